@@ -1,0 +1,98 @@
+package metadata
+
+import (
+	"iter"
+	"slices"
+)
+
+// Apply returns the Image that results from records, labelled with version, and the keys they
+// touched. It costs time in proportion to the records, and keeps them. A record with no field
+// set is a bug in its author, or comes from a newer release, and panics.
+func (m *Image) Apply(version uint64, records []Record) (*Image, Change) {
+	next := &Image{
+		version:    version,
+		cluster:    m.cluster,
+		brokers:    m.brokers.fork(),
+		topics:     m.topics.fork(),
+		names:      m.names.fork(),
+		partitions: m.partitions.fork(),
+		configs:    m.configs.fork(),
+		deleted:    m.deleted.fork(),
+	}
+	var change Change
+	for _, record := range records {
+		next.apply(record, &change)
+	}
+	return next, change
+}
+
+func (m *Image) apply(r Record, change *Change) {
+	switch {
+	case r.Cluster != nil:
+		m.cluster = *r.Cluster
+	case r.Broker != nil:
+		m.brokers.set(r.Broker.ID, r.Broker)
+		addKey(&change.Brokers, r.Broker.ID)
+	case r.Topic != nil:
+		m.topics.set(r.Topic.ID, r.Topic)
+		m.names.set(r.Topic.Name, r.Topic)
+		addKey(&change.Topics, r.Topic.ID)
+	case r.Partition != nil:
+		m.partitions.set(r.Partition.Key, r.Partition)
+		addKey(&change.Partitions, r.Partition.Key)
+	case r.Config != nil:
+		m.applyConfig(r.Config, change)
+	case r.DeletedTopic != nil:
+		m.applyDeletion(r.DeletedTopic, change)
+	default:
+		panic("metadata: a record of no known type")
+	}
+}
+
+func (m *Image) applyConfig(config *Config, change *Change) {
+	if len(config.Values) == 0 {
+		m.configs.remove(config.Resource)
+	} else {
+		m.configs.set(config.Resource, config)
+	}
+	addKey(&change.Configs, config.Resource)
+}
+
+func (m *Image) applyDeletion(deletion *DeletedTopic, change *Change) {
+	if topic := m.Topic(deletion.ID); topic != nil {
+		for _, partition := range slices.Collect(m.PartitionsOf(topic.ID)) {
+			m.partitions.remove(partition.Key)
+			addKey(&change.Partitions, partition.Key)
+		}
+		m.topics.remove(topic.ID)
+		m.names.remove(topic.Name)
+		m.applyConfig(&Config{Resource: Resource{TopicResource, topic.Name}}, change)
+	}
+	if len(deletion.Pending) == 0 {
+		m.deleted.remove(deletion.ID)
+	} else {
+		m.deleted.set(deletion.ID, deletion)
+	}
+	addKey(&change.Topics, deletion.ID)
+}
+
+// Records lists records that rebuild this Image from an empty one.
+func (m *Image) Records() iter.Seq[Record] {
+	return func(yield func(Record) bool) {
+		_ = yield(Record{Cluster: new(m.cluster)}) &&
+			each(m.brokers, yield, func(v *Broker) Record { return Record{Broker: v} }) &&
+			each(m.topics, yield, func(v *Topic) Record { return Record{Topic: v} }) &&
+			each(m.partitions, yield, func(v *Partition) Record { return Record{Partition: v} }) &&
+			each(m.configs, yield, func(v *Config) Record { return Record{Config: v} }) &&
+			each(m.deleted, yield, func(v *DeletedTopic) Record { return Record{DeletedTopic: v} })
+	}
+}
+
+func each[K, V any](t table[K, V], yield func(Record) bool, wrap func(*V) Record) bool {
+	for value := range t.values() {
+		if !yield(wrap(value)) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,67 @@
+package metadata
+
+// NoBroker stands where a broker ID is absent, as in the leader of an offline partition.
+const NoBroker int32 = -1
+
+// NodeID identifies one data directory's lifetime. A wiped machine gets a new one.
+type NodeID string
+
+// BrokerState says whether a broker may lead and be in sync.
+type BrokerState uint8
+
+const (
+	// Fenced brokers lead nothing, are in no ISR and are hidden from clients.
+	Fenced BrokerState = iota
+	// Live brokers send heartbeats and may lead.
+	Live
+	// Stopping brokers still answer clients, but take no leadership and join no ISR.
+	Stopping
+)
+
+func (s BrokerState) String() string { return [...]string{"fenced", "live", "stopping"}[s] }
+
+// Broker is the registration of one broker process.
+type Broker struct {
+	ID   int32  `cbor:"1,keyasint"`
+	Node NodeID `cbor:"2,keyasint"`
+	// Epoch is positive and rises with each registration under this ID.
+	Epoch int64 `cbor:"3,keyasint"`
+	// Incarnation is random for each process start, which makes registering safe to repeat.
+	Incarnation string      `cbor:"4,keyasint"`
+	State       BrokerState `cbor:"5,keyasint,omitempty"`
+	Rack        string      `cbor:"6,keyasint,omitempty"`
+	Endpoints   []Endpoint  `cbor:"7,keyasint,omitempty"`
+	// MinLevel and MaxLevel bound the cluster levels that the broker's binary supports.
+	MinLevel int32  `cbor:"8,keyasint"`
+	MaxLevel int32  `cbor:"9,keyasint"`
+	Build    string `cbor:"10,keyasint,omitempty"`
+}
+
+// Endpoint is the address that a broker advertises for one named listener.
+type Endpoint struct {
+	Listener string `cbor:"1,keyasint"`
+	Host     string `cbor:"2,keyasint"`
+	Port     int32  `cbor:"3,keyasint"`
+}
+
+// Endpoint finds the address advertised for a listener.
+func (b *Broker) Endpoint(listener string) (Endpoint, bool) {
+	for _, endpoint := range b.Endpoints {
+		if endpoint.Listener == listener {
+			return endpoint, true
+		}
+	}
+	return Endpoint{}, false
+}
+
+// Cluster holds the facts of which a cluster has one. It is the log's first record.
+type Cluster struct {
+	ID string `cbor:"1,keyasint"`
+	// Level gates every format and behaviour that a later release adds.
+	Level int32 `cbor:"2,keyasint"`
+	// Founders is how many brokers must have registered before clients are served, so that
+	// early topics get their full replica count. It is 0 once they have.
+	Founders int32 `cbor:"3,keyasint,omitempty"`
+	// NextProducerID is the first producer ID not yet handed to a broker.
+	NextProducerID int64 `cbor:"4,keyasint,omitempty"`
+}

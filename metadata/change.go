@@ -1,0 +1,33 @@
+package metadata
+
+// Change names the keys that records wrote or removed. The zero value names none.
+type Change struct {
+	// All means that anything may have changed, as after a snapshot.
+	All        bool
+	Brokers    map[int32]struct{}
+	Topics     map[TopicID]struct{}
+	Partitions map[PartitionKey]struct{}
+	Configs    map[Resource]struct{}
+}
+
+// Merge adds the keys of other, which stays unshared.
+func (c *Change) Merge(other Change) {
+	c.All = c.All || other.All
+	mergeKeys(&c.Brokers, other.Brokers)
+	mergeKeys(&c.Topics, other.Topics)
+	mergeKeys(&c.Partitions, other.Partitions)
+	mergeKeys(&c.Configs, other.Configs)
+}
+
+func mergeKeys[K comparable](set *map[K]struct{}, keys map[K]struct{}) {
+	for key := range keys {
+		addKey(set, key)
+	}
+}
+
+func addKey[K comparable](set *map[K]struct{}, key K) {
+	if *set == nil {
+		*set = map[K]struct{}{}
+	}
+	(*set)[key] = struct{}{}
+}

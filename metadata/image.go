@@ -1,0 +1,89 @@
+package metadata
+
+import (
+	"bytes"
+	"cmp"
+	"iter"
+)
+
+// Image is the cluster's state at one version. It never changes, so readers take no lock.
+// Lookups return nil for what does not exist, and sequences come in key order.
+type Image struct {
+	version    uint64
+	cluster    Cluster
+	brokers    table[int32, Broker]
+	topics     table[TopicID, Topic]
+	names      table[string, Topic]
+	partitions table[PartitionKey, Partition]
+	configs    table[Resource, Config]
+	deleted    table[TopicID, DeletedTopic]
+}
+
+// NewImage is the state before the first record.
+func NewImage() *Image {
+	compareIDs := func(a, b TopicID) int { return bytes.Compare(a[:], b[:]) }
+	compareResources := func(a, b Resource) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	}
+	return &Image{
+		brokers:    newTable[int32, Broker](cmp.Compare),
+		topics:     newTable[TopicID, Topic](compareIDs),
+		names:      newTable[string, Topic](cmp.Compare),
+		partitions: newTable[PartitionKey, Partition](PartitionKey.compare),
+		configs:    newTable[Resource, Config](compareResources),
+		deleted:    newTable[TopicID, DeletedTopic](compareIDs),
+	}
+}
+
+// Version rises with each accepted proposal, and is the same on every broker.
+func (m *Image) Version() uint64 { return m.version }
+
+// Cluster is zero until the cluster is founded.
+func (m *Image) Cluster() Cluster { return m.cluster }
+
+// Broker finds a registration.
+func (m *Image) Broker(id int32) *Broker { return m.brokers.get(id) }
+
+// Brokers lists every registration, fenced ones included.
+func (m *Image) Brokers() iter.Seq[*Broker] { return m.brokers.values() }
+
+// Topic finds a topic by ID.
+func (m *Image) Topic(id TopicID) *Topic { return m.topics.get(id) }
+
+// TopicNamed finds a topic by name.
+func (m *Image) TopicNamed(name string) *Topic { return m.names.get(name) }
+
+// Topics lists the topics by name.
+func (m *Image) Topics() iter.Seq[*Topic] { return m.names.values() }
+
+// Partition finds a partition.
+func (m *Image) Partition(key PartitionKey) *Partition { return m.partitions.get(key) }
+
+// Partitions lists the partitions of every topic.
+func (m *Image) Partitions() iter.Seq[*Partition] { return m.partitions.values() }
+
+// PartitionCount counts the partitions of every topic.
+func (m *Image) PartitionCount() int { return m.partitions.tree.Len() }
+
+// PartitionsOf lists one topic's partitions.
+func (m *Image) PartitionsOf(topic TopicID) iter.Seq[*Partition] {
+	return func(yield func(*Partition) bool) {
+		m.partitions.valuesFrom(PartitionKey{Topic: topic}, func(p *Partition) bool {
+			return p.Key.Topic == topic && yield(p)
+		})
+	}
+}
+
+// Overrides returns the settings overridden on a resource.
+func (m *Image) Overrides(resource Resource) map[string]string {
+	if config := m.configs.get(resource); config != nil {
+		return config.Values
+	}
+	return nil
+}
+
+// DeletedTopic finds a deletion that some broker has yet to confirm.
+func (m *Image) DeletedTopic(id TopicID) *DeletedTopic { return m.deleted.get(id) }
+
+// DeletedTopics lists the deletions that some broker has yet to confirm.
+func (m *Image) DeletedTopics() iter.Seq[*DeletedTopic] { return m.deleted.values() }

@@ -1,0 +1,36 @@
+package metadata
+
+// Record is one fact. Exactly one field is set, and it replaces what stood under its key.
+type Record struct {
+	Cluster   *Cluster   `cbor:"1,keyasint,omitempty"`
+	Broker    *Broker    `cbor:"2,keyasint,omitempty"`
+	Topic     *Topic     `cbor:"3,keyasint,omitempty"`
+	Partition *Partition `cbor:"4,keyasint,omitempty"`
+	// Config with no values removes the resource's overrides.
+	Config *Config `cbor:"5,keyasint,omitempty"`
+	// DeletedTopic removes the topic with its partitions and overrides, if it is still there.
+	// With nobody pending, the deletion is forgotten too.
+	DeletedTopic *DeletedTopic `cbor:"6,keyasint,omitempty"`
+}
+
+// ResourceKind is the kind of thing that overrides are set on.
+type ResourceKind uint8
+
+const (
+	// TopicResource is named by its topic's name.
+	TopicResource ResourceKind = iota + 1
+	// BrokerResource is named by a broker ID in decimal, or by "" for the cluster's defaults.
+	BrokerResource
+)
+
+// Resource is something that settings can be overridden on.
+type Resource struct {
+	Kind ResourceKind `cbor:"1,keyasint"`
+	Name string       `cbor:"2,keyasint,omitempty"`
+}
+
+// Config is the whole set of a resource's overrides.
+type Config struct {
+	Resource Resource          `cbor:"1,keyasint"`
+	Values   map[string]string `cbor:"2,keyasint,omitempty"`
+}

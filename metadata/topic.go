@@ -1,0 +1,96 @@
+package metadata
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+)
+
+// Names of the topics that the coordinators keep their state in.
+const (
+	OffsetsTopic      = "__consumer_offsets"
+	TransactionsTopic = "__transaction_state"
+)
+
+// TopicID tells a topic from an earlier one of the same name. It is never zero.
+type TopicID [16]byte
+
+// String spells the ID as Kafka's tools do.
+func (id TopicID) String() string { return base64.RawURLEncoding.EncodeToString(id[:]) }
+
+// Topic has the partitions 0 to PartitionCount-1.
+type Topic struct {
+	ID             TopicID `cbor:"1,keyasint"`
+	Name           string  `cbor:"2,keyasint"`
+	PartitionCount int32   `cbor:"3,keyasint"`
+}
+
+// Internal reports whether only the coordinators may write to the topic.
+func (t *Topic) Internal() bool { return t.Name == OffsetsTopic || t.Name == TransactionsTopic }
+
+// DeletedTopic is the licence to delete a topic's files. It stays in the Image until every
+// broker in Pending has confirmed or been removed.
+type DeletedTopic struct {
+	ID      TopicID `cbor:"1,keyasint"`
+	Name    string  `cbor:"2,keyasint"`
+	Pending []int32 `cbor:"3,keyasint,omitempty"`
+}
+
+// PartitionKey names one partition of one topic.
+type PartitionKey struct {
+	Topic TopicID `cbor:"1,keyasint"`
+	Index int32   `cbor:"2,keyasint"`
+}
+
+func (k PartitionKey) compare(other PartitionKey) int {
+	return cmp.Or(bytes.Compare(k.Topic[:], other.Topic[:]), cmp.Compare(k.Index, other.Index))
+}
+
+// Partition says where a partition lives and who leads it.
+type Partition struct {
+	Key PartitionKey `cbor:"1,keyasint"`
+	// Replicas starts with the preferred leader.
+	Replicas []int32 `cbor:"2,keyasint"`
+	// Leader is in the ISR, or NoBroker.
+	Leader int32 `cbor:"3,keyasint"`
+	// LeaderEpoch rises whenever Leader changes.
+	LeaderEpoch int32 `cbor:"4,keyasint,omitempty"`
+	// Epoch rises with every change to this record.
+	Epoch int32   `cbor:"5,keyasint,omitempty"`
+	ISR   []int32 `cbor:"6,keyasint,omitempty"`
+	// Eligible replicas left the ISR while the high watermark stood still, so they hold every
+	// committed record and may lead.
+	Eligible []int32 `cbor:"7,keyasint,omitempty"`
+	// MinISR is the effective minimum: the high watermark moves only while the ISR meets it.
+	MinISR int32 `cbor:"8,keyasint"`
+}
+
+// ISRChange is a leader's request for a new ISR. If both epochs are current the controller
+// raises the partition epoch, whether it grants the change or not. So a leader needs no
+// verdict: it repeats the request until it sees a higher epoch, after which no delayed copy
+// can take effect.
+type ISRChange struct {
+	Key            PartitionKey `cbor:"1,keyasint"`
+	LeaderEpoch    int32        `cbor:"2,keyasint"`
+	PartitionEpoch int32        `cbor:"3,keyasint"`
+	Members        []ISRMember  `cbor:"4,keyasint"`
+}
+
+// ISRMember is a replica with the broker epoch that its own fetch gave. The epoch is 0 for a
+// present member that has not fetched from this leader yet, and never for an addition.
+type ISRMember struct {
+	Broker      int32 `cbor:"1,keyasint"`
+	BrokerEpoch int64 `cbor:"2,keyasint"`
+}
+
+// LogEnd is one replica's answer to the controller about a partition without a candidate.
+type LogEnd struct {
+	Key PartitionKey `cbor:"1,keyasint"`
+	// LeaderEpoch is the leaderless epoch in which the replica answered.
+	LeaderEpoch int32 `cbor:"2,keyasint"`
+	// Epoch is the newest history entry whose start the log reaches, or -1.
+	Epoch  int32 `cbor:"3,keyasint"`
+	Offset int64 `cbor:"4,keyasint"`
+	// Damaged logs lose a tie.
+	Damaged bool `cbor:"5,keyasint,omitempty"`
+}
