@@ -1,0 +1,214 @@
+// Package harness runs a cluster of Ikada or of Apache Kafka as real processes
+// on loopback, for tests and for the benchmark.
+//
+// A test calls [Run], or [Prepare] to start the brokers itself. A program calls
+// [New], [Cluster.Start] and [Cluster.Close].
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// System names a broker implementation.
+type System string
+
+// The systems that a Cluster can run.
+const (
+	Ikada System = "ikada"
+	Kafka System = "kafka"
+)
+
+// Options describe a cluster. The zero value is three Ikada brokers at their defaults.
+type Options struct {
+	System  System
+	Brokers int
+	// Settings are broker settings under Kafka's names, given to every broker.
+	Settings map[string]string
+	// Dir is where the cluster makes its directory; the default is the temporary directory.
+	Dir string
+	// StockJVM runs Kafka with the heap and flags of its own start script,
+	// instead of flags that make it start quickly.
+	StockJVM bool
+}
+
+// A driver knows how to launch one system and how to tell that it serves.
+type driver interface {
+	command(b *Broker) ([]string, error)
+	ready(ctx context.Context, b *Broker) error
+	// cleanExit reports whether the exit code is that of an orderly stop on SIGTERM.
+	cleanExit(code int) bool
+}
+
+// Cluster is a set of brokers with IDs from 1 up, each with its own ports and
+// directory. It is safe for concurrent use.
+type Cluster struct {
+	System System
+
+	dir      string
+	settings map[string]string
+	driver   driver
+	founders []*Broker
+
+	mu      sync.Mutex
+	brokers []*Broker
+}
+
+// New builds or fetches the system and lays out a cluster. Nothing runs yet.
+func New(opts Options) (*Cluster, error) {
+	c := &Cluster{System: cmp.Or(opts.System, Ikada), settings: opts.Settings}
+	var err error
+	switch c.System {
+	case Ikada:
+		c.driver, err = newIkadaDriver()
+	case Kafka:
+		c.driver, err = newKafkaDriver(opts.StockJVM)
+	default:
+		err = fmt.Errorf("unknown system %q: choose %s or %s", c.System, Ikada, Kafka)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if c.dir, err = os.MkdirTemp(opts.Dir, string(c.System)+"-cluster-"); err != nil {
+		return nil, err
+	}
+	for range cmp.Or(opts.Brokers, 3) {
+		if _, err := c.Add(); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+	}
+	c.founders = c.Brokers()
+	return c, nil
+}
+
+// Add lays out one more broker, which joins the cluster when it is started.
+func (c *Cluster) Add() (*Broker, error) {
+	ports, err := reservePorts()
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	id := int32(len(c.brokers) + 1)
+	dir := filepath.Join(c.dir, fmt.Sprintf("broker-%d", id))
+	b := &Broker{
+		ID:          id,
+		Addr:        ports.addr(0),
+		ClusterAddr: ports.addr(1),
+		HTTPAddr:    ports.addr(2),
+		DataDir:     filepath.Join(dir, "data"),
+		Settings:    map[string]string{},
+		cluster:     c,
+		dir:         dir,
+		ports:       ports,
+	}
+	maps.Copy(b.Settings, c.settings)
+	c.brokers = append(c.brokers, b)
+	return b, os.MkdirAll(b.DataDir, 0o755)
+}
+
+// Brokers returns every broker, running or not, in order of ID.
+func (c *Cluster) Brokers() []*Broker {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.brokers)
+}
+
+// Broker returns the broker with the given ID, which must exist.
+func (c *Cluster) Broker(id int32) *Broker { return c.Brokers()[id-1] }
+
+// Addrs returns the Kafka address of every broker.
+func (c *Cluster) Addrs() []string {
+	var addrs []string
+	for _, b := range c.Brokers() {
+		addrs = append(addrs, b.Addr)
+	}
+	return addrs
+}
+
+// Bootstrap returns Addrs as a bootstrap.servers value.
+func (c *Cluster) Bootstrap() string { return strings.Join(c.Addrs(), ",") }
+
+// Start launches every broker that is not running and waits until all are ready.
+func (c *Cluster) Start(ctx context.Context) error {
+	err := c.each(func(b *Broker) error {
+		if b.Running() {
+			return nil
+		}
+		return b.Launch()
+	})
+	if err != nil {
+		return err
+	}
+	waits, ctx := errgroup.WithContext(ctx)
+	for _, b := range c.Brokers() {
+		waits.Go(func() error { return b.WaitReady(ctx) })
+	}
+	return waits.Wait()
+}
+
+// Stop sends SIGTERM to every running broker at once and waits for them.
+func (c *Cluster) Stop() error { return c.each((*Broker).Stop) }
+
+// Kill sends SIGKILL to every running broker at once and waits for them.
+func (c *Cluster) Kill() error { return c.each((*Broker).Kill) }
+
+// Usage sums the usage of the running brokers.
+func (c *Cluster) Usage() (Usage, error) {
+	var total Usage
+	for _, b := range c.Brokers() {
+		if !b.Running() {
+			continue
+		}
+		usage, err := b.Usage()
+		if err != nil {
+			return Usage{}, err
+		}
+		total.CPU += usage.CPU
+		total.ResidentBytes += usage.ResidentBytes
+	}
+	return total, nil
+}
+
+// Check reports brokers that exited unasked, panicked or logged a data race.
+func (c *Cluster) Check() error { return c.each((*Broker).check) }
+
+// LogTails returns the last lines that each broker logged, for a failure report.
+func (c *Cluster) LogTails() string {
+	var report strings.Builder
+	for _, b := range c.Brokers() {
+		fmt.Fprintf(&report, "--- %s (%s)\n%s\n", b, b.Addr, lastLines(b.Log(), reportedLines))
+	}
+	return report.String()
+}
+
+// Close kills the brokers, frees their ports and removes their files. Its error includes that of Check.
+func (c *Cluster) Close() error {
+	return errors.Join(c.Kill(), c.Check(), c.releasePorts(), os.RemoveAll(c.dir))
+}
+
+func (c *Cluster) releasePorts() error {
+	return c.each(func(b *Broker) error { return b.ports.release() })
+}
+
+// each runs action on all brokers concurrently.
+func (c *Cluster) each(action func(*Broker) error) error {
+	brokers := c.Brokers()
+	errs := make([]error, len(brokers))
+	var wg sync.WaitGroup
+	for i, b := range brokers {
+		wg.Go(func() { errs[i] = action(b) })
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}

@@ -1,0 +1,82 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const modulePath = "github.com/ikada-io/ikada"
+
+// IkadaBinary builds cmd/ikada from this checkout, once per process, and returns
+// its path. The binary has the race detector if the calling program does.
+func IkadaBinary() (string, error) { return buildIkadaOnce() }
+
+var buildIkadaOnce = sync.OnceValues(func() (string, error) {
+	listed, err := Command(context.Background(), "go", "list", "-m", "-f", "{{.Dir}}", modulePath).Output()
+	if err != nil {
+		return "", fmt.Errorf("finding the checkout of %s from the working directory: %w", modulePath, err)
+	}
+	root := strings.TrimSpace(string(listed))
+	binary := filepath.Join(root, "bin", "harness", "ikada")
+	if raceDetector {
+		binary += "-race"
+	}
+	build := Command(context.Background(), "go", "build", fmt.Sprintf("-race=%t", raceDetector),
+		"-buildvcs=false", "-o", binary, "./cmd/ikada")
+	build.Dir = root
+	return binary, withLock(binary+".lock", func() error { return runToEnd(build) })
+})
+
+type ikadaDriver struct{ binary string }
+
+func newIkadaDriver() (driver, error) {
+	binary, err := IkadaBinary()
+	return ikadaDriver{binary}, err
+}
+
+func (d ikadaDriver) command(b *Broker) ([]string, error) {
+	var seeds []string
+	for _, founder := range b.cluster.founders {
+		seeds = append(seeds, founder.ClusterAddr)
+	}
+	argv := []string{
+		d.binary, "serve",
+		"--id", fmt.Sprint(b.ID),
+		"--data-dir", b.DataDir,
+		"--listen", b.Addr,
+		"--cluster-listen", b.ClusterAddr,
+		"--http-listen", b.HTTPAddr,
+		"--join", strings.Join(seeds, ","),
+	}
+	for _, key := range slices.Sorted(maps.Keys(b.Settings)) {
+		argv = append(argv, "--override", key+"="+b.Settings[key])
+	}
+	return argv, nil
+}
+
+func (ikadaDriver) ready(ctx context.Context, b *Broker) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+b.HTTPAddr+"/health/ready", http.NoBody)
+	if err != nil {
+		return err
+	}
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	reason, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", response.Status, strings.TrimSpace(string(reason)))
+	}
+	return err
+}
+
+func (ikadaDriver) cleanExit(code int) bool { return code == 0 }

@@ -1,0 +1,157 @@
+package harness
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/magiconair/properties"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// KafkaVersion is the release of Apache Kafka that the harness runs.
+const KafkaVersion = "4.4.0"
+
+var (
+	// stockJVM is what Kafka's start script passes when nothing is overridden.
+	stockJVM = []string{
+		"-Xmx1G", "-Xms1G", "-server", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
+		"-XX:InitiatingHeapOccupancyPercent=35", "-XX:+ExplicitGCInvokesConcurrent",
+		"-XX:MaxInlineLevel=15", "-Djava.awt.headless=true",
+	}
+	// quickJVM trades peak speed for a short start on few cores.
+	quickJVM = []string{"-Xmx1G", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
+)
+
+// KafkaClasspath returns the classpath of Kafka's broker, clients and tools.
+func KafkaClasspath() (string, error) {
+	return Classpath(
+		"org.apache.kafka:kafka_2.13:"+KafkaVersion,
+		"org.apache.kafka:kafka-tools:"+KafkaVersion,
+		"org.apache.logging.log4j:log4j-slf4j-impl:2.25.5",
+	)
+}
+
+// KafkaTool returns the command that runs one of Kafka's tool classes, such as
+// org.apache.kafka.tools.TopicCommand.
+func KafkaTool(ctx context.Context, class string, args ...string) (*exec.Cmd, error) {
+	classpath, err := KafkaClasspath()
+	if err != nil {
+		return nil, err
+	}
+	return Command(ctx, "java", slices.Concat(quickJVM, []string{"-cp", classpath, class}, args)...), nil
+}
+
+// kafkaDriver runs the founders as combined KRaft nodes, and later brokers as brokers only.
+type kafkaDriver struct {
+	classpath string
+	jvmFlags  []string
+	clusterID string
+}
+
+func newKafkaDriver(stock bool) (driver, error) {
+	classpath, err := KafkaClasspath()
+	// A cluster ID is 16 bytes in base64: 22 characters, of which the last holds two bits.
+	d := kafkaDriver{classpath: classpath, jvmFlags: quickJVM, clusterID: rand.Text()[:21] + "A"}
+	if stock {
+		d.jvmFlags = stockJVM
+	}
+	return d, err
+}
+
+func (d kafkaDriver) command(b *Broker) ([]string, error) {
+	file := filepath.Join(b.dir, "server.properties")
+	if err := writeProperties(file, kafkaSettings(b)); err != nil {
+		return nil, err
+	}
+	if err := d.formatIfEmpty(b, file); err != nil {
+		return nil, err
+	}
+	return slices.Concat([]string{"java"}, d.jvmFlags,
+		[]string{"-Dlog4j2.level=INFO", "-cp", d.classpath, "kafka.Kafka", file}), nil
+}
+
+func (d kafkaDriver) formatIfEmpty(b *Broker, settingsFile string) error {
+	if _, err := os.Stat(filepath.Join(b.DataDir, "meta.properties")); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	format, err := KafkaTool(context.Background(), "kafka.tools.StorageTool",
+		"format", "--cluster-id", d.clusterID, "--config", settingsFile)
+	if err != nil {
+		return err
+	}
+	return runToEnd(format)
+}
+
+func kafkaSettings(b *Broker) map[string]string {
+	founders := b.cluster.founders
+	var voters []string
+	for _, founder := range founders {
+		voters = append(voters, fmt.Sprintf("%d@%s", founder.ID, founder.ClusterAddr))
+	}
+	replicas, minInSync := fmt.Sprint(min(3, len(founders))), fmt.Sprint(min(2, len(founders)))
+	settings := map[string]string{
+		"node.id":                   fmt.Sprint(b.ID),
+		"process.roles":             "broker",
+		"listeners":                 "PLAINTEXT://" + b.Addr,
+		"controller.listener.names": "CONTROLLER",
+		"controller.quorum.voters":  strings.Join(voters, ","),
+		"log.dirs":                  b.DataDir,
+
+		"offsets.topic.replication.factor":         replicas,
+		"transaction.state.log.replication.factor": replicas,
+		"transaction.state.log.min.isr":            minInSync,
+	}
+	if slices.Contains(founders, b) {
+		settings["process.roles"] += ",controller"
+		settings["listeners"] += ",CONTROLLER://" + b.ClusterAddr
+	}
+	maps.Copy(settings, b.Settings)
+	return settings
+}
+
+func writeProperties(path string, settings map[string]string) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = properties.LoadMap(settings).Write(file, properties.ISO_8859_1)
+	return errors.Join(err, file.Close())
+}
+
+// ready holds once the broker's own metadata lists every broker that is running.
+func (kafkaDriver) ready(ctx context.Context, b *Broker) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr), kgo.DisableClientMetrics())
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{}
+	response, err := request.RequestWith(ctx, client.SeedBrokers()[0])
+	if err != nil {
+		return err
+	}
+	for _, other := range b.cluster.Brokers() {
+		listed := slices.ContainsFunc(response.Brokers, func(m kmsg.MetadataResponseBroker) bool { return m.NodeID == other.ID })
+		if other.Running() && !listed {
+			return fmt.Errorf("its metadata does not list %s", other)
+		}
+	}
+	return nil
+}
+
+// The JVM ends with 128 plus the signal after running its shutdown hooks.
+func (kafkaDriver) cleanExit(code int) bool { return code == 0 || code == 128+int(syscall.SIGTERM) }

@@ -1,0 +1,8 @@
+//go:build !linux
+
+package harness
+
+import "syscall"
+
+// Only Linux has a parent-death signal. Elsewhere Ctrl-C reaches children through the process group.
+func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{} }
