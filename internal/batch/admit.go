@@ -1,0 +1,173 @@
+package batch
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+// Rules is what a topic and a request's version ask of produced data.
+type Rules struct {
+	MaxBytes      int
+	RequireKeys   bool   // the topic is compacted
+	AllowZstd     bool   // the request's version knows zstd
+	LogAppendTime bool   // Now replaces the records' timestamps
+	Compression   string // the topic's compression.type; "producer" or "" keeps the batch's codec
+	Now           time.Time
+	// How far a record's own timestamp may lie from Now. math.MaxInt64 is no bound.
+	MaxBeforeMs, MaxAfterMs int64
+}
+
+// Admit validates one partition's produce data and returns the batch to store. That is data
+// itself, amended in place, unless the topic asks for another codec. Errors are refusals.
+func Admit(data []byte, rules Rules) (Batch, error) {
+	b, err := soleBatch(data)
+	if err != nil {
+		return nil, err
+	}
+	if err := rules.checkSize(b, "as sent"); err != nil {
+		return nil, err
+	}
+	if !b.Intact() {
+		return nil, refusal.New(kerr.CorruptMessage, "the record batch fails its CRC check")
+	}
+	if err := rules.checkHeader(b); err != nil {
+		return nil, err
+	}
+	maxTimestamp, err := rules.checkRecords(b)
+	if err != nil {
+		return nil, err
+	}
+	flags := b.flags()
+	if rules.LogAppendTime {
+		flags, maxTimestamp = flags|logAppendTimeBit, rules.Now.UnixMilli()
+	}
+	// Some clients send -1 or the last record's time; lookups and retention need the maximum.
+	if maxTimestamp != b.MaxTimestamp() || flags != b.flags() {
+		b.setFlags(flags)
+		b.putInt64(maxTimestampAt, maxTimestamp)
+		b.seal()
+	}
+	return rules.recompress(b)
+}
+
+func soleBatch(data []byte) (Batch, error) {
+	if len(data) == 0 {
+		return nil, refusal.New(kerr.InvalidRecord, "the request holds no record batch for this partition")
+	}
+	if len(data) > magicAt && data[magicAt] < magic {
+		return nil, refusal.New(kerr.UnsupportedForMessageFormat,
+			"message format v%d is not supported: use a client that writes record batches (Kafka 0.11 or later)", data[magicAt])
+	}
+	b, rest, err := Next(data)
+	if err != nil {
+		return nil, refusal.New(kerr.CorruptMessage, "%v", err)
+	}
+	if len(rest) > 0 {
+		return nil, refusal.New(kerr.InvalidRecord, "a partition takes exactly one record batch per request, but %d bytes follow the first", len(rest))
+	}
+	return b, nil
+}
+
+func (r *Rules) checkSize(b Batch, when string) error {
+	if len(b) > r.MaxBytes {
+		return refusal.New(kerr.MessageTooLarge, "the record batch is %d bytes %s, and max.message.bytes is %d", len(b), when, r.MaxBytes)
+	}
+	return nil
+}
+
+func (r *Rules) checkHeader(b Batch) error {
+	_, hasHorizon := b.DeleteHorizon()
+	switch {
+	case b.BaseOffset() != 0:
+		return refusal.New(kerr.InvalidRecord, "the record batch's base offset is %d, not 0", b.BaseOffset())
+	case int64(b.Count()) != b.LastOffset()+1:
+		return refusal.New(kerr.InvalidRecord, "the record batch counts %d records but spans %d offsets", b.Count(), b.LastOffset()+1)
+	case b.Control():
+		return refusal.New(kerr.InvalidRecord, "clients may not write control batches")
+	case hasHorizon:
+		return refusal.New(kerr.InvalidRecord, "clients may not set a delete horizon")
+	case b.ProducerID() >= 0 && (b.BaseSequence() < 0 || b.ProducerEpoch() < 0):
+		return refusal.New(kerr.InvalidRecord, "producer %d sent a negative sequence (%d) or epoch (%d)", b.ProducerID(), b.BaseSequence(), b.ProducerEpoch())
+	case b.Transactional() && b.ProducerID() < 0:
+		return refusal.New(kerr.InvalidRecord, "the record batch is transactional but has no producer ID")
+	case b.LogAppendTime() && !r.LogAppendTime:
+		return refusal.New(kerr.InvalidTimestamp, "the record batch is marked LogAppendTime, but the topic's message.timestamp.type is CreateTime")
+	case b.Codec() > Zstd:
+		return refusal.New(kerr.UnsupportedCompressionType, "the record batch is compressed with the unknown %s", b.Codec())
+	case b.Codec() == Zstd && !r.AllowZstd:
+		return refusal.New(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
+	}
+	return nil
+}
+
+func (r *Rules) checkRecords(b Batch) (maxTimestamp int64, err error) {
+	records, err := b.records()
+	if errors.Is(err, ErrTooLarge) {
+		return 0, refusal.New(kerr.MessageTooLarge, "%v", err)
+	}
+	if err != nil {
+		return 0, refusal.New(kerr.InvalidRecord, "%v", err)
+	}
+	defer records.release()
+
+	now := r.Now.UnixMilli()
+	maxTimestamp = -1
+	var record Record
+	for index := int64(0); records.next(&record); index++ {
+		if record.Offset != index {
+			return 0, refusal.New(kerr.InvalidRecord, "record %d of the batch has the offset delta %d", index, record.Offset)
+		}
+		if r.RequireKeys && record.Key == nil {
+			return 0, refusal.New(kerr.InvalidRecord, "record %d of the batch has no key, which a compacted topic needs", index)
+		}
+		if err := r.checkTimestamp(record.Timestamp, now); err != nil {
+			return 0, err
+		}
+		maxTimestamp = max(maxTimestamp, record.Timestamp)
+	}
+	if err := records.finish(); err != nil {
+		return 0, refusal.New(kerr.InvalidRecord, "%v", err)
+	}
+	return maxTimestamp, nil
+}
+
+// checkTimestamp compares distances as unsigned numbers, which cannot overflow.
+func (r *Rules) checkTimestamp(timestamp, now int64) error {
+	switch {
+	case r.LogAppendTime || timestamp == -1:
+		return nil
+	case timestamp < now && uint64(now-timestamp) > uint64(r.MaxBeforeMs):
+		return refusal.New(kerr.InvalidTimestamp,
+			"the timestamp %d is earlier than the broker's time %d by more than message.timestamp.before.max.ms (%d)", timestamp, now, r.MaxBeforeMs)
+	case timestamp > now && uint64(timestamp-now) > uint64(r.MaxAfterMs):
+		return refusal.New(kerr.InvalidTimestamp,
+			"the timestamp %d is later than the broker's time %d by more than message.timestamp.after.max.ms (%d)", timestamp, now, r.MaxAfterMs)
+	}
+	return nil
+}
+
+func (r *Rules) recompress(b Batch) (Batch, error) {
+	if r.Compression == "" || r.Compression == "producer" {
+		return b, nil
+	}
+	codec := Codec(slices.Index(codecNames[:], r.Compression))
+	if codec < None {
+		return nil, refusal.New(kerr.InvalidConfig, "the topic's compression.type %q is unknown", r.Compression)
+	}
+	if codec == b.Codec() {
+		return b, nil
+	}
+	b, err := b.Recompress(codec)
+	if err != nil {
+		return nil, refusal.New(kerr.UnknownServerError, "compressing the record batch with %s: %v", codec, err)
+	}
+	if err := r.checkSize(b, "in the topic's compression.type"); err != nil {
+		return nil, err
+	}
+	return b, nil
+}

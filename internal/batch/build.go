@@ -1,0 +1,77 @@
+package batch
+
+import "slices"
+
+// Build makes an uncompressed batch with no producer ID from one or more records, which get the
+// offsets 0 to n-1.
+func Build(records []Record) Batch {
+	b := make(Batch, HeaderSize)
+	b[magicAt] = magic
+	b.Stamp(0, -1)
+	baseTimestamp, maxTimestamp := int64(-1), int64(-1)
+	for i, record := range records {
+		if i == 0 {
+			baseTimestamp = record.Timestamp
+		}
+		record.Offset = int64(i)
+		maxTimestamp = max(maxTimestamp, record.Timestamp)
+		b = appendRecord(b, record, 0, baseTimestamp)
+	}
+	b.putInt32(lastOffsetDeltaAt, int32(len(records)-1))
+	b.putInt64(baseTimestampAt, baseTimestamp)
+	b.putInt64(maxTimestampAt, maxTimestamp)
+	b.putInt32(countAt, int32(len(records)))
+	b.SetProducer(-1, -1, -1)
+	return b
+}
+
+// Recompress returns a copy of the batch in another codec.
+func (b Batch) Recompress(codec Codec) (Batch, error) {
+	records, err := b.records()
+	if err != nil {
+		return nil, err
+	}
+	defer records.release()
+	return assemble(slices.Clone(b[:HeaderSize]), codec, records.data)
+}
+
+// Filter returns a copy of the batch with only the records that keep accepts, possibly none. The
+// copy covers the same offsets and sequences. A positive deleteHorizon is recorded in it.
+func (b Batch) Filter(deleteHorizon int64, keep func(Record) bool) (Batch, error) {
+	header := slices.Clone(b[:HeaderSize])
+	if deleteHorizon > 0 {
+		header.setFlags(header.flags() | deleteHorizonBit)
+		header.putInt64(baseTimestampAt, deleteHorizon)
+	}
+	var kept []byte
+	count, maxTimestamp := int32(0), int64(-1)
+	err := b.Walk(func(record Record) bool {
+		if keep(record) {
+			kept = appendRecord(kept, record, b.BaseOffset(), header.int64(baseTimestampAt))
+			maxTimestamp = max(maxTimestamp, record.Timestamp)
+			count++
+		}
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	header.putInt32(countAt, count)
+	if count == 0 {
+		// The max timestamp stays: it dates the producer's last write.
+		return assemble(header, None, nil)
+	}
+	header.putInt64(maxTimestampAt, maxTimestamp)
+	return assemble(header, b.Codec(), kept)
+}
+
+// assemble completes a header, which it takes over, with encoded records.
+func assemble(header Batch, codec Codec, records []byte) (Batch, error) {
+	header.setFlags(header.flags()&^codecBits | byte(codec))
+	data, err := compress(codec, header, records)
+	if err != nil {
+		return nil, err
+	}
+	Batch(data).seal()
+	return data, nil
+}

@@ -1,0 +1,143 @@
+package batch
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/snappy/xerial"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+)
+
+// Codec is a batch's compression, numbered as on the wire.
+type Codec int8
+
+// The codecs Kafka defines.
+const (
+	None Codec = iota
+	Gzip
+	Snappy
+	LZ4
+	Zstd
+)
+
+// codecNames are the values of compression.type.
+var codecNames = [...]string{"uncompressed", "gzip", "snappy", "lz4", "zstd"}
+
+func (c Codec) String() string {
+	if c < None || c > Zstd {
+		return fmt.Sprintf("codec %d", int8(c))
+	}
+	return codecNames[c]
+}
+
+// errNoRoom asks for a larger buffer.
+var errNoRoom = errors.New("the output does not fit")
+
+// decoder keeps each library's state between batches: making it anew costs more than decoding.
+type decoder struct {
+	source bytes.Reader
+	gzip   gzip.Reader
+	lz4    *lz4.Reader
+	zstd   *zstd.Decoder
+}
+
+var decoders = sync.Pool{New: func() any { return new(decoder) }}
+
+// decode fills dst from the start and never grows it.
+func (d *decoder) decode(codec Codec, dst, src []byte) ([]byte, error) {
+	d.source.Reset(src)
+	defer d.source.Reset(nil)
+	switch codec {
+	case Gzip:
+		if err := d.gzip.Reset(&d.source); err != nil {
+			return nil, err
+		}
+		return readAll(dst, &d.gzip)
+	case Snappy:
+		out, err := xerial.DecodeCapped(dst[:0], src) // takes raw blocks too
+		return out, noRoomIf(err, xerial.ErrDstTooSmall)
+	case LZ4:
+		if d.lz4 == nil {
+			d.lz4 = lz4.NewReader(nil)
+		}
+		d.lz4.Reset(&d.source)
+		return readAll(dst, d.lz4)
+	case Zstd:
+		return d.decodeZstd(dst, src)
+	default:
+		return nil, errors.New("no such compression exists")
+	}
+}
+
+func (d *decoder) decodeZstd(dst, src []byte) (out []byte, err error) {
+	if d.zstd == nil {
+		if d.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true)); err != nil {
+			return nil, err
+		}
+	}
+	out, err = d.zstd.DecodeAll(src, dst[:0])
+	return out, noRoomIf(err, zstd.ErrDecoderSizeExceeded)
+}
+
+func noRoomIf(err, tooSmall error) error {
+	if errors.Is(err, tooSmall) {
+		return errNoRoom
+	}
+	return err
+}
+
+// readAll differs from io.ReadFull in telling a finished stream from a truncated one.
+func readAll(dst []byte, r io.Reader) ([]byte, error) {
+	for filled := 0; filled < len(dst); {
+		n, err := r.Read(dst[filled:])
+		filled += n
+		if err == io.EOF {
+			return dst[:filled], nil
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return nil, errNoRoom
+}
+
+type streamEncoder interface {
+	io.WriteCloser
+	Reset(io.Writer)
+}
+
+var encoders = [...]sync.Pool{
+	Gzip: {New: func() any { return gzip.NewWriter(nil) }},
+	LZ4: {New: func() any {
+		w := lz4.NewWriter(nil)
+		// The frame that Kafka's own clients write. The options are constants, so Apply cannot fail.
+		_ = w.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false))
+		return w
+	}},
+	Zstd: {New: func() any {
+		w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+		return w
+	}},
+}
+
+// compress appends the compressed form of src to dst.
+func compress(codec Codec, dst, src []byte) ([]byte, error) {
+	switch codec {
+	case None:
+		return append(dst, src...), nil
+	case Snappy:
+		return append(dst, xerial.Encode(nil, src)...), nil
+	}
+	encoder := encoders[codec].Get().(streamEncoder)
+	defer encoders[codec].Put(encoder)
+	out := bytes.NewBuffer(dst)
+	encoder.Reset(out)
+	_, err := encoder.Write(src)
+	err = errors.Join(err, encoder.Close())
+	return out.Bytes(), err
+}

@@ -1,0 +1,165 @@
+package batch
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+)
+
+// ErrBadRecords means that the bytes after a batch's header are not the records it announces.
+var ErrBadRecords = errors.New("the batch's records are malformed")
+
+// Record is one record of a batch. A nil Key or Value is null, which differs from empty.
+type Record struct {
+	Offset, Timestamp int64
+	Key, Value        []byte
+	headers           []byte // as encoded, with their count; nil for none
+}
+
+// Walk calls visit for each record until it returns false. The record's bytes are valid only
+// during the call. Memory for decompression is rationed, so visit must not walk another batch.
+func (b Batch) Walk(visit func(Record) bool) error {
+	records, err := b.records()
+	if err != nil {
+		return err
+	}
+	defer records.release()
+	var record Record
+	for records.next(&record) {
+		if !visit(record) {
+			return nil
+		}
+	}
+	return records.finish()
+}
+
+// cursor steps through the decompressed records of one batch.
+type cursor struct {
+	data          []byte
+	at            int
+	read, count   int32
+	baseOffset    int64
+	baseTimestamp int64
+	appendTime    bool // every record has baseTimestamp
+	memory        lease
+}
+
+func (b Batch) records() (cursor, error) {
+	c := cursor{data: b[HeaderSize:], count: b.Count(), baseOffset: b.BaseOffset(), baseTimestamp: b.int64(baseTimestampAt)}
+	if b.LogAppendTime() {
+		c.appendTime, c.baseTimestamp = true, b.MaxTimestamp()
+	}
+	var err error
+	if b.Codec() != None {
+		c.data, c.memory, err = decompress(b.Codec(), c.data)
+	}
+	return c, err
+}
+
+func (c *cursor) release() { c.memory.release() }
+
+// next decodes a record into r. It is false at the end and at a malformed record; finish tells which.
+func (c *cursor) next(r *Record) bool {
+	if c.read >= c.count {
+		return false
+	}
+	size, at := varint(c.data, c.at)
+	if size <= 0 || size > int64(len(c.data)-at) {
+		return false
+	}
+	data := c.data[:at+int(size)]
+	timestampDelta, at := varint(data, at+1) // skips the unused attributes byte
+	offsetDelta, at := varint(data, at)
+	r.Key, at = field(data, at)
+	r.Value, at = field(data, at)
+	if skipHeaders(data, at) != len(data) {
+		return false
+	}
+	r.headers = data[at:]
+	r.Offset, r.Timestamp = c.baseOffset+offsetDelta, c.baseTimestamp
+	if !c.appendTime {
+		r.Timestamp += timestampDelta
+	}
+	c.at = len(data)
+	c.read++
+	return true
+}
+
+func (c *cursor) finish() error {
+	if c.read != c.count {
+		return fmt.Errorf("%w: record %d of %d cannot be read", ErrBadRecords, c.read+1, c.count)
+	}
+	if c.at != len(c.data) {
+		return fmt.Errorf("%w: %d bytes follow the last record", ErrBadRecords, len(c.data)-c.at)
+	}
+	return nil
+}
+
+// invalid is the position after a failed read. Every read from it fails too, so a record needs
+// only one check, at its end.
+const invalid = math.MaxInt32
+
+func varint(data []byte, at int) (value int64, next int) {
+	var bits uint64
+	for shift := uint(0); at < len(data) && shift < 64; shift += 7 {
+		b := data[at]
+		at++
+		bits |= uint64(b&0x7f) << shift
+		if b < 0x80 {
+			return int64(bits>>1) ^ -int64(bits&1), at
+		}
+	}
+	return 0, invalid
+}
+
+func field(data []byte, at int) (value []byte, next int) {
+	size, at := varint(data, at)
+	if size == -1 {
+		return nil, at
+	}
+	if size < 0 || size > int64(len(data)-at) {
+		return nil, invalid
+	}
+	end := at + int(size)
+	return data[at:end:end], end
+}
+
+func skipHeaders(data []byte, at int) (next int) {
+	count, at := varint(data, at)
+	if count < 0 {
+		return invalid
+	}
+	for ; count > 0; count-- {
+		var key []byte
+		if key, at = field(data, at); key == nil {
+			return invalid
+		}
+		_, at = field(data, at)
+	}
+	return at
+}
+
+func appendRecord(dst []byte, r Record, baseOffset, baseTimestamp int64) []byte {
+	if r.headers == nil {
+		r.headers = []byte{0}
+	}
+	var scratch [1 + 4*binary.MaxVarintLen64]byte
+	head := binary.AppendVarint(scratch[:1], r.Timestamp-baseTimestamp)
+	head = binary.AppendVarint(head, r.Offset-baseOffset)
+	head = appendFieldSize(head, r.Key)
+	valueSize := appendFieldSize(head[len(head):], r.Value)
+
+	dst = binary.AppendVarint(dst, int64(len(head)+len(r.Key)+len(valueSize)+len(r.Value)+len(r.headers)))
+	for _, part := range [...][]byte{head, r.Key, valueSize, r.Value, r.headers} {
+		dst = append(dst, part...)
+	}
+	return dst
+}
+
+func appendFieldSize(dst, value []byte) []byte {
+	if value == nil {
+		return binary.AppendVarint(dst, -1)
+	}
+	return binary.AppendVarint(dst, int64(len(value)))
+}
