@@ -1,0 +1,36 @@
+# `make run` and `make test` need only Go. ARGS passes flags to the program or to go test.
+PKGS ?= ./...
+ARGS ?=
+
+# The linter is built once for each state of tools/go.sum and each Go version, outside the checkout.
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ikada
+LINTER := $(CACHE)/golangci-lint-$(firstword $(shell { go env GOVERSION; cat tools/go.sum; } | cksum))
+
+.DEFAULT_GOAL := help
+.PHONY: help run build test lint compat bench
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+
+run: build ## Start a three-broker cluster on this machine
+	@bin/ikada dev $(ARGS)
+
+build: ## Build bin/ikada
+	CGO_ENABLED=0 go build -trimpath -o bin/ikada ./cmd/ikada
+
+test: ## Run the unit and cluster tests (ARGS=-race, PKGS=./storage/...)
+	go test $(ARGS) $(PKGS)
+
+lint: $(LINTER) ## Run golangci-lint, which includes go vet and gofmt (PKGS=./storage/...)
+	$(LINTER) run $(PKGS)
+
+compat: ## Test with other Kafka clients and against Apache Kafka (needs Java, Maven, Python, Node.js, kcat)
+	go test -tags compat -count=1 -run Kafka ./test/internal/harness
+	go test -C test/compat -tags compat -count=1 -timeout 20m $(ARGS) ./...
+
+bench: ## Measure Ikada beside Apache Kafka (needs Linux, Java, Maven; ARGS=-help)
+	@go build -o bin/bench ./test/bench
+	@bin/bench $(ARGS)
+
+$(LINTER):
+	nice go build -C tools -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
