@@ -1,0 +1,90 @@
+package config
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Entry is one setting as DescribeConfigs reports it.
+type Entry struct {
+	Name, Value, Doc string
+	Null, ReadOnly   bool
+	Source           kmsg.ConfigSource
+	Type             kmsg.ConfigType
+	Synonyms         []Synonym // every value given for the setting, strongest first
+}
+
+// Synonym is a value that one source gives for a setting under one of its names.
+type Synonym struct {
+	Name, Value string
+	Source      kmsg.ConfigSource
+}
+
+// DescribeTopic lists every topic setting, by name. Where min.insync.replicas has its default
+// source, the value is the one for three or more replicas.
+func (s *Settings) DescribeTopic(overrides map[string]string) []Entry {
+	entries := make([]Entry, 0, len(byTopicName))
+	for topicName, row := range byTopicName {
+		entry := s.describe(row)
+		entry.Name, entry.ReadOnly = topicName, false
+		if text, overridden := overrides[topicName]; overridden {
+			entry.Value, entry.Source = text, kmsg.ConfigSourceDynamicTopicConfig
+			entry.Synonyms = slices.Insert(entry.Synonyms, 0, Synonym{topicName, text, entry.Source})
+		}
+		entries = append(entries, entry)
+	}
+	return sortedByName(entries)
+}
+
+// DescribeBroker lists every broker setting under each of its names, by name.
+func (s *Settings) DescribeBroker() []Entry {
+	entries := make([]Entry, 0, len(byKey))
+	for _, row := range table {
+		entry := s.describe(row)
+		for _, n := range row.names {
+			entries = append(entries, entry.spelledAs(n))
+		}
+	}
+	return sortedByName(entries)
+}
+
+func (s *Settings) describe(row *setting) Entry {
+	entry := Entry{
+		Value: row.fallback, Null: row.unset, Source: kmsg.ConfigSourceDefaultConfig,
+		Doc: row.doc, Type: row.wireType, ReadOnly: !row.dynamic(),
+	}
+	for o := range s.occurrences(row) {
+		source := s.layers[o.depth].source
+		if entry.Synonyms == nil {
+			entry.Value, entry.Null, entry.Source = o.normal, false, source
+		}
+		entry.Synonyms = append(entry.Synonyms, Synonym{o.name.key, o.text, source})
+	}
+	if row.names != nil && !row.unset {
+		entry.Synonyms = append(entry.Synonyms, Synonym{row.key(), row.fallback, kmsg.ConfigSourceDefaultConfig})
+	}
+	return entry
+}
+
+// spelledAs gives the value in the unit of n, or null if it is no whole number of those.
+func (e Entry) spelledAs(n name) Entry {
+	e.Name = n.key
+	if n.unit == 0 {
+		return e
+	}
+	e.Type = kmsg.ConfigTypeInt
+	if ms, _ := strconv.ParseInt(e.Value, 10, 64); ms > 0 && ms%n.unit == 0 {
+		e.Value = strconv.FormatInt(ms/n.unit, 10)
+	} else if ms > 0 {
+		e.Value, e.Null = "", true
+	}
+	return e
+}
+
+func sortedByName(entries []Entry) []Entry {
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
+	return entries
+}

@@ -1,0 +1,128 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// relevance sorts the broker keys that are not in the table.
+type relevance int
+
+const (
+	unknown     relevance = iota
+	meaningless           // tunes a part of Kafka that Ikada does not need
+	unbuilt               // belongs to a feature that Ikada lacks
+	security              // would leave the broker more open than its author thinks
+)
+
+// In these lists * stands for any text.
+var (
+	meaninglessKeys = strings.Fields(`
+		zookeeper.* zookeeper.connect zookeeper.connection.timeout.ms zookeeper.session.timeout.ms
+		num.io.threads num.network.threads num.recovery.threads.per.data.dir num.replica.alter.log.dirs.threads background.threads
+		queued.max.requests queued.max.request.bytes request.timeout.ms *.purgatory.purge.interval.requests
+		socket.send.buffer.bytes socket.receive.buffer.bytes socket.listen.backlog.size socket.connection.setup.timeout.*
+		inter.broker.listener.name inter.broker.protocol.version control.plane.listener.name early.start.listeners
+		broker.id.generation.enable reserved.broker.max.id initial.broker.registration.timeout.ms
+		controller.quorum.*.ms controller.quorum.auto.join.enable controller.socket.timeout.ms controller.message.queue.size
+		controlled.shutdown.enable controlled.shutdown.max.retries controlled.shutdown.retry.backoff.ms
+		metadata.log.max.* metadata.log.segment.* metadata.max.*
+		replica.socket.timeout.ms replica.socket.receive.buffer.bytes replica.fetch.backoff.ms replica.fetch.min.bytes
+		replica.high.watermark.checkpoint.interval.ms replica.lag.max.messages
+		log.cleaner.enable log.cleaner.threads log.cleaner.io.buffer.size log.cleaner.io.buffer.load.factor
+		log.flush.scheduler.interval.ms log.flush.offset.checkpoint.interval.ms log.flush.start.offset.checkpoint.interval.ms
+		log.index.size.max.bytes log.preallocate log.segment.delete.delay.ms log.dir.failure.timeout.ms log.initial.task.delay.ms
+		log.message.format.version log.message.downconversion.enable
+		offsets.load.buffer.size offsets.commit.required.acks offsets.topic.compression.codec
+		group.coordinator.threads group.coordinator.append.linger.ms group.coordinator.new.enable
+		group.consumer.min.session.timeout.ms group.consumer.max.session.timeout.ms
+		group.consumer.min.heartbeat.interval.ms group.consumer.max.heartbeat.interval.ms
+		producer.id.expiration.check.interval.ms unstable.*.enable confluent.support.*`)
+
+	unbuiltKeys = strings.Fields(`
+		transaction.* transaction.state.log.replication.factor transaction.state.log.min.isr transaction.max.timeout.ms
+		transactional.id.expiration.ms add.partitions.to.txn.*
+		share.* group.share.* group.streams.* group.coordinator.rebalance.protocols group.consumer.migration.policy
+		auto.leader.rebalance.enable leader.imbalance.check.interval.seconds leader.imbalance.per.broker.percentage
+		unclean.leader.election.interval.ms replica.selector.class *.replication.throttled.rate replica.alter.log.dirs.io.max.bytes.per.second
+		max.connections max.connections.per.ip max.connections.per.ip.overrides max.connection.creation.rate
+		max.request.partition.size.limit quota.* *.quota.window.* client.quota.callback.class
+		metric.reporters metrics.* kafka.metrics.* kafka.csv.metrics.* auto.include.jmx.reporter telemetry.max.bytes
+		remote.* log.local.retention.ms log.local.retention.bytes compression.*.level log.message.timestamp.difference.max.ms
+		config.providers config.providers.*`)
+
+	securityKeys = strings.Fields(`
+		ssl.* sasl.* security.* security.inter.broker.protocol authorizer.* authorizer.class.name super.users
+		allow.everyone.if.no.acl.found principal.builder.class delegation.token.* password.encoder.*
+		connections.max.reauth.ms connection.failed.authentication.delay.ms create.topic.policy.class.name alter.config.policy.class.name`)
+
+	// openValues are the values of security keys that ask for no protection.
+	openValues = map[string]string{
+		"security.inter.broker.protocol": plaintext,
+		"security.protocol":              plaintext,
+		"ssl.client.auth":                "none",
+		"allow.everyone.if.no.acl.found": "true",
+		"connections.max.reauth.ms":      "0",
+	}
+
+	// switches are features that are always on here, so only turning one off goes unheeded.
+	switches = []string{"log.cleaner.enable", "controlled.shutdown.enable", "broker.id.generation.enable"}
+)
+
+var (
+	plainKey       = regexp.MustCompile(`^[a-z0-9._-]{1,200}$`)
+	listenerPrefix = regexp.MustCompile(`^listener\.name\.[^.]+\.`)
+	listenerSecret = regexp.MustCompile(`^listener\.name\..*\.(ssl|sasl)\.`)
+)
+
+func relevanceOf(key, value string) relevance {
+	bare := listenerPrefix.ReplaceAllString(key, "")
+	switch {
+	case matchesAny(securityKeys, bare) || listenerSecret.MatchString(key):
+		if value == "" || strings.EqualFold(value, openValues[bare]) {
+			return meaningless
+		}
+		return security
+	case !plainKey.MatchString(key):
+		return unknown
+	case matchesAny(unbuiltKeys, bare), slices.Contains(switches, key) && !strings.EqualFold(value, "true"):
+		return unbuilt
+	case matchesAny(meaninglessKeys, bare):
+		return meaningless
+	}
+	return unknown
+}
+
+func matchesAny(patterns []string, key string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, key)
+		return matched
+	})
+}
+
+func brokerKeyAdvice(key string) string {
+	if row := byTopicName[key]; row != nil && row.names != nil {
+		return fmt.Sprintf("it is a topic's setting, and the broker's default for it is %s", row.key())
+	}
+	known := slices.Concat(slices.Collect(maps.Keys(byKey)), meaninglessKeys, unbuiltKeys, securityKeys)
+	return "the nearest known one is " + nearest(key, slices.DeleteFunc(known, func(k string) bool { return strings.Contains(k, "*") }))
+}
+
+func nearest(key string, known []string) string {
+	const longest = 100 // keeps the comparison cheap whatever a client sends
+	key = key[:min(len(key), longest)]
+	slices.Sort(known)
+	best, least := "", longest+1
+	for _, candidate := range known {
+		if distance := levenshtein.ComputeDistance(key, candidate); distance < least {
+			best, least = candidate, distance
+		}
+	}
+	return best
+}

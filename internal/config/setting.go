@@ -1,0 +1,104 @@
+// Package config turns a Kafka server.properties file, IKADA_* variables and flags into typed
+// settings. One table of settings drives parsing, DescribeConfigs and docs/configuration.md.
+package config
+
+import (
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// setting is one row of the table.
+type setting struct {
+	index     int
+	section   section
+	names     []name // broker-level spellings, strongest first; none if only topics have the setting
+	topicName string // empty if topics cannot override it
+	fallback  string
+	unset     bool // there is no default, so fallback is not parsed and the value is zero
+	doc       string
+
+	wireType kmsg.ConfigType
+	allowed  string
+	parse    func(text string) (value any, normal string, ok bool)
+	zero     any
+	assign   func(*Topic, any) // nil if the setting is no field of Topic
+}
+
+// name is one spelling of a setting. A positive unit says how many of the first spelling's
+// units one of this spelling's is worth.
+type name struct {
+	key  string
+	unit int64
+}
+
+type section int
+
+const (
+	sectionNode section = iota
+	sectionKafkaNode
+	sectionCluster
+	sectionRequests
+	sectionStorage
+	sectionGroups
+	sectionTopic
+	sectionTopicFixed
+	sectionTopicHint
+)
+
+// The table is filled while the package's variables are initialised and never changes after.
+var (
+	table       []*setting
+	byKey       = map[string]*setting{}
+	byTopicName = map[string]*setting{}
+)
+
+// Key reads one setting as its Go type.
+type Key[T any] struct{ *setting }
+
+// Get returns the value in force. It does not allocate; a slice must not be modified.
+func (k Key[T]) Get(s *Settings) T { return s.values[k.index].(T) }
+
+func register[T any](row *setting, k kind[T]) Key[T] {
+	var zero T
+	row.index, row.zero = len(table), zero
+	row.wireType, row.allowed = k.wireType, k.allowed
+	row.parse = func(text string) (any, string, bool) { return k.parse(text) }
+	if row.fallback == "" {
+		_, _, ok := k.parse("")
+		row.unset = !ok
+	}
+	table = append(table, row)
+	for _, n := range row.names {
+		byKey[n.key] = row
+	}
+	if row.topicName != "" {
+		byTopicName[row.topicName] = row
+	}
+	return Key[T]{row}
+}
+
+// define adds a setting that a broker reads when it starts.
+func define[T any](in section, key string, k kind[T], fallback, doc string, synonyms ...name) Key[T] {
+	return register(&setting{section: in, names: append([]name{{key: key}}, synonyms...), fallback: fallback, doc: doc}, k)
+}
+
+func (row *setting) key() string { return row.names[0].key }
+
+// dynamic says whether the cluster's metadata may override the broker's own value.
+func (row *setting) dynamic() bool { return row.section == sectionTopic }
+
+// read parses text as given under the spelling n. The normal form is in the first spelling's unit.
+func (row *setting) read(n name, text string) (value any, normal string, ok bool) {
+	if n.unit > 0 {
+		count, err := strconv.ParseInt(text, 10, 32)
+		if err != nil {
+			return nil, "", false
+		}
+		if count > 0 { // -1 means "no limit" in every unit
+			count *= n.unit
+		}
+		text = strconv.FormatInt(count, 10)
+	}
+	return row.parse(text)
+}

@@ -1,0 +1,128 @@
+package config
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Settings is a broker's configuration. It is immutable.
+type Settings struct {
+	layers  []layer // strongest first
+	static  []layer // the tail of layers that does not come from the cluster's metadata
+	values  []any   // by setting.index
+	topic   Topic   // of a topic without overrides
+	node    Node
+	notices []Notice
+}
+
+// Notice is something that the operator should read at the start.
+type Notice struct {
+	Warning bool
+	Text    string
+}
+
+// Notices lists what was accepted but may not do what its author expects.
+func (s *Settings) Notices() []Notice { return slices.Clone(s.notices) }
+
+// layer is the text that one source gives for each key.
+type layer struct {
+	source kmsg.ConfigSource
+	origin string // for messages: "in server.properties"
+	values map[string]string
+}
+
+// occurrence is a valid value that some layer gives for a setting.
+type occurrence struct {
+	name   name
+	text   string
+	value  any
+	normal string
+	depth  int // index of the layer
+}
+
+// occurrences yields the values given for row, strongest first. A stronger source wins
+// whichever spelling it uses; within one source the order of the spellings decides.
+func (s *Settings) occurrences(row *setting) iter.Seq[occurrence] {
+	return func(yield func(occurrence) bool) {
+		for depth, l := range s.layers {
+			if l.source != kmsg.ConfigSourceStaticBrokerConfig && !row.dynamic() {
+				continue
+			}
+			for _, n := range row.names {
+				text, given := l.values[n.key]
+				if !given {
+					continue
+				}
+				if value, normal, ok := row.read(n, text); ok && !yield(occurrence{n, text, value, normal, depth}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *Settings) given(row *setting) (occurrence, bool) {
+	for o := range s.occurrences(row) {
+		return o, true
+	}
+	return occurrence{}, false
+}
+
+func (s *Settings) isGiven(row *setting) bool {
+	_, given := s.given(row)
+	return given
+}
+
+// cite names a setting, its value and where that comes from, for a message.
+func (s *Settings) cite(row *setting) string {
+	if o, given := s.given(row); given {
+		return s.layers[o.depth].cite(o.name.key)
+	}
+	return fmt.Sprintf("%s=%q (the default)", row.key(), row.fallback)
+}
+
+func (l layer) cite(key string) string {
+	return fmt.Sprintf("%s=%s (%s)", key, quote(l.values[key]), l.origin)
+}
+
+// quote keeps a user's text short and on one line.
+func quote(text string) string {
+	const longest = 200
+	if len(text) > longest {
+		return fmt.Sprintf("%.*q...", longest, text)
+	}
+	return fmt.Sprintf("%q", text)
+}
+
+// evaluate derives values and topic from the layers.
+func (s *Settings) evaluate() {
+	s.values = make([]any, len(table))
+	for i, row := range table {
+		if o, given := s.given(row); given {
+			s.values[i] = o.value
+		} else if row.unset || row == minInsyncReplicas.setting { // whose default depends on the partition
+			s.values[i] = row.zero
+		} else {
+			s.values[i], _, _ = row.parse(row.fallback)
+		}
+		if row.assign != nil {
+			row.assign(&s.topic, s.values[i])
+		}
+	}
+}
+
+// WithDynamic lays the cluster's defaults, and over them this broker's own, on the static
+// settings, in place of any earlier ones. Only the defaults of topic settings can change so.
+func (s *Settings) WithDynamic(clusterDefaults, broker map[string]string) *Settings {
+	next := *s
+	next.layers = append([]layer{
+		{source: kmsg.ConfigSourceDynamicBrokerConfig, values: maps.Clone(broker)},
+		{source: kmsg.ConfigSourceDynamicDefaultBrokerConfig, values: maps.Clone(clusterDefaults)},
+	}, s.static...)
+	next.evaluate()
+	return &next
+}

@@ -1,0 +1,158 @@
+package config
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// These make up the Node.
+var (
+	brokerID = define(sectionNode, "broker.id", integer(-1), "-1",
+		"The broker's ID. With -1 the controller assigns one, which is kept in the data directory.", name{key: "node.id"})
+	brokerRack = define(sectionNode, "broker.rack", anyText, "",
+		"The rack or zone of this broker. Replicas and voters are spread across racks.")
+	logDirs = define(sectionNode, "log.dirs", someOf(directory), "./ikada-data",
+		"The directories that hold partitions.", name{key: "log.dir"})
+	metadataLogDir = define(sectionNode, "metadata.log.dir", directory, "",
+		"The directory that holds the cluster's metadata. Unset, it is the first of log.dirs.")
+	listeners = define(sectionNode, "listeners", someOf(listenerAddress), "PLAINTEXT://127.0.0.1:9092",
+		"Where Kafka clients connect. An empty host binds every interface; port 0 takes a free port.")
+	advertisedListeners = define(sectionNode, "advertised.listeners", listOf(listenerAddress), "",
+		"The address that clients are told for each listener. Unset, it is the bound address, or the machine's host name if every interface is bound.")
+	clusterListen = define(sectionNode, "cluster.listen", bindAddress, "127.0.0.1:9093",
+		"The cluster port, on which brokers talk to each other. It has no authentication: keep it on a private network.")
+	clusterAdvertise = define(sectionNode, "cluster.advertise", bindAddress.where(addressForms+" of one machine", func(a address) bool { return !a.wildcard() }), "",
+		"The address at which other brokers reach the cluster port. Unset, it follows from cluster.listen as for a listener.")
+	clusterJoin = define(sectionNode, "cluster.join", listOf(dialAddress), "",
+		"The cluster ports of the brokers to form a cluster with, or of a cluster to join. With none, an empty broker founds a cluster of its own.")
+	httpListen = define(sectionNode, "http.listen", optionalAddress, "127.0.0.1:9094",
+		"Where /health/live and /health/ready are served.")
+
+	processRoles = define(sectionKafkaNode, "process.roles", listOf(oneOf("broker", "controller")), "broker,controller",
+		"Must include broker: every node is a broker, and the brokers elect the controller among themselves.")
+	controllerListenerNames = define(sectionKafkaNode, "controller.listener.names", listOf(listenerName), "",
+		"The first listener named here is the cluster port, unless cluster.listen is set. None of them serves clients.")
+	quorumVoters = define(sectionKafkaNode, "controller.quorum.voters", listOf(voterAddress), "",
+		"Stands for cluster.join. The entry with this broker's ID is its advertised cluster address.")
+	quorumBootstrap = define(sectionKafkaNode, "controller.quorum.bootstrap.servers", listOf(dialAddress), "",
+		"Stands for cluster.join.")
+	protocolMap = define(sectionKafkaNode, "listener.security.protocol.map", listOf(protocolMapping), "",
+		"The protocol of each named listener. Every listener in use must be PLAINTEXT; other entries are ignored.")
+	legacyHost = define(sectionKafkaNode, "host.name", hostName, "127.0.0.1",
+		"The host to bind if listeners is unset. Empty binds every interface.")
+	legacyPort = define(sectionKafkaNode, "port", portNumber, "9092",
+		"The port to bind if listeners is unset.")
+	legacyAdvertisedHost = define(sectionKafkaNode, "advertised.host.name", hostName, "",
+		"The host that clients are told if advertised.listeners is unset.")
+	legacyAdvertisedPort = define(sectionKafkaNode, "advertised.port", portNumber, "",
+		"The port that clients are told if advertised.listeners is unset.")
+)
+
+var replicaCount = whole[int32](kmsg.ConfigTypeInt, 1, math.MaxInt16)
+
+// The cluster, its replication and its new topics.
+var (
+	ClusterVoters = define(sectionCluster, "cluster.voters", integer(1).where("1, 3 or 5", func(n int32) bool { return n <= 5 && n%2 == 1 }), "3",
+		"How many brokers vote on the cluster's metadata.")
+	BrokerSessionTimeout = define(sectionCluster, "broker.session.timeout.ms", millis(1), "3000",
+		"How long the controller waits for a heartbeat before it moves a broker's partitions away.")
+	BrokerHeartbeatInterval = define(sectionCluster, "broker.heartbeat.interval.ms", millis(1), "500",
+		"How often a broker sends the controller a heartbeat.")
+	NumPartitions = define(sectionCluster, "num.partitions", integer(1), "1",
+		"The partitions of a topic that is created without a count.")
+	DefaultReplicationFactor = define(sectionCluster, "default.replication.factor",
+		integer(-1).where("-1, or "+replicaCount.allowed, func(n int32) bool { return n != 0 && n <= math.MaxInt16 }), "-1",
+		"The replicas of a topic that is created without a count. With -1 it is 3, or the number of brokers if there are fewer.")
+	AutoCreateTopics = define(sectionCluster, "auto.create.topics.enable", boolean, "true",
+		"Whether a client that asks for a missing topic may create it.")
+	DeleteTopicEnable = define(sectionCluster, "delete.topic.enable", boolean, "true",
+		"Whether topics can be deleted.")
+	ReplicaLagTimeMax = define(sectionCluster, "replica.lag.time.max.ms", longMillis(1), "30000",
+		"How long a follower may stay behind before it leaves the in-sync replicas.")
+	NumReplicaFetchers = define(sectionCluster, "num.replica.fetchers", whole[int32](kmsg.ConfigTypeInt, 1, 256), "1",
+		"The connections that a follower keeps to each leader.")
+	ReplicaFetchWaitMax = define(sectionCluster, "replica.fetch.wait.max.ms", millis(1), "500",
+		"How long a follower's fetch waits when there is nothing new.")
+	ReplicaFetchMaxBytes = define(sectionCluster, "replica.fetch.max.bytes", integer(1), "1048576",
+		"The bytes that a follower fetches per partition at a time. A larger batch is still fetched.")
+	ReplicaFetchResponseMaxBytes = define(sectionCluster, "replica.fetch.response.max.bytes", integer(1), "10485760",
+		"The bytes that a follower fetches at a time over all partitions.")
+)
+
+// Clients' connections and requests.
+var (
+	SocketRequestMaxBytes = define(sectionRequests, "socket.request.max.bytes", integer(1), "104857600",
+		"The largest request that is read.")
+	FetchMaxBytes = define(sectionRequests, "fetch.max.bytes", integer(1024), "57671680",
+		"The most record bytes in one answer to a consumer. A larger first batch is still sent.")
+	FetchSessionSlots = define(sectionRequests, "max.incremental.fetch.session.cache.slots", integer(0), "1000",
+		"How many incremental fetch sessions are kept.")
+	ConnectionsMaxIdle = define(sectionRequests, "connections.max.idle.ms",
+		longMillis(-1).where("-1, or "+long(1).allowed, func(d time.Duration) bool { return d != 0 }), "600000",
+		"How long a client's connection may be idle before it is closed. With -1 it stays open.")
+	ProducerIDExpiration = define(sectionRequests, "producer.id.expiration.ms", millis(1), "86400000",
+		"How long a partition remembers an idempotent producer that has stopped writing.")
+)
+
+// Background work on the disks.
+var (
+	RetentionCheckInterval = define(sectionStorage, "log.retention.check.interval.ms", longMillis(1), "300000",
+		"How often logs are checked for segments past their retention.")
+	CleanerBackoff = define(sectionStorage, "log.cleaner.backoff.ms", longMillis(1), "15000",
+		"How long compaction rests when no log needs it.")
+	CleanerBytesPerSecond = define(sectionStorage, "log.cleaner.io.max.bytes.per.second",
+		number.where("a number above 0", func(n float64) bool { return n > 0 }), "1.7976931348623157E308",
+		"The bytes per second that compaction may read and write.")
+	CleanerMemory = define(sectionStorage, "log.cleaner.dedupe.buffer.size", long(1024), "134217728",
+		"The memory in which compaction keeps keys. A log with more keys takes several passes.")
+	ScrubBytesPerSecond = define(sectionStorage, "cluster.scrub.bytes.per.second", long(0), "4194304",
+		"The bytes per second at which stored batches are checksummed in the background. With 0 they are checked only when read.")
+	DiskReserveBytes = define(sectionStorage, "cluster.disk.reserve.bytes", long(0), "0",
+		"The free space below which a data directory refuses produce requests. With 0 it follows from the size of the disk.")
+)
+
+// Consumer groups and their offsets.
+var (
+	GroupMinSessionTimeout = define(sectionGroups, "group.min.session.timeout.ms", millis(0), "6000",
+		"The shortest session that a member of a classic group may ask for.")
+	GroupMaxSessionTimeout = define(sectionGroups, "group.max.session.timeout.ms", millis(1), "1800000",
+		"The longest session that a member of a classic group may ask for.")
+	GroupInitialRebalanceDelay = define(sectionGroups, "group.initial.rebalance.delay.ms", millis(0), "0",
+		"How long an empty classic group waits for more members before its first assignment.")
+	GroupMaxSize = define(sectionGroups, "group.max.size", integer(1), "2147483647",
+		"The most members of a classic group.")
+	ConsumerGroupSessionTimeout = define(sectionGroups, "group.consumer.session.timeout.ms", millis(1), "45000",
+		"The session of a member that uses the consumer protocol.")
+	ConsumerGroupHeartbeatInterval = define(sectionGroups, "group.consumer.heartbeat.interval.ms", millis(1), "5000",
+		"How often a member that uses the consumer protocol sends a heartbeat.")
+	ConsumerGroupMaxSize = define(sectionGroups, "group.consumer.max.size", integer(1), "2147483647",
+		"The most members of a group that uses the consumer protocol.")
+	ConsumerGroupAssignors = define(sectionGroups, "group.consumer.assignors", someOf(assignor), "uniform,range",
+		"The assignors that members may ask for, by name or by Kafka's class name. The first is the default.")
+	OffsetsTopicPartitions = define(sectionGroups, "offsets.topic.num.partitions", integer(1), "50",
+		"The partitions with which __consumer_offsets is created.")
+	OffsetsTopicReplicationFactor = define(sectionGroups, "offsets.topic.replication.factor", replicaCount, "3",
+		"The replicas of __consumer_offsets, or the number of brokers if there are fewer.")
+	OffsetsTopicSegmentBytes = define(sectionGroups, "offsets.topic.segment.bytes", size(minSegmentBytes), "104857600",
+		"The segment size with which __consumer_offsets is created.")
+	OffsetsRetention = define(sectionGroups, "offsets.retention.minutes", duration(size(1), time.Minute), "10080",
+		"How long committed offsets are kept once no member uses them.")
+	OffsetsRetentionCheckInterval = define(sectionGroups, "offsets.retention.check.interval.ms", longMillis(1), "600000",
+		"How often committed offsets are checked for expiry.")
+	OffsetsCommitTimeout = define(sectionGroups, "offsets.commit.timeout.ms", millis(1), "5000",
+		"How long an offset commit waits for its replicas.")
+	OffsetMetadataMaxBytes = define(sectionGroups, "offset.metadata.max.bytes", integer(0), "4096",
+		"The longest metadata that may be committed with an offset.")
+)
+
+var assignorName = oneOf("uniform", "range")
+
+var assignor = kind[string]{assignorName.wireType, assignorName.allowed, func(text string) (string, string, bool) {
+	if class, ok := strings.CutPrefix(text, "org.apache.kafka.coordinator.group.assignor."); ok {
+		text = strings.TrimSuffix(class, "Assignor")
+	}
+	return assignorName.parse(text)
+}}

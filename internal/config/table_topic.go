@@ -1,0 +1,121 @@
+package config
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	minSegmentBytes = 1024
+	noLimit         = "9223372036854775807"
+	minuteMs        = int64(time.Minute / time.Millisecond)
+	hourMs          = int64(time.Hour / time.Millisecond)
+)
+
+// perTopic adds a setting that topics override under topicName, with a broker-level default under key.
+func perTopic[T any](topicName, key string, k kind[T], fallback string, assign func(*Topic, T), doc string, synonyms ...name) Key[T] {
+	return register(&setting{
+		section: sectionTopic, topicName: topicName, names: append([]name{{key: key}}, synonyms...),
+		fallback: fallback, doc: doc, assign: func(t *Topic, value any) { assign(t, value.(T)) },
+	}, k)
+}
+
+// fixed adds a Kafka topic setting that is accepted only with the value that describes what Ikada does.
+func fixed[T any](topicName string, k kind[T], only, cause string) Key[T] {
+	return register(&setting{section: sectionTopicFixed, topicName: topicName, fallback: only, doc: cause}, k)
+}
+
+// hint adds a Kafka topic setting that tunes Kafka's internals and changes nothing a client can see.
+func hint[T any](topicName string, k kind[T], fallback, cause string) Key[T] {
+	return register(&setting{section: sectionTopicHint, topicName: topicName, fallback: fallback, doc: cause}, k)
+}
+
+var (
+	_ = perTopic("cleanup.policy", "log.cleanup.policy", someOf(oneOf("delete", "compact")), "delete",
+		func(t *Topic, v []string) {
+			t.Delete, t.Compact = slices.Contains(v, "delete"), slices.Contains(v, "compact")
+		},
+		"Whether old segments are deleted, compacted to the last record of each key, or both.")
+	_ = perTopic("retention.ms", "log.retention.ms", long(-1), "604800000",
+		func(t *Topic, v int64) { t.RetentionMs = v },
+		"How long records are kept under the delete policy. With -1 there is no limit.",
+		name{"log.retention.minutes", minuteMs}, name{"log.retention.hours", hourMs})
+	_ = perTopic("retention.bytes", "log.retention.bytes", long(-1), "-1",
+		func(t *Topic, v int64) { t.RetentionBytes = v },
+		"How large a partition may grow under the delete policy. With -1 there is no limit.")
+	_ = perTopic("segment.bytes", "log.segment.bytes", size(minSegmentBytes), "1073741824",
+		func(t *Topic, v int64) { t.SegmentBytes = v },
+		"The size at which a new segment is started.")
+	_ = perTopic("segment.ms", "log.roll.ms", long(1), "604800000",
+		func(t *Topic, v int64) { t.SegmentMs = v },
+		"The age at which a new segment is started.", name{"log.roll.hours", hourMs})
+	_ = perTopic("segment.jitter.ms", "log.roll.jitter.ms", long(0), "0",
+		func(t *Topic, v int64) { t.SegmentJitterMs = v },
+		"The most that is taken off segment.ms at random, so that partitions do not all roll at once.", name{"log.roll.jitter.hours", hourMs})
+	_ = perTopic("index.interval.bytes", "log.index.interval.bytes", size(0), "4096",
+		func(t *Topic, v int64) { t.IndexIntervalBytes = v },
+		"The bytes of log between two index entries.")
+	_ = perTopic("delete.retention.ms", "log.cleaner.delete.retention.ms", long(0), "86400000",
+		func(t *Topic, v int64) { t.DeleteRetentionMs = v },
+		"How long compaction keeps a tombstone.")
+	_ = perTopic("min.cleanable.dirty.ratio", "log.cleaner.min.cleanable.ratio",
+		number.where("a number from 0 to 1", func(n float64) bool { return n >= 0 && n <= 1 }), "0.5",
+		func(t *Topic, v float64) { t.MinDirtyRatio = v },
+		"The share of a log that must be new before it is compacted.")
+	minCompactionLag = perTopic("min.compaction.lag.ms", "log.cleaner.min.compaction.lag.ms", long(0), "0",
+		func(t *Topic, v int64) { t.MinCompactionLagMs = v },
+		"How long a record is safe from compaction.")
+	maxCompactionLag = perTopic("max.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms", long(1), noLimit,
+		func(t *Topic, v int64) { t.MaxCompactionLagMs = v },
+		"How long a record may wait for compaction, whatever the dirty ratio.")
+	_ = perTopic("flush.messages", "log.flush.interval.messages", long(1), noLimit,
+		func(t *Topic, v int64) { t.FlushMessages = v },
+		"How many records may be appended before the log is synced to disk. With 1 nothing is acknowledged until it is on disk.")
+	_ = perTopic("flush.ms", "log.flush.interval.ms", long(0), noLimit,
+		func(t *Topic, v int64) { t.FlushMs = v },
+		"How long a record may wait before the log is synced to disk.")
+	minInsyncReplicas = perTopic("min.insync.replicas", "min.insync.replicas", integer(1), "2",
+		func(t *Topic, v int32) { t.MinInsyncReplicas = v },
+		"The fewest in-sync replicas with which a partition takes acks=all writes. Unset, it is 2 with three or more replicas and 1 with fewer.")
+	_ = perTopic("unclean.leader.election.enable", "unclean.leader.election.enable", boolean, "false",
+		func(t *Topic, v bool) { t.UncleanLeaderElection = v },
+		"Whether a replica that may lack acknowledged records is elected when no other is left.")
+	_ = perTopic("max.message.bytes", "message.max.bytes", integer(0), "1048588",
+		func(t *Topic, v int32) { t.MaxMessageBytes = v },
+		"The largest record batch that is accepted, after compression.")
+	_ = perTopic("compression.type", "compression.type", oneOf("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"), "producer",
+		func(t *Topic, v string) { t.Compression = v },
+		"The codec in which batches are stored. With producer they stay as they were sent.")
+	_ = perTopic("message.timestamp.type", "log.message.timestamp.type", oneOf("CreateTime", "LogAppendTime"), "CreateTime",
+		func(t *Topic, v string) { t.LogAppendTime = v == "LogAppendTime" },
+		"Whether a record carries the producer's time or the broker's.")
+	_ = perTopic("message.timestamp.before.max.ms", "log.message.timestamp.before.max.ms", long(0), noLimit,
+		func(t *Topic, v int64) { t.TimestampBeforeMaxMs = v },
+		"How far a producer's timestamp may lie behind the broker's clock.")
+	_ = perTopic("message.timestamp.after.max.ms", "log.message.timestamp.after.max.ms", long(0), "3600000",
+		func(t *Topic, v int64) { t.TimestampAfterMaxMs = v },
+		"How far a producer's timestamp may lie ahead of the broker's clock.")
+)
+
+const (
+	noTiers     = "Ikada has no tiered storage"
+	noLevels    = "Ikada compresses at each codec's default level"
+	noThrottles = "Ikada does not throttle replication"
+)
+
+var (
+	_ = fixed("remote.storage.enable", boolean, "false", noTiers)
+	_ = fixed("remote.log.copy.disable", boolean, "false", noTiers)
+	_ = fixed("remote.log.delete.on.disable", boolean, "false", noTiers)
+	_ = fixed("local.retention.ms", long(-2), "-2", noTiers)
+	_ = fixed("local.retention.bytes", long(-2), "-2", noTiers)
+	_ = fixed("compression.gzip.level", integer(-1), "-1", noLevels)
+	_ = fixed("compression.lz4.level", integer(1), "9", noLevels)
+	_ = fixed("compression.zstd.level", integer(-131072), "3", noLevels)
+	_ = fixed("leader.replication.throttled.replicas", listOf(anyText), "", noThrottles)
+	_ = fixed("follower.replication.throttled.replicas", listOf(anyText), "", noThrottles)
+
+	_ = hint("segment.index.bytes", size(4), "10485760", "Index files grow as needed")
+	_ = hint("preallocate", boolean, "false", "Ikada decides by itself when to reserve disk space")
+	_ = hint("file.delete.delay.ms", long(0), "60000", "A deleted segment stays readable for as long as a fetch uses it")
+)

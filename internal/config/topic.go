@@ -1,0 +1,86 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+// Topic is the configuration in force for one topic. As in Kafka, a retention of -1 and a
+// flush or lag bound of math.MaxInt64 mean no limit.
+type Topic struct {
+	SegmentBytes, SegmentMs, SegmentJitterMs, IndexIntervalBytes int64
+	RetentionMs, RetentionBytes                                  int64
+	DeleteRetentionMs, MinCompactionLagMs, MaxCompactionLagMs    int64
+	FlushMessages, FlushMs                                       int64
+	Delete, Compact                                              bool
+	MinDirtyRatio                                                float64
+
+	MinInsyncReplicas                         int32 // 0 if it is set nowhere
+	MaxMessageBytes                           int32
+	Compression                               string
+	LogAppendTime                             bool
+	TimestampBeforeMaxMs, TimestampAfterMaxMs int64
+	UncleanLeaderElection                     bool
+}
+
+// Topic lays a topic's overrides, which have passed CheckTopic, over the broker's defaults.
+func (s *Settings) Topic(overrides map[string]string) Topic {
+	topic := s.topic
+	for key, text := range overrides {
+		if row := byTopicName[key]; row != nil && row.assign != nil {
+			if value, _, ok := row.parse(text); ok {
+				row.assign(&topic, value)
+			}
+		}
+	}
+	return topic
+}
+
+// CheckTopic returns a topic's overrides in their normal spelling, or an INVALID_CONFIG refusal.
+func CheckTopic(overrides map[string]string) (map[string]string, error) {
+	normalised := make(map[string]string, len(overrides))
+	lags := Topic{MaxCompactionLagMs: -1}
+	for _, key := range slices.Sorted(maps.Keys(overrides)) {
+		row := byTopicName[key]
+		if row == nil {
+			return nil, refusal.New(kerr.InvalidConfig, "unknown topic setting %s; %s", quote(key), topicKeyAdvice(key))
+		}
+		value, normal, ok := row.parse(strings.TrimSpace(overrides[key]))
+		if !ok {
+			return nil, refusal.New(kerr.InvalidConfig, "invalid topic setting %s=%s: it must be %s", key, quote(overrides[key]), row.allowed)
+		}
+		if row.section == sectionTopicFixed && normal != row.fallback {
+			return nil, refusal.New(kerr.InvalidConfig, "topic setting %s=%s cannot be honoured: %s, so it must be %q", key, quote(overrides[key]), row.doc, row.fallback)
+		}
+		if row.assign != nil {
+			row.assign(&lags, value)
+		}
+		normalised[key] = normal
+	}
+	if lags.MaxCompactionLagMs >= 0 && lags.MinCompactionLagMs > lags.MaxCompactionLagMs {
+		return nil, refusal.New(kerr.InvalidConfig, "min.compaction.lag.ms=%d must not be above max.compaction.lag.ms=%d", lags.MinCompactionLagMs, lags.MaxCompactionLagMs)
+	}
+	return normalised, nil
+}
+
+// retiredTopicKeys are the topic settings that Kafka 4 has dropped too, with the reason.
+var retiredTopicKeys = map[string]string{
+	"message.timestamp.difference.max.ms": "use message.timestamp.before.max.ms and message.timestamp.after.max.ms",
+	"message.format.version":              "records are always stored in the format of Kafka 0.11 and later",
+	"message.downconversion.enable":       "records are never converted to the formats before Kafka 0.11",
+}
+
+func topicKeyAdvice(key string) string {
+	if advice, retired := retiredTopicKeys[key]; retired {
+		return advice
+	}
+	if row := byKey[key]; row != nil && row.topicName != "" {
+		return "it is a broker's setting, and a topic overrides it with " + row.topicName
+	}
+	return "the nearest known one is " + nearest(key, slices.Collect(maps.Keys(byTopicName)))
+}
