@@ -8,6 +8,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// DefaultAddress is where a broker serves clients, and clients look for one, unless told otherwise.
+const DefaultAddress = "127.0.0.1:9092"
+
 // These make up the Node.
 var (
 	brokerID = define(sectionNode, "broker.id", integer(-1), "-1",
@@ -18,7 +21,7 @@ var (
 		"The directories that hold partitions.", name{key: "log.dir"})
 	metadataLogDir = define(sectionNode, "metadata.log.dir", directory, "",
 		"The directory that holds the cluster's metadata. Unset, it is the first of log.dirs.")
-	listeners = define(sectionNode, "listeners", someOf(listenerAddress), "PLAINTEXT://127.0.0.1:9092",
+	listeners = define(sectionNode, "listeners", someOf(listenerAddress), plaintext+"://"+DefaultAddress,
 		"Where Kafka clients connect. An empty host binds every interface; port 0 takes a free port.")
 	advertisedListeners = define(sectionNode, "advertised.listeners", listOf(listenerAddress), "",
 		"The address that clients are told for each listener. Unset, it is the bound address, or the machine's host name if every interface is bound.")

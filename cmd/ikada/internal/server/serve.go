@@ -1,0 +1,131 @@
+// Package server has the commands that run brokers.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker"
+)
+
+// shorthands are the flags that each stand for one setting.
+var shorthands = []struct{ flag, key, usage string }{
+	{"id", "broker.id", "the broker's `ID`; by default the controller assigns one"},
+	{"data-dir", "log.dirs", "`DIR` for the data; by default ./ikada-data"},
+	{"listen", "listeners", "`HOST:PORT` for Kafka clients; by default 127.0.0.1:9092"},
+	{"cluster-listen", "cluster.listen", "`HOST:PORT` for other brokers; by default 127.0.0.1:9093"},
+	{"http-listen", "http.listen", "`HOST:PORT` for health checks, or off; by default 127.0.0.1:9094"},
+	{"join", "cluster.join", "the cluster ports `A,B,C` of the brokers to form a cluster with"},
+}
+
+// Serve is `ikada serve`.
+func Serve() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve [server.properties]",
+		Short: "Run one broker",
+		Long: `Run one broker. Settings come from flags, then IKADA_* variables, then the file,
+which may be Kafka's own. The log goes to standard error: as text on a terminal,
+and as JSON otherwise.
+
+On SIGTERM or SIGINT the broker hands its partitions over, flushes and exits with
+status 0; a second signal ends it at once. If it fails, it exits with status 1.`,
+		Example: `  # One broker on this machine
+  ikada serve
+
+  # One of three; give the same --join on each
+  ikada serve --listen a:9092 --cluster-listen a:9093 --join a:9093,b:9093,c:9093
+
+  # Kafka's own file, with one setting changed
+  ikada serve server.properties --override num.partitions=6`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	for _, s := range shorthands {
+		cmd.Flags().StringArray(s.flag, nil, s.usage+" ("+s.key+")")
+	}
+	overrides := addOverrides(cmd)
+	logLevel := addLogLevel(cmd, "info", "debug", "warn", "error")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		settings, err := parseOverrides(*overrides)
+		if err != nil {
+			return err
+		}
+		level, err := zap.ParseAtomicLevel(logLevel.String())
+		if err = errors.Join(err, addShorthands(cmd, settings)); err != nil {
+			return err
+		}
+		config := broker.Config{Environment: os.Environ(), Settings: settings, Logger: newLogger(cmd.ErrOrStderr(), level)}
+		if len(args) == 1 {
+			config.File = args[0]
+		}
+		return serve(cmd.Context(), config)
+	}
+	return cmd
+}
+
+func addOverrides(cmd *cobra.Command) *[]string {
+	return cmd.Flags().StringArray("override", nil, "any broker setting, as `KEY=VALUE`; may be repeated")
+}
+
+func parseOverrides(overrides []string) (map[string]string, error) {
+	settings := map[string]string{}
+	for _, override := range overrides {
+		key, value, found := strings.Cut(override, "=")
+		if !found {
+			return nil, fmt.Errorf("--override %q must be KEY=VALUE", override)
+		}
+		settings[strings.ToLower(strings.TrimSpace(key))] = value
+	}
+	return settings, nil
+}
+
+// addShorthands joins the values of a repeated flag into a list, which a setting that takes no list refuses.
+func addShorthands(cmd *cobra.Command, settings map[string]string) error {
+	for _, s := range shorthands {
+		if !cmd.Flags().Changed(s.flag) {
+			continue
+		}
+		if _, twice := settings[s.key]; twice {
+			return fmt.Errorf("--%s and --override %s are the same setting; give one of them", s.flag, s.key)
+		}
+		values, err := cmd.Flags().GetStringArray(s.flag)
+		if err != nil {
+			return err
+		}
+		settings[s.key] = strings.Join(values, ",")
+	}
+	return nil
+}
+
+// untilSignal ends at the first signal. After release, another one ends the process.
+func untilSignal(parent context.Context) (ctx context.Context, release context.CancelFunc) {
+	return signal.NotifyContext(parent, syscall.SIGINT, syscall.SIGTERM)
+}
+
+func serve(ctx context.Context, config broker.Config) error {
+	ctx, release := untilSignal(ctx)
+	defer release()
+	b, err := broker.Start(config)
+	if err != nil {
+		return err
+	}
+	return supervise(ctx, b, release)
+}
+
+// supervise returns once b has stopped, which it does by itself or when ctx ends.
+func supervise(ctx context.Context, b *broker.Broker, beforeStop func()) error {
+	select {
+	case <-b.Done():
+		return b.Err()
+	case <-ctx.Done():
+		beforeStop()
+		return b.Stop()
+	}
+}

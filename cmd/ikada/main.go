@@ -1,0 +1,71 @@
+// Command ikada runs Kafka-compatible brokers and administers them.
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/server"
+)
+
+func main() {
+	if err := newRoot().Execute(); err != nil {
+		output.Report(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ikada",
+		Short: "A Kafka-compatible broker in one binary",
+		Example: `  ikada dev
+  ikada topic create orders --partitions 3
+  echo hello | ikada produce orders
+  ikada consume orders`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		root.Version = build.Main.Version
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+	})
+	root.AddCommand(server.Serve(), server.Dev())
+	for _, cmd := range root.Commands() {
+		explainMisuse(cmd)
+	}
+	return root
+}
+
+// explainMisuse adds the usage line to a complaint about arguments, and makes a mistyped
+// subcommand a failure, which cobra does only at the root.
+func explainMisuse(cmd *cobra.Command) {
+	if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			if err := check(cmd, args); err != nil {
+				return fmt.Errorf("%w; usage: %s", err, cmd.UseLine())
+			}
+			return nil
+		}
+	}
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+		explainMisuse(sub)
+	}
+	if names != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			return fmt.Errorf("unknown command %q: '%s' has %s", args[0], cmd.CommandPath(), strings.Join(names, ", "))
+		}
+	}
+}
