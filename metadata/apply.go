@@ -2,6 +2,7 @@ package metadata
 
 import (
 	"iter"
+	"maps"
 	"slices"
 )
 
@@ -15,6 +16,8 @@ func (m *Image) Apply(version uint64, records []Record) (*Image, Change) {
 		brokers:    m.brokers.fork(),
 		topics:     m.topics.fork(),
 		names:      m.names.fork(),
+		folded:     m.folded.fork(),
+		loads:      maps.Clone(m.loads),
 		partitions: m.partitions.fork(),
 		configs:    m.configs.fork(),
 		deleted:    m.deleted.fork(),
@@ -36,8 +39,13 @@ func (m *Image) apply(r Record, change *Change) {
 	case r.Topic != nil:
 		m.topics.set(r.Topic.ID, r.Topic)
 		m.names.set(r.Topic.Name, r.Topic)
+		m.folded.set(foldName(r.Topic.Name), r.Topic)
 		addKey(&change.Topics, r.Topic.ID)
 	case r.Partition != nil:
+		if old := m.Partition(r.Partition.Key); old != nil {
+			m.addLoad(old, -1)
+		}
+		m.addLoad(r.Partition, 1)
 		m.partitions.set(r.Partition.Key, r.Partition)
 		addKey(&change.Partitions, r.Partition.Key)
 	case r.Config != nil:
@@ -46,6 +54,17 @@ func (m *Image) apply(r Record, change *Change) {
 		m.applyDeletion(r.DeletedTopic, change)
 	default:
 		panic("metadata: a record of no known type")
+	}
+}
+
+func (m *Image) addLoad(partition *Partition, sign int) {
+	for position, broker := range partition.Replicas {
+		load := m.loads[broker]
+		load.Replicas += sign
+		if position == 0 {
+			load.Preferred += sign
+		}
+		m.loads[broker] = load
 	}
 }
 
@@ -61,11 +80,13 @@ func (m *Image) applyConfig(config *Config, change *Change) {
 func (m *Image) applyDeletion(deletion *DeletedTopic, change *Change) {
 	if topic := m.Topic(deletion.ID); topic != nil {
 		for _, partition := range slices.Collect(m.PartitionsOf(topic.ID)) {
+			m.addLoad(partition, -1)
 			m.partitions.remove(partition.Key)
 			addKey(&change.Partitions, partition.Key)
 		}
 		m.topics.remove(topic.ID)
 		m.names.remove(topic.Name)
+		m.folded.remove(foldName(topic.Name))
 		m.applyConfig(&Config{Resource: Resource{TopicResource, topic.Name}}, change)
 	}
 	if len(deletion.Pending) == 0 {

@@ -54,6 +54,19 @@ func (b *Broker) Endpoint(listener string) (Endpoint, bool) {
 	return Endpoint{}, false
 }
 
+// Load is what is assigned to one broker, whether or not it is running.
+type Load struct {
+	Replicas int
+	// Preferred counts the partitions that list the broker first.
+	Preferred int
+}
+
+// MinLevel and MaxLevel bound the cluster levels that this binary supports.
+const (
+	MinLevel int32 = 1
+	MaxLevel int32 = 1
+)
+
 // Cluster holds the facts of which a cluster has one. It is the log's first record.
 type Cluster struct {
 	ID string `cbor:"1,keyasint"`

@@ -14,9 +14,11 @@ type Image struct {
 	brokers    table[int32, Broker]
 	topics     table[TopicID, Topic]
 	names      table[string, Topic]
+	folded     table[string, Topic] // by foldName
 	partitions table[PartitionKey, Partition]
 	configs    table[Resource, Config]
 	deleted    table[TopicID, DeletedTopic]
+	loads      map[int32]Load
 }
 
 // NewImage is the state before the first record.
@@ -29,6 +31,8 @@ func NewImage() *Image {
 		brokers:    newTable[int32, Broker](cmp.Compare),
 		topics:     newTable[TopicID, Topic](compareIDs),
 		names:      newTable[string, Topic](cmp.Compare),
+		folded:     newTable[string, Topic](cmp.Compare),
+		loads:      map[int32]Load{},
 		partitions: newTable[PartitionKey, Partition](PartitionKey.compare),
 		configs:    newTable[Resource, Config](compareResources),
 		deleted:    newTable[TopicID, DeletedTopic](compareIDs),
@@ -47,11 +51,17 @@ func (m *Image) Broker(id int32) *Broker { return m.brokers.get(id) }
 // Brokers lists every registration, fenced ones included.
 func (m *Image) Brokers() iter.Seq[*Broker] { return m.brokers.values() }
 
+// Load counts what is assigned to a broker.
+func (m *Image) Load(broker int32) Load { return m.loads[broker] }
+
 // Topic finds a topic by ID.
 func (m *Image) Topic(id TopicID) *Topic { return m.topics.get(id) }
 
 // TopicNamed finds a topic by name.
 func (m *Image) TopicNamed(name string) *Topic { return m.names.get(name) }
+
+// TopicResembling finds the topic whose name equals name when '.' and '_' count as the same.
+func (m *Image) TopicResembling(name string) *Topic { return m.folded.get(foldName(name)) }
 
 // Topics lists the topics by name.
 func (m *Image) Topics() iter.Seq[*Topic] { return m.names.values() }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
+	"strings"
 )
 
 // Names of the topics that the coordinators keep their state in.
@@ -27,6 +28,9 @@ type Topic struct {
 
 // Internal reports whether only the coordinators may write to the topic.
 func (t *Topic) Internal() bool { return t.Name == OffsetsTopic || t.Name == TransactionsTopic }
+
+// foldName maps names that would clash in metric names to one spelling.
+func foldName(name string) string { return strings.ReplaceAll(name, ".", "_") }
 
 // DeletedTopic is the licence to delete a topic's files. It stays in the Image until every
 // broker in Pending has confirmed or been removed.

@@ -1,0 +1,65 @@
+package peer
+
+import (
+	"context"
+	"net"
+
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// A call is one request and one reply on a connection of its own. Calls are rare, and this way
+// none waits behind another and hanging up cancels it.
+
+// maxProbeBytes bounds what a node outside the cluster can make this one allocate.
+const maxProbeBytes = 1 << 20
+
+// Serve answers the calls on a stream. The context of answer ends when the caller hangs up.
+func Serve[Request, Reply any](p *Port, stream Stream, answer func(context.Context, Request) Reply) {
+	p.Handle(stream, func(ctx context.Context, conn net.Conn, _ Identity) {
+		var request Request
+		if frame.Read(conn, stream.limit(), &request) != nil {
+			return
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		p.running.Go(func() {
+			_, _ = conn.Read(make([]byte, 1))
+			cancel()
+		})
+		_ = frame.Write(conn, answer(ctx, request))
+	})
+}
+
+// Call sends a request to a node and waits for its reply.
+func (p *Port) Call(ctx context.Context, node metadata.NodeID, stream Stream, request, reply any) error {
+	conn, err := p.Dial(ctx, node, stream)
+	if err != nil {
+		return err
+	}
+	return exchange(ctx, conn, stream, request, reply)
+}
+
+// ProbeAddress makes a call on the Probe stream to whichever node listens at an address.
+func (p *Port) ProbeAddress(ctx context.Context, address string, request, reply any) (Identity, error) {
+	conn, other, err := p.dial(ctx, address, greeting{Stream: Probe})
+	if err != nil {
+		return other, err
+	}
+	return other, exchange(ctx, conn, Probe, request, reply)
+}
+
+func exchange(ctx context.Context, conn net.Conn, stream Stream, request, reply any) error {
+	defer Bind(ctx, conn)()
+	if err := frame.Write(conn, request); err != nil {
+		return err
+	}
+	return frame.Read(conn, stream.limit(), reply)
+}
+
+func (s Stream) limit() int {
+	if s == Probe {
+		return maxProbeBytes
+	}
+	return frame.MaxBytes
+}

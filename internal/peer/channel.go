@@ -1,0 +1,91 @@
+package peer
+
+import (
+	"context"
+	"net"
+	"sync"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Channel presents one stream as a listener and a dialer, for libraries that bring their own
+// protocol. Closing it breaks every connection that it made or accepted.
+type Channel struct {
+	port     *Port
+	stream   Stream
+	accepted chan net.Conn
+	ctx      context.Context
+	cancel   context.CancelFunc
+}
+
+// Channel takes over a stream. It must be called before Open.
+func (p *Port) Channel(stream Stream) *Channel {
+	c := &Channel{port: p, stream: stream, accepted: make(chan net.Conn)}
+	c.ctx, c.cancel = context.WithCancel(p.ctx)
+	p.Handle(stream, c.offer)
+	return c
+}
+
+// offer returns once the library has closed the connection, so that Port.Close also waits
+// for the library's goroutine that serves it.
+func (c *Channel) offer(_ context.Context, conn net.Conn, _ Identity) {
+	lent := c.lend(conn)
+	select {
+	case c.accepted <- lent:
+		<-lent.closed
+	case <-c.ctx.Done():
+	}
+}
+
+// Accepted delivers the inbound connections.
+func (c *Channel) Accepted() <-chan net.Conn { return c.accepted }
+
+// Accept implements net.Listener.
+func (c *Channel) Accept() (net.Conn, error) {
+	select {
+	case conn := <-c.accepted:
+		return conn, nil
+	case <-c.ctx.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+// Addr implements net.Listener.
+func (c *Channel) Addr() net.Addr { return c.port.Bound() }
+
+// Close implements net.Listener.
+func (c *Channel) Close() error {
+	c.cancel()
+	return nil
+}
+
+// Dial opens the stream to a node.
+func (c *Channel) Dial(ctx context.Context, node metadata.NodeID) (net.Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.ctx, cancel)()
+	conn, err := c.port.Dial(ctx, node, c.stream)
+	if err != nil {
+		return nil, err
+	}
+	return c.lend(conn), nil
+}
+
+func (c *Channel) lend(conn net.Conn) *lentConn {
+	return &lentConn{Conn: conn, release: Bind(c.ctx, conn), closed: make(chan struct{})}
+}
+
+type lentConn struct {
+	net.Conn
+	release func()
+	once    sync.Once
+	closed  chan struct{}
+}
+
+func (c *lentConn) Close() error {
+	c.once.Do(func() {
+		c.release()
+		close(c.closed)
+	})
+	return nil
+}

@@ -1,0 +1,117 @@
+package peer
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"syscall"
+
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// The handshake is frozen: every release must be able to tell every other why they cannot talk.
+// The caller sends a greeting and the callee answers with one:
+//
+//	"IKDA" | lowest level, int32 | highest level, int32 | level in force or 0, int32 | frame
+//
+// Its frame never gains a field. Whatever a later level needs follows the handshake.
+var magic = [4]byte{'I', 'K', 'D', 'A'}
+
+const maxGreetingBytes = 4096
+
+// Levels is what a binary supports, and what its cluster uses.
+type Levels struct {
+	Min, Max int32
+	// InForce is 0 for a node that belongs to no cluster yet.
+	InForce int32
+}
+
+// Supports reports whether a level is in the range.
+func (l Levels) Supports(level int32) bool { return l.Min <= level && level <= l.Max }
+
+func (l Levels) follows(other Levels) bool { return other.InForce == 0 || l.Supports(other.InForce) }
+
+// Identity is what a node says of itself.
+type Identity struct {
+	Levels Levels `cbor:"-"`
+	// Cluster is empty until the node has founded or joined one.
+	Cluster string          `cbor:"1,keyasint,omitempty"`
+	Node    metadata.NodeID `cbor:"2,keyasint"`
+	Address string          `cbor:"3,keyasint"`
+}
+
+type greeting struct {
+	From Identity `cbor:"1,keyasint"`
+	// Target is the node that the caller means to reach, or empty for whoever listens.
+	Target metadata.NodeID `cbor:"2,keyasint,omitempty"`
+	Stream Stream          `cbor:"3,keyasint,omitempty"`
+	// Refusal is the callee's reason for hanging up.
+	Refusal string `cbor:"4,keyasint,omitempty"`
+}
+
+type preamble struct {
+	Magic  [4]byte
+	Levels Levels
+}
+
+func (g greeting) write(w io.Writer) error {
+	var buffer bytes.Buffer
+	err := errors.Join(binary.Write(&buffer, binary.BigEndian, preamble{magic, g.From.Levels}), frame.Write(&buffer, g))
+	if err == nil {
+		_, err = buffer.WriteTo(w)
+	}
+	return err
+}
+
+func readGreeting(r io.Reader) (greeting, error) {
+	var g greeting
+	var start preamble
+	if err := binary.Read(r, binary.BigEndian, &start); err != nil {
+		return g, err
+	}
+	if start.Magic != magic {
+		return g, errors.New("the other side does not speak Ikada's cluster protocol")
+	}
+	err := frame.Read(r, maxGreetingBytes, &g)
+	g.From.Levels = start.Levels
+	return g, err
+}
+
+// objection is the reason for callee to refuse a call, or "".
+func objection(call greeting, callee Identity) string {
+	caller := call.From
+	a, b := caller.Levels, callee.Levels
+	switch {
+	case a.Max < b.Min || b.Max < a.Min || !a.follows(b) || !b.follows(a):
+		return fmt.Sprintf("cluster levels do not match: %s supports %d to %d, %s supports %d to %d, and the level in force is %d",
+			caller.Address, a.Min, a.Max, callee.Address, b.Min, b.Max, max(a.InForce, b.InForce))
+	case caller.Cluster != "" && callee.Cluster != "" && caller.Cluster != callee.Cluster:
+		return fmt.Sprintf("%s belongs to cluster %s, but %s belongs to cluster %s",
+			caller.Address, caller.Cluster, callee.Address, callee.Cluster)
+	case call.Target != "" && call.Target != callee.Node:
+		return fmt.Sprintf("%s is node %s, not node %s", callee.Address, callee.Node, call.Target)
+	case call.Stream != Probe && (caller.Cluster == "" || callee.Cluster == ""):
+		return fmt.Sprintf("%s and %s are not yet in one cluster", caller.Address, callee.Address)
+	}
+	return ""
+}
+
+// RefusedError is a handshake that the other side turned down.
+type RefusedError struct {
+	By     Identity
+	Reason string
+}
+
+func (e *RefusedError) Error() string { return e.Reason }
+
+// Gone reports whether err, from a call to node, proves that the node is not running at its
+// address: nothing listens there, or another node does. Silence proves nothing.
+func Gone(err error, node metadata.NodeID) bool {
+	if refused, ok := errors.AsType[*RefusedError](err); ok {
+		return refused.By.Node != node
+	}
+	return errors.Is(err, syscall.ECONNREFUSED)
+}

@@ -1,0 +1,213 @@
+// Package peer is the cluster port: every connection between two nodes starts with its handshake,
+// which checks levels, cluster and target, and then carries one named stream.
+package peer
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/time/rate"
+
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Stream names what a connection carries.
+type Stream string
+
+// Probe is the only stream that is open to and from nodes that belong to no cluster yet.
+const Probe Stream = "probe"
+
+const handshakeTimeout = 5 * time.Second
+
+// Handler serves one inbound connection, which is closed when it returns or ctx ends.
+type Handler func(ctx context.Context, conn net.Conn, from Identity)
+
+// Options describes this node's end of the cluster port.
+type Options struct {
+	Listen string
+	// Self.Address is the advertised one; its port 0 stands for the port as bound.
+	Self   Identity
+	Book   *Book
+	Logger *zap.Logger
+	// OnCall hears of every caller, refused or not. It must not block.
+	OnCall func(Identity)
+}
+
+// Port accepts and makes connections between nodes.
+type Port struct {
+	options    Options
+	listener   net.Listener
+	self       atomic.Pointer[Identity]
+	handlers   map[Stream]Handler // fixed once Open is called
+	complaints rate.Sometimes
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Listen binds the port. Callers wait until Open.
+func Listen(options Options) (*Port, error) {
+	host, port, err := net.SplitHostPort(options.Self.Address)
+	if err != nil {
+		return nil, fmt.Errorf("the advertised cluster address: %w", err)
+	}
+	listener, err := net.Listen("tcp", options.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("cannot bind the cluster port: %w", err)
+	}
+	if port == "0" {
+		options.Self.Address = net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	}
+	p := &Port{options: options, listener: listener, handlers: map[Stream]Handler{}}
+	p.complaints.Interval = 10 * time.Second
+	p.self.Store(&options.Self)
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	return p, nil
+}
+
+// Handle sets the handler of a stream. It must be called before Open.
+func (p *Port) Handle(stream Stream, handler Handler) { p.handlers[stream] = handler }
+
+// Open starts to answer callers.
+func (p *Port) Open() { p.running.Go(p.accept) }
+
+// Self is this node as others see it.
+func (p *Port) Self() Identity { return *p.self.Load() }
+
+// Bound is the address that the port listens on.
+func (p *Port) Bound() *net.TCPAddr { return p.listener.Addr().(*net.TCPAddr) }
+
+// Enter makes this node a member of a cluster.
+func (p *Port) Enter(cluster string, level int32) {
+	self := p.Self()
+	self.Cluster, self.Levels.InForce = cluster, level
+	p.self.Store(&self)
+}
+
+// Close hangs up on every caller and waits for the handlers. The listener goes first, so that
+// whoever calls back is refused and knows that this node is gone.
+func (p *Port) Close() {
+	_ = p.listener.Close()
+	p.cancel()
+	p.running.Wait()
+}
+
+func (p *Port) accept() {
+	// Accept fails for good only on Close. Anything else, such as a lack of descriptors, passes.
+	backoff := notify.Backoff{Limit: time.Second}
+	for {
+		conn, err := p.listener.Accept()
+		if err == nil {
+			backoff.Reset()
+			p.running.Go(func() { p.serve(conn) })
+			continue
+		}
+		if !backoff.Wait(p.ctx, nil) {
+			return
+		}
+		p.complain("cannot accept on the cluster port", zap.Error(err))
+	}
+}
+
+func (p *Port) serve(conn net.Conn) {
+	defer Bind(p.ctx, conn)()
+	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
+	call, err := readGreeting(conn)
+	if err != nil {
+		p.options.Logger.Debug("no handshake on the cluster port", zap.Stringer("from", conn.RemoteAddr()), zap.Error(err))
+		return
+	}
+	p.options.OnCall(call.From)
+	answer := greeting{From: p.Self()}
+	answer.Refusal = objection(call, answer.From)
+	handler := p.handlers[call.Stream]
+	if answer.Refusal == "" && handler == nil {
+		answer.Refusal = fmt.Sprintf("%s serves no stream named %.100q", answer.From.Address, call.Stream)
+	}
+	if answer.Refusal == "" {
+		p.remember(call.From)
+	} else if answer.From.Cluster != "" && call.From.Cluster != answer.From.Cluster {
+		p.complain("refused a node that is not of this cluster", zap.String("reason", answer.Refusal))
+	}
+	if answer.write(conn) == nil && answer.Refusal == "" {
+		_ = conn.SetDeadline(time.Time{})
+		handler(p.ctx, conn, call.From)
+	}
+}
+
+func (p *Port) complain(message string, field zap.Field) {
+	p.complaints.Do(func() { p.options.Logger.Warn(message, field) })
+}
+
+func (p *Port) remember(other Identity) {
+	if self := p.Self(); other.Cluster != "" && other.Cluster == self.Cluster && other.Node != self.Node {
+		p.options.Book.learn(other.Node, other.Address)
+	}
+}
+
+// Dial opens a stream to a node. Nothing beyond the handshake has been read from it.
+func (p *Port) Dial(ctx context.Context, node metadata.NodeID, stream Stream) (net.Conn, error) {
+	address := p.options.Book.Address(node)
+	if node == p.Self().Node {
+		address = p.Bound().String()
+	}
+	if address == "" {
+		return nil, fmt.Errorf("the address of node %s is not known yet", node)
+	}
+	conn, _, err := p.dial(ctx, address, greeting{Target: node, Stream: stream})
+	return conn, err
+}
+
+// Reach completes a handshake with a node and hangs up.
+func (p *Port) Reach(ctx context.Context, node metadata.NodeID) error {
+	conn, err := p.Dial(ctx, node, Probe)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+// dial and serve are the only places where a socket becomes a stream.
+func (p *Port) dial(ctx context.Context, address string, call greeting) (net.Conn, Identity, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, Identity{}, err
+	}
+	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	call.From = p.Self()
+	var answer greeting
+	if err = call.write(conn); err == nil {
+		answer, err = readGreeting(conn)
+	}
+	if !keep() {
+		err = ctx.Err()
+	}
+	if err == nil && answer.Refusal != "" {
+		err = &RefusedError{By: answer.From, Reason: answer.Refusal}
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, Identity{}, fmt.Errorf("handshake with %s: %w", address, err)
+	}
+	p.remember(answer.From)
+	return conn, answer.From, nil
+}
+
+// Bind closes conn when ctx ends, or when the returned function is called.
+func Bind(ctx context.Context, conn net.Conn) (release func()) {
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	return func() {
+		stop()
+		_ = conn.Close()
+	}
+}

@@ -1,0 +1,94 @@
+package raftfsm
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// A snapshot is a series of frames, each of which holds a sealed chunk, so that its size is
+// limited by nothing and damage in transit or on disk is noticed.
+type chunk struct {
+	Progress Progress          `cbor:"1,keyasint"`
+	Records  []metadata.Record `cbor:"2,keyasint,omitempty"`
+	Last     bool              `cbor:"3,keyasint,omitempty"`
+}
+
+const chunkRecords = 1024
+
+// Snapshot only captures the immutable state; Raft calls Persist from another goroutine.
+func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
+	if f.halted != nil {
+		return nil, f.halted
+	}
+	return f.state.Load(), nil
+}
+
+// Restore builds the new state aside, so that a failure leaves the old one in place.
+func (f *fsm) Restore(source io.ReadCloser) error {
+	restored, err := readState(bufio.NewReader(source))
+	if err != nil {
+		return f.halt(fmt.Errorf("cannot read the metadata snapshot: %w", err))
+	}
+	f.publish(restored, metadata.Change{All: true})
+	return nil
+}
+
+func (s *state) Persist(sink raft.SnapshotSink) error {
+	if err := s.write(sink); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
+}
+
+func (s *state) Release() {}
+
+func (s *state) write(w io.Writer) error {
+	next := chunk{Progress: s.progress()}
+	for record := range s.image.Records() {
+		if len(next.Records) == chunkRecords {
+			if err := next.write(w); err != nil {
+				return err
+			}
+			next.Records = next.Records[:0]
+		}
+		next.Records = append(next.Records, record)
+	}
+	next.Last = true
+	return next.write(w)
+}
+
+func (c chunk) write(w io.Writer) error {
+	data, err := seal(c)
+	if err != nil {
+		return err
+	}
+	return frame.Write(w, data)
+}
+
+func readState(r io.Reader) (*state, error) {
+	image := metadata.NewImage()
+	for {
+		var data []byte
+		if err := frame.Read(r, frame.MaxBytes, &data); err != nil {
+			return nil, err
+		}
+		var c chunk
+		if err := unseal(data, &c); err != nil {
+			return nil, err
+		}
+		if err := checkRecords(c.Records); err != nil {
+			return nil, err
+		}
+		image, _ = image.Apply(c.Progress.Version, c.Records)
+		if c.Last {
+			return &state{image, c.Progress.Membership}, nil
+		}
+	}
+}

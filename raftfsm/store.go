@@ -1,0 +1,237 @@
+package raftfsm
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+const storeFile = "raft.db"
+
+var (
+	identityKey  = []byte("ikada.identity")
+	addressesKey = []byte("ikada.addresses")
+)
+
+// Identity is who a data directory is. It shares a file with the Raft log and votes, so that
+// none of them can be lost without the others.
+type Identity struct {
+	Node metadata.NodeID `cbor:"1,keyasint"`
+	// Cluster and Level are zero until the node founds or joins a cluster.
+	Cluster string `cbor:"2,keyasint,omitempty"`
+	Level   int32  `cbor:"3,keyasint,omitempty"`
+	// Founders is 0 except on the node that founded the cluster. See metadata.Cluster.
+	Founders int32 `cbor:"4,keyasint,omitempty"`
+	// Broker is metadata.NoBroker until the first registration.
+	Broker int32 `cbor:"5,keyasint"`
+}
+
+// Store is a node's durable state: its identity, its peers' addresses, and Raft's log and votes.
+type Store struct {
+	dir  string
+	bolt *raftboltdb.BoltStore
+
+	mu       sync.Mutex
+	identity Identity
+}
+
+// OpenStore opens or creates the store in dir. It changes nothing in one that is damaged or
+// beyond this binary's levels.
+func OpenStore(dir string) (*Store, error) {
+	s := &Store{dir: dir}
+	if err := s.open(); err != nil {
+		if errors.Is(err, bolterrors.ErrTimeout) {
+			err = errors.New("another process is using it")
+		}
+		return nil, fmt.Errorf("cannot open the metadata store in %s: %w", dir, err)
+	}
+	return s, nil
+}
+
+func (s *Store) open() error {
+	if info, err := os.Stat(filepath.Join(s.dir, storeFile)); err == nil && info.Size() > 0 {
+		if err := s.inspect(); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(s.dir, 0o750); err != nil {
+		return err
+	}
+	if err := s.openBolt(false); err != nil || s.identity.Node != "" {
+		return err
+	}
+	if err := s.initialize(); err != nil {
+		return errors.Join(err, s.Close())
+	}
+	return nil
+}
+
+func (s *Store) openBolt(readOnly bool) (err error) {
+	s.bolt, err = raftboltdb.New(raftboltdb.Options{
+		Path: filepath.Join(s.dir, storeFile),
+		BoltOptions: &bbolt.Options{
+			ReadOnly: readOnly, Timeout: 200 * time.Millisecond, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType,
+		},
+	})
+	return err
+}
+
+// inspect reads the identity and checks the whole log, without writing.
+func (s *Store) inspect() (err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // how bolt reports a damaged page
+			err = fmt.Errorf("it is damaged: %v", cause)
+		}
+	}()
+	if err := s.openBolt(true); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	if err := s.get(identityKey, &s.identity); err != nil {
+		return fmt.Errorf("cannot read its identity: %w", err)
+	}
+	if s.identity.Cluster == "" {
+		return nil
+	}
+	if err := checkLevel(s.identity.Level); err != nil {
+		return err
+	}
+	return s.verifyLog()
+}
+
+func (s *Store) initialize() error {
+	err := s.Update(func(identity *Identity) {
+		*identity = Identity{Node: metadata.NodeID(strings.ToLower(rand.Text()[:16])), Broker: metadata.NoBroker}
+	})
+	// Bolt syncs its file, but not the directory entries that lead to it.
+	return errors.Join(err, syncDirectory(s.dir), syncDirectory(filepath.Dir(s.dir)))
+}
+
+func syncDirectory(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func (s *Store) bounds() (first, last uint64, err error) {
+	first, firstErr := s.bolt.FirstIndex()
+	last, lastErr := s.bolt.LastIndex()
+	return first, last, errors.Join(firstErr, lastErr)
+}
+
+func (s *Store) verifyLog() error {
+	first, last, err := s.bounds()
+	for index := max(first, 1); err == nil && index <= last; index++ {
+		var log raft.Log
+		switch readErr := s.bolt.GetLog(index, &log); {
+		case readErr == nil:
+			err = verify(&log)
+		case !errors.Is(readErr, raft.ErrLogNotFound): // an installed snapshot leaves a gap
+			err = unreadable(index, readErr)
+		}
+	}
+	return err
+}
+
+// Identity is the identity as last stored.
+func (s *Store) Identity() Identity {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.identity
+}
+
+// Update changes the identity, durably.
+func (s *Store) Update(change func(*Identity)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	next := s.identity
+	change(&next)
+	if next == s.identity {
+		return nil
+	}
+	if err := s.set(identityKey, next); err != nil {
+		return err
+	}
+	s.identity = next
+	return nil
+}
+
+// Addresses returns what SaveAddresses last stored.
+func (s *Store) Addresses() (map[metadata.NodeID]string, error) {
+	var addresses map[metadata.NodeID]string
+	if err := s.get(addressesKey, &addresses); err != nil {
+		return nil, fmt.Errorf("cannot read the saved addresses in %s: %w", s.dir, err)
+	}
+	return addresses, nil
+}
+
+// SaveAddresses keeps the peers' addresses for the next start.
+func (s *Store) SaveAddresses(addresses map[metadata.NodeID]string) error {
+	return s.set(addressesKey, addresses)
+}
+
+// Close must follow the Close of the Log that uses the store.
+func (s *Store) Close() error { return s.bolt.Close() }
+
+// get leaves value alone if the key was never set.
+func (s *Store) get(key []byte, value any) error {
+	data, err := s.bolt.Get(key)
+	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return unseal(data, value)
+}
+
+func (s *Store) set(key []byte, value any) error {
+	data, err := seal(value)
+	if err == nil {
+		err = s.bolt.Set(key, data)
+	}
+	if err != nil {
+		return s.writeFailed(err)
+	}
+	return nil
+}
+
+func (s *Store) writeFailed(cause error) error {
+	return fmt.Errorf("cannot write to the metadata store in %s: %w", s.dir, cause)
+}
+
+// logStore is the store as Raft sees it. Raft would log a failed write and try again, but
+// nothing is known of a file after a failed fsync.
+type logStore struct {
+	raft.LogStore
+	fail func(error)
+}
+
+func (s logStore) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log{log}) }
+
+func (s logStore) StoreLogs(logs []*raft.Log) error { return s.report(s.LogStore.StoreLogs(logs)) }
+
+func (s logStore) DeleteRange(first, last uint64) error {
+	return s.report(s.LogStore.DeleteRange(first, last))
+}
+
+func (s logStore) report(err error) error {
+	if err != nil {
+		s.fail(err)
+	}
+	return err
+}

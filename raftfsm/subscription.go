@@ -1,0 +1,68 @@
+package raftfsm
+
+import (
+	"context"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Subscription follows the Image. A slow reader delays nobody: it gets the newest Image, with
+// every key that changed since it last looked.
+type Subscription struct {
+	fsm       *fsm
+	logClosed <-chan struct{}
+	closed    chan struct{}
+	// news holds a token while there is something for Next.
+	news    chan struct{}
+	pending metadata.Change // guarded by fsm.mu
+}
+
+// Subscribe starts a Subscription, whose first Next returns at once with Change.All.
+func (l *Log) Subscribe() *Subscription {
+	s := &Subscription{fsm: l.fsm, logClosed: l.ctx.Done(), closed: make(chan struct{}), news: make(chan struct{}, 1)}
+	l.fsm.mu.Lock()
+	defer l.fsm.mu.Unlock()
+	l.fsm.subscriptions[s] = struct{}{}
+	s.add(metadata.Change{All: true})
+	return s
+}
+
+func (s *Subscription) add(change metadata.Change) {
+	s.pending.Merge(change)
+	select {
+	case s.news <- struct{}{}:
+	default:
+	}
+}
+
+// Next waits for a change. It fails with ErrClosed once the Subscription or its Log is closed.
+func (s *Subscription) Next(ctx context.Context) (*metadata.Image, metadata.Change, error) {
+	select {
+	case <-s.news:
+	case <-ctx.Done():
+		return nil, metadata.Change{}, ctx.Err()
+	case <-s.closed:
+		return nil, metadata.Change{}, ErrClosed
+	case <-s.logClosed:
+		return nil, metadata.Change{}, ErrClosed
+	}
+	s.fsm.mu.Lock()
+	defer s.fsm.mu.Unlock()
+	select {
+	case <-s.news: // news that came since the token was taken is returned now
+	default:
+	}
+	change := s.pending
+	s.pending = metadata.Change{}
+	return s.fsm.state.Load().image, change, nil
+}
+
+// Close ends the Subscription. It is safe to repeat.
+func (s *Subscription) Close() {
+	s.fsm.mu.Lock()
+	defer s.fsm.mu.Unlock()
+	if _, open := s.fsm.subscriptions[s]; open {
+		delete(s.fsm.subscriptions, s)
+		close(s.closed)
+	}
+}
