@@ -11,8 +11,6 @@ import (
 	"sync"
 	"syscall"
 	"time"
-
-	"github.com/prometheus/procfs"
 )
 
 // The limits are generous: they end a hang, and assert nothing about speed.
@@ -38,12 +36,6 @@ type Broker struct {
 
 	mu   sync.Mutex
 	runs []*process // every launch so far; only the last can be running
-}
-
-// Usage is what a process has consumed since its launch.
-type Usage struct {
-	CPU           time.Duration // user and system time
-	ResidentBytes int64
 }
 
 func (b *Broker) String() string { return fmt.Sprintf("%s broker %d", b.cluster.System, b.ID) }
@@ -174,22 +166,6 @@ func (b *Broker) Running() bool {
 
 // PID returns the ID of the broker's latest process. The broker must have been launched.
 func (b *Broker) PID() int { return b.latest().cmd.Process.Pid }
-
-// Usage reads the running broker's CPU time and resident memory from /proc.
-func (b *Broker) Usage() (Usage, error) {
-	proc, err := procfs.NewProc(b.PID())
-	if err != nil {
-		return Usage{}, fmt.Errorf("usage of %s: %w", b, err)
-	}
-	stat, err := proc.Stat()
-	if err != nil {
-		return Usage{}, fmt.Errorf("usage of %s: %w", b, err)
-	}
-	return Usage{
-		CPU:           time.Duration(stat.CPUTime() * float64(time.Second)),
-		ResidentBytes: int64(stat.ResidentMemory()),
-	}, nil
-}
 
 // PartitionDir returns where the broker keeps its replica of a partition.
 func (b *Broker) PartitionDir(topic string, partition int32) string {

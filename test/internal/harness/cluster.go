@@ -163,23 +163,6 @@ func (c *Cluster) Stop() error { return c.each((*Broker).Stop) }
 // Kill sends SIGKILL to every running broker at once and waits for them.
 func (c *Cluster) Kill() error { return c.each((*Broker).Kill) }
 
-// Usage sums the usage of the running brokers.
-func (c *Cluster) Usage() (Usage, error) {
-	var total Usage
-	for _, b := range c.Brokers() {
-		if !b.Running() {
-			continue
-		}
-		usage, err := b.Usage()
-		if err != nil {
-			return Usage{}, err
-		}
-		total.CPU += usage.CPU
-		total.ResidentBytes += usage.ResidentBytes
-	}
-	return total, nil
-}
-
 // Check reports brokers that exited unasked, panicked or logged a data race.
 func (c *Cluster) Check() error { return c.each((*Broker).check) }
 

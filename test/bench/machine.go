@@ -1,0 +1,55 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+// describeMachine names what the figures depend on.
+func describeMachine() (string, error) {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return "", fmt.Errorf("the benchmark needs Linux: %w", err)
+	}
+	cpus, cpuErr := proc.CPUInfo()
+	memory, memoryErr := proc.Meminfo()
+	kernel, kernelErr := proc.SysctlStrings("kernel.osrelease")
+	congestion, congestionErr := proc.SysctlStrings("net.ipv4.tcp_congestion_control")
+	if err := errors.Join(cpuErr, memoryErr, kernelErr, congestionErr); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%d cores (%s), %.0f GiB, Linux %s, TCP %s, %s", runtime.NumCPU(), cpus[0].ModelName,
+		float64(*memory.MemTotalBytes)/(1<<30), strings.Join(kernel, " "), strings.Join(congestion, " "), runtime.Version()), nil
+}
+
+// cyclePageCache fills and frees that much page cache. A virtual machine hands
+// long-free memory back to its host, and writing to such memory costs several
+// times more, so without this the previous trial would decide the next one.
+// Reading a file that is one hole fills the cache without touching the disk.
+func cyclePageCache(dir string, bytes int64) error {
+	file, err := os.CreateTemp(dir, "page-cache-")
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := errors.Join(os.Remove(file.Name()), file.Truncate(bytes)); err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, file)
+	return err
+}
+
+// ownCPU is the processor time that this program has used.
+func ownCPU() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only for bad arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
