@@ -33,7 +33,7 @@ type plan struct {
 }
 
 // shortFlags are the defaults under -short.
-var shortFlags = []string{"-workloads=batch-*,latency", "-rounds=2", "-duration=2s", "-warmup=15s", "-trial-mb=1000"}
+var shortFlags = []string{"-workloads=batch-*,latency", "-rounds=2", "-duration=2s", "-warmup=45s", "-trial-mb=1000"}
 
 func parsePlan(args []string, usage io.Writer) (plan, error) {
 	p := plan{Settings: map[harness.System]map[string]string{
@@ -48,9 +48,9 @@ func parsePlan(args []string, usage io.Writer) (plan, error) {
 	systems := flags.String("systems", "ikada,kafka", "comma-separated systems")
 	flags.IntVar(&p.Rounds, "rounds", 3, "trials of each traffic workload on each system")
 	flags.IntVar(&p.SlowRounds, "slow-rounds", 1, "trials of each other workload on each system")
-	flags.DurationVar(&p.Duration, "duration", 4*time.Second, "longest time that a traffic trial produces")
-	flags.Int64Var(&p.TrialMB, "trial-mb", 2000, "most megabytes that a traffic trial produces; three times as much is stored")
-	flags.DurationVar(&p.Warmup, "warmup", 90*time.Second, "longest time that a traffic workload warms Kafka's JVMs")
+	flags.DurationVar(&p.Duration, "duration", 3*time.Second, "longest time that a traffic trial produces")
+	flags.Int64Var(&p.TrialMB, "trial-mb", 1500, "most megabytes that a traffic trial produces; three times as much is stored")
+	flags.DurationVar(&p.Warmup, "warmup", 2*time.Minute, "longest time, over all workloads, spent on warming Kafka's JVMs")
 	flags.DurationVar(&p.Hold, "hold", 7*time.Second, "how long settled groups are watched")
 	flags.IntVar(&p.Rate, "rate", 5000, "records per second in the latency workload")
 	flags.StringVar(&p.Dir, "dir", os.TempDir(), "where the brokers keep their data")

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -23,6 +24,8 @@ type report struct {
 	KafkaVersion string    `json:"kafka_version"`
 	Plan         plan      `json:"plan"`
 	Rows         []*row    `json:"results"`
+	// StillCompiling lists the workloads that were measured before Kafka's JVMs were warm.
+	StillCompiling []string `json:"still_compiling,omitempty"`
 }
 
 // A row is one figure of one workload, for each system.
@@ -95,6 +98,10 @@ func (r *report) writeTable(out io.Writer) error {
 			ratio = fmt.Sprintf("%.2f", *row.Ratio)
 		}
 		line(workload, row.Figure+", "+row.Symbol, row.Systems[harness.Ikada].String(), row.Systems[harness.Kafka].String(), ratio, row.Better)
+	}
+	if len(r.StillCompiling) > 0 {
+		fmt.Fprintf(table, "\nKafka's JVMs were still compiling when the warm-up ran out, which flatters Ikada in: %s. Raise -warmup.\n",
+			strings.Join(r.StillCompiling, ", "))
 	}
 	return table.Flush()
 }

@@ -24,6 +24,8 @@ type runner struct {
 	// warm clusters stay up, idle, while the other system is measured:
 	// warming a new JVM for every trial would take most of the run.
 	warm map[harness.System]*harness.Cluster
+	// warming is how much of the plan's Warmup is spent.
+	warming time.Duration
 }
 
 // run goes on after a workload that fails, and returns all failures.
@@ -74,13 +76,18 @@ func (r *runner) warmUp(ctx context.Context, w workload, system harness.System) 
 	if _, err := r.warmCluster(ctx, system); err != nil {
 		return err
 	}
-	for start := time.Now(); ; {
+	for {
+		start := time.Now()
 		t := &trial{plan: r.plan, unmeasured: true}
 		if err := r.runTrial(ctx, w, system, t); err != nil {
 			return err
 		}
 		log.Printf("%s on %s, warming: %s, compilers at %.0f%% of broker CPU", w.name, system, t.measurements[0], t.compilerPercent)
-		if t.compilerPercent < warmCompilerPercent || time.Since(start) >= r.plan.Warmup {
+		if t.compilerPercent < warmCompilerPercent {
+			return nil
+		}
+		if r.warming += time.Since(start); r.warming >= r.plan.Warmup {
+			r.report.StillCompiling = append(r.report.StillCompiling, w.name)
 			return nil
 		}
 	}
