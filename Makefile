@@ -7,10 +7,10 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ikada
 LINTER := $(CACHE)/golangci-lint-$(firstword $(shell { go env GOVERSION; cat tools/go.sum; } | cksum))
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test lint compat bench
+.PHONY: help run build test lint lint-clients compat bench
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 
 run: build ## Start a three-broker cluster on this machine
 	@bin/ikada dev $(ARGS)
@@ -23,6 +23,12 @@ test: ## Run the unit and cluster tests (ARGS=-race, PKGS=./storage/...)
 
 lint: $(LINTER) ## Run golangci-lint, which includes go vet and gofmt (PKGS=./storage/...)
 	$(LINTER) run $(PKGS)
+ifeq ($(PKGS),./...)
+	cd test/compat && $(LINTER) run ./...
+endif
+
+lint-clients: ## Lint the Java, Python and JavaScript test clients
+	go test -C test/compat -tags lint -count=1 ./drivers
 
 compat: ## Test with other Kafka clients and against Apache Kafka (needs Java, Maven, Python, Node.js, kcat)
 	go test -tags compat -count=1 -run Kafka ./test/internal/harness
