@@ -1,0 +1,107 @@
+package group
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/group/machine"
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+// withBatchDeadline makes the groups of one request share a single wait for a stalled partition.
+// Past it, a group is still answered if it needs no wait.
+func (c *Coordinator) withBatchDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, c.commitTimeout)
+}
+
+// ListGroups lists the groups that this broker coordinates, by ID.
+func (c *Coordinator) ListGroups(ctx context.Context, req *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
+	resp := &kmsg.ListGroupsResponse{Version: req.Version}
+	wantedState, wantedType := newFilter(req.StatesFilter), newFilter(req.TypesFilter)
+	for _, s := range c.allShards() {
+		var groups []kmsg.ListGroupsResponseGroup
+		err := s.do(ctx, func(step *machine.Step) error {
+			groups = step.ListGroups()
+			return nil
+		})
+		if errors.Is(err, kerr.NotCoordinator) {
+			continue
+		} else if err != nil {
+			return &kmsg.ListGroupsResponse{Version: req.Version, ErrorCode: refusal.Code(err)}
+		}
+		for _, group := range groups {
+			if wantedState(group.GroupState) && wantedType(group.GroupType) {
+				resp.Groups = append(resp.Groups, group)
+			}
+		}
+	}
+	slices.SortFunc(resp.Groups, func(a, b kmsg.ListGroupsResponseGroup) int { return cmp.Compare(a.Group, b.Group) })
+	return resp
+}
+
+// newFilter matches the given words in any case, or everything if there are none.
+func newFilter(words []string) func(string) bool {
+	wanted := map[string]bool{}
+	for _, word := range words {
+		wanted[strings.ToLower(strings.TrimSpace(word))] = true
+	}
+	return func(word string) bool { return len(wanted) == 0 || wanted[strings.ToLower(word)] }
+}
+
+// DescribeGroups describes classic groups.
+func (c *Coordinator) DescribeGroups(ctx context.Context, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
+	ctx, cancel := c.withBatchDeadline(ctx)
+	defer cancel()
+	resp := &kmsg.DescribeGroupsResponse{Version: req.Version}
+	for _, id := range req.Groups {
+		group, err := ask(ctx, c, id, func(step *machine.Step) (kmsg.DescribeGroupsResponseGroup, error) {
+			return step.DescribeGroup(id, req.Version), nil
+		})
+		if err != nil {
+			group.Default()
+			group.Group, group.ErrorCode = id, refusal.Code(err)
+		}
+		resp.Groups = append(resp.Groups, group)
+	}
+	return resp
+}
+
+// ConsumerGroupDescribe describes consumer groups.
+func (c *Coordinator) ConsumerGroupDescribe(ctx context.Context, req *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
+	ctx, cancel := c.withBatchDeadline(ctx)
+	defer cancel()
+	resp := &kmsg.ConsumerGroupDescribeResponse{Version: req.Version}
+	for _, id := range req.Groups {
+		group, err := ask(ctx, c, id, func(step *machine.Step) (kmsg.ConsumerGroupDescribeResponseGroup, error) {
+			return step.ConsumerGroupDescribe(id)
+		})
+		if err != nil {
+			group.Default()
+			group.Group, group.ErrorCode, group.ErrorMessage = id, refusal.Code(err), refusal.Message(err)
+		}
+		resp.Groups = append(resp.Groups, group)
+	}
+	return resp
+}
+
+// DeleteGroups deletes empty groups with their offsets. A group that is named twice is answered once.
+func (c *Coordinator) DeleteGroups(ctx context.Context, req *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
+	ctx, cancel := c.withBatchDeadline(ctx)
+	defer cancel()
+	resp := &kmsg.DeleteGroupsResponse{Version: req.Version}
+	seen := map[string]bool{}
+	for _, id := range req.Groups {
+		if !seen[id] {
+			seen[id] = true
+			err := c.do(ctx, id, func(step *machine.Step) error { return step.DeleteGroup(id) })
+			resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: refusal.Code(err)})
+		}
+	}
+	return resp
+}

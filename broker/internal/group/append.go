@@ -1,0 +1,67 @@
+package group
+
+import (
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/group/machine"
+	"github.com/ikada-io/ikada/broker/internal/group/record"
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+const (
+	// maxBatchBytes is the most that a Log takes.
+	maxBatchBytes = 16 << 20
+	// offsetBatchBytes is where a run of offset records is cut.
+	offsetBatchBytes = 4 << 20
+)
+
+// appendAll appends a step's records, and stops at the first batch that fails.
+func (s *shard) appendAll(step *machine.Step) error {
+	for len(step.Records()) > 0 {
+		b := nextBatch(step.Records(), step.Now)
+		if len(b) > maxBatchBytes {
+			err := refusal.New(kerr.UnknownServerError,
+				"the group's members and assignments take %d bytes, and the limit is %d", len(b), maxBatchBytes)
+			s.logger.Warn("A group is too large to store", zap.String("group", step.Records()[0].Group), zap.Error(err))
+			return err
+		}
+		end, err := s.log.Append(b)
+		s.noteRefusal(err)
+		if err != nil {
+			return forClient(err)
+		}
+		step.Appended(int(b.Count()), end)
+	}
+	return nil
+}
+
+// nextBatch encodes the first records. Offsets stand alone, so it may stop after any of them.
+func nextBatch(records []record.Record, now time.Time) batch.Batch {
+	var encoded []batch.Record
+	size := 0
+	for _, r := range records {
+		key, value := r.Encode()
+		encoded = append(encoded, batch.Record{Timestamp: now.UnixMilli(), Key: key, Value: value})
+		if size += len(key) + len(value); size >= offsetBatchBytes && r.Kind == record.KindOffset {
+			break
+		}
+	}
+	return batch.Build(encoded)
+}
+
+// noteRefusal logs when the log starts and stops refusing, not each refusal.
+func (s *shard) noteRefusal(err error) {
+	if errors.Is(err, kerr.NotLeaderForPartition) || s.refusing == (err != nil) {
+		return
+	}
+	if s.refusing = err != nil; s.refusing {
+		s.logger.Warn("Groups cannot commit offsets or rebalance until their partition takes writes", zap.Error(err))
+	} else {
+		s.logger.Info("Groups can commit offsets and rebalance again")
+	}
+}

@@ -1,0 +1,76 @@
+package assignment
+
+import (
+	"bytes"
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Set holds partitions in order, each once. Nothing changes a Set, so sets share memory freely.
+// The empty set is nil.
+type Set []metadata.PartitionKey
+
+// NewSet takes over keys.
+func NewSet(keys []metadata.PartitionKey) Set {
+	if len(keys) == 0 {
+		return nil
+	}
+	slices.SortFunc(keys, compareKeys)
+	return slices.Compact(keys)
+}
+
+// AppendKeys appends the given partitions of one topic to keys.
+func AppendKeys(keys []metadata.PartitionKey, topic metadata.TopicID, partitions []int32) []metadata.PartitionKey {
+	for _, index := range partitions {
+		keys = append(keys, metadata.PartitionKey{Topic: topic, Index: index})
+	}
+	return keys
+}
+
+func compareKeys(a, b metadata.PartitionKey) int {
+	if a.Topic == b.Topic {
+		return cmp.Compare(a.Index, b.Index)
+	}
+	return bytes.Compare(a.Topic[:], b.Topic[:])
+}
+
+// Has reports whether key is in the set.
+func (s Set) Has(key metadata.PartitionKey) bool {
+	_, found := slices.BinarySearchFunc(s, key, compareKeys)
+	return found
+}
+
+// Overlaps reports whether the sets have a partition in common.
+func (s Set) Overlaps(other Set) bool { return slices.ContainsFunc(other, s.Has) }
+
+// Split divides the set into the partitions that satisfy test and the rest.
+func (s Set) Split(test func(metadata.PartitionKey) bool) (passed, failed Set) {
+	for _, key := range s {
+		if test(key) {
+			passed = append(passed, key)
+		} else {
+			failed = append(failed, key)
+		}
+	}
+	return passed, failed
+}
+
+// ByTopic lists each topic with its partition indexes.
+func (s Set) ByTopic() iter.Seq2[metadata.TopicID, []int32] {
+	return func(yield func(metadata.TopicID, []int32) bool) {
+		var indexes []int32
+		for i, key := range s {
+			indexes = append(indexes, key.Index)
+			if i+1 < len(s) && s[i+1].Topic == key.Topic {
+				continue
+			}
+			if !yield(key.Topic, indexes) {
+				return
+			}
+			indexes = nil
+		}
+	}
+}

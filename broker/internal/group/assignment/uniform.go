@@ -1,0 +1,175 @@
+package assignment
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidwall/btree"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Uniform is balanced: no partition could go to a subscriber that has two fewer than its holder.
+// It is sticky: partitions stay where they were unless balance moves them, and among members that
+// subscribe alike it moves the fewest possible.
+func Uniform(p Problem) []Set {
+	b := newBalancer(p)
+	b.placeUnheld()
+	for moved := true; moved; {
+		moved = b.level()
+	}
+	keys := make([][]metadata.PartitionKey, len(b.holders))
+	for i, h := range b.holders {
+		for _, held := range h.partitions {
+			keys[i] = append(keys[i], metadata.PartitionKey{Topic: p.Topics[held.topic].ID, Index: held.index})
+		}
+	}
+	return newSets(keys)
+}
+
+type partition struct {
+	topic int
+	index int32
+}
+
+type holder struct {
+	rank int
+	// partitions has the newest last. They are the first to move on.
+	partitions []partition
+	// peers are the members with the same subscription, this one included, lightest first.
+	peers *btree.BTreeG[*holder]
+	// untried counts the leading partitions that this pass has yet to try to move.
+	untried int
+}
+
+func (h *holder) load() int { return len(h.partitions) }
+
+func lighter(a, b *holder) bool {
+	return cmp.Or(cmp.Compare(a.load(), b.load()), cmp.Compare(a.rank, b.rank)) < 0
+}
+
+// hold keeps the holder's place among its peers in step with its load.
+func (h *holder) hold(partitions []partition) {
+	h.peers.Delete(h)
+	h.partitions = partitions
+	h.peers.Set(h)
+}
+
+type balancer struct {
+	Problem
+	holders []*holder
+	// subscribers has, for each topic, the members of each subscription that includes it.
+	subscribers [][]*btree.BTreeG[*holder]
+	// held marks, for each topic, the partitions that stay with their previous holder.
+	held [][]bool
+}
+
+// newBalancer leaves each member what it had and may still have.
+func newBalancer(p Problem) *balancer {
+	b := &balancer{Problem: p, subscribers: make([][]*btree.BTreeG[*holder], len(p.Topics))}
+	for _, topic := range p.Topics {
+		b.held = append(b.held, make([]bool, topic.PartitionCount))
+	}
+	peers := make([]*btree.BTreeG[*holder], len(p.Subscriptions))
+	allowed := make([]map[metadata.TopicID]int, len(p.Subscriptions))
+	for s, topics := range p.Subscriptions {
+		peers[s] = btree.NewBTreeGOptions(lighter, btree.Options{NoLocks: true})
+		allowed[s] = make(map[metadata.TopicID]int, len(topics))
+		for _, t := range topics {
+			allowed[s][p.Topics[t].ID] = t
+			b.subscribers[t] = append(b.subscribers[t], peers[s])
+		}
+	}
+	for rank, member := range p.Members {
+		h := &holder{rank: rank, peers: peers[member.Subscription]}
+		for _, key := range member.Previous {
+			t, ok := allowed[member.Subscription][key.Topic]
+			if ok && key.Index >= 0 && key.Index < p.Topics[t].PartitionCount {
+				b.held[t][key.Index] = true
+				h.partitions = append(h.partitions, partition{t, key.Index})
+			}
+		}
+		h.peers.Set(h)
+		b.holders = append(b.holders, h)
+	}
+	return b
+}
+
+// lightest finds the subscriber of a topic that holds the least, or nil if it has none.
+func (b *balancer) lightest(topic int) (best *holder) {
+	for _, peers := range b.subscribers[topic] {
+		if h, _ := peers.Min(); best == nil || lighter(h, best) {
+			best = h
+		}
+	}
+	return best
+}
+
+// placeUnheld starts with the topics that leave the least choice.
+func (b *balancer) placeUnheld() {
+	counts := b.subscriberCounts()
+	var topics []int
+	for t, count := range counts {
+		if count > 0 {
+			topics = append(topics, t)
+		}
+	}
+	slices.SortStableFunc(topics, func(x, y int) int { return cmp.Compare(counts[x], counts[y]) })
+	for _, t := range topics {
+		for index, held := range b.held[t] {
+			if !held {
+				h := b.lightest(t)
+				h.hold(append(h.partitions, partition{t, int32(index)}))
+			}
+		}
+	}
+}
+
+// level makes one pass from the heaviest load down, always taking from a heaviest member that can
+// still give. Each move lowers the sum of the squared loads, so the passes come to an end.
+func (b *balancer) level() (moved bool) {
+	byLoad := map[int][]*holder{}
+	heaviest := 0
+	for _, h := range b.holders {
+		h.untried = h.load()
+		byLoad[h.load()] = append(byLoad[h.load()], h)
+		heaviest = max(heaviest, h.load())
+	}
+	for load := heaviest; load > 1; load-- {
+		for _, giver := range byLoad[load] {
+			if giver.load() != load {
+				continue // it has gained since, and had its turn at its higher load
+			}
+			if taker := b.giveOne(giver); taker != nil {
+				byLoad[giver.load()] = append(byLoad[giver.load()], giver)
+				byLoad[taker.load()] = append(byLoad[taker.load()], taker)
+				moved = true
+			}
+		}
+		delete(byLoad, load)
+	}
+	return moved
+}
+
+// giveOne moves one partition to a subscriber with at least two fewer, and returns it, or nil.
+func (b *balancer) giveOne(giver *holder) *holder {
+	stuckTopic := -1
+	for giver.untried > 0 {
+		giver.untried--
+		candidate := giver.partitions[giver.untried]
+		if candidate.topic == stuckTopic {
+			continue
+		}
+		taker := b.lightest(candidate.topic)
+		if taker.load()+2 > giver.load() {
+			stuckTopic = candidate.topic
+			continue
+		}
+		last := giver.load() - 1
+		giver.partitions[giver.untried] = giver.partitions[last]
+		giver.hold(giver.partitions[:last])
+		taker.hold(append(taker.partitions, candidate))
+		return taker
+	}
+	return nil
+}

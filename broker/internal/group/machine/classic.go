@@ -1,0 +1,223 @@
+package machine
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// The states of groups, as clients see them.
+const (
+	stateEmpty  = "Empty"
+	stateStable = "Stable"
+	stateDead   = "Dead"
+	// A classic group collects its members' joins, then waits for the leader's assignment.
+	statePreparing  = "PreparingRebalance"
+	stateCompleting = "CompletingRebalance"
+	// A consumer group computes targets, then waits for its members to reach them.
+	stateAssigning   = "Assigning"
+	stateReconciling = "Reconciling"
+)
+
+// classicGroup lets one of its members, the leader, do the assigning. The log has the group as it
+// was when it last became stable or empty, so after a move a rebalance in progress starts over.
+type classicGroup struct {
+	roster
+	state                      string
+	generation                 int32
+	protocolType, protocolName string
+	// leader is empty while the members are not the result of a classic rebalance.
+	leader string
+
+	// While preparing: how many members wait, and when the rest are no longer waited for.
+	joined       int
+	joinDeadline time.Time
+	// gatherUntil holds back the first rebalance of an empty group, if the settings ask for that.
+	gatherUntil time.Time
+}
+
+func newClassicGroup() *classicGroup { return &classicGroup{roster: newRoster(), state: stateEmpty} }
+
+func (c *classicGroup) listing() kmsg.ListGroupsResponseGroup {
+	return kmsg.ListGroupsResponseGroup{GroupType: "classic", GroupState: c.state, ProtocolType: c.protocolType}
+}
+
+func (c *classicGroup) alarm() time.Time { return earliest(c.gatherUntil, c.joinDeadline) }
+
+func (c *classicGroup) evict(s *Step, members []*member) {
+	for _, m := range members {
+		c.expel(s, m)
+	}
+	if len(members) > 0 {
+		c.prepare(s)
+	}
+	c.tryCompleteJoin(s)
+}
+
+func (c *classicGroup) expel(s *Step, m *member) {
+	c.unpark(s, m, kerr.UnknownMemberID)
+	c.remove(m)
+}
+
+// unpark fails the request that a member has waiting, if any.
+func (c *classicGroup) unpark(s *Step, m *member, err error) {
+	if m.waiting != 0 && c.state == statePreparing {
+		c.joined--
+	}
+	s.dismiss(m, err)
+}
+
+// prepare starts a rebalance, unless one is being prepared.
+func (c *classicGroup) prepare(s *Step) {
+	if c.state == statePreparing {
+		return
+	}
+	for _, m := range c.inOrder() {
+		s.dismiss(m, kerr.RebalanceInProgress)
+		m.due = time.Time{}
+	}
+	c.state, c.joinDeadline = statePreparing, s.deadline(c.rebalanceTimeout())
+}
+
+func (c *classicGroup) rebalanceTimeout() (longest time.Duration) {
+	for _, m := range c.byID {
+		longest = max(longest, m.RebalanceTimeout)
+	}
+	return longest
+}
+
+// tryCompleteJoin starts the next generation once everybody has joined or time is up. Static
+// members that missed it stay until their sessions end.
+func (c *classicGroup) tryCompleteJoin(s *Step) {
+	if s.reached(c.gatherUntil) {
+		c.gatherUntil = time.Time{}
+	}
+	everybody := c.joined == c.size() && len(s.group.invited) == 0 && c.gatherUntil.IsZero()
+	if c.state != statePreparing || c.size() > 0 && !everybody && !s.reached(c.joinDeadline) {
+		return
+	}
+	for _, m := range c.inOrder() {
+		if m.waiting == 0 && m.InstanceID == "" {
+			c.remove(m)
+		}
+	}
+	if c.size() > 0 && c.joined == 0 {
+		c.joinDeadline = s.deadline(c.rebalanceTimeout()) // nobody is there to lead
+		return
+	}
+	c.generation++
+	c.joined, c.joinDeadline, c.gatherUntil = 0, time.Time{}, time.Time{}
+	if c.size() == 0 {
+		c.state, c.protocolName, c.leader = stateEmpty, "", ""
+		c.store(s)
+		return
+	}
+	c.announceGeneration(s)
+}
+
+func (c *classicGroup) announceGeneration(s *Step) {
+	members := c.inOrder()
+	if leader := c.byID[c.leader]; leader == nil || leader.waiting == 0 {
+		c.leader = members[slices.IndexFunc(members, func(m *member) bool { return m.waiting != 0 })].id
+	}
+	c.state, c.protocolName = stateCompleting, c.elect()
+	syncDeadline := s.deadline(c.rebalanceTimeout())
+	for _, m := range members {
+		m.due, m.newcomer = syncDeadline, false
+		if m.waiting != 0 {
+			s.reply(m.waiting, c.joinResponse(m))
+			m.waiting = 0
+			s.renew(m)
+		}
+	}
+}
+
+func (c *classicGroup) sync(s *Step, m *member, req *kmsg.SyncGroupRequest, ticket Ticket) error {
+	if req.Generation != c.generation {
+		return kerr.IllegalGeneration
+	}
+	// Without a leader, the members last joined a consumer group, where each has its own protocol.
+	if err := checkProtocol(req, c.protocolType, c.protocolName); err != nil && c.leader != "" {
+		return err
+	}
+	if c.state == statePreparing {
+		return kerr.RebalanceInProgress
+	}
+	s.dismiss(m, kerr.RebalanceInProgress)
+	m.waiting, m.due = ticket, time.Time{}
+	switch {
+	case c.state == stateStable:
+		c.answerSync(s, m)
+	case m.id == c.leader:
+		c.distribute(s, req.GroupAssignment)
+	}
+	return nil
+}
+
+func (c *classicGroup) distribute(s *Step, assignments []kmsg.SyncGroupRequestGroupAssignment) {
+	given := map[string][]byte{}
+	for _, entry := range assignments {
+		given[entry.MemberID] = entry.MemberAssignment
+	}
+	for _, m := range c.inOrder() {
+		m.assignment = bytes.Clone(given[m.id])
+		if m.waiting != 0 {
+			c.answerSync(s, m)
+		}
+	}
+	c.state = stateStable
+	c.store(s)
+}
+
+func (c *classicGroup) answerSync(s *Step, m *member) {
+	s.reply(m.waiting, &kmsg.SyncGroupResponse{
+		ProtocolType: new(c.protocolType), Protocol: new(c.protocolName), MemberAssignment: m.assignment,
+	})
+	m.waiting = 0
+	s.renew(m)
+}
+
+func (c *classicGroup) heartbeat(s *Step, m *member, generation int32) error {
+	if generation != c.generation {
+		return kerr.IllegalGeneration
+	}
+	s.renew(m)
+	if c.state == statePreparing {
+		return kerr.RebalanceInProgress
+	}
+	return nil
+}
+
+func (c *classicGroup) checkCommit(s *Step, req *kmsg.OffsetCommitRequest, _ []metadata.PartitionKey) error {
+	m, err := c.identify(req.MemberID, orEmpty(req.InstanceID))
+	switch {
+	case err != nil:
+		return err
+	case req.Generation != c.generation:
+		return kerr.IllegalGeneration
+	case c.state == stateCompleting:
+		return kerr.RebalanceInProgress
+	}
+	s.renew(m)
+	return nil
+}
+
+// subscribed counts every topic as in use unless the members' metadata says otherwise.
+func (c *classicGroup) subscribed(*Step) func(string) bool {
+	topics := map[string]bool{}
+	for _, m := range c.byID {
+		subscription, err := readSubscription(m.Protocols[0].Metadata)
+		if err != nil || c.protocolType != consumerProtocolType {
+			return func(string) bool { return true }
+		}
+		for _, topic := range subscription.Topics {
+			topics[topic] = true
+		}
+	}
+	return func(topic string) bool { return topics[topic] }
+}

@@ -1,0 +1,81 @@
+package machine
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/group/record"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// OffsetFetch reads one group's offsets: all of them if the list of topics is null. An offset
+// belongs to a topic ID, so it is gone with its topic even before a sweep has deleted it.
+func (s *Step) OffsetFetch(req kmsg.OffsetFetchRequestGroup, version int16) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
+	s.readsOffsets = true
+	if c, err := s.findConsumerGroup(req.Group); err == nil && (req.MemberID != nil || req.MemberEpoch >= 0) {
+		m := c.byID[orEmpty(req.MemberID)]
+		if m == nil {
+			return nil, kerr.UnknownMemberID
+		}
+		if err := m.checkEpoch(req.MemberEpoch); err != nil {
+			return nil, err
+		}
+	}
+	if req.Topics == nil {
+		return s.allOffsets(), nil
+	}
+	var topics []kmsg.OffsetFetchResponseGroupTopic
+	for _, asked := range req.Topics {
+		topics = append(topics, s.topicOffsets(asked, version >= firstVersionByTopicID))
+	}
+	return topics, nil
+}
+
+func (s *Step) topicOffsets(asked kmsg.OffsetFetchRequestGroupTopic, byID bool) kmsg.OffsetFetchResponseGroupTopic {
+	topic := s.Image.TopicNamed(asked.Topic)
+	if byID {
+		topic = s.Image.Topic(asked.TopicID)
+	}
+	result := kmsg.OffsetFetchResponseGroupTopic{Topic: asked.Topic, TopicID: asked.TopicID}
+	for _, index := range asked.Partitions {
+		partition := fetched(index, s.offsetOf(topic, index))
+		if byID && topic == nil {
+			partition.ErrorCode = kerr.UnknownTopicID.Code
+		}
+		result.Partitions = append(result.Partitions, partition)
+	}
+	return result
+}
+
+func (s *Step) offsetOf(topic *metadata.Topic, index int32) record.Offset {
+	if s.group != nil && topic != nil {
+		if offset := s.group.offsets[topicPartition{topic.Name, index}]; offset.Topic == topic.ID {
+			return offset
+		}
+	}
+	return record.Offset{Offset: -1, LeaderEpoch: -1}
+}
+
+func (s *Step) allOffsets() (topics []kmsg.OffsetFetchResponseGroupTopic) {
+	if s.group == nil {
+		return nil
+	}
+	for _, at := range s.group.offsetsInOrder() {
+		offset := s.group.offsets[at]
+		if s.Image.Topic(offset.Topic) == nil {
+			continue
+		}
+		if len(topics) == 0 || topics[len(topics)-1].Topic != at.topic {
+			topics = append(topics, kmsg.OffsetFetchResponseGroupTopic{Topic: at.topic, TopicID: offset.Topic})
+		}
+		last := &topics[len(topics)-1]
+		last.Partitions = append(last.Partitions, fetched(at.index, offset))
+	}
+	return topics
+}
+
+func fetched(index int32, offset record.Offset) kmsg.OffsetFetchResponseGroupTopicPartition {
+	return kmsg.OffsetFetchResponseGroupTopicPartition{
+		Partition: index, Offset: offset.Offset, LeaderEpoch: offset.LeaderEpoch, Metadata: new(offset.Metadata),
+	}
+}

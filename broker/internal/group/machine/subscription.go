@@ -1,0 +1,117 @@
+package machine
+
+import (
+	"encoding/binary"
+	"hash/fnv"
+	"maps"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// subscription is shared by the members of a group that ask for the same topics.
+type subscription struct {
+	key     string
+	names   []string
+	pattern *regexp.Regexp
+	members int
+	// topics are the ones that exist, by name, or nil until resolved. They follow from the Image,
+	// so they are not stored.
+	topics map[string]*metadata.Topic
+}
+
+// subscriptions holds a group's distinct subscriptions, and the topics that they come to.
+type subscriptions struct {
+	byKey map[string]*subscription
+	// topics and hash cover every subscription. They hold while fresh, and Env.TopicChanges is seen.
+	topics []*metadata.Topic
+	hash   int64
+	fresh  bool
+	seen   uint64
+}
+
+// compileRegex matches whole topic names. It returns nil for the empty expression.
+func compileRegex(regex string) (*regexp.Regexp, error) {
+	if regex == "" {
+		return nil, nil
+	}
+	// Parsed alone, an unbalanced expression cannot pair up with the brackets around it.
+	parsed, err := syntax.Parse(regex, syntax.Perl)
+	var pattern *regexp.Regexp
+	if err == nil {
+		pattern, err = regexp.Compile(`^(?:` + parsed.String() + `)$`)
+	}
+	if err != nil {
+		return nil, refusal.New(kerr.InvalidRegularExpression, "the subscription is not an RE2 regular expression: %v", err)
+	}
+	return pattern, nil
+}
+
+func (all *subscriptions) subscribe(m *member) {
+	key := kbin.AppendCompactString(nil, m.Regex)
+	for _, name := range m.Topics {
+		key = kbin.AppendCompactString(key, name)
+	}
+	sub := all.byKey[string(key)]
+	if sub == nil {
+		pattern, _ := compileRegex(m.Regex) // it compiled when the member sent it
+		sub = &subscription{key: string(key), names: m.Topics, pattern: pattern}
+		all.byKey[sub.key], all.fresh = sub, false
+	}
+	sub.members++
+	m.subscription = sub
+}
+
+func (all *subscriptions) release(sub *subscription) {
+	if sub.members--; sub.members == 0 {
+		delete(all.byKey, sub.key)
+		all.fresh = false
+	}
+}
+
+// refresh brings topics and hash up to date. It costs nothing while they are.
+func (all *subscriptions) refresh(env Env) {
+	topicsChanged := all.seen != env.TopicChanges
+	if all.fresh && !topicsChanged {
+		return
+	}
+	union := map[string]*metadata.Topic{}
+	for _, sub := range all.byKey {
+		if topicsChanged || sub.topics == nil {
+			sub.resolve(env.Image)
+		}
+		maps.Copy(union, sub.topics)
+	}
+	all.topics = nil
+	hash := fnv.New64a()
+	for _, name := range slices.Sorted(maps.Keys(union)) {
+		topic := union[name]
+		all.topics = append(all.topics, topic)
+		hash.Write(topic.ID[:])
+		hash.Write(binary.BigEndian.AppendUint32(nil, uint32(topic.PartitionCount)))
+	}
+	all.hash, all.fresh, all.seen = int64(hash.Sum64()), true, env.TopicChanges
+}
+
+func (sub *subscription) resolve(image *metadata.Image) {
+	sub.topics = map[string]*metadata.Topic{}
+	for _, name := range sub.names {
+		if topic := image.TopicNamed(name); topic != nil {
+			sub.topics[name] = topic
+		}
+	}
+	if sub.pattern == nil {
+		return
+	}
+	for topic := range image.Topics() {
+		if sub.pattern.MatchString(topic.Name) {
+			sub.topics[topic.Name] = topic
+		}
+	}
+}

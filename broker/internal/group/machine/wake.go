@@ -1,0 +1,50 @@
+package machine
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+const (
+	// minWakeGap bounds how often a group's members are scanned when their deadlines lie close together.
+	minWakeGap = 20 * time.Millisecond
+	// restorePause bounds how often a group tries again what the log has refused.
+	restorePause = time.Second
+)
+
+// Wake does what is due in the group whose alarm is the earliest, if that has come.
+func (s *Step) Wake() {
+	g, ok := s.machine.alarms.Min()
+	if !ok || s.Now.Before(g.alarm) {
+		return
+	}
+	s.group = g
+	maps.DeleteFunc(g.invited, func(_ string, deadline time.Time) bool { return s.reached(deadline) })
+	g.evict(s, slices.DeleteFunc(g.members().inOrder(), func(m *member) bool { return !s.reached(m.deadline()) }))
+	// A sweep needs a step's records to itself.
+	if s.reached(g.sweepAt) && len(s.records) == 0 {
+		g.sweepAt = s.Now.Add(s.config.RetentionCheckInterval)
+		s.sweep()
+	}
+	s.machine.rest(g, s.Now, minWakeGap)
+}
+
+// rest sets a group's alarm to its next deadline, but at least pause ahead.
+func (m *Machine) rest(g *group, now time.Time, pause time.Duration) {
+	m.setAlarm(g, now.Add(max(g.nextDeadline().Sub(now), pause)))
+}
+
+// reached takes the zero time to mean never.
+func (s *Step) reached(deadline time.Time) bool { return !deadline.IsZero() && !s.Now.Before(deadline) }
+
+func (g *group) nextDeadline() time.Time {
+	next := earliest(g.sweepAt, g.protocol.alarm())
+	for _, deadline := range g.invited {
+		next = earliest(next, deadline)
+	}
+	for _, m := range g.members().byID {
+		next = earliest(next, m.deadline())
+	}
+	return next
+}

@@ -1,0 +1,58 @@
+package record
+
+import (
+	"bytes"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+)
+
+// This file has the pieces of Kafka's flexible encoding that the consumer protocol's values share.
+
+func appendVersion(dst []byte) []byte { return kbin.AppendInt16(dst, 0) }
+
+func appendNoTags(dst []byte) []byte { return append(dst, 0) }
+
+// appendTag ends a structure with tag 0, the only one that these values use.
+func appendTag(dst, field []byte) []byte {
+	dst = append(dst, 1, 0)
+	return append(kbin.AppendUvarint(dst, uint32(len(field))), field...)
+}
+
+func appendArray[T any](dst []byte, items []T, appendItem func([]byte, T) []byte) []byte {
+	dst = kbin.AppendCompactArrayLen(dst, len(items))
+	for _, item := range items {
+		dst = appendItem(dst, item)
+	}
+	return dst
+}
+
+// flexible makes a decoder of a function that reads what follows the version.
+func flexible[V Value](read func(*kbin.Reader) V) func([]byte) (Value, error) {
+	return func(data []byte) (Value, error) {
+		in := kbin.Reader{Src: bytes.Clone(data)}
+		in.Int16()
+		value := read(&in)
+		return value, in.Complete()
+	}
+}
+
+// readTags reads the end of a structure, and hands tag 0 to readFirst unless that is nil.
+func readTags(in *kbin.Reader, readFirst func(*kbin.Reader)) {
+	for n := in.Uvarint(); n > 0 && in.Ok(); n-- {
+		tag := in.Uvarint()
+		field := kbin.Reader{Src: in.Span(int(in.Uvarint()))}
+		if tag == 0 && readFirst != nil {
+			readFirst(&field)
+		}
+		if !field.Ok() {
+			*in = field
+		}
+	}
+}
+
+func readArray[T any](in *kbin.Reader, readItem func(*kbin.Reader) T) (items []T) {
+	for n := in.CompactArrayLen(); n > 0 && in.Ok(); n-- {
+		items = append(items, readItem(in))
+	}
+	return items
+}

@@ -1,0 +1,61 @@
+package record
+
+import (
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+const offsetVersion = 4
+
+// expiryTag is a tagged field of our own, which Kafka's readers skip. Kafka has room for an expiry
+// time only in version 1, which has none for the topic ID.
+const expiryTag = 10000
+
+// Offset is a committed offset. Times are in Unix milliseconds.
+type Offset struct {
+	Offset      int64
+	LeaderEpoch int32
+	Metadata    string
+	Topic       metadata.TopicID
+	CommittedAt int64
+	// ExpiresAt is 0 unless the client chose its own retention.
+	ExpiresAt int64
+}
+
+// AppendTo implements Value.
+func (o Offset) AppendTo(dst []byte) []byte {
+	value := kmsg.OffsetCommitValue{
+		Version:         offsetVersion,
+		Offset:          o.Offset,
+		LeaderEpoch:     o.LeaderEpoch,
+		Metadata:        o.Metadata,
+		CommitTimestamp: o.CommittedAt,
+		TopicID:         o.Topic,
+	}
+	if o.ExpiresAt != 0 {
+		value.UnknownTags.Set(expiryTag, kbin.AppendInt64(nil, o.ExpiresAt))
+	}
+	return value.AppendTo(dst)
+}
+
+func decodeOffset(data []byte) (Value, error) {
+	var value kmsg.OffsetCommitValue
+	if err := value.ReadFrom(data); err != nil {
+		return nil, err
+	}
+	offset := Offset{
+		Offset:      value.Offset,
+		LeaderEpoch: value.LeaderEpoch,
+		Metadata:    value.Metadata,
+		Topic:       value.TopicID,
+		CommittedAt: value.CommitTimestamp,
+	}
+	value.UnknownTags.Each(func(tag uint32, field []byte) {
+		if tag == expiryTag {
+			offset.ExpiresAt = (&kbin.Reader{Src: field}).Int64()
+		}
+	})
+	return offset, nil
+}

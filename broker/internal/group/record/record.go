@@ -1,0 +1,113 @@
+// Package record reads and writes the records of __consumer_offsets in Kafka 4's formats.
+package record
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Kind is the number that a record's key starts with.
+type Kind int16
+
+// The kinds, each with the type of its value.
+const (
+	KindOffset      Kind = 1 // Offset
+	KindClassic     Kind = 2 // *kmsg.GroupMetadataValue
+	KindEpoch       Kind = 3 // Epoch
+	KindMember      Kind = 5 // Member
+	KindTargetEpoch Kind = 6 // TargetEpoch
+	KindTarget      Kind = 7 // Target
+	KindCurrent     Kind = 8 // Current
+)
+
+// ClassicVersion is the version in which a classic group's value is written.
+const ClassicVersion = 3
+
+// Key says what a record is about. Compaction keeps the last record of each key.
+type Key struct {
+	Kind  Kind
+	Group string
+	// Name is the topic of an offset, or the member ID in the kinds that are about one member.
+	Name      string
+	Partition int32
+}
+
+// Value is the value of a record, with its version.
+type Value interface{ AppendTo(dst []byte) []byte }
+
+// Record sets a key or, if Value is nil, deletes it.
+type Record struct {
+	Key
+	Value Value
+}
+
+func (k Kind) named() bool {
+	return k == KindOffset || k == KindMember || k == KindTarget || k == KindCurrent
+}
+
+// Encode gives the record's bytes in the log.
+func (r Record) Encode() (key, value []byte) {
+	key = kbin.AppendString(kbin.AppendInt16(nil, int16(r.Kind)), r.Group)
+	if r.Kind.named() {
+		key = kbin.AppendString(key, r.Name)
+	}
+	if r.Kind == KindOffset {
+		key = kbin.AppendInt32(key, r.Partition)
+	}
+	if r.Value != nil {
+		value = r.Value.AppendTo(nil)
+	}
+	return key, value
+}
+
+// formats has, for each kind, the newest version of its value and how to read one.
+var formats = map[Kind]struct {
+	newest int16
+	decode func([]byte) (Value, error)
+}{
+	KindOffset:      {offsetVersion, decodeOffset},
+	KindClassic:     {4, decodeClassic},
+	KindEpoch:       {0, flexible(readEpoch)},
+	KindMember:      {0, flexible(readMember)},
+	KindTargetEpoch: {0, flexible(readTargetEpoch)},
+	KindTarget:      {0, flexible(readTarget)},
+	KindCurrent:     {0, flexible(readCurrent)},
+}
+
+// Decode reads a record. The result shares no memory with key and value.
+func Decode(key, value []byte) (Record, error) {
+	in := kbin.Reader{Src: key}
+	r := Record{Key: Key{Kind: Kind(in.Int16()), Group: in.String()}}
+	if r.Kind.named() {
+		r.Name = in.String()
+	}
+	if r.Kind == KindOffset {
+		r.Partition = in.Int32()
+	}
+	if err := in.Complete(); err != nil {
+		return r, fmt.Errorf("malformed key: %w", err)
+	}
+	format, known := formats[r.Kind]
+	if !known {
+		return r, fmt.Errorf("record type %d is unknown to this release", r.Kind)
+	}
+	if value == nil {
+		return r, nil
+	}
+	if version := (&kbin.Reader{Src: value}).Int16(); version < 0 || version > format.newest {
+		return r, fmt.Errorf("version %d of record type %d is unknown to this release", version, r.Kind)
+	}
+	var err error
+	if r.Value, err = format.decode(value); err != nil {
+		return r, fmt.Errorf("malformed value of record type %d: %w", r.Kind, err)
+	}
+	return r, nil
+}
+
+func decodeClassic(data []byte) (Value, error) {
+	var group kmsg.GroupMetadataValue
+	return &group, group.ReadFrom(bytes.Clone(data))
+}
