@@ -9,8 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ikada-io/ikada/cmd/ikada/internal/group"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/records"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/server"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/topic"
 )
 
 func main() {
@@ -37,7 +40,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(server.Serve(), server.Dev())
+	root.AddCommand(server.Serve(), server.Dev(), topic.Command(), records.Produce(), records.Consume(), group.Command())
 	for _, cmd := range root.Commands() {
 		explainMisuse(cmd)
 	}

@@ -31,7 +31,11 @@ func Escape(text string) string {
 }
 
 // Report writes an error or a warning, which may quote a broker, each line under the program's name.
+// It writes nothing for nil.
 func Report(w io.Writer, problem error) {
+	if problem == nil {
+		return
+	}
 	for line := range strings.SplitSeq(strings.TrimSpace(problem.Error()), "\n") {
 		if line = strings.TrimSpace(line); line != "" {
 			_, _ = fmt.Fprintln(w, "ikada:", Escape(line)) // there is nowhere left to report a failure

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -101,4 +102,17 @@ func optional[T any](value *T) string {
 		return ""
 	}
 	return fmt.Sprint(*value)
+}
+
+// PrintDeleted lists the names of what a command has deleted.
+func (p Printer) PrintDeleted(names []string) error {
+	type deleted struct {
+		Name string `json:"name"`
+	}
+	result, table := []deleted{}, NewTable("DELETED")
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		result = append(result, deleted{name})
+		table.Add(name)
+	}
+	return p.Print(result, table)
 }

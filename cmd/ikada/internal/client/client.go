@@ -1,0 +1,112 @@
+// Package client connects the commands to a cluster through Kafka's protocol, and explains what
+// goes wrong on the way.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/internal/config"
+)
+
+// Flags say which cluster a command talks to, and for how long.
+type Flags struct {
+	Timeout   time.Duration
+	bootstrap string
+}
+
+// AddFlags gives cmd and its subcommands the connection flags.
+func AddFlags(cmd *cobra.Command) *Flags {
+	var f Flags
+	cmd.PersistentFlags().StringVarP(&f.bootstrap, "bootstrap-server", "b", "",
+		"`HOST:PORT` of a broker, or several with commas; by default $"+config.BootstrapServerVariable+", or "+config.DefaultAddress)
+	cmd.PersistentFlags().DurationVar(&f.Timeout, "timeout", 30*time.Second, "how long to wait for the cluster")
+	return &f
+}
+
+func (f *Flags) seeds() []string {
+	list := cmp.Or(f.bootstrap, os.Getenv(config.BootstrapServerVariable), config.DefaultAddress)
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
+}
+
+// Client is a connection to a cluster that has answered.
+type Client struct {
+	*kgo.Client
+	Admin   *kadm.Client
+	Timeout time.Duration
+
+	options    []kgo.Opt
+	dialer     *dialer
+	advertised map[string]int32 // broker IDs by address, as the bootstrap server gave them
+}
+
+// Run connects, and gives work the rest of the timeout.
+func (f *Flags) Run(ctx context.Context, work func(context.Context, *Client) error) error {
+	if f.Timeout < time.Second {
+		return fmt.Errorf("--timeout %s must be 1s or more", f.Timeout)
+	}
+	seeds := f.seeds()
+	c := &Client{Timeout: f.Timeout, dialer: newDialer()}
+	c.options = []kgo.Opt{
+		kgo.SeedBrokers(seeds...), kgo.ClientID("ikada"), kgo.Dialer(c.dialer.dial), kgo.DisableClientMetrics(),
+		kgo.RetryTimeout(f.Timeout), kgo.MetadataMinAge(retryPause), kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
+		kgo.RequestRetries(int(f.Timeout / retryPause)),
+	}
+	var err error
+	if c.Client, err = c.Another(); err != nil {
+		return fmt.Errorf("invalid bootstrap server %q: %w", strings.Join(seeds, ","), err)
+	}
+	defer c.Close()
+	c.Admin = kadm.NewClient(c.Client)
+	// The broker must give up first, as its answer says why.
+	c.Admin.SetTimeoutMillis(int32(min(f.Timeout, time.Hour).Milliseconds() * 4 / 5))
+
+	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
+	defer cancel()
+	if err := c.reach(ctx, seeds); err != nil {
+		return err
+	}
+	return c.explain(work(ctx, c))
+}
+
+const retryPause = 100 * time.Millisecond
+
+// Another opens a second client to the same cluster, for producing or consuming. The caller closes it.
+func (c *Client) Another(options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(c.options[:len(c.options):len(c.options)], options...)...)
+}
+
+// explain adds the brokers that cannot be reached to a failure, of which they are the likely cause.
+func (c *Client) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("the cluster did not answer within %s: %w", c.Timeout, err)
+	}
+	return errors.Join(err, c.Unreachable())
+}
+
+// Refusal prefers the broker's own sentence to the general text of its error code.
+func Refusal(err error, message string) error {
+	if err == nil || message == "" {
+		return err
+	}
+	return errors.New(message)
+}
+
+// Handle makes work the action of cmd.
+func (f *Flags) Handle(cmd *cobra.Command, work func(ctx context.Context, c *Client, args []string) error) {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return f.Run(cmd.Context(), func(ctx context.Context, c *Client) error { return work(ctx, c, args) })
+	}
+}

@@ -1,0 +1,99 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const dialTimeout = 5 * time.Second
+
+// dialer remembers the addresses whose last dial failed, since the Kafka client retries in silence.
+type dialer struct {
+	mu     sync.Mutex
+	failed map[string]error
+}
+
+func newDialer() *dialer { return &dialer{failed: map[string]error{}} }
+
+func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err == nil {
+		delete(d.failed, address)
+	} else if !errors.Is(err, context.Canceled) {
+		d.failed[address] = err
+	}
+	return conn, err
+}
+
+// Unreachable names each advertised address whose last dial failed, or is nil.
+func (c *Client) Unreachable() error {
+	c.dialer.mu.Lock()
+	defer c.dialer.mu.Unlock()
+	var errs []error
+	for _, address := range slices.Sorted(maps.Keys(c.dialer.failed)) {
+		if broker, advertised := c.advertised[address]; advertised {
+			errs = append(errs, fmt.Errorf("broker %d advertises %s, which cannot be reached from here (%w); "+
+				"it is down, or its advertised.listeners is wrong", broker, address, dialCause(c.dialer.failed[address])))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func dialCause(err error) error {
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		return failure.Err
+	}
+	return err
+}
+
+// reach fails at once, rather than at the timeout, if no request could get through.
+func (c *Client) reach(ctx context.Context, seeds []string) error {
+	var errs []error
+	for i, seed := range c.SeedBrokers() {
+		request := kmsg.NewPtrMetadataRequest()
+		request.Topics = []kmsg.MetadataRequestTopic{}
+		response, err := request.RequestWith(ctx, seed)
+		if err == nil {
+			return c.reachAdvertised(ctx, seeds[i], response.Brokers)
+		}
+		if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
+			errs = append(errs, fmt.Errorf("cannot reach the bootstrap server %s (%w); start a broker there, or name another with -b", seeds[i], failure.Err))
+		} else {
+			errs = append(errs, fmt.Errorf("the bootstrap server %s does not answer as a Kafka broker (%w); it is still starting, or that is not its port for clients", seeds[i], err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (c *Client) reachAdvertised(ctx context.Context, seed string, brokers []kmsg.MetadataResponseBroker) error {
+	ctx, found := context.WithCancel(ctx)
+	defer found()
+	var dials sync.WaitGroup
+	c.advertised = map[string]int32{}
+	for _, broker := range brokers {
+		address := net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
+		c.advertised[address] = broker.NodeID
+		dials.Go(func() {
+			if conn, err := c.dialer.dial(ctx, "tcp", address); err == nil {
+				found()
+				_ = conn.Close()
+			}
+		})
+	}
+	dials.Wait()
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil
+	}
+	return errors.Join(fmt.Errorf("the bootstrap server %s answers, but none of the %d brokers that it lists does", seed, len(brokers)), c.Unreachable())
+}

@@ -1,0 +1,140 @@
+package group
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+)
+
+type seek struct {
+	Name       string `json:"name"`
+	DryRun     bool   `json:"dry_run"`
+	Partitions []move `json:"partitions"`
+
+	to         string
+	topics     []string
+	partitions []int32
+}
+
+type move struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	OldOffset *int64 `json:"old_offset"`
+	NewOffset int64  `json:"new_offset"`
+}
+
+func seekCommand(cluster *client.Flags) *cobra.Command {
+	var s seek
+	cmd := &cobra.Command{
+		Use:   "seek GROUP --to POSITION",
+		Short: "Move a group's committed offsets",
+		Long: `Move a group's committed offsets, in every topic for which it has any or in those
+given. The group must have no members. With --topic it need not exist yet.
+
+` + client.PositionForms + `
+
+JSON: {name, dry_run, partitions}. partitions is an array of {topic, partition,
+old_offset, new_offset}; old_offset is null where nothing was committed.`,
+		Example: `  ikada group seek billing --to start
+  ikada group seek billing --to 2026-03-01T09:30:00Z --dry-run
+  ikada group seek billing --topic orders --partition 3 --to 1500`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cluster.Complete(client.Groups),
+	}
+	cmd.Flags().StringVar(&s.to, "to", "", "the `POSITION` from which the group reads next")
+	cmd.Flags().StringSliceVarP(&s.topics, "topic", "t", nil, "only these `TOPICS`")
+	cmd.Flags().Int32SliceVarP(&s.partitions, "partition", "p", nil, "only these `PARTITIONS` of each topic")
+	cmd.Flags().BoolVar(&s.DryRun, "dry-run", false, "show the moves without making them")
+	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("to"),
+		cmd.RegisterFlagCompletionFunc("to", client.CompletePosition), cmd.RegisterFlagCompletionFunc("topic", cluster.Complete(client.Topics))))
+	printer := output.AddFlag(cmd)
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		s.Name = args[0]
+		if err := s.plan(ctx, c); err != nil {
+			return err
+		}
+		if s.DryRun {
+			output.Report(cmd.ErrOrStderr(), errors.New("this is a dry run: nothing is changed"))
+		} else if err := s.commit(ctx, c); err != nil {
+			return err
+		}
+		table := output.NewTable("TOPIC", "PARTITION", "OLD", "NEW")
+		for _, m := range s.Partitions {
+			table.Add(m.Topic, m.Partition, m.OldOffset, m.NewOffset)
+		}
+		return printer.Print(s, table)
+	})
+	return cmd
+}
+
+func (s *seek) plan(ctx context.Context, c *client.Client) error {
+	position, err := client.ParsePosition(s.to, time.Now())
+	if err != nil {
+		return fmt.Errorf("--to %w", err)
+	}
+	committed, err := s.committed(ctx, c)
+	if err != nil {
+		return err
+	}
+	if len(s.topics) == 0 {
+		s.topics = slices.Collect(maps.Keys(committed))
+	}
+	if len(s.topics) == 0 {
+		return fmt.Errorf("group %q has no committed offsets; name its topics with --topic", s.Name)
+	}
+	slices.Sort(s.topics)
+	for _, topic := range slices.Compact(s.topics) {
+		_, spans, err := c.Locate(ctx, topic, s.partitions, position)
+		if err != nil {
+			return err
+		}
+		for _, partition := range slices.Sorted(maps.Keys(spans)) {
+			m := move{Topic: topic, Partition: partition, NewOffset: spans[partition].At}
+			if old, found := committed[topic][partition]; found {
+				m.OldOffset = &old
+			}
+			s.Partitions = append(s.Partitions, m)
+		}
+	}
+	return nil
+}
+
+// committed returns the offsets of a group that may be moved.
+func (s *seek) committed(ctx context.Context, c *client.Client) (map[string]map[int32]int64, error) {
+	g, err := lookUp(ctx, c, s.Name)
+	switch {
+	case errors.Is(err, errNoGroup) && len(s.topics) > 0:
+		return nil, nil
+	case errors.Is(err, errNoGroup):
+		return nil, c.Missing(ctx, client.Groups, s.Name)
+	}
+	if err = cmp.Or(err, g.requireIdle("move its offsets")); err != nil {
+		return nil, err
+	}
+	return c.Committed(ctx, s.Name)
+}
+
+func (s *seek) commit(ctx context.Context, c *client.Client) error {
+	var offsets kadm.Offsets
+	for _, m := range s.Partitions {
+		offsets.AddOffset(m.Topic, m.Partition, m.NewOffset, -1)
+	}
+	responses, err := c.Admin.CommitOffsets(ctx, s.Name, offsets)
+	if err = cmp.Or(err, responses.Error()); errors.Is(err, kerr.UnknownMemberID) {
+		return fmt.Errorf("group %q has just become active; stop its consumers before you move its offsets", s.Name)
+	} else if err != nil {
+		return fmt.Errorf("cannot move the offsets of group %q: %w", s.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,115 @@
+package records
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+)
+
+type consumeFlags struct {
+	from, group, keySeparator string
+	last, count               uint64
+	follow                    bool
+	partitions                []int32
+	format                    *output.Choice
+}
+
+// Consume is `ikada consume`.
+func Consume() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "consume TOPIC",
+		Short: "Print a topic's records",
+		Long: `Print a topic's records, one per line, from the start up to where the topic ends now.
+Records come in order within each partition. As text, a null prints as nothing, and
+control characters are spelled out on a terminal and left alone in a pipe or file.
+
+With --group the command joins that group, starts at its committed offsets where it has
+any, and commits what it has printed.
+
+` + client.PositionForms + "\n\n" + jsonForm,
+		Example: `  ikada consume orders
+  ikada consume orders --last 10 --follow
+  ikada consume orders --from 15m --key-separator :
+  ikada consume orders --partition 3 --from 1500 --count 1 -o json
+  ikada consume orders --group audit --follow`,
+		Args: cobra.ExactArgs(1),
+	}
+	var f consumeFlags
+	cluster := client.AddFlags(cmd)
+	cmd.ValidArgsFunction = cluster.Complete(client.Topics)
+	cmd.Flags().StringVar(&f.from, "from", "start", "the `POSITION` to start at; end implies --follow")
+	cmd.Flags().Uint64Var(&f.last, "last", 0, "start `N` offsets before the end of each partition")
+	cmd.Flags().BoolVarP(&f.follow, "follow", "f", false, "wait for new records until interrupted")
+	cmd.Flags().Uint64VarP(&f.count, "count", "n", 0, "stop after `N` records")
+	cmd.Flags().Int32SliceVarP(&f.partitions, "partition", "p", nil, "read only these `PARTITIONS`")
+	cmd.Flags().StringVarP(&f.group, "group", "g", "", "read as a member of `GROUP`")
+	cmd.Flags().StringVarP(&f.keySeparator, "key-separator", "K", "", "print the key and `TEXT` before each value; \\t is a tab")
+	f.format = output.AddChoice(cmd, "output", "o", "format of the records", "text", "json")
+	cmd.MarkFlagsMutuallyExclusive("from", "last")
+	cmd.MarkFlagsMutuallyExclusive("group", "partition")
+	cobra.CheckErr(errors.Join(
+		cmd.RegisterFlagCompletionFunc("from", client.CompletePosition), cmd.RegisterFlagCompletionFunc("group", cluster.Complete(client.Groups))))
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		r, err := f.reader(ctx, cmd, c, args[0])
+		if err != nil {
+			return err
+		}
+		untilSignal, release := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
+		defer release()
+		context.AfterFunc(untilSignal, release) // a second signal ends the process
+		return r.run(untilSignal)
+	})
+	return cmd
+}
+
+func (f *consumeFlags) position(cmd *cobra.Command) (client.Position, error) {
+	if cmd.Flags().Changed("last") {
+		return client.Last(int64(min(f.last, math.MaxInt64))), nil
+	}
+	position, err := client.ParsePosition(f.from, time.Now())
+	if err != nil {
+		return position, fmt.Errorf("--from %w", err)
+	}
+	f.follow = f.follow || position == client.End
+	return position, nil
+}
+
+func (f *consumeFlags) reader(ctx context.Context, cmd *cobra.Command, c *client.Client, name string) (*reader, error) {
+	position, err := f.position(cmd)
+	if err != nil {
+		return nil, err
+	}
+	json := f.format.String() == "json"
+	if json && f.keySeparator != "" {
+		return nil, errors.New("--key-separator is for text; JSON always has the key")
+	}
+	topic, spans, err := c.Locate(ctx, name, f.partitions, position)
+	if err != nil {
+		return nil, err
+	}
+	if f.group != "" {
+		committed, err := c.Committed(ctx, f.group)
+		if err != nil {
+			return nil, err
+		}
+		if len(committed[name]) > 0 && (cmd.Flags().Changed("from") || cmd.Flags().Changed("last")) {
+			output.Report(cmd.ErrOrStderr(), fmt.Errorf("group %q carries on from its committed offsets; 'ikada group seek' moves them", f.group))
+		}
+	}
+	if !cmd.Flags().Changed("count") {
+		f.count = math.MaxUint64
+	}
+	return &reader{
+		cluster: c, topic: topic, group: f.group, follow: f.follow, remaining: f.count, cursors: newCursors(spans),
+		printer: newRecordPrinter(cmd.OutOrStdout(), json, separator(f.keySeparator)), warnings: cmd.ErrOrStderr(),
+	}, nil
+}

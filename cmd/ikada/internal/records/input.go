@@ -1,0 +1,98 @@
+package records
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// anyPartition marks a record that is placed by its key.
+const anyPartition = -1
+
+// lineParser turns a line of input into a record.
+type lineParser struct {
+	json         bool
+	key          []byte // for records that have none
+	keySeparator string
+	tombstones   bool
+	headers      []kgo.RecordHeader
+	partition    *int32 // overrides that of a JSON record
+}
+
+func parseHeaders(flags []string) ([]kgo.RecordHeader, error) {
+	var headers []kgo.RecordHeader
+	for _, flag := range flags {
+		key, value, found := strings.Cut(flag, "=")
+		if !found {
+			return nil, fmt.Errorf("--header %q must be KEY=VALUE", flag)
+		}
+		headers = append(headers, kgo.RecordHeader{Key: key, Value: []byte(value)})
+	}
+	return headers, nil
+}
+
+// parse returns nil for a blank line in a format where that cannot be a record. It keeps no part of line.
+func (p *lineParser) parse(line []byte) (record *kgo.Record, err error) {
+	switch {
+	case (p.json || p.keySeparator != "") && len(bytes.Trim(line, " ")) == 0:
+		return nil, nil
+	case p.json:
+		record, err = fromJSON(line)
+	default:
+		record, err = p.fromText(line)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if record.Key == nil {
+		record.Key = p.key
+	}
+	if p.partition != nil {
+		record.Partition = *p.partition
+	}
+	record.Headers = slices.Concat(record.Headers, p.headers)
+	return record, nil
+}
+
+func (p *lineParser) fromText(line []byte) (*kgo.Record, error) {
+	record := &kgo.Record{Partition: anyPartition, Value: append([]byte{}, line...)}
+	if p.keySeparator != "" {
+		var found bool
+		if record.Key, record.Value, found = bytes.Cut(record.Value, []byte(p.keySeparator)); !found {
+			return nil, fmt.Errorf("it has no key separator %q", p.keySeparator)
+		}
+	}
+	if p.tombstones && len(record.Value) == 0 {
+		record.Value = nil
+	}
+	return record, nil
+}
+
+// separator reads the two characters \t as a tab, which is hard to type in a shell.
+func separator(flag string) string { return strings.ReplaceAll(flag, `\t`, "\t") }
+
+// partitioner sends a record to its own partition if it has one, and otherwise where Kafka's
+// Java client would send it.
+type partitioner struct{}
+
+func (partitioner) ForTopic(topic string) kgo.TopicPartitioner {
+	return topicPartitioner{kgo.StickyKeyPartitioner(nil).ForTopic(topic)}
+}
+
+type topicPartitioner struct{ byKey kgo.TopicPartitioner }
+
+func (p topicPartitioner) RequiresConsistency(record *kgo.Record) bool {
+	return record.Partition != anyPartition || p.byKey.RequiresConsistency(record)
+}
+
+func (p topicPartitioner) Partition(record *kgo.Record, partitions int) int {
+	if record.Partition != anyPartition {
+		return int(record.Partition)
+	}
+	return p.byKey.Partition(record, partitions)
+}
+
+func (p topicPartitioner) OnNewBatch() { p.byKey.(kgo.TopicPartitionerOnNewBatch).OnNewBatch() }

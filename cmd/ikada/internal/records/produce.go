@@ -1,0 +1,133 @@
+package records
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+)
+
+var codecs = map[string]kgo.CompressionCodec{
+	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
+	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+}
+
+type produceFlags struct {
+	key, keySeparator  string
+	headers            []string
+	tombstones         bool
+	partition          int32
+	input, compression *output.Choice
+}
+
+// Produce is `ikada produce`.
+func Produce() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "produce TOPIC",
+		Short: "Write the lines of standard input to a topic",
+		Long: `Write each line of standard input as a record, and exit with status 0 once every
+in-sync replica has them all. The topic must exist. A record may be as large as the
+topic's max.message.bytes. The first bad line ends the run, after the lines before it
+are written.
+
+Line ends (LF or CRLF) and a leading byte order mark are not part of a record; exact
+bytes need --input json, which reads what 'ikada consume -o json' writes. Only value is
+required there. Partitions and timestamps are kept; topics and offsets are ignored.
+
+` + jsonForm,
+		Example: `  echo hello | ikada produce greetings
+  ikada produce logs --compression zstd --header host=web1 < app.log
+
+  # Set the key ann, and delete the key bob
+  printf 'ann:42\nbob:\n' | ikada produce accounts --key-separator : --tombstones
+
+  # Copy a topic
+  ikada consume orders -o json | ikada produce orders-copy --input json`,
+		Args: cobra.ExactArgs(1),
+	}
+	var f produceFlags
+	cluster := client.AddFlags(cmd)
+	cmd.ValidArgsFunction = cluster.Complete(client.Topics)
+	cmd.Flags().StringVarP(&f.key, "key", "k", "", "the `KEY` of every record that has none")
+	cmd.Flags().StringVarP(&f.keySeparator, "key-separator", "K", "", "split each line into key and value at the first `TEXT`; \\t is a tab")
+	cmd.Flags().StringArrayVarP(&f.headers, "header", "H", nil, "add the header `KEY=VALUE` to every record; may be repeated")
+	cmd.Flags().BoolVar(&f.tombstones, "tombstones", false, "write an empty value as null")
+	cmd.Flags().Int32VarP(&f.partition, "partition", "p", 0, "write to this `PARTITION`; -1 goes by key, even for JSON that names one")
+	f.input = output.AddChoice(cmd, "input", "i", "format of the lines", "text", "json")
+	f.compression = output.AddChoice(cmd, "compression", "z", "codec", "none", "gzip", "snappy", "lz4", "zstd")
+	cmd.MarkFlagsMutuallyExclusive("key", "key-separator")
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		parser, err := f.parser(cmd)
+		if err != nil {
+			return err
+		}
+		s, err := newSender(ctx, c, args[0], parser, codecs[f.compression.String()])
+		if err != nil {
+			return err
+		}
+		defer s.producer.Close()
+		return s.send(cmd.Context(), cmd.InOrStdin())
+	})
+	return cmd
+}
+
+func (f *produceFlags) parser(cmd *cobra.Command) (*lineParser, error) {
+	p := &lineParser{json: f.input.String() == "json", keySeparator: separator(f.keySeparator), tombstones: f.tombstones}
+	if p.json && (f.tombstones || f.keySeparator != "") {
+		return nil, errors.New("--key-separator and --tombstones are for text; JSON has its own key and null")
+	}
+	if cmd.Flags().Changed("key") {
+		p.key = []byte(f.key)
+	}
+	if cmd.Flags().Changed("partition") {
+		p.partition = &f.partition
+	}
+	var err error
+	p.headers, err = parseHeaders(f.headers)
+	return p, err
+}
+
+// The client refuses batch limits outside these.
+const minBatchBytes, maxBatchBytes = 512, 96 << 20
+
+func newSender(ctx context.Context, c *client.Client, name string, parser *lineParser, codec kgo.CompressionCodec) (*sender, error) {
+	topic, err := c.Topic(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	s := &sender{parser: parser, topic: topic}
+	if parser.partition != nil {
+		if err := s.checkPartition(*parser.partition); err != nil {
+			return nil, err
+		}
+	}
+	if s.maxBytes, err = maxMessageBytes(ctx, c, name); err != nil {
+		return nil, err
+	}
+	s.producer, err = c.Another(
+		kgo.DefaultProduceTopic(name), kgo.RecordPartitioner(partitioner{}), kgo.ProducerBatchCompression(codec),
+		kgo.ProducerBatchMaxBytes(int32(max(s.maxBytes, minBatchBytes))), kgo.MaxBufferedBytes(max(2*s.maxBytes, 32<<20)),
+		kgo.RecordDeliveryTimeout(c.Timeout), kgo.AllowIdempotentProduceCancellation(), kgo.ProduceRequestTimeout(c.Timeout),
+	)
+	return s, err
+}
+
+func maxMessageBytes(ctx context.Context, c *client.Client, topic string) (int, error) {
+	configs, err := c.TopicConfigs(ctx, topic)
+	if err != nil {
+		return 0, err
+	}
+	for _, config := range configs {
+		if config.Key == "max.message.bytes" {
+			limit, err := strconv.Atoi(config.MaybeValue())
+			return min(limit, maxBatchBytes), err
+		}
+	}
+	return 0, fmt.Errorf("the broker gives no max.message.bytes for topic %q", topic)
+}

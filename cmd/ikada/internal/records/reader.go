@@ -1,0 +1,162 @@
+package records
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+)
+
+const (
+	// pollWait is how often the reader looks up to see whether its group's assignment leaves it anything to do.
+	pollWait = 50 * time.Millisecond
+	// stallWait is how long the reader goes without records before it looks for the reason.
+	stallWait = time.Second
+)
+
+// reader prints the records of one topic.
+type reader struct {
+	cluster   *client.Client
+	topic     kadm.TopicDetail
+	group     string
+	follow    bool
+	remaining uint64
+	cursors   *cursors
+	printer   *recordPrinter
+
+	warnings    io.Writer
+	lastWarning string
+	consumer    *kgo.Client
+}
+
+func (r *reader) options() []kgo.Opt {
+	// Control records are kept because they may hold a partition's last offset.
+	options := []kgo.Opt{kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart())}
+	if r.group == "" {
+		return append(options, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{r.topic.Topic: r.cursors.ownAll()}))
+	}
+	return append(options,
+		kgo.ConsumerGroup(r.group), kgo.ConsumeTopics(r.topic.Topic), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
+		// Range gives a whole assignment at once; the others let the reader join groups of any mainstream client.
+		kgo.Balancers(kgo.RangeBalancer(), kgo.RoundRobinBalancer(), kgo.CooperativeStickyBalancer()),
+		kgo.OnPartitionsAssigned(r.cursors.assigned), kgo.AdjustFetchOffsetsFn(r.cursors.resume),
+		kgo.OnPartitionsRevoked(r.cursors.revoked), kgo.OnPartitionsLost(r.cursors.revoked),
+	)
+}
+
+// run returns nil when the reader is done or ctx ends.
+func (r *reader) run(ctx context.Context) (err error) {
+	if r.consumer, err = r.cluster.Another(r.options()...); err != nil {
+		return err
+	}
+	defer r.consumer.CloseAllowingRebalance()
+	progressed, inspected := time.Now(), time.Now()
+	for r.remaining > 0 && ctx.Err() == nil {
+		unread, settled := r.cursors.unread()
+		if !r.follow && settled && len(unread) == 0 {
+			break
+		}
+		if time.Since(inspected) > stallWait {
+			if err := r.inspectStall(ctx, unread, time.Since(progressed)); err != nil {
+				return err
+			}
+			inspected = time.Now()
+		}
+		got, err := r.poll(ctx)
+		if err != nil {
+			return err
+		}
+		if got {
+			progressed, inspected = time.Now(), time.Now()
+		}
+	}
+	return nil
+}
+
+// poll prints and commits what has arrived, and says whether anything had.
+func (r *reader) poll(ctx context.Context) (bool, error) {
+	wait, cancel := context.WithTimeout(ctx, pollWait)
+	defer cancel()
+	fetches := r.consumer.PollFetches(wait)
+	defer r.consumer.AllowRebalance()
+	var taken []*kgo.Record
+	for record := range fetches.RecordsAll() {
+		if r.remaining == 0 {
+			break
+		}
+		if end := r.cursors.advance(record.Partition, record.Offset+1); record.Offset >= end && !r.follow {
+			continue
+		}
+		taken = append(taken, record)
+		if !record.Attrs.IsControl() {
+			r.remaining--
+			if err := r.printer.print(record); err != nil {
+				return false, err
+			}
+		}
+	}
+	if err := r.printer.Flush(); err != nil {
+		return false, err
+	}
+	return len(taken) > 0, errors.Join(r.commit(ctx, taken), r.fetchError(fetches))
+}
+
+// commit outlives a signal, since what is printed must not be printed again.
+func (r *reader) commit(ctx context.Context, records []*kgo.Record) error {
+	if r.group == "" || len(records) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.cluster.Timeout)
+	defer cancel()
+	if err := r.consumer.CommitRecords(ctx, records...); err != nil {
+		return fmt.Errorf("cannot commit for group %q, so it will get the last records again: %w", r.group, err)
+	}
+	return nil
+}
+
+func (r *reader) fetchError(fetches kgo.Fetches) error {
+	for _, failure := range fetches.Errors() {
+		_, lostData := errors.AsType[*kgo.ErrDataLoss](failure.Err)
+		_, lostSession := errors.AsType[*kgo.ErrGroupSession](failure.Err)
+		switch {
+		case failure.Topic == "" && !lostSession && (errors.Is(failure.Err, context.DeadlineExceeded) || errors.Is(failure.Err, context.Canceled)):
+		case errors.Is(failure.Err, kerr.InconsistentGroupProtocol):
+			return fmt.Errorf("cannot join group %q: its members use another protocol or assignor", r.group)
+		case lostData, lostSession && r.follow: // the client carries on by itself
+			r.warn(failure.Err)
+		default:
+			return fmt.Errorf("cannot read topic %q: %w", r.topic.Topic, failure.Err)
+		}
+	}
+	return nil
+}
+
+func (r *reader) warn(warning error) {
+	if warning != nil && warning.Error() != r.lastWarning {
+		r.lastWarning = warning.Error()
+		output.Report(r.warnings, warning)
+	}
+}
+
+func (r *reader) inspectStall(ctx context.Context, unread map[int32]client.Span, stalled time.Duration) error {
+	if r.follow {
+		r.warn(r.cluster.Unreachable())
+		return nil
+	}
+	for partition, span := range unread {
+		if r.drained(ctx, partition, span) {
+			r.cursors.advance(partition, span.End)
+		} else if stalled > r.cluster.Timeout {
+			return fmt.Errorf("partition %d of %q has given no record for %s, at offset %d of %d", partition, r.topic.Topic, r.cluster.Timeout, span.At, span.End)
+		}
+	}
+	return nil
+}

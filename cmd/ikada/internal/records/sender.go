@@ -1,0 +1,102 @@
+package records
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+)
+
+// sender writes the lines of its input to one topic.
+type sender struct {
+	parser   *lineParser
+	topic    kadm.TopicDetail
+	maxBytes int
+	producer *kgo.Client
+
+	acknowledged atomic.Int64
+	failure      atomic.Pointer[error] // the first
+}
+
+func (s *sender) send(ctx context.Context, input io.Reader) error {
+	readErr := s.queue(ctx, input)
+	err := s.producer.Flush(ctx)
+	if failure := s.failure.Load(); failure != nil {
+		err = *failure
+	}
+	if err = cmp.Or(err, readErr); err != nil {
+		return fmt.Errorf("%w\n%d record(s) were acknowledged", err, s.acknowledged.Load())
+	}
+	return nil
+}
+
+// jsonGrowth is how much longer a byte can get in JSON, as in \u0000.
+const jsonGrowth = 6
+
+func (s *sender) queue(ctx context.Context, input io.Reader) error {
+	lines := bufio.NewScanner(input)
+	lines.Buffer(make([]byte, 64<<10), (s.maxBytes+minBatchBytes)*jsonGrowth)
+	number := 1
+	for ; s.failure.Load() == nil && lines.Scan(); number++ {
+		line := lines.Bytes()
+		if number == 1 {
+			line = bytes.TrimPrefix(line, []byte("\uFEFF"))
+		}
+		if err := s.queueLine(ctx, number, line); err != nil {
+			return lineError(number, err)
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return lineError(number, s.tooLarge())
+	}
+	return lines.Err()
+}
+
+func (s *sender) queueLine(ctx context.Context, number int, line []byte) error {
+	record, err := s.parser.parse(line)
+	if record == nil {
+		return err
+	}
+	// The producer would say so too, but only after later lines had been queued.
+	if len(record.Key)+len(record.Value) > s.maxBytes {
+		return s.tooLarge()
+	}
+	if err := s.checkPartition(record.Partition); err != nil {
+		return err
+	}
+	s.producer.Produce(ctx, record, func(_ *kgo.Record, err error) {
+		if errors.Is(err, kerr.MessageTooLarge) {
+			err = s.tooLarge()
+		}
+		if err != nil {
+			s.failure.CompareAndSwap(nil, new(lineError(number, err)))
+		} else {
+			s.acknowledged.Add(1)
+		}
+	})
+	return nil
+}
+
+func (s *sender) checkPartition(partition int32) error {
+	if _, exists := s.topic.Partitions[partition]; exists || partition == anyPartition {
+		return nil
+	}
+	_, err := client.Partitions(s.topic, []int32{partition})
+	return fmt.Errorf("%w; --partition -1 places records by key", err)
+}
+
+func (s *sender) tooLarge() error {
+	return fmt.Errorf("the record does not fit in %d bytes, the limit that max.message.bytes sets for topic %q", s.maxBytes, s.topic.Topic)
+}
+
+func lineError(number int, err error) error { return fmt.Errorf("line %d: %w", number, err) }

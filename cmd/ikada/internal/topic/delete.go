@@ -1,0 +1,52 @@
+package topic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+)
+
+func deleteCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "delete TOPIC...",
+		Short: "Delete topics and their records",
+		Long: `Delete topics and their records, for good. If one of the topics does not exist,
+none is deleted.
+
+JSON: an array of {name}, one for each topic that was deleted.`,
+		Example: `  ikada topic delete orders
+  ikada topic delete scratch-1 scratch-2`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: cluster.Complete(client.Topics),
+	}
+	printer := output.AddFlag(cmd)
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		names := slices.Compact(slices.Sorted(slices.Values(args)))
+		for _, name := range names {
+			if _, err := c.Topic(ctx, name); err != nil {
+				return err
+			}
+		}
+		responses, err := c.Admin.DeleteTopics(ctx, names...)
+		if err != nil {
+			return err
+		}
+		var deleted []string
+		var errs []error
+		for _, response := range responses.Sorted() {
+			if response.Err != nil {
+				errs = append(errs, fmt.Errorf("cannot delete topic %q: %w", response.Topic, client.Refusal(response.Err, response.ErrMessage)))
+			} else {
+				deleted = append(deleted, response.Topic)
+			}
+		}
+		return errors.Join(append(errs, printer.PrintDeleted(deleted))...)
+	})
+	return cmd
+}
