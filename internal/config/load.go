@@ -16,6 +16,9 @@ func Load(from Sources) (*Settings, error) {
 		return nil, err
 	}
 	s := &Settings{layers: layers, static: layers}
+	if from.File != "" && len(layers[len(layers)-1].values) == 0 {
+		s.warnf("%s has no settings", from.File)
+	}
 	if err := s.checkKeys(); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/magiconair/properties"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -83,6 +85,11 @@ func fileLayer(path string) (layer, error) {
 	if len(data) > maxFileBytes {
 		return layer{}, fmt.Errorf("the file is larger than %d bytes", maxFileBytes)
 	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		return layer{}, errors.New("the file is not UTF-8 text; if it is UTF-16, save it as UTF-8")
+	}
+	// The parser would end a line that is continued with a backslash between its CR and LF.
+	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	parsed, err := loader.LoadBytes(bytes.TrimPrefix(data, []byte("\uFEFF")))
 	if err != nil {
@@ -91,6 +98,9 @@ func fileLayer(path string) (layer, error) {
 	l := staticLayer("in " + path)
 	for _, key := range parsed.Keys() {
 		value, _ := parsed.Get(key)
+		if strings.ContainsRune(value, utf8.RuneError) {
+			return layer{}, fmt.Errorf("the value of %s is not UTF-8; save the file as UTF-8", quote(key))
+		}
 		l.set(key, value)
 	}
 	return l, nil

@@ -107,7 +107,7 @@ var (
 	CleanerBackoff = define(sectionStorage, "log.cleaner.backoff.ms", longMillis(1), "15000",
 		"How long compaction rests when no log needs it.")
 	CleanerBytesPerSecond = define(sectionStorage, "log.cleaner.io.max.bytes.per.second",
-		number.where("a number above 0", func(n float64) bool { return n > 0 }), "1.7976931348623157E308",
+		number.where("a number above 0", func(n float64) bool { return n > 0 }), noRateLimit,
 		"The bytes per second that compaction may read and write.")
 	CleanerMemory = define(sectionStorage, "log.cleaner.dedupe.buffer.size", long(1024), "134217728",
 		"The memory in which compaction keeps keys. A log with more keys takes several passes.")

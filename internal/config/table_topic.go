@@ -8,6 +8,7 @@ import (
 const (
 	minSegmentBytes = 1024
 	noLimit         = "9223372036854775807"
+	noRateLimit     = "1.7976931348623157E308"
 	minuteMs        = int64(time.Minute / time.Millisecond)
 	hourMs          = int64(time.Hour / time.Millisecond)
 )

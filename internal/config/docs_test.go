@@ -1,0 +1,83 @@
+package config
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"text/template"
+
+	"github.com/stretchr/testify/require"
+)
+
+var update = flag.Bool("update", false, "rewrite docs/configuration.md")
+
+func TestReferenceIsCurrent(t *testing.T) {
+	var open []string
+	for _, key := range slices.Sorted(maps.Keys(openValues)) {
+		open = append(open, key+"="+openValues[key])
+	}
+	var page strings.Builder
+	require.NoError(t, template.Must(template.ParseFiles("testdata/reference.md.tmpl")).Option("missingkey=error").Execute(&page, map[string]string{
+		"Node": brokerTable(sectionNode), "KafkaNode": brokerTable(sectionKafkaNode), "Cluster": brokerTable(sectionCluster),
+		"Requests": brokerTable(sectionRequests), "Storage": brokerTable(sectionStorage), "Groups": brokerTable(sectionGroups),
+		"Topic": markdownTable(sectionTopic, "Topic | Broker | Default | Meaning | Allowed", func(row *setting) []string {
+			return []string{code(row.topicName), spellings(row), defaultText(row), row.doc, row.allowed}
+		}),
+		"TopicFixed": reasonTable(sectionTopicFixed, "Value"), "TopicHint": reasonTable(sectionTopicHint, "Default"),
+		"Meaningless": code(meaninglessKeys...), "Unbuilt": code(unbuiltKeys...), "Security": code(securityKeys...),
+		"Switches": code(switches...), "Open": code(open...),
+	}))
+	const path = "../../docs/configuration.md"
+	if *update {
+		require.NoError(t, os.WriteFile(path, []byte(page.String()), 0o644))
+	}
+	stored, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.Equal(t, page.String(), string(stored), "run: go test ./internal/config -update")
+}
+
+func markdownTable(in section, header string, cells func(*setting) []string) string {
+	text := fmt.Sprintf("| %s |\n|%s\n", header, strings.Repeat("---|", strings.Count(header, "|")+1))
+	for _, row := range table {
+		if row.section == in {
+			text += "| " + strings.Join(cells(row), " | ") + " |\n"
+		}
+	}
+	return strings.ReplaceAll(text, "__consumer_offsets", code("__consumer_offsets"))
+}
+
+func brokerTable(in section) string {
+	return markdownTable(in, "Setting | Default | Meaning | Allowed", func(row *setting) []string {
+		return []string{spellings(row), defaultText(row), row.doc, row.allowed}
+	})
+}
+
+func reasonTable(in section, valueTitle string) string {
+	return markdownTable(in, "Setting | "+valueTitle+" | Why", func(row *setting) []string {
+		return []string{code(row.topicName), defaultText(row), row.doc + "."}
+	})
+}
+
+func spellings(row *setting) string {
+	var keys []string
+	for _, n := range row.names {
+		keys = append(keys, n.key)
+	}
+	return code(keys...)
+}
+
+func defaultText(row *setting) string {
+	switch row.fallback {
+	case "":
+		return "none"
+	case noLimit, noRateLimit:
+		return "no limit"
+	}
+	return code(row.fallback)
+}
+
+func code(words ...string) string { return "`" + strings.Join(words, "`, `") + "`" }

@@ -1,0 +1,101 @@
+package config
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func entryNamed(entries []Entry, name string) Entry {
+	return entries[slices.IndexFunc(entries, func(e Entry) bool { return e.Name == name })]
+}
+
+func TestTopicDefaults(t *testing.T) {
+	assert.Equal(t, Topic{
+		SegmentBytes: 1 << 30, SegmentMs: 168 * hourMs, IndexIntervalBytes: 4096, RetentionMs: 168 * hourMs, RetentionBytes: -1,
+		DeleteRetentionMs: 24 * hourMs, MaxCompactionLagMs: math.MaxInt64, FlushMessages: math.MaxInt64, FlushMs: math.MaxInt64,
+		Delete: true, MinDirtyRatio: 0.5, MaxMessageBytes: 1048588, Compression: "producer",
+		TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: hourMs,
+	}, mustLoad(t, Sources{}).Topic(nil))
+}
+
+func TestEveryOverrideReachesItsField(t *testing.T) {
+	overrides, err := CheckTopic(map[string]string{
+		"segment.bytes": "2048", "segment.ms": "2", "segment.jitter.ms": "3", "index.interval.bytes": "4", "retention.ms": "5",
+		"retention.bytes": "6", "delete.retention.ms": "7", "min.compaction.lag.ms": "8", "max.compaction.lag.ms": "9",
+		"flush.messages": "10", "flush.ms": " +011 ", "cleanup.policy": "Compact, compact", "min.cleanable.dirty.ratio": "0.250",
+		"min.insync.replicas": "12", "max.message.bytes": "13", "compression.type": "ZSTD", "message.timestamp.type": "logappendtime",
+		"message.timestamp.before.max.ms": "14", "message.timestamp.after.max.ms": "15", "unclean.leader.election.enable": "TRUE",
+		"remote.storage.enable": "False", "preallocate": "true",
+	})
+	require.NoError(t, err)
+	assert.Subset(t, overrides, map[string]string{"flush.ms": "11", "cleanup.policy": "compact", "message.timestamp.type": "LogAppendTime"})
+	assert.Equal(t, Topic{2048, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, false, true, 0.25, 12, 13, "zstd", true, 14, 15, true}, mustLoad(t, Sources{}).Topic(overrides))
+}
+
+func TestRefusedOverrides(t *testing.T) {
+	for want, overrides := range map[string]map[string]string{
+		`unknown topic setting "retension.ms"; the nearest known one is retention.ms`: {"retension.ms": "1"},
+		`a topic overrides it with retention.ms`:                                      {"log.retention.hours": "1"},
+		`retention.ms="7d": it must be a whole number, -1 or more`:                    {"retention.ms": "7d"},
+		`each item delete or compact`:                                                 {"cleanup.policy": ""},
+		`cannot be honoured: Ikada has no tiered storage`:                             {"remote.storage.enable": "true"},
+		`use message.timestamp.before.max.ms`:                                         {"message.timestamp.difference.max.ms": "1"},
+		`min.compaction.lag.ms=2 must not be above max.compaction.lag.ms=1`:           {"min.compaction.lag.ms": "2", "max.compaction.lag.ms": "1"},
+		`xxx"...; the nearest`:                                                        {strings.Repeat("x", 1<<20): "1"},
+	} {
+		_, err := CheckTopic(overrides)
+		assert.ErrorIs(t, err, kerr.InvalidConfig)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+// Tools copy a topic by creating one with everything that was described.
+func TestDescribedTopicCanBeCreated(t *testing.T) {
+	described := map[string]string{}
+	for _, entry := range mustLoad(t, Sources{}).DescribeTopic(nil) {
+		assert.Equal(t, kmsg.ConfigSourceDefaultConfig, entry.Source)
+		assert.NotZero(t, entry.Type)
+		described[entry.Name] = entry.Value
+	}
+	normalised, err := CheckTopic(described)
+	require.NoError(t, err)
+	assert.Equal(t, described, normalised)
+}
+
+func TestLayers(t *testing.T) {
+	static := loadLines(t, "log.retention.hours=1")
+	s := static.WithDynamic(map[string]string{"log.retention.ms": "30", "num.partitions": "9"}, map[string]string{"log.retention.ms": "20"})
+	assert.EqualValues(t, 20, s.Topic(nil).RetentionMs)
+	assert.EqualValues(t, 1, NumPartitions.Get(s), "only topic defaults are dynamic")
+	assert.EqualValues(t, hourMs, static.Topic(nil).RetentionMs)
+	assert.EqualValues(t, hourMs, s.WithDynamic(nil, nil).Topic(nil).RetentionMs)
+
+	entry := entryNamed(s.DescribeTopic(map[string]string{"retention.ms": "10"}), "retention.ms")
+	assert.Equal(t, "10", entry.Value)
+	assert.Equal(t, kmsg.ConfigSourceDynamicTopicConfig, entry.Source)
+	assert.Equal(t, []Synonym{
+		{"retention.ms", "10", kmsg.ConfigSourceDynamicTopicConfig},
+		{"log.retention.ms", "20", kmsg.ConfigSourceDynamicBrokerConfig},
+		{"log.retention.ms", "30", kmsg.ConfigSourceDynamicDefaultBrokerConfig},
+		{"log.retention.hours", "1", kmsg.ConfigSourceStaticBrokerConfig},
+		{"log.retention.ms", "604800000", kmsg.ConfigSourceDefaultConfig},
+	}, entry.Synonyms)
+}
+
+func TestDescribeBroker(t *testing.T) {
+	entries := loadLines(t, "log.retention.minutes=90 node.id=3").DescribeBroker()
+	for name, want := range map[string]string{"log.retention.ms": "5400000", "log.retention.minutes": "90", "log.roll.hours": "168", "broker.id": "3"} {
+		assert.Equal(t, want, entryNamed(entries, name).Value, name)
+	}
+	assert.True(t, entryNamed(entries, "log.retention.hours").Null)
+	assert.True(t, entryNamed(entries, "metadata.log.dir").Null)
+	assert.True(t, entryNamed(entries, "broker.id").ReadOnly)
+	assert.Equal(t, kmsg.ConfigSourceStaticBrokerConfig, entryNamed(entries, "broker.id").Source)
+}
