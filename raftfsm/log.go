@@ -188,8 +188,7 @@ func (l *Log) Close() error {
 	l.cancel()
 	l.closing.Unlock()
 	err := l.transport.Close()
-	// Raft abandons some futures when it shuts down, so they are settled first. Cut off from its
-	// followers, a leader fails them when its lease ends.
+	// Raft abandons some futures when it shuts down, so they are settled first.
 	l.futures.Wait()
 	return errors.Join(err, l.raft.Shutdown().Error())
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,7 +19,10 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-const storeFile = "raft.db"
+const (
+	storeFile    = "raft.db"
+	snapshotsDir = "snapshots" // named by the Raft library
+)
 
 var (
 	identityKey  = []byte("ikada.identity")
@@ -61,26 +65,43 @@ func OpenStore(dir string) (*Store, error) {
 }
 
 func (s *Store) open() error {
-	if info, err := os.Stat(filepath.Join(s.dir, storeFile)); err == nil && info.Size() > 0 {
-		if err := s.inspect(); err != nil {
-			return err
-		}
+	path := filepath.Join(s.dir, storeFile)
+	_, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = s.create(path)
 	}
-	if err := os.MkdirAll(s.dir, 0o750); err != nil {
+	if err == nil {
+		err = s.inspect(path)
+	}
+	if err != nil {
 		return err
 	}
-	if err := s.openBolt(false); err != nil || s.identity.Node != "" {
-		return err
-	}
-	if err := s.initialize(); err != nil {
-		return errors.Join(err, s.Close())
-	}
-	return nil
+	return s.openBolt(path, false)
 }
 
-func (s *Store) openBolt(readOnly bool) (err error) {
+// create builds the file aside, so that one without an identity never exists.
+func (s *Store) create(path string) error {
+	node, draft := metadata.NodeID(strings.ToLower(rand.Text()[:16])), path+".new"
+	if err := errors.Join(os.MkdirAll(s.dir, 0o750), os.RemoveAll(draft)); err != nil {
+		return err
+	}
+	// Snapshots that outlived their store are another node's.
+	snapshots := filepath.Join(s.dir, snapshotsDir)
+	if err := os.Rename(snapshots, snapshots+"-"+string(node)+"-stray"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := s.openBolt(draft, false); err != nil {
+		return err
+	}
+	if err := errors.Join(s.set(identityKey, Identity{Node: node, Broker: metadata.NoBroker}), s.Close()); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(draft, path), syncDirectory(s.dir), syncDirectory(filepath.Dir(s.dir)))
+}
+
+func (s *Store) openBolt(path string, readOnly bool) (err error) {
 	s.bolt, err = raftboltdb.New(raftboltdb.Options{
-		Path: filepath.Join(s.dir, storeFile),
+		Path: path,
 		BoltOptions: &bbolt.Options{
 			ReadOnly: readOnly, Timeout: 200 * time.Millisecond, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType,
 		},
@@ -89,18 +110,21 @@ func (s *Store) openBolt(readOnly bool) (err error) {
 }
 
 // inspect reads the identity and checks the whole log, without writing.
-func (s *Store) inspect() (err error) {
+func (s *Store) inspect(path string) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil { // how bolt reports a damaged page
 			err = fmt.Errorf("it is damaged: %v", cause)
 		}
 	}()
-	if err := s.openBolt(true); err != nil {
+	if err := s.openBolt(path, true); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	if err := s.get(identityKey, &s.identity); err != nil {
 		return fmt.Errorf("cannot read its identity: %w", err)
+	}
+	if s.identity.Node == "" {
+		return errors.New("it is damaged: it holds no identity")
 	}
 	if s.identity.Cluster == "" {
 		return nil
@@ -109,14 +133,6 @@ func (s *Store) inspect() (err error) {
 		return err
 	}
 	return s.verifyLog()
-}
-
-func (s *Store) initialize() error {
-	err := s.Update(func(identity *Identity) {
-		*identity = Identity{Node: metadata.NodeID(strings.ToLower(rand.Text()[:16])), Broker: metadata.NoBroker}
-	})
-	// Bolt syncs its file, but not the directory entries that lead to it.
-	return errors.Join(err, syncDirectory(s.dir), syncDirectory(filepath.Dir(s.dir)))
 }
 
 func syncDirectory(path string) error {

@@ -63,9 +63,16 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
 			return err
 		}
 	}
-	return t.persist(id, request.Term, func() error {
+	err := t.persist(id, request.Term, func() error {
 		return t.NetworkTransport.AppendEntries(id, address, request, response)
 	})
+	if err != nil && t.log.ctx.Err() != nil {
+		// The pretence of a newer term makes a closing leader step down, and so settle its
+		// futures, without waiting for its lease to end. Raft does not store the term.
+		*response = raft.AppendEntriesResponse{Term: request.Term + 1}
+		return nil
+	}
+	return err
 }
 
 // InstallSnapshot can read data only once, so it waits for the follower first.

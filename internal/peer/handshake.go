@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"syscall"
 
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/metadata"
@@ -106,12 +105,3 @@ type RefusedError struct {
 }
 
 func (e *RefusedError) Error() string { return e.Reason }
-
-// Gone reports whether err, from a call to node, proves that the node is not running at its
-// address: nothing listens there, or another node does. Silence proves nothing.
-func Gone(err error, node metadata.NodeID) bool {
-	if refused, ok := errors.AsType[*RefusedError](err); ok {
-		return refused.By.Node != node
-	}
-	return errors.Is(err, syscall.ECONNREFUSED)
-}

@@ -4,11 +4,13 @@ package peer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -92,16 +94,18 @@ func (p *Port) Enter(cluster string, level int32) {
 	p.self.Store(&self)
 }
 
-// Close hangs up on every caller and waits for the handlers. The listener goes first, so that
-// whoever calls back is refused and knows that this node is gone.
+// Unbind stops listening. A node does so before it hangs up on anyone, so that whoever calls
+// back is refused and knows that it is gone.
+func (p *Port) Unbind() { _ = p.listener.Close() }
+
+// Close unbinds, hangs up on every caller and waits for the handlers.
 func (p *Port) Close() {
-	_ = p.listener.Close()
+	p.Unbind()
 	p.cancel()
 	p.running.Wait()
 }
 
 func (p *Port) accept() {
-	// Accept fails for good only on Close. Anything else, such as a lack of descriptors, passes.
 	backoff := notify.Backoff{Limit: time.Second}
 	for {
 		conn, err := p.listener.Accept()
@@ -110,7 +114,8 @@ func (p *Port) accept() {
 			p.running.Go(func() { p.serve(conn) })
 			continue
 		}
-		if !backoff.Wait(p.ctx, nil) {
+		// Any other failure, such as a lack of descriptors, passes.
+		if errors.Is(err, net.ErrClosed) || !backoff.Wait(p.ctx, nil) {
 			return
 		}
 		p.complain("cannot accept on the cluster port", zap.Error(err))
@@ -173,6 +178,26 @@ func (p *Port) Reach(ctx context.Context, node metadata.NodeID) error {
 		return err
 	}
 	return conn.Close()
+}
+
+// Gone reports whether a node is certainly not running at its address: nothing listens there, or
+// another node does. Silence proves nothing.
+func (p *Port) Gone(ctx context.Context, node metadata.NodeID) bool {
+	// A dying process may close its listener a moment after its connections.
+	backoff := notify.Backoff{Limit: time.Second}
+	for range 6 {
+		err := p.Reach(ctx, node)
+		if refused, ok := errors.AsType[*RefusedError](err); ok {
+			return refused.By.Node != node
+		}
+		if errors.Is(err, syscall.ECONNREFUSED) {
+			return true
+		}
+		if err == nil || errors.Is(err, context.DeadlineExceeded) || !backoff.Wait(ctx, nil) {
+			break
+		}
+	}
+	return false
 }
 
 // dial and serve are the only places where a socket becomes a stream.

@@ -1,0 +1,136 @@
+package controller
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
+)
+
+// Options is what a Controller runs on.
+type Options struct {
+	Log      *raftfsm.Log
+	Port     *peer.Port
+	Settings *config.Settings
+	Logger   *zap.Logger
+	// Founding gives the log's first record. Only the founder ever leads an empty log.
+	Founding func() metadata.Cluster
+	// LogEnds answers the controller, wherever it runs, about this broker's replicas.
+	LogEnds func(keys []metadata.PartitionKey) (brokerEpoch int64, ends []metadata.LogEnd)
+}
+
+// Controller runs on every node, and acts while its node leads the metadata log.
+type Controller struct {
+	Options
+	term atomic.Pointer[term]
+	// changed is raised when term, or the leadership behind it, changes.
+	changed notify.Signal
+}
+
+// New takes the controller's streams on the port, which must not be open yet.
+func New(options Options) *Controller {
+	c := &Controller{Options: options}
+	c.Port.Handle(HeartbeatStream, c.serveHeartbeats)
+	peer.Serve(c.Port, requestStream, c.serveRequest)
+	peer.Serve(c.Port, logEndsStream, c.answerLogEnds)
+	return c
+}
+
+// Client makes a client whose calls fail once lifetime ends.
+func (c *Controller) Client(lifetime context.Context) *Client {
+	return &Client{log: c.Log, port: c.Port, lifetime: lifetime}
+}
+
+// Run returns when ctx ends.
+func (c *Controller) Run(ctx context.Context) {
+	self := c.Port.Self().Node
+	var predecessor metadata.NodeID
+	var number uint64
+	leading := func() bool {
+		if leader := c.Log.Leader(); leader != "" && leader != self {
+			predecessor = leader
+		}
+		number = c.Log.Leading()
+		return number != 0
+	}
+	backoff := notify.Backoff{Limit: 50 * time.Millisecond}
+	for notify.Until(ctx, c.Log.Changed, leading) == nil {
+		notify.While(ctx, c.Log.Changed, func() bool { return c.Log.Leading() == number }, func(ctx context.Context) {
+			c.Logger.Debug("no longer acting as the controller", zap.Error(c.lead(ctx, number, predecessor)))
+		})
+		predecessor = ""
+		c.changed.Raise()
+		// Raft also refuses writes without a change of term, while it transfers the leadership.
+		if !backoff.Wait(ctx, nil) {
+			return
+		}
+	}
+}
+
+func (c *Controller) lead(ctx context.Context, number uint64, predecessor metadata.NodeID) error {
+	if err := c.Log.Barrier(ctx); err != nil {
+		return err
+	}
+	if image := c.Log.Image(); image.Cluster().ID == "" {
+		if err := c.Log.Propose(ctx, number, image.Version(), []metadata.Record{{Cluster: new(c.Founding())}}); err != nil {
+			return err
+		}
+	}
+	c.Logger.Info("this broker is the controller", zap.Uint64("term", number))
+	t := beginTerm(ctx, c.Options, number, predecessor)
+	c.term.Store(t)
+	defer c.term.Store(nil)
+	c.changed.Raise()
+	return t.tasks.Wait()
+}
+
+// awaitTerm waits for a node that has won an election to take office. It is nil on other nodes.
+func (c *Controller) awaitTerm(ctx context.Context) *term {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = notify.Until(ctx, c.changed.Next, func() bool { return c.term.Load() != nil || c.Log.Leading() == 0 })
+	return c.term.Load()
+}
+
+func (c *Controller) serveRequest(ctx context.Context, message request) reply {
+	op := operations[message.Operation]
+	if op == nil {
+		return reply{Refusal: refusal.New(kerr.UnsupportedVersion, "the controller knows no request named %.100q", message.Operation)}
+	}
+	t := c.awaitTerm(ctx)
+	if t == nil {
+		return reply{Retry: true}
+	}
+	return op.serve(ctx, t, message.Body)
+}
+
+// Resign passes the leadership to a live voter, if this node has it and there is one.
+func (c *Controller) Resign(ctx context.Context) {
+	self := c.Port.Self().Node
+	for backoff := (notify.Backoff{Limit: 100 * time.Millisecond}); c.Log.Leading() != 0; {
+		if t := c.awaitTerm(ctx); t != nil {
+			seats, _ := t.seats()
+			next, expected := successor(seats, self)
+			if !expected {
+				return
+			}
+			if next != "" && c.Log.TransferTo(ctx, next) == nil {
+				// The election may need this node's vote.
+				_ = notify.Until(ctx, c.Log.Changed, func() bool { return c.Log.Leader() != "" })
+				continue
+			}
+		}
+		if !backoff.Wait(ctx, nil) {
+			return
+		}
+	}
+}

@@ -1,0 +1,201 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// The limits keep an entry, and the records of fencing a broker, to what Raft moves in a moment.
+const (
+	maxRequestPartitions = 50_000
+	maxClusterPartitions = 200_000
+)
+
+// unset is a partition count or replication factor that is left to the cluster.
+const unset = -1
+
+// NewTopic has either an Assignment, by partition index, or counts, for which -1 is the default.
+type NewTopic struct {
+	Name              string            `cbor:"1,keyasint"`
+	Partitions        int32             `cbor:"2,keyasint"`
+	ReplicationFactor int16             `cbor:"3,keyasint"`
+	Assignment        [][]int32         `cbor:"4,keyasint,omitempty"`
+	Configs           map[string]string `cbor:"5,keyasint,omitempty"`
+}
+
+// TopicResult is what became of one topic of a request.
+type TopicResult struct {
+	ID                metadata.TopicID `cbor:"1,keyasint"`
+	Name              string           `cbor:"2,keyasint"`
+	Partitions        int32            `cbor:"3,keyasint"`
+	ReplicationFactor int16            `cbor:"4,keyasint"`
+	Refusal           *refusal.Error   `cbor:"5,keyasint,omitempty"`
+}
+
+// creation carries an ID chosen by the client, by which a repeated request knows its own topic.
+type creation struct {
+	ID    metadata.TopicID `cbor:"1,keyasint"`
+	Topic NewTopic         `cbor:"2,keyasint"`
+}
+
+type createTopicsRequest struct {
+	Topics       []creation `cbor:"1,keyasint,omitempty"`
+	ValidateOnly bool       `cbor:"2,keyasint,omitempty"`
+}
+
+var createTopicsOp = define("create-topics", everyBroker, createTopics)
+
+// CreateTopics returns a result for each topic, in order. A validated topic has no ID.
+func (c *Client) CreateTopics(ctx context.Context, topics []NewTopic, validateOnly bool) ([]TopicResult, error) {
+	request := createTopicsRequest{ValidateOnly: validateOnly}
+	for _, topic := range topics {
+		request.Topics = append(request.Topics, creation{newTopicID(), topic})
+	}
+	return createTopicsOp.call(ctx, c, request)
+}
+
+// newTopicID avoids IDs that would read as an option on a command line.
+func newTopicID() (id metadata.TopicID) {
+	for id == (metadata.TopicID{}) || id.String()[0] == '-' {
+		_, _ = rand.Read(id[:]) // never fails
+	}
+	return id
+}
+
+func createTopics(d *draft, request createTopicsRequest) ([]TopicResult, error) {
+	if request.ValidateOnly {
+		d = &draft{image: d.image, static: d.static}
+	}
+	mentions := map[string]int{}
+	for _, c := range request.Topics {
+		mentions[c.Topic.Name]++
+	}
+	creator := topicCreator{draft: d, settings: d.settings(), allowance: maxRequestPartitions}
+	results := make([]TopicResult, len(request.Topics))
+	for i, c := range request.Topics {
+		var err error
+		if mentions[c.Topic.Name] > 1 {
+			err = refusal.New(kerr.InvalidRequest, "topic %.300q appears more than once in the request", c.Topic.Name)
+		} else {
+			results[i], err = creator.create(c)
+		}
+		if err != nil {
+			results[i] = TopicResult{Name: c.Topic.Name, Partitions: unset, ReplicationFactor: unset, Refusal: asRefusal(err)}
+		}
+		if request.ValidateOnly {
+			results[i].ID = metadata.TopicID{}
+		}
+	}
+	return results, nil
+}
+
+// topicCreator creates the topics of one request.
+type topicCreator struct {
+	draft    *draft
+	settings *config.Settings
+	// allowance is how many more partitions the request may create.
+	allowance int
+}
+
+func (t *topicCreator) create(c creation) (TopicResult, error) {
+	d, name := t.draft, c.Topic.Name
+	if topic := d.image.Topic(c.ID); topic != nil {
+		return describe(d.image, topic), nil
+	}
+	if d.image.DeletedTopic(c.ID) != nil { // created by an earlier copy of the request, and deleted since
+		return TopicResult{ID: c.ID, Name: name, Partitions: c.Topic.Partitions, ReplicationFactor: c.Topic.ReplicationFactor}, nil
+	}
+	if err := cmp.Or(checkTopicName(name), checkNameIsFree(d.image, name)); err != nil {
+		return TopicResult{}, err
+	}
+	overrides, err := config.CheckTopic(c.Topic.Configs)
+	if err != nil {
+		return TopicResult{}, err
+	}
+	assignment, err := t.assign(c)
+	if err != nil {
+		return TopicResult{}, err
+	}
+	t.allowance -= len(assignment)
+	topic := &metadata.Topic{ID: c.ID, Name: name, PartitionCount: int32(len(assignment))}
+	records := []metadata.Record{{Topic: topic}}
+	if len(overrides) > 0 {
+		records = append(records, metadata.Record{Config: &metadata.Config{Resource: topicResource(name), Values: overrides}})
+	}
+	minISR := effectiveMinISR(t.settings.Topic(overrides).MinInsyncReplicas, len(assignment[0]))
+	for index, replicas := range assignment {
+		isr := filter(replicas, d.live)
+		records = append(records, metadata.Record{Partition: &metadata.Partition{
+			Key: metadata.PartitionKey{Topic: c.ID, Index: int32(index)}, Replicas: replicas, Leader: isr[0], ISR: isr, MinISR: minISR,
+		}})
+	}
+	d.write(records...)
+	return describe(d.image, topic), nil
+}
+
+// assign gives at least one partition, and each of them a live replica.
+func (t *topicCreator) assign(c creation) ([][]int32, error) {
+	topic := c.Topic
+	if len(topic.Assignment) > 0 {
+		if topic.Partitions != unset || topic.ReplicationFactor != unset {
+			return nil, refusal.New(kerr.InvalidRequest, "with a replica assignment, the partition count and replication factor must be -1")
+		}
+		if err := t.checkRoom(len(topic.Assignment)); err != nil {
+			return nil, err
+		}
+		return topic.Assignment, checkAssignment(t.draft, topic.Assignment)
+	}
+	partitions, factor := int(topic.Partitions), int(topic.ReplicationFactor)
+	if partitions == unset {
+		partitions = int(config.NumPartitions.Get(t.settings))
+	}
+	if factor == unset {
+		factor = int(config.DefaultReplicationFactor.Get(t.settings))
+	}
+	brokers := placementCandidates(t.draft.image)
+	if factor == unset {
+		factor = min(3, max(1, len(brokers)))
+	}
+	if err := cmp.Or(checkFactor(factor, brokers), t.checkRoom(partitions)); err != nil {
+		return nil, err
+	}
+	return place(brokers, partitions, factor, c.ID), nil
+}
+
+func (t *topicCreator) checkRoom(partitions int) error {
+	existing := t.draft.image.PartitionCount()
+	switch {
+	case partitions < 1 || partitions > maxRequestPartitions:
+		return refusal.New(kerr.InvalidPartitions, "a topic is created with 1 to %d partitions, not %d", maxRequestPartitions, partitions)
+	case partitions > t.allowance:
+		return refusal.New(kerr.PolicyViolation, "one request creates at most %d partitions", maxRequestPartitions)
+	case existing+partitions > maxClusterPartitions:
+		return refusal.New(kerr.PolicyViolation, "the cluster has %d partitions, and %d more would exceed its limit of %d",
+			existing, partitions, maxClusterPartitions)
+	}
+	return nil
+}
+
+// effectiveMinISR takes 0 for a min.insync.replicas that is set nowhere.
+func effectiveMinISR(setting int32, replicas int) int32 {
+	if setting == 0 && replicas >= 3 {
+		return 2
+	}
+	return min(max(setting, 1), int32(replicas))
+}
+
+func topicResource(name string) metadata.Resource {
+	return metadata.Resource{Kind: metadata.TopicResource, Name: name}
+}
+
+func describe(image *metadata.Image, topic *metadata.Topic) TopicResult {
+	replicas := image.Partition(metadata.PartitionKey{Topic: topic.ID}).Replicas
+	return TopicResult{ID: topic.ID, Name: topic.Name, Partitions: topic.PartitionCount, ReplicationFactor: int16(len(replicas))}
+}

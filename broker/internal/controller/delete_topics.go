@@ -1,0 +1,117 @@
+package controller
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// TopicRef names a topic by one of its two fields.
+type TopicRef struct {
+	Name string           `cbor:"1,keyasint,omitempty"`
+	ID   metadata.TopicID `cbor:"2,keyasint"`
+}
+
+var (
+	findDeletableOp  = define("find-deletable-topics", caller, findDeletable)
+	deleteTopicsOp   = define("delete-topics", everyBroker, deleteTopics)
+	confirmDeletedOp = define("confirm-deleted", caller, perItem(itself, confirmDeleted))
+)
+
+// DeleteTopics returns a result for each topic, in order. It first has the names resolved and
+// then deletes by ID, so a repeat neither misses its own topic nor hits a new one of that name.
+func (c *Client) DeleteTopics(ctx context.Context, topics []TopicRef) ([]TopicResult, error) {
+	results, err := findDeletableOp.call(ctx, c, topics)
+	var ids []metadata.TopicID
+	for _, result := range results {
+		if result.Refusal == nil {
+			ids = append(ids, result.ID)
+		}
+	}
+	if err == nil && len(ids) > 0 {
+		_, err = deleteTopicsOp.call(ctx, c, ids)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+// ConfirmDeleted says that the broker holds no files of these topics any more.
+func (c *Client) ConfirmDeleted(ctx context.Context, broker int32, brokerEpoch int64, topics []metadata.TopicID) error {
+	_, err := confirmDeletedOp.call(ctx, c, report[metadata.TopicID]{process{broker, brokerEpoch}, topics})
+	return err
+}
+
+func findDeletable(d *draft, refs []TopicRef) ([]TopicResult, error) {
+	enabled := config.DeleteTopicEnable.Get(d.settings())
+	results := make([]TopicResult, len(refs))
+	mentions := map[metadata.TopicID]int{}
+	for i, ref := range refs {
+		results[i] = TopicResult{ID: ref.ID, Name: ref.Name}
+		if !enabled {
+			results[i].Refusal = refusal.New(kerr.TopicDeletionDisabled, "topics cannot be deleted: delete.topic.enable is false")
+		} else if topic, refused := findTopic(d.image, ref); refused != nil {
+			results[i].Refusal = refused
+		} else {
+			results[i] = describe(d.image, topic)
+			mentions[topic.ID]++
+		}
+	}
+	for i, result := range results {
+		if result.Refusal == nil && mentions[result.ID] > 1 {
+			results[i].Refusal = refusal.New(kerr.InvalidRequest, "topic %q appears more than once in the request", result.Name)
+		}
+	}
+	return results, nil
+}
+
+func findTopic(image *metadata.Image, ref TopicRef) (*metadata.Topic, *refusal.Error) {
+	if ref.ID == (metadata.TopicID{}) {
+		if topic := image.TopicNamed(ref.Name); topic != nil {
+			return topic, nil
+		}
+		return nil, refusal.New(kerr.UnknownTopicOrPartition, "topic %.300q does not exist", ref.Name)
+	}
+	if ref.Name != "" {
+		return nil, refusal.New(kerr.InvalidRequest, "a topic is named by its name or by its ID, not by both")
+	}
+	if topic := image.Topic(ref.ID); topic != nil {
+		return topic, nil
+	}
+	return nil, refusal.New(kerr.UnknownTopicID, "no topic has the ID %s", ref.ID)
+}
+
+func deleteTopics(d *draft, ids []metadata.TopicID) (none, error) {
+	var records []metadata.Record
+	for _, id := range ids {
+		topic := d.image.Topic(id)
+		if topic == nil {
+			continue
+		}
+		holders := map[int32]bool{}
+		for partition := range d.image.PartitionsOf(id) {
+			for _, broker := range partition.Replicas {
+				holders[broker] = true
+			}
+		}
+		deletion := &metadata.DeletedTopic{ID: id, Name: topic.Name, Pending: slices.Sorted(maps.Keys(holders))}
+		records = append(records, metadata.Record{DeletedTopic: deletion})
+	}
+	d.write(records...)
+	return none{}, nil
+}
+
+func confirmDeleted(d *draft, broker int32, id metadata.TopicID) metadata.Record {
+	deletion := d.image.DeletedTopic(id)
+	if deletion == nil || !slices.Contains(deletion.Pending, broker) {
+		return metadata.Record{}
+	}
+	return metadata.Record{DeletedTopic: &metadata.DeletedTopic{ID: id, Name: deletion.Name, Pending: without(deletion.Pending, broker)}}
+}

@@ -1,0 +1,82 @@
+package controller
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+var stopOp = define("stop", everyBroker, stop)
+
+// Stop records a broker as stopping, and moves the partitions that can be moved away from it.
+func (c *Client) Stop(ctx context.Context, broker int32, brokerEpoch int64) error {
+	_, err := stopOp.call(ctx, c, process{broker, brokerEpoch})
+	return err
+}
+
+// stop leaves the broker leading what nobody else can take, so that it serves until it exits.
+func stop(d *draft, p process) (none, error) {
+	if err := d.requireCurrent(p); err != nil {
+		return none{}, err
+	}
+	setState(d, p.Broker, metadata.Stopping)
+	d.revisePartitions(func(partition *metadata.Partition) *metadata.Partition {
+		if !slices.Contains(partition.ISR, p.Broker) || partition.Leader == p.Broker && !slices.ContainsFunc(partition.ISR, d.live) {
+			return nil
+		}
+		r := revise(partition)
+		r.leaveISR(p.Broker)
+		r.elect(d.live)
+		return r.finish()
+	})
+	return none{}, nil
+}
+
+// fence does nothing to a later process of the same broker.
+func fence(d *draft, p process) {
+	if d.current(p) {
+		setState(d, p.Broker, metadata.Fenced)
+		withdraw(d, p.Broker, func(metadata.PartitionKey) bool { return true })
+	}
+}
+
+func unfence(d *draft, p process) {
+	if !d.current(p) || d.image.Broker(p.Broker).State != metadata.Fenced {
+		return
+	}
+	setState(d, p.Broker, metadata.Live)
+	d.revisePartitions(func(partition *metadata.Partition) *metadata.Partition {
+		if partition.Leader != metadata.NoBroker {
+			return nil
+		}
+		r := revise(partition)
+		r.elect(d.live)
+		return r.finishIfChanged()
+	})
+}
+
+func setState(d *draft, id int32, state metadata.BrokerState) {
+	if broker := *d.image.Broker(id); broker.State != state {
+		broker.State = state
+		d.write(metadata.Record{Broker: &broker})
+	}
+}
+
+// withdraw takes a fenced broker out of every leadership and ISR, and out of the eligible sets
+// of the partitions whose data it has not kept.
+func withdraw(d *draft, id int32, kept func(metadata.PartitionKey) bool) {
+	d.revisePartitions(func(partition *metadata.Partition) *metadata.Partition {
+		if !slices.Contains(partition.Replicas, id) {
+			return nil
+		}
+		r := revise(partition)
+		if kept(partition.Key) {
+			r.leaveISR(id)
+		} else {
+			r.distrust(id)
+		}
+		r.elect(d.live)
+		return r.finishIfChanged()
+	})
+}

@@ -1,0 +1,87 @@
+package controller
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
+)
+
+// HeartbeatStream is a node's standing connection to the controller, on which each Heartbeat is
+// answered with a Status. The first Heartbeat also asks for admission to Raft.
+const HeartbeatStream peer.Stream = "heartbeat"
+
+// Heartbeat is sent at an interval, and whenever its content changes.
+type Heartbeat struct {
+	Incarnation string           `cbor:"1,keyasint"`
+	Progress    raftfsm.Progress `cbor:"2,keyasint"`
+	// Unfence is the broker's epoch, while it sees itself fenced and wants to be live.
+	Unfence int64 `cbor:"3,keyasint,omitempty"`
+}
+
+// Status is the controller's answer to a Heartbeat.
+type Status struct {
+	Progress raftfsm.Progress `cbor:"1,keyasint"`
+	// Unsettled says why the voter set is not complete yet.
+	Unsettled string `cbor:"2,keyasint,omitempty"`
+}
+
+func (c *Controller) serveHeartbeats(ctx context.Context, conn net.Conn, from peer.Identity) {
+	t := c.awaitTerm(ctx)
+	if t == nil {
+		return
+	}
+	defer peer.Bind(t.ctx, conn)()
+	for {
+		var beat Heartbeat
+		_ = conn.SetDeadline(time.Now().Add(voterPatience * t.roster.session))
+		if frame.Read(conn, frame.MaxBytes, &beat) != nil || frame.Write(conn, t.hear(from.Node, beat)) != nil {
+			t.check(t.ctx, from.Node)
+			return
+		}
+	}
+}
+
+func (t *term) hear(node metadata.NodeID, beat Heartbeat) Status {
+	t.mu.Lock()
+	news := t.roster.hear(node, beat)
+	t.mu.Unlock()
+	if news {
+		t.news.Raise()
+	}
+	seats, progress := t.seats()
+	return Status{progress, unsettled(seats, int(config.ClusterVoters.Get(t.Settings)))}
+}
+
+// check calls a node to learn at once, rather than after a session, whether it is gone.
+func (t *term) check(ctx context.Context, node metadata.NodeID) {
+	t.mu.Lock()
+	beats := t.roster.contacts[node].beats
+	t.mu.Unlock()
+	if t.Port.Gone(ctx, node) {
+		t.mu.Lock()
+		t.roster.refused(node, beats)
+		t.mu.Unlock()
+		t.news.Raise()
+	}
+}
+
+// spreadTimeout bounds the wait for other brokers to apply an outcome.
+const spreadTimeout = time.Second
+
+func (t *term) awaitBrokers(ctx context.Context, version uint64) {
+	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
+	defer cancel()
+	defer context.AfterFunc(t.ctx, cancel)()
+	_ = notify.Until(ctx, t.news.Next, func() bool {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return t.roster.applied(t.Log.Image(), version)
+	})
+}

@@ -1,0 +1,126 @@
+package controller
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+const (
+	logEndsStream  peer.Stream = "log-ends"
+	logEndsTimeout             = 2 * time.Second
+)
+
+type logEndsReply struct {
+	BrokerEpoch int64             `cbor:"1,keyasint"`
+	Ends        []metadata.LogEnd `cbor:"2,keyasint,omitempty"`
+}
+
+func (c *Controller) answerLogEnds(_ context.Context, keys []metadata.PartitionKey) logEndsReply {
+	epoch, ends := c.LogEnds(keys)
+	return logEndsReply{epoch, ends}
+}
+
+// recoverPartitions finds leaders for the partitions that no ordinary election can fill.
+func (t *term) recoverPartitions(ctx context.Context) error {
+	subscription := t.Log.Subscribe()
+	defer subscription.Close()
+	leaderless := map[metadata.PartitionKey]struct{}{}
+	backoff := notify.Backoff{Limit: 250 * time.Millisecond}
+	for unsettled := false; ctx.Err() == nil; {
+		// A replica that could not answer yet is asked again without any change in the Image.
+		wait, cancel := ctx, func() {}
+		if unsettled {
+			wait, cancel = context.WithTimeout(ctx, backoff.Next())
+		} else {
+			backoff.Reset()
+		}
+		image, change, err := subscription.Next(wait)
+		cancel()
+		if err == nil {
+			trackLeaderless(leaderless, image, change)
+		} else if wait.Err() == nil {
+			return err
+		}
+		unsettled = len(leaderless) > 0 && t.inquire(ctx, leaderless)
+	}
+	return ctx.Err()
+}
+
+func trackLeaderless(leaderless map[metadata.PartitionKey]struct{}, image *metadata.Image, change metadata.Change) {
+	track := func(key metadata.PartitionKey) {
+		if partition := image.Partition(key); partition != nil && partition.Leader == metadata.NoBroker {
+			leaderless[key] = struct{}{}
+		} else {
+			delete(leaderless, key)
+		}
+	}
+	for key := range change.Partitions {
+		track(key)
+	}
+	if change.All {
+		clear(leaderless)
+		for partition := range image.Partitions() {
+			track(partition.Key)
+		}
+	}
+}
+
+// inquire asks the witnesses of each partition, and reports whether there were any.
+func (t *term) inquire(ctx context.Context, leaderless map[metadata.PartitionKey]struct{}) bool {
+	view := t.newDraft()
+	settings := view.settings()
+	inquiries := map[metadata.PartitionKey]inquiry{}
+	questions := map[int32][]metadata.PartitionKey{}
+	for key := range leaderless {
+		partition := view.image.Partition(key)
+		if partition == nil || partition.Leader != metadata.NoBroker {
+			continue
+		}
+		inquiries[key] = inquiry{partition, map[int32]logAnswer{}}
+		for _, id := range witnesses(view, settings, partition) {
+			questions[id] = append(questions[id], key)
+		}
+	}
+	t.ask(ctx, view.image, questions, inquiries)
+	var complete []inquiry
+	for _, q := range inquiries {
+		if q.longest(view, witnesses(view, settings, q.partition)) != metadata.NoBroker {
+			complete = append(complete, q)
+		}
+	}
+	if len(complete) > 0 {
+		t.Logger.Info("electing the longest logs of partitions with no replica known to be complete", zap.Int("partitions", len(complete)))
+		t.decide(ctx, func(d *draft) { electLongestLogs(d, complete) })
+	}
+	return len(questions) > 0
+}
+
+func (t *term) ask(ctx context.Context, image *metadata.Image, questions map[int32][]metadata.PartitionKey, inquiries map[metadata.PartitionKey]inquiry) {
+	ctx, cancel := context.WithTimeout(ctx, logEndsTimeout)
+	defer cancel()
+	var mu sync.Mutex
+	var asking sync.WaitGroup
+	for id, keys := range questions {
+		asking.Go(func() {
+			var reply logEndsReply
+			if t.Port.Call(ctx, image.Broker(id).Node, logEndsStream, keys, &reply) != nil {
+				return
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			for _, end := range reply.Ends {
+				if q, asked := inquiries[end.Key]; asked {
+					q.answers[id] = logAnswer{reply.BrokerEpoch, end}
+				}
+			}
+		})
+	}
+	asking.Wait()
+}

@@ -1,0 +1,66 @@
+package controller
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+var (
+	changeISROp  = define("change-isr", caller, perItem(func(c metadata.ISRChange) metadata.PartitionKey { return c.Key }, changeISR))
+	reportLostOp = define("report-lost", caller, perItem(itself, loseReplica))
+)
+
+// ChangeISR asks for new ISRs on behalf of their leader. The verdicts are in the Image.
+func (c *Client) ChangeISR(ctx context.Context, broker int32, brokerEpoch int64, changes []metadata.ISRChange) error {
+	_, err := changeISROp.call(ctx, c, report[metadata.ISRChange]{process{broker, brokerEpoch}, changes})
+	return err
+}
+
+// ReportLost says that the broker's logs of these partitions are missing or damaged. The replicas
+// leave leadership, ISR and eligible set.
+func (c *Client) ReportLost(ctx context.Context, broker int32, brokerEpoch int64, keys []metadata.PartitionKey) error {
+	_, err := reportLostOp.call(ctx, c, report[metadata.PartitionKey]{process{broker, brokerEpoch}, keys})
+	return err
+}
+
+// changeISR raises the partition epoch even when it declines, which is how the leader learns
+// that no copy of its request can take effect any more.
+func changeISR(d *draft, leader int32, change metadata.ISRChange) metadata.Record {
+	partition := d.image.Partition(change.Key)
+	if partition == nil || partition.Leader != leader || partition.LeaderEpoch != change.LeaderEpoch || partition.Epoch != change.PartitionEpoch {
+		return metadata.Record{}
+	}
+	r := revise(partition)
+	isr := filter(partition.Replicas, func(id int32) bool {
+		return slices.ContainsFunc(change.Members, func(m metadata.ISRMember) bool { return m.Broker == id && mayBeInSync(d, partition, m) })
+	})
+	if len(isr) == len(change.Members) && slices.Contains(isr, leader) {
+		r.setISR(isr)
+	}
+	return metadata.Record{Partition: r.finish()}
+}
+
+// mayBeInSync admits only the very process whose fetch the leader saw: a later one may have lost
+// what that one held.
+func mayBeInSync(d *draft, partition *metadata.Partition, member metadata.ISRMember) bool {
+	current := d.current(process{member.Broker, member.BrokerEpoch})
+	if slices.Contains(partition.ISR, member.Broker) {
+		return current || member.BrokerEpoch == 0
+	}
+	return current && d.live(member.Broker)
+}
+
+// loseReplica raises the partition epoch in any case, which voids a request to add the replica
+// that was made before the loss.
+func loseReplica(d *draft, broker int32, key metadata.PartitionKey) metadata.Record {
+	partition := d.image.Partition(key)
+	if partition == nil || !slices.Contains(partition.Replicas, broker) {
+		return metadata.Record{}
+	}
+	r := revise(partition)
+	r.distrust(broker)
+	r.elect(d.live)
+	return metadata.Record{Partition: r.finish()}
+}

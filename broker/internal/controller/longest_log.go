@@ -1,0 +1,73 @@
+package controller
+
+import (
+	"cmp"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// inquiry gathers the log ends of a partition that has neither a leader nor a live candidate.
+type inquiry struct {
+	// partition is the record at the time of asking. Any later change voids the answers.
+	partition *metadata.Partition
+	answers   map[int32]logAnswer
+}
+
+type logAnswer struct {
+	brokerEpoch int64
+	end         metadata.LogEnd
+}
+
+// witnesses lists the replicas whose answers settle a leaderless partition: all of them, or,
+// if the topic would rather lose records than wait, the live ones. It is empty while the
+// partition must wait.
+func witnesses(d *draft, settings *config.Settings, partition *metadata.Partition) []int32 {
+	live := filter(partition.Replicas, d.live)
+	if len(live) == 0 || len(live) == len(partition.Replicas) {
+		return live
+	}
+	overrides := d.image.Overrides(topicResource(d.image.Topic(partition.Key.Topic).Name))
+	if settings.Topic(overrides).UncleanLeaderElection {
+		return live
+	}
+	return nil
+}
+
+// electLongestLogs settles the inquiries that have every answer they need.
+func electLongestLogs(d *draft, inquiries []inquiry) {
+	settings := d.settings()
+	var records []metadata.Record
+	for _, q := range inquiries {
+		partition := d.image.Partition(q.partition.Key)
+		if partition == nil || partition.Epoch != q.partition.Epoch || partition.Leader != metadata.NoBroker {
+			continue
+		}
+		if winner := q.longest(d, witnesses(d, settings, partition)); winner != metadata.NoBroker {
+			// The winner's log is the truth from now on, whatever an absent eligible replica holds.
+			r := revise(partition)
+			r.Leader, r.ISR, r.Eligible = winner, []int32{winner}, nil
+			records = append(records, metadata.Record{Partition: r.finish()})
+		}
+	}
+	d.write(records...)
+}
+
+// longest is metadata.NoBroker unless each witness has answered in its present registration.
+func (q inquiry) longest(d *draft, witnesses []int32) int32 {
+	winner := metadata.NoBroker
+	for _, id := range witnesses {
+		answer, answered := q.answers[id]
+		if !answered || !d.current(process{id, answer.brokerEpoch}) || answer.end.LeaderEpoch != q.partition.LeaderEpoch {
+			return metadata.NoBroker
+		}
+		if winner == metadata.NoBroker || compareLogs(answer.end, q.answers[winner].end) > 0 {
+			winner = id
+		}
+	}
+	return winner
+}
+
+func compareLogs(a, b metadata.LogEnd) int {
+	return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.Offset, b.Offset), trueFirst(a.Damaged, b.Damaged))
+}

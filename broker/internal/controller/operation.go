@@ -1,0 +1,106 @@
+package controller
+
+import (
+	"context"
+
+	"github.com/fxamacker/cbor/v2"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+const requestStream peer.Stream = "controller"
+
+// request and reply wrap an operation's own messages on the cluster port.
+type request struct {
+	Operation string          `cbor:"1,keyasint"`
+	Body      cbor.RawMessage `cbor:"2,keyasint"`
+}
+
+type reply struct {
+	// Retry means that the node is not the controller, or ceased to be while it decided.
+	Retry bool `cbor:"1,keyasint,omitempty"`
+	// Version is that of an Image which includes the outcome.
+	Version uint64          `cbor:"2,keyasint,omitempty"`
+	Refusal *refusal.Error  `cbor:"3,keyasint,omitempty"`
+	Body    cbor.RawMessage `cbor:"4,keyasint,omitempty"`
+}
+
+// audience says who must have applied an outcome before its caller hears of it.
+type audience bool
+
+const (
+	caller audience = false
+	// everyBroker is for what a Kafka client may at once ask another broker about.
+	everyBroker audience = true
+)
+
+// none is the result of an operation that has nothing to tell.
+type none struct{}
+
+// operation is a request type. Its name and the CBOR keys of its messages cross the cluster port.
+type operation[Request, Result any] struct {
+	name     string
+	audience audience
+	decide   func(*draft, Request) (Result, error)
+}
+
+// operations is filled by define during initialization, and only read afterwards.
+var operations = map[string]interface {
+	serve(ctx context.Context, t *term, body []byte) reply
+}{}
+
+func define[Request, Result any](name string, audience audience, decide func(*draft, Request) (Result, error)) operation[Request, Result] {
+	op := operation[Request, Result]{name, audience, decide}
+	operations[name] = op
+	return op
+}
+
+func (op operation[Request, Result]) serve(ctx context.Context, t *term, body []byte) reply {
+	var request Request
+	if err := frame.Unmarshal(body, &request); err != nil {
+		return reply{Refusal: refusal.New(kerr.InvalidRequest, "the controller cannot read this %s request: %v", op.name, err)}
+	}
+	var result Result
+	outcome, err := t.writer.submit(ctx, func(d *draft) (err error) {
+		result, err = op.decide(d, request)
+		return err
+	})
+	if err != nil {
+		return reply{Retry: true}
+	}
+	if op.audience == everyBroker {
+		t.awaitBrokers(ctx, outcome.version)
+	}
+	answer := reply{Version: outcome.version}
+	if err = outcome.refusal; err == nil {
+		answer.Body, err = frame.Marshal(0, result)
+	}
+	answer.Refusal = asRefusal(err)
+	return answer
+}
+
+func (op operation[Request, Result]) call(ctx context.Context, c *Client, message Request) (result Result, err error) {
+	body, err := frame.Marshal(0, message)
+	if err != nil {
+		return result, err
+	}
+	answer, err := c.send(ctx, request{op.name, body})
+	if err != nil {
+		return result, err
+	}
+	if answer.Refusal != nil {
+		return result, answer.Refusal
+	}
+	err = frame.Unmarshal(answer.Body, &result)
+	return result, err
+}
+
+func asRefusal(err error) *refusal.Error {
+	if err == nil {
+		return nil
+	}
+	return &refusal.Error{Code: refusal.Code(err), Message: *refusal.Message(err)}
+}

@@ -1,0 +1,33 @@
+package controller
+
+import (
+	"context"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+const producerIDBlock = 1000
+
+var allocateProducerIDsOp = define("allocate-producer-ids", caller, allocateProducerIDs)
+
+type producerIDs struct {
+	First int64 `cbor:"1,keyasint"`
+	Count int32 `cbor:"2,keyasint"`
+}
+
+// AllocateProducerIDs reserves IDs that no other call gets. A repeat only wastes a block.
+func (c *Client) AllocateProducerIDs(ctx context.Context, broker int32, brokerEpoch int64) (first int64, count int32, err error) {
+	block, err := allocateProducerIDsOp.call(ctx, c, process{broker, brokerEpoch})
+	return block.First, block.Count, err
+}
+
+func allocateProducerIDs(d *draft, p process) (producerIDs, error) {
+	if err := d.requireCurrent(p); err != nil {
+		return producerIDs{}, err
+	}
+	cluster := d.image.Cluster()
+	block := producerIDs{cluster.NextProducerID, producerIDBlock}
+	cluster.NextProducerID += producerIDBlock
+	d.write(metadata.Record{Cluster: &cluster})
+	return block, nil
+}

@@ -1,0 +1,139 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Registration announces a broker process.
+type Registration struct {
+	// Broker has the ID metadata.NoBroker to ask for one. Its epoch and state are ignored.
+	Broker metadata.Broker `cbor:"1,keyasint"`
+	// CleanEpoch is the broker epoch in the clean-stop marker, or 0.
+	CleanEpoch int64 `cbor:"2,keyasint,omitempty"`
+	// FlushedAll names the replicas that flushed everything they acknowledged.
+	FlushedAll []metadata.PartitionKey `cbor:"3,keyasint,omitempty"`
+}
+
+type registerRequest struct {
+	Registration Registration `cbor:"1,keyasint"`
+	// Replaces is the epoch of the node's last registration, or 0. It keeps the delayed request
+	// of a dead process from displacing its successor.
+	Replaces int64 `cbor:"2,keyasint,omitempty"`
+}
+
+var registerOp = define("register", caller, register)
+
+// Register records a new process of a broker, fenced, and returns its registration.
+func (c *Client) Register(ctx context.Context, registration Registration) (*metadata.Broker, error) {
+	for {
+		request := registerRequest{Registration: registration}
+		if last := BrokerOn(c.log.Image(), registration.Broker.Node); last != nil {
+			request.Replaces = last.Epoch
+		}
+		// A refusal, too, brings this node's Image up to date.
+		if broker, err := registerOp.call(ctx, c, request); !errors.Is(err, kerr.StaleBrokerEpoch) {
+			return broker, err
+		}
+	}
+}
+
+// BrokerOn finds the registration that a node holds.
+func BrokerOn(image *metadata.Image, node metadata.NodeID) *metadata.Broker {
+	for broker := range image.Brokers() {
+		if broker.Node == node {
+			return broker
+		}
+	}
+	return nil
+}
+
+func register(d *draft, request registerRequest) (*metadata.Broker, error) {
+	broker := request.Registration.Broker
+	own := BrokerOn(d.image, broker.Node)
+	if own != nil && own.Incarnation == broker.Incarnation {
+		return own, nil
+	}
+	if own != nil && own.Epoch != request.Replaces {
+		return nil, refusal.New(kerr.StaleBrokerEpoch, "broker %d has registered again since", own.ID)
+	}
+	if level := d.image.Cluster().Level; level < broker.MinLevel || level > broker.MaxLevel {
+		return nil, refusal.New(kerr.UnsupportedVersion, "the cluster is at level %d, but this binary supports levels %d to %d",
+			level, broker.MinLevel, broker.MaxLevel)
+	}
+	var err error
+	if broker.ID, err = grantID(d, broker.ID, own); err != nil {
+		return nil, err
+	}
+	// Counting from the Image's version keeps epochs rising even for an ID that was once removed.
+	broker.State, broker.Epoch = metadata.Fenced, int64(d.image.Version())+1
+	if last := d.image.Broker(broker.ID); last != nil {
+		broker.Epoch = max(broker.Epoch, last.Epoch+1)
+	}
+	d.write(metadata.Record{Broker: &broker})
+	withdraw(d, broker.ID, keptData(own, request.Registration))
+	countFounders(d)
+	return &broker, nil
+}
+
+// grantID settles the broker ID of a node whose last registration, if any, is own.
+func grantID(d *draft, wanted int32, own *metadata.Broker) (int32, error) {
+	holder := d.image.Broker(wanted)
+	switch {
+	case own != nil && (wanted == own.ID || wanted == metadata.NoBroker):
+		return own.ID, nil
+	case own != nil:
+		return 0, refusal.New(kerr.InvalidRegistration, "this data directory belongs to broker %d, but broker.id is %d", own.ID, wanted)
+	case wanted == metadata.NoBroker:
+		return unusedID(d.image), nil
+	// A fenced holder that is still in touch is only starting, or catching up.
+	case holder != nil && (holder.State != metadata.Fenced || !d.absent[holder.Node]):
+		return 0, refusal.New(kerr.DuplicateBrokerRegistration,
+			"broker ID %d belongs to a running broker (node %s); give this one another broker.id", wanted, holder.Node)
+	}
+	return wanted, nil
+}
+
+// unusedID is one above the highest ID or, if there is no such number, the lowest free one.
+func unusedID(image *metadata.Image) int32 {
+	var highest int32
+	for broker := range image.Brokers() {
+		highest = broker.ID
+	}
+	id := highest%math.MaxInt32 + 1
+	for image.Broker(id) != nil {
+		id++
+	}
+	return id
+}
+
+// keptData tells which replicas of a new process still hold all that the last one acknowledged.
+func keptData(own *metadata.Broker, registration Registration) func(metadata.PartitionKey) bool {
+	flushed := make(map[metadata.PartitionKey]bool, len(registration.FlushedAll))
+	for _, key := range registration.FlushedAll {
+		flushed[key] = true
+	}
+	return func(key metadata.PartitionKey) bool {
+		return own != nil && (own.Epoch == registration.CleanEpoch || flushed[key])
+	}
+}
+
+func countFounders(d *draft) {
+	if cluster := d.image.Cluster(); cluster.Founders > 0 && brokerCount(d.image) >= int(cluster.Founders) {
+		cluster.Founders = 0
+		d.write(metadata.Record{Cluster: &cluster})
+	}
+}
+
+func brokerCount(image *metadata.Image) (count int) {
+	for range image.Brokers() {
+		count++
+	}
+	return count
+}

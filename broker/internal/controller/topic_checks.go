@@ -1,0 +1,78 @@
+package controller
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+const maxTopicNameLength = 249
+
+func checkFactor(factor int, brokers []*candidate) error {
+	switch {
+	case factor < 1:
+		return refusal.New(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, or -1 for the default, not %d", factor)
+	case factor > len(brokers):
+		return refusal.New(kerr.InvalidReplicationFactor, "a replication factor of %d needs as many brokers, but the cluster has %d", factor, len(brokers))
+	case !slices.ContainsFunc(brokers, func(b *candidate) bool { return b.live }):
+		return refusal.New(kerr.InvalidReplicationFactor, "no broker is live")
+	}
+	return nil
+}
+
+func checkAssignment(d *draft, assignment [][]int32) error {
+	for index, replicas := range assignment {
+		invalid := func(format string, args ...any) error {
+			return refusal.New(kerr.InvalidReplicaAssignment, "partition %d "+format, append([]any{index}, args...)...)
+		}
+		for position, id := range replicas {
+			if d.image.Broker(id) == nil {
+				return invalid("is assigned to broker %d, which is not registered", id)
+			}
+			if slices.Contains(replicas[:position], id) {
+				return invalid("is assigned to broker %d twice", id)
+			}
+		}
+		switch {
+		case len(replicas) == 0:
+			return invalid("has no replicas")
+		case len(replicas) != len(assignment[0]):
+			return invalid("has %d replicas, but partition 0 has %d", len(replicas), len(assignment[0]))
+		case !slices.ContainsFunc(replicas, d.live):
+			return invalid("is assigned to no live broker")
+		}
+	}
+	return nil
+}
+
+func checkTopicName(name string) error {
+	illegal := func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._-", r)
+	}
+	switch {
+	case name == "" || name == "." || name == "..":
+		return refusal.New(kerr.InvalidTopicException, "a topic cannot be named %q", name)
+	case strings.ContainsFunc(name, illegal):
+		return refusal.New(kerr.InvalidTopicException, "topic name %.300q may hold only ASCII letters, digits, '.', '_' and '-'", name)
+	case len(name) > maxTopicNameLength:
+		return refusal.New(kerr.InvalidTopicException, "a topic name has at most %d characters, not %d", maxTopicNameLength, len(name))
+	case name == "__cluster_metadata":
+		return refusal.New(kerr.InvalidRequest, "the name %s is reserved for the metadata log", name)
+	}
+	return nil
+}
+
+func checkNameIsFree(image *metadata.Image, name string) error {
+	switch other := image.TopicResembling(name); {
+	case other == nil:
+		return nil
+	case other.Name == name:
+		return refusal.New(kerr.TopicAlreadyExists, "Topic '%s' already exists.", name)
+	default:
+		return refusal.New(kerr.InvalidTopicException, "topic %q collides with topic %q: '.' and '_' are the same in metric names", name, other.Name)
+	}
+}

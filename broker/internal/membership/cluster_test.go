@@ -1,0 +1,219 @@
+package membership
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"go.uber.org/zap/zaptest"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+const patience = time.Minute
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	require.Eventually(t, done, patience, 2*time.Millisecond, "waiting until %s", what)
+}
+
+func deadline(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// freeAddresses are sorted. Their ports lie below the range that the kernel hands out, so that
+// no connection takes one while its node is down.
+func freeAddresses(count int) []string {
+	var addresses []string
+	for len(addresses) < count {
+		address := fmt.Sprintf("127.0.0.1:%d", 20_000+lastPort.Add(1)%10_000)
+		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
+			addresses = append(addresses, address)
+		}
+	}
+	return slices.Sorted(slices.Values(addresses))
+}
+
+var lastPort = func() *atomic.Int64 {
+	var port atomic.Int64
+	port.Store(time.Now().UnixMicro() % 10_000)
+	return &port
+}()
+
+// machine is a data directory and settings, on which one process at a time runs a Node as a
+// broker would.
+type machine struct {
+	t        *testing.T
+	settings map[string]string
+	// logLength is what it answers when asked for its log ends.
+	logLength int64
+
+	*Node
+	logs *observer.ObservedLogs
+	// serving gets the outcome of registering and going live, and failed that of OnFailure.
+	serving, failed chan error
+	running         sync.WaitGroup
+}
+
+func newMachine(t *testing.T, address string, seeds []string, settings ...string) *machine {
+	m := &machine{t: t, settings: map[string]string{"cluster.listen": address, "log.dirs": t.TempDir()}}
+	if len(seeds) > 0 {
+		m.settings["cluster.join"] = strings.Join(seeds, ",")
+	}
+	for _, setting := range settings {
+		key, value, _ := strings.Cut(setting, "=")
+		m.settings[key] = value
+	}
+	t.Cleanup(m.kill)
+	return m
+}
+
+func (m *machine) tryStart() error {
+	settings, err := config.Load(config.Sources{Overrides: maps.Clone(m.settings)})
+	require.NoError(m.t, err)
+	var core zapcore.Core
+	core, m.logs = observer.New(zap.InfoLevel)
+	printed := zaptest.NewLogger(m.t, zaptest.Level(zap.InfoLevel)).Core()
+	serving, failed := make(chan error, 1), make(chan error, 1)
+	var self atomic.Pointer[Node]
+	node, err := Start(Options{
+		Settings: settings, Logger: zap.New(zapcore.NewTee(core, printed)).Named(m.settings["cluster.listen"]), Build: "test",
+		OnFailure:     func(err error) { failed <- err },
+		ServeFollower: func(conn net.Conn) { _, _ = fmt.Fprintf(conn, "%T", conn) },
+		LogEnds:       func(keys []metadata.PartitionKey) (int64, []metadata.LogEnd) { return m.logEnds(self.Load(), keys) },
+	})
+	if err != nil {
+		return err
+	}
+	self.Store(node)
+	m.Node, m.serving, m.failed = node, serving, failed
+	m.running.Go(func() {
+		_, err := node.Register(context.Background(), Registration{})
+		if err == nil {
+			err = node.GoLive(context.Background())
+		}
+		serving <- err
+	})
+	return nil
+}
+
+func (m *machine) logEnds(node *Node, keys []metadata.PartitionKey) (int64, []metadata.LogEnd) {
+	if node == nil || node.registration.Load() == nil {
+		return 0, nil
+	}
+	var ends []metadata.LogEnd
+	for _, key := range keys {
+		if partition := node.Image().Partition(key); partition != nil && partition.Leader == metadata.NoBroker {
+			ends = append(ends, metadata.LogEnd{Key: key, LeaderEpoch: partition.LeaderEpoch, Offset: m.logLength})
+		}
+	}
+	return node.registration.Load().Epoch, ends
+}
+
+func (m *machine) start() *machine {
+	require.NoError(m.t, m.tryStart())
+	return m
+}
+
+// kill stops the process with no handover.
+func (m *machine) kill() {
+	if m.Node != nil {
+		require.NoError(m.t, m.Close())
+		m.running.Wait()
+	}
+}
+
+func (m *machine) outcome(from chan error) error {
+	m.t.Helper()
+	select {
+	case err := <-from:
+		return err
+	case <-time.After(patience):
+		require.FailNow(m.t, "no outcome", m.Unready())
+		return nil
+	}
+}
+
+func (m *machine) brokerID() int32 { return m.registration.Load().ID }
+
+func (m *machine) awaitLog(text string) {
+	m.t.Helper()
+	eventually(m.t, "the log says "+text, func() bool {
+		return slices.ContainsFunc(m.logs.All(), func(e observer.LoggedEntry) bool {
+			return strings.Contains(fmt.Sprint(e.Message, e.ContextMap()), text)
+		})
+	})
+}
+
+func (m *machine) createTopic(name string, partitions int32) controller.TopicResult {
+	m.t.Helper()
+	results, err := m.Controller().CreateTopics(deadline(m.t), []controller.NewTopic{{Name: name, Partitions: partitions, ReplicationFactor: -1}}, false)
+	require.NoError(m.t, err)
+	require.Nil(m.t, results[0].Refusal)
+	return results[0]
+}
+
+func awaitReady(machines ...*machine) {
+	for _, m := range machines {
+		m.t.Helper()
+		eventually(m.t, m.Address()+" is ready", func() bool { return m.Unready() == "" })
+	}
+}
+
+// newMachines makes machines that have each other as seeds, with the broker IDs 1, 2, and so on.
+func newMachines(t *testing.T, count int, settings ...string) []*machine {
+	addresses := freeAddresses(count)
+	var machines []*machine
+	for i, address := range addresses {
+		machines = append(machines, newMachine(t, address, addresses, append([]string{fmt.Sprintf("broker.id=%d", i+1)}, settings...)...))
+	}
+	return machines
+}
+
+func startAll(machines ...*machine) []*machine {
+	for _, m := range machines {
+		m.start()
+	}
+	awaitReady(machines...)
+	return machines
+}
+
+// splitController finds the controller among the machines.
+func splitController(machines []*machine) (leader *machine, others []*machine) {
+	var index int
+	eventually(machines[0].t, "there is a controller", func() bool {
+		index = slices.IndexFunc(machines, func(m *machine) bool { return m.log.Leading() != 0 })
+		return index >= 0
+	})
+	return machines[index], slices.Delete(slices.Clone(machines), index, index+1)
+}
+
+func (m *machine) awaitState(broker int32, state metadata.BrokerState) {
+	m.t.Helper()
+	eventually(m.t, fmt.Sprintf("broker %d is %s", broker, state), func() bool { return m.Image().Broker(broker).State == state })
+}
+
+func (m *machine) awaitVoters(voters ...*machine) {
+	m.t.Helper()
+	var want []metadata.NodeID
+	for _, voter := range voters {
+		want = append(want, voter.id)
+	}
+	slices.Sort(want)
+	eventually(m.t, fmt.Sprint("the voters are ", want), func() bool { return slices.Equal(want, slices.Sorted(slices.Values(m.log.Voters()))) })
+}

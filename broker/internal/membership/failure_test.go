@@ -1,0 +1,178 @@
+package membership
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// With sessions this long, only a refused connection can fence a broker within a test's patience.
+const endlessSession = "broker.session.timeout.ms=3600000"
+
+var briefSession = []string{"broker.session.timeout.ms=400", "broker.heartbeat.interval.ms=50"}
+
+func TestAKilledBrokerIsFencedWithoutWaitingForItsSession(t *testing.T) {
+	t.Parallel()
+	leader, others := splitController(startAll(newMachines(t, 3, endlessSession)...))
+	topic := leader.createTopic("orders", 6)
+	victim := others[0].brokerID()
+	others[0].kill()
+	leader.awaitState(victim, metadata.Fenced)
+	for partition := range leader.Image().PartitionsOf(topic.ID) {
+		require.Len(t, partition.ISR, 2)
+		require.Contains(t, partition.ISR, partition.Leader)
+		require.NotContains(t, partition.ISR, victim)
+	}
+	startAll(others[0])
+	leader.awaitState(victim, metadata.Live)
+}
+
+func TestASilentBrokerIsFencedAfterItsSession(t *testing.T) {
+	t.Parallel()
+	leader, others := splitController(startAll(newMachines(t, 3, briefSession...)...))
+	others[0].cancel(errClosed) // its port stays open, but it sends no heartbeats
+	leader.awaitState(others[0].brokerID(), metadata.Fenced)
+}
+
+func TestTheControllerFailsOverAndRequestsFollow(t *testing.T) {
+	t.Parallel()
+	machines := startAll(newMachines(t, 3, endlessSession)...)
+	for _, name := range []string{"a", "b", "c"} {
+		leader, others := splitController(machines)
+		leader.kill()
+		others[0].createTopic(name, 3)
+		others[1].awaitState(leader.brokerID(), metadata.Fenced)
+		require.NotEqual(t, leader.brokerID(), others[1].ControllerID())
+		startAll(leader)
+		awaitReady(machines...)
+		require.NotNil(t, leader.Image().TopicNamed(name))
+	}
+}
+
+func TestWithoutAQuorumRequestsSayWhyAndHandOverGivesUp(t *testing.T) {
+	t.Parallel()
+	survivor, others := splitController(startAll(newMachines(t, 3)...))
+	others[0].kill()
+	others[1].kill()
+	survivor.HandOver(t.Context()) // with no deadline
+	eventually(t, "it steps down", func() bool { return survivor.ControllerID() == metadata.NoBroker })
+
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	_, err := survivor.Controller().CreateTopics(ctx, []controller.NewTopic{{Name: "t", Partitions: 1, ReplicationFactor: 1}}, false)
+	require.ErrorIs(t, err, kerr.RequestTimedOut)
+	require.ErrorContains(t, err, "a quorum of 2 of its 3 voters")
+}
+
+func TestHandOverMovesPartitionsAndTheLeadership(t *testing.T) {
+	t.Parallel()
+	leader, others := splitController(startAll(newMachines(t, 3)...))
+	topic := leader.createTopic("orders", 6)
+	leader.HandOver(deadline(t))
+	require.Zero(t, leader.log.Leading())
+	require.Equal(t, metadata.Stopping, leader.Image().Broker(leader.brokerID()).State)
+	for partition := range leader.Image().PartitionsOf(topic.ID) {
+		require.ElementsMatch(t, []int32{others[0].brokerID(), others[1].brokerID()}, partition.ISR)
+		require.Contains(t, partition.ISR, partition.Leader)
+	}
+	leader.kill()
+	others[0].awaitState(leader.brokerID(), metadata.Fenced)
+}
+
+func TestACrashedClusterReturnsAtNewAddressesAndElectsTheLongestLogs(t *testing.T) {
+	t.Parallel()
+	machines := startAll(newMachines(t, 3)...)
+	topic, cluster := machines[0].createTopic("orders", 3), machines[0].Image().Cluster().ID
+	for _, m := range machines {
+		m.kill()
+	}
+	addresses := freeAddresses(3)
+	for i, m := range machines {
+		m.settings["cluster.listen"], m.settings["cluster.join"] = addresses[i], addresses[0]
+	}
+	machines[1].logLength = 100
+	for _, m := range startAll(machines...) {
+		require.Equal(t, cluster, m.Image().Cluster().ID)
+		eventually(t, "the longest log leads", func() bool {
+			return !slices.ContainsFunc(slices.Collect(m.Image().PartitionsOf(topic.ID)), func(p *metadata.Partition) bool {
+				return p.Leader != 2 || len(p.ISR) != 1
+			})
+		})
+	}
+}
+
+func TestAClusterRestartsFromSavedAddressesAlone(t *testing.T) {
+	t.Parallel()
+	machines := startAll(newMachines(t, 3)...)
+	for _, m := range machines {
+		eventually(t, "both peers are saved", func() bool {
+			saved, err := m.store.Addresses()
+			return err == nil && len(saved) == 2
+		})
+	}
+	for _, m := range machines {
+		m.kill()
+		delete(m.settings, "cluster.join")
+	}
+	require.Len(t, startAll(machines[1:]...)[0].log.Voters(), 3)
+}
+
+func TestADeadVoterIsReplacedAndReturnsAsANonVoter(t *testing.T) {
+	t.Parallel()
+	machines := startAll(newMachines(t, 4, briefSession...)...)
+	leader, others := splitController(machines)
+	index := slices.IndexFunc(others, func(m *machine) bool { return slices.Contains(leader.log.Voters(), m.id) })
+	dead := others[index]
+	dead.kill()
+	survivors := append(slices.Delete(others, index, index+1), leader)
+	leader.awaitVoters(survivors...)
+	startAll(dead)
+	dead.awaitVoters(survivors...)
+}
+
+func TestAWipedFounderTakesOverItsBrokerIDAsAStranger(t *testing.T) {
+	t.Parallel()
+	machines := startAll(newMachines(t, 3)...)
+	wiped, witness := machines[0], machines[1]
+	topic, before := witness.createTopic("orders", 3), wiped.id
+	wiped.kill()
+	wiped.settings["log.dirs"] = t.TempDir()
+	startAll(wiped)
+	require.NotEqual(t, before, wiped.id)
+	require.Equal(t, wiped.id, wiped.Image().Broker(1).Node)
+	witness.awaitVoters(machines...)
+	require.Len(t, witness.log.Members(), 3)
+	for partition := range wiped.Image().PartitionsOf(topic.ID) {
+		require.NotContains(t, slices.Concat(partition.ISR, partition.Eligible), int32(1))
+	}
+}
+
+func TestANewcomerCannotTakeARunningBrokersID(t *testing.T) {
+	t.Parallel()
+	addresses := freeAddresses(2)
+	settings := append([]string{"broker.id=5"}, briefSession...)
+	holder := startAll(newMachine(t, addresses[0], nil, settings...))[0]
+	newcomer := newMachine(t, addresses[1], addresses[:1], settings...).start()
+	err := newcomer.outcome(newcomer.serving)
+	require.ErrorIs(t, err, kerr.DuplicateBrokerRegistration)
+	require.ErrorContains(t, err, "broker ID 5 belongs to a running broker")
+	newcomer.kill()
+	eventually(t, "the newcomer has left Raft", func() bool { return len(holder.log.Members()) == 1 })
+	require.Equal(t, holder.id, holder.Image().Broker(5).Node)
+}
+
+func TestAProcessWhoseRegistrationIsReplacedFails(t *testing.T) {
+	t.Parallel()
+	m := startAll(newMachine(t, "127.0.0.1:0", nil))[0]
+	usurper := *m.registration.Load()
+	usurper.Incarnation = "another"
+	_, _ = m.Controller().Register(deadline(t), controller.Registration{Broker: usurper}) // may fail with its node
+	require.ErrorContains(t, m.outcome(m.failed), "taken over broker ID 1")
+}

@@ -1,0 +1,127 @@
+package membership
+
+import (
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
+)
+
+const (
+	// listenBeforeFounding is several times redialInterval.
+	listenBeforeFounding = 3 * time.Second
+	// A wait is first reported after quietWait, since seeds seldom start in the same instant.
+	quietWait, repeatWait = time.Second, 10 * time.Second
+)
+
+// form returns once the node belongs to a cluster.
+func (n *Node) form() error {
+	switch {
+	case n.port.Self().Cluster != "":
+		return nil
+	case len(n.seeds) == 0:
+		return n.foundAlone()
+	}
+	backoff := notify.Backoff{Limit: 500 * time.Millisecond}
+	for report := time.Now().Add(quietWait); ; {
+		called := n.sightings.Next()
+		switch v := judgeSeeds(n.port.Self(), n.seeds, n.probeSeeds()); {
+		case n.ctx.Err() != nil:
+			return n.ctx.Err()
+		case v.fail != nil:
+			return v.fail
+		case v.join != nil:
+			n.logger.Info("joining a cluster", zap.String("cluster", v.join.Cluster), zap.String("through", v.join.Address))
+			return n.enter(v.join.Cluster, v.join.Levels.InForce, 0)
+		case v.found > 0:
+			return n.found(v.found)
+		case time.Now().After(report):
+			n.logger.Info("waiting to found or join a cluster", zap.String("reason", v.wait))
+			report = time.Now().Add(repeatWait)
+		}
+		backoff.Wait(n.ctx, called)
+	}
+}
+
+func (n *Node) probeSeeds() map[string][]sighting {
+	var mu sync.Mutex
+	sightings := map[string][]sighting{}
+	n.probeAll(n.seeds, func(seed string, s sighting) {
+		mu.Lock()
+		defer mu.Unlock()
+		sightings[seed] = append(sightings[seed], s)
+	})
+	return sightings
+}
+
+// noteCaller has an empty node look at its seeds again when one of them starts, or founds. Each
+// caller does so once, or two empty nodes would keep each other probing.
+func (n *Node) noteCaller(caller peer.Identity) {
+	if n.port.Self().Cluster == "" {
+		if _, known := n.callers.LoadOrStore(caller, nil); !known {
+			n.sightings.Raise()
+		}
+	}
+}
+
+// foundAlone makes sure first, where other machines can reach it, that this is not a wiped member
+// whose cluster is still calling.
+func (n *Node) foundAlone() error {
+	if !n.port.Bound().IP.IsLoopback() {
+		n.logger.Info("listening for an existing cluster before founding one")
+		if err := n.listenForMembers(listenBeforeFounding); err != nil {
+			return err
+		}
+	}
+	return n.found(1)
+}
+
+func (n *Node) listenForMembers(length time.Duration) error {
+	for deadline := time.Now().Add(length); ; {
+		called := n.sightings.Next()
+		for caller := range n.callers.Range {
+			if member := caller.(peer.Identity); member.Cluster != "" {
+				return fmt.Errorf("not founding a new cluster: %s of cluster %s expects a member at this address; "+
+					"to rejoin it, start with --join %s", member.Address, member.Cluster, member.Address)
+			}
+		}
+		if !time.Now().Before(deadline) || !notify.Sleep(n.ctx, time.Until(deadline), called) {
+			return n.ctx.Err()
+		}
+	}
+}
+
+func (n *Node) found(founders int32) error {
+	// Kafka's tools expect a cluster ID to be spelled like a topic ID, and not to start with '-'.
+	var id metadata.TopicID
+	_, _ = rand.Read(id[:]) // never fails
+	id[0] &= 0x7f
+	n.logger.Info("founding a cluster", zap.Stringer("cluster", id))
+	if err := n.enter(id.String(), metadata.MaxLevel, founders); err != nil {
+		return err
+	}
+	return n.log.Found(n.ctx)
+}
+
+// enter stores the cluster's ID before anything can depend on it.
+func (n *Node) enter(cluster string, level, founders int32) error {
+	err := n.store.Update(func(identity *raftfsm.Identity) {
+		identity.Cluster, identity.Level, identity.Founders = cluster, level, founders
+	})
+	if err == nil {
+		n.port.Enter(cluster, level)
+	}
+	return err
+}
+
+func (n *Node) foundingRecord() metadata.Cluster {
+	identity := n.store.Identity()
+	return metadata.Cluster{ID: identity.Cluster, Level: identity.Level, Founders: identity.Founders}
+}

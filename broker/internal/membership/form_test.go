@@ -1,0 +1,142 @@
+package membership
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func TestALoneNodeFoundsAClusterAndKeepsItsIdentity(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, "127.0.0.1:0", nil).start()
+	require.NoError(t, m.outcome(m.serving))
+	awaitReady(m)
+	require.EqualValues(t, 1, m.createTopic("orders", 2).ReplicationFactor)
+	cluster, node, epoch := m.Image().Cluster(), m.id, m.registration.Load().Epoch
+	require.Len(t, cluster.ID, 22)
+	require.Equal(t, metadata.MaxLevel, cluster.Level)
+	require.EqualValues(t, 1, m.ControllerID())
+
+	m.HandOver(deadline(t))
+	m.kill()
+	startAll(m)
+	require.Equal(t, cluster, m.Image().Cluster())
+	require.Equal(t, node, m.id)
+	require.EqualValues(t, 1, m.brokerID())
+	require.Greater(t, m.registration.Load().Epoch, epoch)
+	require.NotNil(t, m.Image().TopicNamed("orders"))
+
+	m.kill()
+	m.settings["broker.id"] = "7"
+	require.ErrorContains(t, m.tryStart(), "belongs to broker 1, but broker.id is 7")
+}
+
+func TestThreeNodesFormAClusterInAnyOrder(t *testing.T) {
+	t.Parallel()
+	for _, order := range [][3]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {
+		t.Run(fmt.Sprint(order), func(t *testing.T) {
+			t.Parallel()
+			machines := newMachines(t, 3)
+			startAll(machines[order[0]], machines[order[1]], machines[order[2]])
+			topic := machines[2].createTopic("orders", 3)
+			require.EqualValues(t, 3, topic.ReplicationFactor)
+			for _, m := range machines {
+				require.Len(t, m.log.Voters(), 3)
+				require.Equal(t, machines[0].Image().Cluster().ID, m.Image().Cluster().ID)
+				eventually(t, "the topic arrives", func() bool { return m.Image().Topic(topic.ID) != nil })
+			}
+		})
+	}
+}
+
+func TestFoundingWaitsForASilentSeedAndNamesIt(t *testing.T) {
+	t.Parallel()
+	machines := newMachines(t, 3)
+	machines[0].start()
+	machines[1].start()
+	machines[0].awaitLog(machines[2].settings["cluster.listen"] + " does not answer")
+	require.Empty(t, machines[0].port.Self().Cluster)
+	require.Contains(t, machines[0].Unready(), "not founded or joined")
+	machines[2].start()
+	awaitReady(machines...)
+}
+
+func TestSixNodesSplitInTwoCannotFoundTwoClusters(t *testing.T) {
+	t.Parallel()
+	machines := newMachines(t, 6)
+	for _, half := range [][]*machine{machines[:3], machines[3:]} {
+		for _, m := range half {
+			m.start()
+		}
+		for _, m := range half {
+			m.awaitLog("waiting to found or join")
+		}
+		for _, m := range half {
+			require.Empty(t, m.port.Self().Cluster)
+			m.kill()
+		}
+	}
+	for _, m := range startAll(machines...) {
+		require.Equal(t, machines[0].Image().Cluster().ID, m.Image().Cluster().ID)
+	}
+	require.Len(t, machines[0].log.Voters(), 3)
+	require.Len(t, machines[0].log.Members(), 6)
+}
+
+func TestNodesJoinLaterThroughAnyMemberAndAreGivenIDs(t *testing.T) {
+	t.Parallel()
+	addresses := freeAddresses(4)
+	first := startAll(newMachine(t, addresses[0], nil))[0]
+	second := startAll(newMachine(t, addresses[1], addresses[:1]))[0]
+	require.Len(t, first.log.Voters(), 1, "two voters would be worse than one")
+
+	third := startAll(newMachine(t, addresses[2], addresses[1:2]))[0]
+	first.awaitVoters(first, second, third)
+	fourth := startAll(newMachine(t, addresses[3], addresses[2:3]))[0]
+	fourth.awaitVoters(first, second, third)
+	require.Equal(t, []int32{1, 2, 3, 4}, []int32{first.brokerID(), second.brokerID(), third.brokerID(), fourth.brokerID()})
+
+	// The second and the fourth know of each other only through gossip.
+	eventually(t, "gossip brings the address", func() bool { return second.book.Address(fourth.id) == addresses[3] })
+	conn, err := second.DialLeader(deadline(t), fourth.id)
+	require.NoError(t, err)
+	said, err := io.ReadAll(conn)
+	require.NoError(t, err)
+	require.NoError(t, conn.Close())
+	require.Equal(t, "*net.TCPConn", string(said))
+	require.Equal(t, "*net.TCPConn", fmt.Sprintf("%T", conn))
+}
+
+func TestNodesOfDifferentClustersNeverMix(t *testing.T) {
+	t.Parallel()
+	addresses := freeAddresses(2)
+	machines := startAll(newMachine(t, addresses[0], nil), newMachine(t, addresses[1], nil))
+	ours, theirs := machines[0], machines[1]
+	theirs.kill()
+	theirs.settings["cluster.join"] = addresses[0]
+	startAll(theirs)
+	for _, m := range machines {
+		m.awaitLog("belongs to cluster " + ours.Image().Cluster().ID)
+		require.Len(t, m.log.Members(), 1)
+		require.Len(t, slices.Collect(m.Image().Brokers()), 1)
+		require.Empty(t, m.book.Addresses())
+	}
+}
+
+func TestAnEmptyNodeWithoutSeedsHearsItsFormerCluster(t *testing.T) {
+	t.Parallel()
+	machines := startAll(newMachines(t, 3)...)
+	machines[0].kill()
+	// A node on loopback founds without listening, so this one is kept empty by a seed that is down.
+	wiped := newMachine(t, machines[0].Address(), freeAddresses(1)).start()
+	require.ErrorContains(t, wiped.listenForMembers(patience), "start with --join")
+
+	stranger := newMachine(t, "127.0.0.1:0", freeAddresses(1)).start()
+	require.NoError(t, stranger.listenForMembers(time.Millisecond))
+}

@@ -1,0 +1,139 @@
+package membership
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+const (
+	gossipSyncStream   peer.Stream = "gossip-sync"
+	gossipPacketStream peer.Stream = "gossip-packets"
+
+	maxPacketBytes = 64 << 10
+	queuedPackets  = 16
+	// senderIdle is how long a connection for packets stays open unused.
+	senderIdle = time.Minute
+)
+
+// placeholderAddress satisfies memberlist's wish for an IP address. It is never dialled.
+var placeholderAddress = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), 1)
+
+var errNameless = errors.New("gossip reaches nodes by name only")
+
+// gossipTransport carries all gossip over the cluster port's streams, to the node in the gossip
+// name. So the handshake keeps other clusters out, and there is no second port to open.
+type gossipTransport struct {
+	port    *peer.Port
+	syncs   *peer.Channel
+	packets chan *memberlist.Packet
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	sending sync.WaitGroup
+	mu      sync.Mutex
+	queues  map[metadata.NodeID]chan []byte
+}
+
+func newGossipTransport(port *peer.Port) *gossipTransport {
+	t := &gossipTransport{
+		port: port, syncs: port.Channel(gossipSyncStream), packets: make(chan *memberlist.Packet), queues: map[metadata.NodeID]chan []byte{},
+	}
+	t.ctx, t.cancel = context.WithCancel(context.Background())
+	port.Handle(gossipPacketStream, t.receive)
+	return t
+}
+
+func (t *gossipTransport) receive(_ context.Context, conn net.Conn, _ peer.Identity) {
+	for {
+		packet := &memberlist.Packet{From: conn.RemoteAddr()}
+		if frame.Read(conn, maxPacketBytes, &packet.Buf) != nil {
+			return
+		}
+		packet.Timestamp = time.Now()
+		select {
+		case t.packets <- packet:
+		case <-t.ctx.Done():
+			return
+		}
+	}
+}
+
+// WriteToAddress never waits: like a datagram, a packet may be lost.
+func (t *gossipTransport) WriteToAddress(packet []byte, to memberlist.Address) (time.Time, error) {
+	node := nodeOf(to.Name)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	queue := t.queues[node]
+	if queue == nil && t.ctx.Err() == nil {
+		queue = make(chan []byte, queuedPackets)
+		t.queues[node] = queue
+		t.sending.Go(func() {
+			t.send(node, queue)
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			delete(t.queues, node)
+		})
+	}
+	select {
+	case queue <- bytes.Clone(packet):
+	default:
+	}
+	return time.Now(), nil
+}
+
+func (t *gossipTransport) send(node metadata.NodeID, queue <-chan []byte) {
+	conn, err := t.port.Dial(t.ctx, node, gossipPacketStream)
+	if err != nil {
+		return
+	}
+	defer peer.Bind(t.ctx, conn)()
+	for err == nil {
+		select {
+		case packet := <-queue:
+			_ = conn.SetDeadline(time.Now().Add(probeTimeout))
+			err = frame.Write(conn, packet)
+		case <-time.After(senderIdle):
+			return
+		case <-t.ctx.Done():
+			return
+		}
+	}
+}
+
+func (t *gossipTransport) DialAddressTimeout(to memberlist.Address, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(t.ctx, timeout)
+	defer cancel()
+	return t.syncs.Dial(ctx, nodeOf(to.Name))
+}
+
+func (t *gossipTransport) Shutdown() error {
+	t.mu.Lock()
+	t.cancel()
+	t.mu.Unlock()
+	t.sending.Wait()
+	return t.syncs.Close()
+}
+
+func (t *gossipTransport) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
+	return placeholderAddress.Addr().AsSlice(), int(placeholderAddress.Port()), nil
+}
+
+func (t *gossipTransport) PacketCh() <-chan *memberlist.Packet { return t.packets }
+func (t *gossipTransport) StreamCh() <-chan net.Conn           { return t.syncs.Accepted() }
+
+func (t *gossipTransport) WriteTo([]byte, string) (time.Time, error) { return time.Time{}, errNameless }
+
+func (t *gossipTransport) DialTimeout(string, time.Duration) (net.Conn, error) {
+	return nil, errNameless
+}

@@ -1,0 +1,207 @@
+// Package membership is a node's life in its cluster: finding the others, founding or joining,
+// registering, heartbeats and the handover.
+package membership
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
+)
+
+const (
+	raftStream        peer.Stream = "raft"
+	replicationStream peer.Stream = "replication"
+)
+
+// Options ties a Node to the rest of its broker. Every field is required.
+type Options struct {
+	Settings *config.Settings
+	Logger   *zap.Logger
+	// Build names the binary in the broker's registration.
+	Build string
+	// OnFailure hears, once, that the node cannot go on. It must not wait for Close.
+	OnFailure func(error)
+	// ServeFollower gets an inbound replication stream, with nothing buffered, and returns when
+	// it closes.
+	ServeFollower func(conn net.Conn)
+	// LogEnds leaves out the replicas that cannot answer yet; the controller asks again soon.
+	LogEnds func(keys []metadata.PartitionKey) (brokerEpoch int64, ends []metadata.LogEnd)
+}
+
+// Node is one process's membership of a cluster.
+type Node struct {
+	options     Options
+	logger      *zap.Logger
+	id          metadata.NodeID
+	incarnation string
+	seeds       []string // sorted
+
+	store      *raftfsm.Store
+	book       *peer.Book
+	port       *peer.Port
+	log        *raftfsm.Log
+	gossip     *gossip
+	controller *controller.Controller
+	client     *controller.Client
+
+	// registration is nil until this process has registered.
+	registration atomic.Pointer[metadata.Broker]
+	wantsLive    atomic.Bool
+	contact      atomic.Pointer[contact]
+	// hint is the last node that claimed to lead. It stands in while Raft knows no leader.
+	hint atomic.Pointer[metadata.NodeID]
+	// wishes is raised when wantsLive or hint changes, and sightings when there is news of a node.
+	wishes, sightings notify.Signal
+	// callers holds each node and cluster that called while this node had no cluster.
+	callers sync.Map
+
+	// ctx ends on Close and on failure, with the failure as its cause.
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	failure sync.Once
+	tasks   sync.WaitGroup
+	close   func() error
+}
+
+var errClosed = errors.New("the broker is stopping")
+
+// Start binds the cluster port. Founding or joining then goes on in the background.
+func Start(options Options) (*Node, error) {
+	n := &Node{options: options, logger: options.Logger, incarnation: rand.Text()[:12]}
+	n.seeds = slices.Compact(slices.Sorted(slices.Values(options.Settings.Node().Seeds)))
+	n.ctx, n.cancel = context.WithCancelCause(context.Background())
+	n.close = sync.OnceValue(n.shutDown)
+	for _, step := range []func() error{n.openStore, n.bindPort, n.startLog, n.startGossip} {
+		if err := step(); err != nil {
+			return nil, errors.Join(err, n.Close())
+		}
+	}
+	n.controller = controller.New(controller.Options{
+		Log: n.log, Port: n.port, Settings: options.Settings, Logger: n.logger, Founding: n.foundingRecord, LogEnds: options.LogEnds,
+	})
+	n.client = n.controller.Client(n.ctx)
+	n.port.Handle(replicationStream, func(_ context.Context, conn net.Conn, _ peer.Identity) { options.ServeFollower(conn) })
+	peer.Serve(n.port, peer.Probe, n.answerProbe)
+	n.port.Open()
+	n.tasks.Go(func() { n.controller.Run(n.ctx) })
+	n.tasks.Go(n.saveAddresses)
+	n.tasks.Go(func() {
+		if err := n.form(); err != nil {
+			n.fail(err)
+			return
+		}
+		n.tasks.Go(n.sendHeartbeats)
+		n.keepInTouch()
+	})
+	return n, nil
+}
+
+func (n *Node) openStore() (err error) {
+	settings := n.options.Settings.Node()
+	if n.store, err = raftfsm.OpenStore(settings.MetadataDir); err != nil {
+		return err
+	}
+	identity := n.store.Identity()
+	if settings.BrokerID != metadata.NoBroker && identity.Broker != metadata.NoBroker && settings.BrokerID != identity.Broker {
+		return fmt.Errorf("%s belongs to broker %d, but broker.id is %d", settings.MetadataDir, identity.Broker, settings.BrokerID)
+	}
+	saved, err := n.store.Addresses()
+	n.id, n.book = identity.Node, peer.NewBook(saved)
+	return err
+}
+
+func (n *Node) bindPort() (err error) {
+	settings, identity := n.options.Settings.Node(), n.store.Identity()
+	n.port, err = peer.Listen(peer.Options{
+		Listen: settings.ClusterListen, Book: n.book, Logger: n.logger, OnCall: n.noteCaller,
+		Self: peer.Identity{
+			Cluster: identity.Cluster, Node: n.id, Address: settings.ClusterAdvertise,
+			Levels: peer.Levels{Min: metadata.MinLevel, Max: metadata.MaxLevel, InForce: identity.Level},
+		},
+	})
+	return err
+}
+
+func (n *Node) startLog() (err error) {
+	n.log, err = raftfsm.Start(raftfsm.Options{Store: n.store, Network: n.port.Channel(raftStream), Logger: n.logger, OnFailure: n.fail})
+	return err
+}
+
+func (n *Node) startGossip() (err error) {
+	n.gossip, err = startGossip(n.port, n.incarnation, n.logger, n.sightings.Raise)
+	return err
+}
+
+// fail stops the node's own work, so that it neither leads nor claims to be alive.
+func (n *Node) fail(err error) {
+	n.failure.Do(func() {
+		if n.ctx.Err() == nil {
+			n.cancel(err)
+			n.options.OnFailure(err)
+		}
+	})
+}
+
+// Close stops the node without a handover. It is safe to repeat.
+func (n *Node) Close() error { return n.close() }
+
+// shutDown also undoes a Start that failed halfway.
+func (n *Node) shutDown() (err error) {
+	if n.port != nil {
+		n.port.Unbind()
+	}
+	n.cancel(errClosed)
+	if n.gossip != nil {
+		err = n.gossip.close()
+	}
+	if n.log != nil {
+		err = errors.Join(err, n.log.Close())
+	}
+	n.tasks.Wait()
+	if n.port != nil {
+		n.port.Close()
+	}
+	if n.store != nil {
+		err = errors.Join(err, n.store.Close())
+	}
+	return err
+}
+
+// Image is the metadata as applied here. It may be old until Register has returned.
+func (n *Node) Image() *metadata.Image { return n.log.Image() }
+
+// Subscribe follows the Image.
+func (n *Node) Subscribe() *raftfsm.Subscription { return n.log.Subscribe() }
+
+// Controller makes requests to the controller, wherever it runs.
+func (n *Node) Controller() *controller.Client { return n.client }
+
+// ControllerID is the broker ID of the Raft leader, or metadata.NoBroker.
+func (n *Node) ControllerID() int32 {
+	if broker := controller.BrokerOn(n.Image(), n.log.Leader()); broker != nil {
+		return broker.ID
+	}
+	return metadata.NoBroker
+}
+
+// Address is the advertised address of the cluster port.
+func (n *Node) Address() string { return n.port.Self().Address }
+
+// DialLeader opens a replication stream, with nothing buffered.
+func (n *Node) DialLeader(ctx context.Context, node metadata.NodeID) (net.Conn, error) {
+	return n.port.Dial(ctx, node, replicationStream)
+}

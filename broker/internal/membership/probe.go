@@ -1,0 +1,66 @@
+package membership
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/ikada-io/ikada/internal/peer"
+)
+
+const probeTimeout = time.Second
+
+// probeReply adds to what the handshake tells of a node.
+type probeReply struct {
+	Seeds []string `cbor:"1,keyasint,omitempty"`
+	Leads bool     `cbor:"2,keyasint,omitempty"`
+}
+
+// sighting is the outcome of probing one address.
+type sighting struct {
+	peer.Identity
+	probeReply
+	err error
+}
+
+func (n *Node) answerProbe(context.Context, struct{}) probeReply {
+	return probeReply{Seeds: n.seeds, Leads: n.log.Leading() != 0}
+}
+
+// probeAll probes every address that each name resolves to now, since one name may stand for
+// many nodes. It calls seen for each outcome, concurrently.
+func (n *Node) probeAll(names []string, seen func(name string, s sighting)) {
+	var probes sync.WaitGroup
+	for _, name := range names {
+		probes.Go(func() {
+			addresses, err := resolve(n.ctx, name)
+			if err != nil {
+				seen(name, sighting{err: err})
+			}
+			for _, address := range addresses {
+				probes.Go(func() { seen(name, n.probe(address)) })
+			}
+		})
+	}
+	probes.Wait()
+}
+
+func (n *Node) probe(address string) (s sighting) {
+	ctx, cancel := context.WithTimeout(n.ctx, probeTimeout)
+	defer cancel()
+	s.Identity, s.err = n.port.ProbeAddress(ctx, address, struct{}{}, &s.probeReply)
+	return s
+}
+
+func resolve(ctx context.Context, name string) ([]string, error) {
+	host, port, err := net.SplitHostPort(name)
+	if err != nil {
+		return nil, err
+	}
+	addresses, err := net.DefaultResolver.LookupHost(ctx, host)
+	for i, address := range addresses {
+		addresses[i] = net.JoinHostPort(address, port)
+	}
+	return addresses, err
+}
