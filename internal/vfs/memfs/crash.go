@@ -1,0 +1,136 @@
+package memfs
+
+import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+)
+
+// node is a file or, if it has entries, a directory. It remembers what was last synced and each
+// change since.
+type node struct {
+	data, syncedData []byte
+	edits            []edit
+
+	entries, syncedEntries links
+	relinks                []links
+}
+
+// edit writes data at a position, or sets the size to it.
+type edit struct {
+	at       int
+	data     []byte
+	truncate bool
+}
+
+// links maps names to nodes. As a change it is atomic, and nil removes the name.
+type links map[string]*node
+
+func newDir() *node { return &node{entries: links{}, syncedEntries: links{}} }
+
+func (e edit) apply(data []byte) []byte {
+	end := e.at + len(e.data)
+	data = append(data, make([]byte, max(0, end-len(data)))...)
+	if e.truncate {
+		return data[:end]
+	}
+	copy(data[e.at:], e.data)
+	return data
+}
+
+func (change links) apply(entries links) {
+	maps.Copy(entries, change)
+	maps.DeleteFunc(entries, func(_ string, n *node) bool { return n == nil })
+}
+
+func (n *node) change(e edit) {
+	n.data, n.edits = e.apply(n.data), append(n.edits, e)
+}
+
+func (n *node) link(change links) {
+	change.apply(n.entries)
+	n.relinks = append(n.relinks, change)
+}
+
+func (n *node) sync() {
+	n.syncedData, n.edits = slices.Clone(n.data), nil
+	n.syncedEntries, n.relinks = maps.Clone(n.entries), nil
+}
+
+func (n *node) used() int64 {
+	total := int64(len(n.data))
+	for _, child := range n.entries {
+		total += child.used()
+	}
+	return total
+}
+
+// CutPower returns what a machine might find after losing power now, and leaves m as it is. Each
+// unsynced write and directory change survives with the given probability, whatever became of the
+// ones before it, and a write may survive in part.
+func (m *FS) CutPower(random *rand.Rand, survival float64) *FS {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	after := New(m.capacity)
+	after.root = m.root.survivor(random, survival)
+	return after
+}
+
+func (n *node) survivor(random *rand.Rand, survival float64) *node {
+	after := &node{data: slices.Clone(n.syncedData), entries: maps.Clone(n.syncedEntries)}
+	for _, e := range n.edits {
+		if random.Float64() >= survival {
+			continue
+		}
+		if random.Float64() >= survival {
+			e.data = e.data[:random.IntN(len(e.data)+1)]
+		}
+		after.data = e.apply(after.data)
+	}
+	for _, change := range n.relinks {
+		if random.Float64() < survival {
+			change.apply(after.entries)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(after.entries)) {
+		after.entries[name] = after.entries[name].survivor(random, survival)
+	}
+	after.sync()
+	return after
+}
+
+// Kill returns what the next process finds if this one dies now, and leaves m as it is: every
+// change is there and no lock is held, but what was unsynced still is.
+func (m *FS) Kill() *FS {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	after := New(m.capacity)
+	after.root = copier{}.node(m.root)
+	return after
+}
+
+// copier keeps a node that is reachable in several ways one node.
+type copier map[*node]*node
+
+func (c copier) node(n *node) *node {
+	if n == nil || c[n] != nil {
+		return c[n]
+	}
+	twin := &node{
+		data: slices.Clone(n.data), syncedData: n.syncedData, edits: slices.Clone(n.edits),
+		entries: c.links(n.entries), syncedEntries: c.links(n.syncedEntries),
+	}
+	for _, change := range n.relinks {
+		twin.relinks = append(twin.relinks, c.links(change))
+	}
+	c[n] = twin
+	return twin
+}
+
+func (c copier) links(original links) links {
+	twin := maps.Clone(original)
+	for name, n := range twin {
+		twin[name] = c.node(n)
+	}
+	return twin
+}

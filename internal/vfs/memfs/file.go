@@ -1,0 +1,77 @@
+package memfs
+
+import (
+	"io"
+	"io/fs"
+	"slices"
+	"syscall"
+)
+
+type file struct {
+	fs     *FS
+	node   *node
+	path   string
+	closed bool
+}
+
+func (f *file) do(op Op, operation func() error) error {
+	return f.fs.do(op, f.path, func() error {
+		if f.closed {
+			return fs.ErrClosed
+		}
+		return operation()
+	})
+}
+
+func (f *file) ReadAt(dst []byte, at int64) (n int, err error) {
+	err = f.do(Read, func() error {
+		if n = copy(dst, f.node.data[min(int(at), len(f.node.data)):]); n < len(dst) {
+			return io.EOF
+		}
+		return nil
+	})
+	return n, err
+}
+
+func (f *file) WriteAt(data []byte, at int64) (n int, err error) {
+	if len(data) == 0 {
+		return 0, nil
+	}
+	err = f.do(Write, func() error {
+		if growth := at + int64(len(data)-len(f.node.data)); f.fs.root.used()+growth > f.fs.capacity {
+			return syscall.ENOSPC
+		}
+		f.node.change(edit{at: int(at), data: slices.Clone(data)})
+		n = len(data)
+		return nil
+	})
+	return n, err
+}
+
+func (f *file) Truncate(size int64) error {
+	return f.do(Truncate, func() error {
+		f.node.change(edit{at: int(size), truncate: true})
+		return nil
+	})
+}
+
+func (f *file) Sync() error {
+	return f.do(Sync, func() error {
+		f.node.sync()
+		return nil
+	})
+}
+
+func (f *file) Close() error {
+	f.fs.mu.Lock()
+	defer f.fs.mu.Unlock()
+	if f.closed {
+		return fs.ErrClosed
+	}
+	f.closed = true
+	f.fs.open--
+	return nil
+}
+
+func (*file) Reserve(_, _ int64)      {}
+func (*file) Descriptor() (int, bool) { return 0, false }

@@ -1,0 +1,83 @@
+package vfs
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
+)
+
+// OS is the machine's file system.
+type OS struct{}
+
+var openFlags = [...]int{Existing: 0, Ensure: os.O_CREATE, Empty: os.O_CREATE | os.O_TRUNC}
+
+func (OS) Open(path string, mode Mode) (File, error) {
+	f, err := os.OpenFile(path, os.O_RDWR|openFlags[mode], 0o644)
+	if err != nil {
+		return nil, err
+	}
+	return osFile{f}, nil
+}
+
+func (OS) Size(path string) (int64, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}
+
+func (OS) Mkdir(path string) error      { return os.Mkdir(path, 0o755) }
+func (OS) Rename(from, to string) error { return os.Rename(from, to) }
+func (OS) Remove(path string) error     { return os.RemoveAll(path) }
+
+func (OS) List(dir string) ([]Entry, error) {
+	found, err := os.ReadDir(dir)
+	entries := make([]Entry, len(found))
+	for i, entry := range found {
+		entries[i] = Entry{Name: entry.Name(), IsDir: entry.IsDir()}
+		if entry.Type()&fs.ModeSymlink != 0 {
+			target, err := os.Stat(filepath.Join(dir, entry.Name()))
+			entries[i].IsDir = err == nil && target.IsDir()
+		}
+	}
+	return entries, err
+}
+
+func (OS) SyncDir(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+func (OS) Lock(path string) (io.Closer, error) {
+	lock := flock.New(path)
+	taken, err := lock.TryLock()
+	if err != nil {
+		return nil, err
+	}
+	if !taken {
+		return nil, ErrLocked
+	}
+	return lock, nil
+}
+
+func (OS) Space(dir string) (Space, error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(dir, &stat); err != nil {
+		return Space{}, &fs.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	block := blockSize(&stat)
+	return Space{Total: int64(stat.Blocks) * block, Usable: int64(stat.Bavail) * block}, nil
+}
+
+type osFile struct{ *os.File }
+
+func (f osFile) Descriptor() (int, bool) { return int(f.Fd()), true }

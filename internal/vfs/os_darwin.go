@@ -1,0 +1,8 @@
+package vfs
+
+import "golang.org/x/sys/unix"
+
+// Reserve takes no hint here: APFS writes every change to new blocks.
+func (osFile) Reserve(_, _ int64) {}
+
+func blockSize(stat *unix.Statfs_t) int64 { return int64(stat.Bsize) }

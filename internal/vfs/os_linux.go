@@ -1,0 +1,26 @@
+package vfs
+
+import (
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+// Sync leaves out the modification time, which saves a journal commit.
+func (f osFile) Sync() error {
+	err := unix.Fdatasync(int(f.Fd()))
+	for err == unix.EINTR {
+		err = unix.Fdatasync(int(f.Fd()))
+	}
+	if err != nil {
+		return &fs.PathError{Op: "fdatasync", Path: f.Name(), Err: err}
+	}
+	return nil
+}
+
+// Reserve ignores failure: the write that follows reports a real problem.
+func (f osFile) Reserve(offset, length int64) {
+	_ = unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, offset, length)
+}
+
+func blockSize(stat *unix.Statfs_t) int64 { return int64(stat.Frsize) }

@@ -1,0 +1,64 @@
+// Package vfs is the little that storage needs from a file system, so that tests can fail an
+// operation or drop what was never synced.
+package vfs
+
+import (
+	"errors"
+	"io"
+)
+
+// Mode says what Open does about a file's existence. Every file is opened to read and write.
+type Mode int
+
+const (
+	// Existing fails if the file is missing.
+	Existing Mode = iota
+	// Ensure creates the file if it is missing.
+	Ensure
+	// Empty creates the file or empties it.
+	Empty
+)
+
+// ErrLocked means that someone else holds the lock.
+var ErrLocked = errors.New("the lock is held")
+
+// FS is a file system. A change to a directory is durable only after SyncDir.
+type FS interface {
+	Open(path string, mode Mode) (File, error)
+	Size(path string) (int64, error)
+	// Mkdir makes one directory, and fails if the name is taken.
+	Mkdir(path string) error
+	// List returns a directory's entries in order of name.
+	List(dir string) ([]Entry, error)
+	// Rename moves an entry within its directory.
+	Rename(from, to string) error
+	// Remove deletes a file or a whole tree. A missing one is no error.
+	Remove(path string) error
+	SyncDir(dir string) error
+	// Lock takes an exclusive lock that ends with the process at the latest.
+	Lock(path string) (io.Closer, error)
+	Space(dir string) (Space, error)
+}
+
+// File is an open file. Its contents are durable only after Sync.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Sync() error
+	// Truncate sets the size, and gives back whatever Reserve took beyond it.
+	Truncate(size int64) error
+	// Reserve is a hint that the range will be written. It does not change the size.
+	Reserve(offset, length int64)
+	// Descriptor is the operating system's number for the file, if it has one.
+	Descriptor() (fd int, ok bool)
+}
+
+// Entry is a name in a directory.
+type Entry struct {
+	Name  string
+	IsDir bool
+}
+
+// Space is the size of a file system and what an unprivileged process may still use of it.
+type Space struct{ Total, Usable int64 }

@@ -1,0 +1,150 @@
+package storage
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+const (
+	// careInterval lies between rounds, unless a log's FlushMs needs them closer.
+	careInterval    = time.Second
+	minCareInterval = 5 * time.Millisecond
+	// parallelChores bounds the flushes and checkpoints that compete with appends for the disk.
+	parallelChores = 8
+	// idleAfter is when a log gives up its buffers and open files.
+	idleAfter = 30 * time.Second
+
+	// A checkpoint takes several syncs, so a log with little to replay gets one less often.
+	checkpointAfter      = time.Minute
+	smallCheckpointAfter = 5 * time.Minute
+	smallBacklogBytes    = 1 << 20
+)
+
+// care is a log's standing with the caretaker, which visits only the logs that are awake.
+type care struct {
+	awake atomic.Bool
+	busy  atomic.Bool // a chore is running
+	next  *Log        // in Store.awake
+}
+
+// wake is one load for a log that is awake, and takes no lock for one that is not.
+func (l *Log) wake() {
+	if l.care.awake.Load() || l.care.awake.Swap(true) {
+		return
+	}
+	for pushed := false; !pushed; pushed = l.store.awake.CompareAndSwap(l.care.next, l) {
+		l.care.next = l.store.awake.Load()
+	}
+	if l.config.Load().FlushMs < careInterval.Milliseconds() {
+		signal(l.store.attention)
+	}
+}
+
+// takeCare flushes by time, moves recovery points, and puts idle logs to sleep.
+func (s *Store) takeCare(ctx context.Context) {
+	c := caretaker{store: s}
+	c.chores.SetLimit(parallelChores)
+	defer func() { _ = c.chores.Wait() }() // the store has reported any failure
+	rounds, sweeps := time.NewTimer(0), time.NewTicker(idleAfter)
+	defer rounds.Stop()
+	defer sweeps.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-sweeps.C:
+			s.files.CloseIdle()
+			continue
+		case <-rounds.C:
+		case <-s.attention:
+		}
+		rounds.Reset(c.round(ctx))
+	}
+}
+
+type caretaker struct {
+	store  *Store
+	logs   []*Log
+	chores errgroup.Group
+}
+
+// round returns the time until the next.
+func (c *caretaker) round(ctx context.Context) time.Duration {
+	for _, dir := range c.store.dirs {
+		dir.guard.Expire()
+	}
+	for l := c.store.awake.Swap(nil); l != nil; l, l.care.next = l.care.next, nil {
+		c.logs = append(c.logs, l)
+	}
+	pause := careInterval.Milliseconds()
+	c.logs = slices.DeleteFunc(c.logs, func(l *Log) bool {
+		// Rounds at half the interval keep every append within it.
+		flushMs := l.config.Load().FlushMs
+		pause = min(pause, flushMs/2)
+		if l.care.busy.Load() || ctx.Err() != nil {
+			return false
+		}
+		chore, asleep := l.review(flushMs/2, c.store.now())
+		if chore != nil {
+			l.care.busy.Store(true)
+			c.chores.Go(func() error {
+				defer l.care.busy.Store(false)
+				return chore()
+			})
+		}
+		return asleep
+	})
+	return max(time.Duration(pause)*time.Millisecond, minCareInterval)
+}
+
+// review picks what the log needs now. One that will need nothing more falls asleep.
+func (l *Log) review(flushAfterMs, now int64) (chore func() error, asleep bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.writable() != nil {
+		return nil, true
+	}
+	if l.savedCommitted != l.Committed() {
+		l.touch()
+	}
+	switch {
+	case l.checkpointDue(now):
+		return l.checkpoint, false
+	case l.unflushedSince != 0 && now-l.unflushedSince >= flushAfterMs:
+		return l.Flush, false
+	case l.lastAppend != 0 && now-l.lastAppend >= idleAfter.Milliseconds():
+		return l.rest, false
+	case l.lastAppend != 0 || l.unsavedSince != 0:
+		return nil, false
+	}
+	l.care.awake.Store(false)
+	if l.savedCommitted != l.Committed() { // Commit takes no lock
+		l.wake()
+	}
+	return nil, true
+}
+
+func (l *Log) checkpointDue(now int64) bool {
+	after := checkpointAfter
+	if l.unsavedBytes < smallBacklogBytes {
+		after = smallCheckpointAfter
+	}
+	return l.rolled || l.unsavedBytes >= l.store.options.CheckpointBytes || l.unsavedSince != 0 && now-l.unsavedSince >= after.Milliseconds()
+}
+
+// rest gives up what only a busy log needs.
+func (l *Log) rest() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.writable(); err != nil {
+		return err
+	}
+	l.tail, l.lastAppend = segment.Tail{}, 0
+	return l.store.fail(l.active().Seal())
+}

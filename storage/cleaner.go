@@ -1,0 +1,169 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/storage/internal/compaction"
+	"github.com/ikada-io/ikada/storage/internal/filecache"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// errStale ends a round whose log was truncated or lost a segment meanwhile.
+var errStale = errors.New("the log changed during compaction")
+
+// errEnough ends a scan early.
+var errEnough = errors.New("the scan has seen enough")
+
+// clean compacts the logs that are due, one at a time and the dirtiest first.
+func (s *Store) clean(ctx context.Context) {
+	pace := newThrottle(ctx, s.options.CleanerBytesPerSecond)
+	for unfinished := false; unfinished || sleep(ctx, s.options.CleanerBackoff); {
+		unfinished = false
+		for _, l := range s.dueForCompaction() {
+			progress, err := l.compact(pace)
+			if ctx.Err() != nil {
+				return
+			}
+			unfinished = unfinished || progress.Unfinished
+			if err != nil && !errors.Is(err, errStale) && !errors.Is(err, errClosed) && !errors.Is(err, filecache.ErrRetired) {
+				s.options.Logger.Warn("A log could not be compacted", zap.String("log", l.dir), zap.Error(err))
+			}
+		}
+	}
+}
+
+func (s *Store) dueForCompaction() []*Log {
+	ratios := map[*Log]float64{}
+	logs := slices.DeleteFunc(s.Logs(), func(l *Log) bool {
+		_, plan, due := l.planCompaction()
+		if due {
+			ratios[l] = plan.DirtyRatio
+		}
+		return !due
+	})
+	slices.SortFunc(logs, func(a, b *Log) int { return cmp.Compare(ratios[b], ratios[a]) })
+	return logs
+}
+
+// planCompaction first rolls an active segment that has waited too long, since no append may come
+// to do so. It leaves a damaged log alone: compaction would spread what is wrong with it.
+func (l *Log) planCompaction() (view, compaction.Plan, bool) {
+	config := l.config.Load()
+	if _, damaged := l.Damage(); !config.Compact || damaged {
+		return view{}, compaction.Plan{}, false
+	}
+	now := l.store.now()
+	policy := compaction.Policy{MinDirtyRatio: config.MinDirtyRatio, MinLagMs: config.MinCompactionLagMs, MaxLagMs: config.MaxCompactionLagMs}
+	if l.rollIf(func(active segment.Info) bool { return policy.Overdue(active, now) || l.aged(active, config, now) }) != nil {
+		return view{}, compaction.Plan{}, false
+	}
+	v := l.view()
+	plan, due := policy.Due(describe(v.segments), v.progress, l.Committed(), now)
+	return v, plan, due
+}
+
+// compact runs one round, if one is due.
+func (l *Log) compact(pace throttle) (compaction.Progress, error) {
+	v, plan, due := l.planCompaction()
+	if !due {
+		return compaction.Progress{}, nil
+	}
+	began, sizeBefore := time.Now(), l.Size()
+	c := cleaning{log: l, view: v, pace: pace, round: l.newRound(v, plan)}
+	err := c.run(v.segments[:plan.Segments])
+	if l.noteDamage(v, err) {
+		return compaction.Progress{}, kerr.CorruptMessage
+	}
+	if err != nil {
+		return compaction.Progress{}, err
+	}
+	l.store.options.Logger.Info("Compacted a log", zap.String("log", l.dir), zap.Int64("below", c.round.End()),
+		zap.Int64("bytes_before", sizeBefore), zap.Int64("bytes_after", l.Size()), zap.Duration("took", time.Since(began)))
+	return c.round.Progress(), nil
+}
+
+func (l *Log) newRound(v view, plan compaction.Plan) *compaction.Round {
+	l.mu.Lock()
+	keepEmpty := l.producers.LastOffsets()
+	l.mu.Unlock()
+	scope := compaction.Scope{
+		From: max(v.progress.Clean, v.segments[0].Base()), To: v.segments[plan.Segments].Base(),
+		Memory: l.store.options.CleanerMemory, Now: l.store.now(),
+		DeleteRetentionMs: l.config.Load().DeleteRetentionMs, KeepEmpty: keepEmpty,
+	}
+	last := int64(none)
+	for _, s := range describe(v.segments[:plan.Segments]) {
+		if s.Size > 0 {
+			scope.MaxKeys += max(0, s.Next-max(s.Base, scope.From))
+			last = s.Next - 1
+		}
+	}
+	keepEmpty[last] = true
+	return compaction.NewRound(scope)
+}
+
+// cleaning is one round at work on a log. It reads with no lock held, and checks that its view
+// still stands before it changes anything.
+type cleaning struct {
+	log   *Log
+	view  view
+	round *compaction.Round
+	pace  throttle
+}
+
+func (c *cleaning) run(segments []*segment.Segment) error {
+	for _, s := range segments {
+		if s.Info().Next <= c.view.progress.Clean || s.Base() >= c.round.End() {
+			continue
+		}
+		if err := c.view.each(s, c.pace, c.round.Learn); err != nil {
+			return err
+		}
+	}
+	segments = segments[:covering(segments, c.round.End()-1)+1]
+	for infos := describe(segments); len(segments) > 0; {
+		count := compaction.Mergeable(infos, c.log.config.Load().segmentBytes())
+		if err := c.cleanGroup(segments[:count]); err != nil {
+			return err
+		}
+		segments, infos = segments[count:], infos[count:]
+	}
+	return c.finish()
+}
+
+// cleanGroup rewrites segments as one, unless it is a single one with nothing to change.
+func (c *cleaning) cleanGroup(group []*segment.Segment) error {
+	if len(group) == 1 {
+		err := c.view.each(group[0], c.pace, func(b batch.Batch) error {
+			sifted, err := c.round.Sift(b)
+			if err == nil && sifted.Changed {
+				return errEnough
+			}
+			return err
+		})
+		if !errors.Is(err, errEnough) {
+			return err
+		}
+	}
+	return c.rewrite(group)
+}
+
+func (c *cleaning) finish() error {
+	l := c.log
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.cuts != c.view.cuts {
+		return errStale
+	}
+	l.progress = c.round.Progress()
+	l.touch()
+	return nil
+}

@@ -1,0 +1,62 @@
+package storage
+
+import (
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/envelope"
+	"github.com/ikada-io/ikada/storage/internal/epochs"
+)
+
+// epochFile holds the latest BeginEpoch, which no batch may show yet. It is never synced: the
+// history proper is in the state file.
+const epochFile = "epoch.note"
+
+type epochNote struct {
+	Serial int64        `cbor:"1,keyasint"`
+	Entry  epochs.Entry `cbor:"2,keyasint"`
+}
+
+func (l *Log) epochs() epochs.History { return *l.history.Load() }
+
+// known needs mu.
+func (l *Log) known() epochs.Known { return epochs.Known{History: l.epochs(), End: l.End()} }
+
+func (l *Log) setEpochs(history epochs.History) { l.history.Store(&history) }
+
+// BeginEpoch records that a leader epoch starts at an offset, in place of any that start no
+// earlier. An epoch that is not the newest changes nothing. It costs no sync.
+func (l *Log) BeginEpoch(epoch int32, start int64) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.writable(); err != nil || epoch <= l.epochs().Last() {
+		return err
+	}
+	l.setEpochs(l.epochs().Begin(epoch, start))
+	l.epochNotes++
+	l.mustSave = true
+	l.touch()
+	// Written in place: ext4 flushes a file at once when it is emptied and written again.
+	note := envelope.Seal(epochNote{l.epochNotes, epochs.Entry{Epoch: epoch, Start: start}})
+	return l.store.fail(vfs.With(l.store.files, l.path(epochFile), vfs.Ensure, func(f vfs.File) error {
+		if _, err := f.WriteAt(note, 0); err != nil {
+			return err
+		}
+		return f.Truncate(int64(len(note)))
+	}))
+}
+
+// LastBatchEpoch is the newest epoch that starts below End, or -1.
+func (l *Log) LastBatchEpoch() int32 { return l.EpochAt(l.End() - 1) }
+
+// LatestEpoch is the newest epoch whose start the log has reached, even if it is empty, or -1.
+func (l *Log) LatestEpoch() int32 { return l.EpochAt(l.End()) }
+
+// EpochAt is the epoch that offset belongs to, or -1.
+func (l *Log) EpochAt(offset int64) int32 { return l.epochs().At(offset) }
+
+// EndOfEpoch finds the largest epoch not above the given one, and the offset at which it ends. An
+// epoch older than all ends where the first starts. With no history both results are -1.
+func (l *Log) EndOfEpoch(epoch int32) (found int32, end int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.epochs().EndOf(epoch, l.End())
+}

@@ -1,0 +1,39 @@
+package storage
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// identityFile holds the topic ID, in Kafka's format.
+const identityFile = "partition.metadata"
+
+func (id ID) dirName() string { return id.Topic + "-" + strconv.Itoa(int(id.Partition)) }
+
+func parseDirName(name string) (ID, bool) {
+	dash := strings.LastIndexByte(name, '-')
+	if dash < 1 || strings.ContainsRune(name, '/') {
+		return ID{}, false
+	}
+	partition, err := strconv.ParseInt(name[dash+1:], 10, 32)
+	id := ID{Topic: name[:dash], Partition: int32(partition)}
+	return id, err == nil && id.dirName() == name
+}
+
+func formatIdentity(topicID [16]byte) []byte {
+	return fmt.Appendf(nil, "version: 0\ntopic_id: %s", base64.RawURLEncoding.EncodeToString(topicID[:]))
+}
+
+// parseIdentity returns zero for anything but a topic ID.
+func parseIdentity(data []byte) (topicID [16]byte) {
+	words := strings.Fields(strings.TrimPrefix(string(data), "\uFEFF"))
+	if len(words) != 4 || strings.Join(words[:3], " ") != "version: 0 topic_id:" {
+		return topicID
+	}
+	if raw, err := base64.RawURLEncoding.DecodeString(words[3]); err == nil && len(raw) == len(topicID) {
+		copy(topicID[:], raw)
+	}
+	return topicID
+}

@@ -1,0 +1,56 @@
+// Package compaction decides what a round of log compaction covers and which records it keeps.
+package compaction
+
+import "hash/maphash"
+
+// slot holds a key's 128-bit hash in place of the key, so every key costs the same. The seeds are
+// random, so no two keys collide for long or by design.
+type slot struct {
+	hash [2]uint64
+	next int64 // one past the key's latest offset; 0 for a free slot
+}
+
+const slotSize = 24
+
+// keyMap maps keys to their latest offsets in a fixed amount of memory.
+type keyMap struct {
+	seeds [2]maphash.Seed
+	slots []slot
+	room  int // keys it may still take; linear probing needs slots to spare
+}
+
+func newKeyMap(keys, memory int64) *keyMap {
+	size := max(2, min(2*keys, memory/slotSize))
+	return &keyMap{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, slots: make([]slot, size), room: int(size * 3 / 4)}
+}
+
+func (m *keyMap) find(key []byte) (*slot, [2]uint64) {
+	hash := [2]uint64{maphash.Bytes(m.seeds[0], key), maphash.Bytes(m.seeds[1], key)}
+	for i := hash[0] % uint64(len(m.slots)); ; i++ {
+		if i == uint64(len(m.slots)) {
+			i = 0
+		}
+		if s := &m.slots[i]; s.next == 0 || s.hash == hash {
+			return s, hash
+		}
+	}
+}
+
+// put fails if the key is new and there is no room.
+func (m *keyMap) put(key []byte, offset int64) bool {
+	s, hash := m.find(key)
+	if s.next == 0 {
+		if m.room == 0 {
+			return false
+		}
+		m.room--
+	}
+	*s = slot{hash, offset + 1}
+	return true
+}
+
+// latest is -1 for an unknown key.
+func (m *keyMap) latest(key []byte) int64 {
+	s, _ := m.find(key)
+	return s.next - 1
+}

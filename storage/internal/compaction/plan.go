@@ -1,0 +1,72 @@
+package compaction
+
+import (
+	"math"
+
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// Policy is a topic's compaction settings.
+type Policy struct {
+	MinDirtyRatio      float64
+	MinLagMs, MaxLagMs int64
+}
+
+// Progress is what earlier rounds leave for the next.
+type Progress struct {
+	// Clean is the offset below which each key has at most one record.
+	Clean int64 `cbor:"1,keyasint"`
+	// TombstonesDue is when the first tombstone below Clean may go, or 0 if there is none.
+	TombstonesDue int64 `cbor:"2,keyasint"`
+	// Unfinished means that the last round ran out of memory for keys, so the next is due at once.
+	Unfinished bool `cbor:"3,keyasint,omitempty"`
+}
+
+// Plan is a round that is due.
+type Plan struct {
+	Segments   int // how many it covers, from the first
+	DirtyRatio float64
+}
+
+// Due plans a round over a log's segments, of which the last is the active one.
+func (p Policy) Due(segments []segment.Info, progress Progress, committed, now int64) (Plan, bool) {
+	var plan Plan
+	var total, dirty int64
+	overdue := false
+	for i, s := range segments[:len(segments)-1] {
+		end := segments[i+1].Base
+		isDirty := end > progress.Clean
+		if end > committed || isDirty && p.MinLagMs > 0 && now-s.Newest() < p.MinLagMs {
+			break
+		}
+		plan.Segments++
+		total += s.Size
+		if isDirty {
+			dirty += s.Size
+			overdue = overdue || p.Overdue(s, now)
+		}
+	}
+	if total == 0 {
+		return Plan{}, false
+	}
+	plan.DirtyRatio = float64(dirty) / float64(total)
+	tombstonesDue := progress.TombstonesDue != 0 && progress.TombstonesDue <= now
+	return plan, tombstonesDue || dirty > 0 && (overdue || progress.Unfinished || plan.DirtyRatio >= p.MinDirtyRatio)
+}
+
+// Overdue reports whether a segment has waited longer than the maximum lag allows.
+func (p Policy) Overdue(s segment.Info, now int64) bool {
+	return s.Size > 0 && p.MaxLagMs > 0 && now-s.FirstWrite >= p.MaxLagMs
+}
+
+// Mergeable is how many of the segments, from the first, fit into one.
+func Mergeable(segments []segment.Info, maxBytes int64) int {
+	size := segments[0].Size
+	for i, s := range segments[1:] {
+		size += s.Size
+		if size > maxBytes || s.Next-segments[0].Base > math.MaxInt32 || s.Straddles {
+			return i + 1
+		}
+	}
+	return len(segments)
+}

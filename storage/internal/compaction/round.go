@@ -1,0 +1,122 @@
+package compaction
+
+import (
+	"math"
+
+	"github.com/ikada-io/ikada/internal/batch"
+)
+
+// Round is one pass over a log. It first learns the latest offset of each key in the dirty part,
+// then sifts every batch from the start of the log, in order.
+type Round struct {
+	keys     *keyMap
+	from, to int64 // the dirty offsets that it has learned, or still hopes to
+	full     bool
+	now      int64
+	horizon  int64 // for the tombstones it meets first
+	due      int64
+	// keepEmpty holds the last offsets of the batches that stay even with no records: a producer's
+	// newest, from which replicas learn its sequence, and the round's last, by which readers
+	// reach the end.
+	keepEmpty map[int64]bool
+}
+
+// Scope is what a round works on. Times are Unix milliseconds.
+type Scope struct {
+	From, To          int64 // the dirty offsets
+	MaxKeys, Memory   int64
+	Now               int64
+	DeleteRetentionMs int64
+	KeepEmpty         map[int64]bool // by last offset
+}
+
+// NewRound allocates no more than the scope can need.
+func NewRound(s Scope) *Round {
+	return &Round{
+		keys: newKeyMap(s.MaxKeys, s.Memory), from: s.From, to: s.To, now: s.Now, keepEmpty: s.KeepEmpty,
+		horizon: s.Now + min(s.DeleteRetentionMs, math.MaxInt64/2),
+	}
+}
+
+// Learn notes the keys of the next batch. When memory runs out the round ends at that record.
+func (r *Round) Learn(b batch.Batch) error {
+	if r.full || b.Control() || b.LastOffset() < r.from {
+		return nil
+	}
+	return b.Walk(func(record batch.Record) bool {
+		if record.Key != nil && record.Offset >= r.from && !r.keys.put(record.Key, record.Offset) {
+			r.full, r.to = true, record.Offset
+		}
+		return !r.full
+	})
+}
+
+// End is the offset from which the round changes nothing.
+func (r *Round) End() int64 { return r.to }
+
+// Progress is valid once every batch below End has been sifted.
+func (r *Round) Progress() Progress {
+	return Progress{Clean: max(r.from, r.to), TombstonesDue: r.due, Unfinished: r.full}
+}
+
+// Sifted is what becomes of one batch.
+type Sifted struct {
+	Batch   batch.Batch // nil if it goes altogether
+	Changed bool
+	// Tombstone is the highest offset at which a tombstone expired, or -1.
+	Tombstone int64
+}
+
+// Sift removes the superseded records and the expired tombstones of a batch.
+func (r *Round) Sift(b batch.Batch) (Sifted, error) {
+	result := Sifted{Batch: b, Tombstone: -1}
+	if b.Control() || b.BaseOffset() >= r.to {
+		return result, nil
+	}
+	// A tombstone may go only once all that it supersedes has gone. That holds for a batch that
+	// the round has learned whole, because the batches before it are replaced no later than it is.
+	learned := b.LastOffset() < r.to
+	horizon, dated := b.DeleteHorizon()
+	expired := learned && dated && horizon <= r.now
+	kept, tombstones := int32(0), false
+	keep := func(record batch.Record) bool {
+		switch {
+		case record.Key == nil: // from before the topic was compacted; nothing supersedes it
+		case r.keys.latest(record.Key) > record.Offset:
+			return false
+		case record.Value == nil && expired:
+			result.Tombstone = record.Offset
+			return false
+		case record.Value == nil:
+			tombstones = true
+		}
+		return true
+	}
+	err := b.Walk(func(record batch.Record) bool {
+		if keep(record) {
+			kept++
+		}
+		return true
+	})
+	if err != nil {
+		return Sifted{}, err
+	}
+
+	var newHorizon int64
+	if tombstones && learned {
+		if !dated {
+			horizon, newHorizon = r.horizon, r.horizon
+		}
+		if r.due == 0 || horizon < r.due {
+			r.due = horizon
+		}
+	}
+	switch {
+	case kept == 0 && !r.keepEmpty[b.LastOffset()]:
+		result.Batch, result.Changed = nil, true
+	case kept < b.Count() || newHorizon != 0:
+		result.Changed = true
+		result.Batch, err = b.Filter(newHorizon, keep)
+	}
+	return result, err
+}

@@ -1,0 +1,74 @@
+// Package filecache opens files on demand and bounds how many stay open.
+package filecache
+
+import (
+	"errors"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/ikada-io/ikada/internal/vfs"
+)
+
+// Cache is a file system with a bounded set of files kept open. It replaces them by the clock
+// algorithm, which needs no lock that all files share.
+type Cache struct {
+	vfs.FS
+	slots []atomic.Pointer[Handle]
+	hand  atomic.Uint64
+}
+
+// New keeps at most limit files open, apart from those in use at this moment.
+func New(files vfs.FS, limit int) *Cache {
+	return &Cache{FS: files, slots: make([]atomic.Pointer[Handle], limit)}
+}
+
+// Open opens a file outside the cache.
+func (c *Cache) Open(path string, mode vfs.Mode) (vfs.File, error) {
+	f, err := c.FS.Open(path, mode)
+	if c.madeRoom(err) {
+		return c.FS.Open(path, mode)
+	}
+	return f, err
+}
+
+// SyncDir needs a descriptor too.
+func (c *Cache) SyncDir(dir string) error {
+	err := c.FS.SyncDir(dir)
+	if c.madeRoom(err) {
+		return c.FS.SyncDir(dir)
+	}
+	return err
+}
+
+// madeRoom closes all it can if err says that the process is out of descriptors.
+func (c *Cache) madeRoom(err error) bool {
+	if !errors.Is(err, syscall.EMFILE) {
+		return false
+	}
+	c.CloseIdle()
+	c.CloseIdle()
+	return true
+}
+
+// CloseIdle closes the files not used since the previous call.
+func (c *Cache) CloseIdle() {
+	for i := range c.slots {
+		if h := c.slots[i].Load(); h != nil {
+			h.evict()
+		}
+	}
+}
+
+// claim finds h a slot, or nil if every open file is in use.
+func (c *Cache) claim(h *Handle) *atomic.Pointer[Handle] {
+	for range 2 * len(c.slots) {
+		slot := &c.slots[c.hand.Add(1)%uint64(len(c.slots))]
+		if occupant := slot.Load(); occupant != nil {
+			occupant.evict()
+		}
+		if slot.CompareAndSwap(nil, h) {
+			return slot
+		}
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+package filecache
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ikada-io/ikada/internal/vfs"
+)
+
+// ErrRetired means that the handle's path no longer leads to its file.
+var ErrRetired = errors.New("the file has been removed or replaced")
+
+// Handle stands for a file, whether or not it is open just now.
+type Handle struct {
+	cache *Cache
+	path  string
+	mode  vfs.Mode
+
+	mu      sync.Mutex
+	file    vfs.File
+	slot    *atomic.Pointer[Handle]
+	users   int32 // between Acquire and Release
+	pins    int32
+	lent    bool // someone with a pin knows the descriptor
+	recent  bool
+	retired bool
+}
+
+// Handle does not touch the file.
+func (c *Cache) Handle(path string, mode vfs.Mode) *Handle {
+	return &Handle{cache: c, path: path, mode: mode}
+}
+
+// Path is where the file is.
+func (h *Handle) Path() string { return h.path }
+
+// Acquire returns the file, which stays open until Release.
+func (h *Handle) Acquire() (vfs.File, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err := h.open(); err != nil {
+		return nil, err
+	}
+	h.users++
+	return h.file, nil
+}
+
+// Release ends an Acquire.
+func (h *Handle) Release() { h.update(&h.users, -1) }
+
+// Use runs one operation on the file.
+func (h *Handle) Use(operation func(vfs.File) error) error {
+	f, err := h.Acquire()
+	if err != nil {
+		return err
+	}
+	defer h.Release()
+	return operation(f)
+}
+
+// Pin keeps the contents readable past Retire, until Unpin. It costs no descriptor before then, so
+// one fetch can pin more files than the process may open.
+func (h *Handle) Pin() { h.update(&h.pins, 1) }
+
+// Unpin ends a Pin.
+func (h *Handle) Unpin() { h.update(&h.pins, -1) }
+
+// Descriptor is for the holder of a pin, and stays valid as long as that does.
+func (h *Handle) Descriptor() (fd int, ok bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.open() != nil {
+		return 0, false
+	}
+	h.lent = true
+	return h.file.Descriptor()
+}
+
+// Retire must come before the file is removed, replaced or moved.
+func (h *Handle) Retire() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.pins > 0 {
+		_ = h.open() // on failure the pins' holders get ErrRetired
+	}
+	h.retired = true
+	h.settle()
+}
+
+func (h *Handle) update(count *int32, change int32) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	*count += change
+	h.settle()
+}
+
+func (h *Handle) open() (err error) {
+	h.recent = true
+	if h.file != nil {
+		return nil
+	}
+	if h.retired {
+		return ErrRetired
+	}
+	if h.file, err = h.cache.Open(h.path, h.mode); err != nil {
+		return err
+	}
+	h.slot = h.cache.claim(h)
+	return nil
+}
+
+func (h *Handle) needed() bool {
+	return h.users > 0 || h.lent || h.retired && h.pins > 0
+}
+
+// settle closes a file that the cache does not keep, as soon as nobody needs it.
+func (h *Handle) settle() {
+	h.lent = h.lent && h.pins > 0
+	if (h.retired || h.slot == nil) && !h.needed() {
+		h.close()
+	}
+}
+
+// evict gives a recently used file a second chance. It never waits, as its caller may hold the
+// lock of another handle.
+func (h *Handle) evict() {
+	if !h.mu.TryLock() {
+		return
+	}
+	defer h.mu.Unlock()
+	if !h.recent && !h.needed() {
+		h.close()
+	}
+	h.recent = false
+}
+
+func (h *Handle) close() {
+	if h.file != nil {
+		_ = h.file.Close() // writes count only after a Sync, which reports their failure
+	}
+	if h.slot != nil {
+		h.slot.Store(nil)
+	}
+	h.file, h.slot = nil, nil
+}

@@ -1,0 +1,207 @@
+package segment
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io"
+	"sort"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/filecache"
+)
+
+// Kafka's index entries, big-endian, with offsets relative to the segment's base:
+//
+//	.index      last offset of a batch (4)   its position (4)
+//	.timeindex  Peak.Timestamp (8)           Peak.Offset (4)
+//
+// A time entry is written only beside an offset entry, and only if the peak has risen.
+const (
+	offsetEntrySize = 8
+	timeEntrySize   = 12
+	// pageSize is how many bytes of entries are written or read at a time.
+	pageSize = 4096
+)
+
+// entry is an entry of either index, passed by value so that searches do not allocate.
+type entry [timeEntrySize]byte
+
+func (e entry) offset() int64     { return int64(binary.BigEndian.Uint32(e[0:])) }
+func (e entry) position() int64   { return int64(binary.BigEndian.Uint32(e[4:])) }
+func (e entry) timestamp() int64  { return int64(binary.BigEndian.Uint64(e[0:])) }
+func (e entry) peakOffset() int64 { return int64(binary.BigEndian.Uint32(e[8:])) }
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Indexes is what a checkpoint records of both indexes. Kafka's formats have no checksums, so they
+// are kept here.
+type Indexes struct {
+	Offsets       Digest `cbor:"1,keyasint"`
+	Times         Digest `cbor:"2,keyasint"`
+	LastPosition  int64  `cbor:"3,keyasint"`
+	LastTimestamp int64  `cbor:"4,keyasint"`
+}
+
+// Digest identifies the contents of an index file.
+type Digest struct {
+	Size     int64  `cbor:"1,keyasint"`
+	Checksum uint32 `cbor:"2,keyasint"`
+}
+
+// index is the entries in one file, and those waiting to follow them.
+type index struct {
+	file    *filecache.Handle
+	width   int
+	written Digest
+	pending []byte
+}
+
+func (x *index) spill() error {
+	if len(x.pending) == 0 {
+		return nil
+	}
+	err := x.file.Use(func(f vfs.File) error {
+		_, err := f.WriteAt(x.pending, x.written.Size)
+		return err
+	})
+	x.written = Digest{x.written.Size + int64(len(x.pending)), crc32.Update(x.written.Checksum, castagnoli, x.pending)}
+	x.pending = x.pending[:0]
+	return err
+}
+
+func (x *index) fitFile() error {
+	return x.file.Use(func(f vfs.File) error { return f.Truncate(x.written.Size) })
+}
+
+// load returns all entries, and whether the file still holds what was written to it.
+func (x *index) load() (entries []byte, intact bool, err error) {
+	entries = make([]byte, x.written.Size, int(x.written.Size)+len(x.pending))
+	if len(entries) > 0 {
+		f, err := x.file.Acquire()
+		if err != nil {
+			return nil, false, err
+		}
+		defer x.file.Release()
+		if _, err := f.ReadAt(entries, 0); err != nil {
+			return nil, false, nil
+		}
+	}
+	return append(entries, x.pending...), crc32.Checksum(entries, castagnoli) == x.written.Checksum, nil
+}
+
+// restart makes the given entries the whole index.
+func (x *index) restart(entries []byte) { x.written, x.pending = Digest{}, entries }
+
+func (x *index) at(entries []byte, i int) (e entry) {
+	copy(e[:x.width], entries[i*x.width:])
+	return e
+}
+
+// boundary is the two entries between which a condition stops holding.
+type boundary struct {
+	last, next       entry
+	hasLast, hasNext bool
+}
+
+// narrow moves the boundary to within the entries, and returns for how many the condition holds.
+func (x *index) narrow(b *boundary, entries []byte, holds func(entry) bool) int {
+	count := len(entries) / x.width
+	i := sort.Search(count, func(i int) bool { return !holds(x.at(entries, i)) })
+	if i > 0 {
+		b.last, b.hasLast = x.at(entries, i-1), true
+	}
+	if i < count {
+		b.next, b.hasNext = x.at(entries, i), true
+	}
+	return i
+}
+
+// searchFile bisects the first size bytes of the file a page at a time.
+func (x *index) searchFile(b *boundary, size int64, holds func(entry) bool) error {
+	f, err := x.file.Acquire()
+	if err != nil {
+		return err
+	}
+	defer x.file.Release()
+	buffer := smallBuffers.Get().(*[]byte)
+	defer smallBuffers.Put(buffer)
+
+	for low, high := 0, int(size)/x.width; low < high; {
+		count := min(high-low, pageSize/x.width)
+		first := low + (high-low-count)/2
+		page := (*buffer)[:count*x.width]
+		if _, err := f.ReadAt(page, int64(first*x.width)); err != nil {
+			return errors.Join(io.ErrUnexpectedEOF, err)
+		}
+		switch x.narrow(b, page, holds) {
+		case 0:
+			high = first
+		case count:
+			low = first + count
+		default:
+			return nil
+		}
+	}
+	return nil
+}
+
+// indexer decides which batches get entries.
+type indexer struct {
+	offsets, times index
+	lastPosition   int64
+	lastTimestamp  int64
+	checked        bool // the files are known to match their digests
+	unsaved        bool
+}
+
+func newIndexer(saved Indexes, offsets, times *filecache.Handle) indexer {
+	return indexer{
+		offsets:      index{file: offsets, width: offsetEntrySize, written: saved.Offsets},
+		times:        index{file: times, width: timeEntrySize, written: saved.Times},
+		lastPosition: saved.LastPosition, lastTimestamp: saved.LastTimestamp,
+		checked: saved.Offsets.Size == 0,
+	}
+}
+
+func (x *indexer) describe() Indexes {
+	return Indexes{x.offsets.written, x.times.written, x.lastPosition, x.lastTimestamp}
+}
+
+// add accounts for the batch at position, raising peak if it has a later record.
+func (x *indexer) add(b batch.Batch, base, position, interval int64, peak *Peak) {
+	x.unsaved = true
+	if b.Count() > 0 && b.MaxTimestamp() > peak.Timestamp {
+		*peak = Peak{b.MaxTimestamp(), b.LastOffset()}
+	}
+	if position-x.lastPosition <= interval {
+		return
+	}
+	x.lastPosition = position
+	x.offsets.pending = binary.BigEndian.AppendUint32(x.offsets.pending, uint32(b.LastOffset()-base))
+	x.offsets.pending = binary.BigEndian.AppendUint32(x.offsets.pending, uint32(position))
+	if peak.Timestamp > x.lastTimestamp {
+		x.lastTimestamp = peak.Timestamp
+		x.times.pending = binary.BigEndian.AppendUint64(x.times.pending, uint64(peak.Timestamp))
+		x.times.pending = binary.BigEndian.AppendUint32(x.times.pending, uint32(peak.Offset-base))
+	}
+}
+
+func (x *indexer) spillIfFull() error {
+	if len(x.offsets.pending) < pageSize {
+		return nil
+	}
+	return x.spill(false)
+}
+
+func (x *indexer) spill(freeBuffers bool) error {
+	err := errors.Join(x.offsets.spill(), x.times.spill())
+	if freeBuffers {
+		x.offsets.pending, x.times.pending = nil, nil
+	}
+	return err
+}
+
+// fitFiles makes both files exist, with nothing after their entries.
+func (x *indexer) fitFiles() error { return errors.Join(x.offsets.fitFile(), x.times.fitFile()) }

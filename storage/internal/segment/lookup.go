@@ -1,0 +1,152 @@
+package segment
+
+import (
+	"errors"
+	"io"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/storage/internal/epochs"
+)
+
+// rebuiltInterval is the bytes of batches between the entries of a rebuilt index.
+const rebuiltInterval = 4096
+
+// search finds where a condition, true for a prefix of the index, stops holding.
+func (s *Segment) search(x *index, holds func(entry) bool) (boundary, error) {
+	b, err := s.searchOnce(x, holds)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		s.doubtIndexes()
+		return s.searchOnce(x, holds)
+	}
+	return b, err
+}
+
+func (s *Segment) searchOnce(x *index, holds func(entry) bool) (b boundary, err error) {
+	s.mu.Lock()
+	if !s.indexer.checked {
+		_, _, err = s.loadIndexes()
+	}
+	x.narrow(&b, x.pending, holds)
+	size := x.written.Size
+	s.mu.Unlock()
+	if err == nil && !b.hasLast && size > 0 {
+		err = x.searchFile(&b, size, holds)
+	}
+	return b, err
+}
+
+func (s *Segment) doubtIndexes() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.indexer.checked = false
+}
+
+// CheckIndexes compares the index files with their digests now, and rebuilds them if they differ.
+func (s *Segment) CheckIndexes() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, _, err := s.loadIndexes()
+	return err
+}
+
+// loadIndexes returns the entries of both indexes, rebuilt if need be.
+func (s *Segment) loadIndexes() (offsets, times []byte, err error) {
+	x := &s.indexer
+	offsets, offsetsIntact, err := x.offsets.load()
+	if err != nil {
+		return nil, nil, err
+	}
+	times, timesIntact, err := x.times.load()
+	if err != nil {
+		return nil, nil, err
+	}
+	if !offsetsIntact || !timesIntact {
+		s.env.Logger.Warn("Rebuilding a segment's missing or damaged indexes", zap.String("file", s.log.Path()))
+		if _, err := s.reindex(nil, nil, s.info.Size); err != nil {
+			return nil, nil, err
+		}
+		offsets, times = x.offsets.pending, x.times.pending
+		if err := errors.Join(x.spill(true), x.fitFiles()); err != nil {
+			return nil, nil, s.env.Fail(err)
+		}
+	}
+	x.checked = true
+	return offsets, times, nil
+}
+
+// reindex keeps the given first entries and makes the rest anew from the headers below size. It
+// stops at damage, which is left for a reader to report.
+func (s *Segment) reindex(offsets, times []byte, size int64) (Peak, error) {
+	x := s.indexer
+	x.offsets.restart(offsets)
+	x.times.restart(times)
+	x.lastPosition, x.unsaved = 0, true
+	peak := noPeak
+	if len(offsets) > 0 {
+		x.lastPosition = x.offsets.at(offsets, len(offsets)/offsetEntrySize-1).position()
+	}
+	if len(times) > 0 {
+		last := x.times.at(times, len(times)/timeEntrySize-1)
+		peak = Peak{last.timestamp(), s.base + last.peakOffset()}
+	}
+	x.lastTimestamp = peak.Timestamp
+
+	scan, err := s.scanner(Info{Size: size, Sparse: true}, &largeBuffers, epochs.Known{})
+	if err != nil {
+		return Peak{}, err
+	}
+	defer scan.Close()
+	scan.at.Position = x.lastPosition
+	for scan.More() {
+		header, err := scan.Header()
+		if err != nil {
+			break
+		}
+		x.add(header, s.base, scan.at.Position, rebuiltInterval, &peak)
+		scan.Skip(header)
+	}
+	// Searches read the indexes' handles and widths without the lock, so those are left alone.
+	s.indexer.offsets.restart(x.offsets.pending)
+	s.indexer.times.restart(x.times.pending)
+	s.indexer.lastPosition, s.indexer.lastTimestamp, s.indexer.unsaved = x.lastPosition, x.lastTimestamp, true
+	return peak, nil
+}
+
+// SkipForTime returns an offset below which no record has a timestamp at or after the given one.
+func (s *Segment) SkipForTime(timestamp int64) (int64, error) {
+	reached := s.Info().Next // taken first: entries made after the search say nothing to it
+	b, err := s.search(&s.indexer.times, func(e entry) bool { return e.timestamp() < timestamp })
+	if err != nil {
+		return 0, err
+	}
+	if b.hasNext {
+		reached = s.base + b.next.peakOffset()
+	}
+	return s.indexedBelow(reached)
+}
+
+// PeakBelow returns the peak of the batches that end below covered, which is at most limit and
+// within an index interval of it.
+func (s *Segment) PeakBelow(limit int64) (peak Peak, covered int64, err error) {
+	if info := s.Info(); info.Next <= limit {
+		return info.Peak, info.Next, nil
+	}
+	if covered, err = s.indexedBelow(limit); err != nil {
+		return Peak{}, 0, err
+	}
+	b, err := s.search(&s.indexer.times, func(e entry) bool { return s.base+e.peakOffset() < covered })
+	if !b.hasLast {
+		return noPeak, covered, err
+	}
+	return Peak{b.last.timestamp(), s.base + b.last.peakOffset()}, covered, err
+}
+
+// indexedBelow is the offset after the last batch below offset that has an entry.
+func (s *Segment) indexedBelow(offset int64) (int64, error) {
+	b, err := s.search(&s.indexer.offsets, func(e entry) bool { return s.base+e.offset() < offset })
+	if !b.hasLast {
+		return s.base, err
+	}
+	return s.base + b.last.offset() + 1, err
+}

@@ -1,0 +1,36 @@
+package segment
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// The endings of a segment's files. All but the last are Kafka's.
+const (
+	LogSuffix       = ".log"
+	IndexSuffix     = ".index"
+	TimeIndexSuffix = ".timeindex"
+	ProducersSuffix = ".producers"
+)
+
+const baseDigits = 20
+
+var dataSuffixes = [...]string{LogSuffix, IndexSuffix, TimeIndexSuffix}
+
+// Name is the name of one of a segment's files.
+func Name(base int64, suffix string) string { return fmt.Sprintf("%0*d%s", baseDigits, base, suffix) }
+
+// ParseName undoes Name.
+func ParseName(name string) (base int64, suffix string, ok bool) {
+	if len(name) <= baseDigits {
+		return 0, "", false
+	}
+	base, err := strconv.ParseInt(name[:baseDigits], 10, 64)
+	return base, name[baseDigits:], err == nil && base >= 0
+}
+
+// DraftEnding follows the names of the files that compaction has yet to move into place.
+const DraftEnding = ".cleaned"
+
+// DraftSuffix tells the drafts of successive compactions of one segment apart.
+func DraftSuffix(generation int64) string { return fmt.Sprintf(".%d%s", generation, DraftEnding) }

@@ -1,0 +1,187 @@
+package segment
+
+import (
+	"math"
+	"sync"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/storage/internal/epochs"
+)
+
+// Query asks for whole batches, from the one that holds Offset or follows it.
+type Query struct {
+	Offset     int64
+	Limit      int64 // every batch ends below it
+	MaxBytes   int64
+	AtLeastOne bool // the first batch may exceed MaxBytes
+}
+
+// Extent is a run of whole batches in the file.
+type Extent struct {
+	From, To int64
+	Next     int64 // the offset after the last
+}
+
+// Locate answers a query with bytes that this process has written or checksummed. It is not found
+// if the segment has no batch at or past the offset. With Damage comes what is intact before it.
+func (s *Segment) Locate(q Query, history epochs.Known) (extent Extent, found bool, err error) {
+	info := s.Info()
+	if q.Offset >= info.Next {
+		return Extent{}, false, nil
+	}
+	scan, err := s.scanner(info, &smallBuffers, history)
+	if err != nil {
+		return Extent{}, false, err
+	}
+	defer scan.Close()
+	if err := scan.seek(q.Offset, false); err != nil {
+		return Extent{}, false, err
+	}
+	from := scan.at.Position
+	err = scan.take(q)
+	return Extent{from, scan.at.Position, scan.at.Offset}, true, err
+}
+
+// ScanFrom is Scan from the batch that holds offset or follows it. It uses the index.
+func (s *Segment) ScanFrom(offset int64, history epochs.Known) (Scanner, error) {
+	scan, err := s.scanner(s.Info(), &smallBuffers, history)
+	if err != nil {
+		return Scanner{}, err
+	}
+	if err := scan.seek(offset, false); err != nil {
+		scan.Close()
+		return Scanner{}, err
+	}
+	return scan, nil
+}
+
+// Distrust has every batch checksummed again before it is next served.
+func (s *Segment) Distrust() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.trusted = nil
+}
+
+// trustedUntil is how far the bytes from the cursor on need no checksum.
+func (c *Scanner) trustedUntil() int64 {
+	c.segment.mu.Lock()
+	defer c.segment.mu.Unlock()
+	return c.segment.trusted.reach(c.at.Position)
+}
+
+// Trusted returns at least the header of the next batch, which it checksums unless this process
+// has done so before.
+func (c *Scanner) Trusted() (batch.Batch, error) {
+	if c.trustedUntil() > c.at.Position {
+		return c.Header()
+	}
+	b, err := c.Batch()
+	if err != nil {
+		return nil, err
+	}
+	c.segment.mu.Lock()
+	defer c.segment.mu.Unlock()
+	c.segment.trusted.add(c.at.Position, c.at.Position+int64(len(b)))
+	return b, nil
+}
+
+// seek moves to the first batch that reaches offset. A wary seek takes no batch on trust.
+func (c *Scanner) seek(offset int64, wary bool) error {
+	if err := c.jump(offset, math.MaxInt64, wary); err != nil {
+		return err
+	}
+	for c.More() {
+		b, err := c.next(wary)
+		if err != nil || b.LastOffset() >= offset {
+			return err
+		}
+		c.Skip(b)
+	}
+	return nil
+}
+
+func (c *Scanner) next(wary bool) (batch.Batch, error) {
+	if wary {
+		return c.Batch()
+	}
+	return c.Trusted()
+}
+
+// jump moves forward past the last indexed batch that ends below offset and by position. An entry
+// counts only if its batch is where it says, so a wrong index costs time and nothing else.
+func (c *Scanner) jump(offset, position int64, wary bool) error {
+	s, origin := c.segment, c.at
+	position = min(position, c.info.Size)
+	before, retreat := position, int64(1)
+	for offset > origin.Offset {
+		found, err := s.search(&s.indexer.offsets, func(e entry) bool {
+			return s.base+e.offset() < offset && e.position() < before
+		})
+		if err != nil || !found.hasLast || found.last.position() < origin.Position {
+			return err
+		}
+		offset, c.at.Position = s.base+found.last.offset(), found.last.position()
+		if b := c.anchor(offset, wary); b == nil {
+			if retreat == 1 {
+				s.doubtIndexes()
+			}
+			// The steps grow, as the damage may be a long lost stretch.
+			before, retreat = c.at.Position-retreat+1, 2*retreat
+		} else if c.Skip(b); c.at.Position <= position {
+			return nil
+		}
+		c.at = origin
+	}
+	return nil
+}
+
+// anchor returns the header at the cursor if its batch ends at lastOffset.
+func (c *Scanner) anchor(lastOffset int64, wary bool) batch.Batch {
+	data, err := c.peek(batch.HeaderSize)
+	if err != nil {
+		return nil
+	}
+	b, err := batch.Header(data)
+	if err != nil || b.LastOffset() != lastOffset || int64(b.Size()) > c.info.Size-c.at.Position {
+		return nil
+	}
+	if wary {
+		c.at.Offset = b.BaseOffset()
+		b, _ = c.Batch()
+	}
+	return b
+}
+
+// take moves past the batches that answer the query. It stops between two empty batches, which
+// some clients cannot read in a row.
+func (c *Scanner) take(q Query) error {
+	from := c.at.Position
+	end := from + q.MaxBytes
+	if !c.info.Sparse && q.MaxBytes > pageSize {
+		if err := c.jump(q.Limit, min(end, c.trustedUntil()), false); err != nil {
+			return err
+		}
+	}
+	if q.MaxBytes >= 1<<18 && c.trustedUntil() < min(end, c.info.Size) {
+		c.readAhead(&largeBuffers)
+	}
+	for wasEmpty := false; c.More(); {
+		b, err := c.Trusted()
+		if err != nil {
+			return err
+		}
+		fits := c.at.Position+int64(b.Size()) <= end || q.AtLeastOne && c.at.Position == from
+		if !fits || b.LastOffset() >= q.Limit || wasEmpty && b.Count() == 0 {
+			break
+		}
+		wasEmpty = b.Count() == 0
+		c.Skip(b)
+	}
+	return nil
+}
+
+// readAhead changes to a buffer of another size.
+func (c *Scanner) readAhead(pool *sync.Pool) {
+	c.pool.Put(c.buffer)
+	c.pool, c.buffer, c.window = pool, pool.Get().(*[]byte), nil
+}

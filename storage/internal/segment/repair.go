@@ -1,0 +1,82 @@
+package segment
+
+import (
+	"errors"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/storage/internal/epochs"
+)
+
+// Replay takes in the batches that the file holds past the known ones, up to fileSize, for as long
+// as they are intact and accept agrees.
+func (s *Segment) Replay(fileSize, now int64, accept func(batch.Batch) bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	scan, err := s.scanner(Info{Size: fileSize, Sparse: true}, &largeBuffers, epochs.Known{})
+	if err != nil {
+		return err
+	}
+	defer scan.Close()
+	for scan.at = (Cursor{s.info.Size, s.info.Next}); scan.More(); {
+		b, err := scan.Batch()
+		if _, failed := errors.AsType[*unreadable](err); failed {
+			return err
+		}
+		if err != nil || !accept(b) {
+			break
+		}
+		s.extend(b, rebuiltInterval, now)
+		scan.Skip(b)
+	}
+	return s.indexer.spill(true)
+}
+
+// Cover stretches the segment over bytes that Replay could not read, so that they are kept and
+// read as damage.
+func (s *Segment) Cover(fileSize, next int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.info.Size, s.info.Next = fileSize, max(next, s.info.Next)
+}
+
+// FindCut returns where the batches that reach offset begin, or earlier damage if it meets some,
+// and the offset at which a log cut there ends.
+func (s *Segment) FindCut(offset int64, history epochs.Known) (cut Cursor, end int64, err error) {
+	scan, err := s.scanner(s.Info(), &smallBuffers, history)
+	if err == nil {
+		defer scan.Close()
+		err = scan.seek(offset, true)
+	}
+	if damage, ok := errors.AsType[*Damage](err); ok {
+		return damage.At, damage.At.Offset, nil
+	}
+	if err != nil || !scan.More() {
+		return scan.at, offset, err
+	}
+	header, err := scan.Header()
+	if err != nil {
+		return Cursor{}, 0, err
+	}
+	return scan.at, max(scan.at.Offset, min(offset, header.BaseOffset())), nil
+}
+
+// Cut forgets the batches from a result of FindCut on. The file keeps them until Trim.
+func (s *Segment) Cut(cut Cursor) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	offsets, times, err := s.loadIndexes()
+	if err != nil {
+		return err
+	}
+	x := &s.indexer
+	var kept, keptTimes boundary
+	offsets = offsets[:offsetEntrySize*x.offsets.narrow(&kept, offsets, func(e entry) bool { return e.position() < cut.Position })]
+	times = times[:timeEntrySize*x.times.narrow(&keptTimes, times, func(e entry) bool {
+		return kept.hasLast && e.peakOffset() <= kept.last.offset()
+	})]
+	if s.info.Peak, err = s.reindex(offsets, times, cut.Position); err != nil {
+		return err
+	}
+	s.info.Size, s.info.Next = cut.Position, cut.Offset
+	return x.spill(true)
+}

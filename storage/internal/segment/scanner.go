@@ -1,0 +1,180 @@
+package segment
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"sync"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/epochs"
+)
+
+// Scanners read ahead by the size of their buffer: little when they only hop between headers.
+var (
+	smallBuffers = sync.Pool{New: func() any { return new(make([]byte, 2*pageSize)) }}
+	largeBuffers = sync.Pool{New: func() any { return new(make([]byte, 1<<20+pageSize)) }}
+)
+
+// Cursor is a place between batches.
+type Cursor struct {
+	Position int64
+	Offset   int64 // one past the batch before
+}
+
+// Damage is a place where a file does not hold the batch it should.
+type Damage struct {
+	Path  string
+	At    Cursor
+	Cause string
+}
+
+func (d *Damage) Error() string {
+	return fmt.Sprintf("%s is damaged at byte %d, offset %d: %s", d.Path, d.At.Position, d.At.Offset, d.Cause)
+}
+
+// Scanner reads a segment's batches in order. What it returns is valid until its next read.
+type Scanner struct {
+	segment *Segment
+	file    vfs.File
+	info    Info
+	history epochs.Known
+	at      Cursor
+
+	pool     *sync.Pool
+	buffer   *[]byte
+	window   []byte // the file's bytes from windowAt
+	windowAt int64
+}
+
+// Scan starts at the first batch and ends with the last there is now. It needs no index and holds
+// the file open, so it may run beside anything; only a Cut can make it see damage that is none.
+func (s *Segment) Scan(history epochs.Known) (Scanner, error) {
+	return s.scanner(s.Info(), &largeBuffers, history)
+}
+
+func (s *Segment) scanner(info Info, pool *sync.Pool, history epochs.Known) (Scanner, error) {
+	scan := Scanner{segment: s, info: info, history: history, at: Cursor{0, s.base}, pool: pool}
+	var err error
+	if scan.file, err = s.log.Acquire(); errors.Is(err, fs.ErrNotExist) {
+		return Scanner{}, scan.damage("the file is missing")
+	} else if err != nil {
+		return Scanner{}, err
+	}
+	scan.buffer = pool.Get().(*[]byte)
+	return scan, nil
+}
+
+// Close must end every scan.
+func (c *Scanner) Close() {
+	c.pool.Put(c.buffer)
+	c.segment.log.Release()
+}
+
+// More reports whether a batch follows.
+func (c *Scanner) More() bool { return c.at.Position < c.info.Size }
+
+// Skip moves past the batch that Header or Batch has just returned.
+func (c *Scanner) Skip(b batch.Batch) {
+	c.at = Cursor{c.at.Position + int64(b.Size()), b.LastOffset() + 1}
+}
+
+// Header returns the next batch's header. The checksum leaves out the base offset and the epoch,
+// so those are compared with what must be there.
+func (c *Scanner) Header() (batch.Batch, error) {
+	data, err := c.peek(batch.HeaderSize)
+	if err != nil {
+		return nil, err
+	}
+	b, err := batch.Header(data)
+	if err != nil {
+		return nil, c.damage(err.Error())
+	}
+	if int64(b.Size()) > c.info.Size-c.at.Position {
+		return nil, c.damage("the batch runs past the end of the segment")
+	}
+	if !c.inPlace(b) {
+		return nil, c.damage(fmt.Sprintf("the batch claims offsets %d to %d", b.BaseOffset(), b.LastOffset()))
+	}
+	if epoch := c.history.At(b.LastOffset()); epoch != epochs.None && epoch != b.LeaderEpoch() {
+		return nil, c.damage(fmt.Sprintf("the batch claims leader epoch %d within epoch %d", b.LeaderEpoch(), epoch))
+	}
+	return b, nil
+}
+
+func (c *Scanner) inPlace(b batch.Batch) bool {
+	base, last := b.BaseOffset(), b.LastOffset()
+	switch {
+	case last < c.at.Offset, last-c.segment.base > math.MaxInt32, c.info.Next > 0 && last >= c.info.Next:
+		return false
+	case c.info.Sparse:
+		return base >= c.at.Offset || c.at.Position == 0
+	default:
+		return base == c.at.Offset
+	}
+}
+
+// Batch returns the next batch, checksummed.
+func (c *Scanner) Batch() (batch.Batch, error) {
+	header, err := c.Header()
+	if err != nil {
+		return nil, err
+	}
+	data, err := c.peek(header.Size())
+	if err != nil {
+		return nil, err
+	}
+	if !batch.Batch(data).Intact() {
+		return nil, c.damage("the batch fails its CRC check")
+	}
+	return data, nil
+}
+
+// Each visits the remaining batches, checksummed, until visit fails.
+func (c *Scanner) Each(visit func(batch.Batch) error) error {
+	for c.More() {
+		b, err := c.Batch()
+		if err != nil {
+			return err
+		}
+		if err := visit(b); err != nil {
+			return err
+		}
+		c.Skip(b)
+	}
+	return nil
+}
+
+// peek returns size bytes at the cursor.
+func (c *Scanner) peek(size int) ([]byte, error) {
+	from := c.at.Position - c.windowAt
+	if from >= 0 && from+int64(size) <= int64(len(c.window)) {
+		return c.window[from:][:size], nil
+	}
+	buffer := *c.buffer
+	if size > len(buffer) {
+		buffer = make([]byte, size+batch.HeaderSize)
+	}
+	n, err := c.file.ReadAt(buffer[:min(int64(len(buffer)), max(0, c.info.Size-c.at.Position))], c.at.Position)
+	c.window, c.windowAt = buffer[:n], c.at.Position
+	switch {
+	case n >= size:
+		return c.window[:size], nil
+	case err == nil || errors.Is(err, io.EOF):
+		return nil, c.damage("the file ends too early")
+	default:
+		return nil, &unreadable{c.damage(err.Error())}
+	}
+}
+
+// unreadable is damage that says nothing about the file's contents, so nothing is cut for it.
+type unreadable struct{ *Damage }
+
+func (u *unreadable) Unwrap() error { return u.Damage }
+
+func (c *Scanner) damage(cause string) *Damage {
+	return &Damage{Path: c.segment.log.Path(), At: c.at, Cause: cause}
+}

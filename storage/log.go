@@ -1,0 +1,237 @@
+package storage
+
+import (
+	"errors"
+	"path/filepath"
+	"sort"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/storage/internal/compaction"
+	"github.com/ikada-io/ikada/storage/internal/epochs"
+	"github.com/ikada-io/ikada/storage/internal/producers"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+var errClosed = refusal.New(kerr.NotLeaderForPartition, "the partition's log is closed on this broker")
+
+// none is the value of an offset that is not set.
+const none = -1
+
+// Log is one partition's records. Start <= Committed <= End, and Flushed <= End.
+type Log struct {
+	store      *Store
+	home       *dataDir
+	id         ID
+	dir        string
+	flushedAll bool // as found at Open
+
+	config             atomic.Pointer[Config]
+	history            atomic.Pointer[epochs.History] // changed under mu
+	start, end         atomic.Int64                   // changed under mu
+	flushed, committed atomic.Int64
+	cleaned, damage    atomic.Int64 // changed under saving, or none
+	care               care
+
+	// The three locks are taken in this order.
+	//
+	// saving is held across syncs, and by whatever changes the state file or removes a segment.
+	saving sync.Mutex
+	// layout is shared by readers that use the disk, and exclusive while segments are cut or retired.
+	layout sync.RWMutex
+	// mu guards the rest. It is all that an append or a read at the tail takes.
+	mu sync.Mutex
+
+	// segments is never empty, and the last is the active one. Each covers the offsets up to the
+	// next one's base. Elements are never overwritten, so a copy of the slice is a snapshot.
+	segments  []*segment.Segment
+	tail      segment.Tail
+	producers producers.Table
+	progress  compaction.Progress
+	// cuts counts truncations, so that work done without the locks can tell that it is stale.
+	cuts       int64
+	epochNotes int64 // how many BeginEpoch has written
+	flushesAll bool
+	closed     bool // set under all three locks
+
+	backlog
+}
+
+func (s *Store) newLog(home *dataDir, id ID) *Log {
+	l := &Log{store: s, home: home, id: id, dir: filepath.Join(home.path, id.dirName())}
+	l.config.Store(unconfigured)
+	l.setEpochs(nil)
+	l.cleaned.Store(none)
+	l.damage.Store(none)
+	return l
+}
+
+// ID names the log's partition.
+func (l *Log) ID() ID { return l.id }
+
+// Dir is the log's own directory.
+func (l *Log) Dir() string { return l.dir }
+
+// Start is the first offset that can be read.
+func (l *Log) Start() int64 { return l.start.Load() }
+
+// End is the offset that the next record gets.
+func (l *Log) End() int64 { return l.end.Load() }
+
+// Flushed is the offset below which everything is known to be on the disk.
+func (l *Log) Flushed() int64 { return l.flushed.Load() }
+
+// Size is the bytes of batches in all segments.
+func (l *Log) Size() (size int64) {
+	for _, s := range l.view().segments {
+		size += s.Info().Size
+	}
+	return size
+}
+
+// Commit raises the offset below which retention and compaction may work. It is saved lazily.
+func (l *Log) Commit(highWatermark int64) {
+	if raise(&l.committed, min(highWatermark, l.End())) {
+		l.wake()
+	}
+}
+
+// Committed is the highest offset given to Commit, within Start and End.
+func (l *Log) Committed() int64 { return min(max(l.committed.Load(), l.Start()), l.End()) }
+
+// Configure puts a topic's settings in force. Retention and compaction leave a log alone until then.
+func (l *Log) Configure(config Config) error {
+	l.config.Store(&config)
+	flushesAll := config.FlushMessages == 1
+	l.mu.Lock()
+	changed := l.flushesAll != flushesAll
+	l.mu.Unlock()
+	if l.care.awake.Load() && config.FlushMs < careInterval.Milliseconds() {
+		signal(l.store.attention)
+	}
+	if !changed {
+		return nil
+	}
+	return l.amend(func() { l.flushesAll = flushesAll })
+}
+
+// FlushedAllAcknowledged reports whether Open found the log undamaged, and run with a FlushMessages
+// of 1 ever since it was last flushed whole.
+func (l *Log) FlushedAllAcknowledged() bool { return l.flushedAll }
+
+// CleanedOffset is the highest offset at which compaction removed a tombstone, or -1.
+func (l *Log) CleanedOffset() int64 { return l.cleaned.Load() }
+
+// RaiseCleanedOffset durably records that the log's source removed a tombstone at offset.
+func (l *Log) RaiseCleanedOffset(offset int64) error {
+	if offset <= l.CleanedOffset() {
+		return nil
+	}
+	return l.amend(func() { raise(&l.cleaned, offset) })
+}
+
+// view is the log at one moment, for work done without mu.
+type view struct {
+	segments []*segment.Segment
+	history  epochs.Known
+	progress compaction.Progress
+	start    int64
+	cuts     int64
+	closed   bool
+}
+
+func (l *Log) view() view {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return view{l.segments, l.known(), l.progress, l.Start(), l.cuts, l.closed}
+}
+
+// covering is the index of the segment that covers offset.
+func covering(segments []*segment.Segment, offset int64) int {
+	return max(0, sort.Search(len(segments), func(i int) bool { return segments[i].Base() > offset })-1)
+}
+
+func describe(segments []*segment.Segment) []segment.Info {
+	infos := make([]segment.Info, len(segments))
+	for i, s := range segments {
+		infos[i] = s.Info()
+	}
+	return infos
+}
+
+func (l *Log) active() *segment.Segment { return l.segments[len(l.segments)-1] }
+
+func (l *Log) path(name string) string { return filepath.Join(l.dir, name) }
+
+// writable needs any one of the locks.
+func (l *Log) writable() error {
+	if l.closed {
+		return errClosed
+	}
+	return l.store.failed()
+}
+
+// exclusively runs change under all three locks, if the log is writable.
+func (l *Log) exclusively(change func() error) error {
+	defer l.lockAll()()
+	if err := l.writable(); err != nil {
+		return err
+	}
+	return change()
+}
+
+func (l *Log) lockAll() (unlock func()) {
+	l.saving.Lock()
+	l.layout.Lock()
+	l.mu.Lock()
+	return func() {
+		l.mu.Unlock()
+		l.layout.Unlock()
+		l.saving.Unlock()
+	}
+}
+
+// close saves what is unsaved and shuts the log.
+func (l *Log) close() error {
+	defer l.lockAll()()
+	if l.closed {
+		return nil
+	}
+	defer l.shutLocked()
+	if err := l.store.failed(); err != nil {
+		return err
+	}
+	err := l.active().Seal()
+	if l.unsaved() {
+		err = errors.Join(err, l.saveLocked())
+	}
+	return l.store.fail(err)
+}
+
+// shut ends all use of the log's directory, and reports whether it was still open.
+func (l *Log) shut() bool {
+	defer l.lockAll()()
+	wasOpen := !l.closed
+	l.shutLocked()
+	return wasOpen
+}
+
+func (l *Log) shutLocked() {
+	l.closed, l.tail = true, segment.Tail{}
+	for _, s := range l.segments {
+		s.Retire()
+	}
+}
+
+// raise reports whether value was above the variable.
+func raise(variable *atomic.Int64, value int64) bool {
+	for old := variable.Load(); old < value; old = variable.Load() {
+		if variable.CompareAndSwap(old, value) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,222 @@
+package storage
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/producers"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// recovery rebuilds a log from its directory. Of the segments below the recovery point it reads
+// only the names and sizes.
+type recovery struct {
+	*Log
+	now       int64
+	sizes     map[int64]int64 // of the segment files, by base
+	names     []string        // of all segments' files
+	note      *epochNote      // if it is newer than the state and not yet applied
+	replayed  int64
+	repaired  bool // the result must be saved before the log is used
+	dirSynced bool
+}
+
+func (l *Log) recover() (replayedBytes int64, err error) {
+	defer l.lockAll()()
+	r := recovery{Log: l, now: l.store.now()}
+	saved, found, err := r.readState()
+	if err == nil {
+		err = r.survey()
+	}
+	if err != nil {
+		return 0, err
+	}
+	if found {
+		err = r.resume(saved)
+	} else {
+		err = r.salvage()
+	}
+	if err == nil && r.repaired {
+		l.dirChanged = true
+		err = l.saveLocked()
+	}
+	l.flushedAll = l.flushesAll && l.damage.Load() == none
+	return r.replayed, err
+}
+
+// readState also settles the topic ID. A log that never had a checkpoint has the state of a new one.
+func (r *recovery) readState() (saved *state, found bool, err error) {
+	identity, err := vfs.ReadFile(r.store.files, r.path(identityFile))
+	if err != nil && !lost(err) {
+		return nil, false, err
+	}
+	r.id.TopicID = parseIdentity(identity)
+
+	saved = &state{Segments: []segment.Saved{segment.Blank(0)}, Cleaned: none, Damage: none}
+	if size, err := r.store.files.Size(r.path(stateFile)); err == nil && size == 0 && !r.home.clean {
+		r.fresh = true
+		r.touch()
+		return saved, true, nil
+	}
+	saved = &state{}
+	if err := r.store.load(r.path(stateFile), saved); lost(err) {
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	if saved.TopicID != r.id.TopicID && saved.TopicID != [16]byte{} {
+		r.id.TopicID = saved.TopicID
+		err = vfs.ReplaceFile(r.store.files, r.path(identityFile), formatIdentity(saved.TopicID))
+	}
+	return saved, true, err
+}
+
+func (r *recovery) survey() error {
+	entries, err := r.store.files.List(r.dir)
+	if err != nil {
+		return err
+	}
+	r.sizes, r.names = map[int64]int64{}, nil
+	for _, entry := range entries {
+		base, suffix, ok := segment.ParseName(entry.Name)
+		if !ok {
+			continue
+		}
+		r.names = append(r.names, entry.Name)
+		if suffix == segment.LogSuffix {
+			if r.sizes[base], err = r.store.files.Size(r.path(entry.Name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// resume continues from a checkpoint.
+func (r *recovery) resume(saved *state) error {
+	if err := r.installDrafts(saved.Segments); err != nil {
+		return err
+	}
+	r.restore(saved)
+	if err := r.checkSizes(); err != nil {
+		return err
+	}
+	if saved.Cutting {
+		r.repaired = true
+		return errors.Join(r.removeUnlisted(), r.finishCut())
+	}
+	if err := r.readNote(); err != nil {
+		return err
+	}
+	if err := r.replayTail(); err != nil {
+		return err
+	}
+	return r.removeUnlisted()
+}
+
+func (r *recovery) restore(saved *state) {
+	segments := saved.Segments
+	if saved.Cutting {
+		segments = segments[:len(segments)-1] // finishCut makes it anew
+	}
+	for _, s := range segments {
+		r.segments = append(r.segments, segment.Open(r.store.env, r.dir, s))
+	}
+	r.start.Store(saved.Start)
+	r.end.Store(saved.recoveryPoint())
+	r.flushed.Store(saved.recoveryPoint())
+	r.committed.Store(saved.Committed)
+	r.cleaned.Store(saved.Cleaned)
+	r.damage.Store(saved.Damage)
+	r.setEpochs(saved.History)
+	r.producers, r.progress = producers.Restore(saved.Producers), saved.Progress
+	r.epochNotes, r.flushesAll, r.savedCommitted = saved.EpochNotes, saved.FlushesAll, r.Committed()
+}
+
+// beforeRepair makes durable the state file that a repair acts on. A killed process may have
+// renamed it into place without syncing.
+func (r *recovery) beforeRepair() error {
+	if r.dirSynced {
+		return nil
+	}
+	r.dirSynced = true
+	return r.store.files.SyncDir(r.dir)
+}
+
+// installDrafts finishes a compaction that the state file has committed.
+func (r *recovery) installDrafts(segments []segment.Saved) error {
+	installed := false
+	for _, name := range r.names {
+		base, _, _ := segment.ParseName(name)
+		if !strings.HasSuffix(name, segment.DraftEnding) {
+			continue
+		}
+		i := slices.IndexFunc(segments, func(s segment.Saved) bool { return s.Info.Base == base })
+		if i < 0 {
+			continue
+		}
+		if target, committed := strings.CutSuffix(name, segment.DraftSuffix(segments[i].Info.Generation)); committed {
+			if err := errors.Join(r.beforeRepair(), r.store.files.Rename(r.path(name), r.path(target))); err != nil {
+				return err
+			}
+			installed, r.repaired = true, true
+		}
+	}
+	if !installed {
+		return nil
+	}
+	return r.survey()
+}
+
+// checkSizes marks the segments that hold less than was flushed to them. They keep their offsets,
+// so that none is ever given to another record.
+func (r *recovery) checkSizes() error {
+	for _, s := range r.segments {
+		size, exists := r.sizes[s.Base()]
+		if !exists {
+			r.sizes[s.Base()], r.repaired = 0, true
+			if err := s.CreateFile(); err != nil {
+				return err
+			}
+		}
+		if size >= s.Info().Size {
+			continue
+		}
+		cause := error(&fs.PathError{Op: "open", Path: s.File().Path(), Err: fs.ErrNotExist})
+		if exists {
+			cause = errors.New(s.File().Path() + " is shorter than what was flushed to it")
+		}
+		_, offset, err := s.FindCut(s.Info().Next, r.known())
+		if err != nil {
+			return err
+		}
+		r.lowerDamage(offset, cause)
+		r.repaired = true
+	}
+	return nil
+}
+
+// removeUnlisted deletes what an interrupted truncation, deletion or compaction left behind.
+func (r *recovery) removeUnlisted() error {
+	for _, name := range r.names {
+		base, suffix, _ := segment.ParseName(name)
+		listed := len(r.segments) > 0 && r.segments[covering(r.segments, base)].Base() == base
+		ours := slices.Contains([]string{segment.LogSuffix, segment.IndexSuffix, segment.TimeIndexSuffix, segment.ProducersSuffix}, suffix)
+		if ours && !listed || strings.HasSuffix(name, segment.DraftEnding) {
+			r.repaired = true
+			if err := errors.Join(r.beforeRepair(), r.store.files.Remove(r.path(name))); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// basesAfter lists the segment files that start past base, in order.
+func (r *recovery) basesAfter(base int64) []int64 {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.sizes)), func(other int64) bool { return other <= base })
+}

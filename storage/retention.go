@@ -1,0 +1,131 @@
+package storage
+
+import (
+	"context"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// DeleteBefore durably raises Start, and removes the segments that lie wholly below it.
+func (l *Log) DeleteBefore(offset int64) error {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	if err := l.writable(); err != nil {
+		return err
+	}
+	if offset > l.End() {
+		return l.outOfRange(offset)
+	}
+	return l.raiseStart(offset)
+}
+
+// raiseStart needs saving.
+func (l *Log) raiseStart(start int64) error {
+	if start <= l.Start() {
+		return nil
+	}
+	if err := l.rollIf(func(active segment.Info) bool { return active.Next <= start }); err != nil {
+		return err
+	}
+	segments := l.view().segments
+	count := covering(segments, start)
+	// Damage elsewhere in the log, if any, is marked again when it is next met.
+	clearsDamage := l.damage.Load() < segments[count].Base()
+	err := l.save(func(s *state) {
+		s.Start, s.Segments, s.History = start, s.Segments[count:], s.History.From(start)
+		if clearsDamage {
+			s.Damage = none
+		}
+	})
+	if err != nil {
+		return err
+	}
+
+	l.layout.Lock()
+	l.mu.Lock()
+	l.start.Store(start)
+	l.segments = slices.Clone(l.segments[count:])
+	l.setEpochs(l.epochs().From(start))
+	if clearsDamage {
+		l.damage.Store(none)
+	}
+	l.mu.Unlock()
+	l.layout.Unlock()
+	return l.store.fail(l.removeSegments(segments[:count]))
+}
+
+// rollIf rolls an active segment that is not empty and meets the condition.
+func (l *Log) rollIf(due func(active segment.Info) bool) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.writable(); err != nil {
+		return err
+	}
+	if active := l.active().Info(); active.Size == 0 || !due(active) {
+		return nil
+	}
+	return l.store.fail(l.roll())
+}
+
+// enforceRetention visits every log at each interval. A visit that finds nothing to do touches no file.
+func (s *Store) enforceRetention(ctx context.Context) {
+	for sleep(ctx, s.options.RetentionCheckInterval) {
+		for _, l := range s.Logs() {
+			if ctx.Err() != nil {
+				return
+			}
+			l.expireProducers()
+			_ = l.retain() // the log is closed, or the store has reported its failure
+		}
+	}
+}
+
+func (l *Log) expireProducers() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.producers.Expire(l.store.now() - l.store.options.ProducerExpiry.Milliseconds()) {
+		l.touch()
+	}
+}
+
+// retain deletes the segments that are past the topic's limits.
+func (l *Log) retain() error {
+	config := l.config.Load()
+	if !config.Delete {
+		return nil
+	}
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	start := retainedFrom(describe(l.view().segments), config, l.Committed(), l.store.now())
+	if start <= l.Start() {
+		return nil
+	}
+	l.store.options.Logger.Info("Deleting records past their retention", zap.String("log", l.dir), zap.Int64("start", start))
+	return l.raiseStart(start)
+}
+
+// retainedFrom is the offset below which whole, committed segments are too old, or can go and still
+// leave the size limit's worth.
+func retainedFrom(segments []segment.Info, config *Config, committed, now int64) (start int64) {
+	var size int64
+	for _, s := range segments {
+		size += s.Size
+	}
+	for i, s := range segments {
+		end := s.Next
+		if i+1 < len(segments) {
+			end = segments[i+1].Base
+		}
+		size -= s.Size
+		tooOld := config.RetentionMs >= 0 && now-s.Newest() > config.RetentionMs
+		tooLarge := config.RetentionBytes >= 0 && size >= config.RetentionBytes
+		if end > committed || !tooOld && !tooLarge {
+			break
+		}
+		start = end
+	}
+	return start
+}

@@ -1,0 +1,97 @@
+package storage
+
+import (
+	"hash/maphash"
+	"math"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/envelope"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// rollFor makes the active segment one that can take the batch. Only a segment's first batch may
+// start below the end of the one before.
+func (l *Log) rollFor(b batch.Batch, config *Config, now int64) error {
+	active := l.active().Info()
+	tooFar := func() bool { return b.LastOffset()-l.active().Base() > math.MaxInt32 }
+	if active.Size > 0 && (active.Size+int64(b.Size()) > config.segmentBytes() || l.aged(active, config, now) || tooFar() || b.BaseOffset() < l.End()) {
+		if err := l.roll(); err != nil {
+			return err
+		}
+	}
+	if !tooFar() {
+		return nil
+	}
+	// Compaction left a gap wider than an index can span. Recovery takes a segment that does not
+	// start where the last one ends only from a checkpoint.
+	l.mustSave = true
+	return l.addSegment(b.BaseOffset())
+}
+
+var jitterSeed = maphash.MakeSeed()
+
+// aged applies a jitter that is fixed for each segment.
+func (l *Log) aged(active segment.Info, config *Config, now int64) bool {
+	if active.Size == 0 || config.SegmentMs == 0 {
+		return false
+	}
+	age := config.SegmentMs
+	if spread := min(config.SegmentJitterMs, age); spread > 0 {
+		age -= int64(maphash.Comparable(jitterSeed, l.active()) % uint64(spread))
+	}
+	return now-active.FirstWrite >= age
+}
+
+// roll starts a new active segment. The old one is synced later, by the caretaker or a flush.
+func (l *Log) roll() error {
+	if err := l.active().Seal(); err != nil {
+		return err
+	}
+	l.rolled = true
+	return l.addSegment(l.End())
+}
+
+func (l *Log) addSegment(base int64) error {
+	saved, err := l.snapshotProducers(base)
+	if err != nil {
+		return err
+	}
+	s := segment.Open(l.store.env, l.dir, saved)
+	if err := s.CreateFile(); err != nil {
+		return err
+	}
+	l.segments = append(l.segments, s)
+	l.tail.Clear()
+	l.dirChanged = true
+	l.touch()
+	return nil
+}
+
+// snapshotProducers describes a new segment, and writes the producer state at its base, from which
+// a truncation replays. The file is not synced: an earlier one can stand in for it.
+func (l *Log) snapshotProducers(base int64) (segment.Saved, error) {
+	saved, snapshot := segment.Blank(base), l.producers.Below(base)
+	if len(snapshot) == 0 {
+		return saved, nil
+	}
+	saved.Info.HasProducers = true
+	return saved, vfs.WriteFile(l.store.files, l.producersPath(base), envelope.Seal(snapshot))
+}
+
+func (l *Log) producersPath(base int64) string {
+	return l.path(segment.Name(base, segment.ProducersSuffix))
+}
+
+// removeSegments deletes the files of segments that the state file no longer lists.
+func (l *Log) removeSegments(segments []*segment.Segment) error {
+	for _, s := range segments {
+		if err := s.Remove(); err != nil {
+			return err
+		}
+		if err := l.store.files.Remove(l.producersPath(s.Base())); err != nil {
+			return err
+		}
+	}
+	return nil
+}

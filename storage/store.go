@@ -1,0 +1,162 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/storage/internal/filecache"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// parallelSyncs lets the file system commit many logs' syncs together.
+const parallelSyncs = 32
+
+// Store is a broker's data directories and the logs in them.
+type Store struct {
+	options    Options
+	files      *filecache.Cache
+	env        *segment.Env
+	dirs       []*dataDir
+	cleanEpoch int64
+	failure    atomic.Pointer[refusal.Error]
+
+	awake     atomic.Pointer[Log] // a stack of the logs that the caretaker has yet to hear of
+	attention chan struct{}       // a log cannot wait for the caretaker's next round
+	trashed   chan struct{}
+
+	mu         sync.Mutex
+	logs       map[string]*Log // by directory; nil while one is being created or moved away
+	trash      []string
+	stop       context.CancelFunc // set by Begin
+	closed     bool
+	background sync.WaitGroup
+}
+
+// Open locks the data directories and recovers their logs. Nothing may be written before Begin.
+func Open(options Options) (*Store, error) {
+	if len(options.Dirs) == 0 {
+		return nil, errors.New("no data directory is configured")
+	}
+	options = options.withDefaults()
+	s := &Store{
+		options: options, files: filecache.New(options.FS, options.MaxOpenFiles), logs: map[string]*Log{},
+		attention: make(chan struct{}, 1), trashed: make(chan struct{}, 1),
+	}
+	s.env = &segment.Env{Files: s.files, Logger: options.Logger, Fail: s.fail}
+	err := s.openDirs()
+	if err == nil {
+		err = s.openLogs()
+	}
+	if err != nil {
+		for _, l := range s.logs {
+			l.shut()
+		}
+		return nil, errors.Join(err, s.unlockDirs())
+	}
+	return s, nil
+}
+
+// CleanEpoch is the broker epoch given to the Close before Open, or 0 if any directory lacks its mark.
+func (s *Store) CleanEpoch() int64 { return s.cleanEpoch }
+
+// Begin durably removes the marks of a clean stop, and starts the background work.
+func (s *Store) Begin() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed || s.stop != nil {
+		return errors.New("the store has already begun or is closed")
+	}
+	for _, dir := range s.dirs {
+		if err := s.unmarkClean(dir); err != nil {
+			return s.fail(err)
+		}
+	}
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	for _, work := range []func(context.Context){s.takeCare, s.enforceRetention, s.clean, s.scrub, s.emptyTrash} {
+		s.background.Go(func() { work(ctx) })
+	}
+	return nil
+}
+
+// Logs returns every log, in no order. A log's topic ID is zero if it could not be read.
+func (s *Store) Logs() []*Log {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(s.logs)), func(l *Log) bool { return l == nil })
+}
+
+// Close flushes every log and unlocks the directories. After Begin, and if nothing has failed, a
+// positive cleanEpoch is left for CleanEpoch to find.
+func (s *Store) Close(cleanEpoch int64) error {
+	s.mu.Lock()
+	stop, closed := s.stop, s.closed
+	s.closed = true
+	s.mu.Unlock()
+	if closed {
+		return nil
+	}
+	if stop != nil {
+		stop()
+		s.background.Wait()
+	}
+
+	var closing errgroup.Group
+	closing.SetLimit(parallelSyncs)
+	for _, l := range s.Logs() {
+		closing.Go(l.close)
+	}
+	err := closing.Wait()
+	if err == nil {
+		err = s.failed()
+	}
+	for _, dir := range s.dirs {
+		if err == nil && stop != nil && cleanEpoch > 0 {
+			err = s.markClean(dir, cleanEpoch)
+		}
+	}
+	return errors.Join(err, s.unlockDirs())
+}
+
+// fail stops all writing if err is not nil: after a failed write or sync, what the files hold is
+// unknown, and a retry could pass without making it so.
+func (s *Store) fail(err error) error {
+	if err == nil {
+		return nil
+	}
+	failure := refusal.New(kerr.KafkaStorageError, "the broker's storage has failed: %v", err)
+	if s.failure.CompareAndSwap(nil, failure) {
+		s.options.Logger.Error("A write to the disk failed, so no more are made", zap.Error(err))
+		if s.options.OnFailure != nil {
+			s.options.OnFailure(fmt.Errorf("writing to the disk: %w", err))
+		}
+	}
+	return s.failed()
+}
+
+func (s *Store) failed() error {
+	if failure := s.failure.Load(); failure != nil {
+		return failure
+	}
+	return nil
+}
+
+func (s *Store) now() int64 { return s.options.Now().UnixMilli() }
+
+// signal wakes the goroutine that listens on a channel with room for one.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,208 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ikada-io/ikada/storage/internal/compaction"
+	"github.com/ikada-io/ikada/storage/internal/envelope"
+	"github.com/ikada-io/ikada/storage/internal/epochs"
+	"github.com/ikada-io/ikada/storage/internal/producers"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// TruncateTo durably drops the batches that hold offsets at or past offset, with their epochs,
+// producer state and damage. Below Start, the log restarts empty at offset. Later appends go to a
+// new file, so that a send still in flight can never pick up their bytes.
+func (l *Log) TruncateTo(offset int64) error {
+	if offset < 0 {
+		return fmt.Errorf("the log %s cannot be truncated to offset %d", l.dir, offset)
+	}
+	return l.exclusively(func() error {
+		if offset < l.End() {
+			return l.store.fail(l.truncate(offset))
+		}
+		if kept := l.epochs().Before(offset); len(kept) < len(l.epochs()) {
+			l.setEpochs(kept)
+			l.mustSave = true
+			l.touch()
+		}
+		if at, damaged := l.Damage(); damaged && at >= offset {
+			l.damage.Store(none)
+			return l.store.fail(l.saveLocked())
+		}
+		return nil
+	})
+}
+
+func (l *Log) truncate(offset int64) error {
+	kept, end := covering(l.segments, offset), offset
+	var cut segment.Cursor
+	if last := l.segments[kept]; offset > max(l.Start(), last.Base()) {
+		var err error
+		if cut, end, err = last.FindCut(offset, l.known()); err != nil {
+			return err
+		}
+	}
+	if end <= l.Start() {
+		end = min(offset, l.Start())
+		l.start.Store(end)
+		l.damage.Store(none)
+		l.producers = producers.Restore(l.producers.Below(end))
+		return l.cutAt(0, end)
+	}
+	if cut.Position > 0 {
+		if err := l.segments[kept].Cut(cut); err != nil {
+			return err
+		}
+		kept++
+	}
+	if l.damage.Load() >= end {
+		l.damage.Store(none)
+	}
+	if err := l.rollBackProducers(l.segments[:kept], end); err != nil {
+		return err
+	}
+	return l.cutAt(kept, end)
+}
+
+// Reset durably drops everything and restarts the log, empty, at start. producerState is a result
+// of ProducersBelow, or nil.
+func (l *Log) Reset(start int64, producerState []byte) error {
+	if start < 0 {
+		return fmt.Errorf("the log %s cannot restart at offset %d", l.dir, start)
+	}
+	var snapshot []producers.Producer
+	if len(producerState) > 0 {
+		if err := envelope.Open(producerState, &snapshot); err != nil {
+			return fmt.Errorf("reading the leader's producer state: %w", err)
+		}
+	}
+	return l.exclusively(func() error {
+		l.start.Store(start)
+		l.damage.Store(none)
+		l.cleaned.Store(none)
+		l.setEpochs(nil)
+		l.producers, l.progress = producers.Restore(snapshot), compaction.Progress{}
+		return l.store.fail(l.cutAt(0, start))
+	})
+}
+
+// ProducersBelow encodes the producer state for the offsets below offset, for another log's Reset.
+func (l *Log) ProducersBelow(offset int64) []byte {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return envelope.Seal(l.producers.Below(offset))
+}
+
+// cutAt keeps the first segments and continues in a new one at end. The state file announces the
+// cut before any batch goes, so a crash cannot leave a part of what was dropped.
+func (l *Log) cutAt(kept int, end int64) error {
+	dropped := l.segments[kept:]
+	l.segments = slices.Clone(l.segments[:kept])
+	l.cuts++
+	l.end.Store(end)
+	l.flushed.Store(min(l.Flushed(), end))
+	l.committed.Store(l.Committed())
+	l.setEpochs(l.epochs().Before(end))
+	l.progress.Clean = min(l.progress.Clean, end)
+
+	c, err := l.capture()
+	if err == nil {
+		c.Segments, c.Cutting = append(c.Segments, segment.Blank(end)), true
+		err = l.commit(c)
+	}
+	if err == nil {
+		err = l.removeSegments(dropped)
+	}
+	if err == nil {
+		err = l.finishCut()
+	}
+	if len(l.segments) == 0 { // after a failure, readers still need an active segment
+		l.segments = dropped
+	}
+	return err
+}
+
+// finishCut follows the removal of the dropped segments.
+func (l *Log) finishCut() error {
+	if len(l.segments) > 0 {
+		if err := errors.Join(l.active().Trim(), l.active().Sync()); err != nil {
+			return err
+		}
+	}
+	if err := l.addSegment(l.End()); err != nil {
+		return err
+	}
+	return l.saveLocked()
+}
+
+// rollBackProducers makes the producer state that of a log that ends at end, by replaying the
+// batches after the nearest snapshot.
+func (l *Log) rollBackProducers(segments []*segment.Segment, end int64) error {
+	if !l.producers.Reaches(end) {
+		return nil
+	}
+	snapshot, from, err := l.producerSnapshot(segments, end)
+	if err != nil {
+		return err
+	}
+	table, now := producers.Restore(snapshot), l.store.now()
+	for _, s := range segments {
+		if s.Info().Next <= from {
+			continue
+		}
+		err := replayProducers(s, from, &table, now)
+		if _, damaged := errors.AsType[*segment.Damage](err); damaged {
+			// What the current state knows below the cut is right, if not complete.
+			table = producers.Restore(l.producers.Below(end))
+			break
+		}
+		if err != nil {
+			return err
+		}
+	}
+	l.producers = table
+	return nil
+}
+
+// producerSnapshot finds the latest producer state recorded at or below end, and its offset.
+func (l *Log) producerSnapshot(segments []*segment.Segment, end int64) ([]producers.Producer, int64, error) {
+	var saved state
+	err := l.store.load(l.path(stateFile), &saved)
+	if err != nil && !lost(err) {
+		return nil, 0, err
+	}
+	usable, from := err == nil && saved.recoveryPoint() <= end, end
+	for _, s := range slices.Backward(segments) {
+		if from = s.Base(); usable && saved.recoveryPoint() >= from {
+			return saved.Producers, saved.recoveryPoint(), nil
+		}
+		if !s.Info().HasProducers {
+			return nil, from, nil
+		}
+		var snapshot []producers.Producer
+		if err := l.store.load(l.producersPath(from), &snapshot); !lost(err) {
+			return snapshot, from, err
+		}
+	}
+	return l.producers.Below(from), from, nil
+}
+
+func replayProducers(s *segment.Segment, from int64, table *producers.Table, now int64) error {
+	scan, err := s.ScanFrom(from, epochs.Known{})
+	if err != nil {
+		return err
+	}
+	defer scan.Close()
+	for scan.More() {
+		header, err := scan.Trusted()
+		if err != nil {
+			return err
+		}
+		table.Record(header, now)
+		scan.Skip(header)
+	}
+	return nil
+}
