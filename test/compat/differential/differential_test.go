@@ -1,0 +1,104 @@
+//go:build compat
+
+// Package differential_test sends the same requests to Ikada and to Apache
+// Kafka, at every version that Ikada advertises, and compares the answers.
+//
+// To cover an API, write functions that call session.check and add them to cases.
+// A difference fails the test unless docs/compatibility.md lists it.
+package differential_test
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"path"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/test/compat/internal/testbed"
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+// cases holds, for each API, the functions that run once per version and system.
+var cases = map[kmsg.Key][]func(*session){
+	kmsg.ApiVersions:            {apiVersions},
+	kmsg.ConsumerGroupDescribe:  {consumerGroupDescribe},
+	kmsg.ConsumerGroupHeartbeat: {heartbeatAlone, heartbeatRefused, heartbeatInPair, heartbeatStatic, heartbeatByRegex},
+	kmsg.CreateTopics:           {createTopics, createTopicsRefused},
+	kmsg.DeleteGroups:           {deleteGroups},
+	kmsg.DeleteRecords:          {deleteRecords},
+	kmsg.DeleteTopics:           {deleteTopics},
+	kmsg.DescribeCluster:        {describeCluster},
+	kmsg.DescribeConfigs:        {describeTopicConfigs, describeBrokerConfigs},
+	kmsg.DescribeGroups:         {describeGroups},
+	kmsg.Fetch:                  {fetch, fetchRefused, fetchSessions},
+	kmsg.FindCoordinator:        {findCoordinator},
+	kmsg.Heartbeat:              {heartbeat},
+	kmsg.InitProducerID:         {initProducerID},
+	kmsg.JoinGroup:              {joinAlone, joinRefused, joinInPair, joinStatic},
+	kmsg.LeaveGroup:             {leaveGroup},
+	kmsg.ListGroups:             {listGroups},
+	kmsg.ListOffsets:            {listOffsets},
+	kmsg.Metadata:               {metadata},
+	kmsg.OffsetCommit:           {commitWithoutMembers, commitAsClassicMember, commitAsConsumerMember},
+	kmsg.OffsetDelete:           {offsetDelete},
+	kmsg.OffsetFetch:            {offsetFetch},
+	kmsg.OffsetForLeaderEpoch:   {offsetForLeaderEpoch},
+	kmsg.Produce:                {produce, produceMalformed, produceAgainstTopicRules, produceIdempotently},
+	kmsg.SyncGroup:              {syncGroup},
+}
+
+func TestAnswersMatchKafka(t *testing.T) {
+	page := readPage(t)
+	subject, kafka := startSystem(t, testbed.System()), startSystem(t, harness.Kafka)
+	t.Run("documented versions", func(t *testing.T) {
+		assert.Equal(t, versionRows(subject, kafka), page.versionRows, "the table of APIs in %s", pagePath)
+	})
+	t.Run("API", func(t *testing.T) {
+		for _, key := range slices.Sorted(maps.Keys(subject.versions)) {
+			assert.NotEmpty(t, cases[key], "%s is advertised but has no cases", key.Name())
+			for version := subject.versions[key].min; version <= subject.versions[key].max; version++ {
+				for _, run := range cases[key] {
+					t.Run(fmt.Sprintf("%s/v%d/%s", key.Name(), version, nameOf(run)), func(t *testing.T) {
+						t.Parallel()
+						require.LessOrEqual(t, version, kafka.versions[key].max, "Kafka does not have this version")
+						ours := subject.play(t, kafka, key, version, run)
+						compare(t, page, ours, kafka.play(t, subject, key, version, run))
+					})
+				}
+			}
+		}
+	})
+	if wholeRun := !strings.Contains(flag.Lookup("test.run").Value.String(), "/"); wholeRun {
+		assert.Empty(t, page.unobserved(), "differences that %s lists but that do not occur", pagePath)
+	}
+}
+
+func compare(t *testing.T, page *page, ours, kafkas []step) {
+	require.Len(t, ours, len(kafkas), "steps")
+	for i, step := range ours {
+		for _, found := range diff("", step.answer, kafkas[i].answer) {
+			if !page.lists(step, found) {
+				t.Errorf("%s | %s | %s | Ikada: %s | Kafka: %s", step.api, step.label, found.field, found.ikada, found.kafka)
+			}
+		}
+	}
+}
+
+func nameOf(function any) string {
+	return strings.TrimPrefix(path.Ext(runtime.FuncForPC(reflect.ValueOf(function).Pointer()).Name()), ".")
+}
+
+func versionRows(subject, kafka *system) (rows [][]string) {
+	for _, key := range slices.Sorted(maps.Keys(subject.versions)) {
+		rows = append(rows, []string{fmt.Sprint(int(key)), key.Name(), subject.versions[key].String(), kafka.versions[key].String()})
+	}
+	return rows
+}

@@ -1,0 +1,77 @@
+//go:build compat
+
+package differential_test
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func describeGroupsRequest(groups ...string) *kmsg.DescribeGroupsRequest {
+	return &kmsg.DescribeGroupsRequest{Groups: groups}
+}
+
+// groupsOfEachKind creates a group in every state, and returns their names.
+func (s *session) groupsOfEachKind() []string {
+	rebalancing, empty := s.stable("rebalancing", nil), s.stable("empty", nil)
+	s.disturb(rebalancing)
+	s.must(empty.leave())
+	left := s.consuming("consumer-empty")
+	s.must(left.beat(leaving))
+	offsetsOnly := classicMember{group: s.named("offsets-only"), generation: -1}
+	s.must(s.commitRequest(offsetsOnly, sharedTopic, 0))
+	return []string{
+		s.stable("stable", new("instance")).group, s.joined("completing", nil).group, rebalancing.group, empty.group,
+		offsetsOnly.group, s.consuming("consumer").group, left.group,
+	}
+}
+
+// checkEachGroup asks about groups of each kind, and in the ways that must fail.
+func (s *session) checkEachGroup(request func(groups ...string) kmsg.Request) {
+	groups := s.groupsOfEachKind()
+	s.offCoordinator().check("wrong broker", request(groups[0]))
+	s.check("each kind of group", request(groups...))
+	s.check("unknown group", request(s.named("absent")))
+	s.check("no groups", request())
+}
+
+func describeGroups(s *session) {
+	s = s.onCoordinator()
+	s.checkEachGroup(func(groups ...string) kmsg.Request { return describeGroupsRequest(groups...) })
+	s.check("authorized operations", &kmsg.DescribeGroupsRequest{Groups: []string{s.named("stable")}, IncludeAuthorizedOperations: true})
+}
+
+func consumerGroupDescribe(s *session) {
+	s = s.onCoordinator()
+	s.checkEachGroup(func(groups ...string) kmsg.Request { return &kmsg.ConsumerGroupDescribeRequest{Groups: groups} })
+	s.check("empty group ID", &kmsg.ConsumerGroupDescribeRequest{Groups: []string{""}})
+	s.check("authorized operations", &kmsg.ConsumerGroupDescribeRequest{Groups: []string{s.named("consumer")}, IncludeAuthorizedOperations: true})
+}
+
+func deleteGroups(s *session) {
+	s = s.onCoordinator()
+	s.checkEachGroup(func(groups ...string) kmsg.Request { return &kmsg.DeleteGroupsRequest{Groups: groups} })
+	s.check("deleted group", describeGroupsRequest(s.named("empty")))
+	s.check("offsets of a deleted group", s.offsetFetchRequest(s.named("offsets-only"), sharedTopic, 0))
+}
+
+func listGroups(s *session) {
+	s.onCoordinator().groupsOfEachKind()
+	check := func(s *session, label string, request *kmsg.ListGroupsRequest) {
+		response := s.do(request).(*kmsg.ListGroupsResponse)
+		response.Groups = slices.DeleteFunc(response.Groups, func(g kmsg.ListGroupsResponseGroup) bool {
+			return !strings.HasPrefix(g.Group, s.prefix)
+		})
+		s.note(label, with(response, func(r *kmsg.ListGroupsResponse) { r.Groups = append([]kmsg.ListGroupsResponseGroup{}, r.Groups...) }))
+	}
+	check(s.offCoordinator(), "broker without groups", &kmsg.ListGroupsRequest{})
+	s = s.onCoordinator()
+	check(s, "all", &kmsg.ListGroupsRequest{})
+	check(s, "by state", &kmsg.ListGroupsRequest{StatesFilter: []string{"Stable", "empty"}})
+	check(s, "unknown state", &kmsg.ListGroupsRequest{StatesFilter: []string{"Asleep"}})
+	check(s, "by type", &kmsg.ListGroupsRequest{TypesFilter: []string{"Consumer"}})
+	check(s, "by state and type", &kmsg.ListGroupsRequest{StatesFilter: []string{"Empty"}, TypesFilter: []string{"classic"}})
+	check(s, "unknown type", &kmsg.ListGroupsRequest{TypesFilter: []string{"antique"}})
+}

@@ -1,0 +1,201 @@
+//go:build compat
+
+package differential_test
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/test/compat/internal/testbed"
+)
+
+const noAPI kmsg.Key = -1
+
+// session is one run of a case against one system.
+type session struct {
+	t             *testing.T
+	system, other *system
+	// Requests of api go at version, and all others at the highest version that both systems have.
+	api     kmsg.Key
+	version int16
+	broker  int32
+	prefix  string
+	*transcript
+}
+
+// transcript is shared by the copies of a session that address other brokers.
+type transcript struct {
+	steps    []step
+	topicIDs map[string][16]byte
+	aliases  map[any]string
+}
+
+// step is one answer to compare.
+type step struct {
+	api, label string
+	answer     any
+}
+
+// named returns a topic or group name that no other case or version uses.
+func (s *session) named(name string) string { return s.prefix + name }
+
+func (s *session) on(broker int32) *session {
+	moved := *s
+	moved.broker = broker
+	return &moved
+}
+
+func (s *session) onCoordinator() *session  { return s.on(s.system.coordinator) }
+func (s *session) offCoordinator() *session { return s.on(3 - s.system.coordinator) }
+
+// check sends a request and records the answer, or its absence, for comparison.
+func (s *session) check(label string, request kmsg.Request) kmsg.Response {
+	response, silence := s.send(request)()
+	if silence != "" {
+		s.record(kmsg.Key(request.Key()), label, silence)
+		return request.ResponseKind()
+	}
+	s.note(label, response)
+	return response
+}
+
+// note records an answer that the case has waited for or trimmed.
+func (s *session) note(label string, response kmsg.Response) {
+	s.record(kmsg.Key(response.Key()), label, s.normalise(response))
+}
+
+func (s *session) record(api kmsg.Key, label string, answer any) {
+	s.steps = append(s.steps, step{api.Name(), label, answer})
+}
+
+// do sends a request that must be answered, and records nothing.
+func (s *session) do(request kmsg.Request) kmsg.Response { return s.begin(request)() }
+
+// begin is do for a request whose answer depends on later ones.
+func (s *session) begin(request kmsg.Request) func() kmsg.Response {
+	receive := s.send(request)
+	return func() kmsg.Response {
+		response, silence := receive()
+		require.Empty(s.t, silence, "%s, asked %+v", s.system.System, request)
+		return response
+	}
+}
+
+// must is do for a request that has to succeed.
+func (s *session) must(request kmsg.Request) kmsg.Response {
+	response := s.do(request)
+	require.True(s.t, s.accepted(response), "%s refuses %+v: %+v", s.system.System, request, response)
+	return response
+}
+
+func (s *session) accepted(response kmsg.Response) bool {
+	// Normalising gives out aliases, which the number of attempts must not influence.
+	scratch := *s
+	scratch.transcript = &transcript{aliases: map[any]string{}}
+	return !holdsError(scratch.normalise(response))
+}
+
+// until repeats a request until its answer satisfies done.
+func (s *session) until(request kmsg.Request, done func(kmsg.Response) bool) kmsg.Response {
+	for deadline := time.Now().Add(testbed.Patience); ; time.Sleep(20 * time.Millisecond) {
+		response := s.do(request)
+		if done(response) {
+			return response
+		}
+		require.True(s.t, time.Now().Before(deadline), "%s keeps answering %+v with %+v", s.system.System, request, response)
+	}
+}
+
+func (s *session) untilAccepted(request kmsg.Request) kmsg.Response {
+	return s.until(request, s.accepted)
+}
+
+// versionOf returns the version that the session uses for an API.
+func (s *session) versionOf(api kmsg.Key) int16 {
+	if api == s.api {
+		return s.version
+	}
+	return min(s.system.versions[api].max, s.other.versions[api].max)
+}
+
+// send writes a request on a connection of its own. If the system has dropped the
+// version, it gets what that version can say at the lowest one that it has, and its
+// answer is cut down in the same way.
+func (s *session) send(request kmsg.Request) func() (response kmsg.Response, silence string) {
+	api := kmsg.Key(request.Key())
+	version := s.versionOf(api)
+	request.SetVersion(version)
+	sent := api.Request()
+	sent.SetVersion(version)
+	require.NoError(s.t, sent.ReadFrom(request.AppendTo(nil)))
+	sent.SetVersion(max(version, s.system.versions[api].min))
+
+	conn := s.dial(sent)
+	return func() (kmsg.Response, string) {
+		received := sent.ResponseKind()
+		if silence := s.receive(conn, received); silence != "" {
+			return nil, silence
+		}
+		received.SetVersion(version)
+		response := request.ResponseKind()
+		require.NoError(s.t, response.ReadFrom(received.AppendTo(nil)))
+		return response, ""
+	}
+}
+
+const requestID, probeID = 1, 2
+
+// dial writes a request. One that expects no answer is followed by a probe, to learn whether the connection lives.
+func (s *session) dial(request kmsg.Request) net.Conn {
+	conn, err := net.Dial("tcp", s.system.Broker(s.broker).Addr)
+	require.NoError(s.t, err)
+	s.t.Cleanup(func() { _ = conn.Close() })
+	require.NoError(s.t, conn.SetDeadline(time.Now().Add(testbed.Patience)))
+	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID("differential"))
+	frames := formatter.AppendRequest(nil, request, requestID)
+	if produce, ok := request.(*kmsg.ProduceRequest); ok && produce.Acks == 0 {
+		frames = append(frames, formatter.AppendRequest(nil, kmsg.NewPtrApiVersionsRequest(), probeID)...)
+	}
+	_, err = conn.Write(frames)
+	require.NoError(s.t, err)
+	return conn
+}
+
+// receive decodes the answer, or says what happened instead.
+func (s *session) receive(conn net.Conn, response kmsg.Response) (silence string) {
+	defer conn.Close()
+	var size uint32
+	err := binary.Read(conn, binary.BigEndian, &size)
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
+		return "hangs up"
+	}
+	what := strings.Join([]string{string(s.system.System), kmsg.NameForKey(response.Key())}, " answers ")
+	require.NoError(s.t, err, what)
+	frame := kbin.Reader{Src: make([]byte, size)}
+	_, err = io.ReadFull(conn, frame.Src)
+	require.NoError(s.t, err, what)
+	if frame.Int32() == probeID {
+		return "no answer"
+	}
+	if response.IsFlexible() && response.Key() != kmsg.ApiVersions.Int16() {
+		kmsg.SkipTags(&frame)
+	}
+	require.NoError(s.t, response.ReadFrom(frame.Src), what)
+	return ""
+}
+
+// with returns a value after changing it, so that a request and its one oddity fit on a line.
+func with[T any](value T, change func(T)) T {
+	change(value)
+	return value
+}

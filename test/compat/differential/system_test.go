@@ -1,0 +1,133 @@
+//go:build compat
+
+package differential_test
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+// Topics that every case may read and none may change.
+const (
+	// sharedTopic has two replicas. Broker 1 leads partition 0, which holds sharedBatches,
+	// and the empty partition 1. Broker 2 leads the empty partition 2.
+	sharedTopic = "shared"
+	// remoteTopic has one partition, on broker 2 alone.
+	remoteTopic = "remote"
+	// absentTopic is a legal name that nothing creates.
+	absentTopic = "absent"
+)
+
+var absentTopicID = [16]byte{0xab, 0x5e, 0x17}
+
+var commonSettings = map[string]string{
+	"group.initial.rebalance.delay.ms": "0",
+	// With one partition, one broker coordinates every group and the other none.
+	"offsets.topic.num.partitions":     "1",
+	"offsets.topic.replication.factor": "2",
+}
+
+// immediateAssignment makes Kafka assign within the heartbeat that changes a
+// group, so that its answers do not depend on timing.
+var immediateAssignment = map[string]string{
+	"group.consumer.assignment.interval.ms":  "0",
+	"group.consumer.assignor.offload.enable": "false",
+}
+
+type versionRange struct{ min, max int16 }
+
+func (r versionRange) String() string {
+	if r.min == r.max {
+		return fmt.Sprint(r.min)
+	}
+	return fmt.Sprintf("%d-%d", r.min, r.max)
+}
+
+// system is a cluster of two brokers: the fewest that can be asked about each other's work.
+type system struct {
+	*harness.Cluster
+	versions    map[kmsg.Key]versionRange
+	topicIDs    map[string][16]byte
+	coordinator int32
+}
+
+func startSystem(t *testing.T, kind harness.System) *system {
+	settings := maps.Clone(commonSettings)
+	if kind == harness.Kafka {
+		maps.Copy(settings, immediateAssignment)
+	}
+	y := &system{
+		Cluster:  harness.Run(t, harness.Options{System: kind, Brokers: 2, Settings: settings}),
+		versions: map[kmsg.Key]versionRange{kmsg.ApiVersions: {}},
+	}
+	y.play(t, y, noAPI, 0, func(s *session) {
+		for _, api := range s.do(kmsg.NewPtrApiVersionsRequest()).(*kmsg.ApiVersionsResponse).ApiKeys {
+			y.versions[kmsg.Key(api.ApiKey)] = versionRange{api.MinVersion, api.MaxVersion}
+		}
+		if kind == harness.Kafka {
+			// Kafka advertises Produce from 0 for librdkafka's sake, but hangs up on versions below 3.
+			y.versions[kmsg.Produce] = versionRange{3, y.versions[kmsg.Produce].max}
+		}
+		s.createTopic(sharedTopic, [][]int32{{1, 2}, {1, 2}, {2, 1}})
+		s.createTopic(remoteTopic, [][]int32{{2}})
+		s.fill(sharedTopic)
+		y.topicIDs = s.topicIDs
+		y.coordinator = s.awaitCoordinator()
+	})
+	return y
+}
+
+// play runs a case and returns the answers that it recorded.
+func (y *system) play(t *testing.T, other *system, api kmsg.Key, version int16, run func(*session)) []step {
+	record := &transcript{topicIDs: map[string][16]byte{absentTopic: absentTopicID}, aliases: map[any]string{}}
+	maps.Copy(record.topicIDs, y.topicIDs)
+	_, name, _ := strings.Cut(t.Name(), "/API/")
+	run(&session{
+		t: t, system: y, other: other, api: api, version: version, broker: 1,
+		prefix: strings.ReplaceAll(name, "/", "-") + "-", transcript: record,
+	})
+	return record.steps
+}
+
+// createTopic creates a topic that keeps records of any age, and waits until both
+// brokers know it and its leaders serve. Configs are given as name=value.
+func (s *session) createTopic(topic string, replicas [][]int32, configs ...string) string {
+	created := s.do(createRequest(withConfigs(assigned(topic, replicas...), append(configs, "retention.ms=-1")...)))
+	result := created.(*kmsg.CreateTopicsResponse).Topics[0]
+	require.NoError(s.t, kerr.ErrorForCode(result.ErrorCode), "%s creates %s", s.system.System, topic)
+	s.topicIDs[topic] = result.TopicID
+	for _, broker := range s.system.Brokers() {
+		s.on(broker.ID).untilAccepted(metadataRequest(topic))
+	}
+	for partition, brokers := range replicas {
+		s.on(brokers[0]).untilAccepted(listOffsetsRequest(topic, int32(partition), latest))
+	}
+	return topic
+}
+
+// ownTopic creates a topic for this case alone, with one partition on broker 1.
+func (s *session) ownTopic(name string, configs ...string) string {
+	return s.createTopic(s.named(name), [][]int32{{1}}, configs...)
+}
+
+// fill writes sharedBatches to partition 0.
+func (s *session) fill(topic string) {
+	for _, batch := range sharedBatches {
+		s.must(s.produceRequest(topic, 0, batch.encode()))
+	}
+}
+
+func (s *session) awaitCoordinator() int32 {
+	found := s.untilAccepted(findCoordinatorRequest(0, "any")).(*kmsg.FindCoordinatorResponse).Coordinators[0].NodeID
+	s.on(3 - found).untilAccepted(findCoordinatorRequest(0, "any"))
+	s.on(found).untilAccepted(s.offsetFetchRequest("any", sharedTopic, 0))
+	return found
+}

@@ -1,0 +1,77 @@
+//go:build compat
+
+// Package franzgo_test runs the tests that franz-go's authors wrote for their client against Ikada.
+package franzgo_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/test/compat/internal/testbed"
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+// records is how many records each chain of groups carries, in place of the authors' 500,000.
+const records = "20000"
+
+// notApplicable names the tests that are left out. Any other test that skips itself is a failure.
+var notApplicable = map[string]string{
+	"TestTxnEtl":                               "Ikada has no transactions",
+	"TestSCRAMAuth":                            "Ikada has no SASL",
+	"TestSCRAMAuthBadCredentials":              "Ikada has no SASL",
+	"TestOAuthAuth":                            "Ikada has no SASL",
+	"TestShareGroup":                           "Ikada has no share groups",
+	"TestShareGroupETL":                        "Ikada has no share groups",
+	"TestShareGroupAckOnClose":                 "Ikada has no share groups",
+	"TestShareGroupOffsetsAdmin":               "Ikada has no share groups",
+	"TestConsumeRegexShareSkipsInternal":       "Ikada has no share groups",
+	"TestIssueProduceBrokerTooOldFailsRecords": "it needs a broker that does not advertise Produce v2, as Ikada and Kafka do",
+}
+
+// mustPass guards against a run that passes by running nothing that matters.
+var mustPass = []string{
+	"TestClient_Produce", "TestGroupSimple", "Test848RegexBrokerResolves",
+	"TestGroupETL/range", "TestGroupETL/cooperative-sticky", "TestGroupETL/cooperative-sticky/static",
+	"TestGroupETL/range/848", "TestGroupETL/sticky/848", "TestGroupETL/sticky/848/static",
+}
+
+func TestFranzGoPassesItsOwnTests(t *testing.T) {
+	bed := testbed.Start(t, testbed.QuickGroups)
+	skipped := "^(" + strings.Join(slices.Sorted(maps.Keys(notApplicable)), "|") + ")$"
+	command := harness.Command(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=8m", "-parallel=8",
+		"-skip", skipped, "github.com/twmb/franz-go/pkg/kgo")
+	command.Env = append(command.Environ(), "KGO_SEEDS="+bed.Bootstrap(), "KGO_TEST_RECORDS="+records, "KGO_LOG_LEVEL=none")
+	var stderr strings.Builder
+	command.Stderr = &stderr
+	events, runErr := command.Output()
+
+	outcomes, outputs := readEvents(t, events)
+	for _, test := range slices.Sorted(maps.Keys(outcomes)) {
+		assert.Equal(t, "pass", outcomes[test], "%s\n%s", test, outputs[test])
+	}
+	assert.Subset(t, slices.Collect(maps.Keys(outcomes)), mustPass)
+	assert.NoError(t, runErr, &stderr)
+	t.Logf("%d tests and subtests ran", len(outcomes)-1)
+}
+
+// readEvents returns the last action and the end of the output of each test. The package itself is the test "".
+func readEvents(t *testing.T, events []byte) (outcomes, outputs map[string]string) {
+	outcomes, outputs = map[string]string{}, map[string]string{}
+	for decoder := json.NewDecoder(bytes.NewReader(events)); decoder.More(); {
+		var event struct{ Action, Test, Output string }
+		require.NoError(t, decoder.Decode(&event))
+		if event.Output == "" {
+			outcomes[event.Test] = event.Action
+		}
+		output := outputs[event.Test] + event.Output
+		outputs[event.Test] = output[max(0, len(output)-8<<10):]
+	}
+	return outcomes, outputs
+}
