@@ -57,7 +57,7 @@ type Partition struct {
 	Replicas []int32 `cbor:"2,keyasint"`
 	// Leader is in the ISR, or NoBroker.
 	Leader int32 `cbor:"3,keyasint"`
-	// LeaderEpoch rises whenever Leader changes.
+	// LeaderEpoch rises whenever Leader changes, or what a replica has told the leader is void.
 	LeaderEpoch int32 `cbor:"4,keyasint,omitempty"`
 	// Epoch rises with every change to this record.
 	Epoch int32   `cbor:"5,keyasint,omitempty"`

@@ -112,7 +112,7 @@ func (t *topicCreator) create(c creation) (TopicResult, error) {
 	if d.image.DeletedTopic(c.ID) != nil { // created by an earlier copy of the request, and deleted since
 		return TopicResult{ID: c.ID, Name: name, Partitions: c.Topic.Partitions, ReplicationFactor: c.Topic.ReplicationFactor}, nil
 	}
-	if err := cmp.Or(checkTopicName(name), checkNameIsFree(d.image, name)); err != nil {
+	if err := cmp.Or(CheckTopicName(name), checkNameIsFree(d.image, name)); err != nil {
 		return TopicResult{}, err
 	}
 	overrides, err := config.CheckTopic(c.Topic.Configs)

@@ -52,8 +52,8 @@ func mayBeInSync(d *draft, partition *metadata.Partition, member metadata.ISRMem
 	return current && d.live(member.Broker)
 }
 
-// loseReplica raises the partition epoch in any case, which voids a request to add the replica
-// that was made before the loss.
+// loseReplica raises both epochs in any case. That voids the replica's fetches from before the
+// loss, and any request to add it that rests on them.
 func loseReplica(d *draft, broker int32, key metadata.PartitionKey) metadata.Record {
 	partition := d.image.Partition(key)
 	if partition == nil || !slices.Contains(partition.Replicas, broker) {
@@ -62,5 +62,7 @@ func loseReplica(d *draft, broker int32, key metadata.PartitionKey) metadata.Rec
 	r := revise(partition)
 	r.distrust(broker)
 	r.elect(d.live)
-	return metadata.Record{Partition: r.finish()}
+	next := r.finish()
+	next.LeaderEpoch = partition.LeaderEpoch + 1
+	return metadata.Record{Partition: next}
 }

@@ -49,7 +49,8 @@ func checkAssignment(d *draft, assignment [][]int32) error {
 	return nil
 }
 
-func checkTopicName(name string) error {
+// CheckTopicName refuses a name that no topic can have.
+func CheckTopicName(name string) error {
 	illegal := func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._-", r)
 	}

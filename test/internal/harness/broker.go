@@ -11,6 +11,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/ikada-io/ikada/internal/testport"
 )
 
 // The limits are generous: they end a hang, and assert nothing about speed.
@@ -32,7 +34,7 @@ type Broker struct {
 
 	cluster *Cluster
 	dir     string
-	ports   portBlock
+	ports   testport.Block
 
 	mu   sync.Mutex
 	runs []*process // every launch so far; only the last can be running

@@ -18,6 +18,8 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/ikada-io/ikada/internal/testport"
 )
 
 // System names a broker implementation.
@@ -93,7 +95,7 @@ func New(opts Options) (*Cluster, error) {
 
 // Add lays out one more broker, which joins the cluster when it is started.
 func (c *Cluster) Add() (*Broker, error) {
-	ports, err := reservePorts()
+	ports, err := testport.Reserve()
 	if err != nil {
 		return nil, err
 	}
@@ -103,9 +105,9 @@ func (c *Cluster) Add() (*Broker, error) {
 	dir := filepath.Join(c.dir, fmt.Sprintf("broker-%d", id))
 	b := &Broker{
 		ID:          id,
-		Addr:        ports.addr(0),
-		ClusterAddr: ports.addr(1),
-		HTTPAddr:    ports.addr(2),
+		Addr:        ports.Addr(0),
+		ClusterAddr: ports.Addr(1),
+		HTTPAddr:    ports.Addr(2),
 		DataDir:     filepath.Join(dir, "data"),
 		Settings:    map[string]string{},
 		cluster:     c,
@@ -181,7 +183,7 @@ func (c *Cluster) Close() error {
 }
 
 func (c *Cluster) releasePorts() error {
-	return c.each(func(b *Broker) error { return b.ports.release() })
+	return c.each(func(b *Broker) error { return b.ports.Release() })
 }
 
 // each runs action on all brokers concurrently.

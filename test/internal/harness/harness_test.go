@@ -2,7 +2,6 @@ package harness
 
 import (
 	"errors"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,20 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
-
-func TestPortBlockHasOneHolder(t *testing.T) {
-	block, err := reservePorts()
-	require.NoError(t, err)
-	_, err = claimBlock(block.guardPort)
-	require.Error(t, err)
-
-	outsider, err := net.Listen("tcp", block.addr(portsPerBroker-1))
-	require.NoError(t, err)
-	defer outsider.Close()
-	require.NoError(t, block.release())
-	_, err = claimBlock(block.guardPort)
-	require.Error(t, err, "one of the block's ports is in use")
-}
 
 func TestCheckReportsCrashesAndUnaskedExits(t *testing.T) {
 	for script, want := range map[string]string{

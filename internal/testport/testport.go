@@ -1,4 +1,5 @@
-package harness
+// Package testport gives tests loopback ports that stay theirs while a broker is down.
+package testport
 
 import (
 	"errors"
@@ -15,33 +16,34 @@ const (
 	portsPerBroker = 3
 )
 
-// A portBlock is a broker's ports, preceded by a guard port. Listening on the
+// A Block is a broker's ports, preceded by a guard port. Listening on the
 // guard claims the block against other processes, and the claim ends with its holder.
-type portBlock struct {
+type Block struct {
 	guard     net.Listener
 	guardPort int
 }
 
-func reservePorts() (portBlock, error) {
+// Reserve claims a free Block.
+func Reserve() (Block, error) {
 	var err error
 	for _, index := range rand.Perm(blockCount) {
-		var block portBlock
+		var block Block
 		if block, err = claimBlock(firstPort + index*(1+portsPerBroker)); err == nil {
 			return block, nil
 		}
 	}
-	return portBlock{}, fmt.Errorf("no free ports from %d up: %w", firstPort, err)
+	return Block{}, fmt.Errorf("no free ports from %d up: %w", firstPort, err)
 }
 
-func claimBlock(guardPort int) (portBlock, error) {
+func claimBlock(guardPort int) (Block, error) {
 	guard, err := net.Listen("tcp", loopback(guardPort))
 	if err != nil {
-		return portBlock{}, err
+		return Block{}, err
 	}
-	block := portBlock{guard, guardPort}
+	block := Block{guard, guardPort}
 	for i := range portsPerBroker {
-		if err := checkFree(block.addr(i)); err != nil {
-			return portBlock{}, errors.Join(err, block.release())
+		if err := checkFree(block.Addr(i)); err != nil {
+			return Block{}, errors.Join(err, block.Release())
 		}
 	}
 	return block, nil
@@ -56,8 +58,10 @@ func checkFree(addr string) error {
 	return listener.Close()
 }
 
-func (p portBlock) addr(i int) string { return loopback(p.guardPort + 1 + i) }
+// Addr is the address of port i, from 0 to 2.
+func (p Block) Addr(i int) string { return loopback(p.guardPort + 1 + i) }
 
-func (p portBlock) release() error { return p.guard.Close() }
+// Release ends the claim.
+func (p Block) Release() error { return p.guard.Close() }
 
 func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }

@@ -1,0 +1,112 @@
+// Package broker runs an Ikada broker, in the ikada command or inside another program.
+package broker
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/config"
+)
+
+// Config says where a broker's settings come from. The zero value gives the defaults.
+type Config struct {
+	// File is the path of a server.properties file.
+	File string
+	// Environment holds NAME=value entries, as from os.Environ. The IKADA_* ones override File.
+	Environment []string
+	// Settings override both, by the names that the file uses.
+	Settings map[string]string
+	// Logger gets the broker's log. Nil discards it.
+	Logger *zap.Logger
+}
+
+// Broker is one running broker.
+type Broker struct {
+	addr string
+	// stop ends the broker's life with a cause: errStopRequested, or what went wrong.
+	stop  context.CancelCauseFunc
+	ready chan struct{}
+	done  chan struct{}
+	err   error // set before done is closed
+
+	mu      sync.Mutex
+	unready string
+}
+
+var errStopRequested = errors.New("the broker was stopped")
+
+// Start checks the settings, locks and recovers the data directories and binds the ports. The
+// broker then finds its cluster in the background; WaitReady says when it has.
+func Start(c Config) (*Broker, error) {
+	log := c.Logger
+	if log == nil {
+		log = zap.NewNop()
+	}
+	settings, err := config.Load(config.Sources{File: c.File, Environment: c.Environment, Overrides: c.Settings})
+	if err != nil {
+		return nil, err
+	}
+	for _, notice := range settings.Notices() {
+		if notice.Warning {
+			log.Warn(notice.Text)
+		} else {
+			log.Info(notice.Text)
+		}
+	}
+	life, stop := context.WithCancelCause(context.Background())
+	b := &Broker{stop: stop, ready: make(chan struct{}), done: make(chan struct{}), unready: "recovering the logs"}
+	p := &parts{broker: b, settings: settings, log: log, joined: make(chan struct{}), life: life}
+	if err := p.open(); err != nil {
+		stop(err)
+		_ = p.close(false) // the first error is the one that explains
+		return nil, err
+	}
+	go func() {
+		defer close(b.done)
+		b.err = p.run()
+	}()
+	return b, nil
+}
+
+// Addr is the address that the broker advertises for its first listener.
+func (b *Broker) Addr() string { return b.addr }
+
+// WaitReady returns once the broker serves clients, is current in Raft, the voter set is
+// complete and its replicas are in sync. From then on it is safe to restart the next broker.
+func (b *Broker) WaitReady(ctx context.Context) error {
+	select {
+	case <-b.ready:
+		return nil
+	case <-b.done:
+		if b.err != nil {
+			return b.err
+		}
+		return errStopRequested
+	case <-ctx.Done():
+		return errors.Join(errors.New("not ready: "+b.unreadyBecause()), ctx.Err())
+	}
+}
+
+// Stop hands the broker's partitions and the controller's role to others, answers the requests
+// in flight, flushes and returns. It is safe to repeat.
+func (b *Broker) Stop() error {
+	b.stop(errStopRequested)
+	<-b.done
+	return b.err
+}
+
+// Done is closed when the broker has stopped, on request or because it failed.
+func (b *Broker) Done() <-chan struct{} { return b.done }
+
+// Err is why the broker failed. It is nil while it runs, and after a clean stop.
+func (b *Broker) Err() error {
+	select {
+	case <-b.done:
+		return b.err
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,46 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/replication"
+)
+
+// maxCoordinatorBatch bounds what a coordinator writes at once, such as a large group's assignment.
+const maxCoordinatorBatch = 16 << 20
+
+// coordinatorLog is a partition of an internal topic as its coordinator sees it.
+type coordinatorLog struct{ leader *replication.Leader }
+
+func (l coordinatorLog) Append(b batch.Batch) (int64, error) {
+	if len(b) > maxCoordinatorBatch {
+		return 0, refusal.New(kerr.MessageTooLarge, "the change takes %d bytes, and the limit is %d", len(b), maxCoordinatorBatch)
+	}
+	var wakeups replication.Wakeups
+	defer wakeups.Send()
+	appended, err := l.leader.Append(b, replication.AckAll, &wakeups)
+	return appended.End, err
+}
+
+func (l coordinatorLog) AwaitCommitted(ctx context.Context, end int64) error {
+	if !l.leader.Current() {
+		return kerr.NotLeaderForPartition
+	}
+	return l.leader.Await(ctx, end, replication.AckAll)
+}
+
+func (l coordinatorLog) Bounds() (start, end int64) { return l.leader.Start(), l.leader.End() }
+
+func (l coordinatorLog) Read(offset int64, maxBytes int) ([]byte, error) {
+	records, err := l.leader.Read(offset, l.leader.End(), maxBytes, true)
+	if err != nil || records.Len() == 0 {
+		return nil, err
+	}
+	defer records.Release()
+	data := make([]byte, records.Len())
+	return data, records.ReadInto(data)
+}

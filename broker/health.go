@@ -1,0 +1,92 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// voterCheckInterval is for the parts of readiness that no metadata change announces.
+const voterCheckInterval = 25 * time.Millisecond
+
+func (p *parts) serveHTTP(address string) error {
+	if address == "" {
+		return nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("http.listen: %w", err)
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /health/live", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "live") })
+	routes.HandleFunc("GET /health/ready", func(w http.ResponseWriter, _ *http.Request) {
+		if reason := p.broker.unreadyBecause(); reason != "" {
+			http.Error(w, "not ready: "+reason, http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ready")
+	})
+	p.http = &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: zap.NewStdLog(p.log.Named("http"))}
+	p.httpServer.Go(func() { _ = p.http.Serve(listener) })
+	return nil
+}
+
+func (b *Broker) setUnready(reason string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.unready = reason
+}
+
+func (b *Broker) unreadyBecause() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.unready
+}
+
+// awaitReady latches readiness: a broker that falls behind later is not one to restart.
+func (p *parts) awaitReady(ctx context.Context) error {
+	ticker := time.NewTicker(voterCheckInterval)
+	defer ticker.Stop()
+	var checked *metadata.Image
+	var lagging string
+	for {
+		if image := p.node.Image(); image != checked {
+			checked, lagging = image, outOfSync(image, p.self.ID)
+		}
+		reason := p.node.Unready()
+		if reason == "" {
+			reason = lagging
+		}
+		p.broker.setUnready(reason)
+		if reason == "" {
+			p.log.Info("ready")
+			close(p.broker.ready)
+			return nil
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func outOfSync(image *metadata.Image, self int32) string {
+	count := 0
+	for p := range image.Partitions() {
+		if p.Leader != metadata.NoBroker && slices.Contains(p.Replicas, self) && !slices.Contains(p.ISR, self) {
+			count++
+		}
+	}
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("catching up on %d partitions", count)
+}

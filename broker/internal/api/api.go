@@ -1,0 +1,138 @@
+// Package api answers Kafka's requests, one file each: take the decoded request apart, call
+// the package that does the work, and fill in the response.
+package api
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/group"
+	"github.com/ikada-io/ikada/broker/internal/membership"
+	"github.com/ikada-io/ikada/broker/internal/wire"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// Service is the running broker as requests see it. Its exported fields are all required.
+type Service struct {
+	Self     *metadata.Broker
+	Node     *membership.Node
+	Store    *storage.Store
+	Replicas *replication.Manager
+	Groups   *group.Coordinator
+	Logger   *zap.Logger
+
+	producerIDs       producerIDs
+	openFetchSessions atomic.Int32
+}
+
+// session is one client connection.
+type session struct {
+	*Service
+	client wire.Client
+	// clientID is that of the request being answered.
+	clientID string
+
+	wakeups       replication.Wakeups
+	failures      failures
+	fetchSessions []*fetchSession
+	warnedLegacy  bool
+}
+
+// Open starts the session of a new connection.
+func (s *Service) Open(client wire.Client) wire.Session {
+	return &session{Service: s, client: client}
+}
+
+func (s *session) Answer(ctx context.Context, request *wire.Request, reply *splice.Message) error {
+	s.clientID = request.ClientID
+	return routes[kmsg.Key(request.Body.Key())].answer(s, ctx, request.Body, reply)
+}
+
+func (s *session) Pause() { s.wakeups.Send() }
+
+func (s *session) Close() {
+	for len(s.fetchSessions) > 0 {
+		s.closeFetchSession(s.fetchSessions[0].id)
+	}
+}
+
+func (s *Service) settings() *config.Settings { return s.Replicas.Settings() }
+
+// leader finds the named partition if this broker leads it in leaderEpoch, or in any for -1.
+func (s *Service) leader(ctx context.Context, topicName string, partition, leaderEpoch int32) (*replication.Leader, error) {
+	topic := s.Node.Image().TopicNamed(topicName)
+	if topic == nil {
+		return nil, kerr.UnknownTopicOrPartition
+	}
+	return s.Replicas.Leader(ctx, metadata.PartitionKey{Topic: topic.ID, Index: partition}, leaderEpoch)
+}
+
+// endpoint is where this session's client reaches a broker, unless that is fenced.
+func (s *session) endpoint(broker *metadata.Broker) (metadata.Endpoint, bool) {
+	if broker == nil || broker.State == metadata.Fenced {
+		return metadata.Endpoint{}, false
+	}
+	return broker.Endpoint(s.client.Listener)
+}
+
+// controllerID names a broker for admin clients to wait for and send to. Any will do, since
+// each forwards, so this one stands in while there is no controller that clients can reach.
+func (s *session) controllerID(image *metadata.Image) int32 {
+	id := s.Node.ControllerID()
+	if _, listed := s.endpoint(image.Broker(id)); listed {
+		return id
+	}
+	return s.Self.ID
+}
+
+// controllerWait is how long a request without a timeout of its own waits for the controller.
+const controllerWait = 5 * time.Second
+
+// withTimeout applies a request's timeout. Clients send 0 to mean "do not wait for the other
+// brokers", and still expect the change to be made.
+func withTimeout(ctx context.Context, millis int32) (context.Context, context.CancelFunc) {
+	if millis <= 0 {
+		return context.WithTimeout(ctx, controllerWait)
+	}
+	return context.WithTimeout(ctx, time.Duration(millis)*time.Millisecond)
+}
+
+// nullable sends empty text as null.
+func nullable(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+// clientHost is the client's address as Kafka's tools show it.
+func (s *session) clientHost() string {
+	address := s.client.Address.String()
+	return "/" + strings.Trim(address[:strings.LastIndexByte(address, ':')], "[]")
+}
+
+// operations is a set of ACL operations as a response's bit field.
+func operations(allowed ...kmsg.ACLOperation) (bits int32) {
+	for _, operation := range allowed {
+		bits |= 1 << operation
+	}
+	return bits
+}
+
+// Without an authorizer everyone may do everything that applies to a resource.
+var (
+	topicOperations = operations(kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate, kmsg.ACLOperationDelete,
+		kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs)
+	clusterOperations = operations(kmsg.ACLOperationCreate, kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationClusterAction,
+		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs, kmsg.ACLOperationIdempotentWrite)
+)

@@ -1,0 +1,83 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+func (s *session) createTopics(ctx context.Context, request *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
+	response := kmsg.NewPtrCreateTopicsResponse()
+	refuse := func(name string, err error) {
+		result := kmsg.NewCreateTopicsResponseTopic()
+		result.Topic, result.ErrorCode, result.ErrorMessage = name, refusal.Code(err), refusal.Message(err)
+		response.Topics = append(response.Topics, result)
+	}
+	var topics []controller.NewTopic
+	for asked, repeated := range distinct(request.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }) {
+		topic, err := newTopic(asked)
+		switch {
+		case repeated:
+			refuse(asked.Topic, errRepeatedTopic)
+		case err != nil:
+			refuse(asked.Topic, err)
+		default:
+			topics = append(topics, topic)
+		}
+	}
+	if len(topics) == 0 {
+		return response
+	}
+	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
+	defer cancel()
+	results, err := s.Node.Controller().CreateTopics(ctx, topics, request.ValidateOnly)
+	for i, topic := range topics {
+		switch {
+		case err != nil:
+			refuse(topic.Name, err)
+		case results[i].Refusal != nil:
+			refuse(topic.Name, results[i].Refusal)
+		default:
+			response.Topics = append(response.Topics, s.createdTopic(topic, results[i]))
+		}
+	}
+	return response
+}
+
+func newTopic(asked kmsg.CreateTopicsRequestTopic) (controller.NewTopic, error) {
+	topic := controller.NewTopic{Name: asked.Topic, Partitions: asked.NumPartitions, ReplicationFactor: asked.ReplicationFactor}
+	if count := len(asked.ReplicaAssignment); count > 0 {
+		topic.Assignment = make([][]int32, count)
+		for _, a := range asked.ReplicaAssignment {
+			if a.Partition < 0 || int(a.Partition) >= count || topic.Assignment[a.Partition] != nil {
+				return topic, refusal.New(kerr.InvalidReplicaAssignment, "the assignment must name each of the partitions 0 to %d once", count-1)
+			}
+			topic.Assignment[a.Partition] = append([]int32{}, a.Replicas...)
+		}
+	}
+	topic.Configs = make(map[string]string, len(asked.Configs))
+	for _, c := range asked.Configs {
+		if c.Value == nil {
+			return topic, refusal.New(kerr.InvalidConfig, "the setting %q has no value", c.Name)
+		}
+		topic.Configs[c.Name] = *c.Value
+	}
+	return topic, nil
+}
+
+func (s *session) createdTopic(topic controller.NewTopic, created controller.TopicResult) kmsg.CreateTopicsResponseTopic {
+	result := kmsg.CreateTopicsResponseTopic{
+		Topic: topic.Name, TopicID: created.ID, NumPartitions: created.Partitions, ReplicationFactor: created.ReplicationFactor,
+	}
+	overrides, _ := config.CheckTopic(topic.Configs) // the controller has accepted them
+	for _, entry := range s.describeTopic(overrides, int(created.ReplicationFactor)) {
+		result.Configs = append(result.Configs,
+			kmsg.CreateTopicsResponseTopicConfig{Name: entry.Name, Value: entryValue(entry), ReadOnly: entry.ReadOnly, Source: int8(entry.Source)})
+	}
+	return result
+}

@@ -1,0 +1,69 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func (s *session) deleteTopics(ctx context.Context, request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
+	response := kmsg.NewPtrDeleteTopicsResponse()
+	add := func(topic controller.TopicRef, err error) {
+		result := kmsg.DeleteTopicsResponseTopic{Topic: &topic.Name, TopicID: topic.ID, ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)}
+		if request.Version >= 6 {
+			result.Topic = nullable(topic.Name)
+		}
+		if request.Version < 3 && result.ErrorCode == kerr.TopicDeletionDisabled.Code {
+			result.ErrorCode = kerr.InvalidRequest.Code
+		}
+		response.Topics = append(response.Topics, result)
+	}
+	var topics []controller.TopicRef
+	for topic, repeated := range distinct(doomedTopics(request), func(t controller.TopicRef) controller.TopicRef { return t }) {
+		switch {
+		case repeated:
+			add(topic, errRepeatedTopic)
+		case request.Version >= 6 && (topic.Name == "") == (topic.ID == metadata.TopicID{}):
+			add(topic, refusal.New(kerr.InvalidRequest, "a topic must be given by its name or by its ID, and not by both"))
+		default:
+			topics = append(topics, topic)
+		}
+	}
+	if len(topics) == 0 {
+		return response
+	}
+	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
+	defer cancel()
+	results, err := s.Node.Controller().DeleteTopics(ctx, topics)
+	for i, topic := range topics {
+		switch {
+		case err != nil:
+			add(topic, err)
+		case results[i].Refusal != nil:
+			add(topic, results[i].Refusal)
+		default:
+			add(controller.TopicRef{Name: results[i].Name, ID: results[i].ID}, nil)
+		}
+	}
+	return response
+}
+
+func doomedTopics(request *kmsg.DeleteTopicsRequest) []controller.TopicRef {
+	var topics []controller.TopicRef
+	for _, name := range request.TopicNames {
+		topics = append(topics, controller.TopicRef{Name: name})
+	}
+	for _, asked := range request.Topics {
+		topic := controller.TopicRef{ID: asked.TopicID}
+		if asked.Topic != nil {
+			topic.Name = *asked.Topic
+		}
+		topics = append(topics, topic)
+	}
+	return topics
+}

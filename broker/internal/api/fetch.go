@@ -1,0 +1,116 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// fetched is what one partition has for a fetch.
+type fetched struct {
+	err                     error
+	records                 storage.Slice
+	highWatermark, logStart int64
+	// diverged says that the consumer has read records that the log no longer has; matchEpoch
+	// and matchEnd then say where they part.
+	diverged   bool
+	matchEpoch int32
+	matchEnd   int64
+}
+
+func (s *session) fetch(ctx context.Context, body kmsg.Request, reply *splice.Message) error {
+	request := body.(*kmsg.FetchRequest)
+	f, full, err := s.openFetch(request)
+	if err != nil {
+		return encodeFetch(reply, request, 0, err, nil)
+	}
+	if f.id == 0 {
+		defer f.close()
+	}
+	var timeout <-chan time.Time
+	for waiting := request.MaxWaitMillis > 0; !s.readActive(ctx, f, request) && waiting; {
+		if timeout == nil {
+			timeout = time.After(time.Duration(request.MaxWaitMillis) * time.Millisecond)
+		}
+		f.releaseRecords() // a wait pins no file
+		select {
+		case <-f.watch.Ready():
+		case <-timeout:
+			waiting = false
+		case <-ctx.Done():
+			waiting = false
+		}
+	}
+	err = encodeFetch(reply, request, f.id, nil, f.answered(full))
+	f.settle()
+	return err
+}
+
+// readActive reads the partitions that may have something to say, and reports whether the
+// fetch should be answered now.
+func (s *session) readActive(ctx context.Context, f *fetchSession, request *kmsg.FetchRequest) bool {
+	f.takeNews()
+	room := int(min(request.MaxBytes, config.FetchMaxBytes.Get(s.settings())))
+	total, urgent := 0, len(f.slots) == 0
+	for _, slot := range f.active {
+		// The first batch of a response is sent whatever its size, or a consumer could be stuck.
+		slot.result = s.read(ctx, f, slot, request.Version, max(0, min(int(slot.maxBytes), room-total)), total == 0)
+		r := &slot.result
+		total += r.records.Len()
+		// Waiting for more is pointless where a limit, or the end of a file, cut the read short.
+		cutShort := r.records.Len() > 0 && r.records.Next() < r.highWatermark
+		urgent = urgent || r.err != nil || r.diverged || cutShort
+	}
+	return urgent || total >= int(request.MinBytes)
+}
+
+func (s *session) read(ctx context.Context, f *fetchSession, slot *fetchSlot, version int16, maxBytes int, atLeastOne bool) fetched {
+	failure := func(err error) fetched {
+		if version < 6 && errors.Is(err, kerr.KafkaStorageError) {
+			err = kerr.NotLeaderForPartition
+		}
+		return fetched{err: err, highWatermark: -1, logStart: -1}
+	}
+	image := s.Node.Image()
+	topic, unknown := image.Topic(slot.topicID), kerr.UnknownTopicID
+	if version < firstFetchByID {
+		topic, unknown = image.TopicNamed(slot.topic), kerr.UnknownTopicOrPartition
+	}
+	if topic == nil {
+		return failure(unknown)
+	}
+	leader, err := s.Replicas.Leader(ctx, metadata.PartitionKey{Topic: topic.ID, Index: slot.partition}, slot.leaderEpoch)
+	if err != nil {
+		return failure(err)
+	}
+	if version < 10 && leader.Settings().Compression == "zstd" {
+		return failure(kerr.UnsupportedCompressionType)
+	}
+	f.watchLeader(slot, leader)
+	var result fetched
+	if slot.lastEpoch >= 0 {
+		if result.matchEpoch, result.matchEnd, err = leader.EndOfEpoch(slot.lastEpoch); err != nil {
+			return failure(err)
+		}
+		if result.matchEnd < 0 || slot.offset < leader.Start() {
+			return failure(kerr.OffsetOutOfRange)
+		}
+		result.diverged = result.matchEpoch < slot.lastEpoch || result.matchEnd < slot.offset
+	}
+	if !result.diverged {
+		if result.records, err = leader.Read(slot.offset, leader.HighWatermark(), maxBytes, atLeastOne); err != nil {
+			return failure(err)
+		}
+	}
+	// Read after the records: some clients ignore records at or above the high watermark.
+	result.highWatermark, result.logStart = leader.HighWatermark(), leader.Start()
+	return result
+}

@@ -1,0 +1,112 @@
+package api
+
+import (
+	"cmp"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/splice"
+)
+
+// fetchEncoder writes a Fetch response by hand, because the codec would copy the records.
+type fetchEncoder struct {
+	*splice.Message
+	version       int16
+	flexible      bool
+	readCommitted bool
+}
+
+// encodeFetch takes over the records of slots, even if it fails.
+func encodeFetch(reply *splice.Message, request *kmsg.FetchRequest, sessionID int32, refused error, slots []*fetchSlot) error {
+	e := fetchEncoder{reply, request.Version, request.IsFlexible(), request.IsolationLevel == 1}
+	e.Bytes = kbin.AppendInt32(e.Bytes, 0) // throttle time
+	if e.version >= 7 {
+		e.Bytes = kbin.AppendInt32(kbin.AppendInt16(e.Bytes, refusal.Code(refused)), sessionID)
+	}
+	topics := 0
+	for rest := slots; len(rest) > 0; rest = rest[sameTopic(rest):] {
+		topics++
+	}
+	e.length(topics)
+	var err error
+	for len(slots) > 0 {
+		n := sameTopic(slots)
+		e.topic(slots[0])
+		e.length(n)
+		for _, slot := range slots[:n] {
+			err = cmp.Or(err, e.partition(slot))
+		}
+		e.noTags()
+		slots = slots[n:]
+	}
+	e.noTags()
+	return err
+}
+
+// sameTopic counts the leading slots of the first one's topic.
+func sameTopic(slots []*fetchSlot) int {
+	n := 1
+	for n < len(slots) && slots[n].topic == slots[0].topic && slots[n].topicID == slots[0].topicID {
+		n++
+	}
+	return n
+}
+
+func (e fetchEncoder) topic(slot *fetchSlot) {
+	switch {
+	case e.version >= firstFetchByID:
+		e.Bytes = kbin.AppendUuid(e.Bytes, slot.topicID)
+	case e.flexible:
+		e.Bytes = kbin.AppendCompactString(e.Bytes, slot.topic)
+	default:
+		e.Bytes = kbin.AppendString(e.Bytes, slot.topic)
+	}
+}
+
+func (e fetchEncoder) partition(slot *fetchSlot) error {
+	r := &slot.result
+	e.Bytes = kbin.AppendInt32(e.Bytes, slot.partition)
+	e.Bytes = kbin.AppendInt16(e.Bytes, refusal.Code(r.err))
+	e.Bytes = kbin.AppendInt64(e.Bytes, r.highWatermark)
+	e.Bytes = kbin.AppendInt64(e.Bytes, r.highWatermark) // the last stable offset
+	if e.version >= 5 {
+		e.Bytes = kbin.AppendInt64(e.Bytes, r.logStart)
+	}
+	// The aborted transactions, which are null for those who read them anyway.
+	if e.readCommitted && r.err == nil {
+		e.length(0)
+	} else {
+		e.length(-1)
+	}
+	if e.version >= 11 {
+		e.Bytes = kbin.AppendInt32(e.Bytes, -1) // no preferred read replica
+	}
+	e.length(r.records.Len()) // never null, which librdkafka rejects
+	err := e.AppendRecords(r.records)
+	if !r.diverged {
+		e.noTags()
+		return err
+	}
+	const tags, divergingEpochTag, divergingEpochSize = 1, 0, 13
+	e.Bytes = append(e.Bytes, tags, divergingEpochTag, divergingEpochSize)
+	e.Bytes = kbin.AppendInt64(kbin.AppendInt32(e.Bytes, r.matchEpoch), r.matchEnd)
+	e.noTags()
+	return err
+}
+
+// length begins an array or a run of bytes; -1 is null.
+func (e fetchEncoder) length(n int) {
+	if e.flexible {
+		e.Bytes = kbin.AppendUvarint(e.Bytes, uint32(n+1))
+	} else {
+		e.Bytes = kbin.AppendInt32(e.Bytes, int32(n))
+	}
+}
+
+func (e fetchEncoder) noTags() {
+	if e.flexible {
+		e.Bytes = append(e.Bytes, 0)
+	}
+}

@@ -1,0 +1,51 @@
+package api
+
+import (
+	"context"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+// producerIDs is the unused part of the block that the controller gave this process.
+type producerIDs struct {
+	mu        sync.Mutex
+	next, end int64
+}
+
+func (s *session) initProducerID(ctx context.Context, request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
+	response := &kmsg.InitProducerIDResponse{ProducerID: -1, ProducerEpoch: -1}
+	switch id := request.TransactionalID; {
+	case id != nil && *id == "", (request.ProducerID == -1) != (request.ProducerEpoch == -1):
+		response.ErrorCode = kerr.InvalidRequest.Code
+	case id != nil:
+		response.ErrorCode = refusal.Code(errNoTransactions)
+	default:
+		if id, err := s.newProducerID(ctx); err != nil {
+			response.ErrorCode = kerr.CoordinatorLoadInProgress.Code // which every client retries
+		} else {
+			response.ProducerID, response.ProducerEpoch = id, 0
+		}
+	}
+	return response
+}
+
+func (s *Service) newProducerID(ctx context.Context) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, controllerWait)
+	defer cancel()
+	ids := &s.producerIDs
+	ids.mu.Lock()
+	defer ids.mu.Unlock()
+	if ids.next == ids.end {
+		first, count, err := s.Node.Controller().AllocateProducerIDs(ctx, s.Self.ID, s.Self.Epoch)
+		if err != nil {
+			return 0, err
+		}
+		ids.next, ids.end = first, first+int64(count)
+	}
+	ids.next++
+	return ids.next - 1, nil
+}

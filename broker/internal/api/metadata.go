@@ -1,0 +1,157 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func (s *session) metadata(ctx context.Context, request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+	names, ids := askedTopics(request)
+	var refusals map[string]error
+	// Before version 4 a client could not decline.
+	if (request.AllowAutoTopicCreation || request.Version < 4) && config.AutoCreateTopics.Get(s.settings()) {
+		refusals = s.createMissing(ctx, names)
+	}
+	image := s.Node.Image()
+	response := kmsg.NewPtrMetadataResponse()
+	response.ClusterID, response.ControllerID = new(image.Cluster().ID), s.controllerID(image)
+	if request.IncludeClusterAuthorizedOperations {
+		response.AuthorizedOperations = clusterOperations
+	}
+	listed := map[int32]bool{}
+	for broker := range image.Brokers() {
+		if at, ok := s.endpoint(broker); ok {
+			listed[broker.ID] = true
+			response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: broker.ID, Host: at.Host, Port: at.Port, Rack: nullable(broker.Rack)})
+		}
+	}
+	add := func(topic *metadata.Topic, name *string, id metadata.TopicID, missing error) {
+		result := kmsg.NewMetadataResponseTopic()
+		result.Topic, result.TopicID = name, id
+		if topic == nil {
+			result.ErrorCode = refusal.Code(missing)
+		} else {
+			result.Topic, result.TopicID, result.IsInternal = &topic.Name, topic.ID, topic.Internal()
+			result.Partitions = describePartitions(image, topic, listed, request.Version)
+		}
+		if request.IncludeTopicAuthorizedOperations && result.Topic != nil {
+			result.AuthorizedOperations = topicOperations
+		}
+		response.Topics = append(response.Topics, result)
+	}
+	if request.Topics == nil || request.Version == 0 && len(request.Topics) == 0 {
+		for topic := range image.Topics() {
+			add(topic, nil, topic.ID, nil)
+		}
+	}
+	for _, id := range ids {
+		add(image.Topic(id), nil, id, kerr.UnknownTopicID)
+	}
+	for _, name := range names {
+		missing := refusals[name]
+		if missing == nil {
+			missing = unknownTopic(name)
+		}
+		add(image.TopicNamed(name), &name, metadata.TopicID{}, missing)
+	}
+	return response
+}
+
+// askedTopics drops repeats, so that a small request cannot ask for a huge response.
+func askedTopics(request *kmsg.MetadataRequest) (names []string, ids []metadata.TopicID) {
+	seen := map[slotKey]bool{}
+	for _, topic := range request.Topics {
+		key := slotKey{topicID: topic.TopicID}
+		byID := request.Version >= 12 && key.topicID != metadata.TopicID{}
+		if !byID && topic.Topic != nil {
+			key = slotKey{topic: *topic.Topic}
+		}
+		switch {
+		case seen[key]:
+		case byID:
+			ids = append(ids, key.topicID)
+		default:
+			names = append(names, key.topic)
+		}
+		seen[key] = true
+	}
+	return names, ids
+}
+
+func unknownTopic(name string) error {
+	if err := controller.CheckTopicName(name); err != nil {
+		return err
+	}
+	return kerr.UnknownTopicOrPartition
+}
+
+// createMissing creates topics before the reply, since some clients give up on being told that
+// a topic is unknown. It returns what to say of those that are still missing.
+func (s *Service) createMissing(ctx context.Context, names []string) map[string]error {
+	image := s.Node.Image()
+	var missing []controller.NewTopic
+	for _, name := range names {
+		if image.TopicNamed(name) == nil && controller.CheckTopicName(name) == nil {
+			missing = append(missing, s.automaticTopic(image, name))
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, controllerWait)
+	defer cancel()
+	results, err := s.Node.Controller().CreateTopics(ctx, missing, false)
+	refusals := map[string]error{}
+	for i, topic := range missing {
+		refusals[topic.Name] = kerr.LeaderNotAvailable
+		if err == nil && results[i].Refusal != nil && !errors.Is(results[i].Refusal, kerr.TopicAlreadyExists) {
+			refusals[topic.Name] = results[i].Refusal
+		}
+	}
+	return refusals
+}
+
+func (s *Service) automaticTopic(image *metadata.Image, name string) controller.NewTopic {
+	if name == metadata.OffsetsTopic {
+		return s.offsetsTopic(image)
+	}
+	return controller.NewTopic{Name: name, Partitions: -1, ReplicationFactor: -1}
+}
+
+func describePartitions(image *metadata.Image, topic *metadata.Topic, listed map[int32]bool, version int16) []kmsg.MetadataResponseTopicPartition {
+	results := make([]kmsg.MetadataResponseTopicPartition, 0, topic.PartitionCount)
+	unlisted := func(broker int32) bool { return !listed[broker] }
+	for p := range image.PartitionsOf(topic.ID) {
+		result := kmsg.MetadataResponseTopicPartition{
+			Partition: p.Key.Index, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
+		}
+		for _, broker := range p.Replicas {
+			if unlisted(broker) {
+				result.OfflineReplicas = append(result.OfflineReplicas, broker)
+			}
+		}
+		// Clients of version 0 fail on replicas that are not among the brokers.
+		if version == 0 && len(result.OfflineReplicas) > 0 {
+			result.ErrorCode = kerr.ReplicaNotAvailable.Code
+			result.Replicas = slices.DeleteFunc(slices.Clone(p.Replicas), unlisted)
+			result.ISR = slices.DeleteFunc(slices.Clone(p.ISR), unlisted)
+		}
+		if unlisted(p.Leader) {
+			result.ErrorCode, result.Leader = kerr.LeaderNotAvailable.Code, metadata.NoBroker
+			if p.Leader != metadata.NoBroker && version >= 6 {
+				result.ErrorCode = kerr.ListenerNotFound.Code
+			}
+		}
+		results = append(results, result)
+	}
+	return results
+}

@@ -1,0 +1,29 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+func (s *session) offsetForLeaderEpoch(ctx context.Context, request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
+	response := kmsg.NewPtrOffsetForLeaderEpochResponse()
+	for _, topic := range request.Topics {
+		results := kmsg.OffsetForLeaderEpochResponseTopic{Topic: topic.Topic}
+		for _, partition := range topic.Partitions {
+			result := kmsg.OffsetForLeaderEpochResponseTopicPartition{Partition: partition.Partition}
+			leader, err := s.leader(ctx, topic.Topic, partition.Partition, partition.CurrentLeaderEpoch)
+			if err == nil {
+				result.LeaderEpoch, result.EndOffset, err = leader.EndOfEpoch(partition.LeaderEpoch)
+			}
+			if err != nil {
+				result.ErrorCode, result.LeaderEpoch, result.EndOffset = refusal.Code(err), -1, -1
+			}
+			results.Partitions = append(results.Partitions, result)
+		}
+		response.Topics = append(response.Topics, results)
+	}
+	return response
+}

@@ -1,0 +1,68 @@
+package api
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+// failures makes a retriable failure spread to the connection's requests for that partition
+// that were already read. Otherwise the client's retry would land behind them, out of order.
+type failures struct {
+	// until is the stream position from which no request is affected.
+	until atomic.Int64
+
+	mu          sync.Mutex
+	byPartition map[namedPartition]failure
+}
+
+type namedPartition struct {
+	topic string
+	index int32
+}
+
+// failure affects the requests that begin strictly between from and until.
+type failure struct {
+	err         error
+	from, until int64
+}
+
+// maxFailures bounds what a client that names ever new partitions makes the broker remember.
+const maxFailures = 100_000
+
+// note records the failure of the request at position, when received bytes had been read.
+func (f *failures) note(position int64, w *write, err error, received int64) {
+	// A bad checksum is the fault of one request alone.
+	if kind := kerr.TypedErrorForCode(refusal.Code(err)); !kind.Retriable || kind == kerr.CorruptMessage {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	key := namedPartition{w.topic, w.result.Partition}
+	if earlier, ok := f.byPartition[key]; ok && earlier.covers(position) {
+		return // its consequence must not prolong it
+	}
+	if f.byPartition == nil || len(f.byPartition) >= maxFailures {
+		f.byPartition = map[namedPartition]failure{}
+	}
+	f.byPartition[key] = failure{err, position, received}
+	f.until.Store(max(f.until.Load(), received))
+}
+
+// before returns the earlier failure that the request at position must share, if any.
+func (f *failures) before(position int64, w *write) error {
+	if position >= f.until.Load() {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if earlier := f.byPartition[namedPartition{w.topic, w.result.Partition}]; earlier.covers(position) {
+		return earlier.err
+	}
+	return nil
+}
+
+func (f failure) covers(position int64) bool { return f.from < position && position < f.until }

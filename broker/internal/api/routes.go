@@ -1,0 +1,62 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/wire"
+	"github.com/ikada-io/ikada/internal/splice"
+)
+
+type answerer func(s *session, ctx context.Context, request kmsg.Request, reply *splice.Message) error
+
+type route struct {
+	min, max int16
+	answer   answerer
+}
+
+// routes lists what is served, and so what is advertised. The ranges are written by hand: the
+// codec knows versions that do not work here. The low ends are those that older clients look
+// for before they enable a feature.
+var routes map[kmsg.Key]route
+
+// ApiVersions reads the table that lists it, so the table cannot be its variable's initialiser.
+func init() {
+	routes = map[kmsg.Key]route{
+		// Versions 0 to 2 only ever get an error, but without them librdkafka does not compress.
+		// Versions from 12 imply a transaction protocol.
+		kmsg.Produce:              {0, 11, nil},
+		kmsg.Fetch:                {4, 18, (*session).fetch},
+		kmsg.ListOffsets:          {1, 11, plain((*session).listOffsets)},
+		kmsg.Metadata:             {0, 13, plain((*session).metadata)},
+		kmsg.FindCoordinator:      {0, 6, plain((*session).findCoordinator)},
+		kmsg.ApiVersions:          {0, 4, plain((*session).apiVersions)},
+		kmsg.CreateTopics:         {0, 7, plain((*session).createTopics)},
+		kmsg.DeleteTopics:         {0, 6, plain((*session).deleteTopics)},
+		kmsg.DeleteRecords:        {0, 2, plain((*session).deleteRecords)},
+		kmsg.InitProducerID:       {0, 5, plain((*session).initProducerID)},
+		kmsg.OffsetForLeaderEpoch: {0, 4, plain((*session).offsetForLeaderEpoch)},
+		kmsg.DescribeConfigs:      {0, 4, plain((*session).describeConfigs)},
+		kmsg.DescribeCluster:      {0, 2, plain((*session).describeCluster)},
+	}
+}
+
+// plain adapts a handler that returns its whole response.
+func plain[Request kmsg.Request, Response kmsg.Response](handle func(*session, context.Context, Request) Response) answerer {
+	return func(s *session, ctx context.Context, request kmsg.Request, reply *splice.Message) error {
+		response := handle(s, ctx, request.(Request))
+		response.SetVersion(request.GetVersion())
+		reply.Bytes = response.AppendTo(reply.Bytes)
+		return nil
+	}
+}
+
+// Versions lists the APIs that are served.
+func Versions() map[kmsg.Key]wire.Versions {
+	versions := make(map[kmsg.Key]wire.Versions, len(routes))
+	for key, route := range routes {
+		versions[key] = wire.Versions{Min: route.min, Max: route.max}
+	}
+	return versions
+}

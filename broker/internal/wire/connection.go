@@ -1,0 +1,129 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/inbuf"
+	"github.com/ikada-io/ikada/internal/splice"
+)
+
+// connection belongs to its reading goroutine, which also appends records and writes every
+// reply that needs no wait.
+type connection struct {
+	server  *Server
+	socket  *net.TCPConn
+	reader  *inbuf.Reader
+	session Session
+	request Request
+
+	received atomic.Int64
+	// deadlineSet is when the idle deadline was last moved.
+	deadlineSet time.Time
+	hangUp      hangUpWatch
+
+	// Produce replies that wait go to a second goroutine, started with the first of them.
+	waiting  chan waitingReply
+	inFlight atomic.Int32
+	drained  chan struct{}
+	writer   sync.WaitGroup
+}
+
+func (s *Server) serve(listener string, socket *net.TCPConn) {
+	c := &connection{server: s, socket: socket, reader: inbuf.NewReader(socket)}
+	c.session = s.options.Open(Client{Listener: listener, Address: socket.RemoteAddr(), Received: c.received.Load})
+	answering, stopAnswering := context.WithCancel(s.answering)
+	accepting, stopAccepting := context.WithCancel(s.accepting)
+	context.AfterFunc(answering, func() { _ = socket.Close() })
+	context.AfterFunc(accepting, func() { _ = socket.CloseRead() })
+	c.hangUp = hangUpWatch{socket: socket, report: stopAccepting}
+
+	var err error
+	for err == nil && accepting.Err() == nil {
+		err = c.serveRequest(accepting, answering)
+	}
+	c.session.Pause()
+	if errors.Is(err, errMalformed) {
+		s.complain("closing a client's connection", zap.Stringer("client", socket.RemoteAddr()),
+			zap.String("clientID", c.request.ClientID), zap.Error(err))
+	} else if s.accepting.Err() == nil {
+		stopAnswering() // the client has gone, and nobody would read the replies
+	}
+	if c.waiting != nil {
+		close(c.waiting)
+		c.writer.Wait()
+	}
+	stopAnswering()
+	stopAccepting()
+	_ = socket.Close()
+	c.session.Close()
+	c.reader.Release()
+}
+
+func (c *connection) serveRequest(accepting, answering context.Context) error {
+	if !c.frameBuffered() {
+		c.session.Pause()
+		c.extendDeadline()
+	}
+	c.request.Position = c.reader.Consumed()
+	frame, err := c.readFrame()
+	if err != nil {
+		return err
+	}
+	c.received.Store(c.reader.Consumed() + int64(c.reader.Buffered()))
+	e, err := c.decode(frame)
+	defer func() { c.request.Body = nil }()
+	switch {
+	case errors.Is(err, errTooNew):
+		c.drain()
+		return c.send(e, c.server.lowerVersionPlease())
+	case err != nil:
+		return err
+	case c.request.Body.Key() == int16(kmsg.Produce):
+		return c.produce(answering, e)
+	default:
+		return c.answer(accepting, e)
+	}
+}
+
+func (c *connection) answer(ctx context.Context, e envelope) error {
+	c.drain()
+	reply := splice.New()
+	defer reply.Release()
+	start := e.begin(reply)
+	c.hangUp.start()
+	err := c.session.Answer(ctx, &c.request, reply)
+	if c.hangUp.stop() {
+		c.deadlineSet = time.Time{}
+		c.extendDeadline()
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", errMalformed, err)
+	}
+	endFrame(reply, start)
+	return reply.Send(c.socket)
+}
+
+func (c *connection) send(e envelope, response kmsg.Response) error {
+	reply := splice.New()
+	defer reply.Release()
+	e.appendFrame(reply, response)
+	return reply.Send(c.socket)
+}
+
+// extendDeadline moves the deadline only now and then, since that takes the runtime's timer lock.
+func (c *connection) extendDeadline() {
+	idle := c.server.options.IdleTimeout
+	if now := time.Now(); now.Sub(c.deadlineSet) > idle/16 {
+		c.deadlineSet = now
+		_ = c.socket.SetDeadline(now.Add(idle).Add(idle / 16))
+	}
+}

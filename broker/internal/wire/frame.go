@@ -1,0 +1,138 @@
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/splice"
+)
+
+const (
+	lengthSize = 4
+	// minFrame holds an API key, a version and a correlation ID.
+	minFrame = 8
+	// maxOtherRequestBytes bounds requests other than Produce, which decode to many times their size.
+	maxOtherRequestBytes = 8 << 20
+)
+
+var (
+	// errMalformed marks what a client did wrong, as opposed to going away.
+	errMalformed = errors.New("unacceptable request")
+	// errTooNew is an ApiVersions request that must be answered in version 0.
+	errTooNew = errors.New("ApiVersions request is too new")
+)
+
+func malformed(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", errMalformed, fmt.Sprintf(format, args...))
+}
+
+// readFrame refuses a frame by its first bytes, before waiting for the rest.
+func (c *connection) readFrame() ([]byte, error) {
+	head, err := c.reader.Peek(lengthSize)
+	if err != nil {
+		return nil, err
+	}
+	size := int(int32(binary.BigEndian.Uint32(head)))
+	if limit := c.server.options.MaxRequestBytes; size < minFrame || size > limit {
+		if head[0] == 0x16 && head[1] == 0x03 {
+			return nil, malformed("the client speaks TLS, but the listener is PLAINTEXT")
+		}
+		return nil, malformed("its length is %d, outside %d to %d (socket.request.max.bytes)", size, minFrame, limit)
+	}
+	if size > maxOtherRequestBytes {
+		if head, err = c.reader.Peek(lengthSize + 2); err != nil {
+			return nil, err
+		}
+		if key := kmsg.Key(binary.BigEndian.Uint16(head[lengthSize:])); key != kmsg.Produce {
+			return nil, malformed("%s has %d bytes, and only Produce may have over %d", key.Name(), size, maxOtherRequestBytes)
+		}
+	}
+	frame, err := c.reader.Next(lengthSize + size)
+	if err != nil {
+		return nil, err
+	}
+	return frame[lengthSize:], nil
+}
+
+// frameBuffered reports whether readFrame would return without waiting.
+func (c *connection) frameBuffered() bool {
+	held := c.reader.Buffered()
+	if held < lengthSize {
+		return false
+	}
+	head, _ := c.reader.Peek(lengthSize)
+	return int64(held) >= lengthSize+int64(binary.BigEndian.Uint32(head))
+}
+
+// envelope is what a reply needs to know of its request.
+type envelope struct {
+	correlationID int32
+	tagged        bool
+}
+
+// decode fills c.request. Bytes after the body are ignored, as some clients send a few.
+func (c *connection) decode(frame []byte) (envelope, error) {
+	r := kbin.Reader{Src: frame}
+	key, version := kmsg.Key(r.Int16()), r.Int16()
+	e := envelope{correlationID: r.Int32()}
+	served, known := c.server.options.Versions[key]
+	switch {
+	case !known:
+		return e, malformed("API key %d (%s) is not served", key, key.Name())
+	case key == kmsg.ApiVersions && version > served.Max:
+		return e, errTooNew
+	case version < served.Min || version > served.Max:
+		return e, malformed("version %d of %s is not served, only %d to %d", version, key.Name(), served.Min, served.Max)
+	}
+	// The client ID is never in the compact form, and seldom changes.
+	if clientID := r.Span(max(int(r.Int16()), 0)); string(clientID) != c.request.ClientID {
+		c.request.ClientID = string(clientID)
+	}
+	body := key.Request()
+	body.SetVersion(version)
+	if body.IsFlexible() {
+		kmsg.SkipTags(&r)
+		// A client that does not know the broker's versions yet must be able to read this reply.
+		e.tagged = key != kmsg.ApiVersions
+	}
+	if !r.Ok() || body.ReadFrom(r.Src) != nil {
+		return e, malformed("version %d of %s is cut short or garbled", version, key.Name())
+	}
+	c.request.Body = body
+	return e, nil
+}
+
+// begin starts a frame in m, and returns where, for endFrame. Frames may share a Message only
+// if they are wholly in memory.
+func (e envelope) begin(m *splice.Message) int {
+	start := len(m.Bytes)
+	m.Bytes = kbin.AppendInt32(kbin.AppendInt32(m.Bytes, 0), e.correlationID)
+	if e.tagged {
+		m.Bytes = append(m.Bytes, 0)
+	}
+	return start
+}
+
+func endFrame(m *splice.Message, start int) {
+	binary.BigEndian.PutUint32(m.Bytes[start:], uint32(m.Len()-start-lengthSize))
+}
+
+func (e envelope) appendFrame(m *splice.Message, response kmsg.Response) {
+	start := e.begin(m)
+	m.Bytes = response.AppendTo(m.Bytes)
+	endFrame(m, start)
+}
+
+// lowerVersionPlease tells a client which versions of ApiVersions to try.
+func (s *Server) lowerVersionPlease() kmsg.Response {
+	served := s.options.Versions[kmsg.ApiVersions]
+	return &kmsg.ApiVersionsResponse{
+		ErrorCode: kerr.UnsupportedVersion.Code,
+		ApiKeys:   []kmsg.ApiVersionsResponseApiKey{{ApiKey: int16(kmsg.ApiVersions), MinVersion: served.Min, MaxVersion: served.Max}},
+	}
+}

@@ -1,0 +1,55 @@
+// Package wire speaks Kafka's framing. On each connection requests take effect in order and
+// replies leave in order; only the wait of a produce request for its replicas overlaps with
+// the requests behind it.
+package wire
+
+import (
+	"context"
+	"net"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/splice"
+)
+
+// Client describes a connection.
+type Client struct {
+	// Listener is the name of the listener that accepted it.
+	Listener string
+	Address  net.Addr
+	// Received counts the bytes read from the connection so far. It is safe for concurrent use.
+	Received func() int64
+}
+
+// Request is one decoded request. Its byte fields, and the Request itself, are reused once the
+// Session's method returns.
+type Request struct {
+	Body     kmsg.Request
+	ClientID string
+	// Position is where the request began in the connection's stream of bytes.
+	Position int64
+}
+
+// Session answers one connection's requests. Its methods are called from one goroutine. An
+// error closes the connection.
+type Session interface {
+	// Answer appends the response's body to reply. It may block until ctx ends, which it does
+	// when the client goes away or the server stops.
+	Answer(ctx context.Context, request *Request, reply *splice.Message) error
+	// Produce appends the request's records. A nil Pending means that no reply is due.
+	Produce(ctx context.Context, request *Request) (Pending, error)
+	// Pause ends a run of Produce calls, before the connection waits for anything.
+	Pause()
+	Close()
+}
+
+// Pending is a produce response that may still wait for replicas.
+type Pending interface {
+	// Ready reports whether Response would return at once.
+	Ready() bool
+	// Response may be called from another goroutine than the Session's.
+	Response(ctx context.Context) kmsg.Response
+}
+
+// Versions is the range of an API that is served.
+type Versions struct{ Min, Max int16 }

@@ -1,0 +1,141 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/group"
+	"github.com/ikada-io/ikada/broker/internal/membership"
+	"github.com/ikada-io/ikada/broker/internal/wire"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication"
+)
+
+// Together these bound a stop, apart from the final flush.
+const (
+	handOverTimeout = 4 * time.Second
+	answerTimeout   = time.Second
+)
+
+// run is the broker's life after its ports are bound.
+func (p *parts) run() error {
+	if err := p.start(p.life); err != nil && p.life.Err() == nil {
+		p.fail(err)
+	}
+	<-p.life.Done()
+	cause := context.Cause(p.life)
+	clean := errors.Is(cause, errStopRequested)
+	if clean && p.hasJoined() {
+		p.log.Info("stopping")
+		ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
+		p.node.HandOver(ctx)
+		cancel()
+	}
+	if p.server != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
+		if !clean {
+			cancel()
+		}
+		p.server.Shutdown(ctx)
+		cancel()
+	}
+	err := p.close(clean)
+	if !clean {
+		return cause
+	}
+	p.log.Info("stopped", zap.Error(err))
+	return err
+}
+
+func (p *parts) start(ctx context.Context) error {
+	p.broker.setUnready("joining the cluster")
+	if err := p.join(ctx); err != nil {
+		return err
+	}
+	p.broker.setUnready("waiting for the controller and the other founders")
+	if err := p.node.GoLive(ctx); err != nil {
+		return err
+	}
+	service := &api.Service{Self: p.self, Node: p.node, Store: p.store, Replicas: p.replicas, Groups: p.groups, Logger: p.log.Named("api")}
+	p.server = wire.NewServer(wire.Options{
+		Versions: api.Versions(), Open: service.Open, Logger: p.log.Named("api"),
+		MaxRequestBytes: int(config.SocketRequestMaxBytes.Get(p.settings)),
+		IdleTimeout:     config.ConnectionsMaxIdle.Get(p.settings),
+	})
+	for i, listener := range p.listeners {
+		p.server.Serve(p.endpoints[i].Listener, listener)
+	}
+	p.log.Info("serving clients", zap.Int32("broker", p.self.ID), zap.String("address", p.broker.addr), zap.String("cluster", p.node.Image().Cluster().ID))
+	return p.awaitReady(ctx)
+}
+
+// join registers the broker. Only then is its metadata current, and only then are logs touched.
+func (p *parts) join(ctx context.Context) (err error) {
+	registration := membership.Registration{Endpoints: p.endpoints, CleanEpoch: p.store.CleanEpoch()}
+	for _, log := range p.store.Logs() {
+		if id := log.ID(); log.FlushedAllAcknowledged() {
+			registration.FlushedAll = append(registration.FlushedAll, metadata.PartitionKey{Topic: id.TopicID, Index: id.Partition})
+		}
+	}
+	if p.self, err = p.node.Register(ctx, registration); err != nil {
+		return err
+	}
+	if err := p.store.Begin(); err != nil {
+		return err
+	}
+	p.groups = group.New(group.Options{Settings: p.settings, Logger: p.log.Named("group"), Image: p.node.Image})
+	p.replicas, err = replication.Start(ctx, replication.Options{
+		Self: p.self, Store: p.store, Cluster: p.node, Controller: p.node.Controller(),
+		Settings: p.settings, Logger: p.log.Named("replication"), OnLeadership: p.leadershipMoved,
+	})
+	if err != nil {
+		return err
+	}
+	return p.followMetadata()
+}
+
+// followMetadata applies the present metadata, and then each change until the broker closes.
+func (p *parts) followMetadata() error {
+	var ctx context.Context
+	ctx, p.stopApplying = context.WithCancel(context.Background())
+	changes := p.node.Subscribe()
+	applyNext := func() error {
+		image, change, err := changes.Next(ctx)
+		if err != nil {
+			return err
+		}
+		err = p.replicas.Apply(image, change)
+		p.groups.MetadataChanged(image, change)
+		return err
+	}
+	if err := applyNext(); err != nil {
+		changes.Close()
+		return err
+	}
+	close(p.joined)
+	p.applier.Go(func() {
+		defer changes.Close()
+		for ctx.Err() == nil {
+			if err := applyNext(); err != nil && ctx.Err() == nil {
+				p.fail(err)
+				return
+			}
+		}
+	})
+	return nil
+}
+
+func (p *parts) leadershipMoved(topic string, partition int32, leader *replication.Leader) {
+	switch {
+	case topic != metadata.OffsetsTopic:
+	case leader == nil:
+		p.groups.Resign(partition)
+	default:
+		p.groups.Lead(partition, coordinatorLog{leader})
+	}
+}

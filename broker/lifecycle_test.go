@@ -1,0 +1,118 @@
+package broker_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker"
+)
+
+func (c *cluster) health(id int32, check string) (int, string) {
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Get("http://" + c.settings[id]["http.listen"] + "/health/" + check)
+	require.NoError(c.t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(c.t, err)
+	return response.StatusCode, string(body)
+}
+
+func (c *cluster) partitionDirs(id int32, pattern string) []string {
+	dirs, err := filepath.Glob(filepath.Join(c.settings[id]["log.dirs"], pattern))
+	require.NoError(c.t, err)
+	return dirs
+}
+
+func TestABrokerIsLiveAtOnceAndReadyWithItsCluster(t *testing.T) {
+	c := planCluster(t, 3)
+	c.launch(2)
+	status, _ := c.health(2, "live")
+	require.Equal(t, http.StatusOK, status)
+	status, reason := c.health(2, "ready")
+	require.Equal(t, http.StatusServiceUnavailable, status)
+	require.Contains(t, reason, "not ready: ")
+	c.stop(2)
+	for id := range c.settings {
+		c.launch(id)
+	}
+	require.NoError(t, c.brokers[2].WaitReady(testContext(t)))
+	status, _ = c.health(2, "ready")
+	require.Equal(t, http.StatusOK, status)
+}
+
+func TestADataDirectoryServesOneBroker(t *testing.T) {
+	c := newCluster(t, 1)
+	_, err := broker.Start(broker.Config{Settings: c.settings[1]})
+	require.ErrorContains(t, err, c.settings[1]["log.dirs"])
+	require.ErrorContains(t, err, "in use")
+}
+
+func TestAStoppingBrokerAnswersALongPoll(t *testing.T) {
+	c := newCluster(t, 1)
+	c.createTopic("t", 1)
+	conn, first, parked := c.dial(1), metadataRequest(1), fetchRequest("t", 0)
+	parked.MaxWaitMillis = forever
+	conn.send(first, parked)
+	receive[*kmsg.MetadataResponse](conn, first)
+	c.stop(1)
+	require.Len(t, fetchedPartitions(receive[*kmsg.FetchResponse](conn, parked)), 1)
+}
+
+func TestARollingRestartLosesNothing(t *testing.T) {
+	c := newCluster(t, 3)
+	c.createTopic("t", 6)
+	producer := c.client(kgo.DefaultProduceTopic("t"), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
+	var sent []string
+	write := func() {
+		var records []*kgo.Record
+		for range 60 {
+			sent = append(sent, fmt.Sprint(len(sent)))
+			records = append(records, kgo.StringRecord(sent[len(sent)-1]))
+		}
+		require.NoError(t, producer.ProduceSync(testContext(t), records...).FirstErr())
+	}
+	for id := range c.settings {
+		write()
+		c.stop(id)
+		write()
+		c.start(id)
+	}
+	var got []string
+	for _, record := range c.consume("t", len(sent)) {
+		got = append(got, string(record.Value))
+	}
+	require.ElementsMatch(t, sent, got)
+}
+
+func TestFilesGoOnlyOnTheMetadatasWord(t *testing.T) {
+	c := newCluster(t, 3)
+	c.createTopic("t", 1)
+	c.dial(c.dial(1).topic("t").Partitions[0].Leader).mustProduce("t", 0, batchOf("old"))
+	c.stop(3)
+	foreign := newCluster(t, 1)
+	foreign.createTopic("foreign", 1)
+	foreign.dial(1).mustProduce("foreign", 0, batchOf("kept"))
+	foreign.stop(1)
+	require.NoError(t, os.Rename(foreign.partitionDirs(1, "foreign-0")[0], filepath.Join(c.settings[3]["log.dirs"], "foreign-0")))
+
+	_, err := kadm.NewClient(c.client()).DeleteTopic(testContext(t), "t")
+	require.NoError(t, err)
+	c.createTopic("t", 1)
+	c.dial(c.dial(1).topic("t").Partitions[0].Leader).mustProduce("t", 0, batchOf("new"))
+	c.start(3)
+
+	eventually(t, "the deleted topic's files are gone", func() bool { return len(c.partitionDirs(3, "t-0*")) == 1 })
+	stored, err := os.ReadFile(c.partitionDirs(3, "t-0/*.log")[0])
+	require.NoError(t, err)
+	require.Equal(t, []string{"new"}, valuesIn(t, stored))
+	require.Len(t, c.partitionDirs(3, "foreign-0*-stray"), 1)
+}

@@ -1,0 +1,175 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/group"
+	"github.com/ikada-io/ikada/broker/internal/membership"
+	"github.com/ikada-io/ikada/broker/internal/wire"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// parts are a broker's components, in the order in which they start. Any may still be nil.
+type parts struct {
+	broker   *Broker
+	settings *config.Settings
+	log      *zap.Logger
+	// life ends when the broker is asked to stop, or fails.
+	life   context.Context
+	failed atomic.Bool
+
+	http      *http.Server
+	store     *storage.Store
+	listeners []*net.TCPListener
+	endpoints []metadata.Endpoint
+	node      *membership.Node
+
+	// joined is closed once self and replicas are set, for those who call back from below.
+	joined   chan struct{}
+	self     *metadata.Broker
+	groups   *group.Coordinator
+	replicas *replication.Manager
+	server   *wire.Server
+
+	stopApplying context.CancelFunc
+	applier      sync.WaitGroup
+	httpServer   sync.WaitGroup
+}
+
+// open does all that can fail for a local reason.
+func (p *parts) open() (err error) {
+	node := p.settings.Node()
+	// The health port answers during recovery, but a directory in use is the likelier reason
+	// for a port in use, and so is reported first.
+	httpErr := p.serveHTTP(node.HTTPListen)
+	p.store, err = storage.Open(storage.Options{
+		Dirs: node.LogDirs, Logger: p.log.Named("storage"), OnFailure: p.fail, OnDamage: p.damaged,
+		RetentionCheckInterval: config.RetentionCheckInterval.Get(p.settings),
+		CleanerBackoff:         config.CleanerBackoff.Get(p.settings),
+		CleanerBytesPerSecond:  config.CleanerBytesPerSecond.Get(p.settings),
+		CleanerMemory:          config.CleanerMemory.Get(p.settings),
+		ProducerExpiry:         config.ProducerIDExpiration.Get(p.settings),
+		ScrubBytesPerSecond:    config.ScrubBytesPerSecond.Get(p.settings),
+		DiskReserveBytes:       config.DiskReserveBytes.Get(p.settings),
+	})
+	if err := cmp.Or(err, httpErr); err != nil {
+		return err
+	}
+	for _, listener := range node.Listeners {
+		if err := p.bind(listener); err != nil {
+			return err
+		}
+	}
+	first := p.endpoints[0]
+	p.broker.addr = net.JoinHostPort(first.Host, strconv.Itoa(int(first.Port)))
+	p.node, err = membership.Start(membership.Options{
+		Settings: p.settings, Logger: p.log, Build: build(), OnFailure: p.fail,
+		ServeFollower: p.serveFollower, LogEnds: p.logEnds,
+	})
+	return err
+}
+
+func (p *parts) bind(listener config.Listener) error {
+	bound, err := net.Listen("tcp", listener.Bind)
+	if err != nil {
+		return fmt.Errorf("listener %s: %w", listener.Name, err)
+	}
+	p.listeners = append(p.listeners, bound.(*net.TCPListener))
+	port := cmp.Or(listener.AdvertisedPort, int32(bound.Addr().(*net.TCPAddr).Port))
+	p.endpoints = append(p.endpoints, metadata.Endpoint{Listener: listener.Name, Host: listener.AdvertisedHost, Port: port})
+	return nil
+}
+
+// fail stops the broker without a handover or a clean-stop marker.
+func (p *parts) fail(err error) {
+	if !p.failed.Swap(true) {
+		p.log.Error("the broker cannot go on", zap.Error(err))
+	}
+	p.broker.stop(err)
+}
+
+func (p *parts) hasJoined() bool {
+	select {
+	case <-p.joined:
+		return true
+	default:
+		return false
+	}
+}
+
+// damaged may drop a report before the broker has joined, since joining looks at every log.
+func (p *parts) damaged(log *storage.Log) {
+	if p.hasJoined() {
+		p.replicas.Damaged(log)
+	}
+}
+
+func (p *parts) serveFollower(conn net.Conn) {
+	if p.hasJoined() {
+		p.replicas.ServeFollower(conn)
+	}
+	_ = conn.Close()
+}
+
+func (p *parts) logEnds(keys []metadata.PartitionKey) (int64, []metadata.LogEnd) {
+	if !p.hasJoined() {
+		return 0, nil
+	}
+	return p.self.Epoch, p.replicas.LogEnds(keys)
+}
+
+// close stops what has started, last first. Clients' requests in flight have been answered.
+func (p *parts) close(clean bool) error {
+	for _, listener := range p.listeners {
+		_ = listener.Close()
+	}
+	if p.stopApplying != nil {
+		p.stopApplying()
+		p.applier.Wait()
+	}
+	if p.replicas != nil {
+		p.replicas.Close()
+	}
+	if p.groups != nil {
+		p.groups.Close()
+	}
+	var err error
+	if p.node != nil {
+		err = p.node.Close()
+	}
+	if p.store != nil {
+		// Until it has joined, a process may not have told the controller of logs that are lost.
+		var cleanEpoch int64
+		if clean && p.hasJoined() && !p.failed.Load() {
+			cleanEpoch = p.self.Epoch
+		}
+		err = errors.Join(err, p.store.Close(cleanEpoch))
+	}
+	if p.http != nil {
+		_ = p.http.Close()
+		p.httpServer.Wait()
+	}
+	return err
+}
+
+func build() string {
+	info, _ := debug.ReadBuildInfo()
+	if info == nil {
+		return ""
+	}
+	return info.Main.Version
+}

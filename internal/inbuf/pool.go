@@ -1,0 +1,31 @@
+package inbuf
+
+import (
+	"math/bits"
+	"sync"
+)
+
+// Buffers come in powers of two. Larger ones are rare, and are left to the collector.
+const (
+	smallestPooledBits = 12
+	largestPooledBits  = 24
+)
+
+var pools [largestPooledBits + 1]sync.Pool
+
+func borrow(size int) *[]byte {
+	class := max(bits.Len(uint(size-1)), smallestPooledBits)
+	if class > largestPooledBits {
+		return new(make([]byte, size))
+	}
+	if buffer, ok := pools[class].Get().(*[]byte); ok {
+		return buffer
+	}
+	return new(make([]byte, 1<<class))
+}
+
+func giveBack(buffer *[]byte) {
+	if class := bits.Len(uint(len(*buffer) - 1)); class <= largestPooledBits {
+		pools[class].Put(buffer)
+	}
+}

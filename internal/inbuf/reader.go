@@ -1,0 +1,143 @@
+// Package inbuf reads a connection into pooled buffers and hands out the bytes where they
+// landed. One system call brings in many small frames, a large frame is not copied, and a
+// connection that is waiting holds no buffer.
+package inbuf
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"syscall"
+)
+
+const (
+	// readAhead bounds a read that does not know where the frame ends.
+	readAhead = 256 << 10
+	// lookPast is how far beyond a large frame a read goes, to catch the next header.
+	lookPast = 512
+)
+
+// Reader is for one goroutine, which calls Release when it is done.
+type Reader struct {
+	conn net.Conn
+	raw  syscall.RawConn // nil if conn is not a socket
+
+	buffer     *[]byte
+	start, end int
+	consumed   int64
+	typical    int // a decaying maximum of recent frame sizes
+
+	// The raw read's callback, argument and results live here so that a read allocates nothing.
+	attempt func(fd uintptr) bool
+	need    int
+	err     error
+}
+
+// NewReader reads from conn, which nobody else may read.
+func NewReader(conn net.Conn) *Reader {
+	r := &Reader{conn: conn}
+	r.attempt = r.readSocket
+	if socket, ok := conn.(syscall.Conn); ok {
+		r.raw, _ = socket.SyscallConn() // fails only on a closed socket, which Read then reports
+	}
+	return r
+}
+
+// Buffered is how many bytes can be had without waiting.
+func (r *Reader) Buffered() int { return r.end - r.start }
+
+// Consumed is the position in the stream of the next byte.
+func (r *Reader) Consumed() int64 { return r.consumed }
+
+// Peek returns the next n bytes, which are valid until the next call, without consuming them.
+func (r *Reader) Peek(n int) ([]byte, error) {
+	if n == 0 {
+		return nil, nil
+	}
+	for r.Buffered() < n {
+		if err := r.fill(n); err != nil {
+			return nil, err
+		}
+	}
+	return (*r.buffer)[r.start : r.start+n : r.start+n], nil
+}
+
+// Next consumes the next n bytes. The caller may change them, and keep them until the next call.
+func (r *Reader) Next(n int) ([]byte, error) {
+	bytes, err := r.Peek(n)
+	if err == nil {
+		r.start += n
+		r.consumed += int64(n)
+		r.typical = max(n, r.typical-r.typical/8)
+	}
+	return bytes, err
+}
+
+// Release gives up the buffer and what it holds.
+func (r *Reader) Release() {
+	if r.buffer != nil {
+		giveBack(r.buffer)
+	}
+	r.buffer, r.start, r.end = nil, 0, 0
+}
+
+func (r *Reader) fill(need int) error {
+	if r.raw == nil {
+		n, err := r.conn.Read(r.room(need))
+		r.end += n
+		if n > 0 {
+			return nil
+		}
+		return err
+	}
+	r.need, r.err = need, nil
+	if err := r.raw.Read(r.attempt); err != nil {
+		return err
+	}
+	return r.err
+}
+
+func (r *Reader) readSocket(fd uintptr) (done bool) {
+	n, err := syscall.Read(int(fd), r.room(r.need))
+	switch {
+	case errors.Is(err, syscall.EAGAIN):
+		if r.Buffered() == 0 {
+			r.Release()
+		}
+		return false
+	case errors.Is(err, syscall.EINTR):
+	case err != nil:
+		r.err = os.NewSyscallError("read", err)
+	case n == 0:
+		r.err = io.EOF
+	default:
+		r.end += n
+	}
+	return true
+}
+
+// room returns the space to read into. Memory grows with the bytes that have arrived, on this
+// frame or recent ones, and not with what a length field claims.
+func (r *Reader) room(need int) []byte {
+	held := r.Buffered()
+	if held == 0 {
+		r.start, r.end = 0, 0
+	}
+	usual := max(min(8*r.typical, readAhead), r.typical+r.typical/2)
+	size := max(usual, min(need, 4*held)+lookPast)
+	switch {
+	case r.buffer == nil:
+		r.buffer = borrow(size)
+	case r.start+need <= len(*r.buffer):
+	case size > len(*r.buffer):
+		larger := borrow(size)
+		copy(*larger, (*r.buffer)[r.start:r.end])
+		giveBack(r.buffer)
+		r.buffer, r.start, r.end = larger, 0, held
+	case r.start > 0:
+		copy(*r.buffer, (*r.buffer)[r.start:r.end])
+		r.start, r.end = 0, held
+	}
+	return (*r.buffer)[r.end:min(len(*r.buffer), r.start+max(need+lookPast, readAhead))]
+}

@@ -1,0 +1,96 @@
+// Package splice assembles a reply from bytes in memory and stretches of log files, and sends
+// the large stretches without bringing them into the process.
+package splice
+
+import (
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/ikada-io/ikada/storage"
+)
+
+const (
+	// Below this size a pread and one write cost less than a sendfile of its own.
+	sendfileFrom = 64 << 10
+	// maxInMemory bounds what a reply of many small stretches, or a stalled reader, holds.
+	maxInMemory = 512 << 10
+)
+
+// Message is a reply being built. Append to Bytes, and call AppendRecords in between.
+type Message struct {
+	Bytes     []byte
+	stretches []stretch
+	onDisk    int
+}
+
+type stretch struct {
+	after   int // how much of Bytes precedes it
+	records storage.Slice
+}
+
+var messages = sync.Pool{New: func() any { return new(Message) }}
+
+// New returns an empty Message. The caller must Release it.
+func New() *Message { return messages.Get().(*Message) }
+
+// Len is the size on the wire.
+func (m *Message) Len() int { return len(m.Bytes) + m.onDisk }
+
+// AppendRecords takes over records, even if it fails.
+func (m *Message) AppendRecords(records storage.Slice) error {
+	size, at := records.Len(), len(m.Bytes)
+	if size >= sendfileFrom || (size > 0 && at+size > maxInMemory) {
+		m.stretches = append(m.stretches, stretch{at, records})
+		m.onDisk += size
+		return nil
+	}
+	defer records.Release()
+	if size == 0 {
+		return nil
+	}
+	m.Bytes = slices.Grow(m.Bytes, size)[:at+size]
+	return records.ReadInto(m.Bytes[at:])
+}
+
+// Send writes the whole message.
+func (m *Message) Send(conn net.Conn) error {
+	sent := 0
+	for _, s := range m.stretches {
+		if err := sendStretch(conn, m.Bytes[sent:s.after], s.records); err != nil {
+			return err
+		}
+		sent = s.after
+	}
+	if sent == len(m.Bytes) {
+		return nil
+	}
+	_, err := conn.Write(m.Bytes[sent:])
+	return err
+}
+
+// Release unpins the message's files and recycles it.
+func (m *Message) Release() {
+	for _, s := range m.stretches {
+		s.records.Release()
+	}
+	if cap(m.Bytes) > 2*maxInMemory {
+		return
+	}
+	clear(m.stretches)
+	*m = Message{Bytes: m.Bytes[:0], stretches: m.stretches[:0]}
+	messages.Put(m)
+}
+
+// copyStretch serves connections and files that the kernel cannot join.
+func copyStretch(conn net.Conn, header []byte, records storage.Slice) error {
+	scratch := New()
+	defer scratch.Release()
+	size := len(header) + records.Len()
+	scratch.Bytes = append(slices.Grow(scratch.Bytes, size), header...)[:size]
+	if err := records.ReadInto(scratch.Bytes[len(header):]); err != nil {
+		return err
+	}
+	_, err := conn.Write(scratch.Bytes)
+	return err
+}

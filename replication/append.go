@@ -1,0 +1,136 @@
+package replication
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// Acks says how far a write must get before it is acknowledged.
+type Acks bool
+
+const (
+	// AckLeader waits for the leader's own copy.
+	AckLeader Acks = false
+	// AckAll waits for the high watermark, and so for every replica in sync.
+	AckAll Acks = true
+)
+
+// Wakeups gathers the followers that appends have news for, so that a run of appends reaches
+// each in one reply. Its owner must call Send before it waits for anything.
+type Wakeups struct{ sessions []*session }
+
+// Send completes the followers' parked fetches.
+func (w *Wakeups) Send() {
+	for _, s := range w.sessions {
+		s.offer()
+	}
+	clear(w.sessions)
+	w.sessions = w.sessions[:0]
+}
+
+// Settings are those of the partition's topic.
+func (l *Leader) Settings() *config.Topic { return l.replica.settings.Load() }
+
+// Append writes an admitted batch. The write may be acknowledged once Await returns nil.
+func (l *Leader) Append(b batch.Batch, acks Acks, wakeups *Wakeups) (storage.Appended, error) {
+	r := l.replica
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !l.Current() {
+		return storage.Appended{}, kerr.NotLeaderForPartition
+	}
+	if acks == AckAll && !l.tracker.MeetsMinimum() {
+		return storage.Appended{}, l.tooFewReplicas(kerr.NotEnoughReplicas)
+	}
+	appended, err := r.log.Append(b, l.epoch)
+	if err != nil {
+		return appended, err
+	}
+	end := r.log.End()
+	l.tracker.Appended(end, time.Now())
+	l.store(end)
+	l.notifyFollowers(wakeups)
+	return appended, nil
+}
+
+// Reached reports whether Await would succeed at once.
+func (l *Leader) Reached(end int64, acks Acks) bool {
+	if acks == AckAll {
+		return l.highWatermark.Load() >= end
+	}
+	return l.stored.Load() >= end
+}
+
+// Await blocks until the log up to end may be acknowledged.
+func (l *Leader) Await(ctx context.Context, end int64, acks Acks) error {
+	return l.await(ctx, func() (bool, error) {
+		if l.Reached(end, acks) {
+			return true, nil
+		}
+		if acks == AckAll && l.Current() && !l.tracker.MeetsMinimum() {
+			return true, l.tooFewReplicas(kerr.NotEnoughReplicasAfterAppend)
+		}
+		return false, nil
+	})
+}
+
+func (l *Leader) tooFewReplicas(kind *kerr.Error) error {
+	p := l.tracker.Partition()
+	return refusal.New(kind, "only the replicas %v are in sync, and min.insync.replicas is %d", p.ISR, p.MinISR)
+}
+
+func (l *Leader) notifyFollowers(wakeups *Wakeups) {
+	for _, f := range l.feeds {
+		f.cursor.queue()
+		if !slices.Contains(wakeups.sessions, f.session) {
+			wakeups.sessions = append(wakeups.sessions, f.session)
+		}
+	}
+}
+
+// store counts the leader's own copy up to end, at once or after a flush. The caller holds
+// replica.mu.
+func (l *Leader) store(end int64) {
+	if !l.replica.flushesBeforeAck() {
+		l.count(end)
+		return
+	}
+	l.flushWanted = true
+	if !l.flushing {
+		l.flushing = true
+		l.replica.manager.routines.Go(l.flush)
+	}
+}
+
+func (l *Leader) count(end int64) {
+	l.stored.Store(max(l.stored.Load(), end))
+	l.tracker.Stored(end)
+	l.publish()
+}
+
+// flush is the group commit: each round covers all that was appended during the one before.
+func (l *Leader) flush() {
+	r := l.replica
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for l.flushWanted && l.Current() {
+		l.flushWanted = false
+		end := r.log.End()
+		r.mu.Unlock()
+		err := r.log.Flush() // a failure stops the broker, through the Store
+		r.mu.Lock()
+		if err == nil && l.Current() {
+			l.count(end)
+			l.release()
+		}
+	}
+	l.flushing = false
+}

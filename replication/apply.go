@@ -1,0 +1,154 @@
+package replication
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// Apply brings the replicas in line with image. An error means that the disk failed.
+func (m *Manager) Apply(image *metadata.Image, change metadata.Change) error {
+	m.roles.Lock()
+	defer m.roles.Unlock()
+	previous := m.applied.Load()
+	next := &applied{image, previous.settings, make(chan struct{})}
+	everything := change.All
+	for resource := range change.Configs {
+		everything = everything || resource.Kind == metadata.BrokerResource
+	}
+	if everything {
+		next.settings = m.options.Settings.WithDynamic(
+			image.Overrides(metadata.Resource{Kind: metadata.BrokerResource}),
+			image.Overrides(metadata.Resource{Kind: metadata.BrokerResource, Name: strconv.Itoa(int(m.self.Broker))}))
+	}
+	keys := m.affected(image, change, everything)
+	// Removal goes first, because a new topic may want a deleted one's directory name.
+	if err := m.dropUnassigned(image, keys); err != nil {
+		return err
+	}
+	if err := m.takeAssigned(next, keys); err != nil {
+		return err
+	}
+	for deletion := range image.DeletedTopics() {
+		if _, changed := change.Topics[deletion.ID]; (changed || change.All) && slices.Contains(deletion.Pending, m.self.Broker) {
+			m.deletions.add(deletion.ID)
+		}
+	}
+	m.applied.Store(next)
+	close(previous.superseded)
+	if change.All || len(change.Brokers) > 0 {
+		m.reviewLeaders() // a follower that had caught up may have become live
+	}
+	m.followers.metadataMoved()
+	return nil
+}
+
+func (m *Manager) affected(image *metadata.Image, change metadata.Change, everything bool) map[metadata.PartitionKey]struct{} {
+	keys := make(map[metadata.PartitionKey]struct{}, len(change.Partitions))
+	maps.Copy(keys, change.Partitions)
+	if everything {
+		for r := range m.allReplicas {
+			keys[r.key] = struct{}{}
+		}
+		for partition := range image.Partitions() {
+			keys[partition.Key] = struct{}{}
+		}
+		return keys
+	}
+	for resource := range change.Configs {
+		if topic := image.TopicNamed(resource.Name); topic != nil {
+			for partition := range image.PartitionsOf(topic.ID) {
+				keys[partition.Key] = struct{}{}
+			}
+		}
+	}
+	return keys
+}
+
+func (m *Manager) assigned(partition *metadata.Partition) bool {
+	return partition != nil && slices.Contains(partition.Replicas, m.self.Broker)
+}
+
+// dropUnassigned deletes a log only on the metadata's word: its topic is deleted, or a full ISR
+// elsewhere holds the partition. Any other log without a place is set aside.
+func (m *Manager) dropUnassigned(image *metadata.Image, keys map[metadata.PartitionKey]struct{}) error {
+	var doomed []*storage.Log
+	for key := range keys {
+		r, partition := m.replica(key), image.Partition(key)
+		if r == nil || m.assigned(partition) {
+			continue
+		}
+		r.retire()
+		m.replicas.Delete(key)
+		if image.DeletedTopic(key.Topic) != nil || partition != nil && len(partition.ISR) >= int(partition.MinISR) {
+			doomed = append(doomed, r.log)
+		} else if err := m.setAside(r.log); err != nil {
+			return err
+		}
+	}
+	if len(doomed) == 0 {
+		return nil
+	}
+	m.log.Info("deleting replicas", zap.Int("count", len(doomed)))
+	return m.options.Store.Delete(doomed...)
+}
+
+func (m *Manager) setAside(log *storage.Log) error {
+	m.log.Warn("the metadata has no place for this directory; it is kept with the suffix -stray", zap.String("dir", log.Dir()))
+	return m.options.Store.SetAside(log)
+}
+
+func (m *Manager) takeAssigned(state *applied, keys map[metadata.PartitionKey]struct{}) error {
+	configs := map[metadata.TopicID]*config.Topic{}
+	for key := range keys {
+		partition := state.image.Partition(key)
+		if !m.assigned(partition) {
+			continue
+		}
+		topic := state.image.Topic(key.Topic)
+		settings := configs[topic.ID]
+		if settings == nil {
+			settings = new(state.settings.Topic(state.image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: topic.Name})))
+			configs[topic.ID] = settings
+		}
+		if err := m.take(topic, partition, settings); err != nil {
+			return fmt.Errorf("partition %d of topic %s: %w", key.Index, topic.Name, err)
+		}
+	}
+	return nil
+}
+
+func (m *Manager) take(topic *metadata.Topic, partition *metadata.Partition, settings *config.Topic) error {
+	r := m.replica(partition.Key)
+	if r == nil {
+		id := storage.ID{TopicID: topic.ID, Topic: topic.Name, Partition: partition.Key.Index}
+		log, err := m.options.Store.Create(id, logConfig(settings, topic))
+		if err != nil {
+			return err
+		}
+		r = m.addReplica(log)
+	}
+	if err := r.configure(settings, topic); err != nil {
+		return err
+	}
+	return r.assume(partition)
+}
+
+func logConfig(c *config.Topic, topic *metadata.Topic) storage.Config {
+	return storage.Config{
+		SegmentBytes: c.SegmentBytes, SegmentMs: c.SegmentMs, SegmentJitterMs: c.SegmentJitterMs,
+		IndexIntervalBytes: c.IndexIntervalBytes,
+		Delete:             c.Delete, RetentionMs: c.RetentionMs, RetentionBytes: c.RetentionBytes,
+		Compact: c.Compact, DeleteRetentionMs: c.DeleteRetentionMs, MinDirtyRatio: c.MinDirtyRatio,
+		MinCompactionLagMs: c.MinCompactionLagMs, MaxCompactionLagMs: c.MaxCompactionLagMs,
+		FlushMessages: c.FlushMessages, FlushMs: c.FlushMs,
+		UsesReserve: topic.Internal(),
+	}
+}

@@ -1,0 +1,160 @@
+package replication
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/replication/internal/stream"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// feed is the leader's side of one partition in one follower's session.
+type feed struct {
+	session *session
+	cursor  Cursor
+	// logStart is the follower's, guarded by replica.mu.
+	logStart int64
+
+	// Guarded by session.mu.
+	position stream.Position
+	// answered says that position is spent, until the follower sends the next.
+	answered bool
+	// diverged says that the follower must truncate to the leader's matchEpoch and matchEnd.
+	diverged   bool
+	matchEpoch int32
+	matchEnd   int64
+	inSync     bool
+	// toldCommitted is the last high watermark sent, and owed says that session.owed lists it.
+	toldCommitted int64
+	owed          bool
+}
+
+func (l *Leader) feedOf(broker int32) *feed {
+	for _, f := range l.feeds {
+		if f.session.hello.Follower.Broker == broker {
+			return f
+		}
+	}
+	return nil
+}
+
+// attach starts a feed in place of the follower's earlier one. It returns nil if the follower
+// is not a replica as far as this leader knows.
+func (l *Leader) attach(s *session) *feed {
+	l.replica.mu.Lock()
+	defer l.replica.mu.Unlock()
+	follower := s.hello.Follower
+	if !slices.Contains(l.tracker.Partition().Replicas, follower.Broker) {
+		return nil
+	}
+	if earlier := l.feedOf(follower.Broker); earlier != nil {
+		if earlier.session.hello.Follower.BrokerEpoch > follower.BrokerEpoch {
+			return nil
+		}
+		l.drop(earlier)
+	}
+	f := &feed{session: s, toldCommitted: -1}
+	f.cursor = Cursor{Owner: f, watch: s.watch, leader: l}
+	l.feeds = append(l.feeds, f)
+	return f
+}
+
+func (f *feed) detach() {
+	f.answered = true
+	l := f.cursor.leader
+	l.replica.mu.Lock()
+	defer l.replica.mu.Unlock()
+	l.drop(f)
+}
+
+func (l *Leader) drop(f *feed) {
+	if i := slices.Index(l.feeds, f); i >= 0 {
+		l.feeds = slices.Delete(l.feeds, i, i+1)
+		l.tracker.Forget(f.session.hello.Follower.Broker, time.Now())
+	}
+}
+
+// report takes the follower's position. If its log matches the leader's, that is its
+// acknowledgement.
+func (f *feed) report(position stream.Position, now time.Time) {
+	l, follower := f.cursor.leader, f.session.hello.Follower
+	r := l.replica
+	if position.Flags&stream.Corrupt != 0 {
+		r.log.Verify(position.End)
+	}
+	f.position, f.answered = position, false
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !l.Current() || !slices.Contains(l.feeds, f) {
+		f.answered = true
+		return
+	}
+	f.matchEpoch, f.matchEnd = position.LastEpoch, r.log.End()
+	if position.LastEpoch >= 0 && position.LastEpoch != l.epoch {
+		f.matchEpoch, f.matchEnd = r.log.EndOfEpoch(position.LastEpoch)
+	}
+	f.diverged = f.matchEpoch != position.LastEpoch || f.matchEnd < position.End
+	if !f.diverged && position.Flags&stream.EpochRecorded != 0 {
+		l.tracker.Acknowledged(follower, position.End, now)
+		l.publish()
+		if !l.tracker.Counts(follower.Broker) {
+			l.review(now)
+		}
+	}
+	if position.Start != f.logStart {
+		f.logStart = position.Start
+		l.release()
+	}
+	f.inSync = l.tracker.Counts(follower.Broker)
+	if position.End < r.log.End() || f.needsWord() {
+		f.cursor.queue()
+	}
+}
+
+// needsWord reports whether the follower must hear from the leader even without records.
+func (f *feed) needsWord() bool {
+	l, p := f.cursor.leader, &f.position
+	return f.diverged || p.Start < l.Start() || p.Flags&stream.EpochRecorded == 0 && p.End >= l.epochStart
+}
+
+// answer adds the partition's entry to reply if there is something to say, or if always.
+func (f *feed) answer(reply *splice.Message, maxBytes int, always bool) error {
+	l, p := f.cursor.leader, &f.position
+	log := l.replica.log
+	entry := stream.Entry{Key: p.Key, LeaderEpoch: l.epoch, EpochStart: l.epochStart}
+	var records storage.Slice
+	var producers []byte
+	var err error
+	if !f.diverged {
+		records, err = l.Read(p.End, log.End(), maxBytes, true)
+	}
+	// Read after the records, so that it covers any tombstone that they lack.
+	entry.Cleaned, entry.Start, entry.HighWatermark = log.CleanedOffset(), log.Start(), l.HighWatermark()
+	skipsTombstone := entry.Cleaned >= p.End && entry.Cleaned > p.Cleaned && p.End > p.Start
+	switch {
+	case f.diverged:
+		entry.Kind, entry.MatchEpoch, entry.MatchEnd = stream.Diverged, f.matchEpoch, f.matchEnd
+	case p.End < entry.Start || skipsTombstone:
+		records.Release()
+		records, producers = storage.Slice{}, log.ProducersBelow(entry.Start)
+		entry.Kind = stream.Reset
+	case errors.Is(err, kerr.NotLeaderForPartition), errors.Is(err, kerr.CorruptMessage):
+		return nil // the metadata is about to give the follower another leader
+	case err != nil:
+		return err
+	case records.Len() == 0 && !always && !f.needsWord():
+		return nil
+	}
+	if !l.Current() {
+		records.Release()
+		return nil
+	}
+	f.answered, f.toldCommitted = true, entry.HighWatermark
+	entry.PayloadSize = int32(records.Len() + len(producers))
+	reply.Bytes = append(entry.Append(reply.Bytes), producers...)
+	return reply.AppendRecords(records)
+}

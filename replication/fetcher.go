@@ -1,0 +1,282 @@
+package replication
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/inbuf"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication/internal/stream"
+	"github.com/ikada-io/ikada/storage"
+)
+
+const (
+	firstRedial, lastRedial = 5 * time.Millisecond, 500 * time.Millisecond
+	// refusedPause is how long a partition that could not take its entry sits out.
+	refusedPause    = time.Second
+	parallelFlushes = 16
+)
+
+// serials order one process's connections, across the fetchers that come and go in a lane.
+var serials atomic.Int64
+
+// fetcher copies the partitions of one lane from their leader.
+type fetcher struct {
+	manager *Manager
+	lane    lane
+	stop    context.CancelFunc
+	changed chan struct{}
+
+	mu        sync.Mutex
+	followers map[metadata.PartitionKey]*follower
+	moved     map[metadata.PartitionKey]struct{} // to be named in the next fetch
+}
+
+// follow makes r a follower in the epoch of r.partition. The caller holds m.roles.
+func (m *Manager) follow(r *replica) *follower {
+	lanes := uint32(config.NumReplicaFetchers.Get(m.options.Settings))
+	spread := binary.BigEndian.Uint32(r.key.Topic[:]) + uint32(r.key.Index)*2654435761>>16
+	at := lane{r.partition.Leader, int32(spread % lanes)}
+	f := m.fetchers[at]
+	if f == nil {
+		ctx, stop := context.WithCancel(m.ctx)
+		f = &fetcher{
+			manager: m, lane: at, stop: stop, changed: make(chan struct{}, 1),
+			followers: map[metadata.PartitionKey]*follower{}, moved: map[metadata.PartitionKey]struct{}{},
+		}
+		m.fetchers[at] = f
+		m.routines.Go(func() { f.run(ctx) })
+	}
+	role := &follower{replica: r, fetcher: f, epoch: r.partition.LeaderEpoch}
+	f.mu.Lock()
+	f.followers[r.key], f.moved[r.key] = role, struct{}{}
+	f.mu.Unlock()
+	signal(f.changed)
+	return role
+}
+
+// unfollow ends a role, and its fetcher if that has no other. The caller holds m.roles.
+func (m *Manager) unfollow(role *follower) {
+	f, key := role.fetcher, role.replica.key
+	f.mu.Lock()
+	delete(f.followers, key)
+	f.moved[key] = struct{}{}
+	idle := len(f.followers) == 0
+	f.mu.Unlock()
+	signal(f.changed)
+	if idle {
+		f.stop()
+		delete(m.fetchers, f.lane)
+	}
+}
+
+func (f *fetcher) run(ctx context.Context) {
+	for delay := firstRedial; ; delay = min(2*delay, lastRedial) {
+		began := time.Now()
+		err := f.connect(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if time.Since(began) > lastRedial {
+			delay = firstRedial
+			f.manager.log.Info("lost the connection to a leader", zap.Int32("leader", f.lane.broker), zap.Error(err))
+		}
+		pause(ctx, delay, f.changed)
+	}
+}
+
+func (f *fetcher) connect(ctx context.Context) error {
+	m := f.manager
+	leader := m.options.Cluster.Image().Broker(f.lane.broker)
+	if leader == nil {
+		return fmt.Errorf("broker %d is not registered", f.lane.broker)
+	}
+	conn, err := m.options.Cluster.DialLeader(ctx, leader.Node)
+	if err != nil {
+		return err
+	}
+	l := &link{fetcher: f, conn: conn, reader: inbuf.NewReader(conn)}
+	defer l.reader.Release()
+	l.request = stream.Hello{
+		Follower: m.self, Lane: f.lane.index, Serial: serials.Add(1),
+		PartitionBytes: config.ReplicaFetchMaxBytes.Get(m.options.Settings),
+		ReplyBytes:     config.ReplicaFetchResponseMaxBytes.Get(m.options.Settings),
+	}.Append(nil)
+	f.mu.Lock()
+	for key := range f.followers {
+		f.moved[key] = struct{}{}
+	}
+	f.mu.Unlock()
+	group, ctx := errgroup.WithContext(ctx)
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	group.Go(func() error {
+		for first := true; ; first = false {
+			if err := l.fetch(); err != nil {
+				return err
+			}
+			if first {
+				group.Go(func() error { return l.interrupt(ctx) })
+			}
+			if err := l.receive(); err != nil {
+				return err
+			}
+		}
+	})
+	return group.Wait()
+}
+
+// link is one connection of a fetcher, and so one session at the leader.
+type link struct {
+	*fetcher
+	conn   net.Conn
+	reader *inbuf.Reader
+
+	// writing is held from choosing a fetch's partitions until it is sent, so that the
+	// interrupt for a change that the fetch missed arrives after it.
+	writing sync.Mutex
+	request []byte
+	named   []named
+	flushes []*storage.Log
+
+	refused    []metadata.PartitionKey
+	retryAfter time.Time
+}
+
+type named struct {
+	key  metadata.PartitionKey
+	role *follower // nil for a partition that has left
+}
+
+// interrupt ends the leader's wait when the partitions change, and at intervals as a sign of life.
+func (l *link) interrupt(ctx context.Context) error {
+	ticker := time.NewTicker(min(max(config.ReplicaFetchWaitMax.Get(l.manager.options.Settings), time.Millisecond), l.manager.sessionTimeout/3))
+	defer ticker.Stop()
+	message := kbin.AppendInt32(nil, stream.Interrupt)
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-l.changed:
+		case <-ticker.C:
+		}
+		l.writing.Lock()
+		_, err := l.conn.Write(message)
+		l.writing.Unlock()
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (l *link) fetch() error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.chooseNamed()
+	l.request, l.flushes = kbin.AppendInt32(l.request, int32(len(l.named))), l.flushes[:0]
+	for _, n := range l.named {
+		position, flush := stream.Position{Key: n.key, Flags: stream.Leave}, false
+		if n.role != nil {
+			position, flush = n.role.position()
+		}
+		if flush {
+			l.flushes = append(l.flushes, n.role.replica.log)
+		}
+		l.request = position.Append(l.request)
+	}
+	if err := flushAll(l.flushes); err != nil {
+		return err
+	}
+	_ = l.conn.SetDeadline(time.Now().Add(silenceLimit))
+	_, err := l.conn.Write(l.request)
+	l.request = l.request[:0]
+	return err
+}
+
+func (l *link) chooseNamed() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.refused) > 0 && time.Now().After(l.retryAfter) {
+		for _, key := range l.refused {
+			l.moved[key] = struct{}{}
+		}
+		l.refused = nil
+	}
+	clear(l.named)
+	l.named = l.named[:0]
+	for key := range l.moved {
+		l.named = append(l.named, named{key, l.followers[key]})
+	}
+	// Clearing and ranging cost what the map once held, so a large one is not kept.
+	if len(l.moved) > 64 {
+		l.moved = map[metadata.PartitionKey]struct{}{}
+	}
+	clear(l.moved)
+}
+
+func flushAll(logs []*storage.Log) error {
+	if len(logs) == 0 {
+		return nil
+	}
+	var group errgroup.Group
+	group.SetLimit(parallelFlushes)
+	for _, log := range logs {
+		group.Go(log.Flush)
+	}
+	return group.Wait()
+}
+
+func (l *link) receive() error {
+	head, err := l.reader.Next(stream.CountSize)
+	if err != nil {
+		return err
+	}
+	for range binary.BigEndian.Uint32(head) {
+		if head, err = l.reader.Next(stream.EntrySize); err != nil {
+			return err
+		}
+		entry := stream.ReadEntry(head)
+		if entry.PayloadSize < 0 {
+			return fmt.Errorf("the leader sent an entry of %d bytes", entry.PayloadSize)
+		}
+		payload, err := l.reader.Next(int(entry.PayloadSize))
+		if err != nil {
+			return err
+		}
+		l.deliver(&entry, payload)
+	}
+	return nil
+}
+
+func (l *link) deliver(entry *stream.Entry, payload []byte) {
+	l.mu.Lock()
+	role := l.followers[entry.Key]
+	l.mu.Unlock()
+	if role == nil {
+		return
+	}
+	err := role.take(entry, payload)
+	if err != nil && !role.complained {
+		role.replica.logger().Warn("cannot copy from the leader for now", zap.Error(err))
+	}
+	role.complained = err != nil
+	if err != nil {
+		if len(l.refused) == 0 {
+			l.retryAfter = time.Now().Add(refusedPause)
+		}
+		l.refused = append(l.refused, entry.Key)
+		return
+	}
+	l.mu.Lock()
+	l.moved[entry.Key] = struct{}{}
+	l.mu.Unlock()
+}

@@ -1,0 +1,141 @@
+package replication
+
+import (
+	"errors"
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/replication/internal/stream"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// follower is a replica's role for one epoch that another broker leads.
+type follower struct {
+	replica *replica
+	fetcher *fetcher
+	epoch   int32
+
+	// For the fetcher's goroutine alone.
+	sawCorruption bool
+	complained    bool
+}
+
+// errUnsound keeps a follower out of the session until the controller has heard of its log.
+var errUnsound = errors.New("the log must first leave the ISR")
+
+// position says where the log stands, and whether it must be flushed before that is sent. The
+// position has the flag Leave if the role is over.
+func (f *follower) position() (position stream.Position, flush bool) {
+	r := f.replica
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	position = stream.Position{Key: r.key, LeaderEpoch: f.epoch}
+	if r.follower != f || f.repair() != nil {
+		position.Flags = stream.Leave
+		return position, false
+	}
+	position.Start, position.End = r.log.Start(), r.log.End()
+	position.LastEpoch, position.Cleaned = r.log.LastBatchEpoch(), r.log.CleanedOffset()
+	if r.log.LatestEpoch() == f.epoch {
+		position.Flags |= stream.EpochRecorded
+	}
+	if f.sawCorruption {
+		f.sawCorruption = false
+		position.Flags |= stream.Corrupt
+	}
+	return position, r.flushesBeforeAck()
+}
+
+// repair cuts a damaged log back to its sound part, so that the rest is fetched again.
+func (f *follower) repair() error {
+	r := f.replica
+	offset, damaged := r.log.Damage()
+	if !damaged {
+		return nil
+	}
+	if !r.damageReported.Load() || r.manager.candidate(r.partition) {
+		r.manager.suspects.add(r)
+		return errUnsound
+	}
+	r.logger().Warn("repairing a damaged log from its leader", zap.Int64("from", offset), zap.Int32("leader", r.partition.Leader))
+	r.damageReported.Store(false)
+	return r.log.TruncateTo(offset)
+}
+
+// take applies the leader's entry, unless it is for an epoch that is over.
+func (f *follower) take(entry *stream.Entry, payload []byte) error {
+	r := f.replica
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.follower != f || entry.LeaderEpoch != f.epoch {
+		return nil
+	}
+	switch entry.Kind {
+	case stream.Records:
+		return f.extend(entry, payload)
+	case stream.Diverged:
+		return f.truncate(entry)
+	case stream.Reset:
+		return f.reset(entry, payload)
+	default:
+		return fmt.Errorf("the leader sent an entry of unknown kind %d", entry.Kind)
+	}
+}
+
+func (f *follower) extend(entry *stream.Entry, batches []byte) error {
+	log := f.replica.log
+	if entry.Cleaned >= log.End() {
+		// These batches lack tombstones, which a follower of this log must one day be told.
+		if err := log.RaiseCleanedOffset(entry.Cleaned); err != nil {
+			return err
+		}
+	}
+	if len(batches) > 0 {
+		if err := log.AppendReplicated(batches); err != nil {
+			f.sawCorruption = errors.Is(err, storage.ErrCorrupt)
+			return err
+		}
+	}
+	end := log.End()
+	if end >= entry.EpochStart && log.LatestEpoch() < f.epoch {
+		if err := log.BeginEpoch(f.epoch, entry.EpochStart); err != nil {
+			return err
+		}
+	}
+	if committed := min(entry.HighWatermark, end); committed > log.Committed() {
+		log.Commit(committed)
+	}
+	if start := min(entry.Start, end); start > log.Start() {
+		return log.DeleteBefore(start)
+	}
+	return nil
+}
+
+// truncate goes by epoch history alone. One round may not suffice, and the leader says so.
+func (f *follower) truncate(entry *stream.Entry) error {
+	log, offset := f.replica.log, entry.MatchEnd
+	if entry.MatchEpoch >= 0 {
+		if _, ownEnd := log.EndOfEpoch(entry.MatchEpoch); ownEnd >= 0 {
+			offset = min(offset, ownEnd)
+		}
+	}
+	fields := []zap.Field{zap.Int64("from", log.End()), zap.Int64("to", offset), zap.Int32("leaderEpoch", f.epoch)}
+	if offset < log.Committed() {
+		f.replica.logger().Warn("dropping committed records that the leader does not have", fields...)
+	} else {
+		f.replica.logger().Info("dropping uncommitted records that the leader does not have", fields...)
+	}
+	return log.TruncateTo(offset)
+}
+
+func (f *follower) reset(entry *stream.Entry, producers []byte) error {
+	r := f.replica
+	if r.manager.candidate(r.partition) {
+		r.manager.suspects.add(r)
+		return errUnsound
+	}
+	r.logger().Info("the log is too far behind to be continued; copying it afresh",
+		zap.Int64("end", r.log.End()), zap.Int64("leaderStart", entry.Start))
+	return r.log.Reset(entry.Start, producers)
+}

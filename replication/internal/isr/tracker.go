@@ -1,0 +1,178 @@
+// Package isr decides, for one leader epoch of one partition, where the high watermark stands
+// and which ISR to ask the controller for. It does no I/O and reads no clock.
+package isr
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// unknown is the log end of a replica whose progress cannot be counted.
+const unknown = -1
+
+// Tracker is not safe for concurrent use.
+type Tracker struct {
+	self      metadata.ISRMember
+	partition *metadata.Partition
+	followers []follower
+	// proposal stands until the partition epoch moves, since it may be granted until then.
+	proposal *metadata.ISRChange
+
+	// highWatermark <= counted <= end once the leader's own end counts.
+	highWatermark, counted, end int64
+	epochStart                  int64
+}
+
+type follower struct {
+	id          int32
+	brokerEpoch int64
+	end         int64
+	// caughtUp is the latest time of which the follower is known to have all the leader had.
+	caughtUp time.Time
+	// target is the leader's end at targetTime. It stays until the follower reaches it, so
+	// that one who is always a few batches behind still counts as keeping up.
+	target     int64
+	targetTime time.Time
+}
+
+// New starts the epoch of partition, which self leads with a log that ends at end. The leader's
+// own copy counts once Stored says so.
+func New(self metadata.ISRMember, partition *metadata.Partition, highWatermark, end int64, now time.Time) *Tracker {
+	t := &Tracker{self: self, highWatermark: highWatermark, counted: unknown, end: end, epochStart: end}
+	t.Update(partition, now)
+	return t
+}
+
+// Partition is the committed record.
+func (t *Tracker) Partition() *metadata.Partition { return t.partition }
+
+// HighWatermark never falls.
+func (t *Tracker) HighWatermark() int64 { return t.highWatermark }
+
+// Proposal is the ISR change awaiting the controller, or nil.
+func (t *Tracker) Proposal() *metadata.ISRChange { return t.proposal }
+
+// MeetsMinimum reports whether the committed ISR is large enough to commit writes.
+func (t *Tracker) MeetsMinimum() bool { return len(t.partition.ISR) >= int(t.partition.MinISR) }
+
+// Counts reports whether the high watermark waits for a broker.
+func (t *Tracker) Counts(broker int32) bool {
+	return slices.Contains(t.partition.ISR, broker) || t.proposal != nil &&
+		slices.ContainsFunc(t.proposal.Members, func(m metadata.ISRMember) bool { return m.Broker == broker })
+}
+
+// Update takes a committed record of the same leader epoch.
+func (t *Tracker) Update(partition *metadata.Partition, now time.Time) {
+	t.partition = partition
+	if t.proposal != nil && partition.Epoch > t.proposal.PartitionEpoch {
+		t.proposal = nil
+	}
+	t.followers = slices.DeleteFunc(t.followers, func(f follower) bool {
+		return !slices.Contains(partition.Replicas, f.id)
+	})
+	for _, id := range partition.Replicas {
+		if id == t.self.Broker || t.follower(id) != nil {
+			continue
+		}
+		f := follower{id: id, end: unknown, target: t.end, targetTime: now}
+		if slices.Contains(partition.ISR, id) {
+			f.caughtUp = now
+		}
+		t.followers = append(t.followers, f)
+	}
+	t.advance()
+}
+
+// Appended notes that the leader's log now ends at end.
+func (t *Tracker) Appended(end int64, now time.Time) {
+	for i := range t.followers {
+		if f := &t.followers[i]; f.end >= t.end {
+			f.caughtUp, f.target, f.targetTime = now, end, now
+		}
+	}
+	t.end = end
+}
+
+// Stored notes that the leader's own copy, with the start of its epoch, counts up to end.
+func (t *Tracker) Stored(end int64) {
+	t.counted = max(t.counted, min(end, t.end))
+	t.advance()
+}
+
+// Acknowledged notes a fetch from a follower whose log matches the leader's up to end, and
+// which has recorded the start of this epoch.
+func (t *Tracker) Acknowledged(from metadata.ISRMember, end int64, now time.Time) {
+	f := t.follower(from.Broker)
+	if f == nil || from.BrokerEpoch < f.brokerEpoch || end < t.epochStart {
+		return
+	}
+	f.brokerEpoch, f.end = from.BrokerEpoch, end
+	if end >= f.target {
+		f.caughtUp, f.target, f.targetTime = f.targetTime, t.end, now
+	}
+	t.advance()
+}
+
+// Forget drops a follower's progress: without its connection, nothing says it still has it.
+func (t *Tracker) Forget(broker int32, now time.Time) {
+	if f := t.follower(broker); f != nil {
+		if f.end >= t.end {
+			f.caughtUp, f.target, f.targetTime = now, t.end, now
+		}
+		f.end = unknown
+	}
+}
+
+// Propose drops members that have lagged for maxLag and adds live followers that have caught
+// up. It reports whether that made a new Proposal; only one is out at a time.
+func (t *Tracker) Propose(now time.Time, maxLag time.Duration, live func(metadata.ISRMember) bool) bool {
+	if t.proposal != nil {
+		return false
+	}
+	belongs := func(f follower) bool {
+		if f.end < t.end && now.Sub(f.caughtUp) > maxLag {
+			return false
+		}
+		return t.Counts(f.id) || f.end >= t.highWatermark && live(f.member())
+	}
+	if !slices.ContainsFunc(t.followers, func(f follower) bool { return belongs(f) != t.Counts(f.id) }) {
+		return false
+	}
+	members := []metadata.ISRMember{t.self}
+	for _, f := range t.followers {
+		if belongs(f) {
+			members = append(members, f.member())
+		}
+	}
+	p := t.partition
+	t.proposal = &metadata.ISRChange{Key: p.Key, LeaderEpoch: p.LeaderEpoch, PartitionEpoch: p.Epoch, Members: members}
+	return true
+}
+
+func (t *Tracker) advance() {
+	if !t.MeetsMinimum() {
+		return
+	}
+	lowest := t.counted
+	for i := range t.followers {
+		if f := &t.followers[i]; f.end < lowest && t.Counts(f.id) {
+			lowest = f.end
+		}
+	}
+	t.highWatermark = max(t.highWatermark, lowest)
+}
+
+func (t *Tracker) follower(id int32) *follower {
+	for i := range t.followers {
+		if t.followers[i].id == id {
+			return &t.followers[i]
+		}
+	}
+	return nil
+}
+
+func (f follower) member() metadata.ISRMember {
+	return metadata.ISRMember{Broker: f.id, BrokerEpoch: f.brokerEpoch}
+}

@@ -1,0 +1,154 @@
+// Package stream is the format of a replication connection. Its messages are fixed-width and
+// big-endian, because one crosses the wire for every round of acknowledgements.
+//
+// The follower sends Hello, and then fetches, one at a time: a count and that many Positions.
+// At any moment it may send the count Interrupt, which asks for the reply now. A reply is a
+// count and that many Entries, each followed by its payload.
+package stream
+
+import (
+	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Sizes on the wire.
+const (
+	CountSize    = 4
+	HelloSize    = 32
+	PositionSize = 53
+	EntrySize    = 73
+)
+
+// Interrupt stands in place of a fetch's count.
+const Interrupt = -1
+
+// Hello opens a session.
+type Hello struct {
+	Follower metadata.ISRMember
+	// Lane tells apart one follower's concurrent connections. Within a lane, a higher broker
+	// epoch or Serial supersedes.
+	Lane   int32
+	Serial int64
+	// A reply exceeds these limits only by a first batch that is larger.
+	PartitionBytes, ReplyBytes int32
+}
+
+// Append encodes h.
+func (h Hello) Append(b []byte) []byte {
+	b = kbin.AppendInt32(b, h.Follower.Broker)
+	b = kbin.AppendInt64(b, h.Follower.BrokerEpoch)
+	b = kbin.AppendInt32(b, h.Lane)
+	b = kbin.AppendInt64(b, h.Serial)
+	b = kbin.AppendInt32(b, h.PartitionBytes)
+	return kbin.AppendInt32(b, h.ReplyBytes)
+}
+
+// ReadHello decodes HelloSize bytes.
+func ReadHello(b []byte) Hello {
+	r := kbin.Reader{Src: b}
+	return Hello{
+		Follower: metadata.ISRMember{Broker: r.Int32(), BrokerEpoch: r.Int64()},
+		Lane:     r.Int32(), Serial: r.Int64(), PartitionBytes: r.Int32(), ReplyBytes: r.Int32(),
+	}
+}
+
+// Flags qualify a Position.
+type Flags uint8
+
+const (
+	// Leave ends the session's interest in the partition.
+	Leave Flags = 1 << iota
+	// EpochRecorded says that the follower's history holds the start of LeaderEpoch. Only then
+	// does End acknowledge anything, since elections among crashed replicas compare histories.
+	EpochRecorded
+	// Corrupt says that the batches last sent from End failed their checksum.
+	Corrupt
+)
+
+// Position is where a follower's log stands. It holds until the leader sends an Entry for the
+// partition, or the follower another Position. A leader that is not yet, or no longer, in
+// LeaderEpoch keeps it and looks again when its metadata moves.
+type Position struct {
+	Key         metadata.PartitionKey
+	LeaderEpoch int32
+	Flags       Flags
+	Start, End  int64
+	// LastEpoch is the epoch of the last batch, or -1.
+	LastEpoch int32
+	// Cleaned is the highest offset at which the log is known to lack a tombstone, or -1.
+	Cleaned int64
+}
+
+// Append encodes p.
+func (p *Position) Append(b []byte) []byte {
+	b = appendHead(b, p.Key, p.LeaderEpoch, uint8(p.Flags))
+	b = kbin.AppendInt64(b, p.Start)
+	b = kbin.AppendInt64(b, p.End)
+	b = kbin.AppendInt32(b, p.LastEpoch)
+	return kbin.AppendInt64(b, p.Cleaned)
+}
+
+// ReadPosition decodes PositionSize bytes.
+func ReadPosition(b []byte) Position {
+	r := kbin.Reader{Src: b}
+	return Position{
+		Key: readKey(&r), LeaderEpoch: r.Int32(), Flags: Flags(r.Int8()),
+		Start: r.Int64(), End: r.Int64(), LastEpoch: r.Int32(), Cleaned: r.Int64(),
+	}
+}
+
+// Kind says what an Entry asks of the follower.
+type Kind uint8
+
+const (
+	// Records has batches, possibly none, as its payload.
+	Records Kind = iota
+	// Diverged says that the leader's MatchEpoch ends at MatchEnd, and what follows differs.
+	Diverged
+	// Reset has the follower restart at Start. The payload is the producer state below it.
+	Reset
+)
+
+// Entry answers a Position.
+type Entry struct {
+	Key                  metadata.PartitionKey
+	LeaderEpoch          int32
+	Kind                 Kind
+	HighWatermark, Start int64
+	EpochStart, Cleaned  int64
+	MatchEpoch           int32
+	MatchEnd             int64
+	PayloadSize          int32
+}
+
+// Append encodes e, without its payload.
+func (e *Entry) Append(b []byte) []byte {
+	b = appendHead(b, e.Key, e.LeaderEpoch, uint8(e.Kind))
+	for _, offset := range [...]int64{e.HighWatermark, e.Start, e.EpochStart, e.Cleaned} {
+		b = kbin.AppendInt64(b, offset)
+	}
+	b = kbin.AppendInt32(b, e.MatchEpoch)
+	b = kbin.AppendInt64(b, e.MatchEnd)
+	return kbin.AppendInt32(b, e.PayloadSize)
+}
+
+// ReadEntry decodes EntrySize bytes.
+func ReadEntry(b []byte) Entry {
+	r := kbin.Reader{Src: b}
+	return Entry{
+		Key: readKey(&r), LeaderEpoch: r.Int32(), Kind: Kind(r.Int8()),
+		HighWatermark: r.Int64(), Start: r.Int64(), EpochStart: r.Int64(), Cleaned: r.Int64(),
+		MatchEpoch: r.Int32(), MatchEnd: r.Int64(), PayloadSize: r.Int32(),
+	}
+}
+
+func appendHead(b []byte, key metadata.PartitionKey, leaderEpoch int32, tag uint8) []byte {
+	b = kbin.AppendUuid(b, key.Topic)
+	b = kbin.AppendInt32(b, key.Index)
+	return append(kbin.AppendInt32(b, leaderEpoch), tag)
+}
+
+func readKey(r *kbin.Reader) metadata.PartitionKey {
+	return metadata.PartitionKey{Topic: r.Uuid(), Index: r.Int32()}
+}

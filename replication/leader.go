@@ -1,0 +1,199 @@
+package replication
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication/internal/isr"
+)
+
+// Leader is one leader epoch of one partition on this broker. When the epoch is over, every
+// call and every wait fails with NOT_LEADER_OR_FOLLOWER.
+type Leader struct {
+	replica    *replica
+	epoch      int32
+	epochStart int64
+
+	// Written under replica.mu.
+	highWatermark atomic.Int64
+	stored        atomic.Int64 // how far the leader's own copy counts
+
+	// Guarded by replica.mu.
+	tracker   *isr.Tracker
+	consumers map[*Cursor]struct{}
+	feeds     []*feed
+	moved     chan struct{} // made by a waiter, closed by whatever may end a wait
+	// flushing says that a goroutine is flushing, and flushWanted that it must go round again.
+	flushing, flushWanted bool
+}
+
+// lead begins the epoch of r.partition. The caller holds r.mu.
+func (r *replica) lead() error {
+	end := r.log.End()
+	if err := r.log.BeginEpoch(r.partition.LeaderEpoch, end); err != nil {
+		return err
+	}
+	committed := max(r.log.Committed(), r.log.Start())
+	l := &Leader{replica: r, epoch: r.partition.LeaderEpoch, epochStart: end}
+	l.tracker = isr.New(r.manager.self, r.partition, committed, end, time.Now())
+	l.highWatermark.Store(committed)
+	r.leader.Store(l)
+	l.store(end)
+	return nil
+}
+
+// Current reports whether the epoch still lasts.
+func (l *Leader) Current() bool { return l.replica.leader.Load() == l }
+
+func (l *Leader) update(partition *metadata.Partition) {
+	l.tracker.Update(partition, time.Now())
+	l.publish()
+	l.release() // the ISR may have fallen below the minimum
+	l.review(time.Now())
+}
+
+func (l *Leader) resign() {
+	l.replica.leader.Store(nil)
+	l.release()
+	l.notifyConsumers()
+}
+
+// publish makes a rise of the high watermark known. The caller holds replica.mu.
+func (l *Leader) publish() {
+	if committed := l.tracker.HighWatermark(); committed > l.highWatermark.Load() {
+		l.replica.log.Commit(committed)
+		l.highWatermark.Store(committed)
+		l.release()
+		l.notifyConsumers()
+	}
+}
+
+func (l *Leader) release() {
+	if l.moved != nil {
+		close(l.moved)
+		l.moved = nil
+	}
+}
+
+func (l *Leader) notifyConsumers() {
+	for cursor := range l.consumers {
+		if cursor.queue() {
+			signal(cursor.watch.ready)
+		}
+	}
+}
+
+// await blocks until settled, which runs under replica.mu, reports that the wait is over.
+func (l *Leader) await(ctx context.Context, settled func() (bool, error)) error {
+	for {
+		l.replica.mu.Lock()
+		done, err := settled()
+		if !done && !l.Current() {
+			done, err = true, kerr.NotLeaderForPartition
+		}
+		if done {
+			l.replica.mu.Unlock()
+			return err
+		}
+		if l.moved == nil {
+			l.moved = make(chan struct{})
+		}
+		moved := l.moved
+		l.replica.mu.Unlock()
+		select {
+		case <-moved:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// review asks for a new ISR if the present one is no longer true. The caller holds replica.mu.
+func (l *Leader) review(now time.Time) {
+	m := l.replica.manager
+	if l.tracker.Propose(now, m.maxLag, m.live) {
+		m.proposals.add(l)
+	}
+}
+
+func (l *Leader) proposal() *metadata.ISRChange {
+	l.replica.mu.Lock()
+	defer l.replica.mu.Unlock()
+	if !l.Current() {
+		return nil
+	}
+	return l.tracker.Proposal()
+}
+
+func (m *Manager) live(member metadata.ISRMember) bool {
+	broker := m.options.Cluster.Image().Broker(member.Broker)
+	return broker != nil && broker.State == metadata.Live && broker.Epoch == member.BrokerEpoch
+}
+
+// watchLag is the one timer that all of a broker's partitions share.
+func (m *Manager) watchLag() {
+	for m.ctx.Err() == nil {
+		pause(m.ctx, max(m.maxLag/4, 10*time.Millisecond), nil)
+		m.reviewLeaders()
+	}
+}
+
+func (m *Manager) reviewLeaders() {
+	for r := range m.allReplicas {
+		r.mu.Lock()
+		if l := r.leader.Load(); l != nil {
+			l.review(time.Now())
+			if l.tracker.Proposal() != nil {
+				m.proposals.add(l)
+			}
+			if len(r.partition.ISR) > 1 && r.damaged() {
+				m.suspects.add(r)
+			}
+		}
+		r.mu.Unlock()
+	}
+}
+
+// DeleteBefore raises the log start to offset, or to the high watermark for -1, and waits until
+// the followers in sync have done the same. It returns the log start.
+func (l *Leader) DeleteBefore(ctx context.Context, offset int64) (int64, error) {
+	var wakeups Wakeups
+	offset, err := l.raiseStart(offset, &wakeups)
+	if err != nil {
+		return -1, err
+	}
+	wakeups.Send()
+	r := l.replica
+	return r.log.Start(), l.await(ctx, func() (bool, error) {
+		return l.Current() && !slices.ContainsFunc(r.partition.ISR, func(broker int32) bool {
+			f := l.feedOf(broker)
+			return broker != r.manager.self.Broker && (f == nil || f.logStart < offset)
+		}), nil
+	})
+}
+
+func (l *Leader) raiseStart(offset int64, wakeups *Wakeups) (int64, error) {
+	r := l.replica
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	committed := l.highWatermark.Load()
+	switch {
+	case !l.Current():
+		return 0, kerr.NotLeaderForPartition
+	case !r.settings.Load().Delete:
+		return 0, kerr.PolicyViolation
+	case offset == -1:
+		offset = committed
+	case offset < 0 || offset > committed:
+		return 0, kerr.OffsetOutOfRange
+	}
+	err := r.log.DeleteBefore(offset)
+	l.notifyFollowers(wakeups)
+	l.notifyConsumers()
+	return offset, err
+}

@@ -1,0 +1,98 @@
+package replication
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+const (
+	controllerTimeout = 10 * time.Second
+	controllerPause   = 200 * time.Millisecond
+)
+
+// outbox collects things to tell the controller, so that one request carries many.
+type outbox[T comparable] struct {
+	mu     sync.Mutex
+	items  map[T]struct{}
+	filled chan struct{}
+}
+
+func newOutbox[T comparable]() *outbox[T] {
+	return &outbox[T]{items: map[T]struct{}{}, filled: make(chan struct{}, 1)}
+}
+
+func (o *outbox[T]) add(items ...T) {
+	o.mu.Lock()
+	for _, item := range items {
+		o.items[item] = struct{}{}
+	}
+	o.mu.Unlock()
+	signal(o.filled)
+}
+
+// deliver sends what is added, again and again until it succeeds, and returns when ctx ends.
+func (o *outbox[T]) deliver(ctx context.Context, log *zap.Logger, purpose string, send func(context.Context, []T) error) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-o.filled:
+		}
+		o.mu.Lock()
+		items := slices.Collect(maps.Keys(o.items))
+		o.items = map[T]struct{}{}
+		o.mu.Unlock()
+		if len(items) == 0 {
+			continue
+		}
+		attempt, cancel := context.WithTimeout(ctx, controllerTimeout)
+		err := send(attempt, items)
+		cancel()
+		if err != nil && ctx.Err() == nil {
+			log.Warn("could not "+purpose+"; trying again", zap.Error(err))
+			o.add(items...)
+			pause(ctx, controllerPause, nil)
+		}
+	}
+}
+
+func (m *Manager) sendProposals(ctx context.Context, leaders []*Leader) error {
+	var changes []metadata.ISRChange
+	for _, leader := range leaders {
+		if proposal := leader.proposal(); proposal != nil {
+			changes = append(changes, *proposal)
+		}
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	return m.options.Controller.ChangeISR(ctx, m.self.Broker, m.self.BrokerEpoch, changes)
+}
+
+func (m *Manager) confirmDeletions(ctx context.Context, topics []metadata.TopicID) error {
+	return m.options.Controller.ConfirmDeleted(ctx, m.self.Broker, m.self.BrokerEpoch, topics)
+}
+
+// signal leaves a token in a channel of capacity one.
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// pause waits for the time to pass, ctx to end or a token on early.
+func pause(ctx context.Context, d time.Duration, early <-chan struct{}) {
+	select {
+	case <-time.After(d):
+	case <-early:
+	case <-ctx.Done():
+	}
+}

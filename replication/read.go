@@ -1,0 +1,91 @@
+package replication
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/storage"
+)
+
+// Start is the first offset that the log holds.
+func (l *Leader) Start() int64 { return l.replica.log.Start() }
+
+// End is the offset that the next record gets.
+func (l *Leader) End() int64 { return l.replica.log.End() }
+
+// HighWatermark is the offset below which every record is committed.
+func (l *Leader) HighWatermark() int64 { return l.highWatermark.Load() }
+
+// Read returns whole batches from offset and below limit, which is the high watermark for a
+// consumer. It takes at most maxBytes, unless atLeastOne and the first batch is larger.
+func (l *Leader) Read(offset, limit int64, maxBytes int, atLeastOne bool) (storage.Slice, error) {
+	records, err := l.replica.log.Read(offset, limit, maxBytes, atLeastOne)
+	// Checked afterwards, since a former leader's log may have been truncated or deleted.
+	if !l.Current() {
+		records.Release()
+		return storage.Slice{}, kerr.NotLeaderForPartition
+	}
+	return records, err
+}
+
+// EndOfEpoch returns the largest epoch not above epoch, and where it ends. Both are -1 for an
+// epoch that this leader has not heard of.
+func (l *Leader) EndOfEpoch(epoch int32) (found int32, end int64, err error) {
+	found, end = -1, -1
+	if epoch >= 0 && epoch <= l.epoch {
+		found, end = l.replica.log.EndOfEpoch(epoch)
+	}
+	return found, end, l.unlessResigned(nil)
+}
+
+// Earliest is the log start.
+func (l *Leader) Earliest() (storage.TimedOffset, error) {
+	start := l.Start()
+	return storage.TimedOffset{Offset: start, Timestamp: -1, LeaderEpoch: l.replica.log.EpochAt(start)}, l.unlessResigned(nil)
+}
+
+// Latest is the high watermark.
+func (l *Leader) Latest() (storage.TimedOffset, error) {
+	committed := l.HighWatermark()
+	return storage.TimedOffset{Offset: committed, Timestamp: -1, LeaderEpoch: l.epoch}, l.checkSettled(committed)
+}
+
+// AtTime finds the first committed record at or after timestamp. Without one, all fields are -1.
+func (l *Leader) AtTime(timestamp int64) (storage.TimedOffset, error) {
+	committed := l.HighWatermark()
+	found, ok, err := l.replica.log.OffsetForTime(timestamp, committed)
+	if err == nil && !ok {
+		return noOffset, l.checkSettled(committed)
+	}
+	return found, l.unlessResigned(err)
+}
+
+// Newest finds the committed record with the largest timestamp. Without one, all fields are -1.
+func (l *Leader) Newest() (storage.TimedOffset, error) {
+	committed := l.HighWatermark()
+	found, ok, err := l.replica.log.MaxTimestamp(committed)
+	if err != nil {
+		return noOffset, l.unlessResigned(err)
+	}
+	if !ok {
+		found = noOffset
+	}
+	return found, l.checkSettled(committed)
+}
+
+var noOffset = storage.TimedOffset{Offset: -1, Timestamp: -1, LeaderEpoch: -1}
+
+// checkSettled refuses answers from a high watermark that may be below the last leader's, so
+// that clients never see the end of a log move backwards.
+func (l *Leader) checkSettled(committed int64) error {
+	if committed < l.epochStart {
+		return l.unlessResigned(kerr.OffsetNotAvailable)
+	}
+	return l.unlessResigned(nil)
+}
+
+func (l *Leader) unlessResigned(err error) error {
+	if !l.Current() {
+		return kerr.NotLeaderForPartition
+	}
+	return err
+}

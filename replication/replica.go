@@ -1,0 +1,142 @@
+package replication
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// replica is this broker's copy of a partition. It has at most one role at a time.
+type replica struct {
+	manager *Manager
+	key     metadata.PartitionKey
+	log     *storage.Log
+
+	// mu is held across every write to the log, so a write belongs to exactly one role. The
+	// next five fields change under both Manager.roles and mu; either suffices to read them.
+	mu        sync.Mutex
+	settings  atomic.Pointer[config.Topic]
+	partition *metadata.Partition // nil before the first Apply and once retired
+	leader    atomic.Pointer[Leader]
+	follower  *follower
+	// suspended replicas have no role until the controller knows that their log is unsound.
+	suspended bool
+	// damageReported says that the controller has been told of the damage that the log has.
+	damageReported atomic.Bool
+}
+
+func keyOf(log *storage.Log) metadata.PartitionKey {
+	id := log.ID()
+	return metadata.PartitionKey{Topic: id.TopicID, Index: id.Partition}
+}
+
+func (m *Manager) addReplica(log *storage.Log) *replica {
+	r := &replica{manager: m, key: keyOf(log), log: log}
+	m.replicas.Store(r.key, r)
+	return r
+}
+
+func (r *replica) logger() *zap.Logger {
+	return r.manager.log.With(zap.String("topic", r.log.ID().Topic), zap.Int32("partition", r.key.Index))
+}
+
+// record is the partition as last applied, and empty for a retired replica.
+func (r *replica) record() *metadata.Partition {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.partition == nil {
+		return &metadata.Partition{}
+	}
+	return r.partition
+}
+
+// flushesBeforeAck reports whether only a flushed log end counts. It is read under mu, where
+// it agrees with what the log has stored about itself.
+func (r *replica) flushesBeforeAck() bool { return r.settings.Load().FlushMessages == 1 }
+
+// candidate reports whether the controller counts on this broker to hold every committed record.
+func (m *Manager) candidate(p *metadata.Partition) bool {
+	return slices.Contains(p.ISR, m.self.Broker) || slices.Contains(p.Eligible, m.self.Broker)
+}
+
+func (r *replica) configure(settings *config.Topic, topic *metadata.Topic) error {
+	if current := r.settings.Load(); current != nil && *current == *settings {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.settings.Store(settings)
+	return r.log.Configure(logConfig(settings, topic))
+}
+
+func (r *replica) retire() {
+	_ = r.assume(nil) // only taking a role can fail
+}
+
+// assume takes the role that partition gives this broker, or none for nil. The caller holds
+// Manager.roles.
+func (r *replica) assume(partition *metadata.Partition) error {
+	before := r.leader.Load()
+	r.mu.Lock()
+	r.partition = partition
+	err := r.switchRole()
+	r.mu.Unlock()
+	if after := r.leader.Load(); after != before {
+		r.manager.options.OnLeadership(r.log.ID().Topic, r.key.Index, after)
+	}
+	return err
+}
+
+func (r *replica) switchRole() error {
+	p := r.partition
+	active := p != nil && p.Leader != metadata.NoBroker && !r.suspended
+	if leader := r.leader.Load(); leader != nil {
+		if active && leader.epoch == p.LeaderEpoch {
+			leader.update(p)
+			return nil
+		}
+		leader.resign()
+	}
+	if r.follower != nil {
+		if active && r.follower.epoch == p.LeaderEpoch {
+			return nil
+		}
+		r.manager.unfollow(r.follower)
+		r.follower = nil
+	}
+	switch {
+	case !active:
+		return nil
+	case p.Leader == r.manager.self.Broker:
+		return r.lead()
+	default:
+		r.follower = r.manager.follow(r)
+		return nil
+	}
+}
+
+// LogEnds tells the controller how long this broker's logs are, for partitions that it knows
+// to be leaderless: only then do the logs stand still.
+func (m *Manager) LogEnds(keys []metadata.PartitionKey) []metadata.LogEnd {
+	var ends []metadata.LogEnd
+	for _, key := range keys {
+		r := m.replica(key)
+		if r == nil {
+			continue
+		}
+		r.mu.Lock()
+		if p := r.partition; p != nil && p.Leader == metadata.NoBroker && !r.suspended {
+			ends = append(ends, metadata.LogEnd{
+				Key: key, LeaderEpoch: p.LeaderEpoch, Epoch: r.log.LatestEpoch(), Offset: r.log.End(), Damaged: r.damaged(),
+			})
+		}
+		r.mu.Unlock()
+	}
+	return ends
+}

@@ -1,0 +1,275 @@
+package replication
+
+import (
+	"encoding/binary"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/inbuf"
+	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication/internal/stream"
+)
+
+const (
+	// silenceLimit ends a connection on which a live peer would have spoken many times.
+	silenceLimit = 15 * time.Second
+	// With one fetch outstanding the socket's buffer is empty, so a reply of this size is
+	// written without blocking the producer that completes it.
+	inlineReplyBytes = 32 << 10
+)
+
+// session is the leader's end of one follower's connection.
+type session struct {
+	manager *Manager
+	conn    net.Conn
+	hello   stream.Hello
+	watch   *Watch
+
+	// parked says that a fetch awaits news. Whoever clears it owes the reply.
+	parked atomic.Bool
+	// interrupted asks for the reply now, and stale for another look at unplaced.
+	interrupted, stale atomic.Bool
+
+	mu       sync.Mutex
+	closed   bool
+	writers  sync.WaitGroup
+	feeds    map[metadata.PartitionKey]*feed
+	unplaced map[metadata.PartitionKey]stream.Position // for epochs that this broker does not lead
+	// owed lists feeds whose followers hold records that they do not know to be committed.
+	// That alone is not worth a round trip, so it waits for an interrupt.
+	owed []*feed
+}
+
+// ServeFollower answers the fetches on conn until either side closes it.
+func (m *Manager) ServeFollower(conn net.Conn) {
+	reader := inbuf.NewReader(conn)
+	defer reader.Release()
+	defer func() { _ = conn.Close() }()
+	_ = conn.SetDeadline(time.Now().Add(silenceLimit))
+	hello, err := reader.Next(stream.HelloSize)
+	if err != nil {
+		return
+	}
+	s := &session{
+		manager: m, conn: conn, hello: stream.ReadHello(hello), watch: NewWatch(),
+		feeds:    map[metadata.PartitionKey]*feed{},
+		unplaced: map[metadata.PartitionKey]stream.Position{},
+	}
+	heard, admitted := m.followers.admit(s)
+	if !admitted {
+		return
+	}
+	defer m.followers.dismiss(s)
+	for err == nil {
+		err = s.serve(reader, heard)
+	}
+	m.log.Debug("a follower's connection ended", zap.Int32("follower", s.hello.Follower.Broker), zap.Error(err))
+}
+
+func (s *session) serve(reader *inbuf.Reader, heard *atomic.Int64) error {
+	head, err := reader.Next(stream.CountSize)
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	heard.Store(int64(now.Sub(processStart)))
+	_ = s.conn.SetDeadline(now.Add(silenceLimit))
+	count := int32(binary.BigEndian.Uint32(head))
+	s.interrupted.Store(count == stream.Interrupt)
+	if count == stream.Interrupt {
+		s.offer()
+		return nil
+	}
+	for range count {
+		position, err := reader.Next(stream.PositionSize)
+		if err != nil {
+			return err
+		}
+		s.mu.Lock()
+		s.place(stream.ReadPosition(position), now)
+		s.mu.Unlock()
+	}
+	if reply := s.replyOrPark(); reply != nil {
+		s.send(reply)
+	}
+	return nil
+}
+
+// place gives a position to its partition's leader, or keeps it until there is one.
+func (s *session) place(position stream.Position, now time.Time) {
+	key, leaving := position.Key, position.Flags&stream.Leave != 0
+	if s.closed {
+		return
+	}
+	f := s.feeds[key]
+	if f != nil && (leaving || f.cursor.leader.epoch != position.LeaderEpoch) {
+		f.detach()
+		delete(s.feeds, key)
+		f = nil
+	}
+	if f == nil {
+		delete(s.unplaced, key)
+		if leaving {
+			return
+		}
+		if leader := s.manager.currentLeader(key); leader != nil && leader.epoch == position.LeaderEpoch {
+			f = leader.attach(s)
+		}
+		if f == nil {
+			s.unplaced[key] = position
+			return
+		}
+		s.feeds[key] = f
+	}
+	f.report(position, now)
+	if !f.owed && f.toldCommitted < position.End {
+		f.owed, s.owed = true, append(s.owed, f)
+	}
+}
+
+// offer completes a parked fetch, if there is one and it has news.
+func (s *session) offer() {
+	if !s.parked.CompareAndSwap(true, false) {
+		return
+	}
+	switch reply := s.replyOrPark(); {
+	case reply == nil:
+	case reply.Len() <= inlineReplyBytes:
+		s.send(reply)
+	case !s.spawn(func() { s.send(reply) }):
+		reply.Release()
+	}
+}
+
+func (s *session) spawn(task func()) (started bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		s.writers.Go(task)
+	}
+	return !s.closed
+}
+
+// replyOrPark is for the goroutine that owes the reply. After nil it no longer does.
+func (s *session) replyOrPark() *splice.Message {
+	for {
+		if reply := s.gather(); reply != nil {
+			return reply
+		}
+		s.parked.Store(true)
+		// News that came during the gathering found nothing parked.
+		missed := s.watch.hasNews() || s.interrupted.Load() || s.stale.Load()
+		if !missed || !s.parked.CompareAndSwap(true, false) {
+			return nil
+		}
+	}
+}
+
+func (s *session) gather() *splice.Message {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stale.Swap(false) {
+		for key, position := range s.unplaced {
+			if leader := s.manager.currentLeader(key); leader != nil && leader.epoch == position.LeaderEpoch {
+				s.place(position, time.Now())
+			}
+		}
+	}
+	news, interrupted := s.watch.Take(), s.interrupted.Swap(false)
+	if s.closed || len(news) == 0 && !interrupted {
+		return nil
+	}
+	b := replyBuilder{session: s, message: splice.New()}
+	b.message.Bytes = append(b.message.Bytes, make([]byte, stream.CountSize)...)
+	limit := int(s.hello.ReplyBytes)
+	b.addNews(news, true, limit)
+	if b.count > 0 {
+		// Replicas that are catching up yield, but get enough not to starve.
+		limit = min(limit, b.message.Len()+int(s.hello.PartitionBytes))
+	}
+	b.addNews(news, false, limit)
+	if interrupted {
+		b.addOwed()
+	}
+	if b.err != nil {
+		s.manager.log.Warn("could not read for a follower", zap.Error(b.err))
+		_ = s.conn.Close()
+	}
+	if b.err != nil || b.count == 0 && !interrupted {
+		b.message.Release()
+		return nil
+	}
+	binary.BigEndian.PutUint32(b.message.Bytes, b.count)
+	return b.message
+}
+
+type replyBuilder struct {
+	session *session
+	message *splice.Message
+	count   uint32
+	err     error
+}
+
+func (b *replyBuilder) add(f *feed, maxBytes int, always bool) {
+	if f.answered || b.err != nil {
+		return
+	}
+	if b.err = f.answer(b.message, maxBytes, always); f.answered {
+		b.count++
+	}
+}
+
+func (b *replyBuilder) addNews(news []*Cursor, inSync bool, limit int) {
+	for _, cursor := range news {
+		f := cursor.Owner.(*feed)
+		switch room := limit - b.message.Len(); {
+		case f.inSync != inSync:
+		case room <= 0 && b.count > 0:
+			cursor.queue()
+		default:
+			b.add(f, max(1, min(room, int(b.session.hello.PartitionBytes))), false)
+		}
+	}
+}
+
+func (b *replyBuilder) addOwed() {
+	s := b.session
+	still := s.owed[:0]
+	for _, f := range s.owed {
+		leader := f.cursor.leader
+		if f.position.End == leader.End() && leader.HighWatermark() > f.toldCommitted {
+			b.add(f, 1, true)
+		}
+		// An answered feed is listed again, if need be, by its next position.
+		if f.owed = !f.answered && leader.Current() && f.toldCommitted < f.position.End; f.owed {
+			still = append(still, f)
+		}
+	}
+	clear(s.owed[len(still):])
+	s.owed = still
+}
+
+func (s *session) send(reply *splice.Message) {
+	defer reply.Release()
+	if err := reply.Send(s.conn); err != nil {
+		_ = s.conn.Close()
+	}
+}
+
+// close forgets the follower's progress. It is safe to repeat.
+func (s *session) close() {
+	_ = s.conn.Close()
+	s.mu.Lock()
+	s.closed = true
+	for _, f := range s.feeds {
+		f.detach()
+	}
+	s.feeds, s.unplaced = nil, nil
+	s.mu.Unlock()
+	s.writers.Wait()
+}

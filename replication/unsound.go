@@ -1,0 +1,102 @@
+package replication
+
+import (
+	"context"
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// A log that is missing or damaged is unsound. Its replica leaves the ISR and the eligible set
+// before it leads, acknowledges or repairs anything.
+
+// adoptLogs reports missing logs before anything creates them, since an empty log would pass
+// for a whole one after the next restart.
+func (m *Manager) adoptLogs(ctx context.Context) error {
+	for _, log := range m.options.Store.Logs() {
+		if key := keyOf(log); key.Topic != (metadata.TopicID{}) && m.replica(key) == nil {
+			m.addReplica(log)
+		} else if err := m.setAside(log); err != nil {
+			return err
+		}
+	}
+	image := m.options.Cluster.Image()
+	var unsound []metadata.PartitionKey
+	for partition := range image.Partitions() {
+		r := m.replica(partition.Key)
+		if r != nil {
+			r.damageReported.Store(r.damaged())
+		}
+		if m.candidate(partition) && (r == nil || r.damageReported.Load()) {
+			m.log.Warn("the log is missing or damaged; it will be copied from another replica if there is one",
+				zap.String("topic", image.Topic(partition.Key.Topic).Name), zap.Int32("partition", partition.Key.Index))
+			unsound = append(unsound, partition.Key)
+		}
+	}
+	if len(unsound) == 0 {
+		return nil
+	}
+	if err := m.options.Controller.ReportLost(ctx, m.self.Broker, m.self.BrokerEpoch, unsound); err != nil {
+		return fmt.Errorf("reporting missing logs: %w", err)
+	}
+	return nil
+}
+
+// Damaged starts the repair of a log in which the Store found damage. It does not block.
+func (m *Manager) Damaged(log *storage.Log) {
+	if r := m.replica(keyOf(log)); r != nil && r.log == log {
+		m.suspects.add(r)
+	}
+}
+
+func (m *Manager) reportSuspects(ctx context.Context, suspects []*replica) error {
+	var reported []*replica
+	var keys []metadata.PartitionKey
+	m.roles.Lock()
+	for _, r := range suspects {
+		// A damaged leader that was elected for want of a better one stays, until it has a
+		// follower in sync to be repaired from.
+		if r.damageReported.Load() && r.leader.Load() != nil && len(r.partition.ISR) == 1 {
+			continue
+		}
+		_ = r.setSuspended(true) // only taking a role can fail
+		reported, keys = append(reported, r), append(keys, r.key)
+	}
+	m.roles.Unlock()
+	if len(keys) == 0 {
+		return nil
+	}
+	if err := m.options.Controller.ReportLost(ctx, m.self.Broker, m.self.BrokerEpoch, keys); err != nil {
+		return err
+	}
+	if err := m.awaitApplied(ctx, m.options.Cluster.Image().Version()); err != nil {
+		return err
+	}
+	m.roles.Lock()
+	defer m.roles.Unlock()
+	for _, r := range reported {
+		if err := r.setSuspended(false); err != nil {
+			return err
+		}
+	}
+	m.followers.metadataMoved()
+	return nil
+}
+
+func (r *replica) setSuspended(suspended bool) error {
+	r.mu.Lock()
+	r.suspended = suspended
+	if !suspended {
+		r.damageReported.Store(r.damaged())
+	}
+	r.mu.Unlock()
+	return r.assume(r.partition)
+}
+
+func (r *replica) damaged() bool {
+	_, damaged := r.log.Damage()
+	return damaged
+}
