@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"runtime"
 	"strings"
 	"syscall"
@@ -19,14 +20,18 @@ func describeMachine() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the benchmark needs Linux: %w", err)
 	}
-	cpus, cpuErr := proc.CPUInfo()
+	cpus, cpuErr := os.ReadFile("/proc/cpuinfo")
 	memory, memoryErr := proc.Meminfo()
 	kernel, kernelErr := proc.SysctlStrings("kernel.osrelease")
 	congestion, congestionErr := proc.SysctlStrings("net.ipv4.tcp_congestion_control")
 	if err := errors.Join(cpuErr, memoryErr, kernelErr, congestionErr); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("%d cores (%s), %.0f GiB, Linux %s, TCP %s, %s", runtime.NumCPU(), cpus[0].ModelName,
+	model := runtime.GOARCH
+	if match := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(cpus); match != nil {
+		model = string(match[1])
+	}
+	return fmt.Sprintf("%d cores (%s), %.0f GiB, Linux %s, TCP %s, %s", runtime.NumCPU(), model,
 		float64(*memory.MemTotalBytes)/(1<<30), strings.Join(kernel, " "), strings.Join(congestion, " "), runtime.Version()), nil
 }
 
