@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -35,7 +36,7 @@ func AddFlags(cmd *cobra.Command) *Flags {
 
 func (f *Flags) seeds() []string {
 	list := cmp.Or(f.bootstrap, os.Getenv(config.BootstrapServerVariable), config.DefaultAddress)
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
 // Client is a connection to a cluster that has answered.

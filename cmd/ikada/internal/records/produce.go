@@ -101,7 +101,7 @@ func newSender(ctx context.Context, c *client.Client, name string, parser *lineP
 	if err != nil {
 		return nil, err
 	}
-	s := &sender{parser: parser, topic: topic}
+	s := &sender{parser: parser, topic: topic, timeout: c.Timeout}
 	if parser.partition != nil {
 		if err := s.checkPartition(*parser.partition); err != nil {
 			return nil, err
@@ -113,7 +113,6 @@ func newSender(ctx context.Context, c *client.Client, name string, parser *lineP
 	s.producer, err = c.Another(
 		kgo.DefaultProduceTopic(name), kgo.RecordPartitioner(partitioner{}), kgo.ProducerBatchCompression(codec),
 		kgo.ProducerBatchMaxBytes(int32(max(s.maxBytes, minBatchBytes))), kgo.MaxBufferedBytes(max(2*s.maxBytes, 32<<20)),
-		kgo.RecordDeliveryTimeout(c.Timeout), kgo.AllowIdempotentProduceCancellation(), kgo.ProduceRequestTimeout(c.Timeout),
 	)
 	return s, err
 }

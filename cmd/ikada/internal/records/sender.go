@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -22,13 +23,17 @@ type sender struct {
 	parser   *lineParser
 	topic    kadm.TopicDetail
 	maxBytes int
+	timeout  time.Duration
 	producer *kgo.Client
+	giveUp   context.CancelFunc
 
 	acknowledged atomic.Int64
 	failure      atomic.Pointer[error] // the first
 }
 
 func (s *sender) send(ctx context.Context, input io.Reader) error {
+	ctx, s.giveUp = context.WithCancel(ctx)
+	defer s.giveUp()
 	readErr := s.queue(ctx, input)
 	err := s.producer.Flush(ctx)
 	if failure := s.failure.Load(); failure != nil {
@@ -74,17 +79,27 @@ func (s *sender) queueLine(ctx context.Context, number int, line []byte) error {
 	if err := s.checkPartition(record.Partition); err != nil {
 		return err
 	}
+	// The producer's own timeout counts from the record's timestamp, which may be years back.
+	overdue := time.AfterFunc(s.timeout, func() {
+		s.fail(number, fmt.Errorf("no acknowledgement within %s; the partition has no leader or too few in-sync replicas, and the record may yet be stored", s.timeout))
+		s.giveUp()
+	})
 	s.producer.Produce(ctx, record, func(_ *kgo.Record, err error) {
+		overdue.Stop()
 		if errors.Is(err, kerr.MessageTooLarge) {
 			err = s.tooLarge()
 		}
 		if err != nil {
-			s.failure.CompareAndSwap(nil, new(lineError(number, err)))
+			s.fail(number, err)
 		} else {
 			s.acknowledged.Add(1)
 		}
 	})
 	return nil
+}
+
+func (s *sender) fail(number int, err error) {
+	s.failure.CompareAndSwap(nil, new(lineError(number, err)))
 }
 
 func (s *sender) checkPartition(partition int32) error {
