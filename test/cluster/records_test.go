@@ -1,0 +1,223 @@
+package cluster_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A topic has one writer at a time, who numbers each partition's records from 0.
+// So nothing was lost, duplicated or reordered exactly if every record lies at the offset it names.
+
+const valueBytes = 1000
+
+func valueAt(partition int32, offset int64) []byte {
+	return bytes.Repeat(fmt.Appendf(nil, "%3d:%15d;", partition, offset), valueBytes/20)
+}
+
+func checkPlace(record *kgo.Record) error {
+	if !bytes.Equal(record.Value, valueAt(record.Partition, record.Offset)) {
+		return fmt.Errorf("offset %d of partition %d holds %.20q", record.Offset, record.Partition, record.Value)
+	}
+	return nil
+}
+
+// newProducer returns an idempotent acks=all producer that retries for ever.
+func (tp *topic) newProducer() *kgo.Client {
+	return newClient(tp.t, tp.cluster,
+		kgo.DefaultProduceTopic(tp.name),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerBatchMaxBytes(64<<10),
+		kgo.ProducerLinger(0),
+		kgo.MaxBufferedRecords(1000),
+		kgo.UnknownTopicRetries(-1),
+		kgo.StopProducerOnDataLossDetected(),
+	)
+}
+
+// row returns the record that belongs at offset in each partition.
+func (tp *topic) row(offset int64) []*kgo.Record {
+	var records []*kgo.Record
+	for partition := range tp.partitions {
+		records = append(records, &kgo.Record{Partition: partition, Value: valueAt(partition, offset)})
+	}
+	return records
+}
+
+// write fills the offsets [from, to) of every partition.
+func (tp *topic) write(from, to int64) {
+	tp.t.Helper()
+	var records []*kgo.Record
+	for offset := from; offset < to; offset++ {
+		records = append(records, tp.row(offset)...)
+	}
+	for _, result := range tp.newProducer().ProduceSync(patient(tp.t), records...) {
+		require.NoError(tp.t, result.Err)
+		require.NoError(tp.t, checkPlace(result.Record))
+	}
+}
+
+// requireHolds checks with a new consumer that each partition holds exactly its first count records.
+func (tp *topic) requireHolds(count int64) {
+	tp.t.Helper()
+	r := tp.newReader()
+	for ctx := patient(tp.t); r.next.lowest() < count; {
+		require.NoError(tp.t, r.poll(ctx), "having read %d of %d records of every partition", r.next.lowest(), count)
+	}
+	eventually(tp.t, func(ctx context.Context) error {
+		ends, err := tp.admin.ListEndOffsets(ctx, tp.name)
+		for partition := range tp.partitions {
+			if end := ends[tp.name][partition]; end.Offset != count {
+				return errors.Join(err, fmt.Errorf("partition %d does not end at %d: %+v", partition, count, end))
+			}
+		}
+		return err
+	})
+}
+
+// positions holds an offset for each partition.
+type positions []atomic.Int64
+
+func (p positions) lowest() int64 {
+	lowest := p[0].Load()
+	for i := range p {
+		lowest = min(lowest, p[i].Load())
+	}
+	return lowest
+}
+
+// advance moves past a record, which must be the next of its partition and in its place.
+func (p positions) advance(record *kgo.Record) error {
+	if want := p[record.Partition].Add(1) - 1; record.Offset != want {
+		return fmt.Errorf("partition %d gave offset %d, want %d", record.Partition, record.Offset, want)
+	}
+	return checkPlace(record)
+}
+
+type reader struct {
+	client *kgo.Client
+	next   positions
+}
+
+// newReader starts at offset 0 and reports a truncation instead of skipping it.
+func (tp *topic) newReader() *reader {
+	client := newClient(tp.t, tp.cluster, kgo.ConsumeTopics(tp.name),
+		kgo.ConsumeStartOffset(kgo.NewOffset().At(0)), kgo.ConsumeResetOffset(kgo.NoResetOffset()))
+	return &reader{client, make(positions, tp.partitions)}
+}
+
+func (r *reader) poll(ctx context.Context) error {
+	fetches := r.client.PollFetches(ctx)
+	for record := range fetches.RecordsAll() {
+		if err := r.next.advance(record); err != nil {
+			return err
+		}
+	}
+	return fetches.Err()
+}
+
+// traffic is a producer that writes without pause and a consumer that reads along.
+type traffic struct {
+	topic        *topic
+	producer     *kgo.Client
+	reader       *reader
+	sent         atomic.Int64 // records per partition
+	acknowledged positions
+
+	ctx         context.Context // its cause is the first violation
+	fail        context.CancelCauseFunc
+	stopWriting chan struct{}
+	writing     sync.WaitGroup
+	reading     sync.WaitGroup
+}
+
+func (tp *topic) startTraffic() *traffic {
+	tr := &traffic{
+		topic:        tp,
+		producer:     tp.newProducer(),
+		reader:       tp.newReader(),
+		acknowledged: make(positions, tp.partitions),
+		stopWriting:  make(chan struct{}),
+	}
+	tr.ctx, tr.fail = context.WithCancelCause(tp.t.Context())
+	tr.writing.Go(tr.write)
+	tr.reading.Go(tr.read)
+	tp.t.Cleanup(func() {
+		tr.writing.Wait()
+		tr.reading.Wait()
+	})
+	tr.awaitProgress()
+	return tr
+}
+
+func (tr *traffic) write() {
+	pace := time.NewTicker(2 * time.Millisecond)
+	defer pace.Stop()
+	for {
+		select {
+		case <-tr.ctx.Done():
+			return
+		case <-tr.stopWriting:
+			return
+		case <-pace.C:
+			for _, record := range tr.topic.row(tr.sent.Add(1) - 1) {
+				tr.producer.Produce(tr.ctx, record, tr.onAcknowledged)
+			}
+		}
+	}
+}
+
+func (tr *traffic) onAcknowledged(record *kgo.Record, err error) {
+	if err == nil {
+		err = tr.acknowledged.advance(record)
+	}
+	if err != nil {
+		tr.fail(fmt.Errorf("producer: %w", err))
+	}
+}
+
+func (tr *traffic) read() {
+	for tr.ctx.Err() == nil {
+		if err := tr.reader.poll(tr.ctx); err != nil {
+			tr.fail(fmt.Errorf("consumer: %w", err))
+		}
+	}
+}
+
+// awaitProgress waits until records that are not yet sent have passed through every partition.
+func (tr *traffic) awaitProgress() {
+	tr.topic.t.Helper()
+	tr.await(tr.sent.Load() + 50)
+}
+
+func (tr *traffic) await(count int64) {
+	tr.topic.t.Helper()
+	eventually(tr.topic.t, func(context.Context) error {
+		require.NoError(tr.topic.t, context.Cause(tr.ctx))
+		if acknowledged, read := tr.acknowledged.lowest(), tr.reader.next.lowest(); min(acknowledged, read) < count {
+			return fmt.Errorf("a partition has only %d records acknowledged or %d read, want %d", acknowledged, read, count)
+		}
+		return nil
+	})
+}
+
+// finish stops the traffic and checks that all of it is stored, on every broker alike.
+func (tr *traffic) finish() {
+	tr.topic.t.Helper()
+	tr.awaitProgress()
+	close(tr.stopWriting)
+	tr.writing.Wait()
+	tr.await(tr.sent.Load())
+	tr.topic.requireHolds(tr.sent.Load())
+	tr.topic.awaitIdenticalReplicas()
+	assert.NoError(tr.topic.t, context.Cause(tr.ctx))
+}

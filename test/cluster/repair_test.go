@@ -1,0 +1,83 @@
+package cluster_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+// storedRecords fill several segments.
+const storedRecords = 3000
+
+func storedTopic(t *testing.T, settings map[string]string) *topic {
+	t.Helper()
+	events := createTopic(t, harness.Run(t, harness.Options{Settings: settings}), "events", 1)
+	events.write(0, storedRecords)
+	events.awaitIdenticalReplicas()
+	return events
+}
+
+// flipBit changes a bit in the middle of the broker's first segment, in place.
+func (tp *topic) flipBit(b *harness.Broker) {
+	tp.t.Helper()
+	segment, err := os.OpenFile(filepath.Join(b.PartitionDir(tp.name, 0), "00000000000000000000.log"), os.O_RDWR, 0)
+	require.NoError(tp.t, err)
+	defer segment.Close()
+	const position = 500_000
+	var data [1]byte
+	_, err = segment.ReadAt(data[:], position)
+	require.NoError(tp.t, err)
+	data[0] ^= 0x10
+	_, err = segment.WriteAt(data[:], position)
+	require.NoError(tp.t, err)
+}
+
+// requireRepaired also shows that the damage did not spread: the records are right, and the replicas alike.
+func (tp *topic) requireRepaired() {
+	tp.t.Helper()
+	tp.requireHolds(storedRecords)
+	tp.awaitIdenticalReplicas()
+	tp.write(storedRecords, storedRecords+10)
+	tp.requireHolds(storedRecords + 10)
+}
+
+func TestScrubbingRepairsAFollowersFlippedBit(t *testing.T) {
+	t.Parallel()
+	events := storedTopic(t, nil)
+	follower := events.follower()
+	require.NoError(t, follower.Stop())
+	events.flipBit(follower)
+	require.NoError(t, follower.Start(t.Context()))
+	events.requireRepaired()
+}
+
+func TestReadingRepairsALeadersFlippedBit(t *testing.T) {
+	t.Parallel()
+	events := storedTopic(t, map[string]string{"cluster.scrub.bytes.per.second": "0"})
+	// After a restart the segments are flushed, and no running process has seen their bytes.
+	for _, b := range events.cluster.Brokers() {
+		require.NoError(t, b.Restart(t.Context()))
+	}
+	events.flipBit(events.leader())
+	events.requireRepaired()
+}
+
+func TestDeletedPartitionDirectoryIsRefilled(t *testing.T) {
+	t.Parallel()
+	events := storedTopic(t, nil)
+	// The leader stops last, so it returns as the first choice to lead, with nothing to serve.
+	leader := events.leader()
+	for _, b := range events.cluster.Brokers() {
+		if b != leader {
+			require.NoError(t, b.Stop())
+		}
+	}
+	require.NoError(t, leader.Stop())
+	require.NoError(t, os.RemoveAll(leader.PartitionDir(events.name, 0)))
+	require.NoError(t, events.cluster.Start(t.Context()))
+	events.requireRepaired()
+}
