@@ -39,6 +39,19 @@ func init() {
 		kmsg.OffsetForLeaderEpoch: {0, 4, plain((*session).offsetForLeaderEpoch)},
 		kmsg.DescribeConfigs:      {0, 4, plain((*session).describeConfigs)},
 		kmsg.DescribeCluster:      {0, 2, plain((*session).describeCluster)},
+
+		kmsg.OffsetCommit:           {0, 10, plain((*session).offsetCommit)},
+		kmsg.OffsetFetch:            {0, 10, plain((*session).offsetFetch)},
+		kmsg.JoinGroup:              {0, 9, plain((*session).joinGroup)},
+		kmsg.Heartbeat:              {0, 4, plain((*session).heartbeat)},
+		kmsg.LeaveGroup:             {0, 5, plain((*session).leaveGroup)},
+		kmsg.SyncGroup:              {0, 5, plain((*session).syncGroup)},
+		kmsg.DescribeGroups:         {0, 6, plain((*session).describeGroups)},
+		kmsg.ListGroups:             {0, 5, plain((*session).listGroups)},
+		kmsg.DeleteGroups:           {0, 2, plain((*session).deleteGroups)},
+		kmsg.OffsetDelete:           {0, 0, plain((*session).offsetDelete)},
+		kmsg.ConsumerGroupHeartbeat: {0, 1, plain((*session).consumerGroupHeartbeat)},
+		kmsg.ConsumerGroupDescribe:  {0, 1, plain((*session).consumerGroupDescribe)},
 	}
 }
 

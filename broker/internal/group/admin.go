@@ -59,7 +59,7 @@ func (c *Coordinator) DescribeGroups(ctx context.Context, req *kmsg.DescribeGrou
 	ctx, cancel := c.withBatchDeadline(ctx)
 	defer cancel()
 	resp := &kmsg.DescribeGroupsResponse{Version: req.Version}
-	for _, id := range req.Groups {
+	for _, id := range withoutRepeats(req.Groups) {
 		group, err := ask(ctx, c, id, func(step *machine.Step) (kmsg.DescribeGroupsResponseGroup, error) {
 			return step.DescribeGroup(id, req.Version), nil
 		})
@@ -77,7 +77,7 @@ func (c *Coordinator) ConsumerGroupDescribe(ctx context.Context, req *kmsg.Consu
 	ctx, cancel := c.withBatchDeadline(ctx)
 	defer cancel()
 	resp := &kmsg.ConsumerGroupDescribeResponse{Version: req.Version}
-	for _, id := range req.Groups {
+	for _, id := range withoutRepeats(req.Groups) {
 		group, err := ask(ctx, c, id, func(step *machine.Step) (kmsg.ConsumerGroupDescribeResponseGroup, error) {
 			return step.ConsumerGroupDescribe(id)
 		})
@@ -90,18 +90,24 @@ func (c *Coordinator) ConsumerGroupDescribe(ctx context.Context, req *kmsg.Consu
 	return resp
 }
 
-// DeleteGroups deletes empty groups with their offsets. A group that is named twice is answered once.
+// DeleteGroups deletes empty groups with their offsets.
 func (c *Coordinator) DeleteGroups(ctx context.Context, req *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
 	ctx, cancel := c.withBatchDeadline(ctx)
 	defer cancel()
 	resp := &kmsg.DeleteGroupsResponse{Version: req.Version}
-	seen := map[string]bool{}
-	for _, id := range req.Groups {
-		if !seen[id] {
-			seen[id] = true
-			err := c.do(ctx, id, func(step *machine.Step) error { return step.DeleteGroup(id) })
-			resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: refusal.Code(err)})
-		}
+	for _, id := range withoutRepeats(req.Groups) {
+		err := c.do(ctx, id, func(step *machine.Step) error { return step.DeleteGroup(id) })
+		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: refusal.Code(err)})
 	}
 	return resp
+}
+
+// withoutRepeats keeps a small request from asking for a large group over and over.
+func withoutRepeats(ids []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		repeated := seen[id]
+		seen[id] = true
+		return repeated
+	})
 }

@@ -31,8 +31,13 @@ func (c *Coordinator) OffsetFetch(ctx context.Context, req *kmsg.OffsetFetchRequ
 	ctx, cancel := c.withBatchDeadline(ctx)
 	defer cancel()
 	resp := &kmsg.OffsetFetchResponse{Version: req.Version}
+	// A group's whole list of offsets is sent once, however often it is asked for.
+	sentWhole := map[string]bool{}
 	for _, group := range req.Groups {
-		resp.Groups = append(resp.Groups, c.fetchGroup(ctx, group, req.Version))
+		if !sentWhole[group.Group] {
+			sentWhole[group.Group] = group.Topics == nil
+			resp.Groups = append(resp.Groups, c.fetchGroup(ctx, group, req.Version))
+		}
 	}
 	return resp
 }

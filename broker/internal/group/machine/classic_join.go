@@ -42,6 +42,7 @@ func (c *classicGroup) admit(s *Step, j *joiner) {
 	m := &member{id: j.id, Member: j.Member, newcomer: true}
 	c.add(m)
 	c.protocolType = j.protocolType
+	storeReplacement(s, m)
 	if delay := s.config.InitialRebalanceDelay; delay > 0 && (c.state == stateEmpty || !c.gatherUntil.IsZero()) {
 		c.gatherUntil = s.deadline(delay)
 	}

@@ -40,7 +40,7 @@ func (c *classicGroup) store(s *Step) {
 // coordinator that took over during the rebalance would fence the new process, not the old one.
 func storeReplacement(s *Step, m *member) {
 	last := stored[*kmsg.GroupMetadataValue](s.group, record.KindClassic, "")
-	if last == nil {
+	if last == nil || m.InstanceID == "" {
 		return
 	}
 	i := slices.IndexFunc(last.Members, func(old kmsg.GroupMetadataValueMember) bool {

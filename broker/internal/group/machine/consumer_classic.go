@@ -65,10 +65,12 @@ func (c *consumerGroup) sync(s *Step, m *member, req *kmsg.SyncGroupRequest, tic
 		return err
 	}
 	s.renew(m)
-	if m.current.Progress != record.Revoking {
-		if m.current.Epoch != c.epoch.Epoch {
-			return demandJoin(s, m)
-		}
+	switch {
+	case m.current.Progress == record.Revoking:
+		m.due = s.deadline(m.RebalanceTimeout) // only now does it learn what to give up
+	case m.current.Epoch != c.epoch.Epoch:
+		return demandJoin(s, m)
+	default:
 		m.due = time.Time{}
 	}
 	s.reply(ticket, &kmsg.SyncGroupResponse{

@@ -55,12 +55,24 @@ func ownedPartitions(subscription kmsg.ConsumerMemberMetadata, image *metadata.I
 	return assignment.NewSet(keys)
 }
 
+func assignedPartitions(assigned kmsg.ConsumerMemberAssignment, image *metadata.Image) assignment.Set {
+	var keys []metadata.PartitionKey
+	for _, topic := range assigned.Topics {
+		keys = appendNamed(keys, image, topic.Topic, topic.Partitions)
+	}
+	return assignment.NewSet(keys)
+}
+
 // embedAssignment encodes what a classic member of a consumer group has been assigned, in the
 // version of the member's own subscription.
 func embedAssignment(m *member, image *metadata.Image) []byte {
 	subscription, _ := readSubscription(m.Protocols[0].Metadata) // it was read when the member joined
-	embedded := kmsg.ConsumerMemberAssignment{Version: min(max(subscription.Version, 0), newestEmbeddedVersion)}
-	for id, indexes := range m.current.Assigned.ByTopic() {
+	return embed(m.current.Assigned, min(max(subscription.Version, 0), newestEmbeddedVersion), image)
+}
+
+func embed(assigned assignment.Set, version int16, image *metadata.Image) []byte {
+	embedded := kmsg.ConsumerMemberAssignment{Version: version}
+	for id, indexes := range assigned.ByTopic() {
 		if topic := image.Topic(id); topic != nil {
 			embedded.Topics = append(embedded.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: topic.Name, Partitions: indexes})
 		}

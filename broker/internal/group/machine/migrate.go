@@ -54,11 +54,7 @@ func (c *classicGroup) holdings(s *Step) ([]holdings, error) {
 		if m.newcomer {
 			continue
 		}
-		var keys []metadata.PartitionKey
-		for _, topic := range assigned.Topics {
-			keys = appendNamed(keys, s.Image, topic.Topic, topic.Partitions)
-		}
-		h := holdings{member: m, details: m.Member, assigned: assignment.NewSet(keys), owned: ownedPartitions(subscription, s.Image)}
+		h := holdings{member: m, details: m.Member, assigned: assignedPartitions(assigned, s.Image), owned: ownedPartitions(subscription, s.Image)}
 		h.details.Topics, h.details.RackID = subscription.Topics, orEmpty(subscription.Rack)
 		all = append(all, h)
 	}
