@@ -77,7 +77,7 @@ func fileLayer(path string) (layer, error) {
 	if err != nil {
 		return layer{}, err
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 	if err != nil {
 		return layer{}, err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -25,6 +26,17 @@ func (c *Client) Locate(ctx context.Context, name string, chosen []int32, p Posi
 		return topic, nil, err
 	}
 	spans, err := c.locate(ctx, name, partitions, p)
+	for kerr.IsRetriable(err) { // a leader is being elected
+		select {
+		case <-ctx.Done():
+			return topic, nil, err
+		case <-time.After(retryPause):
+		}
+		again, newer := c.locate(ctx, name, partitions, p)
+		if newer == nil || ctx.Err() == nil { // the timeout says less than the error before it
+			spans, err = again, newer
+		}
+	}
 	return topic, spans, err
 }
 
@@ -39,7 +51,7 @@ func (c *Client) locate(ctx context.Context, topic string, partitions []int32, p
 	for _, partition := range partitions {
 		start, at, end := Listed(starts, topic, partition), Listed(times, topic, partition), Listed(ends, topic, partition)
 		if start == nil || at == nil || end == nil {
-			cause := cmp.Or(startErr, timeErr, endErr, starts.Error(), times.Error(), ends.Error(), errNoAnswer)
+			cause := firstCause(startErr, timeErr, endErr, starts.Error(), times.Error(), ends.Error(), errNoAnswer)
 			return nil, fmt.Errorf("cannot get the offsets of partition %d of %q: %w", partition, topic, cause)
 		}
 		span := Span{*start, *at, *end}
@@ -58,6 +70,15 @@ func (c *Client) locate(ctx context.Context, topic string, partitions []int32, p
 }
 
 var errNoAnswer = errors.New("its leader did not answer")
+
+// firstCause picks the first error, without the account of how a request was split among brokers.
+func firstCause(errs ...error) error {
+	err := cmp.Or(errs...)
+	if split, ok := errors.AsType[*kadm.ShardErrors](err); ok {
+		return split.Errs[0].Err
+	}
+	return err
+}
 
 // Listed is the offset that a partition's leader gave, or nil.
 func Listed(offsets kadm.ListedOffsets, topic string, partition int32) *int64 {
@@ -80,7 +101,7 @@ func (c *Client) Bounds(ctx context.Context, topics ...string) (starts, ends kad
 	listing.Go(func() { starts, startErr = c.Admin.ListStartOffsets(ctx, topics...) })
 	ends, endErr = c.Admin.ListEndOffsets(ctx, topics...)
 	listing.Wait()
-	if err := cmp.Or(startErr, endErr, starts.Error(), ends.Error()); err != nil {
+	if err := firstCause(startErr, endErr, starts.Error(), ends.Error()); err != nil {
 		warning = errors.Join(fmt.Errorf("some offsets are unknown: %w", err), c.Unreachable())
 	}
 	return starts, ends, warning

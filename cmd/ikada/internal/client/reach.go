@@ -63,7 +63,9 @@ func (c *Client) reach(ctx context.Context, seeds []string) error {
 	for i, seed := range c.SeedBrokers() {
 		request := kmsg.NewPtrMetadataRequest()
 		request.Topics = []kmsg.MetadataRequestTopic{}
-		response, err := request.RequestWith(ctx, seed)
+		share, cancel := context.WithTimeout(ctx, c.Timeout/time.Duration(len(seeds))) // a silent one must leave time for the rest
+		response, err := request.RequestWith(share, seed)
+		cancel()
 		if err == nil {
 			return c.reachAdvertised(ctx, seeds[i], response.Brokers)
 		}

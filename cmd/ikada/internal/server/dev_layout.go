@@ -90,7 +90,7 @@ func (l *devLayout) addresses() ([]string, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%w; the cluster needs %d ports in a row, so choose another --port", err, len(addresses))
 		}
-		defer func() { _ = listener.Close() }()
+		defer listener.Close()
 		addresses[i] = listener.Addr().String()
 	}
 	return addresses, nil

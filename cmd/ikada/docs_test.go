@@ -1,0 +1,67 @@
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var update = flag.Bool("update", false, "rewrite docs/cli.md")
+
+func allCommands(parent *cobra.Command) (commands []*cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		commands = append(append(commands, cmd), allCommands(cmd)...)
+	}
+	return commands
+}
+
+func TestReferenceIsCurrent(t *testing.T) {
+	introduction, err := os.ReadFile("testdata/introduction.md")
+	require.NoError(t, err)
+	index, sections := "\n## Commands\n\n| Command | Purpose |\n|---|---|\n", ""
+	for _, cmd := range allCommands(newRoot()) {
+		if cmd.HasSubCommands() {
+			continue
+		}
+		path := cmd.CommandPath()
+		flags := cmd.LocalFlags().FlagUsages() + cmd.InheritedFlags().FlagUsages()
+		index += fmt.Sprintf("| [`%s`](#%s) | %s |\n", path, strings.ReplaceAll(path, " ", "-"), cmd.Short)
+		sections += fmt.Sprintf("\n## %s\n\n%s\n\n```text\n%s\n\n%s```\n\n```sh\n%s\n```\n", path, markdown(cmp.Or(cmd.Long, cmd.Short)),
+			cmd.UseLine(), flags, regexp.MustCompile(`(?m)^  `).ReplaceAllString(cmd.Example, ""))
+	}
+	const path = "../../docs/cli.md"
+	page := string(introduction) + index + sections
+	if *update {
+		require.NoError(t, os.WriteFile(path, []byte(page), 0o644))
+	}
+	stored, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.Equal(t, page, string(stored), "run: go test ./cmd/ikada -run Reference -update")
+}
+
+// markdown marks the commands, flags, variables and JSON fields in a help text as code.
+func markdown(help string) string {
+	return regexp.MustCompile(`'(ikada [^']+)'|(\{[^}]+\}|--[a-z-]+|IKADA_\*)`).ReplaceAllString(help, "`$1$2`")
+}
+
+func TestExamplesUseRealCommandsAndFlags(t *testing.T) {
+	invocation := regexp.MustCompile(`(?m)(?:^ +|\| )ikada ([^|<\n]+)`)
+	for _, cmd := range append(allCommands(newRoot()), newRoot()) {
+		examples := invocation.FindAllStringSubmatch(cmd.Example, -1)
+		assert.NotEmpty(t, examples, "%s has no example", cmd.CommandPath())
+		for _, example := range examples {
+			found, args, err := newRoot().Find(strings.Fields(example[1]))
+			require.NoError(t, err, example[0])
+			require.NoError(t, found.ParseFlags(args), example[0])
+			assert.NoError(t, cmp.Or(found.ValidateArgs(found.Flags().Args()), found.ValidateRequiredFlags(), found.ValidateFlagGroups()), example[0])
+		}
+	}
+}

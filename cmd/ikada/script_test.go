@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker"
+	"github.com/ikada-io/ikada/internal/config"
+)
+
+const patience = time.Minute
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"ikada": main}) }
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:                 "testdata/script",
+		RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			// No script may fall back to the default address, where a developer's own broker may be.
+			address, err := unusedAddress()
+			env.Setenv("NOWHERE", address)
+			env.Setenv(config.BootstrapServerVariable, address)
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			return err
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"broker": startBroker, "member": startMember, "await": await, "address": setAddress, "unquoted": writeUnquoted,
+		},
+	})
+}
+
+func unusedAddress() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}
+
+// setAddress is `address VARIABLE`, which picks a free one.
+func setAddress(ts *testscript.TestScript, _ bool, args []string) {
+	address, err := unusedAddress()
+	ts.Check(err)
+	ts.Setenv(args[0], address)
+}
+
+// writeUnquoted is `unquoted FILE TEXT [TIMES]`, with Go's escapes in TEXT.
+func writeUnquoted(ts *testscript.TestScript, _ bool, args []string) {
+	text, err := strconv.Unquote(`"` + strings.ReplaceAll(args[1], `"`, `\"`) + `"`)
+	ts.Check(err)
+	if len(args) > 2 {
+		times, err := strconv.Atoi(args[2])
+		ts.Check(err)
+		text = strings.Repeat(text, times)
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600))
+}
+
+// startBroker is `broker [KEY=VALUE]...`, which runs one for the rest of the script.
+func startBroker(ts *testscript.TestScript, _ bool, args []string) {
+	settings := map[string]string{
+		"broker.id": "1", "log.dirs": filepath.Join(ts.Getenv("WORK"), "data"), "offsets.topic.num.partitions": "2",
+		"listeners": "127.0.0.1:0", "cluster.listen": "127.0.0.1:0", "http.listen": "off",
+	}
+	for _, arg := range args {
+		key, value, _ := strings.Cut(arg, "=")
+		settings[key] = value
+	}
+	b, err := broker.Start(broker.Config{Settings: settings, Logger: zap.NewNop()})
+	ts.Check(err)
+	ts.Defer(func() { ts.Check(b.Stop()) })
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	ts.Check(b.WaitReady(ctx))
+	ts.Setenv(config.BootstrapServerVariable, b.Addr())
+}
+
+// startMember is `member classic|consumer GROUP TOPIC`, which holds partitions for the rest of the
+// script and commits nothing. Its client ID would clear a terminal.
+func startMember(ts *testscript.TestScript, _ bool, args []string) {
+	options := []kgo.Opt{
+		kgo.SeedBrokers(ts.Getenv(config.BootstrapServerVariable)), kgo.ClientID("app\x1b[2J"),
+		kgo.ConsumerGroup(args[1]), kgo.ConsumeTopics(args[2]), kgo.DisableAutoCommit(), kgo.Balancers(kgo.RangeBalancer()),
+		kgo.HeartbeatInterval(100 * time.Millisecond),
+	}
+	if args[0] == "consumer" {
+		options = append(options, kgo.ServerSideBalancer())
+	}
+	member, err := kgo.NewClient(options...)
+	ts.Check(err)
+	ts.Defer(member.Close)
+}
+
+// await is `await PATTERN COMMAND...`, which repeats the command until its output matches.
+// Named groups of the pattern become variables.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	pattern := regexp.MustCompile("(?m)" + args[0])
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		_ = ts.Exec(args[1], args[2:]...) // it may fail until the condition holds
+		if match := pattern.FindStringSubmatch(ts.ReadFile("stdout")); match != nil {
+			for i, name := range pattern.SubexpNames() {
+				if name != "" {
+					ts.Setenv(name, match[i])
+				}
+			}
+			return
+		}
+	}
+	ts.Fatalf("no match for %q", args[0])
+}
