@@ -27,7 +27,7 @@ type zapSink struct {
 // which are routine, and what an operator must act on is reported by this package.
 func (s *zapSink) Accept(_ string, level hclog.Level, message string, pairs ...any) {
 	lowered := zapcore.DebugLevel
-	if level >= hclog.Error && !aboutPeer(pairs) {
+	if level >= hclog.Error && !aboutPeer(message, pairs) {
 		lowered = zapcore.WarnLevel
 	}
 	line := s.logger.Check(lowered, message)
@@ -41,8 +41,9 @@ func (s *zapSink) Accept(_ string, level hclog.Level, message string, pairs ...a
 	line.Write(fields...)
 }
 
-func aboutPeer(pairs []any) bool {
-	return len(pairs) > 0 && (pairs[0] == "peer" || pairs[0] == "target")
+func aboutPeer(message string, pairs []any) bool {
+	hungUp := message == "failed to decode incoming command" || message == "failed to flush response"
+	return hungUp || len(pairs) > 0 && (pairs[0] == "peer" || pairs[0] == "target")
 }
 
 func render(value any) string {

@@ -1,0 +1,264 @@
+package raftfsm
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// node is a directory on which one Log at a time runs, on loopback.
+type node struct {
+	*Log
+	t       *testing.T
+	dir     string
+	store   *Store
+	port    *peer.Port
+	stop    func()
+	failure atomic.Pointer[error]
+}
+
+func newNode(t *testing.T) *node {
+	n := &node{t: t, dir: t.TempDir(), stop: func() {}}
+	t.Cleanup(func() { n.stop() })
+	return n
+}
+
+// start tells the peers of the node's new address.
+func (n *node) start(peers ...*node) (err error) {
+	if n.store, err = OpenStore(n.dir); err != nil {
+		return err
+	}
+	known := map[metadata.NodeID]string{}
+	for _, other := range peers {
+		known[other.self] = other.port.Self().Address
+	}
+	n.port, err = peer.Listen(peer.Options{
+		Listen: "127.0.0.1:0", Book: peer.NewBook(known), Logger: zap.NewNop(), OnCall: func(peer.Identity) {},
+		Self: peer.Identity{Cluster: "k", Node: n.store.Identity().Node, Address: "127.0.0.1:0"},
+	})
+	require.NoError(n.t, err)
+	peer.Serve(n.port, peer.Probe, func(context.Context, int) int { return 0 })
+	n.Log, err = Start(Options{Store: n.store, Network: n.port.Channel("raft"), Logger: zap.NewNop(), OnFailure: func(err error) { n.failure.Store(&err) }})
+	n.stop = sync.OnceFunc(func() {
+		if n.Log != nil {
+			require.NoError(n.t, n.Close())
+		}
+		n.port.Close()
+		require.NoError(n.t, n.store.Close())
+	})
+	if err != nil {
+		n.stop()
+		return err
+	}
+	n.port.Open()
+	for _, other := range peers {
+		require.NoError(n.t, n.port.Reach(n.t.Context(), other.self))
+	}
+	return nil
+}
+
+func (n *node) await(done func() bool) {
+	n.t.Helper()
+	ctx, cancel := context.WithTimeout(n.t.Context(), time.Minute)
+	defer cancel()
+	require.NoError(n.t, notify.Until(ctx, n.Changed, done))
+}
+
+func (n *node) awaitLead() {
+	n.await(func() bool { return n.Leading() != 0 })
+	require.NoError(n.t, n.Barrier(n.t.Context()))
+}
+
+func asFounder(identity *Identity) { identity.Cluster, identity.Level, identity.Founders = "k", 1, 1 }
+
+func founder(t *testing.T) *node {
+	n := newNode(t)
+	require.NoError(t, n.start())
+	require.NoError(t, n.store.Update(asFounder))
+	require.NoError(t, n.Found(t.Context()))
+	n.awaitLead()
+	return n
+}
+
+func (n *node) propose(records []metadata.Record) {
+	require.NoError(n.t, n.Propose(n.t.Context(), n.Leading(), n.Image().Version(), records))
+}
+
+func (n *node) change(change MemberChange, other *node) {
+	require.NoError(n.t, n.ChangeMember(n.t.Context(), change, other.self, n.Progress().Membership))
+}
+
+func (n *node) admitNew() *node {
+	other := newNode(n.t)
+	require.NoError(n.t, other.start(n))
+	n.change(Admit, other)
+	other.await(func() bool { return other.Progress() == n.Progress() })
+	return other
+}
+
+// compact takes a snapshot and drops the log before it.
+func (n *node) compact() {
+	config := n.raft.ReloadableConfig()
+	config.TrailingLogs = 1
+	require.NoError(n.t, n.raft.ReloadConfig(config))
+	require.NoError(n.t, n.raft.Snapshot().Error())
+}
+
+func TestAFollowerLeftBehindByCompactionInstallsASnapshot(t *testing.T) {
+	t.Parallel()
+	leader := founder(t)
+	follower := leader.admitNew()
+	follower.stop()
+	leader.propose(everyRecord())
+	leader.propose(brokerRecord(2))
+	leader.compact()
+	leader.propose(brokerRecord(3))
+
+	for range 2 { // the second start is from its own copy of the snapshot
+		require.NoError(t, follower.start(leader))
+		follower.await(func() bool { return follower.Progress() == leader.Progress() })
+		require.Equal(t, slices.Collect(leader.Image().Records()), slices.Collect(follower.Image().Records()))
+		snapshots, err := os.ReadDir(filepath.Join(follower.dir, snapshotsDir))
+		require.NoError(t, err)
+		require.Len(t, snapshots, 1)
+		follower.stop()
+	}
+}
+
+func TestRaftNeverSeesAFailureToReachAFollower(t *testing.T) {
+	t.Parallel()
+	leader := founder(t)
+	follower := leader.admitNew()
+	follower.stop()
+	sent := make(chan error, 1)
+	go func() {
+		request := raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(leader.self), Addr: []byte(leader.self)}, Term: leader.Leading()}
+		sent <- leader.transport.AppendEntries(raft.ServerID(follower.self), raft.ServerAddress(follower.self), &request, new(raft.AppendEntriesResponse))
+	}()
+	leader.propose(brokerRecord(1))
+	require.NoError(t, follower.start(leader))
+	require.NoError(t, <-sent)
+	require.Implements(t, (*raft.WithPreVote)(nil), leader.transport)
+	require.Implements(t, (*raft.WithClose)(nil), leader.transport)
+}
+
+func TestStaleProposalsAndMemberChangesAreRefused(t *testing.T) {
+	t.Parallel()
+	leader := founder(t)
+	before := leader.Progress()
+	follower := leader.admitNew()
+	require.ErrorIs(t, leader.Propose(t.Context(), leader.Leading()-1, before.Version, brokerRecord(1)), ErrStale)
+	require.Error(t, leader.ChangeMember(t.Context(), Promote, follower.self, before.Membership))
+	require.ErrorIs(t, follower.Barrier(t.Context()), raft.ErrNotLeader)
+	require.Equal(t, []metadata.NodeID{leader.self}, leader.Voters())
+}
+
+func TestCloseEndsAProposalThatCannotCommit(t *testing.T) {
+	t.Parallel()
+	leader := founder(t)
+	follower := leader.admitNew()
+	leader.change(Promote, follower)
+	follower.stop()
+	last, proposed := leader.raft.LastIndex(), make(chan error, 1)
+	go func() { proposed <- leader.Propose(t.Context(), leader.Leading(), 0, brokerRecord(1)) }()
+	require.Eventually(t, func() bool { return leader.raft.LastIndex() > last || len(proposed) > 0 }, time.Minute, time.Millisecond)
+	leader.stop()
+	require.Error(t, <-proposed)
+	require.ErrorIs(t, leader.Barrier(t.Context()), ErrClosed)
+}
+
+func TestAFounderThatCrashedWhileFoundingFinishes(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	store, err := OpenStore(n.dir)
+	require.NoError(t, err)
+	require.NoError(t, errors.Join(store.Update(asFounder), store.bolt.SetUint64([]byte("CurrentTerm"), 1), store.Close()))
+	require.NoError(t, n.start())
+	n.awaitLead()
+	n.propose(brokerRecord(1))
+}
+
+func TestAStoreThatCannotBeUsedIsRefusedUntouched(t *testing.T) {
+	t.Parallel()
+	for cause, spoil := range map[string]func(*testing.T, *node, string){
+		"this binary supports levels": func(t *testing.T, n *node, _ string) {
+			require.NoError(t, n.store.Update(func(identity *Identity) { identity.Level = metadata.MaxLevel + 1 }))
+			n.stop()
+		},
+		"checksum does not match": func(t *testing.T, n *node, path string) {
+			n.stop()
+			data, err := os.ReadFile(path)
+			require.NoError(t, err)
+			require.NoError(t, os.WriteFile(path, bytes.ReplaceAll(data, []byte("PLAINTEXT"), []byte("PLAINTEXU")), 0o600))
+		},
+		"another process is using it": func(t *testing.T, n *node, _ string) { require.NoError(t, n.Barrier(t.Context())) },
+	} {
+		t.Run(cause, func(t *testing.T) {
+			n := founder(t)
+			n.propose(everyRecord())
+			path := filepath.Join(n.dir, storeFile)
+			spoil(t, n, path)
+			before, err := os.ReadFile(path)
+			require.NoError(t, err)
+			_, err = OpenStore(n.dir)
+			require.ErrorContains(t, err, cause)
+			after, err := os.ReadFile(path)
+			require.NoError(t, err)
+			require.True(t, bytes.Equal(before, after))
+		})
+	}
+}
+
+func TestALostSnapshotIsReportedAndALostStoreMakesAStranger(t *testing.T) {
+	t.Parallel()
+	n := founder(t)
+	n.propose(everyRecord())
+	n.compact()
+	before, snapshots := n.self, filepath.Join(n.dir, snapshotsDir)
+	n.stop()
+
+	aside := filepath.Join(t.TempDir(), "aside")
+	require.NoError(t, os.Rename(snapshots, aside))
+	require.ErrorContains(t, n.start(), "entry 1 is in neither a snapshot nor the log")
+
+	require.NoError(t, errors.Join(os.Remove(snapshots), os.Rename(aside, snapshots), os.Remove(filepath.Join(n.dir, storeFile))))
+	require.NoError(t, n.start())
+	require.NotEqual(t, before, n.self)
+	require.Empty(t, n.Members())
+	require.Zero(t, n.Image().Version())
+}
+
+func TestALeaderDoesNotSendAnEntryThatRotted(t *testing.T) {
+	t.Parallel()
+	leader := founder(t)
+	leader.propose(brokerRecord(1))
+	var log raft.Log
+	require.NoError(t, leader.store.bolt.GetLog(leader.Image().Version(), &log))
+	log.Data[len(log.Data)-1] ^= 1
+	require.NoError(t, leader.store.bolt.StoreLog(&log))
+
+	follower := newNode(t)
+	require.NoError(t, follower.start(leader))
+	leader.change(Admit, follower)
+	require.Eventually(t, func() bool { return leader.failure.Load() != nil }, time.Minute, time.Millisecond)
+	require.ErrorIs(t, *leader.failure.Load(), errChecksum)
+	require.Nil(t, follower.failure.Load())
+}
