@@ -32,7 +32,7 @@ lint-clients: ## Lint the Java, Python and JavaScript test clients
 
 compat: ## Test with other Kafka clients and against Apache Kafka (needs Java, Maven, Python, Node.js, kcat)
 	go test -tags compat -count=1 -run Kafka ./test/internal/harness
-	go test -C test/compat -tags compat -count=1 -timeout 20m $(ARGS) ./...
+	go test -C test/compat -tags compat -count=1 -p 1 -parallel 16 -timeout 20m $(ARGS) ./...
 
 bench: ## Measure Ikada beside Apache Kafka (needs Linux, Java, Maven; ARGS=-help)
 	@go build -o bin/bench ./test/bench

@@ -21,12 +21,12 @@ func apiVersions(s *session) {
 
 	const tooNew = 99
 	refusal := kmsg.NewPtrApiVersionsResponse()
-	s.receive(s.dial(&kmsg.ApiVersionsRequest{Version: tooNew}), refusal)
+	s.receive(s.write(&kmsg.ApiVersionsRequest{Version: tooNew}), refusal)
 	for i := range refusal.ApiKeys {
 		refusal.ApiKeys[i].MaxVersion = min(refusal.ApiKeys[i].MaxVersion, s.other.versions[kmsg.ApiVersions].max)
 	}
 	s.note("version too new", refusal)
-	s.record(kmsg.Metadata, "version too new", s.receive(s.dial(&kmsg.MetadataRequest{Version: tooNew}), kmsg.NewPtrMetadataResponse()))
+	s.record(kmsg.Metadata, "version too new", s.receive(s.write(&kmsg.MetadataRequest{Version: tooNew}), kmsg.NewPtrMetadataResponse()))
 }
 
 func metadataRequest(topics ...string) *kmsg.MetadataRequest {

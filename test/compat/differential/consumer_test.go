@@ -56,6 +56,7 @@ func (m *consumerMember) adopt(response kmsg.Response) {
 func (s *session) consuming(group string) consumerMember {
 	m := consumerMember{group: s.named(group), id: "member-a"}
 	m.adopt(s.must(m.join()))
+	s.alias("epoch", m.epoch)
 	s.must(m.confirm())
 	return m
 }
@@ -75,10 +76,16 @@ func heartbeatAlone(s *session) {
 	s.check("member that has left", m.beat(m.epoch))
 	s.check("no member ID", consumerMember{group: s.named("anonymous")}.join())
 	s.check("default assignor", with(consumerMember{group: s.named("default"), id: m.id}.join(), func(r *beatRequest) { r.ServerAssignor = nil }))
+}
 
-	classic := s.stable("classic", nil)
-	s.check("joins a classic group", consumerMember{group: classic.group, id: m.id}.join())
+func heartbeatAmongClassicMembers(s *session) {
+	s = s.onCoordinator()
+	classic := s.stable("group", nil)
+	m := consumerMember{group: classic.group, id: "member-a"}
+	s.check("joins a classic group", m.join())
 	s.check("classic member of a converted group", classic.heartbeat())
+	s.must(m.beat(leaving))
+	s.check("group that is classic again", &kmsg.ConsumerGroupDescribeRequest{Groups: []string{m.group}})
 }
 
 func heartbeatRefused(s *session) {

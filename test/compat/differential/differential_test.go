@@ -30,7 +30,7 @@ import (
 var cases = map[kmsg.Key][]func(*session){
 	kmsg.ApiVersions:            {apiVersions},
 	kmsg.ConsumerGroupDescribe:  {consumerGroupDescribe},
-	kmsg.ConsumerGroupHeartbeat: {heartbeatAlone, heartbeatRefused, heartbeatInPair, heartbeatStatic, heartbeatByRegex},
+	kmsg.ConsumerGroupHeartbeat: {heartbeatAlone, heartbeatRefused, heartbeatInPair, heartbeatStatic, heartbeatByRegex, heartbeatAmongClassicMembers},
 	kmsg.CreateTopics:           {createTopics, createTopicsRefused},
 	kmsg.DeleteGroups:           {deleteGroups},
 	kmsg.DeleteRecords:          {deleteRecords},

@@ -106,4 +106,8 @@ func fetchSessions(s *session) {
 	}))
 	s.check("session closes", in(-1, fetchAt(1, 0)))
 	s.check("closed session", in(5))
+
+	id = s.must(in(0, fetchAt(1, 0))).(*kmsg.FetchResponse).SessionID
+	delete(s.idle, s.broker)
+	s.check("session on another connection", in(1))
 }

@@ -53,6 +53,9 @@ func (s *session) tree(field string, v reflect.Value) any {
 func (s *session) structTree(v reflect.Value) fields {
 	tree := fields{}
 	for field, value := range v.Fields() {
+		if v.Type() == reflect.TypeFor[kmsg.ConsumerGroupDescribeResponseGroup]() && field.Name == "Epoch" {
+			field.Name = "GroupEpoch" // as opposed to a leader's epoch, which is compared as it is
+		}
 		if !slices.Contains(ignoredFields, field.Name) {
 			tree[field.Name] = s.tree(field.Name, value)
 		}
@@ -119,6 +122,10 @@ func (s *session) leaf(field string, value any) string {
 		if text != "0" {
 			return s.alias("session", value)
 		}
+	case "MemberEpoch", "GroupEpoch", "AssignmentEpoch":
+		if value.(int32) > 0 {
+			return s.alias("epoch", value)
+		}
 	case "LogAppendTime", "Timestamp":
 		return timeName(value.(int64))
 	case "ISR", "Partitions":
@@ -154,11 +161,12 @@ func (s *session) memberName(id string) string {
 	return s.alias("member", id)
 }
 
+// alias numbers the values of a kind in the order in which the case meets them.
 func (s *session) alias(kind string, value any) string {
-	if s.aliases[value] == "" {
-		s.aliases[value] = fmt.Sprint(kind, " ", len(s.aliases)+1)
+	if !slices.Contains(s.aliases[kind], value) {
+		s.aliases[kind] = append(s.aliases[kind], value)
 	}
-	return s.aliases[value]
+	return fmt.Sprint(kind, " ", slices.Index(s.aliases[kind], value)+1)
 }
 
 func timeName(milliseconds int64) string {

@@ -5,9 +5,9 @@ package differential_test
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"net"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -37,7 +37,9 @@ type session struct {
 type transcript struct {
 	steps    []step
 	topicIDs map[string][16]byte
-	aliases  map[any]string
+	aliases  map[string][]any
+	// idle holds, by broker, a connection that has no request outstanding.
+	idle map[int32]net.Conn
 }
 
 // step is one answer to compare.
@@ -101,7 +103,7 @@ func (s *session) must(request kmsg.Request) kmsg.Response {
 func (s *session) accepted(response kmsg.Response) bool {
 	// Normalising gives out aliases, which the number of attempts must not influence.
 	scratch := *s
-	scratch.transcript = &transcript{aliases: map[any]string{}}
+	scratch.transcript = &transcript{aliases: map[string][]any{}}
 	return !holdsError(scratch.normalise(response))
 }
 
@@ -128,9 +130,8 @@ func (s *session) versionOf(api kmsg.Key) int16 {
 	return min(s.system.versions[api].max, s.other.versions[api].max)
 }
 
-// send writes a request on a connection of its own. If the system has dropped the
-// version, it gets what that version can say at the lowest one that it has, and its
-// answer is cut down in the same way.
+// send writes a request. If the system has dropped the version, it gets what that version
+// can say at the lowest one that it has, and its answer is cut down in the same way.
 func (s *session) send(request kmsg.Request) func() (response kmsg.Response, silence string) {
 	api := kmsg.Key(request.Key())
 	version := s.versionOf(api)
@@ -140,50 +141,74 @@ func (s *session) send(request kmsg.Request) func() (response kmsg.Response, sil
 	require.NoError(s.t, sent.ReadFrom(request.AppendTo(nil)))
 	sent.SetVersion(max(version, s.system.versions[api].min))
 
-	conn := s.dial(sent)
+	conn := s.write(sent)
 	return func() (kmsg.Response, string) {
 		received := sent.ResponseKind()
 		if silence := s.receive(conn, received); silence != "" {
 			return nil, silence
 		}
-		received.SetVersion(version)
+		if sent.GetVersion() != version {
+			downgrade(received, version)
+		}
 		response := request.ResponseKind()
 		require.NoError(s.t, response.ReadFrom(received.AppendTo(nil)))
 		return response, ""
 	}
 }
 
-const requestID, probeID = 1, 2
+func downgrade(response kmsg.Response, version int16) {
+	response.SetVersion(version)
+	if described, ok := response.(*kmsg.DescribeConfigsResponse); ok {
+		// Version 0 has a flag where later ones have the source.
+		for _, resource := range described.Resources {
+			for i, config := range resource.Configs {
+				resource.Configs[i].IsDefault = config.Source == kmsg.ConfigSourceDefaultConfig
+			}
+		}
+	}
+}
 
-// dial writes a request. One that expects no answer is followed by a probe, to learn whether the connection lives.
-func (s *session) dial(request kmsg.Request) net.Conn {
+// connection returns the case's connection to the broker, or a new one if that awaits an answer.
+func (s *session) connection() net.Conn {
+	if conn := s.idle[s.broker]; conn != nil {
+		delete(s.idle, s.broker)
+		return conn
+	}
 	conn, err := net.Dial("tcp", s.system.Broker(s.broker).Addr)
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+const requestID, probeID = 1, 2
+
+// write follows a request that expects no answer with a probe, to learn whether the connection lives.
+func (s *session) write(request kmsg.Request) net.Conn {
+	conn := s.connection()
 	require.NoError(s.t, conn.SetDeadline(time.Now().Add(testbed.Patience)))
 	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID("differential"))
 	frames := formatter.AppendRequest(nil, request, requestID)
 	if produce, ok := request.(*kmsg.ProduceRequest); ok && produce.Acks == 0 {
 		frames = append(frames, formatter.AppendRequest(nil, kmsg.NewPtrApiVersionsRequest(), probeID)...)
 	}
-	_, err = conn.Write(frames)
+	_, err := conn.Write(frames)
 	require.NoError(s.t, err)
 	return conn
 }
 
 // receive decodes the answer, or says what happened instead.
 func (s *session) receive(conn net.Conn, response kmsg.Response) (silence string) {
-	defer conn.Close()
 	var size uint32
 	err := binary.Read(conn, binary.BigEndian, &size)
 	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
 		return "hangs up"
 	}
-	what := strings.Join([]string{string(s.system.System), kmsg.NameForKey(response.Key())}, " answers ")
+	what := fmt.Sprint(s.system.System, " answers ", kmsg.NameForKey(response.Key()))
 	require.NoError(s.t, err, what)
 	frame := kbin.Reader{Src: make([]byte, size)}
 	_, err = io.ReadFull(conn, frame.Src)
 	require.NoError(s.t, err, what)
+	s.idle[s.broker] = conn
 	if frame.Int32() == probeID {
 		return "no answer"
 	}

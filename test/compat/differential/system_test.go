@@ -5,6 +5,7 @@ package differential_test
 import (
 	"fmt"
 	"maps"
+	"net"
 	"strings"
 	"testing"
 
@@ -87,7 +88,9 @@ func startSystem(t *testing.T, kind harness.System) *system {
 
 // play runs a case and returns the answers that it recorded.
 func (y *system) play(t *testing.T, other *system, api kmsg.Key, version int16, run func(*session)) []step {
-	record := &transcript{topicIDs: map[string][16]byte{absentTopic: absentTopicID}, aliases: map[any]string{}}
+	record := &transcript{
+		topicIDs: map[string][16]byte{absentTopic: absentTopicID}, aliases: map[string][]any{}, idle: map[int32]net.Conn{},
+	}
 	maps.Copy(record.topicIDs, y.topicIDs)
 	_, name, _ := strings.Cut(t.Name(), "/API/")
 	run(&session{

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -47,17 +48,19 @@ func TestKafkaReadsTheSegments(t *testing.T) {
 		})
 		inCompacted = fill(t, bed, compacted)
 		testbed.Eventually(t, func(c *assert.CollectT) {
-			assert.Less(c, len(bed.Stored(t, compacted)), len(inCompacted)/2, "records left by compaction")
+			for _, broker := range bed.Brokers() {
+				assert.Less(c, logBytes(c, broker, compacted), logBytes(c, broker, rolled)/2, "size after compaction on %s", broker)
+			}
 		})
 	}))
 	require.NoError(t, bed.Stop())
 
 	d := dumper{bed}
 	t.Run("logs", func(t *testing.T) {
-		for _, records := range d.records(t, rolled, false) {
+		for _, records := range d.records(t, rolled) {
 			assert.Equal(t, describe(inRolled), records)
 		}
-		for _, records := range d.records(t, compacted, true) {
+		for _, records := range d.records(t, compacted) {
 			assertCompacted(t, inCompacted, records)
 		}
 	})
@@ -87,6 +90,17 @@ func fill(t *testing.T, bed *testbed.Bed, topic string) (written []*kgo.Record) 
 		require.NoError(t, client.ProduceSync(t.Context(), written[first:]...).FirstErr())
 	}
 	return written
+}
+
+func logBytes(c *assert.CollectT, broker *harness.Broker, topic string) (size int64) {
+	files, err := filepath.Glob(filepath.Join(broker.PartitionDir(topic, 0), "*.log"))
+	require.NoError(c, err)
+	for _, file := range files {
+		info, err := os.Stat(file)
+		require.NoError(c, err)
+		size += info.Size()
+	}
+	return size
 }
 
 func consumeAll(t *testing.T, job drivers.Job, count int) {
@@ -123,6 +137,7 @@ func assertCompacted(t *testing.T, written []*kgo.Record, left []dumpedRecord) {
 		last[record.key] = record
 	}
 	assert.Equal(t, wantLast, last)
+	assert.Less(t, len(left), len(written), "the replica is compacted")
 }
 
 // dumper runs the tool on the files of every broker, so on those of leaders and followers.
@@ -155,19 +170,16 @@ func (d dumper) run(t *testing.T, files []string, options ...string) (dump, comp
 	return stdout.String(), stderr.String()
 }
 
-// The tool remarks on the gaps that compaction leaves, in Kafka's own logs too.
-var gapRemark = regexp.MustCompile(`(?m)^(Non-consecutive offsets in .*|  \d+ is followed by \d+)\n`)
+// The tool remarks on each gap that compaction leaves and on the first offset of each
+// file, in Kafka's own logs too. The callers check the offsets themselves.
+var gapRemark = regexp.MustCompile(`(?m)^(Non-consecutive offsets in .*|  -?\d+ is followed by \d+)\n`)
 
 // records returns the records of each replica.
-func (d dumper) records(t *testing.T, topic string, gapsAllowed bool) map[string][]dumpedRecord {
+func (d dumper) records(t *testing.T, topic string) map[string][]dumpedRecord {
 	files := d.files(t, "*.log", topic)
 	require.Greater(t, len(files), len(d.bed.Brokers()), "the log has rolled")
 	dump, complaints := d.run(t, files, "--print-data-log")
-	if gapsAllowed {
-		require.Regexp(t, gapRemark, complaints, "the log is compacted")
-		complaints = gapRemark.ReplaceAllString(complaints, "")
-	}
-	assert.Empty(t, complaints)
+	assert.Empty(t, gapRemark.ReplaceAllString(complaints, ""))
 	replicas := map[string][]dumpedRecord{}
 	for i, section := range strings.Split(dump, "Dumping ")[1:] {
 		dir := filepath.Dir(files[i])
@@ -183,7 +195,7 @@ func (d dumper) checkIndexes(t *testing.T, topics ...string) {
 	files := append(d.files(t, "*.index", topics...), d.files(t, "*.timeindex", topics...)...)
 	dump, complaints := d.run(t, files, "--index-sanity-check")
 	assert.Empty(t, complaints)
-	assert.Equal(t, len(files), strings.Count(dump, "passed sanity check"))
+	assert.Equal(t, len(files), strings.Count(dump, "passed sanity check")+strings.Count(dump, "is empty"))
 
 	_, complaints = d.run(t, files, "--verify-index-only")
 	assert.Empty(t, complaints)
