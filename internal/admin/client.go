@@ -1,0 +1,111 @@
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+const (
+	// longestWait bounds one request, if its context does not do so sooner.
+	longestWait = 30 * time.Second
+	// movesPerRequest keeps an Execution within the size of a request.
+	movesPerRequest = 10_000
+)
+
+// ClientOptions let a kgo client send the private API as well as Kafka's.
+func ClientOptions() []kgo.Opt {
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(int16(Key), MaxVersion)
+	return []kgo.Opt{kgo.MaxVersions(versions), kgo.SoftwareNameAndVersion(SoftwareName, "1")}
+}
+
+// Client's calls are safe to repeat. What a broker refuses is a *refusal.Error, whose text names
+// the cause and which errors.Is matches with the kerr value of its code.
+type Client struct{ kafka *kgo.Client }
+
+// NewClient takes a client that was made with ClientOptions.
+func NewClient(kafka *kgo.Client) *Client { return &Client{kafka} }
+
+// Status describes the brokers, the partitions' health and the moves in progress.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return call[Status](ctx, c, OpStatus, struct{}{})
+}
+
+// Plan changes nothing.
+func (c *Client) Plan(ctx context.Context, goal Goal) (Plan, error) {
+	return call[Plan](ctx, c, OpPlan, goal)
+}
+
+// Execute starts a plan's moves, and refuses them if a partition has been reassigned since. The
+// controller finishes them whatever becomes of the caller, and elects each one's preferred leader.
+// They are done when Status no longer lists them as Moving. Running them again sets a new throttle.
+func (c *Client) Execute(ctx context.Context, execution Execution) error {
+	for moves := range slices.Chunk(execution.Moves, movesPerRequest) {
+		if _, err := call[struct{}](ctx, c, OpExecute, Execution{moves, execution.Throttle}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Decommission returns once the broker is recorded as draining. The controller then moves its
+// replicas and its vote to others and removes it, and its process exits. That is done when Status
+// no longer lists the broker. A repeat sets a new throttle.
+func (c *Client) Decommission(ctx context.Context, decommission Decommission) error {
+	_, err := call[struct{}](ctx, c, OpDecommission, decommission)
+	return err
+}
+
+// Remove returns once the broker is gone from the metadata. The copies that replace its replicas
+// are then Moving. Without AcceptLoss, a removal that may lose records is refused with
+// POLICY_VIOLATION.
+func (c *Client) Remove(ctx context.Context, removal Removal) error {
+	_, err := call[struct{}](ctx, c, OpRemove, removal)
+	return err
+}
+
+func call[Reply any](ctx context.Context, c *Client, operation Operation, message any) (reply Reply, err error) {
+	// The broker must give up first, as its answer says why.
+	wait := longestWait
+	if deadline, ok := ctx.Deadline(); ok {
+		wait = min(wait, time.Until(deadline)*4/5)
+	}
+	request := &Request{Operation: operation, TimeoutMillis: int32(max(wait.Milliseconds(), 1))}
+	if request.Body, err = json.Marshal(message); err != nil {
+		return reply, err
+	}
+	answer, err := c.kafka.Request(ctx, request)
+	if err != nil {
+		return reply, c.explain(ctx, err)
+	}
+	response := answer.(*Response)
+	if response.ErrorCode != 0 {
+		refused := &refusal.Error{Code: response.ErrorCode}
+		if response.ErrorMessage != nil {
+			refused.Message = *response.ErrorMessage
+		}
+		return reply, refused
+	}
+	err = json.Unmarshal(response.Body, &reply)
+	return reply, err
+}
+
+// explain replaces kgo's complaint that a broker which does not list the key is too old.
+func (c *Client) explain(ctx context.Context, err error) error {
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = SoftwareName, "1"
+	served, failed := request.RequestWith(ctx, c.kafka)
+	if failed == nil && !slices.ContainsFunc(served.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == int16(Key) }) {
+		return errors.New("this needs an Ikada cluster, and the broker is not one of Ikada's")
+	}
+	return err
+}

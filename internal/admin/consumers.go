@@ -1,0 +1,122 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+const consumersName = "consumers"
+
+// groupReader asks the coordinators through Kafka's APIs, as the tree is read, and keeps the errors.
+type groupReader struct {
+	ctx   context.Context
+	admin *kadm.Client
+	err   error
+}
+
+type member struct {
+	id, clientID, host string
+	owns               kadm.TopicsSet
+}
+
+func (c *Client) readConsumers(ctx context.Context, path string, depth int) (*Node, error) {
+	r := &groupReader{ctx: ctx, admin: kadm.NewClient(c.kafka)}
+	node := Folder(Entry{consumersName, Source{Children: r.groups}}).Read(path, depth)
+	return node, r.err
+}
+
+func (r *groupReader) ok(errs ...error) bool {
+	if r.err == nil {
+		r.err = errors.Join(errs...)
+	}
+	return r.err == nil
+}
+
+func (r *groupReader) groups(yield func(string, Source) bool) {
+	listed, err := r.admin.ListGroups(r.ctx)
+	for _, group := range listed.Sorted() {
+		source := Folder(Entry{"ids", r.ids(group.Group)}, Entry{"offsets", r.offsets(group.Group)}, Entry{"owners", r.owners(group.Group)})
+		source.Data = Leaf(map[string]any{"state": group.State, "protocol_type": group.ProtocolType, "coordinator": group.Coordinator}).Data
+		if !r.ok(err) || !yield(url.PathEscape(group.Group), source) {
+			return
+		}
+	}
+	r.ok(err)
+}
+
+// members asks in both protocols' ways. The one that the group does not use gives no members.
+func (r *groupReader) members(group string) (members []member) {
+	modern, err := r.admin.DescribeConsumerGroups(r.ctx, group)
+	for _, m := range modern[group].Members {
+		members = append(members, member{m.MemberID, m.ClientID, m.ClientHost, m.Assignment})
+	}
+	if !r.ok(err) || len(members) > 0 {
+		return members
+	}
+	classic, err := r.admin.DescribeGroups(r.ctx, group)
+	r.ok(err)
+	for _, m := range classic[group].Members {
+		owns := kadm.TopicsSet{}
+		if assigned, ok := m.Assigned.AsConsumer(); ok {
+			for _, topic := range assigned.Topics {
+				owns.Add(topic.Topic, topic.Partitions...)
+			}
+		}
+		members = append(members, member{m.MemberID, m.ClientID, m.ClientHost, owns})
+	}
+	return members
+}
+
+func (r *groupReader) ids(group string) Source {
+	return Source{Children: func(yield func(string, Source) bool) {
+		for _, m := range r.members(group) {
+			if !yield(url.PathEscape(m.id), Leaf(map[string]any{"client_id": m.clientID, "host": m.host})) {
+				return
+			}
+		}
+	}}
+}
+
+func (r *groupReader) owners(group string) Source {
+	return byPartition(func(add func(string, int32, any)) {
+		for _, m := range r.members(group) {
+			m.owns.Each(func(topic string, partition int32) { add(topic, partition, m.id) })
+		}
+	})
+}
+
+func (r *groupReader) offsets(group string) Source {
+	return byPartition(func(add func(string, int32, any)) {
+		offsets, err := r.admin.FetchOffsets(r.ctx, group)
+		r.ok(err, offsets.Error())
+		offsets.Each(func(o kadm.OffsetResponse) { add(o.Topic, o.Partition, o.At) })
+	})
+}
+
+// byPartition has a folder for each topic, and in it a leaf for each partition, that list adds.
+func byPartition(list func(add func(topic string, partition int32, data any))) Source {
+	return Source{Children: func(yield func(string, Source) bool) {
+		topics := map[string]map[int32]any{}
+		list(func(topic string, partition int32, data any) {
+			if topics[topic] == nil {
+				topics[topic] = map[int32]any{}
+			}
+			topics[topic][partition] = data
+		})
+		for _, topic := range slices.Sorted(maps.Keys(topics)) {
+			var leaves []Entry
+			for _, partition := range slices.Sorted(maps.Keys(topics[topic])) {
+				leaves = append(leaves, Entry{strconv.Itoa(int(partition)), Leaf(topics[topic][partition])})
+			}
+			if !yield(url.PathEscape(topic), Folder(leaves...)) {
+				return
+			}
+		}
+	}}
+}

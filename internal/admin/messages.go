@@ -1,0 +1,144 @@
+package admin
+
+import "encoding/json"
+
+// Status is the cluster as one broker sees it. It is given even without a controller.
+type Status struct {
+	ClusterID string `json:"clusterId"`
+	Level     int32  `json:"level"`
+	// Controller is a broker ID, or -1 while there is none.
+	Controller int32 `json:"controller"`
+	// Brokers are in order of ID, fenced ones included. A decommissioned or removed one is absent.
+	Brokers    []Broker `json:"brokers"`
+	Topics     int      `json:"topics"`
+	Partitions int      `json:"partitions"`
+	// Offline partitions have no leader. Replicas that a move is adding do not make a partition
+	// UnderReplicated.
+	Offline         int `json:"offline"`
+	UnderReplicated int `json:"underReplicated"`
+	UnderMinISR     int `json:"underMinIsr"`
+	// Moving lists every reassignment in progress, whoever started it, by topic and partition.
+	Moving []Progress `json:"moving"`
+}
+
+// Broker is one registration.
+type Broker struct {
+	ID   int32  `json:"id"`
+	Rack string `json:"rack,omitempty"`
+	// Address is the one for the listener that was asked.
+	Address string `json:"address"`
+	// State is "live", "stopping" or "fenced".
+	State string `json:"state"`
+	// Draining brokers are being decommissioned.
+	Draining bool   `json:"draining"`
+	Voter    bool   `json:"voter"`
+	Build    string `json:"build,omitempty"`
+	// Load has the partitions led now, and the bytes on disk, which are 0 if the broker is silent.
+	Load
+}
+
+// Load is what one broker carries.
+type Load struct {
+	Replicas int   `json:"replicas"`
+	Leaders  int   `json:"leaders"`
+	Bytes    int64 `json:"bytes"`
+}
+
+// Move gives one partition other replicas, or another preferred leader: the first of them.
+type Move struct {
+	Topic     string  `json:"topic"`
+	Partition int32   `json:"partition"`
+	From      []int32 `json:"from"`
+	To        []int32 `json:"to"`
+	// Bytes is how much must be copied: the partition's size for each new replica.
+	Bytes int64 `json:"bytes"`
+}
+
+// Progress is a Move under way.
+type Progress struct {
+	Move
+	// Copied is at most Bytes.
+	Copied int64 `json:"copied"`
+	// Throttle is the one given to Execute or Decommission, or 0.
+	Throttle int64 `json:"throttle,omitempty"`
+}
+
+// Goal says what to plan. The zero Goal evens out replicas, leaders and bytes across brokers and
+// racks. The others move no more than they must.
+type Goal struct {
+	// Topic, if set, is to have ReplicationFactor replicas.
+	Topic             string `json:"topic,omitempty"`
+	ReplicationFactor int    `json:"replicationFactor,omitempty"`
+	// Drain previews the decommissioning of brokers.
+	Drain []int32 `json:"drain,omitempty"`
+}
+
+// Plan has no Moves if its goal is already met, or will be by the moves in progress.
+type Plan struct {
+	// Moves are in order of topic and partition.
+	Moves []Move `json:"moves"`
+	// Bytes is the sum over the Moves.
+	Bytes   int64    `json:"bytes"`
+	Brokers []Effect `json:"brokers"`
+}
+
+// Effect is what a Plan does to one broker. Its leaders are preferred leaders.
+type Effect struct {
+	ID     int32  `json:"id"`
+	Rack   string `json:"rack,omitempty"`
+	Before Load   `json:"before"`
+	After  Load   `json:"after"`
+}
+
+// Execution starts moves.
+type Execution struct {
+	Moves []Move `json:"moves"`
+	// Throttle is the bytes per second that each broker may send, and receive, for the moves, or
+	// 0 for no limit. It is part of each move, and so ends with it.
+	Throttle int64 `json:"throttle,omitempty"`
+}
+
+// Decommission starts to drain a broker, or with Cancel stops doing so.
+type Decommission struct {
+	Broker int32 `json:"broker"`
+	// Throttle is as in Execution.
+	Throttle int64 `json:"throttle,omitempty"`
+	// Cancel also cancels the moves away from the broker that are still in progress.
+	Cancel bool `json:"cancel,omitempty"`
+}
+
+// Removal retires a broker that is not running.
+type Removal struct {
+	Broker int32 `json:"broker"`
+	// Throttle is as in Execution, for the copies that replace the broker's.
+	Throttle int64 `json:"throttle,omitempty"`
+	// AcceptLoss goes ahead even if only this broker is known to hold all of some partition.
+	AcceptLoss bool `json:"acceptLoss,omitempty"`
+}
+
+// AllLevels is the depth of a whole tree.
+const AllLevels = -1
+
+// MetaQuery asks for the node at Path with Depth levels of its descendants.
+type MetaQuery struct {
+	Path  string `json:"path"`
+	Depth int    `json:"depth"`
+	// Known is a view that the client has, without its Node. If it is set, the broker answers once
+	// it has a different one that is no older, or with Known itself when the request times out.
+	Known *MetaView `json:"known,omitempty"`
+}
+
+// MetaView has no Node if nothing is at the path.
+type MetaView struct {
+	Version uint64 `json:"version"`
+	Digest  string `json:"digest"`
+	Node    *Node  `json:"node,omitempty"`
+}
+
+// Node is what ZooKeeper calls a znode.
+type Node struct {
+	Name string `json:"name"`
+	// Data is JSON, or nil for a node that only has children.
+	Data     json.RawMessage `json:"data,omitempty"`
+	Children []*Node         `json:"children,omitempty"`
+}
