@@ -21,9 +21,12 @@ const (
 	idleAfter = 30 * time.Second
 
 	// A checkpoint takes several syncs, so a log with little to replay gets one less often.
-	checkpointAfter      = time.Minute
-	smallCheckpointAfter = 5 * time.Minute
 	smallBacklogBytes    = 1 << 20
+	smallCheckpointAfter = 5 * time.Minute
+	checkpointAfter      = time.Minute
+	checkpointAfterQuiet = 3 * time.Second
+	// storeBacklogs is how many times CheckpointBytes all logs together may have to replay.
+	storeBacklogs = 4
 )
 
 // care is a log's standing with the caretaker, which visits only the logs that are awake.
@@ -72,6 +75,9 @@ type caretaker struct {
 	store  *Store
 	logs   []*Log
 	chores errgroup.Group
+	// backlog sums what this round's logs have to replay. If the last round's sum was too much,
+	// heavy is its mean, and the logs that reach it get a checkpoint.
+	backlog, heavy int64
 }
 
 // round returns the time until the next.
@@ -82,6 +88,11 @@ func (c *caretaker) round(ctx context.Context) time.Duration {
 	for l := c.store.awake.Swap(nil); l != nil; l, l.care.next = l.care.next, nil {
 		c.logs = append(c.logs, l)
 	}
+	limit := c.store.options.CheckpointBytes
+	if c.heavy = limit; c.backlog > storeBacklogs*limit {
+		c.heavy = min(limit, c.backlog/int64(max(1, len(c.logs))))
+	}
+	c.backlog = 0
 	pause := careInterval.Milliseconds()
 	c.logs = slices.DeleteFunc(c.logs, func(l *Log) bool {
 		// Rounds at half the interval keep every append within it.
@@ -90,7 +101,7 @@ func (c *caretaker) round(ctx context.Context) time.Duration {
 		if l.care.busy.Load() || ctx.Err() != nil {
 			return false
 		}
-		chore, asleep := l.review(flushMs/2, c.store.now())
+		chore, asleep := c.review(l, flushMs/2, c.store.now())
 		if chore != nil {
 			l.care.busy.Store(true)
 			c.chores.Go(func() error {
@@ -104,7 +115,7 @@ func (c *caretaker) round(ctx context.Context) time.Duration {
 }
 
 // review picks what the log needs now. One that will need nothing more falls asleep.
-func (l *Log) review(flushAfterMs, now int64) (chore func() error, asleep bool) {
+func (c *caretaker) review(l *Log, flushAfterMs, now int64) (chore func() error, asleep bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.writable() != nil {
@@ -113,8 +124,9 @@ func (l *Log) review(flushAfterMs, now int64) (chore func() error, asleep bool) 
 	if l.savedCommitted != l.Committed() {
 		l.touch()
 	}
+	c.backlog += l.unsavedBytes
 	switch {
-	case l.checkpointDue(now):
+	case l.rolled || l.unsavedBytes >= c.heavy || l.stale(now):
 		return l.checkpoint, false
 	case l.unflushedSince != 0 && now-l.unflushedSince >= flushAfterMs:
 		return l.Flush, false
@@ -130,12 +142,12 @@ func (l *Log) review(flushAfterMs, now int64) (chore func() error, asleep bool) 
 	return nil, true
 }
 
-func (l *Log) checkpointDue(now int64) bool {
-	after := checkpointAfter
-	if l.unsavedBytes < smallBacklogBytes {
-		after = smallCheckpointAfter
+// stale reports whether a checkpoint is due by time.
+func (b *backlog) stale(now int64) bool {
+	if b.unsavedBytes < smallBacklogBytes {
+		return b.unsavedSince != 0 && now-b.unsavedSince >= smallCheckpointAfter.Milliseconds()
 	}
-	return l.rolled || l.unsavedBytes >= l.store.options.CheckpointBytes || l.unsavedSince != 0 && now-l.unsavedSince >= after.Milliseconds()
+	return now-b.unsavedSince >= checkpointAfter.Milliseconds() || now-b.lastAppend >= checkpointAfterQuiet.Milliseconds()
 }
 
 // rest gives up what only a busy log needs.

@@ -118,7 +118,7 @@ func (l *Log) finishFlush(f flush) error {
 			return err
 		}
 	}
-	if f.fresh && l.id.TopicID != [16]byte{} {
+	if f.fresh {
 		if err := vfs.With(files, l.path(identityFile), vfs.Existing, vfs.File.Sync); err != nil {
 			return err
 		}

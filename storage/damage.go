@@ -47,6 +47,11 @@ func (l *Log) distrust(offset int64) {
 	l.tail.Clear()
 }
 
+func isDamage(err error) bool {
+	_, ok := errors.AsType[*segment.Damage](err)
+	return ok
+}
+
 // noteDamage reports whether err is damage, found in v, and if so marks the log. No lock may be held.
 func (l *Log) noteDamage(v view, err error) bool {
 	damage, ok := errors.AsType[*segment.Damage](err)

@@ -26,14 +26,14 @@ func formatIdentity(topicID [16]byte) []byte {
 	return fmt.Appendf(nil, "version: 0\ntopic_id: %s", base64.RawURLEncoding.EncodeToString(topicID[:]))
 }
 
-// parseIdentity returns zero for anything but a topic ID.
-func parseIdentity(data []byte) (topicID [16]byte) {
+func parseIdentity(data []byte) (topicID [16]byte, ok bool) {
 	words := strings.Fields(strings.TrimPrefix(string(data), "\uFEFF"))
 	if len(words) != 4 || strings.Join(words[:3], " ") != "version: 0 topic_id:" {
-		return topicID
+		return topicID, false
 	}
-	if raw, err := base64.RawURLEncoding.DecodeString(words[3]); err == nil && len(raw) == len(topicID) {
-		copy(topicID[:], raw)
+	raw, err := base64.RawURLEncoding.DecodeString(words[3])
+	if err != nil || len(raw) != len(topicID) {
+		return topicID, false
 	}
-	return topicID
+	return [16]byte(raw), true
 }

@@ -28,6 +28,9 @@ type Log struct {
 	id         ID
 	dir        string
 	flushedAll bool // as found at Open
+	// unidentified means that the directory names no topic ID. It may not be ours, so nothing in
+	// it is read or changed.
+	unidentified bool
 
 	config             atomic.Pointer[Config]
 	history            atomic.Pointer[epochs.History] // changed under mu
@@ -170,6 +173,9 @@ func (l *Log) path(name string) string { return filepath.Join(l.dir, name) }
 func (l *Log) writable() error {
 	if l.closed {
 		return errClosed
+	}
+	if l.unidentified {
+		return refusal.New(kerr.KafkaStorageError, "the directory %s names no topic ID", l.dir)
 	}
 	return l.store.failed()
 }

@@ -38,8 +38,8 @@ type Options struct {
 	// DiskReserveBytes is the free space below which appends are refused. With 0 it follows from
 	// the size of each file system.
 	DiskReserveBytes int64
-	// CheckpointBytes is how much a log may grow past its recovery point before that is moved. It
-	// defaults to 256 MiB.
+	// CheckpointBytes is how much a log may grow past its recovery point before that is moved; all
+	// logs together may grow four times as much. It defaults to 256 MiB.
 	CheckpointBytes int64
 	// MaxOpenFiles bounds the files kept open. It defaults to a quarter of the process's limit.
 	MaxOpenFiles int

@@ -18,7 +18,7 @@ type recovery struct {
 	*Log
 	now       int64
 	sizes     map[int64]int64 // of the segment files, by base
-	names     []string        // of all segments' files
+	names     []string        // of all segments' files, in order
 	note      *epochNote      // if it is newer than the state and not yet applied
 	replayed  int64
 	repaired  bool // the result must be saved before the log is used
@@ -28,14 +28,18 @@ type recovery struct {
 func (l *Log) recover() (replayedBytes int64, err error) {
 	defer l.lockAll()()
 	r := recovery{Log: l, now: l.store.now()}
-	saved, found, err := r.readState()
+	saved, err := r.readState()
 	if err == nil {
 		err = r.survey()
 	}
 	if err != nil {
 		return 0, err
 	}
-	if found {
+	if l.unidentified {
+		l.segments = []*segment.Segment{segment.Open(l.store.env, l.dir, segment.Blank(0))}
+		return 0, nil
+	}
+	if saved != nil {
 		err = r.resume(saved)
 	} else {
 		err = r.salvage()
@@ -48,31 +52,33 @@ func (l *Log) recover() (replayedBytes int64, err error) {
 	return r.replayed, err
 }
 
-// readState also settles the topic ID. A log that never had a checkpoint has the state of a new one.
-func (r *recovery) readState() (saved *state, found bool, err error) {
+// readState also settles the topic ID. The state is nil if it is lost; a log that never had a
+// checkpoint has that of a new one.
+func (r *recovery) readState() (*state, error) {
 	identity, err := vfs.ReadFile(r.store.files, r.path(identityFile))
 	if err != nil && !lost(err) {
-		return nil, false, err
+		return nil, err
 	}
-	r.id.TopicID = parseIdentity(identity)
+	topicID, identified := parseIdentity(identity)
 
-	saved = &state{Segments: []segment.Saved{segment.Blank(0)}, Cleaned: none, Damage: none}
-	if size, err := r.store.files.Size(r.path(stateFile)); err == nil && size == 0 && !r.home.clean {
-		r.fresh = true
-		r.touch()
-		return saved, true, nil
-	}
-	saved = &state{}
-	if err := r.store.load(r.path(stateFile), saved); lost(err) {
-		return nil, false, nil
-	} else if err != nil {
-		return nil, false, err
-	}
-	if saved.TopicID != r.id.TopicID && saved.TopicID != [16]byte{} {
+	var saved state
+	switch err := r.store.load(r.path(stateFile), &saved); {
+	case err == nil:
 		r.id.TopicID = saved.TopicID
-		err = vfs.ReplaceFile(r.store.files, r.path(identityFile), formatIdentity(saved.TopicID))
+		if !identified || topicID != saved.TopicID {
+			err = vfs.ReplaceFile(r.store.files, r.path(identityFile), formatIdentity(saved.TopicID))
+		}
+		return &saved, err
+	case !lost(err):
+		return nil, err
 	}
-	return saved, true, err
+	r.id.TopicID, r.unidentified = topicID, !identified
+	if size, err := r.store.files.Size(r.path(stateFile)); err != nil || size > 0 || r.home.clean || !identified {
+		return nil, nil
+	}
+	r.fresh = true
+	r.touch()
+	return &state{Segments: []segment.Saved{segment.Blank(0)}, Cleaned: none, Damage: none}, nil
 }
 
 func (r *recovery) survey() error {
@@ -103,6 +109,9 @@ func (r *recovery) resume(saved *state) error {
 	}
 	r.restore(saved)
 	if err := r.checkSizes(); err != nil {
+		return err
+	}
+	if err := r.restoreIndexes(); err != nil {
 		return err
 	}
 	if saved.Cutting {
@@ -191,11 +200,27 @@ func (r *recovery) checkSizes() error {
 			cause = errors.New(s.File().Path() + " is shorter than what was flushed to it")
 		}
 		_, offset, err := s.FindCut(s.Info().Next, r.known())
-		if err != nil {
+		if err != nil && !isDamage(err) {
 			return err
 		}
 		r.lowerDamage(offset, cause)
 		r.repaired = true
+	}
+	return nil
+}
+
+// restoreIndexes rebuilds missing index files. Damaged ones are found when first used.
+func (r *recovery) restoreIndexes() error {
+	for _, s := range r.segments {
+		_, hasOffsets := slices.BinarySearch(r.names, segment.Name(s.Base(), segment.IndexSuffix))
+		_, hasTimes := slices.BinarySearch(r.names, segment.Name(s.Base(), segment.TimeIndexSuffix))
+		if hasOffsets && hasTimes || s.Info().Size == 0 {
+			continue
+		}
+		r.repaired = true
+		if err := s.RestoreIndexes(); err != nil {
+			return err
+		}
 	}
 	return nil
 }

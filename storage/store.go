@@ -89,7 +89,8 @@ func (s *Store) Begin() error {
 	return nil
 }
 
-// Logs returns every log, in no order. A log's topic ID is zero if it could not be read.
+// Logs returns every log, in no order. A log whose topic ID could not be read has a zero one,
+// appears empty, and can only be set aside or deleted.
 func (s *Store) Logs() []*Log {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/storage/internal/compaction"
 	"github.com/ikada-io/ikada/storage/internal/envelope"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
@@ -19,34 +22,54 @@ func (l *Log) TruncateTo(offset int64) error {
 	if offset < 0 {
 		return fmt.Errorf("the log %s cannot be truncated to offset %d", l.dir, offset)
 	}
-	return l.exclusively(func() error {
-		if offset < l.End() {
-			return l.store.fail(l.truncate(offset))
+	v := l.view()
+	err := l.exclusively(func() error {
+		if offset >= l.End() {
+			return l.truncateAtEnd(offset)
 		}
-		if kept := l.epochs().Before(offset); len(kept) < len(l.epochs()) {
-			l.setEpochs(kept)
-			l.mustSave = true
-			l.touch()
-		}
-		if at, damaged := l.Damage(); damaged && at >= offset {
-			l.damage.Store(none)
-			return l.store.fail(l.saveLocked())
-		}
-		return nil
-	})
-}
-
-func (l *Log) truncate(offset int64) error {
-	kept, end := covering(l.segments, offset), offset
-	var cut segment.Cursor
-	if last := l.segments[kept]; offset > max(l.Start(), last.Base()) {
-		var err error
-		if cut, end, err = last.FindCut(offset, l.known()); err != nil {
+		kept := covering(l.segments, offset)
+		cut, end, err := l.findCut(l.segments[kept], offset)
+		if err != nil {
 			return err
 		}
+		return l.store.fail(l.truncate(kept, cut, end))
+	})
+	if l.noteDamage(v, err) {
+		return refusal.New(kerr.CorruptMessage, "%v", err)
 	}
+	return err
+}
+
+// truncateAtEnd has no batches to drop.
+func (l *Log) truncateAtEnd(offset int64) error {
+	if kept := l.epochs().Before(offset); len(kept) < len(l.epochs()) {
+		l.setEpochs(kept)
+		l.mustSave = true
+		l.touch()
+	}
+	if at, damaged := l.Damage(); damaged && at >= offset {
+		l.damage.Store(none)
+		return l.store.fail(l.saveLocked())
+	}
+	return nil
+}
+
+// findCut lets damage below offset lower the cut only in a log already known to be damaged there.
+// Any other would lose records that it is trusted to have.
+func (l *Log) findCut(s *segment.Segment, offset int64) (cut segment.Cursor, end int64, err error) {
+	if offset <= max(l.Start(), s.Base()) {
+		return segment.Cursor{}, offset, nil
+	}
+	cut, end, err = s.FindCut(offset, l.known())
+	if at, damaged := l.Damage(); isDamage(err) && (end >= offset || damaged && at <= offset) {
+		err = nil
+	}
+	return cut, max(end, l.Start()), err
+}
+
+// truncate keeps the segments before the given one, and that one up to the cut.
+func (l *Log) truncate(kept int, cut segment.Cursor, end int64) error {
 	if end <= l.Start() {
-		end = min(offset, l.Start())
 		l.start.Store(end)
 		l.damage.Store(none)
 		l.producers = producers.Restore(l.producers.Below(end))
@@ -154,7 +177,7 @@ func (l *Log) rollBackProducers(segments []*segment.Segment, end int64) error {
 			continue
 		}
 		err := replayProducers(s, from, &table, now)
-		if _, damaged := errors.AsType[*segment.Damage](err); damaged {
+		if isDamage(err) {
 			// What the current state knows below the cut is right, if not complete.
 			table = producers.Restore(l.producers.Below(end))
 			break

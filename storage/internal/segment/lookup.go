@@ -50,6 +50,16 @@ func (s *Segment) CheckIndexes() error {
 	return err
 }
 
+// RestoreIndexes is CheckIndexes for a segment that lacks an index file, even an empty one.
+func (s *Segment) RestoreIndexes() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, _, err := s.loadIndexes(); err != nil {
+		return err
+	}
+	return s.indexer.fitFiles()
+}
+
 // loadIndexes returns the entries of both indexes, rebuilt if need be.
 func (s *Segment) loadIndexes() (offsets, times []byte, err error) {
 	x := &s.indexer

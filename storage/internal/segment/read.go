@@ -26,7 +26,7 @@ type Extent struct {
 // if the segment has no batch at or past the offset. With Damage comes what is intact before it.
 func (s *Segment) Locate(q Query, history epochs.Known) (extent Extent, found bool, err error) {
 	info := s.Info()
-	if q.Offset >= info.Next {
+	if q.Offset >= info.Next || info.Size == 0 {
 		return Extent{}, false, nil
 	}
 	scan, err := s.scanner(info, &smallBuffers, history)

@@ -28,6 +28,7 @@ func (s *Segment) Replay(fileSize, now int64, accept func(batch.Batch) bool) err
 		s.extend(b, rebuiltInterval, now)
 		scan.Skip(b)
 	}
+	s.indexer.unsaved = true // the files may hold entries for batches that were lost
 	return s.indexer.spill(true)
 }
 
@@ -39,8 +40,8 @@ func (s *Segment) Cover(fileSize, next int64) {
 	s.info.Size, s.info.Next = fileSize, max(next, s.info.Next)
 }
 
-// FindCut returns where the batches that reach offset begin, or earlier damage if it meets some,
-// and the offset at which a log cut there ends.
+// FindCut returns where the batches that reach offset begin, and the offset at which a log cut
+// there ends. With Damage met on the way come the results for a cut at the damage.
 func (s *Segment) FindCut(offset int64, history epochs.Known) (cut Cursor, end int64, err error) {
 	scan, err := s.scanner(s.Info(), &smallBuffers, history)
 	if err == nil {
@@ -48,7 +49,7 @@ func (s *Segment) FindCut(offset int64, history epochs.Known) (cut Cursor, end i
 		err = scan.seek(offset, true)
 	}
 	if damage, ok := errors.AsType[*Damage](err); ok {
-		return damage.At, damage.At.Offset, nil
+		return damage.At, damage.At.Offset, err
 	}
 	if err != nil || !scan.More() {
 		return scan.at, offset, err

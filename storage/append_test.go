@@ -1,0 +1,248 @@
+package storage
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/vfs/memfs"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+func produced(id int64, epoch int16, sequence int32, count int) batch.Batch {
+	b := batch.Build(slices.Repeat([]batch.Record{{Timestamp: epochMs, Key: []byte("k"), Value: []byte("v")}}, count))
+	b.SetProducer(id, epoch, sequence)
+	return b
+}
+
+func stamped(base int64, epoch int32, count int) batch.Batch {
+	b := produced(-1, -1, -1, count)
+	b.Stamp(base, epoch)
+	return b
+}
+
+func (f *fixture) refuses(b batch.Batch, kind error) {
+	end := f.End()
+	_, err := f.Append(b, max(0, f.LatestEpoch()))
+	require.ErrorIs(f.t, err, kind)
+	require.Equal(f.t, end, f.End())
+}
+
+// crash loses all that was not synced.
+func (f *fixture) crash() { f.openOn(f.memory().CutPower(rand.New(rand.NewPCG(0, 0)), 0)) }
+
+func TestProducerSequences(t *testing.T) {
+	f := newFixture(t, plain(300))
+	first := f.add(produced(7, 1, math.MaxInt32-2, 2))
+	wrapped := f.add(produced(7, 1, math.MaxInt32, 2))
+	for sequence := range int32(3) {
+		f.add(produced(7, 1, 1+sequence, 1))
+	}
+	for _, again := range []func(){func() {}, func() { f.openOn(f.memory().Kill()) }, func() { f.restart() }} {
+		again()
+		require.Equal(t, first, f.add(produced(7, 1, math.MaxInt32-2, 2)))
+		require.Equal(t, wrapped, f.add(produced(7, 1, math.MaxInt32, 2)))
+		require.EqualValues(t, 7, f.End())
+		f.refuses(produced(7, 1, 5, 1), kerr.OutOfOrderSequenceNumber)
+		f.refuses(produced(7, 1, 3, 2), kerr.OutOfOrderSequenceNumber)
+		f.refuses(produced(7, 2, 4, 1), kerr.OutOfOrderSequenceNumber)
+		f.refuses(produced(7, 0, 4, 1), kerr.InvalidProducerEpoch)
+	}
+	f.add(produced(7, 1, 4, 1))
+	f.refuses(produced(7, 1, math.MaxInt32-2, 2), kerr.OutOfOrderSequenceNumber)
+	f.add(produced(7, 2, 0, 1))
+	f.refuses(produced(7, 1, 5, 1), kerr.InvalidProducerEpoch)
+}
+
+func TestTruncationRollsProducersBack(t *testing.T) {
+	for _, loseSnapshots := range []bool{false, true} {
+		f := newFixture(t, plain(300))
+		f.add(produced(1, 0, 0, 1))
+		for sequence := range int32(10) {
+			f.add(produced(2, 0, sequence, 1))
+		}
+		for sequence := range int32(10) {
+			f.add(produced(1, 1, sequence, 1))
+		}
+		f.restart(func() {
+			if loseSnapshots {
+				f.flip(f.file(4, segment.ProducersSuffix), 8)
+			}
+		})
+		require.NoError(t, f.TruncateTo(6))
+		require.EqualValues(t, 0, f.add(produced(1, 0, 0, 1)).BaseOffset)
+		require.EqualValues(t, 1, f.add(produced(2, 0, 0, 1)).BaseOffset)
+		f.refuses(produced(2, 0, 6, 1), kerr.OutOfOrderSequenceNumber)
+		require.EqualValues(t, 6, f.add(produced(2, 0, 5, 1)).BaseOffset)
+	}
+}
+
+func TestIdleProducersExpireByTheBrokersClock(t *testing.T) {
+	f := newFixture(t, plain(0), func(o *Options) { o.ProducerExpiry = time.Hour })
+	f.add(produced(1, 0, 0, 1))
+	f.clock.Add(2 * time.Hour.Milliseconds())
+	f.add(produced(2, 0, 0, 1))
+	f.expireProducers()
+	f.restart()
+	f.refuses(produced(2, 0, 9, 1), kerr.OutOfOrderSequenceNumber)
+	require.EqualValues(t, 2, f.add(produced(1, 0, 9, 1)).BaseOffset)
+}
+
+func TestResetTakesTheLeadersProducersAndABatchThatStraddlesItsStart(t *testing.T) {
+	leader, follower := newFixture(t, plain(0)), newFixture(t, plain(0))
+	leader.add(produced(1, 0, 0, 3))
+	leader.add(produced(2, 0, 0, 3))
+	require.NoError(t, leader.DeleteBefore(4))
+	require.NoError(t, follower.BeginEpoch(9, 0))
+	follower.fill(9)
+	require.NoError(t, follower.RaiseCleanedOffset(2))
+
+	require.Error(t, follower.Reset(4, []byte("nonsense")))
+	require.NoError(t, follower.Reset(4, leader.ProducersBelow(4)))
+	follower.crash()
+	require.Equal(t, [4]int64{4, 4, -1, -1}, [4]int64{follower.Start(), follower.End(), follower.CleanedOffset(), int64(follower.LatestEpoch())})
+	require.NoError(t, follower.AppendReplicated(leader.batches()[0]))
+	follower.openOn(follower.memory().Kill())
+	require.Equal(t, leader.records(), follower.records())
+	require.Equal(t, leader.ProducersBelow(6), follower.ProducersBelow(6))
+}
+
+func TestReplicatedDataIsCheckedBeforeAnyIsWritten(t *testing.T) {
+	f := newFixture(t, plain(0))
+	require.NoError(t, f.AppendReplicated(stamped(0, 2, 5)))
+	flipped := stamped(6, 2, 1)
+	flipped[len(flipped)-2]++
+	for name, second := range map[string][]byte{
+		"checksum": flipped, "cut short": stamped(6, 2, 1)[:65], "overlap": stamped(5, 2, 3), "older epoch": stamped(6, 1, 1),
+	} {
+		require.ErrorIs(t, f.AppendReplicated(append(stamped(5, 2, 1), second...)), ErrCorrupt, name)
+	}
+	require.ErrorIs(t, f.AppendReplicated(stamped(0, 2, 5)), ErrCorrupt)
+	require.EqualValues(t, 5, f.End())
+}
+
+func TestReplicatedDataMayOverlapTheEndOrSkipFarAhead(t *testing.T) {
+	f := newFixture(t, plain(0))
+	require.NoError(t, f.AppendReplicated(stamped(0, 0, 5)))
+	require.NoError(t, f.AppendReplicated(append(stamped(3, 0, 5), stamped(1<<40, 0, 1)...)))
+	require.NoError(t, f.Flush())
+	f.crash()
+	require.Equal(t, []batch.Batch{stamped(0, 0, 5), stamped(3, 0, 5), stamped(1<<40, 0, 1)}, f.batches())
+}
+
+func TestEpochHistory(t *testing.T) {
+	f := newFixture(t, plain(0))
+	endOf := func(epoch int32) [2]int64 {
+		found, end := f.EndOfEpoch(epoch)
+		return [2]int64{int64(found), end}
+	}
+	require.Equal(t, [2]int64{-1, -1}, endOf(3))
+	require.NoError(t, f.AppendReplicated(append(stamped(0, 2, 5), stamped(5, 4, 5)...)))
+	for _, epoch := range []int32{6, 8, 7} {
+		require.NoError(t, f.BeginEpoch(epoch, 10))
+	}
+	f.openOn(f.memory().Kill())
+	require.NoError(t, f.Flush())
+	f.crash()
+	require.Equal(t, [2]int32{4, 8}, [2]int32{f.LastBatchEpoch(), f.LatestEpoch()})
+	for epoch, want := range map[int32][2]int64{1: {1, 0}, 2: {2, 5}, 3: {2, 5}, 6: {4, 10}, 9: {8, 10}} {
+		require.Equal(t, want, endOf(epoch), epoch)
+	}
+	_, err := f.Append(stamped(0, 0, 1), 7)
+	require.ErrorIs(t, err, kerr.NotLeaderForPartition)
+
+	require.NoError(t, f.AppendReplicated(stamped(10, 5, 1)))
+	require.Equal(t, [2]int64{5, 11}, endOf(9))
+	require.NoError(t, f.BeginEpoch(9, 11))
+	require.NoError(t, f.TruncateTo(11))
+	require.EqualValues(t, 5, f.LatestEpoch())
+}
+
+func TestAnEpochWhoseStartWasLostDoesNotComeBack(t *testing.T) {
+	f := newFixture(t, plain(0))
+	f.fill(3)
+	require.NoError(t, f.BeginEpoch(5, 3))
+	f.edit(f.file(0, segment.LogSuffix), func(data []byte) []byte { return data[:filledSize] })
+	f.openOn(f.memory().Kill())
+	f.fill(2)
+	f.openOn(f.memory().Kill())
+	require.Equal(t, [2]int64{3, 0}, [2]int64{f.End(), int64(f.LatestEpoch())})
+}
+
+func TestRollingBySizeAndAgeCostsNoSync(t *testing.T) {
+	config := plain(3 * filledSize)
+	config.SegmentMs, config.SegmentJitterMs = 1000, 100
+	f := newFixture(t, config)
+	f.memory().SetHook(func(op memfs.Op, path string) error {
+		require.NotContains(t, []memfs.Op{memfs.Sync, memfs.SyncDir}, op, path)
+		return nil
+	})
+	_, err := f.store.Create(ID{Topic: "other"}, config)
+	require.NoError(t, err)
+	require.NoError(t, f.BeginEpoch(1, 0))
+	f.fill(4)
+	f.clock.Add(900)
+	f.fill(1)
+	f.clock.Add(100)
+	f.fill(1)
+	require.Equal(t, []int64{0, 3, 5}, f.bases())
+	require.EqualValues(t, 6*filledSize, f.Size())
+}
+
+func TestAppendingAndReadingAtTheTailCostOneWriteAndNoAllocation(t *testing.T) {
+	config := plain(0)
+	config.IndexIntervalBytes = 4096
+	b, sequence := produced(1, 0, 0, 1), int32(0)
+	round := func(f *fixture) {
+		b.SetProducer(1, 0, sequence)
+		sequence++
+		appended, _ := f.Append(b, 0)
+		slice, _ := f.Read(appended.BaseOffset, appended.End, 1<<20, true)
+		if slice.Release(); slice.Len() != len(b) {
+			t.Fatalf("read %d bytes", slice.Len())
+		}
+	}
+	f := newFixture(t, config)
+	round(f)
+	var ops []memfs.Op
+	f.memory().SetHook(func(op memfs.Op, _ string) error {
+		ops = append(ops, op)
+		return nil
+	})
+	round(f)
+	require.NoError(t, f.Flush())
+	ops = nil
+	round(f)
+	require.NoError(t, f.Flush())
+	require.Equal(t, []memfs.Op{memfs.Write, memfs.Sync}, ops)
+
+	f = newFixture(t, config, onDisk(t))
+	defer f.stop()
+	require.Zero(t, testing.AllocsPerRun(2000, func() { round(f) }))
+}
+
+func TestFlushMessages(t *testing.T) {
+	f := newFixture(t, plain(0))
+	f.config.FlushMessages = 3
+	require.NoError(t, f.Configure(f.config))
+	f.fill(5)
+	f.crash()
+	require.EqualValues(t, 3, f.End())
+	require.False(t, f.FlushedAllAcknowledged())
+
+	f.fill(1)
+	f.config.FlushMessages = 1
+	require.NoError(t, f.Configure(f.config))
+	f.config.FlushMessages = 0 // in force after the next crash
+	f.crash()
+	require.EqualValues(t, 4, f.End())
+	require.True(t, f.FlushedAllAcknowledged())
+	f.crash()
+	require.False(t, f.FlushedAllAcknowledged())
+}

@@ -1,0 +1,203 @@
+package storage
+
+import (
+	"fmt"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/internal/vfs/memfs"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// threeSegments has 25 batches, in segments at 0, 10 and 20.
+func threeSegments(t require.TestingT, adjust ...func(*Options)) (*fixture, []batch.Batch) {
+	f := newFixture(t, compacted(10*filledSize), adjust...)
+	for range 25 {
+		f.clock.Add(1)
+		f.fill(1)
+	}
+	require.Equal(t, []int64{0, 10, 20}, f.bases())
+	return f, f.batches()
+}
+
+func (f *fixture) requireDamage(want int64) {
+	offset, damaged := f.Damage()
+	require.True(f.t, damaged)
+	require.Equal(f.t, want, offset)
+}
+
+// repairFrom does what replication does, until the log reads whole.
+func (f *fixture) repairFrom(original []batch.Batch) {
+	offset, damaged := f.Damage()
+	require.True(f.t, damaged)
+	require.NoError(f.t, f.TruncateTo(offset))
+	require.NoError(f.t, f.AppendReplicated(slices.Concat(original[f.End():]...)))
+	f.restart()
+	require.Equal(f.t, original, f.batches())
+	f.requireSound(original)
+}
+
+func TestAFlippedBitAnywhereInABatchIsFoundAndRepaired(t *testing.T) {
+	for _, victim := range []int{10, 13, 14, 19} {
+		for position := range filledSize {
+			f, original := threeSegments(t)
+			f.restart(func() { f.flip(f.file(10, segment.LogSuffix), (victim-10)*filledSize+position) })
+			served, err := fetchFrom(f.Log, 0)
+			require.ErrorIs(t, err, kerr.CorruptMessage, "byte %d", position)
+			require.Equal(t, original[:victim], served)
+			require.EqualValues(t, 1, f.damages.Load())
+
+			f.crash()
+			f.requireDamage(int64(victim))
+			served, err = fetchFrom(f.Log, 20)
+			require.NoError(t, err)
+			require.Equal(t, original[20:], served)
+			f.repairFrom(original)
+		}
+	}
+}
+
+func TestDamageThatNobodyReadsIsFound(t *testing.T) {
+	for name, find := range map[string]func(*testing.T, *fixture){
+		"by the scrubber": func(t *testing.T, f *fixture) {
+			f.begin(t)
+			require.Eventually(t, func() bool { return f.damages.Load() > 0 }, patient, poll)
+		},
+		"by compaction": func(t *testing.T, f *fixture) {
+			f.Commit(f.End())
+			_, err := f.compact(unpaced)
+			require.ErrorIs(t, err, kerr.CorruptMessage)
+		},
+		"on a follower's word": func(_ *testing.T, f *fixture) { f.Verify(11) },
+		"by a truncation, which then cuts nothing": func(t *testing.T, f *fixture) {
+			require.ErrorIs(t, f.TruncateTo(14), kerr.CorruptMessage)
+			require.EqualValues(t, 25, f.End())
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, original := threeSegments(t, func(o *Options) { o.ScrubBytesPerSecond = 1 << 30 })
+			f.flip(f.file(10, segment.LogSuffix), 3*filledSize+80)
+			find(t, f)
+			f.requireDamage(13)
+			_, err := f.Read(13, 25, 1000, true)
+			require.ErrorIs(t, err, kerr.CorruptMessage)
+			f.repairFrom(original)
+		})
+	}
+}
+
+func TestLostFilesAreFoundAtOpen(t *testing.T) {
+	shorten := func(base int64, size int) func(*fixture) {
+		return func(f *fixture) {
+			f.edit(f.file(base, segment.LogSuffix), func(data []byte) []byte { return data[:size] })
+		}
+	}
+	for name, c := range map[string]struct {
+		harm func(*fixture)
+		at   int64
+	}{
+		"first segment":  {func(f *fixture) { f.remove(f.file(0, segment.LogSuffix)) }, 0},
+		"middle segment": {func(f *fixture) { f.remove(f.file(10, segment.LogSuffix)) }, 10},
+		"active segment": {func(f *fixture) { f.remove(f.file(20, segment.LogSuffix)) }, 20},
+		"short segment":  {shorten(10, 7*filledSize), 17},
+		"short log":      {shorten(20, 2*filledSize+70), 22},
+		"missing state":  {func(f *fixture) { f.remove(f.path(stateFile)) }, 0},
+		"flipped state":  {func(f *fixture) { f.flip(f.path(stateFile), 20) }, 0},
+		"emptied state":  {func(f *fixture) { f.edit(f.path(stateFile), func([]byte) []byte { return nil }) }, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, original := threeSegments(t)
+			f.begin(t)
+			require.NoError(t, f.store.Close(1))
+			c.harm(f)
+			f.openOn(f.options.FS)
+			f.requireDamage(c.at)
+
+			f.put("still", "writable")
+			f.restart()
+			f.requireDamage(c.at)
+			served, err := fetchFrom(f.Log, 25)
+			require.NoError(t, err)
+			require.Len(t, served, 1)
+			f.repairFrom(original)
+		})
+	}
+}
+
+func TestALogThatLostItsStateKeepsEveryByte(t *testing.T) {
+	f, original := threeSegments(t)
+	f.restart(func() {
+		f.remove(f.path(stateFile))
+		f.flip(f.file(10, segment.LogSuffix), 3*filledSize+80)
+	})
+	require.EqualValues(t, 25*filledSize, f.Size())
+	served, err := fetchFrom(f.Log, 0)
+	require.ErrorIs(t, err, kerr.CorruptMessage)
+	require.Equal(t, original[:13], served)
+	served, err = fetchFrom(f.Log, 20)
+	require.NoError(t, err)
+	require.Equal(t, original[20:], served)
+}
+
+func TestRetentionClearsDamage(t *testing.T) {
+	f, original := threeSegments(t)
+	f.restart(func() { f.remove(f.file(0, segment.LogSuffix)) })
+	require.NoError(t, f.DeleteBefore(10))
+	f.crash()
+	f.requireSound(original[10:])
+}
+
+func TestAReadErrorPastTheRecoveryPointCutsNothing(t *testing.T) {
+	f, original := threeSegments(t)
+	files := f.memory().Kill()
+	files.SetHook(func(op memfs.Op, path string) error {
+		if op == memfs.Read && path == f.file(10, segment.LogSuffix) {
+			return syscall.EIO
+		}
+		return nil
+	})
+	_, err := Open(Options{Dirs: f.options.Dirs, FS: files})
+	require.ErrorContains(t, err, "input/output error")
+	files.SetHook(nil)
+	f.openOn(files)
+	require.Equal(t, original, f.batches())
+}
+
+func TestIndexesAreRebuilt(t *testing.T) {
+	for name, harm := range map[string]func(f *fixture, path string){
+		"missing": (*fixture).remove,
+		"flipped": func(f *fixture, path string) { f.flip(path, 7) },
+		"short":   func(f *fixture, path string) { f.edit(path, func(data []byte) []byte { return data[:5] }) },
+	} {
+		for _, suffix := range []string{segment.IndexSuffix, segment.TimeIndexSuffix} {
+			t.Run(fmt.Sprint(name, suffix), func(t *testing.T) {
+				config := plain(0)
+				config.IndexIntervalBytes = 4096
+				f := newFixture(t, config)
+				for range 300 {
+					f.clock.Add(1)
+					f.fill(1)
+				}
+				all, records, path := f.batches(), f.records(), f.file(0, suffix)
+				f.stop()
+				intact, err := vfs.ReadFile(f.options.FS, path)
+				require.NoError(t, err)
+				harm(f, path)
+				f.openOn(f.options.FS)
+
+				f.requireRead(all, 150, 300, 5000, true)
+				f.requireTimeLookups(records, epochMs+200, 250)
+				f.requireSound(all)
+				rebuilt, err := vfs.ReadFile(f.options.FS, path)
+				require.NoError(t, err)
+				require.Equal(t, intact, rebuilt)
+			})
+		}
+	}
+}

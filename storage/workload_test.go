@@ -1,0 +1,250 @@
+package storage
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/vfs/memfs"
+)
+
+// workload drives a log and its model through the same random steps.
+type workload struct {
+	*fixture
+	model  model
+	random *rand.Rand
+	epoch  int32
+}
+
+func newWorkload(t require.TestingT, seed uint64, segmentBytes int64, compact bool) *workload {
+	config := plain(segmentBytes)
+	config.Compact, config.DeleteRetentionMs = compact, 30
+	w := &workload{random: rand.New(rand.NewPCG(seed, 0))}
+	w.fixture = newFixture(t, config, func(o *Options) { o.CleanerMemory = 24 << w.random.IntN(8) })
+	require.NoError(t, w.Flush())
+	return w
+}
+
+func (w *workload) steps() map[string]func() {
+	return map[string]func(){
+		"append": w.append, "append some": func() { w.append(); w.append(); w.append() }, "replicate": w.replicate,
+		"flush": w.flush, "checkpoint": func() { require.NoError(w.t, w.checkpoint()) },
+		"new epoch": w.newEpoch, "truncate": w.truncate, "delete before": w.deleteBefore,
+		"retain": w.retainSome, "compact": w.compactOnce,
+	}
+}
+
+func (w *workload) offset() int64 {
+	return w.model.start + w.random.Int64N(w.model.end-w.model.start+1)
+}
+
+func (w *workload) batch() batch.Batch {
+	w.clock.Add(w.random.Int64N(10))
+	records := make([]batch.Record, 1+w.random.IntN(4))
+	for i := range records {
+		records[i] = batch.Record{Timestamp: w.clock.Load() - w.random.Int64N(30), Key: fmt.Append(nil, w.random.IntN(8))}
+		if w.random.IntN(4) > 0 {
+			records[i].Value = fmt.Append(nil, w.random.Uint32(), strings.Repeat(".", w.random.IntN(1<<w.random.IntN(12))))
+		}
+	}
+	b, err := batch.Build(records).Recompress([]batch.Codec{batch.None, batch.None, batch.Snappy, batch.LZ4}[w.random.IntN(4)])
+	require.NoError(w.t, err)
+	return b
+}
+
+func (w *workload) note(b batch.Batch) {
+	w.model.records = append(w.model.records, recordsOf(w.t, 0, b)...)
+	w.model.end = b.LastOffset() + 1
+}
+
+func (w *workload) append() {
+	b := w.batch()
+	if id := w.random.Int64N(4); id < 3 {
+		var sequence int32
+		for _, p := range w.producers.Below(math.MaxInt64) {
+			if last := p.Batches[len(p.Batches)-1]; p.ID == id {
+				sequence = last.BaseSequence + int32(last.LastOffset-last.BaseOffset) + 1
+			}
+		}
+		b.SetProducer(id, 0, sequence)
+	}
+	appended, err := w.Append(b, w.epoch)
+	require.NoError(w.t, err)
+	require.Equal(w.t, w.model.end, appended.BaseOffset)
+	w.note(b)
+}
+
+func (w *workload) replicate() {
+	var data []byte
+	for range 1 + w.random.IntN(4) {
+		b := w.batch()
+		b.Stamp(w.model.end+w.random.Int64N(5)/3*w.random.Int64N(4), w.epoch)
+		w.note(b)
+		data = append(data, b...)
+	}
+	require.NoError(w.t, w.AppendReplicated(data))
+}
+
+func (w *workload) flush() {
+	require.NoError(w.t, w.Flush())
+	require.Equal(w.t, w.model.end, w.Flushed())
+}
+
+func (w *workload) newEpoch() {
+	w.epoch++
+	require.NoError(w.t, w.BeginEpoch(w.epoch, w.End()))
+	require.Equal(w.t, w.epoch, w.LatestEpoch())
+}
+
+func (w *workload) truncate() {
+	offset := max(w.offset(), w.offset(), w.offset())
+	if w.random.IntN(20) == 0 {
+		offset = w.model.start / 2
+	}
+	end := offset
+	for _, b := range w.batches() {
+		if b.LastOffset() >= offset {
+			end = min(end, max(b.BaseOffset(), w.model.start))
+		}
+	}
+	require.NoError(w.t, w.TruncateTo(offset))
+	w.model.start, w.model.end = min(w.model.start, end), end
+	w.model.records = between(w.model.records, 0, end)
+}
+
+func (w *workload) deleteBefore() {
+	w.model.start = min(w.offset(), w.offset(), w.offset())
+	require.NoError(w.t, w.DeleteBefore(w.model.start))
+	w.model.records = between(w.model.records, w.model.start, math.MaxInt64)
+}
+
+func (w *workload) retainSome() {
+	config := w.config
+	config.Delete, config.RetentionMs = true, w.random.Int64N(300)
+	w.Commit(w.offset())
+	committed := w.Committed()
+	require.NoError(w.t, w.Configure(config))
+	require.NoError(w.t, w.retain())
+	require.NoError(w.t, w.Configure(w.config))
+	require.LessOrEqual(w.t, w.Start(), committed)
+	for _, r := range between(w.model.records, 0, w.Start()) {
+		require.Greater(w.t, w.clock.Load()-r.timestamp, config.RetentionMs)
+	}
+	w.model.start = w.Start()
+	w.model.records = between(w.model.records, w.model.start, math.MaxInt64)
+}
+
+func (w *workload) compactOnce() {
+	w.Commit(max(w.offset(), w.offset()))
+	progress, err := w.compact(unpaced)
+	require.NoError(w.t, err)
+	after := w.records()
+	w.requireCompactionOf(w.model.records, after)
+	require.Equal(w.t, between(w.model.records, w.Committed(), math.MaxInt64), between(after, w.Committed(), math.MaxInt64))
+	seen := map[string]bool{}
+	for _, r := range between(after, 0, progress.Clean) {
+		require.False(w.t, seen[r.key], "key %s is there twice below %d", r.key, progress.Clean)
+		seen[r.key] = true
+	}
+	w.model.records = after
+}
+
+// crash continues on what a power cut leaves.
+func (w *workload) crash() {
+	w.openOn(w.memory().CutPower(w.random, w.random.Float64()))
+	w.model.records, w.model.end = w.requirePrefix(w.model, w.model), w.End()
+}
+
+func (w *workload) kill() {
+	latest := w.LastBatchEpoch()
+	w.openOn(w.memory().Kill())
+	require.Equal(w.t, latest, w.LastBatchEpoch())
+}
+
+func (w *workload) check() {
+	all := w.batches()
+	require.Equal(w.t, [2]int64{w.model.start, w.model.end}, [2]int64{w.Start(), w.End()})
+	require.Equal(w.t, between(w.model.records, 0, math.MaxInt64), recordsOf(w.t, w.Start(), all...))
+	w.requireSound(all)
+	for range 3 {
+		w.requireRead(all, w.offset(), w.offset()+w.random.Int64N(30), w.random.IntN(1<<w.random.IntN(16)), w.random.IntN(2) == 0)
+		w.requireTimeLookups(w.model.records, epochMs-30+w.random.Int64N(w.clock.Load()-epochMs+40), w.offset()+w.random.Int64N(10))
+	}
+	w.model.flushed = w.Flushed()
+}
+
+var segmentSizes = []int64{1, 400, 3000, 1 << 20}
+
+func TestLogMatchesItsModel(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorkload(t, rapid.Uint64().Draw(t, "seed"), rapid.SampledFrom(segmentSizes).Draw(t, "segment.bytes"), rapid.Bool().Draw(t, "compact"))
+		steps := w.steps()
+		steps["restart"], steps["kill"], steps["power cut"], steps[""] = func() { w.restart() }, w.kill, w.crash, w.check
+		actions := map[string]func(*rapid.T){}
+		for name, step := range steps {
+			actions[name] = func(*rapid.T) { step() }
+		}
+		t.Repeat(actions)
+		w.stop()
+		require.Zero(t, w.memory().OpenFiles())
+	})
+}
+
+// cutPowerDuring returns what a power cut would leave at each operation that step makes.
+func (w *workload) cutPowerDuring(files *memfs.FS, step func()) (images []*memfs.FS) {
+	files.SetHook(func(op memfs.Op, _ string) error {
+		if op != memfs.Read && op != memfs.Space {
+			images = append(images, files.CutPower(w.random, []float64{0, 0.5, 0.9}[w.random.IntN(3)]))
+		}
+		return nil
+	})
+	defer files.SetHook(nil)
+	step()
+	return images
+}
+
+// requireRecovery opens an image, and now and then cuts the power during that too.
+func (w *workload) requireRecovery(image *memfs.FS, before model) {
+	survivor := &fixture{t: w.t, options: w.options, config: w.config}
+	images := []*memfs.FS{image}
+	if w.random.IntN(8) == 0 {
+		images = w.cutPowerDuring(image, func() { survivor.openOn(image) })
+	}
+	for _, image := range images {
+		survivor.openOn(image)
+		survivor.requirePrefix(before, w.model)
+	}
+}
+
+func TestPowerCutAtEveryFileOperation(t *testing.T) {
+	for seed := range uint64(*powerCutSeeds) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			w := newWorkload(t, seed, segmentSizes[seed%4], seed%3 > 0)
+			steps := w.steps()
+			names := slices.Sorted(maps.Keys(steps))
+			for range 40 {
+				name, before := names[w.random.IntN(len(names))], w.model
+				for _, image := range w.cutPowerDuring(w.memory(), steps[name]) {
+					w.requireRecovery(image, before)
+				}
+				w.check()
+				w.requireRecovery(w.memory().CutPower(w.random, 0), w.model)
+				if w.random.IntN(10) == 0 {
+					w.kill()
+					w.check()
+				}
+			}
+		})
+	}
+}
+
+var powerCutSeeds = flag.Int("powercut.seeds", 12, "how many seeded workloads have the power cut at every file operation")
