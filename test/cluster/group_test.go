@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/test/internal/harness"
@@ -127,7 +128,10 @@ func (tp *topic) committed() []int64 {
 	tp.t.Helper()
 	offsets := make([]int64, tp.partitions)
 	eventually(tp.t, func(ctx context.Context) error {
-		fetched, err := tp.admin.FetchOffsets(ctx, groupName)
+		// A client that only fetches offsets keeps dialling a dead coordinator, so each attempt has a new one.
+		admin := kadm.NewClient(newClient(tp.t, tp.cluster))
+		defer admin.Close()
+		fetched, err := admin.FetchOffsets(ctx, groupName)
 		for partition := range tp.partitions {
 			offsets[partition] = fetched[tp.name][partition].At
 		}
