@@ -55,6 +55,8 @@ func newClient(t *testing.T, c *harness.Cluster, opts ...kgo.Opt) *kgo.Client {
 		kgo.MetadataMinAge(50*time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }),
 		kgo.FetchMaxWait(500*time.Millisecond),
+		// By default the client gives up if a broker dies just as a connection sends its first request.
+		kgo.AlwaysRetryEOF(),
 	)...)
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
