@@ -24,7 +24,7 @@ type Appended struct {
 }
 
 // Append stamps an admitted batch, in place, with the next offsets and the epoch, and writes it. A
-// batch that its producer has sent before is not written again, and gets its original place.
+// batch or marker that has come before is not written again, and gets its original place.
 func (l *Log) Append(b batch.Batch, leaderEpoch int32) (Appended, error) {
 	appended, err := l.appendNew(b, leaderEpoch)
 	if err != nil {
@@ -142,7 +142,7 @@ func (l *Log) writeRun(data []byte, config *Config, now int64) error {
 	for len(data) > 0 {
 		b := batch.Batch(data)
 		l.tail.Add(at, b)
-		l.account(b, now)
+		l.account(b[:b.Size()], now)
 		at, data = segment.Cursor{Position: at.Position + int64(b.Size()), Offset: l.End()}, data[b.Size():]
 	}
 	return nil
@@ -158,7 +158,12 @@ func (l *Log) account(b batch.Batch, now int64) bool {
 		}
 		l.setEpochs(history)
 	}
-	l.producers.Record(b, now)
+	if abort, aborted := l.producers.Record(b, now); aborted {
+		l.active().Aborts().Add(abort)
+	}
+	if b.Control() {
+		l.producers.Stable(l.Committed()) // forgets what has settled, which on a follower nobody asks for
+	}
 	l.end.Store(b.LastOffset() + 1)
 	return true
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/storage/internal/compaction"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
+	"github.com/ikada-io/ikada/storage/internal/producers"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -66,7 +67,7 @@ func (l *Log) planCompaction() (view, compaction.Plan, bool) {
 		return view{}, compaction.Plan{}, false
 	}
 	v := l.view()
-	plan, due := policy.Due(describe(v.segments), v.progress, l.Committed(), now)
+	plan, due := policy.Due(describe(v.segments), v.progress, l.Stable(), now)
 	return v, plan, due
 }
 
@@ -77,8 +78,12 @@ func (l *Log) compact(pace throttle) (compaction.Progress, error) {
 		return compaction.Progress{}, nil
 	}
 	began, sizeBefore := time.Now(), l.Size()
-	c := cleaning{log: l, view: v, pace: pace, round: l.newRound(v, plan)}
-	err := c.run(v.segments[:plan.Segments])
+	aborts, err := l.abortsBetween(v.segments[0].Base(), v.segments[plan.Segments].Base())
+	if err != nil {
+		return compaction.Progress{}, err
+	}
+	c := cleaning{log: l, view: v, pace: pace, round: l.newRound(v, plan, aborts)}
+	err = c.run(v.segments[:plan.Segments])
 	if l.noteDamage(v, err) {
 		return compaction.Progress{}, kerr.CorruptMessage
 	}
@@ -90,14 +95,14 @@ func (l *Log) compact(pace throttle) (compaction.Progress, error) {
 	return c.round.Progress(), nil
 }
 
-func (l *Log) newRound(v view, plan compaction.Plan) *compaction.Round {
+func (l *Log) newRound(v view, plan compaction.Plan, aborts []producers.Abort) *compaction.Round {
 	l.mu.Lock()
 	keepEmpty := l.producers.LastOffsets()
 	l.mu.Unlock()
 	scope := compaction.Scope{
 		From: max(v.progress.Clean, v.segments[0].Base()), To: v.segments[plan.Segments].Base(),
 		Memory: l.store.options.CleanerMemory, Now: l.store.now(),
-		DeleteRetentionMs: l.config.Load().DeleteRetentionMs, KeepEmpty: keepEmpty,
+		DeleteRetentionMs: l.config.Load().DeleteRetentionMs, KeepEmpty: keepEmpty, Aborts: aborts,
 	}
 	last := int64(none)
 	for _, s := range describe(v.segments[:plan.Segments]) {
@@ -142,6 +147,7 @@ func (c *cleaning) run(segments []*segment.Segment) error {
 // cleanGroup rewrites segments as one, unless it is a single one with nothing to change.
 func (c *cleaning) cleanGroup(group []*segment.Segment) error {
 	if len(group) == 1 {
+		rewind := c.round.Bookmark()
 		err := c.view.each(group[0], c.pace, func(b batch.Batch) error {
 			sifted, err := c.round.Sift(b)
 			if err == nil && sifted.Changed {
@@ -152,6 +158,7 @@ func (c *cleaning) cleanGroup(group []*segment.Segment) error {
 		if !errors.Is(err, errEnough) {
 			return err
 		}
+		rewind()
 	}
 	return c.rewrite(group)
 }

@@ -37,6 +37,7 @@ type Log struct {
 	start, end         atomic.Int64                   // changed under mu
 	flushed, committed atomic.Int64
 	cleaned, damage    atomic.Int64 // changed under saving, or none
+	layouts            atomic.Int64 // counts the times that segments were replaced or removed, under layout
 	care               care
 
 	// The three locks are taken in this order.

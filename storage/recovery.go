@@ -230,7 +230,7 @@ func (r *recovery) removeUnlisted() error {
 	for _, name := range r.names {
 		base, suffix, _ := segment.ParseName(name)
 		listed := len(r.segments) > 0 && r.segments[covering(r.segments, base)].Base() == base
-		ours := slices.Contains([]string{segment.LogSuffix, segment.IndexSuffix, segment.TimeIndexSuffix, segment.ProducersSuffix}, suffix)
+		ours := slices.Contains([]string{segment.LogSuffix, segment.IndexSuffix, segment.TimeIndexSuffix, segment.AbortsSuffix, segment.ProducersSuffix}, suffix)
 		if ours && !listed || strings.HasSuffix(name, segment.DraftEnding) {
 			r.repaired = true
 			if err := errors.Join(r.beforeRepair(), r.store.files.Remove(r.path(name))); err != nil {

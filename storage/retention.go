@@ -47,6 +47,7 @@ func (l *Log) raiseStart(start int64) error {
 	l.layout.Lock()
 	l.mu.Lock()
 	l.start.Store(start)
+	l.layouts.Add(1)
 	l.segments = slices.Clone(l.segments[count:])
 	l.setEpochs(l.epochs().From(start))
 	if clearsDamage {
@@ -99,7 +100,7 @@ func (l *Log) retain() error {
 	}
 	l.saving.Lock()
 	defer l.saving.Unlock()
-	start := retainedFrom(describe(l.view().segments), config, l.Committed(), l.store.now())
+	start := retainedFrom(describe(l.view().segments), config, l.Stable(), l.store.now())
 	if start <= l.Start() {
 		return nil
 	}
@@ -107,9 +108,9 @@ func (l *Log) retain() error {
 	return l.raiseStart(start)
 }
 
-// retainedFrom is the offset below which whole, committed segments are too old, or can go and still
+// retainedFrom is the offset below which whole, stable segments are too old, or can go and still
 // leave the size limit's worth.
-func retainedFrom(segments []segment.Info, config *Config, committed, now int64) (start int64) {
+func retainedFrom(segments []segment.Info, config *Config, stable, now int64) (start int64) {
 	var size int64
 	for _, s := range segments {
 		size += s.Size
@@ -122,7 +123,7 @@ func retainedFrom(segments []segment.Info, config *Config, committed, now int64)
 		size -= s.Size
 		tooOld := config.RetentionMs >= 0 && now-s.Newest() > config.RetentionMs
 		tooLarge := config.RetentionBytes >= 0 && size >= config.RetentionBytes
-		if end > committed || !tooOld && !tooLarge {
+		if end > stable || !tooOld && !tooLarge {
 			break
 		}
 		start = end

@@ -76,6 +76,10 @@ func (r *rewriting) add(b batch.Batch) error {
 		return err
 	}
 	r.tombstone = max(r.tombstone, sifted.Tombstone)
+	// An entry goes with its marker, or readers would skip the producer's next transaction.
+	if abort, aborted := r.round.Abort(b); aborted && b.Control() && sifted.Batch != nil {
+		r.draft.Aborts().Add(abort)
+	}
 	if r.buffer = append(r.buffer, sifted.Batch...); len(r.buffer) < draftBuffer {
 		return nil
 	}
@@ -139,5 +143,6 @@ func (r *rewriting) install(saved segment.Saved, first, last int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.segments = slices.Replace(slices.Clone(l.segments), first, last, installed)
+	l.layouts.Add(1)
 	return nil
 }

@@ -125,6 +125,7 @@ func (l *Log) cutAt(kept int, end int64) error {
 	dropped := l.segments[kept:]
 	l.segments = slices.Clone(l.segments[:kept])
 	l.cuts++
+	l.layouts.Add(1)
 	l.end.Store(end)
 	l.flushed.Store(min(l.Flushed(), end))
 	l.committed.Store(l.Committed())
@@ -176,7 +177,7 @@ func (l *Log) rollBackProducers(segments []*segment.Segment, end int64) error {
 		if s.Info().Next <= from {
 			continue
 		}
-		err := replayProducers(s, from, &table, now)
+		err := replayProducers(s, from, &table, now, func(producers.Abort) {})
 		if isDamage(err) {
 			// What the current state knows below the cut is right, if not complete.
 			table = producers.Restore(l.producers.Below(end))
@@ -213,7 +214,7 @@ func (l *Log) producerSnapshot(segments []*segment.Segment, end int64) ([]produc
 	return l.producers.Below(from), from, nil
 }
 
-func replayProducers(s *segment.Segment, from int64, table *producers.Table, now int64) error {
+func replayProducers(s *segment.Segment, from int64, table *producers.Table, now int64, aborted func(producers.Abort)) error {
 	scan, err := s.ScanFrom(from, epochs.Known{})
 	if err != nil {
 		return err
@@ -221,10 +222,15 @@ func replayProducers(s *segment.Segment, from int64, table *producers.Table, now
 	defer scan.Close()
 	for scan.More() {
 		header, err := scan.Trusted()
+		if err == nil && header.Control() {
+			header, err = scan.Batch()
+		}
 		if err != nil {
 			return err
 		}
-		table.Record(header, now)
+		if abort, ok := table.Record(header, now); ok {
+			aborted(abort)
+		}
 		scan.Skip(header)
 	}
 	return nil

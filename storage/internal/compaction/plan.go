@@ -29,14 +29,14 @@ type Plan struct {
 }
 
 // Due plans a round over a log's segments, of which the last is the active one.
-func (p Policy) Due(segments []segment.Info, progress Progress, committed, now int64) (Plan, bool) {
+func (p Policy) Due(segments []segment.Info, progress Progress, stable, now int64) (Plan, bool) {
 	var plan Plan
 	var total, dirty int64
 	overdue := false
 	for i, s := range segments[:len(segments)-1] {
 		end := segments[i+1].Base
 		isDirty := end > progress.Clean
-		if end > committed || isDirty && p.MinLagMs > 0 && now-s.Newest() < p.MinLagMs {
+		if end > stable || isDirty && p.MinLagMs > 0 && now-s.Newest() < p.MinLagMs {
 			break
 		}
 		plan.Segments++

@@ -4,11 +4,13 @@ import (
 	"math"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/storage/internal/producers"
 )
 
 // Round is one pass over a log. It first learns the latest offset of each key in the dirty part,
 // then sifts every batch from the start of the log, in order.
 type Round struct {
+	transactions
 	keys     *keyMap
 	from, to int64 // the dirty offsets that it has learned, or still hopes to
 	full     bool
@@ -27,20 +29,22 @@ type Scope struct {
 	MaxKeys, Memory   int64
 	Now               int64
 	DeleteRetentionMs int64
-	KeepEmpty         map[int64]bool // by last offset
+	KeepEmpty         map[int64]bool    // by last offset
+	Aborts            []producers.Abort // that begin below To, in that order
 }
 
 // NewRound allocates no more than the scope can need.
 func NewRound(s Scope) *Round {
 	return &Round{
-		keys: newKeyMap(s.MaxKeys, s.Memory), from: s.From, to: s.To, now: s.Now, keepEmpty: s.KeepEmpty,
+		transactions: newTransactions(s.Aborts),
+		keys:         newKeyMap(s.MaxKeys, s.Memory), from: s.From, to: s.To, now: s.Now, keepEmpty: s.KeepEmpty,
 		horizon: s.Now + min(s.DeleteRetentionMs, math.MaxInt64/2),
 	}
 }
 
 // Learn notes the keys of the next batch. When memory runs out the round ends at that record.
 func (r *Round) Learn(b batch.Batch) error {
-	if r.full || b.Control() || b.LastOffset() < r.from {
+	if _, aborted := r.Abort(b); aborted || r.full || b.Control() || b.LastOffset() < r.from {
 		return nil
 	}
 	return b.Walk(func(record batch.Record) bool {
@@ -59,6 +63,12 @@ func (r *Round) Progress() Progress {
 	return Progress{Clean: max(r.from, r.to), TombstonesDue: r.due, Unfinished: r.full}
 }
 
+func (r *Round) dueBy(horizon int64) {
+	if r.due == 0 || horizon < r.due {
+		r.due = horizon
+	}
+}
+
 // Sifted is what becomes of one batch.
 type Sifted struct {
 	Batch   batch.Batch // nil if it goes altogether
@@ -67,12 +77,18 @@ type Sifted struct {
 	Tombstone int64
 }
 
-// Sift removes the superseded records and the expired tombstones of a batch.
+// Sift removes the superseded or aborted records and the expired tombstones of a batch.
 func (r *Round) Sift(b batch.Batch) (Sifted, error) {
 	result := Sifted{Batch: b, Tombstone: -1}
-	if b.Control() || b.BaseOffset() >= r.to {
+	switch {
+	case b.BaseOffset() >= r.to:
 		return result, nil
+	case b.Control():
+		return r.siftMarker(b)
+	case b.Transactional():
+		r.unmarked[b.ProducerID()] = true
 	}
+	_, aborted := r.Abort(b)
 	// A tombstone may go only once all that it supersedes has gone. That holds for a batch that
 	// the round has learned whole, because the batches before it are replaced no later than it is.
 	learned := b.LastOffset() < r.to
@@ -81,6 +97,8 @@ func (r *Round) Sift(b batch.Batch) (Sifted, error) {
 	kept, tombstones := int32(0), false
 	keep := func(record batch.Record) bool {
 		switch {
+		case aborted:
+			return false
 		case record.Key == nil: // from before the topic was compacted; nothing supersedes it
 		case r.keys.latest(record.Key) > record.Offset:
 			return false
@@ -107,9 +125,7 @@ func (r *Round) Sift(b batch.Batch) (Sifted, error) {
 		if !dated {
 			horizon, newHorizon = r.horizon, r.horizon
 		}
-		if r.due == 0 || horizon < r.due {
-			r.due = horizon
-		}
+		r.dueBy(horizon)
 	}
 	switch {
 	case kept == 0 && !r.keepEmpty[b.LastOffset()]:

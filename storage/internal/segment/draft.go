@@ -35,5 +35,8 @@ func (s *Segment) Install(saved Saved) (*Segment, error) {
 			return nil, err
 		}
 	}
-	return installed, nil
+	if saved.Aborts.Size == 0 {
+		return installed, s.env.Files.Remove(installed.aborts.path)
+	}
+	return installed, s.env.Files.Rename(s.aborts.path, installed.aborts.path)
 }

@@ -10,6 +10,7 @@ const (
 	LogSuffix       = ".log"
 	IndexSuffix     = ".index"
 	TimeIndexSuffix = ".timeindex"
+	AbortsSuffix    = ".txnindex"
 	ProducersSuffix = ".producers"
 )
 

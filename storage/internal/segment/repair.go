@@ -79,5 +79,5 @@ func (s *Segment) Cut(cut Cursor) error {
 		return err
 	}
 	s.info.Size, s.info.Next = cut.Position, cut.Offset
-	return x.spill(true)
+	return errors.Join(s.aborts.cut(cut.Offset), x.spill(true))
 }

@@ -62,20 +62,22 @@ func (i Info) Newest() int64 {
 
 // Saved is a segment as a checkpoint records it.
 type Saved struct {
-	Info    Info    `cbor:"1,keyasint"`
-	Indexes Indexes `cbor:"2,keyasint"`
+	Info    Info         `cbor:"1,keyasint"`
+	Indexes Indexes      `cbor:"2,keyasint"`
+	Aborts  AbortSummary `cbor:"3,keyasint"`
 }
 
 // Blank describes a segment that holds nothing yet.
 func Blank(base int64) Saved {
-	return Saved{Info{Base: base, Next: base, Peak: noPeak}, Indexes{LastTimestamp: -1}}
+	return Saved{Info: Info{Base: base, Next: base, Peak: noPeak}, Indexes: Indexes{LastTimestamp: -1}}
 }
 
 // Segment is described by the package comment.
 type Segment struct {
-	env  *Env
-	base int64
-	log  *filecache.Handle
+	env    *Env
+	base   int64
+	log    *filecache.Handle
+	aborts AbortIndex
 
 	// Only the owner uses these.
 	written  int64 // bytes appended by this process since the last Trim
@@ -97,6 +99,7 @@ func open(env *Env, dir string, saved Saved, draft string) *Segment {
 	return &Segment{
 		env: env, base: saved.Info.Base, info: saved.Info, log: handle(LogSuffix, vfs.Existing),
 		indexer: newIndexer(saved.Indexes, handle(IndexSuffix, vfs.Ensure), handle(TimeIndexSuffix, vfs.Ensure)),
+		aborts:  AbortIndex{files: env.Files, path: filepath.Join(dir, Name(saved.Info.Base, AbortsSuffix+draft)), all: saved.Aborts, stored: saved.Aborts},
 	}
 }
 
@@ -108,6 +111,9 @@ func (s *Segment) Base() int64 { return s.base }
 
 // File is the file of batches.
 func (s *Segment) File() *filecache.Handle { return s.log }
+
+// Aborts is the segment's transaction index.
+func (s *Segment) Aborts() *AbortIndex { return &s.aborts }
 
 // Info describes the segment as it is now.
 func (s *Segment) Info() Info {
@@ -214,11 +220,17 @@ func (s *Segment) Save() (saved Saved, changed bool, err error) {
 	if err == nil && changed {
 		err = s.indexer.fitFiles()
 	}
-	return Saved{s.info, s.indexer.describe()}, changed, err
+	aborts, abortsChanged, abortsErr := s.aborts.save()
+	return Saved{s.info, s.indexer.describe(), aborts}, changed || abortsChanged, errors.Join(err, abortsErr)
 }
 
 // SyncIndexes spares a rebuild after a power cut. Nothing else depends on it.
 func (s *Segment) SyncIndexes(saved Indexes) error {
+	if s.aborts.exists() {
+		if err := vfs.With(s.env.Files, s.aborts.path, vfs.Ensure, vfs.File.Sync); err != nil {
+			return err
+		}
+	}
 	if saved.Offsets.Size == 0 {
 		return nil
 	}
@@ -239,7 +251,7 @@ func (s *Segment) Retire() {
 // Remove retires the segment and deletes its batches and indexes.
 func (s *Segment) Remove() error {
 	s.Retire()
-	var err error
+	err := s.env.Files.Remove(s.aborts.path)
 	for _, h := range s.handles() {
 		err = errors.Join(err, s.env.Files.Remove(h.Path()))
 	}

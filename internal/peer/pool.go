@@ -1,0 +1,99 @@
+package peer
+
+import (
+	"bufio"
+	"context"
+	"net"
+	"sync"
+
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// maxIdle is how many connections to one node a Pool keeps between calls.
+const maxIdle = 32
+
+// ServeMany answers the calls of a Pool, one after another on each connection. It does not notice
+// a caller that hangs up, so answer must bound its own waits.
+func ServeMany[Request, Reply any](p *Port, stream Stream, answer func(context.Context, Request) Reply) {
+	p.Handle(stream, func(ctx context.Context, conn net.Conn, _ Identity) {
+		for reader := bufio.NewReaderSize(conn, 1024); ; {
+			var request Request
+			if frame.Read(reader, stream.limit(), &request) != nil || frame.Write(conn, answer(ctx, request)) != nil {
+				return
+			}
+		}
+	})
+}
+
+// Pool makes calls that are too frequent for a handshake each. They must be safe to repeat.
+type Pool struct {
+	port   *Port
+	stream Stream
+
+	mu   sync.Mutex
+	idle map[metadata.NodeID][]net.Conn // nil once closed
+}
+
+// Pool calls a stream that other nodes serve with ServeMany.
+func (p *Port) Pool(stream Stream) *Pool {
+	return &Pool{port: p, stream: stream, idle: map[metadata.NodeID][]net.Conn{}}
+}
+
+// Call sends a request to a node and waits for its reply.
+func (p *Pool) Call(ctx context.Context, node metadata.NodeID, request, reply any) error {
+	// A kept connection may have died unnoticed, so its failure says nothing about the node.
+	if conn := p.take(node); conn != nil && p.exchange(ctx, node, conn, request, reply) == nil {
+		return nil
+	}
+	conn, err := p.port.Dial(ctx, node, p.stream)
+	if err != nil {
+		return err
+	}
+	return p.exchange(ctx, node, conn, request, reply)
+}
+
+func (p *Pool) exchange(ctx context.Context, node metadata.NodeID, conn net.Conn, request, reply any) error {
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	err := frame.Write(conn, request)
+	if err == nil {
+		err = frame.Read(conn, p.stream.limit(), reply)
+	}
+	if !stop() || err != nil || !p.keep(node, conn) {
+		_ = conn.Close()
+	}
+	return err
+}
+
+func (p *Pool) take(node metadata.NodeID) net.Conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	idle := p.idle[node]
+	if len(idle) == 0 {
+		return nil
+	}
+	p.idle[node] = idle[:len(idle)-1]
+	return idle[len(idle)-1]
+}
+
+func (p *Pool) keep(node metadata.NodeID, conn net.Conn) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.idle == nil || len(p.idle[node]) >= maxIdle {
+		return false
+	}
+	p.idle[node] = append(p.idle[node], conn)
+	return true
+}
+
+// Close closes the kept connections, and keeps no more.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, idle := range p.idle {
+		for _, conn := range idle {
+			_ = conn.Close()
+		}
+	}
+	p.idle = nil
+}
