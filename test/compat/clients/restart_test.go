@@ -61,8 +61,9 @@ func (c client) outlastsRestarts(t *testing.T, awaitRestarts func()) {
 		return nil
 	})
 
-	member.until(t, func(check *assert.CollectT) { assert.NotEmpty(check, member.received()) })
+	member.awaitMore(t)
 	awaitRestarts()
+	member.awaitMore(t)
 	stopFeeding()
 	feeder.wait(t)
 	producer.wait(t)
@@ -78,6 +79,12 @@ func (c client) outlastsRestarts(t *testing.T, awaitRestarts func()) {
 	})
 	require.Equal(t, byPartition(stored), byPartition(firstDeliveries(member.received())))
 	c.awaitCommitted(t, topic)
+}
+
+func (m *consumer) awaitMore(t *testing.T) {
+	t.Helper()
+	before := len(m.received())
+	m.until(t, func(check *assert.CollectT) { assert.Greater(check, len(m.received()), before, "records received") })
 }
 
 // feed offers records at a gentle pace until ctx ends, and returns those that were taken.

@@ -85,7 +85,10 @@ func heartbeatAmongClassicMembers(s *session) {
 	s.check("joins a classic group", m.join())
 	s.check("classic member of a converted group", classic.heartbeat())
 	s.must(m.beat(leaving))
-	s.check("group that is classic again", &kmsg.ConsumerGroupDescribeRequest{Groups: []string{m.group}})
+	describe := &kmsg.ConsumerGroupDescribeRequest{Groups: []string{m.group}}
+	s.check("only classic members remain", describe)
+	s.must(classic.join())
+	s.check("classic members have rejoined", describe)
 }
 
 func heartbeatRefused(s *session) {
