@@ -21,6 +21,7 @@ func (m *Image) Apply(version uint64, records []Record) (*Image, Change) {
 		partitions: m.partitions.fork(),
 		configs:    m.configs.fork(),
 		deleted:    m.deleted.fork(),
+		removed:    m.removed.fork(),
 	}
 	var change Change
 	for _, record := range records {
@@ -52,6 +53,12 @@ func (m *Image) apply(r Record, change *Change) {
 		m.applyConfig(r.Config, change)
 	case r.DeletedTopic != nil:
 		m.applyDeletion(r.DeletedTopic, change)
+	case r.RemovedBroker != nil:
+		m.removed.set(r.RemovedBroker.Node, r.RemovedBroker)
+		if broker := m.Broker(r.RemovedBroker.ID); broker != nil && broker.Node == r.RemovedBroker.Node {
+			m.brokers.remove(broker.ID)
+			addKey(&change.Brokers, broker.ID)
+		}
 	default:
 		panic("metadata: a record of no known type")
 	}
@@ -105,7 +112,8 @@ func (m *Image) Records() iter.Seq[Record] {
 			each(m.topics, yield, func(v *Topic) Record { return Record{Topic: v} }) &&
 			each(m.partitions, yield, func(v *Partition) Record { return Record{Partition: v} }) &&
 			each(m.configs, yield, func(v *Config) Record { return Record{Config: v} }) &&
-			each(m.deleted, yield, func(v *DeletedTopic) Record { return Record{DeletedTopic: v} })
+			each(m.deleted, yield, func(v *DeletedTopic) Record { return Record{DeletedTopic: v} }) &&
+			each(m.removed, yield, func(v *RemovedBroker) Record { return Record{RemovedBroker: v} })
 	}
 }
 

@@ -35,6 +35,16 @@ type Broker struct {
 	MinLevel int32  `cbor:"8,keyasint"`
 	MaxLevel int32  `cbor:"9,keyasint"`
 	Build    string `cbor:"10,keyasint,omitempty"`
+	// Draining brokers get no new replicas, and are removed once they have none. It outlasts a
+	// restart, as does DrainThrottle, the Move.Throttle with which the replicas leave.
+	Draining      bool  `cbor:"11,keyasint,omitempty"`
+	DrainThrottle int64 `cbor:"12,keyasint,omitempty"`
+}
+
+// RemovedBroker keeps a node out of the cluster for good. Its broker ID is free for another node.
+type RemovedBroker struct {
+	Node NodeID `cbor:"1,keyasint"`
+	ID   int32  `cbor:"2,keyasint"`
 }
 
 // Endpoint is the address that a broker advertises for one named listener.

@@ -18,6 +18,7 @@ type Image struct {
 	partitions table[PartitionKey, Partition]
 	configs    table[Resource, Config]
 	deleted    table[TopicID, DeletedTopic]
+	removed    table[NodeID, RemovedBroker]
 	loads      map[int32]Load
 }
 
@@ -36,6 +37,7 @@ func NewImage() *Image {
 		partitions: newTable[PartitionKey, Partition](PartitionKey.compare),
 		configs:    newTable[Resource, Config](compareResources),
 		deleted:    newTable[TopicID, DeletedTopic](compareIDs),
+		removed:    newTable[NodeID, RemovedBroker](cmp.Compare),
 	}
 }
 
@@ -50,6 +52,9 @@ func (m *Image) Broker(id int32) *Broker { return m.brokers.get(id) }
 
 // Brokers lists every registration, fenced ones included.
 func (m *Image) Brokers() iter.Seq[*Broker] { return m.brokers.values() }
+
+// RemovedBroker finds the removal of a node.
+func (m *Image) RemovedBroker(node NodeID) *RemovedBroker { return m.removed.get(node) }
 
 // Load counts what is assigned to a broker.
 func (m *Image) Load(broker int32) Load { return m.loads[broker] }
@@ -91,6 +96,9 @@ func (m *Image) Overrides(resource Resource) map[string]string {
 	}
 	return nil
 }
+
+// Configs lists the resources that have overrides.
+func (m *Image) Configs() iter.Seq[*Config] { return m.configs.values() }
 
 // DeletedTopic finds a deletion that some broker has yet to confirm.
 func (m *Image) DeletedTopic(id TopicID) *DeletedTopic { return m.deleted.get(id) }

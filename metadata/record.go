@@ -11,6 +11,8 @@ type Record struct {
 	// DeletedTopic removes the topic with its partitions and overrides, if it is still there.
 	// With nobody pending, the deletion is forgotten too.
 	DeletedTopic *DeletedTopic `cbor:"6,keyasint,omitempty"`
+	// RemovedBroker also removes the node's registration, if it has one.
+	RemovedBroker *RemovedBroker `cbor:"7,keyasint,omitempty"`
 }
 
 // ResourceKind is the kind of thing that overrides are set on.

@@ -67,6 +67,11 @@ type Partition struct {
 	Eligible []int32 `cbor:"7,keyasint,omitempty"`
 	// MinISR is the effective minimum: the high watermark moves only while the ISR meets it.
 	MinISR int32 `cbor:"8,keyasint"`
+	// Move is nil for a settled partition.
+	Move *Move `cbor:"9,keyasint,omitempty"`
+	// Former lists the brokers that moves have taken the partition from. One that was away at the
+	// time may still have its files.
+	Former []int32 `cbor:"10,keyasint,omitempty"`
 }
 
 // ISRChange is a leader's request for a new ISR. If both epochs are current the controller

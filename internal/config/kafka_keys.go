@@ -49,8 +49,8 @@ var (
 		transaction.* transaction.state.log.replication.factor transaction.state.log.min.isr transaction.max.timeout.ms
 		transactional.id.expiration.ms add.partitions.to.txn.*
 		share.* group.share.* group.streams.* group.coordinator.rebalance.protocols group.consumer.migration.policy
-		auto.leader.rebalance.enable leader.imbalance.check.interval.seconds leader.imbalance.per.broker.percentage
-		unclean.leader.election.interval.ms replica.selector.class *.replication.throttled.rate replica.alter.log.dirs.io.max.bytes.per.second
+		leader.imbalance.per.broker.percentage
+		unclean.leader.election.interval.ms replica.selector.class
 		max.connections max.connections.per.ip max.connections.per.ip.overrides max.connection.creation.rate
 		max.request.partition.size.limit quota.* *.quota.window.* client.quota.callback.class
 		metric.reporters metrics.* kafka.metrics.* kafka.csv.metrics.* auto.include.jmx.reporter telemetry.max.bytes

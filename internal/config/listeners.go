@@ -23,7 +23,7 @@ func (s *Settings) resolveListeners(bound *ports) error {
 		if err != nil {
 			return err
 		}
-		s.node.Listeners = append(s.node.Listeners, Listener{bind.name, bind.address.String(), advertised.host, advertised.port})
+		s.node.Listeners = append(s.node.Listeners, Listener{bind.name, bind.String(), advertised.host, advertised.port})
 	}
 	if s.node.Listeners == nil {
 		return fmt.Errorf("%s has no listener for clients, only those in %s", s.cite(listeners.setting), s.cite(controllerListenerNames.setting))

@@ -41,6 +41,8 @@ const (
 	sectionRequests
 	sectionStorage
 	sectionGroups
+	sectionBalance
+	sectionThrottle
 	sectionTopic
 	sectionTopicFixed
 	sectionTopicHint
@@ -86,7 +88,9 @@ func define[T any](in section, key string, k kind[T], fallback, doc string, syno
 func (row *setting) key() string { return row.names[0].key }
 
 // dynamic says whether the cluster's metadata may override the broker's own value.
-func (row *setting) dynamic() bool { return row.section == sectionTopic }
+func (row *setting) dynamic() bool {
+	return row.section == sectionTopic || row.section == sectionBalance || row.section == sectionThrottle
+}
 
 // read parses text as given under the spelling n. The normal form is in the first spelling's unit.
 func (row *setting) read(n name, text string) (value any, normal string, ok bool) {

@@ -116,7 +116,7 @@ func (s *Settings) evaluate() {
 }
 
 // WithDynamic lays the cluster's defaults, and over them this broker's own, on the static
-// settings, in place of any earlier ones. Only the defaults of topic settings can change so.
+// settings, in place of any earlier ones. Only the settings that CheckBroker accepts can change so.
 func (s *Settings) WithDynamic(clusterDefaults, broker map[string]string) *Settings {
 	next := *s
 	next.layers = append([]layer{

@@ -78,7 +78,7 @@ var (
 	minInsyncReplicas = perTopic("min.insync.replicas", "min.insync.replicas", integer(1), "2",
 		func(t *Topic, v int32) { t.MinInsyncReplicas = v },
 		"The fewest in-sync replicas with which a partition takes acks=all writes. Unset, it is 2 with three or more replicas and 1 with fewer.")
-	_ = perTopic("unclean.leader.election.enable", "unclean.leader.election.enable", boolean, "false",
+	uncleanLeaderElection = perTopic("unclean.leader.election.enable", "unclean.leader.election.enable", boolean, "false",
 		func(t *Topic, v bool) { t.UncleanLeaderElection = v },
 		"Whether a replica that may lack acknowledged records is elected when no other is left.")
 	_ = perTopic("max.message.bytes", "message.max.bytes", integer(0), "1048588",
@@ -99,9 +99,8 @@ var (
 )
 
 const (
-	noTiers     = "Ikada has no tiered storage"
-	noLevels    = "Ikada compresses at each codec's default level"
-	noThrottles = "Ikada does not throttle replication"
+	noTiers  = "Ikada has no tiered storage"
+	noLevels = "Ikada compresses at each codec's default level"
 )
 
 var (
@@ -113,8 +112,6 @@ var (
 	_ = fixed("compression.gzip.level", integer(-1), "-1", noLevels)
 	_ = fixed("compression.lz4.level", integer(1), "9", noLevels)
 	_ = fixed("compression.zstd.level", integer(-131072), "3", noLevels)
-	_ = fixed("leader.replication.throttled.replicas", listOf(anyText), "", noThrottles)
-	_ = fixed("follower.replication.throttled.replicas", listOf(anyText), "", noThrottles)
 
 	_ = hint("segment.index.bytes", size(4), "10485760", "Index files grow as needed")
 	_ = hint("preallocate", boolean, "false", "Ikada decides by itself when to reserve disk space")

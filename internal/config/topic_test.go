@@ -73,7 +73,7 @@ func TestLayers(t *testing.T) {
 	static := loadLines(t, "log.retention.hours=1")
 	s := static.WithDynamic(map[string]string{"log.retention.ms": "30", "num.partitions": "9"}, map[string]string{"log.retention.ms": "20"})
 	assert.EqualValues(t, 20, s.Topic(nil).RetentionMs)
-	assert.EqualValues(t, 1, NumPartitions.Get(s), "only topic defaults are dynamic")
+	assert.EqualValues(t, 1, NumPartitions.Get(s), "this one is not dynamic")
 	assert.EqualValues(t, hourMs, static.Topic(nil).RetentionMs)
 	assert.EqualValues(t, hourMs, s.WithDynamic(nil, nil).Topic(nil).RetentionMs)
 

@@ -1,0 +1,66 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+// CheckBroker returns the overrides of one broker, or of the whole cluster, in their normal
+// spelling, or a refusal of what a running broker would not heed.
+func CheckBroker(overrides map[string]string, wholeCluster bool) (map[string]string, error) {
+	normalised := make(map[string]string, len(overrides))
+	for _, key := range slices.Sorted(maps.Keys(overrides)) {
+		row, text := byKey[key], strings.TrimSpace(overrides[key])
+		switch {
+		case row == nil && relevanceOf(key, text) == unknown:
+			return nil, refusal.New(kerr.InvalidConfig, "unknown broker setting %s; %s", quote(key), brokerKeyAdvice(key))
+		case row == nil:
+			return nil, refusal.New(kerr.InvalidConfig, "%s is a Kafka setting that has no effect in Ikada", quote(key))
+		case !row.dynamic():
+			return nil, refusal.New(kerr.InvalidRequest, "%s cannot change while a broker runs; set it in the broker's file and restart", key)
+		case row.readByController() && !wholeCluster:
+			return nil, refusal.New(kerr.InvalidConfig, "%s cannot be set for one broker, since the controller applies it; set the cluster's default", key)
+		}
+		spelling := row.names[slices.IndexFunc(row.names, func(n name) bool { return n.key == key })]
+		_, normal, ok := row.read(spelling, text)
+		if !ok {
+			return nil, refusal.New(kerr.InvalidConfig, "invalid broker setting %s=%s: it must be %s", key, quote(overrides[key]), row.allowed)
+		}
+		if spelling.unit > 0 { // normal is in another spelling's unit
+			normal = text
+		}
+		normalised[key] = normal
+	}
+	return normalised, nil
+}
+
+func (row *setting) readByController() bool {
+	return row.section == sectionBalance || row == minInsyncReplicas.setting || row == uncleanLeaderElection.setting
+}
+
+// CheckDynamic refuses overrides that are valid alone, but contradict each other or the static settings.
+func (s *Settings) CheckDynamic() error {
+	if lowest, highest := minCompactionLag.Get(s), maxCompactionLag.Get(s); lowest > highest {
+		return refusal.New(kerr.InvalidConfig, "%s=%d must not be above %s=%d", minCompactionLag.key(), lowest, maxCompactionLag.key(), highest)
+	}
+	return nil
+}
+
+// Inherited is the value of a list setting, a topic's or else a broker's, where it is not overridden.
+// It refuses a setting that is no list.
+func (s *Settings) Inherited(key string, ofTopic bool) (string, error) {
+	row := byKey[key]
+	if ofTopic {
+		row = byTopicName[key]
+	}
+	if row == nil || row.wireType != kmsg.ConfigTypeList {
+		return "", refusal.New(kerr.InvalidConfig, "%s is not a list setting, so items cannot be appended to it or subtracted", quote(key))
+	}
+	return s.describe(row).Value, nil
+}

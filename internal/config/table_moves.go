@@ -1,0 +1,74 @@
+package config
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Leaders and replicas on the move. All of these can change while a broker runs.
+var (
+	AutoLeaderRebalance = define(sectionBalance, "auto.leader.rebalance.enable", boolean, "true",
+		"Whether preferred leaders are elected at intervals, and soon after a returning broker is back in sync.")
+	LeaderImbalanceCheckInterval = define(sectionBalance, "leader.imbalance.check.interval.seconds", duration(long(1), time.Second), "300",
+		"How often preferred leaders are elected.")
+	BalanceEnable = define(sectionBalance, "cluster.balance.enable", boolean, "false",
+		"Whether the controller evens out replicas, leaders and bytes by itself, and replaces the replicas of a broker that stays dead.")
+	BalanceInterval = define(sectionBalance, "cluster.balance.interval.ms", longMillis(1), "300000",
+		"How often the controller checks the balance.")
+	BalanceDeadBroker = define(sectionBalance, "cluster.balance.dead.broker.ms", longMillis(1), "900000",
+		"How long a broker must be silent before its replicas are replaced.")
+	BalanceThrottle = define(sectionBalance, "cluster.balance.bytes.per.second", long(0), "52428800",
+		"The throttle of the moves that the controller starts by itself, and of those after UnregisterBroker. With 0 there is none.")
+
+	LeaderThrottleRate = define(sectionThrottle, "leader.replication.throttled.rate", long(1), noLimit,
+		"The bytes per second that a broker sends to followers that are catching up, for its replicas in leader.replication.throttled.replicas.")
+	FollowerThrottleRate = define(sectionThrottle, "follower.replication.throttled.rate", long(1), noLimit,
+		"The bytes per second that a broker fetches while catching up, for its replicas in follower.replication.throttled.replicas.")
+	_ = define(sectionThrottle, "replica.alter.log.dirs.io.max.bytes.per.second", long(1), noLimit,
+		"Set by Kafka's reassignment tool. It has nothing to limit, since a replica never moves between one broker's directories.")
+
+	LeaderThrottledReplicas = throttleList("leader.replication.throttled.replicas",
+		"The replicas that are held to leader.replication.throttled.rate while they lead.")
+	FollowerThrottledReplicas = throttleList("follower.replication.throttled.replicas",
+		"The replicas that are held to follower.replication.throttled.rate while they follow.")
+)
+
+// Unthrottled is the rate of a throttle that is not set.
+const Unthrottled = math.MaxInt64
+
+// ThrottleList is a topic setting that names replicas. It is no field of Topic, as it may be long.
+type ThrottleList struct{ key Key[[]listedReplica] }
+
+type listedReplica struct{ partition, broker int32 }
+
+var everyReplica = listedReplica{-1, -1}
+
+func throttleList(topicName, doc string) ThrottleList {
+	item := kind[listedReplica]{kmsg.ConfigTypeString, "", func(text string) (listedReplica, string, bool) {
+		if text == "*" {
+			return everyReplica, text, true
+		}
+		left, right, _ := strings.Cut(text, ":")
+		partition, normalLeft, leftOK := integer(0).parse(strings.TrimSpace(left))
+		broker, normalRight, rightOK := integer(0).parse(strings.TrimSpace(right))
+		return listedReplica{partition, broker}, normalLeft + ":" + normalRight, leftOK && rightOK
+	}}
+	list := listOf(item).where("a comma-separated list of PARTITION:BROKER, or * alone", func(replicas []listedReplica) bool {
+		return len(replicas) < 2 || !slices.Contains(replicas, everyReplica)
+	})
+	return ThrottleList{register(&setting{section: sectionTopic, topicName: topicName, doc: doc}, list)}
+}
+
+// On tells which of a topic's partitions its overrides list for a broker.
+func (l ThrottleList) On(overrides map[string]string, broker int32) func(partition int32) bool {
+	value, _, _ := l.key.parse(overrides[l.key.topicName])
+	listed := map[listedReplica]bool{}
+	for _, replica := range value.([]listedReplica) {
+		listed[replica] = true
+	}
+	return func(partition int32) bool { return listed[everyReplica] || listed[listedReplica{partition, broker}] }
+}
