@@ -27,6 +27,8 @@ const (
 	checkpointAfterQuiet = 3 * time.Second
 	// storeBacklogs is how many times CheckpointBytes all logs together may have to replay.
 	storeBacklogs = 4
+	// stalePerRound spreads out the checkpoints of logs that were all written at the same time.
+	stalePerRound = 128
 )
 
 // care is a log's standing with the caretaker, which visits only the logs that are awake.
@@ -78,6 +80,7 @@ type caretaker struct {
 	// backlog sums what this round's logs have to replay. If the last round's sum was too much,
 	// heavy is its mean, and the logs that reach it get a checkpoint.
 	backlog, heavy int64
+	stale          int // checkpoints that this round has started because of their age
 }
 
 // round returns the time until the next.
@@ -92,7 +95,7 @@ func (c *caretaker) round(ctx context.Context) time.Duration {
 	if c.heavy = limit; c.backlog > storeBacklogs*limit {
 		c.heavy = min(limit, c.backlog/int64(max(1, len(c.logs))))
 	}
-	c.backlog = 0
+	c.backlog, c.stale = 0, 0
 	pause := careInterval.Milliseconds()
 	c.logs = slices.DeleteFunc(c.logs, func(l *Log) bool {
 		// Rounds at half the interval keep every append within it.
@@ -126,7 +129,10 @@ func (c *caretaker) review(l *Log, flushAfterMs, now int64) (chore func() error,
 	}
 	c.backlog += l.unsavedBytes
 	switch {
-	case l.rolled || l.unsavedBytes >= c.heavy || l.stale(now):
+	case l.rolled || l.unsavedBytes >= c.heavy:
+		return l.checkpoint, false
+	case l.stale(now) && c.stale < stalePerRound:
+		c.stale++
 		return l.checkpoint, false
 	case l.unflushedSince != 0 && now-l.unflushedSince >= flushAfterMs:
 		return l.Flush, false

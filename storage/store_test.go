@@ -3,6 +3,7 @@ package storage
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -253,4 +254,15 @@ func TestAnIdleLogTakesLittleMemory(t *testing.T) {
 	require.Less(t, (heap()-before)/count, int64(3<<10))
 	require.Len(t, store.Logs(), count+1)
 	runtime.KeepAlive(f)
+}
+
+func TestFormatVersion1StaysReadable(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
+	f := &fixture{t: t, options: Options{Dirs: []string{dir}}, config: plain(0)}
+	f.openOn(vfs.OS{})
+	defer f.stop()
+	require.Equal(t, [2]int64{12, 4}, [2]int64{f.store.CleanEpoch(), f.Committed()})
+	require.Equal(t, []string{"1:a=", "3:k=v", "4:b=2", "5:c=3", "6:d=4"}, f.contents())
+	f.requireSound(f.batches())
 }

@@ -91,7 +91,7 @@ func TestAdmitRefuses(t *testing.T) {
 func TestAdmitRefusesPastTheDecompressionLimit(t *testing.T) {
 	frame, err := compress(Zstd, nil, make([]byte, 1<<20))
 	require.NoError(t, err)
-	b := append(sample()[:HeaderSize], bytes.Repeat(frame, MaxDecompressedBytes>>20+1)...)
+	b := slices.Concat(sample()[:HeaderSize], bytes.Repeat(frame, MaxDecompressedBytes>>20+1))
 	b.setFlags(byte(Zstd))
 	b.seal()
 	_, err = Admit(b, lenient())

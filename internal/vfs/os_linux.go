@@ -23,4 +23,4 @@ func (f osFile) Reserve(offset, length int64) {
 	_ = unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, offset, length)
 }
 
-func blockSize(stat *unix.Statfs_t) int64 { return int64(stat.Frsize) }
+func blockSize(stat *unix.Statfs_t) int64 { return int64(stat.Frsize) } //nolint:unconvert // it is narrower on some processors

@@ -2,6 +2,7 @@
 package memfs
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"maps"
@@ -77,7 +78,7 @@ func (m *FS) do(op Op, path string, operation func() error) error {
 		defer m.mu.Unlock()
 		err = operation()
 	}
-	if err == nil || err == io.EOF {
+	if err == nil || errors.Is(err, io.EOF) {
 		return err
 	}
 	return &fs.PathError{Op: string(op), Path: path, Err: err}
