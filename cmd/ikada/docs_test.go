@@ -49,7 +49,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 
 // markdown marks the commands, flags, variables and JSON fields in a help text as code.
 func markdown(help string) string {
-	return regexp.MustCompile(`'(ikada [^']+)'|(\{[^}]+\}|--[a-z-]+|IKADA_\*)`).ReplaceAllString(help, "`$1$2`")
+	return regexp.MustCompile(`'(ikada [^']+)'|(\{[^}]+\}|--[a-z-]+(?: json)?|IKADA_\*)`).ReplaceAllString(help, "`$1$2`")
 }
 
 func TestExamplesUseRealCommandsAndFlags(t *testing.T) {

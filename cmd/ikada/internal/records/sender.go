@@ -40,7 +40,7 @@ func (s *sender) send(ctx context.Context, input io.Reader) error {
 		err = *failure
 	}
 	if err = cmp.Or(err, readErr); err != nil {
-		return fmt.Errorf("%w\n%d record(s) were acknowledged", err, s.acknowledged.Load())
+		return fmt.Errorf("%w; %d record(s) were acknowledged", err, s.acknowledged.Load())
 	}
 	return nil
 }

@@ -25,12 +25,17 @@ JSON: an array of {name}, one for each topic that was deleted.`,
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: cluster.Complete(client.Topics),
 	}
+	internal := cmd.Flags().Bool("internal", false, "allow an internal topic, such as __consumer_offsets with the offsets of every group")
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		names := slices.Compact(slices.Sorted(slices.Values(args)))
 		for _, name := range names {
-			if _, err := c.Topic(ctx, name); err != nil {
+			topic, err := c.Topic(ctx, name)
+			if err != nil {
 				return err
+			}
+			if topic.IsInternal && !*internal {
+				return fmt.Errorf("topic %q holds the cluster's own state; add --internal if that is to be lost", name)
 			}
 		}
 		responses, err := c.Admin.DeleteTopics(ctx, names...)
