@@ -99,7 +99,7 @@ func (l *Log) startRaft(config *raft.Config, store *Store) error {
 	if err := checkContinuity(store, snapshots); err != nil {
 		return err
 	}
-	logs := logStore{store.bolt, func(err error) { l.fail(store.writeFailed(err)) }}
+	logs := logStore{store.bolt, snapshots, func(err error) { l.fail(store.writeFailed(err)) }}
 	if store.Identity().Founders > 0 {
 		// A founder that crashed in Found may have stored a term but no first entry, which Raft
 		// takes for a cluster that exists. The blank stable store hides that term.

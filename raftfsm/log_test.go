@@ -115,11 +115,25 @@ func (n *node) admitNew() *node {
 }
 
 // compact takes a snapshot and drops the log before it.
-func (n *node) compact() {
+func (n *node) compact() *raft.SnapshotMeta {
 	config := n.raft.ReloadableConfig()
 	config.TrailingLogs = 1
 	require.NoError(n.t, n.raft.ReloadConfig(config))
-	require.NoError(n.t, n.raft.Snapshot().Error())
+	future := n.raft.Snapshot()
+	require.NoError(n.t, future.Error())
+	meta, file, err := future.Open()
+	require.NoError(n.t, err)
+	require.NoError(n.t, file.Close())
+	return meta
+}
+
+// appendNothing sends a follower an append that has no entries and follows the one at previous.
+func (n *node) appendNothing(follower metadata.NodeID, previous uint64) (matched bool, err error) {
+	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(n.self), Addr: []byte(n.self)}
+	request := raft.AppendEntriesRequest{RPCHeader: header, Term: n.Leading(), PrevLogEntry: previous, PrevLogTerm: n.Leading()}
+	var response raft.AppendEntriesResponse
+	err = n.transport.AppendEntries(raft.ServerID(follower), raft.ServerAddress(follower), &request, &response)
+	return response.Success, err
 }
 
 func TestAFollowerLeftBehindByCompactionInstallsASnapshot(t *testing.T) {
@@ -129,7 +143,7 @@ func TestAFollowerLeftBehindByCompactionInstallsASnapshot(t *testing.T) {
 	follower.stop()
 	leader.propose(everyRecord())
 	leader.propose(brokerRecord(2))
-	leader.compact()
+	snapshot := leader.compact()
 	leader.propose(brokerRecord(3))
 
 	for range 2 { // the second start is from its own copy of the snapshot
@@ -139,6 +153,9 @@ func TestAFollowerLeftBehindByCompactionInstallsASnapshot(t *testing.T) {
 		snapshots, err := os.ReadDir(filepath.Join(follower.dir, snapshotsDir))
 		require.NoError(t, err)
 		require.Len(t, snapshots, 1)
+		matched, err := leader.appendNothing(follower.self, snapshot.Index)
+		require.NoError(t, err)
+		require.True(t, matched, "an append that is repeated after the snapshot must match")
 		follower.stop()
 	}
 }
@@ -148,10 +165,10 @@ func TestRaftNeverSeesAFailureToReachAFollower(t *testing.T) {
 	leader := founder(t)
 	follower := leader.admitNew()
 	follower.stop()
-	sent := make(chan error, 1)
+	sent, absent := make(chan error, 1), follower.self
 	go func() {
-		request := raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(leader.self), Addr: []byte(leader.self)}, Term: leader.Leading()}
-		sent <- leader.transport.AppendEntries(raft.ServerID(follower.self), raft.ServerAddress(follower.self), &request, new(raft.AppendEntriesResponse))
+		_, err := leader.appendNothing(absent, 0)
+		sent <- err
 	}()
 	leader.propose(brokerRecord(1))
 	require.NoError(t, follower.start(leader))

@@ -229,25 +229,3 @@ func (s *Store) set(key []byte, value any) error {
 func (s *Store) writeFailed(cause error) error {
 	return fmt.Errorf("cannot write to the metadata store in %s: %w", s.dir, cause)
 }
-
-// logStore is the store as Raft sees it. Raft would log a failed write and try again, but
-// nothing is known of a file after a failed fsync.
-type logStore struct {
-	raft.LogStore
-	fail func(error)
-}
-
-func (s logStore) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log{log}) }
-
-func (s logStore) StoreLogs(logs []*raft.Log) error { return s.report(s.LogStore.StoreLogs(logs)) }
-
-func (s logStore) DeleteRange(first, last uint64) error {
-	return s.report(s.LogStore.DeleteRange(first, last))
-}
-
-func (s logStore) report(err error) error {
-	if err != nil {
-		s.fail(err)
-	}
-	return err
-}
