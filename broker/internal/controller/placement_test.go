@@ -113,7 +113,7 @@ func TestManySmallTopicsLeaveTheClusterEven(t *testing.T) {
 			leads, replicas = append(leads, load.Preferred), append(replicas, load.Replicas)
 		}
 		require.LessOrEqual(t, spread(leads), 1)
-		require.LessOrEqual(t, spread(replicas), 4)
+		require.LessOrEqual(t, spread(replicas), 3)
 	})
 }
 
