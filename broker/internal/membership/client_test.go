@@ -59,8 +59,11 @@ func TestRequestsCutOffByAFailoverReportTheirOwnSuccess(t *testing.T) {
 					return err
 				}
 				deleted, err := client.DeleteTopics(ctx, []controller.TopicRef{{Name: name}})
-				if err != nil || created[0].Refusal != nil || deleted[0].Refusal != nil {
-					return fmt.Errorf("%s: created %+v, deleted %+v: %v", name, created, deleted, err)
+				if err != nil {
+					return err
+				}
+				if created[0].Refusal != nil || deleted[0].Refusal != nil {
+					return fmt.Errorf("%s: created %+v, deleted %+v", name, created, deleted)
 				}
 			}
 			return nil
