@@ -98,7 +98,8 @@ func (b *Broker) Stop() error {
 	return b.err
 }
 
-// Done is closed when the broker has stopped, on request or because it failed.
+// Done is closed when the broker has stopped, on request, because it failed, or because it was
+// removed from the cluster, which is a clean stop.
 func (b *Broker) Done() <-chan struct{} { return b.done }
 
 // Err is why the broker failed. It is nil while it runs, and after a clean stop.

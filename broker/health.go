@@ -81,7 +81,7 @@ func (p *parts) awaitReady(ctx context.Context) error {
 func outOfSync(image *metadata.Image, self int32) string {
 	count := 0
 	for p := range image.Partitions() {
-		if p.Leader != metadata.NoBroker && slices.Contains(p.Replicas, self) && !slices.Contains(p.ISR, self) {
+		if p.Move == nil && p.Leader != metadata.NoBroker && slices.Contains(p.Replicas, self) && !slices.Contains(p.ISR, self) {
 			count++
 		}
 	}

@@ -41,6 +41,9 @@ func (l *Log) Leader() metadata.NodeID {
 	return metadata.NodeID(id)
 }
 
+// Term is the latest term that this node has seen.
+func (l *Log) Term() uint64 { return l.raft.CurrentTerm() }
+
 // Leading is the term in which this node leads, or 0.
 func (l *Log) Leading() uint64 {
 	if term := l.raft.CurrentTerm(); l.raft.State() == raft.Leader {

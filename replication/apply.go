@@ -76,8 +76,8 @@ func (m *Manager) assigned(partition *metadata.Partition) bool {
 	return partition != nil && slices.Contains(partition.Replicas, m.self.Broker)
 }
 
-// dropUnassigned deletes a log only on the metadata's word: its topic is deleted, or a full ISR
-// elsewhere holds the partition. Any other log without a place is set aside.
+// dropUnassigned deletes a log only on the metadata's word: its topic is deleted, or others hold
+// the partition. Any other log without a place is set aside.
 func (m *Manager) dropUnassigned(image *metadata.Image, keys map[metadata.PartitionKey]struct{}) error {
 	var doomed []*storage.Log
 	for key := range keys {
@@ -87,7 +87,7 @@ func (m *Manager) dropUnassigned(image *metadata.Image, keys map[metadata.Partit
 		}
 		r.retire()
 		m.replicas.Delete(key)
-		if image.DeletedTopic(key.Topic) != nil || partition != nil && len(partition.ISR) >= int(partition.MinISR) {
+		if image.DeletedTopic(key.Topic) != nil || partition != nil && m.heldElsewhere(partition) {
 			doomed = append(doomed, r.log)
 		} else if err := m.setAside(r.log); err != nil {
 			return err
@@ -100,6 +100,10 @@ func (m *Manager) dropUnassigned(image *metadata.Image, keys map[metadata.Partit
 	return m.options.Store.Delete(doomed...)
 }
 
+func (m *Manager) heldElsewhere(p *metadata.Partition) bool {
+	return len(p.ISR) >= int(p.MinISR) || p.Leader != metadata.NoBroker && slices.Contains(p.Former, m.self.Broker)
+}
+
 func (m *Manager) setAside(log *storage.Log) error {
 	m.log.Warn("the metadata has no place for this directory; it is kept with the suffix -stray", zap.String("dir", log.Dir()))
 	return m.options.Store.SetAside(log)
@@ -107,6 +111,7 @@ func (m *Manager) setAside(log *storage.Log) error {
 
 func (m *Manager) takeAssigned(state *applied, keys map[metadata.PartitionKey]struct{}) error {
 	configs := map[metadata.TopicID]*config.Topic{}
+	throttles := map[metadata.TopicID]topicThrottle{}
 	for key := range keys {
 		partition := state.image.Partition(key)
 		if !m.assigned(partition) {
@@ -115,17 +120,21 @@ func (m *Manager) takeAssigned(state *applied, keys map[metadata.PartitionKey]st
 		topic := state.image.Topic(key.Topic)
 		settings := configs[topic.ID]
 		if settings == nil {
-			settings = new(state.settings.Topic(state.image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: topic.Name})))
-			configs[topic.ID] = settings
+			overrides := state.image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: topic.Name})
+			settings = new(state.settings.Topic(overrides))
+			if topic.Name == metadata.TransactionsTopic {
+				settings.FlushMessages = 1 // a decision that was lost after some of its markers would tear the transaction
+			}
+			configs[topic.ID], throttles[topic.ID] = settings, m.topicThrottle(state.settings, overrides)
 		}
-		if err := m.take(topic, partition, settings); err != nil {
+		if err := m.take(topic, partition, settings, throttles[topic.ID](partition)); err != nil {
 			return fmt.Errorf("partition %d of topic %s: %w", key.Index, topic.Name, err)
 		}
 	}
 	return nil
 }
 
-func (m *Manager) take(topic *metadata.Topic, partition *metadata.Partition, settings *config.Topic) error {
+func (m *Manager) take(topic *metadata.Topic, partition *metadata.Partition, settings *config.Topic, limits *throttle) error {
 	r := m.replica(partition.Key)
 	if r == nil {
 		id := storage.ID{TopicID: topic.ID, Topic: topic.Name, Partition: partition.Key.Index}
@@ -138,6 +147,7 @@ func (m *Manager) take(topic *metadata.Topic, partition *metadata.Partition, set
 	if err := r.configure(settings, topic); err != nil {
 		return err
 	}
+	r.setThrottle(limits)
 	return r.assume(partition)
 }
 

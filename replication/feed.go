@@ -28,6 +28,8 @@ type feed struct {
 	matchEpoch int32
 	matchEnd   int64
 	inSync     bool
+	// held says that session.held lists it.
+	held bool
 	// toldCommitted is the last high watermark sent, and owed says that session.owed lists it.
 	toldCommitted int64
 	owed          bool

@@ -107,6 +107,7 @@ func (f *fetcher) connect(ctx context.Context) error {
 	}
 	l := &link{fetcher: f, conn: conn, reader: inbuf.NewReader(conn)}
 	defer l.reader.Release()
+	defer l.alarm.stop()
 	l.request = stream.Hello{
 		Follower: m.self, Lane: f.lane.index, Serial: serials.Add(1),
 		PartitionBytes: config.ReplicaFetchMaxBytes.Get(m.options.Settings),
@@ -150,6 +151,11 @@ type link struct {
 
 	refused    []metadata.PartitionKey
 	retryAfter time.Time
+
+	// queue holds, oldest first, the throttled roles that wait their turn to be named.
+	queue  []*follower
+	queued map[*follower]bool
+	alarm  alarm
 }
 
 type named struct {
@@ -214,8 +220,11 @@ func (l *link) chooseNamed() {
 	clear(l.named)
 	l.named = l.named[:0]
 	for key := range l.moved {
-		l.named = append(l.named, named{key, l.followers[key]})
+		if role := l.followers[key]; role == nil || !l.enqueue(role) {
+			l.named = append(l.named, named{key, role})
+		}
 	}
+	l.nameNextThrottled()
 	// Clearing and ranging cost what the map once held, so a large one is not kept.
 	if len(l.moved) > 64 {
 		l.moved = map[metadata.PartitionKey]struct{}{}
@@ -265,6 +274,7 @@ func (l *link) deliver(entry *stream.Entry, payload []byte) {
 		return
 	}
 	err := role.take(entry, payload)
+	role.charge(entry)
 	if err != nil && !role.complained {
 		role.replica.logger().Warn("cannot copy from the leader for now", zap.Error(err))
 	}

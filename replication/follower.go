@@ -19,6 +19,8 @@ type follower struct {
 	// For the fetcher's goroutine alone.
 	sawCorruption bool
 	complained    bool
+	// level says that the last entry brought the log up to the high watermark.
+	level bool
 }
 
 // errUnsound keeps a follower out of the session until the controller has heard of its log.

@@ -70,6 +70,9 @@ type Manager struct {
 	roles    sync.Mutex // held while any replica changes role; guards fetchers
 	fetchers map[lane]*fetcher
 
+	// sending and receiving pace the replicas that are catching up under a throttle.
+	sending, receiving budgets
+
 	followers followerSessions
 	proposals *outbox[*Leader]
 	suspects  *outbox[*replica]

@@ -29,6 +29,8 @@ type replica struct {
 	suspended bool
 	// damageReported says that the controller has been told of the damage that the log has.
 	damageReported atomic.Bool
+	// throttle is nil unless catching up is limited.
+	throttle atomic.Pointer[throttle]
 }
 
 func keyOf(log *storage.Log) metadata.PartitionKey {
@@ -132,9 +134,7 @@ func (m *Manager) LogEnds(keys []metadata.PartitionKey) []metadata.LogEnd {
 		}
 		r.mu.Lock()
 		if p := r.partition; p != nil && p.Leader == metadata.NoBroker && !r.suspended {
-			ends = append(ends, metadata.LogEnd{
-				Key: key, LeaderEpoch: p.LeaderEpoch, Epoch: r.log.LatestEpoch(), Offset: r.log.End(), Damaged: r.damaged(),
-			})
+			ends = append(ends, r.logEnd())
 		}
 		r.mu.Unlock()
 	}

@@ -43,6 +43,9 @@ type session struct {
 	// owed lists feeds whose followers hold records that they do not know to be committed.
 	// That alone is not worth a round trip, so it waits for an interrupt.
 	owed []*feed
+	// held lists, oldest first, the feeds with news that wait for a throttle, and alarm ends the wait.
+	held  []*feed
+	alarm alarm
 }
 
 // ServeFollower answers the fetches on conn until either side closes it.
@@ -174,6 +177,7 @@ func (s *session) gather() *splice.Message {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stale.Swap(false) {
+		s.releaseHeld()
 		for key, position := range s.unplaced {
 			if leader := s.manager.currentLeader(key); leader != nil && leader.epoch == position.LeaderEpoch {
 				s.place(position, time.Now())
@@ -231,8 +235,10 @@ func (b *replyBuilder) addNews(news []*Cursor, inSync bool, limit int) {
 		case f.inSync != inSync:
 		case room <= 0 && b.count > 0:
 			cursor.queue()
-		default:
+		case inSync:
 			b.add(f, max(1, min(room, int(b.session.hello.PartitionBytes))), false)
+		default:
+			b.addCatchingUp(f, max(1, min(room, int(b.session.hello.PartitionBytes))))
 		}
 	}
 }
@@ -266,6 +272,7 @@ func (s *session) close() {
 	_ = s.conn.Close()
 	s.mu.Lock()
 	s.closed = true
+	s.alarm.stop()
 	for _, f := range s.feeds {
 		f.detach()
 	}

@@ -72,8 +72,7 @@ func (all *followerSessions) metadataMoved() {
 	sessions := slices.Collect(maps.Values(all.current))
 	all.mu.Unlock()
 	for _, s := range sessions {
-		s.stale.Store(true)
-		s.offer()
+		s.lookAgain()
 	}
 }
 

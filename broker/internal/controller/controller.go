@@ -26,6 +26,8 @@ type Options struct {
 	Founding func() metadata.Cluster
 	// LogEnds answers the controller, wherever it runs, about this broker's replicas.
 	LogEnds func(keys []metadata.PartitionKey) (brokerEpoch int64, ends []metadata.LogEnd)
+	// LogSizes measures this broker's replicas, for plans.
+	LogSizes func() []LogSize
 }
 
 // Controller runs on every node, and acts while its node leads the metadata log.
@@ -42,6 +44,7 @@ func New(options Options) *Controller {
 	c.Port.Handle(HeartbeatStream, c.serveHeartbeats)
 	peer.Serve(c.Port, requestStream, c.serveRequest)
 	peer.Serve(c.Port, logEndsStream, c.answerLogEnds)
+	peer.Serve(c.Port, logSizesStream, c.answerLogSizes)
 	return c
 }
 

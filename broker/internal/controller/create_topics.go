@@ -130,14 +130,18 @@ func (t *topicCreator) create(c creation) (TopicResult, error) {
 		records = append(records, metadata.Record{Config: &metadata.Config{Resource: topicResource(name), Values: overrides}})
 	}
 	minISR := effectiveMinISR(t.settings.Topic(overrides).MinInsyncReplicas, len(assignment[0]))
-	for index, replicas := range assignment {
+	d.write(append(records, newPartitions(d, c.ID, 0, assignment, minISR)...)...)
+	return describe(d.image, topic), nil
+}
+
+func newPartitions(d *draft, topic metadata.TopicID, first int32, assignment [][]int32, minISR int32) (records []metadata.Record) {
+	for i, replicas := range assignment {
 		isr := filter(replicas, d.live)
 		records = append(records, metadata.Record{Partition: &metadata.Partition{
-			Key: metadata.PartitionKey{Topic: c.ID, Index: int32(index)}, Replicas: replicas, Leader: isr[0], ISR: isr, MinISR: minISR,
+			Key: metadata.PartitionKey{Topic: topic, Index: first + int32(i)}, Replicas: replicas, Leader: isr[0], ISR: isr, MinISR: minISR,
 		}})
 	}
-	d.write(records...)
-	return describe(d.image, topic), nil
+	return records
 }
 
 // assign gives at least one partition, and each of them a live replica.
@@ -150,7 +154,7 @@ func (t *topicCreator) assign(c creation) ([][]int32, error) {
 		if err := t.checkRoom(len(topic.Assignment)); err != nil {
 			return nil, err
 		}
-		return topic.Assignment, checkAssignment(t.draft, topic.Assignment)
+		return topic.Assignment, checkAssignment(t.draft, topic.Assignment, 0, len(topic.Assignment[0]))
 	}
 	partitions, factor := int(topic.Partitions), int(topic.ReplicationFactor)
 	if partitions == unset {
@@ -196,6 +200,5 @@ func topicResource(name string) metadata.Resource {
 }
 
 func describe(image *metadata.Image, topic *metadata.Topic) TopicResult {
-	replicas := image.Partition(metadata.PartitionKey{Topic: topic.ID}).Replicas
-	return TopicResult{ID: topic.ID, Name: topic.Name, Partitions: topic.PartitionCount, ReplicationFactor: int16(len(replicas))}
+	return TopicResult{ID: topic.ID, Name: topic.Name, Partitions: topic.PartitionCount, ReplicationFactor: int16(factorOf(image, topic.ID))}
 }

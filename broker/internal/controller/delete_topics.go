@@ -97,8 +97,10 @@ func deleteTopics(d *draft, ids []metadata.TopicID) (none, error) {
 		}
 		holders := map[int32]bool{}
 		for partition := range d.image.PartitionsOf(id) {
-			for _, broker := range partition.Replicas {
-				holders[broker] = true
+			for _, broker := range slices.Concat(partition.Replicas, partition.Former) {
+				if d.image.Broker(broker) != nil {
+					holders[broker] = true
+				}
 			}
 		}
 		deletion := &metadata.DeletedTopic{ID: id, Name: topic.Name, Pending: slices.Sorted(maps.Keys(holders))}

@@ -47,6 +47,12 @@ type operation[Request, Result any] struct {
 	decide   func(*draft, Request) (Result, error)
 }
 
+// gatherer is a request whose decision needs facts that are not in the Image. They are fetched
+// into its unexported fields first, so that the writer waits for nobody.
+type gatherer interface {
+	gather(ctx context.Context, t *term)
+}
+
 // operations is filled by define during initialization, and only read afterwards.
 var operations = map[string]interface {
 	serve(ctx context.Context, t *term, body []byte) reply
@@ -62,6 +68,9 @@ func (op operation[Request, Result]) serve(ctx context.Context, t *term, body []
 	var request Request
 	if err := frame.Unmarshal(body, &request); err != nil {
 		return reply{Refusal: refusal.New(kerr.InvalidRequest, "the controller cannot read this %s request: %v", op.name, err)}
+	}
+	if g, ok := any(&request).(gatherer); ok {
+		g.gather(ctx, t)
 	}
 	var result Result
 	outcome, err := t.writer.submit(ctx, func(d *draft) (err error) {

@@ -26,6 +26,9 @@ type candidate struct {
 func placementCandidates(image *metadata.Image) []*candidate {
 	var brokers []*candidate
 	for broker := range image.Brokers() {
+		if broker.Draining {
+			continue
+		}
 		brokers = append(brokers, &candidate{
 			id: broker.ID, rack: broker.Rack, live: broker.State == metadata.Live, before: image.Load(broker.ID),
 			followers: map[int32]int{}, successors: map[int32]int{},

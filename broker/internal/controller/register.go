@@ -56,6 +56,10 @@ func BrokerOn(image *metadata.Image, node metadata.NodeID) *metadata.Broker {
 
 func register(d *draft, request registerRequest) (*metadata.Broker, error) {
 	broker := request.Registration.Broker
+	if removed := d.image.RemovedBroker(broker.Node); removed != nil {
+		return nil, refusal.New(kerr.InvalidRegistration,
+			"this data directory belongs to broker %d, which was removed from the cluster; to join again, start with an empty one", removed.ID)
+	}
 	own := BrokerOn(d.image, broker.Node)
 	if own != nil && own.Incarnation == broker.Incarnation {
 		return own, nil
@@ -75,6 +79,7 @@ func register(d *draft, request registerRequest) (*metadata.Broker, error) {
 	broker.State, broker.Epoch = metadata.Fenced, int64(d.image.Version())+1
 	if last := d.image.Broker(broker.ID); last != nil {
 		broker.Epoch = max(broker.Epoch, last.Epoch+1)
+		broker.Draining, broker.DrainThrottle = last.Draining, last.DrainThrottle
 	}
 	d.write(metadata.Record{Broker: &broker})
 	withdraw(d, broker.ID, keptData(own, request.Registration))

@@ -100,7 +100,9 @@ func (r roster) seats(image *metadata.Image, members []raftfsm.Member, membershi
 			current: r.present(c) && c.last.Progress.Membership >= membership, applied: c.last.Progress.Version,
 		}
 		if broker := BrokerOn(image, member.Node); broker != nil {
-			s.registered, s.rack, s.state = true, broker.Rack, broker.State
+			s.registered, s.rack, s.state, s.leaving = true, broker.Rack, broker.State, drained(image, broker)
+		} else {
+			s.leaving = image.RemovedBroker(member.Node) != nil
 		}
 		s.dead = s.absent && (!s.registered || c.silence >= voterPatience*r.session)
 		seats, listed[member.Node] = append(seats, s), true

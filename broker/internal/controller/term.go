@@ -55,7 +55,7 @@ func beginTerm(ctx context.Context, options Options, number uint64, predecessor 
 			return nil
 		})
 	}
-	for _, task := range []func(context.Context) error{t.writer.run, t.keepTime, t.watchBrokers, t.manageMembers, t.recoverPartitions} {
+	for _, task := range []func(context.Context) error{t.writer.run, t.keepTime, t.watchBrokers, t.manageMembers, t.recoverPartitions, t.finishMoves, t.keepHouse} {
 		t.tasks.Go(func() error { return task(t.ctx) })
 	}
 	return t
@@ -150,6 +150,9 @@ func (t *term) manageMembers(ctx context.Context) error {
 		seats, progress := t.seats()
 		next := nextStep(seats, t.Port.Self().Node, int(config.ClusterVoters.Get(t.Settings)))
 		if next == (step{}) {
+			if node := heir(seats, t.Port.Self().Node); node != "" {
+				_ = t.Log.TransferTo(ctx, node) // tried again at the next tick
+			}
 			return
 		}
 		// A change that fails is weighed again at the next tick.

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -24,29 +25,40 @@ func checkFactor(factor int, brokers []*candidate) error {
 	return nil
 }
 
-func checkAssignment(d *draft, assignment [][]int32) error {
-	for index, replicas := range assignment {
-		invalid := func(format string, args ...any) error {
-			return refusal.New(kerr.InvalidReplicaAssignment, "partition %d "+format, append([]any{index}, args...)...)
-		}
-		for position, id := range replicas {
-			if d.image.Broker(id) == nil {
-				return invalid("is assigned to broker %d, which is not registered", id)
-			}
-			if slices.Contains(replicas[:position], id) {
-				return invalid("is assigned to broker %d twice", id)
-			}
-		}
+// checkAssignment checks the replicas of new partitions, from the index first on.
+func checkAssignment(d *draft, assignment [][]int32, first, factor int) error {
+	for i, replicas := range assignment {
+		fault := replicasFault(d, replicas, nil)
 		switch {
-		case len(replicas) == 0:
-			return invalid("has no replicas")
-		case len(replicas) != len(assignment[0]):
-			return invalid("has %d replicas, but partition 0 has %d", len(replicas), len(assignment[0]))
+		case fault != "":
+		case len(replicas) != factor:
+			fault = fmt.Sprintf("has %d replicas, but partition 0 has %d", len(replicas), factor)
 		case !slices.ContainsFunc(replicas, d.live):
-			return invalid("is assigned to no live broker")
+			fault = "is assigned to no live broker"
+		default:
+			continue
 		}
+		return refusal.New(kerr.InvalidReplicaAssignment, "partition %d %s", first+i, fault)
 	}
 	return nil
+}
+
+// replicasFault says what is wrong with giving replicas to a partition that has held, or is "".
+func replicasFault(d *draft, replicas, held []int32) string {
+	for position, id := range replicas {
+		switch broker := d.image.Broker(id); {
+		case broker == nil:
+			return fmt.Sprintf("is assigned to broker %d, which is not registered", id)
+		case slices.Contains(replicas[:position], id):
+			return fmt.Sprintf("is assigned to broker %d twice", id)
+		case broker.Draining && !slices.Contains(held, id):
+			return fmt.Sprintf("is assigned to broker %d, which is being decommissioned", id)
+		}
+	}
+	if len(replicas) == 0 {
+		return "has no replicas"
+	}
+	return ""
 }
 
 // CheckTopicName refuses a name that no topic can have.

@@ -17,6 +17,8 @@ type seat struct {
 	registered bool
 	rack       string
 	state      metadata.BrokerState
+	// leaving nodes are drained or removed. They hold a vote only until others can do without it.
+	leaving bool
 
 	present, absent bool
 	// dead nodes are not expected back: they were absent for long, or their broker ID has moved on.
@@ -50,18 +52,20 @@ func nextStep(seats []seat, self metadata.NodeID, wanted int) step {
 	if slices.ContainsFunc(voters, func(s seat) bool { return !s.current && !s.dead }) {
 		return step{}
 	}
-	spares := filter(seats, func(s seat) bool { return !s.voter && s.fit() })
-	inRack := func(s seat) int { return len(filter(voters, func(v seat) bool { return v.rack == s.rack })) }
+	spares := filter(seats, func(s seat) bool { return !s.voter && s.fit() && !s.leaving })
+	wanted = possibleVoters(seats, wanted)
 	others := filter(voters, func(s seat) bool { return s.node != self })
 	dead := filter(others, func(s seat) bool { return s.dead })
 	switch {
 	case len(dead) > 0 && (len(spares) > 0 || len(voters) > wanted):
 		return step{raftfsm.Demote, dead[0].node}
+	case slices.ContainsFunc(voters, func(s seat) bool { return s.leaving }):
+		return relieveLeavers(voters, spares, self, wanted)
 	case len(voters) > wanted:
-		return step{raftfsm.Demote, slices.MaxFunc(others, func(a, b seat) int { return cmp.Compare(inRack(a), inRack(b)) }).node}
+		return step{raftfsm.Demote, slices.MaxFunc(others, byRackmates(voters)).node}
 	// An even number of voters survives no more failures than one fewer, so it is only passed through.
 	case len(voters) < wanted && len(spares) > len(voters)%2:
-		return step{raftfsm.Promote, slices.MinFunc(spares, func(a, b seat) int { return cmp.Compare(inRack(a), inRack(b)) }).node}
+		return step{raftfsm.Promote, slices.MinFunc(spares, byRackmates(voters)).node}
 	}
 	return step{}
 }
@@ -70,7 +74,7 @@ func nextStep(seats []seat, self metadata.NodeID, wanted int) step {
 func unsettled(seats []seat, wanted int) string {
 	voters := filter(seats, func(s seat) bool { return s.voter && s.registered })
 	available := len(voters) + len(filter(seats, func(s seat) bool {
-		return !s.voter && s.registered && s.present && s.state != metadata.Stopping
+		return !s.voter && !s.leaving && s.registered && s.present && s.state != metadata.Stopping
 	}))
 	if possible := min(wanted, available-1+available%2); len(voters) < possible {
 		return fmt.Sprintf("the cluster has %d of its %d voters", len(voters), possible)

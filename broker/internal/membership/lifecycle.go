@@ -66,13 +66,20 @@ func (n *Node) claim(ctx context.Context, registration controller.Registration) 
 
 func (n *Node) session() time.Duration { return config.BrokerSessionTimeout.Get(n.options.Settings) }
 
+// ErrRemoved is the failure of a running broker that has been decommissioned, or removed as dead.
+var ErrRemoved = errors.New("the broker has been removed from the cluster")
+
 // standing is this process's registration as the Image has it now, or nil.
 func (n *Node) standing() (*metadata.Broker, error) {
 	registered := n.registration.Load()
 	if registered == nil {
 		return nil, nil
 	}
-	broker := n.Image().Broker(registered.ID)
+	image := n.Image()
+	if image.RemovedBroker(n.id) != nil {
+		return nil, ErrRemoved
+	}
+	broker := image.Broker(registered.ID)
 	if broker == nil || broker.Epoch != registered.Epoch {
 		return nil, fmt.Errorf("another process has taken over broker ID %d", registered.ID)
 	}
@@ -131,6 +138,9 @@ func (n *Node) Unready() string {
 // HandOver records the broker as stopping, waits for its partitions to move, and passes on the
 // Raft leadership. It gives up when ctx ends, or as soon as a quorum is out of reach.
 func (n *Node) HandOver(ctx context.Context) {
+	if n.ctx.Err() != nil { // a removed broker has nothing to hand over
+		return
+	}
 	n.setWantsLive(false)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer context.AfterFunc(n.ctx, func() { cancel(errClosed) })()

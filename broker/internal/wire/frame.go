@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/splice"
 )
 
@@ -94,6 +95,9 @@ func (c *connection) decode(frame []byte) (envelope, error) {
 		c.request.ClientID = string(clientID)
 	}
 	body := key.Request()
+	if key == admin.Key {
+		body = new(admin.Request)
+	}
 	body.SetVersion(version)
 	if body.IsFlexible() {
 		kmsg.SkipTags(&r)

@@ -1,0 +1,170 @@
+package controller
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// maxSettingBytes keeps a value within what every version of DescribeConfigs can carry.
+const maxSettingBytes = math.MaxInt16
+
+// Alteration changes one resource's overrides, all or not at all.
+type Alteration struct {
+	Resource metadata.Resource `cbor:"1,keyasint"`
+	// Replace drops the overrides that there are first.
+	Replace bool   `cbor:"2,keyasint,omitempty"`
+	Edits   []Edit `cbor:"3,keyasint,omitempty"`
+}
+
+// Edit changes one setting.
+type Edit struct {
+	Key   string                        `cbor:"1,keyasint"`
+	Op    kmsg.IncrementalAlterConfigOp `cbor:"2,keyasint,omitempty"`
+	Value string                        `cbor:"3,keyasint,omitempty"`
+}
+
+type alterConfigsRequest struct {
+	Alterations  []Alteration `cbor:"1,keyasint,omitempty"`
+	ValidateOnly bool         `cbor:"2,keyasint,omitempty"`
+}
+
+var alterConfigsOp = define("alter-configs", everyBroker, alterConfigs)
+
+var clusterDefaults = metadata.Resource{Kind: metadata.BrokerResource}
+
+// AlterConfigs returns a refusal, or nil, for each alteration.
+func (c *Client) AlterConfigs(ctx context.Context, alterations []Alteration, validateOnly bool) ([]*refusal.Error, error) {
+	return alterConfigsOp.call(ctx, c, alterConfigsRequest{alterations, validateOnly})
+}
+
+func alterConfigs(d *draft, request alterConfigsRequest) ([]*refusal.Error, error) {
+	if request.ValidateOnly {
+		d = &draft{image: d.image, static: d.static}
+	}
+	refusals := make([]*refusal.Error, len(request.Alterations))
+	for i, alteration := range request.Alterations {
+		refusals[i] = asRefusal(alter(d, alteration))
+	}
+	return refusals, nil
+}
+
+func alter(d *draft, a Alteration) error {
+	if err := checkResource(d.image, a.Resource); err != nil {
+		return err
+	}
+	values, err := edited(d, a)
+	if err == nil {
+		values, err = checkOverrides(d, a.Resource, values)
+	}
+	if err != nil || maps.Equal(values, d.image.Overrides(a.Resource)) {
+		return err
+	}
+	d.write(metadata.Record{Config: &metadata.Config{Resource: a.Resource, Values: values}})
+	if a.Resource == clusterDefaults {
+		resetMinimums(d, d.image.Partitions())
+	} else if a.Resource.Kind == metadata.TopicResource {
+		resetMinimums(d, d.image.PartitionsOf(d.image.TopicNamed(a.Resource.Name).ID))
+	}
+	return nil
+}
+
+func checkResource(image *metadata.Image, resource metadata.Resource) error {
+	if resource.Kind == metadata.TopicResource {
+		if _, refused := findTopic(image, TopicRef{Name: resource.Name}); refused != nil {
+			return refused
+		}
+		return nil
+	}
+	id, _ := strconv.ParseInt(resource.Name, 10, 32)
+	if resource != clusterDefaults && (image.Broker(int32(id)) == nil || resource != brokerResource(int32(id))) {
+		return refusal.New(kerr.InvalidRequest, "no broker with the ID %.100q is registered", resource.Name)
+	}
+	return nil
+}
+
+func brokerResource(id int32) metadata.Resource {
+	return metadata.Resource{Kind: metadata.BrokerResource, Name: strconv.Itoa(int(id))}
+}
+
+func edited(d *draft, a Alteration) (map[string]string, error) {
+	values := map[string]string{}
+	if !a.Replace {
+		maps.Copy(values, d.image.Overrides(a.Resource))
+	}
+	for _, edit := range a.Edits {
+		switch edit.Op {
+		case kmsg.IncrementalAlterConfigOpSet:
+			values[edit.Key] = edit.Value
+		case kmsg.IncrementalAlterConfigOpDelete:
+			delete(values, edit.Key)
+		case kmsg.IncrementalAlterConfigOpAppend, kmsg.IncrementalAlterConfigOpSubtract:
+			list, err := d.settings().Inherited(edit.Key, a.Resource.Kind == metadata.TopicResource)
+			if err != nil {
+				return nil, err
+			}
+			if own, overridden := values[edit.Key]; overridden {
+				list = own
+			}
+			values[edit.Key] = editList(list, edit)
+		default:
+			return nil, refusal.New(kerr.InvalidRequest, "%d is not an operation on a setting", edit.Op)
+		}
+	}
+	return values, nil
+}
+
+// editList leaves repeats and blanks to the check of the result, which drops them.
+func editList(list string, edit Edit) string {
+	if edit.Op == kmsg.IncrementalAlterConfigOpAppend {
+		return list + "," + edit.Value
+	}
+	unwanted := map[string]bool{}
+	for item := range strings.SplitSeq(edit.Value, ",") {
+		unwanted[strings.ToLower(strings.TrimSpace(item))] = true
+	}
+	return strings.Join(slices.DeleteFunc(strings.Split(list, ","), func(item string) bool { return unwanted[item] }), ",")
+}
+
+func checkOverrides(d *draft, resource metadata.Resource, values map[string]string) (normal map[string]string, err error) {
+	for key, value := range values {
+		if len(value) > maxSettingBytes {
+			return nil, refusal.New(kerr.InvalidConfig, "the value of %.200q has %d bytes, and the limit is %d", key, len(value), maxSettingBytes)
+		}
+	}
+	if resource.Kind == metadata.TopicResource {
+		return config.CheckTopic(values)
+	}
+	if normal, err = config.CheckBroker(values, resource == clusterDefaults); err != nil {
+		return nil, err
+	}
+	if resource == clusterDefaults {
+		return normal, d.static.WithDynamic(normal, nil).CheckDynamic()
+	}
+	return normal, d.static.WithDynamic(d.image.Overrides(clusterDefaults), normal).CheckDynamic()
+}
+
+// resetMinimums brings the partitions' minimums in line with the settings.
+func resetMinimums(d *draft, partitions iter.Seq[*metadata.Partition]) {
+	m := newMover(d)
+	var revised revisions
+	for partition := range partitions {
+		if m.minISR(partition.Key.Topic, len(partition.Original())) != partition.MinISR {
+			r := revise(partition)
+			m.resetMinISR(r)
+			revised.add(r)
+		}
+	}
+	d.write(revised...)
+}

@@ -1,0 +1,154 @@
+package controller
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// mover works out the records of moves, for one decision.
+type mover struct {
+	*draft
+	dynamic *config.Settings
+	// minimums caches each topic's min.insync.replicas.
+	minimums map[metadata.TopicID]int32
+}
+
+func newMover(d *draft) mover { return mover{d, d.settings(), map[metadata.TopicID]int32{}} }
+
+func (m mover) minISR(topic metadata.TopicID, replicas int) int32 {
+	setting, known := m.minimums[topic]
+	if !known {
+		setting = m.dynamic.Topic(m.image.Overrides(topicResource(m.image.Topic(topic).Name))).MinInsyncReplicas
+		m.minimums[topic] = setting
+	}
+	return effectiveMinISR(setting, replicas)
+}
+
+// manner is how a move is carried out. See metadata.Move.
+type manner struct {
+	throttle       int64
+	electPreferred bool
+}
+
+// retarget starts a move, or replaces the one in progress. To the original replicas, it cancels.
+func (m mover) retarget(r *revision, target []int32, how manner) {
+	original, removing := r.Original(), except(r.Replicas, target)
+	r.Replicas = slices.Concat(target, removing)
+	r.Move = &metadata.Move{
+		Original: original, Adding: except(r.Replicas, original), Removing: removing,
+		Throttle: how.throttle, ElectPreferred: how.electPreferred,
+	}
+	m.advance(r)
+}
+
+// advance takes a move as far as its ISR allows.
+func (m mover) advance(r *revision) {
+	m.dropAbandoned(r)
+	move := r.Move
+	if len(move.Adding)+len(move.Removing) > 0 && !m.complete(r) {
+		return
+	}
+	r.release(move.Removing)
+	r.Move = nil
+	m.resetMinISR(r)
+	if move.ElectPreferred {
+		r.electPreferred(m.live)
+	}
+	r.elect(m.live)
+}
+
+// dropAbandoned releases what was added for an earlier target, unless the partition relies on it.
+func (m mover) dropAbandoned(r *revision) {
+	abandoned := except(r.Move.Removing, r.Move.Original)
+	if rest := except(r.ISR, abandoned); len(rest) < int(r.MinISR) || !slices.ContainsFunc(rest, m.live) {
+		// With no candidate at all, any replica may turn out to have the longest log.
+		abandoned = filter(abandoned, func(id int32) bool { return !r.holdsCommitted(id) && len(r.ISR)+len(r.Eligible) > 0 })
+	}
+	r.release(abandoned)
+	r.elect(m.live)
+}
+
+func (m mover) complete(r *revision) bool {
+	target := r.Target()
+	inSync := except(r.ISR, r.Move.Removing)
+	needed := int(m.minISR(r.Key.Topic, len(target)))
+	if len(target) < len(r.Move.Original) { // a lower factor must not drop good copies and keep lagging ones
+		needed = max(needed, min(len(r.ISR), len(target)))
+	}
+	return len(except(r.Arriving(), inSync)) == 0 && len(inSync) >= needed && slices.ContainsFunc(inSync, m.live)
+}
+
+// resetMinISR empties the eligible set if the minimum changes, since the set rests on the high
+// watermark having stood still under the old one.
+func (m mover) resetMinISR(r *revision) {
+	if minimum := m.minISR(r.Key.Topic, len(r.Original())); minimum != r.MinISR {
+		r.MinISR, r.Eligible = minimum, nil
+	}
+}
+
+// release takes the partition from brokers, which then delete their files.
+func (r *revision) release(ids []int32) {
+	if len(ids) == 0 {
+		return
+	}
+	r.Replicas, r.Former = except(r.Replicas, ids), slices.Concat(except(r.Former, ids), ids)
+	if r.Move != nil {
+		move := *r.Move
+		move.Original, move.Adding, move.Removing = except(move.Original, ids), except(move.Adding, ids), except(move.Removing, ids)
+		r.Move = &move
+	}
+	r.setISR(except(r.ISR, ids))
+}
+
+// electPreferred reports whether the preferred replica leads afterwards.
+func (r *revision) electPreferred(live func(int32) bool) bool {
+	if preferred := r.Replicas[0]; slices.Contains(r.ISR, preferred) && live(preferred) {
+		r.Leader = preferred
+	}
+	return r.Leader == r.Replicas[0]
+}
+
+// finishMove is nil for a revision that changed nothing. Losing a replica starts a new leader epoch:
+// the broker deletes its log, so a leader must not count on what it acknowledged if it is added again.
+func (r *revision) finishMove() *metadata.Partition {
+	r.Former = except(r.Former, r.Replicas)
+	if reflect.DeepEqual(&r.Partition, r.old) {
+		return nil
+	}
+	next := r.finish()
+	if len(except(r.old.Replicas, r.Replicas)) > 0 {
+		next.LeaderEpoch = r.old.LeaderEpoch + 1
+	}
+	return next
+}
+
+// revisions gathers the records of revisions, to be written at once.
+type revisions []metadata.Record
+
+func (all *revisions) add(r *revision) {
+	if next := r.finishMove(); next != nil {
+		*all = append(*all, metadata.Record{Partition: next})
+	}
+}
+
+// advanceMoves goes on with those of the partitions that are moving.
+func advanceMoves(d *draft, keys []metadata.PartitionKey) {
+	m := newMover(d)
+	var revised revisions
+	for _, key := range keys {
+		if partition := d.image.Partition(key); partition != nil && partition.Move != nil {
+			r := revise(partition)
+			m.advance(r)
+			revised.add(r)
+		}
+	}
+	d.write(revised...)
+}
+
+// except copies the IDs that are not unwanted, and gives nil for none.
+func except(ids, unwanted []int32) []int32 {
+	return filter(ids, func(id int32) bool { return !slices.Contains(unwanted, id) })
+}

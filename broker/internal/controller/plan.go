@@ -1,0 +1,114 @@
+package controller
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/broker/internal/balance"
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Goal says what to plan. With nothing set, no partition moves.
+type Goal struct {
+	// Even allows the moves that only serve balance.
+	Even bool
+	// Evict names the brokers that are to lose their replicas.
+	Evict []int32
+	// Leaving says that they will not be back, so that internal topics may shrink with the cluster.
+	Leaving bool
+	// Factors holds the topics that are to have another replication factor.
+	Factors map[metadata.TopicID]int
+}
+
+// Plan gives the moves that reach a goal, by topic and partition. It takes those in progress as done.
+func Plan(image *metadata.Image, sizes Sizes, goal Goal) []Reassignment {
+	var cluster balance.Cluster
+	for broker := range image.Brokers() {
+		role := balance.Open
+		if slices.Contains(goal.Evict, broker.ID) {
+			role = balance.Evicted
+		} else if broker.State != metadata.Live || broker.Draining {
+			role = balance.Closed
+		}
+		cluster.Brokers = append(cluster.Brokers, balance.Broker{ID: broker.ID, Rack: broker.Rack, Role: role})
+	}
+	var moves []Reassignment
+	remaining := Staying(image)
+	for number, topic := range slices.Collect(image.Topics()) {
+		for partition := range image.PartitionsOf(topic.ID) {
+			target := partition.Target()
+			factor := cmp.Or(goal.Factors[topic.ID], len(target))
+			if goal.Leaving && topic.Internal() && len(except(target, goal.Evict)) < len(target) {
+				factor = min(factor, max(len(except(remaining, goal.Evict)), 1))
+			}
+			moves = append(moves, Reassignment{Partition: PartitionRef{topic.Name, partition.Key.Index}, From: target})
+			cluster.Partitions = append(cluster.Partitions, balance.Partition{
+				Topic: number, Replicas: target, Factor: factor, Lagging: except(target, partition.ISR), Bytes: sizes.Of(partition),
+				Pinned: partition.Move != nil || partition.Leader == metadata.NoBroker,
+			})
+		}
+	}
+	plan := cluster.Repair
+	if goal.Even {
+		plan = cluster.Rebalance
+	}
+	for i, target := range plan() {
+		moves[i].Target = target
+	}
+	return slices.DeleteFunc(moves, func(move Reassignment) bool { return slices.Equal(move.From, move.Target) })
+}
+
+// Staying lists the brokers that are not draining, whether or not they run.
+func Staying(image *metadata.Image) (ids []int32) {
+	for broker := range image.Brokers() {
+		if !broker.Draining {
+			ids = append(ids, broker.ID)
+		}
+	}
+	return ids
+}
+
+// FactorGoal refuses a factor that the live brokers cannot give the topic.
+func FactorGoal(image *metadata.Image, name string, factor int) (Goal, error) {
+	topic, refused := findTopic(image, TopicRef{Name: name})
+	if refused != nil {
+		return Goal{}, refused
+	}
+	if factor < 1 {
+		return Goal{}, refusal.New(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, not %d", factor)
+	}
+	open := filter(Staying(image), (&draft{image: image}).live)
+	for partition := range image.PartitionsOf(topic.ID) {
+		if possible := len(open) + len(except(partition.Target(), open)); factor > possible {
+			return Goal{}, refusal.New(kerr.InvalidReplicationFactor, "a replication factor of %d needs as many brokers, but only %d can hold a replica now", factor, possible)
+		}
+	}
+	return Goal{Factors: map[metadata.TopicID]int{topic.ID: factor}}, nil
+}
+
+// DrainGoal refuses to drain brokers without which some topic could not keep its factor.
+func DrainGoal(image *metadata.Image, ids []int32) (Goal, error) {
+	for _, id := range ids {
+		if image.Broker(id) == nil {
+			return Goal{}, notRegistered(id)
+		}
+	}
+	left := len(except(Staying(image), ids))
+	if left == 0 {
+		return Goal{}, refusal.New(kerr.InvalidRequest, "no broker would be left")
+	}
+	for partition := range image.Partitions() {
+		if factor := len(partition.Target()); factor > left && !image.Topic(partition.Key.Topic).Internal() {
+			return Goal{}, refusal.New(kerr.InvalidReplicationFactor, "topic %s has %d replicas, and only %d brokers would be left; "+
+				"add a broker or lower its replication factor first", image.Topic(partition.Key.Topic).Name, factor, left)
+		}
+	}
+	return Goal{Evict: ids, Leaving: true}, nil
+}
+
+func notRegistered(id int32) error {
+	return refusal.New(kerr.BrokerIDNotRegistered, "no broker with the ID %d is registered", id)
+}

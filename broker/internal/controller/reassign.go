@@ -1,0 +1,130 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// PartitionRef names a partition as Kafka's clients do.
+type PartitionRef struct {
+	Topic string `cbor:"1,keyasint"`
+	Index int32  `cbor:"2,keyasint"`
+}
+
+func (ref PartitionRef) find(image *metadata.Image) (*metadata.Partition, error) {
+	topic, refused := findTopic(image, TopicRef{Name: ref.Topic})
+	if refused != nil {
+		return nil, refused
+	}
+	if partition := image.Partition(metadata.PartitionKey{Topic: topic.ID, Index: ref.Index}); partition != nil {
+		return partition, nil
+	}
+	return nil, refusal.New(kerr.UnknownTopicOrPartition, "topic %s has no partition %d", ref.Topic, ref.Index)
+}
+
+// Reassignment gives a partition a target, or cancels its move.
+type Reassignment struct {
+	Partition PartitionRef `cbor:"1,keyasint"`
+	Target    []int32      `cbor:"2,keyasint,omitempty"`
+	Cancel    bool         `cbor:"3,keyasint,omitempty"`
+	// From is the target that a plan found. It is empty for a move that was not planned.
+	From []int32 `cbor:"4,keyasint,omitempty"`
+}
+
+type reassignRequest struct {
+	Moves      []Reassignment `cbor:"1,keyasint,omitempty"`
+	KeepFactor bool           `cbor:"2,keyasint,omitempty"`
+	Throttle   int64          `cbor:"3,keyasint,omitempty"`
+}
+
+var (
+	reassignOp = define("reassign", everyBroker, reassign)
+	executeOp  = define("execute-plan", everyBroker, execute)
+)
+
+// Reassign returns a refusal, or nil, for each move.
+func (c *Client) Reassign(ctx context.Context, moves []Reassignment, keepFactor bool) ([]*refusal.Error, error) {
+	return reassignOp.call(ctx, c, reassignRequest{Moves: moves, KeepFactor: keepFactor})
+}
+
+// Execute starts all of a plan's moves, or none.
+func (c *Client) Execute(ctx context.Context, moves []Reassignment, throttle int64) error {
+	_, err := executeOp.call(ctx, c, reassignRequest{Moves: moves, Throttle: throttle})
+	return err
+}
+
+func execute(d *draft, request reassignRequest) (none, error) {
+	refusals, err := reassign(d, request)
+	for i, refused := range refusals {
+		if ref := request.Moves[i].Partition; refused != nil {
+			return none{}, &refusal.Error{Code: refused.Code, Message: fmt.Sprintf("cannot move %.300s-%d: %s", ref.Topic, ref.Index, refused.Message)}
+		}
+	}
+	return none{}, err
+}
+
+func reassign(d *draft, request reassignRequest) ([]*refusal.Error, error) {
+	if len(request.Moves) > maxClusterPartitions {
+		return nil, refusal.New(kerr.PolicyViolation, "one request moves at most %d partitions", maxClusterPartitions)
+	}
+	if err := checkThrottle(request.Throttle); err != nil {
+		return nil, err
+	}
+	mentions := map[PartitionRef]int{}
+	for _, move := range request.Moves {
+		mentions[move.Partition]++
+	}
+	m := newMover(d)
+	var revised revisions
+	refusals := make([]*refusal.Error, len(request.Moves))
+	for i, move := range request.Moves {
+		partition, err := move.Partition.find(d.image)
+		if err == nil && mentions[move.Partition] > 1 {
+			err = refusal.New(kerr.InvalidRequest, "the request names this partition more than once")
+		}
+		if err == nil {
+			err = checkMove(d, partition, move, request.KeepFactor)
+		}
+		if refusals[i] = asRefusal(err); err != nil {
+			continue
+		}
+		if move.Cancel {
+			move.Target = partition.Original()
+		}
+		r := revise(partition)
+		m.retarget(r, move.Target, manner{request.Throttle, len(move.From) > 0})
+		revised.add(r)
+	}
+	d.write(revised...)
+	return refusals, nil
+}
+
+func checkThrottle(throttle int64) error {
+	if throttle < 0 {
+		return refusal.New(kerr.InvalidRequest, "a throttle is a number of bytes per second, or 0 for none, not %d", throttle)
+	}
+	return nil
+}
+
+func checkMove(d *draft, partition *metadata.Partition, move Reassignment, keepFactor bool) error {
+	current := partition.Target()
+	switch fault := replicasFault(d, move.Target, partition.Replicas); {
+	case move.Cancel && partition.Move == nil:
+		return refusal.New(kerr.NoReassignmentInProgress, "the partition is not being reassigned")
+	case move.Cancel:
+		return nil
+	case fault != "":
+		return refusal.New(kerr.InvalidReplicaAssignment, "the partition %s", fault)
+	case keepFactor && len(move.Target) != len(current):
+		return refusal.New(kerr.InvalidReplicationFactor, "the replication factor would change from %d to %d, which the request forbids", len(current), len(move.Target))
+	case len(move.From) > 0 && !slices.Equal(current, move.From) && !slices.Equal(current, move.Target):
+		return refusal.New(kerr.ReassignmentInProgress, "it has been assigned to %v since the plan was made; plan again", current)
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+package controller
+
+import (
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+type retirement struct {
+	Broker int32 `cbor:"1,keyasint"`
+	// Node is the one that the client knew by that ID. A repeat finds it removed.
+	Node       metadata.NodeID `cbor:"2,keyasint,omitempty"`
+	Throttle   int64           `cbor:"3,keyasint,omitempty"`
+	Cancel     bool            `cbor:"4,keyasint,omitempty"`
+	AcceptLoss bool            `cbor:"5,keyasint,omitempty"`
+
+	sizes Sizes
+}
+
+var (
+	decommissionOp = define("decommission", everyBroker, decommission)
+	removeBrokerOp = define("remove-broker", everyBroker, func(d *draft, r removal) (none, error) { return none{}, removeBroker(d, retirement(r)) })
+)
+
+// Decommission records a broker as draining, or with cancel as no longer so. The controller does the rest.
+func (c *Client) Decommission(ctx context.Context, id int32, throttle int64, cancel bool) error {
+	_, err := decommissionOp.call(ctx, c, retirement{Broker: id, Node: c.nodeOf(id), Throttle: throttle, Cancel: cancel})
+	return err
+}
+
+// RemoveBroker removes a dead broker at once, and starts the moves that replace its replicas.
+func (c *Client) RemoveBroker(ctx context.Context, id int32, throttle int64, acceptLoss bool) error {
+	_, err := removeBrokerOp.call(ctx, c, removal{Broker: id, Node: c.nodeOf(id), Throttle: throttle, AcceptLoss: acceptLoss})
+	return err
+}
+
+func (c *Client) nodeOf(id int32) metadata.NodeID {
+	if broker := c.log.Image().Broker(id); broker != nil {
+		return broker.Node
+	}
+	return ""
+}
+
+// removal is a retirement that plans, and so wants the partitions' sizes.
+type removal retirement
+
+func (r *removal) gather(ctx context.Context, t *term) {
+	r.sizes = askSizes(ctx, t.Port, t.Log.Image())
+}
+
+// subject is nil, with no error, if the request has already been carried out.
+func (r retirement) subject(image *metadata.Image) (*metadata.Broker, error) {
+	if err := checkThrottle(r.Throttle); err != nil || image.RemovedBroker(r.Node) != nil && !r.Cancel {
+		return nil, err
+	}
+	if broker := image.Broker(r.Broker); broker != nil {
+		return broker, nil
+	}
+	return nil, notRegistered(r.Broker)
+}
+
+func decommission(d *draft, request retirement) (none, error) {
+	old, err := request.subject(d.image)
+	if old == nil {
+		return none{}, err
+	}
+	if request.Cancel && !old.Draining {
+		return none{}, nil
+	}
+	if _, err := DrainGoal(d.image, []int32{old.ID}); err != nil && !request.Cancel {
+		return none{}, err
+	}
+	broker := *old
+	broker.Draining, broker.DrainThrottle = !request.Cancel, request.Throttle
+	d.write(metadata.Record{Broker: &broker})
+	m := newMover(d)
+	d.revisePartitions(func(partition *metadata.Partition) *metadata.Partition {
+		if partition.Move == nil || !slices.Contains(partition.Move.Removing, broker.ID) {
+			return nil
+		}
+		r, target := revise(partition), partition.Target()
+		if request.Cancel {
+			target = partition.Original()
+		}
+		m.retarget(r, target, manner{request.Throttle, partition.Move.ElectPreferred})
+		return r.finishMove()
+	})
+	return none{}, nil
+}
+
+func removeBroker(d *draft, request retirement) error {
+	broker, err := request.subject(d.image)
+	if broker == nil {
+		return err
+	}
+	// A fenced broker that is still in touch is only starting.
+	if broker.State != metadata.Fenced || !d.absent[broker.Node] {
+		return refusal.New(kerr.InvalidRequest, "broker %d is running; decommission it, or stop it first", broker.ID)
+	}
+	if err := checkNothingLost(d.image, broker.ID); err != nil && !request.AcceptLoss {
+		return err
+	}
+	m := newMover(d)
+	targets := map[metadata.PartitionKey][]int32{}
+	for _, move := range Plan(d.image, request.sizes, Goal{Evict: []int32{broker.ID}}) {
+		partition, _ := move.Partition.find(d.image)
+		targets[partition.Key] = move.Target
+	}
+	var revised revisions
+	for partition := range d.image.Partitions() {
+		if !slices.Contains(partition.Replicas, broker.ID) {
+			continue
+		}
+		target, replaced := targets[partition.Key]
+		if !replaced {
+			target = partition.Target()
+		}
+		if target = without(target, broker.ID); len(target) == 0 {
+			return refusal.New(kerr.InvalidReplicaAssignment, "no live broker can take over topic %s", d.image.Topic(partition.Key.Topic).Name)
+		}
+		revised.add(m.replaceLost(partition, broker.ID, target, request.Throttle))
+	}
+	d.write(revised...)
+	forget(d, broker)
+	return nil
+}
+
+// replaceLost drops a replica at once, where a move would keep it until the target is in sync.
+func (m mover) replaceLost(partition *metadata.Partition, lost int32, target []int32, throttle int64) *revision {
+	r := revise(partition)
+	r.release([]int32{lost})
+	r.Former = without(r.Former, lost)
+	if len(r.Original()) == 0 { // nothing to go back to: what there is, or will be, is the partition
+		r.Replicas, r.Move = slices.Concat(target, except(r.Replicas, target)), nil
+	}
+	m.resetMinISR(r)
+	m.retarget(r, target, manner{throttle, true})
+	return r
+}
+
+func checkNothingLost(image *metadata.Image, id int32) error {
+	atRisk := filter(slices.Collect(image.Partitions()), func(p *metadata.Partition) bool {
+		return p.Leader == metadata.NoBroker && slices.Contains(p.Replicas, id) && len(without(p.Eligible, id)) == 0
+	})
+	if len(atRisk) == 0 {
+		return nil
+	}
+	return refusal.New(kerr.PolicyViolation, "broker %d may hold records that no other has, of %d partitions such as %s-%d; "+
+		"bring it back, or accept their loss", id, len(atRisk), image.Topic(atRisk[0].Key.Topic).Name, atRisk[0].Key.Index)
+}
+
+// forget removes a broker that has no replicas, with its overrides, and stops waiting for it.
+func forget(d *draft, broker *metadata.Broker) {
+	records := []metadata.Record{
+		{RemovedBroker: &metadata.RemovedBroker{Node: broker.Node, ID: broker.ID}},
+		{Config: &metadata.Config{Resource: brokerResource(broker.ID)}},
+	}
+	for deletion := range d.image.DeletedTopics() {
+		if slices.Contains(deletion.Pending, broker.ID) {
+			records = append(records, confirmDeleted(d, broker.ID, deletion.ID))
+		}
+	}
+	d.write(records...)
+}
+
+// drained reports whether a broker is only waiting to give up its vote and be removed.
+func drained(image *metadata.Image, broker *metadata.Broker) bool {
+	return broker != nil && broker.Draining && image.Load(broker.ID).Replicas == 0
+}

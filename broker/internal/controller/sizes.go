@@ -1,0 +1,60 @@
+package controller
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+const (
+	logSizesStream  peer.Stream = "log-sizes"
+	logSizesTimeout             = 2 * time.Second
+)
+
+// LogSize is what one replica takes on its broker's disks.
+type LogSize struct {
+	Key   metadata.PartitionKey `cbor:"1,keyasint"`
+	Bytes int64                 `cbor:"2,keyasint,omitempty"`
+}
+
+// Sizes holds the bytes of replicas, by broker. One that did not answer has none.
+type Sizes map[int32]map[metadata.PartitionKey]int64
+
+// Of is the size of a partition's largest replica.
+func (s Sizes) Of(partition *metadata.Partition) (bytes int64) {
+	for _, id := range partition.Replicas {
+		bytes = max(bytes, s[id][partition.Key])
+	}
+	return bytes
+}
+
+// Sizes asks each broker that is not fenced. It needs no controller.
+func (c *Client) Sizes(ctx context.Context) Sizes { return askSizes(ctx, c.port, c.log.Image()) }
+
+func askSizes(ctx context.Context, port *peer.Port, image *metadata.Image) Sizes {
+	ctx, cancel := context.WithTimeout(ctx, logSizesTimeout)
+	defer cancel()
+	sizes := Sizes{}
+	var asking sync.WaitGroup
+	for broker := range image.Brokers() {
+		if broker.State == metadata.Fenced {
+			continue
+		}
+		own := map[metadata.PartitionKey]int64{}
+		sizes[broker.ID] = own
+		asking.Go(func() {
+			var logs []LogSize
+			_ = port.Call(ctx, broker.Node, logSizesStream, none{}, &logs) // the other replicas tell as much
+			for _, log := range logs {
+				own[log.Key] = log.Bytes
+			}
+		})
+	}
+	asking.Wait()
+	return sizes
+}
+
+func (c *Controller) answerLogSizes(context.Context, none) []LogSize { return c.LogSizes() }

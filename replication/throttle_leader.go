@@ -1,0 +1,49 @@
+package replication
+
+import (
+	"time"
+
+	"github.com/ikada-io/ikada/internal/config"
+)
+
+// addCatchingUp answers a follower that is not in sync, as far as its throttle allows.
+func (b *replyBuilder) addCatchingUp(f *feed, maxBytes int) {
+	s, l := b.session, f.cursor.leader
+	limit := l.replica.throttle.Load().sendRate(s.hello.Follower.Broker)
+	if limit == config.Unthrottled || f.answered || f.position.End >= l.End() || l.counts(s.hello.Follower.Broker) {
+		b.add(f, maxBytes, false)
+		return
+	}
+	now, budgets := time.Now(), &s.manager.sending
+	if wait := budgets.debt(limit, now); wait > 0 {
+		if !f.held {
+			f.held, s.held = true, append(s.held, f)
+		}
+		s.alarm.set(now, wait, func() { s.spawn(s.lookAgain) })
+		return
+	}
+	before := b.message.Len()
+	b.add(f, min(maxBytes, burst(limit)), false)
+	budgets.spend(limit, b.message.Len()-before, now)
+}
+
+// counts is newer than feed.inSync, which dates from the follower's last fetch.
+func (l *Leader) counts(follower int32) bool {
+	l.replica.mu.Lock()
+	defer l.replica.mu.Unlock()
+	return l.tracker.Counts(follower)
+}
+
+func (s *session) lookAgain() {
+	s.stale.Store(true)
+	s.offer()
+}
+
+// releaseHeld is for the holder of s.mu.
+func (s *session) releaseHeld() {
+	for _, f := range s.held {
+		f.held = false
+		f.cursor.queue()
+	}
+	s.held = nil
+}
