@@ -54,6 +54,7 @@ func newClient(t *testing.T, c *harness.Cluster, opts ...kgo.Opt) *kgo.Client {
 		kgo.SeedBrokers(c.Addrs()...),
 		kgo.MetadataMinAge(50*time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }),
+		kgo.RequestRetries(1000), // so that the short back-off does not use them up during an election
 		kgo.FetchMaxWait(500*time.Millisecond),
 		// By default the client gives up if a broker dies just as a connection sends its first request.
 		kgo.AlwaysRetryEOF(),
