@@ -206,6 +206,22 @@ func TestLiveGroupMovesBetweenProtocols(t *testing.T) {
 	})
 }
 
+func TestUpgradeWaitsForACooperativeRevocation(t *testing.T) {
+	withRig(t, nil, func(r *rig) {
+		req := joinRequest("")
+		req.Protocols[0].Metadata = cooperativeSubscription(0, 1, 2, 3)
+		sync := syncRequest(send[joined](r, req))
+		sync.GroupAssignment[0].MemberAssignment = assignmentOf(0, 1)
+		send[synced](r, sync)
+
+		modern := r.beat("a", 0)
+		require.Empty(r.t, r.assigned(modern))
+		req.MemberID, req.Protocols[0].Metadata = sync.MemberID, cooperativeSubscription(0, 1)
+		r.expect(nil, send[joined](r, req).ErrorCode)
+		require.Equal(r.t, ofT(2, 3), r.assigned(r.beat("a", modern.MemberEpoch)))
+	})
+}
+
 func TestGroupWithItsOwnAssignorStaysClassic(t *testing.T) {
 	withRig(t, nil, func(r *rig) {
 		member := send[joined](r, joinRequest(""))

@@ -18,6 +18,11 @@ func subscription(topics ...string) []byte {
 	return (&kmsg.ConsumerMemberMetadata{Version: 1, Topics: topics}).AppendTo(nil)
 }
 
+func cooperativeSubscription(owned ...int32) []byte {
+	partitions := []kmsg.ConsumerMemberMetadataOwnedPartition{{Topic: "t", Partitions: owned}}
+	return (&kmsg.ConsumerMemberMetadata{Version: 1, Topics: []string{"t"}, OwnedPartitions: partitions}).AppendTo(nil)
+}
+
 func assignmentOf(partitions ...int32) []byte {
 	topics := []kmsg.ConsumerMemberAssignmentTopic{{Topic: "t", Partitions: partitions}}
 	return (&kmsg.ConsumerMemberAssignment{Version: 1, Topics: topics}).AppendTo(nil)

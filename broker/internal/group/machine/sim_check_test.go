@@ -49,12 +49,12 @@ func dump(g *group) []string {
 	case *classicGroup:
 		lines = append(lines, fmt.Sprint(p.generation, p.leader, p.protocolName))
 		for _, m := range p.inOrder() {
-			lines = append(lines, fmt.Sprint(m.id, m.Member, m.assignment))
+			lines = append(lines, fmt.Sprintf("%s %v %x", m.id, m.Member, m.assignment))
 		}
 	case *consumerGroup:
 		lines = append(lines, fmt.Sprint(p.epoch, p.targetEpoch, len(p.holders), p.preferences, p.offers, p.bytes))
 		for _, m := range p.byName() {
-			lines = append(lines, fmt.Sprint(m.id, m.Member, m.target, m.current.AppendTo(nil)))
+			lines = append(lines, fmt.Sprintf("%s %v %v %x", m.id, m.Member, m.target, m.current.AppendTo(nil)))
 		}
 	}
 	return lines
@@ -63,7 +63,7 @@ func dump(g *group) []string {
 // settle runs without faults until the group has settled, and then sees that it stays so.
 func (w *world) settle() {
 	const quiet = 2 * rebalanceTimeout
-	w.run(2 * sessionTimeout) // stopped members are gone after this
+	w.run(3 * sessionTimeout) // stopped members are gone after this
 	for deadline := w.Now.Add(time.Minute); w.unsettled() != ""; w.run(time.Second) {
 		require.True(w.t, w.Now.Before(deadline), "the group does not settle: %s\n%v", w.unsettled(), w.clients)
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -83,6 +84,9 @@ func (c *simClient) joined(response kmsg.Response, err error) {
 	c.epoch, c.seenTopics = resp.Generation, 0
 	c.leads = resp.LeaderID == c.id || c.instance != nil && strings.HasPrefix(resp.LeaderID, *c.instance)
 	c.sync = &kmsg.SyncGroupRequest{Group: simGroup, MemberID: c.id, InstanceID: c.instance, Generation: c.epoch, Protocol: resp.Protocol}
+	if c.w.fault(0.3) {
+		c.idleTo = c.w.Now.Add(time.Duration(c.w.random.IntN(15)) * tick)
+	}
 	if resp.LeaderID == c.id && !resp.SkipAssignment {
 		c.sync.GroupAssignment, c.seenTopics = c.lead(resp.Members), c.w.TopicChanges
 	}

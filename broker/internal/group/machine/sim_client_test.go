@@ -122,13 +122,13 @@ func (c *simClient) act() {
 		if w.fault(0.01) {
 			c.hear(c.call, nil, kerr.RequestTimedOut)
 		}
-	case w.fault(0.005):
+	case w.fault(0.004):
 		c.leave()
-	case w.fault(0.005):
+	case w.fault(0.006):
 		c.idleTo = w.Now.Add(time.Duration(w.random.IntN(60)) * tick)
 	case len(c.owned) > 0 && w.fault(0.003):
 		c.hung = true
-	case w.fault(0.005):
+	case w.fault(0.007):
 		c.subscribe()
 	case w.Now.Before(c.idleTo):
 	case len(c.owned) > 0 && w.random.IntN(10) == 0:

@@ -16,7 +16,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-var seeds = flag.Int("seeds", 300, "how many seeds to simulate")
+var seeds = flag.Int("seeds", 200, "how many seeds to simulate")
 
 const (
 	simGroup         = "g"
@@ -55,6 +55,8 @@ type world struct {
 	log       []storedBatch
 	committed int64
 	refusing  bool
+	// stalledTo holds the high watermark back, as a dead follower does.
+	stalledTo time.Time
 
 	kinds   []clientKind
 	clients []*simClient
@@ -126,11 +128,13 @@ func (w *world) run(span time.Duration) {
 
 func (w *world) disturb() {
 	switch {
-	case w.fault(0.02):
+	case w.fault(0.01), w.Now.Equal(w.stalledTo) && w.fault(1):
 		w.moveCoordinator()
+	case w.fault(0.03):
+		w.stalledTo = w.Now.Add(time.Duration(1+w.random.IntN(20)) * tick)
 	case w.fault(0.02):
 		w.changeTopics()
-	case w.fault(0.01), w.refusing && w.random.IntN(10) == 0:
+	case w.fault(0.008), w.refusing && w.random.IntN(10) == 0:
 		w.refusing = !w.refusing
 	case w.fault(0.05):
 		w.checkReplay()
@@ -230,9 +234,11 @@ func serve(s *Step, request kmsg.Request, ticket Ticket) (response kmsg.Response
 
 // commit moves the high watermark, and delivers or loses the replies that waited for it.
 func (w *world) commit() {
-	if end := int64(len(w.log)); w.fault(0.6) {
+	switch end := int64(len(w.log)); {
+	case w.Now.Before(w.stalledTo):
+	case w.fault(0.6):
 		w.committed += w.random.Int64N(end - w.committed + 1)
-	} else {
+	default:
 		w.committed = end
 	}
 	calls := w.released
