@@ -20,7 +20,10 @@ import (
 	"github.com/ikada-io/ikada/internal/testport"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// memberlist's Shutdown does not wait for a probe, which ends by its own timer within a second.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
+}
 
 // patience bounds every wait. A passing test never uses it up.
 const patience = time.Minute
@@ -146,9 +149,9 @@ func (c *cluster) createTopic(name string, partitions int32, overrides ...string
 }
 
 // consume reads count records of a topic from its start.
-func (c *cluster) consume(topic string, count int) []*kgo.Record {
+func (c *cluster) consume(topic string, count int, options ...kgo.Opt) []*kgo.Record {
 	c.t.Helper()
-	client, ctx := c.client(kgo.ConsumeTopics(topic)), testContext(c.t)
+	client, ctx := c.client(append(options, kgo.ConsumeTopics(topic))...), testContext(c.t)
 	defer client.Close()
 	var records []*kgo.Record
 	for len(records) < count {

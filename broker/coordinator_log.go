@@ -5,24 +5,31 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/broker/internal/statelog"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/replication"
 )
 
-// maxCoordinatorBatch bounds what a coordinator writes at once, such as a large group's assignment.
-const maxCoordinatorBatch = 16 << 20
-
 // coordinatorLog is a partition of an internal topic as its coordinator sees it.
 type coordinatorLog struct{ leader *replication.Leader }
 
+func (l coordinatorLog) Epoch() int32 { return l.leader.Epoch() }
+
 func (l coordinatorLog) Append(b batch.Batch) (int64, error) {
-	if len(b) > maxCoordinatorBatch {
-		return 0, refusal.New(kerr.MessageTooLarge, "the change takes %d bytes, and the limit is %d", len(b), maxCoordinatorBatch)
+	if len(b) > statelog.MaxBatchBytes {
+		return 0, refusal.New(kerr.MessageTooLarge, "the change takes %d bytes, and the limit is %d", len(b), statelog.MaxBatchBytes)
 	}
 	var wakeups replication.Wakeups
 	defer wakeups.Send()
 	appended, err := l.leader.Append(b, replication.AckAll, &wakeups)
+	return appended.End, err
+}
+
+func (l coordinatorLog) AppendEnrolled(b batch.Batch, enrolled int64) (int64, error) {
+	var wakeups replication.Wakeups
+	defer wakeups.Send()
+	appended, err := l.leader.AppendEnrolled(b, enrolled, replication.AckAll, &wakeups)
 	return appended.End, err
 }
 

@@ -49,7 +49,6 @@ func TestHandshake(t *testing.T) {
 				require.True(t, keys[key].MinVersion <= version && version <= keys[key].MaxVersion, "%s v%d", key.Name(), version)
 			}
 		}
-		require.LessOrEqual(t, keys[kmsg.Produce].MaxVersion, int16(11), "later versions imply a transaction protocol")
 	})
 
 	t.Run("every advertised version answers", func(t *testing.T) {

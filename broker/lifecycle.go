@@ -10,6 +10,8 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/group"
 	"github.com/ikada-io/ikada/broker/internal/membership"
+	"github.com/ikada-io/ikada/broker/internal/statelog"
+	"github.com/ikada-io/ikada/broker/internal/txn"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
@@ -61,9 +63,8 @@ func (p *parts) start(ctx context.Context) error {
 	if err := p.node.GoLive(ctx); err != nil {
 		return err
 	}
-	service := &api.Service{Self: p.self, Node: p.node, Store: p.store, Replicas: p.replicas, Groups: p.groups, Logger: p.log.Named("api")}
 	p.server = wire.NewServer(wire.Options{
-		Versions: api.Versions(), Open: service.Open, Logger: p.log.Named("api"),
+		Versions: api.Versions(), Open: p.service.Open, Logger: p.log.Named("api"),
 		MaxRequestBytes: int(config.SocketRequestMaxBytes.Get(p.settings)),
 		IdleTimeout:     config.ConnectionsMaxIdle.Get(p.settings),
 	})
@@ -89,6 +90,11 @@ func (p *parts) join(ctx context.Context) (err error) {
 		return err
 	}
 	p.groups = group.New(group.Options{Settings: p.settings, Logger: p.log.Named("group"), Image: p.node.Image})
+	p.service = &api.Service{Self: p.self, Node: p.node, Store: p.store, Groups: p.groups, Logger: p.log.Named("api")}
+	p.transactions = txn.New(txn.Options{
+		Self: p.self.ID, Settings: p.settings, Logger: p.log.Named("txn"), Image: p.node.Image,
+		NewProducerID: p.service.NewProducerID, Mark: p.service.Mark, Call: p.calls.Call,
+	})
 	p.replicas, err = replication.Start(ctx, replication.Options{
 		Self: p.self, Store: p.store, Cluster: p.node, Controller: p.node.Controller(),
 		Settings: p.settings, Logger: p.log.Named("replication"), OnLeadership: p.leadershipMoved,
@@ -96,6 +102,7 @@ func (p *parts) join(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	p.service.Replicas, p.service.Transactions = p.replicas, p.transactions
 	return p.followMetadata()
 }
 
@@ -131,11 +138,21 @@ func (p *parts) followMetadata() error {
 }
 
 func (p *parts) leadershipMoved(topic string, partition int32, leader *replication.Leader) {
-	switch {
-	case topic != metadata.OffsetsTopic:
-	case leader == nil:
-		p.groups.Resign(partition)
+	var coordinator interface {
+		Lead(int32, statelog.Log)
+		Resign(int32)
+	}
+	switch topic {
+	case metadata.OffsetsTopic:
+		coordinator = p.groups
+	case metadata.TransactionsTopic:
+		coordinator = p.transactions
 	default:
-		p.groups.Lead(partition, coordinatorLog{leader})
+		return
+	}
+	if leader == nil {
+		coordinator.Resign(partition)
+	} else {
+		coordinator.Lead(partition, coordinatorLog{leader})
 	}
 }

@@ -14,10 +14,14 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/broker/internal/group"
 	"github.com/ikada-io/ikada/broker/internal/membership"
+	"github.com/ikada-io/ikada/broker/internal/txn"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
@@ -37,13 +41,16 @@ type parts struct {
 	listeners []*net.TCPListener
 	endpoints []metadata.Endpoint
 	node      *membership.Node
+	calls     *peer.Pool
 
 	// joined is closed once self and replicas are set, for those who call back from below.
-	joined   chan struct{}
-	self     *metadata.Broker
-	groups   *group.Coordinator
-	replicas *replication.Manager
-	server   *wire.Server
+	joined       chan struct{}
+	self         *metadata.Broker
+	groups       *group.Coordinator
+	transactions *txn.Coordinator
+	service      *api.Service
+	replicas     *replication.Manager
+	server       *wire.Server
 
 	stopApplying context.CancelFunc
 	applier      sync.WaitGroup
@@ -77,8 +84,8 @@ func (p *parts) open() (err error) {
 	first := p.endpoints[0]
 	p.broker.addr = net.JoinHostPort(first.Host, strconv.Itoa(int(first.Port)))
 	p.node, err = membership.Start(membership.Options{
-		Settings: p.settings, Logger: p.log, Build: build(), OnFailure: p.fail,
-		ServeFollower: p.serveFollower, LogEnds: p.logEnds,
+		Settings: p.settings, Logger: p.log, Build: build(), OnFailure: p.leave,
+		ServeFollower: p.serveFollower, LogEnds: p.logEnds, LogSizes: p.logSizes, Serve: p.serveTransactions,
 	})
 	return err
 }
@@ -100,6 +107,16 @@ func (p *parts) fail(err error) {
 		p.log.Error("the broker cannot go on", zap.Error(err))
 	}
 	p.broker.stop(err)
+}
+
+// leave is fail, except that removal from the cluster is a clean end.
+func (p *parts) leave(err error) {
+	if !errors.Is(err, membership.ErrRemoved) {
+		p.fail(err)
+		return
+	}
+	p.log.Info("this broker has been decommissioned or removed, and is no longer part of the cluster; its data directories can be deleted")
+	p.broker.stop(errStopRequested)
 }
 
 func (p *parts) hasJoined() bool {
@@ -125,11 +142,30 @@ func (p *parts) serveFollower(conn net.Conn) {
 	_ = conn.Close()
 }
 
+func (p *parts) serveTransactions(port *peer.Port) {
+	const stream = "transactions"
+	p.calls = port.Pool(stream)
+	peer.ServeMany(port, stream, func(ctx context.Context, request txn.Request) txn.Reply {
+		if !p.hasJoined() {
+			return txn.Reply{}
+		}
+		return p.transactions.Answer(ctx, request)
+	})
+}
+
 func (p *parts) logEnds(keys []metadata.PartitionKey) (int64, []metadata.LogEnd) {
 	if !p.hasJoined() {
 		return 0, nil
 	}
 	return p.self.Epoch, p.replicas.LogEnds(keys)
+}
+
+func (p *parts) logSizes() (sizes []controller.LogSize) {
+	for _, log := range p.store.Logs() {
+		id := log.ID()
+		sizes = append(sizes, controller.LogSize{Key: metadata.PartitionKey{Topic: id.TopicID, Index: id.Partition}, Bytes: log.Size()})
+	}
+	return sizes
 }
 
 // close stops what has started, last first. Clients' requests in flight have been answered.
@@ -146,9 +182,11 @@ func (p *parts) close(clean bool) error {
 	}
 	if p.groups != nil {
 		p.groups.Close()
+		p.transactions.Close()
 	}
 	var err error
 	if p.node != nil {
+		p.calls.Close()
 		err = p.node.Close()
 	}
 	if p.store != nil {

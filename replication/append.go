@@ -39,11 +39,16 @@ func (w *Wakeups) Send() {
 // Settings are those of the partition's topic.
 func (l *Leader) Settings() *config.Topic { return l.replica.settings.Load() }
 
-// Append writes an admitted batch. The write may be acknowledged once Await returns nil.
+// Append writes a marker, or an admitted batch outside a transaction.
+// The write may be acknowledged once Await returns nil.
 func (l *Leader) Append(b batch.Batch, acks Acks, wakeups *Wakeups) (storage.Appended, error) {
+	l.replica.mu.Lock()
+	defer l.replica.mu.Unlock()
+	return l.append(b, acks, wakeups)
+}
+
+func (l *Leader) append(b batch.Batch, acks Acks, wakeups *Wakeups) (storage.Appended, error) {
 	r := l.replica
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	if !l.Current() {
 		return storage.Appended{}, kerr.NotLeaderForPartition
 	}

@@ -47,6 +47,9 @@ func (r *replica) lead() error {
 	return nil
 }
 
+// Epoch is the leader epoch.
+func (l *Leader) Epoch() int32 { return l.epoch }
+
 // Current reports whether the epoch still lasts.
 func (l *Leader) Current() bool { return l.replica.leader.Load() == l }
 

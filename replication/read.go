@@ -15,11 +15,44 @@ func (l *Leader) End() int64 { return l.replica.log.End() }
 // HighWatermark is the offset below which every record is committed.
 func (l *Leader) HighWatermark() int64 { return l.highWatermark.Load() }
 
-// Read returns whole batches from offset and below limit, which is the high watermark for a
-// consumer. It takes at most maxBytes, unless atLeastOne and the first batch is larger.
+// Isolation says how far a consumer may read.
+type Isolation bool
+
+const (
+	// ReadUncommitted reads up to the high watermark.
+	ReadUncommitted Isolation = false
+	// ReadCommitted stops before the first transaction that is still open.
+	ReadCommitted Isolation = true
+)
+
+// Limit is the offset below which a consumer may read.
+func (l *Leader) Limit(isolation Isolation) int64 {
+	if isolation == ReadCommitted {
+		stable := l.replica.log.Stable()
+		return min(stable, l.HighWatermark())
+	}
+	return l.HighWatermark()
+}
+
+// Consume is Read for a consumer. With ReadCommitted it lists the aborted transactions among the batches.
+func (l *Leader) Consume(offset int64, isolation Isolation, maxBytes int, atLeastOne bool) (storage.Slice, []storage.Aborted, error) {
+	if isolation == ReadUncommitted {
+		records, err := l.Read(offset, l.HighWatermark(), maxBytes, atLeastOne)
+		return records, nil, err
+	}
+	records, aborted, err := l.replica.log.ReadCommitted(offset, l.Limit(isolation), maxBytes, atLeastOne)
+	records, err = l.unlessStale(records, err)
+	return records, aborted, err
+}
+
+// Read returns whole batches from offset and below limit, committed or not. It takes at most
+// maxBytes, unless atLeastOne and the first batch is larger.
 func (l *Leader) Read(offset, limit int64, maxBytes int, atLeastOne bool) (storage.Slice, error) {
-	records, err := l.replica.log.Read(offset, limit, maxBytes, atLeastOne)
-	// Checked afterwards, since a former leader's log may have been truncated or deleted.
+	return l.unlessStale(l.replica.log.Read(offset, limit, maxBytes, atLeastOne))
+}
+
+// unlessStale follows a read, since a former leader's log may have been truncated or deleted.
+func (l *Leader) unlessStale(records storage.Slice, err error) (storage.Slice, error) {
 	if !l.Current() {
 		records.Release()
 		return storage.Slice{}, kerr.NotLeaderForPartition
@@ -43,26 +76,26 @@ func (l *Leader) Earliest() (storage.TimedOffset, error) {
 	return storage.TimedOffset{Offset: start, Timestamp: -1, LeaderEpoch: l.replica.log.EpochAt(start)}, l.unlessResigned(nil)
 }
 
-// Latest is the high watermark.
-func (l *Leader) Latest() (storage.TimedOffset, error) {
+// Latest is the Limit.
+func (l *Leader) Latest(isolation Isolation) (storage.TimedOffset, error) {
 	committed := l.HighWatermark()
-	return storage.TimedOffset{Offset: committed, Timestamp: -1, LeaderEpoch: l.epoch}, l.checkSettled(committed)
+	return storage.TimedOffset{Offset: l.Limit(isolation), Timestamp: -1, LeaderEpoch: l.epoch}, l.checkSettled(committed)
 }
 
-// AtTime finds the first committed record at or after timestamp. Without one, all fields are -1.
-func (l *Leader) AtTime(timestamp int64) (storage.TimedOffset, error) {
+// AtTime finds the first readable record at or after timestamp. Without one, all fields are -1.
+func (l *Leader) AtTime(timestamp int64, isolation Isolation) (storage.TimedOffset, error) {
 	committed := l.HighWatermark()
-	found, ok, err := l.replica.log.OffsetForTime(timestamp, committed)
+	found, ok, err := l.replica.log.OffsetForTime(timestamp, l.Limit(isolation))
 	if err == nil && !ok {
 		return noOffset, l.checkSettled(committed)
 	}
 	return found, l.unlessResigned(err)
 }
 
-// Newest finds the committed record with the largest timestamp. Without one, all fields are -1.
-func (l *Leader) Newest() (storage.TimedOffset, error) {
+// Newest finds the readable record with the largest timestamp. Without one, all fields are -1.
+func (l *Leader) Newest(isolation Isolation) (storage.TimedOffset, error) {
 	committed := l.HighWatermark()
-	found, ok, err := l.replica.log.MaxTimestamp(committed)
+	found, ok, err := l.replica.log.MaxTimestamp(l.Limit(isolation))
 	if err != nil {
 		return noOffset, l.unlessResigned(err)
 	}

@@ -71,10 +71,10 @@ func TestANewLeaderDoesNotShowAnEndThatMovedBackwards(t *testing.T) {
 	w.nodes[1].write("a")
 	w.eventually("2 has the record", func() bool { return w.nodes[2].log().End() == 1 })
 	w.elect(2, 2, 3)
-	_, err := w.nodes[2].leader().Latest()
+	_, err := w.nodes[2].leader().Latest(ReadUncommitted)
 	require.ErrorIs(t, err, kerr.OffsetNotAvailable)
 	w.settle()
-	latest, err := w.nodes[2].leader().Latest()
+	latest, err := w.nodes[2].leader().Latest(ReadUncommitted)
 	require.NoError(t, err)
 	require.EqualValues(t, 1, latest.Offset)
 }
@@ -204,6 +204,20 @@ func TestADamagedLeaderStepsDownAndIsRepaired(t *testing.T) {
 	require.NotEqualValues(t, 1, w.partition().Leader)
 	require.Equal(t, []string{"first@0", "victim@1", "last@2"}, w.settle())
 	require.False(t, n.manager.replica(key).damaged())
+}
+
+func TestALogThatLostItsFlushedTailDoesNotClaimIt(t *testing.T) {
+	w := newWorld(t, nil, nil)
+	require.NoError(t, w.nodes[1].await(w.nodes[1].write("a", "b", "c")))
+	w.elect(metadata.NoBroker, 1)
+	n := w.nodes[2]
+	segment, size := filepath.Join(n.log().Dir(), "00000000000000000000.log"), n.log().Size()
+	n.stop()
+	require.NoError(t, os.Truncate(segment, size/3))
+	n.start()
+	end := n.manager.LogEnds([]metadata.PartitionKey{key})[0]
+	require.True(t, end.Damaged)
+	require.EqualValues(t, 1, end.Offset)
 }
 
 func TestReplicasConvergeAndKeepWhatWasCommitted(t *testing.T) {

@@ -100,3 +100,17 @@ func (r *replica) damaged() bool {
 	_, damaged := r.log.Damage()
 	return damaged
 }
+
+// logEnd counts a damaged log in full if its last batch can be read, since shorter replicas can
+// then take the tail from it before it is repaired from them. The caller holds r.mu.
+func (r *replica) logEnd() metadata.LogEnd {
+	end := metadata.LogEnd{Key: r.key, LeaderEpoch: r.partition.LeaderEpoch, Epoch: r.log.LatestEpoch(), Offset: r.log.End()}
+	var sound int64
+	if sound, end.Damaged = r.log.Damage(); end.Damaged && sound < end.Offset {
+		last, err := r.log.Read(end.Offset-1, end.Offset, 1, true)
+		if last.Release(); err != nil {
+			end.Epoch, end.Offset = r.log.EpochAt(sound), sound
+		}
+	}
+	return end
+}

@@ -43,11 +43,11 @@ var (
 		group.coordinator.threads group.coordinator.append.linger.ms group.coordinator.new.enable
 		group.consumer.min.session.timeout.ms group.consumer.max.session.timeout.ms
 		group.consumer.min.heartbeat.interval.ms group.consumer.max.heartbeat.interval.ms
+		transaction.state.log.load.buffer.size add.partitions.to.txn.*
 		producer.id.expiration.check.interval.ms unstable.*.enable confluent.support.*`)
 
 	unbuiltKeys = strings.Fields(`
-		transaction.* transaction.state.log.replication.factor transaction.state.log.min.isr transaction.max.timeout.ms
-		transactional.id.expiration.ms add.partitions.to.txn.*
+		transaction.two.phase.commit.enable transaction.partition.verification.enable
 		share.* group.share.* group.streams.* group.coordinator.rebalance.protocols group.consumer.migration.policy
 		leader.imbalance.per.broker.percentage
 		unclean.leader.election.interval.ms replica.selector.class

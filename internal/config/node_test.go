@@ -16,10 +16,9 @@ func TestZooKeeperFile(t *testing.T) {
 	notices := noticeText(s)
 	assert.Contains(t, notices, "notice: these Kafka settings have no meaning in Ikada and are ignored: num.io.threads, num.network.threads, "+
 		"num.recovery.threads.per.data.dir, socket.receive.buffer.bytes, socket.send.buffer.bytes, zookeeper.connect, zookeeper.connection.timeout.ms\n")
-	assert.Contains(t, notices, "lacks the feature: transaction.state.log.min.isr, transaction.state.log.replication.factor\n")
 	assert.Contains(t, notices, "warning: listeners is unset, so only this machine can connect")
 	assert.Contains(t, notices, "founds a cluster of its own")
-	assert.Len(t, s.Notices(), 4)
+	assert.Len(t, s.Notices(), 3)
 }
 
 func TestFileFromBeforeListeners(t *testing.T) {

@@ -41,6 +41,7 @@ const (
 	sectionRequests
 	sectionStorage
 	sectionGroups
+	sectionTransactions
 	sectionBalance
 	sectionThrottle
 	sectionTopic

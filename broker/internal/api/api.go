@@ -14,6 +14,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/group"
 	"github.com/ikada-io/ikada/broker/internal/membership"
+	"github.com/ikada-io/ikada/broker/internal/txn"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/splice"
@@ -24,12 +25,13 @@ import (
 
 // Service is the running broker as requests see it. Its exported fields are all required.
 type Service struct {
-	Self     *metadata.Broker
-	Node     *membership.Node
-	Store    *storage.Store
-	Replicas *replication.Manager
-	Groups   *group.Coordinator
-	Logger   *zap.Logger
+	Self         *metadata.Broker
+	Node         *membership.Node
+	Store        *storage.Store
+	Replicas     *replication.Manager
+	Groups       *group.Coordinator
+	Transactions *txn.Coordinator
+	Logger       *zap.Logger
 
 	producerIDs       producerIDs
 	openFetchSessions atomic.Int32
@@ -77,22 +79,28 @@ func (s *Service) leader(ctx context.Context, topicName string, partition, leade
 	return s.Replicas.Leader(ctx, metadata.PartitionKey{Topic: topic.ID, Index: partition}, leaderEpoch)
 }
 
-// endpoint is where this session's client reaches a broker, unless that is fenced.
+// endpoint is where this session's client reaches a live broker. One that is stopping is hidden
+// too: some clients keep dialling their coordinator for as long as it is listed.
 func (s *session) endpoint(broker *metadata.Broker) (metadata.Endpoint, bool) {
-	if broker == nil || broker.State == metadata.Fenced {
+	if broker == nil || broker.State != metadata.Live {
 		return metadata.Endpoint{}, false
 	}
 	return broker.Endpoint(s.client.Listener)
 }
 
 // controllerID names a broker for admin clients to wait for and send to. Any will do, since
-// each forwards, so this one stands in while there is no controller that clients can reach.
+// each forwards, so another stands in while there is no controller that clients can reach.
 func (s *session) controllerID(image *metadata.Image) int32 {
 	id := s.Node.ControllerID()
 	if _, listed := s.endpoint(image.Broker(id)); listed {
 		return id
 	}
-	return s.Self.ID
+	for broker := range image.Brokers() {
+		if _, listed := s.endpoint(broker); listed {
+			return broker.ID
+		}
+	}
+	return metadata.NoBroker
 }
 
 // controllerWait is how long a request without a timeout of its own waits for the controller.

@@ -8,9 +8,17 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/admin"
 )
 
 var softwareLabel = regexp.MustCompile(`^[[:alnum:]]([[:alnum:].-]*[[:alnum:]])?$`)
+
+// features are in force in every cluster. Clients choose their protocols by them.
+var features = []kmsg.ApiVersionsResponseSupportedFeature{
+	{Name: "group.version", MinVersion: 1, MaxVersion: 1},
+	{Name: "transaction.version", MinVersion: 2, MaxVersion: 2},
+}
 
 func (s *session) apiVersions(_ context.Context, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
 	response := kmsg.NewPtrApiVersionsResponse()
@@ -18,7 +26,15 @@ func (s *session) apiVersions(_ context.Context, request *kmsg.ApiVersionsReques
 		response.ErrorCode = kerr.InvalidRequest.Code
 		return response
 	}
+	response.SupportedFeatures, response.FinalizedFeaturesEpoch = features, int64(s.Node.Image().Cluster().Level)
+	for _, f := range features {
+		response.FinalizedFeatures = append(response.FinalizedFeatures,
+			kmsg.ApiVersionsResponseFinalizedFeature{Name: f.Name, MinVersionLevel: f.MaxVersion, MaxVersionLevel: f.MaxVersion})
+	}
 	for _, key := range slices.Sorted(maps.Keys(routes)) {
+		if key == admin.Key && request.ClientSoftwareName != admin.SoftwareName {
+			continue
+		}
 		response.ApiKeys = append(response.ApiKeys,
 			kmsg.ApiVersionsResponseApiKey{ApiKey: int16(key), MinVersion: routes[key].min, MaxVersion: routes[key].max})
 	}

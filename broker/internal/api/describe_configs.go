@@ -43,7 +43,7 @@ func (s *session) describeResource(resource kmsg.DescribeConfigsRequestResource)
 		if topic == nil {
 			return nil, unknownTopic(name)
 		}
-		replicas := len(image.Partition(metadata.PartitionKey{Topic: topic.ID}).Replicas)
+		replicas := len(image.Partition(metadata.PartitionKey{Topic: topic.ID}).Original())
 		return s.describeTopic(image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: name}), replicas), nil
 	case kmsg.ConfigResourceTypeBroker:
 		if name == "" {

@@ -11,20 +11,31 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/splice"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
 )
 
 // fetched is what one partition has for a fetch.
 type fetched struct {
-	err                     error
-	records                 storage.Slice
-	highWatermark, logStart int64
+	err     error
+	records storage.Slice
+	aborted []storage.Aborted
+	bounds
+	// limit is how far this consumer may read.
+	limit int64
 	// diverged says that the consumer has read records that the log no longer has; matchEpoch
 	// and matchEnd then say where they part.
 	diverged   bool
 	matchEpoch int32
 	matchEnd   int64
 }
+
+// bounds are the offsets that a response gives for a partition.
+type bounds struct{ logStart, stable, highWatermark int64 }
+
+var unknownBounds = bounds{-1, -1, -1}
+
+func isolationOf(level int8) replication.Isolation { return level == 1 }
 
 func (s *session) fetch(ctx context.Context, body kmsg.Request, reply *splice.Message) error {
 	request := body.(*kmsg.FetchRequest)
@@ -62,22 +73,23 @@ func (s *session) readActive(ctx context.Context, f *fetchSession, request *kmsg
 	total, urgent := 0, len(f.slots) == 0
 	for _, slot := range f.active {
 		// The first batch of a response is sent whatever its size, or a consumer could be stuck.
-		slot.result = s.read(ctx, f, slot, request.Version, max(0, min(int(slot.maxBytes), room-total)), total == 0)
+		slot.result = s.read(ctx, f, slot, request, max(0, min(int(slot.maxBytes), room-total)), total == 0)
 		r := &slot.result
 		total += r.records.Len()
 		// Waiting for more is pointless where a limit, or the end of a file, cut the read short.
-		cutShort := r.records.Len() > 0 && r.records.Next() < r.highWatermark
+		cutShort := r.records.Len() > 0 && r.records.Next() < r.limit
 		urgent = urgent || r.err != nil || r.diverged || cutShort
 	}
 	return urgent || total >= int(request.MinBytes)
 }
 
-func (s *session) read(ctx context.Context, f *fetchSession, slot *fetchSlot, version int16, maxBytes int, atLeastOne bool) fetched {
+func (s *session) read(ctx context.Context, f *fetchSession, slot *fetchSlot, request *kmsg.FetchRequest, maxBytes int, atLeastOne bool) fetched {
+	version, isolation := request.Version, isolationOf(request.IsolationLevel)
 	failure := func(err error) fetched {
 		if version < 6 && errors.Is(err, kerr.KafkaStorageError) {
 			err = kerr.NotLeaderForPartition
 		}
-		return fetched{err: err, highWatermark: -1, logStart: -1}
+		return fetched{err: err, bounds: unknownBounds}
 	}
 	image := s.Node.Image()
 	topic, unknown := image.Topic(slot.topicID), kerr.UnknownTopicID
@@ -106,11 +118,14 @@ func (s *session) read(ctx context.Context, f *fetchSession, slot *fetchSlot, ve
 		result.diverged = result.matchEpoch < slot.lastEpoch || result.matchEnd < slot.offset
 	}
 	if !result.diverged {
-		if result.records, err = leader.Read(slot.offset, leader.HighWatermark(), maxBytes, atLeastOne); err != nil {
+		if result.records, result.aborted, err = leader.Consume(slot.offset, isolation, maxBytes, atLeastOne); err != nil {
 			return failure(err)
 		}
 	}
 	// Read after the records: some clients ignore records at or above the high watermark.
-	result.highWatermark, result.logStart = leader.HighWatermark(), leader.Start()
+	result.bounds = bounds{leader.Start(), leader.Limit(replication.ReadCommitted), leader.HighWatermark()}
+	if result.limit = result.highWatermark; isolation == replication.ReadCommitted {
+		result.limit = result.stable
+	}
 	return result
 }

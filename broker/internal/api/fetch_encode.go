@@ -8,6 +8,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/replication"
 )
 
 // fetchEncoder writes a Fetch response by hand, because the codec would copy the records.
@@ -20,7 +21,7 @@ type fetchEncoder struct {
 
 // encodeFetch takes over the records of slots, even if it fails.
 func encodeFetch(reply *splice.Message, request *kmsg.FetchRequest, sessionID int32, refused error, slots []*fetchSlot) error {
-	e := fetchEncoder{reply, request.Version, request.IsFlexible(), request.IsolationLevel == 1}
+	e := fetchEncoder{reply, request.Version, request.IsFlexible(), isolationOf(request.IsolationLevel) == replication.ReadCommitted}
 	e.Bytes = kbin.AppendInt32(e.Bytes, 0) // throttle time
 	if e.version >= 7 {
 		e.Bytes = kbin.AppendInt32(kbin.AppendInt16(e.Bytes, refusal.Code(refused)), sessionID)
@@ -70,13 +71,17 @@ func (e fetchEncoder) partition(slot *fetchSlot) error {
 	e.Bytes = kbin.AppendInt32(e.Bytes, slot.partition)
 	e.Bytes = kbin.AppendInt16(e.Bytes, refusal.Code(r.err))
 	e.Bytes = kbin.AppendInt64(e.Bytes, r.highWatermark)
-	e.Bytes = kbin.AppendInt64(e.Bytes, r.highWatermark) // the last stable offset
+	e.Bytes = kbin.AppendInt64(e.Bytes, r.stable)
 	if e.version >= 5 {
 		e.Bytes = kbin.AppendInt64(e.Bytes, r.logStart)
 	}
 	// The aborted transactions, which are null for those who read them anyway.
 	if e.readCommitted && r.err == nil {
-		e.length(0)
+		e.length(len(r.aborted))
+		for _, a := range r.aborted {
+			e.Bytes = kbin.AppendInt64(kbin.AppendInt64(e.Bytes, a.ProducerID), a.First)
+			e.noTags()
+		}
 	} else {
 		e.length(-1)
 	}

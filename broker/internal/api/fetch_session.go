@@ -50,8 +50,7 @@ type fetchSlot struct {
 	cursor            *replication.Cursor
 	active, forgotten bool
 	result            fetched
-	// What the client was last told.
-	highWatermark, logStart int64
+	told              bounds // the last that the client got
 }
 
 // openFetch applies a request to its session, or to one of its own. A full fetch is answered
@@ -121,7 +120,7 @@ func (f *fetchSession) update(topics []kmsg.FetchRequestTopic) {
 			key := slotKey{topic.Topic, topic.TopicID, p.Partition}
 			slot := f.slots[key]
 			if slot == nil {
-				slot = &fetchSlot{slotKey: key, highWatermark: -1, logStart: -1}
+				slot = &fetchSlot{slotKey: key, told: unknownBounds}
 				f.slots[key] = slot
 			}
 			slot.offset, slot.maxBytes = p.FetchOffset, p.PartitionMaxBytes
@@ -185,8 +184,7 @@ func (f *fetchSession) answered(full bool) []*fetchSlot {
 	}
 	return slices.DeleteFunc(slices.Clone(f.active), func(slot *fetchSlot) bool {
 		r := &slot.result
-		return r.err == nil && !r.diverged && r.records.Len() == 0 &&
-			r.highWatermark == slot.highWatermark && r.logStart == slot.logStart
+		return r.err == nil && !r.diverged && r.records.Len() == 0 && r.bounds == slot.told
 	})
 }
 
@@ -197,17 +195,18 @@ func (f *fetchSession) settle() {
 	waiting := f.active[:0]
 	for _, slot := range f.active {
 		r := slot.result
-		slot.result, slot.highWatermark, slot.logStart = fetched{}, r.highWatermark, r.logStart
+		slot.result, slot.told = fetched{}, r.bounds
 		switch {
 		case r.records.Len() > 0:
 			served = append(served, slot)
-		case r.err != nil || r.diverged || slot.offset < r.highWatermark:
+		case r.err != nil || r.diverged || slot.offset < r.limit:
 			waiting = append(waiting, slot)
 		default:
 			slot.active = false
 		}
 	}
-	f.active = append(waiting, served...)
+	waiting = append(waiting, served...)
+	f.active = waiting
 }
 
 func (f *fetchSession) close() {

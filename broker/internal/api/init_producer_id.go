@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/broker/internal/txn"
 )
 
 // producerIDs is the unused part of the block that the controller gave this process.
@@ -22,9 +22,10 @@ func (s *session) initProducerID(ctx context.Context, request *kmsg.InitProducer
 	case id != nil && *id == "", (request.ProducerID == -1) != (request.ProducerEpoch == -1):
 		response.ErrorCode = kerr.InvalidRequest.Code
 	case id != nil:
-		response.ErrorCode = refusal.Code(errNoTransactions)
+		producer, err := s.Transactions.Init(ctx, *id, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, request.TransactionTimeoutMillis)
+		response.ErrorCode, response.ProducerID, response.ProducerEpoch = transactionCode(err, request.Version >= 4), producer.ID, producer.Epoch
 	default:
-		if id, err := s.newProducerID(ctx); err != nil {
+		if id, err := s.NewProducerID(ctx); err != nil {
 			response.ErrorCode = kerr.CoordinatorLoadInProgress.Code // which every client retries
 		} else {
 			response.ProducerID, response.ProducerEpoch = id, 0
@@ -33,7 +34,8 @@ func (s *session) initProducerID(ctx context.Context, request *kmsg.InitProducer
 	return response
 }
 
-func (s *Service) newProducerID(ctx context.Context) (int64, error) {
+// NewProducerID returns an ID that no producer has had.
+func (s *Service) NewProducerID(ctx context.Context) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, controllerWait)
 	defer cancel()
 	ids := &s.producerIDs

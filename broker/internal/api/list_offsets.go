@@ -15,17 +15,21 @@ import (
 // offsetQueries are the negative timestamps, each with the version that introduced it.
 var offsetQueries = map[int64]struct {
 	since int16
-	find  func(*replication.Leader) (storage.TimedOffset, error)
+	find  func(*replication.Leader, replication.Isolation) (storage.TimedOffset, error)
 }{
 	-1: {1, (*replication.Leader).Latest},
-	-2: {1, (*replication.Leader).Earliest},
+	-2: {1, earliest},
 	-3: {7, (*replication.Leader).Newest},
-	-4: {8, (*replication.Leader).Earliest}, // the earliest on local disks
-	-5: {9, nothingTiered},                  // the latest in tiered storage
-	-6: {11, nothingTiered},                 // the earliest awaiting upload
+	-4: {8, earliest},       // the earliest on local disks
+	-5: {9, nothingTiered},  // the latest in tiered storage
+	-6: {11, nothingTiered}, // the earliest awaiting upload
 }
 
-func nothingTiered(*replication.Leader) (storage.TimedOffset, error) {
+func earliest(leader *replication.Leader, _ replication.Isolation) (storage.TimedOffset, error) {
+	return leader.Earliest()
+}
+
+func nothingTiered(*replication.Leader, replication.Isolation) (storage.TimedOffset, error) {
 	return storage.TimedOffset{Offset: -1, Timestamp: -1, LeaderEpoch: -1}, nil
 }
 
@@ -43,7 +47,7 @@ func (s *session) listOffsets(ctx context.Context, request *kmsg.ListOffsetsRequ
 			result := kmsg.ListOffsetsResponseTopicPartition{Partition: partition.Partition, Offset: -1, Timestamp: -1, LeaderEpoch: -1}
 			if asked[namedPartition{topic.Topic, partition.Partition}] > 1 {
 				result.ErrorCode = kerr.InvalidRequest.Code
-			} else if found, err := s.findOffset(ctx, request.Version, topic.Topic, partition); err != nil {
+			} else if found, err := s.findOffset(ctx, request, topic.Topic, partition); err != nil {
 				result.ErrorCode = refusal.Code(err)
 			} else {
 				result.Offset, result.Timestamp, result.LeaderEpoch = found.Offset, found.Timestamp, found.LeaderEpoch
@@ -55,11 +59,13 @@ func (s *session) listOffsets(ctx context.Context, request *kmsg.ListOffsetsRequ
 	return response
 }
 
-func (s *session) findOffset(ctx context.Context, version int16, topic string, p kmsg.ListOffsetsRequestTopicPartition) (storage.TimedOffset, error) {
-	find := func(leader *replication.Leader) (storage.TimedOffset, error) { return leader.AtTime(p.Timestamp) }
+func (s *session) findOffset(ctx context.Context, request *kmsg.ListOffsetsRequest, topic string, p kmsg.ListOffsetsRequestTopicPartition) (storage.TimedOffset, error) {
+	find := func(leader *replication.Leader, isolation replication.Isolation) (storage.TimedOffset, error) {
+		return leader.AtTime(p.Timestamp, isolation)
+	}
 	if p.Timestamp < 0 {
 		query, known := offsetQueries[p.Timestamp]
-		if !known || version < query.since {
+		if !known || request.Version < query.since {
 			return storage.TimedOffset{}, kerr.UnsupportedVersion
 		}
 		find = query.find
@@ -68,8 +74,8 @@ func (s *session) findOffset(ctx context.Context, version int16, topic string, p
 	if err != nil {
 		return storage.TimedOffset{}, err
 	}
-	found, err := find(leader)
-	if version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
+	found, err := find(leader, isolationOf(request.IsolationLevel))
+	if request.Version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
 		err = kerr.LeaderNotAvailable
 	}
 	return found, err

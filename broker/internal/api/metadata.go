@@ -120,13 +120,6 @@ func (s *Service) createMissing(ctx context.Context, names []string) map[string]
 	return refusals
 }
 
-func (s *Service) automaticTopic(image *metadata.Image, name string) controller.NewTopic {
-	if name == metadata.OffsetsTopic {
-		return s.offsetsTopic(image)
-	}
-	return controller.NewTopic{Name: name, Partitions: -1, ReplicationFactor: -1}
-}
-
 func describePartitions(image *metadata.Image, topic *metadata.Topic, listed map[int32]bool, version int16) []kmsg.MetadataResponseTopicPartition {
 	results := make([]kmsg.MetadataResponseTopicPartition, 0, topic.PartitionCount)
 	unlisted := func(broker int32) bool { return !listed[broker] }

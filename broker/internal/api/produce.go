@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
+	"github.com/ikada-io/ikada/storage"
 )
 
 // production is one produce request, from its appends until its response.
@@ -24,16 +26,24 @@ type production struct {
 	acks     replication.Acks
 	deadline time.Time
 	response kmsg.ProduceResponse
-	writes   []write
+	writes   []write // that have not failed
+	failed   error
 }
 
-// write is an append that has yet to be acknowledged.
+// write is one partition's part of the request.
 type write struct {
-	leader *replication.Leader
-	end    int64
 	topic  string
 	result *kmsg.ProduceResponseTopicPartition
+	leader *replication.Leader
+	// batch lies in the request's buffer, and so is dropped once it is appended.
+	batch batch.Batch
+	// enrolled is for AppendEnrolled.
+	enrolled int64
+	end      int64
 }
+
+// firstProduceByID is the version from which topics are named by their IDs.
+const firstProduceByID = 13
 
 func (s *session) Produce(ctx context.Context, r *wire.Request) (wire.Pending, error) {
 	request, now := r.Body.(*kmsg.ProduceRequest), time.Now()
@@ -43,65 +53,90 @@ func (s *session) Produce(ctx context.Context, r *wire.Request) (wire.Pending, e
 		deadline: now.Add(time.Duration(request.TimeoutMillis) * time.Millisecond),
 		response: kmsg.ProduceResponse{Version: request.Version, Topics: make([]kmsg.ProduceResponseTopic, len(request.Topics))},
 	}
-	var failed error
 	for i, topic := range request.Topics {
 		results := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
-		p.response.Topics[i] = kmsg.ProduceResponseTopic{Topic: topic.Topic, Partitions: results}
+		p.response.Topics[i] = kmsg.ProduceResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: results}
 		for j, partition := range topic.Partitions {
-			w := write{topic: topic.Topic, result: &results[j]}
+			w := write{topic: topic.Topic, result: &results[j], enrolled: replication.NotEnrolled}
 			w.result.Default()
 			w.result.Partition = partition.Partition
-			if err := p.append(ctx, request, &w, partition.Records, now); err != nil {
+			if err := p.admit(ctx, request, topic.TopicID, &w, partition.Records, now); err != nil {
 				p.fail(&w, err)
-				failed = fmt.Errorf("a write with acks=0 to partition %d of %.249q failed: %w", partition.Partition, topic.Topic, err)
 			} else {
 				p.writes = append(p.writes, w)
 			}
 		}
 	}
-	if request.Acks == 0 {
-		return nil, failed // closing the connection is the only way to tell such a client
+	if request.TransactionID != nil {
+		p.enrol(ctx, request)
 	}
-	return p, nil
+	p.filter(p.append)
+	if request.Acks != 0 {
+		return p, nil
+	}
+	if p.failed != nil { // closing the connection is the only way to tell such a client
+		return nil, fmt.Errorf("a write with acks=0 failed: %w", p.failed)
+	}
+	return nil, nil
 }
 
-func (p *production) append(ctx context.Context, request *kmsg.ProduceRequest, w *write, records []byte, now time.Time) error {
-	s := p.session
-	if err := s.checkProduce(request, w.topic); err != nil {
+// filter keeps the writes for which step succeeds.
+func (p *production) filter(step func(*write) error) {
+	kept := p.writes[:0]
+	for i := range p.writes {
+		if err := step(&p.writes[i]); err != nil {
+			p.fail(&p.writes[i], err)
+		} else {
+			kept = append(kept, p.writes[i])
+		}
+	}
+	p.writes = kept
+}
+
+func (p *production) admit(ctx context.Context, request *kmsg.ProduceRequest, topicID metadata.TopicID, w *write, records []byte, now time.Time) (err error) {
+	s, image := p.session, p.session.Node.Image()
+	topic := image.TopicNamed(w.topic)
+	if request.Version >= firstProduceByID {
+		if topic = image.Topic(topicID); topic == nil {
+			return kerr.UnknownTopicID
+		}
+		w.topic = topic.Name
+	}
+	if err := cmp.Or(s.checkProduce(request, w.topic), s.failures.before(p.position, w)); err != nil {
 		return err
 	}
-	if err := s.failures.before(p.position, w); err != nil {
+	if topic == nil {
+		return kerr.UnknownTopicOrPartition
+	}
+	if w.leader, err = s.Replicas.Leader(ctx, metadata.PartitionKey{Topic: topic.ID, Index: w.result.Partition}, -1); err != nil {
 		return err
 	}
-	leader, err := s.leader(ctx, w.topic, w.result.Partition, -1)
-	if err != nil {
-		return err
-	}
-	w.result.LogStartOffset = leader.Start()
-	topic := leader.Settings()
-	admitted, err := batch.Admit(records, batch.Rules{
-		MaxBytes: int(topic.MaxMessageBytes), RequireKeys: topic.Compact, AllowZstd: request.Version >= 7,
-		Compression: topic.Compression, LogAppendTime: topic.LogAppendTime,
-		Now: now, MaxBeforeMs: topic.TimestampBeforeMaxMs, MaxAfterMs: topic.TimestampAfterMaxMs,
+	w.result.LogStartOffset = w.leader.Start()
+	settings := w.leader.Settings()
+	w.batch, err = batch.Admit(records, batch.Rules{
+		MaxBytes: int(settings.MaxMessageBytes), RequireKeys: settings.Compact, AllowZstd: request.Version >= 7,
+		Compression: settings.Compression, LogAppendTime: settings.LogAppendTime,
+		Now: now, MaxBeforeMs: settings.TimestampBeforeMaxMs, MaxAfterMs: settings.TimestampAfterMaxMs,
 	})
-	if err != nil {
-		return err
+	if err == nil && w.batch.Transactional() && request.TransactionID == nil {
+		return refusal.New(kerr.TransactionalIDAuthorizationFailed, "the batch is transactional, but the request has no transactional ID")
 	}
-	if admitted.Transactional() {
-		return errNoTransactions
+	return err
+}
+
+func (p *production) append(w *write) (err error) {
+	var appended storage.Appended
+	if w.batch.Transactional() {
+		appended, err = w.leader.AppendEnrolled(w.batch, w.enrolled, p.acks, &p.session.wakeups)
+	} else {
+		appended, err = w.leader.Append(w.batch, p.acks, &p.session.wakeups)
 	}
-	appended, err := leader.Append(admitted, p.acks, &s.wakeups)
-	if err != nil {
-		return err
-	}
-	w.leader, w.end, w.result.BaseOffset = leader, appended.End, appended.BaseOffset
-	if topic.LogAppendTime {
+	if w.batch.LogAppendTime() {
 		w.result.LogAppendTime = appended.Timestamp
 	}
-	return nil
+	w.batch, w.end, w.result.BaseOffset = nil, appended.End, appended.BaseOffset
+	return err
 }
-
-var errNoTransactions = refusal.New(kerr.UnsupportedVersion, "this broker does not support transactions")
 
 func (s *session) checkProduce(request *kmsg.ProduceRequest, topic string) error {
 	switch {
@@ -123,6 +158,7 @@ func (s *session) checkProduce(request *kmsg.ProduceRequest, topic string) error
 }
 
 func (p *production) fail(w *write, err error) {
+	p.failed = err
 	p.session.failures.note(p.position, w, err, p.session.client.Received())
 	w.result.ErrorCode, w.result.BaseOffset, w.result.LogAppendTime = refusal.Code(err), -1, -1
 	if explained, ok := errors.AsType[*refusal.Error](err); ok {

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/wire"
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/splice"
 )
 
@@ -25,8 +26,7 @@ var routes map[kmsg.Key]route
 func init() {
 	routes = map[kmsg.Key]route{
 		// Versions 0 to 2 only ever get an error, but without them librdkafka does not compress.
-		// Versions from 12 imply a transaction protocol.
-		kmsg.Produce:              {0, 11, nil},
+		kmsg.Produce:              {0, 13, nil},
 		kmsg.Fetch:                {4, 18, (*session).fetch},
 		kmsg.ListOffsets:          {1, 11, plain((*session).listOffsets)},
 		kmsg.Metadata:             {0, 13, plain((*session).metadata)},
@@ -40,6 +40,18 @@ func init() {
 		kmsg.DescribeConfigs:      {0, 4, plain((*session).describeConfigs)},
 		kmsg.DescribeCluster:      {0, 2, plain((*session).describeCluster)},
 
+		kmsg.AlterConfigs:               {0, 2, plain((*session).alterConfigs)},
+		kmsg.DescribeLogDirs:            {0, 5, plain((*session).describeLogDirs)},
+		kmsg.CreatePartitions:           {0, 3, plain((*session).createPartitions)},
+		kmsg.ElectLeaders:               {0, 2, plain((*session).electLeaders)},
+		kmsg.IncrementalAlterConfigs:    {0, 1, plain((*session).incrementalAlterConfigs)},
+		kmsg.AlterPartitionAssignments:  {0, 1, plain((*session).alterReassignments)},
+		kmsg.ListPartitionReassignments: {0, 0, plain((*session).listReassignments)},
+		kmsg.DescribeQuorum:             {0, 2, plain((*session).describeQuorum)},
+		kmsg.UnregisterBroker:           {0, 0, plain((*session).unregisterBroker)},
+		kmsg.ListConfigResources:        {0, 1, plain((*session).listConfigResources)},
+		admin.Key:                       {0, admin.MaxVersion, plain((*session).admin)},
+
 		kmsg.OffsetCommit:           {0, 10, plain((*session).offsetCommit)},
 		kmsg.OffsetFetch:            {0, 10, plain((*session).offsetFetch)},
 		kmsg.JoinGroup:              {0, 9, plain((*session).joinGroup)},
@@ -52,6 +64,16 @@ func init() {
 		kmsg.OffsetDelete:           {0, 0, plain((*session).offsetDelete)},
 		kmsg.ConsumerGroupHeartbeat: {0, 1, plain((*session).consumerGroupHeartbeat)},
 		kmsg.ConsumerGroupDescribe:  {0, 1, plain((*session).consumerGroupDescribe)},
+
+		// Later versions of AddPartitionsToTxn are for Kafka's brokers to call each other.
+		kmsg.AddPartitionsToTxn:   {0, 3, plain((*session).addPartitionsToTxn)},
+		kmsg.AddOffsetsToTxn:      {0, 4, plain((*session).addOffsetsToTxn)},
+		kmsg.EndTxn:               {0, 5, plain((*session).endTxn)},
+		kmsg.WriteTxnMarkers:      {0, 2, plain((*session).writeTxnMarkers)},
+		kmsg.TxnOffsetCommit:      {0, 5, plain((*session).txnOffsetCommit)},
+		kmsg.DescribeProducers:    {0, 0, plain((*session).describeProducers)},
+		kmsg.DescribeTransactions: {0, 0, plain((*session).describeTransactions)},
+		kmsg.ListTransactions:     {0, 2, plain((*session).listTransactions)},
 	}
 }
 

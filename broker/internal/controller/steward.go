@@ -169,7 +169,8 @@ func internalFactors(d *draft, settings *config.Settings) map[metadata.TopicID]i
 }
 
 var internalFactorKeys = map[string]config.Key[int32]{
-	metadata.OffsetsTopic: config.OffsetsTopicReplicationFactor,
+	metadata.OffsetsTopic:      config.OffsetsTopicReplicationFactor,
+	metadata.TransactionsTopic: config.TransactionsTopicReplicationFactor,
 }
 
 func (s *steward) removeDrained(ctx context.Context, image *metadata.Image) {

@@ -24,7 +24,7 @@ func (c *Coordinator) withBatchDeadline(ctx context.Context) (context.Context, c
 func (c *Coordinator) ListGroups(ctx context.Context, req *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
 	resp := &kmsg.ListGroupsResponse{Version: req.Version}
 	wantedState, wantedType := newFilter(req.StatesFilter), newFilter(req.TypesFilter)
-	for _, s := range c.allShards() {
+	for _, s := range c.shards.All() {
 		var groups []kmsg.ListGroupsResponseGroup
 		err := s.do(ctx, func(step *machine.Step) error {
 			groups = step.ListGroups()

@@ -9,35 +9,45 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/group/machine"
 	"github.com/ikada-io/ikada/broker/internal/group/record"
+	"github.com/ikada-io/ikada/broker/internal/statelog"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/refusal"
 )
 
-const (
-	// maxBatchBytes is the most that a Log takes.
-	maxBatchBytes = 16 << 20
-	// offsetBatchBytes is where a run of offset records is cut.
-	offsetBatchBytes = 4 << 20
-)
+// offsetBatchBytes is where a run of offset records is cut.
+const offsetBatchBytes = 4 << 20
 
 // appendAll appends a step's records, and stops at the first batch that fails.
 func (s *shard) appendAll(step *machine.Step) error {
 	for len(step.Records()) > 0 {
 		b := nextBatch(step.Records(), step.Now)
-		if len(b) > maxBatchBytes {
+		if len(b) > statelog.MaxBatchBytes {
 			err := refusal.New(kerr.UnknownServerError,
-				"the group's members and assignments take %d bytes, and the limit is %d", len(b), maxBatchBytes)
+				"the group's members and assignments take %d bytes, and the limit is %d", len(b), statelog.MaxBatchBytes)
 			s.logger.Warn("A group is too large to store", zap.String("group", step.Records()[0].Group), zap.Error(err))
 			return err
 		}
-		end, err := s.log.Append(b)
-		s.noteRefusal(err)
+		end, err := s.append(b, step.Transaction())
 		if err != nil {
-			return forClient(err)
+			return err
 		}
 		step.Appended(int(b.Count()), end)
 	}
 	return nil
+}
+
+func (s *shard) append(b batch.Batch, in *machine.Transaction) (end int64, err error) {
+	if in == nil {
+		end, err = s.log.Append(b)
+	} else {
+		b.SetTransaction(in.ProducerID, in.ProducerEpoch, -1)
+		end, err = s.log.AppendEnrolled(b, in.Enrolled)
+	}
+	if errors.Is(err, kerr.InvalidTxnState) || errors.Is(err, kerr.InvalidProducerEpoch) {
+		return 0, err // the producer's fault, and not the log's
+	}
+	s.noteRefusal(err)
+	return end, statelog.ForClient(err)
 }
 
 // nextBatch encodes the first records. Offsets stand alone, so it may stop after any of them.

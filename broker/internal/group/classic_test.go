@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/statelog"
 )
 
 func TestFirstMemberJoinsAtOnceInEveryVersion(t *testing.T) {
@@ -83,7 +85,7 @@ func TestGroupsHaveLimitedRoom(t *testing.T) {
 func TestAssignmentTooLargeToStoreIsRefused(t *testing.T) {
 	withRig(t, nil, func(r *rig) {
 		sync := syncRequest(send[joined](r, joinRequest("")))
-		sync.GroupAssignment[0].MemberAssignment = make([]byte, maxBatchBytes)
+		sync.GroupAssignment[0].MemberAssignment = make([]byte, statelog.MaxBatchBytes)
 		r.expect(kerr.UnknownServerError, send[synced](r, sync).ErrorCode)
 		r.form(joinRequest(""))
 	})
@@ -203,6 +205,27 @@ func TestStaticMemberThatWantsOtherTopicsStartsARebalance(t *testing.T) {
 		req.Protocols[0].Metadata = subscription("t", "u")
 		require.Empty(r.t, start[joined](r, req))
 		r.expect(kerr.RebalanceInProgress, r.heartbeat(leader))
+	})
+}
+
+func TestStaticMemberThatStoppedWhileRevokingStartsARebalance(t *testing.T) {
+	withRig(t, nil, func(r *rig) {
+		req := staticJoinRequest(9, "i")
+		req.Protocols[0].Metadata = cooperativeSubscription(3)
+		leader, _ := r.formPair(req)
+		require.Empty(r.t, start[joined](r, staticJoinRequest(9, "i")))
+		r.expect(kerr.RebalanceInProgress, r.heartbeat(leader))
+	})
+}
+
+func TestSubscriptionWithTheWrongVersionIsUnderstood(t *testing.T) {
+	withRig(t, nil, func(r *rig) {
+		req := joinRequest("")
+		req.Protocols[0].Metadata = (&kmsg.ConsumerMemberMetadata{Topics: []string{"t"}}).AppendTo(nil)
+		req.Protocols[0].Metadata[1] = 1 // as older releases of sarama send it
+		r.form(req)
+		r.expect(nil, r.beat("a", 0).ErrorCode)
+		require.Equal(r.t, []string{"t"}, r.describeConsumers().Members[1].SubscribedTopics)
 	})
 }
 

@@ -36,15 +36,15 @@ func (c *Coordinator) OffsetFetch(ctx context.Context, req *kmsg.OffsetFetchRequ
 	for _, group := range req.Groups {
 		if !sentWhole[group.Group] {
 			sentWhole[group.Group] = group.Topics == nil
-			resp.Groups = append(resp.Groups, c.fetchGroup(ctx, group, req.Version))
+			resp.Groups = append(resp.Groups, c.fetchGroup(ctx, group, req))
 		}
 	}
 	return resp
 }
 
-func (c *Coordinator) fetchGroup(ctx context.Context, req kmsg.OffsetFetchRequestGroup, version int16) kmsg.OffsetFetchResponseGroup {
+func (c *Coordinator) fetchGroup(ctx context.Context, req kmsg.OffsetFetchRequestGroup, whole *kmsg.OffsetFetchRequest) kmsg.OffsetFetchResponseGroup {
 	topics, err := ask(ctx, c, req.Group, func(step *machine.Step) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
-		return step.OffsetFetch(req, version)
+		return step.OffsetFetch(req, whole.Version, whole.RequireStable)
 	})
 	return kmsg.OffsetFetchResponseGroup{Group: req.Group, Topics: topics, ErrorCode: refusal.Code(err)}
 }
@@ -60,7 +60,7 @@ func (c *Coordinator) fetchSingleGroup(ctx context.Context, req *kmsg.OffsetFetc
 	for _, topic := range req.Topics {
 		asked.Topics = append(asked.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: topic.Topic, Partitions: topic.Partitions})
 	}
-	group := c.fetchGroup(ctx, asked, req.Version)
+	group := c.fetchGroup(ctx, asked, req)
 	resp := &kmsg.OffsetFetchResponse{Version: req.Version, ErrorCode: group.ErrorCode}
 	if group.ErrorCode != 0 && req.Version < 2 {
 		resp.Topics = failPartitions(req.Topics, group.ErrorCode)

@@ -57,6 +57,10 @@ func (l *memoryLog) Append(b batch.Batch) (end int64, err error) {
 	return end, err
 }
 
+func (l *memoryLog) AppendEnrolled(b batch.Batch, _ int64) (int64, error) { return l.Append(b) }
+
+func (l *memoryLog) Epoch() int32 { return 0 }
+
 func (l *memoryLog) AwaitCommitted(ctx context.Context, end int64) error {
 	for {
 		l.mu.Lock()

@@ -2,7 +2,6 @@ package group
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -10,23 +9,18 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/group/machine"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/broker/internal/statelog"
 )
-
-// loadPatience is how long a request waits for a shard to load. Most load well within it, which
-// saves the client a round of backing off.
-const loadPatience = 500 * time.Millisecond
 
 // shard runs the machine of one partition for one leader epoch. Requests take their steps in their
 // own goroutines. The shard's goroutine loads, and then takes the steps that time calls for.
 type shard struct {
 	coordinator *Coordinator
-	log         Log
+	log         statelog.Log
 	logger      *zap.Logger
 
 	// leading ends when the shard resigns.
 	leading context.Context
-	resign  context.CancelFunc
 	loaded  chan struct{}
 	sweep   chan struct{}
 
@@ -48,8 +42,9 @@ type delivery struct {
 	after int64
 }
 
-func newShard(c *Coordinator, partition int32, log Log) *shard {
-	s := &shard{
+func newShard(leading context.Context, c *Coordinator, partition int32, log statelog.Log) *shard {
+	return &shard{
+		leading:     leading,
 		coordinator: c,
 		log:         log,
 		logger:      c.logger.With(zap.Int32("offsets_partition", partition)),
@@ -58,13 +53,11 @@ func newShard(c *Coordinator, partition int32, log Log) *shard {
 		timer:       time.NewTimer(0),
 		waiters:     map[machine.Ticket]chan<- delivery{},
 	}
-	s.leading, s.resign = context.WithCancel(context.Background())
-	return s
 }
 
 func (s *shard) run() {
 	defer s.timer.Stop()
-	if s.machine = s.loadPatiently(); s.machine == nil {
+	if !s.load() {
 		return
 	}
 	close(s.loaded)
@@ -164,35 +157,11 @@ func (s *shard) park(ctx context.Context, operation func(*machine.Step, machine.
 }
 
 func (s *shard) awaitLoaded(ctx context.Context) error {
-	select {
-	case <-s.loaded:
-		return nil
-	default:
-	}
-	select {
-	case <-s.loaded:
-		return nil
-	case <-s.leading.Done():
-		return kerr.NotCoordinator
-	case <-ctx.Done():
-	case <-time.After(loadPatience):
-	}
-	return kerr.CoordinatorLoadInProgress
+	return statelog.AwaitLoaded(ctx, s.loaded, s.leading.Done())
 }
 
 func (s *shard) awaitCommitted(ctx context.Context, end int64) error {
 	ctx, cancel := context.WithTimeout(ctx, s.coordinator.commitTimeout)
 	defer cancel()
-	return forClient(s.log.AwaitCommitted(ctx, end))
-}
-
-// forClient turns a failure of the log into one of the two codes that group clients retry on.
-func forClient(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, kerr.NotLeaderForPartition):
-		return kerr.NotCoordinator
-	}
-	return refusal.New(kerr.CoordinatorNotAvailable, "the coordinator cannot store the group's state: %v", err)
+	return statelog.ForClient(s.log.AwaitCommitted(ctx, end))
 }

@@ -27,7 +27,7 @@ const (
 	replicationStream peer.Stream = "replication"
 )
 
-// Options ties a Node to the rest of its broker. Every field is required.
+// Options ties a Node to the rest of its broker. Every field but Serve is required.
 type Options struct {
 	Settings *config.Settings
 	Logger   *zap.Logger
@@ -38,8 +38,12 @@ type Options struct {
 	// ServeFollower gets an inbound replication stream, with nothing buffered, and returns when
 	// it closes.
 	ServeFollower func(conn net.Conn)
+	// Serve adds the broker's own streams to the cluster port, before it opens.
+	Serve func(*peer.Port)
 	// LogEnds leaves out the replicas that cannot answer yet; the controller asks again soon.
 	LogEnds func(keys []metadata.PartitionKey) (brokerEpoch int64, ends []metadata.LogEnd)
+	// LogSizes measures the broker's replicas, for plans.
+	LogSizes func() []controller.LogSize
 }
 
 // Node is one process's membership of a cluster.
@@ -92,10 +96,14 @@ func Start(options Options) (*Node, error) {
 	}
 	n.controller = controller.New(controller.Options{
 		Log: n.log, Port: n.port, Settings: options.Settings, Logger: n.logger, Founding: n.foundingRecord, LogEnds: options.LogEnds,
+		LogSizes: options.LogSizes,
 	})
 	n.client = n.controller.Client(n.ctx)
 	n.port.Handle(replicationStream, func(_ context.Context, conn net.Conn, _ peer.Identity) { options.ServeFollower(conn) })
 	peer.Serve(n.port, peer.Probe, n.answerProbe)
+	if options.Serve != nil {
+		options.Serve(n.port)
+	}
 	n.port.Open()
 	n.tasks.Go(func() { n.controller.Run(n.ctx) })
 	n.tasks.Go(n.saveAddresses)
@@ -197,6 +205,12 @@ func (n *Node) ControllerID() int32 {
 	}
 	return metadata.NoBroker
 }
+
+// Term is the Raft term, which rises with each election of a controller.
+func (n *Node) Term() uint64 { return n.log.Term() }
+
+// Changed is closed when the Image, the voters or the controller may next have changed.
+func (n *Node) Changed() <-chan struct{} { return n.log.Changed() }
 
 // Address is the advertised address of the cluster port.
 func (n *Node) Address() string { return n.port.Self().Address }

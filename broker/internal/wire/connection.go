@@ -37,11 +37,17 @@ type connection struct {
 	writer   sync.WaitGroup
 }
 
+// settleTime is how long a new connection is served even if the server is stopping. Some clients
+// take one that closes right after the handshake for a demand to authenticate, and give up.
+const settleTime = 200 * time.Millisecond
+
 func (s *Server) serve(listener string, socket *net.TCPConn) {
 	c := &connection{server: s, socket: socket, reader: inbuf.NewReader(socket)}
 	c.session = s.options.Open(Client{Listener: listener, Address: socket.RemoteAddr(), Received: c.received.Load})
 	answering, stopAnswering := context.WithCancel(s.answering)
-	accepting, stopAccepting := context.WithCancel(s.accepting)
+	accepting, stopAccepting := context.WithCancel(answering)
+	settled := time.Now().Add(settleTime)
+	defer context.AfterFunc(s.accepting, func() { time.AfterFunc(time.Until(settled), stopAccepting) })()
 	context.AfterFunc(answering, func() { _ = socket.Close() })
 	context.AfterFunc(accepting, func() { _ = socket.CloseRead() })
 	c.hangUp = hangUpWatch{socket: socket, report: stopAccepting}

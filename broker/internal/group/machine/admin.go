@@ -33,6 +33,9 @@ func (s *Step) DeleteGroup(id string) error {
 	for _, at := range g.offsetsInOrder() {
 		s.writeOffset(at, nil)
 	}
+	for at := range g.pending {
+		s.writeOffset(at, nil)
+	}
 	s.eraseMembers()
 	s.dropsGroup = true
 	return nil

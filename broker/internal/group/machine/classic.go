@@ -200,6 +200,8 @@ func (c *classicGroup) checkCommit(s *Step, req *kmsg.OffsetCommitRequest, _ []m
 		return err
 	case req.Generation != c.generation:
 		return kerr.IllegalGeneration
+	case s.transaction != nil:
+		return nil // it comes from the producer, which says nothing about the member's health
 	case c.state == stateCompleting:
 		return kerr.RebalanceInProgress
 	}

@@ -46,6 +46,9 @@ type group struct {
 	// The log decides these, through apply alone.
 	stored  map[record.Key]record.Value
 	offsets map[topicPartition]record.Offset
+	// pending holds the offsets of open transactions that are later in the log than the committed
+	// one, oldest first.
+	pending map[topicPartition][]pendingOffset
 	// storedAt is when the members were last written. In an empty group, that is when it emptied.
 	storedAt time.Time
 	// end follows the group's last record, and membersEnd its last one that is not an offset.
@@ -75,6 +78,7 @@ func (g *group) key(kind record.Kind, member string) record.Key {
 func (g *group) apply(r record.Record, written time.Time, end int64) {
 	g.end = end
 	if r.Kind == record.KindOffset {
+		delete(g.pending, topicPartition{r.Name, r.Partition})
 		if offset, ok := r.Value.(record.Offset); ok {
 			g.offsets[topicPartition{r.Name, r.Partition}] = offset
 		} else {
@@ -107,5 +111,5 @@ func (g *group) empty() bool { return g.members().size() == 0 }
 
 // vacant reports whether nothing at all is known about the group.
 func (g *group) vacant() bool {
-	return g.empty() && len(g.invited)+len(g.stored)+len(g.offsets) == 0
+	return g.empty() && len(g.invited)+len(g.stored)+len(g.offsets)+len(g.pending) == 0
 }

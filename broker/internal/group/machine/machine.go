@@ -50,6 +50,8 @@ type Client struct{ ID, Host string }
 type Machine struct {
 	config Config
 	groups map[string]*group
+	// held lists each producer's pending offsets, and some that have been superseded.
+	held map[int64][]record.Key
 	// alarms orders the groups by the time of their next wake-up.
 	alarms *btree.BTreeG[*group]
 	// end follows the last record, and droppedEnd the last record of any group that is gone.
@@ -62,6 +64,7 @@ func New(config Config) *Machine {
 	return &Machine{
 		config: config,
 		groups: map[string]*group{},
+		held:   map[int64][]record.Key{},
 		alarms: btree.NewBTreeGOptions(sooner, btree.Options{NoLocks: true}),
 	}
 }
@@ -109,7 +112,7 @@ func (m *Machine) groupOrNew(id string) *group {
 
 // restore replaces a group's members with those that the log has.
 func (m *Machine) restore(g *group, now time.Time) {
-	if len(g.stored) == 0 && len(g.offsets) == 0 {
+	if len(g.stored)+len(g.offsets)+len(g.pending) == 0 {
 		m.drop(g)
 		return
 	}

@@ -10,8 +10,8 @@ import (
 
 // OffsetFetch reads one group's offsets: all of them if the list of topics is null. An offset
 // belongs to a topic ID, so it is gone with its topic even before a sweep has deleted it.
-func (s *Step) OffsetFetch(req kmsg.OffsetFetchRequestGroup, version int16) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
-	s.readsOffsets = true
+func (s *Step) OffsetFetch(req kmsg.OffsetFetchRequestGroup, version int16, requireStable bool) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
+	s.readsOffsets, s.requireStable = true, requireStable
 	if c, err := s.findConsumerGroup(req.Group); err == nil && (req.MemberID != nil || req.MemberEpoch >= 0) {
 		m := c.byID[orEmpty(req.MemberID)]
 		if m == nil {
@@ -38,7 +38,7 @@ func (s *Step) topicOffsets(asked kmsg.OffsetFetchRequestGroupTopic, byID bool) 
 	}
 	result := kmsg.OffsetFetchResponseGroupTopic{Topic: asked.Topic, TopicID: asked.TopicID}
 	for _, index := range asked.Partitions {
-		partition := fetched(index, s.offsetOf(topic, index))
+		partition := s.fetched(topic, index)
 		if byID && topic == nil {
 			partition.ErrorCode = kerr.UnknownTopicID.Code
 		}
@@ -62,20 +62,25 @@ func (s *Step) allOffsets() (topics []kmsg.OffsetFetchResponseGroupTopic) {
 	}
 	for _, at := range s.group.offsetsInOrder() {
 		offset := s.group.offsets[at]
-		if s.Image.Topic(offset.Topic) == nil {
+		topic := s.Image.Topic(offset.Topic)
+		if topic == nil {
 			continue
 		}
 		if len(topics) == 0 || topics[len(topics)-1].Topic != at.topic {
 			topics = append(topics, kmsg.OffsetFetchResponseGroupTopic{Topic: at.topic, TopicID: offset.Topic})
 		}
 		last := &topics[len(topics)-1]
-		last.Partitions = append(last.Partitions, fetched(at.index, offset))
+		last.Partitions = append(last.Partitions, s.fetched(topic, at.index))
 	}
 	return topics
 }
 
-func fetched(index int32, offset record.Offset) kmsg.OffsetFetchResponseGroupTopicPartition {
+func (s *Step) fetched(topic *metadata.Topic, index int32) kmsg.OffsetFetchResponseGroupTopicPartition {
+	offset, code := s.offsetOf(topic, index), int16(0)
+	if s.requireStable && s.group != nil && topic != nil && len(s.group.pending[topicPartition{topic.Name, index}]) > 0 {
+		offset, code = s.offsetOf(nil, index), kerr.UnstableOffsetCommit.Code
+	}
 	return kmsg.OffsetFetchResponseGroupTopicPartition{
-		Partition: index, Offset: offset.Offset, LeaderEpoch: offset.LeaderEpoch, Metadata: new(offset.Metadata),
+		Partition: index, Offset: offset.Offset, LeaderEpoch: offset.LeaderEpoch, Metadata: new(offset.Metadata), ErrorCode: code,
 	}
 }

@@ -34,9 +34,11 @@ func findPartition(image *metadata.Image, byID bool, name string, id metadata.To
 
 // Commit is an OffsetCommit request, checked against the topics.
 type Commit struct {
-	req      *kmsg.OffsetCommitRequest
-	response *kmsg.OffsetCommitResponse
-	entries  []commitEntry
+	req *kmsg.OffsetCommitRequest
+	// anonymous commits come from producers that do not say which member they work for.
+	anonymous bool
+	response  *kmsg.OffsetCommitResponse
+	entries   []commitEntry
 }
 
 // commitEntry is a partition that exists.
@@ -101,10 +103,10 @@ func (s *Step) checkCommitter(c *Commit) error {
 	}
 	outsider := c.req.Version == 0 || c.req.Generation < 0
 	switch g := s.find(c.req.Group); {
-	case outsider && (g == nil || g.empty()):
+	case outsider && (g == nil || g.empty() || c.anonymous):
 		s.create(c.req.Group)
 		return nil
-	case g == nil && c.req.Version >= 9:
+	case g == nil && c.req.Version >= 9 && s.transaction == nil:
 		return kerr.GroupIDNotFound
 	case g == nil:
 		return kerr.IllegalGeneration
@@ -180,7 +182,7 @@ func (s *Step) deleteOffset(at topicPartition, subscribed func(string) bool) err
 	if subscribed(at.topic) {
 		return kerr.GroupSubscribedToTopic
 	}
-	if _, ok := s.group.offsets[at]; ok {
+	if _, ok := s.group.offsets[at]; ok || len(s.group.pending[at]) > 0 {
 		s.writeOffset(at, nil)
 	}
 	return nil
@@ -193,11 +195,11 @@ func (s *Step) sweep() {
 	subscribed := g.subscribed(s)
 	for _, at := range g.offsetsInOrder() {
 		offset := g.offsets[at]
-		if s.Image.Topic(offset.Topic) == nil || !subscribed(at.topic) && s.expired(offset) {
+		if s.Image.Topic(offset.Topic) == nil || !subscribed(at.topic) && s.expired(offset) && len(g.pending[at]) == 0 {
 			s.writeOffset(at, nil)
 		}
 	}
-	if len(s.records) == len(g.offsets) && g.empty() && len(g.invited) == 0 {
+	if len(s.records) == len(g.offsets) && g.empty() && len(g.invited)+len(g.pending) == 0 {
 		s.eraseMembers()
 		s.dropsGroup = true
 	}

@@ -39,6 +39,9 @@ type Step struct {
 	readsOffsets, readsAll bool
 	// dropsGroup means that the group goes once the records are in the log.
 	dropsGroup bool
+	// requireStable refuses to show an offset that an open transaction may replace.
+	requireStable bool
+	transaction   *Transaction
 
 	records []record.Record
 	replies []Reply
@@ -54,7 +57,11 @@ func (s *Step) Records() []record.Record { return s.records }
 // Appended reports that the first count of Records are in the log, which now ends at end.
 func (s *Step) Appended(count int, end int64) {
 	for _, r := range s.records[:count] {
-		s.machine.Apply(r, s.Now, end)
+		if s.transaction != nil {
+			s.machine.Hold(s.transaction.ProducerID, r, end)
+		} else {
+			s.machine.Apply(r, s.Now, end)
+		}
 	}
 	s.records = s.records[count:]
 }

@@ -1,0 +1,46 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/txn"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// addPartitionsToTxn adds all of the partitions or none.
+func (s *session) addPartitionsToTxn(ctx context.Context, request *kmsg.AddPartitionsToTxnRequest) *kmsg.AddPartitionsToTxnResponse {
+	var partitions []txn.Partition
+	refusals := map[txn.Partition]error{}
+	for _, topic := range request.Topics {
+		for _, index := range topic.Partitions {
+			p := txn.Partition{Topic: topic.Topic, Index: index}
+			if (&metadata.Topic{Name: p.Topic}).Internal() {
+				refusals[p] = kerr.TopicAuthorizationFailed // as in Kafka; AddOffsetsToTxn is the way in
+			} else if !s.Transactions.Exists(p) {
+				refusals[p] = kerr.UnknownTopicOrPartition
+			}
+			partitions = append(partitions, p)
+		}
+	}
+	var outcome error = kerr.OperationNotAttempted
+	if len(refusals) == 0 && len(partitions) > 0 {
+		outcome = s.Transactions.Add(ctx, request.TransactionalID, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, partitions)
+	}
+	response := kmsg.NewPtrAddPartitionsToTxnResponse()
+	for _, topic := range request.Topics {
+		results := kmsg.AddPartitionsToTxnResponseTopic{Topic: topic.Topic}
+		for _, index := range topic.Partitions {
+			err, refused := refusals[txn.Partition{Topic: topic.Topic, Index: index}]
+			if !refused {
+				err = outcome
+			}
+			results.Partitions = append(results.Partitions,
+				kmsg.AddPartitionsToTxnResponseTopicPartition{Partition: index, ErrorCode: transactionCode(err, request.Version >= 2)})
+		}
+		response.Topics = append(response.Topics, results)
+	}
+	return response
+}

@@ -1,0 +1,109 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/overview"
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+type adminHandler func(s *session, ctx context.Context, body []byte) (any, error)
+
+var adminHandlers = map[admin.Operation]adminHandler{
+	admin.OpStatus:       fromJSON((*session).clusterStatus),
+	admin.OpPlan:         fromJSON((*session).plan),
+	admin.OpExecute:      fromJSON((*session).execute),
+	admin.OpDecommission: fromJSON((*session).decommission),
+	admin.OpRemove:       fromJSON((*session).removeBroker),
+	admin.OpMeta:         fromJSON((*session).meta),
+}
+
+// fromJSON refuses unknown fields, which a newer client would expect to have an effect.
+func fromJSON[Message, Reply any](handle func(*session, context.Context, Message) (Reply, error)) adminHandler {
+	return func(s *session, ctx context.Context, body []byte) (any, error) {
+		var message Message
+		decoder := json.NewDecoder(bytes.NewReader(body))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&message); err != nil {
+			return nil, refusal.New(kerr.InvalidRequest, "the request cannot be read: %v", err)
+		}
+		return handle(s, ctx, message)
+	}
+}
+
+func (s *session) admin(ctx context.Context, request *admin.Request) *admin.Response {
+	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
+	defer cancel()
+	var response admin.Response
+	var reply any
+	var err error = refusal.New(kerr.UnsupportedVersion, "this broker knows no operation named %.100q", request.Operation)
+	if handle := adminHandlers[request.Operation]; handle != nil {
+		reply, err = handle(s, ctx, request.Body)
+	}
+	if err == nil {
+		response.Body, err = json.Marshal(reply)
+	}
+	response.ErrorCode, response.ErrorMessage = refusal.Code(err), refusal.Message(err)
+	return &response
+}
+
+func (s *session) view() overview.View {
+	return overview.View{Image: s.Node.Image(), Controller: s.Node.ControllerID(), Term: s.Node.Term(), Votes: s.Node.Controller().Votes}
+}
+
+func (s *session) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, error) {
+	sizes := s.Node.Controller().Sizes(ctx)
+	return s.view().Status(sizes, s.client.Listener), nil
+}
+
+func (s *session) plan(ctx context.Context, goal admin.Goal) (admin.Plan, error) {
+	sizes := s.Node.Controller().Sizes(ctx)
+	return overview.Plan(s.Node.Image(), sizes, goal)
+}
+
+func (s *session) execute(ctx context.Context, execution admin.Execution) (struct{}, error) {
+	moves := make([]controller.Reassignment, len(execution.Moves))
+	for i, move := range execution.Moves {
+		if len(move.From) == 0 {
+			return struct{}{}, refusal.New(kerr.InvalidRequest, "a planned move says which replicas it starts from")
+		}
+		moves[i] = controller.Reassignment{Partition: controller.PartitionRef{Topic: move.Topic, Index: move.Partition}, From: move.From, Target: move.To}
+	}
+	return struct{}{}, s.Node.Controller().Execute(ctx, moves, execution.Throttle)
+}
+
+func (s *session) decommission(ctx context.Context, d admin.Decommission) (struct{}, error) {
+	return struct{}{}, s.Node.Controller().Decommission(ctx, d.Broker, d.Throttle, d.Cancel)
+}
+
+func (s *session) removeBroker(ctx context.Context, r admin.Removal) (struct{}, error) {
+	return struct{}{}, s.Node.Controller().RemoveBroker(ctx, r.Broker, r.Throttle, r.AcceptLoss)
+}
+
+// watchPause keeps a watch of a busy cluster from reading its tree for every change.
+const watchPause = 20 * time.Millisecond
+
+func (s *session) meta(ctx context.Context, query admin.MetaQuery) (admin.MetaView, error) {
+	for {
+		changed := s.Node.Changed()
+		view := s.view().Meta(query.Path, query.Depth)
+		if known := query.Known; known == nil || view.Version >= known.Version && view.Digest != known.Digest {
+			return view, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+		if !notify.Sleep(ctx, watchPause, nil) {
+			return admin.MetaView{Version: query.Known.Version, Digest: query.Known.Digest}, nil
+		}
+	}
+}

@@ -1,0 +1,38 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+func (s *session) alterReassignments(ctx context.Context, request *kmsg.AlterPartitionAssignmentsRequest) *kmsg.AlterPartitionAssignmentsResponse {
+	var moves []controller.Reassignment
+	for _, topic := range request.Topics {
+		for _, p := range topic.Partitions {
+			ref := controller.PartitionRef{Topic: topic.Topic, Index: p.Partition}
+			moves = append(moves, controller.Reassignment{Partition: ref, Target: p.Replicas, Cancel: p.Replicas == nil})
+		}
+	}
+	response := kmsg.NewPtrAlterPartitionAssignmentsResponse()
+	response.AllowReplicationFactorChange = request.Version == 0 || request.AllowReplicationFactorChange
+	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
+	defer cancel()
+	refusals, failure := s.Node.Controller().Reassign(ctx, moves, !response.AllowReplicationFactorChange)
+	response.ErrorCode, response.ErrorMessage = refusal.Code(failure), refusal.Message(failure)
+	item := 0
+	for _, topic := range request.Topics {
+		result := kmsg.AlterPartitionAssignmentsResponseTopic{Topic: topic.Topic}
+		for _, p := range topic.Partitions {
+			err := outcome(refusals, failure, item)
+			item++
+			result.Partitions = append(result.Partitions,
+				kmsg.AlterPartitionAssignmentsResponseTopicPartition{Partition: p.Partition, ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)})
+		}
+		response.Topics = append(response.Topics, result)
+	}
+	return response
+}

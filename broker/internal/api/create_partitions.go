@@ -1,0 +1,39 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+func (s *session) createPartitions(ctx context.Context, request *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
+	response := kmsg.NewPtrCreatePartitionsResponse()
+	answer := func(topic string, err error) {
+		response.Topics = append(response.Topics, kmsg.CreatePartitionsResponseTopic{Topic: topic, ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)})
+	}
+	var topics []controller.Growth
+	for asked, repeated := range distinct(request.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }) {
+		if repeated {
+			answer(asked.Topic, errRepeatedTopic)
+			continue
+		}
+		growth := controller.Growth{Topic: asked.Topic, Count: asked.Count}
+		if asked.Assignment != nil {
+			growth.Assignment = make([][]int32, len(asked.Assignment))
+		}
+		for i, partition := range asked.Assignment {
+			growth.Assignment[i] = partition.Replicas
+		}
+		topics = append(topics, growth)
+	}
+	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
+	defer cancel()
+	refusals, err := s.Node.Controller().CreatePartitions(ctx, topics, request.ValidateOnly)
+	for i, growth := range topics {
+		answer(growth.Topic, outcome(refusals, err, i))
+	}
+	return response
+}

@@ -1,0 +1,28 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+func (s *session) describeTransactions(ctx context.Context, request *kmsg.DescribeTransactionsRequest) *kmsg.DescribeTransactionsResponse {
+	ctx, cancel := withTimeout(ctx, 0)
+	defer cancel()
+	response := kmsg.NewPtrDescribeTransactionsResponse()
+	for id := range distinct(request.TransactionalIDs, func(id string) string { return id }) {
+		t, err := s.Transactions.Describe(ctx, id)
+		result := kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: refusal.Code(err)}
+		if err == nil {
+			result.State, result.TimeoutMillis, result.StartTimestamp = t.State.String(), t.TimeoutMs, t.Started
+			result.ProducerID, result.ProducerEpoch = t.Producer.ID, t.Producer.Epoch
+			for _, topic := range t.Topics() {
+				result.Topics = append(result.Topics, kmsg.DescribeTransactionsResponseTransactionStateTopic(topic))
+			}
+		}
+		response.TransactionStates = append(response.TransactionStates, result)
+	}
+	return response
+}

@@ -1,0 +1,62 @@
+package api
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+const preferredElection, uncleanElection = 0, 1
+
+func (s *session) electLeaders(ctx context.Context, request *kmsg.ElectLeadersRequest) *kmsg.ElectLeadersResponse {
+	response := kmsg.NewPtrElectLeadersResponse()
+	if request.ElectionType != preferredElection && request.ElectionType != uncleanElection {
+		response.ErrorCode = kerr.InvalidRequest.Code
+		return response
+	}
+	topics := request.Topics
+	if topics == nil {
+		topics = s.everyPartition()
+	}
+	var partitions []controller.PartitionRef
+	for _, topic := range topics {
+		for _, index := range topic.Partitions {
+			partitions = append(partitions, controller.PartitionRef{Topic: topic.Topic, Index: index})
+		}
+	}
+	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
+	defer cancel()
+	refusals, failure := s.Node.Controller().ElectLeaders(ctx, partitions, request.ElectionType == uncleanElection)
+	response.ErrorCode = refusal.Code(failure)
+	item := 0
+	for _, topic := range topics {
+		result := kmsg.ElectLeadersResponseTopic{Topic: topic.Topic}
+		for _, index := range topic.Partitions {
+			err := outcome(refusals, failure, item)
+			item++
+			// A request for everything is told only of the partitions that needed an election.
+			if request.Topics != nil || !errors.Is(err, kerr.ElectionNotNeeded) {
+				result.Partitions = append(result.Partitions,
+					kmsg.ElectLeadersResponseTopicPartition{Partition: index, ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)})
+			}
+		}
+		response.Topics = append(response.Topics, result)
+	}
+	return response
+}
+
+func (s *session) everyPartition() (topics []kmsg.ElectLeadersRequestTopic) {
+	for topic := range s.Node.Image().Topics() {
+		all := kmsg.ElectLeadersRequestTopic{Topic: topic.Name}
+		for index := range topic.PartitionCount {
+			all.Partitions = append(all.Partitions, index)
+		}
+		topics = append(topics, all)
+	}
+	return topics
+}

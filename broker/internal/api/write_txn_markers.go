@@ -1,0 +1,54 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/txn"
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+// writeTxnMarkers lets an operator abort a transaction that hangs in a partition. Coordinators
+// send their markers over the cluster port, so nobody has a reason to commit this way.
+func (s *session) writeTxnMarkers(ctx context.Context, request *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
+	ctx, cancel := withTimeout(ctx, 0)
+	defer cancel()
+	response := kmsg.NewPtrWriteTxnMarkersResponse()
+	for _, marker := range request.Markers {
+		results := kmsg.WriteTxnMarkersResponseMarker{ProducerID: marker.ProducerID}
+		for _, topic := range marker.Topics {
+			result := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: topic.Topic}
+			for _, index := range topic.Partitions {
+				err := s.abortHung(ctx, txn.Partition{Topic: topic.Topic, Index: index}, marker)
+				result.Partitions = append(result.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{Partition: index, ErrorCode: refusal.Code(err)})
+			}
+			results.Topics = append(results.Topics, result)
+		}
+		response.Markers = append(response.Markers, results)
+	}
+	return response
+}
+
+func (s *session) abortHung(ctx context.Context, p txn.Partition, asked kmsg.WriteTxnMarkersRequestMarker) error {
+	leader, err := s.leader(ctx, p.Topic, p.Index, -1)
+	if err != nil {
+		return err
+	}
+	if asked.Committed {
+		return kerr.InvalidRequest
+	}
+	marker, err := leader.AbortMarker(asked.ProducerID, asked.ProducerEpoch, asked.CoordinatorEpoch)
+	if err != nil {
+		return err
+	}
+	committed, err := s.Mark(ctx, p, marker)
+	if err != nil {
+		return err
+	}
+	s.Logger.Warn("aborting a transaction on request", zap.Stringer("client", s.client.Address),
+		zap.String("topic", p.Topic), zap.Int32("partition", p.Index), zap.Int64("producer", asked.ProducerID))
+	return committed(ctx)
+}

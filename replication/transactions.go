@@ -1,0 +1,52 @@
+package replication
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// NotEnrolled is the time of enrolment of a write for which the coordinator was not asked.
+const NotEnrolled = -2
+
+// Standing reports whether a producer has a transaction open here, so that its writes need no
+// word from its coordinator, and whether the partition knows its sequence in this epoch.
+func (l *Leader) Standing(producerID int64, epoch int16) (inTransaction, sequenced bool) {
+	p, known := l.replica.log.Producer(producerID)
+	known = known && p.Epoch == epoch
+	return known && p.OpenSince >= 0, known && p.LastSequence >= 0
+}
+
+// AppendEnrolled is Append for a batch of a transaction. Unless that is open here, enrolled is
+// the coordinator's time at which it included the partition. A marker from after that time has
+// ended the transaction, and nothing would end a write that followed it.
+func (l *Leader) AppendEnrolled(b batch.Batch, enrolled int64, acks Acks, wakeups *Wakeups) (storage.Appended, error) {
+	l.replica.mu.Lock()
+	defer l.replica.mu.Unlock()
+	p, known := l.replica.log.Producer(b.ProducerID())
+	continues, outdated := known && p.OpenSince >= 0, known && b.ProducerEpoch() < p.Epoch
+	if !continues && !outdated && (enrolled == NotEnrolled || known && p.MarkerTimestamp > enrolled) {
+		return storage.Appended{}, l.unlessResigned(refusal.New(kerr.InvalidTxnState, "the transaction of producer %d has ended", b.ProducerID()))
+	}
+	return l.append(b, acks, wakeups)
+}
+
+// AbortMarker is the marker with which an operator ends a producer's open transaction. Its time
+// is the earliest that is not taken for a repeat, so no coordinator's later marker is either.
+func (l *Leader) AbortMarker(producerID int64, epoch int16, coordinatorEpoch int32) (batch.Marker, error) {
+	p, known := l.replica.log.Producer(producerID)
+	switch {
+	case known && epoch < p.Epoch:
+		return batch.Marker{}, kerr.InvalidProducerEpoch
+	case known && coordinatorEpoch < p.CoordinatorEpoch:
+		return batch.Marker{}, kerr.TransactionCoordinatorFenced
+	case !known || p.OpenSince < 0:
+		return batch.Marker{}, kerr.InvalidTxnState
+	}
+	return batch.Marker{ProducerID: producerID, ProducerEpoch: epoch, CoordinatorEpoch: coordinatorEpoch, Timestamp: p.MarkerTimestamp + 1}, nil
+}
+
+// Producers lists the producers that the partition remembers.
+func (l *Leader) Producers() []storage.Producer { return l.replica.log.Producers() }
