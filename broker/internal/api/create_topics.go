@@ -16,6 +16,7 @@ func (s *session) createTopics(ctx context.Context, request *kmsg.CreateTopicsRe
 	refuse := func(name string, err error) {
 		result := kmsg.NewCreateTopicsResponseTopic()
 		result.Topic, result.ErrorCode, result.ErrorMessage = name, refusal.Code(err), refusal.Message(err)
+		result.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
 		response.Topics = append(response.Topics, result)
 	}
 	var topics []controller.NewTopic

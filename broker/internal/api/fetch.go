@@ -28,6 +28,7 @@ type fetched struct {
 	diverged   bool
 	matchEpoch int32
 	matchEnd   int64
+	hint       *leaderHint
 }
 
 // bounds are the offsets that a response gives for a partition.
@@ -75,6 +76,9 @@ func (s *session) readActive(ctx context.Context, f *fetchSession, request *kmsg
 		// The first batch of a response is sent whatever its size, or a consumer could be stuck.
 		slot.result = s.read(ctx, f, slot, request, max(0, min(int(slot.maxBytes), room-total)), total == 0)
 		r := &slot.result
+		if r.err != nil && request.Version >= firstFetchWithHints {
+			r.hint = s.hintLeader(r.err, s.Node.Image().Topic(slot.topicID), slot.partition)
+		}
 		total += r.records.Len()
 		// Waiting for more is pointless where a limit, or the end of a file, cut the read short.
 		cutShort := r.records.Len() > 0 && r.records.Next() < r.limit

@@ -32,17 +32,21 @@ func encodeFetch(reply *splice.Message, request *kmsg.FetchRequest, sessionID in
 	}
 	e.length(topics)
 	var err error
+	var hinted []kmsg.FetchResponseBroker
 	for len(slots) > 0 {
 		n := sameTopic(slots)
 		e.topic(slots[0])
 		e.length(n)
 		for _, slot := range slots[:n] {
 			err = cmp.Or(err, e.partition(slot))
+			if hint := slot.result.hint; hint != nil {
+				hinted = hint.addTo(hinted)
+			}
 		}
 		e.noTags()
 		slots = slots[n:]
 	}
-	e.noTags()
+	e.brokersTag(hinted)
 	return err
 }
 
@@ -90,15 +94,35 @@ func (e fetchEncoder) partition(slot *fetchSlot) error {
 	}
 	e.length(r.records.Len()) // never null, which librdkafka rejects
 	err := e.AppendRecords(r.records)
-	if !r.diverged {
+	const divergingEpochTag, currentLeaderTag = 0, 1
+	switch {
+	case r.diverged:
+		e.soleTag(divergingEpochTag, append(kbin.AppendInt64(kbin.AppendInt32(nil, r.matchEpoch), r.matchEnd), 0))
+	case r.hint != nil:
+		e.soleTag(currentLeaderTag, append(kbin.AppendInt32(kbin.AppendInt32(nil, r.hint.broker.NodeID), r.hint.epoch), 0))
+	default:
 		e.noTags()
-		return err
 	}
-	const tags, divergingEpochTag, divergingEpochSize = 1, 0, 13
-	e.Bytes = append(e.Bytes, tags, divergingEpochTag, divergingEpochSize)
-	e.Bytes = kbin.AppendInt64(kbin.AppendInt32(e.Bytes, r.matchEpoch), r.matchEnd)
-	e.noTags()
 	return err
+}
+
+// brokersTag ends the response with the addresses of the leaders that it names.
+func (e fetchEncoder) brokersTag(brokers []kmsg.FetchResponseBroker) {
+	if len(brokers) == 0 {
+		e.noTags()
+		return
+	}
+	field := kbin.AppendCompactArrayLen(nil, len(brokers))
+	for _, b := range brokers {
+		field = kbin.AppendCompactString(kbin.AppendInt32(field, b.NodeID), b.Host)
+		field = append(kbin.AppendCompactNullableString(kbin.AppendInt32(field, b.Port), b.Rack), 0)
+	}
+	e.soleTag(0, field)
+}
+
+// soleTag writes a tag section of one field. Each structure in the field ends with an empty section, a zero.
+func (e fetchEncoder) soleTag(tag byte, field []byte) {
+	e.Bytes = append(kbin.AppendUvarint(append(e.Bytes, 1, tag), uint32(len(field))), field...)
 }
 
 // length begins an array or a run of bytes; -1 is null.

@@ -45,7 +45,13 @@ func (s *session) listOffsets(ctx context.Context, request *kmsg.ListOffsetsRequ
 		results := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, partition := range topic.Partitions {
 			result := kmsg.ListOffsetsResponseTopicPartition{Partition: partition.Partition, Offset: -1, Timestamp: -1, LeaderEpoch: -1}
-			if asked[namedPartition{topic.Topic, partition.Partition}] > 1 {
+			key := namedPartition{topic.Topic, partition.Partition}
+			mentions := asked[key]
+			if mentions == 0 {
+				continue // a repeat, which has been refused
+			}
+			delete(asked, key)
+			if mentions > 1 {
 				result.ErrorCode = kerr.InvalidRequest.Code
 			} else if found, err := s.findOffset(ctx, request, topic.Topic, partition); err != nil {
 				result.ErrorCode = refusal.Code(err)
@@ -54,7 +60,9 @@ func (s *session) listOffsets(ctx context.Context, request *kmsg.ListOffsetsRequ
 			}
 			results.Partitions = append(results.Partitions, result)
 		}
-		response.Topics = append(response.Topics, results)
+		if len(results.Partitions) > 0 {
+			response.Topics = append(response.Topics, results)
+		}
 	}
 	return response
 }

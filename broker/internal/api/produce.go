@@ -28,6 +28,7 @@ type production struct {
 	response kmsg.ProduceResponse
 	writes   []write // that have not failed
 	failed   error
+	hinted   []kmsg.FetchResponseBroker
 }
 
 // write is one partition's part of the request.
@@ -167,6 +168,11 @@ func (p *production) fail(w *write, err error) {
 	if p.response.Version < 4 && errors.Is(err, kerr.KafkaStorageError) {
 		w.result.ErrorCode = kerr.NotLeaderForPartition.Code // the retriable error that such clients know
 	}
+	hint := p.session.hintLeader(err, p.session.Node.Image().TopicNamed(w.topic), w.result.Partition)
+	if hint != nil && p.response.Version >= firstProduceWithHints {
+		w.result.CurrentLeader.LeaderID, w.result.CurrentLeader.LeaderEpoch = hint.broker.NodeID, hint.epoch
+		p.hinted = hint.addTo(p.hinted)
+	}
 }
 
 func (p *production) Ready() bool {
@@ -193,6 +199,9 @@ func (p *production) Response(ctx context.Context) kmsg.Response {
 		if err != nil {
 			p.fail(w, err)
 		}
+	}
+	for _, broker := range p.hinted {
+		p.response.Brokers = append(p.response.Brokers, kmsg.ProduceResponseBroker(broker))
 	}
 	return &p.response
 }
