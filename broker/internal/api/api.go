@@ -4,6 +4,7 @@ package api
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -91,11 +92,9 @@ func (s *session) endpoint(broker *metadata.Broker) (metadata.Endpoint, bool) {
 // controllerID names a broker for admin clients to wait for and send to. Any will do, since
 // each forwards, so another stands in while there is no controller that clients can reach.
 func (s *session) controllerID(image *metadata.Image) int32 {
-	id := s.Node.ControllerID()
-	if _, listed := s.endpoint(image.Broker(id)); listed {
-		return id
-	}
-	for broker := range image.Brokers() {
+	// Without a quorum dead brokers stay listed, and this one at least can say what is wrong.
+	preferred := []*metadata.Broker{image.Broker(s.Node.ControllerID()), image.Broker(s.Self.ID)}
+	for _, broker := range slices.AppendSeq(preferred, image.Brokers()) {
 		if _, listed := s.endpoint(broker); listed {
 			return broker.ID
 		}
