@@ -77,6 +77,15 @@ func (l *Leader) drop(f *feed) {
 	if i := slices.Index(l.feeds, f); i >= 0 {
 		l.feeds = slices.Delete(l.feeds, i, i+1)
 		l.tracker.Forget(f.session.hello.Follower.Broker, time.Now())
+		l.keepTombstonesForLaggards()
+	}
+}
+
+// keepTombstonesForLaggards lets a follower finish catching up, however long that takes: each
+// tombstone cleaned away ahead of it would make it start again.
+func (l *Leader) keepTombstonesForLaggards() {
+	if l.Current() {
+		l.replica.log.KeepTombstones(slices.ContainsFunc(l.feeds, func(f *feed) bool { return !l.tracker.Counts(f.session.hello.Follower.Broker) }))
 	}
 }
 
@@ -112,6 +121,7 @@ func (f *feed) report(position stream.Position, now time.Time) {
 		l.release()
 	}
 	f.inSync = l.tracker.Counts(follower.Broker)
+	l.keepTombstonesForLaggards()
 	if position.End < r.log.End() || f.needsWord() {
 		f.cursor.queue()
 	}

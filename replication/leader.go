@@ -58,10 +58,12 @@ func (l *Leader) update(partition *metadata.Partition) {
 	l.publish()
 	l.release() // the ISR may have fallen below the minimum
 	l.review(time.Now())
+	l.keepTombstonesForLaggards()
 }
 
 func (l *Leader) resign() {
 	l.replica.leader.Store(nil)
+	l.replica.log.KeepTombstones(false)
 	l.release()
 	l.notifyConsumers()
 }

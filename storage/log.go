@@ -37,6 +37,7 @@ type Log struct {
 	start, end         atomic.Int64                   // changed under mu
 	flushed, committed atomic.Int64
 	cleaned, damage    atomic.Int64 // changed under saving, or none
+	keepsTombstones    atomic.Bool
 	layouts            atomic.Int64 // counts the times that segments were replaced or removed, under layout
 	care               care
 
@@ -136,6 +137,9 @@ func (l *Log) RaiseCleanedOffset(offset int64) error {
 	}
 	return l.amend(func() { raise(&l.cleaned, offset) })
 }
+
+// KeepTombstones suspends, or resumes, the expiry of tombstones and markers. Compaction goes on.
+func (l *Log) KeepTombstones(keep bool) { l.keepsTombstones.Store(keep) }
 
 // view is the log at one moment, for work done without mu.
 type view struct {

@@ -14,7 +14,7 @@ type Round struct {
 	keys     *keyMap
 	from, to int64 // the dirty offsets that it has learned, or still hopes to
 	full     bool
-	now      int64
+	expiry   int64 // the latest horizon that has passed
 	horizon  int64 // for the tombstones it meets first
 	due      int64
 	// keepEmpty holds the last offsets of the batches that stay even with no records: a producer's
@@ -29,15 +29,20 @@ type Scope struct {
 	MaxKeys, Memory   int64
 	Now               int64
 	DeleteRetentionMs int64
+	KeepTombstones    bool
 	KeepEmpty         map[int64]bool    // by last offset
 	Aborts            []producers.Abort // that begin below To, in that order
 }
 
 // NewRound allocates no more than the scope can need.
 func NewRound(s Scope) *Round {
+	expiry := s.Now
+	if s.KeepTombstones {
+		expiry = math.MinInt64
+	}
 	return &Round{
 		transactions: newTransactions(s.Aborts),
-		keys:         newKeyMap(s.MaxKeys, s.Memory), from: s.From, to: s.To, now: s.Now, keepEmpty: s.KeepEmpty,
+		keys:         newKeyMap(s.MaxKeys, s.Memory), from: s.From, to: s.To, expiry: expiry, keepEmpty: s.KeepEmpty,
 		horizon: s.Now + min(s.DeleteRetentionMs, math.MaxInt64/2),
 	}
 }
@@ -93,7 +98,7 @@ func (r *Round) Sift(b batch.Batch) (Sifted, error) {
 	// the round has learned whole, because the batches before it are replaced no later than it is.
 	learned := b.LastOffset() < r.to
 	horizon, dated := b.DeleteHorizon()
-	expired := learned && dated && horizon <= r.now
+	expired := learned && dated && horizon <= r.expiry
 	kept, tombstones := int32(0), false
 	keep := func(record batch.Record) bool {
 		switch {

@@ -52,7 +52,7 @@ func (r *Round) siftMarker(b batch.Batch) (result Sifted, err error) {
 		r.dueBy(r.horizon)
 		result.Changed = true
 		result.Batch, err = b.Filter(r.horizon, func(batch.Record) bool { return true })
-	case horizon <= r.now:
+	case horizon <= r.expiry:
 		result = Sifted{Changed: true, Tombstone: b.LastOffset()}
 	default:
 		r.dueBy(horizon)
