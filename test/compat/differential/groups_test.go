@@ -41,6 +41,10 @@ func describeGroups(s *session) {
 	s = s.onCoordinator()
 	s.checkEachGroup(func(groups ...string) kmsg.Request { return describeGroupsRequest(groups...) })
 	s.check("authorized operations", &kmsg.DescribeGroupsRequest{Groups: []string{s.named("stable")}, IncludeAuthorizedOperations: true})
+
+	m := s.stable("reassigning", nil)
+	s.must(m.join())
+	s.check("group that awaits a new assignment", describeGroupsRequest(m.group))
 }
 
 func consumerGroupDescribe(s *session) {

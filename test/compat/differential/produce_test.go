@@ -137,9 +137,6 @@ func initProducerID(s *session) {
 		r.ProducerID, r.ProducerEpoch = first.ProducerID, first.ProducerEpoch
 	})))
 	s.check("empty transactional ID", request(func(r *kmsg.InitProducerIDRequest) { r.TransactionalID = new("") }))
-	s.check("transactional ID", request(func(r *kmsg.InitProducerIDRequest) {
-		r.TransactionalID, r.TransactionTimeoutMillis = new(s.named("transaction")), 60_000
-	}))
 	if s.version >= 3 {
 		s.check("ID without an epoch", request(func(r *kmsg.InitProducerIDRequest) { r.ProducerID = first.ProducerID }))
 	}

@@ -21,9 +21,8 @@ import (
 // records is how many records each chain of groups carries, in place of the authors' 500,000.
 const records = "20000"
 
-// notApplicable names the tests that are left out. Any other test that skips itself is a failure.
+// notApplicable gives the reason for each test that is left out. Any other test that skips itself is a failure.
 var notApplicable = map[string]string{
-	"TestTxnEtl":                               "Ikada has no transactions",
 	"TestSCRAMAuth":                            "Ikada has no SASL",
 	"TestSCRAMAuthBadCredentials":              "Ikada has no SASL",
 	"TestOAuthAuth":                            "Ikada has no SASL",
@@ -37,7 +36,7 @@ var notApplicable = map[string]string{
 
 // mustPass guards against a run that passes by running nothing that matters.
 var mustPass = []string{
-	"TestClient_Produce", "TestGroupSimple", "Test848RegexBrokerResolves",
+	"TestClient_Produce", "TestTxnEtl", "TestGroupSimple", "Test848RegexBrokerResolves",
 	"TestGroupETL/range", "TestGroupETL/cooperative-sticky", "TestGroupETL/cooperative-sticky/static",
 	"TestGroupETL/range/848", "TestGroupETL/sticky/848", "TestGroupETL/sticky/848/static",
 }
