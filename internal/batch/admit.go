@@ -65,7 +65,7 @@ func soleBatch(data []byte) (Batch, error) {
 	}
 	b, rest, err := Next(data)
 	if err != nil {
-		return nil, refusal.New(kerr.CorruptMessage, "%v", err)
+		return nil, refusal.New(kerr.InvalidRecord, "%v", err)
 	}
 	if len(rest) > 0 {
 		return nil, refusal.New(kerr.InvalidRecord, "a partition takes exactly one record batch per request, but %d bytes follow the first", len(rest))

@@ -53,8 +53,8 @@ func TestAdmitRefuses(t *testing.T) {
 	}{
 		{"no record batch", kerr.InvalidRecord, nil, nil},
 		{"format v1", kerr.UnsupportedForMessageFormat, edit(func(b Batch) { b[magicAt] = 1 })[:30], nil},
-		{"malformed", kerr.CorruptMessage, edit(func(b Batch) { b[magicAt] = 3 }), nil},
-		{"cut short", kerr.CorruptMessage, sample()[:100], nil},
+		{"malformed", kerr.InvalidRecord, edit(func(b Batch) { b[magicAt] = 3 }), nil},
+		{"cut short", kerr.InvalidRecord, sample()[:100], nil},
 		{"exactly one", kerr.InvalidRecord, append(sample(), sample()...), nil},
 		{"CRC", kerr.CorruptMessage, flipped, nil},
 		{"as sent", kerr.MessageTooLarge, sample(), func(r *Rules) { r.MaxBytes = len(sample()) - 1 }},
