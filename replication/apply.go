@@ -17,6 +17,10 @@ import (
 func (m *Manager) Apply(image *metadata.Image, change metadata.Change) error {
 	m.roles.Lock()
 	defer m.roles.Unlock()
+	if holder := image.Broker(m.self.Broker); holder != nil && holder.Epoch > m.self.BrokerEpoch {
+		m.retireAll() // the roles are another process's, and this one is about to stop
+		return nil
+	}
 	previous := m.applied.Load()
 	next := &applied{image, previous.settings, make(chan struct{})}
 	everything := change.All

@@ -192,7 +192,9 @@ func (l *link) fetch() error {
 	for _, n := range l.named {
 		position, flush := stream.Position{Key: n.key, Flags: stream.Leave}, false
 		if n.role != nil {
-			position, flush = n.role.position()
+			if position, flush = n.role.position(); position.Flags&stream.Leave != 0 {
+				l.refuse(n.key) // a repair that failed is tried again
+			}
 		}
 		if flush {
 			l.flushes = append(l.flushes, n.role.replica.log)
@@ -280,13 +282,18 @@ func (l *link) deliver(entry *stream.Entry, payload []byte) {
 	}
 	role.complained = err != nil
 	if err != nil {
-		if len(l.refused) == 0 {
-			l.retryAfter = time.Now().Add(refusedPause)
-		}
-		l.refused = append(l.refused, entry.Key)
+		l.refuse(entry.Key)
 		return
 	}
 	l.mu.Lock()
 	l.moved[entry.Key] = struct{}{}
 	l.mu.Unlock()
+}
+
+// refuse has a partition sit out for a while.
+func (l *link) refuse(key metadata.PartitionKey) {
+	if len(l.refused) == 0 {
+		l.retryAfter = time.Now().Add(refusedPause)
+	}
+	l.refused = append(l.refused, key)
 }

@@ -61,8 +61,9 @@ func (f *follower) repair() error {
 		return errUnsound
 	}
 	r.logger().Warn("repairing a damaged log from its leader", zap.Int64("from", offset), zap.Int32("leader", r.partition.Leader))
-	r.damageReported.Store(false)
-	return r.log.TruncateTo(offset)
+	err := r.log.TruncateTo(offset)
+	r.damageReported.Store(err != nil)
+	return err
 }
 
 // take applies the leader's entry, unless it is for an epoch that is over.
@@ -128,7 +129,13 @@ func (f *follower) truncate(entry *stream.Entry) error {
 	} else {
 		f.replica.logger().Info("dropping uncommitted records that the leader does not have", fields...)
 	}
-	return log.TruncateTo(offset)
+	reached := log.EpochAt(offset)
+	if err := log.TruncateTo(offset); err != nil || log.End() != offset {
+		return err
+	}
+	// An epoch that loses all its records stays, empty: elections must still see that the log
+	// holds what was committed in it.
+	return log.BeginEpoch(reached, offset)
 }
 
 func (f *follower) reset(entry *stream.Entry, producers []byte) error {

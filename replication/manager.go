@@ -119,11 +119,16 @@ func (m *Manager) Close() {
 	m.cancel()
 	m.followers.closeAll()
 	m.roles.Lock()
+	m.retireAll()
+	m.roles.Unlock()
+	m.routines.Wait()
+}
+
+// retireAll is for the holder of m.roles.
+func (m *Manager) retireAll() {
 	for r := range m.allReplicas {
 		r.retire()
 	}
-	m.roles.Unlock()
-	m.routines.Wait()
 }
 
 // Settings are the broker's, with the overrides that the metadata holds.

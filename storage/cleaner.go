@@ -105,7 +105,7 @@ func (l *Log) newRound(v view, plan compaction.Plan, aborts []producers.Abort) *
 	scope := compaction.Scope{
 		From: max(v.progress.Clean, v.segments[0].Base()), To: v.segments[plan.Segments].Base(),
 		Memory: l.store.options.CleanerMemory, Now: l.store.now(),
-		DeleteRetentionMs: l.config.Load().DeleteRetentionMs, KeepTombstones: l.keepsTombstones.Load(), KeepEmpty: keepEmpty, Aborts: aborts,
+		DeleteRetentionMs: l.config.Load().DeleteRetentionMs, KeepTombstones: l.keepsTombstones.Load(), KeepEmpty: keepEmpty, Aborts: aborts, History: v.history.History,
 	}
 	last := int64(none)
 	for _, s := range describe(v.segments[:plan.Segments]) {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/storage/internal/epochs"
 	"github.com/ikada-io/ikada/storage/internal/producers"
 )
 
@@ -21,6 +22,7 @@ type Round struct {
 	// newest, from which replicas learn its sequence, and the round's last, by which readers
 	// reach the end.
 	keepEmpty map[int64]bool
+	history   epochs.History
 }
 
 // Scope is what a round works on. Times are Unix milliseconds.
@@ -32,6 +34,7 @@ type Scope struct {
 	KeepTombstones    bool
 	KeepEmpty         map[int64]bool    // by last offset
 	Aborts            []producers.Abort // that begin below To, in that order
+	History           epochs.History
 }
 
 // NewRound allocates no more than the scope can need.
@@ -43,7 +46,7 @@ func NewRound(s Scope) *Round {
 	return &Round{
 		transactions: newTransactions(s.Aborts),
 		keys:         newKeyMap(s.MaxKeys, s.Memory), from: s.From, to: s.To, expiry: expiry, keepEmpty: s.KeepEmpty,
-		horizon: s.Now + min(s.DeleteRetentionMs, math.MaxInt64/2),
+		horizon: s.Now + min(s.DeleteRetentionMs, math.MaxInt64/2), history: s.History,
 	}
 }
 
@@ -72,6 +75,13 @@ func (r *Round) dueBy(horizon int64) {
 	if r.due == 0 || horizon < r.due {
 		r.due = horizon
 	}
+}
+
+// stays reports whether a batch is kept even with no records. An epoch's first is, because a replica
+// learns from it where the epoch before ends, and would otherwise miss a follower's divergent tail.
+func (r *Round) stays(b batch.Batch) bool {
+	before := max(r.history.At(b.BaseOffset()-1), 0) // no tail is older than epoch 0
+	return r.keepEmpty[b.LastOffset()] || before < b.LeaderEpoch()
 }
 
 // Sifted is what becomes of one batch.
@@ -133,7 +143,7 @@ func (r *Round) Sift(b batch.Batch) (Sifted, error) {
 		r.dueBy(horizon)
 	}
 	switch {
-	case kept == 0 && !r.keepEmpty[b.LastOffset()]:
+	case kept == 0 && !r.stays(b):
 		result.Batch, result.Changed = nil, true
 	case kept < b.Count() || newHorizon != 0:
 		result.Changed = true

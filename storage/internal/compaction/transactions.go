@@ -44,7 +44,7 @@ func (t *transactions) Bookmark() (rewind func()) {
 // a reader that has the transaction's records needs time to get as far as the marker.
 func (r *Round) siftMarker(b batch.Batch) (result Sifted, err error) {
 	result = Sifted{Batch: b, Tombstone: -1}
-	needed := r.unmarked[b.ProducerID()] || r.keepEmpty[b.LastOffset()]
+	needed := r.unmarked[b.ProducerID()] || r.stays(b)
 	delete(r.unmarked, b.ProducerID())
 	switch horizon, dated := b.DeleteHorizon(); {
 	case needed:
