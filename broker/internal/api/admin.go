@@ -65,6 +65,9 @@ func (s *session) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, 
 }
 
 func (s *session) plan(ctx context.Context, goal admin.Goal) (admin.Plan, error) {
+	if err := s.Node.Controller().CatchUp(ctx); err != nil {
+		return admin.Plan{}, err
+	}
 	sizes := s.Node.Controller().Sizes(ctx)
 	return overview.Plan(s.Node.Image(), sizes, goal)
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // choices is how many partitions are weighed for one move, which keeps planning linear.
-const choices = 64
+const choices = 16
 
 // leveller evens out something that brokers hold one of for a partition: replicas, or leads.
 type leveller struct {

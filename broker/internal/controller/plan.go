@@ -2,6 +2,7 @@ package controller
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -21,6 +22,15 @@ type Goal struct {
 	Leaving bool
 	// Factors holds the topics that are to have another replication factor.
 	Factors map[metadata.TopicID]int
+}
+
+var catchUpOp = define("catch-up", caller, func(*draft, none) (none, error) { return none{}, nil })
+
+// CatchUp returns once this node has applied all that the controller had decided. A plan made
+// without it could take a move that another broker has reported as done for one in progress.
+func (c *Client) CatchUp(ctx context.Context) error {
+	_, err := catchUpOp.call(ctx, c, none{})
+	return err
 }
 
 // Plan gives the moves that reach a goal, by topic and partition. It takes those in progress as done.

@@ -1,0 +1,71 @@
+package controller
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"pgregory.net/rapid"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func (w *world) planGrowth(growth Growth) []extension {
+	extensions, err := planGrowth(w.draft, []Growth{growth})
+	require.NoError(w.t, err)
+	return extensions
+}
+
+func (w *world) extend(extensions []extension) *refusal.Error {
+	refusals, err := extendTopics(w.draft, extensions)
+	require.NoError(w.t, err)
+	return refusals[0]
+}
+
+func TestBadGrowthIsRefused(t *testing.T) {
+	w := newWorld(t, 3)
+	w.partitionOn([]int32{1, 2})
+	w.create(assigned(metadata.OffsetsTopic, []int32{1}))
+	for _, test := range []struct {
+		growth Growth
+		want   *kerr.Error
+	}{
+		{Growth{"missing", 2, nil}, kerr.UnknownTopicOrPartition},
+		{Growth{metadata.OffsetsTopic, 2, nil}, kerr.InvalidRequest},
+		{Growth{"t", 1, nil}, kerr.InvalidPartitions},
+		{Growth{"t", -1 << 31, nil}, kerr.InvalidPartitions},
+		{Growth{"t", 1 << 30, nil}, kerr.InvalidPartitions},
+		{Growth{"t", 2, [][]int32{}}, kerr.InvalidReplicaAssignment},
+		{Growth{"t", 2, [][]int32{{1}}}, kerr.InvalidReplicaAssignment},
+		{Growth{"t", 2, [][]int32{{1, 9}}}, kerr.InvalidReplicaAssignment},
+	} {
+		require.ErrorIs(t, w.extend(w.planGrowth(test.growth)), test.want, test.growth)
+	}
+	require.Equal(t, 2, w.image.PartitionCount())
+}
+
+func TestGrowthIsSafeToRepeatButLosesToARival(t *testing.T) {
+	w := newWorld(t, 3)
+	w.partitionOn([]int32{1})
+	own, rival := w.planGrowth(Growth{"t", 2, [][]int32{{2}}}), w.planGrowth(Growth{"t", 2, [][]int32{{3}}})
+	require.Nil(t, w.extend(own))
+	require.Nil(t, w.extend(own))
+	require.ErrorIs(t, w.extend(rival), kerr.InvalidPartitions)
+	require.EqualValues(t, 2, w.image.TopicNamed("t").PartitionCount)
+}
+
+func TestATopicThatGrowsKeepsItsLeadersEven(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		brokers := rapid.IntRange(1, 6).Draw(t, "brokers")
+		w, count := newWorld(t, brokers), int32(1)
+		w.create(NewTopic{Name: "t", Partitions: count, ReplicationFactor: int16(rapid.IntRange(1, brokers).Draw(t, "factor"))})
+		for _, more := range rapid.SliceOfN(rapid.Int32Range(1, 9), 1, 4).Draw(t, "steps") {
+			count += more
+			require.Nil(t, w.extend(w.planGrowth(Growth{Topic: "t", Count: count})))
+			for broker := range w.image.Brokers() {
+				require.InDelta(t, float64(count)/float64(brokers), w.image.Load(broker.ID).Preferred, 0.99)
+			}
+		}
+	})
+}

@@ -1,0 +1,112 @@
+package controller
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
+)
+
+func (w *world) decommission(id int32, cancel bool) error {
+	_, err := decommission(w.draft, retirement{Broker: id, Node: nodeOf(id), Cancel: cancel, Throttle: 7})
+	return err
+}
+
+func (w *world) kill(id int32) {
+	w.fence(id)
+	w.absent[nodeOf(id)] = true
+}
+
+func (w *world) remove(id int32, acceptLoss bool) error {
+	return w.decide(func(d *draft) error {
+		return removeBroker(d, retirement{Broker: id, Node: nodeOf(id), AcceptLoss: acceptLoss})
+	})
+}
+
+func TestADrainingBrokerGetsNothingNewUntilThatIsCancelled(t *testing.T) {
+	w := newWorld(t, 3)
+	key := w.partitionOn([]int32{1, 2})
+	require.ErrorIs(t, w.decommission(9, false), kerr.BrokerIDNotRegistered)
+	require.NoError(t, w.decommission(1, false))
+	require.ErrorIs(t, w.decommission(2, false), kerr.InvalidReplicationFactor)
+	require.ErrorIs(t, w.create(assigned("u", []int32{1}))[0].Refusal, kerr.InvalidReplicaAssignment)
+	require.EqualValues(t, 2, w.create(NewTopic{Name: "u", Partitions: 9, ReplicationFactor: unset})[0].ReplicationFactor)
+	require.Equal(t, 1, w.image.Load(1).Replicas)
+
+	_, err := execute(w.draft, reassignRequest{Moves: Plan(w.image, nil, Goal{Evict: []int32{1}})})
+	require.NoError(t, err)
+	w.restart(1, true)
+	require.True(t, w.image.Broker(1).Draining)
+	require.NoError(t, w.decommission(1, false))
+	require.EqualValues(t, 7, w.image.Partition(key).Move.Throttle)
+
+	require.NoError(t, w.decommission(1, true))
+	require.False(t, w.image.Broker(1).Draining)
+	require.Equal(t, []int32{1, 2}, w.image.Partition(key).Replicas)
+}
+
+func TestRemovalDropsOrReplacesADeadBrokersReplicas(t *testing.T) {
+	for brokers, want := range map[int]string{
+		3: "[2 3] min 1 leader 2@2 isr [2 3]",
+		4: "[4 2 3] min 1 leader 2@2 isr [2 3] +[4] -[]",
+	} {
+		w := newWorld(t, brokers)
+		key := w.partitionOn([]int32{1, 2, 3})
+		w.fence(1)
+		require.ErrorContains(t, w.remove(1, true), "is running")
+		w.kill(1)
+		require.NoError(t, w.remove(1, false))
+		require.NoError(t, w.remove(1, false), "a repeat")
+		require.Equal(t, want, w.showMove(key))
+
+		_, err := register(w.draft, w.request(1, nodeOf(1)))
+		require.ErrorContains(t, err, "was removed")
+		require.EqualValues(t, 1, w.register(w.request(1, "new")).ID)
+		rebuilt, _ := metadata.NewImage().Apply(1, slices.Collect(w.image.Records()))
+		require.NotNil(t, rebuilt.RemovedBroker(nodeOf(1)))
+		require.NotNil(t, rebuilt.Broker(1), "the ID's new holder outlives a snapshot")
+	}
+}
+
+func TestRemovingTheLastCompleteReplicaNeedsConsentAndEndsTheWait(t *testing.T) {
+	w := newWorld(t, 2)
+	key := w.partitionOn([]int32{1, 2})
+	w.fence(2)
+	w.kill(1)
+	w.unfence(2)
+	require.Empty(t, witnesses(w.draft, w.settings(), w.image.Partition(key)))
+	require.ErrorIs(t, w.remove(1, false), kerr.PolicyViolation)
+	require.NoError(t, w.remove(1, true))
+	electLongestLogs(w.draft, w.inquiry(key, map[int32]metadata.LogEnd{2: {}}))
+	require.EqualValues(t, 2, w.image.Partition(key).Leader)
+}
+
+func TestVotesLeaveOnlyOnceOthersCanDoWithoutThem(t *testing.T) {
+	for _, test := range []struct {
+		seats, leaving string
+		want           step
+		heir           metadata.NodeID
+	}{
+		{"a:voter b:voter c:voter d", "c", step{raftfsm.Promote, "d"}, ""},
+		{"a:voter b:voter c:voter d:voter", "c", step{raftfsm.Demote, "c"}, ""},
+		{"a:voter b:voter c d:voter", "c", step{}, ""},
+		{"a:voter b:voter c:voter", "c", step{raftfsm.Demote, "c"}, ""},
+		{"a:voter b:voter c", "c", step{raftfsm.Demote, "b"}, ""},
+		{"a:voter b", "a", step{raftfsm.Promote, "b"}, ""},
+		{"a:voter b:voter", "a", step{}, "b"},
+		{"a:voter b:voter c:voter,dead,unregistered", "c", step{raftfsm.Demote, "c"}, ""},
+		{"a:voter b:voter,dead c:voter d:absent", "c", step{}, ""},
+	} {
+		seats := parseSeats(test.seats)
+		for i := range seats {
+			seats[i].leaving = strings.Contains(test.leaving, string(seats[i].node))
+		}
+		require.Equal(t, test.want, nextStep(seats, "a", 3), test)
+		require.Equal(t, test.heir, heir(seats, "a"), test)
+	}
+}
