@@ -73,3 +73,18 @@ func TestAProducerCommitsOnlyForACurrentMember(t *testing.T) {
 		require.NoError(t, r.commitWithin(1, 11, -1, ""), "older producers do not name the member")
 	})
 }
+
+func TestSweepingADeletedTopicSparesThePendingOffsetOfItsSuccessor(t *testing.T) {
+	withRig(t, map[string]string{"offsets.retention.check.interval.ms": "1000"}, func(r *rig) {
+		require.NoError(t, r.commitWithin(1, 10, -1, ""))
+		r.mark(1, true)
+		r.Resign(0)
+		r.deleteTopic("t")
+		r.putTopic("t", 4)
+		r.move()
+		require.NoError(t, r.commitWithin(1, 3, -1, ""))
+		r.pass(rebalance)
+		r.mark(1, true)
+		r.requireStable(3)
+	})
+}

@@ -195,7 +195,8 @@ func (s *Step) sweep() {
 	subscribed := g.subscribed(s)
 	for _, at := range g.offsetsInOrder() {
 		offset := g.offsets[at]
-		if s.Image.Topic(offset.Topic) == nil || !subscribed(at.topic) && s.expired(offset) && len(g.pending[at]) == 0 {
+		// A tombstone would also take the pending offsets, which may be for a new topic of that name.
+		if len(g.pending[at]) == 0 && (s.Image.Topic(offset.Topic) == nil || !subscribed(at.topic) && s.expired(offset)) {
 			s.writeOffset(at, nil)
 		}
 	}
