@@ -94,7 +94,8 @@ func (l *Log) appendCopied(data []byte) error {
 func (l *Log) write(data []byte) error {
 	config, size := l.config.Load(), int64(len(data))
 	claim := diskguard.Ordinary
-	if config.UsesReserve {
+	// An open transaction holds back retention, so its marker must pass to let the disk be freed.
+	if config.UsesReserve || onlyMarkers(data) {
 		claim = diskguard.Internal
 	}
 	if err := l.home.guard.Take(size, claim); err != nil {
@@ -115,6 +116,13 @@ func (l *Log) write(data []byte) error {
 	}
 	l.appended(size, now)
 	return nil
+}
+
+func onlyMarkers(data []byte) bool {
+	for len(data) > 0 && batch.Batch(data).Control() {
+		data = data[batch.Batch(data).Size():]
+	}
+	return len(data) == 0
 }
 
 // fitting is the length of the batches that go into a segment, the first in any case.
@@ -162,7 +170,7 @@ func (l *Log) account(b batch.Batch, now int64) bool {
 		l.active().Aborts().Add(abort)
 	}
 	if b.Control() {
-		l.producers.Stable(l.Committed()) // forgets what has settled, which on a follower nobody asks for
+		l.producers.Settle(l.Committed()) // on a follower nobody asks for Stable
 	}
 	l.end.Store(b.LastOffset() + 1)
 	return true

@@ -104,7 +104,7 @@ func (l *Log) newRound(v view, plan compaction.Plan, aborts []producers.Abort) *
 	l.mu.Unlock()
 	scope := compaction.Scope{
 		From: max(v.progress.Clean, v.segments[0].Base()), To: v.segments[plan.Segments].Base(),
-		Memory: l.store.options.CleanerMemory, Now: l.store.now(),
+		Memory: l.store.options.CleanerMemory, Now: l.store.now(), Cleaned: l.CleanedOffset(),
 		DeleteRetentionMs: l.config.Load().DeleteRetentionMs, KeepTombstones: l.keepsTombstones.Load(), KeepEmpty: keepEmpty, Aborts: aborts, History: v.history.History,
 	}
 	last := int64(none)

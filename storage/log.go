@@ -127,7 +127,7 @@ func (l *Log) Configure(config Config) error {
 // of 1 ever since it was last flushed whole.
 func (l *Log) FlushedAllAcknowledged() bool { return l.flushedAll }
 
-// CleanedOffset is the highest offset at which compaction removed a tombstone, or -1.
+// CleanedOffset is at or past each offset at which compaction removed a tombstone or marker, or -1.
 func (l *Log) CleanedOffset() int64 { return l.cleaned.Load() }
 
 // RaiseCleanedOffset durably records that the log's source removed a tombstone at offset.

@@ -129,7 +129,7 @@ func (l *Log) rebuildAborts(segments []*segment.Segment) error {
 		if err != nil {
 			return err
 		}
-		table.Stable(math.MaxInt64)
+		table.Settle(math.MaxInt64)
 	}
 	l.store.options.Logger.Warn("Rebuilt a missing or damaged transaction index", zap.String("log", l.dir), zap.Int64("segment", last.Base()))
 	last.Aborts().Replace(aborts)

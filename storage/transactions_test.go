@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -241,4 +242,64 @@ func TestReadCommittedMatchesAModel(t *testing.T) {
 			},
 		})
 	})
+}
+
+// Otherwise the open transaction holds back the retention that would free the disk.
+func TestAFullDiskStillTakesMarkers(t *testing.T) {
+	config := plain(1 << 20)
+	config.Delete, config.RetentionBytes = true, 2<<20
+	f := newFixture(t, config, func(o *Options) { o.FS = memfs.New(16 << 20) })
+	f.within(1, "a", "open")
+	f.within(2, "b", "open")
+	fillDisk(t, f)
+	f.mark(1, false)
+	copied := batch.Marker{ProducerID: 2, Timestamp: 1}.Batch()
+	copied.Stamp(f.End(), 0)
+	require.ErrorContains(t, f.AppendReplicated(slices.Concat(copied, stamped(f.End()+1, 0, 1))), "nearly full")
+	require.NoError(t, f.AppendReplicated(copied))
+	f.Commit(f.End())
+	require.NoError(t, f.retain())
+	f.fill(1)
+}
+
+// cleanMarkers compacts until the markers of forgotten producers and emptied transactions are gone.
+func (f *fixture) cleanMarkers() {
+	f.clock.Add((1000 * time.Hour).Milliseconds())
+	f.expireProducers()
+	for range 3 {
+		f.fill(1)
+		f.sealAndCompact()
+		f.clock.Add(f.config.DeleteRetentionMs)
+	}
+}
+
+func TestTruncationDoesNotReopenATransactionWhoseMarkerIsCleanedAway(t *testing.T) {
+	f := newFixture(t, compacted(3*filledSize))
+	f.fill(2)
+	f.within(1, "k", "aborted")
+	marker := f.mark(1, false)
+	require.Equal(t, []int64{0, marker.BaseOffset}, f.bases(), "the transaction is open where a segment begins")
+	f.fill(2)
+	f.cleanMarkers()
+	require.Equal(t, marker.BaseOffset, f.CleanedOffset())
+	f.within(2, "k", "cut")
+	require.NoError(t, f.TruncateTo(marker.End+1))
+	f.Commit(f.End())
+	require.Equal(t, f.End(), f.Stable())
+}
+
+// A follower that holds a transaction's records learns that it has missed the marker only from a
+// rise of the cleaned offset, and markers do not go in the order of their offsets.
+func TestEveryRoundThatCleansAMarkerAwayRaisesTheCleanedOffset(t *testing.T) {
+	f := newFixture(t, compacted(1<<20))
+	f.within(1, "k", "committed")
+	marker := f.mark(1, true)
+	f.put("gone", "")
+	f.cleanMarkers()
+	told := f.CleanedOffset()
+	require.Greater(t, told, marker.BaseOffset)
+	f.put("k", "newer")
+	f.cleanMarkers()
+	require.Greater(t, f.batches()[0].BaseOffset(), marker.BaseOffset)
+	require.Greater(t, f.CleanedOffset(), told)
 }

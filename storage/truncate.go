@@ -207,7 +207,10 @@ func (l *Log) producerSnapshot(segments []*segment.Segment, end int64) ([]produc
 			return nil, from, nil
 		}
 		var snapshot []producers.Producer
-		if err := l.store.load(l.producersPath(from), &snapshot); !lost(err) {
+		err := l.store.load(l.producersPath(from), &snapshot)
+		// Nothing would end an open transaction whose marker compaction has removed since.
+		outdated := l.CleanedOffset() >= from && slices.ContainsFunc(snapshot, func(p producers.Producer) bool { return p.Open != nil })
+		if !lost(err) && !outdated {
 			return snapshot, from, err
 		}
 	}

@@ -18,6 +18,7 @@ type Round struct {
 	expiry   int64 // the latest horizon that has passed
 	horizon  int64 // for the tombstones it meets first
 	due      int64
+	cleaned  int64
 	// keepEmpty holds the last offsets of the batches that stay even with no records: a producer's
 	// newest, from which replicas learn its sequence, and the round's last, by which readers
 	// reach the end.
@@ -32,6 +33,7 @@ type Scope struct {
 	Now               int64
 	DeleteRetentionMs int64
 	KeepTombstones    bool
+	Cleaned           int64             // the highest Tombstone of any earlier round, or -1
 	KeepEmpty         map[int64]bool    // by last offset
 	Aborts            []producers.Abort // that begin below To, in that order
 	History           epochs.History
@@ -46,7 +48,7 @@ func NewRound(s Scope) *Round {
 	return &Round{
 		transactions: newTransactions(s.Aborts),
 		keys:         newKeyMap(s.MaxKeys, s.Memory), from: s.From, to: s.To, expiry: expiry, keepEmpty: s.KeepEmpty,
-		horizon: s.Now + min(s.DeleteRetentionMs, math.MaxInt64/2), history: s.History,
+		horizon: s.Now + min(s.DeleteRetentionMs, math.MaxInt64/2), history: s.History, cleaned: s.Cleaned,
 	}
 }
 
@@ -88,7 +90,7 @@ func (r *Round) stays(b batch.Batch) bool {
 type Sifted struct {
 	Batch   batch.Batch // nil if it goes altogether
 	Changed bool
-	// Tombstone is the highest offset at which a tombstone expired, or -1.
+	// Tombstone is at or past the highest offset at which a tombstone or marker expired, or -1.
 	Tombstone int64
 }
 

@@ -44,7 +44,10 @@ func (t *transactions) Bookmark() (rewind func()) {
 // a reader that has the transaction's records needs time to get as far as the marker.
 func (r *Round) siftMarker(b batch.Batch) (result Sifted, err error) {
 	result = Sifted{Batch: b, Tombstone: -1}
-	needed := r.unmarked[b.ProducerID()] || r.stays(b)
+	// Markers do not expire in order, yet only a rise of the cleaned offset tells a follower that
+	// it has missed one. That offset stays below the round's end, which those in sync have passed.
+	cleaned := max(b.LastOffset(), r.cleaned+1)
+	needed := r.unmarked[b.ProducerID()] || r.stays(b) || cleaned >= r.to
 	delete(r.unmarked, b.ProducerID())
 	switch horizon, dated := b.DeleteHorizon(); {
 	case needed:
@@ -53,7 +56,7 @@ func (r *Round) siftMarker(b batch.Batch) (result Sifted, err error) {
 		result.Changed = true
 		result.Batch, err = b.Filter(r.horizon, func(batch.Record) bool { return true })
 	case horizon <= r.expiry:
-		result = Sifted{Changed: true, Tombstone: b.LastOffset()}
+		result = Sifted{Changed: true, Tombstone: cleaned}
 	default:
 		r.dueBy(horizon)
 	}

@@ -44,8 +44,9 @@ func (p *Producer) last() Batch { return p.Batches[len(p.Batches)-1] }
 
 // Table holds a partition's producers. The zero Table is empty.
 type Table struct {
-	byID     map[int64]*Producer
-	unstable []span // in order of their first offsets
+	byID  map[int64]*Producer
+	open  []int64 // the first offsets of the open transactions, in order
+	ended []span  // in order of their markers
 }
 
 // Restore makes a table from a result of Below, which it takes over.

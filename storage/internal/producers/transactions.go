@@ -28,10 +28,8 @@ type Abort struct {
 	Stable int64
 }
 
-// span is a transaction whose marker, if it has one, is not known to be committed.
+// span is a transaction whose marker is not known to be committed.
 type span struct{ first, marker int64 }
-
-const unmarked = -1
 
 // checkMarker finds a marker that has been written before, perhaps by another coordinator. Written
 // again, it would end the producer's next transaction.
@@ -53,7 +51,7 @@ func (p *Producer) checkOpen(b batch.Batch) error {
 
 func (t *Table) begin(p *Producer, offset int64) {
 	p.Open = &offset
-	t.unstable = append(t.unstable, span{offset, unmarked})
+	t.open = append(t.open, offset)
 }
 
 // end takes a whole control batch.
@@ -66,35 +64,52 @@ func (t *Table) end(p *Producer, b batch.Batch, raisedEpoch bool) (abort Abort, 
 		return Abort{}, false
 	}
 	p.Marker.First = *open
-	if i, found := slices.BinarySearchFunc(t.unstable, *open, func(s span, first int64) int { return cmp.Compare(s.first, first) }); found {
-		t.unstable[i].marker = offset
+	if i, found := slices.BinarySearch(t.open, *open); found {
+		t.open = slices.Delete(t.open, i, i+1)
 	}
-	abort = Abort{p.ID, *open, offset, offset + 1}
-	if i := slices.IndexFunc(t.unstable, func(s span) bool { return s.marker == unmarked }); i >= 0 {
-		abort.Stable = t.unstable[i].first
+	t.ended = append(t.ended, span{*open, offset})
+	return Abort{p.ID, *open, offset, t.firstOpen(offset + 1)}, !marker.Commit
+}
+
+// firstOpen is where the oldest open transaction begins, or limit if that is lower.
+func (t *Table) firstOpen(limit int64) int64 {
+	if len(t.open) == 0 {
+		return limit
 	}
-	return abort, !marker.Commit
+	return min(limit, t.open[0])
 }
 
 func (t *Table) restoreSpans() {
 	for _, p := range t.byID {
 		if m := p.Marker; m != nil && m.First < m.Offset {
-			t.unstable = append(t.unstable, span{m.First, m.Offset})
+			t.ended = append(t.ended, span{m.First, m.Offset})
 		}
 		if p.Open != nil {
-			t.unstable = append(t.unstable, span{*p.Open, unmarked})
+			t.open = append(t.open, *p.Open)
 		}
 	}
-	slices.SortFunc(t.unstable, func(a, b span) int { return cmp.Compare(a.first, b.first) })
+	slices.Sort(t.open)
+	slices.SortFunc(t.ended, func(a, b span) int { return cmp.Compare(a.marker, b.marker) })
+}
+
+// Settle forgets the transactions whose markers are below committed.
+func (t *Table) Settle(committed int64) {
+	for len(t.ended) > 0 && t.ended[0].marker < committed {
+		t.ended = t.ended[1:]
+	}
+	if len(t.ended) == 0 {
+		t.ended = nil // a replay may have made it large
+	}
 }
 
 // Stable is the last stable offset: below it, every transaction has a marker below committed.
 func (t *Table) Stable(committed int64) int64 {
-	t.unstable = slices.DeleteFunc(t.unstable, func(s span) bool { return s.marker != unmarked && s.marker < committed })
-	if len(t.unstable) == 0 {
-		return committed
+	t.Settle(committed)
+	stable := t.firstOpen(committed)
+	for _, s := range t.ended {
+		stable = min(stable, s.first)
 	}
-	return min(committed, t.unstable[0].first)
+	return stable
 }
 
 // transactionBelow undoes what the offsets from offset on did to a copy's transaction.
