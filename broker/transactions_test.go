@@ -190,7 +190,7 @@ func TestTransactionRequests(t *testing.T) {
 		eventually(t, "the offset is stable", func() bool { return x.offset("vanished", true).ErrorCode == 0 })
 		require.EqualValues(t, -1, x.offset("vanished", true).Offset)
 		_, code := x.end(true)
-		requireCode(t, kerr.InvalidTxnState, code)
+		requireCode(t, kerr.ProducerFenced, code)
 	})
 
 	t.Run("an operator finds and aborts a hung transaction", func(t *testing.T) {

@@ -213,7 +213,7 @@ func TestAMoveDoesNotPutOffTheTimeout(t *testing.T) {
 		pass(timeout - 5*time.Second)
 		r.move(true)
 		r.expect(state.CompleteAbort, aborted)
-		require.ErrorIs(t, r.commit(), kerr.InvalidTxnState)
+		require.ErrorIs(t, r.commit(), kerr.ProducerFenced)
 	})
 }
 

@@ -163,6 +163,10 @@ func (t *Transaction) End(env Env, from Producer, commit bool) (*Transaction, er
 // so a late request of this transaction cannot touch the next.
 func (t *Transaction) EndWithNewEpoch(env Env, from Producer, commit bool) (*Transaction, error) {
 	if t != nil && from == t.Previous && from != Nobody && t.State != Ongoing && t.State != Empty {
+		if commit && (t.State == PrepareAbort || t.State == CompleteAbort) {
+			// It has timed out. Kafka Streams recovers from this error, and dies of INVALID_TXN_STATE.
+			return t, fenced(from, t)
+		}
 		return t, t.confirm(commit)
 	}
 	if err := t.admit(from); err != nil {

@@ -31,9 +31,9 @@ func TestEndingInEachState(t *testing.T) {
 		Empty:          {{invalid, invalid, fenced, fenced}, {ends, invalid, fenced, fenced}},
 		Ongoing:        {{ends, ends, fenced, fenced}, {ends, ends, fenced, fenced}},
 		PrepareCommit:  {{invalid, repeats, fenced, fenced}, {busy, busy, invalid, repeats}},
-		PrepareAbort:   {{repeats, invalid, fenced, fenced}, {busy, busy, repeats, invalid}},
+		PrepareAbort:   {{repeats, invalid, fenced, fenced}, {busy, busy, repeats, fenced}},
 		CompleteCommit: {{invalid, repeats, fenced, fenced}, {ends, invalid, invalid, repeats}},
-		CompleteAbort:  {{repeats, invalid, fenced, fenced}, {ends, invalid, repeats, invalid}},
+		CompleteAbort:  {{repeats, invalid, fenced, fenced}, {ends, invalid, repeats, fenced}},
 	} {
 		before := in(state)
 		for version, end := range []func(Env, Producer, bool) (*Transaction, error){before.End, before.EndWithNewEpoch} {
@@ -96,7 +96,7 @@ func TestATimedOutProducerCannotCommitButMayStartAgain(t *testing.T) {
 	_, err = aborted.End(env, open.Producer, true)
 	require.ErrorIs(t, err, kerr.ProducerFenced)
 	_, err = aborted.EndWithNewEpoch(env, open.Producer, true)
-	require.ErrorIs(t, err, kerr.InvalidTxnState)
+	require.ErrorIs(t, err, kerr.ProducerFenced)
 	resumed, err := aborted.Init(env, open.Producer, 100)
 	require.NoError(t, err)
 	require.Equal(t, Producer{1, 6}, resumed.Client())
