@@ -103,3 +103,18 @@ func TestHandshake(t *testing.T) {
 		})
 	}
 }
+
+func TestConnectionsPastTheLimitAreClosed(t *testing.T) {
+	c := newCluster(t, 1, "max.connections=1")
+	first := c.dial(1)
+	advertised(first)
+	c.dial(1).requireClosed()
+	require.NoError(t, first.Close())
+	eventually(t, "a new connection is served", func() bool {
+		conn := c.dial(1)
+		defer conn.Close()
+		_, _ = conn.Write(conn.frame(&kmsg.ApiVersionsRequest{}))
+		_, err := conn.Read(make([]byte, 1))
+		return err == nil
+	})
+}

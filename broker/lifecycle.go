@@ -66,6 +66,7 @@ func (p *parts) start(ctx context.Context) error {
 	p.server = wire.NewServer(wire.Options{
 		Versions: api.Versions(), Open: p.service.Open, Logger: p.log.Named("api"),
 		MaxRequestBytes: int(config.SocketRequestMaxBytes.Get(p.settings)),
+		MaxConnections:  int(config.MaxConnections.Get(p.settings)),
 		IdleTimeout:     config.ConnectionsMaxIdle.Get(p.settings),
 	})
 	for i, listener := range p.listeners {

@@ -224,3 +224,30 @@ func TestBelowTheMinimumISR(t *testing.T) {
 	longPoll.MaxWaitMillis = 1 << 30
 	require.Equal(t, []string{"one"}, valuesIn(t, conn.fetch(longPoll)[0].RecordBatches))
 }
+
+func TestAProducersSecondBatchDoesNotOvertakeItsFailedFirst(t *testing.T) {
+	c := newCluster(t, 1)
+	conn := c.dial(1)
+	send := func(sequence int32) int16 {
+		b := batchOf("v")
+		b.SetProducer(1, 0, sequence)
+		return conn.produce(produceRequest("late", 0, b)).ErrorCode
+	}
+	requireCode(t, kerr.UnknownTopicOrPartition, send(0))
+	c.createTopic("late", 1)
+	requireCode(t, kerr.OutOfOrderSequenceNumber, send(1))
+	requireCode(t, nil, send(0))
+	requireCode(t, nil, send(1))
+}
+
+func TestAProduceRequestOfTooManyPartitionsIsNotDecoded(t *testing.T) {
+	c := newCluster(t, 1)
+	for _, version := range []int16{3, 9, 13} {
+		conn, request := c.dial(1), produceRequest("t", 0, nil)
+		request.Version, request.Topics[0].Partitions = version, make([]kmsg.ProduceRequestTopicPartition, 99_999)
+		require.Len(t, call[*kmsg.ProduceResponse](conn, request).Topics[0].Partitions, 99_999)
+		request.Topics = append(request.Topics, kmsg.ProduceRequestTopic{})
+		conn.send(request)
+		conn.requireClosed()
+	}
+}

@@ -100,6 +100,7 @@ type LogEnd struct {
 	// Epoch is the newest history entry whose start the log reaches, or -1.
 	Epoch  int32 `cbor:"3,keyasint"`
 	Offset int64 `cbor:"4,keyasint"`
-	// Damaged logs lose a tie.
-	Damaged bool `cbor:"5,keyasint,omitempty"`
+	// Damaged logs lose a tie. Of two, the one damaged earlier wins, since it can repair the other.
+	Damaged   bool  `cbor:"5,keyasint,omitempty"`
+	DamagedAt int64 `cbor:"6,keyasint,omitempty"`
 }

@@ -3,6 +3,7 @@ package replication
 import (
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -18,6 +19,8 @@ type feed struct {
 	cursor  Cursor
 	// logStart is the follower's, guarded by replica.mu.
 	logStart int64
+	// vouched is the offset from which an audit has found the leader's log sound.
+	vouched atomic.Pointer[int64]
 
 	// Guarded by session.mu.
 	position stream.Position
@@ -27,7 +30,9 @@ type feed struct {
 	diverged   bool
 	matchEpoch int32
 	matchEnd   int64
-	inSync     bool
+	// unverifiable says that the follower's records are older than the leader's history.
+	unverifiable bool
+	inSync       bool
 	// held says that session.held lists it.
 	held bool
 	// toldCommitted is the last high watermark sent, and owed says that session.owed lists it.
@@ -104,11 +109,17 @@ func (f *feed) report(position stream.Position, now time.Time) {
 		f.answered = true
 		return
 	}
+	if position.Flags&stream.Damaged != 0 {
+		r.manager.routines.Go(func() { f.audit(position.End) })
+		return
+	}
 	f.matchEpoch, f.matchEnd = position.LastEpoch, r.log.End()
 	if position.LastEpoch >= 0 && position.LastEpoch != l.epoch {
 		f.matchEpoch, f.matchEnd = r.log.EndOfEpoch(position.LastEpoch)
 	}
 	f.diverged = f.matchEpoch != position.LastEpoch || f.matchEnd < position.End
+	f.unverifiable = position.Flags&stream.EpochRecorded == 0 && position.End > position.Start &&
+		position.LastEpoch < r.log.EpochAt(r.log.Start()) && !isCandidate(r.partition, follower.Broker)
 	if !f.diverged && position.Flags&stream.EpochRecorded != 0 {
 		l.tracker.Acknowledged(follower, position.End, now)
 		l.publish()
@@ -130,7 +141,7 @@ func (f *feed) report(position stream.Position, now time.Time) {
 // needsWord reports whether the follower must hear from the leader even without records.
 func (f *feed) needsWord() bool {
 	l, p := f.cursor.leader, &f.position
-	return f.diverged || p.Start < l.Start() || p.Flags&stream.EpochRecorded == 0 && p.End >= l.epochStart
+	return f.diverged || f.unverifiable || p.Start < l.Start() || p.Flags&stream.EpochRecorded == 0 && p.End >= l.epochStart
 }
 
 // answer adds the partition's entry to reply if there is something to say, or if always.
@@ -138,6 +149,13 @@ func (f *feed) answer(reply *splice.Message, maxBytes int, always bool) error {
 	l, p := f.cursor.leader, &f.position
 	log := l.replica.log
 	entry := stream.Entry{Key: p.Key, LeaderEpoch: l.epoch, EpochStart: l.epochStart}
+	if p.Flags&stream.Damaged != 0 {
+		if f.answered = f.vouchesFor(p.End); f.answered {
+			entry.Kind, entry.MatchEnd = stream.Vouched, p.End
+			reply.Bytes = entry.Append(reply.Bytes)
+		}
+		return nil
+	}
 	var records storage.Slice
 	var producers []byte
 	var err error
@@ -150,7 +168,7 @@ func (f *feed) answer(reply *splice.Message, maxBytes int, always bool) error {
 	switch {
 	case f.diverged:
 		entry.Kind, entry.MatchEpoch, entry.MatchEnd = stream.Diverged, f.matchEpoch, f.matchEnd
-	case p.End < entry.Start || skipsTombstone:
+	case p.End < entry.Start || skipsTombstone || f.unverifiable:
 		records.Release()
 		records, producers = storage.Slice{}, log.ProducersBelow(entry.Start)
 		entry.Kind = stream.Reset

@@ -27,13 +27,13 @@ type follower struct {
 var errUnsound = errors.New("the log must first leave the ISR")
 
 // position says where the log stands, and whether it must be flushed before that is sent. The
-// position has the flag Leave if the role is over.
+// position has the flag Leave if the role is over, or must wait.
 func (f *follower) position() (position stream.Position, flush bool) {
 	r := f.replica
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	position = stream.Position{Key: r.key, LeaderEpoch: f.epoch}
-	if r.follower != f || f.repair() != nil {
+	if r.follower != f {
 		position.Flags = stream.Leave
 		return position, false
 	}
@@ -46,24 +46,10 @@ func (f *follower) position() (position stream.Position, flush bool) {
 		f.sawCorruption = false
 		position.Flags |= stream.Corrupt
 	}
+	if f.askForRepair(&position) != nil {
+		position.Flags = stream.Leave
+	}
 	return position, r.flushesBeforeAck()
-}
-
-// repair cuts a damaged log back to its sound part, so that the rest is fetched again.
-func (f *follower) repair() error {
-	r := f.replica
-	offset, damaged := r.log.Damage()
-	if !damaged {
-		return nil
-	}
-	if !r.damageReported.Load() || r.manager.candidate(r.partition) {
-		r.manager.suspects.add(r)
-		return errUnsound
-	}
-	r.logger().Warn("repairing a damaged log from its leader", zap.Int64("from", offset), zap.Int32("leader", r.partition.Leader))
-	err := r.log.TruncateTo(offset)
-	r.damageReported.Store(err != nil)
-	return err
 }
 
 // take applies the leader's entry, unless it is for an epoch that is over.
@@ -81,6 +67,8 @@ func (f *follower) take(entry *stream.Entry, payload []byte) error {
 		return f.truncate(entry)
 	case stream.Reset:
 		return f.reset(entry, payload)
+	case stream.Vouched:
+		return f.repair(entry.MatchEnd)
 	default:
 		return fmt.Errorf("the leader sent an entry of unknown kind %d", entry.Kind)
 	}

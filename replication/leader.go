@@ -156,9 +156,10 @@ func (m *Manager) reviewLeaders() {
 			if l.tracker.Proposal() != nil {
 				m.proposals.add(l)
 			}
-			if len(r.partition.ISR) > 1 && r.damaged() {
-				m.suspects.add(r)
-			}
+		}
+		// A damaged leader steps down again once it has a follower to be repaired from.
+		if r.damaged() && (!r.damageReported.Load() || r.leader.Load() != nil && len(r.partition.ISR) > 1) {
+			m.suspects.add(r)
 		}
 		r.mu.Unlock()
 	}

@@ -62,10 +62,12 @@ func (r *replica) record() *metadata.Partition {
 // it agrees with what the log has stored about itself.
 func (r *replica) flushesBeforeAck() bool { return r.settings.Load().FlushMessages == 1 }
 
-// candidate reports whether the controller counts on this broker to hold every committed record.
-func (m *Manager) candidate(p *metadata.Partition) bool {
-	return slices.Contains(p.ISR, m.self.Broker) || slices.Contains(p.Eligible, m.self.Broker)
+// isCandidate reports whether the controller counts on a broker to hold every committed record.
+func isCandidate(p *metadata.Partition, broker int32) bool {
+	return slices.Contains(p.ISR, broker) || slices.Contains(p.Eligible, broker)
 }
+
+func (m *Manager) candidate(p *metadata.Partition) bool { return isCandidate(p, m.self.Broker) }
 
 func (r *replica) configure(settings *config.Topic, topic *metadata.Topic) error {
 	if current := r.settings.Load(); current != nil && *current == *settings {

@@ -194,12 +194,7 @@ func TestADamagedLeaderStepsDownAndIsRepaired(t *testing.T) {
 	w := newWorld(t, nil, nil)
 	n := w.nodes[1]
 	require.NoError(t, n.await(n.write("first", "victim", "last")))
-	segment := filepath.Join(n.log().Dir(), "00000000000000000000.log")
-	n.stop()
-	data, err := os.ReadFile(segment)
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(segment, []byte(strings.Replace(string(data), "victim", "victiM", 1)), 0o600))
-	n.start()
+	n.spoil("victim")
 	w.eventually("the damage is found and reported", func() bool { n.keys(); return len(w.reports()) > 0 })
 	require.NotEqualValues(t, 1, w.partition().Leader)
 	require.Equal(t, []string{"first@0", "victim@1", "last@2"}, w.settle())

@@ -105,11 +105,10 @@ func (r *replica) damaged() bool {
 // then take the tail from it before it is repaired from them. The caller holds r.mu.
 func (r *replica) logEnd() metadata.LogEnd {
 	end := metadata.LogEnd{Key: r.key, LeaderEpoch: r.partition.LeaderEpoch, Epoch: r.log.LatestEpoch(), Offset: r.log.End()}
-	var sound int64
-	if sound, end.Damaged = r.log.Damage(); end.Damaged && sound < end.Offset {
+	if end.DamagedAt, end.Damaged = r.log.Damage(); end.Damaged && end.DamagedAt < end.Offset {
 		last, err := r.log.Read(end.Offset-1, end.Offset, 1, true)
 		if last.Release(); err != nil {
-			end.Epoch, end.Offset = r.log.EpochAt(sound), sound
+			end.Epoch, end.Offset = r.log.EpochAt(end.DamagedAt), end.DamagedAt
 		}
 	}
 	return end

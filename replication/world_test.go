@@ -40,6 +40,7 @@ type tester interface {
 type world struct {
 	t        tester
 	settings *config.Settings
+	logger   *zap.Logger
 	nodes    [4]*node
 
 	mu    sync.Mutex
@@ -66,7 +67,7 @@ type node struct {
 }
 
 func newWorld(t tester, overrides map[string]string, settings map[string]string) *world {
-	w := &world{t: t, image: metadata.NewImage()}
+	w := &world{t: t, logger: zap.NewNop(), image: metadata.NewImage()}
 	var err error
 	w.settings, err = config.Load(config.Sources{Overrides: settings})
 	require.NoError(t, err)
@@ -104,7 +105,7 @@ func (n *node) start() {
 	n.mu.Unlock()
 	require.NoError(n.t, n.store.Begin())
 	manager, err := Start(n.t.Context(), Options{
-		Self: self, Store: n.store, Cluster: n, Controller: n, Settings: n.settings, Logger: zap.NewNop(),
+		Self: self, Store: n.store, Cluster: n, Controller: n, Settings: n.settings, Logger: n.logger,
 		OnLeadership: func(string, int32, *Leader) {},
 	})
 	require.NoError(n.t, err)
@@ -226,7 +227,7 @@ func (n *node) ReportLost(context.Context, int32, int64, []metadata.PartitionKey
 		n.lost = append(n.lost, n.id)
 		p.ISR = slices.DeleteFunc(slices.Clone(p.ISR), func(id int32) bool { return id == n.id })
 		if p.LeaderEpoch++; p.Leader == n.id {
-			p.Leader = p.ISR[0]
+			p.Leader = append(slices.Clone(p.ISR), metadata.NoBroker)[0]
 		}
 	})
 	return nil

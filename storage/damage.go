@@ -40,6 +40,26 @@ func (l *Log) Verify(offset int64) {
 	slice.Release()
 }
 
+// Audit checksums every batch from offset to the present end, for as long as wanted holds.
+func (l *Log) Audit(offset int64, wanted func() bool) error {
+	segments, end := l.view().segments, l.End()
+	for _, s := range segments[covering(segments, offset):] {
+		l.distrust(s.Base())
+	}
+	for wanted() {
+		if offset = max(offset, l.Start()); offset >= end {
+			break
+		}
+		slice, err := l.Read(offset, end, verifyBytes, true)
+		slice.Release()
+		if offset >= l.Start() && (err != nil || slice.Len() == 0) {
+			return err
+		}
+		offset = slice.Next()
+	}
+	return nil
+}
+
 func (l *Log) distrust(offset int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -51,7 +51,7 @@ var (
 		share.* group.share.* group.streams.* group.coordinator.rebalance.protocols group.consumer.migration.policy
 		leader.imbalance.per.broker.percentage
 		unclean.leader.election.interval.ms replica.selector.class
-		max.connections max.connections.per.ip max.connections.per.ip.overrides max.connection.creation.rate
+		max.connections.per.ip max.connections.per.ip.overrides max.connection.creation.rate
 		max.request.partition.size.limit quota.* *.quota.window.* client.quota.callback.class
 		metric.reporters metrics.* kafka.metrics.* kafka.csv.metrics.* auto.include.jmx.reporter telemetry.max.bytes
 		remote.* log.local.retention.ms log.local.retention.bytes compression.*.level log.message.timestamp.difference.max.ms

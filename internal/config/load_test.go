@@ -177,7 +177,7 @@ func TestNotices(t *testing.T) {
 		"retention.ms=1":          `the broker's default for it is log.retention.ms`,
 		"a\\u001bb=1":             `warning: unknown setting "a\x1bb"`,
 		"log.cleaner.enable=true": "notice: these Kafka settings have no meaning in Ikada and are ignored: log.cleaner.enable\n",
-		"max.connections=5 log.cleaner.enable=false":                "warning: these Kafka settings have no effect, because Ikada lacks the feature: log.cleaner.enable, max.connections\n",
+		"max.connections.per.ip=5 log.cleaner.enable=false":         "warning: these Kafka settings have no effect, because Ikada lacks the feature: log.cleaner.enable, max.connections.per.ip\n",
 		"ssl.client.auth=none authorizer.class.name=":               "ignored: authorizer.class.name, ssl.client.auth\n",
 		"port=1 listeners=localhost:2":                              `is ignored, because listeners is set`,
 		"process.roles=broker controller.listener.names=CONTROLLER": "there is no controller listener",

@@ -93,6 +93,8 @@ var (
 		"The most record bytes in one answer to a consumer. A larger first batch is still sent.")
 	FetchSessionSlots = define(sectionRequests, "max.incremental.fetch.session.cache.slots", integer(0), "1000",
 		"How many incremental fetch sessions are kept.")
+	MaxConnections = define(sectionRequests, "max.connections", integer(1), "2147483647",
+		"The most client connections. Half of the process's limit on open files is never exceeded.")
 	ConnectionsMaxIdle = define(sectionRequests, "connections.max.idle.ms",
 		longMillis(-1).where("-1, or "+long(1).allowed, func(d time.Duration) bool { return d != 0 }), "600000",
 		"How long a client's connection may be idle before it is closed. With -1 it stays open.")

@@ -47,6 +47,7 @@ type session struct {
 
 	wakeups       replication.Wakeups
 	failures      failures
+	firstAttempts firstAttempts
 	fetchSessions []*fetchSession
 	warnedLegacy  bool
 }

@@ -37,7 +37,8 @@ type write struct {
 	result *kmsg.ProduceResponseTopicPartition
 	leader *replication.Leader
 	// batch lies in the request's buffer, and so is dropped once it is appended.
-	batch batch.Batch
+	batch   batch.Batch
+	attempt attempt
 	// enrolled is for AppendEnrolled.
 	enrolled int64
 	end      int64
@@ -58,11 +59,14 @@ func (s *session) Produce(ctx context.Context, r *wire.Request) (wire.Pending, e
 		results := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
 		p.response.Topics[i] = kmsg.ProduceResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: results}
 		for j, partition := range topic.Partitions {
-			w := write{topic: topic.Topic, result: &results[j], enrolled: replication.NotEnrolled}
+			w := write{topic: topic.Topic, result: &results[j], enrolled: replication.NotEnrolled, attempt: attempt{producerID: -1}}
+			if header, err := batch.Header(partition.Records); err == nil {
+				w.attempt = attemptOf(header)
+			}
 			w.result.Default()
 			w.result.Partition = partition.Partition
 			if err := p.admit(ctx, request, topic.TopicID, &w, partition.Records, now); err != nil {
-				p.fail(&w, err)
+				p.refuse(&w, err)
 			} else {
 				p.writes = append(p.writes, w)
 			}
@@ -86,7 +90,7 @@ func (p *production) filter(step func(*write) error) {
 	kept := p.writes[:0]
 	for i := range p.writes {
 		if err := step(&p.writes[i]); err != nil {
-			p.fail(&p.writes[i], err)
+			p.refuse(&p.writes[i], err)
 		} else {
 			kept = append(kept, p.writes[i])
 		}
@@ -126,6 +130,9 @@ func (p *production) admit(ctx context.Context, request *kmsg.ProduceRequest, to
 }
 
 func (p *production) append(w *write) (err error) {
+	if err := p.session.firstAttempts.check(w); err != nil {
+		return err
+	}
 	var appended storage.Appended
 	if w.batch.Transactional() {
 		appended, err = w.leader.AppendEnrolled(w.batch, w.enrolled, p.acks, &p.session.wakeups)
@@ -156,6 +163,12 @@ func (s *session) checkProduce(request *kmsg.ProduceRequest, topic string) error
 		return refusal.New(kerr.InvalidTopicException, "only the brokers write to the internal topic %s", topic)
 	}
 	return nil
+}
+
+// refuse is fail for a write that has not been appended.
+func (p *production) refuse(w *write, err error) {
+	p.session.firstAttempts.failed(w, err)
+	p.fail(w, err)
 }
 
 func (p *production) fail(w *write, err error) {

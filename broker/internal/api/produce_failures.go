@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/refusal"
 )
 
@@ -33,10 +34,15 @@ type failure struct {
 // maxFailures bounds what a client that names ever new partitions makes the broker remember.
 const maxFailures = 100_000
 
+// retriable leaves out a bad checksum, which is the fault of one request alone.
+func retriable(err error) bool {
+	kind := kerr.TypedErrorForCode(refusal.Code(err))
+	return kind.Retriable && kind != kerr.CorruptMessage
+}
+
 // note records the failure of the request at position, when received bytes had been read.
 func (f *failures) note(position int64, w *write, err error, received int64) {
-	// A bad checksum is the fault of one request alone.
-	if kind := kerr.TypedErrorForCode(refusal.Code(err)); !kind.Retriable || kind == kerr.CorruptMessage {
+	if !retriable(err) {
 		return
 	}
 	f.mu.Lock()
@@ -66,3 +72,46 @@ func (f *failures) before(position int64, w *write) error {
 }
 
 func (f failure) covers(position int64) bool { return f.from < position && position < f.until }
+
+// firstAttempts holds, by partition, the batch that a producer is to send again. A partition that
+// does not know the producer takes any sequence, so a later batch that was still on its way
+// would get in first. It is for the connection's reading goroutine alone.
+type firstAttempts map[namedPartition]attempt
+
+type attempt struct {
+	producerID int64
+	epoch      int16
+	sequence   int32
+}
+
+func attemptOf(b batch.Batch) attempt {
+	return attempt{b.ProducerID(), b.ProducerEpoch(), b.BaseSequence()}
+}
+
+func (a attempt) precedes(other attempt) bool {
+	return a.producerID == other.producerID && a.epoch == other.epoch && a.sequence < other.sequence
+}
+
+func (f *firstAttempts) failed(w *write, err error) {
+	key := namedPartition{w.topic, w.result.Partition}
+	if earlier, ok := (*f)[key]; w.attempt.producerID < 0 || !retriable(err) || ok && earlier.precedes(w.attempt) {
+		return
+	}
+	if *f == nil || len(*f) >= maxFailures {
+		*f = firstAttempts{}
+	}
+	(*f)[key] = w.attempt
+}
+
+func (f firstAttempts) check(w *write) error {
+	key := namedPartition{w.topic, w.result.Partition}
+	earlier, ok := f[key]
+	if !ok {
+		return nil
+	}
+	if _, sequenced := w.leader.Standing(earlier.producerID, earlier.epoch); !sequenced && earlier.precedes(w.attempt) {
+		return refusal.New(kerr.OutOfOrderSequenceNumber, "producer %d has yet to repeat sequence %d", earlier.producerID, earlier.sequence)
+	}
+	delete(f, key)
+	return nil
+}

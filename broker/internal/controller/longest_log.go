@@ -69,5 +69,5 @@ func (q inquiry) longest(d *draft, witnesses []int32) int32 {
 }
 
 func compareLogs(a, b metadata.LogEnd) int {
-	return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.Offset, b.Offset), trueFirst(a.Damaged, b.Damaged))
+	return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.Offset, b.Offset), trueFirst(a.Damaged, b.Damaged), cmp.Compare(b.DamagedAt, a.DamagedAt))
 }

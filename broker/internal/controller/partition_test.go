@@ -114,6 +114,7 @@ func TestElectingTheLongestLog(t *testing.T) {
 	}{
 		"by offset":                  {ends{1: short, 2: long, 3: short}, "false", nothing, 2},
 		"by epoch first":             {ends{1: long, 2: long, 3: {Epoch: 2, Offset: 1}}, "false", nothing, 3},
+		"earlier damage wins a tie":  {ends{1: {Epoch: 1, Offset: 9, Damaged: true, DamagedAt: 5}, 2: {Epoch: 1, Offset: 9, Damaged: true, DamagedAt: 2}, 3: {Epoch: 1}}, "false", nothing, 2},
 		"damage loses a tie":         {ends{1: {Epoch: 1, Offset: 9, Damaged: true}, 2: long, 3: long}, "false", nothing, 2},
 		"every replica must answer":  {ends{1: short, 2: long}, "false", nothing, metadata.NoBroker},
 		"a fenced one is waited for": {ends{1: short, 2: long}, "false", func(w *world, _ []inquiry) { w.fence(3) }, metadata.NoBroker},

@@ -104,6 +104,9 @@ func (c *connection) decode(frame []byte) (envelope, error) {
 		// A client that does not know the broker's versions yet must be able to read this reply.
 		e.tagged = key != kmsg.ApiVersions
 	}
+	if produce, ok := body.(*kmsg.ProduceRequest); ok && tooManyEntries(produce, r.Src) {
+		return e, malformed("Produce names more than %d topics and partitions", maxProduceEntries)
+	}
 	if !r.Ok() || body.ReadFrom(r.Src) != nil {
 		return e, malformed("version %d of %s is cut short or garbled", version, key.Name())
 	}

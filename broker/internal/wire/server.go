@@ -6,6 +6,8 @@ import (
 	"math"
 	"net"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -19,6 +21,8 @@ type Options struct {
 	Open     func(Client) Session
 	// MaxRequestBytes bounds a frame. Requests other than Produce have a lower bound too.
 	MaxRequestBytes int
+	// MaxConnections is over all listeners. The limit on open files may lower it.
+	MaxConnections int
 	// IdleTimeout closes a connection that neither sends nor reads. If negative, none does.
 	IdleTimeout time.Duration
 	Logger      *zap.Logger
@@ -26,8 +30,9 @@ type Options struct {
 
 // Server serves any number of listeners.
 type Server struct {
-	options  Options
-	routines sync.WaitGroup
+	options     Options
+	routines    sync.WaitGroup
+	connections atomic.Int64
 	// complaints keeps misbehaving clients from flooding the log.
 	complaints *rate.Limiter
 
@@ -40,6 +45,11 @@ type Server struct {
 func NewServer(options Options) *Server {
 	if options.IdleTimeout < 0 {
 		options.IdleTimeout = math.MaxInt64
+	}
+	// A log that cannot open its next file stops the broker, so clients never get the last descriptors.
+	var files syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil {
+		options.MaxConnections = int(min(uint64(options.MaxConnections), files.Cur/2))
 	}
 	s := &Server{options: options, complaints: rate.NewLimiter(1, 50)}
 	s.answering, s.stopAnswering = context.WithCancel(context.Background())
@@ -55,7 +65,7 @@ func (s *Server) Serve(name string, listener *net.TCPListener) {
 			socket, err := listener.AcceptTCP()
 			switch {
 			case err == nil:
-				s.routines.Go(func() { s.serve(name, socket) })
+				s.admit(name, socket)
 			case errors.Is(err, net.ErrClosed):
 				return
 			default: // out of descriptors, most likely; closing connections will free some
@@ -63,6 +73,20 @@ func (s *Server) Serve(name string, listener *net.TCPListener) {
 				time.Sleep(50 * time.Millisecond)
 			}
 		}
+	})
+}
+
+func (s *Server) admit(listener string, socket *net.TCPConn) {
+	if limit := s.options.MaxConnections; s.connections.Add(1) > int64(limit) {
+		s.connections.Add(-1)
+		s.complain("refusing a connection: the broker has max.connections, or half its limit on open files",
+			zap.Stringer("client", socket.RemoteAddr()), zap.Int("limit", limit))
+		_ = socket.Close()
+		return
+	}
+	s.routines.Go(func() {
+		defer s.connections.Add(-1)
+		s.serve(listener, socket)
 	})
 }
 

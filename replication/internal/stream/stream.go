@@ -64,6 +64,8 @@ const (
 	EpochRecorded
 	// Corrupt says that the batches last sent from End failed their checksum.
 	Corrupt
+	// Damaged says that the follower would drop its log from End on, if the leader's is sound there.
+	Damaged
 )
 
 // Position is where a follower's log stands. It holds until the leader sends an Entry for the
@@ -108,6 +110,8 @@ const (
 	Diverged
 	// Reset has the follower restart at Start. The payload is the producer state below it.
 	Reset
+	// Vouched answers Damaged: the leader has checksummed its log from MatchEnd on.
+	Vouched
 )
 
 // Entry answers a Position.

@@ -1,0 +1,61 @@
+package replication
+
+import (
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/replication/internal/stream"
+)
+
+// A repair drops a damaged log from the damage on, and fetches that again. What it drops may be
+// the only sound copy of a batch, so the leader first checksums its own.
+
+// askForRepair turns the position of a damaged log into a request for the leader's word.
+func (f *follower) askForRepair(position *stream.Position) error {
+	r := f.replica
+	offset, damaged := r.log.Damage()
+	if !damaged {
+		return nil
+	}
+	if !r.damageReported.Load() || r.manager.candidate(r.partition) {
+		r.manager.suspects.add(r)
+		return errUnsound
+	}
+	position.Flags, position.End = stream.Damaged, offset
+	return nil
+}
+
+// audit runs in the background, since it may read the whole log.
+func (f *feed) audit(from int64) {
+	l := f.cursor.leader
+	wanted := func() bool {
+		l.replica.mu.Lock()
+		defer l.replica.mu.Unlock()
+		return l.Current() && l.feedOf(f.session.hello.Follower.Broker) == f
+	}
+	if err := l.replica.log.Audit(from, wanted); err != nil {
+		l.replica.logger().Error("a follower's damaged log stays as it is, because this one cannot replace all of it",
+			zap.Int32("follower", f.session.hello.Follower.Broker), zap.Int64("from", from), zap.Error(err))
+	} else if wanted() {
+		f.vouched.Store(&from)
+		f.cursor.queue()
+		f.session.offer()
+	}
+}
+
+func (f *feed) vouchesFor(offset int64) bool {
+	from := f.vouched.Load()
+	return from != nil && *from <= offset
+}
+
+// repair follows the leader's word for the offsets from vouched on.
+func (f *follower) repair(vouched int64) error {
+	r := f.replica
+	offset, damaged := r.log.Damage()
+	if !damaged || offset < vouched {
+		return nil // the next position asks again
+	}
+	r.logger().Warn("repairing a damaged log from its leader", zap.Int64("from", offset), zap.Int32("leader", r.partition.Leader))
+	err := r.log.TruncateTo(offset)
+	r.damageReported.Store(err != nil)
+	return err
+}

@@ -1,0 +1,65 @@
+package replication
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// spoil restarts a node with the batch that holds key damaged.
+func (n *node) spoil(key string) {
+	segment := filepath.Join(n.log().Dir(), "00000000000000000000.log")
+	n.stop()
+	data, err := os.ReadFile(segment)
+	require.NoError(n.t, err)
+	require.NoError(n.t, os.WriteFile(segment, []byte(strings.Replace(string(data), key, strings.ToUpper(key), 1)), 0o600))
+	n.start()
+}
+
+func TestTwoLogsDamagedInDifferentPlacesRepairEachOther(t *testing.T) {
+	// A read passes through the batches since the last index entry, and so would meet the other damage.
+	w := newWorld(t, map[string]string{"index.interval.bytes": "1"}, nil)
+	core, logged := observer.New(zap.ErrorLevel)
+	w.logger = zap.New(core)
+	w.disconnect(3)
+	w.elect(1, 1, 2)
+	require.NoError(t, w.nodes[1].await(w.nodes[1].write("first", "early", "middle", "later", "last")))
+	w.elect(metadata.NoBroker)
+	w.nodes[1].spoil("early")
+	w.nodes[2].spoil("later")
+	w.eventually("1 has reported its damage", func() bool { w.nodes[1].keys(); return len(w.reports()) > 0 })
+
+	w.elect(2, 2)
+	w.eventually("2 declines to repair 1", func() bool { return logged.FilterMessageSnippet("stays as it is").Len() > 0 })
+	require.EqualValues(t, 5, w.nodes[1].log().End(), "1 has the only sound copy of offset 3")
+
+	w.eventually("2 has reported its damage", func() bool { return w.partition().Leader == metadata.NoBroker })
+	w.elect(1, 1)
+	w.eventually("2 is repaired", func() bool { return len(w.nodes[2].keys()) == 5 })
+	w.eventually("1 is repaired", func() bool { return len(w.nodes[1].keys()) == 5 })
+	require.Equal(t, []string{"first@0", "early@1", "middle@2", "later@3", "last@4"}, w.settle())
+}
+
+func TestAFollowerWhoseRecordsPrecedeTheLeadersHistoryStartsAfresh(t *testing.T) {
+	w := newWorld(t, nil, nil)
+	require.NoError(t, w.nodes[1].await(w.nodes[1].write("shared")))
+	w.disconnect(1, 2, 3)
+	b := record("uncommitted", "v")
+	b.SetProducer(7, 0, 0)
+	w.nodes[1].append(b)
+	w.elect(2, 2, 3)
+	w.nodes[3].cut.Store(false)
+	require.NoError(t, w.nodes[2].await(w.nodes[2].write("other", "kept")))
+	_, err := w.nodes[2].leader().DeleteBefore(t.Context(), 2)
+	require.NoError(t, err)
+	require.Equal(t, []string{"kept@2"}, w.settle())
+	_, remembered := w.nodes[1].log().Producer(7)
+	require.False(t, remembered, "the producer's retry would be taken for a duplicate")
+}
