@@ -9,11 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ikada-io/ikada/cmd/ikada/internal/cluster"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/group"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/meta"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/moves"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/records"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/server"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/topic"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/txn"
 )
 
 func main() {
@@ -40,7 +44,8 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(server.Serve(), server.Dev(), topic.Command(), records.Produce(), records.Consume(), group.Command())
+	root.AddCommand(server.Serve(), server.Dev(), topic.Command(), records.Produce(), records.Consume(), group.Command(), txn.Command())
+	root.AddCommand(cluster.Command(), cluster.Broker(), moves.Reassign(), cluster.Elect(), meta.Command())
 	for _, cmd := range root.Commands() {
 		explainMisuse(cmd)
 	}

@@ -32,11 +32,13 @@ func TestScripts(t *testing.T) {
 			address, err := unusedAddress()
 			env.Setenv("NOWHERE", address)
 			env.Setenv(config.BootstrapServerVariable, address)
+			env.Values[brokersKey{}] = map[string]*broker.Broker{}
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"broker": startBroker, "member": startMember, "await": await, "address": setAddress, "unquoted": writeUnquoted,
+			"join": joinBroker, "stop-broker": stopBroker, "transact": transact,
 		},
 	})
 }
@@ -68,10 +70,31 @@ func writeUnquoted(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600))
 }
 
-// startBroker is `broker [KEY=VALUE]...`, which runs one for the rest of the script.
+// brokersKey finds a script's brokers, by ID, among its values.
+type brokersKey struct{}
+
+func brokersOf(ts *testscript.TestScript) map[string]*broker.Broker {
+	return ts.Value(brokersKey{}).(map[string]*broker.Broker)
+}
+
+// startBroker is `broker [KEY=VALUE]...`, which runs broker 1 for the rest of the script.
 func startBroker(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Setenv(config.BootstrapServerVariable, launch(ts, "1", args).Addr())
+}
+
+// joinBroker is `join ID [KEY=VALUE]...`, which adds a broker to the cluster at $CLUSTER, or starts one again.
+func joinBroker(ts *testscript.TestScript, _ bool, args []string) {
+	launch(ts, args[0], append(args[1:], "cluster.join="+ts.Getenv("CLUSTER")))
+}
+
+// stopBroker is `stop-broker ID`.
+func stopBroker(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(brokersOf(ts)[args[0]].Stop())
+}
+
+func launch(ts *testscript.TestScript, id string, args []string) *broker.Broker {
 	settings := map[string]string{
-		"broker.id": "1", "log.dirs": filepath.Join(ts.Getenv("WORK"), "data"), "offsets.topic.num.partitions": "2",
+		"broker.id": id, "log.dirs": filepath.Join(ts.Getenv("WORK"), "data"+id), "offsets.topic.num.partitions": "2",
 		"listeners": "127.0.0.1:0", "cluster.listen": "127.0.0.1:0", "http.listen": "off",
 	}
 	for _, arg := range args {
@@ -84,7 +107,23 @@ func startBroker(ts *testscript.TestScript, _ bool, args []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	ts.Check(b.WaitReady(ctx))
-	ts.Setenv(config.BootstrapServerVariable, b.Addr())
+	brokersOf(ts)[id] = b
+	return b
+}
+
+// transact is `transact commit|abort|open ID TOPIC VALUE`, which writes a record in a transaction.
+func transact(ts *testscript.TestScript, _ bool, args []string) {
+	producer, err := kgo.NewClient(kgo.SeedBrokers(ts.Getenv(config.BootstrapServerVariable)),
+		kgo.TransactionalID(args[1]), kgo.TransactionTimeout(10*patience), kgo.MetadataMinAge(50*time.Millisecond))
+	ts.Check(err)
+	defer producer.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	ts.Check(producer.BeginTransaction())
+	ts.Check(producer.ProduceSync(ctx, &kgo.Record{Topic: args[2], Value: []byte(args[3])}).FirstErr())
+	if args[0] != "open" {
+		ts.Check(producer.EndTransaction(ctx, args[0] == "commit"))
+	}
 }
 
 // startMember is `member classic|consumer GROUP TOPIC`, which holds partitions for the rest of the

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 	"unicode"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
 )
 
@@ -43,6 +46,7 @@ func (f *Flags) seeds() []string {
 type Client struct {
 	*kgo.Client
 	Admin   *kadm.Client
+	Ikada   *admin.Client // for what Kafka has no request for
 	Timeout time.Duration
 
 	options    []kgo.Opt
@@ -63,13 +67,12 @@ func (f *Flags) Run(ctx context.Context, work func(context.Context, *Client) err
 		kgo.RequestRetries(int(f.Timeout / retryPause)),
 	}
 	var err error
-	if c.Client, err = c.Another(); err != nil {
+	if c.Client, err = c.Another(admin.ClientOptions()...); err != nil {
 		return fmt.Errorf("invalid bootstrap server %q: %w", strings.Join(seeds, ","), err)
 	}
 	defer c.Close()
-	c.Admin = kadm.NewClient(c.Client)
-	// The broker must give up first, as its answer says why.
-	c.Admin.SetTimeoutMillis(int32(min(f.Timeout, time.Hour).Milliseconds() * 4 / 5))
+	c.Admin, c.Ikada = kadm.NewClient(c.Client), admin.NewClient(c.Client)
+	c.Admin.SetTimeoutMillis(c.BrokerWaitMillis())
 
 	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
 	defer cancel()
@@ -80,6 +83,11 @@ func (f *Flags) Run(ctx context.Context, work func(context.Context, *Client) err
 }
 
 const retryPause = 100 * time.Millisecond
+
+// BrokerWaitMillis is the timeout to put in a request. The broker must give up first, as its answer says why.
+func (c *Client) BrokerWaitMillis() int32 {
+	return int32(min(c.Timeout, time.Hour).Milliseconds() * 4 / 5)
+}
 
 // Another opens a second client to the same cluster, for producing or consuming. The caller closes it.
 func (c *Client) Another(options ...kgo.Opt) (*kgo.Client, error) {
@@ -95,6 +103,14 @@ func (c *Client) explain(err error) error {
 		err = fmt.Errorf("the cluster did not answer within %s: %w", c.Timeout, err)
 	}
 	return errors.Join(err, c.Unreachable())
+}
+
+// UntilSignal is for work that outlasts the timeout. It ends at the first signal, and a second
+// one ends the process.
+func UntilSignal(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, release := signal.NotifyContext(parent, syscall.SIGINT, syscall.SIGTERM)
+	context.AfterFunc(ctx, release)
+	return ctx, release
 }
 
 // Refusal prefers the broker's own sentence to the general text of its error code.

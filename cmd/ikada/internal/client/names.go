@@ -60,19 +60,24 @@ func Partitions(topic kadm.TopicDetail, chosen []int32) ([]int32, error) {
 
 // Names is a kind of thing that a cluster has by name.
 type Names struct {
-	noun string
-	list func(context.Context, *kadm.Client) ([]string, error)
+	noun, command string
+	list          func(context.Context, *Client) ([]string, error)
 }
 
 // The kinds of name.
 var (
-	Topics = Names{"topic", func(ctx context.Context, admin *kadm.Client) ([]string, error) {
-		topics, err := admin.ListTopicsWithInternal(ctx)
-		return topics.Names(), err
+	Topics = Names{"topic", "topic", func(ctx context.Context, c *Client) ([]string, error) {
+		topics, err := c.Admin.ListTopicsWithInternal(ctx)
+		// The client's cache may add the names that it has just failed to find.
+		return slices.DeleteFunc(topics.Names(), func(name string) bool { return topics[name].Err != nil }), err
 	}}
-	Groups = Names{"group", func(ctx context.Context, admin *kadm.Client) ([]string, error) {
-		groups, err := admin.ListGroups(ctx)
+	Groups = Names{"group", "group", func(ctx context.Context, c *Client) ([]string, error) {
+		groups, err := c.Admin.ListGroups(ctx)
 		return groups.Groups(), err
+	}}
+	Transactions = Names{"transactional ID", "txn", func(ctx context.Context, c *Client) ([]string, error) {
+		listed, err := c.Admin.ListTransactions(ctx, nil, nil)
+		return listed.TransactionalIDs(), err
 	}}
 )
 
@@ -83,14 +88,15 @@ const courtesyTimeout = 3 * time.Second
 func (c *Client) Missing(ctx context.Context, kind Names, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, courtesyTimeout)
 	defer cancel()
-	known, _ := kind.list(ctx, c.Admin)
-	if near, found := nearName(name, known); found {
+	known, _ := kind.list(ctx, c)
+	if near, found := NearName(name, known); found {
 		return fmt.Errorf("%s %q does not exist; did you mean %q?", kind.noun, name, near)
 	}
-	return fmt.Errorf("%s %q does not exist; 'ikada %[1]s list' shows those that do", kind.noun, name)
+	return fmt.Errorf("%s %q does not exist; 'ikada %s list' shows those that do", kind.noun, name, kind.command)
 }
 
-func nearName(name string, known []string) (near string, found bool) {
+// NearName finds what a mistyped name may have been meant as.
+func NearName(name string, known []string) (near string, found bool) {
 	const longest = 249 // of a topic's name; keeps the comparison cheap
 	least := max(2, len(name)/3) + 1
 	for _, candidate := range known {
@@ -107,15 +113,18 @@ func nearName(name string, known []string) (near string, found bool) {
 // Complete offers the cluster's names of a kind to the shell.
 func (f *Flags) Complete(kind Names) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		var names []string
-		quick := Flags{courtesyTimeout, f.bootstrap}
-		// Without a cluster there is nothing to offer, and no place for an error.
-		_ = quick.Run(cmd.Context(), func(ctx context.Context, c *Client) (err error) {
-			names, err = kind.list(ctx, c.Admin)
-			return err
-		})
-		return slices.DeleteFunc(names, func(name string) bool {
-			return !strings.HasPrefix(name, prefix) || slices.Contains(args, name) || output.Escape(name) != name
-		}), cobra.ShellCompDirectiveNoFileComp
+		given := func(name string) bool { return slices.Contains(args, name) }
+		return slices.DeleteFunc(f.Offer(cmd, prefix, kind.list), given), cobra.ShellCompDirectiveNoFileComp
 	}
+}
+
+// Offer gives those of the words from list that can complete a prefix.
+func (f *Flags) Offer(cmd *cobra.Command, prefix string, list func(context.Context, *Client) ([]string, error)) (words []string) {
+	quick := Flags{courtesyTimeout, f.bootstrap}
+	// Without a cluster there is nothing to offer, and no place for an error.
+	_ = quick.Run(cmd.Context(), func(ctx context.Context, c *Client) (err error) {
+		words, err = list(ctx, c)
+		return err
+	})
+	return slices.DeleteFunc(words, func(word string) bool { return !strings.HasPrefix(word, prefix) || output.Escape(word) != word })
 }

@@ -46,7 +46,11 @@ func (c *Client) locate(ctx context.Context, topic string, partitions []int32, p
 	if p.kind == atTime {
 		times, timeErr = c.Admin.ListOffsetsAfterMilli(ctx, p.value, topic)
 	}
-	ends, endErr := c.Admin.ListEndOffsets(ctx, topic) // last, so that it is not below the others
+	listEnds := c.Admin.ListEndOffsets
+	if p.Stable {
+		listEnds = c.Admin.ListCommittedOffsets
+	}
+	ends, endErr := listEnds(ctx, topic) // last, so that it is not below the others
 	spans := make(map[int32]Span, len(partitions))
 	for _, partition := range partitions {
 		start, at, end := Listed(starts, topic, partition), Listed(times, topic, partition), Listed(ends, topic, partition)

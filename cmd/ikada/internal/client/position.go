@@ -16,6 +16,9 @@ the first record at or after it.`
 
 // Position is a place in each partition of a topic. The zero value is the start.
 type Position struct {
+	// Stable takes the first record of a transaction that is still open for the end.
+	Stable bool
+
 	kind  positionKind
 	value int64
 }
@@ -33,7 +36,7 @@ const (
 var End = Last(0)
 
 // Last is count offsets before the end, or the start if that is later.
-func Last(count int64) Position { return Position{beforeEnd, count} }
+func Last(count int64) Position { return Position{kind: beforeEnd, value: count} }
 
 // CompletePosition offers the positions that are words.
 var CompletePosition = cobra.FixedCompletions([]string{"start", "end"}, cobra.ShellCompDirectiveNoFileComp)
@@ -47,10 +50,10 @@ func ParsePosition(text string, now time.Time) (Position, error) {
 		return End, nil
 	}
 	if offset, err := strconv.ParseInt(text, 10, 64); err == nil && offset >= 0 {
-		return Position{atOffset, offset}, nil
+		return Position{kind: atOffset, value: offset}, nil
 	}
 	if at, ok := parseTime(text, now); ok {
-		return Position{atTime, max(at.UnixMilli(), 0)}, nil // negative times have other meanings on the wire
+		return Position{kind: atTime, value: max(at.UnixMilli(), 0)}, nil // negative times have other meanings on the wire
 	}
 	return Position{}, fmt.Errorf("%q is no position: use start, end, an offset, a time such as 2026-03-01T09:30:00Z, or a time ago such as 15m", text)
 }

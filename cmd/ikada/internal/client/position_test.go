@@ -9,12 +9,12 @@ import (
 
 func TestParsePosition(t *testing.T) {
 	now := time.Date(2026, 3, 8, 12, 0, 0, 0, time.FixedZone("", 9*3600))
-	ago := func(d time.Duration) Position { return Position{atTime, now.Add(-d).UnixMilli()} }
+	ago := func(d time.Duration) Position { return Position{kind: atTime, value: now.Add(-d).UnixMilli()} }
 	for text, want := range map[string]Position{
-		"Start": {}, " end ": End, "0": {atOffset, 0}, "1500": {atOffset, 1500},
+		"Start": {}, " end ": End, "0": {kind: atOffset, value: 0}, "1500": {kind: atOffset, value: 1500},
 		"15m": ago(15 * time.Minute), "7d": ago(7 * 24 * time.Hour),
 		"2026-03-08": ago(12 * time.Hour), "2026-03-08 11:30": ago(30 * time.Minute),
-		"2026-03-08T02:59:59.5Z": ago(500 * time.Millisecond), "1969-12-31T23:59:59.999Z": {atTime, 0},
+		"2026-03-08T02:59:59.5Z": ago(500 * time.Millisecond), "1969-12-31T23:59:59.999Z": {kind: atTime, value: 0},
 	} {
 		got, err := ParsePosition(text, now)
 		assert.NoError(t, err)

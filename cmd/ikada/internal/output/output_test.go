@@ -1,6 +1,7 @@
 package output
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -40,4 +41,17 @@ func TestReport(t *testing.T) {
 	var out strings.Builder
 	Report(&out, errors.Join(errors.New("one\a"), errors.New("two")))
 	assert.Equal(t, "ikada: one\\a\nikada: two\n", out.String())
+}
+
+func TestJSONKeepsTextButShowsNoControlCharacter(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.String().Draw(t, "text") + "\x7f\u009b\u202e\U000e0001"
+		var out strings.Builder
+		require.NoError(t, NewJSONEncoder(&out).Encode(text))
+		line := strings.TrimSuffix(out.String(), "\n")
+		require.Equal(t, Escape(line), line)
+		var decoded string
+		require.NoError(t, json.Unmarshal([]byte(line), &decoded))
+		require.Equal(t, text, decoded)
+	})
 }

@@ -2,7 +2,6 @@ package output
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -23,10 +22,18 @@ func AddFlag(cmd *cobra.Command) Printer {
 	return Printer{cmd, AddChoice(cmd, "output", "o", "format of the result", "table", "json")}
 }
 
+// AddTextFlag is AddFlag for a command whose result is no table.
+func AddTextFlag(cmd *cobra.Command) Printer {
+	return Printer{cmd, AddChoice(cmd, "output", "o", "format of the result", "text", "json")}
+}
+
+// JSON says whether that is the format.
+func (p Printer) JSON() bool { return p.format.value == "json" }
+
 // Print writes result as JSON, or else the tables that have rows, with a blank line between them.
 func (p Printer) Print(result any, tables ...*Table) error {
 	out := bufio.NewWriter(p.cmd.OutOrStdout())
-	if p.format.value == "json" {
+	if p.JSON() {
 		encoder := NewJSONEncoder(out)
 		encoder.SetIndent("", "  ")
 		if err := encoder.Encode(result); err != nil {
@@ -54,11 +61,17 @@ func (p Printer) Print(result any, tables ...*Table) error {
 	return out.Flush()
 }
 
-// NewJSONEncoder leaves <, > and & as they are.
-func NewJSONEncoder(w io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder
+// PrintLines writes result as JSON, or else the lines.
+func (p Printer) PrintLines(result any, lines []string) error {
+	if p.JSON() {
+		return p.Print(result)
+	}
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString(Escape(line) + "\n")
+	}
+	_, err := io.WriteString(p.cmd.OutOrStdout(), text.String())
+	return err
 }
 
 // Table is rows of cells under a header.

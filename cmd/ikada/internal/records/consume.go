@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,7 +16,7 @@ import (
 type consumeFlags struct {
 	from, group, keySeparator string
 	last, count               uint64
-	follow                    bool
+	follow, committed         bool
 	partitions                []int32
 	format                    *output.Choice
 }
@@ -49,6 +47,7 @@ any, and commits what it has printed.
 	cmd.Flags().StringVar(&f.from, "from", "start", "the `POSITION` to start at; end implies --follow")
 	cmd.Flags().Uint64Var(&f.last, "last", 0, "start `N` offsets before the end of each partition")
 	cmd.Flags().BoolVarP(&f.follow, "follow", "f", false, "wait for new records until interrupted")
+	cmd.Flags().BoolVar(&f.committed, "read-committed", false, "leave out aborted transactions, and end before the first open one")
 	cmd.Flags().Uint64VarP(&f.count, "count", "n", 0, "stop after `N` records")
 	cmd.Flags().Int32SliceVarP(&f.partitions, "partition", "p", nil, "read only these `PARTITIONS`")
 	cmd.Flags().StringVarP(&f.group, "group", "g", "", "read as a member of `GROUP`")
@@ -63,9 +62,8 @@ any, and commits what it has printed.
 		if err != nil {
 			return err
 		}
-		untilSignal, release := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
+		untilSignal, release := client.UntilSignal(cmd.Context())
 		defer release()
-		context.AfterFunc(untilSignal, release) // a second signal ends the process
 		return r.run(untilSignal)
 	})
 	return cmd
@@ -92,6 +90,7 @@ func (f *consumeFlags) reader(ctx context.Context, cmd *cobra.Command, c *client
 	if json && f.keySeparator != "" {
 		return nil, errors.New("--key-separator is for text; JSON always has the key")
 	}
+	position.Stable = f.committed
 	topic, spans, err := c.Locate(ctx, name, f.partitions, position)
 	if err != nil {
 		return nil, err
@@ -109,7 +108,7 @@ func (f *consumeFlags) reader(ctx context.Context, cmd *cobra.Command, c *client
 		f.count = math.MaxUint64
 	}
 	return &reader{
-		cluster: c, topic: topic, group: f.group, follow: f.follow, remaining: f.count, cursors: newCursors(spans),
+		cluster: c, topic: topic, group: f.group, follow: f.follow, committed: f.committed, remaining: f.count, cursors: newCursors(spans),
 		printer: newRecordPrinter(cmd.OutOrStdout(), json, separator(f.keySeparator)), warnings: cmd.ErrOrStderr(),
 	}, nil
 }

@@ -26,7 +26,7 @@ func (r *reader) drained(ctx context.Context, partition int32, span client.Span)
 		if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
 			return false
 		}
-		options := kgo.ProcessFetchPartitionOpts{Offset: offset, KeepControlRecords: true}
+		options := kgo.ProcessFetchPartitionOpts{Offset: offset, KeepControlRecords: true, IsolationLevel: r.isolation()}
 		fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
 		switch {
 		case errors.Is(fetched.Err, kerr.OffsetOutOfRange):
@@ -51,6 +51,9 @@ func (r *reader) fetchRequest(partition int32, offset int64) *kmsg.FetchRequest 
 	p.Partition, p.FetchOffset, p.PartitionMaxBytes = partition, offset, maxBytes
 	request := kmsg.NewPtrFetchRequest()
 	request.MaxBytes = maxBytes
+	if r.committed {
+		request.IsolationLevel = 1
+	}
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: r.topic.Topic, TopicID: r.topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{p}}}
 	return request
 }

@@ -28,6 +28,7 @@ type reader struct {
 	topic     kadm.TopicDetail
 	group     string
 	follow    bool
+	committed bool
 	remaining uint64
 	cursors   *cursors
 	printer   *recordPrinter
@@ -39,7 +40,7 @@ type reader struct {
 
 func (r *reader) options() []kgo.Opt {
 	// Control records are kept because they may hold a partition's last offset.
-	options := []kgo.Opt{kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart())}
+	options := []kgo.Opt{kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.FetchIsolationLevel(r.isolation())}
 	if r.group == "" {
 		return append(options, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{r.topic.Topic: r.cursors.ownAll()}))
 	}
@@ -50,6 +51,13 @@ func (r *reader) options() []kgo.Opt {
 		kgo.OnPartitionsAssigned(r.cursors.assigned), kgo.AdjustFetchOffsetsFn(r.cursors.resume),
 		kgo.OnPartitionsRevoked(r.cursors.revoked), kgo.OnPartitionsLost(r.cursors.revoked),
 	)
+}
+
+func (r *reader) isolation() kgo.IsolationLevel {
+	if r.committed {
+		return kgo.ReadCommitted()
+	}
+	return kgo.ReadUncommitted()
 }
 
 // run returns nil when the reader is done or ctx ends.

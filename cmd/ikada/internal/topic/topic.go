@@ -12,18 +12,19 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/settings"
 )
 
 // Command is `ikada topic`.
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "topic",
-		Short: "Create, list, describe and delete topics",
+		Short: "Create, list, describe, change and delete topics",
 		Example: `  ikada topic create orders --partitions 6
   ikada topic list -b broker1:9092`,
 	}
 	cluster := client.AddFlags(cmd)
-	cmd.AddCommand(createCommand(cluster), listCommand(cluster), describeCommand(cluster), deleteCommand(cluster))
+	cmd.AddCommand(createCommand(cluster), listCommand(cluster), describeCommand(cluster), alterCommand(cluster), settings.Topic(cluster), deleteCommand(cluster))
 	return cmd
 }
 

@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/moves"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
+)
+
+func decommissionCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "decommission ID",
+		Short: "Drain a running broker and remove it",
+		Long: `Move a broker's replicas and its vote to other brokers, and remove it from the cluster. Its
+process then exits, and its data can be deleted. Clients see only changes of leader. Run the
+command again to change the throttle.
+
+` + moves.Waiting + `
+
+JSON: with --cancel, the broker as in 'ikada broker list'. Otherwise the plan:
+` + moves.PlanForm,
+		Example: `  ikada broker decommission 4 --dry-run
+  ikada broker decommission 4 --throttle 200MB
+  ikada broker decommission 4 --cancel`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cluster.Complete(client.Brokers),
+	}
+	dryRun := cmd.Flags().Bool("dry-run", false, "show the moves, but start none")
+	cancel := cmd.Flags().Bool("cancel", false, "stop draining the broker; what has moved stays moved")
+	printer := output.AddFlag(cmd)
+	mover := moves.AddFlags(cmd, printer)
+	for _, other := range []string{"dry-run", "throttle", "detach"} {
+		cmd.MarkFlagsMutuallyExclusive("cancel", other)
+	}
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		b, err := c.BrokerNamed(ctx, args[0])
+		switch {
+		case err != nil:
+			return err
+		case *cancel:
+			return stopDraining(ctx, c, b, printer)
+		case b.State == client.Fenced:
+			output.Report(cmd.ErrOrStderr(), fmt.Errorf("broker %d is down, and what it alone holds cannot move; "+
+				"if it will not be back, use 'ikada broker remove %[1]d'", b.ID))
+		}
+		return mover.Decommission(ctx, c, b.ID, !*dryRun)
+	})
+	return cmd
+}
+
+func stopDraining(ctx context.Context, c *client.Client, b admin.Broker, printer output.Printer) error {
+	if !b.Draining {
+		return fmt.Errorf("broker %d is not being decommissioned", b.ID)
+	}
+	if err := c.Ikada.Decommission(ctx, admin.Decommission{Broker: b.ID, Cancel: true}); err != nil {
+		return fmt.Errorf("cannot stop draining broker %d: %w", b.ID, err)
+	}
+	s, err := c.Ikada.Status(ctx)
+	if err == nil {
+		b, err = client.Registered(s, b.ID)
+	}
+	if err != nil {
+		return err
+	}
+	s.Brokers = []admin.Broker{b}
+	brokers, table := describeBrokers(s)
+	return printer.Print(brokers[0], table)
+}
+
+func removeCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "remove ID",
+		Short: "Remove a dead broker and replace its replicas",
+		Long: `Remove a broker that will not be back, and copy its partitions from their other replicas to
+other brokers. It cannot rejoin with its old data. The command refuses if the broker runs,
+and without --accept-loss if it may hold records that no other broker has.
+
+` + moves.Waiting + "\n\nJSON: " + moves.RemovalForm,
+		Example: `  ikada broker remove 4
+  ikada broker remove 4 --accept-loss --throttle none`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cluster.Complete(client.Brokers),
+	}
+	acceptLoss := cmd.Flags().Bool("accept-loss", false, "go ahead even if acknowledged records are lost with the broker")
+	mover := moves.AddFlags(cmd, output.AddFlag(cmd))
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		b, err := c.BrokerNamed(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if err = mover.Remove(ctx, c, b.ID, *acceptLoss); errors.Is(err, kerr.PolicyViolation) {
+			return fmt.Errorf("%w with --accept-loss", err)
+		}
+		return err
+	})
+	return cmd
+}

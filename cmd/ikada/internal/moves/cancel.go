@@ -1,0 +1,95 @@
+package moves
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
+)
+
+func cancelCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "cancel [TOPIC]",
+		Short: "Cancel moves in progress",
+		Long: `Cancel the moves in progress of a topic, of the partitions in a file, or all of them. The
+partitions go back to the replicas that they had. Moves that have ended stay as they are.
+
+JSON: an array of {` + moveFields + `}, one for each move that was cancelled.`,
+		Example: `  ikada reassign cancel orders --partition 0,1
+  ikada reassign cancel --file moves.json
+  ikada reassign cancel --all`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cluster.Complete(client.Topics),
+	}
+	partitions := cmd.Flags().Int32SliceP("partition", "p", nil, "only these `PARTITIONS` of the topic")
+	name := cmd.Flags().String("file", "", "the partitions in this `FILE`, as given to start")
+	all := cmd.Flags().Bool("all", false, "every move in the cluster")
+	printer := output.AddFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("file", "all")
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		if (len(args) > 0) == (*all || *name != "") {
+			return errors.New("say which moves to cancel with one of a topic, --file and --all")
+		}
+		chosen, err := c.Choose(ctx, args, *partitions)
+		if err == nil && *name != "" {
+			var assignments []assignment
+			assignments, err = readFile(*name, cmd.InOrStdin())
+			for _, a := range assignments {
+				chosen.Add(a.Topic, a.Index)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		status, err := c.Ikada.Status(ctx)
+		if err != nil {
+			return err
+		}
+		moving := slices.DeleteFunc(status.Moving, func(p admin.Progress) bool { return !*all && !chosen.Lookup(p.Topic, p.Partition) })
+		cancelled, err := cancel(ctx, c, moving)
+		if len(cancelled) == 0 && err == nil {
+			output.Report(cmd.ErrOrStderr(), errors.New("no such move is in progress"))
+		}
+		output.Report(cmd.ErrOrStderr(), willResume(status, cancelled))
+		return errors.Join(err, printMoves(printer, cancelled))
+	})
+	return cmd
+}
+
+func cancel(ctx context.Context, c *client.Client, moving []admin.Progress) (cancelled []admin.Move, err error) {
+	var request kadm.AlterPartitionAssignmentsReq
+	for _, m := range moving {
+		request.CancelAssign(m.Topic, m.Partition)
+	}
+	responses, err := c.Admin.AlterPartitionAssignments(ctx, request)
+	if err != nil {
+		return nil, fmt.Errorf("cannot cancel the moves: %w", err)
+	}
+	var errs []error
+	for _, m := range moving {
+		if r := responses[m.Topic][m.Partition]; r.Err == nil {
+			cancelled = append(cancelled, m.Move)
+		} else if !errors.Is(r.Err, kerr.NoReassignmentInProgress) {
+			errs = append(errs, fmt.Errorf("cannot cancel the move of %s: %w", partitionOf(m.Move), client.Refusal(r.Err, r.ErrMessage)))
+		}
+	}
+	return cancelled, output.FirstErrors(errs)
+}
+
+// willResume warns of moves that the controller is going to start again.
+func willResume(status admin.Status, cancelled []admin.Move) (warning error) {
+	for _, broker := range status.Brokers {
+		if broker.Draining && slices.ContainsFunc(cancelled, func(m admin.Move) bool { return slices.Contains(m.From, broker.ID) }) {
+			warning = errors.Join(warning, fmt.Errorf("broker %d is draining, so its replicas will move again; 'ikada broker decommission %[1]d --cancel' stops that", broker.ID))
+		}
+	}
+	return warning
+}

@@ -1,0 +1,100 @@
+package moves
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
+)
+
+// Waiting is the help text of every command that has a Mover.
+const Waiting = `The command waits for the moves to end, with a progress bar on a terminal. The cluster
+finishes them even if it is interrupted; 'ikada reassign list' shows them.`
+
+// Mover starts moves as a command's flags say, and prints them.
+type Mover struct {
+	cmd      *cobra.Command
+	printer  output.Printer
+	throttle throttle
+	detach   bool
+}
+
+// AddFlags gives cmd --throttle and --detach.
+func AddFlags(cmd *cobra.Command, printer output.Printer) *Mover {
+	m := &Mover{cmd: cmd, printer: printer, throttle: defaultThrottle}
+	cmd.Flags().Var(&m.throttle, "throttle", "the `RATE` at which each broker may send, and receive, the copies: 50MB, 1GiB, none")
+	cmd.Flags().BoolVar(&m.detach, "detach", false, "return once the moves have started")
+	return m
+}
+
+// Reach plans a goal and prints the plan, which it also carries out if execute is set.
+func (m *Mover) Reach(ctx context.Context, c *client.Client, goal admin.Goal, execute bool) (admin.Plan, error) {
+	planned, err := c.Ikada.Plan(ctx, goal)
+	if err != nil {
+		return planned, fmt.Errorf("cannot plan the moves: %w", err)
+	}
+	return planned, m.run(ctx, c, planned.Moves, execute, func() error { return printPlan(m.printer, planned) })
+}
+
+// run shows moves only once they have started, so that a refusal is not lost under them.
+func (m *Mover) run(ctx context.Context, c *client.Client, moves []admin.Move, execute bool, show func() error) error {
+	if !execute || len(moves) == 0 {
+		return show()
+	}
+	if err := c.Ikada.Execute(ctx, admin.Execution{Moves: moves, Throttle: int64(m.throttle)}); err != nil {
+		return err
+	}
+	if err := show(); err != nil {
+		return err
+	}
+	return m.follow(c, arrivalOf(c, moves))
+}
+
+// Decommission prints the plan for draining a broker, and if execute is set sees it leave.
+func (m *Mover) Decommission(ctx context.Context, c *client.Client, id int32, execute bool) error {
+	planned, err := c.Ikada.Plan(ctx, admin.Goal{Drain: []int32{id}})
+	if err == nil && execute {
+		err = c.Ikada.Decommission(ctx, admin.Decommission{Broker: id, Throttle: int64(m.throttle)})
+	}
+	if err != nil {
+		return fmt.Errorf("cannot decommission broker %d: %w", id, err)
+	}
+	if err := printPlan(m.printer, planned); err != nil || !execute {
+		return err
+	}
+	return m.follow(c, departureOf(id))
+}
+
+// RemovalForm is the help text for the JSON that Remove prints.
+const RemovalForm = "an array of {" + moveFields + "}, one for each partition that had a\nreplica on the broker."
+
+// Remove retires a dead broker, and prints and follows the moves that replace its replicas.
+func (m *Mover) Remove(ctx context.Context, c *client.Client, id int32, acceptLoss bool) error {
+	before, err := readTargets(ctx, c)
+	if err != nil {
+		return err
+	}
+	if err := c.Ikada.Remove(ctx, admin.Removal{Broker: id, Throttle: int64(m.throttle), AcceptLoss: acceptLoss}); err != nil {
+		return fmt.Errorf("cannot remove broker %d: %w", id, err)
+	}
+	after, err := readTargets(ctx, c)
+	if err != nil {
+		return errors.Join(fmt.Errorf("broker %d is removed", id), err)
+	}
+	var moves []admin.Move
+	for _, p := range before.partitions() {
+		if from := before.layout[p].Replicas; slices.Contains(from, id) {
+			moves = append(moves, admin.Move{Topic: p.Topic, Partition: p.Index, From: from, To: after.of(p)})
+		}
+	}
+	if err := printMoves(m.printer, moves); err != nil {
+		return err
+	}
+	return m.follow(c, arrivalOf(c, moves))
+}

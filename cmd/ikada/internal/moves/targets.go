@@ -1,0 +1,43 @@
+package moves
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/internal/admin"
+)
+
+// targets says where each partition will be once the moves in progress are done.
+type targets struct {
+	status admin.Status
+	layout client.Layout
+	moving map[client.Partition]admin.Move
+}
+
+// readTargets asks for the moves first: one that ends in between is then seen as moving, rather
+// than as settled on both its old and its new brokers.
+func readTargets(ctx context.Context, c *client.Client) (t targets, err error) {
+	if t.status, err = c.Ikada.Status(ctx); err != nil {
+		return t, err
+	}
+	t.moving = map[client.Partition]admin.Move{}
+	for _, m := range t.status.Moving {
+		t.moving[partitionOf(m.Move)] = m.Move
+	}
+	t.layout, err = c.Layout(ctx)
+	return t, err
+}
+
+// of is nil for a partition that does not exist.
+func (t targets) of(p client.Partition) []int32 {
+	if m, moving := t.moving[p]; moving {
+		return m.To
+	}
+	return t.layout[p].Replicas
+}
+
+func (t targets) partitions() []client.Partition {
+	return slices.SortedFunc(maps.Keys(t.layout), client.Partition.Compare)
+}

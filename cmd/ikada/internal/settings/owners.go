@@ -1,0 +1,143 @@
+package settings
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+)
+
+// owner is something that has settings.
+type owner struct {
+	name string
+	// source marks the owner's own overrides.
+	source kmsg.ConfigSource
+	// describe may give several lists, of which a later one prevails.
+	describe func(context.Context) (kadm.ResourceConfigs, error)
+	alter    func(context.Context, []kadm.AlterConfig) (kadm.AlterConfigsResponses, error)
+}
+
+func (o owner) read(ctx context.Context) (map[string]kadm.Config, error) {
+	resources, err := o.describe(ctx)
+	inForce := map[string]kadm.Config{}
+	for _, resource := range resources {
+		err = cmp.Or(err, client.Refusal(resource.Err, resource.ErrMessage))
+		for _, config := range resource.Configs {
+			inForce[config.Key] = config
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot get the settings of %s: %w", o.name, err)
+	}
+	return inForce, nil
+}
+
+// Topic is `ikada topic config`.
+func Topic(cluster *client.Flags) *cobra.Command {
+	return complete(&cobra.Command{
+		Use:   "config TOPIC [KEY[=VALUE]]...",
+		Short: "Show or change a topic's settings",
+		Long:  "Show or change a topic's settings.",
+		Example: `  ikada topic config orders --all
+  ikada topic config orders retention.ms=86400000 compression.type=zstd
+  ikada topic config orders --unset retention.ms`,
+		ValidArgsFunction: cluster.Complete(client.Topics),
+	}, cluster, 1, func(ctx context.Context, c *client.Client, args []string) (owner, error) {
+		name := args[0]
+		_, err := c.Topic(ctx, name)
+		return owner{
+			name: fmt.Sprintf("topic %q", name), source: kmsg.ConfigSourceDynamicTopicConfig,
+			describe: func(ctx context.Context) (kadm.ResourceConfigs, error) {
+				return c.Admin.DescribeTopicConfigs(ctx, name)
+			},
+			alter: func(ctx context.Context, edits []kadm.AlterConfig) (kadm.AlterConfigsResponses, error) {
+				return c.Admin.AlterTopicConfigs(ctx, edits, name)
+			},
+		}, err
+	})
+}
+
+// Broker is `ikada broker config`.
+func Broker(cluster *client.Flags) *cobra.Command {
+	return complete(&cobra.Command{
+		Use:   "config ID [KEY[=VALUE]]...",
+		Short: "Show or change one broker's settings",
+		Long:  "Show or change the settings of one running broker. Its overrides beat those of\n'ikada cluster config'.",
+		Example: `  ikada broker config 1 --all
+  ikada broker config 1 leader.replication.throttled.rate=10000000`,
+		ValidArgsFunction: cluster.Complete(client.Brokers),
+	}, cluster, 1, func(ctx context.Context, c *client.Client, args []string) (owner, error) {
+		broker, err := c.BrokerNamed(ctx, args[0])
+		if err == nil && broker.State == client.Fenced {
+			err = fmt.Errorf("broker %d is down; 'ikada meta get /config/brokers/%[1]d' shows its overrides, if it has any", broker.ID)
+		}
+		return owner{
+			name: fmt.Sprintf("broker %d", broker.ID), source: kmsg.ConfigSourceDynamicBrokerConfig,
+			describe: func(ctx context.Context) (kadm.ResourceConfigs, error) {
+				return c.Admin.DescribeBrokerConfigs(ctx, broker.ID)
+			},
+			alter: func(ctx context.Context, edits []kadm.AlterConfig) (kadm.AlterConfigsResponses, error) {
+				return c.Admin.AlterBrokerConfigs(ctx, edits, broker.ID)
+			},
+		}, err
+	})
+}
+
+// Cluster is `ikada cluster config`.
+func Cluster(cluster *client.Flags) *cobra.Command {
+	return complete(&cobra.Command{
+		Use:   "config [KEY[=VALUE]]...",
+		Short: "Show or change the settings of all brokers",
+		Long: `Show or change the cluster's defaults, which override the static settings of every broker.
+A setting that the cluster does not override is shown as the controller was started with it.`,
+		Example: `  ikada cluster config
+  ikada cluster config log.retention.ms=86400000 cluster.balance.enable=true
+  ikada cluster config --unset log.retention.ms`,
+	}, cluster, 0, func(_ context.Context, c *client.Client, _ []string) (owner, error) {
+		return owner{
+			name: "the cluster", source: kmsg.ConfigSourceDynamicDefaultBrokerConfig,
+			describe: func(ctx context.Context) (kadm.ResourceConfigs, error) { return describeCluster(ctx, c.Admin) },
+			alter: func(ctx context.Context, edits []kadm.AlterConfig) (kadm.AlterConfigsResponses, error) {
+				return c.Admin.AlterBrokerConfigs(ctx, edits)
+			},
+		}, nil
+	})
+}
+
+// describeCluster starts from one broker's settings, as Kafka's request for the cluster's gives
+// only the overrides.
+func describeCluster(ctx context.Context, admin *kadm.Client) (kadm.ResourceConfigs, error) {
+	brokers, err := admin.BrokerMetadata(ctx)
+	if err != nil {
+		return nil, err
+	}
+	base, err := admin.DescribeBrokerConfigs(ctx, brokers.Controller)
+	if err != nil {
+		return nil, err
+	}
+	for _, resource := range base {
+		for i, config := range resource.Configs {
+			if config.Source == kmsg.ConfigSourceDynamicBrokerConfig {
+				resource.Configs[i] = inherited(config)
+			}
+		}
+	}
+	overrides, err := admin.DescribeBrokerConfigs(ctx)
+	return slices.Concat(base, overrides), err
+}
+
+// inherited is what a broker would have without its own override.
+func inherited(config kadm.Config) kadm.Config {
+	for _, synonym := range config.Synonyms {
+		if synonym.Key == config.Key && synonym.Source != config.Source {
+			return kadm.Config{Key: config.Key, Value: synonym.Value, Source: synonym.Source}
+		}
+	}
+	return kadm.Config{Key: config.Key, Source: kmsg.ConfigSourceDefaultConfig}
+}

@@ -1,0 +1,66 @@
+package topic
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/moves"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
+)
+
+func alterCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "alter TOPIC",
+		Short: "Add partitions to a topic, or change its replication factor",
+		Long: `Add partitions to a topic, or change its replication factor. Settings are changed by
+'ikada topic config'.
+
+Partitions cannot be taken away, and after more are added a key may go to another
+partition than the one that has its earlier records.
+
+For a new replication factor the cluster chooses the brokers, across racks.
+` + moves.Waiting + `
+
+JSON: for --partitions, {` + summaryFields + `}.
+For --replication-factor, ` + moves.PlanForm,
+		Example: `  ikada topic alter orders --partitions 12
+  ikada topic alter orders --replication-factor 3 --throttle 20MB`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cluster.Complete(client.Topics),
+	}
+	partitions := cmd.Flags().Int32P("partitions", "p", 0, "how many partitions the topic is to have in all")
+	replicas := cmd.Flags().Int16P("replication-factor", "r", 0, "how many replicas each partition is to have")
+	dryRun := cmd.Flags().Bool("dry-run", false, "check and show the change, but do not make it")
+	printer := output.AddFlag(cmd)
+	mover := moves.AddFlags(cmd, printer)
+	cmd.MarkFlagsOneRequired("partitions", "replication-factor")
+	for _, other := range []string{"replication-factor", "throttle", "detach"} {
+		cmd.MarkFlagsMutuallyExclusive("partitions", other)
+	}
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		topic, err := c.Topic(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if cmd.Flags().Changed("replication-factor") {
+			_, err := mover.Reach(ctx, c, admin.Goal{Topic: topic.Topic, ReplicationFactor: int(*replicas)}, !*dryRun)
+			return err
+		}
+		grow, grown := c.Admin.UpdatePartitions, summarise(topic)
+		if *dryRun {
+			grow = c.Admin.ValidateUpdatePartitions
+		}
+		grown.PartitionCount = int(*partitions)
+		responses, err := grow(ctx, grown.PartitionCount, topic.Topic)
+		if err = cmp.Or(err, client.Refusal(responses[topic.Topic].Err, responses[topic.Topic].ErrMessage)); err != nil {
+			return fmt.Errorf("cannot add partitions to topic %q: %w", topic.Topic, err)
+		}
+		return printer.Print(grown, summaryTable(grown))
+	})
+	return cmd
+}

@@ -1,0 +1,89 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func hungCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "hung [TOPIC]",
+		Short: "Find transactions that no coordinator will end",
+		Long: `Find the transactions that are open in a partition but that no coordinator will end, in one
+topic or in all. Each holds up consumers with read_committed until 'ikada txn abort' ends
+it. A transaction that is merely long is not hung: 'ikada txn list --open' shows those.
+
+JSON: ` + producersForm,
+		Example: `  ikada txn hung
+  ikada txn hung orders --partition 3`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	return withProducers(cmd, cluster, findHung)
+}
+
+// findHung looks at the partitions before and after it asks the coordinators, so that a
+// transaction which ends meanwhile is not reported, whatever its age. A nil choice is all.
+func findHung(ctx context.Context, c *client.Client, chosen kadm.TopicsSet) ([]producer, error) {
+	layout, err := c.Layout(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var online, suspect kadm.TopicsSet
+	var errs []error
+	for _, p := range slices.SortedFunc(maps.Keys(layout), client.Partition.Compare) {
+		switch offline := layout[p].Leader < 0; {
+		case offline && p.Topic == metadata.TransactionsTopic:
+			return nil, fmt.Errorf("cannot tell which transactions hang while %s, and so a coordinator, is offline", p)
+		case chosen != nil && !chosen.Lookup(p.Topic, p.Index):
+		case offline:
+			errs = append(errs, fmt.Errorf("%s has no leader to ask", p))
+		default:
+			online.Add(p.Topic, p.Index)
+		}
+	}
+	before, firstErr := producersOf(ctx, c, online)
+	open, err := list(ctx, c, openStates)
+	if err != nil {
+		return nil, err
+	}
+	orphans := orphansOf(before, open)
+	for o := range orphans {
+		suspect.Add(o.partition.Topic, o.partition.Index)
+	}
+	after, secondErr := producersOf(ctx, c, suspect)
+	hung := slices.DeleteFunc(after, func(p producer) bool { return p.StartOffset == nil || !orphans[opening{p.Partition, *p.StartOffset}] })
+	return hung, errors.Join(output.FirstErrors(errs), firstErr, secondErr)
+}
+
+// opening is the first record of a transaction in a partition.
+type opening struct {
+	partition client.Partition
+	offset    int64
+}
+
+// orphansOf gives the partitions' open transactions that none of the coordinators' accounts for.
+// One that is ending accounts for all of its producer's, since it lists only some partitions.
+func orphansOf(producers []producer, open []transaction) map[opening]bool {
+	byProducer := map[int64]transaction{}
+	for _, t := range open {
+		byProducer[t.ProducerID] = t
+	}
+	orphans := map[opening]bool{}
+	for _, p := range producers {
+		t, known := byProducer[p.ID]
+		if p.StartOffset != nil && (!known || t.State == ongoing && !slices.Contains(t.Partitions[p.Topic], p.Index)) {
+			orphans[opening{p.Partition, *p.StartOffset}] = true
+		}
+	}
+	return orphans
+}
