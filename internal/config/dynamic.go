@@ -30,7 +30,7 @@ func CheckBroker(overrides map[string]string, wholeCluster bool) (map[string]str
 		spelling := row.names[slices.IndexFunc(row.names, func(n name) bool { return n.key == key })]
 		_, normal, ok := row.read(spelling, text)
 		if !ok {
-			return nil, refusal.New(kerr.InvalidConfig, "invalid broker setting %s=%s: it must be %s", key, quote(overrides[key]), row.allowed)
+			return nil, refusal.New(kerr.InvalidRequest, "invalid broker setting %s=%s: it must be %s", key, quote(overrides[key]), row.allowed)
 		}
 		if spelling.unit > 0 { // normal is in another spelling's unit
 			normal = text

@@ -52,6 +52,7 @@ func TestEditsOfSettings(t *testing.T) {
 		{broker, []string{"leader.replication.throttled.rate=5"}, "leader.replication.throttled.rate=5", nil},
 		{broker, []string{"min.insync.replicas=2"}, "", kerr.InvalidConfig},
 		{broker, []string{"cluster.balance.enable=true"}, "", kerr.InvalidConfig},
+		{broker, []string{"log.retention.ms=soon"}, "", kerr.InvalidRequest},
 		{broker, []string{"num.io.threads=4"}, "", kerr.InvalidConfig},
 		{broker, []string{"log.retention.sm=4"}, "", kerr.InvalidConfig},
 		{broker, []string{"log.cleaner.min.compaction.lag.ms=9", "log.cleaner.max.compaction.lag.ms=1"}, "", kerr.InvalidConfig},

@@ -53,6 +53,17 @@ var cases = map[kmsg.Key][]func(*session){
 	kmsg.OffsetForLeaderEpoch:   {offsetForLeaderEpoch},
 	kmsg.Produce:                {produce, produceMalformed, produceAgainstTopicRules, produceIdempotently},
 	kmsg.SyncGroup:              {syncGroup},
+
+	kmsg.AlterConfigs:               {alterConfigs},
+	kmsg.AlterPartitionAssignments:  {alterReassignments},
+	kmsg.CreatePartitions:           {createPartitions},
+	kmsg.DescribeLogDirs:            {describeLogDirs},
+	kmsg.DescribeQuorum:             {describeQuorum},
+	kmsg.ElectLeaders:               {electLeaders},
+	kmsg.IncrementalAlterConfigs:    {alterConfigs, alterLists},
+	kmsg.ListConfigResources:        {listConfigResources},
+	kmsg.ListPartitionReassignments: {listReassignments},
+	kmsg.UnregisterBroker:           {unregisterBroker},
 }
 
 func TestAnswersMatchKafka(t *testing.T) {
