@@ -38,17 +38,19 @@ func Admit(data []byte, rules Rules) (Batch, error) {
 	if err := rules.checkHeader(b); err != nil {
 		return nil, err
 	}
+	// The topic decides which time counts, whatever the batch says.
+	sent := b.flags()
+	b.setFlags(sent &^ logAppendTimeBit)
 	maxTimestamp, err := rules.checkRecords(b)
 	if err != nil {
 		return nil, err
 	}
-	flags := b.flags()
 	if rules.LogAppendTime {
-		flags, maxTimestamp = flags|logAppendTimeBit, rules.Now.UnixMilli()
+		b.setFlags(sent | logAppendTimeBit)
+		maxTimestamp = rules.Now.UnixMilli()
 	}
 	// Some clients send -1 or the last record's time; lookups and retention need the maximum.
-	if maxTimestamp != b.MaxTimestamp() || flags != b.flags() {
-		b.setFlags(flags)
+	if maxTimestamp != b.MaxTimestamp() || b.flags() != sent {
 		b.putInt64(maxTimestampAt, maxTimestamp)
 		b.seal()
 	}
@@ -95,8 +97,6 @@ func (r *Rules) checkHeader(b Batch) error {
 		return refusal.New(kerr.InvalidRecord, "producer %d sent a negative sequence (%d) or epoch (%d)", b.ProducerID(), b.BaseSequence(), b.ProducerEpoch())
 	case b.Transactional() && b.ProducerID() < 0:
 		return refusal.New(kerr.InvalidRecord, "the record batch is transactional but has no producer ID")
-	case b.LogAppendTime() && !r.LogAppendTime:
-		return refusal.New(kerr.InvalidTimestamp, "the record batch is marked LogAppendTime, but the topic's message.timestamp.type is CreateTime")
 	case b.Codec() > Zstd:
 		return refusal.New(kerr.UnsupportedCompressionType, "the record batch is compressed with the unknown %s", b.Codec())
 	case b.Codec() == Zstd && !r.AllowZstd:

@@ -68,7 +68,6 @@ func TestAdmitRefuses(t *testing.T) {
 		{"delete horizon", kerr.InvalidRecord, flagged(deleteHorizonBit), nil},
 		{"no producer ID", kerr.InvalidRecord, flagged(transactionalBit), nil},
 		{"negative sequence", kerr.InvalidRecord, edit(func(b Batch) { b.SetProducer(1, 0, -1) }), nil},
-		{"CreateTime", kerr.InvalidTimestamp, flagged(logAppendTimeBit), nil},
 		{"codec 5", kerr.UnsupportedCompressionType, flagged(5), nil},
 		{"decompressing lz4", kerr.InvalidRecord, flagged(byte(LZ4)), nil},
 		{"version 7", kerr.UnsupportedCompressionType, recompressed(t, sample(), Zstd), func(r *Rules) { r.AllowZstd = false }},

@@ -52,8 +52,10 @@ func (s *Settings) DescribeBroker() []Entry {
 }
 
 func (s *Settings) describe(row *setting) Entry {
+	// Empty text as a default means "none", which Kafka describes as null.
+	noDefault := row.unset || row.fallback == "" && row.wireType == kmsg.ConfigTypeString
 	entry := Entry{
-		Value: row.fallback, Null: row.unset, Source: kmsg.ConfigSourceDefaultConfig,
+		Value: row.fallback, Null: noDefault, Source: kmsg.ConfigSourceDefaultConfig,
 		Doc: row.doc, Type: row.wireType, ReadOnly: !row.dynamic(),
 	}
 	for o := range s.occurrences(row) {
@@ -63,7 +65,7 @@ func (s *Settings) describe(row *setting) Entry {
 		}
 		entry.Synonyms = append(entry.Synonyms, Synonym{o.name.key, o.text, source})
 	}
-	if row.names != nil && !row.unset {
+	if row.names != nil && !noDefault {
 		entry.Synonyms = append(entry.Synonyms, Synonym{row.key(), row.fallback, kmsg.ConfigSourceDefaultConfig})
 	}
 	return entry

@@ -25,12 +25,12 @@ func TestUnknownGroupIsDead(t *testing.T) {
 	})
 }
 
-func TestOnlyAStableGroupShowsAssignments(t *testing.T) {
+func TestOnlyAStableGroupShowsItsProtocol(t *testing.T) {
 	withRig(t, nil, func(r *rig) {
 		expectState := func(state string) {
 			described := r.describe(6)
 			require.Equal(r.t, state, described.State)
-			require.Equal(r.t, state == "Stable", len(described.Members[0].MemberAssignment) > 0)
+			require.NotEmpty(r.t, described.Members[0].MemberAssignment, "the last assignment")
 			require.Equal(r.t, state == "Stable", described.Protocol != "")
 			// This is the error on which Java's admin client tries DescribeGroups instead.
 			r.expect(kerr.GroupIDNotFound, r.describeConsumers().ErrorCode)

@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -58,10 +60,11 @@ func (s *Step) DescribeGroup(id string, version int16) kmsg.DescribeGroupsRespon
 	for _, m := range c.inOrder() {
 		entry := kmsg.DescribeGroupsResponseGroupMember{
 			MemberID: m.id, InstanceID: orNil(m.InstanceID), ClientID: m.ClientID, ClientHost: m.ClientHost,
+			MemberAssignment: m.assignment,
 		}
 		if c.state == stateStable {
 			described.Protocol = c.protocolName
-			entry.ProtocolMetadata, entry.MemberAssignment = m.metadata(c.protocolName), m.assignment
+			entry.ProtocolMetadata = m.metadata(c.protocolName)
 		}
 		described.Members = append(described.Members, entry)
 	}
@@ -91,6 +94,9 @@ func (s *Step) ConsumerGroupDescribe(id string) (kmsg.ConsumerGroupDescribeRespo
 	}
 	described.Group, described.State, described.AssignorName = id, c.state(), c.assignor(s.config)
 	described.Epoch, described.AssignmentEpoch = c.epoch.Epoch, c.targetEpoch
+	if c.size() == 0 { // nobody's heartbeat will compute a target, and none is needed
+		described.AssignmentEpoch = described.Epoch
+	}
 	for _, m := range c.byName() {
 		described.Members = append(described.Members, s.describeMember(m))
 	}
@@ -108,7 +114,7 @@ func (s *Step) describeMember(m *member) kmsg.ConsumerGroupDescribeResponseGroup
 		ClientHost:           m.ClientHost,
 		SubscribedTopics:     m.Topics,
 		SubscribedTopicRegex: new(m.Regex),
-		Assignment:           s.describeSet(m.current.Assigned),
+		Assignment:           s.describeSet(assignment.NewSet(slices.Concat(m.current.Assigned, m.current.Revoking))),
 		TargetAssignment:     s.describeSet(m.target),
 		MemberType:           consumerMember,
 	}
