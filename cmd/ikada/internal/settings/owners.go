@@ -38,6 +38,13 @@ func (o owner) read(ctx context.Context) (map[string]kadm.Config, error) {
 	return inForce, nil
 }
 
+// overrides says whether the owner has set a setting by this very name. A broker gives the same
+// source for each of a setting's names, such as log.retention.ms and log.retention.hours.
+func (o owner) overrides(config kadm.Config) bool {
+	own := func(s kadm.ConfigSynonym) bool { return s.Source == o.source && s.Key == config.Key }
+	return config.Source == o.source && (len(config.Synonyms) == 0 || slices.ContainsFunc(config.Synonyms, own))
+}
+
 // Topic is `ikada topic config`.
 func Topic(cluster *client.Flags) *cobra.Command {
 	return complete(&cobra.Command{

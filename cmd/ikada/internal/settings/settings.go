@@ -72,7 +72,7 @@ func complete(cmd *cobra.Command, cluster *client.Flags, few int, find func(cont
 		result, table := []setting{}, output.NewTable("SETTING", "VALUE", "SOURCE")
 		for _, key := range slices.Sorted(maps.Keys(inForce)) {
 			config := inForce[key]
-			overridden := config.Source == o.source && (len(asked.shown) == 0 || len(asked.edits) > 0)
+			overridden := o.overrides(config) && (len(asked.shown) == 0 || len(asked.edits) > 0)
 			if *all || overridden || slices.Contains(asked.shown, key) {
 				result = append(result, setting{key, config.Value, sourceNames[config.Source]})
 				table.Add(key, config.Value, sourceNames[config.Source])
@@ -106,21 +106,14 @@ func parseRequest(args, unset []string) (r request) {
 	return r
 }
 
-// apply returns the settings in force afterwards. It checks the keys to drop itself, as a broker
-// takes a mistyped one for an override that is already gone.
+// apply returns the settings in force afterwards.
 func (r request) apply(ctx context.Context, o owner) (map[string]kadm.Config, error) {
 	inForce, err := o.read(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, key := range r.shown {
-		if _, known := inForce[key]; known {
-			continue
-		}
-		if near, found := client.NearName(key, slices.Sorted(maps.Keys(inForce))); found {
-			return nil, fmt.Errorf("%s has no setting %q; did you mean %q?", o.name, key, near)
-		}
-		return nil, fmt.Errorf("%s has no setting %q; --all shows those that it has", o.name, key)
+	if err := r.check(o, inForce); err != nil {
+		return nil, err
 	}
 	if len(r.edits) == 0 {
 		return inForce, nil
@@ -133,4 +126,23 @@ func (r request) apply(ctx context.Context, o owner) (map[string]kadm.Config, er
 		return nil, fmt.Errorf("cannot change the settings of %s: %w", o.name, err)
 	}
 	return o.read(ctx)
+}
+
+// check looks at the keys to drop, as a broker takes a wrong one for an override that is already gone.
+func (r request) check(o owner, inForce map[string]kadm.Config) error {
+	for _, key := range r.shown {
+		if _, known := inForce[key]; known {
+			continue
+		}
+		if near, found := client.NearName(key, slices.Sorted(maps.Keys(inForce))); found {
+			return fmt.Errorf("%s has no setting %q; did you mean %q?", o.name, key, near)
+		}
+		return fmt.Errorf("%s has no setting %q; --all shows those that it has", o.name, key)
+	}
+	for _, edit := range r.edits {
+		if config := inForce[edit.Name]; edit.Op == kadm.DeleteConfig && config.Source == o.source && !o.overrides(config) {
+			return fmt.Errorf("%s overrides %s as %s; unset that", o.name, edit.Name, config.Synonyms[0].Key)
+		}
+	}
+	return nil
 }
