@@ -164,7 +164,8 @@ func (f *feed) answer(reply *splice.Message, maxBytes int, always bool) error {
 	}
 	// Read after the records, so that it covers any tombstone that they lack.
 	entry.Cleaned, entry.Start, entry.HighWatermark = log.CleanedOffset(), log.Start(), l.HighWatermark()
-	skipsTombstone := entry.Cleaned >= p.End && entry.Cleaned > p.Cleaned && p.End > p.Start
+	// Even an empty log may know of an open transaction whose marker is gone.
+	skipsTombstone := entry.Cleaned >= p.End && entry.Cleaned > p.Cleaned
 	switch {
 	case f.diverged:
 		entry.Kind, entry.MatchEpoch, entry.MatchEnd = stream.Diverged, f.matchEpoch, f.matchEnd

@@ -76,12 +76,6 @@ func (f *follower) take(entry *stream.Entry, payload []byte) error {
 
 func (f *follower) extend(entry *stream.Entry, batches []byte) error {
 	log := f.replica.log
-	if entry.Cleaned >= log.End() {
-		// These batches lack tombstones, which a follower of this log must one day be told.
-		if err := log.RaiseCleanedOffset(entry.Cleaned); err != nil {
-			return err
-		}
-	}
 	if len(batches) > 0 {
 		if err := log.AppendReplicated(batches); err != nil {
 			f.sawCorruption = errors.Is(err, storage.ErrCorrupt)
@@ -134,5 +128,9 @@ func (f *follower) reset(entry *stream.Entry, producers []byte) error {
 	}
 	r.logger().Info("the log is too far behind to be continued; copying it afresh",
 		zap.Int64("end", r.log.End()), zap.Int64("leaderStart", entry.Start))
-	return r.log.Reset(entry.Start, producers)
+	if err := r.log.Reset(entry.Start, producers); err != nil {
+		return err
+	}
+	// The copy will lack what the leader's lacks, which its own followers must one day be told.
+	return r.log.RaiseCleanedOffset(entry.Cleaned)
 }

@@ -59,8 +59,11 @@ func (r *replica) record() *metadata.Partition {
 }
 
 // flushesBeforeAck reports whether only a flushed log end counts. It is read under mu, where
-// it agrees with what the log has stored about itself.
-func (r *replica) flushesBeforeAck() bool { return r.settings.Load().FlushMessages == 1 }
+// it agrees with what the log has stored about itself. An abort marker is flushed on every topic:
+// were it lost, the producer's next commit would reveal the aborted records.
+func (r *replica) flushesBeforeAck() bool {
+	return r.settings.Load().FlushMessages == 1 || r.log.AbortUnflushed()
+}
 
 // isCandidate reports whether the controller counts on a broker to hold every committed record.
 func isCandidate(p *metadata.Partition, broker int32) bool {

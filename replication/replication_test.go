@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"pgregory.net/rapid"
 
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -134,6 +135,18 @@ func TestOnlyFlushedEndsCountWithFlushMessagesOfOne(t *testing.T) {
 		for _, n := range w.nodes[1:] {
 			require.Equal(t, end, n.log().Flushed())
 		}
+	}
+}
+
+func TestAnAbortMarkerCountsOnlyOnceFlushed(t *testing.T) {
+	w := newWorld(t, nil, nil)
+	b := record("a", "v")
+	b.SetTransaction(1, 0, 0)
+	w.nodes[1].append(b)
+	end := w.nodes[1].append(batch.Marker{ProducerID: 1, Timestamp: 1}.Batch()).End
+	require.NoError(t, w.nodes[1].await(end))
+	for _, n := range w.nodes[1:] {
+		require.Equal(t, end, n.log().Flushed())
 	}
 }
 

@@ -1,10 +1,13 @@
 package replication
 
 import (
+	"context"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/storage"
 )
 
@@ -48,5 +51,11 @@ func (l *Leader) AbortMarker(producerID int64, epoch int16, coordinatorEpoch int
 	return batch.Marker{ProducerID: producerID, ProducerEpoch: epoch, CoordinatorEpoch: coordinatorEpoch, Timestamp: p.MarkerTimestamp + 1}, nil
 }
 
-// Producers lists the producers that the partition remembers.
-func (l *Leader) Producers() []storage.Producer { return l.replica.log.Producers() }
+// Producers lists the producers that this broker's replica remembers, whether it leads or follows.
+func (m *Manager) Producers(ctx context.Context, key metadata.PartitionKey) ([]storage.Producer, error) {
+	_, err := m.Leader(ctx, key, -1) // waits for a replica that is about to lead, and words the refusal
+	if r := m.replica(key); r != nil {
+		return r.log.Producers(), nil
+	}
+	return nil, err
+}

@@ -168,6 +168,7 @@ func (l *Log) account(b batch.Batch, now int64) bool {
 	}
 	if abort, aborted := l.producers.Record(b, now); aborted {
 		l.active().Aborts().Add(abort)
+		l.abortedTo.Store(abort.Last + 1)
 	}
 	if b.Control() {
 		l.producers.Settle(l.Committed()) // on a follower nobody asks for Stable

@@ -36,6 +36,7 @@ type Log struct {
 	history            atomic.Pointer[epochs.History] // changed under mu
 	start, end         atomic.Int64                   // changed under mu
 	flushed, committed atomic.Int64
+	abortedTo          atomic.Int64 // follows the last abort marker that this process has taken in
 	cleaned, damage    atomic.Int64 // changed under saving, or none
 	keepsTombstones    atomic.Bool
 	layouts            atomic.Int64 // counts the times that segments were replaced or removed, under layout

@@ -68,6 +68,9 @@ func (l *Log) Stable() int64 {
 	return max(l.producers.Stable(l.Committed()), l.Start())
 }
 
+// AbortUnflushed reports whether a power cut could lose the marker of an aborted transaction.
+func (l *Log) AbortUnflushed() bool { return min(l.abortedTo.Load(), l.End()) > l.Flushed() }
+
 // ReadCommitted is Read, with the aborted transactions that overlap the batches in order of their
 // first offsets. The limit is at most Stable.
 func (l *Log) ReadCommitted(offset, limit int64, maxBytes int, atLeastOne bool) (Slice, []Aborted, error) {
