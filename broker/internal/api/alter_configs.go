@@ -77,6 +77,14 @@ func newAlteration(asked kmsg.IncrementalAlterConfigsRequestResource, replace bo
 	if alteration.Resource.Kind == 0 {
 		return alteration, refusal.New(kerr.InvalidRequest, "resources of type %s have no settings here", asked.ResourceType)
 	}
+	if alteration.Resource.Kind == metadata.TopicResource {
+		if asked.ResourceName == "" {
+			return alteration, refusal.New(kerr.InvalidRequest, "topics have no default resource; set the brokers' default instead")
+		}
+		if err := controller.CheckTopicName(asked.ResourceName); err != nil {
+			return alteration, err
+		}
+	}
 	for c, repeated := range distinct(asked.Configs, func(c kmsg.IncrementalAlterConfigsRequestResourceConfig) string { return c.Name }) {
 		edit := controller.Edit{Key: c.Name, Op: c.Op}
 		switch {

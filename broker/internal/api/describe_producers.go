@@ -6,6 +6,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/storage"
 )
 
 func (s *session) describeProducers(ctx context.Context, request *kmsg.DescribeProducersRequest) *kmsg.DescribeProducersResponse {
@@ -26,19 +28,25 @@ func (s *session) describeProducers(ctx context.Context, request *kmsg.DescribeP
 
 func (s *session) producersOf(ctx context.Context, partition namedPartition) kmsg.DescribeProducersResponseTopicPartition {
 	result := kmsg.DescribeProducersResponseTopicPartition{Partition: partition.index}
-	leader, err := s.leader(ctx, partition.topic, partition.index, -1)
-	if s.Node.Image().TopicNamed(partition.topic) == nil {
-		err = unknownTopic(partition.topic)
-	}
+	producers, err := s.localProducers(ctx, partition)
 	if err != nil {
 		result.ErrorCode, result.ErrorMessage = refusal.Code(err), refusal.Message(err)
 		return result
 	}
-	for _, p := range leader.Producers() {
+	for _, p := range producers {
 		result.ActiveProducers = append(result.ActiveProducers, kmsg.DescribeProducersResponseTopicPartitionActiveProducer{
 			ProducerID: p.ID, ProducerEpoch: int32(p.Epoch), LastSequence: p.LastSequence, LastTimestamp: p.LastTimestamp,
 			CoordinatorEpoch: p.CoordinatorEpoch, CurrentTxnStartOffset: p.OpenSince,
 		})
 	}
 	return result
+}
+
+// localProducers answers for a follower too: kafka-transactions searches all of one broker's replicas.
+func (s *session) localProducers(ctx context.Context, partition namedPartition) ([]storage.Producer, error) {
+	topic := s.Node.Image().TopicNamed(partition.topic)
+	if topic == nil {
+		return nil, unknownTopic(partition.topic)
+	}
+	return s.Replicas.Producers(ctx, metadata.PartitionKey{Topic: topic.ID, Index: partition.index})
 }
