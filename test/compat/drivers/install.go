@@ -25,6 +25,8 @@ const (
 	slf4j       = "org.slf4j:slf4j-simple:2.0.20"
 )
 
+var javaFlags = []string{"-Xmx1G", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}
+
 //go:embed java node python
 var sources embed.FS
 
@@ -52,10 +54,7 @@ func KafkaJS(t *testing.T) Driver {
 // JavaArgs returns the arguments with which java runs a class from the java directory on a library.
 func JavaArgs(t *testing.T, library, class string) []string {
 	classes := install(t, "java", "*.java", func(dir string) error { return compileJava(t, dir) })
-	return []string{
-		"-Xmx1G", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-		"-cp", classes + string(os.PathListSeparator) + classpath(t, library, gson, slf4j), class,
-	}
+	return slices.Concat(javaFlags, []string{"-cp", classes + string(os.PathListSeparator) + classpath(t, library, gson, slf4j), class})
 }
 
 func compileJava(t *testing.T, dir string, flags ...string) error {
@@ -63,7 +62,8 @@ func compileJava(t *testing.T, dir string, flags ...string) error {
 	if err != nil {
 		return err
 	}
-	args := slices.Concat(flags, []string{"--release", "17", "-cp", classpath(t, springKafka, gson, slf4j)}, files)
+	libraries := classpath(t, Streams, gson, slf4j) + string(os.PathListSeparator) + classpath(t, springKafka, gson, slf4j)
+	args := slices.Concat(flags, []string{"--release", "17", "-cp", libraries}, files)
 	return testbed.Run(t.Context(), dir, "javac", args...)
 }
 
@@ -74,7 +74,8 @@ func classpath(t *testing.T, libraries ...string) string {
 }
 
 func startPython(t *testing.T, script string) Driver {
-	return startRemote(t, python(t), filepath.Join(workingCopy(t, "python"), script))
+	interpreter, path := PythonScript(t, script)
+	return startRemote(t, interpreter, path)
 }
 
 // python returns the interpreter of a virtual environment that has the requirements.

@@ -1,0 +1,41 @@
+import java.util.List;
+import java.util.Map;
+import org.apache.kafka.common.serialization.Serdes;
+import org.apache.kafka.streams.KafkaStreams;
+import org.apache.kafka.streams.StreamsBuilder;
+import org.apache.kafka.streams.StreamsConfig;
+import org.apache.kafka.streams.kstream.Grouped;
+import org.apache.kafka.streams.kstream.Materialized;
+
+/**
+ * A Kafka Streams application that counts words exactly once, and writes every step of every count.
+ *
+ * <p>Arguments: brokers, application ID, input topic, output topic, state directory.
+ */
+final class WordCount {
+    private WordCount() {
+    }
+
+    public static void main(String[] args) {
+        var builder = new StreamsBuilder();
+        builder.<String, String>stream(args[2])
+            .flatMapValues(line -> List.of(line.split(" ")))
+            .groupBy((key, word) -> word, Grouped.as("words"))
+            .count(Materialized.as("counts"))
+            .toStream()
+            .mapValues(count -> count.toString())
+            .to(args[3]);
+        var settings = Map.of(
+            "bootstrap.servers", args[0],
+            "application.id", args[1],
+            "state.dir", args[4],
+            "processing.guarantee", StreamsConfig.EXACTLY_ONCE_V2,
+            "default.key.serde", Serdes.StringSerde.class,
+            "default.value.serde", Serdes.StringSerde.class,
+            "statestore.cache.max.bytes", 0,
+            "repartition.purge.interval.ms", 500,
+            // A static member takes its own place after a crash, without waiting for its session to end.
+            "main.consumer.group.instance.id", "counter");
+        new KafkaStreams(builder.build(), new StreamsConfig(settings)).start();
+    }
+}
