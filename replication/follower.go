@@ -105,7 +105,7 @@ func (f *follower) truncate(entry *stream.Entry) error {
 			offset = min(offset, ownEnd)
 		}
 	}
-	fields := []zap.Field{zap.Int64("from", log.End()), zap.Int64("to", offset), zap.Int32("leaderEpoch", f.epoch)}
+	fields := []zap.Field{zap.Int64("from", log.End()), zap.Int64("to", offset), zap.Int32("leader_epoch", f.epoch)}
 	if offset < log.Committed() {
 		f.replica.logger().Warn("dropping committed records that the leader does not have", fields...)
 	} else {
@@ -127,7 +127,7 @@ func (f *follower) reset(entry *stream.Entry, producers []byte) error {
 		return errUnsound
 	}
 	r.logger().Info("the log is too far behind to be continued; copying it afresh",
-		zap.Int64("end", r.log.End()), zap.Int64("leaderStart", entry.Start))
+		zap.Int64("end", r.log.End()), zap.Int64("leader_start", entry.Start))
 	if err := r.log.Reset(entry.Start, producers); err != nil {
 		return err
 	}

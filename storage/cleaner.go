@@ -35,7 +35,7 @@ func (s *Store) clean(ctx context.Context) {
 			}
 			unfinished = unfinished || progress.Unfinished
 			if err != nil && !errors.Is(err, errStale) && !errors.Is(err, errClosed) && !errors.Is(err, filecache.ErrRetired) {
-				s.options.Logger.Warn("A log could not be compacted", zap.String("log", l.dir), zap.Error(err))
+				s.options.Logger.Warn("a log could not be compacted", zap.String("log", l.dir), zap.Error(err))
 			}
 		}
 	}
@@ -93,7 +93,7 @@ func (l *Log) compact(pace throttle) (compaction.Progress, error) {
 	if err != nil {
 		return compaction.Progress{}, err
 	}
-	l.store.options.Logger.Info("Compacted a log", zap.String("log", l.dir), zap.Int64("below", c.round.End()),
+	l.store.options.Logger.Info("compacted a log", zap.String("log", l.dir), zap.Int64("below", c.round.End()),
 		zap.Int64("bytes_before", sizeBefore), zap.Int64("bytes_after", l.Size()), zap.Duration("took", time.Since(began)))
 	return c.round.Progress(), nil
 }

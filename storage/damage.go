@@ -102,7 +102,7 @@ func (l *Log) markDamage(v view, damage *segment.Damage) bool {
 }
 
 func (l *Log) lowerDamage(offset int64, cause error) {
-	l.store.options.Logger.Error("A log is damaged", zap.String("log", l.dir), zap.Int64("offset", offset), zap.Error(cause))
+	l.store.options.Logger.Error("a log is damaged", zap.String("log", l.dir), zap.Int64("offset", offset), zap.Error(cause))
 	if marked := l.damage.Load(); marked == none || offset < marked {
 		l.damage.Store(offset)
 	}
@@ -119,7 +119,7 @@ func (s *Store) scrub(ctx context.Context) {
 			if err := l.scrub(pace); ctx.Err() != nil {
 				return
 			} else if err != nil && !errors.Is(err, errClosed) {
-				s.options.Logger.Warn("A log could not be checked for damage", zap.String("log", l.dir), zap.Error(err))
+				s.options.Logger.Warn("a log could not be checked for damage", zap.String("log", l.dir), zap.Error(err))
 			}
 		}
 	}

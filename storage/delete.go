@@ -77,7 +77,7 @@ func (s *Store) emptyTrash(ctx context.Context) {
 				return
 			}
 			if err := s.files.Remove(path); err != nil {
-				s.options.Logger.Warn("A deleted log's files could not be removed", zap.Error(err))
+				s.options.Logger.Warn("a deleted log's files could not be removed", zap.Error(err))
 			}
 		}
 		select {

@@ -26,7 +26,7 @@ func (s *Store) openLogs() error {
 	}
 	began, logger := time.Now(), s.options.Logger
 	if s.cleanEpoch == 0 {
-		logger.Info("Recovering the logs after an unclean stop", zap.Int("logs", len(logs)))
+		logger.Info("recovering the logs after an unclean stop", zap.Int("logs", len(logs)))
 	}
 	var done, replayed atomic.Int64
 	progress := rate.Sometimes{Interval: progressInterval}
@@ -46,7 +46,7 @@ func (s *Store) openLogs() error {
 			done.Add(1)
 			replayed.Add(bytes)
 			progress.Do(func() {
-				logger.Info("Still recovering the logs", zap.Int64("done", done.Load()), zap.Int("logs", len(logs)), zap.Int64("replayed_bytes", replayed.Load()))
+				logger.Info("still recovering the logs", zap.Int64("done", done.Load()), zap.Int("logs", len(logs)), zap.Int64("replayed_bytes", replayed.Load()))
 			})
 			return nil
 		})
@@ -54,7 +54,7 @@ func (s *Store) openLogs() error {
 	if err := errors.Join(work.Wait(), checkUnique(logs)); err != nil {
 		return err
 	}
-	logger.Info("Opened the logs", zap.Int("logs", len(logs)), zap.Int64("replayed_bytes", replayed.Load()), zap.Duration("took", time.Since(began)))
+	logger.Info("opened the logs", zap.Int("logs", len(logs)), zap.Int64("replayed_bytes", replayed.Load()), zap.Duration("took", time.Since(began)))
 	return nil
 }
 
@@ -75,7 +75,7 @@ func (s *Store) findLogs() (logs []*Log, err error) {
 			case wasMovedAway(entry.Name, deletedEnding):
 				s.trash = append(s.trash, path)
 			case wasMovedAway(entry.Name, strayEnding):
-				s.options.Logger.Warn("A directory that was set aside still takes space; remove it once it is of no use", zap.String("dir", path))
+				s.options.Logger.Warn("a directory that was set aside still takes space; remove it once it is of no use", zap.String("dir", path))
 			}
 		}
 	}

@@ -49,7 +49,7 @@ func (r *recovery) replayActive() (torn bool, err error) {
 	if err := active.Trim(); err != nil || kept == size { // also frees what was preallocated
 		return false, err
 	}
-	r.store.options.Logger.Warn("Cut off the end of a log that was not wholly written",
+	r.store.options.Logger.Warn("cut off the end of a log that was not wholly written",
 		zap.String("file", active.File().Path()), zap.Int64("offset", r.End()), zap.Int64("bytes", size-kept))
 	r.repaired = true
 	return true, active.Sync()

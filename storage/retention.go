@@ -104,7 +104,7 @@ func (l *Log) retain() error {
 	if start <= l.Start() {
 		return nil
 	}
-	l.store.options.Logger.Info("Deleting records past their retention", zap.String("log", l.dir), zap.Int64("start", start))
+	l.store.options.Logger.Info("deleting records past their retention", zap.String("log", l.dir), zap.Int64("start", start))
 	return l.raiseStart(start)
 }
 

@@ -137,7 +137,7 @@ func (s *Store) fail(err error) error {
 	}
 	failure := refusal.New(kerr.KafkaStorageError, "the broker's storage has failed: %v", err)
 	if s.failure.CompareAndSwap(nil, failure) {
-		s.options.Logger.Error("A write to the disk failed, so no more are made", zap.Error(err))
+		s.options.Logger.Error("a write to the disk failed, so no more are made", zap.Error(err))
 		if s.options.OnFailure != nil {
 			s.options.OnFailure(fmt.Errorf("writing to the disk: %w", err))
 		}

@@ -134,7 +134,7 @@ func (l *Log) rebuildAborts(segments []*segment.Segment) error {
 		}
 		table.Settle(math.MaxInt64)
 	}
-	l.store.options.Logger.Warn("Rebuilt a missing or damaged transaction index", zap.String("log", l.dir), zap.Int64("segment", last.Base()))
+	l.store.options.Logger.Warn("rebuilt a missing or damaged transaction index", zap.String("log", l.dir), zap.Int64("segment", last.Base()))
 	last.Aborts().Replace(aborts)
 	l.touch()
 	return nil

@@ -154,7 +154,7 @@ func (s *session) checkProduce(request *kmsg.ProduceRequest, topic string) error
 			"the client uses a message format from before Kafka 0.11; upgrade it, or set its protocol version to 0.11 or later")
 		if !s.warnedLegacy {
 			s.warnedLegacy = true
-			s.Logger.Warn("refusing a producer", zap.Stringer("client", s.client.Address), zap.String("clientID", s.clientID), zap.Error(err))
+			s.Logger.Warn("refusing a producer", zap.Stringer("client", s.client.Address), zap.String("client_id", s.clientID), zap.Error(err))
 		}
 		return err
 	case request.Acks < -1 || request.Acks > 1:

@@ -24,7 +24,7 @@ func (s *shard) appendAll(step *machine.Step) error {
 		if len(b) > statelog.MaxBatchBytes {
 			err := refusal.New(kerr.UnknownServerError,
 				"the group's members and assignments take %d bytes, and the limit is %d", len(b), statelog.MaxBatchBytes)
-			s.logger.Warn("A group is too large to store", zap.String("group", step.Records()[0].Group), zap.Error(err))
+			s.logger.Warn("a group is too large to store", zap.String("group", step.Records()[0].Group), zap.Error(err))
 			return err
 		}
 		end, err := s.append(b, step.Transaction())
@@ -70,8 +70,8 @@ func (s *shard) noteRefusal(err error) {
 		return
 	}
 	if s.refusing = err != nil; s.refusing {
-		s.logger.Warn("Groups cannot commit offsets or rebalance until their partition takes writes", zap.Error(err))
+		s.logger.Warn("groups cannot commit offsets or rebalance until their partition takes writes", zap.Error(err))
 	} else {
-		s.logger.Info("Groups can commit offsets and rebalance again")
+		s.logger.Info("groups can commit offsets and rebalance again")
 	}
 }

@@ -55,7 +55,7 @@ func (c *Coordinator) JoinGroup(ctx context.Context, client Client, req *kmsg.Jo
 	}
 	if errors.Is(reply.Err, kerr.InvalidRequest) || errors.Is(reply.Err, kerr.GroupMaxSizeReached) {
 		// The response has no room for the reason.
-		c.logger.Warn("Refused a group member that is past a limit",
+		c.logger.Warn("refused a group member that is past a limit",
 			zap.String("group", req.Group), zap.String("client", client.Host), zap.Error(reply.Err))
 	}
 	resp.Version = req.Version

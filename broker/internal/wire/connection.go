@@ -59,7 +59,7 @@ func (s *Server) serve(listener string, socket *net.TCPConn) {
 	c.session.Pause()
 	if errors.Is(err, errMalformed) {
 		s.complain("closing a client's connection", zap.Stringer("client", socket.RemoteAddr()),
-			zap.String("clientID", c.request.ClientID), zap.Error(err))
+			zap.String("client_id", c.request.ClientID), zap.Error(err))
 	} else if s.accepting.Err() == nil {
 		stopAnswering() // the client has gone, and nobody would read the replies
 	}

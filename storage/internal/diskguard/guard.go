@@ -115,8 +115,8 @@ func (g *Guard) setFull(full bool, usable, reserve int64) {
 	}
 	logger := g.logger.With(zap.String("dir", g.dir), zap.Int64("free_bytes", usable), zap.Int64("reserve_bytes", reserve))
 	if full {
-		logger.Warn("The disk is nearly full: refusing new records until space is freed")
+		logger.Warn("the disk is nearly full: refusing new records until space is freed")
 	} else {
-		logger.Info("The disk has room again: accepting new records")
+		logger.Info("the disk has room again: accepting new records")
 	}
 }

@@ -72,7 +72,7 @@ func (s *Segment) loadIndexes() (offsets, times []byte, err error) {
 		return nil, nil, err
 	}
 	if !offsetsIntact || !timesIntact {
-		s.env.Logger.Warn("Rebuilding a segment's missing or damaged indexes", zap.String("file", s.log.Path()))
+		s.env.Logger.Warn("rebuilding a segment's missing or damaged indexes", zap.String("file", s.log.Path()))
 		if _, err := s.reindex(nil, nil, s.info.Size); err != nil {
 			return nil, nil, err
 		}
