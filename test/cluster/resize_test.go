@@ -144,14 +144,17 @@ func openLedger(topic *topic) *ledger {
 func (l *ledger) advance() {
 	t, name := l.topic.t, l.topic.name
 	t.Helper()
-	producer, _, err := newClient(t, l.topic.cluster, kgo.TransactionalID("ledger")).ProducerID(patient(t))
+	// An idle client keeps dialling the coordinator that it knew, even one that has left.
+	client := newClient(t, l.topic.cluster, kgo.TransactionalID("ledger"))
+	admin := kadm.NewClient(client)
+	producer, _, err := client.ProducerID(patient(t))
 	require.NoError(t, err)
 	if l.count >= 0 {
 		require.Equal(t, l.producer, producer, "the transactional ID keeps its producer")
-		committed, err := l.topic.admin.FetchOffsets(patient(t), "ledger")
+		committed, err := admin.FetchOffsets(patient(t), "ledger")
 		require.NoError(t, err)
 		require.Equal(t, l.count, committed[name][0].At)
 	}
 	l.producer, l.count = producer, l.count+1
-	require.NoError(t, l.topic.admin.CommitAllOffsets(patient(t), "ledger", kadm.Offsets{name: {0: {Topic: name, At: l.count, LeaderEpoch: -1}}}))
+	require.NoError(t, admin.CommitAllOffsets(patient(t), "ledger", kadm.Offsets{name: {0: {Topic: name, At: l.count, LeaderEpoch: -1}}}))
 }
