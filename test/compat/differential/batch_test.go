@@ -91,7 +91,7 @@ func batchesTree(data []byte) any {
 	tree := elements{}
 	for header := (kmsg.RecordBatch{}); header.ReadFrom(data) == nil; {
 		size := 12 + binary.BigEndian.Uint32(data[8:])
-		read, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{},
+		read, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{KeepControlRecords: true},
 			&kmsg.FetchResponseTopicPartition{RecordBatches: data[:size]}, kgo.DefaultDecompressor(), nil)
 		records := elements{}
 		for _, r := range read.Records {
@@ -100,7 +100,8 @@ func batchesTree(data []byte) any {
 		tree[fmt.Sprint(header.FirstOffset)] = fields{
 			"LeaderEpoch": fmt.Sprint(header.PartitionLeaderEpoch), "Attributes": fmt.Sprint(header.Attributes),
 			"LastOffsetDelta": fmt.Sprint(header.LastOffsetDelta), "MaxTimestamp": timeName(header.MaxTimestamp),
-			"FirstSequence": fmt.Sprint(header.FirstSequence), "Records": records, "Fault": fmt.Sprint(read.Err),
+			"FirstSequence": fmt.Sprint(header.FirstSequence), "ProducerEpoch": fmt.Sprint(header.ProducerEpoch),
+			"Records": records, "Fault": fmt.Sprint(read.Err),
 		}
 		data = data[size:]
 	}

@@ -22,7 +22,7 @@ type (
 )
 
 // identityFields name an element of an array. The first that it has counts.
-var identityFields = []string{"Partition", "Topic", "TopicID", "Name", "Group", "Key", "ResourceName", "MemberID", "NodeID", "ApiKey"}
+var identityFields = []string{"Partition", "Topic", "TopicID", "Name", "Group", "TransactionalID", "Key", "ResourceName", "MemberID", "NodeID", "ApiKey", "FirstOffset"}
 
 // ignoredFields hold prose, or are not on the wire.
 var ignoredFields = []string{"Version", "ErrorMessage", "Documentation", "UnknownTags"}
@@ -126,7 +126,7 @@ func (s *session) leaf(field string, value any) string {
 		if value.(int32) > 0 {
 			return s.alias("epoch", value)
 		}
-	case "LogAppendTime", "Timestamp":
+	case "LogAppendTime", "Timestamp", "StartTimestamp", "LastTimestamp":
 		return timeName(value.(int64))
 	case "ISR", "Partitions":
 		return fmt.Sprint(slices.Sorted(slices.Values(value.([]int32))))

@@ -30,6 +30,8 @@ type session struct {
 	version int16
 	broker  int32
 	prefix  string
+	// originalFlow keeps other APIs to the versions of the first transaction protocol.
+	originalFlow bool
 	*transcript
 }
 
@@ -127,6 +129,9 @@ func (s *session) versionOf(api kmsg.Key) int16 {
 	if api == s.api {
 		return s.version
 	}
+	if last, decides := lastOriginalVersions[api]; decides && s.originalFlow {
+		return last
+	}
 	return min(s.system.versions[api].max, s.other.versions[api].max)
 }
 
@@ -141,7 +146,18 @@ func (s *session) send(request kmsg.Request) func() (response kmsg.Response, sil
 	require.NoError(s.t, sent.ReadFrom(request.AppendTo(nil)))
 	sent.SetVersion(max(version, s.system.versions[api].min))
 
-	conn := s.write(sent)
+	if produce, ok := sent.(*kmsg.ProduceRequest); ok && produce.TransactionID != nil || api == kmsg.TxnOffsetCommit {
+		s.system.verifying.Lock()
+		defer s.system.verifying.Unlock()
+		response, silence := s.exchange(request, sent)()
+		return func() (kmsg.Response, string) { return response, silence }
+	}
+	return s.exchange(request, sent)
+}
+
+// exchange writes sent, and reads its answer as one to request.
+func (s *session) exchange(request, sent kmsg.Request) func() (response kmsg.Response, silence string) {
+	conn, version := s.write(sent), request.GetVersion()
 	return func() (kmsg.Response, string) {
 		received := sent.ResponseKind()
 		if silence := s.receive(conn, received); silence != "" {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -30,10 +31,14 @@ const (
 var absentTopicID = [16]byte{0xab, 0x5e, 0x17}
 
 var commonSettings = map[string]string{
-	"group.initial.rebalance.delay.ms": "0",
-	// With one partition, one broker coordinates every group and the other none.
-	"offsets.topic.num.partitions":     "1",
-	"offsets.topic.replication.factor": "2",
+	"group.initial.rebalance.delay.ms":                            "0",
+	"transaction.abort.timed.out.transaction.cleanup.interval.ms": "500",
+
+	"auto.leader.rebalance.enable": "false",
+	// With one partition, one broker coordinates every group or transaction and the other none.
+	"transaction.state.log.num.partitions": "1",
+	"offsets.topic.num.partitions":         "1",
+	"offsets.topic.replication.factor":     "2",
 }
 
 // immediateAssignment makes Kafka assign within the heartbeat that changes a
@@ -55,9 +60,13 @@ func (r versionRange) String() string {
 // system is a cluster of two brokers: the fewest that can be asked about each other's work.
 type system struct {
 	*harness.Cluster
-	versions    map[kmsg.Key]versionRange
-	topicIDs    map[string][16]byte
-	coordinator int32
+	versions map[kmsg.Key]versionRange
+	topicIDs map[string][16]byte
+	// The brokers that coordinate all groups, and all transactions.
+	coordinator, transactionCoordinator int32
+	// verifying keeps transactional writes apart. Kafka checks those that arrive together with one
+	// call to the coordinator, and words its refusal of each for the version of the first.
+	verifying *sync.Mutex
 }
 
 func startSystem(t *testing.T, kind harness.System) *system {
@@ -66,8 +75,9 @@ func startSystem(t *testing.T, kind harness.System) *system {
 		maps.Copy(settings, immediateAssignment)
 	}
 	y := &system{
-		Cluster:  harness.Run(t, harness.Options{System: kind, Brokers: 2, Settings: settings}),
-		versions: map[kmsg.Key]versionRange{kmsg.ApiVersions: {}},
+		Cluster:   harness.Run(t, harness.Options{System: kind, Brokers: 2, Settings: settings}),
+		versions:  map[kmsg.Key]versionRange{kmsg.ApiVersions: {}},
+		verifying: new(sync.Mutex),
 	}
 	y.play(t, y, noAPI, 0, func(s *session) {
 		for _, api := range s.do(kmsg.NewPtrApiVersionsRequest()).(*kmsg.ApiVersionsResponse).ApiKeys {
@@ -81,7 +91,7 @@ func startSystem(t *testing.T, kind harness.System) *system {
 		s.createTopic(remoteTopic, [][]int32{{2}})
 		s.fill(sharedTopic)
 		y.topicIDs = s.topicIDs
-		y.coordinator = s.awaitCoordinator()
+		y.coordinator, y.transactionCoordinator = s.awaitCoordinator(), s.awaitTransactionCoordinator()
 	})
 	return y
 }
@@ -100,10 +110,10 @@ func (y *system) play(t *testing.T, other *system, api kmsg.Key, version int16, 
 	return record.steps
 }
 
-// createTopic creates a topic that keeps records of any age, and waits until both
+// createTopic creates a topic that keeps records of any age in one segment, and waits until both
 // brokers know it and its leaders serve. Configs are given as name=value.
 func (s *session) createTopic(topic string, replicas [][]int32, configs ...string) string {
-	created := s.do(createRequest(withConfigs(assigned(topic, replicas...), append(configs, "retention.ms=-1")...)))
+	created := s.do(createRequest(withConfigs(assigned(topic, replicas...), append(configs, "retention.ms=-1", "segment.ms=9000000000000")...)))
 	result := created.(*kmsg.CreateTopicsResponse).Topics[0]
 	require.NoError(s.t, kerr.ErrorForCode(result.ErrorCode), "%s creates %s", s.system.System, topic)
 	s.topicIDs[topic] = result.TopicID

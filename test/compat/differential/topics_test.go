@@ -67,6 +67,12 @@ func createTopics(s *session) {
 	}
 }
 
+var refusedTopicSettings = []string{
+	"no.such.setting=1", "retention.ms=soon", "retention.ms", "retention.ms=-2", "cleanup.policy=shred",
+	"min.insync.replicas=0", "compression.type=zip", "min.cleanable.dirty.ratio=2", "segment.bytes=1",
+	"leader.replication.throttled.replicas=0",
+}
+
 func createTopicsRefused(s *session) {
 	name := s.named("topic")
 	check := func(label string, topics ...newTopic) { s.check(label, createRequest(topics...)) }
@@ -86,10 +92,7 @@ func createTopicsRefused(s *session) {
 	check("uneven assignment", assigned(name, []int32{1}, []int32{1, 2}))
 	check("assignment with a gap", *with(new(assigned(name, []int32{1})), func(t *newTopic) { t.ReplicaAssignment[0].Partition = 1 }))
 	check("assignment and size", *with(new(assigned(name, []int32{1})), func(t *newTopic) { t.NumPartitions = 1 }))
-	for _, config := range []string{
-		"no.such.setting=1", "retention.ms=soon", "retention.ms", "retention.ms=-2", "cleanup.policy=shred",
-		"min.insync.replicas=0", "compression.type=zip", "min.cleanable.dirty.ratio=2", "segment.bytes=1",
-	} {
+	for _, config := range refusedTopicSettings {
 		check("setting "+config, withConfigs(sized(name, 1, 1), config))
 	}
 	s.check("refused topic", metadataRequest(name))

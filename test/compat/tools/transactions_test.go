@@ -13,6 +13,8 @@ import (
 func transactions(s *shell) {
 	const tool, id = "kafka-transactions", "transfers"
 	topic := s.Topic(s.t, 1, nil)
+	s.place(topic, 1)
+	s.place(topic, 1, 2)
 	s.fill(topic, 2)
 	client := s.Client(s.t, kgo.TransactionalID(id), kgo.TransactionTimeout(15*time.Minute))
 	require.NoError(s.t, client.BeginTransaction())
@@ -24,8 +26,8 @@ func transactions(s *shell) {
 	s.run(tool, "describe", "--transactional-id", id).has(`[123] transfers %d %d Ongoing 900000 \d+ \d+ %s-0`, producer, epoch, topic)
 	s.run(tool, "describe-producers", "--topic", topic, "--partition", "0").
 		has(`%d %d -1 2 %d 2`, producer, epoch, filledAt.Add(2*time.Second).UnixMilli())
-	// The records are an hour old, so the tool suspects them, until it finds that the coordinator knows of them.
-	suspects := s.run(tool, "find-hanging", "--topic", topic, "--partition", "0").has("Topic Partition ProducerId .*")
+	// The records are an hour old, so the tool suspects the follower's copy, until it finds that the coordinator knows of them.
+	suspects := s.run(tool, "find-hanging", "--topic", topic, "--broker-id", "2").has("Topic Partition ProducerId .*")
 	assert.Len(s.t, suspects.lines, 1)
 
 	stableEnd := func() int64 {
