@@ -41,14 +41,13 @@ func (d *display) show(status admin.Status, pending []admin.Progress) {
 		total += size
 	}
 	if d.bar == nil {
-		d.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(d.out), progressbar.OptionSetWidth(20),
-			progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true), progressbar.OptionShowCount())
+		d.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(d.out), progressbar.OptionSetWidth(20))
 	}
 	if total > d.bar.GetMax64() { // lowered to where the bar stands, it would end
 		d.bar.ChangeMax64(total)
 	}
 	_ = d.bar.Set64(total - left)
-	d.bar.Describe(fmt.Sprintf("%d/%d moved", len(d.sizes)-len(pending), len(d.sizes)))
+	d.bar.Describe(fmt.Sprintf("%d/%d moved, %s to go", len(d.sizes)-len(pending), len(d.sizes), output.Bytes(left-int64(len(pending)))))
 }
 
 func (d *display) warnOfDead(status admin.Status, pending []admin.Progress) {

@@ -75,7 +75,7 @@ func parseFile(in io.Reader) ([]assignment, error) {
 	f, err := decodeFile(text)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("%w\nthe form is %s", err, fileExample)
+		return nil, fmt.Errorf("%w; the form is %s", err, fileExample)
 	case f.Version != 1:
 		return nil, fmt.Errorf(`its "version" is %d, and only 1 is known`, f.Version)
 	case len(f.Partitions) == 0:

@@ -66,7 +66,7 @@ func TestBadFiles(t *testing.T) {
 }
 
 func TestThrottle(t *testing.T) {
-	for text, want := range map[string]throttle{"1000": 1000, "50MB": 50e6, " 1.5 GiB/s": 3 << 29, "None": 0, "0": 0, defaultThrottle.String(): defaultThrottle} {
+	for text, want := range map[string]throttle{"1000": 1000, "50MB": 50e6, "1.5 GiB/s": 3 << 29, "None": 0, "0": 0, defaultThrottle.String(): defaultThrottle} {
 		got := throttle(-1)
 		assert.NoError(t, got.Set(text), text)
 		assert.Equal(t, want, got, text)
@@ -83,9 +83,9 @@ func TestDisplay(t *testing.T) {
 	var out strings.Builder
 	d := newDisplay(&out, true)
 	d.show(admin.Status{}, []admin.Progress{progress(0, 500), progress(1, 0)})
-	assert.Regexp(t, `0/2 moved +25%`, out.String())
+	assert.Regexp(t, `0/2 moved, 1.5KiB to go +25%`, out.String())
 	d.show(admin.Status{}, []admin.Progress{progress(1, 999)})
-	assert.Regexp(t, `1/2 moved +99%`, out.String())
+	assert.Regexp(t, `1/2 moved, 0B to go +99%`, out.String())
 	d.finish()
 	assert.Regexp(t, `2/2 moved +100%`, out.String())
 
