@@ -2,6 +2,7 @@ package controller
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
@@ -28,7 +29,8 @@ func witnesses(d *draft, settings *config.Settings, partition *metadata.Partitio
 		return live
 	}
 	overrides := d.image.Overrides(topicResource(d.image.Topic(partition.Key.Topic).Name))
-	if settings.Topic(overrides).UncleanLeaderElection {
+	// Replicas that are only being added may be empty, and the others would be cut to match.
+	if settings.Topic(overrides).UncleanLeaderElection && slices.ContainsFunc(partition.Original(), d.live) {
 		return live
 	}
 	return nil

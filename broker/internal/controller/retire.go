@@ -119,7 +119,7 @@ func removeBroker(d *draft, request retirement) error {
 		if !replaced {
 			target = partition.Target()
 		}
-		if target = without(target, broker.ID); len(target) == 0 {
+		if target = survivingTarget(partition, target, broker.ID); len(target) == 0 {
 			return refusal.New(kerr.InvalidReplicaAssignment, "no live broker can take over topic %s", d.image.Topic(partition.Key.Topic).Name)
 		}
 		revised.add(m.replaceLost(partition, broker.ID, target, request.Throttle))
@@ -127,6 +127,16 @@ func removeBroker(d *draft, request retirement) error {
 	d.write(revised...)
 	forget(d, broker)
 	return nil
+}
+
+// survivingTarget fills the place of a lost broker for which no other was found with a replica that
+// was on its way out, if there is one, so that the partition keeps its factor.
+func survivingTarget(partition *metadata.Partition, target []int32, lost int32) []int32 {
+	if !slices.Contains(target, lost) {
+		return target
+	}
+	outgoing := except(partition.Original(), target)
+	return slices.Concat(without(target, lost), outgoing[:min(len(outgoing), 1)])
 }
 
 // replaceLost drops a replica at once, where a move would keep it until the target is in sync.

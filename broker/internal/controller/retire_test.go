@@ -110,3 +110,31 @@ func TestVotesLeaveOnlyOnceOthersCanDoWithoutThem(t *testing.T) {
 		require.Equal(t, test.heir, heir(seats, "a"), test)
 	}
 }
+
+func TestRemovalDoesNotHandAnOfflinePartitionToAnEmptyReplica(t *testing.T) {
+	w := newWorld(t, 3)
+	key := w.partitionOn([]int32{1, 2}, "unclean.leader.election.enable=true")
+	w.kill(1)
+	w.fence(2)
+	require.NoError(t, w.remove(1, false))
+	electLongestLogs(w.draft, w.inquiry(key, map[int32]metadata.LogEnd{3: {Epoch: -1}}))
+	require.Equal(t, metadata.NoBroker, w.image.Partition(key).Leader, "2 has every record, and 3 none")
+	w.unfence(2)
+	require.EqualValues(t, 2, w.image.Partition(key).Leader)
+}
+
+func TestRemovingAMovesDestinationKeepsTheReplicaThatItWasToReplace(t *testing.T) {
+	for name, closeSource := range map[string]func(*world){
+		"restarting": func(w *world) { w.fence(3) },
+		"draining":   func(w *world) { require.NoError(t, w.decommission(3, false)) },
+	} {
+		w := newWorld(t, 4)
+		key := w.partitionOn([]int32{1, 2, 3})
+		require.Nil(t, w.move(1, 2, 4))
+		closeSource(w)
+		w.kill(4)
+		require.NoError(t, w.remove(4, false))
+		require.Equal(t, []int32{1, 2, 3}, w.image.Partition(key).Replicas, name)
+		require.EqualValues(t, 2, w.image.Partition(key).MinISR, name)
+	}
+}
