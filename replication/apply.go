@@ -80,8 +80,8 @@ func (m *Manager) assigned(partition *metadata.Partition) bool {
 	return partition != nil && slices.Contains(partition.Replicas, m.self.Broker)
 }
 
-// dropUnassigned deletes a log only on the metadata's word: its topic is deleted, or others hold
-// the partition. Any other log without a place is set aside.
+// dropUnassigned deletes a log only on the metadata's word: its topic is deleted, or a move has
+// passed the partition to others. Any other log without a place is set aside.
 func (m *Manager) dropUnassigned(image *metadata.Image, keys map[metadata.PartitionKey]struct{}) error {
 	var doomed []*storage.Log
 	for key := range keys {
@@ -105,7 +105,7 @@ func (m *Manager) dropUnassigned(image *metadata.Image, keys map[metadata.Partit
 }
 
 func (m *Manager) heldElsewhere(p *metadata.Partition) bool {
-	return len(p.ISR) >= int(p.MinISR) || p.Leader != metadata.NoBroker && slices.Contains(p.Former, m.self.Broker)
+	return p.Leader != metadata.NoBroker && slices.Contains(p.Former, m.self.Broker)
 }
 
 func (m *Manager) setAside(log *storage.Log) error {
