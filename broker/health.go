@@ -78,10 +78,11 @@ func (p *parts) awaitReady(ctx context.Context) error {
 	}
 }
 
+// outOfSync leaves out the replicas that a move is adding: a partition's minimum does not rest on them.
 func outOfSync(image *metadata.Image, self int32) string {
 	count := 0
 	for p := range image.Partitions() {
-		if p.Move == nil && p.Leader != metadata.NoBroker && slices.Contains(p.Replicas, self) && !slices.Contains(p.ISR, self) {
+		if p.Leader != metadata.NoBroker && slices.Contains(p.Original(), self) && !slices.Contains(p.ISR, self) {
 			count++
 		}
 	}
