@@ -72,6 +72,8 @@ type Partition struct {
 	// Former lists the brokers that moves have taken the partition from. One that was away at the
 	// time may still have its files.
 	Former []int32 `cbor:"10,keyasint,omitempty"`
+	// Owed is the number of replicas to go back to, after a removal found no broker to take one over.
+	Owed int32 `cbor:"11,keyasint,omitempty"`
 }
 
 // ISRChange is a leader's request for a new ISR. If both epochs are current the controller

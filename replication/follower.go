@@ -3,6 +3,7 @@ package replication
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -19,6 +20,8 @@ type follower struct {
 	// For the fetcher's goroutine alone.
 	sawCorruption bool
 	complained    bool
+	// behind says that the last entry left the log short of the high watermark.
+	behind bool
 	// level says that the last entry brought the log up to the high watermark.
 	level bool
 }
@@ -49,7 +52,10 @@ func (f *follower) position() (position stream.Position, flush bool) {
 	if f.askForRepair(&position) != nil {
 		position.Flags = stream.Leave
 	}
-	return position, r.flushesBeforeAck()
+	// Joining the ISR lets a move delete an old replica, whose records were on a disk.
+	self, move := r.manager.self.Broker, r.partition.Move
+	joining := move != nil && !f.behind && slices.Contains(move.Adding, self) && !slices.Contains(r.partition.ISR, self)
+	return position, joining || r.flushesBeforeAck()
 }
 
 // take applies the leader's entry, unless it is for an epoch that is over.
@@ -83,6 +89,7 @@ func (f *follower) extend(entry *stream.Entry, batches []byte) error {
 		}
 	}
 	end := log.End()
+	f.behind = end < entry.HighWatermark
 	if end >= entry.EpochStart && log.LatestEpoch() < f.epoch {
 		if err := log.BeginEpoch(f.epoch, entry.EpochStart); err != nil {
 			return err

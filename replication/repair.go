@@ -1,6 +1,9 @@
 package replication
 
 import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/replication/internal/stream"
@@ -32,7 +35,12 @@ func (f *feed) audit(from int64) {
 		defer l.replica.mu.Unlock()
 		return l.Current() && l.feedOf(f.session.hello.Follower.Broker) == f
 	}
-	if err := l.replica.log.Audit(from, wanted); err != nil {
+	err := l.replica.log.Audit(from, wanted)
+	for errors.Is(err, kerr.KafkaStorageError) && wanted() { // it says nothing about the log's contents
+		pause(l.replica.manager.ctx, refusedPause, nil)
+		err = l.replica.log.Audit(from, wanted)
+	}
+	if err != nil {
 		l.replica.logger().Error("a follower's damaged log stays as it is, because this one cannot replace all of it",
 			zap.Int32("follower", f.session.hello.Follower.Broker), zap.Int64("from", from), zap.Error(err))
 	} else if wanted() {

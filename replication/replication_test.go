@@ -150,6 +150,17 @@ func TestAnAbortMarkerCountsOnlyOnceFlushed(t *testing.T) {
 	}
 }
 
+func TestAnAddedReplicaFlushesBeforeItJoins(t *testing.T) {
+	w := newWorld(t, nil, nil)
+	w.disconnect(3)
+	w.elect(1, 1, 2)
+	w.change(func(p *metadata.Partition) { p.Move = &metadata.Move{Original: []int32{1, 2}, Adding: []int32{3}} })
+	end := w.nodes[1].write("a", "b")
+	require.NoError(t, w.nodes[1].await(end))
+	w.settle()
+	require.Equal(t, end, w.nodes[3].log().Flushed())
+}
+
 func TestAFollowerBelowTheLogStartTakesTheLeadersProducerState(t *testing.T) {
 	w := newWorld(t, nil, nil)
 	w.disconnect(3)

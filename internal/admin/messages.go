@@ -30,7 +30,9 @@ type Broker struct {
 	// State is "live", "stopping" or "fenced".
 	State string `json:"state"`
 	// Draining brokers are being decommissioned.
-	Draining bool   `json:"draining"`
+	Draining bool `json:"draining"`
+	// Obstacle says why a draining broker cannot be emptied, if that is so.
+	Obstacle string `json:"obstacle,omitempty"`
 	Voter    bool   `json:"voter"`
 	Build    string `json:"build,omitempty"`
 	// Load has the partitions led now, and the bytes on disk, which are 0 if the broker is silent.

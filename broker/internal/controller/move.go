@@ -52,6 +52,9 @@ func (m mover) advance(r *revision) {
 		return
 	}
 	r.release(move.Removing)
+	if len(r.Replicas) >= int(r.Owed) || len(r.Replicas) < len(move.Original) { // repaid, or lowered on purpose
+		r.Owed = 0
+	}
 	r.Move = nil
 	m.resetMinISR(r)
 	if move.ElectPreferred {

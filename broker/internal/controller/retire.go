@@ -149,6 +149,9 @@ func (m mover) replaceLost(partition *metadata.Partition, lost int32, target []i
 	}
 	m.resetMinISR(r)
 	m.retarget(r, target, manner{throttle, true})
+	if factor := len(partition.Target()); len(target) < factor {
+		r.Owed = max(partition.Owed, int32(factor))
+	}
 	return r
 }
 

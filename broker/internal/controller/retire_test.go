@@ -138,3 +138,18 @@ func TestRemovingAMovesDestinationKeepsTheReplicaThatItWasToReplace(t *testing.T
 		require.EqualValues(t, 2, w.image.Partition(key).MinISR, name)
 	}
 }
+
+func TestATopicRegainsTheReplicaThatARemovalCostIt(t *testing.T) {
+	w := newWorld(t, 4)
+	key := w.partitionOn([]int32{1, 2, 3})
+	wanted := func() map[metadata.TopicID]int { return wantedFactors(w.draft, w.settings()) }
+	w.fence(4)
+	w.kill(3)
+	require.NoError(t, w.remove(3, false))
+	require.Equal(t, []int32{1, 2}, w.image.Partition(key).Replicas)
+	require.Empty(t, wanted())
+	w.unfence(4)
+	require.Equal(t, map[metadata.TopicID]int{key.Topic: 3}, wanted())
+	require.Nil(t, w.move(1))
+	require.Empty(t, wanted(), "the operator has since chosen a lower factor")
+}

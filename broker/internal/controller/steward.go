@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -110,8 +111,8 @@ func (s *steward) repair(ctx context.Context, view *draft, settings *config.Sett
 	if s.evict(ctx, view.image, "replacing the replicas of dead brokers", Goal{Evict: dead}, throttle) {
 		return
 	}
-	if factors := internalFactors(view, settings); len(factors) > 0 {
-		s.start(ctx, view.image, "adding replicas to internal topics", Plan(view.image, nil, Goal{Factors: factors}), throttle)
+	if factors := wantedFactors(view, settings); len(factors) > 0 {
+		s.start(ctx, view.image, "adding the replicas that topics lack", Plan(view.image, nil, Goal{Factors: factors}), throttle)
 	}
 }
 
@@ -148,21 +149,22 @@ func (s *steward) start(ctx context.Context, image *metadata.Image, what string,
 	return len(moves) > 0
 }
 
-// internalFactors names the internal topics that have fewer replicas than they could and should.
-func internalFactors(d *draft, settings *config.Settings) map[metadata.TopicID]int {
+// wantedFactors names the topics that have fewer replicas than they could and should: internal ones
+// below their configured factor, and those that lost a replica with a removed broker.
+func wantedFactors(d *draft, settings *config.Settings) map[metadata.TopicID]int {
 	open := len(filter(Staying(d.image), d.live))
 	factors := map[metadata.TopicID]int{}
-	for name, key := range internalFactorKeys {
-		topic := d.image.TopicNamed(name)
-		if topic == nil {
-			continue
+	for topic := range d.image.Topics() {
+		should, fewest, most := 0, math.MaxInt, 0
+		if key, internal := internalFactorKeys[topic.Name]; internal {
+			should = int(key.Get(settings))
 		}
-		var have []int
 		for partition := range d.image.PartitionsOf(topic.ID) {
-			have = append(have, len(partition.Target()))
+			have := len(partition.Target())
+			should, fewest, most = max(should, int(partition.Owed)), min(fewest, have), max(most, have)
 		}
-		if wanted := min(int(key.Get(settings)), open); slices.Min(have) < wanted {
-			factors[topic.ID] = max(wanted, slices.Max(have))
+		if wanted := min(should, open); fewest < wanted {
+			factors[topic.ID] = max(wanted, most)
 		}
 	}
 	return factors

@@ -47,6 +47,11 @@ func (v View) Status(sizes controller.Sizes, listener string) admin.Status {
 			ID: b.ID, Rack: b.Rack, State: b.State.String(), Draining: b.Draining, Voter: v.Votes(b.Node), Build: b.Build,
 			Load: admin.Load{Replicas: v.Image.Load(b.ID).Replicas, Leaders: leaders[b.ID]},
 		}
+		if b.Draining {
+			if _, err := controller.DrainGoal(v.Image, []int32{b.ID}); err != nil {
+				broker.Obstacle = err.Error()
+			}
+		}
 		if at, ok := b.Endpoint(listener); ok {
 			broker.Address = address(at)
 		}

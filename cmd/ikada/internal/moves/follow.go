@@ -59,6 +59,8 @@ func departureOf(id int32) judge {
 		broker, missing := client.Registered(status, id)
 		if s.done = missing != nil; !s.done && !broker.Draining {
 			s.undone = fmt.Errorf("the decommissioning of broker %d was cancelled", id)
+		} else if broker.Obstacle != "" {
+			s.undone = fmt.Errorf("broker %d stays marked as draining, but cannot be emptied: %s", id, broker.Obstacle)
 		}
 		s.pending = slices.DeleteFunc(status.Moving, func(p admin.Progress) bool { return !slices.Contains(p.From, id) })
 		return s, nil
