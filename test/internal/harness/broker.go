@@ -51,6 +51,9 @@ func (b *Broker) Launch() error {
 	if err != nil {
 		return fmt.Errorf("preparing %s: %w", b, err)
 	}
+	if network := b.cluster.network; network != nil {
+		argv = network.wrap(b.ID, argv)
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	run, err := startProcess(argv, filepath.Join(b.dir, fmt.Sprintf("run-%d.log", len(b.runs)+1)))
@@ -102,7 +105,8 @@ func (b *Broker) Stop() error {
 		return nil
 	}
 	run := b.latest()
-	if err := run.end(syscall.SIGTERM); err != nil {
+	// A paused process acts on the signal only once it is resumed.
+	if err := errors.Join(run.end(syscall.SIGTERM), run.signal(syscall.SIGCONT)); err != nil {
 		return err
 	}
 	select {
@@ -127,6 +131,28 @@ func (b *Broker) Kill() error {
 	}
 	<-run.exited
 	return nil
+}
+
+// Pause freezes a running broker with SIGSTOP. Its kernel still accepts connections and data.
+func (b *Broker) Pause() error {
+	if err := b.signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	// Threads run on until one of them has been scheduled to take the signal.
+	for run := b.latest(); run.running() && !frozen(b.PID()); {
+		time.Sleep(time.Millisecond)
+	}
+	return nil
+}
+
+// Resume lets a paused broker go on.
+func (b *Broker) Resume() error { return b.signal(syscall.SIGCONT) }
+
+func (b *Broker) signal(signal os.Signal) error {
+	if !b.Running() {
+		return fmt.Errorf("%s is not running", b)
+	}
+	return b.latest().signal(signal)
 }
 
 // Restart is Stop followed by Start.

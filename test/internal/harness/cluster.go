@@ -1,8 +1,3 @@
-// Package harness runs a cluster of Ikada or of Apache Kafka as real processes
-// on loopback, for tests and for the benchmark.
-//
-// A test calls [Run], or [Prepare] to start the brokers itself. A program calls
-// [New], [Cluster.Start] and [Cluster.Close].
 package harness
 
 import (
@@ -42,6 +37,8 @@ type Options struct {
 	// StockJVM runs Kafka with the heap and flags of its own start script,
 	// instead of flags that make it start quickly.
 	StockJVM bool
+	// Namespaces runs each broker in a network namespace of its own, so that links can be cut.
+	Namespaces bool
 }
 
 // A driver knows how to launch one system and how to tell that it serves.
@@ -50,6 +47,17 @@ type driver interface {
 	ready(ctx context.Context, b *Broker) error
 	// cleanExit reports whether the exit code is that of an orderly stop on SIGTERM.
 	cleanExit(code int) bool
+}
+
+func newDriver(system System, stockJVM bool) (driver, error) {
+	switch system {
+	case Ikada:
+		return newIkadaDriver()
+	case Kafka:
+		return newKafkaDriver(stockJVM)
+	default:
+		return nil, fmt.Errorf("unknown system %q: choose %s or %s", system, Ikada, Kafka)
+	}
 }
 
 // Cluster is a set of brokers with IDs from 1 up, each with its own ports and
@@ -61,6 +69,7 @@ type Cluster struct {
 	settings map[string]string
 	driver   driver
 	founders []*Broker
+	network  *network // nil on loopback
 
 	mu      sync.Mutex
 	brokers []*Broker
@@ -70,19 +79,16 @@ type Cluster struct {
 func New(opts Options) (*Cluster, error) {
 	c := &Cluster{System: cmp.Or(opts.System, Ikada), settings: opts.Settings}
 	var err error
-	switch c.System {
-	case Ikada:
-		c.driver, err = newIkadaDriver()
-	case Kafka:
-		c.driver, err = newKafkaDriver(opts.StockJVM)
-	default:
-		err = fmt.Errorf("unknown system %q: choose %s or %s", c.System, Ikada, Kafka)
-	}
-	if err != nil {
+	if c.driver, err = newDriver(c.System, opts.StockJVM); err != nil {
 		return nil, err
 	}
 	if c.dir, err = os.MkdirTemp(opts.Dir, string(c.System)+"-cluster-"); err != nil {
 		return nil, err
+	}
+	if opts.Namespaces {
+		if c.network, err = newNetwork(); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
 	}
 	for range cmp.Or(opts.Brokers, 3) {
 		if _, err := c.Add(); err != nil {
@@ -95,28 +101,37 @@ func New(opts Options) (*Cluster, error) {
 
 // Add lays out one more broker, which joins the cluster when it is started.
 func (c *Cluster) Add() (*Broker, error) {
-	ports, err := testport.Reserve()
-	if err != nil {
-		return nil, err
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	id := int32(len(c.brokers) + 1)
 	dir := filepath.Join(c.dir, fmt.Sprintf("broker-%d", id))
 	b := &Broker{
-		ID:          id,
-		Addr:        ports.Addr(0),
-		ClusterAddr: ports.Addr(1),
-		HTTPAddr:    ports.Addr(2),
-		DataDir:     filepath.Join(dir, "data"),
-		Settings:    map[string]string{},
-		cluster:     c,
-		dir:         dir,
-		ports:       ports,
+		ID:       id,
+		DataDir:  filepath.Join(dir, "data"),
+		Settings: map[string]string{},
+		cluster:  c,
+		dir:      dir,
+	}
+	if err := c.place(b); err != nil {
+		return nil, err
 	}
 	maps.Copy(b.Settings, c.settings)
 	c.brokers = append(c.brokers, b)
 	return b, os.MkdirAll(b.DataDir, 0o755)
+}
+
+// place gives a broker its addresses.
+func (c *Cluster) place(b *Broker) (err error) {
+	var addr func(int) string
+	if c.network != nil {
+		err = c.network.attach(b.ID, newNamespace)
+		addr = func(i int) string { return fmt.Sprintf("%s:%d", c.network.address(b.ID), firstHostPort+i) }
+	} else {
+		b.ports, err = testport.Reserve()
+		addr = b.ports.Addr
+	}
+	b.Addr, b.ClusterAddr, b.HTTPAddr = addr(0), addr(1), addr(2)
+	return err
 }
 
 // Brokers returns every broker, running or not, in order of ID.
@@ -177,12 +192,15 @@ func (c *Cluster) LogTails() string {
 	return report.String()
 }
 
-// Close kills the brokers, frees their ports and removes their files. Its error includes that of Check.
+// Close kills the brokers, frees their addresses and removes their files. Its error includes that of Check.
 func (c *Cluster) Close() error {
-	return errors.Join(c.Kill(), c.Check(), c.releasePorts(), os.RemoveAll(c.dir))
+	return errors.Join(c.Kill(), c.Check(), c.releaseAddresses(), os.RemoveAll(c.dir))
 }
 
-func (c *Cluster) releasePorts() error {
+func (c *Cluster) releaseAddresses() error {
+	if c.network != nil {
+		return c.network.close()
+	}
 	return c.each(func(b *Broker) error { return b.ports.Release() })
 }
 

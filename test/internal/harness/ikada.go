@@ -34,6 +34,9 @@ var buildIkadaOnce = sync.OnceValues(func() (string, error) {
 	return binary, withLock(binary+".lock", func() error { return runToEnd(build) })
 })
 
+// directHTTP ignores a proxy in the environment, which would take requests for any address but loopback.
+var directHTTP = &http.Client{Transport: &http.Transport{}}
+
 type ikadaDriver struct{ binary string }
 
 func newIkadaDriver() (driver, error) {
@@ -67,7 +70,7 @@ func (ikadaDriver) ready(ctx context.Context, b *Broker) error {
 		return err
 	}
 	request.Close = true
-	response, err := http.DefaultClient.Do(request)
+	response, err := directHTTP.Do(request)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func TestKafkaLosesAndRegainsAnUnpluggedBroker(t *testing.T) {
+	Sandboxed(t, func() { unplugAndHeal(t, Kafka) }, Kafka)
+}
+
 func TestKafkaGrowsRestartsAndAnswersItsTools(t *testing.T) {
 	cluster := Run(t, Options{System: Kafka, Brokers: 1})
 	added, err := cluster.Add()

@@ -76,6 +76,10 @@ func (p *process) running() bool {
 // end sends a signal that is meant to make the process exit.
 func (p *process) end(signal os.Signal) error {
 	p.exitExpected.Store(true)
+	return p.signal(signal)
+}
+
+func (p *process) signal(signal os.Signal) error {
 	if err := p.cmd.Process.Signal(signal); !errors.Is(err, os.ErrProcessDone) {
 		return err
 	}

@@ -2,7 +2,13 @@
 
 package harness
 
-import "syscall"
+import (
+	"errors"
+	"os/exec"
+	"syscall"
+)
 
 // Only Linux has a parent-death signal. Elsewhere Ctrl-C reaches children through the process group.
 func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{} }
+
+func withNewNetwork(*exec.Cmd) error { return errors.ErrUnsupported }

@@ -2,7 +2,11 @@ package harness
 
 import (
 	"errors"
+	"flag"
 	"os"
+	"regexp"
+	"runtime"
+	"strings"
 	"testing"
 )
 
@@ -18,7 +22,7 @@ func Prepare(t testing.TB, opts Options) *Cluster {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if err := errors.Join(c.Kill(), c.Check(), c.releasePorts()); err != nil {
+		if err := errors.Join(c.Kill(), c.Check(), c.releaseAddresses()); err != nil {
 			t.Error(err)
 		}
 		if t.Failed() {
@@ -43,4 +47,40 @@ func Run(t testing.TB, opts Options) *Cluster {
 		t.Fatal(err)
 	}
 	return c
+}
+
+// Sandboxed runs body in a second process, which runs only this test, in a sandbox
+// such as [EnterSandbox] makes. What the test does before the call is done in both.
+// Ikada is built first, and so are the other systems named. Where there can be no
+// sandbox the test is skipped, except for root on Linux, as in CI: there it fails.
+func Sandboxed(t *testing.T, body func(), systems ...System) {
+	t.Helper()
+	if inSandbox() {
+		if err := raiseLoopback(); err != nil {
+			t.Fatal(err)
+		}
+		body()
+		return
+	}
+	only := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
+	cmd, err := sandboxCommand(t.Context(), append(systems, Ikada),
+		"-test.v", "-test.run="+only, "-test.timeout="+flag.Lookup("test.timeout").Value.String())
+	if errors.Is(err, errNoSandbox) && (runtime.GOOS != "linux" || os.Geteuid() != 0) {
+		t.Skip(err)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	runtime.LockOSThread() // the parent-death signal follows the thread that forked
+	defer runtime.UnlockOSThread()
+	output, err := cmd.CombinedOutput()
+	t.Logf("in the sandbox:\n%s", output)
+	switch {
+	case err != nil:
+		t.Fatal(err)
+	case strings.Contains(string(output), "--- SKIP: "+t.Name()+" "):
+		t.SkipNow()
+	case !strings.Contains(string(output), "--- PASS: "+t.Name()+" "):
+		t.Fatal("the test did not run in the sandbox")
+	}
 }

@@ -1,0 +1,69 @@
+package harness
+
+import (
+	"errors"
+	"slices"
+)
+
+var errNoNetwork = errors.New("links can be cut only in a cluster with Options.Namespaces")
+
+// Cut drops all packets between two brokers.
+func (c *Cluster) Cut(a, b *Broker) error { return c.cut(bothWays(a.ID, b.ID)...) }
+
+// DropPackets drops all packets from one broker to another. Datagrams still pass
+// the other way, but TCP stalls in both directions, for want of acknowledgements.
+func (c *Cluster) DropPackets(from, to *Broker) error { return c.cut(cut{from: from.ID, to: to.ID}) }
+
+// DropCalls drops what one broker sends to another's listening ports, as a firewall
+// would: its connections there stall, old and new, while those from there work.
+func (c *Cluster) DropCalls(from, to *Broker) error {
+	return c.cut(cut{from: from.ID, to: to.ID, callsOnly: true})
+}
+
+// Partition cuts the given brokers off from the other brokers. Clients reach both sides.
+func (c *Cluster) Partition(side ...*Broker) error { return c.cut(c.around(side)...) }
+
+// CutClients drops all packets between a broker and this process with its children.
+func (c *Cluster) CutClients(b *Broker) error { return c.cut(bothWays(b.ID, clientHost)...) }
+
+// Unplug cuts a broker off from the other brokers and from the clients, in one step.
+func (c *Cluster) Unplug(b *Broker) error {
+	return c.cut(append(c.around([]*Broker{b}), bothWays(b.ID, clientHost)...)...)
+}
+
+// HealLink lets all packets from one broker to another pass again.
+func (c *Cluster) HealLink(from, to *Broker) error {
+	return c.heal(func(k cut) bool { return k.from == from.ID && k.to == to.ID })
+}
+
+// Heal ends every cut.
+func (c *Cluster) Heal() error { return c.heal(func(cut) bool { return true }) }
+
+func (c *Cluster) around(side []*Broker) []cut {
+	var cuts []cut
+	for _, outside := range c.Brokers() {
+		if slices.Contains(side, outside) {
+			continue
+		}
+		for _, inside := range side {
+			cuts = append(cuts, bothWays(inside.ID, outside.ID)...)
+		}
+	}
+	return cuts
+}
+
+func bothWays(a, b int32) []cut { return []cut{{from: a, to: b}, {from: b, to: a}} }
+
+func (c *Cluster) cut(cuts ...cut) error {
+	if c.network == nil {
+		return errNoNetwork
+	}
+	return c.network.add(cuts)
+}
+
+func (c *Cluster) heal(chosen func(cut) bool) error {
+	if c.network == nil {
+		return errNoNetwork
+	}
+	return c.network.remove(chosen)
+}
