@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/internal/config"
 )
 
@@ -25,12 +27,13 @@ type Config struct {
 
 // Broker is one running broker.
 type Broker struct {
-	addr string
-	// stop ends the broker's life with a cause: errStopRequested, or what went wrong.
-	stop  context.CancelCauseFunc
-	ready chan struct{}
-	done  chan struct{}
-	err   error // set before done is closed
+	addr atomic.Pointer[string]
+	// stop ends the broker's life, with the cause errStopRequested.
+	stop    context.CancelCauseFunc
+	ready   chan struct{}
+	readied sync.Once
+	done    chan struct{}
+	err     error // set before done is closed
 
 	mu      sync.Mutex
 	unready string
@@ -57,22 +60,36 @@ func Start(c Config) (*Broker, error) {
 		}
 	}
 	life, stop := context.WithCancelCause(context.Background())
-	b := &Broker{stop: stop, ready: make(chan struct{}), done: make(chan struct{}), unready: "recovering the logs"}
-	p := &parts{broker: b, settings: settings, log: log, joined: make(chan struct{}), life: life}
-	if err := p.open(); err != nil {
-		stop(err)
-		_ = p.close(false) // the first error is the one that explains
+	b := &Broker{stop: stop, ready: make(chan struct{}), done: make(chan struct{})}
+	p, err := b.open(life, settings, log)
+	if err != nil {
 		return nil, err
 	}
 	go func() {
 		defer close(b.done)
-		b.err = p.run()
+		for b.err = p.run(); errors.Is(b.err, membership.ErrSuperseded); b.err = p.run() {
+			if p, b.err = b.open(life, settings, log); b.err != nil {
+				return
+			}
+		}
 	}()
 	return b, nil
 }
 
+func (b *Broker) open(life context.Context, settings *config.Settings, log *zap.Logger) (*parts, error) {
+	b.setUnready("recovering the logs")
+	p := &parts{broker: b, settings: settings, log: log, joined: make(chan struct{})}
+	p.life, p.end = context.WithCancelCause(life)
+	if err := p.open(); err != nil {
+		p.end(err)
+		_ = p.close(false) // the first error is the one that explains
+		return nil, err
+	}
+	return p, nil
+}
+
 // Addr is the address that the broker advertises for its first listener.
-func (b *Broker) Addr() string { return b.addr }
+func (b *Broker) Addr() string { return *b.addr.Load() }
 
 // WaitReady returns once the broker serves clients, is current in Raft, the voter set is
 // complete and its replicas are in sync. From then on it is safe to restart the next broker.

@@ -67,7 +67,7 @@ func (p *parts) awaitReady(ctx context.Context) error {
 		p.broker.setUnready(reason)
 		if reason == "" {
 			p.log.Info("ready")
-			close(p.broker.ready)
+			p.broker.readied.Do(func() { close(p.broker.ready) })
 			return nil
 		}
 		select {

@@ -72,7 +72,7 @@ func (p *parts) start(ctx context.Context) error {
 	for i, listener := range p.listeners {
 		p.server.Serve(p.endpoints[i].Listener, listener)
 	}
-	p.log.Info("serving clients", zap.Int32("broker", p.self.ID), zap.String("address", p.broker.addr), zap.String("cluster", p.node.Image().Cluster().ID))
+	p.log.Info("serving clients", zap.Int32("broker", p.self.ID), zap.String("address", p.broker.Addr()), zap.String("cluster", p.node.Image().Cluster().ID))
 	return p.awaitReady(ctx)
 }
 
@@ -88,6 +88,9 @@ func (p *parts) join(ctx context.Context) (err error) {
 		return err
 	}
 	if err := p.store.Begin(); err != nil {
+		return err
+	}
+	if err := p.claimLogs(ctx); err != nil {
 		return err
 	}
 	p.groups = group.New(group.Options{Settings: p.settings, Logger: p.log.Named("group"), Image: p.node.Image})

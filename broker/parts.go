@@ -32,8 +32,9 @@ type parts struct {
 	broker   *Broker
 	settings *config.Settings
 	log      *zap.Logger
-	// life ends when the broker is asked to stop, or fails.
+	// life ends when the broker is asked to stop, or by end.
 	life   context.Context
+	end    context.CancelCauseFunc
 	failed atomic.Bool
 
 	http      *http.Server
@@ -82,7 +83,7 @@ func (p *parts) open() (err error) {
 		}
 	}
 	first := p.endpoints[0]
-	p.broker.addr = net.JoinHostPort(first.Host, strconv.Itoa(int(first.Port)))
+	p.broker.addr.Store(new(net.JoinHostPort(first.Host, strconv.Itoa(int(first.Port)))))
 	p.node, err = membership.Start(membership.Options{
 		Settings: p.settings, Logger: p.log, Build: build(), OnFailure: p.leave,
 		ServeFollower: p.serveFollower, LogEnds: p.logEnds, LogSizes: p.logSizes, Serve: p.serveTransactions,
@@ -106,17 +107,21 @@ func (p *parts) fail(err error) {
 	if !p.failed.Swap(true) {
 		p.log.Error("the broker cannot go on", zap.Error(err))
 	}
-	p.broker.stop(err)
+	p.end(err)
 }
 
-// leave is fail, except that removal from the cluster is a clean end.
+// leave is fail, except that removal from the cluster is a clean end, and its recovery a new start.
 func (p *parts) leave(err error) {
-	if !errors.Is(err, membership.ErrRemoved) {
+	switch {
+	case errors.Is(err, membership.ErrRemoved):
+		p.log.Info("this broker has been decommissioned or removed, and is no longer part of the cluster; its data directories can be deleted")
+		p.end(errStopRequested)
+	case errors.Is(err, membership.ErrSuperseded):
+		p.log.Warn("setting this broker's metadata aside, and starting again to rejoin", zap.NamedError("reason", err))
+		p.end(err)
+	default:
 		p.fail(err)
-		return
 	}
-	p.log.Info("this broker has been decommissioned or removed, and is no longer part of the cluster; its data directories can be deleted")
-	p.broker.stop(errStopRequested)
 }
 
 func (p *parts) hasJoined() bool {

@@ -39,6 +39,8 @@ type Broker struct {
 	// restart, as does DrainThrottle, the Move.Throttle with which the replicas leave.
 	Draining      bool  `cbor:"11,keyasint,omitempty"`
 	DrainThrottle int64 `cbor:"12,keyasint,omitempty"`
+	// Awaited brokers have not said which logs they have since the cluster was recovered.
+	Awaited bool `cbor:"13,keyasint,omitempty"`
 }
 
 // RemovedBroker keeps a node out of the cluster for good. Its broker ID is free for another node.
@@ -86,5 +88,6 @@ type Cluster struct {
 	// early topics get their full replica count. It is 0 once they have.
 	Founders int32 `cbor:"3,keyasint,omitempty"`
 	// NextProducerID is the first producer ID not yet handed to a broker.
-	NextProducerID int64 `cbor:"4,keyasint,omitempty"`
+	NextProducerID int64      `cbor:"4,keyasint,omitempty"`
+	Generation     Generation `cbor:"5,keyasint,omitzero"`
 }

@@ -74,6 +74,9 @@ type Partition struct {
 	Former []int32 `cbor:"10,keyasint,omitempty"`
 	// Owed is the number of replicas to go back to, after a removal found no broker to take one over.
 	Owed int32 `cbor:"11,keyasint,omitempty"`
+	// Recovering partitions have had no leader since the cluster was recovered. Any broker may
+	// hold their longest log.
+	Recovering bool `cbor:"12,keyasint,omitempty"`
 }
 
 // ISRChange is a leader's request for a new ISR. If both epochs are current the controller

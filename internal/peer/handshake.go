@@ -37,9 +37,10 @@ func (l Levels) follows(other Levels) bool { return other.InForce == 0 || l.Supp
 type Identity struct {
 	Levels Levels `cbor:"-"`
 	// Cluster is empty until the node has founded or joined one.
-	Cluster string          `cbor:"1,keyasint,omitempty"`
-	Node    metadata.NodeID `cbor:"2,keyasint"`
-	Address string          `cbor:"3,keyasint"`
+	Cluster    string              `cbor:"1,keyasint,omitempty"`
+	Node       metadata.NodeID     `cbor:"2,keyasint"`
+	Address    string              `cbor:"3,keyasint"`
+	Generation metadata.Generation `cbor:"4,keyasint,omitzero"`
 }
 
 type greeting struct {
@@ -90,6 +91,9 @@ func objection(call greeting, callee Identity) string {
 	case caller.Cluster != "" && callee.Cluster != "" && caller.Cluster != callee.Cluster:
 		return fmt.Sprintf("%s belongs to cluster %s, but %s belongs to cluster %s",
 			caller.Address, caller.Cluster, callee.Address, callee.Cluster)
+	case caller.Cluster != "" && callee.Cluster != "" && caller.Generation != callee.Generation:
+		return fmt.Sprintf("a recovery of the cluster separates them: %s is of %s, but %s is of %s",
+			caller.Address, caller.Generation, callee.Address, callee.Generation)
 	case call.Target != "" && call.Target != callee.Node:
 		return fmt.Sprintf("%s is node %s, not node %s", callee.Address, callee.Node, call.Target)
 	case call.Stream != Probe && (caller.Cluster == "" || callee.Cluster == ""):

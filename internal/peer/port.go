@@ -88,9 +88,9 @@ func (p *Port) Self() Identity { return *p.self.Load() }
 func (p *Port) Bound() *net.TCPAddr { return p.listener.Addr().(*net.TCPAddr) }
 
 // Enter makes this node a member of a cluster.
-func (p *Port) Enter(cluster string, level int32) {
+func (p *Port) Enter(cluster string, generation metadata.Generation, level int32) {
 	self := p.Self()
-	self.Cluster, self.Levels.InForce = cluster, level
+	self.Cluster, self.Generation, self.Levels.InForce = cluster, generation, level
 	p.self.Store(&self)
 }
 

@@ -43,7 +43,7 @@ func callerOf(t *testing.T, callee *Port) *Port {
 func TestTheHandshakeIsFrozen(t *testing.T) {
 	const wire = "IKDA\x00\x00\x00\x01\x00\x00\x00\x03\x00\x00\x00\x02" + "\x00\x00\x00\x17" +
 		"\xa4\x01\xa3\x01\x61k\x02\x61a\x03\x63h:1\x02\x61b\x03\x61s\x04\x61r"
-	g := greeting{Identity{Levels{1, 3, 2}, "k", "a", "h:1"}, "b", "s", "r"}
+	g := greeting{Identity{Levels: Levels{1, 3, 2}, Cluster: "k", Node: "a", Address: "h:1"}, "b", "s", "r"}
 	var written bytes.Buffer
 	require.NoError(t, g.write(&written))
 	require.Equal(t, wire, written.String())
@@ -53,7 +53,9 @@ func TestTheHandshakeIsFrozen(t *testing.T) {
 }
 
 func TestTheHandshakeChecksLevelsClusterAndTarget(t *testing.T) {
-	withLevels := func(levels Levels) Identity { return Identity{levels, "k", "b", "127.0.0.1:0"} }
+	withLevels := func(levels Levels) Identity {
+		return Identity{Levels: levels, Cluster: "k", Node: "b", Address: "127.0.0.1:0"}
+	}
 	for name, test := range map[string]struct {
 		callee  Identity
 		stream  Stream

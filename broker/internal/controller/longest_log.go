@@ -24,6 +24,9 @@ type logAnswer struct {
 // if the topic would rather lose records than wait, the live ones. It is empty while the
 // partition must wait.
 func witnesses(d *draft, settings *config.Settings, partition *metadata.Partition) []int32 {
+	if partition.Recovering && !d.everyBrokerLive() {
+		return nil
+	}
 	live := filter(partition.Replicas, d.live)
 	if len(live) == 0 || len(live) == len(partition.Replicas) {
 		return live

@@ -67,6 +67,7 @@ func (r *revision) firstLive(among []int32, live func(int32) bool) int32 {
 func (r *revision) finish() *metadata.Partition {
 	next := r.Partition
 	next.Epoch++
+	next.Recovering = next.Recovering && next.Leader == metadata.NoBroker
 	if next.Leader != r.old.Leader {
 		next.LeaderEpoch++
 	}

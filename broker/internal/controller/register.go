@@ -79,7 +79,7 @@ func register(d *draft, request registerRequest) (*metadata.Broker, error) {
 	broker.State, broker.Epoch = metadata.Fenced, int64(d.image.Version())+1
 	if last := d.image.Broker(broker.ID); last != nil {
 		broker.Epoch = max(broker.Epoch, last.Epoch+1)
-		broker.Draining, broker.DrainThrottle = last.Draining, last.DrainThrottle
+		broker.Draining, broker.DrainThrottle, broker.Awaited = last.Draining, last.DrainThrottle, last.Awaited
 	}
 	d.write(metadata.Record{Broker: &broker})
 	withdraw(d, broker.ID, keptData(own, request.Registration))

@@ -39,7 +39,7 @@ func (n *Node) form() error {
 			return v.fail
 		case v.join != nil:
 			n.logger.Info("joining a cluster", zap.String("cluster", v.join.Cluster), zap.String("through", v.join.Address))
-			return n.enter(v.join.Cluster, v.join.Levels.InForce, 0)
+			return n.enter(v.join.Cluster, v.join.Generation, v.join.Levels.InForce, 0)
 		case v.found > 0:
 			return n.found(v.found)
 		case time.Now().After(report):
@@ -64,6 +64,7 @@ func (n *Node) probeSeeds() map[string][]sighting {
 // noteCaller has an empty node look at its seeds again when one of them starts, or founds. Each
 // caller does so once, or two empty nodes would keep each other probing.
 func (n *Node) noteCaller(caller peer.Identity) {
+	n.yieldTo(caller)
 	if n.port.Self().Cluster == "" {
 		if _, known := n.callers.LoadOrStore(caller, nil); !known {
 			n.sightings.Raise()
@@ -104,19 +105,19 @@ func (n *Node) found(founders int32) error {
 	_, _ = rand.Read(id[:]) // never fails
 	id[0] &= 0x7f
 	n.logger.Info("founding a cluster", zap.Stringer("cluster", id))
-	if err := n.enter(id.String(), metadata.MaxLevel, founders); err != nil {
+	if err := n.enter(id.String(), metadata.Generation{}, metadata.MaxLevel, founders); err != nil {
 		return err
 	}
 	return n.log.Found(n.ctx)
 }
 
 // enter stores the cluster's ID before anything can depend on it.
-func (n *Node) enter(cluster string, level, founders int32) error {
+func (n *Node) enter(cluster string, generation metadata.Generation, level, founders int32) error {
 	err := n.store.Update(func(identity *raftfsm.Identity) {
-		identity.Cluster, identity.Level, identity.Founders = cluster, level, founders
+		identity.Cluster, identity.Generation, identity.Level, identity.Founders = cluster, generation, level, founders
 	})
 	if err == nil {
-		n.port.Enter(cluster, level)
+		n.port.Enter(cluster, generation, level)
 	}
 	return err
 }

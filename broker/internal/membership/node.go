@@ -74,11 +74,12 @@ type Node struct {
 	callers sync.Map
 
 	// ctx ends on Close and on failure, with the failure as its cause.
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	failure sync.Once
-	tasks   sync.WaitGroup
-	close   func() error
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	failure  sync.Once
+	yielding sync.Once
+	tasks    sync.WaitGroup
+	close    func() error
 }
 
 var errClosed = errors.New("the broker is stopping")
@@ -137,7 +138,7 @@ func (n *Node) bindPort() (err error) {
 	n.port, err = peer.Listen(peer.Options{
 		Listen: settings.ClusterListen, Book: n.book, Logger: n.logger, OnCall: n.noteCaller,
 		Self: peer.Identity{
-			Cluster: identity.Cluster, Node: n.id, Address: settings.ClusterAdvertise,
+			Cluster: identity.Cluster, Generation: identity.Generation, Node: n.id, Address: settings.ClusterAdvertise,
 			Levels: peer.Levels{Min: metadata.MinLevel, Max: metadata.MaxLevel, InForce: identity.Level},
 		},
 	})

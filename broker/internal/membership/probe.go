@@ -11,11 +11,7 @@ import (
 
 const probeTimeout = time.Second
 
-// probeReply adds to what the handshake tells of a node.
-type probeReply struct {
-	Seeds []string `cbor:"1,keyasint,omitempty"`
-	Leads bool     `cbor:"2,keyasint,omitempty"`
-}
+type probeReply = peer.ProbeReply
 
 // sighting is the outcome of probing one address.
 type sighting struct {

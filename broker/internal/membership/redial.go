@@ -78,6 +78,7 @@ func (r *redialer) targets(leaderless bool) []string {
 
 func (r *redialer) greet(name string, s sighting) {
 	if refused, ok := errors.AsType[*peer.RefusedError](s.err); ok {
+		r.yieldTo(refused.By)
 		self := r.port.Self()
 		if refused.By.Cluster == self.Cluster && !self.Levels.Supports(refused.By.Levels.InForce) {
 			r.fail(refused)

@@ -1,0 +1,21 @@
+package peer
+
+import (
+	"context"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// ProbeReply adds to what the handshake tells of a node.
+type ProbeReply struct {
+	Seeds []string `cbor:"1,keyasint,omitempty"`
+	Leads bool     `cbor:"2,keyasint,omitempty"`
+}
+
+// Inspect probes an address for a program that is no node, and has no port of its own.
+func Inspect(ctx context.Context, address string) (other Identity, reply ProbeReply, err error) {
+	var outsider Port
+	outsider.self.Store(&Identity{Levels: Levels{Min: metadata.MinLevel, Max: metadata.MaxLevel}})
+	other, err = outsider.ProbeAddress(ctx, address, struct{}{}, &reply)
+	return other, reply, err
+}
