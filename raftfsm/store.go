@@ -39,7 +39,8 @@ type Identity struct {
 	// Founders is 0 except on the node that founded the cluster. See metadata.Cluster.
 	Founders int32 `cbor:"4,keyasint,omitempty"`
 	// Broker is metadata.NoBroker until the first registration.
-	Broker int32 `cbor:"5,keyasint"`
+	Broker     int32               `cbor:"5,keyasint"`
+	Generation metadata.Generation `cbor:"6,keyasint,omitzero"`
 }
 
 // Store is a node's durable state: its identity, its peers' addresses, and Raft's log and votes.
@@ -65,6 +66,9 @@ func OpenStore(dir string) (*Store, error) {
 }
 
 func (s *Store) open() error {
+	if _, err := installSuccessor(s.dir); err != nil {
+		return err
+	}
 	path := filepath.Join(s.dir, storeFile)
 	_, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
