@@ -14,5 +14,6 @@ var (
 	ErrClosed = errors.New("the metadata log is closed")
 
 	errChecksum    = errors.New("its checksum does not match")
+	errNewer       = errors.New("a newer release")
 	errEmptyRecord = errors.New("it holds a record of no known type")
 )

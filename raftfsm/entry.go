@@ -48,10 +48,10 @@ func unseal(data []byte, value any) error {
 		return errChecksum
 	}
 	if format := data[checksumBytes]; format != entryFormat {
-		return fmt.Errorf("format %d is of a newer release", format)
+		return fmt.Errorf("format %d is of %w", format, errNewer)
 	}
 	if err := frame.Unmarshal(data[headerBytes:], value); err != nil {
-		return fmt.Errorf("it may be of a newer release: %w", err)
+		return fmt.Errorf("it may be of %w: %w", errNewer, err)
 	}
 	return nil
 }

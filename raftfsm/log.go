@@ -54,7 +54,7 @@ func Start(options Options) (*Log, error) {
 	config := raftConfig(l.self)
 	config.Logger = raftLogger(l.ctx, options.Logger)
 	streams := streamLayer{options.Network, l.self}
-	l.transport = &transport{streams: streams, log: l, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	l.transport = &transport{log: l, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: streams, Logger: config.Logger, Timeout: rpcTimeout, MaxPool: pooledConnections,
 		MaxRPCsInFlight: 1, // no pipeline, which would bypass transport.AppendEntries
 	})}
@@ -91,15 +91,14 @@ func raftConfig(self metadata.NodeID) *raft.Config {
 }
 
 func (l *Log) startRaft(config *raft.Config, store *Store) error {
-	// With an older snapshot to fall back on, Raft would load it and then panic at the gap.
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(store.dir, 1, config.Logger)
+	snapshots, err := store.snapshots(config.Logger)
+	if err == nil {
+		err = snapshots.settle() // a crash may have come first
+	}
 	if err != nil {
 		return err
 	}
-	if err := checkContinuity(store, snapshots); err != nil {
-		return err
-	}
-	logs := logStore{store.bolt, snapshots, func(err error) { l.fail(store.writeFailed(err)) }}
+	logs := logStore{store.bolt, snapshots, func(err error) { l.fail(fmt.Errorf("cannot use the metadata store in %s: %w", store.dir, err)) }}
 	if store.Identity().Founders > 0 {
 		// A founder that crashed in Found may have stored a term but no first entry, which Raft
 		// takes for a cluster that exists. The blank stable store hides that term.
@@ -112,25 +111,6 @@ func (l *Log) startRaft(config *raft.Config, store *Store) error {
 		return cmp.Or(l.fsm.halted, err) // Raft does not say why a snapshot could not be loaded
 	}
 	return nil
-}
-
-// checkContinuity makes sure that the log goes on where the snapshot ends.
-func checkContinuity(store *Store, snapshots raft.SnapshotStore) error {
-	list, err := snapshots.List()
-	if err != nil {
-		return err
-	}
-	next := uint64(1)
-	if len(list) > 0 {
-		next = list[0].Index + 1
-	}
-	_, last, err := store.bounds()
-	for ; err == nil && next <= last; next++ {
-		if err = store.bolt.GetLog(next, new(raft.Log)); err != nil {
-			return fmt.Errorf("entry %d is in neither a snapshot nor the log: %w", next, err)
-		}
-	}
-	return err
 }
 
 func (l *Log) alone() raft.Configuration {

@@ -10,8 +10,8 @@ import (
 type logStore struct {
 	raft.LogStore
 	snapshots raft.SnapshotStore
-	// fail hears of a failed write. Raft would try again, but nothing is known of a file after a
-	// failed fsync.
+	// fail hears of damage, and of a failed write. Raft would try again, but nothing is known of
+	// a file after a failed fsync.
 	fail func(error)
 }
 
@@ -20,8 +20,11 @@ type logStore struct {
 // would be sent the snapshot again for ever.
 func (s logStore) GetLog(index uint64, log *raft.Log) error {
 	err := s.LogStore.GetLog(index, log)
+	if !errors.Is(err, raft.ErrLogNotFound) {
+		return s.report(err)
+	}
 	// The stand-in must never be replicated, and it cannot be while the entry before it is missing.
-	if !errors.Is(err, raft.ErrLogNotFound) || index <= 1 || s.LogStore.GetLog(index-1, new(raft.Log)) == nil {
+	if index <= 1 || s.LogStore.GetLog(index-1, new(raft.Log)) == nil {
 		return err
 	}
 	if list, _ := s.snapshots.List(); len(list) > 0 && list[0].Index == index {

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -22,6 +21,7 @@ import (
 const (
 	storeFile    = "raft.db"
 	snapshotsDir = "snapshots" // named by the Raft library
+	lockTimeout  = 200 * time.Millisecond
 )
 
 var (
@@ -46,7 +46,7 @@ type Identity struct {
 // Store is a node's durable state: its identity, its peers' addresses, and Raft's log and votes.
 type Store struct {
 	dir  string
-	bolt *raftboltdb.BoltStore
+	bolt *checkedStore
 
 	mu       sync.Mutex
 	identity Identity
@@ -57,12 +57,16 @@ type Store struct {
 func OpenStore(dir string) (*Store, error) {
 	s := &Store{dir: dir}
 	if err := s.open(); err != nil {
-		if errors.Is(err, bolterrors.ErrTimeout) {
-			err = errors.New("another process is using it")
-		}
-		return nil, fmt.Errorf("cannot open the metadata store in %s: %w", dir, err)
+		return nil, fmt.Errorf("cannot open the metadata store in %s: %w", dir, explainLock(err))
 	}
 	return s, nil
+}
+
+func explainLock(err error) error {
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return errors.New("another process is using it")
+	}
+	return err
 }
 
 func (s *Store) open() error {
@@ -83,9 +87,11 @@ func (s *Store) open() error {
 	return s.openBolt(path, false)
 }
 
+func newNodeID() metadata.NodeID { return metadata.NodeID(strings.ToLower(rand.Text()[:16])) }
+
 // create builds the file aside, so that one without an identity never exists.
 func (s *Store) create(path string) error {
-	node, draft := metadata.NodeID(strings.ToLower(rand.Text()[:16])), path+".new"
+	node, draft := newNodeID(), path+".new"
 	if err := errors.Join(os.MkdirAll(s.dir, 0o750), os.RemoveAll(draft)); err != nil {
 		return err
 	}
@@ -103,32 +109,44 @@ func (s *Store) create(path string) error {
 	return errors.Join(os.Rename(draft, path), syncDirectory(s.dir), syncDirectory(filepath.Dir(s.dir)))
 }
 
-func (s *Store) openBolt(path string, readOnly bool) (err error) {
-	s.bolt, err = raftboltdb.New(raftboltdb.Options{
+func (s *Store) openBolt(path string, readOnly bool) error {
+	bolt, err := raftboltdb.New(raftboltdb.Options{
 		Path: path,
 		BoltOptions: &bbolt.Options{
-			ReadOnly: readOnly, Timeout: 200 * time.Millisecond, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType,
+			ReadOnly: readOnly, Timeout: lockTimeout, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType,
 		},
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	if s.bolt = (&checkedStore{BoltStore: bolt}); readOnly {
+		return nil
+	}
+	if err := s.bolt.callWitness(s.dir); err != nil {
+		return errors.Join(err, s.Close())
+	}
+	return nil
 }
 
 // inspect reads the identity and checks the whole log, without writing.
 func (s *Store) inspect(path string) (err error) {
 	defer func() {
-		if cause := recover(); cause != nil { // how bolt reports a damaged page
-			err = fmt.Errorf("it is damaged: %v", cause)
+		if cause := recover(); cause != nil { // a bucket is missing, or a key is cut short
+			err = fmt.Errorf("%w: %v", ErrDamaged, cause)
 		}
 	}()
+	if err := checkPages(path); err != nil {
+		return err
+	}
 	if err := s.openBolt(path, true); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	if err := s.get(identityKey, &s.identity); err != nil {
-		return fmt.Errorf("cannot read its identity: %w", err)
+		return damaged(err)
 	}
 	if s.identity.Node == "" {
-		return errors.New("it is damaged: it holds no identity")
+		return damaged(errors.New("it holds no identity"))
 	}
 	if s.identity.Cluster == "" {
 		return nil
@@ -136,7 +154,7 @@ func (s *Store) inspect(path string) (err error) {
 	if err := checkLevel(s.identity.Level); err != nil {
 		return err
 	}
-	return s.verifyLog()
+	return s.verify()
 }
 
 func syncDirectory(path string) error {
@@ -151,20 +169,6 @@ func (s *Store) bounds() (first, last uint64, err error) {
 	first, firstErr := s.bolt.FirstIndex()
 	last, lastErr := s.bolt.LastIndex()
 	return first, last, errors.Join(firstErr, lastErr)
-}
-
-func (s *Store) verifyLog() error {
-	first, last, err := s.bounds()
-	for index := max(first, 1); err == nil && index <= last; index++ {
-		var log raft.Log
-		switch readErr := s.bolt.GetLog(index, &log); {
-		case readErr == nil:
-			err = verify(&log)
-		case !errors.Is(readErr, raft.ErrLogNotFound): // an installed snapshot leaves a gap
-			err = unreadable(index, readErr)
-		}
-	}
-	return err
 }
 
 // Identity is the identity as last stored.

@@ -1,6 +1,7 @@
 package raftfsm
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net"
@@ -49,8 +50,7 @@ func (a nodeAddr) String() string  { return string(a) }
 // would leave it alone for ten seconds at a time. The embedded type keeps pre-vote and Close.
 type transport struct {
 	*raft.NetworkTransport
-	streams streamLayer
-	log     *Log
+	log *Log
 }
 
 func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
@@ -75,21 +75,17 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
 	return err
 }
 
-// InstallSnapshot can read data only once, so it waits for the follower first.
+// InstallSnapshot holds the snapshot in memory, to send it again after a broken connection.
 func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress,
 	request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader,
 ) error {
-	err := t.persist(id, request.Term, func() error {
-		conn, err := t.streams.Dial(address, dialTimeout)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	})
+	snapshot, err := io.ReadAll(data)
 	if err != nil {
 		return err
 	}
-	return t.NetworkTransport.InstallSnapshot(id, address, request, response, data)
+	return t.persist(id, request.Term, func() error {
+		return t.NetworkTransport.InstallSnapshot(id, address, request, response, bytes.NewReader(snapshot))
+	})
 }
 
 // RequestPreVote and RequestVote try again, since a lost vote costs a whole election timeout.

@@ -1,0 +1,152 @@
+package raftfsm
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	"github.com/stretchr/testify/require"
+)
+
+// contents is all that Raft relies on in the store in dir, or the reason why it is refused.
+func contents(dir string) (string, error) {
+	s := &Store{dir: dir}
+	path := filepath.Join(dir, storeFile)
+	if err := s.inspect(path); err != nil {
+		return "", err
+	}
+	if err := s.openBolt(path, true); err != nil {
+		return "", err
+	}
+	defer func() { _ = s.Close() }()
+	held := []any{s.identity}
+	for _, key := range []string{"CurrentTerm", "LastVoteTerm", "LastVoteCand"} {
+		value, err := s.bolt.Get([]byte(key))
+		held = append(held, value, err)
+	}
+	snapshots, _ := s.snapshots(hclog.NewNullLogger())
+	meta, err := snapshots.newest()
+	held = append(held, meta.Index, meta.Term, meta.Configuration, meta.ConfigurationIndex, meta.Size, err)
+	_, last, _ := s.bounds()
+	for index := meta.Index + 1; index <= last; index++ {
+		var log raft.Log
+		err := s.bolt.GetLog(index, &log)
+		held = append(held, err, log.Index, log.Term, log.Type, string(log.Data))
+	}
+	return fmt.Sprint(held...), nil
+}
+
+// usedStore has a vote, a snapshot, and a log of several pages with a change of members in it.
+func usedStore(t *testing.T) string {
+	n := founder(t)
+	n.propose(everyRecord())
+	n.compact()
+	n.admitNew().stop()
+	for id := range int32(16) {
+		n.propose(brokerRecord(id))
+	}
+	n.stop()
+	return n.dir
+}
+
+func TestAFlippedBitIsNoticedOrChangesNothing(t *testing.T) {
+	t.Parallel()
+	dir := usedStore(t)
+	want, err := contents(dir)
+	require.NoError(t, err)
+	paths, err := filepath.Glob(filepath.Join(dir, snapshotsDir, "*", "*"))
+	require.NoError(t, err)
+	seed := rand.Uint64()
+	random := rand.New(rand.NewPCG(seed, 0))
+	for _, path := range append(paths, filepath.Join(dir, storeFile)) {
+		data, err := os.ReadFile(path)
+		require.NoError(t, err)
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		require.NoError(t, err)
+		noticed := 0
+		for at, original := range data {
+			// The start of a page holds its pointers and sizes; the rest is sampled.
+			if at%4096 >= 112 && (original == 0 || random.IntN(24) > 0) || at > 0 && at%4096 < 112 && !slices.ContainsFunc(data[at-at%4096:][:16], func(b byte) bool { return b != 0 }) {
+				continue
+			}
+			bit := byte(1) << random.IntN(8)
+			_, err := file.WriteAt([]byte{original ^ bit}, int64(at))
+			require.NoError(t, err)
+			if got, err := contents(dir); err != nil {
+				require.ErrorIs(t, err, ErrDamaged, "seed %d, byte %d of %s", seed, at, path)
+				noticed++
+			} else {
+				require.True(t, got == want, "seed %d: bit %#x of byte %d of %s passed", seed, bit, at, path)
+			}
+			_, err = file.WriteAt([]byte{original}, int64(at))
+			require.NoError(t, err)
+		}
+		require.NoError(t, file.Close())
+		require.Positive(t, noticed, path)
+	}
+}
+
+func TestAStoreThatHoldsLessOrOtherThanItDidIsDamaged(t *testing.T) {
+	t.Parallel()
+	rewrite := func(t *testing.T, path string, change func([]byte) []byte) {
+		data, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(path, change(data), 0o600))
+	}
+	inStore := func(t *testing.T, dir string, change func(*checkedStore) error) {
+		store, err := OpenStore(dir)
+		require.NoError(t, err)
+		require.NoError(t, change(store.bolt))
+		require.NoError(t, store.Close())
+	}
+	// undone leaves the file as bolt does when it falls back on its previous commit.
+	undone := func(write func(*checkedStore) error) func(*testing.T, string, string) {
+		return func(t *testing.T, dir, path string) {
+			rewrite(t, path, func(before []byte) []byte {
+				inStore(t, dir, write)
+				return before
+			})
+		}
+	}
+	for cause, spoil := range map[string]func(t *testing.T, dir, path string){
+		"it is empty": func(t *testing.T, _, path string) { require.NoError(t, os.Truncate(path, 0)) },
+		"of its":      func(t *testing.T, _, path string) { require.NoError(t, os.Truncate(path, int64(2*os.Getpagesize()))) },
+		"lost the last write of LastVoteCand": undone(func(s *checkedStore) error {
+			return s.Set([]byte("LastVoteCand"), []byte("another"))
+		}),
+		"but had reached": undone(func(s *checkedStore) error {
+			last, _ := s.LastIndex()
+			return s.StoreLog(&raft.Log{Index: last + 1, Term: 2, Type: raft.LogNoop})
+		}),
+		"cannot read the stored LastVoteCand": func(t *testing.T, dir, path string) {
+			inStore(t, dir, func(s *checkedStore) error { return s.Set([]byte("LastVoteCand"), []byte("candidate-0")) })
+			rewrite(t, path, func(data []byte) []byte { return bytes.ReplaceAll(data, []byte("candidate-0"), []byte("candidate-1")) })
+		},
+		"cannot read entry": func(t *testing.T, _, path string) {
+			rewrite(t, path, func(data []byte) []byte {
+				return bytes.ReplaceAll(data, []byte("Suffrage\x01"), []byte("Suffrage\x00"))
+			})
+		},
+		"cannot read its snapshot": func(t *testing.T, dir, _ string) {
+			metas, _ := filepath.Glob(filepath.Join(dir, snapshotsDir, "*", "meta.json"))
+			rewrite(t, metas[0], func(data []byte) []byte {
+				return bytes.ReplaceAll(data, []byte(`"Suffrage":0`), []byte(`"Suffrage":1`))
+			})
+		},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			t.Parallel()
+			dir := usedStore(t)
+			spoil(t, dir, filepath.Join(dir, storeFile))
+			_, err := OpenStore(dir)
+			require.ErrorIs(t, err, ErrDamaged)
+			require.ErrorContains(t, err, cause)
+		})
+	}
+}

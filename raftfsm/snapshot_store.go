@@ -1,0 +1,123 @@
+package raftfsm
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+// snapshotStore starts each snapshot's file with a checksum of its index, term and members, which
+// the library stores without one.
+type snapshotStore struct {
+	raft.SnapshotStore
+	store *Store
+}
+
+// snapshots keeps one snapshot. With an older one to fall back on, Raft would load it and then
+// panic at the gap.
+func (s *Store) snapshots(logger hclog.Logger) (snapshotStore, error) {
+	files, err := raft.NewFileSnapshotStoreWithLogger(s.dir, 1, logger)
+	return snapshotStore{files, s}, err
+}
+
+func metaChecksum(index, term, membersIndex uint64, members raft.Configuration) []byte {
+	data := raft.EncodeConfiguration(members)
+	for _, number := range []uint64{index, term, membersIndex} {
+		data = binary.BigEndian.AppendUint64(data, number)
+	}
+	return binary.BigEndian.AppendUint32(nil, crc32.Checksum(data, castagnoli))
+}
+
+func (s snapshotStore) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64,
+	transport raft.Transport,
+) (raft.SnapshotSink, error) {
+	sink, err := s.SnapshotStore.Create(version, index, term, members, membersIndex, transport)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := sink.Write(metaChecksum(index, term, membersIndex, members)); err != nil {
+		return nil, errors.Join(err, sink.Cancel())
+	}
+	return snapshotSink{sink, s}, nil
+}
+
+func (s snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	meta, file, err := s.SnapshotStore.Open(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	stored := make([]byte, checksumBytes)
+	_, err = io.ReadFull(file, stored)
+	if err == nil && (meta.Version != raft.SnapshotVersionMax || !bytes.Equal(stored, metaChecksum(meta.Index, meta.Term, meta.ConfigurationIndex, meta.Configuration))) {
+		err = errChecksum
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	meta.Size -= checksumBytes
+	return meta, file, nil
+}
+
+// newest is zero if there is no snapshot.
+func (s snapshotStore) newest() (raft.SnapshotMeta, error) {
+	list, err := s.List()
+	if len(list) == 0 {
+		return raft.SnapshotMeta{}, err
+	}
+	return *list[0], err
+}
+
+// verify reads the newest snapshot, and returns its index.
+func (s snapshotStore) verify() (uint64, error) {
+	newest, err := s.newest()
+	if err != nil || newest.ID == "" && newest.Index == 0 {
+		return 0, err
+	}
+	meta, file, err := s.Open(newest.ID)
+	if err != nil {
+		// The text alone, since a file that is missing here is damage and not a failing disk.
+		return 0, fmt.Errorf("cannot read its snapshot: %s", err.Error())
+	}
+	size, err := io.Copy(io.Discard, file)
+	if err == nil && size != meta.Size {
+		err = fmt.Errorf("its snapshot has %d bytes, and should have %d", size, meta.Size)
+	}
+	return meta.Index, errors.Join(err, file.Close())
+}
+
+// settle drops the entries before a snapshot that came from the leader. Raft keeps them, though
+// they may never have been committed: this node would then refuse every append that follows the
+// snapshot, or pass them on as a leader.
+func (s snapshotStore) settle() error {
+	newest, err := s.newest()
+	if err != nil || newest.Index == 0 {
+		return err
+	}
+	logs := s.store.bolt
+	var log raft.Log
+	if err = logs.GetLog(newest.Index, &log); errors.Is(err, raft.ErrLogNotFound) || err == nil && log.Term != newest.Term {
+		err = logs.DeleteRange(0, newest.Index)
+	}
+	if err != nil {
+		return err
+	}
+	return logs.witness.note(func(t *testimony) { t.Snapshot = newest.Index })
+}
+
+type snapshotSink struct {
+	raft.SnapshotSink
+	snapshots snapshotStore
+}
+
+func (s snapshotSink) Close() error {
+	if err := s.SnapshotSink.Close(); err != nil {
+		return err
+	}
+	return s.snapshots.settle()
+}
