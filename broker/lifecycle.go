@@ -60,6 +60,9 @@ func (p *parts) start(ctx context.Context) error {
 		return err
 	}
 	p.broker.setUnready("waiting for the controller and the other founders")
+	if err := p.service.ReserveProducerIDs(ctx); err != nil {
+		return err
+	}
 	if err := p.node.GoLive(ctx); err != nil {
 		return err
 	}

@@ -40,6 +40,8 @@ type Options struct {
 	Logger *zap.Logger
 	// OnCall hears of every caller, refused or not. It must not block.
 	OnCall func(Identity)
+	// Network is nil for TCP.
+	Network Network
 }
 
 // Port accepts and makes connections between nodes.
@@ -61,7 +63,7 @@ func Listen(options Options) (*Port, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the advertised cluster address: %w", err)
 	}
-	listener, err := net.Listen("tcp", options.Listen)
+	listener, err := options.network().Listen(options.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("cannot bind the cluster port: %w", err)
 	}
@@ -204,7 +206,7 @@ func (p *Port) Gone(ctx context.Context, node metadata.NodeID) bool {
 func (p *Port) dial(ctx context.Context, address string, call greeting) (net.Conn, Identity, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	conn, err := p.options.network().Dial(ctx, address)
 	if err != nil {
 		return nil, Identity{}, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,11 +16,12 @@ import (
 )
 
 // Client reaches the controller from any node. Its calls retry across elections until their
-// context ends, and then fail with a refusal that says why. They return once the outcome is
-// applied on this node.
+// context ends, and then fail with a refusal that says why; one that a client waits for
+// fails at once during an outage. They return once the outcome is applied on this node.
 type Client struct {
-	log  *raftfsm.Log
-	port *peer.Port
+	log    *raftfsm.Log
+	port   *peer.Port
+	outage *atomic.Pointer[error]
 	// lifetime ends when the node closes.
 	lifetime context.Context
 }
@@ -30,7 +32,7 @@ var (
 	errNotApplied = errors.New("the controller decided it, but this broker has not received the outcome")
 )
 
-func (c *Client) send(ctx context.Context, message request) (reply, error) {
+func (c *Client) send(ctx context.Context, message request, impatient bool) (reply, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.lifetime, cancel)()
@@ -42,6 +44,9 @@ func (c *Client) send(ctx context.Context, message request) (reply, error) {
 				return answer, nil
 			}
 			err = errNotApplied
+		}
+		if outage := c.outage.Load(); impatient && outage != nil && *outage != nil && c.log.Leader() == "" {
+			return reply{}, c.giveUp(message.Operation, *outage)
 		}
 		if !backoff.Wait(ctx, changed) {
 			return reply{}, c.giveUp(message.Operation, err)

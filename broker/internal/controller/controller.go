@@ -28,6 +28,8 @@ type Options struct {
 	LogEnds func(keys []metadata.PartitionKey) (brokerEpoch int64, ends []metadata.LogEnd)
 	// LogSizes measures this broker's replicas, for plans.
 	LogSizes func() []LogSize
+	// LastStatus is the last answer to this node's heartbeats and its age, or zero.
+	LastStatus func() (Status, time.Duration)
 }
 
 // Controller runs on every node, and acts while its node leads the metadata log.
@@ -36,6 +38,16 @@ type Controller struct {
 	term atomic.Pointer[term]
 	// changed is raised when term, or the leadership behind it, changes.
 	changed notify.Signal
+	outage  atomic.Pointer[error]
+}
+
+// SetOutage tells clients why no controller can be elected, or with nil that one can. It returns
+// the previous reason.
+func (c *Controller) SetOutage(reason error) error {
+	if previous := c.outage.Swap(&reason); previous != nil {
+		return *previous
+	}
+	return nil
 }
 
 // New takes the controller's streams on the port, which must not be open yet.
@@ -50,27 +62,21 @@ func New(options Options) *Controller {
 
 // Client makes a client whose calls fail once lifetime ends.
 func (c *Controller) Client(lifetime context.Context) *Client {
-	return &Client{log: c.Log, port: c.Port, lifetime: lifetime}
+	return &Client{log: c.Log, port: c.Port, outage: &c.outage, lifetime: lifetime}
 }
 
 // Run returns when ctx ends.
 func (c *Controller) Run(ctx context.Context) {
-	self := c.Port.Self().Node
-	var predecessor metadata.NodeID
 	var number uint64
 	leading := func() bool {
-		if leader := c.Log.Leader(); leader != "" && leader != self {
-			predecessor = leader
-		}
 		number = c.Log.Leading()
 		return number != 0
 	}
 	backoff := notify.Backoff{Limit: 50 * time.Millisecond}
 	for notify.Until(ctx, c.Log.Changed, leading) == nil {
 		notify.While(ctx, c.Log.Changed, func() bool { return c.Log.Leading() == number }, func(ctx context.Context) {
-			c.Logger.Debug("no longer acting as the controller", zap.Error(c.lead(ctx, number, predecessor)))
+			c.Logger.Debug("no longer acting as the controller", zap.Error(c.lead(ctx, number)))
 		})
-		predecessor = ""
 		c.changed.Raise()
 		// Raft also refuses writes without a change of term, while it transfers the leadership.
 		if !backoff.Wait(ctx, nil) {
@@ -79,7 +85,7 @@ func (c *Controller) Run(ctx context.Context) {
 	}
 }
 
-func (c *Controller) lead(ctx context.Context, number uint64, predecessor metadata.NodeID) error {
+func (c *Controller) lead(ctx context.Context, number uint64) error {
 	if err := c.Log.Barrier(ctx); err != nil {
 		return err
 	}
@@ -89,7 +95,7 @@ func (c *Controller) lead(ctx context.Context, number uint64, predecessor metada
 		}
 	}
 	c.Logger.Info("this broker is the controller", zap.Uint64("term", number))
-	t := beginTerm(ctx, c.Options, number, predecessor)
+	t := beginTerm(ctx, c.Options, number)
 	c.term.Store(t)
 	defer c.term.Store(nil)
 	c.changed.Raise()

@@ -30,6 +30,8 @@ type Status struct {
 	Progress raftfsm.Progress `cbor:"1,keyasint"`
 	// Unsettled says why the voter set is not complete yet.
 	Unsettled string `cbor:"2,keyasint,omitempty"`
+	// Silent gives the silence of the nodes that are overdue, in case the receiver takes over.
+	Silent map[metadata.NodeID]time.Duration `cbor:"3,keyasint,omitempty"`
 }
 
 func (c *Controller) serveHeartbeats(ctx context.Context, conn net.Conn, from peer.Identity) {
@@ -50,13 +52,13 @@ func (c *Controller) serveHeartbeats(ctx context.Context, conn net.Conn, from pe
 
 func (t *term) hear(node metadata.NodeID, beat Heartbeat) Status {
 	t.mu.Lock()
-	news := t.roster.hear(node, beat)
+	news, silent := t.roster.hear(node, beat), t.roster.silent()
 	t.mu.Unlock()
 	if news {
 		t.news.Raise()
 	}
 	seats, progress := t.seats()
-	return Status{progress, unsettled(seats, int(config.ClusterVoters.Get(t.Settings)))}
+	return Status{progress, unsettled(seats, int(config.ClusterVoters.Get(t.Settings))), silent}
 }
 
 // check calls a node to learn at once, rather than after a session, whether it is gone.

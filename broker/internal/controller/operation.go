@@ -96,7 +96,10 @@ func (op operation[Request, Result]) call(ctx context.Context, c *Client, messag
 	if err != nil {
 		return result, err
 	}
-	answer, err := c.send(ctx, request{op.name, body})
+	// What a broker asks on its own account has no deadline, or is a report.
+	_, limited := ctx.Deadline()
+	_, isReport := any(message).(interface{ isReport() })
+	answer, err := c.send(ctx, request{op.name, body}, limited && !isReport)
 	if err != nil {
 		return result, err
 	}

@@ -6,7 +6,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-const producerIDBlock = 1000
+// producerIDBlock is large because a broker lives on its block while there is no controller.
+const producerIDBlock = 100_000
 
 var allocateProducerIDsOp = define("allocate-producer-ids", caller, allocateProducerIDs)
 

@@ -32,3 +32,5 @@ func perItem[T any, K comparable](key func(T) K, judge func(*draft, int32, T) me
 }
 
 func itself[T any](value T) T { return value }
+
+func (report[T]) isReport() {}

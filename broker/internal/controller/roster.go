@@ -32,6 +32,25 @@ func (r roster) absent(c contact) bool { return c.gone || c.silence >= r.session
 // present is not the opposite of absent: a new controller knows neither of a node.
 func (r roster) present(c contact) bool { return c.beats > 0 && !r.absent(c) }
 
+// inherit starts a node with the silence that went before this term. It may only have lacked a
+// controller to call, so a third of a session is left to it.
+func (r roster) inherit(node metadata.NodeID, silence time.Duration) {
+	r.contacts[node] = contact{silence: min(silence, r.session-r.session/3)}
+}
+
+// silent is what the next controller should know: who is overdue.
+func (r roster) silent() (overdue map[metadata.NodeID]time.Duration) {
+	for node, c := range r.contacts {
+		if c.silence > r.session/3 {
+			if overdue == nil {
+				overdue = map[metadata.NodeID]time.Duration{}
+			}
+			overdue[node] = c.silence
+		}
+	}
+	return overdue
+}
+
 // hear reports whether the heartbeat told anything new.
 func (r roster) hear(node metadata.NodeID, beat Heartbeat) bool {
 	before := r.contacts[node]

@@ -29,16 +29,12 @@ type term struct {
 	news notify.Signal
 }
 
-// beginTerm expects a barrier of this term to have been applied. The predecessor is the last
-// other leader that this node knew, or "".
-func beginTerm(ctx context.Context, options Options, number uint64, predecessor metadata.NodeID) *term {
+// beginTerm expects a barrier of this term to have been applied.
+func beginTerm(ctx context.Context, options Options, number uint64) *term {
 	t := &term{Options: options, number: number}
 	t.tasks, t.ctx = errgroup.WithContext(ctx)
 	t.writer = &writer{queue: make(chan job), stopped: t.ctx.Done(), begin: t.newDraft, commit: t.commit}
 	t.roster = roster{config.BrokerSessionTimeout.Get(t.Settings), map[metadata.NodeID]contact{}}
-	if predecessor != "" { // its silence began with the timeout that led to this term
-		t.roster.contacts[predecessor] = contact{silence: t.roster.session / 3}
-	}
 	known := map[metadata.NodeID]bool{}
 	for _, member := range t.Log.Members() {
 		known[member.Node] = true
@@ -46,8 +42,9 @@ func beginTerm(ctx context.Context, options Options, number uint64, predecessor 
 	for broker := range t.Log.Image().Brokers() {
 		known[broker.Node] = true
 	}
+	last, age := t.LastStatus()
 	for node := range known {
-		t.roster.contacts[node] = contact{silence: t.roster.contacts[node].silence}
+		t.roster.inherit(node, last.Silent[node]+age)
 	}
 	for node := range known {
 		t.tasks.Go(func() error {

@@ -36,6 +36,13 @@ func (n *Node) ControllerContact() time.Time {
 	return time.Time{}
 }
 
+func (n *Node) lastStatus() (controller.Status, time.Duration) {
+	if last := n.contact.Load(); last != nil {
+		return last.status, time.Since(last.at)
+	}
+	return controller.Status{}, 0
+}
+
 func (n *Node) sendHeartbeats() {
 	backoff := notify.Backoff{Limit: 100 * time.Millisecond}
 	for n.ctx.Err() == nil {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -42,6 +41,9 @@ func (n *Node) Register(ctx context.Context, registration Registration) (*metada
 	registered, err := n.claim(ctx, controller.Registration{Broker: broker, CleanEpoch: registration.CleanEpoch, FlushedAll: registration.FlushedAll})
 	if err == nil {
 		err = n.store.Update(func(identity *raftfsm.Identity) { identity.Broker = registered.ID })
+	}
+	if err == nil {
+		err = n.enrol()
 	}
 	if err != nil {
 		return nil, cmp.Or(context.Cause(n.ctx), err)
@@ -158,23 +160,4 @@ func (n *Node) HandOver(ctx context.Context) {
 		}
 	}
 	n.controller.Resign(ctx)
-}
-
-// quorumInReach returns as soon as it knows, so one silent voter does not delay it.
-func (n *Node) quorumInReach(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	voters := n.log.Voters()
-	quorum := int32(len(voters)/2 + 1)
-	var reached atomic.Int32
-	var calls sync.WaitGroup
-	for _, voter := range voters {
-		calls.Go(func() {
-			if (voter == n.id || n.port.Reach(ctx, voter) == nil) && reached.Add(1) == quorum {
-				cancel()
-			}
-		})
-	}
-	calls.Wait()
-	return reached.Load() >= quorum
 }

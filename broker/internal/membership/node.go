@@ -27,7 +27,7 @@ const (
 	replicationStream peer.Stream = "replication"
 )
 
-// Options ties a Node to the rest of its broker. Every field but Serve is required.
+// Options ties a Node to the rest of its broker. Every field but Serve and Network is required.
 type Options struct {
 	Settings *config.Settings
 	Logger   *zap.Logger
@@ -44,6 +44,8 @@ type Options struct {
 	LogEnds func(keys []metadata.PartitionKey) (brokerEpoch int64, ends []metadata.LogEnd)
 	// LogSizes measures the broker's replicas, for plans.
 	LogSizes func() []controller.LogSize
+	// Network is nil for TCP.
+	Network peer.Network
 }
 
 // Node is one process's membership of a cluster.
@@ -72,6 +74,8 @@ type Node struct {
 	wishes, sightings notify.Signal
 	// callers holds each node and cluster that called while this node had no cluster.
 	callers sync.Map
+	// enrolling is held while the enrolment is written.
+	enrolling sync.Mutex
 
 	// ctx ends on Close and on failure, with the failure as its cause.
 	ctx      context.Context
@@ -97,7 +101,7 @@ func Start(options Options) (*Node, error) {
 	}
 	n.controller = controller.New(controller.Options{
 		Log: n.log, Port: n.port, Settings: options.Settings, Logger: n.logger, Founding: n.foundingRecord, LogEnds: options.LogEnds,
-		LogSizes: options.LogSizes,
+		LogSizes: options.LogSizes, LastStatus: n.lastStatus,
 	})
 	n.client = n.controller.Client(n.ctx)
 	n.port.Handle(replicationStream, func(_ context.Context, conn net.Conn, _ peer.Identity) { options.ServeFollower(conn) })
@@ -114,14 +118,15 @@ func Start(options Options) (*Node, error) {
 			return
 		}
 		n.tasks.Go(n.sendHeartbeats)
+		n.tasks.Go(n.watchQuorum)
 		n.keepInTouch()
 	})
 	return n, nil
 }
 
-func (n *Node) openStore() (err error) {
+func (n *Node) openStore() error {
 	settings := n.options.Settings.Node()
-	if n.store, err = raftfsm.OpenStore(settings.MetadataDir); err != nil {
+	if err := n.openOrRenewStore(); err != nil {
 		return err
 	}
 	identity := n.store.Identity()
@@ -136,7 +141,7 @@ func (n *Node) openStore() (err error) {
 func (n *Node) bindPort() (err error) {
 	settings, identity := n.options.Settings.Node(), n.store.Identity()
 	n.port, err = peer.Listen(peer.Options{
-		Listen: settings.ClusterListen, Book: n.book, Logger: n.logger, OnCall: n.noteCaller,
+		Listen: settings.ClusterListen, Book: n.book, Logger: n.logger, OnCall: n.noteCaller, Network: n.options.Network,
 		Self: peer.Identity{
 			Cluster: identity.Cluster, Generation: identity.Generation, Node: n.id, Address: settings.ClusterAdvertise,
 			Levels: peer.Levels{Min: metadata.MinLevel, Max: metadata.MaxLevel, InForce: identity.Level},

@@ -119,7 +119,7 @@ func (n *Node) saveAddresses() {
 	var err error
 	_ = notify.Until(n.ctx, n.book.Changed, func() bool {
 		if addresses := n.book.Addresses(); !maps.Equal(addresses, saved) {
-			saved, err = addresses, n.store.SaveAddresses(addresses)
+			saved, err = addresses, errors.Join(n.store.SaveAddresses(addresses), n.enrol())
 		}
 		return err != nil
 	})
