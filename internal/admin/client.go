@@ -73,6 +73,11 @@ func (c *Client) Remove(ctx context.Context, removal Removal) error {
 	return err
 }
 
+// Backup gives the contents of a backup file, with every change that was made before the call.
+func (c *Client) Backup(ctx context.Context) ([]byte, error) {
+	return call[[]byte](ctx, c, OpBackup, struct{}{})
+}
+
 func call[Reply any](ctx context.Context, c *Client, operation Operation, message any) (reply Reply, err error) {
 	// The broker must give up first, as its answer says why.
 	wait := longestWait

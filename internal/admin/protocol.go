@@ -1,5 +1,5 @@
 // Package admin is Ikada's one private Kafka API, for what Kafka has no request for: planning
-// and running moves, retiring brokers, the cluster's status and the metadata by ZooKeeper path.
+// and running moves, retiring brokers, the cluster's status, the metadata by ZooKeeper path, backups.
 // It holds the messages, and a Client that sends them through kgo:
 //
 //	kafka, err := kgo.NewClient(append(options, admin.ClientOptions()...)...)
@@ -35,6 +35,7 @@ const (
 	OpDecommission Operation = "decommission" // Decommission, nothing
 	OpRemove       Operation = "remove"       // Removal, nothing
 	OpMeta         Operation = "meta"         // MetaQuery, MetaView
+	OpBackup       Operation = "backup"       // nothing, the bytes of a file
 )
 
 // Request is a kmsg.Request whose body is JSON.

@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/raftfsm"
 )
 
 type adminHandler func(s *session, ctx context.Context, body []byte) (any, error)
@@ -24,6 +25,7 @@ var adminHandlers = map[admin.Operation]adminHandler{
 	admin.OpDecommission: fromJSON((*session).decommission),
 	admin.OpRemove:       fromJSON((*session).removeBroker),
 	admin.OpMeta:         fromJSON((*session).meta),
+	admin.OpBackup:       fromJSON((*session).backup),
 }
 
 // fromJSON refuses unknown fields, which a newer client would expect to have an effect.
@@ -89,6 +91,14 @@ func (s *session) decommission(ctx context.Context, d admin.Decommission) (struc
 
 func (s *session) removeBroker(ctx context.Context, r admin.Removal) (struct{}, error) {
 	return struct{}{}, s.Node.Controller().RemoveBroker(ctx, r.Broker, r.Throttle, r.AcceptLoss)
+}
+
+// backup fails without a controller, so that stale metadata never replaces a good backup.
+func (s *session) backup(ctx context.Context, _ struct{}) ([]byte, error) {
+	if err := s.Node.Controller().CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	return raftfsm.Backup{Image: s.Node.Image(), Term: s.Node.Term(), Time: time.Now()}.MarshalBinary()
 }
 
 // watchPause keeps a watch of a busy cluster from reading its tree for every change.

@@ -10,6 +10,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/moves"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/server"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/settings"
 	"github.com/ikada-io/ikada/internal/admin"
 )
@@ -18,12 +19,12 @@ import (
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cluster",
-		Short: "Show the cluster's health, rebalance it, and set its defaults",
+		Short: "Show the cluster's health, rebalance or recover it, and set its defaults",
 		Example: `  ikada cluster status
   ikada cluster rebalance --execute`,
 	}
 	cluster := client.AddFlags(cmd)
-	cmd.AddCommand(statusCommand(cluster), rebalanceCommand(cluster), settings.Cluster(cluster))
+	cmd.AddCommand(statusCommand(cluster), rebalanceCommand(cluster), settings.Cluster(cluster), server.Recover())
 	return cmd
 }
 

@@ -20,7 +20,7 @@ import (
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "meta",
-		Short: "Read the cluster's metadata by its ZooKeeper paths",
+		Short: "Read the cluster's metadata by its ZooKeeper paths, or back it up",
 		Long:  "Read the cluster's metadata by the paths that it had in ZooKeeper.\n\n" + paths,
 		Example: `  ikada meta ls /brokers/ids
   ikada meta get /controller`,
@@ -30,6 +30,7 @@ func Command() *cobra.Command {
 		sub.ValidArgsFunction = completePath(cluster)
 		cmd.AddCommand(sub)
 	}
+	cmd.AddCommand(backupCommand(cluster))
 	return cmd
 }
 

@@ -1,4 +1,4 @@
-// Package server has the commands that run brokers.
+// Package server has the commands that run brokers, or work on a stopped one's directories.
 package server
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -47,9 +48,7 @@ status 0; a second signal ends it at once. If it fails, it exits with status 1.`
   ikada serve server.properties --override num.partitions=6`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	for _, s := range shorthands {
-		cmd.Flags().StringArray(s.flag, nil, s.usage+" ("+s.key+")")
-	}
+	addShorthandFlags(cmd)
 	overrides := addOverrides(cmd)
 	logLevel := addLogLevel(cmd, "info", "debug", "warn", "error")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -68,6 +67,15 @@ status 0; a second signal ends it at once. If it fails, it exits with status 1.`
 		return serve(cmd.Context(), config)
 	}
 	return cmd
+}
+
+// addShorthandFlags adds the named ones, or else all.
+func addShorthandFlags(cmd *cobra.Command, only ...string) {
+	for _, s := range shorthands {
+		if len(only) == 0 || slices.Contains(only, s.flag) {
+			cmd.Flags().StringArray(s.flag, nil, s.usage+" ("+s.key+")")
+		}
+	}
 }
 
 func addOverrides(cmd *cobra.Command) *[]string {

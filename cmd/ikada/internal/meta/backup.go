@@ -1,0 +1,112 @@
+package meta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/raftfsm"
+)
+
+// savedBackup is the JSON output. Its field names are promises to scripts.
+type savedBackup struct {
+	File       string       `json:"file"`
+	ClusterID  string       `json:"clusterId"`
+	Version    uint64       `json:"version"`
+	Partitions int          `json:"partitions"`
+	Bytes      output.Bytes `json:"bytes"`
+}
+
+func backupCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Save the cluster's metadata, for 'ikada cluster recover'",
+		Long: `Save the brokers, topics, replica assignments and settings to a file that only you can read.
+Records and committed offsets are not in it. An earlier backup of that name is replaced in
+one step; any other file is left alone. The cluster must have a controller.
+
+JSON: {file, clusterId, version, partitions, bytes}.`,
+		Example: `  ikada meta backup meta.backup
+  ikada meta backup -b a:9092 "meta-$(date +%F).backup"`,
+		Args: cobra.ExactArgs(1),
+	}
+	printer := output.AddFlag(cmd)
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		saved, err := saveBackup(ctx, c, args[0])
+		if err != nil {
+			return fmt.Errorf("cannot back up to %s: %w", args[0], err)
+		}
+		table := output.NewTable("FILE", "CLUSTER", "VERSION", "PARTITIONS", "SIZE")
+		table.Add(saved.File, saved.ClusterID, saved.Version, saved.Partitions, saved.Bytes)
+		return printer.Print(saved, table)
+	})
+	return cmd
+}
+
+func saveBackup(ctx context.Context, c *client.Client, path string) (savedBackup, error) {
+	if err := checkReplaceable(path); err != nil {
+		return savedBackup{}, err
+	}
+	data, err := c.Ikada.Backup(ctx)
+	if err != nil {
+		return savedBackup{}, err
+	}
+	var backup raftfsm.Backup
+	if err := backup.UnmarshalBinary(data); err != nil {
+		return savedBackup{}, fmt.Errorf("the broker's backup cannot be read: %w", err)
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return savedBackup{}, err
+	}
+	defer dir.Close()
+	if err := replaceFile(path, data); err != nil {
+		return savedBackup{}, err
+	}
+	image := backup.Image
+	return savedBackup{path, image.Cluster().ID, image.Version(), image.PartitionCount(), output.Bytes(len(data))}, dir.Sync()
+}
+
+// replaceFile does not let the file keep a wider mode than 0600, as renameio.WriteFile would.
+func replaceFile(path string, data []byte) error {
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil {
+		err = file.CloseAtomicallyReplace()
+	}
+	return errors.Join(err, file.Cleanup())
+}
+
+// checkReplaceable accepts a name that is free, or that of an empty file or a backup.
+func checkReplaceable(path string) error {
+	info, err := os.Lstat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return errors.New("it is not a regular file")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	start, err := io.ReadAll(io.LimitReader(file, 32))
+	if len(start) > 0 && errors.Is(new(raftfsm.Backup).UnmarshalBinary(start), raftfsm.ErrNotBackup) {
+		return errors.New("the file exists, and is not a backup")
+	}
+	return err
+}

@@ -1,0 +1,91 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/recovery"
+)
+
+// Recover is `ikada cluster recover`.
+func Recover() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "recover [server.properties]",
+		Short: "Restart a cluster that has lost most of its voters for good",
+		Long: `Make one stopped broker the only voter of its cluster, with its own metadata or with a
+file from 'ikada meta backup'. The command works on that broker's data directory, which it
+finds as 'ikada serve' does. It shows what may be lost, and changes nothing without --execute.
+
+Run it on one broker only: the survivor with the highest term, and then version. Then start
+that broker. The others rejoin with their data, and voters are added again by themselves.
+Partitions stay offline until every broker is running, replaced or removed.
+
+JSON: {clusterId, generation, backup, term, version, time, broker, brokers, topics,
+partitions, strays, warnings, executed, kept}; time is in milliseconds since 1970.`,
+		Example: `  # What would happen
+  ikada cluster recover --data-dir /var/lib/ikada
+
+  ikada cluster recover --data-dir /var/lib/ikada --execute
+
+  # No broker has its metadata, and broker 4 joined after the backup
+  ikada cluster recover server.properties --backup meta.backup --added-brokers 4 --execute`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	var request recovery.Request
+	addShorthandFlags(cmd, "data-dir", "join")
+	overrides := addOverrides(cmd)
+	cmd.Flags().StringVar(&request.BackupFile, "backup", "", "restore this `FILE` instead of the broker's own metadata")
+	cmd.Flags().Int32SliceVar(&request.Added, "added-brokers", nil, "also wait for these `IDS`, which joined after the metadata was taken")
+	cmd.Flags().BoolVar(&request.Execute, "execute", false, "carry the recovery out")
+	// These hide the parent's flags, which mean nothing here.
+	cmd.Flags().StringP("bootstrap-server", "b", "", "")
+	cmd.Flags().String("timeout", "", "")
+	cmd.Flag("bootstrap-server").Hidden, cmd.Flag("timeout").Hidden = true, true
+	printer := output.AddTextFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("bootstrap-server") || cmd.Flags().Changed("timeout") {
+			return errors.New("--bootstrap-server and --timeout do not apply: a recovery works on the data directory of a stopped broker")
+		}
+		if cmd.Flags().Changed("backup") && request.BackupFile == "" {
+			return errors.New("--backup needs the name of a file")
+		}
+		settings, err := loadSettings(cmd, args, *overrides)
+		if err != nil {
+			return err
+		}
+		request.Node = settings.Node()
+		outcome, err := recovery.Run(cmd.Context(), request)
+		if err != nil {
+			return fmt.Errorf("cannot recover: %w", err)
+		}
+		report := newRecoveryReport(request, outcome)
+		if err := printer.PrintLines(report, report.lines()); err != nil {
+			return err
+		}
+		if !request.Execute {
+			output.Report(cmd.ErrOrStderr(), errors.New("nothing has changed; add --execute to recover"))
+		}
+		return nil
+	}
+	return cmd
+}
+
+func loadSettings(cmd *cobra.Command, args, overrides []string) (*config.Settings, error) {
+	settings, err := parseOverrides(overrides)
+	if err == nil {
+		err = addShorthands(cmd, settings)
+	}
+	if err != nil {
+		return nil, err
+	}
+	sources := config.Sources{Environment: os.Environ(), Overrides: settings}
+	if len(args) == 1 {
+		sources.File = args[0]
+	}
+	return config.Load(sources)
+}

@@ -1,0 +1,90 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/recovery"
+)
+
+// recoveryReport is the JSON output. Its field names are promises to scripts.
+type recoveryReport struct {
+	ClusterID  string   `json:"clusterId"`
+	Generation int32    `json:"generation"`
+	Backup     string   `json:"backup,omitempty"`
+	Term       uint64   `json:"term"`
+	Version    uint64   `json:"version"`
+	Time       *int64   `json:"time"`
+	Broker     *int32   `json:"broker"`
+	Brokers    []int32  `json:"brokers"`
+	Topics     int      `json:"topics"`
+	Partitions int      `json:"partitions"`
+	Strays     []string `json:"strays"`
+	Warnings   []string `json:"warnings"`
+	Executed   bool     `json:"executed"`
+	Kept       string   `json:"kept,omitempty"`
+}
+
+func newRecoveryReport(request recovery.Request, outcome recovery.Outcome) recoveryReport {
+	source, renewed := outcome.Source, outcome.Renewed.Image
+	r := recoveryReport{
+		ClusterID: renewed.Cluster().ID, Generation: renewed.Cluster().Generation.Number, Backup: request.BackupFile,
+		Term: source.Term, Version: source.Image.Version(), Broker: output.Known(outcome.Broker), Brokers: []int32{},
+		Partitions: renewed.PartitionCount(), Strays: append([]string{}, outcome.Strays...), Executed: request.Execute, Kept: outcome.Kept,
+		Warnings: []string{
+			"Later changes to the metadata are undone. Older retention settings apply again, and may delete records.",
+			"Topics and partitions created later are unknown. Their directories are kept, renamed *-stray.",
+			"Records that only lost brokers hold are gone. Each partition goes on from the longest log that is left.",
+			"A broker that joined later is not waited for, unless --added-brokers names it. If it returns late, its logs are set aside.",
+		},
+	}
+	if !source.Time.IsZero() {
+		r.Time = new(source.Time.UnixMilli())
+	}
+	for broker := range renewed.Brokers() {
+		r.Brokers = append(r.Brokers, broker.ID)
+	}
+	for range renewed.Topics() {
+		r.Topics++
+	}
+	if outcome.OwnIsNewer {
+		r.Warnings = append(r.Warnings, "This broker's own metadata is newer than the backup. Without --backup, less is lost.")
+	}
+	return r
+}
+
+func (r recoveryReport) lines() []string {
+	lines := []string{
+		fmt.Sprintf("Cluster:   %s, to be generation %d", r.ClusterID, r.Generation),
+		fmt.Sprintf("Source:    %s", cmp.Or(r.Backup, "this broker's own metadata")),
+		fmt.Sprintf("Position:  term %d, version %d, as of %s", r.Term, r.Version, cmp.Or(output.Time(r.Time), "an unknown time")),
+		fmt.Sprintf("Contents:  %d topics, %d partitions, brokers %v", r.Topics, r.Partitions, r.Brokers),
+		"", "What may be lost:",
+	}
+	for _, warning := range r.Warnings {
+		lines = append(lines, "  - "+warning)
+	}
+	if len(r.Strays) > 0 {
+		lines = append(lines, "", "To be renamed *-stray on this broker:")
+		const shown = 20
+		for _, dir := range r.Strays[:min(len(r.Strays), shown)] {
+			lines = append(lines, "  "+dir)
+		}
+		if len(r.Strays) > shown {
+			lines = append(lines, fmt.Sprintf("  and %d more, which -o json lists", len(r.Strays)-shown))
+		}
+	}
+	if !r.Executed {
+		return lines
+	}
+	lines = append(lines, "", "Recovered. Do not run this on another broker.")
+	if r.Kept != "" {
+		lines = append(lines, "The old metadata is kept in "+r.Kept+".")
+	}
+	return append(lines,
+		"  1. Start this broker, and the others that survive. One that lost its metadata needs its old --id.",
+		"  2. For each lost broker, start an empty one with its --id and with this one in --join,",
+		"     or run 'ikada broker remove ID --accept-loss'.",
+		"Partitions stay offline until every broker is running or removed.")
+}

@@ -1,0 +1,128 @@
+// Package recovery starts a new generation of a cluster that has lost its quorum for good, in the
+// data directory of one stopped broker. The other brokers join it when they meet it.
+package recovery
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// Request says where to recover, and from what.
+type Request struct {
+	Node config.Node
+	// BackupFile is "" to go on from the broker's own metadata.
+	BackupFile string
+	// Added lists brokers that joined after the metadata was taken, to be waited for like the others.
+	Added   []int32
+	Execute bool
+}
+
+// Outcome is what a recovery does, or would do.
+type Outcome struct {
+	// Source is the metadata that is recovered, and Renewed what is made of it.
+	Source, Renewed raftfsm.Backup
+	// Broker is the ID that the directory has, or metadata.NoBroker.
+	Broker int32
+	// OwnIsNewer says that the backup replaces later metadata.
+	OwnIsNewer bool
+	// Strays lists the directories here that Source has no partition for.
+	Strays []string
+	// Kept is where the old store is, once it has been replaced.
+	Kept string
+}
+
+// Run changes nothing unless the request says to execute.
+func Run(ctx context.Context, request Request) (outcome Outcome, err error) {
+	logs, release, err := lockLogs(request.Node.LogDirs, request.Execute && request.BackupFile != "")
+	if err != nil {
+		return outcome, err
+	}
+	defer func() { err = errors.Join(err, release()) }()
+	remains, err := raftfsm.Salvage(request.Node.MetadataDir)
+	if err != nil {
+		return outcome, fmt.Errorf("%w\nrecover on another broker, or move that directory away and restore a backup", err)
+	}
+	if outcome, err = chooseSource(request, remains, logs); err != nil {
+		return outcome, err
+	}
+	cluster := outcome.Source.Image.Cluster()
+	running, err := survey(ctx, cluster.ID, remains.Addresses, request.Node.Seeds)
+	if err != nil {
+		return outcome, err
+	}
+	generation := metadata.Generation{
+		Number: max(cluster.Generation.Number, remains.Identity.Generation.Number, running) + 1, ID: strings.ToLower(rand.Text()[:8]),
+	}
+	if outcome.Renewed, err = renew(outcome.Source, generation, request.Added, time.Now()); err != nil || !request.Execute {
+		return outcome, err
+	}
+	remains.Metadata = outcome.Renewed
+	outcome.Kept, err = remains.Recover(request.Node.MetadataDir)
+	return outcome, err
+}
+
+// lockLogs keeps a broker from starting on the directories. Missing ones are made only if create is set.
+func lockLogs(dirs []string, create bool) (logs []*storage.Log, release func() error, err error) {
+	dirs = slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
+		_, err := os.Stat(dir)
+		return !create && errors.Is(err, fs.ErrNotExist)
+	})
+	if len(dirs) == 0 {
+		return nil, func() error { return nil }, nil
+	}
+	store, err := storage.Open(storage.Options{Dirs: dirs})
+	if err != nil {
+		return nil, nil, err
+	}
+	return store.Logs(), func() error { return store.Close(0) }, nil
+}
+
+func chooseSource(request Request, remains raftfsm.Remains, logs []*storage.Log) (outcome Outcome, err error) {
+	dir, identity, own := request.Node.MetadataDir, remains.Identity, remains.Metadata
+	outcome = Outcome{Source: own, Broker: identity.Broker}
+	if request.BackupFile != "" {
+		if outcome.Source, err = readBackup(request.BackupFile); err != nil {
+			return outcome, err
+		}
+		outcome.OwnIsNewer = own.Image.Version() > outcome.Source.Image.Version()
+	}
+	image := outcome.Source.Image
+	for _, log := range logs {
+		if image.Partition(metadata.PartitionKey{Topic: log.ID().TopicID, Index: log.ID().Partition}) == nil {
+			outcome.Strays = append(outcome.Strays, log.Dir())
+		}
+	}
+	slices.Sort(outcome.Strays)
+	switch id := image.Cluster().ID; {
+	case id == "":
+		err = fmt.Errorf("%s holds no metadata; recover on a broker that has its own, or restore a backup with --backup", dir)
+	case identity.Cluster != "" && identity.Cluster != id:
+		err = fmt.Errorf("the backup is of cluster %s, but %s belongs to cluster %s", id, dir, identity.Cluster)
+	case identity.Cluster == "" && len(logs) > 0 && len(outcome.Strays) == len(logs):
+		err = fmt.Errorf("the backup has none of the partitions here, such as %s: it is of another cluster, or older than all of them", outcome.Strays[0])
+	}
+	return outcome, err
+}
+
+func readBackup(path string) (backup raftfsm.Backup, err error) {
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = backup.UnmarshalBinary(data)
+	}
+	if err != nil {
+		return backup, fmt.Errorf("cannot restore %s: %w", path, err)
+	}
+	return backup, nil
+}

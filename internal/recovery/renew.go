@@ -1,0 +1,65 @@
+package recovery
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
+)
+
+// What happened after the metadata was taken is unknown, but logs and clients remember it. So each
+// counter leaps further than it can have run since.
+const (
+	epochLeap = 1_000_000 // leader epochs, partition epochs and the Raft term
+	countLeap = 1 << 32   // the version, and with it broker epochs; producer IDs
+)
+
+// renew makes the first metadata of a generation. It keeps what the operator decided, and forgets
+// whatever says which copy of a partition is good, or allows one to be deleted.
+func renew(old raftfsm.Backup, generation metadata.Generation, added []int32, now time.Time) (raftfsm.Backup, error) {
+	version := old.Image.Version() + countLeap
+	var records []metadata.Record
+	for record := range old.Image.Records() {
+		switch {
+		case record.Cluster != nil:
+			cluster := *record.Cluster
+			cluster.Generation, cluster.Founders = generation, 0
+			// The clock also clears the IDs of an earlier recovery from the same backup.
+			cluster.NextProducerID = max(cluster.NextProducerID+countLeap, now.UnixMicro())
+			record.Cluster = &cluster
+		case record.Broker != nil:
+			broker := *record.Broker
+			broker.State, broker.Epoch, broker.Awaited = metadata.Fenced, int64(version), true
+			broker.Draining, broker.DrainThrottle = false, 0 // the drain may have been cancelled
+			record.Broker = &broker
+		case record.Partition != nil:
+			p := *record.Partition
+			if epoch := max(p.LeaderEpoch, p.Epoch); epoch > math.MaxInt32-2*epochLeap {
+				return old, fmt.Errorf("partition %d of topic %s is at epoch %d, which leaves no room for a recovery",
+					p.Key.Index, old.Image.Topic(p.Key.Topic).Name, epoch)
+			}
+			p.Leader, p.ISR, p.Eligible, p.Former, p.Recovering = metadata.NoBroker, nil, nil, nil, true
+			p.LeaderEpoch, p.Epoch = p.LeaderEpoch+epochLeap, p.Epoch+epochLeap
+			record.Partition = &p
+		case record.DeletedTopic != nil:
+			continue // it may come from an entry that was never committed
+		}
+		records = append(records, record)
+	}
+	for _, id := range added {
+		if id < 0 {
+			return old, fmt.Errorf("%d is not a broker ID", id)
+		}
+		if old.Image.Broker(id) != nil {
+			return old, fmt.Errorf("broker %d was not added since: the metadata has it", id)
+		}
+		level := old.Image.Cluster().Level
+		records = append(records, metadata.Record{Broker: &metadata.Broker{
+			ID: id, Node: metadata.NodeID(fmt.Sprintf("awaited-%d-%s", id, generation.ID)), Epoch: int64(version), Awaited: true, MinLevel: level, MaxLevel: level,
+		}})
+	}
+	image, _ := metadata.NewImage().Apply(version, records)
+	return raftfsm.Backup{Image: image, Term: old.Term + epochLeap, Time: now}, nil
+}
