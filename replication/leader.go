@@ -110,6 +110,9 @@ func (l *Leader) await(ctx context.Context, settled func() (bool, error)) error 
 		}
 		moved := l.moved
 		l.replica.mu.Unlock()
+		if l.replica.manager.cutOff(l) {
+			return kerr.NotLeaderForPartition
+		}
 		select {
 		case <-moved:
 		case <-ctx.Done():
@@ -140,11 +143,30 @@ func (m *Manager) live(member metadata.ISRMember) bool {
 	return broker != nil && broker.State == metadata.Live && broker.Epoch == member.BrokerEpoch
 }
 
-// watchLag is the one timer that all of a broker's partitions share.
+// watchLag runs the timers that all of a broker's partitions share.
 func (m *Manager) watchLag() {
+	m.routines.Go(m.watchContact)
 	for m.ctx.Err() == nil {
 		pause(m.ctx, max(m.maxLag/4, 10*time.Millisecond), nil)
 		m.reviewLeaders()
+	}
+}
+
+// watchContact has the writes that wait for replicas look whether their leader is cut off. They
+// would otherwise hold their producers until the requests' timeouts.
+func (m *Manager) watchContact() {
+	for m.ctx.Err() == nil {
+		pause(m.ctx, max(m.sessionTimeout/12, 10*time.Millisecond), nil)
+		if time.Since(m.options.Cluster.ControllerContact()) <= m.sessionTimeout {
+			continue
+		}
+		for r := range m.allReplicas {
+			r.mu.Lock()
+			if l := r.leader.Load(); l != nil {
+				l.release()
+			}
+			r.mu.Unlock()
+		}
 	}
 }
 

@@ -112,6 +112,9 @@ func TestADeposedLeaderCommitsNothingAndTurnsClientsAway(t *testing.T) {
 	end := old.write("lost")
 	require.NoError(t, w.nodes[2].await(w.nodes[2].write("kept")))
 	old.contact.Store(new(time.Now()))
+	waiting, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	require.ErrorIs(t, leader.Await(waiting, end, AckAll), kerr.NotLeaderForPartition, "a write that already waits is turned away too")
 	w.eventually("the old leader gives up", func() bool {
 		_, err := old.manager.Leader(t.Context(), key, -1)
 		return err != nil
