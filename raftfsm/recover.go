@@ -25,11 +25,13 @@ type Remains struct {
 	Metadata Backup
 }
 
-// Salvage reads the store in dir. Where there is none, it gives the remains of a new node.
+// Salvage reads the store in dir. Where there is none, and with an error, it gives the remains of
+// a new node.
 func Salvage(dir string) (Remains, error) {
-	remains := Remains{Identity: Identity{Node: newNodeID(), Broker: metadata.NoBroker}, Metadata: Backup{Image: metadata.NewImage()}}
+	blank := Remains{Identity: Identity{Node: newNodeID(), Broker: metadata.NoBroker}, Metadata: Backup{Image: metadata.NewImage()}}
+	remains := blank
 	if err := remains.read(dir); err != nil {
-		return Remains{}, fmt.Errorf("cannot read the metadata store in %s: %w", dir, explainLock(err))
+		return blank, fmt.Errorf("cannot read the metadata store in %s: %w", dir, explainLock(err))
 	}
 	return remains, nil
 }
@@ -62,14 +64,14 @@ func (s *Store) replay() (result Backup, err error) {
 	if err != nil {
 		return result, err
 	}
-	list, listErr := snapshots.List()
+	newest, listErr := snapshots.newest()
 	_, last, boundsErr := s.bounds()
 	if err := errors.Join(listErr, boundsErr); err != nil {
 		return result, err
 	}
 	f, next := newFSM(new(notify.Signal), func(error) {}), uint64(1)
-	if len(list) > 0 {
-		meta, source, err := snapshots.Open(list[0].ID)
+	if newest.Index > 0 {
+		meta, source, err := snapshots.Open(newest.ID)
 		if err != nil {
 			return result, fmt.Errorf("cannot read the metadata snapshot: %w", err)
 		}

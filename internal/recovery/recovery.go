@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/enrolment"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 	"github.com/ikada-io/ikada/storage"
@@ -50,9 +51,9 @@ func Run(ctx context.Context, request Request) (outcome Outcome, err error) {
 		return outcome, err
 	}
 	defer func() { err = errors.Join(err, release()) }()
-	remains, err := raftfsm.Salvage(request.Node.MetadataDir)
+	remains, err := salvage(request)
 	if err != nil {
-		return outcome, fmt.Errorf("%w\nrecover on another broker, or move that directory away and restore a backup", err)
+		return outcome, err
 	}
 	if outcome, err = chooseSource(request, remains, logs); err != nil {
 		return outcome, err
@@ -89,6 +90,26 @@ func lockLogs(dirs []string, create bool) (logs []*storage.Log, release func() e
 	return store.Logs(), func() error { return store.Close(0) }, nil
 }
 
+// salvage falls back on the enrolment for all but the node ID, which is lost with the store.
+func salvage(request Request) (raftfsm.Remains, error) {
+	remains, err := raftfsm.Salvage(request.Node.MetadataDir)
+	switch damaged := errors.Is(err, raftfsm.ErrDamaged); {
+	case damaged && request.BackupFile == "":
+		return remains, fmt.Errorf("%w; recover on another broker, or restore a backup with --backup", err)
+	case err != nil && !damaged, remains.Identity.Cluster != "":
+		return remains, err
+	}
+	former, err := enrolment.Read(enrolment.Path(request.Node))
+	if errors.Is(err, fs.ErrNotExist) {
+		return remains, nil
+	} else if err != nil {
+		return remains, fmt.Errorf("the metadata store is lost, and %w; remove that file to go on without it", err)
+	}
+	former.Identity.Node = remains.Identity.Node
+	remains.Identity, remains.Addresses = former.Identity, former.Addresses
+	return remains, nil
+}
+
 func chooseSource(request Request, remains raftfsm.Remains, logs []*storage.Log) (outcome Outcome, err error) {
 	dir, identity, own := request.Node.MetadataDir, remains.Identity, remains.Metadata
 	outcome = Outcome{Source: own, Broker: identity.Broker}
@@ -109,7 +130,7 @@ func chooseSource(request Request, remains raftfsm.Remains, logs []*storage.Log)
 	case id == "":
 		err = fmt.Errorf("%s holds no metadata; recover on a broker that has its own, or restore a backup with --backup", dir)
 	case identity.Cluster != "" && identity.Cluster != id:
-		err = fmt.Errorf("the backup is of cluster %s, but %s belongs to cluster %s", id, dir, identity.Cluster)
+		err = fmt.Errorf("the backup is of cluster %s, but this broker belongs to cluster %s", id, identity.Cluster)
 	case identity.Cluster == "" && len(logs) > 0 && len(outcome.Strays) == len(logs):
 		err = fmt.Errorf("the backup has none of the partitions here, such as %s: it is of another cluster, or older than all of them", outcome.Strays[0])
 	}

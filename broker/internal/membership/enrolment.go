@@ -1,41 +1,20 @@
 package membership
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/internal/frame"
-	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/internal/enrolment"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
-// The enrolment is stored in the first data directory as
-//
-//	CRC-32 of the rest, uint32 | CBOR
-const enrolmentFile = "enrolment"
-
-// enrolment says whose the partition data is, for the day when the metadata store cannot. While
-// the store is sound this is only a copy.
-type enrolment struct {
-	Identity  raftfsm.Identity           `cbor:"1,keyasint"`
-	Addresses map[metadata.NodeID]string `cbor:"2,keyasint,omitempty"`
-}
-
-func (n *Node) enrolmentPath() string {
-	return filepath.Join(n.options.Settings.Node().LogDirs[0], enrolmentFile)
-}
-
-// enrol brings the copy up to date. A node has no partition data until it has a broker ID.
+// enrol brings the enrolment up to date. A node has no partition data until it has a broker ID.
 func (n *Node) enrol() error {
 	n.enrolling.Lock()
 	defer n.enrolling.Unlock()
@@ -43,26 +22,7 @@ func (n *Node) enrol() error {
 	if identity.Broker == metadata.NoBroker {
 		return nil
 	}
-	data, err := frame.Marshal(crc32.Size, enrolment{identity, n.book.Addresses()})
-	if err != nil {
-		return err
-	}
-	binary.BigEndian.PutUint32(data, crc32.ChecksumIEEE(data[crc32.Size:]))
-	if stored, _ := os.ReadFile(n.enrolmentPath()); bytes.Equal(stored, data) {
-		return nil
-	}
-	return vfs.ReplaceFile(vfs.OS{}, n.enrolmentPath(), data)
-}
-
-func readEnrolment(path string) (e enrolment, err error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return e, err
-	}
-	if len(data) < crc32.Size || binary.BigEndian.Uint32(data) != crc32.ChecksumIEEE(data[crc32.Size:]) {
-		return e, fmt.Errorf("%s is damaged too", path)
-	}
-	return e, frame.Unmarshal(data[crc32.Size:], &e)
+	return enrolment.Enrolment{Identity: identity, Addresses: n.book.Addresses()}.Write(enrolment.Path(n.options.Settings.Node()))
 }
 
 // openOrRenewStore replaces a store that is damaged or lost. The node in the new one is a stranger,
@@ -78,7 +38,7 @@ func (n *Node) openOrRenewStore() (err error) {
 	case !damaged:
 		return err
 	}
-	former, err := readEnrolment(n.enrolmentPath())
+	former, err := enrolment.Read(enrolment.Path(settings))
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !damaged:
 		return nil // a new node

@@ -83,7 +83,7 @@ func (r recoveryReport) lines() []string {
 		lines = append(lines, "The old metadata is kept in "+r.Kept+".")
 	}
 	return append(lines,
-		"  1. Start this broker, and the others that survive. One that lost its metadata needs its old --id.",
+		"  1. Start this broker, and the others that survive.",
 		"  2. For each lost broker, start an empty one with its --id and with this one in --join,",
 		"     or run 'ikada broker remove ID --accept-loss'.",
 		"Partitions stay offline until every broker is running or removed.")
