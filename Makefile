@@ -7,7 +7,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ikada
 LINTER := $(CACHE)/golangci-lint-$(firstword $(shell { go env GOVERSION; cat tools/go.sum; } | cksum))
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test lint lint-clients compat bench
+.PHONY: help run build test lint lint-clients compat bench faults
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -37,6 +37,10 @@ compat: ## Test with other Kafka clients and against Apache Kafka (needs Java, M
 bench: ## Measure Ikada beside Apache Kafka (needs Linux, Java, Maven; ARGS=-help)
 	@go build -o bin/bench ./test/bench
 	@bin/bench $(ARGS)
+
+faults: ## Kill, cut off and damage a cluster under load, and check what clients saw (needs Linux; ARGS=-help)
+	@go build -o bin/faults ./test/faults
+	@bin/faults $(ARGS)
 
 $(LINTER):
 	nice go build -C tools -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint

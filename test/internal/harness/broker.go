@@ -209,6 +209,9 @@ func (b *Broker) Log() string {
 	return log.String()
 }
 
+// LatestLog returns the output of the broker's latest process. The broker must have been launched.
+func (b *Broker) LatestLog() string { return b.latest().output() }
+
 func (b *Broker) check() error {
 	var errs []error
 	for _, run := range b.allRuns() {

@@ -192,9 +192,12 @@ func (c *Cluster) LogTails() string {
 	return report.String()
 }
 
+// Abandon is Close, except that the brokers' logs and data stay in Options.Dir.
+func (c *Cluster) Abandon() error { return errors.Join(c.Kill(), c.Check(), c.releaseAddresses()) }
+
 // Close kills the brokers, frees their addresses and removes their files. Its error includes that of Check.
 func (c *Cluster) Close() error {
-	return errors.Join(c.Kill(), c.Check(), c.releaseAddresses(), os.RemoveAll(c.dir))
+	return errors.Join(c.Abandon(), os.RemoveAll(c.dir))
 }
 
 func (c *Cluster) releaseAddresses() error {

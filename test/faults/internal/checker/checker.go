@@ -1,0 +1,149 @@
+// Package checker finds the broken promises in a history. It does no I/O, and
+// keeps a few hundred bytes for each write.
+package checker
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ikada-io/ikada/test/faults/internal/history"
+)
+
+// Checker takes a history's events in order.
+type Checker struct {
+	report   Report
+	cleanup  map[string]history.Cleanup
+	healed   bool
+	progress map[string]*progress // by client
+
+	writes map[string]*write // by value
+	sent   []*write
+	txns   map[string]*transaction
+	logs   map[history.Partition]*log
+
+	positions map[string]map[history.Partition]int64 // each reader's next offset
+	groups    []string                               // the index is the group's bit in write.readBy
+	commits   map[slot]*register
+	resumes   map[slot]int64 // the final offsets
+}
+
+type progress struct{ underFaults, afterHealing bool }
+
+// log is what is known of one partition.
+type log struct {
+	at    map[int64]*write // every offset that was acknowledged or read
+	final []placed
+	spans []span
+	ends  map[bool]map[int32]int64 // by isolation and leader epoch
+	// first is the replica to which the others are compared.
+	first *history.Event
+}
+
+type placed struct {
+	offset int64
+	*write
+}
+
+// New returns a checker that has seen nothing.
+func New() *Checker {
+	return &Checker{
+		report:    Report{Counts: map[string]int{}, Faults: map[string]int{}, Violations: map[Anomaly]*Finding{}},
+		cleanup:   map[string]history.Cleanup{},
+		progress:  map[string]*progress{},
+		writes:    map[string]*write{},
+		txns:      map[string]*transaction{},
+		logs:      map[history.Partition]*log{},
+		positions: map[string]map[history.Partition]int64{},
+		commits:   map[slot]*register{},
+		resumes:   map[slot]int64{},
+	}
+}
+
+// Add takes the next event.
+func (c *Checker) Add(e history.Event) {
+	switch e.Kind {
+	case history.Topic:
+		c.cleanup[e.Topic] = e.Cleanup
+	case history.Workload:
+		c.progress[e.Client] = &progress{}
+	case history.Fault:
+		c.report.Faults[e.Name]++
+	case history.Healed:
+		c.healed = true
+	case history.Problem:
+		c.report.add(Anomaly(e.Name), "%s", e.Detail)
+	case history.Error:
+		c.report.Counts["client errors"]++
+	case history.Send:
+		c.send(e)
+	case history.Ack:
+		c.acknowledge(e)
+	case history.Committing, history.Committed, history.Aborted:
+		c.advanceTransaction(e)
+	case history.Seek:
+		c.seek(e)
+	case history.Read:
+		c.read(e)
+	case history.LogEnd:
+		c.logEnd(e)
+	case history.Storing, history.Stored, history.Fetched:
+		c.groupOffset(e)
+	case history.FinalLog:
+		c.finalRead(e)
+	case history.FinalOffset:
+		c.resumes[slot{e.Group, e.Partition}] = e.Offset
+	case history.Replica:
+		c.replica(e)
+	default:
+		c.report.add(Incomplete, "an event has the unknown kind %q", e.Kind)
+	}
+}
+
+// Finish makes the checks that need the whole history.
+func (c *Checker) Finish() Report {
+	c.checkProgress()
+	c.checkTransactions()
+	c.checkOrder()
+	c.checkGroups()
+	c.checkLosses()
+	for partition, l := range c.logs {
+		c.checkSpans(partition, l)
+		c.checkFinalEnd(partition, l)
+		if len(l.at) > 0 && (len(l.final) == 0 || l.first == nil) {
+			c.report.add(Incomplete, "%s lacks its final read or its replicas", partition)
+		}
+	}
+	return c.report
+}
+
+func (c *Checker) log(partition history.Partition) *log {
+	l := c.logs[partition]
+	if l == nil {
+		l = &log{at: map[int64]*write{}, ends: map[bool]map[int32]int64{false: {}, true: {}}}
+		c.logs[partition] = l
+	}
+	return l
+}
+
+// succeed counts an operation that worked.
+func (c *Checker) succeed(client, what string, count int) {
+	c.report.Counts[what] += count
+	if p := c.progress[client]; p != nil && count > 0 {
+		p.underFaults = p.underFaults || !c.healed
+		p.afterHealing = p.afterHealing || c.healed
+	}
+}
+
+func (c *Checker) checkProgress() {
+	if len(c.progress) == 0 {
+		c.report.add(NoProgress, "the history has no workload")
+	}
+	for _, client := range slices.Sorted(maps.Keys(c.progress)) {
+		switch p := c.progress[client]; {
+		case !p.underFaults:
+			c.report.add(NoProgress, "%s achieved nothing before the faults ended", client)
+		case !p.afterHealing:
+			c.report.add(NoProgress, "%s achieved nothing after the faults ended", client)
+		}
+	}
+}

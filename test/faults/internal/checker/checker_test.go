@@ -1,0 +1,191 @@
+package checker
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/ikada-io/ikada/test/faults/internal/history"
+)
+
+type (
+	event  = history.Event
+	events = []history.Event
+)
+
+var (
+	kept      = history.Partition{Topic: "kept"}
+	other     = history.Partition{Topic: "kept", Index: 1}
+	compacted = history.Partition{Topic: "compacted"}
+	expiring  = history.Partition{Topic: "expiring"}
+)
+
+func send(p history.Partition, value, txn string) event {
+	return event{Kind: history.Send, Client: "producer", Partition: p, Value: value, Txn: txn}
+}
+
+func ack(p history.Partition, value string, offset int64) event {
+	return event{Kind: history.Ack, Partition: p, Value: value, Offset: offset}
+}
+
+func wrote(p history.Partition, value string, offset int64, txn string) events {
+	return events{send(p, value, txn), ack(p, value, offset)}
+}
+
+func keyed(value string, offset int64, tombstone bool) events {
+	written := wrote(compacted, value, offset, "")
+	written[0].Key, written[0].Tombstone = "k", tombstone
+	return written
+}
+
+func derived(value string, offset int64, input string) events {
+	written := wrote(other, value, offset, value)
+	written[0].Input, written[0].Group = input, "g"
+	return append(written, commit(value)...)
+}
+
+func commit(txn string) events {
+	return events{{Kind: history.Committing, Txn: txn}, {Kind: history.Committed, Txn: txn}}
+}
+
+// records has a letter for the value at each offset, or a dot.
+func records(layout string) []history.Record {
+	var all []history.Record
+	for offset, value := range layout {
+		if value != '.' {
+			all = append(all, history.Record{Offset: int64(offset), Value: string(value)})
+		}
+	}
+	return all
+}
+
+func read(p history.Partition, layout string) events {
+	return events{{Kind: history.Read, Client: "reader", Group: "g", Partition: p, Records: records(layout)}}
+}
+
+func final(p history.Partition, layout string) events {
+	return events{{Kind: history.FinalLog, Partition: p, Records: records(layout)}, {Kind: history.Replica, Partition: p}}
+}
+
+// replica has a letter for the key at each offset, a capital for a tombstone, or a dot.
+func replica(p history.Partition, layout string) events {
+	e := event{Kind: history.Replica, Partition: p, Offset: int64(len(layout))}
+	for _, r := range records(layout) {
+		letter := r.Value[0]
+		e.Entries = append(e.Entries, history.Entry{Offset: r.Offset, Digest: uint32(letter), Key: uint64(letter | 0x20), Tombstone: letter < 'a'})
+	}
+	return events{e}
+}
+
+func offset(kind history.Kind, offset int64) events {
+	return events{{Kind: kind, Group: "g", Partition: kept, Offset: offset}}
+}
+
+func stored(n int64) events { return join(offset(history.Storing, n), offset(history.Stored, n)) }
+
+func logEnd(epoch int32, offset int64) events {
+	return events{{Kind: history.LogEnd, Partition: kept, Epoch: epoch, Offset: offset}}
+}
+
+func join(parts ...events) events { return slices.Concat(parts...) }
+
+func anomalies(all events) []Anomaly {
+	c := New()
+	for _, e := range all {
+		c.Add(e)
+	}
+	return slices.Collect(maps.Keys(c.Finish().Violations))
+}
+
+var (
+	pulse   = events{{Kind: history.LogEnd, Client: "watcher", Partition: history.Partition{Topic: "idle"}}}
+	healed  = events{{Kind: history.Healed}}
+	opening = events{
+		{Kind: history.Workload, Client: "watcher"},
+		{Kind: history.Topic, Topic: compacted.Topic, Cleanup: history.Compact},
+		{Kind: history.Topic, Topic: expiring.Topic, Cleanup: history.Expire},
+	}
+)
+
+func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
+	a, b := wrote(kept, "a", 0, ""), wrote(kept, "b", 1, "")
+	pair := join(a, wrote(kept, "x", 1, "t"), wrote(other, "y", 0, "t"), wrote(other, "z", 1, ""))
+	inDoubt, aborted := events{{Kind: history.Committing, Txn: "t"}}, events{{Kind: history.Aborted, Txn: "t"}}
+	neither, both := join(final(kept, "a"), final(other, ".z")), join(final(kept, "ax"), final(other, "yz"))
+	dirtyRead := read(kept, "ax")
+	dirtyRead[0].Uncommitted = true
+	consumed := join(a, b, read(kept, "ab"), final(kept, "ab"))
+
+	for name, c := range map[string]struct {
+		history events
+		want    []Anomaly
+	}{
+		"all is well":               {consumed, nil},
+		"acknowledged and lost":     {join(a, b, final(kept, "a")), []Anomaly{Lost}},
+		"read and lost":             {join(a, events{send(kept, "b", "")}, read(kept, "ab"), final(kept, "a")), []Anomaly{Lost}},
+		"never acknowledged":        {join(a, events{send(kept, "b", "")}, final(kept, "a")), nil},
+		"written twice":             {join(a, b, final(kept, "aba")), []Anomaly{Duplicate}},
+		"written out of order":      {join(wrote(kept, "a", 1, ""), wrote(kept, "b", 0, ""), final(kept, "ba")), []Anomaly{Reordered}},
+		"read twice":                {join(consumed, read(kept, ".b")), []Anomaly{Reordered}},
+		"read again after a seek":   {join(consumed, events{{Kind: history.Seek, Client: "reader"}}, read(kept, ".b")), nil},
+		"passed over":               {join(a, b, wrote(kept, "c", 2, ""), read(kept, "a.c"), final(kept, "abc")), []Anomaly{Skipped}},
+		"overwritten":               {join(a, wrote(kept, "b", 0, ""), final(kept, "b")), []Anomaly{Conflict, Lost}},
+		"never sent":                {join(a, final(kept, "aq")), []Anomaly{Phantom}},
+		"sent to another partition": {join(a, events{send(other, "q", "")}, final(kept, "aq")), []Anomaly{Phantom}},
+		"no final read":             {a, []Anomaly{Incomplete}},
+		"a problem of the run":      {events{{Kind: history.Problem, Name: "crash"}}, []Anomaly{"crash"}},
+
+		"committed":              {join(pair, commit("t"), both), nil},
+		"committed and lost":     {join(pair, commit("t"), neither), []Anomaly{Lost}},
+		"aborted":                {join(pair, dirtyRead, aborted, neither), nil},
+		"aborted and visible":    {join(pair, aborted, both), []Anomaly{AbortedRead}},
+		"read before the commit": {join(pair, read(kept, "ax"), commit("t"), both), []Anomaly{AbortedRead}},
+		"read and then aborted":  {join(pair, inDoubt, read(kept, "ax"), aborted, neither), []Anomaly{AbortedRead, Lost, Torn}},
+		"in doubt and absent":    {join(pair, inDoubt, neither), nil},
+		"in doubt and present":   {join(pair, inDoubt, both), nil},
+		"in doubt and torn":      {join(pair, inDoubt, final(kept, "ax"), final(other, ".z")), []Anomaly{Torn}},
+
+		"compacted":            {join(keyed("a", 0, false), keyed("b", 1, false), final(compacted, ".b")), nil},
+		"an older value stays": {join(keyed("a", 0, false), keyed("b", 1, false), final(compacted, "a")), []Anomaly{Lost}},
+		"deleted":              {join(keyed("a", 0, false), keyed("b", 1, true), wrote(compacted, "z", 2, ""), final(compacted, "..z")), nil},
+		"back from the dead":   {join(keyed("a", 0, false), keyed("b", 1, true), final(compacted, "a")), []Anomaly{Lost}},
+		"expired":              {join(wrote(expiring, "a", 0, ""), wrote(expiring, "b", 1, ""), final(expiring, ".b")), nil},
+		"expired out of turn":  {join(wrote(expiring, "a", 0, ""), wrote(expiring, "b", 1, ""), final(expiring, "a")), []Anomaly{Lost}},
+
+		"a new leader ends lower":   {join(logEnd(1, 5), logEnd(2, 4)), []Anomaly{LogBackwards}},
+		"a deposed leader answers":  {join(logEnd(2, 5), logEnd(1, 4)), nil},
+		"the final end is lower":    {join(logEnd(1, 5), replica(kept, "ab")), []Anomaly{LogBackwards}},
+		"a commit is forgotten":     {join(stored(1), stored(2), offset(history.Fetched, 1)), []Anomaly{GroupBackwards}},
+		"all commits are forgotten": {join(stored(1), offset(history.Fetched, -1)), []Anomaly{GroupBackwards}},
+		"a failed commit is late":   {join(offset(history.Storing, 1), stored(2), offset(history.Fetched, 1)), nil},
+		"an offset from nowhere":    {join(stored(1), offset(history.Fetched, 7)), []Anomaly{Phantom}},
+		"a group commits unread":    {join(a, b, read(kept, "a"), final(kept, "ab"), offset(history.FinalOffset, 2)), []Anomaly{Skipped}},
+
+		"derived once":           {join(consumed, derived("x", 0, "a"), final(other, "x"), offset(history.FinalOffset, 1)), nil},
+		"derived twice":          {join(consumed, derived("x", 0, "a"), derived("y", 1, "a"), final(other, "xy"), offset(history.FinalOffset, 1)), []Anomaly{NotExactlyOnce}},
+		"an offset, no output":   {join(consumed, derived("x", 0, "a"), final(other, "x"), offset(history.FinalOffset, 2)), []Anomaly{NotExactlyOnce}},
+		"an output, no offset":   {join(consumed, derived("x", 0, "a"), final(other, "x"), offset(history.FinalOffset, -1)), []Anomaly{NotExactlyOnce}},
+		"replicas agree":         {join(replica(kept, "abc"), replica(kept, "abc")), nil},
+		"replicas fork":          {join(replica(kept, "abc"), replica(kept, "abd")), []Anomaly{ReplicasDiffer}},
+		"a replica is short":     {join(replica(kept, "abc"), replica(kept, "ab.")), []Anomaly{ReplicasDiffer}},
+		"a replica has a hole":   {join(replica(expiring, "abc"), replica(expiring, "a.c")), []Anomaly{ReplicasDiffer}},
+		"one has expired more":   {join(replica(expiring, "abc"), replica(expiring, "..c")), nil},
+		"one has compacted more": {join(replica(compacted, "abaB"), replica(compacted, "..a.")), nil},
+		"one missed a tombstone": {join(replica(compacted, "..a."), replica(compacted, ".ba.")), []Anomaly{ReplicasDiffer}},
+	} {
+		assert.ElementsMatch(t, c.want, anomalies(join(opening, pulse, healed, pulse, c.history)), name)
+	}
+}
+
+func TestARunThatAchievesNothingFails(t *testing.T) {
+	for name, all := range map[string]events{
+		"empty":            nil,
+		"idle until heal":  join(opening, healed, pulse),
+		"stuck after heal": join(opening, pulse, healed),
+		"cut short":        join(opening, pulse),
+	} {
+		assert.Equal(t, []Anomaly{NoProgress}, anomalies(all), name)
+	}
+}

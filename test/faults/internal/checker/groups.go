@@ -1,0 +1,80 @@
+package checker
+
+import (
+	"slices"
+
+	"github.com/ikada-io/ikada/test/faults/internal/history"
+)
+
+// A slot holds one committed offset.
+type slot struct {
+	group     string
+	partition history.Partition
+}
+
+type register struct {
+	current int64
+	// pending has every offset ever sent, with the number of its commits that may yet take effect.
+	pending map[int64]int
+}
+
+func (c *Checker) groupBit(group string) uint64 {
+	if !slices.Contains(c.groups, group) {
+		c.groups = append(c.groups, group)
+	}
+	return 1 << slices.Index(c.groups, group)
+}
+
+func (c *Checker) groupOffset(e history.Event) {
+	r := c.commits[slot{e.Group, e.Partition}]
+	if r == nil {
+		r = &register{current: nowhere, pending: map[int64]int{nowhere: 0}}
+		c.commits[slot{e.Group, e.Partition}] = r
+	}
+	switch e.Kind {
+	case history.Storing:
+		r.pending[e.Offset]++
+	case history.Stored:
+		c.succeed(e.Client, "offsets committed", 1)
+		r.pending[e.Offset]--
+		r.current = e.Offset
+	case history.Fetched:
+		c.report.Counts["committed offsets fetched"]++
+		switch pending, sent := r.pending[e.Offset]; {
+		case !sent:
+			c.report.add(Phantom, "%s has the offset %d for %s", e.Group, e.Offset, e.Partition)
+		case e.Offset < r.current && pending == 0:
+			c.report.add(GroupBackwards, "%s committed %d for %s, and %s then fetched %d", e.Group, r.current, e.Partition, e.Client, e.Offset)
+		}
+	}
+}
+
+// checkGroups holds each group to its final offsets: it has read all that lies below them, and,
+// if it derives records, has done so once for each of those and for no other.
+func (c *Checker) checkGroups() {
+	derives := map[string]bool{}
+	for _, w := range c.sent {
+		if w.input == nil || w.txn == nil {
+			continue
+		}
+		derives[w.txn.group] = true
+		if w.final {
+			w.input.outputs++
+		}
+	}
+	for s, resume := range c.resumes {
+		bit := c.groupBit(s.group)
+		for _, p := range c.log(s.partition).final {
+			var want int32
+			if p.offset < resume {
+				want = 1
+			}
+			if want == 1 && p.readBy&bit == 0 {
+				c.report.add(Skipped, "%s committed %d of %s and never got %s at %d", s.group, resume, s.partition, p.value, p.offset)
+			}
+			if derives[s.group] && p.outputs != want {
+				c.report.add(NotExactlyOnce, "%s committed %d of %s and has %d outputs for %s at %d", s.group, resume, s.partition, p.outputs, p.value, p.offset)
+			}
+		}
+	}
+}

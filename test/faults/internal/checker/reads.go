@@ -1,0 +1,102 @@
+package checker
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ikada-io/ikada/test/faults/internal/history"
+)
+
+// A span is offsets that a reader passed over, as it may where they hold nothing for it.
+type span struct {
+	client   string
+	from, to int64 // to is excluded
+}
+
+func (c *Checker) seek(e history.Event) {
+	if e.Partition == (history.Partition{}) {
+		delete(c.positions, e.Client)
+		return
+	}
+	c.positionsOf(e.Client)[e.Partition] = e.Offset
+}
+
+func (c *Checker) positionsOf(client string) map[history.Partition]int64 {
+	if c.positions[client] == nil {
+		c.positions[client] = map[history.Partition]int64{}
+	}
+	return c.positions[client]
+}
+
+func (c *Checker) read(e history.Event) {
+	c.succeed(e.Client, "records read", len(e.Records))
+	l, positions := c.log(e.Partition), c.positionsOf(e.Client)
+	for _, r := range e.Records {
+		switch next, known := positions[e.Partition]; {
+		case known && r.Offset < next:
+			c.report.add(Reordered, "%s was at %d of %s and got %s at %d", e.Client, next, e.Partition, r.Value, r.Offset)
+		case known && r.Offset > next && c.cleanup[e.Partition.Topic] == history.Keep:
+			l.spans = append(l.spans, span{e.Client, next, r.Offset})
+		}
+		positions[e.Partition] = r.Offset + 1
+		w := c.place(e.Partition, r)
+		if w == nil {
+			continue
+		}
+		if !e.Uncommitted {
+			c.show(w, e.Client)
+		}
+		if e.Group != "" {
+			w.readBy |= c.groupBit(e.Group)
+		}
+	}
+}
+
+func (c *Checker) finalRead(e history.Event) {
+	c.report.Counts["records in the final logs"] += len(e.Records)
+	l := c.log(e.Partition)
+	for _, r := range e.Records {
+		if n := len(l.final); n > 0 && r.Offset <= l.final[n-1].offset {
+			c.report.add(Reordered, "the final read of %s got %d after %d", e.Partition, r.Offset, l.final[n-1].offset)
+			continue
+		}
+		if w := c.place(e.Partition, r); w != nil {
+			c.show(w, "the final read")
+			w.final = true
+			l.final = append(l.final, placed{r.Offset, w})
+		}
+	}
+}
+
+func (c *Checker) checkSpans(partition history.Partition, l *log) {
+	for _, s := range l.spans {
+		i, _ := slices.BinarySearchFunc(l.final, s.from, func(p placed, offset int64) int { return cmp.Compare(p.offset, offset) })
+		if i < len(l.final) && l.final[i].offset < s.to {
+			c.report.add(Skipped, "%s went from %d to %d of %s, past %s", s.client, s.from, s.to, partition, l.final[i].value)
+		}
+	}
+}
+
+// logEnd compares within leader epochs and forwards through them, since a deposed leader may still answer.
+func (c *Checker) logEnd(e history.Event) {
+	c.succeed(e.Client, "log ends listed", 1)
+	ends := c.log(e.Partition).ends[e.Uncommitted]
+	for epoch, end := range ends {
+		if epoch <= e.Epoch && end > e.Offset {
+			c.report.add(LogBackwards, "%s ended at %d in epoch %d, then at %d in epoch %d (read_uncommitted: %t)",
+				e.Partition, end, epoch, e.Offset, e.Epoch, e.Uncommitted)
+			break
+		}
+	}
+	ends[e.Epoch] = max(ends[e.Epoch], e.Offset)
+}
+
+func (c *Checker) checkFinalEnd(partition history.Partition, l *log) {
+	for _, ends := range l.ends {
+		for epoch, end := range ends {
+			if l.first != nil && end > l.first.Offset {
+				c.report.add(LogBackwards, "%s ended at %d in epoch %d, and finally at %d", partition, end, epoch, l.first.Offset)
+			}
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package checker
+
+import (
+	"fmt"
+
+	"github.com/ikada-io/ikada/test/faults/internal/history"
+)
+
+func (c *Checker) replica(e history.Event) {
+	c.report.Counts["replicas compared"]++
+	l, cleanup := c.log(e.Partition), c.cleanup[e.Partition.Topic]
+	if missing, found := firstGap(e, cleanup); found {
+		c.report.add(ReplicasDiffer, "broker %d lacks offset %d of %s", e.Broker, missing, e.Partition)
+	}
+	if l.first == nil {
+		l.first = &e
+		return
+	}
+	difference := compareOffsets(l.first.Entries, e.Entries)
+	if difference == "" && cleanup == history.Compact {
+		difference = compareTables(l.first.Entries, e.Entries)
+	}
+	if difference != "" {
+		c.report.add(ReplicasDiffer, "%s on brokers %d and %d: %s", e.Partition, l.first.Broker, e.Broker, difference)
+	}
+}
+
+// firstGap finds an offset below the high watermark that cleanup cannot have taken.
+func firstGap(replica history.Event, cleanup history.Cleanup) (offset int64, found bool) {
+	if cleanup == history.Compact {
+		return 0, false
+	}
+	if cleanup == history.Expire && len(replica.Entries) > 0 {
+		offset = replica.Entries[0].Offset
+	}
+	for _, entry := range replica.Entries {
+		if entry.Offset != offset {
+			return offset, true
+		}
+		offset++
+	}
+	return offset, offset != replica.Offset
+}
+
+// compareOffsets looks at the offsets that both replicas hold.
+func compareOffsets(a, b []history.Entry) string {
+	for len(a) > 0 && len(b) > 0 {
+		switch {
+		case a[0].Offset < b[0].Offset:
+			a = a[1:]
+		case a[0].Offset > b[0].Offset:
+			b = b[1:]
+		case a[0] != b[0]:
+			return fmt.Sprintf("offset %d holds %+v and %+v", a[0].Offset, a[0], b[0])
+		default:
+			a, b = a[1:], b[1:]
+		}
+	}
+	return ""
+}
+
+// compareTables looks at what compaction preserves, however far it has come on each replica.
+func compareTables(a, b []history.Entry) string {
+	tables := [2]map[uint64]int64{table(a), table(b)}
+	for side, one := range tables {
+		for key, offset := range one {
+			if other, present := tables[1-side][key]; !present || other != offset {
+				return fmt.Sprintf("only the %s has offset %d as the value of its key", [2]string{"first", "second"}[side], offset)
+			}
+		}
+	}
+	return ""
+}
+
+// table gives the offset of each key's value.
+func table(entries []history.Entry) map[uint64]int64 {
+	latest := map[uint64]int64{}
+	for _, entry := range entries {
+		switch {
+		case entry.Hidden:
+		case entry.Tombstone:
+			delete(latest, entry.Key)
+		default:
+			latest[entry.Key] = entry.Offset
+		}
+	}
+	return latest
+}

@@ -1,0 +1,151 @@
+package checker
+
+import (
+	"unique"
+
+	"github.com/ikada-io/ikada/test/faults/internal/history"
+)
+
+const nowhere = -1
+
+// A write is one value, from its Send on.
+type write struct {
+	value, key string
+	stream     unique.Handle[stream]
+	txn        *transaction
+	input      *write
+	offset     int64  // where it was first acknowledged or seen
+	readBy     uint64 // a bit for each group
+	outputs    int32  // values in the final logs that were derived from it
+
+	tombstone, acknowledged bool
+	shown                   bool // to a read_committed reader
+	final                   bool
+}
+
+// A stream is the writes that must stay in order.
+type stream struct {
+	client    string
+	partition history.Partition
+}
+
+func (w *write) partition() history.Partition { return w.stream.Value().partition }
+
+// promised reports whether the write must be visible for good.
+func (w *write) promised() bool {
+	if w.txn != nil {
+		return w.shown || w.acknowledged && w.txn.state == history.Committed
+	}
+	return w.offset != nowhere
+}
+
+func (c *Checker) send(e history.Event) {
+	w := &write{
+		value: e.Value, key: e.Key, tombstone: e.Tombstone, offset: nowhere,
+		stream: unique.Make(stream{e.Client, e.Partition}), input: c.writes[e.Input],
+	}
+	if e.Txn != "" {
+		w.txn = c.transaction(e.Txn)
+		w.txn.writes, w.txn.group = append(w.txn.writes, w), e.Group
+	}
+	c.writes[e.Value], c.sent = w, append(c.sent, w)
+}
+
+func (c *Checker) acknowledge(e history.Event) {
+	w := c.place(e.Partition, history.Record{Offset: e.Offset, Value: e.Value})
+	if w == nil {
+		return
+	}
+	w.acknowledged = true
+	client := e.Client
+	if w.txn != nil {
+		client = "" // only a commit is progress
+	}
+	c.succeed(client, "records acknowledged", 1)
+}
+
+// place notes that a value was reported at an offset. It returns nil for one that was not sent there.
+func (c *Checker) place(partition history.Partition, r history.Record) *write {
+	w := c.writes[r.Value]
+	if w == nil || w.partition() != partition {
+		c.report.add(Phantom, "%s has %q at %d", partition, r.Value, r.Offset)
+		return nil
+	}
+	l := c.log(partition)
+	other := l.at[r.Offset]
+	if other == w {
+		return w
+	}
+	if other != nil {
+		c.report.add(Conflict, "%s has both %s and %s at %d", partition, other.value, w.value, r.Offset)
+	}
+	l.at[r.Offset] = w
+	if w.offset == nowhere {
+		w.offset = r.Offset
+	} else if w.offset != r.Offset {
+		c.report.add(Duplicate, "%s has %s at both %d and %d", partition, w.value, w.offset, r.Offset)
+	}
+	return w
+}
+
+// checkOrder leaves out writes whose fate the producer never learnt: those may land late.
+func (c *Checker) checkOrder() {
+	latest := map[unique.Handle[stream]]*write{}
+	for _, w := range c.sent {
+		if !w.acknowledged || !w.promised() {
+			continue
+		}
+		if before := latest[w.stream]; before != nil && before.offset > w.offset {
+			c.report.add(Reordered, "%s has %s at %d, but the later %s at %d", w.partition(), before.value, before.offset, w.value, w.offset)
+		}
+		latest[w.stream] = w
+	}
+}
+
+func (c *Checker) checkLosses() {
+	type key struct {
+		partition history.Partition
+		key       string
+	}
+	// A compacted record may give way to a later one that is still there, or to a tombstone.
+	replacedBelow := map[key]int64{}
+	for _, w := range c.sent {
+		if w.key == "" || !w.final && !w.tombstone {
+			continue
+		}
+		k, offset := key{w.partition(), w.key}, w.offset
+		if w.tombstone {
+			offset++ // it goes too, in the end
+		}
+		if w.offset == nowhere {
+			offset = 1 << 62 // it may have landed anywhere
+		}
+		replacedBelow[k] = max(replacedBelow[k], offset)
+	}
+	newest := map[key]*write{} // of the final logs
+	for _, w := range c.sent {
+		if k := (key{w.partition(), w.key}); w.final && w.key != "" && (newest[k] == nil || newest[k].offset < w.offset) {
+			newest[k] = w
+		}
+	}
+	for _, w := range c.sent {
+		l, k := c.log(w.partition()), key{w.partition(), w.key}
+		if w.final || !w.promised() || len(l.final) == 0 {
+			continue
+		}
+		switch c.cleanup[k.partition.Topic] {
+		case history.Expire:
+			if w.offset < l.final[0].offset {
+				continue
+			}
+		case history.Compact:
+			if kept := newest[k]; w.tombstone && kept != nil && kept.offset < w.offset && !kept.tombstone {
+				c.report.add(Lost, "%s lost the tombstone %s at %d, and has %s for its key again", k.partition, w.value, w.offset, kept.value)
+			}
+			if w.offset < replacedBelow[k] {
+				continue
+			}
+		}
+		c.report.add(Lost, "%s lost %s at %d (acknowledged: %t)", k.partition, w.value, w.offset, w.acknowledged)
+	}
+}

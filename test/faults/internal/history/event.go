@@ -1,0 +1,125 @@
+// Package history is the record of a run: what the clients asked and were told,
+// the faults, and what the brokers stored in the end. Its file has one JSON event
+// a line, in the order in which they happened.
+package history
+
+import (
+	"fmt"
+	"time"
+)
+
+// Kind says what an Event records, and so which of its fields are set.
+type Kind string
+
+// The kinds of event. Each has a Client if a client caused it.
+const (
+	// Topic declares a Topic and its Cleanup.
+	Topic Kind = "topic"
+	// Workload declares a Client that must make progress, both before and after Healed.
+	Workload Kind = "workload"
+	// Fault has the fault's Name and a Detail.
+	Fault Kind = "fault"
+	// Healed means that the last fault is over.
+	Healed Kind = "healed"
+	// Problem is a violation that the run saw for itself, with a Name and a Detail.
+	Problem Kind = "problem"
+	// Error is a client's failure that breaks no promise, in Detail.
+	Error Kind = "error"
+
+	// Send precedes a write: Partition, Value and Key, and perhaps Tombstone, Txn and Input.
+	Send Kind = "send"
+	// Ack gives the Offset at which Value was acknowledged.
+	Ack Kind = "ack"
+	// Committing precedes the request to commit Txn. Without it, Txn must never be seen.
+	Committing Kind = "committing"
+	// Committed and Aborted give the outcome of Txn, if the client learnt it.
+	Committed Kind = "committed"
+	Aborted   Kind = "aborted"
+
+	// Seek puts a reader at Offset in Partition. Without a Partition it forgets all its positions.
+	Seek Kind = "seek"
+	// Read has the Records that one poll gave for Partition, perhaps with Uncommitted and Group.
+	Read Kind = "read"
+	// LogEnd is the Offset that the leader of Partition in Epoch gave as its end: the high
+	// watermark if Uncommitted, and otherwise the last stable offset.
+	LogEnd Kind = "log-end"
+
+	// Storing precedes a commit of Offset for Group and Partition.
+	Storing Kind = "storing"
+	// Stored means that the commit succeeded, and that no copy of the request is still under way.
+	Stored Kind = "stored"
+	// Fetched is the committed Offset of Group and Partition, or -1.
+	Fetched Kind = "fetched"
+
+	// FinalLog has Records of Partition, as read_committed from its start once all else has stopped.
+	FinalLog Kind = "final-log"
+	// FinalOffset is the Offset that a consuming Group has committed for Partition by then.
+	FinalOffset Kind = "final-offset"
+	// Replica has the Entries in the files of Broker for Partition, below the high watermark Offset.
+	Replica Kind = "replica"
+)
+
+// Cleanup is how a topic loses records by design.
+type Cleanup string
+
+// The ways of cleaning up.
+const (
+	Keep    Cleanup = ""
+	Compact Cleanup = "compact"
+	Expire  Cleanup = "expire"
+)
+
+// Partition names a partition.
+type Partition struct {
+	Topic string `json:"topic"`
+	Index int32  `json:"index"`
+}
+
+func (p Partition) String() string { return fmt.Sprintf("%s-%d", p.Topic, p.Index) }
+
+// Event is described by its Kind.
+type Event struct {
+	Time      time.Time `json:"time"`
+	Kind      Kind      `json:"kind"`
+	Client    string    `json:"client,omitempty"`
+	Group     string    `json:"group,omitempty"`
+	Partition Partition `json:"partition,omitzero"`
+	Offset    int64     `json:"offset,omitempty"`
+	Epoch     int32     `json:"epoch,omitempty"`
+	Broker    int32     `json:"broker,omitempty"`
+
+	// Value names one write in the whole run.
+	Value     string `json:"value,omitempty"`
+	Key       string `json:"key,omitempty"`
+	Tombstone bool   `json:"tombstone,omitempty"`
+	Txn       string `json:"txn,omitempty"`
+	// Input is the value from which Group derived this one, in the same transaction as its offset.
+	Input string `json:"input,omitempty"`
+
+	Uncommitted bool     `json:"uncommitted,omitempty"`
+	Records     []Record `json:"records,omitempty"`
+	Entries     []Entry  `json:"entries,omitempty"`
+
+	Topic   string  `json:"topic,omitempty"`
+	Cleanup Cleanup `json:"cleanup,omitempty"`
+	Name    string  `json:"name,omitempty"`
+	Detail  string  `json:"detail,omitempty"`
+}
+
+// Record is a record as a consumer sees it.
+type Record struct {
+	Offset int64  `json:"o"`
+	Value  string `json:"v"`
+}
+
+// Entry is a record or a transaction's marker as a broker stores it.
+type Entry struct {
+	Offset int64 `json:"o"`
+	// Digest covers the leader epoch, producer, time, key and value.
+	Digest uint32 `json:"d"`
+	// Key is a digest too.
+	Key       uint64 `json:"k,omitempty"`
+	Tombstone bool   `json:"t,omitempty"`
+	// Hidden entries are markers and the records of transactions that did not commit.
+	Hidden bool `json:"h,omitempty"`
+}

@@ -1,0 +1,130 @@
+package nemesis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/ikada-io/ikada/test/faults/internal/disk"
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+// damaging makes a fault that harms one broker's files while it is down. One broker is always safe:
+// an acknowledged record is on at least two.
+func damaging(harm func(*Nemesis, *harness.Broker) (string, error)) func(*Nemesis, context.Context) (string, func() error, error) {
+	return func(n *Nemesis, ctx context.Context) (string, func() error, error) {
+		b, err := n.target(ctx)
+		var restart func() error
+		switch {
+		case err != nil: // it is down already, and will be started
+			b, err = n.shuffled()[0], nil
+			if !n.down[b] {
+				_, restart, err = n.kill(brokers{b})
+			}
+		case n.random.IntN(4) == 0:
+			restart, err = func() error { return n.launch(b) }, n.end(b, b.Stop)
+		case n.random.IntN(3) == 0: // the others then have no record of who was last in sync
+			_, restart, err = n.kill(n.shuffled())
+		default:
+			_, restart, err = n.kill(brokers{b})
+		}
+		if err != nil {
+			return "", nil, err
+		}
+		detail, err := harm(n, b)
+		detail = strings.ReplaceAll(detail, b.DataDir+string(filepath.Separator), "")
+		return fmt.Sprintf("%s, with %d down: %s", brokers{b}, len(n.down), detail), restart, err
+	}
+}
+
+func (n *Nemesis) loseTails(b *harness.Broker) (string, error) {
+	if _, err := os.Stat(filepath.Join(b.DataDir, "clean-stop")); err == nil {
+		return "nothing, as it stopped cleanly", nil
+	}
+	lost, err := disk.LoseTails(b.DataDir, n.random)
+	return fmt.Sprintf("%d bytes", lost), err
+}
+
+// cutPower kills all brokers, and takes the tails of two. Each partition has a third replica, which
+// was in sync and dies after them.
+func (n *Nemesis) cutPower(context.Context) (string, func() error, error) {
+	all := n.shuffled()
+	_, restart, err := n.kill(all)
+	if err != nil {
+		return "", nil, err
+	}
+	first, firstErr := n.loseTails(all[0])
+	second, secondErr := n.loseTails(all[1])
+	return fmt.Sprintf("%s lose %s, %s", all[:2], first, second), restart, errors.Join(firstErr, secondErr)
+}
+
+func (n *Nemesis) flipSegments(b *harness.Broker) (string, error) {
+	return n.harmReplicas(b, []string{"*.log"}, func(path string) (string, error) {
+		flip, err := disk.FlipBit(path, n.random)
+		n.flips = append(n.flips, flip)
+		return flip.String(), err
+	})
+}
+
+// flipIndexes takes in the other files beside the segments. Their damage may stay until they are used.
+func (n *Nemesis) flipIndexes(b *harness.Broker) (string, error) {
+	return n.harmReplicas(b, []string{"*index", "*.producers", "log.state", "epoch.note", "partition.metadata"}, n.flip)
+}
+
+func (n *Nemesis) flipRaftStore(b *harness.Broker) (string, error) {
+	n.badStore[b] = true
+	files := disk.Files(disk.MetadataDir(b.DataDir), "raft.db", "state.bin", "meta.json")
+	if len(files) == 0 {
+		return "nothing, as it has no store", nil
+	}
+	return n.flip(files[n.random.IntN(len(files))])
+}
+
+func (n *Nemesis) flip(path string) (string, error) {
+	flip, err := disk.FlipBit(path, n.random)
+	return flip.String(), err
+}
+
+func (n *Nemesis) deleteFiles(b *harness.Broker) (string, error) {
+	if n.random.IntN(5) == 0 {
+		return disk.MetadataDir(b.DataDir), os.RemoveAll(disk.MetadataDir(b.DataDir))
+	}
+	return n.harmReplicas(b, []string{"*"}, func(path string) (string, error) {
+		if n.random.IntN(5) == 0 {
+			path = filepath.Dir(path)
+		}
+		return path, os.RemoveAll(path)
+	})
+}
+
+func (n *Nemesis) wipe(b *harness.Broker) (string, error) { return "everything", b.Wipe() }
+
+// harmReplicas harms one file in about a third of a broker's replicas. Each kind of file is as
+// likely as another, and the newest of a kind as likely as all the older ones.
+func (n *Nemesis) harmReplicas(b *harness.Broker, patterns []string, harm func(path string) (string, error)) (string, error) {
+	var details []string
+	for _, dir := range disk.Replicas(b.DataDir) {
+		var kinds [][]string
+		index := map[string]int{}
+		for _, path := range disk.Files(dir, patterns...) {
+			if _, known := index[filepath.Ext(path)]; !known {
+				index[filepath.Ext(path)], kinds = len(kinds), append(kinds, nil)
+			}
+			i := index[filepath.Ext(path)]
+			kinds[i] = append(kinds[i], path)
+		}
+		if len(kinds) == 0 || n.random.IntN(3) > 0 {
+			continue
+		}
+		files := kinds[n.random.IntN(len(kinds))]
+		detail, err := harm(files[min(n.random.IntN(2*len(files)), len(files)-1)])
+		if err != nil {
+			return "", err
+		}
+		details = append(details, detail)
+	}
+	return strings.Join(details, "; "), nil
+}

@@ -1,0 +1,172 @@
+// Package nemesis inflicts seeded faults on a cluster, within what the cluster promises to survive.
+//
+// It works in rounds. A round starts from a whole cluster and has several faults, which overlap. At
+// most one of them destroys data, and it leaves a replica of each record and a quorum's Raft stores
+// untouched. Then every fault is undone, and the cluster must become whole again by itself.
+package nemesis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/test/faults/internal/disk"
+	"github.com/ikada-io/ikada/test/faults/internal/history"
+	"github.com/ikada-io/ikada/test/faults/internal/workload"
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+const tick = 50 * time.Millisecond
+
+// Violation is an error that is the cluster's fault, not the rig's.
+type Violation struct{ Name, Detail string }
+
+func (v *Violation) Error() string { return v.Name + ": " + v.Detail }
+
+// errNotNow means that a fault has nothing to act on at the moment.
+var errNotNow = errors.New("not possible now")
+
+// Nemesis is used by one goroutine.
+type Nemesis struct {
+	cluster *harness.Cluster
+	history *history.Writer
+	client  *kgo.Client
+	// schedule chooses the faults and their timing, so these follow from the seed alone. random
+	// chooses their targets, which also depend on what the cluster has done.
+	schedule, random *rand.Rand
+	faults, deck     []fault
+
+	undos []undo
+	// down brokers were ended on purpose.
+	down, paused map[*harness.Broker]bool
+	// badStore brokers have a Raft store that was damaged.
+	badStore map[*harness.Broker]bool
+	// flips in segments must be repaired before the cluster counts as whole.
+	flips []disk.Flip
+}
+
+type undo struct {
+	due    time.Time
+	action func() error
+}
+
+// New takes names from Names. With none, it only watches the cluster.
+func New(cluster *harness.Cluster, h *history.Writer, seed uint64, names []string) (*Nemesis, error) {
+	client, err := kgo.NewClient(workload.ClientOptions(cluster.Addrs(), admin.ClientOptions()...)...)
+	return &Nemesis{
+		cluster: cluster, history: h, client: client,
+		schedule: rand.New(rand.NewPCG(seed, 1)), random: rand.New(rand.NewPCG(seed, 2)),
+		faults: slices.DeleteFunc(slices.Clone(catalogue), func(f fault) bool { return !slices.Contains(names, f.name) }),
+		down:   map[*harness.Broker]bool{}, paused: map[*harness.Broker]bool{}, badStore: map[*harness.Broker]bool{},
+	}, err
+}
+
+// Close releases the nemesis's client.
+func (n *Nemesis) Close() { n.client.Close() }
+
+// Run starts rounds for the given time, and leaves the cluster whole.
+func (n *Nemesis) Run(ctx context.Context, duration time.Duration) error {
+	for end := time.Now().Add(duration); ; {
+		// The calm lets a tail grow, and every client get somewhere.
+		if err := n.wait(ctx, n.between(time.Second, 2*time.Second)); err != nil {
+			return err
+		}
+		if _, err := n.AwaitWhole(ctx); err != nil || time.Now().After(end) {
+			return err
+		}
+		if len(n.faults) > 0 {
+			if err := n.round(ctx); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (n *Nemesis) round(ctx context.Context) error {
+	for _, f := range n.deal() {
+		detail, action, err := f.inflict(n, ctx)
+		lasts, gap := n.between(200*time.Millisecond, 7*time.Second), n.between(0, 2500*time.Millisecond)
+		if errors.Is(err, errNotNow) {
+			continue
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", f.name, err)
+		}
+		n.note(f.name, detail)
+		if action != nil {
+			n.undos = append(n.undos, undo{time.Now().Add(lasts), action})
+		}
+		if err := n.wait(ctx, gap); err != nil {
+			return err
+		}
+	}
+	for len(n.undos) > 0 {
+		if err := n.wait(ctx, tick); err != nil {
+			return err
+		}
+	}
+	undone := time.Now()
+	if _, err := n.AwaitWhole(ctx); err != nil {
+		return err
+	}
+	log.Printf("whole again after %v", time.Since(undone).Round(100*time.Millisecond))
+	return nil
+}
+
+// deal takes a round's faults from a shuffled deck, so that each kind comes once before any comes twice.
+func (n *Nemesis) deal() []fault {
+	var hand []fault
+	for range 2 + n.schedule.IntN(4) {
+		destructive := slices.ContainsFunc(hand, func(f fault) bool { return f.destroys })
+		fits := func(f fault) bool { return !f.destroys || !destructive }
+		if !slices.ContainsFunc(n.deck, fits) {
+			for _, i := range n.schedule.Perm(len(n.faults)) {
+				if !slices.ContainsFunc(n.deck, func(f fault) bool { return f.name == n.faults[i].name }) {
+					n.deck = append(n.deck, n.faults[i])
+				}
+			}
+		}
+		i := slices.IndexFunc(n.deck, fits)
+		if i < 0 {
+			break
+		}
+		if n.deck[i].needsWhole {
+			hand = slices.Insert(hand, 0, n.deck[i])
+		} else {
+			hand = append(hand, n.deck[i])
+		}
+		n.deck = slices.Delete(n.deck, i, i+1)
+	}
+	return hand
+}
+
+func (n *Nemesis) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(n.schedule.Int64N(int64(most-least)))
+}
+
+func (n *Nemesis) note(name, detail string) {
+	log.Printf("%s: %s", name, detail)
+	n.history.Add(history.Event{Kind: history.Fault, Name: name, Detail: detail})
+}
+
+// wait passes time, undoing the faults that are due and watching for brokers that end.
+func (n *Nemesis) wait(ctx context.Context, duration time.Duration) error {
+	for end := time.Now().Add(duration); ; time.Sleep(tick) {
+		errs, now := []error{ctx.Err()}, time.Now()
+		n.undos = slices.DeleteFunc(n.undos, func(u undo) bool {
+			if now.After(u.due) {
+				errs = append(errs, u.action())
+			}
+			return now.After(u.due)
+		})
+		if err := errors.Join(append(errs, n.supervise(ctx))...); err != nil || now.After(end) {
+			return err
+		}
+	}
+}

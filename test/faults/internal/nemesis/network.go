@@ -1,0 +1,63 @@
+package nemesis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+// The end of any network fault heals the whole network.
+
+func (n *Nemesis) isolate(ctx context.Context) (string, func() error, error) {
+	b, err := n.target(ctx)
+	if err != nil {
+		return "", nil, err
+	}
+	return brokers{b}.String(), n.cluster.Heal, n.cluster.Partition(b)
+}
+
+func (n *Nemesis) unplug(ctx context.Context) (string, func() error, error) {
+	b, err := n.target(ctx)
+	if err != nil {
+		return "", nil, err
+	}
+	return brokers{b}.String(), n.cluster.Heal, n.cluster.Unplug(b)
+}
+
+func (n *Nemesis) split(context.Context) (string, func() error, error) {
+	all := n.shuffled()
+	side, rest := all[:len(all)/2], all[len(all)/2:]
+	return fmt.Sprintf("%s from %s", side, rest), n.cluster.Heal, n.cluster.Partition(side...)
+}
+
+// cutLink leaves both ends in touch with everyone else.
+func (n *Nemesis) cutLink(context.Context) (string, func() error, error) {
+	pair := n.shuffled()[:2]
+	return pair.String(), n.cluster.Heal, n.cluster.Cut(pair[0], pair[1])
+}
+
+func (n *Nemesis) dropPackets(context.Context) (string, func() error, error) {
+	return n.oneWay(n.cluster.DropPackets)
+}
+
+func (n *Nemesis) dropCalls(context.Context) (string, func() error, error) {
+	return n.oneWay(n.cluster.DropCalls)
+}
+
+// oneWay cuts one direction between a broker and some or all of the others.
+func (n *Nemesis) oneWay(drop func(from, to *harness.Broker) error) (string, func() error, error) {
+	all := n.shuffled()
+	from, to := all[:1], all[1:2+n.random.IntN(len(all)-1)]
+	if n.random.IntN(2) == 0 {
+		from, to = to, from
+	}
+	var errs []error
+	for _, sender := range from {
+		for _, receiver := range to {
+			errs = append(errs, drop(sender, receiver))
+		}
+	}
+	return fmt.Sprintf("%s to %s", from, to), n.cluster.Heal, errors.Join(errs...)
+}

@@ -1,0 +1,127 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/test/faults/internal/history"
+)
+
+const commitInterval = 200 * time.Millisecond
+
+// A group reads one topic, as read_committed.
+type group struct {
+	name  string
+	topic topic
+}
+
+var (
+	classicGroup   = group{"classic", plain}
+	consumerGroup  = group{"consumer", derived}
+	transformGroup = group{"transform", ledger}
+)
+
+func (g group) options() []kgo.Opt {
+	return []kgo.Opt{
+		kgo.ConsumerGroup(g.name), kgo.ConsumeTopics(g.topic.name), isolation(false), kgo.DisableAutoCommit(),
+		kgo.SessionTimeout(6 * time.Second), kgo.RebalanceTimeout(6 * time.Second), kgo.HeartbeatInterval(500 * time.Millisecond),
+	}
+}
+
+// member commits after each poll, and leaves its group after a while, so that it rebalances.
+func member(g group, more ...kgo.Opt) func(*actor, context.Context) error {
+	return func(a *actor, ctx context.Context) error {
+		a.record(history.Event{Kind: history.Seek})
+		client, err := kgo.NewClient(append(a.options(g.options()...), append(more,
+			kgo.BlockRebalanceOnPoll(),
+			kgo.OnOffsetsFetched(func(_ context.Context, _ *kgo.Client, response *kmsg.OffsetFetchResponse) error {
+				for p, offset := range fetchedOffsets(response, g.topic) {
+					a.record(history.Event{Kind: history.Fetched, Group: g.name, Partition: p, Offset: offset})
+					a.record(history.Event{Kind: history.Seek, Partition: p, Offset: max(0, offset)})
+				}
+				return nil
+			}))...)...)
+		if err != nil {
+			return err
+		}
+		defer client.CloseAllowingRebalance()
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second+rand.N(30*time.Second))
+		defer cancel()
+		for pause(ctx, commitInterval) {
+			if records := a.poll(ctx, client, history.Event{Group: g.name}); len(records) > 0 {
+				a.commit(client, g, records)
+			}
+			client.AllowRebalance()
+		}
+		return nil
+	}
+}
+
+func (a *actor) commit(client *kgo.Client, g group, records []*kgo.Record) {
+	next := map[int32]int64{}
+	for _, r := range records {
+		next[r.Partition] = r.Offset + 1
+	}
+	each := func(record func(history.Event), kind history.Kind) {
+		for index, offset := range next {
+			record(history.Event{Kind: kind, Group: g.name, Partition: g.topic.partition(index), Offset: offset})
+		}
+	}
+	ctx, cancel := operation()
+	defer cancel()
+	each(a.record, history.Storing)
+	began := time.Now()
+	if err := client.CommitRecords(ctx, records...); err != nil {
+		a.fail(err)
+	} else if time.Since(began) < requestTimeout {
+		each(a.succeed, history.Stored)
+	}
+}
+
+// fetchedOffsets takes the good answers from a response about one group and one topic.
+func fetchedOffsets(response *kmsg.OffsetFetchResponse, t topic) map[history.Partition]int64 {
+	offsets := map[history.Partition]int64{}
+	for _, g := range response.Groups {
+		for _, answered := range g.Topics {
+			for _, p := range answered.Partitions {
+				if g.ErrorCode == 0 && p.ErrorCode == 0 {
+					offsets[t.partition(p.Partition)] = p.Offset
+				}
+			}
+		}
+	}
+	return offsets
+}
+
+// fetchOffsets asks for all of a group's offsets, and fails unless none is pending in a transaction.
+func fetchOffsets(ctx context.Context, coordinator kmsg.Requestor, g group) (map[history.Partition]int64, error) {
+	asked := kmsg.NewOffsetFetchRequestGroup()
+	asked.Group = g.name
+	request := kmsg.NewPtrOffsetFetchRequest()
+	request.Groups, request.RequireStable = append(request.Groups, asked), true
+	response, err := request.RequestWith(ctx, coordinator)
+	if err != nil {
+		return nil, err
+	}
+	for _, answered := range response.Groups {
+		err = errors.Join(err, kerr.ErrorForCode(answered.ErrorCode))
+		for _, t := range answered.Topics {
+			for _, p := range t.Partitions {
+				err = errors.Join(err, kerr.ErrorForCode(p.ErrorCode))
+			}
+		}
+	}
+	offsets := fetchedOffsets(response, g.topic)
+	for _, p := range partitionsOf(g.topic) {
+		if _, committed := offsets[p]; !committed {
+			offsets[p] = -1
+		}
+	}
+	return offsets, err
+}

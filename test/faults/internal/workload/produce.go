@@ -1,0 +1,95 @@
+package workload
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/test/faults/internal/history"
+)
+
+const (
+	produceInterval = 40 * time.Millisecond
+	keys            = 200
+)
+
+// payload follows from the value's name, so that a reader can tell any change.
+func payload(value string) []byte { return fmt.Appendf(nil, "%x", sha256.Sum256([]byte(value))) }
+
+// valueOf names a record. The name is in a header, since a tombstone needs one too.
+func valueOf(r *kgo.Record) string {
+	if len(r.Headers) != 1 {
+		return fmt.Sprintf("a record with %d headers", len(r.Headers))
+	}
+	value := string(r.Headers[0].Value)
+	if r.Value != nil && !bytes.Equal(r.Value, payload(value)) {
+		return value + " with another payload"
+	}
+	return value
+}
+
+// draft describes a write to a random partition of the topic.
+func (a *actor) draft(t topic) history.Event {
+	send := history.Event{Partition: t.partition(rand.Int32N(partitions))}
+	if t.cleanup == history.Compact {
+		send.Key = fmt.Sprint(a.name, rand.IntN(keys))
+	}
+	return send
+}
+
+// send gives the write its value, and calls done with its outcome.
+func (a *actor) send(ctx context.Context, client *kgo.Client, send history.Event, done func(error)) {
+	send.Kind, send.Value = history.Send, a.next()
+	r := &kgo.Record{
+		Topic: send.Partition.Topic, Partition: send.Partition.Index,
+		Headers: []kgo.RecordHeader{{Key: "name", Value: []byte(send.Value)}},
+	}
+	if send.Key != "" {
+		r.Key = []byte(send.Key)
+	}
+	if !send.Tombstone {
+		r.Value = payload(send.Value)
+	}
+	a.record(send)
+	client.Produce(ctx, r, func(r *kgo.Record, err error) {
+		if err == nil {
+			a.record(history.Event{Kind: history.Ack, Partition: send.Partition, Value: send.Value, Offset: r.Offset})
+		}
+		done(err)
+	})
+}
+
+// producer writes idempotently with acks=all, several requests at a time, and retries for ever.
+func producer(t topic) func(*actor, context.Context) error {
+	return func(a *actor, ctx context.Context) error {
+		client, err := kgo.NewClient(a.options(kgo.ProducerLinger(0), kgo.ProducerBatchMaxBytes(4096))...)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		for pause(ctx, produceInterval) {
+			for range 1 + rand.IntN(4) {
+				if client.BufferedProduceRecords() > 2000 {
+					break
+				}
+				send := a.draft(t)
+				send.Tombstone = send.Key != "" && rand.IntN(4) == 0
+				a.send(context.Background(), client, send, func(err error) {
+					if err != nil {
+						a.fail(err)
+						return
+					}
+					a.successes.Add(1)
+				})
+			}
+		}
+		flush, cancel := operation()
+		defer cancel()
+		return client.Flush(flush)
+	}
+}

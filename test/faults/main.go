@@ -1,0 +1,77 @@
+// Command faults runs real brokers under real clients while it kills them, cuts their network and
+// damages their files. It records what the clients saw, and checks that history for broken promises.
+// docs/guarantees.md describes the promises.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/ikada-io/ikada/test/faults/internal/checker"
+	"github.com/ikada-io/ikada/test/faults/internal/history"
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+func main() {
+	log.SetFlags(log.Ltime | log.Lmicroseconds | log.LUTC)
+	p, err := parsePlan(os.Args[1:], os.Stderr)
+	switch {
+	case err != nil:
+	case p.recheck != "":
+		err = check(p.recheck)
+	default:
+		err = runAndCheck(p)
+	}
+	if err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "faults:", err)
+		os.Exit(1)
+	}
+}
+
+func runAndCheck(p plan) error {
+	if err := harness.EnterSandbox(harness.Ikada); err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp(p.dir, fmt.Sprintf("ikada-faults-%d-", p.seed))
+	if err != nil {
+		return err
+	}
+	log.Printf("seed %d, %d brokers, %v, in %s", p.seed, p.brokers, p.duration, dir)
+	path := filepath.Join(dir, "history.jsonl")
+	h, err := history.Create(path)
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(run(ctx, p, dir, h), h.Close()); ctx.Err() == nil {
+		err = errors.Join(err, check(path))
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nfailed with -seed %d -brokers %d; the history and the brokers' logs and data are in %s", err, p.seed, p.brokers, dir)
+	}
+	if p.keep {
+		return nil
+	}
+	return os.RemoveAll(dir)
+}
+
+func check(path string) error {
+	c := checker.New()
+	if err := history.Scan(path, c.Add); err != nil {
+		return err
+	}
+	report := c.Finish()
+	fmt.Print(report)
+	if len(report.Violations) > 0 {
+		return errors.New("the history has violations")
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/test/faults/internal/disk"
+	"github.com/ikada-io/ikada/test/faults/internal/history"
+	"github.com/ikada-io/ikada/test/faults/internal/nemesis"
+	"github.com/ikada-io/ikada/test/faults/internal/workload"
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+// A trial is one cluster, from its start to the reading of its files.
+type trial struct {
+	cluster *harness.Cluster
+	history *history.Writer
+}
+
+// run fills the history. Its error is the rig's; the cluster's failures go into the history.
+func run(ctx context.Context, p plan, dir string, h *history.Writer) error {
+	cluster, err := harness.New(harness.Options{Brokers: p.brokers, Settings: p.settings, Dir: dir, Namespaces: true})
+	if err != nil {
+		return err
+	}
+	t := trial{cluster, h}
+	err = t.run(ctx, p)
+	if violation, ok := errors.AsType[*nemesis.Violation](err); ok {
+		t.problem(violation.Name, errors.New(violation.Detail))
+		err = nil
+	}
+	t.problem("a broker crashed", cluster.Abandon())
+	return err
+}
+
+func (t trial) run(ctx context.Context, p plan) error {
+	if err := t.cluster.Start(ctx); err != nil {
+		return err
+	}
+	load, err := workload.Start(ctx, t.cluster.Addrs(), t.history)
+	if err != nil {
+		return err
+	}
+	defer load.Stop()
+	n, err := nemesis.New(t.cluster, t.history, p.seed, p.faults)
+	if err != nil {
+		return err
+	}
+	defer n.Close()
+	if err := n.Run(ctx, p.duration); err != nil {
+		return err
+	}
+
+	log.Print("the faults are over: reading every log")
+	t.history.Add(history.Event{Kind: history.Healed})
+	t.problem("clients are stuck", patiently(ctx, load.AwaitProgress))
+	load.Stop()
+	t.problem("the final read failed", patiently(ctx, load.ReadFinalState))
+	assignment, err := n.AwaitWhole(ctx)
+	if err != nil {
+		return err
+	}
+	return patiently(ctx, func(ctx context.Context) error { return t.readReplicas(ctx, assignment) })
+}
+
+// readReplicas stops the cluster, and records what each replica holds below the high watermark.
+func (t trial) readReplicas(ctx context.Context, assignment nemesis.Assignment) error {
+	client, err := kgo.NewClient(workload.ClientOptions(t.cluster.Addrs())...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	var topics []string
+	for partition := range assignment {
+		if partition.Index == 0 {
+			topics = append(topics, partition.Topic)
+		}
+	}
+	var ends kadm.ListedOffsets
+	for ends == nil || err != nil || ends.Error() != nil {
+		if ctx.Err() != nil {
+			return fmt.Errorf("listing the final offsets: %w", errors.Join(err, ends.Error(), ctx.Err()))
+		}
+		time.Sleep(100 * time.Millisecond)
+		ends, err = kadm.NewClient(client).ListEndOffsets(ctx, topics...)
+	}
+	t.problem("a broker did not stop cleanly", t.cluster.Stop())
+	for partition, brokers := range assignment {
+		end := ends[partition.Topic][partition.Index].Offset
+		for _, id := range brokers {
+			entries, err := disk.Entries(t.cluster.Broker(id).PartitionDir(partition.Topic, partition.Index), end)
+			t.problem("a replica is damaged", err)
+			t.history.Add(history.Event{Kind: history.Replica, Partition: partition, Broker: id, Offset: end, Entries: entries})
+		}
+	}
+	return nil
+}
+
+// problem records err, unless it is nil.
+func (t trial) problem(name string, err error) {
+	if err != nil {
+		t.history.Add(history.Event{Kind: history.Problem, Name: name, Detail: err.Error()})
+	}
+}
+
+func patiently(ctx context.Context, action func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, nemesis.HealTimeout)
+	defer cancel()
+	return action(ctx)
+}
