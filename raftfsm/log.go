@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
@@ -38,6 +40,9 @@ type Log struct {
 	fsm       *fsm
 	changed   notify.Signal
 	fail      func(error)
+	// rival is the last request for this node's vote.
+	rival  atomic.Pointer[raft.RequestVoteRequest]
+	splits rate.Sometimes
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -50,6 +55,7 @@ type Log struct {
 func Start(options Options) (*Log, error) {
 	l := &Log{self: options.Store.Identity().Node, started: make(chan struct{}), fail: options.OnFailure}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
+	l.splits.Interval = splitInterval
 	l.fsm = newFSM(&l.changed, l.fail)
 	config := raftConfig(l.self)
 	config.Logger = raftLogger(l.ctx, options.Logger)
@@ -63,7 +69,10 @@ func Start(options Options) (*Log, error) {
 		return nil, errors.Join(fmt.Errorf("cannot load the metadata in %s: %w", options.Store.dir, err), l.transport.Close())
 	}
 	close(l.started)
-	l.raft.RegisterObserver(raft.NewObserver(nil, false, func(*raft.Observation) bool {
+	l.raft.RegisterObserver(raft.NewObserver(nil, false, func(event *raft.Observation) bool {
+		if bid, ok := event.Data.(raft.RequestVoteRequest); ok {
+			l.rival.Store(&bid)
+		}
 		l.changed.Raise()
 		return false
 	}))
@@ -127,14 +136,6 @@ func (l *Log) Found(ctx context.Context) error {
 	return nil
 }
 
-// skipFirstTimeout has a voter that knows no leader ask for votes now: lowering the heartbeat
-// timeout fires its timer. Pre-vote keeps this from disturbing a cluster that has a leader.
-func (l *Log) skipFirstTimeout() {
-	config := l.raft.ReloadableConfig()
-	config.HeartbeatTimeout -= time.Microsecond
-	_ = l.raft.ReloadConfig(config) // valid by construction
-}
-
 // Image is the metadata as applied so far. After a restart it is old until a leader is heard.
 func (l *Log) Image() *metadata.Image { return l.fsm.state.Load().image }
 
@@ -147,11 +148,7 @@ func (l *Log) Changed() <-chan struct{} { return l.changed.Next() }
 // await runs wait, which blocks on a Raft future, but returns as soon as ctx ends.
 func (l *Log) await(ctx context.Context, wait func() error) error {
 	result := make(chan error, 1)
-	l.closing.RLock()
-	if l.ctx.Err() == nil {
-		l.futures.Go(func() { result <- wait() })
-	}
-	l.closing.RUnlock()
+	l.spawn(func() { result <- wait() })
 	select {
 	case err := <-result:
 		return err
@@ -159,6 +156,15 @@ func (l *Log) await(ctx context.Context, wait func() error) error {
 		return ctx.Err()
 	case <-l.ctx.Done():
 		return ErrClosed
+	}
+}
+
+// spawn does nothing once the Log is closing.
+func (l *Log) spawn(work func()) {
+	l.closing.RLock()
+	defer l.closing.RUnlock()
+	if l.ctx.Err() == nil {
+		l.futures.Go(work)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,6 +34,8 @@ type node struct {
 	port    *peer.Port
 	stop    func()
 	failure atomic.Pointer[error]
+	// snapshotBreaks is how many of the snapshots that it sends next break off.
+	snapshotBreaks atomic.Int32
 }
 
 func newNode(t *testing.T) *node {
@@ -56,7 +59,8 @@ func (n *node) start(peers ...*node) (err error) {
 	})
 	require.NoError(n.t, err)
 	peer.Serve(n.port, peer.Probe, func(context.Context, int) int { return 0 })
-	n.Log, err = Start(Options{Store: n.store, Network: n.port.Channel("raft"), Logger: zap.NewNop(), OnFailure: func(err error) { n.failure.Store(&err) }})
+	network := flakyNetwork{n.port.Channel("raft"), &n.snapshotBreaks}
+	n.Log, err = Start(Options{Store: n.store, Network: network, Logger: zap.NewNop(), OnFailure: func(err error) { n.failure.Store(&err) }})
 	n.stop = sync.OnceFunc(func() {
 		if n.Log != nil {
 			require.NoError(n.t, n.Close())
@@ -278,4 +282,79 @@ func TestALeaderDoesNotSendAnEntryThatRotted(t *testing.T) {
 	require.Eventually(t, func() bool { return leader.failure.Load() != nil }, time.Minute, time.Millisecond)
 	require.ErrorIs(t, *leader.failure.Load(), errChecksum)
 	require.Nil(t, follower.failure.Load())
+}
+
+func TestAFollowerWithEntriesOfADeposedLeaderGoesOnAfterASnapshot(t *testing.T) {
+	t.Parallel()
+	// Where the entries that were never committed end, counted from the snapshot's last.
+	for _, beyond := range []int{-1, 0, 5} {
+		leader := founder(t)
+		follower := leader.admitNew()
+		follower.stop()
+		leader.stop()
+		require.NoError(t, leader.start())
+		leader.awaitLead()
+		for id := range int32(3) {
+			leader.propose(brokerRecord(id))
+		}
+		snapshot := leader.compact()
+		leader.propose(brokerRecord(4))
+
+		store, err := OpenStore(follower.dir)
+		require.NoError(t, err)
+		_, last, err := store.bounds()
+		require.NoError(t, err)
+		for index := last + 1; int(index) <= int(snapshot.Index)+beyond; index++ {
+			require.NoError(t, store.bolt.StoreLog(&raft.Log{Index: index, Term: snapshot.Term - 1, Type: raft.LogNoop}))
+		}
+		require.NoError(t, store.Close())
+
+		require.NoError(t, follower.start(leader))
+		follower.await(func() bool { return follower.Progress() == leader.Progress() })
+		matched, err := leader.appendNothing(follower.self, snapshot.Index)
+		require.NoError(t, err)
+		require.True(t, matched, "an append that is repeated after the snapshot must match")
+		first, _, err := follower.store.bounds()
+		require.NoError(t, err)
+		require.Greater(t, first, snapshot.Index)
+	}
+}
+
+// flakyNetwork breaks the connections on which a snapshot is sent, while breaks lasts.
+type flakyNetwork struct {
+	Network
+	breaks *atomic.Int32
+}
+
+type flakyConn struct {
+	net.Conn
+	breaks *atomic.Int32
+}
+
+func (n flakyNetwork) Dial(ctx context.Context, node metadata.NodeID) (net.Conn, error) {
+	conn, err := n.Network.Dial(ctx, node)
+	return flakyConn{conn, n.breaks}, err
+}
+
+func (c flakyConn) Write(data []byte) (int, error) {
+	if bytes.Contains(data, []byte("SnapshotVersion")) && c.breaks.Add(-1) >= 0 {
+		return 0, net.ErrClosed
+	}
+	return c.Conn.Write(data)
+}
+
+func TestRaftNeverSeesASnapshotBreakOff(t *testing.T) {
+	t.Parallel()
+	leader := founder(t)
+	leader.propose(everyRecord())
+	leader.compact()
+	leader.snapshotBreaks.Store(18) // at Raft's own pace, more than a minute's worth
+	leader.admitNew()
+	require.Negative(t, leader.snapshotBreaks.Load())
+}
+
+func TestAFollowerIsToldOfNoCommitBeyondWhatItIsSent(t *testing.T) {
+	sent := new(transport).amend("follower", raft.AppendEntriesRequest{Term: 2, PrevLogEntry: 5, Entries: []*raft.Log{{Index: 6}}, LeaderCommitIndex: 9})
+	require.EqualValues(t, 6, sent.LeaderCommitIndex)
+	require.EqualValues(t, 5, sent.PrevLogEntry)
 }

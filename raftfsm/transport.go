@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -51,6 +52,22 @@ func (a nodeAddr) String() string  { return string(a) }
 type transport struct {
 	*raft.NetworkTransport
 	log *Log
+	// installed maps a follower to the last snapshot that it took from this node.
+	installed sync.Map
+}
+
+type installation struct{ term, index uint64 }
+
+// amend makes up for two ways in which a follower mistakes its own stale entries for the leader's.
+func (t *transport) amend(follower raft.ServerID, request raft.AppendEntriesRequest) *raft.AppendEntriesRequest {
+	// It would commit them, if they lie beyond the entries sent.
+	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
+	// If they ended where a snapshot does, it would compare their term and not the snapshot's, for
+	// ever. It has acknowledged the snapshot, so there is nothing to compare.
+	if last, _ := t.installed.Load(follower); last == (installation{request.Term, request.PrevLogEntry}) {
+		request.PrevLogEntry, request.PrevLogTerm = 0, 0
+	}
+	return &request
 }
 
 func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
@@ -63,6 +80,7 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
 			return err
 		}
 	}
+	request = t.amend(id, *request)
 	err := t.persist(id, request.Term, func() error {
 		return t.NetworkTransport.AppendEntries(id, address, request, response)
 	})
@@ -83,36 +101,17 @@ func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress
 	if err != nil {
 		return err
 	}
-	return t.persist(id, request.Term, func() error {
+	err = t.persist(id, request.Term, func() error {
 		return t.NetworkTransport.InstallSnapshot(id, address, request, response, bytes.NewReader(snapshot))
 	})
-}
-
-// RequestPreVote and RequestVote try again, since a lost vote costs a whole election timeout.
-func (t *transport) RequestPreVote(id raft.ServerID, address raft.ServerAddress,
-	request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse,
-) error {
-	return pastStaleConnections(func() error { return t.NetworkTransport.RequestPreVote(id, address, request, response) })
-}
-
-func (t *transport) RequestVote(id raft.ServerID, address raft.ServerAddress,
-	request *raft.RequestVoteRequest, response *raft.RequestVoteResponse,
-) error {
-	return pastStaleConnections(func() error { return t.NetworkTransport.RequestVote(id, address, request, response) })
+	if err == nil && response.Success {
+		t.installed.Store(id, installation{request.Term, request.LastLogIndex})
+	}
+	return err
 }
 
 // pooledConnections serves one heartbeat and one append at a time.
 const pooledConnections = 2
-
-// pastStaleConnections outlasts the pooled connections to a node's previous process.
-func pastStaleConnections(send func() error) (err error) {
-	for range pooledConnections + 1 {
-		if err = send(); err == nil {
-			break
-		}
-	}
-	return err
-}
 
 // persist repeats send for as long as this node leads the follower in term.
 func (t *transport) persist(follower raft.ServerID, term uint64, send func() error) error {
