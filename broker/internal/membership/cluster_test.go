@@ -20,6 +20,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -62,6 +63,7 @@ type machine struct {
 	settings map[string]string
 	// logLength is what it answers when asked for its log ends.
 	logLength int64
+	network   peer.Network
 
 	*Node
 	logs *observer.ObservedLogs
@@ -92,7 +94,7 @@ func (m *machine) tryStart() error {
 	serving, failed := make(chan error, 1), make(chan error, 1)
 	var self atomic.Pointer[Node]
 	node, err := Start(Options{
-		Settings: settings, Logger: zap.New(zapcore.NewTee(core, printed)).Named(m.settings["cluster.listen"]), Build: "test",
+		Settings: settings, Logger: zap.New(zapcore.NewTee(core, printed)).Named(m.settings["cluster.listen"]), Build: "test", Network: m.network,
 		OnFailure:     func(err error) { failed <- err },
 		ServeFollower: func(conn net.Conn) { _, _ = fmt.Fprintf(conn, "%T", conn) },
 		LogEnds:       func(keys []metadata.PartitionKey) (int64, []metadata.LogEnd) { return m.logEnds(self.Load(), keys) },

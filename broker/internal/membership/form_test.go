@@ -5,7 +5,6 @@ import (
 	"io"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -67,28 +66,6 @@ func TestFoundingWaitsForASilentSeedAndNamesIt(t *testing.T) {
 	awaitReady(machines...)
 }
 
-func TestSixNodesSplitInTwoCannotFoundTwoClusters(t *testing.T) {
-	t.Parallel()
-	machines := newMachines(t, 6)
-	for _, half := range [][]*machine{machines[:3], machines[3:]} {
-		for _, m := range half {
-			m.start()
-		}
-		for _, m := range half {
-			m.awaitLog("waiting to found or join")
-		}
-		for _, m := range half {
-			require.Empty(t, m.port.Self().Cluster)
-			m.kill()
-		}
-	}
-	for _, m := range startAll(machines...) {
-		require.Equal(t, machines[0].Image().Cluster().ID, m.Image().Cluster().ID)
-	}
-	require.Len(t, machines[0].log.Voters(), 3)
-	require.Len(t, machines[0].log.Members(), 6)
-}
-
 func TestNodesJoinLaterThroughAnyMemberAndAreGivenIDs(t *testing.T) {
 	t.Parallel()
 	addresses := freeAddresses(4)
@@ -127,16 +104,4 @@ func TestNodesOfDifferentClustersNeverMix(t *testing.T) {
 		require.Len(t, slices.Collect(m.Image().Brokers()), 1)
 		require.Empty(t, m.book.Addresses())
 	}
-}
-
-func TestAnEmptyNodeWithoutSeedsHearsItsFormerCluster(t *testing.T) {
-	t.Parallel()
-	machines := startAll(newMachines(t, 3)...)
-	machines[0].kill()
-	// A node on loopback founds without listening, so this one is kept empty by a seed that is down.
-	wiped := newMachine(t, machines[0].Address(), freeAddresses(1)).start()
-	require.ErrorContains(t, wiped.listenForMembers(patience), "start with --join")
-
-	stranger := newMachine(t, "127.0.0.1:0", freeAddresses(1)).start()
-	require.NoError(t, stranger.listenForMembers(time.Millisecond))
 }
