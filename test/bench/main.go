@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -12,34 +13,73 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
+	"time"
+
+	"github.com/ikada-io/ikada/test/bench/internal/machine"
+	"github.com/ikada-io/ikada/test/bench/internal/report"
+	"github.com/ikada-io/ikada/test/bench/internal/workloads"
+	"github.com/ikada-io/ikada/test/internal/harness"
 )
+
+// mostOpenFiles is the limit of each broker.
+const mostOpenFiles = 20_000
 
 func main() {
 	log.SetFlags(log.Ltime)
-	plan, err := parsePlan(os.Args[1:], os.Stderr)
-	if err == nil {
-		err = measureAndReport(plan)
-	}
-	if err != nil && !errors.Is(err, flag.ErrHelp) {
+	if err := run(os.Args[1:]); err != nil && !errors.Is(err, flag.ErrHelp) {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
+}
+
+func run(args []string) error {
+	plan, err := parsePlan(args, os.Stderr)
+	if err != nil {
+		return err
+	}
+	if plan.chartPath != "" {
+		return drawChart(plan.jsonPath, plan.chartPath)
+	}
+	if plan.any(func(w workloads.Workload) bool { return w.Namespaces }) {
+		if err := harness.EnterSandbox(plan.systemsToFetch()...); err != nil {
+			log.Printf("the workloads that cut links will fail: %v", err)
+		}
+	}
+	return measureAndReport(plan)
 }
 
 func measureAndReport(plan plan) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	// The clients' live heap is tiny and every fetch allocates, so without this
-	// untouched block the collector would run hundreds of times a second.
+	// The client library's live heap is tiny and every fetch allocates, so without
+	// this untouched block the collector would run hundreds of times a second.
 	ballast := make([]byte, 128<<20)
 	defer runtime.KeepAlive(ballast)
 
-	report, err := newReport(plan)
+	description, describeErr := machine.Describe()
+	openFiles, err := machine.LimitOpenFiles(mostOpenFiles)
+	if err := errors.Join(describeErr, err); err != nil {
+		return err
+	}
+	results := &report.Report{
+		Date:         time.Now().UTC().Truncate(time.Second),
+		Machine:      fmt.Sprintf("%s, %d open files", description, openFiles),
+		KafkaVersion: harness.KafkaVersion,
+		Plan:         plan,
+	}
+	// What was measured before a failure is still reported.
+	return errors.Join(newRunner(plan, results).run(ctx), results.WriteTable(os.Stdout))
+}
+
+func drawChart(jsonPath, chartPath string) error {
+	results, err := report.Load(jsonPath)
 	if err != nil {
 		return err
 	}
-	// What was measured before a failure is still reported.
-	err = (&runner{plan: plan, report: report}).run(ctx)
-	return errors.Join(err, report.writeTable(os.Stdout), report.writeJSON(plan.JSONPath))
+	var svg bytes.Buffer
+	if err := results.WriteChart(&svg); err != nil {
+		return err
+	}
+	return os.WriteFile(chartPath, svg.Bytes(), 0o644)
 }

@@ -11,29 +11,31 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ikada-io/ikada/test/bench/internal/workloads"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
 // A plan is the command line: what to measure and for how long.
 type plan struct {
+	workloads.Options
 	Rounds     int           `json:"rounds"`
 	SlowRounds int           `json:"slow_rounds"`
-	Duration   time.Duration `json:"duration_ns"`
 	Warmup     time.Duration `json:"warmup_ns"`
-	Hold       time.Duration `json:"hold_ns"`
-	TrialMB    int64         `json:"trial_mb"`
-	Rate       int           `json:"rate"`
-	Dir        string        `json:"-"`
-	JSONPath   string        `json:"-"`
 
 	Systems  []harness.System                     `json:"systems"`
 	Settings map[harness.System]map[string]string `json:"settings"`
 
-	workloads []workload
+	workloads           []workloads.Workload
+	jsonPath, chartPath string
 }
 
 // shortFlags are the defaults under -short.
-var shortFlags = []string{"-workloads=batch-*,latency", "-rounds=2", "-duration=2s", "-warmup=45s", "-trial-mb=1000"}
+var shortFlags = []string{"-workloads=batch-*,latency-half", "-rounds=2", "-duration=1500ms", "-warmup=30s", "-trial-mb=750"}
+
+// defaultSet stands for workloads.Default in -workloads.
+const defaultSet = "default"
+
+var allWorkloads = slices.Concat(workloads.Default, workloads.Extra)
 
 func parsePlan(args []string, usage io.Writer) (plan, error) {
 	p := plan{Settings: map[harness.System]map[string]string{
@@ -44,17 +46,20 @@ func parsePlan(args []string, usage io.Writer) (plan, error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(usage)
 	short := flags.Bool("short", false, "start from "+strings.Join(shortFlags, " "))
-	names := flags.String("workloads", "*", "comma-separated workloads; * matches any text")
+	names := flags.String("workloads", defaultSet, "comma-separated workloads; * matches any text")
 	systems := flags.String("systems", "ikada,kafka", "comma-separated systems")
 	flags.IntVar(&p.Rounds, "rounds", 3, "trials of each traffic workload on each system")
 	flags.IntVar(&p.SlowRounds, "slow-rounds", 1, "trials of each other workload on each system")
 	flags.DurationVar(&p.Duration, "duration", 3*time.Second, "longest time that a traffic trial produces")
 	flags.Int64Var(&p.TrialMB, "trial-mb", 1500, "most megabytes that a traffic trial produces; three times as much is stored")
-	flags.DurationVar(&p.Warmup, "warmup", 2*time.Minute, "longest time, over all workloads, spent on warming Kafka's JVMs")
-	flags.DurationVar(&p.Hold, "hold", 7*time.Second, "how long settled groups are watched")
-	flags.IntVar(&p.Rate, "rate", 5000, "records per second in the latency workload")
+	flags.DurationVar(&p.Warmup, "warmup", 8*time.Minute, "longest time, over all workloads, spent on warming Kafka's JVMs")
+	flags.DurationVar(&p.Hold, "hold", 7*time.Second, "how long settled groups, idle brokers and the time after a fault are watched")
+	flags.DurationVar(&p.Saturate, "saturate", 10*time.Minute, "length of the saturation workload")
+	flags.IntVar(&p.Rate, "rate", 5000, "records per second in latency-light")
+	flags.Float64Var(&p.TopRate, "top-rate", 0, "`MB/s` of which latency-half takes half, instead of the throughput in "+workloads.TopRateWorkload)
 	flags.StringVar(&p.Dir, "dir", os.TempDir(), "where the brokers keep their data")
-	flags.StringVar(&p.JSONPath, "json", "bin/bench.json", "file for every trial's figures")
+	flags.StringVar(&p.jsonPath, "json", "bin/bench.json", "file for every trial's figures")
+	flags.StringVar(&p.chartPath, "chart", "", "measure nothing, and draw the -json report into this SVG `file`")
 	for system, settings := range p.Settings {
 		flags.Func(string(system), fmt.Sprintf("a `key=value` setting for %s brokers; may be repeated", system), func(pair string) error {
 			key, value, ok := strings.Cut(pair, "=")
@@ -78,18 +83,22 @@ func parsePlan(args []string, usage io.Writer) (plan, error) {
 	if flags.NArg() > 0 {
 		return p, fmt.Errorf("unexpected argument %q: choose workloads with -workloads", flags.Arg(0))
 	}
-	if min(p.Rounds, p.SlowRounds, p.Rate) < 1 || p.TrialMB < 1 || min(p.Duration, p.Hold) < 10*time.Millisecond {
-		return p, errors.New("-rounds, -slow-rounds, -rate and -trial-mb must be at least 1, and -duration and -hold at least 10ms")
+	if min(p.Rounds, p.SlowRounds, p.Rate) < 1 || p.TrialMB < 1 || p.TopRate < 0 || min(p.Duration, p.Hold, p.Saturate) < 10*time.Millisecond {
+		return p, errors.New("-rounds, -slow-rounds, -rate and -trial-mb must be at least 1, -top-rate at least 0, and -duration, -hold and -saturate at least 10ms")
 	}
 	err := errors.Join(p.chooseSystems(*systems), p.chooseWorkloads(*names))
 	return p, err
 }
 
 func printUsage(flags *flag.FlagSet) {
-	fmt.Fprintln(flags.Output(), "Workloads:")
-	for _, w := range workloads {
-		fmt.Fprintf(flags.Output(), "  %-24s %s\n", w.name, w.about)
+	list := func(heading string, set []workloads.Workload) {
+		fmt.Fprintln(flags.Output(), heading)
+		for _, w := range set {
+			fmt.Fprintf(flags.Output(), "  %-24s %s\n", w.Name, w.About)
+		}
 	}
+	list("Default workloads:", workloads.Default)
+	list("\nOther workloads:", workloads.Extra)
 	fmt.Fprintln(flags.Output(), "\nFlags:")
 	flags.PrintDefaults()
 }
@@ -108,21 +117,41 @@ func (p *plan) chooseSystems(list string) error {
 }
 
 func (p *plan) chooseWorkloads(list string) error {
-	patterns := strings.Split(list, ",")
-	for _, pattern := range patterns {
-		if !slices.ContainsFunc(workloads, func(w workload) bool { return w.matches(pattern) }) {
+	chosen := map[string]bool{}
+	for pattern := range strings.SplitSeq(list, ",") {
+		matching := workloadsMatching(strings.TrimSpace(pattern))
+		if len(matching) == 0 {
 			return fmt.Errorf("no workload matches %q: -help lists them", pattern)
 		}
-	}
-	for _, w := range workloads {
-		if slices.ContainsFunc(patterns, w.matches) {
-			p.workloads = append(p.workloads, w)
+		for _, w := range matching {
+			chosen[w.Name] = true
+			if w.NeedsTopRate && p.TopRate == 0 {
+				chosen[workloads.TopRateWorkload] = true
+			}
 		}
 	}
+	p.workloads = slices.DeleteFunc(slices.Clone(allWorkloads), func(w workloads.Workload) bool { return !chosen[w.Name] })
 	return nil
 }
 
-func (w workload) matches(pattern string) bool {
-	matched, err := path.Match(strings.TrimSpace(pattern), w.name)
-	return err == nil && matched
+func workloadsMatching(pattern string) []workloads.Workload {
+	if pattern == defaultSet {
+		return workloads.Default
+	}
+	return slices.DeleteFunc(slices.Clone(allWorkloads), func(w workloads.Workload) bool {
+		matched, err := path.Match(pattern, w.Name)
+		return err != nil || !matched
+	})
+}
+
+func (p *plan) any(has func(workloads.Workload) bool) bool {
+	return slices.ContainsFunc(p.workloads, has)
+}
+
+// systemsToFetch includes Kafka when only its tools are needed.
+func (p *plan) systemsToFetch() []harness.System {
+	if p.any(func(w workloads.Workload) bool { return w.NeedsKafkaTools }) {
+		return append(slices.Clone(p.Systems), harness.Kafka)
+	}
+	return p.Systems
 }

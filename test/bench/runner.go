@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,148 +9,152 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ikada-io/ikada/test/bench/internal/report"
+	"github.com/ikada-io/ikada/test/bench/internal/workloads"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// trialAllowance ends a trial that hangs, counted beyond the time the plan gives it.
-const trialAllowance = 5 * time.Minute
-
-// warmCompilerPercent is the JIT compilers' share of broker CPU below which a JVM counts as warm.
-const warmCompilerPercent = 5
-
-// A runner takes each workload through its rounds, one system at a time.
+// A runner takes each workload through its rounds, one subject at a time.
 type runner struct {
-	plan   plan
-	report *report
-	// warm clusters stay up, idle, while the other system is measured:
-	// warming a new JVM for every trial would take most of the run.
-	warm map[harness.System]*harness.Cluster
-	// warming is how much of the plan's Warmup is spent.
-	warming time.Duration
+	plan     plan
+	report   *report.Report
+	clusters *clusters
+	warming  warmingBudget
 }
+
+func newRunner(p plan, results *report.Report) *runner {
+	r := &runner{plan: p, report: results, clusters: newClusters(p)}
+	r.warming = newWarmingBudget(p.Warmup, len(slices.DeleteFunc(slices.Clone(p.workloads), func(w workloads.Workload) bool { return !isWarmed(w) })))
+	return r
+}
+
+func isWarmed(w workloads.Workload) bool { return !w.Slow && !w.NoCluster }
 
 // run goes on after a workload that fails, and returns all failures.
 func (r *runner) run(ctx context.Context) error {
-	r.warm = map[harness.System]*harness.Cluster{}
 	var errs []error
 	for _, w := range r.plan.workloads {
 		if ctx.Err() != nil {
 			break
 		}
-		if w.freshBrokers > 0 {
-			errs = append(errs, r.closeWarm())
+		if w.FreshBrokers > 0 {
+			errs = append(errs, r.clusters.closeWarm())
 		}
+		start := time.Now()
 		if err := r.runWorkload(ctx, w); err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", w.name, err), r.closeWarm())
+			r.report.Failed = append(r.report.Failed, w.Name)
+			errs = append(errs, fmt.Errorf("%s: %w", w.Name, err), r.clusters.closeWarm())
+		}
+		log.Printf("%s took %v", w.Name, time.Since(start).Round(time.Second))
+		if err := r.report.Save(r.plan.jsonPath); err != nil {
+			errs = append(errs, err)
+			break
 		}
 	}
-	return errors.Join(append(errs, r.closeWarm())...)
+	return errors.Join(append(errs, r.clusters.closeWarm())...)
 }
 
-func (r *runner) runWorkload(ctx context.Context, w workload) error {
-	systems := slices.DeleteFunc(slices.Clone(r.plan.Systems), func(s harness.System) bool { return w.only != "" && s != w.only })
-	rounds := r.plan.SlowRounds
-	if !w.slow {
-		rounds = r.plan.Rounds
-		for _, system := range systems {
-			if err := r.warmUp(ctx, w, system); err != nil {
-				return fmt.Errorf("warming %s: %w", system, err)
-			}
+func (r *runner) subjects(w workloads.Workload) (subjects []report.Subject) {
+	if w.NoCluster {
+		return []report.Subject{report.Machine}
+	}
+	for _, system := range r.plan.Systems {
+		if w.Only == "" || w.Only == system {
+			subjects = append(subjects, report.Subject(system))
+		}
+	}
+	if isWarmed(w) && slices.Contains(subjects, report.Kafka) && mayTuneThreads(r.plan.Settings[harness.Kafka]) {
+		subjects = append(subjects, report.TunedKafka)
+		r.report.KafkaThreads = fmt.Sprintf("default is %s; tuned is %s", defaultThreads, tunedThreads)
+	}
+	return subjects
+}
+
+func (r *runner) runWorkload(ctx context.Context, w workloads.Workload) error {
+	subjects, rounds := r.subjects(w), r.plan.Rounds
+	if w.Slow {
+		rounds = r.plan.SlowRounds
+	}
+	if isWarmed(w) {
+		if err := r.warmUp(ctx, w, subjects); err != nil {
+			return err
 		}
 	}
 	for round := range rounds {
-		for _, system := range systems {
-			t := &trial{plan: r.plan}
-			if err := r.runTrial(ctx, w, system, t); err != nil {
-				return fmt.Errorf("on %s: %w", system, err)
+		for _, subject := range subjects {
+			t, err := r.runTrial(ctx, w, subject, false)
+			if err != nil {
+				return fmt.Errorf("on %s: %w", subject, err)
 			}
-			r.report.add(w, system, t.measurements)
-			log.Printf("%s on %s, round %d of %d: %s", w.name, system, round+1, rounds, t.measurements[0])
+			r.report.Add(w.Name, subject, t.Figures, w.Targets)
+			log.Printf("%s on %s, round %d of %d: %s", w.Name, subject, round+1, rounds, t.Figures[0])
 		}
-		slices.Reverse(systems) // neither system always goes first
+		slices.Reverse(subjects) // no system always goes first
 	}
 	return nil
 }
 
-// warmUp runs unmeasured trials until the JIT compilers, if there are any, have little left to do.
-func (r *runner) warmUp(ctx context.Context, w workload, system harness.System) error {
-	if _, err := r.warmCluster(ctx, system); err != nil {
+// warmUp runs unmeasured trials: one on Ikada, and on Kafka until it is warm or this workload's time is spent.
+func (r *runner) warmUp(ctx context.Context, w workloads.Workload, subjects []report.Subject) error {
+	if slices.Contains(subjects, report.Ikada) {
+		if _, err := r.runTrial(ctx, w, report.Ikada, true); err != nil {
+			return fmt.Errorf("warming ikada: %w", err)
+		}
+	}
+	if !slices.Contains(subjects, report.Kafka) {
+		return nil
+	}
+	if _, err := r.clusters.warmFor(ctx, report.Kafka); err != nil { // starting is not warming
 		return err
 	}
+	start, allowed := time.Now(), r.warming.next()
+	defer func() { r.warming.spend(time.Since(start)) }()
+	var history []warmingTrial
 	for {
-		start := time.Now()
-		t := &trial{plan: r.plan, unmeasured: true}
-		if err := r.runTrial(ctx, w, system, t); err != nil {
-			return err
+		t, err := r.runTrial(ctx, w, report.Kafka, true)
+		if err != nil {
+			return fmt.Errorf("warming kafka: %w", err)
 		}
-		log.Printf("%s on %s, warming: %s, compilers at %.0f%% of broker CPU", w.name, system, t.measurements[0], t.compilerPercent)
-		if t.compilerPercent < warmCompilerPercent {
+		log.Printf("%s on kafka, warming: %s, compilers at %.0f%% of broker CPU", w.Name, t.Figures[0], t.CompilerPercent)
+		if history = append(history, warmingTrial{t.Figures[0], t.CompilerPercent}); isWarm(history) {
 			return nil
 		}
-		if r.warming += time.Since(start); r.warming >= r.plan.Warmup {
-			r.report.StillCompiling = append(r.report.StillCompiling, w.name)
+		if time.Since(start) >= allowed {
+			r.report.StillWarming = append(r.report.StillWarming, w.Name)
 			return nil
 		}
 	}
 }
 
-func (r *runner) runTrial(ctx context.Context, w workload, system harness.System, t *trial) (err error) {
-	if w.freshBrokers > 0 {
-		if t.cluster, err = r.startCluster(ctx, system, w.freshBrokers); err != nil {
-			return err
+func (r *runner) runTrial(ctx context.Context, w workloads.Workload, subject report.Subject, unmeasured bool) (t *workloads.Trial, err error) {
+	t = &workloads.Trial{Options: r.plan.Options, Unmeasured: unmeasured}
+	if t.TopRate == 0 {
+		t.TopRate = r.topRate()
+	}
+	switch {
+	case w.NoCluster:
+		return t, t.Run(ctx, w)
+	case w.FreshBrokers > 0:
+		if t.Cluster, err = r.clusters.fresh(ctx, harness.System(subject), w); err != nil {
+			return nil, err
 		}
-		return errors.Join(t.run(ctx, w), t.cluster.Close())
+		defer func() { err = errors.Join(err, t.Cluster.Close()) }()
+	default:
+		if t.Cluster, err = r.clusters.warmFor(ctx, subject); err != nil {
+			return nil, err
+		}
 	}
-	if t.cluster, err = r.warmCluster(ctx, system); err != nil {
-		return err
+	if err = t.Run(ctx, w); err != nil && ctx.Err() == nil {
+		log.Printf("%s failed: %v\n%s", w.Name, err, t.Cluster.LogTails())
 	}
-	return t.run(ctx, w)
+	return t, err
 }
 
-func (t *trial) run(ctx context.Context, w workload) error {
-	limited, cancel := context.WithTimeout(ctx, t.plan.Duration+t.plan.Hold+trialAllowance)
-	defer cancel()
-	err := w.run(limited, t)
-	if err == nil && w.freshBrokers == 0 {
-		err = t.deleteTopics(limited)
+// topRate is the better Kafka's, or Ikada's in a run without Kafka, or 0 before it is measured.
+func (r *runner) topRate() float64 {
+	row := r.report.Find(workloads.TopRateWorkload, workloads.ThroughputFigure)
+	if row == nil {
+		return 0
 	}
-	if err != nil && ctx.Err() == nil {
-		log.Printf("%s failed: %v\n%s", w.name, err, t.cluster.LogTails())
-	}
-	return err
-}
-
-func (r *runner) startCluster(ctx context.Context, system harness.System, brokers int) (*harness.Cluster, error) {
-	log.Printf("starting %s", system)
-	cluster, err := harness.New(harness.Options{
-		System: system, Brokers: brokers, Settings: r.plan.Settings[system], Dir: r.plan.Dir, StockJVM: true,
-	})
-	if err != nil {
-		return nil, err
-	}
-	if err := cluster.Start(ctx); err != nil {
-		return nil, errors.Join(err, cluster.Close())
-	}
-	return cluster, nil
-}
-
-func (r *runner) warmCluster(ctx context.Context, system harness.System) (*harness.Cluster, error) {
-	if cluster := r.warm[system]; cluster != nil {
-		return cluster, nil
-	}
-	cluster, err := r.startCluster(ctx, system, 3)
-	if err != nil {
-		return nil, err
-	}
-	r.warm[system] = cluster
-	return cluster, nil
-}
-
-func (r *runner) closeWarm() error {
-	var errs []error
-	for _, cluster := range r.warm {
-		errs = append(errs, cluster.Close())
-	}
-	clear(r.warm)
-	return errors.Join(errs...)
+	return row.Subjects[cmp.Or(row.Rival, report.Ikada)].Median
 }

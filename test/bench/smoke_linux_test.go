@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,25 +10,27 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ikada-io/ikada/test/internal/harness"
+	"github.com/ikada-io/ikada/test/bench/internal/report"
 )
 
 func TestBriefRunReportsEveryRoundAndLeavesNoData(t *testing.T) {
 	dir, output := t.TempDir(), filepath.Join(t.TempDir(), "bench.json")
-	args := strings.Fields("-systems ikada -workloads batch-16k,latency,first-consumer-* -rounds 2 -slow-rounds 2 -trial-mb 1")
+	args := strings.Fields("-systems ikada -rounds 2 -trial-mb 1 -duration 100ms -hold 10ms " +
+		"-workloads zstd,single-record,latency-*,backlog,transactions,startup,first-consumer-classic")
 	p, err := parsePlan(append(args, "-dir", dir, "-json", output), io.Discard)
 	require.NoError(t, err)
 	require.NoError(t, measureAndReport(p))
 
-	document, err := os.ReadFile(output)
+	got, err := report.Load(output)
 	require.NoError(t, err)
-	var got report
-	require.NoError(t, json.Unmarshal(document, &got))
 	rounds := map[string]int{}
 	for _, row := range got.Rows {
-		rounds[row.Workload] = len(row.Systems[harness.Ikada].Values)
+		rounds[row.Workload] = len(row.Subjects[report.Ikada].Values)
 	}
-	assert.Equal(t, map[string]int{"batch-16k": 2, "latency": 2, "first-consumer-classic": 2, "first-consumer-consumer": 2}, rounds)
+	assert.Equal(t, map[string]int{
+		"batch-16k": 2, "zstd": 2, "single-record": 2, "latency-half": 2, "latency-light": 2, "backlog": 2, "transactions": 2,
+		"startup": 1, "first-consumer-classic": 1,
+	}, rounds)
 
 	left, err := os.ReadDir(dir)
 	require.NoError(t, err)

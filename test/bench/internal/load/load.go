@@ -1,36 +1,58 @@
 // Package load is the benchmark's traffic: producers and consumers that check
-// that every record arrives once and in order. It shares the processor with the
-// brokers, so it allocates nothing and takes no lock per record.
+// that every record arrives once and in order.
+//
+// It shares the processor with the brokers, so there are two kinds. A client
+// library, which batches and retries, sends what is light or must outlast a fault.
+// Prebuilt batches on plain connections, which cost nothing per record, send the rest.
 package load
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"math"
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/sync/errgroup"
-)
 
-// drainTimeout is how long consumers may take to catch up once all is acknowledged.
-const drainTimeout = time.Minute
+	"github.com/ikada-io/ikada/internal/batch"
+)
 
 // Spec describes the traffic. All writes are idempotent, with acks=all.
 type Spec struct {
 	Partitions  int
 	Producers   int // clients, each of which writes to every partition
-	Consumers   int // clients, which share the partitions; with none, only acknowledgements are checked
+	Consumers   int // clients, which share the partitions
 	RecordBytes int
-	BatchBytes  int
-	// Window is how many batches (records, at a fixed Rate) a producer keeps unacknowledged per partition.
+	BatchBytes  int // before compression; a batch holds at least one record
+	// Window is how many batches (records, for a client library at a fixed Rate)
+	// a producer keeps unacknowledged per partition.
 	Window int
 	// Rate is the records per second of all producers; 0 is as fast as the brokers allow.
 	Rate int
+
+	// Prebuilt sends one batch for each of a broker's partitions in every request, and fails at the first error.
+	Prebuilt bool
+	// Pinned gives each prebuilt producer one partition, and so one connection.
+	Pinned bool
+	// Codec, unless none, compresses prebuilt batches, whose values are then text instead of random bytes.
+	Codec batch.Codec
+
+	// TransactionRecords, unless 0, has the client library commit transactions of that many records, one at a time.
+	TransactionRecords int
+	// ClientOptions override the client library's settings.
+	ClientOptions []kgo.Opt
+}
+
+// Upper bounds on the framing of a batch, and of a record without key or headers.
+const (
+	batchOverhead  = 70
+	recordOverhead = 11
+)
+
+// chunkRecords is how many records a producer sends to a partition in one go.
+func (s Spec) chunkRecords() int {
+	if s.Rate > 0 && !s.Prebuilt {
+		return 1
+	}
+	return max(1, (s.BatchBytes-batchOverhead)/(s.RecordBytes+recordOverhead))
 }
 
 // Limit ends a run at whichever bound comes first.
@@ -39,14 +61,20 @@ type Limit struct {
 	Bytes    int64
 }
 
-// Result is what a run did. Latencies start at the intended send time.
+// Result is what a run did.
 type Result struct {
-	Elapsed                 time.Duration // until the last record was acknowledged and read
-	Records, Bytes, Batches int64
+	Elapsed        time.Duration // until the last record was acknowledged and, if consumers took part, read
+	Records, Bytes int64
+	// BatchBytes is the size of the prebuilt batches as sent.
+	BatchBytes int64
+	// Latencies start at the intended send time, so there are none at full speed.
+	// Prebuilt batches give only Delivered.
 	Acknowledged, Delivered Latencies
+	// LongestGap is the longest that a client library went without an acknowledgement from some partition.
+	LongestGap time.Duration
 }
 
-// Latencies are samples in ascending order: one for each batch, or each record at a fixed rate.
+// Latencies are samples in ascending order: one for each record, or each prebuilt batch.
 type Latencies []time.Duration
 
 // Percentile returns the lowest sample that p percent of all samples do not exceed.
@@ -54,144 +82,4 @@ func (l Latencies) Percentile(p float64) time.Duration {
 	const roundingError = 1e-9
 	rank := int(math.Ceil(p/100*float64(len(l)) - roundingError))
 	return l[max(rank, 1)-1]
-}
-
-// Generator holds the clients that load one topic, which must be empty if there are consumers.
-type Generator struct {
-	spec      Spec
-	producers []*producer
-	consumers []*consumer
-}
-
-// Open connects the clients and passes a batch through every partition, so that
-// a later Run measures neither connecting nor the topic's creation.
-func Open(ctx context.Context, addrs []string, topic string, spec Spec) (*Generator, error) {
-	if spec.RecordBytes < stampBytes {
-		return nil, fmt.Errorf("records of %d bytes cannot hold their %d-byte stamp", spec.RecordBytes, stampBytes)
-	}
-	g := &Generator{spec: spec}
-	err := g.connect(topic, kgo.SeedBrokers(addrs...), kgo.MetadataMinAge(100*time.Millisecond), kgo.DisableClientMetrics())
-	if err == nil {
-		chunks := spec.Producers * spec.Partitions
-		_, err = g.Run(ctx, Limit{Duration: time.Hour, Bytes: int64(chunks * spec.chunkRecords() * spec.RecordBytes)})
-	}
-	if err != nil {
-		g.Close()
-		return nil, err
-	}
-	return g, nil
-}
-
-func (g *Generator) connect(topic string, opts ...kgo.Opt) error {
-	for id := range g.spec.Producers {
-		p, err := newProducer(id, topic, g.spec, opts)
-		if err != nil {
-			return err
-		}
-		g.producers = append(g.producers, p)
-	}
-	for id := range g.spec.Consumers {
-		c, err := newConsumer(id, topic, g.spec, opts)
-		if err != nil {
-			return err
-		}
-		g.consumers = append(g.consumers, c)
-	}
-	return nil
-}
-
-// Close disconnects the clients.
-func (g *Generator) Close() {
-	for _, p := range g.producers {
-		p.client.Close()
-	}
-	for _, c := range g.consumers {
-		c.client.Close()
-	}
-}
-
-// Run produces until the limit, and returns once everything is acknowledged and read back.
-func (g *Generator) Run(ctx context.Context, limit Limit) (Result, error) {
-	start := now()
-	ctx, finish := context.WithCancelCause(ctx)
-	defer finish(nil)
-	unread := newCountdown(func() { finish(errAllRead) })
-
-	var readers sync.WaitGroup
-	for _, c := range g.consumers {
-		readers.Go(func() { finish(c.run(ctx, unread)) })
-	}
-	records, err := g.produce(ctx, start, limit)
-	switch {
-	case err != nil:
-		finish(err)
-	case len(g.consumers) == 0:
-		finish(errAllRead)
-	default:
-		unread.expect(records)
-	}
-	overdue := time.AfterFunc(drainTimeout, func() {
-		finish(fmt.Errorf("%d of %d acknowledged records never arrived", unread.left.Load(), records))
-	})
-	defer overdue.Stop()
-	readers.Wait()
-	if cause := context.Cause(ctx); !errors.Is(cause, errAllRead) {
-		return Result{}, cause
-	}
-	return g.collect(records, now()-start), nil
-}
-
-var errAllRead = errors.New("every record was read")
-
-func (g *Generator) produce(ctx context.Context, start time.Duration, limit Limit) (int64, error) {
-	limit.Bytes /= int64(len(g.producers))
-	var records atomic.Int64
-	writers, ctx := errgroup.WithContext(ctx)
-	for _, p := range g.producers {
-		writers.Go(func() error {
-			sent, err := p.run(ctx, start, limit)
-			records.Add(sent)
-			return err
-		})
-	}
-	err := writers.Wait()
-	return records.Load(), err
-}
-
-// collect takes the samples of the run that has just ended.
-func (g *Generator) collect(records int64, elapsed time.Duration) Result {
-	result := Result{Elapsed: elapsed, Records: records, Bytes: records * int64(g.spec.RecordBytes)}
-	for _, p := range g.producers {
-		result.Batches += p.batches.Swap(0)
-		result.Acknowledged = append(result.Acknowledged, p.latencies...)
-		p.latencies = p.latencies[:0]
-	}
-	for _, c := range g.consumers {
-		result.Delivered = append(result.Delivered, c.latencies...)
-		c.latencies = c.latencies[:0]
-	}
-	slices.Sort(result.Acknowledged)
-	slices.Sort(result.Delivered)
-	return result
-}
-
-// A countdown calls done when as many records were read as were written.
-// It starts out of reach, because the total is known only when producing ends.
-type countdown struct {
-	left atomic.Int64
-	done func()
-}
-
-func newCountdown(done func()) *countdown {
-	c := &countdown{done: done}
-	c.left.Store(math.MaxInt64)
-	return c
-}
-
-func (c *countdown) expect(total int64) { c.subtract(math.MaxInt64 - total) }
-
-func (c *countdown) subtract(n int64) {
-	if c.left.Add(-n) == 0 {
-		c.done()
-	}
 }

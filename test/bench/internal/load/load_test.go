@@ -19,8 +19,8 @@ func fetchOf(sequences ...uint64) kgo.Fetches {
 	return kgo.Fetches{{Topics: []kgo.FetchTopic{{Partitions: []kgo.FetchPartition{partition}}}}}
 }
 
-func pacedConsumer() *consumer {
-	return &consumer{spec: Spec{Partitions: 1, Producers: 1, RecordBytes: stampBytes, Rate: 1}, expected: make([]uint64, 1)}
+func pacedConsumer() *clientConsumer {
+	return &clientConsumer{spec: Spec{Partitions: 1, Producers: 1, RecordBytes: stampBytes, Rate: 1}, expected: make([]uint64, 1)}
 }
 
 func TestConsumerFindsRecordsOutOfPlace(t *testing.T) {
@@ -38,8 +38,12 @@ func TestLatencyStartsAtTheIntendedSendTime(t *testing.T) {
 	require.NoError(t, c.accept(fetchOf(0, 1), 3*time.Second))
 	assert.Equal(t, Latencies{2 * time.Second, 2 * time.Second}, c.latencies)
 
-	late := &producer{id: 1, spec: Spec{Producers: 2, Rate: 100}}
-	assert.Equal(t, -time.Hour+70*time.Millisecond, late.awaitTurn(-time.Hour, 3))
+	late, err := newSchedule(100, 2, 1, 2)
+	require.NoError(t, err)
+	defer late.close()
+	due, ok := late.await(-time.Hour, 0, 3)
+	assert.True(t, ok)
+	assert.Equal(t, -time.Hour+70*time.Millisecond, due)
 }
 
 func TestPercentilesAreSamples(t *testing.T) {
@@ -66,4 +70,14 @@ func TestCountdownEndsWhicheverSideFinishesLast(t *testing.T) {
 	require.Equal(t, 1, calls)
 	readersBehind.subtract(1)
 	require.Equal(t, 2, calls)
+}
+
+func TestLongestGapIsThatOfOnePartition(t *testing.T) {
+	p := &clientProducer{lastAck: make([]time.Duration, 2)}
+	for at, partition := range []int32{0, 1, 0, 0, 0, 0, 1, 0} {
+		p.acknowledged(&chunk{partition: partition}, time.Duration(at))
+	}
+	var result Result
+	p.collect(&result)
+	assert.Equal(t, time.Duration(5), result.LongestGap)
 }

@@ -3,11 +3,13 @@ package load
 import (
 	"encoding/binary"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 const stampBytes = 20
 
-// A stamp begins each record's value; random bytes follow.
+// A stamp begins the value of each record that a client library sends; random bytes follow.
 type stamp struct {
 	producer uint32
 	sequence uint64 // counts one producer's records in one partition
@@ -28,7 +30,19 @@ func readStamp(value []byte) stamp {
 	}
 }
 
-var processStart = time.Now()
+// A stamper numbers one producer's records.
+type stamper struct {
+	producer  uint32
+	sequences []uint64 // by partition
+}
 
-// now is a monotonic clock that producers and consumers share.
-func now() time.Duration { return time.Since(processStart) }
+func newStamper(producer, partitions int) *stamper {
+	return &stamper{uint32(producer), make([]uint64, partitions)}
+}
+
+// address makes the record the partition's next.
+func (s *stamper) address(record *kgo.Record, partition int32, due time.Duration) {
+	stamp{s.producer, s.sequences[partition], due}.write(record.Value)
+	s.sequences[partition]++
+	record.Partition, record.Timestamp = partition, processStart.Add(due)
+}

@@ -1,4 +1,4 @@
-package main
+package workloads
 
 import (
 	"context"
@@ -11,22 +11,22 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-var fillSpec = load.Spec{Partitions: 12, Producers: 1, RecordBytes: 1024, BatchBytes: 1 << 20, Window: 3}
+var fillSpec = load.Spec{Prebuilt: true, Partitions: 12, Producers: 1, Consumers: 2, RecordBytes: 1024, BatchBytes: 1 << 20, Window: 2}
 
 // restart uses a lone broker, so that nothing but its own recovery can bring the data back.
-func restart(gigabytes int64) workload {
-	return workload{
-		name:         fmt.Sprintf("restart-%dgb", gigabytes),
-		about:        fmt.Sprintf("one broker with %d GB on 12 partitions, from launch to ready after kill -9", gigabytes),
-		slow:         true,
-		freshBrokers: 1,
-		only:         harness.Ikada,
-		run:          func(ctx context.Context, t *trial) error { return t.measureRestarts(ctx, gigabytes*1e9) },
+func restart(gigabytes int64) Workload {
+	return Workload{
+		Name:         fmt.Sprintf("restart-%dgb", gigabytes),
+		About:        fmt.Sprintf("one broker with %d GB on 12 partitions, from launch to ready after kill -9", gigabytes),
+		Slow:         true,
+		FreshBrokers: 1,
+		Only:         harness.Ikada,
+		run:          func(ctx context.Context, t *Trial) error { return t.measureRestarts(ctx, gigabytes*1e9) },
 	}
 }
 
-func (t *trial) measureRestarts(ctx context.Context, bytes int64) error {
-	topic, err := t.createTopic(ctx, fillSpec.Partitions)
+func (t *Trial) measureRestarts(ctx context.Context, bytes int64) error {
+	topic, err := t.createTopic(ctx, fillSpec.Partitions, nil)
 	if err != nil {
 		return err
 	}
@@ -34,18 +34,18 @@ func (t *trial) measureRestarts(ctx context.Context, bytes int64) error {
 		return err
 	}
 	// An orderly stop flushes everything.
-	if err := t.cluster.Broker(1).Restart(ctx); err != nil {
+	if err := t.Cluster.Broker(1).Restart(ctx); err != nil {
 		return err
 	}
 	return t.fillAndCrash(ctx, topic, 12e6, "killed with all but 25 MB flushed")
 }
 
-func (t *trial) fillAndCrash(ctx context.Context, topic string, bytes int64, name string) error {
-	generator, err := load.Open(ctx, t.cluster.Addrs(), topic, fillSpec)
+func (t *Trial) fillAndCrash(ctx context.Context, topic string, bytes int64, name string) error {
+	generator, err := load.Open(ctx, t.Cluster.Addrs(), topic, fillSpec)
 	if err != nil {
 		return err
 	}
-	_, err = generator.Run(ctx, load.Limit{Duration: trialAllowance, Bytes: bytes})
+	_, err = generator.Write(ctx, load.Limit{Duration: trialAllowance, Bytes: bytes})
 	generator.Close()
 	if err != nil {
 		return err
@@ -54,12 +54,12 @@ func (t *trial) fillAndCrash(ctx context.Context, topic string, bytes int64, nam
 	if err != nil {
 		return err
 	}
-	if err := t.cluster.Kill(); err != nil {
+	if err := t.Cluster.Kill(); err != nil {
 		return err
 	}
 
 	start := time.Now()
-	if err := t.cluster.Start(ctx); err != nil {
+	if err := t.Cluster.Start(ctx); err != nil {
 		return err
 	}
 	kept, err := t.countRecords(ctx, topic)
@@ -71,16 +71,15 @@ func (t *trial) fillAndCrash(ctx context.Context, topic string, bytes int64, nam
 }
 
 // countRecords waits until every partition has a leader that answers.
-func (t *trial) countRecords(ctx context.Context, topic string) (int64, error) {
-	for {
-		count, err := t.sumEndOffsets(ctx, topic)
-		if err == nil || pause(ctx, 10*time.Millisecond) != nil {
-			return count, err
-		}
-	}
+func (t *Trial) countRecords(ctx context.Context, topic string) (count int64, err error) {
+	err = load.Retry(ctx, func() (err error) {
+		count, err = t.sumEndOffsets(ctx, topic)
+		return err
+	})
+	return count, err
 }
 
-func (t *trial) sumEndOffsets(ctx context.Context, topic string) (int64, error) {
+func (t *Trial) sumEndOffsets(ctx context.Context, topic string) (int64, error) {
 	admin, err := t.admin(kgo.RequestRetries(0)) // the client's back-off would count as restart time
 	if err != nil {
 		return 0, err

@@ -1,4 +1,4 @@
-package main
+package workloads
 
 import (
 	"context"
@@ -9,25 +9,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-var manyGroups = workload{
-	name:  "groups-1000",
-	about: "1,000 groups of one member start at once, half on each protocol",
-	slow:  true,
+var manyGroups = Workload{
+	Name:  "groups-1000",
+	About: "1,000 groups of one member start at once, half on each protocol",
+	Slow:  true,
 	run:   settleGroups(1000, 1, classicProtocol, consumerProtocol),
 }
 
-func largeGroup(protocol groupProtocol) workload {
-	return workload{
-		name:  "members-200-" + string(protocol),
-		about: fmt.Sprintf("200 members of one group start at once on 200 partitions, %s protocol", protocol),
-		slow:  true,
+func largeGroup(protocol groupProtocol) Workload {
+	return Workload{
+		Name:  "members-200-" + string(protocol),
+		About: fmt.Sprintf("200 members of one group start at once on 200 partitions, %s protocol", protocol),
+		Slow:  true,
 		run:   settleGroups(1, 200, protocol),
 	}
 }
 
 // settleGroups starts groups on a topic with a partition for each member. The groups take the protocols in turn.
-func settleGroups(groups, size int, protocols ...groupProtocol) func(context.Context, *trial) error {
-	return func(ctx context.Context, t *trial) error {
+func settleGroups(groups, size int, protocols ...groupProtocol) func(context.Context, *Trial) error {
+	return func(ctx context.Context, t *Trial) error {
 		topic, err := t.createSeededTopic(ctx, size)
 		if err != nil {
 			return err
@@ -43,7 +43,7 @@ func settleGroups(groups, size int, protocols ...groupProtocol) func(context.Con
 			group := i / size
 			m := &member{protocol: protocols[group%len(protocols)]}
 			// The shortest session that brokers allow, so that a slow coordinator shows within the hold.
-			err := m.join(t.cluster.Addrs(), fmt.Sprintf("%s-%d", topic, group), topic,
+			err := m.join(t.Cluster.Addrs(), fmt.Sprintf("%s-%d", topic, group), topic,
 				kgo.SessionTimeout(6*time.Second), kgo.HeartbeatInterval(2*time.Second), kgo.DisableClientMetrics())
 			if err != nil {
 				return err
@@ -54,7 +54,7 @@ func settleGroups(groups, size int, protocols ...groupProtocol) func(context.Con
 	}
 }
 
-func (t *trial) watch(ctx context.Context, members crowd, start time.Time) error {
+func (t *Trial) watch(ctx context.Context, members crowd, start time.Time) error {
 	for members.unsettled() > 0 {
 		if err := pause(ctx, 10*time.Millisecond); err != nil {
 			return fmt.Errorf("%d of %d members do not hold exactly one partition: %w", members.unsettled(), len(members), err)
@@ -63,7 +63,7 @@ func (t *trial) watch(ctx context.Context, members crowd, start time.Time) error
 	t.recordTime("time to settle", time.Since(start))
 
 	before := members.rebalanceEvents()
-	if err := pause(ctx, t.plan.Hold); err != nil {
+	if err := pause(ctx, t.Hold); err != nil {
 		return err
 	}
 	t.record("rebalancing afterwards", events, float64(members.rebalanceEvents()-before))

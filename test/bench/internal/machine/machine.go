@@ -1,4 +1,5 @@
-package main
+// Package machine describes, prepares and measures the computer that the benchmark runs on.
+package machine
 
 import (
 	"errors"
@@ -14,8 +15,8 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// describeMachine names what the figures depend on.
-func describeMachine() (string, error) {
+// Describe names what the figures depend on.
+func Describe() (string, error) {
 	proc, err := procfs.NewDefaultFS()
 	if err != nil {
 		return "", fmt.Errorf("the benchmark needs Linux: %w", err)
@@ -35,11 +36,11 @@ func describeMachine() (string, error) {
 		float64(*memory.MemTotalBytes)/(1<<30), strings.Join(kernel, " "), strings.Join(congestion, " "), runtime.Version()), nil
 }
 
-// cyclePageCache fills and frees that much page cache. A virtual machine hands
+// CyclePageCache fills and frees that much page cache. A virtual machine hands
 // long-free memory back to its host, and writing to such memory costs several
 // times more, so without this the previous trial would decide the next one.
 // Reading a file that is one hole fills the cache without touching the disk.
-func cyclePageCache(dir string, bytes int64) error {
+func CyclePageCache(dir string, bytes int64) error {
 	file, err := os.CreateTemp(dir, "page-cache-")
 	if err != nil {
 		return err
@@ -52,9 +53,29 @@ func cyclePageCache(dir string, bytes int64) error {
 	return err
 }
 
-// ownCPU is the processor time that this program has used.
-func ownCPU() time.Duration {
+// OwnCPU is the processor time that this program has used.
+func OwnCPU() time.Duration {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only for bad arguments
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// LimitOpenFiles lowers the limit of this program, and of the brokers that it starts, and returns the limit in force.
+func LimitOpenFiles(most uint64) (uint64, error) {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return 0, err
+	}
+	most = min(most, limit.Max)
+	return most, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: most, Max: most})
+}
+
+// Evict writes a file to the disk and drops it from the page cache.
+func Evict(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return errors.Join(syncData(file), dropCache(file))
 }

@@ -9,28 +9,32 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A consumer reads its share of the partitions and checks each record's place.
-type consumer struct {
+// A clientConsumer reads its share of the partitions and checks each record's place.
+type clientConsumer struct {
 	spec      Spec
 	client    *kgo.Client
 	expected  []uint64 // the next sequence, by partition and then producer
 	latencies Latencies
 }
 
-func newConsumer(id int, topic string, spec Spec, opts []kgo.Opt) (*consumer, error) {
+func newClientConsumer(id int, topic string, spec Spec, opts []kgo.Opt) (consumer, error) {
 	share := map[int32]kgo.Offset{}
 	for partition := id; partition < spec.Partitions; partition += spec.Consumers {
 		share[int32(partition)] = kgo.NewOffset().AtStart()
 	}
+	isolation := kgo.ReadUncommitted()
+	if spec.TransactionRecords > 0 {
+		isolation = kgo.ReadCommitted()
+	}
 	client, err := kgo.NewClient(slices.Concat(opts, []kgo.Opt{
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: share}),
-		kgo.FetchMaxWait(500 * time.Millisecond),
+		kgo.FetchMaxWait(fetchWait),
+		kgo.FetchIsolationLevel(isolation),
 	})...)
-	return &consumer{spec: spec, client: client, expected: make([]uint64, spec.Partitions*spec.Producers)}, err
+	return &clientConsumer{spec: spec, client: client, expected: make([]uint64, spec.Partitions*spec.Producers)}, err
 }
 
-// run reads until ctx ends or a record is out of place, and returns why it stopped.
-func (c *consumer) run(ctx context.Context, unread *countdown) error {
+func (c *clientConsumer) run(ctx context.Context, unread *countdown) error {
 	for {
 		fetches := c.client.PollFetches(ctx)
 		if ctx.Err() != nil {
@@ -46,8 +50,7 @@ func (c *consumer) run(ctx context.Context, unread *countdown) error {
 	}
 }
 
-func (c *consumer) accept(fetches kgo.Fetches, arrived time.Duration) error {
-	sampleEvery := uint64(c.spec.chunkRecords())
+func (c *clientConsumer) accept(fetches kgo.Fetches, arrived time.Duration) error {
 	for record := range fetches.RecordsAll() {
 		if len(record.Value) != c.spec.RecordBytes {
 			return misplaced(record, "%d bytes, want %d", len(record.Value), c.spec.RecordBytes)
@@ -60,12 +63,19 @@ func (c *consumer) accept(fetches kgo.Fetches, arrived time.Duration) error {
 		if got.sequence != *expected {
 			return misplaced(record, "record %d of producer %d, want record %d", got.sequence, got.producer, *expected)
 		}
-		if *expected++; *expected%sampleEvery == 0 {
+		if *expected++; c.spec.Rate > 0 {
 			c.latencies = append(c.latencies, arrived-got.due)
 		}
 	}
 	return nil
 }
+
+func (c *clientConsumer) collect(result *Result) {
+	result.Delivered = append(result.Delivered, c.latencies...)
+	c.latencies = c.latencies[:0]
+}
+
+func (c *clientConsumer) close() { c.client.Close() }
 
 func misplaced(record *kgo.Record, format string, args ...any) error {
 	return fmt.Errorf("partition %d, offset %d: %s", record.Partition, record.Offset, fmt.Sprintf(format, args...))

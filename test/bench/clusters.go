@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"maps"
+
+	"github.com/ikada-io/ikada/test/bench/internal/report"
+	"github.com/ikada-io/ikada/test/bench/internal/workloads"
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+// clusters starts the clusters that trials run on.
+type clusters struct {
+	plan plan
+	// warm clusters stay up, idle, while the other system is measured:
+	// warming a new JVM for every trial would take most of the run.
+	warm    map[harness.System]*harness.Cluster
+	threads threads // of the warm Kafka
+}
+
+func newClusters(p plan) *clusters {
+	return &clusters{plan: p, warm: map[harness.System]*harness.Cluster{}, threads: defaultThreads}
+}
+
+// fresh returns a cluster as the workload asks for it, which the caller closes.
+func (c *clusters) fresh(ctx context.Context, system harness.System, w workloads.Workload) (*harness.Cluster, error) {
+	log.Printf("starting %s", system)
+	settings := map[string]string{}
+	maps.Copy(settings, w.Settings)
+	maps.Copy(settings, c.plan.Settings[system])
+	cluster, err := harness.New(harness.Options{
+		System: system, Brokers: w.FreshBrokers, Settings: settings, Dir: c.plan.Dir, StockJVM: true, Namespaces: w.Namespaces,
+	})
+	if err != nil || w.Unstarted {
+		return cluster, err
+	}
+	if err := cluster.Start(ctx); err != nil {
+		return nil, errors.Join(err, cluster.Close())
+	}
+	return cluster, nil
+}
+
+// warmFor returns the subject's warm cluster. Both Kafkas are the same one, with other thread counts.
+func (c *clusters) warmFor(ctx context.Context, subject report.Subject) (*harness.Cluster, error) {
+	system, wanted := harness.System(subject), defaultThreads
+	if subject == report.TunedKafka {
+		system, wanted = harness.Kafka, tunedThreads
+	}
+	if c.warm[system] == nil {
+		cluster, err := c.fresh(ctx, system, workloads.Workload{FreshBrokers: 3})
+		if err != nil {
+			return nil, err
+		}
+		c.warm[system] = cluster
+	}
+	for system == harness.Kafka && c.threads != wanted {
+		c.threads = c.threads.towards(wanted)
+		if err := c.threads.apply(ctx, c.warm[system]); err != nil {
+			return nil, fmt.Errorf("setting %s: %w", c.threads, err)
+		}
+	}
+	return c.warm[system], nil
+}
+
+func (c *clusters) closeWarm() error {
+	var errs []error
+	for _, cluster := range c.warm {
+		errs = append(errs, cluster.Close())
+	}
+	clear(c.warm)
+	c.threads = defaultThreads
+	return errors.Join(errs...)
+}

@@ -1,0 +1,75 @@
+package load
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ikada-io/ikada/internal/batch"
+)
+
+// Where a batch's header holds its first and its largest timestamp.
+const (
+	baseTimestampAt = 27
+	maxTimestampAt  = 35
+)
+
+// A lane is one producer's writes to one partition: the same records again and again, under a new header.
+type lane struct {
+	producerID int64
+	partition  int32
+	// Never changed, so both sides read them.
+	count   int32
+	records []byte
+
+	// The producer's.
+	batch batch.Batch
+	sent  int32 // records
+	due   []time.Duration
+
+	// The consumer's.
+	read    int32
+	arrived []time.Duration
+}
+
+func newLane(producerID int64, partition int32, spec Spec) (*lane, error) {
+	newValue := randomValue
+	if spec.Codec != batch.None {
+		newValue = textValue
+	}
+	records := make([]batch.Record, spec.chunkRecords())
+	for i := range records {
+		records[i].Value = newValue(spec.RecordBytes)
+	}
+	built, err := batch.Build(records).Recompress(spec.Codec)
+	if err != nil {
+		return nil, err
+	}
+	return &lane{producerID: producerID, partition: partition, count: built.Count(), records: built[batch.HeaderSize:], batch: built}, nil
+}
+
+// next returns the lane's next batch, which is valid until the next call.
+func (l *lane) next(due time.Duration) batch.Batch {
+	created := uint64(processStart.Add(due).UnixMilli())
+	binary.BigEndian.PutUint64(l.batch[baseTimestampAt:], created)
+	binary.BigEndian.PutUint64(l.batch[maxTimestampAt:], created)
+	l.batch.SetProducer(l.producerID, 0, l.sent)
+	l.sent += l.count
+	return l.batch
+}
+
+// accept checks that a fetched batch is the lane's next, byte for byte.
+func (l *lane) accept(fetched batch.Batch) error {
+	switch {
+	case fetched.BaseSequence() != l.read:
+		return fmt.Errorf("record %d of producer %d, want record %d", fetched.BaseSequence(), l.producerID, l.read)
+	case fetched.Count() != l.count || !bytes.Equal(fetched[batch.HeaderSize:], l.records):
+		return errors.New("the records differ from those sent")
+	case !fetched.Intact():
+		return errors.New("the checksum is wrong")
+	}
+	l.read += l.count
+	return nil
+}

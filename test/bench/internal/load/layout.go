@@ -1,0 +1,142 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A layout is the lanes of a topic and the leaders that they go to.
+type layout struct {
+	topic   string
+	spec    Spec
+	leaders []string // addresses, by partition
+	lanes   []*lane
+}
+
+// A route is one client's connection to one broker.
+type route struct {
+	client int64
+	addr   string
+}
+
+func newLayout(ctx context.Context, topic string, spec Spec, opts []kgo.Opt) (*layout, error) {
+	client, err := kgo.NewClient(opts...)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	l := &layout{topic: topic, spec: spec, leaders: make([]string, spec.Partitions)}
+	if err := Retry(ctx, func() error { return l.findLeaders(ctx, kadm.NewClient(client)) }); err != nil {
+		return nil, fmt.Errorf("waiting for the leaders of %s: %w", topic, err)
+	}
+	for producer := range spec.Producers {
+		id, err := newProducerID(ctx, client)
+		if err != nil {
+			return nil, fmt.Errorf("getting a producer ID: %w", err)
+		}
+		for partition := range spec.Partitions {
+			if spec.Pinned && partition != producer%spec.Partitions {
+				continue
+			}
+			added, err := newLane(id, int32(partition), spec)
+			if err != nil {
+				return nil, err
+			}
+			l.lanes = append(l.lanes, added)
+		}
+	}
+	return l, nil
+}
+
+// findLeaders fails unless every partition has a leader that answers.
+func (l *layout) findLeaders(ctx context.Context, admin *kadm.Client) error {
+	ends, err := admin.ListEndOffsets(ctx, l.topic)
+	if err := errors.Join(err, ends.Error()); err != nil {
+		return err
+	}
+	metadata, err := admin.Metadata(ctx, l.topic)
+	if err != nil {
+		return err
+	}
+	addrs := map[int32]string{}
+	for _, broker := range metadata.Brokers {
+		addrs[broker.NodeID] = net.JoinHostPort(broker.Host, fmt.Sprint(broker.Port))
+	}
+	for partition := range l.leaders {
+		detail, known := metadata.Topics[l.topic].Partitions[int32(partition)]
+		if l.leaders[partition] = addrs[detail.Leader]; !known || l.leaders[partition] == "" {
+			return fmt.Errorf("partition %d has no leader", partition)
+		}
+	}
+	return nil
+}
+
+func newProducerID(ctx context.Context, client *kgo.Client) (id int64, err error) {
+	err = Retry(ctx, func() error {
+		response, err := kmsg.NewPtrInitProducerIDRequest().RequestWith(ctx, client)
+		if err != nil {
+			return err
+		}
+		id = response.ProducerID
+		return kerr.ErrorForCode(response.ErrorCode)
+	})
+	return id, err
+}
+
+// byRoute groups the lanes by leader and by the client that handles them.
+func (l *layout) byRoute(clientOf func(*lane) int64) map[route][]*lane {
+	routes := map[route][]*lane{}
+	for _, each := range l.lanes {
+		key := route{clientOf(each), l.leaders[each.partition]}
+		routes[key] = append(routes[key], each)
+	}
+	return routes
+}
+
+// producers returns those that it has connected, even with an error.
+func (l *layout) producers(ctx context.Context) (producers []producer, err error) {
+	routes := l.byRoute(func(each *lane) int64 { return each.producerID })
+	for route, lanes := range routes {
+		wire, err := dial(ctx, route.addr)
+		if err != nil {
+			return producers, err
+		}
+		schedule, err := newSchedule(l.spec.Rate, len(l.lanes)*l.spec.chunkRecords(), len(producers), len(routes))
+		if err != nil {
+			wire.close()
+			return producers, err
+		}
+		producers = append(producers, newPrebuiltProducer(l.topic, l.spec.Window, lanes, wire, schedule))
+	}
+	return producers, nil
+}
+
+func (l *layout) consumers() (consumers []consumer) {
+	for route, lanes := range l.byRoute(func(each *lane) int64 { return int64(int(each.partition) % l.spec.Consumers) }) {
+		consumers = append(consumers, newPrebuiltConsumer(l.topic, route.addr, lanes))
+	}
+	return consumers
+}
+
+// Retry repeats an attempt every 10 ms until it succeeds or ctx ends, and then returns why it last failed.
+func Retry(ctx context.Context, attempt func() error) error {
+	for {
+		err := attempt()
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A prebuiltProducer is one producer's connection to one leader.
+type prebuiltProducer struct {
+	wire     *wire
+	schedule *schedule
+	window   int
+	lanes    []*lane
+	request  kmsg.ProduceRequest // has a partition for each lane, in the same order
+	response kmsg.ProduceResponse
+
+	batchBytes int64
+}
+
+func newPrebuiltProducer(topic string, window int, lanes []*lane, wire *wire, schedule *schedule) *prebuiltProducer {
+	partitions := make([]kmsg.ProduceRequestTopicPartition, len(lanes))
+	for i, each := range lanes {
+		partitions[i].Partition = each.partition
+	}
+	return &prebuiltProducer{
+		wire: wire, schedule: schedule, window: window, lanes: lanes,
+		request: kmsg.ProduceRequest{
+			Version: produceVersion, Acks: -1, TimeoutMillis: 60_000,
+			Topics: []kmsg.ProduceRequestTopic{{Topic: topic, Partitions: partitions}},
+		},
+		response: kmsg.ProduceResponse{Version: produceVersion},
+	}
+}
+
+func (p *prebuiltProducer) round() int64 { return int64(len(p.lanes)) * int64(p.lanes[0].count) }
+
+func (p *prebuiltProducer) run(ctx context.Context, start, end time.Duration, records int64) (sent int64, err error) {
+	err = p.wire.during(ctx, func() error {
+		for turn := int64(0); sent < records; turn++ {
+			if err := p.settle(p.window - 1); err != nil {
+				return err
+			}
+			due, ok := p.schedule.await(start, end, turn)
+			if !ok {
+				break
+			}
+			if err := p.send(due); err != nil {
+				return err
+			}
+			sent += p.round()
+		}
+		return p.settle(0)
+	})
+	return sent, err
+}
+
+func (p *prebuiltProducer) send(due time.Duration) error {
+	for i, each := range p.lanes {
+		p.request.Topics[0].Partitions[i].Records = each.next(due)
+		p.batchBytes += int64(len(each.batch))
+		if p.schedule.paced() {
+			each.due = append(each.due, due)
+		}
+	}
+	return p.wire.send(&p.request)
+}
+
+// settle reads acknowledgements until only that many requests lack one.
+func (p *prebuiltProducer) settle(outstanding int) error {
+	for p.wire.outstanding() > outstanding {
+		if err := p.wire.receive(&p.response); err != nil {
+			return err
+		}
+		answered := 0
+		for _, topic := range p.response.Topics {
+			for _, partition := range topic.Partitions {
+				if err := kerr.ErrorForCode(partition.ErrorCode); err != nil {
+					return fmt.Errorf("producing to partition %d: %w", partition.Partition, err)
+				}
+				answered++
+			}
+		}
+		if answered != len(p.lanes) {
+			return fmt.Errorf("%d of %d batches were acknowledged", answered, len(p.lanes))
+		}
+	}
+	return nil
+}
+
+func (p *prebuiltProducer) collect(result *Result) {
+	result.BatchBytes += p.batchBytes
+	p.batchBytes = 0
+}
+
+func (p *prebuiltProducer) close() {
+	p.wire.close()
+	p.schedule.close()
+}

@@ -1,0 +1,129 @@
+package workloads
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ikada-io/ikada/test/bench/internal/load"
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+const (
+	stallFigure = "longest stall"
+	// steadyRate gives each of 12 partitions a record every 20 ms.
+	steadyRate = 600
+	// The fault comes at a random moment of a period that covers either system's heartbeats.
+	calmBeforeFault, heartbeatPeriod = time.Second, 2 * time.Second
+)
+
+// promptRetries keep the client's own pauses out of the time that brokers take.
+var promptRetries = []kgo.Opt{
+	kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
+	kgo.MetadataMinAge(20 * time.Millisecond),
+}
+
+// shortTimeouts make the client give up on a silent broker within half a second.
+var shortTimeouts = []kgo.Opt{
+	kgo.MetadataMaxAge(100 * time.Millisecond),
+	kgo.DialTimeout(250 * time.Millisecond),
+	kgo.ProduceRequestTimeout(250 * time.Millisecond),
+	kgo.RequestTimeoutOverhead(250 * time.Millisecond),
+}
+
+// A fault takes one broker away.
+type fault struct {
+	name, about string
+	cutsLinks   bool
+	strike      func(*harness.Cluster, *harness.Broker) error
+}
+
+var (
+	killed    = fault{"kill", "gets kill -9", false, func(_ *harness.Cluster, b *harness.Broker) error { return b.Kill() }}
+	unplugged = fault{"unplug", "is silently cut off from brokers and clients", true, (*harness.Cluster).Unplug}
+	isolated  = fault{"isolate", "is silently cut off from the brokers, but not from clients", true,
+		func(c *harness.Cluster, b *harness.Broker) error { return c.Partition(b) }}
+)
+
+// A role is which broker a fault strikes.
+type role string
+
+const (
+	controller  role = "controller"
+	otherBroker role = "broker"
+)
+
+func failover(f fault, victim role, target string) Workload {
+	who := map[role]string{controller: "the controller", otherBroker: "a broker that is not the controller"}[victim]
+	return Workload{
+		Name:         fmt.Sprintf("%s-%s", f.name, victim),
+		About:        fmt.Sprintf("a steady producer, while %s %s", who, f.about),
+		Targets:      map[string]string{stallFigure: target},
+		Slow:         true,
+		FreshBrokers: 3,
+		Namespaces:   f.cutsLinks,
+		run:          func(ctx context.Context, t *Trial) error { return t.measureStall(ctx, f, victim) },
+	}
+}
+
+func (t *Trial) measureStall(ctx context.Context, f fault, victim role) error {
+	lead := calmBeforeFault + rand.N(heartbeatPeriod)
+	spec := pacedSpec(steadyRate)
+	spec.ClientOptions = slices.Concat(promptRetries, shortTimeouts)
+	spec.Window = int((lead+t.Hold).Seconds()*steadyRate)/spec.Partitions + 1 // a stalled partition never holds up the others
+	topic, err := t.createTopic(ctx, spec.Partitions, nil)
+	if err != nil {
+		return err
+	}
+	generator, err := load.Open(ctx, t.Cluster.Addrs(), topic, spec)
+	if err != nil {
+		return err
+	}
+	defer generator.Close()
+	if err := t.awaitInSync(ctx); err != nil {
+		return err
+	}
+	calm, err := generator.Write(ctx, load.Limit{Duration: calmBeforeFault, Bytes: math.MaxInt32})
+	if err != nil {
+		return err
+	}
+	broker, err := t.choose(ctx, victim)
+	if err != nil {
+		return err
+	}
+
+	// Sending ends after the hold, but the stall is measured to its end, since every record is waited for.
+	var run load.Result
+	both, during := errgroup.WithContext(ctx)
+	both.Go(func() (err error) {
+		run, err = generator.Write(during, load.Limit{Duration: lead + t.Hold, Bytes: math.MaxInt32})
+		return err
+	})
+	both.Go(func() error {
+		if err := pause(during, lead); err != nil {
+			return err
+		}
+		return f.strike(t.Cluster, broker)
+	})
+	if err := both.Wait(); err != nil {
+		return err
+	}
+	t.recordTime(stallFigure, run.LongestGap)
+	t.record("longest gap before the fault", describing(milliseconds), calm.LongestGap.Seconds()*1000)
+
+	// The survivors alone must have every record.
+	if f.cutsLinks {
+		if err := errors.Join(broker.Kill(), t.Cluster.Heal()); err != nil {
+			return err
+		}
+	}
+	_, err = generator.Read(ctx)
+	return err
+}

@@ -1,0 +1,77 @@
+package workloads
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+const toolRecordBytes = 1024
+
+// toolJVM is what the tools' scripts pass. The harness's own flags would leave out the optimising compiler.
+var toolJVM = []string{"-Xmx512M", "-server", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35", "-XX:MaxInlineLevel=15"}
+
+// Each captures the records handled, and then the records per second.
+var (
+	producerSummary = regexp.MustCompile(`(?m)^(\d+) records sent, ([\d.]+) records/sec .* 99\.9th`)
+	// The consumer's last column leaves out the time that joining the group took.
+	consumerSummary = regexp.MustCompile(`(?m)^(?:[^,\n]+, ){4}(\d+), (?:[^,\n]+, ){4}([\d.]+)$`)
+)
+
+var perfTools = Workload{
+	Name:            "perf-tools",
+	About:           "Kafka's own producer and then consumer perf test as the client, 1 KiB records on 12 partitions",
+	Slow:            true,
+	NeedsKafkaTools: true,
+	run:             measurePerfTools,
+}
+
+func measurePerfTools(ctx context.Context, t *Trial) error {
+	topic, err := t.createTopic(ctx, 12, nil)
+	if err != nil {
+		return err
+	}
+	records := t.TrialMB * 1e6 / toolRecordBytes
+	if err := t.prepareMemory(records * toolRecordBytes); err != nil {
+		return err
+	}
+	err = t.measureTool(ctx, "producer", producerSummary, records, "ProducerPerformance",
+		"--topic", topic, "--record-size", fmt.Sprint(toolRecordBytes), "--throughput", "-1")
+	if err != nil {
+		return err
+	}
+	return t.measureTool(ctx, "consumer", consumerSummary, records, "ConsumerPerformance", "--topic", topic, "--timeout", "60000")
+}
+
+func (t *Trial) measureTool(ctx context.Context, name string, summary *regexp.Regexp, records int64, class string, args ...string) error {
+	classpath, err := harness.KafkaClasspath()
+	if err != nil {
+		return err
+	}
+	tool := harness.Command(ctx, "java", slices.Concat(toolJVM, []string{
+		"-Duser.language=en", "-cp", classpath, "org.apache.kafka.tools." + class,
+		"--bootstrap-server", t.Cluster.Bootstrap(), "--num-records", fmt.Sprint(records),
+	}, args)...)
+	var output []byte
+	spent, err := t.meter(func() (err error) {
+		output, err = tool.CombinedOutput()
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w\n%s", class, err, output)
+	}
+	match := summary.FindSubmatch(output)
+	if match == nil || string(match[1]) != fmt.Sprint(records) {
+		return fmt.Errorf("%s does not report %d records:\n%s", class, records, output)
+	}
+	rate, err := strconv.ParseFloat(string(match[2]), 64)
+	gigabytes := float64(records*toolRecordBytes) / 1e9
+	t.record(name+" throughput", megabytesPerSecond, rate*toolRecordBytes/1e6)
+	t.record(name+": broker CPU", secondsPerGigabyte, spent.brokers.Seconds()/gigabytes)
+	t.record(name+": tool CPU", describing(secondsPerGigabyte), (tool.ProcessState.UserTime()+tool.ProcessState.SystemTime()).Seconds()/gigabytes)
+	return err
+}

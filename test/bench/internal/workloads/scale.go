@@ -1,0 +1,155 @@
+package workloads
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/ikada-io/ikada/test/bench/internal/load"
+	"github.com/ikada-io/ikada/test/bench/internal/report"
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+// ikadaAlone is a workload for a new cluster of three Ikada brokers.
+func ikadaAlone(name, about string, run func(context.Context, *Trial) error) Workload {
+	return Workload{Name: name, About: about, Slow: true, Only: harness.Ikada, FreshBrokers: 3, run: run}
+}
+
+var idlePartitions = func() Workload {
+	w := ikadaAlone("scale-idle", "one busy partition, alone and beside 10,000 idle ones; then no traffic at all", measureIdlePartitions)
+	w.Targets = map[string]string{"throughput kept": "≥ 90", idleCPUFigure: "< 2"}
+	return w
+}()
+
+func measureIdlePartitions(ctx context.Context, t *Trial) error {
+	alone, err := t.busyPartitionThroughput(ctx)
+	if err != nil {
+		return err
+	}
+	idle, err := t.spread(ctx, 10_000)
+	if err != nil {
+		return err
+	}
+	idle.close()
+	// The first writes' after-effects are not idleness.
+	if err := pause(ctx, t.Hold); err != nil {
+		return err
+	}
+	beside, err := t.busyPartitionThroughput(ctx)
+	if err != nil {
+		return err
+	}
+	t.record("throughput kept", percent, 100*beside/alone)
+	t.record("throughput alone", megabytesPerSecond, alone)
+	t.record("throughput beside idle partitions", megabytesPerSecond, beside)
+	return t.recordIdle(ctx)
+}
+
+// busyPartitionThroughput is a median, because it is to be compared within a tenth.
+func (t *Trial) busyPartitionThroughput(ctx context.Context) (float64, error) {
+	spec := smallBatchSpec
+	spec.Partitions, spec.Consumers = 1, 1
+	var rates []float64
+	for range 5 {
+		inner := &Trial{Options: t.Options, Cluster: t.Cluster}
+		if err := inner.Run(ctx, Workload{run: throughput(traffic{Spec: spec})}); err != nil {
+			return 0, err
+		}
+		rates = append(rates, inner.Figures[0].Value)
+	}
+	return report.Median(rates), nil
+}
+
+func scalePartitions(partitions int) Workload {
+	w := ikadaAlone(fmt.Sprintf("scale-partitions-%d", partitions), fmt.Sprintf("%s with %d partitions", manyPartitions.Name, partitions),
+		func(ctx context.Context, t *Trial) error { return t.measurePartitions(ctx, partitions) })
+	w.allowance = manyPartitions.allowance
+	return w
+}
+
+func scaleConnections(connections int) Workload {
+	return ikadaAlone(fmt.Sprintf("scale-connections-%d", connections), fmt.Sprintf("%s with %d connections", singleRecords.Name, connections),
+		func(ctx context.Context, t *Trial) error {
+			if err := t.measureRequests(ctx, connections); err != nil {
+				return err
+			}
+			return t.recordPeak()
+		})
+}
+
+// scaleStored uses a lone broker, which needs a third of the disk.
+func scaleStored(gigabytes int64) Workload {
+	w := ikadaAlone(fmt.Sprintf("scale-stored-%dgb", gigabytes), fmt.Sprintf("one broker takes %d GB in 16 KiB batches, serves them and idles", gigabytes),
+		func(ctx context.Context, t *Trial) error { return t.measureStored(ctx, gigabytes*1e9) })
+	w.FreshBrokers = 1
+	return w
+}
+
+func (t *Trial) measureStored(ctx context.Context, bytes int64) error {
+	topic, generator, err := t.openLoad(ctx, smallBatchSpec, nil)
+	if err != nil {
+		return err
+	}
+	defer generator.Close()
+	if err := t.prepareMemory(bytes); err != nil {
+		return err
+	}
+	written, err := generator.Write(ctx, load.Limit{Duration: time.Hour, Bytes: bytes})
+	if err != nil {
+		return err
+	}
+	t.record("writing", megabytesPerSecond, megabytesPerSecondOf(written))
+	if err := t.evict(topic); err != nil {
+		return err
+	}
+	read, err := generator.Read(ctx)
+	if err != nil {
+		return err
+	}
+	t.record("reading from disk", megabytesPerSecond, megabytesPerSecondOf(read))
+	return t.recordIdle(ctx)
+}
+
+var stalledConsumers = ikadaAlone("scale-stalled-consumers",
+	"batch-16k, while 500 more consumers ask for the largest fetches and read nothing", measureStalledConsumers)
+
+func measureStalledConsumers(ctx context.Context, t *Trial) error {
+	_, generator, err := t.openLoad(ctx, smallBatchSpec, nil)
+	if err != nil {
+		return err
+	}
+	defer generator.Close()
+	half := load.Limit{Duration: t.Duration, Bytes: t.TrialMB * 1e6 / 2}
+	if err := t.prepareMemory(2 * half.Bytes); err != nil {
+		return err
+	}
+	before, err := generator.Run(ctx, half)
+	if err != nil {
+		return err
+	}
+	t.record("throughput before", megabytesPerSecond, megabytesPerSecondOf(before))
+	if err := t.recordResident(residentFigure + " before"); err != nil {
+		return err
+	}
+	return generator.Stall(ctx, 500, func() error {
+		if err := pause(ctx, t.Hold); err != nil {
+			return err
+		}
+		beside, err := generator.Run(ctx, half)
+		if err != nil {
+			return err
+		}
+		t.record("throughput beside them", megabytesPerSecond, megabytesPerSecondOf(beside))
+		return t.recordPeak()
+	})
+}
+
+var floodingProducers = ikadaAlone("scale-flooding-producers", "300 connections each keep five 1 MiB batches in flight",
+	func(ctx context.Context, t *Trial) error {
+		spec := largeBatchSpec
+		spec.Pinned, spec.Producers, spec.Window = true, 300, 5
+		if err := throughput(traffic{Spec: spec})(ctx, t); err != nil {
+			return err
+		}
+		return t.recordPeak()
+	})

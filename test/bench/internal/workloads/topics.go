@@ -1,0 +1,113 @@
+package workloads
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/test/bench/internal/load"
+)
+
+const topicPrefix = "bench-"
+
+// topicSettings are added to those that every topic has.
+type topicSettings map[string]string
+
+func (t *Trial) client(opts ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(opts, kgo.SeedBrokers(t.Cluster.Addrs()...), kgo.DisableClientMetrics())...)
+}
+
+func (t *Trial) admin(opts ...kgo.Opt) (*kadm.Client, error) {
+	client, err := t.client(opts...)
+	if err != nil {
+		return nil, err
+	}
+	admin := kadm.NewClient(client)
+	admin.SetTimeoutMillis(int32(trialAllowance.Milliseconds()))
+	return admin, nil
+}
+
+// createTopic makes a topic with a replica on every broker, two of which must be in sync.
+func (t *Trial) createTopic(ctx context.Context, partitions int, settings topicSettings, opts ...kgo.Opt) (string, error) {
+	admin, err := t.admin(opts...)
+	if err != nil {
+		return "", err
+	}
+	defer admin.Close()
+	topic := topicPrefix + rand.Text()[:8]
+	replicas := len(t.Cluster.Brokers())
+	configs := map[string]*string{"min.insync.replicas": new(fmt.Sprint(min(2, replicas)))}
+	for key, value := range settings {
+		configs[key] = &value
+	}
+	if _, err := admin.CreateTopic(ctx, int32(partitions), int16(replicas), configs, topic); err != nil {
+		return "", fmt.Errorf("creating a topic of %d partitions: %w", partitions, err)
+	}
+	t.topics = append(t.topics, topic)
+	return topic, nil
+}
+
+// openLoad makes a topic and connects a generator to it. Each partition then holds a few records, which any consumers have read.
+func (t *Trial) openLoad(ctx context.Context, spec load.Spec, settings topicSettings) (string, *load.Generator, error) {
+	topic, err := t.createTopic(ctx, spec.Partitions, settings)
+	if err != nil {
+		return "", nil, err
+	}
+	generator, err := load.Open(ctx, t.Cluster.Addrs(), topic, spec)
+	if err == nil && spec.Consumers > 0 {
+		if _, err = generator.Read(ctx); err != nil {
+			generator.Close()
+		}
+	}
+	return topic, generator, err
+}
+
+// deleteTopics returns once the trial's data has left the disk, so that the next trial pays for none of it.
+func (t *Trial) deleteTopics(ctx context.Context) error {
+	admin, err := t.admin()
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	for _, topic := range t.topics {
+		if _, err := admin.DeleteTopic(ctx, topic); err != nil {
+			return fmt.Errorf("deleting %s: %w", topic, err)
+		}
+	}
+	for {
+		left, err := t.segmentFiles(topicPrefix)
+		if err != nil || len(left) == 0 {
+			return err
+		}
+		if err := pause(ctx, 100*time.Millisecond); err != nil {
+			return fmt.Errorf("%s is still stored after its topic was deleted: %w", left[0], err)
+		}
+	}
+}
+
+// segmentFiles lists every broker's segments of the topics whose names contain the text.
+func (t *Trial) segmentFiles(text string) (paths []string, err error) {
+	addSegment := func(path string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) { // the brokers are deleting meanwhile
+			return nil
+		}
+		if err == nil && strings.Contains(entry.Name(), ".log") && strings.Contains(filepath.Base(filepath.Dir(path)), text) {
+			paths = append(paths, path)
+		}
+		return err
+	}
+	for _, b := range t.Cluster.Brokers() {
+		if err := filepath.WalkDir(b.DataDir, addSegment); err != nil {
+			return nil, err
+		}
+	}
+	return paths, nil
+}

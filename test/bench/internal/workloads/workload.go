@@ -1,0 +1,110 @@
+// Package workloads holds the questions that the benchmark asks of each system.
+package workloads
+
+import (
+	"context"
+	"time"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/test/bench/internal/report"
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+// Default lists what runs unless the user chooses, in order. Those on
+// the warm clusters come first, so that the clusters can then be stopped.
+var Default = []Workload{
+	machineLimits,
+	smallBatches,
+	largeBatches,
+	compressed(batch.LZ4),
+	compressed(batch.Zstd),
+	singleRecords,
+	halfRateLatency,
+	lightLatency,
+	flushed,
+	backlog,
+	transactions,
+	perfTools,
+	manyGroups,
+	largeGroup(classicProtocol),
+	largeGroup(consumerProtocol),
+	startup,
+	firstConsumer(classicProtocol),
+	firstConsumer(consumerProtocol),
+	failover(killed, otherBroker, "≤ 1000 and ≤ 0.5×"),
+	failover(killed, controller, "≤ 2500 and ≤ 0.5×"),
+	failover(unplugged, otherBroker, "≤ 5000 and ≤ 0.5×"),
+	failover(unplugged, controller, "≤ 5000 and ≤ 0.5×"),
+	manyPartitions,
+	restart(1),
+	restart(10),
+}
+
+// Extra lists what runs only when it is named.
+var Extra = []Workload{
+	failover(isolated, otherBroker, "≤ 5000 and ≤ 0.5×"),
+	failover(isolated, controller, "≤ 5000 and ≤ 0.5×"),
+	saturation,
+	idlePartitions,
+	scalePartitions(5000),
+	scalePartitions(50_000),
+	scaleConnections(500),
+	scaleConnections(5000),
+	scaleStored(1),
+	scaleStored(10),
+	stalledConsumers,
+	floodingProducers,
+}
+
+// A Workload is one question asked of each system.
+type Workload struct {
+	Name, About string
+	// Targets are what Ikada aims at, by figure; × means times Kafka's.
+	Targets map[string]string
+
+	// Slow workloads run -slow-rounds times, without warming, and with Kafka at its defaults.
+	Slow bool
+	// Only, unless empty, is the one system that the workload runs on.
+	Only harness.System
+	// NoCluster workloads measure the machine.
+	NoCluster bool
+	// NeedsTopRate workloads read [Trial].TopRate, and NeedsKafkaTools ones run Kafka's programs.
+	NeedsTopRate, NeedsKafkaTools bool
+
+	// FreshBrokers, unless 0, gives each trial a new cluster of that size instead of the warm one.
+	// It has these Settings and Namespaces, and if Unstarted, the workload launches it.
+	FreshBrokers          int
+	Settings              map[string]string
+	Namespaces, Unstarted bool
+
+	// allowance, unless nil, is the time that the workload needs beyond the usual.
+	allowance func(Options) time.Duration
+	run       func(context.Context, *Trial) error
+}
+
+// Options are the user's choice of how long and how much.
+type Options struct {
+	Duration time.Duration `json:"duration_ns"`
+	Hold     time.Duration `json:"hold_ns"`
+	Saturate time.Duration `json:"saturate_ns"`
+	TrialMB  int64         `json:"trial_mb"`
+	Rate     int           `json:"rate"`
+	// TopRate is the MB/s of which latency-half takes half.
+	TopRate float64 `json:"top_rate,omitempty"`
+	Dir     string  `json:"-"`
+}
+
+var (
+	megabytesPerSecond = report.Unit{Symbol: "MB/s", Better: report.Higher}
+	perSecond          = report.Unit{Symbol: "per s", Better: report.Higher}
+	milliseconds       = report.Unit{Symbol: "ms", Better: report.Lower}
+	microseconds       = report.Unit{Symbol: "µs", Better: report.Lower}
+	percent            = report.Unit{Symbol: "%", Better: report.Higher}
+	secondsPerGigabyte = report.Unit{Symbol: "s/GB", Better: report.Lower}
+	mebibytes          = report.Unit{Symbol: "MiB", Better: report.Lower}
+	events             = report.Unit{Symbol: "events", Better: report.Lower}
+	percentOfCore      = report.Unit{Symbol: "% of a core", Better: report.Lower}
+)
+
+// describing drops the direction, for a figure that is about the load rather than the system.
+func describing(u report.Unit) report.Unit { return report.Unit{Symbol: u.Symbol} }
