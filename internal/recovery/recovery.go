@@ -131,6 +131,8 @@ func chooseSource(request Request, remains raftfsm.Remains, logs []*storage.Log)
 		err = fmt.Errorf("%s holds no metadata; recover on a broker that has its own, or restore a backup with --backup", dir)
 	case identity.Cluster != "" && identity.Cluster != id:
 		err = fmt.Errorf("the backup is of cluster %s, but this broker belongs to cluster %s", id, identity.Cluster)
+	case image.RemovedBroker(identity.Node) != nil:
+		err = fmt.Errorf("%s belongs to a broker that was removed from the cluster; recover on another", dir)
 	case identity.Cluster == "" && len(logs) > 0 && len(outcome.Strays) == len(logs):
 		err = fmt.Errorf("the backup has none of the partitions here, such as %s: it is of another cluster, or older than all of them", outcome.Strays[0])
 	}

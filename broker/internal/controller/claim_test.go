@@ -1,0 +1,67 @@
+package controller
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// recovering leaves every broker fenced and awaited, and the partition without a candidate.
+func (w *world) recovering(key metadata.PartitionKey) {
+	for old := range w.image.Brokers() {
+		broker := *old
+		broker.State, broker.Awaited = metadata.Fenced, true
+		w.write(metadata.Record{Broker: &broker})
+	}
+	p := *w.image.Partition(key)
+	p.Leader, p.LeaderEpoch, p.ISR, p.Recovering = metadata.NoBroker, 100, nil, true
+	w.write(metadata.Record{Partition: &p})
+}
+
+func (w *world) claim(id int32, logs ...metadata.LogEnd) bool {
+	claimed, err := claimLogs(w.draft, report[metadata.LogEnd]{From: w.process(id), Items: logs})
+	require.NoError(w.t, err)
+	return claimed
+}
+
+func TestARecoveringPartitionWaitsForEveryBroker(t *testing.T) {
+	w := newWorld(t, 3)
+	key := w.partitionOn([]int32{1}, "unclean.leader.election.enable=true")
+	w.recovering(key)
+	ends := map[int32]metadata.LogEnd{1: {Epoch: -1}, 3: {Epoch: 7, Offset: 50}}
+	for _, id := range []int32{1, 2} {
+		require.True(t, w.claim(id))
+		w.unfence(id)
+	}
+	electLongestLogs(w.draft, w.inquiry(key, ends))
+	require.Equal(t, "leader -1@100 isr [] eligible []", w.show(key))
+
+	w.restart(3, true)
+	require.True(t, w.image.Broker(3).Awaited, "registering is not claiming")
+	require.True(t, w.claim(3, metadata.LogEnd{Key: key, Epoch: 7}))
+	require.False(t, w.image.Broker(3).Awaited)
+	w.unfence(3)
+	electLongestLogs(w.draft, w.inquiry(key, ends))
+	require.Equal(t, "leader 3@101 isr [3] eligible []", w.show(key))
+	require.Equal(t, []int32{1, 3}, w.image.Partition(key).Replicas)
+
+	require.False(t, w.claim(2, metadata.LogEnd{Key: key}), "the partition has gone on")
+	require.Equal(t, []int32{1, 3}, w.image.Partition(key).Replicas)
+}
+
+func TestAClaimRaisesTheEpochAndOutlastsAMove(t *testing.T) {
+	w := newWorld(t, 3)
+	key := w.partitionOn([]int32{1})
+	r := revise(w.image.Partition(key))
+	newMover(w.draft).retarget(r, []int32{2}, manner{})
+	w.write(metadata.Record{Partition: r.finishMove()})
+	w.recovering(key)
+
+	require.True(t, w.claim(3, metadata.LogEnd{Key: key, Epoch: 100}))
+	p := w.image.Partition(key)
+	require.Greater(t, p.LeaderEpoch, int32(100))
+	require.Equal(t, []int32{2, 3}, p.Target())
+	require.Equal(t, []int32{1, 3}, p.Original())
+}

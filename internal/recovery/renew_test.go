@@ -1,0 +1,50 @@
+package recovery
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
+)
+
+func backupWith(partition metadata.Partition) raftfsm.Backup {
+	image, _ := metadata.NewImage().Apply(90, []metadata.Record{
+		{Cluster: &metadata.Cluster{ID: "k", Level: 1, Founders: 3, NextProducerID: 5000}},
+		{Broker: &metadata.Broker{ID: 1, Node: "a", Epoch: 80, State: metadata.Live, Draining: true}},
+		{RemovedBroker: &metadata.RemovedBroker{ID: 9, Node: "z"}},
+		{Topic: &metadata.Topic{ID: partition.Key.Topic, Name: "t", PartitionCount: 1}},
+		{Partition: &partition},
+		{DeletedTopic: &metadata.DeletedTopic{ID: metadata.TopicID{2}, Name: "gone", Pending: []int32{1}}},
+	})
+	return raftfsm.Backup{Image: image, Term: 4}
+}
+
+var key = metadata.PartitionKey{Topic: metadata.TopicID{1}}
+
+func TestRenewedMetadataTrustsNoCopyAndDeletesNone(t *testing.T) {
+	old := backupWith(metadata.Partition{
+		Key: key, Replicas: []int32{1, 2}, Leader: 1, LeaderEpoch: 3, Epoch: 8, ISR: []int32{1}, Eligible: []int32{2}, MinISR: 2, Former: []int32{3},
+	})
+	generation := metadata.Generation{Number: 1, ID: "g"}
+	renewed, err := renew(old, generation, []int32{4}, time.Unix(0, 0))
+	require.NoError(t, err)
+	image := renewed.Image
+	require.Equal(t, &metadata.Partition{
+		Key: key, Replicas: []int32{1, 2}, Leader: metadata.NoBroker, LeaderEpoch: 1_000_003, Epoch: 1_000_008, MinISR: 2, Recovering: true,
+	}, image.Partition(key))
+	require.Equal(t, metadata.Cluster{ID: "k", Level: 1, NextProducerID: 5000 + 1<<32, Generation: generation}, image.Cluster())
+	require.Equal(t, &metadata.Broker{ID: 1, Node: "a", Epoch: 90 + 1<<32, Awaited: true}, image.Broker(1))
+	require.True(t, image.Broker(4).Awaited)
+	require.NotNil(t, image.RemovedBroker("z"))
+	require.Nil(t, image.DeletedTopic(metadata.TopicID{2}))
+	require.EqualValues(t, 1_000_004, renewed.Term)
+}
+
+func TestRenewRefusesAnEpochThatWouldWrap(t *testing.T) {
+	_, err := renew(backupWith(metadata.Partition{Key: key, Epoch: math.MaxInt32 - 5}), metadata.Generation{Number: 1}, nil, time.Now())
+	require.ErrorContains(t, err, "leaves no room")
+}

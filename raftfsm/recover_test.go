@@ -1,0 +1,74 @@
+package raftfsm
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func TestARecoveredNodeLeadsAloneAndGainsVoters(t *testing.T) {
+	leader := founder(t)
+	leader.propose([]metadata.Record{clusterAt(1)})
+	leader.change(Promote, leader.admitNew())
+	leader.compact()
+	leader.propose(brokerRecord(1))
+	_, err := Salvage(leader.dir)
+	require.ErrorContains(t, err, "another process is using it")
+	leader.stop()
+
+	remains, err := Salvage(leader.dir)
+	require.NoError(t, err)
+	require.Equal(t, leader.Image().Version(), remains.Metadata.Image.Version())
+	remains.Metadata.Term = 1000
+	kept, err := remains.Recover(leader.dir)
+	require.NoError(t, err)
+	require.FileExists(t, filepath.Join(kept, storeFile))
+
+	require.NoError(t, leader.start())
+	leader.awaitLead()
+	require.Greater(t, leader.Term(), uint64(1000))
+	require.Equal(t, []Member{{leader.self, true}}, leader.Members())
+	joiner := leader.admitNew()
+	leader.change(Promote, joiner)
+	leader.propose(brokerRecord(2))
+	joiner.await(func() bool { return joiner.Image().Broker(1) != nil && joiner.Image().Broker(2) != nil })
+}
+
+func TestACrashWhileAStoreIsReplacedLeavesTheOldOrTheNew(t *testing.T) {
+	next := metadata.Generation{Number: 1, ID: "g"}
+	for name, test := range map[string]struct {
+		rewind func(dir string) error
+		want   metadata.Generation
+	}{
+		"while drafting":     {func(dir string) error { return os.Rename(dir+nextEnding, dir+draftEnding) }, metadata.Generation{}},
+		"before the swap":    {func(string) error { return nil }, next},
+		"halfway through it": {func(dir string) error { return os.Rename(dir, dir+keptEnding) }, next},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := filepath.Join(t.TempDir(), "metadata")
+			old, err := OpenStore(dir)
+			require.NoError(t, err)
+			require.NoError(t, old.Update(asFounder))
+			require.NoError(t, old.Succeed(next, nil))
+			require.NoError(t, old.Close())
+			require.NoError(t, test.rewind(dir))
+
+			store, err := OpenStore(dir)
+			require.NoError(t, err)
+			defer store.Close()
+			want := old.Identity()
+			if test.want == next {
+				want.Generation, want.Founders = next, 0
+			}
+			require.Equal(t, want, store.Identity())
+			stores, err := filepath.Glob(filepath.Join(dir+"*", storeFile))
+			require.NoError(t, err)
+			require.Len(t, stores, 2, "neither is deleted")
+			require.NoError(t, store.Succeed(metadata.Generation{Number: 2}, nil), "what the crash left is no obstacle")
+		})
+	}
+}

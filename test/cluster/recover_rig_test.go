@@ -1,0 +1,209 @@
+package cluster_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+// A disaster is a cluster whose topic "events" has records, and a group with committed offsets.
+type disaster struct {
+	*topic
+	cli       commandLine
+	clusterID string
+	written   int64
+}
+
+type recoveryStatus struct {
+	ClusterID string
+	Offline   int
+	Brokers   []struct {
+		ID    int32
+		State string
+		Voter bool
+	}
+}
+
+func newDisaster(t *testing.T, brokers int, partitions int32) *disaster {
+	t.Helper()
+	c := harness.Run(t, harness.Options{Brokers: brokers, Settings: map[string]string{
+		"offsets.topic.num.partitions": "2", "transaction.state.log.num.partitions": "2",
+	}})
+	d := &disaster{topic: createTopic(t, c, "events", partitions), cli: commandLine{t, c}}
+	d.clusterID = d.status().ClusterID
+	d.advance()
+	return d
+}
+
+// advance writes with a new idempotent producer. One that got an old producer's ID would have its
+// records taken for duplicates, or refused.
+func (d *disaster) advance() {
+	d.t.Helper()
+	d.write(d.written, d.written+20)
+	d.written += 20
+}
+
+// consume has a new member of the group go on from the offset that the group must have committed.
+func (d *disaster) consume(from int64) {
+	d.t.Helper()
+	next := make(positions, d.partitions)
+	for i := range next {
+		next[i].Store(from)
+	}
+	m := d.join(next, kgo.ServerSideBalancer())
+	d.awaitCommitted(d.written)
+	require.NoError(d.t, m.leave())
+}
+
+// transact aborts one record and commits another, always under the same transactional ID, and
+// requires the topic "ledger" to show just the wanted values, the last of which is the new one.
+func (d *disaster) transact(wanted ...string) {
+	d.t.Helper()
+	ctx := patient(d.t)
+	if len(wanted) == 1 {
+		createTopic(d.t, d.cluster, "ledger", 1)
+	}
+	producer := newClient(d.t, d.cluster, kgo.TransactionalID("clerk"), kgo.DefaultProduceTopic("ledger"))
+	for _, value := range []string{"aborted", wanted[len(wanted)-1]} {
+		require.NoError(d.t, producer.BeginTransaction())
+		require.NoError(d.t, producer.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr())
+		require.NoError(d.t, producer.EndTransaction(ctx, value != "aborted"))
+	}
+	consumer := newClient(d.t, d.cluster, kgo.ConsumeTopics("ledger"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	var read []string
+	for len(read) < len(wanted) {
+		fetches := consumer.PollFetches(ctx)
+		require.NoError(d.t, fetches.Err(), "having read %q", read)
+		fetches.EachRecord(func(r *kgo.Record) { read = append(read, string(r.Value)) })
+	}
+	require.Equal(d.t, wanted, read)
+	producer.Close()
+	consumer.Close()
+}
+
+func (d *disaster) backUp() string {
+	d.t.Helper()
+	file := filepath.Join(d.t.TempDir(), "meta.backup")
+	d.cli.run("meta", "backup", file)
+	return file
+}
+
+// tryRecover runs `ikada cluster recover --execute` on a broker's directory.
+func (d *disaster) tryRecover(b *harness.Broker, args ...string) (output string, err error) {
+	binary, err := harness.IkadaBinary()
+	require.NoError(d.t, err)
+	args = append([]string{"cluster", "recover", "--data-dir", b.DataDir, "--execute"}, args...)
+	printed, err := harness.Command(patient(d.t), binary, args...).CombinedOutput()
+	return string(printed), err
+}
+
+func (d *disaster) recoverOn(b *harness.Broker, args ...string) {
+	d.t.Helper()
+	output, err := d.tryRecover(b, args...)
+	require.NoError(d.t, err, output)
+}
+
+// destroy kills all of the brokers before it wipes any.
+func (d *disaster) destroy(brokers ...*harness.Broker) {
+	d.t.Helper()
+	d.each((*harness.Broker).Kill, brokers...)
+	d.each((*harness.Broker).Wipe, brokers...)
+}
+
+func (d *disaster) loseAllMetadata() {
+	d.t.Helper()
+	require.NoError(d.t, d.cluster.Kill())
+	d.each(func(b *harness.Broker) error { return os.RemoveAll(filepath.Join(b.DataDir, "__cluster_metadata")) }, d.cluster.Brokers()...)
+}
+
+func (d *disaster) each(action func(*harness.Broker) error, brokers ...*harness.Broker) {
+	d.t.Helper()
+	for _, b := range brokers {
+		require.NoError(d.t, action(b))
+	}
+}
+
+func (d *disaster) status() (status recoveryStatus) {
+	d.t.Helper()
+	require.NoError(d.t, json.Unmarshal(d.cli.run("cluster", "status"), &status))
+	return status
+}
+
+func (d *disaster) byVote() (voters, others []*harness.Broker) {
+	d.t.Helper()
+	for _, b := range d.status().Brokers {
+		if b.Voter && b.State == "live" {
+			voters = append(voters, d.cluster.Broker(b.ID))
+		} else {
+			others = append(others, d.cluster.Broker(b.ID))
+		}
+	}
+	return voters, others
+}
+
+// requireWhole starts every broker, and requires the same cluster with three voters and every record.
+func (d *disaster) requireWhole() {
+	d.t.Helper()
+	require.NoError(d.t, d.cluster.Start(d.t.Context()))
+	eventually(d.t, func(context.Context) error {
+		if voters, _ := d.byVote(); len(voters) != 3 {
+			return fmt.Errorf("the voters are %v", voters)
+		}
+		return nil
+	})
+	requireOneCluster(d.t, d.cluster)
+	require.Equal(d.t, d.clusterID, d.status().ClusterID)
+	d.requireHolds(d.written)
+	d.advance()
+	d.requireHolds(d.written)
+}
+
+// place moves partition 0 of a topic, and returns once the other brokers have deleted it.
+func (d *disaster) place(name string, replicas ...int32) {
+	d.t.Helper()
+	var request kadm.AlterPartitionAssignmentsReq
+	request.Assign(name, 0, replicas)
+	results, err := d.admin.AlterPartitionAssignments(patient(d.t), request)
+	require.NoError(d.t, err)
+	require.NoError(d.t, results.Error())
+	eventually(d.t, func(context.Context) error {
+		for _, b := range d.cluster.Brokers() {
+			if _, err := os.Stat(b.PartitionDir(name, 0)); (err == nil) != slices.Contains(replicas, b.ID) {
+				return fmt.Errorf("%s does not follow the move of %s", b, name)
+			}
+		}
+		return nil
+	})
+}
+
+// strayed returns the segments that a broker has set aside of partition 0 of a topic.
+func (d *disaster) strayed(b *harness.Broker, name string) []byte {
+	d.t.Helper()
+	dirs, err := filepath.Glob(b.PartitionDir(name, 0) + ".*-stray")
+	require.NoError(d.t, err)
+	require.Len(d.t, dirs, 1)
+	stored, err := readSegments(dirs[0])
+	require.NoError(d.t, err)
+	return stored
+}
+
+func (d *disaster) awaitLog(b *harness.Broker, text string) {
+	d.t.Helper()
+	eventually(d.t, func(context.Context) error {
+		if !strings.Contains(b.Log(), text) {
+			return fmt.Errorf("%s has not logged %q", b, text)
+		}
+		return nil
+	})
+}

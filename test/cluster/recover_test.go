@@ -1,0 +1,193 @@
+package cluster_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+func TestRecoveryFromTwoOfThreeVotersWiped(t *testing.T) {
+	t.Parallel()
+	d := newDisaster(t, 3, 3)
+	d.transact("before")
+	d.consume(0)
+	consumed := d.written
+	d.advance()
+	d.awaitIdenticalReplicas()
+	survivor := d.cluster.Broker(3)
+	require.NoError(t, d.cluster.Kill())
+	d.destroy(d.cluster.Broker(1), d.cluster.Broker(2))
+
+	d.recoverOn(survivor)
+	d.requireWhole()
+	d.consume(consumed)
+	d.transact("before", "after")
+
+	d.awaitIdenticalReplicas()
+	require.NoError(t, survivor.Kill()) // the new voters can do without it
+	d.advance()
+	d.requireHolds(d.written)
+}
+
+func TestRecoveryFromEveryVoterLost(t *testing.T) {
+	t.Parallel()
+	d := newDisaster(t, 5, 1)
+	voters, others := d.byVote()
+	require.Len(t, others, 2)
+	// The broker that is recovered has no replica, and the one that has is left running.
+	d.place(d.name, voters[0].ID, voters[1].ID, others[1].ID)
+	d.advance()
+	d.destroy(voters...)
+	require.NoError(t, others[0].Stop())
+
+	d.recoverOn(others[0])
+	d.each((*harness.Broker).Launch, others[0], voters[0], voters[1])
+	require.NoError(t, voters[0].WaitReady(t.Context()))
+	require.Equal(t, 1, d.status().Offline, "the fifth broker may have a longer log")
+	d.cli.run("broker", "remove", fmt.Sprint(voters[2].ID))
+	d.requireHolds(d.written)
+	d.requireWhole()
+}
+
+func TestRestoringAnOldBackup(t *testing.T) {
+	t.Parallel()
+	d := newDisaster(t, 3, 1)
+	moved := createTopic(t, d.cluster, "moved", 1)
+	d.place("moved", 1)
+	d.transact("before the backup")
+	d.consume(0)
+	backup := d.backUp()
+
+	// The backup's leader falls behind, which its ISR does not say.
+	stale := d.leader()
+	added, err := d.cluster.Add()
+	require.NoError(t, err)
+	require.NoError(t, added.Start(t.Context()))
+	moved.write(0, 10)
+	d.place("moved", added.ID)
+	createTopic(t, d.cluster, "later", 1).write(0, 10)
+	d.place("later", added.ID)
+	require.NoError(t, stale.Stop())
+	d.advance()
+	d.transact("before the backup", "after it")
+	d.consume(20)
+	consumed := d.written
+	later, err := readSegments(added.PartitionDir("later", 0))
+	require.NoError(t, err)
+
+	// The second time, the logs hold the epochs and producer IDs of the first.
+	for range 2 {
+		d.loseAllMetadata()
+		d.recoverOn(stale, "--backup", backup, "--added-brokers", "4")
+		d.requireWhole()
+		moved.requireHolds(10)
+		require.Equal(t, later, d.strayed(added, "later"))
+	}
+	d.consume(consumed)
+	d.transact("before the backup", "after it", "after the recovery")
+}
+
+func TestRestoringOntoEmptyMachines(t *testing.T) {
+	t.Parallel()
+	d := newDisaster(t, 3, 2)
+	backup := d.backUp()
+	d.destroy(d.cluster.Brokers()...)
+	d.recoverOn(d.cluster.Broker(2), "--backup", backup)
+	d.written = 0
+	d.requireWhole()
+	require.Contains(t, string(d.cli.run("meta", "get", "/config/topics/events")), "1048576")
+}
+
+func TestALostMajorityReturns(t *testing.T) {
+	t.Parallel()
+	d := newDisaster(t, 3, 1)
+	survivor, late, removed := d.cluster.Broker(1), d.cluster.Broker(2), d.cluster.Broker(3)
+	d.awaitIdenticalReplicas()
+	require.NoError(t, survivor.Kill())
+	output, err := d.tryRecover(survivor)
+	require.Error(t, err, output)
+	require.Contains(t, output, "needs no recovery")
+
+	// The majority's Raft log and records are ahead of the survivor's.
+	createTopic(t, d.cluster, "unknown", 1)
+	d.write(d.written, d.written+5)
+	require.NoError(t, d.cluster.Kill())
+	ahead, err := readSegments(late.PartitionDir(d.name, 0))
+	require.NoError(t, err)
+
+	d.recoverOn(survivor)
+	require.NoError(t, survivor.Start(t.Context()))
+	d.cli.run("elect", "--unclean")
+	d.cli.run("broker", "remove", "3", "--detach")
+	d.advance()
+
+	// They even have a quorum of their own, until the survivor is there to be met.
+	require.NoError(t, survivor.Stop())
+	d.each((*harness.Broker).Launch, late, removed)
+	require.NoError(t, late.WaitReady(t.Context()))
+	require.NoError(t, survivor.Launch())
+	code, err := removed.WaitExit(patient(t))
+	require.NoError(t, err)
+	require.Equal(t, 1, code)
+	require.Contains(t, removed.Log(), "was removed from the cluster")
+	d.awaitLog(late, "recovered without this log")
+
+	require.NoError(t, os.Rename(removed.DataDir, removed.DataDir+".old"))
+	d.admin = kadm.NewClient(newClient(t, d.cluster))
+	d.requireWhole()
+	d.awaitIdenticalReplicas()
+	require.Equal(t, ahead, d.strayed(late, d.name))
+	eventually(t, func(ctx context.Context) error {
+		topics, err := d.admin.ListTopics(ctx)
+		require.False(t, topics.Has("unknown"))
+		return err
+	})
+}
+
+func TestTwoRecoveriesNeverMix(t *testing.T) {
+	t.Parallel()
+	d := newDisaster(t, 3, 1)
+	d.awaitIdenticalReplicas()
+	first, second := d.cluster.Broker(1), d.cluster.Broker(2)
+	require.NoError(t, d.cluster.Kill())
+	d.destroy(d.cluster.Broker(3))
+	d.recoverOn(first)
+	d.recoverOn(second)
+	d.each((*harness.Broker).Launch, first, second)
+	d.awaitLog(first, "a recovery of the cluster separates them")
+	d.awaitLog(second, "a recovery of the cluster separates them")
+
+	// Recovering one of them again makes it the later.
+	require.NoError(t, d.cluster.Stop())
+	d.recoverOn(first)
+	d.requireWhole()
+}
+
+func TestRecoveryWithTheLostBrokersRemoved(t *testing.T) {
+	t.Parallel()
+	d := newDisaster(t, 3, 3)
+	d.transact("before")
+	d.consume(0)
+	consumed := d.written
+	d.awaitIdenticalReplicas()
+	require.NoError(t, d.cluster.Kill())
+
+	d.recoverOn(d.cluster.Broker(2))
+	require.NoError(t, d.cluster.Broker(2).Start(t.Context()))
+	d.cli.run("broker", "remove", "1", "--accept-loss")
+	d.cli.run("broker", "remove", "3", "--accept-loss")
+	d.requireHolds(d.written)
+	d.advance()
+	d.consume(consumed)
+	d.transact("before", "after")
+
+	d.destroy(d.cluster.Broker(1), d.cluster.Broker(3))
+	d.requireWhole()
+	d.awaitIdenticalReplicas()
+}
