@@ -17,6 +17,7 @@ var catalogue = []fault{
 	{name: "kill-several", inflict: (*Nemesis).killSeveral},
 	{name: "kill-all", inflict: (*Nemesis).killAll},
 	{name: "terminate", inflict: (*Nemesis).terminate},
+	{name: "terminate-all", inflict: (*Nemesis).terminateAll},
 	{name: "pause", inflict: (*Nemesis).pause},
 
 	{name: "isolate", inflict: (*Nemesis).isolate},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/ikada-io/ikada/test/faults/internal/disk"
@@ -17,21 +18,18 @@ import (
 func damaging(harm func(*Nemesis, *harness.Broker) (string, error)) func(*Nemesis, context.Context) (string, func() error, error) {
 	return func(n *Nemesis, ctx context.Context) (string, func() error, error) {
 		b, err := n.target(ctx)
-		var restart func() error
-		switch {
-		case err != nil: // it is down already, and will be started
-			b, err = n.shuffled()[0], nil
-			if !n.down[b] {
-				_, restart, err = n.kill(brokers{b})
-			}
-		case n.random.IntN(4) == 0:
-			restart, err = func() error { return n.launch(b) }, n.end(b, b.Stop)
-		case n.random.IntN(3) == 0: // the others then have no record of who was last in sync
-			_, restart, err = n.kill(n.shuffled())
-		default:
-			_, restart, err = n.kill(brokers{b})
+		if err != nil { // all are down, and will be started
+			b = n.shuffled()[0]
 		}
-		if err != nil {
+		victims, stop := brokers{b}, (*harness.Broker).Kill
+		if n.random.IntN(3) == 0 {
+			stop = (*harness.Broker).Stop
+		}
+		if n.random.IntN(2) == 0 { // the last to go is the likeliest to lead again
+			victims = append(slices.DeleteFunc(n.shuffled(), func(other *harness.Broker) bool { return other == b }), b)
+		}
+		_, restart, err := n.endAll(victims, stop)
+		if err != nil && !errors.Is(err, errNotNow) {
 			return "", nil, err
 		}
 		detail, err := harm(n, b)
@@ -75,12 +73,19 @@ func (n *Nemesis) flipIndexes(b *harness.Broker) (string, error) {
 }
 
 func (n *Nemesis) flipRaftStore(b *harness.Broker) (string, error) {
-	n.badStore[b] = true
-	files := disk.Files(disk.MetadataDir(b.DataDir), "raft.db", "state.bin", "meta.json")
+	files := disk.Files(disk.MetadataDir(b.DataDir), "*")
 	if len(files) == 0 {
 		return "nothing, as it has no store", nil
 	}
-	return n.flip(files[n.random.IntN(len(files))])
+	var details []string
+	for range 1 + n.random.IntN(8) { // most of the store's pages are free
+		detail, err := n.flip(files[n.random.IntN(len(files))])
+		if err != nil {
+			return "", err
+		}
+		details = append(details, detail)
+	}
+	return strings.Join(details, "; "), nil
 }
 
 func (n *Nemesis) flip(path string) (string, error) {

@@ -23,7 +23,11 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-const tick = 50 * time.Millisecond
+const (
+	tick = 50 * time.Millisecond
+	// longFault outlasts every session and transaction, and costs a voter its vote.
+	longFault = 16 * time.Second
+)
 
 // Violation is an error that is the cluster's fault, not the rig's.
 type Violation struct{ Name, Detail string }
@@ -46,8 +50,6 @@ type Nemesis struct {
 	undos []undo
 	// down brokers were ended on purpose.
 	down, paused map[*harness.Broker]bool
-	// badStore brokers have a Raft store that was damaged.
-	badStore map[*harness.Broker]bool
 	// flips in segments must be repaired before the cluster counts as whole.
 	flips []disk.Flip
 }
@@ -64,7 +66,7 @@ func New(cluster *harness.Cluster, h *history.Writer, seed uint64, names []strin
 		cluster: cluster, history: h, client: client,
 		schedule: rand.New(rand.NewPCG(seed, 1)), random: rand.New(rand.NewPCG(seed, 2)),
 		faults: slices.DeleteFunc(slices.Clone(catalogue), func(f fault) bool { return !slices.Contains(names, f.name) }),
-		down:   map[*harness.Broker]bool{}, paused: map[*harness.Broker]bool{}, badStore: map[*harness.Broker]bool{},
+		down:   map[*harness.Broker]bool{}, paused: map[*harness.Broker]bool{},
 	}, err
 }
 
@@ -93,6 +95,9 @@ func (n *Nemesis) round(ctx context.Context) error {
 	for _, f := range n.deal() {
 		detail, action, err := f.inflict(n, ctx)
 		lasts, gap := n.between(200*time.Millisecond, 7*time.Second), n.between(0, 2500*time.Millisecond)
+		if n.schedule.IntN(20) == 0 {
+			lasts += longFault
+		}
 		if errors.Is(err, errNotNow) {
 			continue
 		} else if err != nil {
@@ -165,7 +170,7 @@ func (n *Nemesis) wait(ctx context.Context, duration time.Duration) error {
 			}
 			return now.After(u.due)
 		})
-		if err := errors.Join(append(errs, n.supervise(ctx))...); err != nil || now.After(end) {
+		if err := errors.Join(append(errs, n.supervise())...); err != nil || now.After(end) {
 			return err
 		}
 	}

@@ -2,14 +2,11 @@ package nemesis
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/ikada-io/ikada/test/faults/internal/disk"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
@@ -69,18 +66,36 @@ func (n *Nemesis) killSeveral(context.Context) (string, func() error, error) {
 
 func (n *Nemesis) killAll(context.Context) (string, func() error, error) { return n.kill(n.shuffled()) }
 
-// kill ends the victims in order. The action that it returns starts them again.
 func (n *Nemesis) kill(victims brokers) (string, func() error, error) {
+	return n.endAll(victims, (*harness.Broker).Kill)
+}
+
+// endAll ends the victims in order. The action that it returns starts them again.
+func (n *Nemesis) endAll(victims brokers, stop func(*harness.Broker) error) (string, func() error, error) {
 	victims = slices.DeleteFunc(slices.Clone(victims), func(b *harness.Broker) bool { return n.down[b] })
 	if len(victims) == 0 {
 		return "", nil, errNotNow
 	}
 	for _, b := range victims {
-		if err := n.end(b, b.Kill); err != nil {
+		if err := n.end(b, stop); err != nil {
 			return "", nil, err
 		}
 	}
-	return victims.String(), func() error { return n.launch(victims...) }, nil
+	return victims.String(), func() error { return n.relaunch(victims) }, nil
+}
+
+// relaunch sometimes kills one of the brokers again, while it recovers its logs, registers or repairs.
+func (n *Nemesis) relaunch(bs brokers) error {
+	if err := n.launch(bs...); err != nil || n.random.IntN(4) > 0 {
+		return err
+	}
+	b := bs[n.random.IntN(len(bs))]
+	time.Sleep(time.Duration(n.random.IntN(40)*n.random.IntN(40)) * time.Millisecond)
+	if err := n.end(b, (*harness.Broker).Kill); err != nil {
+		return err
+	}
+	n.note("(killed again while starting)", brokers{b}.String())
+	return n.launch(b)
 }
 
 func (n *Nemesis) terminate(ctx context.Context) (string, func() error, error) {
@@ -88,7 +103,11 @@ func (n *Nemesis) terminate(ctx context.Context) (string, func() error, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	return brokers{b}.String(), func() error { return n.launch(b) }, n.end(b, b.Stop)
+	return n.endAll(brokers{b}, (*harness.Broker).Stop)
+}
+
+func (n *Nemesis) terminateAll(context.Context) (string, func() error, error) {
+	return n.endAll(n.shuffled(), (*harness.Broker).Stop)
 }
 
 func (n *Nemesis) pause(ctx context.Context) (string, func() error, error) {
@@ -107,13 +126,13 @@ func (n *Nemesis) pause(ctx context.Context) (string, func() error, error) {
 }
 
 // end stops a broker by the given means.
-func (n *Nemesis) end(b *harness.Broker, stop func() error) error {
-	if err := n.superviseOne(context.Background(), b); err != nil {
+func (n *Nemesis) end(b *harness.Broker, stop func(*harness.Broker) error) error {
+	if err := n.supervise(); err != nil {
 		return err
 	}
 	n.down[b] = true
 	delete(n.paused, b)
-	if err := stop(); err != nil && !n.refusedStore(b) {
+	if err := stop(b); err != nil {
 		return &Violation{"a broker did not stop cleanly", err.Error()}
 	}
 	return nil
@@ -135,31 +154,12 @@ func (n *Nemesis) launch(bs ...*harness.Broker) error {
 	return nil
 }
 
-func (n *Nemesis) supervise(ctx context.Context) error {
-	var errs []error
+// supervise finds a broker that has ended unasked. Nothing that the nemesis does is a reason for that.
+func (n *Nemesis) supervise() error {
 	for _, b := range n.cluster.Brokers() {
-		errs = append(errs, n.superviseOne(ctx, b))
+		if !n.down[b] && !b.Running() {
+			return &Violation{"a broker ended by itself", b.String()}
+		}
 	}
-	return errors.Join(errs...)
-}
-
-// superviseOne acts as the operator for a broker that refuses its damaged Raft store. Any other exit is a crash.
-func (n *Nemesis) superviseOne(ctx context.Context, b *harness.Broker) error {
-	if n.down[b] || b.Running() {
-		return nil
-	}
-	if !n.refusedStore(b) {
-		return &Violation{"a broker ended by itself", b.String()}
-	}
-	if _, err := b.WaitExit(ctx); err != nil {
-		return err
-	}
-	n.note("(operator removes a Raft store)", brokers{b}.String())
-	delete(n.badStore, b)
-	return errors.Join(os.RemoveAll(disk.MetadataDir(b.DataDir)), n.launch(b))
-}
-
-func (n *Nemesis) refusedStore(b *harness.Broker) bool {
-	output := strings.TrimSpace(b.LatestLog())
-	return n.badStore[b] && strings.Contains(output[strings.LastIndexByte(output, '\n')+1:], "metadata")
+	return nil
 }
