@@ -34,7 +34,7 @@ func NewImage() *Image {
 		names:      newTable[string, Topic](cmp.Compare),
 		folded:     newTable[string, Topic](cmp.Compare),
 		loads:      map[int32]Load{},
-		partitions: newTable[PartitionKey, Partition](PartitionKey.compare),
+		partitions: newTable[PartitionKey, Partition](PartitionKey.Compare),
 		configs:    newTable[Resource, Config](compareResources),
 		deleted:    newTable[TopicID, DeletedTopic](compareIDs),
 		removed:    newTable[NodeID, RemovedBroker](cmp.Compare),

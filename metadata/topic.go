@@ -46,7 +46,8 @@ type PartitionKey struct {
 	Index int32   `cbor:"2,keyasint"`
 }
 
-func (k PartitionKey) compare(other PartitionKey) int {
+// Compare orders keys by topic ID, and then by index.
+func (k PartitionKey) Compare(other PartitionKey) int {
 	return cmp.Or(bytes.Compare(k.Topic[:], other.Topic[:]), cmp.Compare(k.Index, other.Index))
 }
 

@@ -124,6 +124,7 @@ func (l *Leader) count(end int64) {
 // flush is the group commit: each round covers all that was appended during the one before.
 func (l *Leader) flush() {
 	r := l.replica
+	r.manager.awaitTurn("flush", r.key)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for l.flushWanted && l.Current() {

@@ -32,7 +32,7 @@ func (m *Manager) Apply(image *metadata.Image, change metadata.Change) error {
 			image.Overrides(metadata.Resource{Kind: metadata.BrokerResource}),
 			image.Overrides(metadata.Resource{Kind: metadata.BrokerResource, Name: strconv.Itoa(int(m.self.Broker))}))
 	}
-	keys := m.affected(image, change, everything)
+	keys := slices.SortedFunc(maps.Keys(m.affected(image, change, everything)), metadata.PartitionKey.Compare)
 	// Removal goes first, because a new topic may want a deleted one's directory name.
 	if err := m.dropUnassigned(image, keys); err != nil {
 		return err
@@ -82,9 +82,9 @@ func (m *Manager) assigned(partition *metadata.Partition) bool {
 
 // dropUnassigned deletes a log only on the metadata's word: its topic is deleted, or a move has
 // passed the partition to others. Any other log without a place is set aside.
-func (m *Manager) dropUnassigned(image *metadata.Image, keys map[metadata.PartitionKey]struct{}) error {
+func (m *Manager) dropUnassigned(image *metadata.Image, keys []metadata.PartitionKey) error {
 	var doomed []*storage.Log
-	for key := range keys {
+	for _, key := range keys {
 		r, partition := m.replica(key), image.Partition(key)
 		if r == nil || m.assigned(partition) {
 			continue
@@ -113,10 +113,10 @@ func (m *Manager) setAside(log *storage.Log) error {
 	return m.options.Store.SetAside(log)
 }
 
-func (m *Manager) takeAssigned(state *applied, keys map[metadata.PartitionKey]struct{}) error {
+func (m *Manager) takeAssigned(state *applied, keys []metadata.PartitionKey) error {
 	configs := map[metadata.TopicID]*config.Topic{}
 	throttles := map[metadata.TopicID]topicThrottle{}
-	for key := range keys {
+	for _, key := range keys {
 		partition := state.image.Partition(key)
 		if !m.assigned(partition) {
 			continue

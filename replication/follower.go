@@ -54,8 +54,8 @@ func (f *follower) position() (position stream.Position, flush bool) {
 	}
 	// Joining the ISR lets a move delete an old replica, whose records were on a disk.
 	self, move := r.manager.self.Broker, r.partition.Move
-	joining := move != nil && !f.behind && slices.Contains(move.Adding, self) && !slices.Contains(r.partition.ISR, self)
-	return position, joining || r.flushesBeforeAck()
+	joining := move != nil && slices.Contains(move.Adding, self) && !slices.Contains(r.partition.ISR, self)
+	return position, !f.behind && (joining || r.log.GapUnflushed()) || r.flushesBeforeAck()
 }
 
 // take applies the leader's entry, unless it is for an epoch that is over.
@@ -115,6 +115,9 @@ func (f *follower) truncate(entry *stream.Entry) error {
 	fields := []zap.Field{zap.Int64("from", log.End()), zap.Int64("to", offset), zap.Int32("leader_epoch", f.epoch)}
 	if offset < log.Committed() {
 		f.replica.logger().Warn("dropping committed records that the leader does not have", fields...)
+		if r := f.replica; r.settings.Load().Compact && !r.manager.candidate(r.partition) {
+			return log.Reset(0, nil) // compaction may have removed what they superseded, which the leader still has
+		}
 	} else {
 		f.replica.logger().Info("dropping uncommitted records that the leader does not have", fields...)
 	}

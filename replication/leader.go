@@ -44,6 +44,9 @@ func (r *replica) lead() error {
 	l.highWatermark.Store(committed)
 	r.leader.Store(l)
 	l.store(end)
+	if len(r.partition.Replicas) == 1 && r.damaged() {
+		r.manager.routines.Go(l.absolve)
+	}
 	return nil
 }
 

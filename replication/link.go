@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -109,6 +110,7 @@ func (l *link) chooseNamed() {
 			l.named = append(l.named, named{key, role})
 		}
 	}
+	slices.SortFunc(l.named, func(a, b named) int { return a.key.Compare(b.key) }) // so that a simulation repeats
 	l.nameNextThrottled()
 	// Clearing and ranging cost what the map once held, so a large one is not kept.
 	if len(l.moved) > 64 {

@@ -39,7 +39,7 @@ type Controller interface {
 	ConfirmDeleted(ctx context.Context, broker int32, brokerEpoch int64, topics []metadata.TopicID) error
 }
 
-// Options are all required.
+// Options are all required, except Turn.
 type Options struct {
 	// Self is this process's registration, already applied and still fenced.
 	Self       *metadata.Broker
@@ -51,6 +51,9 @@ type Options struct {
 	// OnLeadership is told, in order, of each epoch that this broker starts to lead, and with a
 	// nil Leader of its end. It must not block.
 	OnLeadership func(topic string, partition int32, leader *Leader)
+	// Turn is called, with no lock held, before background work on what another goroutine has
+	// just changed. By blocking in it, a simulation decides the order of the two.
+	Turn func(task string, key metadata.PartitionKey)
 }
 
 // Manager owns the logs of a Store from Start until Close.
@@ -107,9 +110,9 @@ func Start(ctx context.Context, options Options) (*Manager, error) {
 		m.cancel()
 		return nil, err
 	}
-	m.routines.Go(func() { m.proposals.deliver(m.ctx, m.log, "change an ISR", m.sendProposals) })
-	m.routines.Go(func() { m.suspects.deliver(m.ctx, m.log, "report a damaged log", m.reportSuspects) })
-	m.routines.Go(func() { m.deletions.deliver(m.ctx, m.log, "confirm a deletion", m.confirmDeletions) })
+	m.routines.Go(func() { m.proposals.deliver(m, "change an ISR", m.sendProposals) })
+	m.routines.Go(func() { m.suspects.deliver(m, "report a damaged log", m.reportSuspects) })
+	m.routines.Go(func() { m.deletions.deliver(m, "confirm a deletion", m.confirmDeletions) })
 	m.routines.Go(m.watchLag)
 	return m, nil
 }
@@ -122,6 +125,12 @@ func (m *Manager) Close() {
 	m.retireAll()
 	m.roles.Unlock()
 	m.routines.Wait()
+}
+
+func (m *Manager) awaitTurn(task string, key metadata.PartitionKey) {
+	if m.options.Turn != nil {
+		m.options.Turn(task, key)
+	}
 }
 
 // retireAll is for the holder of m.roles.

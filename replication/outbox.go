@@ -37,14 +37,15 @@ func (o *outbox[T]) add(items ...T) {
 	signal(o.filled)
 }
 
-// deliver sends what is added, again and again until it succeeds, and returns when ctx ends.
-func (o *outbox[T]) deliver(ctx context.Context, log *zap.Logger, purpose string, send func(context.Context, []T) error) {
-	for {
+// deliver sends what is added, again and again until it succeeds, and returns when m closes.
+func (o *outbox[T]) deliver(m *Manager, purpose string, send func(context.Context, []T) error) {
+	for ctx := m.ctx; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-o.filled:
 		}
+		m.awaitTurn(purpose, metadata.PartitionKey{})
 		o.mu.Lock()
 		items := slices.Collect(maps.Keys(o.items))
 		o.items = map[T]struct{}{}
@@ -56,7 +57,7 @@ func (o *outbox[T]) deliver(ctx context.Context, log *zap.Logger, purpose string
 		err := send(attempt, items)
 		cancel()
 		if err != nil && ctx.Err() == nil {
-			log.Warn("could not "+purpose+"; trying again", zap.Error(err))
+			m.log.Warn("could not "+purpose+"; trying again", zap.Error(err))
 			o.add(items...)
 			pause(ctx, controllerPause, nil)
 		}

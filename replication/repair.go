@@ -30,6 +30,7 @@ func (f *follower) askForRepair(position *stream.Position) error {
 // audit runs in the background, since it may read the whole log.
 func (f *feed) audit(from int64) {
 	l := f.cursor.leader
+	l.replica.manager.awaitTurn("audit", l.replica.key)
 	wanted := func() bool {
 		l.replica.mu.Lock()
 		defer l.replica.mu.Unlock()
@@ -47,6 +48,16 @@ func (f *feed) audit(from int64) {
 		f.vouched.Store(&from)
 		f.cursor.queue()
 		f.session.offer()
+	}
+}
+
+// absolve lets an only replica be compacted again, if its batches turn out to be sound.
+func (l *Leader) absolve() {
+	r := l.replica
+	r.manager.awaitTurn("absolve", r.key)
+	if err := r.log.Absolve(l.Current); err == nil && !r.damaged() {
+		r.damageReported.Store(false)
+		r.logger().Warn("the only replica's batches are sound, so it no longer counts as damaged")
 	}
 }
 

@@ -7,8 +7,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"go.uber.org/zap"
-	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -26,8 +24,6 @@ func (n *node) spoil(key string) {
 func TestTwoLogsDamagedInDifferentPlacesRepairEachOther(t *testing.T) {
 	// A read passes through the batches since the last index entry, and so would meet the other damage.
 	w := newWorld(t, map[string]string{"index.interval.bytes": "1"}, nil)
-	core, logged := observer.New(zap.ErrorLevel)
-	w.logger = zap.New(core)
 	w.disconnect(3)
 	w.elect(1, 1, 2)
 	require.NoError(t, w.nodes[1].await(w.nodes[1].write("first", "early", "middle", "later", "last")))
@@ -37,10 +33,9 @@ func TestTwoLogsDamagedInDifferentPlacesRepairEachOther(t *testing.T) {
 	w.eventually("1 has reported its damage", func() bool { w.nodes[1].keys(); return len(w.reports()) > 0 })
 
 	w.elect(2, 2)
-	w.eventually("2 declines to repair 1", func() bool { return logged.FilterMessageSnippet("stays as it is").Len() > 0 })
+	w.eventually("2 has checked its log for 1, and reported its damage", func() bool { return w.partition().Leader == metadata.NoBroker })
 	require.EqualValues(t, 5, w.nodes[1].log().End(), "1 has the only sound copy of offset 3")
 
-	w.eventually("2 has reported its damage", func() bool { return w.partition().Leader == metadata.NoBroker })
 	w.elect(1, 1)
 	w.eventually("2 is repaired", func() bool { return len(w.nodes[2].keys()) == 5 })
 	w.eventually("1 is repaired", func() bool { return len(w.nodes[1].keys()) == 5 })

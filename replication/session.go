@@ -3,6 +3,7 @@ package replication
 import (
 	"encoding/binary"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -135,6 +136,20 @@ func (s *session) place(position stream.Position, now time.Time) {
 	}
 }
 
+// placeWaiting places the positions whose epochs this broker now leads.
+func (s *session) placeWaiting() {
+	var due []metadata.PartitionKey
+	for key, position := range s.unplaced {
+		if leader := s.manager.currentLeader(key); leader != nil && leader.epoch == position.LeaderEpoch {
+			due = append(due, key)
+		}
+	}
+	slices.SortFunc(due, metadata.PartitionKey.Compare) // so that a simulation repeats
+	for _, key := range due {
+		s.place(s.unplaced[key], time.Now())
+	}
+}
+
 // offer completes a parked fetch, if there is one and it has news.
 func (s *session) offer() {
 	if !s.parked.CompareAndSwap(true, false) {
@@ -178,11 +193,7 @@ func (s *session) gather() *splice.Message {
 	defer s.mu.Unlock()
 	if s.stale.Swap(false) {
 		s.releaseHeld()
-		for key, position := range s.unplaced {
-			if leader := s.manager.currentLeader(key); leader != nil && leader.epoch == position.LeaderEpoch {
-				s.place(position, time.Now())
-			}
-		}
+		s.placeWaiting()
 	}
 	news, interrupted := s.watch.Take(), s.interrupted.Swap(false)
 	if s.closed || len(news) == 0 && !interrupted {

@@ -40,7 +40,6 @@ type tester interface {
 type world struct {
 	t        tester
 	settings *config.Settings
-	logger   *zap.Logger
 	nodes    [4]*node
 
 	mu    sync.Mutex
@@ -67,7 +66,7 @@ type node struct {
 }
 
 func newWorld(t tester, overrides map[string]string, settings map[string]string) *world {
-	w := &world{t: t, logger: zap.NewNop(), image: metadata.NewImage()}
+	w := &world{t: t, image: metadata.NewImage()}
 	var err error
 	w.settings, err = config.Load(config.Sources{Overrides: settings})
 	require.NoError(t, err)
@@ -105,7 +104,7 @@ func (n *node) start() {
 	n.mu.Unlock()
 	require.NoError(n.t, n.store.Begin())
 	manager, err := Start(n.t.Context(), Options{
-		Self: self, Store: n.store, Cluster: n, Controller: n, Settings: n.settings, Logger: n.logger,
+		Self: self, Store: n.store, Cluster: n, Controller: n, Settings: n.settings, Logger: zap.NewNop(),
 		OnLeadership: func(string, int32, *Leader) {},
 	})
 	require.NoError(n.t, err)

@@ -103,7 +103,7 @@ func (l *Log) write(data []byte) error {
 	}
 	defer l.home.guard.Done(size)
 
-	now := l.store.now()
+	now, history := l.store.now(), l.history.Load()
 	for len(data) > 0 {
 		if err := l.rollFor(data, config, now); err != nil {
 			return l.store.fail(err)
@@ -115,6 +115,9 @@ func (l *Log) write(data []byte) error {
 		data = data[run:]
 	}
 	l.appended(size, now)
+	if l.history.Load() != history {
+		return l.noteEpochs()
+	}
 	return nil
 }
 
@@ -149,6 +152,10 @@ func (l *Log) writeRun(data []byte, config *Config, now int64) error {
 	}
 	for len(data) > 0 {
 		b := batch.Batch(data)
+		if b.BaseOffset() != l.End() {
+			l.skippedTo.Store(b.LastOffset() + 1)
+			l.mustSave, l.urgent = true, true
+		}
 		l.tail.Add(at, b)
 		l.account(b[:b.Size()], now)
 		at, data = segment.Cursor{Position: at.Position + int64(b.Size()), Offset: l.End()}, data[b.Size():]

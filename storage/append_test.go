@@ -108,7 +108,10 @@ func TestResetTakesTheLeadersProducersAndABatchThatStraddlesItsStart(t *testing.
 	follower.crash()
 	require.Equal(t, [4]int64{4, 4, -1, -1}, [4]int64{follower.Start(), follower.End(), follower.CleanedOffset(), int64(follower.LatestEpoch())})
 	require.NoError(t, follower.AppendReplicated(leader.batches()[0]))
-	follower.openOn(follower.memory().Kill())
+	require.True(t, follower.GapUnflushed())
+	require.NoError(t, follower.Flush())
+	require.False(t, follower.GapUnflushed())
+	follower.crash()
 	require.Equal(t, leader.records(), follower.records())
 	require.Equal(t, leader.ProducersBelow(6), follower.ProducersBelow(6))
 }

@@ -129,7 +129,7 @@ func (c *caretaker) review(l *Log, flushAfterMs, now int64) (chore func() error,
 	}
 	c.backlog += l.unsavedBytes
 	switch {
-	case l.rolled || l.unsavedBytes >= c.heavy:
+	case l.urgent || l.unsavedBytes >= c.heavy:
 		return l.checkpoint, false
 	case l.stale(now) && c.stale < stalePerRound:
 		c.stale++

@@ -40,7 +40,7 @@ type backlog struct {
 	fresh      bool // the log's directory and topic ID were never synced
 	dirChanged bool
 	mustSave   bool // the state has changed in a way that replaying batches would not bring back
-	rolled     bool
+	urgent     bool // the next round of the caretaker takes a checkpoint
 
 	unflushedSince int64
 	unsavedSince   int64
@@ -91,6 +91,10 @@ func (l *Log) Flush() error {
 	l.mu.Unlock()
 	return l.store.fail(l.finishFlush(f))
 }
+
+// GapUnflushed reports whether a crash could cut the log where it skips offsets. Recovery cannot tell
+// a gap past the recovery point from a damaged base offset.
+func (l *Log) GapUnflushed() bool { return min(l.skippedTo.Load(), l.End()) > l.recoveryPoint.Load() }
 
 // flush is the syncs that make a log durable up to end.
 type flush struct {
@@ -175,7 +179,11 @@ func (l *Log) commit(c *checkpoint) error {
 			return err
 		}
 	}
-	return vfs.ReplaceFile(l.store.files, l.path(stateFile), envelope.Seal(&c.state))
+	if err := vfs.ReplaceFile(l.store.files, l.path(stateFile), envelope.Seal(&c.state)); err != nil {
+		return err
+	}
+	l.recoveryPoint.Store(c.recoveryPoint())
+	return nil
 }
 
 // save takes a checkpoint while appends go on. The caller holds saving. With edit it saves a change

@@ -38,7 +38,7 @@ func TestRetentionByTimeEmptiesTheLogAndKeepsItsOffsets(t *testing.T) {
 	f.requireTimeLookups(nil, 0, math.MaxInt64)
 	_, err := f.Read(4, 5, 100, true)
 	require.ErrorIs(t, err, kerr.OffsetOutOfRange)
-	require.Equal(t, []string{segment.Name(5, segment.LogSuffix), stateFile, identityFile}, f.names(f.Dir()))
+	require.Equal(t, []string{segment.Name(5, segment.LogSuffix), epochFile, stateFile, identityFile}, f.names(f.Dir()))
 }
 
 func TestRetentionBySizeWaitsForConfigure(t *testing.T) {

@@ -22,8 +22,8 @@ const (
 )
 
 // Damage is the first offset that cannot be trusted. The mark survives restarts, and goes when
-// TruncateTo, Reset or retention drops that offset. A damaged log still takes appends, and serves
-// the batches that are intact.
+// TruncateTo, Reset or retention drops that offset, or by Absolve. A damaged log still takes
+// appends, and serves the batches that are intact.
 func (l *Log) Damage() (offset int64, damaged bool) {
 	offset = l.damage.Load()
 	if offset == none {
@@ -58,6 +58,19 @@ func (l *Log) Audit(offset int64, wanted func() bool) error {
 		offset = slice.Next()
 	}
 	return nil
+}
+
+// Absolve clears the damage mark if every batch from there on is sound. It is for a log that has
+// no other replica to be compared with: what it may have lost is gone either way.
+func (l *Log) Absolve(wanted func() bool) error {
+	marked := l.damage.Load()
+	if marked == none {
+		return nil
+	}
+	if err := l.Audit(marked, wanted); err != nil || !wanted() {
+		return err
+	}
+	return l.amend(func() { l.damage.CompareAndSwap(marked, none) })
 }
 
 func (l *Log) distrust(offset int64) {

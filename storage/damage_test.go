@@ -63,6 +63,67 @@ func TestAFlippedBitAnywhereInABatchIsFoundAndRepaired(t *testing.T) {
 	}
 }
 
+func TestAFlippedBitPastTheRecoveryPointIsCutAndEndsTheClaimToHaveFlushedAll(t *testing.T) {
+	config := plain(0)
+	config.FlushMessages = 1
+	for position := range filledSize {
+		f := newFixture(t, config)
+		f.fill(1)
+		require.NoError(t, f.Flush())
+		f.fill(4)
+		require.NoError(t, f.Flush())
+		original := f.batches()
+		f.crash()
+		require.True(t, f.FlushedAllAcknowledged())
+
+		f.flip(f.file(0, segment.LogSuffix), 4*filledSize+position)
+		disk := f.memory().Kill()
+		for range 2 { // the first process may die before it has told the controller
+			store, err := Open(Options{Dirs: f.options.Dirs, FS: disk})
+			require.NoError(t, err)
+			require.False(t, store.Logs()[0].FlushedAllAcknowledged(), "byte %d", position)
+			disk = disk.Kill()
+		}
+		f.openOn(disk)
+		require.Equal(t, original[:4], f.batches(), "byte %d", position)
+	}
+}
+
+func TestABatchThatJumpsAheadInACompactedSegmentIsDamage(t *testing.T) {
+	f := newFixture(t, compacted(0))
+	for _, offset := range []int64{0, 2, 3, 40} {
+		b := f.keyed("k", "v")
+		b.Stamp(offset, 0)
+		require.NoError(t, f.AppendReplicated(b))
+	}
+	original := f.batches()
+	f.restart(func() {
+		f.edit(f.file(0, segment.LogSuffix), func(data []byte) []byte {
+			batch.Batch(data[original[0].Size():]).Stamp(2+16, 0)
+			return data
+		})
+	})
+	served, err := fetchFrom(f.Log, 0)
+	require.ErrorIs(t, err, kerr.CorruptMessage)
+	require.Equal(t, original[:1], served)
+	f.requireDamage(1)
+}
+
+func TestOnlyALogWithSoundBatchesIsAbsolved(t *testing.T) {
+	for _, sound := range []bool{true, false} {
+		f, _ := threeSegments(t)
+		f.restart(func() {
+			if f.remove(f.path(stateFile)); !sound {
+				f.flip(f.file(10, segment.LogSuffix), 80)
+			}
+		})
+		require.Equal(t, sound, f.Absolve(func() bool { return true }) == nil)
+		f.crash()
+		_, damaged := f.Damage()
+		require.Equal(t, !sound, damaged)
+	}
+}
+
 func TestDamageThatNobodyReadsIsFound(t *testing.T) {
 	for name, find := range map[string]func(*testing.T, *fixture){
 		"by the scrubber": func(t *testing.T, f *fixture) {

@@ -6,13 +6,13 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/epochs"
 )
 
-// epochFile holds the latest BeginEpoch, which no batch may show yet. It is never synced: the
-// history proper is in the state file.
+// epochFile holds the history past the recovery point. A batch's checksum leaves out its epoch, so
+// recovery believes only what is noted here. It is never synced: a flush saves the state file instead.
 const epochFile = "epoch.note"
 
 type epochNote struct {
-	Serial int64        `cbor:"1,keyasint"`
-	Entry  epochs.Entry `cbor:"2,keyasint"`
+	Serial int64          `cbor:"1,keyasint"`
+	Recent epochs.History `cbor:"2,keyasint"`
 }
 
 func (l *Log) epochs() epochs.History { return *l.history.Load() }
@@ -31,16 +31,19 @@ func (l *Log) BeginEpoch(epoch int32, start int64) error {
 		return err
 	}
 	l.setEpochs(l.epochs().Begin(epoch, start))
+	return l.noteEpochs()
+}
+
+// noteEpochs follows each change of the history that no checkpoint goes with. It needs mu.
+func (l *Log) noteEpochs() error {
 	l.epochNotes++
 	l.mustSave = true
 	l.touch()
 	// Written in place: ext4 flushes a file at once when it is emptied and written again.
-	note := envelope.Seal(epochNote{l.epochNotes, epochs.Entry{Epoch: epoch, Start: start}})
+	note := envelope.Seal(epochNote{l.epochNotes, l.epochs().From(l.recoveryPoint.Load())})
 	return l.store.fail(vfs.With(l.store.files, l.path(epochFile), vfs.Ensure, func(f vfs.File) error {
-		if _, err := f.WriteAt(note, 0); err != nil {
-			return err
-		}
-		return f.Truncate(int64(len(note)))
+		_, err := f.WriteAt(note, 0)
+		return err
 	}))
 }
 

@@ -37,6 +37,8 @@ type Log struct {
 	start, end         atomic.Int64                   // changed under mu
 	flushed, committed atomic.Int64
 	abortedTo          atomic.Int64 // follows the last abort marker that this process has taken in
+	skippedTo          atomic.Int64 // follows the last batch that did not start at the log's end
+	recoveryPoint      atomic.Int64 // changed under saving
 	cleaned, damage    atomic.Int64 // changed under saving, or none
 	keepsTombstones    atomic.Bool
 	layouts            atomic.Int64 // counts the times that segments were replaced or removed, under layout
@@ -59,7 +61,7 @@ type Log struct {
 	progress  compaction.Progress
 	// cuts counts truncations, so that work done without the locks can tell that it is stale.
 	cuts       int64
-	epochNotes int64 // how many BeginEpoch has written
+	epochNotes int64 // how many have been written
 	flushesAll bool
 	closed     bool // set under all three locks
 
@@ -124,8 +126,8 @@ func (l *Log) Configure(config Config) error {
 	return l.amend(func() { l.flushesAll = flushesAll })
 }
 
-// FlushedAllAcknowledged reports whether Open found the log undamaged, and run with a FlushMessages
-// of 1 ever since it was last flushed whole.
+// FlushedAllAcknowledged reports whether Open found the log undamaged and with no tail to cut, and
+// run with a FlushMessages of 1 ever since it was last flushed whole.
 func (l *Log) FlushedAllAcknowledged() bool { return l.flushedAll }
 
 // CleanedOffset is at or past each offset at which compaction removed a tombstone or marker, or -1.

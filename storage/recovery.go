@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/epochs"
 	"github.com/ikada-io/ikada/storage/internal/producers"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
@@ -16,10 +17,11 @@ import (
 // only the names and sizes.
 type recovery struct {
 	*Log
-	now       int64
-	sizes     map[int64]int64 // of the segment files, by base
-	names     []string        // of all segments' files, in order
-	note      *epochNote      // if it is newer than the state and not yet applied
+	now   int64
+	sizes map[int64]int64 // of the segment files, by base
+	names []string        // of all segments' files, in order
+	// expected is the history that batches past the recovery point must agree with. Salvage has none.
+	expected  *epochs.History
 	replayed  int64
 	repaired  bool // the result must be saved before the log is used
 	dirSynced bool
@@ -138,6 +140,7 @@ func (r *recovery) restore(saved *state) {
 	r.start.Store(saved.Start)
 	r.end.Store(saved.recoveryPoint())
 	r.flushed.Store(saved.recoveryPoint())
+	r.recoveryPoint.Store(saved.recoveryPoint())
 	r.committed.Store(saved.Committed)
 	r.cleaned.Store(saved.Cleaned)
 	r.damage.Store(saved.Damage)
@@ -145,6 +148,10 @@ func (r *recovery) restore(saved *state) {
 	r.producers, r.progress = producers.Restore(saved.Producers), saved.Progress
 	r.epochNotes, r.flushesAll, r.savedCommitted = saved.EpochNotes, saved.FlushesAll, r.Committed()
 }
+
+// doubt withdraws the log's claim to hold all that it flushed. Past the recovery point, a torn
+// write cannot be told from damage to flushed batches.
+func (r *recovery) doubt() { r.flushesAll, r.repaired = false, true }
 
 // beforeRepair makes durable the state file that a repair acts on. A killed process may have
 // renamed it into place without syncing.
@@ -187,7 +194,8 @@ func (r *recovery) checkSizes() error {
 	for _, s := range r.segments {
 		size, exists := r.sizes[s.Base()]
 		if !exists {
-			r.sizes[s.Base()], r.repaired = 0, true
+			r.sizes[s.Base()] = 0
+			r.doubt()
 			if err := s.CreateFile(); err != nil {
 				return err
 			}

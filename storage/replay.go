@@ -2,10 +2,14 @@ package storage
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/envelope"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -18,7 +22,11 @@ func (r *recovery) replayTail() error {
 		if err != nil {
 			return err
 		}
-		if torn || len(later) == 0 || later[0] != r.End() {
+		if torn || len(later) > 0 && later[0] != r.End() {
+			r.doubt()
+			break
+		}
+		if len(later) == 0 {
 			break
 		}
 		if err := r.adopt(later[0]); err != nil {
@@ -26,9 +34,9 @@ func (r *recovery) replayTail() error {
 		}
 		later = later[1:]
 	}
-	r.applyNote(r.End())
-	// A note that the log no longer reaches must not come back when it has grown again.
-	r.repaired = r.repaired || r.note != nil
+	r.setEpochs(r.expected.Before(r.End() + 1))
+	// An epoch that the log no longer reaches must not come back when it has grown again.
+	r.repaired = r.repaired || len(r.epochs()) < len(*r.expected)
 	if r.sizes[r.active().Base()] < r.active().Info().Size {
 		return r.roll() // appends must not fill in the hole of a short file
 	}
@@ -58,8 +66,9 @@ func (r *recovery) replayActive() (torn bool, err error) {
 func (r *recovery) replay(s *segment.Segment) error {
 	before := s.Info().Size
 	err := s.Replay(r.sizes[s.Base()], r.now, func(b batch.Batch) bool {
-		r.applyNote(b.LastOffset())
-		return r.account(b, r.now)
+		// The checksum covers neither the base offset nor the epoch.
+		believable := r.expected == nil || b.BaseOffset() == r.End() && b.LeaderEpoch() == r.expected.At(r.End())
+		return believable && r.account(b, r.now)
 	})
 	r.replayed += s.Info().Size - before
 	r.appended(s.Info().Size-before, r.now)
@@ -70,31 +79,30 @@ func (r *recovery) replay(s *segment.Segment) error {
 func (r *recovery) adopt(base int64) error {
 	saved, err := r.snapshotProducers(base)
 	r.segments = append(r.segments, segment.Open(r.store.env, r.dir, saved))
-	r.dirChanged, r.rolled = true, true
+	r.dirChanged, r.urgent = true, true
 	r.touch()
 	return err
 }
 
 func (r *recovery) readNote() error {
+	r.expected = new(r.epochs())
 	var note epochNote
-	if err := r.store.load(r.path(epochFile), &note); lost(err) {
+	data, err := vfs.ReadFile(r.store.files, r.path(epochFile))
+	if err == nil {
+		err = envelope.Open(envelope.First(data), &note)
+	}
+	if err != nil && !lost(err) {
+		return fmt.Errorf("reading %s: %w", r.path(epochFile), err)
+	}
+	if note.Serial <= r.epochNotes {
 		return nil
-	} else if err != nil {
-		return err
 	}
-	if note.Serial > r.epochNotes {
-		r.note, r.epochNotes = &note, note.Serial
+	if r.expected = &note.Recent; len(note.Recent) > 0 {
+		r.expected = new(slices.Concat(r.epochs().Before(note.Recent[0].Start), note.Recent))
 	}
+	r.epochNotes, r.mustSave = note.Serial, true
+	r.touch()
 	return nil
-}
-
-// applyNote repeats the last BeginEpoch at its place among the batches.
-func (r *recovery) applyNote(reached int64) {
-	if r.note != nil && r.note.Entry.Start <= reached {
-		r.setEpochs(r.epochs().Begin(r.note.Entry.Epoch, r.note.Entry.Start))
-		r.note, r.mustSave = nil, true
-		r.touch()
-	}
 }
 
 var errStateLost = errors.New(stateFile + " is missing or damaged, so what the log should hold is unknown")

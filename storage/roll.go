@@ -23,10 +23,7 @@ func (l *Log) rollFor(b batch.Batch, config *Config, now int64) error {
 	if !tooFar() {
 		return nil
 	}
-	// Compaction left a gap wider than an index can span. Recovery takes a segment that does not
-	// start where the last one ends only from a checkpoint.
-	l.mustSave = true
-	return l.addSegment(b.BaseOffset())
+	return l.addSegment(b.BaseOffset()) // compaction left a gap wider than an index can span
 }
 
 var jitterSeed = maphash.MakeSeed()
@@ -48,7 +45,7 @@ func (l *Log) roll() error {
 	if err := l.active().Seal(); err != nil {
 		return err
 	}
-	l.rolled = true
+	l.urgent = true
 	return l.addSegment(l.End())
 }
 

@@ -44,8 +44,9 @@ func (l *Log) TruncateTo(offset int64) error {
 func (l *Log) truncateAtEnd(offset int64) error {
 	if kept := l.epochs().Before(offset); len(kept) < len(l.epochs()) {
 		l.setEpochs(kept)
-		l.mustSave = true
-		l.touch()
+		if err := l.noteEpochs(); err != nil {
+			return err
+		}
 	}
 	if at, damaged := l.Damage(); damaged && at >= offset {
 		l.damage.Store(none)

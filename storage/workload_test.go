@@ -165,9 +165,12 @@ func (w *workload) crash() {
 }
 
 func (w *workload) kill() {
-	latest := w.LastBatchEpoch()
+	if w.GapUnflushed() { // as a follower does before it acknowledges
+		w.flush()
+	}
+	latest := w.LatestEpoch()
 	w.openOn(w.memory().Kill())
-	require.Equal(w.t, latest, w.LastBatchEpoch())
+	require.Equal(w.t, latest, w.LatestEpoch())
 }
 
 func (w *workload) check() {

@@ -87,6 +87,7 @@ func (r roster) absentees() map[metadata.NodeID]bool {
 func (r roster) review(image *metadata.Image) (toFence, toUnfence []process) {
 	for broker := range image.Brokers() {
 		c := r.contacts[broker.Node]
+		r.contacts[broker.Node] = c // a node that registers and is never heard must become absent too
 		restarted := c.beats > 0 && c.last.Incarnation != broker.Incarnation
 		switch {
 		case broker.State != metadata.Fenced && (r.absent(c) || restarted):

@@ -1,6 +1,8 @@
 package memfs
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -72,11 +74,14 @@ func (m *FS) CutPower(random *rand.Rand, survival float64) *FS {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	after := New(m.capacity)
-	after.root = m.root.survivor(random, survival)
+	after.root = m.root.survivor(random.Uint64(), survival)
 	return after
 }
 
-func (n *node) survivor(random *rand.Rand, survival float64) *node {
+// survivor gives each name chances of its own, so that the order in which goroutines worked on
+// different files does not change the result.
+func (n *node) survivor(seed uint64, survival float64) *node {
+	random := rand.New(rand.NewPCG(seed, 0))
 	after := &node{data: slices.Clone(n.syncedData), entries: maps.Clone(n.syncedEntries)}
 	for _, e := range n.edits {
 		if random.Float64() >= survival {
@@ -87,16 +92,23 @@ func (n *node) survivor(random *rand.Rand, survival float64) *node {
 		}
 		after.data = e.apply(after.data)
 	}
+	relinked := map[string]uint64{}
 	for _, change := range n.relinks {
-		if random.Float64() < survival {
+		name := slices.Min(slices.Collect(maps.Keys(change)))
+		if relinked[name]++; rand.New(rand.NewPCG(seedFor(name, seed), relinked[name])).Float64() < survival {
 			change.apply(after.entries)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(after.entries)) {
-		after.entries[name] = after.entries[name].survivor(random, survival)
+	for name, child := range after.entries {
+		after.entries[name] = child.survivor(seedFor(name, seed), survival)
 	}
 	after.sync()
 	return after
+}
+
+func seedFor(name string, parent uint64) uint64 {
+	sum := sha256.Sum256(binary.BigEndian.AppendUint64([]byte(name), parent))
+	return binary.BigEndian.Uint64(sum[:])
 }
 
 // Kill returns what the next process finds if this one dies now, and leaves m as it is: every
@@ -107,6 +119,15 @@ func (m *FS) Kill() *FS {
 	after := New(m.capacity)
 	after.root = copier{}.node(m.root)
 	return after
+}
+
+// Rewind puts a directory back as it is in an earlier result of Kill, if both have it.
+func (m *FS) Rewind(dir string, earlier *FS) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if now, then := m.find(dir), earlier.find(dir); now != nil && then != nil {
+		*now = *copier{}.node(then)
+	}
 }
 
 // copier keeps a node that is reachable in several ways one node.

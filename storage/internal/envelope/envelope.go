@@ -38,6 +38,15 @@ func Seal(value any) []byte {
 	return data
 }
 
+// First leaves out what follows the envelope, in a file that is overwritten in place.
+func First(data []byte) []byte {
+	var body cbor.RawMessage
+	if _, err := decoding.UnmarshalFirst(data[min(headerSize, len(data)):], &body); err != nil {
+		return data
+	}
+	return data[:headerSize+len(body)]
+}
+
 // Open decodes what Seal made. Any error but ErrDamaged means that a newer program wrote it.
 func Open(data []byte, value any) error {
 	if len(data) < headerSize || binary.BigEndian.Uint32(data) != crc32.Checksum(data[versionAt:], castagnoli) {

@@ -123,7 +123,13 @@ func (c *Scanner) Batch() (batch.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := c.peek(header.Size())
+	size, skips := header.Size(), header.BaseOffset() != c.at.Offset
+	if skips && c.info.Next > 0 {
+		if err := c.checkSuccessor(size, header.LastOffset()); err != nil {
+			return nil, err
+		}
+	}
+	data, err := c.peek(size)
 	if err != nil {
 		return nil, err
 	}
@@ -131,6 +137,24 @@ func (c *Scanner) Batch() (batch.Batch, error) {
 		return nil, c.damage("the batch fails its CRC check")
 	}
 	return data, nil
+}
+
+// checkSuccessor tells a batch that follows a gap from one whose base offset is damaged, which
+// would hide the batches that it has overtaken.
+func (c *Scanner) checkSuccessor(size int, last int64) error {
+	const baseOffsetSize = 8
+	fits := last+1 == c.info.Next
+	if c.at.Position+int64(size) < c.info.Size {
+		data, err := c.peek(size + baseOffsetSize)
+		if err != nil {
+			return err
+		}
+		fits = batch.Batch(data[size:]).BaseOffset() > last
+	}
+	if !fits {
+		return c.damage(fmt.Sprintf("the batch claims to end at offset %d, and what follows disagrees", last))
+	}
+	return nil
 }
 
 // Each visits the remaining batches, checksummed, until visit fails.
