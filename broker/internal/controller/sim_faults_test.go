@@ -1,0 +1,253 @@
+package controller
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/internal/vfs/memfs"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// crash is kill -9.
+func (m *machine) crash() {
+	if m.process != nil {
+		m.note("broker %d is killed", m.id)
+		m.process.kill()
+	}
+}
+
+// cutPower keeps each unsynced write with the given probability.
+func (m *machine) cutPower(survival float64) {
+	m.note("broker %d loses power", m.id)
+	if m.process != nil {
+		m.process.silent = true
+		m.process.kill()
+	}
+	m.loseData(true, func() { m.disk = m.disk.CutPower(m.random, survival) })
+}
+
+func (m *machine) wipe() {
+	m.crash()
+	m.note("broker %d is wiped", m.id)
+	m.loseData(false, m.replaceDisk)
+}
+
+func (m *machine) deleteLog(l *ledger) {
+	m.crash()
+	m.note("broker %d loses the directory %s", m.id, l.dir)
+	m.loseData(false, func() { _ = m.disk.Remove(path.Join(simDataDir, l.dir)) })
+}
+
+func changesDisk(op memfs.Op) bool { return op != memfs.Open && op != memfs.Read && op != memfs.Space }
+
+// crashAmid kills the process just before one of its next operations on a log's files.
+func (p *simProcess) crashAmid(l *ledger, operations int, then func()) {
+	dir, disk := path.Join(simDataDir, l.dir), p.disk
+	var mu sync.Mutex
+	disk.SetHook(func(op memfs.Op, file string) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if !changesDisk(op) || !strings.HasPrefix(file+"/", dir+"/") {
+			return nil
+		}
+		if operations--; operations == -1 && !p.doomed.Swap(true) {
+			frozen := disk.Kill()
+			p.ask("crash in "+dir, func() {
+				p.interrupt(func() {
+					p.note("broker %d dies before it can %s %s", p.id, op, file)
+					if p.alive() {
+						p.kill()
+					}
+					p.disk.Rewind(dir, frozen)
+					then()
+				})
+			})
+		}
+		return nil
+	})
+}
+
+func (p *simProcess) failDisk() {
+	p.note("the disk of broker %d fails", p.id)
+	p.failing[p] = true
+	p.disk.SetHook(func(op memfs.Op, _ string) error {
+		if changesDisk(op) {
+			return syscall.EIO
+		}
+		return nil
+	})
+}
+
+// flipBit damages a committed batch on a machine that is down, if the other replicas lack nothing.
+func (m *machine) flipBit(l *ledger) {
+	partition := m.quorum.image().Partition(l.key)
+	others := without(partition.Original(), m.id)
+	lacking := slices.ContainsFunc(others, func(id int32) bool { return m.machine(id).reaches()[l] < l.end() })
+	dir := path.Join(simDataDir, l.dir)
+	entries, _ := m.disk.List(dir) // none if the broker has no such log
+	segments := filter(entries, func(e vfs.Entry) bool { return strings.HasSuffix(e.Name, ".log") })
+	if len(others) == 0 || lacking || len(segments) == 0 || partition.Move != nil {
+		return
+	}
+	file := path.Join(dir, oneOf(m.clock, segments...).Name)
+	data, _ := vfs.ReadFile(m.disk, file)
+	var batches []batch.Batch
+	for b, rest, err := batch.Next(data); err == nil && b.LastOffset() < l.end(); b, rest, err = batch.Next(rest) {
+		batches = append(batches, b)
+	}
+	if len(batches) == 0 {
+		return
+	}
+	// The first bytes get more than their share, since the checksum leaves them out.
+	victim := m.random.IntN(len(batches))
+	within := m.random.IntN(oneOf(m.clock, 17, batches[victim].Size()))
+	if l.compacted && within == 7 {
+		return // a small change of the base offset may keep a batch within its gap, which nothing detects
+	}
+	at := len(slices.Concat(batches[:victim]...)) + within
+	m.note("byte %d of %s on broker %d is damaged", at, file, m.id)
+	data[at] ^= 1 << m.random.IntN(8)
+	m.require(vfs.ReplaceFile(m.disk, file, data) == nil, "cannot write %s", file)
+	m.damagedOn = m
+}
+
+// mayLoseData is false while a damaged log depends on the other replicas for its repair.
+func (s *sim) mayLoseData() bool {
+	m := s.damagedOn
+	if m != nil && m.process != nil && m.process.joined && !slices.ContainsFunc(m.process.store.Logs(), unsound) {
+		s.damagedOn = nil
+	}
+	return s.damagedOn == nil
+}
+
+func unsound(log *storage.Log) bool {
+	_, readable := readRecords(log, 0, log.End())
+	_, damaged := log.Damage()
+	return damaged || !readable
+}
+
+// sever cuts routes until the function that it returns is called.
+func (s *sim) sever(routes ...route) (heal func()) {
+	s.note("the routes %v are cut", routes)
+	for _, r := range routes {
+		s.cut[r]++
+	}
+	return sync.OnceFunc(func() {
+		s.note("the routes %v are back", routes)
+		for _, r := range routes {
+			s.cut[r]--
+		}
+		s.release()
+	})
+}
+
+// around lists the routes between some hosts and all the others.
+func (s *sim) around(hosts ...int32) (routes []route) {
+	for other := range int32(len(s.machines) + 1) {
+		for _, host := range hosts {
+			if !slices.Contains(hosts, other) {
+				routes = append(routes, route{host, other}, route{other, host})
+			}
+		}
+	}
+	return routes
+}
+
+func (s *sim) pause(id int32) (resume func()) {
+	s.note("broker %d pauses", id)
+	s.paused[id] = true
+	return func() {
+		s.note("broker %d resumes", id)
+		s.paused[id] = false
+		s.release()
+	}
+}
+
+func (s *sim) loseQuorum() (regain func()) {
+	s.note("the controller is gone")
+	s.quorum.outages++
+	return func() {
+		s.note("there is a new controller")
+		s.quorum.outages--
+		s.quorum.beginTerm()
+		s.quorum.finishMoves()
+	}
+}
+
+func (s *sim) createTopic(name string, configs map[string]string, assignment ...[]int32) []*ledger {
+	s.topicIDs++
+	id, topic := metadata.TopicID{s.topicIDs}, assigned(name, assignment...)
+	topic.Configs = configs
+	var created []*ledger
+	for index := range int32(len(assignment)) {
+		created = append(created, &ledger{
+			sim: s, key: metadata.PartitionKey{Topic: id, Index: index}, topic: name, dir: dirName(name, index),
+			compacted: configs["cleanup.policy"] == "compact", expiring: configs["retention.bytes"] != "", flushing: configs["flush.messages"] == "1",
+			offsets: map[string]int64{}, reigns: map[int32]*reign{}, compared: map[*storage.Log]int64{},
+		})
+	}
+	s.note("topic %s is created with %v", name, configs)
+	s.ledgers = append(s.ledgers, created...)
+	_ = s.quorum.decide(createTopicsOp.on(createTopicsRequest{Topics: []creation{{id, topic}}}))
+	for _, l := range created {
+		l.deleted = s.quorum.image().Topic(id) == nil
+	}
+	return created
+}
+
+func (l *ledger) deleteTopic() {
+	if l.quorum.decide(deleteTopicsOp.on([]metadata.TopicID{l.key.Topic})) == nil {
+		l.note("topic %s is deleted", l.topic)
+		for _, sibling := range l.ledgers {
+			sibling.deleted = sibling.deleted || sibling.key.Topic == l.key.Topic
+		}
+	}
+}
+
+func (l *ledger) ref() PartitionRef { return PartitionRef{l.topic, l.key.Index} }
+
+// reassign cancels the move for an empty target.
+func (l *ledger) reassign(target ...int32) {
+	l.note("%s is to move to %v", l, target)
+	_ = l.quorum.decide(reassignOp.on(reassignRequest{Moves: []Reassignment{{Partition: l.ref(), Target: target, Cancel: len(target) == 0}}}))
+}
+
+func (l *ledger) configure(key, value string) {
+	l.note("topic %s gets %s=%s", l.topic, key, value)
+	alteration := Alteration{Resource: topicResource(l.topic), Edits: []Edit{{Key: key, Value: value}}}
+	_ = l.quorum.decide(alterConfigsOp.on(alterConfigsRequest{Alterations: []Alteration{alteration}}))
+	for _, sibling := range l.ledgers {
+		sibling.flushing = sibling.flushing && (sibling.key.Topic != l.key.Topic || key != "flush.messages")
+	}
+}
+
+func (l *ledger) electPreferred() {
+	_ = l.quorum.decide(electLeadersOp.on(electionRequest{Partitions: []PartitionRef{l.ref()}}))
+}
+
+// electUnclean is the operator's consent to lose whatever the live replicas lack.
+func (l *ledger) electUnclean() {
+	partition := l.quorum.image().Partition(l.key)
+	if partition.Leader != metadata.NoBroker {
+		return
+	}
+	l.quorum.ask(partition, filter(partition.Replicas, l.quorum.draft().live), func(answers inquiry) {
+		if l.quorum.image().Partition(l.key) != partition || !l.mayLoseData() {
+			return
+		}
+		request := electionRequest{[]PartitionRef{l.ref()}, true, map[metadata.PartitionKey]inquiry{l.key: answers}}
+		if _ = l.quorum.decide(electLeadersOp.on(request)); l.quorum.image().Partition(l.key) != partition {
+			l.excuse(0)
+			for r := range maps.Values(l.reigns) {
+				r.void = true
+			}
+		}
+	})
+}

@@ -1,0 +1,295 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// quorum is Raft as its users see it: one log, which grows while there is a leader and reaches
+// each broker late. It runs the controller's own decisions and roster.
+type quorum struct {
+	*sim
+	log    []entry
+	roster roster
+	// outages counts the faults that leave it without a leader.
+	outages int
+}
+
+type entry struct {
+	image  *metadata.Image
+	change metadata.Change
+}
+
+const quorumTick = 250 * time.Millisecond
+
+func newQuorum(s *sim) *quorum {
+	q := &quorum{sim: s, log: []entry{{image: metadata.NewImage()}}}
+	q.beginTerm()
+	q.commit([]metadata.Record{{Cluster: &metadata.Cluster{ID: "simulated", Level: 1}}})
+	s.every(quorumTick, func() bool {
+		q.roster.age(quorumTick, quorumTick)
+		q.watchBrokers()
+		q.inquire()
+		return true
+	})
+	return q
+}
+
+func (q *quorum) image() *metadata.Image { return q.log[len(q.log)-1].image }
+
+func (q *quorum) beginTerm() {
+	q.roster = roster{config.BrokerSessionTimeout.Get(q.settings), map[metadata.NodeID]contact{}}
+	for broker := range q.image().Brokers() {
+		q.roster.contacts[broker.Node] = contact{}
+	}
+}
+
+func (q *quorum) draft() *draft {
+	return &draft{image: q.image(), static: q.settings, absent: q.roster.absentees()}
+}
+
+// decide does nothing during an outage.
+func (q *quorum) decide(decision func(*draft) error) error {
+	if q.outages > 0 {
+		return errNoAnswer
+	}
+	d := q.draft()
+	err := d.decide(decision)
+	q.commit(d.records)
+	return err
+}
+
+func (q *quorum) initiate(decision func(*draft)) {
+	_ = q.decide(func(d *draft) error {
+		decision(d)
+		return nil
+	})
+}
+
+func (q *quorum) commit(records []metadata.Record) {
+	if len(records) == 0 {
+		return
+	}
+	before := q.image()
+	image, change := before.Apply(uint64(len(q.log)), records)
+	q.log = append(q.log, entry{image, change})
+	for _, record := range records {
+		if b := record.Broker; b != nil {
+			q.note("broker %d@%d is %s", b.ID, b.Epoch, b.State)
+		}
+	}
+	for _, l := range q.ledgers {
+		if was, is := before.Partition(l.key), image.Partition(l.key); is != nil && is != was {
+			q.note("%s: %s", l, describePartition(is))
+			if was != nil && len(except(was.Replicas, is.Replicas)) > 0 {
+				l.replicasDropped(is)
+			}
+		}
+	}
+	for _, p := range q.processes() {
+		p.followLog()
+	}
+	q.after(q.latency(), q.finishMoves)
+}
+
+func describePartition(p *metadata.Partition) string {
+	text := fmt.Sprintf("leader %d@%d of %v isr %v eligible %v minimum %d", p.Leader, p.LeaderEpoch, p.Replicas, p.ISR, p.Eligible, p.MinISR)
+	if p.Move != nil {
+		text += fmt.Sprintf(" adding %v removing %v", p.Move.Adding, p.Move.Removing)
+	}
+	return text
+}
+
+func (q *quorum) finishMoves() {
+	var keys []metadata.PartitionKey
+	for partition := range q.image().Partitions() {
+		keys = append(keys, partition.Key)
+	}
+	q.initiate(func(d *draft) { advanceMoves(d, keys) })
+}
+
+func (q *quorum) watchBrokers() {
+	toFence, toUnfence := q.roster.review(q.image())
+	if len(toFence)+len(toUnfence) == 0 {
+		return
+	}
+	q.after(q.latency(), func() {
+		q.initiate(func(d *draft) {
+			for _, p := range toFence {
+				fence(d, p)
+			}
+			for _, p := range toUnfence {
+				unfence(d, p)
+			}
+		})
+	})
+}
+
+// noticeRefusal is the controller's call to a node whose heartbeat connection has closed.
+func (q *quorum) noticeRefusal(m *machine) {
+	node := m.node
+	beats := q.roster.contacts[node].beats
+	q.message(route{m.id, quorumHost}, func() {
+		q.roster.refused(node, beats)
+		q.watchBrokers()
+	})
+}
+
+func (q *quorum) inquire() {
+	view := q.draft()
+	for partition := range view.image.Partitions() {
+		if partition.Leader == metadata.NoBroker {
+			q.ask(partition, witnesses(view, q.settings, partition), func(answers inquiry) {
+				q.initiate(func(d *draft) { electLongestLogs(d, []inquiry{answers}) })
+			})
+		}
+	}
+}
+
+// ask calls then, some time after the last of the brokers has answered.
+func (q *quorum) ask(partition *metadata.Partition, brokers []int32, then func(inquiry)) {
+	answers := inquiry{partition, map[int32]logAnswer{}}
+	for _, id := range brokers {
+		q.message(route{quorumHost, id}, func() {
+			p := q.machine(id).process
+			if p == nil || !p.joined {
+				return
+			}
+			for _, end := range p.manager.LogEnds([]metadata.PartitionKey{partition.Key}) {
+				q.message(route{id, quorumHost}, func() {
+					if answers.answers[id] = (logAnswer{p.self.Epoch, end}); len(answers.answers) == len(brokers) {
+						q.after(q.latency(), func() { then(answers) })
+					}
+				})
+			}
+		})
+	}
+}
+
+func (p *simProcess) beat() bool {
+	if !p.alive() || p.paused[p.id] {
+		return p.alive()
+	}
+	node, beat := p.node, Heartbeat{Incarnation: p.incarnation}
+	if p.wantsLive && p.Image().Broker(p.id).State == metadata.Fenced {
+		beat.Unfence = p.self.Epoch
+	}
+	p.message(route{p.id, quorumHost}, func() {
+		if p.quorum.outages == 0 {
+			if p.quorum.roster.hear(node, beat) {
+				p.quorum.watchBrokers()
+			}
+			p.contact.Store(new(time.Now()))
+		}
+	})
+	return true
+}
+
+// followLog brings the process one or more entries nearer to the end of the log.
+func (p *simProcess) followLog() {
+	if p.following || int(p.Image().Version())+1 == len(p.quorum.log) {
+		return
+	}
+	p.following = true
+	entries := p.quorum.log[p.Image().Version()+1:]
+	if p.chance(0.5) {
+		entries = entries[:1+p.random.IntN(len(entries))]
+	}
+	p.stream(route{quorumHost, p.id}, func() {
+		if p.following = false; !p.alive() {
+			return
+		}
+		for _, e := range entries {
+			p.unapplied.Merge(e.change)
+		}
+		p.image.Store(entries[len(entries)-1].image)
+		p.answerCalls()
+		p.scheduleApply()
+		p.followLog()
+	})
+}
+
+// simCall is a request to the controller. Like a Client's, it is repeated until its outcome is in
+// the caller's Image.
+type simCall struct {
+	done    func(error)
+	over    bool
+	version uint64
+	outcome error
+}
+
+func (p *simProcess) request(ctx context.Context, decision func(*draft) error, done func(error)) {
+	call := &simCall{done: done}
+	attempt := func() bool {
+		if call.over || ctx.Err() != nil {
+			return false
+		}
+		p.message(route{p.id, quorumHost}, func() {
+			if p.quorum.outages > 0 {
+				return
+			}
+			outcome := p.quorum.decide(decision)
+			version := p.quorum.image().Version()
+			p.message(route{quorumHost, p.id}, func() {
+				if !call.over {
+					call.over, call.version, call.outcome = true, version, outcome
+					p.calls = append(p.calls, call)
+					p.answerCalls()
+				}
+			})
+		})
+		return true
+	}
+	if attempt() {
+		p.every(700*time.Millisecond, attempt)
+	}
+}
+
+func (p *simProcess) answerCalls() {
+	p.calls = filter(p.calls, func(call *simCall) bool {
+		applied := call.version <= p.Image().Version()
+		if applied {
+			p.soon(func() { call.done(call.outcome) })
+		}
+		return !applied
+	})
+}
+
+// await is request for the broker's own goroutines.
+func await[Request, Result any](ctx context.Context, p *simProcess, op operation[Request, Result], request Request) error {
+	answered := make(chan error, 1)
+	p.ask(op.name, func() {
+		if !p.doomed.Load() {
+			p.request(ctx, op.on(request), func(err error) { answered <- err })
+		}
+	})
+	select {
+	case err := <-answered:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (op operation[Request, Result]) on(request Request) func(*draft) error {
+	return func(d *draft) error {
+		_, err := op.decide(d, request)
+		return err
+	}
+}
+
+func (p *simProcess) ChangeISR(ctx context.Context, broker int32, epoch int64, changes []metadata.ISRChange) error {
+	return await(ctx, p, changeISROp, report[metadata.ISRChange]{process{broker, epoch}, changes})
+}
+
+func (p *simProcess) ReportLost(ctx context.Context, broker int32, epoch int64, keys []metadata.PartitionKey) error {
+	return await(ctx, p, reportLostOp, report[metadata.PartitionKey]{process{broker, epoch}, keys})
+}
+
+func (p *simProcess) ConfirmDeleted(ctx context.Context, broker int32, epoch int64, topics []metadata.TopicID) error {
+	return await(ctx, p, confirmDeletedOp, report[metadata.TopicID]{process{broker, epoch}, topics})
+}
