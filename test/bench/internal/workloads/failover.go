@@ -90,7 +90,7 @@ func (t *Trial) measureStall(ctx context.Context, f fault, victim role) error {
 	if err := t.awaitInSync(ctx); err != nil {
 		return err
 	}
-	calm, err := generator.Write(ctx, load.Limit{Duration: calmBeforeFault, Bytes: math.MaxInt32})
+	calm, err := awaitCalm(ctx, generator)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (t *Trial) measureStall(ctx context.Context, f fault, victim role) error {
 		return err
 	}
 	t.recordTime(stallFigure, run.LongestGap)
-	t.record("longest gap before the fault", describing(milliseconds), calm.LongestGap.Seconds()*1000)
+	t.record("longest gap before the fault", describing(milliseconds), calm.Seconds()*1000)
 
 	// The survivors alone must have every record.
 	if f.cutsLinks {
@@ -126,4 +126,15 @@ func (t *Trial) measureStall(ctx context.Context, f fault, victim role) error {
 	}
 	_, err = generator.Read(ctx)
 	return err
+}
+
+// awaitCalm sends until a cold cluster keeps up, or has had long enough to, and returns the last second's longest gap.
+func awaitCalm(ctx context.Context, generator *load.Generator) (time.Duration, error) {
+	const calmGap, patience = 100 * time.Millisecond, 20 * time.Second
+	for start := time.Now(); ; {
+		run, err := generator.Write(ctx, load.Limit{Duration: time.Second, Bytes: math.MaxInt32})
+		if err != nil || run.LongestGap < calmGap || time.Since(start) > patience {
+			return run.LongestGap, err
+		}
+	}
 }

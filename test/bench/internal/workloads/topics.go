@@ -3,11 +3,10 @@ package workloads
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -15,8 +14,6 @@ import (
 
 	"github.com/ikada-io/ikada/test/bench/internal/load"
 )
-
-const topicPrefix = "bench-"
 
 // topicSettings are added to those that every topic has.
 type topicSettings map[string]string
@@ -42,7 +39,7 @@ func (t *Trial) createTopic(ctx context.Context, partitions int, settings topicS
 		return "", err
 	}
 	defer admin.Close()
-	topic := topicPrefix + rand.Text()[:8]
+	topic := "bench-" + rand.Text()[:8]
 	replicas := len(t.Cluster.Brokers())
 	configs := map[string]*string{"min.insync.replicas": new(fmt.Sprint(min(2, replicas)))}
 	for key, value := range settings {
@@ -83,7 +80,7 @@ func (t *Trial) deleteTopics(ctx context.Context) error {
 		}
 	}
 	for {
-		left, err := t.segmentFiles(topicPrefix)
+		left, err := t.segmentFiles(t.topics...)
 		if err != nil || len(left) == 0 {
 			return err
 		}
@@ -93,20 +90,18 @@ func (t *Trial) deleteTopics(ctx context.Context) error {
 	}
 }
 
-// segmentFiles lists every broker's segments of the topics whose names contain the text.
-func (t *Trial) segmentFiles(text string) (paths []string, err error) {
-	addSegment := func(path string, entry fs.DirEntry, err error) error {
-		if errors.Is(err, fs.ErrNotExist) { // the brokers are deleting meanwhile
-			return nil
-		}
-		if err == nil && strings.Contains(entry.Name(), ".log") && strings.Contains(filepath.Base(filepath.Dir(path)), text) {
-			paths = append(paths, path)
-		}
-		return err
-	}
+// segmentFiles lists every broker's segments of the topics. Both systems keep
+// the topic's name in that of a directory that they are about to delete.
+func (t *Trial) segmentFiles(topics ...string) (paths []string, err error) {
 	for _, b := range t.Cluster.Brokers() {
-		if err := filepath.WalkDir(b.DataDir, addSegment); err != nil {
-			return nil, err
+		for _, topic := range topics {
+			found, err := fs.Glob(os.DirFS(b.DataDir), topic+"-*/*.log*")
+			if err != nil {
+				return nil, err
+			}
+			for _, name := range found {
+				paths = append(paths, filepath.Join(b.DataDir, name))
+			}
 		}
 	}
 	return paths, nil

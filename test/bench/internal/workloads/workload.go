@@ -35,9 +35,9 @@ var Default = []Workload{
 	failover(killed, controller, "≤ 2500 and ≤ 0.5×"),
 	failover(unplugged, otherBroker, "≤ 5000 and ≤ 0.5×"),
 	failover(unplugged, controller, "≤ 5000 and ≤ 0.5×"),
-	manyPartitions,
 	restart(1),
 	restart(10),
+	manyPartitions, // the longest, so an interrupted run loses nothing else
 }
 
 // Extra lists what runs only when it is named.
