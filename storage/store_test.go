@@ -3,6 +3,7 @@ package storage
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -75,12 +76,17 @@ func TestLogsSpreadOverTheDirectories(t *testing.T) {
 func TestDeletionIsDurableAndFreesTheName(t *testing.T) {
 	f := newFixture(t, plain(0))
 	f.fill(3)
+	require.NoError(t, f.Flush())
 	old := f.Log
 	long, err := f.store.Create(ID{Topic: strings.Repeat("t", 249), Partition: 99999}, f.config)
 	require.NoError(t, err)
 	require.NoError(t, f.store.Delete(old))
 	require.NoError(t, f.store.SetAside(long))
 	f.refuses(f.keyed("a", "b"), kerr.NotLeaderForPartition)
+	afterPowerCut, err := Open(Options{Dirs: f.options.Dirs, FS: f.memory().CutPower(rand.New(rand.NewPCG(1, 1)), 0)})
+	require.NoError(t, err)
+	require.Empty(t, afterPowerCut.Logs(), "a deletion that has been confirmed must not come undone")
+	require.NoError(t, afterPowerCut.Close(0))
 
 	f.Log, err = f.store.Create(ID{TopicID: [16]byte{2}, Topic: "orders", Partition: 3}, f.config)
 	require.NoError(t, err)

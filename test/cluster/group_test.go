@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -150,4 +151,28 @@ func (tp *topic) awaitCommitted(offset int64) {
 		}
 		return nil
 	})
+}
+
+func TestACommitIsAnsweredOnlyOnceItIsReplicated(t *testing.T) {
+	t.Parallel()
+	events := createTopic(t, harness.Run(t, harness.Options{}), "events", 1)
+	admin := kadm.NewClient(newClient(t, events.cluster))
+	commit := func(ctx context.Context) error {
+		var offsets kadm.Offsets
+		offsets.AddOffset(events.name, 0, 0, -1)
+		return admin.CommitAllOffsets(ctx, groupName, offsets)
+	}
+	eventually(t, commit)
+	coordinator := events.coordinator()
+	others := slices.DeleteFunc(events.cluster.Brokers(), func(b *harness.Broker) bool { return b == coordinator })
+	for _, b := range others {
+		require.NoError(t, b.Pause())
+	}
+	brief, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	require.Error(t, commit(brief))
+	for _, b := range others {
+		require.NoError(t, b.Resume())
+	}
+	eventually(t, commit)
 }

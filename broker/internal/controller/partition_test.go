@@ -30,6 +30,15 @@ func TestLeadershipScenarios(t *testing.T) {
 			func(w *world, _ key) { fenceAll(w); w.restart(2, true); w.unfence(2) }, "leader 2@2 isr [2] eligible [1]"},
 		"the last in-sync replica is not trusted after a crash": {
 			func(w *world, _ key) { fenceAll(w); w.restart(1, false); w.unfence(1) }, "leader -1@1 isr [] eligible [2]"},
+		"nor with the marker of an earlier stop": {
+			func(w *world, _ key) {
+				stale := w.request(1, nodeOf(1)).Replaces
+				fenceAll(w)
+				w.restart(1, true)
+				request := w.request(1, nodeOf(1))
+				request.Registration.CleanEpoch = stale
+				w.register(request)
+			}, "leader -1@1 isr [] eligible [2]"},
 		"unless it flushed all it acknowledged": {
 			func(w *world, k key) { fenceAll(w); w.restart(1, false, k); w.unfence(1) }, "leader 1@2 isr [1] eligible [2]"},
 		"a process never resumes its predecessor's epoch": {

@@ -289,6 +289,20 @@ func TestScenarioADeposedLeadersTailIsCutAndItsWriteFails(t *testing.T) {
 	})
 }
 
+func TestScenarioAFollowerNeitherTakesNorAcknowledgesAnOlderEpoch(t *testing.T) {
+	play(t, nil, func(c *scene) {
+		c.write("a")
+		tellLeader := c.sever(route{quorumHost, 1})
+		c.machine(2).deleteLog(c.ledger) // its report starts a new epoch under the same leader
+		c.boot(2)
+		c.runFor(100 * time.Millisecond)
+		c.writeTail(1, 1)
+		c.runFor(500 * time.Millisecond)
+		c.require(c.logOn(3).End() == 1 && c.logOn(2).End() == 0, "a follower has taken records from an epoch that is over")
+		tellLeader()
+	})
+}
+
 func TestScenarioARestartedLeaderDoesNotResumeItsEpoch(t *testing.T) {
 	play(t, []string{"flush.messages=1"}, func(c *scene) {
 		c.write("a")
