@@ -26,7 +26,7 @@ type disaster struct {
 }
 
 type recoveryStatus struct {
-	ClusterID string
+	ClusterID string `json:"cluster_id"`
 	Offline   int
 	Brokers   []struct {
 		ID    int32
@@ -42,6 +42,7 @@ func newDisaster(t *testing.T, brokers int, partitions int32) *disaster {
 	}})
 	d := &disaster{topic: createTopic(t, c, "events", partitions), cli: commandLine{t, c}}
 	d.clusterID = d.status().ClusterID
+	require.NotEmpty(t, d.clusterID)
 	d.advance()
 	return d
 }

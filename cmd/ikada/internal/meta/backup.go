@@ -20,7 +20,7 @@ import (
 // savedBackup is the JSON output. Its field names are promises to scripts.
 type savedBackup struct {
 	File       string       `json:"file"`
-	ClusterID  string       `json:"clusterId"`
+	ClusterID  string       `json:"cluster_id"`
 	Version    uint64       `json:"version"`
 	Partitions int          `json:"partitions"`
 	Bytes      output.Bytes `json:"bytes"`
@@ -34,7 +34,7 @@ func backupCommand(cluster *client.Flags) *cobra.Command {
 Records and committed offsets are not in it. An earlier backup of that name is replaced in
 one step; any other file is left alone. The cluster must have a controller.
 
-JSON: {file, clusterId, version, partitions, bytes}.`,
+JSON: {file, cluster_id, version, partitions, bytes}.`,
 		Example: `  ikada meta backup meta.backup
   ikada meta backup -b a:9092 "meta-$(date +%F).backup"`,
 		Args: cobra.ExactArgs(1),

@@ -25,8 +25,8 @@ Run it on one broker only: the survivor with the highest term, and then version.
 that broker. The others rejoin with their data, and voters are added again by themselves.
 Partitions stay offline until every broker is running, replaced or removed.
 
-JSON: {clusterId, generation, backup, term, version, time, broker, brokers, topics,
-partitions, strays, warnings, executed, kept}; time is in milliseconds since 1970.`,
+JSON: {cluster_id, generation, backup, term, version, timestamp_ms, broker, brokers, topics,
+partitions, strays, warnings, executed, kept}.`,
 		Example: `  # What would happen
   ikada cluster recover --data-dir /var/lib/ikada
 

@@ -10,12 +10,12 @@ import (
 
 // recoveryReport is the JSON output. Its field names are promises to scripts.
 type recoveryReport struct {
-	ClusterID  string   `json:"clusterId"`
+	ClusterID  string   `json:"cluster_id"`
 	Generation int32    `json:"generation"`
 	Backup     string   `json:"backup,omitempty"`
 	Term       uint64   `json:"term"`
 	Version    uint64   `json:"version"`
-	Time       *int64   `json:"time"`
+	Time       *int64   `json:"timestamp_ms"`
 	Broker     *int32   `json:"broker"`
 	Brokers    []int32  `json:"brokers"`
 	Topics     int      `json:"topics"`
