@@ -101,7 +101,11 @@ func (c *Checker) Add(e history.Event) {
 
 // Finish makes the checks that need the whole history.
 func (c *Checker) Finish() Report {
-	c.checkProgress()
+	// What a run lacks says nothing more if a violation has cut it short.
+	cutShort := !c.healed && len(c.report.Violations) > 0
+	if !cutShort {
+		c.checkProgress()
+	}
 	c.checkTransactions()
 	c.checkOrder()
 	c.checkGroups()
@@ -109,7 +113,7 @@ func (c *Checker) Finish() Report {
 	for partition, l := range c.logs {
 		c.checkSpans(partition, l)
 		c.checkFinalEnd(partition, l)
-		if len(l.at) > 0 && (len(l.final) == 0 || l.first == nil) {
+		if !cutShort && len(l.at) > 0 && (len(l.final) == 0 || l.first == nil) {
 			c.report.add(Incomplete, "%s lacks its final read or its replicas", partition)
 		}
 	}
