@@ -72,7 +72,8 @@ func TestAFlippedBitIsNoticedOrChangesNothing(t *testing.T) {
 		noticed := 0
 		for at, original := range data {
 			// The start of a page holds its pointers and sizes; the rest is sampled.
-			if at%4096 >= 112 && (original == 0 || random.IntN(24) > 0) || at > 0 && at%4096 < 112 && !slices.ContainsFunc(data[at-at%4096:][:16], func(b byte) bool { return b != 0 }) {
+			inUse := slices.Max(data[at-at%4096:][:16]) > 0
+			if !inUse || at%4096 >= 112 && (original == 0 || random.IntN(24) > 0) {
 				continue
 			}
 			bit := byte(1) << random.IntN(8)
