@@ -69,6 +69,7 @@ func (p *parts) start(ctx context.Context) error {
 	p.server = wire.NewServer(wire.Options{
 		Versions: api.Versions(), Open: p.service.Open, Logger: p.log.Named("api"),
 		MaxRequestBytes: int(config.SocketRequestMaxBytes.Get(p.settings)),
+		MaxQueuedBytes:  config.QueuedMaxRequestBytes.Get(p.settings),
 		MaxConnections:  int(config.MaxConnections.Get(p.settings)),
 		IdleTimeout:     config.ConnectionsMaxIdle.Get(p.settings),
 	})

@@ -26,7 +26,7 @@ var (
 	meaninglessKeys = strings.Fields(`
 		zookeeper.* zookeeper.connect zookeeper.connection.timeout.ms zookeeper.session.timeout.ms
 		num.io.threads num.network.threads num.recovery.threads.per.data.dir num.replica.alter.log.dirs.threads background.threads
-		queued.max.requests queued.max.request.bytes request.timeout.ms *.purgatory.purge.interval.requests
+		queued.max.requests request.timeout.ms *.purgatory.purge.interval.requests
 		socket.send.buffer.bytes socket.receive.buffer.bytes socket.listen.backlog.size socket.connection.setup.timeout.*
 		inter.broker.listener.name inter.broker.protocol.version control.plane.listener.name early.start.listeners
 		broker.id.generation.enable reserved.broker.max.id initial.broker.registration.timeout.ms

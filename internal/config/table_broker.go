@@ -89,6 +89,8 @@ var (
 var (
 	SocketRequestMaxBytes = define(sectionRequests, "socket.request.max.bytes", integer(1), "104857600",
 		"The largest request that is read.")
+	QueuedMaxRequestBytes = define(sectionRequests, "queued.max.request.bytes", long(-1), "268435456",
+		"The memory for the requests that are being read, beyond 32 KiB a connection. Past it, large requests wait their turn. With -1 or 0 there is no bound.")
 	FetchMaxBytes = define(sectionRequests, "fetch.max.bytes", integer(1024), "57671680",
 		"The most record bytes in one answer to a consumer. A larger first batch is still sent.")
 	FetchSessionSlots = define(sectionRequests, "max.incremental.fetch.session.cache.slots", integer(0), "1000",

@@ -13,8 +13,16 @@ const (
 
 var pools [largestPooledBits + 1]sync.Pool
 
+// capacityFor is the length of the buffer that borrow returns.
+func capacityFor(size int) int {
+	if size > 1<<largestPooledBits {
+		return size
+	}
+	return 1 << max(bits.Len(uint(size-1)), smallestPooledBits)
+}
+
 func borrow(size int) *[]byte {
-	class := max(bits.Len(uint(size-1)), smallestPooledBits)
+	class := bits.Len(uint(capacityFor(size) - 1))
 	if class > largestPooledBits {
 		return new(make([]byte, size))
 	}

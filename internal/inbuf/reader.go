@@ -18,6 +18,9 @@ const (
 	lookPast = 512
 )
 
+// errNoRoom means that a frame has filled its buffer, and the budget has nothing to spare.
+var errNoRoom = errors.New("the frame needs a lease")
+
 // Reader is for one goroutine, which calls Release when it is done.
 type Reader struct {
 	conn net.Conn
@@ -27,6 +30,7 @@ type Reader struct {
 	start, end int
 	consumed   int64
 	typical    int // a decaying maximum of recent frame sizes
+	account    account
 
 	// The raw read's callback, argument and results live here so that a read allocates nothing.
 	attempt func(fd uintptr) bool
@@ -80,11 +84,45 @@ func (r *Reader) Release() {
 		giveBack(r.buffer)
 	}
 	r.buffer, r.start, r.end = nil, 0, 0
+	r.account.resize(0)
+	r.account.endLease()
+}
+
+// Trim gives up a large buffer that holds little. It is for a caller that is done with the bytes
+// of the last Next, and may now wait for something other than this Reader.
+func (r *Reader) Trim() {
+	switch held := r.Buffered(); {
+	case r.capacity() <= allowance || held > lookPast:
+	case held == 0:
+		r.Release()
+	default:
+		r.moveTo(held)
+		r.account.endLease()
+	}
 }
 
 func (r *Reader) fill(need int) error {
+	if l := r.account.lease; l != nil && l.frame != r.consumed {
+		r.Trim()
+	}
+	held := r.Buffered()
+	err := r.read(need)
+	if errors.Is(err, errNoRoom) {
+		return r.account.awaitLease(r.consumed, capacityFor(need+lookPast))
+	}
+	if l := r.account.lease; l != nil {
+		l.received.Add(int64(r.Buffered() - held))
+	}
+	return err
+}
+
+func (r *Reader) read(need int) error {
 	if r.raw == nil {
-		n, err := r.conn.Read(r.room(need))
+		room := r.room(need)
+		if len(room) == 0 {
+			return errNoRoom
+		}
+		n, err := r.conn.Read(room)
 		r.end += n
 		if n > 0 {
 			return nil
@@ -99,7 +137,12 @@ func (r *Reader) fill(need int) error {
 }
 
 func (r *Reader) readSocket(fd uintptr) (done bool) {
-	n, err := syscall.Read(int(fd), r.room(r.need))
+	room := r.room(r.need)
+	if len(room) == 0 {
+		r.err = errNoRoom
+		return true
+	}
+	n, err := syscall.Read(int(fd), room)
 	switch {
 	case errors.Is(err, syscall.EAGAIN):
 		if r.Buffered() == 0 {
@@ -117,27 +160,48 @@ func (r *Reader) readSocket(fd uintptr) (done bool) {
 	return true
 }
 
-// room returns the space to read into. Memory grows with the bytes that have arrived, on this
-// frame or recent ones, and not with what a length field claims.
+// room returns the space to read into, which is empty if the frame needs a lease. Memory grows
+// with the bytes that have arrived, on this frame or recent ones, and not with what a length
+// field claims.
 func (r *Reader) room(need int) []byte {
 	held := r.Buffered()
 	if held == 0 {
 		r.start, r.end = 0, 0
 	}
-	usual := max(min(8*r.typical, readAhead), r.typical+r.typical/2)
-	size := max(usual, min(need, 4*held)+lookPast)
+	size, reach := min(need, 4*held)+lookPast, need+lookPast
+	if r.account.lease == nil { // a lease is for one frame
+		size = max(size, min(8*r.typical, readAhead), r.typical+r.typical/2)
+		reach = max(reach, readAhead)
+	}
 	switch {
-	case r.buffer == nil:
-		r.buffer = borrow(size)
-	case r.start+need <= len(*r.buffer):
-	case size > len(*r.buffer):
-		larger := borrow(size)
-		copy(*larger, (*r.buffer)[r.start:r.end])
-		giveBack(r.buffer)
-		r.buffer, r.start, r.end = larger, 0, held
+	case r.start+need <= r.capacity():
+	case size > r.capacity() && r.moveTo(size):
+	case size > r.capacity() && r.capacity() < allowance:
+		r.moveTo(allowance)
 	case r.start > 0:
 		copy(*r.buffer, (*r.buffer)[r.start:r.end])
 		r.start, r.end = 0, held
 	}
-	return (*r.buffer)[r.end:min(len(*r.buffer), r.start+max(need+lookPast, readAhead))]
+	return (*r.buffer)[r.end:min(r.capacity(), r.start+reach)]
+}
+
+func (r *Reader) capacity() int {
+	if r.buffer == nil {
+		return 0
+	}
+	return len(*r.buffer)
+}
+
+// moveTo changes to a buffer of at least size bytes, if the budget allows.
+func (r *Reader) moveTo(size int) bool {
+	if !r.account.resize(capacityFor(size)) {
+		return false
+	}
+	next, held := borrow(size), r.Buffered()
+	if r.buffer != nil {
+		copy(*next, (*r.buffer)[r.start:r.end])
+		giveBack(r.buffer)
+	}
+	r.buffer, r.start, r.end = next, 0, held
+	return true
 }

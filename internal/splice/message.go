@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ikada-io/ikada/storage"
 )
@@ -15,13 +16,19 @@ const (
 	sendfileFrom = 64 << 10
 	// maxInMemory bounds what a reply of many small stretches, or a stalled reader, holds.
 	maxInMemory = 512 << 10
+	// A reply may copy records up to its allowance. What all replies copy beyond theirs is bounded
+	// by maxCopied, so that many stalled readers hold places in files instead.
+	allowance, maxCopied = 32 << 10, 32 << 20
 )
+
+var copied atomic.Int64
 
 // Message is a reply being built. Append to Bytes, and call AppendRecords in between.
 type Message struct {
 	Bytes     []byte
 	stretches []stretch
 	onDisk    int
+	charged   int64 // its part of copied
 }
 
 type stretch struct {
@@ -40,7 +47,7 @@ func (m *Message) Len() int { return len(m.Bytes) + m.onDisk }
 // AppendRecords takes over records, even if it fails.
 func (m *Message) AppendRecords(records storage.Slice) error {
 	size, at := records.Len(), len(m.Bytes)
-	if size >= sendfileFrom || (size > 0 && at+size > maxInMemory) {
+	if size > 0 && !m.mayCopy(size) {
 		m.stretches = append(m.stretches, stretch{at, records})
 		m.onDisk += size
 		return nil
@@ -53,14 +60,30 @@ func (m *Message) AppendRecords(records storage.Slice) error {
 	return records.ReadInto(m.Bytes[at:])
 }
 
-// Send writes the whole message.
+func (m *Message) mayCopy(size int) bool {
+	switch total := len(m.Bytes) + size; {
+	case size >= sendfileFrom || total > maxInMemory:
+		return false
+	case total <= allowance:
+		return true
+	case copied.Add(int64(size)) > maxCopied:
+		copied.Add(-int64(size))
+		return false
+	}
+	m.charged += int64(size)
+	return true
+}
+
+// Send writes the whole message, once.
 func (m *Message) Send(conn net.Conn) error {
 	sent := 0
-	for _, s := range m.stretches {
+	for i, s := range m.stretches {
 		if err := sendStretch(conn, m.Bytes[sent:s.after], s.records); err != nil {
 			return err
 		}
-		sent = s.after
+		// Sending keeps a file open, and one reply may span more files than the process can open.
+		s.records.Release()
+		sent, m.stretches[i].records = s.after, storage.Slice{}
 	}
 	if sent == len(m.Bytes) {
 		return nil
@@ -73,6 +96,9 @@ func (m *Message) Send(conn net.Conn) error {
 func (m *Message) Release() {
 	for _, s := range m.stretches {
 		s.records.Release()
+	}
+	if m.charged > 0 {
+		copied.Add(-m.charged)
 	}
 	if cap(m.Bytes) > 2*maxInMemory {
 		return

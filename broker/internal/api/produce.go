@@ -95,6 +95,7 @@ func (p *production) filter(step func(*write) error) {
 			kept = append(kept, p.writes[i])
 		}
 	}
+	clear(p.writes[len(kept):]) // or a reply that waits would keep the request's buffer
 	p.writes = kept
 }
 

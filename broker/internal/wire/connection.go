@@ -33,6 +33,7 @@ type connection struct {
 	// Produce replies that wait go to a second goroutine, started with the first of them.
 	waiting  chan waitingReply
 	inFlight atomic.Int32
+	entries  atomic.Int32 // the topics and partitions of the requests in flight
 	drained  chan struct{}
 	writer   sync.WaitGroup
 }
@@ -42,10 +43,15 @@ type connection struct {
 const settleTime = 200 * time.Millisecond
 
 func (s *Server) serve(listener string, socket *net.TCPConn) {
-	c := &connection{server: s, socket: socket, reader: inbuf.NewReader(socket)}
+	c := &connection{server: s, socket: socket}
 	c.session = s.options.Open(Client{Listener: listener, Address: socket.RemoteAddr(), Received: c.received.Load})
 	answering, stopAnswering := context.WithCancel(s.answering)
 	accepting, stopAccepting := context.WithCancel(answering)
+	c.reader = s.buffers.NewReader(accepting, socket, func() {
+		s.complain("closing a client's connection: its request has stalled, and others wait for its share of queued.max.request.bytes",
+			zap.Stringer("client", socket.RemoteAddr()))
+		stopAnswering()
+	})
 	settled := time.Now().Add(settleTime)
 	defer context.AfterFunc(s.accepting, func() { time.AfterFunc(time.Until(settled), stopAccepting) })()
 	context.AfterFunc(answering, func() { _ = socket.Close() })
@@ -57,6 +63,7 @@ func (s *Server) serve(listener string, socket *net.TCPConn) {
 		err = c.serveRequest(accepting, answering)
 	}
 	c.session.Pause()
+	c.reader.Release()
 	if errors.Is(err, errMalformed) {
 		s.complain("closing a client's connection", zap.Stringer("client", socket.RemoteAddr()),
 			zap.String("client_id", c.request.ClientID), zap.Error(err))
@@ -71,7 +78,6 @@ func (s *Server) serve(listener string, socket *net.TCPConn) {
 	stopAccepting()
 	_ = socket.Close()
 	c.session.Close()
-	c.reader.Release()
 }
 
 func (c *connection) serveRequest(accepting, answering context.Context) error {
@@ -101,12 +107,17 @@ func (c *connection) serveRequest(accepting, answering context.Context) error {
 }
 
 func (c *connection) answer(ctx context.Context, e envelope) error {
+	if c.request.Body.Key() == int16(kmsg.Fetch) {
+		c.reader.Trim() // it may wait long, and has no field that points into the buffer
+	}
 	c.drain()
 	reply := splice.New()
 	defer reply.Release()
 	start := e.begin(reply)
 	c.hangUp.start()
 	err := c.session.Answer(ctx, &c.request, reply)
+	c.request.Body = nil
+	c.reader.Trim() // the client may be slow to read
 	if c.hangUp.stop() {
 		c.deadlineSet = time.Time{}
 		c.extendDeadline()

@@ -4,20 +4,26 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/ikada-io/ikada/internal/splice"
 )
 
-// maxInFlight is how many produce requests of one connection may await their replicas. Beyond
-// it the connection is not read, which slows the producer down.
-const maxInFlight = 64
+// These many produce requests of one connection, and topics and partitions in them, may await
+// their replicas. Beyond that the connection is not read, which slows the producer down.
+const maxInFlight, maxEntriesInFlight = 64, 10_000
 
 type waitingReply struct {
 	envelope
 	Pending
+	entries int32
 }
 
 func (c *connection) produce(ctx context.Context, e envelope) error {
 	pending, err := c.session.Produce(ctx, &c.request)
+	entries := countEntries(c.request.Body.(*kmsg.ProduceRequest))
+	c.request.Body = nil
+	c.reader.Trim() // the records are in their logs, so no wait below holds them
 	switch {
 	case err != nil:
 		return fmt.Errorf("%w: %w", errMalformed, err)
@@ -34,8 +40,19 @@ func (c *connection) produce(ctx context.Context, e envelope) error {
 	if c.inFlight.Add(1) > maxInFlight {
 		c.session.Pause()
 	}
-	c.waiting <- waitingReply{e, pending}
+	crowded := c.entries.Add(entries) > maxEntriesInFlight
+	c.waiting <- waitingReply{e, pending, entries}
+	if crowded {
+		c.drain()
+	}
 	return nil
+}
+
+func countEntries(request *kmsg.ProduceRequest) (entries int32) {
+	for _, topic := range request.Topics {
+		entries += 1 + int32(len(topic.Partitions))
+	}
+	return entries
 }
 
 // drain returns once every produce request has been answered.
@@ -49,19 +66,20 @@ func (c *connection) drain() {
 // writeReplies sends replies that become ready together in one write.
 func (c *connection) writeReplies(ctx context.Context) {
 	var message *splice.Message
-	var held int32
+	var held, entries int32
 	flush := func() {
 		if message.Send(c.socket) != nil {
 			_ = c.socket.Close()
 		}
 		message.Release()
+		c.entries.Add(-entries)
 		if c.inFlight.Add(-held) == 0 {
 			select {
 			case c.drained <- struct{}{}:
 			default:
 			}
 		}
-		message, held = nil, 0
+		message, held, entries = nil, 0, 0
 	}
 	for reply := range c.waiting {
 		if held > 0 && !reply.Ready() {
@@ -72,6 +90,7 @@ func (c *connection) writeReplies(ctx context.Context) {
 			message = splice.New()
 		}
 		reply.appendFrame(message, response)
+		entries += reply.entries
 		if held++; len(c.waiting) == 0 || held == maxInFlight {
 			flush()
 		}

@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
+
+	"github.com/ikada-io/ikada/internal/inbuf"
 )
 
 // Options are all required.
@@ -21,6 +23,8 @@ type Options struct {
 	Open     func(Client) Session
 	// MaxRequestBytes bounds a frame. Requests other than Produce have a lower bound too.
 	MaxRequestBytes int
+	// MaxQueuedBytes bounds the buffers of all connections' requests. If not positive, nothing does.
+	MaxQueuedBytes int64
 	// MaxConnections is over all listeners. The limit on open files may lower it.
 	MaxConnections int
 	// IdleTimeout closes a connection that neither sends nor reads. If negative, none does.
@@ -33,6 +37,7 @@ type Server struct {
 	options     Options
 	routines    sync.WaitGroup
 	connections atomic.Int64
+	buffers     *inbuf.Budget
 	// complaints keeps misbehaving clients from flooding the log.
 	complaints *rate.Limiter
 
@@ -46,12 +51,15 @@ func NewServer(options Options) *Server {
 	if options.IdleTimeout < 0 {
 		options.IdleTimeout = math.MaxInt64
 	}
+	if options.MaxQueuedBytes <= 0 {
+		options.MaxQueuedBytes = math.MaxInt64
+	}
 	// A log that cannot open its next file stops the broker, so clients never get the last descriptors.
 	var files syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil {
 		options.MaxConnections = int(min(uint64(options.MaxConnections), files.Cur/2))
 	}
-	s := &Server{options: options, complaints: rate.NewLimiter(1, 50)}
+	s := &Server{options: options, buffers: inbuf.NewBudget(options.MaxQueuedBytes), complaints: rate.NewLimiter(1, 50)}
 	s.answering, s.stopAnswering = context.WithCancel(context.Background())
 	s.accepting, s.stopAccepting = context.WithCancel(s.answering)
 	return s
