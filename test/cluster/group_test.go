@@ -13,7 +13,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
@@ -156,11 +159,17 @@ func (tp *topic) awaitCommitted(offset int64) {
 func TestACommitIsAnsweredOnlyOnceItIsReplicated(t *testing.T) {
 	t.Parallel()
 	events := createTopic(t, harness.Run(t, harness.Options{}), "events", 1)
-	admin := kadm.NewClient(newClient(t, events.cluster))
+	// A version that names topics, or the client would wait for a paused broker's metadata instead.
+	client := newClient(t, events.cluster, kgo.MaxVersions(kversion.V3_7_0()))
 	commit := func(ctx context.Context) error {
-		var offsets kadm.Offsets
-		offsets.AddOffset(events.name, 0, 0, -1)
-		return admin.CommitAllOffsets(ctx, groupName, offsets)
+		request := kmsg.NewPtrOffsetCommitRequest()
+		request.Group = groupName
+		request.Topics = []kmsg.OffsetCommitRequestTopic{{Topic: events.name, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{LeaderEpoch: -1}}}}
+		response, err := request.RequestWith(ctx, client)
+		if err != nil {
+			return err
+		}
+		return kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
 	}
 	eventually(t, commit)
 	coordinator := events.coordinator()
