@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -248,4 +249,39 @@ func TestFlushMessages(t *testing.T) {
 	require.True(t, f.FlushedAllAcknowledged())
 	f.crash()
 	require.False(t, f.FlushedAllAcknowledged())
+}
+
+func TestACheckpointThatAKilledProcessLeftUnsyncedIsMadeDurable(t *testing.T) {
+	for name, promise := range map[string]func(*fixture){
+		"by a flush":      func(f *fixture) { f.fill(1); require.NoError(t, f.Flush()) },
+		"by a clean stop": (*fixture).stop,
+	} {
+		f := newFixture(t, plain(0))
+		f.fill(1)
+		require.NoError(t, f.Flush())
+		require.NoError(t, f.BeginEpoch(1, 1))
+		f.fill(1)
+		disk, killed := f.memory(), (*memfs.FS)(nil)
+		disk.SetHook(func(op memfs.Op, _ string) error {
+			if op == memfs.SyncDir {
+				killed = disk.Kill()
+			}
+			return nil
+		})
+		require.NoError(t, f.Flush())
+
+		f.openOn(killed)
+		promise(f)
+		end := f.End()
+		f.crash()
+		assert.Equal(t, end, f.End(), name)
+	}
+}
+
+func TestAGapThatWasTruncatedAwayNeedsNoFlush(t *testing.T) {
+	f := newFixture(t, compacted(0))
+	require.NoError(t, f.AppendReplicated(stamped(100, 0, 1)))
+	require.NoError(t, f.TruncateTo(0))
+	require.NoError(t, f.AppendReplicated(stamped(0, 0, 1)))
+	require.False(t, f.GapUnflushed())
 }

@@ -221,6 +221,8 @@ func (l *Log) close() error {
 	err := l.active().Seal()
 	if l.unsaved() {
 		err = errors.Join(err, l.saveLocked())
+	} else if l.dirChanged {
+		err = errors.Join(err, l.finishFlush(l.beginFlush()))
 	}
 	return l.store.fail(err)
 }

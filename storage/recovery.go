@@ -110,6 +110,9 @@ func (r *recovery) resume(saved *state) error {
 		return err
 	}
 	r.restore(saved)
+	// A killed process may have renamed the state file into place without syncing, and flushed
+	// batches would be cut without the epochs that it holds.
+	r.dirChanged = !r.home.clean
 	if err := r.checkSizes(); err != nil {
 		return err
 	}

@@ -129,6 +129,7 @@ func (l *Log) cutAt(kept int, end int64) error {
 	l.layouts.Add(1)
 	l.end.Store(end)
 	l.flushed.Store(min(l.Flushed(), end))
+	l.skippedTo.Store(min(l.skippedTo.Load(), end))
 	l.committed.Store(l.Committed())
 	l.setEpochs(l.epochs().Before(end))
 	l.progress.Clean = min(l.progress.Clean, end)
