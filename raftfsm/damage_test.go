@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -148,6 +149,24 @@ func TestAStoreThatHoldsLessOrOtherThanItDidIsDamaged(t *testing.T) {
 			_, err := OpenStore(dir)
 			require.ErrorIs(t, err, ErrDamaged)
 			require.ErrorContains(t, err, cause)
+		})
+	}
+}
+
+func TestALeaderWhoseSnapshotRottedEnds(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"state.bin", "meta.json"} {
+		t.Run(name, func(t *testing.T) {
+			leader := founder(t)
+			leader.propose(everyRecord())
+			snapshot := leader.compact()
+			require.NoError(t, os.Truncate(filepath.Join(leader.dir, snapshotsDir, snapshot.ID, name), 20))
+
+			follower := newNode(t)
+			require.NoError(t, follower.start(leader))
+			leader.change(Admit, follower)
+			require.Eventually(t, func() bool { return leader.failure.Load() != nil }, time.Minute, time.Millisecond)
+			require.ErrorIs(t, *leader.failure.Load(), ErrDamaged)
 		})
 	}
 }

@@ -2,6 +2,7 @@ package raftfsm
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/hashicorp/raft"
@@ -55,6 +56,15 @@ func (l *Log) Leading() uint64 {
 func (l *Log) leads(follower metadata.NodeID, term uint64) bool {
 	<-l.started
 	return l.Leading() == term && slices.ContainsFunc(l.Members(), func(m Member) bool { return m.Node == follower })
+}
+
+func (l *Log) follows(term uint64) bool {
+	select {
+	case <-l.started:
+		return l.Term() == term && l.raft.State() == raft.Follower
+	default:
+		return false
+	}
 }
 
 // Barrier proves that this node still leads, and returns once everything before is applied here.
@@ -123,6 +133,13 @@ func (l *Log) ChangeMember(ctx context.Context, change MemberChange, node metada
 
 // TransferTo asks a voter to take over. Success means only that this node no longer leads.
 func (l *Log) TransferTo(ctx context.Context, voter metadata.NodeID) error {
+	// Raft is asked only once the voter has caught up. Its second transfer to one that does not
+	// answer would never end, and it refuses every write during a transfer.
+	catchUp, cancel := context.WithTimeout(ctx, silenceTimeout)
+	defer cancel()
+	if err := l.transport.awaitFollower(catchUp, raft.ServerID(voter), position{l.Term(), l.raft.LastIndex()}); err != nil {
+		return fmt.Errorf("node %s has not caught up with the metadata log: %w", voter, err)
+	}
 	return l.await(ctx, func() error {
 		return l.raft.LeadershipTransferToServer(raft.ServerID(voter), raft.ServerAddress(voter)).Error()
 	})

@@ -60,7 +60,7 @@ func Start(options Options) (*Log, error) {
 	config := raftConfig(l.self)
 	config.Logger = raftLogger(l.ctx, options.Logger)
 	streams := streamLayer{options.Network, l.self}
-	l.transport = &transport{log: l, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	l.transport = &transport{log: l, requests: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: streams, Logger: config.Logger, Timeout: rpcTimeout, MaxPool: pooledConnections,
 		MaxRPCsInFlight: 1, // no pipeline, which would bypass transport.AppendEntries
 	})}
@@ -69,6 +69,7 @@ func Start(options Options) (*Log, error) {
 		return nil, errors.Join(fmt.Errorf("cannot load the metadata in %s: %w", options.Store.dir, err), l.transport.Close())
 	}
 	close(l.started)
+	l.spawn(l.transport.forwardRequests)
 	l.raft.RegisterObserver(raft.NewObserver(nil, false, func(event *raft.Observation) bool {
 		if bid, ok := event.Data.(raft.RequestVoteRequest); ok {
 			l.rival.Store(&bid)
@@ -107,7 +108,8 @@ func (l *Log) startRaft(config *raft.Config, store *Store) error {
 	if err != nil {
 		return err
 	}
-	logs := logStore{store.bolt, snapshots, func(err error) { l.fail(fmt.Errorf("cannot use the metadata store in %s: %w", store.dir, err)) }}
+	fail := func(err error) { l.fail(fmt.Errorf("cannot use the metadata store in %s: %w", store.dir, err)) }
+	logs, votes := logStore{store.bolt, snapshots, fail}, &voteStore{store: store.bolt, fail: fail}
 	if store.Identity().Founders > 0 {
 		// A founder that crashed in Found may have stored a term but no first entry, which Raft
 		// takes for a cluster that exists. The blank stable store hides that term.
@@ -116,7 +118,7 @@ func (l *Log) startRaft(config *raft.Config, store *Store) error {
 			return err
 		}
 	}
-	if l.raft, err = raft.NewRaft(config, l.fsm, logs, store.bolt, snapshots, l.transport); err != nil {
+	if l.raft, err = raft.NewRaft(config, l.fsm, logs, votes, watchedSnapshots{snapshots, fail}, l.transport); err != nil {
 		return cmp.Or(l.fsm.halted, err) // Raft does not say why a snapshot could not be loaded
 	}
 	return nil

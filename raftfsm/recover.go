@@ -14,9 +14,6 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// termKey is where the Raft library keeps its term.
-var termKey = []byte("CurrentTerm")
-
 // Remains is what the store of a stopped node holds.
 type Remains struct {
 	Identity  Identity

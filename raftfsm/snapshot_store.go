@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -80,9 +81,11 @@ func (s snapshotStore) verify() (uint64, error) {
 		return 0, err
 	}
 	meta, file, err := s.Open(newest.ID)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errors.New(err.Error()) // the text alone, since this is damage and not a failing disk
+	}
 	if err != nil {
-		// The text alone, since a file that is missing here is damage and not a failing disk.
-		return 0, fmt.Errorf("cannot read its snapshot: %s", err.Error())
+		return 0, fmt.Errorf("cannot read its snapshot: %w", err)
 	}
 	size, err := io.Copy(io.Discard, file)
 	if err == nil && size != meta.Size {
@@ -116,8 +119,46 @@ type snapshotSink struct {
 }
 
 func (s snapshotSink) Close() error {
+	s.snapshots.store.replacingSnapshot.Lock()
+	defer s.snapshots.store.replacingSnapshot.Unlock()
 	if err := s.SnapshotSink.Close(); err != nil {
 		return err
 	}
 	return s.snapshots.settle()
+}
+
+// watchedSnapshots is the snapshots as Raft sees them. A leader that cannot read its own would only
+// try again, and no node that needs it could catch up.
+type watchedSnapshots struct {
+	snapshotStore
+	fail func(error)
+}
+
+func (s watchedSnapshots) List() ([]*raft.SnapshotMeta, error) {
+	list, err := s.snapshotStore.List()
+	if len(list) == 0 {
+		s.audit()
+	}
+	return list, err
+}
+
+func (s watchedSnapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	meta, file, err := s.snapshotStore.Open(id)
+	if err != nil {
+		s.audit()
+	}
+	return meta, file, err
+}
+
+// audit tells damage from a snapshot that has just given way to a newer one.
+func (s watchedSnapshots) audit() {
+	s.store.replacingSnapshot.Lock()
+	defer s.store.replacingSnapshot.Unlock()
+	index, err := s.verify()
+	if err == nil {
+		err = s.store.bolt.witness.checkSnapshot(index)
+	}
+	if err = damaged(err); errors.Is(err, ErrDamaged) {
+		s.fail(err)
+	}
 }

@@ -47,6 +47,8 @@ type Identity struct {
 type Store struct {
 	dir  string
 	bolt *checkedStore
+	// replacingSnapshot is held while a new snapshot takes the place of the old.
+	replacingSnapshot sync.Mutex
 
 	mu       sync.Mutex
 	identity Identity

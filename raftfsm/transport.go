@@ -52,11 +52,63 @@ func (a nodeAddr) String() string  { return string(a) }
 type transport struct {
 	*raft.NetworkTransport
 	log *Log
-	// installed maps a follower to the last snapshot that it took from this node.
-	installed sync.Map
+	// requests feeds Raft's main goroutine.
+	requests chan raft.RPC
+	// installed maps a follower to the position of the last snapshot that it took from this node,
+	// and reached to that of its last entry or snapshot.
+	installed, reached sync.Map
+	advanced           notify.Signal
 }
 
-type installation struct{ term, index uint64 }
+// position is an index that a follower acknowledged, and the term in which it did.
+type position struct{ term, index uint64 }
+
+func (t *transport) Consumer() <-chan raft.RPC { return t.requests }
+
+func (t *transport) forwardRequests() {
+	for {
+		select {
+		case rpc := <-t.NetworkTransport.Consumer():
+			t.enqueue(rpc)
+		case <-t.log.ctx.Done():
+			return
+		}
+	}
+}
+
+func (t *transport) enqueue(rpc raft.RPC) {
+	select {
+	case t.requests <- rpc:
+	case <-t.log.ctx.Done():
+	}
+}
+
+// SetHeartbeatHandler lets only those heartbeats bypass the main goroutine that change neither term
+// nor state. Raft stores the term of any other without a lock, even over a later one in which it is
+// just voting, and would then take entries from the leader that it has voted out.
+func (t *transport) SetHeartbeatHandler(handle func(raft.RPC)) {
+	t.NetworkTransport.SetHeartbeatHandler(func(rpc raft.RPC) {
+		if beat, ok := rpc.Command.(*raft.AppendEntriesRequest); ok && t.log.follows(beat.Term) {
+			handle(rpc)
+		} else {
+			t.enqueue(rpc)
+		}
+	})
+}
+
+func (t *transport) noteReached(follower raft.ServerID, at position) {
+	t.reached.Store(follower, at)
+	t.advanced.Raise()
+}
+
+// awaitFollower returns once a follower has acknowledged an index, or a later one, in the same term.
+func (t *transport) awaitFollower(ctx context.Context, follower raft.ServerID, wanted position) error {
+	return notify.Until(ctx, t.advanced.Next, func() bool {
+		last, _ := t.reached.Load(follower)
+		at, _ := last.(position)
+		return at.term == wanted.term && at.index >= wanted.index
+	})
+}
 
 // amend makes up for two ways in which a follower mistakes its own stale entries for the leader's.
 func (t *transport) amend(follower raft.ServerID, request raft.AppendEntriesRequest) *raft.AppendEntriesRequest {
@@ -64,7 +116,7 @@ func (t *transport) amend(follower raft.ServerID, request raft.AppendEntriesRequ
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
 	// If they ended where a snapshot does, it would compare their term and not the snapshot's, for
 	// ever. It has acknowledged the snapshot, so there is nothing to compare.
-	if last, _ := t.installed.Load(follower); last == (installation{request.Term, request.PrevLogEntry}) {
+	if last, _ := t.installed.Load(follower); last == (position{request.Term, request.PrevLogEntry}) {
 		request.PrevLogEntry, request.PrevLogTerm = 0, 0
 	}
 	return &request
@@ -90,6 +142,9 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
 		*response = raft.AppendEntriesResponse{Term: request.Term + 1}
 		return nil
 	}
+	if count := len(request.Entries); err == nil && response.Success && count > 0 {
+		t.noteReached(id, position{request.Term, request.Entries[count-1].Index})
+	}
 	return err
 }
 
@@ -105,7 +160,8 @@ func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress
 		return t.NetworkTransport.InstallSnapshot(id, address, request, response, bytes.NewReader(snapshot))
 	})
 	if err == nil && response.Success {
-		t.installed.Store(id, installation{request.Term, request.LastLogIndex})
+		t.installed.Store(id, position{request.Term, request.LastLogIndex})
+		t.noteReached(id, position{request.Term, request.LastLogIndex})
 	}
 	return err
 }

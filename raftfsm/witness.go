@@ -90,10 +90,21 @@ func (s *checkedStore) confront(dir string, snapshot uint64) error {
 		return err
 	case last < says.LastEntry:
 		return fmt.Errorf("its log ends at entry %d, but had reached %d", last, says.LastEntry)
-	case snapshot < says.Snapshot:
-		return fmt.Errorf("it has lost its snapshot of entry %d", says.Snapshot)
+	}
+	return says.checkSnapshot(snapshot)
+}
+
+func (t testimony) checkSnapshot(newest uint64) error {
+	if newest < t.Snapshot {
+		return fmt.Errorf("it has lost its snapshot of entry %d", t.Snapshot)
 	}
 	return nil
+}
+
+func (w *witness) checkSnapshot(newest uint64) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.says.checkSnapshot(newest)
 }
 
 func (w *witness) note(change func(*testimony)) error {
