@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"fmt"
+	"hash/crc32"
 	"math"
 	"time"
 
@@ -20,6 +21,9 @@ const (
 // whatever says which copy of a partition is good, or allows one to be deleted.
 func renew(old raftfsm.Backup, generation metadata.Generation, added []int32, now time.Time) (raftfsm.Backup, error) {
 	version := old.Image.Version() + countLeap
+	// Replicas compare their logs by leader epoch, so recoveries that do not know of each other
+	// must not arrive at the same ones.
+	leaderLeap := epochLeap + int32(crc32.ChecksumIEEE([]byte(generation.ID))%epochLeap)
 	var records []metadata.Record
 	for record := range old.Image.Records() {
 		switch {
@@ -36,12 +40,12 @@ func renew(old raftfsm.Backup, generation metadata.Generation, added []int32, no
 			record.Broker = &broker
 		case record.Partition != nil:
 			p := *record.Partition
-			if epoch := max(p.LeaderEpoch, p.Epoch); epoch > math.MaxInt32-2*epochLeap {
+			if epoch := max(p.LeaderEpoch, p.Epoch); epoch > math.MaxInt32-3*epochLeap {
 				return old, fmt.Errorf("partition %d of topic %s is at epoch %d, which leaves no room for a recovery",
 					p.Key.Index, old.Image.Topic(p.Key.Topic).Name, epoch)
 			}
 			p.Leader, p.ISR, p.Eligible, p.Former, p.Recovering = metadata.NoBroker, nil, nil, nil, true
-			p.LeaderEpoch, p.Epoch = p.LeaderEpoch+epochLeap, p.Epoch+epochLeap
+			p.LeaderEpoch, p.Epoch = p.LeaderEpoch+leaderLeap, p.Epoch+epochLeap
 			record.Partition = &p
 		case record.DeletedTopic != nil:
 			continue // it may come from an entry that was never committed

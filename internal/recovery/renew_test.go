@@ -33,8 +33,10 @@ func TestRenewedMetadataTrustsNoCopyAndDeletesNone(t *testing.T) {
 	renewed, err := renew(old, generation, []int32{4}, time.Unix(0, 0))
 	require.NoError(t, err)
 	image := renewed.Image
+	leaderEpoch := image.Partition(key).LeaderEpoch
+	require.GreaterOrEqual(t, leaderEpoch, int32(1_000_003))
 	require.Equal(t, &metadata.Partition{
-		Key: key, Replicas: []int32{1, 2}, Leader: metadata.NoBroker, LeaderEpoch: 1_000_003, Epoch: 1_000_008, MinISR: 2, Recovering: true,
+		Key: key, Replicas: []int32{1, 2}, Leader: metadata.NoBroker, LeaderEpoch: leaderEpoch, Epoch: 1_000_008, MinISR: 2, Recovering: true,
 	}, image.Partition(key))
 	require.Equal(t, metadata.Cluster{ID: "k", Level: 1, NextProducerID: 5000 + 1<<32, Generation: generation}, image.Cluster())
 	require.Equal(t, &metadata.Broker{ID: 1, Node: "a", Epoch: 90 + 1<<32, Awaited: true}, image.Broker(1))
@@ -47,4 +49,15 @@ func TestRenewedMetadataTrustsNoCopyAndDeletesNone(t *testing.T) {
 func TestRenewRefusesAnEpochThatWouldWrap(t *testing.T) {
 	_, err := renew(backupWith(metadata.Partition{Key: key, Epoch: math.MaxInt32 - 5}), metadata.Generation{Number: 1}, nil, time.Now())
 	require.ErrorContains(t, err, "leaves no room")
+}
+
+// Replicas take records of the same epoch and offset for the same records.
+func TestRivalRecoveriesDoNotShareLeaderEpochs(t *testing.T) {
+	var epochs []float64
+	for _, id := range []string{"aaaaaaaa", "aaaaaaab"} {
+		renewed, err := renew(backupWith(metadata.Partition{Key: key}), metadata.Generation{Number: 1, ID: id}, nil, time.Now())
+		require.NoError(t, err)
+		epochs = append(epochs, float64(renewed.Image.Partition(key).LeaderEpoch))
+	}
+	require.Greater(t, math.Abs(epochs[0]-epochs[1]), 1000.0)
 }

@@ -50,7 +50,7 @@ func TestRecoveryFromEveryVoterLost(t *testing.T) {
 	d.each((*harness.Broker).Launch, others[0], voters[0], voters[1])
 	require.NoError(t, voters[0].WaitReady(t.Context()))
 	require.Equal(t, 1, d.status().Offline, "the fifth broker may have a longer log")
-	d.cli.run("broker", "remove", fmt.Sprint(voters[2].ID))
+	d.cli.run("broker", "remove", fmt.Sprint(voters[2].ID), "--accept-loss")
 	d.requireHolds(d.written)
 	d.requireWhole()
 }
@@ -189,5 +189,28 @@ func TestRecoveryWithTheLostBrokersRemoved(t *testing.T) {
 
 	d.destroy(d.cluster.Broker(1), d.cluster.Broker(3))
 	d.requireWhole()
+	d.awaitIdenticalReplicas()
+}
+
+func TestReplicasAgreeAfterRivalRecoveriesBothTookWrites(t *testing.T) {
+	t.Parallel()
+	d := newDisaster(t, 3, 1)
+	d.cli.run("topic", "config", d.name, "min.insync.replicas=1")
+	d.awaitIdenticalReplicas()
+	require.NoError(t, d.cluster.Kill())
+	d.destroy(d.cluster.Broker(3))
+	shared := d.written
+	for _, b := range d.cluster.Brokers()[:2] {
+		d.recoverOn(b)
+		require.NoError(t, b.Start(t.Context()))
+		d.cli.run("elect", "--unclean")
+		d.written = shared
+		d.advance()
+		require.NoError(t, b.Stop())
+	}
+
+	d.recoverOn(d.cluster.Broker(1))
+	require.NoError(t, d.cluster.Start(t.Context()))
+	d.reconnect().requireHolds(d.written)
 	d.awaitIdenticalReplicas()
 }
