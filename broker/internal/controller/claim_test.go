@@ -65,3 +65,15 @@ func TestAClaimRaisesTheEpochAndOutlastsAMove(t *testing.T) {
 	require.Equal(t, []int32{2, 3}, p.Target())
 	require.Equal(t, []int32{1, 3}, p.Original())
 }
+
+func TestRemovingAnAwaitedBrokerNeedsConsent(t *testing.T) {
+	w := newWorld(t, 3)
+	w.kill(2)
+	w.kill(3)
+	w.recovering(w.partitionOn([]int32{1}))
+	require.ErrorContains(t, w.remove(3, false), "broker 3 may hold records that no other has", "the partition may have moved to it")
+	require.NoError(t, w.remove(3, true))
+
+	require.True(t, w.claim(2))
+	require.NoError(t, w.remove(2, false), "it has said that it has no log")
+}

@@ -157,7 +157,9 @@ func (m mover) replaceLost(partition *metadata.Partition, lost int32, target []i
 
 func checkNothingLost(image *metadata.Image, id int32) error {
 	atRisk := filter(slices.Collect(image.Partitions()), func(p *metadata.Partition) bool {
-		return p.Leader == metadata.NoBroker && slices.Contains(p.Replicas, id) && len(without(p.Eligible, id)) == 0
+		// Recovered metadata may not know where a partition has moved.
+		mayHold := slices.Contains(p.Replicas, id) || p.Recovering && image.Broker(id).Awaited
+		return p.Leader == metadata.NoBroker && mayHold && len(without(p.Eligible, id)) == 0
 	})
 	if len(atRisk) == 0 {
 		return nil
