@@ -3,10 +3,12 @@ package broker_test
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -14,6 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker"
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/metadata"
 )
 
 func (c *cluster) health(id int32, check string) (int, string) {
@@ -47,6 +51,54 @@ func TestABrokerIsLiveAtOnceAndReadyWithItsCluster(t *testing.T) {
 	require.NoError(t, c.brokers[2].WaitReady(testContext(t)))
 	status, _ = c.health(2, "ready")
 	require.Equal(t, http.StatusOK, status)
+}
+
+func TestABrokerServesAndTouchesNothingUntilItHasRegistered(t *testing.T) {
+	c := newCluster(t, 3)
+	c.createTopic("t", 1)
+	c.dial(c.dial(1).topic("t").Partitions[0].Leader).mustProduce("t", 0, batchOf("kept"))
+	for id := range c.settings {
+		c.stop(id)
+	}
+	segment := c.partitionDirs(1, "t-0/*.log")[0]
+	before, err := os.ReadFile(segment)
+	require.NoError(t, err)
+
+	// Without a quorum its Image is empty, and would have it set every log aside.
+	c.launch(1)
+	conn, request := c.dial(1), metadataRequest(1)
+	conn.send(request)
+	require.NoError(t, conn.SetReadDeadline(time.Now().Add(time.Second)))
+	_, err = conn.Read(make([]byte, 1))
+	require.ErrorIs(t, err, os.ErrDeadlineExceeded, "a client was answered")
+	_, err = c.dialAsFollower(1).Read(make([]byte, 1))
+	require.ErrorIs(t, err, io.EOF, "a follower was served")
+	after, err := os.ReadFile(segment)
+	require.NoError(t, err)
+	require.Equal(t, before, after)
+
+	c.launch(2)
+	c.start(3)
+	require.NoError(t, conn.SetReadDeadline(time.Now().Add(patience)))
+	require.NotEmpty(t, receive[*kmsg.MetadataResponse](conn, request).Brokers)
+	require.Equal(t, "kept", string(c.consume("t", 1)[0].Value))
+}
+
+// dialAsFollower opens a replication stream, as another node of the broker's cluster.
+func (c *cluster) dialAsFollower(id int32) net.Conn {
+	ctx, address := testContext(c.t), c.settings[id]["cluster.listen"]
+	target, _, err := peer.Inspect(ctx, address)
+	require.NoError(c.t, err)
+	self := target
+	self.Node, self.Address = "follower", "127.0.0.1:0"
+	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, Book: peer.NewBook(map[metadata.NodeID]string{target.Node: address})})
+	require.NoError(c.t, err)
+	defer port.Close()
+	conn, err := port.Dial(ctx, target.Node, "replication")
+	require.NoError(c.t, err)
+	c.t.Cleanup(func() { _ = conn.Close() })
+	require.NoError(c.t, conn.SetDeadline(time.Now().Add(patience)))
+	return conn
 }
 
 func TestADataDirectoryServesOneBroker(t *testing.T) {
