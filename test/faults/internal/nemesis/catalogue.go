@@ -30,13 +30,13 @@ var catalogue = []fault{
 	{name: "reassign", inflict: (*Nemesis).reassign},
 	{name: "elect", inflict: (*Nemesis).elect},
 
-	{name: "lose-tail", inflict: damaging((*Nemesis).loseTails), destroys: true},
+	{name: "lose-tail", inflict: damaging((*Nemesis).loseTails, killed), destroys: true},
 	{name: "power-cut", inflict: (*Nemesis).cutPower, destroys: true, needsWhole: true},
-	{name: "flip-segment", inflict: damaging((*Nemesis).flipSegments), destroys: true},
-	{name: "flip-index", inflict: damaging((*Nemesis).flipIndexes), destroys: true},
-	{name: "flip-raft", inflict: damaging((*Nemesis).flipRaftStore), destroys: true},
-	{name: "delete-files", inflict: damaging((*Nemesis).deleteFiles), destroys: true},
-	{name: "wipe", inflict: damaging((*Nemesis).wipe), destroys: true},
+	{name: "flip-segment", inflict: damaging((*Nemesis).flipSegments, killedOrStopped), destroys: true},
+	{name: "flip-index", inflict: damaging((*Nemesis).flipIndexes, killedOrStopped), destroys: true},
+	{name: "flip-raft", inflict: damaging((*Nemesis).flipRaftStore, killedOrStopped), destroys: true},
+	{name: "delete-files", inflict: damaging((*Nemesis).deleteFiles, killedOrStopped), destroys: true},
+	{name: "wipe", inflict: damaging((*Nemesis).wipe, killedOrStopped), destroys: true},
 }
 
 // Names lists the faults.

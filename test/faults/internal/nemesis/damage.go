@@ -13,16 +13,24 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
+// An ending is how a broker may go down before its files are harmed.
+type ending bool
+
+const (
+	killed          ending = false // a clean stop would leave nothing to harm
+	killedOrStopped ending = true
+)
+
 // damaging makes a fault that harms one broker's files while it is down. One broker is always safe:
 // an acknowledged record is on at least two.
-func damaging(harm func(*Nemesis, *harness.Broker) (string, error)) func(*Nemesis, context.Context) (string, func() error, error) {
+func damaging(harm func(*Nemesis, *harness.Broker) (string, error), how ending) func(*Nemesis, context.Context) (string, func() error, error) {
 	return func(n *Nemesis, ctx context.Context) (string, func() error, error) {
 		b, err := n.target(ctx)
 		if err != nil { // all are down, and will be started
 			b = n.shuffled()[0]
 		}
 		victims, stop := brokers{b}, (*harness.Broker).Kill
-		if n.random.IntN(3) == 0 {
+		if how == killedOrStopped && n.random.IntN(3) == 0 {
 			stop = (*harness.Broker).Stop
 		}
 		if n.random.IntN(2) == 0 { // the last to go is the likeliest to lead again

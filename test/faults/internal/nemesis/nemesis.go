@@ -93,12 +93,13 @@ func (n *Nemesis) Run(ctx context.Context, duration time.Duration) error {
 
 func (n *Nemesis) round(ctx context.Context) error {
 	for _, f := range n.deal() {
-		detail, action, err := f.inflict(n, ctx)
+		detail, action, err := n.inflict(ctx, f)
 		lasts, gap := n.between(200*time.Millisecond, 7*time.Second), n.between(0, 2500*time.Millisecond)
 		if n.schedule.IntN(20) == 0 {
 			lasts += longFault
 		}
 		if errors.Is(err, errNotNow) {
+			log.Printf("%s is left out: it had nothing to act on", f.name)
 			continue
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", f.name, err)
@@ -122,6 +123,18 @@ func (n *Nemesis) round(ctx context.Context) error {
 	}
 	log.Printf("whole again after %v", time.Since(undone).Round(100*time.Millisecond))
 	return nil
+}
+
+// inflict waits for something to act on, since earlier faults may have taken every broker down.
+func (n *Nemesis) inflict(ctx context.Context, f fault) (detail string, undo func() error, err error) {
+	for limit := time.Now().Add(2 * longFault); ; {
+		if detail, undo, err = f.inflict(n, ctx); !errors.Is(err, errNotNow) || time.Now().After(limit) {
+			return detail, undo, err
+		}
+		if err := n.wait(ctx, 4*tick); err != nil {
+			return "", nil, err
+		}
+	}
 }
 
 // deal takes a round's faults from a shuffled deck, so that each kind comes once before any comes twice.

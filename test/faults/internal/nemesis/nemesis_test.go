@@ -1,11 +1,36 @@
 package nemesis
 
 import (
+	"context"
 	"math/rand/v2"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/test/internal/harness"
 )
+
+func TestAFaultWaitsUntilItHasSomethingToActOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n, up := &Nemesis{cluster: &harness.Cluster{}}, false
+		n.undos = []undo{{time.Now().Add(longFault), func() error { up = true; return nil }}}
+		pause := fault{inflict: func(*Nemesis, context.Context) (string, func() error, error) {
+			if !up {
+				return "", nil, errNotNow
+			}
+			return "paused", nil, nil
+		}}
+		detail, _, err := n.inflict(t.Context(), pause)
+		require.NoError(t, err)
+		require.Equal(t, "paused", detail)
+
+		up = false
+		_, _, err = n.inflict(t.Context(), pause)
+		require.ErrorIs(t, err, errNotNow)
+	})
+}
 
 func TestRoundsStayWithinTheFaultModelAndUseEveryFault(t *testing.T) {
 	for seed := range uint64(50) {
