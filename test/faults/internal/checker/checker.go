@@ -3,8 +3,7 @@
 package checker
 
 import (
-	"maps"
-	"slices"
+	"time"
 
 	"github.com/ikada-io/ikada/test/faults/internal/history"
 )
@@ -13,8 +12,11 @@ import (
 type Checker struct {
 	report   Report
 	cleanup  map[string]history.Cleanup
+	retained map[string]int
 	healed   bool
 	progress map[string]*progress // by client
+	// The faults lasted from firstFault, which is zero before it, until healedAt.
+	firstFault, healedAt time.Time
 
 	writes map[string]*write // by value
 	sent   []*write
@@ -26,8 +28,6 @@ type Checker struct {
 	commits   map[slot]*register
 	resumes   map[slot]int64 // the final offsets
 }
-
-type progress struct{ underFaults, afterHealing bool }
 
 // log is what is known of one partition.
 type log struct {
@@ -49,6 +49,7 @@ func New() *Checker {
 	return &Checker{
 		report:    Report{Counts: map[string]int{}, Faults: map[string]int{}, Violations: map[Anomaly]*Finding{}},
 		cleanup:   map[string]history.Cleanup{},
+		retained:  map[string]int{},
 		progress:  map[string]*progress{},
 		writes:    map[string]*write{},
 		txns:      map[string]*transaction{},
@@ -63,13 +64,16 @@ func New() *Checker {
 func (c *Checker) Add(e history.Event) {
 	switch e.Kind {
 	case history.Topic:
-		c.cleanup[e.Topic] = e.Cleanup
+		c.cleanup[e.Topic], c.retained[e.Topic] = e.Cleanup, e.Retained
 	case history.Workload:
 		c.progress[e.Client] = &progress{}
 	case history.Fault:
 		c.report.Faults[e.Name]++
+		if c.firstFault.IsZero() {
+			c.firstFault = e.Time
+		}
 	case history.Healed:
-		c.healed = true
+		c.healed, c.healedAt = true, e.Time
 	case history.Problem:
 		c.report.add(Anomaly(e.Name), "%s", e.Detail)
 	case history.Error:
@@ -127,27 +131,4 @@ func (c *Checker) log(partition history.Partition) *log {
 		c.logs[partition] = l
 	}
 	return l
-}
-
-// succeed counts an operation that worked.
-func (c *Checker) succeed(client, what string, count int) {
-	c.report.Counts[what] += count
-	if p := c.progress[client]; p != nil && count > 0 {
-		p.underFaults = p.underFaults || !c.healed
-		p.afterHealing = p.afterHealing || c.healed
-	}
-}
-
-func (c *Checker) checkProgress() {
-	if len(c.progress) == 0 {
-		c.report.add(NoProgress, "the history has no workload")
-	}
-	for _, client := range slices.Sorted(maps.Keys(c.progress)) {
-		switch p := c.progress[client]; {
-		case !p.underFaults:
-			c.report.add(NoProgress, "%s achieved nothing before the faults ended", client)
-		case !p.afterHealing:
-			c.report.add(NoProgress, "%s achieved nothing after the faults ended", client)
-		}
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -116,6 +117,8 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 	neither, both := join(final(kept, "a"), final(other, ".z")), join(final(kept, "ax"), final(other, "yz"))
 	dirtyRead := read(kept, "ax")
 	dirtyRead[0].Uncommitted = true
+	retainsTwo := events{{Kind: history.Topic, Topic: expiring.Topic, Cleanup: history.Expire, Retained: 2}}
+	fromStart := events{{Kind: history.Seek, Client: "reader", Partition: compacted}}
 	consumed := join(a, b, read(kept, "ab"), final(kept, "ab"))
 
 	for name, c := range map[string]struct {
@@ -147,12 +150,15 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 		"in doubt and present":   {join(pair, inDoubt, both), nil},
 		"in doubt and torn":      {join(pair, inDoubt, final(kept, "ax"), final(other, ".z")), []Anomaly{Torn}},
 
-		"compacted":            {join(keyed("a", 0, false), keyed("b", 1, false), final(compacted, ".b")), nil},
-		"an older value stays": {join(keyed("a", 0, false), keyed("b", 1, false), final(compacted, "a")), []Anomaly{Lost}},
-		"deleted":              {join(keyed("a", 0, false), keyed("b", 1, true), wrote(compacted, "z", 2, ""), final(compacted, "..z")), nil},
-		"back from the dead":   {join(keyed("a", 0, false), keyed("b", 1, true), final(compacted, "a")), []Anomaly{Lost}},
-		"expired":              {join(wrote(expiring, "a", 0, ""), wrote(expiring, "b", 1, ""), final(expiring, ".b")), nil},
-		"expired out of turn":  {join(wrote(expiring, "a", 0, ""), wrote(expiring, "b", 1, ""), final(expiring, "a")), []Anomaly{Lost}},
+		"compacted":               {join(keyed("a", 0, false), keyed("b", 1, false), final(compacted, ".b")), nil},
+		"an older value stays":    {join(keyed("a", 0, false), keyed("b", 1, false), final(compacted, "a")), []Anomaly{Lost}},
+		"deleted":                 {join(keyed("a", 0, false), keyed("b", 1, true), wrote(compacted, "z", 2, ""), final(compacted, "..z")), nil},
+		"back from the dead":      {join(keyed("a", 0, false), keyed("b", 1, true), final(compacted, "a")), []Anomaly{Lost}},
+		"expired":                 {join(wrote(expiring, "a", 0, ""), wrote(expiring, "b", 1, ""), final(expiring, ".b")), nil},
+		"expired too much":        {join(retainsTwo, wrote(expiring, "a", 0, ""), wrote(expiring, "b", 1, ""), final(expiring, ".b")), []Anomaly{Lost}},
+		"compacted on one leader": {join(keyed("a", 0, false), keyed("b", 1, false), fromStart, read(compacted, ".b"), final(compacted, "ab")), nil},
+		"a key's value is unread": {join(keyed("a", 0, false), wrote(compacted, "z", 1, ""), fromStart, read(compacted, ".z"), final(compacted, "az")), []Anomaly{Skipped}},
+		"expired out of turn":     {join(wrote(expiring, "a", 0, ""), wrote(expiring, "b", 1, ""), final(expiring, "a")), []Anomaly{Lost}},
 
 		"a new leader ends lower":   {join(logEnd(1, 5), logEnd(2, 4)), []Anomaly{LogBackwards}},
 		"a deposed leader answers":  {join(logEnd(2, 5), logEnd(1, 4)), nil},
@@ -185,6 +191,23 @@ func TestARunThatAchievesNothingFails(t *testing.T) {
 		"idle until heal":  join(opening, healed, pulse),
 		"stuck after heal": join(opening, pulse, healed),
 		"cut short":        join(opening, pulse),
+	} {
+		assert.Equal(t, []Anomaly{NoProgress}, anomalies(all), name)
+	}
+}
+
+func TestAClientMustKeepWorkingUnderTheFaults(t *testing.T) {
+	began := time.Now()
+	fault := events{{Kind: history.Fault, Name: "kill", Time: began}}
+	healedLater := events{{Kind: history.Healed, Time: began.Add(grace + 100*perRecord)}}
+	busy := slices.Repeat(pulse, 100)
+	assert.Empty(t, anomalies(join(opening, fault, busy, healedLater, pulse)))
+
+	uncommitted := join(wrote(kept, "a", 0, ""), read(kept, "a"), final(kept, "a"))
+	for name, all := range map[string]events{
+		"only before the faults":      join(opening, busy, fault, healedLater, busy),
+		"hardly under them":           join(opening, fault, busy[1:], healedLater, busy),
+		"a member that never commits": join(opening, events{{Kind: history.Workload, Client: "reader"}}, pulse, uncommitted, healed, pulse, events{{Kind: history.LogEnd, Client: "reader"}}),
 	} {
 		assert.Equal(t, []Anomaly{NoProgress}, anomalies(all), name)
 	}

@@ -35,7 +35,7 @@ func (c *Checker) groupOffset(e history.Event) {
 	case history.Storing:
 		r.pending[e.Offset]++
 	case history.Stored:
-		c.succeed(e.Client, "offsets committed", 1)
+		c.succeed(e.Client, "offsets committed", 1, perCommit)
 		r.pending[e.Offset]--
 		r.current = e.Offset
 	case history.Fetched:

@@ -29,13 +29,17 @@ func (c *Checker) positionsOf(client string) map[history.Partition]int64 {
 }
 
 func (c *Checker) read(e history.Event) {
-	c.succeed(e.Client, "records read", len(e.Records))
+	client := e.Client
+	if e.Group != "" {
+		client = "" // a member's progress is its commits
+	}
+	c.succeed(client, "records read", len(e.Records), perRecord)
 	l, positions := c.log(e.Partition), c.positionsOf(e.Client)
 	for _, r := range e.Records {
 		switch next, known := positions[e.Partition]; {
 		case known && r.Offset < next:
 			c.report.add(Reordered, "%s was at %d of %s and got %s at %d", e.Client, next, e.Partition, r.Value, r.Offset)
-		case known && r.Offset > next && c.cleanup[e.Partition.Topic] == history.Keep:
+		case known && r.Offset > next:
 			l.spans = append(l.spans, span{e.Client, next, r.Offset})
 		}
 		positions[e.Partition] = r.Offset + 1
@@ -69,17 +73,34 @@ func (c *Checker) finalRead(e history.Event) {
 }
 
 func (c *Checker) checkSpans(partition history.Partition, l *log) {
+	due := c.onEveryReplica(partition, l.final)
 	for _, s := range l.spans {
-		i, _ := slices.BinarySearchFunc(l.final, s.from, func(p placed, offset int64) int { return cmp.Compare(p.offset, offset) })
-		if i < len(l.final) && l.final[i].offset < s.to {
-			c.report.add(Skipped, "%s went from %d to %d of %s, past %s", s.client, s.from, s.to, partition, l.final[i].value)
+		i, _ := slices.BinarySearchFunc(due, s.from, func(p placed, offset int64) int { return cmp.Compare(p.offset, offset) })
+		if i < len(due) && due[i].offset < s.to {
+			c.report.add(Skipped, "%s went from %d to %d of %s, past %s", s.client, s.from, s.to, partition, due[i].value)
 		}
+	}
+}
+
+// onEveryReplica leaves out of a final log what an earlier leader may have cleaned away already.
+func (c *Checker) onEveryReplica(partition history.Partition, final []placed) []placed {
+	switch c.cleanup[partition.Topic] {
+	case history.Keep:
+		return final
+	case history.Compact:
+		latest := map[string]int64{}
+		for _, p := range final {
+			latest[p.key] = p.offset
+		}
+		return slices.DeleteFunc(slices.Clone(final), func(p placed) bool { return p.tombstone || p.offset < latest[p.key] })
+	default:
+		return nil
 	}
 }
 
 // logEnd compares within leader epochs and forwards through them, since a deposed leader may still answer.
 func (c *Checker) logEnd(e history.Event) {
-	c.succeed(e.Client, "log ends listed", 1)
+	c.succeed(e.Client, "log ends listed", 1, perRecord)
 	ends := c.log(e.Partition).ends[e.Uncommitted]
 	for epoch, end := range ends {
 		if epoch <= e.Epoch && end > e.Offset {

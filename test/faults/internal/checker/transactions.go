@@ -21,7 +21,7 @@ func (c *Checker) advanceTransaction(e history.Event) {
 	t.state = e.Kind
 	switch e.Kind {
 	case history.Committed:
-		c.succeed(e.Client, "transactions committed", 1)
+		c.succeed(e.Client, "transactions committed", 1, perCommit)
 	case history.Aborted:
 		c.report.Counts["transactions aborted"]++
 		for _, w := range t.writes {

@@ -61,7 +61,7 @@ func (c *Checker) acknowledge(e history.Event) {
 	if w.txn != nil {
 		client = "" // only a commit is progress
 	}
-	c.succeed(client, "records acknowledged", 1)
+	c.succeed(client, "records acknowledged", 1, perRecord)
 }
 
 // place notes that a value was reported at an offset. It returns nil for one that was not sent there.
@@ -135,7 +135,7 @@ func (c *Checker) checkLosses() {
 		}
 		switch c.cleanup[k.partition.Topic] {
 		case history.Expire:
-			if w.offset < l.final[0].offset {
+			if w.offset < l.final[0].offset && len(l.final) >= c.retained[k.partition.Topic] {
 				continue
 			}
 		case history.Compact:

@@ -13,7 +13,7 @@ type Kind string
 
 // The kinds of event. Each has a Client if a client caused it.
 const (
-	// Topic declares a Topic and its Cleanup.
+	// Topic declares a Topic and its Cleanup. Expiry leaves each partition at least Retained records.
 	Topic Kind = "topic"
 	// Workload declares a Client that must make progress, both before and after Healed.
 	Workload Kind = "workload"
@@ -100,10 +100,11 @@ type Event struct {
 	Records     []Record `json:"records,omitempty"`
 	Entries     []Entry  `json:"entries,omitempty"`
 
-	Topic   string  `json:"topic,omitempty"`
-	Cleanup Cleanup `json:"cleanup,omitempty"`
-	Name    string  `json:"name,omitempty"`
-	Detail  string  `json:"detail,omitempty"`
+	Topic    string  `json:"topic,omitempty"`
+	Cleanup  Cleanup `json:"cleanup,omitempty"`
+	Retained int     `json:"retained,omitempty"`
+	Name     string  `json:"name,omitempty"`
+	Detail   string  `json:"detail,omitempty"`
 }
 
 // Record is a record as a consumer sees it.

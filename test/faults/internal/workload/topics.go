@@ -16,6 +16,8 @@ import (
 const (
 	partitions = 3
 	replicas   = 3
+	// retained is well below the number of records in the expiring topic's retention.bytes.
+	retained = 50
 )
 
 type topic struct {
@@ -84,7 +86,11 @@ func (l *Load) createTopics(ctx context.Context) error {
 		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) { // after a retry
 			return fmt.Errorf("creating the topic %s: %w", t.name, err)
 		}
-		l.history.Add(history.Event{Kind: history.Topic, Topic: t.name, Cleanup: t.cleanup})
+		declaration := history.Event{Kind: history.Topic, Topic: t.name, Cleanup: t.cleanup}
+		if t.cleanup == history.Expire {
+			declaration.Retained = retained
+		}
+		l.history.Add(declaration)
 	}
 	for _, internal := range []string{"__consumer_offsets", "__transaction_state"} {
 		l.history.Add(history.Event{Kind: history.Topic, Topic: internal, Cleanup: history.Compact})

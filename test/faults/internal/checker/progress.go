@@ -1,0 +1,54 @@
+package checker
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// While the faults last, each client must on average manage one commit in perCommit, or one of
+// anything else in perRecord. A sound cluster on a busy machine does six times that or more.
+const (
+	perRecord = 200 * time.Millisecond
+	perCommit = 5 * time.Second
+	// grace is the longest that one round may keep a client from working.
+	grace = 40 * time.Second
+)
+
+type progress struct {
+	beforeHealing, afterHealing bool
+	// covered is how much of the time under faults its successes account for.
+	covered time.Duration
+}
+
+// succeed counts operations that worked, each of which accounts for some of its client's time.
+func (c *Checker) succeed(client, what string, count int, each time.Duration) {
+	c.report.Counts[what] += count
+	switch p := c.progress[client]; {
+	case p == nil || count == 0:
+	case c.healed:
+		p.afterHealing = true
+	default:
+		p.beforeHealing = true
+		if !c.firstFault.IsZero() {
+			p.covered += time.Duration(count) * each
+		}
+	}
+}
+
+func (c *Checker) checkProgress() {
+	if len(c.progress) == 0 {
+		c.report.add(NoProgress, "the history has no workload")
+	}
+	lasted := c.healedAt.Sub(c.firstFault)
+	for _, client := range slices.Sorted(maps.Keys(c.progress)) {
+		switch p := c.progress[client]; {
+		case !p.beforeHealing:
+			c.report.add(NoProgress, "%s achieved nothing before the faults ended", client)
+		case !p.afterHealing:
+			c.report.add(NoProgress, "%s achieved nothing after the faults ended", client)
+		case !c.firstFault.IsZero() && p.covered < lasted-grace:
+			c.report.add(NoProgress, "%s achieved too little in %v of faults to put them to the test", client, lasted.Round(time.Second))
+		}
+	}
+}
