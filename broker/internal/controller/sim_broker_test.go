@@ -94,7 +94,7 @@ func (m *machine) boot() {
 
 func (p *simProcess) logger() *zap.Logger { return p.log.With(zap.Int32("broker", p.id)) }
 
-func (p *simProcess) alive() bool { return p.machine.process == p }
+func (p *simProcess) alive() bool { return p.process == p }
 
 // ask is post for what means nothing once the process has ended.
 func (p *simProcess) ask(task string, run func()) {
@@ -268,7 +268,7 @@ func (p *simProcess) stop() {
 }
 
 func (p *simProcess) end(cleanEpoch int64) {
-	p.machine.process = nil
+	p.process = nil
 	if manager := p.manager; manager != nil {
 		p.tasks.Go(manager.Close)
 		synctest.Wait()

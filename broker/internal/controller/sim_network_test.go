@@ -174,7 +174,7 @@ func (c *simConn) sendNext() {
 		switch {
 		case segment == nil:
 			far.fail(io.EOF)
-		case far.owner.silent && far.owner.machine.process != nil: // the machine is back, and knows no such connection
+		case far.owner.silent && far.owner.process != nil: // the machine is back, and knows no such connection
 			c.fail(io.ErrUnexpectedEOF)
 		case far.failure() == nil:
 			far.mu.Lock()

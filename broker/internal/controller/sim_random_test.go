@@ -105,7 +105,9 @@ func (s *sim) createRandomTopic(name string) {
 }
 
 func (s *sim) randomFaults() []func(*machine, *ledger) {
-	awhile := func(end func()) { s.after(s.upTo(oneOf(s.clock, 100*time.Millisecond, 2*time.Second, 9*time.Second)), end) }
+	awhile := func(end func()) {
+		s.after(s.upTo(oneOf(s.clock, 100*time.Millisecond, 2*time.Second, 9*time.Second)), end)
+	}
 	running := func(fault func(*simProcess, *ledger)) func(*machine, *ledger) {
 		return func(m *machine, l *ledger) {
 			if m.process != nil {
@@ -138,7 +140,11 @@ func (s *sim) randomFaults() []func(*machine, *ledger) {
 		running(func(p *simProcess, l *ledger) {
 			p.crashAmid(l, s.random.IntN(12), oneOf(s.clock, func() { awhile(p.boot) }, func() { cutPower(p.machine) }))
 		}),
-		running(func(p *simProcess, _ *ledger) { p.stop(); s.after(4*time.Second, func() { awhile(p.boot) }); awhile(p.boot) }),
+		running(func(p *simProcess, _ *ledger) {
+			p.stop()
+			s.after(4*time.Second, func() { awhile(p.boot) })
+			awhile(p.boot)
+		}),
 		running(func(p *simProcess, _ *ledger) { p.failDisk() }),
 		destroying(func(m *machine, _ *ledger) { m.wipe() }),
 		destroying((*machine).deleteLog),
