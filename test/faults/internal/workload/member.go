@@ -35,8 +35,8 @@ func (g group) options() []kgo.Opt {
 }
 
 // member commits after each poll, and leaves its group after a while, so that it rebalances.
-func member(g group, more ...kgo.Opt) func(*actor, context.Context) error {
-	return func(a *actor, ctx context.Context) error {
+func member(g group, more ...kgo.Opt) func(context.Context, *actor) error {
+	return func(ctx context.Context, a *actor) error {
 		a.record(history.Event{Kind: history.Seek})
 		client, err := kgo.NewClient(append(a.options(g.options()...), append(more,
 			kgo.BlockRebalanceOnPoll(),

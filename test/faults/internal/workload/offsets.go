@@ -16,7 +16,7 @@ import (
 const watchInterval = 100 * time.Millisecond
 
 // watchLogEnds asks each leader for its ends, naming its epoch so that the answer belongs to it.
-func watchLogEnds(a *actor, ctx context.Context) error {
+func watchLogEnds(ctx context.Context, a *actor) error {
 	client, err := kgo.NewClient(a.options()...)
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (a *actor) listEnds(ctx context.Context, leader *kgo.Broker, epochs map[his
 // commitAlone commits a rising number for one partition after another, with no retries, and then
 // fetches them all from the same broker. A deposed coordinator may answer with old offsets, but one
 // that has just taken a commit knows every earlier one.
-func commitAlone(a *actor, ctx context.Context) error {
+func commitAlone(ctx context.Context, a *actor) error {
 	// These versions name topics, where later ones need their IDs.
 	client, err := kgo.NewClient(a.options(kgo.MaxVersions(kversion.V3_7_0()))...)
 	if err != nil {

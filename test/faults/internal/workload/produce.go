@@ -65,8 +65,8 @@ func (a *actor) send(ctx context.Context, client *kgo.Client, send history.Event
 }
 
 // producer writes idempotently with acks=all, several requests at a time, and retries for ever.
-func producer(t topic) func(*actor, context.Context) error {
-	return func(a *actor, ctx context.Context) error {
+func producer(t topic) func(context.Context, *actor) error {
+	return func(ctx context.Context, a *actor) error {
 		client, err := kgo.NewClient(a.options(kgo.ProducerLinger(0), kgo.ProducerBatchMaxBytes(4096))...)
 		if err != nil {
 			return err

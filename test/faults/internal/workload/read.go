@@ -78,8 +78,8 @@ func isolation(uncommitted bool) kgo.Opt {
 }
 
 // follower reads every record as soon as it can be read.
-func follower(uncommitted bool) func(*actor, context.Context) error {
-	return func(a *actor, ctx context.Context) error {
+func follower(uncommitted bool) func(context.Context, *actor) error {
+	return func(ctx context.Context, a *actor) error {
 		starts := map[history.Partition]int64{}
 		for _, p := range partitionsOf(readable...) {
 			starts[p] = 0
@@ -98,7 +98,7 @@ func follower(uncommitted bool) func(*actor, context.Context) error {
 
 // rereader reads a little from a random offset of each partition of a topic, which takes it
 // through indexes and old segments.
-func rereader(a *actor, ctx context.Context) error {
+func rereader(ctx context.Context, a *actor) error {
 	lister, err := kgo.NewClient(a.options()...)
 	if err != nil {
 		return err

@@ -25,8 +25,8 @@ var (
 type ending func(context.Context, kgo.TransactionEndTry) (bool, error)
 
 // transactor writes to several partitions in each transaction.
-func transactor(more ...kgo.Opt) func(*actor, context.Context) error {
-	return func(a *actor, ctx context.Context) error {
+func transactor(more ...kgo.Opt) func(context.Context, *actor) error {
+	return func(ctx context.Context, a *actor) error {
 		client, err := kgo.NewClient(append(a.transactionalOptions(), more...)...)
 		if err != nil {
 			return err
@@ -49,7 +49,7 @@ func transactor(more ...kgo.Opt) func(*actor, context.Context) error {
 }
 
 // transformer derives one record from each of the ledger's, and commits its offsets with them.
-func transformer(a *actor, ctx context.Context) error {
+func transformer(ctx context.Context, a *actor) error {
 	session, err := kgo.NewGroupTransactSession(append(a.transactionalOptions(), transformGroup.options()...)...)
 	if err != nil {
 		return err

@@ -56,7 +56,7 @@ func Start(ctx context.Context, seeds []string, h *history.Writer) (*Load, error
 	}
 	ctx, l.stop = context.WithCancel(ctx)
 	original, consumerProtocol := kgo.MaxVersions(kversion.V3_7_0()), kgo.ServerSideBalancer()
-	for name, role := range map[string]func(*actor, context.Context) error{
+	for name, role := range map[string]func(context.Context, *actor) error{
 		"plain-producer":       producer(plain),
 		"flushed-producer":     producer(flushed),
 		"compacted-producer":   producer(compacted),
@@ -80,7 +80,7 @@ func Start(ctx context.Context, seeds []string, h *history.Writer) (*Load, error
 		a.record(history.Event{Kind: history.Workload})
 		l.running.Go(func() {
 			for ; ctx.Err() == nil; pause(ctx, 100*time.Millisecond) {
-				if err := role(a, ctx); err != nil && ctx.Err() == nil {
+				if err := role(ctx, a); err != nil && ctx.Err() == nil {
 					a.fail(err)
 				}
 			}
