@@ -293,12 +293,12 @@ func TestScenarioAFollowerNeitherTakesNorAcknowledgesAnOlderEpoch(t *testing.T) 
 	play(t, nil, func(c *scene) {
 		c.write("a")
 		tellLeader := c.sever(route{quorumHost, 1})
-		c.machine(2).deleteLog(c.ledger) // its report starts a new epoch under the same leader
-		c.boot(2)
+		c.reassign(1, 3) // dropping a replica starts a new epoch under the same leader
 		c.runFor(100 * time.Millisecond)
+		c.require(c.partition().LeaderEpoch == 1, "the epoch has not changed")
 		c.writeTail(1, 1)
 		c.runFor(500 * time.Millisecond)
-		c.require(c.logOn(3).End() == 1 && c.logOn(2).End() == 0, "a follower has taken records from an epoch that is over")
+		c.require(c.logOn(3).End() == 1, "a follower has taken records from an epoch that is over")
 		tellLeader()
 	})
 }

@@ -36,7 +36,7 @@ one step; any other file is left alone. The cluster must have a controller.
 
 JSON: {file, cluster_id, version, partitions, bytes}.`,
 		Example: `  ikada meta backup meta.backup
-  ikada meta backup -b a:9092 "meta-$(date +%F).backup"`,
+  ikada meta backup -b a:9092 /var/backups/meta.backup`,
 		Args: cobra.ExactArgs(1),
 	}
 	printer := output.AddFlag(cmd)
