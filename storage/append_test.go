@@ -179,24 +179,30 @@ func TestAnEpochWhoseStartWasLostDoesNotComeBack(t *testing.T) {
 	require.Equal(t, [2]int64{3, 0}, [2]int64{f.End(), int64(f.LatestEpoch())})
 }
 
-func TestRollingBySizeAndAgeCostsNoSync(t *testing.T) {
+func TestRollingBySizeAndAgeCostsOneSyncInALogsLife(t *testing.T) {
 	config := plain(3 * filledSize)
 	config.SegmentMs, config.SegmentJitterMs = 1000, 100
 	f := newFixture(t, config)
-	f.memory().SetHook(func(op memfs.Op, path string) error {
-		require.NotContains(t, []memfs.Op{memfs.Sync, memfs.SyncDir}, op, path)
+	var syncs []memfs.Op
+	f.memory().SetHook(func(op memfs.Op, _ string) error {
+		if op == memfs.Sync || op == memfs.SyncDir {
+			syncs = append(syncs, op)
+		}
 		return nil
 	})
 	_, err := f.store.Create(ID{Topic: "other"}, config)
 	require.NoError(t, err)
 	require.NoError(t, f.BeginEpoch(1, 0))
-	f.fill(4)
+	f.fill(3)
+	require.Empty(t, syncs)
+	f.fill(1)
 	f.clock.Add(900)
 	f.fill(1)
 	f.clock.Add(100)
 	f.fill(1)
 	require.Equal(t, []int64{0, 3, 5}, f.bases())
 	require.EqualValues(t, 6*filledSize, f.Size())
+	require.Equal(t, []memfs.Op{memfs.SyncDir}, syncs)
 }
 
 func TestAppendingAndReadingAtTheTailCostOneWriteAndNoAllocation(t *testing.T) {

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"syscall"
 	"testing"
@@ -58,6 +59,9 @@ func TestAFlippedBitAnywhereInABatchIsFoundAndRepaired(t *testing.T) {
 			served, err = fetchFrom(f.Log, 20)
 			require.NoError(t, err)
 			require.Equal(t, original[20:], served)
+			served, err = fetchFrom(f.Log, int64(victim)+1)
+			require.NoError(t, err, "byte %d", position)
+			require.Equal(t, original[victim+1:], served)
 			f.repairFrom(original)
 		}
 	}
@@ -204,6 +208,35 @@ func TestALogThatLostItsStateKeepsEveryByte(t *testing.T) {
 	served, err = fetchFrom(f.Log, 20)
 	require.NoError(t, err)
 	require.Equal(t, original[20:], served)
+}
+
+func TestACopyOfABatchInADamagedRecordIsNotServed(t *testing.T) {
+	f := newFixture(t, plain(0))
+	copied := f.keyed("copied", "v")
+	copied.Stamp(1, 0)
+	f.put("carrier", string(copied))
+	f.put("real", "v")
+	original := f.batches()
+	f.restart(func() { f.flip(f.file(0, segment.LogSuffix), 9) })
+	served, err := fetchFrom(f.Log, 1)
+	require.NoError(t, err)
+	require.Equal(t, original[1:], served)
+	f.requireDamage(0)
+}
+
+func TestAPowerCutLeavesNoHoleInALogThatRolledBeforeAnyCheckpoint(t *testing.T) {
+	f, original := threeSegments(t)
+	disk := f.memory().Kill()
+	require.NoError(t, disk.SyncDir(f.options.Dirs[0]))
+	for seed := range uint64(200) {
+		store, err := Open(Options{Dirs: f.options.Dirs, FS: disk.CutPower(rand.New(rand.NewPCG(seed, 0)), 0.8)})
+		require.NoError(t, err)
+		log := store.Logs()[0]
+		served, err := fetchFrom(log, 0)
+		require.NoError(t, err, "seed %d", seed)
+		require.Equal(t, slices.Concat(original[:log.End()]...), slices.Concat(served...), "seed %d", seed)
+		require.NoError(t, store.Close(0))
+	}
 }
 
 func TestRetentionClearsDamage(t *testing.T) {

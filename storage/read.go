@@ -73,7 +73,7 @@ func (l *Log) Read(offset, limit int64, maxBytes int, atLeastOne bool) (Slice, e
 		return err
 	})
 	if slice.Len() > 0 {
-		return slice, nil // the damage after it has been noted, and the next read meets it
+		return slice, nil // damage beside it has been noted, and fails only the read that meets it
 	}
 	return slice, err
 }

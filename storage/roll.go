@@ -45,6 +45,12 @@ func (l *Log) roll() error {
 	if err := l.active().Seal(); err != nil {
 		return err
 	}
+	// Were a power cut to keep a later segment and lose the state file, a torn tail would pass for damage.
+	if len(l.segments) == 1 && l.recoveryPoint.Load() == 0 {
+		if err := l.store.files.SyncDir(l.dir); err != nil {
+			return err
+		}
+	}
 	l.urgent = true
 	return l.addSegment(l.End())
 }

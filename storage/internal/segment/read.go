@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"cmp"
 	"math"
 	"sync"
 
@@ -23,7 +24,7 @@ type Extent struct {
 }
 
 // Locate answers a query with bytes that this process has written or checksummed. It is not found
-// if the segment has no batch at or past the offset. With Damage comes what is intact before it.
+// if the segment has no batch at or past the offset. Damage comes with what is intact beside it.
 func (s *Segment) Locate(q Query, history epochs.Known) (extent Extent, found bool, err error) {
 	info := s.Info()
 	if q.Offset >= info.Next || info.Size == 0 {
@@ -34,11 +35,12 @@ func (s *Segment) Locate(q Query, history epochs.Known) (extent Extent, found bo
 		return Extent{}, false, err
 	}
 	defer scan.Close()
-	if err := scan.seek(q.Offset, false); err != nil {
-		return Extent{}, false, err
+	passed := scan.seek(q.Offset, false)
+	if passed != nil && !scan.resumeAt(q.Offset, passed) {
+		return Extent{}, false, passed
 	}
 	from := scan.at.Position
-	err = scan.take(q)
+	err = cmp.Or(passed, scan.take(q))
 	return Extent{from, scan.at.Position, scan.at.Offset}, true, err
 }
 

@@ -1,6 +1,8 @@
 package segment
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -155,6 +157,33 @@ func (c *Scanner) checkSuccessor(size int, last int64) error {
 		return c.damage(fmt.Sprintf("the batch claims to end at offset %d, and what follows disagrees", last))
 	}
 	return nil
+}
+
+// resumeBytes covers a damaged batch of the usual largest size, and an index interval.
+const resumeBytes = 2 << 20
+
+// resumeAt looks past the damage at the cursor for the batch that starts at offset, which a broken
+// length would hide up to the next index entry. A follower that holds the damaged batch needs it.
+func (c *Scanner) resumeAt(offset int64, cause error) (found bool) {
+	damaged := c.at
+	if _, ok := errors.AsType[*Damage](cause); !ok || damaged.Offset >= offset {
+		return false
+	}
+	data, _ := c.peek(int(min(c.info.Size-damaged.Position, resumeBytes))) // what cannot be read is not found
+	start := binary.BigEndian.AppendUint64(nil, uint64(offset))
+	for at := 1; at < len(data); at++ {
+		skipped := bytes.Index(data[at:], start)
+		if skipped < 0 {
+			break
+		}
+		at += skipped
+		c.at = Cursor{damaged.Position + int64(at), offset}
+		// The successor tells a batch from the copy of one in a record's value.
+		if b, err := c.Batch(); err == nil && c.checkSuccessor(len(b), b.LastOffset()) == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // Each visits the remaining batches, checksummed, until visit fails.
