@@ -141,7 +141,18 @@ func (f *feed) report(position stream.Position, now time.Time) {
 // needsWord reports whether the follower must hear from the leader even without records.
 func (f *feed) needsWord() bool {
 	l, p := f.cursor.leader, &f.position
-	return f.diverged || f.unverifiable || p.Start < l.Start() || p.Flags&stream.EpochRecorded == 0 && p.End >= l.epochStart
+	return f.diverged || f.unverifiable || p.Start < f.start() || p.Flags&stream.EpochRecorded == 0 && p.End >= l.epochStart
+}
+
+// start is where the follower's log should start. A log that is damaged from its start may have
+// lost its first segments, and then the follower's copy of them is needed.
+func (f *feed) start() int64 {
+	log, p := f.cursor.leader.replica.log, &f.position
+	start := log.Start()
+	if at, damaged := log.Damage(); damaged && at <= start && p.End >= start {
+		return min(start, p.Start)
+	}
+	return start
 }
 
 // answer adds the partition's entry to reply if there is something to say, or if always.
@@ -163,7 +174,7 @@ func (f *feed) answer(reply *splice.Message, maxBytes int, always bool) error {
 		records, err = l.Read(p.End, log.End(), maxBytes, true)
 	}
 	// Read after the records, so that it covers any tombstone that they lack.
-	entry.Cleaned, entry.Start, entry.HighWatermark = log.CleanedOffset(), log.Start(), l.HighWatermark()
+	entry.Cleaned, entry.Start, entry.HighWatermark = log.CleanedOffset(), f.start(), l.HighWatermark()
 	// Even an empty log may know of an open transaction whose marker is gone.
 	skipsTombstone := entry.Cleaned >= p.End && entry.Cleaned > p.Cleaned
 	switch {
@@ -171,8 +182,8 @@ func (f *feed) answer(reply *splice.Message, maxBytes int, always bool) error {
 		entry.Kind, entry.MatchEpoch, entry.MatchEnd = stream.Diverged, f.matchEpoch, f.matchEnd
 	case p.End < entry.Start || skipsTombstone || f.unverifiable:
 		records.Release()
+		entry.Kind, entry.Start = stream.Reset, log.Start()
 		records, producers = storage.Slice{}, log.ProducersBelow(entry.Start)
-		entry.Kind = stream.Reset
 	case errors.Is(err, kerr.NotLeaderForPartition), errors.Is(err, kerr.CorruptMessage):
 		return nil // the metadata is about to give the follower another leader
 	case err != nil:

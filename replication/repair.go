@@ -74,7 +74,12 @@ func (f *follower) repair(vouched int64) error {
 		return nil // the next position asks again
 	}
 	r.logger().Warn("repairing a damaged log from its leader", zap.Int64("from", offset), zap.Int32("leader", r.partition.Leader))
-	err := r.log.TruncateTo(offset)
+	var err error
+	if offset > r.log.Start() {
+		err = r.log.TruncateTo(offset)
+	} else {
+		err = r.log.Reset(0, nil) // earlier segments may be lost too, so the leader says where the log starts
+	}
 	r.damageReported.Store(err != nil)
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -57,4 +58,27 @@ func TestAFollowerWhoseRecordsPrecedeTheLeadersHistoryStartsAfresh(t *testing.T)
 	require.Equal(t, []string{"kept@2"}, w.settle())
 	_, remembered := w.nodes[1].log().Producer(7)
 	require.False(t, remembered, "the producer's retry would be taken for a duplicate")
+}
+
+func TestALogThatLostItsStateAndItsFirstSegmentGetsBothBack(t *testing.T) {
+	for role, leader := range map[string]int32{"as a follower": 2, "as the leader": 1} {
+		t.Run(role, func(t *testing.T) {
+			w := newWorld(t, map[string]string{"segment.ms": "1"}, nil)
+			n := w.nodes[1]
+			require.NoError(t, n.await(n.write("first")))
+			time.Sleep(2 * time.Millisecond)
+			require.NoError(t, n.await(n.write("second")))
+			w.elect(metadata.NoBroker)
+			dir := n.log().Dir()
+			n.stop()
+			for _, name := range []string{"log.state", "00000000000000000000.log"} {
+				require.NoError(t, os.Remove(filepath.Join(dir, name)))
+			}
+			n.start()
+			require.EqualValues(t, 1, n.log().Start())
+			w.elect(leader, leader)
+			w.eventually("it is repaired", func() bool { return !n.manager.replica(key).damaged() })
+			require.Equal(t, []string{"first@0", "second@1"}, w.settle())
+		})
+	}
 }
