@@ -50,7 +50,7 @@ func (l *ledger) checkLeader(p *simProcess) {
 	}
 	r := l.reigns[leader.Epoch()]
 	if r == nil {
-		r = &reign{leader: leader}
+		r = &reign{leader: leader, void: leader.Epoch() < l.uncleanEpoch}
 		l.reigns[leader.Epoch()] = r
 	}
 	if r.leader != leader {
@@ -71,20 +71,30 @@ func (l *ledger) checkLeader(p *simProcess) {
 	r.seen = committed
 }
 
-// committedBy reads past damage in a leader's log from a follower's.
+// committedBy reads past damage in a leader's log from any disk with the same epoch at that offset.
 func (l *ledger) committedBy(leader *simProcess, from, to int64) []simRecord {
-	records, readable := readRecords(leader.logs[l.key], from, to)
+	own := leader.logs[l.key]
+	records, readable := readRecords(own, from, to)
 	if readable {
 		return records
 	}
 	l.require(l.damagedOn == leader.machine, "the log of %s on broker %d cannot be read", l, leader.id)
-	for _, id := range without(leader.Image().Partition(l.key).ISR, leader.id) {
-		if p := l.machine(id).process; p != nil && p.logs[l.key] != nil && p.logs[l.key].End() >= to {
-			records, _ = readRecords(p.logs[l.key], from, to)
-			return records
-		}
+	copies := map[int64][]simRecord{}
+	for _, m := range l.machines {
+		m.inspect(func(logs map[metadata.PartitionKey]*storage.Log) {
+			for offset, log := from, logs[l.key]; log != nil && offset < min(to, log.End()); offset++ {
+				if found, readable := readRecords(log, offset, offset+1); readable && log.EpochAt(offset) == own.EpochAt(offset) {
+					copies[offset] = append(copies[offset], found...)
+				}
+			}
+		})
 	}
-	l.lossy = true // the damaged log has the only copy
+	records = nil
+	for offset := from; offset < to; offset++ {
+		found, readable := copies[offset]
+		records = append(records, found[:min(1, len(found))]...)
+		l.lossy = l.lossy || !readable // the damaged log has the only copy
+	}
 	return records
 }
 

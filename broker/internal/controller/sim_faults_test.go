@@ -245,6 +245,7 @@ func (l *ledger) electUnclean() {
 		request := electionRequest{[]PartitionRef{l.ref()}, true, map[metadata.PartitionKey]inquiry{l.key: answers}}
 		if _ = l.quorum.decide(electLeadersOp.on(request)); l.quorum.image().Partition(l.key) != partition {
 			l.excuse(0)
+			l.uncleanEpoch = l.quorum.image().Partition(l.key).LeaderEpoch
 			for r := range maps.Values(l.reigns) {
 				r.void = true
 			}

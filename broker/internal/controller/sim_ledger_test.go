@@ -26,6 +26,8 @@ type ledger struct {
 	// forgiven is the highest end that an excuse has cut. Below it, a replica may have compacted a
 	// record away in favour of one that is lost.
 	forgiven int64
+	// uncleanEpoch began with the last unclean election. Earlier leaders may learn of theirs only later.
+	uncleanEpoch int32
 
 	promises []*promise // by offset; nil where the leader had already cleaned
 	offsets  map[string]int64
