@@ -38,6 +38,9 @@ def consume(session: Session) -> None:
         first = TopicPartition(job["topic"], 0)
         if job["group"]:
             consumer.subscribe([job["topic"]])
+            # A group leader that learns of the partitions only after joining joins again, and
+            # never takes up its assignment if a poll times out meanwhile.
+            consumer.partitions_for_topic(job["topic"])
         else:
             consumer.assign([first])
         if job["fromTime"]:
