@@ -52,7 +52,7 @@ func parsePlan(args []string, usage io.Writer) (plan, error) {
 	flags.IntVar(&p.SlowRounds, "slow-rounds", 1, "trials of each other workload on each system")
 	flags.DurationVar(&p.Duration, "duration", 3*time.Second, "longest time that a traffic trial produces")
 	flags.Int64Var(&p.TrialMB, "trial-mb", 1500, "most megabytes that a traffic trial produces; three times as much is stored")
-	flags.DurationVar(&p.Warmup, "warmup", 8*time.Minute, "longest time, over all workloads, spent on warming Kafka's JVMs")
+	flags.DurationVar(&p.Warmup, "warmup", 20*time.Minute, "longest time, over all workloads, spent on warming Kafka's JVMs")
 	flags.DurationVar(&p.Hold, "hold", 7*time.Second, "how long settled groups, idle brokers and the time after a fault are watched")
 	flags.DurationVar(&p.Saturate, "saturate", 10*time.Minute, "length of the saturation workload")
 	flags.IntVar(&p.Rate, "rate", 5000, "records per second in latency-light")
