@@ -46,6 +46,7 @@ type session struct {
 	clientID string
 
 	wakeups       replication.Wakeups
+	replicaWaits  sharedDeadline
 	failures      failures
 	firstAttempts firstAttempts
 	fetchSessions []*fetchSession

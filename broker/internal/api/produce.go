@@ -199,16 +199,11 @@ func (p *production) Ready() bool {
 }
 
 func (p *production) Response(ctx context.Context) kmsg.Response {
-	if !p.Ready() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, p.deadline)
-		defer cancel()
-	}
 	for i := range p.writes {
 		w := &p.writes[i]
 		err := p.session.failures.before(p.position, w)
 		if err == nil && !w.leader.Reached(w.end, p.acks) {
-			err = w.leader.Await(ctx, w.end, p.acks)
+			err = p.session.replicaWaits.wait(ctx, p.deadline, func(ctx context.Context) error { return w.leader.Await(ctx, w.end, p.acks) })
 		}
 		if err != nil {
 			p.fail(w, err)

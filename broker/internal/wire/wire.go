@@ -47,7 +47,8 @@ type Session interface {
 type Pending interface {
 	// Ready reports whether Response would return at once.
 	Ready() bool
-	// Response may be called from another goroutine than the Session's.
+	// Response may be called from another goroutine than the Session's, but for one Pending at a
+	// time. Its ctx is the connection's.
 	Response(ctx context.Context) kmsg.Response
 }
 
