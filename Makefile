@@ -7,7 +7,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ikada
 LINTER := $(CACHE)/golangci-lint-$(firstword $(shell { go env GOVERSION; cat tools/go.sum; } | cksum))
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test simulate lint lint-clients compat bench faults
+.PHONY: help run build test simulate lint lint-clients compat bench faults fuzz
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -23,6 +23,10 @@ test: ## Run the unit and cluster tests (ARGS=-race, PKGS=./storage/...)
 
 simulate: ## Simulate 300 clusters under faults (ARGS="-sim.seed 1 -sim.seeds 10000")
 	go test ./broker/internal/controller -count=1 -timeout 0 -run 'TestSimulation|OneHistory' -sim.seeds 300 $(ARGS)
+
+fuzz: ## Run each fuzz target for a minute (ARGS="-fuzztime 10m", PKGS=./storage/...)
+	@go test -list '^Fuzz' $(PKGS) | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print names[--n], $$2 }' | \
+		while read -r name package; do go test "$$package" -run '^$$' -fuzz "^$$name$$" -fuzztime 1m $(ARGS) || exit; done
 
 lint: $(LINTER) ## Run golangci-lint, which includes go vet and gofmt (PKGS=./storage/...)
 	$(LINTER) run $(PKGS)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,7 +16,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 	"go.uber.org/zap/zaptest"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/ikada-io/ikada/broker"
 	"github.com/ikada-io/ikada/internal/testport"
@@ -46,12 +50,22 @@ type cluster struct {
 	t        testing.TB
 	settings map[int32]map[string]string
 	brokers  map[int32]*broker.Broker
+	// logs has what all of them have logged.
+	logs    *observer.ObservedLogs
+	logCore zapcore.Core
+	// login is what every client needs to get in.
+	login []kgo.Opt
 }
 
 // newCluster starts n brokers with settings given as key=value, and waits until they are ready.
 func newCluster(t testing.TB, n int32, settings ...string) *cluster {
 	t.Helper()
-	c := planCluster(t, n, settings...)
+	return planCluster(t, n, settings...).startAll()
+}
+
+func (c *cluster) startAll() *cluster {
+	t := c.t
+	t.Helper()
 	for id := range c.settings {
 		c.launch(id)
 	}
@@ -63,6 +77,7 @@ func newCluster(t testing.TB, n int32, settings ...string) *cluster {
 
 func planCluster(t testing.TB, n int32, settings ...string) *cluster {
 	c := &cluster{t: t, settings: map[int32]map[string]string{}, brokers: map[int32]*broker.Broker{}}
+	c.logCore, c.logs = observer.New(zap.InfoLevel)
 	common := map[string]string{"offsets.topic.num.partitions": "5"}
 	for _, setting := range settings {
 		key, value, _ := strings.Cut(setting, "=")
@@ -97,6 +112,7 @@ func planCluster(t testing.TB, n int32, settings ...string) *cluster {
 func (c *cluster) launch(id int32) *broker.Broker {
 	c.t.Helper()
 	log := zaptest.NewLogger(c.t, zaptest.Level(zap.InfoLevel)).Named(fmt.Sprint("broker", id))
+	log = log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return zapcore.NewTee(core, c.logCore) }))
 	b, err := broker.Start(broker.Config{Settings: c.settings[id], Logger: log})
 	require.NoError(c.t, err)
 	c.brokers[id] = b
@@ -119,6 +135,20 @@ func (c *cluster) addr(id int32) string {
 	return strings.TrimPrefix(c.settings[id]["listeners"], "PLAINTEXT://")
 }
 
+// logged is every line so far, with its fields.
+func (c *cluster) logged() string {
+	var text strings.Builder
+	for _, entry := range c.logs.All() {
+		fmt.Fprintln(&text, entry.Message, entry.ContextMap())
+	}
+	return text.String()
+}
+
+func (c *cluster) awaitLog(pattern string) {
+	c.t.Helper()
+	eventually(c.t, "the log has "+pattern, func() bool { return regexp.MustCompile(pattern).MatchString(c.logged()) })
+}
+
 func (c *cluster) client(options ...kgo.Opt) *kgo.Client {
 	c.t.Helper()
 	var seeds []string
@@ -129,7 +159,7 @@ func (c *cluster) client(options ...kgo.Opt) *kgo.Client {
 		kgo.SeedBrokers(seeds...), kgo.MetadataMinAge(20 * time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }),
 	}
-	client, err := kgo.NewClient(append(quick, options...)...)
+	client, err := kgo.NewClient(slices.Concat(quick, c.login, options)...)
 	require.NoError(c.t, err)
 	c.t.Cleanup(client.Close)
 	return client

@@ -63,6 +63,9 @@ func (p *parts) start(ctx context.Context) error {
 	if err := p.service.ReserveProducerIDs(ctx); err != nil {
 		return err
 	}
+	if err := p.createFirstUser(ctx); err != nil {
+		return err
+	}
 	if err := p.node.GoLive(ctx); err != nil {
 		return err
 	}
@@ -71,10 +74,13 @@ func (p *parts) start(ctx context.Context) error {
 		MaxRequestBytes: int(config.SocketRequestMaxBytes.Get(p.settings)),
 		MaxQueuedBytes:  config.QueuedMaxRequestBytes.Get(p.settings),
 		MaxConnections:  int(config.MaxConnections.Get(p.settings)),
+		MaxFromAddress:  p.connectionLimit,
+		LoginTimeout:    config.LoginTimeout.Get(p.settings),
+		LoginMaxBytes:   int(config.LoginMaxBytes.Get(p.settings)),
 		IdleTimeout:     config.ConnectionsMaxIdle.Get(p.settings),
 	})
-	for i, listener := range p.listeners {
-		p.server.Serve(p.endpoints[i].Listener, listener)
+	for _, listener := range p.listeners {
+		p.server.Serve(listener)
 	}
 	p.log.Info("serving clients", zap.Int32("broker", p.self.ID), zap.String("address", p.broker.Addr()), zap.String("cluster", p.node.Image().Cluster().ID))
 	return p.awaitReady(ctx)
@@ -97,8 +103,8 @@ func (p *parts) join(ctx context.Context) (err error) {
 	if err := p.claimLogs(ctx); err != nil {
 		return err
 	}
-	p.groups = group.New(group.Options{Settings: p.settings, Logger: p.log.Named("group"), Image: p.node.Image})
-	p.service = &api.Service{Self: p.self, Node: p.node, Store: p.store, Groups: p.groups, Logger: p.log.Named("api")}
+	p.groups = group.New(group.Options{Settings: p.settings, Logger: p.log.Named("group"), Image: p.node.Image, Authorizer: p.authorizer()})
+	p.service = &api.Service{Self: p.self, Node: p.node, Store: p.store, Groups: p.groups, Authorizer: p.authorizer(), Logger: p.log.Named("api")}
 	p.transactions = txn.New(txn.Options{
 		Self: p.self.ID, Settings: p.settings, Logger: p.log.Named("txn"), Image: p.node.Image,
 		NewProducerID: p.service.NewProducerID, Mark: p.service.Mark, Call: p.calls.Call,

@@ -39,7 +39,7 @@ type parts struct {
 
 	http      *http.Server
 	store     *storage.Store
-	listeners []*net.TCPListener
+	listeners []wire.Listener
 	endpoints []metadata.Endpoint
 	node      *membership.Node
 	calls     *peer.Pool
@@ -92,11 +92,15 @@ func (p *parts) open() (err error) {
 }
 
 func (p *parts) bind(listener config.Listener) error {
-	bound, err := net.Listen("tcp", listener.Bind)
+	currentTLS, err := p.listenerTLS(listener.Name)
+	var bound net.Listener
+	if err == nil {
+		bound, err = net.Listen("tcp", listener.Bind)
+	}
 	if err != nil {
 		return fmt.Errorf("listener %s: %w", listener.Name, err)
 	}
-	p.listeners = append(p.listeners, bound.(*net.TCPListener))
+	p.listeners = append(p.listeners, wire.Listener{TCPListener: bound.(*net.TCPListener), Name: listener.Name, TLS: currentTLS})
 	port := cmp.Or(listener.AdvertisedPort, int32(bound.Addr().(*net.TCPAddr).Port))
 	p.endpoints = append(p.endpoints, metadata.Endpoint{Listener: listener.Name, Host: listener.AdvertisedHost, Port: port})
 	return nil

@@ -22,6 +22,9 @@ func (m *Image) Apply(version uint64, records []Record) (*Image, Change) {
 		configs:    m.configs.fork(),
 		deleted:    m.deleted.fork(),
 		removed:    m.removed.fork(),
+		users:      m.users.fork(),
+		access:     m.access.fork(),
+		rules:      m.rules,
 	}
 	var change Change
 	for _, record := range records {
@@ -59,6 +62,10 @@ func (m *Image) apply(r Record, change *Change) {
 			m.brokers.remove(broker.ID)
 			addKey(&change.Brokers, broker.ID)
 		}
+	case r.User != nil:
+		m.applyUser(r.User)
+	case r.AccessList != nil:
+		m.applyAccessList(r.AccessList, change)
 	default:
 		panic("metadata: a record of no known type")
 	}
@@ -113,7 +120,9 @@ func (m *Image) Records() iter.Seq[Record] {
 			each(m.partitions, yield, func(v *Partition) Record { return Record{Partition: v} }) &&
 			each(m.configs, yield, func(v *Config) Record { return Record{Config: v} }) &&
 			each(m.deleted, yield, func(v *DeletedTopic) Record { return Record{DeletedTopic: v} }) &&
-			each(m.removed, yield, func(v *RemovedBroker) Record { return Record{RemovedBroker: v} })
+			each(m.removed, yield, func(v *RemovedBroker) Record { return Record{RemovedBroker: v} }) &&
+			each(m.users, yield, func(v *User) Record { return Record{User: v} }) &&
+			each(m.access, yield, func(v *AccessList) Record { return Record{AccessList: v} })
 	}
 }
 

@@ -8,11 +8,13 @@ type Change struct {
 	Topics     map[TopicID]struct{}
 	Partitions map[PartitionKey]struct{}
 	Configs    map[Resource]struct{}
+	// Access means that some AccessList has changed.
+	Access bool
 }
 
 // Merge adds the keys of other, which stays unshared.
 func (c *Change) Merge(other Change) {
-	c.All = c.All || other.All
+	c.All, c.Access = c.All || other.All, c.Access || other.Access
 	mergeKeys(&c.Brokers, other.Brokers)
 	mergeKeys(&c.Topics, other.Topics)
 	mergeKeys(&c.Partitions, other.Partitions)

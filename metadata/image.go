@@ -19,6 +19,9 @@ type Image struct {
 	configs    table[Resource, Config]
 	deleted    table[TopicID, DeletedTopic]
 	removed    table[NodeID, RemovedBroker]
+	users      table[string, User]
+	access     table[Pattern, AccessList]
+	rules      int
 	loads      map[int32]Load
 }
 
@@ -38,6 +41,8 @@ func NewImage() *Image {
 		configs:    newTable[Resource, Config](compareResources),
 		deleted:    newTable[TopicID, DeletedTopic](compareIDs),
 		removed:    newTable[NodeID, RemovedBroker](cmp.Compare),
+		users:      newTable[string, User](cmp.Compare),
+		access:     newTable[Pattern, AccessList](Pattern.Compare),
 	}
 }
 

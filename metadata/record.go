@@ -13,6 +13,9 @@ type Record struct {
 	DeletedTopic *DeletedTopic `cbor:"6,keyasint,omitempty"`
 	// RemovedBroker also removes the node's registration, if it has one.
 	RemovedBroker *RemovedBroker `cbor:"7,keyasint,omitempty"`
+	// User with no credentials, and AccessList with no rules, remove what they name.
+	User       *User       `cbor:"8,keyasint,omitempty"`
+	AccessList *AccessList `cbor:"9,keyasint,omitempty"`
 }
 
 // ResourceKind is the kind of thing that overrides are set on.

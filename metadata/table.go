@@ -47,3 +47,11 @@ func (t table[K, V]) values() iter.Seq[*V] {
 func (t table[K, V]) valuesFrom(first K, yield func(*V) bool) {
 	t.tree.Ascend(row[K, V]{key: first}, func(r row[K, V]) bool { return yield(r.value) })
 }
+
+func (t table[K, V]) lastUpTo(key K) (value *V) {
+	t.tree.Descend(row[K, V]{key: key}, func(r row[K, V]) bool {
+		value = r.value
+		return false
+	})
+	return value
+}

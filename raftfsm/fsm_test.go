@@ -33,6 +33,12 @@ func everyRecord() []metadata.Record {
 		}},
 		{Config: &metadata.Config{Resource: metadata.Resource{Kind: metadata.TopicResource, Name: "t"}, Values: map[string]string{"a": "1", "b": "2"}}},
 		{DeletedTopic: &metadata.DeletedTopic{ID: metadata.TopicID{2}, Name: "u", Pending: []int32{2}}},
+		{User: &metadata.User{Name: "a", Credentials: []metadata.Credential{
+			{Mechanism: metadata.ScramSHA512, Iterations: 4096, Salt: []byte{1}, StoredKey: []byte{2}, ServerKey: []byte{3}},
+		}}},
+		{AccessList: &metadata.AccessList{
+			Pattern: metadata.Pattern{Type: 2, Prefixed: true, Name: "t"}, Rules: []metadata.Rule{{Principal: "User:a", Host: "*", Operation: 3, Deny: true}},
+		}},
 	}
 }
 
@@ -108,7 +114,7 @@ func TestAnEntryThatCannotBeFollowedHaltsTheNode(t *testing.T) {
 
 func TestASnapshotIsRestoredWholeOrNotAtAll(t *testing.T) {
 	records := everyRecord()
-	for index := range int32(2*chunkRecords + 1) {
+	for index := range int32(2*chunkItems + 1) {
 		records = append(records, metadata.Record{Partition: &metadata.Partition{Key: metadata.PartitionKey{Index: index}, Replicas: []int32{1}}})
 	}
 	image, _ := metadata.NewImage().Apply(9, records)

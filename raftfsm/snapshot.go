@@ -20,7 +20,8 @@ type chunk struct {
 	Last     bool              `cbor:"3,keyasint,omitempty"`
 }
 
-const chunkRecords = 1024
+// chunkItems counts records, and the rules in them.
+const chunkItems = 1024
 
 // Snapshot only captures the immutable state; Raft calls Persist from another goroutine.
 func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
@@ -50,15 +51,18 @@ func (s *state) Persist(sink raft.SnapshotSink) error {
 func (s *state) Release() {}
 
 func (s *state) write(w io.Writer) error {
-	next := chunk{Progress: s.progress()}
+	next, items := chunk{Progress: s.progress()}, 0
 	for record := range s.image.Records() {
-		if len(next.Records) == chunkRecords {
+		if items >= chunkItems {
 			if err := next.write(w); err != nil {
 				return err
 			}
-			next.Records = next.Records[:0]
+			next.Records, items = next.Records[:0], 0
 		}
 		next.Records = append(next.Records, record)
+		if items++; record.AccessList != nil {
+			items += len(record.AccessList.Rules)
+		}
 	}
 	next.Last = true
 	return next.write(w)

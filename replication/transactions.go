@@ -22,6 +22,11 @@ func (l *Leader) Standing(producerID int64, epoch int16) (inTransaction, sequenc
 	return known && p.OpenSince >= 0, known && p.LastSequence >= 0
 }
 
+// HasRoomFor reports whether the partition knows a producer, or else fewer than limit.
+func (l *Leader) HasRoomFor(producerID int64, limit int) bool {
+	return l.replica.log.HasRoomFor(producerID, limit)
+}
+
 // AppendEnrolled is Append for a batch of a transaction. Unless that is open here, enrolled is
 // the coordinator's time at which it included the partition. A marker from after that time has
 // ended the transaction, and nothing would end a write that followed it.

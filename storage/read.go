@@ -27,13 +27,16 @@ func (s Slice) Len() int { return int(s.extent.To - s.extent.From) }
 func (s Slice) Next() int64 { return max(s.offset, s.extent.Next) }
 
 // ReadInto copies the batches to the first Len bytes of dst.
-func (s Slice) ReadInto(dst []byte) error {
+func (s Slice) ReadInto(dst []byte) error { return s.ReadPart(dst[:s.Len()], 0) }
+
+// ReadPart fills dst with the bytes from a position within the batches.
+func (s Slice) ReadPart(dst []byte, from int) error {
 	if s.file == nil {
 		return nil
 	}
 	f, err := s.file.Acquire()
 	if err == nil {
-		_, err = f.ReadAt(dst[:s.Len()], s.extent.From)
+		_, err = f.ReadAt(dst, s.extent.From+int64(from))
 		s.file.Release()
 	}
 	if err != nil {

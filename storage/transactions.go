@@ -38,6 +38,13 @@ func (l *Log) Producer(id int64) (Producer, bool) {
 	return Producer{}, false
 }
 
+// HasRoomFor reports whether the log knows a producer, or else fewer than limit.
+func (l *Log) HasRoomFor(producerID int64, limit int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.producers.Count() < limit || l.producers.Find(producerID) != nil
+}
+
 // Producers lists the producers in order of ID.
 func (l *Log) Producers() []Producer {
 	l.mu.Lock()

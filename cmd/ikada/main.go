@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ikada-io/ikada/cmd/ikada/internal/access"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/cluster"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/group"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/meta"
@@ -45,7 +46,7 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(server.Serve(), server.Dev(), topic.Command(), records.Produce(), records.Consume(), group.Command(), txn.Command())
-	root.AddCommand(cluster.Command(), cluster.Broker(), moves.Reassign(), cluster.Elect(), meta.Command())
+	root.AddCommand(cluster.Command(), cluster.Broker(), moves.Reassign(), cluster.Elect(), meta.Command(), access.User(), access.ACL())
 	for _, cmd := range root.Commands() {
 		explainMisuse(cmd)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/x509/pkix"
 	"net"
 	"os"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/testcert"
 )
 
 const patience = time.Minute
@@ -38,7 +40,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"broker": startBroker, "member": startMember, "await": await, "address": setAddress, "unquoted": writeUnquoted,
-			"join": joinBroker, "stop-broker": stopBroker, "transact": transact,
+			"join": joinBroker, "stop-broker": stopBroker, "transact": transact, "certificates": writeCertificates,
 		},
 	})
 }
@@ -68,6 +70,18 @@ func writeUnquoted(ts *testscript.TestScript, _ bool, args []string) {
 		text = strings.Repeat(text, times)
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600))
+}
+
+// writeCertificates is `certificates`, which makes an authority, and what it signs for a broker and a client.
+func writeCertificates(ts *testscript.TestScript, _ bool, _ []string) {
+	authority := testcert.NewAuthority("authority")
+	server, client := authority.Issue(pkix.Name{CommonName: "broker"}), authority.Issue(pkix.Name{CommonName: "client"})
+	for name, text := range map[string]string{
+		"ca.pem": authority.CertificatePEM(), "broker.pem": server.KeyPEM() + server.CertificatePEM(),
+		"client.crt": client.CertificatePEM(), "client.key": client.KeyPEM(),
+	} {
+		ts.Check(os.WriteFile(ts.MkAbs(name), []byte(text), 0o600))
+	}
 }
 
 // brokersKey finds a script's brokers, by ID, among its values.

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -20,6 +21,8 @@ type Rules struct {
 	Now           time.Time
 	// How far a record's own timestamp may lie from Now. math.MaxInt64 is no bound.
 	MaxBeforeMs, MaxAfterMs int64
+	// Abandoned, unless nil, ends a wait for memory.
+	Abandoned <-chan struct{}
 }
 
 // Admit validates one partition's produce data and returns the batch to store. That is data
@@ -106,7 +109,10 @@ func (r *Rules) checkHeader(b Batch) error {
 }
 
 func (r *Rules) checkRecords(b Batch) (maxTimestamp int64, err error) {
-	records, err := b.records()
+	records, err := b.records(r.Abandoned)
+	if errors.Is(err, context.Canceled) {
+		return 0, refusal.New(kerr.RequestTimedOut, "the request was given up while it waited for memory to decompress in")
+	}
 	if errors.Is(err, ErrTooLarge) {
 		return 0, refusal.New(kerr.MessageTooLarge, "%v", err)
 	}

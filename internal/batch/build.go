@@ -27,7 +27,7 @@ func Build(records []Record) Batch {
 
 // Recompress returns a copy of the batch in another codec.
 func (b Batch) Recompress(codec Codec) (Batch, error) {
-	records, err := b.records()
+	records, err := b.records(nil)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -34,9 +35,14 @@ type lease struct {
 	buffer *[]byte
 }
 
-func (t *tier) take() lease {
+// take returns the zero lease if abandoned is closed first.
+func (t *tier) take(abandoned <-chan struct{}) lease {
 	if t.slots != nil {
-		t.slots <- struct{}{}
+		select {
+		case t.slots <- struct{}{}:
+		case <-abandoned:
+			return lease{}
+		}
 	}
 	buffer, ok := t.buffers.Get().(*[]byte)
 	if !ok {
@@ -57,12 +63,15 @@ func (l lease) release() {
 
 // decompress tries ever larger buffers. They grow eightfold, so the attempts together stay linear
 // in the size of the output.
-func decompress(codec Codec, src []byte) ([]byte, lease, error) {
+func decompress(codec Codec, src []byte, abandoned <-chan struct{}) ([]byte, lease, error) {
 	for i := range tiers {
 		if tiers[i].size < len(src) && i < len(tiers)-1 {
 			continue
 		}
-		memory := tiers[i].take()
+		memory := tiers[i].take(abandoned)
+		if memory.tier == nil {
+			return nil, lease{}, context.Canceled
+		}
 		d := decoders.Get().(*decoder)
 		out, err := d.decode(codec, *memory.buffer, src)
 		decoders.Put(d)

@@ -20,7 +20,7 @@ type Record struct {
 // Walk calls visit for each record until it returns false. The record's bytes are valid only
 // during the call. Memory for decompression is rationed, so visit must not walk another batch.
 func (b Batch) Walk(visit func(Record) bool) error {
-	records, err := b.records()
+	records, err := b.records(nil)
 	if err != nil {
 		return err
 	}
@@ -45,14 +45,14 @@ type cursor struct {
 	memory        lease
 }
 
-func (b Batch) records() (cursor, error) {
+func (b Batch) records(abandoned <-chan struct{}) (cursor, error) {
 	c := cursor{data: b[HeaderSize:], count: b.Count(), baseOffset: b.BaseOffset(), baseTimestamp: b.int64(baseTimestampAt)}
 	if b.LogAppendTime() {
 		c.appendTime, c.baseTimestamp = true, b.MaxTimestamp()
 	}
 	var err error
 	if b.Codec() != None {
-		c.data, c.memory, err = decompress(b.Codec(), c.data)
+		c.data, c.memory, err = decompress(b.Codec(), c.data, abandoned)
 	}
 	return c, err
 }

@@ -27,6 +27,11 @@ func (a address) localhost() bool {
 	return a.host == "localhost" || a.host == "127.0.0.1"
 }
 
+func (a address) loopback() bool {
+	ip, err := netip.ParseAddr(a.host)
+	return a.localhost() || err == nil && ip.IsLoopback()
+}
+
 // overlaps says whether binding a would keep b from being bound.
 func (a address) overlaps(b address) bool {
 	return a.port == b.port && a.port != 0 &&

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -26,6 +27,10 @@ func (s *Settings) resolveCluster(bound *ports) error {
 		bind = s.claimDefault(bound, clusterListen.key(), bind)
 	}
 	seeds := s.seeds()
+	bind, err := s.guardClusterPort(bind, controller.name, seeds)
+	if err != nil {
+		return err
+	}
 	advertised, err := s.reachable(s.advertisedClusterAddress(bind, controller.name, seeds), "the cluster port", clusterAdvertise.key())
 	if err != nil {
 		return err
@@ -38,6 +43,41 @@ func (s *Settings) resolveCluster(bound *ports) error {
 	}
 	s.warnOfMissingPeers(fromKRaft)
 	return nil
+}
+
+// guardClusterPort returns where the port may be bound. Whoever reaches it can read and change everything.
+func (s *Settings) guardClusterPort(bind address, controller string, seeds []address) (address, error) {
+	s.node.SecretFile, s.node.Insecure = clusterSecretFile.Get(s), clusterInsecure.Get(s)
+	if s.node.SecretFile != "" {
+		return bind, nil
+	}
+	const remedy = "make a secret with 'ikada cluster secret FILE', copy it to every broker and set cluster.secret.file"
+	if interBrokerProtocol.Get(s) != plaintext {
+		return bind, fmt.Errorf("%s asks that brokers authenticate each other: %s", s.cite(interBrokerProtocol.setting), remedy)
+	}
+	for _, listener := range append([]string{interBrokerListener.Get(s)}, controllerListenerNames.Get(s)...) {
+		if protocol, _ := s.protocolOf(listener); protocol != plaintext {
+			return bind, fmt.Errorf("listener %s, between brokers, uses %s: %s", listener, protocol, remedy)
+		}
+	}
+	if s.node.Insecure || bind.loopback() {
+		return bind, nil
+	}
+	advertised := s.advertisedClusterAddress(bind, controller, seeds)
+	remote := func(a address) bool { return !a.loopback() }
+	if !bind.wildcard() || len(seeds) == 0 || slices.ContainsFunc(seeds, remote) || !advertised.wildcard() && remote(advertised) {
+		return bind, fmt.Errorf("the cluster port, %s, would give whoever reaches it all of the cluster's data: %s; "+
+			"or, on a network where everyone is trusted, set cluster.insecure=true", bind, remedy)
+	}
+	bind.host = seeds[0].host
+	if !advertised.wildcard() {
+		bind.host = advertised.host
+	}
+	if bind.localhost() {
+		bind.host = "127.0.0.1"
+	}
+	s.notef("the cluster port binds only %s, as there is no cluster.secret.file and every seed is on loopback", bind)
+	return bind, nil
 }
 
 // controllerListener also looks in weaker sources, so that --listen moves only the clients' port.

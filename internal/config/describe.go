@@ -12,6 +12,7 @@ import (
 type Entry struct {
 	Name, Value, Doc string
 	Null, ReadOnly   bool
+	Sensitive        bool // and so Null, with no Synonyms
 	Source           kmsg.ConfigSource
 	Type             kmsg.ConfigType
 	Synonyms         []Synonym // every value given for the setting, strongest first
@@ -67,6 +68,9 @@ func (s *Settings) describe(row *setting) Entry {
 	}
 	if row.names != nil && !noDefault {
 		entry.Synonyms = append(entry.Synonyms, Synonym{row.key(), row.fallback, kmsg.ConfigSourceDefaultConfig})
+	}
+	if row.secret() {
+		entry.Value, entry.Null, entry.Sensitive, entry.Synonyms = "", true, true, nil
 	}
 	return entry
 }

@@ -24,6 +24,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 	require.NoError(t, template.Must(template.ParseFiles("testdata/reference.md.tmpl")).Option("missingkey=error").Execute(&page, map[string]string{
 		"Node": brokerTable(sectionNode), "KafkaNode": brokerTable(sectionKafkaNode), "Cluster": brokerTable(sectionCluster),
 		"Requests": brokerTable(sectionRequests), "Storage": brokerTable(sectionStorage), "Groups": brokerTable(sectionGroups),
+		"Access": brokerTable(sectionSecurity), "Listener": brokerTable(sectionListener), "Java": code(javaKeys...),
 		"Transactions": brokerTable(sectionTransactions),
 		"Balance":      brokerTable(sectionBalance), "Throttle": brokerTable(sectionThrottle),
 		"Topic": markdownTable(sectionTopic, "Topic | Broker | Default | Meaning | Allowed", func(row *setting) []string {

@@ -16,7 +16,8 @@ import (
 func CheckBroker(overrides map[string]string, wholeCluster bool) (map[string]string, error) {
 	normalised := make(map[string]string, len(overrides))
 	for _, key := range slices.Sorted(maps.Keys(overrides)) {
-		row, text := byKey[key], strings.TrimSpace(overrides[key])
+		row, _ := findRow(key)
+		text := strings.TrimSpace(overrides[key])
 		switch {
 		case row == nil && relevanceOf(key, text) == unknown:
 			return nil, refusal.New(kerr.InvalidConfig, "unknown broker setting %s; %s", quote(key), brokerKeyAdvice(key))

@@ -28,7 +28,7 @@ var (
 		num.io.threads num.network.threads num.recovery.threads.per.data.dir num.replica.alter.log.dirs.threads background.threads
 		queued.max.requests request.timeout.ms *.purgatory.purge.interval.requests
 		socket.send.buffer.bytes socket.receive.buffer.bytes socket.listen.backlog.size socket.connection.setup.timeout.*
-		inter.broker.listener.name inter.broker.protocol.version control.plane.listener.name early.start.listeners
+		inter.broker.protocol.version control.plane.listener.name early.start.listeners
 		broker.id.generation.enable reserved.broker.max.id initial.broker.registration.timeout.ms
 		controller.quorum.*.ms controller.quorum.auto.join.enable controller.socket.timeout.ms controller.message.queue.size
 		controlled.shutdown.enable controlled.shutdown.max.retries controlled.shutdown.retry.backoff.ms
@@ -51,24 +51,25 @@ var (
 		share.* group.share.* group.streams.* group.coordinator.rebalance.protocols group.consumer.migration.policy
 		leader.imbalance.per.broker.percentage
 		unclean.leader.election.interval.ms replica.selector.class
-		max.connections.per.ip max.connections.per.ip.overrides max.connection.creation.rate
+		max.connection.creation.rate
 		max.request.partition.size.limit quota.* *.quota.window.* client.quota.callback.class
 		metric.reporters metrics.* kafka.metrics.* kafka.csv.metrics.* auto.include.jmx.reporter telemetry.max.bytes
 		remote.* log.local.retention.ms log.local.retention.bytes compression.*.level log.message.timestamp.difference.max.ms
 		config.providers config.providers.*`)
 
 	securityKeys = strings.Fields(`
-		ssl.* sasl.* security.* security.inter.broker.protocol authorizer.* authorizer.class.name super.users
-		allow.everyone.if.no.acl.found principal.builder.class delegation.token.* password.encoder.*
-		connections.max.reauth.ms connection.failed.authentication.delay.ms create.topic.policy.class.name alter.config.policy.class.name`)
+		ssl.* sasl.* security.* authorizer.* principal.builder.class delegation.token.*
+		create.topic.policy.class.name alter.config.policy.class.name`)
 
-	// openValues are the values of security keys that ask for no protection.
+	// javaKeys are the security keys that set up Java's libraries, or a Kafka broker as the client of another.
+	javaKeys = strings.Fields(`
+		ssl.protocol ssl.provider ssl.keymanager.algorithm ssl.trustmanager.algorithm ssl.secure.random.implementation
+		ssl.endpoint.identification.algorithm sasl.mechanism.inter.broker.protocol sasl.mechanism.controller.protocol
+		sasl.mechanism security.protocol password.encoder.*`)
+
+	// openValues are the values of security keys that describe what Ikada does anyway.
 	openValues = map[string]string{
-		"security.inter.broker.protocol": plaintext,
-		"security.protocol":              plaintext,
-		"ssl.client.auth":                "none",
-		"allow.everyone.if.no.acl.found": "true",
-		"connections.max.reauth.ms":      "0",
+		"principal.builder.class": "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder",
 	}
 
 	// switches are features that are always on here, so only turning one off goes unheeded.
@@ -81,9 +82,23 @@ var (
 	listenerSecret = regexp.MustCompile(`^listener\.name\..*\.(ssl|sasl)\.`)
 )
 
+// jaasKey holds a Kafka broker's own login, and for PLAIN the passwords of all users.
+const jaasKey = "sasl.jaas.config"
+
+var jaasUser = regexp.MustCompile(`\suser_\S+\s*=`)
+
+func securityAdvice(key string) string {
+	if strings.HasSuffix(key, jaasKey) {
+		return "users are kept in the cluster's metadata, so remove it, and create them with 'ikada user set'"
+	}
+	return "remove it to run without it, unless it is a slip for " + nearestBrokerKey(listenerPrefix.ReplaceAllString(key, ""))
+}
+
 func relevanceOf(key, value string) relevance {
 	bare := listenerPrefix.ReplaceAllString(key, "")
 	switch {
+	case matchesAny(javaKeys, bare), strings.HasSuffix(key, jaasKey) && !jaasUser.MatchString(value):
+		return meaningless
 	case matchesAny(securityKeys, bare) || listenerSecret.MatchString(key):
 		if value == "" || strings.EqualFold(value, openValues[bare]) {
 			return meaningless
@@ -110,8 +125,12 @@ func brokerKeyAdvice(key string) string {
 	if row := byTopicName[key]; row != nil && row.names != nil {
 		return fmt.Sprintf("it is a topic's setting, and the broker's default for it is %s", row.key())
 	}
-	known := slices.Concat(slices.Collect(maps.Keys(byKey)), meaninglessKeys, unbuiltKeys, securityKeys)
-	return "the nearest known one is " + nearest(key, slices.DeleteFunc(known, func(k string) bool { return strings.Contains(k, "*") }))
+	return "the nearest known one is " + nearestBrokerKey(key)
+}
+
+func nearestBrokerKey(key string) string {
+	known := slices.Concat(slices.Collect(maps.Keys(byKey)), meaninglessKeys, unbuiltKeys, javaKeys)
+	return nearest(key, slices.DeleteFunc(known, func(k string) bool { return strings.Contains(k, "*") }))
 }
 
 func nearest(key string, known []string) string {

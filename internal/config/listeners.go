@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -88,19 +89,20 @@ func (s *Settings) checkListeners(binds []namedAddress) error {
 	return s.checkAdvertised(names)
 }
 
-func (s *Settings) checkProtocol(listener string) error {
-	protocol, _, known := securityProtocol.parse(listener)
+func (s *Settings) protocolOf(listener string) (protocol string, known bool) {
+	protocol, _, known = securityProtocol.parse(listener)
 	for _, mapping := range protocolMap.Get(s) {
 		if mapping.left == listener {
 			protocol, known = mapping.right, true
 		}
 	}
-	switch {
-	case !known && !s.isControllerListener(listener):
-		return fmt.Errorf("listener %s in %s has no protocol: add %s:PLAINTEXT to %s", listener, s.cite(listeners.setting), listener, protocolMap.key())
-	case known && protocol != plaintext:
-		return fmt.Errorf("listener %s uses %s, which Ikada cannot honour: only PLAINTEXT is possible; see %s and %s",
-			listener, protocol, s.cite(listeners.setting), protocolMap.key())
+	return cmp.Or(protocol, plaintext), known
+}
+
+func (s *Settings) checkProtocol(listener string) error {
+	if _, known := s.protocolOf(listener); !known && !s.isControllerListener(listener) {
+		return fmt.Errorf("listener %s in %s has no protocol: add %s:PLAINTEXT to %s, or a protocol with SSL or SASL",
+			listener, s.cite(listeners.setting), listener, protocolMap.key())
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +27,9 @@ func Load(from Sources) (*Settings, error) {
 	if err := errors.Join(s.checkAgreement(), s.resolveNode()); err != nil {
 		return nil, err
 	}
+	if err := s.resolveSecurity(); err != nil {
+		return nil, err
+	}
 	return s, nil
 }
 
@@ -40,22 +44,27 @@ func (s *Settings) warnf(format string, args ...any) {
 // maxUnknownKeys bounds the warnings about a file that is not a server.properties at all.
 const maxUnknownKeys = 100
 
+var pemLine = regexp.MustCompile(`^[[:alnum:]+/]{60,76}$`)
+
 // checkKeys gives every key its due: a check of its value, a notice, a warning or a refusal.
 func (s *Settings) checkKeys() error {
 	var errs []error
 	idle := map[relevance][]string{}
 	unknownKeys := 0
 	for _, l := range s.layers {
-		for _, key := range slices.Sorted(maps.Keys(l.values)) {
-			if row := byKey[key]; row != nil {
+		keys := slices.Sorted(maps.Keys(l.values))
+		if slices.ContainsFunc(keys, pemLine.MatchString) { // which may be part of a private key, and so is not shown
+			return fmt.Errorf("a line (%s) looks like PEM text, not a setting; end each line of a value but the last with \\n\\, or name a file", l.origin)
+		}
+		for _, key := range keys {
+			if row, _ := findRow(key); row != nil {
 				errs = append(errs, l.checkValue(row, key))
 				continue
 			}
 			switch r := relevanceOf(key, l.values[key]); r {
 			case security:
 				// The value may be a password, so it is not shown.
-				errs = append(errs, fmt.Errorf("%s (%s) is a security setting that Ikada cannot honour: it has only PLAINTEXT listeners "+
-					"and no authorizer; remove the setting to run without it", quote(key), l.origin))
+				errs = append(errs, fmt.Errorf("%s (%s) is a security setting that Ikada cannot honour; %s", quote(key), l.origin, securityAdvice(key)))
 			case unknown:
 				if unknownKeys++; unknownKeys > maxUnknownKeys {
 					return fmt.Errorf("more than %d unknown settings, such as %s (%s)", maxUnknownKeys, quote(key), l.origin)
@@ -81,7 +90,7 @@ func keyList(keys []string) string {
 }
 
 func (l layer) checkValue(row *setting, key string) error {
-	n := row.names[slices.IndexFunc(row.names, func(n name) bool { return n.key == key })]
+	n := row.names[max(0, slices.IndexFunc(row.names, func(n name) bool { return n.key == key }))] // a listener's own key is none of them
 	if _, _, ok := row.read(n, l.values[key]); ok {
 		return nil
 	}

@@ -59,7 +59,8 @@ func TestTableIsSound(t *testing.T) {
 		_, _, ok := row.parse(row.fallback)
 		assert.NotEqual(t, row.unset, ok, "default of %v %s", row.names, row.topicName)
 		for _, n := range row.names {
-			assert.Equal(t, unknown, relevanceOf(n.key, "x"), "%s is both honoured and listed as not", n.key)
+			// Security keys are listed by their prefixes, so that a slip in one is refused.
+			assert.Contains(t, []relevance{unknown, security}, relevanceOf(n.key, "x"), "%s is both honoured and listed as not", n.key)
 		}
 	}
 	assert.Len(t, byKey, spellings, "a key names two settings")
@@ -134,13 +135,25 @@ func TestRefusals(t *testing.T) {
 		"process.roles=controller":                     `Ikada has no controller-only nodes`,
 		"listeners=C://:1 controller.listener.names=C": `has no listener for clients`,
 
-		"listeners=SSL://:9092": `listener SSL uses SSL, which Ikada cannot honour`,
-		"listeners=IN://:9092 listener.security.protocol.map=IN:SASL_PLAINTEXT":                `listener IN uses SASL_PLAINTEXT`,
-		"listeners=:1,C://:2 controller.listener.names=C listener.security.protocol.map=C:SSL": `listener C uses SSL`,
-		"security.inter.broker.protocol=SSL":                                                   `"security.inter.broker.protocol" (in FILE) is a security setting`,
-		"authorizer.class.name=x":                                                              `"authorizer.class.name" (in FILE) is a security setting`,
-		"ssl.keystore.password=hunter2":                                                        `"ssl.keystore.password" (in FILE) is a security setting`,
-		"listener.name.in.plain.sasl.jaas.config=hunter2":                                      `is a security setting`,
+		"listeners=SSL://:9092": `listener SSL uses SSL, and so needs ssl.keystore.location`,
+		"listeners=SSL://:9092 ssl.keystore.location=k ssl.client.auth=requested":                       `and so needs ssl.truststore.location`,
+		"listeners=SSL://:9092 listener.name.sl.ssl.client.auth=required":                               `is for a listener that is not in listeners=`,
+		"listeners=:1,C://localhost:2 controller.listener.names=C listener.security.protocol.map=C:SSL": `listener C, between brokers, uses SSL`,
+		"security.inter.broker.protocol=SSL":                                                            `asks that brokers authenticate each other`,
+		"cluster.listen=:9093":                                                                          `the cluster port, :9093, would give whoever reaches it`,
+		"cluster.listen=10.0.0.1:9093 cluster.join=localhost:9093":                                      `set cluster.insecure=true`,
+		"cluster.listen=:9093 cluster.join=localhost:9093,a:9093":                                       `make a secret with 'ikada cluster secret`,
+		"cluster.listen=:9093 cluster.join=localhost:9093 cluster.advertise=a:9093":                     `set cluster.secret.file`,
+		"authorizer.class.name=x":                                                                       `it must be standard, `,
+		"super.users=User:a,User:b":                                                                     `with semicolons between them`,
+		"sasl.enabled.mechanisms=GSSAPI":                                                                `SCRAM-SHA-256, SCRAM-SHA-512 or PLAIN`,
+		"ssl.enabled.protocols=TLSv1":                                                                   `TLSv1.2, TLSv1.3 or both`,
+		"ssl.principal.mapping.rules=RULE:a)(b/c/":                                                      `patterns are RE2`,
+		"ssl.cipher.suites=x":                                                                           `"ssl.cipher.suites" (in FILE) is a security setting`,
+		"ssl.keystore.pasword=hunter2":                                                                  `a slip for ssl.keystore.password`,
+		"listener.name.plaintext.ssl.keystore.key=hunter2":                                              `ssl.keystore.key (in FILE): it must be PEM text`,
+		"cluster.admin.password=hunter2":                                                                `cluster.admin.password (in FILE) needs cluster.admin.user`,
+		"listener.name.in.plain.sasl.jaas.config=required\tuser_a=hunter2":                              `create them with 'ikada user set'`,
 	} {
 		path := write(t, strings.ReplaceAll(lines, " ", "\n"))
 		_, err := Load(Sources{File: path})
@@ -177,10 +190,14 @@ func TestNotices(t *testing.T) {
 		"retention.ms=1":          `the broker's default for it is log.retention.ms`,
 		"a\\u001bb=1":             `warning: unknown setting "a\x1bb"`,
 		"log.cleaner.enable=true": "notice: these Kafka settings have no meaning in Ikada and are ignored: log.cleaner.enable\n",
-		"max.connections.per.ip=5 log.cleaner.enable=false":         "warning: these Kafka settings have no effect, because Ikada lacks the feature: log.cleaner.enable, max.connections.per.ip\n",
-		"ssl.client.auth=none authorizer.class.name=":               "ignored: authorizer.class.name, ssl.client.auth\n",
-		"port=1 listeners=localhost:2":                              `is ignored, because listeners is set`,
-		"process.roles=broker controller.listener.names=CONTROLLER": "there is no controller listener",
+		"max.connection.creation.rate=5 log.cleaner.enable=false":     "warning: these Kafka settings have no effect, because Ikada lacks the feature: log.cleaner.enable, max.connection.creation.rate\n",
+		"ssl.protocol=TLS ssl.cipher.suites=":                         "ignored: ssl.cipher.suites, ssl.protocol\n",
+		"ssl.keystore.location=k":                                     "no listener uses SSL",
+		"super.users=User:a":                                          "every client may do everything",
+		"authorizer.class.name=standard":                              "gets past every login and ACL",
+		"listeners=SASL_PLAINTEXT://:1 sasl.enabled.mechanisms=plain": "sends passwords in the clear",
+		"port=1 listeners=localhost:2":                                `is ignored, because listeners is set`,
+		"process.roles=broker controller.listener.names=CONTROLLER":   "there is no controller listener",
 	} {
 		assert.Contains(t, noticeText(loadLines(t, lines)), want, lines)
 	}
@@ -221,10 +238,21 @@ func TestAnyValue(t *testing.T) {
 		key := rapid.SampledFrom(keys).Draw(t, "key")
 		s, err := Load(Sources{Overrides: map[string]string{key: values.Draw(t, "value")}})
 		if err != nil {
-			require.Regexp(t, key+`=|cannot share a port`, err.Error())
+			require.Regexp(t, key+`[= ]|cannot share a port|the cluster port|needs ssl`, err.Error())
+			return
+		}
+		if IsSecret(key) {
+			require.Empty(t, entryNamed(s.DescribeBroker(), key).Value)
 			return
 		}
 		again := mustLoad(t, Sources{Overrides: map[string]string{key: entryNamed(s.DescribeBroker(), key).Value}})
 		require.Equal(t, s.values, again.values)
 	})
+}
+
+func TestAPastedPrivateKeyIsRefusedUnquoted(t *testing.T) {
+	line := strings.Repeat("secret+/", 8)
+	_, err := Load(Sources{File: write(t, "ssl.keystore.key=-----BEGIN PRIVATE KEY-----\n"+line+"\nsecret==\n-----END PRIVATE KEY-----\n")})
+	require.ErrorContains(t, err, "looks like PEM text")
+	require.NotContains(t, err.Error(), "secret")
 }

@@ -19,6 +19,8 @@ type Node struct {
 	ClusterListen    string
 	ClusterAdvertise string // port 0: as bound
 	Seeds            []string
+	SecretFile       string // empty: none
+	Insecure         bool   // nodes without the secret may use the cluster port
 	HTTPListen       string // empty: off
 }
 

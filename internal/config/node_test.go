@@ -39,9 +39,10 @@ func TestSingleKRaftNodeFoundsItsOwnCluster(t *testing.T) {
 		assert.Equal(t, Node{
 			BrokerID: 1, LogDirs: []string{"/tmp/kraft-combined-logs"}, MetadataDir: "/tmp/kraft-combined-logs/__cluster_metadata",
 			Listeners:     []Listener{{"PLAINTEXT", ":9092", "localhost", 9092}},
-			ClusterListen: ":9093", ClusterAdvertise: "localhost:9093", HTTPListen: "127.0.0.1:9094",
+			ClusterListen: "127.0.0.1:9093", ClusterAdvertise: "localhost:9093", HTTPListen: "127.0.0.1:9094",
 		}, s.Node(), file)
 		assert.NotContains(t, noticeText(s), "unknown")
+		assert.Contains(t, noticeText(s), "the cluster port binds only 127.0.0.1:9093")
 	}
 }
 
@@ -49,17 +50,17 @@ func TestKRaftCluster(t *testing.T) {
 	assert.Equal(t, Node{
 		BrokerID: 2, Rack: "zürich-b", LogDirs: []string{"/data/a", "/data/b"}, MetadataDir: "/data/meta/__cluster_metadata",
 		Listeners:     []Listener{{"INTERNAL", "[::]:9092", "2001:db8::2", 9092}, {"EXTERNAL", "0.0.0.0:9094", "kafka2.example.com", 443}},
-		ClusterListen: "[::]:9093", ClusterAdvertise: "[2001:db8::2]:9093", HTTPListen: "127.0.0.1:9095",
+		ClusterListen: "[::]:9093", ClusterAdvertise: "[2001:db8::2]:9093", HTTPListen: "127.0.0.1:9095", SecretFile: "/etc/ikada/cluster.secret",
 		Seeds: []string{"[2001:db8::1]:9093", "[2001:db8::2]:9093", "[2001:db8::3]:9093"},
 	}, mustLoad(t, Sources{File: "testdata/cluster.properties"}).Node())
 }
 
 func TestFlagsOverAKRaftFile(t *testing.T) {
 	s := mustLoad(t, Sources{File: "testdata/kraft4.properties", Overrides: map[string]string{"listeners": "localhost:19092"}})
-	assert.Equal(t, ":9093", s.Node().ClusterListen)
+	assert.Equal(t, "127.0.0.1:9093", s.Node().ClusterListen)
 	assert.Contains(t, noticeText(s), "warning: listener PLAINTEXT binds localhost:19092, but clients are sent to localhost:9092")
 
-	node := mustLoad(t, Sources{File: "testdata/kraft3.properties", Overrides: map[string]string{"cluster.listen": "a:1", "cluster.join": "a:1,b:1"}}).Node()
+	node := mustLoad(t, Sources{File: "testdata/kraft3.properties", Overrides: map[string]string{"cluster.listen": "a:1", "cluster.join": "a:1,b:1", "cluster.insecure": "true"}}).Node()
 	assert.Equal(t, []string{"a:1", "a:1", "a:1", "b:1"}, append([]string{node.ClusterListen, node.ClusterAdvertise}, node.Seeds...))
 }
 
@@ -67,7 +68,7 @@ func TestWildcardsAdvertiseTheHostName(t *testing.T) {
 	host, err := os.Hostname()
 	require.NoError(t, err)
 	for _, lines := range []string{"listeners=PLAINTEXT://:1", "listeners=0.0.0.0:1", "listeners=[::]:1", "host.name= port=1", "listeners=a:2 advertised.listeners=PLAINTEXT://:1"} {
-		s := loadLines(t, lines+" cluster.listen=:7")
+		s := loadLines(t, lines+" cluster.listen=:7 cluster.insecure=true")
 		assert.Equal(t, host, s.Node().Listeners[0].AdvertisedHost, lines)
 		assert.EqualValues(t, 1, s.Node().Listeners[0].AdvertisedPort, lines)
 		assert.Equal(t, host+":7", s.Node().ClusterAdvertise)
@@ -83,7 +84,7 @@ func TestOneSeedIsDroppedOnlyIfItIsThisNode(t *testing.T) {
 		"cluster.join=127.0.0.1:9193":                               {"127.0.0.1:9193"},
 		"cluster.join=127.0.0.1:9093 cluster.listen=127.0.0.2:9093": {"127.0.0.1:9093"},
 	} {
-		assert.Equal(t, want, loadLines(t, lines).Node().Seeds, lines)
+		assert.Equal(t, want, loadLines(t, lines+" cluster.insecure=true").Node().Seeds, lines)
 	}
 }
 

@@ -39,6 +39,8 @@ const (
 	sectionKafkaNode
 	sectionCluster
 	sectionRequests
+	sectionSecurity
+	sectionListener
 	sectionStorage
 	sectionGroups
 	sectionTransactions

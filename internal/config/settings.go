@@ -17,6 +17,8 @@ type Settings struct {
 	topic   Topic   // of a topic without overrides
 	node    Node
 	notices []Notice
+
+	protections map[string]Protection // by listener
 }
 
 // Notice is something that the operator should read at the start.
@@ -86,6 +88,9 @@ func (s *Settings) cite(row *setting) string {
 }
 
 func (l layer) cite(key string) string {
+	if IsSecret(key) {
+		return fmt.Sprintf("%s (%s)", key, l.origin)
+	}
 	return fmt.Sprintf("%s=%s (%s)", key, quote(l.values[key]), l.origin)
 }
 

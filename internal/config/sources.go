@@ -65,7 +65,7 @@ func environmentLayer(environment []string) layer {
 	for _, entry := range environment {
 		variable, value, _ := strings.Cut(entry, "=")
 		key, ours := strings.CutPrefix(variable, environmentPrefix)
-		if ours && variable != BootstrapServerVariable && !serviceLink.MatchString(entry) {
+		if ours && variable != BootstrapServerVariable && !strings.HasPrefix(variable, ClientVariablePrefix) && !serviceLink.MatchString(entry) {
 			l.set(strings.ReplaceAll(key, "_", "."), value)
 		}
 	}

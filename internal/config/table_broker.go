@@ -26,7 +26,7 @@ var (
 	advertisedListeners = define(sectionNode, "advertised.listeners", listOf(listenerAddress), "",
 		"The address that clients are told for each listener. Unset, it is the bound address, or the machine's host name if every interface is bound.")
 	clusterListen = define(sectionNode, "cluster.listen", bindAddress, "127.0.0.1:9093",
-		"The cluster port, on which brokers talk to each other. It has no authentication: keep it on a private network.")
+		"The cluster port, on which brokers talk to each other. Off loopback it needs cluster.secret.file.")
 	clusterAdvertise = define(sectionNode, "cluster.advertise", bindAddress.where(addressForms+" of one machine", func(a address) bool { return !a.wildcard() }), "",
 		"The address at which other brokers reach the cluster port. Unset, it follows from cluster.listen as for a listener.")
 	clusterJoin = define(sectionNode, "cluster.join", listOf(dialAddress), "",
@@ -43,7 +43,7 @@ var (
 	quorumBootstrap = define(sectionKafkaNode, "controller.quorum.bootstrap.servers", listOf(dialAddress), "",
 		"Stands for cluster.join.")
 	protocolMap = define(sectionKafkaNode, "listener.security.protocol.map", listOf(protocolMapping), "",
-		"The protocol of each named listener. Every listener in use must be PLAINTEXT; other entries are ignored.")
+		"The protocol of each named listener. Entries for listeners that are not in use are ignored.")
 	legacyHost = define(sectionKafkaNode, "host.name", hostName, "127.0.0.1",
 		"The host to bind if listeners is unset. Empty binds every interface.")
 	legacyPort = define(sectionKafkaNode, "port", portNumber, "9092",
@@ -89,7 +89,7 @@ var (
 var (
 	SocketRequestMaxBytes = define(sectionRequests, "socket.request.max.bytes", integer(1), "104857600",
 		"The largest request that is read.")
-	QueuedMaxRequestBytes = define(sectionRequests, "queued.max.request.bytes", long(-1), "268435456",
+	QueuedMaxRequestBytes = define(sectionRequests, "queued.max.request.bytes", long(-1), "67108864",
 		"The memory for the requests that are being read, beyond 32 KiB a connection. Past it, large requests wait their turn. With -1 or 0 there is no bound.")
 	FetchMaxBytes = define(sectionRequests, "fetch.max.bytes", integer(1024), "57671680",
 		"The most record bytes in one answer to a consumer. A larger first batch is still sent.")
@@ -97,6 +97,12 @@ var (
 		"How many incremental fetch sessions are kept.")
 	MaxConnections = define(sectionRequests, "max.connections", integer(1), "2147483647",
 		"The most client connections. Half of the process's limit on open files is never exceeded.")
+	MaxConnectionsPerIP = define(sectionRequests, "max.connections.per.ip", integer(0), "2147483647",
+		"The most client connections from one address.")
+	MaxConnectionsOverrides = define(sectionRequests, "max.connections.per.ip.overrides", listOf(addressLimit), "",
+		"The addresses that have another limit.")
+	MaxProducers = define(sectionRequests, "cluster.max.producers.per.partition", integer(1), "250000",
+		"The most idempotent producers that a partition remembers. Further ones are refused until some expire.")
 	ConnectionsMaxIdle = define(sectionRequests, "connections.max.idle.ms",
 		longMillis(-1).where("-1, or "+long(1).allowed, func(d time.Duration) bool { return d != 0 }), "600000",
 		"How long a client's connection may be idle before it is closed. With -1 it stays open.")
@@ -129,6 +135,8 @@ var (
 		"The longest session that a member of a classic group may ask for.")
 	GroupInitialRebalanceDelay = define(sectionGroups, "group.initial.rebalance.delay.ms", millis(0), "0",
 		"How long an empty classic group waits for more members before its first assignment.")
+	MaxGroups = define(sectionGroups, "cluster.max.groups.per.partition", integer(1), "20000",
+		"The most groups on one partition of __consumer_offsets, empty ones with offsets included.")
 	GroupMaxSize = define(sectionGroups, "group.max.size", integer(1), "2147483647",
 		"The most members of a classic group.")
 	ConsumerGroupSessionTimeout = define(sectionGroups, "group.consumer.session.timeout.ms", millis(1), "45000",

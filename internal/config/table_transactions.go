@@ -4,6 +4,8 @@ package config
 var (
 	TransactionMaxTimeout = define(sectionTransactions, "transaction.max.timeout.ms", millis(1), "900000",
 		"The longest timeout that a producer may ask for its transactions.")
+	MaxTransactionalIDs = define(sectionTransactions, "cluster.max.transactional.ids.per.partition", integer(1), "100000",
+		"The most transactional IDs on one partition of __transaction_state, idle ones included until they expire.")
 	TransactionTimeoutCheckInterval = define(sectionTransactions, "transaction.abort.timed.out.transaction.cleanup.interval.ms", millis(1), "1000",
 		"How often open transactions are checked against their timeouts.")
 	TransactionalIDExpiration = define(sectionTransactions, "transactional.id.expiration.ms", millis(1), "604800000",

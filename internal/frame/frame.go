@@ -5,6 +5,7 @@ package frame
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -74,11 +75,14 @@ func Read(r io.Reader, limit int, value any) error {
 	if size > int64(limit) {
 		return tooLarge(size, limit)
 	}
-	data := make([]byte, size)
-	if _, err := io.ReadFull(r, data); err != nil {
+	// Memory follows the bytes that arrive, not the length that is claimed.
+	data := bytes.NewBuffer(make([]byte, 0, min(size, 64<<10)+bytes.MinRead))
+	if _, err := io.CopyN(data, r, size); errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	} else if err != nil {
 		return err
 	}
-	return Unmarshal(data, value)
+	return Unmarshal(data.Bytes(), value)
 }
 
 func tooLarge(size int64, limit int) error {

@@ -2,6 +2,7 @@ package inbuf
 
 import (
 	"context"
+	"math"
 	"net"
 	"sync/atomic"
 	"time"
@@ -16,21 +17,27 @@ const (
 	// While others wait, the holder of a lease must receive minProgress bytes in each period of patience.
 	patience    = 10 * time.Second
 	minProgress = 256 << 10
+	// Meanwhile no holder of memory may fall silent for this long in the middle of a frame.
+	maxSilence = time.Second
+	// expressFrame has room for a batch of Kafka's default limit.
+	expressFrame = 2 << 20
 )
 
 // Budget bounds the buffers of many readers. One half is spare: it is taken as bytes arrive, with
 // no lock and no wait. A frame that finds none left queues for a lease on the other half. A lease
 // covers the whole frame, so its holder never waits for memory, and nobody waits in a circle.
 type Budget struct {
-	half    int64
-	spent   atomic.Int64 // of the spare half
-	leases  *semaphore.Weighted
-	waiting atomic.Int32
+	half  int64
+	spent atomic.Int64 // of the spare half
+	// Each queue has a quarter. The express one is for frames of usual size from senders that have
+	// completed one, so that they do not stand behind huge frames and those that will never end.
+	express, general *semaphore.Weighted
+	waiting          atomic.Int32
 }
 
-// NewBudget allows limit bytes. A frame of more than half of that is still read, one at a time.
+// NewBudget allows limit bytes. A frame of more than a quarter of that is still read, one at a time.
 func NewBudget(limit int64) *Budget {
-	return &Budget{half: limit / 2, leases: semaphore.NewWeighted(limit / 2)}
+	return &Budget{half: limit / 2, express: semaphore.NewWeighted(limit / 4), general: semaphore.NewWeighted(limit / 4)}
 }
 
 // NewReader is the package's NewReader within the budget. A wait for memory ends with ctx. If the
@@ -48,6 +55,9 @@ type account struct {
 	evict  func()
 	spare  int64
 	lease  *lease
+
+	reading atomic.Bool
+	silence *time.Timer
 }
 
 type lease struct {
@@ -81,12 +91,15 @@ func (a *account) resize(capacity int) bool {
 
 // awaitLease waits, first come first served, until the frame may have a buffer of this capacity.
 func (a *account) awaitLease(frame int64, capacity int) error {
-	b := a.budget
-	l := &lease{size: min(int64(capacity), b.half), frame: frame}
-	if !b.leases.TryAcquire(l.size) {
+	b, queue := a.budget, a.budget.general
+	if frame > 0 && capacity <= expressFrame {
+		queue = b.express
+	}
+	l := &lease{size: min(int64(capacity), b.half/2), frame: frame}
+	if !queue.TryAcquire(l.size) {
 		b.waiting.Add(1)
 		defer b.waiting.Add(-1)
-		if err := b.leases.Acquire(a.ctx, l.size); err != nil {
+		if err := queue.Acquire(a.ctx, l.size); err != nil {
 			return err
 		}
 	}
@@ -106,7 +119,7 @@ func (a *account) awaitLease(frame int64, capacity int) error {
 		if close(ended); !watch.Stop() {
 			<-watched
 		}
-		b.leases.Release(l.size)
+		queue.Release(l.size)
 	}
 	a.lease = l
 	return nil
@@ -117,4 +130,32 @@ func (a *account) endLease() {
 		a.lease.end()
 		a.lease = nil
 	}
+}
+
+// watchRead lasts until endRead, and reports whether there is anything to watch over.
+func (a *account) watchRead() bool {
+	if a.spare == 0 && a.lease == nil {
+		return false
+	}
+	if a.silence == nil {
+		a.silence = time.AfterFunc(math.MaxInt64, a.heardNothing)
+	}
+	a.reading.Store(true)
+	a.silence.Reset(maxSilence)
+	return true
+}
+
+func (a *account) heardNothing() {
+	switch {
+	case !a.reading.Load():
+	case a.budget.waiting.Load() > 0:
+		a.evict()
+	default:
+		a.silence.Reset(maxSilence)
+	}
+}
+
+func (a *account) endRead() {
+	a.reading.Store(false)
+	a.silence.Stop()
 }

@@ -25,7 +25,7 @@ func sender(t *testing.T, budget *Budget, data []byte) *Reader {
 func requireUnspent(t *testing.T, budget *Budget) {
 	t.Helper()
 	require.Zero(t, budget.spent.Load())
-	require.True(t, budget.leases.TryAcquire(budget.half))
+	require.True(t, budget.express.TryAcquire(budget.half/2) && budget.general.TryAcquire(budget.half/2))
 }
 
 func TestAFloodStaysWithinTheBudgetAndAllOfItArrives(t *testing.T) {
@@ -75,14 +75,14 @@ func TestAStalledSenderIsEvictedOnlyForOthers(t *testing.T) {
 			_, err := stalled.Next(len(data))
 			evicted <- err
 		}()
-		time.Sleep(10*patience + time.Second)
+		time.Sleep(10*patience + maxSilence/4)
 		small := sender(t, budget, data)
 		_, err := small.Next(allowance)
 		require.NoError(t, err, "a small frame does not wait")
 		require.Empty(t, evicted)
 
 		impatient := sender(t, budget, data)
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), maxSilence/4)
 		defer cancel()
 		impatient.account.ctx = ctx
 		_, err = impatient.Next(len(data))
@@ -94,6 +94,39 @@ func TestAStalledSenderIsEvictedOnlyForOthers(t *testing.T) {
 		require.Error(t, <-evicted)
 		large.Trim()
 		require.Equal(t, 100, large.Buffered())
+		requireUnspent(t, budget)
+	})
+}
+
+func TestHalfFramesDoNotHoldUpASenderOfUsualOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget, data := NewBudget(16<<20), make([]byte, 1<<20)
+		var stalled sync.WaitGroup
+		var readers []*Reader
+		for i := range 100 {
+			r := sender(t, budget, data[:200<<10])
+			readers = append(readers, r)
+			stalled.Go(func() {
+				defer r.Release()
+				_, err := r.Next([]int{1 << 20, 100 << 20}[i%2])
+				assert.Error(t, err)
+			})
+		}
+		synctest.Wait()
+		usual, start := sender(t, budget, data), time.Now()
+		for _, size := range []int{100, len(data) - 100} {
+			_, err := usual.Next(size)
+			require.NoError(t, err)
+		}
+		usual.Release()
+		require.Zero(t, time.Since(start))
+
+		time.Sleep(2 * maxSilence)
+		require.Zero(t, budget.spent.Load(), "the silent holders of spare memory have gone")
+		for _, r := range readers {
+			_ = r.conn.Close()
+		}
+		stalled.Wait()
 		requireUnspent(t, budget)
 	})
 }

@@ -31,6 +31,7 @@ type Reader struct {
 	consumed   int64
 	typical    int // a decaying maximum of recent frame sizes
 	account    account
+	first      [1]byte
 
 	// The raw read's callback, argument and results live here so that a read allocates nothing.
 	attempt func(fd uintptr) bool
@@ -117,23 +118,38 @@ func (r *Reader) fill(need int) error {
 }
 
 func (r *Reader) read(need int) error {
+	if r.Buffered() > 0 && r.account.watchRead() { // with nothing buffered, a wait holds no memory
+		defer r.account.endRead()
+	}
 	if r.raw == nil {
-		room := r.room(need)
-		if len(room) == 0 {
-			return errNoRoom
-		}
-		n, err := r.conn.Read(room)
-		r.end += n
-		if n > 0 {
-			return nil
-		}
-		return err
+		return r.readStream(need)
 	}
 	r.need, r.err = need, nil
 	if err := r.raw.Read(r.attempt); err != nil {
 		return err
 	}
 	return r.err
+}
+
+// readStream cannot ask whether there is something to read, so between frames it waits for one byte.
+func (r *Reader) readStream(need int) error {
+	if r.Buffered() == 0 {
+		r.Release()
+		if _, err := io.ReadFull(r.conn, r.first[:]); err != nil {
+			return err
+		}
+		r.end += copy(r.room(need), r.first[:])
+		return nil
+	}
+	room := r.room(need)
+	if len(room) == 0 {
+		return errNoRoom
+	}
+	n, err := r.conn.Read(room)
+	if r.end += n; n > 0 {
+		return nil
+	}
+	return err
 }
 
 func (r *Reader) readSocket(fd uintptr) (done bool) {

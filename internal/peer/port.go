@@ -36,6 +36,7 @@ type Options struct {
 	Listen string
 	// Self.Address is the advertised one; its port 0 stands for the port as bound.
 	Self   Identity
+	Guard  Guard
 	Book   *Book
 	Logger *zap.Logger
 	// OnCall hears of every caller, refused or not. It must not block.
@@ -51,6 +52,7 @@ type Port struct {
 	self       atomic.Pointer[Identity]
 	handlers   map[Stream]Handler // fixed once Open is called
 	complaints rate.Sometimes
+	lobby      lobby
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -124,12 +126,20 @@ func (p *Port) accept() {
 	}
 }
 
-func (p *Port) serve(conn net.Conn) {
-	defer Bind(p.ctx, conn)()
-	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
-	call, err := readGreeting(conn)
-	if err != nil {
-		p.options.Logger.Debug("no handshake on the cluster port", zap.Stringer("from", conn.RemoteAddr()), zap.Error(err))
+func (p *Port) serve(socket net.Conn) {
+	defer Bind(p.ctx, socket)()
+	_ = socket.SetDeadline(time.Now().Add(handshakeTimeout))
+	greeted, evicted := p.lobby.enter(socket)
+	if evicted != nil {
+		p.complain("too many callers on the cluster port are silent; hung up on the oldest", zap.Stringer("from", evicted.RemoteAddr()))
+	}
+	conn, call, err := p.options.Guard.accept(socket)
+	greeted()
+	if errors.Is(err, ErrSecret) {
+		p.complain("refused a caller on the cluster port", zap.Stringer("from", socket.RemoteAddr()), zap.Error(err))
+		return
+	} else if err != nil {
+		p.options.Logger.Debug("no handshake on the cluster port", zap.Stringer("from", socket.RemoteAddr()), zap.Error(err))
 		return
 	}
 	p.options.OnCall(call.From)
@@ -150,8 +160,8 @@ func (p *Port) serve(conn net.Conn) {
 	}
 }
 
-func (p *Port) complain(message string, field zap.Field) {
-	p.complaints.Do(func() { p.options.Logger.Warn(message, field) })
+func (p *Port) complain(message string, fields ...zap.Field) {
+	p.complaints.Do(func() { p.options.Logger.Warn(message, fields...) })
 }
 
 func (p *Port) remember(other Identity) {
@@ -195,7 +205,7 @@ func (p *Port) Gone(ctx context.Context, node metadata.NodeID) bool {
 		if errors.Is(err, syscall.ECONNREFUSED) {
 			return true
 		}
-		if err == nil || errors.Is(err, context.DeadlineExceeded) || !backoff.Wait(ctx, nil) {
+		if err == nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, ErrSecret) || !backoff.Wait(ctx, nil) {
 			break
 		}
 	}
@@ -206,16 +216,21 @@ func (p *Port) Gone(ctx context.Context, node metadata.NodeID) bool {
 func (p *Port) dial(ctx context.Context, address string, call greeting) (net.Conn, Identity, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	conn, err := p.options.network().Dial(ctx, address)
+	conn, other, err := p.dialWith(ctx, p.options.Guard, address, call)
+	if p.options.Guard.lenient && errors.Is(err, errHasNoSecret) {
+		return p.dialWith(ctx, Guard{}, address, call)
+	}
+	return conn, other, err
+}
+
+func (p *Port) dialWith(ctx context.Context, guard Guard, address string, call greeting) (net.Conn, Identity, error) {
+	socket, err := p.options.network().Dial(ctx, address)
 	if err != nil {
 		return nil, Identity{}, err
 	}
-	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	keep := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	call.From = p.Self()
-	var answer greeting
-	if err = call.write(conn); err == nil {
-		answer, err = readGreeting(conn)
-	}
+	conn, answer, err := guard.greet(ctx, socket, call)
 	if !keep() {
 		err = ctx.Err()
 	}
@@ -223,7 +238,7 @@ func (p *Port) dial(ctx context.Context, address string, call greeting) (net.Con
 		err = &RefusedError{By: answer.From, Reason: answer.Refusal}
 	}
 	if err != nil {
-		_ = conn.Close()
+		_ = socket.Close()
 		return nil, Identity{}, fmt.Errorf("handshake with %s: %w", address, err)
 	}
 	p.remember(answer.From)

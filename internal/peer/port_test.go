@@ -36,8 +36,8 @@ func open(t *testing.T, self Identity, known map[metadata.NodeID]string, prepare
 	return p
 }
 
-func callerOf(t *testing.T, callee *Port) *Port {
-	return open(t, identity("k", "a"), map[metadata.NodeID]string{"b": callee.Self().Address})
+func callerOf(t *testing.T, callee *Port, prepare ...func(*Port)) *Port {
+	return open(t, identity("k", "a"), map[metadata.NodeID]string{"b": callee.Self().Address}, prepare...)
 }
 
 func TestTheHandshakeIsFrozen(t *testing.T) {

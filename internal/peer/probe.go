@@ -13,8 +13,8 @@ type ProbeReply struct {
 }
 
 // Inspect probes an address for a program that is no node, and has no port of its own.
-func Inspect(ctx context.Context, address string) (other Identity, reply ProbeReply, err error) {
-	var outsider Port
+func Inspect(ctx context.Context, guard Guard, address string) (other Identity, reply ProbeReply, err error) {
+	outsider := Port{options: Options{Guard: guard}}
 	outsider.self.Store(&Identity{Levels: Levels{Min: metadata.MinLevel, Max: metadata.MaxLevel}})
 	other, err = outsider.ProbeAddress(ctx, address, struct{}{}, &reply)
 	return other, reply, err

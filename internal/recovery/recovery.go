@@ -59,7 +59,7 @@ func Run(ctx context.Context, request Request) (outcome Outcome, err error) {
 		return outcome, err
 	}
 	cluster := outcome.Source.Image.Cluster()
-	running, err := survey(ctx, cluster.ID, remains.Addresses, request.Node.Seeds)
+	running, err := survey(ctx, cluster.ID, remains.Addresses, request.Node)
 	if err != nil {
 		return outcome, err
 	}

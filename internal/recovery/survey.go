@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -18,14 +20,21 @@ const surveyTimeout = 2 * time.Second
 
 // survey gives the highest generation among the cluster's brokers that answer. It fails if one of
 // them is a controller, since a recovery would have that cluster throw its metadata away.
-func survey(ctx context.Context, cluster string, saved map[metadata.NodeID]string, seeds []string) (highest int32, err error) {
+func survey(ctx context.Context, cluster string, saved map[metadata.NodeID]string, node config.Node) (highest int32, err error) {
+	guard, err := peer.NewGuard(node.SecretFile, true)
+	if err != nil {
+		return 0, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	var mu sync.Mutex
 	var calls errgroup.Group
-	for _, address := range slices.Concat(seeds, slices.Collect(maps.Values(saved))) {
+	for _, address := range slices.Concat(node.Seeds, slices.Collect(maps.Values(saved))) {
 		calls.Go(func() error {
-			other, reply, err := peer.Inspect(ctx, address)
+			other, reply, err := peer.Inspect(ctx, guard, address)
+			if errors.Is(err, peer.ErrSecret) {
+				return fmt.Errorf("a broker is running, and may be the controller: %w", err)
+			}
 			if err != nil || other.Cluster != cluster {
 				return nil
 			}

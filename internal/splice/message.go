@@ -19,6 +19,8 @@ const (
 	// A reply may copy records up to its allowance. What all replies copy beyond theirs is bounded
 	// by maxCopied, so that many stalled readers hold places in files instead.
 	allowance, maxCopied = 32 << 10, 32 << 20
+	// maxPiece bounds what a stalled reader holds of a stretch that has to be copied, as under TLS.
+	maxPiece = 120 << 10
 )
 
 var copied atomic.Int64
@@ -108,15 +110,21 @@ func (m *Message) Release() {
 	messages.Put(m)
 }
 
-// copyStretch serves connections and files that the kernel cannot join.
+// copyStretch serves connections and files that the kernel cannot join, a piece at a time.
 func copyStretch(conn net.Conn, header []byte, records storage.Slice) error {
 	scratch := New()
 	defer scratch.Release()
-	size := len(header) + records.Len()
-	scratch.Bytes = append(slices.Grow(scratch.Bytes, size), header...)[:size]
-	if err := records.ReadInto(scratch.Bytes[len(header):]); err != nil {
-		return err
+	scratch.Bytes = append(scratch.Bytes, header...)
+	for sent := 0; sent < records.Len(); scratch.Bytes = scratch.Bytes[:0] {
+		at, size := len(scratch.Bytes), min(records.Len()-sent, maxPiece)
+		scratch.Bytes = slices.Grow(scratch.Bytes, size)[:at+size]
+		if err := records.ReadPart(scratch.Bytes[at:], sent); err != nil {
+			return err
+		}
+		if _, err := conn.Write(scratch.Bytes); err != nil {
+			return err
+		}
+		sent += size
 	}
-	_, err := conn.Write(scratch.Bytes)
-	return err
+	return nil
 }

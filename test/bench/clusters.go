@@ -19,6 +19,7 @@ type clusters struct {
 	// warming a new JVM for every trial would take most of the run.
 	warm    map[harness.System]*harness.Cluster
 	threads threads // of the warm Kafka
+	tls     bool    // of the warm clusters
 }
 
 func newClusters(p plan) *clusters {
@@ -32,7 +33,7 @@ func (c *clusters) fresh(ctx context.Context, system harness.System, w workloads
 	maps.Copy(settings, w.Settings)
 	maps.Copy(settings, c.plan.Settings[system])
 	cluster, err := harness.New(harness.Options{
-		System: system, Brokers: w.FreshBrokers, Settings: settings, Dir: c.plan.Dir, StockJVM: true, Namespaces: w.Namespaces,
+		System: system, Brokers: w.FreshBrokers, Settings: settings, Dir: c.plan.Dir, StockJVM: true, Namespaces: w.Namespaces, TLS: w.TLS,
 	})
 	if err != nil || w.Unstarted {
 		return cluster, err
@@ -50,7 +51,7 @@ func (c *clusters) warmFor(ctx context.Context, subject report.Subject) (*harnes
 		system, wanted = harness.Kafka, tunedThreads
 	}
 	if c.warm[system] == nil {
-		cluster, err := c.fresh(ctx, system, workloads.Workload{FreshBrokers: 3})
+		cluster, err := c.fresh(ctx, system, workloads.Workload{FreshBrokers: 3, TLS: c.tls})
 		if err != nil {
 			return nil, err
 		}

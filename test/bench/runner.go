@@ -37,8 +37,8 @@ func (r *runner) run(ctx context.Context) error {
 		if ctx.Err() != nil {
 			break
 		}
-		if w.FreshBrokers > 0 {
-			errs = append(errs, r.clusters.closeWarm())
+		if w.FreshBrokers > 0 || w.TLS != r.clusters.tls {
+			errs, r.clusters.tls = append(errs, r.clusters.closeWarm()), w.TLS
 		}
 		start := time.Now()
 		if err := r.runWorkload(ctx, w); err != nil {

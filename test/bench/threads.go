@@ -10,7 +10,6 @@ import (
 
 	"github.com/prometheus/procfs"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/test/bench/internal/load"
 	"github.com/ikada-io/ikada/test/internal/harness"
@@ -48,7 +47,7 @@ func (t threads) towards(goal threads) threads {
 func (t threads) apply(ctx context.Context, cluster *harness.Cluster) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	admin, err := kadm.NewOptClient(kgo.SeedBrokers(cluster.Addrs()...), kgo.DisableClientMetrics())
+	admin, err := kadm.NewOptClient(cluster.ClientOptions()...)
 	if err != nil {
 		return err
 	}

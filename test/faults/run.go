@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ikada-io/ikada/internal/secret"
 	"github.com/ikada-io/ikada/test/faults/internal/disk"
 	"github.com/ikada-io/ikada/test/faults/internal/history"
 	"github.com/ikada-io/ikada/test/faults/internal/nemesis"
@@ -25,6 +28,13 @@ type trial struct {
 
 // run fills the history. Its error is the rig's; the cluster's failures go into the history.
 func run(ctx context.Context, p plan, dir string, h *history.Writer) error {
+	// Off loopback a real cluster has a secret, and with it TLS between its brokers.
+	if p.settings["cluster.insecure"] == "" {
+		p.settings["cluster.secret.file"] = filepath.Join(dir, "cluster.secret")
+		if err := os.WriteFile(p.settings["cluster.secret.file"], []byte(secret.New()), 0o600); err != nil {
+			return err
+		}
+	}
 	cluster, err := harness.New(harness.Options{Brokers: p.brokers, Settings: p.settings, Dir: dir, Namespaces: true})
 	if err != nil {
 		return err

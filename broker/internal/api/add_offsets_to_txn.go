@@ -6,9 +6,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/txn"
+	"github.com/ikada-io/ikada/internal/refusal"
 )
 
 func (s *session) addOffsetsToTxn(ctx context.Context, request *kmsg.AddOffsetsToTxnRequest) *kmsg.AddOffsetsToTxnResponse {
+	if err := s.authorizeOffsetsInTxn(request.TransactionalID, request.Group); err != nil {
+		return &kmsg.AddOffsetsToTxnResponse{ErrorCode: refusal.Code(err)}
+	}
 	partition, err := s.offsetsPartition(ctx, request.Group)
 	if err == nil {
 		err = s.Transactions.Add(ctx, request.TransactionalID, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, []txn.Partition{partition})

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/txn"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -14,10 +15,17 @@ import (
 func (s *session) addPartitionsToTxn(ctx context.Context, request *kmsg.AddPartitionsToTxnRequest) *kmsg.AddPartitionsToTxnResponse {
 	var partitions []txn.Partition
 	refusals := map[txn.Partition]error{}
+	transactionDenied := s.authorize(opWrite, auth.Transaction(request.TransactionalID))
 	for _, topic := range request.Topics {
+		denied := transactionDenied
+		if denied == nil {
+			denied = s.authorize(opWrite, auth.Topic(topic.Topic))
+		}
 		for _, index := range topic.Partitions {
 			p := txn.Partition{Topic: topic.Topic, Index: index}
-			if (&metadata.Topic{Name: p.Topic}).Internal() {
+			if denied != nil {
+				refusals[p] = denied
+			} else if (&metadata.Topic{Name: p.Topic}).Internal() {
 				refusals[p] = kerr.TopicAuthorizationFailed // as in Kafka; AddOffsetsToTxn is the way in
 			} else if !s.Transactions.Exists(p) {
 				refusals[p] = kerr.UnknownTopicOrPartition

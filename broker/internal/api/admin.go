@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/broker/internal/overview"
 	"github.com/ikada-io/ikada/internal/admin"
@@ -18,19 +20,23 @@ import (
 
 type adminHandler func(s *session, ctx context.Context, body []byte) (any, error)
 
+// A backup has the users' credentials, and so takes the right to change them.
 var adminHandlers = map[admin.Operation]adminHandler{
-	admin.OpStatus:       fromJSON((*session).clusterStatus),
-	admin.OpPlan:         fromJSON((*session).plan),
-	admin.OpExecute:      fromJSON((*session).execute),
-	admin.OpDecommission: fromJSON((*session).decommission),
-	admin.OpRemove:       fromJSON((*session).removeBroker),
-	admin.OpMeta:         fromJSON((*session).meta),
-	admin.OpBackup:       fromJSON((*session).backup),
+	admin.OpStatus:       fromJSON((*session).clusterStatus, opDescribe),
+	admin.OpPlan:         fromJSON((*session).plan, opDescribe),
+	admin.OpExecute:      fromJSON((*session).execute, opAlter),
+	admin.OpDecommission: fromJSON((*session).decommission, opAlter),
+	admin.OpRemove:       fromJSON((*session).removeBroker, opAlter),
+	admin.OpMeta:         fromJSON((*session).meta, opDescribeConfigs),
+	admin.OpBackup:       fromJSON((*session).backup, opAlter),
 }
 
 // fromJSON refuses unknown fields, which a newer client would expect to have an effect.
-func fromJSON[Message, Reply any](handle func(*session, context.Context, Message) (Reply, error)) adminHandler {
+func fromJSON[Message, Reply any](handle func(*session, context.Context, Message) (Reply, error), onCluster kmsg.ACLOperation) adminHandler {
 	return func(s *session, ctx context.Context, body []byte) (any, error) {
+		if err := s.authorize(onCluster, auth.Cluster); err != nil {
+			return nil, err
+		}
 		var message Message
 		decoder := json.NewDecoder(bytes.NewReader(body))
 		decoder.DisallowUnknownFields()

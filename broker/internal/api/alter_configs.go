@@ -1,11 +1,13 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/metadata"
@@ -48,15 +50,17 @@ func (s *session) alter(ctx context.Context, resources []kmsg.IncrementalAlterCo
 		if mentions[named{asked.ResourceType, asked.ResourceName}] > 1 {
 			err = refusal.New(kerr.InvalidRequest, "the request names this resource more than once")
 		}
-		if errs[i] = err; err == nil {
+		if errs[i] = cmp.Or(s.authorizeSettings(opAlterConfigs, asked.ResourceType, asked.ResourceName), err); errs[i] == nil {
 			alterations, places = append(alterations, alteration), append(places, i)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, controllerWait)
-	defer cancel()
-	refusals, err := s.Node.Controller().AlterConfigs(ctx, alterations, validateOnly)
-	for item, i := range places {
-		errs[i] = outcome(refusals, err, item)
+	if len(alterations) > 0 {
+		ctx, cancel := context.WithTimeout(ctx, controllerWait)
+		defer cancel()
+		refusals, err := s.Node.Controller().AlterConfigs(ctx, alterations, validateOnly)
+		for item, i := range places {
+			errs[i] = outcome(refusals, err, item)
+		}
 	}
 	results := make([]kmsg.IncrementalAlterConfigsResponseResource, len(resources))
 	for i, asked := range resources {
@@ -65,6 +69,17 @@ func (s *session) alter(ctx context.Context, resources []kmsg.IncrementalAlterCo
 		}
 	}
 	return results
+}
+
+func (s *session) authorizeSettings(operation kmsg.ACLOperation, kind kmsg.ConfigResourceType, name string) error {
+	switch kind {
+	case kmsg.ConfigResourceTypeTopic:
+		return s.authorize(operation, auth.Topic(name))
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return s.authorize(operation, auth.Group(name))
+	default:
+		return s.authorize(operation, auth.Cluster)
+	}
 }
 
 var resourceKinds = map[kmsg.ConfigResourceType]metadata.ResourceKind{

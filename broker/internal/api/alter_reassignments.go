@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/refusal"
 )
@@ -21,7 +22,11 @@ func (s *session) alterReassignments(ctx context.Context, request *kmsg.AlterPar
 	response.AllowReplicationFactorChange = request.Version == 0 || request.AllowReplicationFactorChange
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
-	refusals, failure := s.Node.Controller().Reassign(ctx, moves, !response.AllowReplicationFactorChange)
+	var refusals []*refusal.Error
+	failure := s.authorize(opAlter, auth.Cluster)
+	if failure == nil {
+		refusals, failure = s.Node.Controller().Reassign(ctx, moves, !response.AllowReplicationFactorChange)
+	}
 	response.ErrorCode, response.ErrorMessage = refusal.Code(failure), refusal.Message(failure)
 	item := 0
 	for _, topic := range request.Topics {

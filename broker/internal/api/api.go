@@ -5,7 +5,6 @@ package api
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/group"
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/txn"
@@ -24,7 +24,7 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// Service is the running broker as requests see it. Its exported fields are all required.
+// Service is the running broker as requests see it. Its exported fields are all required, but for one.
 type Service struct {
 	Self         *metadata.Broker
 	Node         *membership.Node
@@ -33,7 +33,10 @@ type Service struct {
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator
 	Logger       *zap.Logger
+	// Authorizer is nil if ACLs are off.
+	Authorizer *auth.Authorizer
 
+	warnings          warnings
 	producerIDs       producerIDs
 	openFetchSessions atomic.Int32
 }
@@ -42,6 +45,8 @@ type Service struct {
 type session struct {
 	*Service
 	client wire.Client
+	caller auth.Caller
+	login  login
 	// clientID is that of the request being answered.
 	clientID string
 
@@ -54,13 +59,18 @@ type session struct {
 }
 
 // Open starts the session of a new connection.
-func (s *Service) Open(client wire.Client) wire.Session {
-	return &session{Service: s, client: client}
+func (s *Service) Open(client wire.Client) (wire.Session, error) {
+	opened := &session{Service: s, client: client, caller: auth.Caller{Host: client.Address.AddrPort().Addr().Unmap()}}
+	return opened, opened.identify()
 }
 
 func (s *session) Answer(ctx context.Context, request *wire.Request, reply *splice.Message) error {
 	s.clientID = request.ClientID
-	return routes[kmsg.Key(request.Body.Key())].answer(s, ctx, request.Body, reply)
+	key := kmsg.Key(request.Body.Key())
+	if err := s.checkLogin(key); err != nil {
+		return err
+	}
+	return routes[key].answer(s, ctx, request.Body, reply)
 }
 
 func (s *session) Pause() { s.wakeups.Send() }
@@ -125,23 +135,4 @@ func nullable(text string) *string {
 }
 
 // clientHost is the client's address as Kafka's tools show it.
-func (s *session) clientHost() string {
-	address := s.client.Address.String()
-	return "/" + strings.Trim(address[:strings.LastIndexByte(address, ':')], "[]")
-}
-
-// operations is a set of ACL operations as a response's bit field.
-func operations(allowed ...kmsg.ACLOperation) (bits int32) {
-	for _, operation := range allowed {
-		bits |= 1 << operation
-	}
-	return bits
-}
-
-// Without an authorizer everyone may do everything that applies to a resource.
-var (
-	topicOperations = operations(kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate, kmsg.ACLOperationDelete,
-		kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs)
-	clusterOperations = operations(kmsg.ACLOperationCreate, kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationClusterAction,
-		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs, kmsg.ACLOperationIdempotentWrite)
-)
+func (s *session) clientHost() string { return "/" + s.caller.Host.String() }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/refusal"
 )
@@ -20,6 +21,10 @@ func (s *session) createPartitions(ctx context.Context, request *kmsg.CreatePart
 			answer(asked.Topic, errRepeatedTopic)
 			continue
 		}
+		if err := s.authorize(opAlter, auth.Topic(asked.Topic)); err != nil {
+			answer(asked.Topic, err)
+			continue
+		}
 		growth := controller.Growth{Topic: asked.Topic, Count: asked.Count}
 		if asked.Assignment != nil {
 			growth.Assignment = make([][]int32, len(asked.Assignment))
@@ -29,11 +34,14 @@ func (s *session) createPartitions(ctx context.Context, request *kmsg.CreatePart
 		}
 		topics = append(topics, growth)
 	}
+	if len(topics) == 0 {
+		return response
+	}
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
 	refusals, err := s.Node.Controller().CreatePartitions(ctx, topics, request.ValidateOnly)
 	for i, growth := range topics {
-		answer(growth.Topic, outcome(refusals, err, i))
+		answer(growth.Topic, s.noteLimit(outcome(refusals, err, i)))
 	}
 	return response
 }

@@ -1,11 +1,13 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/refusal"
@@ -22,6 +24,7 @@ func (s *session) createTopics(ctx context.Context, request *kmsg.CreateTopicsRe
 	var topics []controller.NewTopic
 	for asked, repeated := range distinct(request.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }) {
 		topic, err := newTopic(asked)
+		err = cmp.Or(s.authorizeEither(opCreate, opCreate, auth.Topic(asked.Topic)), err)
 		switch {
 		case repeated:
 			refuse(asked.Topic, errRepeatedTopic)
@@ -42,7 +45,7 @@ func (s *session) createTopics(ctx context.Context, request *kmsg.CreateTopicsRe
 		case err != nil:
 			refuse(topic.Name, err)
 		case results[i].Refusal != nil:
-			refuse(topic.Name, results[i].Refusal)
+			refuse(topic.Name, s.noteLimit(results[i].Refusal))
 		default:
 			response.Topics = append(response.Topics, s.createdTopic(topic, results[i]))
 		}
@@ -72,6 +75,12 @@ func newTopic(asked kmsg.CreateTopicsRequestTopic) (controller.NewTopic, error) 
 }
 
 func (s *session) createdTopic(topic controller.NewTopic, created controller.TopicResult) kmsg.CreateTopicsResponseTopic {
+	if !s.may(opDescribeConfigs, auth.Topic(topic.Name)) {
+		result := kmsg.NewCreateTopicsResponseTopic()
+		result.Topic, result.TopicID, result.ConfigErrorCode = topic.Name, created.ID, kerr.TopicAuthorizationFailed.Code
+		result.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
+		return result
+	}
 	result := kmsg.CreateTopicsResponseTopic{
 		Topic: topic.Name, TopicID: created.ID, NumPartitions: created.Partitions, ReplicationFactor: created.ReplicationFactor,
 	}

@@ -4,8 +4,16 @@ import (
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/refusal"
 )
 
 func (s *session) deleteGroups(ctx context.Context, request *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
-	return s.Groups.DeleteGroups(ctx, request)
+	var denied []kmsg.DeleteGroupsResponseGroup
+	request.Groups = s.siftGroups(opDelete, request.Groups, func(id string, err error) {
+		denied = append(denied, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: refusal.Code(err)})
+	})
+	response := s.Groups.DeleteGroups(ctx, request)
+	response.Groups = append(response.Groups, denied...)
+	return response
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -36,6 +37,9 @@ func (s *session) deleteRecords(ctx context.Context, request *kmsg.DeleteRecords
 }
 
 func (s *session) deleteBefore(ctx context.Context, topic string, partition int32, offset int64) (int64, error) {
+	if err := s.authorize(opDelete, auth.Topic(topic)); err != nil {
+		return -1, err
+	}
 	if (&metadata.Topic{Name: topic}).Internal() {
 		return -1, kerr.InvalidTopicException
 	}

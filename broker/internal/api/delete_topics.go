@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/metadata"
@@ -34,6 +35,7 @@ func (s *session) deleteTopics(ctx context.Context, request *kmsg.DeleteTopicsRe
 			topics = append(topics, topic)
 		}
 	}
+	topics = sift(topics, s.authorizeDeletion, add)
 	if len(topics) == 0 {
 		return response
 	}
@@ -51,6 +53,18 @@ func (s *session) deleteTopics(ctx context.Context, request *kmsg.DeleteTopicsRe
 		}
 	}
 	return response
+}
+
+// authorizeDeletion tells those who may describe a missing topic that it is missing.
+func (s *session) authorizeDeletion(topic controller.TopicRef) error {
+	switch byID := topic.ID != (metadata.TopicID{}); {
+	case s.may(opDelete, auth.Cluster):
+		return nil
+	case !byID && !s.hidesTopic(topic.Name) && !s.may(opDelete, auth.Topic(topic.Name)) && s.Node.Image().TopicNamed(topic.Name) == nil:
+		return kerr.UnknownTopicOrPartition
+	default:
+		return s.authorizeTopic(opDelete, topic.Name, topic.ID, byID)
+	}
 }
 
 func doomedTopics(request *kmsg.DeleteTopicsRequest) []controller.TopicRef {

@@ -25,7 +25,7 @@ func (s *session) describeCluster(_ context.Context, request *kmsg.DescribeClust
 	image := s.Node.Image()
 	response.ClusterID, response.ControllerID = image.Cluster().ID, s.controllerID(image)
 	if request.IncludeClusterAuthorizedOperations {
-		response.ClusterAuthorizedOperations = clusterOperations
+		response.ClusterAuthorizedOperations = s.clusterOperations()
 	}
 	for broker := range image.Brokers() {
 		fenced := broker.State == metadata.Fenced

@@ -36,6 +36,9 @@ func (s *session) describeConfigs(_ context.Context, request *kmsg.DescribeConfi
 
 func (s *session) describeResource(resource kmsg.DescribeConfigsRequestResource) ([]config.Entry, error) {
 	name := resource.ResourceName
+	if err := s.authorizeSettings(opDescribeConfigs, resource.ResourceType, name); err != nil {
+		return nil, err
+	}
 	switch resource.ResourceType {
 	case kmsg.ConfigResourceTypeTopic:
 		image := s.Node.Image()
@@ -81,7 +84,7 @@ func entryValue(entry config.Entry) *string {
 
 func describeEntry(entry config.Entry, request *kmsg.DescribeConfigsRequest) kmsg.DescribeConfigsResponseResourceConfig {
 	result := kmsg.DescribeConfigsResponseResourceConfig{
-		Name: entry.Name, Value: entryValue(entry), ReadOnly: entry.ReadOnly, ConfigType: entry.Type,
+		Name: entry.Name, Value: entryValue(entry), ReadOnly: entry.ReadOnly, ConfigType: entry.Type, IsSensitive: entry.Sensitive,
 		Source: entry.Source, IsDefault: entry.Source == kmsg.ConfigSourceDefaultConfig,
 	}
 	if request.IncludeDocumentation {

@@ -4,18 +4,24 @@ import (
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/internal/refusal"
 )
 
-// groupOperations is all that applies to a group, which without an authorizer everyone may do.
-var groupOperations = operations(kmsg.ACLOperationRead, kmsg.ACLOperationDelete, kmsg.ACLOperationDescribe,
-	kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs)
-
 func (s *session) describeGroups(ctx context.Context, request *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
+	var denied []kmsg.DescribeGroupsResponseGroup
+	request.Groups = s.siftGroups(opDescribe, request.Groups, func(id string, err error) {
+		group := kmsg.NewDescribeGroupsResponseGroup()
+		group.Group, group.ErrorCode, group.ErrorMessage = id, refusal.Code(err), refusal.Message(err)
+		denied = append(denied, group)
+	})
 	response := s.Groups.DescribeGroups(ctx, request)
 	for i, described := range response.Groups {
 		if request.IncludeAuthorizedOperations && described.ErrorCode == 0 {
-			response.Groups[i].AuthorizedOperations = groupOperations
+			response.Groups[i].AuthorizedOperations = s.allowedOperations(auth.Group(described.Group))
 		}
 	}
+	response.Groups = append(response.Groups, denied...)
 	return response
 }

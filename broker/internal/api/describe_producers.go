@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/storage"
@@ -44,6 +45,9 @@ func (s *session) producersOf(ctx context.Context, partition namedPartition) kms
 
 // localProducers answers for a follower too: kafka-transactions searches all of one broker's replicas.
 func (s *session) localProducers(ctx context.Context, partition namedPartition) ([]storage.Producer, error) {
+	if err := s.authorize(opRead, auth.Topic(partition.topic)); err != nil {
+		return nil, err
+	}
 	topic := s.Node.Image().TopicNamed(partition.topic)
 	if topic == nil {
 		return nil, unknownTopic(partition.topic)

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/refusal"
 )
@@ -15,6 +16,9 @@ const metadataTopic = "__cluster_metadata"
 
 // describeQuorum gives as offsets the Raft indexes of the last changes of metadata.
 func (s *session) describeQuorum(ctx context.Context, request *kmsg.DescribeQuorumRequest) *kmsg.DescribeQuorumResponse {
+	if err := s.authorize(opDescribe, auth.Cluster); err != nil {
+		return &kmsg.DescribeQuorumResponse{ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)}
+	}
 	response := kmsg.NewPtrDescribeQuorumResponse()
 	ctx, cancel := context.WithTimeout(ctx, controllerWait)
 	defer cancel()

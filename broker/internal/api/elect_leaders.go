@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/refusal"
 )
@@ -19,8 +20,8 @@ func (s *session) electLeaders(ctx context.Context, request *kmsg.ElectLeadersRe
 		response.ErrorCode = kerr.InvalidRequest.Code
 		return response
 	}
-	topics := request.Topics
-	if topics == nil {
+	topics, failure := request.Topics, s.authorize(opAlter, auth.Cluster)
+	if topics == nil && failure == nil {
 		topics = s.everyPartition()
 	}
 	var partitions []controller.PartitionRef
@@ -31,7 +32,10 @@ func (s *session) electLeaders(ctx context.Context, request *kmsg.ElectLeadersRe
 	}
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
-	refusals, failure := s.Node.Controller().ElectLeaders(ctx, partitions, request.ElectionType == uncleanElection)
+	var refusals []*refusal.Error
+	if failure == nil {
+		refusals, failure = s.Node.Controller().ElectLeaders(ctx, partitions, request.ElectionType == uncleanElection)
+	}
 	response.ErrorCode = refusal.Code(failure)
 	item := 0
 	for _, topic := range topics {

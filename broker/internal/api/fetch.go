@@ -61,6 +61,10 @@ func (s *session) fetch(ctx context.Context, body kmsg.Request, reply *splice.Me
 			waiting = false
 		}
 	}
+	if f.id != 0 && f.hoardsStrays() {
+		s.closeFetchSession(f.id)
+		f.id = 0 // which tells the client
+	}
 	err = encodeFetch(reply, request, f.id, nil, f.answered(full))
 	f.settle()
 	return err
@@ -99,6 +103,9 @@ func (s *session) read(ctx context.Context, f *fetchSession, slot *fetchSlot, re
 	topic, unknown := image.Topic(slot.topicID), kerr.UnknownTopicID
 	if version < firstFetchByID {
 		topic, unknown = image.TopicNamed(slot.topic), kerr.UnknownTopicOrPartition
+	}
+	if err := s.authorizeTopic(opRead, slot.topic, slot.topicID, version >= firstFetchByID); err != nil {
+		return failure(err)
 	}
 	if topic == nil {
 		return failure(unknown)

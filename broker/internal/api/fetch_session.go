@@ -21,6 +21,8 @@ const (
 	maxFetchSessions = 4
 	// maxSessionSlots keeps incremental requests from growing a session without end.
 	maxSessionSlots = 200_000
+	// maxStrayBytes bounds what a session keeps of partitions that it has never read, which anyone can name.
+	maxStrayBytes, slotBytes = 1 << 20, 256
 )
 
 // fetchSession is the partitions of a fetch. One with an ID lasts from request to request, and
@@ -186,6 +188,17 @@ func (f *fetchSession) answered(full bool) []*fetchSlot {
 		r := &slot.result
 		return r.err == nil && !r.diverged && r.records.Len() == 0 && r.bounds == slot.told
 	})
+}
+
+// hoardsStrays follows a read. Slots that fail stay active.
+func (f *fetchSession) hoardsStrays() bool {
+	size := 0
+	for _, slot := range f.active {
+		if slot.cursor == nil {
+			size += slotBytes + len(slot.topic)
+		}
+	}
+	return size > maxStrayBytes
 }
 
 // settle follows a response, which has taken over the records. Slots that have more to say stay

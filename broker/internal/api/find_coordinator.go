@@ -2,35 +2,39 @@ package api
 
 import (
 	"context"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/statelog"
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// coordinatorTopics are by coordinator type.
-var coordinatorTopics = map[int8]string{0: metadata.OffsetsTopic, 1: metadata.TransactionsTopic}
+// coordinated is by coordinator type.
+var coordinated = map[int8]struct {
+	topic    string
+	resource func(key string) auth.Resource
+}{0: {metadata.OffsetsTopic, auth.Group}, 1: {metadata.TransactionsTopic, auth.Transaction}}
 
 func (s *session) findCoordinator(ctx context.Context, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
 	keys := request.CoordinatorKeys
 	if request.Version < 4 {
 		keys = []string{request.CoordinatorKey}
 	}
-	var refused error
-	topic, known := coordinatorTopics[request.CoordinatorType]
-	if known {
-		s.createMissing(ctx, []string{topic})
-	} else {
-		refused = refusal.New(kerr.InvalidRequest, "there is no coordinator of type %d", request.CoordinatorType)
-	}
+	kind, known := coordinated[request.CoordinatorType]
+	createTopic := sync.OnceFunc(func() { s.createMissing(ctx, []string{kind.topic}) })
 	response := kmsg.NewPtrFindCoordinatorResponse()
 	for _, key := range keys {
-		result, err := kmsg.FindCoordinatorResponseCoordinator{Key: key}, refused
-		if err == nil {
-			err = s.locate(topic, &result)
+		result := kmsg.FindCoordinatorResponseCoordinator{Key: key}
+		var err error
+		if !known {
+			err = refusal.New(kerr.InvalidRequest, "there is no coordinator of type %d", request.CoordinatorType)
+		} else if err = s.authorize(opDescribe, kind.resource(key)); err == nil {
+			createTopic()
+			err = s.locate(kind.topic, &result)
 		}
 		if err != nil {
 			result.ErrorCode, result.ErrorMessage, result.NodeID, result.Port = refusal.Code(err), refusal.Message(err), metadata.NoBroker, -1

@@ -7,7 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/txn"
+	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -21,12 +23,14 @@ type producerIDs struct {
 
 func (s *session) initProducerID(ctx context.Context, request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
 	response := &kmsg.InitProducerIDResponse{ProducerID: -1, ProducerEpoch: -1}
-	switch id := request.TransactionalID; {
+	switch id, denied := request.TransactionalID, s.authorizeProducer(request.TransactionalID); {
+	case denied != nil:
+		response.ErrorCode = refusal.Code(denied)
 	case id != nil && *id == "", (request.ProducerID == -1) != (request.ProducerEpoch == -1):
 		response.ErrorCode = kerr.InvalidRequest.Code
 	case id != nil:
 		producer, err := s.Transactions.Init(ctx, *id, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, request.TransactionTimeoutMillis)
-		response.ErrorCode, response.ProducerID, response.ProducerEpoch = transactionCode(err, request.Version >= 4), producer.ID, producer.Epoch
+		response.ErrorCode, response.ProducerID, response.ProducerEpoch = transactionCode(s.noteLimit(err), request.Version >= 4), producer.ID, producer.Epoch
 	default:
 		if id, err := s.NewProducerID(ctx); err != nil {
 			response.ErrorCode = kerr.CoordinatorLoadInProgress.Code // which every client retries
@@ -35,6 +39,17 @@ func (s *session) initProducerID(ctx context.Context, request *kmsg.InitProducer
 		}
 	}
 	return response
+}
+
+// authorizeProducer gives an ID without transactions to whoever may write to some topic.
+func (s *session) authorizeProducer(transactionalID *string) error {
+	if transactionalID != nil {
+		return s.authorize(opWrite, auth.Transaction(*transactionalID))
+	}
+	if s.Authorizer.AllowsSome(s.Node.Image(), s.caller, opWrite, kmsg.ACLResourceTypeTopic) {
+		return nil
+	}
+	return s.authorize(opIdempotentWrite, auth.Cluster)
 }
 
 // NewProducerID returns an ID that no producer has had.

@@ -5,13 +5,22 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/group"
+	"github.com/ikada-io/ikada/internal/refusal"
 )
 
 func (s *session) joinGroup(ctx context.Context, request *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
+	if err := s.authorize(opRead, auth.Group(request.Group)); err != nil {
+		return &kmsg.JoinGroupResponse{ErrorCode: refusal.Code(err), Generation: -1}
+	}
 	return s.Groups.JoinGroup(ctx, s.groupClient(), request)
 }
 
 func (s *session) groupClient() group.Client {
-	return group.Client{ID: s.clientID, Host: s.clientHost()}
+	client := group.Client{ID: s.clientID, Host: s.clientHost()}
+	if s.Authorizer != nil {
+		client.Principal = s.caller.Principal
+	}
+	return client
 }

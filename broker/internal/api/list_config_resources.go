@@ -8,12 +8,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 // listConfigResources has nothing to list of the types that have no settings here. Version 0 asks
 // for one of those, client metrics.
 func (s *session) listConfigResources(_ context.Context, request *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
+	if err := s.authorize(opDescribeConfigs, auth.Cluster); err != nil {
+		return &kmsg.ListConfigResourcesResponse{ErrorCode: refusal.Code(err)}
+	}
 	response := kmsg.NewPtrListConfigResourcesResponse()
 	for _, asked := range request.ResourceTypes {
 		switch kmsg.ConfigResourceType(asked) {

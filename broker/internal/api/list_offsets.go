@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
@@ -68,6 +69,9 @@ func (s *session) listOffsets(ctx context.Context, request *kmsg.ListOffsetsRequ
 }
 
 func (s *session) findOffset(ctx context.Context, request *kmsg.ListOffsetsRequest, topic string, p kmsg.ListOffsetsRequestTopicPartition) (storage.TimedOffset, error) {
+	if err := s.authorize(opDescribe, auth.Topic(topic)); err != nil {
+		return storage.TimedOffset{}, err
+	}
 	find := func(leader *replication.Leader, isolation replication.Isolation) (storage.TimedOffset, error) {
 		return leader.AtTime(p.Timestamp, isolation)
 	}

@@ -5,10 +5,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/refusal"
 )
 
 func (s *session) listReassignments(_ context.Context, request *kmsg.ListPartitionReassignmentsRequest) *kmsg.ListPartitionReassignmentsResponse {
+	if err := s.authorize(opDescribe, auth.Cluster); err != nil {
+		return &kmsg.ListPartitionReassignmentsResponse{ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)}
+	}
 	asked := map[controller.PartitionRef]bool{}
 	for _, topic := range request.Topics {
 		for _, index := range topic.Partitions {

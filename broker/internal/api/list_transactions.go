@@ -3,13 +3,14 @@ package api
 import (
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/pattern"
 	"github.com/ikada-io/ikada/internal/refusal"
 )
 
@@ -40,7 +41,8 @@ func (s *session) listTransactions(ctx context.Context, request *kmsg.ListTransa
 	for _, id := range slices.Sorted(maps.Keys(all)) {
 		t := all[id]
 		oldEnough := request.DurationFilterMillis < 0 || now-t.Started > request.DurationFilterMillis
-		if (len(request.StateFilters) == 0 || states[t.State]) && (len(producers) == 0 || producers[t.Producer.ID]) && oldEnough && matches(id) {
+		if (len(request.StateFilters) == 0 || states[t.State]) && (len(producers) == 0 || producers[t.Producer.ID]) && oldEnough && matches(id) &&
+			s.may(opDescribe, auth.Transaction(id)) {
 			response.TransactionStates = append(response.TransactionStates,
 				kmsg.ListTransactionsResponseTransactionState{TransactionalID: id, ProducerID: t.Producer.ID, TransactionState: t.State.String()})
 		}
@@ -49,17 +51,16 @@ func (s *session) listTransactions(ctx context.Context, request *kmsg.ListTransa
 }
 
 // wholeMatch matches everything for a null or empty pattern.
-func wholeMatch(pattern *string) (func(string) bool, error) {
-	if pattern == nil || *pattern == "" {
+func wholeMatch(expression *string) (func(string) bool, error) {
+	if expression == nil || *expression == "" {
 		return func(string) bool { return true }, nil
 	}
-	if len(*pattern) > maxPatternBytes {
+	if len(*expression) > maxPatternBytes {
 		return nil, kerr.InvalidRegularExpression
 	}
-	compiled, err := regexp.Compile(*pattern)
+	compiled, err := pattern.Whole(*expression)
 	if err != nil {
-		return nil, kerr.InvalidRegularExpression
+		return nil, err
 	}
-	compiled.Longest()
-	return func(id string) bool { return slices.Equal(compiled.FindStringIndex(id), []int{0, len(id)}) }, nil
+	return compiled.MatchString, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/refusal"
@@ -16,16 +17,22 @@ import (
 
 func (s *session) metadata(ctx context.Context, request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	names, ids := askedTopics(request)
-	var refusals map[string]error
+	refusals := map[string]error{}
+	refuse := func(name string, err error) { refusals[name] = err }
+	visible := sift(slices.Clone(names), func(name string) error { return s.authorize(opDescribe, auth.Topic(name)) }, refuse)
 	// Before version 4 a client could not decline.
 	if (request.AllowAutoTopicCreation || request.Version < 4) && config.AutoCreateTopics.Get(s.settings()) {
-		refusals = s.createMissing(ctx, names)
+		missing := slices.DeleteFunc(visible, func(name string) bool { return s.Node.Image().TopicNamed(name) != nil })
+		creatable := sift(missing, func(name string) error { return s.authorizeEither(opCreate, opCreate, auth.Topic(name)) }, refuse)
+		for name, err := range s.createMissing(ctx, creatable) {
+			refuse(name, s.noteLimit(err))
+		}
 	}
 	image := s.Node.Image()
 	response := kmsg.NewPtrMetadataResponse()
 	response.ClusterID, response.ControllerID = new(image.Cluster().ID), s.controllerID(image)
 	if request.IncludeClusterAuthorizedOperations {
-		response.AuthorizedOperations = clusterOperations
+		response.AuthorizedOperations = s.clusterOperations()
 	}
 	listed := map[int32]bool{}
 	for broker := range image.Brokers() {
@@ -37,24 +44,31 @@ func (s *session) metadata(ctx context.Context, request *kmsg.MetadataRequest) *
 	add := func(topic *metadata.Topic, name *string, id metadata.TopicID, missing error) {
 		result := kmsg.NewMetadataResponseTopic()
 		result.Topic, result.TopicID = name, id
-		if topic == nil {
+		denied := errors.Is(missing, kerr.TopicAuthorizationFailed)
+		if topic == nil || denied {
 			result.ErrorCode = refusal.Code(missing)
 		} else {
 			result.Topic, result.TopicID, result.IsInternal = &topic.Name, topic.ID, topic.Internal()
 			result.Partitions = describePartitions(image, topic, listed, request.Version)
 		}
-		if request.IncludeTopicAuthorizedOperations && result.Topic != nil {
-			result.AuthorizedOperations = topicOperations
+		if request.IncludeTopicAuthorizedOperations && result.Topic != nil && !denied {
+			result.AuthorizedOperations = s.allowedOperations(auth.Topic(*result.Topic))
 		}
 		response.Topics = append(response.Topics, result)
 	}
 	if request.Topics == nil || request.Version == 0 && len(request.Topics) == 0 {
 		for topic := range image.Topics() {
-			add(topic, nil, topic.ID, nil)
+			if !s.hidesTopic(topic.Name) {
+				add(topic, nil, topic.ID, nil)
+			}
 		}
 	}
 	for _, id := range ids {
-		add(image.Topic(id), nil, id, kerr.UnknownTopicID)
+		if topic := image.Topic(id); topic != nil {
+			add(topic, nil, id, s.authorize(opDescribe, auth.Topic(topic.Name)))
+		} else {
+			add(nil, nil, id, kerr.UnknownTopicID)
+		}
 	}
 	for _, name := range names {
 		missing := refusals[name]

@@ -1,11 +1,37 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/internal/refusal"
 )
 
+const firstOffsetsByID = 10
+
 func (s *session) offsetCommit(ctx context.Context, request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
-	return s.Groups.OffsetCommit(ctx, request)
+	groupDenied := s.authorize(opRead, auth.Group(request.Group))
+	var denied []kmsg.OffsetCommitResponseTopic
+	request.Topics = sift(request.Topics, func(t kmsg.OffsetCommitRequestTopic) error {
+		return cmp.Or(groupDenied, s.authorizeTopic(opRead, t.Topic, t.TopicID, request.Version >= firstOffsetsByID))
+	}, func(t kmsg.OffsetCommitRequestTopic, err error) {
+		result := kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
+		for _, p := range t.Partitions {
+			result.Partitions = append(result.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: refusal.Code(err)})
+		}
+		denied = append(denied, result)
+	})
+	if groupDenied != nil {
+		return &kmsg.OffsetCommitResponse{Topics: denied}
+	}
+	response := s.Groups.OffsetCommit(ctx, request)
+	if topics := response.Topics; len(topics) > 0 && len(topics[0].Partitions) > 0 && topics[0].Partitions[0].ErrorCode == kerr.PolicyViolation.Code {
+		_ = s.noteLimit(refusal.New(kerr.PolicyViolation, "there is no room for group %.300q (cluster.max.groups.per.partition)", request.Group))
+	}
+	response.Topics = append(response.Topics, denied...)
+	return response
 }

@@ -5,7 +5,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/replication"
 )
 
 func (s *session) offsetForLeaderEpoch(ctx context.Context, request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
@@ -14,7 +16,11 @@ func (s *session) offsetForLeaderEpoch(ctx context.Context, request *kmsg.Offset
 		results := kmsg.OffsetForLeaderEpochResponseTopic{Topic: topic.Topic}
 		for _, partition := range topic.Partitions {
 			result := kmsg.OffsetForLeaderEpochResponseTopicPartition{Partition: partition.Partition}
-			leader, err := s.leader(ctx, topic.Topic, partition.Partition, partition.CurrentLeaderEpoch)
+			var leader *replication.Leader
+			err := s.authorizeEither(opClusterAction, opDescribe, auth.Topic(topic.Topic))
+			if err == nil {
+				leader, err = s.leader(ctx, topic.Topic, partition.Partition, partition.CurrentLeaderEpoch)
+			}
 			if err == nil {
 				result.LeaderEpoch, result.EndOffset, err = leader.EndOfEpoch(partition.LeaderEpoch)
 			}

@@ -11,8 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
@@ -50,6 +52,9 @@ const firstProduceByID = 13
 func (s *session) Produce(ctx context.Context, r *wire.Request) (wire.Pending, error) {
 	request, now := r.Body.(*kmsg.ProduceRequest), time.Now()
 	s.clientID = r.ClientID
+	if err := s.checkLogin(kmsg.Produce); err != nil {
+		return nil, err
+	}
 	p := &production{
 		session: s, position: r.Position, acks: request.Acks == -1,
 		deadline: now.Add(time.Duration(request.TimeoutMillis) * time.Millisecond),
@@ -108,7 +113,7 @@ func (p *production) admit(ctx context.Context, request *kmsg.ProduceRequest, to
 		}
 		w.topic = topic.Name
 	}
-	if err := cmp.Or(s.checkProduce(request, w.topic), s.failures.before(p.position, w)); err != nil {
+	if err := cmp.Or(ctx.Err(), s.authorizeWrite(request.TransactionID, w.topic), s.checkProduce(request, w.topic), s.failures.before(p.position, w)); err != nil {
 		return err
 	}
 	if topic == nil {
@@ -122,12 +127,24 @@ func (p *production) admit(ctx context.Context, request *kmsg.ProduceRequest, to
 	w.batch, err = batch.Admit(records, batch.Rules{
 		MaxBytes: int(settings.MaxMessageBytes), RequireKeys: settings.Compact, AllowZstd: request.Version >= 7,
 		Compression: settings.Compression, LogAppendTime: settings.LogAppendTime,
-		Now: now, MaxBeforeMs: settings.TimestampBeforeMaxMs, MaxAfterMs: settings.TimestampAfterMaxMs,
+		Now: now, MaxBeforeMs: settings.TimestampBeforeMaxMs, MaxAfterMs: settings.TimestampAfterMaxMs, Abandoned: ctx.Done(),
 	})
 	if err == nil && w.batch.Transactional() && request.TransactionID == nil {
 		return refusal.New(kerr.TransactionalIDAuthorizationFailed, "the batch is transactional, but the request has no transactional ID")
 	}
-	return err
+	if limit := int(config.MaxProducers.Get(s.settings())); err == nil && w.attempt.producerID >= 0 && !w.leader.HasRoomFor(w.attempt.producerID, limit) {
+		err = refusal.New(kerr.PolicyViolation, "partition %d of %s remembers %d other producers (cluster.max.producers.per.partition)", w.result.Partition, w.topic, limit)
+	}
+	return s.noteLimit(err)
+}
+
+func (s *session) authorizeWrite(transactionalID *string, topic string) error {
+	if transactionalID != nil {
+		if err := s.authorize(opWrite, auth.Transaction(*transactionalID)); err != nil {
+			return err
+		}
+	}
+	return s.authorize(opWrite, auth.Topic(topic))
 }
 
 func (p *production) append(w *write) (err error) {

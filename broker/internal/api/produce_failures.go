@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/refusal"
 )
@@ -34,15 +35,16 @@ type failure struct {
 // maxFailures bounds what a client that names ever new partitions makes the broker remember.
 const maxFailures = 100_000
 
-// retriable leaves out a bad checksum, which is the fault of one request alone.
-func retriable(err error) bool {
+// retriable leaves out a bad checksum, which is the fault of one request alone, and a name that no
+// topic can have, which may be of any length.
+func retriable(w *write, err error) bool {
 	kind := kerr.TypedErrorForCode(refusal.Code(err))
-	return kind.Retriable && kind != kerr.CorruptMessage
+	return kind.Retriable && kind != kerr.CorruptMessage && (w.topic == "" || controller.CheckTopicName(w.topic) == nil)
 }
 
 // note records the failure of the request at position, when received bytes had been read.
 func (f *failures) note(position int64, w *write, err error, received int64) {
-	if !retriable(err) {
+	if !retriable(w, err) {
 		return
 	}
 	f.mu.Lock()
@@ -94,7 +96,7 @@ func (a attempt) precedes(other attempt) bool {
 
 func (f *firstAttempts) failed(w *write, err error) {
 	key := namedPartition{w.topic, w.result.Partition}
-	if earlier, ok := (*f)[key]; w.attempt.producerID < 0 || !retriable(err) || ok && earlier.precedes(w.attempt) {
+	if earlier, ok := (*f)[key]; w.attempt.producerID < 0 || !retriable(w, err) || ok && earlier.precedes(w.attempt) {
 		return
 	}
 	if *f == nil || len(*f) >= maxFailures {

@@ -52,6 +52,15 @@ func init() {
 		kmsg.ListConfigResources:        {0, 1, plain((*session).listConfigResources)},
 		admin.Key:                       {0, admin.MaxVersion, plain((*session).admin)},
 
+		kmsg.SASLHandshake:                {0, 1, plain((*session).saslHandshake)},
+		kmsg.SASLAuthenticate:             {0, 2, plain((*session).saslAuthenticate)},
+		kmsg.DescribeACLs:                 {0, 3, plain((*session).describeACLs)},
+		kmsg.CreateACLs:                   {0, 3, plain((*session).createACLs)},
+		kmsg.DeleteACLs:                   {0, 3, plain((*session).deleteACLs)},
+		kmsg.DescribeUserSCRAMCredentials: {0, 0, plain((*session).describeUsers)},
+		kmsg.AlterUserSCRAMCredentials:    {0, 0, plain((*session).alterUsers)},
+		kmsg.DescribeClientQuotas:         {0, 1, plain((*session).describeClientQuotas)},
+
 		kmsg.OffsetCommit:           {0, 10, plain((*session).offsetCommit)},
 		kmsg.OffsetFetch:            {0, 10, plain((*session).offsetFetch)},
 		kmsg.JoinGroup:              {0, 9, plain((*session).joinGroup)},

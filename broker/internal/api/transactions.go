@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/statelog"
 	"github.com/ikada-io/ikada/broker/internal/txn"
 	"github.com/ikada-io/ikada/internal/batch"
@@ -71,6 +72,13 @@ func (p *production) enrol(ctx context.Context, request *kmsg.ProduceRequest) {
 		}
 		return enrolmentError(failures[i], request.Version >= 11, kerr.NotEnoughReplicas)
 	})
+}
+
+func (s *session) authorizeOffsetsInTxn(transactionalID, group string) error {
+	if err := s.authorize(opWrite, auth.Transaction(transactionalID)); err != nil {
+		return err
+	}
+	return s.authorize(opRead, auth.Group(group))
 }
 
 // offsetsPartition is where a group's offsets are written, and so what a transaction enrols for it.

@@ -1,17 +1,34 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/txn"
+	"github.com/ikada-io/ikada/internal/refusal"
 )
 
 // txnOffsetCommit, from version 5, itself adds the group's partition to the transaction.
 func (s *session) txnOffsetCommit(ctx context.Context, request *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOffsetCommitResponse {
-	return s.Groups.TxnOffsetCommit(ctx, request, func() (int64, error) {
+	allDenied := s.authorizeOffsetsInTxn(request.TransactionalID, request.Group)
+	var denied []kmsg.TxnOffsetCommitResponseTopic
+	request.Topics = sift(request.Topics, func(t kmsg.TxnOffsetCommitRequestTopic) error {
+		return cmp.Or(allDenied, s.authorize(opRead, auth.Topic(t.Topic)))
+	}, func(t kmsg.TxnOffsetCommitRequestTopic, err error) {
+		result := kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			result.Partitions = append(result.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: refusal.Code(err)})
+		}
+		denied = append(denied, result)
+	})
+	if allDenied != nil {
+		return &kmsg.TxnOffsetCommitResponse{Topics: denied}
+	}
+	response := s.Groups.TxnOffsetCommit(ctx, request, func() (int64, error) {
 		partition, err := s.offsetsPartition(ctx, request.Group)
 		if err != nil {
 			return 0, err
@@ -22,4 +39,6 @@ func (s *session) txnOffsetCommit(ctx context.Context, request *kmsg.TxnOffsetCo
 		})
 		return enrolled, enrolmentError(failures[0], request.Version >= 4, kerr.CoordinatorNotAvailable)
 	})
+	response.Topics = append(response.Topics, denied...)
+	return response
 }

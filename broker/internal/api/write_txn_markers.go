@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/txn"
 	"github.com/ikada-io/ikada/internal/refusal"
 )
@@ -33,6 +34,9 @@ func (s *session) writeTxnMarkers(ctx context.Context, request *kmsg.WriteTxnMar
 }
 
 func (s *session) abortHung(ctx context.Context, p txn.Partition, asked kmsg.WriteTxnMarkersRequestMarker) error {
+	if err := s.authorizeEither(opClusterAction, opAlter, auth.Cluster); err != nil {
+		return err
+	}
 	leader, err := s.leader(ctx, p.Topic, p.Index, -1)
 	if err != nil {
 		return err

@@ -13,7 +13,9 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/group/machine"
 	"github.com/ikada-io/ikada/broker/internal/statelog"
 	"github.com/ikada-io/ikada/internal/config"
@@ -25,6 +27,8 @@ type Options struct {
 	Settings *config.Settings
 	Logger   *zap.Logger
 	Image    func() *metadata.Image
+	// Authorizer keeps topics from the regular expressions of members that may not see them.
+	Authorizer *auth.Authorizer
 }
 
 // Client says who sent a request. Host is spelled as Kafka does: "/127.0.0.1".
@@ -33,7 +37,9 @@ type Client = machine.Client
 // Coordinator is safe for concurrent use.
 type Coordinator struct {
 	logger        *zap.Logger
+	complaints    rate.Sometimes
 	image         func() *metadata.Image
+	authorizer    *auth.Authorizer
 	config        machine.Config
 	commitTimeout time.Duration
 
@@ -46,12 +52,15 @@ func New(options Options) *Coordinator {
 	settings := options.Settings
 	return &Coordinator{
 		logger:        options.Logger,
+		complaints:    rate.Sometimes{First: 50, Interval: time.Second},
 		image:         options.Image,
+		authorizer:    options.Authorizer,
 		commitTimeout: config.OffsetsCommitTimeout.Get(settings),
 		config: machine.Config{
 			MinSessionTimeout:      config.GroupMinSessionTimeout.Get(settings),
 			MaxSessionTimeout:      config.GroupMaxSessionTimeout.Get(settings),
 			InitialRebalanceDelay:  config.GroupInitialRebalanceDelay.Get(settings),
+			MaxGroups:              int(config.MaxGroups.Get(settings)),
 			MaxClassicMembers:      int(config.GroupMaxSize.Get(settings)),
 			SessionTimeout:         config.ConsumerGroupSessionTimeout.Get(settings),
 			HeartbeatInterval:      config.ConsumerGroupHeartbeatInterval.Get(settings),
@@ -78,7 +87,7 @@ func (c *Coordinator) Close() { c.shards.Close() }
 
 // MetadataChanged has groups follow their topics. It does not block.
 func (c *Coordinator) MetadataChanged(image *metadata.Image, change metadata.Change) {
-	if !change.All && len(change.Topics) == 0 {
+	if !change.All && !change.Access && len(change.Topics) == 0 {
 		return
 	}
 	c.topicChanges.Add(1)
@@ -96,7 +105,7 @@ func (c *Coordinator) MetadataChanged(image *metadata.Image, change metadata.Cha
 // env reads the counter first: an Image that is newer than the count only costs a second look.
 func (c *Coordinator) env() machine.Env {
 	changes := c.topicChanges.Load()
-	return machine.Env{Now: time.Now(), Image: c.image(), TopicChanges: changes}
+	return machine.Env{Now: time.Now(), Image: c.image(), TopicChanges: changes, Authorizer: c.authorizer}
 }
 
 func (c *Coordinator) shardFor(group string) (*shard, error) {

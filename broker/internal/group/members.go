@@ -3,6 +3,7 @@ package group
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -53,10 +54,12 @@ func (c *Coordinator) JoinGroup(ctx context.Context, client Client, req *kmsg.Jo
 		resp = kmsg.NewPtrJoinGroupResponse()
 		resp.ErrorCode, resp.MemberID = refusal.Code(reply.Err), req.MemberID
 	}
-	if errors.Is(reply.Err, kerr.InvalidRequest) || errors.Is(reply.Err, kerr.GroupMaxSizeReached) {
+	if errors.Is(reply.Err, kerr.InvalidRequest) || errors.Is(reply.Err, kerr.PolicyViolation) || errors.Is(reply.Err, kerr.GroupMaxSizeReached) {
 		// The response has no room for the reason.
-		c.logger.Warn("refused a group member that is past a limit",
-			zap.String("group", req.Group), zap.String("client", client.Host), zap.Error(reply.Err))
+		c.complaints.Do(func() {
+			c.logger.Warn("refused a group member that is past a limit",
+				zap.String("group", fmt.Sprintf("%.500s", req.Group)), zap.String("client", client.Host), zap.Error(reply.Err))
+		})
 	}
 	resp.Version = req.Version
 	return resp

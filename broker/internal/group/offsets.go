@@ -2,11 +2,13 @@ package group
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/group/machine"
 	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
 )
 
 // OffsetCommit returns when the offsets are committed to the log.
@@ -23,35 +25,84 @@ func (c *Coordinator) OffsetDelete(ctx context.Context, req *kmsg.OffsetDeleteRe
 	return &kmsg.OffsetDeleteResponse{Version: req.Version, ErrorCode: refusal.Code(err), Topics: topics}
 }
 
+// Rights say what a client may see of offsets.
+type Rights struct {
+	// Group and Topic refuse what it has asked for.
+	Group func(id string) error
+	Topic func(name string, id metadata.TopicID) error
+	// Hides leaves a topic out of a group's whole list.
+	Hides func(topic string) bool
+}
+
 // OffsetFetch reads the offsets of one group or, from version 8, several.
-func (c *Coordinator) OffsetFetch(ctx context.Context, req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
+func (c *Coordinator) OffsetFetch(ctx context.Context, req *kmsg.OffsetFetchRequest, rights Rights) *kmsg.OffsetFetchResponse {
 	if req.Version < 8 {
-		return c.fetchSingleGroup(ctx, req)
+		return c.fetchSingleGroup(ctx, req, rights)
 	}
 	ctx, cancel := c.withBatchDeadline(ctx)
 	defer cancel()
 	resp := &kmsg.OffsetFetchResponse{Version: req.Version}
 	// A group's whole list of offsets is sent once, however often it is asked for.
-	sentWhole := map[string]bool{}
+	sentWhole, sent := map[string]bool{}, sentMetadata{}
 	for _, group := range req.Groups {
 		if !sentWhole[group.Group] {
 			sentWhole[group.Group] = group.Topics == nil
-			resp.Groups = append(resp.Groups, c.fetchGroup(ctx, group, req))
+			resp.Groups = append(resp.Groups, sent.dropRepeats(c.fetchGroup(ctx, group, req, rights)))
 		}
 	}
 	return resp
 }
 
-func (c *Coordinator) fetchGroup(ctx context.Context, req kmsg.OffsetFetchRequestGroup, whole *kmsg.OffsetFetchRequest) kmsg.OffsetFetchResponseGroup {
+func (c *Coordinator) fetchGroup(ctx context.Context, req kmsg.OffsetFetchRequestGroup, whole *kmsg.OffsetFetchRequest, rights Rights) kmsg.OffsetFetchResponseGroup {
+	if err := rights.Group(req.Group); err != nil {
+		return kmsg.OffsetFetchResponseGroup{Group: req.Group, ErrorCode: refusal.Code(err)}
+	}
 	topics, err := ask(ctx, c, req.Group, func(step *machine.Step) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
 		return step.OffsetFetch(req, whole.Version, whole.RequireStable)
 	})
+	if req.Topics == nil {
+		topics = slices.DeleteFunc(topics, func(t kmsg.OffsetFetchResponseGroupTopic) bool { return rights.Hides(t.Topic) })
+	}
+	for i := 0; i < len(topics) && req.Topics != nil; i++ {
+		if err := rights.Topic(topics[i].Topic, topics[i].TopicID); err != nil {
+			for j, p := range topics[i].Partitions {
+				topics[i].Partitions[j] = kmsg.OffsetFetchResponseGroupTopicPartition{
+					Partition: p.Partition, Offset: -1, LeaderEpoch: -1, Metadata: new(""), ErrorCode: refusal.Code(err),
+				}
+			}
+		}
+	}
 	return kmsg.OffsetFetchResponseGroup{Group: req.Group, Topics: topics, ErrorCode: refusal.Code(err)}
+}
+
+// sentMetadata has the offsets in a response that carry metadata. Each is sent once, since asking
+// again takes four bytes and the answer thousands.
+type sentMetadata map[sentOffset]bool
+
+type sentOffset struct {
+	group, topic string
+	topicID      metadata.TopicID
+	partition    int32
+}
+
+func (sent sentMetadata) dropRepeats(group kmsg.OffsetFetchResponseGroup) kmsg.OffsetFetchResponseGroup {
+	for i, topic := range group.Topics {
+		group.Topics[i].Partitions = slices.DeleteFunc(topic.Partitions, func(p kmsg.OffsetFetchResponseGroupTopicPartition) bool {
+			if *p.Metadata == "" {
+				return false
+			}
+			at := sentOffset{group.Group, topic.Topic, topic.TopicID, p.Partition}
+			repeated := sent[at]
+			sent[at] = true
+			return repeated
+		})
+	}
+	return group
 }
 
 // fetchSingleGroup translates to and from the batched form. Versions 0 and 1 cannot ask for all
 // topics, and have no error code but those of the partitions.
-func (c *Coordinator) fetchSingleGroup(ctx context.Context, req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
+func (c *Coordinator) fetchSingleGroup(ctx context.Context, req *kmsg.OffsetFetchRequest, rights Rights) *kmsg.OffsetFetchResponse {
 	asked := kmsg.NewOffsetFetchRequestGroup()
 	asked.Group = req.Group
 	if req.Topics != nil || req.Version < 2 {
@@ -60,7 +111,7 @@ func (c *Coordinator) fetchSingleGroup(ctx context.Context, req *kmsg.OffsetFetc
 	for _, topic := range req.Topics {
 		asked.Topics = append(asked.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: topic.Topic, Partitions: topic.Partitions})
 	}
-	group := c.fetchGroup(ctx, asked, req)
+	group := sentMetadata{}.dropRepeats(c.fetchGroup(ctx, asked, req, rights))
 	resp := &kmsg.OffsetFetchResponse{Version: req.Version, ErrorCode: group.ErrorCode}
 	if group.ErrorCode != 0 && req.Version < 2 {
 		resp.Topics = failPartitions(req.Topics, group.ErrorCode)

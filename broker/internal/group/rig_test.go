@@ -197,7 +197,7 @@ func (r *rig) serve(request kmsg.Request) kmsg.Response {
 	case *kmsg.OffsetCommitRequest:
 		return r.OffsetCommit(ctx, req)
 	case *kmsg.OffsetFetchRequest:
-		return r.OffsetFetch(ctx, req)
+		return r.OffsetFetch(ctx, req, allRights)
 	case *kmsg.OffsetDeleteRequest:
 		return r.OffsetDelete(ctx, req)
 	case *kmsg.ListGroupsRequest:
@@ -214,4 +214,8 @@ func (r *rig) serve(request kmsg.Request) kmsg.Response {
 func (r *rig) expect(want *kerr.Error, code int16, context ...any) {
 	r.t.Helper()
 	require.Equal(r.t, want, kerr.TypedErrorForCode(code), context...)
+}
+
+var allRights = Rights{
+	Group: func(string) error { return nil }, Topic: func(string, metadata.TopicID) error { return nil }, Hides: func(string) bool { return false },
 }

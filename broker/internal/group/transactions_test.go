@@ -26,7 +26,7 @@ func (r *rig) mark(producer int64, commit bool) {
 func (r *rig) requireStable(want int64) {
 	for range 2 {
 		req := &kmsg.OffsetFetchRequest{Version: 7, Group: "g", RequireStable: true, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: "t", Partitions: []int32{0}}}}
-		got := r.OffsetFetch(r.t.Context(), req).Topics[0].Partitions[0]
+		got := r.OffsetFetch(r.t.Context(), req, allRights).Topics[0].Partitions[0]
 		if got.ErrorCode == kerr.UnstableOffsetCommit.Code {
 			got.Offset = -2
 		}

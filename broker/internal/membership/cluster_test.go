@@ -73,7 +73,7 @@ type machine struct {
 }
 
 func newMachine(t *testing.T, address string, seeds []string, settings ...string) *machine {
-	m := &machine{t: t, settings: map[string]string{"cluster.listen": address, "log.dirs": t.TempDir()}}
+	m := &machine{t: t, settings: map[string]string{"cluster.listen": address, "cluster.insecure": "true", "log.dirs": t.TempDir()}}
 	if len(seeds) > 0 {
 		m.settings["cluster.join"] = strings.Join(seeds, ",")
 	}

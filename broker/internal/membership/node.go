@@ -138,10 +138,14 @@ func (n *Node) openStore() error {
 	return err
 }
 
-func (n *Node) bindPort() (err error) {
+func (n *Node) bindPort() error {
 	settings, identity := n.options.Settings.Node(), n.store.Identity()
+	guard, err := peer.NewGuard(settings.SecretFile, settings.Insecure)
+	if err != nil {
+		return err
+	}
 	n.port, err = peer.Listen(peer.Options{
-		Listen: settings.ClusterListen, Book: n.book, Logger: n.logger, OnCall: n.noteCaller, Network: n.options.Network,
+		Listen: settings.ClusterListen, Guard: guard, Book: n.book, Logger: n.logger, OnCall: n.noteCaller, Network: n.options.Network,
 		Self: peer.Identity{
 			Cluster: identity.Cluster, Generation: identity.Generation, Node: n.id, Address: settings.ClusterAdvertise,
 			Levels: peer.Levels{Min: metadata.MinLevel, Max: metadata.MaxLevel, InForce: identity.Level},

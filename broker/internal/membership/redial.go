@@ -86,6 +86,9 @@ func (r *redialer) greet(name string, s sighting) {
 		}
 		r.complaints.Do(func() { r.logger.Warn("a seed or peer refuses this node", zap.String("reason", refused.Reason)) })
 	}
+	if errors.Is(s.err, peer.ErrSecret) {
+		r.complaints.Do(func() { r.logger.Warn("a seed or peer refuses this node", zap.String("reason", s.err.Error())) })
+	}
 	if s.err != nil || s.Cluster == "" {
 		return
 	}

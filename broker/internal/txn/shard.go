@@ -14,6 +14,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/txn/state"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/refusal"
 )
 
 const (
@@ -162,6 +163,10 @@ func (s *shard) step(id string, next transition, spareID int64) (_ entry, refuse
 	t, refused := next(present.Transaction, state.Env{Now: now, SpareID: spareID})
 	if t == present.Transaction {
 		return present, refused, nil
+	}
+	if present.Transaction == nil && len(s.entries) >= int(config.MaxTransactionalIDs.Get(s.coordinator.options.Settings)) {
+		return present, refusal.New(kerr.PolicyViolation,
+			"the partition for this transactional ID has %d others (cluster.max.transactional.ids.per.partition)", len(s.entries)), nil
 	}
 	end, err := s.log.Append(batch.Build([]batch.Record{state.Record(id, t, now)}))
 	if err != nil {

@@ -21,14 +21,23 @@ import (
 type connection struct {
 	server  *Server
 	socket  *net.TCPConn
+	stream  net.Conn // the socket, or TLS over it
+	pass    *pass
 	reader  *inbuf.Reader
 	session Session
 	request Request
+	// uncharge returns the request's share of the decoded bytes, if it has one.
+	uncharge func()
 
 	received atomic.Int64
 	// deadlineSet is when the idle deadline was last moved.
 	deadlineSet time.Time
 	hangUp      hangUpWatch
+
+	stage Stage
+	// loginEnds is zero unless TLS or SASL is under way. A client is known once it has been admitted.
+	loginEnds time.Time
+	known     bool
 
 	// Produce replies that wait go to a second goroutine, started with the first of them.
 	waiting  chan waitingReply
@@ -42,12 +51,16 @@ type connection struct {
 // take one that closes right after the handshake for a demand to authenticate, and give up.
 const settleTime = 200 * time.Millisecond
 
-func (s *Server) serve(listener string, socket *net.TCPConn) {
-	c := &connection{server: s, socket: socket}
-	c.session = s.options.Open(Client{Listener: listener, Address: socket.RemoteAddr(), Received: c.received.Load})
+func (s *Server) serve(listener Listener, socket *net.TCPConn, pass *pass) {
+	c := &connection{server: s, socket: socket, stream: socket, pass: pass}
+	if err := c.open(listener); err != nil {
+		c.report(err)
+		_ = socket.Close()
+		return
+	}
 	answering, stopAnswering := context.WithCancel(s.answering)
 	accepting, stopAccepting := context.WithCancel(answering)
-	c.reader = s.buffers.NewReader(accepting, socket, func() {
+	c.reader = s.buffers.NewReader(accepting, c.stream, func() {
 		s.complain("closing a client's connection: its request has stalled, and others wait for its share of queued.max.request.bytes",
 			zap.Stringer("client", socket.RemoteAddr()))
 		stopAnswering()
@@ -63,11 +76,9 @@ func (s *Server) serve(listener string, socket *net.TCPConn) {
 		err = c.serveRequest(accepting, answering)
 	}
 	c.session.Pause()
+	err = c.explainTimeout(err)
 	c.reader.Release()
-	if errors.Is(err, errMalformed) {
-		s.complain("closing a client's connection", zap.Stringer("client", socket.RemoteAddr()),
-			zap.String("client_id", c.request.ClientID), zap.Error(err))
-	} else if s.accepting.Err() == nil {
+	if !c.report(err) && s.accepting.Err() == nil {
 		stopAnswering() // the client has gone, and nobody would read the replies
 	}
 	if c.waiting != nil {
@@ -80,7 +91,19 @@ func (s *Server) serve(listener string, socket *net.TCPConn) {
 	c.session.Close()
 }
 
+// report logs why a connection ends, if that is the client's fault.
+func (c *connection) report(err error) (atFault bool) {
+	if atFault = errors.Is(err, errMalformed); atFault {
+		c.server.complain("closing a client's connection", zap.Stringer("client", c.socket.RemoteAddr()),
+			zap.String("client_id", c.request.ClientID), zap.Error(err))
+	}
+	return atFault
+}
+
 func (c *connection) serveRequest(accepting, answering context.Context) error {
+	if err := c.followStage(); err != nil {
+		return err
+	}
 	if !c.frameBuffered() {
 		c.session.Pause()
 		c.extendDeadline()
@@ -91,8 +114,11 @@ func (c *connection) serveRequest(accepting, answering context.Context) error {
 		return err
 	}
 	c.received.Store(c.reader.Consumed() + int64(c.reader.Buffered()))
-	e, err := c.decode(frame)
-	defer func() { c.request.Body = nil }()
+	if c.stage == BareTokens {
+		return c.answerToken(accepting, frame)
+	}
+	e, err := c.decode(accepting, frame)
+	defer c.dropBody()
 	switch {
 	case errors.Is(err, errTooNew):
 		c.drain()
@@ -116,7 +142,7 @@ func (c *connection) answer(ctx context.Context, e envelope) error {
 	start := e.begin(reply)
 	c.hangUp.start()
 	err := c.session.Answer(ctx, &c.request, reply)
-	c.request.Body = nil
+	c.dropBody()
 	c.reader.Trim() // the client may be slow to read
 	if c.hangUp.stop() {
 		c.deadlineSet = time.Time{}
@@ -126,18 +152,22 @@ func (c *connection) answer(ctx context.Context, e envelope) error {
 		return fmt.Errorf("%w: %w", errMalformed, err)
 	}
 	endFrame(reply, start)
-	return reply.Send(c.socket)
+	return c.transmit(reply)
 }
 
 func (c *connection) send(e envelope, response kmsg.Response) error {
 	reply := splice.New()
 	defer reply.Release()
 	e.appendFrame(reply, response)
-	return reply.Send(c.socket)
+	return c.transmit(reply)
 }
 
 // extendDeadline moves the deadline only now and then, since that takes the runtime's timer lock.
 func (c *connection) extendDeadline() {
+	if !c.loginEnds.IsZero() {
+		_ = c.socket.SetDeadline(c.loginEnds)
+		return
+	}
 	idle := c.server.options.IdleTimeout
 	if now := time.Now(); now.Sub(c.deadlineSet) > idle/16 {
 		c.deadlineSet = now

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -39,11 +40,18 @@ func (c *connection) readFrame() ([]byte, error) {
 		return nil, err
 	}
 	size := int(int32(binary.BigEndian.Uint32(head)))
-	if limit := c.server.options.MaxRequestBytes; size < minFrame || size > limit {
+	least, limit, setting := minFrame, c.server.options.MaxRequestBytes, "socket.request.max.bytes"
+	if c.stage != Admitted {
+		limit, setting = min(limit, c.server.options.LoginMaxBytes), "sasl.server.max.receive.size, before a login"
+	}
+	if c.stage == BareTokens {
+		least = 0
+	}
+	if size < least || size > limit {
 		if head[0] == 0x16 && head[1] == 0x03 {
-			return nil, malformed("the client speaks TLS, but the listener is PLAINTEXT")
+			return nil, malformed("the client speaks TLS, but the listener does not")
 		}
-		return nil, malformed("its length is %d, outside %d to %d (socket.request.max.bytes)", size, minFrame, limit)
+		return nil, malformed("its length is %d, outside %d to %d (%s)", size, least, limit, setting)
 	}
 	if size > maxOtherRequestBytes {
 		if head, err = c.reader.Peek(lengthSize + 2); err != nil {
@@ -77,12 +85,14 @@ type envelope struct {
 }
 
 // decode fills c.request. Bytes after the body are ignored, as some clients send a few.
-func (c *connection) decode(frame []byte) (envelope, error) {
+func (c *connection) decode(ctx context.Context, frame []byte) (envelope, error) {
 	r := kbin.Reader{Src: frame}
 	key, version := kmsg.Key(r.Int16()), r.Int16()
 	e := envelope{correlationID: r.Int32()}
 	served, known := c.server.options.Versions[key]
 	switch {
+	case c.stage != Admitted && key != kmsg.ApiVersions && key != kmsg.SASLHandshake && key != kmsg.SASLAuthenticate:
+		return e, malformed("the listener uses SASL, and the client sent %s before logging in", key.Name())
 	case !known:
 		return e, malformed("API key %d (%s) is not served", key, key.Name())
 	case key == kmsg.ApiVersions && version > served.Max:
@@ -104,8 +114,8 @@ func (c *connection) decode(frame []byte) (envelope, error) {
 		// A client that does not know the broker's versions yet must be able to read this reply.
 		e.tagged = key != kmsg.ApiVersions
 	}
-	if produce, ok := body.(*kmsg.ProduceRequest); ok && tooManyEntries(produce, r.Src) {
-		return e, malformed("Produce names more than %d topics and partitions", maxProduceEntries)
+	if err := c.charge(ctx, body, r.Src); err != nil {
+		return e, err
 	}
 	if !r.Ok() || body.ReadFrom(r.Src) != nil {
 		return e, malformed("version %d of %s is cut short or garbled", version, key.Name())

@@ -22,7 +22,7 @@ type waitingReply struct {
 func (c *connection) produce(ctx context.Context, e envelope) error {
 	pending, err := c.session.Produce(ctx, &c.request)
 	entries := countEntries(c.request.Body.(*kmsg.ProduceRequest))
-	c.request.Body = nil
+	c.dropBody()
 	c.reader.Trim() // the records are in their logs, so no wait below holds them
 	switch {
 	case err != nil:
@@ -68,7 +68,7 @@ func (c *connection) writeReplies(ctx context.Context) {
 	var message *splice.Message
 	var held, entries int32
 	flush := func() {
-		if message.Send(c.socket) != nil {
+		if c.transmit(message) != nil {
 			_ = c.socket.Close()
 		}
 		message.Release()

@@ -2,9 +2,11 @@ package wire
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"math"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/ikada-io/ikada/internal/inbuf"
@@ -20,13 +23,18 @@ import (
 // Options are all required.
 type Options struct {
 	Versions map[kmsg.Key]Versions
-	Open     func(Client) Session
+	Open     func(Client) (Session, error)
 	// MaxRequestBytes bounds a frame. Requests other than Produce have a lower bound too.
 	MaxRequestBytes int
 	// MaxQueuedBytes bounds the buffers of all connections' requests. If not positive, nothing does.
 	MaxQueuedBytes int64
 	// MaxConnections is over all listeners. The limit on open files may lower it.
 	MaxConnections int
+	// MaxFromAddress gives the part of them that one address may have.
+	MaxFromAddress func(netip.Addr) int
+	// LoginTimeout bounds TLS and SASL together, and LoginMaxBytes a frame meanwhile.
+	LoginTimeout  time.Duration
+	LoginMaxBytes int
 	// IdleTimeout closes a connection that neither sends nor reads. If negative, none does.
 	IdleTimeout time.Duration
 	Logger      *zap.Logger
@@ -34,10 +42,12 @@ type Options struct {
 
 // Server serves any number of listeners.
 type Server struct {
-	options     Options
-	routines    sync.WaitGroup
-	connections atomic.Int64
-	buffers     *inbuf.Budget
+	options  Options
+	routines sync.WaitGroup
+	door     door
+	buffers  *inbuf.Budget
+	decoded  *semaphore.Weighted
+	unsent   atomic.Int64 // the bytes of large replies
 	// complaints keeps misbehaving clients from flooding the log.
 	complaints *rate.Limiter
 
@@ -60,41 +70,52 @@ func NewServer(options Options) *Server {
 		options.MaxConnections = int(min(uint64(options.MaxConnections), files.Cur/2))
 	}
 	s := &Server{options: options, buffers: inbuf.NewBudget(options.MaxQueuedBytes), complaints: rate.NewLimiter(1, 50)}
+	s.door.limit, s.door.limitFor, s.decoded = options.MaxConnections, options.MaxFromAddress, semaphore.NewWeighted(maxDecodedBytes)
+	s.door.onEvict = func(client net.Addr) {
+		s.complain("closing a client's connection: it has not logged in, and another needs its place (max.connections)", zap.Stringer("client", client))
+	}
 	s.answering, s.stopAnswering = context.WithCancel(context.Background())
 	s.accepting, s.stopAccepting = context.WithCancel(s.answering)
 	return s
 }
 
+// Listener is a bound port for clients.
+type Listener struct {
+	*net.TCPListener
+	Name string
+	// TLS is nil for plain text, and otherwise asked for each connection.
+	TLS func() *tls.Config
+}
+
 // Serve takes over listener, and serves it in the background.
-func (s *Server) Serve(name string, listener *net.TCPListener) {
+func (s *Server) Serve(listener Listener) {
 	context.AfterFunc(s.accepting, func() { _ = listener.Close() })
 	s.routines.Go(func() {
 		for {
 			socket, err := listener.AcceptTCP()
 			switch {
 			case err == nil:
-				s.admit(name, socket)
+				s.admit(listener, socket)
 			case errors.Is(err, net.ErrClosed):
 				return
 			default: // out of descriptors, most likely; closing connections will free some
-				s.complain("could not accept a connection", zap.String("listener", name), zap.Error(err))
+				s.complain("could not accept a connection", zap.String("listener", listener.Name), zap.Error(err))
 				time.Sleep(50 * time.Millisecond)
 			}
 		}
 	})
 }
 
-func (s *Server) admit(listener string, socket *net.TCPConn) {
-	if limit := s.options.MaxConnections; s.connections.Add(1) > int64(limit) {
-		s.connections.Add(-1)
-		s.complain("refusing a connection: the broker has max.connections, or half its limit on open files",
-			zap.Stringer("client", socket.RemoteAddr()), zap.Int("limit", limit))
+func (s *Server) admit(listener Listener, socket *net.TCPConn) {
+	pass, err := s.door.enter(socket)
+	if err != nil {
+		s.complain("refusing a connection", zap.Stringer("client", socket.RemoteAddr()), zap.Error(err))
 		_ = socket.Close()
 		return
 	}
 	s.routines.Go(func() {
-		defer s.connections.Add(-1)
-		s.serve(listener, socket)
+		defer pass.leave()
+		s.serve(listener, socket, pass)
 	})
 }
 

@@ -5,6 +5,7 @@ package wire
 
 import (
 	"context"
+	"crypto/x509"
 	"net"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,7 +17,9 @@ import (
 type Client struct {
 	// Listener is the name of the listener that accepted it.
 	Listener string
-	Address  net.Addr
+	Address  *net.TCPAddr
+	// Certificate is the one that the client has proved to be its own, or nil.
+	Certificate *x509.Certificate
 	// Received counts the bytes read from the connection so far. It is safe for concurrent use.
 	Received func() int64
 }
@@ -38,10 +41,28 @@ type Session interface {
 	Answer(ctx context.Context, request *Request, reply *splice.Message) error
 	// Produce appends the request's records. A nil Pending means that no reply is due.
 	Produce(ctx context.Context, request *Request) (Pending, error)
+	// Stage says what may come next. It is asked before each request.
+	Stage() Stage
+	// Token answers a SASL token in the stage BareTokens.
+	Token(ctx context.Context, token []byte) ([]byte, error)
 	// Pause ends a run of Produce calls, before the connection waits for anything.
 	Pause()
 	Close()
 }
+
+// Stage is how far a client has come with its login.
+type Stage int8
+
+const (
+	// Admitted clients have logged in, or need not.
+	Admitted Stage = iota
+	// LoggingIn allows only small requests, for a short time.
+	LoggingIn
+	// BareTokens is LoggingIn after version 0 of the handshake, whose frames have no header.
+	BareTokens
+	// Refused clients have had their last answer.
+	Refused
+)
 
 // Pending is a produce response that may still wait for replicas.
 type Pending interface {

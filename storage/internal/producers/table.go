@@ -66,6 +66,9 @@ func (t *Table) add(p *Producer) {
 	t.byID[p.ID] = p
 }
 
+// Count is how many producers are remembered.
+func (t *Table) Count() int { return len(t.byID) }
+
 // Find returns a producer's state, which the caller must not change, or nil.
 func (t *Table) Find(id int64) *Producer { return t.byID[id] }
 

@@ -28,49 +28,57 @@ import (
 
 // cases holds, for each API, the functions that run once per version and system.
 var cases = map[kmsg.Key][]func(*session){
-	kmsg.AddOffsetsToTxn:            {addOffsetsToTxn},
-	kmsg.AddPartitionsToTxn:         {addPartitionsToTxn},
-	kmsg.AlterConfigs:               {alterTopicConfigs, alterBrokerConfigs},
-	kmsg.AlterPartitionAssignments:  {alterReassignments},
-	kmsg.ApiVersions:                {apiVersions},
-	kmsg.ConsumerGroupDescribe:      {consumerGroupDescribe},
-	kmsg.ConsumerGroupHeartbeat:     {heartbeatAlone, heartbeatRefused, heartbeatInPair, heartbeatStatic, heartbeatByRegex, heartbeatAmongClassicMembers},
-	kmsg.CreatePartitions:           {createPartitions},
-	kmsg.CreateTopics:               {createTopics, createTopicsRefused},
-	kmsg.DeleteGroups:               {deleteGroups},
-	kmsg.DeleteRecords:              {deleteRecords},
-	kmsg.DeleteTopics:               {deleteTopics},
-	kmsg.DescribeCluster:            {describeCluster},
-	kmsg.DescribeConfigs:            {describeTopicConfigs, describeBrokerConfigs},
-	kmsg.DescribeGroups:             {describeGroups},
-	kmsg.DescribeLogDirs:            {describeLogDirs},
-	kmsg.DescribeProducers:          {describeProducers},
-	kmsg.DescribeQuorum:             {describeQuorum},
-	kmsg.DescribeTransactions:       {describeTransactions},
-	kmsg.ElectLeaders:               {electLeaders},
-	kmsg.EndTxn:                     {endTxn},
-	kmsg.Fetch:                      {fetch, fetchRefused, fetchSessions, fetchInIsolation},
-	kmsg.FindCoordinator:            {findCoordinator, findTransactionCoordinator},
-	kmsg.Heartbeat:                  {heartbeat},
-	kmsg.IncrementalAlterConfigs:    {alterTopicConfigs, alterBrokerConfigs, editConfigs},
-	kmsg.InitProducerID:             {initProducerID, initTransactions, initDuringTransaction, initAfterTimeout},
-	kmsg.JoinGroup:                  {joinAlone, joinRefused, joinInPair, joinStatic},
-	kmsg.LeaveGroup:                 {leaveGroup},
-	kmsg.ListConfigResources:        {listConfigResources},
-	kmsg.ListGroups:                 {listGroups},
-	kmsg.ListOffsets:                {listOffsets, listOffsetsInIsolation},
-	kmsg.ListPartitionReassignments: {listReassignments},
-	kmsg.ListTransactions:           {listTransactions},
-	kmsg.Metadata:                   {metadata},
-	kmsg.OffsetCommit:               {commitWithoutMembers, commitAsClassicMember, commitAsConsumerMember},
-	kmsg.OffsetDelete:               {offsetDelete},
-	kmsg.OffsetFetch:                {offsetFetch},
-	kmsg.OffsetForLeaderEpoch:       {offsetForLeaderEpoch},
-	kmsg.Produce:                    {produce, produceMalformed, produceAgainstTopicRules, produceIdempotently, produceInTransaction},
-	kmsg.SyncGroup:                  {syncGroup},
-	kmsg.TxnOffsetCommit:            {txnOffsetCommit, txnOffsetCommitAsMember},
-	kmsg.UnregisterBroker:           {unregisterUnknownBroker},
-	kmsg.WriteTxnMarkers:            {writeTxnMarkers},
+	kmsg.AddOffsetsToTxn:              {addOffsetsToTxn},
+	kmsg.AddPartitionsToTxn:           {addPartitionsToTxn},
+	kmsg.AlterConfigs:                 {alterTopicConfigs, alterBrokerConfigs},
+	kmsg.AlterPartitionAssignments:    {alterReassignments},
+	kmsg.ApiVersions:                  {apiVersions},
+	kmsg.ConsumerGroupDescribe:        {consumerGroupDescribe},
+	kmsg.ConsumerGroupHeartbeat:       {heartbeatAlone, heartbeatRefused, heartbeatInPair, heartbeatStatic, heartbeatByRegex, heartbeatAmongClassicMembers},
+	kmsg.CreatePartitions:             {createPartitions},
+	kmsg.CreateTopics:                 {createTopics, createTopicsRefused},
+	kmsg.DeleteGroups:                 {deleteGroups},
+	kmsg.DeleteRecords:                {deleteRecords},
+	kmsg.DeleteTopics:                 {deleteTopics},
+	kmsg.DescribeCluster:              {describeCluster},
+	kmsg.DescribeConfigs:              {describeTopicConfigs, describeBrokerConfigs},
+	kmsg.DescribeGroups:               {describeGroups},
+	kmsg.DescribeLogDirs:              {describeLogDirs},
+	kmsg.DescribeProducers:            {describeProducers},
+	kmsg.DescribeQuorum:               {describeQuorum},
+	kmsg.DescribeTransactions:         {describeTransactions},
+	kmsg.ElectLeaders:                 {electLeaders},
+	kmsg.EndTxn:                       {endTxn},
+	kmsg.Fetch:                        {fetch, fetchRefused, fetchSessions, fetchInIsolation},
+	kmsg.FindCoordinator:              {findCoordinator, findTransactionCoordinator},
+	kmsg.Heartbeat:                    {heartbeat},
+	kmsg.IncrementalAlterConfigs:      {alterTopicConfigs, alterBrokerConfigs, editConfigs},
+	kmsg.InitProducerID:               {initProducerID, initTransactions, initDuringTransaction, initAfterTimeout},
+	kmsg.JoinGroup:                    {joinAlone, joinRefused, joinInPair, joinStatic},
+	kmsg.LeaveGroup:                   {leaveGroup},
+	kmsg.ListConfigResources:          {listConfigResources},
+	kmsg.ListGroups:                   {listGroups},
+	kmsg.ListOffsets:                  {listOffsets, listOffsetsInIsolation},
+	kmsg.ListPartitionReassignments:   {listReassignments},
+	kmsg.ListTransactions:             {listTransactions},
+	kmsg.Metadata:                     {metadata},
+	kmsg.OffsetCommit:                 {commitWithoutMembers, commitAsClassicMember, commitAsConsumerMember},
+	kmsg.OffsetDelete:                 {offsetDelete},
+	kmsg.OffsetFetch:                  {offsetFetch},
+	kmsg.OffsetForLeaderEpoch:         {offsetForLeaderEpoch},
+	kmsg.Produce:                      {produce, produceMalformed, produceAgainstTopicRules, produceIdempotently, produceInTransaction},
+	kmsg.SyncGroup:                    {syncGroup},
+	kmsg.TxnOffsetCommit:              {txnOffsetCommit, txnOffsetCommitAsMember},
+	kmsg.UnregisterBroker:             {unregisterUnknownBroker},
+	kmsg.SASLHandshake:                {saslHandshakeWithoutSASL},
+	kmsg.SASLAuthenticate:             {saslAuthenticateWithoutSASL},
+	kmsg.DescribeACLs:                 {describeACLs},
+	kmsg.CreateACLs:                   {createACLs},
+	kmsg.DeleteACLs:                   {deleteACLs},
+	kmsg.DescribeClientQuotas:         {describeClientQuotas},
+	kmsg.DescribeUserSCRAMCredentials: {describeUsers},
+	kmsg.AlterUserSCRAMCredentials:    {alterUsers},
+	kmsg.WriteTxnMarkers:              {writeTxnMarkers},
 }
 
 func TestAnswersMatchKafka(t *testing.T) {
@@ -97,6 +105,15 @@ func TestAnswersMatchKafka(t *testing.T) {
 	t.Run("last", func(t *testing.T) {
 		ours := subject.play(t, kafka, kmsg.UnregisterBroker, 0, unregisterStoppedBroker)
 		compare(t, page, ours, kafka.play(t, subject, kmsg.UnregisterBroker, 0, unregisterStoppedBroker))
+	})
+	t.Run("without rights", func(t *testing.T) {
+		subject.play(t, kafka, noAPI, 0, withdrawRights)
+		kafka.play(t, subject, noAPI, 0, withdrawRights)
+		for _, key := range slices.Sorted(maps.Keys(subject.versions)) {
+			for version := max(subject.versions[key].min, kafka.versions[key].min); version <= subject.versions[key].max; version++ {
+				compare(t, page, subject.play(t, kafka, key, version, withoutRights), kafka.play(t, subject, key, version, withoutRights))
+			}
+		}
 	})
 	if wholeRun := !strings.Contains(flag.Lookup("test.run").Value.String(), "/"); wholeRun {
 		assert.Empty(t, page.unobserved(), "differences that %s lists but that do not occur", pagePath)

@@ -34,6 +34,9 @@ var commonSettings = map[string]string{
 	"group.initial.rebalance.delay.ms":                            "0",
 	"transaction.abort.timed.out.transaction.cleanup.interval.ms": "500",
 
+	"authorizer.class.name":          "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+	"allow.everyone.if.no.acl.found": "true",
+
 	"auto.leader.rebalance.enable": "false",
 	// With one partition, one broker coordinates every group or transaction and the other none.
 	"transaction.state.log.num.partitions": "1",

@@ -23,9 +23,9 @@ const records = "20000"
 
 // notApplicable gives the reason for each test that is left out. Any other test that skips itself is a failure.
 var notApplicable = map[string]string{
-	"TestSCRAMAuth":                            "Ikada has no SASL",
-	"TestSCRAMAuthBadCredentials":              "Ikada has no SASL",
-	"TestOAuthAuth":                            "Ikada has no SASL",
+	"TestSCRAMAuth":                            "it needs a cluster with SASL, which the package security has",
+	"TestSCRAMAuthBadCredentials":              "the same",
+	"TestOAuthAuth":                            "Ikada has no OAUTHBEARER",
 	"TestShareGroup":                           "Ikada has no share groups",
 	"TestShareGroupETL":                        "Ikada has no share groups",
 	"TestShareGroupAckOnClose":                 "Ikada has no share groups",

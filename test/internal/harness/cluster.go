@@ -3,6 +3,7 @@ package harness
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -39,6 +40,8 @@ type Options struct {
 	StockJVM bool
 	// Namespaces runs each broker in a network namespace of its own, so that links can be cut.
 	Namespaces bool
+	// TLS encrypts all but Kafka's controller traffic, on loopback. Clients need the cluster's ClientTLS.
+	TLS bool
 }
 
 // A driver knows how to launch one system and how to tell that it serves.
@@ -64,6 +67,8 @@ func newDriver(system System, stockJVM bool) (driver, error) {
 // directory. It is safe for concurrent use.
 type Cluster struct {
 	System System
+	// ClientTLS is nil unless Options.TLS is set.
+	ClientTLS *tls.Config
 
 	dir      string
 	settings map[string]string
@@ -84,6 +89,11 @@ func New(opts Options) (*Cluster, error) {
 	}
 	if c.dir, err = os.MkdirTemp(opts.Dir, string(c.System)+"-cluster-"); err != nil {
 		return nil, err
+	}
+	if opts.TLS {
+		if err := c.encrypt(); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
 	}
 	if opts.Namespaces {
 		if c.network, err = newNetwork(); err != nil {

@@ -58,6 +58,9 @@ func (d ikadaDriver) command(b *Broker) ([]string, error) {
 		"--http-listen", b.HTTPAddr,
 		"--join", strings.Join(seeds, ","),
 	}
+	if b.cluster.network != nil && b.Settings["cluster.secret.file"] == "" {
+		argv = append(argv, "--override", "cluster.insecure=true")
+	}
 	for _, key := range slices.Sorted(maps.Keys(b.Settings)) {
 		argv = append(argv, "--override", key+"="+b.Settings[key])
 	}

@@ -131,7 +131,7 @@ func writeProperties(path string, settings map[string]string) error {
 
 // ready holds once the broker's own metadata lists every broker that is running.
 func (kafkaDriver) ready(ctx context.Context, b *Broker) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr), kgo.DisableClientMetrics())
+	client, err := kgo.NewClient(append(b.cluster.ClientOptions(), kgo.SeedBrokers(b.Addr))...)
 	if err != nil {
 		return err
 	}

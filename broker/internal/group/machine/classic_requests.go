@@ -31,7 +31,7 @@ func (j *joiner) needsInvitation() bool { return j.anonymous && j.InstanceID == 
 // JoinGroup fails, or sees that the ticket gets a reply from this step or a later one.
 func (s *Step) JoinGroup(client Client, req *kmsg.JoinGroupRequest, ticket Ticket) error {
 	j := s.newJoiner(client, req, ticket)
-	if err := cmp.Or(checkGroupID(req.Group), s.checkJoiner(j, req)); err != nil {
+	if err := cmp.Or(checkGroupID(req.Group), s.checkJoiner(j, req), s.checkRoomForGroup(req.Group)); err != nil {
 		return err
 	}
 	g := s.find(req.Group)

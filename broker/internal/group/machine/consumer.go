@@ -121,7 +121,7 @@ func (c *consumerGroup) introduce(s *Step, m *member, id string, details record.
 
 func sameDetails(a, b record.Member) bool {
 	return a.InstanceID == b.InstanceID && a.RackID == b.RackID && a.ClientID == b.ClientID && a.ClientHost == b.ClientHost &&
-		a.Regex == b.Regex && a.Assignor == b.Assignor && slices.Equal(a.Topics, b.Topics) &&
+		a.Regex == b.Regex && a.Principal == b.Principal && a.Assignor == b.Assignor && slices.Equal(a.Topics, b.Topics) &&
 		a.RebalanceTimeout == b.RebalanceTimeout && a.SessionTimeout == b.SessionTimeout && sameProtocols(a.Protocols, b.Protocols)
 }
 

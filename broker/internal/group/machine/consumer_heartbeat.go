@@ -79,7 +79,7 @@ func groupNotFound(id string) error {
 // joinConsumerGroup refuses before it changes anything, the kind of the group included.
 func (s *Step) joinConsumerGroup(client Client, req *heartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
 	details, err := revise(record.Member{InstanceID: orEmpty(req.InstanceID)}, client, req)
-	if err != nil {
+	if err = cmp.Or(err, s.checkRoomForGroup(req.Group)); err != nil {
 		return nil, err
 	}
 	id := req.MemberID
@@ -131,6 +131,9 @@ func revise(details record.Member, client Client, req *heartbeatRequest) (record
 			return details, err
 		}
 		details.Regex = *regex
+	}
+	if details.Principal = ""; details.Regex != "" {
+		details.Principal = client.Principal
 	}
 	return details, checkMemberSize(memberSize(req.MemberID, details))
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
 )
 
 const (
@@ -35,6 +36,13 @@ func checkGroupID(id string) error {
 func checkLength(kind *kerr.Error, what, text string, limit int) error {
 	if len(text) > limit {
 		return refusal.New(kind, "the %s has %d bytes, and the limit is %d", what, len(text), limit)
+	}
+	return nil
+}
+
+func (s *Step) checkRoomForGroup(id string) error {
+	if groups := s.machine.groups; groups[id] == nil && len(groups) >= s.config.MaxGroups {
+		return refusal.New(kerr.PolicyViolation, "the group's partition of %s has %d groups (cluster.max.groups.per.partition)", metadata.OffsetsTopic, len(groups))
 	}
 	return nil
 }

@@ -13,12 +13,15 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/group/record"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 // Config holds the broker's group settings.
 type Config struct {
+	MaxGroups int
+
 	MinSessionTimeout, MaxSessionTimeout time.Duration
 	InitialRebalanceDelay                time.Duration
 	MaxClassicMembers                    int
@@ -39,12 +42,13 @@ type Config struct {
 type Env struct {
 	Now   time.Time
 	Image *metadata.Image
-	// TopicChanges rises whenever a topic has been created, grown or deleted.
+	// TopicChanges rises whenever a topic has been created, grown or deleted, or an ACL has changed.
 	TopicChanges uint64
+	Authorizer   *auth.Authorizer
 }
 
 // Client says who sent a request.
-type Client struct{ ID, Host string }
+type Client struct{ ID, Host, Principal string }
 
 // Machine is not safe for concurrent use.
 type Machine struct {

@@ -86,6 +86,7 @@ func (s *Step) OffsetCommit(c *Commit) error {
 	if err := s.checkCommitter(c); err != nil {
 		return err
 	}
+	first := len(s.records)
 	for _, entry := range c.entries {
 		if len(orEmpty(entry.asked.Metadata)) > min(s.config.MaxOffsetMetadata, maxStringBytes) {
 			entry.answer.ErrorCode = kerr.OffsetMetadataTooLarge.Code
@@ -93,6 +94,7 @@ func (s *Step) OffsetCommit(c *Commit) error {
 		}
 		s.writeOffset(topicPartition{entry.topic.Name, entry.asked.Partition}, s.newOffset(c.req, entry))
 	}
+	s.dropSuperseded(first)
 	return nil
 }
 
@@ -104,6 +106,9 @@ func (s *Step) checkCommitter(c *Commit) error {
 	outsider := c.req.Version == 0 || c.req.Generation < 0
 	switch g := s.find(c.req.Group); {
 	case outsider && (g == nil || g.empty() || c.anonymous):
+		if err := s.checkRoomForGroup(c.req.Group); err != nil {
+			return err
+		}
 		s.create(c.req.Group)
 		return nil
 	case g == nil && c.req.Version >= 9 && s.transaction == nil:
@@ -142,6 +147,22 @@ func (s *Step) writeOffset(at topicPartition, value record.Value) {
 	s.records = append(s.records, record.Record{Key: key, Value: value})
 }
 
+// dropSuperseded keeps, of the records from first on, the last for each key. A record repeats the
+// group's ID, so a request that names a partition again and again would write a thousand times its size.
+func (s *Step) dropSuperseded(first int) {
+	last := map[record.Key]int{}
+	for i, r := range s.records[first:] {
+		last[r.Key] = i
+	}
+	kept := s.records[:first]
+	for i, r := range s.records[first:] {
+		if last[r.Key] == i {
+			kept = append(kept, r)
+		}
+	}
+	s.records = kept
+}
+
 func (g *group) offsetsInOrder() []topicPartition {
 	return slices.SortedFunc(maps.Keys(g.offsets), func(a, b topicPartition) int {
 		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.index, b.index))
@@ -162,6 +183,7 @@ func (s *Step) OffsetDelete(req *kmsg.OffsetDeleteRequest) ([]kmsg.OffsetDeleteR
 	}
 	s.readsOffsets = true
 	subscribed := g.subscribed(s)
+	defer s.dropSuperseded(len(s.records))
 	var topics []kmsg.OffsetDeleteResponseTopic
 	for _, asked := range req.Topics {
 		topic := kmsg.OffsetDeleteResponseTopic{Topic: asked.Topic}

@@ -92,6 +92,7 @@ func newWorld(t *testing.T, seed uint64, kinds []clientKind) *world {
 		acknowledged: map[metadata.PartitionKey]int64{},
 	}
 	w.config = Config{
+		MaxGroups:         1000,
 		MaxSessionTimeout: time.Minute, MaxClassicMembers: 100, InitialRebalanceDelay: time.Duration(seed%2) * time.Second,
 		SessionTimeout: sessionTimeout, MaxConsumerMembers: 100, Assignors: []string{"uniform", "range"},
 		OffsetsRetention: time.Hour, RetentionCheckInterval: 7 * time.Second,

@@ -1,17 +1,20 @@
 package machine
 
 import (
+	"cmp"
 	"encoding/binary"
 	"hash/fnv"
 	"maps"
+	"net/netip"
 	"regexp"
-	"regexp/syntax"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kbin"
-	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/pattern"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -20,6 +23,8 @@ type subscription struct {
 	key     string
 	names   []string
 	pattern *regexp.Regexp
+	// caller is whose rights limit what the pattern matches.
+	caller  auth.Caller
 	members int
 	// topics are the ones that exist, by name, or nil until resolved. They follow from the Image,
 	// so they are not stored.
@@ -41,27 +46,24 @@ func compileRegex(regex string) (*regexp.Regexp, error) {
 	if regex == "" {
 		return nil, nil
 	}
-	// Parsed alone, an unbalanced expression cannot pair up with the brackets around it.
-	parsed, err := syntax.Parse(regex, syntax.Perl)
-	var pattern *regexp.Regexp
-	if err == nil {
-		pattern, err = regexp.Compile(`^(?:` + parsed.String() + `)$`)
-	}
-	if err != nil {
-		return nil, refusal.New(kerr.InvalidRegularExpression, "the subscription is not an RE2 regular expression: %v", err)
-	}
-	return pattern, nil
+	return pattern.Whole(regex)
 }
 
 func (all *subscriptions) subscribe(m *member) {
-	key := kbin.AppendCompactString(nil, m.Regex)
+	key, caller := kbin.AppendCompactString(nil, m.Regex), auth.Caller{Principal: cmp.Or(m.Principal, auth.Anonymous)}
+	caller.Host, _ = netip.ParseAddr(strings.TrimPrefix(m.ClientHost, "/")) // with none, only rules for any host apply
+	if m.Principal != "" {
+		key = kbin.AppendCompactString(key, m.Principal+m.ClientHost)
+	} else {
+		key = kbin.AppendCompactString(key, "")
+	}
 	for _, name := range m.Topics {
 		key = kbin.AppendCompactString(key, name)
 	}
 	sub := all.byKey[string(key)]
 	if sub == nil {
-		pattern, _ := compileRegex(m.Regex) // it compiled when the member sent it
-		sub = &subscription{key: string(key), names: m.Topics, pattern: pattern}
+		compiled, _ := compileRegex(m.Regex) // it compiled when the member sent it
+		sub = &subscription{key: string(key), names: m.Topics, pattern: compiled, caller: caller}
 		all.byKey[sub.key], all.fresh = sub, false
 	}
 	sub.members++
@@ -84,7 +86,7 @@ func (all *subscriptions) refresh(env Env) {
 	union := map[string]*metadata.Topic{}
 	for _, sub := range all.byKey {
 		if topicsChanged || sub.topics == nil {
-			sub.resolve(env.Image)
+			sub.resolve(env)
 		}
 		maps.Copy(union, sub.topics)
 	}
@@ -99,7 +101,8 @@ func (all *subscriptions) refresh(env Env) {
 	all.hash, all.fresh, all.seen = int64(hash.Sum64()), true, env.TopicChanges
 }
 
-func (sub *subscription) resolve(image *metadata.Image) {
+func (sub *subscription) resolve(env Env) {
+	image := env.Image
 	sub.topics = map[string]*metadata.Topic{}
 	for _, name := range sub.names {
 		if topic := image.TopicNamed(name); topic != nil {
@@ -110,7 +113,7 @@ func (sub *subscription) resolve(image *metadata.Image) {
 		return
 	}
 	for topic := range image.Topics() {
-		if sub.pattern.MatchString(topic.Name) {
+		if sub.pattern.MatchString(topic.Name) && env.Authorizer.Allows(image, sub.caller, kmsg.ACLOperationDescribe, auth.Topic(topic.Name)) {
 			sub.topics[topic.Name] = topic
 		}
 	}

@@ -12,10 +12,11 @@ func appendVersion(dst []byte) []byte { return kbin.AppendInt16(dst, 0) }
 
 func appendNoTags(dst []byte) []byte { return append(dst, 0) }
 
-// appendTag ends a structure with tag 0, the only one that these values use.
-func appendTag(dst, field []byte) []byte {
-	dst = append(dst, 1, 0)
-	return append(kbin.AppendUvarint(dst, uint32(len(field))), field...)
+// appendTag ends a structure with tag 0.
+func appendTag(dst, field []byte) []byte { return appendField(append(dst, 1), 0, field) }
+
+func appendField(dst []byte, tag uint32, field []byte) []byte {
+	return append(kbin.AppendUvarint(kbin.AppendUvarint(dst, tag), uint32(len(field))), field...)
 }
 
 func appendArray[T any](dst []byte, items []T, appendItem func([]byte, T) []byte) []byte {
@@ -38,13 +39,18 @@ func flexible[V Value](read func(*kbin.Reader) V) func([]byte) (Value, error) {
 
 // readTags reads the end of a structure, and hands tag 0 to readFirst unless that is nil.
 func readTags(in *kbin.Reader, readFirst func(*kbin.Reader)) {
+	readEachTag(in, func(tag uint32, field *kbin.Reader) {
+		if tag == 0 && readFirst != nil {
+			readFirst(field)
+		}
+	})
+}
+
+func readEachTag(in *kbin.Reader, read func(tag uint32, field *kbin.Reader)) {
 	for n := in.Uvarint(); n > 0 && in.Ok(); n-- {
 		tag := in.Uvarint()
 		field := kbin.Reader{Src: in.Span(int(in.Uvarint()))}
-		if tag == 0 && readFirst != nil {
-			readFirst(&field)
-		}
-		if !field.Ok() {
+		if read(tag, &field); !field.Ok() {
 			*in = field
 		}
 	}

@@ -11,8 +11,10 @@ type Member struct {
 	InstanceID, RackID   string
 	ClientID, ClientHost string
 	// Topics is sorted.
-	Topics           []string
-	Regex            string
+	Topics []string
+	Regex  string
+	// Principal is set only beside Regex, and only where ACLs apply.
+	Principal        string
 	RebalanceTimeout time.Duration
 	Assignor         string
 	// SessionTimeout and Protocols are set only for a member that speaks the classic protocol.
@@ -29,6 +31,9 @@ type Protocol struct {
 // Classic reports whether the member speaks the classic protocol.
 func (m Member) Classic() bool { return len(m.Protocols) > 0 }
 
+// principalTag is far above the tags that Kafka hands out. Its tools skip it.
+const principalTag = 0x494b
+
 // AppendTo implements Value.
 func (m Member) AppendTo(dst []byte) []byte {
 	dst = appendVersion(dst)
@@ -40,7 +45,10 @@ func (m Member) AppendTo(dst []byte) []byte {
 	dst = kbin.AppendCompactString(dst, m.Regex)
 	dst = kbin.AppendInt32(dst, int32(m.RebalanceTimeout.Milliseconds()))
 	dst = appendOptional(dst, m.Assignor)
-	return appendTag(dst, m.classicField())
+	if m.Principal == "" {
+		return appendTag(dst, m.classicField())
+	}
+	return appendField(appendField(append(dst, 2), 0, m.classicField()), principalTag, []byte(m.Principal))
 }
 
 // classicField is a nullable structure: its first byte says whether the rest follows.
@@ -66,8 +74,11 @@ func readMember(in *kbin.Reader) Member {
 		RebalanceTimeout: time.Duration(in.Int32()) * time.Millisecond,
 		Assignor:         readOptional(in),
 	}
-	readTags(in, func(field *kbin.Reader) {
-		if field.Bool() {
+	readEachTag(in, func(tag uint32, field *kbin.Reader) {
+		switch {
+		case tag == principalTag:
+			m.Principal = string(field.Src)
+		case tag == 0 && field.Bool():
 			m.SessionTimeout = time.Duration(field.Int32()) * time.Millisecond
 			m.Protocols = readArray(field, readProtocol)
 		}

@@ -15,6 +15,7 @@ import (
 	"unicode"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -26,6 +27,7 @@ import (
 type Flags struct {
 	Timeout   time.Duration
 	bootstrap string
+	security  security
 }
 
 // AddFlags gives cmd and its subcommands the connection flags.
@@ -34,11 +36,31 @@ func AddFlags(cmd *cobra.Command) *Flags {
 	cmd.PersistentFlags().StringVarP(&f.bootstrap, "bootstrap-server", "b", "",
 		"`HOST:PORT` of a broker, or several with commas; by default $"+config.BootstrapServerVariable+", or "+config.DefaultAddress)
 	cmd.PersistentFlags().DurationVar(&f.Timeout, "timeout", 30*time.Second, "how long to wait for the cluster")
+	f.security.addFlags(cmd.PersistentFlags())
 	return &f
 }
 
-func (f *Flags) seeds() []string {
-	list := cmp.Or(f.bootstrap, os.Getenv(config.BootstrapServerVariable), config.DefaultAddress)
+// HideFlags is for a command that talks to no cluster, under a parent with the connection flags.
+// The function that it returns refuses any that was given.
+func HideFlags(cmd *cobra.Command, reason string) (refuse func() error) {
+	var holder cobra.Command
+	AddFlags(&holder)
+	holder.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden = true
+		cmd.Flags().AddFlag(flag)
+	})
+	return func() (err error) {
+		holder.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
+			if flag.Changed {
+				err = fmt.Errorf("--%s does not apply: %s", flag.Name, reason)
+			}
+		})
+		return err
+	}
+}
+
+func (f *Flags) seeds(fromFile string) []string {
+	list := cmp.Or(f.bootstrap, os.Getenv(config.BootstrapServerVariable), fromFile, config.DefaultAddress)
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
@@ -51,6 +73,7 @@ type Client struct {
 
 	options    []kgo.Opt
 	dialer     *dialer
+	logsIn     bool
 	advertised map[string]int32 // broker IDs by address, as the bootstrap server gave them
 }
 
@@ -59,14 +82,20 @@ func (f *Flags) Run(ctx context.Context, work func(context.Context, *Client) err
 	if f.Timeout < time.Second {
 		return fmt.Errorf("--timeout %s must be 1s or more", f.Timeout)
 	}
-	seeds := f.seeds()
-	c := &Client{Timeout: f.Timeout, dialer: newDialer()}
+	access, err := f.security.resolve()
+	if err != nil {
+		return err
+	}
+	seeds := f.seeds(access.Bootstrap)
+	c := &Client{Timeout: f.Timeout, dialer: newDialer(access.TLS), logsIn: access.User != ""}
 	c.options = []kgo.Opt{
 		kgo.SeedBrokers(seeds...), kgo.ClientID("ikada"), kgo.Dialer(c.dialer.dial), kgo.DisableClientMetrics(),
 		kgo.RetryTimeout(f.Timeout), kgo.MetadataMinAge(retryPause), kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
 		kgo.RequestRetries(int(f.Timeout / retryPause)),
 	}
-	var err error
+	if login := mechanism(access); login != nil {
+		c.options = append(c.options, kgo.SASL(login))
+	}
 	if c.Client, err = c.Another(admin.ClientOptions()...); err != nil {
 		return fmt.Errorf("invalid bootstrap server %q: %w", strings.Join(seeds, ","), err)
 	}

@@ -2,15 +2,18 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -18,14 +21,20 @@ const dialTimeout = 5 * time.Second
 
 // dialer remembers the addresses whose last dial failed, since the Kafka client retries in silence.
 type dialer struct {
+	tls    *tls.Config // nil for none
 	mu     sync.Mutex
 	failed map[string]error
 }
 
-func newDialer() *dialer { return &dialer{failed: map[string]error{}} }
+func newDialer(config *tls.Config) *dialer { return &dialer{tls: config, failed: map[string]error{}} }
 
 func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+	plain := &net.Dialer{Timeout: dialTimeout}
+	dial := plain.DialContext
+	if d.tls != nil {
+		dial = (&tls.Dialer{NetDialer: plain, Config: d.tls}).DialContext
+	}
+	conn, err := dial(ctx, network, address)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if err == nil {
@@ -69,13 +78,34 @@ func (c *Client) reach(ctx context.Context, seeds []string) error {
 		if err == nil {
 			return c.reachAdvertised(ctx, seeds[i], response.Brokers)
 		}
-		if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
-			errs = append(errs, fmt.Errorf("cannot reach the bootstrap server %s (%w); start a broker there, or name another with -b", seeds[i], failure.Err))
-		} else {
-			errs = append(errs, fmt.Errorf("the bootstrap server %s does not answer as a Kafka broker (%w); it is still starting, or that is not its port for clients", seeds[i], err))
-		}
+		errs = append(errs, c.explainSeed(seeds[i], err))
 	}
 	return errors.Join(errs...)
+}
+
+func (c *Client) explainSeed(seed string, err error) error {
+	failure, _ := errors.AsType[*net.OpError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case failure != nil && failure.Op == "dial":
+		return fmt.Errorf("cannot reach the bootstrap server %s (%w); start a broker there, or name another with -b", seed, failure.Err)
+	case untrusted:
+		return fmt.Errorf("the certificate of %s is not accepted (%w); it must be for that name, and signed by an authority in --tls-ca", seed, err)
+	case failure != nil && failure.Op == "remote error":
+		return fmt.Errorf("%s refuses the TLS connection (%w); it may want a certificate that it trusts, in --tls-cert", seed, failure.Err)
+	case errors.Is(err, kerr.IllegalSaslState):
+		return fmt.Errorf("%s takes no logins, so leave out --user (%w)", seed, kerr.IllegalSaslState)
+	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.UnsupportedSaslMechanism):
+		return fmt.Errorf("cannot log in to %s: %w", seed, err)
+	}
+	causes := []string{"it is still starting", "that is not its port for clients", "it does not use TLS"}
+	if c.dialer.tls == nil {
+		causes[2] = "it needs --tls or --tls-ca"
+	}
+	if !c.logsIn {
+		causes = append(causes, "it needs --user")
+	}
+	return fmt.Errorf("the bootstrap server %s does not answer as a Kafka broker (%w); %s", seed, err, strings.Join(causes, ", or "))
 }
 
 func (c *Client) reachAdvertised(ctx context.Context, seed string, brokers []kmsg.MetadataResponseBroker) error {

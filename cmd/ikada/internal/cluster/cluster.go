@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ikada-io/ikada/cmd/ikada/internal/access"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/moves"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
@@ -19,12 +20,12 @@ import (
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cluster",
-		Short: "Show the cluster's health, rebalance or recover it, and set its defaults",
+		Short: "Show the cluster's health, rebalance or recover it, and set its defaults and secret",
 		Example: `  ikada cluster status
   ikada cluster rebalance --execute`,
 	}
 	cluster := client.AddFlags(cmd)
-	cmd.AddCommand(statusCommand(cluster), rebalanceCommand(cluster), settings.Cluster(cluster), server.Recover())
+	cmd.AddCommand(statusCommand(cluster), rebalanceCommand(cluster), settings.Cluster(cluster), server.Recover(), access.Secret())
 	return cmd
 }
 

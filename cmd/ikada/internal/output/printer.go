@@ -127,5 +127,8 @@ func (p Printer) PrintDeleted(names []string) error {
 		result = append(result, deleted{name})
 		table.Add(name)
 	}
+	if len(names) == 0 {
+		return p.Print(result) // the header alone would read as success
+	}
 	return p.Print(result, table)
 }

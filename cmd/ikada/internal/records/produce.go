@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
@@ -33,8 +34,8 @@ func Produce() *cobra.Command {
 		Short: "Write the lines of standard input to a topic",
 		Long: `Write each line of standard input as a record, and exit with status 0 once every
 in-sync replica has them all. The topic must exist. A record may be as large as the
-topic's max.message.bytes. The first bad line ends the run, after the lines before it
-are written.
+topic's max.message.bytes, or 1 MiB for a user who may not see the topic's settings. The
+first bad line ends the run, after the lines before it are written.
 
 Line ends (LF or CRLF) and a leading byte order mark are not part of a record; exact
 bytes need --input json, which reads what 'ikada consume -o json' writes. Only value is
@@ -96,6 +97,8 @@ func (f *produceFlags) parser(cmd *cobra.Command) (*lineParser, error) {
 // The client refuses batch limits outside these.
 const minBatchBytes, maxBatchBytes = 512, 96 << 20
 
+const defaultMaxBytes = 1 << 20
+
 func newSender(ctx context.Context, c *client.Client, name string, parser *lineParser, codec kgo.CompressionCodec) (*sender, error) {
 	topic, err := c.Topic(ctx, name)
 	if err != nil {
@@ -119,6 +122,9 @@ func newSender(ctx context.Context, c *client.Client, name string, parser *lineP
 
 func maxMessageBytes(ctx context.Context, c *client.Client, topic string) (int, error) {
 	configs, err := c.TopicConfigs(ctx, topic)
+	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+		return defaultMaxBytes, nil
+	}
 	if err != nil {
 		return 0, err
 	}

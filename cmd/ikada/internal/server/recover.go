@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/recovery"
@@ -37,19 +38,15 @@ partitions, strays, warnings, executed, kept}.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	var request recovery.Request
-	addShorthandFlags(cmd, "data-dir", "join")
+	addShorthandFlags(cmd, "data-dir", "join", "secret-file")
 	overrides := addOverrides(cmd)
 	cmd.Flags().StringVar(&request.BackupFile, "backup", "", "restore this `FILE` instead of the broker's own metadata")
 	cmd.Flags().Int32SliceVar(&request.Added, "added-brokers", nil, "also wait for these `IDS`, which joined after the metadata was taken")
 	cmd.Flags().BoolVar(&request.Execute, "execute", false, "carry the recovery out")
-	// These hide the parent's flags, which mean nothing here.
-	cmd.Flags().StringP("bootstrap-server", "b", "", "")
-	cmd.Flags().String("timeout", "", "")
-	cmd.Flag("bootstrap-server").Hidden, cmd.Flag("timeout").Hidden = true, true
-	printer := output.AddTextFlag(cmd)
+	printer, refuseClientFlags := output.AddTextFlag(cmd), client.HideFlags(cmd, "a recovery works on the data directory of a stopped broker")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if cmd.Flags().Changed("bootstrap-server") || cmd.Flags().Changed("timeout") {
-			return errors.New("--bootstrap-server and --timeout do not apply: a recovery works on the data directory of a stopped broker")
+		if err := refuseClientFlags(); err != nil {
+			return err
 		}
 		if cmd.Flags().Changed("backup") && request.BackupFile == "" {
 			return errors.New("--backup needs the name of a file")

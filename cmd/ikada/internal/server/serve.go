@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker"
+	"github.com/ikada-io/ikada/internal/config"
 )
 
 // shorthands are the flags that each stand for one setting.
@@ -24,6 +25,7 @@ var shorthands = []struct{ flag, key, usage string }{
 	{"listen", "listeners", "`HOST:PORT` for Kafka clients; by default 127.0.0.1:9092"},
 	{"cluster-listen", "cluster.listen", "`HOST:PORT` for other brokers; by default 127.0.0.1:9093"},
 	{"http-listen", "http.listen", "`HOST:PORT` for health checks, or off; by default 127.0.0.1:9094"},
+	{"secret-file", "cluster.secret.file", "`FILE` from 'ikada cluster secret', which a cluster port needs off loopback"},
 	{"join", "cluster.join", "the cluster ports `A,B,C` of the brokers to form a cluster with"},
 }
 
@@ -41,8 +43,8 @@ status 0; a second signal ends it at once. If it fails, it exits with status 1.`
 		Example: `  # One broker on this machine
   ikada serve
 
-  # One of three; give the same --join on each
-  ikada serve --listen a:9092 --cluster-listen a:9093 --join a:9093,b:9093,c:9093
+  # One of three; give the same --join and secret on each
+  ikada serve --listen a:9092 --cluster-listen a:9093 --join a:9093,b:9093,c:9093 --secret-file cluster.secret
 
   # Kafka's own file, with one setting changed
   ikada serve server.properties --override num.partitions=6`,
@@ -60,11 +62,11 @@ status 0; a second signal ends it at once. If it fails, it exits with status 1.`
 		if err = errors.Join(err, addShorthands(cmd, settings)); err != nil {
 			return err
 		}
-		config := broker.Config{Environment: os.Environ(), Settings: settings, Logger: newLogger(cmd.ErrOrStderr(), level)}
+		run := broker.Config{Environment: os.Environ(), Settings: settings, Logger: newLogger(cmd.ErrOrStderr(), level)}
 		if len(args) == 1 {
-			config.File = args[0]
+			run.File = args[0]
 		}
-		return serve(cmd.Context(), config)
+		return serve(cmd.Context(), run)
 	}
 	return cmd
 }
@@ -89,7 +91,10 @@ func parseOverrides(overrides []string) (map[string]string, error) {
 		if !found {
 			return nil, fmt.Errorf("--override %q must be KEY=VALUE", override)
 		}
-		settings[strings.ToLower(strings.TrimSpace(key))] = value
+		if key = strings.ToLower(strings.TrimSpace(key)); config.IsSecret(key) && value != "" {
+			return nil, fmt.Errorf("%q is a secret, and other users can read a command line; set it in the file or the environment", key)
+		}
+		settings[key] = value
 	}
 	return settings, nil
 }
@@ -117,10 +122,10 @@ func untilSignal(parent context.Context) (ctx context.Context, release context.C
 	return signal.NotifyContext(parent, syscall.SIGINT, syscall.SIGTERM)
 }
 
-func serve(ctx context.Context, config broker.Config) error {
+func serve(ctx context.Context, run broker.Config) error {
 	ctx, release := untilSignal(ctx)
 	defer release()
-	b, err := broker.Start(config)
+	b, err := broker.Start(run)
 	if err != nil {
 		return err
 	}

@@ -57,6 +57,9 @@ func Connect(ctx context.Context, addrs []string, topic string, spec Spec) (*Gen
 	g := &Generator{spec: spec, topic: topic, options: slices.Concat(
 		[]kgo.Opt{kgo.SeedBrokers(addrs...), kgo.MetadataMinAge(100 * time.Millisecond), kgo.DisableClientMetrics()},
 		spec.ClientOptions)}
+	if spec.TLS != nil {
+		g.options = append(g.options, kgo.DialTLSConfig(spec.TLS))
+	}
 	if err := g.makeProducers(ctx); err != nil {
 		g.Close()
 		return nil, err

@@ -105,7 +105,7 @@ func (l *layout) byRoute(clientOf func(*lane) int64) map[route][]*lane {
 func (l *layout) producers(ctx context.Context) (producers []producer, err error) {
 	routes := l.byRoute(func(each *lane) int64 { return each.producerID })
 	for route, lanes := range routes {
-		wire, err := dial(ctx, route.addr)
+		wire, err := l.spec.dial(ctx, route.addr)
 		if err != nil {
 			return producers, err
 		}
@@ -121,7 +121,8 @@ func (l *layout) producers(ctx context.Context) (producers []producer, err error
 
 func (l *layout) consumers() (consumers []consumer) {
 	for route, lanes := range l.byRoute(func(each *lane) int64 { return int64(int(each.partition) % l.spec.Consumers) }) {
-		consumers = append(consumers, newPrebuiltConsumer(l.topic, route.addr, lanes))
+		dial := func(ctx context.Context) (*wire, error) { return l.spec.dial(ctx, route.addr) }
+		consumers = append(consumers, newPrebuiltConsumer(l.topic, dial, lanes))
 	}
 	return consumers
 }

@@ -7,6 +7,7 @@
 package load
 
 import (
+	"crypto/tls"
 	"math"
 	"time"
 
@@ -37,6 +38,8 @@ type Spec struct {
 
 	// TransactionRecords, unless 0, has the client library commit transactions of that many records, one at a time.
 	TransactionRecords int
+	// TLS is nil for plain text.
+	TLS *tls.Config
 	// ClientOptions override the client library's settings.
 	ClientOptions []kgo.Opt
 }

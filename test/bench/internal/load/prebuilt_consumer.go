@@ -22,9 +22,10 @@ const (
 // A prebuiltConsumer is one consumer's fetches from one leader. It compares
 // batches with those that were sent, and so need not decode their records.
 type prebuiltConsumer struct {
-	topic, addr string
-	lanes       map[laneKey]*lane
-	offsets     map[int32]int64 // the next to read, by partition
+	topic   string
+	dial    func(context.Context) (*wire, error)
+	lanes   map[laneKey]*lane
+	offsets map[int32]int64 // the next to read, by partition
 }
 
 type laneKey struct {
@@ -32,8 +33,8 @@ type laneKey struct {
 	partition  int32
 }
 
-func newPrebuiltConsumer(topic, addr string, lanes []*lane) *prebuiltConsumer {
-	c := &prebuiltConsumer{topic: topic, addr: addr, lanes: map[laneKey]*lane{}, offsets: map[int32]int64{}}
+func newPrebuiltConsumer(topic string, dial func(context.Context) (*wire, error), lanes []*lane) *prebuiltConsumer {
+	c := &prebuiltConsumer{topic: topic, dial: dial, lanes: map[laneKey]*lane{}, offsets: map[int32]int64{}}
 	for _, each := range lanes {
 		each.read = 0
 		c.lanes[laneKey{each.producerID, each.partition}] = each
@@ -56,7 +57,7 @@ func newFetch(topic string, offsets map[int32]int64, partitionBytes int32) *kmsg
 
 // run has a connection of its own, because it ends with a fetch outstanding.
 func (c *prebuiltConsumer) run(ctx context.Context, unread *countdown) error {
-	wire, err := dial(ctx, c.addr)
+	wire, err := c.dial(ctx)
 	if err != nil {
 		return err
 	}

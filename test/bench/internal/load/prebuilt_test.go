@@ -21,7 +21,7 @@ func storedBatches(t *testing.T, codec batch.Codec) (*prebuiltConsumer, []batch.
 		due := time.Duration(i) * time.Second
 		batches, source.due = append(batches, slices.Clone(source.next(due))), append(source.due, due)
 	}
-	return newPrebuiltConsumer("t", "", []*lane{source}), batches
+	return newPrebuiltConsumer("t", nil, []*lane{source}), batches
 }
 
 // logOf gives batches consecutive offsets, as a broker would.

@@ -10,7 +10,7 @@ const stalledFetches = 5
 func (g *Generator) Stall(ctx context.Context, consumers int, during func() error) error {
 	for i := range consumers {
 		partition := i % g.spec.Partitions
-		wire, err := dial(ctx, g.layout.leaders[partition])
+		wire, err := g.spec.dial(ctx, g.layout.leaders[partition])
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package load
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -29,8 +30,12 @@ type wire struct {
 	sent, received int32
 }
 
-func dial(ctx context.Context, addr string) (*wire, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+func (s Spec) dial(ctx context.Context, addr string) (*wire, error) {
+	connect := new(net.Dialer).DialContext
+	if s.TLS != nil {
+		connect = (&tls.Dialer{Config: s.TLS}).DialContext
+	}
+	conn, err := connect(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
 	}

@@ -111,9 +111,17 @@ func (t *Trial) measureStored(ctx context.Context, bytes int64) error {
 }
 
 var stalledConsumers = ikadaAlone("scale-stalled-consumers",
-	"batch-16k, while 500 more consumers ask for the largest fetches and read nothing", measureStalledConsumers)
+	"batch-16k, while 500 more consumers ask for the largest fetches and read nothing",
+	func(ctx context.Context, t *Trial) error { return t.measureBeside(ctx, (*load.Generator).Stall) })
 
-func measureStalledConsumers(ctx context.Context, t *Trial) error {
+var badClients = func() Workload {
+	w := ikadaAlone("scale-bad-clients", "batch-16k, while 500 clients send one broker oversized lengths, half frames and highly compressible batches",
+		func(ctx context.Context, t *Trial) error { return t.measureBeside(ctx, (*load.Generator).Misbehave) })
+	w.Targets = map[string]string{"peak " + residentFigure: "< 300"}
+	return w
+}()
+
+func (t *Trial) measureBeside(ctx context.Context, others func(*load.Generator, context.Context, int, func() error) error) error {
 	_, generator, err := t.openLoad(ctx, smallBatchSpec, nil)
 	if err != nil {
 		return err
@@ -131,7 +139,7 @@ func measureStalledConsumers(ctx context.Context, t *Trial) error {
 	if err := t.recordResident(residentFigure + " before"); err != nil {
 		return err
 	}
-	return generator.Stall(ctx, 500, func() error {
+	return others(generator, ctx, 500, func() error {
 		if err := pause(ctx, t.Hold); err != nil {
 			return err
 		}

@@ -41,6 +41,14 @@ var flushed = Workload{
 	run:     throughput(traffic{Spec: smallBatchSpec, settings: topicSettings{"flush.messages": "1"}}),
 }
 
+var encrypted = Workload{
+	Name:    "tls",
+	About:   "batch-16k with TLS for clients and between brokers",
+	Targets: map[string]string{ThroughputFigure: "≥ 1×"},
+	TLS:     true,
+	run:     throughput(traffic{Spec: smallBatchSpec}),
+}
+
 func compressed(codec batch.Codec) Workload {
 	spec := smallBatchSpec
 	spec.RecordBytes, spec.Codec = 100, codec

@@ -19,7 +19,7 @@ import (
 type topicSettings map[string]string
 
 func (t *Trial) client(opts ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(opts, kgo.SeedBrokers(t.Cluster.Addrs()...), kgo.DisableClientMetrics())...)
+	return kgo.NewClient(append(opts, t.Cluster.ClientOptions()...)...)
 }
 
 func (t *Trial) admin(opts ...kgo.Opt) (*kadm.Client, error) {
@@ -58,6 +58,7 @@ func (t *Trial) openLoad(ctx context.Context, spec load.Spec, settings topicSett
 	if err != nil {
 		return "", nil, err
 	}
+	spec.TLS = t.Cluster.ClientTLS
 	generator, err := load.Open(ctx, t.Cluster.Addrs(), topic, spec)
 	if err == nil && spec.Consumers > 0 {
 		if _, err = generator.Read(ctx); err != nil {

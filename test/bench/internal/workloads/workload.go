@@ -28,6 +28,7 @@ var Default = []Workload{
 	manyGroups,
 	largeGroup(classicProtocol),
 	largeGroup(consumerProtocol),
+	encrypted,
 	startup,
 	firstConsumer(classicProtocol),
 	firstConsumer(consumerProtocol),
@@ -54,6 +55,7 @@ var Extra = []Workload{
 	scaleStored(10),
 	stalledConsumers,
 	floodingProducers,
+	badClients,
 }
 
 // A Workload is one question asked of each system.
@@ -68,6 +70,8 @@ type Workload struct {
 	Only harness.System
 	// NoCluster workloads measure the machine.
 	NoCluster bool
+	// TLS workloads have warm clusters of their own, which encrypt for clients and for followers.
+	TLS bool
 	// NeedsTopRate workloads read [Trial].TopRate, and NeedsKafkaTools ones run Kafka's programs.
 	NeedsTopRate, NeedsKafkaTools bool
 

@@ -1,0 +1,112 @@
+package api
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/internal/refusal"
+)
+
+func (s *session) authorizeACLs(operation kmsg.ACLOperation) error {
+	if s.Authorizer == nil {
+		return refusal.New(kerr.SecurityDisabled, "ACLs are off; set authorizer.class.name=standard on every broker")
+	}
+	return s.authorize(operation, auth.Cluster)
+}
+
+// patternType fills in what version 0 has no field for.
+func patternType(version int16, given kmsg.ACLResourcePatternType) kmsg.ACLResourcePatternType {
+	if version == 0 {
+		return kmsg.ACLResourcePatternTypeLiteral
+	}
+	return given
+}
+
+func (s *session) describeACLs(_ context.Context, r *kmsg.DescribeACLsRequest) *kmsg.DescribeACLsResponse {
+	filter := auth.Filter{
+		ResourceType: r.ResourceType, ResourceName: r.ResourceName, ResourcePatternType: patternType(r.Version, r.ResourcePatternType),
+		Principal: r.Principal, Host: r.Host, Operation: r.Operation, PermissionType: r.PermissionType,
+	}
+	if err := cmp.Or(s.authorizeACLs(opDescribe), filter.Check()); err != nil {
+		return &kmsg.DescribeACLsResponse{ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)}
+	}
+	response, acls := kmsg.NewPtrDescribeACLsResponse(), filter.Select(s.Node.Image())
+	for i, acl := range acls {
+		if i == 0 || acl.Pattern != acls[i-1].Pattern {
+			response.Resources = append(response.Resources,
+				kmsg.DescribeACLsResponseResource{ResourceType: acl.Pattern.Type, ResourceName: acl.Pattern.Name, ResourcePatternType: acl.PatternType()})
+		}
+		resource := &response.Resources[len(response.Resources)-1]
+		resource.ACLs = append(resource.ACLs, kmsg.DescribeACLsResponseResourceACL{
+			Principal: acl.Rule.Principal, Host: acl.Rule.Host, Operation: acl.Rule.Operation, PermissionType: acl.Permission(),
+		})
+	}
+	return response
+}
+
+func (s *session) createACLs(ctx context.Context, request *kmsg.CreateACLsRequest) *kmsg.CreateACLsResponse {
+	failure, refusals := s.authorizeACLs(opAlter), make([]error, len(request.Creations))
+	var acls []auth.ACL
+	for i, creation := range request.Creations {
+		creation.ResourcePatternType = patternType(request.Version, creation.ResourcePatternType)
+		acl, err := auth.NewACL(creation)
+		if refusals[i] = cmp.Or(failure, err); refusals[i] == nil {
+			acls = append(acls, acl)
+		}
+	}
+	if len(acls) > 0 {
+		ctx, cancel := withTimeout(ctx, 0)
+		defer cancel()
+		failure = s.noteLimit(s.Node.Controller().CreateACLs(ctx, acls))
+	}
+	response := kmsg.NewPtrCreateACLsResponse()
+	for _, refused := range refusals {
+		err := cmp.Or(refused, failure)
+		response.Results = append(response.Results, kmsg.CreateACLsResponseResult{ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)})
+	}
+	return response
+}
+
+// maxACLMatches bounds the answer to a request whose filters select the same ACLs again and again.
+const maxACLMatches = 200_000
+
+// deleteACLs selects first and then deletes what it has selected, so that the answer is right even
+// if the controller has to be asked twice.
+func (s *session) deleteACLs(ctx context.Context, request *kmsg.DeleteACLsRequest) *kmsg.DeleteACLsResponse {
+	ctx, cancel := withTimeout(ctx, 0)
+	defer cancel()
+	failure := s.authorizeACLs(opAlter)
+	if failure == nil {
+		failure = s.Node.Controller().CatchUp(ctx)
+	}
+	response := &kmsg.DeleteACLsResponse{Results: make([]kmsg.DeleteACLsResponseResult, len(request.Filters))}
+	var doomed []auth.ACL
+	for i := 0; i < len(request.Filters) && failure == nil; i++ {
+		filter, result := auth.Filter(request.Filters[i]), &response.Results[i]
+		filter.ResourcePatternType = patternType(request.Version, filter.ResourcePatternType)
+		if err := filter.Check(); err != nil {
+			result.ErrorCode, result.ErrorMessage = refusal.Code(err), refusal.Message(err)
+			continue
+		}
+		for _, acl := range filter.Select(s.Node.Image()) {
+			doomed, result.MatchingACLs = append(doomed, acl), append(result.MatchingACLs, kmsg.DeleteACLsResponseResultMatchingACL{
+				ResourceType: acl.Pattern.Type, ResourceName: acl.Pattern.Name, ResourcePatternType: acl.PatternType(),
+				Principal: acl.Rule.Principal, Host: acl.Rule.Host, Operation: acl.Rule.Operation, PermissionType: acl.Permission(),
+			})
+		}
+		if failure = ctx.Err(); len(doomed) > maxACLMatches {
+			failure = refusal.New(kerr.PolicyViolation, "one request deletes at most %d ACLs", maxACLMatches)
+		}
+	}
+	if failure == nil && len(doomed) > 0 {
+		failure = s.Node.Controller().DeleteACLs(ctx, doomed)
+	}
+	for i := 0; i < len(response.Results) && failure != nil; i++ {
+		response.Results[i] = kmsg.DeleteACLsResponseResult{ErrorCode: refusal.Code(failure), ErrorMessage: refusal.Message(failure)}
+	}
+	return response
+}

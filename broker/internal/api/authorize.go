@@ -1,0 +1,145 @@
+package api
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+	"golang.org/x/time/rate"
+
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+const (
+	opRead            = kmsg.ACLOperationRead
+	opWrite           = kmsg.ACLOperationWrite
+	opCreate          = kmsg.ACLOperationCreate
+	opDelete          = kmsg.ACLOperationDelete
+	opAlter           = kmsg.ACLOperationAlter
+	opDescribe        = kmsg.ACLOperationDescribe
+	opClusterAction   = kmsg.ACLOperationClusterAction
+	opDescribeConfigs = kmsg.ACLOperationDescribeConfigs
+	opAlterConfigs    = kmsg.ACLOperationAlterConfigs
+	opIdempotentWrite = kmsg.ACLOperationIdempotentWrite
+)
+
+// resourceTypes has, for each type of resource, its error and the operations that responses report.
+var resourceTypes = map[kmsg.ACLResourceType]struct {
+	denial     *kerr.Error
+	operations []kmsg.ACLOperation
+}{
+	kmsg.ACLResourceTypeTopic: {kerr.TopicAuthorizationFailed,
+		[]kmsg.ACLOperation{opRead, opWrite, opCreate, opDelete, opAlter, opDescribe, opDescribeConfigs, opAlterConfigs}},
+	kmsg.ACLResourceTypeGroup: {kerr.GroupAuthorizationFailed,
+		[]kmsg.ACLOperation{opRead, opDelete, opDescribe, opDescribeConfigs, opAlterConfigs}},
+	kmsg.ACLResourceTypeCluster: {kerr.ClusterAuthorizationFailed,
+		[]kmsg.ACLOperation{opCreate, opAlter, opDescribe, opClusterAction, opDescribeConfigs, opAlterConfigs, opIdempotentWrite}},
+	kmsg.ACLResourceTypeTransactionalId: {denial: kerr.TransactionalIDAuthorizationFailed},
+}
+
+// may is for what the client has not named, such as the items of a list. Nothing is logged.
+func (s *session) may(operation kmsg.ACLOperation, resource auth.Resource) bool {
+	return s.Authorizer == nil || s.Authorizer.Allows(s.Node.Image(), s.caller, operation, resource)
+}
+
+// authorize logs a denial. Its error leaves out the name, which a client that gave an ID may not know.
+func (s *session) authorize(operation kmsg.ACLOperation, resource auth.Resource) error {
+	if s.may(operation, resource) {
+		return nil
+	}
+	s.warn("denied", zap.Stringer("operation", operation), zap.Stringer("resource_type", resource.Type), zap.String("resource", clip(resource.Name)))
+	return refusal.New(resourceTypes[resource.Type].denial, "%s is not authorized: it needs %s on this %s", s.caller.Principal, operation, resource.Type)
+}
+
+// authorizeTopic takes a topic's ID from the versions that have one. An unknown ID is refused
+// here, as by the time it is looked up again it may have become known.
+func (s *session) authorizeTopic(operation kmsg.ACLOperation, name string, id metadata.TopicID, byID bool) error {
+	if byID && s.Authorizer != nil {
+		topic := s.Node.Image().Topic(id)
+		if topic == nil {
+			return kerr.UnknownTopicID
+		}
+		name = topic.Name
+	}
+	return s.authorize(operation, auth.Topic(name))
+}
+
+// authorizeEither lets a right on the whole cluster stand in for one on the resource.
+func (s *session) authorizeEither(onCluster, operation kmsg.ACLOperation, resource auth.Resource) error {
+	if s.may(onCluster, auth.Cluster) {
+		return nil
+	}
+	return s.authorize(operation, resource)
+}
+
+// allowedOperations is a response's bit field.
+func (s *session) allowedOperations(resource auth.Resource) (bits int32) {
+	for _, operation := range resourceTypes[resource.Type].operations {
+		if s.may(operation, resource) {
+			bits |= 1 << operation
+		}
+	}
+	return bits
+}
+
+func (s *session) clusterOperations() int32 {
+	if !s.may(opDescribe, auth.Cluster) {
+		return 0
+	}
+	return s.allowedOperations(auth.Cluster)
+}
+
+// sift keeps the items that pass the check, and hands each other one to refuse.
+func sift[T any](items []T, check func(T) error, refuse func(T, error)) []T {
+	kept := items[:0]
+	for _, item := range items {
+		if err := check(item); err != nil {
+			refuse(item, err)
+		} else {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+func (s *session) siftGroups(operation kmsg.ACLOperation, ids []string, refuse func(id string, err error)) []string {
+	return sift(ids, func(id string) error { return s.authorize(operation, auth.Group(id)) }, refuse)
+}
+
+func (s *session) hidesTopic(name string) bool { return !s.may(opDescribe, auth.Topic(name)) }
+
+// warnings keeps refused clients from flooding the log.
+type warnings struct {
+	start   sync.Once
+	limit   *rate.Limiter
+	skipped atomic.Int64
+}
+
+// warn names the client in the log.
+func (s *session) warn(message string, fields ...zap.Field) {
+	w := &s.warnings
+	if w.start.Do(func() { w.limit = rate.NewLimiter(20, 1000) }); !w.limit.Allow() {
+		w.skipped.Add(1)
+		return
+	}
+	if skipped := w.skipped.Swap(0); skipped > 0 {
+		fields = append(fields, zap.Int64("skipped_warnings", skipped))
+	}
+	s.Logger.Warn(message, append(fields,
+		zap.String("principal", s.caller.Principal), zap.Stringer("client", s.client.Address), zap.String("client_id", clip(s.clientID)))...)
+}
+
+// noteLimit logs an error that is for being past one of the broker's limits, and returns it.
+func (s *session) noteLimit(err error) error {
+	if err != nil && (errors.Is(err, kerr.PolicyViolation) || errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.GroupMaxSizeReached)) {
+		s.warn("refusing a request that is past a limit", zap.Error(err))
+	}
+	return err
+}
+
+func clip(text string) string { return text[:min(len(text), 500)] }

@@ -1,0 +1,22 @@
+package api
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func TestFailuresOfNamesThatNoTopicCanHaveAreNotKept(t *testing.T) {
+	var spreading failures
+	var attempts firstAttempts
+	for _, topic := range []string{"orders", strings.Repeat("x", 250)} {
+		w := &write{topic: topic, result: new(kmsg.ProduceResponseTopicPartition)}
+		spreading.note(0, w, kerr.UnknownTopicOrPartition, 100)
+		attempts.failed(w, kerr.UnknownTopicOrPartition)
+	}
+	require.Len(t, spreading.byPartition, 1)
+	require.Len(t, attempts, 1)
+}

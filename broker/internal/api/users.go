@@ -1,0 +1,126 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/scram"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func (s *session) describeUsers(_ context.Context, request *kmsg.DescribeUserSCRAMCredentialsRequest) *kmsg.DescribeUserSCRAMCredentialsResponse {
+	denied, image := s.authorize(opDescribe, auth.Cluster), s.Node.Image()
+	response := &kmsg.DescribeUserSCRAMCredentialsResponse{ErrorCode: refusal.Code(denied), ErrorMessage: refusal.Message(denied)}
+	if len(request.Users) == 0 && denied == nil {
+		for user := range image.Users() {
+			request.Users = append(request.Users, kmsg.DescribeUserSCRAMCredentialsRequestUser{Name: user.Name})
+		}
+	}
+	for asked, repeated := range distinct(request.Users, func(u kmsg.DescribeUserSCRAMCredentialsRequestUser) string { return u.Name }) {
+		result, err := kmsg.DescribeUserSCRAMCredentialsResponseResult{User: asked.Name}, denied
+		switch user := image.User(asked.Name); {
+		case denied != nil:
+		case repeated:
+			err = refusal.New(kerr.DuplicateResource, "the request names this user more than once")
+		case user == nil:
+			err = refusal.New(kerr.ResourceNotFound, "user %.300q does not exist", asked.Name)
+		default:
+			for _, c := range user.Credentials {
+				result.CredentialInfos = append(result.CredentialInfos,
+					kmsg.DescribeUserSCRAMCredentialsResponseResultCredentialInfo{Mechanism: int8(c.Mechanism), Iterations: c.Iterations})
+			}
+		}
+		result.ErrorCode, result.ErrorMessage = refusal.Code(err), refusal.Message(err)
+		response.Results = append(response.Results, result)
+	}
+	return response
+}
+
+// userEdit gathers what one request says about one user.
+type userEdit struct {
+	controller.UserChange
+	err error
+}
+
+func (s *session) alterUsers(ctx context.Context, request *kmsg.AlterUserSCRAMCredentialsRequest) *kmsg.AlterUserSCRAMCredentialsResponse {
+	response, denied := kmsg.NewPtrAlterUserSCRAMCredentialsResponse(), s.authorize(opAlter, auth.Cluster)
+	answer := func(user string, err error) {
+		response.Results = append(response.Results,
+			kmsg.AlterUserSCRAMCredentialsResponseResult{User: user, ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)})
+	}
+	var changes []controller.UserChange
+	for _, edit := range userEdits(request) {
+		if err := cmp.Or(denied, edit.err); err != nil {
+			answer(edit.Name, err)
+		} else {
+			changes = append(changes, edit.UserChange)
+		}
+	}
+	if len(changes) == 0 {
+		return response
+	}
+	ctx, cancel := withTimeout(ctx, 0)
+	defer cancel()
+	refusals, failure := s.Node.Controller().AlterUsers(ctx, changes)
+	for i, change := range changes {
+		answer(change.Name, s.noteLimit(outcome(refusals, failure, i)))
+	}
+	return response
+}
+
+func userEdits(request *kmsg.AlterUserSCRAMCredentialsRequest) (edits []*userEdit) {
+	byName := map[string]*userEdit{}
+	// begin returns nil once something is wrong with the user's part of the request.
+	begin := func(name string, id metadata.Mechanism) (*userEdit, scram.Mechanism) {
+		e := byName[name]
+		if e == nil {
+			e = &userEdit{UserChange: controller.UserChange{Name: name}}
+			byName[name], edits = e, append(edits, e)
+		}
+		mechanism, known := scram.Find(id)
+		switch {
+		case e.err != nil:
+		case name == "" || len(name) > auth.MaxNameBytes:
+			e.err = refusal.New(kerr.UnacceptableCredential, "a user's name has 1 to %d bytes", auth.MaxNameBytes)
+		case auth.Principal(name) == auth.Anonymous || name == metadata.Wildcard:
+			e.err = refusal.New(kerr.UnacceptableCredential, "the name %s has a meaning of its own in ACLs", name)
+		case !known:
+			e.err = refusal.New(kerr.UnsupportedSaslMechanism, "there is no SCRAM mechanism %d", id)
+		case slices.Contains(e.Remove, id) || slices.ContainsFunc(e.Set, func(c metadata.Credential) bool { return c.Mechanism == id }):
+			e.err = refusal.New(kerr.DuplicateResource, "the request changes this user's %s more than once", mechanism.Name)
+		default:
+			return e, mechanism
+		}
+		return nil, mechanism
+	}
+	for _, deletion := range request.Deletions {
+		if e, mechanism := begin(deletion.Name, metadata.Mechanism(deletion.Mechanism)); e != nil {
+			e.Remove = append(e.Remove, mechanism.ID)
+		}
+	}
+	for _, u := range request.Upsertions {
+		if e, mechanism := begin(u.Name, metadata.Mechanism(u.Mechanism)); e != nil {
+			e.Set, e.err = append(e.Set, mechanism.Credential(u.SaltedPassword, bytes.Clone(u.Salt), u.Iterations)), checkCredential(mechanism, u)
+		}
+	}
+	return edits
+}
+
+func checkCredential(mechanism scram.Mechanism, u kmsg.AlterUserSCRAMCredentialsRequestUpsertion) error {
+	const maxSaltBytes = 1024
+	switch {
+	case u.Iterations < scram.MinIterations || u.Iterations > scram.MaxIterations:
+		return refusal.New(kerr.UnacceptableCredential, "the iterations must be from %d to %d", scram.MinIterations, scram.MaxIterations)
+	case len(u.Salt) == 0 || len(u.Salt) > maxSaltBytes || len(u.SaltedPassword) != mechanism.KeyBytes():
+		return refusal.New(kerr.UnacceptableCredential, "the salt has 1 to %d bytes, and the salted password %d", maxSaltBytes, mechanism.KeyBytes())
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+package auth
+
+import (
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// MaxNameBytes bounds the name of a user, a principal and a pattern.
+const MaxNameBytes = 4096
+
+// ACL is one rule with its pattern. It crosses the cluster port.
+type ACL struct {
+	Pattern metadata.Pattern `cbor:"1,keyasint"`
+	Rule    metadata.Rule    `cbor:"2,keyasint"`
+}
+
+// NewACL refuses what could never apply to a request.
+func NewACL(c kmsg.CreateACLsRequestCreation) (ACL, error) {
+	acl := ACL{
+		metadata.Pattern{Type: c.ResourceType, Prefixed: c.ResourcePatternType == kmsg.ACLResourcePatternTypePrefixed, Name: c.ResourceName},
+		metadata.Rule{Principal: c.Principal, Host: c.Host, Operation: c.Operation, Deny: c.PermissionType == kmsg.ACLPermissionTypeDeny},
+	}
+	_, hostErr := parseHost(c.Host)
+	var problem string
+	switch {
+	case c.ResourceType < kmsg.ACLResourceTypeTopic || c.ResourceType > kmsg.ACLResourceTypeUser:
+		problem = "a specific type of resource"
+	case c.ResourcePatternType != acl.PatternType():
+		problem = "a literal or prefixed pattern"
+	case c.Operation < kmsg.ACLOperationAll || c.Operation > kmsg.ACLOperationDescribeTokens:
+		problem = "a specific operation, or ALL"
+	case c.PermissionType != acl.Permission():
+		problem = "the permission ALLOW or DENY"
+	case c.ResourceName == "" || len(c.ResourceName) > MaxNameBytes:
+		problem = "a resource name of 1 to 4096 bytes"
+	case c.ResourceType == kmsg.ACLResourceTypeCluster && c.ResourceName != ClusterName:
+		problem = "the name " + ClusterName + " for the cluster"
+	case !strings.HasPrefix(c.Principal, userPrefix) || c.Principal == userPrefix || len(c.Principal) > MaxNameBytes:
+		problem = "a principal of the form User:NAME, in up to 4096 bytes"
+	case c.Host != metadata.Wildcard && (hostErr != nil || strings.Contains(c.Host, "%")):
+		problem = "a host that is *, an IP address or a network such as 10.0.0.0/8"
+	default:
+		return acl, nil
+	}
+	return acl, refusal.New(kerr.InvalidRequest, "an ACL needs %s", problem)
+}
+
+// PatternType is as in Kafka's protocol.
+func (a ACL) PatternType() kmsg.ACLResourcePatternType {
+	if a.Pattern.Prefixed {
+		return kmsg.ACLResourcePatternTypePrefixed
+	}
+	return kmsg.ACLResourcePatternTypeLiteral
+}
+
+// Permission is as in Kafka's protocol.
+func (a ACL) Permission() kmsg.ACLPermissionType {
+	if a.Rule.Deny {
+		return kmsg.ACLPermissionTypeDeny
+	}
+	return kmsg.ACLPermissionTypeAllow
+}
+
+// Filter selects ACLs. A nil field, like ANY, takes every value.
+type Filter kmsg.DeleteACLsRequestFilter
+
+// Check refuses a filter with a value that the protocol does not have.
+func (f Filter) Check() error {
+	if f.ResourceType < kmsg.ACLResourceTypeAny || f.ResourceType > kmsg.ACLResourceTypeUser ||
+		f.ResourcePatternType < kmsg.ACLResourcePatternTypeAny || f.ResourcePatternType > kmsg.ACLResourcePatternTypePrefixed ||
+		f.Operation < kmsg.ACLOperationAny || f.Operation > kmsg.ACLOperationDescribeTokens ||
+		f.PermissionType < kmsg.ACLPermissionTypeAny || f.PermissionType > kmsg.ACLPermissionTypeAllow {
+		return refusal.New(kerr.InvalidRequest, "the filter has an unknown resource type, pattern type, operation or permission")
+	}
+	return nil
+}
+
+// Select lists the ACLs that pass, those of one pattern together.
+func (f Filter) Select(image *metadata.Image) (acls []ACL) {
+	lists := image.AccessLists()
+	if f.ResourceName != nil && f.ResourceType != kmsg.ACLResourceTypeAny {
+		lists = image.AccessListsOver(f.ResourceType, *f.ResourceName)
+	}
+	for list := range lists {
+		if !f.takesPattern(ACL{Pattern: list.Pattern}) {
+			continue
+		}
+		for _, rule := range list.Rules {
+			if acl := (ACL{list.Pattern, rule}); f.takesRule(acl) {
+				acls = append(acls, acl)
+			}
+		}
+	}
+	return acls
+}
+
+func (f Filter) takesPattern(a ACL) bool {
+	switch {
+	case f.ResourceType != kmsg.ACLResourceTypeAny && f.ResourceType != a.Pattern.Type:
+		return false
+	case f.ResourcePatternType == kmsg.ACLResourcePatternTypeMatch:
+		return f.ResourceName == nil || a.Pattern.Selects(*f.ResourceName)
+	}
+	return takes(f.ResourceName, a.Pattern.Name) && (f.ResourcePatternType == kmsg.ACLResourcePatternTypeAny || f.ResourcePatternType == a.PatternType())
+}
+
+func (f Filter) takesRule(a ACL) bool {
+	return takes(f.Principal, a.Rule.Principal) && takes(f.Host, a.Rule.Host) &&
+		(f.Operation == kmsg.ACLOperationAny || f.Operation == a.Rule.Operation) &&
+		(f.PermissionType == kmsg.ACLPermissionTypeAny || f.PermissionType == a.Permission())
+}
+
+func takes(wanted *string, value string) bool { return wanted == nil || *wanted == value }

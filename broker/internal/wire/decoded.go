@@ -1,0 +1,62 @@
+package wire
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/wire/layout"
+	"github.com/ikada-io/ikada/internal/admin"
+)
+
+const (
+	// maxDecodedBytes bounds what one request decodes to, and what all large ones do together.
+	maxDecodedBytes = 32 << 20
+	// maxProduceEntries is lower than that allows, because each entry is kept until the replicas have it.
+	maxProduceEntries = 100_000
+	// A request that decodes to less than uncharged touches nothing that is shared.
+	uncharged = 64 << 10
+	// unmeasured is a body too short to reach that, at a whole structure for each byte.
+	unmeasured = uncharged / layout.MostPerByte
+	// chargeTime keeps a request that waits for something else, as a long poll does, from holding up others.
+	chargeTime = time.Second
+)
+
+// charge refuses a body that would decode to too much, and otherwise waits until there is room for it.
+func (c *connection) charge(ctx context.Context, request kmsg.Request, body []byte) error {
+	key := kmsg.Key(request.Key())
+	if len(body) <= unmeasured || key == admin.Key { // which has no arrays
+		return nil
+	}
+	size, elements, whole := layout.Of(key, request.GetVersion()).Measure(body, maxDecodedBytes)
+	switch {
+	case size > maxDecodedBytes:
+		return malformed("%s has so many parts that it would decode to more than %d bytes", key.Name(), maxDecodedBytes)
+	case key == kmsg.Produce && elements > maxProduceEntries:
+		return malformed("Produce names more than %d topics and partitions", maxProduceEntries)
+	case !whole:
+		return malformed("version %d of %s is cut short or garbled", request.GetVersion(), key.Name())
+	case size <= uncharged:
+		return nil
+	}
+	c.session.Pause()
+	if err := c.server.decoded.Acquire(ctx, size); err != nil {
+		return err
+	}
+	release := sync.OnceFunc(func() { c.server.decoded.Release(size) })
+	timer := time.AfterFunc(chargeTime, release)
+	c.uncharge = func() {
+		timer.Stop()
+		release()
+	}
+	return nil
+}
+
+func (c *connection) dropBody() {
+	if c.request.Body = nil; c.uncharge != nil {
+		c.uncharge()
+		c.uncharge = nil
+	}
+}

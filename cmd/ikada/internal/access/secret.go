@@ -1,0 +1,85 @@
+package access
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/internal/secret"
+)
+
+// Secret is `ikada cluster secret`.
+func Secret() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "secret FILE",
+		Short: "Make or rotate the secret that brokers share",
+		Long: `Write a new secret to a file that only you can read. Copy it to every broker, and name it in
+cluster.secret.file.
+
+To replace a secret, run this with --rotate add, then switch, then finish. After each step copy
+the file to every broker, and restart them one at a time.`,
+		Example: `  ikada cluster secret cluster.secret
+  ikada cluster secret cluster.secret --rotate add`,
+		Args: cobra.ExactArgs(1),
+	}
+	step := cmd.Flags().String("rotate", "", "the `STEP` of a rotation: add, switch or finish")
+	refuseClientFlags := client.HideFlags(cmd, "this command only writes a file")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := refuseClientFlags(); err != nil {
+			return err
+		}
+		if !cmd.Flags().Changed("rotate") {
+			return createSecret(args[0])
+		}
+		next, err := rotate(args[0], strings.ToLower(*step))
+		if err == nil {
+			fmt.Fprintf(cmd.OutOrStdout(), "Copy the file to every broker, and restart them one at a time.%s\n", next)
+		}
+		return err
+	}
+	return cmd
+}
+
+func createSecret(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists, and a cluster may depend on it; to replace its secret, begin with --rotate add", path)
+	} else if err != nil {
+		return err
+	}
+	_, err = file.WriteString(secret.New() + "\n")
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// switched marks the middle step in the file, so that none is skipped or repeated.
+const switched = "# switched\n"
+
+func rotate(path, step string) (next string, err error) {
+	secrets, err := secret.Read(path)
+	if err != nil {
+		return "", err
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	due, lines := "add", []string{secrets[0], secret.New()}
+	next = " Then go on with --rotate switch."
+	if len(secrets) == 2 && strings.Contains(string(text), strings.TrimSpace(switched)) {
+		due, lines, next = "finish", secrets[:1], ""
+	} else if len(secrets) == 2 {
+		due, lines, next = "switch", []string{switched + secrets[1], secrets[0]}, " Then go on with --rotate finish."
+	}
+	if step != due {
+		return "", fmt.Errorf("the next step for %s is --rotate %s, not %q", path, due, step)
+	}
+	// The file keeps its mode, which may be what lets the broker read it.
+	return next, renameio.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+}

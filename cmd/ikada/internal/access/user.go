@@ -1,0 +1,212 @@
+// Package access has the commands that say who may use a cluster: users, ACLs and the brokers' secret.
+package access
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/term"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/scram"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// User is `ikada user`.
+func User() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "user",
+		Short: "Create, list and delete the users who log in with a password",
+		Example: `  ikada user set alice
+  ikada user list`,
+	}
+	cluster := client.AddFlags(cmd)
+	cmd.AddCommand(setUserCommand(cluster), listUsersCommand(cluster), deleteUserCommand(cluster))
+	return cmd
+}
+
+// user is the JSON output. Its field names are promises to scripts.
+type user struct {
+	Name       string   `json:"name"`
+	Mechanisms []string `json:"mechanisms"`
+
+	ids []int8
+}
+
+func printUsers(printer output.Printer, users []user) error {
+	table := output.NewTable("USER", "MECHANISMS")
+	for _, u := range users {
+		table.Add(u.Name, strings.Join(u.Mechanisms, ","))
+	}
+	return printer.Print(users, table)
+}
+
+// describeUsers lists all if none is named.
+func describeUsers(ctx context.Context, c *client.Client, names ...string) ([]user, error) {
+	request := kmsg.NewPtrDescribeUserSCRAMCredentialsRequest()
+	for _, name := range names {
+		request.Users = append(request.Users, kmsg.DescribeUserSCRAMCredentialsRequestUser{Name: name})
+	}
+	response, err := request.RequestWith(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	users, err := []user{}, refused(response.ErrorCode, response.ErrorMessage)
+	for _, result := range response.Results {
+		u := user{Name: result.User}
+		for _, info := range result.CredentialInfos {
+			mechanism, _ := scram.Find(metadata.Mechanism(info.Mechanism))
+			u.Mechanisms, u.ids = append(u.Mechanisms, mechanism.Name), append(u.ids, info.Mechanism)
+		}
+		users, err = append(users, u), cmp.Or(err, refused(result.ErrorCode, result.ErrorMessage))
+	}
+	return users, err
+}
+
+func alterUsers(ctx context.Context, c *client.Client, request *kmsg.AlterUserSCRAMCredentialsRequest) error {
+	response, err := request.RequestWith(ctx, c)
+	if err != nil {
+		return err
+	}
+	for _, result := range response.Results {
+		err = errors.Join(err, refused(result.ErrorCode, result.ErrorMessage))
+	}
+	return err
+}
+
+func refused(code int16, message *string) error {
+	if message == nil {
+		return kerr.ErrorForCode(code)
+	}
+	return client.Refusal(kerr.ErrorForCode(code), *message)
+}
+
+func setUserCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "set NAME",
+		Short: "Create a user, or change the password",
+		Long: `Create a user, or change the password, for both SCRAM mechanisms and for PLAIN. The password
+is asked for on a terminal, and otherwise read from standard input; space around it is dropped.
+It is salted here, and never sent. Connections that have logged in stay open.
+
+JSON: an array of one {name, mechanisms}.`,
+		Example: `  ikada user set alice
+  ikada user set alice < alice.password`,
+		Args: cobra.ExactArgs(1),
+	}
+	printer := output.AddFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		password, err := askPassword(cmd)
+		if err != nil {
+			return err
+		}
+		request, created := kmsg.NewPtrAlterUserSCRAMCredentialsRequest(), user{Name: args[0]}
+		for _, mechanism := range scram.Mechanisms {
+			u := kmsg.AlterUserSCRAMCredentialsRequestUpsertion{Name: args[0], Mechanism: int8(mechanism.ID), Iterations: scram.MinIterations, Salt: scram.NewSalt()}
+			if u.SaltedPassword, err = mechanism.Salted(password, u.Salt, u.Iterations); err != nil {
+				return err
+			}
+			request.Upsertions, created.Mechanisms = append(request.Upsertions, u), append(created.Mechanisms, mechanism.Name)
+		}
+		return cluster.Run(cmd.Context(), func(ctx context.Context, c *client.Client) error {
+			if err := alterUsers(ctx, c, request); err != nil {
+				return fmt.Errorf("cannot set user %q: %w", args[0], err)
+			}
+			return printUsers(printer, []user{created})
+		})
+	}
+	return cmd
+}
+
+func askPassword(cmd *cobra.Command) (string, error) {
+	const maxPasswordBytes = 4096
+	if input, isFile := cmd.InOrStdin().(*os.File); isFile && term.IsTerminal(int(input.Fd())) {
+		return typePassword(cmd.ErrOrStderr(), int(input.Fd()))
+	}
+	data, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), maxPasswordBytes+1))
+	if err != nil {
+		return "", err
+	}
+	if len(data) > maxPasswordBytes {
+		return "", fmt.Errorf("a password has at most %d bytes", maxPasswordBytes)
+	}
+	return config.ParsePassword(data, "standard input")
+}
+
+func typePassword(prompts io.Writer, terminal int) (string, error) {
+	var typed [2][]byte
+	for i, prompt := range []string{"New password: ", "Again: "} {
+		var err error
+		fmt.Fprint(prompts, prompt)
+		typed[i], err = term.ReadPassword(terminal)
+		if fmt.Fprintln(prompts); err != nil {
+			return "", err
+		}
+	}
+	if !slices.Equal(typed[0], typed[1]) {
+		return "", errors.New("the two passwords differ")
+	}
+	return config.ParsePassword(typed[0], "the answer")
+}
+
+func listUsersCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List users",
+		Long:    "List users by name.\n\nJSON: an array of {name, mechanisms}.",
+		Example: "  ikada user list",
+		Args:    cobra.NoArgs,
+	}
+	printer := output.AddFlag(cmd)
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		users, err := describeUsers(ctx, c)
+		if err != nil {
+			return fmt.Errorf("cannot list the users: %w", err)
+		}
+		return printUsers(printer, users)
+	})
+	return cmd
+}
+
+func deleteUserCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "delete NAME...",
+		Short: "Delete users",
+		Long: `Delete users. If one of them does not exist, none is deleted. Their ACLs stay, and so do
+connections that have logged in, until connections.max.reauth.ms; deleting the ACLs acts at once.
+
+JSON: an array of {name}.`,
+		Example: "  ikada user delete alice",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	printer := output.AddFlag(cmd)
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		names := slices.Compact(slices.Sorted(slices.Values(args)))
+		users, err := describeUsers(ctx, c, names...)
+		request := kmsg.NewPtrAlterUserSCRAMCredentialsRequest()
+		for _, u := range users {
+			for _, id := range u.ids {
+				request.Deletions = append(request.Deletions, kmsg.AlterUserSCRAMCredentialsRequestDeletion{Name: u.Name, Mechanism: id})
+			}
+		}
+		if err == nil {
+			err = alterUsers(ctx, c, request)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot delete: %w", err)
+		}
+		return printer.PrintDeleted(names)
+	})
+	return cmd
+}

@@ -1,0 +1,143 @@
+package client
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/keystore"
+)
+
+// security is the flags that say how to log in. Each has a variable, and beats it, as that beats the file.
+type security struct {
+	file, tls, authority, certificate, key, user, passwordFile, mechanism string
+}
+
+var securityFlags = []string{"command-config", "tls", "tls-ca", "tls-cert", "tls-key", "user", "password-file", "sasl-mechanism"}
+
+func (s *security) fields() []*string {
+	return []*string{&s.file, &s.tls, &s.authority, &s.certificate, &s.key, &s.user, &s.passwordFile, &s.mechanism}
+}
+
+func variableOf(flag string) string {
+	return config.ClientVariablePrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+var passwordVariable = variableOf("password")
+
+func (s *security) addFlags(flags *pflag.FlagSet) {
+	for i, usage := range []string{
+		"a Kafka client's properties `FILE`, for its bootstrap.servers and its security",
+		"use TLS, trusting the system's authorities; implied by --tls-ca and --tls-cert",
+		"PEM `FILE` with the authorities that sign the brokers' certificates",
+		"PEM `FILE` with this client's certificate, and its key unless --tls-key is given",
+		"PEM `FILE` with this client's private key",
+		"log in as `NAME`, with the password in --password-file or $" + passwordVariable,
+		"`FILE` with the password of --user",
+		"`NAME` of the way to log in: SCRAM-SHA-512, which is the default, SCRAM-SHA-256 or PLAIN",
+	} {
+		flags.StringVar(s.fields()[i], securityFlags[i], "", usage)
+	}
+	useTLS := flags.Lookup("tls")
+	useTLS.NoOptDefVal, useTLS.Value = "true", boolean{useTLS.Value}
+}
+
+// boolean shows as one in help, and still tells false from unset.
+type boolean struct{ pflag.Value }
+
+func (boolean) Type() string { return "bool" }
+
+func (s security) resolve() (c config.Client, err error) {
+	for i, field := range s.fields() {
+		*field = cmp.Or(*field, os.Getenv(variableOf(securityFlags[i])))
+	}
+	if s.file != "" {
+		if c, err = config.LoadClient(s.file); err != nil {
+			return c, err
+		}
+	}
+	return c, errors.Join(s.resolveTLS(&c), s.resolveLogin(&c))
+}
+
+func (s security) resolveTLS(c *config.Client) error {
+	wanted, err := strconv.ParseBool(cmp.Or(s.tls, strconv.FormatBool(c.TLS != nil || s.authority != "" || s.certificate != "")))
+	switch {
+	case err != nil:
+		return fmt.Errorf("--tls and %s take true or false, not %q", variableOf("tls"), s.tls)
+	case s.key != "" && s.certificate == "":
+		return errors.New("--tls-key needs --tls-cert")
+	case !wanted:
+		c.TLS = nil
+		return nil
+	}
+	if s.authority != "" {
+		c.Stores.Trust = keystore.Store{Files: []string{s.authority}}
+	}
+	if s.certificate != "" {
+		c.Stores.Keys = keystore.Store{Files: []string{s.certificate, cmp.Or(s.key, s.certificate)}}
+		c.Stores.Keys.Files = slices.Compact(c.Stores.Keys.Files)
+	}
+	if c.TLS, err = c.Stores.Fill(cmp.Or(c.TLS, new(tls.Config))); err == nil && c.AnyHost {
+		acceptAnyHost(c.TLS)
+	}
+	return err
+}
+
+// acceptAnyHost still insists on a trusted authority.
+func acceptAnyHost(c *tls.Config) {
+	c.InsecureSkipVerify = true
+	c.VerifyConnection = func(state tls.ConnectionState) error {
+		options := x509.VerifyOptions{Roots: c.RootCAs, Intermediates: x509.NewCertPool()}
+		for _, certificate := range state.PeerCertificates[1:] {
+			options.Intermediates.AddCert(certificate)
+		}
+		_, err := state.PeerCertificates[0].Verify(options)
+		return err
+	}
+}
+
+func (s security) resolveLogin(c *config.Client) (err error) {
+	c.User, c.Password = cmp.Or(s.user, c.User), cmp.Or(os.Getenv(passwordVariable), c.Password)
+	c.Mechanism = strings.ToUpper(cmp.Or(s.mechanism, c.Mechanism))
+	if s.passwordFile != "" {
+		c.Password, err = config.ReadPassword(s.passwordFile)
+	}
+	switch {
+	case err != nil || c.User+c.Password+c.Mechanism == "":
+		return err
+	case c.User == "":
+		return errors.New("a login needs --user, or a username in the file of --command-config")
+	case c.Password == "":
+		return fmt.Errorf("user %q needs a password, in --password-file or $%s", c.User, passwordVariable)
+	}
+	if c.Mechanism = cmp.Or(c.Mechanism, "SCRAM-SHA-512"); mechanism(*c) == nil {
+		return fmt.Errorf("--sasl-mechanism %q must be SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN", c.Mechanism)
+	}
+	return nil
+}
+
+// mechanism is nil for no login.
+func mechanism(c config.Client) sasl.Mechanism {
+	switch c.Mechanism {
+	case "SCRAM-SHA-512":
+		return scram.Auth{User: c.User, Pass: c.Password}.AsSha512Mechanism()
+	case "SCRAM-SHA-256":
+		return scram.Auth{User: c.User, Pass: c.Password}.AsSha256Mechanism()
+	case "PLAIN":
+		return plain.Auth{User: c.User, Pass: c.Password}.AsMechanism()
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,78 @@
+package config
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/ikada-io/ikada/internal/keystore"
+)
+
+// ClientVariablePrefix begins the variables that the client commands read, and brokers skip.
+const ClientVariablePrefix = environmentPrefix + "CLIENT_"
+
+// Client is what a Kafka client's properties say about reaching a cluster.
+type Client struct {
+	Bootstrap string
+	// TLS is nil for none. It lacks the certificates, which are in Stores.
+	TLS    *tls.Config
+	Stores keystore.Stores
+	// AnyHost accepts a trusted certificate whatever host it is for.
+	AnyHost bool
+	// Mechanism is empty for no SASL.
+	Mechanism, User, Password string
+}
+
+// jaasOption is a key with a value in quotes, or bare.
+var jaasOption = regexp.MustCompile(`(\w+)\s*=\s*(?:"((?:\\.|[^\\"])*)"|'((?:\\.|[^\\'])*)'|([^\s;]+))`)
+
+var escapedCharacter = regexp.MustCompile(`\\(.)`)
+
+// LoadClient reads a file in the Java client's terms, or in librdkafka's. Keys that concern
+// neither the addresses nor security are skipped.
+func LoadClient(path string) (c Client, err error) {
+	file, err := fileLayer(path)
+	if err != nil {
+		return c, fmt.Errorf("cannot read the client's settings in %s: %w", path, err)
+	}
+	values := file.values
+	for alias, key := range map[string]string{
+		"ssl.ca.location": truststoreLocation.key(), "ssl.certificate.location": keystoreLocation.key(), "sasl.mechanisms": "sasl.mechanism",
+	} {
+		if values[key] == "" && values[alias] != "" {
+			values[key] = values[alias]
+		}
+	}
+	var errs []error
+	for key := range values {
+		if row := byKey[key]; row != nil && row.section == sectionListener {
+			errs = append(errs, file.checkValue(row, key))
+		}
+	}
+	protocol, _, ok := securityProtocol.parse(cmp.Or(values["security.protocol"], plaintext))
+	if !ok {
+		errs = append(errs, fmt.Errorf("invalid setting %s: it must be %s", file.cite("security.protocol"), securityProtocol.allowed))
+	}
+	c.Bootstrap = values["bootstrap.servers"]
+	if strings.HasSuffix(protocol, "SSL") {
+		s := &Settings{layers: []layer{file}}
+		s.evaluate()
+		c.TLS, c.Stores, errs = s.tlsConfig(), s.stores(), append(errs, s.checkStores())
+		check, given := values["ssl.endpoint.identification.algorithm"]
+		c.AnyHost = given && (check == "" || strings.EqualFold(check, "none"))
+	}
+	if strings.HasPrefix(protocol, "SASL") {
+		if c.Mechanism, _, ok = saslMechanism.parse(values["sasl.mechanism"]); !ok {
+			errs = append(errs, fmt.Errorf("invalid setting %s: it must be %s", file.cite("sasl.mechanism"), saslMechanism.allowed))
+		}
+		options := map[string]string{}
+		for _, option := range jaasOption.FindAllStringSubmatch(values[jaasKey], -1) {
+			options[option[1]] = escapedCharacter.ReplaceAllString(option[2]+option[3], "$1") + option[4]
+		}
+		c.User, c.Password = cmp.Or(options["username"], values["sasl.username"]), cmp.Or(options["password"], values["sasl.password"])
+	}
+	return c, errors.Join(errs...)
+}

@@ -1,0 +1,227 @@
+package config
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ikada-io/ikada/internal/keystore"
+)
+
+// Protection is what one listener asks of its clients.
+type Protection struct {
+	// TLS is nil for a listener without. It lacks the certificates, which are in Stores.
+	TLS     *tls.Config
+	Stores  keystore.Stores
+	Mapping Mapping
+	// Mechanisms is nil for a listener without SASL.
+	Mechanisms []string
+	// LoginLifetime is 0 for that of the connection.
+	LoginLifetime time.Duration
+}
+
+// Protection is for one of the Node's listeners.
+func (s *Settings) Protection(listener string) Protection { return s.protections[listener] }
+
+// Authorization says whether ACLs apply, to whom they do not, and what holds where there is none.
+func (s *Settings) Authorization() (enabled bool, supers []string, unlistedIsOpen bool) {
+	supers = slices.Clone(superUsers.Get(s))
+	if name := adminUser.Get(s); name != "" {
+		supers = append(supers, "User:"+name)
+	}
+	return authorizer.Get(s), supers, allowUnlisted.Get(s)
+}
+
+// FirstAdministrator has an empty name if there is none, or if this broker has no password for it.
+func (s *Settings) FirstAdministrator() (name, password string, err error) {
+	if path := adminPasswordFile.Get(s); path != "" {
+		password, err = ReadPassword(path)
+		return adminUser.Get(s), password, err
+	}
+	if password = adminPassword.Get(s); password == "" {
+		return "", "", nil
+	}
+	return adminUser.Get(s), password, nil
+}
+
+// ReadPassword loads a file that holds nothing else.
+func ReadPassword(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the password: %w", err)
+	}
+	return ParsePassword(data, path)
+}
+
+// ParsePassword drops what an editor puts around a line.
+func ParsePassword(data []byte, origin string) (string, error) {
+	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
+	if text == "" || strings.ContainsAny(text, "\r\n\x00") {
+		return "", fmt.Errorf("%s must hold one line of UTF-8 text, the password", origin)
+	}
+	return text, nil
+}
+
+// IsSecret reports whether a key's value is one that must not be shown.
+func IsSecret(key string) bool {
+	row, _ := findRow(key)
+	return row != nil && row.secret() || strings.HasSuffix(key, jaasKey)
+}
+
+const listenerKeyPrefix = "listener.name."
+
+// findRow also knows the keys that give one listener a value of its own, and returns its name as they spell it.
+func findRow(key string) (row *setting, listener string) {
+	rest, forListener := strings.CutPrefix(key, listenerKeyPrefix)
+	if !forListener {
+		return byKey[key], ""
+	}
+	for _, row := range table {
+		if row.section != sectionListener {
+			continue
+		}
+		if listener, found := strings.CutSuffix(rest, "."+row.key()); found {
+			return row, listener
+		}
+	}
+	return nil, ""
+}
+
+// spells allows for the environment, where each _ becomes a dot.
+func spells(inKey, listener string) bool {
+	return strings.EqualFold(strings.ReplaceAll(inKey, "_", "."), strings.ReplaceAll(listener, "_", "."))
+}
+
+// forListener lays a listener's own values over the others. ownLayers counts the layers that they make.
+func (s *Settings) forListener(listener string) (view *Settings, ownLayers int) {
+	view = new(Settings)
+	for _, l := range s.layers {
+		own := staticLayer("for listener " + listener + ", " + l.origin)
+		for key, value := range l.values {
+			if row, inKey := findRow(key); inKey != "" && spells(inKey, listener) {
+				own.values[row.key()] = value
+			}
+		}
+		view.layers = append(view.layers, own)
+	}
+	view.layers = append(view.layers, s.layers...)
+	view.evaluate()
+	return view, len(s.layers)
+}
+
+func (s *Settings) resolveSecurity() error {
+	s.protections = map[string]Protection{}
+	errs := []error{s.checkListenerKeys(), s.checkAdministrator()}
+	var someTLS, someLogin bool
+	for _, l := range s.node.Listeners {
+		p, err := s.resolveProtection(l.Name)
+		s.protections[l.Name], errs = p, append(errs, err)
+		someTLS, someLogin = someTLS || p.TLS != nil, someLogin || p.Mechanisms != nil || p.TLS != nil && p.TLS.ClientAuth != tls.NoClientCert
+	}
+	if stores := s.stores(); !someTLS && (stores.Keys.Given() || stores.Trust.Given()) {
+		s.warnf("the ssl.* settings have no effect, because no listener uses SSL or SASL_SSL")
+	}
+	if enabled, supers, _ := s.Authorization(); !enabled && len(supers) > 0 {
+		s.warnf("every client may do everything, whoever is a super user; set %s=standard for ACLs to apply", authorizer.key())
+	}
+	if (someLogin || authorizer.Get(s)) && (s.node.SecretFile == "" || s.node.Insecure) {
+		s.warnf("whoever reaches the cluster port, %s, gets past every login and ACL; set %s and not %s",
+			s.node.ClusterListen, clusterSecretFile.key(), clusterInsecure.key())
+	}
+	return errors.Join(errs...)
+}
+
+// checkListenerKeys catches a mistyped name, which would leave the listener without that protection.
+func (s *Settings) checkListenerKeys() error {
+	names := slices.Clone(controllerListenerNames.Get(s))
+	for o := range s.occurrences(listeners.setting) {
+		for _, l := range o.value.([]namedAddress) {
+			names = append(names, l.name)
+		}
+	}
+	for _, l := range s.layers {
+		for _, key := range slices.Sorted(maps.Keys(l.values)) {
+			if _, inKey := findRow(key); inKey != "" && !slices.ContainsFunc(names, func(name string) bool { return spells(inKey, name) }) {
+				return fmt.Errorf("%s (%s) is for a listener that is not in %s", quote(key), l.origin, s.cite(listeners.setting))
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Settings) checkAdministrator() error {
+	text, file := adminPassword.Get(s) != "", adminPasswordFile.Get(s) != ""
+	switch {
+	case text && file:
+		return fmt.Errorf("give %s or %s, not both", s.cite(adminPassword.setting), s.cite(adminPasswordFile.setting))
+	case text && adminUser.Get(s) == "":
+		return fmt.Errorf("%s needs %s", s.cite(adminPassword.setting), adminUser.key())
+	case file && adminUser.Get(s) == "":
+		return fmt.Errorf("%s needs %s", s.cite(adminPasswordFile.setting), adminUser.key())
+	}
+	return nil
+}
+
+func (s *Settings) resolveProtection(listener string) (p Protection, err error) {
+	protocol, _ := s.protocolOf(listener)
+	own, ownLayers := s.forListener(listener)
+	if strings.HasPrefix(protocol, "SASL") {
+		p.Mechanisms, p.LoginLifetime = saslMechanisms.Get(own), maxReauth.Get(own)
+	}
+	if !strings.HasSuffix(protocol, "SSL") {
+		if slices.Contains(p.Mechanisms, "PLAIN") {
+			s.warnf("listener %s has no TLS, so PLAIN sends passwords in the clear", listener)
+		}
+		return p, nil
+	}
+	p.TLS, p.Stores, p.Mapping = own.tlsConfig(), own.stores(), principalMapping.Get(own)
+	p.TLS.ClientAuth = sslClientAuth.Get(own)
+	if o, _ := own.given(sslClientAuth.setting); p.Mechanisms != nil && o.depth >= ownLayers && p.TLS.ClientAuth != tls.NoClientCert {
+		p.TLS.ClientAuth = tls.NoClientCert
+		s.notef("listener %s asks for no client certificates, as in Kafka; %s%s.%s would",
+			listener, listenerKeyPrefix, strings.ToLower(listener), sslClientAuth.key())
+	}
+	switch {
+	case !p.Stores.Keys.Given():
+		err = fmt.Errorf("listener %s uses %s, and so needs %s", listener, protocol, keystoreLocation.key())
+	case p.TLS.ClientAuth != tls.NoClientCert && !p.Stores.Trust.Given():
+		// The system's authorities would let in the owner of any public certificate.
+		err = fmt.Errorf("listener %s has %s, and so needs %s", listener, own.cite(sslClientAuth.setting), truststoreLocation.key())
+	}
+	return p, cmp.Or(own.checkStores(), err)
+}
+
+func (s *Settings) tlsConfig() *tls.Config {
+	versions := slices.DeleteFunc(slices.Clone(sslProtocols.Get(s)), func(version uint16) bool { return version == 0 })
+	return &tls.Config{MinVersion: slices.Min(versions), MaxVersion: slices.Max(versions), DynamicRecordSizingDisabled: true}
+}
+
+func (s *Settings) stores() keystore.Stores {
+	files := func(paths ...string) []string {
+		return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+	}
+	return keystore.Stores{
+		Keys: keystore.Store{
+			Type: keystoreType.Get(s), Files: files(keystoreLocation.Get(s), keystoreKeyFile.Get(s)), Text: keystoreKey.Get(s) + keystoreChain.Get(s),
+			Password: keystorePassword.Get(s), KeyPassword: keyPassword.Get(s),
+		},
+		Trust: keystore.Store{
+			Type: truststoreType.Get(s), Files: files(truststoreLocation.Get(s)), Text: truststoreText.Get(s), Password: truststorePassword.Get(s),
+		},
+	}
+}
+
+func (s *Settings) checkStores() error {
+	for name, store := range map[string]keystore.Store{"key": s.stores().Keys, "trust": s.stores().Trust} {
+		if store.Text != "" && len(store.Files) > 0 {
+			return fmt.Errorf("the %s store is given both as %s and as PEM text; remove one", name, store)
+		}
+	}
+	return nil
+}

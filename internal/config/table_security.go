@@ -1,0 +1,142 @@
+package config
+
+import (
+	"crypto/tls"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/keystore"
+)
+
+// secret hides a kind's values from messages and from DescribeConfigs.
+func secret[T any](k kind[T]) kind[T] {
+	k.wireType = kmsg.ConfigTypePassword
+	return k
+}
+
+func (row *setting) secret() bool { return row.wireType == kmsg.ConfigTypePassword }
+
+var (
+	fileName  = anyText.where("a file, without quotes", func(path string) bool { return path != "" && !strings.ContainsAny(path[:1], `"'`) })
+	storeType = oneOf(keystore.PEM, keystore.PKCS12, keystore.JKS)
+	password  = secret(anyText)
+	pemText   = secret(anyText.where("PEM text, with a backslash at the end of each line but the last", func(text string) bool {
+		return text == "" || strings.Contains(text, "-----END ")
+	}))
+	tlsVersion = convert(oneOf("TLSv1.3", "TLSv1.2", "TLSv1.1", "TLSv1"), func(name string) uint16 {
+		return map[string]uint16{"TLSv1.3": tls.VersionTLS13, "TLSv1.2": tls.VersionTLS12}[name]
+	})
+	clientAuth = convert(oneOf("none", "requested", "required"), func(name string) tls.ClientAuthType {
+		return map[string]tls.ClientAuthType{"requested": tls.VerifyClientCertIfGiven, "required": tls.RequireAndVerifyClientCert}[name]
+	})
+	authorizerClass = convert(oneOf("standard", "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+		"kafka.security.authorizer.AclAuthorizer", "kafka.security.auth.SimpleAclAuthorizer"), func(string) bool { return true })
+)
+
+// orNone also takes empty text, as the zero value.
+func orNone[T any](k kind[T]) kind[T] {
+	return kind[T]{k.wireType, k.allowed, func(text string) (none T, normal string, ok bool) {
+		if text == "" {
+			return none, "", true
+		}
+		return k.parse(text)
+	}}
+}
+
+// principals are between semicolons, since a certificate's subject has commas.
+var principals = kind[[]string]{kmsg.ConfigTypeString, "principals such as User:alice, with semicolons between them", func(text string) ([]string, string, bool) {
+	var names []string
+	for name := range strings.SplitSeq(text, ";") {
+		if name = strings.TrimSpace(name); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names, strings.Join(names, ";"), !slices.ContainsFunc(names, func(name string) bool {
+		return !strings.HasPrefix(name, "User:") || strings.Contains(name, ",User:")
+	})
+}}
+
+// AddressLimit is the most connections from one address.
+type AddressLimit struct {
+	Address netip.Addr
+	Limit   int32
+}
+
+var addressLimit = kind[AddressLimit]{kmsg.ConfigTypeString, "IP-ADDRESS:COUNT", func(text string) (AddressLimit, string, bool) {
+	at := max(0, strings.LastIndexByte(text, ':'))
+	address, err := netip.ParseAddr(strings.Trim(text[:at], "[] "))
+	limit, normal, ok := integer(0).parse(strings.TrimLeft(text[at:], ": "))
+	return AddressLimit{address.Unmap(), limit}, address.String() + ":" + normal, ok && err == nil
+}}
+
+// Who may connect, and what they may do.
+var (
+	clusterSecretFile = define(sectionSecurity, "cluster.secret.file", orNone(fileName), "",
+		"The file with the secret that all brokers share, from `ikada cluster secret`. It puts the cluster port under mutual TLS.")
+	clusterInsecure = define(sectionSecurity, "cluster.insecure", boolean, "false",
+		"Whether nodes without the secret may use the cluster port. Without this or a secret, the port binds only to loopback.")
+	interBrokerProtocol = define(sectionSecurity, "security.inter.broker.protocol", securityProtocol, plaintext,
+		"Any but PLAINTEXT insists on cluster.secret.file, which is how brokers here authenticate each other.")
+	interBrokerListener = define(sectionSecurity, "inter.broker.listener.name", orNone(listenerName), "",
+		"Brokers use only the cluster port. If this listener is not PLAINTEXT, cluster.secret.file is insisted on.")
+	adminUser = define(sectionSecurity, "cluster.admin.user", anyText, "",
+		"The first administrator: a super user, who is created if the cluster has no users.")
+	adminPassword = define(sectionSecurity, "cluster.admin.password", password, "",
+		"The password with which that user is created.")
+	adminPasswordFile = define(sectionSecurity, "cluster.admin.password.file", orNone(fileName), "",
+		"A file that holds that password instead. It is read only while the cluster has no users.")
+	authorizer = define(sectionSecurity, "authorizer.class.name", orNone(authorizerClass), "",
+		"Switches ACLs on.")
+	superUsers = define(sectionSecurity, "super.users", principals, "",
+		"Those to whom no ACL applies.")
+	allowUnlisted = define(sectionSecurity, "allow.everyone.if.no.acl.found", boolean, "false",
+		"Whether everyone may use a resource that no ACL's pattern selects.")
+	LoginTimeout = define(sectionSecurity, "cluster.login.timeout.ms", millis(1), "30000",
+		"How long a new connection may take over TLS and SASL.")
+	LoginMaxBytes = define(sectionSecurity, "sasl.server.max.receive.size", integer(1), "16384",
+		"The largest request before a client has logged in.")
+	LoginFailureDelay = define(sectionSecurity, "connection.failed.authentication.delay.ms", millis(0), "100",
+		"How long the answer to a failed login is held back.")
+)
+
+// A listener may have its own value of each of these.
+var (
+	keystoreType = define(sectionListener, "ssl.keystore.type", orNone(storeType), "",
+		"The form of the key store. Unset, it follows from the file. JKS is taken only for a file that is PKCS#12, as newer ones are.")
+	keystoreLocation = define(sectionListener, "ssl.keystore.location", orNone(fileName), "",
+		"The file with the broker's private key and its chain of certificates.")
+	keystorePassword = define(sectionListener, "ssl.keystore.password", password, "",
+		"The password of a PKCS#12 key store.")
+	keyPassword = define(sectionListener, "ssl.key.password", password, "",
+		"The password of an encrypted PKCS#8 key in PEM.")
+	keystoreKey = define(sectionListener, "ssl.keystore.key", pemText, "",
+		"The private key itself, in place of a file.")
+	keystoreChain = define(sectionListener, "ssl.keystore.certificate.chain", pemText, "",
+		"The certificates that go with ssl.keystore.key.")
+	keystoreKeyFile = define(sectionListener, "ssl.key.location", orNone(fileName), "",
+		"A PEM file with the private key, if ssl.keystore.location has only the certificates. Kafka has no such setting.")
+	truststoreType = define(sectionListener, "ssl.truststore.type", orNone(storeType), "",
+		"The form of the trust store, as for the key store.")
+	truststoreLocation = define(sectionListener, "ssl.truststore.location", orNone(fileName), "",
+		"The file with the authorities that sign clients' certificates.")
+	truststorePassword = define(sectionListener, "ssl.truststore.password", password, "",
+		"The password of a PKCS#12 trust store.")
+	truststoreText = define(sectionListener, "ssl.truststore.certificates", pemText, "",
+		"The authorities themselves, in place of a file.")
+	sslClientAuth = define(sectionListener, "ssl.client.auth", clientAuth, "none",
+		"Whether clients show a certificate. As in Kafka, a SASL_SSL listener heeds only a value of its own.")
+	sslProtocols = define(sectionListener, "ssl.enabled.protocols",
+		listOf(tlsVersion).where("a list with TLSv1.2, TLSv1.3 or both", func(versions []uint16) bool { return slices.Max(append(versions, 0)) > 0 }),
+		"TLSv1.2,TLSv1.3", "The versions of TLS. Older ones may be listed, and stay off.")
+	principalMapping = define(sectionListener, "ssl.principal.mapping.rules", mappingRules, "DEFAULT",
+		"How a certificate's subject becomes a user's name. The first rule that matches the whole subject applies.")
+	saslMechanisms = define(sectionListener, "sasl.enabled.mechanisms", someOf(saslMechanism), "SCRAM-SHA-256,SCRAM-SHA-512",
+		"The ways to log in. PLAIN checks the same users, and sends the password itself.")
+	maxReauth = define(sectionListener, "connections.max.reauth.ms", longMillis(0), "0",
+		"How long a login lasts before the client must repeat it. With 0 it lasts as long as the connection.")
+)
+
+var saslMechanism = oneOf("SCRAM-SHA-256", "SCRAM-SHA-512", "PLAIN")

@@ -1,0 +1,45 @@
+package metadata
+
+import "iter"
+
+// Mechanism is a SCRAM mechanism, numbered as in Kafka's protocol.
+type Mechanism int8
+
+// The mechanisms.
+const (
+	ScramSHA256 Mechanism = iota + 1
+	ScramSHA512
+)
+
+// User is all of one user's credentials.
+type User struct {
+	Name string `cbor:"1,keyasint"`
+	// Credentials has at most one for each mechanism, in the order of the mechanisms.
+	Credentials []Credential `cbor:"2,keyasint,omitempty"`
+}
+
+// Credential verifies a password, and is not enough to log in with.
+type Credential struct {
+	Mechanism  Mechanism `cbor:"1,keyasint"`
+	Iterations int32     `cbor:"2,keyasint"`
+	Salt       []byte    `cbor:"3,keyasint"`
+	StoredKey  []byte    `cbor:"4,keyasint"`
+	ServerKey  []byte    `cbor:"5,keyasint"`
+}
+
+// User finds a user.
+func (m *Image) User(name string) *User { return m.users.get(name) }
+
+// Users lists the users by name.
+func (m *Image) Users() iter.Seq[*User] { return m.users.values() }
+
+// UserCount counts the users.
+func (m *Image) UserCount() int { return m.users.tree.Len() }
+
+func (m *Image) applyUser(user *User) {
+	if len(user.Credentials) == 0 {
+		m.users.remove(user.Name)
+	} else {
+		m.users.set(user.Name, user)
+	}
+}

@@ -1,0 +1,46 @@
+package replication
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/ikada-io/ikada/replication/internal/stream"
+)
+
+// script is a connection that has said all that it will.
+type script struct {
+	net.Conn
+	said io.Reader
+}
+
+func (s script) Read(into []byte) (int, error) { return s.said.Read(into) }
+func (script) Write(data []byte) (int, error)  { return len(data), nil }
+func (script) Close() error                    { return nil }
+func (script) SetDeadline(time.Time) error     { return nil }
+
+// FuzzFetches speaks for broker 2. Whatever it says, the leader keeps its log, and commits nothing that broker 3 lacks.
+func FuzzFetches(f *testing.F) {
+	w := newWorld(f, nil, nil)
+	leader := w.nodes[1]
+	require.NoError(f, leader.await(leader.write("a", "b")))
+	w.disconnect(2, 3)
+	leader.write("c")
+	epoch := w.partition().LeaderEpoch
+	for flags := range 2 * stream.Damaged {
+		position := stream.Position{Key: key, LeaderEpoch: epoch, Flags: flags, End: int64(flags % 5), LastEpoch: epoch, Cleaned: -1}
+		f.Add(int32(1<<flags), kbin.AppendInt32(position.Append(kbin.AppendInt32(nil, 1)), stream.Interrupt))
+	}
+	f.Fuzz(func(t *testing.T, limit int32, fetches []byte) {
+		hello := stream.Hello{Follower: w.nodes[2].manager.self, Serial: serials.Add(1), PartitionBytes: limit, ReplyBytes: limit}
+		leader.manager.ServeFollower(script{said: bytes.NewReader(append(hello.Append(nil), fetches...))})
+		require.Equal(t, []string{"a@0", "b@1", "c@2"}, leader.keys())
+		require.EqualValues(t, 2, leader.log().Committed())
+		require.Empty(t, w.reports())
+	})
+}
