@@ -23,11 +23,12 @@ func (s *session) addPartitionsToTxn(ctx context.Context, request *kmsg.AddParti
 		}
 		for _, index := range topic.Partitions {
 			p := txn.Partition{Topic: topic.Topic, Index: index}
-			if denied != nil {
+			switch {
+			case denied != nil:
 				refusals[p] = denied
-			} else if (&metadata.Topic{Name: p.Topic}).Internal() {
+			case (&metadata.Topic{Name: p.Topic}).Internal():
 				refusals[p] = kerr.TopicAuthorizationFailed // as in Kafka; AddOffsetsToTxn is the way in
-			} else if !s.Transactions.Exists(p) {
+			case !s.Transactions.Exists(p):
 				refusals[p] = kerr.UnknownTopicOrPartition
 			}
 			partitions = append(partitions, p)

@@ -40,7 +40,8 @@ func allowedByScan(acls []ACL, unlisted bool, operation kmsg.ACLOperation, resou
 	var listed, allowed, denied bool
 	for _, a := range acls {
 		p, r := a.Pattern, a.Rule
-		if p.Type != resource.Type || !(p.Prefixed && strings.HasPrefix(resource.Name, p.Name) || !p.Prefixed && (p.Name == resource.Name || p.Name == "*")) {
+		selects := p.Prefixed && strings.HasPrefix(resource.Name, p.Name) || !p.Prefixed && (p.Name == resource.Name || p.Name == "*")
+		if p.Type != resource.Type || !selects {
 			continue
 		}
 		listed = true
