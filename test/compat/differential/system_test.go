@@ -51,6 +51,17 @@ var immediateAssignment = map[string]string{
 	"group.consumer.assignor.offload.enable": "false",
 }
 
+// controllerLogin is for Kafka, whose controllers must be super users to vote before they have
+// read their ACLs. Clients stay anonymous, and so can lose their rights.
+var controllerLogin = map[string]string{
+	"listener.security.protocol.map":                   "PLAINTEXT:PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
+	"sasl.mechanism.controller.protocol":               "PLAIN",
+	"listener.name.controller.sasl.enabled.mechanisms": "PLAIN",
+	"listener.name.controller.plain.sasl.jaas.config": "org.apache.kafka.common.security.plain.PlainLoginModule required " +
+		`username="node" password="node" user_node="node";`,
+	"super.users": "User:node",
+}
+
 type versionRange struct{ min, max int16 }
 
 func (r versionRange) String() string {
@@ -76,6 +87,7 @@ func startSystem(t *testing.T, kind harness.System) *system {
 	settings := maps.Clone(commonSettings)
 	if kind == harness.Kafka {
 		maps.Copy(settings, immediateAssignment)
+		maps.Copy(settings, controllerLogin)
 	}
 	y := &system{
 		Cluster:   harness.Run(t, harness.Options{System: kind, Brokers: 2, Settings: settings}),
