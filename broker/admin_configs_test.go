@@ -2,6 +2,8 @@ package broker_test
 
 import (
 	"errors"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -78,4 +80,21 @@ func TestAddedPartitionsAreServedAndDescribed(t *testing.T) {
 
 	require.Equal(t, []kmsg.ListConfigResourcesResponseConfigResource{{Name: "1", Type: 4}, {Name: "other", Type: 2}, {Name: "t", Type: 2}},
 		call[*kmsg.ListConfigResourcesResponse](conn, &kmsg.ListConfigResourcesRequest{Version: 1}).ConfigResources)
+}
+
+// A broker's setting is applied to every replica, which takes a while with many.
+func TestABrokerSettingIsDescribedAsSoonAsItIsChanged(t *testing.T) {
+	t.Parallel()
+	c, ctx := newCluster(t, 1), testContext(t)
+	c.createTopic("wide", 500)
+	admin := kadm.NewClient(c.client())
+	for i := range 20 {
+		value := strconv.Itoa(100_000 + i)
+		_, err := admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{{Name: "log.retention.ms", Value: &value}})
+		require.NoError(t, err)
+		described, err := admin.DescribeBrokerConfigs(ctx, 1)
+		require.NoError(t, err)
+		at := slices.IndexFunc(described[0].Configs, func(c kadm.Config) bool { return c.Key == "log.retention.ms" })
+		require.Equal(t, value, described[0].Configs[at].MaybeValue())
+	}
 }

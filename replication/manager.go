@@ -146,6 +146,13 @@ func (m *Manager) Settings() *config.Settings { return m.applied.Load().settings
 // applyWait bounds how long a request waits for replicas to catch up with the metadata.
 const applyWait = 2 * time.Second
 
+// CatchUp waits, for a bounded time, until the replicas and Settings reflect the present metadata.
+func (m *Manager) CatchUp(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, applyWait)
+	defer cancel()
+	_ = m.awaitApplied(ctx, m.options.Cluster.Image().Version()) // if it is slow, what is in force is the answer
+}
+
 // Leader returns the partition's current epoch if this broker leads it. A leaderEpoch other
 // than -1 is what the client believes, and must match.
 func (m *Manager) Leader(ctx context.Context, key metadata.PartitionKey, leaderEpoch int32) (*Leader, error) {
@@ -158,9 +165,7 @@ func (m *Manager) Leader(ctx context.Context, key metadata.PartitionKey, leaderE
 			return nil, kerr.UnknownTopicOrPartition
 		}
 		if partition.Leader == m.self.Broker {
-			ctx, cancel := context.WithTimeout(ctx, applyWait)
-			defer cancel()
-			_ = m.awaitApplied(ctx, image.Version()) // if it is slow, the refusals below are true
+			m.CatchUp(ctx)
 		}
 		if leader = m.currentLeader(key); leader == nil {
 			if slices.Contains(partition.Replicas, m.self.Broker) {

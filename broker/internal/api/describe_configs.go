@@ -13,7 +13,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (s *session) describeConfigs(_ context.Context, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+func (s *session) describeConfigs(ctx context.Context, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+	s.Replicas.CatchUp(ctx)
 	response := kmsg.NewPtrDescribeConfigsResponse()
 	type named struct {
 		kind kmsg.ConfigResourceType
