@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -83,7 +84,7 @@ func (tp *topic) join(next positions, protocol kgo.Opt) *member {
 	stopped := make(chan error)
 	go func() {
 		var err error
-		for r := (reader{m.client, next}); err == nil; {
+		for r := (reader{m.client, next}); err == nil || askedADeadBroker(err); {
 			err = r.poll(ctx)
 		}
 		stopped <- err
@@ -98,6 +99,13 @@ func (tp *topic) join(next positions, protocol kgo.Opt) *member {
 	})
 	tp.t.Cleanup(func() { assert.NoError(tp.t, m.leave()) })
 	return m
+}
+
+// askedADeadBroker is a notice, after which the client goes on. It looks for the coordinator at any
+// broker that it knows, and without a quorum the dead ones stay listed.
+func askedADeadBroker(err error) bool {
+	_, joining := errors.AsType[*kgo.ErrGroupSession](err)
+	return joining && errors.Is(err, syscall.ECONNREFUSED)
 }
 
 func awaitEqualShares(t *testing.T, members []*member, share int64) {
