@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [compat, lint]
+  build-tags: [compat, dist, lint]
   allow-serial-runners: true
 
 linters:

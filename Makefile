@@ -2,12 +2,14 @@
 PKGS ?= ./...
 ARGS ?=
 
-# The linter is built once for each state of tools/go.sum and each Go version, outside the checkout.
+# Tools are built once for each state of tools/go.sum and each Go version, outside the checkout.
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ikada
-LINTER := $(CACHE)/golangci-lint-$(firstword $(shell { go env GOVERSION; cat tools/go.sum; } | cksum))
+TOOLS := $(firstword $(shell { go env GOVERSION; cat tools/go.sum; } | cksum))
+LINTER := $(CACHE)/golangci-lint-$(TOOLS)
+NFPM := $(CACHE)/nfpm-$(TOOLS)
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test simulate lint lint-clients compat bench faults fuzz
+.PHONY: help run build test simulate lint lint-clients compat bench faults fuzz dist test-dist
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -17,6 +19,12 @@ run: build ## Start a three-broker cluster on this machine
 
 build: ## Build bin/ikada
 	CGO_ENABLED=0 go build -trimpath -o bin/ikada ./cmd/ikada
+
+dist: $(NFPM) ## Build binaries, packages and checksums in dist/ (VERSION=v1.2.3)
+	deploy/package/dist.sh $(NFPM) dist $(VERSION)
+
+test-dist: dist ## Install, run and remove the package, and check the alerts (needs Debian, root, kcat, rpm, promtool)
+	go test -tags dist -count=1 -timeout 20m $(ARGS) ./test/deploy
 
 test: ## Run the unit and cluster tests (ARGS=-race, PKGS=./storage/...)
 	go test $(ARGS) $(PKGS)
@@ -37,7 +45,7 @@ endif
 lint-clients: ## Lint the Java, Python and JavaScript test clients
 	go test -C test/compat -tags lint -count=1 ./drivers
 
-compat: ## Test with other Kafka clients and against Apache Kafka (needs Java, Maven, Python, Node.js, kcat)
+compat: ## Test with other Kafka clients and against Apache Kafka (needs Java, Maven, Python, Node.js, kcat, Chromium)
 	go test -tags compat -count=1 -run Kafka ./test/internal/harness
 	go test -C test/compat -tags compat -count=1 -p 1 -parallel 16 -timeout 20m $(ARGS) ./...
 
@@ -51,3 +59,6 @@ faults: ## Kill, cut off and damage a cluster under load, and check what clients
 
 $(LINTER):
 	nice go build -C tools -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+$(NFPM):
+	nice go build -C tools -o $@ github.com/goreleaser/nfpm/v2/cmd/nfpm

@@ -39,7 +39,10 @@ type Broker struct {
 	unready string
 }
 
-var errStopRequested = errors.New("the broker was stopped")
+var (
+	errStopRequested = errors.New("the broker was stopped")
+	errKilled        = errors.New("the broker was killed")
+)
 
 // Start checks the settings, locks and recovers the data directories and binds the ports. The
 // broker then finds its cluster in the background; WaitReady says when it has.
@@ -113,6 +116,13 @@ func (b *Broker) Stop() error {
 	b.stop(errStopRequested)
 	<-b.done
 	return b.err
+}
+
+// Kill stops the broker as a crash would: it hands nothing over, drops the requests in flight,
+// and recovers its logs at the next start. It returns once the ports and directories are free.
+func (b *Broker) Kill() {
+	b.stop(errKilled)
+	<-b.done
 }
 
 // Done is closed when the broker has stopped, on request, because it failed, or because it was

@@ -3,40 +3,14 @@ package broker
 import (
 	"context"
 	"fmt"
-	"net"
-	"net/http"
 	"slices"
 	"time"
-
-	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/metadata"
 )
 
 // voterCheckInterval is for the parts of readiness that no metadata change announces.
 const voterCheckInterval = 25 * time.Millisecond
-
-func (p *parts) serveHTTP(address string) error {
-	if address == "" {
-		return nil
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return fmt.Errorf("http.listen: %w", err)
-	}
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET /health/live", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "live") })
-	routes.HandleFunc("GET /health/ready", func(w http.ResponseWriter, _ *http.Request) {
-		if reason := p.broker.unreadyBecause(); reason != "" {
-			http.Error(w, "not ready: "+reason, http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = fmt.Fprintln(w, "ready")
-	})
-	p.http = &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: zap.NewStdLog(p.log.Named("http"))}
-	p.httpServer.Go(func() { _ = p.http.Serve(listener) })
-	return nil
-}
 
 func (b *Broker) setUnready(reason string) {
 	b.mu.Lock()

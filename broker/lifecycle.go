@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"go.uber.org/zap"
@@ -10,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/group"
 	"github.com/ikada-io/ikada/broker/internal/membership"
+	"github.com/ikada-io/ikada/broker/internal/meter"
 	"github.com/ikada-io/ikada/broker/internal/statelog"
 	"github.com/ikada-io/ikada/broker/internal/txn"
 	"github.com/ikada-io/ikada/broker/internal/wire"
@@ -82,6 +84,7 @@ func (p *parts) start(ctx context.Context) error {
 	for _, listener := range p.listeners {
 		p.server.Serve(listener)
 	}
+	p.openSite()
 	p.log.Info("serving clients", zap.Int32("broker", p.self.ID), zap.String("address", p.broker.Addr()), zap.String("cluster", p.node.Image().Cluster().ID))
 	return p.awaitReady(ctx)
 }
@@ -105,6 +108,7 @@ func (p *parts) join(ctx context.Context) (err error) {
 	}
 	p.groups = group.New(group.Options{Settings: p.settings, Logger: p.log.Named("group"), Image: p.node.Image, Authorizer: p.authorizer()})
 	p.service = &api.Service{Self: p.self, Node: p.node, Store: p.store, Groups: p.groups, Authorizer: p.authorizer(), Logger: p.log.Named("api")}
+	p.service.Meter = meter.New(maps.Keys(api.Versions()))
 	p.transactions = txn.New(txn.Options{
 		Self: p.self.ID, Settings: p.settings, Logger: p.log.Named("txn"), Image: p.node.Image,
 		NewProducerID: p.service.NewProducerID, Mark: p.service.Mark, Call: p.calls.Call,
@@ -139,6 +143,9 @@ func (p *parts) followMetadata() error {
 		return err
 	}
 	close(p.joined)
+	p.applier.Go(func() {
+		p.service.Meter.KeepHistory(ctx, func(topic string) bool { return p.node.Image().TopicNamed(topic) != nil })
+	})
 	p.applier.Go(func() {
 		defer changes.Close()
 		for ctx.Err() == nil {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"runtime/debug"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -22,6 +21,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
@@ -56,6 +56,9 @@ type parts struct {
 	stopApplying context.CancelFunc
 	applier      sync.WaitGroup
 	httpServer   sync.WaitGroup
+	// visits is read-locked by each request that uses the site.
+	visits sync.RWMutex
+	site   http.Handler
 }
 
 // open does all that can fail for a local reason.
@@ -85,8 +88,8 @@ func (p *parts) open() (err error) {
 	first := p.endpoints[0]
 	p.broker.addr.Store(new(net.JoinHostPort(first.Host, strconv.Itoa(int(first.Port)))))
 	p.node, err = membership.Start(membership.Options{
-		Settings: p.settings, Logger: p.log, Build: build(), OnFailure: p.leave,
-		ServeFollower: p.serveFollower, LogEnds: p.logEnds, LogSizes: p.logSizes, Serve: p.serveTransactions,
+		Settings: p.settings, Logger: p.log, Build: version.Build(), OnFailure: p.leave,
+		ServeFollower: p.serveFollower, LogEnds: p.logEnds, LogSizes: p.logSizes, Serve: p.serveStreams,
 	})
 	return err
 }
@@ -151,7 +154,12 @@ func (p *parts) serveFollower(conn net.Conn) {
 	_ = conn.Close()
 }
 
-func (p *parts) serveTransactions(port *peer.Port) {
+func (p *parts) serveStreams(port *peer.Port) {
+	port.Handle(api.TunnelStream, func(ctx context.Context, conn net.Conn, _ peer.Identity) {
+		if p.hasJoined() {
+			_ = p.service.ServeTunnel(ctx, conn) // every tunnel ends in an error
+		}
+	})
 	const stream = "transactions"
 	p.calls = port.Pool(stream)
 	peer.ServeMany(port, stream, func(ctx context.Context, request txn.Request) txn.Reply {
@@ -179,6 +187,7 @@ func (p *parts) logSizes() (sizes []controller.LogSize) {
 
 // close stops what has started, last first. Clients' requests in flight have been answered.
 func (p *parts) close(clean bool) error {
+	p.closeSite()
 	for _, listener := range p.listeners {
 		_ = listener.Close()
 	}
@@ -211,12 +220,4 @@ func (p *parts) close(clean bool) error {
 		p.httpServer.Wait()
 	}
 	return err
-}
-
-func build() string {
-	info, _ := debug.ReadBuildInfo()
-	if info == nil {
-		return ""
-	}
-	return info.Main.Version
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -83,25 +84,31 @@ func (r *recovery) readState() (*state, error) {
 	return &state{Segments: []segment.Saved{segment.Blank(0)}, Cleaned: none, Damage: none}, nil
 }
 
-func (r *recovery) survey() error {
-	entries, err := r.store.files.List(r.dir)
+func (r *recovery) survey() (err error) {
+	r.names, r.sizes, err = surveyDir(r.store.files, r.dir)
+	return err
+}
+
+// surveyDir returns the names of all segments' files, in order, and the sizes of the segments by base.
+func surveyDir(files vfs.FS, dir string) (names []string, sizes map[int64]int64, err error) {
+	entries, err := files.List(dir)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	r.sizes, r.names = map[int64]int64{}, nil
+	sizes = map[int64]int64{}
 	for _, entry := range entries {
 		base, suffix, ok := segment.ParseName(entry.Name)
 		if !ok {
 			continue
 		}
-		r.names = append(r.names, entry.Name)
+		names = append(names, entry.Name)
 		if suffix == segment.LogSuffix {
-			if r.sizes[base], err = r.store.files.Size(r.path(entry.Name)); err != nil {
-				return err
+			if sizes[base], err = files.Size(filepath.Join(dir, entry.Name)); err != nil {
+				return nil, nil, err
 			}
 		}
 	}
-	return nil
+	return names, sizes, nil
 }
 
 // resume continues from a checkpoint.

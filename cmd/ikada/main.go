@@ -4,7 +4,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/access"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/cluster"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/group"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/logs"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/meta"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/moves"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
@@ -19,6 +19,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/server"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/topic"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/txn"
+	"github.com/ikada-io/ikada/internal/version"
 )
 
 func main() {
@@ -36,17 +37,16 @@ func newRoot() *cobra.Command {
   ikada topic create orders --partitions 3
   echo hello | ikada produce orders
   ikada consume orders`,
+		Version:       version.Build(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-	}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		root.Version = build.Main.Version
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(server.Serve(), server.Dev(), topic.Command(), records.Produce(), records.Consume(), group.Command(), txn.Command())
 	root.AddCommand(cluster.Command(), cluster.Broker(), moves.Reassign(), cluster.Elect(), meta.Command(), access.User(), access.ACL())
+	root.AddCommand(logs.Command(), server.Version())
 	for _, cmd := range root.Commands() {
 		explainMisuse(cmd)
 	}

@@ -30,10 +30,21 @@ func ClientOptions() []kgo.Opt {
 
 // Client's calls are safe to repeat. What a broker refuses is a *refusal.Error, whose text names
 // the cause and which errors.Is matches with the kerr value of its code.
-type Client struct{ kafka *kgo.Client }
+type Client struct {
+	kafka *kgo.Client
+	asked kmsg.Requestor
+}
 
 // NewClient takes a client that was made with ClientOptions.
-func NewClient(kafka *kgo.Client) *Client { return &Client{kafka} }
+func NewClient(kafka *kgo.Client) *Client { return &Client{kafka, kafka} }
+
+// At asks one broker, where c asks any.
+func (c *Client) At(broker int32) *Client { return &Client{c.kafka, c.kafka.Broker(int(broker))} }
+
+// Traffic is the history of the broker that answers.
+func (c *Client) Traffic(ctx context.Context) ([]Sample, error) {
+	return call[[]Sample](ctx, c, OpTraffic, struct{}{})
+}
 
 // Status describes the brokers, the partitions' health and the moves in progress.
 func (c *Client) Status(ctx context.Context) (Status, error) {
@@ -88,7 +99,7 @@ func call[Reply any](ctx context.Context, c *Client, operation Operation, messag
 	if request.Body, err = json.Marshal(message); err != nil {
 		return reply, err
 	}
-	answer, err := c.kafka.Request(ctx, request)
+	answer, err := c.asked.Request(ctx, request)
 	if err != nil {
 		return reply, c.explain(ctx, err)
 	}

@@ -20,9 +20,17 @@ type groupReader struct {
 	err   error
 }
 
-type member struct {
-	id, clientID, host string
-	owns               kadm.TopicsSet
+// Member belongs to a group of either protocol.
+type Member struct {
+	ID, ClientID, Host string
+	Owns               kadm.TopicsSet
+}
+
+// Members lists a group's.
+func (c *Client) Members(ctx context.Context, group string) ([]Member, error) {
+	r := &groupReader{ctx: ctx, admin: kadm.NewClient(c.kafka)}
+	members := r.members(group)
+	return members, r.err
 }
 
 func (c *Client) readConsumers(ctx context.Context, path string, depth int) (*Node, error) {
@@ -51,10 +59,10 @@ func (r *groupReader) groups(yield func(string, Source) bool) {
 }
 
 // members asks in both protocols' ways. The one that the group does not use gives no members.
-func (r *groupReader) members(group string) (members []member) {
+func (r *groupReader) members(group string) (members []Member) {
 	modern, err := r.admin.DescribeConsumerGroups(r.ctx, group)
 	for _, m := range modern[group].Members {
-		members = append(members, member{m.MemberID, m.ClientID, m.ClientHost, m.Assignment})
+		members = append(members, Member{m.MemberID, m.ClientID, m.ClientHost, m.Assignment})
 	}
 	if !r.ok(err) || len(members) > 0 {
 		return members
@@ -68,7 +76,7 @@ func (r *groupReader) members(group string) (members []member) {
 				owns.Add(topic.Topic, topic.Partitions...)
 			}
 		}
-		members = append(members, member{m.MemberID, m.ClientID, m.ClientHost, owns})
+		members = append(members, Member{m.MemberID, m.ClientID, m.ClientHost, owns})
 	}
 	return members
 }
@@ -76,7 +84,7 @@ func (r *groupReader) members(group string) (members []member) {
 func (r *groupReader) ids(group string) Source {
 	return Source{Children: func(yield func(string, Source) bool) {
 		for _, m := range r.members(group) {
-			if !yield(url.PathEscape(m.id), Leaf(map[string]any{"client_id": m.clientID, "host": m.host})) {
+			if !yield(url.PathEscape(m.ID), Leaf(map[string]any{"client_id": m.ClientID, "host": m.Host})) {
 				return
 			}
 		}
@@ -86,7 +94,7 @@ func (r *groupReader) ids(group string) Source {
 func (r *groupReader) owners(group string) Source {
 	return byPartition(func(add func(string, int32, any)) {
 		for _, m := range r.members(group) {
-			m.owns.Each(func(topic string, partition int32) { add(topic, partition, m.id) })
+			m.Owns.Each(func(topic string, partition int32) { add(topic, partition, m.ID) })
 		}
 	})
 }

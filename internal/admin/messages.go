@@ -1,11 +1,15 @@
 package admin
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Status is the cluster as one broker sees it. It is given even without a controller.
 type Status struct {
-	ClusterID string `json:"clusterId"`
-	Level     int32  `json:"level"`
+	AnsweredBy int32  `json:"answeredBy"`
+	ClusterID  string `json:"clusterId"`
+	Level      int32  `json:"level"`
 	// Controller is a broker ID, or -1 while there is none.
 	Controller int32 `json:"controller"`
 	// Brokers are in order of ID, fenced ones included. A decommissioned or removed one is absent.
@@ -26,7 +30,8 @@ type Broker struct {
 	ID   int32  `json:"id"`
 	Rack string `json:"rack,omitempty"`
 	// Address is the one for the listener that was asked.
-	Address string `json:"address"`
+	Address        string     `json:"address"`
+	OtherListeners []Listener `json:"otherListeners,omitempty"`
 	// State is "live", "stopping" or "fenced".
 	State string `json:"state"`
 	// Draining brokers are being decommissioned.
@@ -37,6 +42,27 @@ type Broker struct {
 	Build    string `json:"build,omitempty"`
 	// Load has the partitions led now, and the bytes on disk, which are 0 if the broker is silent.
 	Load
+}
+
+// Listener is an advertised one.
+type Listener struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
+}
+
+// A broker keeps a quarter of an hour of its traffic.
+const (
+	SampleInterval = 5 * time.Second
+	SamplesKept    = 180
+)
+
+// Sample is what clients wrote to and read from one broker in the SampleInterval before End.
+type Sample struct {
+	// End is in Unix seconds.
+	End       int64 `json:"end"`
+	BytesIn   int64 `json:"bytesIn"`
+	RecordsIn int64 `json:"recordsIn"`
+	BytesOut  int64 `json:"bytesOut"`
 }
 
 // Load is what one broker carries.

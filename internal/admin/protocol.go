@@ -30,6 +30,7 @@ type Operation string
 // The operations, with the types of their request and reply.
 const (
 	OpStatus       Operation = "status"       // nothing, Status
+	OpTraffic      Operation = "traffic"      // nothing, the answering broker's []Sample
 	OpPlan         Operation = "plan"         // Goal, Plan
 	OpExecute      Operation = "execute"      // Execution, nothing
 	OpDecommission Operation = "decommission" // Decommission, nothing

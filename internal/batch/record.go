@@ -17,6 +17,17 @@ type Record struct {
 	headers           []byte // as encoded, with their count; nil for none
 }
 
+// Headers yields each name and value, in order.
+func (r Record) Headers(yield func(name, value []byte) bool) {
+	for count, at := varint(r.headers, 0); count > 0; count-- {
+		var name, value []byte
+		name, at = field(r.headers, at)
+		if value, at = field(r.headers, at); !yield(name, value) {
+			return
+		}
+	}
+}
+
 // Walk calls visit for each record until it returns false. The record's bytes are valid only
 // during the call. Memory for decompression is rationed, so visit must not walk another batch.
 func (b Batch) Walk(visit func(Record) bool) error {

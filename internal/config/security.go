@@ -26,7 +26,20 @@ type Protection struct {
 	LoginLifetime time.Duration
 }
 
-// Protection is for one of the Node's listeners.
+// HTTPListener stands for the HTTP port. No other listener's name is in lower case.
+const HTTPListener = "http"
+
+// RequiresLogin says whether some clients must say who they are, or are subject to ACLs.
+func (s *Settings) RequiresLogin() bool {
+	for _, p := range s.protections {
+		if p.Mechanisms != nil || p.TLS != nil && p.TLS.ClientAuth != tls.NoClientCert {
+			return true
+		}
+	}
+	return authorizer.Get(s)
+}
+
+// Protection is for one of the Node's listeners, or HTTPListener.
 func (s *Settings) Protection(listener string) Protection { return s.protections[listener] }
 
 // Authorization says whether ACLs apply, to whom they do not, and what holds where there is none.
@@ -118,11 +131,17 @@ func (s *Settings) forListener(listener string) (view *Settings, ownLayers int) 
 func (s *Settings) resolveSecurity() error {
 	s.protections = map[string]Protection{}
 	errs := []error{s.checkListenerKeys(), s.checkAdministrator()}
-	var someTLS, someLogin bool
+	someTLS := httpTLS.Get(s)
+	if someTLS {
+		s.protections[HTTPListener] = Protection{TLS: s.tlsConfig(), Stores: s.stores()}
+		if errs = append(errs, s.checkStores()); !s.stores().Keys.Given() {
+			errs = append(errs, fmt.Errorf("%s needs %s", s.cite(httpTLS.setting), keystoreLocation.key()))
+		}
+	}
 	for _, l := range s.node.Listeners {
 		p, err := s.resolveProtection(l.Name)
 		s.protections[l.Name], errs = p, append(errs, err)
-		someTLS, someLogin = someTLS || p.TLS != nil, someLogin || p.Mechanisms != nil || p.TLS != nil && p.TLS.ClientAuth != tls.NoClientCert
+		someTLS = someTLS || p.TLS != nil
 	}
 	if stores := s.stores(); !someTLS && (stores.Keys.Given() || stores.Trust.Given()) {
 		s.warnf("the ssl.* settings have no effect, because no listener uses SSL or SASL_SSL")
@@ -130,7 +149,7 @@ func (s *Settings) resolveSecurity() error {
 	if enabled, supers, _ := s.Authorization(); !enabled && len(supers) > 0 {
 		s.warnf("every client may do everything, whoever is a super user; set %s=standard for ACLs to apply", authorizer.key())
 	}
-	if (someLogin || authorizer.Get(s)) && (s.node.SecretFile == "" || s.node.Insecure) {
+	if s.RequiresLogin() && (s.node.SecretFile == "" || s.node.Insecure) {
 		s.warnf("whoever reaches the cluster port, %s, gets past every login and ACL; set %s and not %s",
 			s.node.ClusterListen, clusterSecretFile.key(), clusterInsecure.key())
 	}

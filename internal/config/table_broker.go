@@ -32,7 +32,15 @@ var (
 	clusterJoin = define(sectionNode, "cluster.join", listOf(dialAddress), "",
 		"The cluster ports of the brokers to form a cluster with, or of a cluster to join. With none, an empty broker founds a cluster of its own.")
 	httpListen = define(sectionNode, "http.listen", optionalAddress, "127.0.0.1:9094",
-		"Where /health/live and /health/ready are served.")
+		"Where the health checks, the metrics and the console are served.")
+	httpTLS = define(sectionNode, "http.tls", boolean, "false",
+		"Whether that port uses TLS, with the certificate in ssl.keystore.location.")
+	HTTPHosts = define(sectionNode, "http.hosts", listOf(hostName), "",
+		"Names under which that port answers without a login, such as a proxy's, besides the broker's own.")
+	HTTPConsole = define(sectionNode, "http.console", boolean, "true",
+		"Whether it serves the console, which shows records to whoever may read them.")
+	HTTPProfiling = define(sectionNode, "http.profiling", boolean, "false",
+		"Whether it serves Go's profiles under /debug/pprof/.")
 
 	processRoles = define(sectionKafkaNode, "process.roles", listOf(oneOf("broker", "controller")), "broker,controller",
 		"Must include broker: every node is a broker, and the brokers elect the controller among themselves.")

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/refusal"
 )
 
 // Names are what a request is about.
@@ -76,19 +77,10 @@ func fill(structure reflect.Value, values map[string]any) {
 
 // ErrorCodes lists the codes in a response that are not 0, without repeats.
 func ErrorCodes(response kmsg.Response) (codes []int16) {
-	var visit func(reflect.Value)
-	visit = func(v reflect.Value) {
-		for i := 0; v.Kind() == reflect.Slice && i < v.Len(); i++ {
-			visit(v.Index(i))
+	refusal.EachCode(response, func(code int16) {
+		if !slices.Contains(codes, code) {
+			codes = append(codes, code)
 		}
-		for i := 0; v.Kind() == reflect.Struct && i < v.NumField(); i++ {
-			if v.Type().Field(i).Name != "ErrorCode" {
-				visit(v.Field(i))
-			} else if code := int16(v.Field(i).Int()); code != 0 && !slices.Contains(codes, code) {
-				codes = append(codes, code)
-			}
-		}
-	}
-	visit(reflect.ValueOf(response).Elem())
+	})
 	return codes
 }

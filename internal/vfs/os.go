@@ -24,6 +24,17 @@ func (OS) Open(path string, mode Mode) (File, error) {
 	return osFile{f}, nil
 }
 
+// ReadOnly opens only files that exist, and needs no right to write them.
+type ReadOnly struct{ OS }
+
+func (ReadOnly) Open(path string, _ Mode) (File, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return osFile{f}, nil
+}
+
 func (OS) Size(path string) (int64, error) {
 	info, err := os.Stat(path)
 	if err != nil {

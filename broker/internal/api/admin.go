@@ -23,6 +23,7 @@ type adminHandler func(s *session, ctx context.Context, body []byte) (any, error
 // A backup has the users' credentials, and so takes the right to change them.
 var adminHandlers = map[admin.Operation]adminHandler{
 	admin.OpStatus:       fromJSON((*session).clusterStatus, opDescribe),
+	admin.OpTraffic:      fromJSON((*session).traffic, opDescribe),
 	admin.OpPlan:         fromJSON((*session).plan, opDescribe),
 	admin.OpExecute:      fromJSON((*session).execute, opAlter),
 	admin.OpDecommission: fromJSON((*session).decommission, opAlter),
@@ -63,13 +64,18 @@ func (s *session) admin(ctx context.Context, request *admin.Request) *admin.Resp
 	return &response
 }
 
-func (s *session) view() overview.View {
-	return overview.View{Image: s.Node.Image(), Controller: s.Node.ControllerID(), Term: s.Node.Term(), Votes: s.Node.Controller().Votes}
+// View is the cluster as this broker knows it.
+func (s *Service) View() overview.View {
+	return overview.View{Image: s.Node.Image(), Self: s.Self.ID, Controller: s.Node.ControllerID(), Term: s.Node.Term(), Votes: s.Node.Controller().Votes}
 }
 
 func (s *session) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, error) {
 	sizes := s.Node.Controller().Sizes(ctx)
-	return s.view().Status(sizes, s.client.Listener), nil
+	return s.View().Status(sizes, s.client.Listener), nil
+}
+
+func (s *session) traffic(context.Context, struct{}) ([]admin.Sample, error) {
+	return s.Meter.History(), nil
 }
 
 func (s *session) plan(ctx context.Context, goal admin.Goal) (admin.Plan, error) {
@@ -113,7 +119,7 @@ const watchPause = 20 * time.Millisecond
 func (s *session) meta(ctx context.Context, query admin.MetaQuery) (admin.MetaView, error) {
 	for {
 		changed := s.Node.Changed()
-		view := s.view().Meta(query.Path, query.Depth)
+		view := s.View().Meta(query.Path, query.Depth)
 		if known := query.Known; known == nil || view.Version >= known.Version && view.Digest != known.Digest {
 			return view, nil
 		}

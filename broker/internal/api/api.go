@@ -15,6 +15,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/group"
 	"github.com/ikada-io/ikada/broker/internal/membership"
+	"github.com/ikada-io/ikada/broker/internal/meter"
 	"github.com/ikada-io/ikada/broker/internal/txn"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
@@ -33,6 +34,7 @@ type Service struct {
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator
 	Logger       *zap.Logger
+	Meter        *meter.Meter
 	// Authorizer is nil if ACLs are off.
 	Authorizer *auth.Authorizer
 
@@ -47,6 +49,9 @@ type session struct {
 	client wire.Client
 	caller auth.Caller
 	login  login
+	// visiting sessions come from the HTTP port, and have no meter. No ACL applies to unchecked ones.
+	visiting, unchecked bool
+	meter               *meter.Meter
 	// clientID is that of the request being answered.
 	clientID string
 
@@ -60,8 +65,12 @@ type session struct {
 
 // Open starts the session of a new connection.
 func (s *Service) Open(client wire.Client) (wire.Session, error) {
-	opened := &session{Service: s, client: client, caller: auth.Caller{Host: client.Address.AddrPort().Addr().Unmap()}}
-	return opened, opened.identify()
+	opened := &session{Service: s, client: client, caller: auth.Caller{Host: client.Address.AddrPort().Addr().Unmap()}, meter: s.Meter}
+	if err := opened.identify(); err != nil {
+		return nil, err
+	}
+	s.Meter.Connections.Add(1)
+	return opened, nil
 }
 
 func (s *session) Answer(ctx context.Context, request *wire.Request, reply *splice.Message) error {
@@ -70,12 +79,16 @@ func (s *session) Answer(ctx context.Context, request *wire.Request, reply *spli
 	if err := s.checkLogin(key); err != nil {
 		return err
 	}
+	defer s.meter.Request(key, time.Now())
 	return routes[key].answer(s, ctx, request.Body, reply)
 }
 
 func (s *session) Pause() { s.wakeups.Send() }
 
 func (s *session) Close() {
+	if !s.visiting {
+		s.Meter.Connections.Add(-1)
+	}
 	for len(s.fetchSessions) > 0 {
 		s.closeFetchSession(s.fetchSessions[0].id)
 	}
@@ -97,6 +110,9 @@ func (s *Service) leader(ctx context.Context, topicName string, partition, leade
 func (s *session) endpoint(broker *metadata.Broker) (metadata.Endpoint, bool) {
 	if broker == nil || broker.State != metadata.Live {
 		return metadata.Endpoint{}, false
+	}
+	if s.visiting {
+		return tunnelEndpoint(broker.ID), true
 	}
 	return broker.Endpoint(s.client.Listener)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/internal/splice"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
@@ -18,6 +19,7 @@ import (
 // fetched is what one partition has for a fetch.
 type fetched struct {
 	err     error
+	topic   string
 	records storage.Slice
 	aborted []storage.Aborted
 	bounds
@@ -42,6 +44,7 @@ func (s *session) fetch(ctx context.Context, body kmsg.Request, reply *splice.Me
 	request := body.(*kmsg.FetchRequest)
 	f, full, err := s.openFetch(request)
 	if err != nil {
+		s.meter.Error(kmsg.Fetch, refusal.Code(err))
 		return encodeFetch(reply, request, 0, err, nil)
 	}
 	if f.id == 0 {
@@ -65,7 +68,12 @@ func (s *session) fetch(ctx context.Context, body kmsg.Request, reply *splice.Me
 		s.closeFetchSession(f.id)
 		f.id = 0 // which tells the client
 	}
-	err = encodeFetch(reply, request, f.id, nil, f.answered(full))
+	answered := f.answered(full)
+	for _, slot := range answered {
+		s.meter.Error(kmsg.Fetch, refusal.Code(slot.result.err))
+		s.meter.Read(slot.result.topic, slot.result.records.Len())
+	}
+	err = encodeFetch(reply, request, f.id, nil, answered)
 	f.settle()
 	return err
 }
@@ -118,7 +126,7 @@ func (s *session) read(ctx context.Context, f *fetchSession, slot *fetchSlot, re
 		return failure(kerr.UnsupportedCompressionType)
 	}
 	f.watchLeader(slot, leader)
-	var result fetched
+	result := fetched{topic: topic.Name}
 	if slot.lastEpoch >= 0 {
 		if result.matchEpoch, result.matchEnd, err = leader.EndOfEpoch(slot.lastEpoch); err != nil {
 			return failure(err)

@@ -23,14 +23,14 @@ import (
 
 // production is one produce request, from its appends until its response.
 type production struct {
-	session  *session
-	position int64
-	acks     replication.Acks
-	deadline time.Time
-	response kmsg.ProduceResponse
-	writes   []write // that have not failed
-	failed   error
-	hinted   []kmsg.FetchResponseBroker
+	session         *session
+	position        int64
+	acks            replication.Acks
+	began, deadline time.Time
+	response        kmsg.ProduceResponse
+	writes          []write // that have not failed
+	failed          error
+	hinted          []kmsg.FetchResponseBroker
 }
 
 // write is one partition's part of the request.
@@ -57,7 +57,7 @@ func (s *session) Produce(ctx context.Context, r *wire.Request) (wire.Pending, e
 	}
 	p := &production{
 		session: s, position: r.Position, acks: request.Acks == -1,
-		deadline: now.Add(time.Duration(request.TimeoutMillis) * time.Millisecond),
+		began: now, deadline: now.Add(time.Duration(request.TimeoutMillis) * time.Millisecond),
 		response: kmsg.ProduceResponse{Version: request.Version, Topics: make([]kmsg.ProduceResponseTopic, len(request.Topics))},
 	}
 	for i, topic := range request.Topics {
@@ -84,6 +84,7 @@ func (s *session) Produce(ctx context.Context, r *wire.Request) (wire.Pending, e
 	if request.Acks != 0 {
 		return p, nil
 	}
+	s.meter.Request(kmsg.Produce, now)
 	if p.failed != nil { // closing the connection is the only way to tell such a client
 		return nil, fmt.Errorf("a write with acks=0 failed: %w", p.failed)
 	}
@@ -157,6 +158,9 @@ func (p *production) append(w *write) (err error) {
 	} else {
 		appended, err = w.leader.Append(w.batch, p.acks, &p.session.wakeups)
 	}
+	if err == nil {
+		p.session.meter.Written(w.topic, len(w.batch), w.batch.Count())
+	}
 	if w.batch.LogAppendTime() {
 		w.result.LogAppendTime = appended.Timestamp
 	}
@@ -199,6 +203,7 @@ func (p *production) fail(w *write, err error) {
 	if p.response.Version < 4 && errors.Is(err, kerr.KafkaStorageError) {
 		w.result.ErrorCode = kerr.NotLeaderForPartition.Code // the retriable error that such clients know
 	}
+	p.session.meter.Error(kmsg.Produce, w.result.ErrorCode)
 	hint := p.session.hintLeader(err, p.session.Node.Image().TopicNamed(w.topic), w.result.Partition)
 	if hint != nil && p.response.Version >= firstProduceWithHints {
 		w.result.CurrentLeader.LeaderID, w.result.CurrentLeader.LeaderEpoch = hint.broker.NodeID, hint.epoch
@@ -229,5 +234,6 @@ func (p *production) Response(ctx context.Context) kmsg.Response {
 	for _, broker := range p.hinted {
 		p.response.Brokers = append(p.response.Brokers, kmsg.ProduceResponseBroker(broker))
 	}
+	p.session.meter.Request(kmsg.Produce, p.began)
 	return &p.response
 }

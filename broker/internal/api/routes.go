@@ -7,6 +7,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/internal/splice"
 )
 
@@ -91,6 +92,7 @@ func plain[Request kmsg.Request, Response kmsg.Response](handle func(*session, c
 	return func(s *session, ctx context.Context, request kmsg.Request, reply *splice.Message) error {
 		response := handle(s, ctx, request.(Request))
 		response.SetVersion(request.GetVersion())
+		refusal.EachCode(response, func(code int16) { s.meter.Error(kmsg.Key(request.Key()), code) })
 		reply.Bytes = response.AppendTo(reply.Bytes)
 		return nil
 	}

@@ -35,7 +35,8 @@ type Options struct {
 // Controller runs on every node, and acts while its node leads the metadata log.
 type Controller struct {
 	Options
-	term atomic.Pointer[term]
+	Tally Tally
+	term  atomic.Pointer[term]
 	// changed is raised when term, or the leadership behind it, changes.
 	changed notify.Signal
 	outage  atomic.Pointer[error]
@@ -95,7 +96,7 @@ func (c *Controller) lead(ctx context.Context, number uint64) error {
 		}
 	}
 	c.Logger.Info("this broker is the controller", zap.Uint64("term", number))
-	t := beginTerm(ctx, c.Options, number)
+	t := beginTerm(ctx, c.Options, number, &c.Tally)
 	c.term.Store(t)
 	defer c.term.Store(nil)
 	c.changed.Raise()

@@ -18,6 +18,7 @@ import (
 type term struct {
 	Options
 	number uint64
+	tally  *Tally
 	// ctx ends with the term.
 	ctx    context.Context
 	tasks  *errgroup.Group
@@ -30,8 +31,8 @@ type term struct {
 }
 
 // beginTerm expects a barrier of this term to have been applied.
-func beginTerm(ctx context.Context, options Options, number uint64) *term {
-	t := &term{Options: options, number: number}
+func beginTerm(ctx context.Context, options Options, number uint64, tally *Tally) *term {
+	t := &term{Options: options, number: number, tally: tally}
 	t.tasks, t.ctx = errgroup.WithContext(ctx)
 	t.writer = &writer{queue: make(chan job), stopped: t.ctx.Done(), begin: t.newDraft, commit: t.commit}
 	t.roster = roster{config.BrokerSessionTimeout.Get(t.Settings), map[metadata.NodeID]contact{}}
@@ -66,8 +67,16 @@ func (t *term) newDraft() *draft {
 
 func (t *term) commit(ctx context.Context, base uint64, records []metadata.Record) (uint64, error) {
 	if len(records) > 0 {
-		err := t.Log.Propose(ctx, t.number, base, records)
-		return t.Log.Image().Version(), err
+		before := t.Log.Image()
+		if err := t.Log.Propose(ctx, t.number, base, records); err != nil {
+			return 0, err
+		}
+		after := t.Log.Image()
+		for _, p := range t.tally.add(before, records) {
+			t.Logger.Warn("elected a leader that may lack acknowledged records",
+				zap.String("topic", before.Topic(p.Key.Topic).Name), zap.Int32("partition", p.Key.Index), zap.Int32("leader", p.Leader))
+		}
+		return after.Version(), nil
 	}
 	if err := t.Log.Barrier(ctx); err != nil {
 		return 0, err

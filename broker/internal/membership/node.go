@@ -225,6 +225,17 @@ func (n *Node) Changed() <-chan struct{} { return n.log.Changed() }
 // Address is the advertised address of the cluster port.
 func (n *Node) Address() string { return n.port.Self().Address }
 
+// Tally counts this process's decisions as the controller.
+func (n *Node) Tally() *controller.Tally { return &n.controller.Tally }
+
+// GossipMembers counts the nodes that gossip believes alive, this one included.
+func (n *Node) GossipMembers() int { return len(n.gossip.members()) }
+
+// Dial opens one of the streams that Options.Serve adds.
+func (n *Node) Dial(ctx context.Context, node metadata.NodeID, stream peer.Stream) (net.Conn, error) {
+	return n.port.Dial(ctx, node, stream)
+}
+
 // DialLeader opens a replication stream, with nothing buffered.
 func (n *Node) DialLeader(ctx context.Context, node metadata.NodeID) (net.Conn, error) {
 	return n.port.Dial(ctx, node, replicationStream)

@@ -15,6 +15,7 @@ import (
 // View is what one broker knows of its cluster.
 type View struct {
 	Image *metadata.Image
+	Self  int32
 	// Controller is a broker ID, or metadata.NoBroker.
 	Controller int32
 	Term       uint64
@@ -24,7 +25,7 @@ type View struct {
 // Status gives the brokers' addresses for one listener.
 func (v View) Status(sizes controller.Sizes, listener string) admin.Status {
 	cluster := v.Image.Cluster()
-	status := admin.Status{ClusterID: cluster.ID, Level: cluster.Level, Controller: v.Controller, Partitions: v.Image.PartitionCount(), Moving: []admin.Progress{}}
+	status := admin.Status{AnsweredBy: v.Self, ClusterID: cluster.ID, Level: cluster.Level, Controller: v.Controller, Partitions: v.Image.PartitionCount(), Moving: []admin.Progress{}}
 	leaders := map[int32]int{}
 	for topic := range v.Image.Topics() {
 		status.Topics++
@@ -52,8 +53,12 @@ func (v View) Status(sizes controller.Sizes, listener string) admin.Status {
 				broker.Obstacle = err.Error()
 			}
 		}
-		if at, ok := b.Endpoint(listener); ok {
-			broker.Address = address(at)
+		for _, at := range b.Endpoints {
+			if at.Listener == listener {
+				broker.Address = address(at)
+			} else {
+				broker.OtherListeners = append(broker.OtherListeners, admin.Listener{Name: at.Listener, Address: address(at)})
+			}
 		}
 		for _, bytes := range sizes[b.ID] {
 			broker.Bytes += bytes

@@ -122,7 +122,7 @@ func (c *connection) serveRequest(accepting, answering context.Context) error {
 	switch {
 	case errors.Is(err, errTooNew):
 		c.drain()
-		return c.send(e, c.server.lowerVersionPlease())
+		return c.send(e, LowerVersionPlease(c.server.options.Versions[kmsg.ApiVersions]))
 	case err != nil:
 		return err
 	case c.request.Body.Key() == int16(kmsg.Produce):

@@ -104,11 +104,7 @@ func (c *connection) decode(ctx context.Context, frame []byte) (envelope, error)
 	if clientID := r.Span(max(int(r.Int16()), 0)); string(clientID) != c.request.ClientID {
 		c.request.ClientID = string(clientID)
 	}
-	body := key.Request()
-	if key == admin.Key {
-		body = new(admin.Request)
-	}
-	body.SetVersion(version)
+	body := NewBody(key, version)
 	if body.IsFlexible() {
 		kmsg.SkipTags(&r)
 		// A client that does not know the broker's versions yet must be able to read this reply.
@@ -122,6 +118,16 @@ func (c *connection) decode(ctx context.Context, frame []byte) (envelope, error)
 	}
 	c.request.Body = body
 	return e, nil
+}
+
+// NewBody returns an empty request of an API that is served.
+func NewBody(key kmsg.Key, version int16) kmsg.Request {
+	body := key.Request()
+	if key == admin.Key {
+		body = new(admin.Request)
+	}
+	body.SetVersion(version)
+	return body
 }
 
 // begin starts a frame in m, and returns where, for endFrame. Frames may share a Message only
@@ -145,9 +151,8 @@ func (e envelope) appendFrame(m *splice.Message, response kmsg.Response) {
 	endFrame(m, start)
 }
 
-// lowerVersionPlease tells a client which versions of ApiVersions to try.
-func (s *Server) lowerVersionPlease() kmsg.Response {
-	served := s.options.Versions[kmsg.ApiVersions]
+// LowerVersionPlease tells a client which versions of ApiVersions to try.
+func LowerVersionPlease(served Versions) kmsg.Response {
 	return &kmsg.ApiVersionsResponse{
 		ErrorCode: kerr.UnsupportedVersion.Code,
 		ApiKeys:   []kmsg.ApiVersionsResponseApiKey{{ApiKey: int16(kmsg.ApiVersions), MinVersion: served.Min, MaxVersion: served.Max}},

@@ -28,3 +28,9 @@ func ConnectArgs(t *testing.T) []string {
 func PythonScript(t *testing.T, name string) (interpreter, script string) {
 	return python(t), filepath.Join(workingCopy(t, "python"), name)
 }
+
+// MirrorMakerArgs returns the arguments, but for the settings file, with which java runs MirrorMaker 2.
+func MirrorMakerArgs(t *testing.T) []string {
+	return slices.Concat(javaFlags,
+		[]string{"-cp", classpath(t, slf4j, connectRuntime, "org.apache.kafka:connect-mirror:"+connectVersion), "org.apache.kafka.connect.mirror.MirrorMaker"})
+}

@@ -5,12 +5,14 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -88,7 +90,7 @@ func (c *Client) explainSeed(seed string, err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case failure != nil && failure.Op == "dial":
-		return fmt.Errorf("cannot reach the bootstrap server %s (%w); start a broker there, or name another with -b", seed, failure.Err)
+		return unanswered{fmt.Errorf("cannot reach the bootstrap server %s (%w); start a broker there, or name another with -b", seed, failure.Err)}
 	case untrusted:
 		return fmt.Errorf("the certificate of %s is not accepted (%w); it must be for that name, and signed by an authority in --tls-ca", seed, err)
 	case failure != nil && failure.Op == "remote error":
@@ -105,7 +107,7 @@ func (c *Client) explainSeed(seed string, err error) error {
 	if !c.logsIn {
 		causes = append(causes, "it needs --user")
 	}
-	return fmt.Errorf("the bootstrap server %s does not answer as a Kafka broker (%w); %s", seed, err, strings.Join(causes, ", or "))
+	return unanswered{fmt.Errorf("the bootstrap server %s does not answer as a Kafka broker (%w); %s", seed, err, strings.Join(causes, ", or "))}
 }
 
 func (c *Client) reachAdvertised(ctx context.Context, seed string, brokers []kmsg.MetadataResponseBroker) error {
@@ -127,5 +129,13 @@ func (c *Client) reachAdvertised(ctx context.Context, seed string, brokers []kms
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil
 	}
-	return errors.Join(fmt.Errorf("the bootstrap server %s answers, but none of the %d brokers that it lists does", seed, len(brokers)), c.Unreachable())
+	return errors.Join(unanswered{fmt.Errorf("the bootstrap server %s answers, but none of the %d brokers that it lists does", seed, len(brokers))}, c.Unreachable())
+}
+
+type unanswered struct{ error }
+
+// Unanswered tells a cluster that is down or starting from a mistake in the flags, or a refusal.
+func Unanswered(err error) bool {
+	_, silent := errors.AsType[unanswered](err)
+	return silent || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.ECONNREFUSED)
 }

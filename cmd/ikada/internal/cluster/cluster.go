@@ -25,7 +25,7 @@ func Command() *cobra.Command {
   ikada cluster rebalance --execute`,
 	}
 	cluster := client.AddFlags(cmd)
-	cmd.AddCommand(statusCommand(cluster), rebalanceCommand(cluster), settings.Cluster(cluster), server.Recover(), access.Secret())
+	cmd.AddCommand(statusCommand(cluster), healthCommand(cluster), rebalanceCommand(cluster), settings.Cluster(cluster), server.Recover(), access.Secret())
 	return cmd
 }
 

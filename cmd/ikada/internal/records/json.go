@@ -18,8 +18,8 @@ headers}; headers is an array of {key, value}. A key or value is a string or nul
 that is not UTF-8 is in base64, and has key_encoding or value_encoding set to "base64"
 beside it.`
 
-// jsonRecord is one line of JSON. Its field names are promises to scripts.
-type jsonRecord struct {
+// JSONRecord is one line of JSON. Its field names are promises to scripts.
+type JSONRecord struct {
 	Topic       string `json:"topic"`
 	Partition   *int32 `json:"partition"`
 	Offset      int64  `json:"offset"`
@@ -72,8 +72,9 @@ func (p jsonPair) decode() (key, value []byte, err error) {
 	return key, value, errors.Join(keyErr, valueErr)
 }
 
-func toJSON(record *kgo.Record) jsonRecord {
-	line := jsonRecord{
+// ToJSON is how `ikada consume` prints a record.
+func ToJSON(record *kgo.Record) JSONRecord {
+	line := JSONRecord{
 		Topic: record.Topic, Partition: &record.Partition, Offset: record.Offset, TimestampMs: new(record.Timestamp.UnixMilli()),
 		jsonPair: encodePair(record.Key, record.Value), Headers: make([]jsonPair, len(record.Headers)),
 	}
@@ -112,13 +113,13 @@ func fromJSON(text []byte) (*kgo.Record, error) {
 	return record, nil
 }
 
-func decodeLine(text []byte) (jsonRecord, error) {
+func decodeLine(text []byte) (JSONRecord, error) {
 	if !utf8.Valid(text) { // the decoder would replace the bytes in silence
-		return jsonRecord{}, errors.New("it is not UTF-8; give binary data in base64")
+		return JSONRecord{}, errors.New("it is not UTF-8; give binary data in base64")
 	}
 	// No JSON string decodes to this, so a missing value is told from a null, which is a tombstone.
 	const absent = "\xff"
-	line := jsonRecord{jsonPair: jsonPair{Value: new(absent)}}
+	line := JSONRecord{jsonPair: jsonPair{Value: new(absent)}}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&line); err != nil {

@@ -28,7 +28,7 @@ func newRecordPrinter(w io.Writer, asJSON bool, keySeparator string) *recordPrin
 
 func (p *recordPrinter) print(record *kgo.Record) error {
 	if p.json != nil {
-		return p.json.Encode(toJSON(record))
+		return p.json.Encode(ToJSON(record))
 	}
 	if p.keySeparator != "" {
 		p.text(record.Key)

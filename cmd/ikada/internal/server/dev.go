@@ -128,18 +128,24 @@ func (c devCluster) announce(ctx context.Context, out io.Writer, brokers []*brok
 	if addresses[0] == config.DefaultAddress {
 		flag = ""
 	}
+	scheme := "http://"
+	if strings.EqualFold(strings.TrimSpace(c.settings[0]["http.tls"]), "true") {
+		scheme = "https://"
+	}
 	_, err := fmt.Fprintf(out, `Ikada is ready, with its data in %[1]s. Press Ctrl-C to stop it.
 
 Point any Kafka client at:
 
   bootstrap.servers=%[2]s
 
+The console is at %[5]s
+
 Or try, in another terminal:
 
   %[4]s topic create greetings%[3]s
   echo hello | %[4]s produce greetings%[3]s
   %[4]s consume greetings%[3]s
-`, output.Escape(c.dir), strings.Join(addresses, ","), flag, programName())
+`, output.Escape(c.dir), strings.Join(addresses, ","), flag, programName(), scheme+c.settings[0]["http.listen"])
 	return err
 }
 

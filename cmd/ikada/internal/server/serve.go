@@ -24,7 +24,7 @@ var shorthands = []struct{ flag, key, usage string }{
 	{"data-dir", "log.dirs", "`DIR` for the data; by default ./ikada-data"},
 	{"listen", "listeners", "`HOST:PORT` for Kafka clients; by default 127.0.0.1:9092"},
 	{"cluster-listen", "cluster.listen", "`HOST:PORT` for other brokers; by default 127.0.0.1:9093"},
-	{"http-listen", "http.listen", "`HOST:PORT` for health checks, or off; by default 127.0.0.1:9094"},
+	{"http-listen", "http.listen", "`HOST:PORT` for health checks, metrics and the console, or off; by default 127.0.0.1:9094"},
 	{"secret-file", "cluster.secret.file", "`FILE` from 'ikada cluster secret', which a cluster port needs off loopback"},
 	{"join", "cluster.join", "the cluster ports `A,B,C` of the brokers to form a cluster with"},
 }

@@ -1,0 +1,20 @@
+FROM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN mkdir -p out/data && CGO_ENABLED=0 go build -trimpath -o out/ikada ./cmd/ikada
+
+FROM scratch
+COPY --from=build /src/out/ikada /usr/bin/ikada
+COPY --from=build --chown=65532:65532 /src/out/data /var/lib/ikada
+USER 65532:65532
+VOLUME /var/lib/ikada
+EXPOSE 9092 9093 9094
+# One broker for clients on the host, once 9092 is published under that number.
+ENV IKADA_LOG_DIRS=/var/lib/ikada
+ENV IKADA_LISTENERS=PLAINTEXT://0.0.0.0:9092
+ENV IKADA_ADVERTISED_LISTENERS=PLAINTEXT://localhost:9092
+ENV IKADA_HTTP_LISTEN=0.0.0.0:9094
+ENTRYPOINT ["/usr/bin/ikada"]
+CMD ["serve"]

@@ -1,0 +1,236 @@
+// Package brokertest runs a real Ikada cluster inside a Go test, on free ports of 127.0.0.1.
+package brokertest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker"
+	"github.com/ikada-io/ikada/internal/testport"
+)
+
+const (
+	maxBrokers   = 15
+	readyTimeout = time.Minute
+)
+
+// A broker's ports within its block.
+const (
+	kafkaPort = iota
+	clusterPort
+	httpPort
+)
+
+// Options describe a cluster. The zero value is one broker with the default settings.
+type Options struct {
+	// Brokers is how many there are, up to 15. Their IDs count from 1.
+	Brokers int
+	// Settings apply to every broker, by the names that server.properties uses. IDs, directories
+	// and addresses cannot be set.
+	Settings map[string]string
+	// Logger gets the brokers' logs. Nil discards them.
+	Logger *zap.Logger
+}
+
+// Cluster is safe for concurrent use. A broker keeps its ports and its data while it is down.
+type Cluster struct {
+	dir   string
+	nodes []*node
+}
+
+type node struct {
+	config broker.Config
+	ports  testport.Block
+
+	mu      sync.Mutex
+	running *broker.Broker
+	closed  bool
+}
+
+// Start is New for one test, which fails if the cluster does, and closes it at its end.
+func Start(t testing.TB, options Options) *Cluster {
+	t.Helper()
+	c, err := New(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := c.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return c
+}
+
+// New returns once every broker is ready. The caller must close the cluster.
+func New(options Options) (*Cluster, error) {
+	if options.Brokers < 0 || options.Brokers > maxBrokers {
+		return nil, fmt.Errorf("a test cluster has from 1 to %d brokers, not %d", maxBrokers, options.Brokers)
+	}
+	dir, err := os.MkdirTemp("", "brokertest")
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{dir: dir}
+	if err = c.configure(options); err == nil {
+		err = c.StartBrokers(c.ids()...)
+	}
+	if err != nil {
+		_ = c.Close() // the first error is the one that explains
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Cluster) configure(options Options) error {
+	var seeds []string
+	for range max(options.Brokers, 1) {
+		ports, err := testport.Reserve()
+		if err != nil {
+			return err
+		}
+		c.nodes, seeds = append(c.nodes, &node{ports: ports}), append(seeds, ports.Addr(clusterPort))
+	}
+	for i, n := range c.nodes {
+		id := strconv.Itoa(i + 1)
+		dir := filepath.Join(c.dir, id)
+		settings := map[string]string{
+			"broker.id": id, "log.dirs": dir, "metadata.log.dir": dir,
+			"listeners": n.ports.Addr(kafkaPort), "advertised.listeners": n.ports.Addr(kafkaPort), "http.listen": n.ports.Addr(httpPort),
+			"cluster.listen": seeds[i], "cluster.advertise": seeds[i], "cluster.join": strings.Join(seeds, ","),
+		}
+		for key := range options.Settings {
+			if _, taken := settings[key]; taken {
+				return fmt.Errorf("%s cannot be set, as a test cluster chooses it for each broker; use broker.Start", key)
+			}
+		}
+		maps.Copy(settings, options.Settings)
+		n.config = broker.Config{Settings: settings, Logger: cmp.Or(options.Logger, zap.NewNop()).With(zap.Int("broker", i+1))}
+	}
+	return nil
+}
+
+func (c *Cluster) ids() (ids []int) {
+	for i := range c.nodes {
+		ids = append(ids, i+1)
+	}
+	return ids
+}
+
+// Addrs are the brokers' addresses for Kafka clients, in order of ID.
+func (c *Cluster) Addrs() []string { return c.addrs(kafkaPort) }
+
+// HTTPAddrs are those of their consoles, metrics and health checks.
+func (c *Cluster) HTTPAddrs() []string { return c.addrs(httpPort) }
+
+func (c *Cluster) addrs(port int) (addrs []string) {
+	for _, n := range c.nodes {
+		addrs = append(addrs, n.ports.Addr(port))
+	}
+	return addrs
+}
+
+// StartBrokers starts brokers that are down, and returns once they are ready. That takes a majority
+// of the first three, so name those together if it is lost.
+func (c *Cluster) StartBrokers(ids ...int) error {
+	ctx, cancel := context.WithTimeout(context.Background(), readyTimeout)
+	defer cancel()
+	return c.each(ids, func(n *node) (err error) {
+		switch {
+		case n.closed:
+			return errors.New("the cluster is closed")
+		case n.running != nil:
+			return errors.New("it is running already")
+		}
+		c.marked(func() { n.running, err = broker.Start(n.config) })
+		if err == nil {
+			err = n.running.WaitReady(ctx)
+		}
+		if err != nil {
+			cancel() // the others may be waiting for this one
+			_ = n.kill()
+		}
+		return err
+	})
+}
+
+// StopBrokers stops running brokers as SIGTERM would, with a handover of their partitions.
+func (c *Cluster) StopBrokers(ids ...int) error {
+	return c.each(ids, func(n *node) error {
+		if n.running == nil {
+			return errDown
+		}
+		defer func() { n.running = nil }()
+		return n.running.Stop()
+	})
+}
+
+// KillBrokers stops running brokers as a crash would.
+func (c *Cluster) KillBrokers(ids ...int) error {
+	return c.each(ids, func(n *node) error {
+		if n.running == nil {
+			return errDown
+		}
+		return n.kill()
+	})
+}
+
+var errDown = errors.New("it is down already")
+
+// kill reports why the broker had failed by itself, if it had.
+func (n *node) kill() (err error) {
+	if n.running != nil {
+		err = n.running.Err()
+		n.running.Kill()
+		n.running = nil
+	}
+	return err
+}
+
+// Close ends the brokers, deletes their data, and returns once none of their goroutines is left.
+// It reports a broker that had failed, and is safe to repeat.
+func (c *Cluster) Close() error {
+	err := c.each(c.ids(), func(n *node) error {
+		if n.closed {
+			return nil
+		}
+		n.closed = true
+		return errors.Join(n.kill(), n.ports.Release())
+	})
+	return errors.Join(err, os.RemoveAll(c.dir), c.awaitGossip())
+}
+
+// each acts on all the brokers at once, holding the lock of each.
+func (c *Cluster) each(ids []int, act func(*node) error) error {
+	for _, id := range ids {
+		if id < 1 || id > len(c.nodes) {
+			return fmt.Errorf("there is no broker %d; the IDs are 1 to %d", id, len(c.nodes))
+		}
+	}
+	errs := make([]error, len(ids))
+	var acting sync.WaitGroup
+	for i, id := range ids {
+		acting.Go(func() {
+			n := c.nodes[id-1]
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			if err := act(n); err != nil {
+				errs[i] = fmt.Errorf("broker %d: %w", id, err)
+			}
+		})
+	}
+	acting.Wait()
+	return errors.Join(errs...)
+}

@@ -1,0 +1,90 @@
+package broker
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/web"
+	"github.com/ikada-io/ikada/internal/config"
+)
+
+const (
+	maxHTTPConnections = 256
+	maxHTTPHeaderBytes = 64 << 10
+	httpReadTimeout    = 10 * time.Second
+	// httpWriteTimeout is longer than any page takes. A profile extends it by itself.
+	httpWriteTimeout = 30 * time.Second
+)
+
+type connKey struct{}
+
+func (p *parts) serveHTTP(address string) error {
+	if address == "" {
+		return nil
+	}
+	currentTLS, err := p.listenerTLS(config.HTTPListener)
+	if err != nil {
+		return fmt.Errorf("http.tls: %w", err)
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("http.listen: %w", err)
+	}
+	if currentTLS != nil {
+		listener = tls.NewListener(listener, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return currentTLS(), nil }})
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /health/live", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "live") })
+	routes.HandleFunc("GET /health/ready", func(w http.ResponseWriter, _ *http.Request) {
+		if reason := p.broker.unreadyBecause(); reason != "" {
+			http.Error(w, "not ready: "+reason, http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ready")
+	})
+	routes.HandleFunc("GET /", p.serveSite)
+	errorLog, _ := zap.NewStdLogAt(p.log.Named("http"), zap.DebugLevel) // fails only for an unknown level
+	p.http = &http.Server{
+		Handler: routes, BaseContext: func(net.Listener) context.Context { return p.life }, ErrorLog: errorLog, ConnState: web.LimitConnections(maxHTTPConnections),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, web.Socket(conn))
+		},
+		ReadTimeout: httpReadTimeout, WriteTimeout: httpWriteTimeout, IdleTimeout: time.Minute, MaxHeaderBytes: maxHTTPHeaderBytes,
+	}
+	p.httpServer.Go(func() { _ = p.http.Serve(listener) })
+	return nil
+}
+
+func (p *parts) serveSite(w http.ResponseWriter, r *http.Request) {
+	p.visits.RLock()
+	defer p.visits.RUnlock()
+	// A visitor who neither reads nor finishes a request must not hold up a stop.
+	conn := r.Context().Value(connKey{}).(net.Conn)
+	defer context.AfterFunc(p.life, func() { _ = conn.Close() })()
+	if p.site != nil {
+		p.site.ServeHTTP(w, r)
+	} else {
+		http.Error(w, "this broker is starting or stopping; /health/ready says what it waits for", http.StatusServiceUnavailable)
+	}
+}
+
+func (p *parts) openSite() {
+	if p.http != nil {
+		p.visits.Lock()
+		defer p.visits.Unlock()
+		p.site = web.New(p.life, p.service, p.settings, func() bool { return p.broker.unreadyBecause() == "" })
+	}
+}
+
+// closeSite waits for the requests that still use the broker's parts.
+func (p *parts) closeSite() {
+	p.visits.Lock()
+	defer p.visits.Unlock()
+	p.site = nil
+}

@@ -1,0 +1,57 @@
+package controller
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Tally counts what this process has committed as the controller.
+type Tally struct {
+	Fencings, LeaderChanges, ISRShrinks, ISRExpansions atomic.Int64
+	// UncleanElections chose a leader that was not known to hold every committed record.
+	UncleanElections atomic.Int64
+}
+
+// add returns the partitions that have had an unclean election.
+func (t *Tally) add(before *metadata.Image, records []metadata.Record) (unclean []*metadata.Partition) {
+	latest := map[metadata.PartitionKey]*metadata.Partition{}
+	for _, record := range records {
+		if b := record.Broker; b != nil && b.State == metadata.Fenced {
+			if old := before.Broker(b.ID); old != nil && old.State == metadata.Live {
+				t.Fencings.Add(1)
+			}
+		}
+		p := record.Partition
+		if p == nil {
+			continue
+		}
+		old, seen := latest[p.Key]
+		if latest[p.Key] = p; !seen {
+			old = before.Partition(p.Key)
+		}
+		if old == nil || before.Topic(p.Key.Topic) == nil {
+			continue
+		}
+		t.ISRShrinks.Add(countMissing(old.ISR, p.ISR))
+		t.ISRExpansions.Add(countMissing(p.ISR, old.ISR))
+		if p.Leader != old.Leader && p.Leader != metadata.NoBroker {
+			t.LeaderChanges.Add(1)
+			if !revise(old).holdsCommitted(p.Leader) {
+				unclean = append(unclean, p)
+			}
+		}
+	}
+	t.UncleanElections.Add(int64(len(unclean)))
+	return unclean
+}
+
+func countMissing(ids, from []int32) (missing int64) {
+	for _, id := range ids {
+		if !slices.Contains(from, id) {
+			missing++
+		}
+	}
+	return missing
+}

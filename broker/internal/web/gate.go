@@ -1,0 +1,74 @@
+package web
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/internal/config"
+)
+
+// admit says who asks. If it reports false, it has answered.
+func (s *site) admit(w http.ResponseWriter, r *http.Request) (api.Visitor, bool) {
+	from, _ := netip.ParseAddrPort(r.RemoteAddr)
+	if !s.settings.RequiresLogin() {
+		if host := (&url.URL{Host: r.Host}).Hostname(); !s.answersAs(host) {
+			http.Error(w, fmt.Sprintf("this broker does not know itself as %.300q; use its IP address, or add that name to http.hosts", host), http.StatusMisdirectedRequest)
+			return api.Visitor{}, false
+		}
+		return api.Visitor{Principal: auth.Anonymous, Address: from.String()}, true
+	}
+	if r.TLS == nil && !from.Addr().IsLoopback() {
+		http.Error(w, "this needs a login, whose password would cross the network in the clear; "+
+			"set http.tls=true on the broker, or come through a tunnel or proxy on its machine", http.StatusForbidden)
+		return api.Visitor{}, false
+	}
+	complaint := "log in with the name and password of a user of the cluster"
+	if user, password, given := r.BasicAuth(); given {
+		visitor, err := s.LogIn(r.Context(), from, user, password)
+		if err == nil {
+			return visitor, true
+		}
+		complaint = err.Error()
+	}
+	w.Header().Set("WWW-Authenticate", `Basic realm="Ikada", charset="UTF-8"`)
+	http.Error(w, complaint, http.StatusUnauthorized)
+	return api.Visitor{}, false
+}
+
+// forOperators lets in those who have a right on the cluster.
+func (s *site) forOperators(operation kmsg.ACLOperation, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		visitor, admitted := s.admit(w, r)
+		if !admitted {
+			return
+		}
+		if err := s.AuthorizeOnCluster(visitor, operation); err != nil {
+			http.Error(w, err.Error(), http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// answersAs keeps out a foreign web page that has pointed its own name at this broker, to read
+// through a visitor's browser what needs no login. Nobody outside owns a name without a dot.
+func (s *site) answersAs(host string) bool {
+	if _, err := netip.ParseAddr(host); err == nil || !strings.Contains(host, ".") {
+		return true
+	}
+	listening, _, _ := net.SplitHostPort(s.settings.Node().HTTPListen)
+	names := append([]string{listening}, config.HTTPHosts.Get(s.settings)...)
+	for _, endpoint := range s.Self.Endpoints {
+		names = append(names, endpoint.Host)
+	}
+	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, host) })
+}

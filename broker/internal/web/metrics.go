@@ -1,0 +1,145 @@
+package web
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func (s *site) metrics(ready func() bool) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(s.Meter.Collectors()...)
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector(func(out series) {
+		out.gauge("ready", "1 once /health/ready answers 200.", one(ready()))
+		s.collectCluster(out)
+		s.collectController(out)
+		s.collectTraffic(out)
+		s.collectDisks(out)
+		s.collectLag(out)
+	}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentPages})
+}
+
+// collector reads its values at each scrape.
+type collector func(series)
+
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	c(series{out, map[string]*prometheus.Desc{}})
+}
+
+// series takes labels as a name and a value in turn.
+type series struct {
+	out       chan<- prometheus.Metric
+	described map[string]*prometheus.Desc
+}
+
+func (s series) gauge(name, help string, value int64, labels ...string) {
+	s.add(prometheus.GaugeValue, name, help, float64(value), labels)
+}
+
+func (s series) counter(name, help string, value int64, labels ...string) {
+	s.add(prometheus.CounterValue, name+"_total", help, float64(value), labels)
+}
+
+func (s series) add(kind prometheus.ValueType, name, help string, value float64, labels []string) {
+	var names, values []string
+	for i := 0; i < len(labels); i += 2 {
+		names, values = append(names, labels[i]), append(values, labelValue(labels[i+1]))
+	}
+	if s.described[name] == nil {
+		s.described[name] = prometheus.NewDesc("ikada_"+name, help, names, nil)
+	}
+	s.out <- prometheus.MustNewConstMetric(s.described[name], kind, value, values...)
+}
+
+func labelValue(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+func one(holds bool) int64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+func (s *site) collectCluster(out series) {
+	status := s.View().Status(nil, "")
+	out.gauge("broker_info", "Always 1.", 1,
+		"broker", strconv.Itoa(int(s.Self.ID)), "cluster_id", status.ClusterID, "rack", s.Self.Rack, "version", s.Self.Build)
+	out.gauge("topics", "Topics in the cluster.", int64(status.Topics))
+	out.gauge("partitions", "Partitions in the cluster.", int64(status.Partitions))
+	out.gauge("offline_partitions", "Partitions in the cluster that have no leader.", int64(status.Offline))
+	out.gauge("under_replicated_partitions", "Partitions in the cluster with a replica out of sync.", int64(status.UnderReplicated))
+	out.gauge("under_min_isr_partitions", "Partitions in the cluster that refuse writes with acks=all.", int64(status.UnderMinISR))
+	out.gauge("moving_partitions", "Partitions in the cluster that are being reassigned.", int64(len(status.Moving)))
+	states := map[string]int64{metadata.Live.String(): 0, metadata.Fenced.String(): 0}
+	var voters, liveVoters int64
+	for _, b := range status.Brokers {
+		states[b.State]++
+		voters += one(b.Voter)
+		liveVoters += one(b.Voter && b.State == metadata.Live.String())
+		if b.ID == s.Self.ID {
+			out.gauge("replicas", "Replicas on this broker.", int64(b.Replicas))
+			out.gauge("leaders", "Partitions that this broker leads.", int64(b.Leaders))
+		}
+	}
+	for state, count := range states {
+		out.gauge("brokers", "Registered brokers.", count, "state", state)
+	}
+	out.gauge("raft_voters", "Brokers that vote.", voters)
+	out.gauge("raft_live_voters", "Voters that are live.", liveVoters)
+	out.gauge("gossip_members", "Nodes that this broker believes to be running.", int64(s.Node.GossipMembers()))
+}
+
+func (s *site) collectController(out series) {
+	controller, tally := s.Node.ControllerID(), s.Node.Tally()
+	out.gauge("active_controller", "1 on the controller.", one(controller == s.Self.ID))
+	out.gauge("raft_has_leader", "1 while this broker knows of a controller.", one(controller != metadata.NoBroker))
+	out.gauge("raft_term", "Rises with each election of a controller.", int64(s.Node.Term()))
+	out.gauge("metadata_version", "The last change to the metadata that this broker has applied.", int64(s.Node.Image().Version()))
+	if contact := s.Node.ControllerContact(); !contact.IsZero() {
+		out.add(prometheus.GaugeValue, "controller_silence_seconds", "Time since the controller answered a heartbeat.", time.Since(contact).Seconds(), nil)
+	}
+	out.counter("fencings", "Brokers that this controller has taken for down without a handover.", tally.Fencings.Load())
+	out.counter("leader_changes", "Leaders of partitions that this controller has elected.", tally.LeaderChanges.Load())
+	out.counter("unclean_elections", "Those of them that were not known to hold every committed record.", tally.UncleanElections.Load())
+	out.counter("isr_shrinks", "Replicas that this controller has taken out of an ISR.", tally.ISRShrinks.Load())
+	out.counter("isr_expansions", "Replicas that this controller has put into an ISR.", tally.ISRExpansions.Load())
+}
+
+func (s *site) collectTraffic(out series) {
+	out.gauge("connections", "Open connections of clients.", s.Meter.Connections.Load())
+	for topic, t := range s.Meter.Topics {
+		out.counter("topic_written_bytes", "Bytes that producers have written here, as stored.", t.BytesIn.Load(), "topic", topic)
+		out.counter("topic_written_records", "Records that producers have written here.", t.RecordsIn.Load(), "topic", topic)
+		out.counter("topic_read_bytes", "Bytes that consumers have read here, as stored.", t.BytesOut.Load(), "topic", topic)
+	}
+}
+
+func (s *site) collectDisks(out series) {
+	for _, dir := range s.Store.Usage() {
+		if dir.TotalBytes >= 0 {
+			out.gauge("disk_size_bytes", "Size of the file system of a data directory.", dir.TotalBytes, "dir", dir.Path)
+			out.gauge("disk_usable_bytes", "Room left on it.", dir.UsableBytes, "dir", dir.Path)
+		}
+	}
+	stored, damagedLogs := map[string]int64{}, int64(0)
+	for _, log := range s.Store.Logs() {
+		_, damaged := log.Damage()
+		damagedLogs += one(damaged)
+		stored[log.ID().Topic] += log.Size()
+	}
+	out.gauge("damaged_replicas", "Replicas on this broker that have failed a checksum and are not repaired yet.", damagedLogs)
+	for topic, bytes := range stored {
+		out.gauge("topic_stored_bytes", "Size of a topic's replicas on this broker.", bytes, "topic", topic)
+	}
+}

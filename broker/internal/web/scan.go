@@ -1,0 +1,68 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/batch"
+)
+
+const fetchBytes = 1 << 20
+
+// scan visits the committed records of a stretch until visit returns false. It decompresses as the
+// broker does, within a ration of memory, which a consumer would not.
+func (v *visit) scan(topic kadm.TopicDetail, s stretch, visit func(batch.Record) bool) error {
+	for more := true; more && s.from < s.end; {
+		fetched, err := v.fetch(topic, s)
+		if err != nil || len(fetched.RecordBatches) == 0 {
+			return err
+		}
+		aborted := slices.SortedFunc(slices.Values(fetched.AbortedTransactions), func(a, b abortedTransaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
+		aborting := map[int64]bool{}
+		for data := fetched.RecordBatches; more && len(data) > 0; {
+			var b batch.Batch
+			if b, data, err = batch.Next(data); err != nil {
+				return err
+			}
+			for ; len(aborted) > 0 && aborted[0].FirstOffset <= b.LastOffset(); aborted = aborted[1:] {
+				aborting[aborted[0].ProducerID] = true
+			}
+			if b.Control() {
+				delete(aborting, b.ProducerID())
+			} else if !b.Transactional() || !aborting[b.ProducerID()] {
+				err = b.Walk(func(r batch.Record) bool {
+					more = r.Offset < s.from || r.Offset < s.end && visit(r)
+					return more
+				})
+			}
+			if s.from = b.LastOffset() + 1; err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+type abortedTransaction = kmsg.FetchResponseTopicPartitionAbortedTransaction
+
+func (v *visit) fetch(topic kadm.TopicDetail, s stretch) (fetched kmsg.FetchResponseTopicPartition, err error) {
+	const readCommitted = 1
+	request, partition := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
+	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = s.partition, s.from, fetchBytes
+	request.MaxBytes, request.IsolationLevel = fetchBytes, readCommitted
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic.Topic, TopicID: topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+	response, err := request.RequestWith(v.ctx, v.kafka.Broker(int(topic.Partitions[s.partition].Leader)))
+	if err != nil {
+		return fetched, err
+	}
+	if len(response.Topics) == 0 {
+		return fetched, cmp.Or(kerr.ErrorForCode(response.ErrorCode), errors.New("its leader gave no answer"))
+	}
+	fetched = response.Topics[0].Partitions[0]
+	return fetched, kerr.ErrorForCode(fetched.ErrorCode)
+}

@@ -1,0 +1,132 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+type topicRow struct {
+	Name                                     string
+	Internal                                 bool
+	Partitions, Replicas, Offline, OutOfSync int
+}
+
+func (v *visit) topics() (any, error) {
+	topics, err := v.admin.ListTopicsWithInternal(v.ctx)
+	var rows []topicRow
+	for name, topic := range topics {
+		row := topicRow{Name: name, Internal: topic.IsInternal, Partitions: len(topic.Partitions), Replicas: topic.Partitions.NumReplicas()}
+		for _, p := range topic.Partitions {
+			row.Offline += int(one(p.Leader < 0))
+			row.OutOfSync += int(one(len(p.ISR) < len(p.Replicas)))
+		}
+		if v.matches(name) {
+			rows = append(rows, row)
+		}
+	}
+	slices.SortFunc(rows, func(a, b topicRow) int {
+		return cmp.Or(cmp.Compare(one(a.Internal), one(b.Internal)), cmp.Compare(a.Name, b.Name))
+	})
+	return struct{ Rows []topicRow }{paged(v, rows)}, err
+}
+
+type partitionRow struct {
+	Index      int32
+	Start, End int64
+	// Roles has an entry for each broker that the page shows.
+	Roles []string
+}
+
+type setting struct {
+	Name, Value string
+	Own         bool
+}
+
+func (v *visit) topic() (any, error) {
+	topic, err := v.namedTopic()
+	if err != nil {
+		return nil, err
+	}
+	page := struct {
+		kadm.TopicDetail
+		Brokers  []int32
+		Rows     []partitionRow
+		Settings []setting
+	}{TopicDetail: topic, Settings: v.topicSettings(topic.Topic)}
+	shown := paged(v, topic.Partitions.Sorted())
+	for _, p := range shown {
+		page.Brokers = append(page.Brokers, p.Replicas...)
+	}
+	page.Brokers = slices.Compact(slices.Sorted(slices.Values(page.Brokers)))
+	starts, ends := v.bounds(topic.Topic, v.admin.ListEndOffsets)
+	for _, p := range shown {
+		row := partitionRow{Index: p.Partition, Start: listed(starts, p.Topic, p.Partition), End: listed(ends, p.Topic, p.Partition)}
+		for _, broker := range page.Brokers {
+			row.Roles = append(row.Roles, role(p, broker))
+		}
+		page.Rows = append(page.Rows, row)
+	}
+	return page, nil
+}
+
+func role(p kadm.PartitionDetail, broker int32) string {
+	switch {
+	case p.Leader == broker:
+		return "leader"
+	case slices.Contains(p.ISR, broker):
+		return "follower"
+	case slices.Contains(p.Replicas, broker):
+		return "behind"
+	}
+	return ""
+}
+
+func (v *visit) namedTopic() (kadm.TopicDetail, error) {
+	name := strings.TrimSpace(v.Query.Get("topic"))
+	if name == "" {
+		return kadm.TopicDetail{}, badQuery{errors.New("the address names no topic")}
+	}
+	topics, err := v.admin.ListTopicsWithInternal(v.ctx, name)
+	if err = cmp.Or(err, topics[name].Err); err != nil {
+		err = fmt.Errorf("topic %q: %w", name, err)
+	}
+	return topics[name], err
+}
+
+type offsetLister func(context.Context, ...string) (kadm.ListedOffsets, error)
+
+func (v *visit) bounds(topic string, listEnds offsetLister) (starts, ends kadm.ListedOffsets) {
+	ctx, cancel := context.WithTimeout(v.ctx, offsetsTimeout)
+	defer cancel()
+	var listing sync.WaitGroup
+	var startErr error
+	listing.Go(func() { starts, startErr = v.admin.ListStartOffsets(ctx, topic) })
+	ends, err := listEnds(ctx, topic)
+	listing.Wait()
+	v.complain("Some offsets are unknown: ", cmp.Or(err, startErr, ends.Error(), starts.Error()))
+	return starts, ends
+}
+
+// topicSettings has the topic's own first.
+func (v *visit) topicSettings(topic string) (settings []setting) {
+	resources, err := v.admin.DescribeTopicConfigs(v.ctx, topic)
+	for _, resource := range resources {
+		err = cmp.Or(err, resource.Err)
+		for _, c := range resource.Configs {
+			settings = append(settings, setting{c.Key, c.MaybeValue(), c.Source == kmsg.ConfigSourceDynamicTopicConfig})
+		}
+	}
+	v.complain("The settings are not shown: ", err)
+	slices.SortFunc(settings, func(a, b setting) int {
+		return cmp.Or(cmp.Compare(one(b.Own), one(a.Own)), cmp.Compare(a.Name, b.Name))
+	})
+	return settings
+}

@@ -1,0 +1,58 @@
+// Package web serves a broker's metrics and its console. Both read the cluster through Kafka's
+// protocol, so a visitor sees what the same user would see as a client.
+package web
+
+import (
+	"context"
+	"embed"
+	"net/http"
+	"net/http/pprof"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/internal/config"
+)
+
+//go:embed pages static
+var assets embed.FS
+
+// These bound the memory and the cores that visitors can take from clients.
+const (
+	concurrentPages = 4
+	// unsentBytes is for all the pages above smallPage that wait for their readers.
+	unsentBytes = 32 << 20
+	smallPage   = 64 << 10
+)
+
+type site struct {
+	*api.Service
+	life     context.Context // for collectors, which get no request
+	settings *config.Settings
+	places   chan struct{}
+	unsent   *semaphore.Weighted
+}
+
+// New serves everything but the health checks, for a broker that has joined its cluster.
+func New(life context.Context, service *api.Service, settings *config.Settings, ready func() bool) http.Handler {
+	s := &site{service, life, settings, make(chan struct{}, concurrentPages), semaphore.NewWeighted(unsentBytes)}
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", s.forOperators(kmsg.ACLOperationDescribe, s.metrics(ready)))
+	if config.HTTPProfiling.Get(settings) {
+		for path, handler := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
+			routes.Handle("GET /debug/pprof/"+path, s.forOperators(kmsg.ACLOperationAlter, handler))
+		}
+	}
+	if config.HTTPConsole.Get(settings) {
+		routes.Handle("GET /static/", http.FileServerFS(assets))
+		routes.Handle("GET /{$}", s.page("overview", (*visit).overview))
+		for name, read := range map[string]reader{
+			"topics": (*visit).topics, "topic": (*visit).topic, "messages": (*visit).messages,
+			"groups": (*visit).groups, "group": (*visit).group, "moves": (*visit).moves, "metadata": (*visit).metadata,
+		} {
+			routes.Handle("GET /"+name, s.page(name, read))
+		}
+	}
+	return routes
+}

@@ -1,0 +1,134 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+const (
+	addressTimeout = 5 * time.Second
+	healthPause    = 250 * time.Millisecond
+)
+
+// health is the verdict in JSON output. Its field names are promises to scripts.
+type health struct {
+	Healthy  bool            `json:"healthy"`
+	Problems []admin.Problem `json:"problems"`
+	summary  string
+}
+
+func healthCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "health",
+		Short: "Say what is wrong with the cluster and what to do, and fail unless it is healthy",
+		Long: `Say what is wrong with the cluster and what to do, and fail unless it is healthy: it has a
+controller, no broker is down, every partition has a leader and all its replicas in sync,
+and every advertised address answers from this machine. On the listener that the command
+uses, the right broker must answer; on the others, a connection must be accepted.
+
+JSON: {healthy, problems}, where each problem is {what, advice}.`,
+		Example: `  ikada cluster health
+  ikada cluster health --wait --timeout 5m`,
+		Args: cobra.NoArgs,
+	}
+	wait := cmd.Flags().Bool("wait", false, "try again until the cluster is healthy, or --timeout has passed")
+	skipped := cmd.Flags().StringSlice("skip-listener", nil, "`NAME` of another listener that is not meant to be reached from here; may be repeated")
+	printer := output.AddTextFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		deadline := time.Now().Add(cluster.Timeout)
+		verdict, err := examine(cmd.Context(), cluster, *skipped)
+		for err == nil && *wait && !verdict.Healthy && time.Now().Before(deadline) && notify.Sleep(cmd.Context(), healthPause, nil) {
+			verdict, err = examine(cmd.Context(), cluster, *skipped)
+		}
+		if err != nil {
+			return err
+		}
+		if verdict.Healthy {
+			return printer.PrintLines(verdict, []string{verdict.summary})
+		}
+		var lines []string
+		for _, problem := range verdict.Problems {
+			lines = append(append(lines, strings.Split(problem.What, "\n")...), "  what to do: "+problem.Advice)
+		}
+		return errors.Join(printer.PrintLines(verdict, lines), errors.New("the cluster is not healthy"))
+	}
+	return cmd
+}
+
+// examine fails only where asking again cannot help.
+func examine(ctx context.Context, cluster *client.Flags, skipped []string) (verdict health, err error) {
+	err = cluster.Run(ctx, func(ctx context.Context, c *client.Client) error {
+		s, err := c.Ikada.Status(ctx)
+		if err != nil {
+			return err
+		}
+		verdict.Problems = append(s.Problems(), checkAddresses(ctx, c, s.Brokers, skipped)...)
+		verdict.Healthy = len(verdict.Problems) == 0
+		verdict.summary = fmt.Sprintf("healthy: %d broker(s) are up and answer, and %d partition(s) are in sync", len(s.Brokers), s.Partitions)
+		return nil
+	})
+	if client.Unanswered(err) {
+		return health{Problems: []admin.Problem{{What: err.Error(), Advice: "check that the brokers are running, and read their logs"}}}, nil
+	}
+	return verdict, err
+}
+
+func checkAddresses(ctx context.Context, c *client.Client, brokers []admin.Broker, skipped []string) []admin.Problem {
+	ctx, cancel := context.WithTimeout(ctx, addressTimeout)
+	defer cancel()
+	found := make([][]admin.Problem, len(brokers))
+	var checking sync.WaitGroup
+	for i, b := range brokers {
+		if b.State != metadata.Live.String() {
+			continue
+		}
+		checking.Go(func() {
+			complain := func(address string, err error, otherwise string) {
+				if err != nil {
+					found[i] = append(found[i], admin.Problem{
+						What:   fmt.Sprintf("broker %d advertises %s, but does not answer there (%v)", b.ID, address, err),
+						Advice: "correct its advertised.listeners, or the firewall or DNS in between" + otherwise,
+					})
+				}
+			}
+			complain(b.Address, answersAs(ctx, c, b.ID), "")
+			for _, l := range b.OtherListeners {
+				if !slices.ContainsFunc(skipped, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), l.Name) }) {
+					complain(l.Address, accepts(ctx, l.Address), "; if that is not meant for this machine, add --skip-listener "+l.Name)
+				}
+			}
+		})
+	}
+	checking.Wait()
+	return slices.Concat(found...)
+}
+
+func answersAs(ctx context.Context, c *client.Client, broker int32) error {
+	s, err := c.Ikada.At(broker).Status(ctx)
+	if err == nil && s.AnsweredBy != broker {
+		return fmt.Errorf("broker %d does", s.AnsweredBy)
+	}
+	return err
+}
+
+func accepts(ctx context.Context, address string) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}

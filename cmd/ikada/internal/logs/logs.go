@@ -1,0 +1,30 @@
+// Package logs has `ikada log`, which reads a broker's files without a broker.
+package logs
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/storage"
+)
+
+// Command is `ikada log`.
+func Command() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "log",
+		Short: "Print or check the partitions in a data directory, without a broker",
+		Example: `  ikada log dump /var/lib/ikada/orders-0
+  ikada log verify /var/lib/ikada`,
+	}
+	cmd.AddCommand(dumpCommand(), verifyCommand())
+	return cmd
+}
+
+func find(path string) ([]storage.Stored, error) {
+	found, err := storage.FindStored(path)
+	if err == nil && len(found) == 0 {
+		err = fmt.Errorf("%s holds no partitions; name one broker's data directory, or a directory such as orders-0 in it", path)
+	}
+	return found, err
+}

@@ -1,0 +1,106 @@
+package logs
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// verdict is one partition in JSON output. Its field names are promises to scripts.
+type verdict struct {
+	Dir       string       `json:"dir"`
+	Topic     string       `json:"topic"`
+	Partition int32        `json:"partition"`
+	Start     int64        `json:"start"`
+	End       int64        `json:"end"`
+	Records   int64        `json:"records"`
+	Bytes     output.Bytes `json:"bytes"`
+	Damage    []string     `json:"damage"`
+	Notes     []string     `json:"notes"`
+}
+
+func verifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify DIR...",
+		Short: "Check every batch and index, and fail if a partition is damaged",
+		Long: `Check the checksum, offsets and leader epoch of every batch, and the indexes, in data
+directories or single partitions' directories. It fails if something that was flushed is
+damaged or missing. What a broker puts right as it starts, such as the half-written end
+that a crash leaves, is a note. Nothing is changed, and the metadata log is not read.
+
+The broker must be stopped; a running one checks its logs by itself.
+
+JSON: an array of {dir, topic, partition, start, end, records, bytes, damage, notes}, where
+damage and notes are arrays of sentences.`,
+		Example: "  ikada log verify /var/lib/ikada",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	printer := output.AddTextFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, paths []string) error {
+		var verdicts []verdict
+		for _, path := range paths {
+			found, err := verifyAll(path)
+			if err != nil {
+				return err
+			}
+			verdicts = append(verdicts, found...)
+		}
+		lines, err := summarise(verdicts)
+		return errors.Join(printer.PrintLines(verdicts, lines), err)
+	}
+	return cmd
+}
+
+func verifyAll(path string) (verdicts []verdict, err error) {
+	partitions, err := find(path)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := partitions[0].Hold()
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	for _, partition := range partitions {
+		verdicts = append(verdicts, verify(partition))
+	}
+	return verdicts, nil
+}
+
+func verify(p storage.Stored) verdict {
+	v := verdict{Dir: p.Dir, Topic: p.Topic, Partition: p.Partition, Damage: []string{}, Notes: []string{}}
+	found, err := p.Read(0, func(b batch.Batch) error {
+		if v.Bytes += output.Bytes(len(b)); !b.Control() {
+			v.Records += int64(b.Count())
+		}
+		return nil
+	})
+	v.Start, v.End, v.Damage, v.Notes = found.Start, found.End, append(v.Damage, found.Damage...), append(v.Notes, found.Notes...)
+	if err != nil {
+		v.Damage = append(v.Damage, err.Error())
+	}
+	return v
+}
+
+func summarise(verdicts []verdict) (lines []string, err error) {
+	var total verdict
+	damaged := 0
+	for _, v := range verdicts {
+		total.Records, total.Bytes, damaged = total.Records+v.Records, total.Bytes+v.Bytes, damaged+min(len(v.Damage), 1)
+		for _, damage := range v.Damage {
+			lines = append(lines, fmt.Sprintf("%s-%d: DAMAGED: %s", v.Topic, v.Partition, damage))
+		}
+		for _, note := range v.Notes {
+			lines = append(lines, fmt.Sprintf("%s-%d: note: %s", v.Topic, v.Partition, note))
+		}
+	}
+	if damaged > 0 {
+		err = fmt.Errorf("%d partition(s) are damaged; a running broker repairs them from other replicas when it reads the damage", damaged)
+	}
+	return append(lines, fmt.Sprintf("%d of %d partition(s) are sound; read %d record(s) in %s", len(verdicts)-damaged, len(verdicts), total.Records, total.Bytes)), err
+}

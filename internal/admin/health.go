@@ -1,0 +1,42 @@
+package admin
+
+import "fmt"
+
+// Problem is something wrong with a cluster, in an operator's words.
+type Problem struct {
+	What   string `json:"what"`
+	Advice string `json:"advice"`
+}
+
+// Problems is empty for a healthy cluster, and has the gravest first.
+func (s Status) Problems() []Problem {
+	problems := []Problem{}
+	if s.Controller < 0 {
+		problems = append(problems, Problem{
+			"the cluster has no controller, so nothing can be created, changed or failed over",
+			"start a majority of the voters; if they are lost for good, see 'ikada cluster recover --help'",
+		})
+	}
+	for _, b := range s.Brokers {
+		if b.State == "fenced" {
+			problems = append(problems, Problem{
+				fmt.Sprintf("broker %d is down", b.ID),
+				fmt.Sprintf("start it, or an empty machine with --id %d; if it is gone for good, run 'ikada broker remove %[1]d'", b.ID),
+			})
+		}
+	}
+	count := func(partitions int, condition, advice string) {
+		if partitions == 1 {
+			problems = append(problems, Problem{"1 partition " + condition, advice})
+		} else if partitions > 1 {
+			problems = append(problems, Problem{fmt.Sprintf("%d partitions %s", partitions, condition), advice})
+		}
+	}
+	count(s.Offline, "without a leader, so not readable or writable",
+		"start the brokers that hold the replicas; 'ikada elect --unclean' goes on without them, and may lose records")
+	count(s.UnderMinISR, "below min.insync.replicas, so refusing writes with acks=all",
+		"start the brokers that hold the missing replicas, and wait until they have caught up")
+	count(s.UnderReplicated, "with a replica out of sync",
+		"a running broker catches up by itself; if one does not, read its log, and check its disk and network")
+	return problems
+}

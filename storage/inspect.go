@@ -1,0 +1,176 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/envelope"
+	"github.com/ikada-io/ikada/storage/internal/epochs"
+	"github.com/ikada-io/ikada/storage/internal/filecache"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// Stored is a partition's directory, to be read without a Store. Reading changes nothing.
+type Stored struct {
+	Dir       string
+	Topic     string
+	Partition int32
+}
+
+// FindStored lists the partitions of a data directory, or the one whose directory path is.
+func FindStored(path string) (found []Stored, err error) {
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	entries, err := vfs.OS{}.List(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if id, isLog := parseDirName(entry.Name); isLog && entry.IsDir {
+			found = append(found, Stored{filepath.Join(path, entry.Name), id.Topic, id.Partition})
+		} else if _, _, isSegment := segment.ParseName(entry.Name); isSegment || entry.Name == stateFile {
+			id, _ := parseDirName(filepath.Base(path)) // a copy may have any name
+			return []Stored{{path, id.Topic, id.Partition}}, nil
+		}
+	}
+	return found, nil
+}
+
+// Hold keeps a broker from starting on the partition's data directory, and fails if one runs there.
+func (s Stored) Hold() (io.Closer, error) {
+	dir := filepath.Dir(s.Dir)
+	if _, err := (vfs.OS{}).Size(filepath.Join(dir, lockFile)); errors.Is(err, fs.ErrNotExist) {
+		return io.NopCloser(nil), nil
+	}
+	lock, err := vfs.OS{}.Lock(filepath.Join(dir, lockFile))
+	if errors.Is(err, vfs.ErrLocked) {
+		err = fmt.Errorf("the data directory %s is in use by a running broker", dir)
+	}
+	return lock, err
+}
+
+// Findings are what reading a partition has met.
+type Findings struct {
+	// Start and End are the log's bounds. End is past the last batch that could be read.
+	Start, End int64
+	// Damage has hit what was flushed. Notes are what a broker puts right by itself as it starts.
+	Damage, Notes []string
+}
+
+type inspection struct {
+	Findings
+	env     *segment.Env
+	dir     string
+	from    int64
+	visit   func(batch.Batch) error
+	history epochs.Known
+	// torn is where unreadable bytes past the recovery point are reported.
+	torn *[]string
+}
+
+// Read visits each sound batch that reaches offset from. After damage it goes on with the next segment.
+func (s Stored) Read(from int64, visit func(batch.Batch) error) (Findings, error) {
+	files := filecache.New(vfs.ReadOnly{}, 1)
+	defer files.CloseIdle()
+	in := inspection{env: &segment.Env{Files: files, Logger: zap.NewNop()}, dir: s.Dir, from: from, visit: visit}
+	listed, err := in.readState()
+	if err != nil {
+		return in.Findings, err
+	}
+	_, sizes, err := surveyDir(files, s.Dir)
+	for i, saved := range listed {
+		if err == nil && (saved.Info.Next > from || i == len(listed)-1) {
+			err = in.readListed(saved, i == len(listed)-1, sizes[saved.Info.Base])
+		}
+	}
+	for _, base := range slices.Sorted(maps.Keys(sizes)) {
+		if err == nil && in.torn != nil && (listed == nil || base > listed[len(listed)-1].Info.Base) {
+			unlisted := segment.Saved{Info: segment.Info{Base: base, Size: sizes[base], Sparse: true}}
+			err = in.scan(segment.Open(in.env, s.Dir, unlisted), in.torn, 0)
+		}
+	}
+	return in.Findings, err
+}
+
+func (in *inspection) readState() ([]segment.Saved, error) {
+	var saved state
+	path := filepath.Join(in.dir, stateFile)
+	data, err := vfs.ReadFile(in.env.Files, path)
+	if err == nil && len(data) > 0 { // it is empty until the first checkpoint
+		err = envelope.Open(data, &saved)
+	}
+	switch in.torn = &in.Notes; {
+	case lost(err):
+		in.Damage, in.torn = append(in.Damage, path+" is missing or damaged, so what the log should hold is not known"), &in.Damage
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("reading %s: %w", path, err)
+	case saved.Segments == nil:
+		return nil, nil
+	case saved.Cutting:
+		in.Notes, in.torn = append(in.Notes, fmt.Sprintf("a truncation to offset %d was interrupted", saved.recoveryPoint())), nil
+	}
+	in.Start, in.End, in.history = saved.Start, saved.Start, epochs.Known{History: saved.History, End: saved.recoveryPoint()}
+	in.from = max(in.from, saved.Start)
+	if saved.Damage != none {
+		in.Damage = append(in.Damage, fmt.Sprintf("the broker has found damage from offset %d on, and has not repaired it yet", saved.Damage))
+	}
+	return saved.Segments, nil
+}
+
+func (in *inspection) readListed(saved segment.Saved, last bool, fileSize int64) error {
+	s := segment.OpenAsCommitted(in.env, in.dir, saved)
+	if !s.IndexesIntact() {
+		in.Notes = append(in.Notes, "an index of "+s.File().Path()+" is missing or damaged, and will be rebuilt")
+	}
+	if err := s.Aborts().Check(); err != nil {
+		in.Damage = append(in.Damage, fmt.Sprintf("%s: %v", s.File().Path(), err))
+	}
+	if !last || in.torn == nil {
+		fileSize = 0
+	}
+	if max(saved.Info.Size, fileSize) == 0 {
+		return nil
+	}
+	return in.scan(s, &in.Damage, fileSize)
+}
+
+// scan reads the batches that s is known to have, and then any more within fileSize.
+func (in *inspection) scan(s *segment.Segment, findings *[]string, fileSize int64) error {
+	visit := func(b batch.Batch) error {
+		if in.End = max(in.End, b.LastOffset()+1); b.LastOffset() < in.from {
+			return nil
+		}
+		return in.visit(b)
+	}
+	scan, err := s.Scan(in.history)
+	if err == nil {
+		defer scan.Close()
+		err = scan.Each(visit)
+	}
+	if err == nil && fileSize > s.Info().Size {
+		scan.Extend(fileSize)
+		findings, err = in.torn, scan.Each(visit)
+	}
+	damage, damaged := errors.AsType[*segment.Damage](err)
+	switch {
+	case !damaged:
+		return err
+	case findings == &in.Notes:
+		*findings = append(*findings, fmt.Sprintf("%s was not wholly written from byte %d on, past its last checkpoint, and will be cut there", damage.Path, damage.At.Position))
+		in.torn = nil
+	default:
+		*findings = append(*findings, damage.Error())
+	}
+	return nil
+}

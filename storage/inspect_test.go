@@ -1,0 +1,104 @@
+package storage
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+func inspect(t require.TestingT, dir string, from int64) (found Findings, batches []batch.Batch) {
+	files := func() map[string]string {
+		all := map[string]string{}
+		require.NoError(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+			data, _ := os.ReadFile(path)
+			all[path] = string(data)
+			return err
+		}))
+		return all
+	}
+	before := files()
+	found, err := Stored{Dir: dir}.Read(from, func(b batch.Batch) error {
+		batches = append(batches, append(batch.Batch(nil), b...))
+		return nil
+	})
+	require.NoError(t, err)
+	require.Equal(t, before, files())
+	return found, batches
+}
+
+func (f *fixture) copyOut(files vfs.FS, to string) {
+	entries, err := files.List(f.dir)
+	require.NoError(f.t, err)
+	for _, entry := range entries {
+		data, err := vfs.ReadFile(files, f.path(entry.Name))
+		require.NoError(f.t, err)
+		require.NoError(f.t, os.WriteFile(filepath.Join(to, entry.Name), data, 0o444))
+	}
+}
+
+func TestWhatACrashLeavesIsReadAsABrokerWouldAndIsNoDamage(outer *testing.T) {
+	rapid.Check(outer, func(t *rapid.T) {
+		w := newWorkload(t, rapid.Uint64().Draw(t, "seed"), rapid.SampledFrom(segmentSizes).Draw(t, "segment.bytes"), rapid.Bool().Draw(t, "compact"))
+		names := rapid.SampledFrom([]string{"append some", "append some", "flush", "checkpoint", "new epoch", "truncate", "delete before", "retain", "compact"})
+		for _, name := range rapid.SliceOfN(names, 0, 20).Draw(t, "steps") {
+			w.steps()[name]()
+		}
+		images := w.cutPowerDuring(w.memory(), w.steps()[names.Draw(t, "interrupted")])
+		w.flush()
+		images = append(images, w.memory().Kill())
+		chosen := rapid.IntRange(0, len(images)-1).Draw(t, "image")
+		image, dir := images[chosen], outer.TempDir()
+		w.copyOut(image, dir)
+		found, batches := inspect(t, dir, 0)
+		require.Empty(t, found.Damage)
+		w.openOn(image)
+		read := recordsOf(t, found.Start, batches...)
+		if chosen < len(images)-1 { // a broker also drops sound batches whose epoch a power cut has lost
+			read = slices.DeleteFunc(read, func(r record) bool { return r.offset >= w.End() })
+		}
+		require.True(t, slices.Equal(w.records(), read), "%+v", found)
+	})
+}
+
+func TestReadingOfflineFindsDamageAndGoesOn(t *testing.T) {
+	for name, c := range map[string]struct {
+		harm         func(*fixture)
+		damage, note string
+		batches      int
+	}{
+		"bit":     {harm: func(f *fixture) { f.flip(f.file(10, segment.LogSuffix), 2*filledSize+70) }, damage: "byte 200, offset 12", batches: 17},
+		"offset":  {harm: func(f *fixture) { f.flip(f.file(10, segment.LogSuffix), 7) }, damage: "claims offsets 11 to 11", batches: 15},
+		"epoch":   {harm: func(f *fixture) { f.flip(f.file(20, segment.LogSuffix), 15) }, damage: "claims leader epoch 1", batches: 20},
+		"segment": {harm: func(f *fixture) { f.remove(f.file(0, segment.LogSuffix)) }, damage: "the file is missing", batches: 15},
+		"short":   {harm: func(f *fixture) { f.edit(f.file(20, segment.LogSuffix), func(d []byte) []byte { return d[:450] }) }, damage: "ends too early", batches: 24},
+		"state":   {harm: func(f *fixture) { f.flip(f.path(stateFile), 9) }, damage: "log.state is missing or damaged", batches: 25},
+		"index":   {harm: func(f *fixture) { f.remove(f.file(10, segment.IndexSuffix)) }, note: "will be rebuilt", batches: 25},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, original := threeSegments(t, onDisk(t))
+			f.stop()
+			found, batches := inspect(t, f.dir, 13)
+			require.Equal(t, Findings{End: 25}, found)
+			require.Equal(t, original[13:], batches)
+
+			c.harm(f)
+			found, batches = inspect(t, f.dir, 0)
+			require.Len(t, batches, c.batches)
+			require.Len(t, append(found.Damage, found.Notes...), 1)
+			if c.damage != "" {
+				require.Contains(t, found.Damage[0], c.damage)
+			} else {
+				require.Contains(t, found.Notes[0], c.note)
+			}
+		})
+	}
+}

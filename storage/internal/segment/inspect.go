@@ -1,0 +1,31 @@
+package segment
+
+import "path/filepath"
+
+// OpenAsCommitted is Open for a reader that installs nothing: it prefers the drafts of a compaction
+// that saved has committed.
+func OpenAsCommitted(env *Env, dir string, saved Saved) *Segment {
+	draft := DraftSuffix(saved.Info.Generation)
+	if _, err := env.Files.Size(filepath.Join(dir, Name(saved.Info.Base, LogSuffix+draft))); err != nil {
+		draft = ""
+	}
+	return open(env, dir, saved, draft)
+}
+
+// IndexesIntact compares the index files with their saved checksums, and repairs nothing.
+func (s *Segment) IndexesIntact() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, offsets, _ := s.indexer.offsets.load()
+	_, times, _ := s.indexer.times.load()
+	return offsets && times
+}
+
+// Check is ErrAbortsLost if the file does not hold what was saved.
+func (x *AbortIndex) Check() error {
+	_, err := x.load()
+	return err
+}
+
+// Extend lets the scan go on past the known batches, to the end of the file.
+func (c *Scanner) Extend(fileSize int64) { c.info.Size, c.info.Next = fileSize, 0 }

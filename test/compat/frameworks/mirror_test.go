@@ -1,0 +1,73 @@
+//go:build compat
+
+package frameworks_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/test/compat/drivers"
+	"github.com/ikada-io/ikada/test/compat/internal/testbed"
+	"github.com/ikada-io/ikada/test/internal/harness"
+)
+
+func TestMirrorMakerMovesRecordsAndGroupsFromKafka(t *testing.T) {
+	const count, deleted, behind = 1000, 100, 600
+	java, ctx, ikada := drivers.MirrorMakerArgs(t), t.Context(), startBed(t)
+	kafka := &testbed.Bed{Cluster: harness.Run(t, harness.Options{System: harness.Kafka, Brokers: 1, Settings: map[string]string{"offsets.topic.num.partitions": "1"}})}
+	source := kadm.NewClient(kafka.Client(t))
+	_, err := source.CreateTopic(ctx, 2, 1, map[string]*string{"retention.ms": new("123456789")}, "orders")
+	require.NoError(t, err)
+	var records []*kgo.Record
+	for i := range count {
+		records = append(records, &kgo.Record{Topic: "orders", Partition: 1, Key: fmt.Append(nil, "k", i), Value: fmt.Append(nil, i), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("v")}}})
+	}
+	require.NoError(t, kafka.Client(t, kgo.RecordPartitioner(kgo.ManualPartitioner())).ProduceSync(ctx, records...).FirstErr())
+	at := func(offset int64) (offsets kadm.Offsets) {
+		offsets.AddOffset("orders", 1, offset, -1)
+		return offsets
+	}
+	_, err = source.DeleteRecords(ctx, at(deleted)) // so that offsets differ
+	require.NoError(t, err)
+	require.NoError(t, source.CommitAllOffsets(ctx, "finished", at(count)))
+	require.NoError(t, source.CommitAllOffsets(ctx, "behind", at(behind)))
+
+	page, err := os.ReadFile("../../../docs/from-kafka.md")
+	require.NoError(t, err)
+	settings := regexp.MustCompile("(?s)```properties\n(.*?)```").FindStringSubmatch(string(page))[1]
+	settings = strings.NewReplacer("kafka1:9092", kafka.Bootstrap(), "ikada1:9092", ikada.Bootstrap()).Replace(settings)
+	path := filepath.Join(t.TempDir(), "mm2.properties")
+	require.NoError(t, os.WriteFile(path, []byte(settings), 0o644))
+	startJava(t, append(java, path))
+
+	copied := newReader(t, ikada, "orders", kgo.ReadCommitted()).await(count - deleted).records
+	for i, r := range copied {
+		want := records[deleted+i]
+		require.Equal(t, []any{want.Partition, want.Key, want.Value, want.Headers, want.Timestamp.UnixMilli()}, []any{r.Partition, r.Key, r.Value, r.Headers, r.Timestamp.UnixMilli()})
+	}
+	testbed.Eventually(t, func(c *assert.CollectT) {
+		groups := ikada.Admin.FetchManyOffsets(ctx, "finished", "behind")
+		finished, _ := groups["finished"].Fetched.Lookup("orders", 1)
+		require.EqualValues(c, count-deleted, finished.At)
+		lagging, moved := groups["behind"].Fetched.Lookup("orders", 1)
+		require.True(c, moved)
+		require.LessOrEqual(c, lagging.At, int64(behind-deleted))
+	})
+	configs, err := ikada.Admin.DescribeTopicConfigs(ctx, "orders")
+	require.NoError(t, err)
+	values := map[string]string{}
+	for _, config := range configs[0].Configs {
+		values[config.Key] = config.MaybeValue()
+	}
+	require.Equal(t, []string{"123456789", "2"}, []string{values["retention.ms"], values["min.insync.replicas"]})
+	require.Len(t, ikada.Stored(t, "orders"), count-deleted)
+}

@@ -1,0 +1,40 @@
+# For promtool test rules. A healthy cluster raises nothing; a sick one raises every alert.
+rule_files: [../../deploy/monitoring/alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="ikada",instance="a"}', values: 1x60}
+      - {series: 'up{job="other",instance="a"}', values: 0x60}
+      - {series: 'ikada_active_controller{job="ikada",instance="a"}', values: 1x60}
+      - {series: 'ikada_active_controller{job="ikada",instance="b"}', values: 0x60}
+      - {series: 'ikada_under_replicated_partitions{job="ikada",instance="a"}', values: 0x55 40x5}
+      - {series: 'ikada_isr_shrinks_total{job="ikada",instance="a"}', values: 0x55 4000x5}
+      - {series: 'ikada_group_lag_records{job="ikada",instance="a",group="g",topic="t"}', values: 900000-1000x60}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 60m, exp_samples: []}
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="ikada",instance="b"}', values: 0x60}
+      - {series: 'ikada_active_controller{job="ikada",instance="a"}', values: 0x60}
+      - {series: 'ikada_offline_partitions{job="ikada",instance="a"}', values: 1x60}
+      - {series: 'ikada_under_min_isr_partitions{job="ikada",instance="a"}', values: 1x60}
+      - {series: 'ikada_under_replicated_partitions{job="ikada",instance="a"}', values: 1x60}
+      - {series: 'ikada_raft_voters{job="ikada",instance="a"}', values: 3x60}
+      - {series: 'ikada_raft_live_voters{job="ikada",instance="a"}', values: 2x60}
+      - {series: 'ikada_unclean_elections_total{job="ikada",instance="a"}', values: 0x55 1x5}
+      - {series: 'ikada_isr_shrinks_total{job="ikada",instance="a"}', values: 0+1x60}
+      - {series: 'ikada_raft_term{job="ikada",instance="a"}', values: 0+1x60}
+      - {series: 'ikada_gossip_members{job="ikada",instance="a"}', values: 1x60}
+      - {series: 'ikada_brokers{job="ikada",instance="a",state="live"}', values: 2x60}
+      - {series: 'ikada_damaged_replicas{job="ikada",instance="a"}', values: 1x60}
+      - {series: 'ikada_disk_usable_bytes{job="ikada",instance="a",dir="d"}', values: 1x60}
+      - {series: 'ikada_disk_size_bytes{job="ikada",instance="a",dir="d"}', values: 10x60}
+      - {series: 'ikada_request_errors_total{job="ikada",instance="a",api="Produce",error="E"}', values: 0+100x60}
+      - {series: 'ikada_request_duration_seconds_bucket{job="ikada",instance="a",api="Produce",le="1"}', values: 0+90x60}
+      - {series: 'ikada_request_duration_seconds_bucket{job="ikada",instance="a",api="Produce",le="10"}', values: 0+100x60}
+      - {series: 'ikada_request_duration_seconds_bucket{job="ikada",instance="a",api="Produce",le="+Inf"}', values: 0+100x60}
+      - {series: 'ikada_group_lag_records{job="ikada",instance="a",group="g",topic="t"}', values: 20000+1000x60}
+    promql_expr_test:
+      - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
+        eval_time: 60m
+        exp_samples: [{labels: "{}", value: 15}]
