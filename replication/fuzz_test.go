@@ -26,7 +26,7 @@ func (script) SetDeadline(time.Time) error     { return nil }
 
 // FuzzFetches speaks for broker 2. Whatever it says, the leader keeps its log, and commits nothing that broker 3 lacks.
 func FuzzFetches(f *testing.F) {
-	w := newWorld(f, nil, nil)
+	w := newWorld(f, nil, map[string]string{"replica.lag.time.max.ms": "86400000"}) // broker 3 stays in the ISR however long this runs
 	leader := w.nodes[1]
 	require.NoError(f, leader.await(leader.write("a", "b")))
 	w.disconnect(2, 3)
