@@ -78,7 +78,7 @@ func (p *parts) openSite() {
 	if p.http != nil {
 		p.visits.Lock()
 		defer p.visits.Unlock()
-		p.site = web.New(p.life, p.service, p.settings, func() bool { return p.broker.unreadyBecause() == "" })
+		p.site = web.New(p.life, p.service, p.settings)
 	}
 }
 

@@ -107,7 +107,7 @@ func (p *parts) join(ctx context.Context) (err error) {
 		return err
 	}
 	p.groups = group.New(group.Options{Settings: p.settings, Logger: p.log.Named("group"), Image: p.node.Image, Authorizer: p.authorizer()})
-	p.service = &api.Service{Self: p.self, Node: p.node, Store: p.store, Groups: p.groups, Authorizer: p.authorizer(), Logger: p.log.Named("api")}
+	p.service = &api.Service{Self: p.self, Node: p.node, Store: p.store, Groups: p.groups, Authorizer: p.authorizer(), Logger: p.log.Named("api"), Unready: p.broker.unreadyBecause}
 	p.service.Meter = meter.New(maps.Keys(api.Versions()))
 	p.transactions = txn.New(txn.Options{
 		Self: p.self.ID, Settings: p.settings, Logger: p.log.Named("txn"), Image: p.node.Image,

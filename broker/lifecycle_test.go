@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker"
+	"github.com/ikada-io/ikada/internal/enrolment"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -167,4 +168,32 @@ func TestFilesGoOnlyOnTheMetadatasWord(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"new"}, valuesIn(t, stored))
 	require.Len(t, c.partitionDirs(3, "foreign-0*-stray"), 1)
+}
+
+func TestADirectoryOfAHigherLevelIsRefusedUntouched(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	c.createTopic("orders", 1)
+	c.write(numbered("orders", 1, 5)...)
+	c.brokers[1].Kill() // so that a start would have logs to recover
+	delete(c.brokers, 1)
+	dir := c.settings[1]["log.dirs"]
+	path := filepath.Join(dir, "enrolment")
+	enrolled, err := enrolment.Read(path)
+	require.NoError(t, err)
+	enrolled.Identity.Level = metadata.MaxLevel + 1
+	require.NoError(t, enrolled.Write(path))
+	require.NoError(t, os.Remove(filepath.Join(dir, "orders-0", "00000000000000000000.index")))
+
+	files := func() (listed []string) {
+		require.NoError(t, filepath.Walk(dir, func(path string, file os.FileInfo, err error) error {
+			listed = append(listed, fmt.Sprint(path, file.Size(), file.ModTime()))
+			return err
+		}))
+		return listed
+	}
+	before := files()
+	_, err = broker.Start(broker.Config{Settings: c.settings[1]})
+	require.ErrorContains(t, err, fmt.Sprintf("the cluster is at level %d, but this binary supports", metadata.MaxLevel+1))
+	require.Equal(t, before, files())
 }

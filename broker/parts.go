@@ -20,6 +20,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/txn"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/enrolment"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
@@ -64,6 +65,9 @@ type parts struct {
 // open does all that can fail for a local reason.
 func (p *parts) open() (err error) {
 	node := p.settings.Node()
+	if err := enrolment.CheckLevel(node); err != nil {
+		return err
+	}
 	// The health port answers during recovery, but a directory in use is the likelier reason
 	// for a port in use, and so is reported first.
 	httpErr := p.serveHTTP(node.HTTPListen)

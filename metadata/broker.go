@@ -1,5 +1,7 @@
 package metadata
 
+import "fmt"
+
 // NoBroker stands where a broker ID is absent, as in the leader of an offline partition.
 const NoBroker int32 = -1
 
@@ -78,6 +80,14 @@ const (
 	MinLevel int32 = 1
 	MaxLevel int32 = 1
 )
+
+// CheckLevel fails for a level that this binary cannot follow.
+func CheckLevel(level int32) error {
+	if level < MinLevel || level > MaxLevel {
+		return fmt.Errorf("the cluster is at level %d, but this binary supports levels %d to %d", level, MinLevel, MaxLevel)
+	}
+	return nil
+}
 
 // Cluster holds the facts of which a cluster has one. It is the log's first record.
 type Cluster struct {

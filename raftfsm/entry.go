@@ -71,14 +71,6 @@ func unreadable(index uint64, cause error) error {
 	return fmt.Errorf("cannot read entry %d of the metadata log: %w", index, cause)
 }
 
-func checkLevel(level int32) error {
-	if level < metadata.MinLevel || level > metadata.MaxLevel {
-		return fmt.Errorf("the cluster is at level %d, but this binary supports levels %d to %d",
-			level, metadata.MinLevel, metadata.MaxLevel)
-	}
-	return nil
-}
-
 // checkRecords keeps what this binary cannot follow out of the Image.
 func checkRecords(records []metadata.Record) error {
 	for _, record := range records {
@@ -87,7 +79,7 @@ func checkRecords(records []metadata.Record) error {
 		}
 		// An Image that was never founded has a zero Cluster.
 		if cluster := record.Cluster; cluster != nil && *cluster != (metadata.Cluster{}) {
-			if err := checkLevel(cluster.Level); err != nil {
+			if err := metadata.CheckLevel(cluster.Level); err != nil {
 				return err
 			}
 		}

@@ -153,7 +153,7 @@ func (s *Store) inspect(path string) (err error) {
 	if s.identity.Cluster == "" {
 		return nil
 	}
-	if err := checkLevel(s.identity.Level); err != nil {
+	if err := metadata.CheckLevel(s.identity.Level); err != nil {
 		return err
 	}
 	return s.verify()

@@ -46,6 +46,16 @@ func (c *Client) Traffic(ctx context.Context) ([]Sample, error) {
 	return call[[]Sample](ctx, c, OpTraffic, struct{}{})
 }
 
+// Finalize raises the cluster's level and returns it. 0 asks for the highest that any broker supports.
+func (c *Client) Finalize(ctx context.Context, level int32) (int32, error) {
+	return call[int32](ctx, c, OpFinalize, level)
+}
+
+// RestartRisks is empty if the broker can be stopped unnoticed.
+func (c *Client) RestartRisks(ctx context.Context, broker int32) ([]Risk, error) {
+	return call[[]Risk](ctx, c, OpRisks, broker)
+}
+
 // Status describes the brokers, the partitions' health and the moves in progress.
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	return call[Status](ctx, c, OpStatus, struct{}{})

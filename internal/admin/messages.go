@@ -7,9 +7,11 @@ import (
 
 // Status is the cluster as one broker sees it. It is given even without a controller.
 type Status struct {
-	AnsweredBy int32  `json:"answeredBy"`
-	ClusterID  string `json:"clusterId"`
-	Level      int32  `json:"level"`
+	AnsweredBy int32 `json:"answeredBy"`
+	// Unready is why the broker that answers is not ready, if it is not.
+	Unready   string `json:"unready,omitempty"`
+	ClusterID string `json:"clusterId"`
+	Level     int32  `json:"level"`
 	// Controller is a broker ID, or -1 while there is none.
 	Controller int32 `json:"controller"`
 	// Brokers are in order of ID, fenced ones included. A decommissioned or removed one is absent.
@@ -40,8 +42,19 @@ type Broker struct {
 	Obstacle string `json:"obstacle,omitempty"`
 	Voter    bool   `json:"voter"`
 	Build    string `json:"build,omitempty"`
+	MinLevel int32  `json:"minLevel"`
+	MaxLevel int32  `json:"maxLevel"`
+	// Epoch rises with each start.
+	Epoch int64 `json:"epoch"`
 	// Load has the partitions led now, and the bytes on disk, which are 0 if the broker is silent.
 	Load
+}
+
+// Risk is what clients would suffer while a broker is stopped.
+type Risk struct {
+	What string `json:"what"`
+	// Lasting risks come from too few replicas or voters, so waiting does not help.
+	Lasting bool `json:"lasting"`
 }
 
 // Listener is an advertised one.

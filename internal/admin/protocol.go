@@ -29,14 +29,16 @@ type Operation string
 
 // The operations, with the types of their request and reply.
 const (
-	OpStatus       Operation = "status"       // nothing, Status
-	OpTraffic      Operation = "traffic"      // nothing, the answering broker's []Sample
-	OpPlan         Operation = "plan"         // Goal, Plan
-	OpExecute      Operation = "execute"      // Execution, nothing
-	OpDecommission Operation = "decommission" // Decommission, nothing
-	OpRemove       Operation = "remove"       // Removal, nothing
-	OpMeta         Operation = "meta"         // MetaQuery, MetaView
-	OpBackup       Operation = "backup"       // nothing, the bytes of a file
+	OpStatus       Operation = "status"        // nothing, Status
+	OpTraffic      Operation = "traffic"       // nothing, the answering broker's []Sample
+	OpPlan         Operation = "plan"          // Goal, Plan
+	OpExecute      Operation = "execute"       // Execution, nothing
+	OpDecommission Operation = "decommission"  // Decommission, nothing
+	OpRemove       Operation = "remove"        // Removal, nothing
+	OpMeta         Operation = "meta"          // MetaQuery, MetaView
+	OpFinalize     Operation = "finalize"      // a level or 0 for the highest, the level in force
+	OpRisks        Operation = "restart-risks" // a broker ID, []Risk
+	OpBackup       Operation = "backup"        // nothing, the bytes of a file
 )
 
 // Request is a kmsg.Request whose body is JSON.

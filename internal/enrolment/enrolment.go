@@ -5,6 +5,7 @@ package enrolment
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"os"
@@ -50,6 +51,25 @@ func Read(path string) (e Enrolment, err error) {
 	if len(data) < crc32.Size || binary.BigEndian.Uint32(data) != crc32.ChecksumIEEE(data[crc32.Size:]) {
 		return e, fmt.Errorf("%s is damaged too", path)
 	}
-	err = frame.Unmarshal(data[crc32.Size:], &e)
-	return e, err
+	if err := frame.Unmarshal(data[crc32.Size:], &e); err != nil {
+		return e, fmt.Errorf("%s is %w: %w", path, errNewer, err)
+	}
+	return e, nil
+}
+
+var errNewer = errors.New("from a newer version of Ikada")
+
+// CheckLevel fails if the data is beyond this binary. It only reads, and comes before all that
+// writes. A file that is missing or damaged leaves the check to the metadata store.
+func CheckLevel(node config.Node) error {
+	e, err := Read(Path(node))
+	if err == nil {
+		err = metadata.CheckLevel(e.Identity.Level)
+	} else if !errors.Is(err, errNewer) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("cannot use %s: %w; start the binary that last ran there, or a newer one", node.LogDirs[0], err)
+	}
+	return nil
 }

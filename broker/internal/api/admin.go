@@ -29,6 +29,8 @@ var adminHandlers = map[admin.Operation]adminHandler{
 	admin.OpDecommission: fromJSON((*session).decommission, opAlter),
 	admin.OpRemove:       fromJSON((*session).removeBroker, opAlter),
 	admin.OpMeta:         fromJSON((*session).meta, opDescribeConfigs),
+	admin.OpFinalize:     fromJSON((*session).finalize, opAlter),
+	admin.OpRisks:        fromJSON((*session).restartRisks, opDescribe),
 	admin.OpBackup:       fromJSON((*session).backup, opAlter),
 }
 
@@ -66,12 +68,25 @@ func (s *session) admin(ctx context.Context, request *admin.Request) *admin.Resp
 
 // View is the cluster as this broker knows it.
 func (s *Service) View() overview.View {
-	return overview.View{Image: s.Node.Image(), Self: s.Self.ID, Controller: s.Node.ControllerID(), Term: s.Node.Term(), Votes: s.Node.Controller().Votes}
+	return overview.View{Image: s.Node.Image(), Self: s.Self.ID, Controller: s.Node.ControllerID(), Term: s.Node.Term(), Voters: s.Node.Controller().Voters()}
 }
 
 func (s *session) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, error) {
 	sizes := s.Node.Controller().Sizes(ctx)
-	return s.View().Status(sizes, s.client.Listener), nil
+	status := s.View().Status(sizes, s.client.Listener)
+	status.Unready = s.Unready()
+	return status, nil
+}
+
+func (s *session) finalize(ctx context.Context, level int32) (int32, error) {
+	return s.Node.Controller().RaiseLevel(ctx, level)
+}
+
+func (s *session) restartRisks(ctx context.Context, broker int32) ([]admin.Risk, error) {
+	if err := s.Node.Controller().CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	return s.View().RestartRisks(broker), nil
 }
 
 func (s *session) traffic(context.Context, struct{}) ([]admin.Sample, error) {

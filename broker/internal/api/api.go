@@ -35,6 +35,8 @@ type Service struct {
 	Transactions *txn.Coordinator
 	Logger       *zap.Logger
 	Meter        *meter.Meter
+	// Unready is "" once the broker is ready, and until then the reason.
+	Unready func() string
 	// Authorizer is nil if ACLs are off.
 	Authorizer *auth.Authorizer
 

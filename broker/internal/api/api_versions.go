@@ -10,9 +10,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/metadata"
 )
 
 var softwareLabel = regexp.MustCompile(`^[[:alnum:]]([[:alnum:].-]*[[:alnum:]])?$`)
+
+const levelFeature = "ikada.level"
 
 // features are in force in every cluster. Clients choose their protocols by them.
 var features = []kmsg.ApiVersionsResponseSupportedFeature{
@@ -26,7 +29,11 @@ func (s *session) apiVersions(_ context.Context, request *kmsg.ApiVersionsReques
 		response.ErrorCode = kerr.InvalidRequest.Code
 		return response
 	}
-	response.SupportedFeatures, response.FinalizedFeaturesEpoch = features, int64(s.Node.Image().Cluster().Level)
+	level := int16(s.Node.Image().Cluster().Level)
+	response.SupportedFeatures = append(slices.Clip(features),
+		kmsg.ApiVersionsResponseSupportedFeature{Name: levelFeature, MinVersion: int16(metadata.MinLevel), MaxVersion: int16(metadata.MaxLevel)})
+	response.FinalizedFeaturesEpoch = int64(level)
+	response.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{{Name: levelFeature, MinVersionLevel: level, MaxVersionLevel: level}}
 	for _, f := range features {
 		response.FinalizedFeatures = append(response.FinalizedFeatures,
 			kmsg.ApiVersionsResponseFinalizedFeature{Name: f.Name, MinVersionLevel: f.MaxVersion, MaxVersionLevel: f.MaxVersion})

@@ -38,8 +38,8 @@ func (c *Client) DescribeQuorum(ctx context.Context) (Quorum, error) {
 	return describeQuorumOp.call(ctx, c, quorumRequest{})
 }
 
-// Votes reports whether a node is a voter, as far as this one knows.
-func (c *Client) Votes(node metadata.NodeID) bool { return slices.Contains(c.log.Voters(), node) }
+// Voters are as far as this node knows.
+func (c *Client) Voters() []metadata.NodeID { return c.log.Voters() }
 
 func (r *quorumRequest) gather(_ context.Context, t *term) {
 	image, voters, self := t.Log.Image(), t.Log.Voters(), t.Port.Self().Node

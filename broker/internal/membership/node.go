@@ -119,6 +119,7 @@ func Start(options Options) (*Node, error) {
 		}
 		n.tasks.Go(n.sendHeartbeats)
 		n.tasks.Go(n.watchQuorum)
+		n.tasks.Go(n.followLevel)
 		n.keepInTouch()
 	})
 	return n, nil

@@ -62,7 +62,7 @@ func (v View) broker(b *metadata.Broker) (string, admin.Source) {
 	if b.State == metadata.Fenced {
 		return "", admin.Source{}
 	}
-	data := object{"broker_epoch": b.Epoch, "state": b.State.String(), "draining": b.Draining, "voter": v.Votes(b.Node)}
+	data := object{"broker_epoch": b.Epoch, "state": b.State.String(), "draining": b.Draining, "voter": slices.Contains(v.Voters, b.Node)}
 	var endpoints []string
 	for _, at := range b.Endpoints {
 		endpoints = append(endpoints, at.Listener+"://"+address(at))

@@ -19,7 +19,7 @@ type View struct {
 	// Controller is a broker ID, or metadata.NoBroker.
 	Controller int32
 	Term       uint64
-	Votes      func(metadata.NodeID) bool
+	Voters     []metadata.NodeID
 }
 
 // Status gives the brokers' addresses for one listener.
@@ -45,7 +45,8 @@ func (v View) Status(sizes controller.Sizes, listener string) admin.Status {
 	status.Offline = leaders[metadata.NoBroker]
 	for b := range v.Image.Brokers() {
 		broker := admin.Broker{
-			ID: b.ID, Rack: b.Rack, State: b.State.String(), Draining: b.Draining, Voter: v.Votes(b.Node), Build: b.Build,
+			ID: b.ID, Rack: b.Rack, State: b.State.String(), Draining: b.Draining, Voter: slices.Contains(v.Voters, b.Node),
+			Build: b.Build, MinLevel: b.MinLevel, MaxLevel: b.MaxLevel, Epoch: b.Epoch,
 			Load: admin.Load{Replicas: v.Image.Load(b.ID).Replicas, Leaders: leaders[b.ID]},
 		}
 		if b.Draining {

@@ -13,12 +13,12 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (s *site) metrics(ready func() bool) http.Handler {
+func (s *site) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(s.Meter.Collectors()...)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(collector(func(out series) {
-		out.gauge("ready", "1 once /health/ready answers 200.", one(ready()))
+		out.gauge("ready", "1 once /health/ready answers 200.", one(s.Unready() == ""))
 		s.collectCluster(out)
 		s.collectController(out)
 		s.collectTraffic(out)
@@ -75,6 +75,7 @@ func (s *site) collectCluster(out series) {
 	status := s.View().Status(nil, "")
 	out.gauge("broker_info", "Always 1.", 1,
 		"broker", strconv.Itoa(int(s.Self.ID)), "cluster_id", status.ClusterID, "rack", s.Self.Rack, "version", s.Self.Build)
+	out.gauge("cluster_level", "The cluster level in force.", int64(status.Level))
 	out.gauge("topics", "Topics in the cluster.", int64(status.Topics))
 	out.gauge("partitions", "Partitions in the cluster.", int64(status.Partitions))
 	out.gauge("offline_partitions", "Partitions in the cluster that have no leader.", int64(status.Offline))

@@ -35,10 +35,10 @@ type site struct {
 }
 
 // New serves everything but the health checks, for a broker that has joined its cluster.
-func New(life context.Context, service *api.Service, settings *config.Settings, ready func() bool) http.Handler {
+func New(life context.Context, service *api.Service, settings *config.Settings) http.Handler {
 	s := &site{service, life, settings, make(chan struct{}, concurrentPages), semaphore.NewWeighted(unsentBytes)}
 	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", s.forOperators(kmsg.ACLOperationDescribe, s.metrics(ready)))
+	routes.Handle("GET /metrics", s.forOperators(kmsg.ACLOperationDescribe, s.metrics()))
 	if config.HTTPProfiling.Get(settings) {
 		for path, handler := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
 			routes.Handle("GET /debug/pprof/"+path, s.forOperators(kmsg.ACLOperationAlter, handler))

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/metadata"
 )
 
 func (s *shell) clusterID() string {
@@ -20,6 +22,11 @@ func cluster(s *shell) {
 	for _, broker := range s.Brokers() {
 		endpoints.has("%d %s null unfenced broker", broker.ID, strings.ReplaceAll(broker.Addr, ":", " "))
 	}
+}
+
+func features(s *shell) {
+	s.run("kafka-features", "describe").
+		has(`Feature: ikada.level SupportedMinVersion: 1 SupportedMaxVersion: %d FinalizedVersionLevel: %[1]d Epoch: \d+`, metadata.MaxLevel)
 }
 
 func metadataQuorum(s *shell) {

@@ -20,12 +20,13 @@ import (
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cluster",
-		Short: "Show the cluster's health, rebalance or recover it, and set its defaults and secret",
+		Short: "Check, rebalance, restart, upgrade or recover the cluster, and set its defaults and secret",
 		Example: `  ikada cluster status
   ikada cluster rebalance --execute`,
 	}
 	cluster := client.AddFlags(cmd)
-	cmd.AddCommand(statusCommand(cluster), healthCommand(cluster), rebalanceCommand(cluster), settings.Cluster(cluster), server.Recover(), access.Secret())
+	cmd.AddCommand(statusCommand(cluster), healthCommand(cluster), rebalanceCommand(cluster), rollCommand(cluster), upgradeCommand(cluster))
+	cmd.AddCommand(settings.Cluster(cluster), server.Recover(), access.Secret())
 	return cmd
 }
 

@@ -75,25 +75,11 @@ func failover(f fault, victim role, target string) Workload {
 
 func (t *Trial) measureStall(ctx context.Context, f fault, victim role) error {
 	lead := calmBeforeFault + rand.N(heartbeatPeriod)
-	spec := pacedSpec(steadyRate)
-	spec.ClientOptions = slices.Concat(promptRetries, shortTimeouts)
-	spec.Window = int((lead+t.Hold).Seconds()*steadyRate)/spec.Partitions + 1 // a stalled partition never holds up the others
-	topic, err := t.createTopic(ctx, spec.Partitions, nil)
-	if err != nil {
-		return err
-	}
-	generator, err := load.Open(ctx, t.Cluster.Addrs(), topic, spec)
+	generator, calm, err := t.openSteady(ctx, lead+t.Hold)
 	if err != nil {
 		return err
 	}
 	defer generator.Close()
-	if err := t.awaitInSync(ctx); err != nil {
-		return err
-	}
-	calm, err := awaitCalm(ctx, generator)
-	if err != nil {
-		return err
-	}
 	broker, err := t.choose(ctx, victim)
 	if err != nil {
 		return err
@@ -126,6 +112,27 @@ func (t *Trial) measureStall(ctx context.Context, f fault, victim role) error {
 	}
 	_, err = generator.Read(ctx)
 	return err
+}
+
+// openSteady returns a producer that the cluster keeps up with, for runs of up to that length.
+func (t *Trial) openSteady(ctx context.Context, length time.Duration) (generator *load.Generator, calm time.Duration, err error) {
+	spec := pacedSpec(steadyRate)
+	spec.ClientOptions = slices.Concat(promptRetries, shortTimeouts)
+	spec.Window = int(length.Seconds()*steadyRate)/spec.Partitions + 1 // a stalled partition never holds up the others
+	topic, err := t.createTopic(ctx, spec.Partitions, nil)
+	if err != nil {
+		return nil, 0, err
+	}
+	if generator, err = load.Open(ctx, t.Cluster.Addrs(), topic, spec); err != nil {
+		return nil, 0, err
+	}
+	if err = t.awaitInSync(ctx); err == nil {
+		calm, err = awaitCalm(ctx, generator)
+	}
+	if err != nil {
+		generator.Close()
+	}
+	return generator, calm, err
 }
 
 // awaitCalm sends until a cold cluster keeps up, or has had long enough to, and returns the last second's longest gap.

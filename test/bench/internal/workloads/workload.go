@@ -32,6 +32,7 @@ var Default = []Workload{
 	startup,
 	firstConsumer(classicProtocol),
 	firstConsumer(consumerProtocol),
+	rollingRestart,
 	failover(killed, otherBroker, "≤ 1000 and ≤ 0.5×"),
 	failover(killed, controller, "≤ 2500 and ≤ 0.5×"),
 	failover(unplugged, otherBroker, "≤ 5000 and ≤ 0.5×"),

@@ -1,0 +1,52 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+var raiseLevelOp = define("raise-level", everyBroker, func(d *draft, level int32) (int32, error) {
+	return raiseLevel(d, level, metadata.MaxLevel)
+})
+
+// RaiseLevel returns the level in force. 0 asks for the highest that any broker supports.
+func (c *Client) RaiseLevel(ctx context.Context, level int32) (int32, error) {
+	return raiseLevelOp.call(ctx, c, level)
+}
+
+// raiseLevel takes the controller's own limit apart, as its registration may be a former process's.
+func raiseLevel(d *draft, level, ownMax int32) (int32, error) {
+	cluster := d.image.Cluster()
+	highest := cluster.Level
+	for broker := range d.image.Brokers() {
+		highest = max(highest, broker.MaxLevel)
+	}
+	switch level = cmp.Or(level, highest); {
+	case level == cluster.Level:
+		return level, nil
+	case level < cluster.Level:
+		return 0, refusal.New(kerr.InvalidUpdateVersion, "the cluster is at level %d, and a level is never lowered", cluster.Level)
+	}
+	var behind []string
+	for broker := range d.image.Brokers() {
+		if broker.MaxLevel < level {
+			behind = append(behind, fmt.Sprintf("broker %d (%s, build %.100q) supports only up to level %d", broker.ID, broker.State, broker.Build, broker.MaxLevel))
+		}
+	}
+	if behind == nil && ownMax < level {
+		behind = append(behind, fmt.Sprintf("the controller has restarted with a binary that supports only up to level %d", ownMax))
+	}
+	if behind != nil {
+		return 0, refusal.New(kerr.InvalidUpdateVersion, "cannot raise the level to %d: %s; start each with a newer binary, or remove it", level, strings.Join(behind, ", "))
+	}
+	cluster.Level = level
+	d.write(metadata.Record{Cluster: &cluster})
+	return level, nil
+}

@@ -1,0 +1,109 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
+)
+
+// levels and build are JSON output. Their field names are promises to scripts.
+type levels struct {
+	Level     int32   `json:"level"`
+	Reachable int32   `json:"reachable_level"`
+	Brokers   []build `json:"brokers"`
+}
+
+type build struct {
+	ID       int32  `json:"id"`
+	State    string `json:"state"`
+	Build    string `json:"build"`
+	MinLevel int32  `json:"min_level"`
+	MaxLevel int32  `json:"max_level"`
+}
+
+func upgradeCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "upgrade",
+		Short: "Show the brokers' builds, and raise the cluster's level once all are new",
+		Example: `  ikada cluster upgrade status
+  ikada cluster upgrade finalize`,
+	}
+	cmd.AddCommand(upgradeStatusCommand(cluster), finalizeCommand(cluster))
+	return cmd
+}
+
+func upgradeStatusCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the level in force, and each broker's build and levels",
+		Long: `Show the level in force, the highest that all brokers support, and each broker's build and
+levels. A broker that is down is shown as it last ran.
+
+JSON: {level, reachable_level, brokers}, where each broker is {id, state, build, min_level,
+max_level}.`,
+		Example: "  ikada cluster upgrade status",
+		Args:    cobra.NoArgs,
+	}
+	printer := output.AddFlag(cmd)
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		s, err := c.Ikada.Status(ctx)
+		if err != nil {
+			return err
+		}
+		return printLevels(printer, s)
+	})
+	return cmd
+}
+
+func printLevels(printer output.Printer, s admin.Status) error {
+	result, brokers := levels{Level: s.Level}, output.NewTable("BROKER", "STATE", "BUILD", "LEVELS")
+	for i, b := range s.Brokers {
+		if i == 0 || b.MaxLevel < result.Reachable {
+			result.Reachable = b.MaxLevel
+		}
+		result.Brokers = append(result.Brokers, build{b.ID, b.State, b.Build, b.MinLevel, b.MaxLevel})
+		brokers.Add(b.ID, b.State, b.Build, fmt.Sprintf("%d-%d", b.MinLevel, b.MaxLevel))
+	}
+	summary := output.NewTable("LEVEL", "REACHABLE")
+	summary.Add(result.Level, result.Reachable)
+	return printer.Print(result, summary, brokers)
+}
+
+func finalizeCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "finalize",
+		Short: "Raise the cluster's level, after which older binaries cannot run in it",
+		Long: `Raise the cluster's level to the highest that any of its brokers supports, which switches on
+that level's features. It is refused while a broker cannot follow, even one that is down.
+It cannot be undone: a binary without that level then refuses the cluster and its data.
+
+JSON: as in 'ikada cluster upgrade status'.`,
+		Example: `  ikada cluster upgrade finalize
+  ikada cluster upgrade finalize --level 2`,
+		Args: cobra.NoArgs,
+	}
+	level := cmd.Flags().Int32("level", 0, "go only as far as this `LEVEL`")
+	printer := output.AddFlag(cmd)
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		if cmd.Flags().Changed("level") && *level < 1 {
+			return errors.New("--level must be 1 or more")
+		}
+		inForce, err := c.Ikada.Finalize(ctx, *level)
+		if err != nil {
+			return err
+		}
+		s, err := c.Ikada.Status(ctx)
+		if err != nil {
+			return fmt.Errorf("the cluster is at level %d, but its brokers cannot be listed: %w", inForce, err)
+		}
+		s.Level = max(s.Level, inForce)
+		return printLevels(printer, s)
+	})
+	return cmd
+}
