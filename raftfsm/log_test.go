@@ -146,7 +146,10 @@ func TestAFollowerLeftBehindByCompactionInstallsASnapshot(t *testing.T) {
 	follower := leader.admitNew()
 	follower.stop()
 	leader.propose(everyRecord())
-	leader.propose(brokerRecord(2))
+	// One append waits for the follower with what it had read, so more than that must be dropped.
+	for range raft.DefaultConfig().MaxAppendEntries + 2 {
+		leader.propose(brokerRecord(2))
+	}
 	snapshot := leader.compact()
 	leader.propose(brokerRecord(3))
 
