@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,12 +90,14 @@ func (s *Store) Begin() error {
 	return nil
 }
 
-// Logs returns every log, in no order. A log whose topic ID could not be read has a zero one,
-// appears empty, and can only be set aside or deleted.
+// Logs returns every log, in order of directory, so that a simulated run repeats. A log whose topic
+// ID could not be read has a zero one, appears empty, and can only be set aside or deleted.
 func (s *Store) Logs() []*Log {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Values(s.logs)), func(l *Log) bool { return l == nil })
+	logs := slices.DeleteFunc(slices.Collect(maps.Values(s.logs)), func(l *Log) bool { return l == nil })
+	s.mu.Unlock()
+	slices.SortFunc(logs, func(a, b *Log) int { return cmp.Compare(a.dir, b.dir) })
+	return logs
 }
 
 // Close flushes every log and unlocks the directories. After Begin, and if nothing has failed, a
