@@ -15,6 +15,10 @@ import (
 
 const commitInterval = 200 * time.Millisecond
 
+// A member that could not say goodbye keeps its partitions for a session, which starts again with
+// each new coordinator. So a session must fit between two faults.
+const sessionMillis, heartbeatMillis = 2000, 250
+
 // A group reads one topic, as read_committed.
 type group struct {
 	name  string
@@ -30,7 +34,7 @@ var (
 func (g group) options() []kgo.Opt {
 	return []kgo.Opt{
 		kgo.ConsumerGroup(g.name), kgo.ConsumeTopics(g.topic.name), isolation(false), kgo.DisableAutoCommit(),
-		kgo.SessionTimeout(6 * time.Second), kgo.RebalanceTimeout(6 * time.Second), kgo.HeartbeatInterval(500 * time.Millisecond),
+		kgo.SessionTimeout(sessionMillis * time.Millisecond), kgo.RebalanceTimeout(6 * time.Second), kgo.HeartbeatInterval(heartbeatMillis * time.Millisecond),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -54,8 +55,9 @@ func BrokerSettings() map[string]string {
 		"offsets.topic.segment.bytes":             "16384",
 		"transaction.state.log.num.partitions":    "3",
 		"transaction.state.log.segment.bytes":     "32768",
-		"group.consumer.session.timeout.ms":       "6000",
-		"group.consumer.heartbeat.interval.ms":    "500",
+		"group.min.session.timeout.ms":            strconv.Itoa(sessionMillis),
+		"group.consumer.session.timeout.ms":       strconv.Itoa(sessionMillis),
+		"group.consumer.heartbeat.interval.ms":    strconv.Itoa(heartbeatMillis),
 	}
 }
 
