@@ -2,6 +2,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
 // Config says where a broker's settings come from. The zero value gives the defaults.
@@ -29,14 +31,13 @@ type Config struct {
 type Broker struct {
 	addr atomic.Pointer[string]
 	// stop ends the broker's life, with the cause errStopRequested.
-	stop    context.CancelCauseFunc
-	ready   chan struct{}
-	readied sync.Once
-	done    chan struct{}
-	err     error // set before done is closed
+	stop context.CancelCauseFunc
+	done chan struct{}
+	err  error // set before done is closed
 
-	mu      sync.Mutex
-	unready string
+	mu        sync.Mutex
+	unready   string
+	readiness notify.Signal
 }
 
 var (
@@ -63,7 +64,7 @@ func Start(c Config) (*Broker, error) {
 		}
 	}
 	life, stop := context.WithCancelCause(context.Background())
-	b := &Broker{stop: stop, ready: make(chan struct{}), done: make(chan struct{})}
+	b := &Broker{stop: stop, done: make(chan struct{})}
 	p, err := b.open(life, settings, log)
 	if err != nil {
 		return nil, err
@@ -96,17 +97,24 @@ func (b *Broker) Addr() string { return *b.addr.Load() }
 
 // WaitReady returns once the broker serves clients, is current in Raft, the voter set is
 // complete and its replicas are in sync. From then on it is safe to restart the next broker.
+// It fails for a broker that has stopped.
 func (b *Broker) WaitReady(ctx context.Context) error {
-	select {
-	case <-b.ready:
-		return nil
-	case <-b.done:
-		if b.err != nil {
-			return b.err
+	for {
+		changed := b.readiness.Next()
+		select {
+		case <-b.done:
+			return cmp.Or(b.err, errStopRequested)
+		default:
 		}
-		return errStopRequested
-	case <-ctx.Done():
-		return errors.Join(errors.New("not ready: "+b.unreadyBecause()), ctx.Err())
+		if b.unreadyBecause() == "" {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-b.done:
+		case <-ctx.Done():
+			return errors.Join(errors.New("not ready: "+b.unreadyBecause()), ctx.Err())
+		}
 	}
 }
 
@@ -129,7 +137,7 @@ func (b *Broker) Kill() {
 // removed from the cluster, which is a clean stop.
 func (b *Broker) Done() <-chan struct{} { return b.done }
 
-// Err is why the broker failed. It is nil while it runs, and after a clean stop.
+// Err is why the broker failed. It is nil while it runs, and after a clean stop or Kill.
 func (b *Broker) Err() error {
 	select {
 	case <-b.done:

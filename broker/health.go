@@ -16,6 +16,7 @@ func (b *Broker) setUnready(reason string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.unready = reason
+	b.readiness.Raise()
 }
 
 func (b *Broker) unreadyBecause() string {
@@ -41,7 +42,6 @@ func (p *parts) awaitReady(ctx context.Context) error {
 		p.broker.setUnready(reason)
 		if reason == "" {
 			p.log.Info("ready")
-			p.broker.readied.Do(func() { close(p.broker.ready) })
 			return nil
 		}
 		select {

@@ -49,7 +49,9 @@ func (p *parts) run() error {
 		cancel()
 	}
 	err := p.close(clean)
-	if !clean {
+	if errors.Is(cause, errKilled) {
+		return nil
+	} else if !clean {
 		return cause
 	}
 	p.log.Info("stopped", zap.Error(err))
@@ -93,8 +95,8 @@ func (p *parts) start(ctx context.Context) error {
 func (p *parts) join(ctx context.Context) (err error) {
 	registration := membership.Registration{Endpoints: p.endpoints, CleanEpoch: p.store.CleanEpoch()}
 	for _, log := range p.store.Logs() {
-		if id := log.ID(); log.FlushedAllAcknowledged() {
-			registration.FlushedAll = append(registration.FlushedAll, metadata.PartitionKey{Topic: id.TopicID, Index: id.Partition})
+		if log.FlushedAllAcknowledged() {
+			registration.FlushedAll = append(registration.FlushedAll, keyOf(log))
 		}
 	}
 	if p.self, err = p.node.Register(ctx, registration); err != nil {

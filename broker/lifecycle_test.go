@@ -18,6 +18,7 @@ import (
 	"github.com/ikada-io/ikada/broker"
 	"github.com/ikada-io/ikada/internal/enrolment"
 	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -178,11 +179,11 @@ func TestADirectoryOfAHigherLevelIsRefusedUntouched(t *testing.T) {
 	c.brokers[1].Kill() // so that a start would have logs to recover
 	delete(c.brokers, 1)
 	dir := c.settings[1]["log.dirs"]
-	path := filepath.Join(dir, "enrolment")
-	enrolled, err := enrolment.Read(path)
+	enrolled, err := enrolment.Read([]string{dir})
 	require.NoError(t, err)
-	enrolled.Identity.Level = metadata.MaxLevel + 1
-	require.NoError(t, enrolled.Write(path))
+	enrolled.Identity.Level = version.MaxLevel + 1
+	require.NoError(t, enrolled.Write([]string{dir}))
+	c.settings[1]["log.dirs"] = t.TempDir() + "," + dir // a new disk, listed first
 	require.NoError(t, os.Remove(filepath.Join(dir, "orders-0", "00000000000000000000.index")))
 
 	files := func() (listed []string) {
@@ -194,6 +195,16 @@ func TestADirectoryOfAHigherLevelIsRefusedUntouched(t *testing.T) {
 	}
 	before := files()
 	_, err = broker.Start(broker.Config{Settings: c.settings[1]})
-	require.ErrorContains(t, err, fmt.Sprintf("the cluster is at level %d, but this binary supports", metadata.MaxLevel+1))
+	require.ErrorContains(t, err, fmt.Sprintf("the cluster is at level %d, but this binary supports", version.MaxLevel+1))
 	require.Equal(t, before, files())
+}
+
+func TestABrokerThatHasEndedIsNotReady(t *testing.T) {
+	t.Parallel()
+	b := newCluster(t, 1).brokers[1]
+	b.Kill()
+	require.NoError(t, b.Err())
+	for range 20 {
+		require.ErrorContains(t, b.WaitReady(t.Context()), "stopped")
+	}
 }

@@ -14,7 +14,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
-	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/broker/internal/group"
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/txn"
@@ -65,7 +64,7 @@ type parts struct {
 // open does all that can fail for a local reason.
 func (p *parts) open() (err error) {
 	node := p.settings.Node()
-	if err := enrolment.CheckLevel(node); err != nil {
+	if err := enrolment.CheckLevel(node.LogDirs); err != nil {
 		return err
 	}
 	// The health port answers during recovery, but a directory in use is the likelier reason
@@ -151,44 +150,6 @@ func (p *parts) damaged(log *storage.Log) {
 	}
 }
 
-func (p *parts) serveFollower(conn net.Conn) {
-	if p.hasJoined() {
-		p.replicas.ServeFollower(conn)
-	}
-	_ = conn.Close()
-}
-
-func (p *parts) serveStreams(port *peer.Port) {
-	port.Handle(api.TunnelStream, func(ctx context.Context, conn net.Conn, _ peer.Identity) {
-		if p.hasJoined() {
-			_ = p.service.ServeTunnel(ctx, conn) // every tunnel ends in an error
-		}
-	})
-	const stream = "transactions"
-	p.calls = port.Pool(stream)
-	peer.ServeMany(port, stream, func(ctx context.Context, request txn.Request) txn.Reply {
-		if !p.hasJoined() {
-			return txn.Reply{}
-		}
-		return p.transactions.Answer(ctx, request)
-	})
-}
-
-func (p *parts) logEnds(keys []metadata.PartitionKey) (int64, []metadata.LogEnd) {
-	if !p.hasJoined() {
-		return 0, nil
-	}
-	return p.self.Epoch, p.replicas.LogEnds(keys)
-}
-
-func (p *parts) logSizes() (sizes []controller.LogSize) {
-	for _, log := range p.store.Logs() {
-		id := log.ID()
-		sizes = append(sizes, controller.LogSize{Key: metadata.PartitionKey{Topic: id.TopicID, Index: id.Partition}, Bytes: log.Size()})
-	}
-	return sizes
-}
-
 // close stops what has started, last first. Clients' requests in flight have been answered.
 func (p *parts) close(clean bool) error {
 	p.closeSite()
@@ -224,4 +185,8 @@ func (p *parts) close(clean bool) error {
 		p.httpServer.Wait()
 	}
 	return err
+}
+
+func keyOf(log *storage.Log) metadata.PartitionKey {
+	return metadata.PartitionKey{Topic: log.ID().TopicID, Index: log.ID().Partition}
 }

@@ -16,7 +16,7 @@ func (p *parts) claimLogs(ctx context.Context) error {
 		image := p.node.Image()
 		var claims []metadata.LogEnd
 		for _, log := range p.store.Logs() {
-			switch partition := image.Partition(metadata.PartitionKey{Topic: log.ID().TopicID, Index: log.ID().Partition}); {
+			switch partition := image.Partition(keyOf(log)); {
 			case partition == nil:
 			case partition.Recovering:
 				claims = append(claims, metadata.LogEnd{Key: partition.Key, Epoch: log.LatestEpoch()})

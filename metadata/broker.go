@@ -1,7 +1,5 @@
 package metadata
 
-import "fmt"
-
 // NoBroker stands where a broker ID is absent, as in the leader of an offline partition.
 const NoBroker int32 = -1
 
@@ -13,11 +11,11 @@ type BrokerState uint8
 
 const (
 	// Fenced brokers lead nothing, are in no ISR and are hidden from clients.
-	Fenced BrokerState = iota
+	Fenced BrokerState = 0
 	// Live brokers send heartbeats and may lead.
-	Live
+	Live BrokerState = 1
 	// Stopping brokers still answer clients, but take no leadership and join no ISR.
-	Stopping
+	Stopping BrokerState = 2
 )
 
 func (s BrokerState) String() string { return [...]string{"fenced", "live", "stopping"}[s] }
@@ -73,31 +71,4 @@ type Load struct {
 	Replicas int
 	// Preferred counts the partitions that list the broker first.
 	Preferred int
-}
-
-// MinLevel and MaxLevel bound the cluster levels that this binary supports.
-const (
-	MinLevel int32 = 1
-	MaxLevel int32 = 1
-)
-
-// CheckLevel fails for a level that this binary cannot follow.
-func CheckLevel(level int32) error {
-	if level < MinLevel || level > MaxLevel {
-		return fmt.Errorf("the cluster is at level %d, but this binary supports levels %d to %d", level, MinLevel, MaxLevel)
-	}
-	return nil
-}
-
-// Cluster holds the facts of which a cluster has one. It is the log's first record.
-type Cluster struct {
-	ID string `cbor:"1,keyasint"`
-	// Level gates every format and behaviour that a later release adds.
-	Level int32 `cbor:"2,keyasint"`
-	// Founders is how many brokers must have registered before clients are served, so that
-	// early topics get their full replica count. It is 0 once they have.
-	Founders int32 `cbor:"3,keyasint,omitempty"`
-	// NextProducerID is the first producer ID not yet handed to a broker.
-	NextProducerID int64      `cbor:"4,keyasint,omitempty"`
-	Generation     Generation `cbor:"5,keyasint,omitzero"`
 }

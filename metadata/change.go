@@ -1,6 +1,7 @@
 package metadata
 
-// Change names the keys that records wrote or removed. The zero value names none.
+// Change names the brokers, topics, partitions and overrides that records wrote or removed. What
+// else they touched is read from the Image when it is needed. The zero value names none.
 type Change struct {
 	// All means that anything may have changed, as after a snapshot.
 	All        bool

@@ -23,9 +23,9 @@ type ResourceKind uint8
 
 const (
 	// TopicResource is named by its topic's name.
-	TopicResource ResourceKind = iota + 1
+	TopicResource ResourceKind = 1
 	// BrokerResource is named by a broker ID in decimal, or by "" for the cluster's defaults.
-	BrokerResource
+	BrokerResource ResourceKind = 2
 )
 
 // Resource is something that settings can be overridden on.

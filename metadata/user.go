@@ -7,8 +7,8 @@ type Mechanism int8
 
 // The mechanisms.
 const (
-	ScramSHA256 Mechanism = iota + 1
-	ScramSHA512
+	ScramSHA256 Mechanism = 1
+	ScramSHA512 Mechanism = 2
 )
 
 // User is all of one user's credentials.

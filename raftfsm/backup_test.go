@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -66,11 +68,11 @@ func TestABackupThatIsNotIntactIsRefused(t *testing.T) {
 		require.Error(t, new(Backup).UnmarshalBinary(flipped), "with byte %d changed", i)
 		require.Error(t, new(Backup).UnmarshalBinary(sound[:i]), "cut at %d", i)
 	}
-	require.ErrorIs(t, new(Backup).UnmarshalBinary(append(sound, 0)), errChecksum)
+	require.ErrorIs(t, new(Backup).UnmarshalBinary(append(sound, 0)), frame.ErrDamaged)
 }
 
 func TestABackupOfANewerReleaseIsRefused(t *testing.T) {
-	require.ErrorContains(t, new(Backup).UnmarshalBinary(backupOf(t, clusterAt(metadata.MaxLevel+1))), "this binary supports levels")
+	require.ErrorContains(t, new(Backup).UnmarshalBinary(backupOf(t, clusterAt(version.MaxLevel+1))), "this binary supports levels")
 	newer := backupOf(t, clusterAt(1))
 	newer[backupSumEnd]++
 	sum := sha256.Sum256(newer[backupSumEnd:])

@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"github.com/ikada-io/ikada/internal/frame"
 )
 
 // checkedStore adds to bolt the checksums that it lacks: over all of each entry, and over each
@@ -29,7 +31,7 @@ type storedValue struct {
 
 func entryChecksum(log *raft.Log) []byte {
 	head := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte{byte(log.Type)}, log.Index), log.Term)
-	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.Checksum(head, castagnoli), castagnoli, log.Data))
+	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.Checksum(head, frame.Castagnoli), frame.Castagnoli, log.Data))
 }
 
 func (s *checkedStore) GetLog(index uint64, log *raft.Log) error {
@@ -38,7 +40,7 @@ func (s *checkedStore) GetLog(index uint64, log *raft.Log) error {
 		return err
 	}
 	if err == nil && (log.Index != index || !bytes.Equal(log.Extensions, entryChecksum(log))) {
-		err = errChecksum
+		err = frame.ErrDamaged
 	}
 	if err != nil {
 		return unreadable(index, err)
@@ -76,8 +78,8 @@ func (s *checkedStore) load(key []byte) (stored storedValue, err error) {
 	if err != nil {
 		return stored, err // Raft knows a missing key by the text of this error
 	}
-	if err = unseal(data, &stored); err == nil && stored.Key != string(key) {
-		err = errChecksum
+	if err = frame.Open(data, &stored); err == nil && stored.Key != string(key) {
+		err = frame.ErrDamaged
 	}
 	if err != nil {
 		return stored, fmt.Errorf("cannot read the stored %s: %w", key, err)
@@ -96,11 +98,7 @@ func (s *checkedStore) Set(key, value []byte) error {
 	if err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
 		return err
 	}
-	data, err := seal(storedValue{string(key), old.Serial + 1, value})
-	if err == nil {
-		err = s.BoltStore.Set(key, data)
-	}
-	if err != nil {
+	if err := s.BoltStore.Set(key, frame.Seal(storedValue{string(key), old.Serial + 1, value})); err != nil {
 		return err
 	}
 	return s.witness.note(func(t *testimony) { t.Serials[string(key)] = old.Serial + 1 })

@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/ikada-io/ikada/internal/frame"
 )
 
 // ErrDamaged is a store that no longer holds what was written to it. Its node must not vote again.
@@ -15,7 +17,7 @@ var ErrDamaged = errors.New("it is damaged")
 
 // damaged marks an error as damage, unless it is the system's or a newer release's doing.
 func damaged(err error) error {
-	if _, system := errors.AsType[syscall.Errno](err); err == nil || system || errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, errNewer) {
+	if _, system := errors.AsType[syscall.Errno](err); err == nil || system || errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, frame.ErrNewer) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", ErrDamaged, err)

@@ -10,10 +10,7 @@ import "errors"
 var (
 	// ErrStale is a proposal that was not applied, because the term or the Image had changed.
 	ErrStale = errors.New("the proposal was based on outdated metadata")
-	// ErrClosed is returned by a Log or Subscription that has been closed.
-	ErrClosed = errors.New("the metadata log is closed")
 
-	errChecksum    = errors.New("its checksum does not match")
-	errNewer       = errors.New("a newer release")
-	errEmptyRecord = errors.New("it holds a record of no known type")
+	errClosed        = errors.New("the metadata log is closed")
+	errUnknownRecord = errors.New("it holds a record of no known type")
 )

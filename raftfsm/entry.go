@@ -1,68 +1,46 @@
 package raftfsm
 
 import (
-	"encoding/binary"
 	"fmt"
-	"hash/crc32"
+	"reflect"
 
+	"github.com/fxamacker/cbor/v2"
 	"github.com/hashicorp/raft"
 
 	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// An entry is stored as
-//
-//	CRC-32C of the rest, uint32 | format, one byte | CBOR
-//
-// The checksum is needed because the Raft store has none.
-const (
-	checksumBytes = 4
-	headerBytes   = checksumBytes + 1
-	entryFormat   = 1
-)
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// entry is one proposal. Raft may append it in a later term than the one in which it was
-// decided, so it names what it was based on.
-type entry struct {
-	Term    uint64            `cbor:"1,keyasint"`
-	Base    uint64            `cbor:"2,keyasint"`
-	Records []metadata.Record `cbor:"3,keyasint"`
+// proposal is what an entry holds, sealed against damage in transit. Raft may append it in a later
+// term than the one in which it was decided, so it names what it was based on.
+type proposal[Records any] struct {
+	Term    uint64  `cbor:"1,keyasint"`
+	Base    uint64  `cbor:"2,keyasint"`
+	Records Records `cbor:"3,keyasint"`
 }
 
-// seal encodes a value with the header of an entry.
-func seal(value any) ([]byte, error) {
-	data, err := frame.Marshal(headerBytes, value)
-	if err != nil {
+type entry = proposal[[]metadata.Record]
+
+// readEntry looks at no record of a stale entry. That may be a raise of the level which never took
+// effect, and an older binary must get past it.
+func readEntry(log *raft.Log, base uint64) (records []metadata.Record, err error) {
+	var p proposal[cbor.RawMessage]
+	if err := frame.Open(log.Data, &p); err != nil {
 		return nil, err
 	}
-	data[checksumBytes] = entryFormat
-	binary.BigEndian.PutUint32(data, crc32.Checksum(data[checksumBytes:], castagnoli))
-	return data, nil
-}
-
-func unseal(data []byte, value any) error {
-	if !intact(data) {
-		return errChecksum
+	if p.Term != log.Term || p.Base != base {
+		return nil, ErrStale
 	}
-	if format := data[checksumBytes]; format != entryFormat {
-		return fmt.Errorf("format %d is of %w", format, errNewer)
+	if err := frame.OpenPart(p.Records, &records); err != nil {
+		return nil, err
 	}
-	if err := frame.Unmarshal(data[headerBytes:], value); err != nil {
-		return fmt.Errorf("it may be of %w: %w", errNewer, err)
-	}
-	return nil
-}
-
-func intact(data []byte) bool {
-	return len(data) >= headerBytes && binary.BigEndian.Uint32(data) == crc32.Checksum(data[checksumBytes:], castagnoli)
+	return records, checkRecords(records)
 }
 
 func verify(log *raft.Log) error {
-	if log.Type == raft.LogCommand && !intact(log.Data) {
-		return unreadable(log.Index, errChecksum)
+	if log.Type == raft.LogCommand && !frame.Intact(log.Data) {
+		return unreadable(log.Index, frame.ErrDamaged)
 	}
 	return nil
 }
@@ -71,18 +49,26 @@ func unreadable(index uint64, cause error) error {
 	return fmt.Errorf("cannot read entry %d of the metadata log: %w", index, cause)
 }
 
-// checkRecords keeps what this binary cannot follow out of the Image.
+// checkRecords keeps what this binary cannot follow out of the Image. Levels below its range
+// pass, since logs and snapshots hold the past.
 func checkRecords(records []metadata.Record) error {
-	for _, record := range records {
-		if record == (metadata.Record{}) {
-			return errEmptyRecord
-		}
-		// An Image that was never founded has a zero Cluster.
-		if cluster := record.Cluster; cluster != nil && *cluster != (metadata.Cluster{}) {
-			if err := metadata.CheckLevel(cluster.Level); err != nil {
-				return err
-			}
+	for _, r := range records {
+		switch {
+		case fieldsSet(r) != 1, r.Broker != nil && r.Broker.State > metadata.Stopping:
+			return errUnknownRecord
+		case r.Cluster != nil && r.Cluster.Level > version.MaxLevel:
+			return version.CheckLevel(r.Cluster.Level)
 		}
 	}
 	return nil
+}
+
+func fieldsSet(record metadata.Record) (count int) {
+	fields := reflect.ValueOf(record)
+	for i := range fields.NumField() {
+		if !fields.Field(i).IsNil() {
+			count++
+		}
+	}
+	return count
 }

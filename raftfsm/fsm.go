@@ -1,6 +1,7 @@
 package raftfsm
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -51,19 +52,14 @@ func (f *fsm) Apply(log *raft.Log) any {
 	if f.halted != nil {
 		return f.halted
 	}
-	var e entry
-	err := unseal(log.Data, &e)
-	if err == nil {
-		err = checkRecords(e.Records)
-	}
-	if err != nil {
+	current := f.state.Load()
+	records, err := readEntry(log, current.image.Version())
+	if errors.Is(err, ErrStale) {
+		return ErrStale
+	} else if err != nil {
 		return f.halt(unreadable(log.Index, err))
 	}
-	current := f.state.Load()
-	if e.Term != log.Term || e.Base != current.image.Version() {
-		return ErrStale
-	}
-	image, change := current.image.Apply(log.Index, e.Records)
+	image, change := current.image.Apply(log.Index, records)
 	f.publish(&state{image, current.membership}, change)
 	return nil
 }

@@ -21,10 +21,10 @@ func FuzzMetadata(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte) {
 		_, _ = readState(bytes.NewReader(body))
 		_ = new(Backup).UnmarshalBinary(body)
-		data, err := seal(cbor.RawMessage(body))
-		if err != nil {
+		if _, err := frame.Marshal(0, cbor.RawMessage(body)); err != nil {
 			return // it is not CBOR
 		}
+		data := frame.Seal(cbor.RawMessage(body))
 		machine, failures := testFSM()
 		if machine.Apply(&raft.Log{Index: 1, Term: 1, Data: data}) != nil {
 			require.Zero(t, machine.state.Load().image.Version())

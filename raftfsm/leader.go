@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -75,10 +76,7 @@ func (l *Log) Barrier(ctx context.Context) error {
 // Propose commits and applies records that were decided in term from the Image of version base.
 // After any error but ErrStale they may or may not take effect.
 func (l *Log) Propose(ctx context.Context, term, base uint64, records []metadata.Record) error {
-	data, err := seal(entry{Term: term, Base: base, Records: records})
-	if err != nil {
-		return err
-	}
+	data := frame.Seal(entry{Term: term, Base: base, Records: records})
 	return l.await(ctx, func() error {
 		future := l.raft.Apply(data, 0)
 		if err := l.announce(future); err != nil {
@@ -125,9 +123,10 @@ func (l *Log) ChangeMember(ctx context.Context, change MemberChange, node metada
 			return l.announce(l.raft.AddVoter(id, address, base, 0))
 		case Demote:
 			return l.announce(l.raft.DemoteVoter(id, base, 0))
-		default:
+		case Remove:
 			return l.announce(l.raft.RemoveServer(id, base, 0))
 		}
+		return fmt.Errorf("%d is no change of membership", uint8(change))
 	})
 }
 
@@ -149,6 +148,6 @@ func (l *Log) TransferTo(ctx context.Context, voter metadata.NodeID) error {
 // It is for a voter that knows the leader to be dead: a living one would be deposed.
 func (l *Log) Campaign() error {
 	id, address := raft.ServerID(l.self), raft.ServerAddress(l.self)
-	request := raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(id), Addr: []byte(address)}}
+	request := raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raftProtocol, ID: []byte(id), Addr: []byte(address)}}
 	return l.transport.TimeoutNow(id, address, &request, new(raft.TimeoutNowResponse))
 }

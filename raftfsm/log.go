@@ -81,8 +81,12 @@ func Start(options Options) (*Log, error) {
 	return l, nil
 }
 
+// The library's defaults are its newest versions, which an upgrade of it would change.
+const raftProtocol, raftSnapshotVersion = 3, 1
+
 func raftConfig(self metadata.NodeID) *raft.Config {
 	config := raft.DefaultConfig()
+	config.ProtocolVersion = raftProtocol
 	config.LocalID = raft.ServerID(self)
 	config.LeaderLeaseTimeout = silenceTimeout
 	config.HeartbeatTimeout = silenceTimeout + time.Millisecond // room for skipFirstTimeout
@@ -157,7 +161,7 @@ func (l *Log) await(ctx context.Context, wait func() error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-l.ctx.Done():
-		return ErrClosed
+		return errClosed
 	}
 }
 

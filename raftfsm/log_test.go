@@ -18,8 +18,10 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -206,7 +208,7 @@ func TestCloseEndsAProposalThatCannotCommit(t *testing.T) {
 	require.Eventually(t, func() bool { return leader.raft.LastIndex() > last || len(proposed) > 0 }, time.Minute, time.Millisecond)
 	leader.stop()
 	require.Error(t, <-proposed)
-	require.ErrorIs(t, leader.Barrier(t.Context()), ErrClosed)
+	require.ErrorIs(t, leader.Barrier(t.Context()), errClosed)
 }
 
 func TestAFounderThatCrashedWhileFoundingFinishes(t *testing.T) {
@@ -224,7 +226,7 @@ func TestAStoreThatCannotBeUsedIsRefusedUntouched(t *testing.T) {
 	t.Parallel()
 	for cause, spoil := range map[string]func(*testing.T, *node, string){
 		"this binary supports levels": func(t *testing.T, n *node, _ string) {
-			require.NoError(t, n.store.Update(func(identity *Identity) { identity.Level = metadata.MaxLevel + 1 }))
+			require.NoError(t, n.store.Update(func(identity *Identity) { identity.Level = version.MaxLevel + 1 }))
 			n.stop()
 		},
 		"checksum does not match": func(t *testing.T, n *node, path string) {
@@ -283,7 +285,7 @@ func TestALeaderDoesNotSendAnEntryThatRotted(t *testing.T) {
 	require.NoError(t, follower.start(leader))
 	leader.change(Admit, follower)
 	require.Eventually(t, func() bool { return leader.failure.Load() != nil }, time.Minute, time.Millisecond)
-	require.ErrorIs(t, *leader.failure.Load(), errChecksum)
+	require.ErrorIs(t, *leader.failure.Load(), frame.ErrDamaged)
 	require.Nil(t, follower.failure.Load())
 }
 

@@ -113,7 +113,7 @@ func (r Remains) writeSnapshot(store *Store) error {
 	_, encoder := raft.NewInmemTransport("") // only asked to spell addresses
 	// Raft and the state must agree on the index of the members, or each change of them is refused.
 	index := r.Metadata.Image.Version()
-	sink, err := snapshots.Create(raft.SnapshotVersionMax, index, r.Metadata.Term, (&Log{self: r.Identity.Node}).alone(), index, encoder)
+	sink, err := snapshots.Create(raftSnapshotVersion, index, r.Metadata.Term, (&Log{self: r.Identity.Node}).alone(), index, encoder)
 	if err != nil {
 		return err
 	}

@@ -69,11 +69,7 @@ func (s *state) write(w io.Writer) error {
 }
 
 func (c chunk) write(w io.Writer) error {
-	data, err := seal(c)
-	if err != nil {
-		return err
-	}
-	return frame.Write(w, data)
+	return frame.Write(w, frame.Seal(c))
 }
 
 func readState(r io.Reader) (*state, error) {
@@ -84,7 +80,7 @@ func readState(r io.Reader) (*state, error) {
 			return nil, err
 		}
 		var c chunk
-		if err := unseal(data, &c); err != nil {
+		if err := frame.Open(data, &c); err != nil {
 			return nil, err
 		}
 		if err := checkRecords(c.Records); err != nil {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/ikada-io/ikada/internal/frame"
 )
 
 // snapshotStore starts each snapshot's file with a checksum of its index, term and members, which
@@ -28,11 +30,14 @@ func (s *Store) snapshots(logger hclog.Logger) (snapshotStore, error) {
 }
 
 func metaChecksum(index, term, membersIndex uint64, members raft.Configuration) []byte {
-	data := raft.EncodeConfiguration(members)
+	var data []byte
+	for _, member := range members.Servers {
+		data = fmt.Appendf(data, "%t %s %s\n", member.Suffrage == raft.Voter, member.ID, member.Address)
+	}
 	for _, number := range []uint64{index, term, membersIndex} {
 		data = binary.BigEndian.AppendUint64(data, number)
 	}
-	return binary.BigEndian.AppendUint32(nil, crc32.Checksum(data, castagnoli))
+	return binary.BigEndian.AppendUint32(nil, crc32.Checksum(data, frame.Castagnoli))
 }
 
 func (s snapshotStore) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64,
@@ -53,15 +58,15 @@ func (s snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error
 	if err != nil {
 		return nil, nil, err
 	}
-	stored := make([]byte, checksumBytes)
+	stored := make([]byte, crc32.Size)
 	_, err = io.ReadFull(file, stored)
-	if err == nil && (meta.Version != raft.SnapshotVersionMax || !bytes.Equal(stored, metaChecksum(meta.Index, meta.Term, meta.ConfigurationIndex, meta.Configuration))) {
-		err = errChecksum
+	if err == nil && (meta.Version != raftSnapshotVersion || !bytes.Equal(stored, metaChecksum(meta.Index, meta.Term, meta.ConfigurationIndex, meta.Configuration))) {
+		err = frame.ErrDamaged
 	}
 	if err != nil {
 		return nil, nil, errors.Join(err, file.Close())
 	}
-	meta.Size -= checksumBytes
+	meta.Size -= crc32.Size
 	return meta, file, nil
 }
 

@@ -15,6 +15,9 @@ import (
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -54,8 +57,8 @@ type Store struct {
 	identity Identity
 }
 
-// OpenStore opens or creates the store in dir. It changes nothing in one that is damaged or
-// beyond this binary's levels.
+// OpenStore opens or creates the store in dir. Beyond finishing a recovery that a crash interrupted,
+// it changes nothing in one that is damaged or beyond this binary's levels.
 func OpenStore(dir string) (*Store, error) {
 	s := &Store{dir: dir}
 	if err := s.open(); err != nil {
@@ -108,7 +111,7 @@ func (s *Store) create(path string) error {
 	if err := errors.Join(s.set(identityKey, Identity{Node: node, Broker: metadata.NoBroker}), s.Close()); err != nil {
 		return err
 	}
-	return errors.Join(os.Rename(draft, path), syncDirectory(s.dir), syncDirectory(filepath.Dir(s.dir)))
+	return errors.Join(os.Rename(draft, path), vfs.OS{}.SyncDir(s.dir), vfs.OS{}.SyncDir(filepath.Dir(s.dir)))
 }
 
 func (s *Store) openBolt(path string, readOnly bool) error {
@@ -153,18 +156,10 @@ func (s *Store) inspect(path string) (err error) {
 	if s.identity.Cluster == "" {
 		return nil
 	}
-	if err := metadata.CheckLevel(s.identity.Level); err != nil {
+	if err := version.CheckLevel(s.identity.Level); err != nil {
 		return err
 	}
 	return s.verify()
-}
-
-func syncDirectory(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 func (s *Store) bounds() (first, last uint64, err error) {
@@ -222,15 +217,11 @@ func (s *Store) get(key []byte, value any) error {
 	if err != nil {
 		return err
 	}
-	return unseal(data, value)
+	return frame.Open(data, value)
 }
 
 func (s *Store) set(key []byte, value any) error {
-	data, err := seal(value)
-	if err == nil {
-		err = s.bolt.Set(key, data)
-	}
-	if err != nil {
+	if err := s.bolt.Set(key, frame.Seal(value)); err != nil {
 		return s.writeFailed(err)
 	}
 	return nil

@@ -3,6 +3,7 @@ package raftfsm
 import (
 	"context"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -29,22 +30,19 @@ func (l *Log) Subscribe() *Subscription {
 
 func (s *Subscription) add(change metadata.Change) {
 	s.pending.Merge(change)
-	select {
-	case s.news <- struct{}{}:
-	default:
-	}
+	notify.Poke(s.news)
 }
 
-// Next waits for a change. It fails with ErrClosed once the Subscription or its Log is closed.
+// Next waits for a change. It fails once the Subscription or its Log is closed.
 func (s *Subscription) Next(ctx context.Context) (*metadata.Image, metadata.Change, error) {
 	select {
 	case <-s.news:
 	case <-ctx.Done():
 		return nil, metadata.Change{}, ctx.Err()
 	case <-s.closed:
-		return nil, metadata.Change{}, ErrClosed
+		return nil, metadata.Change{}, errClosed
 	case <-s.logClosed:
-		return nil, metadata.Change{}, ErrClosed
+		return nil, metadata.Change{}, errClosed
 	}
 	s.fsm.mu.Lock()
 	defer s.fsm.mu.Unlock()

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -35,7 +36,7 @@ func prepareSuccessor(dir string, identity Identity, fill func(*Store) error) er
 		err = next.openBolt(filepath.Join(next.dir, storeFile), false)
 	}
 	if err == nil {
-		err = errors.Join(next.set(identityKey, identity), fill(next), next.Close(), syncDirectory(next.dir))
+		err = errors.Join(next.set(identityKey, identity), fill(next), next.Close(), vfs.OS{}.SyncDir(next.dir))
 	}
 	if err == nil {
 		err = renameDurably(next.dir, dir+nextEnding)
@@ -66,5 +67,5 @@ func renameDurably(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	return syncDirectory(filepath.Dir(to))
+	return vfs.OS{}.SyncDir(filepath.Dir(to))
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/raft"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/internal/frame"
 )
 
 func (n *node) header() raft.RPCHeader {
@@ -120,5 +122,5 @@ func TestAVoteThatRottedEndsTheNode(t *testing.T) {
 	require.NoError(t, voter.store.bolt.BoltStore.Set([]byte("LastVoteTerm"), binary.BigEndian.AppendUint64(nil, 4)))
 	require.False(t, candidate.bid(voter, 6, 1))
 	require.NotNil(t, voter.failure.Load())
-	require.ErrorIs(t, *voter.failure.Load(), errChecksum)
+	require.ErrorIs(t, *voter.failure.Load(), frame.ErrDamaged)
 }

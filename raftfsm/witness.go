@@ -46,7 +46,7 @@ func hearWitness(dir, file string) testimony {
 	if f, err := os.Open(filepath.Join(dir, witnessFile)); err == nil {
 		_ = errors.Join(frame.Read(f, maxWitnessBytes, &data), f.Close()) // no data does not unseal
 	}
-	if unseal(data, &heard) != nil || heard.File != file {
+	if frame.Open(data, &heard) != nil || heard.File != file {
 		return testimony{File: file, Serials: map[string]uint64{}}
 	}
 	return heard
@@ -114,11 +114,7 @@ func (w *witness) note(change func(*testimony)) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	change(&w.says)
-	data, err := seal(w.says)
-	if err != nil {
-		return err
-	}
-	return frame.Write(io.NewOffsetWriter(w.file, 0), data)
+	return frame.Write(io.NewOffsetWriter(w.file, 0), frame.Seal(w.says))
 }
 
 // forgetEntries precedes a deletion of the entries up to last. Only this lowers what the witness

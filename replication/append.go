@@ -61,7 +61,7 @@ func (l *Leader) append(b batch.Batch, acks Acks, wakeups *Wakeups) (storage.App
 	}
 	end := r.log.End()
 	l.tracker.Appended(end, time.Now())
-	l.store(end)
+	l.storeOwnCopy(end)
 	l.notifyFollowers(wakeups)
 	return appended, nil
 }
@@ -101,11 +101,11 @@ func (l *Leader) notifyFollowers(wakeups *Wakeups) {
 	}
 }
 
-// store counts the leader's own copy up to end, at once or after a flush. The caller holds
+// storeOwnCopy counts the leader's own copy up to end, at once or after a flush. The caller holds
 // replica.mu.
-func (l *Leader) store(end int64) {
+func (l *Leader) storeOwnCopy(end int64) {
 	if !l.replica.flushesBeforeAck() {
-		l.count(end)
+		l.countOwnCopy(end)
 		return
 	}
 	l.flushWanted = true
@@ -115,7 +115,7 @@ func (l *Leader) store(end int64) {
 	}
 }
 
-func (l *Leader) count(end int64) {
+func (l *Leader) countOwnCopy(end int64) {
 	l.stored.Store(max(l.stored.Load(), end))
 	l.tracker.Stored(end)
 	l.publish()
@@ -134,8 +134,8 @@ func (l *Leader) flush() {
 		err := r.log.Flush() // a failure stops the broker, through the Store
 		r.mu.Lock()
 		if err == nil && l.Current() {
-			l.count(end)
-			l.release()
+			l.countOwnCopy(end)
+			l.wakeWaiters()
 		}
 	}
 	l.flushing = false

@@ -163,6 +163,6 @@ func logConfig(c *config.Topic, topic *metadata.Topic) storage.Config {
 		Compact: c.Compact, DeleteRetentionMs: c.DeleteRetentionMs, MinDirtyRatio: c.MinDirtyRatio,
 		MinCompactionLagMs: c.MinCompactionLagMs, MaxCompactionLagMs: c.MaxCompactionLagMs,
 		FlushMessages: c.FlushMessages, FlushMs: c.FlushMs,
-		UsesReserve: topic.Internal(),
+		UsesReserve: metadata.Internal(topic.Name),
 	}
 }

@@ -129,7 +129,7 @@ func (f *feed) report(position stream.Position, now time.Time) {
 	}
 	if position.Start != f.logStart {
 		f.logStart = position.Start
-		l.release()
+		l.wakeWaiters()
 	}
 	f.inSync = l.tracker.Counts(follower.Broker)
 	l.keepTombstonesForLaggards()

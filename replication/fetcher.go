@@ -13,6 +13,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/inbuf"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 )
@@ -58,7 +59,7 @@ func (m *Manager) follow(r *replica) *follower {
 	f.mu.Lock()
 	f.followers[r.key], f.moved[r.key] = role, struct{}{}
 	f.mu.Unlock()
-	signal(f.changed)
+	notify.Poke(f.changed)
 	return role
 }
 
@@ -70,7 +71,7 @@ func (m *Manager) unfollow(role *follower) {
 	f.moved[key] = struct{}{}
 	idle := len(f.followers) == 0
 	f.mu.Unlock()
-	signal(f.changed)
+	notify.Poke(f.changed)
 	if idle {
 		f.stop()
 		delete(m.fetchers, f.lane)
@@ -88,7 +89,7 @@ func (f *fetcher) run(ctx context.Context) {
 			delay = firstRedial
 			f.manager.log.Info("lost the connection to a leader", zap.Int32("leader", f.lane.broker), zap.Error(err))
 		}
-		pause(ctx, delay, f.changed)
+		notify.Sleep(ctx, delay, f.changed)
 	}
 }
 

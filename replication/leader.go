@@ -2,12 +2,12 @@ package replication
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication/internal/isr"
 )
@@ -38,12 +38,12 @@ func (r *replica) lead() error {
 	if err := r.log.BeginEpoch(r.partition.LeaderEpoch, end); err != nil {
 		return err
 	}
-	committed := max(r.log.Committed(), r.log.Start())
+	committed := r.log.Committed()
 	l := &Leader{replica: r, epoch: r.partition.LeaderEpoch, epochStart: end}
 	l.tracker = isr.New(r.manager.self, r.partition, committed, end, time.Now())
 	l.highWatermark.Store(committed)
 	r.leader.Store(l)
-	l.store(end)
+	l.storeOwnCopy(end)
 	if len(r.partition.Replicas) == 1 && r.damaged() {
 		r.manager.routines.Go(l.absolve)
 	}
@@ -59,7 +59,7 @@ func (l *Leader) Current() bool { return l.replica.leader.Load() == l }
 func (l *Leader) update(partition *metadata.Partition) {
 	l.tracker.Update(partition, time.Now())
 	l.publish()
-	l.release() // the ISR may have fallen below the minimum
+	l.wakeWaiters() // the ISR may have fallen below the minimum
 	l.review(time.Now())
 	l.keepTombstonesForLaggards()
 }
@@ -67,7 +67,7 @@ func (l *Leader) update(partition *metadata.Partition) {
 func (l *Leader) resign() {
 	l.replica.leader.Store(nil)
 	l.replica.log.KeepTombstones(false)
-	l.release()
+	l.wakeWaiters()
 	l.notifyConsumers()
 }
 
@@ -76,12 +76,12 @@ func (l *Leader) publish() {
 	if committed := l.tracker.HighWatermark(); committed > l.highWatermark.Load() {
 		l.replica.log.Commit(committed)
 		l.highWatermark.Store(committed)
-		l.release()
+		l.wakeWaiters()
 		l.notifyConsumers()
 	}
 }
 
-func (l *Leader) release() {
+func (l *Leader) wakeWaiters() {
 	if l.moved != nil {
 		close(l.moved)
 		l.moved = nil
@@ -91,7 +91,7 @@ func (l *Leader) release() {
 func (l *Leader) notifyConsumers() {
 	for cursor := range l.consumers {
 		if cursor.queue() {
-			signal(cursor.watch.ready)
+			notify.Poke(cursor.watch.ready)
 		}
 	}
 }
@@ -144,87 +144,4 @@ func (l *Leader) proposal() *metadata.ISRChange {
 func (m *Manager) live(member metadata.ISRMember) bool {
 	broker := m.options.Cluster.Image().Broker(member.Broker)
 	return broker != nil && broker.State == metadata.Live && broker.Epoch == member.BrokerEpoch
-}
-
-// watchLag runs the timers that all of a broker's partitions share.
-func (m *Manager) watchLag() {
-	m.routines.Go(m.watchContact)
-	for m.ctx.Err() == nil {
-		pause(m.ctx, max(m.maxLag/4, 10*time.Millisecond), nil)
-		m.reviewLeaders()
-	}
-}
-
-// watchContact has the writes that wait for replicas look whether their leader is cut off. They
-// would otherwise hold their producers until the requests' timeouts.
-func (m *Manager) watchContact() {
-	for m.ctx.Err() == nil {
-		pause(m.ctx, max(m.sessionTimeout/12, 10*time.Millisecond), nil)
-		if time.Since(m.options.Cluster.ControllerContact()) <= m.sessionTimeout {
-			continue
-		}
-		for r := range m.allReplicas {
-			r.mu.Lock()
-			if l := r.leader.Load(); l != nil {
-				l.release()
-			}
-			r.mu.Unlock()
-		}
-	}
-}
-
-func (m *Manager) reviewLeaders() {
-	for r := range m.allReplicas {
-		r.mu.Lock()
-		if l := r.leader.Load(); l != nil {
-			l.review(time.Now())
-			if l.tracker.Proposal() != nil {
-				m.proposals.add(l)
-			}
-		}
-		// A damaged leader steps down again once it has a follower to be repaired from.
-		if r.damaged() && (!r.damageReported.Load() || r.leader.Load() != nil && len(r.partition.ISR) > 1) {
-			m.suspects.add(r)
-		}
-		r.mu.Unlock()
-	}
-}
-
-// DeleteBefore raises the log start to offset, or to the high watermark for -1, and waits until
-// the followers in sync have done the same. It returns the log start.
-func (l *Leader) DeleteBefore(ctx context.Context, offset int64) (int64, error) {
-	var wakeups Wakeups
-	offset, err := l.raiseStart(offset, &wakeups)
-	if err != nil {
-		return -1, err
-	}
-	wakeups.Send()
-	r := l.replica
-	return r.log.Start(), l.await(ctx, func() (bool, error) {
-		return l.Current() && !slices.ContainsFunc(r.partition.ISR, func(broker int32) bool {
-			f := l.feedOf(broker)
-			return broker != r.manager.self.Broker && (f == nil || f.logStart < offset)
-		}), nil
-	})
-}
-
-func (l *Leader) raiseStart(offset int64, wakeups *Wakeups) (int64, error) {
-	r := l.replica
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	committed := l.highWatermark.Load()
-	switch {
-	case !l.Current():
-		return 0, kerr.NotLeaderForPartition
-	case !r.settings.Load().Delete:
-		return 0, kerr.PolicyViolation
-	case offset == -1:
-		offset = committed
-	case offset < 0 || offset > committed:
-		return 0, kerr.OffsetOutOfRange
-	}
-	err := r.log.DeleteBefore(offset)
-	l.notifyFollowers(wakeups)
-	l.notifyConsumers()
-	return offset, err
 }

@@ -114,6 +114,7 @@ func Start(ctx context.Context, options Options) (*Manager, error) {
 	m.routines.Go(func() { m.suspects.deliver(m, "report a damaged log", m.reportSuspects) })
 	m.routines.Go(func() { m.deletions.deliver(m, "confirm a deletion", m.confirmDeletions) })
 	m.routines.Go(m.watchLag)
+	m.routines.Go(m.watchContact)
 	return m, nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -34,7 +35,7 @@ func (o *outbox[T]) add(items ...T) {
 		o.items[item] = struct{}{}
 	}
 	o.mu.Unlock()
-	signal(o.filled)
+	notify.Poke(o.filled)
 }
 
 // deliver sends what is added, again and again until it succeeds, and returns when m closes.
@@ -59,7 +60,7 @@ func (o *outbox[T]) deliver(m *Manager, purpose string, send func(context.Contex
 		if err != nil && ctx.Err() == nil {
 			m.log.Warn("could not "+purpose+"; trying again", zap.Error(err))
 			o.add(items...)
-			pause(ctx, controllerPause, nil)
+			notify.Sleep(ctx, controllerPause, nil)
 		}
 	}
 }
@@ -79,21 +80,4 @@ func (m *Manager) sendProposals(ctx context.Context, leaders []*Leader) error {
 
 func (m *Manager) confirmDeletions(ctx context.Context, topics []metadata.TopicID) error {
 	return m.options.Controller.ConfirmDeleted(ctx, m.self.Broker, m.self.BrokerEpoch, topics)
-}
-
-// signal leaves a token in a channel of capacity one.
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// pause waits for the time to pass, ctx to end or a token on early.
-func pause(ctx context.Context, d time.Duration, early <-chan struct{}) {
-	select {
-	case <-time.After(d):
-	case <-early:
-	case <-ctx.Done():
-	}
 }

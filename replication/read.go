@@ -92,8 +92,8 @@ func (l *Leader) AtTime(timestamp int64, isolation Isolation) (storage.TimedOffs
 	return found, l.unlessResigned(err)
 }
 
-// Newest finds the readable record with the largest timestamp. Without one, all fields are -1.
-func (l *Leader) Newest(isolation Isolation) (storage.TimedOffset, error) {
+// MaxTimestamp finds the readable record with the largest timestamp. Without one, all fields are -1.
+func (l *Leader) MaxTimestamp(isolation Isolation) (storage.TimedOffset, error) {
 	committed := l.HighWatermark()
 	found, ok, err := l.replica.log.MaxTimestamp(l.Limit(isolation))
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 )
 
@@ -38,7 +39,7 @@ func (f *feed) audit(from int64) {
 	}
 	err := l.replica.log.Audit(from, wanted)
 	for errors.Is(err, kerr.KafkaStorageError) && wanted() { // it says nothing about the log's contents
-		pause(l.replica.manager.ctx, refusedPause, nil)
+		notify.Sleep(l.replica.manager.ctx, refusedPause, nil)
 		err = l.replica.log.Audit(from, wanted)
 	}
 	if err != nil {

@@ -2,6 +2,7 @@ package replication
 
 import (
 	"encoding/binary"
+	"fmt"
 	"net"
 	"slices"
 	"sync"
@@ -89,13 +90,20 @@ func (s *session) serve(reader *inbuf.Reader, heard *atomic.Int64) error {
 		s.offer()
 		return nil
 	}
+	if count < 0 {
+		return fmt.Errorf("a fetch has the unknown count %d", count)
+	}
 	for range count {
-		position, err := reader.Next(stream.PositionSize)
+		data, err := reader.Next(stream.PositionSize)
 		if err != nil {
 			return err
 		}
+		position := stream.ReadPosition(data)
+		if position.Flags&^stream.KnownFlags != 0 {
+			return fmt.Errorf("a fetch has the unknown flags %#x", position.Flags)
+		}
 		s.mu.Lock()
-		s.place(stream.ReadPosition(position), now)
+		s.place(position, now)
 		s.mu.Unlock()
 	}
 	if reply := s.replyOrPark(); reply != nil {

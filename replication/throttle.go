@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -86,7 +87,7 @@ func (r *replica) setThrottle(t *throttle) {
 	f.mu.Lock()
 	f.moved[r.key] = struct{}{}
 	f.mu.Unlock()
-	signal(f.changed)
+	notify.Poke(f.changed)
 }
 
 // budgets has one token bucket for each rate, shared by all that is held to it. Bytes are paid for

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 )
 
@@ -61,6 +62,6 @@ func (l *link) nameNextThrottled() {
 		return true
 	})
 	if len(l.queue) > 0 {
-		l.alarm.set(now, soonest, func() { signal(l.changed) })
+		l.alarm.set(now, soonest, func() { notify.Poke(l.changed) })
 	}
 }

@@ -10,7 +10,7 @@ import (
 func (b *replyBuilder) addCatchingUp(f *feed, maxBytes int) {
 	s, l := b.session, f.cursor.leader
 	limit := l.replica.throttle.Load().sendRate(s.hello.Follower.Broker)
-	if limit == config.Unthrottled || f.answered || f.position.End >= l.End() || l.counts(s.hello.Follower.Broker) {
+	if limit == config.Unthrottled || f.answered || f.position.End >= l.End() || l.waitsFor(s.hello.Follower.Broker) {
 		b.add(f, maxBytes, false)
 		return
 	}
@@ -27,8 +27,8 @@ func (b *replyBuilder) addCatchingUp(f *feed, maxBytes int) {
 	budgets.spend(limit, b.message.Len()-before, now)
 }
 
-// counts is newer than feed.inSync, which dates from the follower's last fetch.
-func (l *Leader) counts(follower int32) bool {
+// waitsFor is newer than feed.inSync, which dates from the follower's last fetch.
+func (l *Leader) waitsFor(follower int32) bool {
 	l.replica.mu.Lock()
 	defer l.replica.mu.Unlock()
 	return l.tracker.Counts(follower)

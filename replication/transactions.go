@@ -12,7 +12,7 @@ import (
 )
 
 // NotEnrolled is the time of enrolment of a write for which the coordinator was not asked.
-const NotEnrolled = -2
+const NotEnrolled int64 = -2
 
 // Standing reports whether a producer has a transaction open here, so that its writes need no
 // word from its coordinator, and whether the partition knows its sequence in this epoch.

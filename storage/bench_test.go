@@ -11,7 +11,7 @@ import (
 func benchFixture(b *testing.B) *fixture {
 	config := plain(128 << 20)
 	config.IndexIntervalBytes = 4096
-	f := newFixture(b, config, onDisk(b), func(o *Options) { o.Now = nil })
+	f := newFixture(b, config, onDisk(b), func(o *Options) { o.now = nil })
 	b.Cleanup(f.stop)
 	b.ReportAllocs()
 	return f

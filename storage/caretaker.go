@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -25,7 +26,7 @@ const (
 	smallCheckpointAfter = 5 * time.Minute
 	checkpointAfter      = time.Minute
 	checkpointAfterQuiet = 3 * time.Second
-	// storeBacklogs is how many times CheckpointBytes all logs together may have to replay.
+	// storeBacklogs is how many times checkpointBytes all logs together may have to replay.
 	storeBacklogs = 4
 	// stalePerRound spreads out the checkpoints of logs that were all written at the same time.
 	stalePerRound = 128
@@ -47,7 +48,7 @@ func (l *Log) wake() {
 		l.care.next = l.store.awake.Load()
 	}
 	if l.config.Load().FlushMs < careInterval.Milliseconds() {
-		signal(l.store.attention)
+		notify.Poke(l.store.attention)
 	}
 }
 
@@ -91,7 +92,7 @@ func (c *caretaker) round(ctx context.Context) time.Duration {
 	for l := c.store.awake.Swap(nil); l != nil; l, l.care.next = l.care.next, nil {
 		c.logs = append(c.logs, l)
 	}
-	limit := c.store.options.CheckpointBytes
+	limit := c.store.options.checkpointBytes
 	if c.heavy = limit; c.backlog > storeBacklogs*limit {
 		c.heavy = min(limit, c.backlog/int64(max(1, len(c.logs))))
 	}

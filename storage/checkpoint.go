@@ -3,36 +3,11 @@ package storage
 import (
 	"slices"
 
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/vfs"
-	"github.com/ikada-io/ikada/storage/internal/compaction"
-	"github.com/ikada-io/ikada/storage/internal/envelope"
-	"github.com/ikada-io/ikada/storage/internal/epochs"
-	"github.com/ikada-io/ikada/storage/internal/producers"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
-
-const stateFile = "log.state"
-
-// state is a checkpoint: the whole log as of its recovery point, the end of the last segment.
-// Everything it lists was synced before it was written. Replacing it is what commits a truncation,
-// a deletion or a compaction; recovery finishes what a crash interrupts.
-type state struct {
-	Segments   []segment.Saved      `cbor:"1,keyasint"`
-	Start      int64                `cbor:"2,keyasint"`
-	Committed  int64                `cbor:"3,keyasint"`
-	History    epochs.History       `cbor:"4,keyasint"`
-	EpochNotes int64                `cbor:"5,keyasint"`
-	Producers  []producers.Producer `cbor:"6,keyasint"`
-	Progress   compaction.Progress  `cbor:"7,keyasint"`
-	Cleaned    int64                `cbor:"8,keyasint"`
-	Damage     int64                `cbor:"9,keyasint"`
-	FlushesAll bool                 `cbor:"10,keyasint"`
-	// Cutting means that whatever the files hold past the recovery point is being dropped.
-	Cutting bool     `cbor:"11,keyasint,omitempty"`
-	TopicID [16]byte `cbor:"12,keyasint"` // partition.metadata has no checksum
-}
-
-func (s *state) recoveryPoint() int64 { return s.Segments[len(s.Segments)-1].Info.Next }
 
 // backlog is what a log has in memory or in the page cache and not yet on the disk. Times are 0
 // when there is nothing to date.
@@ -64,81 +39,13 @@ func (l *Log) appended(size, now int64) {
 		l.unflushedSince = now
 	}
 	l.unsavedBytes += size
-	if limit := l.store.options.CheckpointBytes; l.unsavedBytes >= limit && l.unsavedBytes-size < limit {
-		signal(l.store.attention)
+	if limit := l.store.options.checkpointBytes; l.unsavedBytes >= limit && l.unsavedBytes-size < limit {
+		notify.Poke(l.store.attention)
 	}
 }
 
 func (l *Log) unsaved() bool {
 	return l.unsavedSince != 0 || l.savedCommitted != l.Committed() || slices.ContainsFunc(l.segments, (*segment.Segment).Unsaved)
-}
-
-// Flush makes durable everything appended before the call, and the epoch history. Appends go on
-// meanwhile.
-func (l *Log) Flush() error {
-	l.saving.Lock()
-	defer l.saving.Unlock()
-	l.mu.Lock()
-	if err := l.writable(); err != nil {
-		l.mu.Unlock()
-		return err
-	}
-	if l.mustSave {
-		l.mu.Unlock()
-		return l.save(nil)
-	}
-	f := l.beginFlush()
-	l.mu.Unlock()
-	return l.store.fail(l.finishFlush(f))
-}
-
-// GapUnflushed reports whether a crash could cut the log where it skips offsets. Recovery cannot tell
-// a gap past the recovery point from a damaged base offset.
-func (l *Log) GapUnflushed() bool { return min(l.skippedTo.Load(), l.End()) > l.recoveryPoint.Load() }
-
-// flush is the syncs that make a log durable up to end.
-type flush struct {
-	end        int64
-	segments   []*segment.Segment
-	dir, fresh bool
-}
-
-func (l *Log) beginFlush() flush {
-	f := flush{end: l.End(), dir: l.dirChanged, fresh: l.fresh}
-	if l.Flushed() < f.end {
-		f.segments = l.segments[covering(l.segments, l.Flushed()):]
-	}
-	l.dirChanged, l.fresh, l.unflushedSince = false, false, 0
-	return f
-}
-
-func (l *Log) finishFlush(f flush) error {
-	files := l.store.files
-	for _, s := range f.segments {
-		if s.Info().Next <= max(s.Base(), l.Flushed()) {
-			continue
-		}
-		if err := s.Sync(); err != nil {
-			return err
-		}
-	}
-	if f.fresh {
-		if err := vfs.With(files, l.path(identityFile), vfs.Existing, vfs.File.Sync); err != nil {
-			return err
-		}
-	}
-	if f.dir || f.fresh {
-		if err := files.SyncDir(l.dir); err != nil {
-			return err
-		}
-	}
-	if f.fresh {
-		if err := files.SyncDir(l.home.path); err != nil {
-			return err
-		}
-	}
-	l.flushed.Store(f.end)
-	return nil
 }
 
 // checkpoint is a state and the syncs that must come before it is written.
@@ -169,8 +76,8 @@ func (l *Log) capture() (*checkpoint, error) {
 	return c, nil
 }
 
-// commit needs saving.
-func (l *Log) commit(c *checkpoint) error {
+// writeCheckpoint needs saving.
+func (l *Log) writeCheckpoint(c *checkpoint) error {
 	if err := l.finishFlush(c.flush); err != nil {
 		return err
 	}
@@ -179,7 +86,7 @@ func (l *Log) commit(c *checkpoint) error {
 			return err
 		}
 	}
-	if err := vfs.ReplaceFile(l.store.files, l.path(stateFile), envelope.Seal(&c.state)); err != nil {
+	if err := vfs.ReplaceFile(l.store.files, l.path(stateFile), frame.Seal(&c.state)); err != nil {
 		return err
 	}
 	l.recoveryPoint.Store(c.recoveryPoint())
@@ -201,7 +108,7 @@ func (l *Log) save(edit func(*state)) error {
 	if edit != nil {
 		edit(&c.state)
 	}
-	return l.store.fail(l.commit(c))
+	return l.store.fail(l.writeCheckpoint(c))
 }
 
 // saveLocked is save for a caller that holds mu too.
@@ -210,7 +117,7 @@ func (l *Log) saveLocked() error {
 	if err != nil {
 		return err
 	}
-	return l.commit(c)
+	return l.writeCheckpoint(c)
 }
 
 // amend makes a change under mu, and saves it.

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/storage/internal/compaction"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
 	"github.com/ikada-io/ikada/storage/internal/producers"
@@ -26,7 +27,7 @@ var errEnough = errors.New("the scan has seen enough")
 // clean compacts the logs that are due, one at a time and the dirtiest first.
 func (s *Store) clean(ctx context.Context) {
 	pace := newThrottle(ctx, s.options.CleanerBytesPerSecond)
-	for unfinished := false; unfinished || sleep(ctx, s.options.CleanerBackoff); {
+	for unfinished := false; unfinished || notify.Sleep(ctx, s.options.CleanerBackoff, nil); {
 		unfinished = false
 		for _, l := range s.dueForCompaction() {
 			progress, err := l.compact(pace)

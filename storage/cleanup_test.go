@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
@@ -254,14 +255,14 @@ func TestEverythingAtOnce(t *testing.T) {
 	config := compacted(2000)
 	config.Delete, config.RetentionBytes, config.FlushMs = true, 10_000, 1
 	f := newFixture(t, config, func(o *Options) {
-		o.RetentionCheckInterval, o.CleanerBackoff, o.CheckpointBytes, o.ScrubBytesPerSecond = time.Millisecond, time.Millisecond, 1000, 1<<30
+		o.RetentionCheckInterval, o.CleanerBackoff, o.checkpointBytes, o.ScrubBytesPerSecond = time.Millisecond, time.Millisecond, 1000, 1<<30
 	})
 	f.begin(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	var others sync.WaitGroup
 	repeat := func(step func() error) {
 		others.Go(func() {
-			for sleep(ctx, 50*time.Microsecond) {
+			for notify.Sleep(ctx, 50*time.Microsecond, nil) {
 				// A slice that a truncation overtakes may fail to read, but never reads wrong.
 				if err := step(); err != nil && !slices.Contains([]int16{kerr.OffsetOutOfRange.Code, kerr.KafkaStorageError.Code}, refusal.Code(err)) {
 					t.Error(err)

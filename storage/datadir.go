@@ -8,15 +8,19 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage/internal/diskguard"
-	"github.com/ikada-io/ikada/storage/internal/envelope"
 )
 
 const (
 	lockFile      = ".lock"
 	cleanStopFile = "clean-stop"
 )
+
+type cleanStop struct {
+	BrokerEpoch int64 `cbor:"1,keyasint"`
+}
 
 type dataDir struct {
 	path  string
@@ -95,16 +99,17 @@ func (s *Store) unlockDirs() (err error) {
 }
 
 // readCleanEpoch takes a damaged marker for none.
-func (s *Store) readCleanEpoch(dir *dataDir) (epoch int64, err error) {
-	err = s.load(filepath.Join(dir.path, cleanStopFile), &epoch)
+func (s *Store) readCleanEpoch(dir *dataDir) (int64, error) {
+	var marker cleanStop
+	err := s.load(filepath.Join(dir.path, cleanStopFile), &marker)
 	if lost(err) {
 		return 0, nil
 	}
-	return epoch, err
+	return marker.BrokerEpoch, err
 }
 
 func (s *Store) markClean(dir *dataDir, epoch int64) error {
-	return vfs.ReplaceFile(s.files, filepath.Join(dir.path, cleanStopFile), envelope.Seal(epoch))
+	return vfs.ReplaceFile(s.files, filepath.Join(dir.path, cleanStopFile), frame.Seal(cleanStop{epoch}))
 }
 
 func (s *Store) unmarkClean(dir *dataDir) error {
@@ -114,13 +119,13 @@ func (s *Store) unmarkClean(dir *dataDir) error {
 	return s.files.SyncDir(dir.path)
 }
 
-// load reads a file in the envelope format.
+// load reads a file that is sealed.
 func (s *Store) load(path string, value any) error {
 	data, err := vfs.ReadFile(s.files, path)
 	if err != nil {
 		return err
 	}
-	if err := envelope.Open(data, value); err != nil {
+	if err := frame.Open(data, value); err != nil {
 		return fmt.Errorf("reading %s: %w", path, err)
 	}
 	return nil
@@ -128,5 +133,5 @@ func (s *Store) load(path string, value any) error {
 
 // lost reports whether load found the file missing or damaged.
 func lost(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, envelope.ErrDamaged)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, frame.ErrDamaged)
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
 // Directories that are no longer logs end in these.
@@ -25,7 +27,7 @@ func (s *Store) Delete(logs ...*Log) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.trash = append(s.trash, paths...)
-	signal(s.trashed)
+	notify.Poke(s.trashed)
 	return nil
 }
 

@@ -137,7 +137,7 @@ func TestCompactionWithoutRoomLeavesTheLogAsItWas(t *testing.T) {
 }
 
 func TestOpenFilesStayWithinTheLimitWhileEveryLogIsPinned(t *testing.T) {
-	f := newFixture(t, plain(0), func(o *Options) { o.MaxOpenFiles = 8 })
+	f := newFixture(t, plain(0), func(o *Options) { o.maxOpenFiles = 8 })
 	var slices []Slice
 	for partition := range int32(100) {
 		l, err := f.store.Create(ID{Topic: "many", Partition: partition}, f.config)

@@ -1,8 +1,8 @@
 package storage
 
 import (
+	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/vfs"
-	"github.com/ikada-io/ikada/storage/internal/envelope"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
 )
 
@@ -40,7 +40,7 @@ func (l *Log) noteEpochs() error {
 	l.mustSave = true
 	l.touch()
 	// Written in place: ext4 flushes a file at once when it is emptied and written again.
-	note := envelope.Seal(epochNote{l.epochNotes, l.epochs().From(l.recoveryPoint.Load())})
+	note := frame.Seal(epochNote{l.epochNotes, l.epochs().From(l.recoveryPoint.Load())})
 	return l.store.fail(vfs.With(l.store.files, l.path(epochFile), vfs.Ensure, func(f vfs.File) error {
 		_, err := f.WriteAt(note, 0)
 		return err

@@ -57,8 +57,8 @@ func newFixture(t require.TestingT, config Config, adjust ...func(*Options)) *fi
 	f := &fixture{t: t, config: config, clock: new(atomic.Int64)}
 	f.clock.Store(epochMs)
 	f.options = Options{
-		Dirs: []string{"/data"}, FS: memfs.New(1 << 40), MaxOpenFiles: 4,
-		Now:       func() time.Time { return time.UnixMilli(f.clock.Load()) },
+		Dirs: []string{"/data"}, FS: memfs.New(1 << 40), maxOpenFiles: 4,
+		now:       func() time.Time { return time.UnixMilli(f.clock.Load()) },
 		OnDamage:  func(*Log) { f.damages.Add(1) },
 		OnFailure: func(error) { f.failures.Add(1) },
 	}

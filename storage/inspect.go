@@ -12,8 +12,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/vfs"
-	"github.com/ikada-io/ikada/storage/internal/envelope"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
 	"github.com/ikada-io/ikada/storage/internal/segment"
@@ -81,7 +81,7 @@ type inspection struct {
 // Read visits each sound batch that reaches offset from. After damage it goes on with the next segment.
 func (s Stored) Read(from int64, visit func(batch.Batch) error) (Findings, error) {
 	files := filecache.New(vfs.ReadOnly{}, 1)
-	defer files.CloseIdle()
+	defer files.CloseAll()
 	in := inspection{env: &segment.Env{Files: files, Logger: zap.NewNop()}, dir: s.Dir, from: from, visit: visit}
 	listed, err := in.readState()
 	if err != nil {
@@ -107,7 +107,7 @@ func (in *inspection) readState() ([]segment.Saved, error) {
 	path := filepath.Join(in.dir, stateFile)
 	data, err := vfs.ReadFile(in.env.Files, path)
 	if err == nil && len(data) > 0 { // it is empty until the first checkpoint
-		err = envelope.Open(data, &saved)
+		err = frame.Open(data, &saved)
 	}
 	switch in.torn = &in.Notes; {
 	case lost(err):

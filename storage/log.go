@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/storage/internal/compaction"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
@@ -23,11 +24,11 @@ const none = -1
 
 // Log is one partition's records. Start <= Committed <= End, and Flushed <= End.
 type Log struct {
-	store      *Store
-	home       *dataDir
-	id         ID
-	dir        string
-	flushedAll bool // as found at Open
+	store            *Store
+	home             *dataDir
+	id               ID
+	dir              string
+	flushedAllAtOpen bool // as found at Open
 	// unidentified means that the directory names no topic ID. It may not be ours, so nothing in
 	// it is read or changed.
 	unidentified bool
@@ -118,7 +119,7 @@ func (l *Log) Configure(config Config) error {
 	changed := l.flushesAll != flushesAll
 	l.mu.Unlock()
 	if l.care.awake.Load() && config.FlushMs < careInterval.Milliseconds() {
-		signal(l.store.attention)
+		notify.Poke(l.store.attention)
 	}
 	if !changed {
 		return nil
@@ -128,7 +129,7 @@ func (l *Log) Configure(config Config) error {
 
 // FlushedAllAcknowledged reports whether Open found the log undamaged and with no tail to cut, and
 // run with a FlushMessages of 1 ever since it was last flushed whole.
-func (l *Log) FlushedAllAcknowledged() bool { return l.flushedAll }
+func (l *Log) FlushedAllAcknowledged() bool { return l.flushedAllAtOpen }
 
 // CleanedOffset is at or past each offset at which compaction removed a tombstone or marker, or -1.
 func (l *Log) CleanedOffset() int64 { return l.cleaned.Load() }

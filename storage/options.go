@@ -38,16 +38,16 @@ type Options struct {
 	// DiskReserveBytes is the free space below which appends are refused. With 0 it follows from
 	// the size of each file system.
 	DiskReserveBytes int64
-	// CheckpointBytes is how much a log may grow past its recovery point before that is moved; all
+	// checkpointBytes is how much a log may grow past its recovery point before that is moved; all
 	// logs together may grow four times as much. It defaults to 256 MiB.
-	CheckpointBytes int64
-	// MaxOpenFiles bounds the files kept open. It defaults to a quarter of the process's limit.
-	MaxOpenFiles int
+	checkpointBytes int64
+	// maxOpenFiles bounds the files kept open. It defaults to a quarter of the process's limit.
+	maxOpenFiles int
 
 	// FS defaults to the machine's file system.
 	FS vfs.FS
-	// Now defaults to time.Now.
-	Now func() time.Time
+	// now defaults to time.Now.
+	now func() time.Time
 }
 
 func (o Options) withDefaults() Options {
@@ -57,15 +57,15 @@ func (o Options) withDefaults() Options {
 	if o.FS == nil {
 		o.FS = vfs.OS{}
 	}
-	if o.Now == nil {
-		o.Now = time.Now
+	if o.now == nil {
+		o.now = time.Now
 	}
 	o.RetentionCheckInterval = cmp.Or(o.RetentionCheckInterval, 5*time.Minute)
 	o.ProducerExpiry = cmp.Or(o.ProducerExpiry, 24*time.Hour)
 	o.CleanerBackoff = cmp.Or(o.CleanerBackoff, 15*time.Second)
 	o.CleanerMemory = cmp.Or(o.CleanerMemory, 128<<20)
-	o.CheckpointBytes = cmp.Or(o.CheckpointBytes, 256<<20)
-	o.MaxOpenFiles = cmp.Or(o.MaxOpenFiles, defaultOpenFiles())
+	o.checkpointBytes = cmp.Or(o.checkpointBytes, 256<<20)
+	o.maxOpenFiles = cmp.Or(o.maxOpenFiles, defaultOpenFiles())
 	return o
 }
 
@@ -103,7 +103,7 @@ type Config struct {
 	// FlushMessages above 1 has an append flush the log once that many offsets are unflushed. With 1
 	// the caller promises to call Flush before it acknowledges anything.
 	FlushMessages int64
-	// FlushMs is how long an append may stay unflushed.
+	// FlushMs is how long an append may stay unflushed. 0 is as short a time as can be kept.
 	FlushMs int64
 
 	// UsesReserve lets appends go on a while longer on a nearly full disk.

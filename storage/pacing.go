@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"time"
 
 	"golang.org/x/time/rate"
 )
@@ -28,15 +27,5 @@ func newThrottle(ctx context.Context, bytesPerSecond float64) throttle {
 			}
 		}
 		return ctx.Err()
-	}
-}
-
-// sleep is false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -71,7 +71,7 @@ func (l *Log) Read(offset, limit int64, maxBytes int, atLeastOne bool) (Slice, e
 	if answered {
 		return slice, err
 	}
-	err = l.inspect(func(v view) (err error) {
+	err = l.withLayout(func(v view) (err error) {
 		slice, err = l.readSegments(v, q)
 		return err
 	})
@@ -121,8 +121,8 @@ func (l *Log) outOfRange(offset int64) error {
 	return refusal.New(kerr.OffsetOutOfRange, "offset %d is outside the log, which runs from %d to %d", offset, l.Start(), l.End())
 }
 
-// inspect reads from the disk while appends go on and the segments stay in place.
-func (l *Log) inspect(read func(view) error) error {
+// withLayout reads from the disk while appends go on and the segments stay in place.
+func (l *Log) withLayout(read func(view) error) error {
 	l.layout.RLock()
 	v := l.view()
 	var err error = errClosed

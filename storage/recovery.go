@@ -51,7 +51,7 @@ func (l *Log) recover() (replayedBytes int64, err error) {
 		l.dirChanged = true
 		err = l.saveLocked()
 	}
-	l.flushedAll = l.flushesAll && l.damage.Load() == none
+	l.flushedAllAtOpen = l.flushesAll && l.damage.Load() == none
 	return r.replayed, err
 }
 

@@ -8,8 +8,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/vfs"
-	"github.com/ikada-io/ikada/storage/internal/envelope"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -89,7 +89,7 @@ func (r *recovery) readNote() error {
 	var note epochNote
 	data, err := vfs.ReadFile(r.store.files, r.path(epochFile))
 	if err == nil {
-		err = envelope.Open(envelope.First(data), &note)
+		err = frame.Open(frame.First(data), &note)
 	}
 	if err != nil && !lost(err) {
 		return fmt.Errorf("reading %s: %w", r.path(epochFile), err)

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -73,7 +74,7 @@ func (l *Log) rollIf(due func(active segment.Info) bool) error {
 
 // enforceRetention visits every log at each interval. A visit that finds nothing to do touches no file.
 func (s *Store) enforceRetention(ctx context.Context) {
-	for sleep(ctx, s.options.RetentionCheckInterval) {
+	for notify.Sleep(ctx, s.options.RetentionCheckInterval, nil) {
 		for _, l := range s.Logs() {
 			if ctx.Err() != nil {
 				return

@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/vfs"
-	"github.com/ikada-io/ikada/storage/internal/envelope"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -79,7 +79,7 @@ func (l *Log) snapshotProducers(base int64) (segment.Saved, error) {
 		return saved, nil
 	}
 	saved.Info.HasProducers = true
-	return saved, vfs.WriteFile(l.store.files, l.producersPath(base), envelope.Seal(snapshot))
+	return saved, vfs.WriteFile(l.store.files, l.producersPath(base), frame.Seal(producerSnapshot{snapshot}))
 }
 
 func (l *Log) producersPath(base int64) string {

@@ -36,21 +36,22 @@ type Store struct {
 	trashed   chan struct{}
 
 	mu         sync.Mutex
-	logs       map[string]*Log // by directory; nil while one is being created or moved away
+	logs       map[string]*Log // by directory; nil while one is being created
 	trash      []string
 	stop       context.CancelFunc // set by Begin
 	closed     bool
 	background sync.WaitGroup
 }
 
-// Open locks the data directories and recovers their logs. Nothing may be written before Begin.
+// Open locks the data directories and recovers their logs, which may repair files. The caller writes
+// nothing before Begin.
 func Open(options Options) (*Store, error) {
 	if len(options.Dirs) == 0 {
 		return nil, errors.New("no data directory is configured")
 	}
 	options = options.withDefaults()
 	s := &Store{
-		options: options, files: filecache.New(options.FS, options.MaxOpenFiles), logs: map[string]*Log{},
+		options: options, files: filecache.New(options.FS, options.maxOpenFiles), logs: map[string]*Log{},
 		attention: make(chan struct{}, 1), trashed: make(chan struct{}, 1),
 	}
 	s.env = &segment.Env{Files: s.files, Logger: options.Logger, Fail: s.fail}
@@ -155,12 +156,4 @@ func (s *Store) failed() error {
 	return nil
 }
 
-func (s *Store) now() int64 { return s.options.Now().UnixMilli() }
-
-// signal wakes the goroutine that listens on a channel with room for one.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+func (s *Store) now() int64 { return s.options.now().UnixMilli() }

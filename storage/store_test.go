@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/golden"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/storage/internal/segment"
@@ -164,7 +165,7 @@ func (f *fixture) replayAfterKill() (bytes int64, opened []string) {
 // inBubble runs a begun store on the fake clock of package synctest.
 func inBubble(t *testing.T, config Config, test func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, config, func(o *Options) { o.Now, o.CheckpointBytes = time.Now, 100*filledSize })
+		f := newFixture(t, config, func(o *Options) { o.now, o.checkpointBytes = time.Now, 100*filledSize })
 		f.begin(t)
 		synctest.Wait()
 		test(t, f)
@@ -198,7 +199,7 @@ func TestManyLogsTogetherHaveABoundedReplay(t *testing.T) {
 		}
 		time.Sleep(3 * careInterval)
 		bytes, _ := f.replayAfterKill()
-		require.LessOrEqual(t, bytes, storeBacklogs*f.options.CheckpointBytes)
+		require.LessOrEqual(t, bytes, storeBacklogs*f.options.checkpointBytes)
 	})
 }
 
@@ -271,4 +272,8 @@ func TestFormatVersion1StaysReadable(t *testing.T) {
 	require.Equal(t, [2]int64{12, 4}, [2]int64{f.store.CleanEpoch(), f.Committed()})
 	require.Equal(t, []string{"1:a=", "3:k=v", "4:b=2", "5:c=3", "6:d=4"}, f.contents())
 	f.requireSound(f.batches())
+}
+
+func TestTheStoredShapesAreFrozen(t *testing.T) {
+	golden.Shapes(t, map[string]any{stateFile: state{}, cleanStopFile: cleanStop{}, "epoch.note": epochNote{}, "producers": producerSnapshot{}})
 }

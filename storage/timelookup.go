@@ -15,7 +15,7 @@ type TimedOffset struct {
 
 // OffsetForTime finds the first record below limit whose timestamp is at or after the given one.
 func (l *Log) OffsetForTime(timestamp, limit int64) (found TimedOffset, ok bool, err error) {
-	err = l.inspect(func(v view) error {
+	err = l.withLayout(func(v view) error {
 		for _, s := range v.segments {
 			if s.Info().Peak.Timestamp < timestamp {
 				continue
@@ -35,7 +35,7 @@ func (l *Log) OffsetForTime(timestamp, limit int64) (found TimedOffset, ok bool,
 
 // MaxTimestamp finds the first of the records below limit that have the largest timestamp.
 func (l *Log) MaxTimestamp(limit int64) (found TimedOffset, ok bool, err error) {
-	err = l.inspect(func(v view) error {
+	err = l.withLayout(func(v view) error {
 		// Newest first: timestamps mostly rise, so the other segments need not be opened.
 		for _, s := range slices.Backward(v.segments) {
 			if s.Info().Peak.Timestamp < found.Timestamp {

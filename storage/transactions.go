@@ -104,7 +104,7 @@ func (l *Log) ReadCommitted(offset, limit int64, maxBytes int, atLeastOne bool) 
 }
 
 func (l *Log) abortsBetween(from, to int64) (found []producers.Abort, err error) {
-	err = l.inspect(func(v view) error {
+	err = l.withLayout(func(v view) error {
 		for i := covering(v.segments, from); i < len(v.segments); i++ {
 			index := v.segments[i].Aborts()
 			more, err := index.Overlapping(found, from, to)

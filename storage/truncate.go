@@ -7,9 +7,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/storage/internal/compaction"
-	"github.com/ikada-io/ikada/storage/internal/envelope"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
 	"github.com/ikada-io/ikada/storage/internal/producers"
 	"github.com/ikada-io/ikada/storage/internal/segment"
@@ -97,9 +97,9 @@ func (l *Log) Reset(start int64, producerState []byte) error {
 	if start < 0 {
 		return fmt.Errorf("the log %s cannot restart at offset %d", l.dir, start)
 	}
-	var snapshot []producers.Producer
+	var snapshot producerSnapshot
 	if len(producerState) > 0 {
-		if err := envelope.Open(producerState, &snapshot); err != nil {
+		if err := frame.Open(producerState, &snapshot); err != nil {
 			return fmt.Errorf("reading the leader's producer state: %w", err)
 		}
 	}
@@ -108,7 +108,7 @@ func (l *Log) Reset(start int64, producerState []byte) error {
 		l.damage.Store(none)
 		l.cleaned.Store(none)
 		l.setEpochs(nil)
-		l.producers, l.progress = producers.Restore(snapshot), compaction.Progress{}
+		l.producers, l.progress = producers.Restore(snapshot.Producers), compaction.Progress{}
 		return l.store.fail(l.cutAt(0, start))
 	})
 }
@@ -117,7 +117,7 @@ func (l *Log) Reset(start int64, producerState []byte) error {
 func (l *Log) ProducersBelow(offset int64) []byte {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return envelope.Seal(l.producers.Below(offset))
+	return frame.Seal(producerSnapshot{l.producers.Below(offset)})
 }
 
 // cutAt keeps the first segments and continues in a new one at end. The state file announces the
@@ -137,7 +137,7 @@ func (l *Log) cutAt(kept int, end int64) error {
 	c, err := l.capture()
 	if err == nil {
 		c.Segments, c.Cutting = append(c.Segments, segment.Blank(end)), true
-		err = l.commit(c)
+		err = l.writeCheckpoint(c)
 	}
 	if err == nil {
 		err = l.removeSegments(dropped)
@@ -170,7 +170,7 @@ func (l *Log) rollBackProducers(segments []*segment.Segment, end int64) error {
 	if !l.producers.Reaches(end) {
 		return nil
 	}
-	snapshot, from, err := l.producerSnapshot(segments, end)
+	snapshot, from, err := l.latestProducers(segments, end)
 	if err != nil {
 		return err
 	}
@@ -193,8 +193,8 @@ func (l *Log) rollBackProducers(segments []*segment.Segment, end int64) error {
 	return nil
 }
 
-// producerSnapshot finds the latest producer state recorded at or below end, and its offset.
-func (l *Log) producerSnapshot(segments []*segment.Segment, end int64) ([]producers.Producer, int64, error) {
+// latestProducers finds the latest producer state recorded at or below end, and its offset.
+func (l *Log) latestProducers(segments []*segment.Segment, end int64) ([]producers.Producer, int64, error) {
 	var saved state
 	err := l.store.load(l.path(stateFile), &saved)
 	if err != nil && !lost(err) {
@@ -208,12 +208,12 @@ func (l *Log) producerSnapshot(segments []*segment.Segment, end int64) ([]produc
 		if !s.Info().HasProducers {
 			return nil, from, nil
 		}
-		var snapshot []producers.Producer
+		var snapshot producerSnapshot
 		err := l.store.load(l.producersPath(from), &snapshot)
 		// Nothing would end an open transaction whose marker compaction has removed since.
-		outdated := l.CleanedOffset() >= from && slices.ContainsFunc(snapshot, func(p producers.Producer) bool { return p.Open != nil })
+		outdated := l.CleanedOffset() >= from && slices.ContainsFunc(snapshot.Producers, func(p producers.Producer) bool { return p.Open != nil })
 		if !lost(err) && !outdated {
-			return snapshot, from, err
+			return snapshot.Producers, from, err
 		}
 	}
 	return l.producers.Below(from), from, nil

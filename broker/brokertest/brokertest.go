@@ -143,7 +143,7 @@ func (c *Cluster) addrs(port int) (addrs []string) {
 }
 
 // StartBrokers starts brokers that are down, and returns once they are ready. That takes a majority
-// of the first three, so name those together if it is lost.
+// of the voters, which may be any three, so name all that are down if it is lost.
 func (c *Cluster) StartBrokers(ids ...int) error {
 	ctx, cancel := context.WithTimeout(context.Background(), readyTimeout)
 	defer cancel()

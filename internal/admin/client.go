@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -43,17 +44,20 @@ func (c *Client) At(broker int32) *Client { return &Client{c.kafka, c.kafka.Brok
 
 // Traffic is the history of the broker that answers.
 func (c *Client) Traffic(ctx context.Context) ([]Sample, error) {
-	return call[[]Sample](ctx, c, OpTraffic, struct{}{})
+	history, err := call[History](ctx, c, OpTraffic, struct{}{})
+	return history.Samples, err
 }
 
 // Finalize raises the cluster's level and returns it. 0 asks for the highest that any broker supports.
 func (c *Client) Finalize(ctx context.Context, level int32) (int32, error) {
-	return call[int32](ctx, c, OpFinalize, level)
+	inForce, err := call[Level](ctx, c, OpFinalize, Level{level})
+	return inForce.Level, err
 }
 
 // RestartRisks is empty if the broker can be stopped unnoticed.
 func (c *Client) RestartRisks(ctx context.Context, broker int32) ([]Risk, error) {
-	return call[[]Risk](ctx, c, OpRisks, broker)
+	found, err := call[Risks](ctx, c, OpRisks, Restart{broker})
+	return found.Risks, err
 }
 
 // Status describes the brokers, the partitions' health and the moves in progress.
@@ -70,10 +74,14 @@ func (c *Client) Plan(ctx context.Context, goal Goal) (Plan, error) {
 // controller finishes them whatever becomes of the caller, and elects each one's preferred leader.
 // They are done when Status no longer lists them as Moving. Running them again sets a new throttle.
 func (c *Client) Execute(ctx context.Context, execution Execution) error {
+	started := 0
 	for moves := range slices.Chunk(execution.Moves, movesPerRequest) {
-		if _, err := call[struct{}](ctx, c, OpExecute, Execution{moves, execution.Throttle}); err != nil {
+		if _, err := call[struct{}](ctx, c, OpExecute, Execution{moves, execution.Throttle}); err != nil && started > 0 {
+			return fmt.Errorf("only the first %d of %d moves have started: %w", started, len(execution.Moves), err)
+		} else if err != nil {
 			return err
 		}
+		started += len(moves)
 	}
 	return nil
 }
@@ -96,7 +104,8 @@ func (c *Client) Remove(ctx context.Context, removal Removal) error {
 
 // Backup gives the contents of a backup file, with every change that was made before the call.
 func (c *Client) Backup(ctx context.Context) ([]byte, error) {
-	return call[[]byte](ctx, c, OpBackup, struct{}{})
+	backup, err := call[Backup](ctx, c, OpBackup, struct{}{})
+	return backup.Data, err
 }
 
 func call[Reply any](ctx context.Context, c *Client, operation Operation, message any) (reply Reply, err error) {

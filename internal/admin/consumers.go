@@ -7,8 +7,10 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 const consumersName = "consumers"
@@ -62,12 +64,15 @@ func (r *groupReader) groups(yield func(string, Source) bool) {
 func (r *groupReader) members(group string) (members []Member) {
 	modern, err := r.admin.DescribeConsumerGroups(r.ctx, group)
 	for _, m := range modern[group].Members {
-		members = append(members, Member{m.MemberID, m.ClientID, m.ClientHost, m.Assignment})
+		members = append(members, Member{m.MemberID, m.ClientID, strings.TrimPrefix(m.ClientHost, "/"), m.Assignment})
 	}
 	if !r.ok(err) || len(members) > 0 {
 		return members
 	}
 	classic, err := r.admin.DescribeGroups(r.ctx, group)
+	if own := classic[group].Err; err == nil && !errors.Is(own, kerr.GroupIDNotFound) {
+		err = own
+	}
 	r.ok(err)
 	for _, m := range classic[group].Members {
 		owns := kadm.TopicsSet{}
@@ -76,7 +81,7 @@ func (r *groupReader) members(group string) (members []Member) {
 				owns.Add(topic.Topic, topic.Partitions...)
 			}
 		}
-		members = append(members, Member{m.MemberID, m.ClientID, m.ClientHost, owns})
+		members = append(members, Member{m.MemberID, m.ClientID, strings.TrimPrefix(m.ClientHost, "/"), owns})
 	}
 	return members
 }

@@ -50,6 +50,26 @@ type Broker struct {
 	Load
 }
 
+// Level is a cluster level. In a request, 0 is the highest that any broker supports.
+type Level struct {
+	Level int32 `json:"level"`
+}
+
+// Backup is the contents of a backup file.
+type Backup struct {
+	Data []byte `json:"data"`
+}
+
+// Restart asks for its Risks.
+type Restart struct {
+	Broker int32 `json:"broker"`
+}
+
+// Risks has none if the broker can be stopped unnoticed.
+type Risks struct {
+	Risks []Risk `json:"risks"`
+}
+
 // Risk is what clients would suffer while a broker is stopped.
 type Risk struct {
 	What string `json:"what"`
@@ -69,6 +89,11 @@ const (
 	SamplesKept    = 180
 )
 
+// History is the traffic of the broker that answers.
+type History struct {
+	Samples []Sample `json:"samples"`
+}
+
 // Sample is what clients wrote to and read from one broker in the SampleInterval before End.
 type Sample struct {
 	// End is in Unix seconds.
@@ -86,6 +111,7 @@ type Load struct {
 }
 
 // Move gives one partition other replicas, or another preferred leader: the first of them.
+// It is sent back in an Execution, so it gains a field only with a new MaxVersion.
 type Move struct {
 	Topic     string  `json:"topic"`
 	Partition int32   `json:"partition"`

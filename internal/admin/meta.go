@@ -19,14 +19,7 @@ var ErrNoNode = errors.New("no such path")
 const consumersInterval = time.Second
 
 // Meta reads the node at a ZooKeeper path with depth levels below it: 0 for its data alone, 1 for
-// its children too, or AllLevels. The paths are
-//
-//	/admin/delete_topics/T  /admin/reassign_partitions
-//	/brokers/ids/N  /brokers/topics/T  /brokers/topics/T/partitions/P/state
-//	/cluster/id  /config/brokers/N  /config/brokers/<default>  /config/topics/T
-//	/consumers/G/ids/MEMBER  /consumers/G/offsets/T/P  /consumers/G/owners/T/P
-//	/controller  /controller_epoch
-//
+// its children too, or AllLevels.
 // Group and member IDs are escaped as in a URL's path.
 func (c *Client) Meta(ctx context.Context, path string, depth int) (*Node, error) {
 	view, err := c.read(ctx, MetaQuery{Path: path, Depth: depth})

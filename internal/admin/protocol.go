@@ -30,15 +30,15 @@ type Operation string
 // The operations, with the types of their request and reply.
 const (
 	OpStatus       Operation = "status"        // nothing, Status
-	OpTraffic      Operation = "traffic"       // nothing, the answering broker's []Sample
+	OpTraffic      Operation = "traffic"       // nothing, History
 	OpPlan         Operation = "plan"          // Goal, Plan
 	OpExecute      Operation = "execute"       // Execution, nothing
 	OpDecommission Operation = "decommission"  // Decommission, nothing
 	OpRemove       Operation = "remove"        // Removal, nothing
 	OpMeta         Operation = "meta"          // MetaQuery, MetaView
-	OpFinalize     Operation = "finalize"      // a level or 0 for the highest, the level in force
-	OpRisks        Operation = "restart-risks" // a broker ID, []Risk
-	OpBackup       Operation = "backup"        // nothing, the bytes of a file
+	OpFinalize     Operation = "finalize"      // Level, the Level in force
+	OpRisks        Operation = "restart-risks" // Restart, Risks
+	OpBackup       Operation = "backup"        // nothing, Backup
 )
 
 // Request is a kmsg.Request whose body is JSON.

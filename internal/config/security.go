@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -63,48 +62,7 @@ func (s *Settings) FirstAdministrator() (name, password string, err error) {
 	return adminUser.Get(s), password, nil
 }
 
-// ReadPassword loads a file that holds nothing else.
-func ReadPassword(path string) (string, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return "", fmt.Errorf("cannot read the password: %w", err)
-	}
-	return ParsePassword(data, path)
-}
-
-// ParsePassword drops what an editor puts around a line.
-func ParsePassword(data []byte, origin string) (string, error) {
-	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
-	if text == "" || strings.ContainsAny(text, "\r\n\x00") {
-		return "", fmt.Errorf("%s must hold one line of UTF-8 text, the password", origin)
-	}
-	return text, nil
-}
-
-// IsSecret reports whether a key's value is one that must not be shown.
-func IsSecret(key string) bool {
-	row, _ := findRow(key)
-	return row != nil && row.secret() || strings.HasSuffix(key, jaasKey)
-}
-
 const listenerKeyPrefix = "listener.name."
-
-// findRow also knows the keys that give one listener a value of its own, and returns its name as they spell it.
-func findRow(key string) (row *setting, listener string) {
-	rest, forListener := strings.CutPrefix(key, listenerKeyPrefix)
-	if !forListener {
-		return byKey[key], ""
-	}
-	for _, row := range table {
-		if row.section != sectionListener {
-			continue
-		}
-		if listener, found := strings.CutSuffix(rest, "."+row.key()); found {
-			return row, listener
-		}
-	}
-	return nil, ""
-}
 
 // spells allows for the environment, where each _ becomes a dot.
 func spells(inKey, listener string) bool {

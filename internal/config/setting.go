@@ -4,6 +4,7 @@ package config
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -108,4 +109,27 @@ func (row *setting) read(n name, text string) (value any, normal string, ok bool
 		text = strconv.FormatInt(count, 10)
 	}
 	return row.parse(text)
+}
+
+// IsSecret reports whether a key's value is one that must not be shown.
+func IsSecret(key string) bool {
+	row, _ := findRow(key)
+	return row != nil && row.secret() || strings.HasSuffix(key, jaasKey)
+}
+
+// findRow also knows the keys that give one listener a value of its own, and returns its name as they spell it.
+func findRow(key string) (row *setting, listener string) {
+	rest, forListener := strings.CutPrefix(key, listenerKeyPrefix)
+	if !forListener {
+		return byKey[key], ""
+	}
+	for _, row := range table {
+		if row.section != sectionListener {
+			continue
+		}
+		if listener, found := strings.CutSuffix(rest, "."+row.key()); found {
+			return row, listener
+		}
+	}
+	return nil, ""
 }

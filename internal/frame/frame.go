@@ -1,5 +1,5 @@
-// Package frame is the encoding of metadata records and of messages between brokers: strict
-// CBOR, alone or behind a length.
+// Package frame is the encoding of what brokers store and send each other: strict CBOR, alone,
+// behind a length, or sealed with a checksum.
 package frame
 
 import (
@@ -82,7 +82,7 @@ func Read(r io.Reader, limit int, value any) error {
 	} else if err != nil {
 		return err
 	}
-	return Unmarshal(data.Bytes(), value)
+	return OpenPart(data.Bytes(), value)
 }
 
 func tooLarge(size int64, limit int) error {

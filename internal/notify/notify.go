@@ -91,3 +91,11 @@ func Sleep(ctx context.Context, pause time.Duration, sooner <-chan struct{}) boo
 	}
 	return ctx.Err() == nil
 }
+
+// Poke leaves a token in a channel with room for one, unless one is there.
+func Poke(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

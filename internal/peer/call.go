@@ -2,7 +2,11 @@ package peer
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net"
+
+	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/metadata"
@@ -18,7 +22,7 @@ const maxProbeBytes = 1 << 20
 func Serve[Request, Reply any](p *Port, stream Stream, answer func(context.Context, Request) Reply) {
 	p.Handle(stream, func(ctx context.Context, conn net.Conn, _ Identity) {
 		var request Request
-		if frame.Read(conn, stream.limit(), &request) != nil {
+		if !p.Receive(conn, stream, &request) {
 			return
 		}
 		ctx, cancel := context.WithCancel(ctx)
@@ -29,6 +33,15 @@ func Serve[Request, Reply any](p *Port, stream Stream, answer func(context.Conte
 		})
 		_ = frame.Write(conn, answer(ctx, request))
 	})
+}
+
+// Receive reads a message. One that cannot be decoded is logged, or its sender would just seem silent.
+func (p *Port) Receive(from io.Reader, stream Stream, message any) bool {
+	err := frame.Read(from, stream.limit(), message)
+	if errors.Is(err, frame.ErrNewer) {
+		p.complain("cannot read another broker's message", zap.String("stream", string(stream)), zap.Error(err))
+	}
+	return err == nil
 }
 
 // Call sends a request to a node and waits for its reply.

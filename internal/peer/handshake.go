@@ -21,7 +21,7 @@ var magic = [4]byte{'I', 'K', 'D', 'A'}
 
 const maxGreetingBytes = 4096
 
-// Levels is what a binary supports, and what its cluster uses.
+// Levels is what a binary supports, and what its cluster uses. It is sent as it stands here.
 type Levels struct {
 	Min, Max int32
 	// InForce is 0 for a node that belongs to no cluster yet.

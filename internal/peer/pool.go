@@ -19,7 +19,7 @@ func ServeMany[Request, Reply any](p *Port, stream Stream, answer func(context.C
 	p.Handle(stream, func(ctx context.Context, conn net.Conn, _ Identity) {
 		for reader := bufio.NewReaderSize(conn, 1024); ; {
 			var request Request
-			if frame.Read(reader, stream.limit(), &request) != nil || frame.Write(conn, answer(ctx, request)) != nil {
+			if !p.Receive(reader, stream, &request) || frame.Write(conn, answer(ctx, request)) != nil {
 				return
 			}
 		}

@@ -20,12 +20,6 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Stream names what a connection carries.
-type Stream string
-
-// Probe is the only stream that is open to and from nodes that belong to no cluster yet.
-const Probe Stream = "probe"
-
 const handshakeTimeout = 5 * time.Second
 
 // Handler serves one inbound connection, which is closed when it returns or ctx ends.

@@ -3,7 +3,7 @@ package peer
 import (
 	"context"
 
-	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/internal/version"
 )
 
 // ProbeReply adds to what the handshake tells of a node.
@@ -15,7 +15,7 @@ type ProbeReply struct {
 // Inspect probes an address for a program that is no node, and has no port of its own.
 func Inspect(ctx context.Context, guard Guard, address string) (other Identity, reply ProbeReply, err error) {
 	outsider := Port{options: Options{Guard: guard}}
-	outsider.self.Store(&Identity{Levels: Levels{Min: metadata.MinLevel, Max: metadata.MaxLevel}})
+	outsider.self.Store(&Identity{Levels: Levels{Min: version.MinLevel, Max: version.MaxLevel}})
 	other, err = outsider.ProbeAddress(ctx, address, struct{}{}, &reply)
 	return other, reply, err
 }

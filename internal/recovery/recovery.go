@@ -44,8 +44,11 @@ type Outcome struct {
 	Kept string
 }
 
-// Run changes nothing unless the request says to execute.
+// Run changes only what a broker's start would repair, unless the request says to execute.
 func Run(ctx context.Context, request Request) (outcome Outcome, err error) {
+	if err := enrolment.CheckLevel(request.Node.LogDirs); err != nil {
+		return outcome, err
+	}
 	logs, release, err := lockLogs(request.Node.LogDirs, request.Execute && request.BackupFile != "")
 	if err != nil {
 		return outcome, err
@@ -99,7 +102,7 @@ func salvage(request Request) (raftfsm.Remains, error) {
 	case err != nil && !damaged, remains.Identity.Cluster != "":
 		return remains, err
 	}
-	former, err := enrolment.Read(enrolment.Path(request.Node))
+	former, err := enrolment.Read(request.Node.LogDirs)
 	if errors.Is(err, fs.ErrNotExist) {
 		return remains, nil
 	} else if err != nil {

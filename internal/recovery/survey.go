@@ -35,8 +35,14 @@ func survey(ctx context.Context, cluster string, saved map[metadata.NodeID]strin
 			if errors.Is(err, peer.ErrSecret) {
 				return fmt.Errorf("a broker is running, and may be the controller: %w", err)
 			}
-			if err != nil || other.Cluster != cluster {
+			if refusal, refused := errors.AsType[*peer.RefusedError](err); refused {
+				other = refusal.By
+			}
+			if other.Cluster != cluster {
 				return nil
+			}
+			if err != nil {
+				return fmt.Errorf("a broker is running at %s, and may be the controller: %w", address, err)
 			}
 			if reply.Leads {
 				return fmt.Errorf("the cluster has a controller, at %s, and needs no recovery; start this broker with --join %[1]s", other.Address)

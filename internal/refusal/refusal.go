@@ -40,6 +40,14 @@ func Code(err error) int16 {
 	return kerr.UnknownServerError.Code
 }
 
+// Of is any error in the form that crosses the cluster port. It is nil for nil.
+func Of(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	return &Error{Code: Code(err), Message: *Message(err)}
+}
+
 // maxMessage keeps a message that quotes a client's text within a protocol string.
 const maxMessage = 2000
 

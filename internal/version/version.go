@@ -1,4 +1,4 @@
-// Package version names the build of Ikada in this program.
+// Package version names the build of Ikada in this program, and the cluster levels that it supports.
 package version
 
 import (

@@ -24,7 +24,7 @@ func (OS) Open(path string, mode Mode) (File, error) {
 	return osFile{f}, nil
 }
 
-// ReadOnly opens only files that exist, and needs no right to write them.
+// ReadOnly is OS with an Open that takes only files that exist, and needs no right to write them.
 type ReadOnly struct{ OS }
 
 func (ReadOnly) Open(path string, _ Mode) (File, error) {

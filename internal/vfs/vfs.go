@@ -7,7 +7,7 @@ import (
 	"io"
 )
 
-// Mode says what Open does about a file's existence. Every file is opened to read and write.
+// Mode says what Open does about a file's existence.
 type Mode int
 
 const (

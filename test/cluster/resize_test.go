@@ -102,7 +102,7 @@ func (cli commandLine) run(args ...string) []byte {
 type brokerStatus struct {
 	ID       int32
 	Voter    bool
-	Replicas int
+	Replicas int `json:"replica_count"`
 }
 
 func (cli commandLine) status() (status struct{ Brokers []brokerStatus }) {

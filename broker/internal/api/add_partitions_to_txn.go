@@ -26,7 +26,7 @@ func (s *session) addPartitionsToTxn(ctx context.Context, request *kmsg.AddParti
 			switch {
 			case denied != nil:
 				refusals[p] = denied
-			case (&metadata.Topic{Name: p.Topic}).Internal():
+			case metadata.Internal(p.Topic):
 				refusals[p] = kerr.TopicAuthorizationFailed // as in Kafka; AddOffsetsToTxn is the way in
 			case !s.Transactions.Exists(p):
 				refusals[p] = kerr.UnknownTopicOrPartition

@@ -78,19 +78,20 @@ func (s *session) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, 
 	return status, nil
 }
 
-func (s *session) finalize(ctx context.Context, level int32) (int32, error) {
-	return s.Node.Controller().RaiseLevel(ctx, level)
+func (s *session) finalize(ctx context.Context, wanted admin.Level) (admin.Level, error) {
+	inForce, err := s.Node.Controller().RaiseLevel(ctx, wanted.Level)
+	return admin.Level{Level: inForce}, err
 }
 
-func (s *session) restartRisks(ctx context.Context, broker int32) ([]admin.Risk, error) {
+func (s *session) restartRisks(ctx context.Context, restart admin.Restart) (admin.Risks, error) {
 	if err := s.Node.Controller().CatchUp(ctx); err != nil {
-		return nil, err
+		return admin.Risks{}, err
 	}
-	return s.View().RestartRisks(broker), nil
+	return admin.Risks{Risks: s.View().RestartRisks(restart.Broker)}, nil
 }
 
-func (s *session) traffic(context.Context, struct{}) ([]admin.Sample, error) {
-	return s.Meter.History(), nil
+func (s *session) traffic(context.Context, struct{}) (admin.History, error) {
+	return admin.History{Samples: s.Meter.History()}, nil
 }
 
 func (s *session) plan(ctx context.Context, goal admin.Goal) (admin.Plan, error) {
@@ -121,11 +122,12 @@ func (s *session) removeBroker(ctx context.Context, r admin.Removal) (struct{}, 
 }
 
 // backup fails without a controller, so that stale metadata never replaces a good backup.
-func (s *session) backup(ctx context.Context, _ struct{}) ([]byte, error) {
+func (s *session) backup(ctx context.Context, _ struct{}) (backup admin.Backup, err error) {
 	if err := s.Node.Controller().CatchUp(ctx); err != nil {
-		return nil, err
+		return backup, err
 	}
-	return raftfsm.Backup{Image: s.Node.Image(), Term: s.Node.Term(), Time: time.Now()}.MarshalBinary()
+	backup.Data, err = raftfsm.Backup{Image: s.Node.Image(), Term: s.Node.Term(), Time: time.Now()}.MarshalBinary()
+	return backup, err
 }
 
 // watchPause keeps a watch of a busy cluster from reading its tree for every change.

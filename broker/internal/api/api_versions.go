@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/admin"
-	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/internal/version"
 )
 
 var softwareLabel = regexp.MustCompile(`^[[:alnum:]]([[:alnum:].-]*[[:alnum:]])?$`)
@@ -31,7 +31,7 @@ func (s *session) apiVersions(_ context.Context, request *kmsg.ApiVersionsReques
 	}
 	level := int16(s.Node.Image().Cluster().Level)
 	response.SupportedFeatures = append(slices.Clip(features),
-		kmsg.ApiVersionsResponseSupportedFeature{Name: levelFeature, MinVersion: int16(metadata.MinLevel), MaxVersion: int16(metadata.MaxLevel)})
+		kmsg.ApiVersionsResponseSupportedFeature{Name: levelFeature, MinVersion: int16(version.MinLevel), MaxVersion: int16(version.MaxLevel)})
 	response.FinalizedFeaturesEpoch = int64(level)
 	response.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{{Name: levelFeature, MinVersionLevel: level, MaxVersionLevel: level}}
 	for _, f := range features {

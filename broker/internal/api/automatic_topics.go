@@ -1,7 +1,11 @@
 package api
 
 import (
+	"context"
+	"errors"
 	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/config"
@@ -17,7 +21,6 @@ func (s *Service) automaticTopic(image *metadata.Image, name string) controller.
 		return controller.NewTopic{
 			Name: name, Partitions: partitions.Get(settings), ReplicationFactor: int16(min(replicas.Get(settings), brokers)),
 			Configs: map[string]string{
-				"cleanup.policy":   "compact",
 				"compression.type": "producer",
 				"segment.bytes":    strconv.FormatInt(segmentBytes.Get(settings), 10),
 			},
@@ -36,4 +39,30 @@ func (s *Service) automaticTopic(image *metadata.Image, name string) controller.
 	default:
 		return controller.NewTopic{Name: name, Partitions: -1, ReplicationFactor: -1}
 	}
+}
+
+// createMissing creates topics before the reply, since some clients give up on being told that
+// a topic is unknown. It returns what to say of those that are still missing.
+func (s *Service) createMissing(ctx context.Context, names []string) map[string]error {
+	image := s.Node.Image()
+	var missing []controller.NewTopic
+	for _, name := range names {
+		if image.TopicNamed(name) == nil && controller.CheckTopicName(name) == nil {
+			missing = append(missing, s.automaticTopic(image, name))
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, controllerWait)
+	defer cancel()
+	results, err := s.Node.Controller().CreateTopics(ctx, missing, false)
+	refusals := map[string]error{}
+	for i, topic := range missing {
+		refusals[topic.Name] = kerr.LeaderNotAvailable
+		if err == nil && results[i].Refusal != nil && !errors.Is(results[i].Refusal, kerr.TopicAlreadyExists) {
+			refusals[topic.Name] = results[i].Refusal
+		}
+	}
+	return refusals
 }

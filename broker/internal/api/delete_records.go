@@ -40,7 +40,7 @@ func (s *session) deleteBefore(ctx context.Context, topic string, partition int3
 	if err := s.authorize(opDelete, auth.Topic(topic)); err != nil {
 		return -1, err
 	}
-	if (&metadata.Topic{Name: topic}).Internal() {
+	if metadata.Internal(topic) {
 		return -1, kerr.InvalidTopicException
 	}
 	leader, err := s.leader(ctx, topic, partition, -1)

@@ -51,14 +51,13 @@ func (s *session) findCoordinator(ctx context.Context, request *kmsg.FindCoordin
 
 func (s *session) locate(topicName string, result *kmsg.FindCoordinatorResponseCoordinator) error {
 	image := s.Node.Image()
-	topic := image.TopicNamed(topicName)
-	if topic == nil {
+	partition := statelog.Locate(image, topicName, result.Key)
+	if partition == nil {
 		return refusal.New(kerr.CoordinatorNotAvailable, "%s could not be created yet", topicName)
 	}
-	partition := image.Partition(metadata.PartitionKey{Topic: topic.ID, Index: statelog.PartitionFor(result.Key, topic.PartitionCount)})
 	at, ok := s.endpoint(image.Broker(partition.Leader))
 	if !ok {
-		return refusal.New(kerr.CoordinatorNotAvailable, "partition %d of %s has no leader", partition.Key.Index, topic.Name)
+		return refusal.New(kerr.CoordinatorNotAvailable, "partition %d of %s has no leader", partition.Key.Index, topicName)
 	}
 	result.NodeID, result.Host, result.Port = partition.Leader, at.Host, at.Port
 	return nil

@@ -20,7 +20,7 @@ var offsetQueries = map[int64]struct {
 }{
 	-1: {1, (*replication.Leader).Latest},
 	-2: {1, earliest},
-	-3: {7, (*replication.Leader).Newest},
+	-3: {7, (*replication.Leader).MaxTimestamp},
 	-4: {8, earliest},       // the earliest on local disks
 	-5: {9, nothingTiered},  // the latest in tiered storage
 	-6: {11, nothingTiered}, // the earliest awaiting upload

@@ -48,7 +48,7 @@ func (s *session) metadata(ctx context.Context, request *kmsg.MetadataRequest) *
 		if topic == nil || denied {
 			result.ErrorCode = refusal.Code(missing)
 		} else {
-			result.Topic, result.TopicID, result.IsInternal = &topic.Name, topic.ID, topic.Internal()
+			result.Topic, result.TopicID, result.IsInternal = &topic.Name, topic.ID, metadata.Internal(topic.Name)
 			result.Partitions = describePartitions(image, topic, listed, request.Version)
 		}
 		if request.IncludeTopicAuthorizedOperations && result.Topic != nil && !denied {
@@ -106,32 +106,6 @@ func unknownTopic(name string) error {
 		return err
 	}
 	return kerr.UnknownTopicOrPartition
-}
-
-// createMissing creates topics before the reply, since some clients give up on being told that
-// a topic is unknown. It returns what to say of those that are still missing.
-func (s *Service) createMissing(ctx context.Context, names []string) map[string]error {
-	image := s.Node.Image()
-	var missing []controller.NewTopic
-	for _, name := range names {
-		if image.TopicNamed(name) == nil && controller.CheckTopicName(name) == nil {
-			missing = append(missing, s.automaticTopic(image, name))
-		}
-	}
-	if len(missing) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, controllerWait)
-	defer cancel()
-	results, err := s.Node.Controller().CreateTopics(ctx, missing, false)
-	refusals := map[string]error{}
-	for i, topic := range missing {
-		refusals[topic.Name] = kerr.LeaderNotAvailable
-		if err == nil && results[i].Refusal != nil && !errors.Is(results[i].Refusal, kerr.TopicAlreadyExists) {
-			refusals[topic.Name] = results[i].Refusal
-		}
-	}
-	return refusals
 }
 
 func describePartitions(image *metadata.Image, topic *metadata.Topic, listed map[int32]bool, version int16) []kmsg.MetadataResponseTopicPartition {

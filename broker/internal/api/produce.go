@@ -181,7 +181,7 @@ func (s *session) checkProduce(request *kmsg.ProduceRequest, topic string) error
 		return err
 	case request.Acks < -1 || request.Acks > 1:
 		return refusal.New(kerr.InvalidRequiredAcks, "acks is %d, and must be 0, 1 or -1 (all)", request.Acks)
-	case (&metadata.Topic{Name: topic}).Internal():
+	case metadata.Internal(topic):
 		return refusal.New(kerr.InvalidTopicException, "only the brokers write to the internal topic %s", topic)
 	}
 	return nil

@@ -15,7 +15,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/frame"
@@ -23,18 +22,6 @@ import (
 	"github.com/ikada-io/ikada/internal/splice"
 	"github.com/ikada-io/ikada/metadata"
 )
-
-// TunnelStream carries Kafka's protocol between brokers, for a Visitor whom the caller has
-// authenticated. So the console meets the same ACLs as a client, and needs no listener.
-const TunnelStream peer.Stream = "tunnel"
-
-// Visitor is who makes the requests in a tunnel.
-type Visitor struct {
-	Principal string `cbor:"1,keyasint"`
-	Address   string `cbor:"2,keyasint"`
-	// Unchecked visitors are the broker itself.
-	Unchecked bool `cbor:"3,keyasint,omitempty"`
-}
 
 const (
 	tunnelHostPrefix = "broker-"
@@ -53,7 +40,7 @@ func (s *Service) ClientFor(visitor Visitor) (*kgo.Client, error) {
 		if err != nil || broker == nil {
 			return nil, fmt.Errorf("there is no %s", address)
 		}
-		conn, err := s.Node.Dial(ctx, broker.Node, TunnelStream)
+		conn, err := s.Node.Dial(ctx, broker.Node, peer.Tunnel)
 		if err != nil {
 			return nil, fmt.Errorf("broker %d cannot be reached: %w", id, err)
 		}
@@ -85,18 +72,16 @@ func (s *Service) ServeTunnel(ctx context.Context, conn net.Conn) error {
 	return err
 }
 
-func (s *Service) visit(from netip.AddrPort) *session {
-	client := wire.Client{Listener: s.Self.Endpoints[0].Listener, Address: net.TCPAddrFromAddrPort(from)}
-	return &session{Service: s, client: client, caller: auth.Caller{Host: from.Addr().Unmap()}, visiting: true}
-}
-
 func (s *session) answerInTunnel(ctx context.Context, conn net.Conn) error {
 	var size uint32
 	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
 		return err
 	}
-	data, err := io.ReadAll(io.LimitReader(conn, int64(min(size, maxTunnelRequest))))
-	if err != nil {
+	if size > maxTunnelRequest {
+		return fmt.Errorf("a request of %d bytes is too large for a tunnel", size)
+	}
+	data := make([]byte, size)
+	if _, err := io.ReadFull(conn, data); err != nil {
 		return err
 	}
 	r := kbin.Reader{Src: data}
@@ -126,19 +111,4 @@ func (s *session) answerInTunnel(ctx context.Context, conn net.Conn) error {
 	}
 	binary.BigEndian.PutUint32(reply.Bytes, uint32(reply.Len()-4))
 	return reply.Send(conn)
-}
-
-// LogIn checks a visitor's password as SASL PLAIN would, with the same delay and log line for a wrong one.
-func (s *Service) LogIn(ctx context.Context, from netip.AddrPort, user, password string) (Visitor, error) {
-	visit := s.visit(from)
-	visit.login.mechanism, visit.login.exchange = auth.Plain, auth.NewExchange(auth.Plain)
-	_, err := visit.Token(ctx, []byte("\x00"+user+"\x00"+password))
-	return Visitor{Principal: visit.caller.Principal, Address: from.String()}, err
-}
-
-// AuthorizeOnCluster logs a denial.
-func (s *Service) AuthorizeOnCluster(visitor Visitor, operation kmsg.ACLOperation) error {
-	visit := s.visit(netip.MustParseAddrPort(visitor.Address))
-	visit.caller.Principal = visitor.Principal
-	return visit.authorize(operation, auth.Cluster)
 }

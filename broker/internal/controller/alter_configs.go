@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -55,7 +54,7 @@ func alterConfigs(d *draft, request alterConfigsRequest) ([]*refusal.Error, erro
 	}
 	refusals := make([]*refusal.Error, len(request.Alterations))
 	for i, alteration := range request.Alterations {
-		refusals[i] = asRefusal(alter(d, alteration))
+		refusals[i] = refusal.Of(alter(d, alteration))
 	}
 	return refusals, nil
 }
@@ -144,7 +143,7 @@ func checkOverrides(d *draft, resource metadata.Resource, values map[string]stri
 		}
 	}
 	if resource.Kind == metadata.TopicResource {
-		return config.CheckTopic(values)
+		return checkTopicOverrides(resource.Name, values)
 	}
 	if normal, err = config.CheckBroker(values, resource == clusterDefaults); err != nil {
 		return nil, err
@@ -153,18 +152,4 @@ func checkOverrides(d *draft, resource metadata.Resource, values map[string]stri
 		return normal, d.static.WithDynamic(normal, nil).CheckDynamic()
 	}
 	return normal, d.static.WithDynamic(d.image.Overrides(clusterDefaults), normal).CheckDynamic()
-}
-
-// resetMinimums brings the partitions' minimums in line with the settings.
-func resetMinimums(d *draft, partitions iter.Seq[*metadata.Partition]) {
-	m := newMover(d)
-	var revised revisions
-	for partition := range partitions {
-		if m.minISR(partition.Key.Topic, len(partition.Original())) != partition.MinISR {
-			r := revise(partition)
-			m.resetMinISR(r)
-			revised.add(r)
-		}
-	}
-	d.write(revised...)
 }

@@ -56,7 +56,7 @@ func TestAClaimRaisesTheEpochAndOutlastsAMove(t *testing.T) {
 	key := w.partitionOn([]int32{1})
 	r := revise(w.image.Partition(key))
 	newMover(w.draft).retarget(r, []int32{2}, manner{})
-	w.write(metadata.Record{Partition: r.finishMove()})
+	w.write(metadata.Record{Partition: r.finishIfChanged()})
 	w.recovering(key)
 
 	require.True(t, w.claim(3, metadata.LogEnd{Key: key, Epoch: 100}))

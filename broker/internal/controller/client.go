@@ -60,7 +60,7 @@ func (c *Client) attempt(ctx context.Context, message request) (answer reply, er
 		return answer, c.noController()
 	}
 	notify.While(ctx, c.log.Changed, func() bool { return c.log.Leader() == leader }, func(ctx context.Context) {
-		err = c.port.Call(ctx, leader, requestStream, message, &answer)
+		err = c.port.Call(ctx, leader, peer.Controller, message, &answer)
 		if err != nil && ctx.Err() == nil {
 			err = fmt.Errorf("the controller cannot be reached, and no quorum has elected another: %w", err)
 		} else if err != nil || answer.Retry {

@@ -54,10 +54,10 @@ func (c *Controller) SetOutage(reason error) error {
 // New takes the controller's streams on the port, which must not be open yet.
 func New(options Options) *Controller {
 	c := &Controller{Options: options}
-	c.Port.Handle(HeartbeatStream, c.serveHeartbeats)
-	peer.Serve(c.Port, requestStream, c.serveRequest)
-	peer.Serve(c.Port, logEndsStream, c.answerLogEnds)
-	peer.Serve(c.Port, logSizesStream, c.answerLogSizes)
+	c.Port.Handle(peer.Heartbeats, c.serveHeartbeats)
+	peer.Serve(c.Port, peer.Controller, c.serveRequest)
+	peer.Serve(c.Port, peer.LogEnds, c.answerLogEnds)
+	peer.Serve(c.Port, peer.LogSizes, c.answerLogSizes)
 	return c
 }
 

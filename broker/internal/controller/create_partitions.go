@@ -59,7 +59,7 @@ func planGrowth(d *draft, topics []Growth) ([]extension, error) {
 			err = trial.extend(e)
 		}
 		if extensions[i] = e; err != nil {
-			extensions[i] = extension{Refusal: asRefusal(err)}
+			extensions[i] = extension{Refusal: refusal.Of(err)}
 		}
 	}
 	return extensions, nil
@@ -74,7 +74,7 @@ func (t *topicCreator) planGrowth(growth Growth) (extension, error) {
 	e := extension{Topic: topic.ID, First: topic.PartitionCount, Assignment: growth.Assignment}
 	count := int(growth.Count) - int(topic.PartitionCount)
 	switch {
-	case topic.Internal():
+	case metadata.Internal(topic.Name):
 		return e, refusal.New(kerr.InvalidRequest, "%s cannot gain partitions: their number decides which one holds each coordinator's state", topic.Name)
 	case count < 1:
 		return e, refusal.New(kerr.InvalidPartitions, "topic %s has %d partitions, and the new count must be higher, not %d", topic.Name, topic.PartitionCount, growth.Count)
@@ -119,7 +119,7 @@ func extendTopics(d *draft, extensions []extension) ([]*refusal.Error, error) {
 	refusals := make([]*refusal.Error, len(extensions))
 	for i, e := range extensions {
 		if refusals[i] = e.Refusal; e.Refusal == nil && !e.done(d.image) {
-			refusals[i] = asRefusal(creator.extend(e))
+			refusals[i] = refusal.Of(creator.extend(e))
 		}
 	}
 	return refusals, nil

@@ -87,7 +87,7 @@ func createTopics(d *draft, request createTopicsRequest) ([]TopicResult, error) 
 			results[i], err = creator.create(c)
 		}
 		if err != nil {
-			results[i] = TopicResult{Name: c.Topic.Name, Partitions: unset, ReplicationFactor: unset, Refusal: asRefusal(err)}
+			results[i] = TopicResult{Name: c.Topic.Name, Partitions: unset, ReplicationFactor: unset, Refusal: refusal.Of(err)}
 		}
 		if request.ValidateOnly {
 			results[i].ID = metadata.TopicID{}
@@ -115,7 +115,7 @@ func (t *topicCreator) create(c creation) (TopicResult, error) {
 	if err := cmp.Or(CheckTopicName(name), checkNameIsFree(d.image, name)); err != nil {
 		return TopicResult{}, err
 	}
-	overrides, err := config.CheckTopic(c.Topic.Configs)
+	overrides, err := checkTopicOverrides(name, c.Topic.Configs)
 	if err != nil {
 		return TopicResult{}, err
 	}
@@ -185,14 +185,6 @@ func (t *topicCreator) checkRoom(partitions int) error {
 			existing, partitions, maxClusterPartitions)
 	}
 	return nil
-}
-
-// effectiveMinISR takes 0 for a min.insync.replicas that is set nowhere.
-func effectiveMinISR(setting int32, replicas int) int32 {
-	if setting == 0 && replicas >= 3 {
-		return 2
-	}
-	return min(max(setting, 1), int32(replicas))
 }
 
 func topicResource(name string) metadata.Resource {

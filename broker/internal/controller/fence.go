@@ -52,7 +52,7 @@ func unfence(d *draft, p process) {
 		}
 		r := revise(partition)
 		r.elect(d.live)
-		return r.finishIfChanged()
+		return r.finishIfLeadershipChanged()
 	})
 }
 
@@ -77,6 +77,6 @@ func withdraw(d *draft, id int32, kept func(metadata.PartitionKey) bool) {
 			r.distrust(id)
 		}
 		r.elect(d.live)
-		return r.finishIfChanged()
+		return r.finishIfLeadershipChanged()
 	})
 }

@@ -13,11 +13,8 @@ import (
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
-// HeartbeatStream is a node's standing connection to the controller, on which each Heartbeat is
-// answered with a Status. The first Heartbeat also asks for admission to Raft.
-const HeartbeatStream peer.Stream = "heartbeat"
-
-// Heartbeat is sent at an interval, and whenever its content changes.
+// Heartbeat is sent at an interval, and whenever its content changes. Each is answered with a
+// Status, and the first also asks for admission to Raft.
 type Heartbeat struct {
 	Incarnation string           `cbor:"1,keyasint"`
 	Progress    raftfsm.Progress `cbor:"2,keyasint"`
@@ -43,7 +40,7 @@ func (c *Controller) serveHeartbeats(ctx context.Context, conn net.Conn, from pe
 	for {
 		var beat Heartbeat
 		_ = conn.SetDeadline(time.Now().Add(voterPatience * t.roster.session))
-		if frame.Read(conn, frame.MaxBytes, &beat) != nil || frame.Write(conn, t.hear(from.Node, beat)) != nil {
+		if !c.Port.Receive(conn, peer.Heartbeats, &beat) || frame.Write(conn, t.hear(from.Node, beat)) != nil {
 			t.check(t.ctx, from.Node)
 			return
 		}

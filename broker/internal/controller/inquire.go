@@ -12,18 +12,17 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-const (
-	logEndsStream  peer.Stream = "log-ends"
-	logEndsTimeout             = 2 * time.Second
-)
+const logEndsTimeout = 2 * time.Second
+
+type logEndsRequest = sole[[]metadata.PartitionKey]
 
 type logEndsReply struct {
 	BrokerEpoch int64             `cbor:"1,keyasint"`
 	Ends        []metadata.LogEnd `cbor:"2,keyasint,omitempty"`
 }
 
-func (c *Controller) answerLogEnds(_ context.Context, keys []metadata.PartitionKey) logEndsReply {
-	epoch, ends := c.LogEnds(keys)
+func (c *Controller) answerLogEnds(_ context.Context, keys logEndsRequest) logEndsReply {
+	epoch, ends := c.LogEnds(keys.Value)
 	return logEndsReply{epoch, ends}
 }
 
@@ -110,7 +109,7 @@ func (t *term) ask(ctx context.Context, image *metadata.Image, questions map[int
 	for id, keys := range questions {
 		asking.Go(func() {
 			var reply logEndsReply
-			if t.Port.Call(ctx, image.Broker(id).Node, logEndsStream, keys, &reply) != nil {
+			if t.Port.Call(ctx, image.Broker(id).Node, peer.LogEnds, logEndsRequest{keys}, &reply) != nil {
 				return
 			}
 			mu.Lock()

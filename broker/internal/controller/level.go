@@ -9,11 +9,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 var raiseLevelOp = define("raise-level", everyBroker, func(d *draft, level int32) (int32, error) {
-	return raiseLevel(d, level, metadata.MaxLevel)
+	return raiseLevel(d, level, version.MaxLevel)
 })
 
 // RaiseLevel returns the level in force. 0 asks for the highest that any broker supports.

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"reflect"
 	"slices"
 
@@ -17,15 +18,6 @@ type mover struct {
 }
 
 func newMover(d *draft) mover { return mover{d, d.settings(), map[metadata.TopicID]int32{}} }
-
-func (m mover) minISR(topic metadata.TopicID, replicas int) int32 {
-	setting, known := m.minimums[topic]
-	if !known {
-		setting = m.dynamic.Topic(m.image.Overrides(topicResource(m.image.Topic(topic).Name))).MinInsyncReplicas
-		m.minimums[topic] = setting
-	}
-	return effectiveMinISR(setting, replicas)
-}
 
 // manner is how a move is carried out. See metadata.Move.
 type manner struct {
@@ -84,14 +76,6 @@ func (m mover) complete(r *revision) bool {
 	return len(except(r.Arriving(), inSync)) == 0 && len(inSync) >= needed && slices.ContainsFunc(inSync, m.live)
 }
 
-// resetMinISR empties the eligible set if the minimum changes, since the set rests on the high
-// watermark having stood still under the old one.
-func (m mover) resetMinISR(r *revision) {
-	if minimum := m.minISR(r.Key.Topic, len(r.Original())); minimum != r.MinISR {
-		r.MinISR, r.Eligible = minimum, nil
-	}
-}
-
 // release takes the partition from brokers, which then delete their files.
 func (r *revision) release(ids []int32) {
 	if len(ids) == 0 {
@@ -114,9 +98,9 @@ func (r *revision) electPreferred(live func(int32) bool) bool {
 	return r.Leader == r.Replicas[0]
 }
 
-// finishMove is nil for a revision that changed nothing. Losing a replica starts a new leader epoch:
+// finishIfChanged is nil for a revision that changed nothing. Losing a replica starts a new leader epoch:
 // the broker deletes its log, so a leader must not count on what it acknowledged if it is added again.
-func (r *revision) finishMove() *metadata.Partition {
+func (r *revision) finishIfChanged() *metadata.Partition {
 	r.Former = except(r.Former, r.Replicas)
 	if reflect.DeepEqual(&r.Partition, r.old) {
 		return nil
@@ -132,7 +116,7 @@ func (r *revision) finishMove() *metadata.Partition {
 type revisions []metadata.Record
 
 func (all *revisions) add(r *revision) {
-	if next := r.finishMove(); next != nil {
+	if next := r.finishIfChanged(); next != nil {
 		*all = append(*all, metadata.Record{Partition: next})
 	}
 }
@@ -154,4 +138,35 @@ func advanceMoves(d *draft, keys []metadata.PartitionKey) {
 // except copies the IDs that are not unwanted, and gives nil for none.
 func except(ids, unwanted []int32) []int32 {
 	return filter(ids, func(id int32) bool { return !slices.Contains(unwanted, id) })
+}
+
+// finishMoves completes each move as soon as it can be. It keeps nothing that a new controller lacks.
+func (t *term) finishMoves(ctx context.Context) error {
+	subscription := t.Log.Subscribe()
+	defer subscription.Close()
+	for {
+		image, change, err := subscription.Next(ctx)
+		if err != nil {
+			return err
+		}
+		partitions := image.Partitions()
+		if !change.All && len(change.Brokers)+len(change.Configs) == 0 {
+			partitions = func(yield func(*metadata.Partition) bool) {
+				for key := range change.Partitions {
+					if partition := image.Partition(key); partition != nil && !yield(partition) {
+						return
+					}
+				}
+			}
+		}
+		var moving []metadata.PartitionKey
+		for partition := range partitions {
+			if partition.Move != nil {
+				moving = append(moving, partition.Key)
+			}
+		}
+		if len(moving) > 0 {
+			t.decideIfNeeded(ctx, "completing moves", func(d *draft) { advanceMoves(d, moving) })
+		}
+	}
 }

@@ -2,16 +2,14 @@ package controller
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/fxamacker/cbor/v2"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/frame"
-	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/refusal"
 )
-
-const requestStream peer.Stream = "controller"
 
 // request and reply wrap an operation's own messages on the cluster port.
 type request struct {
@@ -26,6 +24,19 @@ type reply struct {
 	Version uint64          `cbor:"2,keyasint,omitempty"`
 	Refusal *refusal.Error  `cbor:"3,keyasint,omitempty"`
 	Body    cbor.RawMessage `cbor:"4,keyasint,omitempty"`
+}
+
+// keyed gives a message that is no struct the key 1, so that it can become one and gain fields.
+func keyed[T any](message *T) any {
+	kind := reflect.TypeFor[T]()
+	if kind.Kind() == reflect.Struct || kind.Kind() == reflect.Pointer {
+		return message
+	}
+	return &sole[*T]{message}
+}
+
+type sole[T any] struct {
+	Value T `cbor:"1,keyasint"`
 }
 
 // audience says who must have applied an outcome before its caller hears of it.
@@ -56,6 +67,7 @@ type gatherer interface {
 // operations is filled by define during initialization, and only read afterwards.
 var operations = map[string]interface {
 	serve(ctx context.Context, t *term, body []byte) reply
+	messages() (request, result any)
 }{}
 
 func define[Request, Result any](name string, audience audience, decide func(*draft, Request) (Result, error)) operation[Request, Result] {
@@ -64,9 +76,13 @@ func define[Request, Result any](name string, audience audience, decide func(*dr
 	return op
 }
 
+func (operation[Request, Result]) messages() (request, result any) {
+	return keyed(new(Request)), keyed(new(Result))
+}
+
 func (op operation[Request, Result]) serve(ctx context.Context, t *term, body []byte) reply {
 	var request Request
-	if err := frame.Unmarshal(body, &request); err != nil {
+	if err := frame.Unmarshal(body, keyed(&request)); err != nil {
 		return reply{Refusal: refusal.New(kerr.InvalidRequest, "the controller cannot read this %s request: %v", op.name, err)}
 	}
 	if g, ok := any(&request).(gatherer); ok {
@@ -85,14 +101,14 @@ func (op operation[Request, Result]) serve(ctx context.Context, t *term, body []
 	}
 	answer := reply{Version: outcome.version}
 	if err = outcome.refusal; err == nil {
-		answer.Body, err = frame.Marshal(0, result)
+		answer.Body, err = frame.Marshal(0, keyed(&result))
 	}
-	answer.Refusal = asRefusal(err)
+	answer.Refusal = refusal.Of(err)
 	return answer
 }
 
 func (op operation[Request, Result]) call(ctx context.Context, c *Client, message Request) (result Result, err error) {
-	body, err := frame.Marshal(0, message)
+	body, err := frame.Marshal(0, keyed(&message))
 	if err != nil {
 		return result, err
 	}
@@ -106,13 +122,6 @@ func (op operation[Request, Result]) call(ctx context.Context, c *Client, messag
 	if answer.Refusal != nil {
 		return result, answer.Refusal
 	}
-	err = frame.Unmarshal(answer.Body, &result)
+	err = frame.Unmarshal(answer.Body, keyed(&result))
 	return result, err
-}
-
-func asRefusal(err error) *refusal.Error {
-	if err == nil {
-		return nil
-	}
-	return &refusal.Error{Code: refusal.Code(err), Message: *refusal.Message(err)}
 }

@@ -74,8 +74,8 @@ func (r *revision) finish() *metadata.Partition {
 	return &next
 }
 
-// finishIfChanged is nil for a revision that changed nothing.
-func (r *revision) finishIfChanged() *metadata.Partition {
+// finishIfLeadershipChanged is nil for a revision that changed nothing.
+func (r *revision) finishIfLeadershipChanged() *metadata.Partition {
 	if r.Leader == r.old.Leader && slices.Equal(r.ISR, r.old.ISR) && slices.Equal(r.Eligible, r.old.Eligible) {
 		return nil
 	}

@@ -51,7 +51,7 @@ func Plan(image *metadata.Image, sizes Sizes, goal Goal) []Reassignment {
 		for partition := range image.PartitionsOf(topic.ID) {
 			target := partition.Target()
 			factor := cmp.Or(goal.Factors[topic.ID], len(target))
-			if goal.Leaving && topic.Internal() && len(except(target, goal.Evict)) < len(target) {
+			if goal.Leaving && metadata.Internal(topic.Name) && len(except(target, goal.Evict)) < len(target) {
 				factor = min(factor, max(len(except(remaining, goal.Evict)), 1))
 			}
 			moves = append(moves, Reassignment{Partition: PartitionRef{topic.Name, partition.Key.Index}, From: target})
@@ -111,7 +111,7 @@ func DrainGoal(image *metadata.Image, ids []int32) (Goal, error) {
 		return Goal{}, refusal.New(kerr.InvalidRequest, "no broker would be left")
 	}
 	for partition := range image.Partitions() {
-		if factor := len(partition.Target()); factor > left && !image.Topic(partition.Key.Topic).Internal() {
+		if factor := len(partition.Target()); factor > left && !metadata.Internal(image.Topic(partition.Key.Topic).Name) {
 			return Goal{}, refusal.New(kerr.InvalidReplicationFactor, "topic %s has %d replicas, and only %d brokers would be left; "+
 				"add a broker or lower its replication factor first", image.Topic(partition.Key.Topic).Name, factor, left)
 		}

@@ -91,7 +91,7 @@ func reassign(d *draft, request reassignRequest) ([]*refusal.Error, error) {
 		if err == nil {
 			err = checkMove(d, partition, move, request.KeepFactor)
 		}
-		if refusals[i] = asRefusal(err); err != nil {
+		if refusals[i] = refusal.Of(err); err != nil {
 			continue
 		}
 		if move.Cancel {

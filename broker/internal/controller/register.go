@@ -13,7 +13,7 @@ import (
 
 // Registration announces a broker process.
 type Registration struct {
-	// Broker has the ID metadata.NoBroker to ask for one. Its epoch and state are ignored.
+	// Broker has the ID metadata.NoBroker to ask for one. Only what a process knows of itself is read.
 	Broker metadata.Broker `cbor:"1,keyasint"`
 	// CleanEpoch is the broker epoch in the clean-stop marker, or 0.
 	CleanEpoch int64 `cbor:"2,keyasint,omitempty"`
@@ -55,7 +55,11 @@ func BrokerOn(image *metadata.Image, node metadata.NodeID) *metadata.Broker {
 }
 
 func register(d *draft, request registerRequest) (*metadata.Broker, error) {
-	broker := request.Registration.Broker
+	said := request.Registration.Broker
+	broker := metadata.Broker{
+		ID: said.ID, Node: said.Node, Incarnation: said.Incarnation, Rack: said.Rack, Endpoints: said.Endpoints,
+		MinLevel: said.MinLevel, MaxLevel: said.MaxLevel, Build: said.Build,
+	}
 	if removed := d.image.RemovedBroker(broker.Node); removed != nil {
 		return nil, refusal.New(kerr.InvalidRegistration,
 			"this data directory belongs to broker %d, which was removed from the cluster; to join again, start with an empty one", removed.ID)

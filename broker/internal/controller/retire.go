@@ -57,10 +57,14 @@ func (r retirement) subject(image *metadata.Image) (*metadata.Broker, error) {
 	if err := checkThrottle(r.Throttle); err != nil || image.RemovedBroker(r.Node) != nil && !r.Cancel {
 		return nil, err
 	}
-	if broker := image.Broker(r.Broker); broker != nil {
+	switch broker := image.Broker(r.Broker); {
+	case broker == nil:
+		return nil, notRegistered(r.Broker)
+	case r.Node != "" && r.Node != broker.Node:
+		return nil, refusal.New(kerr.InvalidRequest, "another node has taken over broker ID %d since the request was made", r.Broker)
+	default:
 		return broker, nil
 	}
-	return nil, notRegistered(r.Broker)
 }
 
 func decommission(d *draft, request retirement) (none, error) {
@@ -87,7 +91,7 @@ func decommission(d *draft, request retirement) (none, error) {
 			target = partition.Original()
 		}
 		m.retarget(r, target, manner{request.Throttle, partition.Move.ElectPreferred})
-		return r.finishMove()
+		return r.finishIfChanged()
 	})
 	return none{}, nil
 }

@@ -153,3 +153,11 @@ func TestATopicRegainsTheReplicaThatARemovalCostIt(t *testing.T) {
 	require.Nil(t, w.move(1))
 	require.Empty(t, wanted(), "the operator has since chosen a lower factor")
 }
+
+func TestARetirementSparesTheNodeThatHasTakenOverTheID(t *testing.T) {
+	w := newWorld(t, 3)
+	w.kill(3)
+	w.register(w.request(3, "replacement"))
+	require.ErrorContains(t, w.decommission(3, false), "taken over")
+	require.False(t, w.image.Broker(3).Draining)
+}

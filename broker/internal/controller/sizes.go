@@ -9,16 +9,15 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-const (
-	logSizesStream  peer.Stream = "log-sizes"
-	logSizesTimeout             = 2 * time.Second
-)
+const logSizesTimeout = 2 * time.Second
 
 // LogSize is what one replica takes on its broker's disks.
 type LogSize struct {
 	Key   metadata.PartitionKey `cbor:"1,keyasint"`
 	Bytes int64                 `cbor:"2,keyasint,omitempty"`
 }
+
+type logSizesReply = sole[[]LogSize]
 
 // Sizes holds the bytes of replicas, by broker. One that did not answer has none.
 type Sizes map[int32]map[metadata.PartitionKey]int64
@@ -46,9 +45,9 @@ func askSizes(ctx context.Context, port *peer.Port, image *metadata.Image) Sizes
 		own := map[metadata.PartitionKey]int64{}
 		sizes[broker.ID] = own
 		asking.Go(func() {
-			var logs []LogSize
-			_ = port.Call(ctx, broker.Node, logSizesStream, none{}, &logs) // the other replicas tell as much
-			for _, log := range logs {
+			var logs logSizesReply
+			_ = port.Call(ctx, broker.Node, peer.LogSizes, none{}, &logs) // the other replicas tell as much
+			for _, log := range logs.Value {
 				own[log.Key] = log.Bytes
 			}
 		})
@@ -57,4 +56,6 @@ func askSizes(ctx context.Context, port *peer.Port, image *metadata.Image) Sizes
 	return sizes
 }
 
-func (c *Controller) answerLogSizes(context.Context, none) []LogSize { return c.LogSizes() }
+func (c *Controller) answerLogSizes(context.Context, none) logSizesReply {
+	return logSizesReply{c.LogSizes()}
+}

@@ -26,37 +26,6 @@ func (t *term) decideIfNeeded(ctx context.Context, what string, decision func(*d
 	}
 }
 
-// finishMoves completes each move as soon as it can be. It keeps nothing that a new controller lacks.
-func (t *term) finishMoves(ctx context.Context) error {
-	subscription := t.Log.Subscribe()
-	defer subscription.Close()
-	for {
-		image, change, err := subscription.Next(ctx)
-		if err != nil {
-			return err
-		}
-		partitions := image.Partitions()
-		if !change.All && len(change.Brokers)+len(change.Configs) == 0 {
-			partitions = func(yield func(*metadata.Partition) bool) {
-				for key := range change.Partitions {
-					if partition := image.Partition(key); partition != nil && !yield(partition) {
-						return
-					}
-				}
-			}
-		}
-		var moving []metadata.PartitionKey
-		for partition := range partitions {
-			if partition.Move != nil {
-				moving = append(moving, partition.Key)
-			}
-		}
-		if len(moving) > 0 {
-			t.decideIfNeeded(ctx, "completing moves", func(d *draft) { advanceMoves(d, moving) })
-		}
-	}
-}
-
 // steward does what the cluster wants done without being asked.
 type steward struct {
 	*term

@@ -2,11 +2,13 @@ package controller
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -88,4 +90,19 @@ func checkNameIsFree(image *metadata.Image, name string) error {
 	default:
 		return refusal.New(kerr.InvalidTopicException, "topic %q collides with topic %q: '.' and '_' are the same in metric names", name, other.Name)
 	}
+}
+
+// checkTopicOverrides keeps the internal topics compacted, however they are made or changed.
+func checkTopicOverrides(name string, values map[string]string) (map[string]string, error) {
+	normal, err := config.CheckTopic(values)
+	if err != nil || !metadata.Internal(name) {
+		return normal, err
+	}
+	const key, compact = "cleanup.policy", "compact"
+	if policy, set := normal[key]; set && policy != compact {
+		return nil, refusal.New(kerr.InvalidConfig, "the %s of %s must be %s: retention would delete the state of quiet groups and producers", key, name, compact)
+	}
+	compacted := map[string]string{key: compact}
+	maps.Copy(compacted, normal)
+	return compacted, nil
 }

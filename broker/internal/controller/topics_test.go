@@ -176,3 +176,11 @@ func BenchmarkPartitions(b *testing.B) {
 		run("fence", full, func(w *world) { w.fence(1) })
 	}
 }
+
+func TestTheInternalTopicsStayCompacted(t *testing.T) {
+	w, resource := newWorld(t, 1), topicResource(metadata.OffsetsTopic)
+	require.Nil(t, w.create(assigned(metadata.OffsetsTopic, []int32{1}))[0].Refusal)
+	require.ErrorIs(t, w.alter(resource, "cleanup.policy+=delete"), kerr.InvalidConfig)
+	require.NoError(t, w.alter(resource, "cleanup.policy"))
+	require.Equal(t, map[string]string{"cleanup.policy": "compact"}, w.image.Overrides(resource))
+}

@@ -13,37 +13,6 @@ import (
 	"github.com/ikada-io/ikada/internal/refusal"
 )
 
-// do runs an operation on the shard of a group.
-func (c *Coordinator) do(ctx context.Context, group string, operation func(*machine.Step) error) error {
-	s, err := c.shardFor(group)
-	if err != nil {
-		return err
-	}
-	return s.do(ctx, operation)
-}
-
-// ask runs an operation that has a result, which is zero if the error is not nil.
-func ask[T any](ctx context.Context, c *Coordinator, group string, operation func(*machine.Step) (T, error)) (T, error) {
-	var result, none T
-	err := c.do(ctx, group, func(step *machine.Step) (err error) {
-		result, err = operation(step)
-		return err
-	})
-	if err != nil {
-		return none, err
-	}
-	return result, nil
-}
-
-// park runs an operation that waits for other members, and returns its response or its error.
-func (c *Coordinator) park(ctx context.Context, group string, operation func(*machine.Step, machine.Ticket) error) machine.Reply {
-	s, err := c.shardFor(group)
-	if err != nil {
-		return machine.Reply{Err: err}
-	}
-	return s.park(ctx, operation)
-}
-
 // JoinGroup returns when the rebalance has gathered its members.
 func (c *Coordinator) JoinGroup(ctx context.Context, client Client, req *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
 	reply := c.park(ctx, req.Group, func(step *machine.Step, ticket machine.Ticket) error {

@@ -173,7 +173,7 @@ func (m *machine) createTopic(name string, partitions int32) controller.TopicRes
 func awaitReady(machines ...*machine) {
 	for _, m := range machines {
 		m.t.Helper()
-		eventually(m.t, m.Address()+" is ready", func() bool { return m.Unready() == "" })
+		eventually(m.t, m.port.Self().Address+" is ready", func() bool { return m.Unready() == "" })
 	}
 }
 

@@ -22,7 +22,7 @@ func (n *Node) enrol() error {
 	if identity.Broker == metadata.NoBroker {
 		return nil
 	}
-	return enrolment.Enrolment{Identity: identity, Addresses: n.book.Addresses()}.Write(enrolment.Path(n.options.Settings.Node()))
+	return enrolment.Enrolment{Identity: identity, Addresses: n.book.Addresses()}.Write(n.options.Settings.Node().LogDirs)
 }
 
 // openOrRenewStore replaces a store that is damaged or lost. The node in the new one is a stranger,
@@ -38,7 +38,7 @@ func (n *Node) openOrRenewStore() (err error) {
 	case !damaged:
 		return err
 	}
-	former, err := enrolment.Read(enrolment.Path(settings))
+	former, err := enrolment.Read(settings.LogDirs)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !damaged:
 		return nil // a new node

@@ -63,7 +63,7 @@ func TestABrokerThatLostItsStoreJoinsNoOtherCluster(t *testing.T) {
 		m, foreign := startAll(machines...)[0], machines[1]
 		m.kill()
 		require.NoError(t, os.RemoveAll(m.storeDir()))
-		m.settings["cluster.join"] = foreign.Address()
+		m.settings["cluster.join"] = foreign.port.Self().Address
 		m.start().awaitLog("belongs to cluster " + foreign.Image().Cluster().ID)
 		m.awaitLog("has admitted this broker yet")
 		require.Len(t, foreign.log.Members(), 1)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
@@ -105,7 +106,7 @@ func (n *Node) found(founders int32) error {
 	_, _ = rand.Read(id[:]) // never fails
 	id[0] &= 0x7f
 	n.logger.Info("founding a cluster", zap.Stringer("cluster", id))
-	if err := n.enter(id.String(), metadata.Generation{}, metadata.MaxLevel, founders); err != nil {
+	if err := n.enter(id.String(), metadata.Generation{}, version.MaxLevel, founders); err != nil {
 		return err
 	}
 	return n.log.Found(n.ctx)

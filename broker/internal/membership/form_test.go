@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/internal/version"
 )
 
 func TestALoneNodeFoundsAClusterAndKeepsItsIdentity(t *testing.T) {
@@ -19,7 +19,7 @@ func TestALoneNodeFoundsAClusterAndKeepsItsIdentity(t *testing.T) {
 	require.EqualValues(t, 1, m.createTopic("orders", 2).ReplicationFactor)
 	cluster, node, epoch := m.Image().Cluster(), m.id, m.registration.Load().Epoch
 	require.Len(t, cluster.ID, 22)
-	require.Equal(t, metadata.MaxLevel, cluster.Level)
+	require.Equal(t, version.MaxLevel, cluster.Level)
 	require.EqualValues(t, 1, m.ControllerID())
 
 	m.HandOver(deadline(t))

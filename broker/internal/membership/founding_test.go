@@ -14,7 +14,7 @@ func TestJudgeSeeds(t *testing.T) {
 	self := peer.Identity{Node: "self", Levels: peer.Levels{Min: 1, Max: 1}}
 	abc := []string{"a", "b", "c"}
 	empty := func(node metadata.NodeID, seeds ...string) sighting {
-		return sighting{Identity: peer.Identity{Node: node}, probeReply: probeReply{Seeds: seeds}}
+		return sighting{Identity: peer.Identity{Node: node}, ProbeReply: peer.ProbeReply{Seeds: seeds}}
 	}
 	member := func(cluster string) sighting { return sighting{Identity: peer.Identity{Node: "m", Cluster: cluster}} }
 	me, x, y, silent := empty("self", abc...), empty("x", abc...), empty("y", abc...), sighting{err: errors.New("timeout")}

@@ -57,6 +57,7 @@ func startGossip(port *peer.Port, incarnation string, logger *zap.Logger, onJoin
 	g.transport = newGossipTransport(port)
 	config.Name = string(self.Node) + "." + incarnation
 	config.Transport, config.Delegate, config.Events = g.transport, g, g
+	config.ProtocolVersion = 2 // a later library may have another default
 	config.RequireNodeNames = true
 	config.DisableTcpPings = true // every ping is one
 	config.TCPTimeout = 2 * probeTimeout

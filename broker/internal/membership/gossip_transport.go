@@ -17,9 +17,6 @@ import (
 )
 
 const (
-	gossipSyncStream   peer.Stream = "gossip-sync"
-	gossipPacketStream peer.Stream = "gossip-packets"
-
 	maxPacketBytes = 64 << 10
 	queuedPackets  = 16
 	// senderIdle is how long a connection for packets stays open unused.
@@ -47,10 +44,10 @@ type gossipTransport struct {
 
 func newGossipTransport(port *peer.Port) *gossipTransport {
 	t := &gossipTransport{
-		port: port, syncs: port.Channel(gossipSyncStream), packets: make(chan *memberlist.Packet), queues: map[metadata.NodeID]chan []byte{},
+		port: port, syncs: port.Channel(peer.GossipSync), packets: make(chan *memberlist.Packet), queues: map[metadata.NodeID]chan []byte{},
 	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
-	port.Handle(gossipPacketStream, t.receive)
+	port.Handle(peer.GossipPackets, t.receive)
 	return t
 }
 
@@ -93,7 +90,7 @@ func (t *gossipTransport) WriteToAddress(packet []byte, to memberlist.Address) (
 }
 
 func (t *gossipTransport) send(node metadata.NodeID, queue <-chan []byte) {
-	conn, err := t.port.Dial(t.ctx, node, gossipPacketStream)
+	conn, err := t.port.Dial(t.ctx, node, peer.GossipPackets)
 	if err != nil {
 		return
 	}

@@ -85,7 +85,7 @@ func (n *Node) pause(ctx context.Context, length time.Duration, changed, wished 
 
 // beatTo sends heartbeats until the connection fails or ctx ends.
 func (n *Node) beatTo(ctx context.Context, target metadata.NodeID) {
-	conn, err := n.port.Dial(ctx, target, controller.HeartbeatStream)
+	conn, err := n.port.Dial(ctx, target, peer.Heartbeats)
 	if err != nil {
 		return
 	}

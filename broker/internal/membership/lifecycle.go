@@ -14,6 +14,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
@@ -33,12 +34,12 @@ func (n *Node) Register(ctx context.Context, registration Registration) (*metada
 	settings := n.options.Settings.Node()
 	broker := metadata.Broker{
 		ID: settings.BrokerID, Node: n.id, Incarnation: n.incarnation, Rack: settings.Rack, Endpoints: registration.Endpoints,
-		MinLevel: metadata.MinLevel, MaxLevel: metadata.MaxLevel, Build: n.options.Build,
+		MinLevel: version.MinLevel, MaxLevel: version.MaxLevel, Build: n.options.Build,
 	}
 	if stored := n.store.Identity().Broker; stored != metadata.NoBroker {
 		broker.ID = stored
 	}
-	registered, err := n.claim(ctx, controller.Registration{Broker: broker, CleanEpoch: registration.CleanEpoch, FlushedAll: registration.FlushedAll})
+	registered, err := n.registerPatiently(ctx, controller.Registration{Broker: broker, CleanEpoch: registration.CleanEpoch, FlushedAll: registration.FlushedAll})
 	if err == nil {
 		err = n.store.Update(func(identity *raftfsm.Identity) { identity.Broker = registered.ID })
 	}
@@ -52,8 +53,8 @@ func (n *Node) Register(ctx context.Context, registration Registration) (*metada
 	return registered, nil
 }
 
-// claim outwaits the session of the ID's holder, which may be this machine before it was wiped.
-func (n *Node) claim(ctx context.Context, registration controller.Registration) (*metadata.Broker, error) {
+// registerPatiently outwaits the session of the ID's holder, which may be this machine before it was wiped.
+func (n *Node) registerPatiently(ctx context.Context, registration controller.Registration) (*metadata.Broker, error) {
 	broker, err := n.client.Register(ctx, registration)
 	if errors.Is(err, kerr.DuplicateBrokerRegistration) {
 		n.logger.Warn("another node holds this broker ID; waiting to see whether it is still running", zap.Int32("broker", registration.Broker.ID))

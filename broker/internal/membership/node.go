@@ -18,13 +18,9 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
-)
-
-const (
-	raftStream        peer.Stream = "raft"
-	replicationStream peer.Stream = "replication"
 )
 
 // Options ties a Node to the rest of its broker. Every field but Serve and Network is required.
@@ -104,7 +100,7 @@ func Start(options Options) (*Node, error) {
 		LogSizes: options.LogSizes, LastStatus: n.lastStatus,
 	})
 	n.client = n.controller.Client(n.ctx)
-	n.port.Handle(replicationStream, func(_ context.Context, conn net.Conn, _ peer.Identity) { options.ServeFollower(conn) })
+	n.port.Handle(peer.Replication, func(_ context.Context, conn net.Conn, _ peer.Identity) { options.ServeFollower(conn) })
 	peer.Serve(n.port, peer.Probe, n.answerProbe)
 	if options.Serve != nil {
 		options.Serve(n.port)
@@ -149,14 +145,14 @@ func (n *Node) bindPort() error {
 		Listen: settings.ClusterListen, Guard: guard, Book: n.book, Logger: n.logger, OnCall: n.noteCaller, Network: n.options.Network,
 		Self: peer.Identity{
 			Cluster: identity.Cluster, Generation: identity.Generation, Node: n.id, Address: settings.ClusterAdvertise,
-			Levels: peer.Levels{Min: metadata.MinLevel, Max: metadata.MaxLevel, InForce: identity.Level},
+			Levels: peer.Levels{Min: version.MinLevel, Max: version.MaxLevel, InForce: identity.Level},
 		},
 	})
 	return err
 }
 
 func (n *Node) startLog() (err error) {
-	n.log, err = raftfsm.Start(raftfsm.Options{Store: n.store, Network: n.port.Channel(raftStream), Logger: n.logger, OnFailure: n.fail})
+	n.log, err = raftfsm.Start(raftfsm.Options{Store: n.store, Network: n.port.Channel(peer.Raft), Logger: n.logger, OnFailure: n.fail})
 	return err
 }
 
@@ -223,9 +219,6 @@ func (n *Node) Term() uint64 { return n.log.Term() }
 // Changed is closed when the Image, the voters or the controller may next have changed.
 func (n *Node) Changed() <-chan struct{} { return n.log.Changed() }
 
-// Address is the advertised address of the cluster port.
-func (n *Node) Address() string { return n.port.Self().Address }
-
 // Tally counts this process's decisions as the controller.
 func (n *Node) Tally() *controller.Tally { return &n.controller.Tally }
 
@@ -239,5 +232,5 @@ func (n *Node) Dial(ctx context.Context, node metadata.NodeID, stream peer.Strea
 
 // DialLeader opens a replication stream, with nothing buffered.
 func (n *Node) DialLeader(ctx context.Context, node metadata.NodeID) (net.Conn, error) {
-	return n.port.Dial(ctx, node, replicationStream)
+	return n.port.Dial(ctx, node, peer.Replication)
 }

@@ -11,17 +11,15 @@ import (
 
 const probeTimeout = time.Second
 
-type probeReply = peer.ProbeReply
-
 // sighting is the outcome of probing one address.
 type sighting struct {
 	peer.Identity
-	probeReply
+	peer.ProbeReply
 	err error
 }
 
-func (n *Node) answerProbe(context.Context, struct{}) probeReply {
-	return probeReply{Seeds: n.seeds, Leads: n.log.Leading() != 0}
+func (n *Node) answerProbe(context.Context, struct{}) peer.ProbeReply {
+	return peer.ProbeReply{Seeds: n.seeds, Leads: n.log.Leading() != 0}
 }
 
 // probeAll probes every address that each name resolves to now, since one name may stand for
@@ -45,7 +43,7 @@ func (n *Node) probeAll(names []string, seen func(name string, s sighting)) {
 func (n *Node) probe(address string) (s sighting) {
 	ctx, cancel := context.WithTimeout(n.ctx, probeTimeout)
 	defer cancel()
-	s.Identity, s.err = n.port.ProbeAddress(ctx, address, struct{}{}, &s.probeReply)
+	s.Identity, s.err = n.port.ProbeAddress(ctx, address, struct{}{}, &s.ProbeReply)
 	return s
 }
 

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/refusal"
 )
 
@@ -59,10 +60,8 @@ func Load(ctx context.Context, log Log, logger *zap.Logger, fresh func() (replay
 		if ctx.Err() == nil && !errors.Is(err, kerr.NotLeaderForPartition) {
 			logger.Error("cannot load a coordinator's partition", zap.Duration("retry_in", pause), zap.Error(err))
 		}
-		select {
-		case <-ctx.Done():
+		if !notify.Sleep(ctx, pause, nil) {
 			return false
-		case <-time.After(pause):
 		}
 	}
 }

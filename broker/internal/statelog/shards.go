@@ -93,6 +93,15 @@ func (all *Shards[S]) For(topic *metadata.Topic, id string) (S, error) {
 	return all.At(PartitionFor(id, topic.PartitionCount))
 }
 
+// Locate finds the partition that coordinates an ID, or nil while its topic does not exist.
+func Locate(image *metadata.Image, topicName, id string) *metadata.Partition {
+	topic := image.TopicNamed(topicName)
+	if topic == nil {
+		return nil
+	}
+	return image.Partition(metadata.PartitionKey{Topic: topic.ID, Index: PartitionFor(id, topic.PartitionCount)})
+}
+
 // PartitionFor places a group or transactional ID as Kafka does, by its Java hash.
 func PartitionFor(id string, partitions int32) int32 {
 	var hash int32

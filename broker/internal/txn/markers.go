@@ -12,11 +12,12 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/txn/state"
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 const (
-	firstRetry, lastRetry = 5 * time.Millisecond, 250 * time.Millisecond
+	lastRetry = 250 * time.Millisecond
 	// stuckAfter is when a transaction that cannot be completed is worth a warning.
 	stuckAfter = 10 * time.Second
 )
@@ -37,7 +38,7 @@ func (s *shard) finish(id string, e *entry) {
 		return err
 	}
 	began, warned := time.Now(), false
-	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
+	for backoff := (notify.Backoff{Limit: lastRetry}); ; {
 		err := attempt()
 		if err == nil {
 			close(e.ended)
@@ -47,10 +48,8 @@ func (s *shard) finish(id string, e *entry) {
 			warned = true
 			s.logger.Warn("a transaction cannot be completed yet", zap.String("id", id), zap.Int("partitions_left", len(left)), zap.Error(err))
 		}
-		select {
-		case <-s.leading.Done():
+		if !backoff.Wait(s.leading, nil) {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

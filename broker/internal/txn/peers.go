@@ -39,16 +39,14 @@ type markRequest struct {
 // Reply has an entry for each of the request's partitions, which is nil for success.
 type Reply struct {
 	Refusals []*refusal.Error `cbor:"1,keyasint"`
-	// Enrolled is the coordinator's time for the transaction. Any marker that ends it is later.
-	Enrolled int64 `cbor:"2,keyasint,omitempty"`
+	// EnrolledAt is the coordinator's time for the transaction. Any marker that ends it is later.
+	EnrolledAt int64 `cbor:"2,keyasint,omitempty"`
 }
 
 func replyOf(failures []error) Reply {
 	reply := Reply{Refusals: make([]*refusal.Error, len(failures))}
 	for i, err := range failures {
-		if err != nil {
-			reply.Refusals[i] = &refusal.Error{Code: refusal.Code(err), Message: *refusal.Message(err)}
-		}
+		reply.Refusals[i] = refusal.Of(err)
 	}
 	return reply
 }
@@ -97,16 +95,15 @@ func (c *Coordinator) ask(ctx context.Context, broker *metadata.Broker, request 
 func (c *Coordinator) Enrol(ctx context.Context, e Enrolment) (enrolled int64, failures []error) {
 	image := c.options.Image()
 	var coordinator *metadata.Broker
-	if topic := image.TopicNamed(metadata.TransactionsTopic); topic != nil {
-		key := metadata.PartitionKey{Topic: topic.ID, Index: statelog.PartitionFor(e.ID, topic.PartitionCount)}
-		coordinator = image.Broker(image.Partition(key).Leader)
+	if partition := statelog.Locate(image, metadata.TransactionsTopic, e.ID); partition != nil {
+		coordinator = image.Broker(partition.Leader)
 	}
 	reply, err := c.ask(ctx, coordinator, Request{Enrol: &e})
 	failures = make([]error, len(e.Partitions))
 	for i := range failures {
 		failures[i] = reply.failure(i, err)
 	}
-	return reply.Enrolled, failures
+	return reply.EnrolledAt, failures
 }
 
 func (c *Coordinator) enrolHere(ctx context.Context, e *Enrolment) Reply {
@@ -130,7 +127,7 @@ func (c *Coordinator) enrolHere(ctx context.Context, e *Enrolment) Reply {
 	}
 	reply := replyOf(failures)
 	if t != nil {
-		reply.Enrolled = t.Updated
+		reply.EnrolledAt = t.Updated
 	}
 	return reply
 }

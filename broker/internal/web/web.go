@@ -1,5 +1,6 @@
-// Package web serves a broker's metrics and its console. Both read the cluster through Kafka's
-// protocol, so a visitor sees what the same user would see as a client.
+// Package web serves a broker's metrics and its console. The console reads the cluster through
+// Kafka's protocol, so a visitor sees what the same user would see as a client. The metrics name
+// every topic and group, to whoever may describe the cluster.
 package web
 
 import (

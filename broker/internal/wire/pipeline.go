@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/splice"
 )
 
@@ -74,10 +75,7 @@ func (c *connection) writeReplies(ctx context.Context) {
 		message.Release()
 		c.entries.Add(-entries)
 		if c.inFlight.Add(-held) == 0 {
-			select {
-			case c.drained <- struct{}{}:
-			default:
-			}
+			notify.Poke(c.drained)
 		}
 		message, held, entries = nil, 0, 0
 	}

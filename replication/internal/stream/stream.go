@@ -3,7 +3,8 @@
 //
 // The follower sends Hello, and then fetches, one at a time: a count and that many Positions.
 // At any moment it may send the count Interrupt, which asks for the reply now. A reply is a
-// count and that many Entries, each followed by its payload.
+// count and that many Entries, each followed by its payload. There is no version: another
+// format takes another stream name on the cluster port.
 package stream
 
 import (
@@ -58,14 +59,17 @@ type Flags uint8
 
 const (
 	// Leave ends the session's interest in the partition.
-	Leave Flags = 1 << iota
+	Leave Flags = 1
 	// EpochRecorded says that the follower's history holds the start of LeaderEpoch. Only then
 	// does End acknowledge anything, since elections among crashed replicas compare histories.
-	EpochRecorded
+	EpochRecorded Flags = 2
 	// Corrupt says that the batches last sent from End failed their checksum.
-	Corrupt
+	Corrupt Flags = 4
 	// Damaged says that the follower would drop its log from End on, if the leader's is sound there.
-	Damaged
+	Damaged Flags = 8
+
+	// KnownFlags are all that a leader takes.
+	KnownFlags = Leave | EpochRecorded | Corrupt | Damaged
 )
 
 // Position is where a follower's log stands. It holds until the leader sends an Entry for the
@@ -105,13 +109,13 @@ type Kind uint8
 
 const (
 	// Records has batches, possibly none, as its payload.
-	Records Kind = iota
+	Records Kind = 0
 	// Diverged says that the leader's MatchEpoch ends at MatchEnd, and what follows differs.
-	Diverged
+	Diverged Kind = 1
 	// Reset has the follower restart at Start. The payload is the producer state below it.
-	Reset
+	Reset Kind = 2
 	// Vouched answers Damaged: the leader has checksummed its log from MatchEnd on.
-	Vouched
+	Vouched Kind = 3
 )
 
 // Entry answers a Position.

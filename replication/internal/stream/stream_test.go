@@ -5,6 +5,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/ikada-io/ikada/internal/golden"
+	"github.com/ikada-io/ikada/metadata"
 )
 
 func TestMessagesRoundTripAtTheirStatedSize(t *testing.T) {
@@ -19,4 +22,16 @@ func TestMessagesRoundTripAtTheirStatedSize(t *testing.T) {
 		require.Len(t, entry.Append(nil), EntrySize)
 		require.Equal(t, entry, ReadEntry(entry.Append(nil)))
 	})
+}
+
+func TestLevel1MessagesKeepTheirBytes(t *testing.T) {
+	key := metadata.PartitionKey{Topic: metadata.TopicID{1}, Index: 2}
+	data := Hello{metadata.ISRMember{Broker: 1, BrokerEpoch: 2}, 3, 4, 5, 6}.Append(nil)
+	for _, flags := range []Flags{Leave, EpochRecorded, Corrupt, Damaged} {
+		data = (&Position{key, 3, flags, 4, 5, 6, 7}).Append(data)
+	}
+	for _, kind := range []Kind{Records, Diverged, Reset, Vouched} {
+		data = (&Entry{key, 3, kind, 4, 5, 6, 7, 8, 9, 10}).Append(data)
+	}
+	golden.Bytes(t, "level1", data)
 }

@@ -45,9 +45,14 @@ func (c *Cache) madeRoom(err error) bool {
 	if !errors.Is(err, syscall.EMFILE) {
 		return false
 	}
-	c.CloseIdle()
-	c.CloseIdle()
+	c.CloseAll()
 	return true
+}
+
+// CloseAll closes the files that are not in use at this moment.
+func (c *Cache) CloseAll() {
+	c.CloseIdle()
+	c.CloseIdle()
 }
 
 // CloseIdle closes the files not used since the previous call.

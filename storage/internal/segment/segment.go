@@ -52,7 +52,7 @@ type Peak struct {
 
 var noPeak = Peak{-1, -1}
 
-// Newest is the time by which the segment ages.
+// MaxTimestamp is the time by which the segment ages.
 func (i Info) Newest() int64 {
 	if i.Peak.Timestamp < 0 {
 		return i.LastWrite

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/internal/version"
 )
 
 func (s *shell) clusterID() string {
@@ -26,7 +26,7 @@ func cluster(s *shell) {
 
 func features(s *shell) {
 	s.run("kafka-features", "describe").
-		has(`Feature: ikada.level SupportedMinVersion: 1 SupportedMaxVersion: %d FinalizedVersionLevel: %[1]d Epoch: \d+`, metadata.MaxLevel)
+		has(`Feature: ikada.level SupportedMinVersion: 1 SupportedMaxVersion: %d FinalizedVersionLevel: %[1]d Epoch: \d+`, version.MaxLevel)
 }
 
 func metadataQuorum(s *shell) {

@@ -1,8 +1,6 @@
 package assignment
 
 import (
-	"bytes"
-	"cmp"
 	"iter"
 	"slices"
 
@@ -18,7 +16,7 @@ func NewSet(keys []metadata.PartitionKey) Set {
 	if len(keys) == 0 {
 		return nil
 	}
-	slices.SortFunc(keys, compareKeys)
+	slices.SortFunc(keys, metadata.PartitionKey.Compare)
 	return slices.Compact(keys)
 }
 
@@ -30,16 +28,9 @@ func AppendKeys(keys []metadata.PartitionKey, topic metadata.TopicID, partitions
 	return keys
 }
 
-func compareKeys(a, b metadata.PartitionKey) int {
-	if a.Topic == b.Topic {
-		return cmp.Compare(a.Index, b.Index)
-	}
-	return bytes.Compare(a.Topic[:], b.Topic[:])
-}
-
 // Has reports whether key is in the set.
 func (s Set) Has(key metadata.PartitionKey) bool {
-	_, found := slices.BinarySearchFunc(s, key, compareKeys)
+	_, found := slices.BinarySearchFunc(s, key, metadata.PartitionKey.Compare)
 	return found
 }
 

@@ -48,7 +48,7 @@ func restoreConsumerGroup(g *group, sessionEnd, now time.Time) *consumerGroup {
 		}
 		m := &member{id: key.Name, Member: details, expires: sessionEnd}
 		m.target = assignment.Set(stored[record.Target](g, record.KindTarget, m.id))
-		c.enrol(m)
+		c.addMember(m)
 		c.hold(m, stored[record.Current](g, record.KindCurrent, m.id))
 		if m.Classic() {
 			m.expires = now.Add(m.SessionTimeout)
@@ -81,7 +81,7 @@ func (c *consumerGroup) listing() kmsg.ListGroupsResponseGroup {
 
 func (c *consumerGroup) alarm() time.Time { return time.Time{} }
 
-func (c *consumerGroup) enrol(m *member) {
+func (c *consumerGroup) addMember(m *member) {
 	c.add(m)
 	c.subscriptions.subscribe(m)
 	tally(c.preferences, m.Assignor, 1)
@@ -93,7 +93,7 @@ func (c *consumerGroup) enrol(m *member) {
 func (c *consumerGroup) introduce(s *Step, m *member, id string, details record.Member) *member {
 	if m == nil {
 		m = &member{id: id, Member: details}
-		c.enrol(m)
+		c.addMember(m)
 		s.write(record.KindMember, id, details)
 		c.raiseEpoch(s)
 		return m

@@ -69,7 +69,7 @@ func (c *consumerGroup) adopt(s *Step, members []holdings, generation int32) {
 	for i, h := range members {
 		m := &member{id: h.id, Member: h.details, expires: h.expires}
 		m.target, _ = h.assigned.Split(free)
-		c.enrol(m)
+		c.addMember(m)
 		c.hold(m, record.Current{Assigned: m.target})
 		s.write(record.KindMember, m.id, m.Member)
 		s.write(record.KindTarget, m.id, record.Target(m.target))

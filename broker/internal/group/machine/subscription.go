@@ -91,6 +91,7 @@ func (all *subscriptions) refresh(env Env) {
 		maps.Copy(union, sub.topics)
 	}
 	all.topics = nil
+	// The hash is stored: another recipe would raise every group's epoch at each move between builds.
 	hash := fnv.New64a()
 	for _, name := range slices.Sorted(maps.Keys(union)) {
 		topic := union[name]

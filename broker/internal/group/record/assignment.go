@@ -53,16 +53,16 @@ func readTarget(in *kbin.Reader) Target {
 	return t
 }
 
-// Progress says what stands between a member and its target.
+// Progress says what stands between a member and its target. It is stored, with Kafka's numbers.
 type Progress int8
 
 const (
 	// Settled members have all of the target of their epoch.
-	Settled Progress = iota
+	Settled Progress = 0
 	// Revoking members have been told to give partitions up, and keep their epoch until they do.
-	Revoking
+	Revoking Progress = 1
 	// Waiting members lack partitions that others have yet to give up.
-	Waiting
+	Waiting Progress = 2
 )
 
 // Current is what a member may hold now.

@@ -32,7 +32,7 @@ type Protocol struct {
 func (m Member) Classic() bool { return len(m.Protocols) > 0 }
 
 // principalTag is far above the tags that Kafka hands out. Its tools skip it.
-const principalTag = 0x494b
+const principalTag = 10_000
 
 // AppendTo implements Value.
 func (m Member) AppendTo(dst []byte) []byte {

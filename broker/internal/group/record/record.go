@@ -63,13 +63,14 @@ func (r Record) Encode() (key, value []byte) {
 	return key, value
 }
 
-// formats has, for each kind, the newest version of its value and how to read one.
+// formats has, for each kind, the version of its value and how to read one. Unknown tagged fields
+// are skipped, as in Kafka, so a field that must be understood takes a new version.
 var formats = map[Kind]struct {
-	newest int16
-	decode func([]byte) (Value, error)
+	version int16
+	decode  func([]byte) (Value, error)
 }{
 	KindOffset:      {offsetVersion, decodeOffset},
-	KindClassic:     {4, decodeClassic},
+	KindClassic:     {ClassicVersion, decodeClassic},
 	KindEpoch:       {0, flexible(readEpoch)},
 	KindMember:      {0, flexible(readMember)},
 	KindTargetEpoch: {0, flexible(readTargetEpoch)},
@@ -97,7 +98,7 @@ func Decode(key, value []byte) (Record, error) {
 	if value == nil {
 		return r, nil
 	}
-	if version := (&kbin.Reader{Src: value}).Int16(); version < 0 || version > format.newest {
+	if version := (&kbin.Reader{Src: value}).Int16(); version != format.version {
 		return r, fmt.Errorf("version %d of record type %d is unknown to this release", version, r.Kind)
 	}
 	var err error

@@ -40,6 +40,8 @@ var golden = []struct {
 		"000500016700016d", "000002690272026302680202740278000003e80672616e676501000100"},
 	{Record{Key{KindMember, "g", "m", 0}, Member{SessionTimeout: time.Second, Protocols: []Protocol{{"p", []byte{1}}}}},
 		"000500016700016d", "0000000001010101000000000001000c01000003e802027002010000"},
+	{Record{Key{KindMember, "g", "m", 0}, Member{Regex: "x", Principal: "User:a"}},
+		"000500016700016d", "000000000101010278000000000002000100904e06557365723a61"},
 	{Record{Key{KindTargetEpoch, "g", "", 0}, TargetEpoch(5)},
 		"0006000167", "00000000000500"},
 	{Record{Key{KindTarget, "g", "m", 0}, Target{p0, p1}},

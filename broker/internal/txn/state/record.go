@@ -56,7 +56,7 @@ func Read(record batch.Record) (id string, t *Transaction, err error) {
 		return key.TransactionalID, nil, nil
 	}
 	var value kmsg.TxnMetadataValue
-	if err := value.ReadFrom(record.Value); err != nil || value.Version != valueVersion || value.State > CompleteAbort {
+	if err := value.ReadFrom(record.Value); err != nil || value.Version != valueVersion || value.State < 0 || value.State > CompleteAbort {
 		return "", nil, fmt.Errorf("the value at offset %d is not one of version %d", record.Offset, valueVersion)
 	}
 	t = &Transaction{

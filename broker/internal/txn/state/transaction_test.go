@@ -3,12 +3,15 @@ package state
 import (
 	"errors"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"pgregory.net/rapid"
+
+	"github.com/ikada-io/ikada/internal/golden"
 )
 
 var (
@@ -159,4 +162,16 @@ func TestLateRequestsNeverTouchALaterTransaction(t *testing.T) {
 			require.Equal(t, now, stored)
 		}
 	})
+}
+
+func TestLevel1RecordsKeepTheirBytes(t *testing.T) {
+	var data []byte
+	for _, stored := range []*Transaction{
+		{Producer: Producer{1, 2}, Previous: Nobody, NextID: -1, TimeoutMs: 3, State: Ongoing, Started: 4, Updated: 5, Partitions: []Partition{{"t", 6}}},
+		{Producer: Producer{1, 2}, Previous: Producer{7, 8}, NextID: 9, State: CompleteAbort},
+	} {
+		record := Record("id", stored, 0)
+		data = slices.Concat(data, record.Key, record.Value)
+	}
+	golden.Bytes(t, "level1", data)
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -80,6 +81,26 @@ func rotate(path, step string) (next string, err error) {
 	if step != due {
 		return "", fmt.Errorf("the next step for %s is --rotate %s, not %q", path, due, step)
 	}
-	// The file keeps its mode, which may be what lets the broker read it.
-	return next, renameio.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	return next, rewrite(path, strings.Join(lines, "\n")+"\n")
+}
+
+// rewrite keeps the file's owner and mode, which are what lets the broker read it.
+func rewrite(path, text string) error {
+	old, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600), renameio.WithExistingPermissions())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	owner := old.Sys().(*syscall.Stat_t)
+	if err := pending.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
+		return fmt.Errorf("%s would lose its owner: %w", path, err)
+	}
+	if _, err := pending.WriteString(text); err != nil {
+		return err
+	}
+	return pending.CloseAtomicallyReplace()
 }

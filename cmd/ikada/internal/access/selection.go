@@ -34,7 +34,10 @@ func addSelection(cmd *cobra.Command) *selection {
 func (s *selection) filters() ([]kmsg.DeleteACLsRequestFilter, error) {
 	filters, err := s.resources()
 	filters = vary(filters, s.principals, func(f *kmsg.DeleteACLsRequestFilter, name string) {
-		f.Principal = new("User:" + strings.TrimPrefix(name, "User:"))
+		user, typed := strings.CutPrefix(name, "User:")
+		if f.Principal = new("User:" + user); !typed && strings.Contains(user, ":") {
+			err = fmt.Errorf("principals are users; if %q is a user's name, write User: before it", name)
+		}
 	})
 	filters = vary(filters, s.hosts, func(f *kmsg.DeleteACLsRequestFilter, host string) { f.Host = new(strings.TrimSpace(host)) })
 	filters = vary(filters, s.operations, func(f *kmsg.DeleteACLsRequestFilter, name string) {

@@ -44,12 +44,12 @@ type user struct {
 	ids []int8
 }
 
-func printUsers(printer output.Printer, users []user) error {
+func userTable(users ...user) *output.Table {
 	table := output.NewTable("USER", "MECHANISMS")
 	for _, u := range users {
 		table.Add(u.Name, strings.Join(u.Mechanisms, ","))
 	}
-	return printer.Print(users, table)
+	return table
 }
 
 // describeUsers lists all if none is named.
@@ -100,7 +100,7 @@ func setUserCommand(cluster *client.Flags) *cobra.Command {
 is asked for on a terminal, and otherwise read from standard input; space around it is dropped.
 It is salted here, and never sent. Connections that have logged in stay open.
 
-JSON: an array of one {name, mechanisms}.`,
+JSON: {name, mechanisms}.`,
 		Example: `  ikada user set alice
   ikada user set alice < alice.password`,
 		Args: cobra.ExactArgs(1),
@@ -123,7 +123,7 @@ JSON: an array of one {name, mechanisms}.`,
 			if err := alterUsers(ctx, c, request); err != nil {
 				return fmt.Errorf("cannot set user %q: %w", args[0], err)
 			}
-			return printUsers(printer, []user{created})
+			return printer.Print(created, userTable(created))
 		})
 	}
 	return cmd
@@ -174,7 +174,7 @@ func listUsersCommand(cluster *client.Flags) *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("cannot list the users: %w", err)
 		}
-		return printUsers(printer, users)
+		return printer.Print(users, userTable(users...))
 	})
 	return cmd
 }

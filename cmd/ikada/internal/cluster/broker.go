@@ -64,8 +64,8 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 		Long: `List brokers, with what each one carries. The state is live, stopping, or fenced for one
 that is down. The voters elect the controller from among themselves.
 
-JSON: an array of {id, address, rack, state, draining, controller, voter, build, replicas,
-leaders, bytes}. bytes is 0 for a broker that does not answer.`,
+JSON: an array of {id, address, rack, state, draining, controller, voter, build,
+replica_count, leader_count, bytes}. bytes is 0 for a broker that does not answer.`,
 		Example: `  ikada broker list
   ikada broker list -o json | jq '.[] | select(.controller) | .id'`,
 		Args: cobra.NoArgs,

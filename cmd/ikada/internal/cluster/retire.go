@@ -96,7 +96,7 @@ and without --accept-loss if it may hold records that no other broker has.
 			return err
 		}
 		if err = mover.Remove(ctx, c, b.ID, *acceptLoss); errors.Is(err, kerr.PolicyViolation) {
-			return fmt.Errorf("%w with --accept-loss", err)
+			return fmt.Errorf("%w (--accept-loss)", err)
 		}
 		return err
 	})

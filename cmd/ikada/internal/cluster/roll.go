@@ -46,7 +46,7 @@ too few replicas or voters for that ever to hold, nothing is restarted without
 --accept-downtime.
 
 After an interruption or a failure, the same command, run within a day by the same user on
-this machine, goes on with the brokers that are left.`,
+this machine, goes on with the brokers that are left. Ctrl-C interrupts a running COMMAND too.`,
 		Example: `  ikada cluster roll -- sh -c 'ssh "$BROKER_HOST" sudo systemctl restart ikada'
   ikada cluster roll -- sh -c 'kubectl delete pod "ikada-$BROKER_ID"'`,
 		Args: cobra.MinimumNArgs(1),
@@ -156,7 +156,7 @@ func (r *roller) check(ctx context.Context, left []admin.Broker) (obstacle, err 
 func (r *roller) restart(ctx context.Context, before admin.Broker) error {
 	began := time.Now()
 	host, port, _ := net.SplitHostPort(before.Address)
-	// An interruption does not kill it, which might leave the broker stopped.
+	// It has no context: ending it might leave the broker stopped.
 	command := exec.Command(r.argv[0], r.argv[1:]...)
 	command.Env = append(os.Environ(), fmt.Sprint("BROKER_ID=", before.ID), "BROKER_HOST="+host, "BROKER_PORT="+port)
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stderr, os.Stderr

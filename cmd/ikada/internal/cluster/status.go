@@ -16,8 +16,8 @@ type status struct {
 	Level           int32            `json:"level"`
 	Healthy         bool             `json:"healthy"`
 	Controller      *int32           `json:"controller"`
-	Topics          int              `json:"topics"`
-	Partitions      int              `json:"partitions"`
+	Topics          int              `json:"topic_count"`
+	Partitions      int              `json:"partition_count"`
 	Offline         int              `json:"offline"`
 	UnderReplicated int              `json:"under_replicated"`
 	UnderMinISR     int              `json:"under_min_isr"`
@@ -34,7 +34,7 @@ if it has a controller, no broker is down, and every partition has a leader and 
 replicas in sync; those that a move is adding do not count. Without a controller, the
 answer is what one broker last knew.
 
-JSON: {cluster_id, level, healthy, controller, topics, partitions, offline,
+JSON: {cluster_id, level, healthy, controller, topic_count, partition_count, offline,
 under_replicated, under_min_isr, brokers, moves}. controller is a broker ID or null, and
 the next five are counts. brokers is as in 'ikada broker list', and moves as in
 'ikada reassign list'.`,

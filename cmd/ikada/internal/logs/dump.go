@@ -21,7 +21,7 @@ type dumped struct {
 	Partition     int32                `json:"partition"`
 	BaseOffset    int64                `json:"base_offset"`
 	LastOffset    int64                `json:"last_offset"`
-	Count         int32                `json:"count"`
+	Count         int32                `json:"record_count"`
 	Bytes         int                  `json:"bytes"`
 	Compression   string               `json:"compression"`
 	LeaderEpoch   int32                `json:"leader_epoch"`
@@ -49,9 +49,10 @@ directory. That includes records which are aborted or not yet committed. After d
 goes on with the next segment, and fails at the end. Nothing is changed. Beside a running
 broker, files that change meanwhile may be taken for damaged.
 
-JSON: one object per batch and line, {topic, partition, base_offset, last_offset, count,
+JSON: one object per batch and line, {topic, partition, base_offset, last_offset, record_count,
 bytes, compression, leader_epoch, producer_id, producer_epoch, base_sequence, transactional,
-marker, records}. marker is "commit", "abort" or null, and records are as in 'ikada consume'.`,
+marker, records}. marker is "commit", "abort" or null, and records, which is left out where
+none is shown, is as in 'ikada consume'.`,
 		Example: `  ikada log dump /var/lib/ikada/orders-0 --offset 1200
   ikada log dump /var/lib/ikada/orders-0 -o json | jq -c '.records[]?'`,
 		Args: cobra.ExactArgs(1),

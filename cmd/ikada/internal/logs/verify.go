@@ -16,9 +16,9 @@ type verdict struct {
 	Dir       string       `json:"dir"`
 	Topic     string       `json:"topic"`
 	Partition int32        `json:"partition"`
-	Start     int64        `json:"start"`
-	End       int64        `json:"end"`
-	Records   int64        `json:"records"`
+	Start     int64        `json:"start_offset"`
+	End       int64        `json:"end_offset"`
+	Records   int64        `json:"record_count"`
 	Bytes     output.Bytes `json:"bytes"`
 	Damage    []string     `json:"damage"`
 	Notes     []string     `json:"notes"`
@@ -35,8 +35,8 @@ that a crash leaves, is a note. Nothing is changed, and the metadata log is not 
 
 The broker must be stopped; a running one checks its logs by itself.
 
-JSON: an array of {dir, topic, partition, start, end, records, bytes, damage, notes}, where
-damage and notes are arrays of sentences.`,
+JSON: an array of {dir, topic, partition, start_offset, end_offset, record_count, bytes, damage,
+notes}, where damage and notes are arrays of sentences.`,
 		Example: "  ikada log verify /var/lib/ikada",
 		Args:    cobra.MinimumNArgs(1),
 	}

@@ -21,8 +21,8 @@ import (
 type savedBackup struct {
 	File       string       `json:"file"`
 	ClusterID  string       `json:"cluster_id"`
-	Version    uint64       `json:"version"`
-	Partitions int          `json:"partitions"`
+	Version    uint64       `json:"metadata_version"`
+	Partitions int          `json:"partition_count"`
 	Bytes      output.Bytes `json:"bytes"`
 }
 
@@ -35,7 +35,7 @@ can read. It has no password, but salted keys against which one could be guessed
 Records and committed offsets are not in it. An earlier backup of that name is replaced in
 one step; any other file is left alone. The cluster must have a controller.
 
-JSON: {file, cluster_id, version, partitions, bytes}.`,
+JSON: {file, cluster_id, metadata_version, partition_count, bytes}.`,
 		Example: `  ikada meta backup meta.backup
   ikada meta backup -b a:9092 /var/backups/meta.backup`,
 		Args: cobra.ExactArgs(1),

@@ -42,6 +42,7 @@ const paths = `    /admin/delete_topics/T                deletions that a broker
     /cluster/id
     /config/brokers/N                     overrides; the cluster's are under <default>
     /config/topics/T
+    /config/users/U                       SCRAM mechanisms; names are escaped as in a URL
     /consumers/G/ids/MEMBER               from the coordinators; IDs are escaped as in a URL
     /consumers/G/offsets/T/P
     /consumers/G/owners/T/P

@@ -16,7 +16,7 @@ import (
 // event is one in JSON output. Its field names are promises to scripts.
 type event struct {
 	Kind   string `json:"event"`
-	TimeMs int64  `json:"time_ms"`
+	TimeMs int64  `json:"timestamp_ms"`
 	node
 }
 
@@ -28,7 +28,7 @@ func watchCommand(cluster *client.Flags) *cobra.Command {
 interrupted. The events are present, created, changed and deleted. Changes in quick
 succession may be seen as one, and /consumers is read once a second.
 
-JSON: {event, time_ms, path, data} on each line. The time is when the change was seen.`,
+JSON: {event, timestamp_ms, path, data} on each line. The time is when the change was seen.`,
 		Example: `  ikada meta watch /brokers/ids
   ikada meta watch /brokers/topics/orders -o json`,
 		Args: cobra.MaximumNArgs(1),

@@ -22,7 +22,7 @@ func cancelCommand(cluster *client.Flags) *cobra.Command {
 		Long: `Cancel the moves in progress of a topic, of the partitions in a file, or all of them. The
 partitions go back to the replicas that they had. Moves that have ended stay as they are.
 
-JSON: an array of {` + moveFields + `}, one for each move that was cancelled.`,
+JSON: {moves}, an array of {` + moveFields + `}, one for each move that was cancelled.`,
 		Example: `  ikada reassign cancel orders --partition 0,1
   ikada reassign cancel --file moves.json
   ikada reassign cancel --all`,

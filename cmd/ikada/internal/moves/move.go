@@ -31,7 +31,7 @@ func printMoves(printer output.Printer, moves []admin.Move) error {
 		result = append(result, newMove(m))
 		table.Add(m.Topic, m.Partition, m.From, m.To)
 	}
-	return printer.Print(result, table)
+	return printer.Print(map[string][]move{"moves": result}, table)
 }
 
 // Progress is a move under way.
@@ -51,7 +51,7 @@ func Describe(moving []admin.Progress) ([]Progress, *output.Table) {
 	for _, m := range moving {
 		p := Progress{newMove(m.Move), output.Bytes(m.Bytes), output.Bytes(m.Copied), output.Bytes(m.Throttle)}
 		result = append(result, p)
-		table.Add(p.Topic, p.Index, p.From, p.To, p.Copied, p.Bytes, throttle(m.Throttle))
+		table.Add(p.Topic, p.Index, p.From, p.To, p.Copied, p.Bytes, output.Rate(m.Throttle))
 	}
 	return result, table
 }
@@ -76,8 +76,8 @@ type effect struct {
 
 // Load is what one broker carries.
 type Load struct {
-	Replicas int          `json:"replicas"`
-	Leaders  int          `json:"leaders"`
+	Replicas int          `json:"replica_count"`
+	Leaders  int          `json:"leader_count"`
 	Bytes    output.Bytes `json:"bytes"`
 }
 
@@ -88,7 +88,7 @@ func NewLoad(l admin.Load) Load { return Load{l.Replicas, l.Leaders, output.Byte
 const PlanForm = `{moves, bytes, brokers}. moves is an array of {` + moveFields + `, bytes},
 where from and to are replicas with the preferred leader first, and bytes is what must
 be copied. brokers is an array of {id, rack, before, after}, the last two of which are
-{replicas, leaders, bytes}.`
+{replica_count, leader_count, bytes}.`
 
 func printPlan(printer output.Printer, planned admin.Plan) error {
 	result := plan{[]plannedMove{}, output.Bytes(planned.Bytes), []effect{}}

@@ -17,11 +17,13 @@ import (
 const Waiting = `The command waits for the moves to end, with a progress bar on a terminal. The cluster
 finishes them even if it is interrupted; 'ikada reassign list' shows them.`
 
+const defaultThrottle output.Rate = 50 << 20
+
 // Mover starts moves as a command's flags say, and prints them.
 type Mover struct {
 	cmd      *cobra.Command
 	printer  output.Printer
-	throttle throttle
+	throttle output.Rate
 	detach   bool
 }
 
@@ -33,8 +35,8 @@ func AddFlags(cmd *cobra.Command, printer output.Printer) *Mover {
 	return m
 }
 
-// Reach plans a goal and prints the plan, which it also carries out if execute is set.
-func (m *Mover) Reach(ctx context.Context, c *client.Client, goal admin.Goal, execute bool) (admin.Plan, error) {
+// PlanAndRun plans a goal and prints the plan, which it also carries out if execute is set.
+func (m *Mover) PlanAndRun(ctx context.Context, c *client.Client, goal admin.Goal, execute bool) (admin.Plan, error) {
 	planned, err := c.Ikada.Plan(ctx, goal)
 	if err != nil {
 		return planned, fmt.Errorf("cannot plan the moves: %w", err)
@@ -72,7 +74,7 @@ func (m *Mover) Decommission(ctx context.Context, c *client.Client, id int32, ex
 }
 
 // RemovalForm is the help text for the JSON that Remove prints.
-const RemovalForm = "an array of {" + moveFields + "}, one for each partition that had a\nreplica on the broker."
+const RemovalForm = "{moves}, an array of {" + moveFields + "}, one for each partition that had a\nreplica on the broker."
 
 // Remove retires a dead broker, and prints and follows the moves that replace its replicas.
 func (m *Mover) Remove(ctx context.Context, c *client.Client, id int32, acceptLoss bool) error {

@@ -23,15 +23,16 @@ func startCommand(cluster *client.Flags) *cobra.Command {
 		Short: "Move partitions to the brokers that a file gives",
 		Long: `Move partitions to the brokers that a file gives, and make the first of each list the
 leader. The file is that of kafka-reassign-partitions, of up to 64 MiB, and - is standard
-input. If one entry is wrong, nothing moves. Run the command again to change the throttle,
-which ends with the moves.
+input. If one entry is wrong, nothing moves, though moves start 10,000 at a time and the
+cluster may refuse later ones. Run the command again to change the throttle, which ends with
+the moves.
 
 A broker chooses the directory for a replica itself, so log_dirs, if the file has them,
 must be "any", the broker's only directory, or the one that holds the replica now.
 
 ` + Waiting + `
 
-JSON: an array of {` + moveFields + `}, without the partitions that are in place.`,
+JSON: {moves}, an array of {` + moveFields + `}, without the partitions that are in place.`,
 		Example: `  ikada reassign start moves.json --dry-run
   ikada reassign start moves.json --throttle 200MB --detach`,
 		Args: cobra.ExactArgs(1),

@@ -76,6 +76,9 @@ func (r *reader) run(ctx context.Context) (err error) {
 			if err := r.inspectStall(ctx, unread, time.Since(progressed)); err != nil {
 				return err
 			}
+			if !r.follow && !settled && time.Since(progressed) > r.cluster.Timeout {
+				return fmt.Errorf("group %q has not settled its assignment within %s", r.group, r.cluster.Timeout)
+			}
 			inspected = time.Now()
 		}
 		got, err := r.poll(ctx)

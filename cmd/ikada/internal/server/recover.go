@@ -26,8 +26,9 @@ Run it on one broker only: the survivor with the highest term, and then version.
 that broker. The others rejoin with their data, and voters are added again by themselves.
 Partitions stay offline until every broker is running, replaced or removed.
 
-JSON: {cluster_id, generation, backup, term, version, timestamp_ms, broker, brokers, topics,
-partitions, strays, warnings, executed, kept}.`,
+JSON: {cluster_id, generation, backup, term, metadata_version, timestamp_ms, broker, broker_ids,
+topic_count, partition_count, strays, warnings, executed, old_metadata_dir}. backup and
+old_metadata_dir are left out where there is none.`,
 		Example: `  # What would happen
   ikada cluster recover --data-dir /var/lib/ikada
 

@@ -14,16 +14,16 @@ type recoveryReport struct {
 	Generation int32    `json:"generation"`
 	Backup     string   `json:"backup,omitempty"`
 	Term       uint64   `json:"term"`
-	Version    uint64   `json:"version"`
+	Version    uint64   `json:"metadata_version"`
 	Time       *int64   `json:"timestamp_ms"`
 	Broker     *int32   `json:"broker"`
-	Brokers    []int32  `json:"brokers"`
-	Topics     int      `json:"topics"`
-	Partitions int      `json:"partitions"`
+	Brokers    []int32  `json:"broker_ids"`
+	Topics     int      `json:"topic_count"`
+	Partitions int      `json:"partition_count"`
 	Strays     []string `json:"strays"`
 	Warnings   []string `json:"warnings"`
 	Executed   bool     `json:"executed"`
-	Kept       string   `json:"kept,omitempty"`
+	Kept       string   `json:"old_metadata_dir,omitempty"`
 }
 
 func newRecoveryReport(request recovery.Request, outcome recovery.Outcome) recoveryReport {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/version"
-	"github.com/ikada-io/ikada/metadata"
 )
 
 // Version is `ikada version`.
@@ -30,7 +29,7 @@ JSON: {version, min_level, max_level, go, platform}.`,
 			MaxLevel int32  `json:"max_level"`
 			Go       string `json:"go"`
 			Platform string `json:"platform"`
-		}{version.Build(), metadata.MinLevel, metadata.MaxLevel, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+		}{version.Build(), version.MinLevel, version.MaxLevel, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 		return printer.PrintLines(v, []string{fmt.Sprintf("ikada %s (cluster levels %d to %d, %s, %s)", v.Version, v.MinLevel, v.MaxLevel, v.Go, v.Platform)})
 	}
 	return cmd

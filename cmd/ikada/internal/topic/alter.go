@@ -48,7 +48,7 @@ For --replication-factor, ` + moves.PlanForm,
 			return err
 		}
 		if cmd.Flags().Changed("replication-factor") {
-			_, err := mover.Reach(ctx, c, admin.Goal{Topic: topic.Topic, ReplicationFactor: int(*replicas)}, !*dryRun)
+			_, err := mover.PlanAndRun(ctx, c, admin.Goal{Topic: topic.Topic, ReplicationFactor: int(*replicas)}, !*dryRun)
 			return err
 		}
 		grow, grown := c.Admin.UpdatePartitions, summarise(topic)

@@ -1,4 +1,4 @@
-package moves
+package output
 
 import (
 	"errors"
@@ -6,28 +6,26 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
-
-	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 )
 
-// throttle is a flag in bytes per second, where 0 is no limit.
-type throttle int64
+// Rate is a flag in bytes per second, where 0 is no limit.
+type Rate int64
 
-const defaultThrottle throttle = 50 << 20
-
-func (t throttle) String() string {
-	if t == 0 {
+func (r Rate) String() string {
+	if r == 0 {
 		return "none"
 	}
-	return output.Bytes(t).String() + "/s"
+	return Bytes(r).String() + "/s"
 }
 
-func (*throttle) Type() string { return "rate" }
+// Type names the value in a flag's help.
+func (*Rate) Type() string { return "rate" }
 
-func (t *throttle) Set(text string) error {
+// Set takes a number, a size with a unit, or none.
+func (r *Rate) Set(text string) error {
 	text = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), "/s")
 	if text == "none" || text == "0" {
-		*t = 0
+		*r = 0
 		return nil
 	}
 	rate, err := humanize.ParseBytes(text)
@@ -35,6 +33,6 @@ func (t *throttle) Set(text string) error {
 	if err != nil || rate == 0 || rate > math.MaxInt64 || strings.Contains(text, ",") {
 		return errors.New("it must be bytes per second, such as 50000000, 50MB or 1.5GiB, or none")
 	}
-	*t = throttle(rate)
+	*r = Rate(rate)
 	return nil
 }

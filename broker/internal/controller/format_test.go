@@ -1,0 +1,18 @@
+package controller
+
+import (
+	"testing"
+
+	"github.com/ikada-io/ikada/internal/golden"
+)
+
+func TestTheMessagesShapesAreFrozen(t *testing.T) {
+	shapes := map[string]any{
+		"request": request{}, "reply": reply{}, "heartbeat": Heartbeat{}, "status": Status{},
+		"log-ends": logEndsRequest{}, "log-ends/reply": logEndsReply{}, "log-sizes/reply": logSizesReply{},
+	}
+	for name, op := range operations {
+		shapes[name], shapes[name+"/reply"] = op.messages()
+	}
+	golden.Shapes(t, shapes)
+}

@@ -1,0 +1,46 @@
+package controller
+
+import (
+	"iter"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// effectiveMinISR takes 0 for a min.insync.replicas that is set nowhere.
+func effectiveMinISR(setting int32, replicas int) int32 {
+	if setting == 0 && replicas >= 3 {
+		return 2
+	}
+	return min(max(setting, 1), int32(replicas))
+}
+
+func (m mover) minISR(topic metadata.TopicID, replicas int) int32 {
+	setting, known := m.minimums[topic]
+	if !known {
+		setting = m.dynamic.Topic(m.image.Overrides(topicResource(m.image.Topic(topic).Name))).MinInsyncReplicas
+		m.minimums[topic] = setting
+	}
+	return effectiveMinISR(setting, replicas)
+}
+
+// resetMinISR empties the eligible set if the minimum changes, since the set rests on the high
+// watermark having stood still under the old one.
+func (m mover) resetMinISR(r *revision) {
+	if minimum := m.minISR(r.Key.Topic, len(r.Original())); minimum != r.MinISR {
+		r.MinISR, r.Eligible = minimum, nil
+	}
+}
+
+// resetMinimums brings the partitions' minimums in line with the settings.
+func resetMinimums(d *draft, partitions iter.Seq[*metadata.Partition]) {
+	m := newMover(d)
+	var revised revisions
+	for partition := range partitions {
+		if m.minISR(partition.Key.Topic, len(partition.Original())) != partition.MinISR {
+			r := revise(partition)
+			m.resetMinISR(r)
+			revised.add(r)
+		}
+	}
+	d.write(revised...)
+}

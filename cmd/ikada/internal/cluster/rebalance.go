@@ -1,0 +1,37 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/moves"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
+)
+
+func rebalanceCommand(cluster *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rebalance",
+		Short: "Even out replicas, leaders and bytes across brokers and racks",
+		Long: `Show the moves that even out replicas, leaders and bytes across brokers and racks, and what
+they do to each broker. Nothing moves without --execute, which plans afresh.
+
+` + moves.Waiting + "\n\nJSON: " + moves.PlanForm,
+		Example: `  ikada cluster rebalance
+  ikada cluster rebalance --execute --throttle 200MB`,
+		Args: cobra.NoArgs,
+	}
+	execute := cmd.Flags().Bool("execute", false, "carry the plan out")
+	mover := moves.AddFlags(cmd, output.AddFlag(cmd))
+	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		plan, err := mover.PlanAndRun(ctx, c, admin.Goal{}, *execute)
+		if err == nil && len(plan.Moves) > 0 && !*execute {
+			output.Report(cmd.ErrOrStderr(), errors.New("nothing has moved; add --execute to carry the plan out"))
+		}
+		return err
+	})
+	return cmd
+}

@@ -1,0 +1,25 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"strings"
+)
+
+// ReadPassword loads a file that holds nothing else.
+func ReadPassword(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the password: %w", err)
+	}
+	return ParsePassword(data, path)
+}
+
+// ParsePassword drops what an editor puts around a line.
+func ParsePassword(data []byte, origin string) (string, error) {
+	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
+	if text == "" || strings.ContainsAny(text, "\r\n\x00") {
+		return "", fmt.Errorf("%s must hold one line of UTF-8 text, the password", origin)
+	}
+	return text, nil
+}

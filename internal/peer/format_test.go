@@ -1,0 +1,11 @@
+package peer
+
+import (
+	"testing"
+
+	"github.com/ikada-io/ikada/internal/golden"
+)
+
+func TestTheMessagesShapesAreFrozen(t *testing.T) {
+	golden.Shapes(t, map[string]any{"preamble": preamble{}, "greeting": greeting{}, "probe": ProbeReply{}})
+}

@@ -1,0 +1,47 @@
+package replication
+
+import (
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// DeleteBefore raises the log start to offset, or to the high watermark for -1, and waits until
+// the followers in sync have done the same. It returns the log start.
+func (l *Leader) DeleteBefore(ctx context.Context, offset int64) (int64, error) {
+	var wakeups Wakeups
+	offset, err := l.raiseStart(offset, &wakeups)
+	if err != nil {
+		return -1, err
+	}
+	wakeups.Send()
+	r := l.replica
+	return r.log.Start(), l.await(ctx, func() (bool, error) {
+		return l.Current() && !slices.ContainsFunc(r.partition.ISR, func(broker int32) bool {
+			f := l.feedOf(broker)
+			return broker != r.manager.self.Broker && (f == nil || f.logStart < offset)
+		}), nil
+	})
+}
+
+func (l *Leader) raiseStart(offset int64, wakeups *Wakeups) (int64, error) {
+	r := l.replica
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	committed := l.highWatermark.Load()
+	switch {
+	case !l.Current():
+		return 0, kerr.NotLeaderForPartition
+	case !r.settings.Load().Delete:
+		return 0, kerr.PolicyViolation
+	case offset == -1:
+		offset = committed
+	case offset < 0 || offset > committed:
+		return 0, kerr.OffsetOutOfRange
+	}
+	err := r.log.DeleteBefore(offset)
+	l.notifyFollowers(wakeups)
+	l.notifyConsumers()
+	return offset, err
+}

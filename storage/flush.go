@@ -1,0 +1,74 @@
+package storage
+
+import (
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// Flush makes durable everything appended before the call, and the epoch history. Appends go on
+// meanwhile.
+func (l *Log) Flush() error {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	l.mu.Lock()
+	if err := l.writable(); err != nil {
+		l.mu.Unlock()
+		return err
+	}
+	if l.mustSave {
+		l.mu.Unlock()
+		return l.save(nil)
+	}
+	f := l.beginFlush()
+	l.mu.Unlock()
+	return l.store.fail(l.finishFlush(f))
+}
+
+// GapUnflushed reports whether a crash could cut the log where it skips offsets. Recovery cannot tell
+// a gap past the recovery point from a damaged base offset.
+func (l *Log) GapUnflushed() bool { return min(l.skippedTo.Load(), l.End()) > l.recoveryPoint.Load() }
+
+// flush is the syncs that make a log durable up to end.
+type flush struct {
+	end        int64
+	segments   []*segment.Segment
+	dir, fresh bool
+}
+
+func (l *Log) beginFlush() flush {
+	f := flush{end: l.End(), dir: l.dirChanged, fresh: l.fresh}
+	if l.Flushed() < f.end {
+		f.segments = l.segments[covering(l.segments, l.Flushed()):]
+	}
+	l.dirChanged, l.fresh, l.unflushedSince = false, false, 0
+	return f
+}
+
+func (l *Log) finishFlush(f flush) error {
+	files := l.store.files
+	for _, s := range f.segments {
+		if s.Info().Next <= max(s.Base(), l.Flushed()) {
+			continue
+		}
+		if err := s.Sync(); err != nil {
+			return err
+		}
+	}
+	if f.fresh {
+		if err := vfs.With(files, l.path(identityFile), vfs.Existing, vfs.File.Sync); err != nil {
+			return err
+		}
+	}
+	if f.dir || f.fresh {
+		if err := files.SyncDir(l.dir); err != nil {
+			return err
+		}
+	}
+	if f.fresh {
+		if err := files.SyncDir(l.home.path); err != nil {
+			return err
+		}
+	}
+	l.flushed.Store(f.end)
+	return nil
+}
