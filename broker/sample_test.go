@@ -60,7 +60,7 @@ func TestWriteSample(t *testing.T) {
 	}
 	eventually(t, "the topic is compacted", func() bool { return c.consume("prices", 1)[0].Offset == 2 })
 
-	for group, protocol := range map[string]kgo.Opt{"classic": kgo.RequireStableFetchOffsets(), "modern": kgo.ServerSideBalancer()} {
+	for group, protocol := range map[string]kgo.Opt{"classic": kgo.Balancers(kgo.CooperativeStickyBalancer()), "modern": kgo.ServerSideBalancer()} {
 		member := c.client(protocol, kgo.ConsumerGroup(group), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit())
 		for read := 0; read < 20; {
 			fetches := member.PollFetches(ctx)

@@ -133,12 +133,12 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	f := newFixture(t, plain(0))
 	f.stop()
 	f.edit(f.path(stateFile), func(data []byte) []byte {
-		data[5] = 2
+		data[4] = 2
 		binary.BigEndian.PutUint32(data, crc32.Checksum(data[4:], crc32.MakeTable(crc32.Castagnoli)))
 		return data
 	})
 	_, err := Open(f.options)
-	require.ErrorContains(t, err, "format version 2")
+	require.ErrorContains(t, err, "format 2 is of a newer release")
 }
 
 // replayAfterKill is how many bytes recovery would read now, and from which segments.

@@ -10,8 +10,11 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/cli.md")
@@ -26,13 +29,17 @@ func allCommands(parent *cobra.Command) (commands []*cobra.Command) {
 func TestReferenceIsCurrent(t *testing.T) {
 	introduction, err := os.ReadFile("testdata/introduction.md")
 	require.NoError(t, err)
-	index, sections := "\n## Commands\n\n| Command | Purpose |\n|---|---|\n", ""
+	var sample cobra.Command
+	client.AddFlags(&sample)
+	connection := sample.PersistentFlags()
+	index := "\n## Connection flags\n\n```text\n" + connection.FlagUsages() + "```\n\n## Commands\n\n| Command | Purpose |\n|---|---|\n"
+	sections := ""
 	for _, cmd := range allCommands(newRoot()) {
 		if cmd.HasSubCommands() {
 			continue
 		}
 		path := cmd.CommandPath()
-		flags := cmd.LocalFlags().FlagUsages() + cmd.InheritedFlags().FlagUsages()
+		flags := flagUsages(cmd, connection)
 		index += fmt.Sprintf("| [`%s`](#%s) | %s |\n", path, strings.ReplaceAll(path, " ", "-"), cmd.Short)
 		sections += fmt.Sprintf("\n## %s\n\n%s\n\n```text\n%s\n\n%s```\n\n```sh\n%s\n```\n", path, markdown(cmp.Or(cmd.Long, cmd.Short)),
 			cmd.UseLine(), flags, regexp.MustCompile(`(?m)^  `).ReplaceAllString(cmd.Example, ""))
@@ -45,6 +52,22 @@ func TestReferenceIsCurrent(t *testing.T) {
 	stored, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.Equal(t, page, string(stored), "run: go test ./cmd/ikada -run Reference -update")
+}
+
+// flagUsages has one line for the connection flags, which the page spells out once.
+func flagUsages(cmd *cobra.Command, connection *pflag.FlagSet) string {
+	var own pflag.FlagSet
+	mention := ""
+	sort := func(flag *pflag.Flag) {
+		if shared := connection.Lookup(flag.Name); shared == nil || shared.Usage != flag.Usage {
+			own.AddFlag(flag)
+		} else if !flag.Hidden {
+			mention = "  Takes the connection flags.\n"
+		}
+	}
+	cmd.LocalFlags().VisitAll(sort)
+	cmd.InheritedFlags().VisitAll(sort)
+	return own.FlagUsages() + mention
 }
 
 // markdown marks the commands, flags, variables and JSON fields in a help text as code.

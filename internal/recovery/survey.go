@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,24 +13,42 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
 )
 
-const surveyTimeout = 2 * time.Second
+const (
+	surveyTimeout = 2 * time.Second
+	// electionTime is enough for a quorum to notice that its controller is gone, and elect another.
+	electionTime = 4 * time.Second
+	surveyPause  = 100 * time.Millisecond
+)
 
 // survey gives the highest generation among the cluster's brokers that answer. It fails if one of
-// them is a controller, since a recovery would have that cluster throw its metadata away.
+// them is a controller or soon becomes one, since a recovery would have that cluster throw its
+// metadata away.
 func survey(ctx context.Context, cluster string, saved map[metadata.NodeID]string, node config.Node) (highest int32, err error) {
 	guard, err := peer.NewGuard(node.SecretFile, true)
 	if err != nil {
 		return 0, err
 	}
+	addresses := slices.Concat(node.Seeds, slices.Collect(maps.Values(saved)))
+	for deadline := time.Now().Add(electionTime); ; {
+		generations, err := askAll(ctx, guard, cluster, addresses)
+		highest = slices.Max(append(generations, highest))
+		if err != nil || len(generations) == 0 || time.Now().After(deadline) || !notify.Sleep(ctx, surveyPause, nil) {
+			return highest, cmp.Or(err, ctx.Err())
+		}
+	}
+}
+
+func askAll(ctx context.Context, guard peer.Guard, cluster string, addresses []string) (generations []int32, err error) {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	var mu sync.Mutex
 	var calls errgroup.Group
-	for _, address := range slices.Concat(node.Seeds, slices.Collect(maps.Values(saved))) {
+	for _, address := range addresses {
 		calls.Go(func() error {
 			other, reply, err := peer.Inspect(ctx, guard, address)
 			if errors.Is(err, peer.ErrSecret) {
@@ -49,10 +68,10 @@ func survey(ctx context.Context, cluster string, saved map[metadata.NodeID]strin
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			highest = max(highest, other.Generation.Number)
+			generations = append(generations, other.Generation.Number)
 			return nil
 		})
 	}
 	err = calls.Wait()
-	return highest, err
+	return generations, err
 }

@@ -1,6 +1,8 @@
 package recovery
 
 import (
+	"context"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,15 +13,26 @@ import (
 	"github.com/ikada-io/ikada/internal/version"
 )
 
-func TestABrokerOfAHigherLevelStopsARecovery(t *testing.T) {
-	const level = version.MaxLevel + 1
+// runningBroker returns the settings of a node whose seed it is.
+func runningBroker(t *testing.T, level int32, leads func() bool) config.Node {
 	self := peer.Identity{Levels: peer.Levels{Min: 1, Max: level, InForce: level}, Cluster: "k", Node: "n", Address: "127.0.0.1:0"}
 	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, Book: peer.NewBook(nil), Logger: zap.NewNop(), OnCall: func(peer.Identity) {}})
 	require.NoError(t, err)
+	peer.Serve(port, peer.Probe, func(context.Context, struct{}) peer.ProbeReply { return peer.ProbeReply{Leads: leads()} })
 	port.Open()
-	defer port.Close()
-	node := config.Node{Seeds: []string{port.Self().Address}}
-	_, err = survey(t.Context(), "k", nil, node)
+	t.Cleanup(port.Close)
+	return config.Node{Seeds: []string{port.Self().Address}}
+}
+
+func TestABrokerThatIsAboutToBeElectedStopsARecovery(t *testing.T) {
+	var asked atomic.Int32
+	_, err := survey(t.Context(), "k", nil, runningBroker(t, 1, func() bool { return asked.Add(1) > 1 }))
+	require.ErrorContains(t, err, "needs no recovery")
+}
+
+func TestABrokerOfAHigherLevelStopsARecovery(t *testing.T) {
+	node := runningBroker(t, version.MaxLevel+1, func() bool { return false })
+	_, err := survey(t.Context(), "k", nil, node)
 	require.ErrorContains(t, err, "may be the controller")
 	_, err = survey(t.Context(), "another", nil, node)
 	require.NoError(t, err)

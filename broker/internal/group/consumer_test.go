@@ -8,6 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/group/record"
+	"github.com/ikada-io/ikada/internal/batch"
 )
 
 func ofT(partitions ...int32) map[string][]int32 { return map[string][]int32{"t": partitions} }
@@ -229,6 +232,35 @@ func TestGroupWithItsOwnAssignorStaysClassic(t *testing.T) {
 		sync.GroupAssignment[0].MemberAssignment = (&kmsg.ConsumerMemberAssignment{UserData: []byte("tasks")}).AppendTo(nil)
 		send[synced](r, sync)
 		r.expect(kerr.GroupIDNotFound, r.beat("a", 0).ErrorCode)
+		r.expect(nil, r.heartbeat(member))
+	})
+}
+
+func TestAStoredExpressionThatThisBuildRefusesIsReported(t *testing.T) {
+	withRig(t, nil, func(r *rig) {
+		epoch := r.beat("a", 0).MemberEpoch
+		key, value := record.Record{Key: record.Key{Kind: record.KindMember, Group: "g", Name: "a"}, Value: record.Member{Regex: "t("}}.Encode()
+		_, err := r.log.Append(batch.Build([]batch.Record{{Key: key, Value: value}}))
+		require.NoError(t, err)
+		r.move()
+		req := r.beatRequest("a", epoch)
+		r.expect(kerr.InvalidRegularExpression, send[beat](r, req).ErrorCode)
+		req.SubscribedTopicRegex = new("t")
+		r.expect(nil, send[beat](r, req).ErrorCode)
+	})
+}
+
+func TestAClassicGroupTooLargeToMigrateStaysAsItIs(t *testing.T) {
+	withRig(t, nil, func(r *rig) {
+		req, member := joinRequest(""), r.form(joinRequest(""))
+		for _, name := range []string{"x", "y", "z"} {
+			req.Protocols = append(req.Protocols, kmsg.JoinGroupRequestProtocol{Name: name, Metadata: make([]byte, 300_000)})
+		}
+		for range 15 {
+			start[joined](r, req)
+		}
+		member = r.form(joinRequest(member.MemberID))
+		r.expect(kerr.GroupMaxSizeReached, r.beat("a", 0).ErrorCode)
 		r.expect(nil, r.heartbeat(member))
 	})
 }

@@ -52,6 +52,9 @@ func (s *Step) ConsumerGroupHeartbeat(client Client, req *heartbeatRequest) (*km
 		return nil, err
 	}
 	details, err := revise(m.Member, client, req)
+	if err == nil && details.Regex == m.Regex {
+		err = m.subscription.fault
+	}
 	if err == nil {
 		err = c.checkRoom(m, memberSize(m.id, details), s.config.MaxConsumerMembers)
 	}

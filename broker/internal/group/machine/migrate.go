@@ -44,6 +44,7 @@ func (s *Step) upgrade() (*consumerGroup, error) {
 // holdings leaves out newcomers: they hold nothing, and may not even know their IDs.
 func (c *classicGroup) holdings(s *Step) ([]holdings, error) {
 	var all []holdings
+	stored := 0 // a consumer group stores every protocol of a member, and the upgrade is one batch
 	for _, m := range c.inOrder() {
 		subscription, subscriptionErr := readSubscription(m.Protocols[0].Metadata)
 		assigned, assignedErr := readAssignment(m.assignment)
@@ -56,7 +57,11 @@ func (c *classicGroup) holdings(s *Step) ([]holdings, error) {
 		}
 		h := holdings{member: m, details: m.Member, assigned: assignedPartitions(assigned, s.Image), owned: ownedPartitions(subscription, s.Image)}
 		h.details.Topics, h.details.RackID = subscription.Topics, orEmpty(subscription.Rack)
-		all = append(all, h)
+		all, stored = append(all, h), stored+len(h.details.AppendTo(nil))
+	}
+	if stored > maxGroupBytes {
+		return nil, refusal.New(kerr.GroupMaxSizeReached,
+			"group %q cannot move to the consumer protocol while its classic members' metadata has %d bytes; the limit is %d", s.group.id, stored, maxGroupBytes)
 	}
 	return all, nil
 }

@@ -23,6 +23,8 @@ type subscription struct {
 	key     string
 	names   []string
 	pattern *regexp.Regexp
+	// fault is why there is no pattern: the build that accepted it may have had other rules.
+	fault error
 	// caller is whose rights limit what the pattern matches.
 	caller  auth.Caller
 	members int
@@ -62,8 +64,8 @@ func (all *subscriptions) subscribe(m *member) {
 	}
 	sub := all.byKey[string(key)]
 	if sub == nil {
-		compiled, _ := compileRegex(m.Regex) // it compiled when the member sent it
-		sub = &subscription{key: string(key), names: m.Topics, pattern: compiled, caller: caller}
+		sub = &subscription{key: string(key), names: m.Topics, caller: caller}
+		sub.pattern, sub.fault = compileRegex(m.Regex)
 		all.byKey[sub.key], all.fresh = sub, false
 	}
 	sub.members++

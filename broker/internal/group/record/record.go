@@ -98,7 +98,8 @@ func Decode(key, value []byte) (Record, error) {
 	if value == nil {
 		return r, nil
 	}
-	if version := (&kbin.Reader{Src: value}).Int16(); version != format.version {
+	head := kbin.Reader{Src: value}
+	if version := head.Int16(); head.Ok() && version != format.version {
 		return r, fmt.Errorf("version %d of record type %d is unknown to this release", version, r.Kind)
 	}
 	var err error

@@ -49,10 +49,14 @@ JSON: {healthy, problems}, where each problem is {what, advice}.`,
 	skipped := cmd.Flags().StringSlice("skip-listener", nil, "`NAME` of another listener that is not meant to be reached from here; may be repeated")
 	printer := output.AddTextFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		deadline := time.Now().Add(cluster.Timeout)
-		verdict, err := examine(cmd.Context(), cluster, *skipped)
-		for err == nil && *wait && !verdict.Healthy && time.Now().Before(deadline) && notify.Sleep(cmd.Context(), healthPause, nil) {
-			verdict, err = examine(cmd.Context(), cluster, *skipped)
+		ctx, cancel := context.WithTimeout(cmd.Context(), cluster.Timeout)
+		defer cancel()
+		verdict, err := examine(ctx, cluster, *skipped)
+		for err == nil && *wait && !verdict.Healthy && notify.Sleep(ctx, healthPause, nil) {
+			// An attempt that the deadline cuts short says less than the one before.
+			if latest, failure := examine(ctx, cluster, *skipped); ctx.Err() == nil {
+				verdict, err = latest, failure
+			}
 		}
 		if err != nil {
 			return err

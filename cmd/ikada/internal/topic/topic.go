@@ -58,7 +58,7 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List topics",
-		Long:  "List topics by name.\n\nJSON: an array of {" + summaryFields + "}.",
+		Long:  "List topics by name. The replicas are those of partition 0: while it moves, the old and the new.\n\nJSON: an array of {" + summaryFields + "}.",
 		Example: `  ikada topic list
   ikada topic list --internal -o json`,
 		Args: cobra.NoArgs,

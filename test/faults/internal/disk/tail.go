@@ -13,8 +13,8 @@ import (
 	"github.com/ikada-io/ikada/internal/batch"
 )
 
-// envelopeHeader is the checksum and version before the CBOR of log.state.
-const envelopeHeader = 6
+// sealBytes is the checksum and format before the CBOR of log.state.
+const sealBytes = 5
 
 // checkpoint is the part of log.state that says what is flushed.
 type checkpoint struct {
@@ -70,7 +70,7 @@ func unflushed(dir string) ([]tail, error) {
 	}
 	var saved checkpoint
 	if len(data) > 0 {
-		if err := cbor.Unmarshal(data[min(envelopeHeader, len(data)):], &saved); err != nil || len(saved.Segments) == 0 {
+		if err := cbor.Unmarshal(data[min(sealBytes, len(data)):], &saved); err != nil || len(saved.Segments) == 0 {
 			return nil, fmt.Errorf("%s has no checkpoint that this program can read: %w", dir, err)
 		}
 	}
