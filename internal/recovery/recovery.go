@@ -66,10 +66,9 @@ func Run(ctx context.Context, request Request) (outcome Outcome, err error) {
 	if err != nil {
 		return outcome, err
 	}
-	generation := metadata.Generation{
-		Number: max(cluster.Generation.Number, remains.Identity.Generation.Number, running) + 1, ID: strings.ToLower(rand.Text()[:8]),
-	}
-	if outcome.Renewed, err = renew(outcome.Source, generation, request.Added, time.Now()); err != nil || !request.Execute {
+	highest := running.or(standing{cluster.Generation.Number, cluster.Level}).or(standing{remains.Identity.Generation.Number, remains.Identity.Level})
+	generation := metadata.Generation{Number: highest.generation + 1, ID: strings.ToLower(rand.Text()[:8])}
+	if outcome.Renewed, err = renew(outcome.Source, generation, highest.level, request.Added, time.Now()); err != nil || !request.Execute {
 		return outcome, err
 	}
 	remains.Metadata = outcome.Renewed

@@ -19,7 +19,7 @@ const (
 
 // renew makes the first metadata of a generation. It keeps what the operator decided, and forgets
 // whatever says which copy of a partition is good, or allows one to be deleted.
-func renew(old raftfsm.Backup, generation metadata.Generation, added []int32, now time.Time) (raftfsm.Backup, error) {
+func renew(old raftfsm.Backup, generation metadata.Generation, level int32, added []int32, now time.Time) (raftfsm.Backup, error) {
 	version := old.Image.Version() + countLeap
 	// Replicas compare their logs by leader epoch, so recoveries that do not know of each other
 	// must not arrive at the same ones.
@@ -29,7 +29,7 @@ func renew(old raftfsm.Backup, generation metadata.Generation, added []int32, no
 		switch {
 		case record.Cluster != nil:
 			cluster := *record.Cluster
-			cluster.Generation, cluster.Founders = generation, 0
+			cluster.Generation, cluster.Level, cluster.Founders = generation, level, 0
 			// The clock also clears the IDs of an earlier recovery from the same backup.
 			cluster.NextProducerID = max(cluster.NextProducerID+countLeap, now.UnixMicro())
 			record.Cluster = &cluster
@@ -59,7 +59,6 @@ func renew(old raftfsm.Backup, generation metadata.Generation, added []int32, no
 		if old.Image.Broker(id) != nil {
 			return old, fmt.Errorf("broker %d was not added since: the metadata has it", id)
 		}
-		level := old.Image.Cluster().Level
 		records = append(records, metadata.Record{Broker: &metadata.Broker{
 			ID: id, Node: metadata.NodeID(fmt.Sprintf("awaited-%d-%s", id, generation.ID)), Epoch: int64(version), Awaited: true, MinLevel: level, MaxLevel: level,
 		}})

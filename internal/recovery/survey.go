@@ -25,25 +25,34 @@ const (
 	surveyPause  = 100 * time.Millisecond
 )
 
-// survey gives the highest generation among the cluster's brokers that answer. It fails if one of
+// standing is what a recovery must not fall behind.
+type standing struct{ generation, level int32 }
+
+func (s standing) or(other standing) standing {
+	return standing{max(s.generation, other.generation), max(s.level, other.level)}
+}
+
+// survey gives the highest standing among the cluster's brokers that answer. It fails if one of
 // them is a controller or soon becomes one, since a recovery would have that cluster throw its
 // metadata away.
-func survey(ctx context.Context, cluster string, saved map[metadata.NodeID]string, node config.Node) (highest int32, err error) {
+func survey(ctx context.Context, cluster string, saved map[metadata.NodeID]string, node config.Node) (highest standing, err error) {
 	guard, err := peer.NewGuard(node.SecretFile, true)
 	if err != nil {
-		return 0, err
+		return highest, err
 	}
 	addresses := slices.Concat(node.Seeds, slices.Collect(maps.Values(saved)))
 	for deadline := time.Now().Add(electionTime); ; {
-		generations, err := askAll(ctx, guard, cluster, addresses)
-		highest = slices.Max(append(generations, highest))
-		if err != nil || len(generations) == 0 || time.Now().After(deadline) || !notify.Sleep(ctx, surveyPause, nil) {
+		answers, err := askAll(ctx, guard, cluster, addresses)
+		for _, answer := range answers {
+			highest = highest.or(answer)
+		}
+		if err != nil || len(answers) == 0 || time.Now().After(deadline) || !notify.Sleep(ctx, surveyPause, nil) {
 			return highest, cmp.Or(err, ctx.Err())
 		}
 	}
 }
 
-func askAll(ctx context.Context, guard peer.Guard, cluster string, addresses []string) (generations []int32, err error) {
+func askAll(ctx context.Context, guard peer.Guard, cluster string, addresses []string) (answers []standing, err error) {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	var mu sync.Mutex
@@ -68,10 +77,10 @@ func askAll(ctx context.Context, guard peer.Guard, cluster string, addresses []s
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			generations = append(generations, other.Generation.Number)
+			answers = append(answers, standing{other.Generation.Number, other.Levels.InForce})
 			return nil
 		})
 	}
 	err = calls.Wait()
-	return generations, err
+	return answers, err
 }

@@ -18,7 +18,10 @@ import (
 func (n *Node) enrol() error {
 	n.enrolling.Lock()
 	defer n.enrolling.Unlock()
-	identity := n.store.Identity()
+	return n.enrolAs(n.store.Identity())
+}
+
+func (n *Node) enrolAs(identity raftfsm.Identity) error {
 	if identity.Broker == metadata.NoBroker {
 		return nil
 	}

@@ -8,7 +8,8 @@ import (
 )
 
 // followLevel stores a raised level where an older binary looks before it touches anything, and
-// has the handshake turn such binaries away.
+// has the handshake turn such binaries away. It trails the Image, so a format for the partitions'
+// files must wait for the stored level.
 func (n *Node) followLevel() {
 	var err error
 	_ = notify.Until(n.ctx, n.log.Changed, func() bool {
@@ -24,10 +25,15 @@ func (n *Node) followLevel() {
 }
 
 func (n *Node) enterLevel(level int32) error {
-	if err := n.store.Update(func(identity *raftfsm.Identity) { identity.Level = level }); err != nil {
+	n.enrolling.Lock()
+	defer n.enrolling.Unlock()
+	// The enrolment is first, as an older binary reads the store only after it has repaired the logs.
+	raised := n.store.Identity()
+	raised.Level = level
+	if err := n.enrolAs(raised); err != nil {
 		return err
 	}
-	if err := n.enrol(); err != nil {
+	if err := n.store.Update(func(identity *raftfsm.Identity) { identity.Level = level }); err != nil {
 		return err
 	}
 	self := n.port.Self()
