@@ -83,6 +83,7 @@ var needs = map[kmsg.Key][]right{
 	kmsg.DescribeUserSCRAMCredentials: {onCluster(describe)},
 	kmsg.ListConfigResources:          {onCluster(describeConfigs)},
 	kmsg.DescribeClientQuotas:         {onCluster(describeConfigs)},
+	kmsg.AlterClientQuotas:            {onCluster(alterConfigs)},
 	kmsg.WriteTxnMarkers:              {onCluster(alter)},
 	kmsg.ElectLeaders:                 {onCluster(alter)},
 	kmsg.AlterPartitionAssignments:    {onCluster(alter)},

@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/group"
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/meter"
+	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/statelog"
 	"github.com/ikada-io/ikada/broker/internal/txn"
 	"github.com/ikada-io/ikada/broker/internal/wire"
@@ -111,6 +112,7 @@ func (p *parts) join(ctx context.Context) (err error) {
 	p.groups = group.New(group.Options{Settings: p.settings, Logger: p.log.Named("group"), Image: p.node.Image, Authorizer: p.authorizer()})
 	p.service = &api.Service{Self: p.self, Node: p.node, Store: p.store, Groups: p.groups, Authorizer: p.authorizer(), Logger: p.log.Named("api"), Unready: p.broker.unreadyBecause}
 	p.service.Meter = meter.New(maps.Keys(api.Versions()))
+	p.service.Quotas = quota.NewLedger(p.settings.QuotaBurst())
 	p.transactions = txn.New(txn.Options{
 		Self: p.self.ID, Settings: p.settings, Logger: p.log.Named("txn"), Image: p.node.Image,
 		NewProducerID: p.service.NewProducerID, Mark: p.service.Mark, Call: p.calls.Call,

@@ -81,6 +81,8 @@ func TestWriteSample(t *testing.T) {
 		}
 	}
 
+	require.NoError(t, c.setQuota("user", "alice", fetchRate, 1000).Err)
+
 	// Raft takes a snapshot once its log is long enough. What follows is in the log alone.
 	for i := 0; ; i++ {
 		if snapshots, _ := filepath.Glob(filepath.Join(dir, "__cluster_metadata", "snapshots", "*[0-9]", "state.bin")); snapshots != nil {
@@ -94,6 +96,7 @@ func TestWriteSample(t *testing.T) {
 		require.NoError(t, err)
 	}
 	c.createTopic("late", 3)
+	require.NoError(t, c.setQuota("client-id", "raw", produceRate, 1).Err)
 	c.stop(1)
 	require.NoError(t, os.CopyFS(sampleDir(version.MaxLevel), os.DirFS(dir)))
 }
@@ -119,6 +122,9 @@ func TestWhatEachLevelStoredOpensWhole(t *testing.T) {
 			c.requireSampleSettingsAndOffsets()
 			c.requireSampleAccess()
 			c.requireSampleTransactions()
+			if level >= 2 {
+				c.requireSampleQuotas()
+			}
 		})
 	}
 }
@@ -179,4 +185,11 @@ func (c *cluster) requireSampleTransactions() {
 	require.EqualValues(c.t, 4, stable["ledger"][0].Offset)
 	c.mustAsk(&kmsg.EndTxnRequest{TransactionalID: "clerk", ProducerID: open.ProducerID, ProducerEpoch: open.ProducerEpoch, Commit: true})
 	require.Equal(c.t, []string{"0@0 =committed", "0@4 =open"}, spelled(c.consume("ledger", 2, kgo.FetchIsolationLevel(kgo.ReadCommitted()))))
+}
+
+func (c *cluster) requireSampleQuotas() {
+	quotas, err := kadm.NewClient(c.client()).DescribeClientQuotas(testContext(c.t), false, nil)
+	require.NoError(c.t, err)
+	require.Equal(c.t, "[{{client-id=raw} [producer_byte_rate=1.000000]} {{user=alice} [consumer_byte_rate=1000.000000]}]", fmt.Sprint(quotas))
+	require.Positive(c.t, c.dial(1).as("admin").produceBytes("orders", 100))
 }

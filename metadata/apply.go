@@ -24,6 +24,7 @@ func (m *Image) Apply(version uint64, records []Record) (*Image, Change) {
 		removed:    m.removed.fork(),
 		users:      m.users.fork(),
 		access:     m.access.fork(),
+		quotas:     m.quotas.fork(),
 		rules:      m.rules,
 	}
 	var change Change
@@ -66,6 +67,8 @@ func (m *Image) apply(r Record, change *Change) {
 		m.applyUser(r.User)
 	case r.AccessList != nil:
 		m.applyAccessList(r.AccessList, change)
+	case r.Quota != nil:
+		m.applyQuota(r.Quota)
 	default:
 		panic("metadata: a record of no known type")
 	}
@@ -122,7 +125,8 @@ func (m *Image) Records() iter.Seq[Record] {
 			each(m.deleted, yield, func(v *DeletedTopic) Record { return Record{DeletedTopic: v} }) &&
 			each(m.removed, yield, func(v *RemovedBroker) Record { return Record{RemovedBroker: v} }) &&
 			each(m.users, yield, func(v *User) Record { return Record{User: v} }) &&
-			each(m.access, yield, func(v *AccessList) Record { return Record{AccessList: v} })
+			each(m.access, yield, func(v *AccessList) Record { return Record{AccessList: v} }) &&
+			each(m.quotas, yield, func(v *Quota) Record { return Record{Quota: v} })
 	}
 }
 

@@ -21,6 +21,7 @@ type Image struct {
 	removed    table[NodeID, RemovedBroker]
 	users      table[string, User]
 	access     table[Pattern, AccessList]
+	quotas     table[QuotaEntity, Quota]
 	rules      int
 	loads      map[int32]Load
 }
@@ -43,6 +44,7 @@ func NewImage() *Image {
 		removed:    newTable[NodeID, RemovedBroker](cmp.Compare),
 		users:      newTable[string, User](cmp.Compare),
 		access:     newTable[Pattern, AccessList](Pattern.Compare),
+		quotas:     newTable[QuotaEntity, Quota](QuotaEntity.compare),
 	}
 }
 

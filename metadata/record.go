@@ -16,6 +16,8 @@ type Record struct {
 	// User with no credentials, and AccessList with no rules, remove what they name.
 	User       *User       `cbor:"8,keyasint,omitempty"`
 	AccessList *AccessList `cbor:"9,keyasint,omitempty"`
+	// Quota, from level 2 on, removes its entity's quota if it sets no limit.
+	Quota *Quota `cbor:"10,keyasint,omitempty"`
 }
 
 // ResourceKind is the kind of thing that overrides are set on.

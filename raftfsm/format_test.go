@@ -52,3 +52,8 @@ func TestTheStoredShapesAreFrozen(t *testing.T) {
 		"entry": entry{}, "chunk": chunk{}, "identity": Identity{}, "value": storedValue{}, "witness": testimony{}, "backup": backupHeader{},
 	})
 }
+
+func TestLevel2EntriesKeepTheirBytes(t *testing.T) {
+	entity := metadata.QuotaEntity{User: metadata.Selector{Scope: metadata.Named, Name: "a"}, Client: metadata.Selector{Scope: metadata.Each}}
+	golden.Bytes(t, "level2-entry", frame.Seal(entry{Records: []metadata.Record{{Quota: &metadata.Quota{Entity: entity, Produce: 1, Fetch: 2}}}}))
+}

@@ -25,8 +25,8 @@ func TestReferenceIsCurrent(t *testing.T) {
 		"Node": brokerTable(sectionNode), "KafkaNode": brokerTable(sectionKafkaNode), "Cluster": brokerTable(sectionCluster),
 		"Requests": brokerTable(sectionRequests), "Storage": brokerTable(sectionStorage), "Groups": brokerTable(sectionGroups),
 		"Access": brokerTable(sectionSecurity), "Listener": brokerTable(sectionListener), "Java": code(javaKeys...),
-		"Transactions": brokerTable(sectionTransactions),
-		"Balance":      brokerTable(sectionBalance), "Throttle": brokerTable(sectionThrottle),
+		"Transactions": brokerTable(sectionTransactions), "Quotas": brokerTable(sectionQuotas),
+		"Balance": brokerTable(sectionBalance), "Throttle": brokerTable(sectionThrottle),
 		"Topic": markdownTable(sectionTopic, "Topic | Broker | Default | Meaning | Allowed", func(row *setting) []string {
 			return []string{code(row.topicName), spellings(row), defaultText(row), row.doc, row.allowed}
 		}),

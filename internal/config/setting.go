@@ -45,6 +45,7 @@ const (
 	sectionStorage
 	sectionGroups
 	sectionTransactions
+	sectionQuotas
 	sectionBalance
 	sectionThrottle
 	sectionTopic

@@ -130,3 +130,16 @@ func TestHalfFramesDoNotHoldUpASenderOfUsualOnes(t *testing.T) {
 		requireUnspent(t, budget)
 	})
 }
+
+func TestAReaderThatNoLongerReadsAheadHoldsNothingBetweenFrames(t *testing.T) {
+	const frame, frames = 16 << 10, 64
+	budget := NewBudget(64 << 20)
+	reader := sender(t, budget, make([]byte, frame*frames))
+	reader.StopReadingAhead()
+	for range frames {
+		_, err := reader.Next(frame)
+		require.NoError(t, err)
+		reader.Trim()
+		require.Zero(t, budget.spent.Load())
+	}
+}

@@ -30,6 +30,7 @@ type Reader struct {
 	start, end int
 	consumed   int64
 	typical    int // a decaying maximum of recent frame sizes
+	frugal     bool
 	account    account
 	first      [1]byte
 
@@ -99,6 +100,15 @@ func (r *Reader) Trim() {
 	default:
 		r.moveTo(held)
 		r.account.endLease()
+	}
+}
+
+// StopReadingAhead is Trim for a connection that will often be left unread, and must not keep
+// shared memory meanwhile.
+func (r *Reader) StopReadingAhead() {
+	r.frugal = true
+	if r.Trim(); r.capacity() > max(allowance, capacityFor(r.Buffered())) {
+		r.moveTo(r.Buffered())
 	}
 }
 
@@ -185,7 +195,7 @@ func (r *Reader) room(need int) []byte {
 		r.start, r.end = 0, 0
 	}
 	size, reach := min(need, 4*held)+lookPast, need+lookPast
-	if r.account.lease == nil { // a lease is for one frame
+	if r.account.lease == nil && !r.frugal { // a lease is for one frame
 		size = max(size, min(8*r.typical, readAhead), r.typical+r.typical/2)
 		reach = max(reach, readAhead)
 	}

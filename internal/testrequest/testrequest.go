@@ -43,6 +43,11 @@ func New(key kmsg.Key, version int16, names Names) kmsg.Request {
 			ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: names.Topic, ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,
 			Principal: "User:someone", Host: "*", Operation: kmsg.ACLOperationRead, PermissionType: kmsg.ACLPermissionTypeAllow,
 		}
+	case *kmsg.AlterClientQuotasRequest:
+		r.Entries = []kmsg.AlterClientQuotasRequestEntry{{
+			Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "user", Name: new("someone")}},
+			Ops:    []kmsg.AlterClientQuotasRequestEntryOp{{Key: "producer_byte_rate", Value: 1 << 30}},
+		}}
 	case *kmsg.DescribeACLsRequest:
 		r.ResourceType, r.Operation, r.PermissionType = kmsg.ACLResourceTypeTopic, kmsg.ACLOperationAny, kmsg.ACLPermissionTypeAny
 	case *kmsg.DeleteACLsRequest:

@@ -16,6 +16,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/group"
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/meter"
+	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/txn"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
@@ -35,6 +36,7 @@ type Service struct {
 	Transactions *txn.Coordinator
 	Logger       *zap.Logger
 	Meter        *meter.Meter
+	Quotas       *quota.Ledger
 	// Unready is "" once the broker is ready, and until then the reason.
 	Unready func() string
 	// Authorizer is nil if ACLs are off.
@@ -56,6 +58,9 @@ type session struct {
 	meter               *meter.Meter
 	// clientID is that of the request being answered.
 	clientID string
+	// mute is how long the connection rests after this request.
+	mute time.Duration
+	turn quota.Turn
 
 	wakeups       replication.Wakeups
 	replicaWaits  sharedDeadline
@@ -91,6 +96,7 @@ func (s *session) Close() {
 	if !s.visiting {
 		s.Meter.Connections.Add(-1)
 	}
+	s.turn.Leave(s.Quotas, time.Now())
 	for len(s.fetchSessions) > 0 {
 		s.closeFetchSession(s.fetchSessions[0].id)
 	}

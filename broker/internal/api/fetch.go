@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/internal/splice"
@@ -45,13 +46,17 @@ func (s *session) fetch(ctx context.Context, body kmsg.Request, reply *splice.Me
 	f, full, err := s.openFetch(request)
 	if err != nil {
 		s.meter.Error(kmsg.Fetch, refusal.Code(err))
-		return encodeFetch(reply, request, 0, err, nil)
+		return encodeFetch(reply, request, fetchHead{refused: err}, nil)
 	}
 	if f.id == 0 {
 		defer f.close()
 	}
+	limit, room := s.limit(quota.Fetch), int(min(request.MaxBytes, config.FetchMaxBytes.Get(s.settings())))
+	if limit.Rate > 0 {
+		room = min(room, s.turn.Room(s.Quotas, limit, time.Now()))
+	}
 	var timeout <-chan time.Time
-	for waiting := request.MaxWaitMillis > 0; !s.readActive(ctx, f, request) && waiting; {
+	for waiting := request.MaxWaitMillis > 0; !s.readActive(ctx, f, request, room) && waiting; {
 		if timeout == nil {
 			timeout = time.After(time.Duration(request.MaxWaitMillis) * time.Millisecond)
 		}
@@ -68,21 +73,35 @@ func (s *session) fetch(ctx context.Context, body kmsg.Request, reply *splice.Me
 		s.closeFetchSession(f.id)
 		f.id = 0 // which tells the client
 	}
+	if limit.Rate > 0 {
+		if wait := s.turn.Take(s.Quotas, limit, f.recordBytes(), time.Now()); wait > 0 {
+			return encodeFetch(reply, request, s.withhold(f, full, wait), nil)
+		}
+	}
 	answered := f.answered(full)
 	for _, slot := range answered {
 		s.meter.Error(kmsg.Fetch, refusal.Code(slot.result.err))
 		s.meter.Read(slot.result.topic, slot.result.records.Len())
 	}
-	err = encodeFetch(reply, request, f.id, nil, answered)
+	err = encodeFetch(reply, request, fetchHead{sessionID: f.id}, answered)
 	f.settle()
 	return err
 }
 
+// withhold answers a consumer that is past its quota with no partitions. Clients take such an
+// answer to a full fetch for one that began no session.
+func (s *session) withhold(f *fetchSession, full bool, wait time.Duration) fetchHead {
+	if f.releaseRecords(); full {
+		s.closeFetchSession(f.id)
+		f.id = 0
+	}
+	return fetchHead{sessionID: f.id, throttleMillis: s.throttle(quota.Fetch, wait)}
+}
+
 // readActive reads the partitions that may have something to say, and reports whether the
 // fetch should be answered now.
-func (s *session) readActive(ctx context.Context, f *fetchSession, request *kmsg.FetchRequest) bool {
+func (s *session) readActive(ctx context.Context, f *fetchSession, request *kmsg.FetchRequest, room int) bool {
 	f.takeNews()
-	room := int(min(request.MaxBytes, config.FetchMaxBytes.Get(s.settings())))
 	total, urgent := 0, len(f.slots) == 0
 	for _, slot := range f.active {
 		// The first batch of a response is sent whatever its size, or a consumer could be stuck.

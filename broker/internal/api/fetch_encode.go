@@ -19,12 +19,18 @@ type fetchEncoder struct {
 	readCommitted bool
 }
 
+// fetchHead is what a response says before its partitions.
+type fetchHead struct {
+	throttleMillis, sessionID int32
+	refused                   error
+}
+
 // encodeFetch takes over the records of slots, even if it fails.
-func encodeFetch(reply *splice.Message, request *kmsg.FetchRequest, sessionID int32, refused error, slots []*fetchSlot) error {
+func encodeFetch(reply *splice.Message, request *kmsg.FetchRequest, head fetchHead, slots []*fetchSlot) error {
 	e := fetchEncoder{reply, request.Version, request.IsFlexible(), isolationOf(request.IsolationLevel) == replication.ReadCommitted}
-	e.Bytes = kbin.AppendInt32(e.Bytes, 0) // throttle time
+	e.Bytes = kbin.AppendInt32(e.Bytes, head.throttleMillis)
 	if e.version >= 7 {
-		e.Bytes = kbin.AppendInt32(kbin.AppendInt16(e.Bytes, refusal.Code(refused)), sessionID)
+		e.Bytes = kbin.AppendInt32(kbin.AppendInt16(e.Bytes, refusal.Code(head.refused)), head.sessionID)
 	}
 	topics := 0
 	for rest := slots; len(rest) > 0; rest = rest[sameTopic(rest):] {

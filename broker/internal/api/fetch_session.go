@@ -179,6 +179,13 @@ func (f *fetchSession) releaseRecords() {
 	}
 }
 
+func (f *fetchSession) recordBytes() (total int) {
+	for _, slot := range f.active {
+		total += slot.result.records.Len()
+	}
+	return total
+}
+
 // answered lists the slots that belong in the response.
 func (f *fetchSession) answered(full bool) []*fetchSlot {
 	if full {

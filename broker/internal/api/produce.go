@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
@@ -30,6 +31,7 @@ type production struct {
 	response        kmsg.ProduceResponse
 	writes          []write // that have not failed
 	failed          error
+	authorized      bool // for any partition
 	hinted          []kmsg.FetchResponseBroker
 }
 
@@ -81,6 +83,9 @@ func (s *session) Produce(ctx context.Context, r *wire.Request) (wire.Pending, e
 		p.enrol(ctx, request)
 	}
 	p.filter(p.append)
+	if p.authorized { // or anyone could use up the allowance of a client ID
+		p.response.ThrottleMillis = s.throttle(quota.Produce, s.Quotas.Charge(s.limit(quota.Produce), r.Size, now))
+	}
 	if request.Acks != 0 {
 		return p, nil
 	}
@@ -114,7 +119,9 @@ func (p *production) admit(ctx context.Context, request *kmsg.ProduceRequest, to
 		}
 		w.topic = topic.Name
 	}
-	if err := cmp.Or(ctx.Err(), s.authorizeWrite(request.TransactionID, w.topic), s.checkProduce(request, w.topic), s.failures.before(p.position, w)); err != nil {
+	denied := s.authorizeWrite(request.TransactionID, w.topic)
+	p.authorized = p.authorized || denied == nil
+	if err := cmp.Or(ctx.Err(), denied, s.checkProduce(request, w.topic), s.failures.before(p.position, w)); err != nil {
 		return err
 	}
 	if topic == nil {

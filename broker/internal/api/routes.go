@@ -61,6 +61,7 @@ func init() {
 		kmsg.DescribeUserSCRAMCredentials: {0, 0, plain((*session).describeUsers)},
 		kmsg.AlterUserSCRAMCredentials:    {0, 0, plain((*session).alterUsers)},
 		kmsg.DescribeClientQuotas:         {0, 1, plain((*session).describeClientQuotas)},
+		kmsg.AlterClientQuotas:            {0, 1, plain((*session).alterClientQuotas)},
 
 		kmsg.OffsetCommit:           {0, 10, plain((*session).offsetCommit)},
 		kmsg.OffsetFetch:            {0, 10, plain((*session).offsetFetch)},

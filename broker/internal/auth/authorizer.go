@@ -23,6 +23,9 @@ const (
 // Principal is the name by which ACLs know a user.
 func Principal(user string) string { return userPrefix + user }
 
+// UserOf undoes Principal.
+func UserOf(principal string) string { return strings.TrimPrefix(principal, userPrefix) }
+
 // Caller is who makes a request, and from where.
 type Caller struct {
 	Principal string

@@ -51,3 +51,21 @@ func raiseLevel(d *draft, level, ownMax int32) (int32, error) {
 	d.write(metadata.Record{Cluster: &cluster})
 	return level, nil
 }
+
+func requireLevel(image *metadata.Image, level int32, feature string) error {
+	if inForce := image.Cluster().Level; inForce < level {
+		return refusal.New(kerr.UnsupportedVersion,
+			"%s need cluster level %d, and this cluster is at %d: upgrade every broker, and then run 'ikada cluster upgrade finalize'", feature, level, inForce)
+	}
+	return nil
+}
+
+// awaitLevel keeps an operation from a controller that may be too old to know it.
+func (c *Client) awaitLevel(ctx context.Context, level int32, feature string) error {
+	if c.log.Image().Cluster().Level < level {
+		if err := c.CatchUp(ctx); err != nil {
+			return err
+		}
+	}
+	return requireLevel(c.log.Image(), level, feature)
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
@@ -20,6 +21,7 @@ type Meter struct {
 
 	durations *prometheus.HistogramVec
 	errors    *prometheus.CounterVec
+	throttled *prometheus.CounterVec
 	// byAPI makes an API's series at its first request.
 	byAPI  map[kmsg.Key]func() prometheus.Observer
 	topics sync.Map // of *Traffic, by name
@@ -44,8 +46,13 @@ func New(apis iter.Seq[kmsg.Key]) *Meter {
 		errors: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "ikada_request_errors_total", Help: "Errors in responses, one for each partition or other item that has one.",
 		}, []string{"api", "error"}),
+		throttled: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "ikada_throttled_seconds_total", Help: "Time that quotas have told connections to wait.",
+		}, []string{"quota"}),
 		byAPI: map[kmsg.Key]func() prometheus.Observer{},
 	}
+	m.Throttled(quota.Produce, 0)
+	m.Throttled(quota.Fetch, 0)
 	for key := range apis {
 		m.byAPI[key] = sync.OnceValue(func() prometheus.Observer { return m.durations.WithLabelValues(apiName(key)) })
 	}
@@ -61,7 +68,7 @@ func apiName(key kmsg.Key) string {
 
 // Collectors are the metrics of requests.
 func (m *Meter) Collectors() []prometheus.Collector {
-	return []prometheus.Collector{m.durations, m.errors}
+	return []prometheus.Collector{m.durations, m.errors, m.throttled}
 }
 
 // Request counts one that is now answered.
@@ -75,6 +82,13 @@ func (m *Meter) Request(key kmsg.Key, began time.Time) {
 func (m *Meter) Error(key kmsg.Key, code int16) {
 	if m != nil && code != 0 {
 		m.errors.WithLabelValues(apiName(key), kerr.TypedErrorForCode(code).Message).Inc()
+	}
+}
+
+// Throttled counts a wait that a quota imposes.
+func (m *Meter) Throttled(direction quota.Direction, wait time.Duration) {
+	if m != nil {
+		m.throttled.WithLabelValues(direction.String()).Add(wait.Seconds())
 	}
 }
 

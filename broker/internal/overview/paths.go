@@ -7,12 +7,10 @@ import (
 	"encoding/json"
 	"iter"
 	"maps"
-	"net/url"
 	"slices"
 	"strconv"
 
 	"github.com/ikada-io/ikada/internal/admin"
-	"github.com/ikada-io/ikada/internal/scram"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -39,8 +37,9 @@ func (v View) root() admin.Source {
 		admin.Named("cluster", admin.Folder(admin.Named("id", admin.Leaf(object{"id": image.Cluster().ID, "level": image.Cluster().Level})))),
 		admin.Named("config", admin.Folder(
 			admin.Named("brokers", each(image.Configs(), brokerConfig)),
+			admin.Named("clients", admin.Source{Children: v.clients}),
 			admin.Named("topics", each(image.Topics(), v.topicConfig)),
-			admin.Named("users", each(image.Users(), user)))),
+			admin.Named("users", admin.Source{Children: v.users}))),
 		admin.Named("controller", admin.Leaf(object{"brokerid": v.Controller})),
 		admin.Named("controller_epoch", admin.Leaf(v.Term)),
 	)
@@ -142,16 +141,6 @@ func (v View) topicConfig(t *metadata.Topic) (string, admin.Source) {
 		maps.Copy(overrides, v.Image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: t.Name}))
 		return object{"config": overrides}
 	}}
-}
-
-// user has no salt and no key, against which passwords could be guessed.
-func user(u *metadata.User) (string, admin.Source) {
-	mechanisms := object{}
-	for _, c := range u.Credentials {
-		m, _ := scram.Find(c.Mechanism)
-		mechanisms[m.Name] = object{"iterations": c.Iterations}
-	}
-	return url.QueryEscape(u.Name), admin.Leaf(object{"config": mechanisms})
 }
 
 // list is never null in JSON.

@@ -33,6 +33,8 @@ type connection struct {
 	// deadlineSet is when the idle deadline was last moved.
 	deadlineSet time.Time
 	hangUp      hangUpWatch
+	// unanswered means that the last Produce had acks=0.
+	unanswered bool
 
 	stage Stage
 	// loginEnds is zero unless TLS or SASL is under way. A client is known once it has been admitted.
@@ -101,6 +103,9 @@ func (c *connection) report(err error) (atFault bool) {
 }
 
 func (c *connection) serveRequest(accepting, answering context.Context) error {
+	if mute := c.session.TakeMute(); mute > 0 {
+		return c.sitOut(accepting, mute)
+	}
 	if err := c.followStage(); err != nil {
 		return err
 	}
@@ -113,6 +118,7 @@ func (c *connection) serveRequest(accepting, answering context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.request.Size = len(frame)
 	c.received.Store(c.reader.Consumed() + int64(c.reader.Buffered()))
 	if c.stage == BareTokens {
 		return c.answerToken(accepting, frame)

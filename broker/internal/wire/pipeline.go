@@ -25,6 +25,7 @@ func (c *connection) produce(ctx context.Context, e envelope) error {
 	entries := countEntries(c.request.Body.(*kmsg.ProduceRequest))
 	c.dropBody()
 	c.reader.Trim() // the records are in their logs, so no wait below holds them
+	c.unanswered = pending == nil
 	switch {
 	case err != nil:
 		return fmt.Errorf("%w: %w", errMalformed, err)

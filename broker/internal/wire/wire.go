@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/x509"
 	"net"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -31,6 +32,8 @@ type Request struct {
 	ClientID string
 	// Position is where the request began in the connection's stream of bytes.
 	Position int64
+	// Size is that of its frame.
+	Size int
 }
 
 // Session answers one connection's requests. Its methods are called from one goroutine. An
@@ -43,6 +46,8 @@ type Session interface {
 	Produce(ctx context.Context, request *Request) (Pending, error)
 	// Stage says what may come next. It is asked before each request.
 	Stage() Stage
+	// TakeMute says, once, for how long nothing is read after the last request.
+	TakeMute() time.Duration
 	// Token answers a SASL token in the stage BareTokens.
 	Token(ctx context.Context, token []byte) ([]byte, error)
 	// Pause ends a run of Produce calls, before the connection waits for anything.

@@ -76,6 +76,7 @@ var cases = map[kmsg.Key][]func(*session){
 	kmsg.CreateACLs:                   {createACLs},
 	kmsg.DeleteACLs:                   {deleteACLs},
 	kmsg.DescribeClientQuotas:         {describeClientQuotas},
+	kmsg.AlterClientQuotas:            {alterClientQuotas},
 	kmsg.DescribeUserSCRAMCredentials: {describeUsers},
 	kmsg.AlterUserSCRAMCredentials:    {alterUsers},
 	kmsg.WriteTxnMarkers:              {writeTxnMarkers},

@@ -22,7 +22,7 @@ type (
 )
 
 // identityFields name an element of an array. The first that it has counts.
-var identityFields = []string{"Partition", "Topic", "TopicID", "Name", "Group", "TransactionalID", "Key", "ResourceName", "MemberID", "NodeID", "ApiKey", "FirstOffset"}
+var identityFields = []string{"Partition", "Topic", "TopicID", "Name", "Group", "TransactionalID", "Key", "ResourceName", "MemberID", "NodeID", "ApiKey", "FirstOffset", "Type"}
 
 // ignoredFields hold prose, or are not on the wire.
 var ignoredFields = []string{"Version", "ErrorMessage", "Documentation", "UnknownTags"}

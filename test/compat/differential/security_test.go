@@ -19,10 +19,6 @@ func saslAuthenticateWithoutSASL(s *session) {
 	s.check("on a listener without SASL", &kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte("\x00a\x00b")})
 }
 
-func describeClientQuotas(s *session) {
-	s.check("of users", &kmsg.DescribeClientQuotasRequest{Components: []kmsg.DescribeClientQuotasRequestComponent{{EntityType: "user", MatchType: kmsg.QuotasMatchTypeAny}}})
-}
-
 const literal, prefixed, matching = kmsg.ACLResourcePatternTypeLiteral, kmsg.ACLResourcePatternTypePrefixed, kmsg.ACLResourcePatternTypeMatch
 
 func (s *session) acl(name string, pattern kmsg.ACLResourcePatternType) kmsg.CreateACLsRequestCreation {

@@ -56,6 +56,7 @@ var scenarios = map[string]func(*shell){
 	"features":        features,
 	"metadata-quorum": metadataQuorum,
 	"perf-tests":      perfTests,
+	"quotas":          quotas,
 	"reassign":        reassign,
 	"topic-configs":   topicConfigs,
 	"topics":          topics,

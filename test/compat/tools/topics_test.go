@@ -53,6 +53,19 @@ func brokerConfigs(s *shell) {
 	s.run(tool, "--describe", "--broker", "2", "--all").has("%s=2000000 .*", setting).has("broker.id=2 .*")
 }
 
+func quotas(s *shell) {
+	const tool = "kafka-configs"
+	s.run(tool, "--alter", "--user", "ann", "--add-config", "producer_byte_rate=1024,consumer_byte_rate=2048").is("Completed updating config for user ann.")
+	s.run(tool, "--alter", "--user", "ann", "--client-defaults", "--add-config", "consumer_byte_rate=5").has("Completed updating .*")
+	s.run(tool, "--alter", "--client", "app", "--add-config", "producer_byte_rate=7").is("Completed updating config for client app.")
+	s.run(tool, "--alter", "--user", "ann", "--delete-config", "consumer_byte_rate").is("Completed updating config for user ann.")
+	s.run(tool, "--describe", "--client", "app").is("Quota configs for client-id 'app' are producer_byte_rate=7.0")
+	s.run(tool, "--describe", "--entity-type", "users").is("Quota configs for user-principal 'ann' are producer_byte_rate=1024.0")
+	s.run(tool, "--describe", "--user", "ann", "--client-defaults").
+		is("Quota configs for user-principal 'ann', the default client-id are consumer_byte_rate=5.0")
+	s.refused(tool, "--alter", "--user", "ann", "--add-config", "producer_byte_rate=0").has(".*InvalidRequestException.*producer_byte_rate.*")
+}
+
 func getOffsets(s *shell) {
 	topic := s.Topic(s.t, 2, nil)
 	s.fill(topic, 10)

@@ -1,4 +1,5 @@
-// Package access has the commands that say who may use a cluster: users, ACLs and the brokers' secret.
+// Package access has the commands that say who may use a cluster, and how much: users, ACLs, quotas
+// and the brokers' secret.
 package access
 
 import (

@@ -41,8 +41,10 @@ const paths = `    /admin/delete_topics/T                deletions that a broker
     /brokers/topics/T/partitions/P/state  leader, epochs and in-sync replicas
     /cluster/id
     /config/brokers/N                     overrides; the cluster's are under <default>
+    /config/clients/C                     quotas
     /config/topics/T
-    /config/users/U                       SCRAM mechanisms; names are escaped as in a URL
+    /config/users/U                       SCRAM mechanisms and quotas; names are escaped as in a URL
+    /config/users/U/clients/C
     /consumers/G/ids/MEMBER               from the coordinators; IDs are escaped as in a URL
     /consumers/G/offsets/T/P
     /consumers/G/owners/T/P

@@ -1,0 +1,43 @@
+package controller
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func userEntity(name any) metadata.QuotaEntity {
+	return metadata.QuotaEntity{User: metadata.Selector{Scope: metadata.Named, Name: fmt.Sprint(name)}}
+}
+
+func TestQuotasAreWrittenOnlyFromTheirLevelAndUpToTheirLimit(t *testing.T) {
+	w, one, none := newWorld(t, 1), new(int64(1)), new(int64)
+	var request quotasRequest
+	for i := range maxQuotas + 1 {
+		request.Changes = append(request.Changes, QuotaChange{Entity: userEntity(i), Produce: one})
+	}
+	_, err := alterQuotas(w.draft, request)
+	require.ErrorContains(t, err, "finalize")
+	w.write(metadata.Record{Cluster: &metadata.Cluster{ID: "k", Level: quotasLevel}})
+	_, err = alterQuotas(w.draft, quotasRequest{request.Changes, true})
+	require.NoError(t, err)
+	require.Zero(t, w.image.QuotaCount())
+
+	refusals, err := alterQuotas(w.draft, request)
+	require.NoError(t, err)
+	require.ErrorIs(t, refusals[maxQuotas], kerr.PolicyViolation)
+	require.Equal(t, maxQuotas, w.image.QuotaCount())
+
+	refusals, err = alterQuotas(w.draft, quotasRequest{Changes: []QuotaChange{
+		{Entity: userEntity(0), Fetch: one}, {Entity: userEntity(1), Produce: none}, {Entity: userEntity("new"), Fetch: one},
+	}})
+	require.NoError(t, err)
+	require.Equal(t, make([]*refusal.Error, 3), refusals)
+	require.Equal(t, &metadata.Quota{Entity: userEntity(0), Produce: 1, Fetch: 1}, w.image.Quota(userEntity(0)))
+	require.Nil(t, w.image.Quota(userEntity(1)))
+}
