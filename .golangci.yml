@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [compat, dist, lint]
+  build-tags: [compat, dist, history, lint]
   allow-serial-runners: true
 
 linters:

@@ -9,7 +9,7 @@ LINTER := $(CACHE)/golangci-lint-$(TOOLS)
 NFPM := $(CACHE)/nfpm-$(TOOLS)
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test simulate lint lint-clients compat bench faults fuzz dist test-dist
+.PHONY: help run build test simulate lint lint-clients compat bench faults fuzz dist test-dist test-upgrade
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -28,6 +28,10 @@ test-dist: dist ## Install, run and remove the package, and check the alerts (ne
 
 test: ## Run the unit and cluster tests (ARGS=-race, PKGS=./storage/...)
 	go test $(ARGS) $(PKGS)
+
+test-upgrade: ## Upgrade from each earlier level's build under traffic, and compare the Go API (needs the git history)
+	go test -C test/compat -tags history -count=1 ./goapi
+	go test -tags history -count=1 -run Upgrade $(ARGS) ./test/cluster
 
 simulate: ## Simulate 300 clusters under faults (ARGS="-sim.seed 1 -sim.seeds 10000")
 	go test ./broker/internal/controller -count=1 -timeout 0 -run 'TestSimulation|OneHistory' -sim.seeds 300 $(ARGS)

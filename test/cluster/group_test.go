@@ -64,6 +64,8 @@ func TestGroupOutlivesItsCoordinator(t *testing.T) {
 type member struct {
 	client *kgo.Client
 	owned  atomic.Int64
+	// notices counts the errors that it has gone on after.
+	notices atomic.Int64
 	// leave ends the member, and reports a record that it was given twice or out of place.
 	leave func() error
 }
@@ -85,6 +87,9 @@ func (tp *topic) join(next positions, protocol kgo.Opt) *member {
 	go func() {
 		var err error
 		for r := (reader{m.client, next}); err == nil || askedADeadBroker(err); {
+			if err != nil {
+				m.notices.Add(1)
+			}
 			err = r.poll(ctx)
 		}
 		stopped <- err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"strconv"
@@ -26,11 +27,21 @@ const tellerSeeds, tellerFlow = "TELLER_SEEDS", "TELLER_FLOW"
 func TestMain(m *testing.M) {
 	if seeds := os.Getenv(tellerSeeds); seeds != "" {
 		for { // as under a supervisor
-			fmt.Fprintln(os.Stderr, "teller:", runTeller(strings.Split(seeds, ","), os.Getenv(tellerFlow)))
+			complain(runTeller(strings.Split(seeds, ","), os.Getenv(tellerFlow)))
 		}
 	}
 	m.Run()
 }
+
+// complain prints every error that reaches the teller, even one that it gets over.
+func complain(err error) bool {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "teller:", err)
+	}
+	return err != nil
+}
+
+var tellerFlows = []string{"original", "epoch-per-transaction"}
 
 type transfer struct{ ID, From, To, Amount int }
 
@@ -62,7 +73,9 @@ func runTeller(seeds []string, flow string) error {
 	}
 	defer session.Close()
 	for ctx := context.Background(); ; {
-		records := session.PollRecords(ctx, 20).Records()
+		fetches := session.PollRecords(ctx, 20)
+		complain(fetches.Err())
+		records := fetches.Records()
 		if len(records) == 0 {
 			continue
 		}
@@ -79,7 +92,7 @@ func runTeller(seeds []string, flow string) error {
 			entries = append(entries,
 				jsonRecord("entries", t.From, entry{t.ID, t.From, -t.Amount, doomed}), jsonRecord("entries", t.To, entry{t.ID, t.To, t.Amount, doomed}))
 		}
-		written := session.ProduceSync(ctx, entries...).FirstErr() == nil
+		written := !complain(session.ProduceSync(ctx, entries...).FirstErr())
 		if _, err := session.End(ctx, kgo.TransactionEndTry(written && !doomed)); err != nil {
 			return err
 		}
@@ -87,12 +100,12 @@ func runTeller(seeds []string, flow string) error {
 }
 
 // startTeller returns the function that kills it.
-func startTeller(t *testing.T, c *harness.Cluster, flow string) (kill func()) {
+func startTeller(t *testing.T, c *harness.Cluster, flow string, complaints io.Writer) (kill func()) {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	teller := harness.Command(t.Context(), self)
 	teller.Env = append(os.Environ(), tellerSeeds+"="+c.Bootstrap(), tellerFlow+"="+flow)
-	teller.Stderr = t.Output()
+	teller.Stderr = complaints
 	require.NoError(t, teller.Start())
 	kill = sync.OnceFunc(func() { _, _ = teller.Process.Kill(), teller.Wait() })
 	t.Cleanup(kill)
@@ -103,13 +116,26 @@ func startTeller(t *testing.T, c *harness.Cluster, flow string) (kill func()) {
 type bank struct {
 	t                *testing.T
 	client           *kgo.Client
+	entries          *topic
 	random           *rand.Rand
 	transfers        int
 	expected, actual map[int]int // balances
 	booked           map[entry]bool
 }
 
-func (b *bank) order(count int) {
+// Three partitions of each internal topic make every broker a coordinator.
+var allCoordinate = map[string]string{"offsets.topic.num.partitions": "3", "transaction.state.log.num.partitions": "3"}
+
+func openBank(t *testing.T, c *harness.Cluster) *bank {
+	createTopic(t, c, "transfers", 4)
+	return &bank{
+		t: t, random: rand.New(rand.NewPCG(1, 2)), expected: map[int]int{}, actual: map[int]int{}, booked: map[entry]bool{},
+		entries: createTopic(t, c, "entries", 3),
+		client:  newClient(t, c, kgo.ConsumeTopics("entries"), kgo.FetchIsolationLevel(kgo.ReadCommitted())),
+	}
+}
+
+func (b *bank) order(count int) error {
 	var records []*kgo.Record
 	for range count {
 		t := transfer{b.transfers, b.random.IntN(20), b.random.IntN(20), 1 + b.random.IntN(1000)}
@@ -118,7 +144,7 @@ func (b *bank) order(count int) {
 		b.transfers++
 		records = append(records, jsonRecord("transfers", t.ID, t))
 	}
-	require.NoError(b.t, b.client.ProduceSync(patient(b.t), records...).FirstErr())
+	return b.client.ProduceSync(patient(b.t), records...).FirstErr()
 }
 
 // audit reads until at most outstanding transfers are not yet booked.
@@ -139,20 +165,11 @@ func (b *bank) audit(outstanding int) {
 
 func TestMoneyIsMovedExactlyOnceThroughKills(t *testing.T) {
 	t.Parallel()
-	// With three partitions of each internal topic, every broker is a coordinator.
-	c := harness.Run(t, harness.Options{Settings: map[string]string{
-		"offsets.topic.num.partitions": "3", "transaction.state.log.num.partitions": "3",
-	}})
-	createTopic(t, c, "transfers", 4)
-	entries := createTopic(t, c, "entries", 3)
-	b := &bank{
-		t: t, random: rand.New(rand.NewPCG(1, 2)), expected: map[int]int{}, actual: map[int]int{}, booked: map[entry]bool{},
-		client: newClient(t, c, kgo.ConsumeTopics("entries"), kgo.FetchIsolationLevel(kgo.ReadCommitted())),
-	}
-	flows := []string{"original", "epoch-per-transaction"}
-	tellers := []func(){startTeller(t, c, flows[0]), startTeller(t, c, flows[1])}
+	c := harness.Run(t, harness.Options{Settings: allCoordinate})
+	b := openBank(t, c)
+	tellers := []func(){startTeller(t, c, tellerFlows[0], t.Output()), startTeller(t, c, tellerFlows[1], t.Output())}
 	busy := func() {
-		b.order(600)
+		require.NoError(t, b.order(600))
 		b.audit(450)
 	}
 	for i, broker := range c.Brokers() {
@@ -160,7 +177,7 @@ func TestMoneyIsMovedExactlyOnceThroughKills(t *testing.T) {
 		require.NoError(t, broker.Kill())
 		busy()
 		tellers[i%2]()
-		tellers[i%2] = startTeller(t, c, flows[i%2])
+		tellers[i%2] = startTeller(t, c, tellerFlows[i%2], t.Output())
 		require.NoError(t, broker.Start(patient(t)))
 	}
 	busy()
@@ -172,8 +189,8 @@ func TestMoneyIsMovedExactlyOnceThroughKills(t *testing.T) {
 	for _, kill := range tellers {
 		kill()
 	}
-	entries.awaitIdenticalReplicas()
-	requireEveryOffsetIsARecordOrAMarker(entries)
+	b.entries.awaitIdenticalReplicas()
+	requireEveryOffsetIsARecordOrAMarker(b.entries)
 }
 
 func requireEveryOffsetIsARecordOrAMarker(tp *topic) {

@@ -89,14 +89,22 @@ type commandLine struct {
 
 func (cli commandLine) run(args ...string) []byte {
 	cli.t.Helper()
+	stdout, err := cli.try(args...)
+	require.NoError(cli.t, err)
+	return stdout
+}
+
+func (cli commandLine) try(args ...string) ([]byte, error) {
 	binary, err := harness.IkadaBinary()
 	require.NoError(cli.t, err)
 	command := harness.Command(patient(cli.t), binary, append(args, "-b", cli.cluster.Bootstrap(), "-o", "json")...)
 	var stderr strings.Builder
 	command.Stderr = &stderr
 	stdout, err := command.Output()
-	require.NoError(cli.t, err, "ikada %v: %s", args, &stderr)
-	return stdout
+	if err != nil {
+		err = fmt.Errorf("ikada %v: %w: %s", args, err, &stderr)
+	}
+	return stdout, err
 }
 
 type brokerStatus struct {

@@ -28,9 +28,10 @@ type Broker struct {
 	Addr        string // Kafka protocol
 	ClusterAddr string // Ikada's cluster port, or Kafka's controller listener
 	HTTPAddr    string // Ikada only
-	// DataDir and Settings may be changed while the broker is not running.
+	// DataDir, Settings and Binary count from the next launch.
 	DataDir  string
 	Settings map[string]string
+	Binary   string // Ikada only; empty for a build of this checkout
 
 	cluster *Cluster
 	dir     string

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -18,12 +19,20 @@ const modulePath = "github.com/ikada-io/ikada"
 // its path. The binary has the race detector if the calling program does.
 func IkadaBinary() (string, error) { return buildIkadaOnce() }
 
-var buildIkadaOnce = sync.OnceValues(func() (string, error) {
+// Checkout returns the root of the source tree.
+func Checkout() (string, error) {
 	listed, err := Command(context.Background(), "go", "list", "-m", "-f", "{{.Dir}}", modulePath).Output()
 	if err != nil {
 		return "", fmt.Errorf("finding the checkout of %s from the working directory: %w", modulePath, err)
 	}
-	root := strings.TrimSpace(string(listed))
+	return strings.TrimSpace(string(listed)), nil
+}
+
+var buildIkadaOnce = sync.OnceValues(func() (string, error) {
+	root, err := Checkout()
+	if err != nil {
+		return "", err
+	}
 	binary := filepath.Join(root, "bin", "harness", "ikada")
 	if raceDetector {
 		binary += "-race"
@@ -50,7 +59,7 @@ func (d ikadaDriver) command(b *Broker) ([]string, error) {
 		seeds = append(seeds, founder.ClusterAddr)
 	}
 	argv := []string{
-		d.binary, "serve",
+		cmp.Or(b.Binary, d.binary), "serve",
 		"--id", fmt.Sprint(b.ID),
 		"--data-dir", b.DataDir,
 		"--listen", b.Addr,
