@@ -12,6 +12,7 @@ import (
 type Node struct {
 	BrokerID    int32 // -1: the controller assigns one
 	Rack        string
+	ClusterID   string // empty: a founder makes one up, and a joiner takes that of its seeds
 	LogDirs     []string
 	MetadataDir string
 	Listeners   []Listener // for clients; at least one
@@ -38,7 +39,7 @@ func (s *Settings) resolveNode() error {
 		return fmt.Errorf("%s is not possible: Ikada has no controller-only nodes, as its brokers elect the controller among themselves; "+
 			"leave this node out and list the brokers' cluster ports in cluster.join, or use broker,controller", s.cite(processRoles.setting))
 	}
-	s.node.BrokerID, s.node.Rack = brokerID.Get(s), brokerRack.Get(s)
+	s.node.BrokerID, s.node.Rack, s.node.ClusterID = brokerID.Get(s), brokerRack.Get(s), clusterID.Get(s)
 	return errors.Join(s.resolveDirectories(), s.resolveAddresses())
 }
 

@@ -64,6 +64,9 @@ func environmentLayer(environment []string) layer {
 	l := staticLayer("in the environment")
 	for _, entry := range environment {
 		variable, value, _ := strings.Cut(entry, "=")
+		if _, given := l.values[clusterID.key()]; variable == "CLUSTER_ID" && !given {
+			l.set(clusterID.key(), value)
+		}
 		key, ours := strings.CutPrefix(variable, environmentPrefix)
 		if ours && variable != BootstrapServerVariable && !strings.HasPrefix(variable, ClientVariablePrefix) && !serviceLink.MatchString(entry) {
 			l.set(strings.ReplaceAll(key, "_", "."), value)

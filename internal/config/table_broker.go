@@ -2,6 +2,7 @@ package config
 
 import (
 	"math"
+	"regexp"
 	"strings"
 	"time"
 
@@ -11,12 +12,18 @@ import (
 // DefaultAddress is where a broker serves clients, and clients look for one, unless told otherwise.
 const DefaultAddress = "127.0.0.1:9092"
 
+// Kafka's own cluster IDs are 22 characters of base64, but its images also take plain names.
+var clusterIDText = anyText.where("up to 100 letters, digits, dots, dashes and underscores",
+	regexp.MustCompile(`^[[:alnum:]._-]{1,100}$`).MatchString)
+
 // These make up the Node.
 var (
 	brokerID = define(sectionNode, "broker.id", integer(-1), "-1",
 		"The broker's ID. With -1 the controller assigns one, which is kept in the data directory.", name{key: "node.id"})
 	brokerRack = define(sectionNode, "broker.rack", anyText, "",
 		"The rack or zone of this broker. Replicas and voters are spread across racks.")
+	clusterID = define(sectionNode, "cluster.id", orNone(clusterIDText), "",
+		"The ID of the cluster that this broker founds or belongs to, also read from CLUSTER_ID. Unset, a founder makes one up.")
 	logDirs = define(sectionNode, "log.dirs", someOf(directory), "./ikada-data",
 		"The directories that hold partitions.", name{key: "log.dir"})
 	metadataLogDir = define(sectionNode, "metadata.log.dir", directory, "",
