@@ -5,7 +5,7 @@ import "fmt"
 // MinLevel and MaxLevel bound the cluster levels that this binary supports.
 const (
 	MinLevel int32 = 1
-	MaxLevel int32 = 2
+	MaxLevel int32 = 3
 )
 
 // CheckLevel fails for a level that this binary cannot follow.

@@ -1,6 +1,6 @@
 //go:build history
 
-// Package goapi_test holds the exported Go names to what each level's commit offered.
+// Package goapi_test holds the two Go packages that users are promised to what each level's commit offered.
 package goapi_test
 
 import (
@@ -17,9 +17,9 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// exported loads the packages that another module may import.
+// exported loads broker and broker/brokertest, the packages that the manual shows.
 func exported(t *testing.T, dir string) *apidiff.Module {
-	loaded, err := packages.Load(&packages.Config{Dir: dir, Mode: packages.NeedName | packages.NeedTypes | packages.NeedModule}, "./...")
+	loaded, err := packages.Load(&packages.Config{Dir: dir, Mode: packages.NeedName | packages.NeedTypes | packages.NeedModule}, "./broker/...")
 	require.NoError(t, err)
 	module := &apidiff.Module{}
 	for _, p := range loaded {
@@ -58,7 +58,8 @@ func TestABreakIsFoundAndAnAdditionIsNot(t *testing.T) {
 	module := func(declarations string) string {
 		dir := t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module sample\n"), 0o644))
-		require.NoError(t, os.WriteFile(filepath.Join(dir, "sample.go"), []byte("package sample\n"+declarations), 0o644))
+		require.NoError(t, os.Mkdir(filepath.Join(dir, "broker"), 0o755))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "broker", "broker.go"), []byte("package broker\n"+declarations), 0o644))
 		return dir
 	}
 	old := module("func A() {}")
