@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
@@ -41,6 +42,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"broker": startBroker, "member": startMember, "await": await, "address": setAddress, "unquoted": writeUnquoted,
 			"join": joinBroker, "stop-broker": stopBroker, "transact": transact, "certificates": writeCertificates,
+			"delete-records": deleteRecords,
 		},
 	})
 }
@@ -138,6 +140,19 @@ func transact(ts *testscript.TestScript, _ bool, args []string) {
 	if args[0] != "open" {
 		ts.Check(producer.EndTransaction(ctx, args[0] == "commit"))
 	}
+}
+
+// deleteRecords is `delete-records TOPIC OFFSET`, which raises the log start of partition 0.
+func deleteRecords(ts *testscript.TestScript, _ bool, args []string) {
+	admin, err := kadm.NewOptClient(kgo.SeedBrokers(ts.Getenv(config.BootstrapServerVariable)))
+	ts.Check(err)
+	defer admin.Close()
+	offset, err := strconv.ParseInt(args[1], 10, 64)
+	ts.Check(err)
+	var before kadm.Offsets
+	before.AddOffset(args[0], 0, offset, -1)
+	_, err = admin.DeleteRecords(context.Background(), before)
+	ts.Check(err)
 }
 
 // startMember is `member classic|consumer GROUP TOPIC`, which holds partitions for the rest of the

@@ -104,3 +104,10 @@ groups:
         annotations:
           summary: "Group {{ $labels.group }} falls further behind on {{ $labels.topic }}"
           description: "Check its consumers, or add some."
+      - alert: IkadaGroupLagUnknown
+        expr: ikada_group_lag_complete == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot find out the lag of some of its groups"
+          description: "A group that falls behind there raises no alert. Look for a partition whose leader is missing or silent."

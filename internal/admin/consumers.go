@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -17,26 +16,14 @@ const consumersName = "consumers"
 
 // groupReader asks the coordinators through Kafka's APIs, as the tree is read, and keeps the errors.
 type groupReader struct {
-	ctx   context.Context
-	admin *kadm.Client
-	err   error
-}
-
-// Member belongs to a group of either protocol.
-type Member struct {
-	ID, ClientID, Host string
-	Owns               kadm.TopicsSet
-}
-
-// Members lists a group's.
-func (c *Client) Members(ctx context.Context, group string) ([]Member, error) {
-	r := &groupReader{ctx: ctx, admin: kadm.NewClient(c.kafka)}
-	members := r.members(group)
-	return members, r.err
+	ctx    context.Context
+	client *Client
+	admin  *kadm.Client
+	err    error
 }
 
 func (c *Client) readConsumers(ctx context.Context, path string, depth int) (*Node, error) {
-	r := &groupReader{ctx: ctx, admin: kadm.NewClient(c.kafka)}
+	r := &groupReader{ctx: ctx, client: c, admin: kadm.NewClient(c.kafka)}
 	node := Folder(Entry{consumersName, Source{Children: r.groups}}).Read(path, depth)
 	return node, r.err
 }
@@ -60,30 +47,13 @@ func (r *groupReader) groups(yield func(string, Source) bool) {
 	r.ok(err)
 }
 
-// members asks in both protocols' ways. The one that the group does not use gives no members.
-func (r *groupReader) members(group string) (members []Member) {
-	modern, err := r.admin.DescribeConsumerGroups(r.ctx, group)
-	for _, m := range modern[group].Members {
-		members = append(members, Member{m.MemberID, m.ClientID, strings.TrimPrefix(m.ClientHost, "/"), m.Assignment})
+// members is empty for a group that has been deleted since it was listed.
+func (r *groupReader) members(name string) []Member {
+	group := r.client.Groups(r.ctx, name)[name]
+	if !errors.Is(group.Err, kerr.GroupIDNotFound) {
+		r.ok(group.Err)
 	}
-	if !r.ok(err) || len(members) > 0 {
-		return members
-	}
-	classic, err := r.admin.DescribeGroups(r.ctx, group)
-	if own := classic[group].Err; err == nil && !errors.Is(own, kerr.GroupIDNotFound) {
-		err = own
-	}
-	r.ok(err)
-	for _, m := range classic[group].Members {
-		owns := kadm.TopicsSet{}
-		if assigned, ok := m.Assigned.AsConsumer(); ok {
-			for _, topic := range assigned.Topics {
-				owns.Add(topic.Topic, topic.Partitions...)
-			}
-		}
-		members = append(members, Member{m.MemberID, m.ClientID, strings.TrimPrefix(m.ClientHost, "/"), owns})
-	}
-	return members
+	return group.Members
 }
 
 func (r *groupReader) ids(group string) Source {

@@ -34,7 +34,8 @@ tests:
       - {series: 'ikada_request_duration_seconds_bucket{job="ikada",instance="a",api="Produce",le="10"}', values: 0+100x60}
       - {series: 'ikada_request_duration_seconds_bucket{job="ikada",instance="a",api="Produce",le="+Inf"}', values: 0+100x60}
       - {series: 'ikada_group_lag_records{job="ikada",instance="a",group="g",topic="t"}', values: 20000+1000x60}
+      - {series: 'ikada_group_lag_complete{job="ikada",instance="a"}', values: 0x60}
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 60m
-        exp_samples: [{labels: "{}", value: 15}]
+        exp_samples: [{labels: "{}", value: 16}]

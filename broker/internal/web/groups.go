@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -17,15 +18,8 @@ type groupRow struct {
 	Lag    int64
 }
 
-func summarise(group kadm.ListedGroup, partitions []position) groupRow {
-	row := groupRow{ListedGroup: group}
-	for _, p := range partitions {
-		row.Topics, row.Lag = append(row.Topics, p.Topic), row.Lag+p.Lag
-	}
-	if row.Topics = slices.Compact(row.Topics); slices.ContainsFunc(partitions, func(p position) bool { return p.Lag < 0 }) {
-		row.Lag = -1
-	}
-	return row
+func summarise(group kadm.ListedGroup, lag admin.GroupLag) groupRow {
+	return groupRow{group, slices.Sorted(maps.Keys(lag.ByTopic())), lag.Total()}
 }
 
 func (v *visit) groups() (any, error) {
@@ -36,18 +30,13 @@ func (v *visit) groups() (any, error) {
 	for _, group := range shown {
 		names = append(names, group.Group)
 	}
-	found, err := positions(v.ctx, v.admin, names...)
+	_, lags, err := readLag(v.ctx, v.ikada, names...)
 	v.complain("Some lag is unknown: ", err)
 	var page struct{ Rows []groupRow }
 	for _, group := range shown {
-		page.Rows = append(page.Rows, summarise(group, found[group.Group]))
+		page.Rows = append(page.Rows, summarise(group, lags[group.Group]))
 	}
 	return page, nil
-}
-
-type positionRow struct {
-	position
-	Owner admin.Member
 }
 
 func (v *visit) group() (any, error) {
@@ -57,21 +46,12 @@ func (v *visit) group() (any, error) {
 	if !exists {
 		return nil, cmp.Or(err, fmt.Errorf("there is no group %q that you may see: %w", name, kerr.GroupIDNotFound))
 	}
-	members, err := v.ikada.Members(v.ctx, name)
-	v.complain("The members are not shown: ", err)
-	found, err := positions(v.ctx, v.admin, name)
+	described, lags, err := readLag(v.ctx, v.ikada, name)
+	v.complain("The members are not shown: ", described[name].Err)
 	v.complain("Some lag is unknown: ", err)
-	page := struct {
+	return struct {
 		groupRow
 		Members []admin.Member
-		Rows    []positionRow
-	}{groupRow: summarise(group, found[name]), Members: members}
-	for _, p := range paged(v, found[name]) {
-		row := positionRow{position: p}
-		if i := slices.IndexFunc(members, func(m admin.Member) bool { return m.Owns.Lookup(p.Topic, p.Partition) }); i >= 0 {
-			row.Owner = members[i]
-		}
-		page.Rows = append(page.Rows, row)
-	}
-	return page, nil
+		Rows    []admin.PartitionLag
+	}{summarise(group, lags[name]), described[name].Members, paged(v, lags[name].Partitions)}, nil
 }

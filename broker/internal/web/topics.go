@@ -101,6 +101,14 @@ func (v *visit) namedTopic() (kadm.TopicDetail, error) {
 	return topics[name], err
 }
 
+// listed is the offset that a partition's leader gave, or -1.
+func listed(offsets kadm.ListedOffsets, topic string, partition int32) int64 {
+	if o, found := offsets.Lookup(topic, partition); found && o.Err == nil {
+		return o.Offset
+	}
+	return -1
+}
+
 type offsetLister func(context.Context, ...string) (kadm.ListedOffsets, error)
 
 func (v *visit) bounds(topic string, listEnds offsetLister) (starts, ends kadm.ListedOffsets) {

@@ -2,20 +2,33 @@ package group
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
 )
 
+// description is the JSON output. Its field names are promises to scripts.
 type description struct {
-	group
-	TotalLag   int64      `json:"total_lag"`
+	summary
+	Assignor   string     `json:"assignor"`
+	Members    []member   `json:"members"`
+	TotalLag   *int64     `json:"total_lag"`
 	Partitions []progress `json:"partitions"`
+}
+
+type member struct {
+	MemberID   string             `json:"member_id"`
+	InstanceID *string            `json:"instance_id"`
+	ClientID   string             `json:"client_id"`
+	Host       string             `json:"host"`
+	Assignment map[string][]int32 `json:"assignment"`
 }
 
 type progress struct {
@@ -32,15 +45,16 @@ func describeCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "describe GROUP",
 		Short: "Show a group's members, offsets and lag",
-		Long: `Show a group's members and, for each partition that it has committed or is assigned,
-the committed offset, the end of the log, the lag, and the member and host that read it.
-The lag counts the offsets still stored past the committed one.
+		Long: `Show a group's members and, for each partition of the topics that it has committed in,
+is assigned or subscribes to, the committed offset, the end of the log, the lag, and the
+member and host that read it. The lag counts the offsets still stored from the committed
+one on, or all that are stored where nothing is committed.
 
 JSON: {` + summaryFields + `, assignor, members, total_lag,
 partitions}. members is an array of {member_id, instance_id, client_id, host,
 assignment}; assignment maps topics to partitions. partitions is an array of {topic,
 partition, committed_offset, end_offset, lag, member_id, host}, with null for what is
-absent or unknown. total_lag adds up the lags that are known.`,
+absent or unknown. total_lag is null if the lag of any partition is.`,
 		Example: `  ikada group describe billing
   ikada group describe billing -o json | jq .total_lag`,
 		Args:              cobra.ExactArgs(1),
@@ -52,61 +66,36 @@ absent or unknown. total_lag adds up the lags that are known.`,
 		if err != nil {
 			return err
 		}
-		committed, err := c.Committed(ctx, g.Name)
-		if err != nil {
-			return err
+		// A short wait lets the report come out while a leader is silent.
+		lags, err := c.Ikada.Lag(ctx, map[string]admin.Group{g.Name: g.Group}, c.Timeout/6)
+		if lags[g.Name].Err != nil {
+			return fmt.Errorf("cannot get the offsets: %w", lags[g.Name].Err)
+		} else if err != nil {
+			output.Report(cmd.ErrOrStderr(), errors.Join(fmt.Errorf("some lag is unknown: %w", err), c.Unreachable()))
 		}
-		rows := g.progress(committed)
-		starts, ends, warning := c.Bounds(ctx, slices.Collect(maps.Keys(rows))...)
-		output.Report(cmd.ErrOrStderr(), warning)
-		d := describe(g, rows, starts, ends)
+		d := describe(g, lags[g.Name])
 		return printer.Print(d, d.tables()...)
 	})
 	return cmd
 }
 
-type progressByTopic map[string]map[int32]*progress
-
-func (rows progressByTopic) row(topic string, partition int32) *progress {
-	if rows[topic] == nil {
-		rows[topic] = map[int32]*progress{}
-	}
-	if rows[topic][partition] == nil {
-		rows[topic][partition] = &progress{Topic: topic, Partition: partition}
-	}
-	return rows[topic][partition]
-}
-
-func (g group) progress(committed map[string]map[int32]int64) progressByTopic {
-	rows := progressByTopic{}
-	for topic, offsets := range committed {
-		for partition, offset := range offsets {
-			rows.row(topic, partition).CommittedOffset = &offset
-		}
-	}
+func describe(g group, lag admin.GroupLag) description {
+	d := description{summary{g.Name, g.Type, g.ProtocolType, g.State, g.Coordinator}, g.Assignor, []member{}, output.Known(lag.Total()), []progress{}}
 	for _, m := range g.Members {
-		for topic, partitions := range m.Assignment {
-			for _, partition := range partitions {
-				row := rows.row(topic, partition)
-				row.MemberID, row.Host = &m.MemberID, &m.Host
+		assignment := map[string][]int32{}
+		for topic, partitions := range m.Owns {
+			if len(partitions) > 0 {
+				assignment[topic] = slices.Sorted(maps.Keys(partitions))
 			}
 		}
+		d.Members = append(d.Members, member{m.ID, m.InstanceID, m.ClientID, m.Host, assignment})
 	}
-	return rows
-}
-
-func describe(g group, rows progressByTopic, starts, ends kadm.ListedOffsets) description {
-	d := description{group: g, Partitions: []progress{}}
-	for _, topic := range slices.Sorted(maps.Keys(rows)) {
-		for _, partition := range slices.Sorted(maps.Keys(rows[topic])) {
-			row, start := *rows[topic][partition], client.Listed(starts, topic, partition)
-			row.EndOffset = client.Listed(ends, topic, partition)
-			if row.CommittedOffset != nil && start != nil && row.EndOffset != nil {
-				row.Lag = new(max(0, *row.EndOffset-max(*row.CommittedOffset, *start)))
-				d.TotalLag += *row.Lag
-			}
-			d.Partitions = append(d.Partitions, row)
+	for _, p := range lag.Partitions {
+		row := progress{p.Topic, p.Partition, output.Known(p.Committed), output.Known(p.End), output.Known(p.Lag), nil, nil}
+		if p.Owner != nil {
+			row.MemberID, row.Host = &p.Owner.ID, &p.Owner.Host
 		}
+		d.Partitions = append(d.Partitions, row)
 	}
 	return d
 }

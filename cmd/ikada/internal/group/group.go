@@ -13,6 +13,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
 )
 
 // Command is `ikada group`.
@@ -37,12 +38,7 @@ type summary struct {
 	Coordinator  int32  `json:"coordinator"`
 }
 
-const (
-	summaryFields = "name, type, protocol_type, state, coordinator"
-
-	classicType  = "classic"
-	consumerType = "consumer"
-)
+const summaryFields = "name, type, protocol_type, state, coordinator"
 
 func listCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
@@ -63,7 +59,7 @@ JSON: an array of {` + summaryFields + `}.`,
 		}
 		summaries, table := []summary{}, output.NewTable("GROUP", "TYPE", "STATE", "COORDINATOR")
 		for _, g := range groups.Sorted() {
-			s := summary{g.Group, strings.ToLower(cmp.Or(g.GroupType, classicType)), g.ProtocolType, g.State, g.Coordinator}
+			s := summary{g.Group, strings.ToLower(cmp.Or(g.GroupType, admin.ClassicGroup)), g.ProtocolType, g.State, g.Coordinator}
 			summaries = append(summaries, s)
 			table.Add(s.Name, s.Type, s.State, s.Coordinator)
 		}

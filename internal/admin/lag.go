@@ -1,0 +1,146 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// Unknown stands for an offset or a lag that is absent or could not be found out.
+const Unknown = -1
+
+// GroupLag is how far a group is behind. The command line, the console and the metrics all show it.
+type GroupLag struct {
+	// Partitions has, in order, every partition of each topic that the group has committed an offset
+	// in, is assigned a part of, or subscribes to. Topics that do not exist, or that the caller may
+	// not describe, are left out.
+	Partitions []PartitionLag
+	// Err says why Partitions may lack some.
+	Err error
+}
+
+// PartitionLag is a group's place in one partition. Committed is Unknown if nothing is committed,
+// and End and Lag are while no leader answers.
+type PartitionLag struct {
+	Topic               string
+	Partition           int32
+	Committed, End, Lag int64
+	// Owner is the member that is assigned the partition, or nil.
+	Owner *Member
+}
+
+// lagOf counts the offsets that are still stored at or after the committed one. Without a commit
+// that is all of them, since the group has not recorded reading any.
+func lagOf(committed, start, end int64) int64 {
+	if start == Unknown || end == Unknown {
+		return Unknown
+	}
+	return max(0, end-max(committed, start))
+}
+
+// Total is Unknown if any part of it is, since a partial sum would pass for a group that keeps up.
+func (g GroupLag) Total() (total int64) {
+	if g.Err != nil {
+		return Unknown
+	}
+	for _, p := range g.Partitions {
+		total = addLag(total, p.Lag)
+	}
+	return total
+}
+
+// ByTopic gives each topic's total, which is Unknown if that of one of its partitions is.
+func (g GroupLag) ByTopic() map[string]int64 {
+	totals := map[string]int64{}
+	for _, p := range g.Partitions {
+		totals[p.Topic] = addLag(totals[p.Topic], p.Lag)
+	}
+	return totals
+}
+
+func addLag(a, b int64) int64 {
+	if a == Unknown || b == Unknown {
+		return Unknown
+	}
+	return a + b
+}
+
+// Lag works out the lag of groups that Groups has described, and waits for the partitions' leaders
+// no longer than leaderWait. The number of requests does not grow with the groups or the partitions.
+// The error is the first reason for which some lag is Unknown; the rest is given all the same.
+func (c *Client) Lag(ctx context.Context, groups map[string]Group, leaderWait time.Duration) (map[string]GroupLag, error) {
+	names := slices.Sorted(maps.Keys(groups))
+	// The commits are read before the ends, so that a group that keeps up is never seen past the end.
+	commits := kadm.NewClient(c.kafka).FetchManyOffsets(ctx, names...)
+	topicsOf, allTopics := map[string][]string{}, map[string]bool{}
+	for name, group := range groups {
+		topicsOf[name] = topicsRead(group, commits[name].Fetched)
+		for _, topic := range topicsOf[name] {
+			allTopics[topic] = true
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, leaderWait)
+	defer cancel()
+	bounds, failure := c.bounds(ctx, slices.Collect(maps.Keys(allTopics)))
+	lags := make(map[string]GroupLag, len(groups))
+	for _, name := range names {
+		var lag GroupLag
+		for _, err := range []error{groups[name].Err, commits[name].Err, commits[name].Fetched.Error()} {
+			if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+				lag.Err = fmt.Errorf("group %q: %w", name, err)
+			}
+		}
+		if bounds == nil && len(topicsOf[name]) > 0 {
+			lag.Err = cmp.Or(lag.Err, failure)
+		}
+		lag.Partitions = partitionLags(topicsOf[name], groups[name].Members, commits[name], bounds)
+		lags[name], failure = lag, cmp.Or(failure, lag.Err)
+	}
+	return lags, failure
+}
+
+// topicsRead lists in order the topics that count toward a group's lag.
+func topicsRead(group Group, commits kadm.OffsetResponses) []string {
+	topics := map[string]bool{}
+	commits.Each(func(o kadm.OffsetResponse) {
+		if o.Err != nil || o.At >= 0 {
+			topics[o.Topic] = true
+		}
+	})
+	for _, member := range group.Members {
+		for _, topic := range slices.Concat(member.Subscription, member.Owns.Topics()) {
+			topics[topic] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(topics))
+}
+
+func partitionLags(topics []string, members []Member, commits kadm.FetchOffsetsResponse, bounds map[string][]logBounds) (lags []PartitionLag) {
+	for _, topic := range topics {
+		owners := map[int32]*Member{}
+		for i := range members {
+			for partition := range members[i].Owns[topic] {
+				owners[partition] = &members[i]
+			}
+		}
+		for index, log := range bounds[topic] {
+			p := PartitionLag{topic, int32(index), Unknown, log.end, Unknown, owners[int32(index)]}
+			commit, found := commits.Fetched.Lookup(topic, p.Partition)
+			if commits.Err == nil && commit.Err == nil {
+				if found && commit.At >= 0 {
+					p.Committed = commit.At
+				}
+				p.Lag = lagOf(p.Committed, log.start, log.end)
+			}
+			lags = append(lags, p)
+		}
+	}
+	return lags
+}
