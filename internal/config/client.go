@@ -17,6 +17,10 @@ const ClientVariablePrefix = environmentPrefix + "CLIENT_"
 // Client is what a Kafka client's properties say about reaching a cluster.
 type Client struct {
 	Bootstrap string
+	// HasBootstrap is true if the file has bootstrap.servers, even with an empty value.
+	HasBootstrap bool
+	// Protocol is security.protocol as the file gives it, or empty if it does not.
+	Protocol string
 	// TLS is nil for none. It lacks the certificates, which are in Stores.
 	TLS    *tls.Config
 	Stores keystore.Stores
@@ -56,7 +60,8 @@ func LoadClient(path string) (c Client, err error) {
 	if !ok {
 		errs = append(errs, fmt.Errorf("invalid setting %s: it must be %s", file.cite("security.protocol"), securityProtocol.allowed))
 	}
-	c.Bootstrap = values["bootstrap.servers"]
+	c.Bootstrap, c.HasBootstrap = values["bootstrap.servers"]
+	c.Protocol = values["security.protocol"]
 	if strings.HasSuffix(protocol, "SSL") {
 		s := &Settings{layers: []layer{file}}
 		s.evaluate()
