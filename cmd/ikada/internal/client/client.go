@@ -3,16 +3,13 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/signal"
 	"strings"
 	"syscall"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -34,7 +31,7 @@ type Flags struct {
 func AddFlags(cmd *cobra.Command) *Flags {
 	var f Flags
 	cmd.PersistentFlags().StringVarP(&f.bootstrap, "bootstrap-server", "b", "",
-		"`HOST:PORT` of a broker, or several with commas; by default $"+config.BootstrapServerVariable+", or "+config.DefaultAddress)
+		"`HOST:PORT` of a broker, or several with commas; by default those of --command-config, $"+config.BootstrapServerVariable+", or "+config.DefaultAddress)
 	cmd.PersistentFlags().DurationVar(&f.Timeout, "timeout", 30*time.Second, "how long to wait for the cluster")
 	f.security.addFlags(cmd.PersistentFlags())
 	return &f
@@ -59,11 +56,6 @@ func HideFlags(cmd *cobra.Command, reason string) (refuse func() error) {
 	}
 }
 
-func (f *Flags) seeds(fromFile string) []string {
-	list := cmp.Or(f.bootstrap, os.Getenv(config.BootstrapServerVariable), fromFile, config.DefaultAddress)
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-}
-
 // Client is a connection to a cluster that has answered.
 type Client struct {
 	*kgo.Client
@@ -82,11 +74,10 @@ func (f *Flags) Run(ctx context.Context, work func(context.Context, *Client) err
 	if f.Timeout < time.Second {
 		return fmt.Errorf("--timeout %s must be 1s or more", f.Timeout)
 	}
-	access, err := f.security.resolve()
+	seeds, access, err := f.resolve()
 	if err != nil {
 		return err
 	}
-	seeds := f.seeds(access.Bootstrap)
 	c := &Client{Timeout: f.Timeout, dialer: newDialer(access.TLS), logsIn: access.User != ""}
 	c.options = []kgo.Opt{
 		kgo.SeedBrokers(seeds...), kgo.ClientID("ikada"), kgo.Dialer(c.dialer.dial), kgo.DisableClientMetrics(),

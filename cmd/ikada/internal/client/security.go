@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,9 +19,11 @@ import (
 	"github.com/ikada-io/ikada/internal/keystore"
 )
 
-// security is the flags that say how to log in. Each has a variable, and beats it, as that beats the file.
+// security is the flags that say how to log in. Each has a variable.
 type security struct {
 	file, tls, authority, certificate, key, user, passwordFile, mechanism string
+	// password has only a variable, since other users can read a command line.
+	password string
 }
 
 var securityFlags = []string{"command-config", "tls", "tls-ca", "tls-cert", "tls-key", "user", "password-file", "sasl-mechanism"}
@@ -30,12 +31,6 @@ var securityFlags = []string{"command-config", "tls", "tls-ca", "tls-cert", "tls
 func (s *security) fields() []*string {
 	return []*string{&s.file, &s.tls, &s.authority, &s.certificate, &s.key, &s.user, &s.passwordFile, &s.mechanism}
 }
-
-func variableOf(flag string) string {
-	return config.ClientVariablePrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-}
-
-var passwordVariable = variableOf("password")
 
 func (s *security) addFlags(flags *pflag.FlagSet) {
 	for i, usage := range []string{
@@ -59,16 +54,14 @@ type boolean struct{ pflag.Value }
 
 func (boolean) Type() string { return "bool" }
 
-func (s security) resolve() (c config.Client, err error) {
-	for i, field := range s.fields() {
-		*field = cmp.Or(*field, os.Getenv(variableOf(securityFlags[i])))
-	}
-	if s.file != "" {
-		if c, err = config.LoadClient(s.file); err != nil {
-			return c, err
-		}
-	}
-	return c, errors.Join(s.resolveTLS(&c), s.resolveLogin(&c))
+func (s security) wantsTLS() bool {
+	wanted, _ := strconv.ParseBool(s.tls)
+	return wanted
+}
+
+// apply puts the settings on top of what a file has given.
+func (s security) apply(c *config.Client) error {
+	return errors.Join(s.resolveTLS(c), s.resolveLogin(c))
 }
 
 func (s security) resolveTLS(c *config.Client) error {
@@ -109,7 +102,7 @@ func acceptAnyHost(c *tls.Config) {
 }
 
 func (s security) resolveLogin(c *config.Client) (err error) {
-	c.User, c.Password = cmp.Or(s.user, c.User), cmp.Or(os.Getenv(passwordVariable), c.Password)
+	c.User, c.Password = cmp.Or(s.user, c.User), cmp.Or(s.password, c.Password)
 	c.Mechanism = strings.ToUpper(cmp.Or(s.mechanism, c.Mechanism))
 	if s.passwordFile != "" {
 		c.Password, err = config.ReadPassword(s.passwordFile)
