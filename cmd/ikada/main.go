@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/access"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/arguments"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/cluster"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/group"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/logs"
@@ -51,6 +51,7 @@ func newRoot() *cobra.Command {
 	for _, cmd := range root.Commands() {
 		explainMisuse(cmd)
 	}
+	arguments.Guard(root)
 	return root
 }
 
@@ -62,7 +63,7 @@ func explainMisuse(cmd *cobra.Command) {
 			if err := check(cmd, args); err != nil {
 				return fmt.Errorf("%w; usage: %s", err, cmd.UseLine())
 			}
-			return refuseEmptyLists(cmd)
+			return nil
 		}
 	}
 	var names []string
@@ -78,14 +79,4 @@ func explainMisuse(cmd *cobra.Command) {
 			return fmt.Errorf("unknown command %q: '%s' has %s", args[0], cmd.CommandPath(), strings.Join(names, ", "))
 		}
 	}
-}
-
-// refuseEmptyLists keeps --topic "$UNSET" from standing for a flag that was left out, and so for every topic.
-func refuseEmptyLists(cmd *cobra.Command) (err error) {
-	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if list, isList := flag.Value.(pflag.SliceValue); isList && len(list.GetSlice()) == 0 {
-			err = fmt.Errorf("--%s is empty; give it a value, or leave it out", flag.Name)
-		}
-	})
-	return err
 }

@@ -12,9 +12,6 @@ import (
 
 // Topic looks a topic up without creating it. The error for a missing one suggests a near name.
 func (c *Client) Topic(ctx context.Context, name string) (kadm.TopicDetail, error) {
-	if name == "" {
-		return kadm.TopicDetail{}, errors.New("the topic's name is empty")
-	}
 	topics, err := c.Admin.ListTopicsWithInternal(ctx, name)
 	if err != nil {
 		return kadm.TopicDetail{}, err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ikada-io/ikada/cmd/ikada/internal/arguments"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
@@ -53,6 +54,7 @@ this machine, goes on with the brokers that are left. Ctrl-C interrupts a runnin
 	}
 	r := roller{cmd: cmd}
 	cmd.Flags().SetInterspersed(false)
+	arguments.PassThrough(cmd)
 	cmd.Flags().DurationVar(&r.patience, "step-timeout", 10*time.Minute, "how long to wait until a restart is safe, and until a broker is ready")
 	cmd.Flags().BoolVar(&r.acceptDowntime, "accept-downtime", false, "restart even where there is no spare replica or voter")
 	again := cmd.Flags().Bool("from-start", false, "restart the brokers that an unfinished run has done, too")

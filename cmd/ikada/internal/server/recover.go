@@ -49,9 +49,6 @@ old_metadata_dir are left out where there is none.`,
 		if err := refuseClientFlags(); err != nil {
 			return err
 		}
-		if cmd.Flags().Changed("backup") && request.BackupFile == "" {
-			return errors.New("--backup needs the name of a file")
-		}
 		settings, err := loadSettings(cmd, args, *overrides)
 		if err != nil {
 			return err
