@@ -68,6 +68,7 @@ func TestTheMessageBrowserFindsWhatAConsumerWould(t *testing.T) {
 	for path, want := range map[string]string{
 		"/messages?topic=orders&partition=3": "400 .*no partition 3", "/messages?topic=orders&offset=x": `400 .*offset "x"`,
 		"/messages?topic=orders&time=noon": `400 .*time "noon"`, "/topic": "400 .*names no topic", "/topic?topic=missing": "404 .*missing",
+		"/messages?topic=orders&offset=1,5": `400 .*offset "1,5"`, "/messages?topic=orders&offset=%2B5": `400 .*offset "\+5"`,
 		"/group?group=missing": "404 .*no group", "/metadata?path=/missing": "404 ",
 	} {
 		status, page := c.get(1, path)

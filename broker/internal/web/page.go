@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -143,14 +144,17 @@ func (v *visit) complain(preface string, err error) bool {
 	return err != nil
 }
 
+// wholeNumber allows commas only between thousands, where the pages themselves put them.
+var wholeNumber = regexp.MustCompile(`^(\d+|\d{1,3}(,\d{3})+)$`)
+
 // number is a parameter of the query, or -1 if it is blank.
 func (v *visit) number(name string) (int64, error) {
-	text := strings.ReplaceAll(strings.TrimSpace(v.Query.Get(name)), ",", "")
+	text := strings.TrimSpace(v.Query.Get(name))
 	if text == "" {
 		return -1, nil
 	}
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || n < 0 {
+	n, err := strconv.ParseInt(strings.ReplaceAll(text, ",", ""), 10, 64)
+	if err != nil || !wholeNumber.MatchString(text) {
 		return -1, badQuery{fmt.Errorf("the %s %q must be a whole number, 0 or more", name, text)}
 	}
 	return n, nil

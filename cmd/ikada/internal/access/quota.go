@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -87,6 +88,16 @@ func quotaTable(quotas ...quota) *output.Table {
 	return table
 }
 
+// limit is a Rate that refuses 0, which reads as "nothing may pass" but would remove the limit.
+type limit struct{ output.Rate }
+
+func (l *limit) Set(text string) error {
+	if strings.HasPrefix(strings.TrimSpace(text)+"/", "0/") {
+		return errors.New("a quota cannot be 0; none removes the limit, and 'ikada acl deny' stops a client")
+	}
+	return l.Rate.Set(text)
+}
+
 func setQuotaCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set",
@@ -101,7 +112,7 @@ JSON: ` + quotaForm,
 		Args: cobra.NoArgs,
 	}
 	whose, printer := addEntityFlags(cmd), output.AddFlag(cmd)
-	var produce, fetch output.Rate
+	var produce, fetch limit
 	cmd.Flags().Var(&produce, "produce", "the most bytes per second to produce, such as 10MB, or none")
 	cmd.Flags().Var(&fetch, "fetch", "the most bytes per second to fetch")
 	cmd.Flag("produce").DefValue, cmd.Flag("fetch").DefValue = "", ""
@@ -112,10 +123,10 @@ JSON: ` + quotaForm,
 		}
 		var ops []kmsg.AlterClientQuotasRequestEntryOp
 		if cmd.Flags().Changed("produce") {
-			ops = append(ops, setRate(admin.ProduceRate, produce))
+			ops = append(ops, setRate(admin.ProduceRate, produce.Rate))
 		}
 		if cmd.Flags().Changed("fetch") {
-			ops = append(ops, setRate(admin.FetchRate, fetch))
+			ops = append(ops, setRate(admin.FetchRate, fetch.Rate))
 		}
 		if ops == nil {
 			return errors.New("give a rate with --produce or --fetch")
