@@ -13,7 +13,11 @@ import (
 )
 
 // Span is the offsets of a partition, and the one that a Position stands for.
-type Span struct{ Start, At, End int64 }
+type Span struct {
+	Start, At, End int64
+	// HighWatermark is past End if the Position is Stable and a transaction is open.
+	HighWatermark int64
+}
 
 // Locate finds a position in the chosen partitions of a topic, or in all if none is chosen.
 func (c *Client) Locate(ctx context.Context, name string, chosen []int32, p Position) (kadm.TopicDetail, map[int32]Span, error) {
@@ -46,26 +50,27 @@ func (c *Client) locate(ctx context.Context, topic string, partitions []int32, p
 	if p.kind == atTime {
 		times, timeErr = c.Admin.ListOffsetsAfterMilli(ctx, p.value, topic)
 	}
-	listEnds := c.Admin.ListEndOffsets
-	if p.Stable {
-		listEnds = c.Admin.ListCommittedOffsets
+	// The ends are listed last, so that they are not below the others.
+	marks, markErr := c.Admin.ListEndOffsets(ctx, topic)
+	ends, endErr := marks, markErr
+	if p.Stable { // This comes second, so that a write between the two does not look like an open transaction.
+		ends, endErr = c.Admin.ListCommittedOffsets(ctx, topic)
 	}
-	ends, endErr := listEnds(ctx, topic) // last, so that it is not below the others
 	spans := make(map[int32]Span, len(partitions))
 	for _, partition := range partitions {
-		start, at, end := Listed(starts, topic, partition), Listed(times, topic, partition), Listed(ends, topic, partition)
-		if start == nil || at == nil || end == nil {
-			cause := firstCause(startErr, timeErr, endErr, starts.Error(), times.Error(), ends.Error(), errNoAnswer)
+		start, at, end, mark := Listed(starts, topic, partition), Listed(times, topic, partition), Listed(ends, topic, partition), Listed(marks, topic, partition)
+		if start == nil || at == nil || end == nil || mark == nil {
+			cause := firstCause(startErr, timeErr, markErr, endErr, starts.Error(), times.Error(), ends.Error(), marks.Error(), errNoAnswer)
 			return nil, fmt.Errorf("cannot get the offsets of partition %d of %q: %w", partition, topic, cause)
 		}
-		span := Span{*start, *at, *end}
+		span := Span{*start, *at, *end, max(*mark, *end)}
 		switch p.kind {
 		case beforeEnd:
 			span.At = max(span.Start, span.End-p.value)
 		case atOffset:
-			if span.At = p.value; span.At < span.Start || span.At > span.End {
+			if span.At = p.value; span.At < span.Start || span.At > span.HighWatermark {
 				return nil, fmt.Errorf("offset %d is outside partition %d of %q, which starts at %d and ends at %d; --partition chooses partitions",
-					span.At, partition, topic, span.Start, span.End)
+					span.At, partition, topic, span.Start, span.HighWatermark)
 			}
 		}
 		spans[partition] = span

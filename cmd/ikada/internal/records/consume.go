@@ -4,21 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ikada-io/ikada/cmd/ikada/internal/arguments"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 )
 
 type consumeFlags struct {
-	from, group, keySeparator string
-	last, count               uint64
-	follow, committed         bool
-	partitions                []int32
-	format                    *output.Choice
+	from, group, keySeparator      string
+	last, count                    uint64
+	follow, committed, uncommitted bool
+	partitions                     []int32
+	format                         *output.Choice
 }
 
 // Consume is `ikada consume`.
@@ -29,6 +32,9 @@ func Consume() *cobra.Command {
 		Long: `Print a topic's records, one per line, from the start up to where the topic ends now.
 Records come in order within each partition. As text, a null prints as nothing, and
 control characters are spelled out on a terminal and left alone in a pipe or file.
+
+Records of aborted transactions are left out. A partition with an open transaction ends
+at that transaction's first record, and the command says so on standard error.
 
 With --group the command joins that group, starts at its committed offsets where it has
 any, and commits what it has printed.
@@ -47,12 +53,15 @@ any, and commits what it has printed.
 	cmd.Flags().StringVar(&f.from, "from", "start", "the `POSITION` to start at; end implies --follow")
 	cmd.Flags().Uint64Var(&f.last, "last", 0, "start `N` offsets before the end of each partition")
 	cmd.Flags().BoolVarP(&f.follow, "follow", "f", false, "wait for new records until interrupted")
-	cmd.Flags().BoolVar(&f.committed, "read-committed", false, "leave out aborted transactions, and end before the first open one")
+	cmd.Flags().BoolVar(&f.committed, "read-committed", true, "leave out aborted transactions, and end before the first open one")
+	cmd.Flags().BoolVar(&f.uncommitted, "read-uncommitted", false, "print the records of aborted and open transactions too")
 	cmd.Flags().Uint64VarP(&f.count, "count", "n", 0, "stop after `N` records")
 	cmd.Flags().Int32SliceVarP(&f.partitions, "partition", "p", nil, "read only these `PARTITIONS`")
 	cmd.Flags().StringVarP(&f.group, "group", "g", "", "read as a member of `GROUP`")
 	cmd.Flags().StringVarP(&f.keySeparator, "key-separator", "K", "", "print the key and `TEXT` before each value; \\t is a tab")
 	f.format = output.AddChoice(cmd, "output", "o", "format of the records", "text", "json")
+	arguments.AllowBlank(cmd, "key-separator")
+	cmd.MarkFlagsMutuallyExclusive("read-committed", "read-uncommitted")
 	cmd.MarkFlagsMutuallyExclusive("from", "last")
 	cmd.MarkFlagsMutuallyExclusive("group", "partition")
 	cobra.CheckErr(errors.Join(
@@ -90,10 +99,14 @@ func (f *consumeFlags) reader(ctx context.Context, cmd *cobra.Command, c *client
 	if json && f.keySeparator != "" {
 		return nil, errors.New("--key-separator is for text; JSON always has the key")
 	}
+	f.committed = f.committed && !f.uncommitted
 	position.Stable = f.committed
 	topic, spans, err := c.Locate(ctx, name, f.partitions, position)
 	if err != nil {
 		return nil, err
+	}
+	if !f.follow {
+		output.Report(cmd.ErrOrStderr(), heldBack(name, spans))
 	}
 	if f.group != "" {
 		committed, err := c.Committed(ctx, f.group)
@@ -111,4 +124,16 @@ func (f *consumeFlags) reader(ctx context.Context, cmd *cobra.Command, c *client
 		cluster: c, topic: topic, group: f.group, follow: f.follow, committed: f.committed, remaining: f.count, cursors: newCursors(spans),
 		printer: newRecordPrinter(cmd.OutOrStdout(), json, separator(f.keySeparator)), warnings: cmd.ErrOrStderr(),
 	}, nil
+}
+
+// heldBack names the partitions that end early, so that a copy is not taken for a whole one.
+func heldBack(topic string, spans map[int32]client.Span) error {
+	var notes []error
+	for _, partition := range slices.Sorted(maps.Keys(spans)) {
+		if span := spans[partition]; span.End < span.HighWatermark {
+			notes = append(notes, fmt.Errorf("partition %d of %q has an open transaction at offset %d, so the %d offset(s) from there on are not read; "+
+				"--follow waits for it, and --read-uncommitted does not", partition, topic, span.End, span.HighWatermark-span.End))
+		}
+	}
+	return output.FirstErrors(notes)
 }

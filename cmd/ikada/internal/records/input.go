@@ -2,15 +2,19 @@ package records
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // anyPartition marks a record that is placed by its key.
 const anyPartition = -1
+
+var errNotText = errors.New("it is not UTF-8 text; convert UTF-16 or another encoding to UTF-8, and give binary data in base64 with --input json")
 
 // lineParser turns a line of input into a record.
 type lineParser struct {
@@ -36,7 +40,11 @@ func parseHeaders(flags []string) ([]kgo.RecordHeader, error) {
 
 // parse returns nil for a blank line in a format where that cannot be a record. It keeps no part of line.
 func (p *lineParser) parse(line []byte) (record *kgo.Record, err error) {
+	// Files that were joined have a byte order mark on the first line of each.
+	line = bytes.TrimPrefix(line, []byte("\uFEFF"))
 	switch {
+	case !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0: // UTF-16 without a mark is valid UTF-8 with NULs.
+		return nil, errNotText
 	case (p.json || p.keySeparator != "") && len(bytes.Trim(line, " ")) == 0:
 		return nil, nil
 	case p.json:

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ikada-io/ikada/cmd/ikada/internal/arguments"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 )
@@ -37,9 +38,10 @@ in-sync replica has them all. The topic must exist. A record may be as large as 
 topic's max.message.bytes, or 1 MiB for a user who may not see the topic's settings. The
 first bad line ends the run, after the lines before it are written.
 
-Line ends (LF or CRLF) and a leading byte order mark are not part of a record; exact
-bytes need --input json, which reads what 'ikada consume -o json' writes. Only value is
-required there. Partitions and timestamps are kept; topics and offsets are ignored.
+The input must be UTF-8 text with no NUL. Line ends (LF or CRLF) and a byte order mark
+that begins a line are not part of a record. Exact or binary bytes need --input json,
+which reads what 'ikada consume -o json' writes. Only value is required there.
+Partitions and timestamps are kept; topics and offsets are ignored.
 
 ` + jsonForm,
 		Example: `  echo hello | ikada produce greetings
@@ -48,7 +50,7 @@ required there. Partitions and timestamps are kept; topics and offsets are ignor
   # Set the key ann, and delete the key bob
   printf 'ann:42\nbob:\n' | ikada produce accounts --key-separator : --tombstones
 
-  # Copy a topic
+  # Copy a topic's committed records
   ikada consume orders -o json | ikada produce orders-copy --input json`,
 		Args: cobra.ExactArgs(1),
 	}
@@ -62,6 +64,8 @@ required there. Partitions and timestamps are kept; topics and offsets are ignor
 	cmd.Flags().Int32VarP(&f.partition, "partition", "p", 0, "write to this `PARTITION`; -1 goes by key, even for JSON that names one")
 	f.input = output.AddChoice(cmd, "input", "i", "format of the lines", "text", "json")
 	f.compression = output.AddChoice(cmd, "compression", "z", "codec", "none", "gzip", "snappy", "lz4", "zstd")
+	arguments.AllowEmpty(cmd, "key")
+	arguments.AllowBlank(cmd, "key-separator")
 	cmd.MarkFlagsMutuallyExclusive("key", "key-separator")
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		parser, err := f.parser(cmd)

@@ -2,7 +2,6 @@ package records
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -53,11 +52,7 @@ func (s *sender) queue(ctx context.Context, input io.Reader) error {
 	lines.Buffer(make([]byte, 64<<10), (s.maxBytes+minBatchBytes)*jsonGrowth)
 	number := 1
 	for ; s.failure.Load() == nil && lines.Scan(); number++ {
-		line := lines.Bytes()
-		if number == 1 {
-			line = bytes.TrimPrefix(line, []byte("\uFEFF"))
-		}
-		if err := s.queueLine(ctx, number, line); err != nil {
+		if err := s.queueLine(ctx, number, lines.Bytes()); err != nil {
 			return lineError(number, err)
 		}
 	}
