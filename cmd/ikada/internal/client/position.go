@@ -49,7 +49,10 @@ func ParsePosition(text string, now time.Time) (Position, error) {
 	case "end", "latest":
 		return End, nil
 	}
-	if offset, err := strconv.ParseInt(text, 10, 64); err == nil && offset >= 0 {
+	if strings.HasPrefix(text, "+") || strings.HasPrefix(text, "-") {
+		return Position{}, fmt.Errorf("%q is no position: an offset, or a time ago such as 15m, has no sign", text)
+	}
+	if offset, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return Position{kind: atOffset, value: offset}, nil
 	}
 	if at, ok := parseTime(text, now); ok {

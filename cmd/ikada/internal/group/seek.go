@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,13 +44,16 @@ func seekCommand(cluster *client.Flags) *cobra.Command {
 		Long: `Move a group's committed offsets, in every topic for which it has any or in those
 given. The group must have no members. With --topic it need not exist yet.
 
-` + client.PositionForms + `
+` + client.PositionForms + ` Here it may also be +N or -N, which is that many
+offsets after or before the committed one. Nothing moves if a partition then has no
+committed offset, or the new one is outside its log.
 
 JSON: {name, dry_run, partitions}. partitions is an array of {topic, partition,
 old_offset, new_offset}; old_offset is null where nothing was committed.`,
 		Example: `  ikada group seek billing --to start
   ikada group seek billing --to 2026-03-01T09:30:00Z --dry-run
-  ikada group seek billing --topic orders --partition 3 --to 1500`,
+  ikada group seek billing --topic orders --partition 3 --to 1500
+  ikada group seek billing --topic orders --partition 3 --to +1`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cluster.Complete(client.Groups),
 	}
@@ -79,7 +84,7 @@ old_offset, new_offset}; old_offset is null where nothing was committed.`,
 }
 
 func (s *seek) plan(ctx context.Context, c *client.Client) error {
-	position, err := client.ParsePosition(s.to, time.Now())
+	position, shift, err := parseTarget(s.to)
 	if err != nil {
 		return fmt.Errorf("--to %w", err)
 	}
@@ -104,9 +109,38 @@ func (s *seek) plan(ctx context.Context, c *client.Client) error {
 			if old, found := committed[topic][partition]; found {
 				m.OldOffset = &old
 			}
+			if shift != nil {
+				if err := m.shift(*shift, spans[partition]); err != nil {
+					return fmt.Errorf("%w; --topic and --partition choose partitions", err)
+				}
+			}
 			s.Partitions = append(s.Partitions, m)
 		}
 	}
+	return nil
+}
+
+// parseTarget gives a position, or else the shift that a number with a sign stands for.
+func parseTarget(text string) (position client.Position, shift *int64, err error) {
+	text = strings.TrimSpace(text)
+	if by, err := strconv.ParseInt(text, 10, 64); err == nil && strings.ContainsAny(text, "+-") {
+		return position, &by, nil
+	}
+	position, err = client.ParsePosition(text, time.Now())
+	return position, nil, err
+}
+
+// shift puts the new offset at a distance from the committed one.
+func (m *move) shift(by int64, log client.Span) error {
+	partition := client.Partition{Topic: m.Topic, Index: m.Partition}
+	if m.OldOffset == nil {
+		return fmt.Errorf("%s has no committed offset to count %+d from", partition, by)
+	}
+	// The comparison is of distances, since the sum may overflow.
+	if old := *m.OldOffset; by < log.Start-old || by > log.End-old {
+		return fmt.Errorf("%+d from offset %d is outside %s, which starts at %d and ends at %d", by, old, partition, log.Start, log.End)
+	}
+	m.NewOffset = *m.OldOffset + by
 	return nil
 }
 
