@@ -27,6 +27,10 @@ const (
 	answerTimeout   = time.Second
 )
 
+// followersTimeout is the part of handOverTimeout in which the followers catch up before the
+// controller is told. That is all they get if there is none, or if it is of an older release.
+const followersTimeout = time.Second
+
 // run is the broker's life after its ports are bound.
 func (p *parts) run() error {
 	if err := p.start(p.life); err != nil && p.life.Err() == nil {
@@ -37,9 +41,7 @@ func (p *parts) run() error {
 	clean := errors.Is(cause, errStopRequested)
 	if clean && p.hasJoined() {
 		p.log.Info("stopping")
-		ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
-		p.node.HandOver(ctx)
-		cancel()
+		p.handOver()
 	}
 	if p.server != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
@@ -57,6 +59,15 @@ func (p *parts) run() error {
 	}
 	p.log.Info("stopped", zap.Error(err))
 	return err
+}
+
+func (p *parts) handOver() {
+	ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
+	defer cancel()
+	catchingUp, cancel := context.WithTimeout(ctx, followersTimeout)
+	defer cancel()
+	p.replicas.PrepareToStop(catchingUp)
+	p.node.HandOver(ctx)
 }
 
 func (p *parts) start(ctx context.Context) error {

@@ -23,6 +23,12 @@ func (p *parts) serveStreams(port *peer.Port) {
 			_ = p.service.ServeTunnel(ctx, conn) // every tunnel ends in an error
 		}
 	})
+	controller.ServeHandovers(port, func(ctx context.Context, version uint64, requests []metadata.Handover) []metadata.PreparedHandover {
+		if !p.hasJoined() {
+			return nil
+		}
+		return p.replicas.PrepareHandovers(ctx, version, requests)
+	})
 	p.calls = port.Pool(peer.Transactions)
 	peer.ServeMany(port, peer.Transactions, func(ctx context.Context, request txn.Request) txn.Reply {
 		if !p.hasJoined() {

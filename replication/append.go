@@ -17,7 +17,7 @@ import (
 type Acks bool
 
 const (
-	// AckLeader waits for the leader's own copy.
+	// AckLeader waits for the leader's own copy and, during a handover, for its possible successors.
 	AckLeader Acks = false
 	// AckAll waits for the high watermark, and so for every replica in sync.
 	AckAll Acks = true
@@ -61,6 +61,9 @@ func (l *Leader) append(b batch.Batch, acks Acks, wakeups *Wakeups) (storage.App
 	}
 	end := r.log.End()
 	l.tracker.Appended(end, time.Now())
+	if acks == AckLeader {
+		l.tracker.AppendedForLeaderAck()
+	}
 	l.storeOwnCopy(end)
 	l.notifyFollowers(wakeups)
 	return appended, nil
@@ -71,7 +74,7 @@ func (l *Leader) Reached(end int64, acks Acks) bool {
 	if acks == AckAll {
 		return l.highWatermark.Load() >= end
 	}
-	return l.stored.Load() >= end
+	return l.leaderAckLimit.Load() >= end
 }
 
 // Await blocks until the log up to end may be acknowledged.
@@ -116,7 +119,6 @@ func (l *Leader) storeOwnCopy(end int64) {
 }
 
 func (l *Leader) countOwnCopy(end int64) {
-	l.stored.Store(max(l.stored.Load(), end))
 	l.tracker.Stored(end)
 	l.publish()
 }

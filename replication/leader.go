@@ -20,13 +20,14 @@ type Leader struct {
 	epochStart int64
 
 	// Written under replica.mu.
-	highWatermark atomic.Int64
-	stored        atomic.Int64 // how far the leader's own copy counts
+	highWatermark  atomic.Int64
+	leaderAckLimit atomic.Int64 // how far writes with AckLeader may be acknowledged
 
 	// Guarded by replica.mu.
 	tracker   *isr.Tracker
 	consumers map[*Cursor]struct{}
 	feeds     []*feed
+	handover  *handover     // nil unless a planned change of leader is being prepared
 	moved     chan struct{} // made by a waiter, closed by whatever may end a wait
 	// flushing says that a goroutine is flushing, and flushWanted that it must go round again.
 	flushing, flushWanted bool
@@ -43,6 +44,9 @@ func (r *replica) lead() error {
 	l.tracker = isr.New(r.manager.self, r.partition, committed, end, time.Now())
 	l.highWatermark.Store(committed)
 	r.leader.Store(l)
+	if r.manager.stopping.Load() {
+		l.beginHandover()
+	}
 	l.storeOwnCopy(end)
 	if len(r.partition.Replicas) == 1 && r.damaged() {
 		r.manager.routines.Go(l.absolve)
@@ -71,8 +75,14 @@ func (l *Leader) resign() {
 	l.notifyConsumers()
 }
 
-// publish makes a rise of the high watermark known. The caller holds replica.mu.
+// publish makes known how far writes may be acknowledged and read. The caller holds replica.mu.
 func (l *Leader) publish() {
+	if limit := l.tracker.LeaderAckLimit(); limit > l.leaderAckLimit.Load() {
+		l.leaderAckLimit.Store(limit)
+	}
+	if l.handover != nil {
+		l.wakeWaiters()
+	}
 	if committed := l.tracker.HighWatermark(); committed > l.highWatermark.Load() {
 		l.replica.log.Commit(committed)
 		l.highWatermark.Store(committed)

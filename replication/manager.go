@@ -76,6 +76,10 @@ type Manager struct {
 	// sending and receiving pace the replicas that are catching up under a throttle.
 	sending, receiving budgets
 
+	// handovers has as keys the Leaders that prepare a handover. Once stopping is set, all do.
+	handovers sync.Map
+	stopping  atomic.Bool
+
 	followers followerSessions
 	proposals *outbox[*Leader]
 	suspects  *outbox[*replica]

@@ -15,10 +15,11 @@ func (m *Manager) watchLag() {
 }
 
 // watchContact has the writes that wait for replicas look whether their leader is cut off. They
-// would otherwise hold their producers until the requests' timeouts.
+// would otherwise hold their producers until the requests' timeouts. It also expires handovers.
 func (m *Manager) watchContact() {
 	for m.ctx.Err() == nil {
 		notify.Sleep(m.ctx, max(m.sessionTimeout/12, 10*time.Millisecond), nil)
+		m.expireHandovers()
 		if time.Since(m.options.Cluster.ControllerContact()) <= m.sessionTimeout {
 			continue
 		}

@@ -15,6 +15,7 @@ const (
 	Controller   Stream = "controller"
 	LogEnds      Stream = "log-ends"
 	LogSizes     Stream = "log-sizes"
+	Handovers    Stream = "handovers"
 	Replication  Stream = "replication"
 	Transactions Stream = "transactions"
 	// Tunnel carries Kafka's protocol, for a visitor whom the caller has authenticated.

@@ -18,6 +18,8 @@ type draft struct {
 	// absent holds the nodes whose session is over.
 	absent  map[metadata.NodeID]bool
 	records []metadata.Record
+	// handovers says which planned changes of leader may be made.
+	handovers *handovers
 }
 
 func (d *draft) write(records ...metadata.Record) {

@@ -28,11 +28,19 @@ func (c *Client) ElectLeaders(ctx context.Context, partitions []PartitionRef, un
 	return electLeadersOp.call(ctx, c, electionRequest{Partitions: partitions, Unclean: unclean})
 }
 
-// gather asks the live replicas for their log ends, again if one has yet to learn that it has no leader.
 func (e *electionRequest) gather(ctx context.Context, t *term) {
+	if e.Unclean {
+		e.askLogEnds(ctx, t)
+	} else {
+		t.prepareHandovers(ctx, func(d *draft) { _, _ = electLeaders(d, *e) })
+	}
+}
+
+// askLogEnds asks the live replicas, again if one has yet to learn that it has no leader.
+func (e *electionRequest) askLogEnds(ctx context.Context, t *term) {
 	ctx, cancel := context.WithTimeout(ctx, logEndsTimeout)
 	defer cancel()
-	for backoff := (notify.Backoff{Limit: 250 * time.Millisecond}); e.Unclean; {
+	for backoff := (notify.Backoff{Limit: 250 * time.Millisecond}); ; {
 		view := t.newDraft()
 		questions := map[int32][]metadata.PartitionKey{}
 		e.inquiries = map[metadata.PartitionKey]inquiry{}
@@ -82,7 +90,11 @@ func electPreferred(d *draft, r *revision) *refusal.Error {
 	if r.Leader == r.Replicas[0] {
 		return refusal.New(kerr.ElectionNotNeeded, "the preferred replica leads")
 	}
-	if !r.electPreferred(d.live) {
+	if !d.planned(r, func() { r.electPreferred(d.live) }) {
+		return refusal.New(kerr.PreferredLeaderNotAvailable,
+			"the preferred replica, on broker %d, has not confirmed in time that it has every acknowledged record; try again", r.Replicas[0])
+	}
+	if r.Leader != r.Replicas[0] {
 		return refusal.New(kerr.PreferredLeaderNotAvailable, "the preferred replica, on broker %d, is not live and in sync", r.Replicas[0])
 	}
 	return nil

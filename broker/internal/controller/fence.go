@@ -1,37 +1,10 @@
 package controller
 
 import (
-	"context"
 	"slices"
 
 	"github.com/ikada-io/ikada/metadata"
 )
-
-var stopOp = define("stop", everyBroker, stop)
-
-// Stop records a broker as stopping, and moves the partitions that can be moved away from it.
-func (c *Client) Stop(ctx context.Context, broker int32, brokerEpoch int64) error {
-	_, err := stopOp.call(ctx, c, process{broker, brokerEpoch})
-	return err
-}
-
-// stop leaves the broker leading what nobody else can take, so that it serves until it exits.
-func stop(d *draft, p process) (none, error) {
-	if err := d.requireCurrent(p); err != nil {
-		return none{}, err
-	}
-	setState(d, p.Broker, metadata.Stopping)
-	d.revisePartitions(func(partition *metadata.Partition) *metadata.Partition {
-		if !slices.Contains(partition.ISR, p.Broker) || partition.Leader == p.Broker && !slices.ContainsFunc(partition.ISR, d.live) {
-			return nil
-		}
-		r := revise(partition)
-		r.leaveISR(p.Broker)
-		r.elect(d.live)
-		return r.finish()
-	})
-	return none{}, nil
-}
 
 // fence does nothing to a later process of the same broker.
 func fence(d *draft, p process) {

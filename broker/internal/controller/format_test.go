@@ -10,6 +10,7 @@ func TestTheMessagesShapesAreFrozen(t *testing.T) {
 	shapes := map[string]any{
 		"request": request{}, "reply": reply{}, "heartbeat": Heartbeat{}, "status": Status{},
 		"log-ends": logEndsRequest{}, "log-ends/reply": logEndsReply{}, "log-sizes/reply": logSizesReply{},
+		"handovers": handoverRequest{}, "handovers/reply": handoverReply{},
 	}
 	for name, op := range operations {
 		shapes[name], shapes[name+"/reply"] = op.messages()

@@ -14,7 +14,7 @@ func restoreLeaders(d *draft, wanted map[int32]bool) {
 			return nil
 		}
 		r := revise(partition)
-		r.electPreferred(d.live)
+		d.planned(r, func() { r.electPreferred(d.live) })
 		return r.finishIfLeadershipChanged()
 	})
 }
@@ -67,6 +67,13 @@ func (h *homecomings) due(image *metadata.Image, now time.Time, interval time.Du
 	}
 	h.inSync = waiting
 	return due
+}
+
+// postpone has brokers that did not get all their partitions back wait and try again.
+func (h *homecomings) postpone(brokers map[int32]bool) {
+	for id := range brokers {
+		delete(h.restored, id)
+	}
 }
 
 // displacedOf counts the partitions that others lead in a broker's stead, and those it is in sync for.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
@@ -36,13 +37,19 @@ func (m mover) retarget(r *revision, target []int32, how manner) {
 	m.advance(r)
 }
 
-// advance takes a move as far as its ISR allows.
+// advance takes a move as far as its ISR, and its leader's handover, allow.
 func (m mover) advance(r *revision) {
-	m.dropAbandoned(r)
+	complete := func() bool { return len(r.Move.Adding)+len(r.Move.Removing) == 0 || m.complete(r) }
+	m.planned(r, func() {
+		if m.dropAbandoned(r); complete() {
+			m.end(r)
+		}
+	})
+}
+
+// end gives the partition the replicas of its target.
+func (m mover) end(r *revision) {
 	move := r.Move
-	if len(move.Adding)+len(move.Removing) > 0 && !m.complete(r) {
-		return
-	}
 	r.release(move.Removing)
 	if len(r.Replicas) >= int(r.Owed) || len(r.Replicas) < len(move.Original) { // repaid, or lowered on purpose
 		r.Owed = 0
@@ -140,14 +147,26 @@ func except(ids, unwanted []int32) []int32 {
 	return filter(ids, func(id int32) bool { return !slices.Contains(unwanted, id) })
 }
 
+// handoverRetryPause lies between two attempts to complete a move whose successor is behind.
+const handoverRetryPause = 100 * time.Millisecond
+
 // finishMoves completes each move as soon as it can be. It keeps nothing that a new controller lacks.
 func (t *term) finishMoves(ctx context.Context) error {
 	subscription := t.Log.Subscribe()
 	defer subscription.Close()
-	for {
-		image, change, err := subscription.Next(ctx)
-		if err != nil {
+	for waiting := false; ; {
+		// A move that waits for a handover is tried again without any change in the Image.
+		wait, cancel := ctx, func() {}
+		if waiting {
+			wait, cancel = context.WithTimeout(ctx, handoverRetryPause)
+		}
+		image, change, err := subscription.Next(wait)
+		cancel()
+		if err != nil && (!waiting || ctx.Err() != nil) {
 			return err
+		}
+		if waiting {
+			image, change.All = t.Log.Image(), true
 		}
 		partitions := image.Partitions()
 		if !change.All && len(change.Brokers)+len(change.Configs) == 0 {
@@ -165,8 +184,6 @@ func (t *term) finishMoves(ctx context.Context) error {
 				moving = append(moving, partition.Key)
 			}
 		}
-		if len(moving) > 0 {
-			t.decideIfNeeded(ctx, "completing moves", func(d *draft) { advanceMoves(d, moving) })
-		}
+		waiting = len(moving) > 0 && !t.decideWithHandovers(ctx, "completing moves", func(d *draft) { advanceMoves(d, moving) })
 	}
 }

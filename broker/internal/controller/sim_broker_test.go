@@ -122,7 +122,7 @@ func (p *simProcess) ControllerContact() time.Time { return *p.contact.Load() }
 
 func (p *simProcess) register() {
 	request := registerRequest{Registration: Registration{
-		Broker:     metadata.Broker{ID: p.id, Node: p.node, Incarnation: p.incarnation, MinLevel: 1, MaxLevel: 1},
+		Broker:     metadata.Broker{ID: p.id, Node: p.node, Incarnation: p.incarnation, MinLevel: 1, MaxLevel: firstHandoverLevel},
 		CleanEpoch: p.store.CleanEpoch(),
 	}}
 	for _, log := range p.store.Logs() {
@@ -263,7 +263,15 @@ func (p *simProcess) stop() {
 			p.disk = p.disk.Kill()
 		}
 	}
-	p.request(p.ctx, stopOp.on(processOf(p.self)), func(error) { finish() })
+	p.manager.PrepareToStop(withoutWaiting)
+	decision := stopOp.on(stopRequest(processOf(p.self)))
+	p.message(route{p.id, quorumHost}, func() {
+		p.quorum.prepareHandovers(decision, func() {
+			if p.alive() {
+				p.request(p.ctx, decision, func(error) { finish() })
+			}
+		})
+	})
 	p.after(4*time.Second, finish)
 }
 

@@ -216,7 +216,7 @@ func (l *ledger) ref() PartitionRef { return PartitionRef{l.topic, l.key.Index} 
 // reassign cancels the move for an empty target.
 func (l *ledger) reassign(target ...int32) {
 	l.note("%s is to move to %v", l, target)
-	_ = l.quorum.decide(reassignOp.on(reassignRequest{Moves: []Reassignment{{Partition: l.ref(), Target: target, Cancel: len(target) == 0}}}))
+	l.quorum.decidePlanned(reassignOp.on(reassignRequest{Moves: []Reassignment{{Partition: l.ref(), Target: target, Cancel: len(target) == 0}}}))
 }
 
 func (l *ledger) configure(key, value string) {
@@ -229,7 +229,7 @@ func (l *ledger) configure(key, value string) {
 }
 
 func (l *ledger) electPreferred() {
-	_ = l.quorum.decide(electLeadersOp.on(electionRequest{Partitions: []PartitionRef{l.ref()}}))
+	l.quorum.decidePlanned(electLeadersOp.on(electionRequest{Partitions: []PartitionRef{l.ref()}}))
 }
 
 // electUnclean is the operator's consent to lose whatever the live replicas lack.

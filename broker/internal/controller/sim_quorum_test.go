@@ -17,6 +17,10 @@ type quorum struct {
 	roster roster
 	// outages counts the faults that leave it without a leader.
 	outages int
+
+	prepared preparations
+	// finishingMoves says that a round of finishMoves waits for handovers.
+	finishingMoves bool
 }
 
 type entry struct {
@@ -34,6 +38,7 @@ func newQuorum(s *sim) *quorum {
 		q.roster.age(quorumTick, quorumTick)
 		q.watchBrokers()
 		q.inquire()
+		q.finishMoves()
 		return true
 	})
 	return q
@@ -42,6 +47,7 @@ func newQuorum(s *sim) *quorum {
 func (q *quorum) image() *metadata.Image { return q.log[len(q.log)-1].image }
 
 func (q *quorum) beginTerm() {
+	q.prepared = nil
 	q.roster = roster{config.BrokerSessionTimeout.Get(q.settings), map[metadata.NodeID]contact{}}
 	for broker := range q.image().Brokers() {
 		q.roster.contacts[broker.Node] = contact{}
@@ -49,7 +55,7 @@ func (q *quorum) beginTerm() {
 }
 
 func (q *quorum) draft() *draft {
-	return &draft{image: q.image(), static: q.settings, absent: q.roster.absentees()}
+	return &draft{image: q.image(), static: q.settings, absent: q.roster.absentees(), handovers: newHandovers(q.prepared, time.Now())}
 }
 
 // decide does nothing during an outage.
@@ -109,7 +115,17 @@ func (q *quorum) finishMoves() {
 	for partition := range q.image().Partitions() {
 		keys = append(keys, partition.Key)
 	}
-	q.initiate(func(d *draft) { advanceMoves(d, keys) })
+	decision := func(d *draft) error {
+		advanceMoves(d, keys)
+		return nil
+	}
+	if _ = q.decide(decision); !q.finishingMoves {
+		q.finishingMoves = true
+		q.prepareHandovers(decision, func() {
+			q.finishingMoves = false
+			_ = q.decide(decision)
+		})
+	}
 }
 
 func (q *quorum) watchBrokers() {

@@ -183,6 +183,8 @@ func (s *steward) restoreLeaders(ctx context.Context, image *metadata.Image, set
 		return
 	}
 	if due := s.homecomings.due(image, time.Now(), config.LeaderImbalanceCheckInterval.Get(settings)); len(due) > 0 {
-		s.decideIfNeeded(ctx, "electing preferred leaders", func(d *draft) { restoreLeaders(d, due) })
+		if !s.decideWithHandovers(ctx, "electing preferred leaders", func(d *draft) { restoreLeaders(d, due) }) {
+			s.homecomings.postpone(due)
+		}
 	}
 }

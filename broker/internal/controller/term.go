@@ -26,6 +26,8 @@ type term struct {
 
 	mu     sync.Mutex
 	roster roster
+	// prepared holds the answers of the leaders that were asked to hand over.
+	prepared preparations
 	// news is raised when the roster changes.
 	news notify.Signal
 }
@@ -62,7 +64,7 @@ func beginTerm(ctx context.Context, options Options, number uint64, tally *Tally
 func (t *term) newDraft() *draft {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return &draft{image: t.Log.Image(), static: t.Settings, absent: t.roster.absentees()}
+	return &draft{image: t.Log.Image(), static: t.Settings, absent: t.roster.absentees(), handovers: newHandovers(t.prepared, time.Now())}
 }
 
 func (t *term) commit(ctx context.Context, base uint64, records []metadata.Record) (uint64, error) {

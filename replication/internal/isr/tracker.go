@@ -23,6 +23,12 @@ type Tracker struct {
 	// highWatermark <= counted <= end once the leader's own end counts.
 	highWatermark, counted, end int64
 	epochStart                  int64
+
+	// leaderAckEnd is the end of the last write with acks=1 or acks=0 in this epoch.
+	leaderAckEnd int64
+	// While handingOver, such writes are acknowledged only up to released.
+	handingOver bool
+	released    int64
 }
 
 type follower struct {
@@ -135,7 +141,7 @@ func (t *Tracker) Propose(now time.Time, maxLag time.Duration, live func(metadat
 		if f.end < t.end && now.Sub(f.caughtUp) > maxLag {
 			return false
 		}
-		return t.Counts(f.id) || f.end >= t.highWatermark && live(f.member())
+		return t.Counts(f.id) || f.end >= max(t.highWatermark, t.required()) && live(f.member())
 	}
 	if !slices.ContainsFunc(t.followers, func(f follower) bool { return belongs(f) != t.Counts(f.id) }) {
 		return false
@@ -152,6 +158,9 @@ func (t *Tracker) Propose(now time.Time, maxLag time.Duration, live func(metadat
 }
 
 func (t *Tracker) advance() {
+	if t.handingOver {
+		t.release()
+	}
 	if !t.MeetsMinimum() {
 		return
 	}

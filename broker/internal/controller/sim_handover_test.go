@@ -1,0 +1,67 @@
+package controller
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func (q *quorum) decidePlanned(decision func(*draft) error) {
+	q.prepareHandovers(decision, func() { _ = q.decide(decision) })
+}
+
+// prepareHandovers calls then once the leaders that a decision would replace have answered, or
+// their time is up.
+func (q *quorum) prepareHandovers(decision func(*draft) error, then func()) {
+	trial := q.draft()
+	trial.handovers.prepared = nil
+	_ = decision(trial)
+	wanted, asked, over := trial.handovers.wanted, time.Now(), false
+	if len(wanted) == 0 {
+		then()
+		return
+	}
+	finish := func() {
+		if !over {
+			over = true
+			then()
+		}
+	}
+	q.after(handoverCallTimeout, finish)
+	for _, id := range slices.Sorted(maps.Keys(wanted)) {
+		requests := wanted[id]
+		q.message(route{quorumHost, id}, func() {
+			q.machine(id).process.prepareHandovers(requests, func(answers []metadata.PreparedHandover) {
+				if over {
+					return
+				}
+				q.prepared = q.prepared.with(answers, nil, asked)
+				if delete(wanted, id); len(wanted) == 0 {
+					finish()
+				}
+			})
+		})
+	}
+}
+
+// prepareHandovers looks again and again where a broker would wait.
+func (p *simProcess) prepareHandovers(requests []metadata.Handover, reply func([]metadata.PreparedHandover)) {
+	if p == nil || !p.joined {
+		return
+	}
+	began := p.now()
+	p.every(20*time.Millisecond, func() bool {
+		if !p.alive() || p.paused[p.id] {
+			return p.alive()
+		}
+		answers := p.manager.PrepareHandovers(withoutWaiting, 0, requests)
+		behind := len(answers) < len(requests) || slices.ContainsFunc(answers, func(a metadata.PreparedHandover) bool { return len(a.Lacking) > 0 })
+		if behind && p.now()-began < catchUpTimeout {
+			return true
+		}
+		p.message(route{p.id, quorumHost}, func() { reply(answers) })
+		return false
+	})
+}
