@@ -16,6 +16,8 @@ import (
 
 	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
+
+	"github.com/ikada-io/ikada/internal/homedir"
 )
 
 // The types of store. Java also reads a PKCS#12 file that is declared to be JKS.
@@ -55,6 +57,10 @@ func (s Store) Read() ([]byte, error) {
 	}
 	var parts [][]byte
 	for _, path := range s.Files {
+		path, err := homedir.Expand(path)
+		if err != nil {
+			return nil, err
+		}
 		data, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err

@@ -41,7 +41,7 @@ func Guard(cmd *cobra.Command) {
 	cmd.PersistentFlags().VisitAll(func(flag *pflag.Flag) { guardFlag(flag, true) })
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { guardFlag(flag, false) })
 	if check := cmd.Args; check != nil && cmd.Annotations[emptyAllowed] == "" {
-		cmd.Args = cobra.MatchAll(check, refuseEmptyArguments)
+		cmd.Args = cobra.MatchAll(check, refuseEmptyArguments, expandHomeInArguments)
 	}
 	for _, sub := range cmd.Commands() {
 		Guard(sub)
@@ -81,6 +81,10 @@ func (g *guarded) Set(text string) error {
 		return fmt.Errorf("--%s takes one value, and is also given as %q", g.flag.Name, g.previous)
 	}
 	g.previous = text
+	text, err := expandHomeInFlag(g.flag, text)
+	if err != nil {
+		return err
+	}
 	items := []string{text}
 	if strings.HasSuffix(g.Type(), "Slice") {
 		items = strings.Split(text, ",")
