@@ -89,6 +89,7 @@ func (b *Broker) open(life context.Context, settings *config.Settings, log *zap.
 		_ = p.close(false) // the first error is the one that explains
 		return nil, err
 	}
+	p.makeDataPrivate()
 	return p, nil
 }
 

@@ -97,7 +97,7 @@ func newNodeID() metadata.NodeID { return metadata.NodeID(strings.ToLower(rand.T
 // create builds the file aside, so that one without an identity never exists.
 func (s *Store) create(path string) error {
 	node, draft := newNodeID(), path+".new"
-	if err := errors.Join(os.MkdirAll(s.dir, 0o750), os.RemoveAll(draft)); err != nil {
+	if err := errors.Join(os.MkdirAll(s.dir, 0o700), os.RemoveAll(draft)); err != nil {
 		return err
 	}
 	// Snapshots that outlived their store are another node's.

@@ -31,7 +31,7 @@ func (s *Store) Succeed(generation metadata.Generation, addresses map[metadata.N
 
 func prepareSuccessor(dir string, identity Identity, fill func(*Store) error) error {
 	next := &Store{dir: dir + draftEnding}
-	err := errors.Join(os.RemoveAll(next.dir), os.MkdirAll(next.dir, 0o750))
+	err := errors.Join(os.RemoveAll(next.dir), os.MkdirAll(next.dir, 0o700))
 	if err == nil {
 		err = next.openBolt(filepath.Join(next.dir, storeFile), false)
 	}

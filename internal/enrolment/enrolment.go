@@ -25,6 +25,14 @@ type Enrolment struct {
 	Addresses map[metadata.NodeID]string `cbor:"2,keyasint,omitempty"`
 }
 
+// Paths are those of the file in each of the data directories.
+func Paths(dirs []string) (paths []string) {
+	for _, dir := range dirs {
+		paths = append(paths, filepath.Join(dir, fileName))
+	}
+	return paths
+}
+
 // Write leaves the files that say the same alone.
 func (e Enrolment) Write(dirs []string) error {
 	data := frame.Seal(e)

@@ -11,13 +11,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// OS is the machine's file system.
+// OS is the machine's file system. What it creates only the owner can read.
 type OS struct{}
 
 var openFlags = [...]int{Existing: 0, Ensure: os.O_CREATE, Empty: os.O_CREATE | os.O_TRUNC}
 
 func (OS) Open(path string, mode Mode) (File, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|openFlags[mode], 0o644)
+	f, err := os.OpenFile(path, os.O_RDWR|openFlags[mode], 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func (OS) Size(path string) (int64, error) {
 	return info.Size(), nil
 }
 
-func (OS) Mkdir(path string) error      { return os.Mkdir(path, 0o755) }
+func (OS) Mkdir(path string) error      { return os.Mkdir(path, 0o700) }
 func (OS) Rename(from, to string) error { return os.Rename(from, to) }
 func (OS) Remove(path string) error     { return os.RemoveAll(path) }
 

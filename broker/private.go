@@ -1,0 +1,37 @@
+package broker
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/enrolment"
+	"github.com/ikada-io/ikada/internal/vfs"
+)
+
+// makeDataPrivate closes the broker's own files to other users. New files are created that way,
+// but those from a copy, a restore or an earlier release may be readable by everyone.
+func (p *parts) makeDataPrivate() {
+	node := p.settings.Node()
+	paths := append(p.store.OwnPaths(), enrolment.Paths(node.LogDirs)...)
+	// Stores that were damaged or replaced are kept beside the present one, under its name and a suffix.
+	parent, name := filepath.Dir(node.MetadataDir), filepath.Base(node.MetadataDir)
+	entries, failure := os.ReadDir(parent)
+	for _, entry := range entries {
+		if entry.Name() == name || strings.HasPrefix(entry.Name(), name+".") {
+			paths = append(paths, filepath.Join(parent, entry.Name()))
+		}
+	}
+	for _, path := range paths {
+		failure = cmp.Or(failure, vfs.MakePrivate(path))
+	}
+	if failure != nil {
+		p.log.Warn("other users may be able to read some of the data; make the broker's user its owner", zap.Error(failure))
+	}
+	for _, dir := range node.LogDirs {
+		vfs.HideNames(dir)
+	}
+}
