@@ -11,10 +11,11 @@ COPY --from=build --chown=65532:65532 /src/out/data /var/lib/ikada
 USER 65532:65532
 VOLUME /var/lib/ikada
 EXPOSE 9092 9093 9094
-# One broker for clients on the host, once 9092 is published under that number.
-ENV IKADA_LOG_DIRS=/var/lib/ikada
-ENV IKADA_LISTENERS=PLAINTEXT://0.0.0.0:9092
-ENV IKADA_ADVERTISED_LISTENERS=PLAINTEXT://localhost:9092
-ENV IKADA_HTTP_LISTEN=0.0.0.0:9094
+# One broker for clients on the host, once 9092 is published under that number. IKADA_IMAGE_*
+# variables rank below a mounted file and below every other variable.
+ENV IKADA_IMAGE_LOG_DIRS=/var/lib/ikada
+ENV IKADA_IMAGE_HOST_NAME=0.0.0.0
+ENV IKADA_IMAGE_ADVERTISED_HOST_NAME=localhost
+ENV IKADA_IMAGE_HTTP_LISTEN=0.0.0.0:9094
 ENTRYPOINT ["/usr/bin/ikada"]
 CMD ["serve"]

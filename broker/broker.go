@@ -13,13 +13,15 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/preflight"
 )
 
 // Config says where a broker's settings come from. The zero value gives the defaults.
 type Config struct {
 	// File is the path of a server.properties file.
 	File string
-	// Environment holds NAME=value entries, as from os.Environ. The IKADA_* ones override File.
+	// Environment holds NAME=value entries, as from os.Environ. The IKADA_* ones override the
+	// KAFKA_* ones, and both override File.
 	Environment []string
 	// Settings override both, by the names that the file uses.
 	Settings map[string]string
@@ -62,6 +64,9 @@ func Start(c Config) (*Broker, error) {
 		} else {
 			log.Info(notice.Text)
 		}
+	}
+	if err := preflight.Check(settings, c.Environment); err != nil {
+		return nil, err
 	}
 	life, stop := context.WithCancelCause(context.Background())
 	b := &Broker{stop: stop, done: make(chan struct{})}

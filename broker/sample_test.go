@@ -30,7 +30,7 @@ func sampleDir(level int32) string { return filepath.Join("testdata", fmt.Sprint
 func planSampleBroker(t *testing.T) *cluster {
 	const never = "2000000000"
 	c := planCluster(t, 1, "listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT", "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
-		"authorizer.class.name=standard", "cluster.admin.user=admin", "cluster.admin.password="+passwordOf("admin"), "cluster.insecure=true",
+		"authorizer.class.name=standard", "cluster.admin.user=admin", "cluster.admin.password="+passwordOf("admin"),
 		"offsets.topic.num.partitions=1", "transaction.state.log.num.partitions=1", "log.cleaner.backoff.ms=10",
 		"log.retention.ms=-1", "offsets.retention.minutes="+never, "transaction.abort.timed.out.transaction.cleanup.interval.ms="+never)
 	c.login = c.as("admin")

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker"
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/testport"
 )
 
@@ -38,7 +39,7 @@ type Options struct {
 	// Brokers is how many there are, up to 15. Their IDs count from 1.
 	Brokers int
 	// Settings apply to every broker, by the names that server.properties uses. IDs, directories
-	// and addresses cannot be set.
+	// and addresses cannot be set. With logins or ACLs, the brokers get a cluster secret by themselves.
 	Settings map[string]string
 	// Logger gets the brokers' logs. Nil discards them.
 	Logger *zap.Logger
@@ -117,6 +118,9 @@ func (c *Cluster) configure(options Options) error {
 			}
 		}
 		maps.Copy(settings, options.Settings)
+		if err := config.AddSecretIfNeeded(settings, filepath.Join(c.dir, "cluster.secret")); err != nil {
+			return err
+		}
 		n.config = broker.Config{Settings: settings, Logger: cmp.Or(options.Logger, zap.NewNop()).With(zap.Int("broker", i+1))}
 	}
 	return nil

@@ -72,7 +72,7 @@ func flagUsages(cmd *cobra.Command, connection *pflag.FlagSet) string {
 
 // markdown marks the commands, flags, variables and JSON fields in a help text as code.
 func markdown(help string) string {
-	return regexp.MustCompile(`'(ikada [^']+)'|(\{[^}]+\}|--[a-z-]+(?: json)?|IKADA_\*)`).ReplaceAllString(help, "`$1$2`")
+	return regexp.MustCompile(`'(ikada [^']+)'|(\{[^}]+\}|--[a-z-]+(?: json)?|(?:IKADA|KAFKA)_\*)`).ReplaceAllString(help, "`$1$2`")
 }
 
 func TestExamplesUseRealCommandsAndFlags(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ikada-io/ikada/internal/keystore"
@@ -35,12 +36,29 @@ var jaasOption = regexp.MustCompile(`(\w+)\s*=\s*(?:"((?:\\.|[^\\"])*)"|'((?:\\.
 
 var escapedCharacter = regexp.MustCompile(`\\(.)`)
 
+const bootstrapServersKey = "bootstrap.servers"
+
+// isClientKey says whether a key looks like a client's setting. All of those but two have a dot.
+func (l layer) isClientKey(key string) bool {
+	return key == "acks" || key == "retries" || l.looksLikeSetting(key)
+}
+
+func isReadByClient(key string) bool {
+	return matchesAny([]string{bootstrapServersKey, "security.protocol", "ssl.*", "sasl.*"}, key)
+}
+
 // LoadClient reads a file in the Java client's terms, or in librdkafka's. Keys that concern
 // neither the addresses nor security are skipped.
 func LoadClient(path string) (c Client, err error) {
 	file, err := fileLayer(path)
+	if keys := file.keys(); err == nil && keys != nil && !slices.ContainsFunc(keys, file.isClientKey) {
+		err = errors.New("it is not a client's properties file, since none of its lines is a setting such as bootstrap.servers=HOST:PORT")
+	}
 	if err != nil {
 		return c, fmt.Errorf("cannot read the client's settings in %s: %w", path, err)
+	}
+	if err := resolvePlaceholders([]layer{file}, nil, isReadByClient); err != nil {
+		return c, err
 	}
 	values := file.values
 	for alias, key := range map[string]string{
@@ -60,7 +78,7 @@ func LoadClient(path string) (c Client, err error) {
 	if !ok {
 		errs = append(errs, fmt.Errorf("invalid setting %s: it must be %s", file.cite("security.protocol"), securityProtocol.allowed))
 	}
-	c.Bootstrap, c.HasBootstrap = values["bootstrap.servers"]
+	c.Bootstrap, c.HasBootstrap = values[bootstrapServersKey]
 	c.Protocol = values["security.protocol"]
 	if strings.HasSuffix(protocol, "SSL") {
 		s := &Settings{layers: []layer{file}}

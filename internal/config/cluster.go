@@ -1,16 +1,6 @@
 package config
 
-import (
-	"cmp"
-	"fmt"
-	"slices"
-)
-
-const zookeeperConnect = "zookeeper.connect"
-
-func (s *Settings) mentions(key string) bool {
-	return slices.ContainsFunc(s.layers, func(l layer) bool { return l.values[key] != "" })
-}
+import "cmp"
 
 // resolveCluster settles the cluster port and the seeds, from Ikada's keys or else from KRaft's.
 func (s *Settings) resolveCluster(bound *ports) error {
@@ -19,7 +9,7 @@ func (s *Settings) resolveCluster(bound *ports) error {
 	if fromKRaft {
 		bind = controller.address
 	}
-	if fromKRaft || s.isGiven(clusterListen.setting) {
+	if fromKRaft || s.isChosen(clusterListen.setting) {
 		if err := bound.claim(cmp.Or(controller.name, clusterListen.key()), bind); err != nil {
 			return err
 		}
@@ -41,43 +31,8 @@ func (s *Settings) resolveCluster(bound *ports) error {
 			s.node.Seeds = append(s.node.Seeds, seed.String())
 		}
 	}
-	s.warnOfMissingPeers(fromKRaft)
+	s.warnOfMissingControllerListener(fromKRaft)
 	return nil
-}
-
-// guardClusterPort returns where the port may be bound. Whoever reaches it can read and change everything.
-func (s *Settings) guardClusterPort(bind address, controller string, seeds []address) (address, error) {
-	s.node.SecretFile, s.node.Insecure = clusterSecretFile.Get(s), clusterInsecure.Get(s)
-	if s.node.SecretFile != "" {
-		return bind, nil
-	}
-	const remedy = "make a secret with 'ikada cluster secret FILE', copy it to every broker and set cluster.secret.file"
-	if interBrokerProtocol.Get(s) != plaintext {
-		return bind, fmt.Errorf("%s asks that brokers authenticate each other: %s", s.cite(interBrokerProtocol.setting), remedy)
-	}
-	for _, listener := range append([]string{interBrokerListener.Get(s)}, controllerListenerNames.Get(s)...) {
-		if protocol, _ := s.protocolOf(listener); protocol != plaintext {
-			return bind, fmt.Errorf("listener %s, between brokers, uses %s: %s", listener, protocol, remedy)
-		}
-	}
-	if s.node.Insecure || bind.loopback() {
-		return bind, nil
-	}
-	advertised := s.advertisedClusterAddress(bind, controller, seeds)
-	remote := func(a address) bool { return !a.loopback() }
-	if !bind.wildcard() || len(seeds) == 0 || slices.ContainsFunc(seeds, remote) || !advertised.wildcard() && remote(advertised) {
-		return bind, fmt.Errorf("the cluster port, %s, would give whoever reaches it all of the cluster's data: %s; "+
-			"or, on a network where everyone is trusted, set cluster.insecure=true", bind, remedy)
-	}
-	bind.host = seeds[0].host
-	if !advertised.wildcard() {
-		bind.host = advertised.host
-	}
-	if bind.localhost() {
-		bind.host = "127.0.0.1"
-	}
-	s.notef("the cluster port binds only %s, as there is no cluster.secret.file and every seed is on loopback", bind)
-	return bind, nil
 }
 
 // controllerListener also looks in weaker sources, so that --listen moves only the clients' port.
@@ -88,7 +43,7 @@ func (s *Settings) controllerListener() (namedAddress, bool) {
 	}
 	for o := range s.occurrences(listeners.setting) {
 		a, found := findListener(o.value.([]namedAddress), names[0])
-		if found && s.isGiven(clusterListen.setting) {
+		if found && s.isChosen(clusterListen.setting) {
 			s.notef("listener %s is not bound, because %s is the cluster port", names[0], s.cite(clusterListen.setting))
 			break
 		}
@@ -136,14 +91,9 @@ func (s *Settings) advertisedClusterAddress(bind address, controller string, see
 	return bind
 }
 
-// warnOfMissingPeers speaks up where a Kafka file leans on servers that Ikada does without.
-func (s *Settings) warnOfMissingPeers(hasControllerListener bool) {
-	if s.mentions(zookeeperConnect) && !s.isGiven(clusterJoin.setting) && s.node.Seeds == nil {
-		s.warnf("brokers do not find each other through %s: on an empty data directory this one founds a cluster of its own; "+
-			"to form one with others, set cluster.listen and cluster.join", zookeeperConnect)
-	}
-	brokerOnly := slices.Equal(processRoles.Get(s), []string{"broker"})
-	if brokerOnly && !hasControllerListener && !s.isGiven(clusterListen.setting) {
+// warnOfMissingControllerListener speaks up where a Kafka file relies on controllers that Ikada does without.
+func (s *Settings) warnOfMissingControllerListener(hasControllerListener bool) {
+	if s.isBrokerOnly() && !hasControllerListener && !s.isGiven(clusterListen.setting) {
 		s.warnf("with %s there is no controller listener, so the cluster port is %s; every Ikada broker needs one that the others can reach "+
 			"(cluster.listen), and the seeds (cluster.join) must be such ports", s.cite(processRoles.setting), s.node.ClusterListen)
 	}

@@ -25,6 +25,9 @@ func CheckBroker(overrides map[string]string, wholeCluster bool) (map[string]str
 			return nil, refusal.New(kerr.InvalidConfig, "%s is a Kafka setting that has no effect in Ikada", quote(key))
 		case !row.dynamic():
 			return nil, refusal.New(kerr.InvalidRequest, "%s cannot change while a broker runs; set it in the broker's file and restart", key)
+		case providerPlaceholder.MatchString(text):
+			// Resolving it would let a client read the broker's files and environment.
+			return nil, refusal.New(kerr.InvalidConfig, "%s cannot be changed to a placeholder, which is resolved only when a broker starts; give the value itself", key)
 		case row.readByController() && !wholeCluster:
 			return nil, refusal.New(kerr.InvalidConfig, "%s cannot be set for one broker, since the controller applies it; set the cluster's default", key)
 		}

@@ -54,12 +54,16 @@ var (
 		max.connection.creation.rate
 		max.request.partition.size.limit quota.producer.default quota.consumer.default *.quota.window.* client.quota.callback.class
 		metric.reporters metrics.* kafka.metrics.* kafka.csv.metrics.* auto.include.jmx.reporter telemetry.max.bytes
-		remote.* log.local.retention.ms log.local.retention.bytes compression.*.level log.message.timestamp.difference.max.ms
-		config.providers config.providers.*`)
+		remote.* log.local.retention.ms log.local.retention.bytes compression.*.level log.message.timestamp.difference.max.ms`)
 
 	securityKeys = strings.Fields(`
 		ssl.* sasl.* security.* authorizer.* principal.builder.class delegation.token.*
 		create.topic.policy.class.name alter.config.policy.class.name`)
+
+	// brokerSecurityKeys are the securityKeys that a Kafka broker has. The others belong to clients, or to nobody.
+	brokerSecurityKeys = strings.Fields(`
+		ssl.cipher.suites ssl.engine.factory.class ssl.allow.* sasl.kerberos.* sasl.oauthbearer.* sasl.login.* sasl.*.class
+		security.providers authorizer.* principal.builder.class delegation.token.* *.policy.class.name listener.name.* *sasl.jaas.config`)
 
 	// javaKeys are the security keys that set up Java's libraries, or a Kafka broker as the client of another.
 	javaKeys = strings.Fields(`
@@ -112,6 +116,19 @@ func relevanceOf(key, value string) relevance {
 		return meaningless
 	}
 	return unknown
+}
+
+// isKafkaBrokerKey says whether Kafka's broker has a key that is not in the table.
+func isKafkaBrokerKey(key string) bool {
+	r := relevanceOf(key, "x")
+	return r == meaningless || r == unbuilt || isProviderKey(key) || matchesAny(brokerSecurityKeys, key)
+}
+
+// isMisspelledKey says whether a key is within two letters of a known one. A short word always
+// is of "port", and so does not count.
+func isMisspelledKey(key string) bool {
+	const shortest, longest = 8, 100
+	return len(key) >= shortest && len(key) <= longest && levenshtein.ComputeDistance(key, nearestBrokerKey(key)) <= 2
 }
 
 func matchesAny(patterns []string, key string) bool {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/homedir"
 )
 
 // kind is a type of value: how it is parsed, and how that is explained when it fails.
@@ -83,10 +85,18 @@ var anyText = kind[string]{kmsg.ConfigTypeString, "any text", func(text string) 
 	return text, text, true
 }}
 
-// A properties file has no quoting, so quotes would become part of the directory's name.
-var directory = anyText.where("a directory, without quotes", func(path string) bool {
-	return path != "" && !strings.ContainsAny(path[:1], `"'`)
-})
+const withoutQuotes = ", without quotes"
+
+// pathOf takes the path of a file or a directory, and expands a ~ at its start. A properties
+// file has no quoting, so quotes would become part of the name.
+func pathOf(what string) kind[string] {
+	return kind[string]{kmsg.ConfigTypeString, what + withoutQuotes, func(text string) (string, string, bool) {
+		path, err := homedir.Expand(text)
+		return path, path, err == nil && path != "" && !strings.ContainsAny(path[:1], `"'`)
+	}}
+}
+
+var directory, fileName = pathOf("a directory"), pathOf("a file")
 
 func oneOf(choices ...string) kind[string] {
 	return kind[string]{kmsg.ConfigTypeString, sentence(choices, "or"), func(text string) (string, string, bool) {

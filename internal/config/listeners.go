@@ -38,7 +38,7 @@ func (s *Settings) boundListeners() []namedAddress {
 		s.noteSuperseded(listeners.setting, legacyHost.setting, legacyPort.setting)
 		return listeners.Get(s)
 	}
-	if !s.isGiven(legacyHost.setting) && (s.isGiven(legacyPort.setting) || s.mentions(zookeeperConnect)) {
+	if !s.isGiven(legacyHost.setting) && (s.isGiven(legacyPort.setting) || s.zookeeper() != "") {
 		s.warnf("listeners is unset, so only this machine can connect, where Kafka would bind every interface; "+
 			"set listeners=PLAINTEXT://:%d for that", legacyPort.Get(s))
 	}
@@ -47,7 +47,8 @@ func (s *Settings) boundListeners() []namedAddress {
 
 func (s *Settings) noteSuperseded(winner *setting, losers ...*setting) {
 	for _, loser := range losers {
-		if s.isGiven(loser) {
+		if s.isGiven(loser) && s.superseded[loser] == nil {
+			s.superseded[loser] = winner
 			s.notef("%s is ignored, because %s is set", s.cite(loser), winner.key())
 		}
 	}

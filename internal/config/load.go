@@ -3,8 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -12,25 +10,38 @@ import (
 
 // Load reads and checks the settings. Its error names every key with a wrong value.
 func Load(from Sources) (*Settings, error) {
-	layers, err := from.layers()
-	if err != nil {
-		return nil, err
-	}
-	s := &Settings{layers: layers, static: layers}
-	if from.File != "" && len(layers[len(layers)-1].values) == 0 {
-		s.warnf("%s has no settings", from.File)
-	}
-	if err := s.checkKeys(); err != nil {
-		return nil, err
-	}
-	s.evaluate()
-	if err := errors.Join(s.checkAgreement(), s.resolveNode()); err != nil {
-		return nil, err
-	}
-	if err := s.resolveSecurity(); err != nil {
+	s := new(Settings)
+	if err := s.load(from); err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+func (s *Settings) load(from Sources) (err error) {
+	if s.layers, err = from.layers(); err != nil {
+		return err
+	}
+	s.static, s.superseded = s.layers, map[*setting]*setting{}
+	if from.File != "" && len(s.layers[fromFile].values) == 0 {
+		s.warnf("%s has no settings", from.File)
+	}
+	s.skipUnrelatedVariables()
+	if err := resolvePlaceholders(s.layers, from.Environment, isReadByBroker); err != nil {
+		return err
+	}
+	if err := s.checkKeys(); err != nil {
+		return err
+	}
+	s.followKafkaImages()
+	s.dropContradictedImageDefaults()
+	s.evaluate()
+	return errors.Join(s.checkAgreement(), s.resolveNode())
+}
+
+// isReadByBroker says whether a key's value matters, if only to decide that the start is refused.
+func isReadByBroker(key string) bool {
+	row, _ := findRow(key)
+	return row != nil || key == zookeeperConnect || strings.HasSuffix(key, jaasKey)
 }
 
 func (s *Settings) notef(format string, args ...any) {
@@ -44,34 +55,35 @@ func (s *Settings) warnf(format string, args ...any) {
 // maxUnknownKeys bounds the warnings about a file that is not a server.properties at all.
 const maxUnknownKeys = 100
 
-var pemLine = regexp.MustCompile(`^[[:alnum:]+/]{60,76}$`)
-
 // checkKeys gives every key its due: a check of its value, a notice, a warning or a refusal.
 func (s *Settings) checkKeys() error {
 	var errs []error
 	idle := map[relevance][]string{}
 	unknownKeys := 0
-	for _, l := range s.layers {
-		keys := slices.Sorted(maps.Keys(l.values))
-		if slices.ContainsFunc(keys, pemLine.MatchString) { // which may be part of a private key, and so is not shown
-			return fmt.Errorf("a line (%s) looks like PEM text, not a setting; end each line of a value but the last with \\n\\, or name a file", l.origin)
-		}
-		for _, key := range keys {
+	for depth, l := range s.layers {
+		for _, key := range l.keys() {
 			if row, _ := findRow(key); row != nil {
 				errs = append(errs, l.checkValue(row, key))
 				continue
 			}
-			switch r := relevanceOf(key, l.values[key]); r {
-			case security:
+			switch r := relevanceOf(key, l.values[key]); {
+			case isProviderKey(key): // newProviders has checked it.
+			case r == security:
 				// The value may be a password, so it is not shown.
 				errs = append(errs, fmt.Errorf("%s (%s) is a security setting that Ikada cannot honour; %s", quote(key), l.origin, securityAdvice(key)))
-			case unknown:
-				if unknownKeys++; unknownKeys > maxUnknownKeys {
-					return fmt.Errorf("more than %d unknown settings, such as %s (%s)", maxUnknownKeys, quote(key), l.origin)
-				}
-				s.warnf("unknown setting %s (%s) is ignored; %s", quote(key), l.origin, brokerKeyAdvice(key))
-			default:
+			case r != unknown:
 				idle[r] = append(idle[r], key)
+				s.ignore(key, l.sourceOf(key), idleReasons[r])
+			case unknownKeys == maxUnknownKeys:
+				return fmt.Errorf("more than %d unknown settings (%s)", maxUnknownKeys, l.origin)
+			case depth == fromFile && !l.looksLikeSetting(key):
+				unknownKeys++
+				s.warnf("the line at %s is not a setting, and is ignored", l.sourceOf(key))
+				s.ignore("", l.sourceOf(key), "the line is not a setting")
+			default:
+				unknownKeys++
+				s.warnf("unknown setting %s (%s) is ignored; %s", quote(key), l.origin, brokerKeyAdvice(key))
+				s.ignore(key, l.sourceOf(key), "unknown; "+brokerKeyAdvice(key))
 			}
 		}
 	}
@@ -84,6 +96,8 @@ func (s *Settings) checkKeys() error {
 	return errors.Join(errs...)
 }
 
+var idleReasons = map[relevance]string{meaningless: "it has no meaning in Ikada", unbuilt: "Ikada lacks the feature"}
+
 func keyList(keys []string) string {
 	slices.Sort(keys)
 	return strings.Join(slices.Compact(keys), ", ")
@@ -95,6 +109,9 @@ func (l layer) checkValue(row *setting, key string) error {
 		return nil
 	}
 	allowed := row.allowed
+	if strings.Contains(l.values[key], "~") && strings.Contains(allowed, withoutQuotes) {
+		allowed += ", and a ~ at its start must stand for a home directory that is known"
+	}
 	if n.unit > 0 {
 		allowed += ", up to 2147483647"
 	}

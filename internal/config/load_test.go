@@ -104,8 +104,8 @@ func TestUnits(t *testing.T) {
 }
 
 func TestValuesStayAsWritten(t *testing.T) {
-	s := loadLines(t, "broker.rack=${HOME} group.consumer.assignors=org.apache.kafka.coordinator.group.assignor.RangeAssignor")
-	assert.Equal(t, "${HOME}", s.Node().Rack)
+	s := loadLines(t, "broker.rack=a$b#c group.consumer.assignors=org.apache.kafka.coordinator.group.assignor.RangeAssignor")
+	assert.Equal(t, "a$b#c", s.Node().Rack)
 	assert.Equal(t, []string{"range"}, ConsumerGroupAssignors.Get(s))
 }
 
@@ -136,24 +136,24 @@ func TestRefusals(t *testing.T) {
 		"listeners=C://:1 controller.listener.names=C": `has no listener for clients`,
 
 		"listeners=SSL://:9092": `listener SSL uses SSL, and so needs ssl.keystore.location`,
-		"listeners=SSL://:9092 ssl.keystore.location=k ssl.client.auth=requested":                       `and so needs ssl.truststore.location`,
-		"listeners=SSL://:9092 listener.name.sl.ssl.client.auth=required":                               `is for a listener that is not in listeners=`,
-		"listeners=:1,C://localhost:2 controller.listener.names=C listener.security.protocol.map=C:SSL": `listener C, between brokers, uses SSL`,
-		"security.inter.broker.protocol=SSL":                                                            `asks that brokers authenticate each other`,
-		"cluster.listen=:9093":                                                                          `the cluster port, :9093, would give whoever reaches it`,
-		"cluster.listen=10.0.0.1:9093 cluster.join=localhost:9093":                                      `set cluster.insecure=true`,
-		"cluster.listen=:9093 cluster.join=localhost:9093,a:9093":                                       `make a secret with 'ikada cluster secret`,
-		"cluster.listen=:9093 cluster.join=localhost:9093 cluster.advertise=a:9093":                     `set cluster.secret.file`,
-		"authorizer.class.name=x":                                                                       `it must be standard, `,
-		"super.users=User:a,User:b":                                                                     `with semicolons between them`,
-		"sasl.enabled.mechanisms=GSSAPI":                                                                `SCRAM-SHA-256, SCRAM-SHA-512 or PLAIN`,
-		"ssl.enabled.protocols=TLSv1":                                                                   `TLSv1.2, TLSv1.3 or both`,
-		"ssl.principal.mapping.rules=RULE:a)(b/c/":                                                      `patterns are RE2`,
-		"ssl.cipher.suites=x":                                                                           `"ssl.cipher.suites" (in FILE) is a security setting`,
-		"ssl.keystore.pasword=hunter2":                                                                  `a slip for ssl.keystore.password`,
-		"listener.name.plaintext.ssl.keystore.key=hunter2":                                              `ssl.keystore.key (in FILE): it must be PEM text`,
-		"cluster.admin.password=hunter2":                                                                `cluster.admin.password (in FILE) needs cluster.admin.user`,
-		"listener.name.in.plain.sasl.jaas.config=required\tuser_a=hunter2":                              `create them with 'ikada user set'`,
+		"listeners=SSL://:9092 ssl.keystore.location=k ssl.client.auth=requested":                               `and so needs ssl.truststore.location`,
+		"listeners=SSL://:9092 listener.name.sl.ssl.client.auth=required":                                       `is for a listener that is not in listeners=`,
+		"listeners=:1,C://:2 controller.listener.names=C listener.security.protocol.map=C:SSL cluster.join=a:1": `listener C, between brokers, uses SSL`,
+		"security.inter.broker.protocol=SSL cluster.join=a:1":                                                   `asks that brokers authenticate each other`,
+		"cluster.listen=:9093": `the cluster port, :9093, would give whoever reaches it`,
+		"cluster.listen=10.0.0.1:9093 cluster.join=localhost:9093":                  `set cluster.insecure=true`,
+		"cluster.listen=:9093 cluster.join=localhost:9093,a:9093":                   `make a secret with 'ikada cluster secret`,
+		"cluster.listen=:9093 cluster.join=localhost:9093 cluster.advertise=a:9093": `set cluster.secret.file`,
+		"authorizer.class.name=x":                                          `it must be standard, `,
+		"super.users=User:a,User:b":                                        `with semicolons between them`,
+		"sasl.enabled.mechanisms=GSSAPI":                                   `SCRAM-SHA-256, SCRAM-SHA-512 or PLAIN`,
+		"ssl.enabled.protocols=TLSv1":                                      `TLSv1.2, TLSv1.3 or both`,
+		"ssl.principal.mapping.rules=RULE:a)(b/c/":                         `patterns are RE2`,
+		"ssl.cipher.suites=x":                                              `"ssl.cipher.suites" (in FILE) is a security setting`,
+		"ssl.keystore.pasword=hunter2":                                     `a slip for ssl.keystore.password`,
+		"listener.name.plaintext.ssl.keystore.key=hunter2":                 `ssl.keystore.key (in FILE): it must be PEM text`,
+		"cluster.admin.password=hunter2":                                   `cluster.admin.password (in FILE) needs cluster.admin.user`,
+		"listener.name.in.plain.sasl.jaas.config=required\tuser_a=hunter2": `create them with 'ikada user set'`,
 	} {
 		path := write(t, strings.ReplaceAll(lines, " ", "\n"))
 		_, err := Load(Sources{File: path})
@@ -174,8 +174,8 @@ func TestUnusableFiles(t *testing.T) {
 		write(t, strings.Repeat("#", maxFileBytes+1)): "larger than 1048576 bytes",
 		write(t, "a=1\nb=\\u12"):                      "Line 2",
 		write(t, "\xff\xfea\x00=\x001\x00"):           "if it is UTF-16",
-		write(t, "log.dirs=/caf\xe9"):                 `the value of "log.dirs" is not UTF-8`,
-		write(t, prose.String()):                      "more than 100 unknown settings",
+		write(t, "log.dirs=/caf\xe9"):                 "server.properties:1 is not UTF-8",
+		write(t, "port=1\n"+prose.String()):           "more than 100 unknown settings",
 	} {
 		_, err := Load(Sources{File: path})
 		assert.ErrorContains(t, err, want)
@@ -188,13 +188,13 @@ func TestNotices(t *testing.T) {
 		"num.partition=3":         `is ignored; the nearest known one is num.partitions`,
 		"num.io.thread=3":         `the nearest known one is num.io.threads`,
 		"retention.ms=1":          `the broker's default for it is log.retention.ms`,
-		"a\\u001bb=1":             `warning: unknown setting "a\x1bb"`,
+		"num.partition\\u001b=1":  `warning: unknown setting "num.partition\x1b"`,
 		"log.cleaner.enable=true": "notice: these Kafka settings have no meaning in Ikada and are ignored: log.cleaner.enable\n",
 		"max.connection.creation.rate=5 log.cleaner.enable=false":     "warning: these Kafka settings have no effect, because Ikada lacks the feature: log.cleaner.enable, max.connection.creation.rate\n",
 		"ssl.protocol=TLS ssl.cipher.suites=":                         "ignored: ssl.cipher.suites, ssl.protocol\n",
 		"ssl.keystore.location=k":                                     "no listener uses SSL",
 		"super.users=User:a":                                          "every client may do everything",
-		"authorizer.class.name=standard":                              "gets past every login and ACL",
+		"authorizer.class.name=standard":                              "no other broker can join this one",
 		"listeners=SASL_PLAINTEXT://:1 sasl.enabled.mechanisms=plain": "sends passwords in the clear",
 		"port=1 listeners=localhost:2":                                `is ignored, because listeners is set`,
 		"process.roles=broker controller.listener.names=CONTROLLER":   "there is no controller listener",

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // Node is who this broker is, where it keeps its data and how it is reached.
@@ -21,7 +22,7 @@ type Node struct {
 	ClusterAdvertise string // port 0: as bound
 	Seeds            []string
 	SecretFile       string // empty: none
-	Insecure         bool   // nodes without the secret may use the cluster port
+	Admission        Admission
 	HTTPListen       string // empty: off
 }
 
@@ -63,9 +64,13 @@ func (s *Settings) resolveAddresses() error {
 	if err := s.resolveListeners(&bound); err != nil {
 		return err
 	}
+	// Who may use the cluster port depends on what the listeners ask of clients.
+	if err := s.resolveSecurity(); err != nil {
+		return err
+	}
 	http := httpListen.Get(s)
 	// An address that the operator chose is claimed before any default that could move.
-	if http != nil && s.isGiven(httpListen.setting) {
+	if http != nil && s.isChosen(httpListen.setting) {
 		if err := bound.claim("http.listen", *http); err != nil {
 			return err
 		}
@@ -74,7 +79,7 @@ func (s *Settings) resolveAddresses() error {
 	if err := s.resolveCluster(&bound); err != nil {
 		return err
 	}
-	if !s.isGiven(httpListen.setting) {
+	if http != nil && !s.isChosen(httpListen.setting) {
 		s.node.HTTPListen = s.claimDefault(&bound, "http.listen", *http).String()
 	}
 	return nil
@@ -110,10 +115,16 @@ func (s *Settings) reachable(a address, what, key string) (address, error) {
 	if !a.wildcard() {
 		return a, nil
 	}
-	host, err := os.Hostname()
+	host, err := machineName()
 	if err != nil {
 		return a, fmt.Errorf("%s binds every interface and the machine's name is unknown (%w): set %s", what, err, key)
 	}
 	s.notef("%s is advertised under the machine's name, %s; set %s if that name does not lead here from everywhere", what, host, key)
 	return address{host, a.port}, nil
+}
+
+// machineName is in lower case, as are the hosts in settings that it is compared with.
+func machineName() (string, error) {
+	host, err := os.Hostname()
+	return strings.ToLower(host), err
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,8 +18,7 @@ func TestZooKeeperFile(t *testing.T) {
 	assert.Contains(t, notices, "notice: these Kafka settings have no meaning in Ikada and are ignored: num.io.threads, num.network.threads, "+
 		"num.recovery.threads.per.data.dir, socket.receive.buffer.bytes, socket.send.buffer.bytes, zookeeper.connect, zookeeper.connection.timeout.ms\n")
 	assert.Contains(t, notices, "warning: listeners is unset, so only this machine can connect")
-	assert.Contains(t, notices, "founds a cluster of its own")
-	assert.Len(t, s.Notices(), 3)
+	assert.Len(t, s.Notices(), 2)
 }
 
 func TestFileFromBeforeListeners(t *testing.T) {
@@ -67,6 +67,7 @@ func TestFlagsOverAKRaftFile(t *testing.T) {
 func TestWildcardsAdvertiseTheHostName(t *testing.T) {
 	host, err := os.Hostname()
 	require.NoError(t, err)
+	host = strings.ToLower(host)
 	for _, lines := range []string{"listeners=PLAINTEXT://:1", "listeners=0.0.0.0:1", "listeners=[::]:1", "host.name= port=1", "listeners=a:2 advertised.listeners=PLAINTEXT://:1"} {
 		s := loadLines(t, lines+" cluster.listen=:7 cluster.insecure=true")
 		assert.Equal(t, host, s.Node().Listeners[0].AdvertisedHost, lines)

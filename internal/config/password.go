@@ -2,17 +2,16 @@ package config
 
 import (
 	"fmt"
-	"os"
 	"strings"
 )
 
 // ReadPassword loads a file that holds nothing else.
 func ReadPassword(path string) (string, error) {
-	data, err := os.ReadFile(path)
+	text, err := readText(path)
 	if err != nil {
-		return "", fmt.Errorf("cannot read the password: %w", err)
+		return "", fmt.Errorf("cannot read the password in %s: %w", path, err)
 	}
-	return ParsePassword(data, path)
+	return ParsePassword([]byte(text), path)
 }
 
 // ParsePassword drops what an editor puts around a line.

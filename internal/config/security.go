@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -107,23 +106,22 @@ func (s *Settings) resolveSecurity() error {
 	if enabled, supers, _ := s.Authorization(); !enabled && len(supers) > 0 {
 		s.warnf("every client may do everything, whoever is a super user; set %s=standard for ACLs to apply", authorizer.key())
 	}
-	if s.RequiresLogin() && (s.node.SecretFile == "" || s.node.Insecure) {
-		s.warnf("whoever reaches the cluster port, %s, gets past every login and ACL; set %s and not %s",
-			s.node.ClusterListen, clusterSecretFile.key(), clusterInsecure.key())
-	}
 	return errors.Join(errs...)
 }
 
 // checkListenerKeys catches a mistyped name, which would leave the listener without that protection.
 func (s *Settings) checkListenerKeys() error {
 	names := slices.Clone(controllerListenerNames.Get(s))
+	for _, l := range s.node.Listeners {
+		names = append(names, l.Name)
+	}
 	for o := range s.occurrences(listeners.setting) {
 		for _, l := range o.value.([]namedAddress) {
 			names = append(names, l.name)
 		}
 	}
 	for _, l := range s.layers {
-		for _, key := range slices.Sorted(maps.Keys(l.values)) {
+		for _, key := range l.keys() {
 			if _, inKey := findRow(key); inKey != "" && !slices.ContainsFunc(names, func(name string) bool { return spells(inKey, name) }) {
 				return fmt.Errorf("%s (%s) is for a listener that is not in %s", quote(key), l.origin, s.cite(listeners.setting))
 			}

@@ -1,4 +1,4 @@
-// Package config turns a Kafka server.properties file, IKADA_* variables and flags into typed
+// Package config turns a Kafka server.properties file, variables and flags into typed
 // settings. One table of settings drives parsing, DescribeConfigs and docs/configuration.md.
 package config
 
@@ -115,7 +115,7 @@ func (row *setting) read(n name, text string) (value any, normal string, ok bool
 // IsSecret reports whether a key's value is one that must not be shown.
 func IsSecret(key string) bool {
 	row, _ := findRow(key)
-	return row != nil && row.secret() || strings.HasSuffix(key, jaasKey)
+	return row != nil && row.secret() || strings.HasSuffix(key, jaasKey) || strings.HasSuffix(key, ".password")
 }
 
 // findRow also knows the keys that give one listener a value of its own, and returns its name as they spell it.

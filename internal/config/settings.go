@@ -18,6 +18,9 @@ type Settings struct {
 	node    Node
 	notices []Notice
 
+	ignored    []Ignored
+	superseded map[*setting]*setting // to the setting that is used in its place
+
 	protections map[string]Protection // by listener
 }
 
@@ -35,6 +38,7 @@ type layer struct {
 	source kmsg.ConfigSource
 	origin string // for messages: "in server.properties"
 	values map[string]string
+	places map[string]string // by key: the variable's name, or FILE:LINE
 }
 
 // occurrence is a valid value that some layer gives for a setting.

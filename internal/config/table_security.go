@@ -20,7 +20,6 @@ func secret[T any](k kind[T]) kind[T] {
 func (row *setting) secret() bool { return row.wireType == kmsg.ConfigTypePassword }
 
 var (
-	fileName  = anyText.where("a file, without quotes", func(path string) bool { return path != "" && !strings.ContainsAny(path[:1], `"'`) })
 	storeType = oneOf(keystore.PEM, keystore.PKCS12, keystore.JKS)
 	password  = secret(anyText)
 	pemText   = secret(anyText.where("PEM text, with a backslash at the end of each line but the last", func(text string) bool {
@@ -77,11 +76,11 @@ var (
 	clusterSecretFile = define(sectionSecurity, "cluster.secret.file", orNone(fileName), "",
 		"The file with the secret that all brokers share, from `ikada cluster secret`. It puts the cluster port under mutual TLS.")
 	clusterInsecure = define(sectionSecurity, "cluster.insecure", boolean, "false",
-		"Whether nodes without the secret may use the cluster port. Without this or a secret, the port binds only to loopback.")
+		"Whether nodes without the secret may use the cluster port. Without this or a secret, the port binds only to loopback. With logins or ACLs it admits only present members, and only beside a secret.")
 	interBrokerProtocol = define(sectionSecurity, "security.inter.broker.protocol", securityProtocol, plaintext,
-		"Any but PLAINTEXT insists on cluster.secret.file, which is how brokers here authenticate each other.")
+		"With any but PLAINTEXT, several brokers need cluster.secret.file, which is how they authenticate each other.")
 	interBrokerListener = define(sectionSecurity, "inter.broker.listener.name", orNone(listenerName), "",
-		"Brokers use only the cluster port. If this listener is not PLAINTEXT, cluster.secret.file is insisted on.")
+		"Brokers use only the cluster port. If this listener is not PLAINTEXT, several brokers need cluster.secret.file.")
 	adminUser = define(sectionSecurity, "cluster.admin.user", anyText, "",
 		"The first administrator: a super user, who is created if the cluster has no users.")
 	adminPassword = define(sectionSecurity, "cluster.admin.password", password, "",

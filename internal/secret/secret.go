@@ -10,10 +10,14 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 // Secrets are the lines of a secret file. A broker proves that it has the first, and accepts any.
@@ -27,6 +31,17 @@ const maxSecrets = 2
 
 // New returns a random secret.
 func New() string { return rand.Text() + rand.Text() }
+
+// Ensure writes a new secret to a file that only its owner can read, unless the file exists.
+func Ensure(path string) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := vfs.EnsureDir(vfs.OS{}, filepath.Dir(path)); err != nil {
+		return err
+	}
+	return vfs.ReplaceFile(vfs.OS{}, path, []byte(New()+"\n"))
+}
 
 // Read loads a file with a secret on each line. Its errors quote none.
 func Read(path string) (secrets Secrets, err error) {

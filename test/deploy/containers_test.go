@@ -54,7 +54,10 @@ func (c container) rewrite(words ...string) (rewritten []string) {
 }
 
 // start runs the Dockerfile's command, with its environment and then this one.
-func (c container) start(t *testing.T, environment ...string) {
+func (c container) start(t *testing.T, environment ...string) { c.startWith(t, nil, environment...) }
+
+// startWith is start with more arguments for the command.
+func (c container) startWith(t *testing.T, arguments []string, environment ...string) {
 	var argv, defaults []string
 	for line := range strings.Lines(read(t, "Dockerfile")) {
 		switch instruction, rest, _ := strings.Cut(strings.TrimSpace(line), " "); instruction {
@@ -66,7 +69,7 @@ func (c container) start(t *testing.T, environment ...string) {
 			argv = append(argv, words...)
 		}
 	}
-	serve(t, func(cmd *exec.Cmd) { cmd.Dir, cmd.Env = c.root, c.rewrite(append(defaults, environment...)...) }, c.rewrite(argv...)...)
+	serve(t, func(cmd *exec.Cmd) { cmd.Dir, cmd.Env = c.root, c.rewrite(append(defaults, environment...)...) }, append(c.rewrite(argv...), arguments...)...)
 }
 
 func (c container) probe(t *testing.T, port int, path string) {
@@ -92,6 +95,22 @@ func TestTheImageRunsOneBroker(t *testing.T) {
 		c.start(t)
 		c.probe(t, 9094, "/health/ready")
 		c.requireService(t, 1)
+	})
+}
+
+func TestAMountedFileBeatsTheImagesDefaults(t *testing.T) {
+	t.Parallel()
+	harness.Sandboxed(t, func() {
+		c := newContainers(t, nil)[0]
+		file := filepath.Join(c.root, "server.properties")
+		require.NoError(t, os.WriteFile(file, []byte("listeners=SASL_PLAINTEXT://"+c.address+":9092\nlog.dirs=mine\n"), 0o600))
+		c.startWith(t, []string{file})
+		c.probe(t, 9094, "/health/ready")
+		list := c.rewrite("/usr/bin/ikada", "topic", "list", "-b", "localhost:9092")
+		printed, err := harness.Command(t.Context(), list[0], list[1:]...).CombinedOutput()
+		require.Error(t, err, "a client with no login was served: %s", printed)
+		require.DirExists(t, filepath.Join(c.root, "mine", "__cluster_metadata"))
+		require.NoDirExists(t, filepath.Join(c.root, "var"))
 	})
 }
 

@@ -137,7 +137,7 @@ func (n *Node) openStore() error {
 
 func (n *Node) bindPort() error {
 	settings, identity := n.options.Settings.Node(), n.store.Identity()
-	guard, err := peer.NewGuard(settings.SecretFile, settings.Insecure)
+	guard, err := newGuard(settings, n.book)
 	if err != nil {
 		return err
 	}

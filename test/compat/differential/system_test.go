@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/secret"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
@@ -88,6 +90,9 @@ func startSystem(t *testing.T, kind harness.System) *system {
 	if kind == harness.Kafka {
 		maps.Copy(settings, immediateAssignment)
 		maps.Copy(settings, controllerLogin)
+	} else { // With an authorizer, Ikada's brokers need a secret.
+		settings["cluster.secret.file"] = filepath.Join(t.TempDir(), "cluster.secret")
+		require.NoError(t, secret.Ensure(settings["cluster.secret.file"]))
 	}
 	y := &system{
 		Cluster:   harness.Run(t, harness.Options{System: kind, Brokers: 2, Settings: settings}),

@@ -16,12 +16,14 @@ import (
 // reportedLines is how much of a log goes into an error.
 const reportedLines = 60
 
+var brokerVariable = regexp.MustCompile(`^(IKADA_|KAFKA_|CLUSTER_ID=)`)
+
 // Command is exec.CommandContext for a child that, on Linux, dies with this
-// process however that ends. It does not inherit IKADA_* settings.
+// process however that ends. It does not inherit the variables that a broker reads.
 func Command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.SysProcAttr = dieWithParent()
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "IKADA_") })
+	cmd.Env = slices.DeleteFunc(os.Environ(), brokerVariable.MatchString)
 	return cmd
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -27,7 +28,7 @@ func Dev() *cobra.Command {
 		Long: `Run a whole cluster in one process, on 127.0.0.1. Each broker takes three ports in
 a row, for Kafka clients, the cluster and HTTP, so by default clients are served on
 9092, 9095 and 9098. The data stays in the directory: run the command again to carry
-on, or delete the directory to start afresh. IKADA_* variables are not read.`,
+on, or delete the directory to start afresh. IKADA_* and KAFKA_* variables are not read.`,
 		Example: `  ikada dev
   ikada dev --brokers 1 --port 19092 --data-dir /tmp/ikada
   ikada dev --override num.partitions=6`,
@@ -83,6 +84,7 @@ type devCluster struct {
 func (c devCluster) run(ctx context.Context, out io.Writer) error {
 	ctx, release := untilSignal(ctx)
 	defer release()
+	createPrivateFiles()
 	running, ctx := errgroup.WithContext(ctx)
 	var brokers []*broker.Broker
 	for i, settings := range c.settings {
@@ -146,6 +148,9 @@ Or try, in another terminal:
   echo hello | %[4]s produce greetings%[3]s
   %[4]s consume greetings%[3]s
 `, output.Escape(c.dir), strings.Join(addresses, ","), flag, programName(), scheme+c.settings[0]["http.listen"])
+	if errors.Is(err, syscall.EPIPE) { // The cluster is of use without a reader of this text.
+		return nil
+	}
 	return err
 }
 

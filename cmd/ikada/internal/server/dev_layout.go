@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/ikada-io/ikada/internal/config"
 )
 
 const (
@@ -71,6 +73,9 @@ func (l *devLayout) settings(shared map[string]string) ([]map[string]string, err
 			}
 		}
 		maps.Copy(all[i], shared)
+		if err := config.AddSecretIfNeeded(all[i], filepath.Join(l.dir, "cluster.secret")); err != nil {
+			return nil, err
+		}
 	}
 	return all, nil
 }

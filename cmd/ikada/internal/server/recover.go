@@ -3,7 +3,6 @@ package server
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -71,16 +70,9 @@ old_metadata_dir are left out where there is none.`,
 }
 
 func loadSettings(cmd *cobra.Command, args, overrides []string) (*config.Settings, error) {
-	settings, err := parseOverrides(overrides)
-	if err == nil {
-		err = addShorthands(cmd, settings)
-	}
+	sources, err := settingSources(cmd, args, overrides)
 	if err != nil {
 		return nil, err
-	}
-	sources := config.Sources{Environment: os.Environ(), Overrides: settings}
-	if len(args) == 1 {
-		sources.File = args[0]
 	}
 	return config.Load(sources)
 }

@@ -3,10 +3,8 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -34,12 +32,14 @@ func Serve() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve [server.properties]",
 		Short: "Run one broker",
-		Long: `Run one broker. Settings come from flags, then IKADA_* variables, then the file,
-which may be Kafka's own. The log goes to standard error: as text on a terminal,
-and as JSON otherwise.
+		Long: `Run one broker. Settings come from flags, then IKADA_* variables, then KAFKA_*
+variables, then the file, which may be Kafka's own; 'ikada config check' shows the result.
+The log goes to standard error: as text on a terminal, and as JSON otherwise. If its
+reader goes away, the broker keeps serving.
 
-On SIGTERM or SIGINT the broker hands its partitions over, flushes and exits with
-status 0; a second signal ends it at once. If it fails, it exits with status 1.`,
+On SIGTERM, SIGINT or SIGHUP the broker hands its partitions over, flushes and exits with
+status 0; a second SIGTERM or SIGINT ends it at once. Under nohup it ignores SIGHUP. If it
+fails, it exits with status 1.`,
 		Example: `  # One broker on this machine
   ikada serve
 
@@ -54,21 +54,31 @@ status 0; a second signal ends it at once. If it fails, it exits with status 1.`
 	overrides := addOverrides(cmd)
 	logLevel := addLogLevel(cmd, "info", "debug", "warn", "error")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		settings, err := parseOverrides(*overrides)
+		sources, err := settingSources(cmd, args, *overrides)
 		if err != nil {
 			return err
 		}
 		level, err := zap.ParseAtomicLevel(logLevel.String())
-		if err = errors.Join(err, addShorthands(cmd, settings)); err != nil {
+		if err != nil {
 			return err
 		}
-		run := broker.Config{Environment: os.Environ(), Settings: settings, Logger: newLogger(cmd.ErrOrStderr(), level)}
-		if len(args) == 1 {
-			run.File = args[0]
-		}
-		return serve(cmd.Context(), run)
+		return serve(cmd.Context(), broker.Config{
+			File: sources.File, Environment: sources.Environment, Settings: sources.Overrides, Logger: newLogger(cmd.ErrOrStderr(), level),
+		})
 	}
 	return cmd
+}
+
+// settingSources are the file in args, the environment, and the command's flags.
+func settingSources(cmd *cobra.Command, args, overrides []string) (sources config.Sources, err error) {
+	if len(args) == 1 {
+		sources.File = args[0]
+	}
+	sources.Environment = os.Environ()
+	if sources.Overrides, err = parseOverrides(overrides); err != nil {
+		return sources, err
+	}
+	return sources, addShorthands(cmd, sources.Overrides)
 }
 
 // addShorthandFlags adds the named ones, or else all.
@@ -117,14 +127,13 @@ func addShorthands(cmd *cobra.Command, settings map[string]string) error {
 	return nil
 }
 
-// untilSignal ends at the first signal. After release, another one ends the process.
-func untilSignal(parent context.Context) (ctx context.Context, release context.CancelFunc) {
-	return signal.NotifyContext(parent, syscall.SIGINT, syscall.SIGTERM)
-}
+// createPrivateFiles also covers the files that libraries create, such as Raft's snapshots.
+func createPrivateFiles() { syscall.Umask(0o077) }
 
 func serve(ctx context.Context, run broker.Config) error {
 	ctx, release := untilSignal(ctx)
 	defer release()
+	createPrivateFiles()
 	b, err := broker.Start(run)
 	if err != nil {
 		return err

@@ -1,0 +1,46 @@
+package config
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestKafkasStockFilesFoundAlone(t *testing.T) {
+	for _, name := range []string{"zookeeper", "kraft3", "kraft4"} {
+		assert.NoError(t, mustLoad(t, Sources{File: "testdata/" + name + ".properties"}).CheckFounding(), name)
+	}
+}
+
+func TestAFileFoundsAloneOnlyIfNoSecondBrokerCould(t *testing.T) {
+	const combined = "listeners=PLAINTEXT://:9092,C://localhost:9093 controller.listener.names=C "
+	for lines, founds := range map[string]bool{
+		"broker.id=1": true,
+		"broker.id=0 zookeeper.connect=127.0.0.1/kafka":        true,
+		"broker.id=0 zookeeper.connect=zk:2181":                false,
+		"broker.id=0 zookeeper.connect=localhost:2181,zk:2181": false,
+		"broker.id=1 zookeeper.connect=localhost:2181":         false,
+		"zookeeper.connect=localhost:2181":                     false,
+		"broker.id=1 zookeeper.connect=zk:2181 cluster.join=":  false,
+
+		"process.roles=broker": false,
+		"process.roles=broker node.id=2 controller.quorum.voters=1@localhost:9093":          false,
+		"process.roles=broker node.id=1 controller.quorum.bootstrap.servers=localhost:9093": false,
+		"controller.quorum.voters=1@a:9093,2@b:9093 cluster.join=":                          false,
+
+		combined + "node.id=2 controller.quorum.voters=1@localhost:9093":                                                  false,
+		combined + "node.id=2 controller.quorum.voters=2@localhost:9093":                                                  true,
+		combined + "node.id=2 controller.quorum.bootstrap.servers=localhost:9093 advertised.listeners=PLAINTEXT://b:9092": false,
+		combined + "node.id=2 controller.quorum.bootstrap.servers=localhost:9093 advertised.listeners=localhost:9092":     true,
+	} {
+		err := loadLines(t, lines).CheckFounding()
+		if !assert.Equal(t, founds, err == nil, "%s: %v", lines, err) || founds {
+			continue
+		}
+		_, line, _ := strings.Cut(strings.Split(err.Error(), "\n")[1], "add the line: ")
+		mended := loadLines(t, lines+" "+line)
+		assert.NoError(t, mended.CheckFounding(), lines)
+		assert.Empty(t, mended.Node().Seeds, lines)
+	}
+}
