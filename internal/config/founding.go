@@ -91,21 +91,3 @@ func isOneLoopbackServer(connect string) bool {
 	}
 	return !strings.Contains(connect, ",") && address{host: server}.loopback()
 }
-
-// DisplacedDirs returns the directories that the settings could also be taken to mean, each with
-// the reason: an image's default, and a path with ~ read as it stands. If one of them holds this
-// broker's data, starting afresh in log.dirs would hide it.
-func (s *Settings) DisplacedDirs() map[string]string {
-	displaced := map[string]string{}
-	for o := range s.occurrences(logDirs.setting) {
-		dirs, _, _ := listOf(anyText).parse(o.text)
-		for _, dir := range dirs {
-			if o.depth == fromImage && s.isChosen(logDirs.setting) {
-				displaced[dir] = s.cite(logDirs.setting) + " overrides the image's default"
-			} else if strings.HasPrefix(dir, "~") {
-				displaced["./"+dir] = "~ in log.dirs means a home directory"
-			}
-		}
-	}
-	return displaced
-}

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,5 +44,18 @@ func TestAFileFoundsAloneOnlyIfNoSecondBrokerCould(t *testing.T) {
 		mended := loadLines(t, lines+" "+line)
 		assert.NoError(t, mended.CheckFounding(), lines)
 		assert.Empty(t, mended.Node().Seeds, lines)
+	}
+}
+
+func TestDisplacedDirs(t *testing.T) {
+	file := write(t, "log.dirs=/file")
+	for want, from := range map[string]Sources{
+		"":             {File: file, Overrides: map[string]string{"log.dirs": "/flag"}},
+		"/image":       {File: file, Environment: []string{"IKADA_IMAGE_LOG_DIRS=/image"}},
+		"/file":        {File: file, Environment: []string{"KAFKA_LOG_DIRS=/kafka"}},
+		"./ikada-data": {Environment: []string{"KAFKA_LOG_DIRS=/kafka"}},
+		"./~root/data": {File: write(t, "log.dirs=~root/data")},
+	} {
+		assert.Equal(t, want, strings.Join(slices.Sorted(maps.Keys(mustLoad(t, from).DisplacedDirs())), ","))
 	}
 }
