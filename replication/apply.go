@@ -147,6 +147,7 @@ func (m *Manager) take(topic *metadata.Topic, partition *metadata.Partition, set
 			return err
 		}
 		r = m.addReplica(log)
+		r.damageReported.Store(r.damaged()) // a log that Create has recovered was reported as missing
 	}
 	if err := r.configure(settings, topic); err != nil {
 		return err

@@ -16,14 +16,17 @@ import (
 // adoptLogs reports missing logs before anything creates them, since an empty log would pass
 // for a whole one after the next restart.
 func (m *Manager) adoptLogs(ctx context.Context) error {
+	image := m.options.Cluster.Image()
 	for _, log := range m.options.Store.Logs() {
-		if key := keyOf(log); key.Topic != (metadata.TopicID{}) && m.replica(key) == nil {
+		if isRenamedCopy(image, log.ID()) {
+			m.log.Info("leaving a directory alone that holds a copy of a log under another name", zap.String("dir", log.Dir()))
+			m.options.Store.Ignore(log)
+		} else if key := keyOf(log); key.Topic != (metadata.TopicID{}) && m.replica(key) == nil {
 			m.addReplica(log)
 		} else if err := m.setAside(log); err != nil {
 			return err
 		}
 	}
-	image := m.options.Cluster.Image()
 	var unsound []metadata.PartitionKey
 	for partition := range image.Partitions() {
 		r := m.replica(partition.Key)
@@ -43,6 +46,15 @@ func (m *Manager) adoptLogs(ctx context.Context) error {
 		return fmt.Errorf("reporting missing logs: %w", err)
 	}
 	return nil
+}
+
+// isRenamedCopy recognises an operator's copy of a log, since a topic never changes its name.
+func isRenamedCopy(image *metadata.Image, id storage.ID) bool {
+	if topic := image.Topic(id.TopicID); topic != nil {
+		return topic.Name != id.Topic
+	}
+	deleted := image.DeletedTopic(id.TopicID)
+	return deleted != nil && deleted.Name != id.Topic
 }
 
 // Damaged starts the repair of a log in which the Store found damage. It does not block.

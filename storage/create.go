@@ -3,25 +3,34 @@ package storage
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 
+	"go.uber.org/zap"
+
 	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
+// unclaimedDir is a remnantDir, or a directory that Open could not read.
+type unclaimedDir struct {
+	home *dataDir
+	subdirectory
+	unreadable error
+}
+
 // Create makes an empty log in the data directory that has room and the fewest logs. Nothing is
-// synced before the log's first flush.
+// synced before the log's first flush. If a directory that Open did not take for a log turns out
+// to have this topic ID, the log is recovered from it instead, and counts as damaged.
 func (s *Store) Create(id ID, config Config) (*Log, error) {
 	if parsed, ok := parseDirName(id.dirName()); !ok || parsed.Topic != id.Topic {
 		return nil, fmt.Errorf("topic %q and partition %d do not make a directory name", id.Topic, id.Partition)
 	}
-	l, err := s.place(id)
+	l, unclaimed, err := s.place(id)
 	if err != nil {
 		return nil, err
 	}
-	l.config.Store(&config)
-	l.flushesAll = config.FlushMessages == 1
-	l.mustSave = l.flushesAll
-	if err := l.createFiles(); err != nil {
+	if err := l.create(config, unclaimed); err != nil {
 		s.forget(l)
 		return nil, fmt.Errorf("creating the log %s: %w", l.dir, err)
 	}
@@ -35,46 +44,118 @@ func (s *Store) Create(id ID, config Config) (*Log, error) {
 	return l, nil
 }
 
-// place reserves the log's name.
-func (s *Store) place(id ID) (*Log, error) {
+// place reserves the log's name. A log goes to the data directory that has an unclaimed directory
+// of that name, if one has.
+func (s *Store) place(id ID) (*Log, *unclaimedDir, error) {
 	if err := s.failed(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	name := id.dirName()
 	if s.closed {
-		return nil, errClosed
+		return nil, nil, errClosed
+	} else if s.names[name] > 0 {
+		return nil, nil, fmt.Errorf("the log %s exists already", name)
+	}
+	if unclaimed, found := s.unclaimed[name]; found {
+		delete(s.unclaimed, name)
+		return s.reserve(s.newLog(unclaimed.home, id, unclaimed.path)), &unclaimed, nil
 	}
 	best := s.dirs[0]
 	for _, dir := range s.dirs {
-		path := filepath.Join(dir.path, id.dirName())
-		if _, taken := s.logs[path]; taken {
-			return nil, fmt.Errorf("the log %s exists already", path)
-		}
 		if full, bestFull := dir.guard.Full(), best.guard.Full(); bestFull && !full || bestFull == full && dir.logs < best.logs {
 			best = dir
 		}
 	}
-	l := s.newLog(best, id)
-	s.logs[l.dir] = nil
-	best.logs++
-	return l, nil
+	return s.reserve(s.newLog(best, id, filepath.Join(best.path, name))), nil, nil
+}
+
+// reserve counts a log until forget. It needs mu, except during Open.
+func (s *Store) reserve(l *Log) *Log {
+	s.names[l.id.dirName()]++
+	l.home.logs++
+	return l
 }
 
 func (s *Store) forget(l *Log) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	name := l.id.dirName()
+	if s.names[name]--; s.names[name] == 0 {
+		delete(s.names, name)
+	}
 	delete(s.logs, l.dir)
 	l.home.logs--
+}
+
+func (l *Log) create(config Config, unclaimed *unclaimedDir) error {
+	if unclaimed != nil {
+		if recovered, err := l.claim(unclaimed); err != nil {
+			return err
+		} else if recovered {
+			return l.Configure(config)
+		}
+	}
+	l.config.Store(&config)
+	l.flushesAll = config.FlushMessages == 1
+	l.mustSave = l.flushesAll
+	if err := l.makeDir(); err != nil {
+		return err
+	}
+	return l.createFiles()
+}
+
+// claim recovers the log from a directory that has its topic ID, and removes one that has neither
+// a topic ID nor records, as a power cut leaves it. Any other is someone else's. One that cannot
+// be read is an error, since it may hold the partition's records.
+func (l *Log) claim(dir *unclaimedDir) (recovered bool, err error) {
+	if dir.unreadable != nil {
+		return false, dir.unreadable
+	}
+	files := l.store.files
+	c, err := readContents(files, l.dir)
+	if err != nil || c.others > 0 {
+		return false, nil // it has changed since Open
+	}
+	identity, _ := vfs.ReadFile(files, l.path(identityFile))
+	if topicID, identified := parseIdentity(identity); identified && topicID == l.id.TopicID {
+		l.linked = dir.isLink
+		_, err := l.recover()
+		return true, err
+	} else if identified || dir.isLink {
+		return false, nil
+	}
+	for _, name := range c.own {
+		if size, err := files.Size(l.path(name)); filepath.Ext(name) == segment.LogSuffix && (size > 0 || err != nil) {
+			return false, nil
+		}
+	}
+	return false, files.Remove(l.dir)
+}
+
+// makeDir puts the log one level down if something else has its name.
+func (l *Log) makeDir() error {
+	files, wanted := l.store.files, l.dir
+	err := files.Mkdir(l.dir)
+	for n := 1; errors.Is(err, fs.ErrExist); n++ {
+		parent := filepath.Join(l.home.path, displacedName(n))
+		l.dir = filepath.Join(parent, l.id.dirName())
+		if err = vfs.EnsureDir(files, parent); err == nil {
+			err = files.Mkdir(l.dir)
+		}
+	}
+	if err == nil && l.dir != wanted {
+		l.store.options.Logger.Warn("something that is not this partition's log has its name, and is left alone",
+			zap.String("taken", wanted), zap.String("dir", l.dir))
+	}
+	return err
 }
 
 // createFiles leaves an empty state file, by which recovery tells a log that never had a
 // checkpoint from one that lost it.
 func (l *Log) createFiles() error {
 	files := l.store.files
-	if err := files.Mkdir(l.dir); err != nil {
-		return err
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	err := errors.Join(

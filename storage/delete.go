@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 // Directories that are no longer logs end in these.
@@ -37,34 +39,81 @@ func (s *Store) SetAside(l *Log) error {
 	return err
 }
 
-// moveAway renames the logs' directories, with one sync for each data directory.
+// Ignore takes a log out of the store until the next Open, and leaves its directory as it is.
+func (s *Store) Ignore(l *Log) {
+	if l.shut() {
+		s.forget(l)
+	}
+}
+
+// moveAway renames the logs, with one sync for each directory that this changes.
 func (s *Store) moveAway(logs []*Log, ending string) (paths []string, err error) {
 	if err := s.failed(); err != nil {
 		return nil, err
 	}
 	var moved []*Log
+	var changed []string
 	for _, l := range logs {
 		if !l.shut() {
 			continue
 		}
-		// The name is cut to stay within the 255 bytes that file systems allow.
-		path := filepath.Join(l.home.path, fmt.Sprintf("%.230s.%016x%s", l.id.dirName(), rand.Uint64(), ending))
-		if err := s.files.Rename(l.dir, path); err != nil {
+		path, renamedIn, err := l.rename(ending)
+		if err != nil {
 			return nil, s.fail(err)
 		}
-		moved, paths = append(moved, l), append(paths, path)
+		moved, paths, changed = append(moved, l), append(paths, path), append(changed, renamedIn)
 	}
-	for _, dir := range s.dirs {
-		if slices.ContainsFunc(moved, func(l *Log) bool { return l.home == dir }) {
-			if err := s.files.SyncDir(dir.path); err != nil {
-				return nil, s.fail(err)
-			}
+	slices.Sort(changed)
+	for _, dir := range slices.Compact(changed) {
+		if err := s.files.SyncDir(dir); err != nil {
+			return nil, s.fail(err)
 		}
 	}
 	for _, l := range moved {
 		s.forget(l)
 	}
 	return paths, nil
+}
+
+// rename gives the ending to the log's directory, and returns where that is afterwards. A directory
+// that is a link, or holds someone else's files, stays where it is, and its state file gets the ending.
+func (l *Log) rename(ending string) (path, renamedIn string, err error) {
+	files := l.store.files
+	c, err := readContents(files, l.dir)
+	if err != nil {
+		return "", "", err
+	}
+	if l.linked || c.others > 0 {
+		err := vfs.With(files, l.path(stateFile), vfs.Ensure, func(vfs.File) error { return nil })
+		return l.dir, l.dir, errors.Join(err, files.Rename(l.path(stateFile), l.path(stateFile+ending)))
+	}
+	// The name is cut to stay within the 255 bytes that file systems allow.
+	parent := filepath.Dir(l.dir)
+	path = filepath.Join(parent, fmt.Sprintf("%.230s.%016x%s", l.id.dirName(), rand.Uint64(), ending))
+	return path, parent, files.Rename(l.dir, path)
+}
+
+// removeOwnFiles removes a deleted log, but nothing else that its directory holds.
+func (s *Store) removeOwnFiles(dir string) error {
+	c, err := readContents(s.files, dir)
+	if err != nil {
+		return err
+	}
+	if wasMovedAway(filepath.Base(dir), deletedEnding) && c.others == 0 {
+		return s.files.Remove(dir)
+	}
+	// The mark of deletion goes last, so that what a crash leaves is not taken for a log.
+	const mark = stateFile + deletedEnding
+	for _, name := range c.own {
+		if name != mark {
+			err = errors.Join(err, s.files.Remove(filepath.Join(dir, name)))
+		}
+	}
+	if err := errors.Join(err, s.files.SyncDir(dir)); err != nil {
+		return err
+	}
+	s.options.Logger.Info("keeping the directory of a deleted log, as it is a link or holds files that are not the log's", zap.String("dir", dir))
+	return s.files.Remove(filepath.Join(dir, mark))
 }
 
 // emptyTrash removes deleted logs. What it does not get to, the next Open finds again.
@@ -78,7 +127,7 @@ func (s *Store) emptyTrash(ctx context.Context) {
 			if ctx.Err() != nil {
 				return
 			}
-			if err := s.files.Remove(path); err != nil {
+			if err := s.removeOwnFiles(path); err != nil {
 				s.options.Logger.Warn("a deleted log's files could not be removed", zap.Error(err))
 			}
 		}

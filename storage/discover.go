@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -59,27 +60,57 @@ func (s *Store) openLogs() error {
 }
 
 func (s *Store) findLogs() (logs []*Log, err error) {
-	for _, dir := range s.dirs {
-		entries, err := s.files.List(dir.path)
+	for _, home := range s.dirs {
+		found, err := subdirectories(s.files, home.path)
 		if err != nil {
 			return nil, err
 		}
-		for _, entry := range entries {
-			path := filepath.Join(dir.path, entry.Name)
-			switch id, isLog := parseDirName(entry.Name); {
-			case !entry.IsDir:
-			case isLog:
-				s.logs[path] = s.newLog(dir, id)
-				dir.logs++
-				logs = append(logs, s.logs[path])
-			case wasMovedAway(entry.Name, deletedEnding):
-				s.trash = append(s.trash, path)
-			case wasMovedAway(entry.Name, strayEnding):
-				s.options.Logger.Warn("a directory that was set aside still takes space; remove it once it is of no use", zap.String("dir", path))
+		for _, dir := range found {
+			l, err := s.examine(home, dir)
+			if err != nil {
+				return nil, err
+			}
+			if l != nil {
+				s.logs[l.dir], logs = l, append(logs, l)
+				s.reserve(l)
 			}
 		}
 	}
 	return logs, nil
+}
+
+// examine returns the log that a directory holds, or nil. It changes nothing.
+func (s *Store) examine(home *dataDir, dir subdirectory) (l *Log, err error) {
+	name, kind := filepath.Base(dir.path), foreignDir
+	id, isPartition := parseDirName(name)
+	switch {
+	case dir.isLink && s.isAlias(dir.path):
+	case isPartition:
+		kind, err = classify(s.files, dir.path)
+	case wasMovedAway(name, deletedEnding):
+		kind = deletedDir
+	case wasMovedAway(name, strayEnding):
+		kind = strayDir
+	}
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		s.options.Logger.Warn("leaving a directory alone that this user may not read", zap.String("dir", dir.path))
+		s.unclaimed[name] = unclaimedDir{home, dir, err}
+	case err != nil:
+		return nil, err
+	case kind == logDir:
+		l = s.newLog(home, id, dir.path)
+		l.linked = dir.isLink
+	case kind == remnantDir:
+		s.unclaimed[name] = unclaimedDir{home, dir, nil}
+	case kind == deletedDir:
+		s.trash = append(s.trash, dir.path)
+	case kind == strayDir:
+		s.options.Logger.Warn("a directory that was set aside still takes space; remove it once it is of no use", zap.String("dir", dir.path))
+	case isPartition:
+		s.options.Logger.Info("leaving a directory alone that is not one of this broker's logs", zap.String("dir", dir.path))
+	}
+	return l, nil
 }
 
 // wasMovedAway recognises the names that moveAway gives, and so no directory of an operator's own.

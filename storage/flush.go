@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"path/filepath"
+
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
@@ -65,7 +67,7 @@ func (l *Log) finishFlush(f flush) error {
 		}
 	}
 	if f.fresh {
-		if err := files.SyncDir(l.home.path); err != nil {
+		if err := files.SyncDir(filepath.Dir(l.dir)); err != nil {
 			return err
 		}
 	}

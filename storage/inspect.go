@@ -31,24 +31,37 @@ func FindStored(path string) (found []Stored, err error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
-	entries, err := vfs.OS{}.List(path)
+	files := vfs.OS{}
+	c, err := readContents(files, path)
 	if err != nil {
 		return nil, err
 	}
-	for _, entry := range entries {
-		if id, isLog := parseDirName(entry.Name); isLog && entry.IsDir {
-			found = append(found, Stored{filepath.Join(path, entry.Name), id.Topic, id.Partition})
-		} else if _, _, isSegment := segment.ParseName(entry.Name); isSegment || entry.Name == stateFile {
-			id, _ := parseDirName(filepath.Base(path)) // a copy may have any name
-			return []Stored{{path, id.Topic, id.Partition}}, nil
+	if slices.ContainsFunc(c.own, func(name string) bool { return name == stateFile || filepath.Ext(name) == segment.LogSuffix }) {
+		id, _ := parseDirName(filepath.Base(path)) // a copy may have any name
+		return []Stored{{path, id.Topic, id.Partition}}, nil
+	}
+	dirs, err := subdirectories(files, path)
+	for _, dir := range dirs {
+		// One that cannot be read is listed, so that reading it reports why.
+		if id, isPartition := parseDirName(filepath.Base(dir.path)); isPartition {
+			if kind, err := classify(files, dir.path); kind == logDir || err != nil {
+				found = append(found, Stored{dir.path, id.Topic, id.Partition})
+			}
 		}
 	}
-	return found, nil
+	if len(found) == 0 && err == nil {
+		err = RefuseKafkaDirs(path)
+	}
+	return found, err
 }
 
-// Hold keeps a broker from starting on the partition's data directory, and fails if one runs there.
+// Hold keeps a broker from starting on the partition's data directory. It fails if one runs there,
+// or if the directory is Kafka's.
 func (s Stored) Hold() (io.Closer, error) {
-	dir := filepath.Dir(s.Dir)
+	dir := dataDirOf(s.Dir)
+	if err := RefuseKafkaDirs(s.Dir); err != nil {
+		return nil, err
+	}
 	if _, err := (vfs.OS{}).Size(filepath.Join(dir, lockFile)); errors.Is(err, fs.ErrNotExist) {
 		return io.NopCloser(nil), nil
 	}

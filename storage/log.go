@@ -29,8 +29,9 @@ type Log struct {
 	id               ID
 	dir              string
 	flushedAllAtOpen bool // as found at Open
-	// unidentified means that the directory names no topic ID. It may not be ours, so nothing in
-	// it is read or changed.
+	// linked means that dir is a symbolic link, which only an operator makes.
+	linked bool
+	// unidentified means that the directory names no topic ID, so nothing in it is read or changed.
 	unidentified bool
 
 	config             atomic.Pointer[Config]
@@ -69,8 +70,8 @@ type Log struct {
 	backlog
 }
 
-func (s *Store) newLog(home *dataDir, id ID) *Log {
-	l := &Log{store: s, home: home, id: id, dir: filepath.Join(home.path, id.dirName())}
+func (s *Store) newLog(home *dataDir, id ID, dir string) *Log {
+	l := &Log{store: s, home: home, id: id, dir: dir}
 	l.config.Store(unconfigured)
 	l.setEpochs(nil)
 	l.cleaned.Store(none)

@@ -98,7 +98,7 @@ func surveyDir(files vfs.FS, dir string) (names []string, sizes map[int64]int64,
 	sizes = map[int64]int64{}
 	for _, entry := range entries {
 		base, suffix, ok := segment.ParseName(entry.Name)
-		if !ok {
+		if !ok || entry.IsDir {
 			continue
 		}
 		names = append(names, entry.Name)
@@ -248,8 +248,8 @@ func (r *recovery) removeUnlisted() error {
 	for _, name := range r.names {
 		base, suffix, _ := segment.ParseName(name)
 		listed := len(r.segments) > 0 && r.segments[covering(r.segments, base)].Base() == base
-		ours := slices.Contains([]string{segment.LogSuffix, segment.IndexSuffix, segment.TimeIndexSuffix, segment.AbortsSuffix, segment.ProducersSuffix}, suffix)
-		if ours && !listed || strings.HasSuffix(name, segment.DraftEnding) {
+		ours := segment.IsKafkaSuffix(suffix) || suffix == segment.ProducersSuffix
+		if ours && !listed || segment.IsDraft(suffix) {
 			r.repaired = true
 			if err := errors.Join(r.beforeRepair(), r.store.files.Remove(r.path(name))); err != nil {
 				return err

@@ -35,8 +35,12 @@ type Store struct {
 	attention chan struct{}       // a log cannot wait for the caretaker's next round
 	trashed   chan struct{}
 
-	mu         sync.Mutex
-	logs       map[string]*Log // by directory; nil while one is being created
+	mu   sync.Mutex
+	logs map[string]*Log // by directory
+	// names counts the logs of each directory name, those being created included.
+	names map[string]int
+	// unclaimed holds, by name, the directories that Open could not tell from foreign ones.
+	unclaimed  map[string]unclaimedDir
 	trash      []string
 	stop       context.CancelFunc // set by Begin
 	closed     bool
@@ -50,8 +54,12 @@ func Open(options Options) (*Store, error) {
 		return nil, errors.New("no data directory is configured")
 	}
 	options = options.withDefaults()
+	if err := refuseKafkaDirs(options.FS, options.Dirs); err != nil {
+		return nil, err
+	}
 	s := &Store{
 		options: options, files: filecache.New(options.FS, options.maxOpenFiles), logs: map[string]*Log{},
+		names: map[string]int{}, unclaimed: map[string]unclaimedDir{},
 		attention: make(chan struct{}, 1), trashed: make(chan struct{}, 1),
 	}
 	s.env = &segment.Env{Files: s.files, Logger: options.Logger, Fail: s.fail}
@@ -95,7 +103,7 @@ func (s *Store) Begin() error {
 // ID could not be read has a zero one, appears empty, and can only be set aside or deleted.
 func (s *Store) Logs() []*Log {
 	s.mu.Lock()
-	logs := slices.DeleteFunc(slices.Collect(maps.Values(s.logs)), func(l *Log) bool { return l == nil })
+	logs := slices.Collect(maps.Values(s.logs))
 	s.mu.Unlock()
 	slices.SortFunc(logs, func(a, b *Log) int { return cmp.Compare(a.dir, b.dir) })
 	return logs

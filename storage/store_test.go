@@ -121,7 +121,7 @@ func TestWhatIsNotALogIsLeftAlone(t *testing.T) {
 		ids = append(ids, l.ID())
 	}
 	require.NoError(t, store.Close(0))
-	require.ElementsMatch(t, []ID{testID, {Topic: "backup", Partition: 1}}, ids)
+	require.ElementsMatch(t, []ID{testID}, ids)
 	require.Equal(t, before, f.names("/data"))
 	require.Equal(t, []string{foreign}, f.names("/data/backup-1"))
 	identity, err := vfs.ReadFile(f.options.FS, f.path(identityFile))

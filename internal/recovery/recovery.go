@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -46,6 +47,9 @@ type Outcome struct {
 
 // Run changes only what a broker's start would repair, unless the request says to execute.
 func Run(ctx context.Context, request Request) (outcome Outcome, err error) {
+	if err := storage.RefuseKafkaDirs(append([]string{filepath.Dir(request.Node.MetadataDir)}, request.Node.LogDirs...)...); err != nil {
+		return outcome, err
+	}
 	if err := enrolment.CheckLevel(request.Node.LogDirs); err != nil {
 		return outcome, err
 	}

@@ -54,7 +54,7 @@ func (OS) List(dir string) ([]Entry, error) {
 		entries[i] = Entry{Name: entry.Name(), IsDir: entry.IsDir()}
 		if entry.Type()&fs.ModeSymlink != 0 {
 			target, err := os.Stat(filepath.Join(dir, entry.Name()))
-			entries[i].IsDir = err == nil && target.IsDir()
+			entries[i].IsDir, entries[i].IsLink = err == nil && target.IsDir(), true
 		}
 	}
 	return entries, err

@@ -56,8 +56,9 @@ type File interface {
 
 // Entry is a name in a directory.
 type Entry struct {
-	Name  string
-	IsDir bool
+	Name string
+	// IsDir describes the target of a symbolic link.
+	IsDir, IsLink bool
 }
 
 // Space is the size of a file system and what an unprivileged process may still use of it.

@@ -2,7 +2,10 @@ package segment
 
 import (
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 // The endings of a segment's files. All but the last are Kafka's.
@@ -28,6 +31,18 @@ func ParseName(name string) (base int64, suffix string, ok bool) {
 	}
 	base, err := strconv.ParseInt(name[:baseDigits], 10, 64)
 	return base, name[baseDigits:], err == nil && base >= 0
+}
+
+// IsKafkaSuffix reports whether suffix is that of a segment's file in one of Kafka's formats.
+func IsKafkaSuffix(suffix string) bool {
+	return slices.Contains(dataSuffixes[:], suffix) || suffix == AbortsSuffix
+}
+
+// IsDraft reports whether suffix is that of a draft's file. Kafka's drafts have no generation.
+func IsDraft(suffix string) bool {
+	generation, err := strconv.ParseInt(strings.TrimPrefix(filepath.Ext(strings.TrimSuffix(suffix, DraftEnding)), "."), 10, 64)
+	target, isDraft := strings.CutSuffix(suffix, DraftSuffix(generation))
+	return err == nil && isDraft && IsKafkaSuffix(target)
 }
 
 // DraftEnding follows the names of the files that compaction has yet to move into place.

@@ -1,0 +1,66 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/ikada-io/ikada/internal/vfs"
+)
+
+// kafkaFiles are what Kafka keeps at the top of a data or metadata directory, with ZooKeeper or
+// with KRaft. Ikada makes none of them.
+var kafkaFiles = []string{
+	"meta.properties", "bootstrap.checkpoint", "__cluster_metadata-0", ".kafka_cleanshutdown",
+	"recovery-point-offset-checkpoint", "replication-offset-checkpoint", "log-start-offset-checkpoint", "cleaner-offset-checkpoint",
+}
+
+// brokerFiles show that an Ikada broker has used a directory.
+var brokerFiles = []string{"enrolment", "__cluster_metadata"}
+
+// RefuseKafkaDirs fails if one of the directories is Kafka's, or lies in one that is. It only reads,
+// and comes before anything is written to any of them. Kafka's lock is of another kind than Ikada's,
+// so it would not keep a broker out.
+func RefuseKafkaDirs(dirs ...string) error { return refuseKafkaDirs(vfs.OS{}, dirs) }
+
+func refuseKafkaDirs(files vfs.FS, dirs []string) error {
+	for _, dir := range dirs {
+		dir, err := filepath.Abs(dir)
+		if err != nil {
+			return err
+		}
+		if err := refuseKafkaDir(files, dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuseKafkaDir lets a directory pass that already holds a broker's data, as earlier releases
+// took over Kafka's. Otherwise it goes up to the first parent that exists, since Kafka does not
+// start with an unknown directory among its partitions.
+func refuseKafkaDir(files vfs.FS, dir string) error {
+	for path := dir; firstPresent(files, path, brokerFiles) == ""; path = filepath.Dir(path) {
+		if name := firstPresent(files, path, kafkaFiles); name != "" {
+			return fmt.Errorf("%s is a directory of Apache Kafka, as it holds %s, and has been left as it is; Ikada cannot use Kafka's data, "+
+				"so give it a directory of its own outside that one, with --data-dir or with log.dirs and metadata.log.dir", path, name)
+		}
+		if _, err := files.Size(path); path == filepath.Dir(path) || path != dir && !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return nil
+}
+
+func firstPresent(files vfs.FS, dir string, names []string) string {
+	i := slices.IndexFunc(names, func(name string) bool {
+		_, err := files.Size(filepath.Join(dir, name))
+		return err == nil
+	})
+	if i < 0 {
+		return ""
+	}
+	return names[i]
+}

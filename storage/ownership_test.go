@@ -1,0 +1,166 @@
+package storage
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/internal/testtree"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+var firstSegment = segment.Name(0, segment.LogSuffix)
+
+func openBegun(t *testing.T, dir string) *Store {
+	store, err := Open(Options{Dirs: []string{dir}})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, store.Close(0)) })
+	require.NoError(t, store.Begin())
+	return store
+}
+
+func createWithRecord(t *testing.T, store *Store, id ID) *Log {
+	l, err := store.Create(id, plain(0))
+	require.NoError(t, err)
+	_, err = l.Append(produced(1, 0, 0, 1), 0)
+	require.NoError(t, err)
+	require.NoError(t, l.Flush())
+	return l
+}
+
+func TestKafkasDirectoriesAreRefusedBeforeAnyIsTouched(t *testing.T) {
+	for _, name := range kafkaFiles {
+		root := t.TempDir()
+		testtree.Write(t, root, map[string]string{"kafka/" + name: ""})
+		before := testtree.Describe(t, root)
+		for _, dir := range []string{"kafka", "kafka/ikada/data"} {
+			_, err := Open(Options{Dirs: []string{filepath.Join(root, "new"), filepath.Join(root, dir)}})
+			require.ErrorContains(t, err, filepath.Join(root, "kafka")+" is a directory of Apache Kafka, as it holds "+name)
+		}
+		require.Equal(t, before, testtree.Describe(t, root))
+	}
+}
+
+func TestADirectoryThatAnEarlierReleaseTookOverFromKafkaOpens(t *testing.T) {
+	dir := t.TempDir()
+	testtree.Write(t, dir, map[string]string{"meta.properties": "", "enrolment": ""})
+	openBegun(t, dir)
+}
+
+func TestALogGoesElsewhereIfItsNameIsTaken(t *testing.T) {
+	other := string(formatIdentity([16]byte{9}))
+	for name, files := range map[string]map[string]string{
+		"a folder":          {"orders-3/notes.txt": "mine"},
+		"a file":            {"orders-3": "mine"},
+		"Kafka's partition": {"orders-3/" + identityFile: other, "orders-3/leader-epoch-checkpoint": "0\n0\n", "orders-3/" + firstSegment: "records"},
+		"a part of that":    {"orders-3/" + identityFile: other, "orders-3/" + firstSegment: "records"},
+		"only segments":     {"orders-3/" + firstSegment: "records"},
+	} {
+		dir := t.TempDir()
+		testtree.Write(t, dir, files)
+		before := testtree.Describe(t, filepath.Join(dir, "orders-3"))
+		store := openBegun(t, dir)
+		require.Empty(t, store.Logs(), name)
+		require.Equal(t, filepath.Join(dir, displacedDir, "orders-3"), createWithRecord(t, store, testID).Dir(), name)
+		require.NoError(t, store.Close(0))
+
+		stored, err := FindStored(dir)
+		require.NoError(t, err)
+		require.Equal(t, []Stored{{filepath.Join(dir, displacedDir, "orders-3"), "orders", 3}}, stored, name)
+		store = openBegun(t, dir)
+		require.EqualValues(t, 1, store.Logs()[0].End(), name)
+		require.NoError(t, store.Delete(store.Logs()...))
+		require.Eventually(t, func() bool { return len(testtree.Names(t, filepath.Join(dir, displacedDir))) == 0 }, patient, poll)
+		require.Equal(t, before, testtree.Describe(t, filepath.Join(dir, "orders-3")), name)
+	}
+}
+
+func TestAHalfMadeDirectoryIsReused(t *testing.T) {
+	identity := string(formatIdentity(testID.TopicID))
+	for _, files := range []map[string]string{
+		{},
+		{identityFile: identity[:9], firstSegment: ""},
+		{identityFile: identity},
+		{identityFile: identity, firstSegment: "torn"},
+	} {
+		dir := t.TempDir()
+		own := filepath.Join(dir, "orders-3")
+		require.NoError(t, os.Mkdir(own, 0o750))
+		testtree.Write(t, own, files)
+		l := createWithRecord(t, openBegun(t, dir), testID)
+		require.Equal(t, own, l.Dir(), files)
+		require.EqualValues(t, 1, l.End(), files)
+	}
+}
+
+func TestALogThatHasOnlyKafkasFilesLeftIsRecoveredByItsTopicID(t *testing.T) {
+	dir := t.TempDir()
+	store := openBegun(t, dir)
+	own := createWithRecord(t, store, testID).Dir()
+	require.NoError(t, store.Close(0))
+	for _, name := range testtree.Names(t, own) {
+		if onlyIkadaWrites(name) {
+			require.NoError(t, os.Remove(filepath.Join(own, name)))
+		}
+	}
+	l, err := openBegun(t, dir).Create(testID, plain(0))
+	require.NoError(t, err)
+	_, damaged := l.Damage()
+	require.True(t, damaged)
+	require.EqualValues(t, 1, l.End())
+}
+
+func TestAnOperatorsFilesOutliveTheLogTheyLieIn(t *testing.T) {
+	dir := t.TempDir()
+	store := openBegun(t, dir)
+	own := createWithRecord(t, store, testID).Dir()
+	kept := []string{firstSegment + ".bak", firstSegment + ".cleaned", firstSegment + ".deleted", "notes.tmp"}
+	for _, name := range kept {
+		testtree.Write(t, own, map[string]string{name: "mine"})
+	}
+	require.NoError(t, store.Close(0))
+
+	// A store that has not begun leaves the removal of the files to the next.
+	store, err := Open(Options{Dirs: []string{dir}})
+	require.NoError(t, err)
+	require.NoError(t, store.Delete(store.Logs()...))
+	require.NoError(t, store.Close(0))
+	store = openBegun(t, dir)
+	require.Empty(t, store.Logs())
+	require.Eventually(t, func() bool { return len(testtree.Names(t, own)) == len(kept) }, patient, poll)
+	require.Equal(t, kept, testtree.Names(t, own))
+	require.EqualValues(t, 1, createWithRecord(t, store, testID).End())
+}
+
+func TestALinkIsFollowedButNeverRenamed(t *testing.T) {
+	for name, test := range map[string]struct {
+		remove   func(*Store, *Log) error
+		keepsAll bool
+	}{
+		"deleted":   {func(s *Store, l *Log) error { return s.Delete(l) }, false},
+		"set aside": {(*Store).SetAside, true},
+	} {
+		dir, target := t.TempDir(), filepath.Join(t.TempDir(), "moved")
+		store := openBegun(t, dir)
+		link := createWithRecord(t, store, testID).Dir()
+		require.NoError(t, os.Symlink(createWithRecord(t, store, ID{TopicID: [16]byte{2}, Topic: "prices"}).Dir(), filepath.Join(dir, "alias-0")))
+		require.NoError(t, store.Close(0))
+		require.NoError(t, os.Rename(link, target))
+		require.NoError(t, os.Symlink(target, link))
+		files, names := len(testtree.Names(t, target)), testtree.Names(t, dir)
+
+		store = openBegun(t, dir)
+		require.Len(t, store.Logs(), 2, name)
+		require.EqualValues(t, 1, store.Logs()[0].End(), name)
+		require.NoError(t, test.remove(store, store.Logs()[0]))
+		require.NoError(t, store.Close(0))
+		require.Len(t, openBegun(t, dir).Logs(), 1, name)
+		if !test.keepsAll {
+			files = 0
+		}
+		require.Eventually(t, func() bool { return len(testtree.Names(t, target)) == files }, patient, poll, name)
+		require.Equal(t, names, testtree.Names(t, dir), name)
+	}
+}
