@@ -48,7 +48,8 @@ var (
 )
 
 // Start checks the settings, locks and recovers the data directories and binds the ports. The
-// broker then finds its cluster in the background; WaitReady says when it has.
+// broker then finds its cluster in the background, and refuses clients' connections until it has.
+// WaitReady waits for that.
 func Start(c Config) (*Broker, error) {
 	log := c.Logger
 	if log == nil {

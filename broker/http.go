@@ -39,6 +39,7 @@ func (p *parts) serveHTTP(address string) error {
 	if currentTLS != nil {
 		listener = tls.NewListener(listener, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return currentTLS(), nil }})
 	}
+	p.waiting = p.waitingSite().Handler()
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /health/live", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "live") })
 	routes.HandleFunc("GET /health/ready", func(w http.ResponseWriter, _ *http.Request) {
@@ -62,16 +63,23 @@ func (p *parts) serveHTTP(address string) error {
 }
 
 func (p *parts) serveSite(w http.ResponseWriter, r *http.Request) {
+	if p.life.Err() != nil || !p.visitSite(w, r) {
+		p.waiting.ServeHTTP(w, r)
+	}
+}
+
+// visitSite reports false, without answering, if the site is not open.
+func (p *parts) visitSite(w http.ResponseWriter, r *http.Request) bool {
 	p.visits.RLock()
 	defer p.visits.RUnlock()
+	if p.site == nil {
+		return false
+	}
 	// A visitor who neither reads nor finishes a request must not hold up a stop.
 	conn := r.Context().Value(connKey{}).(net.Conn)
 	defer context.AfterFunc(p.life, func() { _ = conn.Close() })()
-	if p.site != nil {
-		p.site.ServeHTTP(w, r)
-	} else {
-		http.Error(w, "this broker is starting or stopping; /health/ready says what it waits for", http.StatusServiceUnavailable)
-	}
+	p.site.ServeHTTP(w, r)
+	return true
 }
 
 func (p *parts) openSite() {

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"time"
 
@@ -31,12 +32,13 @@ const (
 // controller is told. That is all they get if there is none, or if it is of an older release.
 const followersTimeout = time.Second
 
-// run is the broker's life after its ports are bound.
+// run is the broker's life after its ports are reserved.
 func (p *parts) run() error {
 	if err := p.start(p.life); err != nil && p.life.Err() == nil {
 		p.fail(err)
 	}
 	<-p.life.Done()
+	p.broker.setUnready("stopping")
 	cause := context.Cause(p.life)
 	clean := errors.Is(cause, errStopRequested)
 	if clean && p.hasJoined() {
@@ -96,7 +98,11 @@ func (p *parts) start(ctx context.Context) error {
 		IdleTimeout:     config.ConnectionsMaxIdle.Get(p.settings),
 	})
 	for _, listener := range p.listeners {
-		p.server.Serve(listener)
+		var err error
+		if listener.TCPListener, err = listener.port.Listen(); err != nil {
+			return fmt.Errorf("listener %s: %w", listener.Name, err)
+		}
+		p.server.Serve(listener.Listener)
 	}
 	p.openSite()
 	p.log.Info("serving clients", zap.Int32("broker", p.self.ID), zap.String("address", p.broker.Addr()), zap.String("cluster", p.node.Image().Cluster().ID))
@@ -158,6 +164,7 @@ func (p *parts) followMetadata() error {
 		return err
 	}
 	close(p.joined)
+	p.view.stored.Store(nil)
 	p.applier.Go(func() {
 		p.service.Meter.KeepHistory(ctx, func(topic string) bool { return p.node.Image().TopicNamed(topic) != nil })
 	})

@@ -40,7 +40,7 @@ type parts struct {
 
 	http      *http.Server
 	store     *storage.Store
-	listeners []wire.Listener
+	listeners []clientListener
 	endpoints []metadata.Endpoint
 	node      *membership.Node
 	calls     *peer.Pool
@@ -60,6 +60,15 @@ type parts struct {
 	// visits is read-locked by each request that uses the site.
 	visits sync.RWMutex
 	site   http.Handler
+	// waiting answers in place of the site while the broker starts or stops.
+	waiting http.Handler
+	view    waitingView
+}
+
+// clientListener accepts no connection until the broker serves.
+type clientListener struct {
+	wire.Listener
+	port *wire.Port
 }
 
 // open does all that can fail for a local reason.
@@ -94,24 +103,26 @@ func (p *parts) open() (err error) {
 	}
 	first := p.endpoints[0]
 	p.broker.addr.Store(new(net.JoinHostPort(first.Host, strconv.Itoa(int(first.Port)))))
+	p.loadAccessRules()
 	p.node, err = membership.Start(membership.Options{
 		Settings: p.settings, Logger: p.log, Build: version.Build(), OnFailure: p.leave,
 		ServeFollower: p.serveFollower, LogEnds: p.logEnds, LogSizes: p.logSizes, Serve: p.serveStreams,
 	})
+	p.view.node.Store(p.node)
 	return err
 }
 
 func (p *parts) bind(listener config.Listener) error {
 	currentTLS, err := p.listenerTLS(listener.Name)
-	var bound net.Listener
+	var reserved *wire.Port
 	if err == nil {
-		bound, err = net.Listen("tcp", listener.Bind)
+		reserved, err = wire.Reserve(listener.Bind)
 	}
 	if err != nil {
 		return fmt.Errorf("listener %s: %w", listener.Name, err)
 	}
-	p.listeners = append(p.listeners, wire.Listener{TCPListener: bound.(*net.TCPListener), Name: listener.Name, TLS: currentTLS})
-	port := cmp.Or(listener.AdvertisedPort, int32(bound.Addr().(*net.TCPAddr).Port))
+	p.listeners = append(p.listeners, clientListener{wire.Listener{Name: listener.Name, TLS: currentTLS}, reserved})
+	port := cmp.Or(listener.AdvertisedPort, int32(reserved.Number()))
 	p.endpoints = append(p.endpoints, metadata.Endpoint{Listener: listener.Name, Host: listener.AdvertisedHost, Port: port})
 	return nil
 }
@@ -158,7 +169,7 @@ func (p *parts) damaged(log *storage.Log) {
 func (p *parts) close(clean bool) error {
 	p.closeSite()
 	for _, listener := range p.listeners {
-		_ = listener.Close()
+		listener.port.Release()
 	}
 	if p.stopApplying != nil {
 		p.stopApplying()

@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot be scraped"
           description: "Check that the broker runs, and read its log."
+      - alert: IkadaBrokerNotReady
+        expr: ikada_ready == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has not become ready"
+          description: "Its /health/ready says what it waits for."
       - alert: IkadaNoController
         expr: max by (job) (ikada_active_controller) == 0
         for: 1m

@@ -16,6 +16,7 @@ tests:
     input_series:
       - {series: 'up{job="ikada",instance="b"}', values: 0x60}
       - {series: 'ikada_active_controller{job="ikada",instance="a"}', values: 0x60}
+      - {series: 'ikada_ready{job="ikada",instance="a"}', values: 0x60}
       - {series: 'ikada_offline_partitions{job="ikada",instance="a"}', values: 1x60}
       - {series: 'ikada_under_min_isr_partitions{job="ikada",instance="a"}', values: 1x60}
       - {series: 'ikada_under_replicated_partitions{job="ikada",instance="a"}', values: 1x60}
@@ -38,4 +39,4 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 60m
-        exp_samples: [{labels: "{}", value: 16}]
+        exp_samples: [{labels: "{}", value: 17}]

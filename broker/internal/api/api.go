@@ -19,7 +19,6 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/txn"
 	"github.com/ikada-io/ikada/broker/internal/wire"
-	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/splice"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
@@ -42,6 +41,7 @@ type Service struct {
 	// Authorizer is nil if ACLs are off.
 	Authorizer *auth.Authorizer
 
+	waiting           *waiting // nil unless NewWaiting made it
 	warnings          warnings
 	producerIDs       producerIDs
 	openFetchSessions atomic.Int32
@@ -101,8 +101,6 @@ func (s *session) Close() {
 		s.closeFetchSession(s.fetchSessions[0].id)
 	}
 }
-
-func (s *Service) settings() *config.Settings { return s.Replicas.Settings() }
 
 // leader finds the named partition if this broker leads it in leaderEpoch, or in any for -1.
 func (s *Service) leader(ctx context.Context, topicName string, partition, leaderEpoch int32) (*replication.Leader, error) {

@@ -39,7 +39,7 @@ var resourceTypes = map[kmsg.ACLResourceType]struct {
 
 // may is for what the client has not named, such as the items of a list. Nothing is logged.
 func (s *session) may(operation kmsg.ACLOperation, resource auth.Resource) bool {
-	return s.Authorizer == nil || s.unchecked || s.Authorizer.Allows(s.Node.Image(), s.caller, operation, resource)
+	return s.Authorizer == nil || s.unchecked || s.Authorizer.Allows(s.accessRules(), s.caller, operation, resource)
 }
 
 // authorize logs a denial. Its error leaves out the name, which a client that gave an ID may not know.

@@ -133,13 +133,13 @@ func (s *session) stepLogin(ctx context.Context, token string) (string, error) {
 			return "", errors.New("the broker is too busy checking passwords")
 		}
 	}
-	return s.login.exchange.Step(s.Node.Image(), token)
+	return s.login.exchange.Step(s.accessRules(), token)
 }
 
 // refuseLogin names only a user who exists, since people type their passwords in the wrong field.
 func (s *session) refuseLogin(cause error) {
 	user := "unknown"
-	if e := s.login.exchange; e != nil && s.Node.Image().User(e.User) != nil {
+	if e := s.login.exchange; e != nil && s.accessRules().User(e.User) != nil {
 		user = auth.Principal(e.User)
 	}
 	s.warn("refusing a login", zap.String("user", user), zap.Error(cause))

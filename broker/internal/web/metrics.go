@@ -18,7 +18,6 @@ func (s *site) metrics() http.Handler {
 	registry.MustRegister(s.Meter.Collectors()...)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(collector(func(out series) {
-		out.gauge("ready", "1 once /health/ready answers 200.", one(s.Unready() == ""))
 		s.collectCluster(out)
 		s.collectController(out)
 		s.collectTraffic(out)
@@ -103,8 +102,7 @@ func (s *site) collectCluster(out series) {
 
 func (s *site) collectController(out series) {
 	controller, tally := s.Node.ControllerID(), s.Node.Tally()
-	out.gauge("active_controller", "1 on the controller.", one(controller == s.Self.ID))
-	out.gauge("raft_has_leader", "1 while this broker knows of a controller.", one(controller != metadata.NoBroker))
+	out.standing(s.Unready() == "", controller != metadata.NoBroker, controller == s.Self.ID)
 	out.gauge("raft_term", "Rises with each election of a controller.", int64(s.Node.Term()))
 	out.gauge("metadata_version", "The last change to the metadata that this broker has applied.", int64(s.Node.Image().Version()))
 	if contact := s.Node.ControllerContact(); !contact.IsZero() {

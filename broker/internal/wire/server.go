@@ -89,7 +89,10 @@ type Listener struct {
 
 // Serve takes over listener, and serves it in the background.
 func (s *Server) Serve(listener Listener) {
-	context.AfterFunc(s.accepting, func() { _ = listener.Close() })
+	s.routines.Go(func() {
+		<-s.accepting.Done()
+		_ = listener.Close()
+	})
 	s.routines.Go(func() {
 		for {
 			socket, err := listener.AcceptTCP()

@@ -1,0 +1,60 @@
+package web
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Waiting describes a broker that does not serve clients, because it is starting or stopping.
+type Waiting struct {
+	Settings *config.Settings
+	// Authorizer is nil if ACLs are off.
+	Authorizer *auth.Authorizer
+	Logger     *zap.Logger
+	// Image is the last metadata that the broker had, or an empty one.
+	Image func() *metadata.Image
+	// Controller reports whether the broker knows of a controller, and whether it is that one.
+	Controller func() (known, self bool)
+}
+
+// Guarded reports whether the metrics are only for visitors whom the metadata lets in.
+func (b Waiting) Guarded() bool { return b.Settings.RequiresLogin() || b.Authorizer != nil }
+
+// Handler serves the metrics that show that the broker waits, and whether for a controller. Like a
+// broker that is cut off from the others, it lets visitors in by the last metadata that it had.
+func (b Waiting) Handler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector(func(out series) {
+		known, self := b.Controller()
+		out.standing(false, known, self)
+	}))
+	s := &site{Service: api.NewWaiting(b.Settings, b.Image, b.Authorizer, b.Logger), settings: b.Settings}
+	metrics := s.forOperators(kmsg.ACLOperationDescribe, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentPages}))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/metrics" || b.Guarded() && b.Image().Cluster().ID == "" {
+			http.Error(w, "this broker is starting or stopping; /health/ready says what it waits for", http.StatusServiceUnavailable)
+			return
+		}
+		// The request's context has ended if the broker is stopping.
+		metrics.ServeHTTP(w, r.WithContext(context.WithoutCancel(r.Context())))
+	})
+}
+
+// standing adds the series that a broker has whether or not it serves clients.
+func (s series) standing(ready, knowsController, isController bool) {
+	s.gauge("ready", "1 while /health/ready answers 200.", one(ready))
+	s.gauge("active_controller", "1 on the controller.", one(isController))
+	s.gauge("raft_has_leader", "1 while this broker knows of a controller.", one(knowsController))
+}

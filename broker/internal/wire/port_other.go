@@ -1,0 +1,9 @@
+//go:build !linux
+
+package wire
+
+import "net"
+
+// hold does nothing here, because macOS leaves a connection to a socket that is bound but does not
+// listen unanswered, rather than refuse it.
+func hold(*net.TCPAddr) (release func()) { return func() {} }
