@@ -103,7 +103,7 @@ func (w *acksOne) finish() {
 	require.Zero(w.t, len(w.acknowledged))
 }
 
-// assign gives every partition the same replicas.
+// assign gives every partition the same replicas, and waits until they are in sync.
 func (tp *topic) assign(replicas ...int32) {
 	tp.t.Helper()
 	var request kadm.AlterPartitionAssignmentsReq
@@ -116,8 +116,8 @@ func (tp *topic) assign(replicas ...int32) {
 	eventually(tp.t, func(ctx context.Context) error {
 		topics, err := tp.admin.ListTopics(ctx, tp.name)
 		for _, p := range topics[tp.name].Partitions {
-			if !slices.Equal(p.Replicas, replicas) {
-				return fmt.Errorf("partition %d is on %v", p.Partition, p.Replicas)
+			if !slices.Equal(p.Replicas, replicas) || len(p.ISR) < len(replicas) {
+				return fmt.Errorf("partition %d is on %v, of which %v are in sync", p.Partition, p.Replicas, p.ISR)
 			}
 		}
 		return err
