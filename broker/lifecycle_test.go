@@ -68,11 +68,8 @@ func TestABrokerServesAndTouchesNothingUntilItHasRegistered(t *testing.T) {
 
 	// Without a quorum its Image is empty, and would have it set every log aside.
 	c.launch(1)
-	conn, request := c.dial(1), metadataRequest(1)
-	conn.send(request)
-	require.NoError(t, conn.SetReadDeadline(time.Now().Add(time.Second)))
-	_, err = conn.Read(make([]byte, 1))
-	require.ErrorIs(t, err, os.ErrDeadlineExceeded, "a client was answered")
+	time.Sleep(time.Second) // time in which it could do harm
+	c.requireWaiting(1)
 	_, err = c.dialAsFollower(1).Read(make([]byte, 1))
 	require.ErrorIs(t, err, io.EOF, "a follower was served")
 	after, err := os.ReadFile(segment)
@@ -81,8 +78,7 @@ func TestABrokerServesAndTouchesNothingUntilItHasRegistered(t *testing.T) {
 
 	c.launch(2)
 	c.start(3)
-	require.NoError(t, conn.SetReadDeadline(time.Now().Add(patience)))
-	require.NotEmpty(t, receive[*kmsg.MetadataResponse](conn, request).Brokers)
+	require.NoError(t, c.brokers[1].WaitReady(testContext(t)))
 	require.Equal(t, "kept", string(c.consume("t", 1)[0].Value))
 }
 
