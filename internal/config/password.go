@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 )
 
 // ReadPassword loads a file that holds nothing else.
@@ -17,7 +18,7 @@ func ReadPassword(path string) (string, error) {
 // ParsePassword drops what an editor puts around a line.
 func ParsePassword(data []byte, origin string) (string, error) {
 	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
-	if text == "" || strings.ContainsAny(text, "\r\n\x00") {
+	if text == "" || !utf8.ValidString(text) || strings.ContainsAny(text, "\r\n\x00") {
 		return "", fmt.Errorf("%s must hold one line of UTF-8 text, the password", origin)
 	}
 	return text, nil
