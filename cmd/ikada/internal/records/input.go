@@ -1,6 +1,7 @@
 package records
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -77,6 +78,19 @@ func (p *lineParser) fromText(line []byte) (*kgo.Record, error) {
 		record.Value = nil
 	}
 	return record, nil
+}
+
+// splitLines splits at LF or CRLF. It refuses input whose only line ends are CRs, which would
+// otherwise become one record.
+func splitLines() bufio.SplitFunc {
+	sawLF := false
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, line, err := bufio.ScanLines(data, atEOF)
+		if sawLF = sawLF || bytes.HasSuffix(data[:advance], []byte("\n")); !sawLF && bytes.ContainsRune(line, '\r') {
+			return 0, nil, errors.New("the input's lines end in CR alone; convert them to LF, or give exact bytes with --input json")
+		}
+		return advance, line, err
+	}
 }
 
 // separator reads the two characters \t as a tab, which is hard to type in a shell.

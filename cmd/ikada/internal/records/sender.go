@@ -50,6 +50,7 @@ const jsonGrowth = 6
 func (s *sender) queue(ctx context.Context, input io.Reader) error {
 	lines := bufio.NewScanner(input)
 	lines.Buffer(make([]byte, 64<<10), (s.maxBytes+minBatchBytes)*jsonGrowth)
+	lines.Split(splitLines())
 	number := 1
 	for ; s.failure.Load() == nil && lines.Scan(); number++ {
 		if err := s.queueLine(ctx, number, lines.Bytes()); err != nil {
