@@ -18,9 +18,14 @@ import (
 const (
 	// longestWait bounds one request, if its context does not do so sooner.
 	longestWait = 30 * time.Second
+	// sizesWait is how long QuickStatus lets the broker wait for the others.
+	sizesWait = 100 * time.Millisecond
 	// movesPerRequest keeps an Execution within the size of a request.
 	movesPerRequest = 10_000
 )
+
+// ErrNotIkada is the error of a call to a broker that lacks the private API.
+var ErrNotIkada = errors.New("this needs an Ikada cluster, and the broker is not one of Ikada's")
 
 // ClientOptions let a kgo client send the private API as well as Kafka's.
 func ClientOptions() []kgo.Opt {
@@ -63,6 +68,17 @@ func (c *Client) RestartRisks(ctx context.Context, broker int32) ([]Risk, error)
 // Status describes the brokers, the partitions' health and the moves in progress.
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	return call[Status](ctx, c, OpStatus, struct{}{})
+}
+
+// QuickStatus is Status without the wait for the sizes of replicas, which a silent broker would
+// hold up. Its byte counts may therefore be too low.
+func (c *Client) QuickStatus(ctx context.Context) (Status, error) {
+	return callWithin[Status](ctx, c, OpStatus, struct{}{}, sizesWait)
+}
+
+// Replication covers the topics that the caller may describe.
+func (c *Client) Replication(ctx context.Context, query ReplicationQuery) (Replication, error) {
+	return call[Replication](ctx, c, OpReplication, query)
 }
 
 // Plan changes nothing.
@@ -108,9 +124,12 @@ func (c *Client) Backup(ctx context.Context) ([]byte, error) {
 	return backup.Data, err
 }
 
-func call[Reply any](ctx context.Context, c *Client, operation Operation, message any) (reply Reply, err error) {
+func call[Reply any](ctx context.Context, c *Client, operation Operation, message any) (Reply, error) {
+	return callWithin[Reply](ctx, c, operation, message, longestWait)
+}
+
+func callWithin[Reply any](ctx context.Context, c *Client, operation Operation, message any, wait time.Duration) (reply Reply, err error) {
 	// The broker must give up first, as its answer says why.
-	wait := longestWait
 	if deadline, ok := ctx.Deadline(); ok {
 		wait = min(wait, time.Until(deadline)*4/5)
 	}
@@ -140,7 +159,7 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	request.ClientSoftwareName, request.ClientSoftwareVersion = SoftwareName, "1"
 	served, failed := request.RequestWith(ctx, c.kafka)
 	if failed == nil && !slices.ContainsFunc(served.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == int16(Key) }) {
-		return errors.New("this needs an Ikada cluster, and the broker is not one of Ikada's")
+		return ErrNotIkada
 	}
 	return err
 }

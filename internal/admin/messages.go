@@ -130,6 +130,19 @@ type Progress struct {
 	Throttle int64 `json:"throttle,omitempty"`
 }
 
+// ReplicationQuery asks about one topic, or about all if Topic is empty.
+type ReplicationQuery struct {
+	Topic string `json:"topic,omitempty"`
+}
+
+// Replication tells apart the old and the new replicas that Kafka's metadata lists together.
+type Replication struct {
+	// Factors has, by topic, the number of replicas that partition 0 has once it is not moving.
+	Factors map[string]int `json:"factors"`
+	// Moving is in order of topic and partition, and has no Bytes.
+	Moving []Move `json:"moving"`
+}
+
 // Goal says what to plan. The zero Goal evens out replicas, leaders and bytes across brokers and
 // racks. The others move no more than they must.
 type Goal struct {
@@ -170,7 +183,7 @@ type Decommission struct {
 	Broker int32 `json:"broker"`
 	// Throttle is as in Execution.
 	Throttle int64 `json:"throttle,omitempty"`
-	// Cancel also cancels the moves away from the broker that are still in progress.
+	// Cancel also cancels the moves that the decommissioning has started and that are in progress.
 	Cancel bool `json:"cancel,omitempty"`
 }
 

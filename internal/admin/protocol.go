@@ -19,7 +19,7 @@ const (
 	Key kmsg.Key = 0x494b
 	// MaxVersion rises with each new operation or request field, as brokers refuse unknown ones.
 	// Replies may gain fields within a version.
-	MaxVersion = 0
+	MaxVersion = 1
 	// SoftwareName is the name that a client gives in ApiVersions to be told of Key.
 	SoftwareName = "ikada-admin"
 )
@@ -39,6 +39,7 @@ const (
 	OpFinalize     Operation = "finalize"      // Level, the Level in force
 	OpRisks        Operation = "restart-risks" // Restart, Risks
 	OpBackup       Operation = "backup"        // nothing, Backup
+	OpReplication  Operation = "replication"   // ReplicationQuery, Replication; from version 1
 )
 
 // Request is a kmsg.Request whose body is JSON.

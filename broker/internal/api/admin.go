@@ -32,14 +32,22 @@ var adminHandlers = map[admin.Operation]adminHandler{
 	admin.OpFinalize:     fromJSON((*session).finalize, opAlter),
 	admin.OpRisks:        fromJSON((*session).restartRisks, opDescribe),
 	admin.OpBackup:       fromJSON((*session).backup, opAlter),
+	admin.OpReplication:  decoding((*session).replication),
 }
 
-// fromJSON refuses unknown fields, which a newer client would expect to have an effect.
+// fromJSON makes a handler for an operation that takes a right on the cluster.
 func fromJSON[Message, Reply any](handle func(*session, context.Context, Message) (Reply, error), onCluster kmsg.ACLOperation) adminHandler {
 	return func(s *session, ctx context.Context, body []byte) (any, error) {
 		if err := s.authorize(onCluster, auth.Cluster); err != nil {
 			return nil, err
 		}
+		return decoding(handle)(s, ctx, body)
+	}
+}
+
+// decoding refuses unknown fields, which a newer client would expect to have an effect.
+func decoding[Message, Reply any](handle func(*session, context.Context, Message) (Reply, error)) adminHandler {
+	return func(s *session, ctx context.Context, body []byte) (any, error) {
 		var message Message
 		decoder := json.NewDecoder(bytes.NewReader(body))
 		decoder.DisallowUnknownFields()
@@ -76,6 +84,14 @@ func (s *session) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, 
 	status := s.View().Status(sizes, s.client.Listener)
 	status.Unready = s.Unready()
 	return status, nil
+}
+
+// replication takes no right on the cluster, since it only explains the metadata of topics that the
+// caller may describe.
+func (s *session) replication(_ context.Context, query admin.ReplicationQuery) (admin.Replication, error) {
+	return overview.Replication(s.Node.Image(), func(topic string) bool {
+		return (query.Topic == "" || query.Topic == topic) && s.may(opDescribe, auth.Topic(topic))
+	}), nil
 }
 
 func (s *session) finalize(ctx context.Context, wanted admin.Level) (admin.Level, error) {

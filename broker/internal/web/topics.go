@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/admin"
 )
 
 type topicRow struct {
@@ -19,14 +21,34 @@ type topicRow struct {
 	Partitions, Replicas, Offline, OutOfSync int
 }
 
+// movesByPartition has the moves in progress, by topic and partition.
+type movesByPartition map[string]map[int32]*admin.Move
+
+func (m movesByPartition) of(p kadm.PartitionDetail) *admin.Move { return m[p.Topic][p.Partition] }
+
+// replication gives the factors and the moves of one topic, or of all for an empty name.
+func (v *visit) replication(topic string) (map[string]int, movesByPartition) {
+	replication, err := v.ikada.At(v.Broker).Replication(v.ctx, admin.ReplicationQuery{Topic: topic})
+	v.complain("Replicas that are being added are not told apart: ", err)
+	moves := movesByPartition{}
+	for _, m := range replication.Moving {
+		if moves[m.Topic] == nil {
+			moves[m.Topic] = map[int32]*admin.Move{}
+		}
+		moves[m.Topic][m.Partition] = &m
+	}
+	return replication.Factors, moves
+}
+
 func (v *visit) topics() (any, error) {
 	topics, err := v.admin.ListTopicsWithInternal(v.ctx)
+	factors, moves := v.replication("")
 	var rows []topicRow
 	for name, topic := range topics {
-		row := topicRow{Name: name, Internal: topic.IsInternal, Partitions: len(topic.Partitions), Replicas: topic.Partitions.NumReplicas()}
+		row := topicRow{Name: name, Internal: topic.IsInternal, Partitions: len(topic.Partitions), Replicas: cmp.Or(factors[name], topic.Partitions.NumReplicas())}
 		for _, p := range topic.Partitions {
 			row.Offline += int(one(p.Leader < 0))
-			row.OutOfSync += int(one(len(p.ISR) < len(p.Replicas)))
+			row.OutOfSync += int(one(slices.ContainsFunc(p.Replicas, func(id int32) bool { return role(p, moves.of(p), id) == behind })))
 		}
 		if v.matches(name) {
 			rows = append(rows, row)
@@ -66,25 +88,32 @@ func (v *visit) topic() (any, error) {
 		page.Brokers = append(page.Brokers, p.Replicas...)
 	}
 	page.Brokers = slices.Compact(slices.Sorted(slices.Values(page.Brokers)))
+	_, moves := v.replication(topic.Topic)
 	starts, ends := v.bounds(topic.Topic, v.admin.ListEndOffsets)
 	for _, p := range shown {
 		row := partitionRow{Index: p.Partition, Start: listed(starts, p.Topic, p.Partition), End: listed(ends, p.Topic, p.Partition)}
 		for _, broker := range page.Brokers {
-			row.Roles = append(row.Roles, role(p, broker))
+			row.Roles = append(row.Roles, role(p, moves.of(p), broker))
 		}
 		page.Rows = append(page.Rows, row)
 	}
 	return page, nil
 }
 
-func role(p kadm.PartitionDetail, broker int32) string {
+// behind is the role of a replica that should be in sync and is not.
+const behind = "behind"
+
+// role is what a broker is to a partition. move is nil unless the partition is moving.
+func role(p kadm.PartitionDetail, move *admin.Move, broker int32) string {
 	switch {
 	case p.Leader == broker:
 		return "leader"
+	case move != nil && slices.Contains(p.Replicas, broker) && !slices.Contains(move.From, broker):
+		return "being added"
 	case slices.Contains(p.ISR, broker):
 		return "follower"
 	case slices.Contains(p.Replicas, broker):
-		return "behind"
+		return behind
 	}
 	return ""
 }

@@ -105,7 +105,7 @@ func cellText(cell any) string {
 	case *string:
 		return optional(cell)
 	case []int32:
-		return strings.ReplaceAll(strings.Trim(fmt.Sprint(cell), "[]"), " ", ",")
+		return IDs(cell)
 	}
 	return fmt.Sprint(cell)
 }

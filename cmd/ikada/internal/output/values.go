@@ -24,6 +24,11 @@ func Time(millis *int64) string {
 	return time.UnixMilli(*millis).Format(time.RFC3339)
 }
 
+// IDs is the cell for a list of brokers.
+func IDs(ids []int32) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(ids), "[]"), " ", ",")
+}
+
 // Known is nil for the negative numbers by which Kafka's protocol says "none".
 func Known[T int32 | int64](value T) *T {
 	if value < 0 {

@@ -23,7 +23,8 @@ func alterCommand(cluster *client.Flags) *cobra.Command {
 Partitions cannot be taken away, and after more are added a key may go to another
 partition than the one that has its earlier records.
 
-For a new replication factor the cluster chooses the brokers, across racks.
+For a new replication factor the cluster chooses the brokers, across racks. That is
+refused while it would replace a move in progress.
 ` + moves.Waiting + `
 
 JSON: for --partitions, {` + summaryFields + `}.
@@ -43,7 +44,7 @@ For --replication-factor, ` + moves.PlanForm,
 		cmd.MarkFlagsMutuallyExclusive("partitions", other)
 	}
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		topic, err := c.Topic(ctx, args[0])
+		topic, replication, err := lookUp(ctx, c, args[0])
 		if err != nil {
 			return err
 		}
@@ -51,7 +52,7 @@ For --replication-factor, ` + moves.PlanForm,
 			_, err := mover.PlanAndRun(ctx, c, admin.Goal{Topic: topic.Topic, ReplicationFactor: int(*replicas)}, !*dryRun)
 			return err
 		}
-		grow, grown := c.Admin.UpdatePartitions, summarise(topic)
+		grow, grown := c.Admin.UpdatePartitions, summarise(topic, replication)
 		if *dryRun {
 			grow = c.Admin.ValidateUpdatePartitions
 		}

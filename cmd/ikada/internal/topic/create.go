@@ -68,8 +68,8 @@ func create(ctx context.Context, c *client.Client, topic kmsg.CreateTopicsReques
 	}
 	result := response.Topics[0]
 	if err = kerr.ErrorForCode(result.ErrorCode); mayExist && errors.Is(err, kerr.TopicAlreadyExists) {
-		existing, err := c.Topic(ctx, topic.Topic)
-		return summarise(existing), err
+		existing, replication, err := lookUp(ctx, c, topic.Topic)
+		return summarise(existing, replication), err
 	} else if err != nil {
 		return summary{}, fmt.Errorf("cannot create topic %q: %w", topic.Topic, client.Refusal(err, *cmp.Or(result.ErrorMessage, new(""))))
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
 )
 
 type description struct {
@@ -27,6 +28,12 @@ type partition struct {
 	ISR         []int32 `json:"isr"`
 	StartOffset *int64  `json:"start_offset"`
 	EndOffset   *int64  `json:"end_offset"`
+	Move        *move   `json:"move"`
+}
+
+type move struct {
+	From []int32 `json:"from"`
+	To   []int32 `json:"to"`
 }
 
 func describeCommand(cluster *client.Flags) *cobra.Command {
@@ -34,12 +41,13 @@ func describeCommand(cluster *client.Flags) *cobra.Command {
 		Use:   "describe TOPIC",
 		Short: "Show a topic's partitions and the settings it overrides",
 		Long: `Show a topic's partitions, with leader, replicas, in-sync replicas and offsets, and
-the settings that it overrides.
+the settings that it overrides. A moving partition has its replicas as OLD->NEW.
 
 JSON: {` + summaryFields + `, configs,
 partitions}. configs maps each overridden setting to its value. partitions is an array
-of {partition, leader, leader_epoch, replicas, isr, start_offset, end_offset}; the
-leader and the offsets are null while there is no leader to ask.`,
+of {partition, leader, leader_epoch, replicas, isr, start_offset, end_offset, move}; the
+leader and the offsets are null while there is no leader to ask. move is null, or {from,
+to} while the partition moves; replicas then lists the brokers of both.`,
 		Example: `  ikada topic describe orders
   ikada topic describe orders -o json | jq '.partitions[].leader'`,
 		Args:              cobra.ExactArgs(1),
@@ -47,7 +55,7 @@ leader and the offsets are null while there is no leader to ask.`,
 	}
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		topic, err := c.Topic(ctx, args[0])
+		topic, replication, err := lookUp(ctx, c, args[0])
 		if err != nil {
 			return err
 		}
@@ -57,7 +65,7 @@ leader and the offsets are null while there is no leader to ask.`,
 		}
 		starts, ends, warning := c.Bounds(ctx, topic.Topic)
 		output.Report(cmd.ErrOrStderr(), warning)
-		d := description{summarise(topic), overrides(configs), describePartitions(topic, starts, ends)}
+		d := description{summarise(topic, replication), overrides(configs), describePartitions(topic, replication.Moving, starts, ends)}
 		return printer.Print(d, summaryTable(d.summary), d.configTable(), d.partitionTable())
 	})
 	return cmd
@@ -73,11 +81,15 @@ func overrides(configs []kadm.Config) map[string]string {
 	return overridden
 }
 
-func describePartitions(topic kadm.TopicDetail, starts, ends kadm.ListedOffsets) []partition {
+func describePartitions(topic kadm.TopicDetail, moving []admin.Move, starts, ends kadm.ListedOffsets) []partition {
+	moves := map[int32]*move{}
+	for _, m := range moving {
+		moves[m.Partition] = &move{m.From, m.To}
+	}
 	partitions := []partition{}
 	for _, detail := range topic.Partitions.Sorted() {
 		p := partition{
-			Partition: detail.Partition, LeaderEpoch: detail.LeaderEpoch,
+			Partition: detail.Partition, LeaderEpoch: detail.LeaderEpoch, Move: moves[detail.Partition],
 			Replicas: append([]int32{}, detail.Replicas...), ISR: append([]int32{}, detail.ISR...),
 			StartOffset: client.Listed(starts, topic.Topic, detail.Partition), EndOffset: client.Listed(ends, topic.Topic, detail.Partition),
 		}
@@ -100,7 +112,11 @@ func (d description) configTable() *output.Table {
 func (d description) partitionTable() *output.Table {
 	table := output.NewTable("PARTITION", "LEADER", "EPOCH", "REPLICAS", "ISR", "START", "END")
 	for _, p := range d.Partitions {
-		table.Add(p.Partition, p.Leader, p.LeaderEpoch, p.Replicas, p.ISR, p.StartOffset, p.EndOffset)
+		replicas := output.IDs(p.Replicas)
+		if p.Move != nil {
+			replicas = output.IDs(p.Move.From) + "->" + output.IDs(p.Move.To)
+		}
+		table.Add(p.Partition, p.Leader, p.LeaderEpoch, replicas, p.ISR, p.StartOffset, p.EndOffset)
 	}
 	return table
 }

@@ -2,6 +2,7 @@
 package topic
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/settings"
+	"github.com/ikada-io/ikada/internal/admin"
 )
 
 // Command is `ikada topic`.
@@ -39,8 +41,19 @@ type summary struct {
 
 const summaryFields = "name, id, internal, partition_count, replication_factor"
 
-func summarise(topic kadm.TopicDetail) summary {
-	return summary{topic.Topic, idText(topic.ID), topic.IsInternal, len(topic.Partitions), len(topic.Partitions[0].Replicas)}
+func summarise(topic kadm.TopicDetail, replication admin.Replication) summary {
+	factor := cmp.Or(replication.Factors[topic.Topic], len(topic.Partitions[0].Replicas))
+	return summary{topic.Topic, idText(topic.ID), topic.IsInternal, len(topic.Partitions), factor}
+}
+
+// lookUp gives a topic with its replication factor and its moves.
+func lookUp(ctx context.Context, c *client.Client, name string) (kadm.TopicDetail, admin.Replication, error) {
+	topic, err := c.Topic(ctx, name)
+	if err != nil {
+		return topic, admin.Replication{}, err
+	}
+	replication, err := c.Replication(ctx, kadm.TopicDetails{name: topic})
+	return topic, replication, err
 }
 
 // idText spells an ID as Kafka's tools do.
@@ -58,7 +71,7 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List topics",
-		Long:  "List topics by name. The replicas are those of partition 0: while it moves, the old and the new.\n\nJSON: an array of {" + summaryFields + "}.",
+		Long:  "List topics by name. The replication factor is that of partition 0, or what it is moving to.\n\nJSON: an array of {" + summaryFields + "}.",
 		Example: `  ikada topic list
   ikada topic list --internal -o json`,
 		Args: cobra.NoArgs,
@@ -70,9 +83,13 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		replication, err := c.Replication(ctx, topics)
+		if err != nil {
+			return err
+		}
 		summaries := []summary{}
 		for _, topic := range topics {
-			summaries = append(summaries, summarise(topic))
+			summaries = append(summaries, summarise(topic, replication))
 		}
 		slices.SortFunc(summaries, func(a, b summary) int { return strings.Compare(a.Name, b.Name) })
 		summaries = slices.DeleteFunc(summaries, func(topic summary) bool { return topic.Internal && !*internal })
