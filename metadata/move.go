@@ -16,6 +16,9 @@ type Move struct {
 	Throttle int64 `cbor:"4,keyasint,omitempty"`
 	// ElectPreferred has the move end with its preferred leader in office.
 	ElectPreferred bool `cbor:"5,keyasint,omitempty"`
+	// Drain marks a move that the decommissioning of a broker in Removing has started. Only such a
+	// move takes that decommissioning's throttle and is cancelled with it. It is set from level 3.
+	Drain bool `cbor:"6,keyasint,omitempty"`
 }
 
 // Target is what Replicas will be once no move is in progress.

@@ -24,6 +24,11 @@ func newMover(d *draft) mover { return mover{d, d.settings(), map[metadata.Topic
 type manner struct {
 	throttle       int64
 	electPreferred bool
+	drain          bool
+}
+
+func mannerOf(move *metadata.Move) manner {
+	return manner{move.Throttle, move.ElectPreferred, move.Drain}
 }
 
 // retarget starts a move, or replaces the one in progress. To the original replicas, it cancels.
@@ -32,7 +37,7 @@ func (m mover) retarget(r *revision, target []int32, how manner) {
 	r.Replicas = slices.Concat(target, removing)
 	r.Move = &metadata.Move{
 		Original: original, Adding: except(r.Replicas, original), Removing: removing,
-		Throttle: how.throttle, ElectPreferred: how.electPreferred,
+		Throttle: how.throttle, ElectPreferred: how.electPreferred, Drain: how.drain,
 	}
 	m.advance(r)
 }

@@ -50,11 +50,14 @@ func Plan(image *metadata.Image, sizes Sizes, goal Goal) []Reassignment {
 	for number, topic := range slices.Collect(image.Topics()) {
 		for partition := range image.PartitionsOf(topic.ID) {
 			target := partition.Target()
-			factor := cmp.Or(goal.Factors[topic.ID], len(target))
+			factor := len(target)
+			if partition.Move == nil { // A new factor would replace a move that someone else has started.
+				factor = cmp.Or(goal.Factors[topic.ID], factor)
+			}
 			if goal.Leaving && metadata.Internal(topic.Name) && len(except(target, goal.Evict)) < len(target) {
 				factor = min(factor, max(len(except(remaining, goal.Evict)), 1))
 			}
-			moves = append(moves, Reassignment{Partition: PartitionRef{topic.Name, partition.Key.Index}, From: target})
+			moves = append(moves, Reassignment{Partition: PartitionRef{topic.Name, partition.Key.Index}, From: target, drain: goal.Leaving})
 			cluster.Partitions = append(cluster.Partitions, balance.Partition{
 				Topic: number, Replicas: target, Factor: factor, Lagging: except(target, partition.ISR), Bytes: sizes.Of(partition),
 				Pinned: partition.Move != nil || partition.Leader == metadata.NoBroker,
@@ -81,7 +84,7 @@ func Staying(image *metadata.Image) (ids []int32) {
 	return ids
 }
 
-// FactorGoal refuses a factor that the live brokers cannot give the topic.
+// FactorGoal refuses a factor that the live brokers cannot give the topic, or that would replace a move.
 func FactorGoal(image *metadata.Image, name string, factor int) (Goal, error) {
 	topic, refused := findTopic(image, TopicRef{Name: name})
 	if refused != nil {
@@ -92,6 +95,10 @@ func FactorGoal(image *metadata.Image, name string, factor int) (Goal, error) {
 	}
 	open := filter(Staying(image), (&draft{image: image}).live)
 	for partition := range image.PartitionsOf(topic.ID) {
+		if partition.Move != nil && len(partition.Target()) != factor {
+			return Goal{}, refusal.New(kerr.ReassignmentInProgress, "partition %d is moving to %v; wait for that, or cancel it with 'ikada reassign cancel'",
+				partition.Key.Index, partition.Target())
+		}
 		if possible := len(open) + len(except(partition.Target(), open)); factor > possible {
 			return Goal{}, refusal.New(kerr.InvalidReplicationFactor, "a replication factor of %d needs as many brokers, but only %d can hold a replica now", factor, possible)
 		}

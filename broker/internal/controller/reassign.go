@@ -35,6 +35,27 @@ type Reassignment struct {
 	Cancel    bool         `cbor:"3,keyasint,omitempty"`
 	// From is the target that a plan found. It is empty for a move that was not planned.
 	From []int32 `cbor:"4,keyasint,omitempty"`
+
+	// drain marks a move that empties a draining broker. Only the controller starts those, so it is not sent.
+	drain bool
+}
+
+// waits reports whether a drain must let the partition's move in progress end first. Replacing that
+// move would change its throttle, and would have it cancelled with the drain.
+func (r Reassignment) waits(partition *metadata.Partition) bool {
+	return r.drain && partition.Move != nil
+}
+
+// manner keeps that of a move in progress whose target is only repeated, except for a plan's throttle.
+func (r Reassignment) manner(image *metadata.Image, partition *metadata.Partition, throttle int64) manner {
+	planned := len(r.From) > 0
+	switch {
+	case partition.Move == nil || !slices.Equal(r.Target, partition.Target()):
+		return manner{throttle, planned, r.drain && image.Cluster().Level >= drainMarkLevel}
+	case planned:
+		return manner{throttle, true, partition.Move.Drain}
+	}
+	return mannerOf(partition.Move)
 }
 
 type reassignRequest struct {
@@ -98,7 +119,7 @@ func reassign(d *draft, request reassignRequest) ([]*refusal.Error, error) {
 			move.Target = partition.Original()
 		}
 		r := revise(partition)
-		m.retarget(r, move.Target, manner{request.Throttle, len(move.From) > 0})
+		m.retarget(r, move.Target, move.manner(d.image, partition, request.Throttle))
 		revised.add(r)
 	}
 	d.write(revised...)
@@ -119,6 +140,8 @@ func checkMove(d *draft, partition *metadata.Partition, move Reassignment, keepF
 		return refusal.New(kerr.NoReassignmentInProgress, "the partition is not being reassigned")
 	case move.Cancel:
 		return nil
+	case move.waits(partition):
+		return refusal.New(kerr.ReassignmentInProgress, "it has begun to move since the plan was made")
 	case fault != "":
 		return refusal.New(kerr.InvalidReplicaAssignment, "the partition %s", fault)
 	case keepFactor && len(move.Target) != len(current):

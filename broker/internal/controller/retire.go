@@ -10,6 +10,9 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
+// drainMarkLevel is the cluster level from which a move records that a drain has started it.
+const drainMarkLevel = 3
+
 type retirement struct {
 	Broker int32 `cbor:"1,keyasint"`
 	// Node is the one that the client knew by that ID. A repeat finds it removed.
@@ -83,17 +86,28 @@ func decommission(d *draft, request retirement) (none, error) {
 	d.write(metadata.Record{Broker: &broker})
 	m := newMover(d)
 	d.revisePartitions(func(partition *metadata.Partition) *metadata.Partition {
-		if partition.Move == nil || !slices.Contains(partition.Move.Removing, broker.ID) {
+		if !startedByDrain(d.image, partition.Move, old) {
 			return nil
 		}
 		r, target := revise(partition), partition.Target()
 		if request.Cancel {
 			target = partition.Original()
 		}
-		m.retarget(r, target, manner{request.Throttle, partition.Move.ElectPreferred})
+		m.retarget(r, target, manner{request.Throttle, partition.Move.ElectPreferred, partition.Move.Drain && !request.Cancel})
 		return r.finishIfChanged()
 	})
 	return none{}, nil
+}
+
+// startedByDrain reports whether a move, which may be nil, is part of the decommissioning of a broker.
+func startedByDrain(image *metadata.Image, move *metadata.Move, broker *metadata.Broker) bool {
+	if move == nil || !broker.Draining || !slices.Contains(move.Removing, broker.ID) {
+		return false
+	}
+	if image.Cluster().Level < drainMarkLevel { // Moves have no mark yet, so the drain's are known by their manner.
+		return move.ElectPreferred && move.Throttle == broker.DrainThrottle
+	}
+	return move.Drain
 }
 
 func removeBroker(d *draft, request retirement) error {
@@ -152,7 +166,13 @@ func (m mover) replaceLost(partition *metadata.Partition, lost int32, target []i
 		r.Replicas, r.Move = slices.Concat(target, except(r.Replicas, target)), nil
 	}
 	m.resetMinISR(r)
-	m.retarget(r, target, manner{throttle, true})
+	how := manner{throttle: throttle, electPreferred: true}
+	if move := partition.Move; move != nil && slices.Equal(target, partition.Target()) {
+		how = mannerOf(move) // The removal adds no copy to this move, which stays as its starter made it.
+	} else if move != nil {
+		how.drain = move.Drain && !slices.Contains(move.Original, lost)
+	}
+	m.retarget(r, target, how)
 	if factor := len(partition.Target()); len(target) < factor {
 		r.Owed = max(partition.Owed, int32(factor))
 	}

@@ -38,8 +38,7 @@ func TestADrainingBrokerGetsNothingNewUntilThatIsCancelled(t *testing.T) {
 	require.EqualValues(t, 2, w.create(NewTopic{Name: "u", Partitions: 9, ReplicationFactor: unset})[0].ReplicationFactor)
 	require.Equal(t, 1, w.image.Load(1).Replicas)
 
-	_, err := execute(w.draft, reassignRequest{Moves: Plan(w.image, nil, Goal{Evict: []int32{1}})})
-	require.NoError(t, err)
+	require.Nil(t, w.drainOnce(1)[0])
 	w.restart(1, true)
 	require.True(t, w.image.Broker(1).Draining)
 	require.NoError(t, w.decommission(1, false))

@@ -102,7 +102,7 @@ func (s *steward) evict(ctx context.Context, image *metadata.Image, what string,
 func (s *steward) start(ctx context.Context, image *metadata.Image, what string, moves []Reassignment, throttle int64) (started bool) {
 	moves = slices.DeleteFunc(moves, func(move Reassignment) bool {
 		partition, _ := move.Partition.find(image)
-		return partition.Leader == metadata.NoBroker
+		return partition.Leader == metadata.NoBroker || move.waits(partition)
 	})
 	if len(moves) > 0 {
 		s.Logger.Info(what, zap.Int("partitions", len(moves)))

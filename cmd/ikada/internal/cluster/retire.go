@@ -20,7 +20,8 @@ func decommissionCommand(cluster *client.Flags) *cobra.Command {
 		Short: "Drain a running broker and remove it",
 		Long: `Move a broker's replicas and its vote to other brokers, and remove it from the cluster. Its
 process then exits, and its data can be deleted. Clients see only changes of leader. Run the
-command again to change the throttle.
+command again to wait for it, or with --throttle to change that. Moves that something else has
+started are waited for; neither --throttle nor --cancel touches them.
 
 ` + moves.Waiting + `
 
@@ -50,7 +51,7 @@ JSON: with --cancel, the broker as in 'ikada broker list'. Otherwise the plan:
 			output.Report(cmd.ErrOrStderr(), fmt.Errorf("broker %d is down, and what it alone holds cannot move; "+
 				"if it will not be back, use 'ikada broker remove %[1]d'", b.ID))
 		}
-		return mover.Decommission(ctx, c, b.ID, !*dryRun)
+		return mover.Decommission(ctx, c, b, !*dryRun)
 	})
 	return cmd
 }

@@ -19,8 +19,9 @@ func cancelCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cancel [TOPIC]",
 		Short: "Cancel moves in progress",
-		Long: `Cancel the moves in progress of a topic, of the partitions in a file, or all of them. The
-partitions go back to the replicas that they had. Moves that have ended stay as they are.
+		Long: `Cancel the moves in progress of a topic, those that a file describes, or all of them. The
+partitions go back to the replicas that they had. Moves that have ended stay as they are, and
+so does one that goes to other brokers than the file gives.
 
 JSON: {moves}, an array of {` + moveFields + `}, one for each move that was cancelled.`,
 		Example: `  ikada reassign cancel orders --partition 0,1
@@ -30,7 +31,7 @@ JSON: {moves}, an array of {` + moveFields + `}, one for each move that was canc
 		ValidArgsFunction: cluster.Complete(client.Topics),
 	}
 	partitions := cmd.Flags().Int32SliceP("partition", "p", nil, "only these `PARTITIONS` of the topic")
-	name := cmd.Flags().String("file", "", "the partitions in this `FILE`, as given to start")
+	name := cmd.Flags().String("file", "", "the moves in this `FILE`, as given to start")
 	all := cmd.Flags().Bool("all", false, "every move in the cluster")
 	printer := output.AddFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("file", "all")
@@ -39,8 +40,8 @@ JSON: {moves}, an array of {` + moveFields + `}, one for each move that was canc
 			return errors.New("say which moves to cancel with one of a topic, --file and --all")
 		}
 		chosen, err := c.Choose(ctx, args, *partitions)
+		var assignments []assignment
 		if err == nil && *name != "" {
-			var assignments []assignment
 			assignments, err = readFile(*name, cmd.InOrStdin())
 			for _, a := range assignments {
 				chosen.Add(a.Topic, a.Index)
@@ -54,6 +55,8 @@ JSON: {moves}, an array of {` + moveFields + `}, one for each move that was canc
 			return err
 		}
 		moving := slices.DeleteFunc(status.Moving, func(p admin.Progress) bool { return !*all && !chosen.Lookup(p.Topic, p.Partition) })
+		moving, others := describedBy(assignments, moving)
+		output.Report(cmd.ErrOrStderr(), others)
 		cancelled, err := cancel(ctx, c, moving)
 		if len(cancelled) == 0 && err == nil {
 			output.Report(cmd.ErrOrStderr(), errors.New("no such move is in progress"))
@@ -62,6 +65,24 @@ JSON: {moves}, an array of {` + moveFields + `}, one for each move that was canc
 		return errors.Join(err, printMoves(printer, cancelled))
 	})
 	return cmd
+}
+
+// describedBy drops the moves that go elsewhere than a file says, which something else has started,
+// and names them in its warning.
+func describedBy(assignments []assignment, moving []admin.Progress) (described []admin.Progress, warning error) {
+	targets := map[client.Partition][]int32{}
+	for _, a := range assignments {
+		targets[a.Partition] = a.replicas
+	}
+	var others []error
+	for _, p := range moving {
+		if target, listed := targets[partitionOf(p.Move)]; listed && !slices.Equal(target, p.To) {
+			others = append(others, fmt.Errorf("%s is moving to %v, not to the file's %v, and goes on; name its topic to cancel it", partitionOf(p.Move), p.To, target))
+		} else {
+			described = append(described, p)
+		}
+	}
+	return described, output.FirstErrors(others)
 }
 
 func cancel(ctx context.Context, c *client.Client, moving []admin.Progress) (cancelled []admin.Move, err error) {

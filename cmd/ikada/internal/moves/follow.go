@@ -62,7 +62,7 @@ func departureOf(id int32) judge {
 		} else if broker.Obstacle != "" {
 			s.undone = fmt.Errorf("broker %d stays marked as draining, but cannot be emptied: %s", id, broker.Obstacle)
 		}
-		s.pending = slices.DeleteFunc(status.Moving, func(p admin.Progress) bool { return !slices.Contains(p.From, id) })
+		s.pending = involving(status.Moving, id)
 		return s, nil
 	}
 }

@@ -41,36 +41,59 @@ func (m *Mover) PlanAndRun(ctx context.Context, c *client.Client, goal admin.Goa
 	if err != nil {
 		return planned, fmt.Errorf("cannot plan the moves: %w", err)
 	}
-	return planned, m.run(ctx, c, planned.Moves, execute, func() error { return printPlan(m.printer, planned) })
+	show := func() error { return printPlan(m.printer, planned) }
+	if !execute {
+		return planned, show()
+	}
+	return planned, m.run(ctx, c, planned.Moves, planned.Moves, show)
 }
 
-// run shows moves only once they have started, so that a refusal is not lost under them.
-func (m *Mover) run(ctx context.Context, c *client.Client, moves []admin.Move, execute bool, show func() error) error {
-	if !execute || len(moves) == 0 {
-		return show()
-	}
-	if err := c.Ikada.Execute(ctx, admin.Execution{Moves: moves, Throttle: int64(m.throttle)}); err != nil {
+// run starts some moves and waits for those that are awaited. It shows them only once they have
+// started, so that a refusal is not lost under them.
+func (m *Mover) run(ctx context.Context, c *client.Client, started, awaited []admin.Move, show func() error) error {
+	if err := c.Ikada.Execute(ctx, admin.Execution{Moves: started, Throttle: int64(m.throttle)}); err != nil {
 		return err
 	}
-	if err := show(); err != nil {
+	if err := show(); err != nil || len(awaited) == 0 {
 		return err
 	}
-	return m.follow(c, arrivalOf(c, moves))
+	return m.follow(c, arrivalOf(c, awaited))
 }
+
+// rethrottles reports whether a throttle was typed. The default one is only for moves that are new.
+func (m *Mover) rethrottles() bool { return m.cmd.Flags().Changed("throttle") }
 
 // Decommission prints the plan for draining a broker, and if execute is set sees it leave.
-func (m *Mover) Decommission(ctx context.Context, c *client.Client, id int32, execute bool) error {
-	planned, err := c.Ikada.Plan(ctx, admin.Goal{Drain: []int32{id}})
-	if err == nil && execute {
-		err = c.Ikada.Decommission(ctx, admin.Decommission{Broker: id, Throttle: int64(m.throttle)})
+func (m *Mover) Decommission(ctx context.Context, c *client.Client, broker admin.Broker, execute bool) error {
+	planned, err := c.Ikada.Plan(ctx, admin.Goal{Drain: []int32{broker.ID}})
+	if err == nil && !broker.Draining {
+		err = m.reportEarlierMoves(ctx, c, broker.ID)
+	}
+	if err == nil && execute && (!broker.Draining || m.rethrottles()) {
+		err = c.Ikada.Decommission(ctx, admin.Decommission{Broker: broker.ID, Throttle: int64(m.throttle)})
 	}
 	if err != nil {
-		return fmt.Errorf("cannot decommission broker %d: %w", id, err)
+		return fmt.Errorf("cannot decommission broker %d: %w", broker.ID, err)
 	}
 	if err := printPlan(m.printer, planned); err != nil || !execute {
 		return err
 	}
-	return m.follow(c, departureOf(id))
+	return m.follow(c, departureOf(broker.ID))
+}
+
+// reportEarlierMoves explains why a drain may take longer than its own throttle suggests.
+func (m *Mover) reportEarlierMoves(ctx context.Context, c *client.Client, id int32) error {
+	status, err := c.Ikada.QuickStatus(ctx)
+	if earlier := involving(status.Moving, id); len(earlier) > 0 {
+		output.Report(m.cmd.ErrOrStderr(), fmt.Errorf("the drain waits for %d earlier move(s) that involve broker %d, such as that of %s; "+
+			"they keep their own throttle, and 'ikada reassign' changes or cancels them", len(earlier), id, partitionOf(earlier[0].Move)))
+	}
+	return err
+}
+
+// involving keeps the moves of the partitions that a broker has or is getting.
+func involving(moving []admin.Progress, id int32) []admin.Progress {
+	return slices.DeleteFunc(moving, func(p admin.Progress) bool { return !slices.Contains(p.From, id) && !slices.Contains(p.To, id) })
 }
 
 // RemovalForm is the help text for the JSON that Remove prints.
@@ -92,6 +115,9 @@ func (m *Mover) Remove(ctx context.Context, c *client.Client, id int32, acceptLo
 	var moves []admin.Move
 	for _, p := range before.partitions() {
 		if from := before.layout[p].Replicas; slices.Contains(from, id) {
+			if earlier, moving := before.moving[p]; moving {
+				from = earlier.From
+			}
 			moves = append(moves, admin.Move{Topic: p.Topic, Partition: p.Index, From: from, To: after.of(p)})
 		}
 	}

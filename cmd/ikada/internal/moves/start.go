@@ -24,8 +24,8 @@ func startCommand(cluster *client.Flags) *cobra.Command {
 		Long: `Move partitions to the brokers that a file gives, and make the first of each list the
 leader. The file is that of kafka-reassign-partitions, of up to 64 MiB, and - is standard
 input. If one entry is wrong, nothing moves, though moves start 10,000 at a time and the
-cluster may refuse later ones. Run the command again to change the throttle, which ends with
-the moves.
+cluster may refuse later ones. A partition that is already moving to those brokers keeps its
+throttle unless --throttle is given. A throttle ends with its moves.
 
 A broker chooses the directory for a replica itself, so log_dirs, if the file has them,
 must be "any", the broker's only directory, or the one that holds the replica now.
@@ -45,21 +45,28 @@ JSON: {moves}, an array of {` + moveFields + `}, without the partitions that are
 			return err
 		}
 		return cluster.Run(cmd.Context(), func(ctx context.Context, c *client.Client) error {
-			moves, err := movesFor(ctx, c, assignments)
+			t, err := readTargets(ctx, c)
 			if err != nil {
 				return err
 			}
-			return mover.run(ctx, c, moves, !*dryRun, func() error { return printMoves(mover.printer, moves) })
+			moves, err := movesFor(ctx, c, t, assignments)
+			if err != nil {
+				return err
+			}
+			show := func() error { return printMoves(mover.printer, moves) }
+			if *dryRun {
+				return show()
+			}
+			started := slices.DeleteFunc(slices.Clone(moves), func(m admin.Move) bool {
+				return !mover.rethrottles() && slices.Equal(m.To, t.of(partitionOf(m)))
+			})
+			return mover.run(ctx, c, started, moves, show)
 		})
 	}
 	return cmd
 }
 
-func movesFor(ctx context.Context, c *client.Client, assignments []assignment) (moves []admin.Move, err error) {
-	t, err := readTargets(ctx, c)
-	if err != nil {
-		return nil, err
-	}
+func movesFor(ctx context.Context, c *client.Client, t targets, assignments []assignment) (moves []admin.Move, err error) {
 	dirs := logDirs{c, map[int32]kadm.DescribedLogDirs{}}
 	for _, a := range assignments {
 		if err := checkAssignment(ctx, t, dirs, a); err != nil {

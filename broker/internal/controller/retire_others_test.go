@@ -1,0 +1,78 @@
+package controller
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// These tests check that one operation leaves alone the moves that another has started.
+
+func (w *world) moveAt(throttle int64, ref PartitionRef, target ...int32) *metadata.Partition {
+	partition, err := ref.find(w.image)
+	require.NoError(w.t, err)
+	_, err = execute(w.draft, reassignRequest{Moves: []Reassignment{{Partition: ref, From: partition.Target(), Target: target}}, Throttle: throttle})
+	require.NoError(w.t, err)
+	return w.image.Partition(partition.Key)
+}
+
+// drainOnce starts the moves that the controller would, and returns the refusals.
+func (w *world) drainOnce(id int32) []*refusal.Error {
+	moves := Plan(w.image, nil, Goal{Evict: []int32{id}, Leaving: true})
+	refusals, err := reassign(w.draft, reassignRequest{Moves: moves, Throttle: w.image.Broker(id).DrainThrottle})
+	require.NoError(w.t, err)
+	return refusals
+}
+
+func TestADecommissioningChangesAndCancelsOnlyItsOwnMoves(t *testing.T) {
+	// From level 3 on, even a move with the drain's own throttle is told apart.
+	for level, throttle := range map[int32]int64{2: 100, 3: 7} {
+		w := newWorld(t, 4)
+		cluster := w.image.Cluster()
+		cluster.Level = level
+		w.write(metadata.Record{Cluster: &cluster})
+		w.create(assigned("t", []int32{1, 2}, []int32{2, 3}, []int32{1, 2}, []int32{1, 2}))
+		away, toward := w.moveAt(throttle, PartitionRef{"t", 0}, 3, 2), w.moveAt(throttle, PartitionRef{"t", 1}, 2, 1)
+		require.NoError(t, w.decommission(1, false))
+		later := w.moveAt(throttle, PartitionRef{"t", 2}, 4, 2)
+		refusals := w.drainOnce(1)
+		require.Len(t, refusals, 2)
+		require.ErrorIs(t, refusals[0], kerr.ReassignmentInProgress)
+		require.Nil(t, refusals[1])
+		own := metadata.PartitionKey{Topic: away.Key.Topic, Index: 3}
+		require.Equal(t, level == 3, w.image.Partition(own).Move.Drain)
+
+		_, err := decommission(w.draft, retirement{Broker: 1, Throttle: 9})
+		require.NoError(t, err)
+		require.EqualValues(t, 9, w.image.Partition(own).Move.Throttle)
+		require.NoError(t, w.decommission(1, true))
+		require.Equal(t, []int32{1, 2}, w.image.Partition(own).Replicas)
+		for _, other := range []*metadata.Partition{away, toward, later} {
+			require.Equal(t, other, w.image.Partition(other.Key), "level %d", level)
+		}
+	}
+}
+
+func TestANewFactorDoesNotReplaceAMove(t *testing.T) {
+	w := newWorld(t, 4)
+	key := w.partitionOn([]int32{1, 2})
+	w.moveAt(100, PartitionRef{"t", 0}, 3, 2)
+	_, err := FactorGoal(w.image, "t", 3)
+	require.ErrorIs(t, err, kerr.ReassignmentInProgress)
+	require.Empty(t, Plan(w.image, nil, Goal{Factors: map[metadata.TopicID]int{key.Topic: 3}}))
+}
+
+func TestAMoveKeepsItsThrottleThroughARepeatAndARemovalThatAddsNoCopy(t *testing.T) {
+	w := newWorld(t, 4)
+	key := w.partitionOn([]int32{1, 2})
+	w.moveAt(100, PartitionRef{"t", 0}, 3, 2)
+	require.Nil(t, w.move(3, 2))
+	require.EqualValues(t, 100, w.image.Partition(key).Move.Throttle)
+	w.kill(1)
+	require.NoError(t, w.remove(1, false))
+	require.EqualValues(t, 100, w.image.Partition(key).Move.Throttle)
+}
