@@ -3,6 +3,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,12 @@ import (
 
 // Flags say which cluster a command talks to, and for how long.
 type Flags struct {
-	Timeout   time.Duration
+	Timeout time.Duration
+	// SeedWait is how long to wait for a first answer from any bootstrap server. Zero is ten seconds.
+	SeedWait time.Duration
+	// UsesCoordinators has Run call AwaitFencing before the work.
+	UsesCoordinators bool
+
 	bootstrap string
 	security  security
 }
@@ -79,8 +85,9 @@ func (f *Flags) Run(ctx context.Context, work func(context.Context, *Client) err
 		return err
 	}
 	c := &Client{Timeout: f.Timeout, dialer: newDialer(access.TLS), logsIn: access.User != ""}
+	defer c.dialer.close()
 	c.options = []kgo.Opt{
-		kgo.SeedBrokers(seeds...), kgo.ClientID("ikada"), kgo.Dialer(c.dialer.dial), kgo.DisableClientMetrics(),
+		kgo.SeedBrokers(seeds...), kgo.ClientID(clientID), kgo.Dialer(c.dialer.dial), kgo.DisableClientMetrics(),
 		kgo.RetryTimeout(f.Timeout), kgo.MetadataMinAge(retryPause), kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
 		kgo.RequestRetries(int(f.Timeout / retryPause)),
 	}
@@ -96,13 +103,19 @@ func (f *Flags) Run(ctx context.Context, work func(context.Context, *Client) err
 
 	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
 	defer cancel()
-	if err := c.reach(ctx, seeds); err != nil {
+	if err := c.reach(ctx, seeds, cmp.Or(f.SeedWait, probeTimeout)); err != nil {
 		return err
+	}
+	if f.UsesCoordinators {
+		c.AwaitFencing(ctx)
 	}
 	return c.explain(work(ctx, c))
 }
 
-const retryPause = 100 * time.Millisecond
+const (
+	clientID   = "ikada"
+	retryPause = 100 * time.Millisecond
+)
 
 // BrokerWaitMillis is the timeout to put in a request. The broker must give up first, as its answer says why.
 func (c *Client) BrokerWaitMillis() int32 {

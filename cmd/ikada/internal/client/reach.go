@@ -17,34 +17,43 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
-const dialTimeout = 5 * time.Second
+// SilenceCauses explains an address that is Silent.
+const SilenceCauses = "it is frozen or overloaded, or its packets are dropped on the way"
 
-// dialer remembers the addresses whose last dial failed, since the Kafka client retries in silence.
-type dialer struct {
-	tls    *tls.Config // nil for none
-	mu     sync.Mutex
-	failed map[string]error
+// AwaitAnswer returns once something answers at a broker's address, or else why nothing has. The
+// patience counts from when the address was first asked, which may be before the call.
+func (c *Client) AwaitAnswer(ctx context.Context, address string, patience time.Duration) error {
+	return c.dialer.await(ctx, address, patience)
 }
 
-func newDialer(config *tls.Config) *dialer { return &dialer{tls: config, failed: map[string]error{}} }
+// AwaitFencing waits, for a part of the timeout, until no broker that the cluster lists is
+// silent. The Kafka client keeps asking the coordinator or controller that it has first been given,
+// so a request sent before a frozen broker is fenced would never reach the one that takes over.
+func (c *Client) AwaitFencing(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, min(c.Timeout/3, probeTimeout))
+	defer cancel()
+	silent := func(broker kmsg.MetadataResponseBroker) bool {
+		return Silent(c.dialer.await(ctx, addressOf(broker), probePatience))
+	}
+	for {
+		response, err := brokersRequest().RequestWith(ctx, c)
+		if err != nil || !slices.ContainsFunc(response.Brokers, silent) || !notify.Sleep(ctx, retryPause, nil) {
+			return
+		}
+	}
+}
 
-func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	plain := &net.Dialer{Timeout: dialTimeout}
-	dial := plain.DialContext
-	if d.tls != nil {
-		dial = (&tls.Dialer{NetDialer: plain, Config: d.tls}).DialContext
-	}
-	conn, err := dial(ctx, network, address)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if err == nil {
-		delete(d.failed, address)
-	} else if !errors.Is(err, context.Canceled) {
-		d.failed[address] = err
-	}
-	return conn, err
+// brokersRequest asks for the brokers and for no topic.
+func brokersRequest() *kmsg.MetadataRequest {
+	return &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}
+}
+
+func addressOf(broker kmsg.MetadataResponseBroker) string {
+	return net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
 }
 
 // Unreachable names each advertised address whose last dial failed, or is nil.
@@ -53,7 +62,10 @@ func (c *Client) Unreachable() error {
 	defer c.dialer.mu.Unlock()
 	var errs []error
 	for _, address := range slices.Sorted(maps.Keys(c.dialer.failed)) {
-		if broker, advertised := c.advertised[address]; advertised {
+		broker, advertised := c.advertised[address]
+		if advertised && Silent(c.dialer.failed[address]) {
+			errs = append(errs, fmt.Errorf("broker %d does not answer at %s; %s", broker, address, SilenceCauses))
+		} else if advertised {
 			errs = append(errs, fmt.Errorf("broker %d advertises %s, which cannot be reached from here (%w); "+
 				"it is down, or its advertised.listeners is wrong", broker, address, dialCause(c.dialer.failed[address])))
 		}
@@ -68,19 +80,30 @@ func dialCause(err error) error {
 	return err
 }
 
-// reach fails at once, rather than at the timeout, if no request could get through.
-func (c *Client) reach(ctx context.Context, seeds []string) error {
-	var errs []error
-	for i, seed := range c.SeedBrokers() {
-		request := kmsg.NewPtrMetadataRequest()
-		request.Topics = []kmsg.MetadataRequestTopic{}
-		share, cancel := context.WithTimeout(ctx, c.Timeout/time.Duration(len(seeds))) // a silent one must leave time for the rest
-		response, err := request.RequestWith(share, seed)
-		cancel()
-		if err == nil {
-			return c.reachAdvertised(ctx, seeds[i], response.Brokers)
+// reach fails at once, rather than at the timeout, if no request could get through. It asks the seeds
+// in order, and comes back to those that are silent until wait has passed.
+func (c *Client) reach(ctx context.Context, seeds []string, wait time.Duration) error {
+	errs := slices.Repeat([]error{errSilent}, len(seeds))
+	for began := time.Now(); ; {
+		for i, seed := range c.SeedBrokers() {
+			if !Silent(errs[i]) {
+				continue
+			}
+			// One that answers the probe and then stalls must leave time for the rest.
+			share, cancel := context.WithTimeout(ctx, c.Timeout/time.Duration(len(seeds)))
+			response, err := brokersRequest().RequestWith(share, seed)
+			cancel()
+			if err == nil {
+				return c.reachAdvertised(ctx, seeds[i], response.Brokers, wait)
+			}
+			errs[i] = err
 		}
-		errs = append(errs, c.explainSeed(seeds[i], err))
+		if !slices.ContainsFunc(errs, Silent) || time.Since(began) > wait || !notify.Sleep(ctx, retryPause, nil) {
+			break
+		}
+	}
+	for i, err := range errs {
+		errs[i] = c.explainSeed(seeds[i], err)
 	}
 	return errors.Join(errs...)
 }
@@ -89,6 +112,8 @@ func (c *Client) explainSeed(seed string, err error) error {
 	failure, _ := errors.AsType[*net.OpError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
+	case Silent(err):
+		return unanswered{fmt.Errorf("the bootstrap server %s does not answer; %s; name other brokers too with -b", seed, SilenceCauses)}
 	case failure != nil && failure.Op == "dial":
 		return unanswered{fmt.Errorf("cannot reach the bootstrap server %s (%w); start a broker there, or name another with -b", seed, failure.Err)}
 	case untrusted:
@@ -110,18 +135,17 @@ func (c *Client) explainSeed(seed string, err error) error {
 	return unanswered{fmt.Errorf("the bootstrap server %s does not answer as a Kafka broker (%w); %s", seed, err, strings.Join(causes, ", or "))}
 }
 
-func (c *Client) reachAdvertised(ctx context.Context, seed string, brokers []kmsg.MetadataResponseBroker) error {
+func (c *Client) reachAdvertised(ctx context.Context, seed string, brokers []kmsg.MetadataResponseBroker, wait time.Duration) error {
 	ctx, found := context.WithCancel(ctx)
 	defer found()
 	var dials sync.WaitGroup
 	c.advertised = map[string]int32{}
 	for _, broker := range brokers {
-		address := net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
+		address := addressOf(broker)
 		c.advertised[address] = broker.NodeID
 		dials.Go(func() {
-			if conn, err := c.dialer.dial(ctx, "tcp", address); err == nil {
+			if c.dialer.await(ctx, address, wait) == nil {
 				found()
-				_ = conn.Close()
 			}
 		})
 	}

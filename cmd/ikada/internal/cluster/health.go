@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	addressTimeout = 5 * time.Second
+	// addressTimeout is how long a broker may be silent before it is named as a problem.
+	addressTimeout = 2 * time.Second
 	healthPause    = 250 * time.Millisecond
 )
 
@@ -38,7 +39,8 @@ func healthCommand(cluster *client.Flags) *cobra.Command {
 		Long: `Say what is wrong with the cluster and what to do, and fail unless it is healthy: it has a
 controller, no broker is down, every partition has a leader and all its replicas in sync,
 and every advertised address answers from this machine. On the listener that the command
-uses, the right broker must answer; on the others, a connection must be accepted.
+uses, the right broker must answer; on the others, a connection must be accepted. A broker
+that is silent for two seconds is named as a problem.
 
 JSON: {healthy, problems}, where each problem is {what, advice}.`,
 		Example: `  ikada cluster health
@@ -49,6 +51,7 @@ JSON: {healthy, problems}, where each problem is {what, advice}.`,
 	skipped := cmd.Flags().StringSlice("skip-listener", nil, "`NAME` of another listener that is not meant to be reached from here; may be repeated")
 	printer := output.AddTextFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cluster.SeedWait = addressTimeout
 		ctx, cancel := context.WithTimeout(cmd.Context(), cluster.Timeout)
 		defer cancel()
 		verdict, err := examine(ctx, cluster, *skipped)
@@ -76,11 +79,18 @@ JSON: {healthy, problems}, where each problem is {what, advice}.`,
 // examine fails only where asking again cannot help.
 func examine(ctx context.Context, cluster *client.Flags, skipped []string) (verdict health, err error) {
 	err = cluster.Run(ctx, func(ctx context.Context, c *client.Client) error {
-		s, err := c.Ikada.Status(ctx)
+		s, err := c.Ikada.QuickStatus(ctx)
 		if err != nil {
 			return err
 		}
-		verdict.Problems = append(s.Problems(), checkAddresses(ctx, c, s.Brokers, skipped)...)
+		unreachable := checkAddresses(ctx, c, s.Brokers, skipped)
+		if s.Controller < 0 && len(unreachable) > 0 {
+			// A silent controller has usually been replaced during the wait for it.
+			if later, err := c.Ikada.QuickStatus(ctx); err == nil {
+				s = later
+			}
+		}
+		verdict.Problems = append(s.Problems(), unreachable...)
 		verdict.Healthy = len(verdict.Problems) == 0
 		verdict.summary = fmt.Sprintf("healthy: %d broker(s) are up and answer, and %d partition(s) are in sync", len(s.Brokers), s.Partitions)
 		return nil
@@ -92,7 +102,8 @@ func examine(ctx context.Context, cluster *client.Flags, skipped []string) (verd
 }
 
 func checkAddresses(ctx context.Context, c *client.Client, brokers []admin.Broker, skipped []string) []admin.Problem {
-	ctx, cancel := context.WithTimeout(ctx, addressTimeout)
+	// A broker that has begun to answer gets longer, as a login takes several round trips.
+	ctx, cancel := context.WithTimeout(ctx, 3*addressTimeout)
 	defer cancel()
 	found := make([][]admin.Problem, len(brokers))
 	var checking sync.WaitGroup
@@ -109,7 +120,18 @@ func checkAddresses(ctx context.Context, c *client.Client, brokers []admin.Broke
 					})
 				}
 			}
-			complain(b.Address, answersAs(ctx, c, b.ID), "")
+			err := c.AwaitAnswer(ctx, b.Address, addressTimeout)
+			if client.Silent(err) {
+				found[i] = []admin.Problem{{
+					What:   fmt.Sprintf("broker %d has not answered at %s within %s", b.ID, b.Address, addressTimeout),
+					Advice: "check its process, its machine and its advertised.listeners: " + client.SilenceCauses,
+				}}
+				return
+			}
+			if err == nil {
+				err = answersAs(ctx, c, b.ID)
+			}
+			complain(b.Address, err, "")
 			for _, l := range b.OtherListeners {
 				if !slices.ContainsFunc(skipped, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), l.Name) }) {
 					complain(l.Address, accepts(ctx, l.Address), "; if that is not meant for this machine, add --skip-listener "+l.Name)
@@ -122,7 +144,10 @@ func checkAddresses(ctx context.Context, c *client.Client, brokers []admin.Broke
 }
 
 func answersAs(ctx context.Context, c *client.Client, broker int32) error {
-	s, err := c.Ikada.At(broker).Status(ctx)
+	s, err := c.Ikada.At(broker).QuickStatus(ctx)
+	for client.Silent(err) && notify.Sleep(ctx, healthPause, nil) {
+		s, err = c.Ikada.At(broker).QuickStatus(ctx)
+	}
 	if err == nil && s.AnsweredBy != broker {
 		return fmt.Errorf("broker %d does", s.AnsweredBy)
 	}

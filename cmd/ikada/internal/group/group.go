@@ -25,6 +25,7 @@ func Command() *cobra.Command {
   ikada group seek billing --to 2h --dry-run`,
 	}
 	cluster := client.AddFlags(cmd)
+	cluster.UsesCoordinators = true
 	cmd.AddCommand(listCommand(cluster), describeCommand(cluster), seekCommand(cluster), deleteCommand(cluster))
 	return cmd
 }

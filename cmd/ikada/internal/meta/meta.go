@@ -59,6 +59,9 @@ func pathOf(args []string) string {
 
 // read names the first step of a path that does not exist.
 func read(ctx context.Context, c *client.Client, at string, depth int) (*admin.Node, error) {
+	if strings.HasPrefix(at, "/consumers") || at == "/" && depth == admin.AllLevels { // These come from the coordinators.
+		c.AwaitFencing(ctx)
+	}
 	node, err := c.Ikada.Meta(ctx, at, depth)
 	if !errors.Is(err, admin.ErrNoNode) {
 		return node, err

@@ -109,6 +109,7 @@ func (f *consumeFlags) reader(ctx context.Context, cmd *cobra.Command, c *client
 		output.Report(cmd.ErrOrStderr(), heldBack(name, spans))
 	}
 	if f.group != "" {
+		c.AwaitFencing(ctx)
 		committed, err := c.Committed(ctx, f.group)
 		if err != nil {
 			return nil, err

@@ -106,7 +106,8 @@ A setting that the cluster does not override is shown as the controller was star
 		Example: `  ikada cluster config
   ikada cluster config log.retention.ms=86400000 cluster.balance.enable=true
   ikada cluster config --unset log.retention.ms`,
-	}, cluster, 0, func(_ context.Context, c *client.Client, _ []string) (owner, error) {
+	}, cluster, 0, func(ctx context.Context, c *client.Client, _ []string) (owner, error) {
+		c.AwaitFencing(ctx)
 		return owner{
 			name: "the cluster", source: kmsg.ConfigSourceDynamicDefaultBrokerConfig,
 			describe: func(ctx context.Context) (kadm.ResourceConfigs, error) { return describeCluster(ctx, c.Admin) },

@@ -27,6 +27,7 @@ func Command() *cobra.Command {
   ikada txn hung`,
 	}
 	cluster := client.AddFlags(cmd)
+	cluster.UsesCoordinators = true
 	cmd.AddCommand(listCommand(cluster), describeCommand(cluster), producersCommand(cluster), hungCommand(cluster), abortCommand(cluster))
 	return cmd
 }
