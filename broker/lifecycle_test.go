@@ -85,7 +85,7 @@ func TestABrokerServesAndTouchesNothingUntilItHasRegistered(t *testing.T) {
 // dialAsFollower opens a replication stream, as another node of the broker's cluster.
 func (c *cluster) dialAsFollower(id int32) net.Conn {
 	ctx, address := testContext(c.t), c.settings[id]["cluster.listen"]
-	target, _, err := peer.Inspect(ctx, peer.Guard{}, address)
+	target, _, err := peer.Inspect(ctx, nil, peer.Guard{}, address)
 	require.NoError(c.t, err)
 	self := target
 	self.Node, self.Address = "follower", "127.0.0.1:0"

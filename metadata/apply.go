@@ -25,6 +25,7 @@ func (m *Image) Apply(version uint64, records []Record) (*Image, Change) {
 		users:      m.users.fork(),
 		access:     m.access.fork(),
 		quotas:     m.quotas.fork(),
+		terms:      m.terms,
 		rules:      m.rules,
 	}
 	var change Change
@@ -69,6 +70,8 @@ func (m *Image) apply(r Record, change *Change) {
 		m.applyAccessList(r.AccessList, change)
 	case r.Quota != nil:
 		m.applyQuota(r.Quota)
+	case r.Term != nil:
+		m.applyTerm(*r.Term)
 	default:
 		panic("metadata: a record of no known type")
 	}
@@ -117,6 +120,11 @@ func (m *Image) applyDeletion(deletion *DeletedTopic, change *Change) {
 // Records lists records that rebuild this Image from an empty one.
 func (m *Image) Records() iter.Seq[Record] {
 	return func(yield func(Record) bool) {
+		for _, term := range m.terms {
+			if !yield(Record{Term: &term}) {
+				return
+			}
+		}
 		_ = yield(Record{Cluster: new(m.cluster)}) &&
 			each(m.brokers, yield, func(v *Broker) Record { return Record{Broker: v} }) &&
 			each(m.topics, yield, func(v *Topic) Record { return Record{Topic: v} }) &&

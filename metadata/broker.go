@@ -1,5 +1,7 @@
 package metadata
 
+import "slices"
+
 // NoBroker stands where a broker ID is absent, as in the leader of an offline partition.
 const NoBroker int32 = -1
 
@@ -43,7 +45,26 @@ type Broker struct {
 	Awaited bool `cbor:"13,keyasint,omitempty"`
 }
 
-// RemovedBroker keeps a node out of the cluster for good. Its broker ID is free for another node.
+// Starts is what a data directory remembers of the processes that have run on it.
+type Starts struct {
+	// Epoch is that of the last registration that was confirmed.
+	Epoch int64 `cbor:"1,keyasint,omitempty"`
+	// Incarnations names the process that made that registration, and those that started after it.
+	Incarnations []string `cbor:"2,keyasint,omitempty"`
+}
+
+// startsLevel is the first level whose binaries keep Starts, whatever the level in force.
+const startsLevel = 3
+
+// Predate reports whether a registration of the node is a later one that was made from another
+// data directory, of which this is then an older copy. A recovery makes up the epochs of the
+// brokers that it awaits, so those prove nothing.
+func (s Starts) Predate(b *Broker) bool {
+	return b != nil && b.MaxLevel >= startsLevel && !b.Awaited && b.Epoch > s.Epoch && !slices.Contains(s.Incarnations, b.Incarnation)
+}
+
+// RemovedBroker keeps a node out of the cluster for good: it was retired, or another node has taken
+// over its broker ID.
 type RemovedBroker struct {
 	Node NodeID `cbor:"1,keyasint"`
 	ID   int32  `cbor:"2,keyasint"`

@@ -22,6 +22,7 @@ type Image struct {
 	users      table[string, User]
 	access     table[Pattern, AccessList]
 	quotas     table[QuotaEntity, Quota]
+	terms      []Term
 	rules      int
 	loads      map[int32]Load
 }

@@ -73,9 +73,22 @@ type Partition struct {
 	// Former lists the brokers that moves have taken the partition from. One that was away at the
 	// time may still have its files.
 	Former []int32 `cbor:"10,keyasint,omitempty"`
-	// Owed is the number of replicas to go back to, after a removal found no broker to take one over.
+	// Owed is the number of replicas to grow to once there are brokers for them. The topic was
+	// created with the default in a smaller cluster, or a removal found no broker to take one over.
 	Owed int32 `cbor:"11,keyasint,omitempty"`
 	// Recovering partitions have had no leader since the cluster was recovered. Any broker may
 	// hold their longest log.
 	Recovering bool `cbor:"12,keyasint,omitempty"`
+	// LastKnownEligible, from level 3 on, lists the replicas that held every committed record and
+	// may have lost some since (the last known ELR of KIP-966). If none of them still has its log,
+	// the partition gets a leader only once the operator accepts the loss.
+	LastKnownEligible []LastKnownReplica `cbor:"13,keyasint,omitempty"`
+}
+
+// LastKnownReplica is a replica that was in sync or eligible when it lost that standing.
+type LastKnownReplica struct {
+	Broker int32 `cbor:"1,keyasint"`
+	// LeaderEpoch is the epoch that a log must have reached to pass for this replica's. It is above
+	// 0 if another node has taken over the broker ID, whose log may be of any age.
+	LeaderEpoch int32 `cbor:"2,keyasint,omitempty"`
 }

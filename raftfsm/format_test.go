@@ -50,10 +50,18 @@ func TestLevel1EntriesKeepTheirBytes(t *testing.T) {
 func TestTheStoredShapesAreFrozen(t *testing.T) {
 	golden.Shapes(t, map[string]any{
 		"entry": entry{}, "chunk": chunk{}, "identity": Identity{}, "value": storedValue{}, "witness": testimony{}, "backup": backupHeader{},
+		"node": NodeState{}, "applied": appliedFile{},
 	})
 }
 
 func TestLevel2EntriesKeepTheirBytes(t *testing.T) {
 	entity := metadata.QuotaEntity{User: metadata.Selector{Scope: metadata.Named, Name: "a"}, Client: metadata.Selector{Scope: metadata.Each}}
 	golden.Bytes(t, "level2-entry", frame.Seal(entry{Records: []metadata.Record{{Quota: &metadata.Quota{Entity: entity, Produce: 1, Fetch: 2}}}}))
+}
+
+func TestLevel3EntriesKeepTheirBytes(t *testing.T) {
+	golden.Bytes(t, "level3-entry", frame.Seal(entry{Records: []metadata.Record{
+		{Term: &metadata.Term{ID: 1, Start: 2, Recovery: true}},
+		{Partition: &metadata.Partition{LastKnownEligible: []metadata.LastKnownReplica{{Broker: 1, LeaderEpoch: 2}}}},
+	}}))
 }

@@ -38,8 +38,11 @@ type Log struct {
 	started   chan struct{} // closed once raft is set
 	transport *transport
 	fsm       *fsm
-	changed   notify.Signal
-	fail      func(error)
+	store     *Store
+	// applied is what the data directory had applied when this process started.
+	applied appliedFile
+	changed notify.Signal
+	fail    func(error)
 	// rival is the last request for this node's vote.
 	rival  atomic.Pointer[raft.RequestVoteRequest]
 	splits rate.Sometimes
@@ -53,7 +56,10 @@ type Log struct {
 
 // Start runs Raft. A node without a log idles until it calls Found or a leader adds it.
 func Start(options Options) (*Log, error) {
-	l := &Log{self: options.Store.Identity().Node, started: make(chan struct{}), fail: options.OnFailure}
+	l := &Log{self: options.Store.Identity().Node, store: options.Store, started: make(chan struct{}), fail: options.OnFailure}
+	if err := l.loadApplied(); err != nil {
+		return nil, err
+	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.splits.Interval = splitInterval
 	l.fsm = newFSM(&l.changed, l.fail)
@@ -70,6 +76,7 @@ func Start(options Options) (*Log, error) {
 	}
 	close(l.started)
 	l.spawn(l.transport.forwardRequests)
+	l.spawn(l.saveApplied)
 	l.raft.RegisterObserver(raft.NewObserver(nil, false, func(event *raft.Observation) bool {
 		if bid, ok := event.Data.(raft.RequestVoteRequest); ok {
 			l.rival.Store(&bid)

@@ -56,7 +56,7 @@ func (n *node) start(peers ...*node) (err error) {
 		known[other.self] = other.port.Self().Address
 	}
 	n.port, err = peer.Listen(peer.Options{
-		Listen: "127.0.0.1:0", Book: peer.NewBook(known), Logger: zap.NewNop(), OnCall: func(peer.Identity) {},
+		Listen: "127.0.0.1:0", Book: peer.NewBook(known), Logger: zap.NewNop(), OnCall: func(peer.Identity, metadata.NodeID) {},
 		Self: peer.Identity{Cluster: "k", Node: n.store.Identity().Node, Address: "127.0.0.1:0"},
 	})
 	require.NoError(n.t, err)

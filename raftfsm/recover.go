@@ -20,6 +20,8 @@ type Remains struct {
 	Addresses map[metadata.NodeID]string
 	// Metadata takes the whole log for committed, since a node does not store how much of it is.
 	Metadata Backup
+	// Committed is the version up to which Metadata is known to have been committed.
+	Committed uint64
 }
 
 // Salvage reads the store in dir. Where there is none, and with an error, it gives the remains of
@@ -51,6 +53,9 @@ func (r *Remains) read(dir string) (err error) {
 	r.Identity = s.identity
 	if r.Addresses, err = s.Addresses(); err == nil {
 		r.Metadata, err = s.replay()
+	}
+	if applied := readApplied(dir); applied.isOf(s.identity) {
+		r.Committed = min(applied.History.Version, r.Metadata.Image.Version())
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -30,6 +31,7 @@ const (
 var (
 	identityKey  = []byte("ikada.identity")
 	addressesKey = []byte("ikada.addresses")
+	nodeStateKey = []byte("ikada.node")
 )
 
 // Identity is who a data directory is. It shares a file with the Raft log and votes, so that
@@ -53,8 +55,9 @@ type Store struct {
 	// replacingSnapshot is held while a new snapshot takes the place of the old.
 	replacingSnapshot sync.Mutex
 
-	mu       sync.Mutex
-	identity Identity
+	mu        sync.Mutex
+	identity  Identity
+	nodeState NodeState
 }
 
 // OpenStore opens or creates the store in dir. Beyond finishing a recovery that a crash interrupted,
@@ -147,7 +150,7 @@ func (s *Store) inspect(path string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	if err := s.get(identityKey, &s.identity); err != nil {
+	if err := errors.Join(s.get(identityKey, &s.identity), s.get(nodeStateKey, &s.nodeState)); err != nil {
 		return damaged(err)
 	}
 	if s.identity.Node == "" {
@@ -166,6 +169,17 @@ func (s *Store) bounds() (first, last uint64, err error) {
 	first, firstErr := s.bolt.FirstIndex()
 	last, lastErr := s.bolt.LastIndex()
 	return first, last, errors.Join(firstErr, lastErr)
+}
+
+// lastIndex is where the log ends, or its snapshot if that is later.
+func (s *Store) lastIndex() (uint64, error) {
+	snapshots, err := s.snapshots(hclog.NewNullLogger())
+	if err != nil {
+		return 0, err
+	}
+	newest, listErr := snapshots.newest()
+	_, last, boundsErr := s.bounds()
+	return max(last, newest.Index), errors.Join(listErr, boundsErr)
 }
 
 // Identity is the identity as last stored.
@@ -203,6 +217,35 @@ func (s *Store) Addresses() (map[metadata.NodeID]string, error) {
 // SaveAddresses keeps the peers' addresses for the next start.
 func (s *Store) SaveAddresses(addresses map[metadata.NodeID]string) error {
 	return s.set(addressesKey, addresses)
+}
+
+// NodeState is what a node remembers from one process to the next. A binary that predates it
+// never reads its key, so it is stored at every cluster level.
+type NodeState struct {
+	Starts metadata.Starts `cbor:"1,keyasint"`
+	// AddressClaimed says that the last process stopped because another cluster has a member at
+	// its address.
+	AddressClaimed bool `cbor:"2,keyasint,omitempty"`
+}
+
+// NodeState is the state as last stored.
+func (s *Store) NodeState() NodeState {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.nodeState
+}
+
+// UpdateNodeState changes the state, durably.
+func (s *Store) UpdateNodeState(change func(*NodeState)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	next := s.nodeState
+	change(&next)
+	if err := s.set(nodeStateKey, next); err != nil {
+		return err
+	}
+	s.nodeState = next
+	return nil
 }
 
 // Close must follow the Close of the Log that uses the store.

@@ -77,6 +77,13 @@ func (t *transport) forwardRequests() {
 }
 
 func (t *transport) enqueue(rpc raft.RPC) {
+	if request, ok := rpc.Command.(*raft.AppendEntriesRequest); ok && len(request.Entries) > 0 {
+		if err := t.log.protectCommitted(request); err != nil {
+			rpc.Respond(new(raft.AppendEntriesResponse), err)
+			t.log.fail(err)
+			return
+		}
+	}
 	select {
 	case t.requests <- rpc:
 	case <-t.log.ctx.Done():

@@ -11,6 +11,12 @@ type Problem struct {
 // Problems is empty for a healthy cluster, and has the gravest first.
 func (s Status) Problems() []Problem {
 	problems := []Problem{}
+	for _, split := range s.Splits {
+		problems = append(problems, Problem{
+			"the cluster is split: clients may be writing to the broker at " + split,
+			"stop the brokers of the side that you give up; docs/recovery.md says how they rejoin",
+		})
+	}
 	if s.Controller < 0 {
 		problems = append(problems, Problem{
 			"the cluster has no controller, so nothing can be created, changed or failed over",
@@ -32,11 +38,15 @@ func (s Status) Problems() []Problem {
 			problems = append(problems, Problem{fmt.Sprintf("%d partitions %s", partitions, condition), advice})
 		}
 	}
-	count(s.Offline, "without a leader, so not readable or writable",
+	count(s.Lost, fmt.Sprintf("offline because every complete copy is gone (first: %s)", s.FirstLost),
+		"put a copy of the partition's directory back on its stopped broker, or accept the loss with 'ikada elect --unclean'")
+	count(s.Offline-s.Lost, "without a leader, so not readable or writable",
 		"start the brokers that hold the replicas; 'ikada elect --unclean' goes on without them, and may lose records")
 	count(s.UnderMinISR, "below min.insync.replicas, so refusing writes with acks=all",
 		"start the brokers that hold the missing replicas, and wait until they have caught up")
 	count(s.UnderReplicated, "with a replica out of sync",
 		"a running broker catches up by itself; if one does not, read its log, and check its disk and network")
+	count(s.Growing, "with fewer replicas than the cluster now has room for",
+		"they are being added; 'ikada cluster status' shows the progress")
 	return problems
 }

@@ -23,6 +23,13 @@ type Status struct {
 	Offline         int `json:"offline"`
 	UnderReplicated int `json:"underReplicated"`
 	UnderMinISR     int `json:"underMinIsr"`
+	// Lost counts the offline partitions whose every complete copy is gone, and FirstLost names one.
+	Lost      int    `json:"lost,omitempty"`
+	FirstLost string `json:"firstLost,omitempty"`
+	// Growing counts the partitions that are still gaining replicas since the cluster grew.
+	Growing int `json:"growing,omitempty"`
+	// Splits describes the running brokers that have the cluster's ID and stay apart from it.
+	Splits []string `json:"splits,omitempty"`
 	// Moving lists every reassignment in progress, whoever started it, by topic and partition.
 	Moving []Progress `json:"moving"`
 }

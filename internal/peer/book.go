@@ -9,8 +9,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Book maps nodes to addresses. Only a handshake with a node changes its entry, so hearsay
-// never replaces a working address with a stale one.
+// Book maps nodes to addresses, this node's own included. Only a handshake with a node changes
+// its entry, so hearsay never replaces a working address with a stale one.
 type Book struct {
 	changed notify.Signal
 
@@ -54,7 +54,8 @@ func (b *Book) Forget(node metadata.NodeID, since time.Time) {
 	}
 }
 
-func (b *Book) learn(node metadata.NodeID, address string) {
+// Learn notes where a node has just been met.
+func (b *Book) Learn(node metadata.NodeID, address string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.met[node] = time.Now()

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/internal/secret"
+	"github.com/ikada-io/ikada/metadata"
 )
 
 func guardOf(t testing.TB, lenient bool, secrets ...string) Guard {
@@ -45,7 +46,7 @@ func TestOnlyNodesThatShareASecretTalk(t *testing.T) {
 	} {
 		for _, sides := range [][2]Guard{{test.one, test.other}, {test.other, test.one}} {
 			heard := make(chan Identity, 100)
-			callee := open(t, identity("k", "b"), nil, guarded(sides[1]), func(p *Port) { p.options.OnCall = func(i Identity) { heard <- i } })
+			callee := open(t, identity("k", "b"), nil, guarded(sides[1]), func(p *Port) { p.options.OnCall = func(i Identity, _ metadata.NodeID) { heard <- i } })
 			caller := callerOf(t, callee, guarded(sides[0]))
 			for _, stream := range []Stream{Probe, "echo"} {
 				message, echo := strings.Repeat("large ", 100_000), ""

@@ -2,10 +2,12 @@ package peer
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/metadata"
@@ -92,6 +94,9 @@ func objection(call greeting, callee Identity) string {
 		return fmt.Sprintf("%s belongs to cluster %s, but %s belongs to cluster %s",
 			caller.Address, caller.Cluster, callee.Address, callee.Cluster)
 	case caller.Cluster != "" && callee.Cluster != "" && caller.Generation != callee.Generation:
+		if caller.Generation.Number+callee.Generation.Number == 0 {
+			return fmt.Sprintf("%s and %s belong to two clusters that were each founded with the ID %s", caller.Address, callee.Address, callee.Cluster)
+		}
 		return fmt.Sprintf("a recovery of the cluster separates them: %s is of %s, but %s is of %s",
 			caller.Address, caller.Generation, callee.Address, callee.Generation)
 	case call.Target != "" && call.Target != callee.Node:
@@ -100,6 +105,23 @@ func objection(call greeting, callee Identity) string {
 		return fmt.Sprintf("%s and %s are not yet in one cluster", caller.Address, callee.Address)
 	}
 	return ""
+}
+
+// introductionLevel is the first level whose binaries follow the handshake with an introduction.
+// Both sides know the other's range by then, so the level in force does not matter.
+const introductionLevel = 3
+
+// Introducer exchanges what two members of a cluster must know of each other beyond the handshake.
+// After an error the connection is closed, and the other's address is not noted.
+type Introducer interface {
+	// Call speaks first. atSavedAddress says that the callee was dialled where the Book has it.
+	Call(ctx context.Context, conn net.Conn, callee Identity, atSavedAddress bool) error
+	Answer(ctx context.Context, conn net.Conn, caller Identity) error
+}
+
+func needsIntroduction(call, answer greeting) bool {
+	return call.Stream != Incarnation && call.From.Cluster != "" && answer.From.Cluster != "" &&
+		min(call.From.Levels.Max, answer.From.Levels.Max) >= introductionLevel
 }
 
 // RefusedError is a handshake that the other side turned down.

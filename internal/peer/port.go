@@ -33,8 +33,10 @@ type Options struct {
 	Guard  Guard
 	Book   *Book
 	Logger *zap.Logger
-	// OnCall hears of every caller, refused or not. It must not block.
-	OnCall func(Identity)
+	// OnCall hears of every caller, refused or not, and of the node that it means to reach, if any.
+	OnCall func(caller Identity, target metadata.NodeID)
+	// Introducer may be nil if Self supports no level that has introductions.
+	Introducer Introducer
 	// Network is nil for TCP.
 	Network Network
 }
@@ -136,31 +138,34 @@ func (p *Port) serve(socket net.Conn) {
 		p.options.Logger.Debug("no handshake on the cluster port", zap.Stringer("from", socket.RemoteAddr()), zap.Error(err))
 		return
 	}
-	p.options.OnCall(call.From)
+	p.options.OnCall(call.From, call.Target)
 	answer := greeting{From: p.Self()}
 	answer.Refusal = objection(call, answer.From)
 	handler := p.handlers[call.Stream]
 	if answer.Refusal == "" && handler == nil {
 		answer.Refusal = fmt.Sprintf("%s serves no stream named %.100q", answer.From.Address, call.Stream)
 	}
-	if answer.Refusal == "" {
-		p.remember(call.From)
-	} else if answer.From.Cluster != "" && call.From.Cluster != answer.From.Cluster {
+	if answer.Refusal != "" && answer.From.Cluster != "" && call.From.Cluster != answer.From.Cluster {
 		p.complain("refused a node that is not of this cluster", zap.String("reason", answer.Refusal))
 	}
-	if answer.write(conn) == nil && answer.Refusal == "" {
-		_ = conn.SetDeadline(time.Time{})
-		handler(p.ctx, conn, call.From)
+	if answer.write(conn) != nil || answer.Refusal != "" {
+		return
 	}
+	if needsIntroduction(call, answer) && p.options.Introducer.Answer(p.ctx, conn, call.From) != nil {
+		return
+	}
+	p.remember(call.From, call.Stream)
+	_ = conn.SetDeadline(time.Time{})
+	handler(p.ctx, conn, call.From)
 }
 
 func (p *Port) complain(message string, fields ...zap.Field) {
 	p.complaints.Do(func() { p.options.Logger.Warn(message, fields...) })
 }
 
-func (p *Port) remember(other Identity) {
-	if self := p.Self(); other.Cluster != "" && other.Cluster == self.Cluster && other.Node != self.Node {
-		p.options.Book.learn(other.Node, other.Address)
+func (p *Port) remember(other Identity, stream Stream) {
+	if self := p.Self(); stream != Incarnation && other.Cluster != "" && other.Cluster == self.Cluster && other.Node != self.Node {
+		p.options.Book.Learn(other.Node, other.Address)
 	}
 }
 
@@ -225,17 +230,20 @@ func (p *Port) dialWith(ctx context.Context, guard Guard, address string, call g
 	keep := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	call.From = p.Self()
 	conn, answer, err := guard.greet(ctx, socket, call)
-	if !keep() {
-		err = ctx.Err()
-	}
 	if err == nil && answer.Refusal != "" {
 		err = &RefusedError{By: answer.From, Reason: answer.Refusal}
+	}
+	if err == nil && needsIntroduction(call, answer) {
+		err = p.options.Introducer.Call(ctx, conn, answer.From, call.Target != "")
+	}
+	if !keep() {
+		err = ctx.Err()
 	}
 	if err != nil {
 		_ = socket.Close()
 		return nil, Identity{}, fmt.Errorf("handshake with %s: %w", address, err)
 	}
-	p.remember(answer.From)
+	p.remember(answer.From, call.Stream)
 	return conn, answer.From, nil
 }
 

@@ -23,7 +23,7 @@ func identity(cluster string, node metadata.NodeID) Identity {
 
 // open starts a port that echoes calls, after prepare has added its handlers.
 func open(t *testing.T, self Identity, known map[metadata.NodeID]string, prepare ...func(*Port)) *Port {
-	p, err := Listen(Options{Listen: "127.0.0.1:0", Self: self, Book: NewBook(known), Logger: zap.NewNop(), OnCall: func(Identity) {}})
+	p, err := Listen(Options{Listen: "127.0.0.1:0", Self: self, Book: NewBook(known), Logger: zap.NewNop(), OnCall: func(Identity, metadata.NodeID) {}})
 	require.NoError(t, err)
 	for _, stream := range []Stream{Probe, "echo"} {
 		Serve(p, stream, func(_ context.Context, text string) string { return text })
@@ -111,7 +111,7 @@ func TestGoneTakesProof(t *testing.T) {
 	stalled, err := Listen(callee.options) // bound, but never opened
 	require.NoError(t, err)
 	defer stalled.Close()
-	caller.options.Book.learn("b", stalled.Bound().String())
+	caller.options.Book.Learn("b", stalled.Bound().String())
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	require.False(t, caller.Gone(ctx, "b"))
@@ -134,7 +134,7 @@ func TestHangingUpCancelsTheAnswer(t *testing.T) {
 
 func TestTheBookForgetsOnlyNodesNotMetLately(t *testing.T) {
 	book, before := NewBook(map[metadata.NodeID]string{"old": "h:1"}), time.Now().Add(-time.Hour)
-	book.learn("new", "h:2")
+	book.Learn("new", "h:2")
 	book.Forget("old", before)
 	book.Forget("new", before)
 	require.Equal(t, map[metadata.NodeID]string{"new": "h:2"}, book.Addresses())

@@ -12,9 +12,10 @@ type ProbeReply struct {
 	Leads bool     `cbor:"2,keyasint,omitempty"`
 }
 
-// Inspect probes an address for a program that is no node, and has no port of its own.
-func Inspect(ctx context.Context, guard Guard, address string) (other Identity, reply ProbeReply, err error) {
-	outsider := Port{options: Options{Guard: guard}}
+// Inspect probes an address without claiming to be any node, so the other side notes nothing.
+// network is nil for TCP.
+func Inspect(ctx context.Context, network Network, guard Guard, address string) (other Identity, reply ProbeReply, err error) {
+	outsider := Port{options: Options{Guard: guard, Network: network}}
 	outsider.self.Store(&Identity{Levels: Levels{Min: version.MinLevel, Max: version.MaxLevel}})
 	other, err = outsider.ProbeAddress(ctx, address, struct{}{}, &reply)
 	return other, reply, err

@@ -20,4 +20,6 @@ const (
 	Transactions Stream = "transactions"
 	// Tunnel carries Kafka's protocol, for a visitor whom the caller has authenticated.
 	Tunnel Stream = "tunnel"
+	// Incarnation asks which process answers for a node. It has no introduction, which may depend on it.
+	Incarnation Stream = "incarnation"
 )

@@ -4,14 +4,12 @@ package recovery
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ikada-io/ikada/internal/config"
@@ -70,9 +68,23 @@ func Run(ctx context.Context, request Request) (outcome Outcome, err error) {
 	if err != nil {
 		return outcome, err
 	}
-	highest := running.or(standing{cluster.Generation.Number, cluster.Level}).or(standing{remains.Identity.Generation.Number, remains.Identity.Level})
-	generation := metadata.Generation{Number: highest.generation + 1, ID: strings.ToLower(rand.Text()[:8])}
-	if outcome.Renewed, err = renew(outcome.Source, generation, highest.level, request.Added, time.Now()); err != nil || !request.Execute {
+	next := renewal{level: max(cluster.Level, remains.Identity.Level), added: request.Added, committed: remains.Committed, now: time.Now()}
+	if request.BackupFile != "" {
+		next.committed, next.startsEmpty = outcome.Source.Image.Version(), remains.Identity.Cluster == "" && len(logs) == 0
+	}
+	parent := cluster.Generation
+	if remains.Identity.Cluster != "" && remains.Identity.Generation.Number >= parent.Number {
+		parent = remains.Identity.Generation
+	}
+	for _, other := range running {
+		if !parent.DescendsFrom(other.Generation) {
+			return outcome, fmt.Errorf("the cluster has been recovered already: %s is of %s, and this broker of %s. A second recovery would split it; "+
+				"start this broker to join the first, or recover on that one", other.Address, other.Generation, parent)
+		}
+		next.level = max(next.level, other.Levels.InForce)
+	}
+	next.generation = parent.Next(metadata.NewGenerationName())
+	if outcome.Renewed, err = renew(outcome.Source, next); err != nil || !request.Execute {
 		return outcome, err
 	}
 	remains.Metadata = outcome.Renewed

@@ -17,13 +17,32 @@ const (
 	countLeap = 1 << 32   // the version, and with it broker epochs; producer IDs
 )
 
+// safetyLevel is the first level that records a history, and the last known eligible replicas.
+const safetyLevel = 3
+
+// renewal is what a recovery decides about its generation.
+type renewal struct {
+	generation metadata.Generation
+	level      int32
+	// added lists the brokers that joined after the metadata was taken.
+	added []int32
+	// committed is the version up to which the old metadata is known to have been committed.
+	committed uint64
+	// startsEmpty is set for a backup that is restored on an empty machine, where the operator
+	// expects partitions without records.
+	startsEmpty bool
+	now         time.Time
+}
+
 // renew makes the first metadata of a generation. It keeps what the operator decided, and forgets
 // whatever says which copy of a partition is good, or allows one to be deleted.
-func renew(old raftfsm.Backup, generation metadata.Generation, level int32, added []int32, now time.Time) (raftfsm.Backup, error) {
+func renew(old raftfsm.Backup, next renewal) (raftfsm.Backup, error) {
+	generation, level, now := next.generation, next.level, next.now
 	version := old.Image.Version() + countLeap
 	// Replicas compare their logs by leader epoch, so recoveries that do not know of each other
 	// must not arrive at the same ones.
-	leaderLeap := epochLeap + int32(crc32.ChecksumIEEE([]byte(generation.ID))%epochLeap)
+	random := crc32.ChecksumIEEE([]byte(generation.ID))
+	leaderLeap := epochLeap + int32(random%epochLeap)
 	var records []metadata.Record
 	for record := range old.Image.Records() {
 		switch {
@@ -46,13 +65,23 @@ func renew(old raftfsm.Backup, generation metadata.Generation, level int32, adde
 			}
 			p.Leader, p.ISR, p.Eligible, p.Former, p.Recovering = metadata.NoBroker, nil, nil, nil, true
 			p.LeaderEpoch, p.Epoch = p.LeaderEpoch+leaderLeap, p.Epoch+epochLeap
+			if p.LastKnownEligible = nil; level >= safetyLevel && !next.startsEmpty {
+				for _, id := range p.Replicas {
+					p.LastKnownEligible = append(p.LastKnownEligible, metadata.LastKnownReplica{Broker: id})
+				}
+			}
 			record.Partition = &p
+		case record.Term != nil && record.Term.Start > next.committed:
+			continue
 		case record.DeletedTopic != nil:
 			continue // it may come from an entry that was never committed
 		}
 		records = append(records, record)
 	}
-	for _, id := range added {
+	if level >= safetyLevel {
+		records = append(records, metadata.Record{Term: &metadata.Term{ID: uint64(random), Start: next.committed + 1, Recovery: true}})
+	}
+	for _, id := range next.added {
 		if id < 0 {
 			return old, fmt.Errorf("%d is not a broker ID", id)
 		}

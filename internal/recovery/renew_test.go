@@ -30,7 +30,7 @@ func TestRenewedMetadataTrustsNoCopyAndDeletesNone(t *testing.T) {
 		Key: key, Replicas: []int32{1, 2}, Leader: 1, LeaderEpoch: 3, Epoch: 8, ISR: []int32{1}, Eligible: []int32{2}, MinISR: 2, Former: []int32{3},
 	})
 	generation := metadata.Generation{Number: 1, ID: "g"}
-	renewed, err := renew(old, generation, 1, []int32{4}, time.Unix(0, 0))
+	renewed, err := renew(old, renewal{generation: generation, level: 1, added: []int32{4}, now: time.Unix(0, 0)})
 	require.NoError(t, err)
 	image := renewed.Image
 	leaderEpoch := image.Partition(key).LeaderEpoch
@@ -47,7 +47,7 @@ func TestRenewedMetadataTrustsNoCopyAndDeletesNone(t *testing.T) {
 }
 
 func TestRenewRefusesAnEpochThatWouldWrap(t *testing.T) {
-	_, err := renew(backupWith(metadata.Partition{Key: key, Epoch: math.MaxInt32 - 5}), metadata.Generation{Number: 1}, 1, nil, time.Now())
+	_, err := renew(backupWith(metadata.Partition{Key: key, Epoch: math.MaxInt32 - 5}), renewal{generation: metadata.Generation{Number: 1}, level: 1, now: time.Now()})
 	require.ErrorContains(t, err, "leaves no room")
 }
 
@@ -55,7 +55,7 @@ func TestRenewRefusesAnEpochThatWouldWrap(t *testing.T) {
 func TestRivalRecoveriesDoNotShareLeaderEpochs(t *testing.T) {
 	var epochs []float64
 	for _, id := range []string{"aaaaaaaa", "aaaaaaab"} {
-		renewed, err := renew(backupWith(metadata.Partition{Key: key}), metadata.Generation{Number: 1, ID: id}, 1, nil, time.Now())
+		renewed, err := renew(backupWith(metadata.Partition{Key: key}), renewal{generation: metadata.Generation{Number: 1, ID: id}, level: 1, now: time.Now()})
 		require.NoError(t, err)
 		epochs = append(epochs, float64(renewed.Image.Partition(key).LeaderEpoch))
 	}

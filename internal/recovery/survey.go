@@ -25,41 +25,31 @@ const (
 	surveyPause  = 100 * time.Millisecond
 )
 
-// standing is what a recovery must not fall behind.
-type standing struct{ generation, level int32 }
-
-func (s standing) or(other standing) standing {
-	return standing{max(s.generation, other.generation), max(s.level, other.level)}
-}
-
-// survey gives the highest standing among the cluster's brokers that answer. It fails if one of
-// them is a controller or soon becomes one, since a recovery would have that cluster throw its
-// metadata away.
-func survey(ctx context.Context, cluster string, saved map[metadata.NodeID]string, node config.Node) (highest standing, err error) {
+// survey lists the cluster's brokers that answer. It fails if one of them is a controller or soon
+// becomes one, since a recovery would have that cluster throw its metadata away.
+func survey(ctx context.Context, cluster string, saved map[metadata.NodeID]string, node config.Node) (running []peer.Identity, err error) {
 	guard, err := peer.NewGuard(node.SecretFile, true)
 	if err != nil {
-		return highest, err
+		return nil, err
 	}
 	addresses := slices.Concat(node.Seeds, slices.Collect(maps.Values(saved)))
 	for deadline := time.Now().Add(electionTime); ; {
 		answers, err := askAll(ctx, guard, cluster, addresses)
-		for _, answer := range answers {
-			highest = highest.or(answer)
-		}
+		running = append(running, answers...)
 		if err != nil || len(answers) == 0 || time.Now().After(deadline) || !notify.Sleep(ctx, surveyPause, nil) {
-			return highest, cmp.Or(err, ctx.Err())
+			return running, cmp.Or(err, ctx.Err())
 		}
 	}
 }
 
-func askAll(ctx context.Context, guard peer.Guard, cluster string, addresses []string) (answers []standing, err error) {
+func askAll(ctx context.Context, guard peer.Guard, cluster string, addresses []string) (answers []peer.Identity, err error) {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	var mu sync.Mutex
 	var calls errgroup.Group
 	for _, address := range addresses {
 		calls.Go(func() error {
-			other, reply, err := peer.Inspect(ctx, guard, address)
+			other, reply, err := peer.Inspect(ctx, nil, guard, address)
 			if errors.Is(err, peer.ErrSecret) {
 				return fmt.Errorf("a broker is running, and may be the controller: %w", err)
 			}
@@ -77,7 +67,7 @@ func askAll(ctx context.Context, guard peer.Guard, cluster string, addresses []s
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			answers = append(answers, standing{other.Generation.Number, other.Levels.InForce})
+			answers = append(answers, other)
 			return nil
 		})
 	}

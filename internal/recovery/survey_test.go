@@ -11,12 +11,13 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/metadata"
 )
 
 // runningBroker returns the settings of a node whose seed it is.
-func runningBroker(t *testing.T, level int32, leads func() bool) config.Node {
-	self := peer.Identity{Levels: peer.Levels{Min: 1, Max: level, InForce: level}, Cluster: "k", Node: "n", Address: "127.0.0.1:0"}
-	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, Book: peer.NewBook(nil), Logger: zap.NewNop(), OnCall: func(peer.Identity) {}})
+func runningBroker(t *testing.T, level int32, generation metadata.Generation, leads func() bool) config.Node {
+	self := peer.Identity{Levels: peer.Levels{Min: 1, Max: level, InForce: level}, Cluster: "k", Node: "n", Address: "127.0.0.1:0", Generation: generation}
+	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, Book: peer.NewBook(nil), Logger: zap.NewNop(), OnCall: func(peer.Identity, metadata.NodeID) {}})
 	require.NoError(t, err)
 	peer.Serve(port, peer.Probe, func(context.Context, struct{}) peer.ProbeReply { return peer.ProbeReply{Leads: leads()} })
 	port.Open()
@@ -26,12 +27,12 @@ func runningBroker(t *testing.T, level int32, leads func() bool) config.Node {
 
 func TestABrokerThatIsAboutToBeElectedStopsARecovery(t *testing.T) {
 	var asked atomic.Int32
-	_, err := survey(t.Context(), "k", nil, runningBroker(t, 1, func() bool { return asked.Add(1) > 1 }))
+	_, err := survey(t.Context(), "k", nil, runningBroker(t, 1, metadata.Generation{}, func() bool { return asked.Add(1) > 1 }))
 	require.ErrorContains(t, err, "needs no recovery")
 }
 
 func TestABrokerOfAHigherLevelStopsARecovery(t *testing.T) {
-	node := runningBroker(t, version.MaxLevel+1, func() bool { return false })
+	node := runningBroker(t, version.MaxLevel+1, metadata.Generation{}, func() bool { return false })
 	_, err := survey(t.Context(), "k", nil, node)
 	require.ErrorContains(t, err, "may be the controller")
 	_, err = survey(t.Context(), "another", nil, node)

@@ -2,8 +2,10 @@ package cluster_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -150,7 +152,7 @@ func TestALostMajorityReturns(t *testing.T) {
 	})
 }
 
-func TestTwoRecoveriesNeverMix(t *testing.T) {
+func TestASecondRecoveryIsRefusedOrStaysApart(t *testing.T) {
 	t.Parallel()
 	d := newDisaster(t, 3, 1)
 	d.awaitIdenticalReplicas()
@@ -158,15 +160,28 @@ func TestTwoRecoveriesNeverMix(t *testing.T) {
 	require.NoError(t, d.cluster.Kill())
 	d.destroy(d.cluster.Broker(3))
 	d.recoverOn(first)
-	d.recoverOn(second)
-	d.each((*harness.Broker).Launch, first, second)
-	d.awaitLog(first, "a recovery of the cluster separates them")
-	d.awaitLog(second, "a recovery of the cluster separates them")
+	require.NoError(t, first.Start(t.Context()))
+	output, err := d.tryRecover(second)
+	require.Error(t, err, output)
+	require.Contains(t, output, "needs no recovery")
 
-	// Recovering one of them again makes it the later.
-	require.NoError(t, d.cluster.Stop())
-	d.recoverOn(first)
+	// Nothing can refuse it while the first is stopped. Being recovered more often gives it no right.
+	require.NoError(t, first.Stop())
+	d.recoverOn(second)
+	d.recoverOn(second)
+	require.NoError(t, errors.Join(first.Start(t.Context()), second.Start(t.Context())))
+	d.awaitLog(first, "the cluster is split")
+	d.awaitLog(second, "the cluster is split")
+	d.cli.awaitProblem("neither was recovered from the other")
+
+	d.changeSides(second)
 	d.requireWhole()
+}
+
+// changeSides has a broker give up its generation at its next start.
+func (d *disaster) changeSides(b *harness.Broker) {
+	require.NoError(d.t, b.Stop())
+	require.NoError(d.t, os.RemoveAll(filepath.Join(b.DataDir, "__cluster_metadata")))
 }
 
 func TestRecoveryWithTheLostBrokersRemoved(t *testing.T) {
@@ -192,7 +207,7 @@ func TestRecoveryWithTheLostBrokersRemoved(t *testing.T) {
 	d.awaitIdenticalReplicas()
 }
 
-func TestReplicasAgreeAfterRivalRecoveriesBothTookWrites(t *testing.T) {
+func TestRivalRecoveriesThatBothTookWritesLoseNeitherSide(t *testing.T) {
 	t.Parallel()
 	d := newDisaster(t, 3, 1)
 	d.cli.run("topic", "config", d.name, "min.insync.replicas=1")
@@ -208,9 +223,13 @@ func TestReplicasAgreeAfterRivalRecoveriesBothTookWrites(t *testing.T) {
 		d.advance()
 		require.NoError(t, b.Stop())
 	}
+	givenUp := d.cluster.Broker(2)
+	written, err := readSegments(givenUp.PartitionDir(d.name, 0))
+	require.NoError(t, err)
 
-	d.recoverOn(d.cluster.Broker(1))
+	d.changeSides(givenUp)
 	require.NoError(t, d.cluster.Start(t.Context()))
 	d.reconnect().requireHolds(d.written)
 	d.awaitIdenticalReplicas()
+	require.Equal(t, written, d.strayed(givenUp, d.name))
 }

@@ -32,7 +32,6 @@ func TestGrowingAndShrinkingLosesNothing(t *testing.T) {
 		require.NoError(t, err)
 	}
 	require.NoError(t, c.Start(t.Context()))
-	cli.run("topic", "alter", "events", "--replication-factor", "3")
 	awaitThreeReplicas(t, events.admin)
 	cli.run("cluster", "rebalance", "--execute")
 	for _, b := range cli.status().Brokers {

@@ -76,7 +76,10 @@ func (s *session) admin(ctx context.Context, request *admin.Request) *admin.Resp
 
 // View is the cluster as this broker knows it.
 func (s *Service) View() overview.View {
-	return overview.View{Image: s.Node.Image(), Self: s.Self.ID, Controller: s.Node.ControllerID(), Term: s.Node.Term(), Voters: s.Node.Controller().Voters()}
+	return overview.View{
+		Image: s.Node.Image(), Settings: s.settings(), Self: s.Self.ID, Controller: s.Node.ControllerID(), Term: s.Node.Term(),
+		Voters: s.Node.Controller().Voters(), Splits: s.Node.Splits(),
+	}
 }
 
 func (s *session) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, error) {

@@ -38,6 +38,7 @@ func claimLogs(d *draft, request report[metadata.LogEnd]) (bool, error) {
 		if !slices.Contains(r.Replicas, broker.ID) {
 			r.adopt(broker.ID)
 			m.resetMinISR(r)
+			d.rememberEligible(r, broker.ID, 0)
 		}
 		revised.add(r)
 	}

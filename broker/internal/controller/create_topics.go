@@ -18,6 +18,10 @@ const (
 	maxClusterPartitions = 200_000
 )
 
+// defaultFactor is the replication factor of a topic for which nobody chooses one. In a smaller
+// cluster the topic starts with fewer replicas and, from growthLevel on, gains the rest later.
+const defaultFactor, growthLevel = 3, 3
+
 // unset is a partition count or replication factor that is left to the cluster.
 const unset = -1
 
@@ -130,15 +134,24 @@ func (t *topicCreator) create(c creation) (TopicResult, error) {
 		records = append(records, metadata.Record{Config: &metadata.Config{Resource: topicResource(name), Values: overrides}})
 	}
 	minISR := effectiveMinISR(t.settings.Topic(overrides).MinInsyncReplicas, len(assignment[0]))
-	d.write(append(records, newPartitions(d, c.ID, 0, assignment, minISR)...)...)
+	var owed int32
+	if t.takesDefaultFactor(c.Topic) && len(assignment[0]) < defaultFactor && d.image.Cluster().Level >= growthLevel {
+		owed = defaultFactor
+	}
+	d.write(append(records, newPartitions(d, c.ID, 0, assignment, minISR, owed)...)...)
 	return describe(d.image, topic), nil
 }
 
-func newPartitions(d *draft, topic metadata.TopicID, first int32, assignment [][]int32, minISR int32) (records []metadata.Record) {
+// takesDefaultFactor reports whether nobody has chosen the topic's replication factor.
+func (t *topicCreator) takesDefaultFactor(topic NewTopic) bool {
+	return len(topic.Assignment) == 0 && topic.ReplicationFactor == unset && config.DefaultReplicationFactor.Get(t.settings) == unset
+}
+
+func newPartitions(d *draft, topic metadata.TopicID, first int32, assignment [][]int32, minISR, owed int32) (records []metadata.Record) {
 	for i, replicas := range assignment {
 		isr := filter(replicas, d.live)
 		records = append(records, metadata.Record{Partition: &metadata.Partition{
-			Key: metadata.PartitionKey{Topic: topic, Index: first + int32(i)}, Replicas: replicas, Leader: isr[0], ISR: isr, MinISR: minISR,
+			Key: metadata.PartitionKey{Topic: topic, Index: first + int32(i)}, Replicas: replicas, Leader: isr[0], ISR: isr, MinISR: minISR, Owed: owed,
 		}})
 	}
 	return records
@@ -165,7 +178,7 @@ func (t *topicCreator) assign(c creation) ([][]int32, error) {
 	}
 	brokers := placementCandidates(t.draft.image)
 	if factor == unset {
-		factor = min(3, max(1, len(brokers)))
+		factor = min(defaultFactor, max(1, len(brokers)))
 	}
 	if err := cmp.Or(checkFactor(factor, brokers), t.checkRoom(partitions)); err != nil {
 		return nil, err

@@ -110,7 +110,6 @@ func electUnclean(d *draft, r *revision, q inquiry) *refusal.Error {
 	case q.partition == nil || q.partition.Epoch != r.Epoch || q.longest(d, live) == metadata.NoBroker:
 		return refusal.New(kerr.EligibleLeadersNotAvailable, "not all of the live brokers %v have said how long their logs are; try again", live)
 	}
-	r.Leader = q.longest(d, live)
-	r.ISR, r.Eligible = []int32{r.Leader}, nil
+	r.electAlone(q.longest(d, live), q)
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 func fence(d *draft, p process) {
 	if d.current(p) {
 		setState(d, p.Broker, metadata.Fenced)
-		withdraw(d, p.Broker, func(metadata.PartitionKey) bool { return true })
+		withdraw(d, p.Broker, func(metadata.PartitionKey) bool { return true }, false)
 	}
 }
 
@@ -37,17 +37,20 @@ func setState(d *draft, id int32, state metadata.BrokerState) {
 }
 
 // withdraw takes a fenced broker out of every leadership and ISR, and out of the eligible sets
-// of the partitions whose data it has not kept.
-func withdraw(d *draft, id int32, kept func(metadata.PartitionKey) bool) {
+// of the partitions whose data it has not kept. newNode says that another node has taken its ID.
+func withdraw(d *draft, id int32, kept func(metadata.PartitionKey) bool, newNode bool) {
 	d.revisePartitions(func(partition *metadata.Partition) *metadata.Partition {
 		if !slices.Contains(partition.Replicas, id) {
 			return nil
 		}
 		r := revise(partition)
-		if kept(partition.Key) {
+		switch {
+		case kept(partition.Key):
 			r.leaveISR(id)
-		} else {
-			r.distrust(id)
+		case newNode:
+			d.distrust(r, id, lastLedEpoch(partition))
+		default:
+			d.distrust(r, id, 0)
 		}
 		r.elect(d.live)
 		return r.finishIfLeadershipChanged()

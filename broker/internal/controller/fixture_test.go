@@ -15,14 +15,20 @@ type world struct {
 	*draft
 	t      require.TestingT
 	starts int
+	// level is the highest that the brokers support.
+	level int32
 }
 
 // newWorld has the live brokers 1 to brokers.
 func newWorld(t require.TestingT, brokers int, settings ...string) *world {
+	return newWorldAt(t, 1, brokers, settings...)
+}
+
+func newWorldAt(t require.TestingT, level int32, brokers int, settings ...string) *world {
 	static, err := config.Load(config.Sources{Overrides: pairs(settings)})
 	require.NoError(t, err)
-	w := &world{t: t, draft: &draft{image: metadata.NewImage(), static: static, absent: map[metadata.NodeID]bool{}}}
-	w.write(metadata.Record{Cluster: &metadata.Cluster{ID: "k", Level: 1}})
+	w := &world{t: t, level: level, draft: &draft{image: metadata.NewImage(), static: static, absent: map[metadata.NodeID]bool{}}}
+	w.write(metadata.Record{Cluster: &metadata.Cluster{ID: "k", Level: level}})
 	for id := range int32(brokers) {
 		w.restart(id+1, false)
 		w.unfence(id + 1)
@@ -44,7 +50,7 @@ func nodeOf(id int32) metadata.NodeID { return metadata.NodeID(fmt.Sprint("node-
 // request is that of a new process on a node.
 func (w *world) request(id int32, node metadata.NodeID) registerRequest {
 	w.starts++
-	broker := metadata.Broker{ID: id, Node: node, Incarnation: fmt.Sprint(w.starts), MinLevel: 1, MaxLevel: 1}
+	broker := metadata.Broker{ID: id, Node: node, Incarnation: fmt.Sprint(w.starts), MinLevel: 1, MaxLevel: w.level}
 	request := registerRequest{Registration: Registration{Broker: broker}}
 	if last := BrokerOn(w.image, node); last != nil {
 		request.Replaces = last.Epoch

@@ -2,6 +2,8 @@ package controller
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -71,7 +73,7 @@ func trackLeaderless(leaderless map[metadata.PartitionKey]struct{}, image *metad
 	}
 }
 
-// inquire asks the witnesses of each partition, and reports whether there were any.
+// inquire asks the witnesses of each partition, and reports whether to ask again soon.
 func (t *term) inquire(ctx context.Context, leaderless map[metadata.PartitionKey]struct{}) bool {
 	view := t.newDraft()
 	settings := view.settings()
@@ -89,16 +91,28 @@ func (t *term) inquire(ctx context.Context, leaderless map[metadata.PartitionKey
 	}
 	t.ask(ctx, view.image, questions, inquiries)
 	var complete []inquiry
-	for _, q := range inquiries {
-		if q.longest(view, witnesses(view, settings, q.partition)) != metadata.NoBroker {
+	var lost []string
+	unanswered := false
+	for key, q := range inquiries {
+		switch asked := witnesses(view, settings, q.partition); {
+		case q.longest(view, asked) == metadata.NoBroker:
+			unanswered = unanswered || len(asked) > 0
+		case q.needsOperator(view, settings):
+			lost = append(lost, fmt.Sprintf("%s-%d", view.image.Topic(key.Topic).Name, key.Index))
+		default:
 			complete = append(complete, q)
 		}
 	}
+	if len(lost) > t.reportedLost {
+		t.Logger.Error("partitions stay offline because every complete copy is gone; bring a copy back, or accept the loss with `ikada elect --unclean`",
+			zap.Int("partitions", len(lost)), zap.String("first", slices.Min(lost)))
+	}
+	t.reportedLost = len(lost)
 	if len(complete) > 0 {
 		t.Logger.Info("electing the longest logs of partitions with no replica known to be complete", zap.Int("partitions", len(complete)))
 		t.decide(ctx, func(d *draft) { electLongestLogs(d, complete) })
 	}
-	return len(questions) > 0
+	return unanswered || len(complete) > 0
 }
 
 func (t *term) ask(ctx context.Context, image *metadata.Image, questions map[int32][]metadata.PartitionKey, inquiries map[metadata.PartitionKey]inquiry) {

@@ -60,7 +60,7 @@ func loseReplica(d *draft, broker int32, key metadata.PartitionKey) metadata.Rec
 		return metadata.Record{}
 	}
 	r := revise(partition)
-	r.distrust(broker)
+	d.distrust(r, broker, 0)
 	r.elect(d.live)
 	next := r.finish()
 	next.LeaderEpoch = partition.LeaderEpoch + 1

@@ -31,12 +31,20 @@ func witnesses(d *draft, settings *config.Settings, partition *metadata.Partitio
 	if len(live) == 0 || len(live) == len(partition.Replicas) {
 		return live
 	}
-	overrides := d.image.Overrides(topicResource(d.image.Topic(partition.Key.Topic).Name))
 	// Replicas that are only being added may be empty, and the others would be cut to match.
-	if settings.Topic(overrides).UncleanLeaderElection && slices.ContainsFunc(partition.Original(), d.live) {
+	if prefersLoss(d, settings, partition) && slices.ContainsFunc(partition.Original(), d.live) {
 		return live
 	}
 	return nil
+}
+
+func prefersLoss(d *draft, settings *config.Settings, partition *metadata.Partition) bool {
+	return settings.Topic(d.image.Overrides(topicResource(d.image.Topic(partition.Key.Topic).Name))).UncleanLeaderElection
+}
+
+// needsOperator reports whether an inquiry that has every answer must not end in an election.
+func (q inquiry) needsOperator(d *draft, settings *config.Settings) bool {
+	return q.lost() && !prefersLoss(d, settings, q.partition)
 }
 
 // electLongestLogs settles the inquiries that have every answer they need.
@@ -48,10 +56,9 @@ func electLongestLogs(d *draft, inquiries []inquiry) {
 		if partition == nil || partition.Epoch != q.partition.Epoch || partition.Leader != metadata.NoBroker {
 			continue
 		}
-		if winner := q.longest(d, witnesses(d, settings, partition)); winner != metadata.NoBroker {
-			// The winner's log is the truth from now on, whatever an absent eligible replica holds.
+		if winner := q.longest(d, witnesses(d, settings, partition)); winner != metadata.NoBroker && !q.needsOperator(d, settings) {
 			r := revise(partition)
-			r.Leader, r.ISR, r.Eligible = winner, []int32{winner}, nil
+			r.electAlone(winner, q)
 			records = append(records, metadata.Record{Partition: r.finish()})
 		}
 	}

@@ -27,7 +27,12 @@ func (m mover) minISR(topic metadata.TopicID, replicas int) int32 {
 // watermark having stood still under the old one.
 func (m mover) resetMinISR(r *revision) {
 	if minimum := m.minISR(r.Key.Topic, len(r.Original())); minimum != r.MinISR {
+		eligible := r.Eligible
 		r.MinISR, r.Eligible = minimum, nil
+		r.setISR(r.ISR)
+		for _, id := range eligible {
+			m.rememberEligible(r, id, 0)
+		}
 	}
 }
 

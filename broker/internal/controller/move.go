@@ -99,6 +99,7 @@ func (r *revision) release(ids []int32) {
 		move.Original, move.Adding, move.Removing = except(move.Original, ids), except(move.Adding, ids), except(move.Removing, ids)
 		r.Move = &move
 	}
+	r.LastKnownEligible = r.lastKnownExcept(ids)
 	r.setISR(except(r.ISR, ids))
 }
 

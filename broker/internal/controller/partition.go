@@ -19,10 +19,12 @@ func revise(p *metadata.Partition) *revision { return &revision{*p, p} }
 // whoever leaves from then on holds every committed record. At the minimum it moves again.
 func (r *revision) setISR(isr []int32) {
 	var eligible []int32
+	var lastKnown []metadata.LastKnownReplica
 	if len(isr) < int(r.MinISR) {
 		eligible = filter(r.Replicas, func(id int32) bool { return r.holdsCommitted(id) && !slices.Contains(isr, id) })
+		lastKnown = r.lastKnownExcept(isr)
 	}
-	r.ISR, r.Eligible = isr, eligible
+	r.ISR, r.Eligible, r.LastKnownEligible = isr, eligible, lastKnown
 	if !slices.Contains(isr, r.Leader) {
 		r.Leader = metadata.NoBroker
 	}
@@ -35,10 +37,13 @@ func (r *revision) holdsCommitted(id int32) bool {
 // leaveISR removes a replica that keeps its data.
 func (r *revision) leaveISR(id int32) { r.setISR(without(r.ISR, id)) }
 
-// distrust removes a replica that may have lost records it acknowledged.
-func (r *revision) distrust(id int32) {
-	r.leaveISR(id)
-	r.Eligible = without(r.Eligible, id)
+// distrust removes a replica that may have lost records it acknowledged. See rememberEligible for leaderEpoch.
+func (d *draft) distrust(r *revision, id, leaderEpoch int32) {
+	if r.holdsCommitted(id) {
+		r.leaveISR(id)
+		r.Eligible = without(r.Eligible, id)
+		d.rememberEligible(r, id, leaderEpoch)
+	}
 }
 
 // elect fills a vacancy with the most preferred live replica of the ISR, or else of the eligible.
@@ -76,7 +81,8 @@ func (r *revision) finish() *metadata.Partition {
 
 // finishIfLeadershipChanged is nil for a revision that changed nothing.
 func (r *revision) finishIfLeadershipChanged() *metadata.Partition {
-	if r.Leader == r.old.Leader && slices.Equal(r.ISR, r.old.ISR) && slices.Equal(r.Eligible, r.old.Eligible) {
+	if r.Leader == r.old.Leader && slices.Equal(r.ISR, r.old.ISR) && slices.Equal(r.Eligible, r.old.Eligible) &&
+		slices.Equal(r.LastKnownEligible, r.old.LastKnownEligible) {
 		return nil
 	}
 	return r.finish()

@@ -19,6 +19,8 @@ type Registration struct {
 	CleanEpoch int64 `cbor:"2,keyasint,omitempty"`
 	// FlushedAll names the replicas that flushed everything they acknowledged.
 	FlushedAll []metadata.PartitionKey `cbor:"3,keyasint,omitempty"`
+	// MayReplace, unless it is nil, judges the node's last registration before this one takes its place.
+	MayReplace func(last *metadata.Broker) error `cbor:"-"`
 }
 
 type registerRequest struct {
@@ -35,6 +37,11 @@ func (c *Client) Register(ctx context.Context, registration Registration) (*meta
 	for {
 		request := registerRequest{Registration: registration}
 		if last := BrokerOn(c.log.Image(), registration.Broker.Node); last != nil {
+			if registration.MayReplace != nil {
+				if err := registration.MayReplace(last); err != nil {
+					return nil, err
+				}
+			}
 			request.Replaces = last.Epoch
 		}
 		// A refusal, too, brings this node's Image up to date.
@@ -61,8 +68,7 @@ func register(d *draft, request registerRequest) (*metadata.Broker, error) {
 		MinLevel: said.MinLevel, MaxLevel: said.MaxLevel, Build: said.Build,
 	}
 	if removed := d.image.RemovedBroker(broker.Node); removed != nil {
-		return nil, refusal.New(kerr.InvalidRegistration,
-			"this data directory belongs to broker %d, which was removed from the cluster; to join again, start with an empty one", removed.ID)
+		return nil, removedRefusal(d.image, removed)
 	}
 	own := BrokerOn(d.image, broker.Node)
 	if own != nil && own.Incarnation == broker.Incarnation {
@@ -81,14 +87,28 @@ func register(d *draft, request registerRequest) (*metadata.Broker, error) {
 	}
 	// Counting from the Image's version keeps epochs rising even for an ID that was once removed.
 	broker.State, broker.Epoch = metadata.Fenced, int64(d.image.Version())+1
-	if last := d.image.Broker(broker.ID); last != nil {
+	last := d.image.Broker(broker.ID)
+	if last != nil && own == nil {
+		// The old node's logs stop where it did, and whatever is written from now on takes the same offsets.
+		d.write(metadata.Record{RemovedBroker: &metadata.RemovedBroker{Node: last.Node, ID: last.ID}})
+	}
+	if last != nil {
 		broker.Epoch = max(broker.Epoch, last.Epoch+1)
 		broker.Draining, broker.DrainThrottle, broker.Awaited = last.Draining, last.DrainThrottle, last.Awaited
 	}
 	d.write(metadata.Record{Broker: &broker})
-	withdraw(d, broker.ID, keptData(own, request.Registration))
+	withdraw(d, broker.ID, keptData(own, request.Registration), own == nil)
 	countFounders(d)
 	return &broker, nil
+}
+
+func removedRefusal(image *metadata.Image, removed *metadata.RemovedBroker) error {
+	if image.Broker(removed.ID) == nil {
+		return refusal.New(kerr.InvalidRegistration,
+			"this data directory belongs to broker %d, which was removed from the cluster; to join again, start with an empty one", removed.ID)
+	}
+	return refusal.New(kerr.InvalidRegistration, "this data directory belongs to a node that was removed from the cluster: another has replaced it as broker %d. "+
+		"Start that one instead. If it was started by mistake, stop it, move __cluster_metadata out of this directory and start again", removed.ID)
 }
 
 // grantID settles the broker ID of a node whose last registration, if any, is own.

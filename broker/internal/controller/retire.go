@@ -57,10 +57,12 @@ func (r *removal) gather(ctx context.Context, t *term) {
 
 // subject is nil, with no error, if the request has already been carried out.
 func (r retirement) subject(image *metadata.Image) (*metadata.Broker, error) {
-	if err := checkThrottle(r.Throttle); err != nil || image.RemovedBroker(r.Node) != nil && !r.Cancel {
+	if err := checkThrottle(r.Throttle); err != nil {
 		return nil, err
 	}
 	switch broker := image.Broker(r.Broker); {
+	case broker == nil && image.RemovedBroker(r.Node) != nil && !r.Cancel:
+		return nil, nil
 	case broker == nil:
 		return nil, notRegistered(r.Broker)
 	case r.Node != "" && r.Node != broker.Node:

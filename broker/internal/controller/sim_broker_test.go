@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
@@ -122,7 +123,7 @@ func (p *simProcess) ControllerContact() time.Time { return *p.contact.Load() }
 
 func (p *simProcess) register() {
 	request := registerRequest{Registration: Registration{
-		Broker:     metadata.Broker{ID: p.id, Node: p.node, Incarnation: p.incarnation, MinLevel: 1, MaxLevel: firstHandoverLevel},
+		Broker:     metadata.Broker{ID: p.id, Node: p.node, Incarnation: p.incarnation, MinLevel: 1, MaxLevel: version.MaxLevel},
 		CleanEpoch: p.store.CleanEpoch(),
 	}}
 	for _, log := range p.store.Logs() {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -33,7 +34,7 @@ const quorumTick = 250 * time.Millisecond
 func newQuorum(s *sim) *quorum {
 	q := &quorum{sim: s, log: []entry{{image: metadata.NewImage()}}}
 	q.beginTerm()
-	q.commit([]metadata.Record{{Cluster: &metadata.Cluster{ID: "simulated", Level: 1}}})
+	q.commit([]metadata.Record{{Cluster: &metadata.Cluster{ID: "simulated", Level: version.MaxLevel}}})
 	s.every(quorumTick, func() bool {
 		q.roster.age(quorumTick, quorumTick)
 		q.watchBrokers()
@@ -160,9 +161,23 @@ func (q *quorum) inquire() {
 	for partition := range view.image.Partitions() {
 		if partition.Leader == metadata.NoBroker {
 			q.ask(partition, witnesses(view, q.settings, partition), func(answers inquiry) {
-				q.initiate(func(d *draft) { electLongestLogs(d, []inquiry{answers}) })
+				q.initiate(func(d *draft) {
+					electLongestLogs(d, []inquiry{answers})
+					q.acceptLoss(d, answers)
+				})
 			})
 		}
+	}
+}
+
+// acceptLoss is an operator who lets a partition go on as soon as every complete copy is gone. It
+// excuses nothing: the longest log must still hold whatever any replica does.
+func (q *quorum) acceptLoss(d *draft, answers inquiry) {
+	partition := answers.partition
+	if d.image.Partition(partition.Key) == partition && AwaitsAcceptedLoss(d.image, partition) && answers.lost() {
+		q.note("the operator accepts a loss")
+		ref := PartitionRef{d.image.Topic(partition.Key.Topic).Name, partition.Key.Index}
+		_, _ = electLeaders(d, electionRequest{Partitions: []PartitionRef{ref}, Unclean: true, inquiries: map[metadata.PartitionKey]inquiry{partition.Key: answers}})
 	}
 }
 

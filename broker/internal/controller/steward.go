@@ -119,15 +119,12 @@ func (s *steward) start(ctx context.Context, image *metadata.Image, what string,
 }
 
 // wantedFactors names the topics that have fewer replicas than they could and should: internal ones
-// below their configured factor, and those that lost a replica with a removed broker.
+// below their configured factor, and those that are owed replicas.
 func wantedFactors(d *draft, settings *config.Settings) map[metadata.TopicID]int {
 	open := len(filter(Staying(d.image), d.live))
 	factors := map[metadata.TopicID]int{}
 	for topic := range d.image.Topics() {
-		should, fewest, most := 0, math.MaxInt, 0
-		if key, internal := internalFactorKeys[topic.Name]; internal {
-			should = int(key.Get(settings))
-		}
+		should, fewest, most := configuredFactor(settings, topic), math.MaxInt, 0
 		for partition := range d.image.PartitionsOf(topic.ID) {
 			have := len(partition.Target())
 			should, fewest, most = max(should, int(partition.Owed)), min(fewest, have), max(most, have)
@@ -137,6 +134,29 @@ func wantedFactors(d *draft, settings *config.Settings) map[metadata.TopicID]int
 		}
 	}
 	return factors
+}
+
+// configuredFactor is 0 for a topic that is not internal.
+func configuredFactor(settings *config.Settings, topic *metadata.Topic) int {
+	if key, internal := internalFactorKeys[topic.Name]; internal {
+		return int(key.Get(settings))
+	}
+	return 0
+}
+
+// CountGrowing counts the partitions that lack replicas which the cluster has brokers for, and is
+// therefore adding.
+func CountGrowing(image *metadata.Image, settings *config.Settings) (count int) {
+	open := len(filter(Staying(image), (&draft{image: image}).live))
+	for topic := range image.Topics() {
+		should := configuredFactor(settings, topic)
+		for partition := range image.PartitionsOf(topic.ID) {
+			if len(partition.Original()) < min(open, max(should, int(partition.Owed))) {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 var internalFactorKeys = map[string]config.Key[int32]{

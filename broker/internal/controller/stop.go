@@ -52,7 +52,7 @@ func replaceStoppingLeader(d *draft, partition *metadata.Partition) *metadata.Pa
 	}
 	r := revise(partition)
 	for _, id := range p.lacking {
-		r.distrust(id)
+		d.distrust(r, id, 0)
 	}
 	successors := filter(r.ISR, d.live)
 	if answering := except(successors, p.silent); len(answering) > 0 {

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -18,11 +19,15 @@ import (
 type term struct {
 	Options
 	number uint64
-	tally  *Tally
+	// id names the term in the metadata's history.
+	id    uint64
+	tally *Tally
 	// ctx ends with the term.
 	ctx    context.Context
 	tasks  *errgroup.Group
 	writer *writer
+	// reportedLost counts the partitions without a complete copy, as recoverPartitions last found them.
+	reportedLost int
 
 	mu     sync.Mutex
 	roster roster
@@ -34,7 +39,7 @@ type term struct {
 
 // beginTerm expects a barrier of this term to have been applied.
 func beginTerm(ctx context.Context, options Options, number uint64, tally *Tally) *term {
-	t := &term{Options: options, number: number, tally: tally}
+	t := &term{Options: options, number: number, id: rand.Uint64(), tally: tally}
 	t.tasks, t.ctx = errgroup.WithContext(ctx)
 	t.writer = &writer{queue: make(chan job), stopped: t.ctx.Done(), begin: t.newDraft, commit: t.commit}
 	t.roster = roster{config.BrokerSessionTimeout.Get(t.Settings), map[metadata.NodeID]contact{}}
@@ -70,7 +75,7 @@ func (t *term) newDraft() *draft {
 func (t *term) commit(ctx context.Context, base uint64, records []metadata.Record) (uint64, error) {
 	if len(records) > 0 {
 		before := t.Log.Image()
-		if err := t.Log.Propose(ctx, t.number, base, records); err != nil {
+		if err := t.Log.Propose(ctx, t.number, base, withTerm(before, t.id, records)); err != nil {
 			return 0, err
 		}
 		after := t.Log.Image()

@@ -97,6 +97,7 @@ func (m *machine) tryStart() error {
 		Settings: settings, Logger: zap.New(zapcore.NewTee(core, printed)).Named(m.settings["cluster.listen"]), Build: "test", Network: m.network,
 		OnFailure:     func(err error) { failed <- err },
 		ServeFollower: func(conn net.Conn) { _, _ = fmt.Fprintf(conn, "%T", conn) },
+		LogSizes:      func() []controller.LogSize { return nil },
 		LogEnds:       func(keys []metadata.PartitionKey) (int64, []metadata.LogEnd) { return m.logEnds(self.Load(), keys) },
 	})
 	if err != nil {

@@ -42,12 +42,16 @@ func (n *Node) openOrRenewStore() (err error) {
 		return err
 	}
 	former, err := enrolment.Read(settings.LogDirs)
+	delete(former.Addresses, former.Identity.Node)
+	n.storeWasMissing = err == nil && !damaged
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !damaged:
 		return nil // a new node
 	case err != nil:
 		return fmt.Errorf("%w, and nothing says which cluster this broker is of (%w); "+
 			"remove both, and start it with its broker.id and --join", loss, err)
+	case settings.ClusterID != "" && settings.ClusterID != former.Identity.Cluster:
+		return wrongClusterID(settings, former.Identity.Cluster)
 	case len(former.Addresses)+len(n.seeds) == 0:
 		return fmt.Errorf("%w, and no other broker of cluster %s is known to have a copy; name one with --join, "+
 			"or restore a backup with `ikada cluster recover`", loss, former.Identity.Cluster)

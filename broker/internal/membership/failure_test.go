@@ -112,9 +112,9 @@ func TestAClusterRestartsFromSavedAddressesAlone(t *testing.T) {
 	t.Parallel()
 	machines := startAll(newMachines(t, 3)...)
 	for _, m := range machines {
-		eventually(t, "both peers are saved", func() bool {
+		eventually(t, "every address is saved", func() bool {
 			saved, err := m.store.Addresses()
-			return err == nil && len(saved) == 2
+			return err == nil && len(saved) == 3
 		})
 	}
 	for _, m := range machines {

@@ -15,21 +15,18 @@ import (
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
-const (
-	// listenBeforeFounding is several times redialInterval.
-	listenBeforeFounding = 3 * time.Second
-	// A wait is first reported after quietWait, since seeds seldom start in the same instant.
-	quietWait, repeatWait = time.Second, 10 * time.Second
-)
+// A wait is first reported after quietWait, since seeds seldom start in the same instant.
+const quietWait, repeatWait = time.Second, 10 * time.Second
 
 // form returns once the node belongs to a cluster.
 func (n *Node) form() error {
 	switch {
 	case n.port.Self().Cluster != "":
-		return nil
+		return n.awaitUnclaimedAddress()
 	case len(n.seeds) == 0:
 		return n.foundAlone()
 	}
+	chosenID := n.options.Settings.Node().ClusterID
 	backoff := notify.Backoff{Limit: 500 * time.Millisecond}
 	for report := time.Now().Add(quietWait); ; {
 		called := n.sightings.Next()
@@ -38,6 +35,8 @@ func (n *Node) form() error {
 			return n.ctx.Err()
 		case v.fail != nil:
 			return v.fail
+		case v.join != nil && chosenID != "" && v.join.Cluster != chosenID:
+			return fmt.Errorf("cannot join: %s belongs to cluster %s, but cluster.id (CLUSTER_ID) is %s", v.join.Address, v.join.Cluster, chosenID)
 		case v.join != nil:
 			n.logger.Info("joining a cluster", zap.String("cluster", v.join.Cluster), zap.String("through", v.join.Address))
 			return n.enter(v.join.Cluster, v.join.Generation, v.join.Levels.InForce, 0)
@@ -64,38 +63,12 @@ func (n *Node) probeSeeds() map[string][]sighting {
 
 // noteCaller has an empty node look at its seeds again when one of them starts, or founds. Each
 // caller does so once, or two empty nodes would keep each other probing.
-func (n *Node) noteCaller(caller peer.Identity) {
-	n.yieldTo(caller)
+func (n *Node) noteCaller(caller peer.Identity, target metadata.NodeID) {
+	n.compareGenerations(caller)
+	n.stopIfAddressIsClaimed(caller, target)
 	if n.port.Self().Cluster == "" {
 		if _, known := n.callers.LoadOrStore(caller, nil); !known {
 			n.sightings.Raise()
-		}
-	}
-}
-
-// foundAlone makes sure first, where other machines can reach it, that this is not a wiped member
-// whose cluster is still calling.
-func (n *Node) foundAlone() error {
-	if !n.port.Bound().IP.IsLoopback() {
-		n.logger.Info("listening for an existing cluster before founding one")
-		if err := n.listenForMembers(listenBeforeFounding); err != nil {
-			return err
-		}
-	}
-	return n.found(1)
-}
-
-func (n *Node) listenForMembers(length time.Duration) error {
-	for deadline := time.Now().Add(length); ; {
-		called := n.sightings.Next()
-		for caller := range n.callers.Range {
-			if member := caller.(peer.Identity); member.Cluster != "" {
-				return fmt.Errorf("not founding a new cluster: %s of cluster %s expects a member at this address; "+
-					"to rejoin it, start with --join %s", member.Address, member.Cluster, member.Address)
-			}
-		}
-		if !time.Now().Before(deadline) || !notify.Sleep(n.ctx, time.Until(deadline), called) {
-			return n.ctx.Err()
 		}
 	}
 }
@@ -105,8 +78,13 @@ func (n *Node) found(founders int32) error {
 	var id metadata.TopicID
 	_, _ = rand.Read(id[:]) // never fails
 	id[0] &= 0x7f
-	n.logger.Info("founding a cluster", zap.Stringer("cluster", id))
-	if err := n.enter(id.String(), metadata.Generation{}, version.MaxLevel, founders); err != nil {
+	cluster, generation := id.String(), metadata.Generation{}
+	if chosen := n.options.Settings.Node().ClusterID; chosen != "" {
+		// The same ID may be given to another cluster, or to this node after it is wiped.
+		cluster, generation.ID = chosen, metadata.NewGenerationName()
+	}
+	n.logger.Info("founding a cluster", zap.String("cluster", cluster))
+	if err := n.enter(cluster, generation, version.MaxLevel, founders); err != nil {
 		return err
 	}
 	return n.log.Found(n.ctx)
@@ -125,5 +103,5 @@ func (n *Node) enter(cluster string, generation metadata.Generation, level, foun
 
 func (n *Node) foundingRecord() metadata.Cluster {
 	identity := n.store.Identity()
-	return metadata.Cluster{ID: identity.Cluster, Level: identity.Level, Founders: identity.Founders}
+	return metadata.Cluster{ID: identity.Cluster, Level: identity.Level, Founders: identity.Founders, Generation: identity.Generation}
 }

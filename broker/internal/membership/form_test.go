@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/metadata"
 )
 
 func TestALoneNodeFoundsAClusterAndKeepsItsIdentity(t *testing.T) {
@@ -102,6 +103,6 @@ func TestNodesOfDifferentClustersNeverMix(t *testing.T) {
 		m.awaitLog("belongs to cluster " + ours.Image().Cluster().ID)
 		require.Len(t, m.log.Members(), 1)
 		require.Len(t, slices.Collect(m.Image().Brokers()), 1)
-		require.Empty(t, m.book.Addresses())
+		require.Equal(t, map[metadata.NodeID]string{m.id: m.port.Self().Address}, m.book.Addresses())
 	}
 }

@@ -8,5 +8,5 @@ import (
 )
 
 func TestTheMessagesShapesAreFrozen(t *testing.T) {
-	golden.Shapes(t, map[string]any{"gossip": gossipMeta{}, "enrolment": enrolment.Enrolment{}})
+	golden.Shapes(t, map[string]any{"gossip": gossipMeta{}, "enrolment": enrolment.Enrolment{}, "introduction": introduction{}})
 }

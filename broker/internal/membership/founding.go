@@ -66,6 +66,9 @@ func judgeMembers(self peer.Identity, seeds []string, sightings map[string][]sig
 			if v.join != nil && v.join.Cluster != s.Cluster {
 				return verdict{wait: fmt.Sprintf("the seeds are of different clusters: %s of %s, and %s of %s", v.join.Address, v.join.Cluster, seed, s.Cluster)}
 			}
+			if v.join != nil && v.join.Generation.Rivals(s.Generation) {
+				return verdict{wait: fmt.Sprintf("the seeds are on two sides of a split cluster: %s of %s, and %s of %s", v.join.Address, v.join.Generation, seed, s.Generation)}
+			}
 			if v.join == nil || s.Generation.Number >= v.join.Generation.Number {
 				v.join = &s.Identity
 			}

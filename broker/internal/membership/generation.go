@@ -11,20 +11,31 @@ import (
 // metadata aside and joins the recovered cluster.
 var ErrSuperseded = errors.New("the cluster has been recovered")
 
-// yieldTo ends this node's generation if another node is of a later one. It does so even with a
+// compareGenerations acts on a node of this cluster that is of another generation.
+//
+// This node gives up its own generation for one that was recovered from it. It does so even with a
 // quorum: brokers that went on serving would take writes that the recovered cluster never sees.
-func (n *Node) yieldTo(other peer.Identity) {
+// It stays apart from a rival, whose leaders would cut what was written here. Only a node that has
+// no metadata to lose changes sides, which is how an operator ends such a split.
+func (n *Node) compareGenerations(other peer.Identity) {
 	self := n.port.Self()
-	if self.Cluster == "" || other.Cluster != self.Cluster || other.Generation.Number <= self.Generation.Number {
+	if self.Cluster == "" || other.Cluster != self.Cluster || self.Generation.DescendsFrom(other.Generation) {
 		return
 	}
-	n.yielding.Do(func() {
-		addresses := n.book.Addresses()
-		addresses[other.Node] = other.Address
-		err := n.store.Succeed(other.Generation, addresses)
-		if err == nil {
-			err = fmt.Errorf("%w: %s is of %s", ErrSuperseded, other.Address, other.Generation)
-		}
-		n.fail(err)
-	})
+	changesSides := n.storeWasMissing && len(n.log.Members()) == 0 && other.Generation.Number > 0
+	switch {
+	case !other.Generation.DescendsFrom(self.Generation) && !changesSides:
+		n.noteSplit(other, fmt.Sprintf("it is of %s, and this broker of %s; neither was recovered from the other", other.Generation, self.Generation))
+	case n.runningElsewhere(n.ctx, other, "") == "": // or else it is a copy that was recovered
+		n.yielding.Do(func() { n.fail(n.yieldTo(other)) })
+	}
+}
+
+func (n *Node) yieldTo(other peer.Identity) error {
+	addresses := n.book.Addresses()
+	addresses[other.Node] = other.Address
+	if err := n.store.Succeed(other.Generation, addresses); err != nil {
+		return err
+	}
+	return fmt.Errorf("%w: %s is of %s", ErrSuperseded, other.Address, other.Generation)
 }

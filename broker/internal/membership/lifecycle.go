@@ -39,7 +39,12 @@ func (n *Node) Register(ctx context.Context, registration Registration) (*metada
 	if stored := n.store.Identity().Broker; stored != metadata.NoBroker {
 		broker.ID = stored
 	}
-	registered, err := n.registerPatiently(ctx, controller.Registration{Broker: broker, CleanEpoch: registration.CleanEpoch, FlushedAll: registration.FlushedAll})
+	registered, err := n.registerPatiently(ctx, controller.Registration{
+		Broker: broker, CleanEpoch: registration.CleanEpoch, FlushedAll: registration.FlushedAll, MayReplace: n.checkNotOlderCopy,
+	})
+	if err == nil {
+		err = n.recordRegistration(registered.Epoch)
+	}
 	if err == nil {
 		err = n.store.Update(func(identity *raftfsm.Identity) { identity.Broker = registered.ID })
 	}
@@ -79,10 +84,10 @@ func (n *Node) standing() (*metadata.Broker, error) {
 		return nil, nil
 	}
 	image := n.Image()
-	if image.RemovedBroker(n.id) != nil {
+	broker := image.Broker(registered.ID)
+	if broker == nil && image.RemovedBroker(n.id) != nil {
 		return nil, ErrRemoved
 	}
-	broker := image.Broker(registered.ID)
 	if broker == nil || broker.Epoch != registered.Epoch {
 		return nil, fmt.Errorf("another process has taken over broker ID %d", registered.ID)
 	}

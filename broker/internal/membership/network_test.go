@@ -163,3 +163,16 @@ func (l *listener) Accept() (net.Conn, error) {
 		return nil, net.ErrClosed
 	}
 }
+
+// blindHost cannot reach one address.
+type blindHost struct {
+	host
+	unreachable string
+}
+
+func (h blindHost) Dial(ctx context.Context, address string) (net.Conn, error) {
+	if address == h.unreachable {
+		return nil, syscall.EHOSTUNREACH
+	}
+	return h.host.Dial(ctx, address)
+}

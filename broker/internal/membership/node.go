@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/config"
@@ -70,6 +71,13 @@ type Node struct {
 	wishes, sightings notify.Signal
 	// callers holds each node and cluster that called while this node had no cluster.
 	callers sync.Map
+	// incarnations maps a node to its process that was last accepted, and splits an address to a split.
+	incarnations, splits     sync.Map
+	complaints, splitReports rate.Sometimes
+	// storeWasMissing says that this process found partition data, but no metadata store.
+	storeWasMissing bool
+	// started is closed once the fields above are set.
+	started chan struct{}
 	// enrolling is held while the enrolment is written.
 	enrolling sync.Mutex
 
@@ -86,11 +94,12 @@ var errClosed = errors.New("the broker is stopping")
 
 // Start binds the cluster port. Founding or joining then goes on in the background.
 func Start(options Options) (*Node, error) {
-	n := &Node{options: options, logger: options.Logger, incarnation: rand.Text()[:12]}
+	n := &Node{options: options, logger: options.Logger, incarnation: rand.Text()[:12], started: make(chan struct{})}
+	n.complaints.Interval, n.splitReports.Interval = repeatWait, repeatWait
 	n.seeds = slices.Compact(slices.Sorted(slices.Values(options.Settings.Node().Seeds)))
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
-	for _, step := range []func() error{n.openStore, n.bindPort, n.startLog, n.startGossip} {
+	for _, step := range []func() error{n.openStore, n.bindPort, n.recordStart, n.startLog, n.startGossip} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, n.Close())
 		}
@@ -102,9 +111,11 @@ func Start(options Options) (*Node, error) {
 	n.client = n.controller.Client(n.ctx)
 	n.port.Handle(peer.Replication, func(_ context.Context, conn net.Conn, _ peer.Identity) { options.ServeFollower(conn) })
 	peer.Serve(n.port, peer.Probe, n.answerProbe)
+	peer.Serve(n.port, peer.Incarnation, n.answerIncarnation)
 	if options.Serve != nil {
 		options.Serve(n.port)
 	}
+	close(n.started)
 	n.port.Open()
 	n.tasks.Go(func() { n.controller.Run(n.ctx) })
 	n.tasks.Go(n.saveAddresses)
@@ -130,9 +141,16 @@ func (n *Node) openStore() error {
 	if settings.BrokerID != metadata.NoBroker && identity.Broker != metadata.NoBroker && settings.BrokerID != identity.Broker {
 		return fmt.Errorf("%s belongs to broker %d, but broker.id is %d", settings.MetadataDir, identity.Broker, settings.BrokerID)
 	}
+	if settings.ClusterID != "" && identity.Cluster != "" && settings.ClusterID != identity.Cluster {
+		return wrongClusterID(settings, identity.Cluster)
+	}
 	saved, err := n.store.Addresses()
 	n.id, n.book = identity.Node, peer.NewBook(saved)
 	return err
+}
+
+func wrongClusterID(settings config.Node, stored string) error {
+	return fmt.Errorf("%s belongs to cluster %s, but cluster.id (CLUSTER_ID) is %s", settings.LogDirs[0], stored, settings.ClusterID)
 }
 
 func (n *Node) bindPort() error {
@@ -141,13 +159,20 @@ func (n *Node) bindPort() error {
 	if err != nil {
 		return err
 	}
+	if err := n.checkOriginalIsStopped(guard); err != nil {
+		return err
+	}
 	n.port, err = peer.Listen(peer.Options{
-		Listen: settings.ClusterListen, Guard: guard, Book: n.book, Logger: n.logger, OnCall: n.noteCaller, Network: n.options.Network,
+		Listen: settings.ClusterListen, Guard: guard, Book: n.book, Logger: n.logger, OnCall: n.noteCaller, Introducer: introducer{n},
+		Network: n.options.Network,
 		Self: peer.Identity{
 			Cluster: identity.Cluster, Generation: identity.Generation, Node: n.id, Address: settings.ClusterAdvertise,
 			Levels: peer.Levels{Min: version.MinLevel, Max: version.MaxLevel, InForce: identity.Level},
 		},
 	})
+	if err == nil {
+		n.book.Learn(n.id, n.port.Self().Address) // where a copy of this directory will look for its original
+	}
 	return err
 }
 
@@ -165,6 +190,7 @@ func (n *Node) startGossip() (err error) {
 func (n *Node) fail(err error) {
 	n.failure.Do(func() {
 		if n.ctx.Err() == nil {
+			err = withAdvice(err)
 			n.cancel(err)
 			n.options.OnFailure(err)
 		}

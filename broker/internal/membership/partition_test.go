@@ -91,7 +91,7 @@ func TestSixEmptyNodesSplitInTwoFoundOneCluster(t *testing.T) {
 	}
 }
 
-func TestAWipedFounderWithoutSeedsRefusesToFoundOrStaysApart(t *testing.T) {
+func TestAWipedFounderWithoutSeedsDoesNotServeBesideItsFormerPeers(t *testing.T) {
 	simulate(t, func(t *testing.T, w *network) {
 		machines := startAll(w.machines(3)...)
 		founder, witness := machines[0], machines[1]
@@ -110,11 +110,19 @@ func TestAWipedFounderWithoutSeedsRefusesToFoundOrStaysApart(t *testing.T) {
 		w.cut(founder)
 		startAll(founder)
 		w.cut()
-		founder.awaitLog("belongs to cluster " + cluster)
-		witness.awaitLog("belongs to cluster " + founder.Image().Cluster().ID)
+		require.ErrorContains(t, founder.outcome(founder.failed), "of cluster "+cluster+" expects a member at this address")
 		require.Len(t, founder.log.Members(), 1)
+		founder.kill()
+		require.ErrorContains(t, founder.start().outcome(founder.serving), "expects a member", "a restart does not serve for a moment either")
+		founder.kill()
 		require.Equal(t, before, witness.Image().Broker(1).Node)
 		require.Equal(t, metadata.Fenced, witness.Image().Broker(1).State)
+
+		require.NoError(t, witness.Controller().RemoveBroker(deadline(t), 1, 0, false))
+		time.Sleep(time.Minute)
+		startAll(founder)
+		time.Sleep(time.Minute)
+		require.Empty(t, founder.failed, "the others have given the address up")
 	})
 }
 

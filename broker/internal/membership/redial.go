@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/time/rate"
 
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
@@ -18,6 +17,9 @@ import (
 
 const (
 	redialInterval = time.Second
+	// loopbackRedial is the interval on loopback while no leader is known, so that a wiped founder
+	// need not listen for long. A leader calls every member as often.
+	loopbackRedial = 100 * time.Millisecond
 	// forgetAfter keeps the address of a node that is still on its way into Raft.
 	forgetAfter = time.Minute
 )
@@ -27,13 +29,15 @@ const (
 type redialer struct {
 	*Node
 	// seedNodes maps a seed to the node that last answered there.
-	seedNodes  sync.Map
-	complaints rate.Sometimes
+	seedNodes sync.Map
 }
 
 func (n *Node) keepInTouch() {
-	r := &redialer{Node: n, complaints: rate.Sometimes{Interval: repeatWait}}
+	r := &redialer{Node: n}
 	backoff := notify.Backoff{Limit: redialInterval}
+	if n.port.Bound().IP.IsLoopback() {
+		backoff.Limit = loopbackRedial
+	}
 	for {
 		sighted := n.sightings.Next()
 		leaderless := n.log.Leader() == ""
@@ -78,7 +82,7 @@ func (r *redialer) targets(leaderless bool) []string {
 
 func (r *redialer) greet(name string, s sighting) {
 	if refused, ok := errors.AsType[*peer.RefusedError](s.err); ok {
-		r.yieldTo(refused.By)
+		r.compareGenerations(refused.By)
 		self := r.port.Self()
 		if refused.By.Cluster == self.Cluster && !self.Levels.Supports(refused.By.Levels.InForce) {
 			r.fail(refused)
@@ -86,6 +90,7 @@ func (r *redialer) greet(name string, s sighting) {
 		}
 		r.complaints.Do(func() { r.logger.Warn("a seed or peer refuses this node", zap.String("reason", refused.Reason)) })
 	}
+	r.stopIfOutvoted(s.err)
 	if errors.Is(s.err, peer.ErrSecret) {
 		r.complaints.Do(func() { r.logger.Warn("a seed or peer refuses this node", zap.String("reason", s.err.Error())) })
 	}
@@ -118,10 +123,9 @@ func (r *redialer) forgetFormerMembers() {
 }
 
 func (n *Node) saveAddresses() {
-	saved := n.book.Addresses()
-	var err error
+	saved, err := n.store.Addresses()
 	_ = notify.Until(n.ctx, n.book.Changed, func() bool {
-		if addresses := n.book.Addresses(); !maps.Equal(addresses, saved) {
+		if addresses := n.book.Addresses(); err == nil && !maps.Equal(addresses, saved) {
 			saved, err = addresses, errors.Join(n.store.SaveAddresses(addresses), n.enrol())
 		}
 		return err != nil

@@ -3,23 +3,28 @@
 package overview
 
 import (
+	"fmt"
 	"net"
 	"slices"
 	"strconv"
 
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 // View is what one broker knows of its cluster.
 type View struct {
-	Image *metadata.Image
-	Self  int32
+	Image    *metadata.Image
+	Settings *config.Settings
+	Self     int32
 	// Controller is a broker ID, or metadata.NoBroker.
 	Controller int32
 	Term       uint64
 	Voters     []metadata.NodeID
+	// Splits describes the running brokers that have the cluster's ID and stay apart from it.
+	Splits []string
 }
 
 // Status gives the brokers' addresses for one listener.
@@ -37,12 +42,17 @@ func (v View) Status(sizes controller.Sizes, listener string) admin.Status {
 			if len(p.ISR) < int(p.MinISR) {
 				status.UnderMinISR++
 			}
+			if controller.AwaitsAcceptedLoss(v.Image, p) {
+				if status.Lost++; status.Lost == 1 {
+					status.FirstLost = fmt.Sprintf("%s-%d", topic.Name, p.Key.Index)
+				}
+			}
 			if p.Move != nil {
 				status.Moving = append(status.Moving, progress(topic.Name, p, sizes))
 			}
 		}
 	}
-	status.Offline = leaders[metadata.NoBroker]
+	status.Offline, status.Growing, status.Splits = leaders[metadata.NoBroker], controller.CountGrowing(v.Image, v.Settings), v.Splits
 	for b := range v.Image.Brokers() {
 		broker := admin.Broker{
 			ID: b.ID, Rack: b.Rack, State: b.State.String(), Draining: b.Draining, Voter: slices.Contains(v.Voters, b.Node),

@@ -1,0 +1,128 @@
+package controller
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// replace puts a new node in a broker's place.
+func (w *world) replace(id int32) {
+	w.fence(id)
+	w.absent[w.image.Broker(id).Node] = true
+	w.register(w.request(id, metadata.NodeID(fmt.Sprint("replacement-", w.starts))))
+	w.unfence(id)
+}
+
+func (w *world) crash(ids ...int32) {
+	for _, id := range ids {
+		w.restart(id, false)
+	}
+	for _, id := range ids {
+		w.unfence(id)
+	}
+}
+
+func TestAPartitionWaitsForTheOperatorOnceEveryCompleteLogIsGone(t *testing.T) {
+	empty, short, long := metadata.LogEnd{Epoch: -1}, metadata.LogEnd{Offset: 5}, metadata.LogEnd{Offset: 9}
+	type ends = map[int32]metadata.LogEnd
+	for name, test := range map[string]struct {
+		replicas []int32
+		configs  []string
+		fault    func(w *world, key metadata.PartitionKey)
+		ends     ends
+		// leader is elected unasked, and accepted once the operator has accepted the loss.
+		leader, accepted int32
+	}{
+		"the only disk is replaced":   {[]int32{1}, nil, func(w *world, _ metadata.PartitionKey) { w.replace(1) }, ends{1: empty}, -1, 1},
+		"it is replaced twice":        {[]int32{1}, nil, func(w *world, _ metadata.PartitionKey) { w.replace(1); w.replace(1) }, ends{1: empty}, -1, 1},
+		"the only log is deleted":     {[]int32{1}, nil, func(w *world, key metadata.PartitionKey) { w.lose(1, key) }, ends{1: empty}, -1, 1},
+		"the only replica crashes":    {[]int32{1}, nil, func(w *world, _ metadata.PartitionKey) { w.crash(1) }, ends{1: long}, 1, 1},
+		"only its Raft store is lost": {[]int32{1}, nil, func(w *world, _ metadata.PartitionKey) { w.replace(1) }, ends{1: long}, 1, 1},
+		"the topic prefers the loss":  {[]int32{1}, []string{"unclean.leader.election.enable=true"}, func(w *world, _ metadata.PartitionKey) { w.replace(1) }, ends{1: empty}, 1, 1},
+		"all crash, and one is wiped": {[]int32{1, 2, 3}, nil, func(w *world, _ metadata.PartitionKey) { w.crash(1, 2, 3) }, ends{1: short, 2: long, 3: empty}, 2, 2},
+		"an older copy takes its place": {[]int32{1}, nil, func(w *world, _ metadata.PartitionKey) {
+			w.restart(1, true)
+			w.unfence(1)
+			w.replace(1)
+		}, ends{1: long}, -1, 1},
+		"only a replica that was out of sync is left": {[]int32{1, 2, 3}, nil, func(w *world, _ metadata.PartitionKey) {
+			w.fence(3)
+			w.replace(1)
+			w.replace(2)
+			w.unfence(3)
+		}, ends{1: empty, 2: empty, 3: short}, -1, 3},
+		"only a copy in progress is left": {[]int32{1}, nil, func(w *world, _ metadata.PartitionKey) {
+			require.Nil(w.t, w.move(1, 2))
+			w.replace(1)
+		}, ends{1: empty, 2: short}, -1, 2},
+		"the minimum changes in between": {[]int32{1, 2}, nil, func(w *world, key metadata.PartitionKey) {
+			w.fence(2)
+			w.fence(1)
+			w.write(metadata.Record{Config: &metadata.Config{Resource: topicResource("t"), Values: pairs([]string{"min.insync.replicas=2"})}})
+			resetMinimums(w.draft, w.image.Partitions())
+			w.replace(1)
+			w.unfence(2)
+		}, ends{1: empty, 2: short}, -1, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorldAt(t, 3, 3)
+			key := w.partitionOn(test.replicas, test.configs...)
+			test.fault(w, key)
+			inquiries := w.inquiry(key, test.ends)
+			electLongestLogs(w.draft, inquiries)
+			require.Equal(t, test.leader, w.image.Partition(key).Leader)
+			require.Equal(t, test.leader == metadata.NoBroker, AwaitsAcceptedLoss(w.image, w.image.Partition(key)))
+
+			_, err := electLeaders(w.draft, electionRequest{
+				Partitions: []PartitionRef{{"t", 0}}, Unclean: true, inquiries: map[metadata.PartitionKey]inquiry{key: inquiries[0]},
+			})
+			require.NoError(t, err)
+			require.Equal(t, test.accepted, w.image.Partition(key).Leader)
+		})
+	}
+}
+
+func TestRemovingABrokerWithItsLossAcceptedEndsTheWait(t *testing.T) {
+	w := newWorldAt(t, 3, 2)
+	key := w.partitionOn([]int32{1})
+	w.crash(1)
+	w.kill(1)
+	require.Error(t, w.remove(1, false))
+	require.NoError(t, w.remove(1, true))
+	electLongestLogs(w.draft, w.inquiry(key, map[int32]metadata.LogEnd{2: {Epoch: -1}}))
+	require.EqualValues(t, 2, w.image.Partition(key).Leader)
+}
+
+func TestOnlyTopicsThatTookTheDefaultGrowWithTheCluster(t *testing.T) {
+	for _, test := range []struct {
+		level    int32
+		settings []string
+		grows    bool
+	}{{3, nil, true}, {2, nil, false}, {3, []string{"default.replication.factor=1"}, false}} {
+		w := newWorldAt(t, test.level, 1, test.settings...)
+		topic := w.create(NewTopic{Name: "default", Partitions: 2, ReplicationFactor: unset}, NewTopic{Name: "one", Partitions: 1, ReplicationFactor: 1}, assigned("placed", []int32{1}))[0]
+		_, err := extendTopics(w.draft, []extension{{Topic: topic.ID, First: 2, Assignment: [][]int32{{1}}}})
+		require.NoError(t, err)
+		for brokers := int32(2); brokers <= 4; brokers++ {
+			w.crash(brokers)
+			want, growing := map[metadata.TopicID]int{}, 0
+			if test.grows {
+				want[topic.ID], growing = min(3, int(brokers)), 3
+			}
+			require.Equal(t, want, wantedFactors(w.draft, w.settings()))
+			require.Equal(t, growing, CountGrowing(w.image, w.settings()))
+		}
+	}
+}
+
+func TestALowerLevelStoresNothingOfLevel3(t *testing.T) {
+	w := newWorldAt(t, 2, 1)
+	key := w.partitionOn([]int32{1})
+	w.replace(1)
+	require.Empty(t, w.image.Partition(key).LastKnownEligible)
+	require.Len(t, withTerm(w.image, 7, w.records), len(w.records))
+}

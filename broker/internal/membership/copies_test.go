@@ -1,0 +1,268 @@
+package membership
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/internal/recovery"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
+)
+
+// copyDir copies the data directory, of a machine that is stopped or idle.
+func (m *machine) copyDir() string {
+	dir := m.t.TempDir()
+	require.NoError(m.t, os.CopyFS(dir, os.DirFS(m.settings["log.dirs"])))
+	return dir
+}
+
+// copies run on copies of the machines' directories at other addresses, and name only each other as seeds.
+func (w *network) copies(machines ...*machine) (copies []*machine) {
+	var addresses []string
+	for _, m := range machines {
+		addresses = append(addresses, strings.Replace(m.settings["cluster.listen"], ":9093", ":9193", 1))
+	}
+	for i, m := range machines {
+		c := newMachine(w.t, addresses[i], addresses, "log.dirs="+m.copyDir())
+		c.network, copies = host{w, addresses[i]}, append(copies, c)
+	}
+	return copies
+}
+
+func killAll(machines ...*machine) {
+	for _, m := range machines {
+		m.kill()
+	}
+}
+
+// failure is why a process does not start, or soon stops.
+func (m *machine) failure() error {
+	if err := m.tryStart(); err != nil {
+		return err
+	}
+	defer m.kill()
+	return m.outcome(m.failed)
+}
+
+// undisturbed requires that no election, fencing or change of address follows from what happens.
+func undisturbed(machines []*machine, happens func()) {
+	time.Sleep(5 * time.Second)
+	m := machines[0]
+	term, version, book := m.Term(), m.Image().Version(), m.book.Addresses()
+	happens()
+	time.Sleep(10 * time.Second)
+	for _, m := range machines {
+		require.Empty(m.t, m.failed)
+		require.Equal(m.t, [2]uint64{term, version}, [2]uint64{m.Term(), m.Image().Version()})
+		require.Equal(m.t, book, m.book.Addresses())
+		require.Empty(m.t, m.Splits())
+	}
+}
+
+func TestCopiesOfRunningBrokersStopAndDisturbNothing(t *testing.T) {
+	simulate(t, func(t *testing.T, w *network) {
+		machines := startAll(w.machines(3)...)
+		killAll(machines...)
+		cold := w.copies(machines...)
+		startAll(machines...)
+		undisturbed(machines, func() {
+			for i, c := range append(cold, w.copies(machines...)...) {
+				for range 2 {
+					require.ErrorContains(t, c.failure(), fmt.Sprintf("is a copy: broker %d is already running at 192.0.2.%[1]d:9093", i%3+1))
+				}
+			}
+		})
+	})
+}
+
+func TestPeersRefuseACopyThatCannotReachItsOriginal(t *testing.T) {
+	simulate(t, func(t *testing.T, w *network) {
+		machines := startAll(w.machines(3)...)
+		time.Sleep(time.Second)
+		for _, original := range machines {
+			c := w.copies(original)[0]
+			c.network = blindHost{c.network.(host), original.settings["cluster.listen"]}
+			undisturbed(machines, func() { require.ErrorContains(t, c.failure(), "is already running at "+original.settings["cluster.listen"]) })
+		}
+	})
+}
+
+func TestAnOlderCopyStopsWhileItsOriginalIsDown(t *testing.T) {
+	simulate(t, func(t *testing.T, w *network) {
+		machines := startAll(w.machines(3)...)
+		m := machines[2]
+		m.kill()
+		elsewhere, inPlace, current := w.copies(m)[0], m.copyDir(), m.settings["log.dirs"]
+		startAll(m)
+		m.kill()
+		machines[0].awaitState(3, metadata.Fenced)
+		m.settings["log.dirs"] = inPlace
+		undisturbed(machines[:2], func() {
+			for _, c := range []*machine{elsewhere, m, elsewhere, m} {
+				require.ErrorContains(t, c.failure(), "is an older copy: broker 3 has run from another")
+			}
+		})
+
+		m.settings["log.dirs"] = current
+		startAll(m)
+		m.kill()
+		m.settings["log.dirs"] = inPlace
+		require.NoError(t, os.RemoveAll(m.storeDir()), "as the message advises")
+		require.EqualValues(t, 3, startAll(m)[0].brokerID())
+	})
+}
+
+func TestAMovedBrokerRejoinsThoughItsOldAddressIsSilent(t *testing.T) {
+	simulate(t, func(t *testing.T, w *network) {
+		machines := startAll(w.machines(3)...)
+		for i, m := range machines {
+			m.kill()
+			w.cut(m)
+			machines[i] = w.copies(m)[0]
+			machines[i].settings["cluster.join"] = machines[(i+1)%3].settings["cluster.listen"]
+			awaitReady(machines[i].start())
+			require.Equal(t, m.id, machines[i].id)
+		}
+		machines[0].createTopic("orders", 1)
+	})
+}
+
+func TestAReplacedNodeNeverComesBack(t *testing.T) {
+	simulate(t, func(t *testing.T, w *network) {
+		machines := startAll(w.machines(3)...)
+		m, old := machines[2], machines[2].settings["log.dirs"]
+		m.kill()
+		m.settings["log.dirs"] = t.TempDir()
+		replacement := startAll(m)[0].id
+		machines[0].awaitVoters(machines...)
+		m.kill()
+		m.settings["log.dirs"] = old
+		for range 2 {
+			require.ErrorContains(t, m.start().outcome(m.serving), "another has replaced it as broker 3")
+			m.kill()
+		}
+		require.Equal(t, replacement, machines[0].Image().Broker(3).Node)
+	})
+}
+
+// restoreTwoOfThree leaves all three stopped, with a topic that only the third knows of.
+func restoreTwoOfThree(w *network) []*machine {
+	machines := startAll(w.machines(3)...)
+	time.Sleep(time.Second)
+	backups := []string{machines[0].copyDir(), machines[1].copyDir()}
+	machines[2].createTopic("intact", 1)
+	killAll(machines...)
+	machines[0].settings["log.dirs"], machines[1].settings["log.dirs"] = backups[0], backups[1]
+	return machines
+}
+
+func (m *machine) requireStored(topic string) {
+	remains, err := raftfsm.Salvage(m.storeDir())
+	require.NoError(m.t, err)
+	require.NotNil(m.t, remains.Metadata.Image.TopicNamed(topic))
+}
+
+func TestTheIntactBrokerStopsWhenARestoredMajorityHasGoneOn(t *testing.T) {
+	for _, changes := range []int{0, 1, 20} {
+		t.Run(fmt.Sprint(changes), func(t *testing.T) {
+			simulate(t, func(t *testing.T, w *network) {
+				machines := restoreTwoOfThree(w)
+				startAll(machines[:2]...)
+				for i := range changes {
+					machines[0].createTopic(fmt.Sprint("restored-", i), 1)
+				}
+				for range 2 {
+					require.ErrorIs(t, machines[2].failure(), raftfsm.ErrDiverged)
+					machines[2].requireStored("intact")
+				}
+				require.NoError(t, os.RemoveAll(machines[2].storeDir()))
+				require.ErrorIs(t, machines[2].failure(), raftfsm.ErrDiverged, "its partitions are of the other history too")
+				require.Equal(t, metadata.Fenced, machines[0].Image().Broker(3).State)
+			})
+		})
+	}
+}
+
+func TestARestoredMajorityThatIsElectedFirstOverwritesNothing(t *testing.T) {
+	for range 5 {
+		t.Run("", func(t *testing.T) {
+			simulate(t, func(t *testing.T, w *network) {
+				machines := restoreTwoOfThree(w)
+				for _, m := range machines {
+					m.start()
+				}
+				time.Sleep(time.Minute)
+				if len(machines[2].failed) == 0 { // it won the election
+					require.NotNil(t, machines[0].Image().TopicNamed("intact"))
+				}
+				machines[2].kill()
+				machines[2].requireStored("intact")
+			})
+		})
+	}
+}
+
+func TestDivergedBrokersDoNotJoinARecoveryOfTheIntactOne(t *testing.T) {
+	t.Parallel()
+	machines := startAll(newMachines(t, 3)...)
+	killAll(machines...)
+	backups := []string{machines[0].copyDir(), machines[1].copyDir()}
+	startAll(machines...)[2].createTopic("intact", 1)
+	killAll(machines...)
+	machines[0].settings["log.dirs"], machines[1].settings["log.dirs"] = backups[0], backups[1]
+	startAll(machines[:2]...)[0].createTopic("restored", 1)
+	killAll(machines...)
+
+	_, err := recovery.Run(deadline(t), recovery.Request{Node: machines[2].options.Settings.Node(), Execute: true})
+	require.NoError(t, err)
+	startAll(machines[2])
+	require.ErrorIs(t, machines[0].failure(), ErrSuperseded)
+	require.ErrorIs(t, machines[0].failure(), raftfsm.ErrDiverged)
+}
+
+func TestAStoreThatIsOlderThanItsDirectoryIsRefused(t *testing.T) {
+	t.Parallel()
+	m := startAll(newMachine(t, "127.0.0.1:0", nil))[0]
+	m.kill()
+	old := m.copyDir()
+	startAll(m)[0].createTopic("orders", 1)
+	m.kill()
+	require.NoError(t, os.RemoveAll(m.storeDir()))
+	require.NoError(t, os.Rename(old+"/__cluster_metadata", m.storeDir()))
+	require.ErrorContains(t, m.tryStart(), "__cluster_metadata is an older copy")
+}
+
+func TestAChosenClusterID(t *testing.T) {
+	const id, other = "MkU3OEVBNTcwNTJENDM2Qg", "AAAAAAAAAAAAAAAAAAAAAg"
+	simulate(t, func(t *testing.T, w *network) {
+		machines := w.machines(4)
+		for _, m := range machines {
+			m.settings["cluster.id"] = id
+			m.settings["cluster.join"] = machines[0].settings["cluster.listen"]
+		}
+		founder, joiner, twin, stranger := machines[0], machines[1], machines[2], machines[3]
+		seed := maps.Clone(twin.settings)
+		delete(twin.settings, "cluster.join")
+		for _, m := range startAll(founder, joiner, twin) {
+			require.Equal(t, id, m.Image().Cluster().ID)
+		}
+
+		twin.kill()
+		twin.settings = seed
+		startAll(twin)[0].awaitLog("two clusters that were each founded with the ID")
+		require.Len(t, founder.log.Members(), 2)
+		require.Len(t, founder.Splits(), 1)
+
+		stranger.settings["cluster.id"] = other
+		require.ErrorContains(t, stranger.failure(), "belongs to cluster "+id+", but cluster.id (CLUSTER_ID) is "+other)
+		joiner.kill()
+		joiner.settings["cluster.id"] = other
+		require.ErrorContains(t, joiner.failure(), "belongs to cluster "+id+", but cluster.id (CLUSTER_ID) is "+other)
+	})
+}

@@ -1,0 +1,67 @@
+package metadata
+
+import "slices"
+
+// maxTerms is how many Terms an Image remembers. Every broker must forget the same ones, so it
+// cannot change within a cluster level.
+const maxTerms = 128
+
+// Term marks where one controller began to write. Raft's own term and index do not identify an
+// entry once a majority has been restored from an older copy, since it then uses them again.
+type Term struct {
+	// ID is random.
+	ID uint64 `cbor:"1,keyasint"`
+	// Start is the lowest version that the term can have written.
+	Start uint64 `cbor:"2,keyasint"`
+	// Recovery marks where a recovery dropped whatever had followed.
+	Recovery bool `cbor:"3,keyasint,omitempty"`
+}
+
+// History identifies the proposals that led to an Image, as a partition's leader epochs identify
+// its records (KIP-101). Clusters record it from level 3 on.
+type History struct {
+	// Terms has the latest terms, oldest first.
+	Terms   []Term `cbor:"1,keyasint,omitempty"`
+	Version uint64 `cbor:"2,keyasint,omitempty"`
+}
+
+// History says how this Image came about.
+func (m *Image) History() History { return History{m.terms, m.version} }
+
+func (m *Image) applyTerm(term Term) {
+	m.terms = append(slices.Clip(m.terms[max(0, len(m.terms)+1-maxTerms):]), term)
+}
+
+// DivergesFrom reports whether the two histories committed different proposals at one version.
+// One that merely lags does not diverge, and neither does one that a recovery cut short.
+func (h History) DivergesFrom(other History) bool {
+	if len(h.Terms) == 0 || len(other.Terms) == 0 {
+		return false
+	}
+	// Only the versions that both have applied, and still remember the terms of, can be compared.
+	from, to := max(h.Terms[0].Start, other.Terms[0].Start), min(h.Version, other.Version)
+	if h.cutBefore(from) || other.cutBefore(from) {
+		return false
+	}
+	a, b := h.between(from, to), other.between(from, to)
+	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	forks := slices.Concat(a[:min(len(a), 1)], b[:min(len(b), 1)])
+	if len(forks) == 0 {
+		return false
+	}
+	first := min(forks[0].Start, forks[len(forks)-1].Start)
+	return !slices.ContainsFunc(forks, func(t Term) bool { return t.Start == first && t.Recovery })
+}
+
+// cutBefore reports whether a recovery dropped a version together with earlier ones.
+func (h History) cutBefore(version uint64) bool {
+	terms := h.between(0, version)
+	last := terms[len(terms)-1]
+	return last.Recovery && last.Start < version
+}
+
+func (h History) between(from, to uint64) []Term {
+	return slices.DeleteFunc(slices.Clone(h.Terms), func(t Term) bool { return t.Start < from || t.Start > to })
+}
