@@ -64,8 +64,8 @@ func TestAClusterGrowsFromOneBrokerAndShrinksBackUnderLoad(t *testing.T) {
 	}
 	check := c.keepProducing("t", 0)
 	eventually(t, "the offsets have three replicas", func() bool { return len(o.partitions(metadata.OffsetsTopic)[0].ISR) == 3 })
+	o.awaitStatus("the topic has three replicas", func(s admin.Status) bool { return s.Growing == 0 })
 	o.awaitSettled()
-	o.carryOut(admin.Goal{Topic: "t", ReplicationFactor: 3})
 	o.carryOut(admin.Goal{})
 	o.awaitStatus("the load is even", even)
 
@@ -75,8 +75,9 @@ func TestAClusterGrowsFromOneBrokerAndShrinksBackUnderLoad(t *testing.T) {
 	require.ErrorContains(t, c.launch(1).WaitReady(ctx), "was removed from the cluster")
 	delete(c.brokers, 1)
 
+	c.createTopic("full", 1)
 	require.ErrorIs(t, o.ikada.Decommission(ctx, admin.Decommission{Broker: 2}), kerr.InvalidReplicationFactor)
-	o.carryOut(admin.Goal{Topic: "t", ReplicationFactor: 1})
+	o.carryOut(admin.Goal{Topic: "full", ReplicationFactor: 1})
 	for left := 2; left > 0; left-- {
 		var id int32
 		o.awaitStatus("there is a controller", func(s admin.Status) bool { id = s.Controller; return c.brokers[id] != nil })
@@ -128,7 +129,7 @@ func TestRemovingADeadBrokerReplacesItsReplicasAndItsVote(t *testing.T) {
 }
 
 func TestAClusterThatBalancesItselfUsesANewBrokerAndDoesWithoutADeadOne(t *testing.T) {
-	c := growingCluster(t, 3, "cluster.balance.interval.ms=100", "cluster.balance.dead.broker.ms=300")
+	c := growingCluster(t, 3, "cluster.balance.interval.ms=100", "cluster.balance.dead.broker.ms=300", "default.replication.factor=2")
 	c.start(2)
 	o := c.operator()
 	c.createTopic("t", 6)

@@ -1,6 +1,8 @@
 package broker_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker"
 	"github.com/ikada-io/ikada/internal/enrolment"
+	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
@@ -82,6 +85,13 @@ func TestABrokerServesAndTouchesNothingUntilItHasRegistered(t *testing.T) {
 	require.Equal(t, "kept", string(c.consume("t", 1)[0].Value))
 }
 
+// newcomer introduces a node that has nothing to tell.
+type newcomer struct{ peer.Introducer }
+
+func (newcomer) Call(_ context.Context, conn net.Conn, _ peer.Identity, _ bool) error {
+	return errors.Join(frame.Write(conn, struct{}{}), frame.Read(conn, frame.MaxBytes, new(map[int]any)))
+}
+
 // dialAsFollower opens a replication stream, as another node of the broker's cluster.
 func (c *cluster) dialAsFollower(id int32) net.Conn {
 	ctx, address := testContext(c.t), c.settings[id]["cluster.listen"]
@@ -89,7 +99,7 @@ func (c *cluster) dialAsFollower(id int32) net.Conn {
 	require.NoError(c.t, err)
 	self := target
 	self.Node, self.Address = "follower", "127.0.0.1:0"
-	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, Book: peer.NewBook(map[metadata.NodeID]string{target.Node: address})})
+	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, Introducer: newcomer{}, Book: peer.NewBook(map[metadata.NodeID]string{target.Node: address})})
 	require.NoError(c.t, err)
 	defer port.Close()
 	conn, err := port.Dial(ctx, target.Node, "replication")

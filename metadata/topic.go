@@ -24,6 +24,10 @@ type Topic struct {
 	ID             TopicID `cbor:"1,keyasint"`
 	Name           string  `cbor:"2,keyasint"`
 	PartitionCount int32   `cbor:"3,keyasint"`
+	// InitialFactor, from level 3 on, is the replication factor of a topic that took the default
+	// in a cluster too small for it. Until the operator chooses a factor, such a topic grows with
+	// the cluster, and shrinks with it no further than to this. It is 0 for any other topic.
+	InitialFactor int32 `cbor:"4,keyasint,omitempty"`
 }
 
 // Internal reports whether only the coordinators may write to a topic.
@@ -73,8 +77,7 @@ type Partition struct {
 	// Former lists the brokers that moves have taken the partition from. One that was away at the
 	// time may still have its files.
 	Former []int32 `cbor:"10,keyasint,omitempty"`
-	// Owed is the number of replicas to grow to once there are brokers for them. The topic was
-	// created with the default in a smaller cluster, or a removal found no broker to take one over.
+	// Owed is the number of replicas to go back to, after a removal found no broker to take one over.
 	Owed int32 `cbor:"11,keyasint,omitempty"`
 	// Recovering partitions have had no leader since the cluster was recovered. Any broker may
 	// hold their longest log.

@@ -151,10 +151,6 @@ func (t *topicCreator) extend(e extension) error {
 	t.allowance -= len(e.Assignment)
 	topic := *old
 	topic.PartitionCount += int32(len(e.Assignment))
-	owed := d.image.Partition(metadata.PartitionKey{Topic: e.Topic}).Owed
-	if int(owed) <= factor {
-		owed = 0
-	}
-	d.write(append(newPartitions(d, e.Topic, e.First, e.Assignment, newMover(d).minISR(e.Topic, factor), owed), metadata.Record{Topic: &topic})...)
+	d.write(append(newPartitions(d, e.Topic, e.First, e.Assignment, newMover(d).minISR(e.Topic, factor)), metadata.Record{Topic: &topic})...)
 	return nil
 }

@@ -18,10 +18,6 @@ const (
 	maxClusterPartitions = 200_000
 )
 
-// defaultFactor is the replication factor of a topic for which nobody chooses one. In a smaller
-// cluster the topic starts with fewer replicas and, from growthLevel on, gains the rest later.
-const defaultFactor, growthLevel = 3, 3
-
 // unset is a partition count or replication factor that is left to the cluster.
 const unset = -1
 
@@ -129,16 +125,15 @@ func (t *topicCreator) create(c creation) (TopicResult, error) {
 	}
 	t.allowance -= len(assignment)
 	topic := &metadata.Topic{ID: c.ID, Name: name, PartitionCount: int32(len(assignment))}
+	if factor := len(assignment[0]); factor < defaultFactor && t.takesDefaultFactor(c.Topic) && d.image.Cluster().Level >= growthLevel {
+		topic.InitialFactor = int32(factor)
+	}
 	records := []metadata.Record{{Topic: topic}}
 	if len(overrides) > 0 {
 		records = append(records, metadata.Record{Config: &metadata.Config{Resource: topicResource(name), Values: overrides}})
 	}
 	minISR := effectiveMinISR(t.settings.Topic(overrides).MinInsyncReplicas, len(assignment[0]))
-	var owed int32
-	if t.takesDefaultFactor(c.Topic) && len(assignment[0]) < defaultFactor && d.image.Cluster().Level >= growthLevel {
-		owed = defaultFactor
-	}
-	d.write(append(records, newPartitions(d, c.ID, 0, assignment, minISR, owed)...)...)
+	d.write(append(records, newPartitions(d, c.ID, 0, assignment, minISR)...)...)
 	return describe(d.image, topic), nil
 }
 
@@ -147,11 +142,11 @@ func (t *topicCreator) takesDefaultFactor(topic NewTopic) bool {
 	return len(topic.Assignment) == 0 && topic.ReplicationFactor == unset && config.DefaultReplicationFactor.Get(t.settings) == unset
 }
 
-func newPartitions(d *draft, topic metadata.TopicID, first int32, assignment [][]int32, minISR, owed int32) (records []metadata.Record) {
+func newPartitions(d *draft, topic metadata.TopicID, first int32, assignment [][]int32, minISR int32) (records []metadata.Record) {
 	for i, replicas := range assignment {
 		isr := filter(replicas, d.live)
 		records = append(records, metadata.Record{Partition: &metadata.Partition{
-			Key: metadata.PartitionKey{Topic: topic, Index: first + int32(i)}, Replicas: replicas, Leader: isr[0], ISR: isr, MinISR: minISR, Owed: owed,
+			Key: metadata.PartitionKey{Topic: topic, Index: first + int32(i)}, Replicas: replicas, Leader: isr[0], ISR: isr, MinISR: minISR,
 		}})
 	}
 	return records

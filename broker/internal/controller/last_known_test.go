@@ -97,28 +97,6 @@ func TestRemovingABrokerWithItsLossAcceptedEndsTheWait(t *testing.T) {
 	require.EqualValues(t, 2, w.image.Partition(key).Leader)
 }
 
-func TestOnlyTopicsThatTookTheDefaultGrowWithTheCluster(t *testing.T) {
-	for _, test := range []struct {
-		level    int32
-		settings []string
-		grows    bool
-	}{{3, nil, true}, {2, nil, false}, {3, []string{"default.replication.factor=1"}, false}} {
-		w := newWorldAt(t, test.level, 1, test.settings...)
-		topic := w.create(NewTopic{Name: "default", Partitions: 2, ReplicationFactor: unset}, NewTopic{Name: "one", Partitions: 1, ReplicationFactor: 1}, assigned("placed", []int32{1}))[0]
-		_, err := extendTopics(w.draft, []extension{{Topic: topic.ID, First: 2, Assignment: [][]int32{{1}}}})
-		require.NoError(t, err)
-		for brokers := int32(2); brokers <= 4; brokers++ {
-			w.crash(brokers)
-			want, growing := map[metadata.TopicID]int{}, 0
-			if test.grows {
-				want[topic.ID], growing = min(3, int(brokers)), 3
-			}
-			require.Equal(t, want, wantedFactors(w.draft, w.settings()))
-			require.Equal(t, growing, CountGrowing(w.image, w.settings()))
-		}
-	}
-}
-
 func TestALowerLevelStoresNothingOfLevel3(t *testing.T) {
 	w := newWorldAt(t, 2, 1)
 	key := w.partitionOn([]int32{1})

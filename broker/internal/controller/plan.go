@@ -18,7 +18,7 @@ type Goal struct {
 	Even bool
 	// Evict names the brokers that are to lose their replicas.
 	Evict []int32
-	// Leaving says that they will not be back, so that internal topics may shrink with the cluster.
+	// Leaving says that they will not be back, so that the topics which grow with the cluster may shrink with it.
 	Leaving bool
 	// Factors holds the topics that are to have another replication factor.
 	Factors map[metadata.TopicID]int
@@ -54,8 +54,8 @@ func Plan(image *metadata.Image, sizes Sizes, goal Goal) []Reassignment {
 			if partition.Move == nil { // A new factor would replace a move that someone else has started.
 				factor = cmp.Or(goal.Factors[topic.ID], factor)
 			}
-			if goal.Leaving && metadata.Internal(topic.Name) && len(except(target, goal.Evict)) < len(target) {
-				factor = min(factor, max(len(except(remaining, goal.Evict)), 1))
+			if goal.Leaving && len(except(target, goal.Evict)) < len(target) {
+				factor = min(factor, max(len(except(remaining, goal.Evict)), lowestFactor(topic, partition)))
 			}
 			moves = append(moves, Reassignment{Partition: PartitionRef{topic.Name, partition.Key.Index}, From: target, drain: goal.Leaving})
 			cluster.Partitions = append(cluster.Partitions, balance.Partition{
@@ -118,9 +118,9 @@ func DrainGoal(image *metadata.Image, ids []int32) (Goal, error) {
 		return Goal{}, refusal.New(kerr.InvalidRequest, "no broker would be left")
 	}
 	for partition := range image.Partitions() {
-		if factor := len(partition.Target()); factor > left && !metadata.Internal(image.Topic(partition.Key.Topic).Name) {
+		if topic := image.Topic(partition.Key.Topic); lowestFactor(topic, partition) > left {
 			return Goal{}, refusal.New(kerr.InvalidReplicationFactor, "topic %s has %d replicas, and only %d brokers would be left; "+
-				"add a broker or lower its replication factor first", image.Topic(partition.Key.Topic).Name, factor, left)
+				"add a broker or lower its replication factor first", topic.Name, len(partition.Target()), left)
 		}
 	}
 	return Goal{Evict: ids, Leaving: true}, nil

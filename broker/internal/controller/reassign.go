@@ -62,6 +62,9 @@ type reassignRequest struct {
 	Moves      []Reassignment `cbor:"1,keyasint,omitempty"`
 	KeepFactor bool           `cbor:"2,keyasint,omitempty"`
 	Throttle   int64          `cbor:"3,keyasint,omitempty"`
+
+	// automatic is set for the moves that the controller starts unasked.
+	automatic bool
 }
 
 var (
@@ -117,6 +120,8 @@ func reassign(d *draft, request reassignRequest) ([]*refusal.Error, error) {
 		}
 		if move.Cancel {
 			move.Target = partition.Original()
+		} else if !request.automatic && len(move.Target) != len(partition.Target()) {
+			fixFactor(d, partition.Key.Topic)
 		}
 		r := revise(partition)
 		m.retarget(r, move.Target, move.manner(d.image, partition, request.Throttle))

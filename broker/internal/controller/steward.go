@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -111,57 +110,11 @@ func (s *steward) start(ctx context.Context, image *metadata.Image, what string,
 		s.decide(ctx, func(d *draft) {
 			// What is refused has changed since, and is planned again; so is all, if a drain was cancelled.
 			if slices.Equal(Staying(d.image), Staying(image)) {
-				_, _ = reassign(d, reassignRequest{Moves: some, Throttle: throttle})
+				_, _ = reassign(d, reassignRequest{Moves: some, automatic: true, Throttle: throttle})
 			}
 		})
 	}
 	return len(moves) > 0
-}
-
-// wantedFactors names the topics that have fewer replicas than they could and should: internal ones
-// below their configured factor, and those that are owed replicas.
-func wantedFactors(d *draft, settings *config.Settings) map[metadata.TopicID]int {
-	open := len(filter(Staying(d.image), d.live))
-	factors := map[metadata.TopicID]int{}
-	for topic := range d.image.Topics() {
-		should, fewest, most := configuredFactor(settings, topic), math.MaxInt, 0
-		for partition := range d.image.PartitionsOf(topic.ID) {
-			have := len(partition.Target())
-			should, fewest, most = max(should, int(partition.Owed)), min(fewest, have), max(most, have)
-		}
-		if wanted := min(should, open); fewest < wanted {
-			factors[topic.ID] = max(wanted, most)
-		}
-	}
-	return factors
-}
-
-// configuredFactor is 0 for a topic that is not internal.
-func configuredFactor(settings *config.Settings, topic *metadata.Topic) int {
-	if key, internal := internalFactorKeys[topic.Name]; internal {
-		return int(key.Get(settings))
-	}
-	return 0
-}
-
-// CountGrowing counts the partitions that lack replicas which the cluster has brokers for, and is
-// therefore adding.
-func CountGrowing(image *metadata.Image, settings *config.Settings) (count int) {
-	open := len(filter(Staying(image), (&draft{image: image}).live))
-	for topic := range image.Topics() {
-		should := configuredFactor(settings, topic)
-		for partition := range image.PartitionsOf(topic.ID) {
-			if len(partition.Original()) < min(open, max(should, int(partition.Owed))) {
-				count++
-			}
-		}
-	}
-	return count
-}
-
-var internalFactorKeys = map[string]config.Key[int32]{
-	metadata.OffsetsTopic:      config.OffsetsTopicReplicationFactor,
-	metadata.TransactionsTopic: config.TransactionsTopicReplicationFactor,
 }
 
 func (s *steward) removeDrained(ctx context.Context, image *metadata.Image) {

@@ -1,0 +1,48 @@
+package controller
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func TestOnlyTopicsThatTookTheDefaultGrowWithTheCluster(t *testing.T) {
+	for _, test := range []struct {
+		level    int32
+		settings []string
+		grows    bool
+	}{{3, nil, true}, {2, nil, false}, {3, []string{"default.replication.factor=1"}, false}} {
+		w := newWorldAt(t, test.level, 1, test.settings...)
+		topic := w.create(NewTopic{Name: "default", Partitions: 2, ReplicationFactor: unset}, NewTopic{Name: "one", Partitions: 1, ReplicationFactor: 1}, assigned("placed", []int32{1}))[0]
+		_, err := extendTopics(w.draft, []extension{{Topic: topic.ID, First: 2, Assignment: [][]int32{{1}}}})
+		require.NoError(t, err)
+		for brokers := int32(2); brokers <= 4; brokers++ {
+			w.crash(brokers)
+			want, growing := map[metadata.TopicID]int{}, 0
+			if test.grows {
+				want[topic.ID], growing = min(3, int(brokers)), 3
+			}
+			require.Equal(t, want, wantedFactors(w.draft, w.settings()))
+			require.Equal(t, growing, CountGrowing(w.image, w.settings()))
+		}
+	}
+}
+
+func TestATopicThatGrewByItselfShrinksBackUntilItsFactorIsChosen(t *testing.T) {
+	w := newWorldAt(t, 3, 1)
+	key := metadata.PartitionKey{Topic: w.create(NewTopic{Name: "t", Partitions: 1, ReplicationFactor: unset})[0].ID}
+	w.crash(2)
+	_, err := reassign(w.draft, reassignRequest{Moves: Plan(w.image, nil, Goal{Factors: wantedFactors(w.draft, w.settings())}), automatic: true})
+	require.NoError(t, err)
+	w.changeISR(1, w.isrChange(key, 1, 2))
+	advanceMoves(w.draft, []metadata.PartitionKey{key})
+	goal, err := DrainGoal(w.image, []int32{1})
+	require.NoError(t, err)
+	require.Equal(t, []int32{2}, Plan(w.image, nil, goal)[0].Target)
+
+	require.Nil(t, w.move(1))
+	w.crash(3)
+	require.Empty(t, wantedFactors(w.draft, w.settings()))
+}
