@@ -14,7 +14,7 @@ func (s Status) Problems() []Problem {
 	for _, split := range s.Splits {
 		problems = append(problems, Problem{
 			"the cluster is split: clients may be writing to the broker at " + split,
-			"stop the brokers of the side that you give up; docs/recovery.md says how they rejoin",
+			"stop the brokers of the side that you give up; 'A split cluster' in docs/recovery.md says how they rejoin",
 		})
 	}
 	if s.Controller < 0 {

@@ -83,7 +83,7 @@ var (
 		"The partitions of a topic that is created without a count.")
 	DefaultReplicationFactor = define(sectionCluster, "default.replication.factor",
 		integer(-1).where("-1, or "+replicaCount.allowed, func(n int32) bool { return n != 0 && n <= math.MaxInt16 }), "-1",
-		"The replicas of a topic that is created without a count. With -1 it is 3, or the number of brokers if there are fewer.")
+		"The replicas of a topic that is created without a count. With -1 it is 3, or the number of brokers if there are fewer; the topic then gains replicas as the cluster grows.")
 	AutoCreateTopics = define(sectionCluster, "auto.create.topics.enable", boolean, "true",
 		"Whether a client that asks for a missing topic may create it.")
 	DeleteTopicEnable = define(sectionCluster, "delete.topic.enable", boolean, "true",

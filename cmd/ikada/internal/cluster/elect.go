@@ -31,6 +31,7 @@ be running and in sync; nothing is lost.
 
 With --unclean, give each partition that has no leader the running replica with the longest
 log instead. Acknowledged records that only a missing replica has are then lost for good.
+This is also how you accept the loss of a partition whose every complete copy is gone.
 
 JSON: an array of {topic, partition, leader}, one for each partition that got a new leader.`,
 		Example: `  ikada elect
