@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/internal/testtree"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
@@ -54,6 +55,7 @@ func TestABrokerLeavesAloneWhatItDidNotMake(t *testing.T) {
 	require.NoError(t, os.Mkdir(filepath.Join(b.DataDir, "empty-1"), 0o750))
 	require.NoError(t, os.Symlink("nowhere", filepath.Join(b.DataDir, "orders-2")))
 	require.NoError(t, os.CopyFS(filepath.Join(b.DataDir, "copy-0"), os.DirFS(b.PartitionDir("events", 0))))
+	require.NoError(t, vfs.MakePrivate(filepath.Join(b.DataDir, "copy-0"))) // as the original is, and as a start makes any copy
 	foreign := slices.DeleteFunc(testtree.Names(t, b.DataDir), func(name string) bool { return slices.Contains(own, name) })
 	describe := func() (lines []string) {
 		for _, name := range foreign {
