@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -74,9 +73,6 @@ type clientListener struct {
 // open does all that can fail for a local reason.
 func (p *parts) open() (err error) {
 	node := p.settings.Node()
-	if err := storage.RefuseKafkaDirs(append([]string{filepath.Dir(node.MetadataDir)}, node.LogDirs...)...); err != nil {
-		return err
-	}
 	if err := enrolment.CheckLevel(node.LogDirs); err != nil {
 		return err
 	}

@@ -14,16 +14,25 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/enrolment"
 	"github.com/ikada-io/ikada/raftfsm"
+	"github.com/ikada-io/ikada/storage"
 )
 
-// Check fails if a start would split a cluster or lose data. The environment is the one that the
-// settings were loaded with.
+// Check fails if a start would split a cluster, lose data or touch Kafka's. The environment is
+// the one that the settings were loaded with.
 func Check(settings *config.Settings, environment []string) error {
 	node := settings.Node()
+	if err := storage.RefuseKafkaDirs(dataDirs(node)...); err != nil {
+		return err
+	}
 	if IsMember(node) {
 		return checkPeersAreAdmitted(node)
 	}
 	return errors.Join(settings.CheckFounding(), checkNoDataIsHidden(settings), checkDirsOutliveService(node, environment))
+}
+
+// dataDirs are the log directories, and the one that holds the metadata store.
+func dataDirs(node config.Node) []string {
+	return append(slices.Clone(node.LogDirs), filepath.Dir(node.MetadataDir))
 }
 
 // IsMember says whether the directories belong to a cluster. Files that cannot be read count as a

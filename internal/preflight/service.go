@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,7 +14,7 @@ import (
 // or that the machine empties when it boots. Kafka's stock file names such a directory.
 func checkDirsOutliveService(node config.Node, environment []string) error {
 	temporary := temporaryDirs(environment)
-	for _, dir := range append(slices.Clone(node.LogDirs), filepath.Dir(node.MetadataDir)) {
+	for _, dir := range dataDirs(node) {
 		for _, parent := range temporary {
 			if relative, err := filepath.Rel(realPath(parent), realPath(dir)); err == nil && filepath.IsLocal(relative) {
 				return fmt.Errorf("the data directory %s is in %s, which does not keep a service's files from one start to the next; "+
