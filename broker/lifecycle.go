@@ -157,7 +157,10 @@ func (p *parts) followMetadata() error {
 		}
 		err = p.replicas.Apply(image, change)
 		p.groups.MetadataChanged(image, change)
-		return err
+		if err != nil {
+			return err
+		}
+		return p.node.NoteLogsMade(image, change)
 	}
 	if err := applyNext(); err != nil {
 		changes.Close()

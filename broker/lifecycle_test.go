@@ -88,7 +88,7 @@ func TestABrokerServesAndTouchesNothingUntilItHasRegistered(t *testing.T) {
 // newcomer introduces a node that has nothing to tell.
 type newcomer struct{ peer.Introducer }
 
-func (newcomer) Call(_ context.Context, conn net.Conn, _ peer.Identity, _ bool) error {
+func (newcomer) Call(_ context.Context, conn net.Conn, _ peer.Identity, _ peer.Stream, _ bool) error {
 	return errors.Join(frame.Write(conn, struct{}{}), frame.Read(conn, frame.MaxBytes, new(map[int]any)))
 }
 

@@ -43,6 +43,11 @@ type Broker struct {
 	DrainThrottle int64 `cbor:"12,keyasint,omitempty"`
 	// Awaited brokers have not said which logs they have since the cluster was recovered.
 	Awaited bool `cbor:"13,keyasint,omitempty"`
+	// StoppedOnRequest and Applied, from level 3 on, say how the process ended: whether it asked to
+	// stop, and the last version that it was heard to have applied. A copy that was made while it
+	// ran knows less.
+	StoppedOnRequest bool   `cbor:"14,keyasint,omitempty"`
+	Applied          uint64 `cbor:"15,keyasint,omitempty"`
 }
 
 // Starts is what a data directory remembers of the processes that have run on it.
@@ -51,16 +56,27 @@ type Starts struct {
 	Epoch int64 `cbor:"1,keyasint,omitempty"`
 	// Incarnations names the process that made that registration, and those that started after it.
 	Incarnations []string `cbor:"2,keyasint,omitempty"`
+	// StoppedOnRequest says that the registered process asked to stop, and LastIndex where it left
+	// the metadata log. LastIndex is noted by the next start.
+	StoppedOnRequest bool   `cbor:"3,keyasint,omitempty"`
+	LastIndex        uint64 `cbor:"4,keyasint,omitempty"`
 }
 
 // startsLevel is the first level whose binaries keep Starts, whatever the level in force.
 const startsLevel = 3
 
-// Predate reports whether a registration of the node is a later one that was made from another
-// data directory, of which this is then an older copy. A recovery makes up the epochs of the
-// brokers that it awaits, so those prove nothing.
+// Predate reports whether the node's last registration shows that it went on from another data
+// directory, of which this is then an older copy. A recovery makes up the epochs of the brokers
+// that it awaits, so those prove nothing.
 func (s Starts) Predate(b *Broker) bool {
-	return b != nil && b.MaxLevel >= startsLevel && !b.Awaited && b.Epoch > s.Epoch && !slices.Contains(s.Incarnations, b.Incarnation)
+	switch {
+	case b == nil || b.MaxLevel < startsLevel || b.Awaited:
+		return false
+	case b.Epoch == s.Epoch && len(s.Incarnations) > 1:
+		return b.StoppedOnRequest && !s.StoppedOnRequest || b.Applied > s.LastIndex
+	default:
+		return b.Epoch > s.Epoch && !slices.Contains(s.Incarnations, b.Incarnation)
+	}
 }
 
 // RemovedBroker keeps a node out of the cluster for good: it was retired, or another node has taken

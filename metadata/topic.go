@@ -86,12 +86,16 @@ type Partition struct {
 	// may have lost some since (the last known ELR of KIP-966). If none of them still has its log,
 	// the partition gets a leader only once the operator accepts the loss.
 	LastKnownEligible []LastKnownReplica `cbor:"13,keyasint,omitempty"`
+	// Created, from level 3 on, is the lowest version that has the partition. A broker that crashed
+	// before it had applied that version has lost no log of it.
+	Created uint64 `cbor:"14,keyasint,omitempty"`
 }
 
 // LastKnownReplica is a replica that was in sync or eligible when it lost that standing.
 type LastKnownReplica struct {
 	Broker int32 `cbor:"1,keyasint"`
 	// LeaderEpoch is the epoch that a log must have reached to pass for this replica's. It is above
-	// 0 if another node has taken over the broker ID, whose log may be of any age.
+	// 0 if another node has taken over the broker ID, whose log may be of any age, and -1 if the
+	// replica had not made its log yet.
 	LeaderEpoch int32 `cbor:"2,keyasint,omitempty"`
 }

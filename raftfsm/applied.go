@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/hashicorp/raft"
@@ -53,7 +54,7 @@ func (l *Log) loadApplied() error {
 	if !applied.isOf(identity) {
 		return nil
 	}
-	last, err := l.store.lastIndex()
+	last, err := l.store.LastIndex()
 	if err == nil && last < applied.History.Version {
 		err = fmt.Errorf("%s is an older copy: it ends at entry %d, and this data directory had reached %d; move it away and start again, "+
 			"to copy the metadata from the other brokers, or run `ikada cluster recover` if none has it", l.store.dir, last, applied.History.Version)
@@ -108,9 +109,33 @@ func (l *Log) writeApplied(image *metadata.Image) error {
 	return errors.Join(err, file.Close())
 }
 
+// protectHistory fails if a leader sends a snapshot of another history. Raft would replace this
+// node's own with it before the state machine sees a byte.
+func (l *Log) protectHistory(rpc *raft.RPC) error {
+	var head bytes.Buffer
+	first, err := readChunk(io.TeeReader(rpc.Reader, &head))
+	rpc.Reader = io.MultiReader(&head, rpc.Reader)
+	if err != nil {
+		return nil // the state machine reports what is wrong with it
+	}
+	sent := metadata.History{Version: first.Progress.Version}
+	for _, record := range first.Records {
+		if record.Term != nil {
+			sent.Terms = append(sent.Terms, *record.Term)
+		}
+	}
+	if sent.DivergesFrom(l.History()) {
+		return fmt.Errorf("%w: the controller's snapshot has other changes than those that were committed", ErrDiverged)
+	}
+	return nil
+}
+
 // protectCommitted fails if a leader sends other entries than those that this node knows to be
 // committed. Raft would overwrite them, or keep its own and go on as if they were the same.
 func (l *Log) protectCommitted(request *raft.AppendEntriesRequest) error {
+	if len(request.Entries) == 0 {
+		return nil
+	}
 	committed := l.Image().Version()
 	if l.applied.isOf(l.store.Identity()) {
 		committed = max(committed, l.applied.History.Version)

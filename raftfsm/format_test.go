@@ -63,6 +63,7 @@ func TestLevel3EntriesKeepTheirBytes(t *testing.T) {
 	golden.Bytes(t, "level3-entry", frame.Seal(entry{Records: []metadata.Record{
 		{Term: &metadata.Term{ID: 1, Start: 2, Recovery: true}},
 		{Topic: &metadata.Topic{InitialFactor: 1}},
-		{Partition: &metadata.Partition{LastKnownEligible: []metadata.LastKnownReplica{{Broker: 1, LeaderEpoch: 2}}}},
+		{Partition: &metadata.Partition{LastKnownEligible: []metadata.LastKnownReplica{{Broker: 1, LeaderEpoch: 2}}, Created: 3}},
+		{Broker: &metadata.Broker{StoppedOnRequest: true, Applied: 4}},
 	}}))
 }

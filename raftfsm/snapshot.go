@@ -13,7 +13,7 @@ import (
 )
 
 // A snapshot is a series of frames, each of which holds a sealed chunk, so that its size is
-// limited by nothing and damage in transit or on disk is noticed.
+// limited by nothing and damage in transit or on disk is noticed. The first has the whole history.
 type chunk struct {
 	Progress Progress          `cbor:"1,keyasint"`
 	Records  []metadata.Record `cbor:"2,keyasint,omitempty"`
@@ -72,15 +72,19 @@ func (c chunk) write(w io.Writer) error {
 	return frame.Write(w, frame.Seal(c))
 }
 
+func readChunk(r io.Reader) (c chunk, err error) {
+	var data []byte
+	if err = frame.Read(r, frame.MaxBytes, &data); err == nil {
+		err = frame.Open(data, &c)
+	}
+	return c, err
+}
+
 func readState(r io.Reader) (*state, error) {
 	image := metadata.NewImage()
 	for {
-		var data []byte
-		if err := frame.Read(r, frame.MaxBytes, &data); err != nil {
-			return nil, err
-		}
-		var c chunk
-		if err := frame.Open(data, &c); err != nil {
+		c, err := readChunk(r)
+		if err != nil {
 			return nil, err
 		}
 		if err := checkRecords(c.Records); err != nil {

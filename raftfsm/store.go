@@ -171,8 +171,8 @@ func (s *Store) bounds() (first, last uint64, err error) {
 	return first, last, errors.Join(firstErr, lastErr)
 }
 
-// lastIndex is where the log ends, or its snapshot if that is later.
-func (s *Store) lastIndex() (uint64, error) {
+// LastIndex is where the log ends, or its snapshot if that is later.
+func (s *Store) LastIndex() (uint64, error) {
 	snapshots, err := s.snapshots(hclog.NewNullLogger())
 	if err != nil {
 		return 0, err
@@ -226,6 +226,10 @@ type NodeState struct {
 	// AddressClaimed says that the last process stopped because another cluster has a member at
 	// its address.
 	AddressClaimed bool `cbor:"2,keyasint,omitempty"`
+	// StoreWasMissing says that this store was made for partition data that had none.
+	StoreWasMissing bool `cbor:"3,keyasint,omitempty"`
+	// LogsVersion is a version of the metadata for all of whose partitions the logs have been made.
+	LogsVersion uint64 `cbor:"4,keyasint,omitempty"`
 }
 
 // NodeState is the state as last stored.

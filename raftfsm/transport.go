@@ -77,12 +77,17 @@ func (t *transport) forwardRequests() {
 }
 
 func (t *transport) enqueue(rpc raft.RPC) {
-	if request, ok := rpc.Command.(*raft.AppendEntriesRequest); ok && len(request.Entries) > 0 {
-		if err := t.log.protectCommitted(request); err != nil {
-			rpc.Respond(new(raft.AppendEntriesResponse), err)
-			t.log.fail(err)
-			return
-		}
+	var err error
+	switch request := rpc.Command.(type) {
+	case *raft.AppendEntriesRequest:
+		err = t.log.protectCommitted(request)
+	case *raft.InstallSnapshotRequest:
+		err = t.log.protectHistory(&rpc)
+	}
+	if err != nil {
+		rpc.Respond(nil, err)
+		t.log.fail(err)
+		return
 	}
 	select {
 	case t.requests <- rpc:

@@ -115,8 +115,8 @@ const introductionLevel = 3
 // After an error the connection is closed, and the other's address is not noted.
 type Introducer interface {
 	// Call speaks first. atSavedAddress says that the callee was dialled where the Book has it.
-	Call(ctx context.Context, conn net.Conn, callee Identity, atSavedAddress bool) error
-	Answer(ctx context.Context, conn net.Conn, caller Identity) error
+	Call(ctx context.Context, conn net.Conn, callee Identity, stream Stream, atSavedAddress bool) error
+	Answer(ctx context.Context, conn net.Conn, caller Identity, stream Stream) error
 }
 
 func needsIntroduction(call, answer greeting) bool {

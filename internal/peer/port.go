@@ -151,7 +151,7 @@ func (p *Port) serve(socket net.Conn) {
 	if answer.write(conn) != nil || answer.Refusal != "" {
 		return
 	}
-	if needsIntroduction(call, answer) && p.options.Introducer.Answer(p.ctx, conn, call.From) != nil {
+	if needsIntroduction(call, answer) && p.options.Introducer.Answer(p.ctx, conn, call.From, call.Stream) != nil {
 		return
 	}
 	p.remember(call.From, call.Stream)
@@ -234,7 +234,7 @@ func (p *Port) dialWith(ctx context.Context, guard Guard, address string, call g
 		err = &RefusedError{By: answer.From, Reason: answer.Refusal}
 	}
 	if err == nil && needsIntroduction(call, answer) {
-		err = p.options.Introducer.Call(ctx, conn, answer.From, call.Target != "")
+		err = p.options.Introducer.Call(ctx, conn, answer.From, call.Stream, call.Target != "")
 	}
 	if !keep() {
 		err = ctx.Err()

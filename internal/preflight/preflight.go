@@ -50,7 +50,6 @@ func checkPeersAreAdmitted(node config.Node) error {
 		return nil
 	}
 	stored, _ := enrolment.Read(node.LogDirs) // Without the file, no peer is known.
-	delete(stored.Addresses, stored.Identity.Node)
 	if len(stored.Addresses) == 0 {
 		return nil
 	}

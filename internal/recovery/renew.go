@@ -64,6 +64,7 @@ func renew(old raftfsm.Backup, next renewal) (raftfsm.Backup, error) {
 					p.Key.Index, old.Image.Topic(p.Key.Topic).Name, epoch)
 			}
 			p.Leader, p.ISR, p.Eligible, p.Former, p.Recovering = metadata.NoBroker, nil, nil, nil, true
+			p.Created = 0 // the new stores do not know how far their logs were made
 			p.LeaderEpoch, p.Epoch = p.LeaderEpoch+leaderLeap, p.Epoch+epochLeap
 			if p.LastKnownEligible = nil; level >= safetyLevel && !next.startsEmpty {
 				for _, id := range p.Replicas {

@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -220,4 +221,19 @@ func TestTheIntactBrokerKeepsItsDataWhenTheOthersAreRestored(t *testing.T) {
 	require.NoError(t, c.Start(t.Context()))
 	events.reconnect().requireHolds(20)
 	later.reconnect().requireHolds(10)
+}
+
+func TestAPartitionWhoseBrokerDiedBeforeMakingItsLogComesUpByItself(t *testing.T) {
+	t.Parallel()
+	// The long session keeps the frozen broker live, and so the leader of the new topic.
+	c := harness.Run(t, harness.Options{Settings: map[string]string{"broker.session.timeout.ms": "600000"}})
+	var status struct{ Controller int32 }
+	require.NoError(t, json.Unmarshal(commandLine{t, c}.run("cluster", "status"), &status))
+	b := c.Broker(status.Controller%3 + 1)
+	require.NoError(t, b.Pause())
+	solo := createAt(t, c, "solo", b)
+	require.NoError(t, b.Kill())
+	require.NoDirExists(t, b.PartitionDir("solo", 0))
+	require.NoError(t, b.Start(t.Context()))
+	solo.write(0, 3)
 }

@@ -174,7 +174,11 @@ func TestASecondRecoveryIsRefusedOrStaysApart(t *testing.T) {
 	d.awaitLog(second, "the cluster is split")
 	d.cli.awaitProblem("neither was recovered from the other")
 
+	// The broker changes sides even if it first starts while the other side is down.
 	d.changeSides(second)
+	require.NoError(t, errors.Join(first.Stop(), second.Launch()))
+	d.awaitLog(second, "rejoining the cluster as a new node")
+	require.NoError(t, second.Stop())
 	d.requireWhole()
 }
 

@@ -143,10 +143,15 @@ func (t *topicCreator) takesDefaultFactor(topic NewTopic) bool {
 }
 
 func newPartitions(d *draft, topic metadata.TopicID, first int32, assignment [][]int32, minISR int32) (records []metadata.Record) {
+	var created uint64
+	if d.image.Cluster().Level >= lastKnownLevel {
+		created = d.image.Version() + 1
+	}
 	for i, replicas := range assignment {
 		isr := filter(replicas, d.live)
 		records = append(records, metadata.Record{Partition: &metadata.Partition{
 			Key: metadata.PartitionKey{Topic: topic, Index: first + int32(i)}, Replicas: replicas, Leader: isr[0], ISR: isr, MinISR: minISR,
+			Created: created,
 		}})
 	}
 	return records

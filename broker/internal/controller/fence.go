@@ -10,7 +10,7 @@ import (
 func fence(d *draft, p process) {
 	if d.current(p) {
 		setState(d, p.Broker, metadata.Fenced)
-		withdraw(d, p.Broker, func(metadata.PartitionKey) bool { return true }, false)
+		withdraw(d, p.Broker, func(r *revision) { r.leaveISR(p.Broker) })
 	}
 }
 
@@ -32,26 +32,19 @@ func unfence(d *draft, p process) {
 func setState(d *draft, id int32, state metadata.BrokerState) {
 	if broker := *d.image.Broker(id); broker.State != state {
 		broker.State = state
+		broker.StoppedOnRequest = broker.StoppedOnRequest || state == metadata.Stopping && d.image.Cluster().Level >= historyLevel
 		d.write(metadata.Record{Broker: &broker})
 	}
 }
 
-// withdraw takes a fenced broker out of every leadership and ISR, and out of the eligible sets
-// of the partitions whose data it has not kept. newNode says that another node has taken its ID.
-func withdraw(d *draft, id int32, kept func(metadata.PartitionKey) bool, newNode bool) {
+// withdraw has a fenced broker leave each of its partitions, and elects the leaders that they then lack.
+func withdraw(d *draft, id int32, leave func(*revision)) {
 	d.revisePartitions(func(partition *metadata.Partition) *metadata.Partition {
 		if !slices.Contains(partition.Replicas, id) {
 			return nil
 		}
 		r := revise(partition)
-		switch {
-		case kept(partition.Key):
-			r.leaveISR(id)
-		case newNode:
-			d.distrust(r, id, lastLedEpoch(partition))
-		default:
-			d.distrust(r, id, 0)
-		}
+		leave(r)
 		r.elect(d.live)
 		return r.finishIfLeadershipChanged()
 	})

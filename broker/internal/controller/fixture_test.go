@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -51,7 +52,7 @@ func nodeOf(id int32) metadata.NodeID { return metadata.NodeID(fmt.Sprint("node-
 func (w *world) request(id int32, node metadata.NodeID) registerRequest {
 	w.starts++
 	broker := metadata.Broker{ID: id, Node: node, Incarnation: fmt.Sprint(w.starts), MinLevel: 1, MaxLevel: w.level}
-	request := registerRequest{Registration: Registration{Broker: broker}}
+	request := registerRequest{Registration: Registration{Broker: broker, LogsVersion: math.MaxUint64}}
 	if last := BrokerOn(w.image, node); last != nil {
 		request.Replaces = last.Epoch
 	}

@@ -16,3 +16,14 @@ func withTerm(base *metadata.Image, id uint64, records []metadata.Record) []meta
 	}
 	return append(slices.Clip(records), metadata.Record{Term: &metadata.Term{ID: id, Start: base.Version() + 1}})
 }
+
+// noteApplied records how far a process that is being fenced had applied the log, by its last heartbeat.
+func noteApplied(d *draft, p process, last Heartbeat) {
+	if !d.current(p) || d.image.Cluster().Level < historyLevel {
+		return
+	}
+	if broker := *d.image.Broker(p.Broker); broker.Incarnation == last.Incarnation && broker.Applied < last.Progress.Version {
+		broker.Applied = last.Progress.Version
+		d.write(metadata.Record{Broker: &broker})
+	}
+}

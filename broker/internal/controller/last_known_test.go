@@ -55,6 +55,18 @@ func TestAPartitionWaitsForTheOperatorOnceEveryCompleteLogIsGone(t *testing.T) {
 			w.replace(2)
 			w.unfence(3)
 		}, ends{1: empty, 2: empty, 3: short}, -1, 3},
+		"it crashes before it has made the log": {[]int32{1}, nil, func(w *world, _ metadata.PartitionKey) {
+			request := w.request(1, nodeOf(1))
+			request.Registration.LogsVersion = 0
+			w.register(request)
+			w.unfence(1)
+		}, ends{1: empty}, 1, 1},
+		"an older copy takes its place after a crash": {[]int32{1}, nil, func(w *world, _ metadata.PartitionKey) {
+			w.restart(1, true)
+			w.unfence(1)
+			w.crash(1)
+			w.replace(1)
+		}, ends{1: long}, -1, 1},
 		"only a copy in progress is left": {[]int32{1}, nil, func(w *world, _ metadata.PartitionKey) {
 			require.Nil(w.t, w.move(1, 2))
 			w.replace(1)

@@ -39,7 +39,10 @@ func (r *revision) leaveISR(id int32) { r.setISR(without(r.ISR, id)) }
 
 // distrust removes a replica that may have lost records it acknowledged. See rememberEligible for leaderEpoch.
 func (d *draft) distrust(r *revision, id, leaderEpoch int32) {
-	if r.holdsCommitted(id) {
+	outdated := func(known metadata.LastKnownReplica) bool {
+		return known.Broker == id && known.LeaderEpoch < leaderEpoch
+	}
+	if r.holdsCommitted(id) || slices.ContainsFunc(r.LastKnownEligible, outdated) {
 		r.leaveISR(id)
 		r.Eligible = without(r.Eligible, id)
 		d.rememberEligible(r, id, leaderEpoch)

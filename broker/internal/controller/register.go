@@ -19,6 +19,9 @@ type Registration struct {
 	CleanEpoch int64 `cbor:"2,keyasint,omitempty"`
 	// FlushedAll names the replicas that flushed everything they acknowledged.
 	FlushedAll []metadata.PartitionKey `cbor:"3,keyasint,omitempty"`
+	// LogsVersion is a version for all of whose partitions the node has made its logs. It is 0
+	// until a partition has been created at level 3.
+	LogsVersion uint64 `cbor:"4,keyasint,omitempty"`
 	// MayReplace, unless it is nil, judges the node's last registration before this one takes its place.
 	MayReplace func(last *metadata.Broker) error `cbor:"-"`
 }
@@ -97,7 +100,7 @@ func register(d *draft, request registerRequest) (*metadata.Broker, error) {
 		broker.Draining, broker.DrainThrottle, broker.Awaited = last.Draining, last.DrainThrottle, last.Awaited
 	}
 	d.write(metadata.Record{Broker: &broker})
-	withdraw(d, broker.ID, keptData(own, request.Registration), own == nil)
+	withdraw(d, broker.ID, afterRestart(d, broker.ID, own, request.Registration))
 	countFounders(d)
 	return &broker, nil
 }
@@ -142,14 +145,24 @@ func unusedID(image *metadata.Image) int32 {
 	return id
 }
 
-// keptData tells which replicas of a new process still hold all that the last one acknowledged.
-func keptData(own *metadata.Broker, registration Registration) func(metadata.PartitionKey) bool {
+// afterRestart takes a new process out of a partition's ISR. It stays eligible only where it still
+// holds all that the last one acknowledged. own is that one's registration, or nil for a new node.
+func afterRestart(d *draft, id int32, own *metadata.Broker, registration Registration) func(*revision) {
 	flushed := make(map[metadata.PartitionKey]bool, len(registration.FlushedAll))
 	for _, key := range registration.FlushedAll {
 		flushed[key] = true
 	}
-	return func(key metadata.PartitionKey) bool {
-		return own != nil && (own.Epoch == registration.CleanEpoch || flushed[key])
+	return func(r *revision) {
+		switch {
+		case own == nil:
+			d.distrust(r, id, lastLedEpoch(r.old))
+		case r.Created > registration.LogsVersion:
+			d.distrust(r, id, -1)
+		case own.Epoch == registration.CleanEpoch || flushed[r.Key]:
+			r.leaveISR(id)
+		default:
+			d.distrust(r, id, 0)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -123,8 +124,9 @@ func (p *simProcess) ControllerContact() time.Time { return *p.contact.Load() }
 
 func (p *simProcess) register() {
 	request := registerRequest{Registration: Registration{
-		Broker:     metadata.Broker{ID: p.id, Node: p.node, Incarnation: p.incarnation, MinLevel: 1, MaxLevel: version.MaxLevel},
-		CleanEpoch: p.store.CleanEpoch(),
+		Broker:      metadata.Broker{ID: p.id, Node: p.node, Incarnation: p.incarnation, MinLevel: 1, MaxLevel: version.MaxLevel},
+		LogsVersion: math.MaxUint64, // so a log that was never made counts as lost
+		CleanEpoch:  p.store.CleanEpoch(),
 	}}
 	for _, log := range p.store.Logs() {
 		if log.FlushedAllAcknowledged() {

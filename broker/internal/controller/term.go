@@ -132,7 +132,12 @@ func (t *term) whenever(ctx context.Context, act func()) error {
 func (t *term) watchBrokers(ctx context.Context) error {
 	return t.whenever(ctx, func() {
 		t.mu.Lock()
-		toFence, toUnfence := t.roster.review(t.Log.Image())
+		image := t.Log.Image()
+		toFence, toUnfence := t.roster.review(image)
+		lastBeats := map[process]Heartbeat{}
+		for _, p := range toFence {
+			lastBeats[p] = t.roster.contacts[image.Broker(p.Broker).Node].last
+		}
 		t.mu.Unlock()
 		if len(toFence)+len(toUnfence) == 0 {
 			return
@@ -141,6 +146,7 @@ func (t *term) watchBrokers(ctx context.Context) error {
 			for _, p := range toFence {
 				t.Logger.Info("fencing a broker that has stopped or fallen silent", zap.Int32("broker", p.Broker))
 				fence(d, p)
+				noteApplied(d, p, lastBeats[p])
 			}
 			for _, p := range toUnfence {
 				t.Logger.Info("a broker is live", zap.Int32("broker", p.Broker))

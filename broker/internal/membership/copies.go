@@ -45,8 +45,15 @@ func (n *Node) checkOriginalIsStopped(guard peer.Guard) error {
 
 // recordStart precedes the registration, so that the directory never takes its own for another's.
 func (n *Node) recordStart() error {
+	last, err := n.store.LastIndex()
+	if err != nil {
+		return err
+	}
 	return n.store.UpdateNodeState(func(state *raftfsm.NodeState) {
 		known := state.Starts.Incarnations
+		if len(known) == 1 { // a later start may have copied entries from its peers
+			state.Starts.LastIndex = last
+		}
 		state.Starts.Incarnations = append(slices.Clip(known[max(0, len(known)+1-maxIncarnations):]), n.incarnation)
 	})
 }
@@ -55,6 +62,23 @@ func (n *Node) recordRegistration(epoch int64) error {
 	return n.store.UpdateNodeState(func(state *raftfsm.NodeState) {
 		state.Starts = metadata.Starts{Epoch: epoch, Incarnations: []string{n.incarnation}}
 	})
+}
+
+// recordStop precedes the request to stop, of which the controller keeps a record too.
+func (n *Node) recordStop() error {
+	return n.store.UpdateNodeState(func(state *raftfsm.NodeState) { state.Starts.StoppedOnRequest = true })
+}
+
+// awaitFirstProbes keeps a node that has run before out of Raft until its peers have had their say.
+// An older copy could otherwise elect a peer that lacks committed entries, before one that knows
+// better has turned it away.
+func (n *Node) awaitFirstProbes(ctx context.Context) error {
+	select {
+	case <-n.probed:
+		return n.ctx.Err()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // checkNotOlderCopy fails if the node's last registration was made from another data directory.
@@ -110,7 +134,7 @@ func (n *Node) duplicateError(runningAt string) error {
 }
 
 func (n *Node) olderCopyError() error {
-	return fmt.Errorf("this data directory is an older copy: %s has run from another since it was made. Start that one if it still exists. "+
+	return fmt.Errorf("this data directory is an older copy: %s has gone on from another since it was made. Start that one if it still exists. "+
 		"If it is lost, %s. If most voters are such copies, run `ikada cluster recover` on a broker that is up to date", n.describeSelf(), n.adviceToRejoin())
 }
 

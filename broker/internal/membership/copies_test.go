@@ -88,7 +88,9 @@ func TestPeersRefuseACopyThatCannotReachItsOriginal(t *testing.T) {
 		for _, original := range machines {
 			c := w.copies(original)[0]
 			c.network = blindHost{c.network.(host), original.settings["cluster.listen"]}
-			undisturbed(machines, func() { require.ErrorContains(t, c.failure(), "is already running at "+original.settings["cluster.listen"]) })
+			undisturbed(machines, func() {
+				require.ErrorContains(t, c.failure(), "is already running at "+original.settings["cluster.listen"])
+			})
 		}
 	})
 }
@@ -105,7 +107,7 @@ func TestAnOlderCopyStopsWhileItsOriginalIsDown(t *testing.T) {
 		m.settings["log.dirs"] = inPlace
 		undisturbed(machines[:2], func() {
 			for _, c := range []*machine{elsewhere, m, elsewhere, m} {
-				require.ErrorContains(t, c.failure(), "is an older copy: broker 3 has run from another")
+				require.ErrorContains(t, c.failure(), "is an older copy: broker 3 has gone on from another")
 			}
 		})
 
@@ -265,4 +267,37 @@ func TestAChosenClusterID(t *testing.T) {
 		joiner.settings["cluster.id"] = other
 		require.ErrorContains(t, joiner.failure(), "belongs to cluster "+id+", but cluster.id (CLUSTER_ID) is "+other)
 	})
+}
+
+func TestACopyOfARunningBrokerIsOlderOnceThatHasGoneOn(t *testing.T) {
+	for name, goOn := range map[string]func(*machine){
+		"it stopped on request":    func(m *machine) { m.HandOver(deadline(m.t)) },
+		"it applied later changes": func(m *machine) { m.createTopic("later", 1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, w *network) {
+				leader, others := splitController(startAll(w.machines(3)...))
+				m, lagging, id := others[0], others[1], others[0].brokerID()
+				lagging.kill()
+				time.Sleep(time.Second)
+				copied := m.copyDir()
+				goOn(m)
+				time.Sleep(time.Second)
+				if m.Image().TopicNamed("later") != nil { // a fencing needs a quorum
+					startAll(lagging)
+				}
+				m.kill()
+				time.Sleep(5 * time.Second)
+				lagging.kill()
+
+				// The copy must not elect the broker that lacks the last entries either.
+				m.settings["log.dirs"] = copied
+				lagging.start()
+				for range 2 {
+					require.ErrorContains(t, m.failure(), fmt.Sprintf("is an older copy: broker %d", id))
+				}
+				awaitReady(leader, lagging)
+			})
+		})
+	}
 }

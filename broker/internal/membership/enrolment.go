@@ -25,7 +25,9 @@ func (n *Node) enrolAs(identity raftfsm.Identity) error {
 	if identity.Broker == metadata.NoBroker {
 		return nil
 	}
-	return enrolment.Enrolment{Identity: identity, Addresses: n.book.Addresses()}.Write(n.options.Settings.Node().LogDirs)
+	peers := n.book.Addresses()
+	delete(peers, n.id)
+	return enrolment.Enrolment{Identity: identity, Addresses: peers}.Write(n.options.Settings.Node().LogDirs)
 }
 
 // openOrRenewStore replaces a store that is damaged or lost. The node in the new one is a stranger,
@@ -42,8 +44,6 @@ func (n *Node) openOrRenewStore() (err error) {
 		return err
 	}
 	former, err := enrolment.Read(settings.LogDirs)
-	delete(former.Addresses, former.Identity.Node)
-	n.storeWasMissing = err == nil && !damaged
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !damaged:
 		return nil // a new node
@@ -67,7 +67,8 @@ func (n *Node) openOrRenewStore() (err error) {
 		}
 	}
 	n.logger.Warn("rejoining the cluster as a new node, to copy the metadata from the other brokers", zap.NamedError("reason", loss), kept)
-	if err := n.store.SaveAddresses(former.Addresses); err != nil {
+	err = n.store.UpdateNodeState(func(state *raftfsm.NodeState) { state.StoreWasMissing = !damaged })
+	if err := errors.Join(err, n.store.SaveAddresses(former.Addresses)); err != nil {
 		return err
 	}
 	return n.store.Update(func(identity *raftfsm.Identity) {

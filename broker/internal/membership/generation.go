@@ -22,7 +22,7 @@ func (n *Node) compareGenerations(other peer.Identity) {
 	if self.Cluster == "" || other.Cluster != self.Cluster || self.Generation.DescendsFrom(other.Generation) {
 		return
 	}
-	changesSides := n.storeWasMissing && len(n.log.Members()) == 0 && other.Generation.Number > 0
+	changesSides := n.store.NodeState().StoreWasMissing && len(n.log.Members()) == 0 && other.Generation.Number > 0
 	switch {
 	case !other.Generation.DescendsFrom(self.Generation) && !changesSides:
 		n.noteSplit(other, fmt.Sprintf("it is of %s, and this broker of %s; neither was recovered from the other", other.Generation, self.Generation))

@@ -64,8 +64,8 @@ var errCopy = errors.New("one of the two runs on a copy of a data directory")
 // introducer is the Node as a peer.Introducer.
 type introducer struct{ *Node }
 
-func (n introducer) Call(ctx context.Context, conn net.Conn, callee peer.Identity, atSavedAddress bool) error {
-	own, err := n.introduce(ctx)
+func (n introducer) Call(ctx context.Context, conn net.Conn, callee peer.Identity, stream peer.Stream, atSavedAddress bool) error {
+	own, err := n.introduce(ctx, stream)
 	if err == nil {
 		err = frame.Write(conn, own)
 	}
@@ -90,12 +90,12 @@ func (n introducer) Call(ctx context.Context, conn net.Conn, callee peer.Identit
 	return n.refuse(callee, theirs, found)
 }
 
-func (n introducer) Answer(ctx context.Context, conn net.Conn, caller peer.Identity) error {
+func (n introducer) Answer(ctx context.Context, conn net.Conn, caller peer.Identity, stream peer.Stream) error {
 	var theirs introduction
 	if err := frame.Read(conn, maxIntroductionBytes, &theirs); err != nil {
 		return err
 	}
-	own, err := n.introduce(ctx)
+	own, err := n.introduce(ctx, stream)
 	if err != nil {
 		return err
 	}
@@ -104,11 +104,16 @@ func (n introducer) Answer(ctx context.Context, conn net.Conn, caller peer.Ident
 }
 
 // introduce waits for Start, since Raft dials as soon as it runs.
-func (n *Node) introduce(ctx context.Context) (introduction, error) {
+func (n *Node) introduce(ctx context.Context, stream peer.Stream) (introduction, error) {
 	select {
 	case <-n.started:
 	case <-ctx.Done():
 		return introduction{}, ctx.Err()
+	}
+	if stream == peer.Raft {
+		if err := n.awaitFirstProbes(ctx); err != nil {
+			return introduction{}, err
+		}
 	}
 	return introduction{Incarnation: n.incarnation, Starts: n.store.NodeState().Starts, History: n.log.History(), HasController: n.log.Leader() != ""}, nil
 }
@@ -139,6 +144,10 @@ func (n *Node) refuse(other peer.Identity, theirs introduction, found *conflict)
 	case found.Kind == diverged:
 		err := &divergedError{other.Address, theirs.HasController}
 		n.noteSplit(other, "their metadata has diverged")
+		// It was elected before it had written anything that diverges.
+		if other.Node == n.log.Leader() && n.runningElsewhere(n.ctx, other, theirs.Incarnation) == "" {
+			n.fail(err)
+		}
 		return err
 	}
 	n.complaints.Do(func() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,7 +42,12 @@ func (n *Node) Register(ctx context.Context, registration Registration) (*metada
 	}
 	registered, err := n.registerPatiently(ctx, controller.Registration{
 		Broker: broker, CleanEpoch: registration.CleanEpoch, FlushedAll: registration.FlushedAll, MayReplace: n.checkNotOlderCopy,
+		LogsVersion: n.store.NodeState().LogsVersion,
 	})
+	if err == nil && !n.hasApplied(registered) {
+		err = fmt.Errorf("%w: the controller has registered this broker, and the metadata here does not say so", raftfsm.ErrDiverged)
+		n.fail(err)
+	}
 	if err == nil {
 		err = n.recordRegistration(registered.Epoch)
 	}
@@ -56,6 +62,26 @@ func (n *Node) Register(ctx context.Context, registration Registration) (*metada
 	}
 	n.registration.Store(registered)
 	return registered, nil
+}
+
+// hasApplied is false if the version at which a registration was committed is of another history here.
+func (n *Node) hasApplied(registered *metadata.Broker) bool {
+	here := n.Image().Broker(registered.ID)
+	return here != nil && here.Incarnation == n.incarnation
+}
+
+// NoteLogsMade follows each change of the metadata, once the broker has made the logs that it asks for.
+func (n *Node) NoteLogsMade(image *metadata.Image, change metadata.Change) error {
+	noted := n.store.NodeState().LogsVersion
+	isNew := func(p *metadata.Partition) bool { return p != nil && p.Created > noted }
+	found := change.All && slices.ContainsFunc(slices.Collect(image.Partitions()), isNew)
+	for key := range change.Partitions {
+		found = found || isNew(image.Partition(key))
+	}
+	if !found {
+		return nil
+	}
+	return n.store.UpdateNodeState(func(state *raftfsm.NodeState) { state.LogsVersion = image.Version() })
 }
 
 // registerPatiently outwaits the session of the ID's holder, which may be this machine before it was wiped.
@@ -161,7 +187,11 @@ func (n *Node) HandOver(ctx context.Context) {
 		cancel(errors.New("a quorum of the voters is out of reach"))
 	})
 	if broker := n.registration.Load(); broker != nil {
-		if err := n.client.Stop(ctx, broker.ID, broker.Epoch); err != nil {
+		err := n.recordStop()
+		if err == nil {
+			err = n.client.Stop(ctx, broker.ID, broker.Epoch)
+		}
+		if err != nil {
 			n.logger.Info("stopping without a handover", zap.NamedError("reason", cmp.Or(context.Cause(ctx), err)))
 		}
 	}

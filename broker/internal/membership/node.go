@@ -74,8 +74,9 @@ type Node struct {
 	// incarnations maps a node to its process that was last accepted, and splits an address to a split.
 	incarnations, splits     sync.Map
 	complaints, splitReports rate.Sometimes
-	// storeWasMissing says that this process found partition data, but no metadata store.
-	storeWasMissing bool
+	// probed is closed once the peers have been probed for the first time, or have had the time for it.
+	probed       chan struct{}
+	finishProbes func()
 	// started is closed once the fields above are set.
 	started chan struct{}
 	// enrolling is held while the enrolment is written.
@@ -95,6 +96,8 @@ var errClosed = errors.New("the broker is stopping")
 // Start binds the cluster port. Founding or joining then goes on in the background.
 func Start(options Options) (*Node, error) {
 	n := &Node{options: options, logger: options.Logger, incarnation: rand.Text()[:12], started: make(chan struct{})}
+	n.probed = make(chan struct{})
+	n.finishProbes = sync.OnceFunc(func() { close(n.probed) })
 	n.complaints.Interval, n.splitReports.Interval = repeatWait, repeatWait
 	n.seeds = slices.Compact(slices.Sorted(slices.Values(options.Settings.Node().Seeds)))
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
@@ -119,6 +122,12 @@ func Start(options Options) (*Node, error) {
 	n.port.Open()
 	n.tasks.Go(func() { n.controller.Run(n.ctx) })
 	n.tasks.Go(n.saveAddresses)
+	n.tasks.Go(func() {
+		if n.store.NodeState().Starts.Epoch > 0 {
+			notify.Sleep(n.ctx, probeTimeout, n.probed)
+		}
+		n.finishProbes()
+	})
 	n.tasks.Go(func() {
 		if err := n.form(); err != nil {
 			n.fail(err)

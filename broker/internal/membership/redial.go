@@ -42,6 +42,7 @@ func (n *Node) keepInTouch() {
 		sighted := n.sightings.Next()
 		leaderless := n.log.Leader() == ""
 		n.probeAll(r.targets(leaderless), r.greet)
+		n.finishProbes()
 		wait := backoff.Next()
 		if !leaderless {
 			r.forgetFormerMembers()

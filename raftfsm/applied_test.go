@@ -1,0 +1,30 @@
+package raftfsm
+
+import (
+	"bytes"
+	"io"
+	"testing"
+
+	"github.com/hashicorp/raft"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func TestASnapshotOfAnotherHistoryIsNotInstalled(t *testing.T) {
+	shared, _ := metadata.NewImage().Apply(5, []metadata.Record{{Cluster: &metadata.Cluster{ID: "k"}}, {Term: &metadata.Term{ID: 1, Start: 1}}})
+	own, _ := shared.Apply(9, nil)
+	l := &Log{fsm: newFSM(new(notify.Signal), nil)}
+	l.fsm.state.Store(&state{image: own})
+	for start, want := range map[uint64]error{6: ErrDiverged, 10: nil} {
+		sent, _ := shared.Apply(20, []metadata.Record{{Term: &metadata.Term{ID: 2, Start: start}}})
+		var snapshot bytes.Buffer
+		require.NoError(t, (&state{image: sent}).write(&snapshot))
+		rpc := raft.RPC{Reader: bytes.NewReader(snapshot.Bytes())}
+		require.ErrorIs(t, l.protectHistory(&rpc), want)
+		rest, err := io.ReadAll(rpc.Reader)
+		require.NoError(t, err)
+		require.Equal(t, snapshot.Bytes(), rest, "Raft still gets all of it")
+	}
+}
