@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -25,7 +26,7 @@ func startServer(t *testing.T, command string, wrapper ...string) runningServer 
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = ports.Release() })
 	s := runningServer{address: ports.Addr(0), data: t.TempDir()}
-	argv := append(wrapper, "ikada", command, "--data-dir", s.data, "--log-level", "info")
+	argv := slices.Concat(wrapper, []string{"ikada", command, "--data-dir", s.data, "--log-level", "info"})
 	if command == "dev" {
 		argv, s.data = append(argv, "--brokers", "1", "--port", s.address[len("127.0.0.1:"):]), filepath.Join(s.data, "broker1")
 	} else {

@@ -18,7 +18,7 @@ func RequireRefusedAsKafkas(t testing.TB, dir, partition, unused string) {
 	require.NoError(t, err)
 	ports, err := testport.Reserve()
 	require.NoError(t, err)
-	defer ports.Release()
+	defer func() { _ = ports.Release() }()
 	commands := [][]string{{"dev", "--port", "0", "--data-dir", dir}, {"log", "verify", dir}, {"log", "verify", partition}}
 	for _, dirs := range [][]string{
 		{"--data-dir", dir},
