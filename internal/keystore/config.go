@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 )
@@ -16,7 +17,13 @@ type contents struct{ keys, trust []byte }
 
 func (s Stores) read() (c contents, err error) {
 	keys, keysErr := s.Keys.Read()
+	if keysErr != nil {
+		keysErr = fmt.Errorf("cannot read the key store (ssl.keystore.location or ssl.key.location, or a client's --tls-cert or --tls-key): %w", keysErr)
+	}
 	trust, trustErr := s.Trust.Read()
+	if trustErr != nil {
+		trustErr = fmt.Errorf("cannot read the trust store (ssl.truststore.location, or a client's --tls-ca): %w", trustErr)
+	}
 	return contents{keys, trust}, errors.Join(keysErr, trustErr)
 }
 

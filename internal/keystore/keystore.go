@@ -18,6 +18,7 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/ikada-io/ikada/internal/homedir"
+	"github.com/ikada-io/ikada/internal/secret"
 )
 
 // The types of store. Java also reads a PKCS#12 file that is declared to be JKS.
@@ -57,13 +58,13 @@ func (s Store) Read() ([]byte, error) {
 	}
 	var parts [][]byte
 	for _, path := range s.Files {
-		path, err := homedir.Expand(path)
+		expanded, err := homedir.Expand(path)
 		if err != nil {
-			return nil, err
+			return nil, secret.HidePath(path, err)
 		}
-		data, err := os.ReadFile(path)
+		data, err := os.ReadFile(expanded)
 		if err != nil {
-			return nil, err
+			return nil, secret.HidePath(expanded, err)
 		}
 		parts = append(parts, data)
 	}

@@ -47,7 +47,7 @@ func Ensure(path string) error {
 func Read(path string) (secrets Secrets, err error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the cluster's secret: %w", err)
+		return nil, fmt.Errorf("cannot read the cluster's secret (--secret-file or cluster.secret.file): %w", HidePath(path, err))
 	}
 	for i, line := range strings.Split(strings.TrimPrefix(string(data), "\uFEFF"), "\n") {
 		switch line = strings.TrimSpace(line); {

@@ -1,0 +1,60 @@
+package secret
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// A secret is easily given in place of the name of its file, so messages show only what is known to be a name.
+
+// NotShown stands in a message for text that may be a secret.
+const NotShown = "(not shown, since it may be a secret)"
+
+var (
+	pathCharacters = regexp.MustCompile(`^[\pL\pN_./~@ -]+$`)
+	knownExtension = regexp.MustCompile(`\.(pem|crt|p12|pfx|jks|properties)$`)
+)
+
+// IsPlainlyPath says whether text names a file that exists, begins with a directory that exists,
+// or has the extension of a store or a properties file. A slash alone proves nothing, as base64 has slashes.
+func IsPlainlyPath(text string) bool {
+	if _, err := os.Lstat(text); err == nil || text == "" {
+		return true
+	}
+	if !pathCharacters.MatchString(text) {
+		return false
+	}
+	if knownExtension.MatchString(text) {
+		return true
+	}
+	below := strings.TrimLeft(text, "/")
+	first, _, found := strings.Cut(below, "/")
+	info, err := os.Stat(filepath.Join(text[:len(text)-len(below)], first))
+	return found && err == nil && info.IsDir()
+}
+
+// ShowPath returns path if a message may have it, and otherwise NotShown.
+func ShowPath(path string) string {
+	if IsPlainlyPath(path) {
+		return path
+	}
+	return NotShown
+}
+
+// HidePath takes the path out of an error from expanding or reading it, unless it is plainly a path.
+func HidePath(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return &fs.PathError{Op: failure.Op, Path: ShowPath(failure.Path), Err: failure.Err}
+	}
+	if IsPlainlyPath(path) {
+		return err
+	}
+	return errors.New("the file's name " + NotShown + " begins with a ~ that stands for no known home directory")
+}

@@ -1,0 +1,25 @@
+package secret
+
+import (
+	"io/fs"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestOnlyWhatIsPlainlyAPathIsShown(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	require.NoError(t, os.WriteFile("odd$name", nil, 0o600))
+	for _, path := range []string{"odd$name", "./absent", "../absent", dir + "/no/such/file", "absent.pem", "/no/such/client.properties"} {
+		assert.Equal(t, path, ShowPath(path))
+	}
+	for _, text := range []string{New(), New() + "\n" + New(), "hunter2", "hunter.two", "/aHVudGVy", "/aHVu/dGVy", "aHVu/dGVy", "a=1\nb=ca.pem"} {
+		_, err := Read(text)
+		require.ErrorIs(t, err, fs.ErrNotExist)
+		assert.NotContains(t, err.Error(), text)
+		assert.ErrorContains(t, err, "cluster.secret.file")
+	}
+}
