@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -94,12 +95,16 @@ func addOverrides(cmd *cobra.Command) *[]string {
 	return cmd.Flags().StringArray("override", nil, "any broker setting, as `KEY=VALUE`; may be repeated")
 }
 
+// overrideKey takes no colon or space, after which a value may follow.
+var overrideKey = regexp.MustCompile(`^\s*[\w.-]+\s*$`)
+
+// parseOverrides quotes no malformed argument, since it may hold a password.
 func parseOverrides(overrides []string) (map[string]string, error) {
 	settings := map[string]string{}
-	for _, override := range overrides {
+	for i, override := range overrides {
 		key, value, found := strings.Cut(override, "=")
-		if !found {
-			return nil, fmt.Errorf("--override %q must be KEY=VALUE", override)
+		if !found || !overrideKey.MatchString(key) {
+			return nil, fmt.Errorf("--override number %d must be KEY=VALUE, with = right after the key", i+1)
 		}
 		if key = strings.ToLower(strings.TrimSpace(key)); config.IsSecret(key) && value != "" {
 			return nil, fmt.Errorf("%q is a secret, and other users can read a command line; set it in the file or the environment", key)
