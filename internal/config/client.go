@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/ikada-io/ikada/internal/keystore"
+	clustersecret "github.com/ikada-io/ikada/internal/secret"
 )
 
 // ClientVariablePrefix begins the variables that the client commands read, and brokers skip.
@@ -55,7 +56,7 @@ func LoadClient(path string) (c Client, err error) {
 		err = errors.New("it is not a client's properties file, since none of its lines is a setting such as bootstrap.servers=HOST:PORT")
 	}
 	if err != nil {
-		return c, fmt.Errorf("cannot read the client's settings in %s: %w", path, err)
+		return c, fmt.Errorf("cannot read the client's settings in %s: %w", clustersecret.ShowPath(path), err)
 	}
 	if err := resolvePlaceholders([]layer{file}, nil, isReadByClient); err != nil {
 		return c, err

@@ -69,7 +69,8 @@ func (s *Settings) describe(row *setting) Entry {
 	if row.names != nil && !noDefault {
 		entry.Synonyms = append(entry.Synonyms, Synonym{row.key(), row.fallback, kmsg.ConfigSourceDefaultConfig})
 	}
-	if row.secret() {
+	misplaced := func(given Synonym) bool { return mayBeSecret(given.Name, given.Value) }
+	if row.secret() || slices.Contains(secretFiles, row) && slices.ContainsFunc(entry.Synonyms, misplaced) {
 		entry.Value, entry.Null, entry.Sensitive, entry.Synonyms = "", true, true, nil
 	}
 	return entry

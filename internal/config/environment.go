@@ -35,7 +35,7 @@ func ikadaLayers(environment []string) (user, image layer) {
 		if key, found := strings.CutPrefix(variable, imagePrefix); found {
 			image.setAt(variable, strings.ReplaceAll(key, "_", "."), value)
 		} else if key, found := strings.CutPrefix(variable, environmentPrefix); found {
-			user.setAt(variable, strings.ReplaceAll(key, "_", "."), value)
+			user.setVariable(variable, strings.ReplaceAll(key, "_", "."), value)
 		}
 	}
 	return user, image
@@ -49,11 +49,11 @@ func kafkaLayer(environment []string) (layer, error) {
 	l := staticLayer("in a KAFKA_* variable")
 	for _, entry := range environment {
 		variable, value, _ := strings.Cut(entry, "=")
-		if _, given := l.values[clusterID.key()]; variable == clusterIDVariable && !given && value != "" {
+		if variable == clusterIDVariable && l.values[clusterID.key()] == "" && value != "" {
 			l.setAt(variable, clusterID.key(), value)
 		}
 		if key, found := strings.CutPrefix(variable, kafkaPrefix); found && !serviceLink.MatchString(entry) {
-			l.setAt(variable, kafkaSpelling.Replace(strings.TrimPrefix(key, "CFG_")), value)
+			l.setVariable(variable, kafkaSpelling.Replace(strings.TrimPrefix(key, "CFG_")), value)
 		}
 	}
 	return l, l.readImageSecrets()
@@ -81,7 +81,7 @@ func (l layer) readImageSecrets() (err error) {
 		}
 		value := filepath.Join(imageSecretsDir, name)
 		if target.secret() {
-			if value, err = ReadPassword(value); err != nil {
+			if value, err = ReadPassword(l.places[key], value); err != nil {
 				// The cause is left out since it quotes the name, which may be the password itself.
 				return fmt.Errorf("%s must name a readable file in %s that holds one line, the password", l.places[key], imageSecretsDir)
 			}
@@ -98,7 +98,7 @@ func (s *Settings) skipUnrelatedVariables() {
 	l := s.layers[fromKafkaVariables]
 	var skipped []string
 	for _, key := range l.keys() {
-		if row, _ := findRow(key); row != nil || isKafkaBrokerKey(key) || isMisspelledKey(key) {
+		if row, _ := findRow(key); row != nil || isKafkaBrokerKey(key) || isMisspelledKey(key) || key == inlineSecretKey {
 			continue
 		}
 		skipped = append(skipped, l.places[key])

@@ -14,6 +14,7 @@ import (
 	"github.com/magiconair/properties"
 
 	"github.com/ikada-io/ikada/internal/homedir"
+	clustersecret "github.com/ikada-io/ikada/internal/secret"
 )
 
 // A file that is given by mistake may be a secret, so no message quotes a line unless it is
@@ -23,13 +24,13 @@ const maxFileBytes = 1 << 20
 
 // readText returns a file's text without a byte order mark, and with LF for CRLF.
 func readText(path string) (string, error) {
-	path, err := homedir.Expand(path)
+	expanded, err := homedir.Expand(path)
 	if err != nil {
-		return "", err
+		return "", clustersecret.HidePath(path, err)
 	}
-	file, err := os.Open(path)
+	file, err := os.Open(expanded)
 	if err != nil {
-		return "", err
+		return "", clustersecret.HidePath(expanded, err)
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
@@ -57,31 +58,55 @@ func fileLayer(path string) (layer, error) {
 	if err != nil {
 		return layer{}, err
 	}
-	parsed, err := parseProperties(text)
-	if err != nil {
+	// The whole text is parsed first, so that a syntax error has the number of its line.
+	if _, err := parseProperties(text); err != nil {
 		return layer{}, err
 	}
-	// The parser keeps no line numbers. As for its values, the last line with a key counts.
-	lines := map[string]int{}
-	for i, line := range strings.Split(text, "\n") {
-		lines[firstWord.FindString(line)] = i + 1
-	}
 	l := staticLayer("in " + path)
-	for _, key := range parsed.Keys() {
-		value, _ := parsed.Get(key)
-		place := path
-		if line, found := lines[key]; found {
-			place = fmt.Sprintf("%s:%d", path, line)
+	l.continued = map[string]bool{}
+	for _, line := range logicalLines(text) {
+		if err := l.addLine(fmt.Sprintf("%s:%d", path, line.number), line); err != nil {
+			return layer{}, err
 		}
-		if strings.ContainsRune(value, utf8.RuneError) {
-			return layer{}, fmt.Errorf("the value at %s is not UTF-8; save the file as UTF-8", place)
-		}
-		l.setAt(place, key, value)
 	}
 	if slices.ContainsFunc(l.keys(), pemLine.MatchString) && slices.ContainsFunc(l.keys(), l.looksLikeSetting) {
 		return layer{}, errors.New(`a line looks like PEM text, not a setting; end each line of a value but the last with \n\, or name a file`)
 	}
 	return l, nil
+}
+
+// addLine lets the last line with a key count, as Kafka does.
+func (l *layer) addLine(place string, line logicalLine) error {
+	if err := line.checkJoinsNoSetting(); err != nil {
+		return err
+	}
+	parsed, err := parseProperties(strings.Join(line.parts, ""))
+	if err != nil {
+		return err
+	}
+	for _, written := range parsed.Keys() {
+		value, _ := parsed.Get(written)
+		if strings.ContainsRune(value, utf8.RuneError) {
+			return fmt.Errorf("the value at %s is not UTF-8; save the file as UTF-8", place)
+		}
+		key := normalKey(written)
+		if earlier, repeated := l.places[key]; repeated {
+			l.repeated = append(l.repeated, Ignored{Name: key, Source: earlier})
+		}
+		l.setAt(place, key, value)
+		l.continued[key] = len(line.parts) > 1
+	}
+	return nil
+}
+
+// ignoreRepeatedLines reports each line of the file whose key a later line gives again.
+func (s *Settings) ignoreRepeatedLines() {
+	l := s.layers[fromFile]
+	for _, line := range l.repeated {
+		if row, _ := findRow(line.Name); row != nil || dottedKey.MatchString(line.Name) && l.values[line.Name] != "" {
+			s.ignore(line.Name, line.Source, "overridden by "+l.sourceOf(line.Name))
+		}
+	}
 }
 
 var (

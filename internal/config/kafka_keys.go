@@ -138,7 +138,13 @@ func matchesAny(patterns []string, key string) bool {
 	})
 }
 
+// inlineSecretKey is no setting, but what one would guess for the cluster's secret itself.
+const inlineSecretKey = "cluster.secret"
+
 func brokerKeyAdvice(key string) string {
+	if strings.HasPrefix(key, inlineSecretKey) || key == "secret" || key == "secret.file" {
+		return "the cluster's secret goes in a file, which " + clusterSecretFile.key() + " names"
+	}
 	if row := byTopicName[key]; row != nil && row.names != nil {
 		return fmt.Sprintf("it is a topic's setting, and the broker's default for it is %s", row.key())
 	}

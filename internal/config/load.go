@@ -25,7 +25,11 @@ func (s *Settings) load(from Sources) (err error) {
 	if from.File != "" && len(s.layers[fromFile].values) == 0 {
 		s.warnf("%s has no settings", from.File)
 	}
+	s.ignoreRepeatedLines()
 	s.skipUnrelatedVariables()
+	if err := s.checkEmptyVariables(); err != nil {
+		return err
+	}
 	if err := resolvePlaceholders(s.layers, from.Environment, isReadByBroker); err != nil {
 		return err
 	}
@@ -104,6 +108,9 @@ func keyList(keys []string) string {
 }
 
 func (l layer) checkValue(row *setting, key string) error {
+	if !row.secret() && secretSetting.MatchString(l.values[key]) {
+		return fmt.Errorf("invalid setting %s: its value has another setting in it, which is a secret; give each setting by itself", l.cite(key))
+	}
 	n := row.names[max(0, slices.IndexFunc(row.names, func(n name) bool { return n.key == key }))] // a listener's own key is none of them
 	if _, _, ok := row.read(n, l.values[key]); ok {
 		return nil
@@ -114,6 +121,9 @@ func (l layer) checkValue(row *setting, key string) error {
 	}
 	if n.unit > 0 {
 		allowed += ", up to 2147483647"
+	}
+	if l.continued[key] { // The next line may be a secret.
+		return fmt.Errorf("invalid setting %s (at %s, where a backslash joins the next line to it): it must be %s", key, l.sourceOf(key), allowed)
 	}
 	return fmt.Errorf("invalid setting %s: it must be %s", l.cite(key), allowed)
 }

@@ -241,7 +241,7 @@ func TestAnyValue(t *testing.T) {
 			require.Regexp(t, key+`[= ]|cannot share a port|the cluster port|needs ssl`, err.Error())
 			return
 		}
-		if IsSecret(key) {
+		if IsSecret(key) || slices.Contains(secretFiles, byKey[key]) && entryNamed(s.DescribeBroker(), key).Sensitive {
 			require.Empty(t, entryNamed(s.DescribeBroker(), key).Value)
 			return
 		}

@@ -6,11 +6,11 @@ import (
 	"unicode/utf8"
 )
 
-// ReadPassword loads a file that holds nothing else.
-func ReadPassword(path string) (string, error) {
+// ReadPassword loads a file that holds nothing else. namedBy is the flag or the setting that gives the path.
+func ReadPassword(namedBy, path string) (string, error) {
 	text, err := readText(path)
 	if err != nil {
-		return "", fmt.Errorf("cannot read the password in %s: %w", path, err)
+		return "", fmt.Errorf("cannot read the password in the file that %s names: %w", namedBy, err)
 	}
 	return ParsePassword([]byte(text), path)
 }

@@ -66,8 +66,11 @@ func resolveValue(key, value string, providers map[string]provider) (string, err
 		if err == nil && (!utf8.ValidString(text) || strings.ContainsRune(text, utf8.RuneError)) {
 			err = errors.New("what its placeholder names is not UTF-8")
 		}
+		if text = strings.TrimSpace(text); err == nil && text == "" {
+			err = fmt.Errorf("its placeholder %s resolves to empty text; give that a value, or remove the placeholder", quote(placeholder))
+		}
 		errs = append(errs, err)
-		return strings.TrimSpace(text)
+		return text
 	})
 	return resolved, errors.Join(errs...)
 }

@@ -101,3 +101,12 @@ func TestARunningClusterTakesNoPlaceholder(t *testing.T) {
 		assert.Error(t, err, key)
 	}
 }
+
+func TestAPlaceholderMayNotResolveToNothing(t *testing.T) {
+	for _, value := range []string{"", " \n"} {
+		for _, line := range []string{"log.dirs=${env:E}/data", "cluster.admin.password=${env:E}"} {
+			_, err := Load(Sources{File: write(t, line), Environment: []string{"E=" + value}})
+			assert.ErrorContains(t, err, `"${env:E}" resolves to empty text`, line)
+		}
+	}
+}

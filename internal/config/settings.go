@@ -39,6 +39,10 @@ type layer struct {
 	origin string // for messages: "in server.properties"
 	values map[string]string
 	places map[string]string // by key: the variable's name, or FILE:LINE
+
+	// Only a file has these.
+	continued map[string]bool // by key: whether a backslash joins further lines to its value
+	repeated  []Ignored       // the lines whose key is given again, without a reason
 }
 
 // occurrence is a valid value that some layer gives for a setting.
@@ -92,7 +96,7 @@ func (s *Settings) cite(row *setting) string {
 }
 
 func (l layer) cite(key string) string {
-	if IsSecret(key) {
+	if mayBeSecret(key, l.values[key]) {
 		return fmt.Sprintf("%s (%s)", key, l.origin)
 	}
 	return fmt.Sprintf("%s=%s (%s)", key, quote(l.values[key]), l.origin)

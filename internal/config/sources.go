@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	clustersecret "github.com/ikada-io/ikada/internal/secret"
 )
 
 // Sources are where settings come from.
@@ -45,7 +47,7 @@ func (from Sources) layers() ([]layer, error) {
 		err = layers[fromFile].checkIsBrokerFile()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the settings in %s: %w", from.File, err)
+		return nil, fmt.Errorf("cannot read the settings in %s: %w", clustersecret.ShowPath(from.File), err)
 	}
 	return layers, nil
 }
@@ -62,6 +64,13 @@ func (l layer) set(key, value string) { l.values[normalKey(key)] = strings.TrimS
 func (l layer) setAt(place, key, value string) {
 	l.set(key, value)
 	l.places[normalKey(key)] = place
+}
+
+// setVariable keeps an empty variable from replacing another spelling of it, such as the one with CFG_.
+func (l layer) setVariable(variable, key, value string) {
+	if strings.TrimSpace(value) != "" || l.values[normalKey(key)] == "" || l.places[normalKey(key)] == variable {
+		l.setAt(variable, key, value)
+	}
 }
 
 func (l layer) keys() []string { return slices.Sorted(maps.Keys(l.values)) }

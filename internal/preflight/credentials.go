@@ -29,8 +29,19 @@ func CheckCredentials(settings *config.Settings) error {
 	}
 	// Once a cluster has users the password is not read, and its file may be gone.
 	if !IsMember(node) {
-		_, _, err := settings.FirstAdministrator()
-		errs = append(errs, err)
+		// A broker that joins a cluster with users needs no password, and Check refuses a founder without one.
+		if _, _, err := settings.FirstAdministrator(); !errors.Is(err, config.ErrNoAdminPassword) {
+			errs = append(errs, err)
+		}
 	}
 	return errors.Join(errs...)
+}
+
+// checkFounderHasPassword refuses to found a cluster whose first administrator cannot be created.
+// A broker with seeds learns only from them whether the cluster has users.
+func checkFounderHasPassword(settings *config.Settings) error {
+	if _, _, err := settings.FirstAdministrator(); settings.Node().Seeds == nil && errors.Is(err, config.ErrNoAdminPassword) {
+		return err
+	}
+	return nil
 }

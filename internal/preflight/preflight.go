@@ -27,7 +27,7 @@ func Check(settings *config.Settings, environment []string) error {
 	if IsMember(node) {
 		return checkPeersAreAdmitted(node)
 	}
-	return errors.Join(settings.CheckFounding(), checkNoDataIsHidden(settings), checkDirsOutliveService(node, environment))
+	return errors.Join(settings.CheckFounding(), checkFounderHasPassword(settings), checkNoDataIsHidden(settings), checkDirsOutliveService(node, environment))
 }
 
 // dataDirs are the log directories, and the one that holds the metadata store.

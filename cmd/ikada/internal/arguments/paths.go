@@ -19,7 +19,12 @@ func expandHomeInFlag(flag *pflag.Flag, text string) (string, error) {
 	if name, _ := pflag.UnquoteUsage(flag); !pathName.MatchString(name) || flag.Value.Type() != "string" {
 		return text, nil
 	}
-	return homedir.Expand(text)
+	expanded, err := homedir.Expand(text)
+	if err != nil && flag.Name == "password-file" {
+		// The text may be the password, which an error from here would quote. Reading the file fails without doing so.
+		return text, nil
+	}
+	return expanded, err
 }
 
 // expandHomeInArguments changes args in place, if the command's arguments are paths.

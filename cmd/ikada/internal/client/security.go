@@ -102,10 +102,14 @@ func acceptAnyHost(c *tls.Config) {
 }
 
 func (s security) resolveLogin(c *config.Client) (err error) {
+	if strings.Contains(s.user, ":") {
+		return fmt.Errorf("--user and $%s take a name without a colon; the password goes in --password-file or $%s, "+
+			"and a name that has a colon in the file of --command-config", variableOf("user"), passwordVariable)
+	}
 	c.User, c.Password = cmp.Or(s.user, c.User), cmp.Or(s.password, c.Password)
 	c.Mechanism = strings.ToUpper(cmp.Or(s.mechanism, c.Mechanism))
 	if s.passwordFile != "" {
-		c.Password, err = config.ReadPassword(s.passwordFile)
+		c.Password, err = config.ReadPassword("--password-file or $"+variableOf("password-file"), s.passwordFile)
 	}
 	switch {
 	case err != nil || c.User+c.Password+c.Mechanism == "":
@@ -113,7 +117,7 @@ func (s security) resolveLogin(c *config.Client) (err error) {
 	case c.User == "":
 		return errors.New("a login needs --user, or a username in the file of --command-config")
 	case c.Password == "":
-		return fmt.Errorf("user %q needs a password, in --password-file or $%s", c.User, passwordVariable)
+		return fmt.Errorf("the user needs a password, in --password-file or $%s", passwordVariable)
 	}
 	if c.Mechanism = cmp.Or(c.Mechanism, "SCRAM-SHA-512"); mechanism(*c) == nil {
 		return fmt.Errorf("--sasl-mechanism %q must be SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN", c.Mechanism)

@@ -1,0 +1,22 @@
+package config
+
+import (
+	"regexp"
+	"slices"
+
+	clustersecret "github.com/ikada-io/ikada/internal/secret"
+)
+
+// This file decides which values may be shown, of the settings that are not secrets themselves.
+
+// secretFiles are the settings that name a file with a secret, and so may be given the secret by mistake.
+var secretFiles = []*setting{clusterSecretFile.setting, adminPasswordFile.setting, keystoreLocation.setting, keystoreKeyFile.setting}
+
+// secretSetting finds a secret's key within the value of another key, as when two settings share a line.
+var secretSetting = regexp.MustCompile(`(?i)(\.password|sasl\.jaas\.config|ssl\.keystore\.key)\s*[=:]`)
+
+// mayBeSecret says whether the text given for a key must stay out of messages and reports.
+func mayBeSecret(key, text string) bool {
+	row, _ := findRow(key)
+	return IsSecret(key) || secretSetting.MatchString(text) || slices.Contains(secretFiles, row) && !clustersecret.IsPlainlyPath(text)
+}

@@ -1,0 +1,34 @@
+package config
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestAMisplacedSecretIsNeverShown(t *testing.T) {
+	for text, want := range map[string]string{
+		"num.partitions=1\\\nssl.key.password=hunter2":                  "line 1 ends with a backslash",
+		"# a\\\nbroker.rack=a\\\r\n  #ssl.key.password: hunter2":        "line 2 ends with a backslash",
+		"broker.rack=a\\\nsasl.jaas.config=M password=hunter2":          "line 1 ends with a backslash",
+		"ssl.key.password=hunter2\\\nauthorizer.class.name=standard":    "makes authorizer.class.name on the next line",
+		"num.partitions=1\\\nhunter2":                                   "a backslash joins the next line",
+		"broker.rack=a ssl.key.password=hunter2":                        "has another setting in it",
+		"cluster.admin.password.file=hunter2":                           "needs cluster.admin.user",
+		"cluster.admin.password.file=~hunter2":                          "invalid setting cluster.admin.password.file",
+		"cluster.admin.user=a\ncluster.admin.password.file=hunter2":     "the file that cluster.admin.password.file names",
+		"cluster.secret.file=hunter2\nssl.key.location=hunter2":         "cluster.secret.file",
+		"listener.name.plaintext.ssl.keystore.location=hunter2":         "ssl.keystore.location",
+		"num.partitions=1\ncluster.secret=hunter2\nsecret.file=hunter2": "goes in a file, which cluster.secret.file names",
+	} {
+		s, report, err := Check(Sources{File: write(t, text)})
+		shown := fmt.Sprint(report, err)
+		if err == nil {
+			_, _, err = s.FirstAdministrator()
+			shown += fmt.Sprint(err, s.DescribeBroker())
+		}
+		assert.Contains(t, shown, want, text)
+		assert.NotContains(t, shown, "hunter2", text)
+	}
+}
