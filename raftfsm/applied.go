@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/hashicorp/raft"
 
@@ -28,6 +29,8 @@ type appliedFile struct {
 	Generation metadata.Generation `cbor:"2,keyasint,omitzero"`
 	Node       metadata.NodeID     `cbor:"3,keyasint"`
 	History    metadata.History    `cbor:"4,keyasint"`
+	// Brokers has the registrations, by which a node that has just started knows an older copy of a peer.
+	Brokers []*metadata.Broker `cbor:"5,keyasint,omitempty"`
 }
 
 // readApplied takes a file that is missing or damaged for one that knows nothing.
@@ -70,6 +73,21 @@ func (l *Log) History() metadata.History {
 	return l.applied.History
 }
 
+// Registration is the latest that this data directory has applied for a node, or nil.
+func (l *Log) Registration(node metadata.NodeID) *metadata.Broker {
+	image := l.Image()
+	brokers := image.Brokers()
+	if !l.supersedesApplied(image) && l.applied.Generation == l.store.Identity().Generation {
+		brokers = slices.Values(l.applied.Brokers)
+	}
+	for broker := range brokers {
+		if broker.Node == node {
+			return broker
+		}
+	}
+	return nil
+}
+
 // supersedesApplied is false while the log is being replayed, or copied again.
 func (l *Log) supersedesApplied(image *metadata.Image) bool {
 	cluster := image.Cluster()
@@ -105,7 +123,7 @@ func (l *Log) writeApplied(image *metadata.Image) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(frame.Seal(appliedFile{image.Cluster().ID, image.Cluster().Generation, l.self, image.History()}))
+	_, err = file.Write(frame.Seal(appliedFile{image.Cluster().ID, image.Cluster().Generation, l.self, image.History(), slices.Collect(image.Brokers())}))
 	return errors.Join(err, file.Close())
 }
 

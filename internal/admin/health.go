@@ -10,13 +10,7 @@ type Problem struct {
 
 // Problems is empty for a healthy cluster, and has the gravest first.
 func (s Status) Problems() []Problem {
-	problems := []Problem{}
-	for _, split := range s.Splits {
-		problems = append(problems, Problem{
-			"the cluster is split: clients may be writing to the broker at " + split,
-			"stop the brokers of the side that you give up; 'A split cluster' in docs/recovery.md says how they rejoin",
-		})
-	}
+	problems := s.LocalProblems()
 	if s.Controller < 0 {
 		problems = append(problems, Problem{
 			"the cluster has no controller, so nothing can be created, changed or failed over",
@@ -42,11 +36,29 @@ func (s Status) Problems() []Problem {
 		"put a copy of the partition's directory back on its stopped broker, or accept the loss with 'ikada elect --unclean'")
 	count(s.Offline-s.Lost, "without a leader, so not readable or writable",
 		"start the brokers that hold the replicas; 'ikada elect --unclean' goes on without them, and may lose records")
-	count(s.UnderMinISR, "below min.insync.replicas, so refusing writes with acks=all",
+	count(s.UnderMinISR-s.Lost, "below min.insync.replicas, so refusing writes with acks=all and holding back reads",
 		"start the brokers that hold the missing replicas, and wait until they have caught up")
-	count(s.UnderReplicated, "with a replica out of sync",
+	count(s.UnderReplicated-s.Lost, "with a replica out of sync",
 		"a running broker catches up by itself; if one does not, read its log, and check its disk and network")
 	count(s.Growing, "with fewer replicas than the cluster now has room for",
 		"they are being added; 'ikada cluster status' shows the progress")
+	return problems
+}
+
+// LocalProblems are those of Problems that only the broker that answers may know of.
+func (s Status) LocalProblems() []Problem {
+	problems := []Problem{}
+	for _, split := range s.Splits {
+		problems = append(problems, Problem{
+			"the cluster is split: clients may be writing to the broker at " + split,
+			"stop the brokers of the side that you give up; 'A split cluster' in docs/recovery.md says how they rejoin",
+		})
+	}
+	if s.Damaged > 0 {
+		problems = append(problems, Problem{
+			fmt.Sprintf("broker %d has %d damaged log(s) (first: %s)", s.AnsweredBy, s.Damaged, s.FirstDamaged),
+			"a log is repaired by itself from another replica; where there is none, consumers stop at the offset that the broker's log names",
+		})
+	}
 	return problems
 }

@@ -28,7 +28,10 @@ type Status struct {
 	FirstLost string `json:"firstLost,omitempty"`
 	// Growing counts the partitions that are still gaining replicas since the cluster grew.
 	Growing int `json:"growing,omitempty"`
-	// Splits describes the running brokers that have the cluster's ID and stay apart from it.
+	// Damaged counts the damaged logs of the broker that answers, and FirstDamaged names one.
+	Damaged      int    `json:"damaged,omitempty"`
+	FirstDamaged string `json:"firstDamaged,omitempty"`
+	// Splits describes the running brokers that have the cluster's ID and stay apart from the one that answers.
 	Splits []string `json:"splits,omitempty"`
 	// Moving lists every reassignment in progress, whoever started it, by topic and partition.
 	Moving []Progress `json:"moving"`

@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -80,4 +81,21 @@ func TestDeletedPartitionDirectoryIsRefilled(t *testing.T) {
 	require.NoError(t, os.RemoveAll(leader.PartitionDir(events.name, 0)))
 	require.NoError(t, events.cluster.Start(t.Context()))
 	events.requireRepaired()
+}
+
+func TestHealthNamesAnOnlyCopyThatHasLostItsRecords(t *testing.T) {
+	t.Parallel()
+	c := harness.Run(t, harness.Options{})
+	b := c.Broker(3)
+	createAt(t, c, "solo", b).write(0, 10)
+	require.NoError(t, b.Stop())
+	require.NoError(t, os.Truncate(filepath.Join(b.PartitionDir("solo", 0), "00000000000000000000.log"), 0))
+	require.NoError(t, b.Start(t.Context()))
+	for _, asked := range c.Brokers() {
+		binary, err := harness.IkadaBinary()
+		require.NoError(t, err)
+		printed, err := harness.Command(patient(t), binary, "cluster", "health", "-b", asked.Addr).Output()
+		require.Error(t, err)
+		require.Equal(t, 1, strings.Count(string(printed), "broker 3 has 1 damaged log(s) (first: solo-0)"), "%s", printed)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -86,6 +87,13 @@ func (s *session) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, 
 	sizes := s.Node.Controller().Sizes(ctx)
 	status := s.View().Status(sizes, s.client.Listener)
 	status.Unready = s.Unready()
+	for _, log := range s.Store.Logs() {
+		if _, damaged := log.Damage(); damaged {
+			if status.Damaged++; status.Damaged == 1 {
+				status.FirstDamaged = fmt.Sprintf("%s-%d", log.ID().Topic, log.ID().Partition)
+			}
+		}
+	}
 	return status, nil
 }
 

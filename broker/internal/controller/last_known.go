@@ -25,9 +25,13 @@ func (r *revision) lastKnownExcept(ids []int32) []metadata.LastKnownReplica {
 }
 
 // lastLedEpoch is the last epoch in which the partition had a leader. If it has since lost a
-// replica too, the result is too high, and so asks for the operator once too often.
+// replica too, the result is too high, and so asks for the operator once too often. After a
+// recovery the epoch is not known, and any log counts.
 func lastLedEpoch(p *metadata.Partition) int32 {
-	if p.Leader == metadata.NoBroker {
+	switch {
+	case p.Recovering:
+		return 0
+	case p.Leader == metadata.NoBroker:
 		return max(0, p.LeaderEpoch-1)
 	}
 	return p.LeaderEpoch

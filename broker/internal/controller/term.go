@@ -145,8 +145,8 @@ func (t *term) watchBrokers(ctx context.Context) error {
 		t.decide(ctx, func(d *draft) {
 			for _, p := range toFence {
 				t.Logger.Info("fencing a broker that has stopped or fallen silent", zap.Int32("broker", p.Broker))
-				fence(d, p)
 				noteApplied(d, p, lastBeats[p])
+				fence(d, p)
 			}
 			for _, p := range toUnfence {
 				t.Logger.Info("a broker is live", zap.Int32("broker", p.Broker))

@@ -26,14 +26,14 @@ const (
 )
 
 // checkOriginalIsStopped comes before the port is bound, so whoever answers as this node is another process.
-func (n *Node) checkOriginalIsStopped(guard peer.Guard) error {
+func (n *Node) checkOriginalIsStopped() error {
 	address := n.book.Address(n.id)
 	if address == "" {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(n.ctx, duplicateTimeout)
 	defer cancel()
-	other, _, err := peer.Inspect(ctx, n.options.Network, guard, address)
+	other, _, err := peer.Inspect(ctx, n.options.Network, n.guard, address)
 	if refused, ok := errors.AsType[*peer.RefusedError](err); ok {
 		other = refused.By
 	}

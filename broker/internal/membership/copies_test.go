@@ -301,3 +301,23 @@ func TestACopyOfARunningBrokerIsOlderOnceThatHasGoneOn(t *testing.T) {
 		})
 	}
 }
+
+func TestAPeerThatHasJustStartedRefusesAnOlderCopy(t *testing.T) {
+	simulate(t, func(t *testing.T, w *network) {
+		machines := startAll(w.machines(3)...)
+		lagging, restored, intact := machines[0], machines[1], machines[2]
+		restored.kill()
+		copied := restored.copyDir()
+		startAll(restored)
+		time.Sleep(time.Second)
+		lagging.kill()
+		intact.createTopic("later", 1)
+		killAll(restored, intact)
+
+		restored.settings["log.dirs"] = copied
+		lagging.start()
+		require.ErrorContains(t, restored.failure(), "is an older copy")
+		awaitReady(intact.start(), lagging)
+		require.NotNil(t, lagging.Image().TopicNamed("later"))
+	})
+}

@@ -67,7 +67,7 @@ func (n *Node) openOrRenewStore() (err error) {
 		}
 	}
 	n.logger.Warn("rejoining the cluster as a new node, to copy the metadata from the other brokers", zap.NamedError("reason", loss), kept)
-	err = n.store.UpdateNodeState(func(state *raftfsm.NodeState) { state.StoreWasMissing = !damaged })
+	err = n.store.UpdateNodeState(func(state *raftfsm.NodeState) { state.GenerationUnproven = !damaged })
 	if err := errors.Join(err, n.store.SaveAddresses(former.Addresses)); err != nil {
 		return err
 	}

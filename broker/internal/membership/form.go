@@ -39,6 +39,9 @@ func (n *Node) form() error {
 			return fmt.Errorf("cannot join: %s belongs to cluster %s, but cluster.id (CLUSTER_ID) is %s", v.join.Address, v.join.Cluster, chosenID)
 		case v.join != nil:
 			n.logger.Info("joining a cluster", zap.String("cluster", v.join.Cluster), zap.String("through", v.join.Address))
+			if err := n.store.UpdateNodeState(func(state *raftfsm.NodeState) { state.GenerationUnproven = true }); err != nil {
+				return err
+			}
 			return n.enter(v.join.Cluster, v.join.Generation, v.join.Levels.InForce, 0)
 		case v.found > 0:
 			return n.found(v.found)

@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -22,13 +23,23 @@ func (n *Node) compareGenerations(other peer.Identity) {
 	if self.Cluster == "" || other.Cluster != self.Cluster || self.Generation.DescendsFrom(other.Generation) {
 		return
 	}
-	changesSides := n.store.NodeState().StoreWasMissing && len(n.log.Members()) == 0 && other.Generation.Number > 0
 	switch {
-	case !other.Generation.DescendsFrom(self.Generation) && !changesSides:
+	case !other.Generation.DescendsFrom(self.Generation) && !n.changesSidesTo(other):
 		n.noteSplit(other, fmt.Sprintf("it is of %s, and this broker of %s; neither was recovered from the other", other.Generation, self.Generation))
 	case n.runningElsewhere(n.ctx, other, "") == "": // or else it is a copy that was recovered
 		n.yielding.Do(func() { n.fail(n.yieldTo(other)) })
 	}
+}
+
+// changesSidesTo follows only a controller, so that two nodes without a log do not swap sides.
+func (n *Node) changesSidesTo(rival peer.Identity) bool {
+	if !n.store.NodeState().GenerationUnproven || len(n.log.Members()) > 0 || rival.Generation.Number == 0 {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(n.ctx, probeTimeout)
+	defer cancel()
+	_, reply, err := peer.Inspect(ctx, n.options.Network, n.guard, rival.Address)
+	return err == nil && reply.Leads
 }
 
 func (n *Node) yieldTo(other peer.Identity) error {

@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
@@ -54,7 +53,7 @@ type divergedError struct {
 }
 
 func (e *divergedError) Error() string {
-	return fmt.Sprintf("%v: %s has committed other changes, as happens when most brokers are restored from an older copy", raftfsm.ErrDiverged, e.address)
+	return fmt.Sprintf("%v: %s has committed other changes, as happens when a quorum includes brokers that were restored from older copies", raftfsm.ErrDiverged, e.address)
 }
 
 func (e *divergedError) Unwrap() error { return raftfsm.ErrDiverged }
@@ -129,7 +128,7 @@ func (n *Node) findConflict(ctx context.Context, other peer.Identity, own, their
 			return &conflict{duplicate, address}
 		}
 	}
-	if theirs.Starts.Predate(controller.BrokerOn(n.Image(), other.Node)) {
+	if theirs.Starts.Predate(n.log.Registration(other.Node)) {
 		return &conflict{Kind: olderCopy}
 	}
 	n.incarnations.Store(other.Node, theirs.Incarnation)

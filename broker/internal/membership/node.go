@@ -55,6 +55,7 @@ type Node struct {
 
 	store      *raftfsm.Store
 	book       *peer.Book
+	guard      peer.Guard
 	port       *peer.Port
 	log        *raftfsm.Log
 	gossip     *gossip
@@ -168,7 +169,8 @@ func (n *Node) bindPort() error {
 	if err != nil {
 		return err
 	}
-	if err := n.checkOriginalIsStopped(guard); err != nil {
+	n.guard = guard
+	if err := n.checkOriginalIsStopped(); err != nil {
 		return err
 	}
 	n.port, err = peer.Listen(peer.Options{

@@ -37,10 +37,11 @@ func healthCommand(cluster *client.Flags) *cobra.Command {
 		Use:   "health",
 		Short: "Say what is wrong with the cluster and what to do, and fail unless it is healthy",
 		Long: `Say what is wrong with the cluster and what to do, and fail unless it is healthy: it has a
-controller, no broker is down, every partition has a leader and all its replicas in sync,
-and every advertised address answers from this machine. On the listener that the command
-uses, the right broker must answer; on the others, a connection must be accepted. A broker
-that is silent for two seconds is named as a problem.
+controller, it is not split, no broker is down, no log is known to be damaged, every
+partition has a leader and all the replicas that it should have in sync, and every
+advertised address answers from this machine. On the listener that the command uses, the
+right broker must answer; on the others, a connection must be accepted. A broker that is
+silent for two seconds is named as a problem.
 
 JSON: {healthy, problems}, where each problem is {what, advice}.`,
 		Example: `  ikada cluster health
@@ -83,14 +84,19 @@ func examine(ctx context.Context, cluster *client.Flags, skipped []string) (verd
 		if err != nil {
 			return err
 		}
-		unreachable := checkAddresses(ctx, c, s.Brokers, skipped)
-		if s.Controller < 0 && len(unreachable) > 0 {
+		found := checkBrokers(ctx, c, s.Brokers, skipped)
+		if s.Controller < 0 && len(found) > 0 {
 			// A silent controller has usually been replaced during the wait for it.
 			if later, err := c.Ikada.QuickStatus(ctx); err == nil {
 				s = later
 			}
 		}
-		verdict.Problems = append(s.Problems(), unreachable...)
+		verdict.Problems = s.Problems()
+		for _, problem := range found {
+			if !slices.Contains(verdict.Problems, problem) {
+				verdict.Problems = append(verdict.Problems, problem)
+			}
+		}
 		verdict.Healthy = len(verdict.Problems) == 0
 		verdict.summary = fmt.Sprintf("healthy: %d broker(s) are up and answer, and %d partition(s) are in sync", len(s.Brokers), s.Partitions)
 		return nil
@@ -101,7 +107,7 @@ func examine(ctx context.Context, cluster *client.Flags, skipped []string) (verd
 	return verdict, err
 }
 
-func checkAddresses(ctx context.Context, c *client.Client, brokers []admin.Broker, skipped []string) []admin.Problem {
+func checkBrokers(ctx context.Context, c *client.Client, brokers []admin.Broker, skipped []string) []admin.Problem {
 	// A broker that has begun to answer gets longer, as a login takes several round trips.
 	ctx, cancel := context.WithTimeout(ctx, 3*addressTimeout)
 	defer cancel()
@@ -129,7 +135,7 @@ func checkAddresses(ctx context.Context, c *client.Client, brokers []admin.Broke
 				return
 			}
 			if err == nil {
-				err = answersAs(ctx, c, b.ID)
+				found[i], err = askForProblems(ctx, c, b.ID)
 			}
 			complain(b.Address, err, "")
 			for _, l := range b.OtherListeners {
@@ -143,15 +149,16 @@ func checkAddresses(ctx context.Context, c *client.Client, brokers []admin.Broke
 	return slices.Concat(found...)
 }
 
-func answersAs(ctx context.Context, c *client.Client, broker int32) error {
+// askForProblems fails unless the right broker answers.
+func askForProblems(ctx context.Context, c *client.Client, broker int32) ([]admin.Problem, error) {
 	s, err := c.Ikada.At(broker).QuickStatus(ctx)
 	for client.Silent(err) && notify.Sleep(ctx, healthPause, nil) {
 		s, err = c.Ikada.At(broker).QuickStatus(ctx)
 	}
 	if err == nil && s.AnsweredBy != broker {
-		return fmt.Errorf("broker %d does", s.AnsweredBy)
+		return nil, fmt.Errorf("broker %d does", s.AnsweredBy)
 	}
-	return err
+	return s.LocalProblems(), err
 }
 
 func accepts(ctx context.Context, address string) error {
