@@ -107,7 +107,7 @@ func TestEveryPageIsReachedByItsLinksAndKeepsTextAsText(t *testing.T) {
 	found := b.load(chromedp.SendKeys(chromedp.CSS("[name=key]"), markup+"\r"))
 	require.Equal(t, 4, strings.Count(found, markup))
 	require.NotContains(t, found, "plank")
-	require.Regexp(t, `shop.* Stable broker \d orders 1$`, b.click("Groups"))
+	require.Regexp(t, `shop.* Stable broker \d orders 2$`, b.click("Groups"), "partition 1 has a record and no commit")
 	require.Contains(t, b.click("shop"), "orders 0 1 2 1 "+markup)
 	require.Regexp(t, `moving 0 \d \d, \d .* of 3.\d MiB 1.0 KiB/s`, b.click("Reassignments"))
 	b.click("Metadata")
