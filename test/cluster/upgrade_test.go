@@ -184,18 +184,30 @@ func (cli commandLine) requireLevels(inForce, reachable int32) {
 
 // causeSnapshots changes the metadata until each broker has written its first Raft snapshot.
 func causeSnapshots(tp *topic) {
-	changes := 0
+	snapshots := func(b *harness.Broker) []string {
+		found, _ := filepath.Glob(filepath.Join(b.DataDir, "__cluster_metadata", "snapshots", "*[0-9]", "state.bin"))
+		return found
+	}
 	for _, b := range tp.cluster.Brokers() {
-		pattern := filepath.Join(b.DataDir, "__cluster_metadata", "snapshots", "*[0-9]", "state.bin")
+		require.Empty(tp.t, snapshots(b), "the old build wrote it")
+	}
+	// A snapshot is due after 1,024 entries, and a change takes two. They are counted, since on a
+	// busy machine they take longer than any one wait may.
+	for change := range 520 {
 		eventually(tp.t, func(ctx context.Context) error {
-			for ; ctx.Err() == nil; changes++ {
-				if found, _ := filepath.Glob(pattern); found != nil {
-					require.Positive(tp.t, changes, "the old build wrote it")
-					return nil
-				}
-				_, _ = tp.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "max.message.bytes", Value: new(fmt.Sprint(2_000_000 + changes))}}, tp.name)
+			altered, err := tp.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "max.message.bytes", Value: new(fmt.Sprint(2_000_000 + change))}}, tp.name)
+			if err == nil {
+				err = altered[0].Err
 			}
-			return fmt.Errorf("%s has no snapshot after %d changes", b, changes)
+			return err
+		})
+	}
+	for _, b := range tp.cluster.Brokers() {
+		eventually(tp.t, func(context.Context) error {
+			if snapshots(b) == nil {
+				return fmt.Errorf("%s has no snapshot", b)
+			}
+			return nil
 		})
 	}
 }
