@@ -52,11 +52,7 @@ func nodeOf(id int32) metadata.NodeID { return metadata.NodeID(fmt.Sprint("node-
 func (w *world) request(id int32, node metadata.NodeID) registerRequest {
 	w.starts++
 	broker := metadata.Broker{ID: id, Node: node, Incarnation: fmt.Sprint(w.starts), MinLevel: 1, MaxLevel: w.level}
-	request := registerRequest{Registration: Registration{Broker: broker, LogsVersion: math.MaxUint64}}
-	if last := BrokerOn(w.image, node); last != nil {
-		request.Replaces = last.Epoch
-	}
-	return request
+	return registerRequest{Registration{Broker: broker, LogsVersion: math.MaxUint64}, replacedEpoch(w.image, broker)}
 }
 
 func (w *world) register(request registerRequest) *metadata.Broker {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -28,7 +29,7 @@ type Registration struct {
 
 type registerRequest struct {
 	Registration Registration `cbor:"1,keyasint"`
-	// Replaces is the epoch of the node's last registration, or 0. It keeps the delayed request
+	// Replaces is the epoch of the registration that this one follows, or 0. It keeps the delayed request
 	// of a dead process from displacing its successor.
 	Replaces int64 `cbor:"2,keyasint,omitempty"`
 }
@@ -38,20 +39,26 @@ var registerOp = define("register", caller, register)
 // Register records a new process of a broker, fenced, and returns its registration.
 func (c *Client) Register(ctx context.Context, registration Registration) (*metadata.Broker, error) {
 	for {
-		request := registerRequest{Registration: registration}
-		if last := BrokerOn(c.log.Image(), registration.Broker.Node); last != nil {
-			if registration.MayReplace != nil {
-				if err := registration.MayReplace(last); err != nil {
-					return nil, err
-				}
+		image := c.log.Image()
+		if last := BrokerOn(image, registration.Broker.Node); last != nil && registration.MayReplace != nil {
+			if err := registration.MayReplace(last); err != nil {
+				return nil, err
 			}
-			request.Replaces = last.Epoch
 		}
+		request := registerRequest{registration, replacedEpoch(image, registration.Broker)}
 		// A refusal, too, brings this node's Image up to date.
 		if broker, err := registerOp.call(ctx, c, request); !errors.Is(err, kerr.StaleBrokerEpoch) {
 			return broker, err
 		}
 	}
+}
+
+// replacedEpoch is that of the node's last registration or, for a new node, of its broker ID's.
+func replacedEpoch(image *metadata.Image, broker metadata.Broker) int64 {
+	if last := cmp.Or(BrokerOn(image, broker.Node), image.Broker(broker.ID)); last != nil {
+		return last.Epoch
+	}
+	return 0
 }
 
 // BrokerOn finds the registration that a node holds.
@@ -92,6 +99,10 @@ func register(d *draft, request registerRequest) (*metadata.Broker, error) {
 	broker.State, broker.Epoch = metadata.Fenced, int64(d.image.Version())+1
 	last := d.image.Broker(broker.ID)
 	if last != nil && own == nil {
+		// A binary from before level 3 names no epoch when it takes over an ID.
+		if last.Epoch != request.Replaces && broker.MaxLevel >= historyLevel {
+			return nil, refusal.New(kerr.StaleBrokerEpoch, "broker %d has registered again since", last.ID)
+		}
 		// The old node's logs stop where it did, and whatever is written from now on takes the same offsets.
 		d.write(metadata.Record{RemovedBroker: &metadata.RemovedBroker{Node: last.Node, ID: last.ID}})
 	}

@@ -76,3 +76,15 @@ func TestProducerIDBlocksDoNotOverlap(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, first.First+int64(first.Count), second.First)
 }
+
+func TestTheDelayedRequestOfADeadNewcomerReplacesNobody(t *testing.T) {
+	w := newWorldAt(t, 3, 1)
+	delayed := w.request(1, "wiped again")
+	w.replace(1)
+	holder := w.image.Broker(1).Node
+	w.fence(1)
+	w.absent[holder] = true
+	_, err := register(w.draft, delayed)
+	require.ErrorIs(t, err, kerr.StaleBrokerEpoch)
+	require.Equal(t, holder, w.image.Broker(1).Node)
+}

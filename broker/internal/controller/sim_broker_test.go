@@ -133,9 +133,7 @@ func (p *simProcess) register() {
 			request.Registration.FlushedAll = append(request.Registration.FlushedAll, keyOfLog(log))
 		}
 	}
-	if last := BrokerOn(p.Image(), p.node); last != nil {
-		request.Replaces = last.Epoch
-	}
+	request.Replaces = replacedEpoch(p.Image(), request.Registration.Broker)
 	p.request(p.ctx, registerOp.on(request), func(err error) {
 		if p.self = BrokerOn(p.Image(), p.node); err != nil || p.self == nil || p.self.Incarnation != p.incarnation {
 			p.after(300*time.Millisecond, func() { p.soon(p.register) })
