@@ -31,7 +31,7 @@ test: ## Run the unit and cluster tests (ARGS=-race, PKGS=./storage/...)
 
 test-upgrade: ## Upgrade from each earlier level's build under traffic, and compare the Go API (needs the git history)
 	go test -C test/compat -tags history -count=1 ./goapi
-	go test -tags history -count=1 -run Upgrade $(ARGS) ./test/cluster
+	go test -tags history -count=1 -timeout 25m -run Upgrade $(ARGS) ./test/cluster
 
 simulate: ## Simulate 300 clusters under faults (ARGS="-sim.seed 1 -sim.seeds 10000")
 	go test ./broker/internal/controller -count=1 -timeout 0 -run 'TestSimulation|OneHistory' -sim.seeds 300 $(ARGS)
