@@ -11,9 +11,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/membership"
+	"github.com/ikada-io/ikada/broker/preflight"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/internal/preflight"
 )
 
 // Config says where a broker's settings come from. The zero value gives the defaults.

@@ -5,9 +5,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/broker/internal/statelog"
+	"github.com/ikada-io/ikada/broker/internal/coordinator"
 	"github.com/ikada-io/ikada/internal/batch"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/replication"
 )
 
@@ -17,8 +17,8 @@ type coordinatorLog struct{ leader *replication.Leader }
 func (l coordinatorLog) Epoch() int32 { return l.leader.Epoch() }
 
 func (l coordinatorLog) Append(b batch.Batch) (int64, error) {
-	if len(b) > statelog.MaxBatchBytes {
-		return 0, refusal.New(kerr.MessageTooLarge, "the change takes %d bytes, and the limit is %d", len(b), statelog.MaxBatchBytes)
+	if len(b) > coordinator.MaxBatchBytes {
+		return 0, kafkaerr.New(kerr.MessageTooLarge, "the change takes %d bytes, and the limit is %d", len(b), coordinator.MaxBatchBytes)
 	}
 	var wakeups replication.Wakeups
 	defer wakeups.Send()

@@ -10,12 +10,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
-	"github.com/ikada-io/ikada/broker/internal/group"
+	"github.com/ikada-io/ikada/broker/internal/coordinator"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/membership"
-	"github.com/ikada-io/ikada/broker/internal/meter"
+	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
-	"github.com/ikada-io/ikada/broker/internal/statelog"
-	"github.com/ikada-io/ikada/broker/internal/txn"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
@@ -128,7 +128,7 @@ func (p *parts) join(ctx context.Context) (err error) {
 	}
 	p.groups = group.New(group.Options{Settings: p.settings, Logger: p.log.Named("group"), Image: p.node.Image, Authorizer: p.authorizer()})
 	p.service = &api.Service{Self: p.self, Node: p.node, Store: p.store, Groups: p.groups, Authorizer: p.authorizer(), Logger: p.log.Named("api"), Unready: p.broker.unreadyBecause}
-	p.service.Meter = meter.New(maps.Keys(api.Versions()))
+	p.service.Meter = metrics.New(maps.Keys(api.Versions()))
 	p.service.Quotas = quota.NewLedger(p.settings.QuotaBurst())
 	p.transactions = txn.New(txn.Options{
 		Self: p.self.ID, Settings: p.settings, Logger: p.log.Named("txn"), Image: p.node.Image,
@@ -185,7 +185,7 @@ func (p *parts) followMetadata() error {
 
 func (p *parts) leadershipMoved(topic string, partition int32, leader *replication.Leader) {
 	var coordinator interface {
-		Lead(int32, statelog.Log)
+		Lead(int32, coordinator.Log)
 		Resign(int32)
 	}
 	switch topic {

@@ -14,12 +14,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
-	"github.com/ikada-io/ikada/broker/internal/group"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/membership"
-	"github.com/ikada-io/ikada/broker/internal/txn"
+	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/enrolment"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
@@ -73,7 +73,7 @@ type clientListener struct {
 // open does all that can fail for a local reason.
 func (p *parts) open() (err error) {
 	node := p.settings.Node()
-	if err := enrolment.CheckLevel(node.LogDirs); err != nil {
+	if err := metaprops.CheckLevel(node.LogDirs); err != nil {
 		return err
 	}
 	// The health port answers during recovery, but a directory in use is the likelier reason

@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/internal/enrolment"
+	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/internal/vfs"
 )
 
@@ -16,7 +16,7 @@ import (
 // but those from a copy, a restore or an earlier release may be readable by everyone.
 func (p *parts) makeDataPrivate() {
 	node := p.settings.Node()
-	paths := append(p.store.OwnPaths(), enrolment.Paths(node.LogDirs)...)
+	paths := append(p.store.OwnPaths(), metaprops.Paths(node.LogDirs)...)
 	// Stores that were damaged or replaced are kept beside the present one, under its name and a suffix.
 	parent, name := filepath.Dir(node.MetadataDir), filepath.Base(node.MetadataDir)
 	entries, failure := os.ReadDir(parent)

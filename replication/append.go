@@ -9,7 +9,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/storage"
 )
 
@@ -92,7 +92,7 @@ func (l *Leader) Await(ctx context.Context, end int64, acks Acks) error {
 
 func (l *Leader) tooFewReplicas(kind *kerr.Error) error {
 	p := l.tracker.Partition()
-	return refusal.New(kind, "only the replicas %v are in sync, and min.insync.replicas is %d", p.ISR, p.MinISR)
+	return kafkaerr.New(kind, "only the replicas %v are in sync, and min.insync.replicas is %d", p.ISR, p.MinISR)
 }
 
 func (l *Leader) notifyFollowers(wakeups *Wakeups) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/internal/zerocopy"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -156,7 +156,7 @@ func (f *feed) start() int64 {
 }
 
 // answer adds the partition's entry to reply if there is something to say, or if always.
-func (f *feed) answer(reply *splice.Message, maxBytes int, always bool) error {
+func (f *feed) answer(reply *zerocopy.Message, maxBytes int, always bool) error {
 	l, p := f.cursor.leader, &f.position
 	log := l.replica.log
 	entry := stream.Entry{Key: p.Key, LeaderEpoch: l.epoch, EpochStart: l.epochStart}

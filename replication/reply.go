@@ -1,13 +1,13 @@
 package replication
 
 import (
-	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/internal/zerocopy"
 )
 
 // replyBuilder fills one reply to a follower, for the holder of session.mu.
 type replyBuilder struct {
 	session *session
-	message *splice.Message
+	message *zerocopy.Message
 	count   uint32
 	err     error
 }

@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/inbuf"
-	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/internal/zerocopy"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 )
@@ -182,7 +182,7 @@ func (s *session) spawn(task func()) (started bool) {
 }
 
 // replyOrPark is for the goroutine that owes the reply. After nil it no longer does.
-func (s *session) replyOrPark() *splice.Message {
+func (s *session) replyOrPark() *zerocopy.Message {
 	for {
 		if reply := s.gather(); reply != nil {
 			return reply
@@ -196,7 +196,7 @@ func (s *session) replyOrPark() *splice.Message {
 	}
 }
 
-func (s *session) gather() *splice.Message {
+func (s *session) gather() *zerocopy.Message {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stale.Swap(false) {
@@ -207,7 +207,7 @@ func (s *session) gather() *splice.Message {
 	if s.closed || len(news) == 0 && !interrupted {
 		return nil
 	}
-	b := replyBuilder{session: s, message: splice.New()}
+	b := replyBuilder{session: s, message: zerocopy.New()}
 	b.message.Bytes = append(b.message.Bytes, make([]byte, stream.CountSize)...)
 	limit := int(s.hello.ReplyBytes)
 	b.addNews(news, true, limit)
@@ -231,7 +231,7 @@ func (s *session) gather() *splice.Message {
 	return b.message
 }
 
-func (s *session) send(reply *splice.Message) {
+func (s *session) send(reply *zerocopy.Message) {
 	defer reply.Release()
 	if err := reply.Send(s.conn); err != nil {
 		_ = s.conn.Close()

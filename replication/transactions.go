@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/batch"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -36,7 +36,7 @@ func (l *Leader) AppendEnrolled(b batch.Batch, enrolled int64, acks Acks, wakeup
 	p, known := l.replica.log.Producer(b.ProducerID())
 	continues, outdated := known && p.OpenSince >= 0, known && b.ProducerEpoch() < p.Epoch
 	if !continues && !outdated && (enrolled == NotEnrolled || known && p.MarkerTimestamp > enrolled) {
-		return storage.Appended{}, l.unlessResigned(refusal.New(kerr.InvalidTxnState, "the transaction of producer %d has ended", b.ProducerID()))
+		return storage.Appended{}, l.unlessResigned(kafkaerr.New(kerr.InvalidTxnState, "the transaction of producer %d has ended", b.ProducerID()))
 	}
 	return l.append(b, acks, wakeups)
 }

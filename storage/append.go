@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/batch"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/storage/internal/diskguard"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
@@ -40,7 +40,7 @@ func (l *Log) appendNew(b batch.Batch, leaderEpoch int32) (Appended, error) {
 		return Appended{}, err
 	}
 	if newest := l.epochs().Last(); leaderEpoch < newest {
-		return Appended{}, refusal.New(kerr.NotLeaderForPartition, "leader epoch %d is over: the log has seen epoch %d", leaderEpoch, newest)
+		return Appended{}, kafkaerr.New(kerr.NotLeaderForPartition, "leader epoch %d is over: the log has seen epoch %d", leaderEpoch, newest)
 	}
 	original, repeated, err := l.producers.Check(b)
 	if repeated || err != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -264,7 +264,7 @@ func TestEverythingAtOnce(t *testing.T) {
 		others.Go(func() {
 			for notify.Sleep(ctx, 50*time.Microsecond, nil) {
 				// A slice that a truncation overtakes may fail to read, but never reads wrong.
-				if err := step(); err != nil && !slices.Contains([]int16{kerr.OffsetOutOfRange.Code, kerr.KafkaStorageError.Code}, refusal.Code(err)) {
+				if err := step(); err != nil && !slices.Contains([]int16{kerr.OffsetOutOfRange.Code, kerr.KafkaStorageError.Code}, kafkaerr.Code(err)) {
 					t.Error(err)
 				}
 			}

@@ -9,15 +9,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/storage/internal/compaction"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
 	"github.com/ikada-io/ikada/storage/internal/producers"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-var errClosed = refusal.New(kerr.NotLeaderForPartition, "the partition's log is closed on this broker")
+var errClosed = kafkaerr.New(kerr.NotLeaderForPartition, "the partition's log is closed on this broker")
 
 // none is the value of an offset that is not set.
 const none = -1
@@ -185,7 +185,7 @@ func (l *Log) writable() error {
 		return errClosed
 	}
 	if l.unidentified {
-		return refusal.New(kerr.KafkaStorageError, "the directory %s names no topic ID", l.dir)
+		return kafkaerr.New(kerr.KafkaStorageError, "the directory %s names no topic ID", l.dir)
 	}
 	return l.store.failed()
 }

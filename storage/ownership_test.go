@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ikada-io/ikada/internal/testtree"
+	"github.com/ikada-io/ikada/internal/testutil/testtree"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
@@ -41,7 +41,7 @@ func (s Slice) ReadPart(dst []byte, from int) error {
 	}
 	if err != nil {
 		s.log.Verify(s.offset)
-		return refusal.New(kerr.KafkaStorageError, "reading %s: %v", s.file.Path(), err)
+		return kafkaerr.New(kerr.KafkaStorageError, "reading %s: %v", s.file.Path(), err)
 	}
 	return nil
 }
@@ -118,7 +118,7 @@ func (l *Log) pin(s *segment.Segment, q segment.Query, extent segment.Extent) Sl
 }
 
 func (l *Log) outOfRange(offset int64) error {
-	return refusal.New(kerr.OffsetOutOfRange, "offset %d is outside the log, which runs from %d to %d", offset, l.Start(), l.End())
+	return kafkaerr.New(kerr.OffsetOutOfRange, "offset %d is outside the log, which runs from %d to %d", offset, l.Start(), l.End())
 }
 
 // withLayout reads from the disk while appends go on and the segments stay in place.
@@ -134,8 +134,8 @@ func (l *Log) withLayout(read func(view) error) error {
 	case err == nil:
 		return nil
 	case l.noteDamage(v, err):
-		return refusal.New(kerr.CorruptMessage, "%v", err)
-	case refusal.Code(err) == kerr.UnknownServerError.Code:
+		return kafkaerr.New(kerr.CorruptMessage, "%v", err)
+	case kafkaerr.Code(err) == kerr.UnknownServerError.Code:
 		return fmt.Errorf("%w: %w", kerr.KafkaStorageError, err)
 	default:
 		return err

@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
@@ -29,7 +29,7 @@ type Store struct {
 	env        *segment.Env
 	dirs       []*dataDir
 	cleanEpoch int64
-	failure    atomic.Pointer[refusal.Error]
+	failure    atomic.Pointer[kafkaerr.Error]
 
 	awake     atomic.Pointer[Log] // a stack of the logs that the caretaker has yet to hear of
 	attention chan struct{}       // a log cannot wait for the caretaker's next round
@@ -147,7 +147,7 @@ func (s *Store) fail(err error) error {
 	if err == nil {
 		return nil
 	}
-	failure := refusal.New(kerr.KafkaStorageError, "the broker's storage has failed: %v", err)
+	failure := kafkaerr.New(kerr.KafkaStorageError, "the broker's storage has failed: %v", err)
 	if s.failure.CompareAndSwap(nil, failure) {
 		s.options.Logger.Error("a write to the disk failed, so no more are made", zap.Error(err))
 		if s.options.OnFailure != nil {

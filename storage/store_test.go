@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/golden"
+	"github.com/ikada-io/ikada/internal/testutil/golden"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/storage/internal/segment"

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/frame"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/storage/internal/compaction"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
 	"github.com/ikada-io/ikada/storage/internal/producers"
@@ -35,7 +35,7 @@ func (l *Log) TruncateTo(offset int64) error {
 		return l.store.fail(l.truncate(kept, cut, end))
 	})
 	if l.noteDamage(v, err) {
-		return refusal.New(kerr.CorruptMessage, "%v", err)
+		return kafkaerr.New(kerr.CorruptMessage, "%v", err)
 	}
 	return err
 }

@@ -19,7 +19,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker"
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/testport"
+	"github.com/ikada-io/ikada/internal/testutil/testport"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ikada-io/ikada/internal/testport"
+	"github.com/ikada-io/ikada/internal/testutil/testport"
 )
 
 // runningServer is `ikada serve` or `ikada dev` with one broker, whose output goes to a pipe that has no reader.

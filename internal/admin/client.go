@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 const (
@@ -34,7 +34,7 @@ func ClientOptions() []kgo.Opt {
 	return []kgo.Opt{kgo.MaxVersions(versions), kgo.SoftwareNameAndVersion(SoftwareName, "1")}
 }
 
-// Client's calls are safe to repeat. What a broker refuses is a *refusal.Error, whose text names
+// Client's calls are safe to repeat. What a broker refuses is a *kafkaerr.Error, whose text names
 // the cause and which errors.Is matches with the kerr value of its code.
 type Client struct {
 	kafka *kgo.Client
@@ -143,7 +143,7 @@ func callWithin[Reply any](ctx context.Context, c *Client, operation Operation, 
 	}
 	response := answer.(*Response)
 	if response.ErrorCode != 0 {
-		refused := &refusal.Error{Code: response.ErrorCode}
+		refused := &kafkaerr.Error{Code: response.ErrorCode}
 		if response.ErrorMessage != nil {
 			refused.Message = *response.ErrorMessage
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 // Rules is what a topic and a request's version ask of produced data.
@@ -36,7 +36,7 @@ func Admit(data []byte, rules Rules) (Batch, error) {
 		return nil, err
 	}
 	if !b.Intact() {
-		return nil, refusal.New(kerr.CorruptMessage, "the record batch fails its CRC check")
+		return nil, kafkaerr.New(kerr.CorruptMessage, "the record batch fails its CRC check")
 	}
 	if err := rules.checkHeader(b); err != nil {
 		return nil, err
@@ -62,25 +62,25 @@ func Admit(data []byte, rules Rules) (Batch, error) {
 
 func soleBatch(data []byte) (Batch, error) {
 	if len(data) == 0 {
-		return nil, refusal.New(kerr.InvalidRecord, "the request holds no record batch for this partition")
+		return nil, kafkaerr.New(kerr.InvalidRecord, "the request holds no record batch for this partition")
 	}
 	if len(data) > magicAt && data[magicAt] < magic {
-		return nil, refusal.New(kerr.UnsupportedForMessageFormat,
+		return nil, kafkaerr.New(kerr.UnsupportedForMessageFormat,
 			"message format v%d is not supported: use a client that writes record batches (Kafka 0.11 or later)", data[magicAt])
 	}
 	b, rest, err := Next(data)
 	if err != nil {
-		return nil, refusal.New(kerr.InvalidRecord, "%v", err)
+		return nil, kafkaerr.New(kerr.InvalidRecord, "%v", err)
 	}
 	if len(rest) > 0 {
-		return nil, refusal.New(kerr.InvalidRecord, "a partition takes exactly one record batch per request, but %d bytes follow the first", len(rest))
+		return nil, kafkaerr.New(kerr.InvalidRecord, "a partition takes exactly one record batch per request, but %d bytes follow the first", len(rest))
 	}
 	return b, nil
 }
 
 func (r *Rules) checkSize(b Batch, when string) error {
 	if len(b) > r.MaxBytes {
-		return refusal.New(kerr.MessageTooLarge, "the record batch is %d bytes %s, and max.message.bytes is %d", len(b), when, r.MaxBytes)
+		return kafkaerr.New(kerr.MessageTooLarge, "the record batch is %d bytes %s, and max.message.bytes is %d", len(b), when, r.MaxBytes)
 	}
 	return nil
 }
@@ -89,21 +89,21 @@ func (r *Rules) checkHeader(b Batch) error {
 	_, hasHorizon := b.DeleteHorizon()
 	switch {
 	case b.BaseOffset() != 0:
-		return refusal.New(kerr.InvalidRecord, "the record batch's base offset is %d, not 0", b.BaseOffset())
+		return kafkaerr.New(kerr.InvalidRecord, "the record batch's base offset is %d, not 0", b.BaseOffset())
 	case int64(b.Count()) != b.LastOffset()+1:
-		return refusal.New(kerr.InvalidRecord, "the record batch counts %d records but spans %d offsets", b.Count(), b.LastOffset()+1)
+		return kafkaerr.New(kerr.InvalidRecord, "the record batch counts %d records but spans %d offsets", b.Count(), b.LastOffset()+1)
 	case b.Control():
-		return refusal.New(kerr.InvalidRecord, "clients may not write control batches")
+		return kafkaerr.New(kerr.InvalidRecord, "clients may not write control batches")
 	case hasHorizon:
-		return refusal.New(kerr.InvalidRecord, "clients may not set a delete horizon")
+		return kafkaerr.New(kerr.InvalidRecord, "clients may not set a delete horizon")
 	case b.ProducerID() >= 0 && (b.BaseSequence() < 0 || b.ProducerEpoch() < 0):
-		return refusal.New(kerr.InvalidRecord, "producer %d sent a negative sequence (%d) or epoch (%d)", b.ProducerID(), b.BaseSequence(), b.ProducerEpoch())
+		return kafkaerr.New(kerr.InvalidRecord, "producer %d sent a negative sequence (%d) or epoch (%d)", b.ProducerID(), b.BaseSequence(), b.ProducerEpoch())
 	case b.Transactional() && b.ProducerID() < 0:
-		return refusal.New(kerr.InvalidRecord, "the record batch is transactional but has no producer ID")
+		return kafkaerr.New(kerr.InvalidRecord, "the record batch is transactional but has no producer ID")
 	case b.Codec() > Zstd:
-		return refusal.New(kerr.UnsupportedCompressionType, "the record batch is compressed with the unknown %s", b.Codec())
+		return kafkaerr.New(kerr.UnsupportedCompressionType, "the record batch is compressed with the unknown %s", b.Codec())
 	case b.Codec() == Zstd && !r.AllowZstd:
-		return refusal.New(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
+		return kafkaerr.New(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
 	}
 	return nil
 }
@@ -111,13 +111,13 @@ func (r *Rules) checkHeader(b Batch) error {
 func (r *Rules) checkRecords(b Batch) (maxTimestamp int64, err error) {
 	records, err := b.records(r.Abandoned)
 	if errors.Is(err, context.Canceled) {
-		return 0, refusal.New(kerr.RequestTimedOut, "the request was given up while it waited for memory to decompress in")
+		return 0, kafkaerr.New(kerr.RequestTimedOut, "the request was given up while it waited for memory to decompress in")
 	}
 	if errors.Is(err, ErrTooLarge) {
-		return 0, refusal.New(kerr.MessageTooLarge, "%v", err)
+		return 0, kafkaerr.New(kerr.MessageTooLarge, "%v", err)
 	}
 	if err != nil {
-		return 0, refusal.New(kerr.InvalidRecord, "%v", err)
+		return 0, kafkaerr.New(kerr.InvalidRecord, "%v", err)
 	}
 	defer records.release()
 
@@ -126,10 +126,10 @@ func (r *Rules) checkRecords(b Batch) (maxTimestamp int64, err error) {
 	var record Record
 	for index := int64(0); records.next(&record); index++ {
 		if record.Offset != index {
-			return 0, refusal.New(kerr.InvalidRecord, "record %d of the batch has the offset delta %d", index, record.Offset)
+			return 0, kafkaerr.New(kerr.InvalidRecord, "record %d of the batch has the offset delta %d", index, record.Offset)
 		}
 		if r.RequireKeys && record.Key == nil {
-			return 0, refusal.New(kerr.InvalidRecord, "record %d of the batch has no key, which a compacted topic needs", index)
+			return 0, kafkaerr.New(kerr.InvalidRecord, "record %d of the batch has no key, which a compacted topic needs", index)
 		}
 		if err := r.checkTimestamp(record.Timestamp, now); err != nil {
 			return 0, err
@@ -137,7 +137,7 @@ func (r *Rules) checkRecords(b Batch) (maxTimestamp int64, err error) {
 		maxTimestamp = max(maxTimestamp, record.Timestamp)
 	}
 	if err := records.finish(); err != nil {
-		return 0, refusal.New(kerr.InvalidRecord, "%v", err)
+		return 0, kafkaerr.New(kerr.InvalidRecord, "%v", err)
 	}
 	return maxTimestamp, nil
 }
@@ -148,10 +148,10 @@ func (r *Rules) checkTimestamp(timestamp, now int64) error {
 	case r.LogAppendTime || timestamp == -1:
 		return nil
 	case timestamp < now && uint64(now-timestamp) > uint64(r.MaxBeforeMs):
-		return refusal.New(kerr.InvalidTimestamp,
+		return kafkaerr.New(kerr.InvalidTimestamp,
 			"the timestamp %d is earlier than the broker's time %d by more than message.timestamp.before.max.ms (%d)", timestamp, now, r.MaxBeforeMs)
 	case timestamp > now && uint64(timestamp-now) > uint64(r.MaxAfterMs):
-		return refusal.New(kerr.InvalidTimestamp,
+		return kafkaerr.New(kerr.InvalidTimestamp,
 			"the timestamp %d is later than the broker's time %d by more than message.timestamp.after.max.ms (%d)", timestamp, now, r.MaxAfterMs)
 	}
 	return nil
@@ -163,14 +163,14 @@ func (r *Rules) recompress(b Batch) (Batch, error) {
 	}
 	codec := Codec(slices.Index(codecNames[:], r.Compression))
 	if codec < None {
-		return nil, refusal.New(kerr.InvalidConfig, "the topic's compression.type %q is unknown", r.Compression)
+		return nil, kafkaerr.New(kerr.InvalidConfig, "the topic's compression.type %q is unknown", r.Compression)
 	}
 	if codec == b.Codec() {
 		return b, nil
 	}
 	b, err := b.Recompress(codec)
 	if err != nil {
-		return nil, refusal.New(kerr.UnknownServerError, "compressing the record batch with %s: %v", codec, err)
+		return nil, kafkaerr.New(kerr.UnknownServerError, "compressing the record batch with %s: %v", codec, err)
 	}
 	if err := r.checkSize(b, "in the topic's compression.type"); err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 const now = 1_800_000_000_000
@@ -145,7 +145,7 @@ func FuzzAdmit(f *testing.F) {
 		}
 		b, err := Admit(data, lenient())
 		if err != nil {
-			require.IsType(t, &refusal.Error{}, err)
+			require.IsType(t, &kafkaerr.Error{}, err)
 			return
 		}
 		require.True(t, b.Intact())

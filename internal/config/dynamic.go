@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 // CheckBroker returns the overrides of one broker, or of the whole cluster, in their normal
@@ -20,21 +20,21 @@ func CheckBroker(overrides map[string]string, wholeCluster bool) (map[string]str
 		text := strings.TrimSpace(overrides[key])
 		switch {
 		case row == nil && relevanceOf(key, text) == unknown:
-			return nil, refusal.New(kerr.InvalidConfig, "unknown broker setting %s; %s", quote(key), brokerKeyAdvice(key))
+			return nil, kafkaerr.New(kerr.InvalidConfig, "unknown broker setting %s; %s", quote(key), brokerKeyAdvice(key))
 		case row == nil:
-			return nil, refusal.New(kerr.InvalidConfig, "%s is a Kafka setting that has no effect in Ikada", quote(key))
+			return nil, kafkaerr.New(kerr.InvalidConfig, "%s is a Kafka setting that has no effect in Ikada", quote(key))
 		case !row.dynamic():
-			return nil, refusal.New(kerr.InvalidRequest, "%s cannot change while a broker runs; set it in the broker's file and restart", key)
+			return nil, kafkaerr.New(kerr.InvalidRequest, "%s cannot change while a broker runs; set it in the broker's file and restart", key)
 		case providerPlaceholder.MatchString(text):
 			// Resolving it would let a client read the broker's files and environment.
-			return nil, refusal.New(kerr.InvalidConfig, "%s cannot be changed to a placeholder, which is resolved only when a broker starts; give the value itself", key)
+			return nil, kafkaerr.New(kerr.InvalidConfig, "%s cannot be changed to a placeholder, which is resolved only when a broker starts; give the value itself", key)
 		case row.readByController() && !wholeCluster:
-			return nil, refusal.New(kerr.InvalidConfig, "%s cannot be set for one broker, since the controller applies it; set the cluster's default", key)
+			return nil, kafkaerr.New(kerr.InvalidConfig, "%s cannot be set for one broker, since the controller applies it; set the cluster's default", key)
 		}
 		spelling := row.names[slices.IndexFunc(row.names, func(n name) bool { return n.key == key })]
 		_, normal, ok := row.read(spelling, text)
 		if !ok {
-			return nil, refusal.New(kerr.InvalidRequest, "invalid broker setting %s=%s: it must be %s", key, quote(overrides[key]), row.allowed)
+			return nil, kafkaerr.New(kerr.InvalidRequest, "invalid broker setting %s=%s: it must be %s", key, quote(overrides[key]), row.allowed)
 		}
 		if spelling.unit > 0 { // normal is in another spelling's unit
 			normal = text
@@ -51,7 +51,7 @@ func (row *setting) readByController() bool {
 // CheckDynamic refuses overrides that are valid alone, but contradict each other or the static settings.
 func (s *Settings) CheckDynamic() error {
 	if lowest, highest := minCompactionLag.Get(s), maxCompactionLag.Get(s); lowest > highest {
-		return refusal.New(kerr.InvalidConfig, "%s=%d must not be above %s=%d", minCompactionLag.key(), lowest, maxCompactionLag.key(), highest)
+		return kafkaerr.New(kerr.InvalidConfig, "%s=%d must not be above %s=%d", minCompactionLag.key(), lowest, maxCompactionLag.key(), highest)
 	}
 	return nil
 }
@@ -64,7 +64,7 @@ func (s *Settings) Inherited(key string, ofTopic bool) (string, error) {
 		row = byTopicName[key]
 	}
 	if row == nil || row.wireType != kmsg.ConfigTypeList {
-		return "", refusal.New(kerr.InvalidConfig, "%s is not a list setting, so items cannot be appended to it or subtracted", quote(key))
+		return "", kafkaerr.New(kerr.InvalidConfig, "%s is not a list setting, so items cannot be appended to it or subtracted", quote(key))
 	}
 	return s.describe(row).Value, nil
 }

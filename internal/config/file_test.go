@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	clustersecret "github.com/ikada-io/ikada/internal/secret"
-	"github.com/ikada-io/ikada/internal/testcert"
+	"github.com/ikada-io/ikada/internal/testutil/testcert"
 )
 
 func TestAFileThatIsASecretIsRefusedUnquoted(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 // Topic is the configuration in force for one topic. As in Kafka, a retention of -1 and a
@@ -48,14 +48,14 @@ func CheckTopic(overrides map[string]string) (map[string]string, error) {
 	for _, key := range slices.Sorted(maps.Keys(overrides)) {
 		row := byTopicName[key]
 		if row == nil {
-			return nil, refusal.New(kerr.InvalidConfig, "unknown topic setting %s; %s", quote(key), topicKeyAdvice(key))
+			return nil, kafkaerr.New(kerr.InvalidConfig, "unknown topic setting %s; %s", quote(key), topicKeyAdvice(key))
 		}
 		value, normal, ok := row.parse(strings.TrimSpace(overrides[key]))
 		if !ok {
-			return nil, refusal.New(kerr.InvalidConfig, "invalid topic setting %s=%s: it must be %s", key, quote(overrides[key]), row.allowed)
+			return nil, kafkaerr.New(kerr.InvalidConfig, "invalid topic setting %s=%s: it must be %s", key, quote(overrides[key]), row.allowed)
 		}
 		if row.section == sectionTopicFixed && normal != row.fallback {
-			return nil, refusal.New(kerr.InvalidConfig, "topic setting %s=%s cannot be honoured: %s, so it must be %q", key, quote(overrides[key]), row.doc, row.fallback)
+			return nil, kafkaerr.New(kerr.InvalidConfig, "topic setting %s=%s cannot be honoured: %s, so it must be %q", key, quote(overrides[key]), row.doc, row.fallback)
 		}
 		if row.assign != nil {
 			row.assign(&lags, value)
@@ -63,7 +63,7 @@ func CheckTopic(overrides map[string]string) (map[string]string, error) {
 		normalised[key] = normal
 	}
 	if lags.MaxCompactionLagMs >= 0 && lags.MinCompactionLagMs > lags.MaxCompactionLagMs {
-		return nil, refusal.New(kerr.InvalidConfig, "min.compaction.lag.ms=%d must not be above max.compaction.lag.ms=%d", lags.MinCompactionLagMs, lags.MaxCompactionLagMs)
+		return nil, kafkaerr.New(kerr.InvalidConfig, "min.compaction.lag.ms=%d must not be above max.compaction.lag.ms=%d", lags.MinCompactionLagMs, lags.MaxCompactionLagMs)
 	}
 	return normalised, nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/ikada-io/ikada/internal/testcert"
+	"github.com/ikada-io/ikada/internal/testutil/testcert"
 )
 
 func TestKeyStores(t *testing.T) {

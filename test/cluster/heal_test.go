@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/ikada-io/ikada/internal/testport"
+	"github.com/ikada-io/ikada/internal/testutil/testport"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 

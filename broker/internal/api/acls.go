@@ -8,12 +8,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) authorizeACLs(operation kmsg.ACLOperation) error {
 	if s.Authorizer == nil {
-		return refusal.New(kerr.SecurityDisabled, "ACLs are off; set authorizer.class.name=standard on every broker")
+		return kafkaerr.New(kerr.SecurityDisabled, "ACLs are off; set authorizer.class.name=standard on every broker")
 	}
 	return s.authorize(operation, auth.Cluster)
 }
@@ -32,7 +32,7 @@ func (s *session) describeACLs(_ context.Context, r *kmsg.DescribeACLsRequest) *
 		Principal: r.Principal, Host: r.Host, Operation: r.Operation, PermissionType: r.PermissionType,
 	}
 	if err := cmp.Or(s.authorizeACLs(opDescribe), filter.Check()); err != nil {
-		return &kmsg.DescribeACLsResponse{ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)}
+		return &kmsg.DescribeACLsResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
 	}
 	response, acls := kmsg.NewPtrDescribeACLsResponse(), filter.Select(s.Node.Image())
 	for i, acl := range acls {
@@ -66,7 +66,7 @@ func (s *session) createACLs(ctx context.Context, request *kmsg.CreateACLsReques
 	response := kmsg.NewPtrCreateACLsResponse()
 	for _, refused := range refusals {
 		err := cmp.Or(refused, failure)
-		response.Results = append(response.Results, kmsg.CreateACLsResponseResult{ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)})
+		response.Results = append(response.Results, kmsg.CreateACLsResponseResult{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
 	}
 	return response
 }
@@ -89,7 +89,7 @@ func (s *session) deleteACLs(ctx context.Context, request *kmsg.DeleteACLsReques
 		filter, result := auth.Filter(request.Filters[i]), &response.Results[i]
 		filter.ResourcePatternType = patternType(request.Version, filter.ResourcePatternType)
 		if err := filter.Check(); err != nil {
-			result.ErrorCode, result.ErrorMessage = refusal.Code(err), refusal.Message(err)
+			result.ErrorCode, result.ErrorMessage = kafkaerr.Code(err), kafkaerr.Message(err)
 			continue
 		}
 		for _, acl := range filter.Select(s.Node.Image()) {
@@ -99,14 +99,14 @@ func (s *session) deleteACLs(ctx context.Context, request *kmsg.DeleteACLsReques
 			})
 		}
 		if failure = ctx.Err(); len(doomed) > maxACLMatches {
-			failure = refusal.New(kerr.PolicyViolation, "one request deletes at most %d ACLs", maxACLMatches)
+			failure = kafkaerr.New(kerr.PolicyViolation, "one request deletes at most %d ACLs", maxACLMatches)
 		}
 	}
 	if failure == nil && len(doomed) > 0 {
 		failure = s.Node.Controller().DeleteACLs(ctx, doomed)
 	}
 	for i := 0; i < len(response.Results) && failure != nil; i++ {
-		response.Results[i] = kmsg.DeleteACLsResponseResult{ErrorCode: refusal.Code(failure), ErrorMessage: refusal.Message(failure)}
+		response.Results[i] = kmsg.DeleteACLsResponseResult{ErrorCode: kafkaerr.Code(failure), ErrorMessage: kafkaerr.Message(failure)}
 	}
 	return response
 }

@@ -5,13 +5,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/broker/internal/txn"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) addOffsetsToTxn(ctx context.Context, request *kmsg.AddOffsetsToTxnRequest) *kmsg.AddOffsetsToTxnResponse {
 	if err := s.authorizeOffsetsInTxn(request.TransactionalID, request.Group); err != nil {
-		return &kmsg.AddOffsetsToTxnResponse{ErrorCode: refusal.Code(err)}
+		return &kmsg.AddOffsetsToTxnResponse{ErrorCode: kafkaerr.Code(err)}
 	}
 	partition, err := s.offsetsPartition(ctx, request.Group)
 	if err == nil {

@@ -12,10 +12,10 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
-	"github.com/ikada-io/ikada/broker/internal/overview"
+	"github.com/ikada-io/ikada/broker/internal/status"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
@@ -53,7 +53,7 @@ func decoding[Message, Reply any](handle func(*session, context.Context, Message
 		decoder := json.NewDecoder(bytes.NewReader(body))
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&message); err != nil {
-			return nil, refusal.New(kerr.InvalidRequest, "the request cannot be read: %v", err)
+			return nil, kafkaerr.New(kerr.InvalidRequest, "the request cannot be read: %v", err)
 		}
 		return handle(s, ctx, message)
 	}
@@ -64,20 +64,20 @@ func (s *session) admin(ctx context.Context, request *admin.Request) *admin.Resp
 	defer cancel()
 	var response admin.Response
 	var reply any
-	var err error = refusal.New(kerr.UnsupportedVersion, "this broker knows no operation named %.100q", request.Operation)
+	var err error = kafkaerr.New(kerr.UnsupportedVersion, "this broker knows no operation named %.100q", request.Operation)
 	if handle := adminHandlers[request.Operation]; handle != nil {
 		reply, err = handle(s, ctx, request.Body)
 	}
 	if err == nil {
 		response.Body, err = json.Marshal(reply)
 	}
-	response.ErrorCode, response.ErrorMessage = refusal.Code(err), refusal.Message(err)
+	response.ErrorCode, response.ErrorMessage = kafkaerr.Code(err), kafkaerr.Message(err)
 	return &response
 }
 
 // View is the cluster as this broker knows it.
-func (s *Service) View() overview.View {
-	return overview.View{
+func (s *Service) View() status.View {
+	return status.View{
 		Image: s.Node.Image(), Settings: s.settings(), Self: s.Self.ID, Controller: s.Node.ControllerID(), Term: s.Node.Term(),
 		Voters: s.Node.Controller().Voters(), Splits: s.Node.Splits(),
 	}
@@ -100,7 +100,7 @@ func (s *session) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, 
 // replication takes no right on the cluster, since it only explains the metadata of topics that the
 // caller may describe.
 func (s *session) replication(_ context.Context, query admin.ReplicationQuery) (admin.Replication, error) {
-	return overview.Replication(s.Node.Image(), func(topic string) bool {
+	return status.Replication(s.Node.Image(), func(topic string) bool {
 		return (query.Topic == "" || query.Topic == topic) && s.may(opDescribe, auth.Topic(topic))
 	}), nil
 }
@@ -126,14 +126,14 @@ func (s *session) plan(ctx context.Context, goal admin.Goal) (admin.Plan, error)
 		return admin.Plan{}, err
 	}
 	sizes := s.Node.Controller().Sizes(ctx)
-	return overview.Plan(s.Node.Image(), sizes, goal)
+	return status.Plan(s.Node.Image(), sizes, goal)
 }
 
 func (s *session) execute(ctx context.Context, execution admin.Execution) (struct{}, error) {
 	moves := make([]controller.Reassignment, len(execution.Moves))
 	for i, move := range execution.Moves {
 		if len(move.From) == 0 {
-			return struct{}{}, refusal.New(kerr.InvalidRequest, "a planned move says which replicas it starts from")
+			return struct{}{}, kafkaerr.New(kerr.InvalidRequest, "a planned move says which replicas it starts from")
 		}
 		moves[i] = controller.Reassignment{Partition: controller.PartitionRef{Topic: move.Topic, Index: move.Partition}, From: move.From, Target: move.To}
 	}

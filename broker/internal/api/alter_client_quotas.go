@@ -11,7 +11,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/admin"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -22,7 +22,7 @@ func (s *session) alterClientQuotas(ctx context.Context, request *kmsg.AlterClie
 	denied := s.authorize(opAlterConfigs, auth.Cluster)
 	response := &kmsg.AlterClientQuotasResponse{Entries: make([]kmsg.AlterClientQuotasResponseEntry, len(request.Entries))}
 	answer := func(entry int, err error) {
-		response.Entries[entry].ErrorCode, response.Entries[entry].ErrorMessage = refusal.Code(err), refusal.Message(err)
+		response.Entries[entry].ErrorCode, response.Entries[entry].ErrorMessage = kafkaerr.Code(err), kafkaerr.Message(err)
 	}
 	asked, mentions := make([]controller.QuotaChange, len(request.Entries)), map[metadata.QuotaEntity]int{}
 	for i, entry := range request.Entries {
@@ -41,7 +41,7 @@ func (s *session) alterClientQuotas(ctx context.Context, request *kmsg.AlterClie
 		switch {
 		case response.Entries[i].ErrorCode != 0:
 		case mentions[change.Entity] > 1:
-			answer(i, refusal.New(kerr.InvalidRequest, "the request names this entity more than once"))
+			answer(i, kafkaerr.New(kerr.InvalidRequest, "the request names this entity more than once"))
 		default:
 			changes, entries = append(changes, change), append(entries, i)
 		}
@@ -68,17 +68,17 @@ func selectorOf(name *string) metadata.Selector {
 
 func readQuotaEntity(parts []kmsg.AlterClientQuotasRequestEntryEntity) (entity metadata.QuotaEntity, err error) {
 	if len(parts) == 0 {
-		return entity, refusal.New(kerr.InvalidRequest, "a quota is for a user, a client ID or both")
+		return entity, kafkaerr.New(kerr.InvalidRequest, "a quota is for a user, a client ID or both")
 	}
 	selectors := map[string]*metadata.Selector{admin.UserEntity: &entity.User, admin.ClientEntity: &entity.Client}
 	for _, part := range parts {
 		switch selector := selectors[part.Type]; {
 		case selector == nil:
-			return entity, refusal.New(kerr.InvalidRequest, "Ikada has quotas by %s and by %s, and none by %.100q", admin.UserEntity, admin.ClientEntity, part.Type)
+			return entity, kafkaerr.New(kerr.InvalidRequest, "Ikada has quotas by %s and by %s, and none by %.100q", admin.UserEntity, admin.ClientEntity, part.Type)
 		case selector.Scope != metadata.Together:
-			return entity, refusal.New(kerr.InvalidRequest, "the entity has more than one %s", part.Type)
+			return entity, kafkaerr.New(kerr.InvalidRequest, "the entity has more than one %s", part.Type)
 		case part.Name != nil && (*part.Name == "" || len(*part.Name) > auth.MaxNameBytes):
-			return entity, refusal.New(kerr.InvalidRequest, "the %s of a quota has 1 to %d bytes", part.Type, auth.MaxNameBytes)
+			return entity, kafkaerr.New(kerr.InvalidRequest, "the %s of a quota has 1 to %d bytes", part.Type, auth.MaxNameBytes)
 		default:
 			*selector = selectorOf(part.Name)
 		}
@@ -91,13 +91,13 @@ func readQuotaRates(ops []kmsg.AlterClientQuotasRequestEntryOp, change *controll
 	for _, op := range ops {
 		switch rate := rates[op.Key]; {
 		case rate == nil:
-			return refusal.New(kerr.InvalidRequest, "Ikada has the quotas %s and %s, and no %.100q", admin.ProduceRate, admin.FetchRate, op.Key)
+			return kafkaerr.New(kerr.InvalidRequest, "Ikada has the quotas %s and %s, and no %.100q", admin.ProduceRate, admin.FetchRate, op.Key)
 		case *rate != nil:
-			return refusal.New(kerr.InvalidRequest, "the request changes this entity's %s more than once", op.Key)
+			return kafkaerr.New(kerr.InvalidRequest, "the request changes this entity's %s more than once", op.Key)
 		case op.Remove:
 			*rate = new(int64)
 		case op.Value < 1 || op.Value > math.MaxInt64 || op.Value != math.Trunc(op.Value):
-			return refusal.New(kerr.InvalidRequest, "%s is %v, and must be a whole number of bytes per second from 1 up", op.Key, op.Value)
+			return kafkaerr.New(kerr.InvalidRequest, "%s is %v, and must be a whole number of bytes per second from 1 up", op.Key, op.Value)
 		case op.Value == math.MaxInt64: // rounded up, to one past the largest
 			*rate = new(int64(math.MaxInt64))
 		default:

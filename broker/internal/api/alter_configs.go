@@ -9,7 +9,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -48,7 +48,7 @@ func (s *session) alter(ctx context.Context, resources []kmsg.IncrementalAlterCo
 	for i, asked := range resources {
 		alteration, err := newAlteration(asked, replace)
 		if mentions[named{asked.ResourceType, asked.ResourceName}] > 1 {
-			err = refusal.New(kerr.InvalidRequest, "the request names this resource more than once")
+			err = kafkaerr.New(kerr.InvalidRequest, "the request names this resource more than once")
 		}
 		if errs[i] = cmp.Or(s.authorizeSettings(opAlterConfigs, asked.ResourceType, asked.ResourceName), err); errs[i] == nil {
 			alterations, places = append(alterations, alteration), append(places, i)
@@ -66,7 +66,7 @@ func (s *session) alter(ctx context.Context, resources []kmsg.IncrementalAlterCo
 	results := make([]kmsg.IncrementalAlterConfigsResponseResource, len(resources))
 	for i, asked := range resources {
 		results[i] = kmsg.IncrementalAlterConfigsResponseResource{
-			ResourceType: asked.ResourceType, ResourceName: asked.ResourceName, ErrorCode: refusal.Code(errs[i]), ErrorMessage: refusal.Message(errs[i]),
+			ResourceType: asked.ResourceType, ResourceName: asked.ResourceName, ErrorCode: kafkaerr.Code(errs[i]), ErrorMessage: kafkaerr.Message(errs[i]),
 		}
 	}
 	return results
@@ -91,11 +91,11 @@ var resourceKinds = map[kmsg.ConfigResourceType]metadata.ResourceKind{
 func newAlteration(asked kmsg.IncrementalAlterConfigsRequestResource, replace bool) (controller.Alteration, error) {
 	alteration := controller.Alteration{Resource: metadata.Resource{Kind: resourceKinds[asked.ResourceType], Name: asked.ResourceName}, Replace: replace}
 	if alteration.Resource.Kind == 0 {
-		return alteration, refusal.New(kerr.InvalidRequest, "resources of type %s have no settings here", asked.ResourceType)
+		return alteration, kafkaerr.New(kerr.InvalidRequest, "resources of type %s have no settings here", asked.ResourceType)
 	}
 	if alteration.Resource.Kind == metadata.TopicResource {
 		if asked.ResourceName == "" {
-			return alteration, refusal.New(kerr.InvalidRequest, "topics have no default resource; set the brokers' default instead")
+			return alteration, kafkaerr.New(kerr.InvalidRequest, "topics have no default resource; set the brokers' default instead")
 		}
 		if err := controller.CheckTopicName(asked.ResourceName); err != nil {
 			return alteration, err
@@ -105,11 +105,11 @@ func newAlteration(asked kmsg.IncrementalAlterConfigsRequestResource, replace bo
 		edit := controller.Edit{Key: c.Name, Op: c.Op}
 		switch {
 		case repeated:
-			return alteration, refusal.New(kerr.InvalidRequest, "the request names the setting %.200q more than once", c.Name)
+			return alteration, kafkaerr.New(kerr.InvalidRequest, "the request names the setting %.200q more than once", c.Name)
 		case c.Value != nil:
 			edit.Value = *c.Value
 		case c.Op != kmsg.IncrementalAlterConfigOpDelete:
-			return alteration, refusal.New(kerr.InvalidRequest, "the setting %.200q has no value", c.Name)
+			return alteration, kafkaerr.New(kerr.InvalidRequest, "the setting %.200q has no value", c.Name)
 		}
 		alteration.Edits = append(alteration.Edits, edit)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) alterReassignments(ctx context.Context, request *kmsg.AlterPartitionAssignmentsRequest) *kmsg.AlterPartitionAssignmentsResponse {
@@ -22,12 +22,12 @@ func (s *session) alterReassignments(ctx context.Context, request *kmsg.AlterPar
 	response.AllowReplicationFactorChange = request.Version == 0 || request.AllowReplicationFactorChange
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
-	var refusals []*refusal.Error
+	var refusals []*kafkaerr.Error
 	failure := s.authorize(opAlter, auth.Cluster)
 	if failure == nil {
 		refusals, failure = s.Node.Controller().Reassign(ctx, moves, !response.AllowReplicationFactorChange)
 	}
-	response.ErrorCode, response.ErrorMessage = refusal.Code(failure), refusal.Message(failure)
+	response.ErrorCode, response.ErrorMessage = kafkaerr.Code(failure), kafkaerr.Message(failure)
 	item := 0
 	for _, topic := range request.Topics {
 		result := kmsg.AlterPartitionAssignmentsResponseTopic{Topic: topic.Topic}
@@ -35,7 +35,7 @@ func (s *session) alterReassignments(ctx context.Context, request *kmsg.AlterPar
 			err := outcome(refusals, failure, item)
 			item++
 			result.Partitions = append(result.Partitions,
-				kmsg.AlterPartitionAssignmentsResponseTopicPartition{Partition: p.Partition, ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)})
+				kmsg.AlterPartitionAssignmentsResponseTopicPartition{Partition: p.Partition, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
 		}
 		response.Topics = append(response.Topics, result)
 	}

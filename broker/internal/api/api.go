@@ -13,13 +13,13 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/group"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/membership"
-	"github.com/ikada-io/ikada/broker/internal/meter"
+	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
-	"github.com/ikada-io/ikada/broker/internal/txn"
 	"github.com/ikada-io/ikada/broker/internal/wire"
-	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/internal/zerocopy"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
@@ -34,7 +34,7 @@ type Service struct {
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator
 	Logger       *zap.Logger
-	Meter        *meter.Meter
+	Meter        *metrics.Meter
 	Quotas       *quota.Ledger
 	// Unready is "" once the broker is ready, and until then the reason.
 	Unready func() string
@@ -55,7 +55,7 @@ type session struct {
 	login  login
 	// visiting sessions come from the HTTP port, and have no meter. No ACL applies to unchecked ones.
 	visiting, unchecked bool
-	meter               *meter.Meter
+	meter               *metrics.Meter
 	// clientID is that of the request being answered.
 	clientID string
 	// mute is how long the connection rests after this request.
@@ -80,7 +80,7 @@ func (s *Service) Open(client wire.Client) (wire.Session, error) {
 	return opened, nil
 }
 
-func (s *session) Answer(ctx context.Context, request *wire.Request, reply *splice.Message) error {
+func (s *session) Answer(ctx context.Context, request *wire.Request, reply *zerocopy.Message) error {
 	s.clientID = request.ClientID
 	key := kmsg.Key(request.Body.Key())
 	if err := s.checkLogin(key); err != nil {

@@ -6,7 +6,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -48,7 +48,7 @@ func (s *session) authorize(operation kmsg.ACLOperation, resource auth.Resource)
 		return nil
 	}
 	s.warn("denied", zap.Stringer("operation", operation), zap.Stringer("resource_type", resource.Type), zap.String("resource", clip(resource.Name)))
-	return refusal.New(resourceTypes[resource.Type].denial, "%s is not authorized: it needs %s on this %s", s.caller.Principal, operation, resource.Type)
+	return kafkaerr.New(resourceTypes[resource.Type].denial, "%s is not authorized: it needs %s on this %s", s.caller.Principal, operation, resource.Type)
 }
 
 // authorizeTopic takes a topic's ID from the versions that have one. An unknown ID is refused

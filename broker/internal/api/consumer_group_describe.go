@@ -8,13 +8,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) consumerGroupDescribe(ctx context.Context, request *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
 	refused := func(id string, err error) kmsg.ConsumerGroupDescribeResponseGroup {
 		group := kmsg.NewConsumerGroupDescribeResponseGroup()
-		group.Group, group.ErrorCode, group.ErrorMessage = id, refusal.Code(err), refusal.Message(err)
+		group.Group, group.ErrorCode, group.ErrorMessage = id, kafkaerr.Code(err), kafkaerr.Message(err)
 		return group
 	}
 	var denied []kmsg.ConsumerGroupDescribeResponseGroup
@@ -23,7 +23,7 @@ func (s *session) consumerGroupDescribe(ctx context.Context, request *kmsg.Consu
 	for i, described := range response.Groups {
 		if slices.ContainsFunc(described.Members, s.usesHiddenTopic) {
 			response.Groups[i] = refused(described.Group,
-				refusal.New(kerr.TopicAuthorizationFailed, "the group uses a topic that %s may not describe", s.caller.Principal))
+				kafkaerr.New(kerr.TopicAuthorizationFailed, "the group uses a topic that %s may not describe", s.caller.Principal))
 		} else if request.IncludeAuthorizedOperations && described.ErrorCode == 0 {
 			response.Groups[i].AuthorizedOperations = s.allowedOperations(auth.Group(described.Group))
 		}

@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) consumerGroupHeartbeat(ctx context.Context, request *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
@@ -15,11 +15,11 @@ func (s *session) consumerGroupHeartbeat(ctx context.Context, request *kmsg.Cons
 		err = s.authorize(opDescribe, auth.Topic(request.SubscribedTopicNames[i]))
 	}
 	if err != nil {
-		return &kmsg.ConsumerGroupHeartbeatResponse{ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)}
+		return &kmsg.ConsumerGroupHeartbeatResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
 	}
 	response := s.Groups.ConsumerGroupHeartbeat(ctx, s.groupClient(), request)
 	if response.ErrorMessage != nil {
-		_ = s.noteLimit(&refusal.Error{Code: response.ErrorCode, Message: *response.ErrorMessage})
+		_ = s.noteLimit(&kafkaerr.Error{Code: response.ErrorCode, Message: *response.ErrorMessage})
 	}
 	return response
 }

@@ -7,13 +7,13 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) createPartitions(ctx context.Context, request *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
 	response := kmsg.NewPtrCreatePartitionsResponse()
 	answer := func(topic string, err error) {
-		response.Topics = append(response.Topics, kmsg.CreatePartitionsResponseTopic{Topic: topic, ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)})
+		response.Topics = append(response.Topics, kmsg.CreatePartitionsResponseTopic{Topic: topic, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
 	}
 	var topics []controller.Growth
 	for asked, repeated := range distinct(request.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }) {

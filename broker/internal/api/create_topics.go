@@ -10,14 +10,14 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) createTopics(ctx context.Context, request *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
 	response := kmsg.NewPtrCreateTopicsResponse()
 	refuse := func(name string, err error) {
 		result := kmsg.NewCreateTopicsResponseTopic()
-		result.Topic, result.ErrorCode, result.ErrorMessage = name, refusal.Code(err), refusal.Message(err)
+		result.Topic, result.ErrorCode, result.ErrorMessage = name, kafkaerr.Code(err), kafkaerr.Message(err)
 		result.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
 		response.Topics = append(response.Topics, result)
 	}
@@ -59,7 +59,7 @@ func newTopic(asked kmsg.CreateTopicsRequestTopic) (controller.NewTopic, error) 
 		topic.Assignment = make([][]int32, count)
 		for _, a := range asked.ReplicaAssignment {
 			if a.Partition < 0 || int(a.Partition) >= count || topic.Assignment[a.Partition] != nil {
-				return topic, refusal.New(kerr.InvalidReplicaAssignment, "the assignment must name each of the partitions 0 to %d once", count-1)
+				return topic, kafkaerr.New(kerr.InvalidReplicaAssignment, "the assignment must name each of the partitions 0 to %d once", count-1)
 			}
 			topic.Assignment[a.Partition] = append([]int32{}, a.Replicas...)
 		}
@@ -67,7 +67,7 @@ func newTopic(asked kmsg.CreateTopicsRequestTopic) (controller.NewTopic, error) 
 	topic.Configs = make(map[string]string, len(asked.Configs))
 	for _, c := range asked.Configs {
 		if c.Value == nil {
-			return topic, refusal.New(kerr.InvalidConfig, "the setting %q has no value", c.Name)
+			return topic, kafkaerr.New(kerr.InvalidConfig, "the setting %q has no value", c.Name)
 		}
 		topic.Configs[c.Name] = *c.Value
 	}

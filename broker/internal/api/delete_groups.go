@@ -5,13 +5,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) deleteGroups(ctx context.Context, request *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
 	var denied []kmsg.DeleteGroupsResponseGroup
 	request.Groups = s.siftGroups(opDelete, request.Groups, func(id string, err error) {
-		denied = append(denied, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: refusal.Code(err)})
+		denied = append(denied, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: kafkaerr.Code(err)})
 	})
 	response := s.Groups.DeleteGroups(ctx, request)
 	response.Groups = append(response.Groups, denied...)

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -26,7 +26,7 @@ func (s *session) deleteRecords(ctx context.Context, request *kmsg.DeleteRecords
 		for i, partition := range topic.Partitions {
 			deletions.Go(func() error {
 				start, err := s.deleteBefore(ctx, topic.Topic, partition.Partition, partition.Offset)
-				results[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: partition.Partition, LowWatermark: start, ErrorCode: refusal.Code(err)}
+				results[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: partition.Partition, LowWatermark: start, ErrorCode: kafkaerr.Code(err)}
 				return nil
 			})
 		}

@@ -8,14 +8,14 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 func (s *session) deleteTopics(ctx context.Context, request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
 	response := kmsg.NewPtrDeleteTopicsResponse()
 	add := func(topic controller.TopicRef, err error) {
-		result := kmsg.DeleteTopicsResponseTopic{Topic: &topic.Name, TopicID: topic.ID, ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)}
+		result := kmsg.DeleteTopicsResponseTopic{Topic: &topic.Name, TopicID: topic.ID, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
 		if request.Version >= 6 {
 			result.Topic = nullable(topic.Name)
 		}
@@ -30,7 +30,7 @@ func (s *session) deleteTopics(ctx context.Context, request *kmsg.DeleteTopicsRe
 		case repeated:
 			add(topic, errRepeatedTopic)
 		case request.Version >= 6 && (topic.Name == "") == (topic.ID == metadata.TopicID{}):
-			add(topic, refusal.New(kerr.InvalidRequest, "a topic must be given by its name or by its ID, and not by both"))
+			add(topic, kafkaerr.New(kerr.InvalidRequest, "a topic must be given by its name or by its ID, and not by both"))
 		default:
 			topics = append(topics, topic)
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/internal/admin"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -23,7 +23,7 @@ type quotaFilter struct {
 func (s *session) describeClientQuotas(_ context.Context, request *kmsg.DescribeClientQuotasRequest) *kmsg.DescribeClientQuotasResponse {
 	filter, invalid := readQuotaFilter(request)
 	if err := cmp.Or(s.authorize(opDescribeConfigs, auth.Cluster), invalid); err != nil {
-		return &kmsg.DescribeClientQuotasResponse{ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)}
+		return &kmsg.DescribeClientQuotasResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
 	}
 	response := &kmsg.DescribeClientQuotasResponse{Entries: []kmsg.DescribeClientQuotasResponseEntry{}}
 	for quota := range s.Node.Image().Quotas() {
@@ -40,18 +40,18 @@ func readQuotaFilter(request *kmsg.DescribeClientQuotasRequest) (quotaFilter, er
 		_, repeated := f.components[c.EntityType]
 		switch {
 		case c.EntityType == "" || repeated:
-			return f, refusal.New(kerr.InvalidRequest, "each part of a filter has an entity type of its own")
+			return f, kafkaerr.New(kerr.InvalidRequest, "each part of a filter has an entity type of its own")
 		case !slices.Contains([]string{admin.UserEntity, admin.ClientEntity, addressEntity}, c.EntityType):
-			return f, refusal.New(kerr.UnsupportedVersion, "there is no entity type %.100q", c.EntityType)
+			return f, kafkaerr.New(kerr.UnsupportedVersion, "there is no entity type %.100q", c.EntityType)
 		case c.MatchType < kmsg.QuotasMatchTypeExact || c.MatchType > kmsg.QuotasMatchTypeAny:
-			return f, refusal.New(kerr.InvalidRequest, "there is no match type %d", c.MatchType)
+			return f, kafkaerr.New(kerr.InvalidRequest, "there is no match type %d", c.MatchType)
 		case (c.MatchType == kmsg.QuotasMatchTypeExact) != (c.Match != nil):
-			return f, refusal.New(kerr.InvalidRequest, "an exact match has a name, and the other match types have none")
+			return f, kafkaerr.New(kerr.InvalidRequest, "an exact match has a name, and the other match types have none")
 		}
 		f.components[c.EntityType] = c
 	}
 	if _, byAddress := f.components[addressEntity]; byAddress && len(f.components) > 1 {
-		return f, refusal.New(kerr.InvalidRequest, "a filter by ip has no other part")
+		return f, kafkaerr.New(kerr.InvalidRequest, "a filter by ip has no other part")
 	}
 	return f, nil
 }

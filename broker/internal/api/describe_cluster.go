@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -15,11 +15,11 @@ const brokerEndpoints, controllerEndpoints = 1, 2
 func (s *session) describeCluster(_ context.Context, request *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
 	response := kmsg.NewPtrDescribeClusterResponse()
 	if request.Version >= 1 && request.EndpointType != brokerEndpoints {
-		err := refusal.New(kerr.UnsupportedEndpointType, "there are no endpoints of type %d", request.EndpointType)
+		err := kafkaerr.New(kerr.UnsupportedEndpointType, "there are no endpoints of type %d", request.EndpointType)
 		if request.EndpointType == controllerEndpoints {
-			err = refusal.New(kerr.MismatchedEndpointType, "controllers have no endpoints of their own; every broker takes admin requests")
+			err = kafkaerr.New(kerr.MismatchedEndpointType, "controllers have no endpoints of their own; every broker takes admin requests")
 		}
-		response.ErrorCode, response.ErrorMessage = err.Code, refusal.Message(err)
+		response.ErrorCode, response.ErrorMessage = err.Code, kafkaerr.Message(err)
 		return response
 	}
 	image := s.Node.Image()

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -23,7 +23,7 @@ func (s *session) describeConfigs(ctx context.Context, request *kmsg.DescribeCon
 	for resource := range distinct(request.Resources, func(r kmsg.DescribeConfigsRequestResource) named { return named{r.ResourceType, r.ResourceName} }) {
 		entries, err := s.describeResource(resource)
 		result := kmsg.DescribeConfigsResponseResource{
-			ResourceType: resource.ResourceType, ResourceName: resource.ResourceName, ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err),
+			ResourceType: resource.ResourceType, ResourceName: resource.ResourceName, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err),
 		}
 		for _, entry := range entries {
 			if len(resource.ConfigNames) == 0 || slices.Contains(resource.ConfigNames, entry.Name) {
@@ -57,11 +57,11 @@ func (s *session) describeResource(resource kmsg.DescribeConfigsRequestResource)
 			}), nil
 		}
 		if name != strconv.Itoa(int(s.Self.ID)) {
-			return nil, refusal.New(kerr.InvalidRequest, "this is broker %d, and cannot describe the settings of broker %q", s.Self.ID, name)
+			return nil, kafkaerr.New(kerr.InvalidRequest, "this is broker %d, and cannot describe the settings of broker %q", s.Self.ID, name)
 		}
 		return s.settings().DescribeBroker(), nil
 	default:
-		return nil, refusal.New(kerr.InvalidRequest, "resources of type %s have no settings here", resource.ResourceType)
+		return nil, kafkaerr.New(kerr.InvalidRequest, "resources of type %s have no settings here", resource.ResourceType)
 	}
 }
 

@@ -6,14 +6,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) describeGroups(ctx context.Context, request *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
 	var denied []kmsg.DescribeGroupsResponseGroup
 	request.Groups = s.siftGroups(opDescribe, request.Groups, func(id string, err error) {
 		group := kmsg.NewDescribeGroupsResponseGroup()
-		group.Group, group.ErrorCode, group.ErrorMessage = id, refusal.Code(err), refusal.Message(err)
+		group.Group, group.ErrorCode, group.ErrorMessage = id, kafkaerr.Code(err), kafkaerr.Message(err)
 		denied = append(denied, group)
 	})
 	response := s.Groups.DescribeGroups(ctx, request)

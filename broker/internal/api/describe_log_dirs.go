@@ -10,14 +10,14 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/storage"
 )
 
 // describeLogDirs gives no lag, which in Kafka is that of a copy on its way to another directory.
 func (s *session) describeLogDirs(_ context.Context, request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
 	if err := s.authorize(opDescribe, auth.Cluster); err != nil {
-		return &kmsg.DescribeLogDirsResponse{ErrorCode: refusal.Code(err)}
+		return &kmsg.DescribeLogDirsResponse{ErrorCode: kafkaerr.Code(err)}
 	}
 	asked := map[controller.PartitionRef]bool{}
 	for _, topic := range request.Topics {

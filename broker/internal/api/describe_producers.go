@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -31,7 +31,7 @@ func (s *session) producersOf(ctx context.Context, partition namedPartition) kms
 	result := kmsg.DescribeProducersResponseTopicPartition{Partition: partition.index}
 	producers, err := s.localProducers(ctx, partition)
 	if err != nil {
-		result.ErrorCode, result.ErrorMessage = refusal.Code(err), refusal.Message(err)
+		result.ErrorCode, result.ErrorMessage = kafkaerr.Code(err), kafkaerr.Message(err)
 		return result
 	}
 	for _, p := range producers {

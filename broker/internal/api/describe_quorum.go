@@ -9,7 +9,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 const metadataTopic = "__cluster_metadata"
@@ -17,21 +17,21 @@ const metadataTopic = "__cluster_metadata"
 // describeQuorum gives as offsets the Raft indexes of the last changes of metadata.
 func (s *session) describeQuorum(ctx context.Context, request *kmsg.DescribeQuorumRequest) *kmsg.DescribeQuorumResponse {
 	if err := s.authorize(opDescribe, auth.Cluster); err != nil {
-		return &kmsg.DescribeQuorumResponse{ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)}
+		return &kmsg.DescribeQuorumResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
 	}
 	response := kmsg.NewPtrDescribeQuorumResponse()
 	ctx, cancel := context.WithTimeout(ctx, controllerWait)
 	defer cancel()
 	quorum, err := s.Node.Controller().DescribeQuorum(ctx)
 	if err != nil {
-		response.ErrorCode, response.ErrorMessage = refusal.Code(err), refusal.Message(err)
+		response.ErrorCode, response.ErrorMessage = kafkaerr.Code(err), kafkaerr.Message(err)
 		return response
 	}
 	for topic := range distinct(request.Topics, func(t kmsg.DescribeQuorumRequestTopic) string { return t.Topic }) {
 		result := kmsg.DescribeQuorumResponseTopic{Topic: topic.Topic}
 		for p := range distinct(topic.Partitions, func(p kmsg.DescribeQuorumRequestTopicPartition) int32 { return p.Partition }) {
-			unknown := refusal.New(kerr.UnknownTopicOrPartition, "only partition 0 of %s has a quorum", metadataTopic)
-			partition := kmsg.DescribeQuorumResponseTopicPartition{Partition: p.Partition, ErrorCode: unknown.Code, ErrorMessage: refusal.Message(unknown)}
+			unknown := kafkaerr.New(kerr.UnknownTopicOrPartition, "only partition 0 of %s has a quorum", metadataTopic)
+			partition := kmsg.DescribeQuorumResponseTopicPartition{Partition: p.Partition, ErrorCode: unknown.Code, ErrorMessage: kafkaerr.Message(unknown)}
 			if topic.Topic == metadataTopic && p.Partition == 0 {
 				partition = quorumPartition(quorum, time.Now())
 				response.Nodes = s.voterNodes(quorum)

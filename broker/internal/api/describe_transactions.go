@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) describeTransactions(ctx context.Context, request *kmsg.DescribeTransactionsRequest) *kmsg.DescribeTransactionsResponse {
@@ -16,11 +16,11 @@ func (s *session) describeTransactions(ctx context.Context, request *kmsg.Descri
 	for id := range distinct(request.TransactionalIDs, func(id string) string { return id }) {
 		if err := s.authorize(opDescribe, auth.Transaction(id)); err != nil {
 			response.TransactionStates = append(response.TransactionStates,
-				kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: refusal.Code(err)})
+				kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: kafkaerr.Code(err)})
 			continue
 		}
 		t, err := s.Transactions.Describe(ctx, id)
-		result := kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: refusal.Code(err)}
+		result := kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: kafkaerr.Code(err)}
 		if err == nil {
 			result.State, result.TimeoutMillis, result.StartTimestamp = t.State.String(), t.TimeoutMs, t.Started
 			result.ProducerID, result.ProducerEpoch = t.Producer.ID, t.Producer.Epoch

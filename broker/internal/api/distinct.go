@@ -5,10 +5,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-var errRepeatedTopic = refusal.New(kerr.InvalidRequest, "the request names this topic more than once")
+var errRepeatedTopic = kafkaerr.New(kerr.InvalidRequest, "the request names this topic more than once")
 
 // distinct lists the first item of each key, and whether the key is repeated.
 func distinct[T any, K comparable](items []T, key func(T) K) iter.Seq2[T, bool] {

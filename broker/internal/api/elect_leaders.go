@@ -9,7 +9,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 const preferredElection, uncleanElection = 0, 1
@@ -32,11 +32,11 @@ func (s *session) electLeaders(ctx context.Context, request *kmsg.ElectLeadersRe
 	}
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
-	var refusals []*refusal.Error
+	var refusals []*kafkaerr.Error
 	if failure == nil {
 		refusals, failure = s.Node.Controller().ElectLeaders(ctx, partitions, request.ElectionType == uncleanElection)
 	}
-	response.ErrorCode = refusal.Code(failure)
+	response.ErrorCode = kafkaerr.Code(failure)
 	item := 0
 	for _, topic := range topics {
 		result := kmsg.ElectLeadersResponseTopic{Topic: topic.Topic}
@@ -46,7 +46,7 @@ func (s *session) electLeaders(ctx context.Context, request *kmsg.ElectLeadersRe
 			// A request for everything is told only of the partitions that needed an election.
 			if request.Topics != nil || !errors.Is(err, kerr.ElectionNotNeeded) {
 				result.Partitions = append(result.Partitions,
-					kmsg.ElectLeadersResponseTopicPartition{Partition: index, ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)})
+					kmsg.ElectLeadersResponseTopicPartition{Partition: index, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
 			}
 		}
 		response.Topics = append(response.Topics, result)

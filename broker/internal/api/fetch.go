@@ -10,8 +10,8 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/refusal"
-	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/zerocopy"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
@@ -41,11 +41,11 @@ var unknownBounds = bounds{-1, -1, -1}
 
 func isolationOf(level int8) replication.Isolation { return level == 1 }
 
-func (s *session) fetch(ctx context.Context, body kmsg.Request, reply *splice.Message) error {
+func (s *session) fetch(ctx context.Context, body kmsg.Request, reply *zerocopy.Message) error {
 	request := body.(*kmsg.FetchRequest)
 	f, full, err := s.openFetch(request)
 	if err != nil {
-		s.meter.Error(kmsg.Fetch, refusal.Code(err))
+		s.meter.Error(kmsg.Fetch, kafkaerr.Code(err))
 		return encodeFetch(reply, request, fetchHead{refused: err}, nil)
 	}
 	if f.id == 0 {
@@ -80,7 +80,7 @@ func (s *session) fetch(ctx context.Context, body kmsg.Request, reply *splice.Me
 	}
 	answered := f.answered(full)
 	for _, slot := range answered {
-		s.meter.Error(kmsg.Fetch, refusal.Code(slot.result.err))
+		s.meter.Error(kmsg.Fetch, kafkaerr.Code(slot.result.err))
 		s.meter.Read(slot.result.topic, slot.result.records.Len())
 	}
 	err = encodeFetch(reply, request, fetchHead{sessionID: f.id}, answered)

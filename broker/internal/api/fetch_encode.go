@@ -6,14 +6,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/internal/refusal"
-	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/zerocopy"
 	"github.com/ikada-io/ikada/replication"
 )
 
 // fetchEncoder writes a Fetch response by hand, because the codec would copy the records.
 type fetchEncoder struct {
-	*splice.Message
+	*zerocopy.Message
 	version       int16
 	flexible      bool
 	readCommitted bool
@@ -26,11 +26,11 @@ type fetchHead struct {
 }
 
 // encodeFetch takes over the records of slots, even if it fails.
-func encodeFetch(reply *splice.Message, request *kmsg.FetchRequest, head fetchHead, slots []*fetchSlot) error {
+func encodeFetch(reply *zerocopy.Message, request *kmsg.FetchRequest, head fetchHead, slots []*fetchSlot) error {
 	e := fetchEncoder{reply, request.Version, request.IsFlexible(), isolationOf(request.IsolationLevel) == replication.ReadCommitted}
 	e.Bytes = kbin.AppendInt32(e.Bytes, head.throttleMillis)
 	if e.version >= 7 {
-		e.Bytes = kbin.AppendInt32(kbin.AppendInt16(e.Bytes, refusal.Code(head.refused)), head.sessionID)
+		e.Bytes = kbin.AppendInt32(kbin.AppendInt16(e.Bytes, kafkaerr.Code(head.refused)), head.sessionID)
 	}
 	topics := 0
 	for rest := slots; len(rest) > 0; rest = rest[sameTopic(rest):] {
@@ -79,7 +79,7 @@ func (e fetchEncoder) topic(slot *fetchSlot) {
 func (e fetchEncoder) partition(slot *fetchSlot) error {
 	r := &slot.result
 	e.Bytes = kbin.AppendInt32(e.Bytes, slot.partition)
-	e.Bytes = kbin.AppendInt16(e.Bytes, refusal.Code(r.err))
+	e.Bytes = kbin.AppendInt16(e.Bytes, kafkaerr.Code(r.err))
 	e.Bytes = kbin.AppendInt64(e.Bytes, r.highWatermark)
 	e.Bytes = kbin.AppendInt64(e.Bytes, r.stable)
 	if e.version >= 5 {

@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/statelog"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/broker/internal/coordinator"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -31,13 +31,13 @@ func (s *session) findCoordinator(ctx context.Context, request *kmsg.FindCoordin
 		result := kmsg.FindCoordinatorResponseCoordinator{Key: key}
 		var err error
 		if !known {
-			err = refusal.New(kerr.InvalidRequest, "there is no coordinator of type %d", request.CoordinatorType)
+			err = kafkaerr.New(kerr.InvalidRequest, "there is no coordinator of type %d", request.CoordinatorType)
 		} else if err = s.authorize(opDescribe, kind.resource(key)); err == nil {
 			createTopic()
 			err = s.locate(kind.topic, &result)
 		}
 		if err != nil {
-			result.ErrorCode, result.ErrorMessage, result.NodeID, result.Port = refusal.Code(err), refusal.Message(err), metadata.NoBroker, -1
+			result.ErrorCode, result.ErrorMessage, result.NodeID, result.Port = kafkaerr.Code(err), kafkaerr.Message(err), metadata.NoBroker, -1
 		}
 		response.Coordinators = append(response.Coordinators, result)
 	}
@@ -51,13 +51,13 @@ func (s *session) findCoordinator(ctx context.Context, request *kmsg.FindCoordin
 
 func (s *session) locate(topicName string, result *kmsg.FindCoordinatorResponseCoordinator) error {
 	image := s.Node.Image()
-	partition := statelog.Locate(image, topicName, result.Key)
+	partition := coordinator.Locate(image, topicName, result.Key)
 	if partition == nil {
-		return refusal.New(kerr.CoordinatorNotAvailable, "%s could not be created yet", topicName)
+		return kafkaerr.New(kerr.CoordinatorNotAvailable, "%s could not be created yet", topicName)
 	}
 	at, ok := s.endpoint(image.Broker(partition.Leader))
 	if !ok {
-		return refusal.New(kerr.CoordinatorNotAvailable, "partition %d of %s has no leader", partition.Key.Index, topicName)
+		return kafkaerr.New(kerr.CoordinatorNotAvailable, "partition %d of %s has no leader", partition.Key.Index, topicName)
 	}
 	result.NodeID, result.Host, result.Port = partition.Leader, at.Host, at.Port
 	return nil

@@ -7,15 +7,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/txn"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) initProducerID(ctx context.Context, request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
 	response := &kmsg.InitProducerIDResponse{ProducerID: -1, ProducerEpoch: -1}
 	switch id, denied := request.TransactionalID, s.authorizeProducer(request.TransactionalID); {
 	case denied != nil:
-		response.ErrorCode = refusal.Code(denied)
+		response.ErrorCode = kafkaerr.Code(denied)
 	case id != nil && *id == "", (request.ProducerID == -1) != (request.ProducerEpoch == -1):
 		response.ErrorCode = kerr.InvalidRequest.Code
 	case id != nil:

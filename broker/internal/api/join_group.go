@@ -6,13 +6,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/group"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) joinGroup(ctx context.Context, request *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
 	if err := s.authorize(opRead, auth.Group(request.Group)); err != nil {
-		return &kmsg.JoinGroupResponse{ErrorCode: refusal.Code(err), Generation: -1}
+		return &kmsg.JoinGroupResponse{ErrorCode: kafkaerr.Code(err), Generation: -1}
 	}
 	return s.Groups.JoinGroup(ctx, s.groupClient(), request)
 }

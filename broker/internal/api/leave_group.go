@@ -6,12 +6,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) leaveGroup(ctx context.Context, request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
 	if err := s.authorize(opRead, auth.Group(request.Group)); err != nil {
-		return &kmsg.LeaveGroupResponse{ErrorCode: refusal.Code(err)}
+		return &kmsg.LeaveGroupResponse{ErrorCode: kafkaerr.Code(err)}
 	}
 	return s.Groups.LeaveGroup(ctx, request)
 }

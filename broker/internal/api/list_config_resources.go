@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -17,7 +17,7 @@ import (
 // for one of those, client metrics.
 func (s *session) listConfigResources(_ context.Context, request *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
 	if err := s.authorize(opDescribeConfigs, auth.Cluster); err != nil {
-		return &kmsg.ListConfigResourcesResponse{ErrorCode: refusal.Code(err)}
+		return &kmsg.ListConfigResourcesResponse{ErrorCode: kafkaerr.Code(err)}
 	}
 	response := kmsg.NewPtrListConfigResourcesResponse()
 	for _, asked := range request.ResourceTypes {

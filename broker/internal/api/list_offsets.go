@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -55,7 +55,7 @@ func (s *session) listOffsets(ctx context.Context, request *kmsg.ListOffsetsRequ
 			if mentions > 1 {
 				result.ErrorCode = kerr.InvalidRequest.Code
 			} else if found, err := s.findOffset(ctx, request, topic.Topic, partition); err != nil {
-				result.ErrorCode = refusal.Code(err)
+				result.ErrorCode = kafkaerr.Code(err)
 			} else {
 				result.Offset, result.Timestamp, result.LeaderEpoch = found.Offset, found.Timestamp, found.LeaderEpoch
 			}

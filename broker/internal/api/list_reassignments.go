@@ -7,12 +7,12 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) listReassignments(_ context.Context, request *kmsg.ListPartitionReassignmentsRequest) *kmsg.ListPartitionReassignmentsResponse {
 	if err := s.authorize(opDescribe, auth.Cluster); err != nil {
-		return &kmsg.ListPartitionReassignmentsResponse{ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)}
+		return &kmsg.ListPartitionReassignmentsResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
 	}
 	asked := map[controller.PartitionRef]bool{}
 	for _, topic := range request.Topics {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/pattern"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 // maxPatternBytes bounds the work that one pattern makes for each transactional ID.
@@ -21,7 +21,7 @@ func (s *session) listTransactions(ctx context.Context, request *kmsg.ListTransa
 	response := kmsg.NewPtrListTransactionsResponse()
 	matches, err := wholeMatch(request.TransactionalIDPattern)
 	if err != nil {
-		response.ErrorCode = refusal.Code(err)
+		response.ErrorCode = kafkaerr.Code(err)
 		return response
 	}
 	states, producers := map[kmsg.TransactionState]bool{}, map[int64]bool{}
@@ -36,7 +36,7 @@ func (s *session) listTransactions(ctx context.Context, request *kmsg.ListTransa
 		producers[id] = true
 	}
 	all, err := s.Transactions.List(ctx)
-	response.ErrorCode = refusal.Code(err)
+	response.ErrorCode = kafkaerr.Code(err)
 	now := time.Now().UnixMilli()
 	for _, id := range slices.Sorted(maps.Keys(all)) {
 		t := all[id]

@@ -3,7 +3,7 @@ package api
 import (
 	"context"
 
-	"github.com/ikada-io/ikada/broker/internal/txn"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"

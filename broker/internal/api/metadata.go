@@ -11,7 +11,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -46,7 +46,7 @@ func (s *session) metadata(ctx context.Context, request *kmsg.MetadataRequest) *
 		result.Topic, result.TopicID = name, id
 		denied := errors.Is(missing, kerr.TopicAuthorizationFailed)
 		if topic == nil || denied {
-			result.ErrorCode = refusal.Code(missing)
+			result.ErrorCode = kafkaerr.Code(missing)
 		} else {
 			result.Topic, result.TopicID, result.IsInternal = &topic.Name, topic.ID, metadata.Internal(topic.Name)
 			result.Partitions = describePartitions(image, topic, listed, request.Version)

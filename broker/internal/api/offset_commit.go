@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 const firstOffsetsByID = 10
@@ -21,7 +21,7 @@ func (s *session) offsetCommit(ctx context.Context, request *kmsg.OffsetCommitRe
 	}, func(t kmsg.OffsetCommitRequestTopic, err error) {
 		result := kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
 		for _, p := range t.Partitions {
-			result.Partitions = append(result.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: refusal.Code(err)})
+			result.Partitions = append(result.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: kafkaerr.Code(err)})
 		}
 		denied = append(denied, result)
 	})
@@ -30,7 +30,7 @@ func (s *session) offsetCommit(ctx context.Context, request *kmsg.OffsetCommitRe
 	}
 	response := s.Groups.OffsetCommit(ctx, request)
 	if topics := response.Topics; len(topics) > 0 && len(topics[0].Partitions) > 0 && topics[0].Partitions[0].ErrorCode == kerr.PolicyViolation.Code {
-		_ = s.noteLimit(refusal.New(kerr.PolicyViolation, "there is no room for group %.300q (cluster.max.groups.per.partition)", request.Group))
+		_ = s.noteLimit(kafkaerr.New(kerr.PolicyViolation, "there is no room for group %.300q (cluster.max.groups.per.partition)", request.Group))
 	}
 	response.Topics = append(response.Topics, denied...)
 	return response

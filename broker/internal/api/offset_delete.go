@@ -6,12 +6,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 func (s *session) offsetDelete(ctx context.Context, request *kmsg.OffsetDeleteRequest) *kmsg.OffsetDeleteResponse {
 	if err := s.authorize(opDelete, auth.Group(request.Group)); err != nil {
-		return &kmsg.OffsetDeleteResponse{ErrorCode: refusal.Code(err)}
+		return &kmsg.OffsetDeleteResponse{ErrorCode: kafkaerr.Code(err)}
 	}
 	var denied []kmsg.OffsetDeleteResponseTopic
 	request.Topics = sift(request.Topics, func(t kmsg.OffsetDeleteRequestTopic) error {
@@ -19,7 +19,7 @@ func (s *session) offsetDelete(ctx context.Context, request *kmsg.OffsetDeleteRe
 	}, func(t kmsg.OffsetDeleteRequestTopic, err error) {
 		result := kmsg.OffsetDeleteResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
-			result.Partitions = append(result.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: refusal.Code(err)})
+			result.Partitions = append(result.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: kafkaerr.Code(err)})
 		}
 		denied = append(denied, result)
 	})

@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/replication"
 )
 
@@ -25,7 +25,7 @@ func (s *session) offsetForLeaderEpoch(ctx context.Context, request *kmsg.Offset
 				result.LeaderEpoch, result.EndOffset, err = leader.EndOfEpoch(partition.LeaderEpoch)
 			}
 			if err != nil {
-				result.ErrorCode, result.LeaderEpoch, result.EndOffset = refusal.Code(err), -1, -1
+				result.ErrorCode, result.LeaderEpoch, result.EndOffset = kafkaerr.Code(err), -1, -1
 			}
 			results.Partitions = append(results.Partitions, result)
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
@@ -138,10 +138,10 @@ func (p *production) admit(ctx context.Context, request *kmsg.ProduceRequest, to
 		Now: now, MaxBeforeMs: settings.TimestampBeforeMaxMs, MaxAfterMs: settings.TimestampAfterMaxMs, Abandoned: ctx.Done(),
 	})
 	if err == nil && w.batch.Transactional() && request.TransactionID == nil {
-		return refusal.New(kerr.TransactionalIDAuthorizationFailed, "the batch is transactional, but the request has no transactional ID")
+		return kafkaerr.New(kerr.TransactionalIDAuthorizationFailed, "the batch is transactional, but the request has no transactional ID")
 	}
 	if limit := int(config.MaxProducers.Get(s.settings())); err == nil && w.attempt.producerID >= 0 && !w.leader.HasRoomFor(w.attempt.producerID, limit) {
-		err = refusal.New(kerr.PolicyViolation, "partition %d of %s remembers %d other producers (cluster.max.producers.per.partition)", w.result.Partition, w.topic, limit)
+		err = kafkaerr.New(kerr.PolicyViolation, "partition %d of %s remembers %d other producers (cluster.max.producers.per.partition)", w.result.Partition, w.topic, limit)
 	}
 	return s.noteLimit(err)
 }
@@ -179,7 +179,7 @@ func (s *session) checkProduce(request *kmsg.ProduceRequest, topic string) error
 	switch {
 	case request.Version < 3:
 		// These versions have no room for a message, so the log must name the cause.
-		err := refusal.New(kerr.UnsupportedForMessageFormat,
+		err := kafkaerr.New(kerr.UnsupportedForMessageFormat,
 			"the client uses a message format from before Kafka 0.11; upgrade it, or set its protocol version to 0.11 or later")
 		if !s.warnedLegacy {
 			s.warnedLegacy = true
@@ -187,9 +187,9 @@ func (s *session) checkProduce(request *kmsg.ProduceRequest, topic string) error
 		}
 		return err
 	case request.Acks < -1 || request.Acks > 1:
-		return refusal.New(kerr.InvalidRequiredAcks, "acks is %d, and must be 0, 1 or -1 (all)", request.Acks)
+		return kafkaerr.New(kerr.InvalidRequiredAcks, "acks is %d, and must be 0, 1 or -1 (all)", request.Acks)
 	case metadata.Internal(topic):
-		return refusal.New(kerr.InvalidTopicException, "only the brokers write to the internal topic %s", topic)
+		return kafkaerr.New(kerr.InvalidTopicException, "only the brokers write to the internal topic %s", topic)
 	}
 	return nil
 }
@@ -203,9 +203,9 @@ func (p *production) refuse(w *write, err error) {
 func (p *production) fail(w *write, err error) {
 	p.failed = err
 	p.session.failures.note(p.position, w, err, p.session.client.Received())
-	w.result.ErrorCode, w.result.BaseOffset, w.result.LogAppendTime = refusal.Code(err), -1, -1
-	if explained, ok := errors.AsType[*refusal.Error](err); ok {
-		w.result.ErrorMessage = refusal.Message(explained)
+	w.result.ErrorCode, w.result.BaseOffset, w.result.LogAppendTime = kafkaerr.Code(err), -1, -1
+	if explained, ok := errors.AsType[*kafkaerr.Error](err); ok {
+		w.result.ErrorMessage = kafkaerr.Message(explained)
 	}
 	if p.response.Version < 4 && errors.Is(err, kerr.KafkaStorageError) {
 		w.result.ErrorCode = kerr.NotLeaderForPartition.Code // the retriable error that such clients know

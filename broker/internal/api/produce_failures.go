@@ -8,7 +8,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/batch"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 // failures makes a retriable failure spread to the connection's requests for that partition
@@ -38,7 +38,7 @@ const maxFailures = 100_000
 // retriable leaves out a bad checksum, which is the fault of one request alone, and a name that no
 // topic can have, which may be of any length.
 func retriable(w *write, err error) bool {
-	kind := kerr.TypedErrorForCode(refusal.Code(err))
+	kind := kerr.TypedErrorForCode(kafkaerr.Code(err))
 	return kind.Retriable && kind != kerr.CorruptMessage && (w.topic == "" || controller.CheckTopicName(w.topic) == nil)
 }
 
@@ -112,7 +112,7 @@ func (f firstAttempts) check(w *write) error {
 		return nil
 	}
 	if _, sequenced := w.leader.Standing(earlier.producerID, earlier.epoch); !sequenced && earlier.precedes(w.attempt) {
-		return refusal.New(kerr.OutOfOrderSequenceNumber, "producer %d has yet to repeat sequence %d", earlier.producerID, earlier.sequence)
+		return kafkaerr.New(kerr.OutOfOrderSequenceNumber, "producer %d has yet to repeat sequence %d", earlier.producerID, earlier.sequence)
 	}
 	delete(f, key)
 	return nil

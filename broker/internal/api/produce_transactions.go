@@ -6,8 +6,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/broker/internal/txn"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 // enrol asks the coordinator, once for the whole request, about the partitions in which the
@@ -39,7 +39,7 @@ func (p *production) enrol(ctx context.Context, request *kmsg.ProduceRequest) {
 		// that is about to be sent again.
 		_, sequenced := w.leader.Standing(asked.Producer.ID, asked.Producer.Epoch)
 		if failures[i] == nil && asked.Add && !sequenced && w.batch.BaseSequence() != 0 {
-			return refusal.New(kerr.OutOfOrderSequenceNumber, "a transaction's first write to a partition has sequence 0, not %d", w.batch.BaseSequence())
+			return kafkaerr.New(kerr.OutOfOrderSequenceNumber, "a transaction's first write to a partition has sequence 0, not %d", w.batch.BaseSequence())
 		}
 		return enrolmentError(failures[i], request.Version >= 11, kerr.NotEnoughReplicas)
 	})

@@ -7,11 +7,11 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/admin"
-	"github.com/ikada-io/ikada/internal/refusal"
-	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/zerocopy"
 )
 
-type answerer func(s *session, ctx context.Context, request kmsg.Request, reply *splice.Message) error
+type answerer func(s *session, ctx context.Context, request kmsg.Request, reply *zerocopy.Message) error
 
 type route struct {
 	min, max int16
@@ -90,10 +90,10 @@ func init() {
 
 // plain adapts a handler that returns its whole response.
 func plain[Request kmsg.Request, Response kmsg.Response](handle func(*session, context.Context, Request) Response) answerer {
-	return func(s *session, ctx context.Context, request kmsg.Request, reply *splice.Message) error {
+	return func(s *session, ctx context.Context, request kmsg.Request, reply *zerocopy.Message) error {
 		response := handle(s, ctx, request.(Request))
 		response.SetVersion(request.GetVersion())
-		refusal.EachCode(response, func(code int16) { s.meter.Error(kmsg.Key(request.Key()), code) })
+		kafkaerr.EachCode(response, func(code int16) { s.meter.Error(kmsg.Key(request.Key()), code) })
 		reply.Bytes = response.AppendTo(reply.Bytes)
 		return nil
 	}

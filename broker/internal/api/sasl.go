@@ -15,8 +15,8 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/internal/refusal"
 )
 
 // login is a connection's progress with SASL.
@@ -70,9 +70,9 @@ func (s *session) saslHandshake(_ context.Context, request *kmsg.SASLHandshakeRe
 	var err error
 	switch {
 	case l.exchange != nil, l.loggedIn && request.Version == 0:
-		err = refusal.New(kerr.IllegalSaslState, "the handshake is out of turn")
+		err = kafkaerr.New(kerr.IllegalSaslState, "the handshake is out of turn")
 	case !slices.Contains(l.Mechanisms, request.Mechanism), l.loggedIn && request.Mechanism != l.mechanism:
-		err = refusal.New(kerr.UnsupportedSaslMechanism, "the mechanism %.50q is not in sasl.enabled.mechanisms, or not that of the first login", request.Mechanism)
+		err = kafkaerr.New(kerr.UnsupportedSaslMechanism, "the mechanism %.50q is not in sasl.enabled.mechanisms, or not that of the first login", request.Mechanism)
 	}
 	if l.stage = wire.LoggingIn; request.Version == 0 {
 		l.stage = wire.BareTokens
@@ -80,19 +80,19 @@ func (s *session) saslHandshake(_ context.Context, request *kmsg.SASLHandshakeRe
 	if l.mechanism, l.exchange = request.Mechanism, auth.NewExchange(request.Mechanism); err != nil {
 		s.refuseLogin(err)
 	}
-	return &kmsg.SASLHandshakeResponse{ErrorCode: refusal.Code(err), SupportedMechanisms: l.Mechanisms}
+	return &kmsg.SASLHandshakeResponse{ErrorCode: kafkaerr.Code(err), SupportedMechanisms: l.Mechanisms}
 }
 
 func (s *session) saslAuthenticate(ctx context.Context, request *kmsg.SASLAuthenticateRequest) *kmsg.SASLAuthenticateResponse {
 	if s.login.exchange == nil {
-		err := refusal.New(kerr.IllegalSaslState, "SaslAuthenticate must follow a SaslHandshake, on a listener that uses SASL")
+		err := kafkaerr.New(kerr.IllegalSaslState, "SaslAuthenticate must follow a SaslHandshake, on a listener that uses SASL")
 		if s.login.stage != wire.Admitted {
 			s.refuseLogin(err)
 		}
-		return &kmsg.SASLAuthenticateResponse{ErrorCode: err.Code, ErrorMessage: refusal.Message(err)}
+		return &kmsg.SASLAuthenticateResponse{ErrorCode: err.Code, ErrorMessage: kafkaerr.Message(err)}
 	}
 	answer, err := s.Token(ctx, request.SASLAuthBytes)
-	response := &kmsg.SASLAuthenticateResponse{ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err), SASLAuthBytes: answer}
+	response := &kmsg.SASLAuthenticateResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err), SASLAuthBytes: answer}
 	if s.login.stage == wire.Admitted {
 		response.SessionLifetimeMillis = s.login.LoginLifetime.Milliseconds()
 	}
@@ -111,7 +111,7 @@ func (s *session) Token(ctx context.Context, token []byte) ([]byte, error) {
 	if err != nil {
 		s.refuseLogin(err)
 		notify.Sleep(ctx, config.LoginFailureDelay.Get(s.settings()), nil)
-		return nil, refusal.New(kerr.SaslAuthenticationFailed, "authentication with %s failed: %v", l.mechanism, err)
+		return nil, kafkaerr.New(kerr.SaslAuthenticationFailed, "authentication with %s failed: %v", l.mechanism, err)
 	}
 	if l.exchange.Done {
 		s.caller.Principal, l.stage, l.loggedIn, l.exchange = auth.Principal(l.exchange.User), wire.Admitted, true, nil

@@ -7,9 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/statelog"
-	"github.com/ikada-io/ikada/broker/internal/txn"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/broker/internal/coordinator"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -18,7 +18,7 @@ func transactionCode(err error, knowsFenced bool) int16 {
 	if !knowsFenced && errors.Is(err, kerr.ProducerFenced) {
 		return kerr.InvalidProducerEpoch.Code
 	}
-	return refusal.Code(err)
+	return kafkaerr.Code(err)
 }
 
 // enrolmentError turns the coordinator's refusal into one that a writing client understands. All
@@ -31,9 +31,9 @@ func enrolmentError(err error, knowsAbortable bool, retry *kerr.Error) error {
 	case kind == kerr.TransactionAbortable && !knowsAbortable:
 		kind = kerr.InvalidTxnState
 	case kind.Retriable || kind == kerr.ConcurrentTransactions:
-		return refusal.New(retry, "the transaction's coordinator cannot confirm it yet: %v", err)
+		return kafkaerr.New(retry, "the transaction's coordinator cannot confirm it yet: %v", err)
 	}
-	return refusal.New(kind, "%v", err)
+	return kafkaerr.New(kind, "%v", err)
 }
 
 func (s *session) authorizeOffsetsInTxn(transactionalID, group string) error {
@@ -46,7 +46,7 @@ func (s *session) authorizeOffsetsInTxn(transactionalID, group string) error {
 // offsetsPartition is where a group's offsets are written, and so what a transaction enrols for it.
 func (s *Service) offsetsPartition(ctx context.Context, group string) (txn.Partition, error) {
 	s.createMissing(ctx, []string{metadata.OffsetsTopic})
-	partition := statelog.Locate(s.Node.Image(), metadata.OffsetsTopic, group)
+	partition := coordinator.Locate(s.Node.Image(), metadata.OffsetsTopic, group)
 	if partition == nil {
 		return txn.Partition{}, kerr.CoordinatorNotAvailable
 	}

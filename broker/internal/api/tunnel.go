@@ -19,7 +19,7 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/peer"
-	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/internal/zerocopy"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -87,7 +87,7 @@ func (s *session) answerInTunnel(ctx context.Context, conn net.Conn) error {
 	r := kbin.Reader{Src: data}
 	key, version, correlationID := kmsg.Key(r.Int16()), r.Int16(), r.Int32()
 	clientID := string(r.Span(max(int(r.Int16()), 0)))
-	reply := splice.New()
+	reply := zerocopy.New()
 	defer reply.Release()
 	reply.Bytes = kbin.AppendInt32(kbin.AppendInt32(reply.Bytes, 0), correlationID)
 	switch route := routes[key]; {

@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/txn"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 // txnOffsetCommit, from version 5, itself adds the group's partition to the transaction.
@@ -21,7 +21,7 @@ func (s *session) txnOffsetCommit(ctx context.Context, request *kmsg.TxnOffsetCo
 	}, func(t kmsg.TxnOffsetCommitRequestTopic, err error) {
 		result := kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
-			result.Partitions = append(result.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: refusal.Code(err)})
+			result.Partitions = append(result.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: kafkaerr.Code(err)})
 		}
 		denied = append(denied, result)
 	})

@@ -11,14 +11,14 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/scram"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 func (s *session) describeUsers(_ context.Context, request *kmsg.DescribeUserSCRAMCredentialsRequest) *kmsg.DescribeUserSCRAMCredentialsResponse {
 	denied, image := s.authorize(opDescribe, auth.Cluster), s.Node.Image()
-	response := &kmsg.DescribeUserSCRAMCredentialsResponse{ErrorCode: refusal.Code(denied), ErrorMessage: refusal.Message(denied)}
+	response := &kmsg.DescribeUserSCRAMCredentialsResponse{ErrorCode: kafkaerr.Code(denied), ErrorMessage: kafkaerr.Message(denied)}
 	if len(request.Users) == 0 && denied == nil {
 		for user := range image.Users() {
 			request.Users = append(request.Users, kmsg.DescribeUserSCRAMCredentialsRequestUser{Name: user.Name})
@@ -29,16 +29,16 @@ func (s *session) describeUsers(_ context.Context, request *kmsg.DescribeUserSCR
 		switch user := image.User(asked.Name); {
 		case denied != nil:
 		case repeated:
-			err = refusal.New(kerr.DuplicateResource, "the request names this user more than once")
+			err = kafkaerr.New(kerr.DuplicateResource, "the request names this user more than once")
 		case user == nil:
-			err = refusal.New(kerr.ResourceNotFound, "user %.300q does not exist", asked.Name)
+			err = kafkaerr.New(kerr.ResourceNotFound, "user %.300q does not exist", asked.Name)
 		default:
 			for _, c := range user.Credentials {
 				result.CredentialInfos = append(result.CredentialInfos,
 					kmsg.DescribeUserSCRAMCredentialsResponseResultCredentialInfo{Mechanism: int8(c.Mechanism), Iterations: c.Iterations})
 			}
 		}
-		result.ErrorCode, result.ErrorMessage = refusal.Code(err), refusal.Message(err)
+		result.ErrorCode, result.ErrorMessage = kafkaerr.Code(err), kafkaerr.Message(err)
 		response.Results = append(response.Results, result)
 	}
 	return response
@@ -54,7 +54,7 @@ func (s *session) alterUsers(ctx context.Context, request *kmsg.AlterUserSCRAMCr
 	response, denied := kmsg.NewPtrAlterUserSCRAMCredentialsResponse(), s.authorize(opAlter, auth.Cluster)
 	answer := func(user string, err error) {
 		response.Results = append(response.Results,
-			kmsg.AlterUserSCRAMCredentialsResponseResult{User: user, ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)})
+			kmsg.AlterUserSCRAMCredentialsResponseResult{User: user, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
 	}
 	var changes []controller.UserChange
 	for _, edit := range userEdits(request) {
@@ -89,13 +89,13 @@ func userEdits(request *kmsg.AlterUserSCRAMCredentialsRequest) (edits []*userEdi
 		switch {
 		case e.err != nil:
 		case name == "" || len(name) > auth.MaxNameBytes:
-			e.err = refusal.New(kerr.UnacceptableCredential, "a user's name has 1 to %d bytes", auth.MaxNameBytes)
+			e.err = kafkaerr.New(kerr.UnacceptableCredential, "a user's name has 1 to %d bytes", auth.MaxNameBytes)
 		case auth.Principal(name) == auth.Anonymous || name == metadata.Wildcard:
-			e.err = refusal.New(kerr.UnacceptableCredential, "the name %s has a meaning of its own in ACLs", name)
+			e.err = kafkaerr.New(kerr.UnacceptableCredential, "the name %s has a meaning of its own in ACLs", name)
 		case !known:
-			e.err = refusal.New(kerr.UnsupportedSaslMechanism, "there is no SCRAM mechanism %d", id)
+			e.err = kafkaerr.New(kerr.UnsupportedSaslMechanism, "there is no SCRAM mechanism %d", id)
 		case slices.Contains(e.Remove, id) || slices.ContainsFunc(e.Set, func(c metadata.Credential) bool { return c.Mechanism == id }):
-			e.err = refusal.New(kerr.DuplicateResource, "the request changes this user's %s more than once", mechanism.Name)
+			e.err = kafkaerr.New(kerr.DuplicateResource, "the request changes this user's %s more than once", mechanism.Name)
 		default:
 			return e, mechanism
 		}
@@ -118,9 +118,9 @@ func checkCredential(mechanism scram.Mechanism, u kmsg.AlterUserSCRAMCredentials
 	const maxSaltBytes = 1024
 	switch {
 	case u.Iterations < scram.MinIterations || u.Iterations > scram.MaxIterations:
-		return refusal.New(kerr.UnacceptableCredential, "the iterations must be from %d to %d", scram.MinIterations, scram.MaxIterations)
+		return kafkaerr.New(kerr.UnacceptableCredential, "the iterations must be from %d to %d", scram.MinIterations, scram.MaxIterations)
 	case len(u.Salt) == 0 || len(u.Salt) > maxSaltBytes || len(u.SaltedPassword) != mechanism.KeyBytes():
-		return refusal.New(kerr.UnacceptableCredential, "the salt has 1 to %d bytes, and the salted password %d", maxSaltBytes, mechanism.KeyBytes())
+		return kafkaerr.New(kerr.UnacceptableCredential, "the salt has 1 to %d bytes, and the salted password %d", maxSaltBytes, mechanism.KeyBytes())
 	}
 	return nil
 }

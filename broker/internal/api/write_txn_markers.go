@@ -8,8 +8,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/txn"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 // writeTxnMarkers lets an operator abort a transaction that hangs in a partition. Coordinators
@@ -24,7 +24,7 @@ func (s *session) writeTxnMarkers(ctx context.Context, request *kmsg.WriteTxnMar
 			result := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: topic.Topic}
 			for _, index := range topic.Partitions {
 				err := s.abortHung(ctx, txn.Partition{Topic: topic.Topic, Index: index}, marker)
-				result.Partitions = append(result.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{Partition: index, ErrorCode: refusal.Code(err)})
+				result.Partitions = append(result.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{Partition: index, ErrorCode: kafkaerr.Code(err)})
 			}
 			results.Topics = append(results.Topics, result)
 		}

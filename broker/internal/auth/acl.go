@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -47,7 +47,7 @@ func NewACL(c kmsg.CreateACLsRequestCreation) (ACL, error) {
 	default:
 		return acl, nil
 	}
-	return acl, refusal.New(kerr.InvalidRequest, "an ACL needs %s", problem)
+	return acl, kafkaerr.New(kerr.InvalidRequest, "an ACL needs %s", problem)
 }
 
 // PatternType is as in Kafka's protocol.
@@ -75,7 +75,7 @@ func (f Filter) Check() error {
 		f.ResourcePatternType < kmsg.ACLResourcePatternTypeAny || f.ResourcePatternType > kmsg.ACLResourcePatternTypePrefixed ||
 		f.Operation < kmsg.ACLOperationAny || f.Operation > kmsg.ACLOperationDescribeTokens ||
 		f.PermissionType < kmsg.ACLPermissionTypeAny || f.PermissionType > kmsg.ACLPermissionTypeAllow {
-		return refusal.New(kerr.InvalidRequest, "the filter has an unknown resource type, pattern type, operation or permission")
+		return kafkaerr.New(kerr.InvalidRequest, "the filter has an unknown resource type, pattern type, operation or permission")
 	}
 	return nil
 }

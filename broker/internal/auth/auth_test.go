@@ -14,7 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ikada-io/ikada/internal/scram"
-	"github.com/ikada-io/ikada/internal/testcert"
+	"github.com/ikada-io/ikada/internal/testutil/testcert"
 	"github.com/ikada-io/ikada/metadata"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -40,12 +40,12 @@ func createACLs(d *draft, acls []auth.ACL) (none, error) {
 		return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(present, named)), metadata.Rule.Compare))
 	})
 	if count := d.image.RuleCount(); count > maxACLs {
-		return none{}, refusal.New(kerr.PolicyViolation, "the cluster would have %d ACLs, and its limit is %d", count, maxACLs)
+		return none{}, kafkaerr.New(kerr.PolicyViolation, "the cluster would have %d ACLs, and its limit is %d", count, maxACLs)
 	}
 	checked := map[metadata.Pattern]bool{}
 	for _, acl := range acls {
 		if !checked[acl.Pattern] && textBytes(d.image.AccessList(acl.Pattern)) > maxPatternBytes {
-			return none{}, refusal.New(kerr.PolicyViolation, "the principals and hosts of one pattern would have over %d bytes", maxPatternBytes)
+			return none{}, kafkaerr.New(kerr.PolicyViolation, "the principals and hosts of one pattern would have over %d bytes", maxPatternBytes)
 		}
 		checked[acl.Pattern] = true
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -44,17 +44,17 @@ var alterConfigsOp = define("alter-configs", everyBroker, alterConfigs)
 var clusterDefaults = metadata.Resource{Kind: metadata.BrokerResource}
 
 // AlterConfigs returns a refusal, or nil, for each alteration.
-func (c *Client) AlterConfigs(ctx context.Context, alterations []Alteration, validateOnly bool) ([]*refusal.Error, error) {
+func (c *Client) AlterConfigs(ctx context.Context, alterations []Alteration, validateOnly bool) ([]*kafkaerr.Error, error) {
 	return alterConfigsOp.call(ctx, c, alterConfigsRequest{alterations, validateOnly})
 }
 
-func alterConfigs(d *draft, request alterConfigsRequest) ([]*refusal.Error, error) {
+func alterConfigs(d *draft, request alterConfigsRequest) ([]*kafkaerr.Error, error) {
 	if request.ValidateOnly {
 		d = &draft{image: d.image, static: d.static}
 	}
-	refusals := make([]*refusal.Error, len(request.Alterations))
+	refusals := make([]*kafkaerr.Error, len(request.Alterations))
 	for i, alteration := range request.Alterations {
-		refusals[i] = refusal.Of(alter(d, alteration))
+		refusals[i] = kafkaerr.Of(alter(d, alteration))
 	}
 	return refusals, nil
 }
@@ -88,7 +88,7 @@ func checkResource(image *metadata.Image, resource metadata.Resource) error {
 	}
 	id, _ := strconv.ParseInt(resource.Name, 10, 32)
 	if resource != clusterDefaults && (image.Broker(int32(id)) == nil || resource != brokerResource(int32(id))) {
-		return refusal.New(kerr.InvalidRequest, "no broker with the ID %.100q is registered", resource.Name)
+		return kafkaerr.New(kerr.InvalidRequest, "no broker with the ID %.100q is registered", resource.Name)
 	}
 	return nil
 }
@@ -118,7 +118,7 @@ func edited(d *draft, a Alteration) (map[string]string, error) {
 			}
 			values[edit.Key] = editList(list, edit)
 		default:
-			return nil, refusal.New(kerr.InvalidRequest, "%d is not an operation on a setting", edit.Op)
+			return nil, kafkaerr.New(kerr.InvalidRequest, "%d is not an operation on a setting", edit.Op)
 		}
 	}
 	return values, nil
@@ -139,7 +139,7 @@ func editList(list string, edit Edit) string {
 func checkOverrides(d *draft, resource metadata.Resource, values map[string]string) (normal map[string]string, err error) {
 	for key, value := range values {
 		if len(value) > maxSettingBytes {
-			return nil, refusal.New(kerr.InvalidConfig, "the value of %.200q has %d bytes, and the limit is %d", key, len(value), maxSettingBytes)
+			return nil, kafkaerr.New(kerr.InvalidConfig, "the value of %.200q has %d bytes, and the limit is %d", key, len(value), maxSettingBytes)
 		}
 	}
 	if resource.Kind == metadata.TopicResource {

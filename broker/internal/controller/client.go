@@ -9,9 +9,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
-	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
@@ -80,7 +80,7 @@ func (c *Client) noController() error {
 
 func (c *Client) giveUp(operation string, cause error) error {
 	if c.lifetime.Err() != nil {
-		return refusal.New(kerr.NotController, "%s is unconfirmed: this broker is stopping", operation)
+		return kafkaerr.New(kerr.NotController, "%s is unconfirmed: this broker is stopping", operation)
 	}
-	return refusal.New(kerr.RequestTimedOut, "%s is unconfirmed: %v", operation, cause)
+	return kafkaerr.New(kerr.RequestTimedOut, "%s is unconfirmed: %v", operation, cause)
 }

@@ -9,9 +9,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
-	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
@@ -114,7 +114,7 @@ func (c *Controller) awaitTerm(ctx context.Context) *term {
 func (c *Controller) serveRequest(ctx context.Context, message request) reply {
 	op := operations[message.Operation]
 	if op == nil {
-		return reply{Refusal: refusal.New(kerr.UnsupportedVersion, "the controller knows no request named %.100q", message.Operation)}
+		return reply{Refusal: kafkaerr.New(kerr.UnsupportedVersion, "the controller knows no request named %.100q", message.Operation)}
 	}
 	t := c.awaitTerm(ctx)
 	if t == nil {

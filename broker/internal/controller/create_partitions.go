@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -24,7 +24,7 @@ type extension struct {
 	Topic      metadata.TopicID `cbor:"1,keyasint"`
 	First      int32            `cbor:"2,keyasint"`
 	Assignment [][]int32        `cbor:"3,keyasint,omitempty"`
-	Refusal    *refusal.Error   `cbor:"4,keyasint,omitempty"`
+	Refusal    *kafkaerr.Error  `cbor:"4,keyasint,omitempty"`
 }
 
 var (
@@ -34,7 +34,7 @@ var (
 
 // CreatePartitions returns a refusal, or nil, for each topic. It first has the assignments worked
 // out and then asks for exactly those, so that a repeat knows its own partitions.
-func (c *Client) CreatePartitions(ctx context.Context, topics []Growth, validateOnly bool) ([]*refusal.Error, error) {
+func (c *Client) CreatePartitions(ctx context.Context, topics []Growth, validateOnly bool) ([]*kafkaerr.Error, error) {
 	extensions, err := planGrowthOp.call(ctx, c, topics)
 	if err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func (c *Client) CreatePartitions(ctx context.Context, topics []Growth, validate
 	if !validateOnly {
 		return extendTopicsOp.call(ctx, c, extensions)
 	}
-	refusals := make([]*refusal.Error, len(extensions))
+	refusals := make([]*kafkaerr.Error, len(extensions))
 	for i, e := range extensions {
 		refusals[i] = e.Refusal
 	}
@@ -59,7 +59,7 @@ func planGrowth(d *draft, topics []Growth) ([]extension, error) {
 			err = trial.extend(e)
 		}
 		if extensions[i] = e; err != nil {
-			extensions[i] = extension{Refusal: refusal.Of(err)}
+			extensions[i] = extension{Refusal: kafkaerr.Of(err)}
 		}
 	}
 	return extensions, nil
@@ -75,11 +75,11 @@ func (t *topicCreator) planGrowth(growth Growth) (extension, error) {
 	count := int(growth.Count) - int(topic.PartitionCount)
 	switch {
 	case metadata.Internal(topic.Name):
-		return e, refusal.New(kerr.InvalidRequest, "%s cannot gain partitions: their number decides which one holds each coordinator's state", topic.Name)
+		return e, kafkaerr.New(kerr.InvalidRequest, "%s cannot gain partitions: their number decides which one holds each coordinator's state", topic.Name)
 	case count < 1:
-		return e, refusal.New(kerr.InvalidPartitions, "topic %s has %d partitions, and the new count must be higher, not %d", topic.Name, topic.PartitionCount, growth.Count)
+		return e, kafkaerr.New(kerr.InvalidPartitions, "topic %s has %d partitions, and the new count must be higher, not %d", topic.Name, topic.PartitionCount, growth.Count)
 	case growth.Assignment != nil && len(growth.Assignment) != count:
-		return e, refusal.New(kerr.InvalidReplicaAssignment, "%d partitions are to be added, but %d are assigned", count, len(growth.Assignment))
+		return e, kafkaerr.New(kerr.InvalidReplicaAssignment, "%d partitions are to be added, but %d are assigned", count, len(growth.Assignment))
 	}
 	if err := t.checkRoom(count); err != nil || growth.Assignment != nil {
 		return e, err
@@ -114,12 +114,12 @@ func factorOf(image *metadata.Image, topic metadata.TopicID) int {
 	return len(image.Partition(metadata.PartitionKey{Topic: topic}).Target())
 }
 
-func extendTopics(d *draft, extensions []extension) ([]*refusal.Error, error) {
+func extendTopics(d *draft, extensions []extension) ([]*kafkaerr.Error, error) {
 	creator := topicCreator{draft: d, allowance: maxRequestPartitions}
-	refusals := make([]*refusal.Error, len(extensions))
+	refusals := make([]*kafkaerr.Error, len(extensions))
 	for i, e := range extensions {
 		if refusals[i] = e.Refusal; e.Refusal == nil && !e.done(d.image) {
-			refusals[i] = refusal.Of(creator.extend(e))
+			refusals[i] = kafkaerr.Of(creator.extend(e))
 		}
 	}
 	return refusals, nil
@@ -139,10 +139,10 @@ func (t *topicCreator) extend(e extension) error {
 	d := t.draft
 	old, refused := findTopic(d.image, TopicRef{ID: e.Topic})
 	if refused != nil {
-		return refusal.New(kerr.UnknownTopicOrPartition, "the topic has just been deleted")
+		return kafkaerr.New(kerr.UnknownTopicOrPartition, "the topic has just been deleted")
 	}
 	if old.PartitionCount != e.First {
-		return refusal.New(kerr.InvalidPartitions, "another request has just given topic %s %d partitions", old.Name, old.PartitionCount)
+		return kafkaerr.New(kerr.InvalidPartitions, "another request has just given topic %s %d partitions", old.Name, old.PartitionCount)
 	}
 	factor := factorOf(d.image, e.Topic)
 	if err := cmp.Or(t.checkRoom(len(e.Assignment)), checkAssignment(d, e.Assignment, int(e.First), factor)); err != nil {

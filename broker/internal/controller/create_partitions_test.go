@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"pgregory.net/rapid"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -17,7 +17,7 @@ func (w *world) planGrowth(growth Growth) []extension {
 	return extensions
 }
 
-func (w *world) extend(extensions []extension) *refusal.Error {
+func (w *world) extend(extensions []extension) *kafkaerr.Error {
 	refusals, err := extendTopics(w.draft, extensions)
 	require.NoError(w.t, err)
 	return refusals[0]

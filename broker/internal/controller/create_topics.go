@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -36,7 +36,7 @@ type TopicResult struct {
 	Name              string           `cbor:"2,keyasint"`
 	Partitions        int32            `cbor:"3,keyasint"`
 	ReplicationFactor int16            `cbor:"4,keyasint"`
-	Refusal           *refusal.Error   `cbor:"5,keyasint,omitempty"`
+	Refusal           *kafkaerr.Error  `cbor:"5,keyasint,omitempty"`
 }
 
 // creation carries an ID chosen by the client, by which a repeated request knows its own topic.
@@ -82,12 +82,12 @@ func createTopics(d *draft, request createTopicsRequest) ([]TopicResult, error) 
 	for i, c := range request.Topics {
 		var err error
 		if mentions[c.Topic.Name] > 1 {
-			err = refusal.New(kerr.InvalidRequest, "topic %.300q appears more than once in the request", c.Topic.Name)
+			err = kafkaerr.New(kerr.InvalidRequest, "topic %.300q appears more than once in the request", c.Topic.Name)
 		} else {
 			results[i], err = creator.create(c)
 		}
 		if err != nil {
-			results[i] = TopicResult{Name: c.Topic.Name, Partitions: unset, ReplicationFactor: unset, Refusal: refusal.Of(err)}
+			results[i] = TopicResult{Name: c.Topic.Name, Partitions: unset, ReplicationFactor: unset, Refusal: kafkaerr.Of(err)}
 		}
 		if request.ValidateOnly {
 			results[i].ID = metadata.TopicID{}
@@ -162,7 +162,7 @@ func (t *topicCreator) assign(c creation) ([][]int32, error) {
 	topic := c.Topic
 	if len(topic.Assignment) > 0 {
 		if topic.Partitions != unset || topic.ReplicationFactor != unset {
-			return nil, refusal.New(kerr.InvalidRequest, "with a replica assignment, the partition count and replication factor must be -1")
+			return nil, kafkaerr.New(kerr.InvalidRequest, "with a replica assignment, the partition count and replication factor must be -1")
 		}
 		if err := t.checkRoom(len(topic.Assignment)); err != nil {
 			return nil, err
@@ -190,11 +190,11 @@ func (t *topicCreator) checkRoom(partitions int) error {
 	existing := t.draft.image.PartitionCount()
 	switch {
 	case partitions < 1 || partitions > maxRequestPartitions:
-		return refusal.New(kerr.InvalidPartitions, "a topic is created with 1 to %d partitions, not %d", maxRequestPartitions, partitions)
+		return kafkaerr.New(kerr.InvalidPartitions, "a topic is created with 1 to %d partitions, not %d", maxRequestPartitions, partitions)
 	case partitions > t.allowance:
-		return refusal.New(kerr.PolicyViolation, "one request creates at most %d partitions", maxRequestPartitions)
+		return kafkaerr.New(kerr.PolicyViolation, "one request creates at most %d partitions", maxRequestPartitions)
 	case existing+partitions > maxClusterPartitions:
-		return refusal.New(kerr.PolicyViolation, "the cluster has %d partitions, and %d more would exceed its limit of %d",
+		return kafkaerr.New(kerr.PolicyViolation, "the cluster has %d partitions, and %d more would exceed its limit of %d",
 			existing, partitions, maxClusterPartitions)
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -56,7 +56,7 @@ func findDeletable(d *draft, refs []TopicRef) ([]TopicResult, error) {
 	for i, ref := range refs {
 		results[i] = TopicResult{ID: ref.ID, Name: ref.Name}
 		if !enabled {
-			results[i].Refusal = refusal.New(kerr.TopicDeletionDisabled, "topics cannot be deleted: delete.topic.enable is false")
+			results[i].Refusal = kafkaerr.New(kerr.TopicDeletionDisabled, "topics cannot be deleted: delete.topic.enable is false")
 		} else if topic, refused := findTopic(d.image, ref); refused != nil {
 			results[i].Refusal = refused
 		} else {
@@ -66,26 +66,26 @@ func findDeletable(d *draft, refs []TopicRef) ([]TopicResult, error) {
 	}
 	for i, result := range results {
 		if result.Refusal == nil && mentions[result.ID] > 1 {
-			results[i].Refusal = refusal.New(kerr.InvalidRequest, "topic %q appears more than once in the request", result.Name)
+			results[i].Refusal = kafkaerr.New(kerr.InvalidRequest, "topic %q appears more than once in the request", result.Name)
 		}
 	}
 	return results, nil
 }
 
-func findTopic(image *metadata.Image, ref TopicRef) (*metadata.Topic, *refusal.Error) {
+func findTopic(image *metadata.Image, ref TopicRef) (*metadata.Topic, *kafkaerr.Error) {
 	if ref.ID == (metadata.TopicID{}) {
 		if topic := image.TopicNamed(ref.Name); topic != nil {
 			return topic, nil
 		}
-		return nil, refusal.New(kerr.UnknownTopicOrPartition, "topic %.300q does not exist", ref.Name)
+		return nil, kafkaerr.New(kerr.UnknownTopicOrPartition, "topic %.300q does not exist", ref.Name)
 	}
 	if ref.Name != "" {
-		return nil, refusal.New(kerr.InvalidRequest, "a topic is named by its name or by its ID, not by both")
+		return nil, kafkaerr.New(kerr.InvalidRequest, "a topic is named by its name or by its ID, not by both")
 	}
 	if topic := image.Topic(ref.ID); topic != nil {
 		return topic, nil
 	}
-	return nil, refusal.New(kerr.UnknownTopicID, "no topic has the ID %s", ref.ID)
+	return nil, kafkaerr.New(kerr.UnknownTopicID, "no topic has the ID %s", ref.ID)
 }
 
 func deleteTopics(d *draft, ids []metadata.TopicID) (none, error) {

@@ -4,7 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -64,7 +64,7 @@ func (d *draft) current(p process) bool {
 
 func (d *draft) requireCurrent(p process) error {
 	if !d.current(p) {
-		return refusal.New(kerr.StaleBrokerEpoch, "epoch %d is not the current registration of broker %d", p.Epoch, p.Broker)
+		return kafkaerr.New(kerr.StaleBrokerEpoch, "epoch %d is not the current registration of broker %d", p.Epoch, p.Broker)
 	}
 	return nil
 }

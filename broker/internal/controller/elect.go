@@ -8,8 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/internal/refusal"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -24,7 +24,7 @@ var electLeadersOp = define("elect-leaders", everyBroker, electLeaders)
 
 // ElectLeaders elects the preferred leaders or, if unclean, gives each partition that has no leader
 // the live replica with the longest log. It returns a refusal, or nil, for each partition.
-func (c *Client) ElectLeaders(ctx context.Context, partitions []PartitionRef, unclean bool) ([]*refusal.Error, error) {
+func (c *Client) ElectLeaders(ctx context.Context, partitions []PartitionRef, unclean bool) ([]*kafkaerr.Error, error) {
 	return electLeadersOp.call(ctx, c, electionRequest{Partitions: partitions, Unclean: unclean})
 }
 
@@ -62,13 +62,13 @@ func (e *electionRequest) askLogEnds(ctx context.Context, t *term) {
 	}
 }
 
-func electLeaders(d *draft, request electionRequest) ([]*refusal.Error, error) {
+func electLeaders(d *draft, request electionRequest) ([]*kafkaerr.Error, error) {
 	var revised revisions
-	refusals := make([]*refusal.Error, len(request.Partitions))
+	refusals := make([]*kafkaerr.Error, len(request.Partitions))
 	elected := map[PartitionRef]bool{}
 	for i, ref := range request.Partitions {
 		partition, err := ref.find(d.image)
-		if refusals[i] = refusal.Of(err); err != nil || elected[ref] {
+		if refusals[i] = kafkaerr.Of(err); err != nil || elected[ref] {
 			continue
 		}
 		r := revise(partition)
@@ -86,29 +86,29 @@ func electLeaders(d *draft, request electionRequest) ([]*refusal.Error, error) {
 	return refusals, nil
 }
 
-func electPreferred(d *draft, r *revision) *refusal.Error {
+func electPreferred(d *draft, r *revision) *kafkaerr.Error {
 	if r.Leader == r.Replicas[0] {
-		return refusal.New(kerr.ElectionNotNeeded, "the preferred replica leads")
+		return kafkaerr.New(kerr.ElectionNotNeeded, "the preferred replica leads")
 	}
 	if !d.planned(r, func() { r.electPreferred(d.live) }) {
-		return refusal.New(kerr.PreferredLeaderNotAvailable,
+		return kafkaerr.New(kerr.PreferredLeaderNotAvailable,
 			"the preferred replica, on broker %d, has not confirmed in time that it has every acknowledged record; try again", r.Replicas[0])
 	}
 	if r.Leader != r.Replicas[0] {
-		return refusal.New(kerr.PreferredLeaderNotAvailable, "the preferred replica, on broker %d, is not live and in sync", r.Replicas[0])
+		return kafkaerr.New(kerr.PreferredLeaderNotAvailable, "the preferred replica, on broker %d, is not live and in sync", r.Replicas[0])
 	}
 	return nil
 }
 
-func electUnclean(d *draft, r *revision, q inquiry) *refusal.Error {
+func electUnclean(d *draft, r *revision, q inquiry) *kafkaerr.Error {
 	live := filter(r.Replicas, d.live)
 	switch {
 	case r.Leader != metadata.NoBroker:
-		return refusal.New(kerr.ElectionNotNeeded, "the partition has a leader")
+		return kafkaerr.New(kerr.ElectionNotNeeded, "the partition has a leader")
 	case len(live) == 0:
-		return refusal.New(kerr.EligibleLeadersNotAvailable, "none of the brokers %v is live", r.Replicas)
+		return kafkaerr.New(kerr.EligibleLeadersNotAvailable, "none of the brokers %v is live", r.Replicas)
 	case q.partition == nil || q.partition.Epoch != r.Epoch || q.longest(d, live) == metadata.NoBroker:
-		return refusal.New(kerr.EligibleLeadersNotAvailable, "not all of the live brokers %v have said how long their logs are; try again", live)
+		return kafkaerr.New(kerr.EligibleLeadersNotAvailable, "not all of the live brokers %v have said how long their logs are; try again", live)
 	}
 	r.electAlone(q.longest(d, live), q)
 	return nil

@@ -7,11 +7,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (w *world) electFirst(unclean bool, inquiries ...inquiry) *refusal.Error {
+func (w *world) electFirst(unclean bool, inquiries ...inquiry) *kafkaerr.Error {
 	request := electionRequest{Partitions: []PartitionRef{first}, Unclean: unclean, inquiries: map[metadata.PartitionKey]inquiry{}}
 	for _, q := range inquiries {
 		request.inquiries[q.partition.Key] = q

@@ -3,7 +3,7 @@ package controller
 import (
 	"testing"
 
-	"github.com/ikada-io/ikada/internal/golden"
+	"github.com/ikada-io/ikada/internal/testutil/golden"
 )
 
 func TestTheMessagesShapesAreFrozen(t *testing.T) {

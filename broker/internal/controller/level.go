@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -33,7 +33,7 @@ func raiseLevel(d *draft, level, ownMax int32) (int32, error) {
 	case level == cluster.Level:
 		return level, nil
 	case level < cluster.Level:
-		return 0, refusal.New(kerr.InvalidUpdateVersion, "the cluster is at level %d, and a level is never lowered", cluster.Level)
+		return 0, kafkaerr.New(kerr.InvalidUpdateVersion, "the cluster is at level %d, and a level is never lowered", cluster.Level)
 	}
 	var behind []string
 	for broker := range d.image.Brokers() {
@@ -45,7 +45,7 @@ func raiseLevel(d *draft, level, ownMax int32) (int32, error) {
 		behind = append(behind, fmt.Sprintf("the controller has restarted with a binary that supports only up to level %d", ownMax))
 	}
 	if behind != nil {
-		return 0, refusal.New(kerr.InvalidUpdateVersion, "cannot raise the level to %d: %s; start each with a newer binary, or remove it", level, strings.Join(behind, ", "))
+		return 0, kafkaerr.New(kerr.InvalidUpdateVersion, "cannot raise the level to %d: %s; start each with a newer binary, or remove it", level, strings.Join(behind, ", "))
 	}
 	cluster.Level = level
 	d.write(metadata.Record{Cluster: &cluster})
@@ -54,7 +54,7 @@ func raiseLevel(d *draft, level, ownMax int32) (int32, error) {
 
 func requireLevel(image *metadata.Image, level int32, feature string) error {
 	if inForce := image.Cluster().Level; inForce < level {
-		return refusal.New(kerr.UnsupportedVersion,
+		return kafkaerr.New(kerr.UnsupportedVersion,
 			"%s need cluster level %d, and this cluster is at %d: upgrade every broker, and then run 'ikada cluster upgrade finalize'", feature, level, inForce)
 	}
 	return nil

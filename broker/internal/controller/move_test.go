@@ -9,14 +9,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"pgregory.net/rapid"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 var first = PartitionRef{Topic: "t"}
 
 // move reassigns partition 0 of the topic t, or cancels its move for no target.
-func (w *world) move(target ...int32) *refusal.Error {
+func (w *world) move(target ...int32) *kafkaerr.Error {
 	refusals, err := reassign(w.draft, reassignRequest{Moves: []Reassignment{{Partition: first, Target: target, Cancel: target == nil}}})
 	require.NoError(w.t, err)
 	return refusals[0]

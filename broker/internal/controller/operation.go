@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/frame"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 // request and reply wrap an operation's own messages on the cluster port.
@@ -22,7 +22,7 @@ type reply struct {
 	Retry bool `cbor:"1,keyasint,omitempty"`
 	// Version is that of an Image which includes the outcome.
 	Version uint64          `cbor:"2,keyasint,omitempty"`
-	Refusal *refusal.Error  `cbor:"3,keyasint,omitempty"`
+	Refusal *kafkaerr.Error `cbor:"3,keyasint,omitempty"`
 	Body    cbor.RawMessage `cbor:"4,keyasint,omitempty"`
 }
 
@@ -83,7 +83,7 @@ func (operation[Request, Result]) messages() (request, result any) {
 func (op operation[Request, Result]) serve(ctx context.Context, t *term, body []byte) reply {
 	var request Request
 	if err := frame.Unmarshal(body, keyed(&request)); err != nil {
-		return reply{Refusal: refusal.New(kerr.InvalidRequest, "the controller cannot read this %s request: %v", op.name, err)}
+		return reply{Refusal: kafkaerr.New(kerr.InvalidRequest, "the controller cannot read this %s request: %v", op.name, err)}
 	}
 	if g, ok := any(&request).(gatherer); ok {
 		g.gather(ctx, t)
@@ -103,7 +103,7 @@ func (op operation[Request, Result]) serve(ctx context.Context, t *term, body []
 	if err = outcome.refusal; err == nil {
 		answer.Body, err = frame.Marshal(0, keyed(&result))
 	}
-	answer.Refusal = refusal.Of(err)
+	answer.Refusal = kafkaerr.Of(err)
 	return answer
 }
 

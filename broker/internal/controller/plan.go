@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/broker/internal/balance"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -91,16 +91,16 @@ func FactorGoal(image *metadata.Image, name string, factor int) (Goal, error) {
 		return Goal{}, refused
 	}
 	if factor < 1 {
-		return Goal{}, refusal.New(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, not %d", factor)
+		return Goal{}, kafkaerr.New(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, not %d", factor)
 	}
 	open := filter(Staying(image), (&draft{image: image}).live)
 	for partition := range image.PartitionsOf(topic.ID) {
 		if partition.Move != nil && len(partition.Target()) != factor {
-			return Goal{}, refusal.New(kerr.ReassignmentInProgress, "partition %d is moving to %v; wait for that, or cancel it with 'ikada reassign cancel'",
+			return Goal{}, kafkaerr.New(kerr.ReassignmentInProgress, "partition %d is moving to %v; wait for that, or cancel it with 'ikada reassign cancel'",
 				partition.Key.Index, partition.Target())
 		}
 		if possible := len(open) + len(except(partition.Target(), open)); factor > possible {
-			return Goal{}, refusal.New(kerr.InvalidReplicationFactor, "a replication factor of %d needs as many brokers, but only %d can hold a replica now", factor, possible)
+			return Goal{}, kafkaerr.New(kerr.InvalidReplicationFactor, "a replication factor of %d needs as many brokers, but only %d can hold a replica now", factor, possible)
 		}
 	}
 	return Goal{Factors: map[metadata.TopicID]int{topic.ID: factor}}, nil
@@ -115,11 +115,11 @@ func DrainGoal(image *metadata.Image, ids []int32) (Goal, error) {
 	}
 	left := len(except(Staying(image), ids))
 	if left == 0 {
-		return Goal{}, refusal.New(kerr.InvalidRequest, "no broker would be left")
+		return Goal{}, kafkaerr.New(kerr.InvalidRequest, "no broker would be left")
 	}
 	for partition := range image.Partitions() {
 		if topic := image.Topic(partition.Key.Topic); lowestFactor(topic, partition) > left {
-			return Goal{}, refusal.New(kerr.InvalidReplicationFactor, "topic %s has %d replicas, and only %d brokers would be left; "+
+			return Goal{}, kafkaerr.New(kerr.InvalidReplicationFactor, "topic %s has %d replicas, and only %d brokers would be left; "+
 				"add a broker or lower its replication factor first", topic.Name, len(partition.Target()), left)
 		}
 	}
@@ -127,5 +127,5 @@ func DrainGoal(image *metadata.Image, ids []int32) (Goal, error) {
 }
 
 func notRegistered(id int32) error {
-	return refusal.New(kerr.BrokerIDNotRegistered, "no broker with the ID %d is registered", id)
+	return kafkaerr.New(kerr.BrokerIDNotRegistered, "no broker with the ID %d is registered", id)
 }

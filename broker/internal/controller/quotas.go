@@ -5,7 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -29,18 +29,18 @@ type quotasRequest struct {
 var alterQuotasOp = define("alter-quotas", everyBroker, alterQuotas)
 
 // AlterQuotas returns a refusal or nil for each change. No two may be of one entity.
-func (c *Client) AlterQuotas(ctx context.Context, changes []QuotaChange, validateOnly bool) ([]*refusal.Error, error) {
+func (c *Client) AlterQuotas(ctx context.Context, changes []QuotaChange, validateOnly bool) ([]*kafkaerr.Error, error) {
 	if err := c.awaitLevel(ctx, quotasLevel, "quotas"); err != nil {
 		return nil, err
 	}
 	return alterQuotasOp.call(ctx, c, quotasRequest{changes, validateOnly})
 }
 
-func alterQuotas(d *draft, request quotasRequest) ([]*refusal.Error, error) {
+func alterQuotas(d *draft, request quotasRequest) ([]*kafkaerr.Error, error) {
 	if err := requireLevel(d.image, quotasLevel, "quotas"); err != nil {
 		return nil, err
 	}
-	refusals, count := make([]*refusal.Error, len(request.Changes)), d.image.QuotaCount()
+	refusals, count := make([]*kafkaerr.Error, len(request.Changes)), d.image.QuotaCount()
 	var records []metadata.Record
 	for i, change := range request.Changes {
 		unset := metadata.Quota{Entity: change.Entity}
@@ -61,7 +61,7 @@ func alterQuotas(d *draft, request quotasRequest) ([]*refusal.Error, error) {
 		case quota == unset:
 			count--
 		case old == unset && count >= maxQuotas:
-			refusals[i] = refusal.New(kerr.PolicyViolation, "the cluster has its limit of %d quotas", maxQuotas)
+			refusals[i] = kafkaerr.New(kerr.PolicyViolation, "the cluster has its limit of %d quotas", maxQuotas)
 			continue
 		case old == unset:
 			count++

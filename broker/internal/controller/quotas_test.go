@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -37,7 +37,7 @@ func TestQuotasAreWrittenOnlyFromTheirLevelAndUpToTheirLimit(t *testing.T) {
 		{Entity: userEntity(0), Fetch: one}, {Entity: userEntity(1), Produce: none}, {Entity: userEntity("new"), Fetch: one},
 	}})
 	require.NoError(t, err)
-	require.Equal(t, make([]*refusal.Error, 3), refusals)
+	require.Equal(t, make([]*kafkaerr.Error, 3), refusals)
 	require.Equal(t, &metadata.Quota{Entity: userEntity(0), Produce: 1, Fetch: 1}, w.image.Quota(userEntity(0)))
 	require.Nil(t, w.image.Quota(userEntity(1)))
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -25,7 +25,7 @@ func (ref PartitionRef) find(image *metadata.Image) (*metadata.Partition, error)
 	if partition := image.Partition(metadata.PartitionKey{Topic: topic.ID, Index: ref.Index}); partition != nil {
 		return partition, nil
 	}
-	return nil, refusal.New(kerr.UnknownTopicOrPartition, "topic %s has no partition %d", ref.Topic, ref.Index)
+	return nil, kafkaerr.New(kerr.UnknownTopicOrPartition, "topic %s has no partition %d", ref.Topic, ref.Index)
 }
 
 // Reassignment gives a partition a target, or cancels its move.
@@ -73,7 +73,7 @@ var (
 )
 
 // Reassign returns a refusal, or nil, for each move.
-func (c *Client) Reassign(ctx context.Context, moves []Reassignment, keepFactor bool) ([]*refusal.Error, error) {
+func (c *Client) Reassign(ctx context.Context, moves []Reassignment, keepFactor bool) ([]*kafkaerr.Error, error) {
 	return reassignOp.call(ctx, c, reassignRequest{Moves: moves, KeepFactor: keepFactor})
 }
 
@@ -87,15 +87,15 @@ func execute(d *draft, request reassignRequest) (none, error) {
 	refusals, err := reassign(d, request)
 	for i, refused := range refusals {
 		if ref := request.Moves[i].Partition; refused != nil {
-			return none{}, &refusal.Error{Code: refused.Code, Message: fmt.Sprintf("cannot move %.300s-%d: %s", ref.Topic, ref.Index, refused.Message)}
+			return none{}, &kafkaerr.Error{Code: refused.Code, Message: fmt.Sprintf("cannot move %.300s-%d: %s", ref.Topic, ref.Index, refused.Message)}
 		}
 	}
 	return none{}, err
 }
 
-func reassign(d *draft, request reassignRequest) ([]*refusal.Error, error) {
+func reassign(d *draft, request reassignRequest) ([]*kafkaerr.Error, error) {
 	if len(request.Moves) > maxClusterPartitions {
-		return nil, refusal.New(kerr.PolicyViolation, "one request moves at most %d partitions", maxClusterPartitions)
+		return nil, kafkaerr.New(kerr.PolicyViolation, "one request moves at most %d partitions", maxClusterPartitions)
 	}
 	if err := checkThrottle(request.Throttle); err != nil {
 		return nil, err
@@ -106,16 +106,16 @@ func reassign(d *draft, request reassignRequest) ([]*refusal.Error, error) {
 	}
 	m := newMover(d)
 	var revised revisions
-	refusals := make([]*refusal.Error, len(request.Moves))
+	refusals := make([]*kafkaerr.Error, len(request.Moves))
 	for i, move := range request.Moves {
 		partition, err := move.Partition.find(d.image)
 		if err == nil && mentions[move.Partition] > 1 {
-			err = refusal.New(kerr.InvalidRequest, "the request names this partition more than once")
+			err = kafkaerr.New(kerr.InvalidRequest, "the request names this partition more than once")
 		}
 		if err == nil {
 			err = checkMove(d, partition, move, request.KeepFactor)
 		}
-		if refusals[i] = refusal.Of(err); err != nil {
+		if refusals[i] = kafkaerr.Of(err); err != nil {
 			continue
 		}
 		if move.Cancel {
@@ -133,7 +133,7 @@ func reassign(d *draft, request reassignRequest) ([]*refusal.Error, error) {
 
 func checkThrottle(throttle int64) error {
 	if throttle < 0 {
-		return refusal.New(kerr.InvalidRequest, "a throttle is a number of bytes per second, or 0 for none, not %d", throttle)
+		return kafkaerr.New(kerr.InvalidRequest, "a throttle is a number of bytes per second, or 0 for none, not %d", throttle)
 	}
 	return nil
 }
@@ -142,17 +142,17 @@ func checkMove(d *draft, partition *metadata.Partition, move Reassignment, keepF
 	current := partition.Target()
 	switch fault := replicasFault(d, move.Target, partition.Replicas); {
 	case move.Cancel && partition.Move == nil:
-		return refusal.New(kerr.NoReassignmentInProgress, "the partition is not being reassigned")
+		return kafkaerr.New(kerr.NoReassignmentInProgress, "the partition is not being reassigned")
 	case move.Cancel:
 		return nil
 	case move.waits(partition):
-		return refusal.New(kerr.ReassignmentInProgress, "it has begun to move since the plan was made")
+		return kafkaerr.New(kerr.ReassignmentInProgress, "it has begun to move since the plan was made")
 	case fault != "":
-		return refusal.New(kerr.InvalidReplicaAssignment, "the partition %s", fault)
+		return kafkaerr.New(kerr.InvalidReplicaAssignment, "the partition %s", fault)
 	case keepFactor && len(move.Target) != len(current):
-		return refusal.New(kerr.InvalidReplicationFactor, "the replication factor would change from %d to %d, which the request forbids", len(current), len(move.Target))
+		return kafkaerr.New(kerr.InvalidReplicationFactor, "the replication factor would change from %d to %d, which the request forbids", len(current), len(move.Target))
 	case len(move.From) > 0 && !slices.Equal(current, move.From) && !slices.Equal(current, move.Target):
-		return refusal.New(kerr.ReassignmentInProgress, "it has been assigned to %v since the plan was made; plan again", current)
+		return kafkaerr.New(kerr.ReassignmentInProgress, "it has been assigned to %v since the plan was made; plan again", current)
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -85,10 +85,10 @@ func register(d *draft, request registerRequest) (*metadata.Broker, error) {
 		return own, nil
 	}
 	if own != nil && own.Epoch != request.Replaces {
-		return nil, refusal.New(kerr.StaleBrokerEpoch, "broker %d has registered again since", own.ID)
+		return nil, kafkaerr.New(kerr.StaleBrokerEpoch, "broker %d has registered again since", own.ID)
 	}
 	if level := d.image.Cluster().Level; level < broker.MinLevel || level > broker.MaxLevel {
-		return nil, refusal.New(kerr.UnsupportedVersion, "the cluster is at level %d, but this binary supports levels %d to %d",
+		return nil, kafkaerr.New(kerr.UnsupportedVersion, "the cluster is at level %d, but this binary supports levels %d to %d",
 			level, broker.MinLevel, broker.MaxLevel)
 	}
 	var err error
@@ -101,7 +101,7 @@ func register(d *draft, request registerRequest) (*metadata.Broker, error) {
 	if last != nil && own == nil {
 		// A binary from before level 3 names no epoch when it takes over an ID.
 		if last.Epoch != request.Replaces && broker.MaxLevel >= historyLevel {
-			return nil, refusal.New(kerr.StaleBrokerEpoch, "broker %d has registered again since", last.ID)
+			return nil, kafkaerr.New(kerr.StaleBrokerEpoch, "broker %d has registered again since", last.ID)
 		}
 		// The old node's logs stop where it did, and whatever is written from now on takes the same offsets.
 		d.write(metadata.Record{RemovedBroker: &metadata.RemovedBroker{Node: last.Node, ID: last.ID}})
@@ -118,10 +118,10 @@ func register(d *draft, request registerRequest) (*metadata.Broker, error) {
 
 func removedRefusal(image *metadata.Image, removed *metadata.RemovedBroker) error {
 	if image.Broker(removed.ID) == nil {
-		return refusal.New(kerr.InvalidRegistration,
+		return kafkaerr.New(kerr.InvalidRegistration,
 			"this data directory belongs to broker %d, which was removed from the cluster; to join again, start with an empty one", removed.ID)
 	}
-	return refusal.New(kerr.InvalidRegistration, "this data directory belongs to a node that was removed from the cluster: another has replaced it as broker %d. "+
+	return kafkaerr.New(kerr.InvalidRegistration, "this data directory belongs to a node that was removed from the cluster: another has replaced it as broker %d. "+
 		"Start that one instead. If it was started by mistake, stop it, move __cluster_metadata out of this directory and start again", removed.ID)
 }
 
@@ -132,12 +132,12 @@ func grantID(d *draft, wanted int32, own *metadata.Broker) (int32, error) {
 	case own != nil && (wanted == own.ID || wanted == metadata.NoBroker):
 		return own.ID, nil
 	case own != nil:
-		return 0, refusal.New(kerr.InvalidRegistration, "this data directory belongs to broker %d, but broker.id is %d", own.ID, wanted)
+		return 0, kafkaerr.New(kerr.InvalidRegistration, "this data directory belongs to broker %d, but broker.id is %d", own.ID, wanted)
 	case wanted == metadata.NoBroker:
 		return unusedID(d.image), nil
 	// A fenced holder that is still in touch is only starting, or catching up.
 	case holder != nil && (holder.State != metadata.Fenced || !d.absent[holder.Node]):
-		return 0, refusal.New(kerr.DuplicateBrokerRegistration,
+		return 0, kafkaerr.New(kerr.DuplicateBrokerRegistration,
 			"broker ID %d belongs to a running broker (node %s); give this one another broker.id", wanted, holder.Node)
 	}
 	return wanted, nil

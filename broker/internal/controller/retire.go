@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -66,7 +66,7 @@ func (r retirement) subject(image *metadata.Image) (*metadata.Broker, error) {
 	case broker == nil:
 		return nil, notRegistered(r.Broker)
 	case r.Node != "" && r.Node != broker.Node:
-		return nil, refusal.New(kerr.InvalidRequest, "another node has taken over broker ID %d since the request was made", r.Broker)
+		return nil, kafkaerr.New(kerr.InvalidRequest, "another node has taken over broker ID %d since the request was made", r.Broker)
 	default:
 		return broker, nil
 	}
@@ -119,7 +119,7 @@ func removeBroker(d *draft, request retirement) error {
 	}
 	// A fenced broker that is still in touch is only starting.
 	if broker.State != metadata.Fenced || !d.absent[broker.Node] {
-		return refusal.New(kerr.InvalidRequest, "broker %d is running; decommission it, or stop it first", broker.ID)
+		return kafkaerr.New(kerr.InvalidRequest, "broker %d is running; decommission it, or stop it first", broker.ID)
 	}
 	if err := checkNothingLost(d.image, broker.ID); err != nil && !request.AcceptLoss {
 		return err
@@ -140,7 +140,7 @@ func removeBroker(d *draft, request retirement) error {
 			target = partition.Target()
 		}
 		if target = survivingTarget(partition, target, broker.ID); len(target) == 0 {
-			return refusal.New(kerr.InvalidReplicaAssignment, "no live broker can take over topic %s", d.image.Topic(partition.Key.Topic).Name)
+			return kafkaerr.New(kerr.InvalidReplicaAssignment, "no live broker can take over topic %s", d.image.Topic(partition.Key.Topic).Name)
 		}
 		revised.add(m.replaceLost(partition, broker.ID, target, request.Throttle))
 	}
@@ -190,7 +190,7 @@ func checkNothingLost(image *metadata.Image, id int32) error {
 	if len(atRisk) == 0 {
 		return nil
 	}
-	return refusal.New(kerr.PolicyViolation, "broker %d may hold records that no other has, of %d partitions such as %s-%d; "+
+	return kafkaerr.New(kerr.PolicyViolation, "broker %d may hold records that no other has, of %d partitions such as %s-%d; "+
 		"bring it back, or accept their loss", id, len(atRisk), image.Topic(atRisk[0].Key.Topic).Name, atRisk[0].Key.Index)
 }
 

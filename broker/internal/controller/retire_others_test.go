@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -21,7 +21,7 @@ func (w *world) moveAt(throttle int64, ref PartitionRef, target ...int32) *metad
 }
 
 // drainOnce starts the moves that the controller would, and returns the refusals.
-func (w *world) drainOnce(id int32) []*refusal.Error {
+func (w *world) drainOnce(id int32) []*kafkaerr.Error {
 	moves := Plan(w.image, nil, Goal{Evict: []int32{id}, Leaving: true})
 	refusals, err := reassign(w.draft, reassignRequest{Moves: moves, Throttle: w.image.Broker(id).DrainThrottle})
 	require.NoError(w.t, err)

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -18,11 +18,11 @@ const maxTopicNameLength = 249
 func checkFactor(factor int, brokers []*candidate) error {
 	switch {
 	case factor < 1:
-		return refusal.New(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, or -1 for the default, not %d", factor)
+		return kafkaerr.New(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, or -1 for the default, not %d", factor)
 	case factor > len(brokers):
-		return refusal.New(kerr.InvalidReplicationFactor, "a replication factor of %d needs as many brokers, but the cluster has %d", factor, len(brokers))
+		return kafkaerr.New(kerr.InvalidReplicationFactor, "a replication factor of %d needs as many brokers, but the cluster has %d", factor, len(brokers))
 	case !slices.ContainsFunc(brokers, func(b *candidate) bool { return b.live }):
-		return refusal.New(kerr.InvalidReplicationFactor, "no broker is live")
+		return kafkaerr.New(kerr.InvalidReplicationFactor, "no broker is live")
 	}
 	return nil
 }
@@ -40,7 +40,7 @@ func checkAssignment(d *draft, assignment [][]int32, first, factor int) error {
 		default:
 			continue
 		}
-		return refusal.New(kerr.InvalidReplicaAssignment, "partition %d %s", first+i, fault)
+		return kafkaerr.New(kerr.InvalidReplicaAssignment, "partition %d %s", first+i, fault)
 	}
 	return nil
 }
@@ -70,13 +70,13 @@ func CheckTopicName(name string) error {
 	}
 	switch {
 	case name == "" || name == "." || name == "..":
-		return refusal.New(kerr.InvalidTopicException, "a topic cannot be named %q", name)
+		return kafkaerr.New(kerr.InvalidTopicException, "a topic cannot be named %q", name)
 	case strings.ContainsFunc(name, illegal):
-		return refusal.New(kerr.InvalidTopicException, "topic name %.300q may hold only ASCII letters, digits, '.', '_' and '-'", name)
+		return kafkaerr.New(kerr.InvalidTopicException, "topic name %.300q may hold only ASCII letters, digits, '.', '_' and '-'", name)
 	case len(name) > maxTopicNameLength:
-		return refusal.New(kerr.InvalidTopicException, "a topic name has at most %d characters, not %d", maxTopicNameLength, len(name))
+		return kafkaerr.New(kerr.InvalidTopicException, "a topic name has at most %d characters, not %d", maxTopicNameLength, len(name))
 	case name == "__cluster_metadata":
-		return refusal.New(kerr.InvalidRequest, "the name %s is reserved for the metadata log", name)
+		return kafkaerr.New(kerr.InvalidRequest, "the name %s is reserved for the metadata log", name)
 	}
 	return nil
 }
@@ -86,9 +86,9 @@ func checkNameIsFree(image *metadata.Image, name string) error {
 	case other == nil:
 		return nil
 	case other.Name == name:
-		return refusal.New(kerr.TopicAlreadyExists, "Topic '%s' already exists.", name)
+		return kafkaerr.New(kerr.TopicAlreadyExists, "Topic '%s' already exists.", name)
 	default:
-		return refusal.New(kerr.InvalidTopicException, "topic %q collides with topic %q: '.' and '_' are the same in metric names", name, other.Name)
+		return kafkaerr.New(kerr.InvalidTopicException, "topic %q collides with topic %q: '.' and '_' are the same in metric names", name, other.Name)
 	}
 }
 
@@ -100,7 +100,7 @@ func checkTopicOverrides(name string, values map[string]string) (map[string]stri
 	}
 	const key, compact = "cleanup.policy", "compact"
 	if policy, set := normal[key]; set && policy != compact {
-		return nil, refusal.New(kerr.InvalidConfig, "the %s of %s must be %s: retention would delete the state of quiet groups and producers", key, name, compact)
+		return nil, kafkaerr.New(kerr.InvalidConfig, "the %s of %s must be %s: retention would delete the state of quiet groups and producers", key, name, compact)
 	}
 	compacted := map[string]string{key: compact}
 	maps.Copy(compacted, normal)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -26,7 +26,7 @@ var (
 )
 
 // AlterUsers returns a refusal or nil for each change. No two may be of one user.
-func (c *Client) AlterUsers(ctx context.Context, changes []UserChange) ([]*refusal.Error, error) {
+func (c *Client) AlterUsers(ctx context.Context, changes []UserChange) ([]*kafkaerr.Error, error) {
 	return alterUsersOp.call(ctx, c, changes)
 }
 
@@ -43,20 +43,20 @@ func createFirstUser(d *draft, user metadata.User) (none, error) {
 	return none{}, nil
 }
 
-func alterUsers(d *draft, changes []UserChange) ([]*refusal.Error, error) {
-	refusals, count := make([]*refusal.Error, len(changes)), d.image.UserCount()
+func alterUsers(d *draft, changes []UserChange) ([]*kafkaerr.Error, error) {
+	refusals, count := make([]*kafkaerr.Error, len(changes)), d.image.UserCount()
 	var records []metadata.Record
 	for i, change := range changes {
 		var present []metadata.Credential
 		if user := d.image.User(change.Name); user != nil {
 			present = user.Credentials
 		} else if count++; count > maxUsers && len(change.Set) > 0 {
-			refusals[i] = refusal.New(kerr.PolicyViolation, "the cluster has its limit of %d users", maxUsers)
+			refusals[i] = kafkaerr.New(kerr.PolicyViolation, "the cluster has its limit of %d users", maxUsers)
 			continue
 		}
 		kept := slices.DeleteFunc(slices.Clone(present), func(c metadata.Credential) bool { return slices.Contains(change.Remove, c.Mechanism) })
 		if len(present)-len(kept) < len(change.Remove) {
-			refusals[i] = refusal.New(kerr.ResourceNotFound, "user %.300q has no such credential to delete", change.Name)
+			refusals[i] = kafkaerr.New(kerr.ResourceNotFound, "user %.300q has no such credential to delete", change.Name)
 			continue
 		}
 		// Of two for one mechanism the stable sort keeps the new one first, and so Compact keeps it.

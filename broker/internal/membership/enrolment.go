@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/internal/enrolment"
+	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
@@ -27,7 +27,7 @@ func (n *Node) enrolAs(identity raftfsm.Identity) error {
 	}
 	peers := n.book.Addresses()
 	delete(peers, n.id)
-	return enrolment.Enrolment{Identity: identity, Addresses: peers}.Write(n.options.Settings.Node().LogDirs)
+	return metaprops.Enrolment{Identity: identity, Addresses: peers}.Write(n.options.Settings.Node().LogDirs)
 }
 
 // openOrRenewStore replaces a store that is damaged or lost. The node in the new one is a stranger,
@@ -43,7 +43,7 @@ func (n *Node) openOrRenewStore() (err error) {
 	case !damaged:
 		return err
 	}
-	former, err := enrolment.Read(settings.LogDirs)
+	former, err := metaprops.Read(settings.LogDirs)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !damaged:
 		return nil // a new node

@@ -3,10 +3,10 @@ package membership
 import (
 	"testing"
 
-	"github.com/ikada-io/ikada/internal/enrolment"
-	"github.com/ikada-io/ikada/internal/golden"
+	"github.com/ikada-io/ikada/broker/internal/metaprops"
+	"github.com/ikada-io/ikada/internal/testutil/golden"
 )
 
 func TestTheMessagesShapesAreFrozen(t *testing.T) {
-	golden.Shapes(t, map[string]any{"gossip": gossipMeta{}, "enrolment": enrolment.Enrolment{}, "introduction": introduction{}})
+	golden.Shapes(t, map[string]any{"gossip": gossipMeta{}, "enrolment": metaprops.Enrolment{}, "introduction": introduction{}})
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 // maxSteps bounds a compiled expression, which repetitions make a thousand times as long as its text.
@@ -18,14 +18,14 @@ func Whole(expression string) (*regexp.Regexp, error) {
 	// Parsed alone, an unbalanced expression cannot pair up with the brackets around it.
 	parsed, err := syntax.Parse(expression, syntax.Perl)
 	if err == nil && steps(parsed) > maxSteps {
-		return nil, refusal.New(kerr.InvalidRegularExpression, "the regular expression has over %d parts once its repetitions are spelled out", maxSteps)
+		return nil, kafkaerr.New(kerr.InvalidRegularExpression, "the regular expression has over %d parts once its repetitions are spelled out", maxSteps)
 	}
 	var compiled *regexp.Regexp
 	if err == nil {
 		compiled, err = regexp.Compile(`^(?:` + parsed.String() + `)$`)
 	}
 	if err != nil {
-		return nil, refusal.New(kerr.InvalidRegularExpression, "it is not an RE2 regular expression: %v", err)
+		return nil, kafkaerr.New(kerr.InvalidRegularExpression, "it is not an RE2 regular expression: %v", err)
 	}
 	return compiled, nil
 }

@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/inbuf"
-	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/internal/zerocopy"
 )
 
 // connection belongs to its reading goroutine, which also appends records and writes every
@@ -143,7 +143,7 @@ func (c *connection) answer(ctx context.Context, e envelope) error {
 		c.reader.Trim() // it may wait long, and has no field that points into the buffer
 	}
 	c.drain()
-	reply := splice.New()
+	reply := zerocopy.New()
 	defer reply.Release()
 	start := e.begin(reply)
 	c.hangUp.start()
@@ -162,7 +162,7 @@ func (c *connection) answer(ctx context.Context, e envelope) error {
 }
 
 func (c *connection) send(e envelope, response kmsg.Response) error {
-	reply := splice.New()
+	reply := zerocopy.New()
 	defer reply.Release()
 	e.appendFrame(reply, response)
 	return c.transmit(reply)

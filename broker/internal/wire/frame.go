@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/admin"
-	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/internal/zerocopy"
 )
 
 const (
@@ -132,7 +132,7 @@ func NewBody(key kmsg.Key, version int16) kmsg.Request {
 
 // begin starts a frame in m, and returns where, for endFrame. Frames may share a Message only
 // if they are wholly in memory.
-func (e envelope) begin(m *splice.Message) int {
+func (e envelope) begin(m *zerocopy.Message) int {
 	start := len(m.Bytes)
 	m.Bytes = kbin.AppendInt32(kbin.AppendInt32(m.Bytes, 0), e.correlationID)
 	if e.tagged {
@@ -141,11 +141,11 @@ func (e envelope) begin(m *splice.Message) int {
 	return start
 }
 
-func endFrame(m *splice.Message, start int) {
+func endFrame(m *zerocopy.Message, start int) {
 	binary.BigEndian.PutUint32(m.Bytes[start:], uint32(m.Len()-start-lengthSize))
 }
 
-func (e envelope) appendFrame(m *splice.Message, response kmsg.Response) {
+func (e envelope) appendFrame(m *zerocopy.Message, response kmsg.Response) {
 	start := e.begin(m)
 	m.Bytes = response.AppendTo(m.Bytes)
 	endFrame(m, start)

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/internal/zerocopy"
 )
 
 // These many produce requests of one connection, and topics and partitions in them, may await
@@ -67,7 +67,7 @@ func (c *connection) drain() {
 
 // writeReplies sends replies that become ready together in one write.
 func (c *connection) writeReplies(ctx context.Context) {
-	var message *splice.Message
+	var message *zerocopy.Message
 	var held, entries int32
 	flush := func() {
 		if c.transmit(message) != nil {
@@ -86,7 +86,7 @@ func (c *connection) writeReplies(ctx context.Context) {
 		}
 		response := reply.Response(ctx)
 		if message == nil {
-			message = splice.New()
+			message = zerocopy.New()
 		}
 		reply.appendFrame(message, response)
 		entries += reply.entries

@@ -5,7 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/internal/zerocopy"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 )
 
 // transmit sends a reply. It gives up on a client that is slow to read while memory is short.
-func (c *connection) transmit(reply *splice.Message) error {
+func (c *connection) transmit(reply *zerocopy.Message) error {
 	size := int64(len(reply.Bytes))
 	if size < largeReply {
 		return reply.Send(c.stream)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/internal/splice"
+	"github.com/ikada-io/ikada/internal/zerocopy"
 )
 
 // Client describes a connection.
@@ -41,7 +41,7 @@ type Request struct {
 type Session interface {
 	// Answer appends the response's body to reply. It may block until ctx ends, which it does
 	// when the client goes away or the server stops.
-	Answer(ctx context.Context, request *Request, reply *splice.Message) error
+	Answer(ctx context.Context, request *Request, reply *zerocopy.Message) error
 	// Produce appends the request's records. A nil Pending means that no reply is due.
 	Produce(ctx context.Context, request *Request) (Pending, error)
 	// Stage says what may come next. It is asked before each request.

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/ikada-io/ikada/internal/golden"
+	"github.com/ikada-io/ikada/internal/testutil/golden"
 	"github.com/ikada-io/ikada/metadata"
 )
 

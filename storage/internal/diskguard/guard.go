@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/vfs"
 )
 
@@ -87,7 +87,7 @@ func (g *Guard) measure(claim Claim) error {
 	writing := g.writing.Load()
 	space, err := g.files.Space(g.dir)
 	if err != nil {
-		return refusal.New(kerr.KafkaStorageError, "the free disk space is unknown: %v", err)
+		return kafkaerr.New(kerr.KafkaStorageError, "the free disk space is unknown: %v", err)
 	}
 	reserve := g.reserve
 	if reserve == 0 {
@@ -104,7 +104,7 @@ func (g *Guard) measure(claim Claim) error {
 	if room >= 0 || claim == Internal && left >= reserve/2 {
 		return nil
 	}
-	return refusal.New(kerr.KafkaStorageError,
+	return kafkaerr.New(kerr.KafkaStorageError,
 		"the disk that holds %s is nearly full (%d MiB free, %d MiB kept in reserve): writes resume once space is freed",
 		g.dir, space.Usable>>20, reserve>>20)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/batch"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 // remembered is the most requests that a client keeps in flight, and so may repeat.
@@ -98,7 +98,7 @@ func (t *Table) Check(b batch.Batch) (original Batch, repeated bool, err error) 
 		return Batch{}, false, nil // only a marker is known of it
 	}
 	if b.BaseSequence() != expected {
-		return Batch{}, false, refusal.New(kerr.OutOfOrderSequenceNumber,
+		return Batch{}, false, kafkaerr.New(kerr.OutOfOrderSequenceNumber,
 			"producer %d sent sequence %d in epoch %d, but the next is %d", p.ID, b.BaseSequence(), b.ProducerEpoch(), expected)
 	}
 	return Batch{}, false, nil
@@ -109,7 +109,7 @@ func sequenced(b batch.Batch) bool { return b.BaseSequence() >= 0 }
 
 func (p *Producer) checkEpoch(b batch.Batch) error {
 	if b.ProducerEpoch() < p.Epoch {
-		return refusal.New(kerr.InvalidProducerEpoch, "producer %d sent epoch %d, but has already written with epoch %d", p.ID, b.ProducerEpoch(), p.Epoch)
+		return kafkaerr.New(kerr.InvalidProducerEpoch, "producer %d sent epoch %d, but has already written with epoch %d", p.ID, b.ProducerEpoch(), p.Epoch)
 	}
 	return nil
 }

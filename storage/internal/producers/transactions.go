@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/batch"
-	"github.com/ikada-io/ikada/internal/refusal"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 // Marker is the last marker of a producer.
@@ -44,7 +44,7 @@ func (p *Producer) checkMarker(b batch.Batch) (original Batch, repeated bool, er
 // what is aborted by the producer ID alone.
 func (p *Producer) checkOpen(b batch.Batch) error {
 	if p.Open != nil && (!b.Transactional() || b.ProducerEpoch() != p.Epoch) {
-		return refusal.New(kerr.InvalidTxnState, "producer %d must first end its transaction of epoch %d, open since offset %d", p.ID, p.Epoch, *p.Open)
+		return kafkaerr.New(kerr.InvalidTxnState, "producer %d must first end its transaction of epoch %d, open since offset %d", p.ID, p.Epoch, *p.Open)
 	}
 	return nil
 }

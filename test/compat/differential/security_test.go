@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/internal/testrequest"
+	"github.com/ikada-io/ikada/internal/testutil/testrequest"
 )
 
 func saslHandshakeWithoutSASL(s *session) {

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ikada-io/ikada/internal/testport"
+	"github.com/ikada-io/ikada/internal/testutil/testport"
 	"github.com/ikada-io/ikada/test/compat/drivers"
 	"github.com/ikada-io/ikada/test/compat/internal/testbed"
 )

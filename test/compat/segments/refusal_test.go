@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ikada-io/ikada/internal/testtree"
+	"github.com/ikada-io/ikada/internal/testutil/testtree"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 

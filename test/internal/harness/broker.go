@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ikada-io/ikada/internal/testport"
+	"github.com/ikada-io/ikada/internal/testutil/testport"
 )
 
 // The limits are generous: they end a hang, and assert nothing about speed.

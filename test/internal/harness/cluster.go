@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ikada-io/ikada/internal/testport"
+	"github.com/ikada-io/ikada/internal/testutil/testport"
 )
 
 // System names a broker implementation.

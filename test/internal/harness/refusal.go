@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ikada-io/ikada/internal/testport"
+	"github.com/ikada-io/ikada/internal/testutil/testport"
 )
 
 // RequireRefusedAsKafkas gives a data directory of Kafka, and a partition in it, to every command

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/internal/secret"
-	"github.com/ikada-io/ikada/internal/testcert"
+	"github.com/ikada-io/ikada/internal/testutil/testcert"
 )
 
 // AuthorityFile is the PEM file by which clients trust a cluster with TLS.

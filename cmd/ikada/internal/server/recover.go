@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ikada-io/ikada/broker/recovery"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/recovery"
 )
 
 // Recover is `ikada cluster recover`.

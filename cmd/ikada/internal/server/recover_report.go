@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/ikada-io/ikada/broker/recovery"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
-	"github.com/ikada-io/ikada/internal/recovery"
 )
 
 // recoveryReport is the JSON output. Its field names are promises to scripts.

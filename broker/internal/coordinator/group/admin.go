@@ -1,0 +1,113 @@
+package group
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/machine"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+)
+
+// withBatchDeadline makes the groups of one request share a single wait for a stalled partition.
+// Past it, a group is still answered if it needs no wait.
+func (c *Coordinator) withBatchDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, c.commitTimeout)
+}
+
+// ListGroups lists the groups that this broker coordinates, by ID.
+func (c *Coordinator) ListGroups(ctx context.Context, req *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
+	resp := &kmsg.ListGroupsResponse{Version: req.Version}
+	wantedState, wantedType := newFilter(req.StatesFilter), newFilter(req.TypesFilter)
+	for _, s := range c.shards.All() {
+		var groups []kmsg.ListGroupsResponseGroup
+		err := s.do(ctx, func(step *machine.Step) error {
+			groups = step.ListGroups()
+			return nil
+		})
+		if errors.Is(err, kerr.NotCoordinator) {
+			continue
+		} else if err != nil {
+			return &kmsg.ListGroupsResponse{Version: req.Version, ErrorCode: kafkaerr.Code(err)}
+		}
+		for _, group := range groups {
+			if wantedState(group.GroupState) && wantedType(group.GroupType) {
+				resp.Groups = append(resp.Groups, group)
+			}
+		}
+	}
+	slices.SortFunc(resp.Groups, func(a, b kmsg.ListGroupsResponseGroup) int { return cmp.Compare(a.Group, b.Group) })
+	return resp
+}
+
+// newFilter matches the given words in any case, or everything if there are none.
+func newFilter(words []string) func(string) bool {
+	wanted := map[string]bool{}
+	for _, word := range words {
+		wanted[strings.ToLower(strings.TrimSpace(word))] = true
+	}
+	return func(word string) bool { return len(wanted) == 0 || wanted[strings.ToLower(word)] }
+}
+
+// DescribeGroups describes classic groups.
+func (c *Coordinator) DescribeGroups(ctx context.Context, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
+	ctx, cancel := c.withBatchDeadline(ctx)
+	defer cancel()
+	resp := &kmsg.DescribeGroupsResponse{Version: req.Version}
+	for _, id := range withoutRepeats(req.Groups) {
+		group, err := ask(ctx, c, id, func(step *machine.Step) (kmsg.DescribeGroupsResponseGroup, error) {
+			return step.DescribeGroup(id, req.Version), nil
+		})
+		if err != nil {
+			group.Default()
+			group.Group, group.ErrorCode = id, kafkaerr.Code(err)
+		}
+		resp.Groups = append(resp.Groups, group)
+	}
+	return resp
+}
+
+// ConsumerGroupDescribe describes consumer groups.
+func (c *Coordinator) ConsumerGroupDescribe(ctx context.Context, req *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
+	ctx, cancel := c.withBatchDeadline(ctx)
+	defer cancel()
+	resp := &kmsg.ConsumerGroupDescribeResponse{Version: req.Version}
+	for _, id := range withoutRepeats(req.Groups) {
+		group, err := ask(ctx, c, id, func(step *machine.Step) (kmsg.ConsumerGroupDescribeResponseGroup, error) {
+			return step.ConsumerGroupDescribe(id)
+		})
+		if err != nil {
+			group.Default()
+			group.Group, group.ErrorCode, group.ErrorMessage = id, kafkaerr.Code(err), kafkaerr.Message(err)
+		}
+		resp.Groups = append(resp.Groups, group)
+	}
+	return resp
+}
+
+// DeleteGroups deletes empty groups with their offsets.
+func (c *Coordinator) DeleteGroups(ctx context.Context, req *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
+	ctx, cancel := c.withBatchDeadline(ctx)
+	defer cancel()
+	resp := &kmsg.DeleteGroupsResponse{Version: req.Version}
+	for _, id := range withoutRepeats(req.Groups) {
+		err := c.do(ctx, id, func(step *machine.Step) error { return step.DeleteGroup(id) })
+		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: kafkaerr.Code(err)})
+	}
+	return resp
+}
+
+// withoutRepeats keeps a small request from asking for a large group over and over.
+func withoutRepeats(ids []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		repeated := seen[id]
+		seen[id] = true
+		return repeated
+	})
+}

@@ -1,0 +1,144 @@
+// Package group is the group coordinator. It runs one state machine for each partition of
+// __consumer_offsets that this broker leads, and answers only with what that partition has
+// committed.
+//
+// Each request method blocks until its response is ready, and keeps none of the request's byte
+// slices. It keeps strings, which therefore must not alias a buffer.
+package group
+
+import (
+	"context"
+	"crypto/rand"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/time/rate"
+
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/coordinator"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/machine"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Options are what a Coordinator needs from its broker.
+type Options struct {
+	Settings *config.Settings
+	Logger   *zap.Logger
+	Image    func() *metadata.Image
+	// Authorizer keeps topics from the regular expressions of members that may not see them.
+	Authorizer *auth.Authorizer
+}
+
+// Client says who sent a request. Host is spelled as Kafka does: "/127.0.0.1".
+type Client = machine.Client
+
+// Coordinator is safe for concurrent use.
+type Coordinator struct {
+	logger        *zap.Logger
+	complaints    rate.Sometimes
+	image         func() *metadata.Image
+	authorizer    *auth.Authorizer
+	config        machine.Config
+	commitTimeout time.Duration
+
+	topicChanges atomic.Uint64
+	shards       coordinator.Shards[*shard]
+}
+
+// New returns a coordinator that leads nothing yet.
+func New(options Options) *Coordinator {
+	settings := options.Settings
+	return &Coordinator{
+		logger:        options.Logger,
+		complaints:    rate.Sometimes{First: 50, Interval: time.Second},
+		image:         options.Image,
+		authorizer:    options.Authorizer,
+		commitTimeout: config.OffsetsCommitTimeout.Get(settings),
+		config: machine.Config{
+			MinSessionTimeout:      config.GroupMinSessionTimeout.Get(settings),
+			MaxSessionTimeout:      config.GroupMaxSessionTimeout.Get(settings),
+			InitialRebalanceDelay:  config.GroupInitialRebalanceDelay.Get(settings),
+			MaxGroups:              int(config.MaxGroups.Get(settings)),
+			MaxClassicMembers:      int(config.GroupMaxSize.Get(settings)),
+			SessionTimeout:         config.ConsumerGroupSessionTimeout.Get(settings),
+			HeartbeatInterval:      config.ConsumerGroupHeartbeatInterval.Get(settings),
+			MaxConsumerMembers:     int(config.ConsumerGroupMaxSize.Get(settings)),
+			Assignors:              config.ConsumerGroupAssignors.Get(settings),
+			OffsetsRetention:       config.OffsetsRetention.Get(settings),
+			RetentionCheckInterval: config.OffsetsRetentionCheckInterval.Get(settings),
+			MaxOffsetMetadata:      int(config.OffsetMetadataMaxBytes.Get(settings)),
+			NewID:                  rand.Text,
+		},
+	}
+}
+
+// Lead takes over a partition's groups, in place of any earlier Lead. It loads them in the background.
+func (c *Coordinator) Lead(partition int32, log coordinator.Log) {
+	c.shards.Lead(partition, func(leading context.Context) *shard { return newShard(leading, c, partition, log) }, (*shard).run)
+}
+
+// Resign gives up a partition's groups. Requests that wait for them get NOT_COORDINATOR.
+func (c *Coordinator) Resign(partition int32) { c.shards.Resign(partition) }
+
+// Close resigns from everything, for good, and waits for the background work to end.
+func (c *Coordinator) Close() { c.shards.Close() }
+
+// MetadataChanged has groups follow their topics. It does not block.
+func (c *Coordinator) MetadataChanged(image *metadata.Image, change metadata.Change) {
+	if !change.All && !change.Access && len(change.Topics) == 0 {
+		return
+	}
+	c.topicChanges.Add(1)
+	deleted := change.All
+	for id := range change.Topics {
+		deleted = deleted || image.Topic(id) == nil
+	}
+	if deleted {
+		for _, s := range c.shards.All() {
+			s.sweepSoon()
+		}
+	}
+}
+
+// env reads the counter first: an Image that is newer than the count only costs a second look.
+func (c *Coordinator) env() machine.Env {
+	changes := c.topicChanges.Load()
+	return machine.Env{Now: time.Now(), Image: c.image(), TopicChanges: changes, Authorizer: c.authorizer}
+}
+
+func (c *Coordinator) shardFor(group string) (*shard, error) {
+	return c.shards.For(c.image().TopicNamed(metadata.OffsetsTopic), group)
+}
+
+// do runs an operation on the shard of a group.
+func (c *Coordinator) do(ctx context.Context, group string, operation func(*machine.Step) error) error {
+	s, err := c.shardFor(group)
+	if err != nil {
+		return err
+	}
+	return s.do(ctx, operation)
+}
+
+// ask runs an operation that has a result, which is zero if the error is not nil.
+func ask[T any](ctx context.Context, c *Coordinator, group string, operation func(*machine.Step) (T, error)) (T, error) {
+	var result, none T
+	err := c.do(ctx, group, func(step *machine.Step) (err error) {
+		result, err = operation(step)
+		return err
+	})
+	if err != nil {
+		return none, err
+	}
+	return result, nil
+}
+
+// park runs an operation that waits for other members, and returns its response or its error.
+func (c *Coordinator) park(ctx context.Context, group string, operation func(*machine.Step, machine.Ticket) error) machine.Reply {
+	s, err := c.shardFor(group)
+	if err != nil {
+		return machine.Reply{Err: err}
+	}
+	return s.park(ctx, operation)
+}

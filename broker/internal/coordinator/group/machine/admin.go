@@ -1,0 +1,135 @@
+package machine
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/assignment"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+)
+
+// ListGroups lists every group, in no order.
+func (s *Step) ListGroups() []kmsg.ListGroupsResponseGroup {
+	s.readsAll = true
+	listings := make([]kmsg.ListGroupsResponseGroup, 0, len(s.machine.groups))
+	for id, g := range s.machine.groups {
+		listing := g.listing()
+		listing.Group = id
+		listings = append(listings, listing)
+	}
+	return listings
+}
+
+// DeleteGroup deletes an empty group with its offsets.
+func (s *Step) DeleteGroup(id string) error {
+	s.readsOffsets = true
+	g := s.find(id)
+	switch {
+	case g == nil:
+		return kerr.GroupIDNotFound
+	case !g.empty():
+		return kerr.NonEmptyGroup
+	}
+	for _, at := range g.offsetsInOrder() {
+		s.writeOffset(at, nil)
+	}
+	for at := range g.pending {
+		s.writeOffset(at, nil)
+	}
+	s.eraseMembers()
+	s.dropsGroup = true
+	return nil
+}
+
+// DescribeGroup describes a classic group. Any other is dead, which is an error from version 6.
+func (s *Step) DescribeGroup(id string, version int16) kmsg.DescribeGroupsResponseGroup {
+	s.readsOffsets = true // they alone may be why the group exists
+	described := kmsg.NewDescribeGroupsResponseGroup()
+	described.Group = id
+	c, err := s.findClassicGroup(id)
+	if err != nil {
+		described.State = stateDead
+		if version >= 6 {
+			described.ErrorCode, described.ErrorMessage = kafkaerr.Code(err), kafkaerr.Message(err)
+		}
+		return described
+	}
+	described.State, described.ProtocolType = c.state, c.protocolType
+	for _, m := range c.inOrder() {
+		entry := kmsg.DescribeGroupsResponseGroupMember{
+			MemberID: m.id, InstanceID: orNil(m.InstanceID), ClientID: m.ClientID, ClientHost: m.ClientHost,
+			MemberAssignment: m.assignment,
+		}
+		if c.state == stateStable {
+			described.Protocol = c.protocolName
+			entry.ProtocolMetadata = m.metadata(c.protocolName)
+		}
+		described.Members = append(described.Members, entry)
+	}
+	return described
+}
+
+func (s *Step) findClassicGroup(id string) (*classicGroup, error) {
+	if s.find(id) == nil {
+		return nil, groupNotFound(id)
+	}
+	c, ok := s.group.protocol.(*classicGroup)
+	if !ok {
+		return nil, kafkaerr.New(kerr.GroupIDNotFound, "group %q is a consumer group, not a classic group", id)
+	}
+	return c, nil
+}
+
+// ConsumerGroupDescribe describes a consumer group.
+func (s *Step) ConsumerGroupDescribe(id string) (kmsg.ConsumerGroupDescribeResponseGroup, error) {
+	described := kmsg.NewConsumerGroupDescribeResponseGroup()
+	if err := checkGroupID(id); err != nil {
+		return described, err
+	}
+	c, err := s.findConsumerGroup(id)
+	if err != nil {
+		return described, err
+	}
+	described.Group, described.State, described.AssignorName = id, c.state(), c.assignor(s.config)
+	described.Epoch, described.AssignmentEpoch = c.epoch.Epoch, c.targetEpoch
+	if c.size() == 0 { // nobody's heartbeat will compute a target, and none is needed
+		described.AssignmentEpoch = described.Epoch
+	}
+	for _, m := range c.byName() {
+		described.Members = append(described.Members, s.describeMember(m))
+	}
+	return described, nil
+}
+
+func (s *Step) describeMember(m *member) kmsg.ConsumerGroupDescribeResponseGroupMember {
+	const classicMember, consumerMember = 0, 1
+	described := kmsg.ConsumerGroupDescribeResponseGroupMember{
+		MemberID:             m.id,
+		InstanceID:           orNil(m.InstanceID),
+		RackID:               orNil(m.RackID),
+		MemberEpoch:          m.current.Epoch,
+		ClientID:             m.ClientID,
+		ClientHost:           m.ClientHost,
+		SubscribedTopics:     m.Topics,
+		SubscribedTopicRegex: new(m.Regex),
+		Assignment:           s.describeSet(assignment.NewSet(slices.Concat(m.current.Assigned, m.current.Revoking))),
+		TargetAssignment:     s.describeSet(m.target),
+		MemberType:           consumerMember,
+	}
+	if m.Classic() {
+		described.MemberType = classicMember
+	}
+	return described
+}
+
+func (s *Step) describeSet(set assignment.Set) (described kmsg.Assignment) {
+	for id, indexes := range set.ByTopic() {
+		if topic := s.Image.Topic(id); topic != nil {
+			described.TopicPartitions = append(described.TopicPartitions,
+				kmsg.AssignmentTopicPartition{TopicID: id, Topic: topic.Name, Partitions: indexes})
+		}
+	}
+	return described
+}

@@ -1,0 +1,141 @@
+package machine
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+)
+
+func (c *classicGroup) join(s *Step, j *joiner) error {
+	known, unknown := c.byInstance[j.InstanceID], error(nil)
+	if _, invited := s.group.invited[j.id]; !j.anonymous && (!invited || j.InstanceID != "") {
+		known, unknown = c.identify(j.id, j.InstanceID)
+	}
+	if err := c.checkJoin(j, known, c.protocolType, s.config.MaxClassicMembers); err != nil {
+		delete(s.group.invited, j.id)
+		c.tryCompleteJoin(s)
+		return err
+	}
+	switch {
+	case unknown != nil:
+		return unknown
+	case j.needsInvitation() && len(s.group.invited) >= maxMembers:
+		return kafkaerr.New(kerr.GroupMaxSizeReached, "%d members are already about to join", maxMembers)
+	case j.needsInvitation():
+		s.group.invited[j.id] = s.deadline(j.SessionTimeout)
+		s.invite(j)
+	case known == nil:
+		c.admit(s, j)
+	case j.anonymous:
+		c.replace(s, known, j)
+	default:
+		c.rejoin(s, known, j)
+	}
+	return nil
+}
+
+func (c *classicGroup) admit(s *Step, j *joiner) {
+	delete(s.group.invited, j.id)
+	m := &member{id: j.id, Member: j.Member, newcomer: true}
+	c.add(m)
+	c.protocolType = j.protocolType
+	storeReplacement(s, m)
+	if delay := s.config.InitialRebalanceDelay; delay > 0 && (c.state == stateEmpty || !c.gatherUntil.IsZero()) {
+		c.gatherUntil = s.deadline(delay)
+	}
+	c.park(s, m, j.ticket)
+}
+
+// park has a member wait for the next generation.
+func (c *classicGroup) park(s *Step, m *member, ticket Ticket) {
+	c.prepare(s)
+	c.unpark(s, m, kerr.RebalanceInProgress)
+	m.waiting = ticket
+	c.joined++
+	c.tryCompleteJoin(s)
+}
+
+// rejoin takes an unchanged member to have missed its reply. The exception is the leader of a
+// stable group: this is how it asks for a rebalance when topics change.
+func (c *classicGroup) rejoin(s *Step, m *member, j *joiner) {
+	missedReply := c.state == stateCompleting || c.state == stateStable && m.id != c.leader
+	if missedReply && sameProtocols(m.Protocols, j.Protocols) {
+		s.renew(m)
+		s.reply(j.ticket, c.joinResponse(m))
+		return
+	}
+	j.InstanceID = m.InstanceID
+	c.update(m, m.id, j.Member)
+	c.park(s, m, j.ticket)
+}
+
+// replace hands a static member's place to its next process, and fences the last one.
+func (c *classicGroup) replace(s *Step, m *member, j *joiner) {
+	c.unpark(s, m, kerr.FencedInstanceID)
+	oldID, oldLeader, oldMetadata := m.id, c.leader, m.metadata(c.protocolName)
+	c.update(m, j.id, j.Member)
+	if c.leader == oldID {
+		c.leader = m.id
+	}
+	if c.state != stateStable || c.elect() != c.protocolName || !c.assignmentStillFits(m, oldMetadata) {
+		storeReplacement(s, m)
+		c.park(s, m, j.ticket)
+		return
+	}
+	c.store(s)
+	s.renew(m)
+	resp := c.joinResponse(m)
+	// The assignment stands, so a leader must not make another. Before version 9 it cannot be
+	// told so, and is left to think that its predecessor leads.
+	if j.version >= 9 {
+		resp.SkipAssignment = m.id == c.leader
+	} else {
+		resp.LeaderID, resp.Members = oldLeader, nil
+	}
+	s.reply(j.ticket, resp)
+}
+
+// assignmentStillFits is false for a restarted consumer that wants other topics, or whose last
+// process stopped halfway through a cooperative rebalance. Nobody else would ask for the rebalance
+// that these need.
+func (c *classicGroup) assignmentStillFits(m *member, oldMetadata []byte) bool {
+	before, beforeErr := readSubscription(oldMetadata)
+	after, afterErr := readSubscription(m.metadata(c.protocolName))
+	assigned, assignedErr := readAssignment(m.assignment)
+	if c.protocolType != consumerProtocolType || beforeErr != nil || afterErr != nil || assignedErr != nil {
+		return true
+	}
+	kept := map[topicPartition]bool{}
+	for _, topic := range assigned.Topics {
+		for _, index := range topic.Partitions {
+			kept[topicPartition{topic.Topic, index}] = true
+		}
+	}
+	for _, topic := range before.OwnedPartitions {
+		if slices.ContainsFunc(topic.Partitions, func(index int32) bool { return !kept[topicPartition{topic.Topic, index}] }) {
+			return false
+		}
+	}
+	return slices.Equal(before.Topics, after.Topics)
+}
+
+func (c *classicGroup) joinResponse(m *member) *kmsg.JoinGroupResponse {
+	resp := &kmsg.JoinGroupResponse{
+		Generation:   c.generation,
+		ProtocolType: new(c.protocolType),
+		Protocol:     new(c.protocolName),
+		LeaderID:     c.leader,
+		MemberID:     m.id,
+	}
+	if m.id == c.leader {
+		for _, each := range c.inOrder() {
+			resp.Members = append(resp.Members, kmsg.JoinGroupResponseMember{
+				MemberID: each.id, InstanceID: orNil(each.InstanceID), ProtocolMetadata: each.metadata(c.protocolName),
+			})
+		}
+	}
+	return resp
+}

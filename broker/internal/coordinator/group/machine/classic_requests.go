@@ -1,0 +1,204 @@
+package machine
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+)
+
+// joiner is a JoinGroup request, copied out of the connection's buffer.
+type joiner struct {
+	ticket  Ticket
+	version int16
+	// id is the member ID from now on. If anonymous, the request had none and it is new.
+	id           string
+	anonymous    bool
+	protocolType string
+	record.Member
+}
+
+// needsInvitation reports whether the joiner must first learn its ID and come back with it, so
+// that a client that keeps retrying leaves no members behind.
+func (j *joiner) needsInvitation() bool { return j.anonymous && j.InstanceID == "" && j.version >= 4 }
+
+// JoinGroup fails, or sees that the ticket gets a reply from this step or a later one.
+func (s *Step) JoinGroup(client Client, req *kmsg.JoinGroupRequest, ticket Ticket) error {
+	j := s.newJoiner(client, req, ticket)
+	if err := cmp.Or(checkGroupID(req.Group), s.checkJoiner(j, req), s.checkRoomForGroup(req.Group)); err != nil {
+		return err
+	}
+	g := s.find(req.Group)
+	if !j.anonymous && (g == nil || g.empty() && g.invited[j.id].IsZero()) {
+		return kerr.UnknownMemberID
+	}
+	if j.protocolType == "" || !j.Classic() {
+		return kerr.InconsistentGroupProtocol
+	}
+	g = s.create(req.Group)
+	if _, ok := g.protocol.(*consumerGroup); ok && g.empty() {
+		s.eraseMembers()
+		classic := newClassicGroup()
+		classic.protocolType = consumerProtocolType
+		g.protocol = classic
+		classic.store(s)
+	}
+	return g.join(s, j)
+}
+
+func (s *Step) newJoiner(client Client, req *kmsg.JoinGroupRequest, ticket Ticket) *joiner {
+	j := &joiner{
+		ticket:       ticket,
+		version:      req.Version,
+		id:           req.MemberID,
+		anonymous:    req.MemberID == "",
+		protocolType: req.ProtocolType,
+		Member: record.Member{
+			InstanceID:       orEmpty(req.InstanceID),
+			ClientID:         client.ID,
+			ClientHost:       client.Host,
+			SessionTimeout:   millis(req.SessionTimeoutMillis),
+			RebalanceTimeout: millis(req.RebalanceTimeoutMillis),
+		},
+	}
+	if req.Version == 0 || j.RebalanceTimeout < 0 {
+		j.RebalanceTimeout = j.SessionTimeout
+	}
+	if j.anonymous {
+		j.id = fmt.Sprintf("%.255s-%s", cmp.Or(j.InstanceID, client.ID), s.config.NewID())
+	}
+	for _, offered := range req.Protocols[:min(len(req.Protocols), maxProtocols)] {
+		if !slices.ContainsFunc(j.Protocols, func(p record.Protocol) bool { return p.Name == offered.Name }) {
+			j.Protocols = append(j.Protocols, record.Protocol{Name: offered.Name, Metadata: bytes.Clone(offered.Metadata)})
+		}
+	}
+	return j
+}
+
+func (s *Step) checkJoiner(j *joiner, req *kmsg.JoinGroupRequest) error {
+	if j.SessionTimeout < s.config.MinSessionTimeout || j.SessionTimeout > s.config.MaxSessionTimeout {
+		return kerr.InvalidSessionTimeout
+	}
+	if len(req.Protocols) > maxProtocols {
+		return kafkaerr.New(kerr.InvalidRequest, "the member offers %d protocols, and the limit is %d", len(req.Protocols), maxProtocols)
+	}
+	size, longestName := 0, j.protocolType
+	for _, protocol := range j.Protocols {
+		size += len(protocol.Metadata)
+		if len(protocol.Name) > len(longestName) {
+			longestName = protocol.Name
+		}
+	}
+	return cmp.Or(
+		checkLength(kerr.InvalidRequest, "member ID", j.id, maxNameBytes),
+		checkLength(kerr.InvalidRequest, "instance ID", j.InstanceID, maxNameBytes),
+		checkLength(kerr.InvalidRequest, "protocol type or name", longestName, maxNameBytes),
+		checkMemberSize(size),
+	)
+}
+
+// checkJoin refuses a joiner that does not fit in or cannot work with the other members. It takes
+// the place of replaced, unless that is nil.
+func (r *roster) checkJoin(j *joiner, replaced *member, protocolType string, memberLimit int) error {
+	if err := r.checkRoom(replaced, memberSize(j.id, j.Member), memberLimit); err != nil {
+		return err
+	}
+	if r.size() > 0 && j.protocolType != protocolType || !r.agreesWith(j.Protocols, replaced) {
+		return kerr.InconsistentGroupProtocol
+	}
+	return nil
+}
+
+func (s *Step) invite(j *joiner) {
+	resp := kmsg.NewPtrJoinGroupResponse()
+	resp.ErrorCode, resp.MemberID = kerr.MemberIDRequired.Code, j.id
+	s.reply(j.ticket, resp)
+}
+
+// SyncGroup fails, or sees that the ticket gets a reply from this step or a later one.
+func (s *Step) SyncGroup(req *kmsg.SyncGroupRequest, ticket Ticket) error {
+	m, err := s.findClassicMember(req.Group, req.MemberID, req.InstanceID)
+	if err != nil {
+		return err
+	}
+	return s.group.sync(s, m, req, ticket)
+}
+
+// checkProtocol compares what a SyncGroup says of the protocol, if anything, with the truth.
+func checkProtocol(req *kmsg.SyncGroupRequest, protocolType, name string) error {
+	if req.ProtocolType != nil && *req.ProtocolType != protocolType || req.Protocol != nil && *req.Protocol != name {
+		return kerr.InconsistentGroupProtocol
+	}
+	return nil
+}
+
+// Heartbeat renews the session of a member that speaks the classic protocol.
+func (s *Step) Heartbeat(req *kmsg.HeartbeatRequest) error {
+	m, err := s.findClassicMember(req.Group, req.MemberID, req.InstanceID)
+	if err != nil {
+		return err
+	}
+	return s.group.heartbeat(s, m, req.Generation)
+}
+
+func (s *Step) findClassicMember(group, id string, instance *string) (*member, error) {
+	if err := checkGroupID(group); err != nil {
+		return nil, err
+	}
+	if s.find(group) == nil {
+		return nil, kerr.UnknownMemberID
+	}
+	m, err := s.group.members().identify(id, orEmpty(instance))
+	if err == nil && !m.Classic() {
+		return nil, kerr.UnknownMemberID
+	}
+	return m, err
+}
+
+// LeaveGroup removes members of either protocol, in one rebalance.
+func (s *Step) LeaveGroup(group string, leavers []kmsg.LeaveGroupRequestMember) ([]kmsg.LeaveGroupResponseMember, error) {
+	if err := checkGroupID(group); err != nil {
+		return nil, err
+	}
+	g := s.find(group)
+	var results []kmsg.LeaveGroupResponseMember
+	var leaving []*member
+	seen := map[*member]bool{}
+	for _, leaver := range leavers {
+		m, err := s.findLeaver(leaver)
+		if m != nil && !seen[m] {
+			seen[m] = true
+			leaving = append(leaving, m)
+		}
+		results = append(results, kmsg.LeaveGroupResponseMember{
+			MemberID: leaver.MemberID, InstanceID: leaver.InstanceID, ErrorCode: kafkaerr.Code(err),
+		})
+	}
+	if g != nil {
+		g.evict(s, leaving)
+	}
+	return results, nil
+}
+
+// findLeaver returns no member for an invitation, which it withdraws. An administrator may name
+// a static member by its instance ID alone.
+func (s *Step) findLeaver(leaver kmsg.LeaveGroupRequestMember) (*member, error) {
+	g, instance := s.group, orEmpty(leaver.InstanceID)
+	if g == nil {
+		return nil, kerr.UnknownMemberID
+	}
+	if _, ok := g.invited[leaver.MemberID]; ok {
+		delete(g.invited, leaver.MemberID)
+		return nil, nil
+	}
+	if m := g.members().byInstance[instance]; m != nil && leaver.MemberID == "" {
+		return m, nil
+	}
+	return g.members().identify(leaver.MemberID, instance)
+}

@@ -1,0 +1,91 @@
+package machine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
+)
+
+// store writes the whole group as one record.
+func (c *classicGroup) store(s *Step) {
+	value := &kmsg.GroupMetadataValue{
+		Version:               record.ClassicVersion,
+		ProtocolType:          c.protocolType,
+		Generation:            c.generation,
+		Leader:                orNil(c.leader),
+		CurrentStateTimestamp: s.Now.UnixMilli(),
+	}
+	if c.size() > 0 {
+		value.Protocol = new(c.protocolName)
+	}
+	for _, m := range c.inOrder() {
+		value.Members = append(value.Members, kmsg.GroupMetadataValueMember{
+			MemberID:               m.id,
+			InstanceID:             orNil(m.InstanceID),
+			ClientID:               m.ClientID,
+			ClientHost:             m.ClientHost,
+			RebalanceTimeoutMillis: int32(m.RebalanceTimeout.Milliseconds()),
+			SessionTimeoutMillis:   int32(m.SessionTimeout.Milliseconds()),
+			Subscription:           m.metadata(c.protocolName),
+			Assignment:             m.assignment,
+		})
+	}
+	s.write(record.KindClassic, "", value)
+}
+
+// storeReplacement gives a static member its new ID in the last stored generation. Otherwise a
+// coordinator that took over during the rebalance would fence the new process, not the old one.
+func storeReplacement(s *Step, m *member) {
+	last := stored[*kmsg.GroupMetadataValue](s.group, record.KindClassic, "")
+	if last == nil || m.InstanceID == "" {
+		return
+	}
+	i := slices.IndexFunc(last.Members, func(old kmsg.GroupMetadataValueMember) bool {
+		return orEmpty(old.InstanceID) == m.InstanceID
+	})
+	if i < 0 || last.Members[i].MemberID == m.id {
+		return
+	}
+	value := *last
+	value.Members = slices.Clone(last.Members)
+	if orEmpty(value.Leader) == value.Members[i].MemberID {
+		value.Leader = new(m.id)
+	}
+	value.Members[i].MemberID = m.id
+	s.write(record.KindClassic, "", &value)
+}
+
+func restoreClassicGroup(g *group, now time.Time) *classicGroup {
+	c := newClassicGroup()
+	value := stored[*kmsg.GroupMetadataValue](g, record.KindClassic, "")
+	if value == nil {
+		return c
+	}
+	c.generation, c.leader = value.Generation, orEmpty(value.Leader)
+	c.protocolType, c.protocolName = value.ProtocolType, orEmpty(value.Protocol)
+	for _, m := range value.Members {
+		c.add(&member{
+			id: m.MemberID,
+			Member: record.Member{
+				InstanceID:       orEmpty(m.InstanceID),
+				ClientID:         m.ClientID,
+				ClientHost:       m.ClientHost,
+				RebalanceTimeout: millis(m.RebalanceTimeoutMillis),
+				SessionTimeout:   millis(m.SessionTimeoutMillis),
+				Protocols:        []record.Protocol{{Name: c.protocolName, Metadata: m.Subscription}},
+			},
+			assignment: m.Assignment,
+			expires:    now.Add(millis(m.SessionTimeoutMillis)),
+		})
+	}
+	switch {
+	case c.leader != "":
+		c.state = stateStable
+	case c.size() > 0:
+		c.state, c.joinDeadline = statePreparing, now.Add(c.rebalanceTimeout())
+	}
+	return c
+}

@@ -1,0 +1,101 @@
+package machine
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// This file serves the classic members of a consumer group. To such a member it looks like a
+// classic group that somebody else leads: its generation is its member epoch, JoinGroup reports
+// what it owns, SyncGroup fetches what it may own, and Heartbeat says when to do both again.
+
+func (c *consumerGroup) join(s *Step, j *joiner) error {
+	subscription, unreadable := readSubscription(j.Protocols[0].Metadata)
+	j.Topics, j.RackID = subscription.Topics, orEmpty(subscription.Rack)
+	owned := ownedPartitions(subscription, s.Image)
+
+	m, unknown := c.byInstance[j.InstanceID], error(nil)
+	// Invitations are not kept, so a stranger is let in. One that owns partitions was removed, and
+	// must learn that they are no longer its own.
+	if !j.anonymous && (j.InstanceID != "" || c.byID[j.id] != nil || len(owned) > 0) {
+		m, unknown = c.identify(j.id, j.InstanceID)
+	}
+	if err := cmp.Or(c.checkJoin(j, m, consumerProtocolType, s.config.MaxConsumerMembers), unknown); err != nil {
+		return err
+	}
+	if j.needsInvitation() {
+		s.invite(j)
+		return nil
+	}
+	if unreadable != nil {
+		return kafkaerr.New(kerr.InconsistentGroupProtocol, "the member's metadata is not a consumer's subscription")
+	}
+	if m != nil {
+		j.InstanceID = m.InstanceID
+	}
+	if m == nil || j.anonymous {
+		owned = nil
+	}
+	m = c.introduce(s, m, j.id, j.Member)
+	c.reconcile(s, m, report{epoch: m.current.Epoch, owned: owned, known: true})
+	s.renew(m)
+	m.due = s.deadline(m.RebalanceTimeout)
+	s.reply(j.ticket, &kmsg.JoinGroupResponse{
+		Generation: m.current.Epoch, ProtocolType: new(consumerProtocolType), Protocol: new(m.Protocols[0].Name), MemberID: m.id,
+	})
+	c.downgradeIfReady(s)
+	return nil
+}
+
+func (c *consumerGroup) sync(s *Step, m *member, req *kmsg.SyncGroupRequest, ticket Ticket) error {
+	// A member that joined before the upgrade names the protocol that the classic group chose.
+	name := m.Protocols[0].Name
+	if slices.ContainsFunc(m.Protocols, func(p record.Protocol) bool { return p.Name == orEmpty(req.Protocol) }) {
+		name = orEmpty(req.Protocol)
+	}
+	if err := cmp.Or(m.checkEpoch(req.Generation), checkProtocol(req, consumerProtocolType, name)); err != nil {
+		return err
+	}
+	s.renew(m)
+	switch {
+	case m.current.Progress == record.Revoking:
+		m.due = s.deadline(m.RebalanceTimeout) // only now does it learn what to give up
+	case m.current.Epoch != c.epoch.Epoch:
+		return demandJoin(s, m)
+	default:
+		m.due = time.Time{}
+	}
+	s.reply(ticket, &kmsg.SyncGroupResponse{
+		ProtocolType: new(consumerProtocolType), Protocol: &name, MemberAssignment: embedAssignment(m, s.Image),
+	})
+	return nil
+}
+
+func (c *consumerGroup) heartbeat(s *Step, m *member, generation int32) error {
+	if err := m.checkEpoch(generation); err != nil {
+		return err
+	}
+	s.renew(m)
+	c.followTopics(s)
+	blocked := func(key metadata.PartitionKey) bool { return c.heldByOther(m, key) }
+	if m.current.Epoch != c.epoch.Epoch || m.current.Progress == record.Revoking ||
+		m.current.Progress == record.Waiting && !slices.ContainsFunc(m.target, blocked) {
+		return demandJoin(s, m)
+	}
+	return nil
+}
+
+func demandJoin(s *Step, m *member) error {
+	if m.due.IsZero() {
+		m.due = s.deadline(m.RebalanceTimeout)
+	}
+	return kerr.RebalanceInProgress
+}

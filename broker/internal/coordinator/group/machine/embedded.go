@@ -1,0 +1,81 @@
+package machine
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/assignment"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// consumerProtocolType marks the classic members whose metadata and assignments have a known
+// format. Those of every other type stay opaque.
+const consumerProtocolType = "consumer"
+
+// newestEmbeddedVersion is the newest version of those formats.
+const newestEmbeddedVersion = 3
+
+// readSubscription sorts the topics.
+func readSubscription(data []byte) (kmsg.ConsumerMemberMetadata, error) {
+	var subscription kmsg.ConsumerMemberMetadata
+	err := subscription.ReadFrom(data)
+	if err != nil && len(data) > 2 {
+		// Older releases of sarama claim version 1 and send the fields of version 0.
+		subscription = kmsg.ConsumerMemberMetadata{}
+		err = subscription.ReadFrom(append([]byte{0, 0}, data[2:]...))
+	}
+	subscription.Topics = sortedNames(subscription.Topics)
+	return subscription, err
+}
+
+// sortedNames returns a sorted copy without repeats, or nil for no names.
+func sortedNames(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
+func readAssignment(data []byte) (assigned kmsg.ConsumerMemberAssignment, err error) {
+	if len(data) > 0 {
+		err = assigned.ReadFrom(data)
+	}
+	return assigned, err
+}
+
+// appendNamed appends partitions of the named topic to keys, if there is such a topic.
+func appendNamed(keys []metadata.PartitionKey, image *metadata.Image, name string, indexes []int32) []metadata.PartitionKey {
+	if topic := image.TopicNamed(name); topic != nil {
+		return assignment.AppendKeys(keys, topic.ID, indexes)
+	}
+	return keys
+}
+
+func ownedPartitions(subscription kmsg.ConsumerMemberMetadata, image *metadata.Image) assignment.Set {
+	var keys []metadata.PartitionKey
+	for _, topic := range subscription.OwnedPartitions {
+		keys = appendNamed(keys, image, topic.Topic, topic.Partitions)
+	}
+	return assignment.NewSet(keys)
+}
+
+func assignedPartitions(assigned kmsg.ConsumerMemberAssignment, image *metadata.Image) assignment.Set {
+	var keys []metadata.PartitionKey
+	for _, topic := range assigned.Topics {
+		keys = appendNamed(keys, image, topic.Topic, topic.Partitions)
+	}
+	return assignment.NewSet(keys)
+}
+
+// embedAssignment encodes what a classic member of a consumer group has been assigned, in the
+// version of the member's own subscription.
+func embedAssignment(m *member, image *metadata.Image) []byte {
+	subscription, _ := readSubscription(m.Protocols[0].Metadata) // it was read when the member joined
+	return embed(m.current.Assigned, min(max(subscription.Version, 0), newestEmbeddedVersion), image)
+}
+
+func embed(assigned assignment.Set, version int16, image *metadata.Image) []byte {
+	embedded := kmsg.ConsumerMemberAssignment{Version: version}
+	for id, indexes := range assigned.ByTopic() {
+		if topic := image.Topic(id); topic != nil {
+			embedded.Topics = append(embedded.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: topic.Name, Partitions: indexes})
+		}
+	}
+	return embedded.AppendTo(nil)
+}

@@ -1,0 +1,115 @@
+package machine
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// protocol is the part of a group that differs between classic and consumer groups. Both kinds
+// serve members that speak the classic protocol.
+type protocol interface {
+	members() *roster
+	listing() kmsg.ListGroupsResponseGroup
+
+	// join and sync either fail, or see that the ticket gets its reply.
+	join(s *Step, j *joiner) error
+	sync(s *Step, m *member, req *kmsg.SyncGroupRequest, ticket Ticket) error
+	heartbeat(s *Step, m *member, generation int32) error
+	// evict removes members, possibly none, and does whatever else has become possible or due.
+	evict(s *Step, members []*member)
+	// alarm is when evict next has work of its own, or zero.
+	alarm() time.Time
+
+	checkCommit(s *Step, req *kmsg.OffsetCommitRequest, partitions []metadata.PartitionKey) error
+	// subscribed tells the topics whose offsets are in use.
+	subscribed(s *Step) func(topic string) bool
+}
+
+type topicPartition struct {
+	topic string
+	index int32
+}
+
+type group struct {
+	id string
+	protocol
+	// invited holds member IDs that were handed out but have yet to join, with their deadlines.
+	invited map[string]time.Time
+
+	// The log decides these, through apply alone.
+	stored  map[record.Key]record.Value
+	offsets map[topicPartition]record.Offset
+	// pending holds the offsets of open transactions that are later in the log than the committed
+	// one, oldest first.
+	pending map[topicPartition][]pendingOffset
+	// storedAt is when the members were last written. In an empty group, that is when it emptied.
+	storedAt time.Time
+	// end follows the group's last record, and membersEnd its last one that is not an offset.
+	end, membersEnd int64
+
+	// alarm is no later than any deadline in the group. Only Machine.setAlarm changes it.
+	alarm   time.Time
+	sweepAt time.Time
+}
+
+func newGroup(id string, end int64) *group {
+	return &group{
+		id:         id,
+		protocol:   newClassicGroup(),
+		invited:    map[string]time.Time{},
+		stored:     map[record.Key]record.Value{},
+		offsets:    map[topicPartition]record.Offset{},
+		end:        end,
+		membersEnd: end,
+	}
+}
+
+func (g *group) key(kind record.Kind, member string) record.Key {
+	return record.Key{Kind: kind, Group: g.id, Name: member}
+}
+
+func (g *group) apply(r record.Record, written time.Time, end int64) {
+	g.end = end
+	if r.Kind == record.KindOffset {
+		delete(g.pending, topicPartition{r.Name, r.Partition})
+		if offset, ok := r.Value.(record.Offset); ok {
+			g.offsets[topicPartition{r.Name, r.Partition}] = offset
+		} else {
+			delete(g.offsets, topicPartition{r.Name, r.Partition})
+		}
+		return
+	}
+	g.membersEnd, g.storedAt = end, written
+	if r.Value != nil {
+		g.stored[r.Key] = r.Value
+	} else {
+		delete(g.stored, r.Key)
+	}
+}
+
+// storedKeys come in the order in which Kafka deletes them: what depends on a key precedes it.
+func (g *group) storedKeys() []record.Key {
+	return slices.SortedFunc(maps.Keys(g.stored), func(a, b record.Key) int {
+		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// stored returns the value of a key in the log, or the zero value.
+func stored[V record.Value](g *group, kind record.Kind, member string) V {
+	value, _ := g.stored[g.key(kind, member)].(V)
+	return value
+}
+
+func (g *group) empty() bool { return g.members().size() == 0 }
+
+// vacant reports whether nothing at all is known about the group.
+func (g *group) vacant() bool {
+	return g.empty() && len(g.invited)+len(g.stored)+len(g.offsets)+len(g.pending) == 0
+}

@@ -1,0 +1,71 @@
+package machine
+
+import (
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+const (
+	// maxMembers bounds a group, whatever the settings allow.
+	maxMembers = 10_000
+	// maxNameBytes bounds group, member, instance and rack IDs, and protocol names and types.
+	maxNameBytes  = 4096
+	maxRegexBytes = 8192
+	// maxProtocols bounds the assignment strategies that a classic member offers.
+	maxProtocols = 100
+	// maxMemberBytes bounds what one member says about itself, its subscription included.
+	maxMemberBytes = 1 << 20
+	// maxGroupBytes bounds the same over a whole group. A classic group is one record, and this
+	// leaves room for its assignments in a batch of 16 MiB.
+	maxGroupBytes = 12 << 20
+	// maxStringBytes is what fits a string in the older message versions and in a record's key.
+	maxStringBytes = math.MaxInt16
+)
+
+func checkGroupID(id string) error {
+	if id == "" {
+		return kafkaerr.New(kerr.InvalidGroupID, "the group ID is empty")
+	}
+	return checkLength(kerr.InvalidGroupID, "group ID", id, maxNameBytes)
+}
+
+func checkLength(kind *kerr.Error, what, text string, limit int) error {
+	if len(text) > limit {
+		return kafkaerr.New(kind, "the %s has %d bytes, and the limit is %d", what, len(text), limit)
+	}
+	return nil
+}
+
+func (s *Step) checkRoomForGroup(id string) error {
+	if groups := s.machine.groups; groups[id] == nil && len(groups) >= s.config.MaxGroups {
+		return kafkaerr.New(kerr.PolicyViolation, "the group's partition of %s has %d groups (cluster.max.groups.per.partition)", metadata.OffsetsTopic, len(groups))
+	}
+	return nil
+}
+
+func checkMemberSize(size int) error {
+	if size > maxMemberBytes {
+		return kafkaerr.New(kerr.InvalidRequest,
+			"the member's subscription and metadata have %d bytes, and the limit is %d", size, maxMemberBytes)
+	}
+	return nil
+}
+
+// checkRoom refuses a member of the given size that does not fit. It takes the place of replaced,
+// unless that is nil.
+func (r *roster) checkRoom(replaced *member, size, memberLimit int) error {
+	if replaced != nil {
+		size -= replaced.size
+	} else if limit := min(memberLimit, maxMembers); r.size() >= limit {
+		return kafkaerr.New(kerr.GroupMaxSizeReached, "the group has reached its limit of %d members", limit)
+	}
+	if size > 0 && r.bytes+size > maxGroupBytes {
+		return kafkaerr.New(kerr.GroupMaxSizeReached,
+			"the members' subscriptions and metadata would pass the group's limit of %d bytes", maxGroupBytes)
+	}
+	return nil
+}

@@ -1,0 +1,115 @@
+package machine
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/assignment"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// holdings is what a member of a classic group subscribes to and may have in its hands.
+type holdings struct {
+	*member
+	details record.Member
+	// owned is what it had when it last joined. A cooperative member may not have let go yet.
+	assigned, owned assignment.Set
+}
+
+// upgrade makes the step's group a consumer group, if it is not one. Members keep their
+// partitions, with the generation as their epoch.
+func (s *Step) upgrade() (*consumerGroup, error) {
+	classic, ok := s.group.protocol.(*classicGroup)
+	if !ok {
+		return s.group.protocol.(*consumerGroup), nil
+	}
+	members, err := classic.holdings(s)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range classic.inOrder() {
+		s.dismiss(m, kerr.RebalanceInProgress)
+	}
+	s.eraseMembers()
+	clear(s.group.invited)
+	c := newConsumerGroup()
+	s.group.protocol = c
+	if len(members) > 0 {
+		c.adopt(s, members, classic.generation)
+	}
+	return c, nil
+}
+
+// holdings leaves out newcomers: they hold nothing, and may not even know their IDs.
+func (c *classicGroup) holdings(s *Step) ([]holdings, error) {
+	var all []holdings
+	stored := 0 // a consumer group stores every protocol of a member, and the upgrade is one batch
+	for _, m := range c.inOrder() {
+		subscription, subscriptionErr := readSubscription(m.Protocols[0].Metadata)
+		assigned, assignedErr := readAssignment(m.assignment)
+		if c.protocolType != consumerProtocolType || subscriptionErr != nil || assignedErr != nil || len(assigned.UserData) > 0 {
+			return nil, kafkaerr.New(kerr.GroupIDNotFound,
+				"group %q cannot move to the consumer protocol while it has members with their own protocol type or assignor", s.group.id)
+		}
+		if m.newcomer {
+			continue
+		}
+		h := holdings{member: m, details: m.Member, assigned: assignedPartitions(assigned, s.Image), owned: ownedPartitions(subscription, s.Image)}
+		h.details.Topics, h.details.RackID = subscription.Topics, orEmpty(subscription.Rack)
+		all, stored = append(all, h), stored+len(h.details.AppendTo(nil))
+	}
+	if stored > maxGroupBytes {
+		return nil, kafkaerr.New(kerr.GroupMaxSizeReached,
+			"group %q cannot move to the consumer protocol while its classic members' metadata has %d bytes; the limit is %d", s.group.id, stored, maxGroupBytes)
+	}
+	return all, nil
+}
+
+// adopt takes in the members of a classic group. If two claim a partition, the first that was
+// assigned it has it.
+func (c *consumerGroup) adopt(s *Step, members []holdings, generation int32) {
+	free := func(key metadata.PartitionKey) bool { return c.holders[key] == nil }
+	adopted := make([]*member, len(members))
+	for i, h := range members {
+		m := &member{id: h.id, Member: h.details, expires: h.expires}
+		m.target, _ = h.assigned.Split(free)
+		c.addMember(m)
+		c.hold(m, record.Current{Assigned: m.target})
+		s.write(record.KindMember, m.id, m.Member)
+		s.write(record.KindTarget, m.id, record.Target(m.target))
+		adopted[i] = m
+	}
+	for i, m := range adopted {
+		next := record.Current{Epoch: generation, PreviousEpoch: generation, Assigned: m.target}
+		if next.Revoking, _ = members[i].owned.Split(free); len(next.Revoking) > 0 {
+			next.Progress, m.due = record.Revoking, s.deadline(m.RebalanceTimeout)
+		}
+		c.assign(s, m, next)
+	}
+	c.epoch.Epoch, c.targetEpoch = generation, generation
+	s.write(record.KindTargetEpoch, "", record.TargetEpoch(generation))
+	c.raiseEpoch(s)
+}
+
+// downgradeIfReady makes the group a classic one once all its members are classic and have their
+// targets. Only then do they share an epoch that can serve as the generation, so nobody is fenced.
+// A rebalance follows, since a classic group needs a leader to watch its topics.
+func (c *consumerGroup) downgradeIfReady(s *Step) {
+	if c.classic < c.size() || c.size() > s.config.MaxClassicMembers || c.state() != stateStable {
+		return
+	}
+	classic := newClassicGroup()
+	classic.generation, classic.protocolType, classic.protocolName = c.epoch.Epoch, consumerProtocolType, c.elect()
+	for _, m := range c.inOrder() {
+		details := m.Member
+		details.Topics, details.RackID = nil, ""
+		classic.add(&member{id: m.id, Member: details, expires: m.expires, assignment: embedAssignment(m, s.Image)})
+	}
+	// This step's records are all about keys that go now, whether stored already or not.
+	s.records = nil
+	s.eraseMembers()
+	s.group.protocol = classic
+	classic.store(s)
+	classic.prepare(s)
+}

@@ -1,0 +1,86 @@
+package machine
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// OffsetFetch reads one group's offsets: all of them if the list of topics is null. An offset
+// belongs to a topic ID, so it is gone with its topic even before a sweep has deleted it.
+func (s *Step) OffsetFetch(req kmsg.OffsetFetchRequestGroup, version int16, requireStable bool) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
+	s.readsOffsets, s.requireStable = true, requireStable
+	if c, err := s.findConsumerGroup(req.Group); err == nil && (req.MemberID != nil || req.MemberEpoch >= 0) {
+		m := c.byID[orEmpty(req.MemberID)]
+		if m == nil {
+			return nil, kerr.UnknownMemberID
+		}
+		if err := m.checkEpoch(req.MemberEpoch); err != nil {
+			return nil, err
+		}
+	}
+	if req.Topics == nil {
+		return s.allOffsets(), nil
+	}
+	var topics []kmsg.OffsetFetchResponseGroupTopic
+	for _, asked := range req.Topics {
+		topics = append(topics, s.topicOffsets(asked, version >= firstVersionByTopicID))
+	}
+	return topics, nil
+}
+
+func (s *Step) topicOffsets(asked kmsg.OffsetFetchRequestGroupTopic, byID bool) kmsg.OffsetFetchResponseGroupTopic {
+	topic := s.Image.TopicNamed(asked.Topic)
+	if byID {
+		topic = s.Image.Topic(asked.TopicID)
+	}
+	result := kmsg.OffsetFetchResponseGroupTopic{Topic: asked.Topic, TopicID: asked.TopicID}
+	for _, index := range asked.Partitions {
+		partition := s.fetched(topic, index)
+		if byID && topic == nil {
+			partition.ErrorCode = kerr.UnknownTopicID.Code
+		}
+		result.Partitions = append(result.Partitions, partition)
+	}
+	return result
+}
+
+func (s *Step) offsetOf(topic *metadata.Topic, index int32) record.Offset {
+	if s.group != nil && topic != nil {
+		if offset := s.group.offsets[topicPartition{topic.Name, index}]; offset.Topic == topic.ID {
+			return offset
+		}
+	}
+	return record.Offset{Offset: -1, LeaderEpoch: -1}
+}
+
+func (s *Step) allOffsets() (topics []kmsg.OffsetFetchResponseGroupTopic) {
+	if s.group == nil {
+		return nil
+	}
+	for _, at := range s.group.offsetsInOrder() {
+		offset := s.group.offsets[at]
+		topic := s.Image.Topic(offset.Topic)
+		if topic == nil {
+			continue
+		}
+		if len(topics) == 0 || topics[len(topics)-1].Topic != at.topic {
+			topics = append(topics, kmsg.OffsetFetchResponseGroupTopic{Topic: at.topic, TopicID: offset.Topic})
+		}
+		last := &topics[len(topics)-1]
+		last.Partitions = append(last.Partitions, s.fetched(topic, at.index))
+	}
+	return topics
+}
+
+func (s *Step) fetched(topic *metadata.Topic, index int32) kmsg.OffsetFetchResponseGroupTopicPartition {
+	offset, code := s.offsetOf(topic, index), int16(0)
+	if s.requireStable && s.group != nil && topic != nil && len(s.group.pending[topicPartition{topic.Name, index}]) > 0 {
+		offset, code = s.offsetOf(nil, index), kerr.UnstableOffsetCommit.Code
+	}
+	return kmsg.OffsetFetchResponseGroupTopicPartition{
+		Partition: index, Offset: offset.Offset, LeaderEpoch: offset.LeaderEpoch, Metadata: new(offset.Metadata), ErrorCode: code,
+	}
+}

@@ -1,0 +1,241 @@
+package machine
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// firstVersionByTopicID is where OffsetCommit and OffsetFetch stop naming topics.
+const firstVersionByTopicID = 10
+
+// findPartition checks that a partition which a request names, by topic name or else by topic ID,
+// exists.
+func findPartition(image *metadata.Image, byID bool, name string, id metadata.TopicID, index int32) (*metadata.Topic, error) {
+	topic := image.TopicNamed(name)
+	if byID {
+		if topic = image.Topic(id); topic == nil {
+			return nil, kerr.UnknownTopicID
+		}
+	}
+	if topic == nil || index < 0 || index >= topic.PartitionCount {
+		return nil, kerr.UnknownTopicOrPartition
+	}
+	return topic, nil
+}
+
+// Commit is an OffsetCommit request, checked against the topics.
+type Commit struct {
+	req *kmsg.OffsetCommitRequest
+	// anonymous commits come from producers that do not say which member they work for.
+	anonymous bool
+	response  *kmsg.OffsetCommitResponse
+	entries   []commitEntry
+}
+
+// commitEntry is a partition that exists.
+type commitEntry struct {
+	topic  *metadata.Topic
+	asked  *kmsg.OffsetCommitRequestTopicPartition
+	answer *kmsg.OffsetCommitResponseTopicPartition
+}
+
+// NewCommit refuses the partitions that do not exist.
+func NewCommit(req *kmsg.OffsetCommitRequest, image *metadata.Image) *Commit {
+	c := &Commit{req: req, response: req.ResponseKind().(*kmsg.OffsetCommitResponse)}
+	for _, asked := range req.Topics {
+		answers := make([]kmsg.OffsetCommitResponseTopicPartition, len(asked.Partitions))
+		for i := range asked.Partitions {
+			index := asked.Partitions[i].Partition
+			topic, err := findPartition(image, req.Version >= firstVersionByTopicID, asked.Topic, asked.TopicID, index)
+			answers[i].Partition, answers[i].ErrorCode = index, kafkaerr.Code(err)
+			if err == nil {
+				c.entries = append(c.entries, commitEntry{topic, &asked.Partitions[i], &answers[i]})
+			}
+		}
+		c.response.Topics = append(c.response.Topics,
+			kmsg.OffsetCommitResponseTopic{Topic: asked.Topic, TopicID: asked.TopicID, Partitions: answers})
+	}
+	return c
+}
+
+// Response answers the request. If err is not nil, it is the answer for every partition that exists.
+func (c *Commit) Response(err error) *kmsg.OffsetCommitResponse {
+	if err != nil {
+		for _, entry := range c.entries {
+			entry.answer.ErrorCode = kafkaerr.Code(err)
+		}
+	}
+	return c.response
+}
+
+// OffsetCommit stores offsets.
+func (s *Step) OffsetCommit(c *Commit) error {
+	if len(c.entries) == 0 {
+		return nil
+	}
+	s.readsOffsets = true
+	if err := s.checkCommitter(c); err != nil {
+		return err
+	}
+	first := len(s.records)
+	for _, entry := range c.entries {
+		if len(orEmpty(entry.asked.Metadata)) > min(s.config.MaxOffsetMetadata, maxStringBytes) {
+			entry.answer.ErrorCode = kerr.OffsetMetadataTooLarge.Code
+			continue
+		}
+		s.writeOffset(topicPartition{entry.topic.Name, entry.asked.Partition}, s.newOffset(c.req, entry))
+	}
+	s.dropSuperseded(first)
+	return nil
+}
+
+// checkCommitter lets a client that is not a member commit only while the group has none.
+func (s *Step) checkCommitter(c *Commit) error {
+	if err := checkLength(kerr.InvalidGroupID, "group ID", c.req.Group, maxNameBytes); err != nil {
+		return err
+	}
+	outsider := c.req.Version == 0 || c.req.Generation < 0
+	switch g := s.find(c.req.Group); {
+	case outsider && (g == nil || g.empty() || c.anonymous):
+		if err := s.checkRoomForGroup(c.req.Group); err != nil {
+			return err
+		}
+		s.create(c.req.Group)
+		return nil
+	case g == nil && c.req.Version >= 9 && s.transaction == nil:
+		return kerr.GroupIDNotFound
+	case g == nil:
+		return kerr.IllegalGeneration
+	}
+	partitions := make([]metadata.PartitionKey, len(c.entries))
+	for i, entry := range c.entries {
+		partitions[i] = metadata.PartitionKey{Topic: entry.topic.ID, Index: entry.asked.Partition}
+	}
+	return s.group.checkCommit(s, c.req, partitions)
+}
+
+func (s *Step) newOffset(req *kmsg.OffsetCommitRequest, entry commitEntry) record.Offset {
+	now := s.Now.UnixMilli()
+	offset := record.Offset{
+		Offset:      entry.asked.Offset,
+		LeaderEpoch: max(entry.asked.LeaderEpoch, -1),
+		Metadata:    orEmpty(entry.asked.Metadata),
+		Topic:       entry.topic.ID,
+		CommittedAt: now,
+	}
+	if req.Version == 1 && entry.asked.Timestamp > 0 {
+		offset.CommittedAt = entry.asked.Timestamp
+	}
+	if req.Version >= 2 && req.Version <= 4 && req.RetentionTimeMillis >= 0 {
+		offset.ExpiresAt = now + min(req.RetentionTimeMillis, math.MaxInt64-now)
+	}
+	return offset
+}
+
+// writeOffset stores an offset, or deletes it if value is nil.
+func (s *Step) writeOffset(at topicPartition, value record.Value) {
+	key := record.Key{Kind: record.KindOffset, Group: s.group.id, Name: at.topic, Partition: at.index}
+	s.records = append(s.records, record.Record{Key: key, Value: value})
+}
+
+// dropSuperseded keeps, of the records from first on, the last for each key. A record repeats the
+// group's ID, so a request that names a partition again and again would write a thousand times its size.
+func (s *Step) dropSuperseded(first int) {
+	last := map[record.Key]int{}
+	for i, r := range s.records[first:] {
+		last[r.Key] = i
+	}
+	kept := s.records[:first]
+	for i, r := range s.records[first:] {
+		if last[r.Key] == i {
+			kept = append(kept, r)
+		}
+	}
+	s.records = kept
+}
+
+func (g *group) offsetsInOrder() []topicPartition {
+	return slices.SortedFunc(maps.Keys(g.offsets), func(a, b topicPartition) int {
+		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.index, b.index))
+	})
+}
+
+// OffsetDelete deletes the offsets of topics that no member subscribes to.
+func (s *Step) OffsetDelete(req *kmsg.OffsetDeleteRequest) ([]kmsg.OffsetDeleteResponseTopic, error) {
+	if err := checkGroupID(req.Group); err != nil {
+		return nil, err
+	}
+	g := s.find(req.Group)
+	if g == nil {
+		return nil, kerr.GroupIDNotFound
+	}
+	if !g.empty() && g.listing().ProtocolType != consumerProtocolType {
+		return nil, kerr.NonEmptyGroup
+	}
+	s.readsOffsets = true
+	subscribed := g.subscribed(s)
+	defer s.dropSuperseded(len(s.records))
+	var topics []kmsg.OffsetDeleteResponseTopic
+	for _, asked := range req.Topics {
+		topic := kmsg.OffsetDeleteResponseTopic{Topic: asked.Topic}
+		for _, partition := range asked.Partitions {
+			err := s.deleteOffset(topicPartition{asked.Topic, partition.Partition}, subscribed)
+			topic.Partitions = append(topic.Partitions,
+				kmsg.OffsetDeleteResponseTopicPartition{Partition: partition.Partition, ErrorCode: kafkaerr.Code(err)})
+		}
+		topics = append(topics, topic)
+	}
+	return topics, nil
+}
+
+func (s *Step) deleteOffset(at topicPartition, subscribed func(string) bool) error {
+	if _, err := findPartition(s.Image, false, at.topic, metadata.TopicID{}, at.index); err != nil {
+		return err
+	}
+	if subscribed(at.topic) {
+		return kerr.GroupSubscribedToTopic
+	}
+	if _, ok := s.group.offsets[at]; ok || len(s.group.pending[at]) > 0 {
+		s.writeOffset(at, nil)
+	}
+	return nil
+}
+
+// sweep deletes the offsets that have expired or lost their topic, and the group if that leaves
+// nothing.
+func (s *Step) sweep() {
+	g := s.group
+	subscribed := g.subscribed(s)
+	for _, at := range g.offsetsInOrder() {
+		offset := g.offsets[at]
+		// A tombstone would also take the pending offsets, which may be for a new topic of that name.
+		if len(g.pending[at]) == 0 && (s.Image.Topic(offset.Topic) == nil || !subscribed(at.topic) && s.expired(offset)) {
+			s.writeOffset(at, nil)
+		}
+	}
+	if len(s.records) == len(g.offsets) && g.empty() && len(g.invited)+len(g.pending) == 0 {
+		s.eraseMembers()
+		s.dropsGroup = true
+	}
+}
+
+// expired counts an empty group's retention from when it emptied, however old its commits are.
+func (s *Step) expired(offset record.Offset) bool {
+	if offset.ExpiresAt != 0 {
+		return s.Now.UnixMilli() >= offset.ExpiresAt
+	}
+	since := offset.CommittedAt
+	if s.group.empty() {
+		since = max(since, s.group.storedAt.UnixMilli())
+	}
+	return s.Now.UnixMilli()-since >= s.config.OffsetsRetention.Milliseconds()
+}

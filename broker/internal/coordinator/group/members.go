@@ -1,0 +1,83 @@
+package group
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/machine"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+)
+
+// JoinGroup returns when the rebalance has gathered its members.
+func (c *Coordinator) JoinGroup(ctx context.Context, client Client, req *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
+	reply := c.park(ctx, req.Group, func(step *machine.Step, ticket machine.Ticket) error {
+		return step.JoinGroup(client, req, ticket)
+	})
+	resp, _ := reply.Response.(*kmsg.JoinGroupResponse)
+	if reply.Err != nil {
+		resp = kmsg.NewPtrJoinGroupResponse()
+		resp.ErrorCode, resp.MemberID = kafkaerr.Code(reply.Err), req.MemberID
+	}
+	if errors.Is(reply.Err, kerr.InvalidRequest) || errors.Is(reply.Err, kerr.PolicyViolation) || errors.Is(reply.Err, kerr.GroupMaxSizeReached) {
+		// The response has no room for the reason.
+		c.complaints.Do(func() {
+			c.logger.Warn("refused a group member that is past a limit",
+				zap.String("group", fmt.Sprintf("%.500s", req.Group)), zap.String("client", client.Host), zap.Error(reply.Err))
+		})
+	}
+	resp.Version = req.Version
+	return resp
+}
+
+// SyncGroup returns when the leader's assignment is committed.
+func (c *Coordinator) SyncGroup(ctx context.Context, req *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
+	reply := c.park(ctx, req.Group, func(step *machine.Step, ticket machine.Ticket) error { return step.SyncGroup(req, ticket) })
+	resp, _ := reply.Response.(*kmsg.SyncGroupResponse)
+	if reply.Err != nil {
+		resp = &kmsg.SyncGroupResponse{ErrorCode: kafkaerr.Code(reply.Err)}
+	}
+	resp.Version = req.Version
+	return resp
+}
+
+// Heartbeat succeeds while the coordinator loads, as Kafka's does: no session runs until it has.
+func (c *Coordinator) Heartbeat(ctx context.Context, req *kmsg.HeartbeatRequest) *kmsg.HeartbeatResponse {
+	err := c.do(ctx, req.Group, func(step *machine.Step) error { return step.Heartbeat(req) })
+	if errors.Is(err, kerr.CoordinatorLoadInProgress) {
+		err = nil
+	}
+	return &kmsg.HeartbeatResponse{Version: req.Version, ErrorCode: kafkaerr.Code(err)}
+}
+
+// LeaveGroup removes one member or, from version 3, several.
+func (c *Coordinator) LeaveGroup(ctx context.Context, req *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
+	leavers := req.Members
+	if req.Version < 3 {
+		leavers = []kmsg.LeaveGroupRequestMember{{MemberID: req.MemberID}}
+	}
+	results, err := ask(ctx, c, req.Group, func(step *machine.Step) ([]kmsg.LeaveGroupResponseMember, error) {
+		return step.LeaveGroup(req.Group, leavers)
+	})
+	resp := &kmsg.LeaveGroupResponse{Version: req.Version, ErrorCode: kafkaerr.Code(err), Members: results}
+	if req.Version < 3 && err == nil {
+		resp.ErrorCode = results[0].ErrorCode
+	}
+	return resp
+}
+
+// ConsumerGroupHeartbeat is the whole of the consumer protocol's membership.
+func (c *Coordinator) ConsumerGroupHeartbeat(ctx context.Context, client Client, req *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
+	resp, err := ask(ctx, c, req.Group, func(step *machine.Step) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
+		return step.ConsumerGroupHeartbeat(client, req)
+	})
+	if err != nil {
+		resp = &kmsg.ConsumerGroupHeartbeatResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
+	}
+	resp.Version = req.Version
+	return resp
+}

@@ -1,0 +1,139 @@
+package group
+
+import (
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/machine"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// OffsetCommit returns when the offsets are committed to the log.
+func (c *Coordinator) OffsetCommit(ctx context.Context, req *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
+	commit := machine.NewCommit(req, c.image())
+	return commit.Response(c.do(ctx, req.Group, func(step *machine.Step) error { return step.OffsetCommit(commit) }))
+}
+
+// OffsetDelete deletes offsets that no member uses.
+func (c *Coordinator) OffsetDelete(ctx context.Context, req *kmsg.OffsetDeleteRequest) *kmsg.OffsetDeleteResponse {
+	topics, err := ask(ctx, c, req.Group, func(step *machine.Step) ([]kmsg.OffsetDeleteResponseTopic, error) {
+		return step.OffsetDelete(req)
+	})
+	return &kmsg.OffsetDeleteResponse{Version: req.Version, ErrorCode: kafkaerr.Code(err), Topics: topics}
+}
+
+// Rights say what a client may see of offsets.
+type Rights struct {
+	// Group and Topic refuse what it has asked for.
+	Group func(id string) error
+	Topic func(name string, id metadata.TopicID) error
+	// Hides leaves a topic out of a group's whole list.
+	Hides func(topic string) bool
+}
+
+// OffsetFetch reads the offsets of one group or, from version 8, several.
+func (c *Coordinator) OffsetFetch(ctx context.Context, req *kmsg.OffsetFetchRequest, rights Rights) *kmsg.OffsetFetchResponse {
+	if req.Version < 8 {
+		return c.fetchSingleGroup(ctx, req, rights)
+	}
+	ctx, cancel := c.withBatchDeadline(ctx)
+	defer cancel()
+	resp := &kmsg.OffsetFetchResponse{Version: req.Version}
+	// A group's whole list of offsets is sent once, however often it is asked for.
+	sentWhole, sent := map[string]bool{}, sentMetadata{}
+	for _, group := range req.Groups {
+		if !sentWhole[group.Group] {
+			sentWhole[group.Group] = group.Topics == nil
+			resp.Groups = append(resp.Groups, sent.dropRepeats(c.fetchGroup(ctx, group, req, rights)))
+		}
+	}
+	return resp
+}
+
+func (c *Coordinator) fetchGroup(ctx context.Context, req kmsg.OffsetFetchRequestGroup, whole *kmsg.OffsetFetchRequest, rights Rights) kmsg.OffsetFetchResponseGroup {
+	if err := rights.Group(req.Group); err != nil {
+		return kmsg.OffsetFetchResponseGroup{Group: req.Group, ErrorCode: kafkaerr.Code(err)}
+	}
+	topics, err := ask(ctx, c, req.Group, func(step *machine.Step) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
+		return step.OffsetFetch(req, whole.Version, whole.RequireStable)
+	})
+	if req.Topics == nil {
+		topics = slices.DeleteFunc(topics, func(t kmsg.OffsetFetchResponseGroupTopic) bool { return rights.Hides(t.Topic) })
+	}
+	for i := 0; i < len(topics) && req.Topics != nil; i++ {
+		if err := rights.Topic(topics[i].Topic, topics[i].TopicID); err != nil {
+			for j, p := range topics[i].Partitions {
+				topics[i].Partitions[j] = kmsg.OffsetFetchResponseGroupTopicPartition{
+					Partition: p.Partition, Offset: -1, LeaderEpoch: -1, Metadata: new(""), ErrorCode: kafkaerr.Code(err),
+				}
+			}
+		}
+	}
+	return kmsg.OffsetFetchResponseGroup{Group: req.Group, Topics: topics, ErrorCode: kafkaerr.Code(err)}
+}
+
+// sentMetadata has the offsets in a response that carry metadata. Each is sent once, since asking
+// again takes four bytes and the answer thousands.
+type sentMetadata map[sentOffset]bool
+
+type sentOffset struct {
+	group, topic string
+	topicID      metadata.TopicID
+	partition    int32
+}
+
+func (sent sentMetadata) dropRepeats(group kmsg.OffsetFetchResponseGroup) kmsg.OffsetFetchResponseGroup {
+	for i, topic := range group.Topics {
+		group.Topics[i].Partitions = slices.DeleteFunc(topic.Partitions, func(p kmsg.OffsetFetchResponseGroupTopicPartition) bool {
+			if *p.Metadata == "" {
+				return false
+			}
+			at := sentOffset{group.Group, topic.Topic, topic.TopicID, p.Partition}
+			repeated := sent[at]
+			sent[at] = true
+			return repeated
+		})
+	}
+	return group
+}
+
+// fetchSingleGroup translates to and from the batched form. Versions 0 and 1 cannot ask for all
+// topics, and have no error code but those of the partitions.
+func (c *Coordinator) fetchSingleGroup(ctx context.Context, req *kmsg.OffsetFetchRequest, rights Rights) *kmsg.OffsetFetchResponse {
+	asked := kmsg.NewOffsetFetchRequestGroup()
+	asked.Group = req.Group
+	if req.Topics != nil || req.Version < 2 {
+		asked.Topics = []kmsg.OffsetFetchRequestGroupTopic{}
+	}
+	for _, topic := range req.Topics {
+		asked.Topics = append(asked.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: topic.Topic, Partitions: topic.Partitions})
+	}
+	group := sentMetadata{}.dropRepeats(c.fetchGroup(ctx, asked, req, rights))
+	resp := &kmsg.OffsetFetchResponse{Version: req.Version, ErrorCode: group.ErrorCode}
+	if group.ErrorCode != 0 && req.Version < 2 {
+		resp.Topics = failPartitions(req.Topics, group.ErrorCode)
+	}
+	for _, topic := range group.Topics {
+		single := kmsg.OffsetFetchResponseTopic{Topic: topic.Topic}
+		for _, partition := range topic.Partitions {
+			single.Partitions = append(single.Partitions, kmsg.OffsetFetchResponseTopicPartition(partition))
+		}
+		resp.Topics = append(resp.Topics, single)
+	}
+	return resp
+}
+
+func failPartitions(asked []kmsg.OffsetFetchRequestTopic, code int16) (topics []kmsg.OffsetFetchResponseTopic) {
+	for _, topic := range asked {
+		failed := kmsg.OffsetFetchResponseTopic{Topic: topic.Topic}
+		for _, index := range topic.Partitions {
+			failed.Partitions = append(failed.Partitions,
+				kmsg.OffsetFetchResponseTopicPartition{Partition: index, Offset: -1, Metadata: new(""), ErrorCode: code})
+		}
+		topics = append(topics, failed)
+	}
+	return topics
+}

@@ -1,0 +1,53 @@
+package group
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/machine"
+	"github.com/ikada-io/ikada/internal/batch"
+)
+
+// TxnOffsetCommit returns when the offsets are in the log, pending their transaction. It calls
+// enrol for the transaction coordinator's word, if the group is coordinated here.
+func (c *Coordinator) TxnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, enrol func() (int64, error)) *kmsg.TxnOffsetCommitResponse {
+	commit := machine.NewTransactionalCommit(req, c.image())
+	in := machine.Transaction{ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch}
+	s, err := c.shardFor(req.Group)
+	if err == nil {
+		in.Enrolled, err = enrol()
+	}
+	if err == nil {
+		err = s.do(ctx, func(step *machine.Step) error { return step.TxnOffsetCommit(commit, in) })
+	}
+	resp := &kmsg.TxnOffsetCommitResponse{Version: req.Version}
+	for _, answered := range commit.Response(err).Topics {
+		topic := kmsg.TxnOffsetCommitResponseTopic{Topic: answered.Topic}
+		for _, partition := range answered.Partitions {
+			topic.Partitions = append(topic.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition(partition))
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
+}
+
+// Mark ends a producer's transaction in a partition of __consumer_offsets, and returns the offset
+// that must be committed for that to hold.
+func (c *Coordinator) Mark(ctx context.Context, partition int32, marker batch.Marker) (end int64, err error) {
+	s, err := c.shards.At(partition)
+	if err == nil {
+		err = s.awaitLoaded(ctx)
+	}
+	if err != nil {
+		return 0, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, before := s.log.Bounds()
+	// A repeat ends at or below where the log did, and must not end the next transaction.
+	if end, err = s.log.Append(marker.Batch()); err == nil && end > before {
+		s.machine.EndTransaction(marker.ProducerID, marker.Commit, end)
+	}
+	return end, err
+}

@@ -1,0 +1,134 @@
+// Package txn is the transaction coordinator. It runs one shard for each partition of
+// __transaction_state that this broker leads, answers only with what that partition has
+// committed, and writes each decided transaction's markers until every partition has its own.
+package txn
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/coordinator"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn/state"
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Producer is a producer ID with its epoch, and Partition a topic's name with an index.
+type (
+	Producer  = state.Producer
+	Partition = state.Partition
+)
+
+// Options are all required.
+type Options struct {
+	Self     int32
+	Settings *config.Settings
+	Logger   *zap.Logger
+	Image    func() *metadata.Image
+	// NewProducerID returns an ID that no producer has had.
+	NewProducerID func(context.Context) (int64, error)
+	// Mark appends a marker to a partition that this broker leads, and returns the wait for its commit.
+	Mark func(context.Context, Partition, batch.Marker) (committed func(context.Context) error, err error)
+	// Call has another broker Answer a request.
+	Call func(ctx context.Context, node metadata.NodeID, request, reply any) error
+}
+
+// Coordinator is safe for concurrent use.
+type Coordinator struct {
+	options Options
+	shards  coordinator.Shards[*shard]
+}
+
+// New returns a coordinator that leads nothing yet.
+func New(options Options) *Coordinator { return &Coordinator{options: options} }
+
+// Lead takes over a partition's transactions, in place of any earlier Lead. It loads them in the background.
+func (c *Coordinator) Lead(partition int32, log coordinator.Log) {
+	c.shards.Lead(partition, func(leading context.Context) *shard { return newShard(leading, c, partition, log) }, (*shard).run)
+}
+
+// Resign gives up a partition's transactions.
+func (c *Coordinator) Resign(partition int32) { c.shards.Resign(partition) }
+
+// Close resigns from everything, for good, and waits for the background work to end.
+func (c *Coordinator) Close() { c.shards.Close() }
+
+// maxIDBytes is what a record's key can hold.
+const maxIDBytes = 32767
+
+func (c *Coordinator) change(ctx context.Context, id string, next transition) (*state.Transaction, error) {
+	if id == "" || len(id) > maxIDBytes {
+		return nil, kafkaerr.New(kerr.InvalidRequest, "a transactional ID has 1 to %d bytes, and this one has %d", maxIDBytes, len(id))
+	}
+	s, err := c.shards.For(c.options.Image().TopicNamed(metadata.TransactionsTopic), id)
+	if err != nil {
+		return nil, err
+	}
+	if err := coordinator.AwaitLoaded(ctx, s.loaded, s.leading.Done()); err != nil {
+		return nil, err
+	}
+	return s.change(ctx, id, next)
+}
+
+// Init gives a transactional ID its producer. The claim is that of a producer that recovers from
+// an error, and otherwise -1 and -1.
+func (c *Coordinator) Init(ctx context.Context, id string, claimed Producer, timeoutMs int32) (Producer, error) {
+	if limit := config.TransactionMaxTimeout.Get(c.options.Settings); timeoutMs <= 0 || time.Duration(timeoutMs)*time.Millisecond > limit {
+		return state.Nobody, kafkaerr.New(kerr.InvalidTransactionTimeout, "the timeout must be from 1 to %d ms (transaction.max.timeout.ms)", limit.Milliseconds())
+	}
+	return clientOf(c.change(ctx, id, func(t *state.Transaction, env state.Env) (*state.Transaction, error) {
+		return t.Init(env, claimed, timeoutMs)
+	}))
+}
+
+// Add enrols partitions, which exist, in the producer's transaction.
+func (c *Coordinator) Add(ctx context.Context, id string, from Producer, partitions []Partition) error {
+	_, err := c.change(ctx, id, func(t *state.Transaction, env state.Env) (*state.Transaction, error) {
+		return t.Add(env, from, partitions)
+	})
+	return err
+}
+
+// End returns once the outcome is durable; the markers follow. With newEpoch, which is protocol
+// version 2, the producer goes on under the identity returned.
+func (c *Coordinator) End(ctx context.Context, id string, from Producer, commit, newEpoch bool) (Producer, error) {
+	return clientOf(c.change(ctx, id, func(t *state.Transaction, env state.Env) (*state.Transaction, error) {
+		if newEpoch {
+			return t.EndWithNewEpoch(env, from, commit)
+		}
+		return t.End(env, from, commit)
+	}))
+}
+
+func clientOf(t *state.Transaction, err error) (Producer, error) {
+	if err != nil {
+		return state.Nobody, err
+	}
+	return t.Client(), nil
+}
+
+// Describe returns the state of an ID.
+func (c *Coordinator) Describe(ctx context.Context, id string) (*state.Transaction, error) {
+	return c.change(ctx, id, func(t *state.Transaction, _ state.Env) (*state.Transaction, error) {
+		if t == nil {
+			return nil, kerr.TransactionalIDNotFound
+		}
+		return t, nil
+	})
+}
+
+// List returns the states of all the IDs that this broker coordinates.
+func (c *Coordinator) List(ctx context.Context) (map[string]*state.Transaction, error) {
+	all := map[string]*state.Transaction{}
+	for _, s := range c.shards.All() {
+		if err := s.list(ctx, all); err != nil {
+			return nil, kerr.CoordinatorLoadInProgress // the list would be incomplete
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,122 @@
+// Package metrics counts the requests and the traffic of a broker's clients. Counting takes no lock.
+package metrics
+
+import (
+	"iter"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/quota"
+	"github.com/ikada-io/ikada/internal/admin"
+)
+
+// Meter is safe for concurrent use. All that it counts into a nil Meter is dropped.
+type Meter struct {
+	Connections atomic.Int64
+
+	durations *prometheus.HistogramVec
+	errors    *prometheus.CounterVec
+	throttled *prometheus.CounterVec
+	// byAPI makes an API's series at its first request.
+	byAPI  map[kmsg.Key]func() prometheus.Observer
+	topics sync.Map // of *Traffic, by name
+
+	mu      sync.Mutex
+	history []admin.Sample
+}
+
+// Traffic is what clients have written to and read from one topic on this broker, as stored.
+type Traffic struct {
+	BytesIn, RecordsIn, BytesOut atomic.Int64
+	sampled                      admin.Sample
+}
+
+// New returns a Meter for the APIs that are served.
+func New(apis iter.Seq[kmsg.Key]) *Meter {
+	m := &Meter{
+		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "ikada_request_duration_seconds", Help: "Time from reading a request until its response is ready, waits included.",
+			Buckets: []float64{.00025, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10},
+		}, []string{"api"}),
+		errors: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "ikada_request_errors_total", Help: "Errors in responses, one for each partition or other item that has one.",
+		}, []string{"api", "error"}),
+		throttled: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "ikada_throttled_seconds_total", Help: "Time that quotas have told connections to wait.",
+		}, []string{"quota"}),
+		byAPI: map[kmsg.Key]func() prometheus.Observer{},
+	}
+	m.Throttled(quota.Produce, 0)
+	m.Throttled(quota.Fetch, 0)
+	for key := range apis {
+		m.byAPI[key] = sync.OnceValue(func() prometheus.Observer { return m.durations.WithLabelValues(apiName(key)) })
+	}
+	return m
+}
+
+func apiName(key kmsg.Key) string {
+	if key == admin.Key {
+		return "IkadaAdmin"
+	}
+	return key.Name()
+}
+
+// Collectors are the metrics of requests.
+func (m *Meter) Collectors() []prometheus.Collector {
+	return []prometheus.Collector{m.durations, m.errors, m.throttled}
+}
+
+// Request counts one that is now answered.
+func (m *Meter) Request(key kmsg.Key, began time.Time) {
+	if m != nil {
+		m.byAPI[key]().Observe(time.Since(began).Seconds())
+	}
+}
+
+// Error counts a code in a response, unless it is 0.
+func (m *Meter) Error(key kmsg.Key, code int16) {
+	if m != nil && code != 0 {
+		m.errors.WithLabelValues(apiName(key), kerr.TypedErrorForCode(code).Message).Inc()
+	}
+}
+
+// Throttled counts a wait that a quota imposes.
+func (m *Meter) Throttled(direction quota.Direction, wait time.Duration) {
+	if m != nil {
+		m.throttled.WithLabelValues(direction.String()).Add(wait.Seconds())
+	}
+}
+
+// Written counts an append to a topic that exists.
+func (m *Meter) Written(topic string, bytes int, records int32) {
+	if m != nil {
+		t := m.topic(topic)
+		t.BytesIn.Add(int64(bytes))
+		t.RecordsIn.Add(int64(records))
+	}
+}
+
+// Read counts what a fetch takes from a topic.
+func (m *Meter) Read(topic string, bytes int) {
+	if m != nil && bytes > 0 {
+		m.topic(topic).BytesOut.Add(int64(bytes))
+	}
+}
+
+func (m *Meter) topic(name string) *Traffic {
+	t, known := m.topics.Load(name)
+	if !known {
+		t, _ = m.topics.LoadOrStore(name, new(Traffic))
+	}
+	return t.(*Traffic)
+}
+
+// Topics yields those that have had traffic.
+func (m *Meter) Topics(yield func(string, *Traffic) bool) {
+	m.topics.Range(func(name, t any) bool { return yield(name.(string), t.(*Traffic)) })
+}

@@ -1,0 +1,81 @@
+package status
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/scram"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// entity is a user or a client ID, with its credentials and quotas.
+type entity struct {
+	config  object
+	clients entities
+}
+
+// entities are by their names in a path.
+type entities map[string]*entity
+
+func (all entities) of(selector metadata.Selector) *entity {
+	name := url.QueryEscape(selector.Name)
+	if selector.Scope == metadata.Each {
+		name = "<default>"
+	}
+	if all[name] == nil {
+		all[name] = &entity{object{}, entities{}}
+	}
+	return all[name]
+}
+
+func (all entities) list(yield func(string, admin.Source) bool) {
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		source := admin.Leaf(object{"config": all[name].config})
+		if clients := all[name].clients; len(clients) > 0 {
+			source.Children = admin.Folder(admin.Named("clients", admin.Source{Children: clients.list})).Children
+		}
+		if !yield(name, source) {
+			return
+		}
+	}
+}
+
+func (e *entity) addRates(quota *metadata.Quota) {
+	for key, rate := range map[string]int64{admin.ProduceRate: quota.Produce, admin.FetchRate: quota.Fetch} {
+		if rate > 0 {
+			e.config[key] = rate
+		}
+	}
+}
+
+// users shows no salt and no key, against which passwords could be guessed.
+func (v View) users(yield func(string, admin.Source) bool) {
+	all := entities{}
+	for u := range v.Image.Users() {
+		for _, c := range u.Credentials {
+			m, _ := scram.Find(c.Mechanism)
+			all.of(metadata.Selector{Scope: metadata.Named, Name: u.Name}).config[m.Name] = object{"iterations": c.Iterations}
+		}
+	}
+	for quota := range v.Image.Quotas() {
+		switch e := quota.Entity; {
+		case e.Client.Scope == metadata.Together:
+			all.of(e.User).addRates(quota)
+		case e.User.Scope != metadata.Together:
+			all.of(e.User).clients.of(e.Client).addRates(quota)
+		}
+	}
+	all.list(yield)
+}
+
+func (v View) clients(yield func(string, admin.Source) bool) {
+	all := entities{}
+	for quota := range v.Image.Quotas() {
+		if quota.Entity.User.Scope == metadata.Together {
+			all.of(quota.Entity.Client).addRates(quota)
+		}
+	}
+	all.list(yield)
+}

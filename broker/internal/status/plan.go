@@ -1,0 +1,70 @@
+package status
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Plan works out the moves for a goal, and what they do to each broker.
+func Plan(image *metadata.Image, sizes controller.Sizes, asked admin.Goal) (admin.Plan, error) {
+	plan := admin.Plan{Moves: []admin.Move{}}
+	goal, err := readGoal(image, asked)
+	if err != nil {
+		return plan, err
+	}
+	before := loads{}
+	for p := range image.Partitions() {
+		before.add(p.Target(), sizes.Of(p), 1)
+	}
+	after := maps.Clone(before)
+	for _, planned := range controller.Plan(image, sizes, goal) {
+		move := admin.Move{Topic: planned.Partition.Topic, Partition: planned.Partition.Index, From: planned.From, To: planned.Target}
+		size := sizes.Of(image.Partition(metadata.PartitionKey{Topic: image.TopicNamed(move.Topic).ID, Index: move.Partition}))
+		for _, id := range move.To {
+			if !slices.Contains(move.From, id) {
+				move.Bytes += size
+			}
+		}
+		after.add(move.From, size, -1)
+		after.add(move.To, size, 1)
+		plan.Moves, plan.Bytes = append(plan.Moves, move), plan.Bytes+move.Bytes
+	}
+	for broker := range image.Brokers() {
+		plan.Brokers = append(plan.Brokers, admin.Effect{ID: broker.ID, Rack: broker.Rack, Before: before[broker.ID], After: after[broker.ID]})
+	}
+	return plan, nil
+}
+
+func readGoal(image *metadata.Image, goal admin.Goal) (controller.Goal, error) {
+	factor := goal.Topic != "" || goal.ReplicationFactor != 0
+	switch {
+	case factor && len(goal.Drain) > 0:
+		return controller.Goal{}, kafkaerr.New(kerr.InvalidRequest, "a plan changes a replication factor or drains brokers, not both")
+	case factor:
+		return controller.FactorGoal(image, goal.Topic, goal.ReplicationFactor)
+	case len(goal.Drain) > 0:
+		return controller.DrainGoal(image, slices.Compact(slices.Sorted(slices.Values(goal.Drain))))
+	}
+	return controller.Goal{Even: true}, nil
+}
+
+type loads map[int32]admin.Load
+
+func (l loads) add(replicas []int32, bytes int64, sign int) {
+	for position, id := range replicas {
+		load := l[id]
+		load.Replicas += sign
+		load.Bytes += int64(sign) * bytes
+		if position == 0 {
+			load.Leaders += sign
+		}
+		l[id] = load
+	}
+}

@@ -1,0 +1,25 @@
+package status
+
+import (
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Replication gives the replication factors and the moves of the topics that wanted accepts.
+func Replication(image *metadata.Image, wanted func(topic string) bool) admin.Replication {
+	replication := admin.Replication{Factors: map[string]int{}, Moving: []admin.Move{}}
+	for topic := range image.Topics() {
+		if !wanted(topic.Name) {
+			continue
+		}
+		for p := range image.PartitionsOf(topic.ID) {
+			if p.Key.Index == 0 {
+				replication.Factors[topic.Name] = len(p.Target())
+			}
+			if p.Move != nil {
+				replication.Moving = append(replication.Moving, admin.Move{Topic: topic.Name, Partition: p.Key.Index, From: p.Original(), To: p.Target()})
+			}
+		}
+	}
+	return replication
+}

@@ -1,0 +1,43 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// RestartRisks says what stopping a broker would do. One that is not running has done it already.
+func (v View) RestartRisks(id int32) []admin.Risk {
+	risks := []admin.Risk{}
+	broker := v.Image.Broker(id)
+	if broker == nil || broker.State != metadata.Live {
+		return risks
+	}
+	others := 0
+	for b := range v.Image.Brokers() {
+		if b.ID != id && b.State == metadata.Live && slices.Contains(v.Voters, b.Node) {
+			others++
+		}
+	}
+	if voters := len(v.Voters); slices.Contains(v.Voters, broker.Node) && others <= voters/2 {
+		risks = append(risks, admin.Risk{
+			What: fmt.Sprintf("only %d of %d voter(s) would be left, so there would be no controller", others, voters), Lasting: voters-1 <= voters/2,
+		})
+	}
+	for _, lasting := range []bool{false, true} {
+		count, example := 0, ""
+		for p := range v.Image.Partitions() {
+			if slices.Contains(p.ISR, id) && len(p.ISR) <= int(p.MinISR) && lasting == (len(p.Original()) <= int(p.MinISR)) {
+				if count++; count == 1 {
+					example = fmt.Sprintf("%s-%d", v.Image.Topic(p.Key.Topic).Name, p.Key.Index)
+				}
+			}
+		}
+		if count > 0 {
+			risks = append(risks, admin.Risk{What: fmt.Sprintf("%d partition(s), such as %s, would be below min.insync.replicas", count, example), Lasting: lasting})
+		}
+	}
+	return risks
+}

@@ -1,0 +1,98 @@
+// Package status describes a cluster to its operator: its status, plans, and its metadata under
+// ZooKeeper's paths. It does no I/O.
+package status
+
+import (
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// View is what one broker knows of its cluster.
+type View struct {
+	Image    *metadata.Image
+	Settings *config.Settings
+	Self     int32
+	// Controller is a broker ID, or metadata.NoBroker.
+	Controller int32
+	Term       uint64
+	Voters     []metadata.NodeID
+	// Splits describes the running brokers that have the cluster's ID and stay apart from it.
+	Splits []string
+}
+
+// Status gives the brokers' addresses for one listener.
+func (v View) Status(sizes controller.Sizes, listener string) admin.Status {
+	cluster := v.Image.Cluster()
+	status := admin.Status{AnsweredBy: v.Self, ClusterID: cluster.ID, Level: cluster.Level, Controller: v.Controller, Partitions: v.Image.PartitionCount(), Moving: []admin.Progress{}}
+	leaders := map[int32]int{}
+	for topic := range v.Image.Topics() {
+		status.Topics++
+		for p := range v.Image.PartitionsOf(topic.ID) {
+			leaders[p.Leader]++
+			if len(p.ISR) < len(p.Original()) {
+				status.UnderReplicated++
+			}
+			if len(p.ISR) < int(p.MinISR) {
+				status.UnderMinISR++
+			}
+			if controller.AwaitsAcceptedLoss(v.Image, p) {
+				if status.Lost++; status.Lost == 1 {
+					status.FirstLost = fmt.Sprintf("%s-%d", topic.Name, p.Key.Index)
+				}
+			}
+			if p.Move != nil {
+				status.Moving = append(status.Moving, progress(topic.Name, p, sizes))
+			}
+		}
+	}
+	status.Offline, status.Growing, status.Splits = leaders[metadata.NoBroker], controller.CountGrowing(v.Image, v.Settings), v.Splits
+	for b := range v.Image.Brokers() {
+		broker := admin.Broker{
+			ID: b.ID, Rack: b.Rack, State: b.State.String(), Draining: b.Draining, Voter: slices.Contains(v.Voters, b.Node),
+			Build: b.Build, MinLevel: b.MinLevel, MaxLevel: b.MaxLevel, Epoch: b.Epoch,
+			Load: admin.Load{Replicas: v.Image.Load(b.ID).Replicas, Leaders: leaders[b.ID]},
+		}
+		if b.Draining {
+			if _, err := controller.DrainGoal(v.Image, []int32{b.ID}); err != nil {
+				broker.Obstacle = err.Error()
+			}
+		}
+		for _, at := range b.Endpoints {
+			if at.Listener == listener {
+				broker.Address = address(at)
+			} else {
+				broker.OtherListeners = append(broker.OtherListeners, admin.Listener{Name: at.Listener, Address: address(at)})
+			}
+		}
+		for _, bytes := range sizes[b.ID] {
+			broker.Bytes += bytes
+		}
+		status.Brokers = append(status.Brokers, broker)
+	}
+	return status
+}
+
+func address(at metadata.Endpoint) string {
+	return net.JoinHostPort(at.Host, strconv.Itoa(int(at.Port)))
+}
+
+func progress(topic string, p *metadata.Partition, sizes controller.Sizes) admin.Progress {
+	result := admin.Progress{Move: admin.Move{Topic: topic, Partition: p.Key.Index, From: p.Original(), To: p.Target()}, Throttle: p.Move.Throttle}
+	size := sizes.Of(p)
+	for _, id := range p.Arriving() {
+		result.Bytes += size
+		if slices.Contains(p.ISR, id) {
+			result.Copied += size
+		} else {
+			result.Copied += sizes[id][p.Key]
+		}
+	}
+	return result
+}

@@ -1,0 +1,39 @@
+package integration_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/admin"
+)
+
+func TestTheConsoleDoesNotCountAReplicaThatIsBeingAdded(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 4, "replica.fetch.max.bytes=150000")
+	o := c.operator()
+	o.createOn("orders", []int32{1, 2, 3})
+	c.fill("orders", 20)
+	move := admin.Move{Topic: "orders", From: []int32{1, 2, 3}, To: []int32{1, 2, 4}}
+	require.NoError(t, o.ikada.Execute(testContext(t), admin.Execution{Moves: []admin.Move{move}, Throttle: 1}))
+	o.awaitCopying()
+	require.Contains(t, textOf(c.mustGet(1, "/topics")), "orders 1 3 in sync")
+	require.Contains(t, textOf(c.mustGet(1, "/topic?topic=orders")), "0 leader follower follower being added")
+	require.Zero(t, c.total("ikada_under_replicated_partitions"))
+}
+
+func TestReplicationCoversTheTopicsThatAUserMayDescribe(t *testing.T) {
+	t.Parallel()
+	c := newSecureCluster(t, 1, "SASL_PLAINTEXT")
+	c.addUsers("alice")
+	c.createTopic("described", 1)
+	c.createTopic("hidden", 1)
+	c.allow("alice", onTopic(kmsg.ACLOperationDescribe, "described"))
+	alice := admin.NewClient(c.clientWith(append(c.as("alice"), admin.ClientOptions()...)...))
+	for topic, want := range map[string]map[string]int{"": {"described": 1}, "described": {"described": 1}, "hidden": {}} {
+		replication, err := alice.Replication(testContext(t), admin.ReplicationQuery{Topic: topic})
+		require.NoError(t, err)
+		require.Equal(t, want, replication.Factors, topic)
+	}
+}

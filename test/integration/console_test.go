@@ -1,0 +1,196 @@
+package integration_test
+
+import (
+	"bufio"
+	"fmt"
+	"html"
+	"io"
+	"net"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// browse follows a search to its last page.
+func (c *cluster) browse(query string) (values []string) {
+	c.t.Helper()
+	for {
+		page := c.mustGet(1, "/messages"+query)
+		values = append(values, regexp.MustCompile(`value-\w+`).FindAllString(page, -1)...)
+		next := regexp.MustCompile(`href="([^"]*)" rel="next"`).FindStringSubmatch(page)
+		if next == nil {
+			return values
+		}
+		query = html.UnescapeString(next[1])
+	}
+}
+
+func TestTheMessageBrowserFindsWhatAConsumerWould(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, "transaction.state.log.num.partitions=1")
+	c.createTopic("orders", 3)
+	records, start := numbered("orders", 3, 400), time.Now().UTC().Truncate(time.Second).Add(-time.Hour)
+	for i, r := range records {
+		r.Timestamp = start.Add(time.Duration(i) * time.Second)
+	}
+	c.write(records...)
+	producer := c.client(kgo.TransactionalID("t"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	require.NoError(t, producer.BeginTransaction())
+	require.NoError(t, producer.ProduceSync(testContext(t), &kgo.Record{Topic: "orders", Key: []byte("k3"), Value: []byte("value-aborted")}).FirstErr())
+	require.NoError(t, producer.EndTransaction(testContext(t), kgo.TryAbort))
+
+	at := start.Add(200 * time.Second)
+	for query, wanted := range map[string]func(*kgo.Record) bool{
+		"offset=0":                 func(*kgo.Record) bool { return true },
+		"offset=+100+&partition=1": func(r *kgo.Record) bool { return r.Partition == 1 && r.Offset >= 100 },
+		"offset=100":               func(r *kgo.Record) bool { return r.Offset >= 100 },
+		"offset=1,000":             func(*kgo.Record) bool { return false },
+		"key=k3":                   func(r *kgo.Record) bool { return string(r.Key) == "k3" },
+		"time=2999-01-01":          func(*kgo.Record) bool { return false },
+		"time=" + at.Format("2006-01-02+15:04:05"): func(r *kgo.Record) bool { return !r.Timestamp.Before(at) },
+		"": func(r *kgo.Record) bool { return !r.Timestamp.Before(records[350].Timestamp) },
+	} {
+		var want []string
+		for _, r := range records {
+			if wanted(r) {
+				want = append(want, string(r.Value))
+			}
+		}
+		require.ElementsMatch(t, want, c.browse("?topic=orders&"+query), query)
+	}
+	for path, want := range map[string]string{
+		"/messages?topic=orders&partition=3": "400 .*no partition 3", "/messages?topic=orders&offset=x": `400 .*offset "x"`,
+		"/messages?topic=orders&time=noon": `400 .*time "noon"`, "/topic": "400 .*names no topic", "/topic?topic=missing": "404 .*missing",
+		"/messages?topic=orders&offset=1,5": `400 .*offset "1,5"`, "/messages?topic=orders&offset=%2B5": `400 .*offset "\+5"`,
+		"/group?group=missing": "404 .*no group", "/metadata?path=/missing": "404 ",
+	} {
+		status, page := c.get(1, path)
+		require.Regexp(t, "^"+want, fmt.Sprint(status, " ", textOf(page)))
+	}
+	require.NotContains(t, c.mustGet(2, "/topics"), "missing", "looking creates nothing")
+}
+
+func TestTheConsoleSaysWhatIsWrongEvenWithoutAQuorum(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3)
+	c.createTopic("orders", 250)
+	require.Contains(t, textOf(c.mustGet(1, "/")), "Healthy.")
+	require.Contains(t, textOf(c.mustGet(1, "/topic?topic=orders&skip=200")), "201 to 250 of 250")
+	c.stop(3)
+	eventually(t, "it is shown", func() bool { return strings.Contains(textOf(c.mustGet(1, "/")), "broker 3 is down") })
+	require.Contains(t, textOf(c.mustGet(1, "/topics?filter=+ORD")), "250 with a replica behind")
+	c.stop(2)
+	eventually(t, "it is shown", func() bool { return strings.Contains(textOf(c.mustGet(1, "/")), "has no controller") })
+	require.Zero(t, c.total("ikada_raft_has_leader"))
+}
+
+func TestWithoutLoginsAForeignNameIsRefused(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, "http.hosts=a.example, Proxy.example", "advertised.listeners=PLAINTEXT://kafka.example:9092")
+	for host, known := range map[string]bool{"other.example:9094": false, "localhost:9094": true, "[::1]:9094": true, "proxy.example": true, "kafka.example:9094": true} {
+		for _, path := range []string{"/topics", "/metrics"} {
+			request, err := http.NewRequest(http.MethodGet, "http://"+c.settings[1]["http.listen"]+path, http.NoBody)
+			require.NoError(t, err)
+			request.Host = host
+			status, _ := c.do(request)
+			require.Equal(t, map[bool]int{true: http.StatusOK, false: http.StatusMisdirectedRequest}[known], status, host+path)
+		}
+	}
+}
+
+func (c *cluster) beginHTTP(request string) net.Conn {
+	conn, err := net.Dial("tcp", c.settings[1]["http.listen"])
+	require.NoError(c.t, err)
+	c.t.Cleanup(func() { _ = conn.Close() })
+	require.NoError(c.t, conn.SetDeadline(time.Now().Add(patience)))
+	_, err = io.WriteString(conn, request)
+	require.NoError(c.t, err)
+	return conn
+}
+
+func TestIdleVisitorsGiveWayToHealthChecks(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	for range 300 {
+		line, err := bufio.NewReader(c.beginHTTP("GET /health/live HTTP/1.1\r\nHost: localhost\r\n\r\n")).ReadString('\n')
+		require.NoError(t, err)
+		require.Contains(t, line, "200")
+	}
+}
+
+func TestAStopHangsUpOnAnUnfinishedRequest(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	conn := c.beginHTTP("GET /static/console.css HTTP/1.1\r\nHost: localhost\r\nContent-Length: 10\r\n\r\n")
+	c.mustGet(1, "/")
+	c.stop(1)
+	answer, _ := io.ReadAll(conn)
+	require.Empty(t, string(answer), "it would be answered if the stop had waited out its timeout")
+}
+
+func TestLargeRecordsMakeAPageOfBoundedSize(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	c.createTopic("large", 1)
+	records := numbered("large", 1, 50)
+	for _, r := range records {
+		r.Value = []byte(strings.Repeat("[", 31) + strings.Repeat("1,", 16000) + "1" + strings.Repeat("]", 31))
+		r.Headers = slices.Repeat([]kgo.RecordHeader{{Key: "h", Value: make([]byte, 1024)}}, 50)
+	}
+	c.write(records...)
+	page := c.mustGet(1, "/messages?topic=large")
+	require.Equal(t, 50, strings.Count(page, "<time>"))
+	require.Less(t, len(page), 2<<20)
+}
+
+func TestTheHTTPPortTakesLoginsAndObeysACLs(t *testing.T) {
+	t.Parallel()
+	c := newSecureCluster(t, 3, "SASL_SSL", "http.tls=true", "http.profiling=true")
+	c.addUsers("alice", "prometheus")
+	for _, topic := range []string{"readable", "described", "hidden"} {
+		c.createTopic(topic, 3)
+		c.write(numbered(topic, 3, 3)...)
+		c.commitAt(topic+"-group", topic, 0)
+	}
+	c.commitAt("readable-group", "hidden", 0)
+	c.allow("alice", onTopic(kmsg.ACLOperationRead, "readable"), onTopic(kmsg.ACLOperationDescribe, "described"), onGroup(kmsg.ACLOperationDescribe, "readable-group"))
+	c.allow("prometheus", onCluster(kmsg.ACLOperationDescribe))
+	as := func(user string) []string { return []string{user, passwordOf(user)} }
+
+	c.mustGet(1, "/health/ready")
+	for path, allowed := range map[string]string{
+		"/": "prometheus", "/moves": "prometheus", "/metrics": "prometheus", "/metadata": "", "/debug/pprof/heap": "",
+		"/topics": "alice prometheus", "/groups": "alice prometheus", "/group?group=readable-group": "alice",
+		"/topic?topic=described": "alice", "/topic?topic=hidden": "",
+		"/messages?topic=readable": "alice", "/messages?topic=described": "", "/messages?topic=hidden": "",
+	} {
+		c.mustGet(1, path, as("admin")...)
+		for _, login := range [][]string{nil, {"admin", "wrong"}, {"nobody", ""}, {"", ""}, {"alice\x00admin", passwordOf("admin")}} {
+			status, _ := c.get(1, path, login...)
+			require.Equal(t, http.StatusUnauthorized, status, "%s as %q", path, login)
+		}
+		for _, user := range []string{"alice", "prometheus"} {
+			status, page := c.get(1, path, as(user)...)
+			if strings.Contains(allowed, user) {
+				require.Equal(t, http.StatusOK, status, "%s as %s", path, user)
+			} else if user == "alice" || !strings.HasPrefix(path, "/group?") { // describing the cluster lists groups
+				require.Equal(t, http.StatusForbidden, status, "%s as %s: %s", path, user, textOf(page))
+				require.NotContains(t, page, "value-")
+			}
+			if user == "alice" && !strings.Contains(path, "hidden") {
+				require.NotContains(t, page, "hidden<", path)
+				require.NotContains(t, page, "hidden-group", path)
+			}
+		}
+	}
+	require.Contains(t, c.mustGet(2, "/messages?topic=readable", as("alice")...), "value-2")
+	c.awaitLog(`User:alice.*described`)
+	require.NotContains(t, c.logged(), passwordOf("admin"))
+}

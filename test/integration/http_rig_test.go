@@ -1,0 +1,67 @@
+package integration_test
+
+import (
+	"html"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+)
+
+// get asks a broker's HTTP port, as a user if one is given as name and password.
+func (c *cluster) get(id int32, path string, login ...string) (status int, body string) {
+	c.t.Helper()
+	scheme := "http://"
+	if c.settings[id]["http.tls"] == "true" {
+		scheme = "https://"
+	}
+	request, err := http.NewRequestWithContext(testContext(c.t), http.MethodGet, scheme+c.settings[id]["http.listen"]+path, http.NoBody)
+	require.NoError(c.t, err)
+	if login != nil {
+		request.SetBasicAuth(login[0], login[1])
+	}
+	return c.do(request)
+}
+
+func (c *cluster) do(request *http.Request) (status int, body string) {
+	c.t.Helper()
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: authority.Client()}}
+	response, err := client.Do(request)
+	require.NoError(c.t, err)
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	require.NoError(c.t, err)
+	return response.StatusCode, string(data)
+}
+
+func (c *cluster) mustGet(id int32, path string, login ...string) string {
+	c.t.Helper()
+	status, body := c.get(id, path, login...)
+	require.Equal(c.t, http.StatusOK, status, "%s: %s", path, body)
+	return body
+}
+
+var tags = regexp.MustCompile(`<[^>]*>`)
+
+// textOf is what a page reads like, with single spaces.
+func textOf(page string) string {
+	return strings.Join(strings.Fields(html.UnescapeString(tags.ReplaceAllString(page, " "))), " ")
+}
+
+// total adds up the series that start with prefix, over all running brokers.
+func (c *cluster) total(prefix string) (sum float64) {
+	c.t.Helper()
+	for id := range c.brokers {
+		for line := range strings.Lines(c.mustGet(id, "/metrics")) {
+			if strings.HasPrefix(line, prefix) {
+				value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
+				require.NoError(c.t, err)
+				sum += value
+			}
+		}
+	}
+	return sum
+}

@@ -1,0 +1,81 @@
+package integration_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// requireLag checks that the metrics and both of the console's pages agree on a group's lag.
+func (c *cluster) requireLag(group string, records int, shown string) {
+	c.t.Helper()
+	require.EqualValues(c.t, records, c.total(fmt.Sprintf("ikada_group_lag_records{group=%q", group)))
+	require.Contains(c.t, textOf(c.mustGet(1, "/group?group="+group)), " Lag "+shown+" Coordinator")
+	require.Regexp(c.t, group+` \w+ broker \d [a-z ]*`+shown, textOf(c.mustGet(1, "/groups?filter="+group)))
+}
+
+func TestLagCountsWhatIsStoredAndUncommitted(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	admin := kadm.NewClient(c.client())
+	c.createTopic("orders", 3)
+	c.write(numbered("orders", 3, 15_000)...)
+	c.commitAt("partly", "orders", 5000)
+	c.requireLag("partly", 10_000, "10,000")
+	require.Contains(t, textOf(c.mustGet(1, "/group?group=partly")), "orders 0 5,000 5,000 0 orders 1 none 5,000 5,000")
+
+	c.createTopic("trimmed", 1)
+	c.write(numbered("trimmed", 1, 1000)...)
+	c.commitAt("overtaken", "trimmed", 0)
+	var before kadm.Offsets
+	before.AddOffset("trimmed", 0, 990, -1)
+	_, err := admin.DeleteRecords(testContext(t), before)
+	require.NoError(t, err)
+	c.requireLag("overtaken", 10, "10")
+
+	c.commitAt("ahead", "orders", 9000, 4999, 5000)
+	c.requireLag("ahead", 1, "1")
+
+	for group, protocol := range map[string]kgo.Opt{"classic": kgo.DisableAutoCommit(), "modern": kgo.ServerSideBalancer()} {
+		c.client(kgo.ConsumerGroup(group), kgo.ConsumeTopics("trimmed", "absent"), kgo.DisableAutoCommit(), kgo.Balancers(kgo.RangeBalancer()), protocol)
+		eventually(t, "a member that has committed nothing has a lag", func() bool {
+			return c.total(fmt.Sprintf("ikada_group_lag_records{group=%q", group)) > 0
+		})
+		c.requireLag(group, 10, "10")
+	}
+
+	c.commitAt("partly", "trimmed", 995)
+	c.requireLag("partly", 10_005, "10,005")
+	_, err = admin.DeleteTopic(testContext(t), "orders")
+	require.NoError(t, err)
+	c.requireLag("partly", 5, "5")
+	require.EqualValues(t, 1, c.total("ikada_group_lag_complete"))
+	require.NotContains(t, c.mustGet(1, "/metrics"), "absent")
+}
+
+func TestTheLagOfAnOfflinePartitionIsUnknown(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3)
+	_, err := kadm.NewClient(c.client()).CreateTopic(testContext(t), 3, 1, nil, "split")
+	require.NoError(t, err)
+	c.createTopic("whole", 1)
+	c.write(append(numbered("split", 3, 30), numbered("whole", 1, 7)...)...)
+	c.commitAt("readers", "split", 10, 10, 10)
+	c.commitAt("readers", "whole", 3)
+	c.requireLag("readers", 4, "4")
+
+	require.NoError(t, c.brokers[3].Stop())
+	delete(c.brokers, 3)
+	var scraped string
+	eventually(t, "the topic that has its leaders has its lag", func() bool {
+		scraped = c.mustGet(1, "/metrics") + c.mustGet(2, "/metrics")
+		return strings.Contains(scraped, `ikada_group_lag_records{group="readers",topic="whole"} 4`)
+	})
+	require.NotContains(t, scraped, `group="readers",topic="split"`)
+	require.Contains(t, scraped, "ikada_group_lag_complete 0")
+	c.requireLag("readers", 4, "unknown")
+}

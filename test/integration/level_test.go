@@ -1,0 +1,51 @@
+package integration_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/broker/recovery"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/raftfsm"
+)
+
+func TestARaiseReachesTheStoreOnlyAfterTheEnrolment(t *testing.T) {
+	t.Parallel()
+	c := openSample(t, 1)
+	dir := c.settings[1]["log.dirs"]
+	obstacle := filepath.Join(dir, "enrolment.tmp")
+	eventually(t, "the enrolment cannot be replaced", func() bool { return os.Mkdir(obstacle, 0o755) == nil })
+	operator := c.operator()
+	go func() { _, _ = operator.ikada.Finalize(t.Context(), 0) }()
+	c.awaitLog("enrolment.tmp")
+	require.Error(t, c.brokers[1].Stop())
+	delete(c.brokers, 1)
+
+	store, err := raftfsm.OpenStore(filepath.Join(dir, "__cluster_metadata"))
+	require.NoError(t, err)
+	defer store.Close()
+	require.EqualValues(t, 1, store.Identity().Level)
+}
+
+func TestRestoringAnOlderBackupKeepsTheLevel(t *testing.T) {
+	t.Parallel()
+	c := openSample(t, 1)
+	backup, err := c.operator().ikada.Backup(testContext(t))
+	require.NoError(t, err)
+	file, dir := filepath.Join(t.TempDir(), "meta.backup"), c.settings[1]["log.dirs"]
+	require.NoError(t, os.WriteFile(file, backup, 0o600))
+	_, err = c.operator().ikada.Finalize(testContext(t), 0)
+	require.NoError(t, err)
+	c.awaitLog("level has been raised")
+	c.stop(1)
+
+	node := config.Node{LogDirs: []string{dir}, MetadataDir: filepath.Join(dir, "__cluster_metadata")}
+	_, err = recovery.Run(testContext(t), recovery.Request{Node: node, BackupFile: file, Execute: true})
+	require.NoError(t, err)
+	c.start(1)
+	require.Equal(t, version.MaxLevel, c.operator().status().Level)
+}
