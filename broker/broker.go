@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/preflight"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
 )
 
@@ -88,7 +89,7 @@ func Start(c Config) (*Broker, error) {
 
 func (b *Broker) open(life context.Context, settings *config.Settings, log *zap.Logger) (*parts, error) {
 	b.setUnready("recovering the logs")
-	p := &parts{broker: b, settings: settings, log: log, joined: make(chan struct{})}
+	p := &parts{broker: b, settings: settings, log: log, env: env.OS(), joined: make(chan struct{})}
 	p.life, p.end = context.WithCancelCause(life)
 	if err := p.open(); err != nil {
 		p.end(err)

@@ -32,7 +32,7 @@ func (p *parts) serveHTTP(address string) error {
 	if err != nil {
 		return fmt.Errorf("http.tls: %w", err)
 	}
-	listener, err := net.Listen("tcp", address)
+	listener, err := p.env.Network.Listen(address)
 	if err != nil {
 		return fmt.Errorf("http.listen: %w", err)
 	}

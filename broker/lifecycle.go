@@ -99,7 +99,7 @@ func (p *parts) start(ctx context.Context) error {
 	})
 	for _, listener := range p.listeners {
 		var err error
-		if listener.TCPListener, err = listener.port.Listen(); err != nil {
+		if listener.Listener.Listener, err = listener.port.Listen(); err != nil {
 			return fmt.Errorf("listener %s: %w", listener.Name, err)
 		}
 		p.server.Serve(listener.Listener)

@@ -20,6 +20,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
@@ -32,6 +33,7 @@ type parts struct {
 	broker   *Broker
 	settings *config.Settings
 	log      *zap.Logger
+	env      env.Env
 	// life ends when the broker is asked to stop, or by end.
 	life   context.Context
 	end    context.CancelCauseFunc
@@ -67,7 +69,7 @@ type parts struct {
 // clientListener accepts no connection until the broker serves.
 type clientListener struct {
 	wire.Listener
-	port *wire.Port
+	port env.Port
 }
 
 // open does all that can fail for a local reason.
@@ -110,9 +112,9 @@ func (p *parts) open() (err error) {
 
 func (p *parts) bind(listener config.Listener) error {
 	currentTLS, err := p.listenerTLS(listener.Name)
-	var reserved *wire.Port
+	var reserved env.Port
 	if err == nil {
-		reserved, err = wire.Reserve(listener.Bind)
+		reserved, err = p.env.Network.Reserve(listener.Bind)
 	}
 	if err != nil {
 		return fmt.Errorf("listener %s: %w", listener.Name, err)

@@ -81,7 +81,7 @@ func NewServer(options Options) *Server {
 
 // Listener is a bound port for clients.
 type Listener struct {
-	*net.TCPListener
+	net.Listener
 	Name string
 	// TLS is nil for plain text, and otherwise asked for each connection.
 	TLS func() *tls.Config
@@ -95,10 +95,10 @@ func (s *Server) Serve(listener Listener) {
 	})
 	s.routines.Go(func() {
 		for {
-			socket, err := listener.AcceptTCP()
+			socket, err := listener.Accept()
 			switch {
 			case err == nil:
-				s.admit(listener, socket)
+				s.admit(listener, socket.(*net.TCPConn))
 			case errors.Is(err, net.ErrClosed):
 				return
 			default: // out of descriptors, most likely; closing connections will free some

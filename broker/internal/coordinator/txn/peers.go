@@ -94,11 +94,11 @@ func (c *Coordinator) ask(ctx context.Context, broker *metadata.Broker, request 
 // writes under, and for each partition nil or a refusal.
 func (c *Coordinator) Enrol(ctx context.Context, e Enrolment) (enrolled int64, failures []error) {
 	image := c.options.Image()
-	var coordinator *metadata.Broker
+	var host *metadata.Broker
 	if partition := coordinator.Locate(image, metadata.TransactionsTopic, e.ID); partition != nil {
-		coordinator = image.Broker(partition.Leader)
+		host = image.Broker(partition.Leader)
 	}
-	reply, err := c.ask(ctx, coordinator, Request{Enrol: &e})
+	reply, err := c.ask(ctx, host, Request{Enrol: &e})
 	failures = make([]error, len(e.Partitions))
 	for i := range failures {
 		failures[i] = reply.failure(i, err)

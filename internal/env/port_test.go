@@ -1,4 +1,4 @@
-package wire
+package env
 
 import (
 	"net"
@@ -15,20 +15,20 @@ func TestAReservedPortRefusesConnectionsUntilItListens(t *testing.T) {
 		number := "0"
 		// The second round meets the closed connection of the first.
 		for range 2 {
-			port, err := Reserve(net.JoinHostPort(host, number))
+			port, err := TCP{}.Reserve(net.JoinHostPort(host, number))
 			require.NoError(t, err)
 			number = strconv.Itoa(port.Number())
 			address := net.JoinHostPort("127.0.0.1", number)
 			_, err = net.Dial("tcp", address)
 			require.ErrorIs(t, err, syscall.ECONNREFUSED)
 			if runtime.GOOS == "linux" {
-				_, err = Reserve(address)
+				_, err = TCP{}.Reserve(address)
 				require.ErrorIs(t, err, syscall.EADDRINUSE)
 			}
 
 			listener, err := port.Listen()
 			require.NoError(t, err)
-			_, err = Reserve(net.JoinHostPort(host, number))
+			_, err = TCP{}.Reserve(net.JoinHostPort(host, number))
 			require.ErrorIs(t, err, syscall.EADDRINUSE)
 			client, err := net.Dial("tcp", address)
 			require.NoError(t, err)
