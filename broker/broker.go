@@ -87,12 +87,12 @@ func Start(c Config) (*Broker, error) {
 	return b, nil
 }
 
-func (b *Broker) open(life context.Context, settings *config.Settings, log *zap.Logger) (*parts, error) {
+func (b *Broker) open(life context.Context, settings *config.Settings, log *zap.Logger) (*server, error) {
 	b.setUnready("recovering the logs")
-	p := &parts{broker: b, settings: settings, log: log, env: env.OS(), joined: make(chan struct{})}
-	p.life, p.end = context.WithCancelCause(life)
+	p := &server{broker: b, settings: settings, log: log, env: env.OS(), joined: make(chan struct{})}
+	p.ctx, p.cancel = context.WithCancelCause(life)
 	if err := p.open(); err != nil {
-		p.end(err)
+		p.cancel(err)
 		_ = p.close(false) // the first error is the one that explains
 		return nil, err
 	}
@@ -114,14 +114,14 @@ func (b *Broker) WaitReady(ctx context.Context) error {
 			return cmp.Or(b.err, errStopRequested)
 		default:
 		}
-		if b.unreadyBecause() == "" {
+		if b.unreadyReason() == "" {
 			return nil
 		}
 		select {
 		case <-changed:
 		case <-b.done:
 		case <-ctx.Done():
-			return errors.Join(errors.New("not ready: "+b.unreadyBecause()), ctx.Err())
+			return errors.Join(errors.New("not ready: "+b.unreadyReason()), ctx.Err())
 		}
 	}
 }

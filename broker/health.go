@@ -19,29 +19,29 @@ func (b *Broker) setUnready(reason string) {
 	b.readiness.Raise()
 }
 
-func (b *Broker) unreadyBecause() string {
+func (b *Broker) unreadyReason() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.unready
 }
 
 // awaitReady latches readiness: a broker that falls behind later is not one to restart.
-func (p *parts) awaitReady(ctx context.Context) error {
+func (s *server) awaitReady(ctx context.Context) error {
 	ticker := time.NewTicker(voterCheckInterval)
 	defer ticker.Stop()
 	var checked *metadata.Image
 	var lagging string
 	for {
-		if image := p.node.Image(); image != checked {
-			checked, lagging = image, outOfSync(image, p.self.ID)
+		if image := s.node.Image(); image != checked {
+			checked, lagging = image, outOfSync(image, s.self.ID)
 		}
-		reason := p.node.Unready()
+		reason := s.node.Unready()
 		if reason == "" {
 			reason = lagging
 		}
-		p.broker.setUnready(reason)
+		s.broker.setUnready(reason)
 		if reason == "" {
-			p.log.Info("ready")
+			s.log.Info("ready")
 			return nil
 		}
 		select {

@@ -24,8 +24,8 @@ import (
 
 // Together these bound a stop, apart from the final flush.
 const (
-	handOverTimeout = 4 * time.Second
-	answerTimeout   = time.Second
+	controlledShutdownTimeout = 4 * time.Second
+	drainTimeout              = time.Second
 )
 
 // followersTimeout is the part of handOverTimeout in which the followers catch up before the
@@ -33,149 +33,149 @@ const (
 const followersTimeout = time.Second
 
 // run is the broker's life after its ports are reserved.
-func (p *parts) run() error {
-	if err := p.start(p.life); err != nil && p.life.Err() == nil {
-		p.fail(err)
+func (s *server) run() error {
+	if err := s.start(s.ctx); err != nil && s.ctx.Err() == nil {
+		s.fail(err)
 	}
-	<-p.life.Done()
-	p.broker.setUnready("stopping")
-	cause := context.Cause(p.life)
+	<-s.ctx.Done()
+	s.broker.setUnready("stopping")
+	cause := context.Cause(s.ctx)
 	clean := errors.Is(cause, errStopRequested)
-	if clean && p.hasJoined() {
-		p.log.Info("stopping")
-		p.handOver()
+	if clean && s.hasJoined() {
+		s.log.Info("stopping")
+		s.controlledShutdown()
 	}
-	if p.server != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
+	if s.clients != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 		if !clean {
 			cancel()
 		}
-		p.server.Shutdown(ctx)
+		s.clients.Shutdown(ctx)
 		cancel()
 	}
-	err := p.close(clean)
+	err := s.close(clean)
 	if errors.Is(cause, errKilled) {
 		return nil
 	} else if !clean {
 		return cause
 	}
-	p.log.Info("stopped", zap.Error(err))
+	s.log.Info("stopped", zap.Error(err))
 	return err
 }
 
-func (p *parts) handOver() {
-	ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
+func (s *server) controlledShutdown() {
+	ctx, cancel := context.WithTimeout(context.Background(), controlledShutdownTimeout)
 	defer cancel()
 	catchingUp, cancel := context.WithTimeout(ctx, followersTimeout)
 	defer cancel()
-	p.replicas.PrepareToStop(catchingUp)
-	p.node.HandOver(ctx)
+	s.replicas.PrepareToStop(catchingUp)
+	s.node.HandOver(ctx)
 }
 
-func (p *parts) start(ctx context.Context) error {
-	p.broker.setUnready("joining the cluster")
-	if err := p.join(ctx); err != nil {
+func (s *server) start(ctx context.Context) error {
+	s.broker.setUnready("joining the cluster")
+	if err := s.join(ctx); err != nil {
 		return err
 	}
-	p.broker.setUnready("waiting for the controller and the other founders")
-	if err := p.service.ReserveProducerIDs(ctx); err != nil {
+	s.broker.setUnready("waiting for the controller and the other founders")
+	if err := s.service.ReserveProducerIDs(ctx); err != nil {
 		return err
 	}
-	if err := p.createFirstUser(ctx); err != nil {
+	if err := s.createFirstUser(ctx); err != nil {
 		return err
 	}
-	if err := p.node.GoLive(ctx); err != nil {
+	if err := s.node.GoLive(ctx); err != nil {
 		return err
 	}
-	p.server = wire.NewServer(wire.Options{
-		Versions: api.Versions(), Open: p.service.Open, Logger: p.log.Named("api"),
-		MaxRequestBytes: int(config.SocketRequestMaxBytes.Get(p.settings)),
-		MaxQueuedBytes:  config.QueuedMaxRequestBytes.Get(p.settings),
-		MaxConnections:  int(config.MaxConnections.Get(p.settings)),
-		MaxFromAddress:  p.connectionLimit,
-		LoginTimeout:    config.LoginTimeout.Get(p.settings),
-		LoginMaxBytes:   int(config.LoginMaxBytes.Get(p.settings)),
-		IdleTimeout:     config.ConnectionsMaxIdle.Get(p.settings),
+	s.clients = wire.NewServer(wire.Options{
+		Versions: api.Versions(), Open: s.service.Open, Logger: s.log.Named("api"),
+		MaxRequestBytes: int(config.SocketRequestMaxBytes.Get(s.settings)),
+		MaxQueuedBytes:  config.QueuedMaxRequestBytes.Get(s.settings),
+		MaxConnections:  int(config.MaxConnections.Get(s.settings)),
+		MaxFromAddress:  s.connectionLimit,
+		LoginTimeout:    config.LoginTimeout.Get(s.settings),
+		LoginMaxBytes:   int(config.LoginMaxBytes.Get(s.settings)),
+		IdleTimeout:     config.ConnectionsMaxIdle.Get(s.settings),
 	})
-	for _, listener := range p.listeners {
+	for _, listener := range s.listeners {
 		var err error
 		if listener.Listener.Listener, err = listener.port.Listen(); err != nil {
 			return fmt.Errorf("listener %s: %w", listener.Name, err)
 		}
-		p.server.Serve(listener.Listener)
+		s.clients.Serve(listener.Listener)
 	}
-	p.openSite()
-	p.log.Info("serving clients", zap.Int32("broker", p.self.ID), zap.String("address", p.broker.Addr()), zap.String("cluster", p.node.Image().Cluster().ID))
-	return p.awaitReady(ctx)
+	s.openConsole()
+	s.log.Info("serving clients", zap.Int32("broker", s.self.ID), zap.String("address", s.broker.Addr()), zap.String("cluster", s.node.Image().Cluster().ID))
+	return s.awaitReady(ctx)
 }
 
 // join registers the broker. Only then is its metadata current, and only then are logs touched.
-func (p *parts) join(ctx context.Context) (err error) {
-	registration := membership.Registration{Endpoints: p.endpoints, CleanEpoch: p.store.CleanEpoch()}
-	for _, log := range p.store.Logs() {
+func (s *server) join(ctx context.Context) (err error) {
+	registration := membership.Registration{Endpoints: s.endpoints, CleanEpoch: s.logs.CleanEpoch()}
+	for _, log := range s.logs.Logs() {
 		if log.FlushedAllAcknowledged() {
 			registration.FlushedAll = append(registration.FlushedAll, keyOf(log))
 		}
 	}
-	if p.self, err = p.node.Register(ctx, registration); err != nil {
+	if s.self, err = s.node.Register(ctx, registration); err != nil {
 		return err
 	}
-	if err := p.store.Begin(); err != nil {
+	if err := s.logs.Begin(); err != nil {
 		return err
 	}
-	if err := p.claimLogs(ctx); err != nil {
+	if err := s.reportLogsAfterRecovery(ctx); err != nil {
 		return err
 	}
-	p.groups = group.New(group.Options{Settings: p.settings, Logger: p.log.Named("group"), Image: p.node.Image, Authorizer: p.authorizer()})
-	p.service = &api.Service{Self: p.self, Node: p.node, Store: p.store, Groups: p.groups, Authorizer: p.authorizer(), Logger: p.log.Named("api"), Unready: p.broker.unreadyBecause}
-	p.service.Meter = metrics.New(maps.Keys(api.Versions()))
-	p.service.Quotas = quota.NewLedger(p.settings.QuotaBurst())
-	p.transactions = txn.New(txn.Options{
-		Self: p.self.ID, Settings: p.settings, Logger: p.log.Named("txn"), Image: p.node.Image,
-		NewProducerID: p.service.NewProducerID, Mark: p.service.Mark, Call: p.calls.Call,
+	s.groups = group.New(group.Options{Settings: s.settings, Logger: s.log.Named("group"), Image: s.node.Image, Authorizer: s.authorizer()})
+	s.service = &api.Service{Self: s.self, Node: s.node, Store: s.logs, Groups: s.groups, Authorizer: s.authorizer(), Logger: s.log.Named("api"), Unready: s.broker.unreadyReason}
+	s.service.Meter = metrics.New(maps.Keys(api.Versions()))
+	s.service.Quotas = quota.NewLedger(s.settings.QuotaBurst())
+	s.transactions = txn.New(txn.Options{
+		Self: s.self.ID, Settings: s.settings, Logger: s.log.Named("txn"), Image: s.node.Image,
+		NewProducerID: s.service.NewProducerID, Mark: s.service.Mark, Call: s.calls.Call,
 	})
-	p.replicas, err = replication.Start(ctx, replication.Options{
-		Self: p.self, Store: p.store, Cluster: p.node, Controller: p.node.Controller(),
-		Settings: p.settings, Logger: p.log.Named("replication"), OnLeadership: p.leadershipMoved,
+	s.replicas, err = replication.Start(ctx, replication.Options{
+		Self: s.self, Store: s.logs, Cluster: s.node, Controller: s.node.Controller(),
+		Settings: s.settings, Logger: s.log.Named("replication"), OnLeadership: s.onLeadershipChange,
 	})
 	if err != nil {
 		return err
 	}
-	p.service.Replicas, p.service.Transactions = p.replicas, p.transactions
-	return p.followMetadata()
+	s.service.Replicas, s.service.Transactions = s.replicas, s.transactions
+	return s.followMetadata()
 }
 
 // followMetadata applies the present metadata, and then each change until the broker closes.
-func (p *parts) followMetadata() error {
+func (s *server) followMetadata() error {
 	var ctx context.Context
-	ctx, p.stopApplying = context.WithCancel(context.Background())
-	changes := p.node.Subscribe()
+	ctx, s.stopApplying = context.WithCancel(context.Background())
+	changes := s.node.Subscribe()
 	applyNext := func() error {
 		image, change, err := changes.Next(ctx)
 		if err != nil {
 			return err
 		}
-		err = p.replicas.Apply(image, change)
-		p.groups.MetadataChanged(image, change)
+		err = s.replicas.Apply(image, change)
+		s.groups.MetadataChanged(image, change)
 		if err != nil {
 			return err
 		}
-		return p.node.NoteLogsMade(image, change)
+		return s.node.NoteLogsMade(image, change)
 	}
 	if err := applyNext(); err != nil {
 		changes.Close()
 		return err
 	}
-	close(p.joined)
-	p.view.stored.Store(nil)
-	p.applier.Go(func() {
-		p.service.Meter.KeepHistory(ctx, func(topic string) bool { return p.node.Image().TopicNamed(topic) != nil })
+	close(s.joined)
+	s.view.stored.Store(nil)
+	s.applier.Go(func() {
+		s.service.Meter.KeepHistory(ctx, func(topic string) bool { return s.node.Image().TopicNamed(topic) != nil })
 	})
-	p.applier.Go(func() {
+	s.applier.Go(func() {
 		defer changes.Close()
 		for ctx.Err() == nil {
 			if err := applyNext(); err != nil && ctx.Err() == nil {
-				p.fail(err)
+				s.fail(err)
 				return
 			}
 		}
@@ -183,16 +183,16 @@ func (p *parts) followMetadata() error {
 	return nil
 }
 
-func (p *parts) leadershipMoved(topic string, partition int32, leader *replication.Leader) {
+func (s *server) onLeadershipChange(topic string, partition int32, leader *replication.Leader) {
 	var coordinator interface {
 		Lead(int32, coordinator.Log)
 		Resign(int32)
 	}
 	switch topic {
 	case metadata.OffsetsTopic:
-		coordinator = p.groups
+		coordinator = s.groups
 	case metadata.TransactionsTopic:
-		coordinator = p.transactions
+		coordinator = s.transactions
 	default:
 		return
 	}

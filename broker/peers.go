@@ -10,43 +10,43 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (p *parts) serveFollower(conn net.Conn) {
-	if p.hasJoined() {
-		p.replicas.ServeFollower(conn)
+func (s *server) serveFollower(conn net.Conn) {
+	if s.hasJoined() {
+		s.replicas.ServeFollower(conn)
 	}
 	_ = conn.Close()
 }
 
-func (p *parts) serveStreams(port *peer.Port) {
+func (s *server) serveStreams(port *peer.Port) {
 	port.Handle(peer.Tunnel, func(ctx context.Context, conn net.Conn, _ peer.Identity) {
-		if p.hasJoined() {
-			_ = p.service.ServeTunnel(ctx, conn) // every tunnel ends in an error
+		if s.hasJoined() {
+			_ = s.service.ServeTunnel(ctx, conn) // every tunnel ends in an error
 		}
 	})
 	controller.ServeHandovers(port, func(ctx context.Context, version uint64, requests []metadata.Handover) []metadata.PreparedHandover {
-		if !p.hasJoined() {
+		if !s.hasJoined() {
 			return nil
 		}
-		return p.replicas.PrepareHandovers(ctx, version, requests)
+		return s.replicas.PrepareHandovers(ctx, version, requests)
 	})
-	p.calls = port.Pool(peer.Transactions)
+	s.calls = port.Pool(peer.Transactions)
 	peer.ServeMany(port, peer.Transactions, func(ctx context.Context, request txn.Request) txn.Reply {
-		if !p.hasJoined() {
+		if !s.hasJoined() {
 			return txn.Reply{}
 		}
-		return p.transactions.Answer(ctx, request)
+		return s.transactions.Answer(ctx, request)
 	})
 }
 
-func (p *parts) logEnds(keys []metadata.PartitionKey) (int64, []metadata.LogEnd) {
-	if !p.hasJoined() {
+func (s *server) logEnds(keys []metadata.PartitionKey) (int64, []metadata.LogEnd) {
+	if !s.hasJoined() {
 		return 0, nil
 	}
-	return p.self.Epoch, p.replicas.LogEnds(keys)
+	return s.self.Epoch, s.replicas.LogEnds(keys)
 }
 
-func (p *parts) logSizes() (sizes []controller.LogSize) {
-	for _, log := range p.store.Logs() {
+func (s *server) logSizes() (sizes []controller.LogSize) {
+	for _, log := range s.logs.Logs() {
 		sizes = append(sizes, controller.LogSize{Key: keyOf(log), Bytes: log.Size()})
 	}
 	return sizes

@@ -14,9 +14,9 @@ import (
 
 // makeDataPrivate closes the broker's own files to other users. New files are created that way,
 // but those from a copy, a restore or an earlier release may be readable by everyone.
-func (p *parts) makeDataPrivate() {
-	node := p.settings.Node()
-	paths := append(p.store.OwnPaths(), metaprops.Paths(node.LogDirs)...)
+func (s *server) makeDataPrivate() {
+	node := s.settings.Node()
+	paths := append(s.logs.OwnPaths(), metaprops.Paths(node.LogDirs)...)
 	// Stores that were damaged or replaced are kept beside the present one, under its name and a suffix.
 	parent, name := filepath.Dir(node.MetadataDir), filepath.Base(node.MetadataDir)
 	entries, failure := os.ReadDir(parent)
@@ -29,7 +29,7 @@ func (p *parts) makeDataPrivate() {
 		failure = cmp.Or(failure, vfs.MakePrivate(path))
 	}
 	if failure != nil {
-		p.log.Warn("other users may be able to read some of the data; make the broker's user its owner", zap.Error(failure))
+		s.log.Warn("other users may be able to read some of the data; make the broker's user its owner", zap.Error(failure))
 	}
 	for _, dir := range node.LogDirs {
 		vfs.HideNames(dir)

@@ -15,23 +15,23 @@ import (
 )
 
 // listenerTLS is nil for a listener without.
-func (p *parts) listenerTLS(listener string) (func() *tls.Config, error) {
-	protection := p.settings.Protection(listener)
+func (s *server) listenerTLS(listener string) (func() *tls.Config, error) {
+	protection := s.settings.Protection(listener)
 	if protection.TLS == nil {
 		return nil, nil
 	}
 	server, err := keystore.NewServer(protection.Stores, protection.TLS, func(err error) {
 		if err != nil {
-			p.log.Warn("the certificate files have changed, but the former ones stay in use", zap.String("listener", listener), zap.Error(err))
+			s.log.Warn("the certificate files have changed, but the former ones stay in use", zap.String("listener", listener), zap.Error(err))
 		} else {
-			p.log.Info("reloaded the certificates", zap.String("listener", listener))
+			s.log.Info("reloaded the certificates", zap.String("listener", listener))
 		}
 	})
 	return server.Config, err
 }
 
-func (p *parts) authorizer() *auth.Authorizer {
-	enabled, superUsers, allowUnlisted := p.settings.Authorization()
+func (s *server) authorizer() *auth.Authorizer {
+	enabled, superUsers, allowUnlisted := s.settings.Authorization()
 	if !enabled {
 		return nil
 	}
@@ -39,11 +39,11 @@ func (p *parts) authorizer() *auth.Authorizer {
 }
 
 // createFirstUser runs on every broker before it serves, so it does not matter which one founds.
-func (p *parts) createFirstUser(ctx context.Context) error {
-	if p.node.Image().UserCount() > 0 {
+func (s *server) createFirstUser(ctx context.Context) error {
+	if s.node.Image().UserCount() > 0 {
 		return nil
 	}
-	name, password, err := p.settings.FirstAdministrator()
+	name, password, err := s.settings.FirstAdministrator()
 	if err != nil {
 		return fmt.Errorf("cannot create the first administrator: %w", err)
 	}
@@ -54,15 +54,15 @@ func (p *parts) createFirstUser(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.log.Info("the cluster has no users; creating the first administrator", zap.String("user", name))
-	return p.node.Controller().CreateFirstUser(ctx, user)
+	s.log.Info("the cluster has no users; creating the first administrator", zap.String("user", name))
+	return s.node.Controller().CreateFirstUser(ctx, user)
 }
 
-func (p *parts) connectionLimit(address netip.Addr) int {
-	for _, override := range config.MaxConnectionsOverrides.Get(p.settings) {
+func (s *server) connectionLimit(address netip.Addr) int {
+	for _, override := range config.MaxConnectionsOverrides.Get(s.settings) {
 		if override.Address == address {
 			return int(override.Limit)
 		}
 	}
-	return int(config.MaxConnectionsPerIP.Get(p.settings))
+	return int(config.MaxConnectionsPerIP.Get(s.settings))
 }

@@ -17,36 +17,36 @@ type waitingView struct {
 	stored atomic.Pointer[metadata.Image]
 }
 
-func (p *parts) waitingSite() web.Waiting {
+func (s *server) waitingHandler() web.Waiting {
 	return web.Waiting{
-		Settings: p.settings, Authorizer: p.authorizer(), Logger: p.log.Named("api"),
+		Settings: s.settings, Authorizer: s.authorizer(), Logger: s.log.Named("api"),
 		Image: func() *metadata.Image {
-			if stored := p.view.stored.Load(); stored != nil {
+			if stored := s.view.stored.Load(); stored != nil {
 				return stored
-			} else if p.hasJoined() {
-				return p.node.Image()
+			} else if s.hasJoined() {
+				return s.node.Image()
 			}
 			return metadata.NewImage()
 		},
 		Controller: func() (known, self bool) {
-			node := p.view.node.Load()
+			node := s.view.node.Load()
 			if node == nil {
 				return false, false
 			}
 			id := node.ControllerID()
-			return id != metadata.NoBroker, p.hasJoined() && id == p.self.ID
+			return id != metadata.NoBroker, s.hasJoined() && id == s.self.ID
 		},
 	}
 }
 
 // loadAccessRules reads the stored users and ACLs if the metrics need them. It comes after the data
 // directories are locked, and before the metadata store is opened.
-func (p *parts) loadAccessRules() {
-	if p.http == nil || !p.waitingSite().Guarded() {
+func (s *server) loadAccessRules() {
+	if s.http == nil || !s.waitingHandler().RequiresAuthorization() {
 		return
 	}
 	// Opening the store reports what is wrong with it.
-	if remains, err := raftfsm.Salvage(p.settings.Node().MetadataDir); err == nil {
-		p.view.stored.Store(remains.Metadata.Image)
+	if remains, err := raftfsm.Salvage(s.settings.Node().MetadataDir); err == nil {
+		s.view.stored.Store(remains.Metadata.Image)
 	}
 }

@@ -16,12 +16,12 @@ import (
 )
 
 const (
-	// longestWait bounds one request, if its context does not do so sooner.
-	longestWait = 30 * time.Second
+	// maxRequestWait bounds one request, if its context does not do so sooner.
+	maxRequestWait = 30 * time.Second
 	// sizesWait is how long QuickStatus lets the broker wait for the others.
 	sizesWait = 100 * time.Millisecond
-	// movesPerRequest keeps an Execution within the size of a request.
-	movesPerRequest = 10_000
+	// reassignmentsPerRequest keeps an Execution within the size of a request.
+	reassignmentsPerRequest = 10_000
 )
 
 // ErrNotIkada is the error of a call to a broker that lacks the private API.
@@ -37,8 +37,8 @@ func ClientOptions() []kgo.Opt {
 // Client's calls are safe to repeat. What a broker refuses is a *kafkaerr.Error, whose text names
 // the cause and which errors.Is matches with the kerr value of its code.
 type Client struct {
-	kafka *kgo.Client
-	asked kmsg.Requestor
+	kafka     *kgo.Client
+	requestor kmsg.Requestor
 }
 
 // NewClient takes a client that was made with ClientOptions.
@@ -49,7 +49,7 @@ func (c *Client) At(broker int32) *Client { return &Client{c.kafka, c.kafka.Brok
 
 // Traffic is the history of the broker that answers.
 func (c *Client) Traffic(ctx context.Context) ([]Sample, error) {
-	history, err := call[History](ctx, c, OpTraffic, struct{}{})
+	history, err := call[TrafficHistory](ctx, c, OpTraffic, struct{}{})
 	return history.Samples, err
 }
 
@@ -61,7 +61,7 @@ func (c *Client) Finalize(ctx context.Context, level int32) (int32, error) {
 
 // RestartRisks is empty if the broker can be stopped unnoticed.
 func (c *Client) RestartRisks(ctx context.Context, broker int32) ([]Risk, error) {
-	found, err := call[Risks](ctx, c, OpRisks, Restart{broker})
+	found, err := call[Risks](ctx, c, OpRisks, RestartRisksRequest{broker})
 	return found.Risks, err
 }
 
@@ -82,18 +82,18 @@ func (c *Client) Replication(ctx context.Context, query ReplicationQuery) (Repli
 }
 
 // Plan changes nothing.
-func (c *Client) Plan(ctx context.Context, goal Goal) (Plan, error) {
+func (c *Client) Plan(ctx context.Context, goal PlanRequest) (Plan, error) {
 	return call[Plan](ctx, c, OpPlan, goal)
 }
 
-// Execute starts a plan's moves, and refuses them if a partition has been reassigned since. The
+// Reassign starts a plan's moves, and refuses them if a partition has been reassigned since. The
 // controller finishes them whatever becomes of the caller, and elects each one's preferred leader.
 // They are done when Status no longer lists them as Moving. Running them again sets a new throttle.
-func (c *Client) Execute(ctx context.Context, execution Execution) error {
+func (c *Client) Reassign(ctx context.Context, execution ReassignRequest) error {
 	started := 0
-	for moves := range slices.Chunk(execution.Moves, movesPerRequest) {
-		if _, err := call[struct{}](ctx, c, OpExecute, Execution{moves, execution.Throttle}); err != nil && started > 0 {
-			return fmt.Errorf("only the first %d of %d moves have started: %w", started, len(execution.Moves), err)
+	for moves := range slices.Chunk(execution.Reassignments, reassignmentsPerRequest) {
+		if _, err := call[struct{}](ctx, c, OpExecute, ReassignRequest{moves, execution.Throttle}); err != nil && started > 0 {
+			return fmt.Errorf("only the first %d of %d moves have started: %w", started, len(execution.Reassignments), err)
 		} else if err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (c *Client) Execute(ctx context.Context, execution Execution) error {
 // Decommission returns once the broker is recorded as draining. The controller then moves its
 // replicas and its vote to others and removes it, and its process exits. That is done when Status
 // no longer lists the broker. A repeat sets a new throttle.
-func (c *Client) Decommission(ctx context.Context, decommission Decommission) error {
+func (c *Client) Decommission(ctx context.Context, decommission DecommissionRequest) error {
 	_, err := call[struct{}](ctx, c, OpDecommission, decommission)
 	return err
 }
@@ -113,7 +113,7 @@ func (c *Client) Decommission(ctx context.Context, decommission Decommission) er
 // Remove returns once the broker is gone from the metadata. The copies that replace its replicas
 // are then Moving. Without AcceptLoss, a removal that may lose records is refused with
 // POLICY_VIOLATION.
-func (c *Client) Remove(ctx context.Context, removal Removal) error {
+func (c *Client) Remove(ctx context.Context, removal RemoveBrokerRequest) error {
 	_, err := call[struct{}](ctx, c, OpRemove, removal)
 	return err
 }
@@ -125,7 +125,7 @@ func (c *Client) Backup(ctx context.Context) ([]byte, error) {
 }
 
 func call[Reply any](ctx context.Context, c *Client, operation Operation, message any) (Reply, error) {
-	return callWithin[Reply](ctx, c, operation, message, longestWait)
+	return callWithin[Reply](ctx, c, operation, message, maxRequestWait)
 }
 
 func callWithin[Reply any](ctx context.Context, c *Client, operation Operation, message any, wait time.Duration) (reply Reply, err error) {
@@ -137,7 +137,7 @@ func callWithin[Reply any](ctx context.Context, c *Client, operation Operation, 
 	if request.Body, err = json.Marshal(message); err != nil {
 		return reply, err
 	}
-	answer, err := c.asked.Request(ctx, request)
+	answer, err := c.requestor.Request(ctx, request)
 	if err != nil {
 		return reply, c.explain(ctx, err)
 	}

@@ -40,7 +40,7 @@ func (s Status) Problems() []Problem {
 		"start the brokers that hold the missing replicas, and wait until they have caught up")
 	count(s.UnderReplicated-s.Lost, "with a replica out of sync",
 		"a running broker catches up by itself; if one does not, read its log, and check its disk and network")
-	count(s.Growing, "with fewer replicas than the cluster now has room for",
+	count(s.BelowTargetFactor, "with fewer replicas than the cluster now has room for",
 		"they are being added; 'ikada cluster status' shows the progress")
 	return problems
 }
@@ -54,9 +54,9 @@ func (s Status) LocalProblems() []Problem {
 			"stop the brokers of the side that you give up; 'A split cluster' in docs/recovery.md says how they rejoin",
 		})
 	}
-	if s.Damaged > 0 {
+	if s.CorruptLogs > 0 {
 		problems = append(problems, Problem{
-			fmt.Sprintf("broker %d has %d damaged log(s) (first: %s)", s.AnsweredBy, s.Damaged, s.FirstDamaged),
+			fmt.Sprintf("broker %d has %d damaged log(s) (first: %s)", s.AnsweredBy, s.CorruptLogs, s.FirstCorruptLog),
 			"a log is repaired by itself from another replica; where there is none, consumers stop at the offset that the broker's log names",
 		})
 	}

@@ -26,15 +26,15 @@ type Status struct {
 	// Lost counts the offline partitions whose every complete copy is gone, and FirstLost names one.
 	Lost      int    `json:"lost,omitempty"`
 	FirstLost string `json:"firstLost,omitempty"`
-	// Growing counts the partitions that are still gaining replicas since the cluster grew.
-	Growing int `json:"growing,omitempty"`
-	// Damaged counts the damaged logs of the broker that answers, and FirstDamaged names one.
-	Damaged      int    `json:"damaged,omitempty"`
-	FirstDamaged string `json:"firstDamaged,omitempty"`
+	// BelowTargetFactor counts the partitions that are still gaining replicas since the cluster grew.
+	BelowTargetFactor int `json:"growing,omitempty"`
+	// CorruptLogs counts the damaged logs of the broker that answers, and FirstDamaged names one.
+	CorruptLogs     int    `json:"damaged,omitempty"`
+	FirstCorruptLog string `json:"firstDamaged,omitempty"`
 	// Splits describes the running brokers that have the cluster's ID and stay apart from the one that answers.
 	Splits []string `json:"splits,omitempty"`
-	// Moving lists every reassignment in progress, whoever started it, by topic and partition.
-	Moving []Progress `json:"moving"`
+	// Reassigning lists every reassignment in progress, whoever started it, by topic and partition.
+	Reassigning []ReassignmentProgress `json:"moving"`
 }
 
 // Broker is one registration.
@@ -70,8 +70,8 @@ type Backup struct {
 	Data []byte `json:"data"`
 }
 
-// Restart asks for its Risks.
-type Restart struct {
+// RestartRisksRequest asks for its Risks.
+type RestartRisksRequest struct {
 	Broker int32 `json:"broker"`
 }
 
@@ -99,8 +99,8 @@ const (
 	SamplesKept    = 180
 )
 
-// History is the traffic of the broker that answers.
-type History struct {
+// TrafficHistory is the traffic of the broker that answers.
+type TrafficHistory struct {
 	Samples []Sample `json:"samples"`
 }
 
@@ -120,9 +120,9 @@ type Load struct {
 	Bytes    int64 `json:"bytes"`
 }
 
-// Move gives one partition other replicas, or another preferred leader: the first of them.
+// Reassignment gives one partition other replicas, or another preferred leader: the first of them.
 // It is sent back in an Execution, so it gains a field only with a new MaxVersion.
-type Move struct {
+type Reassignment struct {
 	Topic     string  `json:"topic"`
 	Partition int32   `json:"partition"`
 	From      []int32 `json:"from"`
@@ -131,9 +131,9 @@ type Move struct {
 	Bytes int64 `json:"bytes"`
 }
 
-// Progress is a Move under way.
-type Progress struct {
-	Move
+// ReassignmentProgress is a Move under way.
+type ReassignmentProgress struct {
+	Reassignment
 	// Copied is at most Bytes.
 	Copied int64 `json:"copied"`
 	// Throttle is the one given to Execute or Decommission, or 0.
@@ -149,13 +149,13 @@ type ReplicationQuery struct {
 type Replication struct {
 	// Factors has, by topic, the number of replicas that partition 0 has once it is not moving.
 	Factors map[string]int `json:"factors"`
-	// Moving is in order of topic and partition, and has no Bytes.
-	Moving []Move `json:"moving"`
+	// Reassigning is in order of topic and partition, and has no Bytes.
+	Reassigning []Reassignment `json:"moving"`
 }
 
-// Goal says what to plan. The zero Goal evens out replicas, leaders and bytes across brokers and
+// PlanRequest says what to plan. The zero Goal evens out replicas, leaders and bytes across brokers and
 // racks. The others move no more than they must.
-type Goal struct {
+type PlanRequest struct {
 	// Topic, if set, is to have ReplicationFactor replicas.
 	Topic             string `json:"topic,omitempty"`
 	ReplicationFactor int    `json:"replicationFactor,omitempty"`
@@ -165,31 +165,31 @@ type Goal struct {
 
 // Plan has no Moves if its goal is already met, or will be by the moves in progress.
 type Plan struct {
-	// Moves are in order of topic and partition.
-	Moves []Move `json:"moves"`
+	// Reassignments are in order of topic and partition.
+	Reassignments []Reassignment `json:"moves"`
 	// Bytes is the sum over the Moves.
-	Bytes   int64    `json:"bytes"`
-	Brokers []Effect `json:"brokers"`
+	Bytes   int64              `json:"bytes"`
+	Brokers []BrokerLoadChange `json:"brokers"`
 }
 
-// Effect is what a Plan does to one broker. Its leaders are preferred leaders.
-type Effect struct {
+// BrokerLoadChange is what a Plan does to one broker. Its leaders are preferred leaders.
+type BrokerLoadChange struct {
 	ID     int32  `json:"id"`
 	Rack   string `json:"rack,omitempty"`
 	Before Load   `json:"before"`
 	After  Load   `json:"after"`
 }
 
-// Execution starts moves.
-type Execution struct {
-	Moves []Move `json:"moves"`
+// ReassignRequest starts moves.
+type ReassignRequest struct {
+	Reassignments []Reassignment `json:"moves"`
 	// Throttle is the bytes per second that each broker may send, and receive, for the moves, or
 	// 0 for no limit. It is part of each move, and so ends with it.
 	Throttle int64 `json:"throttle,omitempty"`
 }
 
-// Decommission starts to drain a broker, or with Cancel stops doing so.
-type Decommission struct {
+// DecommissionRequest starts to drain a broker, or with Cancel stops doing so.
+type DecommissionRequest struct {
 	Broker int32 `json:"broker"`
 	// Throttle is as in Execution.
 	Throttle int64 `json:"throttle,omitempty"`
@@ -197,8 +197,8 @@ type Decommission struct {
 	Cancel bool `json:"cancel,omitempty"`
 }
 
-// Removal retires a broker that is not running.
-type Removal struct {
+// RemoveBrokerRequest retires a broker that is not running.
+type RemoveBrokerRequest struct {
 	Broker int32 `json:"broker"`
 	// Throttle is as in Execution, for the copies that replace the broker's.
 	Throttle int64 `json:"throttle,omitempty"`

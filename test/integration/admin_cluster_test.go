@@ -14,12 +14,12 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (o operator) carryOut(goal admin.Goal) {
+func (o operator) carryOut(goal admin.PlanRequest) {
 	o.t.Helper()
 	plan, err := o.ikada.Plan(testContext(o.t), goal)
 	require.NoError(o.t, err)
-	require.NotEmpty(o.t, plan.Moves)
-	require.NoError(o.t, o.ikada.Execute(testContext(o.t), admin.Execution{Moves: plan.Moves, Throttle: 10 << 20}))
+	require.NotEmpty(o.t, plan.Reassignments)
+	require.NoError(o.t, o.ikada.Reassign(testContext(o.t), admin.ReassignRequest{Reassignments: plan.Reassignments, Throttle: 10 << 20}))
 	o.awaitSettled()
 }
 
@@ -64,24 +64,24 @@ func TestAClusterGrowsFromOneBrokerAndShrinksBackUnderLoad(t *testing.T) {
 	}
 	check := c.keepProducing("t", 0)
 	eventually(t, "the offsets have three replicas", func() bool { return len(o.partitions(metadata.OffsetsTopic)[0].ISR) == 3 })
-	o.awaitStatus("the topic has three replicas", func(s admin.Status) bool { return s.Growing == 0 })
+	o.awaitStatus("the topic has three replicas", func(s admin.Status) bool { return s.BelowTargetFactor == 0 })
 	o.awaitSettled()
-	o.carryOut(admin.Goal{})
+	o.carryOut(admin.PlanRequest{})
 	o.awaitStatus("the load is even", even)
 
-	require.NoError(t, o.ikada.Decommission(ctx, admin.Decommission{Broker: 1}))
+	require.NoError(t, o.ikada.Decommission(ctx, admin.DecommissionRequest{Broker: 1}))
 	o.awaitRetired(1)
 	o.awaitVoters(3, 3)
 	require.ErrorContains(t, c.launch(1).WaitReady(ctx), "was removed from the cluster")
 	delete(c.brokers, 1)
 
 	c.createTopic("full", 1)
-	require.ErrorIs(t, o.ikada.Decommission(ctx, admin.Decommission{Broker: 2}), kerr.InvalidReplicationFactor)
-	o.carryOut(admin.Goal{Topic: "full", ReplicationFactor: 1})
+	require.ErrorIs(t, o.ikada.Decommission(ctx, admin.DecommissionRequest{Broker: 2}), kerr.InvalidReplicationFactor)
+	o.carryOut(admin.PlanRequest{Topic: "full", ReplicationFactor: 1})
 	for left := 2; left > 0; left-- {
 		var id int32
 		o.awaitStatus("there is a controller", func(s admin.Status) bool { id = s.Controller; return c.brokers[id] != nil })
-		require.NoError(t, o.ikada.Decommission(ctx, admin.Decommission{Broker: id}))
+		require.NoError(t, o.ikada.Decommission(ctx, admin.DecommissionRequest{Broker: id}))
 		o.awaitRetired(id)
 		o.awaitVoters(left, 1)
 	}
@@ -108,7 +108,7 @@ func TestRemovingADeadBrokerReplacesItsReplicasAndItsVote(t *testing.T) {
 	require.NoError(t, err)
 	eventually(t, "the removal is refused for the partition that only broker 1 has", func() bool { return unregister(1) == kerr.PolicyViolation.Code })
 
-	require.NoError(t, o.ikada.Remove(ctx, admin.Removal{Broker: 1, AcceptLoss: true}))
+	require.NoError(t, o.ikada.Remove(ctx, admin.RemoveBrokerRequest{Broker: 1, AcceptLoss: true}))
 	o.awaitPartition("t", 4, 4, 2, 3)
 	o.awaitVoters(3, 3)
 	c.fill("alone", 1)
@@ -137,7 +137,7 @@ func TestAClusterThatBalancesItselfUsesANewBrokerAndDoesWithoutADeadOne(t *testi
 	c.start(3)
 	require.False(t, even(o.status()))
 	require.NoError(t, o.alterBrokers("cluster.balance.enable=true"))
-	o.awaitStatus("the load is even", func(s admin.Status) bool { return even(s) && len(s.Moving) == 0 })
+	o.awaitStatus("the load is even", func(s admin.Status) bool { return even(s) && len(s.Reassigning) == 0 })
 	o.awaitVoters(3, 3)
 	c.stop(2)
 	o.awaitStatus("broker 2 has no replicas", func(s admin.Status) bool { return s.Brokers[1].Replicas == 0 && s.UnderReplicated == 0 })

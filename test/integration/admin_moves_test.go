@@ -19,7 +19,7 @@ func (o operator) stall(topic, side string) (release func()) {
 
 func (o operator) awaitCopying() {
 	o.t.Helper()
-	o.awaitStatus("copying has begun", func(s admin.Status) bool { return len(s.Moving) == 1 && s.Moving[0].Copied > 0 })
+	o.awaitStatus("copying has begun", func(s admin.Status) bool { return len(s.Reassigning) == 1 && s.Reassigning[0].Copied > 0 })
 }
 
 func TestAMoveUnderLoadSurvivesTheStopOfTheControllerAndOfItsBrokers(t *testing.T) {
@@ -28,8 +28,8 @@ func TestAMoveUnderLoadSurvivesTheStopOfTheControllerAndOfItsBrokers(t *testing.
 	o.createOn("t", []int32{1, 2, 3})
 	c.fill("t", 20)
 	check := c.keepProducing("t", 20)
-	plan := admin.Execution{Moves: []admin.Move{{Topic: "t", From: []int32{1, 2, 3}, To: []int32{4, 2, 3}}}, Throttle: 1}
-	require.NoError(t, o.ikada.Execute(testContext(t), plan))
+	plan := admin.ReassignRequest{Reassignments: []admin.Reassignment{{Topic: "t", From: []int32{1, 2, 3}, To: []int32{4, 2, 3}}}, Throttle: 1}
+	require.NoError(t, o.ikada.Reassign(testContext(t), plan))
 	o.awaitCopying()
 
 	for _, id := range []int32{o.status().Controller, 4, 1} {
@@ -44,7 +44,7 @@ func TestAMoveUnderLoadSurvivesTheStopOfTheControllerAndOfItsBrokers(t *testing.
 	}, listed["t"][0])
 
 	plan.Throttle = 10 << 20
-	require.NoError(t, o.ikada.Execute(testContext(t), plan))
+	require.NoError(t, o.ikada.Reassign(testContext(t), plan))
 	o.awaitPartition("t", 4, 4, 2, 3)
 	c.awaitNoFiles(1, "t")
 	check()
@@ -62,7 +62,7 @@ func TestKafkasThrottlesHoldOnlyReplicasThatAreCatchingUp(t *testing.T) {
 
 		c.fill(side, 10) // waits for broker 2, which is listed too
 		status := o.status()
-		require.Less(t, status.Moving[0].Copied, int64(200_000), side)
+		require.Less(t, status.Reassigning[0].Copied, int64(200_000), side)
 		require.Zero(t, status.UnderReplicated)
 
 		if side == "leader" {

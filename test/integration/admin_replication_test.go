@@ -15,8 +15,8 @@ func TestTheConsoleDoesNotCountAReplicaThatIsBeingAdded(t *testing.T) {
 	o := c.operator()
 	o.createOn("orders", []int32{1, 2, 3})
 	c.fill("orders", 20)
-	move := admin.Move{Topic: "orders", From: []int32{1, 2, 3}, To: []int32{1, 2, 4}}
-	require.NoError(t, o.ikada.Execute(testContext(t), admin.Execution{Moves: []admin.Move{move}, Throttle: 1}))
+	move := admin.Reassignment{Topic: "orders", From: []int32{1, 2, 3}, To: []int32{1, 2, 4}}
+	require.NoError(t, o.ikada.Reassign(testContext(t), admin.ReassignRequest{Reassignments: []admin.Reassignment{move}, Throttle: 1}))
 	o.awaitCopying()
 	require.Contains(t, textOf(c.mustGet(1, "/topics")), "orders 1 3 in sync")
 	require.Contains(t, textOf(c.mustGet(1, "/topic?topic=orders")), "0 leader follower follower being added")

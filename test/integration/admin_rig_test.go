@@ -51,7 +51,7 @@ func (o operator) awaitStatus(what string, holds func(admin.Status) bool) {
 
 func (o operator) awaitSettled() {
 	o.t.Helper()
-	o.awaitStatus("nothing moves or lags", func(s admin.Status) bool { return len(s.Moving)+s.UnderReplicated == 0 })
+	o.awaitStatus("nothing moves or lags", func(s admin.Status) bool { return len(s.Reassigning)+s.UnderReplicated == 0 })
 }
 
 // createOn creates a topic with a partition for each list of replicas.

@@ -89,8 +89,8 @@ func (s *session) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, 
 	status.Unready = s.Unready()
 	for _, log := range s.Store.Logs() {
 		if _, damaged := log.Damage(); damaged {
-			if status.Damaged++; status.Damaged == 1 {
-				status.FirstDamaged = fmt.Sprintf("%s-%d", log.ID().Topic, log.ID().Partition)
+			if status.CorruptLogs++; status.CorruptLogs == 1 {
+				status.FirstCorruptLog = fmt.Sprintf("%s-%d", log.ID().Topic, log.ID().Partition)
 			}
 		}
 	}
@@ -110,18 +110,18 @@ func (s *session) finalize(ctx context.Context, wanted admin.Level) (admin.Level
 	return admin.Level{Level: inForce}, err
 }
 
-func (s *session) restartRisks(ctx context.Context, restart admin.Restart) (admin.Risks, error) {
+func (s *session) restartRisks(ctx context.Context, restart admin.RestartRisksRequest) (admin.Risks, error) {
 	if err := s.Node.Controller().CatchUp(ctx); err != nil {
 		return admin.Risks{}, err
 	}
 	return admin.Risks{Risks: s.View().RestartRisks(restart.Broker)}, nil
 }
 
-func (s *session) traffic(context.Context, struct{}) (admin.History, error) {
-	return admin.History{Samples: s.Meter.History()}, nil
+func (s *session) traffic(context.Context, struct{}) (admin.TrafficHistory, error) {
+	return admin.TrafficHistory{Samples: s.Meter.History()}, nil
 }
 
-func (s *session) plan(ctx context.Context, goal admin.Goal) (admin.Plan, error) {
+func (s *session) plan(ctx context.Context, goal admin.PlanRequest) (admin.Plan, error) {
 	if err := s.Node.Controller().CatchUp(ctx); err != nil {
 		return admin.Plan{}, err
 	}
@@ -129,9 +129,9 @@ func (s *session) plan(ctx context.Context, goal admin.Goal) (admin.Plan, error)
 	return status.Plan(s.Node.Image(), sizes, goal)
 }
 
-func (s *session) execute(ctx context.Context, execution admin.Execution) (struct{}, error) {
-	moves := make([]controller.Reassignment, len(execution.Moves))
-	for i, move := range execution.Moves {
+func (s *session) execute(ctx context.Context, execution admin.ReassignRequest) (struct{}, error) {
+	moves := make([]controller.Reassignment, len(execution.Reassignments))
+	for i, move := range execution.Reassignments {
 		if len(move.From) == 0 {
 			return struct{}{}, kafkaerr.New(kerr.InvalidRequest, "a planned move says which replicas it starts from")
 		}
@@ -140,11 +140,11 @@ func (s *session) execute(ctx context.Context, execution admin.Execution) (struc
 	return struct{}{}, s.Node.Controller().Execute(ctx, moves, execution.Throttle)
 }
 
-func (s *session) decommission(ctx context.Context, d admin.Decommission) (struct{}, error) {
+func (s *session) decommission(ctx context.Context, d admin.DecommissionRequest) (struct{}, error) {
 	return struct{}{}, s.Node.Controller().Decommission(ctx, d.Broker, d.Throttle, d.Cancel)
 }
 
-func (s *session) removeBroker(ctx context.Context, r admin.Removal) (struct{}, error) {
+func (s *session) removeBroker(ctx context.Context, r admin.RemoveBrokerRequest) (struct{}, error) {
 	return struct{}{}, s.Node.Controller().RemoveBroker(ctx, r.Broker, r.Throttle, r.AcceptLoss)
 }
 

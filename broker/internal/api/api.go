@@ -34,7 +34,7 @@ type Service struct {
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator
 	Logger       *zap.Logger
-	Meter        *metrics.Meter
+	Meter        *metrics.Registry
 	Quotas       *quota.Ledger
 	// Unready is "" once the broker is ready, and until then the reason.
 	Unready func() string
@@ -55,7 +55,7 @@ type session struct {
 	login  login
 	// visiting sessions come from the HTTP port, and have no meter. No ACL applies to unchecked ones.
 	visiting, unchecked bool
-	meter               *metrics.Meter
+	meter               *metrics.Registry
 	// clientID is that of the request being answered.
 	clientID string
 	// mute is how long the connection rests after this request.

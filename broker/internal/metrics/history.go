@@ -11,35 +11,35 @@ import (
 
 // KeepHistory samples the traffic until ctx ends, and forgets the topics that no longer exist.
 // All brokers sample at the same times of day, so that their samples can be added up.
-func (m *Meter) KeepHistory(ctx context.Context, exists func(topic string) bool) {
+func (r *Registry) KeepHistory(ctx context.Context, exists func(topic string) bool) {
 	for {
 		next := time.Now().Truncate(admin.SampleInterval).Add(admin.SampleInterval)
 		if !notify.Sleep(ctx, time.Until(next), nil) {
 			return
 		}
-		m.sample(next, exists)
+		r.sample(next, exists)
 	}
 }
 
-func (m *Meter) sample(at time.Time, exists func(string) bool) {
+func (r *Registry) sample(at time.Time, exists func(string) bool) {
 	sample := admin.Sample{End: at.Unix()}
-	for name, t := range m.Topics {
+	for name, t := range r.Topics {
 		now := admin.Sample{BytesIn: t.BytesIn.Load(), BytesOut: t.BytesOut.Load(), RecordsIn: t.RecordsIn.Load()}
 		sample.BytesIn += now.BytesIn - t.sampled.BytesIn
 		sample.BytesOut += now.BytesOut - t.sampled.BytesOut
 		sample.RecordsIn += now.RecordsIn - t.sampled.RecordsIn
 		if t.sampled = now; !exists(name) {
-			m.topics.Delete(name)
+			r.topics.Delete(name)
 		}
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.history = append(m.history[max(0, len(m.history)+1-admin.SamplesKept):], sample)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.history = append(r.history[max(0, len(r.history)+1-admin.SamplesKept):], sample)
 }
 
 // History has the oldest sample first.
-func (m *Meter) History() []admin.Sample {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Clone(m.history)
+func (r *Registry) History() []admin.Sample {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.history)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
-// Meter is safe for concurrent use. All that it counts into a nil Meter is dropped.
-type Meter struct {
+// Registry is safe for concurrent use. All that it counts into a nil Meter is dropped.
+type Registry struct {
 	Connections atomic.Int64
 
 	durations *prometheus.HistogramVec
@@ -37,8 +37,8 @@ type Traffic struct {
 }
 
 // New returns a Meter for the APIs that are served.
-func New(apis iter.Seq[kmsg.Key]) *Meter {
-	m := &Meter{
+func New(apis iter.Seq[kmsg.Key]) *Registry {
+	m := &Registry{
 		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "ikada_request_duration_seconds", Help: "Time from reading a request until its response is ready, waits included.",
 			Buckets: []float64{.00025, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10},
@@ -67,56 +67,56 @@ func apiName(key kmsg.Key) string {
 }
 
 // Collectors are the metrics of requests.
-func (m *Meter) Collectors() []prometheus.Collector {
-	return []prometheus.Collector{m.durations, m.errors, m.throttled}
+func (r *Registry) Collectors() []prometheus.Collector {
+	return []prometheus.Collector{r.durations, r.errors, r.throttled}
 }
 
 // Request counts one that is now answered.
-func (m *Meter) Request(key kmsg.Key, began time.Time) {
-	if m != nil {
-		m.byAPI[key]().Observe(time.Since(began).Seconds())
+func (r *Registry) Request(key kmsg.Key, began time.Time) {
+	if r != nil {
+		r.byAPI[key]().Observe(time.Since(began).Seconds())
 	}
 }
 
 // Error counts a code in a response, unless it is 0.
-func (m *Meter) Error(key kmsg.Key, code int16) {
-	if m != nil && code != 0 {
-		m.errors.WithLabelValues(apiName(key), kerr.TypedErrorForCode(code).Message).Inc()
+func (r *Registry) Error(key kmsg.Key, code int16) {
+	if r != nil && code != 0 {
+		r.errors.WithLabelValues(apiName(key), kerr.TypedErrorForCode(code).Message).Inc()
 	}
 }
 
 // Throttled counts a wait that a quota imposes.
-func (m *Meter) Throttled(direction quota.Direction, wait time.Duration) {
-	if m != nil {
-		m.throttled.WithLabelValues(direction.String()).Add(wait.Seconds())
+func (r *Registry) Throttled(direction quota.Direction, wait time.Duration) {
+	if r != nil {
+		r.throttled.WithLabelValues(direction.String()).Add(wait.Seconds())
 	}
 }
 
 // Written counts an append to a topic that exists.
-func (m *Meter) Written(topic string, bytes int, records int32) {
-	if m != nil {
-		t := m.topic(topic)
+func (r *Registry) Written(topic string, bytes int, records int32) {
+	if r != nil {
+		t := r.topic(topic)
 		t.BytesIn.Add(int64(bytes))
 		t.RecordsIn.Add(int64(records))
 	}
 }
 
 // Read counts what a fetch takes from a topic.
-func (m *Meter) Read(topic string, bytes int) {
-	if m != nil && bytes > 0 {
-		m.topic(topic).BytesOut.Add(int64(bytes))
+func (r *Registry) Read(topic string, bytes int) {
+	if r != nil && bytes > 0 {
+		r.topic(topic).BytesOut.Add(int64(bytes))
 	}
 }
 
-func (m *Meter) topic(name string) *Traffic {
-	t, known := m.topics.Load(name)
+func (r *Registry) topic(name string) *Traffic {
+	t, known := r.topics.Load(name)
 	if !known {
-		t, _ = m.topics.LoadOrStore(name, new(Traffic))
+		t, _ = r.topics.LoadOrStore(name, new(Traffic))
 	}
 	return t.(*Traffic)
 }
 
 // Topics yields those that have had traffic.
-func (m *Meter) Topics(yield func(string, *Traffic) bool) {
-	m.topics.Range(func(name, t any) bool { return yield(name.(string), t.(*Traffic)) })
+func (r *Registry) Topics(yield func(string, *Traffic) bool) {
+	r.topics.Range(func(name, t any) bool { return yield(name.(string), t.(*Traffic)) })
 }

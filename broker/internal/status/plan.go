@@ -13,9 +13,9 @@ import (
 )
 
 // Plan works out the moves for a goal, and what they do to each broker.
-func Plan(image *metadata.Image, sizes controller.Sizes, asked admin.Goal) (admin.Plan, error) {
-	plan := admin.Plan{Moves: []admin.Move{}}
-	goal, err := readGoal(image, asked)
+func Plan(image *metadata.Image, sizes controller.Sizes, asked admin.PlanRequest) (admin.Plan, error) {
+	plan := admin.Plan{Reassignments: []admin.Reassignment{}}
+	goal, err := toPlanRequest(image, asked)
 	if err != nil {
 		return plan, err
 	}
@@ -25,7 +25,7 @@ func Plan(image *metadata.Image, sizes controller.Sizes, asked admin.Goal) (admi
 	}
 	after := maps.Clone(before)
 	for _, planned := range controller.Plan(image, sizes, goal) {
-		move := admin.Move{Topic: planned.Partition.Topic, Partition: planned.Partition.Index, From: planned.From, To: planned.Target}
+		move := admin.Reassignment{Topic: planned.Partition.Topic, Partition: planned.Partition.Index, From: planned.From, To: planned.Target}
 		size := sizes.Of(image.Partition(metadata.PartitionKey{Topic: image.TopicNamed(move.Topic).ID, Index: move.Partition}))
 		for _, id := range move.To {
 			if !slices.Contains(move.From, id) {
@@ -34,15 +34,15 @@ func Plan(image *metadata.Image, sizes controller.Sizes, asked admin.Goal) (admi
 		}
 		after.add(move.From, size, -1)
 		after.add(move.To, size, 1)
-		plan.Moves, plan.Bytes = append(plan.Moves, move), plan.Bytes+move.Bytes
+		plan.Reassignments, plan.Bytes = append(plan.Reassignments, move), plan.Bytes+move.Bytes
 	}
 	for broker := range image.Brokers() {
-		plan.Brokers = append(plan.Brokers, admin.Effect{ID: broker.ID, Rack: broker.Rack, Before: before[broker.ID], After: after[broker.ID]})
+		plan.Brokers = append(plan.Brokers, admin.BrokerLoadChange{ID: broker.ID, Rack: broker.Rack, Before: before[broker.ID], After: after[broker.ID]})
 	}
 	return plan, nil
 }
 
-func readGoal(image *metadata.Image, goal admin.Goal) (controller.Goal, error) {
+func toPlanRequest(image *metadata.Image, goal admin.PlanRequest) (controller.Goal, error) {
 	factor := goal.Topic != "" || goal.ReplicationFactor != 0
 	switch {
 	case factor && len(goal.Drain) > 0:

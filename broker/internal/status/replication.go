@@ -7,7 +7,7 @@ import (
 
 // Replication gives the replication factors and the moves of the topics that wanted accepts.
 func Replication(image *metadata.Image, wanted func(topic string) bool) admin.Replication {
-	replication := admin.Replication{Factors: map[string]int{}, Moving: []admin.Move{}}
+	replication := admin.Replication{Factors: map[string]int{}, Reassigning: []admin.Reassignment{}}
 	for topic := range image.Topics() {
 		if !wanted(topic.Name) {
 			continue
@@ -17,7 +17,7 @@ func Replication(image *metadata.Image, wanted func(topic string) bool) admin.Re
 				replication.Factors[topic.Name] = len(p.Target())
 			}
 			if p.Move != nil {
-				replication.Moving = append(replication.Moving, admin.Move{Topic: topic.Name, Partition: p.Key.Index, From: p.Original(), To: p.Target()})
+				replication.Reassigning = append(replication.Reassigning, admin.Reassignment{Topic: topic.Name, Partition: p.Key.Index, From: p.Original(), To: p.Target()})
 			}
 		}
 	}

@@ -30,7 +30,7 @@ type View struct {
 // Status gives the brokers' addresses for one listener.
 func (v View) Status(sizes controller.Sizes, listener string) admin.Status {
 	cluster := v.Image.Cluster()
-	status := admin.Status{AnsweredBy: v.Self, ClusterID: cluster.ID, Level: cluster.Level, Controller: v.Controller, Partitions: v.Image.PartitionCount(), Moving: []admin.Progress{}}
+	status := admin.Status{AnsweredBy: v.Self, ClusterID: cluster.ID, Level: cluster.Level, Controller: v.Controller, Partitions: v.Image.PartitionCount(), Reassigning: []admin.ReassignmentProgress{}}
 	leaders := map[int32]int{}
 	for topic := range v.Image.Topics() {
 		status.Topics++
@@ -48,11 +48,11 @@ func (v View) Status(sizes controller.Sizes, listener string) admin.Status {
 				}
 			}
 			if p.Move != nil {
-				status.Moving = append(status.Moving, progress(topic.Name, p, sizes))
+				status.Reassigning = append(status.Reassigning, progress(topic.Name, p, sizes))
 			}
 		}
 	}
-	status.Offline, status.Growing, status.Splits = leaders[metadata.NoBroker], controller.CountGrowing(v.Image, v.Settings), v.Splits
+	status.Offline, status.BelowTargetFactor, status.Splits = leaders[metadata.NoBroker], controller.CountGrowing(v.Image, v.Settings), v.Splits
 	for b := range v.Image.Brokers() {
 		broker := admin.Broker{
 			ID: b.ID, Rack: b.Rack, State: b.State.String(), Draining: b.Draining, Voter: slices.Contains(v.Voters, b.Node),
@@ -83,8 +83,8 @@ func address(at metadata.Endpoint) string {
 	return net.JoinHostPort(at.Host, strconv.Itoa(int(at.Port)))
 }
 
-func progress(topic string, p *metadata.Partition, sizes controller.Sizes) admin.Progress {
-	result := admin.Progress{Move: admin.Move{Topic: topic, Partition: p.Key.Index, From: p.Original(), To: p.Target()}, Throttle: p.Move.Throttle}
+func progress(topic string, p *metadata.Partition, sizes controller.Sizes) admin.ReassignmentProgress {
+	result := admin.ReassignmentProgress{Reassignment: admin.Reassignment{Topic: topic, Partition: p.Key.Index, From: p.Original(), To: p.Target()}, Throttle: p.Move.Throttle}
 	size := sizes.Of(p)
 	for _, id := range p.Arriving() {
 		result.Bytes += size

@@ -14,7 +14,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (v *visit) overview() (any, error) {
+func (v *pageRequest) overview() (any, error) {
 	status, err := v.ikada.Status(v.ctx)
 	if err != nil {
 		return nil, err
@@ -30,7 +30,7 @@ func (v *visit) overview() (any, error) {
 	}
 	asking.Wait()
 	for i, err := range errs {
-		v.complain(fmt.Sprintf("The charts lack broker %d: ", status.Brokers[i].ID), err)
+		v.reportError(fmt.Sprintf("The charts lack broker %d: ", status.Brokers[i].ID), err)
 	}
 	return struct {
 		admin.Status
@@ -38,14 +38,14 @@ func (v *visit) overview() (any, error) {
 	}{status, charts(histories)}, nil
 }
 
-func (v *visit) moves() (any, error) {
+func (v *pageRequest) reassignments() (any, error) {
 	status, err := v.ikada.Status(v.ctx)
-	return struct{ Moving []admin.Progress }{paged(v, status.Moving)}, err
+	return struct{ Moving []admin.ReassignmentProgress }{paged(v, status.Reassigning)}, err
 }
 
 type treeEntry struct{ Name, Path, Data string }
 
-func (v *visit) metadata() (any, error) {
+func (v *pageRequest) metadata() (any, error) {
 	at := path.Clean("/" + strings.TrimSpace(v.Query.Get("path")))
 	node, err := v.ikada.Meta(v.ctx, at, 1)
 	if err != nil {

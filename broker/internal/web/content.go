@@ -39,10 +39,10 @@ type header struct{ Name, Value content }
 // content is bytes made fit to show. Kind is "null", "text", "json" or "hex".
 type content struct{ Kind, Text, Note string }
 
-// allowance counts what a page has shown.
-type allowance struct{ spent int }
+// pageBudget counts what a page has shown.
+type pageBudget struct{ spent int }
 
-func (a *allowance) show(data []byte, limit int) content {
+func (a *pageBudget) show(data []byte, limit int) content {
 	if a.spent >= shownOnPage {
 		limit = shownBriefly
 	}
@@ -51,7 +51,7 @@ func (a *allowance) show(data []byte, limit int) content {
 	return c
 }
 
-func (a *allowance) message(partition int32, r batch.Record) message {
+func (a *pageBudget) message(partition int32, r batch.Record) message {
 	m := message{Partition: partition, Offset: r.Offset, Time: time.UnixMilli(r.Timestamp).UTC(), Key: a.show(r.Key, shownBinary), Value: a.show(r.Value, shownText)}
 	for name, value := range r.Headers {
 		if len(m.Headers) == shownHeaders || a.spent >= shownOnPage {

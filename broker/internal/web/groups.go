@@ -22,16 +22,16 @@ func summarise(group kadm.ListedGroup, lag admin.GroupLag) groupRow {
 	return groupRow{group, slices.Sorted(maps.Keys(lag.ByTopic())), lag.Total()}
 }
 
-func (v *visit) groups() (any, error) {
+func (v *pageRequest) groups() (any, error) {
 	listed, err := v.admin.ListGroups(v.ctx)
-	v.complain("Some groups may be missing: ", err)
+	v.reportError("Some groups may be missing: ", err)
 	shown := paged(v, slices.DeleteFunc(listed.Sorted(), func(g kadm.ListedGroup) bool { return !v.matches(g.Group) }))
 	var names []string
 	for _, group := range shown {
 		names = append(names, group.Group)
 	}
 	_, lags, err := readLag(v.ctx, v.ikada, names...)
-	v.complain("Some lag is unknown: ", err)
+	v.reportError("Some lag is unknown: ", err)
 	var page struct{ Rows []groupRow }
 	for _, group := range shown {
 		page.Rows = append(page.Rows, summarise(group, lags[group.Group]))
@@ -39,7 +39,7 @@ func (v *visit) groups() (any, error) {
 	return page, nil
 }
 
-func (v *visit) group() (any, error) {
+func (v *pageRequest) group() (any, error) {
 	name := v.Query.Get("group")
 	groups, err := v.admin.ListGroups(v.ctx)
 	group, exists := groups[name]
@@ -47,8 +47,8 @@ func (v *visit) group() (any, error) {
 		return nil, cmp.Or(err, fmt.Errorf("there is no group %q that you may see: %w", name, kerr.GroupIDNotFound))
 	}
 	described, lags, err := readLag(v.ctx, v.ikada, name)
-	v.complain("The members are not shown: ", described[name].Err)
-	v.complain("Some lag is unknown: ", err)
+	v.reportError("The members are not shown: ", described[name].Err)
+	v.reportError("Some lag is unknown: ", err)
 	return struct {
 		groupRow
 		Members []admin.Member

@@ -25,7 +25,7 @@ func readLag(ctx context.Context, client *admin.Client, names ...string) (map[st
 
 // collectLag covers the groups that this broker coordinates, so each is reported once in a cluster.
 // A lag that is unknown has no series, since any number would be taken for the truth.
-func (s *site) collectLag(out series) {
+func (s *handler) collectLag(out series) {
 	lags, err := s.ownLag()
 	out.gauge("group_lag_complete", "0 if the lag of some group or partition could not be found out.", one(err == nil))
 	// Two names that are not UTF-8 may share a label, and a series must not appear twice.
@@ -43,7 +43,7 @@ func (s *site) collectLag(out series) {
 	}
 }
 
-func (s *site) ownLag() (map[string]admin.GroupLag, error) {
+func (s *handler) ownLag() (map[string]admin.GroupLag, error) {
 	ctx, cancel := context.WithTimeout(s.life, offsetsTimeout)
 	defer cancel()
 	own := s.Groups.ListGroups(ctx, new(kmsg.ListGroupsRequest))

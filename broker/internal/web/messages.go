@@ -30,7 +30,7 @@ func (s search) newest() bool { return s.offset < 0 && s.millis < 0 && s.key == 
 
 var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
 
-func (v *visit) search(topic kadm.TopicDetail) (s search, err error) {
+func (v *pageRequest) search(topic kadm.TopicDetail) (s search, err error) {
 	s.key, s.millis = v.Query.Get("key"), -1
 	for name, value := range map[string]*int64{"partition": &s.partition, "offset": &s.offset, "resume": &s.resume, "at": &s.at} {
 		if *value, err = v.number(name); err != nil {
@@ -62,7 +62,7 @@ type messagePage struct {
 	More string
 }
 
-func (v *visit) messages() (any, error) {
+func (v *pageRequest) messages() (any, error) {
 	topic, err := v.namedTopic()
 	if err != nil {
 		return nil, err
@@ -71,12 +71,12 @@ func (v *visit) messages() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	stretches, err := v.stretches(topic, s)
+	stretches, err := v.offsetRanges(topic, s)
 	if err != nil {
 		return nil, err
 	}
 	page, deadline := messagePage{Topic: topic.Topic, Newest: s.newest()}, time.Now().Add(searchTime)
-	var shown allowance
+	var shown pageBudget
 	for _, stretch := range stretches {
 		err := v.scan(topic, stretch, func(r batch.Record) bool {
 			if len(page.Messages) == messagesPerPage && !page.Newest || time.Now().After(deadline) {
@@ -101,14 +101,14 @@ func (v *visit) messages() (any, error) {
 	return page, nil
 }
 
-// stretch is the offsets of one partition that a page reads.
-type stretch struct {
+// offsetRange is the offsets of one partition that a page reads.
+type offsetRange struct {
 	partition int32
 	from, end int64
 }
 
-// stretches are in order of partition, and none is empty.
-func (v *visit) stretches(topic kadm.TopicDetail, s search) (found []stretch, err error) {
+// offsetRanges are in order of partition, and none is empty.
+func (v *pageRequest) offsetRanges(topic kadm.TopicDetail, s search) (found []offsetRange, err error) {
 	starts, ends := v.bounds(topic.Topic, v.admin.ListCommittedOffsets)
 	var times kadm.ListedOffsets
 	if s.millis >= 0 {
@@ -123,7 +123,7 @@ func (v *visit) stretches(topic kadm.TopicDetail, s search) (found []stretch, er
 			from = max(from, s.at)
 		}
 		if end := listed(ends, p.Topic, p.Partition); from < end && index >= s.resume && (s.partition < 0 || index == s.partition) {
-			found = append(found, stretch{p.Partition, from, end})
+			found = append(found, offsetRange{p.Partition, from, end})
 		}
 	}
 	if !s.newest() {

@@ -13,7 +13,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (s *site) metrics() http.Handler {
+func (s *handler) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(s.Meter.Collectors()...)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -70,7 +70,7 @@ func one(holds bool) int64 {
 	return 0
 }
 
-func (s *site) collectCluster(out series) {
+func (s *handler) collectCluster(out series) {
 	status := s.View().Status(nil, "")
 	out.gauge("broker_info", "Always 1.", 1,
 		"broker", strconv.Itoa(int(s.Self.ID)), "cluster_id", status.ClusterID, "rack", s.Self.Rack, "version", s.Self.Build)
@@ -80,7 +80,7 @@ func (s *site) collectCluster(out series) {
 	out.gauge("offline_partitions", "Partitions in the cluster that have no leader.", int64(status.Offline))
 	out.gauge("under_replicated_partitions", "Partitions in the cluster with a replica out of sync.", int64(status.UnderReplicated))
 	out.gauge("under_min_isr_partitions", "Partitions in the cluster that refuse writes with acks=all.", int64(status.UnderMinISR))
-	out.gauge("moving_partitions", "Partitions in the cluster that are being reassigned.", int64(len(status.Moving)))
+	out.gauge("moving_partitions", "Partitions in the cluster that are being reassigned.", int64(len(status.Reassigning)))
 	states := map[string]int64{metadata.Live.String(): 0, metadata.Fenced.String(): 0}
 	var voters, liveVoters int64
 	for _, b := range status.Brokers {
@@ -100,9 +100,9 @@ func (s *site) collectCluster(out series) {
 	out.gauge("gossip_members", "Nodes that this broker believes to be running.", int64(s.Node.GossipMembers()))
 }
 
-func (s *site) collectController(out series) {
+func (s *handler) collectController(out series) {
 	controller, tally := s.Node.ControllerID(), s.Node.Tally()
-	out.standing(s.Unready() == "", controller != metadata.NoBroker, controller == s.Self.ID)
+	out.addReadiness(s.Unready() == "", controller != metadata.NoBroker, controller == s.Self.ID)
 	out.gauge("raft_term", "Rises with each election of a controller.", int64(s.Node.Term()))
 	out.gauge("metadata_version", "The last change to the metadata that this broker has applied.", int64(s.Node.Image().Version()))
 	if contact := s.Node.ControllerContact(); !contact.IsZero() {
@@ -115,7 +115,7 @@ func (s *site) collectController(out series) {
 	out.counter("isr_expansions", "Replicas that this controller has put into an ISR.", tally.ISRExpansions.Load())
 }
 
-func (s *site) collectTraffic(out series) {
+func (s *handler) collectTraffic(out series) {
 	out.gauge("connections", "Open connections of clients.", s.Meter.Connections.Load())
 	for topic, t := range s.Meter.Topics {
 		out.counter("topic_written_bytes", "Bytes that producers have written here, as stored.", t.BytesIn.Load(), "topic", topic)
@@ -124,7 +124,7 @@ func (s *site) collectTraffic(out series) {
 	}
 }
 
-func (s *site) collectDisks(out series) {
+func (s *handler) collectDisks(out series) {
 	for _, dir := range s.Store.Usage() {
 		if dir.TotalBytes >= 0 {
 			out.gauge("disk_size_bytes", "Size of the file system of a data directory.", dir.TotalBytes, "dir", dir.Path)

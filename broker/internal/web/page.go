@@ -30,8 +30,8 @@ const (
 	contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 )
 
-// visit is the making of one page. Its exported parts are for the templates.
-type visit struct {
+// pageRequest is the making of one page. Its exported parts are for the templates.
+type pageRequest struct {
 	ctx   context.Context
 	kafka *kgo.Client
 	admin *kadm.Client
@@ -48,7 +48,7 @@ type visit struct {
 	Pager      pager
 }
 
-type reader func(*visit) (any, error)
+type pageReader func(*pageRequest) (any, error)
 
 // badQuery is a visitor's mistake.
 type badQuery struct{ error }
@@ -64,16 +64,16 @@ var formats = template.FuncMap{
 	},
 }
 
-func (s *site) page(name string, read reader) http.Handler {
+func (s *handler) page(name string, read pageReader) http.Handler {
 	parse := sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("layout.html").Funcs(formats).ParseFS(assets, "pages/layout.html", "pages/"+name+".html"))
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		visitor, admitted := s.admit(w, r)
+		visitor, admitted := s.authenticate(w, r)
 		if !admitted {
 			return
 		}
-		v := &visit{Page: name, Query: r.URL.Query(), Broker: s.Self.ID}
+		v := &pageRequest{Page: name, Query: r.URL.Query(), Broker: s.Self.ID}
 		v.User, _, _ = r.BasicAuth()
 		var cancel context.CancelFunc
 		v.ctx, cancel = context.WithTimeout(r.Context(), pageTimeout)
@@ -102,7 +102,7 @@ func (s *site) page(name string, read reader) http.Handler {
 	})
 }
 
-func (s *site) render(v *visit, read reader, page *template.Template) (status int, body []byte) {
+func (s *handler) render(v *pageRequest, read pageReader, page *template.Template) (status int, body []byte) {
 	var err error
 	select {
 	case s.places <- struct{}{}:
@@ -111,7 +111,7 @@ func (s *site) render(v *visit, read reader, page *template.Template) (status in
 	case <-v.ctx.Done():
 		err = errors.New("the console is busy; try again")
 	}
-	if v.complain("", err) {
+	if v.reportError("", err) {
 		v.Data = nil
 	}
 	var out bytes.Buffer
@@ -136,8 +136,8 @@ func statusOf(err error) int {
 	return http.StatusServiceUnavailable
 }
 
-// complain reports whether there was an error.
-func (v *visit) complain(preface string, err error) bool {
+// reportError reports whether there was an error.
+func (v *pageRequest) reportError(preface string, err error) bool {
 	if err != nil {
 		v.Complaints = append(v.Complaints, preface+err.Error())
 	}
@@ -148,7 +148,7 @@ func (v *visit) complain(preface string, err error) bool {
 var wholeNumber = regexp.MustCompile(`^(\d+|\d{1,3}(,\d{3})+)$`)
 
 // number is a parameter of the query, or -1 if it is blank.
-func (v *visit) number(name string) (int64, error) {
+func (v *pageRequest) number(name string) (int64, error) {
 	text := strings.TrimSpace(v.Query.Get(name))
 	if text == "" {
 		return -1, nil
@@ -161,12 +161,12 @@ func (v *visit) number(name string) (int64, error) {
 }
 
 // matches applies the page's filter to a name.
-func (v *visit) matches(name string) bool {
+func (v *pageRequest) matches(name string) bool {
 	return strings.Contains(strings.ToLower(name), strings.ToLower(strings.TrimSpace(v.Query.Get("filter"))))
 }
 
 // link is this page with other values, given as a name and a value in turn.
-func (v *visit) link(changes ...any) string {
+func (v *pageRequest) link(changes ...any) string {
 	query := maps.Clone(v.Query)
 	for i := 0; i < len(changes); i += 2 {
 		query.Set(fmt.Sprint(changes[i]), fmt.Sprint(changes[i+1]))
@@ -180,9 +180,9 @@ type pager struct {
 }
 
 // paged returns the rows of the page that was asked for.
-func paged[T any](v *visit, rows []T) []T {
+func paged[T any](v *pageRequest, rows []T) []T {
 	skip, err := v.number("skip")
-	v.complain("", err)
+	v.reportError("", err)
 	from := int(min(max(skip, 0), int64(len(rows))))
 	to := min(from+rowsPerPage, len(rows))
 	v.Pager = pager{First: from + 1, Last: to, Total: len(rows)}

@@ -16,7 +16,7 @@ const fetchBytes = 1 << 20
 
 // scan visits the committed records of a stretch until visit returns false. It decompresses as the
 // broker does, within a ration of memory, which a consumer would not.
-func (v *visit) scan(topic kadm.TopicDetail, s stretch, visit func(batch.Record) bool) error {
+func (v *pageRequest) scan(topic kadm.TopicDetail, s offsetRange, visit func(batch.Record) bool) error {
 	for more := true; more && s.from < s.end; {
 		fetched, err := v.fetch(topic, s)
 		if err != nil || len(fetched.RecordBatches) == 0 {
@@ -50,7 +50,7 @@ func (v *visit) scan(topic kadm.TopicDetail, s stretch, visit func(batch.Record)
 
 type abortedTransaction = kmsg.FetchResponseTopicPartitionAbortedTransaction
 
-func (v *visit) fetch(topic kadm.TopicDetail, s stretch) (fetched kmsg.FetchResponseTopicPartition, err error) {
+func (v *pageRequest) fetch(topic kadm.TopicDetail, s offsetRange) (fetched kmsg.FetchResponseTopicPartition, err error) {
 	const readCommitted = 1
 	request, partition := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
 	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = s.partition, s.from, fetchBytes

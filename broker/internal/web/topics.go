@@ -21,26 +21,28 @@ type topicRow struct {
 	Partitions, Replicas, Offline, OutOfSync int
 }
 
-// movesByPartition has the moves in progress, by topic and partition.
-type movesByPartition map[string]map[int32]*admin.Move
+// reassignmentsByPartition has the moves in progress, by topic and partition.
+type reassignmentsByPartition map[string]map[int32]*admin.Reassignment
 
-func (m movesByPartition) of(p kadm.PartitionDetail) *admin.Move { return m[p.Topic][p.Partition] }
+func (m reassignmentsByPartition) of(p kadm.PartitionDetail) *admin.Reassignment {
+	return m[p.Topic][p.Partition]
+}
 
 // replication gives the factors and the moves of one topic, or of all for an empty name.
-func (v *visit) replication(topic string) (map[string]int, movesByPartition) {
+func (v *pageRequest) replication(topic string) (map[string]int, reassignmentsByPartition) {
 	replication, err := v.ikada.At(v.Broker).Replication(v.ctx, admin.ReplicationQuery{Topic: topic})
-	v.complain("Replicas that are being added are not told apart: ", err)
-	moves := movesByPartition{}
-	for _, m := range replication.Moving {
+	v.reportError("Replicas that are being added are not told apart: ", err)
+	moves := reassignmentsByPartition{}
+	for _, m := range replication.Reassigning {
 		if moves[m.Topic] == nil {
-			moves[m.Topic] = map[int32]*admin.Move{}
+			moves[m.Topic] = map[int32]*admin.Reassignment{}
 		}
 		moves[m.Topic][m.Partition] = &m
 	}
 	return replication.Factors, moves
 }
 
-func (v *visit) topics() (any, error) {
+func (v *pageRequest) topics() (any, error) {
 	topics, err := v.admin.ListTopicsWithInternal(v.ctx)
 	factors, moves := v.replication("")
 	var rows []topicRow
@@ -72,7 +74,7 @@ type setting struct {
 	Own         bool
 }
 
-func (v *visit) topic() (any, error) {
+func (v *pageRequest) topic() (any, error) {
 	topic, err := v.namedTopic()
 	if err != nil {
 		return nil, err
@@ -104,7 +106,7 @@ func (v *visit) topic() (any, error) {
 const behind = "behind"
 
 // role is what a broker is to a partition. move is nil unless the partition is moving.
-func role(p kadm.PartitionDetail, move *admin.Move, broker int32) string {
+func role(p kadm.PartitionDetail, move *admin.Reassignment, broker int32) string {
 	switch {
 	case p.Leader == broker:
 		return "leader"
@@ -118,7 +120,7 @@ func role(p kadm.PartitionDetail, move *admin.Move, broker int32) string {
 	return ""
 }
 
-func (v *visit) namedTopic() (kadm.TopicDetail, error) {
+func (v *pageRequest) namedTopic() (kadm.TopicDetail, error) {
 	name := strings.TrimSpace(v.Query.Get("topic"))
 	if name == "" {
 		return kadm.TopicDetail{}, badQuery{errors.New("the address names no topic")}
@@ -140,7 +142,7 @@ func listed(offsets kadm.ListedOffsets, topic string, partition int32) int64 {
 
 type offsetLister func(context.Context, ...string) (kadm.ListedOffsets, error)
 
-func (v *visit) bounds(topic string, listEnds offsetLister) (starts, ends kadm.ListedOffsets) {
+func (v *pageRequest) bounds(topic string, listEnds offsetLister) (starts, ends kadm.ListedOffsets) {
 	ctx, cancel := context.WithTimeout(v.ctx, offsetsTimeout)
 	defer cancel()
 	var listing sync.WaitGroup
@@ -148,12 +150,12 @@ func (v *visit) bounds(topic string, listEnds offsetLister) (starts, ends kadm.L
 	listing.Go(func() { starts, startErr = v.admin.ListStartOffsets(ctx, topic) })
 	ends, err := listEnds(ctx, topic)
 	listing.Wait()
-	v.complain("Some offsets are unknown: ", cmp.Or(err, startErr, ends.Error(), starts.Error()))
+	v.reportError("Some offsets are unknown: ", cmp.Or(err, startErr, ends.Error(), starts.Error()))
 	return starts, ends
 }
 
 // topicSettings has the topic's own first.
-func (v *visit) topicSettings(topic string) (settings []setting) {
+func (v *pageRequest) topicSettings(topic string) (settings []setting) {
 	resources, err := v.admin.DescribeTopicConfigs(v.ctx, topic)
 	for _, resource := range resources {
 		err = cmp.Or(err, resource.Err)
@@ -161,7 +163,7 @@ func (v *visit) topicSettings(topic string) (settings []setting) {
 			settings = append(settings, setting{c.Key, c.MaybeValue(), c.Source == kmsg.ConfigSourceDynamicTopicConfig})
 		}
 	}
-	v.complain("The settings are not shown: ", err)
+	v.reportError("The settings are not shown: ", err)
 	slices.SortFunc(settings, func(a, b setting) int {
 		return cmp.Or(cmp.Compare(one(b.Own), one(a.Own)), cmp.Compare(a.Name, b.Name))
 	})

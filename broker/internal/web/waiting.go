@@ -28,8 +28,10 @@ type Waiting struct {
 	Controller func() (known, self bool)
 }
 
-// Guarded reports whether the metrics are only for visitors whom the metadata lets in.
-func (b Waiting) Guarded() bool { return b.Settings.RequiresLogin() || b.Authorizer != nil }
+// RequiresAuthorization reports whether the metrics are only for visitors whom the metadata lets in.
+func (b Waiting) RequiresAuthorization() bool {
+	return b.Settings.RequiresLogin() || b.Authorizer != nil
+}
 
 // Handler serves the metrics that show that the broker waits, and whether for a controller. Like a
 // broker that is cut off from the others, it lets visitors in by the last metadata that it had.
@@ -38,12 +40,12 @@ func (b Waiting) Handler() http.Handler {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(collector(func(out series) {
 		known, self := b.Controller()
-		out.standing(false, known, self)
+		out.addReadiness(false, known, self)
 	}))
-	s := &site{Service: api.NewWaiting(b.Settings, b.Image, b.Authorizer, b.Logger), settings: b.Settings}
-	metrics := s.forOperators(kmsg.ACLOperationDescribe, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentPages}))
+	s := &handler{Service: api.NewWaiting(b.Settings, b.Image, b.Authorizer, b.Logger), settings: b.Settings}
+	metrics := s.requireClusterRight(kmsg.ACLOperationDescribe, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentPages}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/metrics" || b.Guarded() && b.Image().Cluster().ID == "" {
+		if r.URL.Path != "/metrics" || b.RequiresAuthorization() && b.Image().Cluster().ID == "" {
 			http.Error(w, "this broker is starting or stopping; /health/ready says what it waits for", http.StatusServiceUnavailable)
 			return
 		}
@@ -52,8 +54,8 @@ func (b Waiting) Handler() http.Handler {
 	})
 }
 
-// standing adds the series that a broker has whether or not it serves clients.
-func (s series) standing(ready, knowsController, isController bool) {
+// addReadiness adds the series that a broker has whether or not it serves clients.
+func (s series) addReadiness(ready, knowsController, isController bool) {
 	s.gauge("ready", "1 while /health/ready answers 200.", one(ready))
 	s.gauge("active_controller", "1 on the controller.", one(isController))
 	s.gauge("raft_has_leader", "1 while this broker knows of a controller.", one(knowsController))

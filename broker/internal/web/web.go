@@ -27,7 +27,7 @@ const (
 	smallPage   = 64 << 10
 )
 
-type site struct {
+type handler struct {
 	*api.Service
 	life     context.Context // for collectors, which get no request
 	settings *config.Settings
@@ -37,20 +37,20 @@ type site struct {
 
 // New serves everything but the health checks, for a broker that has joined its cluster.
 func New(life context.Context, service *api.Service, settings *config.Settings) http.Handler {
-	s := &site{service, life, settings, make(chan struct{}, concurrentPages), semaphore.NewWeighted(unsentBytes)}
+	s := &handler{service, life, settings, make(chan struct{}, concurrentPages), semaphore.NewWeighted(unsentBytes)}
 	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", s.forOperators(kmsg.ACLOperationDescribe, s.metrics()))
+	routes.Handle("GET /metrics", s.requireClusterRight(kmsg.ACLOperationDescribe, s.metrics()))
 	if config.HTTPProfiling.Get(settings) {
 		for path, handler := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
-			routes.Handle("GET /debug/pprof/"+path, s.forOperators(kmsg.ACLOperationAlter, handler))
+			routes.Handle("GET /debug/pprof/"+path, s.requireClusterRight(kmsg.ACLOperationAlter, handler))
 		}
 	}
 	if config.HTTPConsole.Get(settings) {
 		routes.Handle("GET /static/", http.FileServerFS(assets))
-		routes.Handle("GET /{$}", s.page("overview", (*visit).overview))
-		for name, read := range map[string]reader{
-			"topics": (*visit).topics, "topic": (*visit).topic, "messages": (*visit).messages,
-			"groups": (*visit).groups, "group": (*visit).group, "moves": (*visit).moves, "metadata": (*visit).metadata,
+		routes.Handle("GET /{$}", s.page("overview", (*pageRequest).overview))
+		for name, read := range map[string]pageReader{
+			"topics": (*pageRequest).topics, "topic": (*pageRequest).topic, "messages": (*pageRequest).messages,
+			"groups": (*pageRequest).groups, "group": (*pageRequest).group, "moves": (*pageRequest).reassignments, "metadata": (*pageRequest).metadata,
 		} {
 			routes.Handle("GET /"+name, s.page(name, read))
 		}

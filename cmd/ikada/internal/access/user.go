@@ -90,7 +90,7 @@ func refused(code int16, message *string) error {
 	if message == nil {
 		return kerr.ErrorForCode(code)
 	}
-	return client.Refusal(kerr.ErrorForCode(code), *message)
+	return client.BrokerError(kerr.ErrorForCode(code), *message)
 }
 
 func setUserCommand(cluster *client.Flags) *cobra.Command {

@@ -146,8 +146,8 @@ func UntilSignal(parent context.Context) (context.Context, context.CancelFunc) {
 	return ctx, release
 }
 
-// Refusal prefers the broker's own sentence to the general text of its error code.
-func Refusal(err error, message string) error {
+// BrokerError prefers the broker's own sentence to the general text of its error code.
+func BrokerError(err error, message string) error {
 	if err == nil || message == "" {
 		return err
 	}

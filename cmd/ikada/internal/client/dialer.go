@@ -16,11 +16,11 @@ import (
 const (
 	// probeTimeout bounds one probe of an address.
 	probeTimeout = 10 * time.Second
-	// probePatience is how long a dial waits for a probe. It can be short, because a broker that is
+	// probeWait is how long a dial waits for a probe. It can be short, because a broker that is
 	// only slow is tried again, and is used as soon as it has answered.
-	probePatience = 300 * time.Millisecond
-	// probeLife is how long an answer is taken as proof that the broker runs.
-	probeLife = time.Second
+	probeWait = 300 * time.Millisecond
+	// probeValidity is how long an answer is taken as proof that the broker runs.
+	probeValidity = time.Second
 )
 
 // dialer connects only to addresses that have just answered a request. The kernel accepts
@@ -46,15 +46,15 @@ type probe struct {
 	done         chan struct{}
 }
 
-// silence is the cause of a dial to an address that has not answered yet. It unwraps to a system
+// noAnswerError is the cause of a dial to an address that has not answered yet. It unwraps to a system
 // call's timeout, which the Kafka client retries, on another broker where any will do.
-type silence struct{}
+type noAnswerError struct{}
 
-func (silence) Error() string { return "it does not answer" }
-func (silence) Timeout() bool { return true }
-func (silence) Unwrap() error { return os.NewSyscallError("read", syscall.ETIMEDOUT) }
+func (noAnswerError) Error() string { return "it does not answer" }
+func (noAnswerError) Timeout() bool { return true }
+func (noAnswerError) Unwrap() error { return os.NewSyscallError("read", syscall.ETIMEDOUT) }
 
-var errSilent error = &net.OpError{Op: "dial", Net: "tcp", Err: silence{}}
+var errSilent error = &net.OpError{Op: "dial", Net: "tcp", Err: noAnswerError{}}
 
 // Silent reports whether an address has neither answered nor refused, as when its process is frozen.
 func Silent(err error) bool { return errors.Is(err, errSilent) }
@@ -74,7 +74,7 @@ func (d *dialer) close() {
 }
 
 func (d *dialer) dial(ctx context.Context, _, address string) (net.Conn, error) {
-	if err := d.await(ctx, address, probePatience); err != nil {
+	if err := d.await(ctx, address, probeWait); err != nil {
 		return nil, err
 	}
 	conn, err := d.connect(ctx, address)
@@ -129,7 +129,7 @@ func (p *probe) finished() bool {
 func (d *dialer) probe(address string) *probe {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if p := d.probes[address]; p != nil && (!p.finished() || p.err == nil && time.Since(p.ended) < probeLife) {
+	if p := d.probes[address]; p != nil && (!p.finished() || p.err == nil && time.Since(p.ended) < probeValidity) {
 		return p
 	}
 	p := &probe{began: time.Now(), done: make(chan struct{})}

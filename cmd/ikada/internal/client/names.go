@@ -33,12 +33,12 @@ var (
 	}}
 )
 
-// courtesyTimeout bounds the look-ups that only improve a message or complete a word.
-const courtesyTimeout = 3 * time.Second
+// suggestionTimeout bounds the look-ups that only improve a message or complete a word.
+const suggestionTimeout = 3 * time.Second
 
 // Missing is the error for a name that the cluster does not have.
 func (c *Client) Missing(ctx context.Context, kind Names, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, courtesyTimeout)
+	ctx, cancel := context.WithTimeout(ctx, suggestionTimeout)
 	defer cancel()
 	known, _ := kind.list(ctx, c)
 	if near, found := NearName(name, known); found {

@@ -37,7 +37,7 @@ func (c *Client) AwaitFencing(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, min(c.Timeout/3, probeTimeout))
 	defer cancel()
 	silent := func(broker kmsg.MetadataResponseBroker) bool {
-		return Silent(c.dialer.await(ctx, addressOf(broker), probePatience))
+		return Silent(c.dialer.await(ctx, addressOf(broker), probeWait))
 	}
 	for {
 		response, err := brokersRequest().RequestWith(ctx, c)
@@ -113,9 +113,9 @@ func (c *Client) explainSeed(seed string, err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case Silent(err):
-		return unanswered{fmt.Errorf("the bootstrap server %s does not answer; %s; name other brokers too with -b", seed, SilenceCauses)}
+		return unreachableError{fmt.Errorf("the bootstrap server %s does not answer; %s; name other brokers too with -b", seed, SilenceCauses)}
 	case failure != nil && failure.Op == "dial":
-		return unanswered{fmt.Errorf("cannot reach the bootstrap server %s (%w); start a broker there, or name another with -b", seed, failure.Err)}
+		return unreachableError{fmt.Errorf("cannot reach the bootstrap server %s (%w); start a broker there, or name another with -b", seed, failure.Err)}
 	case untrusted:
 		return fmt.Errorf("the certificate of %s is not accepted (%w); it must be for that name, and signed by an authority in --tls-ca", seed, err)
 	case failure != nil && failure.Op == "remote error":
@@ -132,7 +132,7 @@ func (c *Client) explainSeed(seed string, err error) error {
 	if !c.logsIn {
 		causes = append(causes, "it needs --user")
 	}
-	return unanswered{fmt.Errorf("the bootstrap server %s does not answer as a Kafka broker (%w); %s", seed, err, strings.Join(causes, ", or "))}
+	return unreachableError{fmt.Errorf("the bootstrap server %s does not answer as a Kafka broker (%w); %s", seed, err, strings.Join(causes, ", or "))}
 }
 
 func (c *Client) reachAdvertised(ctx context.Context, seed string, brokers []kmsg.MetadataResponseBroker, wait time.Duration) error {
@@ -153,13 +153,13 @@ func (c *Client) reachAdvertised(ctx context.Context, seed string, brokers []kms
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil
 	}
-	return errors.Join(unanswered{fmt.Errorf("the bootstrap server %s answers, but none of the %d brokers that it lists does", seed, len(brokers))}, c.Unreachable())
+	return errors.Join(unreachableError{fmt.Errorf("the bootstrap server %s answers, but none of the %d brokers that it lists does", seed, len(brokers))}, c.Unreachable())
 }
 
-type unanswered struct{ error }
+type unreachableError struct{ error }
 
-// Unanswered tells a cluster that is down or starting from a mistake in the flags, or a refusal.
-func Unanswered(err error) bool {
-	_, silent := errors.AsType[unanswered](err)
+// IsUnreachable tells a cluster that is down or starting from a mistake in the flags, or a refusal.
+func IsUnreachable(err error) bool {
+	_, silent := errors.AsType[unreachableError](err)
 	return silent || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.ECONNREFUSED)
 }

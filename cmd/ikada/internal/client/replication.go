@@ -41,8 +41,8 @@ func (c *Client) kafkaReplication(ctx context.Context, topics kadm.TopicDetails)
 		without := func(ids []int32) []int32 {
 			return slices.DeleteFunc(slices.Clone(p.Replicas), func(id int32) bool { return slices.Contains(ids, id) })
 		}
-		move := admin.Move{Topic: p.Topic, Partition: p.Partition, From: without(p.AddingReplicas), To: without(p.RemovingReplicas)}
-		if replication.Moving = append(replication.Moving, move); p.Partition == 0 {
+		move := admin.Reassignment{Topic: p.Topic, Partition: p.Partition, From: without(p.AddingReplicas), To: without(p.RemovingReplicas)}
+		if replication.Reassigning = append(replication.Reassigning, move); p.Partition == 0 {
 			replication.Factors[p.Topic] = len(move.To)
 		}
 	}

@@ -32,7 +32,7 @@ func (c *Client) TopicConfigs(ctx context.Context, name string) ([]kadm.Config, 
 	if err != nil {
 		return nil, fmt.Errorf("cannot get the settings of topic %q: %w", name, err)
 	}
-	topic, err := resources.On(name, func(topic *kadm.ResourceConfig) error { return Refusal(topic.Err, topic.ErrMessage) })
+	topic, err := resources.On(name, func(topic *kadm.ResourceConfig) error { return BrokerError(topic.Err, topic.ErrMessage) })
 	return topic.Configs, err
 }
 

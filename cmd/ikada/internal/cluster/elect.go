@@ -65,7 +65,7 @@ JSON: an array of {topic, partition, leader}, one for each partition that got a 
 			switch result, held := results[p.Topic][p.Index]; {
 			case !held || errors.Is(result.Err, kerr.ElectionNotNeeded):
 			case result.Err != nil:
-				errs = append(errs, fmt.Errorf("cannot elect a leader for %s: %w", p, client.Refusal(result.Err, result.ErrMessage)))
+				errs = append(errs, fmt.Errorf("cannot elect a leader for %s: %w", p, client.BrokerError(result.Err, result.ErrMessage)))
 			default:
 				elections = append(elections, election{p, output.Known(layout[p].Leader)})
 				table.Add(p.Topic, p.Index, output.Known(layout[p].Leader))

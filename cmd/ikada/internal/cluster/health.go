@@ -55,10 +55,10 @@ JSON: {healthy, problems}, where each problem is {what, advice}.`,
 		cluster.SeedWait = addressTimeout
 		ctx, cancel := context.WithTimeout(cmd.Context(), cluster.Timeout)
 		defer cancel()
-		verdict, err := examine(ctx, cluster, *skipped)
+		verdict, err := checkHealth(ctx, cluster, *skipped)
 		for err == nil && *wait && !verdict.Healthy && notify.Sleep(ctx, healthPause, nil) {
 			// An attempt that the deadline cuts short says less than the one before.
-			if latest, failure := examine(ctx, cluster, *skipped); ctx.Err() == nil {
+			if latest, failure := checkHealth(ctx, cluster, *skipped); ctx.Err() == nil {
 				verdict, err = latest, failure
 			}
 		}
@@ -77,8 +77,8 @@ JSON: {healthy, problems}, where each problem is {what, advice}.`,
 	return cmd
 }
 
-// examine fails only where asking again cannot help.
-func examine(ctx context.Context, cluster *client.Flags, skipped []string) (verdict health, err error) {
+// checkHealth fails only where asking again cannot help.
+func checkHealth(ctx context.Context, cluster *client.Flags, skipped []string) (verdict health, err error) {
 	err = cluster.Run(ctx, func(ctx context.Context, c *client.Client) error {
 		s, err := c.Ikada.QuickStatus(ctx)
 		if err != nil {
@@ -101,7 +101,7 @@ func examine(ctx context.Context, cluster *client.Flags, skipped []string) (verd
 		verdict.summary = fmt.Sprintf("healthy: %d broker(s) are up and answer, and %d partition(s) are in sync", len(s.Brokers), s.Partitions)
 		return nil
 	})
-	if client.Unanswered(err) {
+	if client.IsUnreachable(err) {
 		return health{Problems: []admin.Problem{{What: err.Error(), Advice: "check that the brokers are running, and read their logs"}}}, nil
 	}
 	return verdict, err

@@ -19,7 +19,7 @@ func rebalanceCommand(cluster *client.Flags) *cobra.Command {
 		Long: `Show the moves that even out replicas, leaders and bytes across brokers and racks, and what
 they do to each broker. Nothing moves without --execute, which plans afresh.
 
-` + moves.Waiting + "\n\nJSON: " + moves.PlanForm,
+` + moves.WaitHelp + "\n\nJSON: " + moves.PlanForm,
 		Example: `  ikada cluster rebalance
   ikada cluster rebalance --execute --throttle 200MB`,
 		Args: cobra.NoArgs,
@@ -27,8 +27,8 @@ they do to each broker. Nothing moves without --execute, which plans afresh.
 	execute := cmd.Flags().Bool("execute", false, "carry the plan out")
 	mover := moves.AddFlags(cmd, output.AddFlag(cmd))
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
-		plan, err := mover.PlanAndRun(ctx, c, admin.Goal{}, *execute)
-		if err == nil && len(plan.Moves) > 0 && !*execute {
+		plan, err := mover.PlanAndRun(ctx, c, admin.PlanRequest{}, *execute)
+		if err == nil && len(plan.Reassignments) > 0 && !*execute {
 			output.Report(cmd.ErrOrStderr(), errors.New("nothing has moved; add --execute to carry the plan out"))
 		}
 		return err

@@ -66,7 +66,7 @@ this machine, goes on with the brokers that are left. Ctrl-C interrupts a runnin
 		if err != nil {
 			return err
 		}
-		done, err := openJournal(s.ClusterID, argv, *again)
+		done, err := openRollProgress(s.ClusterID, argv, *again)
 		if err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ func (r *roller) say(format string, args ...any) {
 	_, _ = fmt.Fprintln(r.cmd.OutOrStdout(), output.Escape(fmt.Sprintf(format, args...)))
 }
 
-func (r *roller) roll(ctx context.Context, done *journal) error {
+func (r *roller) roll(ctx context.Context, done *rollProgress) error {
 	if len(done.brokers) > 0 {
 		r.say("going on after broker(s) %s; --from-start restarts them too", strings.Trim(fmt.Sprint(done.brokers), "[]"))
 	}

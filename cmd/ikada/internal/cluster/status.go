@@ -49,7 +49,7 @@ the next five are counts. brokers is as in 'ikada broker list', and moves as in
 			return err
 		}
 		brokers, brokerTable := describeBrokers(s)
-		moving, moveTable := moves.Describe(s.Moving)
+		moving, moveTable := moves.Describe(s.Reassigning)
 		result := status{
 			s.ClusterID, s.Level, len(s.Problems()) == 0, output.Known(s.Controller),
 			s.Topics, s.Partitions, s.Offline, s.UnderReplicated, s.UnderMinISR, brokers, moving,

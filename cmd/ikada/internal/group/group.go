@@ -105,7 +105,7 @@ func deleteGroups(ctx context.Context, c *client.Client, names []string) (delete
 			deleted = append(deleted, response.Group)
 			continue
 		}
-		err = errors.Join(err, fmt.Errorf("cannot delete group %q: %w", response.Group, client.Refusal(response.Err, response.ErrMessage)))
+		err = errors.Join(err, fmt.Errorf("cannot delete group %q: %w", response.Group, client.BrokerError(response.Err, response.ErrMessage)))
 	}
 	return deleted, err
 }

@@ -20,16 +20,16 @@ import (
 )
 
 type seek struct {
-	Name       string `json:"name"`
-	DryRun     bool   `json:"dry_run"`
-	Partitions []move `json:"partitions"`
+	Name       string         `json:"name"`
+	DryRun     bool           `json:"dry_run"`
+	Partitions []offsetChange `json:"partitions"`
 
 	to         string
 	topics     []string
 	partitions []int32
 }
 
-type move struct {
+type offsetChange struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
 	OldOffset *int64 `json:"old_offset"`
@@ -105,7 +105,7 @@ func (s *seek) plan(ctx context.Context, c *client.Client) error {
 			return err
 		}
 		for _, partition := range slices.Sorted(maps.Keys(spans)) {
-			m := move{Topic: topic, Partition: partition, NewOffset: spans[partition].At}
+			m := offsetChange{Topic: topic, Partition: partition, NewOffset: spans[partition].At}
 			if old, found := committed[topic][partition]; found {
 				m.OldOffset = &old
 			}
@@ -131,7 +131,7 @@ func parseTarget(text string) (position client.Position, shift *int64, err error
 }
 
 // shift puts the new offset at a distance from the committed one.
-func (m *move) shift(by int64, log client.Span) error {
+func (m *offsetChange) shift(by int64, log client.Span) error {
 	partition := client.Partition{Topic: m.Topic, Index: m.Partition}
 	if m.OldOffset == nil {
 		return fmt.Errorf("%s has no committed offset to count %+d from", partition, by)

@@ -11,8 +11,8 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// verdict is one partition in JSON output. Its field names are promises to scripts.
-type verdict struct {
+// verifyResult is one partition in JSON output. Its field names are promises to scripts.
+type verifyResult struct {
 	Dir       string       `json:"dir"`
 	Topic     string       `json:"topic"`
 	Partition int32        `json:"partition"`
@@ -42,7 +42,7 @@ notes}, where damage and notes are arrays of sentences.`,
 	}
 	printer := output.AddTextFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, paths []string) error {
-		var verdicts []verdict
+		var verdicts []verifyResult
 		for _, path := range paths {
 			found, err := verifyAll(path)
 			if err != nil {
@@ -56,7 +56,7 @@ notes}, where damage and notes are arrays of sentences.`,
 	return cmd
 }
 
-func verifyAll(path string) (verdicts []verdict, err error) {
+func verifyAll(path string) (verdicts []verifyResult, err error) {
 	partitions, err := find(path)
 	if err != nil {
 		return nil, err
@@ -72,8 +72,8 @@ func verifyAll(path string) (verdicts []verdict, err error) {
 	return verdicts, nil
 }
 
-func verify(p storage.Stored) verdict {
-	v := verdict{Dir: p.Dir, Topic: p.Topic, Partition: p.Partition, Damage: []string{}, Notes: []string{}}
+func verify(p storage.Stored) verifyResult {
+	v := verifyResult{Dir: p.Dir, Topic: p.Topic, Partition: p.Partition, Damage: []string{}, Notes: []string{}}
 	found, err := p.Read(0, func(b batch.Batch) error {
 		if v.Bytes += output.Bytes(len(b)); !b.Control() {
 			v.Records += int64(b.Count())
@@ -87,8 +87,8 @@ func verify(p storage.Stored) verdict {
 	return v
 }
 
-func summarise(verdicts []verdict) (lines []string, err error) {
-	var total verdict
+func summarise(verdicts []verifyResult) (lines []string, err error) {
+	var total verifyResult
 	damaged := 0
 	for _, v := range verdicts {
 		total.Records, total.Bytes, damaged = total.Records+v.Records, total.Bytes+v.Bytes, damaged+min(len(v.Damage), 1)

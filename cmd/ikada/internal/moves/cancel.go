@@ -23,7 +23,7 @@ func cancelCommand(cluster *client.Flags) *cobra.Command {
 partitions go back to the replicas that they had. Moves that have ended stay as they are, and
 so does one that goes to other brokers than the file gives.
 
-JSON: {moves}, an array of {` + moveFields + `}, one for each move that was cancelled.`,
+JSON: {moves}, an array of {` + reassignmentFields + `}, one for each move that was cancelled.`,
 		Example: `  ikada reassign cancel orders --partition 0,1
   ikada reassign cancel --file moves.json
   ikada reassign cancel --all`,
@@ -54,7 +54,7 @@ JSON: {moves}, an array of {` + moveFields + `}, one for each move that was canc
 		if err != nil {
 			return err
 		}
-		moving := slices.DeleteFunc(status.Moving, func(p admin.Progress) bool { return !*all && !chosen.Lookup(p.Topic, p.Partition) })
+		moving := slices.DeleteFunc(status.Reassigning, func(p admin.ReassignmentProgress) bool { return !*all && !chosen.Lookup(p.Topic, p.Partition) })
 		moving, others := describedBy(assignments, moving)
 		output.Report(cmd.ErrOrStderr(), others)
 		cancelled, err := cancel(ctx, c, moving)
@@ -62,22 +62,22 @@ JSON: {moves}, an array of {` + moveFields + `}, one for each move that was canc
 			output.Report(cmd.ErrOrStderr(), errors.New("no such move is in progress"))
 		}
 		output.Report(cmd.ErrOrStderr(), willResume(status, cancelled))
-		return errors.Join(err, printMoves(printer, cancelled))
+		return errors.Join(err, printReassignments(printer, cancelled))
 	})
 	return cmd
 }
 
 // describedBy drops the moves that go elsewhere than a file says, which something else has started,
 // and names them in its warning.
-func describedBy(assignments []assignment, moving []admin.Progress) (described []admin.Progress, warning error) {
+func describedBy(assignments []assignment, moving []admin.ReassignmentProgress) (described []admin.ReassignmentProgress, warning error) {
 	targets := map[client.Partition][]int32{}
 	for _, a := range assignments {
 		targets[a.Partition] = a.replicas
 	}
 	var others []error
 	for _, p := range moving {
-		if target, listed := targets[partitionOf(p.Move)]; listed && !slices.Equal(target, p.To) {
-			others = append(others, fmt.Errorf("%s is moving to %v, not to the file's %v, and goes on; name its topic to cancel it", partitionOf(p.Move), p.To, target))
+		if target, listed := targets[partitionOf(p.Reassignment)]; listed && !slices.Equal(target, p.To) {
+			others = append(others, fmt.Errorf("%s is moving to %v, not to the file's %v, and goes on; name its topic to cancel it", partitionOf(p.Reassignment), p.To, target))
 		} else {
 			described = append(described, p)
 		}
@@ -85,7 +85,7 @@ func describedBy(assignments []assignment, moving []admin.Progress) (described [
 	return described, output.FirstErrors(others)
 }
 
-func cancel(ctx context.Context, c *client.Client, moving []admin.Progress) (cancelled []admin.Move, err error) {
+func cancel(ctx context.Context, c *client.Client, moving []admin.ReassignmentProgress) (cancelled []admin.Reassignment, err error) {
 	var request kadm.AlterPartitionAssignmentsReq
 	for _, m := range moving {
 		request.CancelAssign(m.Topic, m.Partition)
@@ -97,18 +97,18 @@ func cancel(ctx context.Context, c *client.Client, moving []admin.Progress) (can
 	var errs []error
 	for _, m := range moving {
 		if r := responses[m.Topic][m.Partition]; r.Err == nil {
-			cancelled = append(cancelled, m.Move)
+			cancelled = append(cancelled, m.Reassignment)
 		} else if !errors.Is(r.Err, kerr.NoReassignmentInProgress) {
-			errs = append(errs, fmt.Errorf("cannot cancel the move of %s: %w", partitionOf(m.Move), client.Refusal(r.Err, r.ErrMessage)))
+			errs = append(errs, fmt.Errorf("cannot cancel the move of %s: %w", partitionOf(m.Reassignment), client.BrokerError(r.Err, r.ErrMessage)))
 		}
 	}
 	return cancelled, output.FirstErrors(errs)
 }
 
 // willResume warns of moves that the controller is going to start again.
-func willResume(status admin.Status, cancelled []admin.Move) (warning error) {
+func willResume(status admin.Status, cancelled []admin.Reassignment) (warning error) {
 	for _, broker := range status.Brokers {
-		if broker.Draining && slices.ContainsFunc(cancelled, func(m admin.Move) bool { return slices.Contains(m.From, broker.ID) }) {
+		if broker.Draining && slices.ContainsFunc(cancelled, func(m admin.Reassignment) bool { return slices.Contains(m.From, broker.ID) }) {
 			warning = errors.Join(warning, fmt.Errorf("broker %d is draining, so its replicas will move again; 'ikada broker decommission %[1]d --cancel' stops that", broker.ID))
 		}
 	}

@@ -26,7 +26,7 @@ func newDisplay(out io.Writer, terminal bool) *display {
 	return &display{out: out, terminal: terminal, sizes: map[client.Partition]int64{}, warned: map[int32]bool{}}
 }
 
-func (d *display) show(status admin.Status, pending []admin.Progress) {
+func (d *display) show(status admin.Status, pending []admin.ReassignmentProgress) {
 	d.warnOfDead(status, pending)
 	if !d.terminal || len(pending) == 0 {
 		return
@@ -34,7 +34,7 @@ func (d *display) show(status admin.Status, pending []admin.Progress) {
 	// Each move counts for one byte more, so that the bar is not full before the last has ended.
 	var total, left int64
 	for _, p := range pending {
-		d.sizes[partitionOf(p.Move)] = p.Bytes + 1
+		d.sizes[partitionOf(p.Reassignment)] = p.Bytes + 1
 		left += p.Bytes + 1 - p.Copied
 	}
 	for _, size := range d.sizes {
@@ -50,9 +50,9 @@ func (d *display) show(status admin.Status, pending []admin.Progress) {
 	d.bar.Describe(fmt.Sprintf("%d/%d moved, %s to go", len(d.sizes)-len(pending), len(d.sizes), output.Bytes(left-int64(len(pending)))))
 }
 
-func (d *display) warnOfDead(status admin.Status, pending []admin.Progress) {
+func (d *display) warnOfDead(status admin.Status, pending []admin.ReassignmentProgress) {
 	for _, broker := range status.Brokers {
-		needed := func(p admin.Progress) bool { return slices.Contains(p.To, broker.ID) }
+		needed := func(p admin.ReassignmentProgress) bool { return slices.Contains(p.To, broker.ID) }
 		if broker.State == client.Fenced && !d.warned[broker.ID] && slices.ContainsFunc(pending, needed) {
 			d.warned[broker.ID] = true
 			d.close()

@@ -15,32 +15,32 @@ import (
 
 const (
 	longestPause = 500 * time.Millisecond
-	// lagAllowance is how long work must look undone before that is believed. The broker that is
+	// metadataLagGrace is how long work must look undone before that is believed. The broker that is
 	// asked may not have heard of its start yet.
-	lagAllowance = 3 * time.Second
+	metadataLagGrace = 3 * time.Second
 )
 
-// standing is how far some work is.
-type standing struct {
-	pending []admin.Progress
+// progressState is how far some work is.
+type progressState struct {
+	pending []admin.ReassignmentProgress
 	done    bool
 	// undone says how someone has put an end to the work.
 	undone error
 }
 
-// judge reads a standing from a status.
-type judge func(context.Context, admin.Status) (standing, error)
+// progressFunc reads a standing from a status.
+type progressFunc func(context.Context, admin.Status) (progressState, error)
 
-// arrivalOf is done once the moves have ended at their targets.
-func arrivalOf(c *client.Client, moves []admin.Move) judge {
+// reassignmentsDone is done once the moves have ended at their targets.
+func reassignmentsDone(c *client.Client, moves []admin.Reassignment) progressFunc {
 	awaited := map[client.Partition]bool{}
 	for _, m := range moves {
 		awaited[partitionOf(m)] = true
 	}
-	return func(ctx context.Context, status admin.Status) (standing, error) {
-		pending := slices.DeleteFunc(status.Moving, func(p admin.Progress) bool { return !awaited[partitionOf(p.Move)] })
+	return func(ctx context.Context, status admin.Status) (progressState, error) {
+		pending := slices.DeleteFunc(status.Reassigning, func(p admin.ReassignmentProgress) bool { return !awaited[partitionOf(p.Reassignment)] })
 		if len(pending) > 0 {
-			return standing{pending: pending}, nil
+			return progressState{pending: pending}, nil
 		}
 		layout, err := c.Layout(ctx)
 		var astray []error
@@ -49,37 +49,37 @@ func arrivalOf(c *client.Client, moves []admin.Move) judge {
 				astray = append(astray, fmt.Errorf("%s is on %v instead of %v: its move was cancelled or replaced", partitionOf(m), p.Replicas, m.To))
 			}
 		}
-		return standing{done: astray == nil, undone: output.FirstErrors(astray)}, err
+		return progressState{done: astray == nil, undone: output.FirstErrors(astray)}, err
 	}
 }
 
-// departureOf is done once the cluster has removed a draining broker.
-func departureOf(id int32) judge {
-	return func(_ context.Context, status admin.Status) (s standing, _ error) {
+// brokerRemoved is done once the cluster has removed a draining broker.
+func brokerRemoved(id int32) progressFunc {
+	return func(_ context.Context, status admin.Status) (s progressState, _ error) {
 		broker, missing := client.Registered(status, id)
 		if s.done = missing != nil; !s.done && !broker.Draining {
 			s.undone = fmt.Errorf("the decommissioning of broker %d was cancelled", id)
 		} else if broker.Obstacle != "" {
 			s.undone = fmt.Errorf("broker %d stays marked as draining, but cannot be emptied: %s", id, broker.Obstacle)
 		}
-		s.pending = involving(status.Moving, id)
+		s.pending = involving(status.Reassigning, id)
 		return s, nil
 	}
 }
 
 // follow waits for work, however long it takes, as long as the cluster answers.
-func (m *Mover) follow(c *client.Client, decide judge) error {
-	if m.detach {
+func (r *Runner) follow(c *client.Client, decide progressFunc) error {
+	if r.detach {
 		return nil
 	}
-	ctx, release := client.UntilSignal(m.cmd.Context())
+	ctx, release := client.UntilSignal(r.cmd.Context())
 	defer release()
-	display := newDisplay(m.cmd.ErrOrStderr(), output.IsTerminal(m.cmd.ErrOrStderr()))
+	display := newDisplay(r.cmd.ErrOrStderr(), output.IsTerminal(r.cmd.ErrOrStderr()))
 	defer display.close()
 	var undoneSince time.Time
 	answered := time.Now()
 	for pause := (notify.Backoff{Limit: longestPause}); pause.Wait(ctx, nil); {
-		status, s, err := look(ctx, c, decide)
+		status, s, err := pollProgress(ctx, c, decide)
 		if err != nil {
 			if ctx.Err() == nil && time.Since(answered) > c.Timeout {
 				return fmt.Errorf("cannot follow the moves, which go on: %w", err)
@@ -96,19 +96,19 @@ func (m *Mover) follow(c *client.Client, decide judge) error {
 			display.show(status, s.pending)
 		case undoneSince.IsZero():
 			undoneSince = answered
-		case answered.Sub(undoneSince) > min(lagAllowance, c.Timeout):
+		case answered.Sub(undoneSince) > min(metadataLagGrace, c.Timeout):
 			return s.undone
 		}
 	}
 	return errors.New("interrupted; the moves go on, and 'ikada reassign list' shows them")
 }
 
-func look(ctx context.Context, c *client.Client, decide judge) (admin.Status, standing, error) {
+func pollProgress(ctx context.Context, c *client.Client, decide progressFunc) (admin.Status, progressState, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout/3) // a silent broker must leave time to ask another
 	defer cancel()
 	status, err := c.Ikada.Status(ctx)
 	if err != nil {
-		return status, standing{}, err
+		return status, progressState{}, err
 	}
 	s, err := decide(ctx, status)
 	return status, s, err

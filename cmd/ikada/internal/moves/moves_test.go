@@ -73,14 +73,14 @@ func TestTheDefaultThrottleCanBeTypedAsItIsShown(t *testing.T) {
 }
 
 func TestDisplay(t *testing.T) {
-	progress := func(partition int32, copied int64) admin.Progress {
-		return admin.Progress{Move: admin.Move{Topic: "t", Partition: partition, To: []int32{2}, Bytes: 999}, Copied: copied}
+	progress := func(partition int32, copied int64) admin.ReassignmentProgress {
+		return admin.ReassignmentProgress{Reassignment: admin.Reassignment{Topic: "t", Partition: partition, To: []int32{2}, Bytes: 999}, Copied: copied}
 	}
 	var out strings.Builder
 	d := newDisplay(&out, true)
-	d.show(admin.Status{}, []admin.Progress{progress(0, 500), progress(1, 0)})
+	d.show(admin.Status{}, []admin.ReassignmentProgress{progress(0, 500), progress(1, 0)})
 	assert.Regexp(t, `0/2 moved, 1.5KiB to go +25%`, out.String())
-	d.show(admin.Status{}, []admin.Progress{progress(1, 999)})
+	d.show(admin.Status{}, []admin.ReassignmentProgress{progress(1, 999)})
 	assert.Regexp(t, `1/2 moved, 0B to go +99%`, out.String())
 	d.finish()
 	assert.Regexp(t, `2/2 moved +100%`, out.String())
@@ -88,7 +88,7 @@ func TestDisplay(t *testing.T) {
 	out.Reset()
 	d = newDisplay(&out, false)
 	for range 2 {
-		d.show(admin.Status{Brokers: []admin.Broker{{ID: 2, State: client.Fenced}, {ID: 3, State: client.Fenced}}}, []admin.Progress{progress(0, 0)})
+		d.show(admin.Status{Brokers: []admin.Broker{{ID: 2, State: client.Fenced}, {ID: 3, State: client.Fenced}}}, []admin.ReassignmentProgress{progress(0, 0)})
 	}
 	d.finish()
 	assert.Equal(t, "ikada: broker 2 is down, and moves to it may have to wait for its return\n", out.String())

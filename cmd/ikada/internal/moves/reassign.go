@@ -69,7 +69,7 @@ The throttle is in bytes per second, or 0.`,
 		if err != nil {
 			return err
 		}
-		moving, table := Describe(status.Moving)
+		moving, table := Describe(status.Reassigning)
 		return printer.Print(moving, table)
 	})
 	return cmd

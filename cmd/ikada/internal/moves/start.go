@@ -30,9 +30,9 @@ throttle unless --throttle is given. A throttle ends with its moves.
 A broker chooses the directory for a replica itself, so log_dirs, if the file has them,
 must be "any", the broker's only directory, or the one that holds the replica now.
 
-` + Waiting + `
+` + WaitHelp + `
 
-JSON: {moves}, an array of {` + moveFields + `}, without the partitions that are in place.`,
+JSON: {moves}, an array of {` + reassignmentFields + `}, without the partitions that are in place.`,
 		Example: `  ikada reassign start moves.json --dry-run
   ikada reassign start moves.json --throttle 200MB --detach`,
 		Args: cobra.ExactArgs(1),
@@ -49,16 +49,16 @@ JSON: {moves}, an array of {` + moveFields + `}, without the partitions that are
 			if err != nil {
 				return err
 			}
-			moves, err := movesFor(ctx, c, t, assignments)
+			moves, err := reassignmentsFor(ctx, c, t, assignments)
 			if err != nil {
 				return err
 			}
-			show := func() error { return printMoves(mover.printer, moves) }
+			show := func() error { return printReassignments(mover.printer, moves) }
 			if *dryRun {
 				return show()
 			}
-			started := slices.DeleteFunc(slices.Clone(moves), func(m admin.Move) bool {
-				return !mover.rethrottles() && slices.Equal(m.To, t.of(partitionOf(m)))
+			started := slices.DeleteFunc(slices.Clone(moves), func(m admin.Reassignment) bool {
+				return !mover.throttleGiven() && slices.Equal(m.To, t.of(partitionOf(m)))
 			})
 			return mover.run(ctx, c, started, moves, show)
 		})
@@ -66,14 +66,14 @@ JSON: {moves}, an array of {` + moveFields + `}, without the partitions that are
 	return cmd
 }
 
-func movesFor(ctx context.Context, c *client.Client, t targets, assignments []assignment) (moves []admin.Move, err error) {
+func reassignmentsFor(ctx context.Context, c *client.Client, t targets, assignments []assignment) (moves []admin.Reassignment, err error) {
 	dirs := logDirs{c, map[int32]kadm.DescribedLogDirs{}}
 	for _, a := range assignments {
 		if err := checkAssignment(ctx, t, dirs, a); err != nil {
 			return nil, fmt.Errorf("cannot move %s: %w", a.Partition, err)
 		}
 		if from := t.of(a.Partition); !slices.Equal(from, a.replicas) {
-			moves = append(moves, admin.Move{Topic: a.Topic, Partition: a.Index, From: from, To: a.replicas})
+			moves = append(moves, admin.Reassignment{Topic: a.Topic, Partition: a.Index, From: from, To: a.replicas})
 		} else if m, moving := t.moving[a.Partition]; moving {
 			moves = append(moves, m)
 		}

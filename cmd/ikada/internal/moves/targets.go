@@ -13,7 +13,7 @@ import (
 type targets struct {
 	status admin.Status
 	layout client.Layout
-	moving map[client.Partition]admin.Move
+	moving map[client.Partition]admin.Reassignment
 }
 
 // readTargets asks for the moves first: one that ends in between is then seen as moving, rather
@@ -22,9 +22,9 @@ func readTargets(ctx context.Context, c *client.Client) (t targets, err error) {
 	if t.status, err = c.Ikada.Status(ctx); err != nil {
 		return t, err
 	}
-	t.moving = map[client.Partition]admin.Move{}
-	for _, m := range t.status.Moving {
-		t.moving[partitionOf(m.Move)] = m.Move
+	t.moving = map[client.Partition]admin.Reassignment{}
+	for _, m := range t.status.Reassigning {
+		t.moving[partitionOf(m.Reassignment)] = m.Reassignment
 	}
 	t.layout, err = c.Layout(ctx)
 	return t, err

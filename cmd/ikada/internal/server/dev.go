@@ -90,26 +90,26 @@ func (c devCluster) run(ctx context.Context, out io.Writer) error {
 	for i, settings := range c.settings {
 		b, err := broker.Start(broker.Config{Settings: settings, Logger: c.logger.With(zap.Int("broker", i+1))})
 		if err != nil {
-			running.Go(func() error { return blame(i, err) })
+			running.Go(func() error { return brokerError(i, err) })
 			return running.Wait()
 		}
 		brokers = append(brokers, b)
 		running.Go(func() error {
-			return blame(i, supervise(ctx, b, func() { c.hush(); release() }))
+			return brokerError(i, supervise(ctx, b, func() { c.silenceLog(); release() }))
 		})
 	}
 	running.Go(func() error { return c.announce(ctx, out, brokers) })
 	return running.Wait()
 }
 
-// hush drops the quiet log's complaints of brokers that see each other go.
-func (c devCluster) hush() {
+// silenceLog drops the quiet log's complaints of brokers that see each other go.
+func (c devCluster) silenceLog() {
 	if c.level.Level() == zap.ErrorLevel {
 		c.level.SetLevel(zap.FatalLevel)
 	}
 }
 
-func blame(index int, err error) error {
+func brokerError(index int, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -122,7 +122,7 @@ func (c devCluster) announce(ctx context.Context, out io.Writer, brokers []*brok
 		if err := b.WaitReady(ctx); ctx.Err() != nil {
 			return nil
 		} else if err != nil {
-			return blame(i, err)
+			return brokerError(i, err)
 		}
 		addresses = append(addresses, b.Addr())
 	}

@@ -38,7 +38,7 @@ var sourceNames = map[kmsg.ConfigSource]string{
 }
 
 // complete makes cmd show and change the settings of what find gives for its first few arguments.
-func complete(cmd *cobra.Command, cluster *client.Flags, few int, find func(context.Context, *client.Client, []string) (owner, error)) *cobra.Command {
+func complete(cmd *cobra.Command, cluster *client.Flags, few int, find func(context.Context, *client.Client, []string) (resource, error)) *cobra.Command {
 	cmd.Long += "\n\n" + usage
 	cmd.Args = cobra.MinimumNArgs(few)
 	unset := cmd.Flags().StringSlice("unset", nil, "drop the overrides of these `KEYS`")
@@ -107,7 +107,7 @@ func parseRequest(args, unset []string) (r request) {
 }
 
 // apply returns the settings in force afterwards.
-func (r request) apply(ctx context.Context, o owner) (map[string]kadm.Config, error) {
+func (r request) apply(ctx context.Context, o resource) (map[string]kadm.Config, error) {
 	inForce, err := o.read(ctx)
 	if err != nil {
 		return nil, err
@@ -120,7 +120,7 @@ func (r request) apply(ctx context.Context, o owner) (map[string]kadm.Config, er
 	}
 	responses, err := o.alter(ctx, r.edits)
 	for _, response := range responses {
-		err = cmp.Or(err, client.Refusal(response.Err, response.ErrMessage))
+		err = cmp.Or(err, client.BrokerError(response.Err, response.ErrMessage))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot change the settings of %s: %w", o.name, err)
@@ -129,7 +129,7 @@ func (r request) apply(ctx context.Context, o owner) (map[string]kadm.Config, er
 }
 
 // check looks at the keys to drop, as a broker takes a wrong one for an override that is already gone.
-func (r request) check(o owner, inForce map[string]kadm.Config) error {
+func (r request) check(o resource, inForce map[string]kadm.Config) error {
 	for _, key := range r.shown {
 		if _, known := inForce[key]; known {
 			continue

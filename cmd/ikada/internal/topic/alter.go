@@ -25,7 +25,7 @@ partition than the one that has its earlier records.
 
 For a new replication factor the cluster chooses the brokers, across racks. That is
 refused while it would replace a move in progress.
-` + moves.Waiting + `
+` + moves.WaitHelp + `
 
 JSON: for --partitions, {` + summaryFields + `}.
 For --replication-factor, ` + moves.PlanForm,
@@ -49,7 +49,7 @@ For --replication-factor, ` + moves.PlanForm,
 			return err
 		}
 		if cmd.Flags().Changed("replication-factor") {
-			_, err := mover.PlanAndRun(ctx, c, admin.Goal{Topic: topic.Topic, ReplicationFactor: int(*replicas)}, !*dryRun)
+			_, err := mover.PlanAndRun(ctx, c, admin.PlanRequest{Topic: topic.Topic, ReplicationFactor: int(*replicas)}, !*dryRun)
 			return err
 		}
 		grow, grown := c.Admin.UpdatePartitions, summarise(topic, replication)
@@ -58,7 +58,7 @@ For --replication-factor, ` + moves.PlanForm,
 		}
 		grown.PartitionCount = int(*partitions)
 		responses, err := grow(ctx, grown.PartitionCount, topic.Topic)
-		if err = cmp.Or(err, client.Refusal(responses[topic.Topic].Err, responses[topic.Topic].ErrMessage)); err != nil {
+		if err = cmp.Or(err, client.BrokerError(responses[topic.Topic].Err, responses[topic.Topic].ErrMessage)); err != nil {
 			return fmt.Errorf("cannot add partitions to topic %q: %w", topic.Topic, err)
 		}
 		return printer.Print(grown, summaryTable(grown))

@@ -71,7 +71,7 @@ func create(ctx context.Context, c *client.Client, topic kmsg.CreateTopicsReques
 		existing, replication, err := lookUp(ctx, c, topic.Topic)
 		return summarise(existing, replication), err
 	} else if err != nil {
-		return summary{}, fmt.Errorf("cannot create topic %q: %w", topic.Topic, client.Refusal(err, *cmp.Or(result.ErrorMessage, new(""))))
+		return summary{}, fmt.Errorf("cannot create topic %q: %w", topic.Topic, client.BrokerError(err, *cmp.Or(result.ErrorMessage, new(""))))
 	}
 	created := summary{Name: topic.Topic, PartitionCount: int(result.NumPartitions), ReplicationFactor: int(result.ReplicationFactor)}
 	if !dryRun {

@@ -46,7 +46,7 @@ JSON: an array of {name}, one for each topic that was deleted.`,
 		var errs []error
 		for _, response := range responses.Sorted() {
 			if response.Err != nil {
-				errs = append(errs, fmt.Errorf("cannot delete topic %q: %w", response.Topic, client.Refusal(response.Err, response.ErrMessage)))
+				errs = append(errs, fmt.Errorf("cannot delete topic %q: %w", response.Topic, client.BrokerError(response.Err, response.ErrMessage)))
 			} else {
 				deleted = append(deleted, response.Topic)
 			}

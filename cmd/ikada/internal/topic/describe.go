@@ -21,17 +21,17 @@ type description struct {
 }
 
 type partition struct {
-	Partition   int32   `json:"partition"`
-	Leader      *int32  `json:"leader"`
-	LeaderEpoch int32   `json:"leader_epoch"`
-	Replicas    []int32 `json:"replicas"`
-	ISR         []int32 `json:"isr"`
-	StartOffset *int64  `json:"start_offset"`
-	EndOffset   *int64  `json:"end_offset"`
-	Move        *move   `json:"move"`
+	Partition   int32         `json:"partition"`
+	Leader      *int32        `json:"leader"`
+	LeaderEpoch int32         `json:"leader_epoch"`
+	Replicas    []int32       `json:"replicas"`
+	ISR         []int32       `json:"isr"`
+	StartOffset *int64        `json:"start_offset"`
+	EndOffset   *int64        `json:"end_offset"`
+	Move        *reassignment `json:"move"`
 }
 
-type move struct {
+type reassignment struct {
 	From []int32 `json:"from"`
 	To   []int32 `json:"to"`
 }
@@ -65,7 +65,7 @@ to} while the partition moves; replicas then lists the brokers of both.`,
 		}
 		starts, ends, warning := c.Bounds(ctx, topic.Topic)
 		output.Report(cmd.ErrOrStderr(), warning)
-		d := description{summarise(topic, replication), overrides(configs), describePartitions(topic, replication.Moving, starts, ends)}
+		d := description{summarise(topic, replication), overrides(configs), describePartitions(topic, replication.Reassigning, starts, ends)}
 		return printer.Print(d, summaryTable(d.summary), d.configTable(), d.partitionTable())
 	})
 	return cmd
@@ -81,10 +81,10 @@ func overrides(configs []kadm.Config) map[string]string {
 	return overridden
 }
 
-func describePartitions(topic kadm.TopicDetail, moving []admin.Move, starts, ends kadm.ListedOffsets) []partition {
-	moves := map[int32]*move{}
+func describePartitions(topic kadm.TopicDetail, moving []admin.Reassignment, starts, ends kadm.ListedOffsets) []partition {
+	moves := map[int32]*reassignment{}
 	for _, m := range moving {
-		moves[m.Partition] = &move{m.From, m.To}
+		moves[m.Partition] = &reassignment{m.From, m.To}
 	}
 	partitions := []partition{}
 	for _, detail := range topic.Partitions.Sorted() {

@@ -35,7 +35,7 @@ JSON: for a transactional ID, as in 'ikada txn describe'; for a hung transaction
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cluster.Complete(client.Transactions),
 	}
-	var start opening
+	var start transactionStart
 	cmd.Flags().StringVar(&start.partition.Topic, "topic", "", "the `TOPIC` in which the transaction hangs")
 	cmd.Flags().Int32VarP(&start.partition.Index, "partition", "p", 0, "the `PARTITION` in which the transaction hangs")
 	cmd.Flags().Int64Var(&start.offset, "start-offset", 0, "the `OFFSET` of the hung transaction's first record")
@@ -88,7 +88,7 @@ func abortOpen(ctx context.Context, c *client.Client, id string) (transaction, e
 	}
 }
 
-func abortHung(ctx context.Context, c *client.Client, start opening) (producer, error) {
+func abortHung(ctx context.Context, c *client.Client, start transactionStart) (producer, error) {
 	chosen, err := c.Choose(ctx, []string{start.partition.Topic}, []int32{start.partition.Index})
 	if err != nil {
 		return producer{}, err
@@ -110,9 +110,11 @@ func abortHung(ctx context.Context, c *client.Client, start opening) (producer, 
 	return p, nil
 }
 
-func (o opening) matches(p producer) bool { return p.StartOffset != nil && *p.StartOffset == o.offset }
+func (o transactionStart) matches(p producer) bool {
+	return p.StartOffset != nil && *p.StartOffset == o.offset
+}
 
-func notHung(ctx context.Context, c *client.Client, chosen kadm.TopicsSet, start opening) error {
+func notHung(ctx context.Context, c *client.Client, chosen kadm.TopicsSet, start transactionStart) error {
 	producers, err := producersOf(ctx, c, chosen)
 	if err != nil {
 		return err

@@ -61,28 +61,30 @@ func findHung(ctx context.Context, c *client.Client, chosen kadm.TopicsSet) ([]p
 		suspect.Add(o.partition.Topic, o.partition.Index)
 	}
 	after, secondErr := producersOf(ctx, c, suspect)
-	hung := slices.DeleteFunc(after, func(p producer) bool { return p.StartOffset == nil || !orphans[opening{p.Partition, *p.StartOffset}] })
+	hung := slices.DeleteFunc(after, func(p producer) bool {
+		return p.StartOffset == nil || !orphans[transactionStart{p.Partition, *p.StartOffset}]
+	})
 	return hung, errors.Join(output.FirstErrors(errs), firstErr, secondErr)
 }
 
-// opening is the first record of a transaction in a partition.
-type opening struct {
+// transactionStart is the first record of a transaction in a partition.
+type transactionStart struct {
 	partition client.Partition
 	offset    int64
 }
 
 // orphansOf gives the partitions' open transactions that none of the coordinators' accounts for.
 // One that is ending accounts for all of its producer's, since it lists only some partitions.
-func orphansOf(producers []producer, open []transaction) map[opening]bool {
+func orphansOf(producers []producer, open []transaction) map[transactionStart]bool {
 	byProducer := map[int64]transaction{}
 	for _, t := range open {
 		byProducer[t.ProducerID] = t
 	}
-	orphans := map[opening]bool{}
+	orphans := map[transactionStart]bool{}
 	for _, p := range producers {
 		t, known := byProducer[p.ID]
 		if p.StartOffset != nil && (!known || t.State == ongoing && !slices.Contains(t.Partitions[p.Topic], p.Index)) {
-			orphans[opening{p.Partition, *p.StartOffset}] = true
+			orphans[transactionStart{p.Partition, *p.StartOffset}] = true
 		}
 	}
 	return orphans

@@ -40,7 +40,7 @@ func producersOf(ctx context.Context, c *client.Client, partitions kadm.TopicsSe
 	for _, described := range topics.SortedPartitions() {
 		at := client.Partition{Topic: described.Topic, Index: described.Partition}
 		if described.Err != nil {
-			errs = append(errs, fmt.Errorf("cannot get the producers of %s: %w", at, client.Refusal(described.Err, described.ErrMessage)))
+			errs = append(errs, fmt.Errorf("cannot get the producers of %s: %w", at, client.BrokerError(described.Err, described.ErrMessage)))
 		}
 		for _, p := range described.ActiveProducers.Sorted() {
 			producers = append(producers, producer{

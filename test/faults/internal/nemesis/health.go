@@ -63,7 +63,7 @@ func (n *Nemesis) inspect(ctx context.Context) (assignment Assignment, flaw erro
 		return nil, err
 	}
 	voters := slices.DeleteFunc(slices.Clone(status.Brokers), func(b admin.Broker) bool { return !b.Voter || b.State != "live" })
-	if status.Controller < 0 || len(voters) < 3 || len(status.Moving) > 0 {
+	if status.Controller < 0 || len(voters) < 3 || len(status.Reassigning) > 0 {
 		return nil, fmt.Errorf("the status is %+v", status)
 	}
 	return assignment, nil

@@ -10,46 +10,48 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
-// move is one in JSON output. The field names in this file are promises to scripts.
-type move struct {
+// reassignment is one in JSON output. The field names in this file are promises to scripts.
+type reassignment struct {
 	client.Partition
 	From []int32 `json:"from"`
 	To   []int32 `json:"to"`
 }
 
-const moveFields = "topic, partition, from, to"
+const reassignmentFields = "topic, partition, from, to"
 
-func partitionOf(m admin.Move) client.Partition {
+func partitionOf(m admin.Reassignment) client.Partition {
 	return client.Partition{Topic: m.Topic, Index: m.Partition}
 }
 
-func newMove(m admin.Move) move { return move{partitionOf(m), m.From, m.To} }
+func newReassignment(m admin.Reassignment) reassignment {
+	return reassignment{partitionOf(m), m.From, m.To}
+}
 
-func printMoves(printer output.Printer, moves []admin.Move) error {
-	result, table := []move{}, output.NewTable("TOPIC", "PARTITION", "FROM", "TO")
+func printReassignments(printer output.Printer, moves []admin.Reassignment) error {
+	result, table := []reassignment{}, output.NewTable("TOPIC", "PARTITION", "FROM", "TO")
 	for _, m := range moves {
-		result = append(result, newMove(m))
+		result = append(result, newReassignment(m))
 		table.Add(m.Topic, m.Partition, m.From, m.To)
 	}
-	return printer.Print(map[string][]move{"moves": result}, table)
+	return printer.Print(map[string][]reassignment{"moves": result}, table)
 }
 
 // Progress is a move under way.
 type Progress struct {
-	move
+	reassignment
 	Bytes    output.Bytes `json:"bytes"`
 	Copied   output.Bytes `json:"copied_bytes"`
 	Throttle output.Bytes `json:"throttle"`
 }
 
 // ProgressFields lists the JSON fields of Progress.
-const ProgressFields = moveFields + ", bytes, copied_bytes, throttle"
+const ProgressFields = reassignmentFields + ", bytes, copied_bytes, throttle"
 
 // Describe gives moves under way as JSON and as a table.
-func Describe(moving []admin.Progress) ([]Progress, *output.Table) {
+func Describe(moving []admin.ReassignmentProgress) ([]Progress, *output.Table) {
 	result, table := []Progress{}, output.NewTable("TOPIC", "PARTITION", "FROM", "TO", "COPIED", "TOTAL", "THROTTLE")
 	for _, m := range moving {
-		p := Progress{newMove(m.Move), output.Bytes(m.Bytes), output.Bytes(m.Copied), output.Bytes(m.Throttle)}
+		p := Progress{newReassignment(m.Reassignment), output.Bytes(m.Bytes), output.Bytes(m.Copied), output.Bytes(m.Throttle)}
 		result = append(result, p)
 		table.Add(p.Topic, p.Index, p.From, p.To, p.Copied, p.Bytes, output.Rate(m.Throttle))
 	}
@@ -57,17 +59,17 @@ func Describe(moving []admin.Progress) ([]Progress, *output.Table) {
 }
 
 type plan struct {
-	Moves   []plannedMove `json:"moves"`
-	Bytes   output.Bytes  `json:"bytes"`
-	Brokers []effect      `json:"brokers"`
+	Moves   []plannedReassignment `json:"moves"`
+	Bytes   output.Bytes          `json:"bytes"`
+	Brokers []brokerLoadChange    `json:"brokers"`
 }
 
-type plannedMove struct {
-	move
+type plannedReassignment struct {
+	reassignment
 	Bytes output.Bytes `json:"bytes"`
 }
 
-type effect struct {
+type brokerLoadChange struct {
 	ID     int32  `json:"id"`
 	Rack   string `json:"rack"`
 	Before Load   `json:"before"`
@@ -85,24 +87,24 @@ type Load struct {
 func NewLoad(l admin.Load) Load { return Load{l.Replicas, l.Leaders, output.Bytes(l.Bytes)} }
 
 // PlanForm is the help text for the JSON of a plan.
-const PlanForm = `{moves, bytes, brokers}. moves is an array of {` + moveFields + `, bytes},
+const PlanForm = `{moves, bytes, brokers}. moves is an array of {` + reassignmentFields + `, bytes},
 where from and to are replicas with the preferred leader first, and bytes is what must
 be copied. brokers is an array of {id, rack, before, after}, the last two of which are
 {replica_count, leader_count, bytes}.`
 
 func printPlan(printer output.Printer, planned admin.Plan) error {
-	result := plan{[]plannedMove{}, output.Bytes(planned.Bytes), []effect{}}
+	result := plan{[]plannedReassignment{}, output.Bytes(planned.Bytes), []brokerLoadChange{}}
 	total := output.NewTable("MOVES", "TO-COPY")
-	total.Add(len(planned.Moves), result.Bytes)
+	total.Add(len(planned.Reassignments), result.Bytes)
 	moves := output.NewTable("TOPIC", "PARTITION", "FROM", "TO", "TO-COPY")
-	for _, m := range planned.Moves {
-		result.Moves = append(result.Moves, plannedMove{newMove(m), output.Bytes(m.Bytes)})
+	for _, m := range planned.Reassignments {
+		result.Moves = append(result.Moves, plannedReassignment{newReassignment(m), output.Bytes(m.Bytes)})
 		moves.Add(m.Topic, m.Partition, m.From, m.To, output.Bytes(m.Bytes))
 	}
 	brokers := output.NewTable("BROKER", "RACK", "REPLICAS", "LEADERS", "SIZE")
 	for _, b := range planned.Brokers {
 		before, after := NewLoad(b.Before), NewLoad(b.After)
-		result.Brokers = append(result.Brokers, effect{b.ID, b.Rack, before, after})
+		result.Brokers = append(result.Brokers, brokerLoadChange{b.ID, b.Rack, before, after})
 		brokers.Add(b.ID, b.Rack, change(before.Replicas, after.Replicas), change(before.Leaders, after.Leaders), change(before.Bytes, after.Bytes))
 	}
 	return printer.Print(result, total, moves, brokers)

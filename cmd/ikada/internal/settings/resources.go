@@ -13,8 +13,8 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 )
 
-// owner is something that has settings.
-type owner struct {
+// resource is something that has settings.
+type resource struct {
 	name string
 	// source marks the owner's own overrides.
 	source kmsg.ConfigSource
@@ -23,11 +23,11 @@ type owner struct {
 	alter    func(context.Context, []kadm.AlterConfig) (kadm.AlterConfigsResponses, error)
 }
 
-func (o owner) read(ctx context.Context) (map[string]kadm.Config, error) {
+func (o resource) read(ctx context.Context) (map[string]kadm.Config, error) {
 	resources, err := o.describe(ctx)
 	inForce := map[string]kadm.Config{}
 	for _, resource := range resources {
-		err = cmp.Or(err, client.Refusal(resource.Err, resource.ErrMessage))
+		err = cmp.Or(err, client.BrokerError(resource.Err, resource.ErrMessage))
 		for _, config := range resource.Configs {
 			inForce[config.Key] = config
 		}
@@ -40,7 +40,7 @@ func (o owner) read(ctx context.Context) (map[string]kadm.Config, error) {
 
 // overrides says whether the owner has set a setting by this very name. A broker gives the same
 // source for each of a setting's names, such as log.retention.ms and log.retention.hours.
-func (o owner) overrides(config kadm.Config) bool {
+func (o resource) overrides(config kadm.Config) bool {
 	own := func(s kadm.ConfigSynonym) bool { return s.Source == o.source && s.Key == config.Key }
 	return config.Source == o.source && (len(config.Synonyms) == 0 || slices.ContainsFunc(config.Synonyms, own))
 }
@@ -55,10 +55,10 @@ func Topic(cluster *client.Flags) *cobra.Command {
   ikada topic config orders retention.ms=86400000 compression.type=zstd
   ikada topic config orders --unset retention.ms`,
 		ValidArgsFunction: cluster.Complete(client.Topics),
-	}, cluster, 1, func(ctx context.Context, c *client.Client, args []string) (owner, error) {
+	}, cluster, 1, func(ctx context.Context, c *client.Client, args []string) (resource, error) {
 		name := args[0]
 		_, err := c.Topic(ctx, name)
-		return owner{
+		return resource{
 			name: fmt.Sprintf("topic %q", name), source: kmsg.ConfigSourceDynamicTopicConfig,
 			describe: func(ctx context.Context) (kadm.ResourceConfigs, error) {
 				return c.Admin.DescribeTopicConfigs(ctx, name)
@@ -79,12 +79,12 @@ func Broker(cluster *client.Flags) *cobra.Command {
 		Example: `  ikada broker config 1 --all
   ikada broker config 1 leader.replication.throttled.rate=10000000`,
 		ValidArgsFunction: cluster.Complete(client.Brokers),
-	}, cluster, 1, func(ctx context.Context, c *client.Client, args []string) (owner, error) {
+	}, cluster, 1, func(ctx context.Context, c *client.Client, args []string) (resource, error) {
 		broker, err := c.BrokerNamed(ctx, args[0])
 		if err == nil && broker.State == client.Fenced {
 			err = fmt.Errorf("broker %d is down; 'ikada meta get /config/brokers/%[1]d' shows its overrides, if it has any", broker.ID)
 		}
-		return owner{
+		return resource{
 			name: fmt.Sprintf("broker %d", broker.ID), source: kmsg.ConfigSourceDynamicBrokerConfig,
 			describe: func(ctx context.Context) (kadm.ResourceConfigs, error) {
 				return c.Admin.DescribeBrokerConfigs(ctx, broker.ID)
@@ -106,9 +106,9 @@ A setting that the cluster does not override is shown as the controller was star
 		Example: `  ikada cluster config
   ikada cluster config log.retention.ms=86400000 cluster.balance.enable=true
   ikada cluster config --unset log.retention.ms`,
-	}, cluster, 0, func(ctx context.Context, c *client.Client, _ []string) (owner, error) {
+	}, cluster, 0, func(ctx context.Context, c *client.Client, _ []string) (resource, error) {
 		c.AwaitFencing(ctx)
-		return owner{
+		return resource{
 			name: "the cluster", source: kmsg.ConfigSourceDynamicDefaultBrokerConfig,
 			describe: func(ctx context.Context) (kadm.ResourceConfigs, error) { return describeCluster(ctx, c.Admin) },
 			alter: func(ctx context.Context, edits []kadm.AlterConfig) (kadm.AlterConfigsResponses, error) {

@@ -23,7 +23,7 @@ process then exits, and its data can be deleted. Clients see only changes of lea
 command again to wait for it, or with --throttle to change that. Moves that something else has
 started are waited for; neither --throttle nor --cancel touches them.
 
-` + moves.Waiting + `
+` + moves.WaitHelp + `
 
 JSON: with --cancel, the broker as in 'ikada broker list'. Otherwise the plan:
 ` + moves.PlanForm,
@@ -60,7 +60,7 @@ func stopDraining(ctx context.Context, c *client.Client, b admin.Broker, printer
 	if !b.Draining {
 		return fmt.Errorf("broker %d is not being decommissioned", b.ID)
 	}
-	if err := c.Ikada.Decommission(ctx, admin.Decommission{Broker: b.ID, Cancel: true}); err != nil {
+	if err := c.Ikada.Decommission(ctx, admin.DecommissionRequest{Broker: b.ID, Cancel: true}); err != nil {
 		return fmt.Errorf("cannot stop draining broker %d: %w", b.ID, err)
 	}
 	s, err := c.Ikada.Status(ctx)
@@ -83,7 +83,7 @@ func removeCommand(cluster *client.Flags) *cobra.Command {
 other brokers. It cannot rejoin with its old data. The command refuses if the broker runs,
 and without --accept-loss if it may hold records that no other broker has.
 
-` + moves.Waiting + "\n\nJSON: " + moves.RemovalForm,
+` + moves.WaitHelp + "\n\nJSON: " + moves.RemovalForm,
 		Example: `  ikada broker remove 4
   ikada broker remove 4 --accept-loss --throttle none`,
 		Args:              cobra.ExactArgs(1),

@@ -16,11 +16,11 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 )
 
-// admit says who asks. If it reports false, it has answered.
-func (s *site) admit(w http.ResponseWriter, r *http.Request) (api.Visitor, bool) {
+// authenticate says who asks. If it reports false, it has answered.
+func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (api.Visitor, bool) {
 	from, _ := netip.ParseAddrPort(r.RemoteAddr)
 	if !s.settings.RequiresLogin() {
-		if host := (&url.URL{Host: r.Host}).Hostname(); !s.answersAs(host) {
+		if host := (&url.URL{Host: r.Host}).Hostname(); !s.isAllowedHost(host) {
 			http.Error(w, fmt.Sprintf("this broker does not know itself as %.300q; use its IP address, or add that name to http.hosts", host), http.StatusMisdirectedRequest)
 			return api.Visitor{}, false
 		}
@@ -44,10 +44,10 @@ func (s *site) admit(w http.ResponseWriter, r *http.Request) (api.Visitor, bool)
 	return api.Visitor{}, false
 }
 
-// forOperators lets in those who have a right on the cluster.
-func (s *site) forOperators(operation kmsg.ACLOperation, next http.Handler) http.Handler {
+// requireClusterRight lets in those who have a right on the cluster.
+func (s *handler) requireClusterRight(operation kmsg.ACLOperation, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		visitor, admitted := s.admit(w, r)
+		visitor, admitted := s.authenticate(w, r)
 		if !admitted {
 			return
 		}
@@ -59,9 +59,9 @@ func (s *site) forOperators(operation kmsg.ACLOperation, next http.Handler) http
 	})
 }
 
-// answersAs keeps out a foreign web page that has pointed its own name at this broker, to read
+// isAllowedHost keeps out a foreign web page that has pointed its own name at this broker, to read
 // through a visitor's browser what needs no login. Nobody outside owns a name without a dot.
-func (s *site) answersAs(host string) bool {
+func (s *handler) isAllowedHost(host string) bool {
 	if _, err := netip.ParseAddr(host); err == nil || !strings.Contains(host, ".") {
 		return true
 	}
