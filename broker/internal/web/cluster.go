@@ -40,7 +40,7 @@ func (v *pageRequest) overview() (any, error) {
 
 func (v *pageRequest) reassignments() (any, error) {
 	status, err := v.ikada.Status(v.ctx)
-	return struct{ Moving []admin.ReassignmentProgress }{paged(v, status.Reassigning)}, err
+	return struct{ Reassigning []admin.ReassignmentProgress }{paged(v, status.Reassigning)}, err
 }
 
 type treeEntry struct{ Name, Path, Data string }
