@@ -14,8 +14,8 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/group"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/logs"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/meta"
-	"github.com/ikada-io/ikada/cmd/ikada/internal/moves"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/reassign"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/records"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/server"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/topic"
@@ -46,7 +46,7 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(server.Serve(), server.Dev(), topic.Command(), records.Produce(), records.Consume(), group.Command(), txn.Command())
-	root.AddCommand(cluster.Command(), cluster.Broker(), moves.Reassign(), cluster.Elect(), meta.Command(), access.User(), access.ACL())
+	root.AddCommand(cluster.Command(), cluster.Broker(), reassign.Command(), cluster.Elect(), meta.Command(), access.User(), access.ACL())
 	root.AddCommand(access.Quota(), logs.Command(), server.Config(), server.Version())
 	for _, cmd := range root.Commands() {
 		explainMisuse(cmd)

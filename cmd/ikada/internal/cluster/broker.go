@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
-	"github.com/ikada-io/ikada/cmd/ikada/internal/moves"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/reassign"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/settings"
 	"github.com/ikada-io/ikada/internal/admin"
 )
@@ -35,13 +35,13 @@ type broker struct {
 	Controller bool   `json:"controller"`
 	Voter      bool   `json:"voter"`
 	Build      string `json:"build"`
-	moves.Load
+	reassign.Load
 }
 
 func describeBrokers(s admin.Status) ([]broker, *output.Table) {
 	brokers, table := []broker{}, output.NewTable("BROKER", "ADDRESS", "RACK", "STATE", "ROLE", "REPLICAS", "LEADERS", "SIZE")
 	for _, r := range s.Brokers {
-		b := broker{r.ID, r.Address, r.Rack, r.State, r.Draining, r.ID == s.Controller, r.Voter, r.Build, moves.NewLoad(r.Load)}
+		b := broker{r.ID, r.Address, r.Rack, r.State, r.Draining, r.ID == s.Controller, r.Voter, r.Build, reassign.NewLoad(r.Load)}
 		state, role := b.State, ""
 		if b.Draining {
 			state += ",draining"

@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
-	"github.com/ikada-io/ikada/cmd/ikada/internal/moves"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/reassign"
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
@@ -23,10 +23,10 @@ process then exits, and its data can be deleted. Clients see only changes of lea
 command again to wait for it, or with --throttle to change that. Moves that something else has
 started are waited for; neither --throttle nor --cancel touches them.
 
-` + moves.WaitHelp + `
+` + reassign.WaitHelp + `
 
 JSON: with --cancel, the broker as in 'ikada broker list'. Otherwise the plan:
-` + moves.PlanForm,
+` + reassign.PlanForm,
 		Example: `  ikada broker decommission 4 --dry-run
   ikada broker decommission 4 --throttle 200MB
   ikada broker decommission 4 --cancel`,
@@ -36,7 +36,7 @@ JSON: with --cancel, the broker as in 'ikada broker list'. Otherwise the plan:
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the moves, but start none")
 	cancel := cmd.Flags().Bool("cancel", false, "stop draining the broker; what has moved stays moved")
 	printer := output.AddFlag(cmd)
-	mover := moves.AddFlags(cmd, printer)
+	runner := reassign.AddFlags(cmd, printer)
 	for _, other := range []string{"dry-run", "throttle", "detach"} {
 		cmd.MarkFlagsMutuallyExclusive("cancel", other)
 	}
@@ -51,7 +51,7 @@ JSON: with --cancel, the broker as in 'ikada broker list'. Otherwise the plan:
 			output.Report(cmd.ErrOrStderr(), fmt.Errorf("broker %d is down, and what it alone holds cannot move; "+
 				"if it will not be back, use 'ikada broker remove %[1]d'", b.ID))
 		}
-		return mover.Decommission(ctx, c, b, !*dryRun)
+		return runner.Decommission(ctx, c, b, !*dryRun)
 	})
 	return cmd
 }
@@ -83,20 +83,20 @@ func removeCommand(cluster *client.Flags) *cobra.Command {
 other brokers. It cannot rejoin with its old data. The command refuses if the broker runs,
 and without --accept-loss if it may hold records that no other broker has.
 
-` + moves.WaitHelp + "\n\nJSON: " + moves.RemovalForm,
+` + reassign.WaitHelp + "\n\nJSON: " + reassign.RemovalForm,
 		Example: `  ikada broker remove 4
   ikada broker remove 4 --accept-loss --throttle none`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cluster.Complete(client.Brokers),
 	}
 	acceptLoss := cmd.Flags().Bool("accept-loss", false, "go ahead even if acknowledged records are lost with the broker")
-	mover := moves.AddFlags(cmd, output.AddFlag(cmd))
+	runner := reassign.AddFlags(cmd, output.AddFlag(cmd))
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		b, err := c.BrokerNamed(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		if err = mover.Remove(ctx, c, b.ID, *acceptLoss); errors.Is(err, kerr.PolicyViolation) {
+		if err = runner.Remove(ctx, c, b.ID, *acceptLoss); errors.Is(err, kerr.PolicyViolation) {
 			return fmt.Errorf("%w (--accept-loss)", err)
 		}
 		return err

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
-	"github.com/ikada-io/ikada/cmd/ikada/internal/moves"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/reassign"
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
@@ -19,15 +19,15 @@ func rebalanceCommand(cluster *client.Flags) *cobra.Command {
 		Long: `Show the moves that even out replicas, leaders and bytes across brokers and racks, and what
 they do to each broker. Nothing moves without --execute, which plans afresh.
 
-` + moves.WaitHelp + "\n\nJSON: " + moves.PlanForm,
+` + reassign.WaitHelp + "\n\nJSON: " + reassign.PlanForm,
 		Example: `  ikada cluster rebalance
   ikada cluster rebalance --execute --throttle 200MB`,
 		Args: cobra.NoArgs,
 	}
 	execute := cmd.Flags().Bool("execute", false, "carry the plan out")
-	mover := moves.AddFlags(cmd, output.AddFlag(cmd))
+	runner := reassign.AddFlags(cmd, output.AddFlag(cmd))
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
-		plan, err := mover.PlanAndRun(ctx, c, admin.PlanRequest{}, *execute)
+		plan, err := runner.PlanAndRun(ctx, c, admin.PlanRequest{}, *execute)
 		if err == nil && len(plan.Reassignments) > 0 && !*execute {
 			output.Report(cmd.ErrOrStderr(), errors.New("nothing has moved; add --execute to carry the plan out"))
 		}

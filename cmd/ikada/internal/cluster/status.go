@@ -6,23 +6,23 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
-	"github.com/ikada-io/ikada/cmd/ikada/internal/moves"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/reassign"
 )
 
 // status is the cluster in JSON output. Its field names are promises to scripts.
 type status struct {
-	ClusterID       string           `json:"cluster_id"`
-	Level           int32            `json:"level"`
-	Healthy         bool             `json:"healthy"`
-	Controller      *int32           `json:"controller"`
-	Topics          int              `json:"topic_count"`
-	Partitions      int              `json:"partition_count"`
-	Offline         int              `json:"offline"`
-	UnderReplicated int              `json:"under_replicated"`
-	UnderMinISR     int              `json:"under_min_isr"`
-	Brokers         []broker         `json:"brokers"`
-	Moves           []moves.Progress `json:"moves"`
+	ClusterID       string              `json:"cluster_id"`
+	Level           int32               `json:"level"`
+	Healthy         bool                `json:"healthy"`
+	Controller      *int32              `json:"controller"`
+	Topics          int                 `json:"topic_count"`
+	Partitions      int                 `json:"partition_count"`
+	Offline         int                 `json:"offline"`
+	UnderReplicated int                 `json:"under_replicated"`
+	UnderMinISR     int                 `json:"under_min_isr"`
+	Brokers         []broker            `json:"brokers"`
+	Moves           []reassign.Progress `json:"moves"`
 }
 
 func statusCommand(cluster *client.Flags) *cobra.Command {
@@ -49,7 +49,7 @@ the next five are counts. brokers is as in 'ikada broker list', and moves as in
 			return err
 		}
 		brokers, brokerTable := describeBrokers(s)
-		moving, moveTable := moves.Describe(s.Reassigning)
+		moving, moveTable := reassign.Describe(s.Reassigning)
 		result := status{
 			s.ClusterID, s.Level, len(s.Problems()) == 0, output.Known(s.Controller),
 			s.Topics, s.Partitions, s.Offline, s.UnderReplicated, s.UnderMinISR, brokers, moving,

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
-	"github.com/ikada-io/ikada/cmd/ikada/internal/moves"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/reassign"
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
@@ -25,10 +25,10 @@ partition than the one that has its earlier records.
 
 For a new replication factor the cluster chooses the brokers, across racks. That is
 refused while it would replace a move in progress.
-` + moves.WaitHelp + `
+` + reassign.WaitHelp + `
 
 JSON: for --partitions, {` + summaryFields + `}.
-For --replication-factor, ` + moves.PlanForm,
+For --replication-factor, ` + reassign.PlanForm,
 		Example: `  ikada topic alter orders --partitions 12
   ikada topic alter orders --replication-factor 3 --throttle 20MB`,
 		Args:              cobra.ExactArgs(1),
@@ -38,7 +38,7 @@ For --replication-factor, ` + moves.PlanForm,
 	replicas := cmd.Flags().Int16P("replication-factor", "r", 0, "how many replicas each partition is to have")
 	dryRun := cmd.Flags().Bool("dry-run", false, "check and show the change, but do not make it")
 	printer := output.AddFlag(cmd)
-	mover := moves.AddFlags(cmd, printer)
+	runner := reassign.AddFlags(cmd, printer)
 	cmd.MarkFlagsOneRequired("partitions", "replication-factor")
 	for _, other := range []string{"replication-factor", "throttle", "detach"} {
 		cmd.MarkFlagsMutuallyExclusive("partitions", other)
@@ -49,7 +49,7 @@ For --replication-factor, ` + moves.PlanForm,
 			return err
 		}
 		if cmd.Flags().Changed("replication-factor") {
-			_, err := mover.PlanAndRun(ctx, c, admin.PlanRequest{Topic: topic.Topic, ReplicationFactor: int(*replicas)}, !*dryRun)
+			_, err := runner.PlanAndRun(ctx, c, admin.PlanRequest{Topic: topic.Topic, ReplicationFactor: int(*replicas)}, !*dryRun)
 			return err
 		}
 		grow, grown := c.Admin.UpdatePartitions, summarise(topic, replication)

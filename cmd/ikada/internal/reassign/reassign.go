@@ -1,4 +1,4 @@
-package moves
+package reassign
 
 import (
 	"context"
@@ -10,8 +10,8 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 )
 
-// Reassign is `ikada reassign`.
-func Reassign() *cobra.Command {
+// Command is `ikada reassign`.
+func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reassign",
 		Short: "Move partitions to chosen brokers, and list or cancel moves",

@@ -1,6 +1,6 @@
-// Package moves starts replicas moving between brokers and follows them, for every command that
+// Package reassign starts replicas moving between brokers and follows them, for every command that
 // does so, and has the `ikada reassign` commands.
-package moves
+package reassign
 
 import (
 	"fmt"
