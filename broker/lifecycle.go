@@ -69,7 +69,7 @@ func (s *server) controlledShutdown() {
 	catchingUp, cancel := context.WithTimeout(ctx, followersTimeout)
 	defer cancel()
 	s.replicas.PrepareToStop(catchingUp)
-	s.node.HandOver(ctx)
+	s.node.ControlledShutdown(ctx)
 }
 
 func (s *server) start(ctx context.Context) error {
@@ -84,7 +84,7 @@ func (s *server) start(ctx context.Context) error {
 	if err := s.createFirstUser(ctx); err != nil {
 		return err
 	}
-	if err := s.node.GoLive(ctx); err != nil {
+	if err := s.node.Unfence(ctx); err != nil {
 		return err
 	}
 	s.clients = wire.NewServer(wire.Options{
@@ -160,7 +160,7 @@ func (s *server) followMetadata() error {
 		if err != nil {
 			return err
 		}
-		return s.node.NoteLogsMade(image, change)
+		return s.node.RecordLogsCreated(image, change)
 	}
 	if err := applyNext(); err != nil {
 		changes.Close()

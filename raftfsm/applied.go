@@ -17,18 +17,18 @@ import (
 // ErrDiverged is the failure of a node whose cluster has committed other metadata than it has.
 var ErrDiverged = errors.New("this broker's metadata has diverged from the cluster's")
 
-// appliedEnding names a file beside the store. It describes the partition data too, so it outlasts
+// appliedSuffix names a file beside the store. It describes the partition data too, so it outlasts
 // a store that is lost or replaced.
-const appliedEnding = ".applied"
+const appliedSuffix = ".applied"
 
 // appliedFile records how far a data directory has applied the log. Raft does not store what is
 // committed, so after a restart it would let a leader overwrite any entry. The file is written
 // after each change and never flushed: it may know too little, but never too much.
 type appliedFile struct {
-	Cluster    string              `cbor:"1,keyasint"`
-	Generation metadata.Generation `cbor:"2,keyasint,omitzero"`
-	Node       metadata.NodeID     `cbor:"3,keyasint"`
-	History    metadata.History    `cbor:"4,keyasint"`
+	Cluster      string              `cbor:"1,keyasint"`
+	ClusterEpoch metadata.Generation `cbor:"2,keyasint,omitzero"`
+	Node         metadata.NodeID     `cbor:"3,keyasint"`
+	History      metadata.History    `cbor:"4,keyasint"`
 	// Brokers has the registrations, by which a node that has just started knows an older copy of a peer.
 	Brokers []*metadata.Broker `cbor:"5,keyasint,omitempty"`
 }
@@ -36,15 +36,15 @@ type appliedFile struct {
 // readApplied takes a file that is missing or damaged for one that knows nothing.
 func readApplied(dir string) appliedFile {
 	var applied appliedFile
-	if data, err := os.ReadFile(dir + appliedEnding); err != nil || frame.Open(frame.First(data), &applied) != nil {
+	if data, err := os.ReadFile(dir + appliedSuffix); err != nil || frame.Open(frame.TrimTrailing(data), &applied) != nil {
 		return appliedFile{}
 	}
 	return applied
 }
 
-// isOf reports whether the file was written beside this very store.
-func (a appliedFile) isOf(store Identity) bool {
-	return a.Cluster == store.Cluster && a.Generation == store.Generation && a.Node == store.Node
+// belongsTo reports whether the file was written beside this very store.
+func (a appliedFile) belongsTo(store Identity) bool {
+	return a.Cluster == store.Cluster && a.ClusterEpoch == store.ClusterEpoch && a.Node == store.Node
 }
 
 // loadApplied fails if the store alone has been restored from an older copy.
@@ -54,7 +54,7 @@ func (l *Log) loadApplied() error {
 	if applied.Cluster == identity.Cluster {
 		l.applied = applied
 	}
-	if !applied.isOf(identity) {
+	if !applied.belongsTo(identity) {
 		return nil
 	}
 	last, err := l.store.LastIndex()
@@ -77,7 +77,7 @@ func (l *Log) History() metadata.History {
 func (l *Log) Registration(node metadata.NodeID) *metadata.Broker {
 	image := l.Image()
 	brokers := image.Brokers()
-	if !l.supersedesApplied(image) && l.applied.Generation == l.store.Identity().Generation {
+	if !l.supersedesApplied(image) && l.applied.ClusterEpoch == l.store.Identity().ClusterEpoch {
 		brokers = slices.Values(l.applied.Brokers)
 	}
 	for broker := range brokers {
@@ -91,7 +91,7 @@ func (l *Log) Registration(node metadata.NodeID) *metadata.Broker {
 // supersedesApplied is false while the log is being replayed, or copied again.
 func (l *Log) supersedesApplied(image *metadata.Image) bool {
 	cluster := image.Cluster()
-	return cluster.ID != "" && (cluster.Generation != l.applied.Generation || image.Version() >= l.applied.History.Version)
+	return cluster.ID != "" && (cluster.Generation != l.applied.ClusterEpoch || image.Version() >= l.applied.History.Version)
 }
 
 // saveApplied keeps the file up to date until the Log closes.
@@ -119,7 +119,7 @@ func (l *Log) saveApplied() {
 
 // writeApplied overwrites the file in place, so that it is never empty.
 func (l *Log) writeApplied(image *metadata.Image) error {
-	file, err := os.OpenFile(l.store.dir+appliedEnding, os.O_WRONLY|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(l.store.dir+appliedSuffix, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
@@ -127,9 +127,9 @@ func (l *Log) writeApplied(image *metadata.Image) error {
 	return errors.Join(err, file.Close())
 }
 
-// protectHistory fails if a leader sends a snapshot of another history. Raft would replace this
+// checkSnapshotHistory fails if a leader sends a snapshot of another history. Raft would replace this
 // node's own with it before the state machine sees a byte.
-func (l *Log) protectHistory(rpc *raft.RPC) error {
+func (l *Log) checkSnapshotHistory(rpc *raft.RPC) error {
 	var head bytes.Buffer
 	first, err := readChunk(io.TeeReader(rpc.Reader, &head))
 	rpc.Reader = io.MultiReader(&head, rpc.Reader)
@@ -148,14 +148,14 @@ func (l *Log) protectHistory(rpc *raft.RPC) error {
 	return nil
 }
 
-// protectCommitted fails if a leader sends other entries than those that this node knows to be
+// checkCommittedEntries fails if a leader sends other entries than those that this node knows to be
 // committed. Raft would overwrite them, or keep its own and go on as if they were the same.
-func (l *Log) protectCommitted(request *raft.AppendEntriesRequest) error {
+func (l *Log) checkCommittedEntries(request *raft.AppendEntriesRequest) error {
 	if len(request.Entries) == 0 {
 		return nil
 	}
 	committed := l.Image().Version()
-	if l.applied.isOf(l.store.Identity()) {
+	if l.applied.belongsTo(l.store.Identity()) {
 		committed = max(committed, l.applied.History.Version)
 	}
 	if request.Term < l.Term() { // a deposed leader, whom Raft refuses

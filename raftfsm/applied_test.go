@@ -22,7 +22,7 @@ func TestASnapshotOfAnotherHistoryIsNotInstalled(t *testing.T) {
 		var snapshot bytes.Buffer
 		require.NoError(t, (&state{image: sent}).write(&snapshot))
 		rpc := raft.RPC{Reader: bytes.NewReader(snapshot.Bytes())}
-		require.ErrorIs(t, l.protectHistory(&rpc), want)
+		require.ErrorIs(t, l.checkSnapshotHistory(&rpc), want)
 		rest, err := io.ReadAll(rpc.Reader)
 		require.NoError(t, err)
 		require.Equal(t, snapshot.Bytes(), rest, "Raft still gets all of it")

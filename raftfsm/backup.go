@@ -59,7 +59,7 @@ func (b *Backup) UnmarshalBinary(data []byte) error {
 	case !bytes.HasPrefix(data, []byte(backupMagic)):
 		return ErrNotBackup
 	case len(data) <= backupSumEnd || sha256.Sum256(data[backupSumEnd:]) != [sha256.Size]byte(data[len(backupMagic):]):
-		return fmt.Errorf("it is damaged or incomplete: %w", frame.ErrDamaged)
+		return fmt.Errorf("it is damaged or incomplete: %w", frame.ErrCorrupt)
 	case data[backupSumEnd] != backupFormat:
 		return fmt.Errorf("format %d is of a newer release", data[backupSumEnd])
 	}

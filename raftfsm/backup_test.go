@@ -68,7 +68,7 @@ func TestABackupThatIsNotIntactIsRefused(t *testing.T) {
 		require.Error(t, new(Backup).UnmarshalBinary(flipped), "with byte %d changed", i)
 		require.Error(t, new(Backup).UnmarshalBinary(sound[:i]), "cut at %d", i)
 	}
-	require.ErrorIs(t, new(Backup).UnmarshalBinary(append(sound, 0)), frame.ErrDamaged)
+	require.ErrorIs(t, new(Backup).UnmarshalBinary(append(sound, 0)), frame.ErrCorrupt)
 }
 
 func TestABackupOfANewerReleaseIsRefused(t *testing.T) {

@@ -18,8 +18,8 @@ import (
 // value, the term and the vote among them.
 type checkedStore struct {
 	*raftboltdb.BoltStore
-	// witness is nil while the file is only read.
-	witness *witness
+	// marks is nil while the file is only read.
+	marks *writeMarksFile
 }
 
 type storedValue struct {
@@ -40,7 +40,7 @@ func (s *checkedStore) GetLog(index uint64, log *raft.Log) error {
 		return err
 	}
 	if err == nil && (log.Index != index || !bytes.Equal(log.Extensions, entryChecksum(log))) {
-		err = frame.ErrDamaged
+		err = frame.ErrCorrupt
 	}
 	if err != nil {
 		return unreadable(index, err)
@@ -63,11 +63,11 @@ func (s *checkedStore) StoreLogs(logs []*raft.Log) error {
 	if err := s.BoltStore.StoreLogs(logs); err != nil {
 		return err
 	}
-	return s.witness.note(func(t *testimony) { t.LastEntry = max(t.LastEntry, last) })
+	return s.marks.note(func(t *writeMarks) { t.LastEntry = max(t.LastEntry, last) })
 }
 
 func (s *checkedStore) DeleteRange(first, last uint64) error {
-	if err := s.witness.forgetEntries(last); err != nil {
+	if err := s.marks.forgetEntries(last); err != nil {
 		return err
 	}
 	return s.BoltStore.DeleteRange(first, last)
@@ -79,7 +79,7 @@ func (s *checkedStore) load(key []byte) (stored storedValue, err error) {
 		return stored, err // Raft knows a missing key by the text of this error
 	}
 	if err = frame.Open(data, &stored); err == nil && stored.Key != string(key) {
-		err = frame.ErrDamaged
+		err = frame.ErrCorrupt
 	}
 	if err != nil {
 		return stored, fmt.Errorf("cannot read the stored %s: %w", key, err)
@@ -101,7 +101,7 @@ func (s *checkedStore) Set(key, value []byte) error {
 	if err := s.BoltStore.Set(key, frame.Seal(storedValue{string(key), old.Serial + 1, value})); err != nil {
 		return err
 	}
-	return s.witness.note(func(t *testimony) { t.Serials[string(key)] = old.Serial + 1 })
+	return s.marks.note(func(t *writeMarks) { t.Serials[string(key)] = old.Serial + 1 })
 }
 
 func (s *checkedStore) GetUint64(key []byte) (uint64, error) {
@@ -116,4 +116,4 @@ func (s *checkedStore) SetUint64(key []byte, value uint64) error {
 	return s.Set(key, binary.BigEndian.AppendUint64(nil, value))
 }
 
-func (s *checkedStore) Close() error { return errors.Join(s.BoltStore.Close(), s.witness.close()) }
+func (s *checkedStore) Close() error { return errors.Join(s.BoltStore.Close(), s.marks.close()) }

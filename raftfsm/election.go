@@ -11,33 +11,33 @@ import (
 )
 
 const (
-	// splitPause gives the other voters time to decide between two candidates.
-	splitPause = 200 * time.Millisecond
-	// splitInterval leaves later rounds to Raft's own timer, which suits slow disks better.
-	splitInterval = 4 * silenceTimeout
+	// splitVotePause gives the other voters time to decide between two candidates.
+	splitVotePause = 200 * time.Millisecond
+	// splitVoteInterval leaves later rounds to Raft's own timer, which suits slow disks better.
+	splitVoteInterval = 4 * heartbeatTimeout
 )
 
 // RequestPreVote and RequestVote try again, since a lost vote costs a whole election timeout.
 func (t *transport) RequestPreVote(id raft.ServerID, address raft.ServerAddress,
 	request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse,
 ) error {
-	return pastStaleConnections(func() error { return t.NetworkTransport.RequestPreVote(id, address, request, response) })
+	return retryStaleConnections(func() error { return t.NetworkTransport.RequestPreVote(id, address, request, response) })
 }
 
 func (t *transport) RequestVote(id raft.ServerID, address raft.ServerAddress,
 	request *raft.RequestVoteRequest, response *raft.RequestVoteResponse,
 ) error {
-	err := pastStaleConnections(func() error { return t.NetworkTransport.RequestVote(id, address, request, response) })
+	err := retryStaleConnections(func() error { return t.NetworkTransport.RequestVote(id, address, request, response) })
 	if err == nil && !response.Granted && response.Term == request.Term && t.log.winsSplitVote(request) {
 		// Only a newer term makes a candidate give up before its timer. Raising one is always safe.
 		response.Term++
-		t.log.standAgain()
+		t.log.campaignAgain()
 	}
 	return err
 }
 
-// pastStaleConnections outlasts the pooled connections to a node's previous process.
-func pastStaleConnections(send func() error) (err error) {
+// retryStaleConnections outlasts the pooled connections to a node's previous process.
+func retryStaleConnections(send func() error) (err error) {
 	for range pooledConnections + 1 {
 		if err = send(); err == nil {
 			break
@@ -48,20 +48,20 @@ func pastStaleConnections(send func() error) (err error) {
 
 // winsSplitVote waits to see whether anyone is elected in the term of a refused bid. If not, of
 // two rivals only the one with the longer log, or else the higher ID, stands again early.
-func (l *Log) winsSplitVote(bid *raft.RequestVoteRequest) (wins bool) {
+func (l *Log) winsSplitVote(voteRequest *raft.RequestVoteRequest) (wins bool) {
 	<-l.started
-	if !notify.Sleep(l.ctx, splitPause, nil) || l.raft.State() != raft.Candidate || l.Term() != bid.Term {
+	if !notify.Sleep(l.ctx, splitVotePause, nil) || l.raft.State() != raft.Candidate || l.Term() != voteRequest.Term {
 		return false
 	}
-	if rival := l.rival.Load(); rival != nil && rival.Term == bid.Term &&
-		cmp.Or(cmp.Compare(bid.LastLogTerm, rival.LastLogTerm), cmp.Compare(bid.LastLogIndex, rival.LastLogIndex), bytes.Compare(bid.ID, rival.ID)) > 0 {
-		l.splits.Do(func() { wins = true })
+	if rival := l.lastVoteRequest.Load(); rival != nil && rival.Term == voteRequest.Term &&
+		cmp.Or(cmp.Compare(voteRequest.LastLogTerm, rival.LastLogTerm), cmp.Compare(voteRequest.LastLogIndex, rival.LastLogIndex), bytes.Compare(voteRequest.ID, rival.ID)) > 0 {
+		l.splitVoteRetries.Do(func() { wins = true })
 	}
 	return wins
 }
 
-// standAgain campaigns as soon as Raft has given up the last bid.
-func (l *Log) standAgain() {
+// campaignAgain campaigns as soon as Raft has given up the last bid.
+func (l *Log) campaignAgain() {
 	l.spawn(func() {
 		if notify.Until(l.ctx, l.Changed, func() bool { return l.raft.State() != raft.Candidate }) == nil && l.raft.State() == raft.Follower && l.Leader() == "" {
 			_ = l.Campaign() // the election timeout is the fallback

@@ -40,7 +40,7 @@ func readEntry(log *raft.Log, base uint64) (records []metadata.Record, err error
 
 func verify(log *raft.Log) error {
 	if log.Type == raft.LogCommand && !frame.Intact(log.Data) {
-		return unreadable(log.Index, frame.ErrDamaged)
+		return unreadable(log.Index, frame.ErrCorrupt)
 	}
 	return nil
 }

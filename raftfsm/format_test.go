@@ -49,7 +49,7 @@ func TestLevel1EntriesKeepTheirBytes(t *testing.T) {
 
 func TestTheStoredShapesAreFrozen(t *testing.T) {
 	golden.Shapes(t, map[string]any{
-		"entry": entry{}, "chunk": chunk{}, "identity": Identity{}, "value": storedValue{}, "witness": testimony{}, "backup": backupHeader{},
+		"entry": entry{}, "chunk": chunk{}, "identity": Identity{}, "value": storedValue{}, "witness": writeMarks{}, "backup": backupHeader{},
 		"node": NodeState{}, "applied": appliedFile{},
 	})
 }

@@ -16,17 +16,17 @@ import (
 type Progress struct {
 	// Version is that of the Image: the index of the last accepted proposal.
 	Version uint64 `cbor:"1,keyasint"`
-	// Membership is the index of the last change of members.
-	Membership uint64 `cbor:"2,keyasint"`
+	// ConfigurationIndex is the index of the last change of members.
+	ConfigurationIndex uint64 `cbor:"2,keyasint"`
 }
 
 // state is everything that the log determines. It never changes.
 type state struct {
-	image      *metadata.Image
-	membership uint64
+	image              *metadata.Image
+	configurationIndex uint64
 }
 
-func (s *state) progress() Progress { return Progress{s.image.Version(), s.membership} }
+func (s *state) progress() Progress { return Progress{s.image.Version(), s.configurationIndex} }
 
 // fsm applies committed entries. It has no side effects, since Raft replays old entries as if
 // they were new. Raft calls its methods from one goroutine.
@@ -60,7 +60,7 @@ func (f *fsm) Apply(log *raft.Log) any {
 		return f.halt(unreadable(log.Index, err))
 	}
 	image, change := current.image.Apply(log.Index, records)
-	f.publish(&state{image, current.membership}, change)
+	f.publish(&state{image, current.configurationIndex}, change)
 	return nil
 }
 

@@ -10,7 +10,7 @@ import (
 // HasCluster says whether the store in dir belongs to a cluster, without writing. A store that
 // cannot be read, or that a recovery is about to replace, counts as one that does.
 func HasCluster(dir string) bool {
-	if _, err := os.Stat(dir + nextEnding); err == nil {
+	if _, err := os.Stat(dir + nextSuffix); err == nil {
 		return true
 	}
 	s, path := &Store{dir: dir}, filepath.Join(dir, storeFile)

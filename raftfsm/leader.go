@@ -46,8 +46,8 @@ func (l *Log) Leader() metadata.NodeID {
 // Term is the latest term that this node has seen.
 func (l *Log) Term() uint64 { return l.raft.CurrentTerm() }
 
-// Leading is the term in which this node leads, or 0.
-func (l *Log) Leading() uint64 {
+// LeaderTerm is the term in which this node leads, or 0.
+func (l *Log) LeaderTerm() uint64 {
 	if term := l.raft.CurrentTerm(); l.raft.State() == raft.Leader {
 		return term
 	}
@@ -56,7 +56,7 @@ func (l *Log) Leading() uint64 {
 
 func (l *Log) leads(follower metadata.NodeID, term uint64) bool {
 	<-l.started
-	return l.Leading() == term && slices.ContainsFunc(l.Members(), func(m Member) bool { return m.Node == follower })
+	return l.LeaderTerm() == term && slices.ContainsFunc(l.Members(), func(m Member) bool { return m.Node == follower })
 }
 
 func (l *Log) follows(term uint64) bool {
@@ -79,7 +79,7 @@ func (l *Log) Propose(ctx context.Context, term, base uint64, records []metadata
 	data := frame.Seal(entry{Term: term, Base: base, Records: records})
 	return l.await(ctx, func() error {
 		future := l.raft.Apply(data, 0)
-		if err := l.announce(future); err != nil {
+		if err := l.awaitAndPublishCommit(future); err != nil {
 			return err
 		}
 		rejection, _ := future.Response().(error)
@@ -87,9 +87,9 @@ func (l *Log) Propose(ctx context.Context, term, base uint64, records []metadata
 	})
 }
 
-// announce waits for a write and then tells the followers that it is committed. Heartbeats do
+// awaitAndPublishCommit waits for a write and then tells the followers that it is committed. Heartbeats do
 // not carry the commit index; the next entry does.
-func (l *Log) announce(write raft.Future) error {
+func (l *Log) awaitAndPublishCommit(write raft.Future) error {
 	err := write.Error()
 	if err == nil {
 		l.raft.Barrier(0)
@@ -102,7 +102,7 @@ type MemberChange uint8
 
 // The changes of membership. A node gains or loses its vote only as a member.
 const (
-	Admit MemberChange = iota + 1
+	AddNonvoter MemberChange = iota + 1
 	Promote
 	Demote
 	Remove
@@ -117,24 +117,24 @@ func (l *Log) ChangeMember(ctx context.Context, change MemberChange, node metada
 	id, address := raft.ServerID(node), raft.ServerAddress(node)
 	return l.await(ctx, func() error {
 		switch change {
-		case Admit:
-			return l.announce(l.raft.AddNonvoter(id, address, base, 0))
+		case AddNonvoter:
+			return l.awaitAndPublishCommit(l.raft.AddNonvoter(id, address, base, 0))
 		case Promote:
-			return l.announce(l.raft.AddVoter(id, address, base, 0))
+			return l.awaitAndPublishCommit(l.raft.AddVoter(id, address, base, 0))
 		case Demote:
-			return l.announce(l.raft.DemoteVoter(id, base, 0))
+			return l.awaitAndPublishCommit(l.raft.DemoteVoter(id, base, 0))
 		case Remove:
-			return l.announce(l.raft.RemoveServer(id, base, 0))
+			return l.awaitAndPublishCommit(l.raft.RemoveServer(id, base, 0))
 		}
 		return fmt.Errorf("%d is no change of membership", uint8(change))
 	})
 }
 
-// TransferTo asks a voter to take over. Success means only that this node no longer leads.
-func (l *Log) TransferTo(ctx context.Context, voter metadata.NodeID) error {
+// TransferLeadership asks a voter to take over. Success means only that this node no longer leads.
+func (l *Log) TransferLeadership(ctx context.Context, voter metadata.NodeID) error {
 	// Raft is asked only once the voter has caught up. Its second transfer to one that does not
 	// answer would never end, and it refuses every write during a transfer.
-	catchUp, cancel := context.WithTimeout(ctx, silenceTimeout)
+	catchUp, cancel := context.WithTimeout(ctx, heartbeatTimeout)
 	defer cancel()
 	if err := l.transport.awaitFollower(catchUp, raft.ServerID(voter), position{l.Term(), l.raft.LastIndex()}); err != nil {
 		return fmt.Errorf("node %s has not caught up with the metadata log: %w", voter, err)

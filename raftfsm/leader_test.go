@@ -16,11 +16,11 @@ func TestTransfersToAnAbsentVoterLeaveTheLeaderWorking(t *testing.T) {
 	absent.stop()
 	leader.propose(brokerRecord(1))
 	for range 2 {
-		require.Error(t, leader.TransferTo(t.Context(), absent.self))
+		require.Error(t, leader.TransferLeadership(t.Context(), absent.self))
 		require.Eventually(t, func() bool { return leader.Barrier(t.Context()) == nil }, time.Minute, 10*time.Millisecond)
 	}
 	leader.propose(brokerRecord(2))
 
-	require.NoError(t, leader.TransferTo(t.Context(), present.self))
+	require.NoError(t, leader.TransferLeadership(t.Context(), present.self))
 	present.awaitLead()
 }

@@ -17,10 +17,10 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// silenceTimeout is how long a leader and its followers bear each other's silence. An election
+// heartbeatTimeout is how long a leader and its followers bear each other's silence. An election
 // follows after one to three of these, so it can be long enough for a busy machine: a leader
 // that is known to be dead is replaced at once, by Campaign.
-const silenceTimeout = 750 * time.Millisecond
+const heartbeatTimeout = 750 * time.Millisecond
 
 // Options is what a Log runs on.
 type Options struct {
@@ -43,9 +43,9 @@ type Log struct {
 	applied appliedFile
 	changed notify.Signal
 	fail    func(error)
-	// rival is the last request for this node's vote.
-	rival  atomic.Pointer[raft.RequestVoteRequest]
-	splits rate.Sometimes
+	// lastVoteRequest is the last request for this node's vote.
+	lastVoteRequest  atomic.Pointer[raft.RequestVoteRequest]
+	splitVoteRetries rate.Sometimes
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -61,7 +61,7 @@ func Start(options Options) (*Log, error) {
 		return nil, err
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
-	l.splits.Interval = splitInterval
+	l.splitVoteRetries.Interval = splitVoteInterval
 	l.fsm = newFSM(&l.changed, l.fail)
 	config := raftConfig(l.self)
 	config.Logger = raftLogger(l.ctx, options.Logger)
@@ -78,8 +78,8 @@ func Start(options Options) (*Log, error) {
 	l.spawn(l.transport.forwardRequests)
 	l.spawn(l.saveApplied)
 	l.raft.RegisterObserver(raft.NewObserver(nil, false, func(event *raft.Observation) bool {
-		if bid, ok := event.Data.(raft.RequestVoteRequest); ok {
-			l.rival.Store(&bid)
+		if voteRequest, ok := event.Data.(raft.RequestVoteRequest); ok {
+			l.lastVoteRequest.Store(&voteRequest)
 		}
 		l.changed.Raise()
 		return false
@@ -95,8 +95,8 @@ func raftConfig(self metadata.NodeID) *raft.Config {
 	config := raft.DefaultConfig()
 	config.ProtocolVersion = raftProtocol
 	config.LocalID = raft.ServerID(self)
-	config.LeaderLeaseTimeout = silenceTimeout
-	config.HeartbeatTimeout = silenceTimeout + time.Millisecond // room for skipFirstTimeout
+	config.LeaderLeaseTimeout = heartbeatTimeout
+	config.HeartbeatTimeout = heartbeatTimeout + time.Millisecond // room for skipFirstTimeout
 	config.ElectionTimeout = config.HeartbeatTimeout
 	// Each write is followed by a barrier that tells followers of its commit, so this timer,
 	// which otherwise keeps an idle cluster busy, is only a fallback.
@@ -114,7 +114,7 @@ func raftConfig(self metadata.NodeID) *raft.Config {
 func (l *Log) startRaft(config *raft.Config, store *Store) error {
 	snapshots, err := store.snapshots(config.Logger)
 	if err == nil {
-		err = snapshots.settle() // a crash may have come first
+		err = snapshots.discardSupersededEntries() // a crash may have come first
 	}
 	if err != nil {
 		return err
@@ -124,7 +124,7 @@ func (l *Log) startRaft(config *raft.Config, store *Store) error {
 	if store.Identity().Founders > 0 {
 		// A founder that crashed in Found may have stored a term but no first entry, which Raft
 		// takes for a cluster that exists. The blank stable store hides that term.
-		err := raft.BootstrapCluster(config, logs, raft.NewInmemStore(), snapshots, l.transport, l.alone())
+		err := raft.BootstrapCluster(config, logs, raft.NewInmemStore(), snapshots, l.transport, l.singleVoter())
 		if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
 			return err
 		}
@@ -135,14 +135,14 @@ func (l *Log) startRaft(config *raft.Config, store *Store) error {
 	return nil
 }
 
-func (l *Log) alone() raft.Configuration {
+func (l *Log) singleVoter() raft.Configuration {
 	return raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(l.self), Address: raft.ServerAddress(l.self)}}}
 }
 
-// Found makes this node the only voter of a new cluster. Identity.Founders must be stored first;
+// Bootstrap makes this node the only voter of a new cluster. Identity.Founders must be stored first;
 // from then on the next Start finishes what a crash interrupts.
-func (l *Log) Found(ctx context.Context) error {
-	if err := l.await(ctx, func() error { return l.raft.BootstrapCluster(l.alone()).Error() }); err != nil {
+func (l *Log) Bootstrap(ctx context.Context) error {
+	if err := l.await(ctx, func() error { return l.raft.BootstrapCluster(l.singleVoter()).Error() }); err != nil {
 		return err
 	}
 	l.skipFirstTimeout()

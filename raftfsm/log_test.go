@@ -56,7 +56,7 @@ func (n *node) start(peers ...*node) (err error) {
 		known[other.self] = other.port.Self().Address
 	}
 	n.port, err = peer.Listen(peer.Options{
-		Listen: "127.0.0.1:0", Book: peer.NewBook(known), Logger: zap.NewNop(), OnCall: func(peer.Identity, metadata.NodeID) {},
+		Listen: "127.0.0.1:0", AddressBook: peer.NewAddressBook(known), Logger: zap.NewNop(), OnCall: func(peer.Identity, metadata.NodeID) {},
 		Self: peer.Identity{Cluster: "k", Node: n.store.Identity().Node, Address: "127.0.0.1:0"},
 	})
 	require.NoError(n.t, err)
@@ -76,7 +76,7 @@ func (n *node) start(peers ...*node) (err error) {
 	}
 	n.port.Open()
 	for _, other := range peers {
-		require.NoError(n.t, n.port.Reach(n.t.Context(), other.self))
+		require.NoError(n.t, n.port.Ping(n.t.Context(), other.self))
 	}
 	return nil
 }
@@ -89,7 +89,7 @@ func (n *node) await(done func() bool) {
 }
 
 func (n *node) awaitLead() {
-	n.await(func() bool { return n.Leading() != 0 })
+	n.await(func() bool { return n.LeaderTerm() != 0 })
 	require.NoError(n.t, n.Barrier(n.t.Context()))
 }
 
@@ -98,24 +98,24 @@ func asFounder(identity *Identity) { identity.Cluster, identity.Level, identity.
 func founder(t *testing.T) *node {
 	n := newNode(t)
 	require.NoError(t, n.start())
-	require.NoError(t, n.store.Update(asFounder))
-	require.NoError(t, n.Found(t.Context()))
+	require.NoError(t, n.store.UpdateIdentity(asFounder))
+	require.NoError(t, n.Bootstrap(t.Context()))
 	n.awaitLead()
 	return n
 }
 
 func (n *node) propose(records []metadata.Record) {
-	require.NoError(n.t, n.Propose(n.t.Context(), n.Leading(), n.Image().Version(), records))
+	require.NoError(n.t, n.Propose(n.t.Context(), n.LeaderTerm(), n.Image().Version(), records))
 }
 
 func (n *node) change(change MemberChange, other *node) {
-	require.NoError(n.t, n.ChangeMember(n.t.Context(), change, other.self, n.Progress().Membership))
+	require.NoError(n.t, n.ChangeMember(n.t.Context(), change, other.self, n.Progress().ConfigurationIndex))
 }
 
 func (n *node) admitNew() *node {
 	other := newNode(n.t)
 	require.NoError(n.t, other.start(n))
-	n.change(Admit, other)
+	n.change(AddNonvoter, other)
 	other.await(func() bool { return other.Progress() == n.Progress() })
 	return other
 }
@@ -136,7 +136,7 @@ func (n *node) compact() *raft.SnapshotMeta {
 // appendNothing sends a follower an append that has no entries and follows the one at previous.
 func (n *node) appendNothing(follower metadata.NodeID, previous uint64) (matched bool, err error) {
 	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(n.self), Addr: []byte(n.self)}
-	request := raft.AppendEntriesRequest{RPCHeader: header, Term: n.Leading(), PrevLogEntry: previous, PrevLogTerm: n.Leading()}
+	request := raft.AppendEntriesRequest{RPCHeader: header, Term: n.LeaderTerm(), PrevLogEntry: previous, PrevLogTerm: n.LeaderTerm()}
 	var response raft.AppendEntriesResponse
 	err = n.transport.AppendEntries(raft.ServerID(follower), raft.ServerAddress(follower), &request, &response)
 	return response.Success, err
@@ -191,8 +191,8 @@ func TestStaleProposalsAndMemberChangesAreRefused(t *testing.T) {
 	leader := founder(t)
 	before := leader.Progress()
 	follower := leader.admitNew()
-	require.ErrorIs(t, leader.Propose(t.Context(), leader.Leading()-1, before.Version, brokerRecord(1)), ErrStale)
-	require.Error(t, leader.ChangeMember(t.Context(), Promote, follower.self, before.Membership))
+	require.ErrorIs(t, leader.Propose(t.Context(), leader.LeaderTerm()-1, before.Version, brokerRecord(1)), ErrStale)
+	require.Error(t, leader.ChangeMember(t.Context(), Promote, follower.self, before.ConfigurationIndex))
 	require.ErrorIs(t, follower.Barrier(t.Context()), raft.ErrNotLeader)
 	require.Equal(t, []metadata.NodeID{leader.self}, leader.Voters())
 }
@@ -204,7 +204,7 @@ func TestCloseEndsAProposalThatCannotCommit(t *testing.T) {
 	leader.change(Promote, follower)
 	follower.stop()
 	last, proposed := leader.raft.LastIndex(), make(chan error, 1)
-	go func() { proposed <- leader.Propose(t.Context(), leader.Leading(), 0, brokerRecord(1)) }()
+	go func() { proposed <- leader.Propose(t.Context(), leader.LeaderTerm(), 0, brokerRecord(1)) }()
 	require.Eventually(t, func() bool { return leader.raft.LastIndex() > last || len(proposed) > 0 }, time.Minute, time.Millisecond)
 	leader.stop()
 	require.Error(t, <-proposed)
@@ -216,7 +216,7 @@ func TestAFounderThatCrashedWhileFoundingFinishes(t *testing.T) {
 	n := newNode(t)
 	store, err := OpenStore(n.dir)
 	require.NoError(t, err)
-	require.NoError(t, errors.Join(store.Update(asFounder), store.bolt.SetUint64([]byte("CurrentTerm"), 1), store.Close()))
+	require.NoError(t, errors.Join(store.UpdateIdentity(asFounder), store.bolt.SetUint64([]byte("CurrentTerm"), 1), store.Close()))
 	require.NoError(t, n.start())
 	n.awaitLead()
 	n.propose(brokerRecord(1))
@@ -226,7 +226,7 @@ func TestAStoreThatCannotBeUsedIsRefusedUntouched(t *testing.T) {
 	t.Parallel()
 	for cause, spoil := range map[string]func(*testing.T, *node, string){
 		"this binary supports levels": func(t *testing.T, n *node, _ string) {
-			require.NoError(t, n.store.Update(func(identity *Identity) { identity.Level = version.MaxLevel + 1 }))
+			require.NoError(t, n.store.UpdateIdentity(func(identity *Identity) { identity.Level = version.MaxLevel + 1 }))
 			n.stop()
 		},
 		"checksum does not match": func(t *testing.T, n *node, path string) {
@@ -283,9 +283,9 @@ func TestALeaderDoesNotSendAnEntryThatRotted(t *testing.T) {
 
 	follower := newNode(t)
 	require.NoError(t, follower.start(leader))
-	leader.change(Admit, follower)
+	leader.change(AddNonvoter, follower)
 	require.Eventually(t, func() bool { return leader.failure.Load() != nil }, time.Minute, time.Millisecond)
-	require.ErrorIs(t, *leader.failure.Load(), frame.ErrDamaged)
+	require.ErrorIs(t, *leader.failure.Load(), frame.ErrCorrupt)
 	require.Nil(t, follower.failure.Load())
 }
 
@@ -359,7 +359,7 @@ func TestRaftNeverSeesASnapshotBreakOff(t *testing.T) {
 }
 
 func TestAFollowerIsToldOfNoCommitBeyondWhatItIsSent(t *testing.T) {
-	sent := new(transport).amend("follower", raft.AppendEntriesRequest{Term: 2, PrevLogEntry: 5, Entries: []*raft.Log{{Index: 6}}, LeaderCommitIndex: 9})
+	sent := new(transport).correctRequest("follower", raft.AppendEntriesRequest{Term: 2, PrevLogEntry: 5, Entries: []*raft.Log{{Index: 6}}, LeaderCommitIndex: 9})
 	require.EqualValues(t, 6, sent.LeaderCommitIndex)
 	require.EqualValues(t, 5, sent.PrevLogEntry)
 }

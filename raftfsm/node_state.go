@@ -11,9 +11,9 @@ type NodeState struct {
 	// AddressClaimed says that the last process stopped because another cluster has a member at
 	// its address.
 	AddressClaimed bool `cbor:"2,keyasint,omitempty"`
-	// GenerationUnproven says that the node took its generation from a seed, or from the enrolment
+	// ClusterEpochUnconfirmed says that the node took its generation from a seed, or from the enrolment
 	// of a store that was missing, and may change it until it has a log.
-	GenerationUnproven bool `cbor:"3,keyasint,omitempty"`
+	ClusterEpochUnconfirmed bool `cbor:"3,keyasint,omitempty"`
 	// LogsVersion is a version of the metadata for all of whose partitions the logs have been made.
 	LogsVersion uint64 `cbor:"4,keyasint,omitempty"`
 }

@@ -44,7 +44,7 @@ func checkPages(path string) error {
 		if info, statErr := os.Stat(path); statErr == nil && info.Size() == 0 {
 			err = errors.New("it is empty")
 		}
-		return damaged(err)
+		return asCorruption(err)
 	}
 	return errors.Join(db.View(func(tx *bbolt.Tx) error {
 		file, err := os.ReadFile(path)
@@ -52,10 +52,10 @@ func checkPages(path string) error {
 			return err
 		}
 		if int64(len(file)) < tx.Size() {
-			return damaged(fmt.Errorf("it has %d of its %d bytes", len(file), tx.Size()))
+			return asCorruption(fmt.Errorf("it has %d of its %d bytes", len(file), tx.Size()))
 		}
 		walk := pageWalk{file[:tx.Size()], uint64(db.Info().PageSize), map[uint64]bool{}}
-		return damaged(walk.page(uint64(tx.Cursor().Bucket().Root()), nil, nil, true))
+		return asCorruption(walk.page(uint64(tx.Cursor().Bucket().Root()), nil, nil, true))
 	}), db.Close())
 }
 

@@ -92,7 +92,7 @@ func readState(r io.Reader) (*state, error) {
 		}
 		image, _ = image.Apply(c.Progress.Version, c.Records)
 		if c.Last {
-			return &state{image, c.Progress.Membership}, nil
+			return &state{image, c.Progress.ConfigurationIndex}, nil
 		}
 	}
 }

@@ -61,7 +61,7 @@ func (s snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error
 	stored := make([]byte, crc32.Size)
 	_, err = io.ReadFull(file, stored)
 	if err == nil && (meta.Version != raftSnapshotVersion || !bytes.Equal(stored, metaChecksum(meta.Index, meta.Term, meta.ConfigurationIndex, meta.Configuration))) {
-		err = frame.ErrDamaged
+		err = frame.ErrCorrupt
 	}
 	if err != nil {
 		return nil, nil, errors.Join(err, file.Close())
@@ -99,10 +99,10 @@ func (s snapshotStore) verify() (uint64, error) {
 	return meta.Index, errors.Join(err, file.Close())
 }
 
-// settle drops the entries before a snapshot that came from the leader. Raft keeps them, though
+// discardSupersededEntries drops the entries before a snapshot that came from the leader. Raft keeps them, though
 // they may never have been committed: this node would then refuse every append that follows the
 // snapshot, or pass them on as a leader.
-func (s snapshotStore) settle() error {
+func (s snapshotStore) discardSupersededEntries() error {
 	newest, err := s.newest()
 	if err != nil || newest.Index == 0 {
 		return err
@@ -115,7 +115,7 @@ func (s snapshotStore) settle() error {
 	if err != nil {
 		return err
 	}
-	return logs.witness.note(func(t *testimony) { t.Snapshot = newest.Index })
+	return logs.marks.note(func(t *writeMarks) { t.Snapshot = newest.Index })
 }
 
 type snapshotSink struct {
@@ -129,7 +129,7 @@ func (s snapshotSink) Close() error {
 	if err := s.SnapshotSink.Close(); err != nil {
 		return err
 	}
-	return s.snapshots.settle()
+	return s.snapshots.discardSupersededEntries()
 }
 
 // watchedSnapshots is the snapshots as Raft sees them. A leader that cannot read its own would only
@@ -142,7 +142,7 @@ type watchedSnapshots struct {
 func (s watchedSnapshots) List() ([]*raft.SnapshotMeta, error) {
 	list, err := s.snapshotStore.List()
 	if len(list) == 0 {
-		s.audit()
+		s.reportIfCorrupt()
 	}
 	return list, err
 }
@@ -150,20 +150,20 @@ func (s watchedSnapshots) List() ([]*raft.SnapshotMeta, error) {
 func (s watchedSnapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	meta, file, err := s.snapshotStore.Open(id)
 	if err != nil {
-		s.audit()
+		s.reportIfCorrupt()
 	}
 	return meta, file, err
 }
 
-// audit tells damage from a snapshot that has just given way to a newer one.
-func (s watchedSnapshots) audit() {
+// reportIfCorrupt tells damage from a snapshot that has just given way to a newer one.
+func (s watchedSnapshots) reportIfCorrupt() {
 	s.store.replacingSnapshot.Lock()
 	defer s.store.replacingSnapshot.Unlock()
 	index, err := s.verify()
 	if err == nil {
-		err = s.store.bolt.witness.checkSnapshot(index)
+		err = s.store.bolt.marks.checkSnapshot(index)
 	}
-	if err = damaged(err); errors.Is(err, ErrDamaged) {
+	if err = asCorruption(err); errors.Is(err, ErrCorrupt) {
 		s.fail(err)
 	}
 }

@@ -43,8 +43,8 @@ type Identity struct {
 	// Founders is 0 except on the node that founded the cluster. See metadata.Cluster.
 	Founders int32 `cbor:"4,keyasint,omitempty"`
 	// Broker is metadata.NoBroker until the first registration.
-	Broker     int32               `cbor:"5,keyasint"`
-	Generation metadata.Generation `cbor:"6,keyasint,omitzero"`
+	Broker       int32               `cbor:"5,keyasint"`
+	ClusterEpoch metadata.Generation `cbor:"6,keyasint,omitzero"`
 }
 
 // Store is a node's durable state: its identity, its peers' addresses, and Raft's log and votes.
@@ -77,7 +77,7 @@ func explainLock(err error) error {
 }
 
 func (s *Store) open() error {
-	if _, err := installSuccessor(s.dir); err != nil {
+	if _, err := installReplacement(s.dir); err != nil {
 		return err
 	}
 	path := filepath.Join(s.dir, storeFile)
@@ -129,7 +129,7 @@ func (s *Store) openBolt(path string, readOnly bool) error {
 	if s.bolt = (&checkedStore{BoltStore: bolt}); readOnly {
 		return nil
 	}
-	if err := s.bolt.callWitness(s.dir); err != nil {
+	if err := s.bolt.openWriteMarks(s.dir); err != nil {
 		return errors.Join(err, s.Close())
 	}
 	return nil
@@ -139,7 +139,7 @@ func (s *Store) openBolt(path string, readOnly bool) error {
 func (s *Store) inspect(path string) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil { // a bucket is missing, or a key is cut short
-			err = fmt.Errorf("%w: %v", ErrDamaged, cause)
+			err = fmt.Errorf("%w: %v", ErrCorrupt, cause)
 		}
 	}()
 	if err := checkPages(path); err != nil {
@@ -150,10 +150,10 @@ func (s *Store) inspect(path string) (err error) {
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	if err := errors.Join(s.get(identityKey, &s.identity), s.get(nodeStateKey, &s.nodeState)); err != nil {
-		return damaged(err)
+		return asCorruption(err)
 	}
 	if s.identity.Node == "" {
-		return damaged(errors.New("it holds no identity"))
+		return asCorruption(errors.New("it holds no identity"))
 	}
 	if s.identity.Cluster == "" {
 		return nil
@@ -188,8 +188,8 @@ func (s *Store) Identity() Identity {
 	return s.identity
 }
 
-// Update changes the identity, durably.
-func (s *Store) Update(change func(*Identity)) error {
+// UpdateIdentity changes the identity, durably.
+func (s *Store) UpdateIdentity(change func(*Identity)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	next := s.identity

@@ -13,14 +13,14 @@ type Subscription struct {
 	fsm       *fsm
 	logClosed <-chan struct{}
 	closed    chan struct{}
-	// news holds a token while there is something for Next.
-	news    chan struct{}
+	// ready holds a token while there is something for Next.
+	ready   chan struct{}
 	pending metadata.Change // guarded by fsm.mu
 }
 
 // Subscribe starts a Subscription, whose first Next returns at once with Change.All.
 func (l *Log) Subscribe() *Subscription {
-	s := &Subscription{fsm: l.fsm, logClosed: l.ctx.Done(), closed: make(chan struct{}), news: make(chan struct{}, 1)}
+	s := &Subscription{fsm: l.fsm, logClosed: l.ctx.Done(), closed: make(chan struct{}), ready: make(chan struct{}, 1)}
 	l.fsm.mu.Lock()
 	defer l.fsm.mu.Unlock()
 	l.fsm.subscriptions[s] = struct{}{}
@@ -30,13 +30,13 @@ func (l *Log) Subscribe() *Subscription {
 
 func (s *Subscription) add(change metadata.Change) {
 	s.pending.Merge(change)
-	notify.Poke(s.news)
+	notify.Poke(s.ready)
 }
 
 // Next waits for a change. It fails once the Subscription or its Log is closed.
 func (s *Subscription) Next(ctx context.Context) (*metadata.Image, metadata.Change, error) {
 	select {
-	case <-s.news:
+	case <-s.ready:
 	case <-ctx.Done():
 		return nil, metadata.Change{}, ctx.Err()
 	case <-s.closed:
@@ -47,7 +47,7 @@ func (s *Subscription) Next(ctx context.Context) (*metadata.Image, metadata.Chan
 	s.fsm.mu.Lock()
 	defer s.fsm.mu.Unlock()
 	select {
-	case <-s.news: // news that came since the token was taken is returned now
+	case <-s.ready: // news that came since the token was taken is returned now
 	default:
 	}
 	change := s.pending

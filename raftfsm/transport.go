@@ -56,7 +56,7 @@ type transport struct {
 	requests chan raft.RPC
 	// installed maps a follower to the position of the last snapshot that it took from this node,
 	// and reached to that of its last entry or snapshot.
-	installed, reached sync.Map
+	installed, matched sync.Map
 	advanced           notify.Signal
 }
 
@@ -80,9 +80,9 @@ func (t *transport) enqueue(rpc raft.RPC) {
 	var err error
 	switch request := rpc.Command.(type) {
 	case *raft.AppendEntriesRequest:
-		err = t.log.protectCommitted(request)
+		err = t.log.checkCommittedEntries(request)
 	case *raft.InstallSnapshotRequest:
-		err = t.log.protectHistory(&rpc)
+		err = t.log.checkSnapshotHistory(&rpc)
 	}
 	if err != nil {
 		rpc.Respond(nil, err)
@@ -108,22 +108,22 @@ func (t *transport) SetHeartbeatHandler(handle func(raft.RPC)) {
 	})
 }
 
-func (t *transport) noteReached(follower raft.ServerID, at position) {
-	t.reached.Store(follower, at)
+func (t *transport) recordMatch(follower raft.ServerID, at position) {
+	t.matched.Store(follower, at)
 	t.advanced.Raise()
 }
 
 // awaitFollower returns once a follower has acknowledged an index, or a later one, in the same term.
 func (t *transport) awaitFollower(ctx context.Context, follower raft.ServerID, wanted position) error {
 	return notify.Until(ctx, t.advanced.Next, func() bool {
-		last, _ := t.reached.Load(follower)
+		last, _ := t.matched.Load(follower)
 		at, _ := last.(position)
 		return at.term == wanted.term && at.index >= wanted.index
 	})
 }
 
-// amend makes up for two ways in which a follower mistakes its own stale entries for the leader's.
-func (t *transport) amend(follower raft.ServerID, request raft.AppendEntriesRequest) *raft.AppendEntriesRequest {
+// correctRequest makes up for two ways in which a follower mistakes its own stale entries for the leader's.
+func (t *transport) correctRequest(follower raft.ServerID, request raft.AppendEntriesRequest) *raft.AppendEntriesRequest {
 	// It would commit them, if they lie beyond the entries sent.
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
 	// If they ended where a snapshot does, it would compare their term and not the snapshot's, for
@@ -144,8 +144,8 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
 			return err
 		}
 	}
-	request = t.amend(id, *request)
-	err := t.persist(id, request.Term, func() error {
+	request = t.correctRequest(id, *request)
+	err := t.retryWhileLeader(id, request.Term, func() error {
 		return t.NetworkTransport.AppendEntries(id, address, request, response)
 	})
 	if err != nil && t.log.ctx.Err() != nil {
@@ -155,7 +155,7 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
 		return nil
 	}
 	if count := len(request.Entries); err == nil && response.Success && count > 0 {
-		t.noteReached(id, position{request.Term, request.Entries[count-1].Index})
+		t.recordMatch(id, position{request.Term, request.Entries[count-1].Index})
 	}
 	return err
 }
@@ -168,12 +168,12 @@ func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress
 	if err != nil {
 		return err
 	}
-	err = t.persist(id, request.Term, func() error {
+	err = t.retryWhileLeader(id, request.Term, func() error {
 		return t.NetworkTransport.InstallSnapshot(id, address, request, response, bytes.NewReader(snapshot))
 	})
 	if err == nil && response.Success {
 		t.installed.Store(id, position{request.Term, request.LastLogIndex})
-		t.noteReached(id, position{request.Term, request.LastLogIndex})
+		t.recordMatch(id, position{request.Term, request.LastLogIndex})
 	}
 	return err
 }
@@ -181,8 +181,8 @@ func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress
 // pooledConnections serves one heartbeat and one append at a time.
 const pooledConnections = 2
 
-// persist repeats send for as long as this node leads the follower in term.
-func (t *transport) persist(follower raft.ServerID, term uint64, send func() error) error {
+// retryWhileLeader repeats send for as long as this node leads the follower in term.
+func (t *transport) retryWhileLeader(follower raft.ServerID, term uint64, send func() error) error {
 	backoff := notify.Backoff{Limit: redialLimit}
 	for {
 		err := send()

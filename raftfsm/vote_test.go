@@ -18,11 +18,11 @@ func (n *node) header() raft.RPCHeader {
 	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(n.self), Addr: []byte(n.self)}
 }
 
-// bid asks for a vote, for a log whose only entry is of lastTerm.
-func (n *node) bid(voter *node, term, lastTerm uint64) bool {
+// requestVote asks for a vote, for a log whose only entry is of lastTerm.
+func (n *node) requestVote(voter *node, term, lastTerm uint64) bool {
 	request := raft.RequestVoteRequest{RPCHeader: n.header(), Term: term, LastLogIndex: 1, LastLogTerm: lastTerm, LeadershipTransfer: true}
 	var response raft.RequestVoteResponse
-	err := pastStaleConnections(func() error {
+	err := retryStaleConnections(func() error {
 		return n.transport.NetworkTransport.RequestVote(raft.ServerID(voter.self), raft.ServerAddress(voter.self), &request, &response)
 	})
 	return assert.NoError(n.t, err) && response.Granted
@@ -42,8 +42,8 @@ func (n *node) stored(key string) uint64 {
 
 // stallWrites holds each write up once it is on disk.
 func (n *node) stallWrites() (resume func()) {
-	n.store.bolt.witness.mu.Lock()
-	resume = sync.OnceFunc(n.store.bolt.witness.mu.Unlock)
+	n.store.bolt.marks.mu.Lock()
+	resume = sync.OnceFunc(n.store.bolt.marks.mu.Unlock)
 	n.t.Cleanup(resume)
 	return resume
 }
@@ -62,7 +62,7 @@ func TestAHeartbeatNeverTakesAVoterBackToAnEarlierTerm(t *testing.T) {
 	voter, deposed, candidate := idleNodes(t)
 	resume := voter.stallWrites()
 	granted, followed := make(chan bool, 1), make(chan bool, 1)
-	go func() { granted <- candidate.bid(voter, 7, 1) }()
+	go func() { granted <- candidate.requestVote(voter, 7, 1) }()
 	require.Eventually(t, func() bool { return voter.stored("CurrentTerm") == 7 }, time.Minute, time.Millisecond)
 	go func() { followed <- deposed.heartbeat(voter, 6) }()
 	time.Sleep(200 * time.Millisecond) // nothing shows that the heartbeat waits its turn
@@ -79,7 +79,7 @@ func TestAHeartbeatOfTheCurrentTermWaitsForNoDisk(t *testing.T) {
 	require.True(t, leader.heartbeat(follower, 6))
 	resume := follower.stallWrites()
 	granted := make(chan bool, 1)
-	go func() { granted <- leader.bid(follower, 7, 1) }()
+	go func() { granted <- leader.requestVote(follower, 7, 1) }()
 	require.Eventually(t, func() bool { return follower.stored("CurrentTerm") == 7 }, time.Minute, time.Millisecond)
 	require.True(t, leader.heartbeat(follower, 6))
 	resume()
@@ -89,13 +89,13 @@ func TestAHeartbeatOfTheCurrentTermWaitsForNoDisk(t *testing.T) {
 func TestACrashWhileVotingGivesNoVoteToTheLastCandidate(t *testing.T) {
 	t.Parallel()
 	voter, outdated, candidate := idleNodes(t)
-	require.True(t, outdated.bid(voter, 5, 1))
+	require.True(t, outdated.requestVote(voter, 5, 1))
 	require.True(t, candidate.heartbeat(voter, 7))
 	require.NoError(t, voter.store.bolt.StoreLog(&raft.Log{Index: 1, Term: 6, Type: raft.LogNoop}))
 
 	resume := voter.stallWrites()
 	granted := make(chan bool, 1)
-	go func() { granted <- candidate.bid(voter, 7, 6) }()
+	go func() { granted <- candidate.requestVote(voter, 7, 6) }()
 	require.Eventually(t, func() bool {
 		chosen, _ := voter.store.bolt.Get([]byte("LastVoteCand"))
 		return voter.stored("LastVoteTerm") == 7 || string(chosen) == string(candidate.self)
@@ -107,20 +107,20 @@ func TestACrashWhileVotingGivesNoVoteToTheLastCandidate(t *testing.T) {
 	voter.stop()
 
 	require.NoError(t, crashed.start(outdated, candidate))
-	require.False(t, outdated.bid(crashed, 7, 1), "its log lacks an entry that may be committed")
-	require.True(t, candidate.bid(crashed, 7, 6))
+	require.False(t, outdated.requestVote(crashed, 7, 1), "its log lacks an entry that may be committed")
+	require.True(t, candidate.requestVote(crashed, 7, 6))
 	crashed.stop()
 	require.NoError(t, crashed.start(outdated))
-	require.False(t, outdated.bid(crashed, 7, 9), "the vote of this term is cast")
+	require.False(t, outdated.requestVote(crashed, 7, 9), "the vote of this term is cast")
 }
 
 func TestAVoteThatRottedEndsTheNode(t *testing.T) {
 	t.Parallel()
 	voter, candidate, _ := idleNodes(t)
-	require.True(t, candidate.bid(voter, 5, 1))
+	require.True(t, candidate.requestVote(voter, 5, 1))
 	require.Nil(t, voter.failure.Load())
 	require.NoError(t, voter.store.bolt.BoltStore.Set([]byte("LastVoteTerm"), binary.BigEndian.AppendUint64(nil, 4)))
-	require.False(t, candidate.bid(voter, 6, 1))
+	require.False(t, candidate.requestVote(voter, 6, 1))
 	require.NotNil(t, voter.failure.Load())
-	require.ErrorIs(t, *voter.failure.Load(), frame.ErrDamaged)
+	require.ErrorIs(t, *voter.failure.Load(), frame.ErrCorrupt)
 }

@@ -133,5 +133,5 @@ func (s *Store) load(path string, value any) error {
 
 // lost reports whether load found the file missing or damaged.
 func lost(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, frame.ErrDamaged)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, frame.ErrCorrupt)
 }

@@ -89,7 +89,7 @@ func (r *recovery) readNote() error {
 	var note epochNote
 	data, err := vfs.ReadFile(r.store.files, r.path(epochFile))
 	if err == nil {
-		err = frame.Open(frame.First(data), &note)
+		err = frame.Open(frame.TrimTrailing(data), &note)
 	}
 	if err != nil && !lost(err) {
 		return fmt.Errorf("reading %s: %w", r.path(epochFile), err)

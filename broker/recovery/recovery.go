@@ -24,27 +24,27 @@ type Request struct {
 	Node config.Node
 	// BackupFile is "" to go on from the broker's own metadata.
 	BackupFile string
-	// Added lists brokers that joined after the metadata was taken, to be waited for like the others.
-	Added   []int32
-	Execute bool
+	// AddedBrokers lists brokers that joined after the metadata was taken, to be waited for like the others.
+	AddedBrokers []int32
+	Execute      bool
 }
 
 // Outcome is what a recovery does, or would do.
 type Outcome struct {
 	// Source is the metadata that is recovered, and Renewed what is made of it.
-	Source, Renewed raftfsm.Backup
+	Source, Recovered raftfsm.Backup
 	// Broker is the ID that the directory has, or metadata.NoBroker.
 	Broker int32
 	// OwnIsNewer says that the backup replaces later metadata.
 	OwnIsNewer bool
-	// Strays lists the directories here that Source has no partition for.
-	Strays []string
-	// Kept is where the old store is, once it has been replaced.
-	Kept string
+	// StrayDirs lists the directories here that Source has no partition for.
+	StrayDirs []string
+	// OldStoreDir is where the old store is, once it has been replaced.
+	OldStoreDir string
 }
 
-// Run changes only what a broker's start would repair, unless the request says to execute.
-func Run(ctx context.Context, request Request) (outcome Outcome, err error) {
+// RecoverQuorum changes only what a broker's start would repair, unless the request says to execute.
+func RecoverQuorum(ctx context.Context, request Request) (outcome Outcome, err error) {
 	if err := storage.RefuseKafkaDirs(append([]string{filepath.Dir(request.Node.MetadataDir)}, request.Node.LogDirs...)...); err != nil {
 		return outcome, err
 	}
@@ -56,39 +56,39 @@ func Run(ctx context.Context, request Request) (outcome Outcome, err error) {
 		return outcome, err
 	}
 	defer func() { err = errors.Join(err, release()) }()
-	remains, err := salvage(request)
+	offline, err := readOfflineState(request)
 	if err != nil {
 		return outcome, err
 	}
-	if outcome, err = chooseSource(request, remains, logs); err != nil {
+	if outcome, err = chooseSource(request, offline, logs); err != nil {
 		return outcome, err
 	}
 	cluster := outcome.Source.Image.Cluster()
-	running, err := survey(ctx, cluster.ID, remains.Addresses, request.Node)
+	running, err := probeRunningBrokers(ctx, cluster.ID, offline.Addresses, request.Node)
 	if err != nil {
 		return outcome, err
 	}
-	next := renewal{level: max(cluster.Level, remains.Identity.Level), added: request.Added, committed: remains.Committed, now: time.Now()}
+	next := newEpoch{level: max(cluster.Level, offline.Identity.Level), added: request.AddedBrokers, committed: offline.Committed, now: time.Now()}
 	if request.BackupFile != "" {
-		next.committed, next.startsEmpty = outcome.Source.Image.Version(), remains.Identity.Cluster == "" && len(logs) == 0
+		next.committed, next.startsEmpty = outcome.Source.Image.Version(), offline.Identity.Cluster == "" && len(logs) == 0
 	}
 	parent := cluster.Generation
-	if remains.Identity.Cluster != "" && remains.Identity.Generation.Number >= parent.Number {
-		parent = remains.Identity.Generation
+	if offline.Identity.Cluster != "" && offline.Identity.ClusterEpoch.Number >= parent.Number {
+		parent = offline.Identity.ClusterEpoch
 	}
 	for _, other := range running {
-		if !parent.DescendsFrom(other.Generation) {
+		if !parent.DescendsFrom(other.ClusterEpoch) {
 			return outcome, fmt.Errorf("the cluster has been recovered already: %s is of %s, and this broker of %s. A second recovery would split it; "+
-				"start this broker to join the first, or recover on that one", other.Address, other.Generation, parent)
+				"start this broker to join the first, or recover on that one", other.Address, other.ClusterEpoch, parent)
 		}
 		next.level = max(next.level, other.Levels.InForce)
 	}
-	next.generation = parent.Next(metadata.NewGenerationName())
-	if outcome.Renewed, err = renew(outcome.Source, next); err != nil || !request.Execute {
+	next.clusterEpoch = parent.Next(metadata.NewGenerationName())
+	if outcome.Recovered, err = newEpochMetadata(outcome.Source, next); err != nil || !request.Execute {
 		return outcome, err
 	}
-	remains.Metadata = outcome.Renewed
-	outcome.Kept, err = remains.Recover(request.Node.MetadataDir)
+	offline.Metadata = outcome.Recovered
+	outcome.OldStoreDir, err = offline.ReplaceStore(request.Node.MetadataDir)
 	return outcome, err
 }
 
@@ -108,28 +108,28 @@ func lockLogs(dirs []string, create bool) (logs []*storage.Log, release func() e
 	return store.Logs(), func() error { return store.Close(0) }, nil
 }
 
-// salvage falls back on the enrolment for all but the node ID, which is lost with the store.
-func salvage(request Request) (raftfsm.Remains, error) {
-	remains, err := raftfsm.Salvage(request.Node.MetadataDir)
-	switch damaged := errors.Is(err, raftfsm.ErrDamaged); {
+// readOfflineState falls back on the enrolment for all but the node ID, which is lost with the store.
+func readOfflineState(request Request) (raftfsm.OfflineState, error) {
+	offline, err := raftfsm.ReadOfflineState(request.Node.MetadataDir)
+	switch damaged := errors.Is(err, raftfsm.ErrCorrupt); {
 	case damaged && request.BackupFile == "":
-		return remains, fmt.Errorf("%w; recover on another broker, or restore a backup with --backup", err)
-	case err != nil && !damaged, remains.Identity.Cluster != "":
-		return remains, err
+		return offline, fmt.Errorf("%w; recover on another broker, or restore a backup with --backup", err)
+	case err != nil && !damaged, offline.Identity.Cluster != "":
+		return offline, err
 	}
 	former, err := metaprops.Read(request.Node.LogDirs)
 	if errors.Is(err, fs.ErrNotExist) {
-		return remains, nil
+		return offline, nil
 	} else if err != nil {
-		return remains, fmt.Errorf("the metadata store is lost, and %w; remove that file to go on without it", err)
+		return offline, fmt.Errorf("the metadata store is lost, and %w; remove that file to go on without it", err)
 	}
-	former.Identity.Node = remains.Identity.Node
-	remains.Identity, remains.Addresses = former.Identity, former.Addresses
-	return remains, nil
+	former.Identity.Node = offline.Identity.Node
+	offline.Identity, offline.Addresses = former.Identity, former.Addresses
+	return offline, nil
 }
 
-func chooseSource(request Request, remains raftfsm.Remains, logs []*storage.Log) (outcome Outcome, err error) {
-	dir, identity, own := request.Node.MetadataDir, remains.Identity, remains.Metadata
+func chooseSource(request Request, offline raftfsm.OfflineState, logs []*storage.Log) (outcome Outcome, err error) {
+	dir, identity, own := request.Node.MetadataDir, offline.Identity, offline.Metadata
 	outcome = Outcome{Source: own, Broker: identity.Broker}
 	if request.BackupFile != "" {
 		if outcome.Source, err = readBackup(request.BackupFile); err != nil {
@@ -140,10 +140,10 @@ func chooseSource(request Request, remains raftfsm.Remains, logs []*storage.Log)
 	image := outcome.Source.Image
 	for _, log := range logs {
 		if image.Partition(metadata.PartitionKey{Topic: log.ID().TopicID, Index: log.ID().Partition}) == nil {
-			outcome.Strays = append(outcome.Strays, log.Dir())
+			outcome.StrayDirs = append(outcome.StrayDirs, log.Dir())
 		}
 	}
-	slices.Sort(outcome.Strays)
+	slices.Sort(outcome.StrayDirs)
 	switch id := image.Cluster().ID; {
 	case id == "":
 		err = fmt.Errorf("%s holds no metadata; recover on a broker that has its own, or restore a backup with --backup", dir)
@@ -151,8 +151,8 @@ func chooseSource(request Request, remains raftfsm.Remains, logs []*storage.Log)
 		err = fmt.Errorf("the backup is of cluster %s, but this broker belongs to cluster %s", id, identity.Cluster)
 	case image.RemovedBroker(identity.Node) != nil:
 		err = fmt.Errorf("%s belongs to a broker that was removed from the cluster; recover on another", dir)
-	case identity.Cluster == "" && len(logs) > 0 && len(outcome.Strays) == len(logs):
-		err = fmt.Errorf("the backup has none of the partitions here, such as %s: it is of another cluster, or older than all of them", outcome.Strays[0])
+	case identity.Cluster == "" && len(logs) > 0 && len(outcome.StrayDirs) == len(logs):
+		err = fmt.Errorf("the backup has none of the partitions here, such as %s: it is of another cluster, or older than all of them", outcome.StrayDirs[0])
 	}
 	return outcome, err
 }

@@ -21,7 +21,7 @@ const (
 
 // The ways in which Open fails.
 var (
-	ErrDamaged = errors.New("its checksum does not match")
+	ErrCorrupt = errors.New("its checksum does not match")
 	ErrNewer   = errors.New("a newer release")
 )
 
@@ -44,7 +44,7 @@ func Intact(data []byte) bool {
 // Open decodes what Seal made.
 func Open(data []byte, value any) error {
 	if !Intact(data) {
-		return ErrDamaged
+		return ErrCorrupt
 	}
 	if format := data[crc32.Size]; format != sealFormat {
 		return fmt.Errorf("format %d is of %w", format, ErrNewer)
@@ -60,8 +60,8 @@ func OpenPart(part cbor.RawMessage, value any) error {
 	return nil
 }
 
-// First leaves out what follows a sealed value, in a file that is overwritten in place.
-func First(data []byte) []byte {
+// TrimTrailing leaves out what follows a sealed value, in a file that is overwritten in place.
+func TrimTrailing(data []byte) []byte {
 	var body cbor.RawMessage
 	if _, err := decoding.UnmarshalFirst(data[min(sealBytes, len(data)):], &body); err != nil {
 		return data

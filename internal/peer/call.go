@@ -39,7 +39,7 @@ func Serve[Request, Reply any](p *Port, stream Stream, answer func(context.Conte
 func (p *Port) Receive(from io.Reader, stream Stream, message any) bool {
 	err := frame.Read(from, stream.limit(), message)
 	if errors.Is(err, frame.ErrNewer) {
-		p.complain("cannot read another broker's message", zap.String("stream", string(stream)), zap.Error(err))
+		p.warn("cannot read another broker's message", zap.String("stream", string(stream)), zap.Error(err))
 	}
 	return err == nil
 }
@@ -55,7 +55,7 @@ func (p *Port) Call(ctx context.Context, node metadata.NodeID, stream Stream, re
 
 // ProbeAddress makes a call on the Probe stream to whichever node listens at an address.
 func (p *Port) ProbeAddress(ctx context.Context, address string, request, reply any) (Identity, error) {
-	conn, other, err := p.dial(ctx, address, greeting{Stream: Probe})
+	conn, other, err := p.dial(ctx, address, hello{Stream: Probe})
 	if err != nil {
 		return other, err
 	}
@@ -63,7 +63,7 @@ func (p *Port) ProbeAddress(ctx context.Context, address string, request, reply 
 }
 
 func exchange(ctx context.Context, conn net.Conn, stream Stream, request, reply any) error {
-	defer Bind(ctx, conn)()
+	defer CloseOnDone(ctx, conn)()
 	if err := frame.Write(conn, request); err != nil {
 		return err
 	}

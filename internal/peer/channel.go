@@ -22,17 +22,17 @@ type Channel struct {
 func (p *Port) Channel(stream Stream) *Channel {
 	c := &Channel{port: p, stream: stream, accepted: make(chan net.Conn)}
 	c.ctx, c.cancel = context.WithCancel(p.ctx)
-	p.Handle(stream, c.offer)
+	p.Handle(stream, c.serve)
 	return c
 }
 
-// offer returns once the library has closed the connection, so that Port.Close also waits
+// serve returns once the library has closed the connection, so that Port.Close also waits
 // for the library's goroutine that serves it.
-func (c *Channel) offer(_ context.Context, conn net.Conn, _ Identity) {
-	lent := c.lend(conn)
+func (c *Channel) serve(_ context.Context, conn net.Conn, _ Identity) {
+	wrapped := c.wrap(conn)
 	select {
-	case c.accepted <- lent:
-		<-lent.closed
+	case c.accepted <- wrapped:
+		<-wrapped.closed
 	case <-c.ctx.Done():
 	}
 }
@@ -51,7 +51,7 @@ func (c *Channel) Accept() (net.Conn, error) {
 }
 
 // Addr implements net.Listener.
-func (c *Channel) Addr() net.Addr { return c.port.Bound() }
+func (c *Channel) Addr() net.Addr { return c.port.ListenAddr() }
 
 // Close implements net.Listener.
 func (c *Channel) Close() error {
@@ -68,21 +68,21 @@ func (c *Channel) Dial(ctx context.Context, node metadata.NodeID) (net.Conn, err
 	if err != nil {
 		return nil, err
 	}
-	return c.lend(conn), nil
+	return c.wrap(conn), nil
 }
 
-func (c *Channel) lend(conn net.Conn) *lentConn {
-	return &lentConn{Conn: conn, release: Bind(c.ctx, conn), closed: make(chan struct{})}
+func (c *Channel) wrap(conn net.Conn) *channelConn {
+	return &channelConn{Conn: conn, release: CloseOnDone(c.ctx, conn), closed: make(chan struct{})}
 }
 
-type lentConn struct {
+type channelConn struct {
 	net.Conn
 	release func()
 	once    sync.Once
 	closed  chan struct{}
 }
 
-func (c *lentConn) Close() error {
+func (c *channelConn) Close() error {
 	c.once.Do(func() {
 		c.release()
 		close(c.closed)

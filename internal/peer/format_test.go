@@ -7,5 +7,5 @@ import (
 )
 
 func TestTheMessagesShapesAreFrozen(t *testing.T) {
-	golden.Shapes(t, map[string]any{"preamble": preamble{}, "greeting": greeting{}, "probe": ProbeReply{}})
+	golden.Shapes(t, map[string]any{"preamble": preamble{}, "greeting": hello{}, "probe": ProbeReply{}})
 }

@@ -21,7 +21,7 @@ import (
 // Its frame never gains a field. Whatever a later level needs follows the handshake.
 var magic = [4]byte{'I', 'K', 'D', 'A'}
 
-const maxGreetingBytes = 4096
+const maxHelloBytes = 4096
 
 // Levels is what a binary supports, and what its cluster uses. It is sent as it stands here.
 type Levels struct {
@@ -33,19 +33,19 @@ type Levels struct {
 // Supports reports whether a level is in the range.
 func (l Levels) Supports(level int32) bool { return l.Min <= level && level <= l.Max }
 
-func (l Levels) follows(other Levels) bool { return other.InForce == 0 || l.Supports(other.InForce) }
+func (l Levels) accepts(other Levels) bool { return other.InForce == 0 || l.Supports(other.InForce) }
 
 // Identity is what a node says of itself.
 type Identity struct {
 	Levels Levels `cbor:"-"`
 	// Cluster is empty until the node has founded or joined one.
-	Cluster    string              `cbor:"1,keyasint,omitempty"`
-	Node       metadata.NodeID     `cbor:"2,keyasint"`
-	Address    string              `cbor:"3,keyasint"`
-	Generation metadata.Generation `cbor:"4,keyasint,omitzero"`
+	Cluster      string              `cbor:"1,keyasint,omitempty"`
+	Node         metadata.NodeID     `cbor:"2,keyasint"`
+	Address      string              `cbor:"3,keyasint"`
+	ClusterEpoch metadata.Generation `cbor:"4,keyasint,omitzero"`
 }
 
-type greeting struct {
+type hello struct {
 	From Identity `cbor:"1,keyasint"`
 	// Target is the node that the caller means to reach, or empty for whoever listens.
 	Target metadata.NodeID `cbor:"2,keyasint,omitempty"`
@@ -59,7 +59,7 @@ type preamble struct {
 	Levels Levels
 }
 
-func (g greeting) write(w io.Writer) error {
+func (g hello) write(w io.Writer) error {
 	var buffer bytes.Buffer
 	err := errors.Join(binary.Write(&buffer, binary.BigEndian, preamble{magic, g.From.Levels}), frame.Write(&buffer, g))
 	if err == nil {
@@ -68,8 +68,8 @@ func (g greeting) write(w io.Writer) error {
 	return err
 }
 
-func readGreeting(r io.Reader) (greeting, error) {
-	var g greeting
+func readHello(r io.Reader) (hello, error) {
+	var g hello
 	var start preamble
 	if err := binary.Read(r, binary.BigEndian, &start); err != nil {
 		return g, err
@@ -77,28 +77,28 @@ func readGreeting(r io.Reader) (greeting, error) {
 	if start.Magic != magic {
 		return g, errors.New("the other side does not speak Ikada's cluster protocol")
 	}
-	err := frame.Read(r, maxGreetingBytes, &g)
+	err := frame.Read(r, maxHelloBytes, &g)
 	g.From.Levels = start.Levels
 	return g, err
 }
 
-// objection is the reason for callee to refuse a call, or "".
-func objection(call greeting, callee Identity) string {
+// refusalReason is the reason for callee to refuse a call, or "".
+func refusalReason(call hello, callee Identity) string {
 	caller := call.From
 	a, b := caller.Levels, callee.Levels
 	switch {
-	case a.Max < b.Min || b.Max < a.Min || !a.follows(b) || !b.follows(a):
+	case a.Max < b.Min || b.Max < a.Min || !a.accepts(b) || !b.accepts(a):
 		return fmt.Sprintf("cluster levels do not match: %s supports %d to %d, %s supports %d to %d, and the level in force is %d",
 			caller.Address, a.Min, a.Max, callee.Address, b.Min, b.Max, max(a.InForce, b.InForce))
 	case caller.Cluster != "" && callee.Cluster != "" && caller.Cluster != callee.Cluster:
 		return fmt.Sprintf("%s belongs to cluster %s, but %s belongs to cluster %s",
 			caller.Address, caller.Cluster, callee.Address, callee.Cluster)
-	case caller.Cluster != "" && callee.Cluster != "" && caller.Generation != callee.Generation:
-		if caller.Generation.Number+callee.Generation.Number == 0 {
+	case caller.Cluster != "" && callee.Cluster != "" && caller.ClusterEpoch != callee.ClusterEpoch:
+		if caller.ClusterEpoch.Number+callee.ClusterEpoch.Number == 0 {
 			return fmt.Sprintf("%s and %s belong to two clusters that were each founded with the ID %s", caller.Address, callee.Address, callee.Cluster)
 		}
 		return fmt.Sprintf("a recovery of the cluster separates them: %s is of %s, but %s is of %s",
-			caller.Address, caller.Generation, callee.Address, callee.Generation)
+			caller.Address, caller.ClusterEpoch, callee.Address, callee.ClusterEpoch)
 	case call.Target != "" && call.Target != callee.Node:
 		return fmt.Sprintf("%s is node %s, not node %s", callee.Address, callee.Node, call.Target)
 	case call.Stream != Probe && (caller.Cluster == "" || callee.Cluster == ""):
@@ -111,15 +111,15 @@ func objection(call greeting, callee Identity) string {
 // Both sides know the other's range by then, so the level in force does not matter.
 const introductionLevel = 3
 
-// Introducer exchanges what two members of a cluster must know of each other beyond the handshake.
+// ProcessVerifier exchanges what two members of a cluster must know of each other beyond the handshake.
 // After an error the connection is closed, and the other's address is not noted.
-type Introducer interface {
-	// Call speaks first. atSavedAddress says that the callee was dialled where the Book has it.
-	Call(ctx context.Context, conn net.Conn, callee Identity, stream Stream, atSavedAddress bool) error
-	Answer(ctx context.Context, conn net.Conn, caller Identity, stream Stream) error
+type ProcessVerifier interface {
+	// VerifyCallee speaks first. atSavedAddress says that the callee was dialled where the Book has it.
+	VerifyCallee(ctx context.Context, conn net.Conn, callee Identity, stream Stream, atSavedAddress bool) error
+	VerifyCaller(ctx context.Context, conn net.Conn, caller Identity, stream Stream) error
 }
 
-func needsIntroduction(call, answer greeting) bool {
+func needsVerification(call, answer hello) bool {
 	return call.Stream != Incarnation && call.From.Cluster != "" && answer.From.Cluster != "" &&
 		min(call.From.Levels.Max, answer.From.Levels.Max) >= introductionLevel
 }

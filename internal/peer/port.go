@@ -29,26 +29,26 @@ type Handler func(ctx context.Context, conn net.Conn, from Identity)
 type Options struct {
 	Listen string
 	// Self.Address is the advertised one; its port 0 stands for the port as bound.
-	Self   Identity
-	Guard  Guard
-	Book   *Book
-	Logger *zap.Logger
+	Self          Identity
+	Authenticator Authenticator
+	AddressBook   *AddressBook
+	Logger        *zap.Logger
 	// OnCall hears of every caller, refused or not, and of the node that it means to reach, if any.
 	OnCall func(caller Identity, target metadata.NodeID)
 	// Introducer may be nil if Self supports no level that has introductions.
-	Introducer Introducer
+	Introducer ProcessVerifier
 	// Network is nil for TCP.
 	Network Network
 }
 
 // Port accepts and makes connections between nodes.
 type Port struct {
-	options    Options
-	listener   net.Listener
-	self       atomic.Pointer[Identity]
-	handlers   map[Stream]Handler // fixed once Open is called
-	complaints rate.Sometimes
-	lobby      lobby
+	options  Options
+	listener net.Listener
+	self     atomic.Pointer[Identity]
+	handlers map[Stream]Handler // fixed once Open is called
+	warnings rate.Sometimes
+	lobby    lobby
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -69,7 +69,7 @@ func Listen(options Options) (*Port, error) {
 		options.Self.Address = net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 	}
 	p := &Port{options: options, listener: listener, handlers: map[Stream]Handler{}}
-	p.complaints.Interval = 10 * time.Second
+	p.warnings.Interval = 10 * time.Second
 	p.self.Store(&options.Self)
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	return p, nil
@@ -84,23 +84,23 @@ func (p *Port) Open() { p.running.Go(p.accept) }
 // Self is this node as others see it.
 func (p *Port) Self() Identity { return *p.self.Load() }
 
-// Bound is the address that the port listens on.
-func (p *Port) Bound() *net.TCPAddr { return p.listener.Addr().(*net.TCPAddr) }
+// ListenAddr is the address that the port listens on.
+func (p *Port) ListenAddr() *net.TCPAddr { return p.listener.Addr().(*net.TCPAddr) }
 
-// Enter makes this node a member of a cluster.
-func (p *Port) Enter(cluster string, generation metadata.Generation, level int32) {
+// SetCluster makes this node a member of a cluster.
+func (p *Port) SetCluster(cluster string, generation metadata.Generation, level int32) {
 	self := p.Self()
-	self.Cluster, self.Generation, self.Levels.InForce = cluster, generation, level
+	self.Cluster, self.ClusterEpoch, self.Levels.InForce = cluster, generation, level
 	p.self.Store(&self)
 }
 
-// Unbind stops listening. A node does so before it hangs up on anyone, so that whoever calls
+// StopListening stops listening. A node does so before it hangs up on anyone, so that whoever calls
 // back is refused and knows that it is gone.
-func (p *Port) Unbind() { _ = p.listener.Close() }
+func (p *Port) StopListening() { _ = p.listener.Close() }
 
 // Close unbinds, hangs up on every caller and waits for the handlers.
 func (p *Port) Close() {
-	p.Unbind()
+	p.StopListening()
 	p.cancel()
 	p.running.Wait()
 }
@@ -118,72 +118,72 @@ func (p *Port) accept() {
 		if errors.Is(err, net.ErrClosed) || !backoff.Wait(p.ctx, nil) {
 			return
 		}
-		p.complain("cannot accept on the cluster port", zap.Error(err))
+		p.warn("cannot accept on the cluster port", zap.Error(err))
 	}
 }
 
 func (p *Port) serve(socket net.Conn) {
-	defer Bind(p.ctx, socket)()
+	defer CloseOnDone(p.ctx, socket)()
 	_ = socket.SetDeadline(time.Now().Add(handshakeTimeout))
 	greeted, evicted := p.lobby.enter(socket)
 	if evicted != nil {
-		p.complain("too many callers on the cluster port are silent; hung up on the oldest", zap.Stringer("from", evicted.RemoteAddr()))
+		p.warn("too many callers on the cluster port are silent; hung up on the oldest", zap.Stringer("from", evicted.RemoteAddr()))
 	}
-	conn, call, err := p.options.Guard.accept(socket)
+	conn, call, err := p.options.Authenticator.accept(socket)
 	greeted()
 	if errors.Is(err, ErrSecret) {
-		p.complain("refused a caller on the cluster port", zap.Stringer("from", socket.RemoteAddr()), zap.Error(err))
+		p.warn("refused a caller on the cluster port", zap.Stringer("from", socket.RemoteAddr()), zap.Error(err))
 		return
 	} else if err != nil {
 		p.options.Logger.Debug("no handshake on the cluster port", zap.Stringer("from", socket.RemoteAddr()), zap.Error(err))
 		return
 	}
 	p.options.OnCall(call.From, call.Target)
-	answer := greeting{From: p.Self()}
-	answer.Refusal = objection(call, answer.From)
+	answer := hello{From: p.Self()}
+	answer.Refusal = refusalReason(call, answer.From)
 	handler := p.handlers[call.Stream]
 	if answer.Refusal == "" && handler == nil {
 		answer.Refusal = fmt.Sprintf("%s serves no stream named %.100q", answer.From.Address, call.Stream)
 	}
 	if answer.Refusal != "" && answer.From.Cluster != "" && call.From.Cluster != answer.From.Cluster {
-		p.complain("refused a node that is not of this cluster", zap.String("reason", answer.Refusal))
+		p.warn("refused a node that is not of this cluster", zap.String("reason", answer.Refusal))
 	}
 	if answer.write(conn) != nil || answer.Refusal != "" {
 		return
 	}
-	if needsIntroduction(call, answer) && p.options.Introducer.Answer(p.ctx, conn, call.From, call.Stream) != nil {
+	if needsVerification(call, answer) && p.options.Introducer.VerifyCaller(p.ctx, conn, call.From, call.Stream) != nil {
 		return
 	}
-	p.remember(call.From, call.Stream)
+	p.recordAddress(call.From, call.Stream)
 	_ = conn.SetDeadline(time.Time{})
 	handler(p.ctx, conn, call.From)
 }
 
-func (p *Port) complain(message string, fields ...zap.Field) {
-	p.complaints.Do(func() { p.options.Logger.Warn(message, fields...) })
+func (p *Port) warn(message string, fields ...zap.Field) {
+	p.warnings.Do(func() { p.options.Logger.Warn(message, fields...) })
 }
 
-func (p *Port) remember(other Identity, stream Stream) {
+func (p *Port) recordAddress(other Identity, stream Stream) {
 	if self := p.Self(); stream != Incarnation && other.Cluster != "" && other.Cluster == self.Cluster && other.Node != self.Node {
-		p.options.Book.Learn(other.Node, other.Address)
+		p.options.AddressBook.Learn(other.Node, other.Address)
 	}
 }
 
 // Dial opens a stream to a node. Nothing beyond the handshake has been read from it.
 func (p *Port) Dial(ctx context.Context, node metadata.NodeID, stream Stream) (net.Conn, error) {
-	address := p.options.Book.Address(node)
+	address := p.options.AddressBook.Address(node)
 	if node == p.Self().Node {
-		address = p.Bound().String()
+		address = p.ListenAddr().String()
 	}
 	if address == "" {
 		return nil, fmt.Errorf("the address of node %s is not known yet", node)
 	}
-	conn, _, err := p.dial(ctx, address, greeting{Target: node, Stream: stream})
+	conn, _, err := p.dial(ctx, address, hello{Target: node, Stream: stream})
 	return conn, err
 }
 
-// Reach completes a handshake with a node and hangs up.
-func (p *Port) Reach(ctx context.Context, node metadata.NodeID) error {
+// Ping completes a handshake with a node and hangs up.
+func (p *Port) Ping(ctx context.Context, node metadata.NodeID) error {
 	conn, err := p.Dial(ctx, node, Probe)
 	if err != nil {
 		return err
@@ -191,13 +191,13 @@ func (p *Port) Reach(ctx context.Context, node metadata.NodeID) error {
 	return conn.Close()
 }
 
-// Gone reports whether a node is certainly not running at its address: nothing listens there, or
+// IsDown reports whether a node is certainly not running at its address: nothing listens there, or
 // another node does. Silence proves nothing.
-func (p *Port) Gone(ctx context.Context, node metadata.NodeID) bool {
+func (p *Port) IsDown(ctx context.Context, node metadata.NodeID) bool {
 	// A dying process may close its listener a moment after its connections.
 	backoff := notify.Backoff{Limit: time.Second}
 	for range 6 {
-		err := p.Reach(ctx, node)
+		err := p.Ping(ctx, node)
 		if refused, ok := errors.AsType[*RefusedError](err); ok {
 			return refused.By.Node != node
 		}
@@ -212,29 +212,29 @@ func (p *Port) Gone(ctx context.Context, node metadata.NodeID) bool {
 }
 
 // dial and serve are the only places where a socket becomes a stream.
-func (p *Port) dial(ctx context.Context, address string, call greeting) (net.Conn, Identity, error) {
+func (p *Port) dial(ctx context.Context, address string, call hello) (net.Conn, Identity, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	conn, other, err := p.dialWith(ctx, p.options.Guard, address, call)
-	if p.options.Guard.lenient && errors.Is(err, errHasNoSecret) {
-		return p.dialWith(ctx, Guard{}, address, call)
+	conn, other, err := p.dialWith(ctx, p.options.Authenticator, address, call)
+	if p.options.Authenticator.allowPlaintext && errors.Is(err, errHasNoSecret) {
+		return p.dialWith(ctx, Authenticator{}, address, call)
 	}
 	return conn, other, err
 }
 
-func (p *Port) dialWith(ctx context.Context, guard Guard, address string, call greeting) (net.Conn, Identity, error) {
+func (p *Port) dialWith(ctx context.Context, authenticator Authenticator, address string, call hello) (net.Conn, Identity, error) {
 	socket, err := p.options.network().Dial(ctx, address)
 	if err != nil {
 		return nil, Identity{}, err
 	}
 	keep := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	call.From = p.Self()
-	conn, answer, err := guard.greet(ctx, socket, call)
+	conn, answer, err := authenticator.connect(ctx, socket, call)
 	if err == nil && answer.Refusal != "" {
 		err = &RefusedError{By: answer.From, Reason: answer.Refusal}
 	}
-	if err == nil && needsIntroduction(call, answer) {
-		err = p.options.Introducer.Call(ctx, conn, answer.From, call.Stream, call.Target != "")
+	if err == nil && needsVerification(call, answer) {
+		err = p.options.Introducer.VerifyCallee(ctx, conn, answer.From, call.Stream, call.Target != "")
 	}
 	if !keep() {
 		err = ctx.Err()
@@ -243,12 +243,12 @@ func (p *Port) dialWith(ctx context.Context, guard Guard, address string, call g
 		_ = socket.Close()
 		return nil, Identity{}, fmt.Errorf("handshake with %s: %w", address, err)
 	}
-	p.remember(answer.From, call.Stream)
+	p.recordAddress(answer.From, call.Stream)
 	return conn, answer.From, nil
 }
 
-// Bind closes conn when ctx ends, or when the returned function is called.
-func Bind(ctx context.Context, conn net.Conn) (release func()) {
+// CloseOnDone closes conn when ctx ends, or when the returned function is called.
+func CloseOnDone(ctx context.Context, conn net.Conn) (release func()) {
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	return func() {
 		stop()

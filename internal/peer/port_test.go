@@ -23,7 +23,7 @@ func identity(cluster string, node metadata.NodeID) Identity {
 
 // open starts a port that echoes calls, after prepare has added its handlers.
 func open(t *testing.T, self Identity, known map[metadata.NodeID]string, prepare ...func(*Port)) *Port {
-	p, err := Listen(Options{Listen: "127.0.0.1:0", Self: self, Book: NewBook(known), Logger: zap.NewNop(), OnCall: func(Identity, metadata.NodeID) {}})
+	p, err := Listen(Options{Listen: "127.0.0.1:0", Self: self, AddressBook: NewAddressBook(known), Logger: zap.NewNop(), OnCall: func(Identity, metadata.NodeID) {}})
 	require.NoError(t, err)
 	for _, stream := range []Stream{Probe, "echo"} {
 		Serve(p, stream, func(_ context.Context, text string) string { return text })
@@ -43,11 +43,11 @@ func callerOf(t *testing.T, callee *Port, prepare ...func(*Port)) *Port {
 func TestTheHandshakeIsFrozen(t *testing.T) {
 	const wire = "IKDA\x00\x00\x00\x01\x00\x00\x00\x03\x00\x00\x00\x02" + "\x00\x00\x00\x17" +
 		"\xa4\x01\xa3\x01\x61k\x02\x61a\x03\x63h:1\x02\x61b\x03\x61s\x04\x61r"
-	g := greeting{Identity{Levels: Levels{1, 3, 2}, Cluster: "k", Node: "a", Address: "h:1"}, "b", "s", "r"}
+	g := hello{Identity{Levels: Levels{1, 3, 2}, Cluster: "k", Node: "a", Address: "h:1"}, "b", "s", "r"}
 	var written bytes.Buffer
 	require.NoError(t, g.write(&written))
 	require.Equal(t, wire, written.String())
-	read, err := readGreeting(&written)
+	read, err := readHello(&written)
 	require.NoError(t, err)
 	require.Equal(t, g, read)
 }
@@ -77,12 +77,12 @@ func TestTheHandshakeChecksLevelsClusterAndTarget(t *testing.T) {
 			err := callerOf(t, callee).Call(t.Context(), "b", test.stream, "hello", &echo)
 			if test.refusal != "" {
 				require.ErrorContains(t, err, test.refusal)
-				require.Empty(t, callee.options.Book.Addresses())
+				require.Empty(t, callee.options.AddressBook.Addresses())
 				return
 			}
 			require.NoError(t, err)
 			require.Equal(t, "hello", echo)
-			require.Equal(t, test.callee.Cluster != "", callee.options.Book.Address("a") != "")
+			require.Equal(t, test.callee.Cluster != "", callee.options.AddressBook.Address("a") != "")
 		})
 	}
 }
@@ -91,30 +91,30 @@ func TestOtherProtocolsAreHungUpOn(t *testing.T) {
 	callee := open(t, identity("k", "b"), nil)
 	conn, err := net.Dial("tcp", callee.Self().Address)
 	require.NoError(t, err)
-	defer Bind(t.Context(), conn)()
+	defer CloseOnDone(t.Context(), conn)()
 	_, err = io.WriteString(conn, "GET / HTTP/1.1\r\n")
 	require.NoError(t, err)
 	answer, _ := io.ReadAll(conn)
 	require.Empty(t, answer)
-	require.NoError(t, callerOf(t, callee).Reach(t.Context(), "b"))
+	require.NoError(t, callerOf(t, callee).Ping(t.Context(), "b"))
 }
 
 func TestGoneTakesProof(t *testing.T) {
 	callee := open(t, identity("k", "b"), nil)
 	caller := callerOf(t, callee)
-	require.False(t, caller.Gone(t.Context(), "b"))
-	require.False(t, caller.Gone(t.Context(), "unknown"))
-	require.True(t, callerOf(t, open(t, identity("", "wiped"), nil)).Gone(t.Context(), "b"))
-	callee.Unbind()
-	require.True(t, caller.Gone(t.Context(), "b"))
+	require.False(t, caller.IsDown(t.Context(), "b"))
+	require.False(t, caller.IsDown(t.Context(), "unknown"))
+	require.True(t, callerOf(t, open(t, identity("", "wiped"), nil)).IsDown(t.Context(), "b"))
+	callee.StopListening()
+	require.True(t, caller.IsDown(t.Context(), "b"))
 
 	stalled, err := Listen(callee.options) // bound, but never opened
 	require.NoError(t, err)
 	defer stalled.Close()
-	caller.options.Book.Learn("b", stalled.Bound().String())
+	caller.options.AddressBook.Learn("b", stalled.ListenAddr().String())
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
-	require.False(t, caller.Gone(ctx, "b"))
+	require.False(t, caller.IsDown(ctx, "b"))
 }
 
 func TestHangingUpCancelsTheAnswer(t *testing.T) {
@@ -133,7 +133,7 @@ func TestHangingUpCancelsTheAnswer(t *testing.T) {
 }
 
 func TestTheBookForgetsOnlyNodesNotMetLately(t *testing.T) {
-	book, before := NewBook(map[metadata.NodeID]string{"old": "h:1"}), time.Now().Add(-time.Hour)
+	book, before := NewAddressBook(map[metadata.NodeID]string{"old": "h:1"}), time.Now().Add(-time.Hour)
 	book.Learn("new", "h:2")
 	book.Forget("old", before)
 	book.Forget("new", before)

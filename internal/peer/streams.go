@@ -11,13 +11,13 @@ const (
 	GossipPackets Stream = "gossip-packets"
 	Raft          Stream = "raft"
 	// Heartbeats is a node's standing connection to the controller.
-	Heartbeats   Stream = "heartbeat"
-	Controller   Stream = "controller"
-	LogEnds      Stream = "log-ends"
-	LogSizes     Stream = "log-sizes"
-	Handovers    Stream = "handovers"
-	Replication  Stream = "replication"
-	Transactions Stream = "transactions"
+	Heartbeats          Stream = "heartbeat"
+	Controller          Stream = "controller"
+	LogEnds             Stream = "log-ends"
+	LogSizes            Stream = "log-sizes"
+	LeadershipTransfers Stream = "handovers"
+	Replication         Stream = "replication"
+	Transactions        Stream = "transactions"
 	// Tunnel carries Kafka's protocol, for a visitor whom the caller has authenticated.
 	Tunnel Stream = "tunnel"
 	// Incarnation asks which process answers for a node. It has no introduction, which may depend on it.

@@ -65,13 +65,13 @@ func Read(path string) (secrets Secrets, err error) {
 	return secrets, nil
 }
 
-// ErrStranger is a handshake with a node that has none of the secrets.
-var ErrStranger = errors.New("it has another cluster secret")
+// ErrMismatch is a handshake with a node that has none of the secrets.
+var ErrMismatch = errors.New("it has another cluster secret")
 
-// Config serves both sides of a connection. Each secret yields a key pair, and the TLS handshake
+// TLSConfig serves both sides of a connection. Each secret yields a key pair, and the TLS handshake
 // proves that the other side has one of the private keys. Names, dates and signatures in the
 // certificates play no part.
-func (s Secrets) Config() (*tls.Config, error) {
+func (s Secrets) TLSConfig() (*tls.Config, error) {
 	var keys []ed25519.PrivateKey
 	for _, text := range s {
 		seed, err := hkdf.Key(sha256.New, []byte(text), nil, "ikada cluster port: ed25519 key", ed25519.SeedSize)
@@ -92,7 +92,7 @@ func (s Secrets) Config() (*tls.Config, error) {
 					return nil
 				}
 			}
-			return ErrStranger
+			return ErrMismatch
 		},
 		SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
 	}, err

@@ -44,7 +44,7 @@ func TestRestoringAnOlderBackupKeepsTheLevel(t *testing.T) {
 	c.stop(1)
 
 	node := config.Node{LogDirs: []string{dir}, MetadataDir: filepath.Join(dir, "__cluster_metadata")}
-	_, err = recovery.Run(testContext(t), recovery.Request{Node: node, BackupFile: file, Execute: true})
+	_, err = recovery.RecoverQuorum(testContext(t), recovery.Request{Node: node, BackupFile: file, Execute: true})
 	require.NoError(t, err)
 	c.start(1)
 	require.Equal(t, version.MaxLevel, c.operator().status().Level)

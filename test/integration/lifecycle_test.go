@@ -86,20 +86,20 @@ func TestABrokerServesAndTouchesNothingUntilItHasRegistered(t *testing.T) {
 }
 
 // newcomer introduces a node that has nothing to tell.
-type newcomer struct{ peer.Introducer }
+type newcomer struct{ peer.ProcessVerifier }
 
-func (newcomer) Call(_ context.Context, conn net.Conn, _ peer.Identity, _ peer.Stream, _ bool) error {
+func (newcomer) VerifyCallee(_ context.Context, conn net.Conn, _ peer.Identity, _ peer.Stream, _ bool) error {
 	return errors.Join(frame.Write(conn, struct{}{}), frame.Read(conn, frame.MaxBytes, new(map[int]any)))
 }
 
 // dialAsFollower opens a replication stream, as another node of the broker's cluster.
 func (c *cluster) dialAsFollower(id int32) net.Conn {
 	ctx, address := testContext(c.t), c.settings[id]["cluster.listen"]
-	target, _, err := peer.Inspect(ctx, nil, peer.Guard{}, address)
+	target, _, err := peer.ProbeAnonymously(ctx, nil, peer.Authenticator{}, address)
 	require.NoError(c.t, err)
 	self := target
 	self.Node, self.Address = "follower", "127.0.0.1:0"
-	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, Introducer: newcomer{}, Book: peer.NewBook(map[metadata.NodeID]string{target.Node: address})})
+	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, Introducer: newcomer{}, AddressBook: peer.NewAddressBook(map[metadata.NodeID]string{target.Node: address})})
 	require.NoError(c.t, err)
 	defer port.Close()
 	conn, err := port.Dial(ctx, target.Node, "replication")

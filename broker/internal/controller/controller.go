@@ -70,12 +70,12 @@ func (c *Controller) Client(lifetime context.Context) *Client {
 func (c *Controller) Run(ctx context.Context) {
 	var number uint64
 	leading := func() bool {
-		number = c.Log.Leading()
+		number = c.Log.LeaderTerm()
 		return number != 0
 	}
 	backoff := notify.Backoff{Limit: 50 * time.Millisecond}
 	for notify.Until(ctx, c.Log.Changed, leading) == nil {
-		notify.While(ctx, c.Log.Changed, func() bool { return c.Log.Leading() == number }, func(ctx context.Context) {
+		notify.While(ctx, c.Log.Changed, func() bool { return c.Log.LeaderTerm() == number }, func(ctx context.Context) {
 			c.Logger.Debug("no longer acting as the controller", zap.Error(c.lead(ctx, number)))
 		})
 		c.changed.Raise()
@@ -107,7 +107,7 @@ func (c *Controller) lead(ctx context.Context, number uint64) error {
 func (c *Controller) awaitTerm(ctx context.Context) *term {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	_ = notify.Until(ctx, c.changed.Next, func() bool { return c.term.Load() != nil || c.Log.Leading() == 0 })
+	_ = notify.Until(ctx, c.changed.Next, func() bool { return c.term.Load() != nil || c.Log.LeaderTerm() == 0 })
 	return c.term.Load()
 }
 
@@ -126,14 +126,14 @@ func (c *Controller) serveRequest(ctx context.Context, message request) reply {
 // Resign passes the leadership to a live voter, if this node has it and there is one.
 func (c *Controller) Resign(ctx context.Context) {
 	self := c.Port.Self().Node
-	for backoff := (notify.Backoff{Limit: 100 * time.Millisecond}); c.Log.Leading() != 0; {
+	for backoff := (notify.Backoff{Limit: 100 * time.Millisecond}); c.Log.LeaderTerm() != 0; {
 		if t := c.awaitTerm(ctx); t != nil {
 			seats, _ := t.seats()
 			next, expected := successor(seats, self)
 			if !expected {
 				return
 			}
-			if next != "" && c.Log.TransferTo(ctx, next) == nil {
+			if next != "" && c.Log.TransferLeadership(ctx, next) == nil {
 				// The election may need this node's vote.
 				_ = notify.Until(ctx, c.Log.Changed, func() bool { return c.Log.Leader() != "" })
 				continue

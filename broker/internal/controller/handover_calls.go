@@ -32,7 +32,7 @@ type handoverReply = sole[[]metadata.PreparedHandover]
 
 // ServeHandovers has prepare answer the controller, wherever it runs, for this broker's leaders.
 func ServeHandovers(port *peer.Port, prepare func(ctx context.Context, version uint64, requests []metadata.Handover) []metadata.PreparedHandover) {
-	peer.Serve(port, peer.Handovers, func(ctx context.Context, request handoverRequest) handoverReply {
+	peer.Serve(port, peer.LeadershipTransfers, func(ctx context.Context, request handoverRequest) handoverReply {
 		ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
 		defer cancel()
 		return handoverReply{prepare(ctx, request.Version, request.Handovers)}
@@ -58,7 +58,7 @@ func (t *term) prepareHandovers(ctx context.Context, decision func(*draft)) {
 	for leader, requests := range wanted {
 		calls.Go(func() {
 			var reply handoverReply
-			if err := t.Port.Call(ctx, trial.image.Broker(leader).Node, peer.Handovers, handoverRequest{trial.image.Version(), requests}, &reply); err != nil {
+			if err := t.Port.Call(ctx, trial.image.Broker(leader).Node, peer.LeadershipTransfers, handoverRequest{trial.image.Version(), requests}, &reply); err != nil {
 				t.Logger.Info("a leader has not prepared to hand over its partitions", zap.Int32("broker", leader), zap.Error(err))
 				return
 			}

@@ -36,7 +36,7 @@ func (c *Controller) serveHeartbeats(ctx context.Context, conn net.Conn, from pe
 	if t == nil {
 		return
 	}
-	defer peer.Bind(t.ctx, conn)()
+	defer peer.CloseOnDone(t.ctx, conn)()
 	for {
 		var beat Heartbeat
 		_ = conn.SetDeadline(time.Now().Add(voterPatience * t.roster.session))
@@ -63,7 +63,7 @@ func (t *term) check(ctx context.Context, node metadata.NodeID) {
 	t.mu.Lock()
 	beats := t.roster.contacts[node].beats
 	t.mu.Unlock()
-	if t.Port.Gone(ctx, node) {
+	if t.Port.IsDown(ctx, node) {
 		t.mu.Lock()
 		t.roster.refused(node, beats)
 		t.mu.Unlock()

@@ -117,7 +117,7 @@ func (r roster) seats(image *metadata.Image, members []raftfsm.Member, membershi
 		c := r.contacts[member.Node]
 		s := seat{
 			node: member.Node, member: true, voter: member.Voter, present: r.present(c), absent: r.absent(c),
-			current: r.present(c) && c.last.Progress.Membership >= membership, applied: c.last.Progress.Version,
+			current: r.present(c) && c.last.Progress.ConfigurationIndex >= membership, applied: c.last.Progress.Version,
 		}
 		if broker := BrokerOn(image, member.Node); broker != nil {
 			s.registered, s.rack, s.state, s.leaving = true, broker.Rack, broker.State, drained(image, broker)

@@ -161,7 +161,7 @@ func (t *term) seats() ([]seat, raftfsm.Progress) {
 	image, members := t.Log.Image(), t.Log.Members()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.roster.seats(image, members, progress.Membership), progress
+	return t.roster.seats(image, members, progress.ConfigurationIndex), progress
 }
 
 func (t *term) manageMembers(ctx context.Context) error {
@@ -170,12 +170,12 @@ func (t *term) manageMembers(ctx context.Context) error {
 		next := nextStep(seats, t.Port.Self().Node, int(config.ClusterVoters.Get(t.Settings)))
 		if next == (step{}) {
 			if node := heir(seats, t.Port.Self().Node); node != "" {
-				_ = t.Log.TransferTo(ctx, node) // tried again at the next tick
+				_ = t.Log.TransferLeadership(ctx, node) // tried again at the next tick
 			}
 			return
 		}
 		// A change that fails is weighed again at the next tick.
-		if err := t.Log.ChangeMember(ctx, next.change, next.node, progress.Membership); err == nil {
+		if err := t.Log.ChangeMember(ctx, next.change, next.node, progress.ConfigurationIndex); err == nil {
 			t.Logger.Info("changed the members of the metadata log", zap.Stringer("change", next.change), zap.String("node", string(next.node)))
 		}
 	})

@@ -42,7 +42,7 @@ func nextStep(seats []seat, self metadata.NodeID, wanted int) step {
 	for _, s := range seats {
 		switch {
 		case !s.member:
-			return step{raftfsm.Admit, s.node}
+			return step{raftfsm.AddNonvoter, s.node}
 		case !s.voter && !s.registered && s.dead:
 			return step{raftfsm.Remove, s.node}
 		}

@@ -39,7 +39,7 @@ func TestMembershipMovesOneSafeStepAtATime(t *testing.T) {
 		settled bool
 	}{
 		{"a:voter", 3, step{}, true},
-		{"a:voter b:outsider,unregistered", 3, step{raftfsm.Admit, "b"}, true},
+		{"a:voter b:outsider,unregistered", 3, step{raftfsm.AddNonvoter, "b"}, true},
 		{"a:voter b", 3, step{}, true},
 		{"a:voter b c:behind", 3, step{}, false},
 		{"a:voter b c:absent", 3, step{}, true},

@@ -108,7 +108,7 @@ func (m *machine) tryStart() error {
 	m.running.Go(func() {
 		_, err := node.Register(context.Background(), Registration{})
 		if err == nil {
-			err = node.GoLive(context.Background())
+			err = node.Unfence(context.Background())
 		}
 		serving <- err
 	})
@@ -200,7 +200,7 @@ func startAll(machines ...*machine) []*machine {
 func splitController(machines []*machine) (leader *machine, others []*machine) {
 	var index int
 	eventually(machines[0].t, "there is a controller", func() bool {
-		index = slices.IndexFunc(machines, func(m *machine) bool { return m.log.Leading() != 0 })
+		index = slices.IndexFunc(machines, func(m *machine) bool { return m.log.LeaderTerm() != 0 })
 		return index >= 0
 	})
 	return machines[index], slices.Delete(slices.Clone(machines), index, index+1)

@@ -165,7 +165,7 @@ func restoreTwoOfThree(w *network) []*machine {
 }
 
 func (m *machine) requireStored(topic string) {
-	remains, err := raftfsm.Salvage(m.storeDir())
+	remains, err := raftfsm.ReadOfflineState(m.storeDir())
 	require.NoError(m.t, err)
 	require.NotNil(m.t, remains.Metadata.Image.TopicNamed(topic))
 }
@@ -221,7 +221,7 @@ func TestDivergedBrokersDoNotJoinARecoveryOfTheIntactOne(t *testing.T) {
 	startAll(machines[:2]...)[0].createTopic("restored", 1)
 	killAll(machines...)
 
-	_, err := recovery.Run(deadline(t), recovery.Request{Node: machines[2].options.Settings.Node(), Execute: true})
+	_, err := recovery.RecoverQuorum(deadline(t), recovery.Request{Node: machines[2].options.Settings.Node(), Execute: true})
 	require.NoError(t, err)
 	startAll(machines[2])
 	require.ErrorIs(t, machines[0].failure(), ErrSuperseded)
@@ -271,7 +271,7 @@ func TestAChosenClusterID(t *testing.T) {
 
 func TestACopyOfARunningBrokerIsOlderOnceThatHasGoneOn(t *testing.T) {
 	for name, goOn := range map[string]func(*machine){
-		"it stopped on request":    func(m *machine) { m.HandOver(deadline(m.t)) },
+		"it stopped on request":    func(m *machine) { m.ControlledShutdown(deadline(m.t)) },
 		"it applied later changes": func(m *machine) { m.createTopic("later", 1) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -27,7 +27,7 @@ func (n *Node) enrolAs(identity raftfsm.Identity) error {
 	}
 	peers := n.book.Addresses()
 	delete(peers, n.id)
-	return metaprops.Enrolment{Identity: identity, Addresses: peers}.Write(n.options.Settings.Node().LogDirs)
+	return metaprops.Properties{Identity: identity, Addresses: peers}.Write(n.options.Settings.Node().LogDirs)
 }
 
 // openOrRenewStore replaces a store that is damaged or lost. The node in the new one is a stranger,
@@ -36,7 +36,7 @@ func (n *Node) enrolAs(identity raftfsm.Identity) error {
 func (n *Node) openOrRenewStore() (err error) {
 	settings := n.options.Settings.Node()
 	n.store, err = raftfsm.OpenStore(settings.MetadataDir)
-	loss, damaged := err, errors.Is(err, raftfsm.ErrDamaged)
+	loss, damaged := err, errors.Is(err, raftfsm.ErrCorrupt)
 	switch {
 	case err == nil && n.store.Identity().Cluster == "":
 		loss = fmt.Errorf("the metadata store in %s is missing", settings.MetadataDir)
@@ -67,11 +67,11 @@ func (n *Node) openOrRenewStore() (err error) {
 		}
 	}
 	n.logger.Warn("rejoining the cluster as a new node, to copy the metadata from the other brokers", zap.NamedError("reason", loss), kept)
-	err = n.store.UpdateNodeState(func(state *raftfsm.NodeState) { state.GenerationUnproven = !damaged })
+	err = n.store.UpdateNodeState(func(state *raftfsm.NodeState) { state.ClusterEpochUnconfirmed = !damaged })
 	if err := errors.Join(err, n.store.SaveAddresses(former.Addresses)); err != nil {
 		return err
 	}
-	return n.store.Update(func(identity *raftfsm.Identity) {
+	return n.store.UpdateIdentity(func(identity *raftfsm.Identity) {
 		former.Identity.Node, former.Identity.Founders = identity.Node, 0
 		*identity = former.Identity
 	})

@@ -80,7 +80,7 @@ func TestALoneBrokerThatLostItsStoreSaysWhatToDo(t *testing.T) {
 			err := m.tryStart()
 			require.ErrorContains(t, err, "restore a backup with `ikada cluster recover`")
 			if name == "the file is cut short" {
-				require.ErrorIs(t, err, raftfsm.ErrDamaged, "and it is still in its place")
+				require.ErrorIs(t, err, raftfsm.ErrCorrupt, "and it is still in its place")
 			}
 		}
 		require.NoError(t, os.WriteFile(filepath.Join(m.settings["log.dirs"], "enrolment"), []byte("rotten"), 0o600))

@@ -61,7 +61,7 @@ func TestWithoutAQuorumRequestsSayWhyAndHandOverGivesUp(t *testing.T) {
 	survivor, others := splitController(startAll(newMachines(t, 3)...))
 	others[0].kill()
 	others[1].kill()
-	survivor.HandOver(t.Context()) // with no deadline
+	survivor.ControlledShutdown(t.Context()) // with no deadline
 	eventually(t, "it steps down", func() bool { return survivor.ControllerID() == metadata.NoBroker })
 
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
@@ -75,8 +75,8 @@ func TestHandOverMovesPartitionsAndTheLeadership(t *testing.T) {
 	t.Parallel()
 	leader, others := splitController(startAll(newMachines(t, 3)...))
 	topic := leader.createTopic("orders", 6)
-	leader.HandOver(deadline(t))
-	require.Zero(t, leader.log.Leading())
+	leader.ControlledShutdown(deadline(t))
+	require.Zero(t, leader.log.LeaderTerm())
 	require.Equal(t, metadata.Stopping, leader.Image().Broker(leader.brokerID()).State)
 	for partition := range leader.Image().PartitionsOf(topic.ID) {
 		require.ElementsMatch(t, []int32{others[0].brokerID(), others[1].brokerID()}, partition.ISR)

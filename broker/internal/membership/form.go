@@ -30,7 +30,7 @@ func (n *Node) form() error {
 	backoff := notify.Backoff{Limit: 500 * time.Millisecond}
 	for report := time.Now().Add(quietWait); ; {
 		called := n.sightings.Next()
-		switch v := judgeSeeds(n.port.Self(), n.seeds, n.probeSeeds()); {
+		switch v := decide(n.port.Self(), n.seeds, n.probeSeeds()); {
 		case n.ctx.Err() != nil:
 			return n.ctx.Err()
 		case v.fail != nil:
@@ -39,10 +39,10 @@ func (n *Node) form() error {
 			return fmt.Errorf("cannot join: %s belongs to cluster %s, but cluster.id (CLUSTER_ID) is %s", v.join.Address, v.join.Cluster, chosenID)
 		case v.join != nil:
 			n.logger.Info("joining a cluster", zap.String("cluster", v.join.Cluster), zap.String("through", v.join.Address))
-			if err := n.store.UpdateNodeState(func(state *raftfsm.NodeState) { state.GenerationUnproven = true }); err != nil {
+			if err := n.store.UpdateNodeState(func(state *raftfsm.NodeState) { state.ClusterEpochUnconfirmed = true }); err != nil {
 				return err
 			}
-			return n.enter(v.join.Cluster, v.join.Generation, v.join.Levels.InForce, 0)
+			return n.enter(v.join.Cluster, v.join.ClusterEpoch, v.join.Levels.InForce, 0)
 		case v.found > 0:
 			return n.found(v.found)
 		case time.Now().After(report):
@@ -53,10 +53,10 @@ func (n *Node) form() error {
 	}
 }
 
-func (n *Node) probeSeeds() map[string][]sighting {
+func (n *Node) probeSeeds() map[string][]probeResult {
 	var mu sync.Mutex
-	sightings := map[string][]sighting{}
-	n.probeAll(n.seeds, func(seed string, s sighting) {
+	sightings := map[string][]probeResult{}
+	n.probeAll(n.seeds, func(seed string, s probeResult) {
 		mu.Lock()
 		defer mu.Unlock()
 		sightings[seed] = append(sightings[seed], s)
@@ -90,21 +90,21 @@ func (n *Node) found(founders int32) error {
 	if err := n.enter(cluster, generation, version.MaxLevel, founders); err != nil {
 		return err
 	}
-	return n.log.Found(n.ctx)
+	return n.log.Bootstrap(n.ctx)
 }
 
 // enter stores the cluster's ID before anything can depend on it.
 func (n *Node) enter(cluster string, generation metadata.Generation, level, founders int32) error {
-	err := n.store.Update(func(identity *raftfsm.Identity) {
-		identity.Cluster, identity.Generation, identity.Level, identity.Founders = cluster, generation, level, founders
+	err := n.store.UpdateIdentity(func(identity *raftfsm.Identity) {
+		identity.Cluster, identity.ClusterEpoch, identity.Level, identity.Founders = cluster, generation, level, founders
 	})
 	if err == nil {
-		n.port.Enter(cluster, generation, level)
+		n.port.SetCluster(cluster, generation, level)
 	}
 	return err
 }
 
 func (n *Node) foundingRecord() metadata.Cluster {
 	identity := n.store.Identity()
-	return metadata.Cluster{ID: identity.Cluster, Level: identity.Level, Founders: identity.Founders, Generation: identity.Generation}
+	return metadata.Cluster{ID: identity.Cluster, Level: identity.Level, Founders: identity.Founders, Generation: identity.ClusterEpoch}
 }

@@ -23,7 +23,7 @@ func TestALoneNodeFoundsAClusterAndKeepsItsIdentity(t *testing.T) {
 	require.Equal(t, version.MaxLevel, cluster.Level)
 	require.EqualValues(t, 1, m.ControllerID())
 
-	m.HandOver(deadline(t))
+	m.ControlledShutdown(deadline(t))
 	m.kill()
 	startAll(m)
 	require.Equal(t, cluster, m.Image().Cluster())

@@ -8,5 +8,5 @@ import (
 )
 
 func TestTheMessagesShapesAreFrozen(t *testing.T) {
-	golden.Shapes(t, map[string]any{"gossip": gossipMeta{}, "enrolment": metaprops.Enrolment{}, "introduction": introduction{}})
+	golden.Shapes(t, map[string]any{"gossip": gossipMeta{}, "enrolment": metaprops.Properties{}, "introduction": processInfo{}})
 }

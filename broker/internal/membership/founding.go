@@ -13,8 +13,8 @@ import (
 // maxFounders is how many brokers a new cluster waits for at most.
 const maxFounders = 3
 
-// verdict is what an empty node makes of one round of probing its seeds. One field is set.
-type verdict struct {
+// decision is what an empty node makes of one round of probing its seeds. One field is set.
+type decision struct {
 	// join is a member of the cluster to join.
 	join *peer.Identity
 	// found is the number of founders of the cluster to found.
@@ -25,11 +25,11 @@ type verdict struct {
 	fail error
 }
 
-// judgeSeeds founds only on the first of the sorted seeds, and only on the word of every other
+// decide founds only on the first of the sorted seeds, and only on the word of every other
 // that it is empty and has the same seeds. So no two groups of the seeds can each found a
 // cluster, and a wiped node cannot found one beside the cluster that it belonged to.
-func judgeSeeds(self peer.Identity, seeds []string, sightings map[string][]sighting) verdict {
-	if v := judgeMembers(self, seeds, sightings); v != (verdict{}) {
+func decide(self peer.Identity, seeds []string, sightings map[string][]probeResult) decision {
+	if v := judgeMembers(self, seeds, sightings); v != (decision{}) {
 		return v
 	}
 	var obstacles []string
@@ -44,32 +44,32 @@ func judgeSeeds(self peer.Identity, seeds []string, sightings map[string][]sight
 	}
 	switch {
 	case len(obstacles) > 0:
-		return verdict{wait: strings.Join(obstacles, "; ")}
+		return decision{wait: strings.Join(obstacles, "; ")}
 	case len(seeds) == 1: // one name may lead each node to itself
-		return verdict{wait: seeds[0] + " belongs to no cluster yet, and a single seed never founds one"}
-	case slices.ContainsFunc(answered(sightings[seeds[0]]), func(s sighting) bool { return s.Node != self.Node }):
-		return verdict{wait: seeds[0] + ", the first seed, is to found the cluster"}
+		return decision{wait: seeds[0] + " belongs to no cluster yet, and a single seed never founds one"}
+	case slices.ContainsFunc(answered(sightings[seeds[0]]), func(s probeResult) bool { return s.Node != self.Node }):
+		return decision{wait: seeds[0] + ", the first seed, is to found the cluster"}
 	}
-	return verdict{found: int32(min(len(nodes), maxFounders))}
+	return decision{found: int32(min(len(nodes), maxFounders))}
 }
 
 // judgeMembers is the zero verdict if no seed belongs to a cluster.
-func judgeMembers(self peer.Identity, seeds []string, sightings map[string][]sighting) (v verdict) {
+func judgeMembers(self peer.Identity, seeds []string, sightings map[string][]probeResult) (v decision) {
 	for _, seed := range seeds {
 		for _, s := range sightings[seed] {
 			if refused, ok := errors.AsType[*peer.RefusedError](s.err); ok && refused.By.Cluster != "" && !self.Levels.Supports(refused.By.Levels.InForce) {
-				return verdict{fail: fmt.Errorf("cannot join: %w", refused)}
+				return decision{fail: fmt.Errorf("cannot join: %w", refused)}
 			}
 			if s.err != nil || s.Cluster == "" {
 				continue
 			}
 			if v.join != nil && v.join.Cluster != s.Cluster {
-				return verdict{wait: fmt.Sprintf("the seeds are of different clusters: %s of %s, and %s of %s", v.join.Address, v.join.Cluster, seed, s.Cluster)}
+				return decision{wait: fmt.Sprintf("the seeds are of different clusters: %s of %s, and %s of %s", v.join.Address, v.join.Cluster, seed, s.Cluster)}
 			}
-			if v.join != nil && v.join.Generation.Rivals(s.Generation) {
-				return verdict{wait: fmt.Sprintf("the seeds are on two sides of a split cluster: %s of %s, and %s of %s", v.join.Address, v.join.Generation, seed, s.Generation)}
+			if v.join != nil && v.join.ClusterEpoch.Rivals(s.ClusterEpoch) {
+				return decision{wait: fmt.Sprintf("the seeds are on two sides of a split cluster: %s of %s, and %s of %s", v.join.Address, v.join.ClusterEpoch, seed, s.ClusterEpoch)}
 			}
-			if v.join == nil || s.Generation.Number >= v.join.Generation.Number {
+			if v.join == nil || s.ClusterEpoch.Number >= v.join.ClusterEpoch.Number {
 				v.join = &s.Identity
 			}
 		}
@@ -77,7 +77,7 @@ func judgeMembers(self peer.Identity, seeds []string, sightings map[string][]sig
 	return v
 }
 
-func seedObstacle(seeds []string, sightings []sighting) string {
+func seedObstacle(seeds []string, sightings []probeResult) string {
 	answers := answered(sightings)
 	if len(answers) == 0 {
 		if len(sightings) == 0 {
@@ -93,6 +93,6 @@ func seedObstacle(seeds []string, sightings []sighting) string {
 	return ""
 }
 
-func answered(sightings []sighting) []sighting {
-	return slices.DeleteFunc(slices.Clone(sightings), func(s sighting) bool { return s.err != nil })
+func answered(sightings []probeResult) []probeResult {
+	return slices.DeleteFunc(slices.Clone(sightings), func(s probeResult) bool { return s.err != nil })
 }

@@ -13,13 +13,15 @@ import (
 func TestJudgeSeeds(t *testing.T) {
 	self := peer.Identity{Node: "self", Levels: peer.Levels{Min: 1, Max: 1}}
 	abc := []string{"a", "b", "c"}
-	empty := func(node metadata.NodeID, seeds ...string) sighting {
-		return sighting{Identity: peer.Identity{Node: node}, ProbeReply: peer.ProbeReply{Seeds: seeds}}
+	empty := func(node metadata.NodeID, seeds ...string) probeResult {
+		return probeResult{Identity: peer.Identity{Node: node}, ProbeReply: peer.ProbeReply{Seeds: seeds}}
 	}
-	member := func(cluster string) sighting { return sighting{Identity: peer.Identity{Node: "m", Cluster: cluster}} }
-	me, x, y, silent := empty("self", abc...), empty("x", abc...), empty("y", abc...), sighting{err: errors.New("timeout")}
-	newer := sighting{err: &peer.RefusedError{By: peer.Identity{Cluster: "k", Levels: peer.Levels{InForce: 2}}, Reason: "levels"}}
-	type seen = map[string][]sighting
+	member := func(cluster string) probeResult {
+		return probeResult{Identity: peer.Identity{Node: "m", Cluster: cluster}}
+	}
+	me, x, y, silent := empty("self", abc...), empty("x", abc...), empty("y", abc...), probeResult{err: errors.New("timeout")}
+	newer := probeResult{err: &peer.RefusedError{By: peer.Identity{Cluster: "k", Levels: peer.Levels{InForce: 2}}, Reason: "levels"}}
+	type seen = map[string][]probeResult
 
 	for name, test := range map[string]struct {
 		seeds      []string
@@ -42,7 +44,7 @@ func TestJudgeSeeds(t *testing.T) {
 		"a cluster beyond the range is out": {seeds: abc, seen: seen{"a": {me}, "b": {newer}, "c": {y}}, fails: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			v := judgeSeeds(self, test.seeds, test.seen)
+			v := decide(self, test.seeds, test.seen)
 			require.Equal(t, test.found, v.found)
 			require.Equal(t, test.fails, v.fail != nil)
 			require.Equal(t, test.wait != "", v.wait != "")

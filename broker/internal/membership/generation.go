@@ -20,12 +20,12 @@ var ErrSuperseded = errors.New("the cluster has been recovered")
 // no metadata to lose changes sides, which is how an operator ends such a split.
 func (n *Node) compareGenerations(other peer.Identity) {
 	self := n.port.Self()
-	if self.Cluster == "" || other.Cluster != self.Cluster || self.Generation.DescendsFrom(other.Generation) {
+	if self.Cluster == "" || other.Cluster != self.Cluster || self.ClusterEpoch.DescendsFrom(other.ClusterEpoch) {
 		return
 	}
 	switch {
-	case !other.Generation.DescendsFrom(self.Generation) && !n.changesSidesTo(other):
-		n.noteSplit(other, fmt.Sprintf("it is of %s, and this broker of %s; neither was recovered from the other", other.Generation, self.Generation))
+	case !other.ClusterEpoch.DescendsFrom(self.ClusterEpoch) && !n.changesSidesTo(other):
+		n.noteSplit(other, fmt.Sprintf("it is of %s, and this broker of %s; neither was recovered from the other", other.ClusterEpoch, self.ClusterEpoch))
 	case n.runningElsewhere(n.ctx, other, "") == "": // or else it is a copy that was recovered
 		n.yielding.Do(func() { n.fail(n.yieldTo(other)) })
 	}
@@ -33,20 +33,20 @@ func (n *Node) compareGenerations(other peer.Identity) {
 
 // changesSidesTo follows only a controller, so that two nodes without a log do not swap sides.
 func (n *Node) changesSidesTo(rival peer.Identity) bool {
-	if !n.store.NodeState().GenerationUnproven || len(n.log.Members()) > 0 || rival.Generation.Number == 0 {
+	if !n.store.NodeState().ClusterEpochUnconfirmed || len(n.log.Members()) > 0 || rival.ClusterEpoch.Number == 0 {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(n.ctx, probeTimeout)
 	defer cancel()
-	_, reply, err := peer.Inspect(ctx, n.options.Network, n.guard, rival.Address)
-	return err == nil && reply.Leads
+	_, reply, err := peer.ProbeAnonymously(ctx, n.options.Network, n.guard, rival.Address)
+	return err == nil && reply.IsController
 }
 
 func (n *Node) yieldTo(other peer.Identity) error {
 	addresses := n.book.Addresses()
 	addresses[other.Node] = other.Address
-	if err := n.store.Succeed(other.Generation, addresses); err != nil {
+	if err := n.store.StageReplacement(other.ClusterEpoch, addresses); err != nil {
 		return err
 	}
-	return fmt.Errorf("%w: %s is of %s", ErrSuperseded, other.Address, other.Generation)
+	return fmt.Errorf("%w: %s is of %s", ErrSuperseded, other.Address, other.ClusterEpoch)
 }

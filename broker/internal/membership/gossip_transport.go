@@ -94,7 +94,7 @@ func (t *gossipTransport) send(node metadata.NodeID, queue <-chan []byte) {
 	if err != nil {
 		return
 	}
-	defer peer.Bind(t.ctx, conn)()
+	defer peer.CloseOnDone(t.ctx, conn)()
 	for err == nil {
 		select {
 		case packet := <-queue:

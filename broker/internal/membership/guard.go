@@ -9,13 +9,13 @@ import (
 
 // newGuard applies the settings' admission to the cluster port. The members are the nodes that
 // the saved address book has at the start.
-func newGuard(settings config.Node, book *peer.Book) (peer.Guard, error) {
+func newGuard(settings config.Node, book *peer.AddressBook) (peer.Authenticator, error) {
 	if settings.Admission == config.AdmitNobody {
-		return peer.NewClosedGuard()
+		return peer.NewClosedAuthenticator()
 	}
-	guard, err := peer.NewGuard(settings.SecretFile, settings.Admission == config.AdmitAnyNode)
+	guard, err := peer.NewAuthenticator(settings.SecretFile, settings.Admission == config.AdmitAnyNode)
 	if settings.Admission == config.AdmitMembers {
-		guard = guard.LenientOnlyTo(maps.Keys(book.Addresses()))
+		guard = guard.AllowPlaintextFrom(maps.Keys(book.Addresses()))
 	}
 	return guard, err
 }

@@ -89,7 +89,7 @@ func (n *Node) beatTo(ctx context.Context, target metadata.NodeID) {
 	if err != nil {
 		return
 	}
-	defer peer.Bind(ctx, conn)()
+	defer peer.CloseOnDone(ctx, conn)()
 	interval := config.BrokerHeartbeatInterval.Get(n.options.Settings)
 	// The voter set can settle with no change that this node sees, so it asks often until then.
 	eager := notify.Backoff{Limit: interval}
@@ -152,7 +152,7 @@ func (n *Node) beat(conn net.Conn) (status controller.Status, err error) {
 func (n *Node) replaceIfGone(ctx context.Context, leader metadata.NodeID) {
 	rivals := slices.DeleteFunc(n.log.Voters(), func(voter metadata.NodeID) bool { return voter == leader })
 	turn := slices.Index(rivals, n.id)
-	if turn < 0 || !n.port.Gone(ctx, leader) || !notify.Sleep(ctx, time.Duration(turn)*campaignStagger, nil) || !n.quorumInReach(ctx) {
+	if turn < 0 || !n.port.IsDown(ctx, leader) || !notify.Sleep(ctx, time.Duration(turn)*campaignStagger, nil) || !n.quorumInReach(ctx) {
 		return
 	}
 	if ctx.Err() == nil {

@@ -16,10 +16,10 @@ import (
 
 const maxIntroductionBytes = 64 << 10
 
-// introduction follows the handshake on every connection between members, first from the caller
+// processInfo follows the handshake on every connection between members, first from the caller
 // and then from the callee. The handshake names a data directory, which can be copied; this names
 // the process and what it has applied, so that no copy reaches Raft or a partition.
-type introduction struct {
+type processInfo struct {
 	Incarnation   string           `cbor:"1,keyasint"`
 	Starts        metadata.Starts  `cbor:"2,keyasint"`
 	History       metadata.History `cbor:"3,keyasint"`
@@ -63,12 +63,12 @@ var errCopy = errors.New("one of the two runs on a copy of a data directory")
 // introducer is the Node as a peer.Introducer.
 type introducer struct{ *Node }
 
-func (n introducer) Call(ctx context.Context, conn net.Conn, callee peer.Identity, stream peer.Stream, atSavedAddress bool) error {
+func (n introducer) VerifyCallee(ctx context.Context, conn net.Conn, callee peer.Identity, stream peer.Stream, atSavedAddress bool) error {
 	own, err := n.introduce(ctx, stream)
 	if err == nil {
 		err = frame.Write(conn, own)
 	}
-	var theirs introduction
+	var theirs processInfo
 	if err == nil {
 		err = frame.Read(conn, maxIntroductionBytes, &theirs)
 	}
@@ -89,8 +89,8 @@ func (n introducer) Call(ctx context.Context, conn net.Conn, callee peer.Identit
 	return n.refuse(callee, theirs, found)
 }
 
-func (n introducer) Answer(ctx context.Context, conn net.Conn, caller peer.Identity, stream peer.Stream) error {
-	var theirs introduction
+func (n introducer) VerifyCaller(ctx context.Context, conn net.Conn, caller peer.Identity, stream peer.Stream) error {
+	var theirs processInfo
 	if err := frame.Read(conn, maxIntroductionBytes, &theirs); err != nil {
 		return err
 	}
@@ -103,23 +103,23 @@ func (n introducer) Answer(ctx context.Context, conn net.Conn, caller peer.Ident
 }
 
 // introduce waits for Start, since Raft dials as soon as it runs.
-func (n *Node) introduce(ctx context.Context, stream peer.Stream) (introduction, error) {
+func (n *Node) introduce(ctx context.Context, stream peer.Stream) (processInfo, error) {
 	select {
 	case <-n.started:
 	case <-ctx.Done():
-		return introduction{}, ctx.Err()
+		return processInfo{}, ctx.Err()
 	}
 	if stream == peer.Raft {
 		if err := n.awaitFirstProbes(ctx); err != nil {
-			return introduction{}, err
+			return processInfo{}, err
 		}
 	}
-	return introduction{Incarnation: n.incarnation, Starts: n.store.NodeState().Starts, History: n.log.History(), HasController: n.log.Leader() != ""}, nil
+	return processInfo{Incarnation: n.incarnation, Starts: n.store.NodeState().Starts, History: n.log.History(), HasController: n.log.Leader() != ""}, nil
 }
 
 // findConflict looks at the histories first: what this node knows of the other's starts means
 // nothing if they have diverged.
-func (n *Node) findConflict(ctx context.Context, other peer.Identity, own, theirs introduction) *conflict {
+func (n *Node) findConflict(ctx context.Context, other peer.Identity, own, theirs processInfo) *conflict {
 	switch known, _ := n.incarnations.Load(other.Node); {
 	case own.History.DivergesFrom(theirs.History):
 		return &conflict{Kind: diverged}
@@ -136,7 +136,7 @@ func (n *Node) findConflict(ctx context.Context, other peer.Identity, own, their
 }
 
 // refuse logs a conflict, and is nil if there is none.
-func (n *Node) refuse(other peer.Identity, theirs introduction, found *conflict) error {
+func (n *Node) refuse(other peer.Identity, theirs processInfo, found *conflict) error {
 	switch {
 	case found == nil:
 		return nil

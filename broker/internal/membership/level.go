@@ -33,11 +33,11 @@ func (n *Node) enterLevel(level int32) error {
 	if err := n.enrolAs(raised); err != nil {
 		return err
 	}
-	if err := n.store.Update(func(identity *raftfsm.Identity) { identity.Level = level }); err != nil {
+	if err := n.store.UpdateIdentity(func(identity *raftfsm.Identity) { identity.Level = level }); err != nil {
 		return err
 	}
 	self := n.port.Self()
-	n.port.Enter(self.Cluster, self.Generation, level)
+	n.port.SetCluster(self.Cluster, self.ClusterEpoch, level)
 	n.logger.Info("the cluster's level has been raised", zap.Int32("to", level))
 	return nil
 }

@@ -52,7 +52,7 @@ func (n *Node) Register(ctx context.Context, registration Registration) (*metada
 		err = n.recordRegistration(registered.Epoch)
 	}
 	if err == nil {
-		err = n.store.Update(func(identity *raftfsm.Identity) { identity.Broker = registered.ID })
+		err = n.store.UpdateIdentity(func(identity *raftfsm.Identity) { identity.Broker = registered.ID })
 	}
 	if err == nil {
 		err = n.enrol()
@@ -70,8 +70,8 @@ func (n *Node) hasApplied(registered *metadata.Broker) bool {
 	return here != nil && here.Incarnation == n.incarnation
 }
 
-// NoteLogsMade follows each change of the metadata, once the broker has made the logs that it asks for.
-func (n *Node) NoteLogsMade(image *metadata.Image, change metadata.Change) error {
+// RecordLogsCreated follows each change of the metadata, once the broker has made the logs that it asks for.
+func (n *Node) RecordLogsCreated(image *metadata.Image, change metadata.Change) error {
 	noted := n.store.NodeState().LogsVersion
 	isNew := func(p *metadata.Partition) bool { return p != nil && p.Created > noted }
 	found := change.All && slices.ContainsFunc(slices.Collect(image.Partitions()), isNew)
@@ -120,9 +120,9 @@ func (n *Node) standing() (*metadata.Broker, error) {
 	return broker, nil
 }
 
-// GoLive follows Register. It returns once the broker is live and the founders have registered.
+// Unfence follows Register. It returns once the broker is live and the founders have registered.
 // From then on the broker asks to be unfenced whenever it finds itself fenced.
-func (n *Node) GoLive(ctx context.Context) error {
+func (n *Node) Unfence(ctx context.Context) error {
 	n.setWantsLive(true)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -163,15 +163,15 @@ func (n *Node) Unready() string {
 	switch {
 	case last == nil || time.Since(last.at) > n.session():
 		return "the broker is not in touch with a controller"
-	case !last.live || own.Version < last.status.Progress.Version || own.Membership < last.status.Progress.Membership:
+	case !last.live || own.Version < last.status.Progress.Version || own.ConfigurationIndex < last.status.Progress.ConfigurationIndex:
 		return "the broker is catching up with the metadata log"
 	}
 	return last.status.Unsettled
 }
 
-// HandOver records the broker as stopping, waits for its partitions to move, and passes on the
+// ControlledShutdown records the broker as stopping, waits for its partitions to move, and passes on the
 // Raft leadership. It gives up when ctx ends, or as soon as a quorum is out of reach.
-func (n *Node) HandOver(ctx context.Context) {
+func (n *Node) ControlledShutdown(ctx context.Context) {
 	if n.ctx.Err() != nil { // a removed broker has nothing to hand over
 		return
 	}

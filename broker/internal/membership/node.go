@@ -54,8 +54,8 @@ type Node struct {
 	seeds       []string // sorted
 
 	store      *raftfsm.Store
-	book       *peer.Book
-	guard      peer.Guard
+	book       *peer.AddressBook
+	guard      peer.Authenticator
 	port       *peer.Port
 	log        *raftfsm.Log
 	gossip     *gossip
@@ -155,7 +155,7 @@ func (n *Node) openStore() error {
 		return wrongClusterID(settings, identity.Cluster)
 	}
 	saved, err := n.store.Addresses()
-	n.id, n.book = identity.Node, peer.NewBook(saved)
+	n.id, n.book = identity.Node, peer.NewAddressBook(saved)
 	return err
 }
 
@@ -174,10 +174,10 @@ func (n *Node) bindPort() error {
 		return err
 	}
 	n.port, err = peer.Listen(peer.Options{
-		Listen: settings.ClusterListen, Guard: guard, Book: n.book, Logger: n.logger, OnCall: n.noteCaller, Introducer: introducer{n},
+		Listen: settings.ClusterListen, Authenticator: guard, AddressBook: n.book, Logger: n.logger, OnCall: n.noteCaller, Introducer: introducer{n},
 		Network: n.options.Network,
 		Self: peer.Identity{
-			Cluster: identity.Cluster, Generation: identity.Generation, Node: n.id, Address: settings.ClusterAdvertise,
+			Cluster: identity.Cluster, ClusterEpoch: identity.ClusterEpoch, Node: n.id, Address: settings.ClusterAdvertise,
 			Levels: peer.Levels{Min: version.MinLevel, Max: version.MaxLevel, InForce: identity.Level},
 		},
 	})
@@ -214,7 +214,7 @@ func (n *Node) Close() error { return n.close() }
 // shutDown also undoes a Start that failed halfway.
 func (n *Node) shutDown() (err error) {
 	if n.port != nil {
-		n.port.Unbind()
+		n.port.StopListening()
 	}
 	n.cancel(errClosed)
 	if n.gossip != nil {

@@ -44,7 +44,7 @@ func TestAReturningNodeDoesNotWaitOutRaftsBackOff(t *testing.T) {
 			others[0].kill()
 			time.Sleep(absence)
 			require.Less(t, timed(func() { startAll(others[0]) }), time.Second)
-			require.NotZero(t, leader.log.Leading())
+			require.NotZero(t, leader.log.LeaderTerm())
 		}
 	})
 }
@@ -189,7 +189,7 @@ func TestBriefSilencesCauseNoElectionAndNoFencing(t *testing.T) {
 				time.Sleep(time.Second)
 			}
 		}
-		require.Equal(t, term, leader.log.Leading())
+		require.Equal(t, term, leader.log.LeaderTerm())
 		require.Equal(t, version, leader.Image().Version())
 	})
 }

@@ -11,26 +11,26 @@ import (
 
 const probeTimeout = time.Second
 
-// sighting is the outcome of probing one address.
-type sighting struct {
+// probeResult is the outcome of probing one address.
+type probeResult struct {
 	peer.Identity
 	peer.ProbeReply
 	err error
 }
 
 func (n *Node) answerProbe(context.Context, struct{}) peer.ProbeReply {
-	return peer.ProbeReply{Seeds: n.seeds, Leads: n.log.Leading() != 0}
+	return peer.ProbeReply{Seeds: n.seeds, IsController: n.log.LeaderTerm() != 0}
 }
 
 // probeAll probes every address that each name resolves to now, since one name may stand for
 // many nodes. It calls seen for each outcome, concurrently.
-func (n *Node) probeAll(names []string, seen func(name string, s sighting)) {
+func (n *Node) probeAll(names []string, seen func(name string, s probeResult)) {
 	var probes sync.WaitGroup
 	for _, name := range names {
 		probes.Go(func() {
 			addresses, err := resolve(n.ctx, name)
 			if err != nil {
-				seen(name, sighting{err: err})
+				seen(name, probeResult{err: err})
 			}
 			for _, address := range addresses {
 				probes.Go(func() { seen(name, n.probe(address)) })
@@ -40,7 +40,7 @@ func (n *Node) probeAll(names []string, seen func(name string, s sighting)) {
 	probes.Wait()
 }
 
-func (n *Node) probe(address string) (s sighting) {
+func (n *Node) probe(address string) (s probeResult) {
 	ctx, cancel := context.WithTimeout(n.ctx, probeTimeout)
 	defer cancel()
 	s.Identity, s.err = n.port.ProbeAddress(ctx, address, struct{}{}, &s.ProbeReply)

@@ -72,7 +72,7 @@ func (n *Node) callVoters(ctx context.Context) (missing []metadata.NodeID, enoug
 	reached := 0
 	for _, voter := range voters {
 		calls.Go(func() {
-			answered := voter == n.id || n.port.Reach(ctx, voter) == nil
+			answered := voter == n.id || n.port.Ping(ctx, voter) == nil
 			mu.Lock()
 			defer mu.Unlock()
 			if !answered {

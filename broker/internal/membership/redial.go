@@ -35,7 +35,7 @@ type redialer struct {
 func (n *Node) keepInTouch() {
 	r := &redialer{Node: n}
 	backoff := notify.Backoff{Limit: redialInterval}
-	if n.port.Bound().IP.IsLoopback() {
+	if n.port.ListenAddr().IP.IsLoopback() {
 		backoff.Limit = loopbackRedial
 	}
 	for {
@@ -81,7 +81,7 @@ func (r *redialer) targets(leaderless bool) []string {
 	return slices.Collect(maps.Keys(targets))
 }
 
-func (r *redialer) greet(name string, s sighting) {
+func (r *redialer) greet(name string, s probeResult) {
 	if refused, ok := errors.AsType[*peer.RefusedError](s.err); ok {
 		r.compareGenerations(refused.By)
 		self := r.port.Self()
@@ -101,7 +101,7 @@ func (r *redialer) greet(name string, s sighting) {
 	if slices.Contains(r.seeds, name) {
 		r.seedNodes.Store(name, s.Node)
 	}
-	if s.Leads {
+	if s.IsController {
 		if old := r.hint.Swap(&s.Node); old == nil || *old != s.Node {
 			r.wishes.Raise()
 		}

@@ -19,8 +19,8 @@ import (
 
 const fileName = "enrolment"
 
-// Enrolment is stored, sealed, in every data directory.
-type Enrolment struct {
+// Properties is stored, sealed, in every data directory.
+type Properties struct {
 	Identity  raftfsm.Identity           `cbor:"1,keyasint"`
 	Addresses map[metadata.NodeID]string `cbor:"2,keyasint,omitempty"`
 }
@@ -34,8 +34,8 @@ func Paths(dirs []string) (paths []string) {
 }
 
 // Write leaves the files that say the same alone.
-func (e Enrolment) Write(dirs []string) error {
-	data := frame.Seal(e)
+func (p Properties) Write(dirs []string) error {
+	data := frame.Seal(p)
 	for _, dir := range dirs {
 		path := filepath.Join(dir, fileName)
 		if stored, _ := os.ReadFile(path); bytes.Equal(stored, data) {
@@ -49,7 +49,7 @@ func (e Enrolment) Write(dirs []string) error {
 }
 
 // Read gives the first sound copy. It fails with fs.ErrNotExist for a broker that has never registered.
-func Read(dirs []string) (Enrolment, error) {
+func Read(dirs []string) (Properties, error) {
 	failure := fs.ErrNotExist
 	for _, dir := range dirs {
 		e, err := readFrom(dir)
@@ -60,17 +60,17 @@ func Read(dirs []string) (Enrolment, error) {
 			failure = err
 		}
 	}
-	return Enrolment{}, failure
+	return Properties{}, failure
 }
 
-func readFrom(dir string) (e Enrolment, err error) {
+func readFrom(dir string) (e Properties, err error) {
 	path := filepath.Join(dir, fileName)
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return e, err
 	}
 	switch err := frame.Open(data, &e); {
-	case errors.Is(err, frame.ErrDamaged):
+	case errors.Is(err, frame.ErrCorrupt):
 		return e, fmt.Errorf("%s is damaged too", path)
 	case err != nil:
 		return e, fmt.Errorf("%s cannot be read: %w", path, err)

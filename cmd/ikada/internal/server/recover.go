@@ -41,7 +41,7 @@ old_metadata_dir are left out where there is none.`,
 	addShorthandFlags(cmd, "data-dir", "join", "secret-file")
 	overrides := addOverrides(cmd)
 	cmd.Flags().StringVar(&request.BackupFile, "backup", "", "restore this `FILE` instead of the broker's own metadata")
-	cmd.Flags().Int32SliceVar(&request.Added, "added-brokers", nil, "also wait for these `IDS`, which joined after the metadata was taken")
+	cmd.Flags().Int32SliceVar(&request.AddedBrokers, "added-brokers", nil, "also wait for these `IDS`, which joined after the metadata was taken")
 	cmd.Flags().BoolVar(&request.Execute, "execute", false, "carry the recovery out")
 	printer, refuseClientFlags := output.AddTextFlag(cmd), client.HideFlags(cmd, "a recovery works on the data directory of a stopped broker")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -53,7 +53,7 @@ old_metadata_dir are left out where there is none.`,
 			return err
 		}
 		request.Node = settings.Node()
-		outcome, err := recovery.Run(cmd.Context(), request)
+		outcome, err := recovery.RecoverQuorum(cmd.Context(), request)
 		if err != nil {
 			return fmt.Errorf("cannot recover: %w", err)
 		}

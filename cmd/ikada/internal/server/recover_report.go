@@ -27,11 +27,11 @@ type recoveryReport struct {
 }
 
 func newRecoveryReport(request recovery.Request, outcome recovery.Outcome) recoveryReport {
-	source, renewed := outcome.Source, outcome.Renewed.Image
+	source, renewed := outcome.Source, outcome.Recovered.Image
 	r := recoveryReport{
 		ClusterID: renewed.Cluster().ID, Generation: renewed.Cluster().Generation.Number, Backup: request.BackupFile,
 		Term: source.Term, Version: source.Image.Version(), Broker: output.Known(outcome.Broker), Brokers: []int32{},
-		Partitions: renewed.PartitionCount(), Strays: append([]string{}, outcome.Strays...), Executed: request.Execute, Kept: outcome.Kept,
+		Partitions: renewed.PartitionCount(), Strays: append([]string{}, outcome.StrayDirs...), Executed: request.Execute, Kept: outcome.OldStoreDir,
 		Warnings: []string{
 			"Later changes to the metadata are undone. Older retention settings apply again, and may delete records.",
 			"Topics and partitions created later are unknown. Their directories are kept, renamed *-stray.",

@@ -18,36 +18,38 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func guardOf(t testing.TB, lenient bool, secrets ...string) Guard {
+func authenticatorOf(t testing.TB, allowPlaintext bool, secrets ...string) Authenticator {
 	path := filepath.Join(t.TempDir(), "secret")
 	require.NoError(t, os.WriteFile(path, []byte("\uFEFF# saved on Windows\r\n\r\n "+strings.Join(secrets, " \r\n")), 0o600))
-	guard, err := NewGuard(path, lenient)
+	authenticator, err := NewAuthenticator(path, allowPlaintext)
 	require.NoError(t, err)
-	return guard
+	return authenticator
 }
 
-func guarded(guard Guard) func(*Port) { return func(p *Port) { p.options.Guard = guard } }
+func withAuthenticator(authenticator Authenticator) func(*Port) {
+	return func(p *Port) { p.options.Authenticator = authenticator }
+}
 
 // Votes, gossip, fetches and probes are all streams, and none opens without the handshake.
 func TestOnlyNodesThatShareASecretTalk(t *testing.T) {
 	a, b := secret.New(), secret.New()
 	for name, test := range map[string]struct {
-		one, other Guard
+		one, other Authenticator
 		talk       bool
 	}{
-		"the same":             {guardOf(t, false, a), guardOf(t, false, a), true},
-		"a second is added":    {guardOf(t, false, a), guardOf(t, false, a, b), true},
-		"they are switched":    {guardOf(t, false, a, b), guardOf(t, false, b, a), true},
-		"a cluster gets one":   {guardOf(t, true, a), Guard{}, true},
-		"a step is skipped":    {guardOf(t, false, a), guardOf(t, false, b, a), false},
-		"another":              {guardOf(t, false, a), guardOf(t, false, b), false},
-		"another, and lenient": {guardOf(t, true, a), guardOf(t, true, b), false},
-		"none":                 {guardOf(t, false, a), Guard{}, false},
+		"the same":             {authenticatorOf(t, false, a), authenticatorOf(t, false, a), true},
+		"a second is added":    {authenticatorOf(t, false, a), authenticatorOf(t, false, a, b), true},
+		"they are switched":    {authenticatorOf(t, false, a, b), authenticatorOf(t, false, b, a), true},
+		"a cluster gets one":   {authenticatorOf(t, true, a), Authenticator{}, true},
+		"a step is skipped":    {authenticatorOf(t, false, a), authenticatorOf(t, false, b, a), false},
+		"another":              {authenticatorOf(t, false, a), authenticatorOf(t, false, b), false},
+		"another, and lenient": {authenticatorOf(t, true, a), authenticatorOf(t, true, b), false},
+		"none":                 {authenticatorOf(t, false, a), Authenticator{}, false},
 	} {
-		for _, sides := range [][2]Guard{{test.one, test.other}, {test.other, test.one}} {
+		for _, sides := range [][2]Authenticator{{test.one, test.other}, {test.other, test.one}} {
 			heard := make(chan Identity, 100)
-			callee := open(t, identity("k", "b"), nil, guarded(sides[1]), func(p *Port) { p.options.OnCall = func(i Identity, _ metadata.NodeID) { heard <- i } })
-			caller := callerOf(t, callee, guarded(sides[0]))
+			callee := open(t, identity("k", "b"), nil, withAuthenticator(sides[1]), func(p *Port) { p.options.OnCall = func(i Identity, _ metadata.NodeID) { heard <- i } })
+			caller := callerOf(t, callee, withAuthenticator(sides[0]))
 			for _, stream := range []Stream{Probe, "echo"} {
 				message, echo := strings.Repeat("large ", 100_000), ""
 				err := caller.Call(t.Context(), "b", stream, message, &echo)
@@ -59,25 +61,25 @@ func TestOnlyNodesThatShareASecretTalk(t *testing.T) {
 					require.Empty(t, heard, name)
 				}
 			}
-			require.False(t, caller.Gone(t.Context(), "b"), name)
+			require.False(t, caller.IsDown(t.Context(), "b"), name)
 		}
 	}
 }
 
 func TestAMembersCertificateIsUselessWithoutItsKey(t *testing.T) {
-	member, stranger := guardOf(t, false, secret.New()), guardOf(t, false, secret.New())
+	member, stranger := authenticatorOf(t, false, secret.New()), authenticatorOf(t, false, secret.New())
 	stranger.tls.VerifyConnection = nil
 	stranger.tls.Certificates = []tls.Certificate{{Certificate: member.tls.Certificates[0].Certificate, PrivateKey: stranger.tls.Certificates[0].PrivateKey}}
-	require.Error(t, callerOf(t, open(t, identity("k", "b"), nil, guarded(member)), guarded(stranger)).Reach(t.Context(), "b"))
+	require.Error(t, callerOf(t, open(t, identity("k", "b"), nil, withAuthenticator(member)), withAuthenticator(stranger)).Ping(t.Context(), "b"))
 }
 
 func TestAStrangerLearnsNothing(t *testing.T) {
-	callee := open(t, identity("the-cluster", "the-node"), nil, guarded(guardOf(t, false, secret.New())))
+	callee := open(t, identity("the-cluster", "the-node"), nil, withAuthenticator(authenticatorOf(t, false, secret.New())))
 	conn, err := net.Dial("tcp", callee.Self().Address)
 	require.NoError(t, err)
 	defer conn.Close()
-	require.NoError(t, greeting{From: identity("k", "a"), Stream: Probe}.write(conn))
-	answer, err := readGreeting(conn)
+	require.NoError(t, hello{From: identity("k", "a"), Stream: Probe}.write(conn))
+	answer, err := readHello(conn)
 	require.NoError(t, err)
 	require.Zero(t, answer.From)
 }
@@ -89,7 +91,7 @@ func TestSilentCallersDoNotKeepAMemberOut(t *testing.T) {
 		require.NoError(t, err)
 		defer conn.Close()
 	}
-	require.NoError(t, callerOf(t, callee).Reach(t.Context(), "b"))
+	require.NoError(t, callerOf(t, callee).Ping(t.Context(), "b"))
 	callee.lobby.mu.Lock()
 	defer callee.lobby.mu.Unlock()
 	require.LessOrEqual(t, callee.lobby.waiting.Len(), maxWaiting)
@@ -99,7 +101,7 @@ func TestAWeakSecretIsRefusedWithoutBeingShown(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "secret")
 	for content, want := range map[string]string{"hunter2": "line 1 of", "\n": "has 0 secrets"} {
 		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-		_, err := NewGuard(path, false)
+		_, err := NewAuthenticator(path, false)
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), "hunter2")
 	}
@@ -118,21 +120,21 @@ func (script) SetDeadline(time.Time) error     { return nil }
 
 func FuzzHandshake(f *testing.F) {
 	var plain bytes.Buffer
-	require.NoError(f, greeting{From: identity("k", "a"), Target: "b", Stream: Probe}.write(&plain))
+	require.NoError(f, hello{From: identity("k", "a"), Target: "b", Stream: Probe}.write(&plain))
 	f.Add(plain.Bytes())
 	f.Add([]byte{tlsHandshakeRecord, 3, 1, 0, 4, 1, 0, 0, 0})
-	guard := guardOf(f, false, secret.New())
+	authenticator := authenticatorOf(f, false, secret.New())
 	f.Fuzz(func(t *testing.T, said []byte) {
-		_, _, err := guard.accept(script{said: bytes.NewReader(said)})
+		_, _, err := authenticator.accept(script{said: bytes.NewReader(said)})
 		require.Error(t, err)
-		_, _, err = guard.greet(context.Background(), script{said: bytes.NewReader(said)}, greeting{})
+		_, _, err = authenticator.connect(context.Background(), script{said: bytes.NewReader(said)}, hello{})
 		require.Error(t, err)
-		if _, call, err := (Guard{}).accept(script{said: bytes.NewReader(said)}); err == nil {
+		if _, call, err := (Authenticator{}).accept(script{said: bytes.NewReader(said)}); err == nil {
 			var again bytes.Buffer
 			require.NoError(t, call.write(&again))
-			reread, err := readGreeting(&again)
+			reread, err := readHello(&again)
 			require.NoError(t, err)
-			require.Equal(t, objection(call, identity("k", "b")), objection(reread, identity("k", "b")))
+			require.Equal(t, refusalReason(call, identity("k", "b")), refusalReason(reread, identity("k", "b")))
 		}
 	})
 }

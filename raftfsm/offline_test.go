@@ -16,15 +16,15 @@ func TestARecoveredNodeLeadsAloneAndGainsVoters(t *testing.T) {
 	leader.change(Promote, leader.admitNew())
 	leader.compact()
 	leader.propose(brokerRecord(1))
-	_, err := Salvage(leader.dir)
+	_, err := ReadOfflineState(leader.dir)
 	require.ErrorContains(t, err, "another process is using it")
 	leader.stop()
 
-	remains, err := Salvage(leader.dir)
+	offline, err := ReadOfflineState(leader.dir)
 	require.NoError(t, err)
-	require.Equal(t, leader.Image().Version(), remains.Metadata.Image.Version())
-	remains.Metadata.Term = 1000
-	kept, err := remains.Recover(leader.dir)
+	require.Equal(t, leader.Image().Version(), offline.Metadata.Image.Version())
+	offline.Metadata.Term = 1000
+	kept, err := offline.ReplaceStore(leader.dir)
 	require.NoError(t, err)
 	require.FileExists(t, filepath.Join(kept, storeFile))
 
@@ -44,16 +44,16 @@ func TestACrashWhileAStoreIsReplacedLeavesTheOldOrTheNew(t *testing.T) {
 		rewind func(dir string) error
 		want   metadata.Generation
 	}{
-		"while drafting":     {func(dir string) error { return os.Rename(dir+nextEnding, dir+draftEnding) }, metadata.Generation{}},
+		"while drafting":     {func(dir string) error { return os.Rename(dir+nextSuffix, dir+draftSuffix) }, metadata.Generation{}},
 		"before the swap":    {func(string) error { return nil }, next},
-		"halfway through it": {func(dir string) error { return os.Rename(dir, dir+keptEnding) }, next},
+		"halfway through it": {func(dir string) error { return os.Rename(dir, dir+keptSuffix) }, next},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := filepath.Join(t.TempDir(), "metadata")
 			old, err := OpenStore(dir)
 			require.NoError(t, err)
-			require.NoError(t, old.Update(asFounder))
-			require.NoError(t, old.Succeed(next, nil))
+			require.NoError(t, old.UpdateIdentity(asFounder))
+			require.NoError(t, old.StageReplacement(next, nil))
 			require.NoError(t, old.Close())
 			require.NoError(t, test.rewind(dir))
 
@@ -62,13 +62,13 @@ func TestACrashWhileAStoreIsReplacedLeavesTheOldOrTheNew(t *testing.T) {
 			defer store.Close()
 			want := old.Identity()
 			if test.want == next {
-				want.Generation, want.Founders = next, 0
+				want.ClusterEpoch, want.Founders = next, 0
 			}
 			require.Equal(t, want, store.Identity())
 			stores, err := filepath.Glob(filepath.Join(dir+"*", storeFile))
 			require.NoError(t, err)
 			require.Len(t, stores, 2, "neither is deleted")
-			require.NoError(t, store.Succeed(metadata.Generation{Number: 2}, nil), "what the crash left is no obstacle")
+			require.NoError(t, store.StageReplacement(metadata.Generation{Number: 2}, nil), "what the crash left is no obstacle")
 		})
 	}
 }

@@ -22,37 +22,37 @@ const (
 // fileKey holds a random name of the bolt file, so that a witness never speaks against its successor.
 var fileKey = []byte("ikada.file")
 
-// testimony is the least that a store holds.
-type testimony struct {
+// writeMarks is the least that a store holds.
+type writeMarks struct {
 	File      string            `cbor:"1,keyasint"`
 	Serials   map[string]uint64 `cbor:"2,keyasint"`
 	LastEntry uint64            `cbor:"3,keyasint"`
 	Snapshot  uint64            `cbor:"4,keyasint"`
 }
 
-// witness notices what no checksum can: one flipped bit has bolt drop its last commit, a key or the
+// writeMarksFile notices what no checksum can: one flipped bit has bolt drop its last commit, a key or the
 // end of a page, and what remains is valid. It is written after each commit and not flushed, so it
 // may know too little, but never too much.
-type witness struct {
+type writeMarksFile struct {
 	mu   sync.Mutex
 	file *os.File
-	says testimony
+	says writeMarks
 }
 
-// hearWitness takes a witness that is missing, damaged or of another file for one that knows nothing.
-func hearWitness(dir, file string) testimony {
+// readWriteMarks takes a witness that is missing, damaged or of another file for one that knows nothing.
+func readWriteMarks(dir, file string) writeMarks {
 	var data []byte
-	var heard testimony
+	var heard writeMarks
 	if f, err := os.Open(filepath.Join(dir, witnessFile)); err == nil {
 		_ = errors.Join(frame.Read(f, maxWitnessBytes, &data), f.Close()) // no data does not unseal
 	}
 	if frame.Open(data, &heard) != nil || heard.File != file {
-		return testimony{File: file, Serials: map[string]uint64{}}
+		return writeMarks{File: file, Serials: map[string]uint64{}}
 	}
 	return heard
 }
 
-func (s *checkedStore) callWitness(dir string) error {
+func (s *checkedStore) openWriteMarks(dir string) error {
 	name, err := s.Get(fileKey)
 	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
 		name = []byte(rand.Text())
@@ -63,18 +63,18 @@ func (s *checkedStore) callWitness(dir string) error {
 	}
 	file, err := os.OpenFile(filepath.Join(dir, witnessFile), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err == nil {
-		s.witness = &witness{file: file, says: hearWitness(dir, string(name))}
+		s.marks = &writeMarksFile{file: file, says: readWriteMarks(dir, string(name))}
 	}
 	return err
 }
 
-// confront compares the store, whose newest snapshot ends at the given index, with its witness.
-func (s *checkedStore) confront(dir string, snapshot uint64) error {
+// verifyAgainstMarks compares the store, whose newest snapshot ends at the given index, with its witness.
+func (s *checkedStore) verifyAgainstMarks(dir string, snapshot uint64) error {
 	name, err := s.Get(fileKey)
 	if err != nil {
 		return fmt.Errorf("it has no name: %w", err)
 	}
-	says := hearWitness(dir, string(name))
+	says := readWriteMarks(dir, string(name))
 	for key, serial := range says.Serials {
 		stored, err := s.load([]byte(key))
 		if err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
@@ -94,20 +94,20 @@ func (s *checkedStore) confront(dir string, snapshot uint64) error {
 	return says.checkSnapshot(snapshot)
 }
 
-func (t testimony) checkSnapshot(newest uint64) error {
+func (t writeMarks) checkSnapshot(newest uint64) error {
 	if newest < t.Snapshot {
 		return fmt.Errorf("it has lost its snapshot of entry %d", t.Snapshot)
 	}
 	return nil
 }
 
-func (w *witness) checkSnapshot(newest uint64) error {
+func (w *writeMarksFile) checkSnapshot(newest uint64) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.says.checkSnapshot(newest)
 }
 
-func (w *witness) note(change func(*testimony)) error {
+func (w *writeMarksFile) note(change func(*writeMarks)) error {
 	if w == nil {
 		return nil
 	}
@@ -119,9 +119,9 @@ func (w *witness) note(change func(*testimony)) error {
 
 // forgetEntries precedes a deletion of the entries up to last. Only this lowers what the witness
 // knows, so only this is flushed.
-func (w *witness) forgetEntries(last uint64) error {
+func (w *writeMarksFile) forgetEntries(last uint64) error {
 	lowered := false
-	err := w.note(func(t *testimony) {
+	err := w.note(func(t *writeMarks) {
 		if lowered = t.LastEntry <= last; lowered {
 			t.LastEntry = 0
 		}
@@ -132,7 +132,7 @@ func (w *witness) forgetEntries(last uint64) error {
 	return w.file.Sync()
 }
 
-func (w *witness) close() error {
+func (w *writeMarksFile) close() error {
 	if w == nil {
 		return nil
 	}

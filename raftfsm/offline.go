@@ -14,8 +14,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Remains is what the store of a stopped node holds.
-type Remains struct {
+// OfflineState is what the store of a stopped node holds.
+type OfflineState struct {
 	Identity  Identity
 	Addresses map[metadata.NodeID]string
 	// Metadata takes the whole log for committed, since a node does not store how much of it is.
@@ -24,19 +24,19 @@ type Remains struct {
 	Committed uint64
 }
 
-// Salvage reads the store in dir. Where there is none, and with an error, it gives the remains of
+// ReadOfflineState reads the store in dir. Where there is none, and with an error, it gives the remains of
 // a new node.
-func Salvage(dir string) (Remains, error) {
-	blank := Remains{Identity: Identity{Node: newNodeID(), Broker: metadata.NoBroker}, Metadata: Backup{Image: metadata.NewImage()}}
-	remains := blank
-	if err := remains.read(dir); err != nil {
+func ReadOfflineState(dir string) (OfflineState, error) {
+	blank := OfflineState{Identity: Identity{Node: newNodeID(), Broker: metadata.NoBroker}, Metadata: Backup{Image: metadata.NewImage()}}
+	offline := blank
+	if err := offline.read(dir); err != nil {
 		return blank, fmt.Errorf("cannot read the metadata store in %s: %w", dir, explainLock(err))
 	}
-	return remains, nil
+	return offline, nil
 }
 
-func (r *Remains) read(dir string) (err error) {
-	if _, err := installSuccessor(dir); err != nil {
+func (o *OfflineState) read(dir string) (err error) {
+	if _, err := installReplacement(dir); err != nil {
 		return err
 	}
 	s, path := &Store{dir: dir}, filepath.Join(dir, storeFile)
@@ -50,12 +50,12 @@ func (r *Remains) read(dir string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	r.Identity = s.identity
-	if r.Addresses, err = s.Addresses(); err == nil {
-		r.Metadata, err = s.replay()
+	o.Identity = s.identity
+	if o.Addresses, err = s.Addresses(); err == nil {
+		o.Metadata, err = s.replay()
 	}
-	if applied := readApplied(dir); applied.isOf(s.identity) {
-		r.Committed = min(applied.History.Version, r.Metadata.Image.Version())
+	if applied := readApplied(dir); applied.belongsTo(s.identity) {
+		o.Committed = min(applied.History.Version, o.Metadata.Image.Version())
 	}
 	return err
 }
@@ -95,32 +95,32 @@ func (s *Store) replay() (result Backup, err error) {
 	return result, f.halted
 }
 
-// Recover replaces the store in dir with one whose log starts at Metadata, with this node as its only
+// ReplaceStore replaces the store in dir with one whose log starts at Metadata, with this node as its only
 // member, in the cluster and generation that Metadata names. It returns where the old store is kept,
 // if there was one. The caller makes sure that no broker runs on dir.
-func (r Remains) Recover(dir string) (kept string, err error) {
-	cluster := r.Metadata.Image.Cluster()
-	identity := Identity{Node: r.Identity.Node, Broker: r.Identity.Broker, Cluster: cluster.ID, Level: cluster.Level, Generation: cluster.Generation}
-	err = prepareSuccessor(dir, identity, func(next *Store) error {
-		return errors.Join(next.SaveAddresses(r.Addresses), next.bolt.SetUint64(termKey, r.Metadata.Term), r.writeSnapshot(next))
+func (o OfflineState) ReplaceStore(dir string) (kept string, err error) {
+	cluster := o.Metadata.Image.Cluster()
+	identity := Identity{Node: o.Identity.Node, Broker: o.Identity.Broker, Cluster: cluster.ID, Level: cluster.Level, ClusterEpoch: cluster.Generation}
+	err = stageReplacement(dir, identity, func(next *Store) error {
+		return errors.Join(next.SaveAddresses(o.Addresses), next.bolt.SetUint64(termKey, o.Metadata.Term), o.writeSnapshot(next))
 	})
 	if err != nil {
 		return "", err
 	}
-	return installSuccessor(dir)
+	return installReplacement(dir)
 }
 
-func (r Remains) writeSnapshot(store *Store) error {
+func (o OfflineState) writeSnapshot(store *Store) error {
 	snapshots, err := store.snapshots(hclog.NewNullLogger())
 	if err != nil {
 		return err
 	}
 	_, encoder := raft.NewInmemTransport("") // only asked to spell addresses
 	// Raft and the state must agree on the index of the members, or each change of them is refused.
-	index := r.Metadata.Image.Version()
-	sink, err := snapshots.Create(raftSnapshotVersion, index, r.Metadata.Term, (&Log{self: r.Identity.Node}).alone(), index, encoder)
+	index := o.Metadata.Image.Version()
+	sink, err := snapshots.Create(raftSnapshotVersion, index, o.Metadata.Term, (&Log{self: o.Identity.Node}).singleVoter(), index, encoder)
 	if err != nil {
 		return err
 	}
-	return (&state{image: r.Metadata.Image, membership: index}).Persist(sink)
+	return (&state{image: o.Metadata.Image, configurationIndex: index}).Persist(sink)
 }

@@ -19,37 +19,37 @@ import (
 )
 
 const (
-	surveyTimeout = 2 * time.Second
+	probeTimeout = 2 * time.Second
 	// electionTime is enough for a quorum to notice that its controller is gone, and elect another.
 	electionTime = 4 * time.Second
-	surveyPause  = 100 * time.Millisecond
+	probePause   = 100 * time.Millisecond
 )
 
-// survey lists the cluster's brokers that answer. It fails if one of them is a controller or soon
+// probeRunningBrokers lists the cluster's brokers that answer. It fails if one of them is a controller or soon
 // becomes one, since a recovery would have that cluster throw its metadata away.
-func survey(ctx context.Context, cluster string, saved map[metadata.NodeID]string, node config.Node) (running []peer.Identity, err error) {
-	guard, err := peer.NewGuard(node.SecretFile, true)
+func probeRunningBrokers(ctx context.Context, cluster string, saved map[metadata.NodeID]string, node config.Node) (running []peer.Identity, err error) {
+	authenticator, err := peer.NewAuthenticator(node.SecretFile, true)
 	if err != nil {
 		return nil, err
 	}
 	addresses := slices.Concat(node.Seeds, slices.Collect(maps.Values(saved)))
 	for deadline := time.Now().Add(electionTime); ; {
-		answers, err := askAll(ctx, guard, cluster, addresses)
+		answers, err := probeOnce(ctx, authenticator, cluster, addresses)
 		running = append(running, answers...)
-		if err != nil || len(answers) == 0 || time.Now().After(deadline) || !notify.Sleep(ctx, surveyPause, nil) {
+		if err != nil || len(answers) == 0 || time.Now().After(deadline) || !notify.Sleep(ctx, probePause, nil) {
 			return running, cmp.Or(err, ctx.Err())
 		}
 	}
 }
 
-func askAll(ctx context.Context, guard peer.Guard, cluster string, addresses []string) (answers []peer.Identity, err error) {
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+func probeOnce(ctx context.Context, authenticator peer.Authenticator, cluster string, addresses []string) (answers []peer.Identity, err error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	var mu sync.Mutex
 	var calls errgroup.Group
 	for _, address := range addresses {
 		calls.Go(func() error {
-			other, reply, err := peer.Inspect(ctx, nil, guard, address)
+			other, reply, err := peer.ProbeAnonymously(ctx, nil, authenticator, address)
 			if errors.Is(err, peer.ErrSecret) {
 				return fmt.Errorf("a broker is running, and may be the controller: %w", err)
 			}
@@ -62,7 +62,7 @@ func askAll(ctx context.Context, guard peer.Guard, cluster string, addresses []s
 			if err != nil {
 				return fmt.Errorf("a broker is running at %s, and may be the controller: %w", address, err)
 			}
-			if reply.Leads {
+			if reply.IsController {
 				return fmt.Errorf("the cluster has a controller, at %s, and needs no recovery; start this broker with --join %[1]s", other.Address)
 			}
 			mu.Lock()

@@ -16,21 +16,21 @@ import (
 // moment it is renamed to be the next. Whoever then opens the store swaps the two, so a crash at
 // any step leaves the old state or the new.
 const (
-	draftEnding = ".draft"
-	nextEnding  = ".next"
-	keptEnding  = ".before-recovery."
+	draftSuffix = ".draft"
+	nextSuffix  = ".next"
+	keptSuffix  = ".before-recovery."
 )
 
-// Succeed has the next OpenStore set this store aside, for one of the same node that is in a later
+// StageReplacement has the next OpenStore set this store aside, for one of the same node that is in a later
 // generation and has no log. The node may keep its ID because it has never voted there.
-func (s *Store) Succeed(generation metadata.Generation, addresses map[metadata.NodeID]string) error {
+func (s *Store) StageReplacement(generation metadata.Generation, addresses map[metadata.NodeID]string) error {
 	identity := s.Identity()
-	identity.Generation, identity.Founders = generation, 0
-	return prepareSuccessor(s.dir, identity, func(next *Store) error { return next.SaveAddresses(addresses) })
+	identity.ClusterEpoch, identity.Founders = generation, 0
+	return stageReplacement(s.dir, identity, func(next *Store) error { return next.SaveAddresses(addresses) })
 }
 
-func prepareSuccessor(dir string, identity Identity, fill func(*Store) error) error {
-	next := &Store{dir: dir + draftEnding}
+func stageReplacement(dir string, identity Identity, fill func(*Store) error) error {
+	next := &Store{dir: dir + draftSuffix}
 	err := errors.Join(os.RemoveAll(next.dir), os.MkdirAll(next.dir, 0o700))
 	if err == nil {
 		err = next.openBolt(filepath.Join(next.dir, storeFile), false)
@@ -39,7 +39,7 @@ func prepareSuccessor(dir string, identity Identity, fill func(*Store) error) er
 		err = errors.Join(next.set(identityKey, identity), fill(next), next.Close(), vfs.OS{}.SyncDir(next.dir))
 	}
 	if err == nil {
-		err = renameDurably(next.dir, dir+nextEnding)
+		err = renameDurably(next.dir, dir+nextSuffix)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot prepare a new metadata store beside %s: %w", dir, errors.Join(err, os.RemoveAll(next.dir)))
@@ -47,20 +47,20 @@ func prepareSuccessor(dir string, identity Identity, fill func(*Store) error) er
 	return nil
 }
 
-// installSuccessor returns where the old store is kept, or "" if none was replaced.
-func installSuccessor(dir string) (kept string, err error) {
-	if _, err := os.Stat(dir + nextEnding); errors.Is(err, fs.ErrNotExist) {
+// installReplacement returns where the old store is kept, or "" if none was replaced.
+func installReplacement(dir string) (kept string, err error) {
+	if _, err := os.Stat(dir + nextSuffix); errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	} else if err != nil {
 		return "", err
 	}
-	kept = dir + keptEnding + time.Now().UTC().Format("20060102T150405.000Z")
+	kept = dir + keptSuffix + time.Now().UTC().Format("20060102T150405.000Z")
 	if err := renameDurably(dir, kept); errors.Is(err, fs.ErrNotExist) {
 		kept = ""
 	} else if err != nil {
 		return "", err
 	}
-	return kept, renameDurably(dir+nextEnding, dir)
+	return kept, renameDurably(dir+nextSuffix, dir)
 }
 
 func renameDurably(from, to string) error {

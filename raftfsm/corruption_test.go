@@ -81,7 +81,7 @@ func TestAFlippedBitIsNoticedOrChangesNothing(t *testing.T) {
 			_, err := file.WriteAt([]byte{original ^ bit}, int64(at))
 			require.NoError(t, err)
 			if got, err := contents(dir); err != nil {
-				require.ErrorIs(t, err, ErrDamaged, "seed %d, byte %d of %s", seed, at, path)
+				require.ErrorIs(t, err, ErrCorrupt, "seed %d, byte %d of %s", seed, at, path)
 				noticed++
 			} else {
 				require.True(t, got == want, "seed %d: bit %#x of byte %d of %s passed", seed, bit, at, path)
@@ -147,7 +147,7 @@ func TestAStoreThatHoldsLessOrOtherThanItDidIsDamaged(t *testing.T) {
 			dir := usedStore(t)
 			spoil(t, dir, filepath.Join(dir, storeFile))
 			_, err := OpenStore(dir)
-			require.ErrorIs(t, err, ErrDamaged)
+			require.ErrorIs(t, err, ErrCorrupt)
 			require.ErrorContains(t, err, cause)
 		})
 	}
@@ -164,9 +164,9 @@ func TestALeaderWhoseSnapshotRottedEnds(t *testing.T) {
 
 			follower := newNode(t)
 			require.NoError(t, follower.start(leader))
-			leader.change(Admit, follower)
+			leader.change(AddNonvoter, follower)
 			require.Eventually(t, func() bool { return leader.failure.Load() != nil }, time.Minute, time.Millisecond)
-			require.ErrorIs(t, *leader.failure.Load(), ErrDamaged)
+			require.ErrorIs(t, *leader.failure.Load(), ErrCorrupt)
 		})
 	}
 }

@@ -12,15 +12,15 @@ import (
 	"github.com/ikada-io/ikada/internal/frame"
 )
 
-// ErrDamaged is a store that no longer holds what was written to it. Its node must not vote again.
-var ErrDamaged = errors.New("it is damaged")
+// ErrCorrupt is a store that no longer holds what was written to it. Its node must not vote again.
+var ErrCorrupt = errors.New("it is damaged")
 
-// damaged marks an error as damage, unless it is the system's or a newer release's doing.
-func damaged(err error) error {
+// asCorruption marks an error as damage, unless it is the system's or a newer release's doing.
+func asCorruption(err error) error {
 	if _, system := errors.AsType[syscall.Errno](err); err == nil || system || errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, frame.ErrNewer) {
 		return err
 	}
-	return fmt.Errorf("%w: %w", ErrDamaged, err)
+	return fmt.Errorf("%w: %w", ErrCorrupt, err)
 }
 
 // verify reads all that Raft will rely on.
@@ -34,9 +34,9 @@ func (s *Store) verify() error {
 		err = s.verifyLog(snapshot)
 	}
 	if err == nil {
-		err = s.bolt.confront(s.dir, snapshot)
+		err = s.bolt.verifyAgainstMarks(s.dir, snapshot)
 	}
-	return damaged(err)
+	return asCorruption(err)
 }
 
 // verifyLog also makes sure that the log goes on where the snapshot ends.

@@ -13,17 +13,17 @@ import (
 // What happened after the metadata was taken is unknown, but logs and clients remember it. So each
 // counter leaps further than it can have run since.
 const (
-	epochLeap = 1_000_000 // leader epochs, partition epochs and the Raft term
-	countLeap = 1 << 32   // the version, and with it broker epochs; producer IDs
+	epochGap   = 1_000_000 // leader epochs, partition epochs and the Raft term
+	counterGap = 1 << 32   // the version, and with it broker epochs; producer IDs
 )
 
 // safetyLevel is the first level that records a history, and the last known eligible replicas.
 const safetyLevel = 3
 
-// renewal is what a recovery decides about its generation.
-type renewal struct {
-	generation metadata.Generation
-	level      int32
+// newEpoch is what a recovery decides about its generation.
+type newEpoch struct {
+	clusterEpoch metadata.Generation
+	level        int32
 	// added lists the brokers that joined after the metadata was taken.
 	added []int32
 	// committed is the version up to which the old metadata is known to have been committed.
@@ -34,23 +34,23 @@ type renewal struct {
 	now         time.Time
 }
 
-// renew makes the first metadata of a generation. It keeps what the operator decided, and forgets
+// newEpochMetadata makes the first metadata of a generation. It keeps what the operator decided, and forgets
 // whatever says which copy of a partition is good, or allows one to be deleted.
-func renew(old raftfsm.Backup, next renewal) (raftfsm.Backup, error) {
-	generation, level, now := next.generation, next.level, next.now
-	version := old.Image.Version() + countLeap
+func newEpochMetadata(old raftfsm.Backup, next newEpoch) (raftfsm.Backup, error) {
+	clusterEpoch, level, now := next.clusterEpoch, next.level, next.now
+	version := old.Image.Version() + counterGap
 	// Replicas compare their logs by leader epoch, so recoveries that do not know of each other
 	// must not arrive at the same ones.
-	random := crc32.ChecksumIEEE([]byte(generation.ID))
-	leaderLeap := epochLeap + int32(random%epochLeap)
+	random := crc32.ChecksumIEEE([]byte(clusterEpoch.ID))
+	leaderEpochGap := epochGap + int32(random%epochGap)
 	var records []metadata.Record
 	for record := range old.Image.Records() {
 		switch {
 		case record.Cluster != nil:
 			cluster := *record.Cluster
-			cluster.Generation, cluster.Level, cluster.Founders = generation, level, 0
+			cluster.Generation, cluster.Level, cluster.Founders = clusterEpoch, level, 0
 			// The clock also clears the IDs of an earlier recovery from the same backup.
-			cluster.NextProducerID = max(cluster.NextProducerID+countLeap, now.UnixMicro())
+			cluster.NextProducerID = max(cluster.NextProducerID+counterGap, now.UnixMicro())
 			record.Cluster = &cluster
 		case record.Broker != nil:
 			broker := *record.Broker
@@ -59,13 +59,13 @@ func renew(old raftfsm.Backup, next renewal) (raftfsm.Backup, error) {
 			record.Broker = &broker
 		case record.Partition != nil:
 			p := *record.Partition
-			if epoch := max(p.LeaderEpoch, p.Epoch); epoch > math.MaxInt32-3*epochLeap {
+			if epoch := max(p.LeaderEpoch, p.Epoch); epoch > math.MaxInt32-3*epochGap {
 				return old, fmt.Errorf("partition %d of topic %s is at epoch %d, which leaves no room for a recovery",
 					p.Key.Index, old.Image.Topic(p.Key.Topic).Name, epoch)
 			}
 			p.Leader, p.ISR, p.Eligible, p.Former, p.Recovering = metadata.NoBroker, nil, nil, nil, true
 			p.Created = 0 // the new stores do not know how far their logs were made
-			p.LeaderEpoch, p.Epoch = p.LeaderEpoch+leaderLeap, p.Epoch+epochLeap
+			p.LeaderEpoch, p.Epoch = p.LeaderEpoch+leaderEpochGap, p.Epoch+epochGap
 			if p.LastKnownEligible = nil; level >= safetyLevel && !next.startsEmpty {
 				for _, id := range p.Replicas {
 					p.LastKnownEligible = append(p.LastKnownEligible, metadata.LastKnownReplica{Broker: id})
@@ -90,9 +90,9 @@ func renew(old raftfsm.Backup, next renewal) (raftfsm.Backup, error) {
 			return old, fmt.Errorf("broker %d was not added since: the metadata has it", id)
 		}
 		records = append(records, metadata.Record{Broker: &metadata.Broker{
-			ID: id, Node: metadata.NodeID(fmt.Sprintf("awaited-%d-%s", id, generation.ID)), Epoch: int64(version), Awaited: true, MinLevel: level, MaxLevel: level,
+			ID: id, Node: metadata.NodeID(fmt.Sprintf("awaited-%d-%s", id, clusterEpoch.ID)), Epoch: int64(version), Awaited: true, MinLevel: level, MaxLevel: level,
 		}})
 	}
 	image, _ := metadata.NewImage().Apply(version, records)
-	return raftfsm.Backup{Image: image, Term: old.Term + epochLeap, Time: now}, nil
+	return raftfsm.Backup{Image: image, Term: old.Term + epochGap, Time: now}, nil
 }

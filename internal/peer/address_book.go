@@ -1,0 +1,66 @@
+package peer
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// AddressBook maps nodes to addresses, this node's own included. Only a handshake with a node changes
+// its entry, so hearsay never replaces a working address with a stale one.
+type AddressBook struct {
+	changed notify.Signal
+
+	mu            sync.Mutex
+	addresses     map[metadata.NodeID]string
+	lastHandshake map[metadata.NodeID]time.Time
+}
+
+// NewAddressBook starts from the addresses that an earlier process saved.
+func NewAddressBook(saved map[metadata.NodeID]string) *AddressBook {
+	b := &AddressBook{addresses: map[metadata.NodeID]string{}, lastHandshake: map[metadata.NodeID]time.Time{}}
+	maps.Copy(b.addresses, saved)
+	return b
+}
+
+// Address is "" for an unknown node.
+func (b *AddressBook) Address(node metadata.NodeID) string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.addresses[node]
+}
+
+// Addresses is a copy of the book.
+func (b *AddressBook) Addresses() map[metadata.NodeID]string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return maps.Clone(b.addresses)
+}
+
+// Changed is closed when an entry next changes.
+func (b *AddressBook) Changed() <-chan struct{} { return b.changed.Next() }
+
+// Forget drops a node, unless there was a handshake with it after since.
+func (b *AddressBook) Forget(node metadata.NodeID, since time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.lastHandshake[node].After(since) {
+		delete(b.addresses, node)
+		delete(b.lastHandshake, node)
+		b.changed.Raise()
+	}
+}
+
+// Learn notes where a node has just been met.
+func (b *AddressBook) Learn(node metadata.NodeID, address string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.lastHandshake[node] = time.Now()
+	if b.addresses[node] != address {
+		b.addresses[node] = address
+		b.changed.Raise()
+	}
+}

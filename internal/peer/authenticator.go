@@ -1,0 +1,155 @@
+package peer
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net"
+
+	"github.com/ikada-io/ikada/internal/secret"
+	"github.com/ikada-io/ikada/internal/tlsconn"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Authenticator says whom a port talks to. The zero Guard has no secret, and talks to those who have none.
+type Authenticator struct {
+	tls *tls.Config
+	// allowPlaintext lets a port with a secret also talk to nodes without one, while a cluster gets its first.
+	allowPlaintext bool
+	// plaintextNodes limits a lenient port to these callers without a secret, unless it is nil.
+	plaintextNodes map[metadata.NodeID]bool
+	// closed says that no other node has the secret.
+	closed bool
+}
+
+// NewClosedAuthenticator admits no other node. Its secret is random and never leaves the process, which
+// needs one because a node also calls its own port.
+func NewClosedAuthenticator() (Authenticator, error) {
+	config, err := secret.Secrets{secret.New()}.TLSConfig()
+	return Authenticator{tls: config, closed: true}, err
+}
+
+// AllowPlaintextFrom returns a guard that admits a caller without the secret only if it is one of the members.
+func (a Authenticator) AllowPlaintextFrom(members iter.Seq[metadata.NodeID]) Authenticator {
+	a.allowPlaintext, a.plaintextNodes = true, map[metadata.NodeID]bool{}
+	for node := range members {
+		a.plaintextNodes[node] = true
+	}
+	return a
+}
+
+func (a Authenticator) admitsWithoutSecret(caller Identity) bool {
+	return a.tls == nil || a.allowPlaintext && (a.plaintextNodes == nil || a.plaintextNodes[caller.Node])
+}
+
+// NewAuthenticator reads the secrets in a file, unless its name is empty.
+func NewAuthenticator(secretFile string, allowPlaintext bool) (Authenticator, error) {
+	if secretFile == "" {
+		return Authenticator{}, nil
+	}
+	secrets, err := secret.Read(secretFile)
+	if err != nil {
+		return Authenticator{}, err
+	}
+	config, err := secrets.TLSConfig()
+	return Authenticator{tls: config, allowPlaintext: allowPlaintext}, err
+}
+
+// ErrSecret is a node that answers, but with which this one shares no secret.
+var ErrSecret = errors.New("the nodes do not share a secret (cluster.secret.file)")
+
+// remedy mentions logins because a caller cannot tell a closed port from one with another secret.
+const remedy = "give every broker the same file from 'ikada cluster secret FILE' with --secret-file; " +
+	"a broker that has logins or ACLs admits no other until it has one"
+
+var (
+	errHasNoSecret    = fmt.Errorf("%w: the other has none; %s", ErrSecret, remedy)
+	errWantsSecret    = fmt.Errorf("%w: the other needs one, and this one has none; %s", ErrSecret, remedy)
+	errHasOtherSecret = fmt.Errorf("%w: the other has a different one; %s", ErrSecret, remedy)
+	errClosed         = fmt.Errorf("%w: this one has none, and so runs alone; %s", ErrSecret, remedy)
+)
+
+const tlsHandshakeRecord, maxHandshakeBytes = 0x16, 16 << 10
+
+// accept reads a caller's greeting, under TLS if that is how it begins. A stranger is told no
+// more than that a secret is the matter: by a greeting from nobody, or by TLS's own alert.
+func (a Authenticator) accept(socket net.Conn) (conn net.Conn, call hello, err error) {
+	defer func() {
+		if a.closed && errors.Is(err, ErrSecret) {
+			err = errClosed
+		}
+	}()
+	peeked := &peekedConn{Conn: socket, first: make([]byte, 1)}
+	if _, err := io.ReadFull(socket, peeked.first); err != nil {
+		return nil, call, err
+	}
+	switch secured := peeked.first[0] == tlsHandshakeRecord; {
+	case secured && a.tls != nil:
+		if conn, err = tlsconn.Accept(context.Background(), peeked, a.tls, maxHandshakeBytes); err == nil {
+			call, err = readHello(conn)
+		}
+		return conn, call, classifyTLSError(err)
+	case secured:
+		refuseForSecret(socket)
+		return nil, call, errWantsSecret
+	}
+	if call, err = readHello(peeked); err == nil && !a.admitsWithoutSecret(call.From) {
+		refuseForSecret(socket)
+		return nil, hello{}, errHasNoSecret
+	}
+	return socket, call, err
+}
+
+// refuseForSecret waits for the caller to hang up, since closing on unread bytes could lose the answer.
+func refuseForSecret(socket net.Conn) {
+	if (hello{Refusal: ErrSecret.Error()}).write(socket) == nil {
+		_, _ = io.CopyN(io.Discard, socket, 4*maxHelloBytes)
+	}
+}
+
+// connect exchanges greetings with a callee.
+func (a Authenticator) connect(ctx context.Context, socket net.Conn, call hello) (conn net.Conn, answer hello, err error) {
+	if conn = socket; a.tls != nil {
+		secured := tlsconn.Client(socket, a.tls)
+		conn, err = secured, secured.HandshakeContext(ctx)
+	}
+	if err == nil {
+		err = call.write(conn)
+	}
+	if err == nil {
+		answer, err = readHello(conn)
+	}
+	if err == nil && answer.From.Node == "" {
+		err = errWantsSecret
+	}
+	return conn, answer, classifyTLSError(err)
+}
+
+// classifyTLSError recognises the ways in which TLS fails between nodes whose secrets differ.
+func classifyTLSError(err error) error {
+	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok && [4]byte(header.RecordHeader[:4]) == magic {
+		return errHasNoSecret
+	}
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" || errors.Is(err, secret.ErrMismatch) {
+		return errHasOtherSecret
+	}
+	return err
+}
+
+// peekedConn gives back a byte that was read ahead.
+type peekedConn struct {
+	net.Conn
+	first []byte
+}
+
+func (r *peekedConn) Read(into []byte) (int, error) {
+	if len(r.first) == 0 {
+		return r.Conn.Read(into)
+	}
+	n := copy(into, r.first)
+	r.first = r.first[n:]
+	return n, nil
+}
