@@ -23,14 +23,14 @@ func (l coordinatorLog) Append(b batch.Batch) (int64, error) {
 	var wakeups replication.Wakeups
 	defer wakeups.Send()
 	appended, err := l.leader.Append(b, replication.AckAll, &wakeups)
-	return appended.End, err
+	return appended.EndOffset, err
 }
 
 func (l coordinatorLog) AppendEnrolled(b batch.Batch, enrolled int64) (int64, error) {
 	var wakeups replication.Wakeups
 	defer wakeups.Send()
 	appended, err := l.leader.AppendEnrolled(b, enrolled, replication.AckAll, &wakeups)
-	return appended.End, err
+	return appended.EndOffset, err
 }
 
 func (l coordinatorLog) AwaitCommitted(ctx context.Context, end int64) error {

@@ -111,7 +111,7 @@ func (s *server) start(ctx context.Context) error {
 
 // join registers the broker. Only then is its metadata current, and only then are logs touched.
 func (s *server) join(ctx context.Context) (err error) {
-	registration := membership.Registration{Endpoints: s.endpoints, CleanEpoch: s.logs.CleanEpoch()}
+	registration := membership.Registration{Endpoints: s.endpoints, CleanEpoch: s.logs.CleanShutdownEpoch()}
 	for _, log := range s.logs.Logs() {
 		if log.FlushedAllAcknowledged() {
 			registration.FlushedAll = append(registration.FlushedAll, keyOf(log))
@@ -120,7 +120,7 @@ func (s *server) join(ctx context.Context) (err error) {
 	if s.self, err = s.node.Register(ctx, registration); err != nil {
 		return err
 	}
-	if err := s.logs.Begin(); err != nil {
+	if err := s.logs.Start(); err != nil {
 		return err
 	}
 	if err := s.reportLogsAfterRecovery(ctx); err != nil {

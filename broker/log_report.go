@@ -22,7 +22,7 @@ func (s *server) reportLogsAfterRecovery(ctx context.Context) error {
 				claims = append(claims, metadata.LogEnd{Key: partition.Key, Epoch: log.LatestEpoch()})
 			case s.self.Awaited:
 				s.log.Warn("the partition was recovered without this log; it is kept with the suffix -stray", zap.String("dir", log.Dir()))
-				if err := s.logs.SetAside(log); err != nil {
+				if err := s.logs.MarkStray(log); err != nil {
 					return err
 				}
 			}

@@ -40,7 +40,7 @@ type server struct {
 	failed atomic.Bool
 
 	http      *http.Server
-	logs      *storage.Store
+	logs      *storage.LogManager
 	listeners []clientListener
 	endpoints []metadata.Endpoint
 	node      *membership.Node
@@ -82,7 +82,7 @@ func (s *server) open() (err error) {
 	// for a port in use, and so is reported first.
 	httpErr := s.serveHTTP(node.HTTPListen)
 	s.logs, err = storage.Open(storage.Options{
-		Dirs: node.LogDirs, Logger: s.log.Named("storage"), OnFailure: s.fail, OnDamage: s.onCorruption,
+		Dirs: node.LogDirs, Logger: s.log.Named("storage"), OnFailure: s.fail, OnCorruption: s.onCorruption,
 		RetentionCheckInterval: config.RetentionCheckInterval.Get(s.settings),
 		CleanerBackoff:         config.CleanerBackoff.Get(s.settings),
 		CleanerBytesPerSecond:  config.CleanerBytesPerSecond.Get(s.settings),

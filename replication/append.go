@@ -41,25 +41,25 @@ func (l *Leader) Settings() *config.Topic { return l.replica.settings.Load() }
 
 // Append writes a marker, or an admitted batch outside a transaction.
 // The write may be acknowledged once Await returns nil.
-func (l *Leader) Append(b batch.Batch, acks Acks, wakeups *Wakeups) (storage.Appended, error) {
+func (l *Leader) Append(b batch.Batch, acks Acks, wakeups *Wakeups) (storage.AppendInfo, error) {
 	l.replica.mu.Lock()
 	defer l.replica.mu.Unlock()
 	return l.append(b, acks, wakeups)
 }
 
-func (l *Leader) append(b batch.Batch, acks Acks, wakeups *Wakeups) (storage.Appended, error) {
+func (l *Leader) append(b batch.Batch, acks Acks, wakeups *Wakeups) (storage.AppendInfo, error) {
 	r := l.replica
 	if !l.Current() {
-		return storage.Appended{}, kerr.NotLeaderForPartition
+		return storage.AppendInfo{}, kerr.NotLeaderForPartition
 	}
 	if acks == AckAll && !l.tracker.MeetsMinimum() {
-		return storage.Appended{}, l.tooFewReplicas(kerr.NotEnoughReplicas)
+		return storage.AppendInfo{}, l.tooFewReplicas(kerr.NotEnoughReplicas)
 	}
 	appended, err := r.log.Append(b, l.epoch)
 	if err != nil {
 		return appended, err
 	}
-	end := r.log.End()
+	end := r.log.LogEndOffset()
 	l.tracker.Appended(end, time.Now())
 	if acks == AckLeader {
 		l.tracker.AppendedForLeaderAck()
@@ -131,7 +131,7 @@ func (l *Leader) flush() {
 	defer r.mu.Unlock()
 	for l.flushWanted && l.Current() {
 		l.flushWanted = false
-		end := r.log.End()
+		end := r.log.LogEndOffset()
 		r.mu.Unlock()
 		err := r.log.Flush() // a failure stops the broker, through the Store
 		r.mu.Lock()

@@ -110,7 +110,7 @@ func (m *Manager) heldElsewhere(p *metadata.Partition) bool {
 
 func (m *Manager) setAside(log *storage.Log) error {
 	m.log.Warn("the metadata has no place for this directory; it is kept with the suffix -stray", zap.String("dir", log.Dir()))
-	return m.options.Store.SetAside(log)
+	return m.options.Store.MarkStray(log)
 }
 
 func (m *Manager) takeAssigned(state *applied, keys []metadata.PartitionKey) error {

@@ -17,7 +17,7 @@ func (l *Leader) DeleteBefore(ctx context.Context, offset int64) (int64, error) 
 	}
 	wakeups.Send()
 	r := l.replica
-	return r.log.Start(), l.await(ctx, func() (bool, error) {
+	return r.log.LogStartOffset(), l.await(ctx, func() (bool, error) {
 		return l.Current() && !slices.ContainsFunc(r.partition.ISR, func(broker int32) bool {
 			f := l.feedOf(broker)
 			return broker != r.manager.self.Broker && (f == nil || f.logStart < offset)

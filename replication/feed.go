@@ -100,7 +100,7 @@ func (f *feed) report(position stream.Position, now time.Time) {
 	l, follower := f.cursor.leader, f.session.hello.Follower
 	r := l.replica
 	if position.Flags&stream.Corrupt != 0 {
-		r.log.Verify(position.End)
+		r.log.VerifyAt(position.End)
 	}
 	f.position, f.answered = position, false
 	r.mu.Lock()
@@ -113,13 +113,13 @@ func (f *feed) report(position stream.Position, now time.Time) {
 		r.manager.routines.Go(func() { f.audit(position.End) })
 		return
 	}
-	f.matchEpoch, f.matchEnd = position.LastEpoch, r.log.End()
+	f.matchEpoch, f.matchEnd = position.LastEpoch, r.log.LogEndOffset()
 	if position.LastEpoch >= 0 && position.LastEpoch != l.epoch {
-		f.matchEpoch, f.matchEnd = r.log.EndOfEpoch(position.LastEpoch)
+		f.matchEpoch, f.matchEnd = r.log.EndOffsetForEpoch(position.LastEpoch)
 	}
 	f.diverged = f.matchEpoch != position.LastEpoch || f.matchEnd < position.End
 	f.unverifiable = position.Flags&stream.EpochRecorded == 0 && position.End > position.Start &&
-		position.LastEpoch < r.log.EpochAt(r.log.Start()) && !isCandidate(r.partition, follower.Broker)
+		position.LastEpoch < r.log.EpochAt(r.log.LogStartOffset()) && !isCandidate(r.partition, follower.Broker)
 	if !f.diverged && position.Flags&stream.EpochRecorded != 0 {
 		l.tracker.Acknowledged(follower, position.End, now)
 		l.publish()
@@ -133,7 +133,7 @@ func (f *feed) report(position stream.Position, now time.Time) {
 	}
 	f.inSync = l.tracker.Counts(follower.Broker)
 	l.keepTombstonesForLaggards()
-	if position.End < r.log.End() || f.needsWord() {
+	if position.End < r.log.LogEndOffset() || f.needsWord() {
 		f.cursor.queue()
 	}
 }
@@ -148,8 +148,8 @@ func (f *feed) needsWord() bool {
 // lost its first segments, and then the follower's copy of them is needed.
 func (f *feed) start() int64 {
 	log, p := f.cursor.leader.replica.log, &f.position
-	start := log.Start()
-	if at, damaged := log.Damage(); damaged && at <= start && p.End >= start {
+	start := log.LogStartOffset()
+	if at, damaged := log.FirstCorruptOffset(); damaged && at <= start && p.End >= start {
 		return min(start, p.Start)
 	}
 	return start
@@ -171,7 +171,7 @@ func (f *feed) answer(reply *zerocopy.Message, maxBytes int, always bool) error 
 	var producers []byte
 	var err error
 	if !f.diverged {
-		records, err = l.Read(p.End, log.End(), maxBytes, true)
+		records, err = l.Read(p.End, log.LogEndOffset(), maxBytes, true)
 	}
 	// Read after the records, so that it covers any tombstone that they lack.
 	entry.Cleaned, entry.Start, entry.HighWatermark = log.CleanedOffset(), f.start(), l.HighWatermark()
@@ -182,8 +182,8 @@ func (f *feed) answer(reply *zerocopy.Message, maxBytes int, always bool) error 
 		entry.Kind, entry.MatchEpoch, entry.MatchEnd = stream.Diverged, f.matchEpoch, f.matchEnd
 	case p.End < entry.Start || skipsTombstone || f.unverifiable:
 		records.Release()
-		entry.Kind, entry.Start = stream.Reset, log.Start()
-		records, producers = storage.Slice{}, log.ProducersBelow(entry.Start)
+		entry.Kind, entry.Start = stream.Reset, log.LogStartOffset()
+		records, producers = storage.Slice{}, log.ProducerSnapshot(entry.Start)
 	case errors.Is(err, kerr.NotLeaderForPartition), errors.Is(err, kerr.CorruptMessage):
 		return nil // the metadata is about to give the follower another leader
 	case err != nil:

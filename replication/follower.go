@@ -40,7 +40,7 @@ func (f *follower) position() (position stream.Position, flush bool) {
 		position.Flags = stream.Leave
 		return position, false
 	}
-	position.Start, position.End = r.log.Start(), r.log.End()
+	position.Start, position.End = r.log.LogStartOffset(), r.log.LogEndOffset()
 	position.LastEpoch, position.Cleaned = r.log.LastBatchEpoch(), r.log.CleanedOffset()
 	if r.log.LatestEpoch() == f.epoch {
 		position.Flags |= stream.EpochRecorded
@@ -88,17 +88,17 @@ func (f *follower) extend(entry *stream.Entry, batches []byte) error {
 			return err
 		}
 	}
-	end := log.End()
+	end := log.LogEndOffset()
 	f.behind = end < entry.HighWatermark
 	if end >= entry.EpochStart && log.LatestEpoch() < f.epoch {
-		if err := log.BeginEpoch(f.epoch, entry.EpochStart); err != nil {
+		if err := log.AssignEpochStartOffset(f.epoch, entry.EpochStart); err != nil {
 			return err
 		}
 	}
-	if committed := min(entry.HighWatermark, end); committed > log.Committed() {
-		log.Commit(committed)
+	if committed := min(entry.HighWatermark, end); committed > log.HighWatermark() {
+		log.AdvanceHighWatermark(committed)
 	}
-	if start := min(entry.Start, end); start > log.Start() {
+	if start := min(entry.Start, end); start > log.LogStartOffset() {
 		return log.DeleteBefore(start)
 	}
 	return nil
@@ -108,26 +108,26 @@ func (f *follower) extend(entry *stream.Entry, batches []byte) error {
 func (f *follower) truncate(entry *stream.Entry) error {
 	log, offset := f.replica.log, entry.MatchEnd
 	if entry.MatchEpoch >= 0 {
-		if _, ownEnd := log.EndOfEpoch(entry.MatchEpoch); ownEnd >= 0 {
+		if _, ownEnd := log.EndOffsetForEpoch(entry.MatchEpoch); ownEnd >= 0 {
 			offset = min(offset, ownEnd)
 		}
 	}
-	fields := []zap.Field{zap.Int64("from", log.End()), zap.Int64("to", offset), zap.Int32("leader_epoch", f.epoch)}
-	if offset < log.Committed() {
+	fields := []zap.Field{zap.Int64("from", log.LogEndOffset()), zap.Int64("to", offset), zap.Int32("leader_epoch", f.epoch)}
+	if offset < log.HighWatermark() {
 		f.replica.logger().Warn("dropping committed records that the leader does not have", fields...)
 		if r := f.replica; r.settings.Load().Compact && !r.manager.candidate(r.partition) {
-			return log.Reset(0, nil) // compaction may have removed what they superseded, which the leader still has
+			return log.TruncateFullyAndStartAt(0, nil) // compaction may have removed what they superseded, which the leader still has
 		}
 	} else {
 		f.replica.logger().Info("dropping uncommitted records that the leader does not have", fields...)
 	}
 	reached := log.EpochAt(offset)
-	if err := log.TruncateTo(offset); err != nil || log.End() != offset {
+	if err := log.TruncateTo(offset); err != nil || log.LogEndOffset() != offset {
 		return err
 	}
 	// An epoch that loses all its records stays, empty: elections must still see that the log
 	// holds what was committed in it.
-	return log.BeginEpoch(reached, offset)
+	return log.AssignEpochStartOffset(reached, offset)
 }
 
 func (f *follower) reset(entry *stream.Entry, producers []byte) error {
@@ -137,8 +137,8 @@ func (f *follower) reset(entry *stream.Entry, producers []byte) error {
 		return errUnsound
 	}
 	r.logger().Info("the log is too far behind to be continued; copying it afresh",
-		zap.Int64("end", r.log.End()), zap.Int64("leader_start", entry.Start))
-	if err := r.log.Reset(entry.Start, producers); err != nil {
+		zap.Int64("end", r.log.LogEndOffset()), zap.Int64("leader_start", entry.Start))
+	if err := r.log.TruncateFullyAndStartAt(entry.Start, producers); err != nil {
 		return err
 	}
 	// The copy will lack what the leader's lacks, which its own followers must one day be told.

@@ -40,7 +40,7 @@ func FuzzFetches(f *testing.F) {
 		hello := stream.Hello{Follower: w.nodes[2].manager.self, Serial: serials.Add(1), PartitionBytes: limit, ReplyBytes: limit}
 		leader.manager.ServeFollower(script{said: bytes.NewReader(append(hello.Append(nil), fetches...))})
 		require.Equal(t, []string{"a@0", "b@1", "c@2"}, leader.keys())
-		require.EqualValues(t, 2, leader.log().Committed())
+		require.EqualValues(t, 2, leader.log().HighWatermark())
 		require.Empty(t, w.reports())
 	})
 }

@@ -35,11 +35,11 @@ type Leader struct {
 
 // lead begins the epoch of r.partition. The caller holds r.mu.
 func (r *replica) lead() error {
-	end := r.log.End()
-	if err := r.log.BeginEpoch(r.partition.LeaderEpoch, end); err != nil {
+	end := r.log.LogEndOffset()
+	if err := r.log.AssignEpochStartOffset(r.partition.LeaderEpoch, end); err != nil {
 		return err
 	}
-	committed := r.log.Committed()
+	committed := r.log.HighWatermark()
 	l := &Leader{replica: r, epoch: r.partition.LeaderEpoch, epochStart: end}
 	l.tracker = isr.New(r.manager.self, r.partition, committed, end, time.Now())
 	l.highWatermark.Store(committed)
@@ -84,7 +84,7 @@ func (l *Leader) publish() {
 		l.wakeWaiters()
 	}
 	if committed := l.tracker.HighWatermark(); committed > l.highWatermark.Load() {
-		l.replica.log.Commit(committed)
+		l.replica.log.AdvanceHighWatermark(committed)
 		l.highWatermark.Store(committed)
 		l.wakeWaiters()
 		l.notifyConsumers()

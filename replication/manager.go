@@ -43,7 +43,7 @@ type Controller interface {
 type Options struct {
 	// Self is this process's registration, already applied and still fenced.
 	Self       *metadata.Broker
-	Store      *storage.Store
+	Store      *storage.LogManager
 	Cluster    Cluster
 	Controller Controller
 	Settings   *config.Settings

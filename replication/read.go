@@ -7,10 +7,10 @@ import (
 )
 
 // Start is the first offset that the log holds.
-func (l *Leader) Start() int64 { return l.replica.log.Start() }
+func (l *Leader) Start() int64 { return l.replica.log.LogStartOffset() }
 
 // End is the offset that the next record gets.
-func (l *Leader) End() int64 { return l.replica.log.End() }
+func (l *Leader) End() int64 { return l.replica.log.LogEndOffset() }
 
 // HighWatermark is the offset below which every record is committed.
 func (l *Leader) HighWatermark() int64 { return l.highWatermark.Load() }
@@ -28,14 +28,14 @@ const (
 // Limit is the offset below which a consumer may read.
 func (l *Leader) Limit(isolation Isolation) int64 {
 	if isolation == ReadCommitted {
-		stable := l.replica.log.Stable()
+		stable := l.replica.log.LastStableOffset()
 		return min(stable, l.HighWatermark())
 	}
 	return l.HighWatermark()
 }
 
 // Consume is Read for a consumer. With ReadCommitted it lists the aborted transactions among the batches.
-func (l *Leader) Consume(offset int64, isolation Isolation, maxBytes int, atLeastOne bool) (storage.Slice, []storage.Aborted, error) {
+func (l *Leader) Consume(offset int64, isolation Isolation, maxBytes int, atLeastOne bool) (storage.Slice, []storage.AbortedTxn, error) {
 	if isolation == ReadUncommitted {
 		records, err := l.Read(offset, l.HighWatermark(), maxBytes, atLeastOne)
 		return records, nil, err
@@ -65,25 +65,25 @@ func (l *Leader) unlessStale(records storage.Slice, err error) (storage.Slice, e
 func (l *Leader) EndOfEpoch(epoch int32) (found int32, end int64, err error) {
 	found, end = -1, -1
 	if epoch >= 0 && epoch <= l.epoch {
-		found, end = l.replica.log.EndOfEpoch(epoch)
+		found, end = l.replica.log.EndOffsetForEpoch(epoch)
 	}
 	return found, end, l.unlessResigned(nil)
 }
 
 // Earliest is the log start.
-func (l *Leader) Earliest() (storage.TimedOffset, error) {
+func (l *Leader) Earliest() (storage.TimestampAndOffset, error) {
 	start := l.Start()
-	return storage.TimedOffset{Offset: start, Timestamp: -1, LeaderEpoch: l.replica.log.EpochAt(start)}, l.unlessResigned(nil)
+	return storage.TimestampAndOffset{Offset: start, Timestamp: -1, LeaderEpoch: l.replica.log.EpochAt(start)}, l.unlessResigned(nil)
 }
 
 // Latest is the Limit.
-func (l *Leader) Latest(isolation Isolation) (storage.TimedOffset, error) {
+func (l *Leader) Latest(isolation Isolation) (storage.TimestampAndOffset, error) {
 	committed := l.HighWatermark()
-	return storage.TimedOffset{Offset: l.Limit(isolation), Timestamp: -1, LeaderEpoch: l.epoch}, l.checkSettled(committed)
+	return storage.TimestampAndOffset{Offset: l.Limit(isolation), Timestamp: -1, LeaderEpoch: l.epoch}, l.checkSettled(committed)
 }
 
 // AtTime finds the first readable record at or after timestamp. Without one, all fields are -1.
-func (l *Leader) AtTime(timestamp int64, isolation Isolation) (storage.TimedOffset, error) {
+func (l *Leader) AtTime(timestamp int64, isolation Isolation) (storage.TimestampAndOffset, error) {
 	committed := l.HighWatermark()
 	found, ok, err := l.replica.log.OffsetForTime(timestamp, l.Limit(isolation))
 	if err == nil && !ok {
@@ -93,7 +93,7 @@ func (l *Leader) AtTime(timestamp int64, isolation Isolation) (storage.TimedOffs
 }
 
 // MaxTimestamp finds the readable record with the largest timestamp. Without one, all fields are -1.
-func (l *Leader) MaxTimestamp(isolation Isolation) (storage.TimedOffset, error) {
+func (l *Leader) MaxTimestamp(isolation Isolation) (storage.TimestampAndOffset, error) {
 	committed := l.HighWatermark()
 	found, ok, err := l.replica.log.MaxTimestamp(l.Limit(isolation))
 	if err != nil {
@@ -105,7 +105,7 @@ func (l *Leader) MaxTimestamp(isolation Isolation) (storage.TimedOffset, error) 
 	return found, l.checkSettled(committed)
 }
 
-var noOffset = storage.TimedOffset{Offset: -1, Timestamp: -1, LeaderEpoch: -1}
+var noOffset = storage.TimestampAndOffset{Offset: -1, Timestamp: -1, LeaderEpoch: -1}
 
 // checkSettled refuses answers from a high watermark that may be below the last leader's, so
 // that clients never see the end of a log move backwards.

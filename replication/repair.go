@@ -16,7 +16,7 @@ import (
 // askForRepair turns the position of a damaged log into a request for the leader's word.
 func (f *follower) askForRepair(position *stream.Position) error {
 	r := f.replica
-	offset, damaged := r.log.Damage()
+	offset, damaged := r.log.FirstCorruptOffset()
 	if !damaged {
 		return nil
 	}
@@ -37,10 +37,10 @@ func (f *feed) audit(from int64) {
 		defer l.replica.mu.Unlock()
 		return l.Current() && l.feedOf(f.session.hello.Follower.Broker) == f
 	}
-	err := l.replica.log.Audit(from, wanted)
+	err := l.replica.log.VerifyFrom(from, wanted)
 	for errors.Is(err, kerr.KafkaStorageError) && wanted() { // it says nothing about the log's contents
 		notify.Sleep(l.replica.manager.ctx, refusedPause, nil)
-		err = l.replica.log.Audit(from, wanted)
+		err = l.replica.log.VerifyFrom(from, wanted)
 	}
 	if err != nil {
 		l.replica.logger().Error("a follower's damaged log stays as it is, because this one cannot replace all of it",
@@ -56,7 +56,7 @@ func (f *feed) audit(from int64) {
 func (l *Leader) absolve() {
 	r := l.replica
 	r.manager.awaitTurn("absolve", r.key)
-	if err := r.log.Absolve(l.Current); err == nil && !r.damaged() {
+	if err := r.log.ClearCorruptionIfIntact(l.Current); err == nil && !r.damaged() {
 		r.damageReported.Store(false)
 		r.logger().Warn("the only replica's batches are sound, so it no longer counts as damaged")
 	}
@@ -70,16 +70,16 @@ func (f *feed) vouchesFor(offset int64) bool {
 // repair follows the leader's word for the offsets from vouched on.
 func (f *follower) repair(vouched int64) error {
 	r := f.replica
-	offset, damaged := r.log.Damage()
+	offset, damaged := r.log.FirstCorruptOffset()
 	if !damaged || offset < vouched {
 		return nil // the next position asks again
 	}
 	r.logger().Warn("repairing a damaged log from its leader", zap.Int64("from", offset), zap.Int32("leader", r.partition.Leader))
 	var err error
-	if offset > r.log.Start() {
+	if offset > r.log.LogStartOffset() {
 		err = r.log.TruncateTo(offset)
 	} else {
-		err = r.log.Reset(0, nil) // earlier segments may be lost too, so the leader says where the log starts
+		err = r.log.TruncateFullyAndStartAt(0, nil) // earlier segments may be lost too, so the leader says where the log starts
 	}
 	r.damageReported.Store(err != nil)
 	return err

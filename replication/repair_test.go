@@ -35,7 +35,7 @@ func TestTwoLogsDamagedInDifferentPlacesRepairEachOther(t *testing.T) {
 
 	w.elect(2, 2)
 	w.eventually("2 has checked its log for 1, and reported its damage", func() bool { return w.partition().Leader == metadata.NoBroker })
-	require.EqualValues(t, 5, w.nodes[1].log().End(), "1 has the only sound copy of offset 3")
+	require.EqualValues(t, 5, w.nodes[1].log().LogEndOffset(), "1 has the only sound copy of offset 3")
 
 	w.elect(1, 1)
 	w.eventually("2 is repaired", func() bool { return len(w.nodes[2].keys()) == 5 })
@@ -75,7 +75,7 @@ func TestALogThatLostItsStateAndItsFirstSegmentGetsBothBack(t *testing.T) {
 				require.NoError(t, os.Remove(filepath.Join(dir, name)))
 			}
 			n.start()
-			require.EqualValues(t, 1, n.log().Start())
+			require.EqualValues(t, 1, n.log().LogStartOffset())
 			w.elect(leader, leader)
 			w.eventually("it is repaired", func() bool { return !n.manager.replica(key).damaged() })
 			require.Equal(t, []string{"first@0", "second@1"}, w.settle())

@@ -23,7 +23,7 @@ func TestFollowersLearnTheHighWatermarkWithoutMoreRecords(t *testing.T) {
 	require.NoError(t, w.nodes[1].await(w.nodes[1].write("a", "b")))
 	for _, n := range w.nodes[2:] {
 		require.Equal(t, []string{"a@0", "b@1"}, n.keys())
-		w.eventually("the follower knows what is committed", func() bool { return n.log().Committed() == 2 })
+		w.eventually("the follower knows what is committed", func() bool { return n.log().HighWatermark() == 2 })
 	}
 }
 
@@ -46,8 +46,8 @@ func TestAWaitFailsWhenTheLeaderEpochChanges(t *testing.T) {
 	w.disconnect(3)
 	b := record("a", "v")
 	b.SetProducer(1, 0, 0)
-	leader, end := w.nodes[1].leader(), w.nodes[1].append(b).End
-	require.Equal(t, end, w.nodes[1].append(b).End)
+	leader, end := w.nodes[1].leader(), w.nodes[1].append(b).EndOffset
+	require.Equal(t, end, w.nodes[1].append(b).EndOffset)
 	require.False(t, leader.Reached(end, AckAll), "a duplicate waits like its original")
 	failed := make(chan error)
 	go func() { failed <- leader.Await(t.Context(), end, AckAll) }()
@@ -70,7 +70,7 @@ func TestANewLeaderDoesNotShowAnEndThatMovedBackwards(t *testing.T) {
 	w := newWorld(t, nil, nil)
 	w.disconnect(3)
 	w.nodes[1].write("a")
-	w.eventually("2 has the record", func() bool { return w.nodes[2].log().End() == 1 })
+	w.eventually("2 has the record", func() bool { return w.nodes[2].log().LogEndOffset() == 1 })
 	w.elect(2, 2, 3)
 	_, err := w.nodes[2].leader().Latest(ReadUncommitted)
 	require.ErrorIs(t, err, kerr.OffsetNotAvailable)
@@ -84,7 +84,7 @@ func TestAnEmptyEpochIsRecordedBeforeAnythingCommitsInIt(t *testing.T) {
 	w := newWorld(t, nil, nil)
 	w.disconnect(3)
 	end := w.nodes[1].write("a")
-	w.eventually("2 has the record", func() bool { return w.nodes[2].log().End() == end })
+	w.eventually("2 has the record", func() bool { return w.nodes[2].log().LogEndOffset() == end })
 	require.Empty(t, w.nodes[2].manager.LogEnds([]metadata.PartitionKey{key}), "the log of a partition with a leader may still grow")
 	w.elect(1, 1, 2)
 	epoch := w.partition().LeaderEpoch
@@ -136,7 +136,7 @@ func TestOnlyFlushedEndsCountWithFlushMessagesOfOne(t *testing.T) {
 		end := w.nodes[1].write("a")
 		require.NoError(t, w.nodes[1].await(end))
 		for _, n := range w.nodes[1:] {
-			require.Equal(t, end, n.log().Flushed())
+			require.Equal(t, end, n.log().FlushedOffset())
 		}
 	}
 }
@@ -146,10 +146,10 @@ func TestAnAbortMarkerCountsOnlyOnceFlushed(t *testing.T) {
 	b := record("a", "v")
 	b.SetTransaction(1, 0, 0)
 	w.nodes[1].append(b)
-	end := w.nodes[1].append(batch.Marker{ProducerID: 1, Timestamp: 1}.Batch()).End
+	end := w.nodes[1].append(batch.Marker{ProducerID: 1, Timestamp: 1}.Batch()).EndOffset
 	require.NoError(t, w.nodes[1].await(end))
 	for _, n := range w.nodes[1:] {
-		require.Equal(t, end, n.log().Flushed())
+		require.Equal(t, end, n.log().FlushedOffset())
 	}
 }
 
@@ -161,7 +161,7 @@ func TestAnAddedReplicaFlushesBeforeItJoins(t *testing.T) {
 	end := w.nodes[1].write("a", "b")
 	require.NoError(t, w.nodes[1].await(end))
 	w.settle()
-	require.Equal(t, end, w.nodes[3].log().Flushed())
+	require.Equal(t, end, w.nodes[3].log().FlushedOffset())
 }
 
 func TestAFollowerBelowTheLogStartTakesTheLeadersProducerState(t *testing.T) {
@@ -176,7 +176,7 @@ func TestAFollowerBelowTheLogStartTakesTheLeadersProducerState(t *testing.T) {
 	defer cancel()
 	start, err := w.nodes[1].leader().DeleteBefore(ctx, 1)
 	require.NoError(t, err)
-	require.Equal(t, []int64{1, 1}, []int64{start, w.nodes[2].log().Start()})
+	require.Equal(t, []int64{1, 1}, []int64{start, w.nodes[2].log().LogStartOffset()})
 	require.Equal(t, []string{"kept@1"}, w.settle())
 	w.elect(3, 1, 2, 3)
 	require.Zero(t, w.nodes[3].append(b).BaseOffset, "the retry of a deleted batch is still a duplicate")

@@ -17,7 +17,7 @@ func (f *follower) charge(entry *stream.Entry) {
 	r := f.replica
 	if limit := r.throttle.Load().receiveRate(); limit != config.Unthrottled {
 		r.manager.receiving.spend(limit, int(entry.PayloadSize), time.Now())
-		f.level = r.log.End() >= entry.HighWatermark
+		f.level = r.log.LogEndOffset() >= entry.HighWatermark
 	}
 }
 

@@ -19,7 +19,7 @@ const NotEnrolled int64 = -2
 func (l *Leader) Standing(producerID int64, epoch int16) (inTransaction, sequenced bool) {
 	p, known := l.replica.log.Producer(producerID)
 	known = known && p.Epoch == epoch
-	return known && p.OpenSince >= 0, known && p.LastSequence >= 0
+	return known && p.CurrentTxnFirstOffset >= 0, known && p.LastSequence >= 0
 }
 
 // HasRoomFor reports whether the partition knows a producer, or else fewer than limit.
@@ -30,13 +30,13 @@ func (l *Leader) HasRoomFor(producerID int64, limit int) bool {
 // AppendEnrolled is Append for a batch of a transaction. Unless that is open here, enrolled is
 // the coordinator's time at which it included the partition. A marker from after that time has
 // ended the transaction, and nothing would end a write that followed it.
-func (l *Leader) AppendEnrolled(b batch.Batch, enrolled int64, acks Acks, wakeups *Wakeups) (storage.Appended, error) {
+func (l *Leader) AppendEnrolled(b batch.Batch, enrolled int64, acks Acks, wakeups *Wakeups) (storage.AppendInfo, error) {
 	l.replica.mu.Lock()
 	defer l.replica.mu.Unlock()
 	p, known := l.replica.log.Producer(b.ProducerID())
-	continues, outdated := known && p.OpenSince >= 0, known && b.ProducerEpoch() < p.Epoch
+	continues, outdated := known && p.CurrentTxnFirstOffset >= 0, known && b.ProducerEpoch() < p.Epoch
 	if !continues && !outdated && (enrolled == NotEnrolled || known && p.MarkerTimestamp > enrolled) {
-		return storage.Appended{}, l.unlessResigned(kafkaerr.New(kerr.InvalidTxnState, "the transaction of producer %d has ended", b.ProducerID()))
+		return storage.AppendInfo{}, l.unlessResigned(kafkaerr.New(kerr.InvalidTxnState, "the transaction of producer %d has ended", b.ProducerID()))
 	}
 	return l.append(b, acks, wakeups)
 }
@@ -50,14 +50,14 @@ func (l *Leader) AbortMarker(producerID int64, epoch int16, coordinatorEpoch int
 		return batch.Marker{}, kerr.InvalidProducerEpoch
 	case known && coordinatorEpoch < p.CoordinatorEpoch:
 		return batch.Marker{}, kerr.TransactionCoordinatorFenced
-	case !known || p.OpenSince < 0:
+	case !known || p.CurrentTxnFirstOffset < 0:
 		return batch.Marker{}, kerr.InvalidTxnState
 	}
 	return batch.Marker{ProducerID: producerID, ProducerEpoch: epoch, CoordinatorEpoch: coordinatorEpoch, Timestamp: p.MarkerTimestamp + 1}, nil
 }
 
 // Producers lists the producers that this broker's replica remembers, whether it leads or follows.
-func (m *Manager) Producers(ctx context.Context, key metadata.PartitionKey) ([]storage.Producer, error) {
+func (m *Manager) Producers(ctx context.Context, key metadata.PartitionKey) ([]storage.ProducerState, error) {
 	_, err := m.Leader(ctx, key, -1) // waits for a replica that is about to lead, and words the refusal
 	if r := m.replica(key); r != nil {
 		return r.log.Producers(), nil

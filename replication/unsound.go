@@ -109,15 +109,15 @@ func (r *replica) setSuspended(suspended bool) error {
 }
 
 func (r *replica) damaged() bool {
-	_, damaged := r.log.Damage()
+	_, damaged := r.log.FirstCorruptOffset()
 	return damaged
 }
 
 // logEnd counts a damaged log in full if its last batch can be read, since shorter replicas can
 // then take the tail from it before it is repaired from them. The caller holds r.mu.
 func (r *replica) logEnd() metadata.LogEnd {
-	end := metadata.LogEnd{Key: r.key, LeaderEpoch: r.partition.LeaderEpoch, Epoch: r.log.LatestEpoch(), Offset: r.log.End()}
-	if end.DamagedAt, end.Damaged = r.log.Damage(); end.Damaged && end.DamagedAt < end.Offset {
+	end := metadata.LogEnd{Key: r.key, LeaderEpoch: r.partition.LeaderEpoch, Epoch: r.log.LatestEpoch(), Offset: r.log.LogEndOffset()}
+	if end.DamagedAt, end.Damaged = r.log.FirstCorruptOffset(); end.Damaged && end.DamagedAt < end.Offset {
 		last, err := r.log.Read(end.Offset-1, end.Offset, 1, true)
 		if last.Release(); err != nil {
 			end.Epoch, end.Offset = r.log.EpochAt(end.DamagedAt), end.DamagedAt

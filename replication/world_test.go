@@ -51,7 +51,7 @@ type node struct {
 	*world
 	id       int32
 	dir      string
-	store    *storage.Store
+	store    *storage.LogManager
 	manager  *Manager
 	listener net.Listener
 	serving  sync.WaitGroup
@@ -92,8 +92,8 @@ func (n *node) start() {
 	var err error
 	n.store, err = storage.Open(storage.Options{
 		Dirs: []string{n.dir}, Logger: zap.NewNop(), CleanerBackoff: 5 * time.Millisecond,
-		OnFailure: func(err error) { n.t.Errorf("disk: %v", err) },
-		OnDamage:  func(log *storage.Log) { n.manager.Damaged(log) },
+		OnFailure:    func(err error) { n.t.Errorf("disk: %v", err) },
+		OnCorruption: func(log *storage.Log) { n.manager.Damaged(log) },
 	})
 	require.NoError(n.t, err)
 	n.listener, err = net.Listen("tcp", "127.0.0.1:0")
@@ -102,7 +102,7 @@ func (n *node) start() {
 	self := &metadata.Broker{ID: n.id, Node: metadata.NodeID(n.listener.Addr().String()), Epoch: int64(n.image.Version()), State: metadata.Live}
 	n.commit(metadata.Record{Broker: self})
 	n.mu.Unlock()
-	require.NoError(n.t, n.store.Begin())
+	require.NoError(n.t, n.store.Start())
 	manager, err := Start(n.t.Context(), Options{
 		Self: self, Store: n.store, Cluster: n, Controller: n, Settings: n.settings, Logger: zap.NewNop(),
 		OnLeadership: func(string, int32, *Leader) {},
@@ -252,7 +252,7 @@ func record(key, value string) batch.Batch {
 	return batch.Build([]batch.Record{r})
 }
 
-func (n *node) append(b batch.Batch) storage.Appended {
+func (n *node) append(b batch.Batch) storage.AppendInfo {
 	var wakeups Wakeups
 	defer wakeups.Send()
 	appended, err := n.leader().Append(b, AckLeader, &wakeups)
@@ -263,7 +263,7 @@ func (n *node) append(b batch.Batch) storage.Appended {
 // write appends a record for each key, and does not wait for replicas.
 func (n *node) write(keys ...string) (end int64) {
 	for _, key := range keys {
-		end = n.append(record(key, "v")).End
+		end = n.append(record(key, "v")).EndOffset
 	}
 	return end
 }
@@ -277,8 +277,8 @@ func (n *node) await(end int64) error {
 // keys lists what the log holds as key@offset.
 func (n *node) keys() (keys []string) {
 	log := n.log()
-	for offset := log.Start(); offset < log.End(); {
-		records, err := log.Read(offset, log.End(), 1<<20, true)
+	for offset := log.LogStartOffset(); offset < log.LogEndOffset(); {
+		records, err := log.Read(offset, log.LogEndOffset(), 1<<20, true)
 		if err != nil || records.Len() == 0 {
 			break // the log is changing, and the caller looks again
 		}
@@ -307,7 +307,7 @@ func (w *world) settle() []string {
 	w.reconnect()
 	w.eventually("all replicas are in sync", func() bool { return len(w.partition().ISR) == 3 })
 	leader := w.nodes[w.partition().Leader]
-	require.NoError(w.t, leader.await(leader.log().End()))
+	require.NoError(w.t, leader.await(leader.log().LogEndOffset()))
 	for _, n := range w.nodes[1:] {
 		w.eventually("a follower has the leader's log", func() bool { return slices.Equal(n.keys(), leader.keys()) })
 	}

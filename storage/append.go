@@ -16,38 +16,38 @@ import (
 // ErrCorrupt means that replicated data is damaged or out of order. None of it was written.
 var ErrCorrupt = errors.New("the replicated batches are corrupt")
 
-// Appended is where a batch is in the log.
-type Appended struct {
+// AppendInfo is where a batch is in the log.
+type AppendInfo struct {
 	BaseOffset int64
-	End        int64 // one past the batch's last offset
+	EndOffset  int64 // one past the batch's last offset
 	Timestamp  int64 // the batch's largest
 }
 
 // Append stamps an admitted batch, in place, with the next offsets and the epoch, and writes it. A
 // batch or marker that has come before is not written again, and gets its original place.
-func (l *Log) Append(b batch.Batch, leaderEpoch int32) (Appended, error) {
+func (l *Log) Append(b batch.Batch, leaderEpoch int32) (AppendInfo, error) {
 	appended, err := l.appendNew(b, leaderEpoch)
 	if err != nil {
-		return Appended{}, err
+		return AppendInfo{}, err
 	}
 	return appended, l.flushByCount()
 }
 
-func (l *Log) appendNew(b batch.Batch, leaderEpoch int32) (Appended, error) {
+func (l *Log) appendNew(b batch.Batch, leaderEpoch int32) (AppendInfo, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.writable(); err != nil {
-		return Appended{}, err
+		return AppendInfo{}, err
 	}
 	if newest := l.epochs().Last(); leaderEpoch < newest {
-		return Appended{}, kafkaerr.New(kerr.NotLeaderForPartition, "leader epoch %d is over: the log has seen epoch %d", leaderEpoch, newest)
+		return AppendInfo{}, kafkaerr.New(kerr.NotLeaderForPartition, "leader epoch %d is over: the log has seen epoch %d", leaderEpoch, newest)
 	}
 	original, repeated, err := l.producers.Check(b)
 	if repeated || err != nil {
-		return Appended{original.BaseOffset, original.LastOffset + 1, original.Timestamp}, err
+		return AppendInfo{original.BaseOffset, original.LastOffset + 1, original.Timestamp}, err
 	}
-	b.Stamp(l.End(), leaderEpoch)
-	return Appended{b.BaseOffset(), b.LastOffset() + 1, b.MaxTimestamp()}, l.write(b)
+	b.Stamp(l.LogEndOffset(), leaderEpoch)
+	return AppendInfo{b.BaseOffset(), b.LastOffset() + 1, b.MaxTimestamp()}, l.write(b)
 }
 
 // AppendReplicated writes whole batches as the leader stored them. Offsets may be skipped, and the
@@ -75,7 +75,7 @@ func (l *Log) appendCopied(data []byte) error {
 	if err := l.writable(); err != nil || len(data) == 0 {
 		return err
 	}
-	history, end := l.epochs(), l.End()
+	history, end := l.epochs(), l.LogEndOffset()
 	for at := 0; at < len(data); {
 		b := batch.Batch(data[at:])
 		if b.BaseOffset() < 0 || b.LastOffset() < end || at > 0 && b.BaseOffset() < end {
@@ -98,19 +98,19 @@ func (l *Log) write(data []byte) error {
 	if config.UsesReserve || onlyMarkers(data) {
 		claim = diskguard.Internal
 	}
-	if err := l.home.guard.Take(size, claim); err != nil {
+	if err := l.logDir.guard.Acquire(size, claim); err != nil {
 		return err
 	}
-	defer l.home.guard.Done(size)
+	defer l.logDir.guard.Release(size)
 
-	now, history := l.store.now(), l.history.Load()
+	now, history := l.manager.now(), l.history.Load()
 	for len(data) > 0 {
 		if err := l.rollFor(data, config, now); err != nil {
-			return l.store.fail(err)
+			return l.manager.fail(err)
 		}
 		run := fitting(data, l.active().Info(), config)
 		if err := l.writeRun(data[:run], config, now); err != nil {
-			return l.store.fail(err)
+			return l.manager.fail(err)
 		}
 		data = data[run:]
 	}
@@ -133,7 +133,7 @@ func fitting(data []byte, s segment.Info, config *Config) int {
 	length := batch.Batch(data).Size()
 	for length < len(data) {
 		b := batch.Batch(data[length:])
-		if s.Size+int64(length+b.Size()) > config.segmentBytes() || b.LastOffset()-s.Base > math.MaxInt32 {
+		if s.Size+int64(length+b.Size()) > config.segmentBytes() || b.LastOffset()-s.BaseOffset > math.MaxInt32 {
 			break
 		}
 		length += b.Size()
@@ -146,19 +146,19 @@ func (l *Log) writeRun(data []byte, config *Config, now int64) error {
 	if err := l.preallocate(active, len(data)); err != nil {
 		return err
 	}
-	at := segment.Cursor{Position: active.Info().Size, Offset: l.End()}
+	at := segment.Cursor{Position: active.Info().Size, Offset: l.LogEndOffset()}
 	if err := active.Append(data, config.IndexIntervalBytes, now); err != nil {
 		return err
 	}
 	for len(data) > 0 {
 		b := batch.Batch(data)
-		if b.BaseOffset() != l.End() {
+		if b.BaseOffset() != l.LogEndOffset() {
 			l.skippedTo.Store(b.LastOffset() + 1)
 			l.mustSave, l.urgent = true, true
 		}
 		l.tail.Add(at, b)
 		l.account(b[:b.Size()], now)
-		at, data = segment.Cursor{Position: at.Position + int64(b.Size()), Offset: l.End()}, data[b.Size():]
+		at, data = segment.Cursor{Position: at.Position + int64(b.Size()), Offset: l.LogEndOffset()}, data[b.Size():]
 	}
 	return nil
 }
@@ -166,35 +166,35 @@ func (l *Log) writeRun(data []byte, config *Config, now int64) error {
 // account moves the log's end past a stored batch, unless its epoch is out of order.
 func (l *Log) account(b batch.Batch, now int64) bool {
 	history := l.epochs()
-	if n := len(history); n == 0 || history[n-1].Epoch != b.LeaderEpoch() || history[n-1].Start > l.End() {
-		history, ok := history.Observe(b.LeaderEpoch(), b.BaseOffset(), l.End())
+	if n := len(history); n == 0 || history[n-1].Epoch != b.LeaderEpoch() || history[n-1].StartOffset > l.LogEndOffset() {
+		history, ok := history.Observe(b.LeaderEpoch(), b.BaseOffset(), l.LogEndOffset())
 		if !ok {
 			return false
 		}
 		l.setEpochs(history)
 	}
-	if abort, aborted := l.producers.Record(b, now); aborted {
-		l.active().Aborts().Add(abort)
-		l.abortedTo.Store(abort.Last + 1)
+	if abort, aborted := l.producers.Update(b, now); aborted {
+		l.active().TxnIndex().Add(abort)
+		l.abortedTo.Store(abort.LastOffset + 1)
 	}
 	if b.Control() {
-		l.producers.Settle(l.Committed()) // on a follower nobody asks for Stable
+		l.producers.OnHighWatermark(l.HighWatermark()) // on a follower nobody asks for Stable
 	}
 	l.end.Store(b.LastOffset() + 1)
 	return true
 }
 
 func (l *Log) preallocate(active *segment.Segment, size int) error {
-	guard, length := l.home.guard, active.Shortfall(size)
-	if length == 0 || !guard.Roomy() || guard.Take(length, diskguard.Ordinary) != nil {
+	guard, length := l.logDir.guard, active.PreallocationNeeded(size)
+	if length == 0 || !guard.HasAmpleSpace() || guard.Acquire(length, diskguard.Ordinary) != nil {
 		return nil
 	}
-	defer guard.Done(length)
+	defer guard.Release(length)
 	return active.Preallocate(length)
 }
 
 func (l *Log) flushByCount() error {
-	if count := l.config.Load().FlushMessages; count > 1 && l.End()-l.Flushed() >= count {
+	if count := l.config.Load().FlushMessages; count > 1 && l.LogEndOffset()-l.FlushedOffset() >= count {
 		return l.Flush()
 	}
 	return nil

@@ -29,10 +29,10 @@ func stamped(base int64, epoch int32, count int) batch.Batch {
 }
 
 func (f *fixture) refuses(b batch.Batch, kind error) {
-	end := f.End()
+	end := f.LogEndOffset()
 	_, err := f.Append(b, max(0, f.LatestEpoch()))
 	require.ErrorIs(f.t, err, kind)
-	require.Equal(f.t, end, f.End())
+	require.Equal(f.t, end, f.LogEndOffset())
 }
 
 // crash loses all that was not synced.
@@ -49,7 +49,7 @@ func TestProducerSequences(t *testing.T) {
 		again()
 		require.Equal(t, first, f.add(produced(7, 1, math.MaxInt32-2, 2)))
 		require.Equal(t, wrapped, f.add(produced(7, 1, math.MaxInt32, 2)))
-		require.EqualValues(t, 7, f.End())
+		require.EqualValues(t, 7, f.LogEndOffset())
 		f.refuses(produced(7, 1, 5, 1), kerr.OutOfOrderSequenceNumber)
 		f.refuses(produced(7, 1, 3, 2), kerr.OutOfOrderSequenceNumber)
 		f.refuses(produced(7, 2, 4, 1), kerr.OutOfOrderSequenceNumber)
@@ -100,21 +100,21 @@ func TestResetTakesTheLeadersProducersAndABatchThatStraddlesItsStart(t *testing.
 	leader.add(produced(1, 0, 0, 3))
 	leader.add(produced(2, 0, 0, 3))
 	require.NoError(t, leader.DeleteBefore(4))
-	require.NoError(t, follower.BeginEpoch(9, 0))
+	require.NoError(t, follower.AssignEpochStartOffset(9, 0))
 	follower.fill(9)
 	require.NoError(t, follower.RaiseCleanedOffset(2))
 
-	require.Error(t, follower.Reset(4, []byte("nonsense")))
-	require.NoError(t, follower.Reset(4, leader.ProducersBelow(4)))
+	require.Error(t, follower.TruncateFullyAndStartAt(4, []byte("nonsense")))
+	require.NoError(t, follower.TruncateFullyAndStartAt(4, leader.ProducerSnapshot(4)))
 	follower.crash()
-	require.Equal(t, [4]int64{4, 4, -1, -1}, [4]int64{follower.Start(), follower.End(), follower.CleanedOffset(), int64(follower.LatestEpoch())})
+	require.Equal(t, [4]int64{4, 4, -1, -1}, [4]int64{follower.LogStartOffset(), follower.LogEndOffset(), follower.CleanedOffset(), int64(follower.LatestEpoch())})
 	require.NoError(t, follower.AppendReplicated(leader.batches()[0]))
 	require.True(t, follower.GapUnflushed())
 	require.NoError(t, follower.Flush())
 	require.False(t, follower.GapUnflushed())
 	follower.crash()
 	require.Equal(t, leader.records(), follower.records())
-	require.Equal(t, leader.ProducersBelow(6), follower.ProducersBelow(6))
+	require.Equal(t, leader.ProducerSnapshot(6), follower.ProducerSnapshot(6))
 }
 
 func TestReplicatedDataIsCheckedBeforeAnyIsWritten(t *testing.T) {
@@ -128,7 +128,7 @@ func TestReplicatedDataIsCheckedBeforeAnyIsWritten(t *testing.T) {
 		require.ErrorIs(t, f.AppendReplicated(append(stamped(5, 2, 1), second...)), ErrCorrupt, name)
 	}
 	require.ErrorIs(t, f.AppendReplicated(stamped(0, 2, 5)), ErrCorrupt)
-	require.EqualValues(t, 5, f.End())
+	require.EqualValues(t, 5, f.LogEndOffset())
 }
 
 func TestReplicatedDataMayOverlapTheEndOrSkipFarAhead(t *testing.T) {
@@ -143,13 +143,13 @@ func TestReplicatedDataMayOverlapTheEndOrSkipFarAhead(t *testing.T) {
 func TestEpochHistory(t *testing.T) {
 	f := newFixture(t, plain(0))
 	endOf := func(epoch int32) [2]int64 {
-		found, end := f.EndOfEpoch(epoch)
+		found, end := f.EndOffsetForEpoch(epoch)
 		return [2]int64{int64(found), end}
 	}
 	require.Equal(t, [2]int64{-1, -1}, endOf(3))
 	require.NoError(t, f.AppendReplicated(append(stamped(0, 2, 5), stamped(5, 4, 5)...)))
 	for _, epoch := range []int32{6, 8, 7} {
-		require.NoError(t, f.BeginEpoch(epoch, 10))
+		require.NoError(t, f.AssignEpochStartOffset(epoch, 10))
 	}
 	f.openOn(f.memory().Kill())
 	require.NoError(t, f.Flush())
@@ -163,7 +163,7 @@ func TestEpochHistory(t *testing.T) {
 
 	require.NoError(t, f.AppendReplicated(stamped(10, 5, 1)))
 	require.Equal(t, [2]int64{5, 11}, endOf(9))
-	require.NoError(t, f.BeginEpoch(9, 11))
+	require.NoError(t, f.AssignEpochStartOffset(9, 11))
 	require.NoError(t, f.TruncateTo(11))
 	require.EqualValues(t, 5, f.LatestEpoch())
 }
@@ -171,12 +171,12 @@ func TestEpochHistory(t *testing.T) {
 func TestAnEpochWhoseStartWasLostDoesNotComeBack(t *testing.T) {
 	f := newFixture(t, plain(0))
 	f.fill(3)
-	require.NoError(t, f.BeginEpoch(5, 3))
+	require.NoError(t, f.AssignEpochStartOffset(5, 3))
 	f.edit(f.file(0, segment.LogSuffix), func(data []byte) []byte { return data[:filledSize] })
 	f.openOn(f.memory().Kill())
 	f.fill(2)
 	f.openOn(f.memory().Kill())
-	require.Equal(t, [2]int64{3, 0}, [2]int64{f.End(), int64(f.LatestEpoch())})
+	require.Equal(t, [2]int64{3, 0}, [2]int64{f.LogEndOffset(), int64(f.LatestEpoch())})
 }
 
 func TestRollingBySizeAndAgeCostsOneSyncInALogsLife(t *testing.T) {
@@ -190,9 +190,9 @@ func TestRollingBySizeAndAgeCostsOneSyncInALogsLife(t *testing.T) {
 		}
 		return nil
 	})
-	_, err := f.store.Create(ID{Topic: "other"}, config)
+	_, err := f.manager.Create(ID{Topic: "other"}, config)
 	require.NoError(t, err)
-	require.NoError(t, f.BeginEpoch(1, 0))
+	require.NoError(t, f.AssignEpochStartOffset(1, 0))
 	f.fill(3)
 	require.Empty(t, syncs)
 	f.fill(1)
@@ -213,7 +213,7 @@ func TestAppendingAndReadingAtTheTailCostOneWriteAndNoAllocation(t *testing.T) {
 		b.SetProducer(1, 0, sequence)
 		sequence++
 		appended, _ := f.Append(b, 0)
-		slice, _ := f.Read(appended.BaseOffset, appended.End, 1<<20, true)
+		slice, _ := f.Read(appended.BaseOffset, appended.EndOffset, 1<<20, true)
 		if slice.Release(); slice.Len() != len(b) {
 			t.Fatalf("read %d bytes", slice.Len())
 		}
@@ -243,7 +243,7 @@ func TestFlushMessages(t *testing.T) {
 	require.NoError(t, f.Configure(f.config))
 	f.fill(5)
 	f.crash()
-	require.EqualValues(t, 3, f.End())
+	require.EqualValues(t, 3, f.LogEndOffset())
 	require.False(t, f.FlushedAllAcknowledged())
 
 	f.fill(1)
@@ -251,7 +251,7 @@ func TestFlushMessages(t *testing.T) {
 	require.NoError(t, f.Configure(f.config))
 	f.config.FlushMessages = 0 // in force after the next crash
 	f.crash()
-	require.EqualValues(t, 4, f.End())
+	require.EqualValues(t, 4, f.LogEndOffset())
 	require.True(t, f.FlushedAllAcknowledged())
 	f.crash()
 	require.False(t, f.FlushedAllAcknowledged())
@@ -265,7 +265,7 @@ func TestACheckpointThatAKilledProcessLeftUnsyncedIsMadeDurable(t *testing.T) {
 		f := newFixture(t, plain(0))
 		f.fill(1)
 		require.NoError(t, f.Flush())
-		require.NoError(t, f.BeginEpoch(1, 1))
+		require.NoError(t, f.AssignEpochStartOffset(1, 1))
 		f.fill(1)
 		disk, killed := f.memory(), (*memfs.FS)(nil)
 		disk.SetHook(func(op memfs.Op, _ string) error {
@@ -278,9 +278,9 @@ func TestACheckpointThatAKilledProcessLeftUnsyncedIsMadeDurable(t *testing.T) {
 
 		f.openOn(killed)
 		promise(f)
-		end := f.End()
+		end := f.LogEndOffset()
 		f.crash()
-		assert.Equal(t, end, f.End(), name)
+		assert.Equal(t, end, f.LogEndOffset(), name)
 	}
 }
 

@@ -9,9 +9,9 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// backlog is what a log has in memory or in the page cache and not yet on the disk. Times are 0
+// dirtyState is what a log has in memory or in the page cache and not yet on the disk. Times are 0
 // when there is nothing to date.
-type backlog struct {
+type dirtyState struct {
 	fresh      bool // the log's directory and topic ID were never synced
 	dirChanged bool
 	mustSave   bool // the state has changed in a way that replaying batches would not bring back
@@ -27,7 +27,7 @@ type backlog struct {
 // touch notes a change that the next checkpoint should save.
 func (l *Log) touch() {
 	if l.unsavedSince == 0 {
-		l.unsavedSince = l.store.now()
+		l.unsavedSince = l.manager.now()
 	}
 	l.wake()
 }
@@ -39,28 +39,28 @@ func (l *Log) appended(size, now int64) {
 		l.unflushedSince = now
 	}
 	l.unsavedBytes += size
-	if limit := l.store.options.checkpointBytes; l.unsavedBytes >= limit && l.unsavedBytes-size < limit {
-		notify.Poke(l.store.attention)
+	if limit := l.manager.options.checkpointBytes; l.unsavedBytes >= limit && l.unsavedBytes-size < limit {
+		notify.Poke(l.manager.attention)
 	}
 }
 
 func (l *Log) unsaved() bool {
-	return l.unsavedSince != 0 || l.savedCommitted != l.Committed() || slices.ContainsFunc(l.segments, (*segment.Segment).Unsaved)
+	return l.unsavedSince != 0 || l.savedCommitted != l.HighWatermark() || slices.ContainsFunc(l.segments, (*segment.Segment).Unsaved)
 }
 
 // checkpoint is a state and the syncs that must come before it is written.
 type checkpoint struct {
-	state
+	checkpointState
 	flush   flush
 	indexes map[*segment.Segment]segment.Indexes
 }
 
 // capture needs saving and mu.
 func (l *Log) capture() (*checkpoint, error) {
-	c := &checkpoint{flush: l.beginFlush(), indexes: map[*segment.Segment]segment.Indexes{}, state: state{
-		Start: l.Start(), Committed: l.Committed(), History: l.epochs(), EpochNotes: l.epochNotes,
-		Producers: l.producers.Below(l.End()), Progress: l.progress,
-		Cleaned: l.CleanedOffset(), Damage: l.damage.Load(), FlushesAll: l.flushesAll, TopicID: l.id.TopicID,
+	c := &checkpoint{flush: l.beginFlush(), indexes: map[*segment.Segment]segment.Indexes{}, checkpointState: checkpointState{
+		LogStartOffset: l.LogStartOffset(), HighWatermark: l.HighWatermark(), History: l.epochs(), EpochNotes: l.epochNotes,
+		Producers: l.producers.SnapshotBelow(l.LogEndOffset()), Progress: l.progress,
+		CleanedOffset: l.CleanedOffset(), FirstCorruptOffset: l.damage.Load(), FlushesAll: l.flushesAll, TopicID: l.id.TopicID,
 	}}
 	for _, s := range l.segments {
 		saved, changed, err := s.Save()
@@ -72,7 +72,7 @@ func (l *Log) capture() (*checkpoint, error) {
 			c.indexes[s] = saved.Indexes
 		}
 	}
-	l.backlog = backlog{savedCommitted: c.Committed, lastAppend: l.lastAppend}
+	l.dirtyState = dirtyState{savedCommitted: c.HighWatermark, lastAppend: l.lastAppend}
 	return c, nil
 }
 
@@ -86,7 +86,7 @@ func (l *Log) writeCheckpoint(c *checkpoint) error {
 			return err
 		}
 	}
-	if err := vfs.ReplaceFile(l.store.files, l.path(stateFile), frame.Seal(&c.state)); err != nil {
+	if err := vfs.ReplaceFile(l.manager.files, l.path(stateFile), frame.Seal(&c.checkpointState)); err != nil {
 		return err
 	}
 	l.recoveryPoint.Store(c.recoveryPoint())
@@ -95,7 +95,7 @@ func (l *Log) writeCheckpoint(c *checkpoint) error {
 
 // save takes a checkpoint while appends go on. The caller holds saving. With edit it saves a change
 // that the caller has yet to make in memory.
-func (l *Log) save(edit func(*state)) error {
+func (l *Log) save(edit func(*checkpointState)) error {
 	if err := l.writable(); err != nil {
 		return err
 	}
@@ -103,12 +103,12 @@ func (l *Log) save(edit func(*state)) error {
 	c, err := l.capture()
 	l.mu.Unlock()
 	if err != nil {
-		return l.store.fail(err)
+		return l.manager.fail(err)
 	}
 	if edit != nil {
-		edit(&c.state)
+		edit(&c.checkpointState)
 	}
-	return l.store.fail(l.writeCheckpoint(c))
+	return l.manager.fail(l.writeCheckpoint(c))
 }
 
 // saveLocked is save for a caller that holds mu too.
@@ -120,10 +120,10 @@ func (l *Log) saveLocked() error {
 	return l.writeCheckpoint(c)
 }
 
-// amend makes a change under mu, and saves it.
-func (l *Log) amend(change func()) error {
-	l.saving.Lock()
-	defer l.saving.Unlock()
+// updateAndCheckpoint makes a change under mu, and saves it.
+func (l *Log) updateAndCheckpoint(change func()) error {
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
 	l.mu.Lock()
 	change()
 	l.mu.Unlock()
@@ -131,4 +131,4 @@ func (l *Log) amend(change func()) error {
 }
 
 // checkpoint moves the recovery point to the end of the log.
-func (l *Log) checkpoint() error { return l.amend(func() {}) }
+func (l *Log) checkpoint() error { return l.updateAndCheckpoint(func() {}) }

@@ -29,17 +29,17 @@ func TestRetentionByTimeEmptiesTheLogAndKeepsItsOffsets(t *testing.T) {
 	f.fill(1)
 	for _, step := range []struct{ wait, commit, start int64 }{{500, 3, 0}, {1, 3, 2}, {0, 5, 4}, {500, 5, 5}} {
 		f.clock.Add(step.wait)
-		f.Commit(step.commit)
+		f.AdvanceHighWatermark(step.commit)
 		require.NoError(t, f.retain())
-		require.Equal(t, step.start, f.Start())
+		require.Equal(t, step.start, f.LogStartOffset())
 	}
 	f.crash()
-	require.Equal(t, [3]int64{5, 5, 0}, [3]int64{f.Start(), f.End(), f.Size()})
+	require.Equal(t, [3]int64{5, 5, 0}, [3]int64{f.LogStartOffset(), f.LogEndOffset(), f.Size()})
 	require.EqualValues(t, 0, f.LastBatchEpoch())
 	f.requireTimeLookups(nil, 0, math.MaxInt64)
 	_, err := f.Read(4, 5, 100, true)
 	require.ErrorIs(t, err, kerr.OffsetOutOfRange)
-	require.Equal(t, []string{segment.Name(5, segment.LogSuffix), epochFile, stateFile, identityFile}, f.names(f.Dir()))
+	require.Equal(t, []string{segment.Name(5, segment.LogSuffix), epochFile, stateFile, partitionMetadataFile}, f.names(f.Dir()))
 }
 
 func TestRetentionBySizeWaitsForConfigure(t *testing.T) {
@@ -47,13 +47,13 @@ func TestRetentionBySizeWaitsForConfigure(t *testing.T) {
 	config.Delete, config.RetentionBytes = true, 4*filledSize
 	f := newFixture(t, config)
 	f.fill(9)
-	f.Commit(9)
+	f.AdvanceHighWatermark(9)
 	f.stop()
 	store, err := Open(f.options)
 	require.NoError(t, err)
 	f.Log = store.Logs()[0]
 	require.NoError(t, f.retain())
-	require.Zero(t, f.Start())
+	require.Zero(t, f.LogStartOffset())
 	require.NoError(t, f.Configure(config))
 	require.NoError(t, f.retain())
 	require.Equal(t, []int64{4, 6, 8}, f.bases())
@@ -69,10 +69,10 @@ func TestTimeLookupsInsideCompressedBatches(t *testing.T) {
 		f.add(b)
 	}
 	f.restart()
-	found, ok, err := f.OffsetForTime(epochMs+405, f.End())
+	found, ok, err := f.OffsetForTime(epochMs+405, f.LogEndOffset())
 	require.NoError(t, err)
 	require.True(t, ok)
-	require.Equal(t, TimedOffset{Offset: 17, Timestamp: epochMs + 420}, found)
+	require.Equal(t, TimestampAndOffset{Offset: 17, Timestamp: epochMs + 420}, found)
 	for timestamp := int64(epochMs); timestamp < epochMs+440; timestamp += 5 {
 		f.requireTimeLookups(f.records(), timestamp, timestamp%23)
 	}
@@ -114,7 +114,7 @@ func TestTombstonesStayForDeleteRetention(t *testing.T) {
 	f.sealAndCompact()
 	f.crash()
 	require.Equal(t, []string{"3:b=2"}, f.contents())
-	require.Equal(t, [2]int64{0, 2}, [2]int64{f.Start(), f.CleanedOffset()})
+	require.Equal(t, [2]int64{0, 2}, [2]int64{f.LogStartOffset(), f.CleanedOffset()})
 }
 
 func TestWhenCompactionIsDue(t *testing.T) {
@@ -122,10 +122,10 @@ func TestWhenCompactionIsDue(t *testing.T) {
 	config.MinDirtyRatio, config.MinCompactionLagMs, config.MaxCompactionLagMs = 0.5, 100, 1000
 	f := newFixture(t, config)
 	due := func() bool {
-		f.Commit(f.End())
+		f.AdvanceHighWatermark(f.LogEndOffset())
 		progress, err := f.compact(unpaced)
 		require.NoError(t, err)
-		return progress.Clean > 0
+		return progress.FirstDirtyOffset > 0
 	}
 	f.fill(7)
 	require.False(t, due(), "within the minimum lag")
@@ -167,8 +167,8 @@ func TestCompactionKeepsProducersLastBatchesAndNeverServesTwoEmpty(t *testing.T)
 	}
 	for _, replica := range []*fixture{f, follower} {
 		var reads [][][3]int64
-		for offset := int64(0); offset < replica.End(); {
-			batches, err := fetch(replica.Log, offset, replica.End(), 1<<20, true)
+		for offset := int64(0); offset < replica.LogEndOffset(); {
+			batches, err := fetch(replica.Log, offset, replica.LogEndOffset(), 1<<20, true)
 			require.NoError(t, err)
 			var read [][3]int64
 			for _, b := range batches {
@@ -186,14 +186,14 @@ func TestCompactionGivesUpWhenTheLogChangesUnderIt(t *testing.T) {
 	for name, change := range map[string]func(*fixture) error{
 		"truncated": func(f *fixture) error { return f.TruncateTo(3) },
 		"expired":   func(f *fixture) error { return f.DeleteBefore(2) },
-		"deleted":   func(f *fixture) error { return f.store.Delete(f.Log) },
+		"deleted":   func(f *fixture) error { return f.manager.Delete(f.Log) },
 	} {
 		for step := range 12 {
 			f := newFixture(t, compacted(2*filledSize))
 			for _, key := range strings.Fields("a b c a b c x") {
 				f.put(key, "value")
 			}
-			f.Commit(f.End())
+			f.AdvanceHighWatermark(f.LogEndOffset())
 			before, calls := f.records(), 0
 			_, _ = f.compact(func(int) error {
 				if calls++; calls == step+1 {
@@ -202,10 +202,10 @@ func TestCompactionGivesUpWhenTheLogChangesUnderIt(t *testing.T) {
 				}
 				return nil
 			})
-			require.Zero(t, f.failures.Load()+f.damages.Load(), "%s at step %d", name, step)
+			require.Zero(t, f.failures.Load()+f.corruptions.Load(), "%s at step %d", name, step)
 			if name != "deleted" {
-				f.requireCompactionOf(between(before, f.Start(), f.End()), f.records())
-				require.NotContains(t, strings.Join(f.names(f.Dir()), " "), segment.DraftEnding)
+				f.requireCompactionOf(between(before, f.LogStartOffset(), f.LogEndOffset()), f.records())
+				require.NotContains(t, strings.Join(f.names(f.Dir()), " "), segment.CleanedExtension)
 			}
 		}
 	}
@@ -215,7 +215,7 @@ func TestASliceOutlivesItsSegment(t *testing.T) {
 	for name, remove := range map[string]func(*fixture){
 		"compaction": (*fixture).sealAndCompact,
 		"retention":  func(f *fixture) { require.NoError(t, f.DeleteBefore(2)) },
-		"deletion":   func(f *fixture) { require.NoError(t, f.store.Delete(f.Log)) },
+		"deletion":   func(f *fixture) { require.NoError(t, f.manager.Delete(f.Log)) },
 	} {
 		f := newFixture(t, compacted(1000), onDisk(t))
 		f.put("a", "1")
@@ -223,8 +223,8 @@ func TestASliceOutlivesItsSegment(t *testing.T) {
 		want := f.batches()[0]
 		slice, err := f.Read(0, 1, 1000, true)
 		require.NoError(t, err)
-		f.store.files.CloseIdle()
-		f.store.files.CloseIdle()
+		f.manager.files.CloseIdle()
+		f.manager.files.CloseIdle()
 		remove(f)
 		got := make(batch.Batch, slice.Len())
 		require.NoError(t, slice.ReadInto(got), name)
@@ -242,8 +242,8 @@ func TestBackgroundCompactionKeepsToItsRate(t *testing.T) {
 		for range 110 {
 			f.put("key", strings.Repeat("v", 10<<10))
 		}
-		f.Commit(f.End())
-		f.begin(t)
+		f.AdvanceHighWatermark(f.LogEndOffset())
+		f.start(t)
 		time.Sleep(15 * time.Second) // it reads 1 MiB twice
 		require.Len(t, f.records(), 110)
 		time.Sleep(10 * time.Second)
@@ -257,7 +257,7 @@ func TestEverythingAtOnce(t *testing.T) {
 	f := newFixture(t, config, func(o *Options) {
 		o.RetentionCheckInterval, o.CleanerBackoff, o.checkpointBytes, o.ScrubBytesPerSecond = time.Millisecond, time.Millisecond, 1000, 1<<30
 	})
-	f.begin(t)
+	f.start(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	var others sync.WaitGroup
 	repeat := func(step func() error) {
@@ -270,21 +270,21 @@ func TestEverythingAtOnce(t *testing.T) {
 			}
 		})
 	}
-	repeat(func() error { _, err := fetchFrom(f.Log, f.Start()); return err })
-	repeat(func() error { _, _, err := f.MaxTimestamp(f.End()); return err })
+	repeat(func() error { _, err := fetchFrom(f.Log, f.LogStartOffset()); return err })
+	repeat(func() error { _, _, err := f.MaxTimestamp(f.LogEndOffset()); return err })
 	repeat(func() error { return f.scrub(unpaced) })
 	repeat(f.Flush)
-	for i := 0; i < 1000 || f.Start() == 0; i++ {
+	for i := 0; i < 1000 || f.LogStartOffset() == 0; i++ {
 		f.clock.Add(1)
 		f.put(fmt.Sprint(i%300), "value")
-		if f.Commit(f.End() - 5); i%50 == 49 {
-			require.NoError(t, f.TruncateTo(f.End()-3))
+		if f.AdvanceHighWatermark(f.LogEndOffset() - 5); i%50 == 49 {
+			require.NoError(t, f.TruncateTo(f.LogEndOffset()-3))
 			time.Sleep(time.Millisecond)
 		}
 	}
 	cancel()
 	others.Wait()
 	f.restart()
-	f.requireSound(f.batches())
-	require.Zero(t, f.failures.Load()+f.damages.Load())
+	f.requireIntact(f.batches())
+	require.Zero(t, f.failures.Load()+f.corruptions.Load())
 }

@@ -14,7 +14,7 @@ import (
 
 // unclaimedDir is a remnantDir, or a directory that Open could not read.
 type unclaimedDir struct {
-	home *dataDir
+	logDir *LogDir
 	subdirectory
 	unreadable error
 }
@@ -22,71 +22,71 @@ type unclaimedDir struct {
 // Create makes an empty log in the data directory that has room and the fewest logs. Nothing is
 // synced before the log's first flush. If a directory that Open did not take for a log turns out
 // to have this topic ID, the log is recovered from it instead, and counts as damaged.
-func (s *Store) Create(id ID, config Config) (*Log, error) {
+func (m *LogManager) Create(id ID, config Config) (*Log, error) {
 	if parsed, ok := parseDirName(id.dirName()); !ok || parsed.Topic != id.Topic {
 		return nil, fmt.Errorf("topic %q and partition %d do not make a directory name", id.Topic, id.Partition)
 	}
-	l, unclaimed, err := s.place(id)
+	l, unclaimed, err := m.reserveName(id)
 	if err != nil {
 		return nil, err
 	}
 	if err := l.create(config, unclaimed); err != nil {
-		s.forget(l)
+		m.forget(l)
 		return nil, fmt.Errorf("creating the log %s: %w", l.dir, err)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
 		l.shut()
 		return nil, errClosed
 	}
-	s.logs[l.dir] = l
+	m.logs[l.dir] = l
 	return l, nil
 }
 
-// place reserves the log's name. A log goes to the data directory that has an unclaimed directory
+// reserveName reserves the log's name. A log goes to the data directory that has an unclaimed directory
 // of that name, if one has.
-func (s *Store) place(id ID) (*Log, *unclaimedDir, error) {
-	if err := s.failed(); err != nil {
+func (m *LogManager) reserveName(id ID) (*Log, *unclaimedDir, error) {
+	if err := m.failed(); err != nil {
 		return nil, nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	name := id.dirName()
-	if s.closed {
+	if m.closed {
 		return nil, nil, errClosed
-	} else if s.names[name] > 0 {
+	} else if m.names[name] > 0 {
 		return nil, nil, fmt.Errorf("the log %s exists already", name)
 	}
-	if unclaimed, found := s.unclaimed[name]; found {
-		delete(s.unclaimed, name)
-		return s.reserve(s.newLog(unclaimed.home, id, unclaimed.path)), &unclaimed, nil
+	if unclaimed, found := m.unclaimed[name]; found {
+		delete(m.unclaimed, name)
+		return m.reserve(m.newLog(unclaimed.logDir, id, unclaimed.path)), &unclaimed, nil
 	}
-	best := s.dirs[0]
-	for _, dir := range s.dirs {
+	best := m.dirs[0]
+	for _, dir := range m.dirs {
 		if full, bestFull := dir.guard.Full(), best.guard.Full(); bestFull && !full || bestFull == full && dir.logs < best.logs {
 			best = dir
 		}
 	}
-	return s.reserve(s.newLog(best, id, filepath.Join(best.path, name))), nil, nil
+	return m.reserve(m.newLog(best, id, filepath.Join(best.path, name))), nil, nil
 }
 
 // reserve counts a log until forget. It needs mu, except during Open.
-func (s *Store) reserve(l *Log) *Log {
-	s.names[l.id.dirName()]++
-	l.home.logs++
+func (m *LogManager) reserve(l *Log) *Log {
+	m.names[l.id.dirName()]++
+	l.logDir.logs++
 	return l
 }
 
-func (s *Store) forget(l *Log) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (m *LogManager) forget(l *Log) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	name := l.id.dirName()
-	if s.names[name]--; s.names[name] == 0 {
-		delete(s.names, name)
+	if m.names[name]--; m.names[name] == 0 {
+		delete(m.names, name)
 	}
-	delete(s.logs, l.dir)
-	l.home.logs--
+	delete(m.logs, l.dir)
+	l.logDir.logs--
 }
 
 func (l *Log) create(config Config, unclaimed *unclaimedDir) error {
@@ -113,13 +113,13 @@ func (l *Log) claim(dir *unclaimedDir) (recovered bool, err error) {
 	if dir.unreadable != nil {
 		return false, dir.unreadable
 	}
-	files := l.store.files
+	files := l.manager.files
 	c, err := readContents(files, l.dir)
 	if err != nil || c.others > 0 {
 		return false, nil // it has changed since Open
 	}
-	identity, _ := vfs.ReadFile(files, l.path(identityFile))
-	if topicID, identified := parseIdentity(identity); identified && topicID == l.id.TopicID {
+	identity, _ := vfs.ReadFile(files, l.path(partitionMetadataFile))
+	if topicID, identified := parsePartitionMetadata(identity); identified && topicID == l.id.TopicID {
 		l.linked = dir.isLink
 		_, err := l.recover()
 		return true, err
@@ -136,17 +136,17 @@ func (l *Log) claim(dir *unclaimedDir) (recovered bool, err error) {
 
 // makeDir puts the log one level down if something else has its name.
 func (l *Log) makeDir() error {
-	files, wanted := l.store.files, l.dir
+	files, wanted := l.manager.files, l.dir
 	err := files.Mkdir(l.dir)
 	for n := 1; errors.Is(err, fs.ErrExist); n++ {
-		parent := filepath.Join(l.home.path, displacedName(n))
+		parent := filepath.Join(l.logDir.path, fallbackDirName(n))
 		l.dir = filepath.Join(parent, l.id.dirName())
 		if err = vfs.EnsureDir(files, parent); err == nil {
 			err = files.Mkdir(l.dir)
 		}
 	}
 	if err == nil && l.dir != wanted {
-		l.store.options.Logger.Warn("something that is not this partition's log has its name, and is left alone",
+		l.manager.options.Logger.Warn("something that is not this partition's log has its name, and is left alone",
 			zap.String("taken", wanted), zap.String("dir", l.dir))
 	}
 	return err
@@ -155,11 +155,11 @@ func (l *Log) makeDir() error {
 // createFiles leaves an empty state file, by which recovery tells a log that never had a
 // checkpoint from one that lost it.
 func (l *Log) createFiles() error {
-	files := l.store.files
+	files := l.manager.files
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	err := errors.Join(
-		vfs.WriteFile(files, l.path(identityFile), formatIdentity(l.id.TopicID)),
+		vfs.WriteFile(files, l.path(partitionMetadataFile), formatPartitionMetadata(l.id.TopicID)),
 		vfs.WriteFile(files, l.path(stateFile), nil),
 		l.addSegment(0))
 	if err != nil {

@@ -16,39 +16,39 @@ import (
 
 // Directories that are no longer logs end in these.
 const (
-	deletedEnding = "-delete"
-	strayEnding   = "-stray"
+	deletedSuffix = "-delete"
+	straySuffix   = "-stray"
 )
 
 // Delete durably takes the logs out of the store. Their files are removed in the background.
-func (s *Store) Delete(logs ...*Log) error {
-	paths, err := s.moveAway(logs, deletedEnding)
+func (m *LogManager) Delete(logs ...*Log) error {
+	paths, err := m.renameLogs(logs, deletedSuffix)
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.trash = append(s.trash, paths...)
-	notify.Poke(s.trashed)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.trash = append(m.trash, paths...)
+	notify.Poke(m.trashed)
 	return nil
 }
 
-// SetAside takes a log out of the store but keeps its files, in a directory that ends in -stray.
-func (s *Store) SetAside(l *Log) error {
-	_, err := s.moveAway([]*Log{l}, strayEnding)
+// MarkStray takes a log out of the store but keeps its files, in a directory that ends in -stray.
+func (m *LogManager) MarkStray(l *Log) error {
+	_, err := m.renameLogs([]*Log{l}, straySuffix)
 	return err
 }
 
 // Ignore takes a log out of the store until the next Open, and leaves its directory as it is.
-func (s *Store) Ignore(l *Log) {
+func (m *LogManager) Ignore(l *Log) {
 	if l.shut() {
-		s.forget(l)
+		m.forget(l)
 	}
 }
 
-// moveAway renames the logs, with one sync for each directory that this changes.
-func (s *Store) moveAway(logs []*Log, ending string) (paths []string, err error) {
-	if err := s.failed(); err != nil {
+// renameLogs renames the logs, with one sync for each directory that this changes.
+func (m *LogManager) renameLogs(logs []*Log, ending string) (paths []string, err error) {
+	if err := m.failed(); err != nil {
 		return nil, err
 	}
 	var moved []*Log
@@ -59,18 +59,18 @@ func (s *Store) moveAway(logs []*Log, ending string) (paths []string, err error)
 		}
 		path, renamedIn, err := l.rename(ending)
 		if err != nil {
-			return nil, s.fail(err)
+			return nil, m.fail(err)
 		}
 		moved, paths, changed = append(moved, l), append(paths, path), append(changed, renamedIn)
 	}
 	slices.Sort(changed)
 	for _, dir := range slices.Compact(changed) {
-		if err := s.files.SyncDir(dir); err != nil {
-			return nil, s.fail(err)
+		if err := m.files.SyncDir(dir); err != nil {
+			return nil, m.fail(err)
 		}
 	}
 	for _, l := range moved {
-		s.forget(l)
+		m.forget(l)
 	}
 	return paths, nil
 }
@@ -78,7 +78,7 @@ func (s *Store) moveAway(logs []*Log, ending string) (paths []string, err error)
 // rename gives the ending to the log's directory, and returns where that is afterwards. A directory
 // that is a link, or holds someone else's files, stays where it is, and its state file gets the ending.
 func (l *Log) rename(ending string) (path, renamedIn string, err error) {
-	files := l.store.files
+	files := l.manager.files
 	c, err := readContents(files, l.dir)
 	if err != nil {
 		return "", "", err
@@ -94,45 +94,45 @@ func (l *Log) rename(ending string) (path, renamedIn string, err error) {
 }
 
 // removeOwnFiles removes a deleted log, but nothing else that its directory holds.
-func (s *Store) removeOwnFiles(dir string) error {
-	c, err := readContents(s.files, dir)
+func (m *LogManager) removeOwnFiles(dir string) error {
+	c, err := readContents(m.files, dir)
 	if err != nil {
 		return err
 	}
-	if wasMovedAway(filepath.Base(dir), deletedEnding) && c.others == 0 {
-		return s.files.Remove(dir)
+	if hasRenamedSuffix(filepath.Base(dir), deletedSuffix) && c.others == 0 {
+		return m.files.Remove(dir)
 	}
 	// The mark of deletion goes last, so that what a crash leaves is not taken for a log.
-	const mark = stateFile + deletedEnding
+	const mark = stateFile + deletedSuffix
 	for _, name := range c.own {
 		if name != mark {
-			err = errors.Join(err, s.files.Remove(filepath.Join(dir, name)))
+			err = errors.Join(err, m.files.Remove(filepath.Join(dir, name)))
 		}
 	}
-	if err := errors.Join(err, s.files.SyncDir(dir)); err != nil {
+	if err := errors.Join(err, m.files.SyncDir(dir)); err != nil {
 		return err
 	}
-	s.options.Logger.Info("keeping the directory of a deleted log, as it is a link or holds files that are not the log's", zap.String("dir", dir))
-	return s.files.Remove(filepath.Join(dir, mark))
+	m.options.Logger.Info("keeping the directory of a deleted log, as it is a link or holds files that are not the log's", zap.String("dir", dir))
+	return m.files.Remove(filepath.Join(dir, mark))
 }
 
 // emptyTrash removes deleted logs. What it does not get to, the next Open finds again.
-func (s *Store) emptyTrash(ctx context.Context) {
+func (m *LogManager) emptyTrash(ctx context.Context) {
 	for {
-		s.mu.Lock()
-		paths := s.trash
-		s.trash = nil
-		s.mu.Unlock()
+		m.mu.Lock()
+		paths := m.trash
+		m.trash = nil
+		m.mu.Unlock()
 		for _, path := range paths {
 			if ctx.Err() != nil {
 				return
 			}
-			if err := s.removeOwnFiles(path); err != nil {
-				s.options.Logger.Warn("a deleted log's files could not be removed", zap.Error(err))
+			if err := m.removeOwnFiles(path); err != nil {
+				m.options.Logger.Warn("a deleted log's files could not be removed", zap.Error(err))
 			}
 		}
 		select {
-		case <-s.trashed:
+		case <-m.trashed:
 		case <-ctx.Done():
 			return
 		}

@@ -20,13 +20,13 @@ import (
 const progressInterval = 2 * time.Second
 
 // openLogs recovers the logs of all data directories in parallel.
-func (s *Store) openLogs() error {
-	logs, err := s.findLogs()
+func (m *LogManager) openLogs() error {
+	logs, err := m.findLogs()
 	if err != nil || len(logs) == 0 {
 		return err
 	}
-	began, logger := time.Now(), s.options.Logger
-	if s.cleanEpoch == 0 {
+	began, logger := time.Now(), m.options.Logger
+	if m.cleanEpoch == 0 {
 		logger.Info("recovering the logs after an unclean stop", zap.Int("logs", len(logs)))
 	}
 	var done, replayed atomic.Int64
@@ -59,20 +59,20 @@ func (s *Store) openLogs() error {
 	return nil
 }
 
-func (s *Store) findLogs() (logs []*Log, err error) {
-	for _, home := range s.dirs {
-		found, err := subdirectories(s.files, home.path)
+func (m *LogManager) findLogs() (logs []*Log, err error) {
+	for _, home := range m.dirs {
+		found, err := subdirectories(m.files, home.path)
 		if err != nil {
 			return nil, err
 		}
 		for _, dir := range found {
-			l, err := s.examine(home, dir)
+			l, err := m.examine(home, dir)
 			if err != nil {
 				return nil, err
 			}
 			if l != nil {
-				s.logs[l.dir], logs = l, append(logs, l)
-				s.reserve(l)
+				m.logs[l.dir], logs = l, append(logs, l)
+				m.reserve(l)
 			}
 		}
 	}
@@ -80,41 +80,41 @@ func (s *Store) findLogs() (logs []*Log, err error) {
 }
 
 // examine returns the log that a directory holds, or nil. It changes nothing.
-func (s *Store) examine(home *dataDir, dir subdirectory) (l *Log, err error) {
+func (m *LogManager) examine(home *LogDir, dir subdirectory) (l *Log, err error) {
 	name, kind := filepath.Base(dir.path), foreignDir
 	id, isPartition := parseDirName(name)
 	switch {
-	case dir.isLink && s.isAlias(dir.path):
+	case dir.isLink && m.isAlias(dir.path):
 	case isPartition:
-		kind, err = classify(s.files, dir.path)
-	case wasMovedAway(name, deletedEnding):
+		kind, err = classify(m.files, dir.path)
+	case hasRenamedSuffix(name, deletedSuffix):
 		kind = deletedDir
-	case wasMovedAway(name, strayEnding):
+	case hasRenamedSuffix(name, straySuffix):
 		kind = strayDir
 	}
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		s.options.Logger.Warn("leaving a directory alone that this user may not read", zap.String("dir", dir.path))
-		s.unclaimed[name] = unclaimedDir{home, dir, err}
+		m.options.Logger.Warn("leaving a directory alone that this user may not read", zap.String("dir", dir.path))
+		m.unclaimed[name] = unclaimedDir{home, dir, err}
 	case err != nil:
 		return nil, err
-	case kind == logDir:
-		l = s.newLog(home, id, dir.path)
+	case kind == partitionDir:
+		l = m.newLog(home, id, dir.path)
 		l.linked = dir.isLink
-	case kind == remnantDir:
-		s.unclaimed[name] = unclaimedDir{home, dir, nil}
+	case kind == incompleteDir:
+		m.unclaimed[name] = unclaimedDir{home, dir, nil}
 	case kind == deletedDir:
-		s.trash = append(s.trash, dir.path)
+		m.trash = append(m.trash, dir.path)
 	case kind == strayDir:
-		s.options.Logger.Warn("a directory that was set aside still takes space; remove it once it is of no use", zap.String("dir", dir.path))
+		m.options.Logger.Warn("a directory that was set aside still takes space; remove it once it is of no use", zap.String("dir", dir.path))
 	case isPartition:
-		s.options.Logger.Info("leaving a directory alone that is not one of this broker's logs", zap.String("dir", dir.path))
+		m.options.Logger.Info("leaving a directory alone that is not one of this broker's logs", zap.String("dir", dir.path))
 	}
 	return l, nil
 }
 
-// wasMovedAway recognises the names that moveAway gives, and so no directory of an operator's own.
-func wasMovedAway(name, ending string) bool {
+// hasRenamedSuffix recognises the names that moveAway gives, and so no directory of an operator's own.
+func hasRenamedSuffix(name, ending string) bool {
 	token, ok := strings.CutSuffix(filepath.Ext(name), ending)
 	return ok && len(token) == len(".")+16 && strings.Trim(token, "0123456789abcdef") == "."
 }

@@ -19,15 +19,15 @@ func TestAnyFailedWriteOrSyncStopsAllWriting(t *testing.T) {
 	work := func(f *fixture) (flushed int64, err error) {
 		put := func() error { _, err := f.Append(f.keyed("key", "value"), 1); return err }
 		for _, step := range []func() error{
-			func() error { return f.BeginEpoch(1, 0) }, put, put, put, f.Flush, put, put, put, put,
+			func() error { return f.AssignEpochStartOffset(1, 0) }, put, put, put, f.Flush, put, put, put, put,
 			func() error { return f.TruncateTo(5) }, put, f.checkpoint,
 			func() error { return f.DeleteBefore(1) },
-			func() error { f.Commit(f.End()); _, err := f.compact(unpaced); return err }, put, f.Flush,
+			func() error { f.AdvanceHighWatermark(f.LogEndOffset()); _, err := f.compact(unpaced); return err }, put, f.Flush,
 		} {
 			if err := step(); err != nil {
 				return flushed, err
 			}
-			flushed = f.Flushed()
+			flushed = f.FlushedOffset()
 		}
 		return flushed, nil
 	}
@@ -53,12 +53,12 @@ func TestAnyFailedWriteOrSyncStopsAllWriting(t *testing.T) {
 		require.ErrorIs(t, err, kerr.KafkaStorageError, "operation %d", victim)
 		f.refuses(f.keyed("a", "b"), kerr.KafkaStorageError)
 		require.Error(t, f.Flush())
-		require.Error(t, f.store.Close(5))
+		require.Error(t, f.manager.Close(5))
 		require.EqualValues(t, 1, f.failures.Load())
 
 		f.openOn(f.memory().CutPower(rand.New(rand.NewPCG(uint64(victim), 0)), 0.5))
-		f.requireSound(f.batches())
-		require.GreaterOrEqual(t, f.End(), flushed)
+		f.requireIntact(f.batches())
+		require.GreaterOrEqual(t, f.LogEndOffset(), flushed)
 	}
 }
 
@@ -79,30 +79,30 @@ func requireAFullDiskIsSurvived(t *testing.T, adjust func(*Options)) {
 	f := newFixture(t, plain(1<<20), adjust)
 	fillDisk(t, f)
 	require.InDelta(t, 12<<20, f.Size(), 1<<20)
-	require.ErrorContains(t, f.AppendReplicated(stamped(f.End(), 0, 100_000)), "nearly full")
-	end := f.End()
+	require.ErrorContains(t, f.AppendReplicated(stamped(f.LogEndOffset(), 0, 100_000)), "nearly full")
+	end := f.LogEndOffset()
 
 	f.config.UsesReserve = true
 	f.restart()
 	require.Len(t, f.batches(), int(end))
 	fillDisk(t, f)
-	require.Greater(t, f.End(), end)
+	require.Greater(t, f.LogEndOffset(), end)
 	f.config.UsesReserve = false
 	f.restart()
-	_, err := f.store.Create(ID{Topic: "other"}, f.config)
+	_, err := f.manager.Create(ID{Topic: "other"}, f.config)
 	require.NoError(t, err)
 
 	f.config.Delete, f.config.RetentionBytes = true, 2<<20
 	require.NoError(t, f.Configure(f.config))
-	f.Commit(f.End())
+	f.AdvanceHighWatermark(f.LogEndOffset())
 	require.NoError(t, f.retain())
 	f.fill(1)
 	fillDisk(t, f)
 
-	f.begin(t)
-	require.NoError(t, f.store.Delete(f.Log))
-	require.Eventually(t, func() bool { return f.store.Usage()[0].UsableBytes > 15<<20 }, patient, poll)
-	require.NoError(t, f.store.Close(1))
+	f.start(t)
+	require.NoError(t, f.manager.Delete(f.Log))
+	require.Eventually(t, func() bool { return f.manager.Usage()[0].UsableBytes > 15<<20 }, patient, poll)
+	require.NoError(t, f.manager.Close(1))
 	require.Zero(t, f.failures.Load())
 }
 
@@ -128,11 +128,11 @@ func TestCompactionWithoutRoomLeavesTheLogAsItWas(t *testing.T) {
 	for i := range 90 {
 		f.put(fmt.Sprint(max(i, 1)), strings.Repeat("v", 64<<10))
 	}
-	f.Commit(f.End())
+	f.AdvanceHighWatermark(f.LogEndOffset())
 	_, err := f.compact(unpaced)
 	require.ErrorContains(t, err, "nearly full")
 	require.Len(t, f.batches(), 90)
-	require.NotContains(t, strings.Join(f.names(f.Dir()), " "), segment.DraftEnding)
+	require.NotContains(t, strings.Join(f.names(f.Dir()), " "), segment.CleanedExtension)
 	require.Zero(t, f.failures.Load())
 }
 
@@ -140,7 +140,7 @@ func TestOpenFilesStayWithinTheLimitWhileEveryLogIsPinned(t *testing.T) {
 	f := newFixture(t, plain(0), func(o *Options) { o.maxOpenFiles = 8 })
 	var slices []Slice
 	for partition := range int32(100) {
-		l, err := f.store.Create(ID{Topic: "many", Partition: partition}, f.config)
+		l, err := f.manager.Create(ID{Topic: "many", Partition: partition}, f.config)
 		require.NoError(t, err)
 		_, err = l.Append(stamped(0, 0, 1), 0)
 		require.NoError(t, err)

@@ -18,19 +18,21 @@ type epochNote struct {
 func (l *Log) epochs() epochs.History { return *l.history.Load() }
 
 // known needs mu.
-func (l *Log) known() epochs.Known { return epochs.Known{History: l.epochs(), End: l.End()} }
+func (l *Log) known() epochs.Snapshot {
+	return epochs.Snapshot{History: l.epochs(), End: l.LogEndOffset()}
+}
 
 func (l *Log) setEpochs(history epochs.History) { l.history.Store(&history) }
 
-// BeginEpoch records that a leader epoch starts at an offset, in place of any that start no
+// AssignEpochStartOffset records that a leader epoch starts at an offset, in place of any that start no
 // earlier. An epoch that is not the newest changes nothing. It costs no sync.
-func (l *Log) BeginEpoch(epoch int32, start int64) error {
+func (l *Log) AssignEpochStartOffset(epoch int32, start int64) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.writable(); err != nil || epoch <= l.epochs().Last() {
 		return err
 	}
-	l.setEpochs(l.epochs().Begin(epoch, start))
+	l.setEpochs(l.epochs().Assign(epoch, start))
 	return l.noteEpochs()
 }
 
@@ -41,25 +43,25 @@ func (l *Log) noteEpochs() error {
 	l.touch()
 	// Written in place: ext4 flushes a file at once when it is emptied and written again.
 	note := frame.Seal(epochNote{l.epochNotes, l.epochs().From(l.recoveryPoint.Load())})
-	return l.store.fail(vfs.With(l.store.files, l.path(epochFile), vfs.Ensure, func(f vfs.File) error {
+	return l.manager.fail(vfs.With(l.manager.files, l.path(epochFile), vfs.Ensure, func(f vfs.File) error {
 		_, err := f.WriteAt(note, 0)
 		return err
 	}))
 }
 
 // LastBatchEpoch is the newest epoch that starts below End, or -1.
-func (l *Log) LastBatchEpoch() int32 { return l.EpochAt(l.End() - 1) }
+func (l *Log) LastBatchEpoch() int32 { return l.EpochAt(l.LogEndOffset() - 1) }
 
 // LatestEpoch is the newest epoch whose start the log has reached, even if it is empty, or -1.
-func (l *Log) LatestEpoch() int32 { return l.EpochAt(l.End()) }
+func (l *Log) LatestEpoch() int32 { return l.EpochAt(l.LogEndOffset()) }
 
 // EpochAt is the epoch that offset belongs to, or -1.
 func (l *Log) EpochAt(offset int64) int32 { return l.epochs().At(offset) }
 
-// EndOfEpoch finds the largest epoch not above the given one, and the offset at which it ends. An
+// EndOffsetForEpoch finds the largest epoch not above the given one, and the offset at which it ends. An
 // epoch older than all ends where the first starts. With no history both results are -1.
-func (l *Log) EndOfEpoch(epoch int32) (found int32, end int64) {
+func (l *Log) EndOffsetForEpoch(epoch int32) (found int32, end int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.epochs().EndOf(epoch, l.End())
+	return l.epochs().EndOffsetFor(epoch, l.LogEndOffset())
 }

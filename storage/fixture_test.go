@@ -45,12 +45,12 @@ func compacted(segmentBytes int64) Config {
 // only after Begin, so tests call the steps of that work themselves.
 type fixture struct {
 	*Log
-	t        require.TestingT
-	options  Options
-	config   Config
-	clock    *atomic.Int64
-	damages  atomic.Int32
-	failures atomic.Int32
+	t           require.TestingT
+	options     Options
+	config      Config
+	clock       *atomic.Int64
+	corruptions atomic.Int32
+	failures    atomic.Int32
 }
 
 func newFixture(t require.TestingT, config Config, adjust ...func(*Options)) *fixture {
@@ -58,9 +58,9 @@ func newFixture(t require.TestingT, config Config, adjust ...func(*Options)) *fi
 	f.clock.Store(epochMs)
 	f.options = Options{
 		Dirs: []string{"/data"}, FS: memfs.New(1 << 40), maxOpenFiles: 4,
-		now:       func() time.Time { return time.UnixMilli(f.clock.Load()) },
-		OnDamage:  func(*Log) { f.damages.Add(1) },
-		OnFailure: func(error) { f.failures.Add(1) },
+		now:          func() time.Time { return time.UnixMilli(f.clock.Load()) },
+		OnCorruption: func(*Log) { f.corruptions.Add(1) },
+		OnFailure:    func(error) { f.failures.Add(1) },
 	}
 	for _, change := range adjust {
 		change(&f.options)
@@ -78,13 +78,13 @@ func onDisk(t testing.TB) func(*Options) {
 
 func (f *fixture) memory() *memfs.FS { return f.options.FS.(*memfs.FS) }
 
-func (f *fixture) begin(t testing.TB) {
-	require.NoError(t, f.store.Begin())
-	store := f.store
+func (f *fixture) start(t testing.TB) {
+	require.NoError(t, f.manager.Start())
+	store := f.manager
 	t.Cleanup(func() { _ = store.Close(0) })
 }
 
-func (f *fixture) stop() { require.NoError(f.t, f.store.Close(0)) }
+func (f *fixture) stop() { require.NoError(f.t, f.manager.Close(0)) }
 
 // openOn continues on a file system, leaving the present store behind.
 func (f *fixture) openOn(files vfs.FS) {
@@ -104,7 +104,7 @@ func (f *fixture) restart(meanwhile ...func()) {
 	f.openOn(f.options.FS)
 }
 
-func (f *fixture) add(b batch.Batch) Appended {
+func (f *fixture) add(b batch.Batch) AppendInfo {
 	appended, err := f.Append(b, max(0, f.LatestEpoch()))
 	require.NoError(f.t, err)
 	return appended
@@ -126,14 +126,14 @@ const filledSize = 100
 
 func (f *fixture) fill(count int) {
 	for range count {
-		f.put(fmt.Sprintf("%04d", f.End()%10000), "twenty-eight bytes of value.")
+		f.put(fmt.Sprintf("%04d", f.LogEndOffset()%10000), "twenty-eight bytes of value.")
 	}
 }
 
 // sealAndCompact commits everything and compacts until no round is left unfinished.
 func (f *fixture) sealAndCompact() {
 	require.NoError(f.t, f.rollIf(func(segment.Info) bool { return true }))
-	f.Commit(f.End())
+	f.AdvanceHighWatermark(f.LogEndOffset())
 	for more := true; more; {
 		progress, err := f.compact(unpaced)
 		require.NoError(f.t, err)
@@ -165,7 +165,7 @@ func fetch(l *Log, offset, limit int64, maxBytes int, atLeastOne bool) (batches 
 // fetchFrom reads to the end or the first error.
 func fetchFrom(l *Log, offset int64) (all []batch.Batch, err error) {
 	for {
-		batches, err := fetch(l, offset, l.End(), 1<<20, true)
+		batches, err := fetch(l, offset, l.LogEndOffset(), 1<<20, true)
 		if len(batches) == 0 || err != nil {
 			return all, err
 		}
@@ -174,7 +174,7 @@ func fetchFrom(l *Log, offset int64) (all []batch.Batch, err error) {
 }
 
 func (f *fixture) batches() []batch.Batch {
-	all, err := fetchFrom(f.Log, f.Start())
+	all, err := fetchFrom(f.Log, f.LogStartOffset())
 	require.NoError(f.t, err)
 	return all
 }
@@ -198,7 +198,7 @@ func recordsOf(t require.TestingT, from int64, batches ...batch.Batch) (records 
 	return records
 }
 
-func (f *fixture) records() []record { return recordsOf(f.t, f.Start(), f.batches()...) }
+func (f *fixture) records() []record { return recordsOf(f.t, f.LogStartOffset(), f.batches()...) }
 
 // contents lists the records as "offset:key=value".
 func (f *fixture) contents() (lines []string) {
@@ -227,7 +227,7 @@ func (f *fixture) remove(path string) { require.NoError(f.t, f.options.FS.Remove
 
 func (f *fixture) bases() (bases []int64) {
 	for _, s := range f.view().segments {
-		bases = append(bases, s.Base())
+		bases = append(bases, s.BaseOffset())
 	}
 	return bases
 }

@@ -10,8 +10,8 @@ import (
 // Flush makes durable everything appended before the call, and the epoch history. Appends go on
 // meanwhile.
 func (l *Log) Flush() error {
-	l.saving.Lock()
-	defer l.saving.Unlock()
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
 	l.mu.Lock()
 	if err := l.writable(); err != nil {
 		l.mu.Unlock()
@@ -23,12 +23,14 @@ func (l *Log) Flush() error {
 	}
 	f := l.beginFlush()
 	l.mu.Unlock()
-	return l.store.fail(l.finishFlush(f))
+	return l.manager.fail(l.finishFlush(f))
 }
 
 // GapUnflushed reports whether a crash could cut the log where it skips offsets. Recovery cannot tell
 // a gap past the recovery point from a damaged base offset.
-func (l *Log) GapUnflushed() bool { return min(l.skippedTo.Load(), l.End()) > l.recoveryPoint.Load() }
+func (l *Log) GapUnflushed() bool {
+	return min(l.skippedTo.Load(), l.LogEndOffset()) > l.recoveryPoint.Load()
+}
 
 // flush is the syncs that make a log durable up to end.
 type flush struct {
@@ -38,18 +40,18 @@ type flush struct {
 }
 
 func (l *Log) beginFlush() flush {
-	f := flush{end: l.End(), dir: l.dirChanged, fresh: l.fresh}
-	if l.Flushed() < f.end {
-		f.segments = l.segments[covering(l.segments, l.Flushed()):]
+	f := flush{end: l.LogEndOffset(), dir: l.dirChanged, fresh: l.fresh}
+	if l.FlushedOffset() < f.end {
+		f.segments = l.segments[segmentIndexFor(l.segments, l.FlushedOffset()):]
 	}
 	l.dirChanged, l.fresh, l.unflushedSince = false, false, 0
 	return f
 }
 
 func (l *Log) finishFlush(f flush) error {
-	files := l.store.files
+	files := l.manager.files
 	for _, s := range f.segments {
-		if s.Info().Next <= max(s.Base(), l.Flushed()) {
+		if s.Info().NextOffset <= max(s.BaseOffset(), l.FlushedOffset()) {
 			continue
 		}
 		if err := s.Sync(); err != nil {
@@ -57,7 +59,7 @@ func (l *Log) finishFlush(f flush) error {
 		}
 	}
 	if f.fresh {
-		if err := vfs.With(files, l.path(identityFile), vfs.Existing, vfs.File.Sync); err != nil {
+		if err := vfs.With(files, l.path(partitionMetadataFile), vfs.Existing, vfs.File.Sync); err != nil {
 			return err
 		}
 	}

@@ -18,12 +18,12 @@ func FuzzRecovery(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file uint8, position uint16, data []byte, cut, flushed bool) {
 		log := newFixture(t, plain(5*filledSize))
 		log.fill(13)
-		log.Commit(log.End())
+		log.AdvanceHighWatermark(log.LogEndOffset())
 		written, dir := log.batches(), log.Dir()
 		if flushed {
 			log.stop()
 		} else {
-			defer func(abandoned *Store) { _ = abandoned.Close(0) }(log.store)
+			defer func(abandoned *LogManager) { _ = abandoned.Close(0) }(log.manager)
 			log.options.FS = log.memory().Kill()
 		}
 		names := log.names(dir)
@@ -39,11 +39,11 @@ func FuzzRecovery(f *testing.F) {
 		defer func() { _ = store.Close(0) }()
 		for _, reopened := range store.Logs() {
 			require.NoError(t, reopened.Configure(log.config))
-			for offset := reopened.Start(); offset < min(reopened.End(), int64(len(written))); offset++ {
-				served, err := fetch(reopened, offset, reopened.End(), 1, true)
+			for offset := reopened.LogStartOffset(); offset < min(reopened.LogEndOffset(), int64(len(written))); offset++ {
+				served, err := fetch(reopened, offset, reopened.LogEndOffset(), 1, true)
 				if err == nil && len(served) > 0 {
 					require.True(t, slices.ContainsFunc(written, func(b batch.Batch) bool { return slices.Equal(b, served[0]) }), "offset %d", offset)
-					require.True(t, served[0].BaseOffset() == offset || log.damages.Load() > 0, "offset %d was skipped in silence", offset)
+					require.True(t, served[0].BaseOffset() == offset || log.corruptions.Load() > 0, "offset %d was skipped in silence", offset)
 				}
 			}
 		}

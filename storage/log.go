@@ -24,8 +24,8 @@ const none = -1
 
 // Log is one partition's records. Start <= Committed <= End, and Flushed <= End.
 type Log struct {
-	store            *Store
-	home             *dataDir
+	manager          *LogManager
+	logDir           *LogDir
 	id               ID
 	dir              string
 	flushedAllAtOpen bool // as found at Open
@@ -49,9 +49,9 @@ type Log struct {
 	// The three locks are taken in this order.
 	//
 	// saving is held across syncs, and by whatever changes the state file or removes a segment.
-	saving sync.Mutex
-	// layout is shared by readers that use the disk, and exclusive while segments are cut or retired.
-	layout sync.RWMutex
+	checkpointMu sync.Mutex
+	// layoutMu is shared by readers that use the disk, and exclusive while segments are cut or retired.
+	layoutMu sync.RWMutex
 	// mu guards the rest. It is all that an append or a read at the tail takes.
 	mu sync.Mutex
 
@@ -59,19 +59,19 @@ type Log struct {
 	// next one's base. Elements are never overwritten, so a copy of the slice is a snapshot.
 	segments  []*segment.Segment
 	tail      segment.Tail
-	producers producers.Table
+	producers producers.StateManager
 	progress  compaction.Progress
-	// cuts counts truncations, so that work done without the locks can tell that it is stale.
-	cuts       int64
-	epochNotes int64 // how many have been written
-	flushesAll bool
-	closed     bool // set under all three locks
+	// truncations counts truncations, so that work done without the locks can tell that it is stale.
+	truncations int64
+	epochNotes  int64 // how many have been written
+	flushesAll  bool
+	closed      bool // set under all three locks
 
-	backlog
+	dirtyState
 }
 
-func (s *Store) newLog(home *dataDir, id ID, dir string) *Log {
-	l := &Log{store: s, home: home, id: id, dir: dir}
+func (m *LogManager) newLog(home *LogDir, id ID, dir string) *Log {
+	l := &Log{manager: m, logDir: home, id: id, dir: dir}
 	l.config.Store(unconfigured)
 	l.setEpochs(nil)
 	l.cleaned.Store(none)
@@ -85,14 +85,14 @@ func (l *Log) ID() ID { return l.id }
 // Dir is the log's own directory.
 func (l *Log) Dir() string { return l.dir }
 
-// Start is the first offset that can be read.
-func (l *Log) Start() int64 { return l.start.Load() }
+// LogStartOffset is the first offset that can be read.
+func (l *Log) LogStartOffset() int64 { return l.start.Load() }
 
-// End is the offset that the next record gets.
-func (l *Log) End() int64 { return l.end.Load() }
+// LogEndOffset is the offset that the next record gets.
+func (l *Log) LogEndOffset() int64 { return l.end.Load() }
 
-// Flushed is the offset below which everything is known to be on the disk.
-func (l *Log) Flushed() int64 { return l.flushed.Load() }
+// FlushedOffset is the offset below which everything is known to be on the disk.
+func (l *Log) FlushedOffset() int64 { return l.flushed.Load() }
 
 // Size is the bytes of batches in all segments.
 func (l *Log) Size() (size int64) {
@@ -102,15 +102,17 @@ func (l *Log) Size() (size int64) {
 	return size
 }
 
-// Commit raises the offset below which retention and compaction may work. It is saved lazily.
-func (l *Log) Commit(highWatermark int64) {
-	if raise(&l.committed, min(highWatermark, l.End())) {
+// AdvanceHighWatermark raises the offset below which retention and compaction may work. It is saved lazily.
+func (l *Log) AdvanceHighWatermark(highWatermark int64) {
+	if raise(&l.committed, min(highWatermark, l.LogEndOffset())) {
 		l.wake()
 	}
 }
 
-// Committed is the highest offset given to Commit, within Start and End.
-func (l *Log) Committed() int64 { return min(max(l.committed.Load(), l.Start()), l.End()) }
+// HighWatermark is the highest offset given to Commit, within Start and End.
+func (l *Log) HighWatermark() int64 {
+	return min(max(l.committed.Load(), l.LogStartOffset()), l.LogEndOffset())
+}
 
 // Configure puts a topic's settings in force. Retention and compaction leave a log alone until then.
 func (l *Log) Configure(config Config) error {
@@ -119,13 +121,13 @@ func (l *Log) Configure(config Config) error {
 	l.mu.Lock()
 	changed := l.flushesAll != flushesAll
 	l.mu.Unlock()
-	if l.care.awake.Load() && config.FlushMs < careInterval.Milliseconds() {
-		notify.Poke(l.store.attention)
+	if l.care.awake.Load() && config.FlushMs < checkpointerInterval.Milliseconds() {
+		notify.Poke(l.manager.attention)
 	}
 	if !changed {
 		return nil
 	}
-	return l.amend(func() { l.flushesAll = flushesAll })
+	return l.updateAndCheckpoint(func() { l.flushesAll = flushesAll })
 }
 
 // FlushedAllAcknowledged reports whether Open found the log undamaged and with no tail to cut, and
@@ -140,7 +142,7 @@ func (l *Log) RaiseCleanedOffset(offset int64) error {
 	if offset <= l.CleanedOffset() {
 		return nil
 	}
-	return l.amend(func() { raise(&l.cleaned, offset) })
+	return l.updateAndCheckpoint(func() { raise(&l.cleaned, offset) })
 }
 
 // KeepTombstones suspends, or resumes, the expiry of tombstones and markers. Compaction goes on.
@@ -148,26 +150,26 @@ func (l *Log) KeepTombstones(keep bool) { l.keepsTombstones.Store(keep) }
 
 // view is the log at one moment, for work done without mu.
 type view struct {
-	segments []*segment.Segment
-	history  epochs.Known
-	progress compaction.Progress
-	start    int64
-	cuts     int64
-	closed   bool
+	segments    []*segment.Segment
+	history     epochs.Snapshot
+	progress    compaction.Progress
+	start       int64
+	truncations int64
+	closed      bool
 }
 
 func (l *Log) view() view {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return view{l.segments, l.known(), l.progress, l.Start(), l.cuts, l.closed}
+	return view{l.segments, l.known(), l.progress, l.LogStartOffset(), l.truncations, l.closed}
 }
 
-// covering is the index of the segment that covers offset.
-func covering(segments []*segment.Segment, offset int64) int {
-	return max(0, sort.Search(len(segments), func(i int) bool { return segments[i].Base() > offset })-1)
+// segmentIndexFor is the index of the segment that covers offset.
+func segmentIndexFor(segments []*segment.Segment, offset int64) int {
+	return max(0, sort.Search(len(segments), func(i int) bool { return segments[i].BaseOffset() > offset })-1)
 }
 
-func describe(segments []*segment.Segment) []segment.Info {
+func segmentInfos(segments []*segment.Segment) []segment.Info {
 	infos := make([]segment.Info, len(segments))
 	for i, s := range segments {
 		infos[i] = s.Info()
@@ -187,7 +189,7 @@ func (l *Log) writable() error {
 	if l.unidentified {
 		return kafkaerr.New(kerr.KafkaStorageError, "the directory %s names no topic ID", l.dir)
 	}
-	return l.store.failed()
+	return l.manager.failed()
 }
 
 // exclusively runs change under all three locks, if the log is writable.
@@ -200,13 +202,13 @@ func (l *Log) exclusively(change func() error) error {
 }
 
 func (l *Log) lockAll() (unlock func()) {
-	l.saving.Lock()
-	l.layout.Lock()
+	l.checkpointMu.Lock()
+	l.layoutMu.Lock()
 	l.mu.Lock()
 	return func() {
 		l.mu.Unlock()
-		l.layout.Unlock()
-		l.saving.Unlock()
+		l.layoutMu.Unlock()
+		l.checkpointMu.Unlock()
 	}
 }
 
@@ -217,16 +219,16 @@ func (l *Log) close() error {
 		return nil
 	}
 	defer l.shutLocked()
-	if err := l.store.failed(); err != nil {
+	if err := l.manager.failed(); err != nil {
 		return err
 	}
-	err := l.active().Seal()
+	err := l.active().ReleaseBuffers()
 	if l.unsaved() {
 		err = errors.Join(err, l.saveLocked())
 	} else if l.dirChanged {
 		err = errors.Join(err, l.finishFlush(l.beginFlush()))
 	}
-	return l.store.fail(err)
+	return l.manager.fail(err)
 }
 
 // shut ends all use of the log's directory, and reports whether it was still open.

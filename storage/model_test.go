@@ -66,7 +66,7 @@ func (f *fixture) requireRead(all []batch.Batch, offset, limit int64, maxBytes i
 		}
 		if len(want) > 0 {
 			last := want[len(want)-1]
-			if last.Count() == 0 && b.Count() == 0 || covering(segments, last.LastOffset()) != covering(segments, b.LastOffset()) {
+			if last.Count() == 0 && b.Count() == 0 || segmentIndexFor(segments, last.LastOffset()) != segmentIndexFor(segments, b.LastOffset()) {
 				break
 			}
 		}
@@ -77,32 +77,32 @@ func (f *fixture) requireRead(all []batch.Batch, offset, limit int64, maxBytes i
 
 // requireTimeLookups compares both lookups with a linear scan.
 func (f *fixture) requireTimeLookups(records []record, timestamp, limit int64) {
-	var first, newest TimedOffset
+	var first, newest TimestampAndOffset
 	for _, r := range slices.Backward(between(records, 0, limit)) {
 		if r.timestamp >= timestamp {
-			first = TimedOffset{r.offset, r.timestamp, r.epoch}
+			first = TimestampAndOffset{r.offset, r.timestamp, r.epoch}
 		}
 		if r.timestamp >= newest.Timestamp {
-			newest = TimedOffset{r.offset, r.timestamp, r.epoch}
+			newest = TimestampAndOffset{r.offset, r.timestamp, r.epoch}
 		}
 	}
 	got, ok, err := f.OffsetForTime(timestamp, limit)
 	require.NoError(f.t, err)
 	require.Equal(f.t, first, got, "OffsetForTime(%d, %d)", timestamp, limit)
-	require.Equal(f.t, first != TimedOffset{}, ok)
+	require.Equal(f.t, first != TimestampAndOffset{}, ok)
 	got, ok, err = f.MaxTimestamp(limit)
 	require.NoError(f.t, err)
 	require.Equal(f.t, newest, got, "MaxTimestamp(%d)", limit)
-	require.Equal(f.t, newest != TimedOffset{}, ok)
+	require.Equal(f.t, newest != TimestampAndOffset{}, ok)
 }
 
-// requireSound checks what must hold of any log, given the batches it serves.
-func (f *fixture) requireSound(all []batch.Batch) {
-	_, damaged := f.Damage()
+// requireIntact checks what must hold of any log, given the batches it serves.
+func (f *fixture) requireIntact(all []batch.Batch) {
+	_, damaged := f.FirstCorruptOffset()
 	require.False(f.t, damaged)
 	require.Equal(f.t, testID, f.ID())
-	require.True(f.t, f.Start() <= f.Committed() && f.Committed() <= f.End() && f.Flushed() <= f.End())
-	require.False(f.t, f.producers.Reaches(f.End()))
+	require.True(f.t, f.LogStartOffset() <= f.HighWatermark() && f.HighWatermark() <= f.LogEndOffset() && f.FlushedOffset() <= f.LogEndOffset())
+	require.False(f.t, f.producers.Reaches(f.LogEndOffset()))
 	newest := map[int64]batch.Batch{}
 	for _, b := range all {
 		require.Equal(f.t, b.LeaderEpoch(), f.EpochAt(b.LastOffset()))
@@ -120,15 +120,15 @@ func (f *fixture) requireSound(all []batch.Batch) {
 // requirePrefix checks a log that was opened after a crash, during a step from one model to another.
 func (f *fixture) requirePrefix(before, after model) []record {
 	all := f.batches()
-	f.requireSound(all)
-	got := recordsOf(f.t, f.Start(), all...)
+	f.requireIntact(all)
+	got := recordsOf(f.t, f.LogStartOffset(), all...)
 	fits := func(m model) bool {
-		return f.Start() == m.start && f.End() >= m.flushed && f.End() <= m.end
+		return f.LogStartOffset() == m.start && f.LogEndOffset() >= m.flushed && f.LogEndOffset() <= m.end
 	}
 	after.flushed = min(before.flushed, after.end) // the step's own promises come only at its end
-	if !fits(after) || !slices.Equal(between(after.records, 0, f.End()), got) {
-		require.True(f.t, fits(before), "the log is %d to %d; before: %v, after: %v", f.Start(), f.End(), before, after)
-		want := between(before.records, 0, f.End())
+	if !fits(after) || !slices.Equal(between(after.records, 0, f.LogEndOffset()), got) {
+		require.True(f.t, fits(before), "the log is %d to %d; before: %v, after: %v", f.LogStartOffset(), f.LogEndOffset(), before, after)
+		want := between(before.records, 0, f.LogEndOffset())
 		if f.config.Compact {
 			f.requireCompactionOf(want, got)
 		} else {

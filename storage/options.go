@@ -19,8 +19,8 @@ type Options struct {
 	// OnFailure is told of the first failed write or sync, after which every write fails. It may
 	// run under the store's locks, so it must neither block nor call the store.
 	OnFailure func(error)
-	// OnDamage is told when damage is found in a log after Open. None of the store's locks is held.
-	OnDamage func(*Log)
+	// OnCorruption is told when damage is found in a log after Open. None of the store's locks is held.
+	OnCorruption func(*Log)
 
 	// RetentionCheckInterval defaults to 5 minutes.
 	RetentionCheckInterval time.Duration

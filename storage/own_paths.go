@@ -4,19 +4,19 @@ import "path/filepath"
 
 // OwnPaths lists what the store has made directly in its data directories: its files, its logs,
 // and the logs that it has set aside or is deleting. Those are known by a file that only it writes.
-func (s *Store) OwnPaths() (paths []string) {
+func (m *LogManager) OwnPaths() (paths []string) {
 	open := map[string]bool{}
-	for _, log := range s.Logs() {
+	for _, log := range m.Logs() {
 		open[log.Dir()] = true
 	}
-	for _, dir := range s.dirs {
-		paths = append(paths, filepath.Join(dir.path, lockFile), filepath.Join(dir.path, cleanStopFile))
-		entries, _ := s.files.List(dir.path) // Open has listed the directory, and reported any failure.
+	for _, dir := range m.dirs {
+		paths = append(paths, filepath.Join(dir.path, lockFile), filepath.Join(dir.path, cleanShutdownFile))
+		entries, _ := m.files.List(dir.path) // Open has listed the directory, and reported any failure.
 		for _, entry := range entries {
 			path := filepath.Join(dir.path, entry.Name)
 			if open[path] {
 				paths = append(paths, path)
-			} else if _, err := s.files.Size(filepath.Join(path, stateFile)); err == nil {
+			} else if _, err := m.files.Size(filepath.Join(path, stateFile)); err == nil {
 				paths = append(paths, path)
 			}
 		}

@@ -15,20 +15,20 @@ import (
 // A data directory may hold things that Ikada did not make, and those are never changed. A name
 // such as orders-0 proves nothing: a directory is a log only if it holds a file that Ikada alone writes.
 
-// displacedDir holds the logs whose own names were taken by something else.
-const displacedDir = "__partitions"
+// fallbackDir holds the logs whose own names were taken by something else.
+const fallbackDir = "__partitions"
 
-// displacedName is the nth directory to try for such a log, counting from 1.
-func displacedName(n int) string {
+// fallbackDirName is the nth directory to try for such a log, counting from 1.
+func fallbackDirName(n int) string {
 	if n == 1 {
-		return displacedDir
+		return fallbackDir
 	}
-	return displacedDir + "." + strconv.Itoa(n)
+	return fallbackDir + "." + strconv.Itoa(n)
 }
 
-func isDisplacedName(name string) bool {
-	n, err := strconv.Atoi(strings.TrimPrefix(name, displacedDir+"."))
-	return name == displacedDir || err == nil && name == displacedName(n)
+func isFallbackDirName(name string) bool {
+	n, err := strconv.Atoi(strings.TrimPrefix(name, fallbackDir+"."))
+	return name == fallbackDir || err == nil && name == fallbackDirName(n)
 }
 
 // subdirectory is a directory in a place where a log could be.
@@ -43,7 +43,7 @@ func subdirectories(files vfs.FS, dataDir string) (found []subdirectory, err err
 		path := filepath.Join(dataDir, entry.Name)
 		switch {
 		case !entry.IsDir:
-		case isDisplacedName(entry.Name):
+		case isFallbackDirName(entry.Name):
 			displaced, listErr := subdirectories(files, path)
 			found, err = append(found, displaced...), errors.Join(err, listErr)
 		default:
@@ -74,14 +74,14 @@ func readContents(files vfs.FS, dir string) (c contents, err error) {
 
 func onlyIkadaWrites(name string) bool {
 	if _, suffix, ok := segment.ParseName(name); ok {
-		return suffix == segment.ProducersSuffix || segment.IsDraft(suffix)
+		return suffix == segment.ProducersSuffix || segment.IsCleanedSuffix(suffix)
 	}
-	return slices.Contains([]string{stateFile, stateFile + ".tmp", stateFile + deletedEnding, stateFile + strayEnding, epochFile}, name)
+	return slices.Contains([]string{stateFile, stateFile + ".tmp", stateFile + deletedSuffix, stateFile + straySuffix, epochFile}, name)
 }
 
 func kafkaWritesToo(name string) bool {
 	_, suffix, ok := segment.ParseName(name)
-	return ok && segment.IsKafkaSuffix(suffix) || name == identityFile || name == identityFile+".tmp"
+	return ok && segment.IsKafkaSuffix(suffix) || name == partitionMetadataFile || name == partitionMetadataFile+".tmp"
 }
 
 // dirKind says what a directory with the name of a partition is.
@@ -89,10 +89,10 @@ type dirKind int
 
 const (
 	foreignDir dirKind = iota
-	logDir
-	// remnantDir may be a log that a power cut left half made, or that has lost files. It may as
+	partitionDir
+	// incompleteDir may be a log that a power cut left half made, or that has lost files. It may as
 	// well be someone else's, so it is left alone until its partition is created here.
-	remnantDir
+	incompleteDir
 	// deletedDir and strayDir are logs that were deleted or set aside where they lay.
 	deletedDir
 	strayDir
@@ -100,37 +100,37 @@ const (
 
 func classify(files vfs.FS, dir string) (dirKind, error) {
 	if _, err := files.Size(filepath.Join(dir, stateFile)); !errors.Is(err, fs.ErrNotExist) {
-		return logDir, err
+		return partitionDir, err
 	}
 	switch c, err := readContents(files, dir); {
 	case err != nil:
 		return foreignDir, err
-	case slices.Contains(c.own, stateFile+deletedEnding):
+	case slices.Contains(c.own, stateFile+deletedSuffix):
 		return deletedDir, nil
-	case slices.Contains(c.own, stateFile+strayEnding):
+	case slices.Contains(c.own, stateFile+straySuffix):
 		return strayDir, nil
 	case slices.ContainsFunc(c.own, onlyIkadaWrites):
-		return logDir, nil
+		return partitionDir, nil
 	case c.others == 0:
-		return remnantDir, nil
+		return incompleteDir, nil
 	}
 	return foreignDir, nil
 }
 
 // isAlias reports whether a link leads to a directory that is found under its own name as well.
-func (s *Store) isAlias(link string) bool {
+func (m *LogManager) isAlias(link string) bool {
 	target, err := filepath.EvalSymlinks(link)
 	_, isPartition := parseDirName(filepath.Base(target))
-	return err == nil && isPartition && slices.ContainsFunc(s.dirs, func(dir *dataDir) bool {
+	return err == nil && isPartition && slices.ContainsFunc(m.dirs, func(dir *LogDir) bool {
 		path, err := filepath.EvalSymlinks(dir.path)
-		return err == nil && path == dataDirOf(target)
+		return err == nil && path == logDirOf(target)
 	})
 }
 
-// dataDirOf is the data directory that holds a log's directory.
-func dataDirOf(logDir string) string {
+// logDirOf is the data directory that holds a log's directory.
+func logDirOf(logDir string) string {
 	parent := filepath.Dir(logDir)
-	if isDisplacedName(filepath.Base(parent)) {
+	if isFallbackDirName(filepath.Base(parent)) {
 		return filepath.Dir(parent)
 	}
 	return parent

@@ -13,15 +13,15 @@ import (
 
 var firstSegment = segment.Name(0, segment.LogSuffix)
 
-func openBegun(t *testing.T, dir string) *Store {
+func openStarted(t *testing.T, dir string) *LogManager {
 	store, err := Open(Options{Dirs: []string{dir}})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, store.Close(0)) })
-	require.NoError(t, store.Begin())
+	require.NoError(t, store.Start())
 	return store
 }
 
-func createWithRecord(t *testing.T, store *Store, id ID) *Log {
+func createWithRecord(t *testing.T, store *LogManager, id ID) *Log {
 	l, err := store.Create(id, plain(0))
 	require.NoError(t, err)
 	_, err = l.Append(produced(1, 0, 0, 1), 0)
@@ -46,58 +46,58 @@ func TestKafkasDirectoriesAreRefusedBeforeAnyIsTouched(t *testing.T) {
 func TestADirectoryThatAnEarlierReleaseTookOverFromKafkaOpens(t *testing.T) {
 	dir := t.TempDir()
 	testtree.Write(t, dir, map[string]string{"meta.properties": "", "enrolment": ""})
-	openBegun(t, dir)
+	openStarted(t, dir)
 }
 
 func TestALogGoesElsewhereIfItsNameIsTaken(t *testing.T) {
-	other := string(formatIdentity([16]byte{9}))
+	other := string(formatPartitionMetadata([16]byte{9}))
 	for name, files := range map[string]map[string]string{
 		"a folder":          {"orders-3/notes.txt": "mine"},
 		"a file":            {"orders-3": "mine"},
-		"Kafka's partition": {"orders-3/" + identityFile: other, "orders-3/leader-epoch-checkpoint": "0\n0\n", "orders-3/" + firstSegment: "records"},
-		"a part of that":    {"orders-3/" + identityFile: other, "orders-3/" + firstSegment: "records"},
+		"Kafka's partition": {"orders-3/" + partitionMetadataFile: other, "orders-3/leader-epoch-checkpoint": "0\n0\n", "orders-3/" + firstSegment: "records"},
+		"a part of that":    {"orders-3/" + partitionMetadataFile: other, "orders-3/" + firstSegment: "records"},
 		"only segments":     {"orders-3/" + firstSegment: "records"},
 	} {
 		dir := t.TempDir()
 		testtree.Write(t, dir, files)
 		before := testtree.Describe(t, filepath.Join(dir, "orders-3"))
-		store := openBegun(t, dir)
+		store := openStarted(t, dir)
 		require.Empty(t, store.Logs(), name)
-		require.Equal(t, filepath.Join(dir, displacedDir, "orders-3"), createWithRecord(t, store, testID).Dir(), name)
+		require.Equal(t, filepath.Join(dir, fallbackDir, "orders-3"), createWithRecord(t, store, testID).Dir(), name)
 		require.NoError(t, store.Close(0))
 
-		stored, err := FindStored(dir)
+		stored, err := FindOfflineLogs(dir)
 		require.NoError(t, err)
-		require.Equal(t, []Stored{{filepath.Join(dir, displacedDir, "orders-3"), "orders", 3}}, stored, name)
-		store = openBegun(t, dir)
-		require.EqualValues(t, 1, store.Logs()[0].End(), name)
+		require.Equal(t, []OfflineLog{{filepath.Join(dir, fallbackDir, "orders-3"), "orders", 3}}, stored, name)
+		store = openStarted(t, dir)
+		require.EqualValues(t, 1, store.Logs()[0].LogEndOffset(), name)
 		require.NoError(t, store.Delete(store.Logs()...))
-		require.Eventually(t, func() bool { return len(testtree.Names(t, filepath.Join(dir, displacedDir))) == 0 }, patient, poll)
+		require.Eventually(t, func() bool { return len(testtree.Names(t, filepath.Join(dir, fallbackDir))) == 0 }, patient, poll)
 		require.Equal(t, before, testtree.Describe(t, filepath.Join(dir, "orders-3")), name)
 	}
 }
 
 func TestAHalfMadeDirectoryIsReused(t *testing.T) {
-	identity := string(formatIdentity(testID.TopicID))
+	identity := string(formatPartitionMetadata(testID.TopicID))
 	for _, files := range []map[string]string{
 		{},
-		{identityFile: identity[:9], firstSegment: ""},
-		{identityFile: identity},
-		{identityFile: identity, firstSegment: "torn"},
+		{partitionMetadataFile: identity[:9], firstSegment: ""},
+		{partitionMetadataFile: identity},
+		{partitionMetadataFile: identity, firstSegment: "torn"},
 	} {
 		dir := t.TempDir()
 		own := filepath.Join(dir, "orders-3")
 		require.NoError(t, os.Mkdir(own, 0o750))
 		testtree.Write(t, own, files)
-		l := createWithRecord(t, openBegun(t, dir), testID)
+		l := createWithRecord(t, openStarted(t, dir), testID)
 		require.Equal(t, own, l.Dir(), files)
-		require.EqualValues(t, 1, l.End(), files)
+		require.EqualValues(t, 1, l.LogEndOffset(), files)
 	}
 }
 
 func TestALogThatHasOnlyKafkasFilesLeftIsRecoveredByItsTopicID(t *testing.T) {
 	dir := t.TempDir()
-	store := openBegun(t, dir)
+	store := openStarted(t, dir)
 	own := createWithRecord(t, store, testID).Dir()
 	require.NoError(t, store.Close(0))
 	for _, name := range testtree.Names(t, own) {
@@ -105,16 +105,16 @@ func TestALogThatHasOnlyKafkasFilesLeftIsRecoveredByItsTopicID(t *testing.T) {
 			require.NoError(t, os.Remove(filepath.Join(own, name)))
 		}
 	}
-	l, err := openBegun(t, dir).Create(testID, plain(0))
+	l, err := openStarted(t, dir).Create(testID, plain(0))
 	require.NoError(t, err)
-	_, damaged := l.Damage()
+	_, damaged := l.FirstCorruptOffset()
 	require.True(t, damaged)
-	require.EqualValues(t, 1, l.End())
+	require.EqualValues(t, 1, l.LogEndOffset())
 }
 
 func TestAnOperatorsFilesOutliveTheLogTheyLieIn(t *testing.T) {
 	dir := t.TempDir()
-	store := openBegun(t, dir)
+	store := openStarted(t, dir)
 	own := createWithRecord(t, store, testID).Dir()
 	kept := []string{firstSegment + ".bak", firstSegment + ".cleaned", firstSegment + ".deleted", "notes.tmp"}
 	for _, name := range kept {
@@ -127,23 +127,23 @@ func TestAnOperatorsFilesOutliveTheLogTheyLieIn(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, store.Delete(store.Logs()...))
 	require.NoError(t, store.Close(0))
-	store = openBegun(t, dir)
+	store = openStarted(t, dir)
 	require.Empty(t, store.Logs())
 	require.Eventually(t, func() bool { return len(testtree.Names(t, own)) == len(kept) }, patient, poll)
 	require.Equal(t, kept, testtree.Names(t, own))
-	require.EqualValues(t, 1, createWithRecord(t, store, testID).End())
+	require.EqualValues(t, 1, createWithRecord(t, store, testID).LogEndOffset())
 }
 
 func TestALinkIsFollowedButNeverRenamed(t *testing.T) {
 	for name, test := range map[string]struct {
-		remove   func(*Store, *Log) error
+		remove   func(*LogManager, *Log) error
 		keepsAll bool
 	}{
-		"deleted":   {func(s *Store, l *Log) error { return s.Delete(l) }, false},
-		"set aside": {(*Store).SetAside, true},
+		"deleted":   {func(s *LogManager, l *Log) error { return s.Delete(l) }, false},
+		"set aside": {(*LogManager).MarkStray, true},
 	} {
 		dir, target := t.TempDir(), filepath.Join(t.TempDir(), "moved")
-		store := openBegun(t, dir)
+		store := openStarted(t, dir)
 		link := createWithRecord(t, store, testID).Dir()
 		require.NoError(t, os.Symlink(createWithRecord(t, store, ID{TopicID: [16]byte{2}, Topic: "prices"}).Dir(), filepath.Join(dir, "alias-0")))
 		require.NoError(t, store.Close(0))
@@ -151,12 +151,12 @@ func TestALinkIsFollowedButNeverRenamed(t *testing.T) {
 		require.NoError(t, os.Symlink(target, link))
 		files, names := len(testtree.Names(t, target)), testtree.Names(t, dir)
 
-		store = openBegun(t, dir)
+		store = openStarted(t, dir)
 		require.Len(t, store.Logs(), 2, name)
-		require.EqualValues(t, 1, store.Logs()[0].End(), name)
+		require.EqualValues(t, 1, store.Logs()[0].LogEndOffset(), name)
 		require.NoError(t, test.remove(store, store.Logs()[0]))
 		require.NoError(t, store.Close(0))
-		require.Len(t, openBegun(t, dir).Logs(), 1, name)
+		require.Len(t, openStarted(t, dir).Logs(), 1, name)
 		if !test.keepsAll {
 			files = 0
 		}

@@ -24,7 +24,7 @@ type Slice struct {
 func (s Slice) Len() int { return int(s.extent.To - s.extent.From) }
 
 // Next is the offset after the last batch. For an empty result of Read it is the offset asked for.
-func (s Slice) Next() int64 { return max(s.offset, s.extent.Next) }
+func (s Slice) Next() int64 { return max(s.offset, s.extent.NextOffset) }
 
 // ReadInto copies the batches to the first Len bytes of dst.
 func (s Slice) ReadInto(dst []byte) error { return s.ReadPart(dst[:s.Len()], 0) }
@@ -40,7 +40,7 @@ func (s Slice) ReadPart(dst []byte, from int) error {
 		s.file.Release()
 	}
 	if err != nil {
-		s.log.Verify(s.offset)
+		s.log.VerifyAt(s.offset)
 		return kafkaerr.New(kerr.KafkaStorageError, "reading %s: %v", s.file.Path(), err)
 	}
 	return nil
@@ -88,9 +88,9 @@ func (l *Log) readTail(q segment.Query) (slice Slice, answered bool, err error) 
 	switch {
 	case l.closed:
 		return Slice{}, true, errClosed
-	case q.Offset < l.Start() || q.Offset > l.End():
+	case q.Offset < l.LogStartOffset() || q.Offset > l.LogEndOffset():
 		return Slice{}, true, l.outOfRange(q.Offset)
-	case q.Offset >= min(q.Limit, l.End()) || q.MaxBytes <= 0 && !q.AtLeastOne:
+	case q.Offset >= min(q.Limit, l.LogEndOffset()) || q.MaxBytes <= 0 && !q.AtLeastOne:
 		return Slice{offset: q.Offset}, true, nil
 	}
 	extent, found := l.tail.Locate(q)
@@ -101,7 +101,7 @@ func (l *Log) readSegments(v view, q segment.Query) (Slice, error) {
 	if q.Offset < v.start {
 		return Slice{}, l.outOfRange(q.Offset)
 	}
-	for _, s := range v.segments[covering(v.segments, q.Offset):] {
+	for _, s := range v.segments[segmentIndexFor(v.segments, q.Offset):] {
 		if extent, found, err := s.Locate(q, v.history); found || err != nil {
 			return l.pin(s, q, extent), err
 		}
@@ -118,22 +118,22 @@ func (l *Log) pin(s *segment.Segment, q segment.Query, extent segment.Extent) Sl
 }
 
 func (l *Log) outOfRange(offset int64) error {
-	return kafkaerr.New(kerr.OffsetOutOfRange, "offset %d is outside the log, which runs from %d to %d", offset, l.Start(), l.End())
+	return kafkaerr.New(kerr.OffsetOutOfRange, "offset %d is outside the log, which runs from %d to %d", offset, l.LogStartOffset(), l.LogEndOffset())
 }
 
 // withLayout reads from the disk while appends go on and the segments stay in place.
 func (l *Log) withLayout(read func(view) error) error {
-	l.layout.RLock()
+	l.layoutMu.RLock()
 	v := l.view()
 	var err error = errClosed
 	if !v.closed {
 		err = read(v)
 	}
-	l.layout.RUnlock()
+	l.layoutMu.RUnlock()
 	switch {
 	case err == nil:
 		return nil
-	case l.noteDamage(v, err):
+	case l.reportCorruption(v, err):
 		return kafkaerr.New(kerr.CorruptMessage, "%v", err)
 	case kafkaerr.Code(err) == kerr.UnknownServerError.Code:
 		return fmt.Errorf("%w: %w", kerr.KafkaStorageError, err)

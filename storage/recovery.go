@@ -30,7 +30,7 @@ type recovery struct {
 
 func (l *Log) recover() (replayedBytes int64, err error) {
 	defer l.lockAll()()
-	r := recovery{Log: l, now: l.store.now()}
+	r := recovery{Log: l, now: l.manager.now()}
 	saved, err := r.readState()
 	if err == nil {
 		err = r.survey()
@@ -39,7 +39,7 @@ func (l *Log) recover() (replayedBytes int64, err error) {
 		return 0, err
 	}
 	if l.unidentified {
-		l.segments = []*segment.Segment{segment.Open(l.store.env, l.dir, segment.Blank(0))}
+		l.segments = []*segment.Segment{segment.Open(l.manager.env, l.dir, segment.Empty(0))}
 		return 0, nil
 	}
 	if saved != nil {
@@ -57,35 +57,35 @@ func (l *Log) recover() (replayedBytes int64, err error) {
 
 // readState also settles the topic ID. The state is nil if it is lost; a log that never had a
 // checkpoint has that of a new one.
-func (r *recovery) readState() (*state, error) {
-	identity, err := vfs.ReadFile(r.store.files, r.path(identityFile))
-	if err != nil && !lost(err) {
+func (r *recovery) readState() (*checkpointState, error) {
+	identity, err := vfs.ReadFile(r.manager.files, r.path(partitionMetadataFile))
+	if err != nil && !isMissingOrCorrupt(err) {
 		return nil, err
 	}
-	topicID, identified := parseIdentity(identity)
+	topicID, identified := parsePartitionMetadata(identity)
 
-	var saved state
-	switch err := r.store.load(r.path(stateFile), &saved); {
+	var saved checkpointState
+	switch err := r.manager.load(r.path(stateFile), &saved); {
 	case err == nil:
 		r.id.TopicID = saved.TopicID
 		if !identified || topicID != saved.TopicID {
-			err = vfs.ReplaceFile(r.store.files, r.path(identityFile), formatIdentity(saved.TopicID))
+			err = vfs.ReplaceFile(r.manager.files, r.path(partitionMetadataFile), formatPartitionMetadata(saved.TopicID))
 		}
 		return &saved, err
-	case !lost(err):
+	case !isMissingOrCorrupt(err):
 		return nil, err
 	}
 	r.id.TopicID, r.unidentified = topicID, !identified
-	if size, err := r.store.files.Size(r.path(stateFile)); err != nil || size > 0 || r.home.clean || !identified {
+	if size, err := r.manager.files.Size(r.path(stateFile)); err != nil || size > 0 || r.logDir.clean || !identified {
 		return nil, nil
 	}
 	r.fresh = true
 	r.touch()
-	return &state{Segments: []segment.Saved{segment.Blank(0)}, Cleaned: none, Damage: none}, nil
+	return &checkpointState{Segments: []segment.Checkpoint{segment.Empty(0)}, CleanedOffset: none, FirstCorruptOffset: none}, nil
 }
 
 func (r *recovery) survey() (err error) {
-	r.names, r.sizes, err = surveyDir(r.store.files, r.dir)
+	r.names, r.sizes, err = surveyDir(r.manager.files, r.dir)
 	return err
 }
 
@@ -112,21 +112,21 @@ func surveyDir(files vfs.FS, dir string) (names []string, sizes map[int64]int64,
 }
 
 // resume continues from a checkpoint.
-func (r *recovery) resume(saved *state) error {
+func (r *recovery) resume(saved *checkpointState) error {
 	if err := r.installDrafts(saved.Segments); err != nil {
 		return err
 	}
 	r.restore(saved)
 	// A killed process may have renamed the state file into place without syncing, and flushed
 	// batches would be cut without the epochs that it holds.
-	r.dirChanged = !r.home.clean
+	r.dirChanged = !r.logDir.clean
 	if err := r.checkSizes(); err != nil {
 		return err
 	}
 	if err := r.restoreIndexes(); err != nil {
 		return err
 	}
-	if saved.Cutting {
+	if saved.Truncating {
 		r.repaired = true
 		return errors.Join(r.removeUnlisted(), r.finishCut())
 	}
@@ -139,24 +139,24 @@ func (r *recovery) resume(saved *state) error {
 	return r.removeUnlisted()
 }
 
-func (r *recovery) restore(saved *state) {
+func (r *recovery) restore(saved *checkpointState) {
 	segments := saved.Segments
-	if saved.Cutting {
+	if saved.Truncating {
 		segments = segments[:len(segments)-1] // finishCut makes it anew
 	}
 	for _, s := range segments {
-		r.segments = append(r.segments, segment.Open(r.store.env, r.dir, s))
+		r.segments = append(r.segments, segment.Open(r.manager.env, r.dir, s))
 	}
-	r.start.Store(saved.Start)
+	r.start.Store(saved.LogStartOffset)
 	r.end.Store(saved.recoveryPoint())
 	r.flushed.Store(saved.recoveryPoint())
 	r.recoveryPoint.Store(saved.recoveryPoint())
-	r.committed.Store(saved.Committed)
-	r.cleaned.Store(saved.Cleaned)
-	r.damage.Store(saved.Damage)
+	r.committed.Store(saved.HighWatermark)
+	r.cleaned.Store(saved.CleanedOffset)
+	r.damage.Store(saved.FirstCorruptOffset)
 	r.setEpochs(saved.History)
 	r.producers, r.progress = producers.Restore(saved.Producers), saved.Progress
-	r.epochNotes, r.flushesAll, r.savedCommitted = saved.EpochNotes, saved.FlushesAll, r.Committed()
+	r.epochNotes, r.flushesAll, r.savedCommitted = saved.EpochNotes, saved.FlushesAll, r.HighWatermark()
 }
 
 // doubt withdraws the log's claim to hold all that it flushed. Past the recovery point, a torn
@@ -170,23 +170,23 @@ func (r *recovery) beforeRepair() error {
 		return nil
 	}
 	r.dirSynced = true
-	return r.store.files.SyncDir(r.dir)
+	return r.manager.files.SyncDir(r.dir)
 }
 
 // installDrafts finishes a compaction that the state file has committed.
-func (r *recovery) installDrafts(segments []segment.Saved) error {
+func (r *recovery) installDrafts(segments []segment.Checkpoint) error {
 	installed := false
 	for _, name := range r.names {
 		base, _, _ := segment.ParseName(name)
-		if !strings.HasSuffix(name, segment.DraftEnding) {
+		if !strings.HasSuffix(name, segment.CleanedExtension) {
 			continue
 		}
-		i := slices.IndexFunc(segments, func(s segment.Saved) bool { return s.Info.Base == base })
+		i := slices.IndexFunc(segments, func(s segment.Checkpoint) bool { return s.Info.BaseOffset == base })
 		if i < 0 {
 			continue
 		}
-		if target, committed := strings.CutSuffix(name, segment.DraftSuffix(segments[i].Info.Generation)); committed {
-			if err := errors.Join(r.beforeRepair(), r.store.files.Rename(r.path(name), r.path(target))); err != nil {
+		if target, committed := strings.CutSuffix(name, segment.CleanedSuffix(segments[i].Info.Rewrites)); committed {
+			if err := errors.Join(r.beforeRepair(), r.manager.files.Rename(r.path(name), r.path(target))); err != nil {
 				return err
 			}
 			installed, r.repaired = true, true
@@ -202,9 +202,9 @@ func (r *recovery) installDrafts(segments []segment.Saved) error {
 // so that none is ever given to another record.
 func (r *recovery) checkSizes() error {
 	for _, s := range r.segments {
-		size, exists := r.sizes[s.Base()]
+		size, exists := r.sizes[s.BaseOffset()]
 		if !exists {
-			r.sizes[s.Base()] = 0
+			r.sizes[s.BaseOffset()] = 0
 			r.doubt()
 			if err := s.CreateFile(); err != nil {
 				return err
@@ -217,8 +217,8 @@ func (r *recovery) checkSizes() error {
 		if exists {
 			cause = errors.New(s.File().Path() + " is shorter than what was flushed to it")
 		}
-		_, offset, err := s.FindCut(s.Info().Next, r.known())
-		if err != nil && !isDamage(err) {
+		_, offset, err := s.FindTruncationPoint(s.Info().NextOffset, r.known())
+		if err != nil && !isCorruption(err) {
 			return err
 		}
 		r.lowerDamage(offset, cause)
@@ -230,8 +230,8 @@ func (r *recovery) checkSizes() error {
 // restoreIndexes rebuilds missing index files. Damaged ones are found when first used.
 func (r *recovery) restoreIndexes() error {
 	for _, s := range r.segments {
-		_, hasOffsets := slices.BinarySearch(r.names, segment.Name(s.Base(), segment.IndexSuffix))
-		_, hasTimes := slices.BinarySearch(r.names, segment.Name(s.Base(), segment.TimeIndexSuffix))
+		_, hasOffsets := slices.BinarySearch(r.names, segment.Name(s.BaseOffset(), segment.IndexSuffix))
+		_, hasTimes := slices.BinarySearch(r.names, segment.Name(s.BaseOffset(), segment.TimeIndexSuffix))
 		if hasOffsets && hasTimes || s.Info().Size == 0 {
 			continue
 		}
@@ -247,11 +247,11 @@ func (r *recovery) restoreIndexes() error {
 func (r *recovery) removeUnlisted() error {
 	for _, name := range r.names {
 		base, suffix, _ := segment.ParseName(name)
-		listed := len(r.segments) > 0 && r.segments[covering(r.segments, base)].Base() == base
+		listed := len(r.segments) > 0 && r.segments[segmentIndexFor(r.segments, base)].BaseOffset() == base
 		ours := segment.IsKafkaSuffix(suffix) || suffix == segment.ProducersSuffix
-		if ours && !listed || segment.IsDraft(suffix) {
+		if ours && !listed || segment.IsCleanedSuffix(suffix) {
 			r.repaired = true
-			if err := errors.Join(r.beforeRepair(), r.store.files.Remove(r.path(name))); err != nil {
+			if err := errors.Join(r.beforeRepair(), r.manager.files.Remove(r.path(name))); err != nil {
 				return err
 			}
 		}

@@ -12,12 +12,12 @@ import (
 
 // DeleteBefore durably raises Start, and removes the segments that lie wholly below it.
 func (l *Log) DeleteBefore(offset int64) error {
-	l.saving.Lock()
-	defer l.saving.Unlock()
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
 	if err := l.writable(); err != nil {
 		return err
 	}
-	if offset > l.End() {
+	if offset > l.LogEndOffset() {
 		return l.outOfRange(offset)
 	}
 	return l.raiseStart(offset)
@@ -25,27 +25,27 @@ func (l *Log) DeleteBefore(offset int64) error {
 
 // raiseStart needs saving.
 func (l *Log) raiseStart(start int64) error {
-	if start <= l.Start() {
+	if start <= l.LogStartOffset() {
 		return nil
 	}
-	if err := l.rollIf(func(active segment.Info) bool { return active.Next <= start }); err != nil {
+	if err := l.rollIf(func(active segment.Info) bool { return active.NextOffset <= start }); err != nil {
 		return err
 	}
 	segments := l.view().segments
-	count := covering(segments, start)
+	count := segmentIndexFor(segments, start)
 	// Damage elsewhere in the log, if any, is marked again when it is next met.
-	clearsDamage := l.damage.Load() < segments[count].Base()
-	err := l.save(func(s *state) {
-		s.Start, s.Segments, s.History = start, s.Segments[count:], s.History.From(start)
+	clearsDamage := l.damage.Load() < segments[count].BaseOffset()
+	err := l.save(func(s *checkpointState) {
+		s.LogStartOffset, s.Segments, s.History = start, s.Segments[count:], s.History.From(start)
 		if clearsDamage {
-			s.Damage = none
+			s.FirstCorruptOffset = none
 		}
 	})
 	if err != nil {
 		return err
 	}
 
-	l.layout.Lock()
+	l.layoutMu.Lock()
 	l.mu.Lock()
 	l.start.Store(start)
 	l.layouts.Add(1)
@@ -55,8 +55,8 @@ func (l *Log) raiseStart(start int64) error {
 		l.damage.Store(none)
 	}
 	l.mu.Unlock()
-	l.layout.Unlock()
-	return l.store.fail(l.removeSegments(segments[:count]))
+	l.layoutMu.Unlock()
+	return l.manager.fail(l.removeSegments(segments[:count]))
 }
 
 // rollIf rolls an active segment that is not empty and meets the condition.
@@ -69,13 +69,13 @@ func (l *Log) rollIf(due func(active segment.Info) bool) error {
 	if active := l.active().Info(); active.Size == 0 || !due(active) {
 		return nil
 	}
-	return l.store.fail(l.roll())
+	return l.manager.fail(l.roll())
 }
 
 // enforceRetention visits every log at each interval. A visit that finds nothing to do touches no file.
-func (s *Store) enforceRetention(ctx context.Context) {
-	for notify.Sleep(ctx, s.options.RetentionCheckInterval, nil) {
-		for _, l := range s.Logs() {
+func (m *LogManager) enforceRetention(ctx context.Context) {
+	for notify.Sleep(ctx, m.options.RetentionCheckInterval, nil) {
+		for _, l := range m.Logs() {
 			if ctx.Err() != nil {
 				return
 			}
@@ -88,7 +88,7 @@ func (s *Store) enforceRetention(ctx context.Context) {
 func (l *Log) expireProducers() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.producers.Expire(l.store.now() - l.store.options.ProducerExpiry.Milliseconds()) {
+	if l.producers.Expire(l.manager.now() - l.manager.options.ProducerExpiry.Milliseconds()) {
 		l.touch()
 	}
 }
@@ -99,13 +99,13 @@ func (l *Log) retain() error {
 	if !config.Delete {
 		return nil
 	}
-	l.saving.Lock()
-	defer l.saving.Unlock()
-	start := retainedFrom(describe(l.view().segments), config, l.Stable(), l.store.now())
-	if start <= l.Start() {
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
+	start := retainedFrom(segmentInfos(l.view().segments), config, l.LastStableOffset(), l.manager.now())
+	if start <= l.LogStartOffset() {
 		return nil
 	}
-	l.store.options.Logger.Info("deleting records past their retention", zap.String("log", l.dir), zap.Int64("start", start))
+	l.manager.options.Logger.Info("deleting records past their retention", zap.String("log", l.dir), zap.Int64("start", start))
 	return l.raiseStart(start)
 }
 
@@ -117,12 +117,12 @@ func retainedFrom(segments []segment.Info, config *Config, stable, now int64) (s
 		size += s.Size
 	}
 	for i, s := range segments {
-		end := s.Next
+		end := s.NextOffset
 		if i+1 < len(segments) {
-			end = segments[i+1].Base
+			end = segments[i+1].BaseOffset
 		}
 		size -= s.Size
-		tooOld := config.RetentionMs >= 0 && now-s.Newest() > config.RetentionMs
+		tooOld := config.RetentionMs >= 0 && now-s.LargestTimestamp() > config.RetentionMs
 		tooLarge := config.RetentionBytes >= 0 && size >= config.RetentionBytes
 		if end > stable || !tooOld && !tooLarge {
 			break

@@ -25,10 +25,10 @@ type rewriting struct {
 func (c *cleaning) rewrite(group []*segment.Segment) error {
 	r := rewriting{cleaning: c, group: group, tombstone: none}
 	err := r.write(func() (err error) {
-		r.draft, err = segment.Draft(c.log.store.env, c.log.dir, group[0].Info())
+		r.draft, err = segment.NewCleaned(c.log.manager.env, c.log.dir, group[0].Info())
 		return err
 	})
-	var saved segment.Saved
+	var saved segment.Checkpoint
 	if err == nil {
 		saved, err = r.fill()
 	}
@@ -44,15 +44,15 @@ func (c *cleaning) rewrite(group []*segment.Segment) error {
 
 // write runs a step on the draft's files while the log's directory stays in place.
 func (r *rewriting) write(step func() error) error {
-	r.log.layout.RLock()
-	defer r.log.layout.RUnlock()
+	r.log.layoutMu.RLock()
+	defer r.log.layoutMu.RUnlock()
 	if err := r.log.writable(); err != nil {
 		return err
 	}
-	return r.log.store.fail(step())
+	return r.log.manager.fail(step())
 }
 
-func (r *rewriting) fill() (saved segment.Saved, err error) {
+func (r *rewriting) fill() (saved segment.Checkpoint, err error) {
 	firstWrite, lastWrite := int64(math.MaxInt64), int64(0)
 	for _, s := range r.group {
 		if err := r.view.each(s, r.pace, r.add); err != nil {
@@ -71,14 +71,14 @@ func (r *rewriting) fill() (saved segment.Saved, err error) {
 }
 
 func (r *rewriting) add(b batch.Batch) error {
-	sifted, err := r.round.Sift(b)
+	sifted, err := r.round.Filter(b)
 	if err != nil {
 		return err
 	}
 	r.tombstone = max(r.tombstone, sifted.Tombstone)
 	// An entry goes with its marker, or readers would skip the producer's next transaction.
-	if abort, aborted := r.round.Abort(b); aborted && b.Control() && sifted.Batch != nil {
-		r.draft.Aborts().Add(abort)
+	if abort, aborted := r.round.AbortedTxn(b); aborted && b.Control() && sifted.Batch != nil {
+		r.draft.TxnIndex().Add(abort)
 	}
 	if r.buffer = append(r.buffer, sifted.Batch...); len(r.buffer) < draftBuffer {
 		return nil
@@ -87,7 +87,7 @@ func (r *rewriting) add(b batch.Batch) error {
 }
 
 func (r *rewriting) drain() error {
-	data, guard := r.buffer, r.log.home.guard
+	data, guard := r.buffer, r.log.logDir.guard
 	r.buffer = r.buffer[:0]
 	if r.draft.Info().Size+int64(len(data)) > math.MaxInt32 {
 		return errors.New("the compacted segment would be larger than 2 GiB")
@@ -95,30 +95,30 @@ func (r *rewriting) drain() error {
 	if err := r.pace(len(data)); err != nil {
 		return err
 	}
-	if err := guard.Take(int64(len(data)), diskguard.Internal); err != nil {
+	if err := guard.Acquire(int64(len(data)), diskguard.Internal); err != nil {
 		return err
 	}
-	defer guard.Done(int64(len(data)))
+	defer guard.Release(int64(len(data)))
 	return r.write(func() error { return r.draft.Append(data, r.log.config.Load().IndexIntervalBytes, 0) })
 }
 
 // swap commits the draft through the state file, then moves it into place. The same checkpoint
 // flushes the records that supersede the ones removed.
-func (r *rewriting) swap(saved segment.Saved) error {
+func (r *rewriting) swap(saved segment.Checkpoint) error {
 	l := r.log
-	l.saving.Lock()
-	defer l.saving.Unlock()
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
 	now := l.view()
-	first := covering(now.segments, r.group[0].Base())
+	first := segmentIndexFor(now.segments, r.group[0].BaseOffset())
 	last := first + len(r.group)
-	if now.cuts != r.view.cuts || last > len(now.segments) || !slices.Equal(now.segments[first:last], r.group) {
+	if now.truncations != r.view.truncations || last > len(now.segments) || !slices.Equal(now.segments[first:last], r.group) {
 		return errStale
 	}
 	l.mu.Lock()
 	l.dirChanged = true // by the draft
 	l.mu.Unlock()
 	raise(&l.cleaned, r.tombstone)
-	if err := l.save(func(s *state) { s.Segments = slices.Replace(s.Segments, first, last, saved) }); err != nil {
+	if err := l.save(func(s *checkpointState) { s.Segments = slices.Replace(s.Segments, first, last, saved) }); err != nil {
 		return err
 	}
 	// Holding the old file open moves the cost of freeing it out of the lock.
@@ -126,15 +126,15 @@ func (r *rewriting) swap(saved segment.Saved) error {
 		defer r.group[0].File().Release()
 	}
 	if err := r.install(saved, first, last); err != nil {
-		return l.store.fail(err)
+		return l.manager.fail(err)
 	}
-	return l.store.fail(l.removeSegments(r.group[1:]))
+	return l.manager.fail(l.removeSegments(r.group[1:]))
 }
 
-func (r *rewriting) install(saved segment.Saved, first, last int) error {
+func (r *rewriting) install(saved segment.Checkpoint, first, last int) error {
 	l := r.log
-	l.layout.Lock()
-	defer l.layout.Unlock()
+	l.layoutMu.Lock()
+	defer l.layoutMu.Unlock()
 	r.group[0].Retire()
 	installed, err := r.draft.Install(saved)
 	if err != nil {

@@ -14,8 +14,8 @@ import (
 // start below the end of the one before.
 func (l *Log) rollFor(b batch.Batch, config *Config, now int64) error {
 	active := l.active().Info()
-	tooFar := func() bool { return b.LastOffset()-l.active().Base() > math.MaxInt32 }
-	if active.Size > 0 && (active.Size+int64(b.Size()) > config.segmentBytes() || l.aged(active, config, now) || tooFar() || b.BaseOffset() < l.End()) {
+	tooFar := func() bool { return b.LastOffset()-l.active().BaseOffset() > math.MaxInt32 }
+	if active.Size > 0 && (active.Size+int64(b.Size()) > config.segmentBytes() || l.aged(active, config, now) || tooFar() || b.BaseOffset() < l.LogEndOffset()) {
 		if err := l.roll(); err != nil {
 			return err
 		}
@@ -42,17 +42,17 @@ func (l *Log) aged(active segment.Info, config *Config, now int64) bool {
 
 // roll starts a new active segment. The old one is synced later, by the caretaker or a flush.
 func (l *Log) roll() error {
-	if err := l.active().Seal(); err != nil {
+	if err := l.active().ReleaseBuffers(); err != nil {
 		return err
 	}
 	// Were a power cut to keep a later segment and lose the state file, a torn tail would pass for damage.
 	if len(l.segments) == 1 && l.recoveryPoint.Load() == 0 {
-		if err := l.store.files.SyncDir(l.dir); err != nil {
+		if err := l.manager.files.SyncDir(l.dir); err != nil {
 			return err
 		}
 	}
 	l.urgent = true
-	return l.addSegment(l.End())
+	return l.addSegment(l.LogEndOffset())
 }
 
 func (l *Log) addSegment(base int64) error {
@@ -60,7 +60,7 @@ func (l *Log) addSegment(base int64) error {
 	if err != nil {
 		return err
 	}
-	s := segment.Open(l.store.env, l.dir, saved)
+	s := segment.Open(l.manager.env, l.dir, saved)
 	if err := s.CreateFile(); err != nil {
 		return err
 	}
@@ -73,13 +73,13 @@ func (l *Log) addSegment(base int64) error {
 
 // snapshotProducers describes a new segment, and writes the producer state at its base, from which
 // a truncation replays. The file is not synced: an earlier one can stand in for it.
-func (l *Log) snapshotProducers(base int64) (segment.Saved, error) {
-	saved, snapshot := segment.Blank(base), l.producers.Below(base)
+func (l *Log) snapshotProducers(base int64) (segment.Checkpoint, error) {
+	saved, snapshot := segment.Empty(base), l.producers.SnapshotBelow(base)
 	if len(snapshot) == 0 {
 		return saved, nil
 	}
 	saved.Info.HasProducers = true
-	return saved, vfs.WriteFile(l.store.files, l.producersPath(base), frame.Seal(producerSnapshot{snapshot}))
+	return saved, vfs.WriteFile(l.manager.files, l.producersPath(base), frame.Seal(producerSnapshot{snapshot}))
 }
 
 func (l *Log) producersPath(base int64) string {
@@ -92,7 +92,7 @@ func (l *Log) removeSegments(segments []*segment.Segment) error {
 		if err := s.Remove(); err != nil {
 			return err
 		}
-		if err := l.store.files.Remove(l.producersPath(s.Base())); err != nil {
+		if err := l.manager.files.Remove(l.producersPath(s.BaseOffset())); err != nil {
 			return err
 		}
 	}

@@ -13,17 +13,17 @@ import (
 )
 
 // scrub finds damage in data that nobody reads, while other replicas can still repair it.
-func (s *Store) scrub(ctx context.Context) {
-	if s.options.ScrubBytesPerSecond <= 0 {
+func (m *LogManager) scrub(ctx context.Context) {
+	if m.options.ScrubBytesPerSecond <= 0 {
 		return
 	}
-	pace := newThrottle(ctx, float64(s.options.ScrubBytesPerSecond))
+	pace := newThrottle(ctx, float64(m.options.ScrubBytesPerSecond))
 	for more := true; more; more = notify.Sleep(ctx, scrubPause, nil) {
-		for _, l := range s.Logs() {
+		for _, l := range m.Logs() {
 			if err := l.scrub(pace); ctx.Err() != nil {
 				return
 			} else if err != nil && !errors.Is(err, errClosed) {
-				s.options.Logger.Warn("a log could not be checked for damage", zap.String("log", l.dir), zap.Error(err))
+				m.options.Logger.Warn("a log could not be checked for damage", zap.String("log", l.dir), zap.Error(err))
 			}
 		}
 	}
@@ -33,8 +33,8 @@ func (l *Log) scrub(pace throttle) error {
 	v := l.view()
 	for _, s := range v.segments {
 		err := l.scrubSegment(v, s, pace)
-		if l.noteDamage(v, err) {
-			s.Distrust()
+		if l.reportCorruption(v, err) {
+			s.ResetVerified()
 		} else if err != nil && !errors.Is(err, filecache.ErrRetired) {
 			return err
 		}
@@ -50,7 +50,7 @@ func (l *Log) scrubSegment(v view, s *segment.Segment, pace throttle) error {
 		return err
 	}
 	err := l.withLayout(func(now view) error {
-		if now.segments[covering(now.segments, s.Base())] != s {
+		if now.segments[segmentIndexFor(now.segments, s.BaseOffset())] != s {
 			return filecache.ErrRetired
 		}
 		return s.CheckIndexes()

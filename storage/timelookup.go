@@ -7,17 +7,17 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// TimedOffset is a record found by its timestamp.
-type TimedOffset struct {
+// TimestampAndOffset is a record found by its timestamp.
+type TimestampAndOffset struct {
 	Offset, Timestamp int64
 	LeaderEpoch       int32
 }
 
 // OffsetForTime finds the first record below limit whose timestamp is at or after the given one.
-func (l *Log) OffsetForTime(timestamp, limit int64) (found TimedOffset, ok bool, err error) {
+func (l *Log) OffsetForTime(timestamp, limit int64) (found TimestampAndOffset, ok bool, err error) {
 	err = l.withLayout(func(v view) error {
 		for _, s := range v.segments {
-			if s.Info().Peak.Timestamp < timestamp {
+			if s.Info().Max.Timestamp < timestamp {
 				continue
 			}
 			from, err := s.SkipForTime(timestamp)
@@ -34,11 +34,11 @@ func (l *Log) OffsetForTime(timestamp, limit int64) (found TimedOffset, ok bool,
 }
 
 // MaxTimestamp finds the first of the records below limit that have the largest timestamp.
-func (l *Log) MaxTimestamp(limit int64) (found TimedOffset, ok bool, err error) {
+func (l *Log) MaxTimestamp(limit int64) (found TimestampAndOffset, ok bool, err error) {
 	err = l.withLayout(func(v view) error {
 		// Newest first: timestamps mostly rise, so the other segments need not be opened.
 		for _, s := range slices.Backward(v.segments) {
-			if s.Info().Peak.Timestamp < found.Timestamp {
+			if s.Info().Max.Timestamp < found.Timestamp {
 				continue
 			}
 			candidate, exists, err := v.peak(s, limit)
@@ -56,21 +56,21 @@ func (l *Log) MaxTimestamp(limit int64) (found TimedOffset, ok bool, err error) 
 
 // peak is MaxTimestamp within one segment. The index answers for most of it, unless the record it
 // names is below the log's start.
-func (v view) peak(s *segment.Segment, limit int64) (found TimedOffset, ok bool, err error) {
-	indexed, from, err := s.PeakBelow(limit)
+func (v view) peak(s *segment.Segment, limit int64) (found TimestampAndOffset, ok bool, err error) {
+	indexed, from, err := s.MaxTimestampBelow(limit)
 	if err == nil && indexed.Timestamp >= 0 {
 		if found, ok, err = v.firstInBatch(s, indexed); !ok {
 			from = v.start
 		}
 	}
 	if err != nil {
-		return TimedOffset{}, false, err
+		return TimestampAndOffset{}, false, err
 	}
 	floor := int64(0)
 	if ok {
 		floor = found.Timestamp + 1
 	}
-	err = v.walk(s, from, limit, &floor, func(record TimedOffset) bool {
+	err = v.walk(s, from, limit, &floor, func(record TimestampAndOffset) bool {
 		found, ok, floor = record, true, record.Timestamp+1
 		return floor > 0
 	})
@@ -78,16 +78,16 @@ func (v view) peak(s *segment.Segment, limit int64) (found TimedOffset, ok bool,
 }
 
 // firstInBatch finds the record that gives a peak its timestamp.
-func (v view) firstInBatch(s *segment.Segment, peak segment.Peak) (TimedOffset, bool, error) {
+func (v view) firstInBatch(s *segment.Segment, peak segment.MaxTimestampOffset) (TimestampAndOffset, bool, error) {
 	from, err := s.SkipForTime(peak.Timestamp)
 	if err != nil {
-		return TimedOffset{}, false, err
+		return TimestampAndOffset{}, false, err
 	}
 	return v.firstAtOrAfter(s, peak.Timestamp, from, peak.Offset+1)
 }
 
-func (v view) firstAtOrAfter(s *segment.Segment, timestamp, from, limit int64) (found TimedOffset, ok bool, err error) {
-	err = v.walk(s, from, limit, &timestamp, func(record TimedOffset) bool {
+func (v view) firstAtOrAfter(s *segment.Segment, timestamp, from, limit int64) (found TimestampAndOffset, ok bool, err error) {
+	err = v.walk(s, from, limit, &timestamp, func(record TimestampAndOffset) bool {
 		found, ok = record, true
 		return false
 	})
@@ -96,8 +96,8 @@ func (v view) firstAtOrAfter(s *segment.Segment, timestamp, from, limit int64) (
 
 // walk visits the records from one offset to another whose timestamps reach *floor, which visit may
 // raise, until visit returns false. It opens only the batches that hold such a record.
-func (v view) walk(s *segment.Segment, from, limit int64, floor *int64, visit func(TimedOffset) bool) error {
-	if from = max(from, v.start); from >= min(limit, s.Info().Next) {
+func (v view) walk(s *segment.Segment, from, limit int64, floor *int64, visit func(TimestampAndOffset) bool) error {
+	if from = max(from, v.start); from >= min(limit, s.Info().NextOffset) {
 		return nil
 	}
 	scan, err := s.ScanFrom(from, v.history)
@@ -106,7 +106,7 @@ func (v view) walk(s *segment.Segment, from, limit int64, floor *int64, visit fu
 	}
 	defer scan.Close()
 	for more := true; more && scan.More(); {
-		b, err := scan.Trusted()
+		b, err := scan.VerifiedHeader()
 		if err != nil || b.BaseOffset() >= limit {
 			return err
 		}
@@ -116,7 +116,7 @@ func (v view) walk(s *segment.Segment, from, limit int64, floor *int64, visit fu
 			}
 			err = b.Walk(func(r batch.Record) bool {
 				if r.Offset >= from && r.Offset < limit && r.Timestamp >= *floor {
-					more = visit(TimedOffset{r.Offset, r.Timestamp, b.LeaderEpoch()})
+					more = visit(TimestampAndOffset{r.Offset, r.Timestamp, b.LeaderEpoch()})
 				}
 				return more
 			})

@@ -24,14 +24,14 @@ func (f *fixture) within(producer int64, key, value string) {
 	f.add(b)
 }
 
-func (f *fixture) mark(producer int64, commit bool) Appended {
+func (f *fixture) mark(producer int64, commit bool) AppendInfo {
 	f.clock.Add(1)
 	return f.add(batch.Marker{ProducerID: producer, Commit: commit, Timestamp: f.clock.Load()}.Batch())
 }
 
 // committedRecords reads as a read_committed client does, a few bytes at a time.
 func (f *fixture) committedRecords(offset int64, maxBytes int) (records []record) {
-	for from, limit := offset, f.Stable(); offset < limit; {
+	for from, limit := offset, f.LastStableOffset(); offset < limit; {
 		slice, aborted, err := f.ReadCommitted(offset, limit, maxBytes, true)
 		require.NoError(f.t, err)
 		data := make([]byte, slice.Len())
@@ -41,7 +41,7 @@ func (f *fixture) committedRecords(offset int64, maxBytes int) (records []record
 		}
 		skipping := map[int64]bool{}
 		for b, rest, err := batch.Next(data); err == nil; b, rest, err = batch.Next(rest) {
-			for ; len(aborted) > 0 && aborted[0].First <= b.LastOffset(); aborted = aborted[1:] {
+			for ; len(aborted) > 0 && aborted[0].FirstOffset <= b.LastOffset(); aborted = aborted[1:] {
 				skipping[aborted[0].ProducerID] = true
 			}
 			if marker, ok := b.Marker(); ok && !marker.Commit {
@@ -60,14 +60,14 @@ func TestTheStableOffsetWaitsForACommittedMarker(t *testing.T) {
 	f.put("a", "plain")
 	f.within(1, "b", "open")
 	f.put("c", "plain")
-	f.Commit(3)
-	require.EqualValues(t, 1, f.Stable())
-	require.Equal(t, Appended{3, 4, f.clock.Load() + 1}, f.mark(1, true), "a marker takes one offset")
-	require.EqualValues(t, 1, f.Stable())
+	f.AdvanceHighWatermark(3)
+	require.EqualValues(t, 1, f.LastStableOffset())
+	require.Equal(t, AppendInfo{3, 4, f.clock.Load() + 1}, f.mark(1, true), "a marker takes one offset")
+	require.EqualValues(t, 1, f.LastStableOffset())
 	f.restart()
-	require.EqualValues(t, 1, f.Stable())
-	f.Commit(4)
-	require.EqualValues(t, 4, f.Stable())
+	require.EqualValues(t, 1, f.LastStableOffset())
+	f.AdvanceHighWatermark(4)
+	require.EqualValues(t, 4, f.LastStableOffset())
 }
 
 func TestALateMarkerDoesNotEndTheNextTransaction(t *testing.T) {
@@ -78,7 +78,7 @@ func TestALateMarkerDoesNotEndTheNextTransaction(t *testing.T) {
 	f.restart()
 	require.Equal(t, original, f.add(batch.Marker{ProducerID: 1, CoordinatorEpoch: 9, Timestamp: original.Timestamp}.Batch()))
 	p, _ := f.Producer(1)
-	require.EqualValues(t, 2, p.OpenSince)
+	require.EqualValues(t, 2, p.CurrentTxnFirstOffset)
 }
 
 func TestWhatAProducerMayWriteAroundATransaction(t *testing.T) {
@@ -110,11 +110,11 @@ func TestAnOpenTransactionHoldsBackRetentionAndExpiry(t *testing.T) {
 	f.put("a", "old")
 	f.within(1, "b", "open")
 	f.put("c", "old")
-	f.Commit(f.End())
+	f.AdvanceHighWatermark(f.LogEndOffset())
 	f.clock.Add((1000 * time.Hour).Milliseconds())
 	f.expireProducers()
 	require.NoError(t, f.retain())
-	require.Equal(t, []int64{1, 1}, []int64{f.Start(), f.Stable()})
+	require.Equal(t, []int64{1, 1}, []int64{f.LogStartOffset(), f.LastStableOffset()})
 }
 
 func TestCompactionDropsAbortedRecordsAndThenTheirMarkers(t *testing.T) {
@@ -184,7 +184,7 @@ func TestReadCommittedMatchesAModel(t *testing.T) {
 			e.record = f.records()[len(f.records())-1]
 		}
 		write := func(t *rapid.T) {
-			id, value := producer.Draw(t, "producer"), fmt.Sprint(f.End())
+			id, value := producer.Draw(t, "producer"), fmt.Sprint(f.LogEndOffset())
 			if id == 0 {
 				f.put(key.Draw(t, "key"), value)
 			} else {
@@ -208,7 +208,7 @@ func TestReadCommittedMatchesAModel(t *testing.T) {
 				names, remove := f.names(f.Dir()), rapid.Bool().Draw(t, "remove")
 				f.restart(func() {
 					for _, name := range names {
-						if !strings.HasSuffix(name, segment.AbortsSuffix) {
+						if !strings.HasSuffix(name, segment.TxnIndexSuffix) {
 							continue
 						}
 						if f.edit(f.path(name), func(data []byte) []byte { return append([]byte{1}, data...) }); remove {
@@ -218,18 +218,18 @@ func TestReadCommittedMatchesAModel(t *testing.T) {
 				})
 			},
 			"truncate": func(t *rapid.T) {
-				model = model[:rapid.Int64Range(compactedTo, f.End()).Draw(t, "end")]
+				model = model[:rapid.Int64Range(compactedTo, f.LogEndOffset()).Draw(t, "end")]
 				require.NoError(t, f.TruncateTo(int64(len(model))))
 			},
 			"compact": func(*rapid.T) {
 				f.clock.Add(f.config.DeleteRetentionMs)
 				f.sealAndCompact()
-				compactedTo = f.End()
+				compactedTo = f.LogEndOffset()
 			},
 			"": func(t *rapid.T) {
-				f.Commit(f.End())
+				f.AdvanceHighWatermark(f.LogEndOffset())
 				want, stable := model.visible()
-				require.Equal(t, stable, f.Stable())
+				require.Equal(t, stable, f.LastStableOffset())
 				from := rapid.Int64Range(0, stable).Draw(t, "from")
 				got := f.committedRecords(from, rapid.SampledFrom([]int{1, 200, 1 << 20}).Draw(t, "fetch bytes"))
 				require.Subset(t, want, got)
@@ -254,10 +254,10 @@ func TestAFullDiskStillTakesMarkers(t *testing.T) {
 	fillDisk(t, f)
 	f.mark(1, false)
 	copied := batch.Marker{ProducerID: 2, Timestamp: 1}.Batch()
-	copied.Stamp(f.End(), 0)
-	require.ErrorContains(t, f.AppendReplicated(slices.Concat(copied, stamped(f.End()+1, 0, 1))), "nearly full")
+	copied.Stamp(f.LogEndOffset(), 0)
+	require.ErrorContains(t, f.AppendReplicated(slices.Concat(copied, stamped(f.LogEndOffset()+1, 0, 1))), "nearly full")
 	require.NoError(t, f.AppendReplicated(copied))
-	f.Commit(f.End())
+	f.AdvanceHighWatermark(f.LogEndOffset())
 	require.NoError(t, f.retain())
 	f.fill(1)
 }
@@ -283,9 +283,9 @@ func TestTruncationDoesNotReopenATransactionWhoseMarkerIsCleanedAway(t *testing.
 	f.cleanMarkers()
 	require.Equal(t, marker.BaseOffset, f.CleanedOffset())
 	f.within(2, "k", "cut")
-	require.NoError(t, f.TruncateTo(marker.End+1))
-	f.Commit(f.End())
-	require.Equal(t, f.End(), f.Stable())
+	require.NoError(t, f.TruncateTo(marker.EndOffset+1))
+	f.AdvanceHighWatermark(f.LogEndOffset())
+	require.Equal(t, f.LogEndOffset(), f.LastStableOffset())
 }
 
 // A follower that holds a transaction's records learns that it has missed the marker only from a

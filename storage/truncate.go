@@ -24,17 +24,17 @@ func (l *Log) TruncateTo(offset int64) error {
 	}
 	v := l.view()
 	err := l.exclusively(func() error {
-		if offset >= l.End() {
+		if offset >= l.LogEndOffset() {
 			return l.truncateAtEnd(offset)
 		}
-		kept := covering(l.segments, offset)
+		kept := segmentIndexFor(l.segments, offset)
 		cut, end, err := l.findCut(l.segments[kept], offset)
 		if err != nil {
 			return err
 		}
-		return l.store.fail(l.truncate(kept, cut, end))
+		return l.manager.fail(l.truncate(kept, cut, end))
 	})
-	if l.noteDamage(v, err) {
+	if l.reportCorruption(v, err) {
 		return kafkaerr.New(kerr.CorruptMessage, "%v", err)
 	}
 	return err
@@ -48,9 +48,9 @@ func (l *Log) truncateAtEnd(offset int64) error {
 			return err
 		}
 	}
-	if at, damaged := l.Damage(); damaged && at >= offset {
+	if at, damaged := l.FirstCorruptOffset(); damaged && at >= offset {
 		l.damage.Store(none)
-		return l.store.fail(l.saveLocked())
+		return l.manager.fail(l.saveLocked())
 	}
 	return nil
 }
@@ -58,26 +58,26 @@ func (l *Log) truncateAtEnd(offset int64) error {
 // findCut lets damage below offset lower the cut only in a log already known to be damaged there.
 // Any other would lose records that it is trusted to have.
 func (l *Log) findCut(s *segment.Segment, offset int64) (cut segment.Cursor, end int64, err error) {
-	if offset <= max(l.Start(), s.Base()) {
+	if offset <= max(l.LogStartOffset(), s.BaseOffset()) {
 		return segment.Cursor{}, offset, nil
 	}
-	cut, end, err = s.FindCut(offset, l.known())
-	if at, damaged := l.Damage(); isDamage(err) && (end >= offset || damaged && at <= offset) {
+	cut, end, err = s.FindTruncationPoint(offset, l.known())
+	if at, damaged := l.FirstCorruptOffset(); isCorruption(err) && (end >= offset || damaged && at <= offset) {
 		err = nil
 	}
-	return cut, max(end, l.Start()), err
+	return cut, max(end, l.LogStartOffset()), err
 }
 
 // truncate keeps the segments before the given one, and that one up to the cut.
 func (l *Log) truncate(kept int, cut segment.Cursor, end int64) error {
-	if end <= l.Start() {
+	if end <= l.LogStartOffset() {
 		l.start.Store(end)
 		l.damage.Store(none)
-		l.producers = producers.Restore(l.producers.Below(end))
+		l.producers = producers.Restore(l.producers.SnapshotBelow(end))
 		return l.cutAt(0, end)
 	}
 	if cut.Position > 0 {
-		if err := l.segments[kept].Cut(cut); err != nil {
+		if err := l.segments[kept].TruncateTo(cut); err != nil {
 			return err
 		}
 		kept++
@@ -91,9 +91,9 @@ func (l *Log) truncate(kept int, cut segment.Cursor, end int64) error {
 	return l.cutAt(kept, end)
 }
 
-// Reset durably drops everything and restarts the log, empty, at start. producerState is a result
+// TruncateFullyAndStartAt durably drops everything and restarts the log, empty, at start. producerState is a result
 // of ProducersBelow, or nil.
-func (l *Log) Reset(start int64, producerState []byte) error {
+func (l *Log) TruncateFullyAndStartAt(start int64, producerState []byte) error {
 	if start < 0 {
 		return fmt.Errorf("the log %s cannot restart at offset %d", l.dir, start)
 	}
@@ -109,15 +109,15 @@ func (l *Log) Reset(start int64, producerState []byte) error {
 		l.cleaned.Store(none)
 		l.setEpochs(nil)
 		l.producers, l.progress = producers.Restore(snapshot.Producers), compaction.Progress{}
-		return l.store.fail(l.cutAt(0, start))
+		return l.manager.fail(l.cutAt(0, start))
 	})
 }
 
-// ProducersBelow encodes the producer state for the offsets below offset, for another log's Reset.
-func (l *Log) ProducersBelow(offset int64) []byte {
+// ProducerSnapshot encodes the producer state for the offsets below offset, for another log's Reset.
+func (l *Log) ProducerSnapshot(offset int64) []byte {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return frame.Seal(producerSnapshot{l.producers.Below(offset)})
+	return frame.Seal(producerSnapshot{l.producers.SnapshotBelow(offset)})
 }
 
 // cutAt keeps the first segments and continues in a new one at end. The state file announces the
@@ -125,18 +125,18 @@ func (l *Log) ProducersBelow(offset int64) []byte {
 func (l *Log) cutAt(kept int, end int64) error {
 	dropped := l.segments[kept:]
 	l.segments = slices.Clone(l.segments[:kept])
-	l.cuts++
+	l.truncations++
 	l.layouts.Add(1)
 	l.end.Store(end)
-	l.flushed.Store(min(l.Flushed(), end))
+	l.flushed.Store(min(l.FlushedOffset(), end))
 	l.skippedTo.Store(min(l.skippedTo.Load(), end))
-	l.committed.Store(l.Committed())
+	l.committed.Store(l.HighWatermark())
 	l.setEpochs(l.epochs().Before(end))
-	l.progress.Clean = min(l.progress.Clean, end)
+	l.progress.FirstDirtyOffset = min(l.progress.FirstDirtyOffset, end)
 
 	c, err := l.capture()
 	if err == nil {
-		c.Segments, c.Cutting = append(c.Segments, segment.Blank(end)), true
+		c.Segments, c.Truncating = append(c.Segments, segment.Empty(end)), true
 		err = l.writeCheckpoint(c)
 	}
 	if err == nil {
@@ -158,7 +158,7 @@ func (l *Log) finishCut() error {
 			return err
 		}
 	}
-	if err := l.addSegment(l.End()); err != nil {
+	if err := l.addSegment(l.LogEndOffset()); err != nil {
 		return err
 	}
 	return l.saveLocked()
@@ -174,15 +174,15 @@ func (l *Log) rollBackProducers(segments []*segment.Segment, end int64) error {
 	if err != nil {
 		return err
 	}
-	table, now := producers.Restore(snapshot), l.store.now()
+	table, now := producers.Restore(snapshot), l.manager.now()
 	for _, s := range segments {
-		if s.Info().Next <= from {
+		if s.Info().NextOffset <= from {
 			continue
 		}
-		err := replayProducers(s, from, &table, now, func(producers.Abort) {})
-		if isDamage(err) {
+		err := replayProducers(s, from, &table, now, func(producers.AbortedTxn) {})
+		if isCorruption(err) {
 			// What the current state knows below the cut is right, if not complete.
-			table = producers.Restore(l.producers.Below(end))
+			table = producers.Restore(l.producers.SnapshotBelow(end))
 			break
 		}
 		if err != nil {
@@ -195,45 +195,45 @@ func (l *Log) rollBackProducers(segments []*segment.Segment, end int64) error {
 
 // latestProducers finds the latest producer state recorded at or below end, and its offset.
 func (l *Log) latestProducers(segments []*segment.Segment, end int64) ([]producers.Producer, int64, error) {
-	var saved state
-	err := l.store.load(l.path(stateFile), &saved)
-	if err != nil && !lost(err) {
+	var saved checkpointState
+	err := l.manager.load(l.path(stateFile), &saved)
+	if err != nil && !isMissingOrCorrupt(err) {
 		return nil, 0, err
 	}
 	usable, from := err == nil && saved.recoveryPoint() <= end, end
 	for _, s := range slices.Backward(segments) {
-		if from = s.Base(); usable && saved.recoveryPoint() >= from {
+		if from = s.BaseOffset(); usable && saved.recoveryPoint() >= from {
 			return saved.Producers, saved.recoveryPoint(), nil
 		}
 		if !s.Info().HasProducers {
 			return nil, from, nil
 		}
 		var snapshot producerSnapshot
-		err := l.store.load(l.producersPath(from), &snapshot)
+		err := l.manager.load(l.producersPath(from), &snapshot)
 		// Nothing would end an open transaction whose marker compaction has removed since.
-		outdated := l.CleanedOffset() >= from && slices.ContainsFunc(snapshot.Producers, func(p producers.Producer) bool { return p.Open != nil })
-		if !lost(err) && !outdated {
+		outdated := l.CleanedOffset() >= from && slices.ContainsFunc(snapshot.Producers, func(p producers.Producer) bool { return p.CurrentTxnFirstOffset != nil })
+		if !isMissingOrCorrupt(err) && !outdated {
 			return snapshot.Producers, from, err
 		}
 	}
-	return l.producers.Below(from), from, nil
+	return l.producers.SnapshotBelow(from), from, nil
 }
 
-func replayProducers(s *segment.Segment, from int64, table *producers.Table, now int64, aborted func(producers.Abort)) error {
-	scan, err := s.ScanFrom(from, epochs.Known{})
+func replayProducers(s *segment.Segment, from int64, table *producers.StateManager, now int64, aborted func(producers.AbortedTxn)) error {
+	scan, err := s.ScanFrom(from, epochs.Snapshot{})
 	if err != nil {
 		return err
 	}
 	defer scan.Close()
 	for scan.More() {
-		header, err := scan.Trusted()
+		header, err := scan.VerifiedHeader()
 		if err == nil && header.Control() {
 			header, err = scan.Batch()
 		}
 		if err != nil {
 			return err
 		}
-		if abort, ok := table.Record(header, now); ok {
+		if abort, ok := table.Update(header, now); ok {
 			aborted(abort)
 		}
 		scan.Skip(header)

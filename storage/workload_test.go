@@ -70,7 +70,7 @@ func (w *workload) append() {
 	b := w.batch()
 	if id := w.random.Int64N(4); id < 3 {
 		var sequence int32
-		for _, p := range w.producers.Below(math.MaxInt64) {
+		for _, p := range w.producers.SnapshotBelow(math.MaxInt64) {
 			if last := p.Batches[len(p.Batches)-1]; p.ID == id {
 				sequence = last.BaseSequence + int32(last.LastOffset-last.BaseOffset) + 1
 			}
@@ -96,12 +96,12 @@ func (w *workload) replicate() {
 
 func (w *workload) flush() {
 	require.NoError(w.t, w.Flush())
-	require.Equal(w.t, w.model.end, w.Flushed())
+	require.Equal(w.t, w.model.end, w.FlushedOffset())
 }
 
 func (w *workload) newEpoch() {
 	w.epoch++
-	require.NoError(w.t, w.BeginEpoch(w.epoch, w.End()))
+	require.NoError(w.t, w.AssignEpochStartOffset(w.epoch, w.LogEndOffset()))
 	require.Equal(w.t, w.epoch, w.LatestEpoch())
 }
 
@@ -130,29 +130,29 @@ func (w *workload) deleteBefore() {
 func (w *workload) retainSome() {
 	config := w.config
 	config.Delete, config.RetentionMs = true, w.random.Int64N(300)
-	w.Commit(w.offset())
-	committed := w.Committed()
+	w.AdvanceHighWatermark(w.offset())
+	committed := w.HighWatermark()
 	require.NoError(w.t, w.Configure(config))
 	require.NoError(w.t, w.retain())
 	require.NoError(w.t, w.Configure(w.config))
-	require.LessOrEqual(w.t, w.Start(), committed)
-	for _, r := range between(w.model.records, 0, w.Start()) {
+	require.LessOrEqual(w.t, w.LogStartOffset(), committed)
+	for _, r := range between(w.model.records, 0, w.LogStartOffset()) {
 		require.Greater(w.t, w.clock.Load()-r.timestamp, config.RetentionMs)
 	}
-	w.model.start = w.Start()
+	w.model.start = w.LogStartOffset()
 	w.model.records = between(w.model.records, w.model.start, math.MaxInt64)
 }
 
 func (w *workload) compactOnce() {
-	w.Commit(max(w.offset(), w.offset()))
+	w.AdvanceHighWatermark(max(w.offset(), w.offset()))
 	progress, err := w.compact(unpaced)
 	require.NoError(w.t, err)
 	after := w.records()
 	w.requireCompactionOf(w.model.records, after)
-	require.Equal(w.t, between(w.model.records, w.Committed(), math.MaxInt64), between(after, w.Committed(), math.MaxInt64))
+	require.Equal(w.t, between(w.model.records, w.HighWatermark(), math.MaxInt64), between(after, w.HighWatermark(), math.MaxInt64))
 	seen := map[string]bool{}
-	for _, r := range between(after, 0, progress.Clean) {
-		require.False(w.t, seen[r.key], "key %s is there twice below %d", r.key, progress.Clean)
+	for _, r := range between(after, 0, progress.FirstDirtyOffset) {
+		require.False(w.t, seen[r.key], "key %s is there twice below %d", r.key, progress.FirstDirtyOffset)
 		seen[r.key] = true
 	}
 	w.model.records = after
@@ -161,7 +161,7 @@ func (w *workload) compactOnce() {
 // crash continues on what a power cut leaves.
 func (w *workload) crash() {
 	w.openOn(w.memory().CutPower(w.random, w.random.Float64()))
-	w.model.records, w.model.end = w.requirePrefix(w.model, w.model), w.End()
+	w.model.records, w.model.end = w.requirePrefix(w.model, w.model), w.LogEndOffset()
 }
 
 func (w *workload) kill() {
@@ -175,14 +175,14 @@ func (w *workload) kill() {
 
 func (w *workload) check() {
 	all := w.batches()
-	require.Equal(w.t, [2]int64{w.model.start, w.model.end}, [2]int64{w.Start(), w.End()})
-	require.Equal(w.t, between(w.model.records, 0, math.MaxInt64), recordsOf(w.t, w.Start(), all...))
-	w.requireSound(all)
+	require.Equal(w.t, [2]int64{w.model.start, w.model.end}, [2]int64{w.LogStartOffset(), w.LogEndOffset()})
+	require.Equal(w.t, between(w.model.records, 0, math.MaxInt64), recordsOf(w.t, w.LogStartOffset(), all...))
+	w.requireIntact(all)
 	for range 3 {
 		w.requireRead(all, w.offset(), w.offset()+w.random.Int64N(30), w.random.IntN(1<<w.random.IntN(16)), w.random.IntN(2) == 0)
 		w.requireTimeLookups(w.model.records, epochMs-30+w.random.Int64N(w.clock.Load()-epochMs+40), w.offset()+w.random.Int64N(10))
 	}
-	w.model.flushed = w.Flushed()
+	w.model.flushed = w.FlushedOffset()
 }
 
 var segmentSizes = []int64{1, 400, 3000, 1 << 20}

@@ -14,7 +14,7 @@ func TestUnsentRepliesCopyABoundedAmount(t *testing.T) {
 	store, err := storage.Open(storage.Options{Dirs: []string{t.TempDir()}})
 	require.NoError(t, err)
 	defer func() { require.NoError(t, store.Close(0)) }()
-	require.NoError(t, store.Begin())
+	require.NoError(t, store.Start())
 	log, err := store.Create(storage.ID{TopicID: [16]byte{1}, Topic: "t"}, storage.Config{FlushMs: math.MaxInt64})
 	require.NoError(t, err)
 	data := batch.Build([]batch.Record{{Value: make([]byte, 20<<10)}})

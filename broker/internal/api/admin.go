@@ -88,7 +88,7 @@ func (s *session) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, 
 	status := s.View().Status(sizes, s.client.Listener)
 	status.Unready = s.Unready()
 	for _, log := range s.Store.Logs() {
-		if _, damaged := log.Damage(); damaged {
+		if _, damaged := log.FirstCorruptOffset(); damaged {
 			if status.CorruptLogs++; status.CorruptLogs == 1 {
 				status.FirstCorruptLog = fmt.Sprintf("%s-%d", log.ID().Topic, log.ID().Partition)
 			}

@@ -29,7 +29,7 @@ import (
 type Service struct {
 	Self         *metadata.Broker
 	Node         *membership.Node
-	Store        *storage.Store
+	Store        *storage.LogManager
 	Replicas     *replication.Manager
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator

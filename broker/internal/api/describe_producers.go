@@ -37,14 +37,14 @@ func (s *session) producersOf(ctx context.Context, partition namedPartition) kms
 	for _, p := range producers {
 		result.ActiveProducers = append(result.ActiveProducers, kmsg.DescribeProducersResponseTopicPartitionActiveProducer{
 			ProducerID: p.ID, ProducerEpoch: int32(p.Epoch), LastSequence: p.LastSequence, LastTimestamp: p.LastTimestamp,
-			CoordinatorEpoch: p.CoordinatorEpoch, CurrentTxnStartOffset: p.OpenSince,
+			CoordinatorEpoch: p.CoordinatorEpoch, CurrentTxnStartOffset: p.CurrentTxnFirstOffset,
 		})
 	}
 	return result
 }
 
 // localProducers answers for a follower too: kafka-transactions searches all of one broker's replicas.
-func (s *session) localProducers(ctx context.Context, partition namedPartition) ([]storage.Producer, error) {
+func (s *session) localProducers(ctx context.Context, partition namedPartition) ([]storage.ProducerState, error) {
 	if err := s.authorize(opRead, auth.Topic(partition.topic)); err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ type fetched struct {
 	err     error
 	topic   string
 	records storage.Slice
-	aborted []storage.Aborted
+	aborted []storage.AbortedTxn
 	bounds
 	// limit is how far this consumer may read.
 	limit int64

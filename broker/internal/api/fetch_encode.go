@@ -89,7 +89,7 @@ func (e fetchEncoder) partition(slot *fetchSlot) error {
 	if e.readCommitted && r.err == nil {
 		e.length(len(r.aborted))
 		for _, a := range r.aborted {
-			e.Bytes = kbin.AppendInt64(kbin.AppendInt64(e.Bytes, a.ProducerID), a.First)
+			e.Bytes = kbin.AppendInt64(kbin.AppendInt64(e.Bytes, a.ProducerID), a.FirstOffset)
 			e.noTags()
 		}
 	} else {

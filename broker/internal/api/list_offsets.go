@@ -16,7 +16,7 @@ import (
 // offsetQueries are the negative timestamps, each with the version that introduced it.
 var offsetQueries = map[int64]struct {
 	since int16
-	find  func(*replication.Leader, replication.Isolation) (storage.TimedOffset, error)
+	find  func(*replication.Leader, replication.Isolation) (storage.TimestampAndOffset, error)
 }{
 	-1: {1, (*replication.Leader).Latest},
 	-2: {1, earliest},
@@ -26,12 +26,12 @@ var offsetQueries = map[int64]struct {
 	-6: {11, nothingTiered}, // the earliest awaiting upload
 }
 
-func earliest(leader *replication.Leader, _ replication.Isolation) (storage.TimedOffset, error) {
+func earliest(leader *replication.Leader, _ replication.Isolation) (storage.TimestampAndOffset, error) {
 	return leader.Earliest()
 }
 
-func nothingTiered(*replication.Leader, replication.Isolation) (storage.TimedOffset, error) {
-	return storage.TimedOffset{Offset: -1, Timestamp: -1, LeaderEpoch: -1}, nil
+func nothingTiered(*replication.Leader, replication.Isolation) (storage.TimestampAndOffset, error) {
+	return storage.TimestampAndOffset{Offset: -1, Timestamp: -1, LeaderEpoch: -1}, nil
 }
 
 func (s *session) listOffsets(ctx context.Context, request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
@@ -68,23 +68,23 @@ func (s *session) listOffsets(ctx context.Context, request *kmsg.ListOffsetsRequ
 	return response
 }
 
-func (s *session) findOffset(ctx context.Context, request *kmsg.ListOffsetsRequest, topic string, p kmsg.ListOffsetsRequestTopicPartition) (storage.TimedOffset, error) {
+func (s *session) findOffset(ctx context.Context, request *kmsg.ListOffsetsRequest, topic string, p kmsg.ListOffsetsRequestTopicPartition) (storage.TimestampAndOffset, error) {
 	if err := s.authorize(opDescribe, auth.Topic(topic)); err != nil {
-		return storage.TimedOffset{}, err
+		return storage.TimestampAndOffset{}, err
 	}
-	find := func(leader *replication.Leader, isolation replication.Isolation) (storage.TimedOffset, error) {
+	find := func(leader *replication.Leader, isolation replication.Isolation) (storage.TimestampAndOffset, error) {
 		return leader.AtTime(p.Timestamp, isolation)
 	}
 	if p.Timestamp < 0 {
 		query, known := offsetQueries[p.Timestamp]
 		if !known || request.Version < query.since {
-			return storage.TimedOffset{}, kerr.UnsupportedVersion
+			return storage.TimestampAndOffset{}, kerr.UnsupportedVersion
 		}
 		find = query.find
 	}
 	leader, err := s.leader(ctx, topic, p.Partition, p.CurrentLeaderEpoch)
 	if err != nil {
-		return storage.TimedOffset{}, err
+		return storage.TimestampAndOffset{}, err
 	}
 	found, err := find(leader, isolationOf(request.IsolationLevel))
 	if request.Version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {

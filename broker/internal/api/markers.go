@@ -22,7 +22,7 @@ func (s *Service) Mark(ctx context.Context, p txn.Partition, marker batch.Marker
 		var wakeups replication.Wakeups
 		defer wakeups.Send()
 		appended, appendErr := leader.Append(marker.Batch(), replication.AckAll, &wakeups)
-		end, err = appended.End, appendErr
+		end, err = appended.EndOffset, appendErr
 	}
 	// If the groups wrote in a later epoch than leader's, this wait fails, and the marker is sent again.
 	return func(ctx context.Context) error { return leader.Await(ctx, end, replication.AckAll) }, err

@@ -159,7 +159,7 @@ func (p *production) append(w *write) (err error) {
 	if err := p.session.firstAttempts.check(w); err != nil {
 		return err
 	}
-	var appended storage.Appended
+	var appended storage.AppendInfo
 	if w.batch.Transactional() {
 		appended, err = w.leader.AppendEnrolled(w.batch, w.enrolled, p.acks, &p.session.wakeups)
 	} else {
@@ -171,7 +171,7 @@ func (p *production) append(w *write) (err error) {
 	if w.batch.LogAppendTime() {
 		w.result.LogAppendTime = appended.Timestamp
 	}
-	w.batch, w.end, w.result.BaseOffset = nil, appended.End, appended.BaseOffset
+	w.batch, w.end, w.result.BaseOffset = nil, appended.EndOffset, appended.BaseOffset
 	return err
 }
 

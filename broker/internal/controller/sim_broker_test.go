@@ -45,7 +45,7 @@ type simProcess struct {
 	cancel      context.CancelFunc
 	tasks       sync.WaitGroup
 
-	store   *storage.Store
+	store   *storage.LogManager
 	self    *metadata.Broker
 	manager *replication.Manager
 	logs    map[metadata.PartitionKey]*storage.Log
@@ -82,7 +82,7 @@ func (m *machine) boot() {
 	m.process = p
 	var err error
 	p.store, err = storage.Open(storage.Options{
-		Dirs: []string{simDataDir}, FS: m.disk, Logger: p.logger(), OnFailure: p.diskFailed, OnDamage: p.damaged,
+		Dirs: []string{simDataDir}, FS: m.disk, Logger: p.logger(), OnFailure: p.diskFailed, OnCorruption: p.damaged,
 		// The odd nanoseconds keep these timers apart.
 		CleanerBackoff: 900*time.Millisecond + 1, RetentionCheckInterval: 1700*time.Millisecond + 37,
 		CleanerMemory: 1 << 16, ScrubBytesPerSecond: oneOf(m.clock, int64(0), 1<<60),
@@ -126,7 +126,7 @@ func (p *simProcess) register() {
 	request := registerRequest{Registration: Registration{
 		Broker:      metadata.Broker{ID: p.id, Node: p.node, Incarnation: p.incarnation, MinLevel: 1, MaxLevel: version.MaxLevel},
 		LogsVersion: math.MaxUint64, // so a log that was never made counts as lost
-		CleanEpoch:  p.store.CleanEpoch(),
+		CleanEpoch:  p.store.CleanShutdownEpoch(),
 	}}
 	for _, log := range p.store.Logs() {
 		if log.FlushedAllAcknowledged() {
@@ -137,7 +137,7 @@ func (p *simProcess) register() {
 	p.request(p.ctx, registerOp.on(request), func(err error) {
 		if p.self = BrokerOn(p.Image(), p.node); err != nil || p.self == nil || p.self.Incarnation != p.incarnation {
 			p.after(300*time.Millisecond, func() { p.soon(p.register) })
-		} else if p.store.Begin() == nil {
+		} else if p.store.Start() == nil {
 			p.soon(func() { p.tasks.Go(p.startReplication) })
 		}
 	})

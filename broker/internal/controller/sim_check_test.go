@@ -82,7 +82,7 @@ func (l *ledger) committedBy(leader *simProcess, from, to int64) []simRecord {
 	copies := map[int64][]simRecord{}
 	for _, m := range l.machines {
 		m.inspect(func(logs map[metadata.PartitionKey]*storage.Log) {
-			for offset, log := from, logs[l.key]; log != nil && offset < min(to, log.End()); offset++ {
+			for offset, log := from, logs[l.key]; log != nil && offset < min(to, log.LogEndOffset()); offset++ {
 				if found, readable := readRecords(log, offset, offset+1); readable && log.EpochAt(offset) == own.EpochAt(offset) {
 					copies[offset] = append(copies[offset], found...)
 				}
@@ -105,19 +105,19 @@ func (l *ledger) checkReplica(p *simProcess, partition *metadata.Partition) {
 		delete(l.compared, log)
 		return
 	}
-	if l.end() == 0 || log != nil && l.compared[log] == l.end() && log.End() >= l.end() {
+	if l.end() == 0 || log != nil && l.compared[log] == l.end() && log.LogEndOffset() >= l.end() {
 		return
 	}
 	l.require(log != nil, "broker %d may lead %s, but has no log", p.id, l)
-	upTo, readable := l.held(log, min(l.compared[log], log.End()))
-	l.require(!readable || upTo == l.end(), "broker %d may lead %s, but lacks %+v; its log runs from %d to %d", p.id, l, l.at(upTo), log.Start(), log.End())
+	upTo, readable := l.held(log, min(l.compared[log], log.LogEndOffset()))
+	l.require(!readable || upTo == l.end(), "broker %d may lead %s, but lacks %+v; its log runs from %d to %d", p.id, l, l.at(upTo), log.LogStartOffset(), log.LogEndOffset())
 	l.require(readable || l.damagedOn == p.machine, "the log of %s on broker %d cannot be read", l, p.id)
 	l.compared[log] = upTo
 }
 
 func (l *ledger) checkAcknowledged(a *attempt, sent batch.Batch) {
 	l.acknowledged++
-	if r := l.reigns[a.leader.Epoch()]; r.void || l.lossy && a.appended.End > l.end() {
+	if r := l.reigns[a.leader.Epoch()]; r.void || l.lossy && a.appended.EndOffset > l.end() {
 		return
 	}
 	for i, record := range recordsOf(sent) {
@@ -240,11 +240,11 @@ func (l *ledger) unsettled(partition *metadata.Partition) string {
 	case slices.ContainsFunc(l.producers, func(p *producer) bool { return p.unacknowledged != nil || p.open }):
 		return "has a write that is not acknowledged"
 	}
-	end := l.machine(partition.Leader).process.logs[l.key].End()
+	end := l.machine(partition.Leader).process.logs[l.key].LogEndOffset()
 	for _, id := range partition.Replicas {
 		log := l.machine(id).process.logs[l.key]
-		if _, damaged := log.Damage(); damaged || log.End() != end || log.Committed() != end {
-			return fmt.Sprintf("ends at %d, but broker %d has %d, of which %d is committed; damaged: %t", end, id, log.End(), log.Committed(), damaged)
+		if _, damaged := log.FirstCorruptOffset(); damaged || log.LogEndOffset() != end || log.HighWatermark() != end {
+			return fmt.Sprintf("ends at %d, but broker %d has %d, of which %d is committed; damaged: %t", end, id, log.LogEndOffset(), log.HighWatermark(), damaged)
 		}
 	}
 	return ""
@@ -262,8 +262,8 @@ func (s *sim) checkViews() (readable bool) {
 			if !readable {
 				return false
 			}
-			if want := l.promisedView(log.Start()); !l.lossy {
-				s.require(log.Stable() == log.End(), "%s has a transaction open from %d on broker %d", l, log.Stable(), p.id)
+			if want := l.promisedView(log.LogStartOffset()); !l.lossy {
+				s.require(log.LastStableOffset() == log.LogEndOffset(), "%s has a transaction open from %d on broker %d", l, log.LastStableOffset(), p.id)
 				s.require(maps.Equal(got, want), "a consumer of %s on broker %d would see\n%v, not\n%v", l, p.id, got, want)
 			}
 		}

@@ -34,7 +34,7 @@ type producer struct {
 type attempt struct {
 	process  *simProcess
 	leader   *replication.Leader
-	appended storage.Appended
+	appended storage.AppendInfo
 	at       time.Duration
 }
 
@@ -170,7 +170,7 @@ func (p *producer) collectReply() {
 	if a == nil || a.process.paused[a.process.id] {
 		return
 	}
-	err := a.leader.Await(withoutWaiting, a.appended.End, replication.AckAll)
+	err := a.leader.Await(withoutWaiting, a.appended.EndOffset, replication.AckAll)
 	switch {
 	case a.process.doomed.Load() || err != nil && !errors.Is(err, context.Canceled):
 		p.attempt = nil

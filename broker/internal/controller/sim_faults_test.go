@@ -128,8 +128,8 @@ func (s *sim) mayLoseData() bool {
 }
 
 func unsound(log *storage.Log) bool {
-	_, readable := readRecords(log, 0, log.End())
-	_, damaged := log.Damage()
+	_, readable := readRecords(log, 0, log.LogEndOffset())
+	_, damaged := log.FirstCorruptOffset()
 	return damaged || !readable
 }
 

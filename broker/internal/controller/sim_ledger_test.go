@@ -114,11 +114,11 @@ func (l *ledger) cleanable(p *promise, start int64) bool {
 // held is the offset up to which a log holds the promises from offset from on. It is the log's
 // end, or the ledger's, unless a record differs or is missing.
 func (l *ledger) held(log *storage.Log, from int64) (upTo int64, readable bool) {
-	upTo = min(log.End(), l.end())
+	upTo = min(log.LogEndOffset(), l.end())
 	records, readable := readRecords(log, from, upTo)
 	for offset := from; readable && offset < upTo; offset++ {
 		p, present := l.promises[offset], len(records) > 0 && records[0].offset == offset
-		if p != nil && (present && records[0] != p.simRecord || !present && !l.cleanable(p, log.Start())) {
+		if p != nil && (present && records[0] != p.simRecord || !present && !l.cleanable(p, log.LogStartOffset())) {
 			return offset, true
 		}
 		if present {
@@ -155,8 +155,8 @@ func (l *ledger) excuse(from int64) {
 
 // readRecords lists the records in a range of offsets, and is false if the log is damaged there.
 func readRecords(log *storage.Log, from, to int64) (records []simRecord, readable bool) {
-	for offset := max(from, log.Start()); offset < to; {
-		slice, err := log.Read(offset, log.End(), 1<<20, true)
+	for offset := max(from, log.LogStartOffset()); offset < to; {
+		slice, err := log.Read(offset, log.LogEndOffset(), 1<<20, true)
 		if err != nil || slice.Len() == 0 {
 			readable = err == nil
 			return within(records, from, to), readable
@@ -226,14 +226,14 @@ func (l *ledger) promisedView(start int64) view {
 
 func (l *ledger) consume(log *storage.Log) (v view, readable bool) {
 	v = view{}
-	for offset := log.Start(); offset < log.Stable(); {
-		slice, aborted, err := log.ReadCommitted(offset, log.Stable(), 1<<20, true)
+	for offset := log.LogStartOffset(); offset < log.LastStableOffset(); {
+		slice, aborted, err := log.ReadCommitted(offset, log.LastStableOffset(), 1<<20, true)
 		if err != nil || slice.Len() == 0 {
 			return v, err == nil
 		}
 		skipping := map[int64]bool{}
 		for _, r := range decode(slice) {
-			for ; len(aborted) > 0 && aborted[0].First <= r.offset; aborted = aborted[1:] {
+			for ; len(aborted) > 0 && aborted[0].FirstOffset <= r.offset; aborted = aborted[1:] {
 				skipping[aborted[0].ProducerID] = true
 			}
 			if r.abort {

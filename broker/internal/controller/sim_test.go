@@ -82,9 +82,9 @@ func (s *sim) noteLogs() {
 	for _, l := range s.ledgers {
 		for _, p := range s.processes() {
 			if log := p.logs[l.key]; log != nil {
-				at, damaged := log.Damage()
+				at, damaged := log.FirstCorruptOffset()
 				s.note("%s on broker %d: offsets %d to %d, committed %d, epoch %d, cleaned %d, damaged %t at %d",
-					l, p.id, log.Start(), log.End(), log.Committed(), log.LatestEpoch(), log.CleanedOffset(), damaged, at)
+					l, p.id, log.LogStartOffset(), log.LogEndOffset(), log.HighWatermark(), log.LatestEpoch(), log.CleanedOffset(), damaged, at)
 			}
 		}
 	}

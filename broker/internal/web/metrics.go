@@ -133,7 +133,7 @@ func (s *handler) collectDisks(out series) {
 	}
 	stored, damagedLogs := map[string]int64{}, int64(0)
 	for _, log := range s.Store.Logs() {
-		_, damaged := log.Damage()
+		_, damaged := log.FirstCorruptOffset()
 		damagedLogs += one(damaged)
 		stored[log.ID().Topic] += log.Size()
 	}

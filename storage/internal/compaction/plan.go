@@ -14,8 +14,8 @@ type Policy struct {
 
 // Progress is what earlier rounds leave for the next.
 type Progress struct {
-	// Clean is the offset below which each key has at most one record.
-	Clean int64 `cbor:"1,keyasint"`
+	// FirstDirtyOffset is the offset below which each key has at most one record.
+	FirstDirtyOffset int64 `cbor:"1,keyasint"`
 	// TombstonesDue is when the first tombstone below Clean may go, or 0 if there is none.
 	TombstonesDue int64 `cbor:"2,keyasint"`
 	// Unfinished means that the last round ran out of memory for keys, so the next is due at once.
@@ -34,9 +34,9 @@ func (p Policy) Due(segments []segment.Info, progress Progress, stable, now int6
 	var total, dirty int64
 	overdue := false
 	for i, s := range segments[:len(segments)-1] {
-		end := segments[i+1].Base
-		isDirty := end > progress.Clean
-		if end > stable || isDirty && p.MinLagMs > 0 && now-s.Newest() < p.MinLagMs {
+		end := segments[i+1].BaseOffset
+		isDirty := end > progress.FirstDirtyOffset
+		if end > stable || isDirty && p.MinLagMs > 0 && now-s.LargestTimestamp() < p.MinLagMs {
 			break
 		}
 		plan.Segments++
@@ -64,7 +64,7 @@ func Mergeable(segments []segment.Info, maxBytes int64) int {
 	size := segments[0].Size
 	for i, s := range segments[1:] {
 		size += s.Size
-		if size > maxBytes || s.Next-segments[0].Base > math.MaxInt32 || s.Straddles {
+		if size > maxBytes || s.NextOffset-segments[0].BaseOffset > math.MaxInt32 || s.Straddles {
 			return i + 1
 		}
 	}

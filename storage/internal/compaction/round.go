@@ -12,7 +12,7 @@ import (
 // then sifts every batch from the start of the log, in order.
 type Round struct {
 	transactions
-	keys     *keyMap
+	keys     *offsetMap
 	from, to int64 // the dirty offsets that it has learned, or still hopes to
 	full     bool
 	expiry   int64 // the latest horizon that has passed
@@ -33,9 +33,9 @@ type Scope struct {
 	Now               int64
 	DeleteRetentionMs int64
 	KeepTombstones    bool
-	Cleaned           int64             // the highest Tombstone of any earlier round, or -1
-	KeepEmpty         map[int64]bool    // by last offset
-	Aborts            []producers.Abort // that begin below To, in that order
+	Cleaned           int64                  // the highest Tombstone of any earlier round, or -1
+	KeepEmpty         map[int64]bool         // by last offset
+	Aborts            []producers.AbortedTxn // that begin below To, in that order
 	History           epochs.History
 }
 
@@ -47,14 +47,14 @@ func NewRound(s Scope) *Round {
 	}
 	return &Round{
 		transactions: newTransactions(s.Aborts),
-		keys:         newKeyMap(s.MaxKeys, s.Memory), from: s.From, to: s.To, expiry: expiry, keepEmpty: s.KeepEmpty,
+		keys:         newOffsetMap(s.MaxKeys, s.Memory), from: s.From, to: s.To, expiry: expiry, keepEmpty: s.KeepEmpty,
 		horizon: s.Now + min(s.DeleteRetentionMs, math.MaxInt64/2), history: s.History, cleaned: s.Cleaned,
 	}
 }
 
-// Learn notes the keys of the next batch. When memory runs out the round ends at that record.
-func (r *Round) Learn(b batch.Batch) error {
-	if _, aborted := r.Abort(b); aborted || r.full || b.Control() || b.LastOffset() < r.from {
+// MapKeys notes the keys of the next batch. When memory runs out the round ends at that record.
+func (r *Round) MapKeys(b batch.Batch) error {
+	if _, aborted := r.AbortedTxn(b); aborted || r.full || b.Control() || b.LastOffset() < r.from {
 		return nil
 	}
 	return b.Walk(func(record batch.Record) bool {
@@ -70,7 +70,7 @@ func (r *Round) End() int64 { return r.to }
 
 // Progress is valid once every batch below End has been sifted.
 func (r *Round) Progress() Progress {
-	return Progress{Clean: max(r.from, r.to), TombstonesDue: r.due, Unfinished: r.full}
+	return Progress{FirstDirtyOffset: max(r.from, r.to), TombstonesDue: r.due, Unfinished: r.full}
 }
 
 func (r *Round) dueBy(horizon int64) {
@@ -79,38 +79,38 @@ func (r *Round) dueBy(horizon int64) {
 	}
 }
 
-// stays reports whether a batch is kept even with no records. An epoch's first is, because a replica
+// retainsEmpty reports whether a batch is kept even with no records. An epoch's first is, because a replica
 // learns from it where the epoch before ends, and would otherwise miss a follower's divergent tail.
-func (r *Round) stays(b batch.Batch) bool {
+func (r *Round) retainsEmpty(b batch.Batch) bool {
 	before := max(r.history.At(b.BaseOffset()-1), 0) // no tail is older than epoch 0
 	return r.keepEmpty[b.LastOffset()] || before < b.LeaderEpoch()
 }
 
-// Sifted is what becomes of one batch.
-type Sifted struct {
+// Filtered is what becomes of one batch.
+type Filtered struct {
 	Batch   batch.Batch // nil if it goes altogether
 	Changed bool
 	// Tombstone is at or past the highest offset at which a tombstone or marker expired, or -1.
 	Tombstone int64
 }
 
-// Sift removes the superseded or aborted records and the expired tombstones of a batch.
-func (r *Round) Sift(b batch.Batch) (Sifted, error) {
-	result := Sifted{Batch: b, Tombstone: -1}
+// Filter removes the superseded or aborted records and the expired tombstones of a batch.
+func (r *Round) Filter(b batch.Batch) (Filtered, error) {
+	result := Filtered{Batch: b, Tombstone: -1}
 	switch {
 	case b.BaseOffset() >= r.to:
 		return result, nil
 	case b.Control():
-		return r.siftMarker(b)
+		return r.filterMarker(b)
 	case b.Transactional():
 		r.unmarked[b.ProducerID()] = true
 	}
-	_, aborted := r.Abort(b)
+	_, aborted := r.AbortedTxn(b)
 	// A tombstone may go only once all that it supersedes has gone. That holds for a batch that
 	// the round has learned whole, because the batches before it are replaced no later than it is.
-	learned := b.LastOffset() < r.to
+	mapped := b.LastOffset() < r.to
 	horizon, dated := b.DeleteHorizon()
-	expired := learned && dated && horizon <= r.expiry
+	expired := mapped && dated && horizon <= r.expiry
 	kept, tombstones := int32(0), false
 	keep := func(record batch.Record) bool {
 		switch {
@@ -134,18 +134,18 @@ func (r *Round) Sift(b batch.Batch) (Sifted, error) {
 		return true
 	})
 	if err != nil {
-		return Sifted{}, err
+		return Filtered{}, err
 	}
 
 	var newHorizon int64
-	if tombstones && learned {
+	if tombstones && mapped {
 		if !dated {
 			horizon, newHorizon = r.horizon, r.horizon
 		}
 		r.dueBy(horizon)
 	}
 	switch {
-	case kept == 0 && !r.stays(b):
+	case kept == 0 && !r.retainsEmpty(b):
 		result.Batch, result.Changed = nil, true
 	case kept < b.Count() || newHorizon != 0:
 		result.Changed = true

@@ -12,12 +12,12 @@ import (
 	"github.com/ikada-io/ikada/internal/vfs"
 )
 
-// Claim says how far into the reserve a write may go.
-type Claim int
+// Priority says how far into the reserve a write may go.
+type Priority int
 
 const (
 	// Ordinary writes leave the whole reserve.
-	Ordinary Claim = iota
+	Ordinary Priority = iota
 	// Internal writes, which keep consumers going or free space, leave half of it. That half is
 	// for new logs, indexes and checkpoints, which are never refused.
 	Internal
@@ -28,8 +28,8 @@ const (
 	overhead = 4096
 	// One measurement allows only a share of the room it finds, since other directories and
 	// brokers may be filling the same file system. Measurements thus get closer as it fills.
-	share        = 8
-	maxAllowance = 256 << 20
+	share     = 8
+	maxBudget = 256 << 20
 )
 
 // Guard watches one directory's file system.
@@ -39,10 +39,10 @@ type Guard struct {
 	reserve int64 // 0: by the size of the file system
 	logger  *zap.Logger
 
-	allowance atomic.Int64 // bytes that may be written before the next measurement
+	budget    atomic.Int64 // bytes that may be written before the next measurement
 	writing   atomic.Int64 // bytes granted that a measurement may not see yet
 	full      atomic.Bool
-	roomy     atomic.Bool
+	ample     atomic.Bool
 	measuring sync.Mutex
 }
 
@@ -56,32 +56,32 @@ func automaticReserve(total int64) int64 {
 	return min(max(total/100, 64<<20), 4<<30, total/4)
 }
 
-// Take asks for room. Unless it refuses, Done must follow the write.
-func (g *Guard) Take(size int64, claim Claim) error {
+// Acquire asks for room. Unless it refuses, Done must follow the write.
+func (g *Guard) Acquire(size int64, priority Priority) error {
 	g.writing.Add(size + overhead)
-	if g.allowance.Add(-size-overhead) >= 0 {
+	if g.budget.Add(-size-overhead) >= 0 {
 		return nil
 	}
-	err := g.measure(claim)
+	err := g.measure(priority)
 	if err != nil {
-		g.Done(size)
+		g.Release(size)
 	}
 	return err
 }
 
-// Done ends a write that Take allowed.
-func (g *Guard) Done(size int64) { g.writing.Add(-size - overhead) }
+// Release ends a write that Take allowed.
+func (g *Guard) Release(size int64) { g.writing.Add(-size - overhead) }
 
 // Expire makes the next write measure again, to notice what other programs have written.
-func (g *Guard) Expire() { g.allowance.Store(0) }
+func (g *Guard) Expire() { g.budget.Store(0) }
 
 // Full reports whether the last measurement refused ordinary writes.
 func (g *Guard) Full() bool { return g.full.Load() }
 
-// Roomy reports whether there is so much room that files may reserve space ahead of their writes.
-func (g *Guard) Roomy() bool { return g.roomy.Load() }
+// HasAmpleSpace reports whether there is so much room that files may reserve space ahead of their writes.
+func (g *Guard) HasAmpleSpace() bool { return g.ample.Load() }
 
-func (g *Guard) measure(claim Claim) error {
+func (g *Guard) measure(priority Priority) error {
 	g.measuring.Lock()
 	defer g.measuring.Unlock()
 	writing := g.writing.Load()
@@ -98,10 +98,10 @@ func (g *Guard) measure(claim Claim) error {
 	if g.Full() {
 		room -= reserve / 8 // so that the state does not flip with every write
 	}
-	g.allowance.Store(min(room/share, maxAllowance))
-	g.roomy.Store(room/share >= maxAllowance)
+	g.budget.Store(min(room/share, maxBudget))
+	g.ample.Store(room/share >= maxBudget)
 	g.setFull(room < 0, space.Usable, reserve)
-	if room >= 0 || claim == Internal && left >= reserve/2 {
+	if room >= 0 || priority == Internal && left >= reserve/2 {
 		return nil
 	}
 	return kafkaerr.New(kerr.KafkaStorageError,

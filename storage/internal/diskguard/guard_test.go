@@ -32,9 +32,9 @@ func TestBrokersThatShareASmallDiskNeverFillIt(t *testing.T) {
 	}
 	const size = 256 << 10
 	for turn := range 1000 {
-		if guard := guards[turn/7%len(guards)]; guard.Take(size, Ordinary) == nil {
+		if guard := guards[turn/7%len(guards)]; guard.Acquire(size, Ordinary) == nil {
 			shared.usable -= size
-			guard.Done(size)
+			guard.Release(size)
 		}
 	}
 	require.InDelta(t, 12<<20, shared.usable, 5<<20)
@@ -42,7 +42,7 @@ func TestBrokersThatShareASmallDiskNeverFillIt(t *testing.T) {
 
 func TestWritesStillInProgressCount(t *testing.T) {
 	guard, granted := New(&disk{usable: 20 << 20}, "/data", 0, zap.NewNop()), 0
-	for guard.Take(1<<20, Ordinary) == nil {
+	for guard.Acquire(1<<20, Ordinary) == nil {
 		granted++
 	}
 	require.Equal(t, 3, granted)

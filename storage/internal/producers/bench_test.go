@@ -15,12 +15,12 @@ func BenchmarkReplay(b *testing.B) {
 	for _, count := range []int64{1000, 100_000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
-				var table Table
+				var table StateManager
 				for i := range count {
 					data.Stamp(2*i, 0)
 					marker.Stamp(2*i+1, 0)
-					table.Record(data, 0)
-					table.Record(marker, 0)
+					table.Update(data, 0)
+					table.Update(marker, 0)
 				}
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(count*int64(b.N)), "ns/transaction")

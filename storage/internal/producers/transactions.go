@@ -13,100 +13,100 @@ import (
 // Marker is the last marker of a producer.
 type Marker struct {
 	Offset int64 `cbor:"1,keyasint"`
-	// First is where the transaction began, or Offset if the log has none of it.
-	First            int64 `cbor:"2,keyasint"`
+	// FirstOffset is where the transaction began, or Offset if the log has none of it.
+	FirstOffset      int64 `cbor:"2,keyasint"`
 	Timestamp        int64 `cbor:"3,keyasint"`
 	CoordinatorEpoch int32 `cbor:"4,keyasint"`
 	// RaisedEpoch means that the producer's sequence starts again at 0.
 	RaisedEpoch bool `cbor:"5,keyasint,omitempty"`
 }
 
-// Abort is an aborted transaction, from its first batch to its marker.
-type Abort struct {
-	ProducerID, First, Last int64
-	// Stable is an offset below which every transaction had ended by then.
-	Stable int64
+// AbortedTxn is an aborted transaction, from its first batch to its marker.
+type AbortedTxn struct {
+	ProducerID, FirstOffset, LastOffset int64
+	// LastStableOffset is an offset below which every transaction had ended by then.
+	LastStableOffset int64
 }
 
-// span is a transaction whose marker is not known to be committed.
-type span struct{ first, marker int64 }
+// completedTxn is a transaction whose marker is not known to be committed.
+type completedTxn struct{ first, marker int64 }
 
 // checkMarker finds a marker that has been written before, perhaps by another coordinator. Written
 // again, it would end the producer's next transaction.
-func (p *Producer) checkMarker(b batch.Batch) (original Batch, repeated bool, err error) {
+func (p *Producer) checkMarker(b batch.Batch) (original BatchMetadata, repeated bool, err error) {
 	if m := p.Marker; m != nil && b.MaxTimestamp() <= m.Timestamp {
-		return Batch{BaseOffset: m.Offset, LastOffset: m.Offset, Timestamp: m.Timestamp}, true, nil
+		return BatchMetadata{BaseOffset: m.Offset, LastOffset: m.Offset, Timestamp: m.Timestamp}, true, nil
 	}
-	return Batch{}, false, p.checkEpoch(b)
+	return BatchMetadata{}, false, p.checkEpoch(b)
 }
 
 // checkOpen keeps a transaction from being continued outside it, or in a later epoch: readers tell
 // what is aborted by the producer ID alone.
 func (p *Producer) checkOpen(b batch.Batch) error {
-	if p.Open != nil && (!b.Transactional() || b.ProducerEpoch() != p.Epoch) {
-		return kafkaerr.New(kerr.InvalidTxnState, "producer %d must first end its transaction of epoch %d, open since offset %d", p.ID, p.Epoch, *p.Open)
+	if p.CurrentTxnFirstOffset != nil && (!b.Transactional() || b.ProducerEpoch() != p.Epoch) {
+		return kafkaerr.New(kerr.InvalidTxnState, "producer %d must first end its transaction of epoch %d, open since offset %d", p.ID, p.Epoch, *p.CurrentTxnFirstOffset)
 	}
 	return nil
 }
 
-func (t *Table) begin(p *Producer, offset int64) {
-	p.Open = &offset
-	t.open = append(t.open, offset)
+func (s *StateManager) begin(p *Producer, offset int64) {
+	p.CurrentTxnFirstOffset = &offset
+	s.ongoing = append(s.ongoing, offset)
 }
 
 // end takes a whole control batch.
-func (t *Table) end(p *Producer, b batch.Batch, raisedEpoch bool) (abort Abort, aborted bool) {
+func (s *StateManager) end(p *Producer, b batch.Batch, raisedEpoch bool) (abort AbortedTxn, aborted bool) {
 	marker, _ := b.Marker()
-	offset, open := b.LastOffset(), p.Open
+	offset, open := b.LastOffset(), p.CurrentTxnFirstOffset
 	raisedEpoch = raisedEpoch || len(p.Batches) == 0 && p.Marker != nil && p.Marker.RaisedEpoch
-	p.Open, p.Marker = nil, &Marker{offset, offset, b.MaxTimestamp(), marker.CoordinatorEpoch, raisedEpoch}
+	p.CurrentTxnFirstOffset, p.Marker = nil, &Marker{offset, offset, b.MaxTimestamp(), marker.CoordinatorEpoch, raisedEpoch}
 	if open == nil {
-		return Abort{}, false
+		return AbortedTxn{}, false
 	}
-	p.Marker.First = *open
-	if i, found := slices.BinarySearch(t.open, *open); found {
-		t.open = slices.Delete(t.open, i, i+1)
+	p.Marker.FirstOffset = *open
+	if i, found := slices.BinarySearch(s.ongoing, *open); found {
+		s.ongoing = slices.Delete(s.ongoing, i, i+1)
 	}
-	t.ended = append(t.ended, span{*open, offset})
-	return Abort{p.ID, *open, offset, t.firstOpen(offset + 1)}, !marker.Commit
+	s.unreplicated = append(s.unreplicated, completedTxn{*open, offset})
+	return AbortedTxn{p.ID, *open, offset, s.firstOpen(offset + 1)}, !marker.Commit
 }
 
 // firstOpen is where the oldest open transaction begins, or limit if that is lower.
-func (t *Table) firstOpen(limit int64) int64 {
-	if len(t.open) == 0 {
+func (s *StateManager) firstOpen(limit int64) int64 {
+	if len(s.ongoing) == 0 {
 		return limit
 	}
-	return min(limit, t.open[0])
+	return min(limit, s.ongoing[0])
 }
 
-func (t *Table) restoreSpans() {
-	for _, p := range t.byID {
-		if m := p.Marker; m != nil && m.First < m.Offset {
-			t.ended = append(t.ended, span{m.First, m.Offset})
+func (s *StateManager) restoreTxns() {
+	for _, p := range s.byID {
+		if m := p.Marker; m != nil && m.FirstOffset < m.Offset {
+			s.unreplicated = append(s.unreplicated, completedTxn{m.FirstOffset, m.Offset})
 		}
-		if p.Open != nil {
-			t.open = append(t.open, *p.Open)
+		if p.CurrentTxnFirstOffset != nil {
+			s.ongoing = append(s.ongoing, *p.CurrentTxnFirstOffset)
 		}
 	}
-	slices.Sort(t.open)
-	slices.SortFunc(t.ended, func(a, b span) int { return cmp.Compare(a.marker, b.marker) })
+	slices.Sort(s.ongoing)
+	slices.SortFunc(s.unreplicated, func(a, b completedTxn) int { return cmp.Compare(a.marker, b.marker) })
 }
 
-// Settle forgets the transactions whose markers are below committed.
-func (t *Table) Settle(committed int64) {
-	for len(t.ended) > 0 && t.ended[0].marker < committed {
-		t.ended = t.ended[1:]
+// OnHighWatermark forgets the transactions whose markers are below committed.
+func (s *StateManager) OnHighWatermark(highWatermark int64) {
+	for len(s.unreplicated) > 0 && s.unreplicated[0].marker < highWatermark {
+		s.unreplicated = s.unreplicated[1:]
 	}
-	if len(t.ended) == 0 {
-		t.ended = nil // a replay may have made it large
+	if len(s.unreplicated) == 0 {
+		s.unreplicated = nil // a replay may have made it large
 	}
 }
 
-// Stable is the last stable offset: below it, every transaction has a marker below committed.
-func (t *Table) Stable(committed int64) int64 {
-	t.Settle(committed)
-	stable := t.firstOpen(committed)
-	for _, s := range t.ended {
+// LastStableOffset is the last stable offset: below it, every transaction has a marker below committed.
+func (s *StateManager) LastStableOffset(highWatermark int64) int64 {
+	s.OnHighWatermark(highWatermark)
+	stable := s.firstOpen(highWatermark)
+	for _, s := range s.unreplicated {
 		stable = min(stable, s.first)
 	}
 	return stable
@@ -115,9 +115,9 @@ func (t *Table) Stable(committed int64) int64 {
 // transactionBelow undoes what the offsets from offset on did to a copy's transaction.
 func (p *Producer) transactionBelow(offset int64) {
 	if m := p.Marker; m != nil && m.Offset >= offset {
-		p.Open, p.Marker = &m.First, nil
+		p.CurrentTxnFirstOffset, p.Marker = &m.FirstOffset, nil
 	}
-	if p.Open != nil && *p.Open >= offset {
-		p.Open = nil
+	if p.CurrentTxnFirstOffset != nil && *p.CurrentTxnFirstOffset >= offset {
+		p.CurrentTxnFirstOffset = nil
 	}
 }

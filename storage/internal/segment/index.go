@@ -28,10 +28,10 @@ const (
 // entry is an entry of either index, passed by value so that searches do not allocate.
 type entry [timeEntrySize]byte
 
-func (e entry) offset() int64     { return int64(binary.BigEndian.Uint32(e[0:])) }
-func (e entry) position() int64   { return int64(binary.BigEndian.Uint32(e[4:])) }
-func (e entry) timestamp() int64  { return int64(binary.BigEndian.Uint64(e[0:])) }
-func (e entry) peakOffset() int64 { return int64(binary.BigEndian.Uint32(e[8:])) }
+func (e entry) offset() int64          { return int64(binary.BigEndian.Uint32(e[0:])) }
+func (e entry) position() int64        { return int64(binary.BigEndian.Uint32(e[4:])) }
+func (e entry) timestamp() int64       { return int64(binary.BigEndian.Uint64(e[0:])) }
+func (e entry) timeEntryOffset() int64 { return int64(binary.BigEndian.Uint32(e[8:])) }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -58,7 +58,7 @@ type index struct {
 	pending []byte
 }
 
-func (x *index) spill() error {
+func (x *index) writePending() error {
 	if len(x.pending) == 0 {
 		return nil
 	}
@@ -170,10 +170,10 @@ func (x *indexer) describe() Indexes {
 }
 
 // add accounts for the batch at position, raising peak if it has a later record.
-func (x *indexer) add(b batch.Batch, base, position, interval int64, peak *Peak) {
+func (x *indexer) add(b batch.Batch, base, position, interval int64, largest *MaxTimestampOffset) {
 	x.unsaved = true
-	if b.Count() > 0 && b.MaxTimestamp() > peak.Timestamp {
-		*peak = Peak{b.MaxTimestamp(), b.LastOffset()}
+	if b.Count() > 0 && b.MaxTimestamp() > largest.Timestamp {
+		*largest = MaxTimestampOffset{b.MaxTimestamp(), b.LastOffset()}
 	}
 	if position-x.lastPosition <= interval {
 		return
@@ -181,22 +181,22 @@ func (x *indexer) add(b batch.Batch, base, position, interval int64, peak *Peak)
 	x.lastPosition = position
 	x.offsets.pending = binary.BigEndian.AppendUint32(x.offsets.pending, uint32(b.LastOffset()-base))
 	x.offsets.pending = binary.BigEndian.AppendUint32(x.offsets.pending, uint32(position))
-	if peak.Timestamp > x.lastTimestamp {
-		x.lastTimestamp = peak.Timestamp
-		x.times.pending = binary.BigEndian.AppendUint64(x.times.pending, uint64(peak.Timestamp))
-		x.times.pending = binary.BigEndian.AppendUint32(x.times.pending, uint32(peak.Offset-base))
+	if largest.Timestamp > x.lastTimestamp {
+		x.lastTimestamp = largest.Timestamp
+		x.times.pending = binary.BigEndian.AppendUint64(x.times.pending, uint64(largest.Timestamp))
+		x.times.pending = binary.BigEndian.AppendUint32(x.times.pending, uint32(largest.Offset-base))
 	}
 }
 
-func (x *indexer) spillIfFull() error {
+func (x *indexer) writePendingIfFull() error {
 	if len(x.offsets.pending) < pageSize {
 		return nil
 	}
-	return x.spill(false)
+	return x.writePending(false)
 }
 
-func (x *indexer) spill(freeBuffers bool) error {
-	err := errors.Join(x.offsets.spill(), x.times.spill())
+func (x *indexer) writePending(freeBuffers bool) error {
+	err := errors.Join(x.offsets.writePending(), x.times.writePending())
 	if freeBuffers {
 		x.offsets.pending, x.times.pending = nil, nil
 	}

@@ -4,12 +4,12 @@ import "path/filepath"
 
 // OpenAsCommitted is Open for a reader that installs nothing: it prefers the drafts of a compaction
 // that saved has committed.
-func OpenAsCommitted(env *Env, dir string, saved Saved) *Segment {
-	draft := DraftSuffix(saved.Info.Generation)
-	if _, err := env.Files.Size(filepath.Join(dir, Name(saved.Info.Base, LogSuffix+draft))); err != nil {
-		draft = ""
+func OpenAsCommitted(shared *Shared, dir string, saved Checkpoint) *Segment {
+	cleaned := CleanedSuffix(saved.Info.Rewrites)
+	if _, err := shared.Files.Size(filepath.Join(dir, Name(saved.Info.BaseOffset, LogSuffix+cleaned))); err != nil {
+		cleaned = ""
 	}
-	return open(env, dir, saved, draft)
+	return open(shared, dir, saved, cleaned)
 }
 
 // IndexesIntact compares the index files with their saved checksums, and repairs nothing.
@@ -22,10 +22,10 @@ func (s *Segment) IndexesIntact() bool {
 }
 
 // Check is ErrAbortsLost if the file does not hold what was saved.
-func (x *AbortIndex) Check() error {
+func (x *TxnIndex) Check() error {
 	_, err := x.load()
 	return err
 }
 
 // Extend lets the scan go on past the known batches, to the end of the file.
-func (c *Scanner) Extend(fileSize int64) { c.info.Size, c.info.Next = fileSize, 0 }
+func (c *Scanner) Extend(fileSize int64) { c.info.Size, c.info.NextOffset = fileSize, 0 }

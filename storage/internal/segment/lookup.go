@@ -16,7 +16,7 @@ const rebuiltInterval = 4096
 func (s *Segment) search(x *index, holds func(entry) bool) (boundary, error) {
 	b, err := s.searchOnce(x, holds)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		s.doubtIndexes()
+		s.markIndexesUnchecked()
 		return s.searchOnce(x, holds)
 	}
 	return b, err
@@ -36,7 +36,7 @@ func (s *Segment) searchOnce(x *index, holds func(entry) bool) (b boundary, err 
 	return b, err
 }
 
-func (s *Segment) doubtIndexes() {
+func (s *Segment) markIndexesUnchecked() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.indexer.checked = false
@@ -72,13 +72,13 @@ func (s *Segment) loadIndexes() (offsets, times []byte, err error) {
 		return nil, nil, err
 	}
 	if !offsetsIntact || !timesIntact {
-		s.env.Logger.Warn("rebuilding a segment's missing or damaged indexes", zap.String("file", s.log.Path()))
+		s.shared.Logger.Warn("rebuilding a segment's missing or damaged indexes", zap.String("file", s.log.Path()))
 		if _, err := s.reindex(nil, nil, s.info.Size); err != nil {
 			return nil, nil, err
 		}
 		offsets, times = x.offsets.pending, x.times.pending
-		if err := errors.Join(x.spill(true), x.fitFiles()); err != nil {
-			return nil, nil, s.env.Fail(err)
+		if err := errors.Join(x.writePending(true), x.fitFiles()); err != nil {
+			return nil, nil, s.shared.Fail(err)
 		}
 	}
 	x.checked = true
@@ -87,24 +87,24 @@ func (s *Segment) loadIndexes() (offsets, times []byte, err error) {
 
 // reindex keeps the given first entries and makes the rest anew from the headers below size. It
 // stops at damage, which is left for a reader to report.
-func (s *Segment) reindex(offsets, times []byte, size int64) (Peak, error) {
+func (s *Segment) reindex(offsets, times []byte, size int64) (MaxTimestampOffset, error) {
 	x := s.indexer
 	x.offsets.restart(offsets)
 	x.times.restart(times)
 	x.lastPosition, x.unsaved = 0, true
-	peak := noPeak
+	largest := noMaxTimestamp
 	if len(offsets) > 0 {
 		x.lastPosition = x.offsets.at(offsets, len(offsets)/offsetEntrySize-1).position()
 	}
 	if len(times) > 0 {
 		last := x.times.at(times, len(times)/timeEntrySize-1)
-		peak = Peak{last.timestamp(), s.base + last.peakOffset()}
+		largest = MaxTimestampOffset{last.timestamp(), s.base + last.timeEntryOffset()}
 	}
-	x.lastTimestamp = peak.Timestamp
+	x.lastTimestamp = largest.Timestamp
 
-	scan, err := s.scanner(Info{Size: size, Sparse: true}, &largeBuffers, epochs.Known{})
+	scan, err := s.scanner(Info{Size: size, Sparse: true}, &largeBuffers, epochs.Snapshot{})
 	if err != nil {
-		return Peak{}, err
+		return MaxTimestampOffset{}, err
 	}
 	defer scan.Close()
 	scan.at.Position = x.lastPosition
@@ -113,43 +113,43 @@ func (s *Segment) reindex(offsets, times []byte, size int64) (Peak, error) {
 		if err != nil {
 			break
 		}
-		x.add(header, s.base, scan.at.Position, rebuiltInterval, &peak)
+		x.add(header, s.base, scan.at.Position, rebuiltInterval, &largest)
 		scan.Skip(header)
 	}
 	// Searches read the indexes' handles and widths without the lock, so those are left alone.
 	s.indexer.offsets.restart(x.offsets.pending)
 	s.indexer.times.restart(x.times.pending)
 	s.indexer.lastPosition, s.indexer.lastTimestamp, s.indexer.unsaved = x.lastPosition, x.lastTimestamp, true
-	return peak, nil
+	return largest, nil
 }
 
 // SkipForTime returns an offset below which no record has a timestamp at or after the given one.
 func (s *Segment) SkipForTime(timestamp int64) (int64, error) {
-	reached := s.Info().Next // taken first: entries made after the search say nothing to it
+	reached := s.Info().NextOffset // taken first: entries made after the search say nothing to it
 	b, err := s.search(&s.indexer.times, func(e entry) bool { return e.timestamp() < timestamp })
 	if err != nil {
 		return 0, err
 	}
 	if b.hasNext {
-		reached = s.base + b.next.peakOffset()
+		reached = s.base + b.next.timeEntryOffset()
 	}
 	return s.indexedBelow(reached)
 }
 
-// PeakBelow returns the peak of the batches that end below covered, which is at most limit and
+// MaxTimestampBelow returns the peak of the batches that end below covered, which is at most limit and
 // within an index interval of it.
-func (s *Segment) PeakBelow(limit int64) (peak Peak, covered int64, err error) {
-	if info := s.Info(); info.Next <= limit {
-		return info.Peak, info.Next, nil
+func (s *Segment) MaxTimestampBelow(limit int64) (largest MaxTimestampOffset, covered int64, err error) {
+	if info := s.Info(); info.NextOffset <= limit {
+		return info.Max, info.NextOffset, nil
 	}
 	if covered, err = s.indexedBelow(limit); err != nil {
-		return Peak{}, 0, err
+		return MaxTimestampOffset{}, 0, err
 	}
-	b, err := s.search(&s.indexer.times, func(e entry) bool { return s.base+e.peakOffset() < covered })
+	b, err := s.search(&s.indexer.times, func(e entry) bool { return s.base+e.timeEntryOffset() < covered })
 	if !b.hasLast {
-		return noPeak, covered, err
+		return noMaxTimestamp, covered, err
 	}
-	return Peak{b.last.timestamp(), s.base + b.last.peakOffset()}, covered, err
+	return MaxTimestampOffset{b.last.timestamp(), s.base + b.last.timeEntryOffset()}, covered, err
 }
 
 // indexedBelow is the offset after the last batch below offset that has an entry.

@@ -13,7 +13,7 @@ const (
 	LogSuffix       = ".log"
 	IndexSuffix     = ".index"
 	TimeIndexSuffix = ".timeindex"
-	AbortsSuffix    = ".txnindex"
+	TxnIndexSuffix  = ".txnindex"
 	ProducersSuffix = ".producers"
 )
 
@@ -35,18 +35,18 @@ func ParseName(name string) (base int64, suffix string, ok bool) {
 
 // IsKafkaSuffix reports whether suffix is that of a segment's file in one of Kafka's formats.
 func IsKafkaSuffix(suffix string) bool {
-	return slices.Contains(dataSuffixes[:], suffix) || suffix == AbortsSuffix
+	return slices.Contains(dataSuffixes[:], suffix) || suffix == TxnIndexSuffix
 }
 
-// IsDraft reports whether suffix is that of a draft's file. Kafka's drafts have no generation.
-func IsDraft(suffix string) bool {
-	generation, err := strconv.ParseInt(strings.TrimPrefix(filepath.Ext(strings.TrimSuffix(suffix, DraftEnding)), "."), 10, 64)
-	target, isDraft := strings.CutSuffix(suffix, DraftSuffix(generation))
-	return err == nil && isDraft && IsKafkaSuffix(target)
+// IsCleanedSuffix reports whether suffix is that of a draft's file. Kafka's drafts have no generation.
+func IsCleanedSuffix(suffix string) bool {
+	rewrites, err := strconv.ParseInt(strings.TrimPrefix(filepath.Ext(strings.TrimSuffix(suffix, CleanedExtension)), "."), 10, 64)
+	target, isCleaned := strings.CutSuffix(suffix, CleanedSuffix(rewrites))
+	return err == nil && isCleaned && IsKafkaSuffix(target)
 }
 
-// DraftEnding follows the names of the files that compaction has yet to move into place.
-const DraftEnding = ".cleaned"
+// CleanedExtension follows the names of the files that compaction has yet to move into place.
+const CleanedExtension = ".cleaned"
 
-// DraftSuffix tells the drafts of successive compactions of one segment apart.
-func DraftSuffix(generation int64) string { return fmt.Sprintf(".%d%s", generation, DraftEnding) }
+// CleanedSuffix tells the drafts of successive compactions of one segment apart.
+func CleanedSuffix(rewrites int64) string { return fmt.Sprintf(".%d%s", rewrites, CleanedExtension) }

@@ -19,15 +19,15 @@ type Query struct {
 
 // Extent is a run of whole batches in the file.
 type Extent struct {
-	From, To int64
-	Next     int64 // the offset after the last
+	From, To   int64
+	NextOffset int64 // the offset after the last
 }
 
 // Locate answers a query with bytes that this process has written or checksummed. It is not found
 // if the segment has no batch at or past the offset. Damage comes with what is intact beside it.
-func (s *Segment) Locate(q Query, history epochs.Known) (extent Extent, found bool, err error) {
+func (s *Segment) Locate(q Query, history epochs.Snapshot) (extent Extent, found bool, err error) {
 	info := s.Info()
-	if q.Offset >= info.Next || info.Size == 0 {
+	if q.Offset >= info.NextOffset || info.Size == 0 {
 		return Extent{}, false, nil
 	}
 	scan, err := s.scanner(info, &smallBuffers, history)
@@ -45,7 +45,7 @@ func (s *Segment) Locate(q Query, history epochs.Known) (extent Extent, found bo
 }
 
 // ScanFrom is Scan from the batch that holds offset or follows it. It uses the index.
-func (s *Segment) ScanFrom(offset int64, history epochs.Known) (Scanner, error) {
+func (s *Segment) ScanFrom(offset int64, history epochs.Snapshot) (Scanner, error) {
 	scan, err := s.scanner(s.Info(), &smallBuffers, history)
 	if err != nil {
 		return Scanner{}, err
@@ -57,24 +57,24 @@ func (s *Segment) ScanFrom(offset int64, history epochs.Known) (Scanner, error) 
 	return scan, nil
 }
 
-// Distrust has every batch checksummed again before it is next served.
-func (s *Segment) Distrust() {
+// ResetVerified has every batch checksummed again before it is next served.
+func (s *Segment) ResetVerified() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.trusted = nil
+	s.verified = nil
 }
 
-// trustedUntil is how far the bytes from the cursor on need no checksum.
-func (c *Scanner) trustedUntil() int64 {
+// verifiedUntil is how far the bytes from the cursor on need no checksum.
+func (c *Scanner) verifiedUntil() int64 {
 	c.segment.mu.Lock()
 	defer c.segment.mu.Unlock()
-	return c.segment.trusted.reach(c.at.Position)
+	return c.segment.verified.reach(c.at.Position)
 }
 
-// Trusted returns at least the header of the next batch, which it checksums unless this process
+// VerifiedHeader returns at least the header of the next batch, which it checksums unless this process
 // has done so before.
-func (c *Scanner) Trusted() (batch.Batch, error) {
-	if c.trustedUntil() > c.at.Position {
+func (c *Scanner) VerifiedHeader() (batch.Batch, error) {
+	if c.verifiedUntil() > c.at.Position {
 		return c.Header()
 	}
 	b, err := c.Batch()
@@ -83,17 +83,17 @@ func (c *Scanner) Trusted() (batch.Batch, error) {
 	}
 	c.segment.mu.Lock()
 	defer c.segment.mu.Unlock()
-	c.segment.trusted.add(c.at.Position, c.at.Position+int64(len(b)))
+	c.segment.verified.add(c.at.Position, c.at.Position+int64(len(b)))
 	return b, nil
 }
 
 // seek moves to the first batch that reaches offset. A wary seek takes no batch on trust.
-func (c *Scanner) seek(offset int64, wary bool) error {
-	if err := c.jump(offset, math.MaxInt64, wary); err != nil {
+func (c *Scanner) seek(offset int64, recheck bool) error {
+	if err := c.jump(offset, math.MaxInt64, recheck); err != nil {
 		return err
 	}
 	for c.More() {
-		b, err := c.next(wary)
+		b, err := c.next(recheck)
 		if err != nil || b.LastOffset() >= offset {
 			return err
 		}
@@ -102,16 +102,16 @@ func (c *Scanner) seek(offset int64, wary bool) error {
 	return nil
 }
 
-func (c *Scanner) next(wary bool) (batch.Batch, error) {
-	if wary {
+func (c *Scanner) next(recheck bool) (batch.Batch, error) {
+	if recheck {
 		return c.Batch()
 	}
-	return c.Trusted()
+	return c.VerifiedHeader()
 }
 
 // jump moves forward past the last indexed batch that ends below offset and by position. An entry
 // counts only if its batch is where it says, so a wrong index costs time and nothing else.
-func (c *Scanner) jump(offset, position int64, wary bool) error {
+func (c *Scanner) jump(offset, position int64, recheck bool) error {
 	s, origin := c.segment, c.at
 	position = min(position, c.info.Size)
 	before, retreat := position, int64(1)
@@ -123,9 +123,9 @@ func (c *Scanner) jump(offset, position int64, wary bool) error {
 			return err
 		}
 		offset, c.at.Position = s.base+found.last.offset(), found.last.position()
-		if b := c.anchor(offset, wary); b == nil {
+		if b := c.indexedHeader(offset, recheck); b == nil {
 			if retreat == 1 {
-				s.doubtIndexes()
+				s.markIndexesUnchecked()
 			}
 			// The steps grow, as the damage may be a long lost stretch.
 			before, retreat = c.at.Position-retreat+1, 2*retreat
@@ -137,8 +137,8 @@ func (c *Scanner) jump(offset, position int64, wary bool) error {
 	return nil
 }
 
-// anchor returns the header at the cursor if its batch ends at lastOffset.
-func (c *Scanner) anchor(lastOffset int64, wary bool) batch.Batch {
+// indexedHeader returns the header at the cursor if its batch ends at lastOffset.
+func (c *Scanner) indexedHeader(lastOffset int64, recheck bool) batch.Batch {
 	data, err := c.peek(batch.HeaderSize)
 	if err != nil {
 		return nil
@@ -147,7 +147,7 @@ func (c *Scanner) anchor(lastOffset int64, wary bool) batch.Batch {
 	if err != nil || b.LastOffset() != lastOffset || int64(b.Size()) > c.info.Size-c.at.Position {
 		return nil
 	}
-	if wary {
+	if recheck {
 		c.at.Offset = b.BaseOffset()
 		b, _ = c.Batch()
 	}
@@ -160,15 +160,15 @@ func (c *Scanner) take(q Query) error {
 	from := c.at.Position
 	end := from + q.MaxBytes
 	if !c.info.Sparse && q.MaxBytes > pageSize {
-		if err := c.jump(q.Limit, min(end, c.trustedUntil()), false); err != nil {
+		if err := c.jump(q.Limit, min(end, c.verifiedUntil()), false); err != nil {
 			return err
 		}
 	}
-	if q.MaxBytes >= 1<<18 && c.trustedUntil() < min(end, c.info.Size) {
+	if q.MaxBytes >= 1<<18 && c.verifiedUntil() < min(end, c.info.Size) {
 		c.readAhead(&largeBuffers)
 	}
 	for wasEmpty := false; c.More(); {
-		b, err := c.Trusted()
+		b, err := c.VerifiedHeader()
 		if err != nil {
 			return err
 		}

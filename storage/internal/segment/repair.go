@@ -12,12 +12,12 @@ import (
 func (s *Segment) Replay(fileSize, now int64, accept func(batch.Batch) bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	scan, err := s.scanner(Info{Size: fileSize, Sparse: true}, &largeBuffers, epochs.Known{})
+	scan, err := s.scanner(Info{Size: fileSize, Sparse: true}, &largeBuffers, epochs.Snapshot{})
 	if err != nil {
 		return err
 	}
 	defer scan.Close()
-	for scan.at = (Cursor{s.info.Size, s.info.Next}); scan.More(); {
+	for scan.at = (Cursor{s.info.Size, s.info.NextOffset}); scan.More(); {
 		b, err := scan.Batch()
 		if _, failed := errors.AsType[*unreadable](err); failed {
 			return err
@@ -29,26 +29,26 @@ func (s *Segment) Replay(fileSize, now int64, accept func(batch.Batch) bool) err
 		scan.Skip(b)
 	}
 	s.indexer.unsaved = true // the files may hold entries for batches that were lost
-	return s.indexer.spill(true)
+	return s.indexer.writePending(true)
 }
 
-// Cover stretches the segment over bytes that Replay could not read, so that they are kept and
+// ExtendOverCorruption stretches the segment over bytes that Replay could not read, so that they are kept and
 // read as damage.
-func (s *Segment) Cover(fileSize, next int64) {
+func (s *Segment) ExtendOverCorruption(fileSize, next int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.info.Size, s.info.Next = fileSize, max(next, s.info.Next)
+	s.info.Size, s.info.NextOffset = fileSize, max(next, s.info.NextOffset)
 }
 
-// FindCut returns where the batches that reach offset begin, and the offset at which a log cut
+// FindTruncationPoint returns where the batches that reach offset begin, and the offset at which a log cut
 // there ends. With Damage met on the way come the results for a cut at the damage.
-func (s *Segment) FindCut(offset int64, history epochs.Known) (cut Cursor, end int64, err error) {
+func (s *Segment) FindTruncationPoint(offset int64, history epochs.Snapshot) (cut Cursor, end int64, err error) {
 	scan, err := s.scanner(s.Info(), &smallBuffers, history)
 	if err == nil {
 		defer scan.Close()
 		err = scan.seek(offset, true)
 	}
-	if damage, ok := errors.AsType[*Damage](err); ok {
+	if damage, ok := errors.AsType[*Corruption](err); ok {
 		return damage.At, damage.At.Offset, err
 	}
 	if err != nil || !scan.More() {
@@ -61,8 +61,8 @@ func (s *Segment) FindCut(offset int64, history epochs.Known) (cut Cursor, end i
 	return scan.at, max(scan.at.Offset, min(offset, header.BaseOffset())), nil
 }
 
-// Cut forgets the batches from a result of FindCut on. The file keeps them until Trim.
-func (s *Segment) Cut(cut Cursor) error {
+// TruncateTo forgets the batches from a result of FindCut on. The file keeps them until Trim.
+func (s *Segment) TruncateTo(cut Cursor) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	offsets, times, err := s.loadIndexes()
@@ -73,11 +73,11 @@ func (s *Segment) Cut(cut Cursor) error {
 	var kept, keptTimes boundary
 	offsets = offsets[:offsetEntrySize*x.offsets.narrow(&kept, offsets, func(e entry) bool { return e.position() < cut.Position })]
 	times = times[:timeEntrySize*x.times.narrow(&keptTimes, times, func(e entry) bool {
-		return kept.hasLast && e.peakOffset() <= kept.last.offset()
+		return kept.hasLast && e.timeEntryOffset() <= kept.last.offset()
 	})]
-	if s.info.Peak, err = s.reindex(offsets, times, cut.Position); err != nil {
+	if s.info.Max, err = s.reindex(offsets, times, cut.Position); err != nil {
 		return err
 	}
-	s.info.Size, s.info.Next = cut.Position, cut.Offset
-	return errors.Join(s.aborts.cut(cut.Offset), x.spill(true))
+	s.info.Size, s.info.NextOffset = cut.Position, cut.Offset
+	return errors.Join(s.txnIndex.truncateTo(cut.Offset), x.writePending(true))
 }

@@ -27,15 +27,15 @@ type Cursor struct {
 	Offset   int64 // one past the batch before
 }
 
-// Damage is a place where a file does not hold the batch it should.
-type Damage struct {
+// Corruption is a place where a file does not hold the batch it should.
+type Corruption struct {
 	Path  string
 	At    Cursor
 	Cause string
 }
 
-func (d *Damage) Error() string {
-	return fmt.Sprintf("%s is damaged at byte %d, offset %d: %s", d.Path, d.At.Position, d.At.Offset, d.Cause)
+func (c *Corruption) Error() string {
+	return fmt.Sprintf("%s is damaged at byte %d, offset %d: %s", c.Path, c.At.Position, c.At.Offset, c.Cause)
 }
 
 // Scanner reads a segment's batches in order. What it returns is valid until its next read.
@@ -43,7 +43,7 @@ type Scanner struct {
 	segment *Segment
 	file    vfs.File
 	info    Info
-	history epochs.Known
+	history epochs.Snapshot
 	at      Cursor
 
 	pool     *sync.Pool
@@ -54,15 +54,15 @@ type Scanner struct {
 
 // Scan starts at the first batch and ends with the last there is now. It needs no index and holds
 // the file open, so it may run beside anything; only a Cut can make it see damage that is none.
-func (s *Segment) Scan(history epochs.Known) (Scanner, error) {
+func (s *Segment) Scan(history epochs.Snapshot) (Scanner, error) {
 	return s.scanner(s.Info(), &largeBuffers, history)
 }
 
-func (s *Segment) scanner(info Info, pool *sync.Pool, history epochs.Known) (Scanner, error) {
+func (s *Segment) scanner(info Info, pool *sync.Pool, history epochs.Snapshot) (Scanner, error) {
 	scan := Scanner{segment: s, info: info, history: history, at: Cursor{0, s.base}, pool: pool}
 	var err error
 	if scan.file, err = s.log.Acquire(); errors.Is(err, fs.ErrNotExist) {
-		return Scanner{}, scan.damage("the file is missing")
+		return Scanner{}, scan.corruption("the file is missing")
 	} else if err != nil {
 		return Scanner{}, err
 	}
@@ -93,16 +93,16 @@ func (c *Scanner) Header() (batch.Batch, error) {
 	}
 	b, err := batch.Header(data)
 	if err != nil {
-		return nil, c.damage(err.Error())
+		return nil, c.corruption(err.Error())
 	}
 	if int64(b.Size()) > c.info.Size-c.at.Position {
-		return nil, c.damage("the batch runs past the end of the segment")
+		return nil, c.corruption("the batch runs past the end of the segment")
 	}
 	if !c.inPlace(b) {
-		return nil, c.damage(fmt.Sprintf("the batch claims offsets %d to %d", b.BaseOffset(), b.LastOffset()))
+		return nil, c.corruption(fmt.Sprintf("the batch claims offsets %d to %d", b.BaseOffset(), b.LastOffset()))
 	}
 	if epoch := c.history.At(b.LastOffset()); epoch != epochs.None && epoch != b.LeaderEpoch() {
-		return nil, c.damage(fmt.Sprintf("the batch claims leader epoch %d within epoch %d", b.LeaderEpoch(), epoch))
+		return nil, c.corruption(fmt.Sprintf("the batch claims leader epoch %d within epoch %d", b.LeaderEpoch(), epoch))
 	}
 	return b, nil
 }
@@ -110,7 +110,7 @@ func (c *Scanner) Header() (batch.Batch, error) {
 func (c *Scanner) inPlace(b batch.Batch) bool {
 	base, last := b.BaseOffset(), b.LastOffset()
 	switch {
-	case last < c.at.Offset, last-c.segment.base > math.MaxInt32, c.info.Next > 0 && last >= c.info.Next:
+	case last < c.at.Offset, last-c.segment.base > math.MaxInt32, c.info.NextOffset > 0 && last >= c.info.NextOffset:
 		return false
 	case c.info.Sparse:
 		return base >= c.at.Offset || c.at.Position == 0
@@ -126,7 +126,7 @@ func (c *Scanner) Batch() (batch.Batch, error) {
 		return nil, err
 	}
 	size, skips := header.Size(), header.BaseOffset() != c.at.Offset
-	if skips && c.info.Next > 0 {
+	if skips && c.info.NextOffset > 0 {
 		if err := c.checkSuccessor(size, header.LastOffset()); err != nil {
 			return nil, err
 		}
@@ -136,7 +136,7 @@ func (c *Scanner) Batch() (batch.Batch, error) {
 		return nil, err
 	}
 	if !batch.Batch(data).Intact() {
-		return nil, c.damage("the batch fails its CRC check")
+		return nil, c.corruption("the batch fails its CRC check")
 	}
 	return data, nil
 }
@@ -145,7 +145,7 @@ func (c *Scanner) Batch() (batch.Batch, error) {
 // would hide the batches that it has overtaken.
 func (c *Scanner) checkSuccessor(size int, last int64) error {
 	const baseOffsetSize = 8
-	fits := last+1 == c.info.Next
+	fits := last+1 == c.info.NextOffset
 	if c.at.Position+int64(size) < c.info.Size {
 		data, err := c.peek(size + baseOffsetSize)
 		if err != nil {
@@ -154,7 +154,7 @@ func (c *Scanner) checkSuccessor(size int, last int64) error {
 		fits = batch.Batch(data[size:]).BaseOffset() > last
 	}
 	if !fits {
-		return c.damage(fmt.Sprintf("the batch claims to end at offset %d, and what follows disagrees", last))
+		return c.corruption(fmt.Sprintf("the batch claims to end at offset %d, and what follows disagrees", last))
 	}
 	return nil
 }
@@ -166,7 +166,7 @@ const resumeBytes = 2 << 20
 // length would hide up to the next index entry. A follower that holds the damaged batch needs it.
 func (c *Scanner) resumeAt(offset int64, cause error) (found bool) {
 	damaged := c.at
-	if _, ok := errors.AsType[*Damage](cause); !ok || damaged.Offset >= offset {
+	if _, ok := errors.AsType[*Corruption](cause); !ok || damaged.Offset >= offset {
 		return false
 	}
 	data, _ := c.peek(int(min(c.info.Size-damaged.Position, resumeBytes))) // what cannot be read is not found
@@ -217,17 +217,17 @@ func (c *Scanner) peek(size int) ([]byte, error) {
 	case n >= size:
 		return c.window[:size], nil
 	case err == nil || errors.Is(err, io.EOF):
-		return nil, c.damage("the file ends too early")
+		return nil, c.corruption("the file ends too early")
 	default:
-		return nil, &unreadable{c.damage(err.Error())}
+		return nil, &unreadable{c.corruption(err.Error())}
 	}
 }
 
 // unreadable is damage that says nothing about the file's contents, so nothing is cut for it.
-type unreadable struct{ *Damage }
+type unreadable struct{ *Corruption }
 
-func (u *unreadable) Unwrap() error { return u.Damage }
+func (u *unreadable) Unwrap() error { return u.Corruption }
 
-func (c *Scanner) damage(cause string) *Damage {
-	return &Damage{Path: c.segment.log.Path(), At: c.at, Cause: cause}
+func (c *Scanner) corruption(cause string) *Corruption {
+	return &Corruption{Path: c.segment.log.Path(), At: c.at, Cause: cause}
 }

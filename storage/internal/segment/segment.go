@@ -16,8 +16,8 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/filecache"
 )
 
-// Env is what all segments of a store share.
-type Env struct {
+// Shared is what all segments of a store share.
+type Shared struct {
 	Files  *filecache.Cache
 	Logger *zap.Logger
 	// Fail reports a failed write made on behalf of a read, and returns the error for the reader.
@@ -27,10 +27,10 @@ type Env struct {
 // Info describes a segment well enough to use it without opening its files. Times are Unix
 // milliseconds.
 type Info struct {
-	Base int64 `cbor:"1,keyasint"`
-	Next int64 `cbor:"2,keyasint"` // one past the last batch, or Base
-	Size int64 `cbor:"3,keyasint"`
-	Peak Peak  `cbor:"4,keyasint"`
+	BaseOffset int64              `cbor:"1,keyasint"`
+	NextOffset int64              `cbor:"2,keyasint"` // one past the last batch, or Base
+	Size       int64              `cbor:"3,keyasint"`
+	Max        MaxTimestampOffset `cbor:"4,keyasint"`
 	// FirstWrite and LastWrite are by the broker's clock.
 	FirstWrite int64 `cbor:"5,keyasint"`
 	LastWrite  int64 `cbor:"6,keyasint"`
@@ -38,82 +38,82 @@ type Info struct {
 	Sparse bool `cbor:"7,keyasint,omitempty"`
 	// Straddles means that the first batch starts below Base.
 	Straddles bool `cbor:"8,keyasint,omitempty"`
-	// Generation counts the compactions that rewrote the segment.
-	Generation int64 `cbor:"9,keyasint,omitempty"`
+	// Rewrites counts the compactions that rewrote the segment.
+	Rewrites int64 `cbor:"9,keyasint,omitempty"`
 	// HasProducers means that there was producer state at Base, and so a file that holds it.
 	HasProducers bool `cbor:"10,keyasint,omitempty"`
 }
 
-// Peak is the largest timestamp so far, or -1, and the last offset of the first batch to reach it.
-type Peak struct {
+// MaxTimestampOffset is the largest timestamp so far, or -1, and the last offset of the first batch to reach it.
+type MaxTimestampOffset struct {
 	Timestamp int64 `cbor:"1,keyasint"`
 	Offset    int64 `cbor:"2,keyasint"`
 }
 
-var noPeak = Peak{-1, -1}
+var noMaxTimestamp = MaxTimestampOffset{-1, -1}
 
 // MaxTimestamp is the time by which the segment ages.
-func (i Info) Newest() int64 {
-	if i.Peak.Timestamp < 0 {
+func (i Info) LargestTimestamp() int64 {
+	if i.Max.Timestamp < 0 {
 		return i.LastWrite
 	}
-	return i.Peak.Timestamp
+	return i.Max.Timestamp
 }
 
-// Saved is a segment as a checkpoint records it.
-type Saved struct {
-	Info    Info         `cbor:"1,keyasint"`
-	Indexes Indexes      `cbor:"2,keyasint"`
-	Aborts  AbortSummary `cbor:"3,keyasint"`
+// Checkpoint is a segment as a checkpoint records it.
+type Checkpoint struct {
+	Info     Info            `cbor:"1,keyasint"`
+	Indexes  Indexes         `cbor:"2,keyasint"`
+	TxnIndex TxnIndexSummary `cbor:"3,keyasint"`
 }
 
-// Blank describes a segment that holds nothing yet.
-func Blank(base int64) Saved {
-	return Saved{Info: Info{Base: base, Next: base, Peak: noPeak}, Indexes: Indexes{LastTimestamp: -1}}
+// Empty describes a segment that holds nothing yet.
+func Empty(base int64) Checkpoint {
+	return Checkpoint{Info: Info{BaseOffset: base, NextOffset: base, Max: noMaxTimestamp}, Indexes: Indexes{LastTimestamp: -1}}
 }
 
 // Segment is described by the package comment.
 type Segment struct {
-	env    *Env
-	base   int64
-	log    *filecache.Handle
-	aborts AbortIndex
+	shared   *Shared
+	base     int64
+	log      *filecache.Handle
+	txnIndex TxnIndex
 
 	// Only the owner uses these.
 	written  int64 // bytes appended by this process since the last Trim
 	reserved int64 // where preallocated space ends
 
-	mu      sync.Mutex
-	info    Info
-	indexer indexer
-	trusted spans // the bytes that this process has written or checksummed
+	mu       sync.Mutex
+	info     Info
+	indexer  indexer
+	verified spans // the bytes that this process has written or checksummed
 }
 
 // Open touches no file.
-func Open(env *Env, dir string, saved Saved) *Segment { return open(env, dir, saved, "") }
+func Open(shared *Shared, dir string, saved Checkpoint) *Segment { return open(shared, dir, saved, "") }
 
-func open(env *Env, dir string, saved Saved, draft string) *Segment {
+func open(shared *Shared, dir string, saved Checkpoint, cleaned string) *Segment {
 	handle := func(suffix string, mode vfs.Mode) *filecache.Handle {
-		return env.Files.Handle(filepath.Join(dir, Name(saved.Info.Base, suffix+draft)), mode)
+		return shared.Files.Handle(filepath.Join(dir, Name(saved.Info.BaseOffset, suffix+cleaned)), mode)
 	}
 	return &Segment{
-		env: env, base: saved.Info.Base, info: saved.Info, log: handle(LogSuffix, vfs.Existing),
-		indexer: newIndexer(saved.Indexes, handle(IndexSuffix, vfs.Ensure), handle(TimeIndexSuffix, vfs.Ensure)),
-		aborts:  AbortIndex{files: env.Files, path: filepath.Join(dir, Name(saved.Info.Base, AbortsSuffix+draft)), all: saved.Aborts, stored: saved.Aborts},
+		shared: shared, base: saved.Info.BaseOffset, info: saved.Info, log: handle(LogSuffix, vfs.Existing),
+		indexer:  newIndexer(saved.Indexes, handle(IndexSuffix, vfs.Ensure), handle(TimeIndexSuffix, vfs.Ensure)),
+		txnIndex: TxnIndex{files: shared.Files, path: filepath.Join(dir, Name(saved.Info.BaseOffset, TxnIndexSuffix+cleaned)), all: saved.TxnIndex, stored: saved.TxnIndex},
 	}
 }
 
 // CreateFile gives a blank segment its log file. The indexes get theirs when first written.
-func (s *Segment) CreateFile() error { return vfs.WriteFile(s.env.Files, s.log.Path(), nil) }
+func (s *Segment) CreateFile() error { return vfs.WriteFile(s.shared.Files, s.log.Path(), nil) }
 
-// Base is the offset in the segment's name.
-func (s *Segment) Base() int64 { return s.base }
+// BaseOffset is the offset in the segment's name.
+func (s *Segment) BaseOffset() int64 { return s.base }
 
 // File is the file of batches.
 func (s *Segment) File() *filecache.Handle { return s.log }
 
-// Aborts is the segment's transaction index.
-func (s *Segment) Aborts() *AbortIndex { return &s.aborts }
+// TxnIndex is the segment's transaction index.
+func (s *Segment) TxnIndex() *TxnIndex { return &s.txnIndex }
 
 // Info describes the segment as it is now.
 func (s *Segment) Info() Info {
@@ -141,7 +141,7 @@ func (s *Segment) Append(data []byte, indexInterval, now int64) error {
 		s.extend(b, indexInterval, now)
 		data = data[b.Size():]
 	}
-	return s.indexer.spillIfFull()
+	return s.indexer.writePendingIfFull()
 }
 
 // extend accounts for a trustworthy batch that follows the known ones in the file.
@@ -150,11 +150,11 @@ func (s *Segment) extend(b batch.Batch, indexInterval, now int64) {
 	if info.Size == 0 {
 		info.FirstWrite, info.Straddles = now, b.BaseOffset() < s.base
 	}
-	info.Sparse = info.Sparse || b.BaseOffset() != info.Next || b.Count() == 0
-	s.indexer.add(b, s.base, info.Size, indexInterval, &info.Peak)
-	s.trusted.add(info.Size, info.Size+int64(b.Size()))
+	info.Sparse = info.Sparse || b.BaseOffset() != info.NextOffset || b.Count() == 0
+	s.indexer.add(b, s.base, info.Size, indexInterval, &info.Max)
+	s.verified.add(info.Size, info.Size+int64(b.Size()))
 	info.Size += int64(b.Size())
-	info.Next, info.LastWrite = b.LastOffset()+1, now
+	info.NextOffset, info.LastWrite = b.LastOffset()+1, now
 }
 
 // A segment preallocates once it has proved busy, and then in proportion, so that thousands of
@@ -164,8 +164,8 @@ const (
 	maxPreallocated = 16 << 20
 )
 
-// Shortfall is how much to preallocate before appending size bytes; usually nothing.
-func (s *Segment) Shortfall(size int) int64 {
+// PreallocationNeeded is how much to preallocate before appending size bytes; usually nothing.
+func (s *Segment) PreallocationNeeded(size int) int64 {
 	if s.written < busyBytes || s.Info().Size+int64(size) <= s.reserved {
 		return 0
 	}
@@ -182,8 +182,8 @@ func (s *Segment) Preallocate(length int64) error {
 	})
 }
 
-// Seal gives back the space and memory kept for appends. More may still follow.
-func (s *Segment) Seal() error {
+// ReleaseBuffers gives back the space and memory kept for appends. More may still follow.
+func (s *Segment) ReleaseBuffers() error {
 	if s.reserved > 0 {
 		if err := s.Trim(); err != nil {
 			return err
@@ -191,7 +191,7 @@ func (s *Segment) Seal() error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.indexer.spill(true)
+	return s.indexer.writePending(true)
 }
 
 // Trim removes whatever the file holds or reserves beyond the segment's size.
@@ -212,22 +212,22 @@ func (s *Segment) Unsaved() bool {
 }
 
 // Save writes out the indexes and describes the segment. If they changed, SyncIndexes should follow.
-func (s *Segment) Save() (saved Saved, changed bool, err error) {
+func (s *Segment) Save() (saved Checkpoint, changed bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	changed, s.indexer.unsaved = s.indexer.unsaved, false
-	err = s.indexer.spill(false)
+	err = s.indexer.writePending(false)
 	if err == nil && changed {
 		err = s.indexer.fitFiles()
 	}
-	aborts, abortsChanged, abortsErr := s.aborts.save()
-	return Saved{s.info, s.indexer.describe(), aborts}, changed || abortsChanged, errors.Join(err, abortsErr)
+	aborts, abortsChanged, abortsErr := s.txnIndex.save()
+	return Checkpoint{s.info, s.indexer.describe(), aborts}, changed || abortsChanged, errors.Join(err, abortsErr)
 }
 
 // SyncIndexes spares a rebuild after a power cut. Nothing else depends on it.
 func (s *Segment) SyncIndexes(saved Indexes) error {
-	if s.aborts.exists() {
-		if err := vfs.With(s.env.Files, s.aborts.path, vfs.Ensure, vfs.File.Sync); err != nil {
+	if s.txnIndex.exists() {
+		if err := vfs.With(s.shared.Files, s.txnIndex.path, vfs.Ensure, vfs.File.Sync); err != nil {
 			return err
 		}
 	}
@@ -251,9 +251,9 @@ func (s *Segment) Retire() {
 // Remove retires the segment and deletes its batches and indexes.
 func (s *Segment) Remove() error {
 	s.Retire()
-	err := s.env.Files.Remove(s.aborts.path)
+	err := s.shared.Files.Remove(s.txnIndex.path)
 	for _, h := range s.handles() {
-		err = errors.Join(err, s.env.Files.Remove(h.Path()))
+		err = errors.Join(err, s.shared.Files.Remove(h.Path()))
 	}
 	return err
 }

@@ -78,7 +78,7 @@ none is shown, is as in 'ikada consume'.`,
 			for _, note := range found.Notes {
 				output.Report(cmd.ErrOrStderr(), errors.New(note))
 			}
-			for _, damage := range found.Damage {
+			for _, damage := range found.Corruption {
 				errs = append(errs, errors.New(damage))
 			}
 		}
@@ -87,7 +87,7 @@ none is shown, is as in 'ikada consume'.`,
 	return cmd
 }
 
-func describe(p storage.Stored, b batch.Batch) dumped {
+func describe(p storage.OfflineLog, b batch.Batch) dumped {
 	line := dumped{
 		Topic: p.Topic, Partition: p.Partition, BaseOffset: b.BaseOffset(), LastOffset: b.LastOffset(), Count: b.Count(), Bytes: len(b),
 		Compression: b.Codec().String(), LeaderEpoch: b.LeaderEpoch(), Transactional: b.Transactional(),
@@ -118,7 +118,7 @@ func (l dumped) String() string {
 	return text
 }
 
-func (d *dumper) print(p storage.Stored, b batch.Batch) (err error) {
+func (d *dumper) print(p storage.OfflineLog, b batch.Batch) (err error) {
 	line := describe(p, b)
 	if !d.json {
 		_, err = fmt.Fprintln(d.out, line)
@@ -139,7 +139,7 @@ func (d *dumper) print(p storage.Stored, b batch.Batch) (err error) {
 	return err
 }
 
-func asConsumed(p storage.Stored, r batch.Record) *kgo.Record {
+func asConsumed(p storage.OfflineLog, r batch.Record) *kgo.Record {
 	record := &kgo.Record{Topic: p.Topic, Partition: p.Partition, Offset: r.Offset, Timestamp: time.UnixMilli(r.Timestamp), Key: r.Key, Value: r.Value}
 	for name, value := range r.Headers {
 		record.Headers = append(record.Headers, kgo.RecordHeader{Key: string(name), Value: value})

@@ -21,8 +21,8 @@ func Command() *cobra.Command {
 	return cmd
 }
 
-func find(path string) ([]storage.Stored, error) {
-	found, err := storage.FindStored(path)
+func find(path string) ([]storage.OfflineLog, error) {
+	found, err := storage.FindOfflineLogs(path)
 	if err == nil && len(found) == 0 {
 		err = fmt.Errorf("%s holds no partitions; name one broker's data directory, or a directory such as orders-0 in it", path)
 	}

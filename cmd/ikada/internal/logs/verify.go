@@ -61,7 +61,7 @@ func verifyAll(path string) (verdicts []verifyResult, err error) {
 	if err != nil {
 		return nil, err
 	}
-	lock, err := partitions[0].Hold()
+	lock, err := partitions[0].LockLogDir()
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func verifyAll(path string) (verdicts []verifyResult, err error) {
 	return verdicts, nil
 }
 
-func verify(p storage.Stored) verifyResult {
+func verify(p storage.OfflineLog) verifyResult {
 	v := verifyResult{Dir: p.Dir, Topic: p.Topic, Partition: p.Partition, Damage: []string{}, Notes: []string{}}
 	found, err := p.Read(0, func(b batch.Batch) error {
 		if v.Bytes += output.Bytes(len(b)); !b.Control() {
@@ -80,7 +80,7 @@ func verify(p storage.Stored) verifyResult {
 		}
 		return nil
 	})
-	v.Start, v.End, v.Damage, v.Notes = found.Start, found.End, append(v.Damage, found.Damage...), append(v.Notes, found.Notes...)
+	v.Start, v.End, v.Damage, v.Notes = found.LogStartOffset, found.LogEndOffset, append(v.Damage, found.Corruption...), append(v.Notes, found.Notes...)
 	if err != nil {
 		v.Damage = append(v.Damage, err.Error())
 	}

@@ -27,21 +27,21 @@ func threeSegments(t require.TestingT, adjust ...func(*Options)) (*fixture, []ba
 	return f, f.batches()
 }
 
-func (f *fixture) requireDamage(want int64) {
-	offset, damaged := f.Damage()
+func (f *fixture) requireCorruptFrom(want int64) {
+	offset, damaged := f.FirstCorruptOffset()
 	require.True(f.t, damaged)
 	require.Equal(f.t, want, offset)
 }
 
 // repairFrom does what replication does, until the log reads whole.
 func (f *fixture) repairFrom(original []batch.Batch) {
-	offset, damaged := f.Damage()
+	offset, damaged := f.FirstCorruptOffset()
 	require.True(f.t, damaged)
 	require.NoError(f.t, f.TruncateTo(offset))
-	require.NoError(f.t, f.AppendReplicated(slices.Concat(original[f.End():]...)))
+	require.NoError(f.t, f.AppendReplicated(slices.Concat(original[f.LogEndOffset():]...)))
 	f.restart()
 	require.Equal(f.t, original, f.batches())
-	f.requireSound(original)
+	f.requireIntact(original)
 }
 
 func TestAFlippedBitAnywhereInABatchIsFoundAndRepaired(t *testing.T) {
@@ -52,10 +52,10 @@ func TestAFlippedBitAnywhereInABatchIsFoundAndRepaired(t *testing.T) {
 			served, err := fetchFrom(f.Log, 0)
 			require.ErrorIs(t, err, kerr.CorruptMessage, "byte %d", position)
 			require.Equal(t, original[:victim], served)
-			require.EqualValues(t, 1, f.damages.Load())
+			require.EqualValues(t, 1, f.corruptions.Load())
 
 			f.crash()
-			f.requireDamage(int64(victim))
+			f.requireCorruptFrom(int64(victim))
 			served, err = fetchFrom(f.Log, 20)
 			require.NoError(t, err)
 			require.Equal(t, original[20:], served)
@@ -110,7 +110,7 @@ func TestABatchThatJumpsAheadInACompactedSegmentIsDamage(t *testing.T) {
 	served, err := fetchFrom(f.Log, 0)
 	require.ErrorIs(t, err, kerr.CorruptMessage)
 	require.Equal(t, original[:1], served)
-	f.requireDamage(1)
+	f.requireCorruptFrom(1)
 }
 
 func TestOnlyALogWithSoundBatchesIsAbsolved(t *testing.T) {
@@ -121,9 +121,9 @@ func TestOnlyALogWithSoundBatchesIsAbsolved(t *testing.T) {
 				f.flip(f.file(10, segment.LogSuffix), 80)
 			}
 		})
-		require.Equal(t, sound, f.Absolve(func() bool { return true }) == nil)
+		require.Equal(t, sound, f.ClearCorruptionIfIntact(func() bool { return true }) == nil)
 		f.crash()
-		_, damaged := f.Damage()
+		_, damaged := f.FirstCorruptOffset()
 		require.Equal(t, !sound, damaged)
 	}
 }
@@ -131,25 +131,25 @@ func TestOnlyALogWithSoundBatchesIsAbsolved(t *testing.T) {
 func TestDamageThatNobodyReadsIsFound(t *testing.T) {
 	for name, find := range map[string]func(*testing.T, *fixture){
 		"by the scrubber": func(t *testing.T, f *fixture) {
-			f.begin(t)
-			require.Eventually(t, func() bool { return f.damages.Load() > 0 }, patient, poll)
+			f.start(t)
+			require.Eventually(t, func() bool { return f.corruptions.Load() > 0 }, patient, poll)
 		},
 		"by compaction": func(t *testing.T, f *fixture) {
-			f.Commit(f.End())
+			f.AdvanceHighWatermark(f.LogEndOffset())
 			_, err := f.compact(unpaced)
 			require.ErrorIs(t, err, kerr.CorruptMessage)
 		},
-		"on a follower's word": func(_ *testing.T, f *fixture) { f.Verify(11) },
+		"on a follower's word": func(_ *testing.T, f *fixture) { f.VerifyAt(11) },
 		"by a truncation, which then cuts nothing": func(t *testing.T, f *fixture) {
 			require.ErrorIs(t, f.TruncateTo(14), kerr.CorruptMessage)
-			require.EqualValues(t, 25, f.End())
+			require.EqualValues(t, 25, f.LogEndOffset())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f, original := threeSegments(t, func(o *Options) { o.ScrubBytesPerSecond = 1 << 30 })
 			f.flip(f.file(10, segment.LogSuffix), 3*filledSize+80)
 			find(t, f)
-			f.requireDamage(13)
+			f.requireCorruptFrom(13)
 			_, err := f.Read(13, 25, 1000, true)
 			require.ErrorIs(t, err, kerr.CorruptMessage)
 			f.repairFrom(original)
@@ -178,15 +178,15 @@ func TestLostFilesAreFoundAtOpen(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f, original := threeSegments(t)
-			f.begin(t)
-			require.NoError(t, f.store.Close(1))
+			f.start(t)
+			require.NoError(t, f.manager.Close(1))
 			c.harm(f)
 			f.openOn(f.options.FS)
-			f.requireDamage(c.at)
+			f.requireCorruptFrom(c.at)
 
 			f.put("still", "writable")
 			f.restart()
-			f.requireDamage(c.at)
+			f.requireCorruptFrom(c.at)
 			served, err := fetchFrom(f.Log, 25)
 			require.NoError(t, err)
 			require.Len(t, served, 1)
@@ -221,7 +221,7 @@ func TestACopyOfABatchInADamagedRecordIsNotServed(t *testing.T) {
 	served, err := fetchFrom(f.Log, 1)
 	require.NoError(t, err)
 	require.Equal(t, original[1:], served)
-	f.requireDamage(0)
+	f.requireCorruptFrom(0)
 }
 
 func TestAPowerCutLeavesNoHoleInALogThatRolledBeforeAnyCheckpoint(t *testing.T) {
@@ -234,7 +234,7 @@ func TestAPowerCutLeavesNoHoleInALogThatRolledBeforeAnyCheckpoint(t *testing.T) 
 		log := store.Logs()[0]
 		served, err := fetchFrom(log, 0)
 		require.NoError(t, err, "seed %d", seed)
-		require.Equal(t, slices.Concat(original[:log.End()]...), slices.Concat(served...), "seed %d", seed)
+		require.Equal(t, slices.Concat(original[:log.LogEndOffset()]...), slices.Concat(served...), "seed %d", seed)
 		require.NoError(t, store.Close(0))
 	}
 }
@@ -244,7 +244,7 @@ func TestRetentionClearsDamage(t *testing.T) {
 	f.restart(func() { f.remove(f.file(0, segment.LogSuffix)) })
 	require.NoError(t, f.DeleteBefore(10))
 	f.crash()
-	f.requireSound(original[10:])
+	f.requireIntact(original[10:])
 }
 
 func TestAReadErrorPastTheRecoveryPointCutsNothing(t *testing.T) {
@@ -287,7 +287,7 @@ func TestIndexesAreRebuilt(t *testing.T) {
 
 				f.requireRead(all, 150, 300, 5000, true)
 				f.requireTimeLookups(records, epochMs+200, 250)
-				f.requireSound(all)
+				f.requireIntact(all)
 				rebuilt, err := vfs.ReadFile(f.options.FS, path)
 				require.NoError(t, err)
 				require.Equal(t, intact, rebuilt)

@@ -13,76 +13,76 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// remembered is the most requests that a client keeps in flight, and so may repeat.
-const remembered = 5
+// batchesToRetain is the most requests that a client keeps in flight, and so may repeat.
+const batchesToRetain = 5
 
-// Batch is what identifies a repeated batch, and the answer it gets.
-type Batch struct {
+// BatchMetadata is what identifies a repeated batch, and the answer it gets.
+type BatchMetadata struct {
 	BaseSequence int32 `cbor:"1,keyasint"`
 	BaseOffset   int64 `cbor:"2,keyasint"`
 	LastOffset   int64 `cbor:"3,keyasint"`
 	Timestamp    int64 `cbor:"4,keyasint"`
 }
 
-func (b Batch) lastSequence() int32 {
+func (b BatchMetadata) lastSequence() int32 {
 	return (b.BaseSequence + int32(b.LastOffset-b.BaseOffset)) & math.MaxInt32
 }
 
 // Producer is the state of one producer ID.
 type Producer struct {
-	ID      int64   `cbor:"1,keyasint"`
-	Epoch   int16   `cbor:"2,keyasint"`
-	Batches []Batch `cbor:"3,keyasint"` // of Epoch, oldest first
-	// Seen is by the broker's clock: a producer that writes old records is not idle.
-	Seen int64 `cbor:"4,keyasint"`
-	// Open is where its open transaction begins. What these two point to never changes.
-	Open   *int64  `cbor:"5,keyasint,omitempty"`
-	Marker *Marker `cbor:"6,keyasint,omitempty"`
+	ID      int64           `cbor:"1,keyasint"`
+	Epoch   int16           `cbor:"2,keyasint"`
+	Batches []BatchMetadata `cbor:"3,keyasint"` // of Epoch, oldest first
+	// LastSeen is by the broker's clock: a producer that writes old records is not idle.
+	LastSeen int64 `cbor:"4,keyasint"`
+	// CurrentTxnFirstOffset is where its open transaction begins. What these two point to never changes.
+	CurrentTxnFirstOffset *int64  `cbor:"5,keyasint,omitempty"`
+	Marker                *Marker `cbor:"6,keyasint,omitempty"`
 }
 
-func (p *Producer) last() Batch { return p.Batches[len(p.Batches)-1] }
+func (p *Producer) last() BatchMetadata { return p.Batches[len(p.Batches)-1] }
 
-// Table holds a partition's producers. The zero Table is empty.
-type Table struct {
-	byID  map[int64]*Producer
-	open  []int64 // the first offsets of the open transactions, in order
-	ended []span  // in order of their markers
+// StateManager holds a partition's producers. The zero Table is empty.
+type StateManager struct {
+	byID         map[int64]*Producer
+	ongoing      []int64        // the first offsets of the open transactions, in order
+	unreplicated []completedTxn // in order of their markers
 }
 
 // Restore makes a table from a result of Below, which it takes over.
-func Restore(snapshot []Producer) Table {
-	var t Table
+func Restore(snapshot []Producer) StateManager {
+	var t StateManager
 	for _, p := range snapshot {
 		t.add(&p)
 	}
-	t.restoreSpans()
+	t.restoreTxns()
 	return t
 }
 
-func (t *Table) add(p *Producer) {
-	if t.byID == nil {
-		t.byID = map[int64]*Producer{}
+func (s *StateManager) add(p *Producer) {
+	if s.byID == nil {
+		s.byID = map[int64]*Producer{}
 	}
-	t.byID[p.ID] = p
+	s.byID[p.ID] = p
 }
 
 // Count is how many producers are remembered.
-func (t *Table) Count() int { return len(t.byID) }
+func (s *StateManager) Count() int { return len(s.byID) }
 
 // Find returns a producer's state, which the caller must not change, or nil.
-func (t *Table) Find(id int64) *Producer { return t.byID[id] }
+func (s *StateManager) Find(id int64) *Producer { return s.byID[id] }
 
 // Check refuses a batch that is out of turn, and finds the original of one that is repeated.
-func (t *Table) Check(b batch.Batch) (original Batch, repeated bool, err error) {
-	p := t.byID[b.ProducerID()]
+func (s *StateManager) Check(b batch.Batch) (original BatchMetadata, repeated bool, err error) {
+	p := s.byID[b.ProducerID()]
 	switch {
 	case p == nil:
-		return Batch{}, false, nil // its state may have expired, so it starts anywhere
+		return BatchMetadata{}, false, nil // its state may have expired, so it starts anywhere
 	case b.Control():
 		return p.checkMarker(b)
 	}
 	if err := cmp.Or(p.checkEpoch(b), p.checkOpen(b)); err != nil || !sequenced(b) {
-		return Batch{}, false, err
+		return BatchMetadata{}, false, err
 	}
 	var expected int32
 	switch {
@@ -95,13 +95,13 @@ func (t *Table) Check(b batch.Batch) (original Batch, repeated bool, err error) 
 		}
 		expected = (p.last().lastSequence() + 1) & math.MaxInt32
 	case p.Marker == nil || !p.Marker.RaisedEpoch:
-		return Batch{}, false, nil // only a marker is known of it
+		return BatchMetadata{}, false, nil // only a marker is known of it
 	}
 	if b.BaseSequence() != expected {
-		return Batch{}, false, kafkaerr.New(kerr.OutOfOrderSequenceNumber,
+		return BatchMetadata{}, false, kafkaerr.New(kerr.OutOfOrderSequenceNumber,
 			"producer %d sent sequence %d in epoch %d, but the next is %d", p.ID, b.BaseSequence(), b.ProducerEpoch(), expected)
 	}
-	return Batch{}, false, nil
+	return BatchMetadata{}, false, nil
 }
 
 // sequenced is false for what a coordinator writes on a producer's behalf.
@@ -114,42 +114,42 @@ func (p *Producer) checkEpoch(b batch.Batch) error {
 	return nil
 }
 
-// Record accounts for a batch that is in the log, and returns the transaction that it aborts. The
+// Update accounts for a batch that is in the log, and returns the transaction that it aborts. The
 // header is enough, except of a control batch.
-func (t *Table) Record(b batch.Batch, now int64) (abort Abort, aborted bool) {
+func (s *StateManager) Update(b batch.Batch, now int64) (abort AbortedTxn, aborted bool) {
 	if b.ProducerID() < 0 {
-		return Abort{}, false
+		return AbortedTxn{}, false
 	}
-	p := t.byID[b.ProducerID()]
+	p := s.byID[b.ProducerID()]
 	if p == nil {
 		p = &Producer{ID: b.ProducerID(), Epoch: b.ProducerEpoch()}
-		t.add(p)
+		s.add(p)
 	}
 	newEpoch := p.Epoch != b.ProducerEpoch()
-	if p.Seen = now; newEpoch {
+	if p.LastSeen = now; newEpoch {
 		p.Epoch, p.Batches = b.ProducerEpoch(), p.Batches[:0]
 	}
 	if b.Control() {
-		return t.end(p, b, newEpoch)
+		return s.end(p, b, newEpoch)
 	}
-	if b.Transactional() && p.Open == nil {
-		t.begin(p, b.BaseOffset())
+	if b.Transactional() && p.CurrentTxnFirstOffset == nil {
+		s.begin(p, b.BaseOffset())
 	}
-	if len(p.Batches) == remembered {
+	if len(p.Batches) == batchesToRetain {
 		p.Batches = slices.Delete(p.Batches, 0, 1)
 	}
 	if sequenced(b) {
-		p.Batches = append(p.Batches, Batch{b.BaseSequence(), b.BaseOffset(), b.LastOffset(), b.MaxTimestamp()})
+		p.Batches = append(p.Batches, BatchMetadata{b.BaseSequence(), b.BaseOffset(), b.LastOffset(), b.MaxTimestamp()})
 	}
-	return Abort{}, false
+	return AbortedTxn{}, false
 }
 
-// Below copies what the table knows of the offsets below offset, in order of producer ID.
-func (t *Table) Below(offset int64) []Producer {
+// SnapshotBelow copies what the table knows of the offsets below offset, in order of producer ID.
+func (s *StateManager) SnapshotBelow(offset int64) []Producer {
 	var snapshot []Producer
-	for _, p := range t.byID {
+	for _, p := range s.byID {
 		kept := *p
-		kept.Batches = slices.DeleteFunc(slices.Clone(p.Batches), func(b Batch) bool { return b.LastOffset >= offset })
+		kept.Batches = slices.DeleteFunc(slices.Clone(p.Batches), func(b BatchMetadata) bool { return b.LastOffset >= offset })
 		if kept.transactionBelow(offset); kept.lastOffset() >= 0 {
 			snapshot = append(snapshot, kept)
 		}
@@ -164,8 +164,8 @@ func (p *Producer) lastOffset() int64 {
 	if len(p.Batches) > 0 {
 		offset = p.last().LastOffset
 	}
-	if p.Open != nil {
-		offset = max(offset, *p.Open)
+	if p.CurrentTxnFirstOffset != nil {
+		offset = max(offset, *p.CurrentTxnFirstOffset)
 	}
 	if p.Marker != nil {
 		offset = max(offset, p.Marker.Offset)
@@ -186,9 +186,9 @@ func (p *Producer) Latest() (sequence int32, timestamp int64) {
 }
 
 // LastOffsets is the set of offsets at which a producer's newest batch, or its newest marker, ends.
-func (t *Table) LastOffsets() map[int64]bool {
-	offsets := make(map[int64]bool, len(t.byID))
-	for _, p := range t.byID {
+func (s *StateManager) LastOffsets() map[int64]bool {
+	offsets := make(map[int64]bool, len(s.byID))
+	for _, p := range s.byID {
 		if len(p.Batches) > 0 {
 			offsets[p.last().LastOffset] = true
 		}
@@ -200,8 +200,8 @@ func (t *Table) LastOffsets() map[int64]bool {
 }
 
 // Reaches reports whether any producer's state rests on an offset at or past offset.
-func (t *Table) Reaches(offset int64) bool {
-	for _, p := range t.byID {
+func (s *StateManager) Reaches(offset int64) bool {
+	for _, p := range s.byID {
 		if p.lastOffset() >= offset {
 			return true
 		}
@@ -211,11 +211,11 @@ func (t *Table) Reaches(offset int64) bool {
 
 // Expire forgets the producers last seen before cutoff, unless they are in a transaction, and
 // reports whether there were any.
-func (t *Table) Expire(cutoff int64) bool {
-	before := len(t.byID)
-	maps.DeleteFunc(t.byID, func(_ int64, p *Producer) bool { return p.Seen < cutoff && p.Open == nil })
-	if len(t.byID) == 0 {
-		t.byID = nil // a map never shrinks
+func (s *StateManager) Expire(cutoff int64) bool {
+	before := len(s.byID)
+	maps.DeleteFunc(s.byID, func(_ int64, p *Producer) bool { return p.LastSeen < cutoff && p.CurrentTxnFirstOffset == nil })
+	if len(s.byID) == 0 {
+		s.byID = nil // a map never shrinks
 	}
-	return len(t.byID) < before
+	return len(s.byID) < before
 }

@@ -19,38 +19,38 @@ const (
 	scrubVisitBytes = 64 << 10
 )
 
-// Damage is the first offset that cannot be trusted. The mark survives restarts, and goes when
+// FirstCorruptOffset is the first offset that cannot be trusted. The mark survives restarts, and goes when
 // TruncateTo, Reset or retention drops that offset, or by Absolve. A damaged log still takes
 // appends, and serves the batches that are intact.
-func (l *Log) Damage() (offset int64, damaged bool) {
+func (l *Log) FirstCorruptOffset() (offset int64, damaged bool) {
 	offset = l.damage.Load()
 	if offset == none {
 		return 0, false
 	}
-	return max(offset, l.Start()), true
+	return max(offset, l.LogStartOffset()), true
 }
 
-// Verify checksums the batches from offset again: the first few megabytes now, and the rest of
+// VerifyAt checksums the batches from offset again: the first few megabytes now, and the rest of
 // their segment as it is read.
-func (l *Log) Verify(offset int64) {
+func (l *Log) VerifyAt(offset int64) {
 	l.distrust(offset)
-	slice, _ := l.Read(offset, l.End(), verifyBytes, true) // marks the damage that it finds
+	slice, _ := l.Read(offset, l.LogEndOffset(), verifyBytes, true) // marks the damage that it finds
 	slice.Release()
 }
 
-// Audit checksums every batch from offset to the present end, for as long as wanted holds.
-func (l *Log) Audit(offset int64, wanted func() bool) error {
-	segments, end := l.view().segments, l.End()
-	for _, s := range segments[covering(segments, offset):] {
-		l.distrust(s.Base())
+// VerifyFrom checksums every batch from offset to the present end, for as long as wanted holds.
+func (l *Log) VerifyFrom(offset int64, wanted func() bool) error {
+	segments, end := l.view().segments, l.LogEndOffset()
+	for _, s := range segments[segmentIndexFor(segments, offset):] {
+		l.distrust(s.BaseOffset())
 	}
 	for wanted() {
-		if offset = max(offset, l.Start()); offset >= end {
+		if offset = max(offset, l.LogStartOffset()); offset >= end {
 			break
 		}
 		slice, err := l.Read(offset, end, verifyBytes, true)
 		slice.Release()
-		if offset >= l.Start() && (err != nil || slice.Len() == 0) {
+		if offset >= l.LogStartOffset() && (err != nil || slice.Len() == 0) {
 			return err
 		}
 		offset = slice.Next()
@@ -58,49 +58,49 @@ func (l *Log) Audit(offset int64, wanted func() bool) error {
 	return nil
 }
 
-// Absolve clears the damage mark if every batch from there on is sound. It is for a log that has
+// ClearCorruptionIfIntact clears the damage mark if every batch from there on is sound. It is for a log that has
 // no other replica to be compared with: what it may have lost is gone either way.
-func (l *Log) Absolve(wanted func() bool) error {
+func (l *Log) ClearCorruptionIfIntact(wanted func() bool) error {
 	marked := l.damage.Load()
 	if marked == none {
 		return nil
 	}
-	if err := l.Audit(marked, wanted); err != nil || !wanted() {
+	if err := l.VerifyFrom(marked, wanted); err != nil || !wanted() {
 		return err
 	}
-	return l.amend(func() { l.damage.CompareAndSwap(marked, none) })
+	return l.updateAndCheckpoint(func() { l.damage.CompareAndSwap(marked, none) })
 }
 
 func (l *Log) distrust(offset int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.segments[covering(l.segments, offset)].Distrust()
+	l.segments[segmentIndexFor(l.segments, offset)].ResetVerified()
 	l.tail.Clear()
 }
 
-func isDamage(err error) bool {
-	_, ok := errors.AsType[*segment.Damage](err)
+func isCorruption(err error) bool {
+	_, ok := errors.AsType[*segment.Corruption](err)
 	return ok
 }
 
-// noteDamage reports whether err is damage, found in v, and if so marks the log. No lock may be held.
-func (l *Log) noteDamage(v view, err error) bool {
-	damage, ok := errors.AsType[*segment.Damage](err)
+// reportCorruption reports whether err is damage, found in v, and if so marks the log. No lock may be held.
+func (l *Log) reportCorruption(v view, err error) bool {
+	damage, ok := errors.AsType[*segment.Corruption](err)
 	if !ok {
 		return false
 	}
-	if l.markDamage(v, damage) && l.store.options.OnDamage != nil {
-		l.store.options.OnDamage(l)
+	if l.markDamage(v, damage) && l.manager.options.OnCorruption != nil {
+		l.manager.options.OnCorruption(l)
 	}
 	return true
 }
 
 // markDamage reports whether the mark is new or lower.
-func (l *Log) markDamage(v view, damage *segment.Damage) bool {
-	l.saving.Lock()
-	defer l.saving.Unlock()
+func (l *Log) markDamage(v view, damage *segment.Corruption) bool {
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
 	offset := damage.At.Offset
-	if now := l.view(); now.closed || now.cuts != v.cuts || offset < now.segments[0].Base() {
+	if now := l.view(); now.closed || now.truncations != v.truncations || offset < now.segments[0].BaseOffset() {
 		return false
 	}
 	if marked := l.damage.Load(); marked != none && marked <= offset {
@@ -113,7 +113,7 @@ func (l *Log) markDamage(v view, damage *segment.Damage) bool {
 }
 
 func (l *Log) lowerDamage(offset int64, cause error) {
-	l.store.options.Logger.Error("a log is damaged", zap.String("log", l.dir), zap.Int64("offset", offset), zap.Error(cause))
+	l.manager.options.Logger.Error("a log is damaged", zap.String("log", l.dir), zap.Int64("offset", offset), zap.Error(cause))
 	if marked := l.damage.Load(); marked == none || offset < marked {
 		l.damage.Store(offset)
 	}

@@ -12,19 +12,19 @@ type slot struct {
 
 const slotSize = 24
 
-// keyMap maps keys to their latest offsets in a fixed amount of memory.
-type keyMap struct {
+// offsetMap maps keys to their latest offsets in a fixed amount of memory.
+type offsetMap struct {
 	seeds [2]maphash.Seed
 	slots []slot
 	room  int // keys it may still take; linear probing needs slots to spare
 }
 
-func newKeyMap(keys, memory int64) *keyMap {
+func newOffsetMap(keys, memory int64) *offsetMap {
 	size := max(2, min(2*keys, memory/slotSize))
-	return &keyMap{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, slots: make([]slot, size), room: int(size * 3 / 4)}
+	return &offsetMap{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, slots: make([]slot, size), room: int(size * 3 / 4)}
 }
 
-func (m *keyMap) find(key []byte) (*slot, [2]uint64) {
+func (m *offsetMap) find(key []byte) (*slot, [2]uint64) {
 	hash := [2]uint64{maphash.Bytes(m.seeds[0], key), maphash.Bytes(m.seeds[1], key)}
 	for i := hash[0] % uint64(len(m.slots)); ; i++ {
 		if i == uint64(len(m.slots)) {
@@ -37,7 +37,7 @@ func (m *keyMap) find(key []byte) (*slot, [2]uint64) {
 }
 
 // put fails if the key is new and there is no room.
-func (m *keyMap) put(key []byte, offset int64) bool {
+func (m *offsetMap) put(key []byte, offset int64) bool {
 	s, hash := m.find(key)
 	if s.next == 0 {
 		if m.room == 0 {
@@ -50,7 +50,7 @@ func (m *keyMap) put(key []byte, offset int64) bool {
 }
 
 // latest is -1 for an unknown key.
-func (m *keyMap) latest(key []byte) int64 {
+func (m *offsetMap) latest(key []byte) int64 {
 	s, _ := m.find(key)
 	return s.next - 1
 }

@@ -26,7 +26,7 @@ func inspect(t require.TestingT, dir string, from int64) (found Findings, batche
 		return all
 	}
 	before := files()
-	found, err := Stored{Dir: dir}.Read(from, func(b batch.Batch) error {
+	found, err := OfflineLog{Dir: dir}.Read(from, func(b batch.Batch) error {
 		batches = append(batches, append(batch.Batch(nil), b...))
 		return nil
 	})
@@ -59,11 +59,11 @@ func TestWhatACrashLeavesIsReadAsABrokerWouldAndIsNoDamage(outer *testing.T) {
 		image, dir := images[chosen], outer.TempDir()
 		w.copyOut(image, dir)
 		found, batches := inspect(t, dir, 0)
-		require.Empty(t, found.Damage)
+		require.Empty(t, found.Corruption)
 		w.openOn(image)
-		read := recordsOf(t, found.Start, batches...)
+		read := recordsOf(t, found.LogStartOffset, batches...)
 		if chosen < len(images)-1 { // a broker also drops sound batches whose epoch a power cut has lost
-			read = slices.DeleteFunc(read, func(r record) bool { return r.offset >= w.End() })
+			read = slices.DeleteFunc(read, func(r record) bool { return r.offset >= w.LogEndOffset() })
 		}
 		require.True(t, slices.Equal(w.records(), read), "%+v", found)
 	})
@@ -87,15 +87,15 @@ func TestReadingOfflineFindsDamageAndGoesOn(t *testing.T) {
 			f, original := threeSegments(t, onDisk(t))
 			f.stop()
 			found, batches := inspect(t, f.dir, 13)
-			require.Equal(t, Findings{End: 25}, found)
+			require.Equal(t, Findings{LogEndOffset: 25}, found)
 			require.Equal(t, original[13:], batches)
 
 			c.harm(f)
 			found, batches = inspect(t, f.dir, 0)
 			require.Len(t, batches, c.batches)
-			require.Len(t, append(found.Damage, found.Notes...), 1)
+			require.Len(t, append(found.Corruption, found.Notes...), 1)
 			if c.damage != "" {
-				require.Contains(t, found.Damage[0], c.damage)
+				require.Contains(t, found.Corruption[0], c.damage)
 			} else {
 				require.Contains(t, found.Notes[0], c.note)
 			}

@@ -13,21 +13,21 @@ import (
 )
 
 const (
-	// careInterval lies between rounds, unless a log's FlushMs needs them closer.
-	careInterval    = time.Second
-	minCareInterval = 5 * time.Millisecond
+	// checkpointerInterval lies between rounds, unless a log's FlushMs needs them closer.
+	checkpointerInterval    = time.Second
+	minCheckpointerInterval = 5 * time.Millisecond
 	// parallelChores bounds the flushes and checkpoints that compete with appends for the disk.
 	parallelChores = 8
 	// idleAfter is when a log gives up its buffers and open files.
 	idleAfter = 30 * time.Second
 
 	// A checkpoint takes several syncs, so a log with little to replay gets one less often.
-	smallBacklogBytes    = 1 << 20
+	smallReplayBytes     = 1 << 20
 	smallCheckpointAfter = 5 * time.Minute
 	checkpointAfter      = time.Minute
 	checkpointAfterQuiet = 3 * time.Second
-	// storeBacklogs is how many times checkpointBytes all logs together may have to replay.
-	storeBacklogs = 4
+	// totalReplayFactor is how many times checkpointBytes all logs together may have to replay.
+	totalReplayFactor = 4
 	// stalePerRound spreads out the checkpoints of logs that were all written at the same time.
 	stalePerRound = 128
 )
@@ -44,17 +44,17 @@ func (l *Log) wake() {
 	if l.care.awake.Load() || l.care.awake.Swap(true) {
 		return
 	}
-	for pushed := false; !pushed; pushed = l.store.awake.CompareAndSwap(l.care.next, l) {
-		l.care.next = l.store.awake.Load()
+	for pushed := false; !pushed; pushed = l.manager.awake.CompareAndSwap(l.care.next, l) {
+		l.care.next = l.manager.awake.Load()
 	}
-	if l.config.Load().FlushMs < careInterval.Milliseconds() {
-		notify.Poke(l.store.attention)
+	if l.config.Load().FlushMs < checkpointerInterval.Milliseconds() {
+		notify.Poke(l.manager.attention)
 	}
 }
 
 // takeCare flushes by time, moves recovery points, and puts idle logs to sleep.
-func (s *Store) takeCare(ctx context.Context) {
-	c := caretaker{store: s}
+func (m *LogManager) takeCare(ctx context.Context) {
+	c := checkpointer{store: m}
 	c.chores.SetLimit(parallelChores)
 	defer func() { _ = c.chores.Wait() }() // the store has reported any failure
 	rounds, sweeps := time.NewTimer(0), time.NewTicker(idleAfter)
@@ -65,17 +65,17 @@ func (s *Store) takeCare(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-sweeps.C:
-			s.files.CloseIdle()
+			m.files.CloseIdle()
 			continue
 		case <-rounds.C:
-		case <-s.attention:
+		case <-m.attention:
 		}
 		rounds.Reset(c.round(ctx))
 	}
 }
 
-type caretaker struct {
-	store  *Store
+type checkpointer struct {
+	store  *LogManager
 	logs   []*Log
 	chores errgroup.Group
 	// backlog sums what this round's logs have to replay. If the last round's sum was too much,
@@ -85,7 +85,7 @@ type caretaker struct {
 }
 
 // round returns the time until the next.
-func (c *caretaker) round(ctx context.Context) time.Duration {
+func (c *checkpointer) round(ctx context.Context) time.Duration {
 	for _, dir := range c.store.dirs {
 		dir.guard.Expire()
 	}
@@ -93,11 +93,11 @@ func (c *caretaker) round(ctx context.Context) time.Duration {
 		c.logs = append(c.logs, l)
 	}
 	limit := c.store.options.checkpointBytes
-	if c.heavy = limit; c.backlog > storeBacklogs*limit {
+	if c.heavy = limit; c.backlog > totalReplayFactor*limit {
 		c.heavy = min(limit, c.backlog/int64(max(1, len(c.logs))))
 	}
 	c.backlog, c.stale = 0, 0
-	pause := careInterval.Milliseconds()
+	pause := checkpointerInterval.Milliseconds()
 	c.logs = slices.DeleteFunc(c.logs, func(l *Log) bool {
 		// Rounds at half the interval keep every append within it.
 		flushMs := l.config.Load().FlushMs
@@ -115,17 +115,17 @@ func (c *caretaker) round(ctx context.Context) time.Duration {
 		}
 		return asleep
 	})
-	return max(time.Duration(pause)*time.Millisecond, minCareInterval)
+	return max(time.Duration(pause)*time.Millisecond, minCheckpointerInterval)
 }
 
 // review picks what the log needs now. One that will need nothing more falls asleep.
-func (c *caretaker) review(l *Log, flushAfterMs, now int64) (chore func() error, asleep bool) {
+func (c *checkpointer) review(l *Log, flushAfterMs, now int64) (chore func() error, asleep bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.writable() != nil {
 		return nil, true
 	}
-	if l.savedCommitted != l.Committed() {
+	if l.savedCommitted != l.HighWatermark() {
 		l.touch()
 	}
 	c.backlog += l.unsavedBytes
@@ -138,32 +138,32 @@ func (c *caretaker) review(l *Log, flushAfterMs, now int64) (chore func() error,
 	case l.unflushedSince != 0 && now-l.unflushedSince >= flushAfterMs:
 		return l.Flush, false
 	case l.lastAppend != 0 && now-l.lastAppend >= idleAfter.Milliseconds():
-		return l.rest, false
+		return l.releaseIdle, false
 	case l.lastAppend != 0 || l.unsavedSince != 0:
 		return nil, false
 	}
 	l.care.awake.Store(false)
-	if l.savedCommitted != l.Committed() { // Commit takes no lock
+	if l.savedCommitted != l.HighWatermark() { // Commit takes no lock
 		l.wake()
 	}
 	return nil, true
 }
 
 // stale reports whether a checkpoint is due by time.
-func (b *backlog) stale(now int64) bool {
-	if b.unsavedBytes < smallBacklogBytes {
+func (b *dirtyState) stale(now int64) bool {
+	if b.unsavedBytes < smallReplayBytes {
 		return b.unsavedSince != 0 && now-b.unsavedSince >= smallCheckpointAfter.Milliseconds()
 	}
 	return now-b.unsavedSince >= checkpointAfter.Milliseconds() || now-b.lastAppend >= checkpointAfterQuiet.Milliseconds()
 }
 
-// rest gives up what only a busy log needs.
-func (l *Log) rest() error {
+// releaseIdle gives up what only a busy log needs.
+func (l *Log) releaseIdle() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.writable(); err != nil {
 		return err
 	}
 	l.tail, l.lastAppend = segment.Tail{}, 0
-	return l.store.fail(l.active().Seal())
+	return l.manager.fail(l.active().ReleaseBuffers())
 }

@@ -14,15 +14,15 @@ import (
 )
 
 const (
-	lockFile      = ".lock"
-	cleanStopFile = "clean-stop"
+	lockFile          = ".lock"
+	cleanShutdownFile = "clean-stop"
 )
 
-type cleanStop struct {
+type cleanShutdownMarker struct {
 	BrokerEpoch int64 `cbor:"1,keyasint"`
 }
 
-type dataDir struct {
+type LogDir struct {
 	path  string
 	lock  io.Closer
 	guard *diskguard.Guard
@@ -38,10 +38,10 @@ type DirUsage struct {
 }
 
 // Usage measures each data directory.
-func (s *Store) Usage() []DirUsage {
-	usage := make([]DirUsage, len(s.dirs))
-	for i, dir := range s.dirs {
-		space, err := s.files.Space(dir.path)
+func (m *LogManager) Usage() []DirUsage {
+	usage := make([]DirUsage, len(m.dirs))
+	for i, dir := range m.dirs {
+		space, err := m.files.Space(dir.path)
 		if err != nil {
 			space = vfs.Space{Total: -1, Usable: -1}
 		}
@@ -50,78 +50,78 @@ func (s *Store) Usage() []DirUsage {
 	return usage
 }
 
-func (s *Store) openDirs() error {
-	for i, path := range s.options.Dirs {
-		dir, err := s.lockDir(path)
+func (m *LogManager) openDirs() error {
+	for i, path := range m.options.Dirs {
+		dir, err := m.lockDir(path)
 		if err != nil {
 			return err
 		}
-		s.dirs = append(s.dirs, dir)
-		epoch, err := s.readCleanEpoch(dir)
+		m.dirs = append(m.dirs, dir)
+		epoch, err := m.readCleanEpoch(dir)
 		if err != nil {
 			return err
 		}
 		dir.clean = epoch > 0
-		if i > 0 && epoch != s.cleanEpoch {
+		if i > 0 && epoch != m.cleanEpoch {
 			epoch = 0
 		}
-		s.cleanEpoch = epoch
+		m.cleanEpoch = epoch
 	}
 	return nil
 }
 
-func (s *Store) lockDir(path string) (*dataDir, error) {
+func (m *LogManager) lockDir(path string) (*LogDir, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(s.dirs, func(dir *dataDir) bool { return dir.path == path }) {
+	if slices.ContainsFunc(m.dirs, func(dir *LogDir) bool { return dir.path == path }) {
 		return nil, fmt.Errorf("the data directory %s is listed twice", path)
 	}
-	if err := vfs.EnsureDir(s.files, path); err != nil {
+	if err := vfs.EnsureDir(m.files, path); err != nil {
 		return nil, fmt.Errorf("creating the data directory %s: %w", path, err)
 	}
-	lock, err := s.files.Lock(filepath.Join(path, lockFile))
+	lock, err := m.files.Lock(filepath.Join(path, lockFile))
 	if errors.Is(err, vfs.ErrLocked) {
 		return nil, fmt.Errorf("the data directory %s is in use by another process: stop that broker, or give this one a directory of its own", path)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("locking the data directory %s: %w", path, err)
 	}
-	return &dataDir{path: path, lock: lock, guard: diskguard.New(s.files, path, s.options.DiskReserveBytes, s.options.Logger)}, nil
+	return &LogDir{path: path, lock: lock, guard: diskguard.New(m.files, path, m.options.DiskReserveBytes, m.options.Logger)}, nil
 }
 
-func (s *Store) unlockDirs() (err error) {
-	for _, dir := range s.dirs {
+func (m *LogManager) unlockDirs() (err error) {
+	for _, dir := range m.dirs {
 		err = errors.Join(err, dir.lock.Close())
 	}
 	return err
 }
 
 // readCleanEpoch takes a damaged marker for none.
-func (s *Store) readCleanEpoch(dir *dataDir) (int64, error) {
-	var marker cleanStop
-	err := s.load(filepath.Join(dir.path, cleanStopFile), &marker)
-	if lost(err) {
+func (m *LogManager) readCleanEpoch(dir *LogDir) (int64, error) {
+	var marker cleanShutdownMarker
+	err := m.load(filepath.Join(dir.path, cleanShutdownFile), &marker)
+	if isMissingOrCorrupt(err) {
 		return 0, nil
 	}
 	return marker.BrokerEpoch, err
 }
 
-func (s *Store) markClean(dir *dataDir, epoch int64) error {
-	return vfs.ReplaceFile(s.files, filepath.Join(dir.path, cleanStopFile), frame.Seal(cleanStop{epoch}))
+func (m *LogManager) markClean(dir *LogDir, epoch int64) error {
+	return vfs.ReplaceFile(m.files, filepath.Join(dir.path, cleanShutdownFile), frame.Seal(cleanShutdownMarker{epoch}))
 }
 
-func (s *Store) unmarkClean(dir *dataDir) error {
-	if err := s.files.Remove(filepath.Join(dir.path, cleanStopFile)); err != nil {
+func (m *LogManager) unmarkClean(dir *LogDir) error {
+	if err := m.files.Remove(filepath.Join(dir.path, cleanShutdownFile)); err != nil {
 		return err
 	}
-	return s.files.SyncDir(dir.path)
+	return m.files.SyncDir(dir.path)
 }
 
 // load reads a file that is sealed.
-func (s *Store) load(path string, value any) error {
-	data, err := vfs.ReadFile(s.files, path)
+func (m *LogManager) load(path string, value any) error {
+	data, err := vfs.ReadFile(m.files, path)
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (s *Store) load(path string, value any) error {
 	return nil
 }
 
-// lost reports whether load found the file missing or damaged.
-func lost(err error) bool {
+// isMissingOrCorrupt reports whether load found the file missing or damaged.
+func isMissingOrCorrupt(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, frame.ErrCorrupt)
 }

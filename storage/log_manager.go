@@ -22,12 +22,12 @@ import (
 // parallelSyncs lets the file system commit many logs' syncs together.
 const parallelSyncs = 32
 
-// Store is a broker's data directories and the logs in them.
-type Store struct {
+// LogManager is a broker's data directories and the logs in them.
+type LogManager struct {
 	options    Options
 	files      *filecache.Cache
-	env        *segment.Env
-	dirs       []*dataDir
+	env        *segment.Shared
+	dirs       []*LogDir
 	cleanEpoch int64
 	failure    atomic.Pointer[kafkaerr.Error]
 
@@ -49,7 +49,7 @@ type Store struct {
 
 // Open locks the data directories and recovers their logs, which may repair files. The caller writes
 // nothing before Begin.
-func Open(options Options) (*Store, error) {
+func Open(options Options) (*LogManager, error) {
 	if len(options.Dirs) == 0 {
 		return nil, errors.New("no data directory is configured")
 	}
@@ -57,12 +57,12 @@ func Open(options Options) (*Store, error) {
 	if err := refuseKafkaDirs(options.FS, options.Dirs); err != nil {
 		return nil, err
 	}
-	s := &Store{
+	s := &LogManager{
 		options: options, files: filecache.New(options.FS, options.maxOpenFiles), logs: map[string]*Log{},
 		names: map[string]int{}, unclaimed: map[string]unclaimedDir{},
 		attention: make(chan struct{}, 1), trashed: make(chan struct{}, 1),
 	}
-	s.env = &segment.Env{Files: s.files, Logger: options.Logger, Fail: s.fail}
+	s.env = &segment.Shared{Files: s.files, Logger: options.Logger, Fail: s.fail}
 	err := s.openDirs()
 	if err == nil {
 		err = s.openLogs()
@@ -76,92 +76,92 @@ func Open(options Options) (*Store, error) {
 	return s, nil
 }
 
-// CleanEpoch is the broker epoch given to the Close before Open, or 0 if any directory lacks its mark.
-func (s *Store) CleanEpoch() int64 { return s.cleanEpoch }
+// CleanShutdownEpoch is the broker epoch given to the Close before Open, or 0 if any directory lacks its mark.
+func (m *LogManager) CleanShutdownEpoch() int64 { return m.cleanEpoch }
 
-// Begin durably removes the marks of a clean stop, and starts the background work.
-func (s *Store) Begin() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed || s.stop != nil {
+// Start durably removes the marks of a clean stop, and starts the background work.
+func (m *LogManager) Start() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed || m.stop != nil {
 		return errors.New("the store has already begun or is closed")
 	}
-	for _, dir := range s.dirs {
-		if err := s.unmarkClean(dir); err != nil {
-			return s.fail(err)
+	for _, dir := range m.dirs {
+		if err := m.unmarkClean(dir); err != nil {
+			return m.fail(err)
 		}
 	}
 	var ctx context.Context
-	ctx, s.stop = context.WithCancel(context.Background())
-	for _, work := range []func(context.Context){s.takeCare, s.enforceRetention, s.clean, s.scrub, s.emptyTrash} {
-		s.background.Go(func() { work(ctx) })
+	ctx, m.stop = context.WithCancel(context.Background())
+	for _, work := range []func(context.Context){m.takeCare, m.enforceRetention, m.clean, m.scrub, m.emptyTrash} {
+		m.background.Go(func() { work(ctx) })
 	}
 	return nil
 }
 
 // Logs returns every log, in order of directory, so that a simulated run repeats. A log whose topic
 // ID could not be read has a zero one, appears empty, and can only be set aside or deleted.
-func (s *Store) Logs() []*Log {
-	s.mu.Lock()
-	logs := slices.Collect(maps.Values(s.logs))
-	s.mu.Unlock()
+func (m *LogManager) Logs() []*Log {
+	m.mu.Lock()
+	logs := slices.Collect(maps.Values(m.logs))
+	m.mu.Unlock()
 	slices.SortFunc(logs, func(a, b *Log) int { return cmp.Compare(a.dir, b.dir) })
 	return logs
 }
 
 // Close flushes every log and unlocks the directories. After Begin, and if nothing has failed, a
 // positive cleanEpoch is left for CleanEpoch to find.
-func (s *Store) Close(cleanEpoch int64) error {
-	s.mu.Lock()
-	stop, closed := s.stop, s.closed
-	s.closed = true
-	s.mu.Unlock()
+func (m *LogManager) Close(cleanEpoch int64) error {
+	m.mu.Lock()
+	stop, closed := m.stop, m.closed
+	m.closed = true
+	m.mu.Unlock()
 	if closed {
 		return nil
 	}
 	if stop != nil {
 		stop()
-		s.background.Wait()
+		m.background.Wait()
 	}
 
 	var closing errgroup.Group
 	closing.SetLimit(parallelSyncs)
-	for _, l := range s.Logs() {
+	for _, l := range m.Logs() {
 		closing.Go(l.close)
 	}
 	err := closing.Wait()
 	if err == nil {
-		err = s.failed()
+		err = m.failed()
 	}
-	for _, dir := range s.dirs {
+	for _, dir := range m.dirs {
 		if err == nil && stop != nil && cleanEpoch > 0 {
-			err = s.markClean(dir, cleanEpoch)
+			err = m.markClean(dir, cleanEpoch)
 		}
 	}
-	return errors.Join(err, s.unlockDirs())
+	return errors.Join(err, m.unlockDirs())
 }
 
 // fail stops all writing if err is not nil: after a failed write or sync, what the files hold is
 // unknown, and a retry could pass without making it so.
-func (s *Store) fail(err error) error {
+func (m *LogManager) fail(err error) error {
 	if err == nil {
 		return nil
 	}
 	failure := kafkaerr.New(kerr.KafkaStorageError, "the broker's storage has failed: %v", err)
-	if s.failure.CompareAndSwap(nil, failure) {
-		s.options.Logger.Error("a write to the disk failed, so no more are made", zap.Error(err))
-		if s.options.OnFailure != nil {
-			s.options.OnFailure(fmt.Errorf("writing to the disk: %w", err))
+	if m.failure.CompareAndSwap(nil, failure) {
+		m.options.Logger.Error("a write to the disk failed, so no more are made", zap.Error(err))
+		if m.options.OnFailure != nil {
+			m.options.OnFailure(fmt.Errorf("writing to the disk: %w", err))
 		}
 	}
-	return s.failed()
+	return m.failed()
 }
 
-func (s *Store) failed() error {
-	if failure := s.failure.Load(); failure != nil {
+func (m *LogManager) failed() error {
+	if failure := m.failure.Load(); failure != nil {
 		return failure
 	}
 	return nil
 }
 
-func (s *Store) now() int64 { return s.options.now().UnixMilli() }
+func (m *LogManager) now() int64 { return m.options.now().UnixMilli() }

@@ -19,15 +19,15 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// Stored is a partition's directory, to be read without a Store. Reading changes nothing.
-type Stored struct {
+// OfflineLog is a partition's directory, to be read without a Store. Reading changes nothing.
+type OfflineLog struct {
 	Dir       string
 	Topic     string
 	Partition int32
 }
 
-// FindStored lists the partitions of a data directory, or the one whose directory path is.
-func FindStored(path string) (found []Stored, err error) {
+// FindOfflineLogs lists the partitions of a data directory, or the one whose directory path is.
+func FindOfflineLogs(path string) (found []OfflineLog, err error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
@@ -38,14 +38,14 @@ func FindStored(path string) (found []Stored, err error) {
 	}
 	if slices.ContainsFunc(c.own, func(name string) bool { return name == stateFile || filepath.Ext(name) == segment.LogSuffix }) {
 		id, _ := parseDirName(filepath.Base(path)) // a copy may have any name
-		return []Stored{{path, id.Topic, id.Partition}}, nil
+		return []OfflineLog{{path, id.Topic, id.Partition}}, nil
 	}
 	dirs, err := subdirectories(files, path)
 	for _, dir := range dirs {
 		// One that cannot be read is listed, so that reading it reports why.
 		if id, isPartition := parseDirName(filepath.Base(dir.path)); isPartition {
-			if kind, err := classify(files, dir.path); kind == logDir || err != nil {
-				found = append(found, Stored{dir.path, id.Topic, id.Partition})
+			if kind, err := classify(files, dir.path); kind == partitionDir || err != nil {
+				found = append(found, OfflineLog{dir.path, id.Topic, id.Partition})
 			}
 		}
 	}
@@ -55,11 +55,11 @@ func FindStored(path string) (found []Stored, err error) {
 	return found, err
 }
 
-// Hold keeps a broker from starting on the partition's data directory. It fails if one runs there,
+// LockLogDir keeps a broker from starting on the partition's data directory. It fails if one runs there,
 // or if the directory is Kafka's.
-func (s Stored) Hold() (io.Closer, error) {
-	dir := dataDirOf(s.Dir)
-	if err := RefuseKafkaDirs(s.Dir); err != nil {
+func (o OfflineLog) LockLogDir() (io.Closer, error) {
+	dir := logDirOf(o.Dir)
+	if err := RefuseKafkaDirs(o.Dir); err != nil {
 		return nil, err
 	}
 	if _, err := (vfs.OS{}).Size(filepath.Join(dir, lockFile)); errors.Is(err, fs.ErrNotExist) {
@@ -74,80 +74,80 @@ func (s Stored) Hold() (io.Closer, error) {
 
 // Findings are what reading a partition has met.
 type Findings struct {
-	// Start and End are the log's bounds. End is past the last batch that could be read.
-	Start, End int64
-	// Damage has hit what was flushed. Notes are what a broker puts right by itself as it starts.
-	Damage, Notes []string
+	// LogStartOffset and End are the log's bounds. End is past the last batch that could be read.
+	LogStartOffset, LogEndOffset int64
+	// Corruption has hit what was flushed. Notes are what a broker puts right by itself as it starts.
+	Corruption, Notes []string
 }
 
 type inspection struct {
 	Findings
-	env     *segment.Env
+	env     *segment.Shared
 	dir     string
 	from    int64
 	visit   func(batch.Batch) error
-	history epochs.Known
+	history epochs.Snapshot
 	// torn is where unreadable bytes past the recovery point are reported.
 	torn *[]string
 }
 
 // Read visits each sound batch that reaches offset from. After damage it goes on with the next segment.
-func (s Stored) Read(from int64, visit func(batch.Batch) error) (Findings, error) {
+func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, error) {
 	files := filecache.New(vfs.ReadOnly{}, 1)
 	defer files.CloseAll()
-	in := inspection{env: &segment.Env{Files: files, Logger: zap.NewNop()}, dir: s.Dir, from: from, visit: visit}
+	in := inspection{env: &segment.Shared{Files: files, Logger: zap.NewNop()}, dir: o.Dir, from: from, visit: visit}
 	listed, err := in.readState()
 	if err != nil {
 		return in.Findings, err
 	}
-	_, sizes, err := surveyDir(files, s.Dir)
+	_, sizes, err := surveyDir(files, o.Dir)
 	for i, saved := range listed {
-		if err == nil && (saved.Info.Next > from || i == len(listed)-1) {
-			err = in.readListed(saved, i == len(listed)-1, sizes[saved.Info.Base])
+		if err == nil && (saved.Info.NextOffset > from || i == len(listed)-1) {
+			err = in.readListed(saved, i == len(listed)-1, sizes[saved.Info.BaseOffset])
 		}
 	}
 	for _, base := range slices.Sorted(maps.Keys(sizes)) {
-		if err == nil && in.torn != nil && (listed == nil || base > listed[len(listed)-1].Info.Base) {
-			unlisted := segment.Saved{Info: segment.Info{Base: base, Size: sizes[base], Sparse: true}}
-			err = in.scan(segment.Open(in.env, s.Dir, unlisted), in.torn, 0)
+		if err == nil && in.torn != nil && (listed == nil || base > listed[len(listed)-1].Info.BaseOffset) {
+			unlisted := segment.Checkpoint{Info: segment.Info{BaseOffset: base, Size: sizes[base], Sparse: true}}
+			err = in.scan(segment.Open(in.env, o.Dir, unlisted), in.torn, 0)
 		}
 	}
 	return in.Findings, err
 }
 
-func (in *inspection) readState() ([]segment.Saved, error) {
-	var saved state
+func (in *inspection) readState() ([]segment.Checkpoint, error) {
+	var saved checkpointState
 	path := filepath.Join(in.dir, stateFile)
 	data, err := vfs.ReadFile(in.env.Files, path)
 	if err == nil && len(data) > 0 { // it is empty until the first checkpoint
 		err = frame.Open(data, &saved)
 	}
 	switch in.torn = &in.Notes; {
-	case lost(err):
-		in.Damage, in.torn = append(in.Damage, path+" is missing or damaged, so what the log should hold is not known"), &in.Damage
+	case isMissingOrCorrupt(err):
+		in.Corruption, in.torn = append(in.Corruption, path+" is missing or damaged, so what the log should hold is not known"), &in.Corruption
 		return nil, nil
 	case err != nil:
 		return nil, fmt.Errorf("reading %s: %w", path, err)
 	case saved.Segments == nil:
 		return nil, nil
-	case saved.Cutting:
+	case saved.Truncating:
 		in.Notes, in.torn = append(in.Notes, fmt.Sprintf("a truncation to offset %d was interrupted", saved.recoveryPoint())), nil
 	}
-	in.Start, in.End, in.history = saved.Start, saved.Start, epochs.Known{History: saved.History, End: saved.recoveryPoint()}
-	in.from = max(in.from, saved.Start)
-	if saved.Damage != none {
-		in.Damage = append(in.Damage, fmt.Sprintf("the broker has found damage from offset %d on, and has not repaired it yet", saved.Damage))
+	in.LogStartOffset, in.LogEndOffset, in.history = saved.LogStartOffset, saved.LogStartOffset, epochs.Snapshot{History: saved.History, End: saved.recoveryPoint()}
+	in.from = max(in.from, saved.LogStartOffset)
+	if saved.FirstCorruptOffset != none {
+		in.Corruption = append(in.Corruption, fmt.Sprintf("the broker has found damage from offset %d on, and has not repaired it yet", saved.FirstCorruptOffset))
 	}
 	return saved.Segments, nil
 }
 
-func (in *inspection) readListed(saved segment.Saved, last bool, fileSize int64) error {
+func (in *inspection) readListed(saved segment.Checkpoint, last bool, fileSize int64) error {
 	s := segment.OpenAsCommitted(in.env, in.dir, saved)
 	if !s.IndexesIntact() {
 		in.Notes = append(in.Notes, "an index of "+s.File().Path()+" is missing or damaged, and will be rebuilt")
 	}
-	if err := s.Aborts().Check(); err != nil {
-		in.Damage = append(in.Damage, fmt.Sprintf("%s: %v", s.File().Path(), err))
+	if err := s.TxnIndex().Check(); err != nil {
+		in.Corruption = append(in.Corruption, fmt.Sprintf("%s: %v", s.File().Path(), err))
 	}
 	if !last || in.torn == nil {
 		fileSize = 0
@@ -155,13 +155,13 @@ func (in *inspection) readListed(saved segment.Saved, last bool, fileSize int64)
 	if max(saved.Info.Size, fileSize) == 0 {
 		return nil
 	}
-	return in.scan(s, &in.Damage, fileSize)
+	return in.scan(s, &in.Corruption, fileSize)
 }
 
 // scan reads the batches that s is known to have, and then any more within fileSize.
 func (in *inspection) scan(s *segment.Segment, findings *[]string, fileSize int64) error {
 	visit := func(b batch.Batch) error {
-		if in.End = max(in.End, b.LastOffset()+1); b.LastOffset() < in.from {
+		if in.LogEndOffset = max(in.LogEndOffset, b.LastOffset()+1); b.LastOffset() < in.from {
 			return nil
 		}
 		return in.visit(b)
@@ -175,7 +175,7 @@ func (in *inspection) scan(s *segment.Segment, findings *[]string, fileSize int6
 		scan.Extend(fileSize)
 		findings, err = in.torn, scan.Each(visit)
 	}
-	damage, damaged := errors.AsType[*segment.Damage](err)
+	damage, damaged := errors.AsType[*segment.Corruption](err)
 	switch {
 	case !damaged:
 		return err

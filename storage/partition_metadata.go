@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// identityFile holds the topic ID, in Kafka's format.
-const identityFile = "partition.metadata"
+// partitionMetadataFile holds the topic ID, in Kafka's format.
+const partitionMetadataFile = "partition.metadata"
 
 func (id ID) dirName() string { return id.Topic + "-" + strconv.Itoa(int(id.Partition)) }
 
@@ -22,11 +22,11 @@ func parseDirName(name string) (ID, bool) {
 	return id, err == nil && id.dirName() == name
 }
 
-func formatIdentity(topicID [16]byte) []byte {
+func formatPartitionMetadata(topicID [16]byte) []byte {
 	return fmt.Appendf(nil, "version: 0\ntopic_id: %s", base64.RawURLEncoding.EncodeToString(topicID[:]))
 }
 
-func parseIdentity(data []byte) (topicID [16]byte, ok bool) {
+func parsePartitionMetadata(data []byte) (topicID [16]byte, ok bool) {
 	words := strings.Fields(strings.TrimPrefix(string(data), "\uFEFF"))
 	if len(words) != 4 || strings.Join(words[:3], " ") != "version: 0 topic_id:" {
 		return topicID, false

@@ -38,38 +38,38 @@ func TestADataDirectoryServesOneProcess(t *testing.T) {
 func TestCleanStopMarkers(t *testing.T) {
 	f := newFixture(t, plain(0), twoDirs)
 	stopCleanly := func(epoch int64) {
-		f.begin(t)
+		f.start(t)
 		f.fill(1)
-		require.NoError(t, f.store.Close(epoch))
+		require.NoError(t, f.manager.Close(epoch))
 	}
 	stopCleanly(7)
 	f.crash()
-	require.Equal(t, [2]int64{7, 1}, [2]int64{f.store.CleanEpoch(), f.End()})
+	require.Equal(t, [2]int64{7, 1}, [2]int64{f.manager.CleanShutdownEpoch(), f.LogEndOffset()})
 
-	require.NoError(t, f.store.Close(8))
+	require.NoError(t, f.manager.Close(8))
 	f.crash()
-	require.EqualValues(t, 7, f.store.CleanEpoch(), "a process that never began changes nothing")
+	require.EqualValues(t, 7, f.manager.CleanShutdownEpoch(), "a process that never began changes nothing")
 
-	f.begin(t)
+	f.start(t)
 	f.crash()
-	require.Zero(t, f.store.CleanEpoch())
+	require.Zero(t, f.manager.CleanShutdownEpoch())
 
 	stopCleanly(9)
 	f.remove("/b/data")
 	f.openOn(f.options.FS)
-	require.Zero(t, f.store.CleanEpoch(), "one directory was wiped")
+	require.Zero(t, f.manager.CleanShutdownEpoch(), "one directory was wiped")
 }
 
 func TestLogsSpreadOverTheDirectories(t *testing.T) {
 	f := newFixture(t, plain(0), twoDirs)
 	for partition := range int32(3) {
-		_, err := f.store.Create(ID{Topic: "orders", Partition: partition}, f.config)
+		_, err := f.manager.Create(ID{Topic: "orders", Partition: partition}, f.config)
 		require.NoError(t, err)
 	}
 	require.Equal(t, []string{"orders-1", "orders-3"}, f.names("/a/data"))
 	require.Equal(t, []string{"orders-0", "orders-2"}, f.names("/b/data"))
 	for _, id := range []ID{testID, {Topic: "../up"}, {}, {Topic: "t", Partition: -1}} {
-		_, err := f.store.Create(id, f.config)
+		_, err := f.manager.Create(id, f.config)
 		require.Error(t, err, id)
 	}
 }
@@ -79,23 +79,23 @@ func TestDeletionIsDurableAndFreesTheName(t *testing.T) {
 	f.fill(3)
 	require.NoError(t, f.Flush())
 	old := f.Log
-	long, err := f.store.Create(ID{Topic: strings.Repeat("t", 249), Partition: 99999}, f.config)
+	long, err := f.manager.Create(ID{Topic: strings.Repeat("t", 249), Partition: 99999}, f.config)
 	require.NoError(t, err)
-	require.NoError(t, f.store.Delete(old))
-	require.NoError(t, f.store.SetAside(long))
+	require.NoError(t, f.manager.Delete(old))
+	require.NoError(t, f.manager.MarkStray(long))
 	f.refuses(f.keyed("a", "b"), kerr.NotLeaderForPartition)
 	afterPowerCut, err := Open(Options{Dirs: f.options.Dirs, FS: f.memory().CutPower(rand.New(rand.NewPCG(1, 1)), 0)})
 	require.NoError(t, err)
 	require.Empty(t, afterPowerCut.Logs(), "a deletion that has been confirmed must not come undone")
 	require.NoError(t, afterPowerCut.Close(0))
 
-	f.Log, err = f.store.Create(ID{TopicID: [16]byte{2}, Topic: "orders", Partition: 3}, f.config)
+	f.Log, err = f.manager.Create(ID{TopicID: [16]byte{2}, Topic: "orders", Partition: 3}, f.config)
 	require.NoError(t, err)
 	require.NoError(t, f.Flush())
 	f.crash()
-	require.Equal(t, [2]int64{2, 0}, [2]int64{int64(f.ID().TopicID[0]), f.End()})
+	require.Equal(t, [2]int64{2, 0}, [2]int64{int64(f.ID().TopicID[0]), f.LogEndOffset()})
 
-	f.begin(t)
+	f.start(t)
 	require.Eventually(t, func() bool { return len(f.names("/data")) == 2 }, patient, poll)
 	stray := f.names("/data")[1]
 	require.True(t, strings.HasSuffix(stray, "-stray") && len(stray) <= 255, stray)
@@ -110,12 +110,12 @@ func TestWhatIsNotALogIsLeftAlone(t *testing.T) {
 	foreign := segment.Name(5, segment.LogSuffix)
 	require.NoError(t, vfs.WriteFile(f.options.FS, "/data/backup-1/"+foreign, []byte("not batches")))
 	require.NoError(t, vfs.WriteFile(f.options.FS, "/data/notes-1", nil))
-	f.flip(f.path(identityFile), 25)
+	f.flip(f.path(partitionMetadataFile), 25)
 	before := f.names("/data")
 
 	store, err := Open(f.options)
 	require.NoError(t, err)
-	require.NoError(t, store.Begin())
+	require.NoError(t, store.Start())
 	var ids []ID
 	for _, l := range store.Logs() {
 		ids = append(ids, l.ID())
@@ -124,7 +124,7 @@ func TestWhatIsNotALogIsLeftAlone(t *testing.T) {
 	require.ElementsMatch(t, []ID{testID}, ids)
 	require.Equal(t, before, f.names("/data"))
 	require.Equal(t, []string{foreign}, f.names("/data/backup-1"))
-	identity, err := vfs.ReadFile(f.options.FS, f.path(identityFile))
+	identity, err := vfs.ReadFile(f.options.FS, f.path(partitionMetadataFile))
 	require.NoError(t, err)
 	require.Equal(t, "version: 0\ntopic_id: AQAAAAAAAAAAAAAAAAAAAA", string(identity))
 }
@@ -166,7 +166,7 @@ func (f *fixture) replayAfterKill() (bytes int64, opened []string) {
 func inBubble(t *testing.T, config Config, test func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, config, func(o *Options) { o.now, o.checkpointBytes = time.Now, 100*filledSize })
-		f.begin(t)
+		f.start(t)
 		synctest.Wait()
 		test(t, f)
 	})
@@ -183,7 +183,7 @@ func TestTheRecoveryPointKeepsMoving(t *testing.T) {
 		require.EqualValues(t, 10*filledSize, bytes)
 		require.Equal(t, []string{segment.Name(250, segment.LogSuffix)}, opened)
 
-		time.Sleep(smallCheckpointAfter + 2*careInterval)
+		time.Sleep(smallCheckpointAfter + 2*checkpointerInterval)
 		_, opened = f.replayAfterKill()
 		require.Empty(t, opened)
 	})
@@ -193,13 +193,13 @@ func TestManyLogsTogetherHaveABoundedReplay(t *testing.T) {
 	inBubble(t, plain(0), func(t *testing.T, f *fixture) {
 		for partition := range int32(10) {
 			var err error
-			f.Log, err = f.store.Create(ID{Topic: "many", Partition: partition}, f.config)
+			f.Log, err = f.manager.Create(ID{Topic: "many", Partition: partition}, f.config)
 			require.NoError(t, err)
 			f.fill(60)
 		}
-		time.Sleep(3 * careInterval)
+		time.Sleep(3 * checkpointerInterval)
 		bytes, _ := f.replayAfterKill()
-		require.LessOrEqual(t, bytes, storeBacklogs*f.options.checkpointBytes)
+		require.LessOrEqual(t, bytes, totalReplayFactor*f.options.checkpointBytes)
 	})
 }
 
@@ -210,7 +210,7 @@ func TestFlushMs(t *testing.T) {
 		for range 5 {
 			f.fill(1)
 			time.Sleep(51 * time.Millisecond)
-			require.Equal(t, f.End(), f.Flushed())
+			require.Equal(t, f.LogEndOffset(), f.FlushedOffset())
 		}
 	})
 }
@@ -221,7 +221,7 @@ func TestAnIdleLogHoldsNothingAndCostsNoFileOperation(t *testing.T) {
 	inBubble(t, config, func(t *testing.T, f *fixture) {
 		f.fill(10)
 		time.Sleep(2 * smallCheckpointAfter)
-		f.Commit(10)
+		f.AdvanceHighWatermark(10)
 		time.Sleep(2 * smallCheckpointAfter)
 		require.False(t, f.care.awake.Load())
 		require.Zero(t, f.memory().OpenFiles())
@@ -234,7 +234,7 @@ func TestAnIdleLogHoldsNothingAndCostsNoFileOperation(t *testing.T) {
 		time.Sleep(time.Hour)
 		require.Zero(t, operations.Load())
 		f.crash()
-		require.EqualValues(t, 10, f.Committed())
+		require.EqualValues(t, 10, f.HighWatermark())
 	})
 }
 
@@ -242,7 +242,7 @@ func TestAnIdleLogTakesLittleMemory(t *testing.T) {
 	const count = 500
 	f := newFixture(t, plain(0))
 	for partition := range int32(count) {
-		l, err := f.store.Create(ID{Topic: "many", Partition: partition}, f.config)
+		l, err := f.manager.Create(ID{Topic: "many", Partition: partition}, f.config)
 		require.NoError(t, err)
 		_, err = l.Append(produced(1, 0, 0, 1), 0)
 		require.NoError(t, err)
@@ -269,11 +269,11 @@ func TestFormatVersion1StaysReadable(t *testing.T) {
 	f := &fixture{t: t, options: Options{Dirs: []string{dir}}, config: plain(0)}
 	f.openOn(vfs.OS{})
 	defer f.stop()
-	require.Equal(t, [2]int64{12, 4}, [2]int64{f.store.CleanEpoch(), f.Committed()})
+	require.Equal(t, [2]int64{12, 4}, [2]int64{f.manager.CleanShutdownEpoch(), f.HighWatermark()})
 	require.Equal(t, []string{"1:a=", "3:k=v", "4:b=2", "5:c=3", "6:d=4"}, f.contents())
-	f.requireSound(f.batches())
+	f.requireIntact(f.batches())
 }
 
 func TestTheStoredShapesAreFrozen(t *testing.T) {
-	golden.Shapes(t, map[string]any{stateFile: state{}, cleanStopFile: cleanStop{}, "epoch.note": epochNote{}, "producers": producerSnapshot{}})
+	golden.Shapes(t, map[string]any{stateFile: checkpointState{}, cleanShutdownFile: cleanShutdownMarker{}, "epoch.note": epochNote{}, "producers": producerSnapshot{}})
 }
