@@ -20,11 +20,11 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// patience ends a wait that will never succeed. It says nothing about speed.
-const patience = 90 * time.Second
+// testTimeout ends a wait that will never succeed. It says nothing about speed.
+const testTimeout = 90 * time.Second
 
-func patient(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+func testContext(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -32,16 +32,16 @@ func patient(t *testing.T) context.Context {
 // eventually retries check until it passes, and otherwise fails with its last error.
 func eventually(t *testing.T, check func(context.Context) error) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(testTimeout)
 	for {
-		ctx, cancel := context.WithTimeout(t.Context(), patience/6)
+		ctx, cancel := context.WithTimeout(t.Context(), testTimeout/6)
 		err := check(ctx)
 		cancel()
 		if err == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("still after %v: %v", patience, err)
+			t.Fatalf("still after %v: %v", testTimeout, err)
 		}
 		time.Sleep(25 * time.Millisecond)
 	}
@@ -77,7 +77,7 @@ type topic struct {
 func createTopic(t *testing.T, c *harness.Cluster, name string, partitions int32) *topic {
 	t.Helper()
 	admin := kadm.NewClient(newClient(t, c))
-	_, err := admin.CreateTopic(patient(t), partitions, -1, map[string]*string{"segment.bytes": new("1048576")}, name)
+	_, err := admin.CreateTopic(testContext(t), partitions, -1, map[string]*string{"segment.bytes": new("1048576")}, name)
 	require.NoError(t, err)
 	return &topic{t, c, admin, name, partitions}
 }

@@ -54,7 +54,7 @@ func TestFullDiskRefusesProduceAndRecovers(t *testing.T) {
 		require.ErrorIs(t, refusal, kerr.KafkaStorageError)
 	}
 
-	_, err := filler.admin.DeleteTopic(patient(t), filler.name)
+	_, err := filler.admin.DeleteTopic(testContext(t), filler.name)
 	require.NoError(t, err)
 	kept.write(10, 5000)
 	kept.requireHolds(5000)
@@ -63,7 +63,7 @@ func TestFullDiskRefusesProduceAndRecovers(t *testing.T) {
 // fill appends batches from offset on, and returns the partition's end and the first refusal.
 func (tp *topic) fill(client *kgo.Client, offset int64) (int64, error) {
 	tp.t.Helper()
-	ctx := patient(tp.t)
+	ctx := testContext(tp.t)
 	details, err := tp.admin.ListTopics(ctx, tp.name)
 	require.NoError(tp.t, err)
 	for ; offset*valueBytes < 2*diskBytes; offset += batchRecords {

@@ -93,7 +93,7 @@ func TestSecondProcessOnADataDirectoryIsRefused(t *testing.T) {
 	require.NoError(t, err)
 	second.DataDir = c.Broker(1).DataDir
 	require.NoError(t, second.Launch())
-	code, err := second.WaitExit(patient(t))
+	code, err := second.WaitExit(testContext(t))
 	require.NoError(t, err)
 	assert.Equal(t, 1, code)
 	assert.Contains(t, second.Log(), second.DataDir)

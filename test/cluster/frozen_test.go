@@ -18,7 +18,7 @@ func TestCommandsPassOverAFrozenBrokerAndHealthNamesIt(t *testing.T) {
 	binary, err := harness.IkadaBinary()
 	require.NoError(t, err)
 	run := func(servers string, args ...string) (string, error) {
-		command := harness.Command(patient(t), binary, append(args, "-b", servers)...)
+		command := harness.Command(testContext(t), binary, append(args, "-b", servers)...)
 		command.Stdin = strings.NewReader("hello\n")
 		printed, err := command.CombinedOutput()
 		return string(printed), err

@@ -64,8 +64,8 @@ func TestGroupOutlivesItsCoordinator(t *testing.T) {
 type member struct {
 	client *kgo.Client
 	owned  atomic.Int64
-	// notices counts the errors that it has gone on after.
-	notices atomic.Int64
+	// toleratedErrors counts the errors that it has gone on after.
+	toleratedErrors atomic.Int64
 	// leave ends the member, and reports a record that it was given twice or out of place.
 	leave func() error
 }
@@ -86,9 +86,9 @@ func (tp *topic) join(next positions, protocol kgo.Opt) *member {
 	stopped := make(chan error)
 	go func() {
 		var err error
-		for r := (reader{m.client, next}); err == nil || askedADeadBroker(err); {
+		for r := (reader{m.client, next}); err == nil || isDeadCoordinatorError(err); {
 			if err != nil {
-				m.notices.Add(1)
+				m.toleratedErrors.Add(1)
 			}
 			err = r.poll(ctx)
 		}
@@ -106,9 +106,9 @@ func (tp *topic) join(next positions, protocol kgo.Opt) *member {
 	return m
 }
 
-// askedADeadBroker is a notice, after which the client goes on. It looks for the coordinator at any
+// isDeadCoordinatorError is a notice, after which the client goes on. It looks for the coordinator at any
 // broker that it knows, and without a quorum the dead ones stay listed.
-func askedADeadBroker(err error) bool {
+func isDeadCoordinatorError(err error) bool {
 	_, joining := errors.AsType[*kgo.ErrGroupSession](err)
 	return joining && errors.Is(err, syscall.ECONNREFUSED)
 }
@@ -135,7 +135,7 @@ func memberIDs(members []*member) (ids []string) {
 
 func (tp *topic) coordinator() *harness.Broker {
 	tp.t.Helper()
-	found := tp.admin.FindGroupCoordinators(patient(tp.t), groupName)[groupName]
+	found := tp.admin.FindGroupCoordinators(testContext(tp.t), groupName)[groupName]
 	require.NoError(tp.t, found.Err)
 	return tp.cluster.Broker(found.NodeID)
 }

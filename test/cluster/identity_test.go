@@ -27,7 +27,7 @@ func copyOf(t *testing.T, dir string) string {
 func requireFailure(t *testing.T, b *harness.Broker, why string) {
 	t.Helper()
 	require.NoError(t, b.Launch())
-	code, err := b.WaitExit(patient(t))
+	code, err := b.WaitExit(testContext(t))
 	require.NoError(t, err)
 	require.Equal(t, 1, code)
 	require.Contains(t, b.LatestLog(), why)
@@ -37,7 +37,7 @@ func newSecret(t *testing.T) string {
 	binary, err := harness.IkadaBinary()
 	require.NoError(t, err)
 	file := filepath.Join(t.TempDir(), "cluster.secret")
-	require.NoError(t, harness.Command(patient(t), binary, "cluster", "secret", file).Run())
+	require.NoError(t, harness.Command(testContext(t), binary, "cluster", "secret", file).Run())
 	return file
 }
 
@@ -52,8 +52,8 @@ func (cli commandLine) awaitProblem(text string) {
 	})
 }
 
-// disturbances counts the fencings and elections so far, once the cluster is healthy.
-func (cli commandLine) disturbances() (count int) {
+// countFencingsAndElections counts the fencings and elections so far, once the cluster is healthy.
+func (cli commandLine) countFencingsAndElections() (count int) {
 	cli.run("cluster", "health", "--wait")
 	for _, b := range cli.cluster.Brokers() {
 		count += strings.Count(b.Log(), "fencing a broker") + strings.Count(b.Log(), "this broker is the controller")
@@ -73,7 +73,7 @@ func TestARestoreDrillLeavesTheOriginalAlone(t *testing.T) {
 	}
 	require.NoError(t, c.Start(t.Context()))
 	cli := commandLine{t, c}
-	before := cli.disturbances()
+	before := cli.countFencingsAndElections()
 
 	for _, b := range drill.Brokers() {
 		requireFailure(t, b, fmt.Sprintf("is a copy: broker %d is already running at %s", b.ID, c.Broker(b.ID).ClusterAddr))
@@ -89,20 +89,20 @@ func TestARestoreDrillLeavesTheOriginalAlone(t *testing.T) {
 	copied.requireHolds(30)
 
 	events.requireHolds(10)
-	require.Equal(t, before, cli.disturbances())
+	require.Equal(t, before, cli.countFencingsAndElections())
 }
 
 func TestARecoveredCopyDoesNotSupersedeItsRunningOriginal(t *testing.T) {
 	t.Parallel()
-	d, drill := newDisaster(t, 3, 1), harness.Prepare(t, harness.Options{Brokers: 1})
+	d, drill := newRecoveryFixture(t, 3, 1), harness.Prepare(t, harness.Options{Brokers: 1})
 	require.NoError(t, d.cluster.Stop())
 	copied := drill.Broker(1)
 	copied.DataDir = copyOf(t, d.cluster.Broker(1).DataDir)
 	d.recoverOn(copied)
 	require.NoError(t, d.cluster.Start(t.Context()))
-	before := d.cli.disturbances()
+	before := d.cli.countFencingsAndElections()
 	requireFailure(t, copied, "is a copy: broker 1 is already running")
-	require.Equal(t, before, d.cli.disturbances())
+	require.Equal(t, before, d.cli.countFencingsAndElections())
 }
 
 func TestAReplacedBrokerDoesNotBringItsOldRecordsBack(t *testing.T) {
@@ -215,7 +215,7 @@ func TestTheIntactBrokerKeepsItsDataWhenTheOthersAreRestored(t *testing.T) {
 	commandLine{t, c}.awaitProblem("broker 3 is down")
 
 	// As the message advises, to keep the intact side.
-	d := &disaster{topic: events}
+	d := &recoveryFixture{topic: events}
 	d.destroy(restored...)
 	d.recoverOn(intact)
 	require.NoError(t, c.Start(t.Context()))

@@ -41,7 +41,7 @@ func runCommands(t *testing.T, script string) (dir, printed string) {
 }
 
 // The sandbox has the default ports free.
-func TestTheQuickStartRunsAsItStands(t *testing.T) {
+func TestTheQuickStartRunsAsWritten(t *testing.T) {
 	t.Parallel()
 	harness.Sandboxed(t, func() {
 		_, printed := runCommands(t, commandsOf(t, "quickstart.md"))

@@ -16,35 +16,35 @@ import (
 
 func TestRecoveryFromTwoOfThreeVotersWiped(t *testing.T) {
 	t.Parallel()
-	d := newDisaster(t, 3, 3)
+	d := newRecoveryFixture(t, 3, 3)
 	d.transact("before")
 	d.consume(0)
 	consumed := d.written
-	d.advance()
+	d.writeMore()
 	d.awaitIdenticalReplicas()
 	survivor := d.cluster.Broker(3)
 	require.NoError(t, d.cluster.Kill())
 	d.destroy(d.cluster.Broker(1), d.cluster.Broker(2))
 
 	d.recoverOn(survivor)
-	d.requireWhole()
+	d.requireRecovered()
 	d.consume(consumed)
 	d.transact("before", "after")
 
 	d.awaitIdenticalReplicas()
 	require.NoError(t, survivor.Kill()) // the new voters can do without it
-	d.advance()
+	d.writeMore()
 	d.requireHolds(d.written)
 }
 
 func TestRecoveryFromEveryVoterLost(t *testing.T) {
 	t.Parallel()
-	d := newDisaster(t, 5, 1)
-	voters, others := d.byVote()
+	d := newRecoveryFixture(t, 5, 1)
+	voters, others := d.votersAndOthers()
 	require.Len(t, others, 2)
 	// The broker that is recovered has no replica, and the one that has is left running.
-	d.place(d.name, voters[0].ID, voters[1].ID, others[1].ID)
-	d.advance()
+	d.reassign(d.name, voters[0].ID, voters[1].ID, others[1].ID)
+	d.writeMore()
 	d.destroy(voters...)
 	require.NoError(t, others[0].Stop())
 
@@ -54,14 +54,14 @@ func TestRecoveryFromEveryVoterLost(t *testing.T) {
 	require.Equal(t, 1, d.status().Offline, "the fifth broker may have a longer log")
 	d.cli.run("broker", "remove", fmt.Sprint(voters[2].ID), "--accept-loss")
 	d.requireHolds(d.written)
-	d.requireWhole()
+	d.requireRecovered()
 }
 
 func TestRestoringAnOldBackup(t *testing.T) {
 	t.Parallel()
-	d := newDisaster(t, 3, 1)
+	d := newRecoveryFixture(t, 3, 1)
 	moved := createTopic(t, d.cluster, "moved", 1)
-	d.place("moved", 1)
+	d.reassign("moved", 1)
 	d.transact("before the backup")
 	d.consume(0)
 	backup := d.backUp()
@@ -72,11 +72,11 @@ func TestRestoringAnOldBackup(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, added.Start(t.Context()))
 	moved.write(0, 10)
-	d.place("moved", added.ID)
+	d.reassign("moved", added.ID)
 	createTopic(t, d.cluster, "later", 1).write(0, 10)
-	d.place("later", added.ID)
+	d.reassign("later", added.ID)
 	require.NoError(t, stale.Stop())
-	d.advance()
+	d.writeMore()
 	d.transact("before the backup", "after it")
 	d.consume(20)
 	consumed := d.written
@@ -87,9 +87,9 @@ func TestRestoringAnOldBackup(t *testing.T) {
 	for range 2 {
 		d.loseAllMetadata()
 		d.recoverOn(stale, "--backup", backup, "--added-brokers", "4")
-		d.requireWhole()
+		d.requireRecovered()
 		moved.requireHolds(10)
-		require.Equal(t, later, d.strayed(added, "later"))
+		require.Equal(t, later, d.strayLog(added, "later"))
 	}
 	d.consume(consumed)
 	d.transact("before the backup", "after it", "after the recovery")
@@ -97,18 +97,18 @@ func TestRestoringAnOldBackup(t *testing.T) {
 
 func TestRestoringOntoEmptyMachines(t *testing.T) {
 	t.Parallel()
-	d := newDisaster(t, 3, 2)
+	d := newRecoveryFixture(t, 3, 2)
 	backup := d.backUp()
 	d.destroy(d.cluster.Brokers()...)
 	d.recoverOn(d.cluster.Broker(2), "--backup", backup)
 	d.written = 0
-	d.requireWhole()
+	d.requireRecovered()
 	require.Contains(t, string(d.cli.run("meta", "get", "/config/topics/events")), "1048576")
 }
 
 func TestALostMajorityReturns(t *testing.T) {
 	t.Parallel()
-	d := newDisaster(t, 3, 1)
+	d := newRecoveryFixture(t, 3, 1)
 	survivor, late, removed := d.cluster.Broker(1), d.cluster.Broker(2), d.cluster.Broker(3)
 	d.awaitIdenticalReplicas()
 	require.NoError(t, survivor.Kill())
@@ -127,14 +127,14 @@ func TestALostMajorityReturns(t *testing.T) {
 	require.NoError(t, survivor.Start(t.Context()))
 	d.cli.run("elect", "--unclean")
 	d.cli.run("broker", "remove", "3", "--detach")
-	d.advance()
+	d.writeMore()
 
 	// They even have a quorum of their own, until the survivor is there to be met.
 	require.NoError(t, survivor.Stop())
 	d.each((*harness.Broker).Launch, late, removed)
 	require.NoError(t, late.WaitReady(t.Context()))
 	require.NoError(t, survivor.Launch())
-	code, err := removed.WaitExit(patient(t))
+	code, err := removed.WaitExit(testContext(t))
 	require.NoError(t, err)
 	require.Equal(t, 1, code)
 	require.Contains(t, removed.Log(), "was removed from the cluster")
@@ -142,9 +142,9 @@ func TestALostMajorityReturns(t *testing.T) {
 
 	require.NoError(t, os.Rename(removed.DataDir, removed.DataDir+".old"))
 	d.admin = kadm.NewClient(newClient(t, d.cluster))
-	d.requireWhole()
+	d.requireRecovered()
 	d.awaitIdenticalReplicas()
-	require.Equal(t, ahead, d.strayed(late, d.name))
+	require.Equal(t, ahead, d.strayLog(late, d.name))
 	eventually(t, func(ctx context.Context) error {
 		topics, err := d.admin.ListTopics(ctx)
 		require.False(t, topics.Has("unknown"))
@@ -152,9 +152,9 @@ func TestALostMajorityReturns(t *testing.T) {
 	})
 }
 
-func TestASecondRecoveryIsRefusedOrStaysApart(t *testing.T) {
+func TestASecondRecoveryIsRefusedOrFormsASeparateCluster(t *testing.T) {
 	t.Parallel()
-	d := newDisaster(t, 3, 1)
+	d := newRecoveryFixture(t, 3, 1)
 	d.awaitIdenticalReplicas()
 	first, second := d.cluster.Broker(1), d.cluster.Broker(2)
 	require.NoError(t, d.cluster.Kill())
@@ -175,22 +175,22 @@ func TestASecondRecoveryIsRefusedOrStaysApart(t *testing.T) {
 	d.cli.awaitProblem("neither was recovered from the other")
 
 	// The broker changes sides even if it first starts while the other side is down.
-	d.changeSides(second)
+	d.discardMetadata(second)
 	require.NoError(t, errors.Join(first.Stop(), second.Launch()))
 	d.awaitLog(second, "rejoining the cluster as a new node")
 	require.NoError(t, second.Stop())
-	d.requireWhole()
+	d.requireRecovered()
 }
 
-// changeSides has a broker give up its generation at its next start.
-func (d *disaster) changeSides(b *harness.Broker) {
+// discardMetadata has a broker give up its generation at its next start.
+func (d *recoveryFixture) discardMetadata(b *harness.Broker) {
 	require.NoError(d.t, b.Stop())
 	require.NoError(d.t, os.RemoveAll(filepath.Join(b.DataDir, "__cluster_metadata")))
 }
 
 func TestRecoveryWithTheLostBrokersRemoved(t *testing.T) {
 	t.Parallel()
-	d := newDisaster(t, 3, 3)
+	d := newRecoveryFixture(t, 3, 3)
 	d.transact("before")
 	d.consume(0)
 	consumed := d.written
@@ -202,18 +202,18 @@ func TestRecoveryWithTheLostBrokersRemoved(t *testing.T) {
 	d.cli.run("broker", "remove", "1", "--accept-loss")
 	d.cli.run("broker", "remove", "3", "--accept-loss")
 	d.requireHolds(d.written)
-	d.advance()
+	d.writeMore()
 	d.consume(consumed)
 	d.transact("before", "after")
 
 	d.destroy(d.cluster.Broker(1), d.cluster.Broker(3))
-	d.requireWhole()
+	d.requireRecovered()
 	d.awaitIdenticalReplicas()
 }
 
 func TestRivalRecoveriesThatBothTookWritesLoseNeitherSide(t *testing.T) {
 	t.Parallel()
-	d := newDisaster(t, 3, 1)
+	d := newRecoveryFixture(t, 3, 1)
 	d.cli.run("topic", "config", d.name, "min.insync.replicas=1")
 	d.awaitIdenticalReplicas()
 	require.NoError(t, d.cluster.Kill())
@@ -224,16 +224,16 @@ func TestRivalRecoveriesThatBothTookWritesLoseNeitherSide(t *testing.T) {
 		require.NoError(t, b.Start(t.Context()))
 		d.cli.run("elect", "--unclean")
 		d.written = shared
-		d.advance()
+		d.writeMore()
 		require.NoError(t, b.Stop())
 	}
 	givenUp := d.cluster.Broker(2)
 	written, err := readSegments(givenUp.PartitionDir(d.name, 0))
 	require.NoError(t, err)
 
-	d.changeSides(givenUp)
+	d.discardMetadata(givenUp)
 	require.NoError(t, d.cluster.Start(t.Context()))
 	d.reconnect().requireHolds(d.written)
 	d.awaitIdenticalReplicas()
-	require.Equal(t, written, d.strayed(givenUp, d.name))
+	require.Equal(t, written, d.strayLog(givenUp, d.name))
 }

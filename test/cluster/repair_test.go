@@ -94,7 +94,7 @@ func TestHealthNamesAnOnlyCopyThatHasLostItsRecords(t *testing.T) {
 	for _, asked := range c.Brokers() {
 		binary, err := harness.IkadaBinary()
 		require.NoError(t, err)
-		printed, err := harness.Command(patient(t), binary, "cluster", "health", "-b", asked.Addr).Output()
+		printed, err := harness.Command(testContext(t), binary, "cluster", "health", "-b", asked.Addr).Output()
 		require.Error(t, err)
 		require.Equal(t, 1, strings.Count(string(printed), "broker 3 has 1 damaged log(s) (first: solo-0)"), "%s", printed)
 	}

@@ -23,7 +23,7 @@ func TestGrowingAndShrinkingLosesNothing(t *testing.T) {
 	}})
 	events := createTopic(t, c, "events", 5)
 	traffic := events.startTraffic()
-	ledger := openLedger(events)
+	ledger := newCoordinatorState(events)
 	cli := commandLine{t, c}
 
 	t.Log("growing to five brokers")
@@ -43,7 +43,7 @@ func TestGrowingAndShrinkingLosesNothing(t *testing.T) {
 	for _, id := range []int32{1, 3} {
 		t.Logf("decommissioning broker %d", id)
 		cli.run("broker", "decommission", fmt.Sprint(id))
-		code, err := c.Broker(id).WaitExit(patient(t))
+		code, err := c.Broker(id).WaitExit(testContext(t))
 		require.NoError(t, err)
 		assert.Zero(t, code)
 		traffic.awaitProgress()
@@ -96,7 +96,7 @@ func (cli commandLine) run(args ...string) []byte {
 func (cli commandLine) try(args ...string) ([]byte, error) {
 	binary, err := harness.IkadaBinary()
 	require.NoError(cli.t, err)
-	command := harness.Command(patient(cli.t), binary, append(args, "-b", cli.cluster.Bootstrap(), "-o", "json")...)
+	command := harness.Command(testContext(cli.t), binary, append(args, "-b", cli.cluster.Bootstrap(), "-o", "json")...)
 	var stderr strings.Builder
 	command.Stderr = &stderr
 	stdout, err := command.Output()
@@ -133,35 +133,35 @@ func awaitThreeReplicas(t *testing.T, admin *kadm.Client) {
 	})
 }
 
-// A ledger keeps something in both internal topics: a group's offset, and a producer's ID.
-type ledger struct {
+// A coordinatorState keeps something in both internal topics: a group's offset, and a producer's ID.
+type coordinatorState struct {
 	topic    *topic
 	producer int64
 	count    int64
 }
 
-func openLedger(topic *topic) *ledger {
+func newCoordinatorState(topic *topic) *coordinatorState {
 	topic.t.Helper()
-	l := &ledger{topic: topic, count: -1}
+	l := &coordinatorState{topic: topic, count: -1}
 	l.advance()
 	return l
 }
 
 // advance checks that both coordinators remember the last call, and gives them something new.
-func (l *ledger) advance() {
+func (l *coordinatorState) advance() {
 	t, name := l.topic.t, l.topic.name
 	t.Helper()
 	// An idle client keeps dialling the coordinator that it knew, even one that has left.
 	client := newClient(t, l.topic.cluster, kgo.TransactionalID("ledger"))
 	admin := kadm.NewClient(client)
-	producer, _, err := client.ProducerID(patient(t))
+	producer, _, err := client.ProducerID(testContext(t))
 	require.NoError(t, err)
 	if l.count >= 0 {
 		require.Equal(t, l.producer, producer, "the transactional ID keeps its producer")
-		committed, err := admin.FetchOffsets(patient(t), "ledger")
+		committed, err := admin.FetchOffsets(testContext(t), "ledger")
 		require.NoError(t, err)
 		require.Equal(t, l.count, committed[name][0].At)
 	}
 	l.producer, l.count = producer, l.count+1
-	require.NoError(t, admin.CommitAllOffsets(patient(t), "ledger", kadm.Offsets{name: {0: {Topic: name, At: l.count, LeaderEpoch: -1}}}))
+	require.NoError(t, admin.CommitAllOffsets(testContext(t), "ledger", kadm.Offsets{name: {0: {Topic: name, At: l.count, LeaderEpoch: -1}}}))
 }

@@ -13,23 +13,23 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// operator runs `ikada cluster roll` with a command that has the test do each restart.
-type operator struct {
+// roller runs `ikada cluster roll` with a command that has the test do each restart.
+type roller struct {
 	t       *testing.T
 	cluster *harness.Cluster
 	home    string
 }
 
-func newOperator(t *testing.T, c *harness.Cluster) operator { return operator{t, c, t.TempDir()} }
+func newRoller(t *testing.T, c *harness.Cluster) roller { return roller{t, c, t.TempDir()} }
 
 // roll returns the brokers that the command was run for. It fails whenever restart does.
-func (o operator) roll(restart func(*harness.Broker) error, flags ...string) (order []int32, printed string, err error) {
+func (o roller) roll(restart func(*harness.Broker) error, flags ...string) (order []int32, printed string, err error) {
 	t := o.t
 	binary, err := harness.IkadaBinary()
 	require.NoError(t, err)
 	args := append(append([]string{"cluster", "roll", "-b", o.cluster.Bootstrap()}, flags...),
 		"--", "sh", "-c", `echo "asked $BROKER_ID $BROKER_HOST:$BROKER_PORT"; read status; exit $status`)
-	command := harness.Command(patient(t), binary, args...)
+	command := harness.Command(testContext(t), binary, args...)
 	command.Env = append(command.Env, "HOME="+o.home, "XDG_CACHE_HOME=")
 	answers, err := command.StdinPipe()
 	require.NoError(t, err)
@@ -74,10 +74,10 @@ func (tp *topic) awaitPreferredLeaders() {
 	})
 }
 
-func TestARollGoesUnnoticedAndOnAfterAFailure(t *testing.T) {
+func TestARollLosesNothingAndResumesAfterAFailure(t *testing.T) {
 	t.Parallel()
 	c := harness.Run(t, harness.Options{})
-	events, o := createTopic(t, c, "events", 6), newOperator(t, c)
+	events, o := createTopic(t, c, "events", 6), newRoller(t, c)
 	traffic := events.startTraffic()
 	var status struct{ Controller int32 }
 	require.NoError(t, json.Unmarshal(commandLine{t, c}.run("cluster", "status"), &status))
@@ -109,7 +109,7 @@ func TestARollGoesUnnoticedAndOnAfterAFailure(t *testing.T) {
 func TestARollRefusesWhatClientsWouldNotice(t *testing.T) {
 	t.Parallel()
 	c := harness.Run(t, harness.Options{})
-	o := newOperator(t, c)
+	o := newRoller(t, c)
 	createTopic(t, c, "events", 3)
 	order, printed, err := o.roll(func(*harness.Broker) error { return nil }, "--step-timeout", "1s")
 	require.Error(t, err)
@@ -148,15 +148,15 @@ func TestARollRefusesWhatClientsWouldNotice(t *testing.T) {
 func TestTheOnlyBrokerRollsOnRequest(t *testing.T) {
 	t.Parallel()
 	c := harness.Run(t, harness.Options{Brokers: 1})
-	_, printed, err := newOperator(t, c).roll(relaunch)
+	_, printed, err := newRoller(t, c).roll(relaunch)
 	require.Error(t, err)
 	require.Contains(t, printed, "there would be no controller")
-	_, printed, err = newOperator(t, c).roll(relaunch, "--accept-downtime")
+	_, printed, err = newRoller(t, c).roll(relaunch, "--accept-downtime")
 	require.NoError(t, err, printed)
 }
 
 // A stop that had to wait out its time for the handover would say so.
-func TestBrokersWithNobodyToHandOverToStopCleanly(t *testing.T) {
+func TestAControlledShutdownDoesNotWaitWhenNoReplicaCanTakeOver(t *testing.T) {
 	t.Parallel()
 	for _, size := range []int{1, 3} {
 		c := harness.Run(t, harness.Options{Brokers: size})

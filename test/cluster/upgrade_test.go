@@ -41,7 +41,7 @@ func TestAnUpgradeFromEachEarlierLevelGoesUnnoticed(t *testing.T) {
 func upgradeFrom(t *testing.T, level harness.Level) {
 	oldBuild, err := level.Binary()
 	require.NoError(t, err)
-	c := harness.Prepare(t, harness.Options{Settings: allCoordinate})
+	c := harness.Prepare(t, harness.Options{Settings: everyBrokerCoordinates})
 	for _, b := range c.Brokers() {
 		b.Binary = oldBuild
 	}
@@ -78,16 +78,16 @@ func upgradeFrom(t *testing.T, level harness.Level) {
 
 // applications use a cluster in every way at once, and overlook no error.
 type applications struct {
-	t        *testing.T
-	cluster  *harness.Cluster
-	events   *topic
-	traffic  *traffic
-	members  []*member
-	identity []string
-	bank     *bank
-	tellers  []func()
-	// complaints may be read once the tellers have ended.
-	complaints [2]strings.Builder
+	t          *testing.T
+	cluster    *harness.Cluster
+	events     *topic
+	traffic    *traffic
+	members    []*member
+	identity   []string
+	bank       *bank
+	processors []func()
+	// processorErrors may be read once the tellers have ended.
+	processorErrors [2]strings.Builder
 	// written has a topic from each stage, so that every build opens what the others have made.
 	written []*topic
 }
@@ -99,8 +99,8 @@ func startApplications(t *testing.T, c *harness.Cluster) *applications {
 	awaitEqualShares(t, a.members, 3)
 	a.identity = memberIDs(a.members)
 	a.traffic = a.events.startTraffic()
-	for i, flow := range tellerFlows {
-		a.tellers = append(a.tellers, startTeller(t, c, flow, &a.complaints[i]))
+	for i, protocol := range txnProtocols {
+		a.processors = append(a.processors, startProcessor(t, c, protocol, &a.processorErrors[i]))
 	}
 	a.through(func() {})
 	return a
@@ -135,7 +135,7 @@ func (a *applications) through(change func()) {
 func (a *applications) rollTo(binary string, before func(next *harness.Broker, restarted int)) {
 	a.through(func() {
 		restarted := 0
-		order, printed, err := newOperator(a.t, a.cluster).roll(func(b *harness.Broker) error {
+		order, printed, err := newRoller(a.t, a.cluster).roll(func(b *harness.Broker) error {
 			if before != nil {
 				before(b, restarted)
 			}
@@ -156,11 +156,11 @@ func (a *applications) finish() {
 	require.Equal(a.t, a.identity, memberIDs(a.members), "the members keep their place in the group")
 	for _, m := range a.members {
 		require.NoError(a.t, m.leave())
-		require.Zero(a.t, m.notices.Load())
+		require.Zero(a.t, m.toleratedErrors.Load())
 	}
-	for i, kill := range a.tellers {
+	for i, kill := range a.processors {
 		kill()
-		require.Empty(a.t, a.complaints[i].String())
+		require.Empty(a.t, a.processorErrors[i].String())
 	}
 	require.Equal(a.t, a.bank.expected, a.bank.actual)
 	a.bank.entries.awaitIdenticalReplicas()
@@ -221,7 +221,7 @@ func requireSlowed(tp *topic, clientID string, rate int) {
 	var throttles throttleCount
 	producer, began := newClient(tp.t, tp.cluster, kgo.ClientID(clientID), kgo.WithHooks(&throttles), kgo.ProducerBatchCompression(kgo.NoCompression())), time.Now()
 	for _, seconds := range []int{7, 7, 0} {
-		require.NoError(tp.t, producer.ProduceSync(patient(tp.t), &kgo.Record{Topic: tp.name, Value: make([]byte, seconds*rate)}).FirstErr())
+		require.NoError(tp.t, producer.ProduceSync(testContext(tp.t), &kgo.Record{Topic: tp.name, Value: make([]byte, seconds*rate)}).FirstErr())
 	}
 	require.GreaterOrEqual(tp.t, time.Since(began), 3900*time.Millisecond)
 	require.Positive(tp.t, throttles.Load())
@@ -231,7 +231,7 @@ func requireSlowed(tp *topic, clientID string, rate int) {
 func requireRefusal(t *testing.T, b *harness.Broker, oldBuild string) {
 	refused := func() {
 		require.NoError(t, b.Launch())
-		code, err := b.WaitExit(patient(t))
+		code, err := b.WaitExit(testContext(t))
 		require.NoError(t, err)
 		require.Equal(t, 1, code)
 		require.Regexp(t, fmt.Sprintf("level (in force is )?%d", version.MaxLevel), b.LatestLog())

@@ -45,7 +45,7 @@ func run(ctx context.Context, p plan, dir string, h *history.Writer) error {
 		t.problem(violation.Name, errors.New(violation.Detail))
 		err = nil
 	}
-	t.problem("a broker crashed", cluster.Abandon())
+	t.problem("a broker crashed", cluster.CloseKeepingFiles())
 	return err
 }
 
@@ -69,14 +69,14 @@ func (t trial) run(ctx context.Context, p plan) error {
 
 	log.Print("the faults are over: reading every log")
 	t.history.Add(history.Event{Kind: history.Healed})
-	t.problem("clients are stuck", patiently(ctx, load.AwaitProgress))
+	t.problem("clients are stuck", withTimeout(ctx, load.AwaitProgress))
 	load.Stop()
-	t.problem("the final read failed", patiently(ctx, load.ReadFinalState))
-	assignment, err := n.AwaitWhole(ctx)
+	t.problem("the final read failed", withTimeout(ctx, load.ReadFinalState))
+	assignment, err := n.AwaitHealthy(ctx)
 	if err != nil {
 		return err
 	}
-	return patiently(ctx, func(ctx context.Context) error { return t.readReplicas(ctx, assignment) })
+	return withTimeout(ctx, func(ctx context.Context) error { return t.readReplicas(ctx, assignment) })
 }
 
 // readReplicas stops the cluster, and records what each replica holds below the high watermark.
@@ -119,7 +119,7 @@ func (t trial) problem(name string, err error) {
 	}
 }
 
-func patiently(ctx context.Context, action func(context.Context) error) error {
+func withTimeout(ctx context.Context, action func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, nemesis.HealTimeout)
 	defer cancel()
 	return action(ctx)

@@ -14,17 +14,17 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (o operator) carryOut(goal admin.PlanRequest) {
+func (o adminClient) planAndExecute(goal admin.PlanRequest) {
 	o.t.Helper()
 	plan, err := o.ikada.Plan(testContext(o.t), goal)
 	require.NoError(o.t, err)
 	require.NotEmpty(o.t, plan.Reassignments)
 	require.NoError(o.t, o.ikada.Reassign(testContext(o.t), admin.ReassignRequest{Reassignments: plan.Reassignments, Throttle: 10 << 20}))
-	o.awaitSettled()
+	o.awaitNoReassignments()
 }
 
-// awaitRetired sees a broker stop cleanly, by itself.
-func (o operator) awaitRetired(id int32) {
+// awaitDecommissioned sees a broker stop cleanly, by itself.
+func (o adminClient) awaitDecommissioned(id int32) {
 	o.t.Helper()
 	select {
 	case <-o.brokers[id].Done():
@@ -34,19 +34,19 @@ func (o operator) awaitRetired(id int32) {
 	o.stop(id)
 }
 
-func (o operator) awaitVoters(brokers, voters int) {
+func (o adminClient) awaitVoters(brokers, voters int) {
 	o.t.Helper()
 	o.awaitStatus("the voters are settled", func(s admin.Status) bool {
 		return len(s.Brokers) == brokers && len(slices.DeleteFunc(s.Brokers, func(b admin.Broker) bool { return !b.Voter })) == voters
 	})
 }
 
-func (o operator) commit(group string) {
+func (o adminClient) commit(group string) {
 	o.t.Helper()
 	require.NoError(o.t, o.kafka.CommitAllOffsets(testContext(o.t), group, kadm.Offsets{"t": {0: {Topic: "t", At: 7, LeaderEpoch: -1}}}))
 }
 
-func even(s admin.Status) bool {
+func isBalanced(s admin.Status) bool {
 	by := func(of func(admin.Broker) int) int {
 		compare := func(a, b admin.Broker) int { return of(a) - of(b) }
 		return compare(slices.MaxFunc(s.Brokers, compare), slices.MinFunc(s.Brokers, compare))
@@ -56,7 +56,7 @@ func even(s admin.Status) bool {
 
 func TestAClusterGrowsFromOneBrokerAndShrinksBackUnderLoad(t *testing.T) {
 	c := growingCluster(t, 4)
-	o, ctx := c.operator(), testContext(t)
+	o, ctx := c.adminClient(), testContext(t)
 	c.createTopic("t", 6)
 	o.commit("g")
 	for id := int32(2); id <= 4; id++ {
@@ -65,35 +65,35 @@ func TestAClusterGrowsFromOneBrokerAndShrinksBackUnderLoad(t *testing.T) {
 	check := c.keepProducing("t", 0)
 	eventually(t, "the offsets have three replicas", func() bool { return len(o.partitions(metadata.OffsetsTopic)[0].ISR) == 3 })
 	o.awaitStatus("the topic has three replicas", func(s admin.Status) bool { return s.BelowTargetFactor == 0 })
-	o.awaitSettled()
-	o.carryOut(admin.PlanRequest{})
-	o.awaitStatus("the load is even", even)
+	o.awaitNoReassignments()
+	o.planAndExecute(admin.PlanRequest{})
+	o.awaitStatus("the load is even", isBalanced)
 
 	require.NoError(t, o.ikada.Decommission(ctx, admin.DecommissionRequest{Broker: 1}))
-	o.awaitRetired(1)
+	o.awaitDecommissioned(1)
 	o.awaitVoters(3, 3)
 	require.ErrorContains(t, c.launch(1).WaitReady(ctx), "was removed from the cluster")
 	delete(c.brokers, 1)
 
 	c.createTopic("full", 1)
 	require.ErrorIs(t, o.ikada.Decommission(ctx, admin.DecommissionRequest{Broker: 2}), kerr.InvalidReplicationFactor)
-	o.carryOut(admin.PlanRequest{Topic: "full", ReplicationFactor: 1})
+	o.planAndExecute(admin.PlanRequest{Topic: "full", ReplicationFactor: 1})
 	for left := 2; left > 0; left-- {
 		var id int32
 		o.awaitStatus("there is a controller", func(s admin.Status) bool { id = s.Controller; return c.brokers[id] != nil })
 		require.NoError(t, o.ikada.Decommission(ctx, admin.DecommissionRequest{Broker: id}))
-		o.awaitRetired(id)
+		o.awaitDecommissioned(id)
 		o.awaitVoters(left, 1)
 	}
 	check()
-	offsets, err := c.operator().kafka.FetchOffsets(ctx, "g")
+	offsets, err := c.adminClient().kafka.FetchOffsets(ctx, "g")
 	require.NoError(t, err)
 	require.EqualValues(t, 7, offsets["t"][0].At)
 }
 
 func TestRemovingADeadBrokerReplacesItsReplicasAndItsVote(t *testing.T) {
 	c := newCluster(t, 4)
-	o, ctx := c.operator(), testContext(t)
+	o, ctx := c.adminClient(), testContext(t)
 	o.createOn("t", []int32{1, 2, 3})
 	o.createOn("alone", []int32{1})
 	o.createOn("deleted", []int32{2, 1})
@@ -131,13 +131,13 @@ func TestRemovingADeadBrokerReplacesItsReplicasAndItsVote(t *testing.T) {
 func TestAClusterThatBalancesItselfUsesANewBrokerAndDoesWithoutADeadOne(t *testing.T) {
 	c := growingCluster(t, 3, "cluster.balance.interval.ms=100", "cluster.balance.dead.broker.ms=300", "default.replication.factor=2")
 	c.start(2)
-	o := c.operator()
+	o := c.adminClient()
 	c.createTopic("t", 6)
 	c.fill("t", 2)
 	c.start(3)
-	require.False(t, even(o.status()))
+	require.False(t, isBalanced(o.status()))
 	require.NoError(t, o.alterBrokers("cluster.balance.enable=true"))
-	o.awaitStatus("the load is even", func(s admin.Status) bool { return even(s) && len(s.Reassigning) == 0 })
+	o.awaitStatus("the load is even", func(s admin.Status) bool { return isBalanced(s) && len(s.Reassigning) == 0 })
 	o.awaitVoters(3, 3)
 	c.stop(2)
 	o.awaitStatus("broker 2 has no replicas", func(s admin.Status) bool { return s.Brokers[1].Replicas == 0 && s.UnderReplicated == 0 })

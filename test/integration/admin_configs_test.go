@@ -15,7 +15,7 @@ import (
 
 func TestSettingsTakeEffectOnEveryBrokerWhileItRuns(t *testing.T) {
 	c := newCluster(t, 3)
-	o, ctx := c.operator(), testContext(t)
+	o, ctx := c.adminClient(), testContext(t)
 	o.createOn("t", []int32{1, 2, 3}, []int32{2, 3, 1})
 	await := func(partition int32, want int16) {
 		t.Helper()
@@ -35,10 +35,10 @@ func TestSettingsTakeEffectOnEveryBrokerWhileItRuns(t *testing.T) {
 	o.alterTopic("t", "max.message.bytes=5000")
 	await(0, 0)
 
-	require.NoError(t, o.altered(o.kafka.ValidateAlterTopicConfigs(ctx, edits("max.message.bytes=10"), "t")))
+	require.NoError(t, o.altered(o.kafka.ValidateAlterTopicConfigs(ctx, configChanges("max.message.bytes=10"), "t")))
 	await(0, 0)
 	// AlterConfigs drops the overrides that it does not repeat.
-	require.NoError(t, o.altered(o.kafka.AlterTopicConfigsState(ctx, edits("retention.ms=1000000"), "t")))
+	require.NoError(t, o.altered(o.kafka.AlterTopicConfigsState(ctx, configChanges("retention.ms=1000000"), "t")))
 	await(0, tooLarge)
 	require.NoError(t, o.alterBrokers("message.max.bytes"))
 
@@ -50,13 +50,13 @@ func TestSettingsTakeEffectOnEveryBrokerWhileItRuns(t *testing.T) {
 	await(0, 0)
 
 	require.ErrorIs(t, o.alterBrokers("log.dirs=/elsewhere", 1), kerr.InvalidRequest)
-	require.ErrorIs(t, o.altered(o.kafka.AlterTopicConfigs(ctx, edits("retention.ms=1", "retention.ms=2"), "t")), kerr.InvalidRequest)
+	require.ErrorIs(t, o.altered(o.kafka.AlterTopicConfigs(ctx, configChanges("retention.ms=1", "retention.ms=2"), "t")), kerr.InvalidRequest)
 	require.ErrorIs(t, o.altered(o.kafka.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "retention.ms"}}, "t")), kerr.InvalidRequest)
 }
 
 func TestAddedPartitionsAreServedAndDescribed(t *testing.T) {
 	c := newCluster(t, 1)
-	o, ctx, conn := c.operator(), testContext(t), c.dial(1)
+	o, ctx, conn := c.adminClient(), testContext(t), c.dial(1)
 	c.createTopic("t", 1)
 	c.createTopic("other", 1)
 	grown, err := o.kafka.ValidateUpdatePartitions(ctx, 9, "t")

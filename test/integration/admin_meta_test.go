@@ -16,7 +16,7 @@ import (
 
 func TestMetadataIsShownUnderZooKeepersPaths(t *testing.T) {
 	c := newCluster(t, 1)
-	o, ctx := c.operator(), testContext(t)
+	o, ctx := c.adminClient(), testContext(t)
 	c.createTopic("t", 1, "retention.ms=5000000")
 	c.fill("t", 1)
 	o.commit("a/b")
@@ -51,13 +51,13 @@ func TestMetadataIsShownUnderZooKeepersPaths(t *testing.T) {
 
 func TestAWatchReportsEachKindOfChange(t *testing.T) {
 	c := newCluster(t, 1)
-	o := c.operator()
+	o := c.adminClient()
 	ctx, cancel := context.WithCancel(testContext(t))
 	events := make(chan string, 10)
 	var watcher errgroup.Group
 	watcher.Go(func() error {
 		defer close(events)
-		return c.operator().ikada.Watch(ctx, "/config/topics", func(e admin.Event) error {
+		return c.adminClient().ikada.Watch(ctx, "/config/topics", func(e admin.Event) error {
 			events <- e.Kind + " " + e.Path + " " + string(e.Data)
 			return nil
 		})

@@ -12,7 +12,7 @@ import (
 func TestTheConsoleDoesNotCountAReplicaThatIsBeingAdded(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 4, "replica.fetch.max.bytes=150000")
-	o := c.operator()
+	o := c.adminClient()
 	o.createOn("orders", []int32{1, 2, 3})
 	c.fill("orders", 20)
 	move := admin.Reassignment{Topic: "orders", From: []int32{1, 2, 3}, To: []int32{1, 2, 4}}

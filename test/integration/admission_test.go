@@ -14,27 +14,27 @@ import (
 
 var aclSettings = map[string]string{"authorizer.class.name": "standard", "super.users": "User:ANONYMOUS"}
 
-// requireStrangerIsRefused starts a broker that has no logins and asks to join through broker 1.
-func (c *cluster) requireStrangerIsRefused(settings ...string) {
+// requireOutsiderIsRefused starts a broker that has no logins and asks to join through broker 1.
+func (c *cluster) requireOutsiderIsRefused(settings ...string) {
 	c.t.Helper()
 	brokers := len(call[*kmsg.MetadataResponse](c.dial(1), metadataRequest(12)).Brokers)
-	stranger := planCluster(c.t, 1, settings...)
-	stranger.settings[1]["broker.id"], stranger.settings[1]["cluster.join"] = "9", c.settings[1]["cluster.listen"]
-	stranger.launch(1)
-	stranger.awaitLog("do not share a secret.*give every broker the same file from 'ikada cluster secret FILE'")
-	require.NotContains(c.t, stranger.logged(), "joining a cluster")
+	outsider := prepareCluster(c.t, 1, settings...)
+	outsider.settings[1]["broker.id"], outsider.settings[1]["cluster.join"] = "9", c.settings[1]["cluster.listen"]
+	outsider.launch(1)
+	outsider.awaitLog("do not share a secret.*give every broker the same file from 'ikada cluster secret FILE'")
+	require.NotContains(c.t, outsider.logged(), "joining a cluster")
 	require.Len(c.t, call[*kmsg.MetadataResponse](c.dial(1), metadataRequest(12)).Brokers, brokers)
 }
 
 func TestASingleBrokerWithACLsServesAndAdmitsNoOtherNode(t *testing.T) {
 	t.Parallel()
-	c := planCluster(t, 1, "cluster.insecure=true")
+	c := prepareCluster(t, 1, "cluster.insecure=true")
 	maps.Copy(c.settings[1], aclSettings)
 	c.startAll().createTopic("orders", 1)
 	c.write(numbered("orders", 1, 3)...)
 	require.Len(t, c.consume("orders", 3), 3)
-	c.requireStrangerIsRefused()
-	c.requireStrangerIsRefused("cluster.insecure=true", "cluster.secret.file="+writeFile(t, secret.New()))
+	c.requireOutsiderIsRefused()
+	c.requireOutsiderIsRefused("cluster.insecure=true", "cluster.secret.file="+writeFile(t, secret.New()))
 	c.awaitLog("refused a caller on the cluster port.*this one has none, and so runs alone")
 }
 
@@ -56,7 +56,7 @@ func TestAClusterGetsACLsAndASecretOneBrokerAtATime(t *testing.T) {
 		c.start(id)
 		c.write(numbered("orders", 1, 1)...)
 	}
-	c.requireStrangerIsRefused()
+	c.requireOutsiderIsRefused()
 	require.Len(t, c.consume("orders", 3), 3)
 }
 

@@ -37,9 +37,9 @@ const (
 	absentTopic, absentGroup, absentTransaction = "absent-topic", "absent-group", "absent-txnid"
 )
 
-// needs lists what each API takes, in the order in which it is checked. The APIs that take nothing
+// requiredPermissions lists what each API takes, in the order in which it is checked. The APIs that take nothing
 // answer everyone who has logged in, and list only what the client may describe.
-var needs = map[kmsg.Key][]right{
+var requiredPermissions = map[kmsg.Key][]permission{
 	kmsg.ApiVersions: {}, kmsg.SASLHandshake: {}, kmsg.SASLAuthenticate: {}, kmsg.DescribeCluster: {}, kmsg.ListGroups: {}, kmsg.ListTransactions: {},
 
 	kmsg.Produce:                 {onTopic(write, hiddenTopic)},
@@ -98,8 +98,8 @@ var denials = map[kmsg.ACLResourceType]int16{
 	kmsg.ACLResourceTypeCluster: kerr.ClusterAuthorizationFailed.Code, kmsg.ACLResourceTypeTransactionalId: kerr.TransactionalIDAuthorizationFailed.Code,
 }
 
-// hide fills a topic, a group and a transaction that only the administrator may see.
-func (c *cluster) hide() testrequest.Names {
+// createHiddenResources fills a topic, a group and a transaction that only the administrator may see.
+func (c *cluster) createHiddenResources() testrequest.Names {
 	names := testrequest.Names{Topic: hiddenTopic, Group: hiddenGroup, Transaction: hiddenTransaction, TopicID: c.createTopic(hiddenTopic, 1).ID}
 	producer, ctx := c.client(kgo.TransactionalID(hiddenTransaction)), testContext(c.t)
 	require.NoError(c.t, producer.BeginTransaction())
@@ -112,11 +112,11 @@ func (c *cluster) hide() testrequest.Names {
 
 func TestEveryAPIHasItsRule(t *testing.T) {
 	c := newSecureCluster(t, 1, "SASL_PLAINTEXT", "transaction.state.log.num.partitions=1")
-	hidden, absent := c.hide(), testrequest.Names{Topic: absentTopic, Group: absentGroup, Transaction: absentTransaction}
+	hidden, absent := c.createHiddenResources(), testrequest.Names{Topic: absentTopic, Group: absentGroup, Transaction: absentTransaction}
 	c.addUsers("nobody")
 	served := advertised(c.dial(1))
 	for key := range served {
-		require.Contains(t, needs, key, "%s has no rule", key.Name())
+		require.Contains(t, requiredPermissions, key, "%s has no rule", key.Name())
 	}
 	eachVersion := func(check func(key kmsg.Key, version int16, what string)) {
 		for key, versions := range served {
@@ -144,8 +144,8 @@ func TestEveryAPIHasItsRule(t *testing.T) {
 		conn := c.dial(1).as("nobody")
 		eachVersion(func(key kmsg.Key, version int16, what string) {
 			answer := call[kmsg.Response](conn, testrequest.New(key, version, hidden))
-			if rights := needs[key]; len(rights) > 0 && (key != kmsg.DescribeLogDirs || version >= 3) { // which had no code before
-				assert.Equal(t, []int16{denials[rights[0].kind]}, testrequest.ErrorCodes(answer), what)
+			if permissions := requiredPermissions[key]; len(permissions) > 0 && (key != kmsg.DescribeLogDirs || version >= 3) { // which had no code before
+				assert.Equal(t, []int16{denials[permissions[0].kind]}, testrequest.ErrorCodes(answer), what)
 			}
 			other := call[kmsg.Response](conn, testrequest.New(key, version, absent))
 			assert.NotContains(t, string(other.AppendTo(nil)), "hidden", what)
@@ -168,13 +168,13 @@ func TestEveryAPIHasItsRule(t *testing.T) {
 	})
 
 	t.Run("each right is needed, and together they are enough", func(t *testing.T) {
-		for key, rights := range needs {
-			if len(rights) == 0 || key == kmsg.DeleteTopics || key == kmsg.DeleteGroups {
+		for key, permissions := range requiredPermissions {
+			if len(permissions) == 0 || key == kmsg.DeleteTopics || key == kmsg.DeleteGroups {
 				continue
 			}
 			c.addUsers(key.Name())
 			conn, request := c.dial(1).as(key.Name()), testrequest.New(key, served[key].MaxVersion, hidden)
-			for _, r := range rights {
+			for _, r := range permissions {
 				assert.Contains(t, testrequest.ErrorCodes(call[kmsg.Response](conn, request)), denials[r.kind], "%s without %v", key.Name(), r)
 				c.allow(key.Name(), r)
 			}
@@ -188,7 +188,7 @@ func TestEveryAPIHasItsRule(t *testing.T) {
 		c.addUsers("cleaner")
 		c.allow("cleaner", onTopic(alter, "*"), onTopic(write, "*"), onGroup(read, "*"))
 		conn := c.dial(1).as("cleaner")
-		for request, r := range map[kmsg.Request]right{
+		for request, r := range map[kmsg.Request]permission{
 			&kmsg.DeleteTopicsRequest{Version: 6, TimeoutMillis: 5000, Topics: []kmsg.DeleteTopicsRequestTopic{{TopicID: c.createTopic("doomed", 1).ID}}}: onTopic(remove, "doomed"),
 			testrequest.New(kmsg.DeleteGroups, 2, absent): onGroup(remove, absentGroup),
 		} {
@@ -222,7 +222,7 @@ func TestEveryAPIHasItsRule(t *testing.T) {
 
 func TestListsHoldOnlyWhatMayBeDescribed(t *testing.T) {
 	c := newSecureCluster(t, 1, "SASL_PLAINTEXT", "transaction.state.log.num.partitions=1")
-	hidden := c.hide()
+	hidden := c.createHiddenResources()
 	c.addUsers("alice")
 	conn := c.dial(1).as("alice")
 	shows := func(name string, request kmsg.Request) bool {
@@ -254,7 +254,7 @@ func TestCreatingOnDemandTakesTheRightToCreate(t *testing.T) {
 	requireCode(t, nil, call[*kmsg.MetadataResponse](conn, request).Topics[0].ErrorCode)
 }
 
-func TestADenialEndsAFetchSessionsReading(t *testing.T) {
+func TestANewDenyACLAppliesToAnOpenFetchSession(t *testing.T) {
 	c := newSecureCluster(t, 1, "SASL_PLAINTEXT")
 	c.createTopic("orders", 1)
 	c.addUsers("alice")
@@ -288,7 +288,7 @@ func TestARegularExpressionMatchesOnlyWhatItsMemberMayDescribe(t *testing.T) {
 	open, closed := c.createTopic("app-open", 1).ID, c.createTopic("app-closed", 1).ID
 	c.addUsers("alice")
 	c.allow("alice", onGroup(read, "readers"), onTopic(read, "app-open"))
-	c.mustAsk(&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{"readers"}})
+	c.mustRequest(&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{"readers"}})
 	conn, request := c.dial(1).as("alice"), kmsg.NewPtrConsumerGroupHeartbeatRequest()
 	request.Version, request.Group, request.MemberID, request.RebalanceTimeoutMillis = 1, "readers", "member", 60_000
 	request.SubscribedTopicRegex, request.Topics = new("app-.*"), []kmsg.ConsumerGroupHeartbeatRequestTopic{}
@@ -309,7 +309,7 @@ func TestARegularExpressionMatchesOnlyWhatItsMemberMayDescribe(t *testing.T) {
 	// The coordinator knows whose expression it is before the member speaks again.
 	c.stop(1)
 	c.start(1)
-	description := c.mustAsk(&kmsg.ConsumerGroupDescribeRequest{Groups: []string{"readers"}}).(*kmsg.ConsumerGroupDescribeResponse)
+	description := c.mustRequest(&kmsg.ConsumerGroupDescribeRequest{Groups: []string{"readers"}}).(*kmsg.ConsumerGroupDescribeResponse)
 	conn = c.dial(1).as("alice")
 	require.Equal(t, []kadm.TopicID{open}, assigned())
 	require.Equal(t, description.Groups[0].Epoch, request.MemberEpoch)

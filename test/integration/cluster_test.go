@@ -29,18 +29,18 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
 }
 
-// patience bounds every wait. A passing test never uses it up.
-const patience = time.Minute
+// testTimeout bounds every wait. A passing test never uses it up.
+const testTimeout = time.Minute
 
 func testContext(t testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
 	return ctx
 }
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !holds(); time.Sleep(10 * time.Millisecond) {
 		require.True(t, time.Now().Before(deadline), "gave up waiting until %s", what)
 	}
 }
@@ -60,7 +60,7 @@ type cluster struct {
 // newCluster starts n brokers with settings given as key=value, and waits until they are ready.
 func newCluster(t testing.TB, n int32, settings ...string) *cluster {
 	t.Helper()
-	return planCluster(t, n, settings...).startAll()
+	return prepareCluster(t, n, settings...).startAll()
 }
 
 func (c *cluster) startAll() *cluster {
@@ -75,7 +75,7 @@ func (c *cluster) startAll() *cluster {
 	return c
 }
 
-func planCluster(t testing.TB, n int32, settings ...string) *cluster {
+func prepareCluster(t testing.TB, n int32, settings ...string) *cluster {
 	c := &cluster{t: t, settings: map[int32]map[string]string{}, brokers: map[int32]*broker.Broker{}}
 	c.logCore, c.logs = observer.New(zap.InfoLevel)
 	common := map[string]string{"offsets.topic.num.partitions": "5"}

@@ -109,13 +109,13 @@ func (c *cluster) beginHTTP(request string) net.Conn {
 	conn, err := net.Dial("tcp", c.settings[1]["http.listen"])
 	require.NoError(c.t, err)
 	c.t.Cleanup(func() { _ = conn.Close() })
-	require.NoError(c.t, conn.SetDeadline(time.Now().Add(patience)))
+	require.NoError(c.t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	_, err = io.WriteString(conn, request)
 	require.NoError(c.t, err)
 	return conn
 }
 
-func TestIdleVisitorsGiveWayToHealthChecks(t *testing.T) {
+func TestIdleHTTPConnectionsGiveWayToHealthChecks(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
 	for range 300 {

@@ -19,7 +19,7 @@ import (
 // FuzzRequest sends one frame to a running broker, which must answer or hang up, and go on serving.
 func FuzzRequest(f *testing.F) {
 	// The fuzzer would fill the disk with partitions, so it may do all but make them, or undo that rule.
-	c := planCluster(f, 1, "authorizer.class.name=standard", "transaction.state.log.num.partitions=1", "super.users=User:ANONYMOUS")
+	c := prepareCluster(f, 1, "authorizer.class.name=standard", "transaction.state.log.num.partitions=1", "super.users=User:ANONYMOUS")
 	c.startAll()
 	names := testrequest.Names{Topic: "orders", Group: "readers", Transaction: "writer", TopicID: c.createTopic("orders", 1, "retention.bytes=1000000").ID}
 	c.allow("*", onTopic(everything, "orders"), onGroup(everything, "*"), onTransaction(everything, "*"), onCluster(describe), onCluster(describeConfigs))
@@ -44,7 +44,7 @@ func FuzzRequest(f *testing.F) {
 		defer conn.Close()
 		socket := conn.(*net.TCPConn)
 		require.NoError(t, socket.SetLinger(0)) // or the ports run out
-		require.NoError(t, socket.SetDeadline(time.Now().Add(patience)))
+		require.NoError(t, socket.SetDeadline(time.Now().Add(testTimeout)))
 		_, _ = socket.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(frame))), frame...))
 		_ = socket.CloseWrite()
 		answer, err := io.ReadAll(socket)

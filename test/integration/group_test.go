@@ -19,9 +19,9 @@ import (
 const groupPartitions = 6
 
 var (
-	eagerMember       = kgo.Balancers(kgo.RangeBalancer())
-	cooperativeMember = kgo.Balancers(kgo.CooperativeStickyBalancer())
-	modernMember      = kgo.ServerSideBalancer()
+	eagerMember            = kgo.Balancers(kgo.RangeBalancer())
+	cooperativeMember      = kgo.Balancers(kgo.CooperativeStickyBalancer())
+	consumerProtocolMember = kgo.ServerSideBalancer()
 )
 
 // freshMetadata is for clients that outlive a broker. For some requests franz-go keeps dialling a
@@ -127,8 +127,8 @@ func (g *consumerGroup) sharedEvenly(members int) bool {
 	return len(shares) == members
 }
 
-// works waits for a stable group of the given type, and sees a record through each partition.
-func (g *consumerGroup) works(groupType string, members int) {
+// requireConsuming waits for a stable group of the given type, and sees a record through each partition.
+func (g *consumerGroup) requireConsuming(groupType string, members int) {
 	g.t.Helper()
 	ctx := testContext(g.t)
 	eventually(g.t, fmt.Sprintf("%s is a stable %s group of %d", g.name, groupType, members), func() bool {
@@ -168,8 +168,8 @@ func TestGroupsCarryOnWhenTheirCoordinatorStops(t *testing.T) {
 	}{
 		{name: "eager", groupType: "classic", first: eagerMember, second: eagerMember},
 		{name: "cooperative", groupType: "classic", first: cooperativeMember, second: cooperativeMember},
-		{name: "modern", groupType: "consumer", first: modernMember, second: modernMember},
-		{name: "mixed", groupType: "consumer", first: cooperativeMember, second: modernMember},
+		{name: "modern", groupType: "consumer", first: consumerProtocolMember, second: consumerProtocolMember},
+		{name: "mixed", groupType: "consumer", first: cooperativeMember, second: consumerProtocolMember},
 	}
 	for i, each := range cases {
 		cases[i].group = c.newConsumerGroup(each.name)
@@ -177,15 +177,15 @@ func TestGroupsCarryOnWhenTheirCoordinatorStops(t *testing.T) {
 		cases[i].group.join(each.second)
 	}
 	for _, each := range cases {
-		each.group.works(each.groupType, 2)
+		each.group.requireConsuming(each.groupType, 2)
 	}
 	c.stop(c.coordinatorOf("eager"))
 	for _, each := range cases {
-		each.group.works(each.groupType, 2)
+		each.group.requireConsuming(each.groupType, 2)
 		each.group.join(each.first)
 	}
 	for _, each := range cases {
-		each.group.works(each.groupType, 3)
+		each.group.requireConsuming(each.groupType, 3)
 	}
 }
 
@@ -195,16 +195,16 @@ func TestGroupChangesProtocolWhileItConsumes(t *testing.T) {
 	for name, classic := range map[string]kgo.Opt{"eager": eagerMember, "cooperative": cooperativeMember} {
 		g := c.newConsumerGroup(name)
 		leaveClassic := g.join(classic)
-		g.works("classic", 1)
-		leaveModern := g.join(modernMember)
-		g.works("consumer", 2)
+		g.requireConsuming("classic", 1)
+		leaveConsumerProtocol := g.join(consumerProtocolMember)
+		g.requireConsuming("consumer", 2)
 		leaveClassic()
-		g.works("consumer", 1)
+		g.requireConsuming("consumer", 1)
 		g.join(classic)
 		g.join(classic)
-		g.works("consumer", 3)
-		leaveModern()
-		g.works("classic", 2)
+		g.requireConsuming("consumer", 3)
+		leaveConsumerProtocol()
+		g.requireConsuming("classic", 2)
 	}
 }
 
@@ -212,20 +212,20 @@ func TestOffsetsSurviveARestart(t *testing.T) {
 	t.Parallel()
 	c := newGroupCluster(t, 1)
 	g := c.newConsumerGroup("g")
-	leave := g.join(modernMember)
-	g.works("consumer", 1)
+	leave := g.join(consumerProtocolMember)
+	g.requireConsuming("consumer", 1)
 	leave()
 	c.stop(1)
 	c.start(1)
 	g.join(cooperativeMember)
-	g.works("classic", 1)
+	g.requireConsuming("classic", 1)
 }
 
 func TestRegexConsumerFindsNewTopics(t *testing.T) {
 	t.Parallel()
 	c := newGroupCluster(t, 1)
 	c.createTopic("logs-1", 1) // the client joins only once it knows of a match
-	consumer := c.client(modernMember, kgo.ConsumerGroup("g"), kgo.ConsumeRegex(), kgo.ConsumeTopics("^logs-"))
+	consumer := c.client(consumerProtocolMember, kgo.ConsumerGroup("g"), kgo.ConsumeRegex(), kgo.ConsumeTopics("^logs-"))
 	reads := func(topic string) {
 		require.NoError(t, c.client().ProduceSync(testContext(t), &kgo.Record{Topic: topic}).FirstErr())
 		fetches := consumer.PollFetches(testContext(t))

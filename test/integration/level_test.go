@@ -13,13 +13,13 @@ import (
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
-func TestARaiseReachesTheStoreOnlyAfterTheEnrolment(t *testing.T) {
+func TestANewLevelReachesTheRaftStoreOnlyAfterTheIdentityFile(t *testing.T) {
 	t.Parallel()
 	c := openSample(t, 1)
 	dir := c.settings[1]["log.dirs"]
 	obstacle := filepath.Join(dir, "enrolment.tmp")
 	eventually(t, "the enrolment cannot be replaced", func() bool { return os.Mkdir(obstacle, 0o755) == nil })
-	operator := c.operator()
+	operator := c.adminClient()
 	go func() { _, _ = operator.ikada.Finalize(t.Context(), 0) }()
 	c.awaitLog("enrolment.tmp")
 	require.Error(t, c.brokers[1].Stop())
@@ -34,11 +34,11 @@ func TestARaiseReachesTheStoreOnlyAfterTheEnrolment(t *testing.T) {
 func TestRestoringAnOlderBackupKeepsTheLevel(t *testing.T) {
 	t.Parallel()
 	c := openSample(t, 1)
-	backup, err := c.operator().ikada.Backup(testContext(t))
+	backup, err := c.adminClient().ikada.Backup(testContext(t))
 	require.NoError(t, err)
 	file, dir := filepath.Join(t.TempDir(), "meta.backup"), c.settings[1]["log.dirs"]
 	require.NoError(t, os.WriteFile(file, backup, 0o600))
-	_, err = c.operator().ikada.Finalize(testContext(t), 0)
+	_, err = c.adminClient().ikada.Finalize(testContext(t), 0)
 	require.NoError(t, err)
 	c.awaitLog("level has been raised")
 	c.stop(1)
@@ -47,5 +47,5 @@ func TestRestoringAnOlderBackupKeepsTheLevel(t *testing.T) {
 	_, err = recovery.RecoverQuorum(testContext(t), recovery.Request{Node: node, BackupFile: file, Execute: true})
 	require.NoError(t, err)
 	c.start(1)
-	require.Equal(t, version.MaxLevel, c.operator().status().Level)
+	require.Equal(t, version.MaxLevel, c.adminClient().status().Level)
 }

@@ -42,7 +42,7 @@ func (c *cluster) partitionDirs(id int32, pattern string) []string {
 }
 
 func TestABrokerIsLiveAtOnceAndReadyWithItsCluster(t *testing.T) {
-	c := planCluster(t, 3)
+	c := prepareCluster(t, 3)
 	c.launch(2)
 	status, _ := c.health(2, "live")
 	require.Equal(t, http.StatusOK, status)
@@ -85,10 +85,10 @@ func TestABrokerServesAndTouchesNothingUntilItHasRegistered(t *testing.T) {
 	require.Equal(t, "kept", string(c.consume("t", 1)[0].Value))
 }
 
-// newcomer introduces a node that has nothing to tell.
-type newcomer struct{ peer.ProcessVerifier }
+// emptyIntroducer introduces a node that has nothing to tell.
+type emptyIntroducer struct{ peer.ProcessVerifier }
 
-func (newcomer) VerifyCallee(_ context.Context, conn net.Conn, _ peer.Identity, _ peer.Stream, _ bool) error {
+func (emptyIntroducer) VerifyCallee(_ context.Context, conn net.Conn, _ peer.Identity, _ peer.Stream, _ bool) error {
 	return errors.Join(frame.Write(conn, struct{}{}), frame.Read(conn, frame.MaxBytes, new(map[int]any)))
 }
 
@@ -99,13 +99,13 @@ func (c *cluster) dialAsFollower(id int32) net.Conn {
 	require.NoError(c.t, err)
 	self := target
 	self.Node, self.Address = "follower", "127.0.0.1:0"
-	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, Introducer: newcomer{}, AddressBook: peer.NewAddressBook(map[metadata.NodeID]string{target.Node: address})})
+	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, Introducer: emptyIntroducer{}, AddressBook: peer.NewAddressBook(map[metadata.NodeID]string{target.Node: address})})
 	require.NoError(c.t, err)
 	defer port.Close()
 	conn, err := port.Dial(ctx, target.Node, "replication")
 	require.NoError(c.t, err)
 	c.t.Cleanup(func() { _ = conn.Close() })
-	require.NoError(c.t, conn.SetDeadline(time.Now().Add(patience)))
+	require.NoError(c.t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	return conn
 }
 
@@ -116,7 +116,7 @@ func TestADataDirectoryServesOneBroker(t *testing.T) {
 	require.ErrorContains(t, err, "in use")
 }
 
-func TestAStoppingBrokerAnswersALongPoll(t *testing.T) {
+func TestAControlledShutdownAnswersALongPoll(t *testing.T) {
 	c := newCluster(t, 1)
 	c.createTopic("t", 1)
 	conn, first, parked := c.dial(1), metadataRequest(1), fetchRequest("t", 0)
@@ -153,7 +153,7 @@ func TestARollingRestartLosesNothing(t *testing.T) {
 	require.ElementsMatch(t, sent, got)
 }
 
-func TestFilesGoOnlyOnTheMetadatasWord(t *testing.T) {
+func TestALogIsDeletedOnlyIfTheMetadataSaysSo(t *testing.T) {
 	c := newCluster(t, 3)
 	c.createTopic("t", 1)
 	c.dial(c.dial(1).topic("t").Partitions[0].Leader).mustProduce("t", 0, batchOf("old"))

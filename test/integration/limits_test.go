@@ -55,7 +55,7 @@ func TestAPartitionRefusesProducersPastItsLimit(t *testing.T) {
 	c.createTopic("orders", 1)
 	conn := c.dial(1)
 	send := func(producer int64, sequence int32) int16 {
-		return conn.produce(produceRequest("orders", 0, amend(t, batchOf("a"), func(b *kmsg.RecordBatch) {
+		return conn.produce(produceRequest("orders", 0, editBatch(t, batchOf("a"), func(b *kmsg.RecordBatch) {
 			b.ProducerID, b.ProducerEpoch, b.FirstSequence = producer, 0, sequence
 		}))).ErrorCode
 	}
@@ -73,7 +73,7 @@ func TestGroupsPastTheLimitAreRefused(t *testing.T) {
 	commit := func(group string) kmsg.Request {
 		return testrequest.New(kmsg.OffsetCommit, 9, testrequest.Names{Topic: "orders", Group: group})
 	}
-	c.mustAsk(commit("first"))
+	c.mustRequest(commit("first"))
 	join := &kmsg.JoinGroupRequest{Version: 5, Group: "second", SessionTimeoutMillis: 10_000, RebalanceTimeoutMillis: 10_000,
 		ProtocolType: "consumer", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range"}}}
 	heartbeat := &kmsg.ConsumerGroupHeartbeatRequest{Version: 1, Group: "second", MemberID: "member", RebalanceTimeoutMillis: 10_000,
@@ -83,7 +83,7 @@ func TestGroupsPastTheLimitAreRefused(t *testing.T) {
 		require.Equal(t, []int16{kerr.PolicyViolation.Code}, testrequest.ErrorCodes(call[kmsg.Response](c.dial(1), request)))
 		c.awaitLog(`127.0.0.1.*cluster.max.groups.per.partition`)
 	}
-	c.mustAsk(commit("first"))
+	c.mustRequest(commit("first"))
 }
 
 func TestTransactionalIDsPastTheLimitAreRefused(t *testing.T) {
@@ -91,10 +91,10 @@ func TestTransactionalIDsPastTheLimitAreRefused(t *testing.T) {
 	claim := func(id string) kmsg.Request {
 		return &kmsg.InitProducerIDRequest{Version: 4, TransactionalID: &id, TransactionTimeoutMillis: 60_000, ProducerID: -1, ProducerEpoch: -1}
 	}
-	c.mustAsk(claim("first"))
+	c.mustRequest(claim("first"))
 	requireCode(t, kerr.PolicyViolation, call[*kmsg.InitProducerIDResponse](c.dial(1), claim("second")).ErrorCode)
 	c.awaitLog(`127.0.0.1.*cluster.max.transactional.ids.per.partition`)
-	c.mustAsk(claim("first"))
+	c.mustRequest(claim("first"))
 }
 
 func TestAPartitionThatIsNamedOftenIsCommittedAndFetchedOnce(t *testing.T) {
@@ -104,7 +104,7 @@ func TestAPartitionThatIsNamedOftenIsCommittedAndFetchedOnce(t *testing.T) {
 	for offset := range int64(1000) {
 		commit.Topics[0].Partitions = append(commit.Topics[0].Partitions, kmsg.OffsetCommitRequestTopicPartition{Offset: offset, Metadata: new("note")})
 	}
-	c.mustAsk(commit)
+	c.mustRequest(commit)
 	conn := c.dial(1)
 	require.EqualValues(t, 1, conn.fetch(fetchRequest("__consumer_offsets", 0))[0].HighWatermark)
 	fetched := call[*kmsg.OffsetFetchResponse](conn, &kmsg.OffsetFetchRequest{Version: 7, Group: "readers",
@@ -113,7 +113,7 @@ func TestAPartitionThatIsNamedOftenIsCommittedAndFetchedOnce(t *testing.T) {
 	require.EqualValues(t, 999, fetched[0].Offset)
 }
 
-func TestAFetchSessionThatHoardsUnknownNamesEnds(t *testing.T) {
+func TestAFetchSessionWithTooManyUnknownTopicsIsClosed(t *testing.T) {
 	c := newCluster(t, 1)
 	conn, request := c.dial(1), fetchRequest("absent", 0)
 	request.SessionEpoch = 0

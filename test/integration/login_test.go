@@ -112,7 +112,7 @@ func TestLogin(t *testing.T) {
 	})
 
 	t.Run("a deleted user cannot log in, and the first one is not created again", func(t *testing.T) {
-		c.mustAsk(&kmsg.AlterUserSCRAMCredentialsRequest{Deletions: []kmsg.AlterUserSCRAMCredentialsRequestDeletion{{Name: odd, Mechanism: 1}}})
+		c.mustRequest(&kmsg.AlterUserSCRAMCredentialsRequest{Deletions: []kmsg.AlterUserSCRAMCredentialsRequestDeletion{{Name: odd, Mechanism: 1}}})
 		require.ErrorIs(t, ping(mechanisms(odd, passwordOf(odd))[0]), kerr.SaslAuthenticationFailed)
 		require.NoError(t, ping(mechanisms(odd, passwordOf(odd))[2]))
 		c.stop(1)
@@ -151,7 +151,7 @@ func TestALoginExpires(t *testing.T) {
 	require.Zero(t, renewing.as("admin").mustProduce("orders", 0, batchOf("in time")))
 }
 
-func TestStrangersGetLittleTimeAndYieldTheirPlace(t *testing.T) {
+func TestUnauthenticatedConnectionsTimeOutAndAreEvictedFirst(t *testing.T) {
 	c := newSecureCluster(t, 1, "SASL_SSL", "cluster.login.timeout.ms=200")
 	c.dial(1).requireClosed()
 	chatty := c.dial(1).overTLS(authority.Client())
@@ -162,11 +162,11 @@ func TestStrangersGetLittleTimeAndYieldTheirPlace(t *testing.T) {
 	c.awaitLog("cluster.login.timeout.ms")
 
 	c = newSecureCluster(t, 1, "SASL_PLAINTEXT", "max.connections=2")
-	user, stranger := c.dial(1).as("admin"), c.dial(1)
+	user, outsider := c.dial(1).as("admin"), c.dial(1)
 	advertised(user)
-	advertised(stranger)
+	advertised(outsider)
 	next := c.dial(1).as("admin")
-	stranger.requireClosed()
+	outsider.requireClosed()
 	c.awaitLog("another needs its place.*127.0.0.1")
 	advertised(next)
 	c.dial(1).requireClosed()

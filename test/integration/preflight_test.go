@@ -11,9 +11,9 @@ import (
 	"github.com/ikada-io/ikada/broker"
 )
 
-func TestAZooKeeperFileFoundsNoClusterButKeepsItsOwn(t *testing.T) {
+func TestZooKeeperSettingsFoundNoClusterButRejoinAnExistingOne(t *testing.T) {
 	t.Parallel()
-	c := planCluster(t, 1, "zookeeper.connect=zk.example.com:2181")
+	c := prepareCluster(t, 1, "zookeeper.connect=zk.example.com:2181")
 	settings := c.settings[1]
 	own := settings["cluster.join"]
 	delete(settings, "cluster.join")
@@ -44,7 +44,7 @@ func TestDataInAnImagesDirectoryIsNotLeftBehind(t *testing.T) {
 
 func TestAServiceKeepsNoDataWhereAStopWouldEmptyIt(t *testing.T) {
 	t.Parallel()
-	c, runtimeDir := planCluster(t, 1), t.TempDir()
+	c, runtimeDir := prepareCluster(t, 1), t.TempDir()
 	link := filepath.Join(t.TempDir(), "link")
 	require.NoError(t, os.Symlink("/var/tmp", link))
 	service := []string{fmt.Sprint("SYSTEMD_EXEC_PID=", os.Getpid()), "RUNTIME_DIRECTORY=" + runtimeDir}

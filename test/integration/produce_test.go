@@ -30,7 +30,7 @@ func TestABadBatchAffectsOnlyItsRequest(t *testing.T) {
 	flipped := slices.Clone(good)
 	flipped[len(flipped)-2] ^= 1
 	amended := func(change func(*kmsg.RecordBatch)) *kmsg.ProduceRequest {
-		return produceRequest("t", 0, amend(t, good, change))
+		return produceRequest("t", 0, editBatch(t, good, change))
 	}
 	with := func(records []byte, change func(*kmsg.ProduceRequest)) *kmsg.ProduceRequest {
 		request := produceRequest("t", 0, records)
@@ -85,7 +85,7 @@ func TestProduce(t *testing.T) {
 		c.createTopic("stamped", 1)
 		conn, now := c.dial(1), time.Now().UnixMilli()
 		b := batch.Build([]batch.Record{{Timestamp: now - 5}, {Timestamp: now}, {Timestamp: now - 9}})
-		conn.mustProduce("stamped", 0, amend(t, compressed(t, b, batch.LZ4), func(b *kmsg.RecordBatch) { b.PartitionLeaderEpoch, b.MaxTimestamp = 77, -1 }))
+		conn.mustProduce("stamped", 0, editBatch(t, compressed(t, b, batch.LZ4), func(b *kmsg.RecordBatch) { b.PartitionLeaderEpoch, b.MaxTimestamp = 77, -1 }))
 		stored := batch.Batch(conn.fetch(fetchRequest("stamped", 0))[0].RecordBatches)
 		require.True(t, stored.Intact())
 		require.Equal(t, now, stored.MaxTimestamp())
@@ -95,7 +95,7 @@ func TestProduce(t *testing.T) {
 	t.Run("each codec is kept, and snappy in both framings", func(t *testing.T) {
 		c.createTopic("codecs", 1)
 		conn := c.dial(1)
-		batches := []batch.Batch{amend(t, batchOf("v"), func(b *kmsg.RecordBatch) {
+		batches := []batch.Batch{editBatch(t, batchOf("v"), func(b *kmsg.RecordBatch) {
 			b.Attributes, b.Records = int16(batch.Snappy), xerial.Encode(nil, b.Records)
 		})}
 		for codec := batch.Gzip; codec <= batch.Zstd; codec++ {

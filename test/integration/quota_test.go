@@ -127,7 +127,7 @@ func TestQuotasFollowTheLoginAndSpareFollowers(t *testing.T) {
 	require.Zero(t, c.dial(leader).as("admin").produceBytes("t", 100_000))
 }
 
-func TestAClientWithoutRightsUsesUpNobodysAllowance(t *testing.T) {
+func TestADeniedProduceIsChargedToNoQuotaBucket(t *testing.T) {
 	t.Parallel()
 	c := newSecureCluster(t, 1, "SASL_PLAINTEXT")
 	c.addUsers("alice")
@@ -144,7 +144,7 @@ func TestQuotasWaitForTheLevelToBeRaised(t *testing.T) {
 	refused := c.setQuota("user", "alice", produceRate, 1)
 	require.ErrorIs(t, refused.Err, kerr.UnsupportedVersion)
 	require.Contains(t, refused.ErrMessage, "ikada cluster upgrade finalize")
-	_, err := c.operator().ikada.Finalize(testContext(t), 2)
+	_, err := c.adminClient().ikada.Finalize(testContext(t), 2)
 	require.NoError(t, err)
 	require.NoError(t, c.setQuota("user", "admin", produceRate, 1).Err)
 	c.stop(1)

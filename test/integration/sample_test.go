@@ -26,10 +26,10 @@ var writeSample = flag.Bool("write-sample", false, "write the data directory of 
 
 func sampleDir(level int32) string { return filepath.Join("testdata", fmt.Sprint("level", level)) }
 
-// planSampleBroker lets nothing expire, however old the sample is.
-func planSampleBroker(t *testing.T) *cluster {
+// prepareSampleBroker lets nothing expire, however old the sample is.
+func prepareSampleBroker(t *testing.T) *cluster {
 	const never = "2000000000"
-	c := planCluster(t, 1, "listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT", "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+	c := prepareCluster(t, 1, "listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT", "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
 		"authorizer.class.name=standard", "cluster.admin.user=admin", "cluster.admin.password="+passwordOf("admin"),
 		"offsets.topic.num.partitions=1", "transaction.state.log.num.partitions=1", "log.cleaner.backoff.ms=10",
 		"log.retention.ms=-1", "offsets.retention.minutes="+never, "transaction.abort.timed.out.transaction.cleanup.interval.ms="+never)
@@ -41,7 +41,7 @@ func TestWriteSample(t *testing.T) {
 	if !*writeSample {
 		t.Skip("it runs once for each level, with -write-sample")
 	}
-	c := planSampleBroker(t).startAll()
+	c := prepareSampleBroker(t).startAll()
 	admin, ctx, dir := kadm.NewClient(c.client()), testContext(t), c.settings[1]["log.dirs"]
 	c.createTopic("orders", 2, "max.message.bytes=500000")
 	c.write(numbered("orders", 2, 20)...)
@@ -102,12 +102,12 @@ func TestWriteSample(t *testing.T) {
 }
 
 func openSample(t *testing.T, level int32) *cluster {
-	c := planSampleBroker(t)
+	c := prepareSampleBroker(t)
 	require.NoError(t, os.CopyFS(c.settings[1]["log.dirs"], os.DirFS(sampleDir(level))))
 	return c.startAll()
 }
 
-func TestWhatEachLevelStoredOpensWhole(t *testing.T) {
+func TestTheDataOfEachClusterLevelOpensIntact(t *testing.T) {
 	t.Parallel()
 	for level := int32(1); level <= version.MaxLevel; level++ {
 		t.Run(fmt.Sprint(level), func(t *testing.T) {
@@ -115,7 +115,7 @@ func TestWhatEachLevelStoredOpensWhole(t *testing.T) {
 			for _, entry := range c.logs.All() {
 				require.False(t, entry.Level >= zap.WarnLevel && entry.LoggerName != "broker1" || strings.Contains(entry.Message, "unclean"), entry.Message)
 			}
-			status, err := c.operator().ikada.Status(testContext(t))
+			status, err := c.adminClient().ikada.Status(testContext(t))
 			require.NoError(t, err)
 			require.Equal(t, [3]int{int(level), 6, 9}, [3]int{int(status.Level), status.Topics, status.Partitions})
 			c.requireSampleRecords()
@@ -129,7 +129,7 @@ func TestWhatEachLevelStoredOpensWhole(t *testing.T) {
 	}
 }
 
-func spelled(records []*kgo.Record) (lines []string) {
+func describeRecords(records []*kgo.Record) (lines []string) {
 	for _, r := range records {
 		lines = append(lines, fmt.Sprintf("%d@%d %s=%s", r.Partition, r.Offset, r.Key, r.Value))
 	}
@@ -141,10 +141,10 @@ func (c *cluster) requireSampleRecords() {
 	for i, r := range orders {
 		r.Offset = int64(i / 2)
 	}
-	want := spelled(orders)
+	want := describeRecords(orders)
 	c.write(orders[20:]...)
-	require.ElementsMatch(c.t, want, spelled(c.consume("orders", 22)))
-	require.Equal(c.t, []string{"0@2 c=1", "0@3 a=2", "0@4 b=", "0@5 end=1"}, spelled(c.consume("prices", 4)))
+	require.ElementsMatch(c.t, want, describeRecords(c.consume("orders", 22)))
+	require.Equal(c.t, []string{"0@2 c=1", "0@3 a=2", "0@4 b=", "0@5 end=1"}, describeRecords(c.consume("prices", 4)))
 }
 
 func (c *cluster) requireSampleSettingsAndOffsets() {
@@ -183,8 +183,8 @@ func (c *cluster) requireSampleTransactions() {
 	stable, err := admin.ListCommittedOffsets(ctx, "ledger")
 	require.NoError(c.t, err)
 	require.EqualValues(c.t, 4, stable["ledger"][0].Offset)
-	c.mustAsk(&kmsg.EndTxnRequest{TransactionalID: "clerk", ProducerID: open.ProducerID, ProducerEpoch: open.ProducerEpoch, Commit: true})
-	require.Equal(c.t, []string{"0@0 =committed", "0@4 =open"}, spelled(c.consume("ledger", 2, kgo.FetchIsolationLevel(kgo.ReadCommitted()))))
+	c.mustRequest(&kmsg.EndTxnRequest{TransactionalID: "clerk", ProducerID: open.ProducerID, ProducerEpoch: open.ProducerEpoch, Commit: true})
+	require.Equal(c.t, []string{"0@0 =committed", "0@4 =open"}, describeRecords(c.consume("ledger", 2, kgo.FetchIsolationLevel(kgo.ReadCommitted()))))
 }
 
 func (c *cluster) requireSampleQuotas() {

@@ -47,7 +47,7 @@ func TestAClusterGetsASecretAndRotatesItWhileServing(t *testing.T) {
 }
 
 func TestAnEmptyNodeWithAnotherSecretNeitherJoinsNorFounds(t *testing.T) {
-	c := planCluster(t, 3, "cluster.secret.file="+writeFile(t, secret.New()))
+	c := prepareCluster(t, 3, "cluster.secret.file="+writeFile(t, secret.New()))
 	c.settings[2]["cluster.secret.file"] = writeFile(t, secret.New())
 	for id := range c.settings {
 		c.launch(id)

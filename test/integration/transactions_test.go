@@ -10,22 +10,22 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 )
 
-// transactor drives one transactional ID with raw requests, on a cluster of one.
-type transactor struct {
+// txnProducer drives one transactional ID with raw requests, on a cluster of one.
+type txnProducer struct {
 	*rawConn
 	id         string
 	producerID int64
 	epoch      int16
-	// newFlow is protocol version 2.
-	newFlow bool
+	// txnV2 is protocol version 2.
+	txnV2 bool
 }
 
-func (c *cluster) transactor(id string, newFlow bool, timeoutMs int32) transactor {
+func (c *cluster) txnProducer(id string, txnV2 bool, timeoutMs int32) txnProducer {
 	conn := c.dial(1)
 	for kind := range int8(2) {
 		call[*kmsg.FindCoordinatorResponse](conn, &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorKey: id, CoordinatorType: kind})
 	}
-	x := transactor{rawConn: conn, id: id, newFlow: newFlow}
+	x := txnProducer{rawConn: conn, id: id, txnV2: txnV2}
 	eventually(c.t, "the producer has its ID", func() bool {
 		r := call[*kmsg.InitProducerIDResponse](conn, &kmsg.InitProducerIDRequest{
 			Version: 5, TransactionalID: &id, TransactionTimeoutMillis: timeoutMs, ProducerID: -1, ProducerEpoch: -1,
@@ -36,21 +36,21 @@ func (c *cluster) transactor(id string, newFlow bool, timeoutMs int32) transacto
 	return x
 }
 
-func (x transactor) version(old int16) int16 {
-	if x.newFlow {
+func (x txnProducer) version(old int16) int16 {
+	if x.txnV2 {
 		return old + 1
 	}
 	return old
 }
 
-func (x transactor) add(topic string) int16 {
+func (x txnProducer) add(topic string) int16 {
 	return call[*kmsg.AddPartitionsToTxnResponse](x.rawConn, &kmsg.AddPartitionsToTxnRequest{
 		Version: 3, TransactionalID: x.id, ProducerID: x.producerID, ProducerEpoch: x.epoch,
 		Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: topic, Partitions: []int32{0}}},
 	}).Topics[0].Partitions[0].ErrorCode
 }
 
-func (x transactor) put(topic string, sequence int32, value string) int16 {
+func (x txnProducer) put(topic string, sequence int32, value string) int16 {
 	b := batchOf(value)
 	b.SetTransaction(x.producerID, x.epoch, sequence)
 	request := produceRequest(topic, 0, b)
@@ -59,36 +59,36 @@ func (x transactor) put(topic string, sequence int32, value string) int16 {
 }
 
 // end returns the producer as it goes on.
-func (x transactor) end(commit bool) (transactor, int16) {
+func (x txnProducer) end(commit bool) (txnProducer, int16) {
 	r := call[*kmsg.EndTxnResponse](x.rawConn, &kmsg.EndTxnRequest{
 		Version: x.version(4), TransactionalID: x.id, ProducerID: x.producerID, ProducerEpoch: x.epoch, Commit: commit,
 	})
-	if x.newFlow && r.ErrorCode == 0 {
+	if x.txnV2 && r.ErrorCode == 0 {
 		x.producerID, x.epoch = r.ProducerID, r.ProducerEpoch
 	}
 	return x, r.ErrorCode
 }
 
-func (x transactor) mustEnd(commit bool) transactor {
+func (x txnProducer) mustEnd(commit bool) txnProducer {
 	next, code := x.end(commit)
 	requireCode(x.t, nil, code)
 	eventually(x.t, "the markers are written", func() bool { return len(x.describe().Topics) == 0 })
 	return next
 }
 
-func (x transactor) describe() kmsg.DescribeTransactionsResponseTransactionState {
+func (x txnProducer) describe() kmsg.DescribeTransactionsResponseTransactionState {
 	return call[*kmsg.DescribeTransactionsResponse](x.rawConn, &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{x.id}}).TransactionStates[0]
 }
 
 // commitOffset commits for the group of the transactor's name.
-func (x transactor) commitOffset(topic string, offset int64) int16 {
+func (x txnProducer) commitOffset(topic string, offset int64) int16 {
 	return call[*kmsg.TxnOffsetCommitResponse](x.rawConn, &kmsg.TxnOffsetCommitRequest{
 		Version: x.version(4), TransactionalID: x.id, Group: x.id, ProducerID: x.producerID, ProducerEpoch: x.epoch, Generation: -1,
 		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: offset}}}},
 	}).Topics[0].Partitions[0].ErrorCode
 }
 
-func (x transactor) offset(topic string, requireStable bool) (found kmsg.OffsetFetchResponseTopicPartition) {
+func (x txnProducer) offset(topic string, requireStable bool) (found kmsg.OffsetFetchResponseTopicPartition) {
 	eventually(x.t, "the group's coordinator answers", func() bool {
 		r := call[*kmsg.OffsetFetchResponse](x.rawConn, &kmsg.OffsetFetchRequest{
 			Version: 7, Group: x.id, RequireStable: requireStable, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: []int32{0}}},
@@ -114,7 +114,7 @@ func TestTransactionRequests(t *testing.T) {
 
 	t.Run("a write outside an open transaction is refused", func(t *testing.T) {
 		c.createTopic("unadded", 1)
-		x := c.transactor("unadded", false, longTimeout)
+		x := c.txnProducer("unadded", false, longTimeout)
 		requireCode(t, kerr.TransactionAbortable, x.put("unadded", 0, "early"))
 		requireCode(t, kerr.TransactionAbortable, x.commitOffset("unadded", 1))
 		requireCode(t, nil, x.add("unadded"))
@@ -126,7 +126,7 @@ func TestTransactionRequests(t *testing.T) {
 
 	t.Run("readers stop at an open transaction, and are told of an aborted one", func(t *testing.T) {
 		c.createTopic("isolated", 1)
-		x := c.transactor("isolated", true, longTimeout)
+		x := c.txnProducer("isolated", true, longTimeout)
 		x.mustProduce("isolated", 0, batchOf("plain"))
 		requireCode(t, kerr.OutOfOrderSequenceNumber, x.put("isolated", 1, "overtaking"))
 		requireCode(t, nil, x.put("isolated", 0, "doomed"))
@@ -147,7 +147,7 @@ func TestTransactionRequests(t *testing.T) {
 
 	t.Run("with an epoch a transaction, late requests cannot tear the next", func(t *testing.T) {
 		c.createTopic("torn", 1)
-		first := c.transactor("torn", true, longTimeout)
+		first := c.txnProducer("torn", true, longTimeout)
 		requireCode(t, nil, first.put("torn", 0, "one"))
 		second := first.mustEnd(true)
 		require.Equal(t, second, first.mustEnd(true), "a repeat gets the same answer")
@@ -160,10 +160,10 @@ func TestTransactionRequests(t *testing.T) {
 
 	t.Run("a new producer aborts and fences the old", func(t *testing.T) {
 		c.createTopic("fenced", 1)
-		old := c.transactor("fenced", false, longTimeout)
+		old := c.txnProducer("fenced", false, longTimeout)
 		old.add("fenced")
 		requireCode(t, nil, old.put("fenced", 0, "zombie"))
-		c.transactor("fenced", false, longTimeout)
+		c.txnProducer("fenced", false, longTimeout)
 		require.Len(t, old.fetchCommitted("fenced").AbortedTransactions, 1)
 		requireCode(t, kerr.InvalidProducerEpoch, old.put("fenced", 1, "zombie"))
 		requireCode(t, kerr.ProducerFenced, old.add("fenced"))
@@ -173,7 +173,7 @@ func TestTransactionRequests(t *testing.T) {
 
 	t.Run("offsets count when their transaction commits", func(t *testing.T) {
 		c.createTopic("offsets", 1)
-		x := c.transactor("offsets", true, longTimeout)
+		x := c.txnProducer("offsets", true, longTimeout)
 		requireCode(t, nil, x.commitOffset("offsets", 5))
 		requireCode(t, kerr.UnstableOffsetCommit, x.offset("offsets", true).ErrorCode)
 		require.EqualValues(t, -1, x.offset("offsets", false).Offset)
@@ -185,7 +185,7 @@ func TestTransactionRequests(t *testing.T) {
 
 	t.Run("what a vanished producer left pending is released at its timeout", func(t *testing.T) {
 		c.createTopic("vanished", 1)
-		x := c.transactor("vanished", true, 300)
+		x := c.txnProducer("vanished", true, 300)
 		requireCode(t, nil, x.commitOffset("vanished", 5))
 		eventually(t, "the offset is stable", func() bool { return x.offset("vanished", true).ErrorCode == 0 })
 		require.EqualValues(t, -1, x.offset("vanished", true).Offset)
@@ -195,7 +195,7 @@ func TestTransactionRequests(t *testing.T) {
 
 	t.Run("an operator finds and aborts a hung transaction", func(t *testing.T) {
 		c.createTopic("hung", 1)
-		x := c.transactor("hung", true, longTimeout)
+		x := c.txnProducer("hung", true, longTimeout)
 		requireCode(t, nil, x.put("hung", 0, "v"))
 		listed := call[*kmsg.ListTransactionsResponse](x.rawConn, &kmsg.ListTransactionsRequest{
 			Version: 2, StateFilters: []string{"Ongoing", "Odd"}, DurationFilterMillis: -1, TransactionalIDPattern: new("h|hu.g"),
@@ -219,7 +219,7 @@ func TestTransactionRequests(t *testing.T) {
 
 	t.Run("an open transaction survives a restart", func(t *testing.T) {
 		c.createTopic("restarted", 1)
-		x := c.transactor("restarted", true, longTimeout)
+		x := c.txnProducer("restarted", true, longTimeout)
 		requireCode(t, nil, x.put("restarted", 0, "v"))
 		requireCode(t, nil, x.commitOffset("restarted", 7))
 		c.stop(1)
@@ -236,14 +236,14 @@ func TestTransactionRequests(t *testing.T) {
 
 func TestAnUnusedTransactionalIDExpires(t *testing.T) {
 	c := newCluster(t, 1, "transaction.state.log.num.partitions=1", "transactional.id.expiration.ms=1", "transaction.remove.expired.transaction.cleanup.interval.ms=10")
-	x := c.transactor("idle", true, longTimeout)
+	x := c.txnProducer("idle", true, longTimeout)
 	eventually(t, "the ID is forgotten", func() bool { return x.describe().ErrorCode == kerr.TransactionalIDNotFound.Code })
-	require.NotEqual(t, x.producerID, c.transactor("idle", true, longTimeout).producerID)
+	require.NotEqual(t, x.producerID, c.txnProducer("idle", true, longTimeout).producerID)
 }
 
 // Each broker in turn stops between a transaction's writes and its end, so the coordinator moves
 // while transactions are open and while their markers are due.
-func TestTransactionsOfBothFlowsSurviveMovingCoordinators(t *testing.T) {
+func TestTransactionsOfBothProtocolVersionsSurviveCoordinatorFailover(t *testing.T) {
 	c := newCluster(t, 3, "transaction.state.log.num.partitions=3")
 	c.createTopic("t", 3)
 	common := []kgo.Opt{kgo.DefaultProduceTopic("t"), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.AlwaysRetryEOF(), kgo.RequestRetries(1000)}

@@ -26,7 +26,7 @@ func (c *cluster) requireWaiting(id int32, login ...string) {
 
 func TestAWaitingBrokerRefusesClientsAndServesMetrics(t *testing.T) {
 	t.Parallel()
-	c := planCluster(t, 2)
+	c := prepareCluster(t, 2)
 	first := c.launch(1)
 	c.requireWaiting(1)
 	status, _ := c.get(1, "/")

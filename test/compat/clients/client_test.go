@@ -87,7 +87,7 @@ func (k *task) wait(t *testing.T) {
 	select {
 	case <-k.ended:
 		require.NoError(t, k.err)
-	case <-time.After(testbed.Patience):
+	case <-time.After(testbed.Timeout):
 		require.Fail(t, "the client does not finish")
 	}
 }

@@ -94,7 +94,7 @@ func (f textFile) topic(t *testing.T, partitions int32) string {
 }
 
 func (f textFile) requirePrintedBy(t *testing.T, program string, args ...string) {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*testbed.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*testbed.Timeout)
 	defer cancel()
 	command := harness.Command(ctx, program, args...)
 	printed, log := sha256.New(), new(strings.Builder)
@@ -105,7 +105,7 @@ func (f textFile) requirePrintedBy(t *testing.T, program string, args ...string)
 
 func (f textFile) throughKcat(t *testing.T, codec string) {
 	topic := f.topic(t, 1)
-	ctx, cancel := context.WithTimeout(t.Context(), 2*testbed.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*testbed.Timeout)
 	defer cancel()
 	require.NoError(t, testbed.Run(ctx, "", "kcat", "-b", f.bed.Bootstrap(), "-t", topic, "-P", "-z", codec, "-l", f.path))
 	// By default librdkafka pauses for a second whenever 100,000 records are waiting to be printed.

@@ -36,7 +36,7 @@ type browser struct {
 
 // newBrowser can reach nothing but loopback.
 func newBrowser(t *testing.T) *browser {
-	ctx, cancel := context.WithTimeout(context.Background(), 3*testbed.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*testbed.Timeout)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1200, 800), chromedp.DisableGPU,
 		chromedp.ExecPath(cmp.Or(os.Getenv("CHROMIUM"), "chromium")), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),

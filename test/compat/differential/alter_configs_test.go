@@ -24,7 +24,7 @@ func setting(kind kmsg.ConfigResourceType, name string, configs ...string) alter
 }
 
 // alterRequest is of the API under test, if that is the one which replaces all settings.
-func (s *session) alterRequest(validateOnly bool, resources ...alteration) kmsg.Request {
+func (s *caseRun) alterRequest(validateOnly bool, resources ...alteration) kmsg.Request {
 	if s.api != kmsg.AlterConfigs {
 		return &kmsg.IncrementalAlterConfigsRequest{Resources: resources, ValidateOnly: validateOnly}
 	}
@@ -40,7 +40,7 @@ func (s *session) alterRequest(validateOnly bool, resources ...alteration) kmsg.
 }
 
 // awaitSetting waits until the broker has applied a change, given as name=value, and returns the resource's overrides.
-func (s *session) awaitSetting(kind kmsg.ConfigResourceType, name, config string) (overrides []string) {
+func (s *caseRun) awaitSetting(kind kmsg.ConfigResourceType, name, config string) (overrides []string) {
 	s.until(describeConfigsRequest(kind, name), func(r kmsg.Response) bool {
 		overrides = nil
 		for _, c := range r.(*kmsg.DescribeConfigsResponse).Resources[0].Configs {
@@ -53,11 +53,11 @@ func (s *session) awaitSetting(kind kmsg.ConfigResourceType, name, config string
 	return slices.Sorted(slices.Values(overrides))
 }
 
-func (s *session) noteOverrides(label, topic, awaited string) {
+func (s *caseRun) noteOverrides(label, topic, awaited string) {
 	s.record(kmsg.DescribeConfigs, label, strings.Join(s.awaitSetting(kmsg.ConfigResourceTypeTopic, topic, awaited), " "))
 }
 
-func alterTopicConfigs(s *session) {
+func alterTopicConfigs(s *caseRun) {
 	const kind = kmsg.ConfigResourceTypeTopic
 	topic := s.ownTopic("topic", "delete.retention.ms=5000000")
 	check := func(label string, resources ...alteration) { s.check(label, s.alterRequest(false, resources...)) }
@@ -78,7 +78,7 @@ func alterTopicConfigs(s *session) {
 }
 
 // alterBrokerConfigs only validates, since all cases share the brokers.
-func alterBrokerConfigs(s *session) {
+func alterBrokerConfigs(s *caseRun) {
 	check := func(label, broker string, configs ...string) {
 		s.check(label, s.alterRequest(true, setting(kmsg.ConfigResourceTypeBroker, broker, configs...)))
 	}
@@ -92,7 +92,7 @@ func alterBrokerConfigs(s *session) {
 	check("unknown broker setting", "1", "no.such.setting=1")
 }
 
-func editConfigs(s *session) {
+func editConfigs(s *caseRun) {
 	topic := s.ownTopic("topic", "delete.retention.ms=5000000")
 	check := func(label string, op kmsg.IncrementalAlterConfigOp, config string) {
 		resource := setting(kmsg.ConfigResourceTypeTopic, topic, config)
@@ -112,7 +112,7 @@ func editConfigs(s *session) {
 	s.noteOverrides("what was subtracted", topic, "cleanup.policy=compact")
 }
 
-func listConfigResources(s *session) {
+func listConfigResources(s *caseRun) {
 	check := func(label string, kinds ...int8) {
 		listed := s.do(&kmsg.ListConfigResourcesRequest{ResourceTypes: kinds}).(*kmsg.ListConfigResourcesResponse)
 		resources := elements{}

@@ -63,7 +63,7 @@ func (m classicMember) leave() *kmsg.LeaveGroupRequest {
 }
 
 // introduce gets the member an ID first where JoinGroup demands it.
-func (s *session) introduce(m classicMember) classicMember {
+func (s *caseRun) introduce(m classicMember) classicMember {
 	if m.instance == nil && s.versionOf(kmsg.JoinGroup) >= 4 {
 		answer := s.do(m.join())
 		require.Equal(s.t, kerr.MemberIDRequired.Code, answer.(*kmsg.JoinGroupResponse).ErrorCode)
@@ -73,7 +73,7 @@ func (s *session) introduce(m classicMember) classicMember {
 }
 
 // joined returns the only member of a new group, which awaits its assignment.
-func (s *session) joined(group string, instance *string) classicMember {
+func (s *caseRun) joined(group string, instance *string) classicMember {
 	m := s.introduce(classicMember{group: s.named(group), instance: instance})
 	m.adopt(s.must(m.join()))
 	s.memberName(m.id)
@@ -81,20 +81,20 @@ func (s *session) joined(group string, instance *string) classicMember {
 }
 
 // stable returns the only member of a new group, which has its assignment.
-func (s *session) stable(group string, instance *string) classicMember {
+func (s *caseRun) stable(group string, instance *string) classicMember {
 	m := s.joined(group, instance)
 	s.must(m.sync())
 	return m
 }
 
-// disturb lets a second member ask to join m's group, and waits until m is told to rejoin.
-func (s *session) disturb(m classicMember) (secondJoin func() kmsg.Response) {
+// triggerRebalance lets a second member ask to join m's group, and waits until m is told to rejoin.
+func (s *caseRun) triggerRebalance(m classicMember) (secondJoin func() kmsg.Response) {
 	secondJoin = s.begin(s.introduce(classicMember{group: m.group}).join())
 	s.until(m.heartbeat(), func(r kmsg.Response) bool { return !s.accepted(r) })
 	return secondJoin
 }
 
-func joinAlone(s *session) {
+func joinAlone(s *caseRun) {
 	s = s.onCoordinator()
 	m := classicMember{group: s.named("group")}
 	m.adopt(s.check("new member", m.join()))
@@ -108,7 +108,7 @@ func joinAlone(s *session) {
 	}))
 }
 
-func joinRefused(s *session) {
+func joinRefused(s *caseRun) {
 	s = s.onCoordinator()
 	existing, fresh := classicMember{group: s.stable("group", nil).group}, classicMember{group: s.named("fresh")}
 	check := func(label string, m classicMember, change func(*kmsg.JoinGroupRequest)) {
@@ -126,10 +126,10 @@ func joinRefused(s *session) {
 	check("no common protocol", existing, func(r *kmsg.JoinGroupRequest) { r.Protocols[0].Name = "sticky" })
 }
 
-func joinInPair(s *session) {
+func joinInPair(s *caseRun) {
 	s = s.onCoordinator()
 	leader := s.stable("group", nil)
-	secondJoin := s.disturb(leader)
+	secondJoin := s.triggerRebalance(leader)
 	leader.adopt(s.check("leader of two", leader.join()))
 	follower, answer := classicMember{group: leader.group}, secondJoin()
 	follower.adopt(answer)
@@ -139,7 +139,7 @@ func joinInPair(s *session) {
 	s.check("no rebalance for an unchanged follower", leader.heartbeat())
 }
 
-func joinStatic(s *session) {
+func joinStatic(s *caseRun) {
 	if s.version < 5 {
 		return
 	}
@@ -156,7 +156,7 @@ func joinStatic(s *session) {
 }
 
 // checkMisaddressed sends a request in each way that does not fit the member's group.
-func (s *session) checkMisaddressed(m classicMember, request func(classicMember) kmsg.Request) {
+func (s *caseRun) checkMisaddressed(m classicMember, request func(classicMember) kmsg.Request) {
 	s.check("unknown member", request(m.as(stranger)))
 	s.check("no member ID", request(m.as("")))
 	s.check("unknown group", request(m.in(s.named("absent"))))
@@ -165,7 +165,7 @@ func (s *session) checkMisaddressed(m classicMember, request func(classicMember)
 	s.check("static member under another ID", request(s.stable("static", new("instance")).as(stranger)))
 }
 
-func syncGroup(s *session) {
+func syncGroup(s *caseRun) {
 	s = s.onCoordinator()
 	m := s.joined("group", nil)
 	s.checkMisaddressed(m, func(m classicMember) kmsg.Request { return m.sync() })
@@ -178,7 +178,7 @@ func syncGroup(s *session) {
 	s.check("leader", m.sync())
 	s.check("repeated", with(m.sync(), func(r *kmsg.SyncGroupRequest) { r.GroupAssignment = nil }))
 
-	secondJoin := s.disturb(m)
+	secondJoin := s.triggerRebalance(m)
 	s.check("while members rejoin", m.sync())
 	m.adopt(s.must(m.join()))
 	follower := classicMember{group: m.group}
@@ -188,7 +188,7 @@ func syncGroup(s *session) {
 	s.note("follower that is given nothing", followerSync())
 }
 
-func heartbeat(s *session) {
+func heartbeat(s *caseRun) {
 	s = s.onCoordinator()
 	m := s.joined("group", nil)
 	s.check("before the assignment", m.heartbeat())
@@ -196,13 +196,13 @@ func heartbeat(s *session) {
 	s.check("stable", m.heartbeat())
 	s.check("wrong generation", m.at(9).heartbeat())
 	s.checkMisaddressed(m, func(m classicMember) kmsg.Request { return m.heartbeat() })
-	s.disturb(m)
+	s.triggerRebalance(m)
 	s.check("while members rejoin", m.heartbeat())
 	s.must(m.leave())
 	s.check("after leaving", m.heartbeat())
 }
 
-func leaveGroup(s *session) {
+func leaveGroup(s *caseRun) {
 	s = s.onCoordinator()
 	m := s.stable("group", nil)
 	s.checkMisaddressed(m, func(m classicMember) kmsg.Request { return m.leave() })

@@ -9,7 +9,7 @@ import (
 )
 
 // apiVersions leaves the ranges out, since the table of versions covers them.
-func apiVersions(s *session) {
+func apiVersions(s *caseRun) {
 	check := func(label, software string) {
 		response := s.do(&kmsg.ApiVersionsRequest{ClientSoftwareName: software, ClientSoftwareVersion: "1.0", NodeID: -1}).(*kmsg.ApiVersionsResponse)
 		response.ApiKeys = nil
@@ -37,7 +37,7 @@ func metadataRequest(topics ...string) *kmsg.MetadataRequest {
 	return request
 }
 
-func metadata(s *session) {
+func metadata(s *caseRun) {
 	creating := func(topic string) kmsg.Request {
 		return with(metadataRequest(topic), func(r *kmsg.MetadataRequest) { r.AllowAutoTopicCreation = true })
 	}
@@ -71,7 +71,7 @@ func metadata(s *session) {
 	}
 }
 
-func describeCluster(s *session) {
+func describeCluster(s *caseRun) {
 	const brokers, controllers = 1, 2
 	s.check("brokers", &kmsg.DescribeClusterRequest{EndpointType: brokers})
 	s.check("authorized operations", &kmsg.DescribeClusterRequest{EndpointType: brokers, IncludeClusterAuthorizedOperations: true})
@@ -84,7 +84,7 @@ func findCoordinatorRequest(kind int8, keys ...string) *kmsg.FindCoordinatorRequ
 	return &kmsg.FindCoordinatorRequest{CoordinatorType: kind, CoordinatorKey: keys[0], CoordinatorKeys: keys}
 }
 
-func findCoordinator(s *session) {
+func findCoordinator(s *caseRun) {
 	s.check("group", findCoordinatorRequest(0, "one"))
 	s.on(2).check("several groups", findCoordinatorRequest(0, "one", "two"))
 	s.check("empty group ID", findCoordinatorRequest(0, ""))

@@ -10,7 +10,7 @@ import (
 
 type commitPartition = kmsg.OffsetCommitRequestTopicPartition
 
-func (s *session) commitRequest(m classicMember, topic string, partition int32, changes ...func(*commitPartition)) *kmsg.OffsetCommitRequest {
+func (s *caseRun) commitRequest(m classicMember, topic string, partition int32, changes ...func(*commitPartition)) *kmsg.OffsetCommitRequest {
 	commit := commitPartition{Partition: partition, Offset: 5, Timestamp: -1, Metadata: new("note")}
 	for _, change := range changes {
 		change(&commit)
@@ -22,7 +22,7 @@ func (s *session) commitRequest(m classicMember, topic string, partition int32, 
 }
 
 // offsetFetchRequest asks for all topics if topic is empty.
-func (s *session) offsetFetchRequest(group, topic string, partitions ...int32) *kmsg.OffsetFetchRequest {
+func (s *caseRun) offsetFetchRequest(group, topic string, partitions ...int32) *kmsg.OffsetFetchRequest {
 	request := &kmsg.OffsetFetchRequest{Group: group, Groups: []kmsg.OffsetFetchRequestGroup{{Group: group, MemberEpoch: -1}}}
 	if topic != "" {
 		request.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: partitions}}
@@ -31,7 +31,7 @@ func (s *session) offsetFetchRequest(group, topic string, partitions ...int32) *
 	return request
 }
 
-func commitWithoutMembers(s *session) {
+func commitWithoutMembers(s *caseRun) {
 	s = s.onCoordinator()
 	m := classicMember{group: s.named("group"), generation: -1}
 	s.check("new group", s.commitRequest(m, sharedTopic, 0))
@@ -49,7 +49,7 @@ func commitWithoutMembers(s *session) {
 	s.check("what was committed", s.offsetFetchRequest(m.group, ""))
 }
 
-func commitAsClassicMember(s *session) {
+func commitAsClassicMember(s *caseRun) {
 	s = s.onCoordinator()
 	m := s.joined("group", nil)
 	check := func(label string, m classicMember) { s.check(label, s.commitRequest(m, sharedTopic, 0)) }
@@ -60,11 +60,11 @@ func commitAsClassicMember(s *session) {
 	check("unknown member", m.as(stranger))
 	check("outsider", m.as("").at(-1))
 	check("static member under another ID", s.stable("static", new("instance")).as(stranger))
-	s.disturb(m)
+	s.triggerRebalance(m)
 	check("while members rejoin", m)
 }
 
-func commitAsConsumerMember(s *session) {
+func commitAsConsumerMember(s *caseRun) {
 	s = s.onCoordinator()
 	member := s.consuming("group")
 	m := classicMember{group: member.group, id: member.id, generation: member.epoch}
@@ -78,7 +78,7 @@ func commitAsConsumerMember(s *session) {
 	check("outsider of an empty consumer group", m.as("").at(-1))
 }
 
-func offsetFetch(s *session) {
+func offsetFetch(s *caseRun) {
 	s = s.onCoordinator()
 	m := classicMember{group: s.named("group"), generation: -1}
 	s.must(s.commitRequest(m, sharedTopic, 0))
@@ -108,7 +108,7 @@ func offsetFetch(s *session) {
 	check("unknown consumer member", stranger, member.epoch)
 }
 
-func offsetDelete(s *session) {
+func offsetDelete(s *caseRun) {
 	s = s.onCoordinator()
 	request := func(group, topic string, partition int32) kmsg.Request {
 		return &kmsg.OffsetDeleteRequest{Group: group, Topics: []kmsg.OffsetDeleteRequestTopic{{

@@ -15,7 +15,7 @@ func withSynonyms(request *kmsg.DescribeConfigsRequest) kmsg.Request {
 	return request
 }
 
-func describeTopicConfigs(s *session) {
+func describeTopicConfigs(s *caseRun) {
 	const topic = kmsg.ConfigResourceTypeTopic
 	s.check("all of a topic", describeConfigsRequest(topic, sharedTopic))
 	s.check("all of a topic", describeConfigsRequest(topic, sharedTopic, []string{}...))
@@ -27,7 +27,7 @@ func describeTopicConfigs(s *session) {
 	s.check("no resources", &kmsg.DescribeConfigsRequest{})
 }
 
-func describeBrokerConfigs(s *session) {
+func describeBrokerConfigs(s *caseRun) {
 	const broker = kmsg.ConfigResourceTypeBroker
 	keys := []string{"offsets.topic.num.partitions", "auto.create.topics.enable", "log.retention.hours", "message.max.bytes", "broker.rack"}
 	s.check("some of a broker", describeConfigsRequest(broker, "1", keys...))

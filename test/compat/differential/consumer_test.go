@@ -53,7 +53,7 @@ func (m *consumerMember) adopt(response kmsg.Response) {
 }
 
 // consuming returns the only member of a new group, which has its assignment.
-func (s *session) consuming(group string) consumerMember {
+func (s *caseRun) consuming(group string) consumerMember {
 	m := consumerMember{group: s.named(group), id: "member-a"}
 	m.adopt(s.must(m.join()))
 	s.alias("epoch", m.epoch)
@@ -61,7 +61,7 @@ func (s *session) consuming(group string) consumerMember {
 	return m
 }
 
-func heartbeatAlone(s *session) {
+func heartbeatAlone(s *caseRun) {
 	s = s.onCoordinator()
 	m := consumerMember{group: s.named("group"), id: "member-a"}
 	m.adopt(s.check("new member", m.join()))
@@ -78,7 +78,7 @@ func heartbeatAlone(s *session) {
 	s.check("default assignor", with(consumerMember{group: s.named("default"), id: m.id}.join(), func(r *beatRequest) { r.ServerAssignor = nil }))
 }
 
-func heartbeatAmongClassicMembers(s *session) {
+func heartbeatAmongClassicMembers(s *caseRun) {
 	s = s.onCoordinator()
 	classic := s.stable("group", nil)
 	m := consumerMember{group: classic.group, id: "member-a"}
@@ -91,7 +91,7 @@ func heartbeatAmongClassicMembers(s *session) {
 	s.check("classic members have rejoined", describe)
 }
 
-func heartbeatRefused(s *session) {
+func heartbeatRefused(s *caseRun) {
 	s = s.onCoordinator()
 	m := s.consuming("group")
 	fresh := consumerMember{group: s.named("fresh"), id: "member-b"}
@@ -116,7 +116,7 @@ func heartbeatRefused(s *session) {
 	check("group of another protocol type", func(r *beatRequest) { r.Group = worker.group })
 }
 
-func heartbeatInPair(s *session) {
+func heartbeatInPair(s *caseRun) {
 	s = s.onCoordinator()
 	first := s.consuming("group")
 	second := consumerMember{group: first.group, id: "member-b"}
@@ -130,7 +130,7 @@ func heartbeatInPair(s *session) {
 	s.check("gets the rest", second.confirm())
 }
 
-func heartbeatStatic(s *session) {
+func heartbeatStatic(s *caseRun) {
 	s = s.onCoordinator()
 	old := consumerMember{group: s.named("group"), id: "member-a", instance: new("instance")}
 	old.adopt(s.check("new static member", old.join()))
@@ -142,7 +142,7 @@ func heartbeatStatic(s *session) {
 	s.check("replaced static member", old.beat(old.epoch))
 }
 
-func heartbeatByRegex(s *session) {
+func heartbeatByRegex(s *caseRun) {
 	if s.version < 1 {
 		return
 	}

@@ -12,7 +12,7 @@ import (
 // resumeVersion is the first version of InitProducerID in which a producer says who it was.
 const resumeVersion = 3
 
-func initTransactions(s *session) {
+func initTransactions(s *caseRun) {
 	s = s.onTransactions()
 	id := s.named("id")
 	s.check("no timeout", initRequest(id, 0))
@@ -33,8 +33,8 @@ func initTransactions(s *session) {
 	s.check("resumed under an unknown ID", p.named(s.named("forgotten")).reinit())
 }
 
-func initDuringTransaction(s *session) {
-	s.inEachFlow(func(s *session) {
+func initDuringTransaction(s *caseRun) {
+	s.inEachTxnVersion(func(s *caseRun) {
 		topic := s.ownTopic("topic")
 		p := s.open("id", topic)
 		s = s.onTransactions()
@@ -53,7 +53,7 @@ func initDuringTransaction(s *session) {
 	})
 }
 
-func initAfterTimeout(s *session) {
+func initAfterTimeout(s *caseRun) {
 	if s.version < resumeVersion {
 		return
 	}
@@ -66,12 +66,12 @@ func initAfterTimeout(s *session) {
 	s.check("resumed after a timeout", p.reinit())
 }
 
-func addPartitionsToTxn(s *session) {
+func addPartitionsToTxn(s *caseRun) {
 	topic := s.createTopic(s.named("topic"), [][]int32{{1}, {2}})
-	s.inEachFlow(func(s *session) {
+	s.inEachTxnVersion(func(s *caseRun) {
 		s = s.onTransactions()
 		p := s.transactor("id")
-		s.checkStrangers(p, func(p transactor) kmsg.Request { return p.add(topic, 0) })
+		s.checkOtherProducers(p, func(p transactor) kmsg.Request { return p.add(topic, 0) })
 		s.offTransactions().check("wrong broker", p.add(topic, 0))
 		s.check("unknown topic", p.add(absentTopic, 0))
 		s.check("one known and one unknown partition", p.add(topic, 0, 2))
@@ -89,10 +89,10 @@ func addPartitionsToTxn(s *session) {
 	})
 }
 
-func addOffsetsToTxn(s *session) {
+func addOffsetsToTxn(s *caseRun) {
 	s = s.onTransactions()
 	p, group := s.transactor("id"), s.named("group")
-	s.checkStrangers(p, func(p transactor) kmsg.Request { return p.addOffsets(group) })
+	s.checkOtherProducers(p, func(p transactor) kmsg.Request { return p.addOffsets(group) })
 	s.offTransactions().check("wrong broker", p.addOffsets(group))
 	s.check("nothing was added", p.describe())
 	s.check("first group", p.addOffsets(group))
@@ -101,13 +101,13 @@ func addOffsetsToTxn(s *session) {
 	s.check("what was added", p.describe())
 }
 
-func endTxn(s *session) {
-	s.inEachFlow(func(s *session) {
+func endTxn(s *caseRun) {
+	s.inEachTxnVersion(func(s *caseRun) {
 		topic := s.ownTopic("topic")
 		s = s.onTransactions()
 		for _, label := range []string{"abort", "commit"} {
 			p, outcome := s.open(label, topic), label == "commit"
-			s.checkStrangers(p, func(p transactor) kmsg.Request { return p.end(outcome) })
+			s.checkOtherProducers(p, func(p transactor) kmsg.Request { return p.end(outcome) })
 			s.offTransactions().check("wrong broker", p.end(outcome))
 			s.check(label, p.end(outcome))
 			next := s.settled(p)
@@ -124,8 +124,8 @@ func endTxn(s *session) {
 	})
 }
 
-func describeTransactions(s *session) {
-	s.inEachFlow(func(s *session) {
+func describeTransactions(s *caseRun) {
+	s.inEachTxnVersion(func(s *caseRun) {
 		request := &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{s.named("absent"), ""}}
 		for _, p := range s.transactorsInEachState() {
 			request.TransactionalIDs = append(request.TransactionalIDs, p.id)
@@ -136,7 +136,7 @@ func describeTransactions(s *session) {
 	s.check("no IDs", &kmsg.DescribeTransactionsRequest{})
 }
 
-func (s *session) transactorsInEachState() []transactor {
+func (s *caseRun) transactorsInEachState() []transactor {
 	topic := s.ownTopic("topic")
 	return []transactor{
 		s.transactor("empty"), s.open("ongoing", topic),
@@ -144,10 +144,10 @@ func (s *session) transactorsInEachState() []transactor {
 	}
 }
 
-func listTransactions(s *session) {
+func listTransactions(s *caseRun) {
 	type request = kmsg.ListTransactionsRequest
 	producers := s.transactorsInEachState()
-	check := func(s *session, label string, change func(*request)) {
+	check := func(s *caseRun, label string, change func(*request)) {
 		listed := s.do(with(kmsg.NewPtrListTransactionsRequest(), change)).(*kmsg.ListTransactionsResponse)
 		listed.TransactionStates = slices.DeleteFunc(listed.TransactionStates, func(t kmsg.ListTransactionsResponseTransactionState) bool {
 			return !strings.HasPrefix(t.TransactionalID, s.prefix)

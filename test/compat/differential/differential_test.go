@@ -27,7 +27,7 @@ import (
 )
 
 // cases holds, for each API, the functions that run once per version and system.
-var cases = map[kmsg.Key][]func(*session){
+var cases = map[kmsg.Key][]func(*caseRun){
 	kmsg.AddOffsetsToTxn:              {addOffsetsToTxn},
 	kmsg.AddPartitionsToTxn:           {addPartitionsToTxn},
 	kmsg.AlterConfigs:                 {alterTopicConfigs, alterBrokerConfigs},
@@ -108,11 +108,11 @@ func TestAnswersMatchKafka(t *testing.T) {
 		compare(t, page, ours, kafka.play(t, subject, kmsg.UnregisterBroker, 0, unregisterStoppedBroker))
 	})
 	t.Run("without rights", func(t *testing.T) {
-		subject.play(t, kafka, noAPI, 0, withdrawRights)
-		kafka.play(t, subject, noAPI, 0, withdrawRights)
+		subject.play(t, kafka, noAPI, 0, withdrawPermissions)
+		kafka.play(t, subject, noAPI, 0, withdrawPermissions)
 		for _, key := range slices.Sorted(maps.Keys(subject.versions)) {
 			for version := max(subject.versions[key].min, kafka.versions[key].min); version <= subject.versions[key].max; version++ {
-				compare(t, page, subject.play(t, kafka, key, version, withoutRights), kafka.play(t, subject, key, version, withoutRights))
+				compare(t, page, subject.play(t, kafka, key, version, withoutPermissions), kafka.play(t, subject, key, version, withoutPermissions))
 			}
 		}
 	})

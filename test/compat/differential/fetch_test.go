@@ -4,7 +4,7 @@ package differential_test
 
 import "github.com/twmb/franz-go/pkg/kmsg"
 
-func (s *session) fetchRequest(topic string, partition int32, offset int64) *kmsg.FetchRequest {
+func (s *caseRun) fetchRequest(topic string, partition int32, offset int64) *kmsg.FetchRequest {
 	request := kmsg.NewPtrFetchRequest()
 	request.SessionEpoch = -1
 	request.Topics = []kmsg.FetchRequestTopic{{
@@ -19,7 +19,7 @@ func fetchAt(partition int32, offset int64) kmsg.FetchRequestTopicPartition {
 	return at
 }
 
-func (s *session) fetchShared(offset int64, change func(*kmsg.FetchRequest, *kmsg.FetchRequestTopicPartition)) kmsg.Request {
+func (s *caseRun) fetchShared(offset int64, change func(*kmsg.FetchRequest, *kmsg.FetchRequestTopicPartition)) kmsg.Request {
 	request := s.fetchRequest(sharedTopic, 0, offset)
 	change(request, &request.Topics[0].Partitions[0])
 	return request
@@ -30,7 +30,7 @@ type (
 	fetchPartition = kmsg.FetchRequestTopicPartition
 )
 
-func fetch(s *session) {
+func fetch(s *caseRun) {
 	s.check("from the start", s.fetchRequest(sharedTopic, 0, 0))
 	s.check("from inside a batch", s.fetchRequest(sharedTopic, 0, 4))
 	s.check("at the end", s.fetchRequest(sharedTopic, 0, 9))
@@ -61,7 +61,7 @@ func fetch(s *session) {
 	s.record(kmsg.Fetch, "woken by an append", batchesTree(waiting().(*kmsg.FetchResponse).Topics[0].Partitions[0].RecordBatches))
 }
 
-func fetchRefused(s *session) {
+func fetchRefused(s *caseRun) {
 	// An error must end the wait, which outlasts the test's patience.
 	check := func(label string, request *fetchRequest) {
 		request.MinBytes, request.MaxWaitMillis = 1, 600_000
@@ -80,7 +80,7 @@ func fetchRefused(s *session) {
 	s.check("diverged past the end", s.fetchShared(20, func(_ *fetchRequest, p *fetchPartition) { p.LastFetchedEpoch = 0 }))
 }
 
-func fetchSessions(s *session) {
+func fetchSessions(s *caseRun) {
 	if s.version < 7 {
 		return
 	}

@@ -14,9 +14,9 @@ func describeGroupsRequest(groups ...string) *kmsg.DescribeGroupsRequest {
 }
 
 // groupsOfEachKind creates a group in every state, and returns their names.
-func (s *session) groupsOfEachKind() []string {
+func (s *caseRun) groupsOfEachKind() []string {
 	rebalancing, empty := s.stable("rebalancing", nil), s.stable("empty", nil)
-	s.disturb(rebalancing)
+	s.triggerRebalance(rebalancing)
 	s.must(empty.leave())
 	left := s.consuming("consumer-empty")
 	s.must(left.beat(leaving))
@@ -29,7 +29,7 @@ func (s *session) groupsOfEachKind() []string {
 }
 
 // checkEachGroup asks about groups of each kind, and in the ways that must fail.
-func (s *session) checkEachGroup(request func(groups ...string) kmsg.Request) {
+func (s *caseRun) checkEachGroup(request func(groups ...string) kmsg.Request) {
 	groups := s.groupsOfEachKind()
 	s.offCoordinator().check("wrong broker", request(groups[0]))
 	s.check("each kind of group", request(groups...))
@@ -37,7 +37,7 @@ func (s *session) checkEachGroup(request func(groups ...string) kmsg.Request) {
 	s.check("no groups", request())
 }
 
-func describeGroups(s *session) {
+func describeGroups(s *caseRun) {
 	s = s.onCoordinator()
 	s.checkEachGroup(func(groups ...string) kmsg.Request { return describeGroupsRequest(groups...) })
 	s.check("authorized operations", &kmsg.DescribeGroupsRequest{Groups: []string{s.named("stable")}, IncludeAuthorizedOperations: true})
@@ -47,23 +47,23 @@ func describeGroups(s *session) {
 	s.check("group that awaits a new assignment", describeGroupsRequest(m.group))
 }
 
-func consumerGroupDescribe(s *session) {
+func consumerGroupDescribe(s *caseRun) {
 	s = s.onCoordinator()
 	s.checkEachGroup(func(groups ...string) kmsg.Request { return &kmsg.ConsumerGroupDescribeRequest{Groups: groups} })
 	s.check("empty group ID", &kmsg.ConsumerGroupDescribeRequest{Groups: []string{""}})
 	s.check("authorized operations", &kmsg.ConsumerGroupDescribeRequest{Groups: []string{s.named("consumer")}, IncludeAuthorizedOperations: true})
 }
 
-func deleteGroups(s *session) {
+func deleteGroups(s *caseRun) {
 	s = s.onCoordinator()
 	s.checkEachGroup(func(groups ...string) kmsg.Request { return &kmsg.DeleteGroupsRequest{Groups: groups} })
 	s.check("deleted group", describeGroupsRequest(s.named("empty")))
 	s.check("offsets of a deleted group", s.offsetFetchRequest(s.named("offsets-only"), sharedTopic, 0))
 }
 
-func listGroups(s *session) {
+func listGroups(s *caseRun) {
 	s.onCoordinator().groupsOfEachKind()
-	check := func(s *session, label string, request *kmsg.ListGroupsRequest) {
+	check := func(s *caseRun, label string, request *kmsg.ListGroupsRequest) {
 		response := s.do(request).(*kmsg.ListGroupsResponse)
 		response.Groups = slices.DeleteFunc(response.Groups, func(g kmsg.ListGroupsResponseGroup) bool {
 			return !strings.HasPrefix(g.Group, s.prefix)

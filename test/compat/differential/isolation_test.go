@@ -4,22 +4,22 @@ package differential_test
 
 import "github.com/twmb/franz-go/pkg/kmsg"
 
-func (s *session) readCommitted(topic string, offset int64) *kmsg.FetchRequest {
+func (s *caseRun) readCommitted(topic string, offset int64) *kmsg.FetchRequest {
 	return with(s.fetchRequest(topic, 0, offset), func(r *fetchRequest) { r.IsolationLevel = 1 })
 }
 
-func produceInTransaction(s *session) {
+func produceInTransaction(s *caseRun) {
 	if s.version < batchVersion {
 		return
 	}
-	s.inEachFlow(func(s *session) {
+	s.inEachTxnVersion(func(s *caseRun) {
 		topic, p := s.ownTopic("topic"), s.transactor("id")
-		s.checkStrangers(p, func(p transactor) kmsg.Request { return s.transactionalWrite(p, topic, 0) })
+		s.checkOtherProducers(p, func(p transactor) kmsg.Request { return s.transactionalWrite(p, topic, 0) })
 		s.check("no transactional ID", with(s.transactionalWrite(p, topic, 0), func(r *kmsg.ProduceRequest) { r.TransactionID = nil }))
-		if s.originalFlow {
+		if s.txnV1 {
 			s.check("write without adding", s.transactionalWrite(p, topic, 0))
 		}
-		s.enrol(p, topic)
+		s.addPartition(p, topic)
 		s.check("first write", s.transactionalWrite(p, topic, 0))
 		s.check("second write", s.transactionalWrite(p, topic, 3))
 		s.check("repeated write", s.transactionalWrite(p, topic, 3))
@@ -31,20 +31,20 @@ func produceInTransaction(s *session) {
 
 		next := s.finish(p, commit)
 		s.check("write after the end", s.transactionalWrite(p, topic, 6))
-		s.enrol(next, topic)
+		s.addPartition(next, topic)
 		s.check("next transaction continues the sequence", s.transactionalWrite(next, topic, 6))
 		s.check("repeat of sequence 0 in the next transaction", s.transactionalWrite(next, topic, 0))
 		s.check("what was stored", s.fetchRequest(topic, 0, 0))
 
 		late := s.transactor("late")
-		s.enrol(late, topic)
+		s.addPartition(late, topic)
 		s.check("first write in mid-sequence", s.transactionalWrite(late, topic, 3))
 	})
 }
 
 // interleave fills a topic with two aborted transactions around a committed one (offsets 0 to 11), plain
 // records (12 to 14), an open transaction (15 to 17), whose producer it returns, and later plain records.
-func (s *session) interleave(topic string) transactor {
+func (s *caseRun) interleave(topic string) transactor {
 	first, second := s.open("first", topic), s.open("second", topic)
 	s.finish(s.open("third", topic), abort)
 	s.finish(second, commit)
@@ -55,7 +55,7 @@ func (s *session) interleave(topic string) transactor {
 	return open
 }
 
-func fetchInIsolation(s *session) {
+func fetchInIsolation(s *caseRun) {
 	topic := s.ownTopic("topic")
 	open := s.interleave(topic)
 	s.check("uncommitted", s.fetchRequest(topic, 0, 0))
@@ -69,7 +69,7 @@ func fetchInIsolation(s *session) {
 	s.note("woken by a commit", waiting())
 }
 
-func listOffsetsInIsolation(s *session) {
+func listOffsetsInIsolation(s *caseRun) {
 	topic := s.ownTopic("topic")
 	open := s.interleave(topic)
 	check := func(label string, timestamp int64) {
@@ -93,23 +93,23 @@ func (p transactor) commitOffset(m classicMember, topic string, partition int32,
 	}
 }
 
-// enrolOffsets adds the groups' one partition in the protocol in which a commit does not.
-func (s *session) enrolOffsets(p transactor) {
-	if s.originalFlow {
+// addOffsets adds the groups' one partition in the protocol in which a commit does not.
+func (s *caseRun) addOffsets(p transactor) {
+	if s.txnV1 {
 		s.onTransactions().must(p.addOffsets("any"))
 	}
 }
 
-func txnOffsetCommit(s *session) {
-	s.onCoordinator().inEachFlow(func(s *session) {
+func txnOffsetCommit(s *caseRun) {
+	s.onCoordinator().inEachTxnVersion(func(s *caseRun) {
 		p, m := s.transactor("id"), classicMember{group: s.named("group"), generation: -1}
 		checkOffsets := func(label string) {
 			s.check(label, s.offsetFetchRequest(m.group, sharedTopic, 0, 1))
 			s.check(label+", stable", with(s.offsetFetchRequest(m.group, sharedTopic, 0, 1), func(r *kmsg.OffsetFetchRequest) { r.RequireStable = true }))
 		}
-		s.checkStrangers(p, func(p transactor) kmsg.Request { return p.commitOffset(m, sharedTopic, 0, 1) })
+		s.checkOtherProducers(p, func(p transactor) kmsg.Request { return p.commitOffset(m, sharedTopic, 0, 1) })
 		s.check("without adding", p.commitOffset(m, sharedTopic, 0, 2))
-		s.enrolOffsets(p)
+		s.addOffsets(p)
 		s.check("in a transaction", p.commitOffset(m, sharedTopic, 0, 3))
 		s.check("unknown topic", p.commitOffset(m, absentTopic, 0, 3))
 		s.check("unknown partition", p.commitOffset(m, sharedTopic, 3, 3))
@@ -118,17 +118,17 @@ func txnOffsetCommit(s *session) {
 		next := s.finish(p, commit)
 		checkOffsets("committed")
 		s.check("after the end", p.commitOffset(m, sharedTopic, 0, 4))
-		s.enrolOffsets(next)
+		s.addOffsets(next)
 		s.check("next transaction", next.commitOffset(m, sharedTopic, 0, 5))
 		s.finish(next, abort)
 		checkOffsets("aborted")
 	})
 }
 
-func txnOffsetCommitAsMember(s *session) {
-	s.onCoordinator().inEachFlow(func(s *session) {
+func txnOffsetCommitAsMember(s *caseRun) {
+	s.onCoordinator().inEachTxnVersion(func(s *caseRun) {
 		p := s.transactor("id")
-		s.enrolOffsets(p)
+		s.addOffsets(p)
 		check := func(label string, m classicMember) { s.check(label, p.commitOffset(m, sharedTopic, 0, 1)) }
 		classic, member := s.stable("classic", nil), s.consuming("consumer")
 		for _, m := range []classicMember{classic, {group: member.group, id: member.id, generation: member.epoch}} {
@@ -148,8 +148,8 @@ func describeProducersRequest(topic string, partitions ...int32) *kmsg.DescribeP
 	return &kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: topic, Partitions: partitions}}}
 }
 
-func describeProducers(s *session) {
-	s.inEachFlow(func(s *session) {
+func describeProducers(s *caseRun) {
+	s.inEachTxnVersion(func(s *caseRun) {
 		topic := s.ownTopic("topic")
 		s.fill(topic)
 		s.check("no producers", describeProducersRequest(topic, 0))
@@ -173,8 +173,8 @@ func (p transactor) mark(outcome bool, topic string, partition int32) *kmsg.Writ
 	}}}
 }
 
-func writeTxnMarkers(s *session) {
-	s.inEachFlow(func(s *session) {
+func writeTxnMarkers(s *caseRun) {
+	s.inEachTxnVersion(func(s *caseRun) {
 		topic := s.ownTopic("topic")
 		p := s.open("id", topic)
 		s.check("old producer epoch", p.after(-1).mark(abort, topic, 0))

@@ -29,11 +29,11 @@ var ignoredFields = []string{"Version", "ErrorMessage", "Documentation", "Unknow
 
 const noError = "NONE"
 
-func (s *session) normalise(response kmsg.Response) any {
+func (s *caseRun) normalise(response kmsg.Response) any {
 	return s.tree("", reflect.ValueOf(response))
 }
 
-func (s *session) tree(field string, v reflect.Value) any {
+func (s *caseRun) tree(field string, v reflect.Value) any {
 	switch {
 	case v.Kind() == reflect.Pointer && v.IsNil():
 		return "null"
@@ -50,7 +50,7 @@ func (s *session) tree(field string, v reflect.Value) any {
 	}
 }
 
-func (s *session) structTree(v reflect.Value) fields {
+func (s *caseRun) structTree(v reflect.Value) fields {
 	tree := fields{}
 	for field, value := range v.Fields() {
 		if v.Type() == reflect.TypeFor[kmsg.ConsumerGroupDescribeResponseGroup]() && field.Name == "Epoch" {
@@ -71,7 +71,7 @@ func (s *session) structTree(v reflect.Value) fields {
 	return tree
 }
 
-func (s *session) arrayTree(v reflect.Value) any {
+func (s *caseRun) arrayTree(v reflect.Value) any {
 	if v.IsNil() {
 		return "null"
 	}
@@ -93,7 +93,7 @@ func (s *session) arrayTree(v reflect.Value) any {
 }
 
 // leaf hides what two correct brokers may choose differently, but not whether they chose something.
-func (s *session) leaf(field string, value any) string {
+func (s *caseRun) leaf(field string, value any) string {
 	text := strings.ReplaceAll(fmt.Sprint(value), s.prefix, "")
 	if data, ok := value.([]byte); ok && data == nil {
 		return "null"
@@ -141,7 +141,7 @@ func errorName(code int16) string {
 	return noError
 }
 
-func (s *session) topicIDName(id [16]byte) string {
+func (s *caseRun) topicIDName(id [16]byte) string {
 	for topic, known := range s.topicIDs {
 		if known == id {
 			return "ID of " + strings.TrimPrefix(topic, s.prefix)
@@ -154,7 +154,7 @@ func (s *session) topicIDName(id [16]byte) string {
 }
 
 // memberName keeps the IDs that a case makes up, and numbers those that a broker does.
-func (s *session) memberName(id string) string {
+func (s *caseRun) memberName(id string) string {
 	if strings.HasPrefix(id, "member-") {
 		return id
 	}
@@ -162,7 +162,7 @@ func (s *session) memberName(id string) string {
 }
 
 // alias numbers the values of a kind in the order in which the case meets them.
-func (s *session) alias(kind string, value any) string {
+func (s *caseRun) alias(kind string, value any) string {
 	if !slices.Contains(s.aliases[kind], value) {
 		s.aliases[kind] = append(s.aliases[kind], value)
 	}

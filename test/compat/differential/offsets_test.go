@@ -21,7 +21,7 @@ func listOffsetsRequest(topic string, partition int32, timestamp int64) *kmsg.Li
 	}}}
 }
 
-func listOffsets(s *session) {
+func listOffsets(s *caseRun) {
 	for _, query := range []struct {
 		label     string
 		timestamp int64
@@ -46,7 +46,7 @@ func listOffsets(s *session) {
 	changed("partition named twice", func(r *kmsg.ListOffsetsRequest) { r.Topics = append(r.Topics, r.Topics[0]) })
 }
 
-func offsetForLeaderEpoch(s *session) {
+func offsetForLeaderEpoch(s *caseRun) {
 	check := func(label, topic string, partition, current, wanted int32) {
 		s.check(label, &kmsg.OffsetForLeaderEpochRequest{ReplicaID: -1, Topics: []kmsg.OffsetForLeaderEpochRequestTopic{{
 			Topic:      topic,
@@ -64,7 +64,7 @@ func offsetForLeaderEpoch(s *session) {
 	check("from a broker without a replica", remoteTopic, 0, -1, 0)
 }
 
-func deleteRecords(s *session) {
+func deleteRecords(s *caseRun) {
 	check := func(label, topic string, partition int32, offset int64) {
 		s.check(label, &kmsg.DeleteRecordsRequest{TimeoutMillis: 60_000, Topics: []kmsg.DeleteRecordsRequestTopic{{
 			Topic: topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: partition, Offset: offset}},

@@ -15,14 +15,14 @@ import (
 // batchVersion is the first version of Produce that carries record batches.
 const batchVersion = 3
 
-func (s *session) produceRequest(topic string, partition int32, records []byte) *kmsg.ProduceRequest {
+func (s *caseRun) produceRequest(topic string, partition int32, records []byte) *kmsg.ProduceRequest {
 	return &kmsg.ProduceRequest{Acks: -1, TimeoutMillis: 60_000, Topics: []kmsg.ProduceRequestTopic{{
 		Topic: topic, TopicID: s.topicIDs[topic],
 		Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: records}},
 	}}}
 }
 
-func produce(s *session) {
+func produce(s *caseRun) {
 	topic, records := s.ownTopic("topic"), threeRecords.encode()
 	s.check("old message format", s.produceRequest(topic, 0, legacyMessage()))
 	if s.version < batchVersion {
@@ -55,7 +55,7 @@ func produce(s *session) {
 	s.check("what was stored", s.fetchRequest(topic, 0, 0))
 }
 
-func produceMalformed(s *session) {
+func produceMalformed(s *caseRun) {
 	if s.version < batchVersion {
 		return
 	}
@@ -78,7 +78,7 @@ func produceMalformed(s *session) {
 	s.check("nothing was stored", listOffsetsRequest(topic, 0, latest))
 }
 
-func produceAgainstTopicRules(s *session) {
+func produceAgainstTopicRules(s *caseRun) {
 	if s.version < batchVersion {
 		return
 	}
@@ -95,7 +95,7 @@ func produceAgainstTopicRules(s *session) {
 	s.check("what was rewritten", s.fetchRequest(rewriting, 0, 0))
 }
 
-func produceIdempotently(s *session) {
+func produceIdempotently(s *caseRun) {
 	if s.version < batchVersion {
 		return
 	}
@@ -127,7 +127,7 @@ func produceIdempotently(s *session) {
 	s.check("what was stored", s.fetchRequest(topic, 0, 0))
 }
 
-func initProducerID(s *session) {
+func initProducerID(s *caseRun) {
 	request := func(change func(*kmsg.InitProducerIDRequest)) kmsg.Request {
 		return with(kmsg.NewPtrInitProducerIDRequest(), change)
 	}

@@ -23,7 +23,7 @@ func alterQuota(entity quotaEntity, ops ...quotaOp) *kmsg.AlterClientQuotasReque
 	return &kmsg.AlterClientQuotasRequest{Entries: []kmsg.AlterClientQuotasRequestEntry{{Entity: entity, Ops: ops}}}
 }
 
-func alterClientQuotas(s *session) {
+func alterClientQuotas(s *caseRun) {
 	ann := quotaEntity{{Type: userType, Name: new(s.named("ann"))}}
 	rate := func(value float64) quotaOp { return quotaOp{Key: "consumer_byte_rate", Value: value} }
 	s.check("set", alterQuota(ann, produceLimit, rate(5)))
@@ -44,7 +44,7 @@ func alterClientQuotas(s *session) {
 	s.check("quota that Ikada lacks", alterQuota(ann, quotaOp{Key: "request_percentage", Value: 50}))
 }
 
-func describeClientQuotas(s *session) {
+func describeClientQuotas(s *caseRun) {
 	ann, app := s.named("ann"), s.named("app")
 	exactly := func(entityType, name string) quotaMatch { return quotaMatch{EntityType: entityType, Match: &name} }
 	byDefault, anyClient := quotaMatch{EntityType: clientType, MatchType: kmsg.QuotasMatchTypeDefault}, quotaMatch{EntityType: clientType, MatchType: kmsg.QuotasMatchTypeAny}

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func createPartitions(s *session) {
+func createPartitions(s *caseRun) {
 	type growth = kmsg.CreatePartitionsRequestTopic
 	to := func(topic string, count int32, replicas ...[]int32) growth {
 		result := growth{Topic: topic, Count: count}
@@ -43,7 +43,7 @@ func createPartitions(s *session) {
 type partitionState = kmsg.MetadataResponseTopicPartition
 
 // awaitPartition returns the topic's metadata once a partition of it is as wanted.
-func (s *session) awaitPartition(topic string, partition int32, wanted func(partitionState) bool) kmsg.Response {
+func (s *caseRun) awaitPartition(topic string, partition int32, wanted func(partitionState) bool) kmsg.Response {
 	return s.until(metadataRequest(topic), func(r kmsg.Response) bool {
 		return slices.ContainsFunc(r.(*kmsg.MetadataResponse).Topics[0].Partitions, func(p partitionState) bool {
 			return p.Partition == partition && wanted(p)
@@ -51,12 +51,12 @@ func (s *session) awaitPartition(topic string, partition int32, wanted func(part
 	})
 }
 
-func (s *session) awaitReplicas(topic string, replicas ...int32) kmsg.Response {
+func (s *caseRun) awaitReplicas(topic string, replicas ...int32) kmsg.Response {
 	return s.awaitPartition(topic, 0, func(p partitionState) bool { return slices.Equal(p.Replicas, replicas) && len(p.ISR) == len(replicas) })
 }
 
-// moveRequest cancels a move if it has no replicas.
-func moveRequest(topic string, partition int32, replicas ...int32) *kmsg.AlterPartitionAssignmentsRequest {
+// reassignRequest cancels a move if it has no replicas.
+func reassignRequest(topic string, partition int32, replicas ...int32) *kmsg.AlterPartitionAssignmentsRequest {
 	request := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 	request.Topics = []kmsg.AlterPartitionAssignmentsRequestTopic{{
 		Topic: topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: partition, Replicas: replicas}},
@@ -64,14 +64,14 @@ func moveRequest(topic string, partition int32, replicas ...int32) *kmsg.AlterPa
 	return request
 }
 
-func movesRequest(topic string, partitions ...int32) *kmsg.ListPartitionReassignmentsRequest {
+func listReassignmentsRequest(topic string, partitions ...int32) *kmsg.ListPartitionReassignmentsRequest {
 	return &kmsg.ListPartitionReassignmentsRequest{
 		TimeoutMillis: 60_000, Topics: []kmsg.ListPartitionReassignmentsRequestTopic{{Topic: topic, Partitions: partitions}},
 	}
 }
 
 // heavyTopic is on broker 1, and so throttled that a move of it takes minutes.
-func (s *session) heavyTopic() string {
+func (s *caseRun) heavyTopic() string {
 	const rate = "leader.replication.throttled.rate=1"
 	s.must(s.alterRequest(false, setting(kmsg.ConfigResourceTypeBroker, "1", rate)))
 	topic := s.ownTopic("heavy", "leader.replication.throttled.replicas=*")
@@ -81,47 +81,47 @@ func (s *session) heavyTopic() string {
 	return topic
 }
 
-func alterReassignments(s *session) {
+func alterReassignments(s *caseRun) {
 	topic := s.ownTopic("topic")
-	s.check("unknown topic", moveRequest(absentTopic, 0, 1))
-	s.check("unknown partition", moveRequest(topic, 1, 1))
-	s.check("unknown broker", moveRequest(topic, 0, 9))
-	s.check("negative broker", moveRequest(topic, 0, -1))
-	s.check("broker named twice", moveRequest(topic, 0, 2, 2))
-	s.check("no replicas", moveRequest(topic, 0, []int32{}...))
-	s.check("nothing to cancel", moveRequest(topic, 0))
+	s.check("unknown topic", reassignRequest(absentTopic, 0, 1))
+	s.check("unknown partition", reassignRequest(topic, 1, 1))
+	s.check("unknown broker", reassignRequest(topic, 0, 9))
+	s.check("negative broker", reassignRequest(topic, 0, -1))
+	s.check("broker named twice", reassignRequest(topic, 0, 2, 2))
+	s.check("no replicas", reassignRequest(topic, 0, []int32{}...))
+	s.check("nothing to cancel", reassignRequest(topic, 0))
 	s.check("no topics", kmsg.NewPtrAlterPartitionAssignmentsRequest())
-	s.check("same replicas", moveRequest(topic, 0, 1))
-	s.check("more replicas, if allowed", with(moveRequest(topic, 0, 1, 2), func(r *kmsg.AlterPartitionAssignmentsRequest) {
+	s.check("same replicas", reassignRequest(topic, 0, 1))
+	s.check("more replicas, if allowed", with(reassignRequest(topic, 0, 1, 2), func(r *kmsg.AlterPartitionAssignmentsRequest) {
 		r.AllowReplicationFactorChange = false
 	}))
-	s.check("another broker", moveRequest(topic, 0, 2))
+	s.check("another broker", reassignRequest(topic, 0, 2))
 	s.awaitReplicas(topic, 2)
 
 	heavy := s.heavyTopic()
-	s.check("slow move", moveRequest(heavy, 0, 2))
-	s.check("same move again", moveRequest(heavy, 0, 2))
-	s.check("cancel", moveRequest(heavy, 0))
-	s.check("after cancelling", movesRequest(heavy, 0))
+	s.check("slow move", reassignRequest(heavy, 0, 2))
+	s.check("same move again", reassignRequest(heavy, 0, 2))
+	s.check("cancel", reassignRequest(heavy, 0))
+	s.check("after cancelling", listReassignmentsRequest(heavy, 0))
 	s.awaitReplicas(heavy, 1)
 }
 
-func listReassignments(s *session) {
+func listReassignments(s *caseRun) {
 	topic := s.heavyTopic()
-	s.check("no move", movesRequest(topic, 0))
-	s.must(moveRequest(topic, 0, 2))
-	s.check("move", movesRequest(topic, 0))
-	s.check("unknown partition", movesRequest(topic, 1))
-	s.check("unknown topic", movesRequest(absentTopic, 0))
+	s.check("no move", listReassignmentsRequest(topic, 0))
+	s.must(reassignRequest(topic, 0, 2))
+	s.check("move", listReassignmentsRequest(topic, 0))
+	s.check("unknown partition", listReassignmentsRequest(topic, 1))
+	s.check("unknown topic", listReassignmentsRequest(absentTopic, 0))
 	all := s.do(kmsg.NewPtrListPartitionReassignmentsRequest()).(*kmsg.ListPartitionReassignmentsResponse)
 	all.Topics = slices.DeleteFunc(all.Topics, func(t kmsg.ListPartitionReassignmentsResponseTopic) bool { return t.Topic != topic })
 	s.note("all topics", all)
-	s.must(moveRequest(topic, 0, 1, 2))
-	s.check("move with a new target", movesRequest(topic, 0))
-	s.must(moveRequest(topic, 0))
+	s.must(reassignRequest(topic, 0, 1, 2))
+	s.check("move with a new target", listReassignmentsRequest(topic, 0))
+	s.must(reassignRequest(topic, 0))
 }
 
-func electLeaders(s *session) {
+func electLeaders(s *caseRun) {
 	const preferred, unclean = 0, 1
 	check := func(label string, kind int8, topic string, partitions ...int32) {
 		s.check(label, &kmsg.ElectLeadersRequest{
@@ -129,7 +129,7 @@ func electLeaders(s *session) {
 		})
 	}
 	topic := s.createTopic(s.named("topic"), [][]int32{{1, 2}, {1, 2}})
-	s.must(moveRequest(topic, 0, 2, 1))
+	s.must(reassignRequest(topic, 0, 2, 1))
 	s.awaitReplicas(topic, 2, 1)
 	check("one needed and one not", preferred, topic, 0, 1)
 	s.awaitPartition(topic, 0, func(p partitionState) bool { return p.Leader == 2 })
@@ -145,7 +145,7 @@ func electLeaders(s *session) {
 	s.note("all topics", all)
 }
 
-func describeLogDirs(s *session) {
+func describeLogDirs(s *caseRun) {
 	check := func(label string, topics []kmsg.DescribeLogDirsRequestTopic) {
 		described := s.do(&kmsg.DescribeLogDirsRequest{Topics: topics}).(*kmsg.DescribeLogDirsResponse)
 		for i := range described.Dirs {
@@ -166,7 +166,7 @@ func describeLogDirs(s *session) {
 	check("topic of another broker", topics{{Topic: remoteTopic, Partitions: []int32{0}}})
 }
 
-func describeQuorum(s *session) {
+func describeQuorum(s *caseRun) {
 	request := func(topic string, partition int32) kmsg.Request {
 		return &kmsg.DescribeQuorumRequest{Topics: []kmsg.DescribeQuorumRequestTopic{{
 			Topic: topic, Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{Partition: partition}},
@@ -191,13 +191,13 @@ func describeQuorum(s *session) {
 	})
 }
 
-func unregisterUnknownBroker(s *session) {
+func unregisterUnknownBroker(s *caseRun) {
 	s.check("unknown broker", &kmsg.UnregisterBrokerRequest{BrokerID: 9})
 	s.check("negative broker", &kmsg.UnregisterBrokerRequest{BrokerID: -1})
 }
 
 // unregisterStoppedBroker changes the cluster, so it runs after all other cases.
-func unregisterStoppedBroker(s *session) {
+func unregisterStoppedBroker(s *caseRun) {
 	third, err := s.system.Add()
 	require.NoError(s.t, err)
 	require.NoError(s.t, third.Start(s.t.Context()))

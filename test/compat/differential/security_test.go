@@ -11,24 +11,24 @@ import (
 	"github.com/ikada-io/ikada/internal/testutil/testrequest"
 )
 
-func saslHandshakeWithoutSASL(s *session) {
+func saslHandshakeWithoutSASL(s *caseRun) {
 	s.check("on a listener without SASL", &kmsg.SASLHandshakeRequest{Mechanism: "PLAIN"})
 }
 
-func saslAuthenticateWithoutSASL(s *session) {
+func saslAuthenticateWithoutSASL(s *caseRun) {
 	s.check("on a listener without SASL", &kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte("\x00a\x00b")})
 }
 
 const literal, prefixed, matching = kmsg.ACLResourcePatternTypeLiteral, kmsg.ACLResourcePatternTypePrefixed, kmsg.ACLResourcePatternTypeMatch
 
-func (s *session) acl(name string, pattern kmsg.ACLResourcePatternType) kmsg.CreateACLsRequestCreation {
+func (s *caseRun) acl(name string, pattern kmsg.ACLResourcePatternType) kmsg.CreateACLsRequestCreation {
 	return kmsg.CreateACLsRequestCreation{
 		ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: s.named(name), ResourcePatternType: pattern,
 		Principal: "User:" + s.named("alice"), Host: "*", Operation: kmsg.ACLOperationRead, PermissionType: kmsg.ACLPermissionTypeAllow,
 	}
 }
 
-func (s *session) aclFilter(name *string, pattern kmsg.ACLResourcePatternType) *kmsg.DescribeACLsRequest {
+func (s *caseRun) aclFilter(name *string, pattern kmsg.ACLResourcePatternType) *kmsg.DescribeACLsRequest {
 	return &kmsg.DescribeACLsRequest{
 		ResourceType: kmsg.ACLResourceTypeAny, ResourceName: name, ResourcePatternType: pattern,
 		Principal: new("User:" + s.named("alice")), Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
@@ -36,12 +36,12 @@ func (s *session) aclFilter(name *string, pattern kmsg.ACLResourcePatternType) *
 }
 
 // threeACLs returns once the session's broker knows them.
-func (s *session) threeACLs() {
+func (s *caseRun) threeACLs() {
 	s.must(&kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{s.acl("orders", literal), s.acl("ord", prefixed), s.acl("other", literal)}})
 	s.until(s.aclFilter(new(s.named("other")), literal), func(r kmsg.Response) bool { return len(r.(*kmsg.DescribeACLsResponse).Resources) > 0 })
 }
 
-func createACLs(s *session) {
+func createACLs(s *caseRun) {
 	check := func(label string, change func(*kmsg.CreateACLsRequestCreation)) {
 		s.check(label, &kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{*with(new(s.acl("orders", literal)), change)}})
 	}
@@ -54,7 +54,7 @@ func createACLs(s *session) {
 	check("ACL that cannot apply", func(c *kmsg.CreateACLsRequestCreation) { c.Principal = "Group:staff" })
 }
 
-func describeACLs(s *session) {
+func describeACLs(s *caseRun) {
 	s.threeACLs()
 	for _, pattern := range []kmsg.ACLResourcePatternType{kmsg.ACLResourcePatternTypeAny, matching, literal, prefixed} {
 		for _, name := range []*string{nil, new(s.named("orders")), new(s.named("ord"))} {
@@ -64,7 +64,7 @@ func describeACLs(s *session) {
 	s.check("denials", with(s.aclFilter(nil, literal), func(r *kmsg.DescribeACLsRequest) { r.PermissionType = kmsg.ACLPermissionTypeDeny }))
 }
 
-func deleteACLs(s *session) {
+func deleteACLs(s *caseRun) {
 	s.threeACLs()
 	for _, label := range []string{"matching", "none left"} {
 		f := s.aclFilter(new(s.named("orders")), matching)
@@ -80,11 +80,11 @@ type (
 	deletion  = kmsg.AlterUserSCRAMCredentialsRequestDeletion
 )
 
-func (s *session) credential(change func(*upsertion)) upsertion {
+func (s *caseRun) credential(change func(*upsertion)) upsertion {
 	return *with(&upsertion{Name: s.named("alice"), Mechanism: 1, Iterations: 4096, Salt: []byte("salt"), SaltedPassword: make([]byte, 32)}, change)
 }
 
-func alterUsers(s *session) {
+func alterUsers(s *caseRun) {
 	set := func(label string, upsertions ...upsertion) {
 		s.check(label, &kmsg.AlterUserSCRAMCredentialsRequest{Upsertions: upsertions})
 	}
@@ -102,7 +102,7 @@ func alterUsers(s *session) {
 	}
 }
 
-func describeUsers(s *session) {
+func describeUsers(s *caseRun) {
 	request := func(names ...string) (r *kmsg.DescribeUserSCRAMCredentialsRequest) {
 		r = kmsg.NewPtrDescribeUserSCRAMCredentialsRequest()
 		for _, name := range names {
@@ -116,8 +116,8 @@ func describeUsers(s *session) {
 	s.check("twice", request("alice", "alice"))
 }
 
-// withdrawRights leaves Kafka's brokers, who are anonymous too, what they need among themselves.
-func withdrawRights(s *session) {
+// withdrawPermissions leaves Kafka's brokers, who are anonymous too, what they need among themselves.
+func withdrawPermissions(s *caseRun) {
 	request := kmsg.NewPtrCreateACLsRequest()
 	for kind, name := range map[kmsg.ACLResourceType]string{
 		kmsg.ACLResourceTypeTopic: "*", kmsg.ACLResourceTypeGroup: "*", kmsg.ACLResourceTypeTransactionalId: "*",
@@ -135,8 +135,8 @@ func withdrawRights(s *session) {
 	s.until(kmsg.NewPtrListPartitionReassignmentsRequest(), func(r kmsg.Response) bool { return !s.accepted(r) })
 }
 
-// withoutRights compares only the error codes. Left out are the APIs that ClusterAction opens.
-func withoutRights(s *session) {
+// withoutPermissions compares only the error codes. Left out are the APIs that ClusterAction opens.
+func withoutPermissions(s *caseRun) {
 	if slices.Contains([]kmsg.Key{kmsg.WriteTxnMarkers, kmsg.OffsetForLeaderEpoch}, s.api) {
 		return
 	}

@@ -99,7 +99,7 @@ func startSystem(t *testing.T, kind harness.System) *system {
 		versions:  map[kmsg.Key]versionRange{kmsg.ApiVersions: {}},
 		verifying: new(sync.Mutex),
 	}
-	y.play(t, y, noAPI, 0, func(s *session) {
+	y.play(t, y, noAPI, 0, func(s *caseRun) {
 		for _, api := range s.do(kmsg.NewPtrApiVersionsRequest()).(*kmsg.ApiVersionsResponse).ApiKeys {
 			y.versions[kmsg.Key(api.ApiKey)] = versionRange{api.MinVersion, api.MaxVersion}
 		}
@@ -117,13 +117,13 @@ func startSystem(t *testing.T, kind harness.System) *system {
 }
 
 // play runs a case and returns the answers that it recorded.
-func (y *system) play(t *testing.T, other *system, api kmsg.Key, version int16, run func(*session)) []step {
+func (y *system) play(t *testing.T, other *system, api kmsg.Key, version int16, run func(*caseRun)) []step {
 	record := &transcript{
 		topicIDs: map[string][16]byte{absentTopic: absentTopicID}, aliases: map[string][]any{}, idle: map[int32]net.Conn{},
 	}
 	maps.Copy(record.topicIDs, y.topicIDs)
 	_, name, _ := strings.Cut(t.Name(), "/API/")
-	run(&session{
+	run(&caseRun{
 		t: t, system: y, other: other, api: api, version: version, broker: 1,
 		prefix: strings.ReplaceAll(name, "/", "-") + "-", transcript: record,
 	})
@@ -132,7 +132,7 @@ func (y *system) play(t *testing.T, other *system, api kmsg.Key, version int16, 
 
 // createTopic creates a topic that keeps records of any age in one segment, and waits until both
 // brokers know it and its leaders serve. Configs are given as name=value.
-func (s *session) createTopic(topic string, replicas [][]int32, configs ...string) string {
+func (s *caseRun) createTopic(topic string, replicas [][]int32, configs ...string) string {
 	created := s.do(createRequest(withConfigs(assigned(topic, replicas...), append(configs, "retention.ms=-1", "segment.ms=9000000000000")...)))
 	result := created.(*kmsg.CreateTopicsResponse).Topics[0]
 	require.NoError(s.t, kerr.ErrorForCode(result.ErrorCode), "%s creates %s", s.system.System, topic)
@@ -147,18 +147,18 @@ func (s *session) createTopic(topic string, replicas [][]int32, configs ...strin
 }
 
 // ownTopic creates a topic for this case alone, with one partition on broker 1.
-func (s *session) ownTopic(name string, configs ...string) string {
+func (s *caseRun) ownTopic(name string, configs ...string) string {
 	return s.createTopic(s.named(name), [][]int32{{1}}, configs...)
 }
 
 // fill writes sharedBatches to partition 0.
-func (s *session) fill(topic string) {
+func (s *caseRun) fill(topic string) {
 	for _, batch := range sharedBatches {
 		s.must(s.produceRequest(topic, 0, batch.encode()))
 	}
 }
 
-func (s *session) awaitCoordinator() int32 {
+func (s *caseRun) awaitCoordinator() int32 {
 	found := s.untilAccepted(findCoordinatorRequest(0, "any")).(*kmsg.FindCoordinatorResponse).Coordinators[0].NodeID
 	s.on(3 - found).untilAccepted(findCoordinatorRequest(0, "any"))
 	s.on(found).untilAccepted(s.offsetFetchRequest("any", sharedTopic, 0))

@@ -40,7 +40,7 @@ func withConfigs(topic newTopic, configs ...string) newTopic {
 	return topic
 }
 
-func createTopics(s *session) {
+func createTopics(s *caseRun) {
 	// Of the settings in the answer only two are compared here: DescribeConfigs covers them all.
 	check := func(label string, request kmsg.Request) {
 		response := s.do(request).(*kmsg.CreateTopicsResponse)
@@ -73,7 +73,7 @@ var refusedTopicSettings = []string{
 	"leader.replication.throttled.replicas=0",
 }
 
-func createTopicsRefused(s *session) {
+func createTopicsRefused(s *caseRun) {
 	name := s.named("topic")
 	check := func(label string, topics ...newTopic) { s.check(label, createRequest(topics...)) }
 	check("empty name", sized("", 1, 1))
@@ -98,7 +98,7 @@ func createTopicsRefused(s *session) {
 	s.check("refused topic", metadataRequest(name))
 }
 
-func deleteTopics(s *session) {
+func deleteTopics(s *caseRun) {
 	byName := func(names ...string) *kmsg.DeleteTopicsRequest {
 		request := &kmsg.DeleteTopicsRequest{TopicNames: names, TimeoutMillis: 60_000}
 		for _, name := range names {

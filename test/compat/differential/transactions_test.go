@@ -19,10 +19,10 @@ const (
 // and keeps its epoch from one transaction to the next.
 var lastOriginalVersions = map[kmsg.Key]int16{kmsg.Produce: 11, kmsg.EndTxn: 4, kmsg.TxnOffsetCommit: 4}
 
-// inEachFlow runs a case in each transaction protocol to which the version under test belongs.
-func (s *session) inEachFlow(run func(*session)) {
+// inEachTxnVersion runs a case in each transaction protocol to which the version under test belongs.
+func (s *caseRun) inEachTxnVersion(run func(*caseRun)) {
 	original, second := *s, *s
-	original.originalFlow, original.prefix = true, s.prefix+"original-"
+	original.txnV1, original.prefix = true, s.prefix+"original-"
 	last, decides := lastOriginalVersions[s.api]
 	if !decides || s.version <= last {
 		run(&original)
@@ -32,8 +32,8 @@ func (s *session) inEachFlow(run func(*session)) {
 	}
 }
 
-func (s *session) onTransactions() *session  { return s.on(s.system.transactionCoordinator) }
-func (s *session) offTransactions() *session { return s.on(3 - s.system.transactionCoordinator) }
+func (s *caseRun) onTransactions() *caseRun  { return s.on(s.system.transactionCoordinator) }
+func (s *caseRun) offTransactions() *caseRun { return s.on(3 - s.system.transactionCoordinator) }
 
 // transactor is a transactional producer, as the coordinator's last answer left it.
 type transactor struct {
@@ -87,18 +87,18 @@ func (p transactor) describe() *kmsg.DescribeTransactionsRequest {
 }
 
 // transactor starts a producer at epoch 1, so that it has an epoch to look back on.
-func (s *session) transactor(name string) transactor {
+func (s *caseRun) transactor(name string) transactor {
 	s.start(name, longTimeout)
 	return s.start(name, longTimeout)
 }
 
-func (s *session) start(name string, timeoutMillis int32) transactor {
+func (s *caseRun) start(name string, timeoutMillis int32) transactor {
 	started := s.onTransactions().untilAccepted(initRequest(s.named(name), timeoutMillis)).(*kmsg.InitProducerIDResponse)
 	return transactor{s.named(name), started.ProducerID, started.ProducerEpoch}
 }
 
 // transactionalWrite is three records for partition 0.
-func (s *session) transactionalWrite(p transactor, topic string, sequence int32) *kmsg.ProduceRequest {
+func (s *caseRun) transactionalWrite(p transactor, topic string, sequence int32) *kmsg.ProduceRequest {
 	request := s.produceRequest(topic, 0, edited(func(b *kmsg.RecordBatch) {
 		b.Attributes, b.ProducerID, b.ProducerEpoch, b.FirstSequence = transactionalFlag, p.producer, p.epoch, sequence
 	}))
@@ -106,29 +106,29 @@ func (s *session) transactionalWrite(p transactor, topic string, sequence int32)
 	return request
 }
 
-// enrol adds partition 0 in the protocol in which a write does not.
-func (s *session) enrol(p transactor, topic string) {
-	if s.originalFlow {
+// addPartition adds partition 0 in the protocol in which a write does not.
+func (s *caseRun) addPartition(p transactor, topic string) {
+	if s.txnV1 {
 		s.onTransactions().must(p.add(topic, 0))
 	}
 }
 
 // open writes to a topic that broker 1 leads, and returns the producer, whose transaction stays open.
-func (s *session) open(name, topic string) transactor {
+func (s *caseRun) open(name, topic string) transactor {
 	p := s.transactor(name)
-	s.enrol(p, topic)
+	s.addPartition(p, topic)
 	s.on(1).must(s.transactionalWrite(p, topic, 0))
 	return p
 }
 
 // finish ends a transaction, waits for its markers and returns the producer of the next one.
-func (s *session) finish(p transactor, outcome bool) transactor {
+func (s *caseRun) finish(p transactor, outcome bool) transactor {
 	s.onTransactions().must(p.end(outcome))
 	return s.settled(p)
 }
 
 // settled waits until no transaction of the ID is open or ending, and returns its producer.
-func (s *session) settled(p transactor) transactor {
+func (s *caseRun) settled(p transactor) transactor {
 	state := func(r kmsg.Response) kmsg.DescribeTransactionsResponseTransactionState {
 		return r.(*kmsg.DescribeTransactionsResponse).TransactionStates[0]
 	}
@@ -139,8 +139,8 @@ func (s *session) settled(p transactor) transactor {
 	return transactor{p.id, last.ProducerID, last.ProducerEpoch}
 }
 
-// checkStrangers sends what only the ID's present producer may send.
-func (s *session) checkStrangers(p transactor, request func(transactor) kmsg.Request) {
+// checkOtherProducers sends what only the ID's present producer may send.
+func (s *caseRun) checkOtherProducers(p transactor, request func(transactor) kmsg.Request) {
 	s.check("old producer epoch", request(p.after(-1)))
 	s.check("future producer epoch", request(p.after(5)))
 	s.check("another producer", request(p.impostor()))
@@ -148,7 +148,7 @@ func (s *session) checkStrangers(p transactor, request func(transactor) kmsg.Req
 	s.check("empty transactional ID", request(p.named("")))
 }
 
-func (s *session) awaitTransactionCoordinator() int32 {
+func (s *caseRun) awaitTransactionCoordinator() int32 {
 	find := findCoordinatorRequest(transactionKey, "any")
 	found := s.untilAccepted(find).(*kmsg.FindCoordinatorResponse).Coordinators[0].NodeID
 	s.on(3 - found).untilAccepted(find)
@@ -156,7 +156,7 @@ func (s *session) awaitTransactionCoordinator() int32 {
 	return found
 }
 
-func findTransactionCoordinator(s *session) {
+func findTransactionCoordinator(s *caseRun) {
 	if s.version < 1 {
 		return
 	}

@@ -70,7 +70,7 @@ func newReader(t *testing.T, bed *testbed.Bed, topic string, isolation kgo.Isola
 // await reads until it has at least count records.
 func (r *reader) await(count int) *reader {
 	r.t.Helper()
-	ctx, cancel := context.WithTimeout(r.t.Context(), testbed.Patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), testbed.Timeout)
 	defer cancel()
 	for len(r.records) < count {
 		fetches := r.client.PollFetches(ctx)

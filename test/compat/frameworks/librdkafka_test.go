@@ -30,7 +30,7 @@ func TestLibrdkafkaCommitsAndAborts(t *testing.T) {
 	}
 	require.NoError(t, bed.Client(t).ProduceSync(t.Context(), records...).FirstErr())
 
-	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testbed.Timeout)
 	defer cancel()
 	command := harness.Command(ctx, interpreter, script, bed.Bootstrap(), source, target, fmt.Sprint(len(records)))
 	var stderr strings.Builder

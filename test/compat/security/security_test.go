@@ -54,7 +54,7 @@ func run(command *exec.Cmd, input string) (string, error) {
 }
 
 func bounded(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testbed.Timeout)
 	t.Cleanup(cancel)
 	return ctx
 }

@@ -30,7 +30,7 @@ func TestIkadaLeavesKafkasDataAsItIs(t *testing.T) {
 	for _, halt := range []func() error{b.Pause, func() error { return errors.Join(b.Resume(), b.Stop()) }} {
 		require.NoError(t, halt())
 		before := testtree.Describe(t, b.DataDir)
-		harness.RequireRefusedAsKafkas(t, b.DataDir, b.PartitionDir("orders", 0), unused)
+		harness.RequireKafkaDirRefused(t, b.DataDir, b.PartitionDir("orders", 0), unused)
 		require.Equal(t, before, testtree.Describe(t, b.DataDir))
 		require.NoDirExists(t, unused)
 	}

@@ -104,7 +104,7 @@ func logBytes(c *assert.CollectT, broker *harness.Broker, topic string) (size in
 }
 
 func consumeAll(t *testing.T, job drivers.Job, count int) {
-	ctx, stop := context.WithTimeout(t.Context(), testbed.Patience)
+	ctx, stop := context.WithTimeout(t.Context(), testbed.Timeout)
 	defer stop()
 	require.NoError(t, drivers.Franz{}.Consume(ctx, job, func(event drivers.Event) {
 		if event.Record != nil && event.Record.Offset == int64(count-1) {

@@ -38,7 +38,7 @@ func groupMembers(s *shell) {
 	topic := s.Topic(s.t, 2, nil)
 	s.fill(topic, 1)
 	member := s.Client(s.t, kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.ClientID("watcher"), kgo.Balancers(kgo.RangeBalancer()))
-	ctx, cancel := context.WithTimeout(s.t.Context(), testbed.Patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), testbed.Timeout)
 	defer cancel()
 	require.NoError(s.t, member.PollFetches(ctx).Err())
 	s.run(groupsTool, "--list", "--state", "--type").has("watchers Classic Stable")

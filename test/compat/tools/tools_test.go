@@ -63,8 +63,8 @@ var scenarios = map[string]func(*shell){
 	"transactions":    transactions,
 }
 
-// machines bounds the JVMs that run at once.
-var machines = make(chan struct{}, 2)
+// jvmSlots bounds the JVMs that run at once.
+var jvmSlots = make(chan struct{}, 2)
 
 func TestKafkaToolsWork(t *testing.T) {
 	bed := testbed.Start(t, map[string]string{
@@ -111,9 +111,9 @@ func (s *shell) refused(script string, args ...string) output {
 
 // execute puts the bootstrap option first, unless the arguments place it themselves.
 func (s *shell) execute(input, script string, args []string) (stdout, stderr string, err error) {
-	machines <- struct{}{}
-	defer func() { <-machines }()
-	ctx, cancel := context.WithTimeout(s.t.Context(), testbed.Patience)
+	jvmSlots <- struct{}{}
+	defer func() { <-jvmSlots }()
+	ctx, cancel := context.WithTimeout(s.t.Context(), testbed.Timeout)
 	defer cancel()
 	if !slices.Contains(args, bootstrapOption) {
 		args = append([]string{bootstrapOption, s.Bootstrap()}, args...)

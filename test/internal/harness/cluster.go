@@ -73,7 +73,7 @@ type Cluster struct {
 	dir      string
 	settings map[string]string
 	driver   driver
-	founders []*Broker
+	seeds    []*Broker
 	network  *network // nil on loopback
 
 	mu      sync.Mutex
@@ -105,7 +105,7 @@ func New(opts Options) (*Cluster, error) {
 			return nil, errors.Join(err, c.Close())
 		}
 	}
-	c.founders = c.Brokers()
+	c.seeds = c.Brokers()
 	return c, nil
 }
 
@@ -122,7 +122,7 @@ func (c *Cluster) Add() (*Broker, error) {
 		cluster:  c,
 		dir:      dir,
 	}
-	if err := c.place(b); err != nil {
+	if err := c.assignAddresses(b); err != nil {
 		return nil, err
 	}
 	maps.Copy(b.Settings, c.settings)
@@ -130,8 +130,8 @@ func (c *Cluster) Add() (*Broker, error) {
 	return b, os.MkdirAll(b.DataDir, 0o755)
 }
 
-// place gives a broker its addresses.
-func (c *Cluster) place(b *Broker) (err error) {
+// assignAddresses gives a broker its addresses.
+func (c *Cluster) assignAddresses(b *Broker) (err error) {
 	var addr func(int) string
 	if c.network != nil {
 		err = c.network.attach(b.ID, newNamespace)
@@ -202,12 +202,14 @@ func (c *Cluster) LogTails() string {
 	return report.String()
 }
 
-// Abandon is Close, except that the brokers' logs and data stay in Options.Dir.
-func (c *Cluster) Abandon() error { return errors.Join(c.Kill(), c.Check(), c.releaseAddresses()) }
+// CloseKeepingFiles is Close, except that the brokers' logs and data stay in Options.Dir.
+func (c *Cluster) CloseKeepingFiles() error {
+	return errors.Join(c.Kill(), c.Check(), c.releaseAddresses())
+}
 
 // Close kills the brokers, frees their addresses and removes their files. Its error includes that of Check.
 func (c *Cluster) Close() error {
-	return errors.Join(c.Abandon(), os.RemoveAll(c.dir))
+	return errors.Join(c.CloseKeepingFiles(), os.RemoveAll(c.dir))
 }
 
 func (c *Cluster) releaseAddresses() error {

@@ -55,8 +55,8 @@ func newIkadaDriver() (driver, error) {
 
 func (d ikadaDriver) command(b *Broker) ([]string, error) {
 	var seeds []string
-	for _, founder := range b.cluster.founders {
-		seeds = append(seeds, founder.ClusterAddr)
+	for _, seed := range b.cluster.seeds {
+		seeds = append(seeds, seed.ClusterAddr)
 	}
 	argv := []string{
 		cmp.Or(b.Binary, d.binary), "serve",

@@ -94,12 +94,12 @@ func (d kafkaDriver) formatIfEmpty(b *Broker, settingsFile string) error {
 }
 
 func kafkaSettings(b *Broker) map[string]string {
-	founders := b.cluster.founders
+	seeds := b.cluster.seeds
 	var voters []string
-	for _, founder := range founders {
-		voters = append(voters, fmt.Sprintf("%d@%s", founder.ID, founder.ClusterAddr))
+	for _, seed := range seeds {
+		voters = append(voters, fmt.Sprintf("%d@%s", seed.ID, seed.ClusterAddr))
 	}
-	replicas, minInSync := fmt.Sprint(min(3, len(founders))), fmt.Sprint(min(2, len(founders)))
+	replicas, minInSync := fmt.Sprint(min(3, len(seeds))), fmt.Sprint(min(2, len(seeds)))
 	settings := map[string]string{
 		"node.id":                   fmt.Sprint(b.ID),
 		"process.roles":             "broker",
@@ -112,7 +112,7 @@ func kafkaSettings(b *Broker) map[string]string {
 		"transaction.state.log.replication.factor": replicas,
 		"transaction.state.log.min.isr":            minInSync,
 	}
-	if slices.Contains(founders, b) {
+	if slices.Contains(seeds, b) {
 		settings["process.roles"] += ",controller"
 		settings["listeners"] += ",CONTROLLER://" + b.ClusterAddr
 	}

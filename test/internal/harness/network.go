@@ -30,8 +30,8 @@ type network struct {
 // A cut drops what one host sends to another.
 type cut struct {
 	from, to int32
-	// callsOnly spares the replies on connections that the other host opened.
-	callsOnly bool
+	// outgoingOnly spares the replies on connections that the other host opened.
+	outgoingOnly bool
 }
 
 func newNetwork() (*network, error) {
@@ -115,7 +115,7 @@ func (n *network) remove(chosen func(cut) bool) error {
 // rule gives each kind of cut a priority of its own, or deleting the wider rule could match the narrower.
 func (n *network) rule(c cut) string {
 	hosts := fmt.Sprintf("from %s to %s", n.address(c.from), n.address(c.to))
-	if c.callsOnly {
+	if c.outgoingOnly {
 		return fmt.Sprintf("priority 2 %s dport %d-%d blackhole", hosts, firstHostPort, firstHostPort+2)
 	}
 	return fmt.Sprintf("priority 1 %s blackhole", hosts)

@@ -41,7 +41,7 @@ func TestCutsAreSilentAndHaveADirection(t *testing.T) {
 				assert.Empty(t, string(output), "%s to %s", from, to)
 			}
 		}
-		require.NoError(t, c.DropCalls(one, two))
+		require.NoError(t, c.DropOutgoing(one, two))
 		expect(false, one, two)
 		expect(true, two, one)
 

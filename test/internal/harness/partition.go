@@ -14,10 +14,10 @@ func (c *Cluster) Cut(a, b *Broker) error { return c.cut(bothWays(a.ID, b.ID)...
 // the other way, but TCP stalls in both directions, for want of acknowledgements.
 func (c *Cluster) DropPackets(from, to *Broker) error { return c.cut(cut{from: from.ID, to: to.ID}) }
 
-// DropCalls drops what one broker sends to another's listening ports, as a firewall
+// DropOutgoing drops what one broker sends to another's listening ports, as a firewall
 // would: its connections there stall, old and new, while those from there work.
-func (c *Cluster) DropCalls(from, to *Broker) error {
-	return c.cut(cut{from: from.ID, to: to.ID, callsOnly: true})
+func (c *Cluster) DropOutgoing(from, to *Broker) error {
+	return c.cut(cut{from: from.ID, to: to.ID, outgoingOnly: true})
 }
 
 // Partition cuts the given brokers off from the other brokers. Clients reach both sides.

@@ -10,9 +10,9 @@ import (
 	"github.com/ikada-io/ikada/internal/testutil/testport"
 )
 
-// RequireRefusedAsKafkas gives a data directory of Kafka, and a partition in it, to every command
+// RequireKafkaDirRefused gives a data directory of Kafka, and a partition in it, to every command
 // that takes one. Where a command takes several, unused is the other.
-func RequireRefusedAsKafkas(t testing.TB, dir, partition, unused string) {
+func RequireKafkaDirRefused(t testing.TB, dir, partition, unused string) {
 	t.Helper()
 	binary, err := IkadaBinary()
 	require.NoError(t, err)

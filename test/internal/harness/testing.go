@@ -22,7 +22,7 @@ func Prepare(t testing.TB, opts Options) *Cluster {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if err := c.Abandon(); err != nil {
+		if err := c.CloseKeepingFiles(); err != nil {
 			t.Error(err)
 		}
 		if t.Failed() {

@@ -18,7 +18,7 @@ type layout struct {
 	topic   string
 	spec    Spec
 	leaders []string // addresses, by partition
-	lanes   []*lane
+	lanes   []*producerPartition
 }
 
 // A route is one client's connection to one broker.
@@ -46,7 +46,7 @@ func newLayout(ctx context.Context, topic string, spec Spec, opts []kgo.Opt) (*l
 			if spec.Pinned && partition != producer%spec.Partitions {
 				continue
 			}
-			added, err := newLane(id, int32(partition), spec)
+			added, err := newProducerPartition(id, int32(partition), spec)
 			if err != nil {
 				return nil, err
 			}
@@ -92,8 +92,8 @@ func newProducerID(ctx context.Context, client *kgo.Client) (id int64, err error
 }
 
 // byRoute groups the lanes by leader and by the client that handles them.
-func (l *layout) byRoute(clientOf func(*lane) int64) map[route][]*lane {
-	routes := map[route][]*lane{}
+func (l *layout) byRoute(clientOf func(*producerPartition) int64) map[route][]*producerPartition {
+	routes := map[route][]*producerPartition{}
 	for _, each := range l.lanes {
 		key := route{clientOf(each), l.leaders[each.partition]}
 		routes[key] = append(routes[key], each)
@@ -103,7 +103,7 @@ func (l *layout) byRoute(clientOf func(*lane) int64) map[route][]*lane {
 
 // producers returns those that it has connected, even with an error.
 func (l *layout) producers(ctx context.Context) (producers []producer, err error) {
-	routes := l.byRoute(func(each *lane) int64 { return each.producerID })
+	routes := l.byRoute(func(each *producerPartition) int64 { return each.producerID })
 	for route, lanes := range routes {
 		wire, err := l.spec.dial(ctx, route.addr)
 		if err != nil {
@@ -120,8 +120,8 @@ func (l *layout) producers(ctx context.Context) (producers []producer, err error
 }
 
 func (l *layout) consumers() (consumers []consumer) {
-	for route, lanes := range l.byRoute(func(each *lane) int64 { return int64(int(each.partition) % l.spec.Consumers) }) {
-		dial := func(ctx context.Context) (*wire, error) { return l.spec.dial(ctx, route.addr) }
+	for route, lanes := range l.byRoute(func(each *producerPartition) int64 { return int64(int(each.partition) % l.spec.Consumers) }) {
+		dial := func(ctx context.Context) (*brokerConn, error) { return l.spec.dial(ctx, route.addr) }
 		consumers = append(consumers, newPrebuiltConsumer(l.topic, dial, lanes))
 	}
 	return consumers

@@ -23,21 +23,21 @@ const (
 // batches with those that were sent, and so need not decode their records.
 type prebuiltConsumer struct {
 	topic   string
-	dial    func(context.Context) (*wire, error)
-	lanes   map[laneKey]*lane
+	dial    func(context.Context) (*brokerConn, error)
+	lanes   map[producerPartitionKey]*producerPartition
 	offsets map[int32]int64 // the next to read, by partition
 }
 
-type laneKey struct {
+type producerPartitionKey struct {
 	producerID int64
 	partition  int32
 }
 
-func newPrebuiltConsumer(topic string, dial func(context.Context) (*wire, error), lanes []*lane) *prebuiltConsumer {
-	c := &prebuiltConsumer{topic: topic, dial: dial, lanes: map[laneKey]*lane{}, offsets: map[int32]int64{}}
+func newPrebuiltConsumer(topic string, dial func(context.Context) (*brokerConn, error), lanes []*producerPartition) *prebuiltConsumer {
+	c := &prebuiltConsumer{topic: topic, dial: dial, lanes: map[producerPartitionKey]*producerPartition{}, offsets: map[int32]int64{}}
 	for _, each := range lanes {
 		each.read = 0
-		c.lanes[laneKey{each.producerID, each.partition}] = each
+		c.lanes[producerPartitionKey{each.producerID, each.partition}] = each
 		c.offsets[each.partition] = 0
 	}
 	return c
@@ -110,7 +110,7 @@ func (c *prebuiltConsumer) acceptBatches(partition int32, data []byte, arrived t
 		if err != nil {
 			return err
 		}
-		source := c.lanes[laneKey{fetched.ProducerID(), partition}]
+		source := c.lanes[producerPartitionKey{fetched.ProducerID(), partition}]
 		if source == nil || fetched.BaseOffset() != c.offsets[partition] {
 			return fmt.Errorf("unexpected batch of producer %d at offset %d", fetched.ProducerID(), fetched.BaseOffset())
 		}

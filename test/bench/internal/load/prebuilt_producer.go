@@ -11,17 +11,17 @@ import (
 
 // A prebuiltProducer is one producer's connection to one leader.
 type prebuiltProducer struct {
-	wire     *wire
+	wire     *brokerConn
 	schedule *schedule
 	window   int
-	lanes    []*lane
+	lanes    []*producerPartition
 	request  kmsg.ProduceRequest // has a partition for each lane, in the same order
 	response kmsg.ProduceResponse
 
 	batchBytes int64
 }
 
-func newPrebuiltProducer(topic string, window int, lanes []*lane, wire *wire, schedule *schedule) *prebuiltProducer {
+func newPrebuiltProducer(topic string, window int, lanes []*producerPartition, wire *brokerConn, schedule *schedule) *prebuiltProducer {
 	partitions := make([]kmsg.ProduceRequestTopicPartition, len(lanes))
 	for i, each := range lanes {
 		partitions[i].Partition = each.partition
@@ -41,7 +41,7 @@ func (p *prebuiltProducer) round() int64 { return int64(len(p.lanes)) * int64(p.
 func (p *prebuiltProducer) run(ctx context.Context, start, end time.Duration, records int64) (sent int64, err error) {
 	err = p.wire.during(ctx, func() error {
 		for turn := int64(0); sent < records; turn++ {
-			if err := p.settle(p.window - 1); err != nil {
+			if err := p.readAcks(p.window - 1); err != nil {
 				return err
 			}
 			due, ok := p.schedule.await(start, end, turn)
@@ -53,7 +53,7 @@ func (p *prebuiltProducer) run(ctx context.Context, start, end time.Duration, re
 			}
 			sent += p.round()
 		}
-		return p.settle(0)
+		return p.readAcks(0)
 	})
 	return sent, err
 }
@@ -69,8 +69,8 @@ func (p *prebuiltProducer) send(due time.Duration) error {
 	return p.wire.send(&p.request)
 }
 
-// settle reads acknowledgements until only that many requests lack one.
-func (p *prebuiltProducer) settle(outstanding int) error {
+// readAcks reads acknowledgements until only that many requests lack one.
+func (p *prebuiltProducer) readAcks(outstanding int) error {
 	for p.wire.outstanding() > outstanding {
 		if err := p.wire.receive(&p.response); err != nil {
 			return err

@@ -14,14 +14,14 @@ import (
 
 // storedBatches returns a consumer, and its lane's first three batches.
 func storedBatches(t *testing.T, codec batch.Codec) (*prebuiltConsumer, []batch.Batch) {
-	source, err := newLane(7, 0, Spec{Prebuilt: true, RecordBytes: 100, BatchBytes: 16 << 10, Codec: codec})
+	source, err := newProducerPartition(7, 0, Spec{Prebuilt: true, RecordBytes: 100, BatchBytes: 16 << 10, Codec: codec})
 	require.NoError(t, err)
 	var batches []batch.Batch
 	for i := range 3 {
 		due := time.Duration(i) * time.Second
 		batches, source.due = append(batches, slices.Clone(source.next(due))), append(source.due, due)
 	}
-	return newPrebuiltConsumer("t", nil, []*lane{source}), batches
+	return newPrebuiltConsumer("t", nil, []*producerPartition{source}), batches
 }
 
 // logOf gives batches consecutive offsets, as a broker would.

@@ -28,7 +28,7 @@ func measureBacklog(ctx context.Context, t *Trial) error {
 	}
 	defer old.Close()
 	bytes := t.TrialMB * 1e6 / 3
-	if _, err := old.Write(ctx, load.Limit{Duration: trialAllowance, Bytes: bytes}); err != nil {
+	if _, err := old.Write(ctx, load.Limit{Duration: trialTimeout, Bytes: bytes}); err != nil {
 		return err
 	}
 	_, live, err := t.openLoad(ctx, pacedSpec(liveRate), nil)

@@ -127,7 +127,7 @@ func (t *Trial) openSteady(ctx context.Context, length time.Duration) (generator
 		return nil, 0, err
 	}
 	if err = t.awaitInSync(ctx); err == nil {
-		calm, err = awaitCalm(ctx, generator)
+		calm, err = awaitSteady(ctx, generator)
 	}
 	if err != nil {
 		generator.Close()
@@ -135,8 +135,8 @@ func (t *Trial) openSteady(ctx context.Context, length time.Duration) (generator
 	return generator, calm, err
 }
 
-// awaitCalm sends until a cold cluster keeps up, or has had long enough to, and returns the last second's longest gap.
-func awaitCalm(ctx context.Context, generator *load.Generator) (time.Duration, error) {
+// awaitSteady sends until a cold cluster keeps up, or has had long enough to, and returns the last second's longest gap.
+func awaitSteady(ctx context.Context, generator *load.Generator) (time.Duration, error) {
 	const calmGap, patience = 100 * time.Millisecond, 20 * time.Second
 	for start := time.Now(); ; {
 		run, err := generator.Write(ctx, load.Limit{Duration: time.Second, Bytes: math.MaxInt32})

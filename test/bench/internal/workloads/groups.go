@@ -36,7 +36,7 @@ func settleGroups(groups, size int, protocols ...groupProtocol) func(context.Con
 		if _, err := t.timeFirstRecord(ctx, topic, consumerProtocol); err != nil {
 			return err
 		}
-		var members crowd
+		var members groupMembers
 		defer func() { members.leave() }()
 		start := time.Now()
 		for i := range groups * size {
@@ -54,7 +54,7 @@ func settleGroups(groups, size int, protocols ...groupProtocol) func(context.Con
 	}
 }
 
-func (t *Trial) watch(ctx context.Context, members crowd, start time.Time) error {
+func (t *Trial) watch(ctx context.Context, members groupMembers, start time.Time) error {
 	for members.unsettled() > 0 {
 		if err := pause(ctx, 10*time.Millisecond); err != nil {
 			return fmt.Errorf("%d of %d members do not hold exactly one partition: %w", members.unsettled(), len(members), err)
@@ -75,10 +75,10 @@ func (t *Trial) watch(ctx context.Context, members crowd, start time.Time) error
 	return nil
 }
 
-// A crowd is the members of all groups in a trial.
-type crowd []*member
+// A groupMembers is the members of all groups in a trial.
+type groupMembers []*member
 
-func (c crowd) unsettled() (count int) {
+func (c groupMembers) unsettled() (count int) {
 	for _, m := range c {
 		if m.owned.Load() != 1 {
 			count++
@@ -87,14 +87,14 @@ func (c crowd) unsettled() (count int) {
 	return count
 }
 
-func (c crowd) rebalanceEvents() (count int64) {
+func (c groupMembers) rebalanceEvents() (count int64) {
 	for _, m := range c {
 		count += m.joins.Load() + m.changes.Load()
 	}
 	return count
 }
 
-func (c crowd) leave() {
+func (c groupMembers) leave() {
 	var leaving sync.WaitGroup
 	for _, m := range c {
 		leaving.Go(m.client.Close)

@@ -22,7 +22,7 @@ var manyPartitions = Workload{
 	Targets:      map[string]string{"create and write to each": "≤ 0.33×", "fail over and write to each": "≤ 0.33×", residentFigure: "< 300"},
 	Slow:         true,
 	FreshBrokers: 3,
-	allowance:    func(Options) time.Duration { return trialAllowance },
+	extraTime:    func(Options) time.Duration { return trialTimeout },
 	run:          func(ctx context.Context, t *Trial) error { return t.measurePartitions(ctx, 10_000) },
 }
 

@@ -45,7 +45,7 @@ func (t *Trial) fillAndCrash(ctx context.Context, topic string, bytes int64, nam
 	if err != nil {
 		return err
 	}
-	_, err = generator.Write(ctx, load.Limit{Duration: trialAllowance, Bytes: bytes})
+	_, err = generator.Write(ctx, load.Limit{Duration: trialTimeout, Bytes: bytes})
 	generator.Close()
 	if err != nil {
 		return err

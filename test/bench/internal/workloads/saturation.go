@@ -28,12 +28,12 @@ var saturation = Workload{
 	Only:         harness.Ikada,
 	FreshBrokers: 3,
 	Settings:     map[string]string{"log.retention.check.interval.ms": "1000"},
-	allowance:    func(o Options) time.Duration { return o.Saturate },
+	extraTime:    func(o Options) time.Duration { return o.Saturate },
 	run:          measureSaturation,
 }
 
-// upheavals counts from the cluster's beginning. An election counts even if nobody won it.
-type upheavals struct{ elections, fencings, leaderChanges int }
+// stabilityCounts counts from the cluster's beginning. An election counts even if nobody won it.
+type stabilityCounts struct{ elections, fencings, leaderChanges int }
 
 func measureSaturation(ctx context.Context, t *Trial) error {
 	spec := smallBatchSpec
@@ -43,7 +43,7 @@ func measureSaturation(ctx context.Context, t *Trial) error {
 		return err
 	}
 	defer generator.Close()
-	before, err := t.countUpheavals(ctx)
+	before, err := t.readStabilityCounts(ctx)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func measureSaturation(ctx context.Context, t *Trial) error {
 	if err != nil {
 		return err
 	}
-	after, err := t.countUpheavals(ctx)
+	after, err := t.readStabilityCounts(ctx)
 	if err != nil {
 		return err
 	}
@@ -81,10 +81,10 @@ func (t *Trial) saturate(ctx context.Context, generator *load.Generator) (sum lo
 	return sum, nil
 }
 
-func (t *Trial) countUpheavals(ctx context.Context) (upheavals, error) {
+func (t *Trial) readStabilityCounts(ctx context.Context) (stabilityCounts, error) {
 	quorum, quorumErr := t.describeQuorum(ctx)
 	partitions, err := t.describePartitions(ctx)
-	counts := upheavals{elections: int(quorum.LeaderEpoch)}
+	counts := stabilityCounts{elections: int(quorum.LeaderEpoch)}
 	for _, p := range partitions {
 		counts.leaderChanges += int(p.LeaderEpoch)
 	}
@@ -95,7 +95,7 @@ func (t *Trial) countUpheavals(ctx context.Context) (upheavals, error) {
 }
 
 // checkCounting kills the controller, which must raise every count, or a count of 0 would mean nothing.
-func (t *Trial) checkCounting(ctx context.Context, before upheavals) error {
+func (t *Trial) checkCounting(ctx context.Context, before stabilityCounts) error {
 	victim, err := t.choose(ctx, controller)
 	if err != nil {
 		return err
@@ -106,7 +106,7 @@ func (t *Trial) checkCounting(ctx context.Context, before upheavals) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	return load.Retry(ctx, func() error {
-		after, err := t.countUpheavals(ctx)
+		after, err := t.readStabilityCounts(ctx)
 		if after.elections <= before.elections || after.fencings <= before.fencings || after.leaderChanges <= before.leaderChanges {
 			return errors.Join(err, fmt.Errorf("killing the controller took the counts only from %+v to %+v", before, after))
 		}

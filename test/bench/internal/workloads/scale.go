@@ -10,13 +10,13 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// ikadaAlone is a workload for a new cluster of three Ikada brokers.
-func ikadaAlone(name, about string, run func(context.Context, *Trial) error) Workload {
+// ikadaOnly is a workload for a new cluster of three Ikada brokers.
+func ikadaOnly(name, about string, run func(context.Context, *Trial) error) Workload {
 	return Workload{Name: name, About: about, Slow: true, Only: harness.Ikada, FreshBrokers: 3, run: run}
 }
 
 var idlePartitions = func() Workload {
-	w := ikadaAlone("scale-idle", "one busy partition, alone and beside 10,000 idle ones; then no traffic at all", measureIdlePartitions)
+	w := ikadaOnly("scale-idle", "one busy partition, alone and beside 10,000 idle ones; then no traffic at all", measureIdlePartitions)
 	w.Targets = map[string]string{"throughput kept": "≥ 90", idleCPUFigure: "< 2"}
 	return w
 }()
@@ -61,14 +61,14 @@ func (t *Trial) busyPartitionThroughput(ctx context.Context) (float64, error) {
 }
 
 func scalePartitions(partitions int) Workload {
-	w := ikadaAlone(fmt.Sprintf("scale-partitions-%d", partitions), fmt.Sprintf("%s with %d partitions", manyPartitions.Name, partitions),
+	w := ikadaOnly(fmt.Sprintf("scale-partitions-%d", partitions), fmt.Sprintf("%s with %d partitions", manyPartitions.Name, partitions),
 		func(ctx context.Context, t *Trial) error { return t.measurePartitions(ctx, partitions) })
-	w.allowance = manyPartitions.allowance
+	w.extraTime = manyPartitions.extraTime
 	return w
 }
 
 func scaleConnections(connections int) Workload {
-	return ikadaAlone(fmt.Sprintf("scale-connections-%d", connections), fmt.Sprintf("%s with %d connections", singleRecords.Name, connections),
+	return ikadaOnly(fmt.Sprintf("scale-connections-%d", connections), fmt.Sprintf("%s with %d connections", singleRecords.Name, connections),
 		func(ctx context.Context, t *Trial) error {
 			if err := t.measureRequests(ctx, connections); err != nil {
 				return err
@@ -79,7 +79,7 @@ func scaleConnections(connections int) Workload {
 
 // scaleStored uses a lone broker, which needs a third of the disk.
 func scaleStored(gigabytes int64) Workload {
-	w := ikadaAlone(fmt.Sprintf("scale-stored-%dgb", gigabytes), fmt.Sprintf("one broker takes %d GB in 16 KiB batches, serves them and idles", gigabytes),
+	w := ikadaOnly(fmt.Sprintf("scale-stored-%dgb", gigabytes), fmt.Sprintf("one broker takes %d GB in 16 KiB batches, serves them and idles", gigabytes),
 		func(ctx context.Context, t *Trial) error { return t.measureStored(ctx, gigabytes*1e9) })
 	w.FreshBrokers = 1
 	return w
@@ -110,12 +110,12 @@ func (t *Trial) measureStored(ctx context.Context, bytes int64) error {
 	return t.recordIdle(ctx)
 }
 
-var stalledConsumers = ikadaAlone("scale-stalled-consumers",
+var stalledConsumers = ikadaOnly("scale-stalled-consumers",
 	"batch-16k, while 500 more consumers ask for the largest fetches and read nothing",
 	func(ctx context.Context, t *Trial) error { return t.measureBeside(ctx, (*load.Generator).Stall) })
 
 var badClients = func() Workload {
-	w := ikadaAlone("scale-bad-clients", "batch-16k, while 500 clients send one broker oversized lengths, half frames and highly compressible batches",
+	w := ikadaOnly("scale-bad-clients", "batch-16k, while 500 clients send one broker oversized lengths, half frames and highly compressible batches",
 		func(ctx context.Context, t *Trial) error { return t.measureBeside(ctx, (*load.Generator).Misbehave) })
 	w.Targets = map[string]string{"peak " + residentFigure: "< 300"}
 	return w
@@ -152,7 +152,7 @@ func (t *Trial) measureBeside(ctx context.Context, others func(*load.Generator, 
 	})
 }
 
-var floodingProducers = ikadaAlone("scale-flooding-producers", "300 connections each keep five 1 MiB batches in flight",
+var floodingProducers = ikadaOnly("scale-flooding-producers", "300 connections each keep five 1 MiB batches in flight",
 	func(ctx context.Context, t *Trial) error {
 		spec := largeBatchSpec
 		spec.Pinned, spec.Producers, spec.Window = true, 300, 5

@@ -28,7 +28,7 @@ func (t *Trial) admin(opts ...kgo.Opt) (*kadm.Client, error) {
 		return nil, err
 	}
 	admin := kadm.NewClient(client)
-	admin.SetTimeoutMillis(int32(trialAllowance.Milliseconds()))
+	admin.SetTimeoutMillis(int32(trialTimeout.Milliseconds()))
 	return admin, nil
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// trialAllowance ends a trial that hangs, counted beyond the time that the options give it.
-const trialAllowance = 5 * time.Minute
+// trialTimeout ends a trial that hangs, counted beyond the time that the options give it.
+const trialTimeout = 5 * time.Minute
 
 // A Trial is one run of one workload on one cluster.
 type Trial struct {
@@ -31,9 +31,9 @@ type Trial struct {
 
 // Run runs the workload, and leaves a warm cluster as it found it.
 func (t *Trial) Run(ctx context.Context, w Workload) error {
-	limit := t.Duration + t.Hold + trialAllowance
-	if w.allowance != nil {
-		limit += w.allowance(t.Options)
+	limit := t.Duration + t.Hold + trialTimeout
+	if w.extraTime != nil {
+		limit += w.extraTime(t.Options)
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()

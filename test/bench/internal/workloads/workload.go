@@ -82,8 +82,8 @@ type Workload struct {
 	Settings              map[string]string
 	Namespaces, Unstarted bool
 
-	// allowance, unless nil, is the time that the workload needs beyond the usual.
-	allowance func(Options) time.Duration
+	// extraTime, unless nil, is the time that the workload needs beyond the usual.
+	extraTime func(Options) time.Duration
 	run       func(context.Context, *Trial) error
 }
 

@@ -20,8 +20,8 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// Patience bounds every wait. Only a failing test uses it up.
-const Patience = 2 * time.Minute
+// Timeout bounds every wait. Only a failing test uses it up.
+const Timeout = 2 * time.Minute
 
 // Codecs holds the values of compression.type, each at its number in a batch's attributes.
 var Codecs = []string{"none", "gzip", "snappy", "lz4", "zstd"}
@@ -91,7 +91,7 @@ func (b *Bed) Stored(t *testing.T, topic string) []*kgo.Record {
 		ends, err = b.Ends(t.Context(), topic)
 		assert.NoError(c, err)
 	})
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), Timeout)
 	defer cancel()
 	client := b.Client(t, kgo.ConsumeTopics(topic), kgo.FetchMaxWait(100*time.Millisecond))
 	defer client.Close()
@@ -115,7 +115,7 @@ func CodecOf(record *kgo.Record) string { return Codecs[record.Attrs.Compression
 // Eventually repeats a check until it holds.
 func Eventually(t *testing.T, check func(*assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, check, Patience, 100*time.Millisecond)
+	require.EventuallyWithT(t, check, Timeout, 100*time.Millisecond)
 }
 
 // Run runs a program to its end in dir. Its error includes what the program printed.

@@ -4,39 +4,39 @@ import "context"
 
 type fault struct {
 	name string
-	// inflict says what it did, and gives the action that undoes it, if any.
-	inflict  func(*Nemesis, context.Context) (detail string, undo func() error, err error)
+	// inject says what it did, and gives the action that undoes it, if any.
+	inject   func(*Nemesis, context.Context) (detail string, undo func() error, err error)
 	destroys bool
-	// needsWhole faults are safe only as the first of a round.
-	needsWhole bool
+	// needsHealthy faults are safe only as the first of a round.
+	needsHealthy bool
 }
 
 var catalogue = []fault{
-	{name: "kill", inflict: (*Nemesis).killOne},
-	{name: "kill-controller", inflict: (*Nemesis).killController},
-	{name: "kill-several", inflict: (*Nemesis).killSeveral},
-	{name: "kill-all", inflict: (*Nemesis).killAll},
-	{name: "terminate", inflict: (*Nemesis).terminate},
-	{name: "terminate-all", inflict: (*Nemesis).terminateAll},
-	{name: "pause", inflict: (*Nemesis).pause},
+	{name: "kill", inject: (*Nemesis).killOne},
+	{name: "kill-controller", inject: (*Nemesis).killController},
+	{name: "kill-several", inject: (*Nemesis).killSeveral},
+	{name: "kill-all", inject: (*Nemesis).killAll},
+	{name: "terminate", inject: (*Nemesis).terminate},
+	{name: "terminate-all", inject: (*Nemesis).terminateAll},
+	{name: "pause", inject: (*Nemesis).pause},
 
-	{name: "isolate", inflict: (*Nemesis).isolate},
-	{name: "unplug", inflict: (*Nemesis).unplug},
-	{name: "split", inflict: (*Nemesis).split},
-	{name: "cut-link", inflict: (*Nemesis).cutLink},
-	{name: "one-way-packets", inflict: (*Nemesis).dropPackets},
-	{name: "one-way-calls", inflict: (*Nemesis).dropCalls},
+	{name: "isolate", inject: (*Nemesis).isolate},
+	{name: "unplug", inject: (*Nemesis).unplug},
+	{name: "split", inject: (*Nemesis).split},
+	{name: "cut-link", inject: (*Nemesis).cutLink},
+	{name: "one-way-packets", inject: (*Nemesis).dropPackets},
+	{name: "one-way-calls", inject: (*Nemesis).dropOutgoing},
 
-	{name: "reassign", inflict: (*Nemesis).reassign},
-	{name: "elect", inflict: (*Nemesis).elect},
+	{name: "reassign", inject: (*Nemesis).reassign},
+	{name: "elect", inject: (*Nemesis).elect},
 
-	{name: "lose-tail", inflict: damaging((*Nemesis).loseTails, killed), destroys: true},
-	{name: "power-cut", inflict: (*Nemesis).cutPower, destroys: true, needsWhole: true},
-	{name: "flip-segment", inflict: damaging((*Nemesis).flipSegments, killedOrStopped), destroys: true},
-	{name: "flip-index", inflict: damaging((*Nemesis).flipIndexes, killedOrStopped), destroys: true},
-	{name: "flip-raft", inflict: damaging((*Nemesis).flipRaftStore, killedOrStopped), destroys: true},
-	{name: "delete-files", inflict: damaging((*Nemesis).deleteFiles, killedOrStopped), destroys: true},
-	{name: "wipe", inflict: damaging((*Nemesis).wipe, killedOrStopped), destroys: true},
+	{name: "lose-tail", inject: corrupting((*Nemesis).loseTails, killed), destroys: true},
+	{name: "power-cut", inject: (*Nemesis).cutPower, destroys: true, needsHealthy: true},
+	{name: "flip-segment", inject: corrupting((*Nemesis).flipSegments, killedOrStopped), destroys: true},
+	{name: "flip-index", inject: corrupting((*Nemesis).flipIndexes, killedOrStopped), destroys: true},
+	{name: "flip-raft", inject: corrupting((*Nemesis).flipRaftStore, killedOrStopped), destroys: true},
+	{name: "delete-files", inject: corrupting((*Nemesis).deleteFiles, killedOrStopped), destroys: true},
+	{name: "wipe", inject: corrupting((*Nemesis).wipe, killedOrStopped), destroys: true},
 }
 
 // Names lists the faults.

@@ -24,9 +24,9 @@ const (
 // Assignment gives the brokers that hold each partition.
 type Assignment map[history.Partition][]int32
 
-// AwaitWhole waits until the flipped bits in segments are repaired, and every broker is ready and
+// AwaitHealthy waits until the flipped bits in segments are repaired, and every broker is ready and
 // sees a controller, three or more live voters, full ISRs and no move.
-func (n *Nemesis) AwaitWhole(ctx context.Context) (Assignment, error) {
+func (n *Nemesis) AwaitHealthy(ctx context.Context) (Assignment, error) {
 	for limit := time.Now().Add(HealTimeout); ; {
 		assignment, flaw := n.inspect(ctx)
 		if flaw == nil {

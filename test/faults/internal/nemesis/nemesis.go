@@ -80,7 +80,7 @@ func (n *Nemesis) Run(ctx context.Context, duration time.Duration) error {
 		if err := n.wait(ctx, n.between(time.Second, 2*time.Second)); err != nil {
 			return err
 		}
-		if _, err := n.AwaitWhole(ctx); err != nil || time.Now().After(end) {
+		if _, err := n.AwaitHealthy(ctx); err != nil || time.Now().After(end) {
 			return err
 		}
 		if len(n.faults) > 0 {
@@ -92,8 +92,8 @@ func (n *Nemesis) Run(ctx context.Context, duration time.Duration) error {
 }
 
 func (n *Nemesis) round(ctx context.Context) error {
-	for _, f := range n.deal() {
-		detail, action, err := n.inflict(ctx, f)
+	for _, f := range n.nextFaults() {
+		detail, action, err := n.inject(ctx, f)
 		lasts, gap := n.between(200*time.Millisecond, 7*time.Second), n.between(0, 2500*time.Millisecond)
 		if n.schedule.IntN(20) == 0 {
 			lasts += longFault
@@ -118,17 +118,17 @@ func (n *Nemesis) round(ctx context.Context) error {
 		}
 	}
 	undone := time.Now()
-	if _, err := n.AwaitWhole(ctx); err != nil {
+	if _, err := n.AwaitHealthy(ctx); err != nil {
 		return err
 	}
 	log.Printf("whole again after %v", time.Since(undone).Round(100*time.Millisecond))
 	return nil
 }
 
-// inflict waits for something to act on, since earlier faults may have taken every broker down.
-func (n *Nemesis) inflict(ctx context.Context, f fault) (detail string, undo func() error, err error) {
+// inject waits for something to act on, since earlier faults may have taken every broker down.
+func (n *Nemesis) inject(ctx context.Context, f fault) (detail string, undo func() error, err error) {
 	for limit := time.Now().Add(2 * longFault); ; {
-		if detail, undo, err = f.inflict(n, ctx); !errors.Is(err, errNotNow) || time.Now().After(limit) {
+		if detail, undo, err = f.inject(n, ctx); !errors.Is(err, errNotNow) || time.Now().After(limit) {
 			return detail, undo, err
 		}
 		if err := n.wait(ctx, 4*tick); err != nil {
@@ -137,8 +137,8 @@ func (n *Nemesis) inflict(ctx context.Context, f fault) (detail string, undo fun
 	}
 }
 
-// deal takes a round's faults from a shuffled deck, so that each kind comes once before any comes twice.
-func (n *Nemesis) deal() []fault {
+// nextFaults takes a round's faults from a shuffled deck, so that each kind comes once before any comes twice.
+func (n *Nemesis) nextFaults() []fault {
 	var hand []fault
 	for range 2 + n.schedule.IntN(4) {
 		destructive := slices.ContainsFunc(hand, func(f fault) bool { return f.destroys })
@@ -154,7 +154,7 @@ func (n *Nemesis) deal() []fault {
 		if i < 0 {
 			break
 		}
-		if n.deck[i].needsWhole {
+		if n.deck[i].needsHealthy {
 			hand = slices.Insert(hand, 0, n.deck[i])
 		} else {
 			hand = append(hand, n.deck[i])

@@ -16,18 +16,18 @@ func TestAFaultWaitsUntilItHasSomethingToActOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n, up := &Nemesis{cluster: &harness.Cluster{}}, false
 		n.undos = []undo{{time.Now().Add(longFault), func() error { up = true; return nil }}}
-		pause := fault{inflict: func(*Nemesis, context.Context) (string, func() error, error) {
+		pause := fault{inject: func(*Nemesis, context.Context) (string, func() error, error) {
 			if !up {
 				return "", nil, errNotNow
 			}
 			return "paused", nil, nil
 		}}
-		detail, _, err := n.inflict(t.Context(), pause)
+		detail, _, err := n.inject(t.Context(), pause)
 		require.NoError(t, err)
 		require.Equal(t, "paused", detail)
 
 		up = false
-		_, _, err = n.inflict(t.Context(), pause)
+		_, _, err = n.inject(t.Context(), pause)
 		require.ErrorIs(t, err, errNotNow)
 	})
 }
@@ -38,9 +38,9 @@ func TestRoundsStayWithinTheFaultModelAndUseEveryFault(t *testing.T) {
 		dealt := map[string]bool{}
 		for range 20 {
 			destructive := 0
-			for i, f := range n.deal() {
+			for i, f := range n.nextFaults() {
 				dealt[f.name] = true
-				require.False(t, f.needsWhole && i > 0, "seed %d: %s follows another fault", seed, f.name)
+				require.False(t, f.needsHealthy && i > 0, "seed %d: %s follows another fault", seed, f.name)
 				if f.destroys {
 					destructive++
 				}

@@ -42,8 +42,8 @@ func (n *Nemesis) dropPackets(context.Context) (string, func() error, error) {
 	return n.oneWay(n.cluster.DropPackets)
 }
 
-func (n *Nemesis) dropCalls(context.Context) (string, func() error, error) {
-	return n.oneWay(n.cluster.DropCalls)
+func (n *Nemesis) dropOutgoing(context.Context) (string, func() error, error) {
+	return n.oneWay(n.cluster.DropOutgoing)
 }
 
 // oneWay cuts one direction between a broker and some or all of the others.

@@ -66,22 +66,22 @@ func (n *Nemesis) killSeveral(context.Context) (string, func() error, error) {
 
 func (n *Nemesis) killAll(context.Context) (string, func() error, error) { return n.kill(n.shuffled()) }
 
-func (n *Nemesis) kill(victims brokers) (string, func() error, error) {
-	return n.endAll(victims, (*harness.Broker).Kill)
+func (n *Nemesis) kill(targets brokers) (string, func() error, error) {
+	return n.endAll(targets, (*harness.Broker).Kill)
 }
 
 // endAll ends the victims in order. The action that it returns starts them again.
-func (n *Nemesis) endAll(victims brokers, stop func(*harness.Broker) error) (string, func() error, error) {
-	victims = slices.DeleteFunc(slices.Clone(victims), func(b *harness.Broker) bool { return n.down[b] })
-	if len(victims) == 0 {
+func (n *Nemesis) endAll(targets brokers, stop func(*harness.Broker) error) (string, func() error, error) {
+	targets = slices.DeleteFunc(slices.Clone(targets), func(b *harness.Broker) bool { return n.down[b] })
+	if len(targets) == 0 {
 		return "", nil, errNotNow
 	}
-	for _, b := range victims {
+	for _, b := range targets {
 		if err := n.end(b, stop); err != nil {
 			return "", nil, err
 		}
 	}
-	return victims.String(), func() error { return n.relaunch(victims) }, nil
+	return targets.String(), func() error { return n.relaunch(targets) }, nil
 }
 
 // relaunch sometimes kills one of the brokers again, while it recovers its logs, registers or repairs.

@@ -71,10 +71,10 @@ func (a *actor) listEnds(ctx context.Context, leader *kgo.Broker, epochs map[his
 	}
 }
 
-// commitAlone commits a rising number for one partition after another, with no retries, and then
+// commitWithoutMembers commits a rising number for one partition after another, with no retries, and then
 // fetches them all from the same broker. A deposed coordinator may answer with old offsets, but one
 // that has just taken a commit knows every earlier one.
-func commitAlone(ctx context.Context, a *actor) error {
+func commitWithoutMembers(ctx context.Context, a *actor) error {
 	// These versions name topics, where later ones need their IDs.
 	client, err := kgo.NewClient(a.options(kgo.MaxVersions(kversion.V3_7_0()))...)
 	if err != nil {

@@ -32,7 +32,7 @@ func (a *actor) poll(ctx context.Context, client *kgo.Client, like history.Event
 		switch {
 		case interrupted(err):
 		case truncated || errors.Is(err, kerr.OffsetOutOfRange) || strings.Contains(err.Error(), "crc"):
-			a.alarm(err)
+			a.recordProblem(err)
 		default:
 			a.fail(err)
 		}
@@ -77,8 +77,8 @@ func isolation(uncommitted bool) kgo.Opt {
 	return kgo.FetchIsolationLevel(kgo.ReadCommitted())
 }
 
-// follower reads every record as soon as it can be read.
-func follower(uncommitted bool) func(context.Context, *actor) error {
+// tailReader reads every record as soon as it can be read.
+func tailReader(uncommitted bool) func(context.Context, *actor) error {
 	return func(ctx context.Context, a *actor) error {
 		starts := map[history.Partition]int64{}
 		for _, p := range partitionsOf(readable...) {

@@ -21,8 +21,8 @@ var (
 	errSlowEnd   = errors.New("ending a transaction took long enough for a retry")
 )
 
-// An ending ends a transaction, and reports whether it committed.
-type ending func(context.Context, kgo.TransactionEndTry) (bool, error)
+// An endTransaction ends a transaction, and reports whether it committed.
+type endTransaction func(context.Context, kgo.TransactionEndTry) (bool, error)
 
 // transactor writes to several partitions in each transaction.
 func transactor(more ...kgo.Opt) func(context.Context, *actor) error {
@@ -79,7 +79,7 @@ func (a *actor) transactionalOptions() []kgo.Opt {
 }
 
 // transact runs one transaction. After an error the client must be replaced, which fences it.
-func (a *actor) transact(client *kgo.Client, begin func() error, sends []history.Event, end ending) error {
+func (a *actor) transact(client *kgo.Client, begin func() error, sends []history.Event, end endTransaction) error {
 	ctx, cancel := operation()
 	defer cancel()
 	if err := begin(); err != nil {

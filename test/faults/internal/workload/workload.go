@@ -65,15 +65,15 @@ func Start(ctx context.Context, seeds []string, h *history.Writer) (*Load, error
 		originalTransactor:     transactor(original),
 		"transformer-1":        transformer,
 		"transformer-2":        transformer,
-		"committed-reader":     follower(false),
-		"uncommitted-reader":   follower(true),
+		"committed-reader":     tailReader(false),
+		"uncommitted-reader":   tailReader(true),
 		"rereader":             rereader,
 		"classic-member-1":     member(classicGroup),
 		"classic-member-2":     member(classicGroup),
 		"consumer-member-1":    member(consumerGroup, consumerProtocol),
 		"consumer-member-2":    member(consumerGroup, consumerProtocol),
 		"log-end-watcher":      watchLogEnds,
-		"standalone-committer": commitAlone,
+		"standalone-committer": commitWithoutMembers,
 	} {
 		a := &actor{name: name, load: l}
 		l.actors[name] = a
@@ -126,7 +126,7 @@ func (a *actor) options(more ...kgo.Opt) []kgo.Opt {
 	return ClientOptions(a.load.seeds, append([]kgo.Opt{
 		kgo.ClientID(a.name),
 		kgo.ProducerOnDataLossDetected(func(topic string, index int32) {
-			a.alarm(fmt.Errorf("%s-%d has forgotten the producer's sequence", topic, index))
+			a.recordProblem(fmt.Errorf("%s-%d has forgotten the producer's sequence", topic, index))
 		}),
 	}, more...)...)
 }
@@ -143,8 +143,8 @@ func (a *actor) succeed(e history.Event) {
 
 func (a *actor) fail(err error) { a.record(history.Event{Kind: history.Error, Detail: err.Error()}) }
 
-// alarm records an error that no fault should cause.
-func (a *actor) alarm(err error) {
+// recordProblem records an error that no fault should cause.
+func (a *actor) recordProblem(err error) {
 	a.record(history.Event{Kind: history.Problem, Name: "a client saw loss or damage", Detail: a.name + ": " + err.Error()})
 }
 

@@ -21,8 +21,8 @@ import (
 
 const noAPI kmsg.Key = -1
 
-// session is one run of a case against one system.
-type session struct {
+// caseRun is one run of a case against one system.
+type caseRun struct {
 	t             *testing.T
 	system, other *system
 	// Requests of api go at version, and all others at the highest version that both systems have.
@@ -30,8 +30,8 @@ type session struct {
 	version int16
 	broker  int32
 	prefix  string
-	// originalFlow keeps other APIs to the versions of the first transaction protocol.
-	originalFlow bool
+	// txnV1 keeps other APIs to the versions of the first transaction protocol.
+	txnV1 bool
 	*transcript
 }
 
@@ -51,19 +51,19 @@ type step struct {
 }
 
 // named returns a topic or group name that no other case or version uses.
-func (s *session) named(name string) string { return s.prefix + name }
+func (s *caseRun) named(name string) string { return s.prefix + name }
 
-func (s *session) on(broker int32) *session {
+func (s *caseRun) on(broker int32) *caseRun {
 	moved := *s
 	moved.broker = broker
 	return &moved
 }
 
-func (s *session) onCoordinator() *session  { return s.on(s.system.coordinator) }
-func (s *session) offCoordinator() *session { return s.on(3 - s.system.coordinator) }
+func (s *caseRun) onCoordinator() *caseRun  { return s.on(s.system.coordinator) }
+func (s *caseRun) offCoordinator() *caseRun { return s.on(3 - s.system.coordinator) }
 
 // check sends a request and records the answer, or its absence, for comparison.
-func (s *session) check(label string, request kmsg.Request) kmsg.Response {
+func (s *caseRun) check(label string, request kmsg.Request) kmsg.Response {
 	response, silence := s.send(request)()
 	if silence != "" {
 		s.record(kmsg.Key(request.Key()), label, silence)
@@ -74,19 +74,19 @@ func (s *session) check(label string, request kmsg.Request) kmsg.Response {
 }
 
 // note records an answer that the case has waited for or trimmed.
-func (s *session) note(label string, response kmsg.Response) {
+func (s *caseRun) note(label string, response kmsg.Response) {
 	s.record(kmsg.Key(response.Key()), label, s.normalise(response))
 }
 
-func (s *session) record(api kmsg.Key, label string, answer any) {
+func (s *caseRun) record(api kmsg.Key, label string, answer any) {
 	s.steps = append(s.steps, step{api.Name(), label, answer})
 }
 
 // do sends a request that must be answered, and records nothing.
-func (s *session) do(request kmsg.Request) kmsg.Response { return s.begin(request)() }
+func (s *caseRun) do(request kmsg.Request) kmsg.Response { return s.begin(request)() }
 
 // begin is do for a request whose answer depends on later ones.
-func (s *session) begin(request kmsg.Request) func() kmsg.Response {
+func (s *caseRun) begin(request kmsg.Request) func() kmsg.Response {
 	receive := s.send(request)
 	return func() kmsg.Response {
 		response, silence := receive()
@@ -96,13 +96,13 @@ func (s *session) begin(request kmsg.Request) func() kmsg.Response {
 }
 
 // must is do for a request that has to succeed.
-func (s *session) must(request kmsg.Request) kmsg.Response {
+func (s *caseRun) must(request kmsg.Request) kmsg.Response {
 	response := s.do(request)
 	require.True(s.t, s.accepted(response), "%s refuses %+v: %+v", s.system.System, request, response)
 	return response
 }
 
-func (s *session) accepted(response kmsg.Response) bool {
+func (s *caseRun) accepted(response kmsg.Response) bool {
 	// Normalising gives out aliases, which the number of attempts must not influence.
 	scratch := *s
 	scratch.transcript = &transcript{aliases: map[string][]any{}}
@@ -110,8 +110,8 @@ func (s *session) accepted(response kmsg.Response) bool {
 }
 
 // until repeats a request until its answer satisfies done.
-func (s *session) until(request kmsg.Request, done func(kmsg.Response) bool) kmsg.Response {
-	for deadline := time.Now().Add(testbed.Patience); ; time.Sleep(20 * time.Millisecond) {
+func (s *caseRun) until(request kmsg.Request, done func(kmsg.Response) bool) kmsg.Response {
+	for deadline := time.Now().Add(testbed.Timeout); ; time.Sleep(20 * time.Millisecond) {
 		response := s.do(request)
 		if done(response) {
 			return response
@@ -120,16 +120,16 @@ func (s *session) until(request kmsg.Request, done func(kmsg.Response) bool) kms
 	}
 }
 
-func (s *session) untilAccepted(request kmsg.Request) kmsg.Response {
+func (s *caseRun) untilAccepted(request kmsg.Request) kmsg.Response {
 	return s.until(request, s.accepted)
 }
 
 // versionOf returns the version that the session uses for an API.
-func (s *session) versionOf(api kmsg.Key) int16 {
+func (s *caseRun) versionOf(api kmsg.Key) int16 {
 	if api == s.api {
 		return s.version
 	}
-	if last, decides := lastOriginalVersions[api]; decides && s.originalFlow {
+	if last, decides := lastOriginalVersions[api]; decides && s.txnV1 {
 		return last
 	}
 	return min(s.system.versions[api].max, s.other.versions[api].max)
@@ -137,7 +137,7 @@ func (s *session) versionOf(api kmsg.Key) int16 {
 
 // send writes a request. If the system has dropped the version, it gets what that version
 // can say at the lowest one that it has, and its answer is cut down in the same way.
-func (s *session) send(request kmsg.Request) func() (response kmsg.Response, silence string) {
+func (s *caseRun) send(request kmsg.Request) func() (response kmsg.Response, silence string) {
 	api := kmsg.Key(request.Key())
 	version := s.versionOf(api)
 	request.SetVersion(version)
@@ -156,7 +156,7 @@ func (s *session) send(request kmsg.Request) func() (response kmsg.Response, sil
 }
 
 // exchange writes sent, and reads its answer as one to request.
-func (s *session) exchange(request, sent kmsg.Request) func() (response kmsg.Response, silence string) {
+func (s *caseRun) exchange(request, sent kmsg.Request) func() (response kmsg.Response, silence string) {
 	conn, version := s.write(sent), request.GetVersion()
 	return func() (kmsg.Response, string) {
 		received := sent.ResponseKind()
@@ -185,7 +185,7 @@ func downgrade(response kmsg.Response, version int16) {
 }
 
 // connection returns the case's connection to the broker, or a new one if that awaits an answer.
-func (s *session) connection() net.Conn {
+func (s *caseRun) connection() net.Conn {
 	if conn := s.idle[s.broker]; conn != nil {
 		delete(s.idle, s.broker)
 		return conn
@@ -199,9 +199,9 @@ func (s *session) connection() net.Conn {
 const requestID, probeID = 1, 2
 
 // write follows a request that expects no answer with a probe, to learn whether the connection lives.
-func (s *session) write(request kmsg.Request) net.Conn {
+func (s *caseRun) write(request kmsg.Request) net.Conn {
 	conn := s.connection()
-	require.NoError(s.t, conn.SetDeadline(time.Now().Add(testbed.Patience)))
+	require.NoError(s.t, conn.SetDeadline(time.Now().Add(testbed.Timeout)))
 	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID("differential"))
 	frames := formatter.AppendRequest(nil, request, requestID)
 	if produce, ok := request.(*kmsg.ProduceRequest); ok && produce.Acks == 0 {
@@ -213,7 +213,7 @@ func (s *session) write(request kmsg.Request) net.Conn {
 }
 
 // receive decodes the answer, or says what happened instead.
-func (s *session) receive(conn net.Conn, response kmsg.Response) (silence string) {
+func (s *caseRun) receive(conn net.Conn, response kmsg.Response) (silence string) {
 	var size uint32
 	err := binary.Read(conn, binary.BigEndian, &size)
 	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {

@@ -37,7 +37,7 @@ func passwordOf(user string) string { return "password of " + user }
 
 // newSecureCluster has a secret, ACLs, and a listener of this protocol. Its clients are the user admin.
 func newSecureCluster(t testing.TB, n int32, protocol string, settings ...string) *cluster {
-	c := planCluster(t, n, append([]string{
+	c := prepareCluster(t, n, append([]string{
 		"listener.security.protocol.map=PLAINTEXT:" + protocol, "cluster.secret.file=" + writeFile(t, secret.New()),
 		"ssl.keystore.location=" + writeFile(t, keystoreOf("broker")), "ssl.truststore.location=" + writeFile(t, authority.CertificatePEM()),
 		"sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512", "connection.failed.authentication.delay.ms=1",
@@ -69,9 +69,9 @@ func (c *cluster) as(user string) []kgo.Opt {
 
 // clientWith has only these options to get in with.
 func (c *cluster) clientWith(options ...kgo.Opt) *kgo.Client {
-	stranger := *c
-	stranger.login = nil
-	return stranger.client(options...)
+	outsider := *c
+	outsider.login = nil
+	return outsider.client(options...)
 }
 
 func (c *rawConn) overTLS(config *tls.Config) *rawConn {
@@ -92,7 +92,7 @@ func (c *rawConn) as(user string) *rawConn {
 	return c
 }
 
-func (c *cluster) mustAsk(request kmsg.Request) kmsg.Response {
+func (c *cluster) mustRequest(request kmsg.Request) kmsg.Response {
 	c.t.Helper()
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(kmsg.OffsetCommit.Int16(), 9) // later ones name topics by their IDs
@@ -116,50 +116,50 @@ func (c *cluster) addUsers(names ...string) {
 				kmsg.AlterUserSCRAMCredentialsRequestUpsertion{Name: name, Mechanism: int8(m.ID), Iterations: scram.MinIterations, Salt: salt, SaltedPassword: salted})
 		}
 	}
-	c.mustAsk(request)
+	c.mustRequest(request)
 }
 
-// right is an operation on a resource.
-type right struct {
+// permission is an operation on a resource.
+type permission struct {
 	operation kmsg.ACLOperation
 	kind      kmsg.ACLResourceType
 	name      string
 }
 
-func onTopic(operation kmsg.ACLOperation, name string) right {
-	return right{operation, kmsg.ACLResourceTypeTopic, name}
+func onTopic(operation kmsg.ACLOperation, name string) permission {
+	return permission{operation, kmsg.ACLResourceTypeTopic, name}
 }
 
-func onGroup(operation kmsg.ACLOperation, name string) right {
-	return right{operation, kmsg.ACLResourceTypeGroup, name}
+func onGroup(operation kmsg.ACLOperation, name string) permission {
+	return permission{operation, kmsg.ACLResourceTypeGroup, name}
 }
 
-func onTransaction(operation kmsg.ACLOperation, name string) right {
-	return right{operation, kmsg.ACLResourceTypeTransactionalId, name}
+func onTransaction(operation kmsg.ACLOperation, name string) permission {
+	return permission{operation, kmsg.ACLResourceTypeTransactionalId, name}
 }
 
-func onCluster(operation kmsg.ACLOperation) right {
-	return right{operation, kmsg.ACLResourceTypeCluster, "kafka-cluster"}
+func onCluster(operation kmsg.ACLOperation) permission {
+	return permission{operation, kmsg.ACLResourceTypeCluster, "kafka-cluster"}
 }
 
-func (c *cluster) grant(permission kmsg.ACLPermissionType, user string, rights ...right) {
+func (c *cluster) grant(permissionType kmsg.ACLPermissionType, user string, permissions ...permission) {
 	c.t.Helper()
 	request := kmsg.NewPtrCreateACLsRequest()
-	for _, r := range rights {
+	for _, r := range permissions {
 		request.Creations = append(request.Creations, kmsg.CreateACLsRequestCreation{
 			ResourceType: r.kind, ResourceName: r.name, ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,
-			Principal: "User:" + user, Host: "*", Operation: r.operation, PermissionType: permission,
+			Principal: "User:" + user, Host: "*", Operation: r.operation, PermissionType: permissionType,
 		})
 	}
-	c.mustAsk(request)
+	c.mustRequest(request)
 }
 
-func (c *cluster) allow(user string, rights ...right) {
+func (c *cluster) allow(user string, permissions ...permission) {
 	c.t.Helper()
-	c.grant(kmsg.ACLPermissionTypeAllow, user, rights...)
+	c.grant(kmsg.ACLPermissionTypeAllow, user, permissions...)
 }
 
-func (c *cluster) deny(user string, rights ...right) {
+func (c *cluster) deny(user string, permissions ...permission) {
 	c.t.Helper()
-	c.grant(kmsg.ACLPermissionTypeDeny, user, rights...)
+	c.grant(kmsg.ACLPermissionTypeDeny, user, permissions...)
 }

@@ -18,27 +18,27 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
-// operator administers a cluster through Kafka's APIs and the private one.
-type operator struct {
+// adminClient administers a cluster through Kafka's APIs and the private one.
+type adminClient struct {
 	*cluster
 	raw   *kgo.Client
 	kafka *kadm.Client
 	ikada *admin.Client
 }
 
-func (c *cluster) operator() operator {
+func (c *cluster) adminClient() adminClient {
 	raw := c.client(admin.ClientOptions()...)
-	return operator{c, raw, kadm.NewClient(raw), admin.NewClient(raw)}
+	return adminClient{c, raw, kadm.NewClient(raw), admin.NewClient(raw)}
 }
 
-func (o operator) status() admin.Status {
+func (o adminClient) status() admin.Status {
 	o.t.Helper()
 	status, err := o.ikada.Status(testContext(o.t))
 	require.NoError(o.t, err)
 	return status
 }
 
-func (o operator) awaitStatus(what string, holds func(admin.Status) bool) {
+func (o adminClient) awaitStatus(what string, holds func(admin.Status) bool) {
 	o.t.Helper()
 	var last admin.Status
 	defer func() {
@@ -49,13 +49,13 @@ func (o operator) awaitStatus(what string, holds func(admin.Status) bool) {
 	eventually(o.t, what, func() bool { last = o.status(); return holds(last) })
 }
 
-func (o operator) awaitSettled() {
+func (o adminClient) awaitNoReassignments() {
 	o.t.Helper()
 	o.awaitStatus("nothing moves or lags", func(s admin.Status) bool { return len(s.Reassigning)+s.UnderReplicated == 0 })
 }
 
 // createOn creates a topic with a partition for each list of replicas.
-func (o operator) createOn(name string, assignment ...[]int32) {
+func (o adminClient) createOn(name string, assignment ...[]int32) {
 	o.t.Helper()
 	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1}
 	for index, replicas := range assignment {
@@ -67,21 +67,21 @@ func (o operator) createOn(name string, assignment ...[]int32) {
 }
 
 // reassign cancels the move for no replicas.
-func (o operator) reassign(topic string, replicas ...int32) error {
+func (o adminClient) reassign(topic string, replicas ...int32) error {
 	o.t.Helper()
 	results, err := o.kafka.AlterPartitionAssignments(testContext(o.t), kadm.AlterPartitionAssignmentsReq{topic: {0: replicas}})
 	require.NoError(o.t, err)
 	return results[topic][0].Err
 }
 
-func (o operator) partitions(topic string) []kmsg.MetadataResponseTopicPartition {
+func (o adminClient) partitions(topic string) []kmsg.MetadataResponseTopicPartition {
 	o.t.Helper()
 	response, err := metadataRequest(12, topic).RequestWith(testContext(o.t), o.raw)
 	require.NoError(o.t, err)
 	return response.Topics[0].Partitions
 }
 
-func (o operator) awaitPartition(topic string, leader int32, replicas ...int32) {
+func (o adminClient) awaitPartition(topic string, leader int32, replicas ...int32) {
 	o.t.Helper()
 	eventually(o.t, "the partition is in place", func() bool {
 		p := o.partitions(topic)[0]
@@ -89,8 +89,8 @@ func (o operator) awaitPartition(topic string, leader int32, replicas ...int32) 
 	})
 }
 
-// edits turns key=value into setting it, and a key alone into deleting it.
-func edits(settings ...string) (configs []kadm.AlterConfig) {
+// configChanges turns key=value into setting it, and a key alone into deleting it.
+func configChanges(settings ...string) (configs []kadm.AlterConfig) {
 	for _, setting := range settings {
 		config := kadm.AlterConfig{Op: kadm.DeleteConfig, Name: setting}
 		if key, value, set := strings.Cut(setting, "="); set {
@@ -101,21 +101,21 @@ func edits(settings ...string) (configs []kadm.AlterConfig) {
 	return configs
 }
 
-func (o operator) altered(results kadm.AlterConfigsResponses, err error) error {
+func (o adminClient) altered(results kadm.AlterConfigsResponses, err error) error {
 	o.t.Helper()
 	require.NoError(o.t, err)
 	return results[0].Err
 }
 
-func (o operator) alterTopic(topic string, settings ...string) {
+func (o adminClient) alterTopic(topic string, settings ...string) {
 	o.t.Helper()
-	require.NoError(o.t, o.altered(o.kafka.AlterTopicConfigs(testContext(o.t), edits(settings...), topic)))
+	require.NoError(o.t, o.altered(o.kafka.AlterTopicConfigs(testContext(o.t), configChanges(settings...), topic)))
 }
 
 // alterBrokers changes the cluster's default for no IDs.
-func (o operator) alterBrokers(setting string, ids ...int32) error {
+func (o adminClient) alterBrokers(setting string, ids ...int32) error {
 	o.t.Helper()
-	return o.altered(o.kafka.AlterBrokerConfigs(testContext(o.t), edits(setting), ids...))
+	return o.altered(o.kafka.AlterBrokerConfigs(testContext(o.t), configChanges(setting), ids...))
 }
 
 // fill writes batches of 100 KB to partition 0.
@@ -161,7 +161,7 @@ func (c *cluster) keepProducing(topic string, earlier int) (check func()) {
 
 // growingCluster has the settings of n brokers, of which only the first runs, alone.
 func growingCluster(t *testing.T, n int32, settings ...string) *cluster {
-	c := planCluster(t, n, settings...)
+	c := prepareCluster(t, n, settings...)
 	for _, own := range c.settings {
 		own["cluster.join"] = c.settings[1]["cluster.listen"]
 	}

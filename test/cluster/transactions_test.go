@@ -22,33 +22,33 @@ import (
 
 // The teller is the application: it turns each transfer into a debit and a credit, exactly once.
 // It is this test binary, run again with these variables, so that it can be killed.
-const tellerSeeds, tellerFlow = "TELLER_SEEDS", "TELLER_FLOW"
+const processorSeeds, processorProtocol = "TELLER_SEEDS", "TELLER_FLOW"
 
 func TestMain(m *testing.M) {
-	if seeds := os.Getenv(tellerSeeds); seeds != "" {
+	if seeds := os.Getenv(processorSeeds); seeds != "" {
 		for { // as under a supervisor
-			complain(runTeller(strings.Split(seeds, ","), os.Getenv(tellerFlow)))
+			reportError(runProcessor(strings.Split(seeds, ","), os.Getenv(processorProtocol)))
 		}
 	}
 	m.Run()
 }
 
-// complain prints every error that reaches the teller, even one that it gets over.
-func complain(err error) bool {
+// reportError prints every error that reaches the teller, even one that it gets over.
+func reportError(err error) bool {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "teller:", err)
 	}
 	return err != nil
 }
 
-var tellerFlows = []string{"original", "epoch-per-transaction"}
+var txnProtocols = []string{"original", "epoch-per-transaction"}
 
 type transfer struct{ ID, From, To, Amount int }
 
 type entry struct {
 	Transfer, Account, Amount int
-	// Doomed entries are written in transactions that the teller then aborts.
-	Doomed bool
+	// Aborted entries are written in transactions that the teller then aborts.
+	Aborted bool
 }
 
 func jsonRecord(topic string, key int, value any) *kgo.Record {
@@ -56,15 +56,15 @@ func jsonRecord(topic string, key int, value any) *kgo.Record {
 	return &kgo.Record{Topic: topic, Key: []byte(strconv.Itoa(key)), Value: data}
 }
 
-func runTeller(seeds []string, flow string) error {
+func runProcessor(seeds []string, protocol string) error {
 	options := []kgo.Opt{
-		kgo.SeedBrokers(seeds...), kgo.TransactionalID(flow), kgo.TransactionTimeout(10 * time.Second),
-		kgo.ConsumerGroup("tellers"), kgo.InstanceID(flow), kgo.ConsumeTopics("transfers"), kgo.Balancers(kgo.RangeBalancer()),
+		kgo.SeedBrokers(seeds...), kgo.TransactionalID(protocol), kgo.TransactionTimeout(10 * time.Second),
+		kgo.ConsumerGroup("tellers"), kgo.InstanceID(protocol), kgo.ConsumeTopics("transfers"), kgo.Balancers(kgo.RangeBalancer()),
 		kgo.HeartbeatInterval(100 * time.Millisecond), kgo.RebalanceTimeout(10 * time.Second), kgo.FetchMaxWait(100 * time.Millisecond),
 		kgo.MetadataMinAge(50 * time.Millisecond), kgo.MetadataMaxAge(500 * time.Millisecond), kgo.AlwaysRetryEOF(),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }),
 	}
-	if flow == "original" {
+	if protocol == "original" {
 		options = append(options, kgo.MaxVersions(kversion.V3_7_0()))
 	}
 	session, err := kgo.NewGroupTransactSession(options...)
@@ -74,7 +74,7 @@ func runTeller(seeds []string, flow string) error {
 	defer session.Close()
 	for ctx := context.Background(); ; {
 		fetches := session.PollRecords(ctx, 20)
-		complain(fetches.Err())
+		reportError(fetches.Err())
 		records := fetches.Records()
 		if len(records) == 0 {
 			continue
@@ -82,7 +82,7 @@ func runTeller(seeds []string, flow string) error {
 		if err := session.Begin(); err != nil {
 			return err
 		}
-		doomed := rand.IntN(5) == 0
+		aborted := rand.IntN(5) == 0
 		var entries []*kgo.Record
 		for _, record := range records {
 			var t transfer
@@ -90,24 +90,24 @@ func runTeller(seeds []string, flow string) error {
 				return err
 			}
 			entries = append(entries,
-				jsonRecord("entries", t.From, entry{t.ID, t.From, -t.Amount, doomed}), jsonRecord("entries", t.To, entry{t.ID, t.To, t.Amount, doomed}))
+				jsonRecord("entries", t.From, entry{t.ID, t.From, -t.Amount, aborted}), jsonRecord("entries", t.To, entry{t.ID, t.To, t.Amount, aborted}))
 		}
-		written := !complain(session.ProduceSync(ctx, entries...).FirstErr())
-		if _, err := session.End(ctx, kgo.TransactionEndTry(written && !doomed)); err != nil {
+		written := !reportError(session.ProduceSync(ctx, entries...).FirstErr())
+		if _, err := session.End(ctx, kgo.TransactionEndTry(written && !aborted)); err != nil {
 			return err
 		}
 	}
 }
 
-// startTeller returns the function that kills it.
-func startTeller(t *testing.T, c *harness.Cluster, flow string, complaints io.Writer) (kill func()) {
+// startProcessor returns the function that kills it.
+func startProcessor(t *testing.T, c *harness.Cluster, protocol string, errorOutput io.Writer) (kill func()) {
 	self, err := os.Executable()
 	require.NoError(t, err)
-	teller := harness.Command(t.Context(), self)
-	teller.Env = append(os.Environ(), tellerSeeds+"="+c.Bootstrap(), tellerFlow+"="+flow)
-	teller.Stderr = complaints
-	require.NoError(t, teller.Start())
-	kill = sync.OnceFunc(func() { _, _ = teller.Process.Kill(), teller.Wait() })
+	processor := harness.Command(t.Context(), self)
+	processor.Env = append(os.Environ(), processorSeeds+"="+c.Bootstrap(), processorProtocol+"="+protocol)
+	processor.Stderr = errorOutput
+	require.NoError(t, processor.Start())
+	kill = sync.OnceFunc(func() { _, _ = processor.Process.Kill(), processor.Wait() })
 	t.Cleanup(kill)
 	return kill
 }
@@ -124,7 +124,7 @@ type bank struct {
 }
 
 // Three partitions of each internal topic make every broker a coordinator.
-var allCoordinate = map[string]string{"offsets.topic.num.partitions": "3", "transaction.state.log.num.partitions": "3"}
+var everyBrokerCoordinates = map[string]string{"offsets.topic.num.partitions": "3", "transaction.state.log.num.partitions": "3"}
 
 func openBank(t *testing.T, c *harness.Cluster) *bank {
 	createTopic(t, c, "transfers", 4)
@@ -144,18 +144,18 @@ func (b *bank) order(count int) error {
 		b.transfers++
 		records = append(records, jsonRecord("transfers", t.ID, t))
 	}
-	return b.client.ProduceSync(patient(b.t), records...).FirstErr()
+	return b.client.ProduceSync(testContext(b.t), records...).FirstErr()
 }
 
 // audit reads until at most outstanding transfers are not yet booked.
 func (b *bank) audit(outstanding int) {
-	for ctx := patient(b.t); len(b.booked) < 2*(b.transfers-outstanding); {
+	for ctx := testContext(b.t); len(b.booked) < 2*(b.transfers-outstanding); {
 		fetches := b.client.PollFetches(ctx)
 		require.NoError(b.t, fetches.Err(), "%d entries of %d transfers are booked", len(b.booked), b.transfers)
 		for _, record := range fetches.Records() {
 			var e entry
 			require.NoError(b.t, json.Unmarshal(record.Value, &e))
-			require.False(b.t, e.Doomed, "an aborted entry is visible: %+v", e)
+			require.False(b.t, e.Aborted, "an aborted entry is visible: %+v", e)
 			require.False(b.t, b.booked[e], "an entry is booked twice: %+v", e)
 			b.booked[e] = true
 			b.actual[e.Account] += e.Amount
@@ -163,11 +163,11 @@ func (b *bank) audit(outstanding int) {
 	}
 }
 
-func TestMoneyIsMovedExactlyOnceThroughKills(t *testing.T) {
+func TestTransactionsProcessExactlyOnceThroughKills(t *testing.T) {
 	t.Parallel()
-	c := harness.Run(t, harness.Options{Settings: allCoordinate})
+	c := harness.Run(t, harness.Options{Settings: everyBrokerCoordinates})
 	b := openBank(t, c)
-	tellers := []func(){startTeller(t, c, tellerFlows[0], t.Output()), startTeller(t, c, tellerFlows[1], t.Output())}
+	processors := []func(){startProcessor(t, c, txnProtocols[0], t.Output()), startProcessor(t, c, txnProtocols[1], t.Output())}
 	busy := func() {
 		require.NoError(t, b.order(600))
 		b.audit(450)
@@ -176,17 +176,17 @@ func TestMoneyIsMovedExactlyOnceThroughKills(t *testing.T) {
 		busy()
 		require.NoError(t, broker.Kill())
 		busy()
-		tellers[i%2]()
-		tellers[i%2] = startTeller(t, c, tellerFlows[i%2], t.Output())
-		require.NoError(t, broker.Start(patient(t)))
+		processors[i%2]()
+		processors[i%2] = startProcessor(t, c, txnProtocols[i%2], t.Output())
+		require.NoError(t, broker.Start(testContext(t)))
 	}
 	busy()
 	require.NoError(t, c.Kill())
-	require.NoError(t, c.Start(patient(t)))
+	require.NoError(t, c.Start(testContext(t)))
 	b.audit(0)
 	require.Equal(t, b.expected, b.actual)
 
-	for _, kill := range tellers {
+	for _, kill := range processors {
 		kill()
 	}
 	b.entries.awaitIdenticalReplicas()
@@ -194,10 +194,10 @@ func TestMoneyIsMovedExactlyOnceThroughKills(t *testing.T) {
 }
 
 func requireEveryOffsetIsARecordOrAMarker(tp *topic) {
-	ends, err := tp.admin.ListEndOffsets(patient(tp.t), tp.name)
+	ends, err := tp.admin.ListEndOffsets(testContext(tp.t), tp.name)
 	require.NoError(tp.t, err)
-	reader, ctx := newClient(tp.t, tp.cluster, kgo.ConsumeTopics(tp.name), kgo.KeepControlRecords()), patient(tp.t)
-	next, doomed := map[int32]int64{}, 0
+	reader, ctx := newClient(tp.t, tp.cluster, kgo.ConsumeTopics(tp.name), kgo.KeepControlRecords()), testContext(tp.t)
+	next, aborted := map[int32]int64{}, 0
 	for partition := range tp.partitions {
 		for next[partition] < ends[tp.name][partition].Offset {
 			fetches := reader.PollFetches(ctx)
@@ -205,9 +205,9 @@ func requireEveryOffsetIsARecordOrAMarker(tp *topic) {
 			for _, record := range fetches.Records() {
 				require.Equal(tp.t, next[record.Partition], record.Offset)
 				next[record.Partition]++
-				doomed += strings.Count(string(record.Value), `"Doomed":true`)
+				aborted += strings.Count(string(record.Value), `"Aborted":true`)
 			}
 		}
 	}
-	require.Positive(tp.t, doomed, "read_uncommitted shows aborted records")
+	require.Positive(tp.t, aborted, "read_uncommitted shows aborted records")
 }

@@ -16,9 +16,9 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// acksOne writes numbered records with acks=1 until it is finished, and remembers those that were
+// acksOneProducer writes numbered records with acks=1 until it is finished, and remembers those that were
 // acknowledged.
-type acksOne struct {
+type acksOneProducer struct {
 	*topic
 	stop    context.CancelFunc
 	writing sync.WaitGroup
@@ -35,9 +35,9 @@ func (tp *topic) newAcksOneProducer() *kgo.Client {
 		kgo.ProducerBatchCompression(kgo.NoCompression()))
 }
 
-func (tp *topic) startAcksOne() *acksOne {
+func (tp *topic) startAcksOne() *acksOneProducer {
 	ctx, stop := context.WithCancel(tp.t.Context())
-	w := &acksOne{topic: tp, stop: stop, acknowledged: map[uint64]struct{}{}, ends: make([]int64, tp.partitions)}
+	w := &acksOneProducer{topic: tp, stop: stop, acknowledged: map[uint64]struct{}{}, ends: make([]int64, tp.partitions)}
 	producer := tp.newAcksOneProducer()
 	w.writing.Go(func() {
 		for number := uint64(0); ctx.Err() == nil; number++ {
@@ -53,7 +53,7 @@ func (tp *topic) startAcksOne() *acksOne {
 	return w
 }
 
-func (w *acksOne) note(record *kgo.Record, err error) {
+func (w *acksOneProducer) note(record *kgo.Record, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err == nil {
@@ -62,13 +62,13 @@ func (w *acksOne) note(record *kgo.Record, err error) {
 	}
 }
 
-func (w *acksOne) lastEnds() []int64 {
+func (w *acksOneProducer) lastEnds() []int64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Clone(w.ends)
 }
 
-func (w *acksOne) awaitProgress() {
+func (w *acksOneProducer) awaitProgress() {
 	before := w.lastEnds()
 	eventually(w.t, func(context.Context) error {
 		for partition, end := range w.lastEnds() {
@@ -81,7 +81,7 @@ func (w *acksOne) awaitProgress() {
 }
 
 // finish requires every acknowledged record to be there. A retry may have written one twice.
-func (w *acksOne) finish() {
+func (w *acksOneProducer) finish() {
 	w.awaitProgress()
 	w.stop()
 	w.writing.Wait()
@@ -89,7 +89,7 @@ func (w *acksOne) finish() {
 	defer w.mu.Unlock()
 	total, unread := len(w.acknowledged), w.ends
 	consumer := newClient(w.t, w.cluster, kgo.ConsumeTopics(w.name))
-	for ctx := patient(w.t); slices.Max(unread) > 0; {
+	for ctx := testContext(w.t); slices.Max(unread) > 0; {
 		fetches := consumer.PollFetches(ctx)
 		require.NoError(w.t, fetches.Err())
 		for record := range fetches.RecordsAll() {
@@ -103,14 +103,14 @@ func (w *acksOne) finish() {
 	require.Zero(w.t, len(w.acknowledged))
 }
 
-// assign gives every partition the same replicas, and waits until they are in sync.
-func (tp *topic) assign(replicas ...int32) {
+// reassign gives every partition the same replicas, and waits until they are in sync.
+func (tp *topic) reassign(replicas ...int32) {
 	tp.t.Helper()
 	var request kadm.AlterPartitionAssignmentsReq
 	for partition := range tp.partitions {
 		request.Assign(tp.name, partition, replicas)
 	}
-	responses, err := tp.admin.AlterPartitionAssignments(patient(tp.t), request)
+	responses, err := tp.admin.AlterPartitionAssignments(testContext(tp.t), request)
 	require.NoError(tp.t, err)
 	require.NoError(tp.t, responses.Error())
 	eventually(tp.t, func(ctx context.Context) error {
@@ -143,7 +143,7 @@ func TestElectionsLoseNothingWithAcksOne(t *testing.T) {
 	events := createTopic(t, c, "events", 6)
 	writer := events.startAcksOne()
 	for round := range int32(9) {
-		events.assign(round%3+1, (round+1)%3+1, (round+2)%3+1)
+		events.reassign(round%3+1, (round+1)%3+1, (round+2)%3+1)
 		eventually(t, func(context.Context) error {
 			_, err := commandLine{t, c}.try("elect")
 			return err
@@ -154,13 +154,13 @@ func TestElectionsLoseNothingWithAcksOne(t *testing.T) {
 	writer.finish()
 }
 
-func TestMovesLoseNothingWithAcksOne(t *testing.T) {
+func TestReassignmentsLoseNothingWithAcksOne(t *testing.T) {
 	t.Parallel()
 	c := harness.Run(t, harness.Options{})
 	events := createTopic(t, c, "events", 6)
 	writer := events.startAcksOne()
 	for round := range int32(6) {
-		events.assign(round%3+1, (round+1)%3+1)
+		events.reassign(round%3+1, (round+1)%3+1)
 		writer.awaitProgress()
 	}
 	writer.finish()
@@ -170,7 +170,7 @@ func TestMovesLoseNothingWithAcksOne(t *testing.T) {
 func (tp *topic) writeWithAcksOne(from, to int64) {
 	producer := tp.newAcksOneProducer()
 	for offset := from; offset < to; offset++ {
-		require.NoError(tp.t, producer.ProduceSync(patient(tp.t), tp.row(offset)...).FirstErr())
+		require.NoError(tp.t, producer.ProduceSync(testContext(tp.t), tp.row(offset)...).FirstErr())
 	}
 }
 
@@ -179,11 +179,11 @@ func (tp *topic) writeWithAcksOne(from, to int64) {
 func frozenFollower(t *testing.T, replicas int) (events *topic, leader, frozen *harness.Broker) {
 	c := harness.Run(t, harness.Options{Settings: map[string]string{"broker.session.timeout.ms": "60000"}})
 	events = createTopic(t, c, "events", 1)
-	cluster, err := events.admin.BrokerMetadata(patient(t))
+	cluster, err := events.admin.BrokerMetadata(testContext(t))
 	require.NoError(t, err)
 	order := []int32{cluster.Controller%3 + 1, (cluster.Controller+1)%3 + 1, cluster.Controller}
-	events.assign(order[0])
-	events.assign(order[:replicas]...)
+	events.reassign(order[0])
+	events.reassign(order[:replicas]...)
 	events.write(0, 10)
 	leader, frozen = c.Broker(order[0]), c.Broker(order[1])
 	require.NoError(t, frozen.Pause())
@@ -191,7 +191,7 @@ func frozenFollower(t *testing.T, replicas int) (events *topic, leader, frozen *
 	return events, leader, frozen
 }
 
-func TestAFrozenFollowerDoesNotSucceedAStoppingLeader(t *testing.T) {
+func TestAControlledShutdownDoesNotElectAFrozenFollower(t *testing.T) {
 	t.Parallel()
 	events, leader, frozen := frozenFollower(t, 3)
 	require.NoError(t, leader.Stop())

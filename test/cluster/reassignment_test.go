@@ -13,12 +13,12 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-func TestAMoveSurvivesTheKillingOfEveryBroker(t *testing.T) {
+func TestAReassignmentSurvivesTheKillingOfEveryBroker(t *testing.T) {
 	t.Parallel()
 	c := harness.Run(t, harness.Options{Brokers: 4})
 	events := createTopic(t, c, "events", 1)
 	events.write(0, 3000)
-	topics, err := events.admin.ListTopics(patient(t), "events")
+	topics, err := events.admin.ListTopics(testContext(t), "events")
 	require.NoError(t, err)
 	before := topics["events"].Partitions[0].Replicas
 	newcomer := 1 + 2 + 3 + 4 - before[0] - before[1] - before[2]
@@ -26,13 +26,13 @@ func TestAMoveSurvivesTheKillingOfEveryBroker(t *testing.T) {
 
 	// At a byte a second the move outlasts the kills, whichever brokers are controller and leader.
 	throttle := func(rate string) {
-		_, err := events.admin.AlterBrokerConfigs(patient(t), []kadm.AlterConfig{{Name: "follower.replication.throttled.rate", Value: &rate}})
+		_, err := events.admin.AlterBrokerConfigs(testContext(t), []kadm.AlterConfig{{Name: "follower.replication.throttled.rate", Value: &rate}})
 		require.NoError(t, err)
 	}
 	throttle("1")
-	_, err = events.admin.AlterTopicConfigs(patient(t), []kadm.AlterConfig{{Name: "follower.replication.throttled.replicas", Value: new(fmt.Sprint("0:", newcomer))}}, "events")
+	_, err = events.admin.AlterTopicConfigs(testContext(t), []kadm.AlterConfig{{Name: "follower.replication.throttled.replicas", Value: new(fmt.Sprint("0:", newcomer))}}, "events")
 	require.NoError(t, err)
-	started, err := events.admin.AlterPartitionAssignments(patient(t), kadm.AlterPartitionAssignmentsReq{"events": {0: target}})
+	started, err := events.admin.AlterPartitionAssignments(testContext(t), kadm.AlterPartitionAssignmentsReq{"events": {0: target}})
 	require.NoError(t, err)
 	require.NoError(t, started.Error())
 
@@ -44,7 +44,7 @@ func TestAMoveSurvivesTheKillingOfEveryBroker(t *testing.T) {
 		written += 500
 		require.NoError(t, b.Start(t.Context()))
 	}
-	moving, err := events.admin.ListPartitionReassignments(patient(t), topics.TopicsSet())
+	moving, err := events.admin.ListPartitionReassignments(testContext(t), topics.TopicsSet())
 	require.NoError(t, err)
 	require.Equal(t, []int32{newcomer}, moving["events"][0].AddingReplicas)
 

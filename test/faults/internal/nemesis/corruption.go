@@ -13,34 +13,34 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// An ending is how a broker may go down before its files are harmed.
-type ending bool
+// An shutdownKind is how a broker may go down before its files are harmed.
+type shutdownKind bool
 
 const (
-	killed          ending = false // a clean stop would leave nothing to harm
-	killedOrStopped ending = true
+	killed          shutdownKind = false // a clean stop would leave nothing to harm
+	killedOrStopped shutdownKind = true
 )
 
-// damaging makes a fault that harms one broker's files while it is down. One broker is always safe:
+// corrupting makes a fault that harms one broker's files while it is down. One broker is always safe:
 // an acknowledged record is on at least two.
-func damaging(harm func(*Nemesis, *harness.Broker) (string, error), how ending) func(*Nemesis, context.Context) (string, func() error, error) {
+func corrupting(corrupt func(*Nemesis, *harness.Broker) (string, error), how shutdownKind) func(*Nemesis, context.Context) (string, func() error, error) {
 	return func(n *Nemesis, ctx context.Context) (string, func() error, error) {
 		b, err := n.target(ctx)
 		if err != nil { // all are down, and will be started
 			b = n.shuffled()[0]
 		}
-		victims, stop := brokers{b}, (*harness.Broker).Kill
+		targets, stop := brokers{b}, (*harness.Broker).Kill
 		if how == killedOrStopped && n.random.IntN(3) == 0 {
 			stop = (*harness.Broker).Stop
 		}
 		if n.random.IntN(2) == 0 { // the last to go is the likeliest to lead again
-			victims = append(slices.DeleteFunc(n.shuffled(), func(other *harness.Broker) bool { return other == b }), b)
+			targets = append(slices.DeleteFunc(n.shuffled(), func(other *harness.Broker) bool { return other == b }), b)
 		}
-		_, restart, err := n.endAll(victims, stop)
+		_, restart, err := n.endAll(targets, stop)
 		if err != nil && !errors.Is(err, errNotNow) {
 			return "", nil, err
 		}
-		detail, err := harm(n, b)
+		detail, err := corrupt(n, b)
 		detail = strings.ReplaceAll(detail, b.DataDir+string(filepath.Separator), "")
 		return fmt.Sprintf("%s, with %d down: %s", brokers{b}, len(n.down), detail), restart, err
 	}
@@ -68,7 +68,7 @@ func (n *Nemesis) cutPower(context.Context) (string, func() error, error) {
 }
 
 func (n *Nemesis) flipSegments(b *harness.Broker) (string, error) {
-	return n.harmReplicas(b, []string{"*.log"}, func(path string) (string, error) {
+	return n.corruptReplicas(b, []string{"*.log"}, func(path string) (string, error) {
 		flip, err := disk.FlipBit(path, n.random)
 		n.flips = append(n.flips, flip)
 		return flip.String(), err
@@ -77,7 +77,7 @@ func (n *Nemesis) flipSegments(b *harness.Broker) (string, error) {
 
 // flipIndexes takes in the other files beside the segments. Their damage may stay until they are used.
 func (n *Nemesis) flipIndexes(b *harness.Broker) (string, error) {
-	return n.harmReplicas(b, []string{"*index", "*.producers", "log.state", "epoch.note", "partition.metadata"}, n.flip)
+	return n.corruptReplicas(b, []string{"*index", "*.producers", "log.state", "epoch.note", "partition.metadata"}, n.flip)
 }
 
 func (n *Nemesis) flipRaftStore(b *harness.Broker) (string, error) {
@@ -105,7 +105,7 @@ func (n *Nemesis) deleteFiles(b *harness.Broker) (string, error) {
 	if n.random.IntN(5) == 0 {
 		return disk.MetadataDir(b.DataDir), os.RemoveAll(disk.MetadataDir(b.DataDir))
 	}
-	return n.harmReplicas(b, []string{"*"}, func(path string) (string, error) {
+	return n.corruptReplicas(b, []string{"*"}, func(path string) (string, error) {
 		if n.random.IntN(5) == 0 {
 			path = filepath.Dir(path)
 		}
@@ -115,9 +115,9 @@ func (n *Nemesis) deleteFiles(b *harness.Broker) (string, error) {
 
 func (n *Nemesis) wipe(b *harness.Broker) (string, error) { return "everything", b.Wipe() }
 
-// harmReplicas harms one file in about a third of a broker's replicas. Each kind of file is as
+// corruptReplicas harms one file in about a third of a broker's replicas. Each kind of file is as
 // likely as another, and the newest of a kind as likely as all the older ones.
-func (n *Nemesis) harmReplicas(b *harness.Broker, patterns []string, harm func(path string) (string, error)) (string, error) {
+func (n *Nemesis) corruptReplicas(b *harness.Broker, patterns []string, corrupt func(path string) (string, error)) (string, error) {
 	var details []string
 	for _, dir := range disk.Replicas(b.DataDir) {
 		var kinds [][]string
@@ -133,7 +133,7 @@ func (n *Nemesis) harmReplicas(b *harness.Broker, patterns []string, harm func(p
 			continue
 		}
 		files := kinds[n.random.IntN(len(kinds))]
-		detail, err := harm(files[min(n.random.IntN(2*len(files)), len(files)-1)])
+		detail, err := corrupt(files[min(n.random.IntN(2*len(files)), len(files)-1)])
 		if err != nil {
 			return "", err
 		}

@@ -16,8 +16,8 @@ const (
 	maxTimestampAt  = 35
 )
 
-// A lane is one producer's writes to one partition: the same records again and again, under a new header.
-type lane struct {
+// A producerPartition is one producer's writes to one partition: the same records again and again, under a new header.
+type producerPartition struct {
 	producerID int64
 	partition  int32
 	// Never changed, so both sides read them.
@@ -34,7 +34,7 @@ type lane struct {
 	arrived []time.Duration
 }
 
-func newLane(producerID int64, partition int32, spec Spec) (*lane, error) {
+func newProducerPartition(producerID int64, partition int32, spec Spec) (*producerPartition, error) {
 	newValue := randomValue
 	if spec.Codec != batch.None {
 		newValue = textValue
@@ -47,11 +47,11 @@ func newLane(producerID int64, partition int32, spec Spec) (*lane, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &lane{producerID: producerID, partition: partition, count: built.Count(), records: built[batch.HeaderSize:], batch: built}, nil
+	return &producerPartition{producerID: producerID, partition: partition, count: built.Count(), records: built[batch.HeaderSize:], batch: built}, nil
 }
 
 // next returns the lane's next batch, which is valid until the next call.
-func (l *lane) next(due time.Duration) batch.Batch {
+func (l *producerPartition) next(due time.Duration) batch.Batch {
 	created := uint64(processStart.Add(due).UnixMilli())
 	binary.BigEndian.PutUint64(l.batch[baseTimestampAt:], created)
 	binary.BigEndian.PutUint64(l.batch[maxTimestampAt:], created)
@@ -61,7 +61,7 @@ func (l *lane) next(due time.Duration) batch.Batch {
 }
 
 // accept checks that a fetched batch is the lane's next, byte for byte.
-func (l *lane) accept(fetched batch.Batch) error {
+func (l *producerPartition) accept(fetched batch.Batch) error {
 	switch {
 	case fetched.BaseSequence() != l.read:
 		return fmt.Errorf("record %d of producer %d, want record %d", fetched.BaseSequence(), l.producerID, l.read)

@@ -22,15 +22,15 @@ const (
 
 var formatter = kmsg.NewRequestFormatter(kmsg.FormatterClientID("bench"))
 
-// A wire is a connection to a broker that reuses its buffers.
-type wire struct {
+// A brokerConn is a connection to a broker that reuses its buffers.
+type brokerConn struct {
 	conn           net.Conn
 	reader         *bufio.Reader
 	out, in        []byte
 	sent, received int32
 }
 
-func (s Spec) dial(ctx context.Context, addr string) (*wire, error) {
+func (s Spec) dial(ctx context.Context, addr string) (*brokerConn, error) {
 	connect := new(net.Dialer).DialContext
 	if s.TLS != nil {
 		connect = (&tls.Dialer{Config: s.TLS}).DialContext
@@ -39,20 +39,20 @@ func (s Spec) dial(ctx context.Context, addr string) (*wire, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &wire{conn: conn, reader: bufio.NewReader(conn)}, nil
+	return &brokerConn{conn: conn, reader: bufio.NewReader(conn)}, nil
 }
 
-func (w *wire) send(request kmsg.Request) error {
+func (w *brokerConn) send(request kmsg.Request) error {
 	w.out = formatter.AppendRequest(w.out[:0], request, w.sent)
 	w.sent++
 	_, err := w.conn.Write(w.out)
 	return err
 }
 
-func (w *wire) outstanding() int { return int(w.sent - w.received) }
+func (w *brokerConn) outstanding() int { return int(w.sent - w.received) }
 
 // receive decodes the next response, whose records are valid until the next call.
-func (w *wire) receive(response kmsg.Response) error {
+func (w *brokerConn) receive(response kmsg.Response) error {
 	var header [9]byte // size, correlation ID, number of tags
 	if _, err := io.ReadFull(w.reader, header[:]); err != nil {
 		return fmt.Errorf("reading from %s: %w", w.conn.RemoteAddr(), err)
@@ -70,7 +70,7 @@ func (w *wire) receive(response kmsg.Response) error {
 }
 
 // during runs work, and ends it by closing the connection if ctx ends first.
-func (w *wire) during(ctx context.Context, work func() error) error {
+func (w *brokerConn) during(ctx context.Context, work func() error) error {
 	defer context.AfterFunc(ctx, w.close)()
 	err := work()
 	if errors.Is(err, net.ErrClosed) && ctx.Err() != nil {
@@ -79,4 +79,4 @@ func (w *wire) during(ctx context.Context, work func() error) error {
 	return err
 }
 
-func (w *wire) close() { _ = w.conn.Close() }
+func (w *brokerConn) close() { _ = w.conn.Close() }

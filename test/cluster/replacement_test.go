@@ -18,8 +18,8 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// briefSessions shortens the waits that count sessions, yet bears a busy machine.
-var briefSessions = map[string]string{"broker.session.timeout.ms": "1000", "broker.heartbeat.interval.ms": "100"}
+// shortBrokerSessions shortens the waits that count sessions, yet bears a busy machine.
+var shortBrokerSessions = map[string]string{"broker.session.timeout.ms": "1000", "broker.heartbeat.interval.ms": "100"}
 
 // awaitVoters waits until three running brokers vote, and returns them and the other running ones.
 func awaitVoters(t *testing.T, c *harness.Cluster) (voters, others []*harness.Broker) {
@@ -96,16 +96,16 @@ func TestReplacedMachinesRejoinUnderTheirBrokerIDs(t *testing.T) {
 	events.requireHolds(210)
 }
 
-func TestANewcomerExitsWhileItsBrokerIDIsInUse(t *testing.T) {
+func TestANewNodeExitsWhileItsBrokerIDIsInUse(t *testing.T) {
 	t.Parallel()
 	c := harness.Run(t, harness.Options{Brokers: 1})
 	events := createTopic(t, c, "events", 1)
 	events.write(0, 10)
 	newcomer, err := c.Add()
 	require.NoError(t, err)
-	newcomer.ID, newcomer.Settings = 1, briefSessions
+	newcomer.ID, newcomer.Settings = 1, shortBrokerSessions
 	require.NoError(t, newcomer.Launch())
-	code, err := newcomer.WaitExit(patient(t))
+	code, err := newcomer.WaitExit(testContext(t))
 	require.NoError(t, err)
 	require.Equal(t, 1, code)
 	require.Contains(t, newcomer.Log(), "broker ID 1 belongs to a running broker")
@@ -116,7 +116,7 @@ func TestANewcomerExitsWhileItsBrokerIDIsInUse(t *testing.T) {
 
 func TestAClusterOutlivesASecondVoterOnceTheFirstIsReplaced(t *testing.T) {
 	t.Parallel()
-	c := harness.Run(t, harness.Options{Brokers: 4, Settings: briefSessions})
+	c := harness.Run(t, harness.Options{Brokers: 4, Settings: shortBrokerSessions})
 	events := createOnAll(t, c, "events", 4)
 	events.write(0, 10)
 	voters, spares := awaitVoters(t, c)

@@ -68,8 +68,8 @@ func TestWithoutAQuorumPartitionsServeAndAdminRequestsSayWhy(t *testing.T) {
 
 // requireAdminRefuses allows each request more time than the test has, so only a refusal ends it.
 func requireAdminRefuses(t *testing.T, c *harness.Cluster, why string) {
-	admin, ctx := kadm.NewClient(newClient(t, c)), patient(t)
-	admin.SetTimeoutMillis(int32(2 * patience.Milliseconds()))
+	admin, ctx := kadm.NewClient(newClient(t, c)), testContext(t)
+	admin.SetTimeoutMillis(int32(2 * testTimeout.Milliseconds()))
 	refused := func(request string, err, refusal error, message string) {
 		t.Helper()
 		assert.ErrorIs(t, errors.Join(err, refusal), kerr.RequestTimedOut, request)
@@ -94,7 +94,7 @@ func requireCommandsRefuse(t *testing.T, b *harness.Broker, why string) {
 	binary, err := harness.IkadaBinary()
 	require.NoError(t, err)
 	run := func(command string) (string, error) {
-		output, err := harness.Command(patient(t), binary, append(strings.Fields(command), "-b", b.Addr, "--timeout", "1h")...).CombinedOutput()
+		output, err := harness.Command(testContext(t), binary, append(strings.Fields(command), "-b", b.Addr, "--timeout", "1h")...).CombinedOutput()
 		return string(output), err
 	}
 	for _, command := range []string{

@@ -10,21 +10,21 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
-// stall has replicas of a topic that are catching up get one reply, and then nothing for a day.
-func (o operator) stall(topic, side string) (release func()) {
+// throttleToAStop has replicas of a topic that are catching up get one reply, and then nothing for a day.
+func (o adminClient) throttleToAStop(topic, side string) (release func()) {
 	o.alterTopic(topic, side+".replication.throttled.replicas=*")
 	require.NoError(o.t, o.alterBrokers(side+".replication.throttled.rate=1"))
 	return func() { require.NoError(o.t, o.alterBrokers(side+".replication.throttled.rate")) }
 }
 
-func (o operator) awaitCopying() {
+func (o adminClient) awaitCopying() {
 	o.t.Helper()
 	o.awaitStatus("copying has begun", func(s admin.Status) bool { return len(s.Reassigning) == 1 && s.Reassigning[0].Copied > 0 })
 }
 
-func TestAMoveUnderLoadSurvivesTheStopOfTheControllerAndOfItsBrokers(t *testing.T) {
+func TestAReassignmentUnderLoadSurvivesRestartsOfTheControllerAndItsBrokers(t *testing.T) {
 	c := newCluster(t, 4, "replica.fetch.max.bytes=150000")
-	o := c.operator()
+	o := c.adminClient()
 	o.createOn("t", []int32{1, 2, 3})
 	c.fill("t", 20)
 	check := c.keepProducing("t", 20)
@@ -52,11 +52,11 @@ func TestAMoveUnderLoadSurvivesTheStopOfTheControllerAndOfItsBrokers(t *testing.
 
 func TestKafkasThrottlesHoldOnlyReplicasThatAreCatchingUp(t *testing.T) {
 	c := newCluster(t, 3, "replica.fetch.max.bytes=150000")
-	o := c.operator()
+	o := c.adminClient()
 	for _, side := range []string{"leader", "follower"} {
 		o.createOn(side, []int32{1, 2})
 		c.fill(side, 10)
-		release := o.stall(side, side)
+		release := o.throttleToAStop(side, side)
 		require.NoError(t, o.reassign(side, 1, 2, 3))
 		o.awaitCopying()
 
@@ -70,17 +70,17 @@ func TestKafkasThrottlesHoldOnlyReplicasThatAreCatchingUp(t *testing.T) {
 		} else { // a rate that has to be waited for, many times
 			require.NoError(t, o.alterBrokers(side+".replication.throttled.rate=5000000"))
 		}
-		o.awaitSettled()
+		o.awaitNoReassignments()
 		require.Len(t, o.partitions(side)[0].ISR, 3)
 	}
 }
 
-func TestMovesLeaveNoFilesBehind(t *testing.T) {
+func TestReassignmentsLeaveNoFilesBehind(t *testing.T) {
 	c := newCluster(t, 3)
-	o, ctx := c.operator(), testContext(t)
+	o, ctx := c.adminClient(), testContext(t)
 	o.createOn("t", []int32{2, 1})
 	c.fill("t", 5)
-	release := o.stall("t", "leader")
+	release := o.throttleToAStop("t", "leader")
 	require.ErrorIs(t, o.reassign("t"), kerr.NoReassignmentInProgress)
 	require.NoError(t, o.reassign("t", 1, 3))
 	o.awaitCopying()
@@ -96,7 +96,7 @@ func TestMovesLeaveNoFilesBehind(t *testing.T) {
 
 	// Broker 2 is away while it loses the partition, and while the topic is deleted.
 	require.NoError(t, o.reassign("t", 3, 2))
-	o.awaitSettled()
+	o.awaitNoReassignments()
 	c.stop(2)
 	require.NoError(t, o.reassign("t", 3, 1))
 	o.awaitPartition("t", 3, 3, 1)
@@ -108,9 +108,9 @@ func TestMovesLeaveNoFilesBehind(t *testing.T) {
 	}
 }
 
-func TestPreferredLeadersAreElectedOnRequestAndUnasked(t *testing.T) {
+func TestPreferredLeadersAreElectedOnRequestAndAutomatically(t *testing.T) {
 	c := newCluster(t, 2, "auto.leader.rebalance.enable=false")
-	o := c.operator()
+	o := c.adminClient()
 	o.createOn("t", []int32{1, 2})
 	elect := func() error {
 		results, err := o.kafka.ElectLeaders(testContext(t), kadm.ElectPreferredReplica, kadm.TopicsSet{"t": {0: {}}})
@@ -134,7 +134,7 @@ func TestAnUncleanElectionPicksTheLongestLiveLog(t *testing.T) {
 	for id := int32(2); id <= 4; id++ {
 		c.start(id)
 	}
-	o := c.operator()
+	o := c.adminClient()
 	o.createOn("t", []int32{4, 2, 3})
 	o.alterTopic("t", "min.insync.replicas=1")
 	for _, id := range []int32{2, 3} {

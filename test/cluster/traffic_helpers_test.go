@@ -60,7 +60,7 @@ func (tp *topic) write(from, to int64) {
 	for offset := from; offset < to; offset++ {
 		records = append(records, tp.row(offset)...)
 	}
-	for _, result := range tp.newProducer().ProduceSync(patient(tp.t), records...) {
+	for _, result := range tp.newProducer().ProduceSync(testContext(tp.t), records...) {
 		require.NoError(tp.t, result.Err)
 		require.NoError(tp.t, checkPlace(result.Record))
 	}
@@ -70,7 +70,7 @@ func (tp *topic) write(from, to int64) {
 func (tp *topic) requireHolds(count int64) {
 	tp.t.Helper()
 	r := tp.newReader()
-	for ctx := patient(tp.t); r.next.lowest() < count; {
+	for ctx := testContext(tp.t); r.next.lowest() < count; {
 		require.NoError(tp.t, r.poll(ctx), "having read %d of %d records of every partition", r.next.lowest(), count)
 	}
 	eventually(tp.t, func(ctx context.Context) error {

@@ -38,7 +38,7 @@ func TestEveryCommandRefusesKafkasDirectory(t *testing.T) {
 		testtree.Write(t, dir, kafkaPartitions)
 		testtree.Write(t, dir, files)
 		before := testtree.Describe(t, root)
-		harness.RequireRefusedAsKafkas(t, dir, filepath.Join(dir, "orders-0"), filepath.Join(root, "new"))
+		harness.RequireKafkaDirRefused(t, dir, filepath.Join(dir, "orders-0"), filepath.Join(root, "new"))
 		require.Equal(t, before, testtree.Describe(t, root), mode)
 	}
 }
@@ -74,7 +74,7 @@ func TestABrokerLeavesAloneWhatItDidNotMake(t *testing.T) {
 	events.requireHolds(20)
 
 	testtree.Write(t, b.PartitionDir("events", 0), map[string]string{"notes.txt": "mine"})
-	_, err := events.admin.DeleteTopics(patient(t), "events", "orders")
+	_, err := events.admin.DeleteTopics(testContext(t), "events", "orders")
 	require.NoError(t, err)
 	eventually(t, func(context.Context) error {
 		left := slices.Concat(testtree.Names(t, b.PartitionDir("events", 0)), testtree.Names(t, filepath.Join(b.DataDir, "__partitions")))

@@ -35,7 +35,7 @@ func permissions(t *testing.T, path string) fs.FileMode {
 
 func TestOnlyTheOwnerCanReadNewData(t *testing.T) {
 	t.Parallel()
-	c, dir := planCluster(t, 1), filepath.Join(t.TempDir(), "data")
+	c, dir := prepareCluster(t, 1), filepath.Join(t.TempDir(), "data")
 	c.settings[1]["log.dirs"] = dir
 	c.startAll().createTopic("orders", 2)
 	c.write(numbered("orders", 2, 10)...)
@@ -47,7 +47,7 @@ func TestOnlyTheOwnerCanReadNewData(t *testing.T) {
 func TestDataFromAReleaseBecomesPrivateAndOtherFilesStayAsTheyAre(t *testing.T) {
 	t.Parallel()
 	for _, foreign := range [][]string{nil, {"notes"}} {
-		c := planSampleBroker(t)
+		c := prepareSampleBroker(t)
 		dir := c.settings[1]["log.dirs"]
 		require.NoError(t, os.CopyFS(dir, os.DirFS(sampleDir(2))))
 		require.NoError(t, os.CopyFS(filepath.Join(dir, "old-0.0123456789abcdef-stray"), os.DirFS(filepath.Join(dir, "orders-0"))))

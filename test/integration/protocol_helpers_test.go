@@ -26,7 +26,7 @@ type rawConn struct {
 func (c *cluster) dial(id int32) *rawConn {
 	conn, err := net.Dial("tcp", c.addr(id))
 	require.NoError(c.t, err)
-	require.NoError(c.t, conn.SetDeadline(time.Now().Add(patience)))
+	require.NoError(c.t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	c.t.Cleanup(func() { _ = conn.Close() })
 	return &rawConn{Conn: conn, t: c.t}
 }
@@ -105,8 +105,8 @@ func batchOf(values ...string) batch.Batch {
 	return batch.Build(records)
 }
 
-// amend changes a batch's header and gives it a valid checksum again.
-func amend(t testing.TB, b batch.Batch, change func(*kmsg.RecordBatch)) batch.Batch {
+// editBatch changes a batch's header and gives it a valid checksum again.
+func editBatch(t testing.TB, b batch.Batch, change func(*kmsg.RecordBatch)) batch.Batch {
 	var header kmsg.RecordBatch
 	require.NoError(t, header.ReadFrom(b))
 	change(&header)
@@ -117,7 +117,7 @@ func amend(t testing.TB, b batch.Batch, change func(*kmsg.RecordBatch)) batch.Ba
 }
 
 func produceRequest(topic string, partition int32, records []byte) *kmsg.ProduceRequest {
-	return &kmsg.ProduceRequest{Version: 11, Acks: -1, TimeoutMillis: int32(patience.Milliseconds()), Topics: []kmsg.ProduceRequestTopic{
+	return &kmsg.ProduceRequest{Version: 11, Acks: -1, TimeoutMillis: int32(testTimeout.Milliseconds()), Topics: []kmsg.ProduceRequestTopic{
 		{Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: records}}},
 	}}
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// A disaster is a cluster whose topic "events" has records, and a group with committed offsets.
-type disaster struct {
+// A recoveryFixture is a cluster whose topic "events" has records, and a group with committed offsets.
+type recoveryFixture struct {
 	*topic
 	cli       commandLine
 	clusterID string
@@ -35,28 +35,28 @@ type recoveryStatus struct {
 	}
 }
 
-func newDisaster(t *testing.T, brokers int, partitions int32) *disaster {
+func newRecoveryFixture(t *testing.T, brokers int, partitions int32) *recoveryFixture {
 	t.Helper()
 	c := harness.Run(t, harness.Options{Brokers: brokers, Settings: map[string]string{
 		"offsets.topic.num.partitions": "2", "transaction.state.log.num.partitions": "2",
 	}})
-	d := &disaster{topic: createTopic(t, c, "events", partitions), cli: commandLine{t, c}}
+	d := &recoveryFixture{topic: createTopic(t, c, "events", partitions), cli: commandLine{t, c}}
 	d.clusterID = d.status().ClusterID
 	require.NotEmpty(t, d.clusterID)
-	d.advance()
+	d.writeMore()
 	return d
 }
 
-// advance writes with a new idempotent producer. One that got an old producer's ID would have its
+// writeMore writes with a new idempotent producer. One that got an old producer's ID would have its
 // records taken for duplicates, or refused.
-func (d *disaster) advance() {
+func (d *recoveryFixture) writeMore() {
 	d.t.Helper()
 	d.write(d.written, d.written+20)
 	d.written += 20
 }
 
 // consume has a new member of the group go on from the offset that the group must have committed.
-func (d *disaster) consume(from int64) {
+func (d *recoveryFixture) consume(from int64) {
 	d.t.Helper()
 	next := make(positions, d.partitions)
 	for i := range next {
@@ -69,9 +69,9 @@ func (d *disaster) consume(from int64) {
 
 // transact aborts one record and commits another, always under the same transactional ID, and
 // requires the topic "ledger" to show just the wanted values, the last of which is the new one.
-func (d *disaster) transact(wanted ...string) {
+func (d *recoveryFixture) transact(wanted ...string) {
 	d.t.Helper()
-	ctx := patient(d.t)
+	ctx := testContext(d.t)
 	if len(wanted) == 1 {
 		createTopic(d.t, d.cluster, "ledger", 1)
 	}
@@ -93,7 +93,7 @@ func (d *disaster) transact(wanted ...string) {
 	consumer.Close()
 }
 
-func (d *disaster) backUp() string {
+func (d *recoveryFixture) backUp() string {
 	d.t.Helper()
 	file := filepath.Join(d.t.TempDir(), "meta.backup")
 	d.cli.run("meta", "backup", file)
@@ -101,47 +101,47 @@ func (d *disaster) backUp() string {
 }
 
 // tryRecover runs `ikada cluster recover --execute` on a broker's directory.
-func (d *disaster) tryRecover(b *harness.Broker, args ...string) (output string, err error) {
+func (d *recoveryFixture) tryRecover(b *harness.Broker, args ...string) (output string, err error) {
 	binary, err := harness.IkadaBinary()
 	require.NoError(d.t, err)
 	args = append([]string{"cluster", "recover", "--data-dir", b.DataDir, "--execute"}, args...)
-	printed, err := harness.Command(patient(d.t), binary, args...).CombinedOutput()
+	printed, err := harness.Command(testContext(d.t), binary, args...).CombinedOutput()
 	return string(printed), err
 }
 
-func (d *disaster) recoverOn(b *harness.Broker, args ...string) {
+func (d *recoveryFixture) recoverOn(b *harness.Broker, args ...string) {
 	d.t.Helper()
 	output, err := d.tryRecover(b, args...)
 	require.NoError(d.t, err, output)
 }
 
 // destroy kills all of the brokers before it wipes any.
-func (d *disaster) destroy(brokers ...*harness.Broker) {
+func (d *recoveryFixture) destroy(brokers ...*harness.Broker) {
 	d.t.Helper()
 	d.each((*harness.Broker).Kill, brokers...)
 	d.each((*harness.Broker).Wipe, brokers...)
 }
 
-func (d *disaster) loseAllMetadata() {
+func (d *recoveryFixture) loseAllMetadata() {
 	d.t.Helper()
 	require.NoError(d.t, d.cluster.Kill())
 	d.each(func(b *harness.Broker) error { return os.RemoveAll(filepath.Join(b.DataDir, "__cluster_metadata")) }, d.cluster.Brokers()...)
 }
 
-func (d *disaster) each(action func(*harness.Broker) error, brokers ...*harness.Broker) {
+func (d *recoveryFixture) each(action func(*harness.Broker) error, brokers ...*harness.Broker) {
 	d.t.Helper()
 	for _, b := range brokers {
 		require.NoError(d.t, action(b))
 	}
 }
 
-func (d *disaster) status() (status recoveryStatus) {
+func (d *recoveryFixture) status() (status recoveryStatus) {
 	d.t.Helper()
 	require.NoError(d.t, json.Unmarshal(d.cli.run("cluster", "status"), &status))
 	return status
 }
 
-func (d *disaster) byVote() (voters, others []*harness.Broker) {
+func (d *recoveryFixture) votersAndOthers() (voters, others []*harness.Broker) {
 	d.t.Helper()
 	for _, b := range d.status().Brokers {
 		if b.Voter && b.State == "live" {
@@ -153,12 +153,12 @@ func (d *disaster) byVote() (voters, others []*harness.Broker) {
 	return voters, others
 }
 
-// requireWhole starts every broker, and requires the same cluster with three voters and every record.
-func (d *disaster) requireWhole() {
+// requireRecovered starts every broker, and requires the same cluster with three voters and every record.
+func (d *recoveryFixture) requireRecovered() {
 	d.t.Helper()
 	require.NoError(d.t, d.cluster.Start(d.t.Context()))
 	eventually(d.t, func(context.Context) error {
-		if voters, _ := d.byVote(); len(voters) != 3 {
+		if voters, _ := d.votersAndOthers(); len(voters) != 3 {
 			return fmt.Errorf("the voters are %v", voters)
 		}
 		return nil
@@ -166,16 +166,16 @@ func (d *disaster) requireWhole() {
 	requireOneCluster(d.t, d.cluster)
 	require.Equal(d.t, d.clusterID, d.status().ClusterID)
 	d.requireHolds(d.written)
-	d.advance()
+	d.writeMore()
 	d.requireHolds(d.written)
 }
 
-// place moves partition 0 of a topic, and returns once the other brokers have deleted it.
-func (d *disaster) place(name string, replicas ...int32) {
+// reassign moves partition 0 of a topic, and returns once the other brokers have deleted it.
+func (d *recoveryFixture) reassign(name string, replicas ...int32) {
 	d.t.Helper()
 	var request kadm.AlterPartitionAssignmentsReq
 	request.Assign(name, 0, replicas)
-	results, err := d.admin.AlterPartitionAssignments(patient(d.t), request)
+	results, err := d.admin.AlterPartitionAssignments(testContext(d.t), request)
 	require.NoError(d.t, err)
 	require.NoError(d.t, results.Error())
 	eventually(d.t, func(context.Context) error {
@@ -188,8 +188,8 @@ func (d *disaster) place(name string, replicas ...int32) {
 	})
 }
 
-// strayed returns the segments that a broker has set aside of partition 0 of a topic.
-func (d *disaster) strayed(b *harness.Broker, name string) []byte {
+// strayLog returns the segments that a broker has set aside of partition 0 of a topic.
+func (d *recoveryFixture) strayLog(b *harness.Broker, name string) []byte {
 	d.t.Helper()
 	dirs, err := filepath.Glob(b.PartitionDir(name, 0) + ".*-stray")
 	require.NoError(d.t, err)
@@ -199,7 +199,7 @@ func (d *disaster) strayed(b *harness.Broker, name string) []byte {
 	return stored
 }
 
-func (d *disaster) awaitLog(b *harness.Broker, text string) {
+func (d *recoveryFixture) awaitLog(b *harness.Broker, text string) {
 	d.t.Helper()
 	eventually(d.t, func(context.Context) error {
 		if !strings.Contains(b.Log(), text) {
