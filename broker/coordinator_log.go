@@ -21,29 +21,31 @@ func (l coordinatorLog) Append(b batch.Batch) (int64, error) {
 		return 0, kafkaerr.New(kerr.MessageTooLarge, "the change takes %d bytes, and the limit is %d", len(b), coordinator.MaxBatchBytes)
 	}
 	var wakeups replication.Wakeups
-	defer wakeups.Send()
+	defer wakeups.Flush()
 	appended, err := l.leader.Append(b, replication.AckAll, &wakeups)
 	return appended.EndOffset, err
 }
 
 func (l coordinatorLog) AppendEnrolled(b batch.Batch, enrolled int64) (int64, error) {
 	var wakeups replication.Wakeups
-	defer wakeups.Send()
-	appended, err := l.leader.AppendEnrolled(b, enrolled, replication.AckAll, &wakeups)
+	defer wakeups.Flush()
+	appended, err := l.leader.AppendTransactional(b, enrolled, replication.AckAll, &wakeups)
 	return appended.EndOffset, err
 }
 
 func (l coordinatorLog) AwaitCommitted(ctx context.Context, end int64) error {
-	if !l.leader.Current() {
+	if !l.leader.IsCurrent() {
 		return kerr.NotLeaderForPartition
 	}
 	return l.leader.Await(ctx, end, replication.AckAll)
 }
 
-func (l coordinatorLog) Bounds() (start, end int64) { return l.leader.Start(), l.leader.End() }
+func (l coordinatorLog) Bounds() (start, end int64) {
+	return l.leader.LogStartOffset(), l.leader.LogEndOffset()
+}
 
 func (l coordinatorLog) Read(offset int64, maxBytes int) ([]byte, error) {
-	records, err := l.leader.Read(offset, l.leader.End(), maxBytes, true)
+	records, err := l.leader.Read(offset, l.leader.LogEndOffset(), maxBytes, true)
 	if err != nil || records.Len() == 0 {
 		return nil, err
 	}

@@ -68,7 +68,7 @@ func (s *server) controlledShutdown() {
 	defer cancel()
 	catchingUp, cancel := context.WithTimeout(ctx, followersTimeout)
 	defer cancel()
-	s.replicas.PrepareToStop(catchingUp)
+	s.replicas.PrepareControlledShutdown(catchingUp)
 	s.node.ControlledShutdown(ctx)
 }
 
@@ -135,7 +135,7 @@ func (s *server) join(ctx context.Context) (err error) {
 		NewProducerID: s.service.NewProducerID, Mark: s.service.Mark, Call: s.calls.Call,
 	})
 	s.replicas, err = replication.Start(ctx, replication.Options{
-		Self: s.self, Store: s.logs, Cluster: s.node, Controller: s.node.Controller(),
+		Self: s.self, Logs: s.logs, Cluster: s.node, Controller: s.node.Controller(),
 		Settings: s.settings, Logger: s.log.Named("replication"), OnLeadership: s.onLeadershipChange,
 	})
 	if err != nil {

@@ -27,7 +27,7 @@ func (s *server) serveStreams(port *peer.Port) {
 		if !s.hasJoined() {
 			return nil
 		}
-		return s.replicas.PrepareHandovers(ctx, version, requests)
+		return s.replicas.PrepareLeadershipTransfers(ctx, version, requests)
 	})
 	s.calls = port.Pool(peer.Transactions)
 	peer.ServeMany(port, peer.Transactions, func(ctx context.Context, request txn.Request) txn.Reply {

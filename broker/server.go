@@ -52,7 +52,7 @@ type server struct {
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
 	service      *api.Service
-	replicas     *replication.Manager
+	replicas     *replication.ReplicaManager
 	clients      *wire.Server
 
 	stopApplying context.CancelFunc
@@ -159,7 +159,7 @@ func (s *server) hasJoined() bool {
 // onCorruption may drop a report before the broker has joined, since joining looks at every log.
 func (s *server) onCorruption(log *storage.Log) {
 	if s.hasJoined() {
-		s.replicas.Damaged(log)
+		s.replicas.OnCorruption(log)
 	}
 }
 

@@ -25,10 +25,10 @@ const (
 
 // Wakeups gathers the followers that appends have news for, so that a run of appends reaches
 // each in one reply. Its owner must call Send before it waits for anything.
-type Wakeups struct{ sessions []*session }
+type Wakeups struct{ sessions []*replicaFetchSession }
 
-// Send completes the followers' parked fetches.
-func (w *Wakeups) Send() {
+// Flush completes the followers' parked fetches.
+func (w *Wakeups) Flush() {
 	for _, s := range w.sessions {
 		s.offer()
 	}
@@ -37,22 +37,22 @@ func (w *Wakeups) Send() {
 }
 
 // Settings are those of the partition's topic.
-func (l *Leader) Settings() *config.Topic { return l.replica.settings.Load() }
+func (l *Leader) Settings() *config.Topic { return l.partition.settings.Load() }
 
 // Append writes a marker, or an admitted batch outside a transaction.
 // The write may be acknowledged once Await returns nil.
 func (l *Leader) Append(b batch.Batch, acks Acks, wakeups *Wakeups) (storage.AppendInfo, error) {
-	l.replica.mu.Lock()
-	defer l.replica.mu.Unlock()
+	l.partition.mu.Lock()
+	defer l.partition.mu.Unlock()
 	return l.append(b, acks, wakeups)
 }
 
 func (l *Leader) append(b batch.Batch, acks Acks, wakeups *Wakeups) (storage.AppendInfo, error) {
-	r := l.replica
-	if !l.Current() {
+	r := l.partition
+	if !l.IsCurrent() {
 		return storage.AppendInfo{}, kerr.NotLeaderForPartition
 	}
-	if acks == AckAll && !l.tracker.MeetsMinimum() {
+	if acks == AckAll && !l.tracker.MeetsMinISR() {
 		return storage.AppendInfo{}, l.tooFewReplicas(kerr.NotEnoughReplicas)
 	}
 	appended, err := r.log.Append(b, l.epoch)
@@ -83,7 +83,7 @@ func (l *Leader) Await(ctx context.Context, end int64, acks Acks) error {
 		if l.Reached(end, acks) {
 			return true, nil
 		}
-		if acks == AckAll && l.Current() && !l.tracker.MeetsMinimum() {
+		if acks == AckAll && l.IsCurrent() && !l.tracker.MeetsMinISR() {
 			return true, l.tooFewReplicas(kerr.NotEnoughReplicasAfterAppend)
 		}
 		return false, nil
@@ -96,7 +96,7 @@ func (l *Leader) tooFewReplicas(kind *kerr.Error) error {
 }
 
 func (l *Leader) notifyFollowers(wakeups *Wakeups) {
-	for _, f := range l.feeds {
+	for _, f := range l.followers {
 		f.cursor.queue()
 		if !slices.Contains(wakeups.sessions, f.session) {
 			wakeups.sessions = append(wakeups.sessions, f.session)
@@ -107,14 +107,14 @@ func (l *Leader) notifyFollowers(wakeups *Wakeups) {
 // storeOwnCopy counts the leader's own copy up to end, at once or after a flush. The caller holds
 // replica.mu.
 func (l *Leader) storeOwnCopy(end int64) {
-	if !l.replica.flushesBeforeAck() {
+	if !l.partition.flushesBeforeAck() {
 		l.countOwnCopy(end)
 		return
 	}
 	l.flushWanted = true
 	if !l.flushing {
 		l.flushing = true
-		l.replica.manager.routines.Go(l.flush)
+		l.partition.manager.routines.Go(l.flush)
 	}
 }
 
@@ -125,17 +125,17 @@ func (l *Leader) countOwnCopy(end int64) {
 
 // flush is the group commit: each round covers all that was appended during the one before.
 func (l *Leader) flush() {
-	r := l.replica
-	r.manager.awaitTurn("flush", r.key)
+	r := l.partition
+	r.manager.yield("flush", r.key)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for l.flushWanted && l.Current() {
+	for l.flushWanted && l.IsCurrent() {
 		l.flushWanted = false
 		end := r.log.LogEndOffset()
 		r.mu.Unlock()
 		err := r.log.Flush() // a failure stops the broker, through the Store
 		r.mu.Lock()
-		if err == nil && l.Current() {
+		if err == nil && l.IsCurrent() {
 			l.countOwnCopy(end)
 			l.wakeWaiters()
 		}

@@ -14,11 +14,11 @@ import (
 )
 
 // Apply brings the replicas in line with image. An error means that the disk failed.
-func (m *Manager) Apply(image *metadata.Image, change metadata.Change) error {
+func (m *ReplicaManager) Apply(image *metadata.Image, change metadata.Change) error {
 	m.roles.Lock()
 	defer m.roles.Unlock()
 	if holder := image.Broker(m.self.Broker); holder != nil && holder.Epoch > m.self.BrokerEpoch {
-		m.retireAll() // the roles are another process's, and this one is about to stop
+		m.stopAll() // the roles are another process's, and this one is about to stop
 		return nil
 	}
 	previous := m.applied.Load()
@@ -54,11 +54,11 @@ func (m *Manager) Apply(image *metadata.Image, change metadata.Change) error {
 	return nil
 }
 
-func (m *Manager) affected(image *metadata.Image, change metadata.Change, everything bool) map[metadata.PartitionKey]struct{} {
+func (m *ReplicaManager) affected(image *metadata.Image, change metadata.Change, everything bool) map[metadata.PartitionKey]struct{} {
 	keys := make(map[metadata.PartitionKey]struct{}, len(change.Partitions))
 	maps.Copy(keys, change.Partitions)
 	if everything {
-		for r := range m.allReplicas {
+		for r := range m.allPartitions {
 			keys[r.key] = struct{}{}
 		}
 		for partition := range image.Partitions() {
@@ -76,21 +76,21 @@ func (m *Manager) affected(image *metadata.Image, change metadata.Change, everyt
 	return keys
 }
 
-func (m *Manager) assigned(partition *metadata.Partition) bool {
+func (m *ReplicaManager) assigned(partition *metadata.Partition) bool {
 	return partition != nil && slices.Contains(partition.Replicas, m.self.Broker)
 }
 
 // dropUnassigned deletes a log only on the metadata's word: its topic is deleted, or a move has
 // passed the partition to others. Any other log without a place is set aside.
-func (m *Manager) dropUnassigned(image *metadata.Image, keys []metadata.PartitionKey) error {
+func (m *ReplicaManager) dropUnassigned(image *metadata.Image, keys []metadata.PartitionKey) error {
 	var doomed []*storage.Log
 	for _, key := range keys {
-		r, partition := m.replica(key), image.Partition(key)
+		r, partition := m.partition(key), image.Partition(key)
 		if r == nil || m.assigned(partition) {
 			continue
 		}
-		r.retire()
-		m.replicas.Delete(key)
+		r.stop()
+		m.partitions.Delete(key)
 		if image.DeletedTopic(key.Topic) != nil || partition != nil && m.heldElsewhere(partition) {
 			doomed = append(doomed, r.log)
 		} else if err := m.setAside(r.log); err != nil {
@@ -101,19 +101,19 @@ func (m *Manager) dropUnassigned(image *metadata.Image, keys []metadata.Partitio
 		return nil
 	}
 	m.log.Info("deleting replicas", zap.Int("count", len(doomed)))
-	return m.options.Store.Delete(doomed...)
+	return m.options.Logs.Delete(doomed...)
 }
 
-func (m *Manager) heldElsewhere(p *metadata.Partition) bool {
+func (m *ReplicaManager) heldElsewhere(p *metadata.Partition) bool {
 	return p.Leader != metadata.NoBroker && slices.Contains(p.Former, m.self.Broker)
 }
 
-func (m *Manager) setAside(log *storage.Log) error {
+func (m *ReplicaManager) setAside(log *storage.Log) error {
 	m.log.Warn("the metadata has no place for this directory; it is kept with the suffix -stray", zap.String("dir", log.Dir()))
-	return m.options.Store.MarkStray(log)
+	return m.options.Logs.MarkStray(log)
 }
 
-func (m *Manager) takeAssigned(state *applied, keys []metadata.PartitionKey) error {
+func (m *ReplicaManager) takeAssigned(state *applied, keys []metadata.PartitionKey) error {
 	configs := map[metadata.TopicID]*config.Topic{}
 	throttles := map[metadata.TopicID]topicThrottle{}
 	for _, key := range keys {
@@ -131,29 +131,29 @@ func (m *Manager) takeAssigned(state *applied, keys []metadata.PartitionKey) err
 			}
 			configs[topic.ID], throttles[topic.ID] = settings, m.topicThrottle(state.settings, overrides)
 		}
-		if err := m.take(topic, partition, settings, throttles[topic.ID](partition)); err != nil {
+		if err := m.applyPartition(topic, partition, settings, throttles[topic.ID](partition)); err != nil {
 			return fmt.Errorf("partition %d of topic %s: %w", key.Index, topic.Name, err)
 		}
 	}
 	return nil
 }
 
-func (m *Manager) take(topic *metadata.Topic, partition *metadata.Partition, settings *config.Topic, limits *throttle) error {
-	r := m.replica(partition.Key)
+func (m *ReplicaManager) applyPartition(topic *metadata.Topic, partition *metadata.Partition, settings *config.Topic, limits *throttle) error {
+	r := m.partition(partition.Key)
 	if r == nil {
 		id := storage.ID{TopicID: topic.ID, Topic: topic.Name, Partition: partition.Key.Index}
-		log, err := m.options.Store.Create(id, logConfig(settings, topic))
+		log, err := m.options.Logs.Create(id, logConfig(settings, topic))
 		if err != nil {
 			return err
 		}
-		r = m.addReplica(log)
-		r.damageReported.Store(r.damaged()) // a log that Create has recovered was reported as missing
+		r = m.addPartition(log)
+		r.corruptionReported.Store(r.isCorrupt()) // a log that Create has recovered was reported as missing
 	}
 	if err := r.configure(settings, topic); err != nil {
 		return err
 	}
 	r.setThrottle(limits)
-	return r.assume(partition)
+	return r.applyState(partition)
 }
 
 func logConfig(c *config.Topic, topic *metadata.Topic) storage.Config {

@@ -17,7 +17,7 @@ func TestALogIsDeletedOnlyIfAMoveTookItFromThisBroker(t *testing.T) {
 		"moved away":     {[]int32{3}, 0},
 		"never assigned": {nil, 1},
 	} {
-		w := newWorld(t, nil, nil)
+		w := newTestCluster(t, nil, nil)
 		require.NoError(t, w.nodes[1].await(w.nodes[1].write("only")))
 		w.nodes[3].stop()
 		w.change(func(p *metadata.Partition) {

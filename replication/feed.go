@@ -13,9 +13,9 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// feed is the leader's side of one partition in one follower's session.
-type feed struct {
-	session *session
+// followerState is the leader's side of one partition in one follower's session.
+type followerState struct {
+	session *replicaFetchSession
 	cursor  Cursor
 	// logStart is the follower's, guarded by replica.mu.
 	logStart int64
@@ -23,7 +23,7 @@ type feed struct {
 	vouched atomic.Pointer[int64]
 
 	// Guarded by session.mu.
-	position stream.Position
+	position stream.FetchPartition
 	// answered says that position is spent, until the follower sends the next.
 	answered bool
 	// diverged says that the follower must truncate to the leader's matchEpoch and matchEnd.
@@ -40,8 +40,8 @@ type feed struct {
 	owed          bool
 }
 
-func (l *Leader) feedOf(broker int32) *feed {
-	for _, f := range l.feeds {
+func (l *Leader) followerOf(broker int32) *followerState {
+	for _, f := range l.followers {
 		if f.session.hello.Follower.Broker == broker {
 			return f
 		}
@@ -51,36 +51,36 @@ func (l *Leader) feedOf(broker int32) *feed {
 
 // attach starts a feed in place of the follower's earlier one. It returns nil if the follower
 // is not a replica as far as this leader knows.
-func (l *Leader) attach(s *session) *feed {
-	l.replica.mu.Lock()
-	defer l.replica.mu.Unlock()
+func (l *Leader) attach(s *replicaFetchSession) *followerState {
+	l.partition.mu.Lock()
+	defer l.partition.mu.Unlock()
 	follower := s.hello.Follower
 	if !slices.Contains(l.tracker.Partition().Replicas, follower.Broker) {
 		return nil
 	}
-	if earlier := l.feedOf(follower.Broker); earlier != nil {
+	if earlier := l.followerOf(follower.Broker); earlier != nil {
 		if earlier.session.hello.Follower.BrokerEpoch > follower.BrokerEpoch {
 			return nil
 		}
 		l.drop(earlier)
 	}
-	f := &feed{session: s, toldCommitted: -1}
+	f := &followerState{session: s, toldCommitted: -1}
 	f.cursor = Cursor{Owner: f, watch: s.watch, leader: l}
-	l.feeds = append(l.feeds, f)
+	l.followers = append(l.followers, f)
 	return f
 }
 
-func (f *feed) detach() {
+func (f *followerState) detach() {
 	f.answered = true
 	l := f.cursor.leader
-	l.replica.mu.Lock()
-	defer l.replica.mu.Unlock()
+	l.partition.mu.Lock()
+	defer l.partition.mu.Unlock()
 	l.drop(f)
 }
 
-func (l *Leader) drop(f *feed) {
-	if i := slices.Index(l.feeds, f); i >= 0 {
-		l.feeds = slices.Delete(l.feeds, i, i+1)
+func (l *Leader) drop(f *followerState) {
+	if i := slices.Index(l.followers, f); i >= 0 {
+		l.followers = slices.Delete(l.followers, i, i+1)
 		l.tracker.Forget(f.session.hello.Follower.Broker, time.Now())
 		l.keepTombstonesForLaggards()
 	}
@@ -89,80 +89,80 @@ func (l *Leader) drop(f *feed) {
 // keepTombstonesForLaggards lets a follower finish catching up, however long that takes: each
 // tombstone cleaned away ahead of it would make it start again.
 func (l *Leader) keepTombstonesForLaggards() {
-	if l.Current() {
-		l.replica.log.KeepTombstones(slices.ContainsFunc(l.feeds, func(f *feed) bool { return !l.tracker.Counts(f.session.hello.Follower.Broker) }))
+	if l.IsCurrent() {
+		l.partition.log.KeepTombstones(slices.ContainsFunc(l.followers, func(f *followerState) bool { return !l.tracker.InMaximalISR(f.session.hello.Follower.Broker) }))
 	}
 }
 
 // report takes the follower's position. If its log matches the leader's, that is its
 // acknowledgement.
-func (f *feed) report(position stream.Position, now time.Time) {
+func (f *followerState) report(position stream.FetchPartition, now time.Time) {
 	l, follower := f.cursor.leader, f.session.hello.Follower
-	r := l.replica
-	if position.Flags&stream.Corrupt != 0 {
-		r.log.VerifyAt(position.End)
+	r := l.partition
+	if position.Flags&stream.BadChecksum != 0 {
+		r.log.VerifyAt(position.FetchOffset)
 	}
 	f.position, f.answered = position, false
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !l.Current() || !slices.Contains(l.feeds, f) {
+	if !l.IsCurrent() || !slices.Contains(l.followers, f) {
 		f.answered = true
 		return
 	}
-	if position.Flags&stream.Damaged != 0 {
-		r.manager.routines.Go(func() { f.audit(position.End) })
+	if position.Flags&stream.NeedsRepair != 0 {
+		r.manager.routines.Go(func() { f.verifyFrom(position.FetchOffset) })
 		return
 	}
-	f.matchEpoch, f.matchEnd = position.LastEpoch, r.log.LogEndOffset()
-	if position.LastEpoch >= 0 && position.LastEpoch != l.epoch {
-		f.matchEpoch, f.matchEnd = r.log.EndOffsetForEpoch(position.LastEpoch)
+	f.matchEpoch, f.matchEnd = position.LastFetchedEpoch, r.log.LogEndOffset()
+	if position.LastFetchedEpoch >= 0 && position.LastFetchedEpoch != l.epoch {
+		f.matchEpoch, f.matchEnd = r.log.EndOffsetForEpoch(position.LastFetchedEpoch)
 	}
-	f.diverged = f.matchEpoch != position.LastEpoch || f.matchEnd < position.End
-	f.unverifiable = position.Flags&stream.EpochRecorded == 0 && position.End > position.Start &&
-		position.LastEpoch < r.log.EpochAt(r.log.LogStartOffset()) && !isCandidate(r.partition, follower.Broker)
+	f.diverged = f.matchEpoch != position.LastFetchedEpoch || f.matchEnd < position.FetchOffset
+	f.unverifiable = position.Flags&stream.EpochRecorded == 0 && position.FetchOffset > position.LogStartOffset &&
+		position.LastFetchedEpoch < r.log.EpochAt(r.log.LogStartOffset()) && !isElectable(r.state, follower.Broker)
 	if !f.diverged && position.Flags&stream.EpochRecorded != 0 {
-		l.tracker.Acknowledged(follower, position.End, now)
+		l.tracker.Acknowledged(follower, position.FetchOffset, now)
 		l.publish()
-		if !l.tracker.Counts(follower.Broker) {
-			l.review(now)
+		if !l.tracker.InMaximalISR(follower.Broker) {
+			l.maybeAlterISR(now)
 		}
 	}
-	if position.Start != f.logStart {
-		f.logStart = position.Start
+	if position.LogStartOffset != f.logStart {
+		f.logStart = position.LogStartOffset
 		l.wakeWaiters()
 	}
-	f.inSync = l.tracker.Counts(follower.Broker)
+	f.inSync = l.tracker.InMaximalISR(follower.Broker)
 	l.keepTombstonesForLaggards()
-	if position.End < r.log.LogEndOffset() || f.needsWord() {
+	if position.FetchOffset < r.log.LogEndOffset() || f.needsWord() {
 		f.cursor.queue()
 	}
 }
 
 // needsWord reports whether the follower must hear from the leader even without records.
-func (f *feed) needsWord() bool {
+func (f *followerState) needsWord() bool {
 	l, p := f.cursor.leader, &f.position
-	return f.diverged || f.unverifiable || p.Start < f.start() || p.Flags&stream.EpochRecorded == 0 && p.End >= l.epochStart
+	return f.diverged || f.unverifiable || p.LogStartOffset < f.start() || p.Flags&stream.EpochRecorded == 0 && p.FetchOffset >= l.epochStartOffset
 }
 
 // start is where the follower's log should start. A log that is damaged from its start may have
 // lost its first segments, and then the follower's copy of them is needed.
-func (f *feed) start() int64 {
-	log, p := f.cursor.leader.replica.log, &f.position
+func (f *followerState) start() int64 {
+	log, p := f.cursor.leader.partition.log, &f.position
 	start := log.LogStartOffset()
-	if at, damaged := log.FirstCorruptOffset(); damaged && at <= start && p.End >= start {
-		return min(start, p.Start)
+	if at, damaged := log.FirstCorruptOffset(); damaged && at <= start && p.FetchOffset >= start {
+		return min(start, p.LogStartOffset)
 	}
 	return start
 }
 
 // answer adds the partition's entry to reply if there is something to say, or if always.
-func (f *feed) answer(reply *zerocopy.Message, maxBytes int, always bool) error {
+func (f *followerState) answer(reply *zerocopy.Message, maxBytes int, always bool) error {
 	l, p := f.cursor.leader, &f.position
-	log := l.replica.log
-	entry := stream.Entry{Key: p.Key, LeaderEpoch: l.epoch, EpochStart: l.epochStart}
-	if p.Flags&stream.Damaged != 0 {
-		if f.answered = f.vouchesFor(p.End); f.answered {
-			entry.Kind, entry.MatchEnd = stream.Vouched, p.End
+	log := l.partition.log
+	entry := stream.PartitionResponse{Key: p.Key, LeaderEpoch: l.epoch, EpochStartOffset: l.epochStartOffset}
+	if p.Flags&stream.NeedsRepair != 0 {
+		if f.answered = f.vouchesFor(p.FetchOffset); f.answered {
+			entry.Kind, entry.EndOffset = stream.Verified, p.FetchOffset
 			reply.Bytes = entry.Append(reply.Bytes)
 		}
 		return nil
@@ -171,19 +171,19 @@ func (f *feed) answer(reply *zerocopy.Message, maxBytes int, always bool) error 
 	var producers []byte
 	var err error
 	if !f.diverged {
-		records, err = l.Read(p.End, log.LogEndOffset(), maxBytes, true)
+		records, err = l.Read(p.FetchOffset, log.LogEndOffset(), maxBytes, true)
 	}
 	// Read after the records, so that it covers any tombstone that they lack.
-	entry.Cleaned, entry.Start, entry.HighWatermark = log.CleanedOffset(), f.start(), l.HighWatermark()
+	entry.CleanedOffset, entry.LogStartOffset, entry.HighWatermark = log.CleanedOffset(), f.start(), l.HighWatermark()
 	// Even an empty log may know of an open transaction whose marker is gone.
-	skipsTombstone := entry.Cleaned >= p.End && entry.Cleaned > p.Cleaned
+	skipsTombstone := entry.CleanedOffset >= p.FetchOffset && entry.CleanedOffset > p.CleanedOffset
 	switch {
 	case f.diverged:
-		entry.Kind, entry.MatchEpoch, entry.MatchEnd = stream.Diverged, f.matchEpoch, f.matchEnd
-	case p.End < entry.Start || skipsTombstone || f.unverifiable:
+		entry.Kind, entry.DivergingEpoch, entry.EndOffset = stream.Diverged, f.matchEpoch, f.matchEnd
+	case p.FetchOffset < entry.LogStartOffset || skipsTombstone || f.unverifiable:
 		records.Release()
-		entry.Kind, entry.Start = stream.Reset, log.LogStartOffset()
-		records, producers = storage.Slice{}, log.ProducerSnapshot(entry.Start)
+		entry.Kind, entry.LogStartOffset = stream.Reset, log.LogStartOffset()
+		records, producers = storage.Slice{}, log.ProducerSnapshot(entry.LogStartOffset)
 	case errors.Is(err, kerr.NotLeaderForPartition), errors.Is(err, kerr.CorruptMessage):
 		return nil // the metadata is about to give the follower another leader
 	case err != nil:
@@ -191,7 +191,7 @@ func (f *feed) answer(reply *zerocopy.Message, maxBytes int, always bool) error 
 	case records.Len() == 0 && !always && !f.needsWord():
 		return nil
 	}
-	if !l.Current() {
+	if !l.IsCurrent() {
 		records.Release()
 		return nil
 	}

@@ -30,8 +30,8 @@ var serials atomic.Int64
 
 // fetcher copies the partitions of one lane from their leader.
 type fetcher struct {
-	manager *Manager
-	lane    lane
+	manager *ReplicaManager
+	lane    fetcherID
 	stop    context.CancelFunc
 	changed chan struct{}
 
@@ -40,11 +40,11 @@ type fetcher struct {
 	moved     map[metadata.PartitionKey]struct{} // to be named in the next fetch
 }
 
-// follow makes r a follower in the epoch of r.partition. The caller holds m.roles.
-func (m *Manager) follow(r *replica) *follower {
+// makeFollower makes r a follower in the epoch of r.partition. The caller holds m.roles.
+func (m *ReplicaManager) makeFollower(r *Partition) *follower {
 	lanes := uint32(config.NumReplicaFetchers.Get(m.options.Settings))
 	spread := binary.BigEndian.Uint32(r.key.Topic[:]) + uint32(r.key.Index)*2654435761>>16
-	at := lane{r.partition.Leader, int32(spread % lanes)}
+	at := fetcherID{r.state.Leader, int32(spread % lanes)}
 	f := m.fetchers[at]
 	if f == nil {
 		ctx, stop := context.WithCancel(m.ctx)
@@ -55,7 +55,7 @@ func (m *Manager) follow(r *replica) *follower {
 		m.fetchers[at] = f
 		m.routines.Go(func() { f.run(ctx) })
 	}
-	role := &follower{replica: r, fetcher: f, epoch: r.partition.LeaderEpoch}
+	role := &follower{partition: r, fetcher: f, epoch: r.state.LeaderEpoch}
 	f.mu.Lock()
 	f.followers[r.key], f.moved[r.key] = role, struct{}{}
 	f.mu.Unlock()
@@ -64,8 +64,8 @@ func (m *Manager) follow(r *replica) *follower {
 }
 
 // unfollow ends a role, and its fetcher if that has no other. The caller holds m.roles.
-func (m *Manager) unfollow(role *follower) {
-	f, key := role.fetcher, role.replica.key
+func (m *ReplicaManager) unfollow(role *follower) {
+	f, key := role.fetcher, role.partition.key
 	f.mu.Lock()
 	delete(f.followers, key)
 	f.moved[key] = struct{}{}
@@ -103,13 +103,13 @@ func (f *fetcher) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l := &link{fetcher: f, conn: conn, reader: inbuf.NewReader(conn)}
+	l := &fetcherConn{fetcher: f, conn: conn, reader: inbuf.NewReader(conn)}
 	defer l.reader.Release()
 	defer l.alarm.stop()
 	l.request = stream.Hello{
-		Follower: m.self, Lane: f.lane.index, Serial: serials.Add(1),
-		PartitionBytes: config.ReplicaFetchMaxBytes.Get(m.options.Settings),
-		ReplyBytes:     config.ReplicaFetchResponseMaxBytes.Get(m.options.Settings),
+		Follower: m.self, FetcherIndex: f.lane.index, Serial: serials.Add(1),
+		PartitionMaxBytes: config.ReplicaFetchMaxBytes.Get(m.options.Settings),
+		ResponseMaxBytes:  config.ReplicaFetchResponseMaxBytes.Get(m.options.Settings),
 	}.Append(nil)
 	f.mu.Lock()
 	for key := range f.followers {

@@ -26,18 +26,18 @@ func (script) SetDeadline(time.Time) error     { return nil }
 
 // FuzzFetches speaks for broker 2. Whatever it says, the leader keeps its log, and commits nothing that broker 3 lacks.
 func FuzzFetches(f *testing.F) {
-	w := newWorld(f, nil, map[string]string{"replica.lag.time.max.ms": "86400000"}) // broker 3 stays in the ISR however long this runs
+	w := newTestCluster(f, nil, map[string]string{"replica.lag.time.max.ms": "86400000"}) // broker 3 stays in the ISR however long this runs
 	leader := w.nodes[1]
 	require.NoError(f, leader.await(leader.write("a", "b")))
 	w.disconnect(2, 3)
 	leader.write("c")
 	epoch := w.partition().LeaderEpoch
-	for flags := range 2 * stream.Damaged {
-		position := stream.Position{Key: key, LeaderEpoch: epoch, Flags: flags, End: int64(flags % 5), LastEpoch: epoch, Cleaned: -1}
+	for flags := range 2 * stream.NeedsRepair {
+		position := stream.FetchPartition{Key: key, LeaderEpoch: epoch, Flags: flags, FetchOffset: int64(flags % 5), LastFetchedEpoch: epoch, CleanedOffset: -1}
 		f.Add(int32(1<<flags), kbin.AppendInt32(position.Append(kbin.AppendInt32(nil, 1)), stream.Interrupt))
 	}
 	f.Fuzz(func(t *testing.T, limit int32, fetches []byte) {
-		hello := stream.Hello{Follower: w.nodes[2].manager.self, Serial: serials.Add(1), PartitionBytes: limit, ReplyBytes: limit}
+		hello := stream.Hello{Follower: w.nodes[2].manager.self, Serial: serials.Add(1), PartitionMaxBytes: limit, ResponseMaxBytes: limit}
 		leader.manager.ServeFollower(script{said: bytes.NewReader(append(hello.Append(nil), fetches...))})
 		require.Equal(t, []string{"a@0", "b@1", "c@2"}, leader.keys())
 		require.EqualValues(t, 2, leader.log().HighWatermark())

@@ -14,7 +14,7 @@ import (
 func TestALeaderThatCopiedACompactedLogStillFindsADivergentTail(t *testing.T) {
 	for name, shared := range map[string][]string{"after shared records": {"shared"}, "at the start of the log": nil} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, map[string]string{"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}, nil)
+			w := newTestCluster(t, map[string]string{"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}, nil)
 			require.NoError(t, w.nodes[1].await(w.nodes[1].write(shared...)))
 			w.disconnect(2, 3)
 			ghost := fmt.Sprintf("ghost@%d", w.nodes[1].write("ghost")-1)
@@ -40,7 +40,7 @@ func TestALeaderThatCopiedACompactedLogStillFindsADivergentTail(t *testing.T) {
 // Elections among crashed replicas rank by epoch, so a log that forgot the epoch in which its
 // records were committed could lose to one that lacks them.
 func TestCuttingAllOfAnEpochsRecordsKeepsItsStart(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	n := w.nodes[1]
 	n.write("a")
 	w.elect(1, 1, 2, 3)
@@ -48,20 +48,20 @@ func TestCuttingAllOfAnEpochsRecordsKeepsItsStart(t *testing.T) {
 	w.disconnect(1, 2, 3)
 	n.write("uncommitted")
 	w.elect(2, 1, 2, 3)
-	role := n.manager.replica(key).follower
-	require.NoError(t, role.take(&stream.Entry{Key: key, LeaderEpoch: 3, Kind: stream.Diverged, MatchEpoch: 1, MatchEnd: 1}, nil))
+	role := n.manager.partition(key).follower
+	require.NoError(t, role.take(&stream.PartitionResponse{Key: key, LeaderEpoch: 3, Kind: stream.Diverged, DivergingEpoch: 1, EndOffset: 1}, nil))
 	w.elect(metadata.NoBroker)
 	end := n.manager.LogEnds([]metadata.PartitionKey{key})[0]
 	require.Equal(t, []int64{2, 1}, []int64{int64(end.Epoch), end.Offset})
 }
 
 func TestAProcessWhoseBrokerIDHasPassedOnTakesNoRole(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	w.mu.Lock()
 	w.commit(metadata.Record{Broker: &metadata.Broker{ID: 1, Node: "successor", Epoch: int64(w.image.Version()), State: metadata.Live}})
 	w.mu.Unlock()
 	w.elect(1, 1)
 	require.Nil(t, w.nodes[1].manager.currentLeader(key))
 	w.elect(2, 1, 2, 3)
-	require.Nil(t, w.nodes[1].manager.replica(key).follower)
+	require.Nil(t, w.nodes[1].manager.partition(key).follower)
 }

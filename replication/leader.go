@@ -15,9 +15,9 @@ import (
 // Leader is one leader epoch of one partition on this broker. When the epoch is over, every
 // call and every wait fails with NOT_LEADER_OR_FOLLOWER.
 type Leader struct {
-	replica    *replica
-	epoch      int32
-	epochStart int64
+	partition        *Partition
+	epoch            int32
+	epochStartOffset int64
 
 	// Written under replica.mu.
 	highWatermark  atomic.Int64
@@ -26,30 +26,30 @@ type Leader struct {
 	// Guarded by replica.mu.
 	tracker   *isr.Tracker
 	consumers map[*Cursor]struct{}
-	feeds     []*feed
-	handover  *handover     // nil unless a planned change of leader is being prepared
-	moved     chan struct{} // made by a waiter, closed by whatever may end a wait
+	followers []*followerState
+	transfer  *leadershipTransfer // nil unless a planned change of leader is being prepared
+	moved     chan struct{}       // made by a waiter, closed by whatever may end a wait
 	// flushing says that a goroutine is flushing, and flushWanted that it must go round again.
 	flushing, flushWanted bool
 }
 
-// lead begins the epoch of r.partition. The caller holds r.mu.
-func (r *replica) lead() error {
+// makeLeader begins the epoch of r.partition. The caller holds r.mu.
+func (r *Partition) makeLeader() error {
 	end := r.log.LogEndOffset()
-	if err := r.log.AssignEpochStartOffset(r.partition.LeaderEpoch, end); err != nil {
+	if err := r.log.AssignEpochStartOffset(r.state.LeaderEpoch, end); err != nil {
 		return err
 	}
 	committed := r.log.HighWatermark()
-	l := &Leader{replica: r, epoch: r.partition.LeaderEpoch, epochStart: end}
-	l.tracker = isr.New(r.manager.self, r.partition, committed, end, time.Now())
+	l := &Leader{partition: r, epoch: r.state.LeaderEpoch, epochStartOffset: end}
+	l.tracker = isr.New(r.manager.self, r.state, committed, end, time.Now())
 	l.highWatermark.Store(committed)
 	r.leader.Store(l)
-	if r.manager.stopping.Load() {
-		l.beginHandover()
+	if r.manager.shuttingDown.Load() {
+		l.beginTransfer()
 	}
 	l.storeOwnCopy(end)
-	if len(r.partition.Replicas) == 1 && r.damaged() {
-		r.manager.routines.Go(l.absolve)
+	if len(r.state.Replicas) == 1 && r.isCorrupt() {
+		r.manager.routines.Go(l.clearCorruptionIfIntact)
 	}
 	return nil
 }
@@ -57,20 +57,20 @@ func (r *replica) lead() error {
 // Epoch is the leader epoch.
 func (l *Leader) Epoch() int32 { return l.epoch }
 
-// Current reports whether the epoch still lasts.
-func (l *Leader) Current() bool { return l.replica.leader.Load() == l }
+// IsCurrent reports whether the epoch still lasts.
+func (l *Leader) IsCurrent() bool { return l.partition.leader.Load() == l }
 
 func (l *Leader) update(partition *metadata.Partition) {
 	l.tracker.Update(partition, time.Now())
 	l.publish()
 	l.wakeWaiters() // the ISR may have fallen below the minimum
-	l.review(time.Now())
+	l.maybeAlterISR(time.Now())
 	l.keepTombstonesForLaggards()
 }
 
 func (l *Leader) resign() {
-	l.replica.leader.Store(nil)
-	l.replica.log.KeepTombstones(false)
+	l.partition.leader.Store(nil)
+	l.partition.log.KeepTombstones(false)
 	l.wakeWaiters()
 	l.notifyConsumers()
 }
@@ -80,11 +80,11 @@ func (l *Leader) publish() {
 	if limit := l.tracker.LeaderAckLimit(); limit > l.leaderAckLimit.Load() {
 		l.leaderAckLimit.Store(limit)
 	}
-	if l.handover != nil {
+	if l.transfer != nil {
 		l.wakeWaiters()
 	}
 	if committed := l.tracker.HighWatermark(); committed > l.highWatermark.Load() {
-		l.replica.log.AdvanceHighWatermark(committed)
+		l.partition.log.AdvanceHighWatermark(committed)
 		l.highWatermark.Store(committed)
 		l.wakeWaiters()
 		l.notifyConsumers()
@@ -109,21 +109,21 @@ func (l *Leader) notifyConsumers() {
 // await blocks until settled, which runs under replica.mu, reports that the wait is over.
 func (l *Leader) await(ctx context.Context, settled func() (bool, error)) error {
 	for {
-		l.replica.mu.Lock()
+		l.partition.mu.Lock()
 		done, err := settled()
-		if !done && !l.Current() {
+		if !done && !l.IsCurrent() {
 			done, err = true, kerr.NotLeaderForPartition
 		}
 		if done {
-			l.replica.mu.Unlock()
+			l.partition.mu.Unlock()
 			return err
 		}
 		if l.moved == nil {
 			l.moved = make(chan struct{})
 		}
 		moved := l.moved
-		l.replica.mu.Unlock()
-		if l.replica.manager.cutOff(l) {
+		l.partition.mu.Unlock()
+		if l.partition.manager.isIsolated(l) {
 			return kerr.NotLeaderForPartition
 		}
 		select {
@@ -134,24 +134,24 @@ func (l *Leader) await(ctx context.Context, settled func() (bool, error)) error 
 	}
 }
 
-// review asks for a new ISR if the present one is no longer true. The caller holds replica.mu.
-func (l *Leader) review(now time.Time) {
-	m := l.replica.manager
+// maybeAlterISR asks for a new ISR if the present one is no longer true. The caller holds replica.mu.
+func (l *Leader) maybeAlterISR(now time.Time) {
+	m := l.partition.manager
 	if l.tracker.Propose(now, m.maxLag, m.live) {
 		m.proposals.add(l)
 	}
 }
 
 func (l *Leader) proposal() *metadata.ISRChange {
-	l.replica.mu.Lock()
-	defer l.replica.mu.Unlock()
-	if !l.Current() {
+	l.partition.mu.Lock()
+	defer l.partition.mu.Unlock()
+	if !l.IsCurrent() {
 		return nil
 	}
 	return l.tracker.Proposal()
 }
 
-func (m *Manager) live(member metadata.ISRMember) bool {
+func (m *ReplicaManager) live(member metadata.ISRMember) bool {
 	broker := m.options.Cluster.Image().Broker(member.Broker)
 	return broker != nil && broker.State == metadata.Live && broker.Epoch == member.BrokerEpoch
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// link is one connection of a fetcher, and so one session at the leader.
-type link struct {
+// fetcherConn is one connection of a fetcher, and so one session at the leader.
+type fetcherConn struct {
 	*fetcher
 	conn   net.Conn
 	reader *inbuf.Reader
@@ -48,7 +48,7 @@ type named struct {
 }
 
 // interrupt ends the leader's wait when the partitions change, and at intervals as a sign of life.
-func (l *link) interrupt(ctx context.Context) error {
+func (l *fetcherConn) interrupt(ctx context.Context) error {
 	ticker := time.NewTicker(min(max(config.ReplicaFetchWaitMax.Get(l.manager.options.Settings), time.Millisecond), l.manager.sessionTimeout/3))
 	defer ticker.Stop()
 	message := kbin.AppendInt32(nil, stream.Interrupt)
@@ -68,20 +68,20 @@ func (l *link) interrupt(ctx context.Context) error {
 	}
 }
 
-func (l *link) fetch() error {
+func (l *fetcherConn) fetch() error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	l.chooseNamed()
 	l.request, l.flushes = kbin.AppendInt32(l.request, int32(len(l.named))), l.flushes[:0]
 	for _, n := range l.named {
-		position, flush := stream.Position{Key: n.key, Flags: stream.Leave}, false
+		position, flush := stream.FetchPartition{Key: n.key, Flags: stream.Forget}, false
 		if n.role != nil {
-			if position, flush = n.role.position(); position.Flags&stream.Leave != 0 {
+			if position, flush = n.role.position(); position.Flags&stream.Forget != 0 {
 				l.refuse(n.key) // a repair that failed is tried again
 			}
 		}
 		if flush {
-			l.flushes = append(l.flushes, n.role.replica.log)
+			l.flushes = append(l.flushes, n.role.partition.log)
 		}
 		l.request = position.Append(l.request)
 	}
@@ -94,7 +94,7 @@ func (l *link) fetch() error {
 	return err
 }
 
-func (l *link) chooseNamed() {
+func (l *fetcherConn) chooseNamed() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.refused) > 0 && time.Now().After(l.retryAfter) {
@@ -131,16 +131,16 @@ func flushAll(logs []*storage.Log) error {
 	return group.Wait()
 }
 
-func (l *link) receive() error {
+func (l *fetcherConn) receive() error {
 	head, err := l.reader.Next(stream.CountSize)
 	if err != nil {
 		return err
 	}
 	for range binary.BigEndian.Uint32(head) {
-		if head, err = l.reader.Next(stream.EntrySize); err != nil {
+		if head, err = l.reader.Next(stream.PartitionResponseSize); err != nil {
 			return err
 		}
-		entry := stream.ReadEntry(head)
+		entry := stream.ReadPartitionResponse(head)
 		if entry.PayloadSize < 0 {
 			return fmt.Errorf("the leader sent an entry of %d bytes", entry.PayloadSize)
 		}
@@ -153,7 +153,7 @@ func (l *link) receive() error {
 	return nil
 }
 
-func (l *link) deliver(entry *stream.Entry, payload []byte) {
+func (l *fetcherConn) deliver(entry *stream.PartitionResponse, payload []byte) {
 	l.mu.Lock()
 	role := l.followers[entry.Key]
 	l.mu.Unlock()
@@ -163,7 +163,7 @@ func (l *link) deliver(entry *stream.Entry, payload []byte) {
 	err := role.take(entry, payload)
 	role.charge(entry)
 	if err != nil && !role.complained {
-		role.replica.logger().Warn("cannot copy from the leader for now", zap.Error(err))
+		role.partition.logger().Warn("cannot copy from the leader for now", zap.Error(err))
 	}
 	role.complained = err != nil
 	if err != nil {
@@ -176,7 +176,7 @@ func (l *link) deliver(entry *stream.Entry, payload []byte) {
 }
 
 // refuse has a partition sit out for a while.
-func (l *link) refuse(key metadata.PartitionKey) {
+func (l *fetcherConn) refuse(key metadata.PartitionKey) {
 	if len(l.refused) == 0 {
 		l.retryAfter = time.Now().Add(refusedPause)
 	}

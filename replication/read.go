@@ -6,11 +6,11 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// Start is the first offset that the log holds.
-func (l *Leader) Start() int64 { return l.replica.log.LogStartOffset() }
+// LogStartOffset is the first offset that the log holds.
+func (l *Leader) LogStartOffset() int64 { return l.partition.log.LogStartOffset() }
 
-// End is the offset that the next record gets.
-func (l *Leader) End() int64 { return l.replica.log.LogEndOffset() }
+// LogEndOffset is the offset that the next record gets.
+func (l *Leader) LogEndOffset() int64 { return l.partition.log.LogEndOffset() }
 
 // HighWatermark is the offset below which every record is committed.
 func (l *Leader) HighWatermark() int64 { return l.highWatermark.Load() }
@@ -25,10 +25,10 @@ const (
 	ReadCommitted Isolation = true
 )
 
-// Limit is the offset below which a consumer may read.
-func (l *Leader) Limit(isolation Isolation) int64 {
+// MaxReadableOffset is the offset below which a consumer may read.
+func (l *Leader) MaxReadableOffset(isolation Isolation) int64 {
 	if isolation == ReadCommitted {
-		stable := l.replica.log.LastStableOffset()
+		stable := l.partition.log.LastStableOffset()
 		return min(stable, l.HighWatermark())
 	}
 	return l.HighWatermark()
@@ -40,7 +40,7 @@ func (l *Leader) Consume(offset int64, isolation Isolation, maxBytes int, atLeas
 		records, err := l.Read(offset, l.HighWatermark(), maxBytes, atLeastOne)
 		return records, nil, err
 	}
-	records, aborted, err := l.replica.log.ReadCommitted(offset, l.Limit(isolation), maxBytes, atLeastOne)
+	records, aborted, err := l.partition.log.ReadCommitted(offset, l.MaxReadableOffset(isolation), maxBytes, atLeastOne)
 	records, err = l.unlessStale(records, err)
 	return records, aborted, err
 }
@@ -48,12 +48,12 @@ func (l *Leader) Consume(offset int64, isolation Isolation, maxBytes int, atLeas
 // Read returns whole batches from offset and below limit, committed or not. It takes at most
 // maxBytes, unless atLeastOne and the first batch is larger.
 func (l *Leader) Read(offset, limit int64, maxBytes int, atLeastOne bool) (storage.Slice, error) {
-	return l.unlessStale(l.replica.log.Read(offset, limit, maxBytes, atLeastOne))
+	return l.unlessStale(l.partition.log.Read(offset, limit, maxBytes, atLeastOne))
 }
 
 // unlessStale follows a read, since a former leader's log may have been truncated or deleted.
 func (l *Leader) unlessStale(records storage.Slice, err error) (storage.Slice, error) {
-	if !l.Current() {
+	if !l.IsCurrent() {
 		records.Release()
 		return storage.Slice{}, kerr.NotLeaderForPartition
 	}
@@ -65,27 +65,27 @@ func (l *Leader) unlessStale(records storage.Slice, err error) (storage.Slice, e
 func (l *Leader) EndOfEpoch(epoch int32) (found int32, end int64, err error) {
 	found, end = -1, -1
 	if epoch >= 0 && epoch <= l.epoch {
-		found, end = l.replica.log.EndOffsetForEpoch(epoch)
+		found, end = l.partition.log.EndOffsetForEpoch(epoch)
 	}
 	return found, end, l.unlessResigned(nil)
 }
 
 // Earliest is the log start.
 func (l *Leader) Earliest() (storage.TimestampAndOffset, error) {
-	start := l.Start()
-	return storage.TimestampAndOffset{Offset: start, Timestamp: -1, LeaderEpoch: l.replica.log.EpochAt(start)}, l.unlessResigned(nil)
+	start := l.LogStartOffset()
+	return storage.TimestampAndOffset{Offset: start, Timestamp: -1, LeaderEpoch: l.partition.log.EpochAt(start)}, l.unlessResigned(nil)
 }
 
 // Latest is the Limit.
 func (l *Leader) Latest(isolation Isolation) (storage.TimestampAndOffset, error) {
 	committed := l.HighWatermark()
-	return storage.TimestampAndOffset{Offset: l.Limit(isolation), Timestamp: -1, LeaderEpoch: l.epoch}, l.checkSettled(committed)
+	return storage.TimestampAndOffset{Offset: l.MaxReadableOffset(isolation), Timestamp: -1, LeaderEpoch: l.epoch}, l.checkSettled(committed)
 }
 
 // AtTime finds the first readable record at or after timestamp. Without one, all fields are -1.
 func (l *Leader) AtTime(timestamp int64, isolation Isolation) (storage.TimestampAndOffset, error) {
 	committed := l.HighWatermark()
-	found, ok, err := l.replica.log.OffsetForTime(timestamp, l.Limit(isolation))
+	found, ok, err := l.partition.log.OffsetForTime(timestamp, l.MaxReadableOffset(isolation))
 	if err == nil && !ok {
 		return noOffset, l.checkSettled(committed)
 	}
@@ -95,7 +95,7 @@ func (l *Leader) AtTime(timestamp int64, isolation Isolation) (storage.Timestamp
 // MaxTimestamp finds the readable record with the largest timestamp. Without one, all fields are -1.
 func (l *Leader) MaxTimestamp(isolation Isolation) (storage.TimestampAndOffset, error) {
 	committed := l.HighWatermark()
-	found, ok, err := l.replica.log.MaxTimestamp(l.Limit(isolation))
+	found, ok, err := l.partition.log.MaxTimestamp(l.MaxReadableOffset(isolation))
 	if err != nil {
 		return noOffset, l.unlessResigned(err)
 	}
@@ -110,14 +110,14 @@ var noOffset = storage.TimestampAndOffset{Offset: -1, Timestamp: -1, LeaderEpoch
 // checkSettled refuses answers from a high watermark that may be below the last leader's, so
 // that clients never see the end of a log move backwards.
 func (l *Leader) checkSettled(committed int64) error {
-	if committed < l.epochStart {
+	if committed < l.epochStartOffset {
 		return l.unlessResigned(kerr.OffsetNotAvailable)
 	}
 	return l.unlessResigned(nil)
 }
 
 func (l *Leader) unlessResigned(err error) error {
-	if !l.Current() {
+	if !l.IsCurrent() {
 		return kerr.NotLeaderForPartition
 	}
 	return err

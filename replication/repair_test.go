@@ -24,7 +24,7 @@ func (n *node) spoil(key string) {
 
 func TestTwoLogsDamagedInDifferentPlacesRepairEachOther(t *testing.T) {
 	// A read passes through the batches since the last index entry, and so would meet the other damage.
-	w := newWorld(t, map[string]string{"index.interval.bytes": "1"}, nil)
+	w := newTestCluster(t, map[string]string{"index.interval.bytes": "1"}, nil)
 	w.disconnect(3)
 	w.elect(1, 1, 2)
 	require.NoError(t, w.nodes[1].await(w.nodes[1].write("first", "early", "middle", "later", "last")))
@@ -44,7 +44,7 @@ func TestTwoLogsDamagedInDifferentPlacesRepairEachOther(t *testing.T) {
 }
 
 func TestAFollowerWhoseRecordsPrecedeTheLeadersHistoryStartsAfresh(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	require.NoError(t, w.nodes[1].await(w.nodes[1].write("shared")))
 	w.disconnect(1, 2, 3)
 	b := record("uncommitted", "v")
@@ -53,7 +53,7 @@ func TestAFollowerWhoseRecordsPrecedeTheLeadersHistoryStartsAfresh(t *testing.T)
 	w.elect(2, 2, 3)
 	w.nodes[3].cut.Store(false)
 	require.NoError(t, w.nodes[2].await(w.nodes[2].write("other", "kept")))
-	_, err := w.nodes[2].leader().DeleteBefore(t.Context(), 2)
+	_, err := w.nodes[2].leader().DeleteRecords(t.Context(), 2)
 	require.NoError(t, err)
 	require.Equal(t, []string{"kept@2"}, w.settle())
 	_, remembered := w.nodes[1].log().Producer(7)
@@ -63,7 +63,7 @@ func TestAFollowerWhoseRecordsPrecedeTheLeadersHistoryStartsAfresh(t *testing.T)
 func TestALogThatLostItsStateAndItsFirstSegmentGetsBothBack(t *testing.T) {
 	for role, leader := range map[string]int32{"as a follower": 2, "as the leader": 1} {
 		t.Run(role, func(t *testing.T) {
-			w := newWorld(t, map[string]string{"segment.ms": "1"}, nil)
+			w := newTestCluster(t, map[string]string{"segment.ms": "1"}, nil)
 			n := w.nodes[1]
 			require.NoError(t, n.await(n.write("first")))
 			time.Sleep(2 * time.Millisecond)
@@ -77,7 +77,7 @@ func TestALogThatLostItsStateAndItsFirstSegmentGetsBothBack(t *testing.T) {
 			n.start()
 			require.EqualValues(t, 1, n.log().LogStartOffset())
 			w.elect(leader, leader)
-			w.eventually("it is repaired", func() bool { return !n.manager.replica(key).damaged() })
+			w.eventually("it is repaired", func() bool { return !n.manager.partition(key).isCorrupt() })
 			require.Equal(t, []string{"first@0", "second@1"}, w.settle())
 		})
 	}

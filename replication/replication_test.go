@@ -19,7 +19,7 @@ import (
 )
 
 func TestFollowersLearnTheHighWatermarkWithoutMoreRecords(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	require.NoError(t, w.nodes[1].await(w.nodes[1].write("a", "b")))
 	for _, n := range w.nodes[2:] {
 		require.Equal(t, []string{"a@0", "b@1"}, n.keys())
@@ -28,7 +28,7 @@ func TestFollowersLearnTheHighWatermarkWithoutMoreRecords(t *testing.T) {
 }
 
 func TestTailsOfQuickLeaderChangesAreCutByEpoch(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	require.NoError(t, w.nodes[1].await(w.nodes[1].write("shared")))
 	w.disconnect(1, 2, 3)
 	w.nodes[1].write("one")
@@ -42,7 +42,7 @@ func TestTailsOfQuickLeaderChangesAreCutByEpoch(t *testing.T) {
 }
 
 func TestAWaitFailsWhenTheLeaderEpochChanges(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	w.disconnect(3)
 	b := record("a", "v")
 	b.SetProducer(1, 0, 0)
@@ -58,7 +58,7 @@ func TestAWaitFailsWhenTheLeaderEpochChanges(t *testing.T) {
 }
 
 func TestAWaitFailsWhenTheISRFallsBelowItsMinimum(t *testing.T) {
-	w := newWorld(t, nil, map[string]string{"replica.lag.time.max.ms": "600", "replica.fetch.wait.max.ms": "100"})
+	w := newTestCluster(t, nil, map[string]string{"replica.lag.time.max.ms": "600", "replica.fetch.wait.max.ms": "100"})
 	w.disconnect(2, 3)
 	require.ErrorIs(t, w.nodes[1].await(w.nodes[1].write("a")), kerr.NotEnoughReplicasAfterAppend)
 	require.Equal(t, []int32{1}, w.partition().ISR)
@@ -67,7 +67,7 @@ func TestAWaitFailsWhenTheISRFallsBelowItsMinimum(t *testing.T) {
 }
 
 func TestANewLeaderDoesNotShowAnEndThatMovedBackwards(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	w.disconnect(3)
 	w.nodes[1].write("a")
 	w.eventually("2 has the record", func() bool { return w.nodes[2].log().LogEndOffset() == 1 })
@@ -81,7 +81,7 @@ func TestANewLeaderDoesNotShowAnEndThatMovedBackwards(t *testing.T) {
 }
 
 func TestAnEmptyEpochIsRecordedBeforeAnythingCommitsInIt(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	w.disconnect(3)
 	end := w.nodes[1].write("a")
 	w.eventually("2 has the record", func() bool { return w.nodes[2].log().LogEndOffset() == end })
@@ -94,7 +94,7 @@ func TestAnEmptyEpochIsRecordedBeforeAnythingCommitsInIt(t *testing.T) {
 }
 
 func TestFollowersThatAreAheadOfTheLeadersMetadataWaitForIt(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	require.NoError(t, w.nodes[1].await(w.nodes[1].write("a")))
 	w.nodes[2].deaf.Store(true)
 	w.elect(2, 1, 2, 3)
@@ -104,7 +104,7 @@ func TestFollowersThatAreAheadOfTheLeadersMetadataWaitForIt(t *testing.T) {
 }
 
 func TestADeposedLeaderCommitsNothingAndTurnsClientsAway(t *testing.T) {
-	w := newWorld(t, nil, map[string]string{"broker.session.timeout.ms": "300", "broker.heartbeat.interval.ms": "50"})
+	w := newTestCluster(t, nil, map[string]string{"broker.session.timeout.ms": "300", "broker.heartbeat.interval.ms": "50"})
 	old := w.nodes[1]
 	leader := old.leader()
 	old.deaf.Store(true)
@@ -124,14 +124,14 @@ func TestADeposedLeaderCommitsNothingAndTurnsClientsAway(t *testing.T) {
 }
 
 func TestWithoutAControllerALeaderWithFollowersServes(t *testing.T) {
-	w := newWorld(t, nil, map[string]string{"broker.session.timeout.ms": "60000"})
+	w := newTestCluster(t, nil, map[string]string{"broker.session.timeout.ms": "60000"})
 	require.NoError(t, w.nodes[1].await(w.nodes[1].write("a")))
 	w.nodes[1].contact.Store(new(time.Now().Add(-time.Hour)))
 	require.NoError(t, w.nodes[1].await(w.nodes[1].write("b")))
 }
 
 func TestOnlyFlushedEndsCountWithFlushMessagesOfOne(t *testing.T) {
-	w := newWorld(t, map[string]string{"flush.messages": "1"}, nil)
+	w := newTestCluster(t, map[string]string{"flush.messages": "1"}, nil)
 	for range 20 {
 		end := w.nodes[1].write("a")
 		require.NoError(t, w.nodes[1].await(end))
@@ -142,7 +142,7 @@ func TestOnlyFlushedEndsCountWithFlushMessagesOfOne(t *testing.T) {
 }
 
 func TestAnAbortMarkerCountsOnlyOnceFlushed(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	b := record("a", "v")
 	b.SetTransaction(1, 0, 0)
 	w.nodes[1].append(b)
@@ -154,7 +154,7 @@ func TestAnAbortMarkerCountsOnlyOnceFlushed(t *testing.T) {
 }
 
 func TestAnAddedReplicaFlushesBeforeItJoins(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	w.disconnect(3)
 	w.elect(1, 1, 2)
 	w.change(func(p *metadata.Partition) { p.Move = &metadata.Move{Original: []int32{1, 2}, Adding: []int32{3}} })
@@ -165,7 +165,7 @@ func TestAnAddedReplicaFlushesBeforeItJoins(t *testing.T) {
 }
 
 func TestAFollowerBelowTheLogStartTakesTheLeadersProducerState(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	w.disconnect(3)
 	w.elect(1, 1, 2)
 	b := record("gone", "v")
@@ -174,7 +174,7 @@ func TestAFollowerBelowTheLogStartTakesTheLeadersProducerState(t *testing.T) {
 	require.NoError(t, w.nodes[1].await(w.nodes[1].write("kept")))
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	start, err := w.nodes[1].leader().DeleteBefore(ctx, 1)
+	start, err := w.nodes[1].leader().DeleteRecords(ctx, 1)
 	require.NoError(t, err)
 	require.Equal(t, []int64{1, 1}, []int64{start, w.nodes[2].log().LogStartOffset()})
 	require.Equal(t, []string{"kept@1"}, w.settle())
@@ -183,7 +183,7 @@ func TestAFollowerBelowTheLogStartTakesTheLeadersProducerState(t *testing.T) {
 }
 
 func TestAFollowerThatMissedATombstoneStartsAfresh(t *testing.T) {
-	w := newWorld(t, map[string]string{"cleanup.policy": "compact", "segment.ms": "1", "delete.retention.ms": "0", "min.cleanable.dirty.ratio": "0"}, nil)
+	w := newTestCluster(t, map[string]string{"cleanup.policy": "compact", "segment.ms": "1", "delete.retention.ms": "0", "min.cleanable.dirty.ratio": "0"}, nil)
 	leader := w.nodes[1]
 	holdsDoomed := func(n *node) bool {
 		return slices.ContainsFunc(n.keys(), func(k string) bool { return strings.HasPrefix(k, "doomed") })
@@ -206,7 +206,7 @@ func TestAFollowerThatMissedATombstoneStartsAfresh(t *testing.T) {
 }
 
 func TestAMissingLogLeavesTheISRBeforeItLeads(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	n := w.nodes[1]
 	require.NoError(t, n.await(n.write("a")))
 	dir := n.log().Dir()
@@ -218,18 +218,18 @@ func TestAMissingLogLeavesTheISRBeforeItLeads(t *testing.T) {
 }
 
 func TestADamagedLeaderStepsDownAndIsRepaired(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	n := w.nodes[1]
 	require.NoError(t, n.await(n.write("first", "victim", "last")))
 	n.spoil("victim")
 	w.eventually("the damage is found and reported", func() bool { n.keys(); return len(w.reports()) > 0 })
 	require.NotEqualValues(t, 1, w.partition().Leader)
 	require.Equal(t, []string{"first@0", "victim@1", "last@2"}, w.settle())
-	require.False(t, n.manager.replica(key).damaged())
+	require.False(t, n.manager.partition(key).isCorrupt())
 }
 
 func TestALogThatLostItsFlushedTailDoesNotClaimIt(t *testing.T) {
-	w := newWorld(t, nil, nil)
+	w := newTestCluster(t, nil, nil)
 	require.NoError(t, w.nodes[1].await(w.nodes[1].write("a", "b", "c")))
 	w.elect(metadata.NoBroker, 1)
 	n := w.nodes[2]
@@ -244,7 +244,7 @@ func TestALogThatLostItsFlushedTailDoesNotClaimIt(t *testing.T) {
 
 func TestReplicasConvergeAndKeepWhatWasCommitted(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(t, nil, nil)
+		w := newTestCluster(t, nil, nil)
 		var committed []string
 		for step := range rapid.IntRange(1, 12).Draw(t, "steps") {
 			p := w.partition()

@@ -6,13 +6,13 @@ import (
 
 // replyBuilder fills one reply to a follower, for the holder of session.mu.
 type replyBuilder struct {
-	session *session
+	session *replicaFetchSession
 	message *zerocopy.Message
 	count   uint32
 	err     error
 }
 
-func (b *replyBuilder) add(f *feed, maxBytes int, always bool) {
+func (b *replyBuilder) add(f *followerState, maxBytes int, always bool) {
 	if f.answered || b.err != nil {
 		return
 	}
@@ -23,15 +23,15 @@ func (b *replyBuilder) add(f *feed, maxBytes int, always bool) {
 
 func (b *replyBuilder) addNews(news []*Cursor, inSync bool, limit int) {
 	for _, cursor := range news {
-		f := cursor.Owner.(*feed)
+		f := cursor.Owner.(*followerState)
 		switch room := limit - b.message.Len(); {
 		case f.inSync != inSync:
 		case room <= 0 && b.count > 0:
 			cursor.queue()
 		case inSync:
-			b.add(f, max(1, min(room, int(b.session.hello.PartitionBytes))), false)
+			b.add(f, max(1, min(room, int(b.session.hello.PartitionMaxBytes))), false)
 		default:
-			b.addCatchingUp(f, max(1, min(room, int(b.session.hello.PartitionBytes))))
+			b.addCatchingUp(f, max(1, min(room, int(b.session.hello.PartitionMaxBytes))))
 		}
 	}
 }
@@ -41,11 +41,11 @@ func (b *replyBuilder) addOwed() {
 	still := s.owed[:0]
 	for _, f := range s.owed {
 		leader := f.cursor.leader
-		if f.position.End == leader.End() && leader.HighWatermark() > f.toldCommitted {
+		if f.position.FetchOffset == leader.LogEndOffset() && leader.HighWatermark() > f.toldCommitted {
 			b.add(f, 1, true)
 		}
 		// An answered feed is listed again, if need be, by its next position.
-		if f.owed = !f.answered && leader.Current() && f.toldCommitted < f.position.End; f.owed {
+		if f.owed = !f.answered && leader.IsCurrent() && f.toldCommitted < f.position.FetchOffset; f.owed {
 			still = append(still, f)
 		}
 	}

@@ -25,9 +25,9 @@ const (
 	inlineReplyBytes = 32 << 10
 )
 
-// session is the leader's end of one follower's connection.
-type session struct {
-	manager *Manager
+// replicaFetchSession is the leader's end of one follower's connection.
+type replicaFetchSession struct {
+	manager *ReplicaManager
 	conn    net.Conn
 	hello   stream.Hello
 	watch   *Watch
@@ -40,18 +40,18 @@ type session struct {
 	mu       sync.Mutex
 	closed   bool
 	writers  sync.WaitGroup
-	feeds    map[metadata.PartitionKey]*feed
-	unplaced map[metadata.PartitionKey]stream.Position // for epochs that this broker does not lead
+	feeds    map[metadata.PartitionKey]*followerState
+	unplaced map[metadata.PartitionKey]stream.FetchPartition // for epochs that this broker does not lead
 	// owed lists feeds whose followers hold records that they do not know to be committed.
 	// That alone is not worth a round trip, so it waits for an interrupt.
-	owed []*feed
+	owed []*followerState
 	// held lists, oldest first, the feeds with news that wait for a throttle, and alarm ends the wait.
-	held  []*feed
+	held  []*followerState
 	alarm alarm
 }
 
 // ServeFollower answers the fetches on conn until either side closes it.
-func (m *Manager) ServeFollower(conn net.Conn) {
+func (m *ReplicaManager) ServeFollower(conn net.Conn) {
 	reader := inbuf.NewReader(conn)
 	defer reader.Release()
 	defer func() { _ = conn.Close() }()
@@ -60,10 +60,10 @@ func (m *Manager) ServeFollower(conn net.Conn) {
 	if err != nil {
 		return
 	}
-	s := &session{
+	s := &replicaFetchSession{
 		manager: m, conn: conn, hello: stream.ReadHello(hello), watch: NewWatch(),
-		feeds:    map[metadata.PartitionKey]*feed{},
-		unplaced: map[metadata.PartitionKey]stream.Position{},
+		feeds:    map[metadata.PartitionKey]*followerState{},
+		unplaced: map[metadata.PartitionKey]stream.FetchPartition{},
 	}
 	heard, admitted := m.followers.admit(s)
 	if !admitted {
@@ -76,7 +76,7 @@ func (m *Manager) ServeFollower(conn net.Conn) {
 	m.log.Debug("a follower's connection ended", zap.Int32("follower", s.hello.Follower.Broker), zap.Error(err))
 }
 
-func (s *session) serve(reader *inbuf.Reader, heard *atomic.Int64) error {
+func (s *replicaFetchSession) serve(reader *inbuf.Reader, heard *atomic.Int64) error {
 	head, err := reader.Next(stream.CountSize)
 	if err != nil {
 		return err
@@ -94,11 +94,11 @@ func (s *session) serve(reader *inbuf.Reader, heard *atomic.Int64) error {
 		return fmt.Errorf("a fetch has the unknown count %d", count)
 	}
 	for range count {
-		data, err := reader.Next(stream.PositionSize)
+		data, err := reader.Next(stream.FetchPartitionSize)
 		if err != nil {
 			return err
 		}
-		position := stream.ReadPosition(data)
+		position := stream.ReadFetchPartition(data)
 		if position.Flags&^stream.KnownFlags != 0 {
 			return fmt.Errorf("a fetch has the unknown flags %#x", position.Flags)
 		}
@@ -113,8 +113,8 @@ func (s *session) serve(reader *inbuf.Reader, heard *atomic.Int64) error {
 }
 
 // place gives a position to its partition's leader, or keeps it until there is one.
-func (s *session) place(position stream.Position, now time.Time) {
-	key, leaving := position.Key, position.Flags&stream.Leave != 0
+func (s *replicaFetchSession) place(position stream.FetchPartition, now time.Time) {
+	key, leaving := position.Key, position.Flags&stream.Forget != 0
 	if s.closed {
 		return
 	}
@@ -139,13 +139,13 @@ func (s *session) place(position stream.Position, now time.Time) {
 		s.feeds[key] = f
 	}
 	f.report(position, now)
-	if !f.owed && f.toldCommitted < position.End {
+	if !f.owed && f.toldCommitted < position.FetchOffset {
 		f.owed, s.owed = true, append(s.owed, f)
 	}
 }
 
 // placeWaiting places the positions whose epochs this broker now leads.
-func (s *session) placeWaiting() {
+func (s *replicaFetchSession) placeWaiting() {
 	var due []metadata.PartitionKey
 	for key, position := range s.unplaced {
 		if leader := s.manager.currentLeader(key); leader != nil && leader.epoch == position.LeaderEpoch {
@@ -159,7 +159,7 @@ func (s *session) placeWaiting() {
 }
 
 // offer completes a parked fetch, if there is one and it has news.
-func (s *session) offer() {
+func (s *replicaFetchSession) offer() {
 	if !s.parked.CompareAndSwap(true, false) {
 		return
 	}
@@ -172,7 +172,7 @@ func (s *session) offer() {
 	}
 }
 
-func (s *session) spawn(task func()) (started bool) {
+func (s *replicaFetchSession) spawn(task func()) (started bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.closed {
@@ -182,7 +182,7 @@ func (s *session) spawn(task func()) (started bool) {
 }
 
 // replyOrPark is for the goroutine that owes the reply. After nil it no longer does.
-func (s *session) replyOrPark() *zerocopy.Message {
+func (s *replicaFetchSession) replyOrPark() *zerocopy.Message {
 	for {
 		if reply := s.gather(); reply != nil {
 			return reply
@@ -196,7 +196,7 @@ func (s *session) replyOrPark() *zerocopy.Message {
 	}
 }
 
-func (s *session) gather() *zerocopy.Message {
+func (s *replicaFetchSession) gather() *zerocopy.Message {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stale.Swap(false) {
@@ -209,11 +209,11 @@ func (s *session) gather() *zerocopy.Message {
 	}
 	b := replyBuilder{session: s, message: zerocopy.New()}
 	b.message.Bytes = append(b.message.Bytes, make([]byte, stream.CountSize)...)
-	limit := int(s.hello.ReplyBytes)
+	limit := int(s.hello.ResponseMaxBytes)
 	b.addNews(news, true, limit)
 	if b.count > 0 {
 		// Replicas that are catching up yield, but get enough not to starve.
-		limit = min(limit, b.message.Len()+int(s.hello.PartitionBytes))
+		limit = min(limit, b.message.Len()+int(s.hello.PartitionMaxBytes))
 	}
 	b.addNews(news, false, limit)
 	if interrupted {
@@ -231,7 +231,7 @@ func (s *session) gather() *zerocopy.Message {
 	return b.message
 }
 
-func (s *session) send(reply *zerocopy.Message) {
+func (s *replicaFetchSession) send(reply *zerocopy.Message) {
 	defer reply.Release()
 	if err := reply.Send(s.conn); err != nil {
 		_ = s.conn.Close()
@@ -239,7 +239,7 @@ func (s *session) send(reply *zerocopy.Message) {
 }
 
 // close forgets the follower's progress. It is safe to repeat.
-func (s *session) close() {
+func (s *replicaFetchSession) close() {
 	_ = s.conn.Close()
 	s.mu.Lock()
 	s.closed = true

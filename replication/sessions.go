@@ -12,8 +12,8 @@ import (
 // processStart turns monotonic times into numbers that an atomic can hold.
 var processStart = time.Now()
 
-// lane is one of the connections between a follower and a leader, named by the far broker.
-type lane struct{ broker, index int32 }
+// fetcherID is one of the connections between a follower and a leader, named by the far broker.
+type fetcherID struct{ broker, index int32 }
 
 // followerSessions admits one session a lane.
 type followerSessions struct {
@@ -21,13 +21,15 @@ type followerSessions struct {
 
 	mu      sync.Mutex
 	closed  bool
-	current map[lane]*session
+	current map[fetcherID]*replicaFetchSession
 }
 
-func (s *session) lane() lane { return lane{s.hello.Follower.Broker, s.hello.Lane} }
+func (s *replicaFetchSession) lane() fetcherID {
+	return fetcherID{s.hello.Follower.Broker, s.hello.FetcherIndex}
+}
 
 // admit ends the session that s supersedes, or refuses s if it is itself superseded.
-func (all *followerSessions) admit(s *session) (heard *atomic.Int64, admitted bool) {
+func (all *followerSessions) admit(s *replicaFetchSession) (heard *atomic.Int64, admitted bool) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.closed {
@@ -41,14 +43,14 @@ func (all *followerSessions) admit(s *session) (heard *atomic.Int64, admitted bo
 		other.close()
 	}
 	if all.current == nil {
-		all.current = map[lane]*session{}
+		all.current = map[fetcherID]*replicaFetchSession{}
 	}
 	all.current[s.lane()] = s
 	clock, _ := all.heard.LoadOrStore(s.hello.Follower.Broker, new(atomic.Int64))
 	return clock.(*atomic.Int64), true
 }
 
-func (all *followerSessions) dismiss(s *session) {
+func (all *followerSessions) dismiss(s *replicaFetchSession) {
 	s.close()
 	all.mu.Lock()
 	defer all.mu.Unlock()

@@ -26,7 +26,7 @@ type throttle struct {
 // topicThrottle gives nil for a partition without limits.
 type topicThrottle func(*metadata.Partition) *throttle
 
-func (m *Manager) topicThrottle(settings *config.Settings, overrides map[string]string) topicThrottle {
+func (m *ReplicaManager) topicThrottle(settings *config.Settings, overrides map[string]string) topicThrottle {
 	self := m.self.Broker
 	listed := func(list config.ThrottleList, key config.Key[int64]) func(int32) int64 {
 		limit := key.Get(settings)
@@ -79,7 +79,7 @@ func (t *throttle) receiveRate() int64 {
 
 // setThrottle has a follower that waits under the old rate look again. Sessions do so after every
 // change of metadata. The caller holds Manager.roles.
-func (r *replica) setThrottle(t *throttle) {
+func (r *Partition) setThrottle(t *throttle) {
 	if r.throttle.Swap(t).receiveRate() == t.receiveRate() || r.follower == nil {
 		return
 	}

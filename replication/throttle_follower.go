@@ -13,8 +13,8 @@ import (
 // so that it runs at most one partition's reply into debt.
 
 // charge pays for an entry that has been taken.
-func (f *follower) charge(entry *stream.Entry) {
-	r := f.replica
+func (f *follower) charge(entry *stream.PartitionResponse) {
+	r := f.partition
 	if limit := r.throttle.Load().receiveRate(); limit != config.Unthrottled {
 		r.manager.receiving.spend(limit, int(entry.PayloadSize), time.Now())
 		f.level = r.log.LogEndOffset() >= entry.HighWatermark
@@ -23,8 +23,8 @@ func (f *follower) charge(entry *stream.Entry) {
 
 // enqueue reports whether a role must wait its turn. One that is level does not: its position is
 // what brings it into the ISR.
-func (l *link) enqueue(role *follower) bool {
-	if role.level || role.replica.throttle.Load().receiveRate() == config.Unthrottled {
+func (l *fetcherConn) enqueue(role *follower) bool {
+	if role.level || role.partition.throttle.Load().receiveRate() == config.Unthrottled {
 		delete(l.queued, role)
 		return false
 	}
@@ -39,21 +39,21 @@ func (l *link) enqueue(role *follower) bool {
 
 // nameNextThrottled names the first in the queue whose rate allows it, and arranges another fetch
 // for the rest. The caller holds l.mu.
-func (l *link) nameNextThrottled() {
+func (l *fetcherConn) nameNextThrottled() {
 	if len(l.queue) == 0 {
 		return
 	}
 	now, chosen, soonest := time.Now(), false, time.Hour
 	debts := map[int64]time.Duration{}
 	l.queue = slices.DeleteFunc(l.queue, func(role *follower) bool {
-		limit := role.replica.throttle.Load().receiveRate()
+		limit := role.partition.throttle.Load().receiveRate()
 		if _, known := debts[limit]; !known {
 			debts[limit] = l.manager.receiving.debt(limit, now)
 		}
 		switch {
-		case !l.queued[role] || l.followers[role.replica.key] != role:
+		case !l.queued[role] || l.followers[role.partition.key] != role:
 		case !chosen && debts[limit] == 0:
-			chosen, l.named = true, append(l.named, named{role.replica.key, role})
+			chosen, l.named = true, append(l.named, named{role.partition.key, role})
 		default:
 			soonest = min(soonest, debts[limit])
 			return false

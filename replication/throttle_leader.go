@@ -7,10 +7,10 @@ import (
 )
 
 // addCatchingUp answers a follower that is not in sync, as far as its throttle allows.
-func (b *replyBuilder) addCatchingUp(f *feed, maxBytes int) {
+func (b *replyBuilder) addCatchingUp(f *followerState, maxBytes int) {
 	s, l := b.session, f.cursor.leader
-	limit := l.replica.throttle.Load().sendRate(s.hello.Follower.Broker)
-	if limit == config.Unthrottled || f.answered || f.position.End >= l.End() || l.waitsFor(s.hello.Follower.Broker) {
+	limit := l.partition.throttle.Load().sendRate(s.hello.Follower.Broker)
+	if limit == config.Unthrottled || f.answered || f.position.FetchOffset >= l.LogEndOffset() || l.waitsFor(s.hello.Follower.Broker) {
 		b.add(f, maxBytes, false)
 		return
 	}
@@ -29,18 +29,18 @@ func (b *replyBuilder) addCatchingUp(f *feed, maxBytes int) {
 
 // waitsFor is newer than feed.inSync, which dates from the follower's last fetch.
 func (l *Leader) waitsFor(follower int32) bool {
-	l.replica.mu.Lock()
-	defer l.replica.mu.Unlock()
-	return l.tracker.Counts(follower)
+	l.partition.mu.Lock()
+	defer l.partition.mu.Unlock()
+	return l.tracker.InMaximalISR(follower)
 }
 
-func (s *session) lookAgain() {
+func (s *replicaFetchSession) lookAgain() {
 	s.stale.Store(true)
 	s.offer()
 }
 
 // releaseHeld is for the holder of s.mu.
-func (s *session) releaseHeld() {
+func (s *replicaFetchSession) releaseHeld() {
 	for _, f := range s.held {
 		f.held = false
 		f.cursor.queue()

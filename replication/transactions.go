@@ -11,31 +11,31 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// NotEnrolled is the time of enrolment of a write for which the coordinator was not asked.
-const NotEnrolled int64 = -2
+// NotVerified is the time of enrolment of a write for which the coordinator was not asked.
+const NotVerified int64 = -2
 
-// Standing reports whether a producer has a transaction open here, so that its writes need no
+// ProducerTxnState reports whether a producer has a transaction open here, so that its writes need no
 // word from its coordinator, and whether the partition knows its sequence in this epoch.
-func (l *Leader) Standing(producerID int64, epoch int16) (inTransaction, sequenced bool) {
-	p, known := l.replica.log.Producer(producerID)
+func (l *Leader) ProducerTxnState(producerID int64, epoch int16) (inTransaction, sequenced bool) {
+	p, known := l.partition.log.Producer(producerID)
 	known = known && p.Epoch == epoch
 	return known && p.CurrentTxnFirstOffset >= 0, known && p.LastSequence >= 0
 }
 
 // HasRoomFor reports whether the partition knows a producer, or else fewer than limit.
 func (l *Leader) HasRoomFor(producerID int64, limit int) bool {
-	return l.replica.log.HasRoomFor(producerID, limit)
+	return l.partition.log.HasRoomFor(producerID, limit)
 }
 
-// AppendEnrolled is Append for a batch of a transaction. Unless that is open here, enrolled is
+// AppendTransactional is Append for a batch of a transaction. Unless that is open here, enrolled is
 // the coordinator's time at which it included the partition. A marker from after that time has
 // ended the transaction, and nothing would end a write that followed it.
-func (l *Leader) AppendEnrolled(b batch.Batch, enrolled int64, acks Acks, wakeups *Wakeups) (storage.AppendInfo, error) {
-	l.replica.mu.Lock()
-	defer l.replica.mu.Unlock()
-	p, known := l.replica.log.Producer(b.ProducerID())
+func (l *Leader) AppendTransactional(b batch.Batch, enrolled int64, acks Acks, wakeups *Wakeups) (storage.AppendInfo, error) {
+	l.partition.mu.Lock()
+	defer l.partition.mu.Unlock()
+	p, known := l.partition.log.Producer(b.ProducerID())
 	continues, outdated := known && p.CurrentTxnFirstOffset >= 0, known && b.ProducerEpoch() < p.Epoch
-	if !continues && !outdated && (enrolled == NotEnrolled || known && p.MarkerTimestamp > enrolled) {
+	if !continues && !outdated && (enrolled == NotVerified || known && p.MarkerTimestamp > enrolled) {
 		return storage.AppendInfo{}, l.unlessResigned(kafkaerr.New(kerr.InvalidTxnState, "the transaction of producer %d has ended", b.ProducerID()))
 	}
 	return l.append(b, acks, wakeups)
@@ -44,7 +44,7 @@ func (l *Leader) AppendEnrolled(b batch.Batch, enrolled int64, acks Acks, wakeup
 // AbortMarker is the marker with which an operator ends a producer's open transaction. Its time
 // is the earliest that is not taken for a repeat, so no coordinator's later marker is either.
 func (l *Leader) AbortMarker(producerID int64, epoch int16, coordinatorEpoch int32) (batch.Marker, error) {
-	p, known := l.replica.log.Producer(producerID)
+	p, known := l.partition.log.Producer(producerID)
 	switch {
 	case known && epoch < p.Epoch:
 		return batch.Marker{}, kerr.InvalidProducerEpoch
@@ -57,9 +57,9 @@ func (l *Leader) AbortMarker(producerID int64, epoch int16, coordinatorEpoch int
 }
 
 // Producers lists the producers that this broker's replica remembers, whether it leads or follows.
-func (m *Manager) Producers(ctx context.Context, key metadata.PartitionKey) ([]storage.ProducerState, error) {
+func (m *ReplicaManager) Producers(ctx context.Context, key metadata.PartitionKey) ([]storage.ProducerState, error) {
 	_, err := m.Leader(ctx, key, -1) // waits for a replica that is about to lead, and words the refusal
-	if r := m.replica(key); r != nil {
+	if r := m.partition(key); r != nil {
 		return r.log.Producers(), nil
 	}
 	return nil, err

@@ -29,8 +29,8 @@ func NewWatch() *Watch { return &Watch{ready: make(chan struct{}, 1)} }
 // until the Cursor is closed. The reader looks at the partition after adding it.
 func (w *Watch) Add(leader *Leader, owner any) *Cursor {
 	cursor := &Cursor{Owner: owner, watch: w, leader: leader}
-	leader.replica.mu.Lock()
-	defer leader.replica.mu.Unlock()
+	leader.partition.mu.Lock()
+	defer leader.partition.mu.Unlock()
 	if leader.consumers == nil {
 		leader.consumers = map[*Cursor]struct{}{}
 	}
@@ -69,8 +69,8 @@ func (c *Cursor) Leader() *Leader { return c.leader }
 
 // Close ends the reports.
 func (c *Cursor) Close() {
-	c.leader.replica.mu.Lock()
-	defer c.leader.replica.mu.Unlock()
+	c.leader.partition.mu.Lock()
+	defer c.leader.partition.mu.Unlock()
 	delete(c.leader.consumers, c)
 }
 

@@ -58,7 +58,7 @@ func (s *session) alter(ctx context.Context, resources []kmsg.IncrementalAlterCo
 		ctx, cancel := context.WithTimeout(ctx, controllerWait)
 		defer cancel()
 		refusals, err := s.Node.Controller().AlterConfigs(ctx, alterations, validateOnly)
-		s.Replicas.CatchUp(ctx)
+		s.Replicas.AwaitMetadata(ctx)
 		for item, i := range places {
 			errs[i] = outcome(refusals, err, item)
 		}

@@ -30,7 +30,7 @@ type Service struct {
 	Self         *metadata.Broker
 	Node         *membership.Node
 	Store        *storage.LogManager
-	Replicas     *replication.Manager
+	Replicas     *replication.ReplicaManager
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator
 	Logger       *zap.Logger
@@ -90,7 +90,7 @@ func (s *session) Answer(ctx context.Context, request *wire.Request, reply *zero
 	return routes[key].answer(s, ctx, request.Body, reply)
 }
 
-func (s *session) Pause() { s.wakeups.Send() }
+func (s *session) Pause() { s.wakeups.Flush() }
 
 func (s *session) Close() {
 	if !s.visiting {

@@ -47,5 +47,5 @@ func (s *session) deleteBefore(ctx context.Context, topic string, partition int3
 	if err != nil {
 		return -1, err
 	}
-	return leader.DeleteBefore(ctx, offset)
+	return leader.DeleteRecords(ctx, offset)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func (s *session) describeConfigs(ctx context.Context, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
-	s.Replicas.CatchUp(ctx)
+	s.Replicas.AwaitMetadata(ctx)
 	response := kmsg.NewPtrDescribeConfigsResponse()
 	type named struct {
 		kind kmsg.ConfigResourceType

@@ -150,7 +150,7 @@ func (s *session) read(ctx context.Context, f *fetchSession, slot *fetchSlot, re
 		if result.matchEpoch, result.matchEnd, err = leader.EndOfEpoch(slot.lastEpoch); err != nil {
 			return failure(err)
 		}
-		if result.matchEnd < 0 || slot.offset < leader.Start() {
+		if result.matchEnd < 0 || slot.offset < leader.LogStartOffset() {
 			return failure(kerr.OffsetOutOfRange)
 		}
 		result.diverged = result.matchEpoch < slot.lastEpoch || result.matchEnd < slot.offset
@@ -161,7 +161,7 @@ func (s *session) read(ctx context.Context, f *fetchSession, slot *fetchSlot, re
 		}
 	}
 	// Read after the records: some clients ignore records at or above the high watermark.
-	result.bounds = bounds{leader.Start(), leader.Limit(replication.ReadCommitted), leader.HighWatermark()}
+	result.bounds = bounds{leader.LogStartOffset(), leader.MaxReadableOffset(replication.ReadCommitted), leader.HighWatermark()}
 	if result.limit = result.highWatermark; isolation == replication.ReadCommitted {
 		result.limit = result.stable
 	}

@@ -20,7 +20,7 @@ func (s *Service) Mark(ctx context.Context, p txn.Partition, marker batch.Marker
 		end, err = s.Groups.Mark(ctx, p.Index, marker)
 	} else {
 		var wakeups replication.Wakeups
-		defer wakeups.Send()
+		defer wakeups.Flush()
 		appended, appendErr := leader.Append(marker.Batch(), replication.AckAll, &wakeups)
 		end, err = appended.EndOffset, appendErr
 	}

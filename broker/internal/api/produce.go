@@ -66,7 +66,7 @@ func (s *session) Produce(ctx context.Context, r *wire.Request) (wire.Pending, e
 		results := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
 		p.response.Topics[i] = kmsg.ProduceResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: results}
 		for j, partition := range topic.Partitions {
-			w := write{topic: topic.Topic, result: &results[j], enrolled: replication.NotEnrolled, attempt: attempt{producerID: -1}}
+			w := write{topic: topic.Topic, result: &results[j], enrolled: replication.NotVerified, attempt: attempt{producerID: -1}}
 			if header, err := batch.Header(partition.Records); err == nil {
 				w.attempt = attemptOf(header)
 			}
@@ -130,7 +130,7 @@ func (p *production) admit(ctx context.Context, request *kmsg.ProduceRequest, to
 	if w.leader, err = s.Replicas.Leader(ctx, metadata.PartitionKey{Topic: topic.ID, Index: w.result.Partition}, -1); err != nil {
 		return err
 	}
-	w.result.LogStartOffset = w.leader.Start()
+	w.result.LogStartOffset = w.leader.LogStartOffset()
 	settings := w.leader.Settings()
 	w.batch, err = batch.Admit(records, batch.Rules{
 		MaxBytes: int(settings.MaxMessageBytes), RequireKeys: settings.Compact, AllowZstd: request.Version >= 7,
@@ -161,7 +161,7 @@ func (p *production) append(w *write) (err error) {
 	}
 	var appended storage.AppendInfo
 	if w.batch.Transactional() {
-		appended, err = w.leader.AppendEnrolled(w.batch, w.enrolled, p.acks, &p.session.wakeups)
+		appended, err = w.leader.AppendTransactional(w.batch, w.enrolled, p.acks, &p.session.wakeups)
 	} else {
 		appended, err = w.leader.Append(w.batch, p.acks, &p.session.wakeups)
 	}

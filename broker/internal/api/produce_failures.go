@@ -111,7 +111,7 @@ func (f firstAttempts) check(w *write) error {
 	if !ok {
 		return nil
 	}
-	if _, sequenced := w.leader.Standing(earlier.producerID, earlier.epoch); !sequenced && earlier.precedes(w.attempt) {
+	if _, sequenced := w.leader.ProducerTxnState(earlier.producerID, earlier.epoch); !sequenced && earlier.precedes(w.attempt) {
 		return kafkaerr.New(kerr.OutOfOrderSequenceNumber, "producer %d has yet to repeat sequence %d", earlier.producerID, earlier.sequence)
 	}
 	delete(f, key)

@@ -17,7 +17,7 @@ func (p *production) enrol(ctx context.Context, request *kmsg.ProduceRequest) {
 	places := map[*kmsg.ProduceResponseTopicPartition]int{}
 	for _, w := range p.writes {
 		producer := txn.Producer{ID: w.batch.ProducerID(), Epoch: w.batch.ProducerEpoch()}
-		inTransaction, _ := w.leader.Standing(producer.ID, producer.Epoch)
+		inTransaction, _ := w.leader.ProducerTxnState(producer.ID, producer.Epoch)
 		// A second producer in one request stays unenrolled, and is refused when it is appended.
 		if w.batch.Transactional() && !inTransaction && (len(places) == 0 || producer == asked.Producer) {
 			places[w.result] = len(asked.Partitions)
@@ -37,7 +37,7 @@ func (p *production) enrol(ctx context.Context, request *kmsg.ProduceRequest) {
 		w.enrolled = enrolled
 		// Each such transaction has an epoch of its own, so a later sequence has overtaken a batch
 		// that is about to be sent again.
-		_, sequenced := w.leader.Standing(asked.Producer.ID, asked.Producer.Epoch)
+		_, sequenced := w.leader.ProducerTxnState(asked.Producer.ID, asked.Producer.Epoch)
 		if failures[i] == nil && asked.Add && !sequenced && w.batch.BaseSequence() != 0 {
 			return kafkaerr.New(kerr.OutOfOrderSequenceNumber, "a transaction's first write to a partition has sequence 0, not %d", w.batch.BaseSequence())
 		}

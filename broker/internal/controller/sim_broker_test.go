@@ -47,7 +47,7 @@ type simProcess struct {
 
 	store   *storage.LogManager
 	self    *metadata.Broker
-	manager *replication.Manager
+	manager *replication.ReplicaManager
 	logs    map[metadata.PartitionKey]*storage.Log
 
 	image     atomic.Pointer[metadata.Image]
@@ -150,8 +150,8 @@ func keyOfLog(log *storage.Log) metadata.PartitionKey {
 func (p *simProcess) startReplication() {
 	var err error
 	p.manager, err = replication.Start(p.ctx, replication.Options{
-		Self: p.self, Store: p.store, Cluster: p, Controller: p, Settings: p.settings, Logger: p.logger(),
-		OnLeadership: p.leadershipMoved, Turn: p.awaitTurn,
+		Self: p.self, Logs: p.store, Cluster: p, Controller: p, Settings: p.settings, Logger: p.logger(),
+		OnLeadership: p.leadershipMoved, SimulationYield: p.awaitTurn,
 	})
 	p.ask("started", func() {
 		p.soon(func() {
@@ -224,7 +224,7 @@ func (p *simProcess) leaderOf(l *ledger) *replication.Leader {
 func (p *simProcess) damaged(log *storage.Log) {
 	p.ask("damage in "+log.Dir(), func() {
 		if p.joined {
-			p.soon(func() { p.manager.Damaged(log) })
+			p.soon(func() { p.manager.OnCorruption(log) })
 		}
 	})
 }
@@ -264,7 +264,7 @@ func (p *simProcess) stop() {
 			p.disk = p.disk.Kill()
 		}
 	}
-	p.manager.PrepareToStop(withoutWaiting)
+	p.manager.PrepareControlledShutdown(withoutWaiting)
 	decision := stopOp.on(stopRequest(processOf(p.self)))
 	p.message(route{p.id, quorumHost}, func() {
 		p.quorum.prepareHandovers(decision, func() {

@@ -147,11 +147,11 @@ func (l *ledger) append(original batch.Batch, leaderEpoch int32, enrolled int64,
 	}
 	var wakeups replication.Wakeups
 	if b := append(batch.Batch(nil), original...); b.Transactional() && !b.Control() {
-		a.appended, err = a.leader.AppendEnrolled(b, enrolled, acks, &wakeups)
+		a.appended, err = a.leader.AppendTransactional(b, enrolled, acks, &wakeups)
 	} else {
 		a.appended, err = a.leader.Append(b, acks, &wakeups)
 	}
-	wakeups.Send()
+	wakeups.Flush()
 	synctest.Wait()
 	if err != nil {
 		return nil, err

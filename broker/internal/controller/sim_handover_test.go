@@ -56,7 +56,7 @@ func (p *simProcess) prepareHandovers(requests []metadata.Handover, reply func([
 		if !p.alive() || p.paused[p.id] {
 			return p.alive()
 		}
-		answers := p.manager.PrepareHandovers(withoutWaiting, 0, requests)
+		answers := p.manager.PrepareLeadershipTransfers(withoutWaiting, 0, requests)
 		behind := len(answers) < len(requests) || slices.ContainsFunc(answers, func(a metadata.PreparedHandover) bool { return len(a.Lacking) > 0 })
 		if behind && p.now()-began < catchUpTimeout {
 			return true

@@ -73,7 +73,7 @@ func (c *scene) writeTail(id int32, count int) {
 		var wakeups replication.Wakeups
 		_, err := c.machine(id).process.leaderOf(c.ledger).Append(batch.Build([]batch.Record{c.record("tail", false)}), replication.AckLeader, &wakeups)
 		c.require(err == nil, "broker %d refuses a write: %v", id, err)
-		wakeups.Send()
+		wakeups.Flush()
 		c.runFor(10 * time.Millisecond)
 	}
 }

@@ -21,22 +21,22 @@ type Tracker struct {
 	proposal *metadata.ISRChange
 
 	// highWatermark <= counted <= end once the leader's own end counts.
-	highWatermark, counted, end int64
-	epochStart                  int64
+	highWatermark, storedEnd, end int64
+	epochStartOffset              int64
 
 	// leaderAckEnd is the end of the last write with acks=1 or acks=0 in this epoch.
 	leaderAckEnd int64
 	// While handingOver, such writes are acknowledged only up to released.
-	handingOver bool
-	released    int64
+	transferring     bool
+	transferAckLimit int64
 }
 
 type follower struct {
 	id          int32
 	brokerEpoch int64
 	end         int64
-	// caughtUp is the latest time of which the follower is known to have all the leader had.
-	caughtUp time.Time
+	// lastCaughtUp is the latest time of which the follower is known to have all the leader had.
+	lastCaughtUp time.Time
 	// target is the leader's end at targetTime. It stays until the follower reaches it, so
 	// that one who is always a few batches behind still counts as keeping up.
 	target     int64
@@ -46,7 +46,7 @@ type follower struct {
 // New starts the epoch of partition, which self leads with a log that ends at end. The leader's
 // own copy counts once Stored says so.
 func New(self metadata.ISRMember, partition *metadata.Partition, highWatermark, end int64, now time.Time) *Tracker {
-	t := &Tracker{self: self, highWatermark: highWatermark, counted: unknown, end: end, epochStart: end}
+	t := &Tracker{self: self, highWatermark: highWatermark, storedEnd: unknown, end: end, epochStartOffset: end}
 	t.Update(partition, now)
 	return t
 }
@@ -60,11 +60,11 @@ func (t *Tracker) HighWatermark() int64 { return t.highWatermark }
 // Proposal is the ISR change awaiting the controller, or nil.
 func (t *Tracker) Proposal() *metadata.ISRChange { return t.proposal }
 
-// MeetsMinimum reports whether the committed ISR is large enough to commit writes.
-func (t *Tracker) MeetsMinimum() bool { return len(t.partition.ISR) >= int(t.partition.MinISR) }
+// MeetsMinISR reports whether the committed ISR is large enough to commit writes.
+func (t *Tracker) MeetsMinISR() bool { return len(t.partition.ISR) >= int(t.partition.MinISR) }
 
-// Counts reports whether the high watermark waits for a broker.
-func (t *Tracker) Counts(broker int32) bool {
+// InMaximalISR reports whether the high watermark waits for a broker.
+func (t *Tracker) InMaximalISR(broker int32) bool {
 	return slices.Contains(t.partition.ISR, broker) || t.proposal != nil &&
 		slices.ContainsFunc(t.proposal.Members, func(m metadata.ISRMember) bool { return m.Broker == broker })
 }
@@ -84,18 +84,18 @@ func (t *Tracker) Update(partition *metadata.Partition, now time.Time) {
 		}
 		f := follower{id: id, end: unknown, target: t.end, targetTime: now}
 		if slices.Contains(partition.ISR, id) {
-			f.caughtUp = now
+			f.lastCaughtUp = now
 		}
 		t.followers = append(t.followers, f)
 	}
-	t.advance()
+	t.maybeAdvanceHighWatermark()
 }
 
 // Appended notes that the leader's log now ends at end.
 func (t *Tracker) Appended(end int64, now time.Time) {
 	for i := range t.followers {
 		if f := &t.followers[i]; f.end >= t.end {
-			f.caughtUp, f.target, f.targetTime = now, end, now
+			f.lastCaughtUp, f.target, f.targetTime = now, end, now
 		}
 	}
 	t.end = end
@@ -103,29 +103,29 @@ func (t *Tracker) Appended(end int64, now time.Time) {
 
 // Stored notes that the leader's own copy, with the start of its epoch, counts up to end.
 func (t *Tracker) Stored(end int64) {
-	t.counted = max(t.counted, min(end, t.end))
-	t.advance()
+	t.storedEnd = max(t.storedEnd, min(end, t.end))
+	t.maybeAdvanceHighWatermark()
 }
 
 // Acknowledged notes a fetch from a follower whose log matches the leader's up to end, and
 // which has recorded the start of this epoch.
 func (t *Tracker) Acknowledged(from metadata.ISRMember, end int64, now time.Time) {
 	f := t.follower(from.Broker)
-	if f == nil || from.BrokerEpoch < f.brokerEpoch || end < t.epochStart {
+	if f == nil || from.BrokerEpoch < f.brokerEpoch || end < t.epochStartOffset {
 		return
 	}
 	f.brokerEpoch, f.end = from.BrokerEpoch, end
 	if end >= f.target {
-		f.caughtUp, f.target, f.targetTime = f.targetTime, t.end, now
+		f.lastCaughtUp, f.target, f.targetTime = f.targetTime, t.end, now
 	}
-	t.advance()
+	t.maybeAdvanceHighWatermark()
 }
 
 // Forget drops a follower's progress: without its connection, nothing says it still has it.
 func (t *Tracker) Forget(broker int32, now time.Time) {
 	if f := t.follower(broker); f != nil {
 		if f.end >= t.end {
-			f.caughtUp, f.target, f.targetTime = now, t.end, now
+			f.lastCaughtUp, f.target, f.targetTime = now, t.end, now
 		}
 		f.end = unknown
 	}
@@ -138,12 +138,12 @@ func (t *Tracker) Propose(now time.Time, maxLag time.Duration, live func(metadat
 		return false
 	}
 	belongs := func(f follower) bool {
-		if f.end < t.end && now.Sub(f.caughtUp) > maxLag {
+		if f.end < t.end && now.Sub(f.lastCaughtUp) > maxLag {
 			return false
 		}
-		return t.Counts(f.id) || f.end >= max(t.highWatermark, t.required()) && live(f.member())
+		return t.InMaximalISR(f.id) || f.end >= max(t.highWatermark, t.requiredForTransfer()) && live(f.member())
 	}
-	if !slices.ContainsFunc(t.followers, func(f follower) bool { return belongs(f) != t.Counts(f.id) }) {
+	if !slices.ContainsFunc(t.followers, func(f follower) bool { return belongs(f) != t.InMaximalISR(f.id) }) {
 		return false
 	}
 	members := []metadata.ISRMember{t.self}
@@ -157,16 +157,16 @@ func (t *Tracker) Propose(now time.Time, maxLag time.Duration, live func(metadat
 	return true
 }
 
-func (t *Tracker) advance() {
-	if t.handingOver {
-		t.release()
+func (t *Tracker) maybeAdvanceHighWatermark() {
+	if t.transferring {
+		t.raiseTransferAckLimit()
 	}
-	if !t.MeetsMinimum() {
+	if !t.MeetsMinISR() {
 		return
 	}
-	lowest := t.counted
+	lowest := t.storedEnd
 	for i := range t.followers {
-		if f := &t.followers[i]; f.end < lowest && t.Counts(f.id) {
+		if f := &t.followers[i]; f.end < lowest && t.InMaximalISR(f.id) {
 			lowest = f.end
 		}
 	}

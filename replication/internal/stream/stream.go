@@ -15,10 +15,10 @@ import (
 
 // Sizes on the wire.
 const (
-	CountSize    = 4
-	HelloSize    = 32
-	PositionSize = 53
-	EntrySize    = 73
+	CountSize             = 4
+	HelloSize             = 32
+	FetchPartitionSize    = 53
+	PartitionResponseSize = 73
 )
 
 // Interrupt stands in place of a fetch's count.
@@ -27,30 +27,30 @@ const Interrupt = -1
 // Hello opens a session.
 type Hello struct {
 	Follower metadata.ISRMember
-	// Lane tells apart one follower's concurrent connections. Within a lane, a higher broker
+	// FetcherIndex tells apart one follower's concurrent connections. Within a lane, a higher broker
 	// epoch or Serial supersedes.
-	Lane   int32
-	Serial int64
+	FetcherIndex int32
+	Serial       int64
 	// A reply exceeds these limits only by a first batch that is larger.
-	PartitionBytes, ReplyBytes int32
+	PartitionMaxBytes, ResponseMaxBytes int32
 }
 
 // Append encodes h.
 func (h Hello) Append(b []byte) []byte {
 	b = kbin.AppendInt32(b, h.Follower.Broker)
 	b = kbin.AppendInt64(b, h.Follower.BrokerEpoch)
-	b = kbin.AppendInt32(b, h.Lane)
+	b = kbin.AppendInt32(b, h.FetcherIndex)
 	b = kbin.AppendInt64(b, h.Serial)
-	b = kbin.AppendInt32(b, h.PartitionBytes)
-	return kbin.AppendInt32(b, h.ReplyBytes)
+	b = kbin.AppendInt32(b, h.PartitionMaxBytes)
+	return kbin.AppendInt32(b, h.ResponseMaxBytes)
 }
 
 // ReadHello decodes HelloSize bytes.
 func ReadHello(b []byte) Hello {
 	r := kbin.Reader{Src: b}
 	return Hello{
-		Follower: metadata.ISRMember{Broker: r.Int32(), BrokerEpoch: r.Int64()},
-		Lane:     r.Int32(), Serial: r.Int64(), PartitionBytes: r.Int32(), ReplyBytes: r.Int32(),
+		Follower:     metadata.ISRMember{Broker: r.Int32(), BrokerEpoch: r.Int64()},
+		FetcherIndex: r.Int32(), Serial: r.Int64(), PartitionMaxBytes: r.Int32(), ResponseMaxBytes: r.Int32(),
 	}
 }
 
@@ -58,49 +58,49 @@ func ReadHello(b []byte) Hello {
 type Flags uint8
 
 const (
-	// Leave ends the session's interest in the partition.
-	Leave Flags = 1
+	// Forget ends the session's interest in the partition.
+	Forget Flags = 1
 	// EpochRecorded says that the follower's history holds the start of LeaderEpoch. Only then
 	// does End acknowledge anything, since elections among crashed replicas compare histories.
 	EpochRecorded Flags = 2
-	// Corrupt says that the batches last sent from End failed their checksum.
-	Corrupt Flags = 4
-	// Damaged says that the follower would drop its log from End on, if the leader's is sound there.
-	Damaged Flags = 8
+	// BadChecksum says that the batches last sent from End failed their checksum.
+	BadChecksum Flags = 4
+	// NeedsRepair says that the follower would drop its log from End on, if the leader's is sound there.
+	NeedsRepair Flags = 8
 
 	// KnownFlags are all that a leader takes.
-	KnownFlags = Leave | EpochRecorded | Corrupt | Damaged
+	KnownFlags = Forget | EpochRecorded | BadChecksum | NeedsRepair
 )
 
-// Position is where a follower's log stands. It holds until the leader sends an Entry for the
+// FetchPartition is where a follower's log stands. It holds until the leader sends an Entry for the
 // partition, or the follower another Position. A leader that is not yet, or no longer, in
 // LeaderEpoch keeps it and looks again when its metadata moves.
-type Position struct {
-	Key         metadata.PartitionKey
-	LeaderEpoch int32
-	Flags       Flags
-	Start, End  int64
-	// LastEpoch is the epoch of the last batch, or -1.
-	LastEpoch int32
-	// Cleaned is the highest offset at which the log is known to lack a tombstone, or -1.
-	Cleaned int64
+type FetchPartition struct {
+	Key                         metadata.PartitionKey
+	LeaderEpoch                 int32
+	Flags                       Flags
+	LogStartOffset, FetchOffset int64
+	// LastFetchedEpoch is the epoch of the last batch, or -1.
+	LastFetchedEpoch int32
+	// CleanedOffset is the highest offset at which the log is known to lack a tombstone, or -1.
+	CleanedOffset int64
 }
 
 // Append encodes p.
-func (p *Position) Append(b []byte) []byte {
+func (p *FetchPartition) Append(b []byte) []byte {
 	b = appendHead(b, p.Key, p.LeaderEpoch, uint8(p.Flags))
-	b = kbin.AppendInt64(b, p.Start)
-	b = kbin.AppendInt64(b, p.End)
-	b = kbin.AppendInt32(b, p.LastEpoch)
-	return kbin.AppendInt64(b, p.Cleaned)
+	b = kbin.AppendInt64(b, p.LogStartOffset)
+	b = kbin.AppendInt64(b, p.FetchOffset)
+	b = kbin.AppendInt32(b, p.LastFetchedEpoch)
+	return kbin.AppendInt64(b, p.CleanedOffset)
 }
 
-// ReadPosition decodes PositionSize bytes.
-func ReadPosition(b []byte) Position {
+// ReadFetchPartition decodes PositionSize bytes.
+func ReadFetchPartition(b []byte) FetchPartition {
 	r := kbin.Reader{Src: b}
-	return Position{
+	return FetchPartition{
 		Key: readKey(&r), LeaderEpoch: r.Int32(), Flags: Flags(r.Int8()),
-		Start: r.Int64(), End: r.Int64(), LastEpoch: r.Int32(), Cleaned: r.Int64(),
+		LogStartOffset: r.Int64(), FetchOffset: r.Int64(), LastFetchedEpoch: r.Int32(), CleanedOffset: r.Int64(),
 	}
 }
 
@@ -114,40 +114,40 @@ const (
 	Diverged Kind = 1
 	// Reset has the follower restart at Start. The payload is the producer state below it.
 	Reset Kind = 2
-	// Vouched answers Damaged: the leader has checksummed its log from MatchEnd on.
-	Vouched Kind = 3
+	// Verified answers Damaged: the leader has checksummed its log from MatchEnd on.
+	Verified Kind = 3
 )
 
-// Entry answers a Position.
-type Entry struct {
-	Key                  metadata.PartitionKey
-	LeaderEpoch          int32
-	Kind                 Kind
-	HighWatermark, Start int64
-	EpochStart, Cleaned  int64
-	MatchEpoch           int32
-	MatchEnd             int64
-	PayloadSize          int32
+// PartitionResponse answers a Position.
+type PartitionResponse struct {
+	Key                             metadata.PartitionKey
+	LeaderEpoch                     int32
+	Kind                            Kind
+	HighWatermark, LogStartOffset   int64
+	EpochStartOffset, CleanedOffset int64
+	DivergingEpoch                  int32
+	EndOffset                       int64
+	PayloadSize                     int32
 }
 
 // Append encodes e, without its payload.
-func (e *Entry) Append(b []byte) []byte {
+func (e *PartitionResponse) Append(b []byte) []byte {
 	b = appendHead(b, e.Key, e.LeaderEpoch, uint8(e.Kind))
-	for _, offset := range [...]int64{e.HighWatermark, e.Start, e.EpochStart, e.Cleaned} {
+	for _, offset := range [...]int64{e.HighWatermark, e.LogStartOffset, e.EpochStartOffset, e.CleanedOffset} {
 		b = kbin.AppendInt64(b, offset)
 	}
-	b = kbin.AppendInt32(b, e.MatchEpoch)
-	b = kbin.AppendInt64(b, e.MatchEnd)
+	b = kbin.AppendInt32(b, e.DivergingEpoch)
+	b = kbin.AppendInt64(b, e.EndOffset)
 	return kbin.AppendInt32(b, e.PayloadSize)
 }
 
-// ReadEntry decodes EntrySize bytes.
-func ReadEntry(b []byte) Entry {
+// ReadPartitionResponse decodes EntrySize bytes.
+func ReadPartitionResponse(b []byte) PartitionResponse {
 	r := kbin.Reader{Src: b}
-	return Entry{
+	return PartitionResponse{
 		Key: readKey(&r), LeaderEpoch: r.Int32(), Kind: Kind(r.Int8()),
-		HighWatermark: r.Int64(), Start: r.Int64(), EpochStart: r.Int64(), Cleaned: r.Int64(),
-		MatchEpoch: r.Int32(), MatchEnd: r.Int64(), PayloadSize: r.Int32(),
+		HighWatermark: r.Int64(), LogStartOffset: r.Int64(), EpochStartOffset: r.Int64(), CleanedOffset: r.Int64(),
+		DivergingEpoch: r.Int32(), EndOffset: r.Int64(), PayloadSize: r.Int32(),
 	}
 }
 

@@ -15,23 +15,23 @@ func TestMessagesRoundTripAtTheirStatedSize(t *testing.T) {
 		hello := rapid.Make[Hello]().Draw(t, "hello")
 		require.Len(t, hello.Append(nil), HelloSize)
 		require.Equal(t, hello, ReadHello(hello.Append(nil)))
-		position := rapid.Make[Position]().Draw(t, "position")
-		require.Len(t, position.Append(nil), PositionSize)
-		require.Equal(t, position, ReadPosition(position.Append(nil)))
-		entry := rapid.Make[Entry]().Draw(t, "entry")
-		require.Len(t, entry.Append(nil), EntrySize)
-		require.Equal(t, entry, ReadEntry(entry.Append(nil)))
+		position := rapid.Make[FetchPartition]().Draw(t, "position")
+		require.Len(t, position.Append(nil), FetchPartitionSize)
+		require.Equal(t, position, ReadFetchPartition(position.Append(nil)))
+		entry := rapid.Make[PartitionResponse]().Draw(t, "entry")
+		require.Len(t, entry.Append(nil), PartitionResponseSize)
+		require.Equal(t, entry, ReadPartitionResponse(entry.Append(nil)))
 	})
 }
 
 func TestLevel1MessagesKeepTheirBytes(t *testing.T) {
 	key := metadata.PartitionKey{Topic: metadata.TopicID{1}, Index: 2}
 	data := Hello{metadata.ISRMember{Broker: 1, BrokerEpoch: 2}, 3, 4, 5, 6}.Append(nil)
-	for _, flags := range []Flags{Leave, EpochRecorded, Corrupt, Damaged} {
-		data = (&Position{key, 3, flags, 4, 5, 6, 7}).Append(data)
+	for _, flags := range []Flags{Forget, EpochRecorded, BadChecksum, NeedsRepair} {
+		data = (&FetchPartition{key, 3, flags, 4, 5, 6, 7}).Append(data)
 	}
-	for _, kind := range []Kind{Records, Diverged, Reset, Vouched} {
-		data = (&Entry{key, 3, kind, 4, 5, 6, 7, 8, 9, 10}).Append(data)
+	for _, kind := range []Kind{Records, Diverged, Reset, Verified} {
+		data = (&PartitionResponse{key, 3, kind, 4, 5, 6, 7, 8, 9, 10}).Append(data)
 	}
 	golden.Bytes(t, "level1", data)
 }

@@ -43,7 +43,7 @@ type Controller interface {
 type Options struct {
 	// Self is this process's registration, already applied and still fenced.
 	Self       *metadata.Broker
-	Store      *storage.LogManager
+	Logs       *storage.LogManager
 	Cluster    Cluster
 	Controller Controller
 	Settings   *config.Settings
@@ -51,13 +51,13 @@ type Options struct {
 	// OnLeadership is told, in order, of each epoch that this broker starts to lead, and with a
 	// nil Leader of its end. It must not block.
 	OnLeadership func(topic string, partition int32, leader *Leader)
-	// Turn is called, with no lock held, before background work on what another goroutine has
+	// SimulationYield is called, with no lock held, before background work on what another goroutine has
 	// just changed. By blocking in it, a simulation decides the order of the two.
-	Turn func(task string, key metadata.PartitionKey)
+	SimulationYield func(task string, key metadata.PartitionKey)
 }
 
-// Manager owns the logs of a Store from Start until Close.
-type Manager struct {
+// ReplicaManager owns the logs of a Store from Start until Close.
+type ReplicaManager struct {
 	options  Options
 	self     metadata.ISRMember
 	log      *zap.Logger
@@ -67,23 +67,23 @@ type Manager struct {
 
 	maxLag, sessionTimeout time.Duration
 
-	applied  atomic.Pointer[applied]
-	replicas sync.Map // metadata.PartitionKey to *replica
+	applied    atomic.Pointer[applied]
+	partitions sync.Map // metadata.PartitionKey to *replica
 
 	roles    sync.Mutex // held while any replica changes role; guards fetchers
-	fetchers map[lane]*fetcher
+	fetchers map[fetcherID]*fetcher
 
 	// sending and receiving pace the replicas that are catching up under a throttle.
 	sending, receiving budgets
 
-	// handovers has as keys the Leaders that prepare a handover. Once stopping is set, all do.
-	handovers sync.Map
-	stopping  atomic.Bool
+	// transfers has as keys the Leaders that prepare a handover. Once stopping is set, all do.
+	transfers    sync.Map
+	shuttingDown atomic.Bool
 
-	followers followerSessions
-	proposals *outbox[*Leader]
-	suspects  *outbox[*replica]
-	deletions *outbox[metadata.TopicID]
+	followers          followerSessions
+	proposals          *controllerQueue[*Leader]
+	lostReplicaReports *controllerQueue[*Partition]
+	deletions          *controllerQueue[metadata.TopicID]
 }
 
 // applied is the metadata that the replicas follow.
@@ -96,17 +96,17 @@ type applied struct {
 // Start takes over the Store's logs. It returns once the controller knows of every log that is
 // missing or damaged, so the broker may then be unfenced. The caller goes on to Apply each
 // change, starting with one of everything.
-func Start(ctx context.Context, options Options) (*Manager, error) {
-	m := &Manager{
-		options:        options,
-		self:           metadata.ISRMember{Broker: options.Self.ID, BrokerEpoch: options.Self.Epoch},
-		log:            options.Logger,
-		maxLag:         config.ReplicaLagTimeMax.Get(options.Settings),
-		sessionTimeout: config.BrokerSessionTimeout.Get(options.Settings),
-		fetchers:       map[lane]*fetcher{},
-		proposals:      newOutbox[*Leader](),
-		suspects:       newOutbox[*replica](),
-		deletions:      newOutbox[metadata.TopicID](),
+func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
+	m := &ReplicaManager{
+		options:            options,
+		self:               metadata.ISRMember{Broker: options.Self.ID, BrokerEpoch: options.Self.Epoch},
+		log:                options.Logger,
+		maxLag:             config.ReplicaLagTimeMax.Get(options.Settings),
+		sessionTimeout:     config.BrokerSessionTimeout.Get(options.Settings),
+		fetchers:           map[fetcherID]*fetcher{},
+		proposals:          newControllerQueue[*Leader](),
+		lostReplicaReports: newControllerQueue[*Partition](),
+		deletions:          newControllerQueue[metadata.TopicID](),
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.applied.Store(&applied{metadata.NewImage(), options.Settings, make(chan struct{})})
@@ -115,7 +115,7 @@ func Start(ctx context.Context, options Options) (*Manager, error) {
 		return nil, err
 	}
 	m.routines.Go(func() { m.proposals.deliver(m, "change an ISR", m.sendProposals) })
-	m.routines.Go(func() { m.suspects.deliver(m, "report a damaged log", m.reportSuspects) })
+	m.routines.Go(func() { m.lostReplicaReports.deliver(m, "report a damaged log", m.reportLostReplicas) })
 	m.routines.Go(func() { m.deletions.deliver(m, "confirm a deletion", m.confirmDeletions) })
 	m.routines.Go(m.watchLag)
 	m.routines.Go(m.watchContact)
@@ -123,36 +123,36 @@ func Start(ctx context.Context, options Options) (*Manager, error) {
 }
 
 // Close ends every role and waits for the Manager's goroutines. Apply must have returned.
-func (m *Manager) Close() {
+func (m *ReplicaManager) Close() {
 	m.cancel()
 	m.followers.closeAll()
 	m.roles.Lock()
-	m.retireAll()
+	m.stopAll()
 	m.roles.Unlock()
 	m.routines.Wait()
 }
 
-func (m *Manager) awaitTurn(task string, key metadata.PartitionKey) {
-	if m.options.Turn != nil {
-		m.options.Turn(task, key)
+func (m *ReplicaManager) yield(task string, key metadata.PartitionKey) {
+	if m.options.SimulationYield != nil {
+		m.options.SimulationYield(task, key)
 	}
 }
 
-// retireAll is for the holder of m.roles.
-func (m *Manager) retireAll() {
-	for r := range m.allReplicas {
-		r.retire()
+// stopAll is for the holder of m.roles.
+func (m *ReplicaManager) stopAll() {
+	for r := range m.allPartitions {
+		r.stop()
 	}
 }
 
 // Settings are the broker's, with the overrides that the metadata holds.
-func (m *Manager) Settings() *config.Settings { return m.applied.Load().settings }
+func (m *ReplicaManager) Settings() *config.Settings { return m.applied.Load().settings }
 
 // applyWait bounds how long a request waits for replicas to catch up with the metadata.
 const applyWait = 2 * time.Second
 
-// CatchUp waits, for a bounded time, until the replicas and Settings reflect the present metadata.
-func (m *Manager) CatchUp(ctx context.Context) {
+// AwaitMetadata waits, for a bounded time, until the replicas and Settings reflect the present metadata.
+func (m *ReplicaManager) AwaitMetadata(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, applyWait)
 	defer cancel()
 	_ = m.awaitApplied(ctx, m.options.Cluster.Image().Version()) // if it is slow, what is in force is the answer
@@ -160,7 +160,7 @@ func (m *Manager) CatchUp(ctx context.Context) {
 
 // Leader returns the partition's current epoch if this broker leads it. A leaderEpoch other
 // than -1 is what the client believes, and must match.
-func (m *Manager) Leader(ctx context.Context, key metadata.PartitionKey, leaderEpoch int32) (*Leader, error) {
+func (m *ReplicaManager) Leader(ctx context.Context, key metadata.PartitionKey, leaderEpoch int32) (*Leader, error) {
 	leader := m.currentLeader(key)
 	if leader == nil || leader.epoch < leaderEpoch {
 		// A client that has just read this broker's metadata is not turned away for being early.
@@ -170,7 +170,7 @@ func (m *Manager) Leader(ctx context.Context, key metadata.PartitionKey, leaderE
 			return nil, kerr.UnknownTopicOrPartition
 		}
 		if partition.Leader == m.self.Broker {
-			m.CatchUp(ctx)
+			m.AwaitMetadata(ctx)
 		}
 		if leader = m.currentLeader(key); leader == nil {
 			if slices.Contains(partition.Replicas, m.self.Broker) {
@@ -184,7 +184,7 @@ func (m *Manager) Leader(ctx context.Context, key metadata.PartitionKey, leaderE
 	if err := checkEpoch(leaderEpoch, leader.epoch); err != nil {
 		return nil, err
 	}
-	if m.cutOff(leader) {
+	if m.isIsolated(leader) {
 		return nil, kerr.NotLeaderForPartition
 	}
 	return leader, nil
@@ -201,19 +201,19 @@ func checkEpoch(believed, current int32) error {
 	}
 }
 
-// cutOff reports whether a leader has probably been replaced without hearing of it. Turning
+// isIsolated reports whether a leader has probably been replaced without hearing of it. Turning
 // its clients away sends them to look for the new one.
-func (m *Manager) cutOff(leader *Leader) bool {
+func (m *ReplicaManager) isIsolated(leader *Leader) bool {
 	if time.Since(m.options.Cluster.ControllerContact()) <= m.sessionTimeout {
 		return false
 	}
-	inSync := leader.replica.record().ISR
+	inSync := leader.partition.currentState().ISR
 	return len(inSync) > 1 && !slices.ContainsFunc(inSync, func(broker int32) bool {
 		return m.followers.heardWithin(broker, m.sessionTimeout)
 	})
 }
 
-func (m *Manager) awaitApplied(ctx context.Context, version uint64) error {
+func (m *ReplicaManager) awaitApplied(ctx context.Context, version uint64) error {
 	for now := m.applied.Load(); now.image.Version() < version; now = m.applied.Load() {
 		select {
 		case <-now.superseded:
@@ -224,18 +224,18 @@ func (m *Manager) awaitApplied(ctx context.Context, version uint64) error {
 	return nil
 }
 
-func (m *Manager) replica(key metadata.PartitionKey) *replica {
-	found, _ := m.replicas.Load(key)
-	r, _ := found.(*replica)
+func (m *ReplicaManager) partition(key metadata.PartitionKey) *Partition {
+	found, _ := m.partitions.Load(key)
+	r, _ := found.(*Partition)
 	return r
 }
 
-func (m *Manager) allReplicas(yield func(*replica) bool) {
-	m.replicas.Range(func(_, r any) bool { return yield(r.(*replica)) })
+func (m *ReplicaManager) allPartitions(yield func(*Partition) bool) {
+	m.partitions.Range(func(_, r any) bool { return yield(r.(*Partition)) })
 }
 
-func (m *Manager) currentLeader(key metadata.PartitionKey) *Leader {
-	if r := m.replica(key); r != nil {
+func (m *ReplicaManager) currentLeader(key metadata.PartitionKey) *Leader {
+	if r := m.partition(key); r != nil {
 		return r.leader.Load()
 	}
 	return nil

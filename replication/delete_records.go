@@ -7,31 +7,31 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// DeleteBefore raises the log start to offset, or to the high watermark for -1, and waits until
+// DeleteRecords raises the log start to offset, or to the high watermark for -1, and waits until
 // the followers in sync have done the same. It returns the log start.
-func (l *Leader) DeleteBefore(ctx context.Context, offset int64) (int64, error) {
+func (l *Leader) DeleteRecords(ctx context.Context, offset int64) (int64, error) {
 	var wakeups Wakeups
 	offset, err := l.raiseStart(offset, &wakeups)
 	if err != nil {
 		return -1, err
 	}
-	wakeups.Send()
-	r := l.replica
+	wakeups.Flush()
+	r := l.partition
 	return r.log.LogStartOffset(), l.await(ctx, func() (bool, error) {
-		return l.Current() && !slices.ContainsFunc(r.partition.ISR, func(broker int32) bool {
-			f := l.feedOf(broker)
+		return l.IsCurrent() && !slices.ContainsFunc(r.state.ISR, func(broker int32) bool {
+			f := l.followerOf(broker)
 			return broker != r.manager.self.Broker && (f == nil || f.logStart < offset)
 		}), nil
 	})
 }
 
 func (l *Leader) raiseStart(offset int64, wakeups *Wakeups) (int64, error) {
-	r := l.replica
+	r := l.partition
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	committed := l.highWatermark.Load()
 	switch {
-	case !l.Current():
+	case !l.IsCurrent():
 		return 0, kerr.NotLeaderForPartition
 	case !r.settings.Load().Delete:
 		return 0, kerr.PolicyViolation

@@ -12,23 +12,23 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// replica is this broker's copy of a partition. It has at most one role at a time.
-type replica struct {
-	manager *Manager
+// Partition is this broker's copy of a partition. It has at most one role at a time.
+type Partition struct {
+	manager *ReplicaManager
 	key     metadata.PartitionKey
 	log     *storage.Log
 
 	// mu is held across every write to the log, so a write belongs to exactly one role. The
 	// next five fields change under both Manager.roles and mu; either suffices to read them.
-	mu        sync.Mutex
-	settings  atomic.Pointer[config.Topic]
-	partition *metadata.Partition // nil before the first Apply and once retired
-	leader    atomic.Pointer[Leader]
-	follower  *follower
+	mu       sync.Mutex
+	settings atomic.Pointer[config.Topic]
+	state    *metadata.Partition // nil before the first Apply and once retired
+	leader   atomic.Pointer[Leader]
+	follower *follower
 	// suspended replicas have no role until the controller knows that their log is unsound.
 	suspended bool
-	// damageReported says that the controller has been told of the damage that the log has.
-	damageReported atomic.Bool
+	// corruptionReported says that the controller has been told of the damage that the log has.
+	corruptionReported atomic.Bool
 	// throttle is nil unless catching up is limited.
 	throttle atomic.Pointer[throttle]
 }
@@ -38,41 +38,43 @@ func keyOf(log *storage.Log) metadata.PartitionKey {
 	return metadata.PartitionKey{Topic: id.TopicID, Index: id.Partition}
 }
 
-func (m *Manager) addReplica(log *storage.Log) *replica {
-	r := &replica{manager: m, key: keyOf(log), log: log}
-	m.replicas.Store(r.key, r)
+func (m *ReplicaManager) addPartition(log *storage.Log) *Partition {
+	r := &Partition{manager: m, key: keyOf(log), log: log}
+	m.partitions.Store(r.key, r)
 	return r
 }
 
-func (r *replica) logger() *zap.Logger {
+func (r *Partition) logger() *zap.Logger {
 	return r.manager.log.With(zap.String("topic", r.log.ID().Topic), zap.Int32("partition", r.key.Index))
 }
 
-// record is the partition as last applied, and empty for a retired replica.
-func (r *replica) record() *metadata.Partition {
+// currentState is the partition as last applied, and empty for a retired replica.
+func (r *Partition) currentState() *metadata.Partition {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.partition == nil {
+	if r.state == nil {
 		return &metadata.Partition{}
 	}
-	return r.partition
+	return r.state
 }
 
 // flushesBeforeAck reports whether only a flushed log end counts. It is read under mu, where
 // it agrees with what the log has stored about itself. An abort marker is flushed on every topic:
 // were it lost, the producer's next commit would reveal the aborted records.
-func (r *replica) flushesBeforeAck() bool {
+func (r *Partition) flushesBeforeAck() bool {
 	return r.settings.Load().FlushMessages == 1 || r.log.AbortUnflushed()
 }
 
-// isCandidate reports whether the controller counts on a broker to hold every committed record.
-func isCandidate(p *metadata.Partition, broker int32) bool {
+// isElectable reports whether the controller counts on a broker to hold every committed record.
+func isElectable(p *metadata.Partition, broker int32) bool {
 	return slices.Contains(p.ISR, broker) || slices.Contains(p.Eligible, broker)
 }
 
-func (m *Manager) candidate(p *metadata.Partition) bool { return isCandidate(p, m.self.Broker) }
+func (m *ReplicaManager) isElectable(p *metadata.Partition) bool {
+	return isElectable(p, m.self.Broker)
+}
 
-func (r *replica) configure(settings *config.Topic, topic *metadata.Topic) error {
+func (r *Partition) configure(settings *config.Topic, topic *metadata.Topic) error {
 	if current := r.settings.Load(); current != nil && *current == *settings {
 		return nil
 	}
@@ -82,16 +84,16 @@ func (r *replica) configure(settings *config.Topic, topic *metadata.Topic) error
 	return r.log.Configure(logConfig(settings, topic))
 }
 
-func (r *replica) retire() {
-	_ = r.assume(nil) // only taking a role can fail
+func (r *Partition) stop() {
+	_ = r.applyState(nil) // only taking a role can fail
 }
 
-// assume takes the role that partition gives this broker, or none for nil. The caller holds
+// applyState takes the role that partition gives this broker, or none for nil. The caller holds
 // Manager.roles.
-func (r *replica) assume(partition *metadata.Partition) error {
+func (r *Partition) applyState(partition *metadata.Partition) error {
 	before := r.leader.Load()
 	r.mu.Lock()
-	r.partition = partition
+	r.state = partition
 	err := r.switchRole()
 	r.mu.Unlock()
 	if after := r.leader.Load(); after != before {
@@ -100,8 +102,8 @@ func (r *replica) assume(partition *metadata.Partition) error {
 	return err
 }
 
-func (r *replica) switchRole() error {
-	p := r.partition
+func (r *Partition) switchRole() error {
+	p := r.state
 	active := p != nil && p.Leader != metadata.NoBroker && !r.suspended
 	if leader := r.leader.Load(); leader != nil {
 		if active && leader.epoch == p.LeaderEpoch {
@@ -121,24 +123,24 @@ func (r *replica) switchRole() error {
 	case !active:
 		return nil
 	case p.Leader == r.manager.self.Broker:
-		return r.lead()
+		return r.makeLeader()
 	default:
-		r.follower = r.manager.follow(r)
+		r.follower = r.manager.makeFollower(r)
 		return nil
 	}
 }
 
 // LogEnds tells the controller how long this broker's logs are, for partitions that it knows
 // to be leaderless: only then do the logs stand still.
-func (m *Manager) LogEnds(keys []metadata.PartitionKey) []metadata.LogEnd {
+func (m *ReplicaManager) LogEnds(keys []metadata.PartitionKey) []metadata.LogEnd {
 	var ends []metadata.LogEnd
 	for _, key := range keys {
-		r := m.replica(key)
+		r := m.partition(key)
 		if r == nil {
 			continue
 		}
 		r.mu.Lock()
-		if p := r.partition; p != nil && p.Leader == metadata.NoBroker && !r.suspended {
+		if p := r.state; p != nil && p.Leader == metadata.NoBroker && !r.suspended {
 			ends = append(ends, r.logEnd())
 		}
 		r.mu.Unlock()

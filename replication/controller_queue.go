@@ -18,18 +18,18 @@ const (
 	controllerPause   = 200 * time.Millisecond
 )
 
-// outbox collects things to tell the controller, so that one request carries many.
-type outbox[T comparable] struct {
+// controllerQueue collects things to tell the controller, so that one request carries many.
+type controllerQueue[T comparable] struct {
 	mu     sync.Mutex
 	items  map[T]struct{}
 	filled chan struct{}
 }
 
-func newOutbox[T comparable]() *outbox[T] {
-	return &outbox[T]{items: map[T]struct{}{}, filled: make(chan struct{}, 1)}
+func newControllerQueue[T comparable]() *controllerQueue[T] {
+	return &controllerQueue[T]{items: map[T]struct{}{}, filled: make(chan struct{}, 1)}
 }
 
-func (o *outbox[T]) add(items ...T) {
+func (o *controllerQueue[T]) add(items ...T) {
 	o.mu.Lock()
 	for _, item := range items {
 		o.items[item] = struct{}{}
@@ -39,14 +39,14 @@ func (o *outbox[T]) add(items ...T) {
 }
 
 // deliver sends what is added, again and again until it succeeds, and returns when m closes.
-func (o *outbox[T]) deliver(m *Manager, purpose string, send func(context.Context, []T) error) {
+func (o *controllerQueue[T]) deliver(m *ReplicaManager, purpose string, send func(context.Context, []T) error) {
 	for ctx := m.ctx; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-o.filled:
 		}
-		m.awaitTurn(purpose, metadata.PartitionKey{})
+		m.yield(purpose, metadata.PartitionKey{})
 		o.mu.Lock()
 		items := slices.Collect(maps.Keys(o.items))
 		o.items = map[T]struct{}{}
@@ -65,7 +65,7 @@ func (o *outbox[T]) deliver(m *Manager, purpose string, send func(context.Contex
 	}
 }
 
-func (m *Manager) sendProposals(ctx context.Context, leaders []*Leader) error {
+func (m *ReplicaManager) sendProposals(ctx context.Context, leaders []*Leader) error {
 	var changes []metadata.ISRChange
 	for _, leader := range leaders {
 		if proposal := leader.proposal(); proposal != nil {
@@ -78,6 +78,6 @@ func (m *Manager) sendProposals(ctx context.Context, leaders []*Leader) error {
 	return m.options.Controller.ChangeISR(ctx, m.self.Broker, m.self.BrokerEpoch, changes)
 }
 
-func (m *Manager) confirmDeletions(ctx context.Context, topics []metadata.TopicID) error {
+func (m *ReplicaManager) confirmDeletions(ctx context.Context, topics []metadata.TopicID) error {
 	return m.options.Controller.ConfirmDeleted(ctx, m.self.Broker, m.self.BrokerEpoch, topics)
 }

@@ -15,25 +15,25 @@ import (
 
 // adoptLogs reports missing logs before anything creates them, since an empty log would pass
 // for a whole one after the next restart.
-func (m *Manager) adoptLogs(ctx context.Context) error {
+func (m *ReplicaManager) adoptLogs(ctx context.Context) error {
 	image := m.options.Cluster.Image()
-	for _, log := range m.options.Store.Logs() {
+	for _, log := range m.options.Logs.Logs() {
 		if isRenamedCopy(image, log.ID()) {
 			m.log.Info("leaving a directory alone that holds a copy of a log under another name", zap.String("dir", log.Dir()))
-			m.options.Store.Ignore(log)
-		} else if key := keyOf(log); key.Topic != (metadata.TopicID{}) && m.replica(key) == nil {
-			m.addReplica(log)
+			m.options.Logs.Ignore(log)
+		} else if key := keyOf(log); key.Topic != (metadata.TopicID{}) && m.partition(key) == nil {
+			m.addPartition(log)
 		} else if err := m.setAside(log); err != nil {
 			return err
 		}
 	}
 	var unsound []metadata.PartitionKey
 	for partition := range image.Partitions() {
-		r := m.replica(partition.Key)
+		r := m.partition(partition.Key)
 		if r != nil {
-			r.damageReported.Store(r.damaged())
+			r.corruptionReported.Store(r.isCorrupt())
 		}
-		if m.candidate(partition) && (r == nil || r.damageReported.Load()) {
+		if m.isElectable(partition) && (r == nil || r.corruptionReported.Load()) {
 			m.log.Warn("the log is missing or damaged; it will be copied from another replica if there is one",
 				zap.String("topic", image.Topic(partition.Key.Topic).Name), zap.Int32("partition", partition.Key.Index))
 			unsound = append(unsound, partition.Key)
@@ -57,21 +57,21 @@ func isRenamedCopy(image *metadata.Image, id storage.ID) bool {
 	return deleted != nil && deleted.Name != id.Topic
 }
 
-// Damaged starts the repair of a log in which the Store found damage. It does not block.
-func (m *Manager) Damaged(log *storage.Log) {
-	if r := m.replica(keyOf(log)); r != nil && r.log == log {
-		m.suspects.add(r)
+// OnCorruption starts the repair of a log in which the Store found damage. It does not block.
+func (m *ReplicaManager) OnCorruption(log *storage.Log) {
+	if r := m.partition(keyOf(log)); r != nil && r.log == log {
+		m.lostReplicaReports.add(r)
 	}
 }
 
-func (m *Manager) reportSuspects(ctx context.Context, suspects []*replica) error {
-	var reported []*replica
+func (m *ReplicaManager) reportLostReplicas(ctx context.Context, suspects []*Partition) error {
+	var reported []*Partition
 	var keys []metadata.PartitionKey
 	m.roles.Lock()
 	for _, r := range suspects {
 		// A damaged leader that was elected for want of a better one stays, until it has a
 		// follower in sync to be repaired from.
-		if r.damageReported.Load() && r.leader.Load() != nil && len(r.partition.ISR) == 1 {
+		if r.corruptionReported.Load() && r.leader.Load() != nil && len(r.state.ISR) == 1 {
 			continue
 		}
 		_ = r.setSuspended(true) // only taking a role can fail
@@ -98,25 +98,25 @@ func (m *Manager) reportSuspects(ctx context.Context, suspects []*replica) error
 	return nil
 }
 
-func (r *replica) setSuspended(suspended bool) error {
+func (r *Partition) setSuspended(suspended bool) error {
 	r.mu.Lock()
 	r.suspended = suspended
 	if !suspended {
-		r.damageReported.Store(r.damaged())
+		r.corruptionReported.Store(r.isCorrupt())
 	}
 	r.mu.Unlock()
-	return r.assume(r.partition)
+	return r.applyState(r.state)
 }
 
-func (r *replica) damaged() bool {
+func (r *Partition) isCorrupt() bool {
 	_, damaged := r.log.FirstCorruptOffset()
 	return damaged
 }
 
 // logEnd counts a damaged log in full if its last batch can be read, since shorter replicas can
 // then take the tail from it before it is repaired from them. The caller holds r.mu.
-func (r *replica) logEnd() metadata.LogEnd {
-	end := metadata.LogEnd{Key: r.key, LeaderEpoch: r.partition.LeaderEpoch, Epoch: r.log.LatestEpoch(), Offset: r.log.LogEndOffset()}
+func (r *Partition) logEnd() metadata.LogEnd {
+	end := metadata.LogEnd{Key: r.key, LeaderEpoch: r.state.LeaderEpoch, Epoch: r.log.LatestEpoch(), Offset: r.log.LogEndOffset()}
 	if end.DamagedAt, end.Damaged = r.log.FirstCorruptOffset(); end.Damaged && end.DamagedAt < end.Offset {
 		last, err := r.log.Read(end.Offset-1, end.Offset, 1, true)
 		if last.Release(); err != nil {

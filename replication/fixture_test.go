@@ -35,9 +35,9 @@ type tester interface {
 	Context() context.Context
 }
 
-// world is the brokers 1 to 3, with real logs and sockets, replicating one partition. The test
+// testCluster is the brokers 1 to 3, with real logs and sockets, replicating one partition. The test
 // is their controller.
-type world struct {
+type testCluster struct {
 	t        tester
 	settings *config.Settings
 	nodes    [4]*node
@@ -48,11 +48,11 @@ type world struct {
 }
 
 type node struct {
-	*world
+	*testCluster
 	id       int32
 	dir      string
 	store    *storage.LogManager
-	manager  *Manager
+	manager  *ReplicaManager
 	listener net.Listener
 	serving  sync.WaitGroup
 
@@ -65,8 +65,8 @@ type node struct {
 	dialled []net.Conn
 }
 
-func newWorld(t tester, overrides map[string]string, settings map[string]string) *world {
-	w := &world{t: t, image: metadata.NewImage()}
+func newTestCluster(t tester, overrides map[string]string, settings map[string]string) *testCluster {
+	w := &testCluster{t: t, image: metadata.NewImage()}
 	var err error
 	w.settings, err = config.Load(config.Sources{Overrides: settings})
 	require.NoError(t, err)
@@ -75,7 +75,7 @@ func newWorld(t tester, overrides map[string]string, settings map[string]string)
 		metadata.Record{Partition: &metadata.Partition{Key: key, Replicas: []int32{1, 2, 3}, Leader: metadata.NoBroker, MinISR: 2}},
 		metadata.Record{Config: &metadata.Config{Resource: metadata.Resource{Kind: metadata.TopicResource, Name: "t"}, Values: overrides}})
 	for id := int32(1); id <= 3; id++ {
-		n := &node{world: w, id: id}
+		n := &node{testCluster: w, id: id}
 		n.dir, err = os.MkdirTemp("", "replication")
 		require.NoError(t, err)
 		t.Cleanup(func() { n.stop(); _ = os.RemoveAll(n.dir) })
@@ -93,7 +93,7 @@ func (n *node) start() {
 	n.store, err = storage.Open(storage.Options{
 		Dirs: []string{n.dir}, Logger: zap.NewNop(), CleanerBackoff: 5 * time.Millisecond,
 		OnFailure:    func(err error) { n.t.Errorf("disk: %v", err) },
-		OnCorruption: func(log *storage.Log) { n.manager.Damaged(log) },
+		OnCorruption: func(log *storage.Log) { n.manager.OnCorruption(log) },
 	})
 	require.NoError(n.t, err)
 	n.listener, err = net.Listen("tcp", "127.0.0.1:0")
@@ -104,7 +104,7 @@ func (n *node) start() {
 	n.mu.Unlock()
 	require.NoError(n.t, n.store.Start())
 	manager, err := Start(n.t.Context(), Options{
-		Self: self, Store: n.store, Cluster: n, Controller: n, Settings: n.settings, Logger: zap.NewNop(),
+		Self: self, Logs: n.store, Cluster: n, Controller: n, Settings: n.settings, Logger: zap.NewNop(),
 		OnLeadership: func(string, int32, *Leader) {},
 	})
 	require.NoError(n.t, err)
@@ -133,7 +133,7 @@ func (n *node) stop() {
 }
 
 // commit needs w.mu once any node runs.
-func (w *world) commit(records ...metadata.Record) {
+func (w *testCluster) commit(records ...metadata.Record) {
 	w.image, _ = w.image.Apply(w.image.Version()+1, records)
 	for _, n := range w.nodes[1:] {
 		if n == nil || n.deaf.Load() {
@@ -146,7 +146,7 @@ func (w *world) commit(records ...metadata.Record) {
 	}
 }
 
-func (w *world) change(edit func(*metadata.Partition)) {
+func (w *testCluster) change(edit func(*metadata.Partition)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	p := *w.image.Partition(key)
@@ -155,18 +155,18 @@ func (w *world) change(edit func(*metadata.Partition)) {
 	w.commit(metadata.Record{Partition: &p})
 }
 
-func (w *world) elect(leader int32, inSync ...int32) {
+func (w *testCluster) elect(leader int32, inSync ...int32) {
 	w.change(func(p *metadata.Partition) { p.Leader, p.LeaderEpoch, p.ISR = leader, p.LeaderEpoch+1, inSync })
 }
 
-func (w *world) partition() *metadata.Partition {
+func (w *testCluster) partition() *metadata.Partition {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.image.Partition(key)
 }
 
 // disconnect cuts the brokers off from their leader until reconnect.
-func (w *world) disconnect(brokers ...int32) {
+func (w *testCluster) disconnect(brokers ...int32) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, id := range brokers {
@@ -179,7 +179,7 @@ func (w *world) disconnect(brokers ...int32) {
 	}
 }
 
-func (w *world) reconnect() {
+func (w *testCluster) reconnect() {
 	for _, n := range w.nodes[1:] {
 		n.cut.Store(false)
 		n.deaf.Store(false)
@@ -236,7 +236,7 @@ func (n *node) ConfirmDeleted(context.Context, int32, int64, []metadata.TopicID)
 	return errors.New("no topic was deleted")
 }
 
-func (n *node) log() *storage.Log { return n.manager.replica(key).log }
+func (n *node) log() *storage.Log { return n.manager.partition(key).log }
 
 func (n *node) leader() *Leader {
 	leader, err := n.manager.Leader(n.t.Context(), key, -1)
@@ -254,7 +254,7 @@ func record(key, value string) batch.Batch {
 
 func (n *node) append(b batch.Batch) storage.AppendInfo {
 	var wakeups Wakeups
-	defer wakeups.Send()
+	defer wakeups.Flush()
 	appended, err := n.leader().Append(b, AckLeader, &wakeups)
 	require.NoError(n.t, err)
 	return appended
@@ -296,14 +296,14 @@ func (n *node) keys() (keys []string) {
 	return keys
 }
 
-func (w *world) eventually(what string, holds func() bool) {
+func (w *testCluster) eventually(what string, holds func() bool) {
 	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
 		require.True(w.t, time.Now().Before(deadline), "gave up waiting until %s", what)
 	}
 }
 
 // settle waits until all are in sync, and returns the log that they then share.
-func (w *world) settle() []string {
+func (w *testCluster) settle() []string {
 	w.reconnect()
 	w.eventually("all replicas are in sync", func() bool { return len(w.partition().ISR) == 3 })
 	leader := w.nodes[w.partition().Leader]
@@ -314,7 +314,7 @@ func (w *world) settle() []string {
 	return leader.keys()
 }
 
-func (w *world) reports() []int32 {
+func (w *testCluster) reports() []int32 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Clone(w.lost)

@@ -13,7 +13,7 @@ func (s *scene) writeWithAcksOne(end int64) {
 
 func (s *scene) lacking() (ids []int32) {
 	for _, id := range s.Partition().Replicas {
-		if s.Lacks(id) {
+		if s.MayLackAcknowledged(id) {
 			ids = append(ids, id)
 		}
 	}
@@ -25,7 +25,7 @@ func TestAHandoverAcknowledgesOnlyWhatTheFollowersHave(t *testing.T) {
 	s.writeWithAcksOne(10)
 	s.ack(2, 10)
 	s.ack(3, 4)
-	s.BeginHandover()
+	s.BeginTransfer()
 	s.writeWithAcksOne(20)
 	require.EqualValues(t, 10, s.LeaderAckLimit())
 	require.Equal(t, []int32{3}, s.lacking())
@@ -35,13 +35,13 @@ func TestAHandoverAcknowledgesOnlyWhatTheFollowersHave(t *testing.T) {
 	require.EqualValues(t, 10, s.LeaderAckLimit())
 	s.ack(2, 15)
 	require.EqualValues(t, 15, s.LeaderAckLimit())
-	s.EndHandover()
+	s.EndTransfer()
 	require.EqualValues(t, 20, s.LeaderAckLimit())
 }
 
 func TestAHandoverGoesOnBelowTheMinimum(t *testing.T) {
 	s := newScene(0, 3, 1, 2)
-	s.BeginHandover()
+	s.BeginTransfer()
 	s.writeWithAcksOne(10)
 	s.ack(2, 10)
 	require.Equal(t, [2]int64{10, 0}, [2]int64{s.LeaderAckLimit(), s.HighWatermark()})
@@ -56,7 +56,7 @@ func TestAHandoverWaitsForAnEligibleReplica(t *testing.T) {
 	s := newScene(0, 2, 1)
 	s.Partition().Eligible = []int32{2}
 	s.write(10)
-	s.BeginHandover()
+	s.BeginTransfer()
 	require.Empty(t, s.lacking(), "writes with acks=all have not been acknowledged")
 	s.writeWithAcksOne(20)
 	require.EqualValues(t, 10, s.LeaderAckLimit())
@@ -65,6 +65,6 @@ func TestAHandoverWaitsForAnEligibleReplica(t *testing.T) {
 func TestAFollowerMustHaveWhatThePreviousLeaderHandedOver(t *testing.T) {
 	s := newScene(10, 2, 1, 2, 3)
 	s.ack(2, 10)
-	s.BeginHandover()
+	s.BeginTransfer()
 	require.Equal(t, []int32{3}, s.lacking())
 }

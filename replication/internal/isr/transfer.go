@@ -1,0 +1,62 @@
+package isr
+
+import "slices"
+
+// A write with acks=1 is normally acknowledged once the leader has it, so a change of leader can
+// lose it. During a handover it is acknowledged only when every replica that the controller could
+// elect has it too.
+
+// AppendedForLeaderAck notes that the last append asked only for the leader's acknowledgement.
+func (t *Tracker) AppendedForLeaderAck() { t.leaderAckEnd = t.end }
+
+// BeginTransfer is safe to repeat. What the log already holds may still be acknowledged at once.
+func (t *Tracker) BeginTransfer() {
+	if !t.transferring {
+		t.transferring, t.transferAckLimit = true, t.end
+	}
+}
+
+// EndTransfer goes back to acknowledging what the leader alone has.
+func (t *Tracker) EndTransfer() { t.transferring = false }
+
+// LeaderAckLimit is the offset up to which writes with acks=1 may be acknowledged.
+func (t *Tracker) LeaderAckLimit() int64 {
+	if t.transferring {
+		return min(t.storedEnd, t.transferAckLimit)
+	}
+	return t.storedEnd
+}
+
+// MayLackAcknowledged reports, during a handover, whether a replica may lack an acknowledged record. A member of
+// the ISR must also have reached the start of the epoch, since it may have been behind when the
+// previous leader handed over.
+func (t *Tracker) MayLackAcknowledged(broker int32) bool {
+	f := t.follower(broker)
+	if f == nil {
+		return false
+	}
+	return t.knownEnd(f) < t.requiredForTransfer() || t.InMaximalISR(broker) && t.knownEnd(f) < t.epochStartOffset
+}
+
+// knownEnd is how far a follower's log is known to reach whenever it can be elected.
+func (t *Tracker) knownEnd(f *follower) int64 { return max(f.end, t.highWatermark) }
+
+// requiredForTransfer is what a follower must have, beyond the high watermark, to lose nothing as leader.
+func (t *Tracker) requiredForTransfer() int64 {
+	if !t.transferring {
+		return 0
+	}
+	return min(t.leaderAckEnd, t.transferAckLimit)
+}
+
+// raiseTransferAckLimit raises released to the lowest log end of the replicas that can be elected. Unlike the
+// high watermark, it does not wait for the ISR to meet the minimum.
+func (t *Tracker) raiseTransferAckLimit() {
+	lowest := t.end
+	for i := range t.followers {
+		if f := &t.followers[i]; t.InMaximalISR(f.id) || slices.Contains(t.partition.Eligible, f.id) {
+			lowest = min(lowest, t.knownEnd(f))
+		}
+	}
+	t.transferAckLimit = max(t.transferAckLimit, lowest)
+}
