@@ -17,7 +17,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/cli.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/cli.md")
 
 func allCommands(parent *cobra.Command) (commands []*cobra.Command) {
 	for _, cmd := range parent.Commands() {
@@ -44,7 +44,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 		sections += fmt.Sprintf("\n## %s\n\n%s\n\n```text\n%s\n\n%s```\n\n```sh\n%s\n```\n", path, markdown(cmp.Or(cmd.Long, cmd.Short)),
 			cmd.UseLine(), flags, regexp.MustCompile(`(?m)^  `).ReplaceAllString(cmd.Example, ""))
 	}
-	const path = "../../docs/cli.md"
+	const path = "../../docs/reference/cli.md"
 	page := string(introduction) + index + sections
 	if *update {
 		require.NoError(t, os.WriteFile(path, []byte(page), 0o644))

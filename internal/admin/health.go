@@ -51,7 +51,7 @@ func (s Status) LocalProblems() []Problem {
 	for _, split := range s.Splits {
 		problems = append(problems, Problem{
 			"the cluster is split: clients may be writing to the broker at " + split,
-			"stop the brokers of the side that you give up; 'A split cluster' in docs/recovery.md says how they rejoin",
+			"stop the brokers of the side that you give up; 'A split cluster' in docs/guides/recovery.md says how they rejoin",
 		})
 	}
 	if s.CorruptLogs > 0 {

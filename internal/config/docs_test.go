@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/configuration.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/configuration.md")
 
 func TestReferenceIsCurrent(t *testing.T) {
 	var open []string
@@ -34,7 +34,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 		"Meaningless": code(meaninglessKeys...), "Unbuilt": code(unbuiltKeys...), "Security": code(securityKeys...),
 		"Switches": code(switches...), "Open": code(open...),
 	}))
-	const path = "../../docs/configuration.md"
+	const path = "../../docs/reference/configuration.md"
 	if *update {
 		require.NoError(t, os.WriteFile(path, []byte(page.String()), 0o644))
 	}

@@ -1,5 +1,5 @@
 // Package config turns a Kafka server.properties file, variables and flags into typed
-// settings. One table of settings drives parsing, DescribeConfigs and docs/configuration.md.
+// settings. One table of settings drives parsing, DescribeConfigs and docs/reference/configuration.md.
 package config
 
 import (

@@ -54,7 +54,7 @@ func TestChoosingWorkloads(t *testing.T) {
 }
 
 func TestEveryWorkloadIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/performance.md")
+	page, err := os.ReadFile("../../docs/reference/performance.md")
 	require.NoError(t, err)
 	for _, w := range allWorkloads {
 		assert.True(t, strings.Contains(string(page), "`"+w.Name+"`"), w.Name)

@@ -1,5 +1,5 @@
 // Command bench measures Ikada beside Apache Kafka on this machine.
-// docs/performance.md describes the method.
+// docs/reference/performance.md describes the method.
 package main
 
 import (

@@ -17,7 +17,7 @@ import (
 
 // commandsOf joins the shell blocks of a page of the manual.
 func commandsOf(t *testing.T, name string) (script string) {
-	page, err := os.ReadFile("../../docs/" + name)
+	page, err := os.ReadFile("../../docs/guides/" + name)
 	require.NoError(t, err)
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
 		script += block[1]

@@ -1,6 +1,6 @@
 // Command faults runs real brokers under real clients while it kills them, cuts their network and
 // damages their files. It records what the clients saw, and checks that history for broken promises.
-// docs/guarantees.md describes the promises.
+// docs/reference/guarantees.md describes the promises.
 package main
 
 import (

@@ -1,7 +1,7 @@
 package controller
 
 // The simulation runs the controller's decisions, replication and storage as they are, over a
-// simulated Raft log, network, clock and disk. docs/guarantees.md says what it checks.
+// simulated Raft log, network, clock and disk. docs/reference/guarantees.md says what it checks.
 
 import (
 	"flag"

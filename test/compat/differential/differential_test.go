@@ -4,7 +4,7 @@
 // Kafka, at every version that Ikada advertises, and compares the answers.
 //
 // To cover an API, write functions that call session.check and add them to cases.
-// A difference fails the test unless docs/compatibility.md lists it.
+// A difference fails the test unless docs/reference/compatibility.md lists it.
 package differential_test
 
 import (

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const pagePath = "../../../docs/compatibility.md"
+const pagePath = "../../../docs/reference/compatibility.md"
 
-// page is what docs/compatibility.md claims.
+// page is what docs/reference/compatibility.md claims.
 type page struct {
 	versionRows [][]string
 	listed      []*listedDifference

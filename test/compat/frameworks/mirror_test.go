@@ -41,7 +41,7 @@ func TestMirrorMakerMovesRecordsAndGroupsFromKafka(t *testing.T) {
 	require.NoError(t, source.CommitAllOffsets(ctx, "finished", at(count)))
 	require.NoError(t, source.CommitAllOffsets(ctx, "behind", at(behind)))
 
-	page, err := os.ReadFile("../../../docs/from-kafka.md")
+	page, err := os.ReadFile("../../../docs/guides/from-kafka.md")
 	require.NoError(t, err)
 	settings := regexp.MustCompile("(?s)```properties\n(.*?)```").FindStringSubmatch(string(page))[1]
 	settings = strings.NewReplacer("kafka1:9092", kafka.Bootstrap(), "ikada1:9092", ikada.Bootstrap()).Replace(settings)

@@ -17,18 +17,18 @@ type Level struct {
 
 var levelRow = regexp.MustCompile("(?m)^\\| (\\d+) \\| `([0-9a-f]{40})` \\|")
 
-// Levels reads the table in docs/upgrades.md.
+// Levels reads the table in docs/guides/upgrades.md.
 func Levels() ([]Level, error) {
 	root, err := Checkout()
 	if err != nil {
 		return nil, err
 	}
-	page, err := os.ReadFile(filepath.Join(root, "docs", "upgrades.md"))
+	page, err := os.ReadFile(filepath.Join(root, "docs", "guides", "upgrades.md"))
 	var levels []Level
 	for _, row := range levelRow.FindAllStringSubmatch(string(page), -1) {
 		number := len(levels) + 1
 		if row[1] != strconv.Itoa(number) {
-			return nil, fmt.Errorf("docs/upgrades.md names no commit for level %d", number)
+			return nil, fmt.Errorf("docs/guides/upgrades.md names no commit for level %d", number)
 		}
 		levels = append(levels, Level{int32(number), row[2]})
 	}
