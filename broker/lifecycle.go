@@ -89,13 +89,13 @@ func (s *server) start(ctx context.Context) error {
 	}
 	s.clients = wire.NewServer(wire.Options{
 		Versions: api.Versions(), Open: s.service.Open, Logger: s.log.Named("api"),
-		MaxRequestBytes: int(config.SocketRequestMaxBytes.Get(s.settings)),
-		MaxQueuedBytes:  config.QueuedMaxRequestBytes.Get(s.settings),
-		MaxConnections:  int(config.MaxConnections.Get(s.settings)),
-		MaxFromAddress:  s.connectionLimit,
-		LoginTimeout:    config.LoginTimeout.Get(s.settings),
-		LoginMaxBytes:   int(config.LoginMaxBytes.Get(s.settings)),
-		IdleTimeout:     config.ConnectionsMaxIdle.Get(s.settings),
+		MaxRequestBytes:     int(config.SocketRequestMaxBytes.Get(s.settings)),
+		MaxQueuedBytes:      config.QueuedMaxRequestBytes.Get(s.settings),
+		MaxConnections:      int(config.MaxConnections.Get(s.settings)),
+		MaxConnectionsPerIP: s.connectionLimit,
+		LoginTimeout:        config.LoginTimeout.Get(s.settings),
+		LoginMaxBytes:       int(config.LoginMaxBytes.Get(s.settings)),
+		IdleTimeout:         config.ConnectionsMaxIdle.Get(s.settings),
 	})
 	for _, listener := range s.listeners {
 		var err error
@@ -129,7 +129,7 @@ func (s *server) join(ctx context.Context) (err error) {
 	s.groups = group.New(group.Options{Settings: s.settings, Logger: s.log.Named("group"), Image: s.node.Image, Authorizer: s.authorizer()})
 	s.service = &api.Service{Self: s.self, Node: s.node, Store: s.logs, Groups: s.groups, Authorizer: s.authorizer(), Logger: s.log.Named("api"), Unready: s.broker.unreadyReason}
 	s.service.Meter = metrics.New(maps.Keys(api.Versions()))
-	s.service.Quotas = quota.NewLedger(s.settings.QuotaBurst())
+	s.service.Quotas = quota.NewManager(s.settings.QuotaBurst())
 	s.transactions = txn.New(txn.Options{
 		Self: s.self.ID, Settings: s.settings, Logger: s.log.Named("txn"), Image: s.node.Image,
 		NewProducerID: s.service.NewProducerID, Mark: s.service.Mark, Call: s.calls.Call,

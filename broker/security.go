@@ -35,7 +35,7 @@ func (s *server) authorizer() *auth.Authorizer {
 	if !enabled {
 		return nil
 	}
-	return &auth.Authorizer{SuperUsers: superUsers, AllowUnlisted: allowUnlisted}
+	return &auth.Authorizer{SuperUsers: superUsers, AllowIfNoACL: allowUnlisted}
 }
 
 // createFirstUser runs on every broker before it serves, so it does not matter which one founds.

@@ -46,7 +46,7 @@ func (l *Log) appendNew(b batch.Batch, leaderEpoch int32) (AppendInfo, error) {
 	if repeated || err != nil {
 		return AppendInfo{original.BaseOffset, original.LastOffset + 1, original.Timestamp}, err
 	}
-	b.Stamp(l.LogEndOffset(), leaderEpoch)
+	b.AssignOffsets(l.LogEndOffset(), leaderEpoch)
 	return AppendInfo{b.BaseOffset(), b.LastOffset() + 1, b.MaxTimestamp()}, l.write(b)
 }
 
@@ -58,7 +58,7 @@ func (l *Log) AppendReplicated(data []byte) error {
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrCorrupt, err)
 		}
-		if !b.Intact() {
+		if !b.ChecksumValid() {
 			return fmt.Errorf("%w: the batch at offset %d fails its CRC check", ErrCorrupt, b.BaseOffset())
 		}
 		rest = after

@@ -24,7 +24,7 @@ func produced(id int64, epoch int16, sequence int32, count int) batch.Batch {
 
 func stamped(base int64, epoch int32, count int) batch.Batch {
 	b := produced(-1, -1, -1, count)
-	b.Stamp(base, epoch)
+	b.AssignOffsets(base, epoch)
 	return b
 }
 

@@ -97,13 +97,13 @@ func TestABatchThatJumpsAheadInACompactedSegmentIsDamage(t *testing.T) {
 	f := newFixture(t, compacted(0))
 	for _, offset := range []int64{0, 2, 3, 40} {
 		b := f.keyed("k", "v")
-		b.Stamp(offset, 0)
+		b.AssignOffsets(offset, 0)
 		require.NoError(t, f.AppendReplicated(b))
 	}
 	original := f.batches()
 	f.restart(func() {
 		f.edit(f.file(0, segment.LogSuffix), func(data []byte) []byte {
-			batch.Batch(data[original[0].Size():]).Stamp(2+16, 0)
+			batch.Batch(data[original[0].Size():]).AssignOffsets(2+16, 0)
 			return data
 		})
 	})
@@ -213,7 +213,7 @@ func TestALogThatLostItsStateKeepsEveryByte(t *testing.T) {
 func TestACopyOfABatchInADamagedRecordIsNotServed(t *testing.T) {
 	f := newFixture(t, plain(0))
 	copied := f.keyed("copied", "v")
-	copied.Stamp(1, 0)
+	copied.AssignOffsets(1, 0)
 	f.put("carrier", string(copied))
 	f.put("real", "v")
 	original := f.batches()

@@ -151,7 +151,7 @@ func fetch(l *Log, offset, limit int64, maxBytes int, atLeastOne bool) (batches 
 	}
 	for len(data) > 0 && err == nil {
 		var b batch.Batch
-		if b, data, err = batch.Next(data); err == nil && !b.Intact() {
+		if b, data, err = batch.Next(data); err == nil && !b.ChecksumValid() {
 			err = fmt.Errorf("the batch at %d was served with a bad checksum", b.BaseOffset())
 		}
 		batches = append(batches, b)

@@ -254,7 +254,7 @@ func TestAFullDiskStillTakesMarkers(t *testing.T) {
 	fillDisk(t, f)
 	f.mark(1, false)
 	copied := batch.Marker{ProducerID: 2, Timestamp: 1}.Batch()
-	copied.Stamp(f.LogEndOffset(), 0)
+	copied.AssignOffsets(f.LogEndOffset(), 0)
 	require.ErrorContains(t, f.AppendReplicated(slices.Concat(copied, stamped(f.LogEndOffset()+1, 0, 1))), "nearly full")
 	require.NoError(t, f.AppendReplicated(copied))
 	f.AdvanceHighWatermark(f.LogEndOffset())

@@ -87,7 +87,7 @@ func (w *workload) replicate() {
 	var data []byte
 	for range 1 + w.random.IntN(4) {
 		b := w.batch()
-		b.Stamp(w.model.end+w.random.Int64N(5)/3*w.random.Int64N(4), w.epoch)
+		b.AssignOffsets(w.model.end+w.random.Int64N(5)/3*w.random.Int64N(4), w.epoch)
 		w.note(b)
 		data = append(data, b...)
 	}

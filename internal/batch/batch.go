@@ -124,11 +124,11 @@ func (b Batch) DeleteHorizon() (timestamp int64, ok bool) {
 	return b.int64(baseTimestampAt), b.flags()&deleteHorizonBit != 0
 }
 
-// Intact reports whether the checksum matches.
-func (b Batch) Intact() bool { return uint32(b.int32(checksumAt)) == b.checksum() }
+// ChecksumValid reports whether the checksum matches.
+func (b Batch) ChecksumValid() bool { return uint32(b.int32(checksumAt)) == b.checksum() }
 
-// Stamp gives the batch its place in a log.
-func (b Batch) Stamp(baseOffset int64, leaderEpoch int32) {
+// AssignOffsets gives the batch its place in a log.
+func (b Batch) AssignOffsets(baseOffset int64, leaderEpoch int32) {
 	b.putInt64(baseOffsetAt, baseOffset)
 	b.putInt32(leaderEpochAt, leaderEpoch)
 }
@@ -138,11 +138,11 @@ func (b Batch) SetProducer(id int64, epoch int16, baseSequence int32) {
 	b.putInt64(producerIDAt, id)
 	binary.BigEndian.PutUint16(b[producerEpochAt:], uint16(epoch))
 	b.putInt32(baseSequenceAt, baseSequence)
-	b.seal()
+	b.updateChecksum()
 }
 
-// seal makes the length and the checksum agree with the contents.
-func (b Batch) seal() {
+// updateChecksum makes the length and the checksum agree with the contents.
+func (b Batch) updateChecksum() {
 	b.putInt32(lengthAt, int32(len(b)-leaderEpochAt))
 	b.putInt32(checksumAt, int32(b.checksum()))
 }

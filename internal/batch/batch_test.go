@@ -44,7 +44,7 @@ func TestFilteredBatchesReadTheSameHereAndInAClient(t *testing.T) {
 			records[i] = Record{Offset: int64(100 + i), Timestamp: rapid.Int64Range(0, 1<<42).Draw(t, "time"), Key: nullable.Draw(t, "key"), Value: nullable.Draw(t, "value")}
 		}
 		b := recompressed(t, Build(records), rapid.SampledFrom(codecs).Draw(t, "codec"))
-		b.Stamp(100, 7)
+		b.AssignOffsets(100, 7)
 		b.SetProducer(5, 1, math.MaxInt32)
 		require.Equal(t, records, collect(t, b))
 
@@ -52,7 +52,7 @@ func TestFilteredBatchesReadTheSameHereAndInAClient(t *testing.T) {
 		keep := func(r Record) bool { return mask>>(r.Offset-100)&1 == 1 }
 		filtered, err := b.Filter(horizon, keep)
 		require.NoError(t, err)
-		require.True(t, filtered.Intact())
+		require.True(t, filtered.ChecksumValid())
 		require.Equal(t, b.LastOffset(), filtered.LastOffset())
 		require.Equal(t, int32(len(records)-2)&math.MaxInt32, filtered.LastSequence())
 		if got, ok := filtered.DeleteHorizon(); ok || horizon > 0 {
@@ -80,7 +80,7 @@ func TestRawSnappy(t *testing.T) {
 	plain := Build([]Record{{}})
 	raw := append(slices.Clone(plain[:HeaderSize]), snappy.Encode(nil, plain[HeaderSize:])...)
 	raw.setFlags(byte(Snappy))
-	raw.seal()
+	raw.updateChecksum()
 	require.Equal(t, collect(t, plain), collect(t, raw))
 }
 

@@ -7,7 +7,7 @@ import "slices"
 func Build(records []Record) Batch {
 	b := make(Batch, HeaderSize)
 	b[magicAt] = magic
-	b.Stamp(0, -1)
+	b.AssignOffsets(0, -1)
 	baseTimestamp, maxTimestamp := int64(-1), int64(-1)
 	for i, record := range records {
 		if i == 0 {
@@ -72,6 +72,6 @@ func assemble(header Batch, codec Codec, records []byte) (Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	Batch(data).seal()
+	Batch(data).updateChecksum()
 	return data, nil
 }

@@ -35,8 +35,8 @@ func (c Codec) String() string {
 	return codecNames[c]
 }
 
-// errNoRoom asks for a larger buffer.
-var errNoRoom = errors.New("the output does not fit")
+// errBufferTooSmall asks for a larger buffer.
+var errBufferTooSmall = errors.New("the output does not fit")
 
 // decoder keeps each library's state between batches: making it anew costs more than decoding.
 type decoder struct {
@@ -60,7 +60,7 @@ func (d *decoder) decode(codec Codec, dst, src []byte) ([]byte, error) {
 		return readAll(dst, &d.gzip)
 	case Snappy:
 		out, err := xerial.DecodeCapped(dst[:0], src) // takes raw blocks too
-		return out, noRoomIf(err, xerial.ErrDstTooSmall)
+		return out, mapTooSmall(err, xerial.ErrDstTooSmall)
 	case LZ4:
 		if d.lz4 == nil {
 			d.lz4 = lz4.NewReader(nil)
@@ -81,12 +81,12 @@ func (d *decoder) decodeZstd(dst, src []byte) (out []byte, err error) {
 		}
 	}
 	out, err = d.zstd.DecodeAll(src, dst[:0])
-	return out, noRoomIf(err, zstd.ErrDecoderSizeExceeded)
+	return out, mapTooSmall(err, zstd.ErrDecoderSizeExceeded)
 }
 
-func noRoomIf(err, tooSmall error) error {
+func mapTooSmall(err, tooSmall error) error {
 	if errors.Is(err, tooSmall) {
-		return errNoRoom
+		return errBufferTooSmall
 	}
 	return err
 }
@@ -103,7 +103,7 @@ func readAll(dst []byte, r io.Reader) ([]byte, error) {
 			return nil, err
 		}
 	}
-	return nil, errNoRoom
+	return nil, errBufferTooSmall
 }
 
 type streamEncoder interface {

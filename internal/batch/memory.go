@@ -14,15 +14,15 @@ const MaxDecompressedBytes = 128 << 20
 // ErrTooLarge refuses a batch past MaxDecompressedBytes.
 var ErrTooLarge = fmt.Errorf("the batch decompresses to more than the limit of %d MiB", MaxDecompressedBytes>>20)
 
-// tier is one size of decompression buffer. The larger the size, the fewer are in use at once, so
+// sizeClass is one size of decompression buffer. The larger the size, the fewer are in use at once, so
 // that a flood of highly compressible batches queues instead of exhausting memory.
-type tier struct {
+type sizeClass struct {
 	size    int
 	slots   chan struct{} // nil: not rationed
 	buffers sync.Pool
 }
 
-var tiers = [...]tier{
+var sizeClasses = [...]sizeClass{
 	{size: 256 << 10},
 	{size: 2 << 20, slots: make(chan struct{}, 4*runtime.GOMAXPROCS(0))},
 	{size: 16 << 20, slots: make(chan struct{}, runtime.GOMAXPROCS(0))},
@@ -31,16 +31,16 @@ var tiers = [...]tier{
 
 // lease is the use of one buffer. The zero lease holds nothing.
 type lease struct {
-	tier   *tier
+	tier   *sizeClass
 	buffer *[]byte
 }
 
 // take returns the zero lease if abandoned is closed first.
-func (t *tier) take(abandoned <-chan struct{}) lease {
+func (t *sizeClass) take(cancel <-chan struct{}) lease {
 	if t.slots != nil {
 		select {
 		case t.slots <- struct{}{}:
-		case <-abandoned:
+		case <-cancel:
 			return lease{}
 		}
 	}
@@ -63,12 +63,12 @@ func (l lease) release() {
 
 // decompress tries ever larger buffers. They grow eightfold, so the attempts together stay linear
 // in the size of the output.
-func decompress(codec Codec, src []byte, abandoned <-chan struct{}) ([]byte, lease, error) {
-	for i := range tiers {
-		if tiers[i].size < len(src) && i < len(tiers)-1 {
+func decompress(codec Codec, src []byte, cancel <-chan struct{}) ([]byte, lease, error) {
+	for i := range sizeClasses {
+		if sizeClasses[i].size < len(src) && i < len(sizeClasses)-1 {
 			continue
 		}
-		memory := tiers[i].take(abandoned)
+		memory := sizeClasses[i].take(cancel)
 		if memory.tier == nil {
 			return nil, lease{}, context.Canceled
 		}
@@ -79,7 +79,7 @@ func decompress(codec Codec, src []byte, abandoned <-chan struct{}) ([]byte, lea
 			return out, memory, nil
 		}
 		memory.release()
-		if !errors.Is(err, errNoRoom) {
+		if !errors.Is(err, errBufferTooSmall) {
 			return nil, lease{}, fmt.Errorf("%w: decompressing %s: %w", ErrBadRecords, codec, err)
 		}
 	}

@@ -9,11 +9,11 @@ import (
 )
 
 func TestAnAbandonedRequestStopsWaitingForMemory(t *testing.T) {
-	large, err := Build([]Record{{Value: make([]byte, tiers[2].size)}}).Recompress(Zstd)
+	large, err := Build([]Record{{Value: make([]byte, sizeClasses[2].size)}}).Recompress(Zstd)
 	require.NoError(t, err)
-	defer tiers[3].take(nil).release()
-	abandoned := make(chan struct{})
-	close(abandoned)
-	_, err = Admit(large, Rules{MaxBytes: 1 << 20, AllowZstd: true, MaxBeforeMs: math.MaxInt64, MaxAfterMs: math.MaxInt64, Abandoned: abandoned})
+	defer sizeClasses[3].take(nil).release()
+	cancel := make(chan struct{})
+	close(cancel)
+	_, err = Validate(large, Rules{MaxBytes: 1 << 20, AllowZstd: true, MaxBeforeMs: math.MaxInt64, MaxAfterMs: math.MaxInt64, Cancel: cancel})
 	require.ErrorIs(t, err, kerr.RequestTimedOut)
 }

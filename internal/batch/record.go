@@ -45,8 +45,8 @@ func (b Batch) Walk(visit func(Record) bool) error {
 	return records.finish()
 }
 
-// cursor steps through the decompressed records of one batch.
-type cursor struct {
+// recordIterator steps through the decompressed records of one batch.
+type recordIterator struct {
 	data          []byte
 	at            int
 	read, count   int32
@@ -56,22 +56,22 @@ type cursor struct {
 	memory        lease
 }
 
-func (b Batch) records(abandoned <-chan struct{}) (cursor, error) {
-	c := cursor{data: b[HeaderSize:], count: b.Count(), baseOffset: b.BaseOffset(), baseTimestamp: b.int64(baseTimestampAt)}
+func (b Batch) records(cancel <-chan struct{}) (recordIterator, error) {
+	c := recordIterator{data: b[HeaderSize:], count: b.Count(), baseOffset: b.BaseOffset(), baseTimestamp: b.int64(baseTimestampAt)}
 	if b.LogAppendTime() {
 		c.appendTime, c.baseTimestamp = true, b.MaxTimestamp()
 	}
 	var err error
 	if b.Codec() != None {
-		c.data, c.memory, err = decompress(b.Codec(), c.data, abandoned)
+		c.data, c.memory, err = decompress(b.Codec(), c.data, cancel)
 	}
 	return c, err
 }
 
-func (c *cursor) release() { c.memory.release() }
+func (c *recordIterator) release() { c.memory.release() }
 
 // next decodes a record into r. It is false at the end and at a malformed record; finish tells which.
-func (c *cursor) next(r *Record) bool {
+func (c *recordIterator) next(r *Record) bool {
 	if c.read >= c.count {
 		return false
 	}
@@ -97,7 +97,7 @@ func (c *cursor) next(r *Record) bool {
 	return true
 }
 
-func (c *cursor) finish() error {
+func (c *recordIterator) finish() error {
 	if c.read != c.count {
 		return fmt.Errorf("%w: record %d of %d cannot be read", ErrBadRecords, c.read+1, c.count)
 	}

@@ -22,10 +22,10 @@ func sender(t *testing.T, budget *Budget, data []byte) *Reader {
 	return budget.NewReader(t.Context(), server, func() { _ = server.Close() })
 }
 
-func requireUnspent(t *testing.T, budget *Budget) {
+func requireUnused(t *testing.T, budget *Budget) {
 	t.Helper()
-	require.Zero(t, budget.spent.Load())
-	require.True(t, budget.express.TryAcquire(budget.half/2) && budget.general.TryAcquire(budget.half/2))
+	require.Zero(t, budget.sharedUsed.Load())
+	require.True(t, budget.priority.TryAcquire(budget.half/2) && budget.general.TryAcquire(budget.half/2))
 }
 
 func TestAFloodStaysWithinTheBudgetAndAllOfItArrives(t *testing.T) {
@@ -52,7 +52,7 @@ func TestAFloodStaysWithinTheBudgetAndAllOfItArrives(t *testing.T) {
 					frame, err := r.Next(size)
 					assert.NoError(t, err)
 					assert.True(t, bytes.Equal(noise[at:at+size], frame))
-					beyond := max(0, r.capacity()-allowance)
+					beyond := max(0, r.capacity()-freeBufferBytes)
 					hold(beyond)
 					time.Sleep(time.Millisecond)
 					hold(-beyond)
@@ -62,7 +62,7 @@ func TestAFloodStaysWithinTheBudgetAndAllOfItArrives(t *testing.T) {
 		readers.Wait()
 		require.LessOrEqual(t, peak, limit)
 		require.Greater(t, peak, limit/2, "the flood must reach the leases")
-		requireUnspent(t, budget)
+		requireUnused(t, budget)
 	})
 }
 
@@ -75,16 +75,16 @@ func TestAStalledSenderIsEvictedOnlyForOthers(t *testing.T) {
 			_, err := stalled.Next(len(data))
 			evicted <- err
 		}()
-		time.Sleep(10*patience + maxSilence/4)
+		time.Sleep(10*progressInterval + maxStall/4)
 		small := sender(t, budget, data)
-		_, err := small.Next(allowance)
+		_, err := small.Next(freeBufferBytes)
 		require.NoError(t, err, "a small frame does not wait")
 		require.Empty(t, evicted)
 
 		impatient := sender(t, budget, data)
-		ctx, cancel := context.WithTimeout(t.Context(), maxSilence/4)
+		ctx, cancel := context.WithTimeout(t.Context(), maxStall/4)
 		defer cancel()
-		impatient.account.ctx = ctx
+		impatient.usage.ctx = ctx
 		_, err = impatient.Next(len(data))
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 
@@ -94,7 +94,7 @@ func TestAStalledSenderIsEvictedOnlyForOthers(t *testing.T) {
 		require.Error(t, <-evicted)
 		large.Trim()
 		require.Equal(t, 100, large.Buffered())
-		requireUnspent(t, budget)
+		requireUnused(t, budget)
 	})
 }
 
@@ -121,13 +121,13 @@ func TestHalfFramesDoNotHoldUpASenderOfUsualOnes(t *testing.T) {
 		usual.Release()
 		require.Zero(t, time.Since(start))
 
-		time.Sleep(2 * maxSilence)
-		require.Zero(t, budget.spent.Load(), "the silent holders of spare memory have gone")
+		time.Sleep(2 * maxStall)
+		require.Zero(t, budget.sharedUsed.Load(), "the silent holders of spare memory have gone")
 		for _, r := range readers {
 			_ = r.conn.Close()
 		}
 		stalled.Wait()
-		requireUnspent(t, budget)
+		requireUnused(t, budget)
 	})
 }
 
@@ -140,6 +140,6 @@ func TestAReaderThatNoLongerReadsAheadHoldsNothingBetweenFrames(t *testing.T) {
 		_, err := reader.Next(frame)
 		require.NoError(t, err)
 		reader.Trim()
-		require.Zero(t, budget.spent.Load())
+		require.Zero(t, budget.sharedUsed.Load())
 	}
 }

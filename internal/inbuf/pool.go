@@ -21,7 +21,7 @@ func capacityFor(size int) int {
 	return 1 << max(bits.Len(uint(size-1)), smallestPooledBits)
 }
 
-func borrow(size int) *[]byte {
+func getBuffer(size int) *[]byte {
 	class := bits.Len(uint(capacityFor(size) - 1))
 	if class > largestPooledBits {
 		return new(make([]byte, size))
@@ -32,7 +32,7 @@ func borrow(size int) *[]byte {
 	return new(make([]byte, 1<<class))
 }
 
-func giveBack(buffer *[]byte) {
+func putBuffer(buffer *[]byte) {
 	if class := bits.Len(uint(len(*buffer) - 1)); class <= largestPooledBits {
 		pools[class].Put(buffer)
 	}

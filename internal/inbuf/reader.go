@@ -18,21 +18,21 @@ const (
 	lookPast = 512
 )
 
-// errNoRoom means that a frame has filled its buffer, and the budget has nothing to spare.
-var errNoRoom = errors.New("the frame needs a lease")
+// errNeedsReservation means that a frame has filled its buffer, and the budget has nothing to spare.
+var errNeedsReservation = errors.New("the frame needs a lease")
 
 // Reader is for one goroutine, which calls Release when it is done.
 type Reader struct {
 	conn net.Conn
 	raw  syscall.RawConn // nil if conn is not a socket
 
-	buffer     *[]byte
-	start, end int
-	consumed   int64
-	typical    int // a decaying maximum of recent frame sizes
-	frugal     bool
-	account    account
-	first      [1]byte
+	buffer      *[]byte
+	start, end  int
+	consumed    int64
+	typical     int // a decaying maximum of recent frame sizes
+	noReadAhead bool
+	usage       usage
+	first       [1]byte
 
 	// The raw read's callback, argument and results live here so that a read allocates nothing.
 	attempt func(fd uintptr) bool
@@ -83,53 +83,53 @@ func (r *Reader) Next(n int) ([]byte, error) {
 // Release gives up the buffer and what it holds.
 func (r *Reader) Release() {
 	if r.buffer != nil {
-		giveBack(r.buffer)
+		putBuffer(r.buffer)
 	}
 	r.buffer, r.start, r.end = nil, 0, 0
-	r.account.resize(0)
-	r.account.endLease()
+	r.usage.resize(0)
+	r.usage.endReservation()
 }
 
 // Trim gives up a large buffer that holds little. It is for a caller that is done with the bytes
 // of the last Next, and may now wait for something other than this Reader.
 func (r *Reader) Trim() {
 	switch held := r.Buffered(); {
-	case r.capacity() <= allowance || held > lookPast:
+	case r.capacity() <= freeBufferBytes || held > lookPast:
 	case held == 0:
 		r.Release()
 	default:
 		r.moveTo(held)
-		r.account.endLease()
+		r.usage.endReservation()
 	}
 }
 
 // StopReadingAhead is Trim for a connection that will often be left unread, and must not keep
 // shared memory meanwhile.
 func (r *Reader) StopReadingAhead() {
-	r.frugal = true
-	if r.Trim(); r.capacity() > max(allowance, capacityFor(r.Buffered())) {
+	r.noReadAhead = true
+	if r.Trim(); r.capacity() > max(freeBufferBytes, capacityFor(r.Buffered())) {
 		r.moveTo(r.Buffered())
 	}
 }
 
 func (r *Reader) fill(need int) error {
-	if l := r.account.lease; l != nil && l.frame != r.consumed {
+	if l := r.usage.reservation; l != nil && l.frame != r.consumed {
 		r.Trim()
 	}
 	held := r.Buffered()
 	err := r.read(need)
-	if errors.Is(err, errNoRoom) {
-		return r.account.awaitLease(r.consumed, capacityFor(need+lookPast))
+	if errors.Is(err, errNeedsReservation) {
+		return r.usage.reserve(r.consumed, capacityFor(need+lookPast))
 	}
-	if l := r.account.lease; l != nil {
+	if l := r.usage.reservation; l != nil {
 		l.received.Add(int64(r.Buffered() - held))
 	}
 	return err
 }
 
 func (r *Reader) read(need int) error {
-	if r.Buffered() > 0 && r.account.watchRead() { // with nothing buffered, a wait holds no memory
-		defer r.account.endRead()
+	if r.Buffered() > 0 && r.usage.watchRead() { // with nothing buffered, a wait holds no memory
+		defer r.usage.endRead()
 	}
 	if r.raw == nil {
 		return r.readStream(need)
@@ -153,7 +153,7 @@ func (r *Reader) readStream(need int) error {
 	}
 	room := r.room(need)
 	if len(room) == 0 {
-		return errNoRoom
+		return errNeedsReservation
 	}
 	n, err := r.conn.Read(room)
 	if r.end += n; n > 0 {
@@ -165,7 +165,7 @@ func (r *Reader) readStream(need int) error {
 func (r *Reader) readSocket(fd uintptr) (done bool) {
 	room := r.room(r.need)
 	if len(room) == 0 {
-		r.err = errNoRoom
+		r.err = errNeedsReservation
 		return true
 	}
 	n, err := syscall.Read(int(fd), room)
@@ -195,15 +195,15 @@ func (r *Reader) room(need int) []byte {
 		r.start, r.end = 0, 0
 	}
 	size, reach := min(need, 4*held)+lookPast, need+lookPast
-	if r.account.lease == nil && !r.frugal { // a lease is for one frame
+	if r.usage.reservation == nil && !r.noReadAhead { // a lease is for one frame
 		size = max(size, min(8*r.typical, readAhead), r.typical+r.typical/2)
 		reach = max(reach, readAhead)
 	}
 	switch {
 	case r.start+need <= r.capacity():
 	case size > r.capacity() && r.moveTo(size):
-	case size > r.capacity() && r.capacity() < allowance:
-		r.moveTo(allowance)
+	case size > r.capacity() && r.capacity() < freeBufferBytes:
+		r.moveTo(freeBufferBytes)
 	case r.start > 0:
 		copy(*r.buffer, (*r.buffer)[r.start:r.end])
 		r.start, r.end = 0, held
@@ -220,13 +220,13 @@ func (r *Reader) capacity() int {
 
 // moveTo changes to a buffer of at least size bytes, if the budget allows.
 func (r *Reader) moveTo(size int) bool {
-	if !r.account.resize(capacityFor(size)) {
+	if !r.usage.resize(capacityFor(size)) {
 		return false
 	}
-	next, held := borrow(size), r.Buffered()
+	next, held := getBuffer(size), r.Buffered()
 	if r.buffer != nil {
 		copy(*next, (*r.buffer)[r.start:r.end])
-		giveBack(r.buffer)
+		putBuffer(r.buffer)
 	}
 	r.buffer, r.start, r.end = next, 0, held
 	return true

@@ -47,8 +47,8 @@ func SaltFrom(key []byte) []byte {
 	return []byte(base32.StdEncoding.EncodeToString(key)[:len(NewSalt())])
 }
 
-// Salted is a password in the form that a client sends to set it.
-func (m Mechanism) Salted(password string, salt []byte, iterations int32) ([]byte, error) {
+// SaltPassword is a password in the form that a client sends to set it.
+func (m Mechanism) SaltPassword(password string, salt []byte, iterations int32) ([]byte, error) {
 	return pbkdf2.Key(m.hash, password, salt, int(iterations), m.KeyBytes())
 }
 
@@ -56,7 +56,7 @@ func (m Mechanism) Salted(password string, salt []byte, iterations int32) ([]byt
 func (m Mechanism) Credential(salted, salt []byte, iterations int32) metadata.Credential {
 	return metadata.Credential{
 		Mechanism: m.ID, Iterations: iterations, Salt: salt,
-		StoredKey: m.digest(m.Sign(salted, "Client Key")), ServerKey: m.Sign(salted, "Server Key"),
+		StoredKey: m.digest(m.HMAC(salted, "Client Key")), ServerKey: m.HMAC(salted, "Server Key"),
 	}
 }
 
@@ -65,7 +65,7 @@ func NewUser(name, password string) (metadata.User, error) {
 	user := metadata.User{Name: name}
 	for _, m := range Mechanisms {
 		salt := NewSalt()
-		salted, err := m.Salted(password, salt, MinIterations)
+		salted, err := m.SaltPassword(password, salt, MinIterations)
 		if err != nil {
 			return user, err
 		}
@@ -76,13 +76,13 @@ func NewUser(name, password string) (metadata.User, error) {
 
 // Matches reports whether a credential was made from this password.
 func (m Mechanism) Matches(c metadata.Credential, password string) bool {
-	salted, err := m.Salted(password, c.Salt, c.Iterations)
+	salted, err := m.SaltPassword(password, c.Salt, c.Iterations)
 	return err == nil && hmac.Equal(m.Credential(salted, c.Salt, c.Iterations).StoredKey, c.StoredKey)
 }
 
-// Proves reports whether a client's proof over an exchange shows that it knows the password.
-func (m Mechanism) Proves(c metadata.Credential, exchange string, proof []byte) bool {
-	clientKey := m.Sign(c.StoredKey, exchange)
+// VerifyProof reports whether a client's proof over an exchange shows that it knows the password.
+func (m Mechanism) VerifyProof(c metadata.Credential, exchange string, proof []byte) bool {
+	clientKey := m.HMAC(c.StoredKey, exchange)
 	if len(proof) != len(clientKey) {
 		return false
 	}
@@ -90,8 +90,8 @@ func (m Mechanism) Proves(c metadata.Credential, exchange string, proof []byte) 
 	return hmac.Equal(m.digest(clientKey), c.StoredKey)
 }
 
-// Sign is the mechanism's HMAC.
-func (m Mechanism) Sign(key []byte, text string) []byte {
+// HMAC is the mechanism's HMAC.
+func (m Mechanism) HMAC(key []byte, text string) []byte {
 	mac := hmac.New(m.hash, key)
 	mac.Write([]byte(text))
 	return mac.Sum(nil)

@@ -11,15 +11,15 @@ import (
 	"sync"
 )
 
-// stride is how much is encrypted for one system call. The library would make one for each 16 KiB.
-const stride = 128 << 10
+// writeChunkBytes is how much is encrypted for one system call. The library would make one for each 16 KiB.
+const writeChunkBytes = 128 << 10
 
-var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, stride+stride/64)) }}
+var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, writeChunkBytes+writeChunkBytes/64)) }}
 
 // Conn is a TLS connection. Its handshake must be complete before the first Write.
 type Conn struct {
 	*tls.Conn
-	socket  *gatherer
+	socket  *bufferedSocket
 	writing sync.Mutex
 }
 
@@ -37,7 +37,7 @@ func Accept(ctx context.Context, socket net.Conn, config *tls.Config, limit int)
 func Client(socket net.Conn, config *tls.Config) *Conn { return wrap(tls.Client, socket, config) }
 
 func wrap(side func(net.Conn, *tls.Config) *tls.Conn, socket net.Conn, config *tls.Config) *Conn {
-	g := &gatherer{Conn: socket, readable: math.MaxInt64}
+	g := &bufferedSocket{Conn: socket, readable: math.MaxInt64}
 	return &Conn{Conn: side(g, config), socket: g}
 }
 
@@ -49,8 +49,8 @@ func (c *Conn) Write(data []byte) (written int, err error) {
 		return c.Conn.Write(data)
 	}
 	for written < len(data) {
-		c.socket.hold()
-		n, err := c.Conn.Write(data[written:min(len(data), written+stride)])
+		c.socket.startBuffering()
+		n, err := c.Conn.Write(data[written:min(len(data), written+writeChunkBytes)])
 		if err = cmp.Or(c.socket.flush(), err); err != nil {
 			// Records that were numbered and never sent leave nothing to continue.
 			_ = c.Close()
@@ -65,48 +65,48 @@ func (c *Conn) Write(data []byte) (written int, err error) {
 // their lengths, so a cut is noticed without it.
 func (c *Conn) Close() error { return c.socket.Close() }
 
-// gatherer collects records between hold and flush. The reading goroutine writes some too, such as alerts.
-type gatherer struct {
+// bufferedSocket collects records between hold and flush. The reading goroutine writes some too, such as alerts.
+type bufferedSocket struct {
 	net.Conn
 	readable int64
 
-	mu   sync.Mutex
-	held *[]byte
+	mu     sync.Mutex
+	buffer *[]byte
 }
 
 var errLongHandshake = errors.New("the client's handshake is too long")
 
-func (g *gatherer) Read(into []byte) (int, error) {
-	if g.readable <= 0 {
+func (s *bufferedSocket) Read(into []byte) (int, error) {
+	if s.readable <= 0 {
 		return 0, errLongHandshake
 	}
-	n, err := g.Conn.Read(into)
-	g.readable -= int64(n)
+	n, err := s.Conn.Read(into)
+	s.readable -= int64(n)
 	return n, err
 }
 
-func (g *gatherer) hold() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.held = buffers.Get().(*[]byte)
+func (s *bufferedSocket) startBuffering() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.buffer = buffers.Get().(*[]byte)
 }
 
-func (g *gatherer) Write(record []byte) (int, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.held == nil {
-		return g.Conn.Write(record)
+func (s *bufferedSocket) Write(record []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.buffer == nil {
+		return s.Conn.Write(record)
 	}
-	*g.held = append(*g.held, record...)
+	*s.buffer = append(*s.buffer, record...)
 	return len(record), nil
 }
 
-func (g *gatherer) flush() error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	_, err := g.Conn.Write(*g.held)
-	*g.held = (*g.held)[:0]
-	buffers.Put(g.held)
-	g.held = nil
+func (s *bufferedSocket) flush() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, err := s.Conn.Write(*s.buffer)
+	*s.buffer = (*s.buffer)[:0]
+	buffers.Put(s.buffer)
+	s.buffer = nil
 	return err
 }

@@ -87,7 +87,7 @@ func TestProduce(t *testing.T) {
 		b := batch.Build([]batch.Record{{Timestamp: now - 5}, {Timestamp: now}, {Timestamp: now - 9}})
 		conn.mustProduce("stamped", 0, editBatch(t, compressed(t, b, batch.LZ4), func(b *kmsg.RecordBatch) { b.PartitionLeaderEpoch, b.MaxTimestamp = 77, -1 }))
 		stored := batch.Batch(conn.fetch(fetchRequest("stamped", 0))[0].RecordBatches)
-		require.True(t, stored.Intact())
+		require.True(t, stored.ChecksumValid())
 		require.Equal(t, now, stored.MaxTimestamp())
 		require.Equal(t, conn.topic("stamped").Partitions[0].LeaderEpoch, stored.LeaderEpoch())
 	})

@@ -171,7 +171,7 @@ func valuesIn(t testing.TB, data []byte) (values []string) {
 	for len(data) > 0 {
 		b, rest, err := batch.Next(data)
 		require.NoError(t, err)
-		require.True(t, b.Intact())
+		require.True(t, b.ChecksumValid())
 		require.NoError(t, b.Walk(func(r batch.Record) bool {
 			values = append(values, string(r.Value))
 			return true

@@ -110,7 +110,7 @@ func (c *cluster) addUsers(names ...string) {
 	for _, name := range names {
 		for _, m := range scram.Mechanisms {
 			salt := scram.NewSalt()
-			salted, err := m.Salted(passwordOf(name), salt, scram.MinIterations)
+			salted, err := m.SaltPassword(passwordOf(name), salt, scram.MinIterations)
 			require.NoError(c.t, err)
 			request.Upsertions = append(request.Upsertions,
 				kmsg.AlterUserSCRAMCredentialsRequestUpsertion{Name: name, Mechanism: int8(m.ID), Iterations: scram.MinIterations, Salt: salt, SaltedPassword: salted})

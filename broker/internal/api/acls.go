@@ -11,7 +11,7 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) authorizeACLs(operation kmsg.ACLOperation) error {
+func (s *connection) authorizeACLs(operation kmsg.ACLOperation) error {
 	if s.Authorizer == nil {
 		return kafkaerr.New(kerr.SecurityDisabled, "ACLs are off; set authorizer.class.name=standard on every broker")
 	}
@@ -26,7 +26,7 @@ func patternType(version int16, given kmsg.ACLResourcePatternType) kmsg.ACLResou
 	return given
 }
 
-func (s *session) describeACLs(_ context.Context, r *kmsg.DescribeACLsRequest) *kmsg.DescribeACLsResponse {
+func (s *connection) describeACLs(_ context.Context, r *kmsg.DescribeACLsRequest) *kmsg.DescribeACLsResponse {
 	filter := auth.Filter{
 		ResourceType: r.ResourceType, ResourceName: r.ResourceName, ResourcePatternType: patternType(r.Version, r.ResourcePatternType),
 		Principal: r.Principal, Host: r.Host, Operation: r.Operation, PermissionType: r.PermissionType,
@@ -48,23 +48,23 @@ func (s *session) describeACLs(_ context.Context, r *kmsg.DescribeACLsRequest) *
 	return response
 }
 
-func (s *session) createACLs(ctx context.Context, request *kmsg.CreateACLsRequest) *kmsg.CreateACLsResponse {
-	failure, refusals := s.authorizeACLs(opAlter), make([]error, len(request.Creations))
+func (s *connection) createACLs(ctx context.Context, request *kmsg.CreateACLsRequest) *kmsg.CreateACLsResponse {
+	failure, itemErrors := s.authorizeACLs(opAlter), make([]error, len(request.Creations))
 	var acls []auth.ACL
 	for i, creation := range request.Creations {
 		creation.ResourcePatternType = patternType(request.Version, creation.ResourcePatternType)
 		acl, err := auth.NewACL(creation)
-		if refusals[i] = cmp.Or(failure, err); refusals[i] == nil {
+		if itemErrors[i] = cmp.Or(failure, err); itemErrors[i] == nil {
 			acls = append(acls, acl)
 		}
 	}
 	if len(acls) > 0 {
 		ctx, cancel := withTimeout(ctx, 0)
 		defer cancel()
-		failure = s.noteLimit(s.Node.Controller().CreateACLs(ctx, acls))
+		failure = s.warnIfOverLimit(s.Node.Controller().CreateACLs(ctx, acls))
 	}
 	response := kmsg.NewPtrCreateACLsResponse()
-	for _, refused := range refusals {
+	for _, refused := range itemErrors {
 		err := cmp.Or(refused, failure)
 		response.Results = append(response.Results, kmsg.CreateACLsResponseResult{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
 	}
@@ -76,7 +76,7 @@ const maxACLMatches = 200_000
 
 // deleteACLs selects first and then deletes what it has selected, so that the answer is right even
 // if the controller has to be asked twice.
-func (s *session) deleteACLs(ctx context.Context, request *kmsg.DeleteACLsRequest) *kmsg.DeleteACLsResponse {
+func (s *connection) deleteACLs(ctx context.Context, request *kmsg.DeleteACLsRequest) *kmsg.DeleteACLsResponse {
 	ctx, cancel := withTimeout(ctx, 0)
 	defer cancel()
 	failure := s.authorizeACLs(opAlter)
@@ -84,7 +84,7 @@ func (s *session) deleteACLs(ctx context.Context, request *kmsg.DeleteACLsReques
 		failure = s.Node.Controller().CatchUp(ctx)
 	}
 	response := &kmsg.DeleteACLsResponse{Results: make([]kmsg.DeleteACLsResponseResult, len(request.Filters))}
-	var doomed []auth.ACL
+	var matched []auth.ACL
 	for i := 0; i < len(request.Filters) && failure == nil; i++ {
 		filter, result := auth.Filter(request.Filters[i]), &response.Results[i]
 		filter.ResourcePatternType = patternType(request.Version, filter.ResourcePatternType)
@@ -93,17 +93,17 @@ func (s *session) deleteACLs(ctx context.Context, request *kmsg.DeleteACLsReques
 			continue
 		}
 		for _, acl := range filter.Select(s.Node.Image()) {
-			doomed, result.MatchingACLs = append(doomed, acl), append(result.MatchingACLs, kmsg.DeleteACLsResponseResultMatchingACL{
+			matched, result.MatchingACLs = append(matched, acl), append(result.MatchingACLs, kmsg.DeleteACLsResponseResultMatchingACL{
 				ResourceType: acl.Pattern.Type, ResourceName: acl.Pattern.Name, ResourcePatternType: acl.PatternType(),
 				Principal: acl.Rule.Principal, Host: acl.Rule.Host, Operation: acl.Rule.Operation, PermissionType: acl.Permission(),
 			})
 		}
-		if failure = ctx.Err(); len(doomed) > maxACLMatches {
+		if failure = ctx.Err(); len(matched) > maxACLMatches {
 			failure = kafkaerr.New(kerr.PolicyViolation, "one request deletes at most %d ACLs", maxACLMatches)
 		}
 	}
-	if failure == nil && len(doomed) > 0 {
-		failure = s.Node.Controller().DeleteACLs(ctx, doomed)
+	if failure == nil && len(matched) > 0 {
+		failure = s.Node.Controller().DeleteACLs(ctx, matched)
 	}
 	for i := 0; i < len(response.Results) && failure != nil; i++ {
 		response.Results[i] = kmsg.DeleteACLsResponseResult{ErrorCode: kafkaerr.Code(failure), ErrorMessage: kafkaerr.Message(failure)}

@@ -9,7 +9,7 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) addOffsetsToTxn(ctx context.Context, request *kmsg.AddOffsetsToTxnRequest) *kmsg.AddOffsetsToTxnResponse {
+func (s *connection) addOffsetsToTxn(ctx context.Context, request *kmsg.AddOffsetsToTxnRequest) *kmsg.AddOffsetsToTxnResponse {
 	if err := s.authorizeOffsetsInTxn(request.TransactionalID, request.Group); err != nil {
 		return &kmsg.AddOffsetsToTxnResponse{ErrorCode: kafkaerr.Code(err)}
 	}

@@ -12,9 +12,9 @@ import (
 )
 
 // addPartitionsToTxn adds all of the partitions or none.
-func (s *session) addPartitionsToTxn(ctx context.Context, request *kmsg.AddPartitionsToTxnRequest) *kmsg.AddPartitionsToTxnResponse {
+func (s *connection) addPartitionsToTxn(ctx context.Context, request *kmsg.AddPartitionsToTxnRequest) *kmsg.AddPartitionsToTxnResponse {
 	var partitions []txn.Partition
-	refusals := map[txn.Partition]error{}
+	itemErrors := map[txn.Partition]error{}
 	transactionDenied := s.authorize(opWrite, auth.Transaction(request.TransactionalID))
 	for _, topic := range request.Topics {
 		denied := transactionDenied
@@ -25,24 +25,24 @@ func (s *session) addPartitionsToTxn(ctx context.Context, request *kmsg.AddParti
 			p := txn.Partition{Topic: topic.Topic, Index: index}
 			switch {
 			case denied != nil:
-				refusals[p] = denied
+				itemErrors[p] = denied
 			case metadata.Internal(p.Topic):
-				refusals[p] = kerr.TopicAuthorizationFailed // as in Kafka; AddOffsetsToTxn is the way in
+				itemErrors[p] = kerr.TopicAuthorizationFailed // as in Kafka; AddOffsetsToTxn is the way in
 			case !s.Transactions.Exists(p):
-				refusals[p] = kerr.UnknownTopicOrPartition
+				itemErrors[p] = kerr.UnknownTopicOrPartition
 			}
 			partitions = append(partitions, p)
 		}
 	}
 	var outcome error = kerr.OperationNotAttempted
-	if len(refusals) == 0 && len(partitions) > 0 {
+	if len(itemErrors) == 0 && len(partitions) > 0 {
 		outcome = s.Transactions.Add(ctx, request.TransactionalID, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, partitions)
 	}
 	response := kmsg.NewPtrAddPartitionsToTxnResponse()
 	for _, topic := range request.Topics {
 		results := kmsg.AddPartitionsToTxnResponseTopic{Topic: topic.Topic}
 		for _, index := range topic.Partitions {
-			err, refused := refusals[txn.Partition{Topic: topic.Topic, Index: index}]
+			err, refused := itemErrors[txn.Partition{Topic: topic.Topic, Index: index}]
 			if !refused {
 				err = outcome
 			}

@@ -19,26 +19,26 @@ import (
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
-type adminHandler func(s *session, ctx context.Context, body []byte) (any, error)
+type adminHandler func(s *connection, ctx context.Context, body []byte) (any, error)
 
 // A backup has the users' credentials, and so takes the right to change them.
 var adminHandlers = map[admin.Operation]adminHandler{
-	admin.OpStatus:       fromJSON((*session).clusterStatus, opDescribe),
-	admin.OpTraffic:      fromJSON((*session).traffic, opDescribe),
-	admin.OpPlan:         fromJSON((*session).plan, opDescribe),
-	admin.OpExecute:      fromJSON((*session).execute, opAlter),
-	admin.OpDecommission: fromJSON((*session).decommission, opAlter),
-	admin.OpRemove:       fromJSON((*session).removeBroker, opAlter),
-	admin.OpMeta:         fromJSON((*session).meta, opDescribeConfigs),
-	admin.OpFinalize:     fromJSON((*session).finalize, opAlter),
-	admin.OpRisks:        fromJSON((*session).restartRisks, opDescribe),
-	admin.OpBackup:       fromJSON((*session).backup, opAlter),
-	admin.OpReplication:  decoding((*session).replication),
+	admin.OpStatus:       fromJSON((*connection).clusterStatus, opDescribe),
+	admin.OpTraffic:      fromJSON((*connection).traffic, opDescribe),
+	admin.OpPlan:         fromJSON((*connection).plan, opDescribe),
+	admin.OpExecute:      fromJSON((*connection).reassign, opAlter),
+	admin.OpDecommission: fromJSON((*connection).decommission, opAlter),
+	admin.OpRemove:       fromJSON((*connection).removeBroker, opAlter),
+	admin.OpMeta:         fromJSON((*connection).meta, opDescribeConfigs),
+	admin.OpFinalize:     fromJSON((*connection).finalize, opAlter),
+	admin.OpRisks:        fromJSON((*connection).restartRisks, opDescribe),
+	admin.OpBackup:       fromJSON((*connection).backup, opAlter),
+	admin.OpReplication:  decoding((*connection).replication),
 }
 
 // fromJSON makes a handler for an operation that takes a right on the cluster.
-func fromJSON[Message, Reply any](handle func(*session, context.Context, Message) (Reply, error), onCluster kmsg.ACLOperation) adminHandler {
-	return func(s *session, ctx context.Context, body []byte) (any, error) {
+func fromJSON[Message, Reply any](handle func(*connection, context.Context, Message) (Reply, error), onCluster kmsg.ACLOperation) adminHandler {
+	return func(s *connection, ctx context.Context, body []byte) (any, error) {
 		if err := s.authorize(onCluster, auth.Cluster); err != nil {
 			return nil, err
 		}
@@ -47,8 +47,8 @@ func fromJSON[Message, Reply any](handle func(*session, context.Context, Message
 }
 
 // decoding refuses unknown fields, which a newer client would expect to have an effect.
-func decoding[Message, Reply any](handle func(*session, context.Context, Message) (Reply, error)) adminHandler {
-	return func(s *session, ctx context.Context, body []byte) (any, error) {
+func decoding[Message, Reply any](handle func(*connection, context.Context, Message) (Reply, error)) adminHandler {
+	return func(s *connection, ctx context.Context, body []byte) (any, error) {
 		var message Message
 		decoder := json.NewDecoder(bytes.NewReader(body))
 		decoder.DisallowUnknownFields()
@@ -59,7 +59,7 @@ func decoding[Message, Reply any](handle func(*session, context.Context, Message
 	}
 }
 
-func (s *session) admin(ctx context.Context, request *admin.Request) *admin.Response {
+func (s *connection) admin(ctx context.Context, request *admin.Request) *admin.Response {
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
 	var response admin.Response
@@ -83,7 +83,7 @@ func (s *Service) View() status.View {
 	}
 }
 
-func (s *session) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, error) {
+func (s *connection) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, error) {
 	sizes := s.Node.Controller().Sizes(ctx)
 	status := s.View().Status(sizes, s.client.Listener)
 	status.Unready = s.Unready()
@@ -99,29 +99,29 @@ func (s *session) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, 
 
 // replication takes no right on the cluster, since it only explains the metadata of topics that the
 // caller may describe.
-func (s *session) replication(_ context.Context, query admin.ReplicationQuery) (admin.Replication, error) {
+func (s *connection) replication(_ context.Context, query admin.ReplicationQuery) (admin.Replication, error) {
 	return status.Replication(s.Node.Image(), func(topic string) bool {
 		return (query.Topic == "" || query.Topic == topic) && s.may(opDescribe, auth.Topic(topic))
 	}), nil
 }
 
-func (s *session) finalize(ctx context.Context, wanted admin.Level) (admin.Level, error) {
+func (s *connection) finalize(ctx context.Context, wanted admin.Level) (admin.Level, error) {
 	inForce, err := s.Node.Controller().RaiseLevel(ctx, wanted.Level)
 	return admin.Level{Level: inForce}, err
 }
 
-func (s *session) restartRisks(ctx context.Context, restart admin.RestartRisksRequest) (admin.Risks, error) {
+func (s *connection) restartRisks(ctx context.Context, restart admin.RestartRisksRequest) (admin.Risks, error) {
 	if err := s.Node.Controller().CatchUp(ctx); err != nil {
 		return admin.Risks{}, err
 	}
 	return admin.Risks{Risks: s.View().RestartRisks(restart.Broker)}, nil
 }
 
-func (s *session) traffic(context.Context, struct{}) (admin.TrafficHistory, error) {
+func (s *connection) traffic(context.Context, struct{}) (admin.TrafficHistory, error) {
 	return admin.TrafficHistory{Samples: s.Meter.History()}, nil
 }
 
-func (s *session) plan(ctx context.Context, goal admin.PlanRequest) (admin.Plan, error) {
+func (s *connection) plan(ctx context.Context, goal admin.PlanRequest) (admin.Plan, error) {
 	if err := s.Node.Controller().CatchUp(ctx); err != nil {
 		return admin.Plan{}, err
 	}
@@ -129,27 +129,27 @@ func (s *session) plan(ctx context.Context, goal admin.PlanRequest) (admin.Plan,
 	return status.Plan(s.Node.Image(), sizes, goal)
 }
 
-func (s *session) execute(ctx context.Context, execution admin.ReassignRequest) (struct{}, error) {
-	moves := make([]controller.Reassignment, len(execution.Reassignments))
-	for i, move := range execution.Reassignments {
-		if len(move.From) == 0 {
+func (s *connection) reassign(ctx context.Context, execution admin.ReassignRequest) (struct{}, error) {
+	reassignments := make([]controller.Reassignment, len(execution.Reassignments))
+	for i, reassignment := range execution.Reassignments {
+		if len(reassignment.From) == 0 {
 			return struct{}{}, kafkaerr.New(kerr.InvalidRequest, "a planned move says which replicas it starts from")
 		}
-		moves[i] = controller.Reassignment{Partition: controller.PartitionRef{Topic: move.Topic, Index: move.Partition}, From: move.From, Target: move.To}
+		reassignments[i] = controller.Reassignment{Partition: controller.PartitionRef{Topic: reassignment.Topic, Index: reassignment.Partition}, From: reassignment.From, Target: reassignment.To}
 	}
-	return struct{}{}, s.Node.Controller().Execute(ctx, moves, execution.Throttle)
+	return struct{}{}, s.Node.Controller().Execute(ctx, reassignments, execution.Throttle)
 }
 
-func (s *session) decommission(ctx context.Context, d admin.DecommissionRequest) (struct{}, error) {
+func (s *connection) decommission(ctx context.Context, d admin.DecommissionRequest) (struct{}, error) {
 	return struct{}{}, s.Node.Controller().Decommission(ctx, d.Broker, d.Throttle, d.Cancel)
 }
 
-func (s *session) removeBroker(ctx context.Context, r admin.RemoveBrokerRequest) (struct{}, error) {
+func (s *connection) removeBroker(ctx context.Context, r admin.RemoveBrokerRequest) (struct{}, error) {
 	return struct{}{}, s.Node.Controller().RemoveBroker(ctx, r.Broker, r.Throttle, r.AcceptLoss)
 }
 
 // backup fails without a controller, so that stale metadata never replaces a good backup.
-func (s *session) backup(ctx context.Context, _ struct{}) (backup admin.Backup, err error) {
+func (s *connection) backup(ctx context.Context, _ struct{}) (backup admin.Backup, err error) {
 	if err := s.Node.Controller().CatchUp(ctx); err != nil {
 		return backup, err
 	}
@@ -157,10 +157,10 @@ func (s *session) backup(ctx context.Context, _ struct{}) (backup admin.Backup, 
 	return backup, err
 }
 
-// watchPause keeps a watch of a busy cluster from reading its tree for every change.
-const watchPause = 20 * time.Millisecond
+// minWatchInterval keeps a watch of a busy cluster from reading its tree for every change.
+const minWatchInterval = 20 * time.Millisecond
 
-func (s *session) meta(ctx context.Context, query admin.MetaQuery) (admin.MetaView, error) {
+func (s *connection) meta(ctx context.Context, query admin.MetaQuery) (admin.MetaView, error) {
 	for {
 		changed := s.Node.Changed()
 		view := s.View().Meta(query.Path, query.Depth)
@@ -171,7 +171,7 @@ func (s *session) meta(ctx context.Context, query admin.MetaQuery) (admin.MetaVi
 		case <-changed:
 		case <-ctx.Done():
 		}
-		if !notify.Sleep(ctx, watchPause, nil) {
+		if !notify.Sleep(ctx, minWatchInterval, nil) {
 			return admin.MetaView{Version: query.Known.Version, Digest: query.Known.Digest}, nil
 		}
 	}

@@ -18,26 +18,26 @@ import (
 // addressEntity is a type that Kafka has. Tools ask for it, and find none.
 const addressEntity = "ip"
 
-func (s *session) alterClientQuotas(ctx context.Context, request *kmsg.AlterClientQuotasRequest) *kmsg.AlterClientQuotasResponse {
+func (s *connection) alterClientQuotas(ctx context.Context, request *kmsg.AlterClientQuotasRequest) *kmsg.AlterClientQuotasResponse {
 	denied := s.authorize(opAlterConfigs, auth.Cluster)
 	response := &kmsg.AlterClientQuotasResponse{Entries: make([]kmsg.AlterClientQuotasResponseEntry, len(request.Entries))}
 	answer := func(entry int, err error) {
 		response.Entries[entry].ErrorCode, response.Entries[entry].ErrorMessage = kafkaerr.Code(err), kafkaerr.Message(err)
 	}
-	asked, mentions := make([]controller.QuotaChange, len(request.Entries)), map[metadata.QuotaEntity]int{}
+	requested, mentions := make([]controller.QuotaChange, len(request.Entries)), map[metadata.QuotaEntity]int{}
 	for i, entry := range request.Entries {
 		for _, part := range entry.Entity {
 			response.Entries[i].Entity = append(response.Entries[i].Entity, kmsg.AlterClientQuotasResponseEntryEntity(part))
 		}
 		var badEntity error
-		if asked[i].Entity, badEntity = readQuotaEntity(entry.Entity); badEntity == nil {
-			mentions[asked[i].Entity]++
+		if requested[i].Entity, badEntity = readQuotaEntity(entry.Entity); badEntity == nil {
+			mentions[requested[i].Entity]++
 		}
-		answer(i, cmp.Or(denied, badEntity, readQuotaRates(entry.Ops, &asked[i])))
+		answer(i, cmp.Or(denied, badEntity, readQuotaRates(entry.Ops, &requested[i])))
 	}
 	var changes []controller.QuotaChange
 	var entries []int
-	for i, change := range asked {
+	for i, change := range requested {
 		switch {
 		case response.Entries[i].ErrorCode != 0:
 		case mentions[change.Entity] > 1:
@@ -51,9 +51,9 @@ func (s *session) alterClientQuotas(ctx context.Context, request *kmsg.AlterClie
 	}
 	ctx, cancel := withTimeout(ctx, 0)
 	defer cancel()
-	refusals, failure := s.Node.Controller().AlterQuotas(ctx, changes, request.ValidateOnly)
+	itemErrors, failure := s.Node.Controller().AlterQuotas(ctx, changes, request.ValidateOnly)
 	for i, entry := range entries {
-		answer(entry, s.noteLimit(outcome(refusals, failure, i)))
+		answer(entry, s.warnIfOverLimit(itemError(itemErrors, failure, i)))
 	}
 	return response
 }

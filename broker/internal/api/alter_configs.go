@@ -13,66 +13,66 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (s *session) incrementalAlterConfigs(ctx context.Context, request *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
-	return &kmsg.IncrementalAlterConfigsResponse{Resources: s.alter(ctx, request.Resources, false, request.ValidateOnly)}
+func (s *connection) incrementalAlterConfigs(ctx context.Context, request *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
+	return &kmsg.IncrementalAlterConfigsResponse{Resources: s.alterResources(ctx, request.Resources, false, request.ValidateOnly)}
 }
 
 // alterConfigs replaces all of each resource's overrides.
-func (s *session) alterConfigs(ctx context.Context, request *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
+func (s *connection) alterConfigs(ctx context.Context, request *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
 	resources := make([]kmsg.IncrementalAlterConfigsRequestResource, len(request.Resources))
-	for i, asked := range request.Resources {
-		resources[i].ResourceType, resources[i].ResourceName = asked.ResourceType, asked.ResourceName
-		for _, c := range asked.Configs {
+	for i, requested := range request.Resources {
+		resources[i].ResourceType, resources[i].ResourceName = requested.ResourceType, requested.ResourceName
+		for _, c := range requested.Configs {
 			resources[i].Configs = append(resources[i].Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: c.Name, Value: c.Value})
 		}
 	}
 	response := kmsg.NewPtrAlterConfigsResponse()
-	for _, result := range s.alter(ctx, resources, true, request.ValidateOnly) {
+	for _, result := range s.alterResources(ctx, resources, true, request.ValidateOnly) {
 		response.Resources = append(response.Resources, kmsg.AlterConfigsResponseResource(result))
 	}
 	return response
 }
 
-func (s *session) alter(ctx context.Context, resources []kmsg.IncrementalAlterConfigsRequestResource, replace, validateOnly bool) []kmsg.IncrementalAlterConfigsResponseResource {
+func (s *connection) alterResources(ctx context.Context, resources []kmsg.IncrementalAlterConfigsRequestResource, replace, validateOnly bool) []kmsg.IncrementalAlterConfigsResponseResource {
 	type named struct {
 		kind kmsg.ConfigResourceType
 		name string
 	}
 	mentions := map[named]int{}
-	for _, asked := range resources {
-		mentions[named{asked.ResourceType, asked.ResourceName}]++
+	for _, requested := range resources {
+		mentions[named{requested.ResourceType, requested.ResourceName}]++
 	}
 	errs := make([]error, len(resources))
 	var alterations []controller.Alteration
-	var places []int
-	for i, asked := range resources {
-		alteration, err := newAlteration(asked, replace)
-		if mentions[named{asked.ResourceType, asked.ResourceName}] > 1 {
+	var indexes []int
+	for i, requested := range resources {
+		alteration, err := newAlteration(requested, replace)
+		if mentions[named{requested.ResourceType, requested.ResourceName}] > 1 {
 			err = kafkaerr.New(kerr.InvalidRequest, "the request names this resource more than once")
 		}
-		if errs[i] = cmp.Or(s.authorizeSettings(opAlterConfigs, asked.ResourceType, asked.ResourceName), err); errs[i] == nil {
-			alterations, places = append(alterations, alteration), append(places, i)
+		if errs[i] = cmp.Or(s.authorizeConfigs(opAlterConfigs, requested.ResourceType, requested.ResourceName), err); errs[i] == nil {
+			alterations, indexes = append(alterations, alteration), append(indexes, i)
 		}
 	}
 	if len(alterations) > 0 {
 		ctx, cancel := context.WithTimeout(ctx, controllerWait)
 		defer cancel()
-		refusals, err := s.Node.Controller().AlterConfigs(ctx, alterations, validateOnly)
+		itemErrors, err := s.Node.Controller().AlterConfigs(ctx, alterations, validateOnly)
 		s.Replicas.AwaitMetadata(ctx)
-		for item, i := range places {
-			errs[i] = outcome(refusals, err, item)
+		for item, i := range indexes {
+			errs[i] = itemError(itemErrors, err, item)
 		}
 	}
 	results := make([]kmsg.IncrementalAlterConfigsResponseResource, len(resources))
-	for i, asked := range resources {
+	for i, requested := range resources {
 		results[i] = kmsg.IncrementalAlterConfigsResponseResource{
-			ResourceType: asked.ResourceType, ResourceName: asked.ResourceName, ErrorCode: kafkaerr.Code(errs[i]), ErrorMessage: kafkaerr.Message(errs[i]),
+			ResourceType: requested.ResourceType, ResourceName: requested.ResourceName, ErrorCode: kafkaerr.Code(errs[i]), ErrorMessage: kafkaerr.Message(errs[i]),
 		}
 	}
 	return results
 }
 
-func (s *session) authorizeSettings(operation kmsg.ACLOperation, kind kmsg.ConfigResourceType, name string) error {
+func (s *connection) authorizeConfigs(operation kmsg.ACLOperation, kind kmsg.ConfigResourceType, name string) error {
 	switch kind {
 	case kmsg.ConfigResourceTypeTopic:
 		return s.authorize(operation, auth.Topic(name))
@@ -88,20 +88,20 @@ var resourceKinds = map[kmsg.ConfigResourceType]metadata.ResourceKind{
 	kmsg.ConfigResourceTypeBroker: metadata.BrokerResource,
 }
 
-func newAlteration(asked kmsg.IncrementalAlterConfigsRequestResource, replace bool) (controller.Alteration, error) {
-	alteration := controller.Alteration{Resource: metadata.Resource{Kind: resourceKinds[asked.ResourceType], Name: asked.ResourceName}, Replace: replace}
+func newAlteration(requested kmsg.IncrementalAlterConfigsRequestResource, replace bool) (controller.Alteration, error) {
+	alteration := controller.Alteration{Resource: metadata.Resource{Kind: resourceKinds[requested.ResourceType], Name: requested.ResourceName}, Replace: replace}
 	if alteration.Resource.Kind == 0 {
-		return alteration, kafkaerr.New(kerr.InvalidRequest, "resources of type %s have no settings here", asked.ResourceType)
+		return alteration, kafkaerr.New(kerr.InvalidRequest, "resources of type %s have no settings here", requested.ResourceType)
 	}
 	if alteration.Resource.Kind == metadata.TopicResource {
-		if asked.ResourceName == "" {
+		if requested.ResourceName == "" {
 			return alteration, kafkaerr.New(kerr.InvalidRequest, "topics have no default resource; set the brokers' default instead")
 		}
-		if err := controller.CheckTopicName(asked.ResourceName); err != nil {
+		if err := controller.CheckTopicName(requested.ResourceName); err != nil {
 			return alteration, err
 		}
 	}
-	for c, repeated := range distinct(asked.Configs, func(c kmsg.IncrementalAlterConfigsRequestResourceConfig) string { return c.Name }) {
+	for c, repeated := range distinct(requested.Configs, func(c kmsg.IncrementalAlterConfigsRequestResourceConfig) string { return c.Name }) {
 		edit := controller.Edit{Key: c.Name, Op: c.Op}
 		switch {
 		case repeated:

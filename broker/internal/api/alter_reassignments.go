@@ -10,29 +10,29 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) alterReassignments(ctx context.Context, request *kmsg.AlterPartitionAssignmentsRequest) *kmsg.AlterPartitionAssignmentsResponse {
-	var moves []controller.Reassignment
+func (s *connection) alterReassignments(ctx context.Context, request *kmsg.AlterPartitionAssignmentsRequest) *kmsg.AlterPartitionAssignmentsResponse {
+	var reassignments []controller.Reassignment
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
 			ref := controller.PartitionRef{Topic: topic.Topic, Index: p.Partition}
-			moves = append(moves, controller.Reassignment{Partition: ref, Target: p.Replicas, Cancel: p.Replicas == nil})
+			reassignments = append(reassignments, controller.Reassignment{Partition: ref, Target: p.Replicas, Cancel: p.Replicas == nil})
 		}
 	}
 	response := kmsg.NewPtrAlterPartitionAssignmentsResponse()
 	response.AllowReplicationFactorChange = request.Version == 0 || request.AllowReplicationFactorChange
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
-	var refusals []*kafkaerr.Error
+	var itemErrors []*kafkaerr.Error
 	failure := s.authorize(opAlter, auth.Cluster)
 	if failure == nil {
-		refusals, failure = s.Node.Controller().Reassign(ctx, moves, !response.AllowReplicationFactorChange)
+		itemErrors, failure = s.Node.Controller().Reassign(ctx, reassignments, !response.AllowReplicationFactorChange)
 	}
 	response.ErrorCode, response.ErrorMessage = kafkaerr.Code(failure), kafkaerr.Message(failure)
 	item := 0
 	for _, topic := range request.Topics {
 		result := kmsg.AlterPartitionAssignmentsResponseTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {
-			err := outcome(refusals, failure, item)
+			err := itemError(itemErrors, failure, item)
 			item++
 			result.Partitions = append(result.Partitions,
 				kmsg.AlterPartitionAssignmentsResponseTopicPartition{Partition: p.Partition, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})

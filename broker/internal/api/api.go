@@ -35,7 +35,7 @@ type Service struct {
 	Transactions *txn.Coordinator
 	Logger       *zap.Logger
 	Meter        *metrics.Registry
-	Quotas       *quota.Ledger
+	Quotas       *quota.Manager
 	// Unready is "" once the broker is ready, and until then the reason.
 	Unready func() string
 	// Authorizer is nil if ACLs are off.
@@ -47,32 +47,32 @@ type Service struct {
 	openFetchSessions atomic.Int32
 }
 
-// session is one client connection.
-type session struct {
+// connection is one client connection.
+type connection struct {
 	*Service
 	client wire.Client
 	caller auth.Caller
 	login  login
-	// visiting sessions come from the HTTP port, and have no meter. No ACL applies to unchecked ones.
-	visiting, unchecked bool
-	meter               *metrics.Registry
+	// console sessions come from the HTTP port, and have no meter. No ACL applies to unchecked ones.
+	console, unchecked bool
+	meter              *metrics.Registry
 	// clientID is that of the request being answered.
 	clientID string
-	// mute is how long the connection rests after this request.
-	mute time.Duration
-	turn quota.Turn
+	// throttleTime is how long the connection rests after this request.
+	throttleTime     time.Duration
+	fetchReservation quota.Reservation
 
-	wakeups       replication.Wakeups
-	replicaWaits  sharedDeadline
-	failures      failures
-	firstAttempts firstAttempts
-	fetchSessions []*fetchSession
-	warnedLegacy  bool
+	wakeups         replication.Wakeups
+	replicaWaits    sharedDeadline
+	failures        pipelineFailures
+	expectedRetries expectedRetries
+	fetchSessions   []*fetchSession
+	warnedLegacy    bool
 }
 
 // Open starts the session of a new connection.
-func (s *Service) Open(client wire.Client) (wire.Session, error) {
-	opened := &session{Service: s, client: client, caller: auth.Caller{Host: client.Address.AddrPort().Addr().Unmap()}, meter: s.Meter}
+func (s *Service) Open(client wire.Client) (wire.Handler, error) {
+	opened := &connection{Service: s, client: client, caller: auth.Caller{Host: client.Address.AddrPort().Addr().Unmap()}, meter: s.Meter}
 	if err := opened.identify(); err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (s *Service) Open(client wire.Client) (wire.Session, error) {
 	return opened, nil
 }
 
-func (s *session) Answer(ctx context.Context, request *wire.Request, reply *zerocopy.Message) error {
+func (s *connection) Handle(ctx context.Context, request *wire.Request, reply *zerocopy.Message) error {
 	s.clientID = request.ClientID
 	key := kmsg.Key(request.Body.Key())
 	if err := s.checkLogin(key); err != nil {
@@ -90,13 +90,13 @@ func (s *session) Answer(ctx context.Context, request *wire.Request, reply *zero
 	return routes[key].answer(s, ctx, request.Body, reply)
 }
 
-func (s *session) Pause() { s.wakeups.Flush() }
+func (s *connection) WakeFollowers() { s.wakeups.Flush() }
 
-func (s *session) Close() {
-	if !s.visiting {
+func (s *connection) Close() {
+	if !s.console {
 		s.Meter.Connections.Add(-1)
 	}
-	s.turn.Leave(s.Quotas, time.Now())
+	s.fetchReservation.Cancel(s.Quotas, time.Now())
 	for len(s.fetchSessions) > 0 {
 		s.closeFetchSession(s.fetchSessions[0].id)
 	}
@@ -113,11 +113,11 @@ func (s *Service) leader(ctx context.Context, topicName string, partition, leade
 
 // endpoint is where this session's client reaches a live broker. One that is stopping is hidden
 // too: some clients keep dialling their coordinator for as long as it is listed.
-func (s *session) endpoint(broker *metadata.Broker) (metadata.Endpoint, bool) {
+func (s *connection) endpoint(broker *metadata.Broker) (metadata.Endpoint, bool) {
 	if broker == nil || broker.State != metadata.Live {
 		return metadata.Endpoint{}, false
 	}
-	if s.visiting {
+	if s.console {
 		return tunnelEndpoint(broker.ID), true
 	}
 	return broker.Endpoint(s.client.Listener)
@@ -125,7 +125,7 @@ func (s *session) endpoint(broker *metadata.Broker) (metadata.Endpoint, bool) {
 
 // controllerID names a broker for admin clients to wait for and send to. Any will do, since
 // each forwards, so another stands in while there is no controller that clients can reach.
-func (s *session) controllerID(image *metadata.Image) int32 {
+func (s *connection) controllerID(image *metadata.Image) int32 {
 	// Without a quorum dead brokers stay listed, and this one at least can say what is wrong.
 	preferred := []*metadata.Broker{image.Broker(s.Node.ControllerID()), image.Broker(s.Self.ID)}
 	for _, broker := range slices.AppendSeq(preferred, image.Brokers()) {
@@ -157,4 +157,4 @@ func nullable(text string) *string {
 }
 
 // clientHost is the client's address as Kafka's tools show it.
-func (s *session) clientHost() string { return "/" + s.caller.Host.String() }
+func (s *connection) clientHost() string { return "/" + s.caller.Host.String() }

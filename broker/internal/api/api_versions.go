@@ -23,7 +23,7 @@ var features = []kmsg.ApiVersionsResponseSupportedFeature{
 	{Name: "transaction.version", MinVersion: 2, MaxVersion: 2},
 }
 
-func (s *session) apiVersions(_ context.Context, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
+func (s *connection) apiVersions(_ context.Context, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
 	response := kmsg.NewPtrApiVersionsResponse()
 	if request.Version >= 3 && (!softwareLabel.MatchString(request.ClientSoftwareName) || !softwareLabel.MatchString(request.ClientSoftwareVersion)) {
 		response.ErrorCode = kerr.InvalidRequest.Code

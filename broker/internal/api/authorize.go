@@ -38,12 +38,12 @@ var resourceTypes = map[kmsg.ACLResourceType]struct {
 }
 
 // may is for what the client has not named, such as the items of a list. Nothing is logged.
-func (s *session) may(operation kmsg.ACLOperation, resource auth.Resource) bool {
+func (s *connection) may(operation kmsg.ACLOperation, resource auth.Resource) bool {
 	return s.Authorizer == nil || s.unchecked || s.Authorizer.Allows(s.accessRules(), s.caller, operation, resource)
 }
 
 // authorize logs a denial. Its error leaves out the name, which a client that gave an ID may not know.
-func (s *session) authorize(operation kmsg.ACLOperation, resource auth.Resource) error {
+func (s *connection) authorize(operation kmsg.ACLOperation, resource auth.Resource) error {
 	if s.may(operation, resource) {
 		return nil
 	}
@@ -53,7 +53,7 @@ func (s *session) authorize(operation kmsg.ACLOperation, resource auth.Resource)
 
 // authorizeTopic takes a topic's ID from the versions that have one. An unknown ID is refused
 // here, as by the time it is looked up again it may have become known.
-func (s *session) authorizeTopic(operation kmsg.ACLOperation, name string, id metadata.TopicID, byID bool) error {
+func (s *connection) authorizeTopic(operation kmsg.ACLOperation, name string, id metadata.TopicID, byID bool) error {
 	if byID && s.Authorizer != nil {
 		topic := s.Node.Image().Topic(id)
 		if topic == nil {
@@ -65,7 +65,7 @@ func (s *session) authorizeTopic(operation kmsg.ACLOperation, name string, id me
 }
 
 // authorizeEither lets a right on the whole cluster stand in for one on the resource.
-func (s *session) authorizeEither(onCluster, operation kmsg.ACLOperation, resource auth.Resource) error {
+func (s *connection) authorizeEither(onCluster, operation kmsg.ACLOperation, resource auth.Resource) error {
 	if s.may(onCluster, auth.Cluster) {
 		return nil
 	}
@@ -73,7 +73,7 @@ func (s *session) authorizeEither(onCluster, operation kmsg.ACLOperation, resour
 }
 
 // allowedOperations is a response's bit field.
-func (s *session) allowedOperations(resource auth.Resource) (bits int32) {
+func (s *connection) allowedOperations(resource auth.Resource) (bits int32) {
 	for _, operation := range resourceTypes[resource.Type].operations {
 		if s.may(operation, resource) {
 			bits |= 1 << operation
@@ -82,15 +82,15 @@ func (s *session) allowedOperations(resource auth.Resource) (bits int32) {
 	return bits
 }
 
-func (s *session) clusterOperations() int32 {
+func (s *connection) clusterOperations() int32 {
 	if !s.may(opDescribe, auth.Cluster) {
 		return 0
 	}
 	return s.allowedOperations(auth.Cluster)
 }
 
-// sift keeps the items that pass the check, and hands each other one to refuse.
-func sift[T any](items []T, check func(T) error, refuse func(T, error)) []T {
+// filterAllowed keeps the items that pass the check, and hands each other one to refuse.
+func filterAllowed[T any](items []T, check func(T) error, refuse func(T, error)) []T {
 	kept := items[:0]
 	for _, item := range items {
 		if err := check(item); err != nil {
@@ -102,8 +102,8 @@ func sift[T any](items []T, check func(T) error, refuse func(T, error)) []T {
 	return kept
 }
 
-func (s *session) siftGroups(operation kmsg.ACLOperation, ids []string, refuse func(id string, err error)) []string {
-	return sift(ids, func(id string) error { return s.authorize(operation, auth.Group(id)) }, refuse)
+func (s *connection) authorizedGroups(operation kmsg.ACLOperation, ids []string, refuse func(id string, err error)) []string {
+	return filterAllowed(ids, func(id string) error { return s.authorize(operation, auth.Group(id)) }, refuse)
 }
 
-func (s *session) hidesTopic(name string) bool { return !s.may(opDescribe, auth.Topic(name)) }
+func (s *connection) hidesTopic(name string) bool { return !s.may(opDescribe, auth.Topic(name)) }

@@ -57,12 +57,12 @@ func (s *Service) createMissing(ctx context.Context, names []string) map[string]
 	ctx, cancel := context.WithTimeout(ctx, controllerWait)
 	defer cancel()
 	results, err := s.Node.Controller().CreateTopics(ctx, missing, false)
-	refusals := map[string]error{}
+	itemErrors := map[string]error{}
 	for i, topic := range missing {
-		refusals[topic.Name] = kerr.LeaderNotAvailable
+		itemErrors[topic.Name] = kerr.LeaderNotAvailable
 		if err == nil && results[i].Refusal != nil && !errors.Is(results[i].Refusal, kerr.TopicAlreadyExists) {
-			refusals[topic.Name] = results[i].Refusal
+			itemErrors[topic.Name] = results[i].Refusal
 		}
 	}
-	return refusals
+	return itemErrors
 }

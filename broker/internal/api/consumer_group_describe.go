@@ -11,14 +11,14 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) consumerGroupDescribe(ctx context.Context, request *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
+func (s *connection) consumerGroupDescribe(ctx context.Context, request *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
 	refused := func(id string, err error) kmsg.ConsumerGroupDescribeResponseGroup {
 		group := kmsg.NewConsumerGroupDescribeResponseGroup()
 		group.Group, group.ErrorCode, group.ErrorMessage = id, kafkaerr.Code(err), kafkaerr.Message(err)
 		return group
 	}
 	var denied []kmsg.ConsumerGroupDescribeResponseGroup
-	request.Groups = s.siftGroups(opDescribe, request.Groups, func(id string, err error) { denied = append(denied, refused(id, err)) })
+	request.Groups = s.authorizedGroups(opDescribe, request.Groups, func(id string, err error) { denied = append(denied, refused(id, err)) })
 	response := s.Groups.ConsumerGroupDescribe(ctx, request)
 	for i, described := range response.Groups {
 		if slices.ContainsFunc(described.Members, s.usesHiddenTopic) {
@@ -32,7 +32,7 @@ func (s *session) consumerGroupDescribe(ctx context.Context, request *kmsg.Consu
 	return response
 }
 
-func (s *session) usesHiddenTopic(member kmsg.ConsumerGroupDescribeResponseGroupMember) bool {
+func (s *connection) usesHiddenTopic(member kmsg.ConsumerGroupDescribeResponseGroupMember) bool {
 	assigned := slices.Concat(member.Assignment.TopicPartitions, member.TargetAssignment.TopicPartitions)
 	return slices.ContainsFunc(member.SubscribedTopics, s.hidesTopic) ||
 		slices.ContainsFunc(assigned, func(t kmsg.AssignmentTopicPartition) bool { return s.hidesTopic(t.Topic) })

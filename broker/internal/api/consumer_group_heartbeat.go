@@ -9,7 +9,7 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) consumerGroupHeartbeat(ctx context.Context, request *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
+func (s *connection) consumerGroupHeartbeat(ctx context.Context, request *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
 	err := s.authorize(opRead, auth.Group(request.Group))
 	for i := 0; i < len(request.SubscribedTopicNames) && err == nil; i++ {
 		err = s.authorize(opDescribe, auth.Topic(request.SubscribedTopicNames[i]))
@@ -19,7 +19,7 @@ func (s *session) consumerGroupHeartbeat(ctx context.Context, request *kmsg.Cons
 	}
 	response := s.Groups.ConsumerGroupHeartbeat(ctx, s.groupClient(), request)
 	if response.ErrorMessage != nil {
-		_ = s.noteLimit(&kafkaerr.Error{Code: response.ErrorCode, Message: *response.ErrorMessage})
+		_ = s.warnIfOverLimit(&kafkaerr.Error{Code: response.ErrorCode, Message: *response.ErrorMessage})
 	}
 	return response
 }

@@ -10,26 +10,26 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) createPartitions(ctx context.Context, request *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
+func (s *connection) createPartitions(ctx context.Context, request *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
 	response := kmsg.NewPtrCreatePartitionsResponse()
 	answer := func(topic string, err error) {
 		response.Topics = append(response.Topics, kmsg.CreatePartitionsResponseTopic{Topic: topic, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
 	}
 	var topics []controller.Growth
-	for asked, repeated := range distinct(request.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }) {
+	for requested, repeated := range distinct(request.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }) {
 		if repeated {
-			answer(asked.Topic, errRepeatedTopic)
+			answer(requested.Topic, errRepeatedTopic)
 			continue
 		}
-		if err := s.authorize(opAlter, auth.Topic(asked.Topic)); err != nil {
-			answer(asked.Topic, err)
+		if err := s.authorize(opAlter, auth.Topic(requested.Topic)); err != nil {
+			answer(requested.Topic, err)
 			continue
 		}
-		growth := controller.Growth{Topic: asked.Topic, Count: asked.Count}
-		if asked.Assignment != nil {
-			growth.Assignment = make([][]int32, len(asked.Assignment))
+		growth := controller.Growth{Topic: requested.Topic, Count: requested.Count}
+		if requested.Assignment != nil {
+			growth.Assignment = make([][]int32, len(requested.Assignment))
 		}
-		for i, partition := range asked.Assignment {
+		for i, partition := range requested.Assignment {
 			growth.Assignment[i] = partition.Replicas
 		}
 		topics = append(topics, growth)
@@ -39,9 +39,9 @@ func (s *session) createPartitions(ctx context.Context, request *kmsg.CreatePart
 	}
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
-	refusals, err := s.Node.Controller().CreatePartitions(ctx, topics, request.ValidateOnly)
+	itemErrors, err := s.Node.Controller().CreatePartitions(ctx, topics, request.ValidateOnly)
 	for i, growth := range topics {
-		answer(growth.Topic, s.noteLimit(outcome(refusals, err, i)))
+		answer(growth.Topic, s.warnIfOverLimit(itemError(itemErrors, err, i)))
 	}
 	return response
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) createTopics(ctx context.Context, request *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
+func (s *connection) createTopics(ctx context.Context, request *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
 	response := kmsg.NewPtrCreateTopicsResponse()
 	refuse := func(name string, err error) {
 		result := kmsg.NewCreateTopicsResponseTopic()
@@ -22,14 +22,14 @@ func (s *session) createTopics(ctx context.Context, request *kmsg.CreateTopicsRe
 		response.Topics = append(response.Topics, result)
 	}
 	var topics []controller.NewTopic
-	for asked, repeated := range distinct(request.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }) {
-		topic, err := newTopic(asked)
-		err = cmp.Or(s.authorizeEither(opCreate, opCreate, auth.Topic(asked.Topic)), err)
+	for requested, repeated := range distinct(request.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }) {
+		topic, err := newTopic(requested)
+		err = cmp.Or(s.authorizeEither(opCreate, opCreate, auth.Topic(requested.Topic)), err)
 		switch {
 		case repeated:
-			refuse(asked.Topic, errRepeatedTopic)
+			refuse(requested.Topic, errRepeatedTopic)
 		case err != nil:
-			refuse(asked.Topic, err)
+			refuse(requested.Topic, err)
 		default:
 			topics = append(topics, topic)
 		}
@@ -45,7 +45,7 @@ func (s *session) createTopics(ctx context.Context, request *kmsg.CreateTopicsRe
 		case err != nil:
 			refuse(topic.Name, err)
 		case results[i].Refusal != nil:
-			refuse(topic.Name, s.noteLimit(results[i].Refusal))
+			refuse(topic.Name, s.warnIfOverLimit(results[i].Refusal))
 		default:
 			response.Topics = append(response.Topics, s.createdTopic(topic, results[i]))
 		}
@@ -53,19 +53,19 @@ func (s *session) createTopics(ctx context.Context, request *kmsg.CreateTopicsRe
 	return response
 }
 
-func newTopic(asked kmsg.CreateTopicsRequestTopic) (controller.NewTopic, error) {
-	topic := controller.NewTopic{Name: asked.Topic, Partitions: asked.NumPartitions, ReplicationFactor: asked.ReplicationFactor}
-	if count := len(asked.ReplicaAssignment); count > 0 {
+func newTopic(requested kmsg.CreateTopicsRequestTopic) (controller.NewTopic, error) {
+	topic := controller.NewTopic{Name: requested.Topic, Partitions: requested.NumPartitions, ReplicationFactor: requested.ReplicationFactor}
+	if count := len(requested.ReplicaAssignment); count > 0 {
 		topic.Assignment = make([][]int32, count)
-		for _, a := range asked.ReplicaAssignment {
+		for _, a := range requested.ReplicaAssignment {
 			if a.Partition < 0 || int(a.Partition) >= count || topic.Assignment[a.Partition] != nil {
 				return topic, kafkaerr.New(kerr.InvalidReplicaAssignment, "the assignment must name each of the partitions 0 to %d once", count-1)
 			}
 			topic.Assignment[a.Partition] = append([]int32{}, a.Replicas...)
 		}
 	}
-	topic.Configs = make(map[string]string, len(asked.Configs))
-	for _, c := range asked.Configs {
+	topic.Configs = make(map[string]string, len(requested.Configs))
+	for _, c := range requested.Configs {
 		if c.Value == nil {
 			return topic, kafkaerr.New(kerr.InvalidConfig, "the setting %q has no value", c.Name)
 		}
@@ -74,7 +74,7 @@ func newTopic(asked kmsg.CreateTopicsRequestTopic) (controller.NewTopic, error) 
 	return topic, nil
 }
 
-func (s *session) createdTopic(topic controller.NewTopic, created controller.TopicResult) kmsg.CreateTopicsResponseTopic {
+func (s *connection) createdTopic(topic controller.NewTopic, created controller.TopicResult) kmsg.CreateTopicsResponseTopic {
 	if !s.may(opDescribeConfigs, auth.Topic(topic.Name)) {
 		result := kmsg.NewCreateTopicsResponseTopic()
 		result.Topic, result.TopicID, result.ConfigErrorCode = topic.Name, created.ID, kerr.TopicAuthorizationFailed.Code

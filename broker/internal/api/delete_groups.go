@@ -8,9 +8,9 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) deleteGroups(ctx context.Context, request *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
+func (s *connection) deleteGroups(ctx context.Context, request *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
 	var denied []kmsg.DeleteGroupsResponseGroup
-	request.Groups = s.siftGroups(opDelete, request.Groups, func(id string, err error) {
+	request.Groups = s.authorizedGroups(opDelete, request.Groups, func(id string, err error) {
 		denied = append(denied, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: kafkaerr.Code(err)})
 	})
 	response := s.Groups.DeleteGroups(ctx, request)

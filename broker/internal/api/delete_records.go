@@ -15,7 +15,7 @@ import (
 // parallelDeletions overlaps the partitions' waits for their followers.
 const parallelDeletions = 64
 
-func (s *session) deleteRecords(ctx context.Context, request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+func (s *connection) deleteRecords(ctx context.Context, request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
 	var deletions errgroup.Group
@@ -36,7 +36,7 @@ func (s *session) deleteRecords(ctx context.Context, request *kmsg.DeleteRecords
 	return response
 }
 
-func (s *session) deleteBefore(ctx context.Context, topic string, partition int32, offset int64) (int64, error) {
+func (s *connection) deleteBefore(ctx context.Context, topic string, partition int32, offset int64) (int64, error) {
 	if err := s.authorize(opDelete, auth.Topic(topic)); err != nil {
 		return -1, err
 	}

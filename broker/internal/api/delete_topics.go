@@ -12,7 +12,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (s *session) deleteTopics(ctx context.Context, request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
+func (s *connection) deleteTopics(ctx context.Context, request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
 	response := kmsg.NewPtrDeleteTopicsResponse()
 	add := func(topic controller.TopicRef, err error) {
 		result := kmsg.DeleteTopicsResponseTopic{Topic: &topic.Name, TopicID: topic.ID, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
@@ -25,7 +25,7 @@ func (s *session) deleteTopics(ctx context.Context, request *kmsg.DeleteTopicsRe
 		response.Topics = append(response.Topics, result)
 	}
 	var topics []controller.TopicRef
-	for topic, repeated := range distinct(doomedTopics(request), func(t controller.TopicRef) controller.TopicRef { return t }) {
+	for topic, repeated := range distinct(topicsToDelete(request), func(t controller.TopicRef) controller.TopicRef { return t }) {
 		switch {
 		case repeated:
 			add(topic, errRepeatedTopic)
@@ -35,7 +35,7 @@ func (s *session) deleteTopics(ctx context.Context, request *kmsg.DeleteTopicsRe
 			topics = append(topics, topic)
 		}
 	}
-	topics = sift(topics, s.authorizeDeletion, add)
+	topics = filterAllowed(topics, s.authorizeDeletion, add)
 	if len(topics) == 0 {
 		return response
 	}
@@ -56,7 +56,7 @@ func (s *session) deleteTopics(ctx context.Context, request *kmsg.DeleteTopicsRe
 }
 
 // authorizeDeletion tells those who may describe a missing topic that it is missing.
-func (s *session) authorizeDeletion(topic controller.TopicRef) error {
+func (s *connection) authorizeDeletion(topic controller.TopicRef) error {
 	switch byID := topic.ID != (metadata.TopicID{}); {
 	case s.may(opDelete, auth.Cluster):
 		return nil
@@ -67,15 +67,15 @@ func (s *session) authorizeDeletion(topic controller.TopicRef) error {
 	}
 }
 
-func doomedTopics(request *kmsg.DeleteTopicsRequest) []controller.TopicRef {
+func topicsToDelete(request *kmsg.DeleteTopicsRequest) []controller.TopicRef {
 	var topics []controller.TopicRef
 	for _, name := range request.TopicNames {
 		topics = append(topics, controller.TopicRef{Name: name})
 	}
-	for _, asked := range request.Topics {
-		topic := controller.TopicRef{ID: asked.TopicID}
-		if asked.Topic != nil {
-			topic.Name = *asked.Topic
+	for _, requested := range request.Topics {
+		topic := controller.TopicRef{ID: requested.TopicID}
+		if requested.Topic != nil {
+			topic.Name = *requested.Topic
 		}
 		topics = append(topics, topic)
 	}

@@ -20,7 +20,7 @@ type quotaFilter struct {
 	strict     bool
 }
 
-func (s *session) describeClientQuotas(_ context.Context, request *kmsg.DescribeClientQuotasRequest) *kmsg.DescribeClientQuotasResponse {
+func (s *connection) describeClientQuotas(_ context.Context, request *kmsg.DescribeClientQuotasRequest) *kmsg.DescribeClientQuotasResponse {
 	filter, invalid := readQuotaFilter(request)
 	if err := cmp.Or(s.authorize(opDescribeConfigs, auth.Cluster), invalid); err != nil {
 		return &kmsg.DescribeClientQuotasResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
@@ -57,8 +57,8 @@ func readQuotaFilter(request *kmsg.DescribeClientQuotasRequest) (quotaFilter, er
 }
 
 func (f quotaFilter) passes(entityType string, selector metadata.Selector) bool {
-	switch c, asked := f.components[entityType]; {
-	case !asked:
+	switch c, requested := f.components[entityType]; {
+	case !requested:
 		return !f.strict || selector.Scope == metadata.Together
 	case c.MatchType == kmsg.QuotasMatchTypeAny:
 		return selector.Scope != metadata.Together

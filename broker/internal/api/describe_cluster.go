@@ -12,7 +12,7 @@ import (
 
 const brokerEndpoints, controllerEndpoints = 1, 2
 
-func (s *session) describeCluster(_ context.Context, request *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
+func (s *connection) describeCluster(_ context.Context, request *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
 	response := kmsg.NewPtrDescribeClusterResponse()
 	if request.Version >= 1 && request.EndpointType != brokerEndpoints {
 		err := kafkaerr.New(kerr.UnsupportedEndpointType, "there are no endpoints of type %d", request.EndpointType)

@@ -13,7 +13,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (s *session) describeConfigs(ctx context.Context, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+func (s *connection) describeConfigs(ctx context.Context, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
 	s.Replicas.AwaitMetadata(ctx)
 	response := kmsg.NewPtrDescribeConfigsResponse()
 	type named struct {
@@ -35,9 +35,9 @@ func (s *session) describeConfigs(ctx context.Context, request *kmsg.DescribeCon
 	return response
 }
 
-func (s *session) describeResource(resource kmsg.DescribeConfigsRequestResource) ([]config.Entry, error) {
+func (s *connection) describeResource(resource kmsg.DescribeConfigsRequestResource) ([]config.Entry, error) {
 	name := resource.ResourceName
-	if err := s.authorizeSettings(opDescribeConfigs, resource.ResourceType, name); err != nil {
+	if err := s.authorizeConfigs(opDescribeConfigs, resource.ResourceType, name); err != nil {
 		return nil, err
 	}
 	switch resource.ResourceType {
@@ -66,7 +66,7 @@ func (s *session) describeResource(resource kmsg.DescribeConfigsRequestResource)
 }
 
 // describeTopic fills in the default of min.insync.replicas, which depends on the topic's replicas.
-func (s *session) describeTopic(overrides map[string]string, replicas int) []config.Entry {
+func (s *connection) describeTopic(overrides map[string]string, replicas int) []config.Entry {
 	entries := s.settings().DescribeTopic(overrides)
 	for i := range entries {
 		if e := &entries[i]; e.Name == "min.insync.replicas" && e.Source == kmsg.ConfigSourceDefaultConfig && replicas < 3 {

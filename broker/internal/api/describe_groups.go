@@ -9,9 +9,9 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) describeGroups(ctx context.Context, request *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
+func (s *connection) describeGroups(ctx context.Context, request *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
 	var denied []kmsg.DescribeGroupsResponseGroup
-	request.Groups = s.siftGroups(opDescribe, request.Groups, func(id string, err error) {
+	request.Groups = s.authorizedGroups(opDescribe, request.Groups, func(id string, err error) {
 		group := kmsg.NewDescribeGroupsResponseGroup()
 		group.Group, group.ErrorCode, group.ErrorMessage = id, kafkaerr.Code(err), kafkaerr.Message(err)
 		denied = append(denied, group)

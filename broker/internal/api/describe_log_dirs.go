@@ -15,18 +15,18 @@ import (
 )
 
 // describeLogDirs gives no lag, which in Kafka is that of a copy on its way to another directory.
-func (s *session) describeLogDirs(_ context.Context, request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
+func (s *connection) describeLogDirs(_ context.Context, request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
 	if err := s.authorize(opDescribe, auth.Cluster); err != nil {
 		return &kmsg.DescribeLogDirsResponse{ErrorCode: kafkaerr.Code(err)}
 	}
-	asked := map[controller.PartitionRef]bool{}
+	requested := map[controller.PartitionRef]bool{}
 	for _, topic := range request.Topics {
 		for _, index := range topic.Partitions {
-			asked[controller.PartitionRef{Topic: topic.Topic, Index: index}] = true
+			requested[controller.PartitionRef{Topic: topic.Topic, Index: index}] = true
 		}
 	}
 	logs := slices.DeleteFunc(s.Store.Logs(), func(log *storage.Log) bool {
-		return request.Topics != nil && !asked[controller.PartitionRef{Topic: log.ID().Topic, Index: log.ID().Partition}]
+		return request.Topics != nil && !requested[controller.PartitionRef{Topic: log.ID().Topic, Index: log.ID().Partition}]
 	})
 	slices.SortFunc(logs, func(a, b *storage.Log) int {
 		return cmp.Or(cmp.Compare(a.ID().Topic, b.ID().Topic), cmp.Compare(a.ID().Partition, b.ID().Partition))

@@ -11,13 +11,13 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-func (s *session) describeProducers(ctx context.Context, request *kmsg.DescribeProducersRequest) *kmsg.DescribeProducersResponse {
+func (s *connection) describeProducers(ctx context.Context, request *kmsg.DescribeProducersRequest) *kmsg.DescribeProducersResponse {
 	response := kmsg.NewPtrDescribeProducersResponse()
-	described := map[namedPartition]bool{} // a small request must not ask for a huge response
+	described := map[topicPartition]bool{} // a small request must not ask for a huge response
 	for _, topic := range request.Topics {
 		results := kmsg.DescribeProducersResponseTopic{Topic: topic.Topic}
 		for _, index := range topic.Partitions {
-			if p := (namedPartition{topic.Topic, index}); !described[p] {
+			if p := (topicPartition{topic.Topic, index}); !described[p] {
 				described[p] = true
 				results.Partitions = append(results.Partitions, s.producersOf(ctx, p))
 			}
@@ -27,7 +27,7 @@ func (s *session) describeProducers(ctx context.Context, request *kmsg.DescribeP
 	return response
 }
 
-func (s *session) producersOf(ctx context.Context, partition namedPartition) kmsg.DescribeProducersResponseTopicPartition {
+func (s *connection) producersOf(ctx context.Context, partition topicPartition) kmsg.DescribeProducersResponseTopicPartition {
 	result := kmsg.DescribeProducersResponseTopicPartition{Partition: partition.index}
 	producers, err := s.localProducers(ctx, partition)
 	if err != nil {
@@ -44,7 +44,7 @@ func (s *session) producersOf(ctx context.Context, partition namedPartition) kms
 }
 
 // localProducers answers for a follower too: kafka-transactions searches all of one broker's replicas.
-func (s *session) localProducers(ctx context.Context, partition namedPartition) ([]storage.ProducerState, error) {
+func (s *connection) localProducers(ctx context.Context, partition topicPartition) ([]storage.ProducerState, error) {
 	if err := s.authorize(opRead, auth.Topic(partition.topic)); err != nil {
 		return nil, err
 	}

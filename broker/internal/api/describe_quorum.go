@@ -15,7 +15,7 @@ import (
 const metadataTopic = "__cluster_metadata"
 
 // describeQuorum gives as offsets the Raft indexes of the last changes of metadata.
-func (s *session) describeQuorum(ctx context.Context, request *kmsg.DescribeQuorumRequest) *kmsg.DescribeQuorumResponse {
+func (s *connection) describeQuorum(ctx context.Context, request *kmsg.DescribeQuorumRequest) *kmsg.DescribeQuorumResponse {
 	if err := s.authorize(opDescribe, auth.Cluster); err != nil {
 		return &kmsg.DescribeQuorumResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
 	}
@@ -63,7 +63,7 @@ func quorumPartition(quorum controller.Quorum, now time.Time) kmsg.DescribeQuoru
 }
 
 // voterNodes gives the voters' client addresses, since those are where they take Kafka's requests.
-func (s *session) voterNodes(quorum controller.Quorum) (nodes []kmsg.DescribeQuorumResponseNode) {
+func (s *connection) voterNodes(quorum controller.Quorum) (nodes []kmsg.DescribeQuorumResponseNode) {
 	for _, member := range quorum.Members {
 		broker := s.Node.Image().Broker(member.Broker)
 		if !member.Voter || broker == nil {

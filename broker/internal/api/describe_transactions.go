@@ -9,7 +9,7 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) describeTransactions(ctx context.Context, request *kmsg.DescribeTransactionsRequest) *kmsg.DescribeTransactionsResponse {
+func (s *connection) describeTransactions(ctx context.Context, request *kmsg.DescribeTransactionsRequest) *kmsg.DescribeTransactionsResponse {
 	ctx, cancel := withTimeout(ctx, 0)
 	defer cancel()
 	response := kmsg.NewPtrDescribeTransactionsResponse()

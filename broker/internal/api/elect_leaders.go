@@ -14,7 +14,7 @@ import (
 
 const preferredElection, uncleanElection = 0, 1
 
-func (s *session) electLeaders(ctx context.Context, request *kmsg.ElectLeadersRequest) *kmsg.ElectLeadersResponse {
+func (s *connection) electLeaders(ctx context.Context, request *kmsg.ElectLeadersRequest) *kmsg.ElectLeadersResponse {
 	response := kmsg.NewPtrElectLeadersResponse()
 	if request.ElectionType != preferredElection && request.ElectionType != uncleanElection {
 		response.ErrorCode = kerr.InvalidRequest.Code
@@ -32,16 +32,16 @@ func (s *session) electLeaders(ctx context.Context, request *kmsg.ElectLeadersRe
 	}
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
-	var refusals []*kafkaerr.Error
+	var itemErrors []*kafkaerr.Error
 	if failure == nil {
-		refusals, failure = s.Node.Controller().ElectLeaders(ctx, partitions, request.ElectionType == uncleanElection)
+		itemErrors, failure = s.Node.Controller().ElectLeaders(ctx, partitions, request.ElectionType == uncleanElection)
 	}
 	response.ErrorCode = kafkaerr.Code(failure)
 	item := 0
 	for _, topic := range topics {
 		result := kmsg.ElectLeadersResponseTopic{Topic: topic.Topic}
 		for _, index := range topic.Partitions {
-			err := outcome(refusals, failure, item)
+			err := itemError(itemErrors, failure, item)
 			item++
 			// A request for everything is told only of the partitions that needed an election.
 			if request.Topics != nil || !errors.Is(err, kerr.ElectionNotNeeded) {
@@ -54,7 +54,7 @@ func (s *session) electLeaders(ctx context.Context, request *kmsg.ElectLeadersRe
 	return response
 }
 
-func (s *session) everyPartition() (topics []kmsg.ElectLeadersRequestTopic) {
+func (s *connection) everyPartition() (topics []kmsg.ElectLeadersRequestTopic) {
 	for topic := range s.Node.Image().Topics() {
 		all := kmsg.ElectLeadersRequestTopic{Topic: topic.Name}
 		for index := range topic.PartitionCount {

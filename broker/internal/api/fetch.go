@@ -41,7 +41,7 @@ var unknownBounds = bounds{-1, -1, -1}
 
 func isolationOf(level int8) replication.Isolation { return level == 1 }
 
-func (s *session) fetch(ctx context.Context, body kmsg.Request, reply *zerocopy.Message) error {
+func (s *connection) fetch(ctx context.Context, body kmsg.Request, reply *zerocopy.Message) error {
 	request := body.(*kmsg.FetchRequest)
 	f, full, err := s.openFetch(request)
 	if err != nil {
@@ -53,7 +53,7 @@ func (s *session) fetch(ctx context.Context, body kmsg.Request, reply *zerocopy.
 	}
 	limit, room := s.limit(quota.Fetch), int(min(request.MaxBytes, config.FetchMaxBytes.Get(s.settings())))
 	if limit.Rate > 0 {
-		room = min(room, s.turn.Room(s.Quotas, limit, time.Now()))
+		room = min(room, s.fetchReservation.MaxBytes(s.Quotas, limit, time.Now()))
 	}
 	var timeout <-chan time.Time
 	for waiting := request.MaxWaitMillis > 0; !s.readActive(ctx, f, request, room) && waiting; {
@@ -74,8 +74,8 @@ func (s *session) fetch(ctx context.Context, body kmsg.Request, reply *zerocopy.
 		f.id = 0 // which tells the client
 	}
 	if limit.Rate > 0 {
-		if wait := s.turn.Take(s.Quotas, limit, f.recordBytes(), time.Now()); wait > 0 {
-			return encodeFetch(reply, request, s.withhold(f, full, wait), nil)
+		if wait := s.fetchReservation.Take(s.Quotas, limit, f.recordBytes(), time.Now()); wait > 0 {
+			return encodeFetch(reply, request, s.throttleFetch(f, full, wait), nil)
 		}
 	}
 	answered := f.answered(full)
@@ -88,9 +88,9 @@ func (s *session) fetch(ctx context.Context, body kmsg.Request, reply *zerocopy.
 	return err
 }
 
-// withhold answers a consumer that is past its quota with no partitions. Clients take such an
+// throttleFetch answers a consumer that is past its quota with no partitions. Clients take such an
 // answer to a full fetch for one that began no session.
-func (s *session) withhold(f *fetchSession, full bool, wait time.Duration) fetchHead {
+func (s *connection) throttleFetch(f *fetchSession, full bool, wait time.Duration) fetchHead {
 	if f.releaseRecords(); full {
 		s.closeFetchSession(f.id)
 		f.id = 0
@@ -100,7 +100,7 @@ func (s *session) withhold(f *fetchSession, full bool, wait time.Duration) fetch
 
 // readActive reads the partitions that may have something to say, and reports whether the
 // fetch should be answered now.
-func (s *session) readActive(ctx context.Context, f *fetchSession, request *kmsg.FetchRequest, room int) bool {
+func (s *connection) readActive(ctx context.Context, f *fetchSession, request *kmsg.FetchRequest, room int) bool {
 	f.takeNews()
 	total, urgent := 0, len(f.slots) == 0
 	for _, slot := range f.active {
@@ -118,7 +118,7 @@ func (s *session) readActive(ctx context.Context, f *fetchSession, request *kmsg
 	return urgent || total >= int(request.MinBytes)
 }
 
-func (s *session) read(ctx context.Context, f *fetchSession, slot *fetchSlot, request *kmsg.FetchRequest, maxBytes int, atLeastOne bool) fetched {
+func (s *connection) read(ctx context.Context, f *fetchSession, slot *fetchSlot, request *kmsg.FetchRequest, maxBytes int, atLeastOne bool) fetched {
 	version, isolation := request.Version, isolationOf(request.IsolationLevel)
 	failure := func(err error) fetched {
 		if version < 6 && errors.Is(err, kerr.KafkaStorageError) {

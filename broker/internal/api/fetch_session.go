@@ -57,7 +57,7 @@ type fetchSlot struct {
 
 // openFetch applies a request to its session, or to one of its own. A full fetch is answered
 // for all of its partitions.
-func (s *session) openFetch(request *kmsg.FetchRequest) (f *fetchSession, full bool, err error) {
+func (s *connection) openFetch(request *kmsg.FetchRequest) (f *fetchSession, full bool, err error) {
 	byID := request.Version >= firstFetchByID
 	full = request.Version < 7 || request.SessionEpoch == epochCreate || request.SessionEpoch == epochNoSession
 	if full {
@@ -90,7 +90,7 @@ func (s *session) openFetch(request *kmsg.FetchRequest) (f *fetchSession, full b
 }
 
 // keepFetchSession gives f an ID, unless the broker has its fill of sessions.
-func (s *session) keepFetchSession(f *fetchSession) {
+func (s *connection) keepFetchSession(f *fetchSession) {
 	if len(s.fetchSessions) == maxFetchSessions {
 		s.closeFetchSession(s.fetchSessions[0].id)
 	}
@@ -104,11 +104,11 @@ func (s *session) keepFetchSession(f *fetchSession) {
 	s.fetchSessions = append(s.fetchSessions, f)
 }
 
-func (s *session) findFetchSession(id int32) int {
+func (s *connection) findFetchSession(id int32) int {
 	return slices.IndexFunc(s.fetchSessions, func(f *fetchSession) bool { return f.id == id })
 }
 
-func (s *session) closeFetchSession(id int32) {
+func (s *connection) closeFetchSession(id int32) {
 	if i := s.findFetchSession(id); i >= 0 {
 		s.fetchSessions[i].close()
 		s.fetchSessions = slices.Delete(s.fetchSessions, i, i+1)

@@ -13,18 +13,18 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// coordinated is by coordinator type.
-var coordinated = map[int8]struct {
+// coordinatorTypes is by coordinator type.
+var coordinatorTypes = map[int8]struct {
 	topic    string
 	resource func(key string) auth.Resource
 }{0: {metadata.OffsetsTopic, auth.Group}, 1: {metadata.TransactionsTopic, auth.Transaction}}
 
-func (s *session) findCoordinator(ctx context.Context, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
+func (s *connection) findCoordinator(ctx context.Context, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
 	keys := request.CoordinatorKeys
 	if request.Version < 4 {
 		keys = []string{request.CoordinatorKey}
 	}
-	kind, known := coordinated[request.CoordinatorType]
+	kind, known := coordinatorTypes[request.CoordinatorType]
 	createTopic := sync.OnceFunc(func() { s.createMissing(ctx, []string{kind.topic}) })
 	response := kmsg.NewPtrFindCoordinatorResponse()
 	for _, key := range keys {
@@ -34,7 +34,7 @@ func (s *session) findCoordinator(ctx context.Context, request *kmsg.FindCoordin
 			err = kafkaerr.New(kerr.InvalidRequest, "there is no coordinator of type %d", request.CoordinatorType)
 		} else if err = s.authorize(opDescribe, kind.resource(key)); err == nil {
 			createTopic()
-			err = s.locate(kind.topic, &result)
+			err = s.locateCoordinator(kind.topic, &result)
 		}
 		if err != nil {
 			result.ErrorCode, result.ErrorMessage, result.NodeID, result.Port = kafkaerr.Code(err), kafkaerr.Message(err), metadata.NoBroker, -1
@@ -49,7 +49,7 @@ func (s *session) findCoordinator(ctx context.Context, request *kmsg.FindCoordin
 	return response
 }
 
-func (s *session) locate(topicName string, result *kmsg.FindCoordinatorResponseCoordinator) error {
+func (s *connection) locateCoordinator(topicName string, result *kmsg.FindCoordinatorResponseCoordinator) error {
 	image := s.Node.Image()
 	partition := coordinator.Locate(image, topicName, result.Key)
 	if partition == nil {

@@ -7,5 +7,5 @@ import (
 )
 
 func TestTheMessagesShapesAreFrozen(t *testing.T) {
-	golden.Shapes(t, map[string]any{"visitor": Visitor{}})
+	golden.Shapes(t, map[string]any{"visitor": ConsolePrincipal{}})
 }

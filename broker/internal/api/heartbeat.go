@@ -9,7 +9,7 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) heartbeat(ctx context.Context, request *kmsg.HeartbeatRequest) *kmsg.HeartbeatResponse {
+func (s *connection) heartbeat(ctx context.Context, request *kmsg.HeartbeatRequest) *kmsg.HeartbeatResponse {
 	if err := s.authorize(opRead, auth.Group(request.Group)); err != nil {
 		return &kmsg.HeartbeatResponse{ErrorCode: kafkaerr.Code(err)}
 	}

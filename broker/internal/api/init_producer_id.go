@@ -11,7 +11,7 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) initProducerID(ctx context.Context, request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
+func (s *connection) initProducerID(ctx context.Context, request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
 	response := &kmsg.InitProducerIDResponse{ProducerID: -1, ProducerEpoch: -1}
 	switch id, denied := request.TransactionalID, s.authorizeProducer(request.TransactionalID); {
 	case denied != nil:
@@ -20,7 +20,7 @@ func (s *session) initProducerID(ctx context.Context, request *kmsg.InitProducer
 		response.ErrorCode = kerr.InvalidRequest.Code
 	case id != nil:
 		producer, err := s.Transactions.Init(ctx, *id, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, request.TransactionTimeoutMillis)
-		response.ErrorCode, response.ProducerID, response.ProducerEpoch = transactionCode(s.noteLimit(err), request.Version >= 4), producer.ID, producer.Epoch
+		response.ErrorCode, response.ProducerID, response.ProducerEpoch = transactionCode(s.warnIfOverLimit(err), request.Version >= 4), producer.ID, producer.Epoch
 	default:
 		if id, err := s.NewProducerID(ctx); err != nil {
 			response.ErrorCode = kerr.CoordinatorLoadInProgress.Code // which every client retries
@@ -32,11 +32,11 @@ func (s *session) initProducerID(ctx context.Context, request *kmsg.InitProducer
 }
 
 // authorizeProducer gives an ID without transactions to whoever may write to some topic.
-func (s *session) authorizeProducer(transactionalID *string) error {
+func (s *connection) authorizeProducer(transactionalID *string) error {
 	if transactionalID != nil {
 		return s.authorize(opWrite, auth.Transaction(*transactionalID))
 	}
-	if s.Authorizer.AllowsSome(s.Node.Image(), s.caller, opWrite, kmsg.ACLResourceTypeTopic) {
+	if s.Authorizer.AllowsAnyOfType(s.Node.Image(), s.caller, opWrite, kmsg.ACLResourceTypeTopic) {
 		return nil
 	}
 	return s.authorize(opIdempotentWrite, auth.Cluster)

@@ -20,7 +20,7 @@ type leaderHint struct {
 
 // hintLeader returns nil unless err says that the client's idea of the leader is stale, and this
 // broker has a better one.
-func (s *session) hintLeader(err error, topic *metadata.Topic, index int32) *leaderHint {
+func (s *connection) hintLeader(err error, topic *metadata.Topic, index int32) *leaderHint {
 	moved := errors.Is(err, kerr.NotLeaderForPartition)
 	if topic == nil || !moved && !errors.Is(err, kerr.FencedLeaderEpoch) {
 		return nil

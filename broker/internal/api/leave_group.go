@@ -9,7 +9,7 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) leaveGroup(ctx context.Context, request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
+func (s *connection) leaveGroup(ctx context.Context, request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
 	if err := s.authorize(opRead, auth.Group(request.Group)); err != nil {
 		return &kmsg.LeaveGroupResponse{ErrorCode: kafkaerr.Code(err)}
 	}

@@ -15,13 +15,13 @@ import (
 
 // listConfigResources has nothing to list of the types that have no settings here. Version 0 asks
 // for one of those, client metrics.
-func (s *session) listConfigResources(_ context.Context, request *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
+func (s *connection) listConfigResources(_ context.Context, request *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
 	if err := s.authorize(opDescribeConfigs, auth.Cluster); err != nil {
 		return &kmsg.ListConfigResourcesResponse{ErrorCode: kafkaerr.Code(err)}
 	}
 	response := kmsg.NewPtrListConfigResourcesResponse()
-	for _, asked := range request.ResourceTypes {
-		switch kmsg.ConfigResourceType(asked) {
+	for _, requested := range request.ResourceTypes {
+		switch kmsg.ConfigResourceType(requested) {
 		case kmsg.ConfigResourceTypeTopic, kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger,
 			kmsg.ConfigResourceTypeClientMetrics, kmsg.ConfigResourceTypeGroupConfig:
 		default:

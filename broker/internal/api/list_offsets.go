@@ -34,11 +34,11 @@ func nothingTiered(*replication.Leader, replication.Isolation) (storage.Timestam
 	return storage.TimestampAndOffset{Offset: -1, Timestamp: -1, LeaderEpoch: -1}, nil
 }
 
-func (s *session) listOffsets(ctx context.Context, request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
-	asked := map[namedPartition]int{}
+func (s *connection) listOffsets(ctx context.Context, request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
+	requested := map[topicPartition]int{}
 	for _, topic := range request.Topics {
 		for _, partition := range topic.Partitions {
-			asked[namedPartition{topic.Topic, partition.Partition}]++
+			requested[topicPartition{topic.Topic, partition.Partition}]++
 		}
 	}
 	response := kmsg.NewPtrListOffsetsResponse()
@@ -46,12 +46,12 @@ func (s *session) listOffsets(ctx context.Context, request *kmsg.ListOffsetsRequ
 		results := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, partition := range topic.Partitions {
 			result := kmsg.ListOffsetsResponseTopicPartition{Partition: partition.Partition, Offset: -1, Timestamp: -1, LeaderEpoch: -1}
-			key := namedPartition{topic.Topic, partition.Partition}
-			mentions := asked[key]
+			key := topicPartition{topic.Topic, partition.Partition}
+			mentions := requested[key]
 			if mentions == 0 {
 				continue // a repeat, which has been refused
 			}
-			delete(asked, key)
+			delete(requested, key)
 			if mentions > 1 {
 				result.ErrorCode = kerr.InvalidRequest.Code
 			} else if found, err := s.findOffset(ctx, request, topic.Topic, partition); err != nil {
@@ -68,7 +68,7 @@ func (s *session) listOffsets(ctx context.Context, request *kmsg.ListOffsetsRequ
 	return response
 }
 
-func (s *session) findOffset(ctx context.Context, request *kmsg.ListOffsetsRequest, topic string, p kmsg.ListOffsetsRequestTopicPartition) (storage.TimestampAndOffset, error) {
+func (s *connection) findOffset(ctx context.Context, request *kmsg.ListOffsetsRequest, topic string, p kmsg.ListOffsetsRequestTopicPartition) (storage.TimestampAndOffset, error) {
 	if err := s.authorize(opDescribe, auth.Topic(topic)); err != nil {
 		return storage.TimestampAndOffset{}, err
 	}

@@ -17,9 +17,9 @@ import (
 // maxPatternBytes bounds the work that one pattern makes for each transactional ID.
 const maxPatternBytes = 4096
 
-func (s *session) listTransactions(ctx context.Context, request *kmsg.ListTransactionsRequest) *kmsg.ListTransactionsResponse {
+func (s *connection) listTransactions(ctx context.Context, request *kmsg.ListTransactionsRequest) *kmsg.ListTransactionsResponse {
 	response := kmsg.NewPtrListTransactionsResponse()
-	matches, err := wholeMatch(request.TransactionalIDPattern)
+	matches, err := idMatcher(request.TransactionalIDPattern)
 	if err != nil {
 		response.ErrorCode = kafkaerr.Code(err)
 		return response
@@ -50,15 +50,15 @@ func (s *session) listTransactions(ctx context.Context, request *kmsg.ListTransa
 	return response
 }
 
-// wholeMatch matches everything for a null or empty pattern.
-func wholeMatch(expression *string) (func(string) bool, error) {
+// idMatcher matches everything for a null or empty pattern.
+func idMatcher(expression *string) (func(string) bool, error) {
 	if expression == nil || *expression == "" {
 		return func(string) bool { return true }, nil
 	}
 	if len(*expression) > maxPatternBytes {
 		return nil, kerr.InvalidRegularExpression
 	}
-	compiled, err := pattern.Whole(*expression)
+	compiled, err := pattern.CompileFullMatch(*expression)
 	if err != nil {
 		return nil, err
 	}

@@ -15,17 +15,17 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (s *session) metadata(ctx context.Context, request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
-	names, ids := askedTopics(request)
-	refusals := map[string]error{}
-	refuse := func(name string, err error) { refusals[name] = err }
-	visible := sift(slices.Clone(names), func(name string) error { return s.authorize(opDescribe, auth.Topic(name)) }, refuse)
+func (s *connection) metadata(ctx context.Context, request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+	names, ids := requestedTopics(request)
+	itemErrors := map[string]error{}
+	refuse := func(name string, err error) { itemErrors[name] = err }
+	visible := filterAllowed(slices.Clone(names), func(name string) error { return s.authorize(opDescribe, auth.Topic(name)) }, refuse)
 	// Before version 4 a client could not decline.
 	if (request.AllowAutoTopicCreation || request.Version < 4) && config.AutoCreateTopics.Get(s.settings()) {
 		missing := slices.DeleteFunc(visible, func(name string) bool { return s.Node.Image().TopicNamed(name) != nil })
-		creatable := sift(missing, func(name string) error { return s.authorizeEither(opCreate, opCreate, auth.Topic(name)) }, refuse)
+		creatable := filterAllowed(missing, func(name string) error { return s.authorizeEither(opCreate, opCreate, auth.Topic(name)) }, refuse)
 		for name, err := range s.createMissing(ctx, creatable) {
-			refuse(name, s.noteLimit(err))
+			refuse(name, s.warnIfOverLimit(err))
 		}
 	}
 	image := s.Node.Image()
@@ -71,7 +71,7 @@ func (s *session) metadata(ctx context.Context, request *kmsg.MetadataRequest) *
 		}
 	}
 	for _, name := range names {
-		missing := refusals[name]
+		missing := itemErrors[name]
 		if missing == nil {
 			missing = unknownTopic(name)
 		}
@@ -80,8 +80,8 @@ func (s *session) metadata(ctx context.Context, request *kmsg.MetadataRequest) *
 	return response
 }
 
-// askedTopics drops repeats, so that a small request cannot ask for a huge response.
-func askedTopics(request *kmsg.MetadataRequest) (names []string, ids []metadata.TopicID) {
+// requestedTopics drops repeats, so that a small request cannot ask for a huge response.
+func requestedTopics(request *kmsg.MetadataRequest) (names []string, ids []metadata.TopicID) {
 	seen := map[slotKey]bool{}
 	for _, topic := range request.Topics {
 		key := slotKey{topicID: topic.TopicID}

@@ -13,10 +13,10 @@ import (
 
 const firstOffsetsByID = 10
 
-func (s *session) offsetCommit(ctx context.Context, request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
+func (s *connection) offsetCommit(ctx context.Context, request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
 	groupDenied := s.authorize(opRead, auth.Group(request.Group))
 	var denied []kmsg.OffsetCommitResponseTopic
-	request.Topics = sift(request.Topics, func(t kmsg.OffsetCommitRequestTopic) error {
+	request.Topics = filterAllowed(request.Topics, func(t kmsg.OffsetCommitRequestTopic) error {
 		return cmp.Or(groupDenied, s.authorizeTopic(opRead, t.Topic, t.TopicID, request.Version >= firstOffsetsByID))
 	}, func(t kmsg.OffsetCommitRequestTopic, err error) {
 		result := kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
@@ -30,7 +30,7 @@ func (s *session) offsetCommit(ctx context.Context, request *kmsg.OffsetCommitRe
 	}
 	response := s.Groups.OffsetCommit(ctx, request)
 	if topics := response.Topics; len(topics) > 0 && len(topics[0].Partitions) > 0 && topics[0].Partitions[0].ErrorCode == kerr.PolicyViolation.Code {
-		_ = s.noteLimit(kafkaerr.New(kerr.PolicyViolation, "there is no room for group %.300q (cluster.max.groups.per.partition)", request.Group))
+		_ = s.warnIfOverLimit(kafkaerr.New(kerr.PolicyViolation, "there is no room for group %.300q (cluster.max.groups.per.partition)", request.Group))
 	}
 	response.Topics = append(response.Topics, denied...)
 	return response

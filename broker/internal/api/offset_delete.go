@@ -9,12 +9,12 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) offsetDelete(ctx context.Context, request *kmsg.OffsetDeleteRequest) *kmsg.OffsetDeleteResponse {
+func (s *connection) offsetDelete(ctx context.Context, request *kmsg.OffsetDeleteRequest) *kmsg.OffsetDeleteResponse {
 	if err := s.authorize(opDelete, auth.Group(request.Group)); err != nil {
 		return &kmsg.OffsetDeleteResponse{ErrorCode: kafkaerr.Code(err)}
 	}
 	var denied []kmsg.OffsetDeleteResponseTopic
-	request.Topics = sift(request.Topics, func(t kmsg.OffsetDeleteRequestTopic) error {
+	request.Topics = filterAllowed(request.Topics, func(t kmsg.OffsetDeleteRequestTopic) error {
 		return s.authorize(opRead, auth.Topic(t.Topic))
 	}, func(t kmsg.OffsetDeleteRequestTopic, err error) {
 		result := kmsg.OffsetDeleteResponseTopic{Topic: t.Topic}

@@ -10,7 +10,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (s *session) offsetFetch(ctx context.Context, request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
+func (s *connection) offsetFetch(ctx context.Context, request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
 	return s.Groups.OffsetFetch(ctx, request, group.Rights{
 		Group: func(id string) error { return s.authorize(opDescribe, auth.Group(id)) },
 		Topic: func(name string, id metadata.TopicID) error {

@@ -10,7 +10,7 @@ import (
 	"github.com/ikada-io/ikada/replication"
 )
 
-func (s *session) offsetForLeaderEpoch(ctx context.Context, request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
+func (s *connection) offsetForLeaderEpoch(ctx context.Context, request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
 	response := kmsg.NewPtrOffsetForLeaderEpochResponse()
 	for _, topic := range request.Topics {
 		results := kmsg.OffsetForLeaderEpochResponseTopic{Topic: topic.Topic}

@@ -22,42 +22,42 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// production is one produce request, from its appends until its response.
-type production struct {
-	session         *session
+// pendingProduce is one produce request, from its appends until its response.
+type pendingProduce struct {
+	session         *connection
 	position        int64
 	acks            replication.Acks
 	began, deadline time.Time
 	response        kmsg.ProduceResponse
-	writes          []write // that have not failed
+	writes          []partitionWrite // that have not failed
 	failed          error
 	authorized      bool // for any partition
 	hinted          []kmsg.FetchResponseBroker
 }
 
-// write is one partition's part of the request.
-type write struct {
+// partitionWrite is one partition's part of the request.
+type partitionWrite struct {
 	topic  string
 	result *kmsg.ProduceResponseTopicPartition
 	leader *replication.Leader
 	// batch lies in the request's buffer, and so is dropped once it is appended.
-	batch   batch.Batch
-	attempt attempt
-	// enrolled is for AppendEnrolled.
-	enrolled int64
-	end      int64
+	batch batch.Batch
+	id    batchID
+	// verifiedAt is for AppendEnrolled.
+	verifiedAt int64
+	end        int64
 }
 
 // firstProduceByID is the version from which topics are named by their IDs.
 const firstProduceByID = 13
 
-func (s *session) Produce(ctx context.Context, r *wire.Request) (wire.Pending, error) {
+func (s *connection) Produce(ctx context.Context, r *wire.Request) (wire.PendingProduce, error) {
 	request, now := r.Body.(*kmsg.ProduceRequest), time.Now()
 	s.clientID = r.ClientID
 	if err := s.checkLogin(kmsg.Produce); err != nil {
 		return nil, err
 	}
-	p := &production{
+	p := &pendingProduce{
 		session: s, position: r.Position, acks: request.Acks == -1,
 		began: now, deadline: now.Add(time.Duration(request.TimeoutMillis) * time.Millisecond),
 		response: kmsg.ProduceResponse{Version: request.Version, Topics: make([]kmsg.ProduceResponseTopic, len(request.Topics))},
@@ -66,13 +66,13 @@ func (s *session) Produce(ctx context.Context, r *wire.Request) (wire.Pending, e
 		results := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
 		p.response.Topics[i] = kmsg.ProduceResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: results}
 		for j, partition := range topic.Partitions {
-			w := write{topic: topic.Topic, result: &results[j], enrolled: replication.NotVerified, attempt: attempt{producerID: -1}}
+			w := partitionWrite{topic: topic.Topic, result: &results[j], verifiedAt: replication.NotVerified, id: batchID{producerID: -1}}
 			if header, err := batch.Header(partition.Records); err == nil {
-				w.attempt = attemptOf(header)
+				w.id = batchIDOf(header)
 			}
 			w.result.Default()
 			w.result.Partition = partition.Partition
-			if err := p.admit(ctx, request, topic.TopicID, &w, partition.Records, now); err != nil {
+			if err := p.validate(ctx, request, topic.TopicID, &w, partition.Records, now); err != nil {
 				p.refuse(&w, err)
 			} else {
 				p.writes = append(p.writes, w)
@@ -80,11 +80,11 @@ func (s *session) Produce(ctx context.Context, r *wire.Request) (wire.Pending, e
 		}
 	}
 	if request.TransactionID != nil {
-		p.enrol(ctx, request)
+		p.verifyTransaction(ctx, request)
 	}
 	p.filter(p.append)
 	if p.authorized { // or anyone could use up the allowance of a client ID
-		p.response.ThrottleMillis = s.throttle(quota.Produce, s.Quotas.Charge(s.limit(quota.Produce), r.Size, now))
+		p.response.ThrottleMillis = s.throttle(quota.Produce, s.Quotas.Record(s.limit(quota.Produce), r.Size, now))
 	}
 	if request.Acks != 0 {
 		return p, nil
@@ -97,7 +97,7 @@ func (s *session) Produce(ctx context.Context, r *wire.Request) (wire.Pending, e
 }
 
 // filter keeps the writes for which step succeeds.
-func (p *production) filter(step func(*write) error) {
+func (p *pendingProduce) filter(step func(*partitionWrite) error) {
 	kept := p.writes[:0]
 	for i := range p.writes {
 		if err := step(&p.writes[i]); err != nil {
@@ -110,7 +110,7 @@ func (p *production) filter(step func(*write) error) {
 	p.writes = kept
 }
 
-func (p *production) admit(ctx context.Context, request *kmsg.ProduceRequest, topicID metadata.TopicID, w *write, records []byte, now time.Time) (err error) {
+func (p *pendingProduce) validate(ctx context.Context, request *kmsg.ProduceRequest, topicID metadata.TopicID, w *partitionWrite, records []byte, now time.Time) (err error) {
 	s, image := p.session, p.session.Node.Image()
 	topic := image.TopicNamed(w.topic)
 	if request.Version >= firstProduceByID {
@@ -121,7 +121,7 @@ func (p *production) admit(ctx context.Context, request *kmsg.ProduceRequest, to
 	}
 	denied := s.authorizeWrite(request.TransactionID, w.topic)
 	p.authorized = p.authorized || denied == nil
-	if err := cmp.Or(ctx.Err(), denied, s.checkProduce(request, w.topic), s.failures.before(p.position, w)); err != nil {
+	if err := cmp.Or(ctx.Err(), denied, s.checkProduce(request, w.topic), s.failures.inherited(p.position, w)); err != nil {
 		return err
 	}
 	if topic == nil {
@@ -132,21 +132,21 @@ func (p *production) admit(ctx context.Context, request *kmsg.ProduceRequest, to
 	}
 	w.result.LogStartOffset = w.leader.LogStartOffset()
 	settings := w.leader.Settings()
-	w.batch, err = batch.Admit(records, batch.Rules{
+	w.batch, err = batch.Validate(records, batch.Rules{
 		MaxBytes: int(settings.MaxMessageBytes), RequireKeys: settings.Compact, AllowZstd: request.Version >= 7,
 		Compression: settings.Compression, LogAppendTime: settings.LogAppendTime,
-		Now: now, MaxBeforeMs: settings.TimestampBeforeMaxMs, MaxAfterMs: settings.TimestampAfterMaxMs, Abandoned: ctx.Done(),
+		Now: now, MaxBeforeMs: settings.TimestampBeforeMaxMs, MaxAfterMs: settings.TimestampAfterMaxMs, Cancel: ctx.Done(),
 	})
 	if err == nil && w.batch.Transactional() && request.TransactionID == nil {
 		return kafkaerr.New(kerr.TransactionalIDAuthorizationFailed, "the batch is transactional, but the request has no transactional ID")
 	}
-	if limit := int(config.MaxProducers.Get(s.settings())); err == nil && w.attempt.producerID >= 0 && !w.leader.HasRoomFor(w.attempt.producerID, limit) {
+	if limit := int(config.MaxProducers.Get(s.settings())); err == nil && w.id.producerID >= 0 && !w.leader.HasRoomFor(w.id.producerID, limit) {
 		err = kafkaerr.New(kerr.PolicyViolation, "partition %d of %s remembers %d other producers (cluster.max.producers.per.partition)", w.result.Partition, w.topic, limit)
 	}
-	return s.noteLimit(err)
+	return s.warnIfOverLimit(err)
 }
 
-func (s *session) authorizeWrite(transactionalID *string, topic string) error {
+func (s *connection) authorizeWrite(transactionalID *string, topic string) error {
 	if transactionalID != nil {
 		if err := s.authorize(opWrite, auth.Transaction(*transactionalID)); err != nil {
 			return err
@@ -155,13 +155,13 @@ func (s *session) authorizeWrite(transactionalID *string, topic string) error {
 	return s.authorize(opWrite, auth.Topic(topic))
 }
 
-func (p *production) append(w *write) (err error) {
-	if err := p.session.firstAttempts.check(w); err != nil {
+func (p *pendingProduce) append(w *partitionWrite) (err error) {
+	if err := p.session.expectedRetries.check(w); err != nil {
 		return err
 	}
 	var appended storage.AppendInfo
 	if w.batch.Transactional() {
-		appended, err = w.leader.AppendTransactional(w.batch, w.enrolled, p.acks, &p.session.wakeups)
+		appended, err = w.leader.AppendTransactional(w.batch, w.verifiedAt, p.acks, &p.session.wakeups)
 	} else {
 		appended, err = w.leader.Append(w.batch, p.acks, &p.session.wakeups)
 	}
@@ -175,7 +175,7 @@ func (p *production) append(w *write) (err error) {
 	return err
 }
 
-func (s *session) checkProduce(request *kmsg.ProduceRequest, topic string) error {
+func (s *connection) checkProduce(request *kmsg.ProduceRequest, topic string) error {
 	switch {
 	case request.Version < 3:
 		// These versions have no room for a message, so the log must name the cause.
@@ -195,14 +195,14 @@ func (s *session) checkProduce(request *kmsg.ProduceRequest, topic string) error
 }
 
 // refuse is fail for a write that has not been appended.
-func (p *production) refuse(w *write, err error) {
-	p.session.firstAttempts.failed(w, err)
+func (p *pendingProduce) refuse(w *partitionWrite, err error) {
+	p.session.expectedRetries.failed(w, err)
 	p.fail(w, err)
 }
 
-func (p *production) fail(w *write, err error) {
+func (p *pendingProduce) fail(w *partitionWrite, err error) {
 	p.failed = err
-	p.session.failures.note(p.position, w, err, p.session.client.Received())
+	p.session.failures.record(p.position, w, err, p.session.client.Received())
 	w.result.ErrorCode, w.result.BaseOffset, w.result.LogAppendTime = kafkaerr.Code(err), -1, -1
 	if explained, ok := errors.AsType[*kafkaerr.Error](err); ok {
 		w.result.ErrorMessage = kafkaerr.Message(explained)
@@ -218,7 +218,7 @@ func (p *production) fail(w *write, err error) {
 	}
 }
 
-func (p *production) Ready() bool {
+func (p *pendingProduce) Ready() bool {
 	for _, w := range p.writes {
 		if !w.leader.Reached(w.end, p.acks) {
 			return false
@@ -227,10 +227,10 @@ func (p *production) Ready() bool {
 	return true
 }
 
-func (p *production) Response(ctx context.Context) kmsg.Response {
+func (p *pendingProduce) Response(ctx context.Context) kmsg.Response {
 	for i := range p.writes {
 		w := &p.writes[i]
-		err := p.session.failures.before(p.position, w)
+		err := p.session.failures.inherited(p.position, w)
 		if err == nil && !w.leader.Reached(w.end, p.acks) {
 			err = p.session.replicaWaits.wait(ctx, p.deadline, func(ctx context.Context) error { return w.leader.Await(ctx, w.end, p.acks) })
 		}

@@ -11,17 +11,17 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// failures makes a retriable failure spread to the connection's requests for that partition
+// pipelineFailures makes a retriable failure spread to the connection's requests for that partition
 // that were already read. Otherwise the client's retry would land behind them, out of order.
-type failures struct {
+type pipelineFailures struct {
 	// until is the stream position from which no request is affected.
 	until atomic.Int64
 
 	mu          sync.Mutex
-	byPartition map[namedPartition]failure
+	byPartition map[topicPartition]failure
 }
 
-type namedPartition struct {
+type topicPartition struct {
 	topic string
 	index int32
 }
@@ -37,37 +37,37 @@ const maxFailures = 100_000
 
 // retriable leaves out a bad checksum, which is the fault of one request alone, and a name that no
 // topic can have, which may be of any length.
-func retriable(w *write, err error) bool {
+func retriable(w *partitionWrite, err error) bool {
 	kind := kerr.TypedErrorForCode(kafkaerr.Code(err))
 	return kind.Retriable && kind != kerr.CorruptMessage && (w.topic == "" || controller.CheckTopicName(w.topic) == nil)
 }
 
-// note records the failure of the request at position, when received bytes had been read.
-func (f *failures) note(position int64, w *write, err error, received int64) {
+// record records the failure of the request at position, when received bytes had been read.
+func (f *pipelineFailures) record(position int64, w *partitionWrite, err error, received int64) {
 	if !retriable(w, err) {
 		return
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	key := namedPartition{w.topic, w.result.Partition}
+	key := topicPartition{w.topic, w.result.Partition}
 	if earlier, ok := f.byPartition[key]; ok && earlier.covers(position) {
 		return // its consequence must not prolong it
 	}
 	if f.byPartition == nil || len(f.byPartition) >= maxFailures {
-		f.byPartition = map[namedPartition]failure{}
+		f.byPartition = map[topicPartition]failure{}
 	}
 	f.byPartition[key] = failure{err, position, received}
 	f.until.Store(max(f.until.Load(), received))
 }
 
-// before returns the earlier failure that the request at position must share, if any.
-func (f *failures) before(position int64, w *write) error {
+// inherited returns the earlier failure that the request at position must share, if any.
+func (f *pipelineFailures) inherited(position int64, w *partitionWrite) error {
 	if position >= f.until.Load() {
 		return nil
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if earlier := f.byPartition[namedPartition{w.topic, w.result.Partition}]; earlier.covers(position) {
+	if earlier := f.byPartition[topicPartition{w.topic, w.result.Partition}]; earlier.covers(position) {
 		return earlier.err
 	}
 	return nil
@@ -75,43 +75,43 @@ func (f *failures) before(position int64, w *write) error {
 
 func (f failure) covers(position int64) bool { return f.from < position && position < f.until }
 
-// firstAttempts holds, by partition, the batch that a producer is to send again. A partition that
+// expectedRetries holds, by partition, the batch that a producer is to send again. A partition that
 // does not know the producer takes any sequence, so a later batch that was still on its way
 // would get in first. It is for the connection's reading goroutine alone.
-type firstAttempts map[namedPartition]attempt
+type expectedRetries map[topicPartition]batchID
 
-type attempt struct {
+type batchID struct {
 	producerID int64
 	epoch      int16
 	sequence   int32
 }
 
-func attemptOf(b batch.Batch) attempt {
-	return attempt{b.ProducerID(), b.ProducerEpoch(), b.BaseSequence()}
+func batchIDOf(b batch.Batch) batchID {
+	return batchID{b.ProducerID(), b.ProducerEpoch(), b.BaseSequence()}
 }
 
-func (a attempt) precedes(other attempt) bool {
+func (a batchID) precedes(other batchID) bool {
 	return a.producerID == other.producerID && a.epoch == other.epoch && a.sequence < other.sequence
 }
 
-func (f *firstAttempts) failed(w *write, err error) {
-	key := namedPartition{w.topic, w.result.Partition}
-	if earlier, ok := (*f)[key]; w.attempt.producerID < 0 || !retriable(w, err) || ok && earlier.precedes(w.attempt) {
+func (f *expectedRetries) failed(w *partitionWrite, err error) {
+	key := topicPartition{w.topic, w.result.Partition}
+	if earlier, ok := (*f)[key]; w.id.producerID < 0 || !retriable(w, err) || ok && earlier.precedes(w.id) {
 		return
 	}
 	if *f == nil || len(*f) >= maxFailures {
-		*f = firstAttempts{}
+		*f = expectedRetries{}
 	}
-	(*f)[key] = w.attempt
+	(*f)[key] = w.id
 }
 
-func (f firstAttempts) check(w *write) error {
-	key := namedPartition{w.topic, w.result.Partition}
+func (f expectedRetries) check(w *partitionWrite) error {
+	key := topicPartition{w.topic, w.result.Partition}
 	earlier, ok := f[key]
 	if !ok {
 		return nil
 	}
-	if _, sequenced := w.leader.ProducerTxnState(earlier.producerID, earlier.epoch); !sequenced && earlier.precedes(w.attempt) {
+	if _, sequenced := w.leader.ProducerTxnState(earlier.producerID, earlier.epoch); !sequenced && earlier.precedes(w.id) {
 		return kafkaerr.New(kerr.OutOfOrderSequenceNumber, "producer %d has yet to repeat sequence %d", earlier.producerID, earlier.sequence)
 	}
 	delete(f, key)

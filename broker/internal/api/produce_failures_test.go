@@ -10,11 +10,11 @@ import (
 )
 
 func TestFailuresOfNamesThatNoTopicCanHaveAreNotKept(t *testing.T) {
-	var spreading failures
-	var attempts firstAttempts
+	var spreading pipelineFailures
+	var attempts expectedRetries
 	for _, topic := range []string{"orders", strings.Repeat("x", 250)} {
-		w := &write{topic: topic, result: new(kmsg.ProduceResponseTopicPartition)}
-		spreading.note(0, w, kerr.UnknownTopicOrPartition, 100)
+		w := &partitionWrite{topic: topic, result: new(kmsg.ProduceResponseTopicPartition)}
+		spreading.record(0, w, kerr.UnknownTopicOrPartition, 100)
 		attempts.failed(w, kerr.UnknownTopicOrPartition)
 	}
 	require.Len(t, spreading.byPartition, 1)

@@ -10,7 +10,7 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (s *session) syncGroup(ctx context.Context, request *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
+func (s *connection) syncGroup(ctx context.Context, request *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
 	if err := s.authorize(opRead, auth.Group(request.Group)); err != nil {
 		return &kmsg.SyncGroupResponse{ErrorCode: kafkaerr.Code(err)}
 	}

@@ -21,9 +21,9 @@ func transactionCode(err error, knowsFenced bool) int16 {
 	return kafkaerr.Code(err)
 }
 
-// enrolmentError turns the coordinator's refusal into one that a writing client understands. All
+// verificationError turns the coordinator's refusal into one that a writing client understands. All
 // that passes by itself becomes retry.
-func enrolmentError(err error, knowsAbortable bool, retry *kerr.Error) error {
+func verificationError(err error, knowsAbortable bool, retry *kerr.Error) error {
 	kind := kerr.TypedErrorForCode(transactionCode(err, false))
 	switch {
 	case err == nil:
@@ -36,7 +36,7 @@ func enrolmentError(err error, knowsAbortable bool, retry *kerr.Error) error {
 	return kafkaerr.New(kind, "%v", err)
 }
 
-func (s *session) authorizeOffsetsInTxn(transactionalID, group string) error {
+func (s *connection) authorizeOffsetsInTxn(transactionalID, group string) error {
 	if err := s.authorize(opWrite, auth.Transaction(transactionalID)); err != nil {
 		return err
 	}

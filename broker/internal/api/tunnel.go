@@ -33,7 +33,7 @@ func tunnelEndpoint(broker int32) metadata.Endpoint {
 }
 
 // ClientFor returns a client of the whole cluster, which the caller must close.
-func (s *Service) ClientFor(visitor Visitor) (*kgo.Client, error) {
+func (s *Service) ClientFor(principal ConsolePrincipal) (*kgo.Client, error) {
 	dial := func(ctx context.Context, _, address string) (net.Conn, error) {
 		id, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimPrefix(address, tunnelHostPrefix), ":1"), 10, 32)
 		broker := s.Node.Image().Broker(int32(id))
@@ -44,7 +44,7 @@ func (s *Service) ClientFor(visitor Visitor) (*kgo.Client, error) {
 		if err != nil {
 			return nil, fmt.Errorf("broker %d cannot be reached: %w", id, err)
 		}
-		if err := frame.Write(conn, visitor); err != nil {
+		if err := frame.Write(conn, principal); err != nil {
 			return nil, errors.Join(err, conn.Close())
 		}
 		return conn, nil
@@ -55,16 +55,16 @@ func (s *Service) ClientFor(visitor Visitor) (*kgo.Client, error) {
 
 // ServeTunnel answers until the other broker hangs up.
 func (s *Service) ServeTunnel(ctx context.Context, conn net.Conn) error {
-	var visitor Visitor
-	if err := frame.Read(conn, maxTunnelRequest, &visitor); err != nil {
+	var principal ConsolePrincipal
+	if err := frame.Read(conn, maxTunnelRequest, &principal); err != nil {
 		return err
 	}
-	address, err := netip.ParseAddrPort(visitor.Address)
+	address, err := netip.ParseAddrPort(principal.Address)
 	if err != nil {
 		return err
 	}
 	tunnel := s.visit(address)
-	tunnel.caller.Principal, tunnel.unchecked = visitor.Principal, visitor.Unchecked
+	tunnel.caller.Principal, tunnel.unchecked = principal.Principal, principal.Unchecked
 	defer tunnel.Close()
 	for err == nil {
 		err = tunnel.answerInTunnel(ctx, conn)
@@ -72,7 +72,7 @@ func (s *Service) ServeTunnel(ctx context.Context, conn net.Conn) error {
 	return err
 }
 
-func (s *session) answerInTunnel(ctx context.Context, conn net.Conn) error {
+func (s *connection) answerInTunnel(ctx context.Context, conn net.Conn) error {
 	var size uint32
 	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
 		return err
@@ -92,7 +92,7 @@ func (s *session) answerInTunnel(ctx context.Context, conn net.Conn) error {
 	reply.Bytes = kbin.AppendInt32(kbin.AppendInt32(reply.Bytes, 0), correlationID)
 	switch route := routes[key]; {
 	case key == kmsg.ApiVersions && version > route.max:
-		reply.Bytes = wire.LowerVersionPlease(wire.Versions{Min: route.min, Max: route.max}).AppendTo(reply.Bytes)
+		reply.Bytes = wire.UnsupportedApiVersions(wire.Versions{Min: route.min, Max: route.max}).AppendTo(reply.Bytes)
 	case route.answer == nil || version < route.min || version > route.max:
 		return fmt.Errorf("version %d of %s is not served in a tunnel", version, key.Name())
 	default:
@@ -105,7 +105,7 @@ func (s *session) answerInTunnel(ctx context.Context, conn net.Conn) error {
 		if err := body.ReadFrom(r.Src); err != nil {
 			return err
 		}
-		if err := s.Answer(ctx, &wire.Request{Body: body, ClientID: clientID}, reply); err != nil {
+		if err := s.Handle(ctx, &wire.Request{Body: body, ClientID: clientID}, reply); err != nil {
 			return err
 		}
 	}

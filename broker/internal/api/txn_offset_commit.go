@@ -13,10 +13,10 @@ import (
 )
 
 // txnOffsetCommit, from version 5, itself adds the group's partition to the transaction.
-func (s *session) txnOffsetCommit(ctx context.Context, request *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOffsetCommitResponse {
+func (s *connection) txnOffsetCommit(ctx context.Context, request *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOffsetCommitResponse {
 	allDenied := s.authorizeOffsetsInTxn(request.TransactionalID, request.Group)
 	var denied []kmsg.TxnOffsetCommitResponseTopic
-	request.Topics = sift(request.Topics, func(t kmsg.TxnOffsetCommitRequestTopic) error {
+	request.Topics = filterAllowed(request.Topics, func(t kmsg.TxnOffsetCommitRequestTopic) error {
 		return cmp.Or(allDenied, s.authorize(opRead, auth.Topic(t.Topic)))
 	}, func(t kmsg.TxnOffsetCommitRequestTopic, err error) {
 		result := kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic}
@@ -37,7 +37,7 @@ func (s *session) txnOffsetCommit(ctx context.Context, request *kmsg.TxnOffsetCo
 			ID: request.TransactionalID, Producer: txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch},
 			Partitions: []txn.Partition{partition}, Add: request.Version >= 5,
 		})
-		return enrolled, enrolmentError(failures[0], request.Version >= 4, kerr.CoordinatorNotAvailable)
+		return enrolled, verificationError(failures[0], request.Version >= 4, kerr.CoordinatorNotAvailable)
 	})
 	response.Topics = append(response.Topics, denied...)
 	return response

@@ -11,7 +11,7 @@ import (
 )
 
 // unregisterBroker never accepts a loss of records, since the request has no way to consent to one.
-func (s *session) unregisterBroker(ctx context.Context, request *kmsg.UnregisterBrokerRequest) *kmsg.UnregisterBrokerResponse {
+func (s *connection) unregisterBroker(ctx context.Context, request *kmsg.UnregisterBrokerRequest) *kmsg.UnregisterBrokerResponse {
 	if err := s.authorize(opAlter, auth.Cluster); err != nil {
 		return &kmsg.UnregisterBrokerResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
 	}

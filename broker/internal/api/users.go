@@ -16,7 +16,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (s *session) describeUsers(_ context.Context, request *kmsg.DescribeUserSCRAMCredentialsRequest) *kmsg.DescribeUserSCRAMCredentialsResponse {
+func (s *connection) describeUsers(_ context.Context, request *kmsg.DescribeUserSCRAMCredentialsRequest) *kmsg.DescribeUserSCRAMCredentialsResponse {
 	denied, image := s.authorize(opDescribe, auth.Cluster), s.Node.Image()
 	response := &kmsg.DescribeUserSCRAMCredentialsResponse{ErrorCode: kafkaerr.Code(denied), ErrorMessage: kafkaerr.Message(denied)}
 	if len(request.Users) == 0 && denied == nil {
@@ -24,14 +24,14 @@ func (s *session) describeUsers(_ context.Context, request *kmsg.DescribeUserSCR
 			request.Users = append(request.Users, kmsg.DescribeUserSCRAMCredentialsRequestUser{Name: user.Name})
 		}
 	}
-	for asked, repeated := range distinct(request.Users, func(u kmsg.DescribeUserSCRAMCredentialsRequestUser) string { return u.Name }) {
-		result, err := kmsg.DescribeUserSCRAMCredentialsResponseResult{User: asked.Name}, denied
-		switch user := image.User(asked.Name); {
+	for requested, repeated := range distinct(request.Users, func(u kmsg.DescribeUserSCRAMCredentialsRequestUser) string { return u.Name }) {
+		result, err := kmsg.DescribeUserSCRAMCredentialsResponseResult{User: requested.Name}, denied
+		switch user := image.User(requested.Name); {
 		case denied != nil:
 		case repeated:
 			err = kafkaerr.New(kerr.DuplicateResource, "the request names this user more than once")
 		case user == nil:
-			err = kafkaerr.New(kerr.ResourceNotFound, "user %.300q does not exist", asked.Name)
+			err = kafkaerr.New(kerr.ResourceNotFound, "user %.300q does not exist", requested.Name)
 		default:
 			for _, c := range user.Credentials {
 				result.CredentialInfos = append(result.CredentialInfos,
@@ -50,7 +50,7 @@ type userEdit struct {
 	err error
 }
 
-func (s *session) alterUsers(ctx context.Context, request *kmsg.AlterUserSCRAMCredentialsRequest) *kmsg.AlterUserSCRAMCredentialsResponse {
+func (s *connection) alterUsers(ctx context.Context, request *kmsg.AlterUserSCRAMCredentialsRequest) *kmsg.AlterUserSCRAMCredentialsResponse {
 	response, denied := kmsg.NewPtrAlterUserSCRAMCredentialsResponse(), s.authorize(opAlter, auth.Cluster)
 	answer := func(user string, err error) {
 		response.Results = append(response.Results,
@@ -69,9 +69,9 @@ func (s *session) alterUsers(ctx context.Context, request *kmsg.AlterUserSCRAMCr
 	}
 	ctx, cancel := withTimeout(ctx, 0)
 	defer cancel()
-	refusals, failure := s.Node.Controller().AlterUsers(ctx, changes)
+	itemErrors, failure := s.Node.Controller().AlterUsers(ctx, changes)
 	for i, change := range changes {
-		answer(change.Name, s.noteLimit(outcome(refusals, failure, i)))
+		answer(change.Name, s.warnIfOverLimit(itemError(itemErrors, failure, i)))
 	}
 	return response
 }

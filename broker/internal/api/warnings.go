@@ -18,7 +18,7 @@ type warnings struct {
 }
 
 // warn names the client in the log.
-func (s *session) warn(message string, fields ...zap.Field) {
+func (s *connection) warn(message string, fields ...zap.Field) {
 	w := &s.warnings
 	if w.start.Do(func() { w.limit = rate.NewLimiter(20, 1000) }); !w.limit.Allow() {
 		w.skipped.Add(1)
@@ -31,8 +31,8 @@ func (s *session) warn(message string, fields ...zap.Field) {
 		zap.String("principal", s.caller.Principal), zap.Stringer("client", s.client.Address), zap.String("client_id", clip(s.clientID)))...)
 }
 
-// noteLimit logs an error that is for being past one of the broker's limits, and returns it.
-func (s *session) noteLimit(err error) error {
+// warnIfOverLimit logs an error that is for being past one of the broker's limits, and returns it.
+func (s *connection) warnIfOverLimit(err error) error {
 	if err != nil && (errors.Is(err, kerr.PolicyViolation) || errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.GroupMaxSizeReached)) {
 		s.warn("refusing a request that is past a limit", zap.Error(err))
 	}

@@ -14,7 +14,7 @@ import (
 
 // writeTxnMarkers lets an operator abort a transaction that hangs in a partition. Coordinators
 // send their markers over the cluster port, so nobody has a reason to commit this way.
-func (s *session) writeTxnMarkers(ctx context.Context, request *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
+func (s *connection) writeTxnMarkers(ctx context.Context, request *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
 	ctx, cancel := withTimeout(ctx, 0)
 	defer cancel()
 	response := kmsg.NewPtrWriteTxnMarkersResponse()
@@ -23,7 +23,7 @@ func (s *session) writeTxnMarkers(ctx context.Context, request *kmsg.WriteTxnMar
 		for _, topic := range marker.Topics {
 			result := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: topic.Topic}
 			for _, index := range topic.Partitions {
-				err := s.abortHung(ctx, txn.Partition{Topic: topic.Topic, Index: index}, marker)
+				err := s.abortHanging(ctx, txn.Partition{Topic: topic.Topic, Index: index}, marker)
 				result.Partitions = append(result.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{Partition: index, ErrorCode: kafkaerr.Code(err)})
 			}
 			results.Topics = append(results.Topics, result)
@@ -33,7 +33,7 @@ func (s *session) writeTxnMarkers(ctx context.Context, request *kmsg.WriteTxnMar
 	return response
 }
 
-func (s *session) abortHung(ctx context.Context, p txn.Partition, asked kmsg.WriteTxnMarkersRequestMarker) error {
+func (s *connection) abortHanging(ctx context.Context, p txn.Partition, requested kmsg.WriteTxnMarkersRequestMarker) error {
 	if err := s.authorizeEither(opClusterAction, opAlter, auth.Cluster); err != nil {
 		return err
 	}
@@ -41,10 +41,10 @@ func (s *session) abortHung(ctx context.Context, p txn.Partition, asked kmsg.Wri
 	if err != nil {
 		return err
 	}
-	if asked.Committed {
+	if requested.Committed {
 		return kerr.InvalidRequest
 	}
-	marker, err := leader.AbortMarker(asked.ProducerID, asked.ProducerEpoch, asked.CoordinatorEpoch)
+	marker, err := leader.AbortMarker(requested.ProducerID, requested.ProducerEpoch, requested.CoordinatorEpoch)
 	if err != nil {
 		return err
 	}
@@ -53,6 +53,6 @@ func (s *session) abortHung(ctx context.Context, p txn.Partition, asked kmsg.Wri
 		return err
 	}
 	s.Logger.Warn("aborting a transaction on request", zap.Stringer("client", s.client.Address),
-		zap.String("topic", p.Topic), zap.Int32("partition", p.Index), zap.Int64("producer", asked.ProducerID))
+		zap.String("topic", p.Topic), zap.Int32("partition", p.Index), zap.Int64("producer", requested.ProducerID))
 	return committed(ctx)
 }

@@ -87,11 +87,11 @@ func (f Filter) Select(image *metadata.Image) (acls []ACL) {
 		lists = image.AccessListsOver(f.ResourceType, *f.ResourceName)
 	}
 	for list := range lists {
-		if !f.takesPattern(ACL{Pattern: list.Pattern}) {
+		if !f.matchesPattern(ACL{Pattern: list.Pattern}) {
 			continue
 		}
 		for _, rule := range list.Rules {
-			if acl := (ACL{list.Pattern, rule}); f.takesRule(acl) {
+			if acl := (ACL{list.Pattern, rule}); f.matchesRule(acl) {
 				acls = append(acls, acl)
 			}
 		}
@@ -99,20 +99,20 @@ func (f Filter) Select(image *metadata.Image) (acls []ACL) {
 	return acls
 }
 
-func (f Filter) takesPattern(a ACL) bool {
+func (f Filter) matchesPattern(a ACL) bool {
 	switch {
 	case f.ResourceType != kmsg.ACLResourceTypeAny && f.ResourceType != a.Pattern.Type:
 		return false
 	case f.ResourcePatternType == kmsg.ACLResourcePatternTypeMatch:
 		return f.ResourceName == nil || a.Pattern.Selects(*f.ResourceName)
 	}
-	return takes(f.ResourceName, a.Pattern.Name) && (f.ResourcePatternType == kmsg.ACLResourcePatternTypeAny || f.ResourcePatternType == a.PatternType())
+	return matches(f.ResourceName, a.Pattern.Name) && (f.ResourcePatternType == kmsg.ACLResourcePatternTypeAny || f.ResourcePatternType == a.PatternType())
 }
 
-func (f Filter) takesRule(a ACL) bool {
-	return takes(f.Principal, a.Rule.Principal) && takes(f.Host, a.Rule.Host) &&
+func (f Filter) matchesRule(a ACL) bool {
+	return matches(f.Principal, a.Rule.Principal) && matches(f.Host, a.Rule.Host) &&
 		(f.Operation == kmsg.ACLOperationAny || f.Operation == a.Rule.Operation) &&
 		(f.PermissionType == kmsg.ACLPermissionTypeAny || f.PermissionType == a.Permission())
 }
 
-func takes(wanted *string, value string) bool { return wanted == nil || *wanted == value }
+func matches(wanted *string, value string) bool { return wanted == nil || *wanted == value }

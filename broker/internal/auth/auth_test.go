@@ -37,20 +37,20 @@ func allowedByScan(acls []ACL, unlisted bool, operation kmsg.ACLOperation, resou
 	implied := map[kmsg.ACLOperation]kmsg.ACLOperation{
 		kmsg.ACLOperationRead: kmsg.ACLOperationDescribe, kmsg.ACLOperationAlterConfigs: kmsg.ACLOperationDescribeConfigs,
 	}
-	var listed, allowed, denied bool
+	var hasACL, allowed, denied bool
 	for _, a := range acls {
 		p, r := a.Pattern, a.Rule
 		selects := p.Prefixed && strings.HasPrefix(resource.Name, p.Name) || !p.Prefixed && (p.Name == resource.Name || p.Name == "*")
 		if p.Type != resource.Type || !selects {
 			continue
 		}
-		listed = true
+		hasACL = true
 		if r.Principal != "User:bob" && r.Host != "10.0.0.2" {
 			exact := r.Operation == operation || r.Operation == kmsg.ACLOperationAll
 			denied, allowed = denied || r.Deny && exact, allowed || !r.Deny && (exact || implied[r.Operation] == operation)
 		}
 	}
-	return !denied && (allowed || !listed && unlisted)
+	return !denied && (allowed || !hasACL && unlisted)
 }
 
 func TestDecisionsMatchAScanOfAllACLs(t *testing.T) {
@@ -67,12 +67,12 @@ func TestDecisionsMatchAScanOfAllACLs(t *testing.T) {
 				Operation: rapid.SampledFrom(operations).Draw(t, ""), Deny: rapid.IntRange(0, 3).Draw(t, "") == 3,
 			}}
 		}), 0, 40).Draw(t, "acls")
-		image, a := imageOf(acls), &Authorizer{AllowUnlisted: rapid.Bool().Draw(t, "unlisted")}
+		image, a := imageOf(acls), &Authorizer{AllowIfNoACL: rapid.Bool().Draw(t, "unlisted")}
 		for range 30 {
 			resource, operation := Resource{kinds.Draw(t, ""), names.Draw(t, "")}, rapid.SampledFrom(operations[1:]).Draw(t, "")
 			allowed := a.Allows(image, alice, operation, resource)
-			require.Equal(t, allowedByScan(acls, a.AllowUnlisted, operation, resource), allowed, "%s on %v", operation, resource)
-			require.True(t, !allowed || a.AllowsSome(image, alice, operation, resource.Type))
+			require.Equal(t, allowedByScan(acls, a.AllowIfNoACL, operation, resource), allowed, "%s on %v", operation, resource)
+			require.True(t, !allowed || a.AllowsAnyOfType(image, alice, operation, resource.Type))
 			require.True(t, (&Authorizer{SuperUsers: []string{alice.Principal}}).Allows(image, alice, operation, resource))
 		}
 	})
@@ -86,7 +86,7 @@ func TestADenialOfAPrefixLeavesNoTopicUnderIt(t *testing.T) {
 		{metadata.Pattern{Type: kmsg.ACLResourceTypeTopic, Prefixed: true, Name: "app-"}, rule},
 		{metadata.Pattern{Type: kmsg.ACLResourceTypeTopic, Prefixed: true, Name: "a"}, denial},
 	})
-	require.False(t, new(Authorizer).AllowsSome(image, Caller{Principal: "User:alice"}, kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTopic))
+	require.False(t, new(Authorizer).AllowsAnyOfType(image, Caller{Principal: "User:alice"}, kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTopic))
 }
 
 func TestAnACLThatCouldNeverApplyIsRefused(t *testing.T) {
@@ -119,14 +119,14 @@ func imageWithAlice(t testing.TB) *metadata.Image {
 func TestTheFinalNonce(t *testing.T) {
 	image, m := imageWithAlice(t), scram.Mechanisms[0]
 	credential := image.User("alice").Credentials[0]
-	salted, err := m.Salted("secret", credential.Salt, credential.Iterations)
+	salted, err := m.SaltPassword("secret", credential.Salt, credential.Iterations)
 	require.NoError(t, err)
 	login := func(echo func(nonce string) string) error {
 		e := NewExchange(m.Name)
 		challenge, err := e.Step(image, "n,,n=alice,r=mine")
 		require.NoError(t, err)
 		final := "c=biws,r=" + echo(strings.Split(challenge, ",")[0][2:])
-		proof, signature := m.Sign(salted, "Client Key"), m.Sign(credential.StoredKey, "n=alice,r=mine,"+challenge+","+final)
+		proof, signature := m.HMAC(salted, "Client Key"), m.HMAC(credential.StoredKey, "n=alice,r=mine,"+challenge+","+final)
 		for i := range proof {
 			proof[i] ^= signature[i]
 		}

@@ -53,8 +53,8 @@ func Transaction(id string) Resource { return Resource{kmsg.ACLResourceTypeTrans
 // Authorizer applies the ACLs of an Image. A nil Authorizer allows everything.
 type Authorizer struct {
 	SuperUsers []string
-	// AllowUnlisted opens the resources that no pattern selects to everyone.
-	AllowUnlisted bool
+	// AllowIfNoACL opens the resources that no pattern selects to everyone.
+	AllowIfNoACL bool
 }
 
 // Allows lets a denial win over any allowance.
@@ -62,12 +62,12 @@ func (a *Authorizer) Allows(image *metadata.Image, caller Caller, operation kmsg
 	if a == nil || slices.Contains(a.SuperUsers, caller.Principal) {
 		return true
 	}
-	listed, allowed := false, false
+	hasACL, allowed := false, false
 	for list := range image.AccessListsOver(resource.Type, resource.Name) {
-		listed = true
+		hasACL = true
 		for _, principal := range [...]string{caller.Principal, everyone} {
 			for _, rule := range rulesOf(list, principal) {
-				if !covers(rule, operation) || !admitsHost(rule.Host, caller.Host) {
+				if !matchesOperation(rule, operation) || !matchesHost(rule.Host, caller.Host) {
 					continue
 				}
 				if rule.Deny {
@@ -77,11 +77,11 @@ func (a *Authorizer) Allows(image *metadata.Image, caller Caller, operation kmsg
 			}
 		}
 	}
-	return allowed || !listed && a.AllowUnlisted
+	return allowed || !hasACL && a.AllowIfNoACL
 }
 
-// AllowsSome reports whether there could be a resource of this type on which the operation is allowed.
-func (a *Authorizer) AllowsSome(image *metadata.Image, caller Caller, operation kmsg.ACLOperation, kind kmsg.ACLResourceType) bool {
+// AllowsAnyOfType reports whether there could be a resource of this type on which the operation is allowed.
+func (a *Authorizer) AllowsAnyOfType(image *metadata.Image, caller Caller, operation kmsg.ACLOperation, kind kmsg.ACLResourceType) bool {
 	const unforeseen = "\x00" // no pattern has it, so it stands for the names that none spells out
 	if a.Allows(image, caller, operation, Resource{kind, unforeseen}) {
 		return true
@@ -108,8 +108,8 @@ func rulesOf(list *metadata.AccessList, principal string) []metadata.Rule {
 	return list.Rules[first:end]
 }
 
-// covers lets an allowance, but no denial, imply the operation that only looks.
-func covers(rule metadata.Rule, operation kmsg.ACLOperation) bool {
+// matchesOperation lets an allowance, but no denial, imply the operation that only looks.
+func matchesOperation(rule metadata.Rule, operation kmsg.ACLOperation) bool {
 	switch rule.Operation {
 	case operation, kmsg.ACLOperationAll:
 		return true
@@ -122,7 +122,7 @@ func covers(rule metadata.Rule, operation kmsg.ACLOperation) bool {
 	}
 }
 
-func admitsHost(host string, address netip.Addr) bool {
+func matchesHost(host string, address netip.Addr) bool {
 	if host == metadata.Wildcard {
 		return true
 	}

@@ -85,7 +85,7 @@ func decoy(image *metadata.Image, user string, m scram.Mechanism) metadata.Crede
 		key = first.Credentials[0].ServerKey
 		break
 	}
-	return metadata.Credential{Mechanism: m.ID, Iterations: scram.MinIterations, Salt: scram.SaltFrom(m.Sign(key, "decoy "+user))}
+	return metadata.Credential{Mechanism: m.ID, Iterations: scram.MinIterations, Salt: scram.SaltFrom(m.HMAC(key, "decoy "+user))}
 }
 
 var unescapeName = strings.NewReplacer("=2C", ",", "=3D", "=")
@@ -126,8 +126,8 @@ func (e *Exchange) verify(message string) (string, error) {
 		return "", errors.New("the final SCRAM message is garbled, or belongs to another exchange")
 	}
 	transcript := e.transcript + "," + proven
-	if e.Done = e.mechanism.Proves(e.credential, transcript, proof); !e.Done {
+	if e.Done = e.mechanism.VerifyProof(e.credential, transcript, proof); !e.Done {
 		return "", ErrCredentials
 	}
-	return "v=" + base64.StdEncoding.EncodeToString(e.mechanism.Sign(e.credential.ServerKey, transcript)), nil
+	return "v=" + base64.StdEncoding.EncodeToString(e.mechanism.HMAC(e.credential.ServerKey, transcript)), nil
 }

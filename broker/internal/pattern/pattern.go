@@ -10,15 +10,15 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// maxSteps bounds a compiled expression, which repetitions make a thousand times as long as its text.
-const maxSteps = 10_000
+// maxProgramSize bounds a compiled expression, which repetitions make a thousand times as long as its text.
+const maxProgramSize = 10_000
 
-// Whole matches whole names.
-func Whole(expression string) (*regexp.Regexp, error) {
+// CompileFullMatch matches whole names.
+func CompileFullMatch(expression string) (*regexp.Regexp, error) {
 	// Parsed alone, an unbalanced expression cannot pair up with the brackets around it.
 	parsed, err := syntax.Parse(expression, syntax.Perl)
-	if err == nil && steps(parsed) > maxSteps {
-		return nil, kafkaerr.New(kerr.InvalidRegularExpression, "the regular expression has over %d parts once its repetitions are spelled out", maxSteps)
+	if err == nil && programSize(parsed) > maxProgramSize {
+		return nil, kafkaerr.New(kerr.InvalidRegularExpression, "the regular expression has over %d parts once its repetitions are spelled out", maxProgramSize)
 	}
 	var compiled *regexp.Regexp
 	if err == nil {
@@ -30,10 +30,10 @@ func Whole(expression string) (*regexp.Regexp, error) {
 	return compiled, nil
 }
 
-func steps(expression *syntax.Regexp) int {
+func programSize(expression *syntax.Regexp) int {
 	count := max(1, len(expression.Rune))
 	for _, part := range expression.Sub {
-		count += steps(part)
+		count += programSize(part)
 	}
 	if expression.Op == syntax.OpRepeat {
 		count *= max(1, expression.Min, expression.Max)

@@ -20,11 +20,11 @@ type Limit struct {
 	// Rate is in bytes per second.
 	Rate   int64
 	source *metadata.Quota
-	shared sharers
+	bucket bucketID
 }
 
-// sharers are the clients that draw on one allowance.
-type sharers struct {
+// bucketID are the clients that draw on one allowance.
+type bucketID struct {
 	direction    Direction
 	user, client metadata.Selector
 }
@@ -42,7 +42,7 @@ func Find(image *metadata.Image, direction Direction, user, clientID string) Lim
 				continue
 			}
 			if rate := [...]int64{quota.Produce, quota.Fetch}[direction]; rate > 0 {
-				return Limit{rate, quota, sharers{direction, applied(u, user), applied(c, clientID)}}
+				return Limit{rate, quota, bucketID{direction, applied(u, user), applied(c, clientID)}}
 			}
 		}
 	}

@@ -44,8 +44,8 @@ func TestTheMostSpecificLimitAppliesAndSaysWhoShares(t *testing.T) {
 		image := imageOf(ranked[i:]...)
 		limit := Find(image, Produce, "ann", "app")
 		require.Equal(t, first.Produce, limit.Rate)
-		require.Equal(t, first.Entity.Client == together, Find(imageOf(first), Produce, "ann", "other").shared == limit.shared, "rank %d", i+1)
-		require.Equal(t, first.Entity.User == together, Find(imageOf(first), Produce, "bob", "app").shared == limit.shared, "rank %d", i+1)
+		require.Equal(t, first.Entity.Client == together, Find(imageOf(first), Produce, "ann", "other").bucket == limit.bucket, "rank %d", i+1)
+		require.Equal(t, first.Entity.User == together, Find(imageOf(first), Produce, "bob", "app").bucket == limit.bucket, "rank %d", i+1)
 		require.Zero(t, Find(image, Fetch, "ann", "app"))
 	}
 }
@@ -61,73 +61,73 @@ func limitOf(rate int64, client string) Limit {
 }
 
 func TestABurstPassesAndTheRestWaits(t *testing.T) {
-	ledger, image := NewLedger(10*time.Second), imageOf(producing(together, each, 1000))
+	manager, image := NewManager(10*time.Second), imageOf(producing(together, each, 1000))
 	limit := Find(image, Produce, "ann", "app")
-	require.Zero(t, ledger.Charge(limit, 10_000, start))
-	require.Equal(t, 2*time.Second, ledger.Charge(limit, 2000, start))
-	require.Equal(t, 6*time.Second, ledger.Charge(limit, 5000, start.Add(time.Second)))
-	require.Zero(t, ledger.Charge(Find(image, Produce, "ann", "other"), 10_000, start))
-	require.Zero(t, ledger.Charge(limitOf(1000, "app"), 10_000, start), "a quota that is set again starts afresh")
-	require.Equal(t, time.Second, ledger.Charge(limit, 11_000, start.Add(time.Hour)), "idling saves up one burst")
-	require.Zero(t, ledger.Charge(Limit{}, 1<<30, start))
+	require.Zero(t, manager.Record(limit, 10_000, start))
+	require.Equal(t, 2*time.Second, manager.Record(limit, 2000, start))
+	require.Equal(t, 6*time.Second, manager.Record(limit, 5000, start.Add(time.Second)))
+	require.Zero(t, manager.Record(Find(image, Produce, "ann", "other"), 10_000, start))
+	require.Zero(t, manager.Record(limitOf(1000, "app"), 10_000, start), "a quota that is set again starts afresh")
+	require.Equal(t, time.Second, manager.Record(limit, 11_000, start.Add(time.Hour)), "idling saves up one burst")
+	require.Zero(t, manager.Record(Limit{}, 1<<30, start))
 }
 
 func TestClientsThatDoNotWaitLeaveABoundedDebt(t *testing.T) {
-	ledger, limit := NewLedger(time.Second), limitOf(1000, "app")
+	manager, limit := NewManager(time.Second), limitOf(1000, "app")
 	for range 100 {
-		ledger.Charge(limit, 100_000, start)
+		manager.Record(limit, 100_000, start)
 	}
-	require.Equal(t, maxBacklog, ledger.Charge(limit, 1, start))
-	require.Equal(t, time.Hour, ledger.Charge(limit, 3_600_000, start), "a request pays for itself")
-	require.Equal(t, maxWait, ledger.Charge(limitOf(1, "app"), 1<<31-1, start)+time.Second)
+	require.Equal(t, maxBacklog, manager.Record(limit, 1, start))
+	require.Equal(t, time.Hour, manager.Record(limit, 3_600_000, start), "a request pays for itself")
+	require.Equal(t, maxThrottle, manager.Record(limitOf(1, "app"), 1<<31-1, start)+time.Second)
 }
 
-func TestNewClientIDsCannotGrowTheLedgerOrEscape(t *testing.T) {
-	ledger, image := NewLedger(time.Second), imageOf(producing(together, each, 1000))
+func TestNewClientIDsCannotGrowTheBucketsOrEscape(t *testing.T) {
+	manager, image := NewManager(time.Second), imageOf(producing(together, each, 1000))
 	var wait time.Duration
-	for i := range maxAccounts + 5 {
-		wait = ledger.Charge(Find(image, Produce, "ann", fmt.Sprint(i)), 1000, start)
+	for i := range maxBuckets + 5 {
+		wait = manager.Record(Find(image, Produce, "ann", fmt.Sprint(i)), 1000, start)
 	}
 	require.Equal(t, 4*time.Second, wait)
-	require.Len(t, ledger.accounts, maxAccounts+1)
-	ledger.Charge(limitOf(1000, "late"), 1, start.Add(time.Minute))
-	require.Len(t, ledger.accounts, 1)
+	require.Len(t, manager.buckets, maxBuckets+1)
+	manager.Record(limitOf(1000, "late"), 1, start.Add(time.Minute))
+	require.Len(t, manager.buckets, 1)
 }
 
 func TestAConsumerPaysOnceAndOnlyForWhatItGets(t *testing.T) {
-	ledger, limit := NewLedger(10*time.Second), limitOf(1000, "app")
-	var stays, leaves Turn
-	require.Equal(t, 10_000, stays.Room(ledger, limit, start))
-	require.Zero(t, stays.Take(ledger, limit, 10_000, start))
-	require.Equal(t, 100, stays.Room(ledger, limit, start))
-	require.Equal(t, time.Second, stays.Take(ledger, limit, 1000, start))
-	require.Zero(t, leaves.Take(ledger, limit, 0, start), "with no records there is nothing to wait for")
-	require.Equal(t, 6*time.Second, leaves.Take(ledger, limit, 5000, start))
-	leaves.Leave(ledger, start)
+	manager, limit := NewManager(10*time.Second), limitOf(1000, "app")
+	var stays, leaves Reservation
+	require.Equal(t, 10_000, stays.MaxBytes(manager, limit, start))
+	require.Zero(t, stays.Take(manager, limit, 10_000, start))
+	require.Equal(t, 100, stays.MaxBytes(manager, limit, start))
+	require.Equal(t, time.Second, stays.Take(manager, limit, 1000, start))
+	require.Zero(t, leaves.Take(manager, limit, 0, start), "with no records there is nothing to wait for")
+	require.Equal(t, 6*time.Second, leaves.Take(manager, limit, 5000, start))
+	leaves.Cancel(manager, start)
 
 	later := start.Add(time.Second)
-	require.Equal(t, 1000, stays.Room(ledger, limit, later))
-	require.Zero(t, stays.Take(ledger, limit, 1500, later))
-	require.Equal(t, 600*time.Millisecond, stays.Take(ledger, limit, 100, later))
+	require.Equal(t, 1000, stays.MaxBytes(manager, limit, later))
+	require.Zero(t, stays.Take(manager, limit, 1500, later))
+	require.Equal(t, 600*time.Millisecond, stays.Take(manager, limit, 100, later))
 }
 
 func TestClientsThatWaitAsToldShareTheirRate(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rate := rapid.Int64Range(1000, 1e7).Draw(t, "rate")
 		size := rapid.IntRange(int(rate/10), int(10*rate)).Draw(t, "size")
-		ledger, limit := NewLedger(time.Second), limitOf(rate, "app")
+		manager, limit := NewManager(time.Second), limitOf(rate, "app")
 		producers := rapid.Bool().Draw(t, "producers")
 		free := make([]time.Duration, rapid.IntRange(1, 8).Draw(t, "connections"))
-		turns, served := make([]Turn, len(free)), make([]int, len(free))
+		reservations, served := make([]Reservation, len(free)), make([]int, len(free))
 		var now time.Duration
 		var passed float64
 		for range 3000 {
 			now = slices.Min(free)
 			next, wait := slices.Index(free, now), time.Duration(0)
 			if producers {
-				wait = ledger.Charge(limit, size, start.Add(now))
+				wait = manager.Record(limit, size, start.Add(now))
 			} else {
-				wait = turns[next].Take(ledger, limit, size, start.Add(now))
+				wait = reservations[next].Take(manager, limit, size, start.Add(now))
 			}
 			// Each is a little slower to ask again than the one before.
 			if free[next] += wait + time.Duration(next)*time.Millisecond; producers || wait == 0 {

@@ -17,23 +17,23 @@ import (
 )
 
 // authenticate says who asks. If it reports false, it has answered.
-func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (api.Visitor, bool) {
+func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (api.ConsolePrincipal, bool) {
 	from, _ := netip.ParseAddrPort(r.RemoteAddr)
 	if !s.settings.RequiresLogin() {
 		if host := (&url.URL{Host: r.Host}).Hostname(); !s.isAllowedHost(host) {
 			http.Error(w, fmt.Sprintf("this broker does not know itself as %.300q; use its IP address, or add that name to http.hosts", host), http.StatusMisdirectedRequest)
-			return api.Visitor{}, false
+			return api.ConsolePrincipal{}, false
 		}
-		return api.Visitor{Principal: auth.Anonymous, Address: from.String()}, true
+		return api.ConsolePrincipal{Principal: auth.Anonymous, Address: from.String()}, true
 	}
 	if r.TLS == nil && !from.Addr().IsLoopback() {
 		http.Error(w, "this needs a login, whose password would cross the network in the clear; "+
 			"set http.tls=true on the broker, or come through a tunnel or proxy on its machine", http.StatusForbidden)
-		return api.Visitor{}, false
+		return api.ConsolePrincipal{}, false
 	}
 	complaint := "log in with the name and password of a user of the cluster"
 	if user, password, given := r.BasicAuth(); given {
-		visitor, err := s.LogIn(r.Context(), from, user, password)
+		visitor, err := s.Authenticate(r.Context(), from, user, password)
 		if err == nil {
 			return visitor, true
 		}
@@ -41,7 +41,7 @@ func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (api.Visi
 	}
 	w.Header().Set("WWW-Authenticate", `Basic realm="Ikada", charset="UTF-8"`)
 	http.Error(w, complaint, http.StatusUnauthorized)
-	return api.Visitor{}, false
+	return api.ConsolePrincipal{}, false
 }
 
 // requireClusterRight lets in those who have a right on the cluster.

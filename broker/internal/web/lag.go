@@ -54,7 +54,7 @@ func (s *handler) ownLag() (map[string]admin.GroupLag, error) {
 	for _, group := range own.Groups {
 		groups = append(groups, group.Group)
 	}
-	client, err := s.ClientFor(api.Visitor{Address: "127.0.0.1:0", Unchecked: true})
+	client, err := s.ClientFor(api.ConsolePrincipal{Address: "127.0.0.1:0", Unchecked: true})
 	if err != nil {
 		return nil, err
 	}

@@ -22,39 +22,39 @@ type connection struct {
 	server  *Server
 	socket  *net.TCPConn
 	stream  net.Conn // the socket, or TLS over it
-	pass    *pass
+	slot    *slot
 	reader  *inbuf.Reader
-	session Session
+	handler Handler
 	request Request
-	// uncharge returns the request's share of the decoded bytes, if it has one.
-	uncharge func()
+	// releaseDecoded returns the request's share of the decoded bytes, if it has one.
+	releaseDecoded func()
 
 	received atomic.Int64
 	// deadlineSet is when the idle deadline was last moved.
 	deadlineSet time.Time
-	hangUp      hangUpWatch
-	// unanswered means that the last Produce had acks=0.
-	unanswered bool
+	disconnect  disconnectWatch
+	// lastHadNoAcks means that the last Produce had acks=0.
+	lastHadNoAcks bool
 
-	stage Stage
-	// loginEnds is zero unless TLS or SASL is under way. A client is known once it has been admitted.
-	loginEnds time.Time
-	known     bool
+	authState AuthState
+	// authDeadline is zero unless TLS or SASL is under way. A client is known once it has been admitted.
+	authDeadline      time.Time
+	everAuthenticated bool
 
 	// Produce replies that wait go to a second goroutine, started with the first of them.
-	waiting  chan waitingReply
+	waiting  chan queuedResponse
 	inFlight atomic.Int32
 	entries  atomic.Int32 // the topics and partitions of the requests in flight
 	drained  chan struct{}
 	writer   sync.WaitGroup
 }
 
-// settleTime is how long a new connection is served even if the server is stopping. Some clients
+// minConnectionAge is how long a new connection is served even if the server is stopping. Some clients
 // take one that closes right after the handshake for a demand to authenticate, and give up.
-const settleTime = 200 * time.Millisecond
+const minConnectionAge = 200 * time.Millisecond
 
-func (s *Server) serve(listener Listener, socket *net.TCPConn, pass *pass) {
-	c := &connection{server: s, socket: socket, stream: socket, pass: pass}
+func (s *Server) serve(listener Listener, socket *net.TCPConn, pass *slot) {
+	c := &connection{server: s, socket: socket, stream: socket, slot: pass}
 	if err := c.open(listener); err != nil {
 		c.report(err)
 		_ = socket.Close()
@@ -63,21 +63,21 @@ func (s *Server) serve(listener Listener, socket *net.TCPConn, pass *pass) {
 	answering, stopAnswering := context.WithCancel(s.answering)
 	accepting, stopAccepting := context.WithCancel(answering)
 	c.reader = s.buffers.NewReader(accepting, c.stream, func() {
-		s.complain("closing a client's connection: its request has stalled, and others wait for its share of queued.max.request.bytes",
+		s.warn("closing a client's connection: its request has stalled, and others wait for its share of queued.max.request.bytes",
 			zap.Stringer("client", socket.RemoteAddr()))
 		stopAnswering()
 	})
-	settled := time.Now().Add(settleTime)
+	settled := time.Now().Add(minConnectionAge)
 	defer context.AfterFunc(s.accepting, func() { time.AfterFunc(time.Until(settled), stopAccepting) })()
 	context.AfterFunc(answering, func() { _ = socket.Close() })
 	context.AfterFunc(accepting, func() { _ = socket.CloseRead() })
-	c.hangUp = hangUpWatch{socket: socket, report: stopAccepting}
+	c.disconnect = disconnectWatch{socket: socket, report: stopAccepting}
 
 	var err error
 	for err == nil && accepting.Err() == nil {
 		err = c.serveRequest(accepting, answering)
 	}
-	c.session.Pause()
+	c.handler.WakeFollowers()
 	err = c.explainTimeout(err)
 	c.reader.Release()
 	if !c.report(err) && s.accepting.Err() == nil {
@@ -90,27 +90,27 @@ func (s *Server) serve(listener Listener, socket *net.TCPConn, pass *pass) {
 	stopAnswering()
 	stopAccepting()
 	_ = socket.Close()
-	c.session.Close()
+	c.handler.Close()
 }
 
 // report logs why a connection ends, if that is the client's fault.
 func (c *connection) report(err error) (atFault bool) {
 	if atFault = errors.Is(err, errMalformed); atFault {
-		c.server.complain("closing a client's connection", zap.Stringer("client", c.socket.RemoteAddr()),
+		c.server.warn("closing a client's connection", zap.Stringer("client", c.socket.RemoteAddr()),
 			zap.String("client_id", c.request.ClientID), zap.Error(err))
 	}
 	return atFault
 }
 
 func (c *connection) serveRequest(accepting, answering context.Context) error {
-	if mute := c.session.TakeMute(); mute > 0 {
-		return c.sitOut(accepting, mute)
+	if throttle := c.handler.TakeThrottle(); throttle > 0 {
+		return c.waitOutThrottle(accepting, throttle)
 	}
-	if err := c.followStage(); err != nil {
+	if err := c.syncAuthState(); err != nil {
 		return err
 	}
 	if !c.frameBuffered() {
-		c.session.Pause()
+		c.handler.WakeFollowers()
 		c.extendDeadline()
 	}
 	c.request.Position = c.reader.Consumed()
@@ -120,25 +120,25 @@ func (c *connection) serveRequest(accepting, answering context.Context) error {
 	}
 	c.request.Size = len(frame)
 	c.received.Store(c.reader.Consumed() + int64(c.reader.Buffered()))
-	if c.stage == BareTokens {
-		return c.answerToken(accepting, frame)
+	if c.authState == AuthenticatingRaw {
+		return c.handleRawToken(accepting, frame)
 	}
 	e, err := c.decode(accepting, frame)
 	defer c.dropBody()
 	switch {
 	case errors.Is(err, errTooNew):
 		c.drain()
-		return c.send(e, LowerVersionPlease(c.server.options.Versions[kmsg.ApiVersions]))
+		return c.send(e, UnsupportedApiVersions(c.server.options.Versions[kmsg.ApiVersions]))
 	case err != nil:
 		return err
 	case c.request.Body.Key() == int16(kmsg.Produce):
 		return c.produce(answering, e)
 	default:
-		return c.answer(accepting, e)
+		return c.handle(accepting, e)
 	}
 }
 
-func (c *connection) answer(ctx context.Context, e envelope) error {
+func (c *connection) handle(ctx context.Context, e responseHeader) error {
 	if c.request.Body.Key() == int16(kmsg.Fetch) {
 		c.reader.Trim() // it may wait long, and has no field that points into the buffer
 	}
@@ -146,11 +146,11 @@ func (c *connection) answer(ctx context.Context, e envelope) error {
 	reply := zerocopy.New()
 	defer reply.Release()
 	start := e.begin(reply)
-	c.hangUp.start()
-	err := c.session.Answer(ctx, &c.request, reply)
+	c.disconnect.start()
+	err := c.handler.Handle(ctx, &c.request, reply)
 	c.dropBody()
 	c.reader.Trim() // the client may be slow to read
-	if c.hangUp.stop() {
+	if c.disconnect.stop() {
 		c.deadlineSet = time.Time{}
 		c.extendDeadline()
 	}
@@ -161,7 +161,7 @@ func (c *connection) answer(ctx context.Context, e envelope) error {
 	return c.transmit(reply)
 }
 
-func (c *connection) send(e envelope, response kmsg.Response) error {
+func (c *connection) send(e responseHeader, response kmsg.Response) error {
 	reply := zerocopy.New()
 	defer reply.Release()
 	e.appendFrame(reply, response)
@@ -170,8 +170,8 @@ func (c *connection) send(e envelope, response kmsg.Response) error {
 
 // extendDeadline moves the deadline only now and then, since that takes the runtime's timer lock.
 func (c *connection) extendDeadline() {
-	if !c.loginEnds.IsZero() {
-		_ = c.socket.SetDeadline(c.loginEnds)
+	if !c.authDeadline.IsZero() {
+		_ = c.socket.SetDeadline(c.authDeadline)
 		return
 	}
 	idle := c.server.options.IdleTimeout

@@ -17,17 +17,17 @@ const (
 	// maxProduceEntries is lower than that allows, because each entry is kept until the replicas have it.
 	maxProduceEntries = 100_000
 	// A request that decodes to less than uncharged touches nothing that is shared.
-	uncharged = 64 << 10
-	// unmeasured is a body too short to reach that, at a whole structure for each byte.
-	unmeasured = uncharged / layout.MostPerByte
-	// chargeTime keeps a request that waits for something else, as a long poll does, from holding up others.
-	chargeTime = time.Second
+	freeDecodedBytes = 64 << 10
+	// maxUnmeasuredBody is a body too short to reach that, at a whole structure for each byte.
+	maxUnmeasuredBody = freeDecodedBytes / layout.MaxExpansion
+	// maxReservationTime keeps a request that waits for something else, as a long poll does, from holding up others.
+	maxReservationTime = time.Second
 )
 
-// charge refuses a body that would decode to too much, and otherwise waits until there is room for it.
-func (c *connection) charge(ctx context.Context, request kmsg.Request, body []byte) error {
+// reserveDecoded refuses a body that would decode to too much, and otherwise waits until there is room for it.
+func (c *connection) reserveDecoded(ctx context.Context, request kmsg.Request, body []byte) error {
 	key := kmsg.Key(request.Key())
-	if len(body) <= unmeasured || key == admin.Key { // which has no arrays
+	if len(body) <= maxUnmeasuredBody || key == admin.Key { // which has no arrays
 		return nil
 	}
 	size, elements, whole := layout.Of(key, request.GetVersion()).Measure(body, maxDecodedBytes)
@@ -38,16 +38,16 @@ func (c *connection) charge(ctx context.Context, request kmsg.Request, body []by
 		return malformed("Produce names more than %d topics and partitions", maxProduceEntries)
 	case !whole:
 		return malformed("version %d of %s is cut short or garbled", request.GetVersion(), key.Name())
-	case size <= uncharged:
+	case size <= freeDecodedBytes:
 		return nil
 	}
-	c.session.Pause()
+	c.handler.WakeFollowers()
 	if err := c.server.decoded.Acquire(ctx, size); err != nil {
 		return err
 	}
 	release := sync.OnceFunc(func() { c.server.decoded.Release(size) })
-	timer := time.AfterFunc(chargeTime, release)
-	c.uncharge = func() {
+	timer := time.AfterFunc(maxReservationTime, release)
+	c.releaseDecoded = func() {
 		timer.Stop()
 		release()
 	}
@@ -55,8 +55,8 @@ func (c *connection) charge(ctx context.Context, request kmsg.Request, body []by
 }
 
 func (c *connection) dropBody() {
-	if c.request.Body = nil; c.uncharge != nil {
-		c.uncharge()
-		c.uncharge = nil
+	if c.request.Body = nil; c.releaseDecoded != nil {
+		c.releaseDecoded()
+		c.releaseDecoded = nil
 	}
 }

@@ -41,10 +41,10 @@ func (c *connection) readFrame() ([]byte, error) {
 	}
 	size := int(int32(binary.BigEndian.Uint32(head)))
 	least, limit, setting := minFrame, c.server.options.MaxRequestBytes, "socket.request.max.bytes"
-	if c.stage != Admitted {
+	if c.authState != Authenticated {
 		limit, setting = min(limit, c.server.options.LoginMaxBytes), "sasl.server.max.receive.size, before a login"
 	}
-	if c.stage == BareTokens {
+	if c.authState == AuthenticatingRaw {
 		least = 0
 	}
 	if size < least || size > limit {
@@ -78,20 +78,20 @@ func (c *connection) frameBuffered() bool {
 	return int64(held) >= lengthSize+int64(binary.BigEndian.Uint32(head))
 }
 
-// envelope is what a reply needs to know of its request.
-type envelope struct {
+// responseHeader is what a reply needs to know of its request.
+type responseHeader struct {
 	correlationID int32
-	tagged        bool
+	flexible      bool
 }
 
 // decode fills c.request. Bytes after the body are ignored, as some clients send a few.
-func (c *connection) decode(ctx context.Context, frame []byte) (envelope, error) {
+func (c *connection) decode(ctx context.Context, frame []byte) (responseHeader, error) {
 	r := kbin.Reader{Src: frame}
 	key, version := kmsg.Key(r.Int16()), r.Int16()
-	e := envelope{correlationID: r.Int32()}
+	e := responseHeader{correlationID: r.Int32()}
 	served, known := c.server.options.Versions[key]
 	switch {
-	case c.stage != Admitted && key != kmsg.ApiVersions && key != kmsg.SASLHandshake && key != kmsg.SASLAuthenticate:
+	case c.authState != Authenticated && key != kmsg.ApiVersions && key != kmsg.SASLHandshake && key != kmsg.SASLAuthenticate:
 		return e, malformed("the listener uses SASL, and the client sent %s before logging in", key.Name())
 	case !known:
 		return e, malformed("API key %d (%s) is not served", key, key.Name())
@@ -108,9 +108,9 @@ func (c *connection) decode(ctx context.Context, frame []byte) (envelope, error)
 	if body.IsFlexible() {
 		kmsg.SkipTags(&r)
 		// A client that does not know the broker's versions yet must be able to read this reply.
-		e.tagged = key != kmsg.ApiVersions
+		e.flexible = key != kmsg.ApiVersions
 	}
-	if err := c.charge(ctx, body, r.Src); err != nil {
+	if err := c.reserveDecoded(ctx, body, r.Src); err != nil {
 		return e, err
 	}
 	if !r.Ok() || body.ReadFrom(r.Src) != nil {
@@ -132,10 +132,10 @@ func NewBody(key kmsg.Key, version int16) kmsg.Request {
 
 // begin starts a frame in m, and returns where, for endFrame. Frames may share a Message only
 // if they are wholly in memory.
-func (e envelope) begin(m *zerocopy.Message) int {
+func (h responseHeader) begin(m *zerocopy.Message) int {
 	start := len(m.Bytes)
-	m.Bytes = kbin.AppendInt32(kbin.AppendInt32(m.Bytes, 0), e.correlationID)
-	if e.tagged {
+	m.Bytes = kbin.AppendInt32(kbin.AppendInt32(m.Bytes, 0), h.correlationID)
+	if h.flexible {
 		m.Bytes = append(m.Bytes, 0)
 	}
 	return start
@@ -145,14 +145,14 @@ func endFrame(m *zerocopy.Message, start int) {
 	binary.BigEndian.PutUint32(m.Bytes[start:], uint32(m.Len()-start-lengthSize))
 }
 
-func (e envelope) appendFrame(m *zerocopy.Message, response kmsg.Response) {
-	start := e.begin(m)
+func (h responseHeader) appendFrame(m *zerocopy.Message, response kmsg.Response) {
+	start := h.begin(m)
 	m.Bytes = response.AppendTo(m.Bytes)
 	endFrame(m, start)
 }
 
-// LowerVersionPlease tells a client which versions of ApiVersions to try.
-func LowerVersionPlease(served Versions) kmsg.Response {
+// UnsupportedApiVersions tells a client which versions of ApiVersions to try.
+func UnsupportedApiVersions(served Versions) kmsg.Response {
 	return &kmsg.ApiVersionsResponse{
 		ErrorCode: kerr.UnsupportedVersion.Code,
 		ApiKeys:   []kmsg.ApiVersionsResponseApiKey{{ApiKey: int16(kmsg.ApiVersions), MinVersion: served.Min, MaxVersion: served.Max}},

@@ -23,15 +23,15 @@ import (
 // Options are all required.
 type Options struct {
 	Versions map[kmsg.Key]Versions
-	Open     func(Client) (Session, error)
+	Open     func(Client) (Handler, error)
 	// MaxRequestBytes bounds a frame. Requests other than Produce have a lower bound too.
 	MaxRequestBytes int
 	// MaxQueuedBytes bounds the buffers of all connections' requests. If not positive, nothing does.
 	MaxQueuedBytes int64
 	// MaxConnections is over all listeners. The limit on open files may lower it.
 	MaxConnections int
-	// MaxFromAddress gives the part of them that one address may have.
-	MaxFromAddress func(netip.Addr) int
+	// MaxConnectionsPerIP gives the part of them that one address may have.
+	MaxConnectionsPerIP func(netip.Addr) int
 	// LoginTimeout bounds TLS and SASL together, and LoginMaxBytes a frame meanwhile.
 	LoginTimeout  time.Duration
 	LoginMaxBytes int
@@ -44,12 +44,12 @@ type Options struct {
 type Server struct {
 	options  Options
 	routines sync.WaitGroup
-	door     door
+	quotas   connectionQuotas
 	buffers  *inbuf.Budget
 	decoded  *semaphore.Weighted
 	unsent   atomic.Int64 // the bytes of large replies
-	// complaints keeps misbehaving clients from flooding the log.
-	complaints *rate.Limiter
+	// warnLimit keeps misbehaving clients from flooding the log.
+	warnLimit *rate.Limiter
 
 	// When accepting ends no more requests are read; when answering ends, none is answered.
 	accepting, answering         context.Context
@@ -69,10 +69,10 @@ func NewServer(options Options) *Server {
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil {
 		options.MaxConnections = int(min(uint64(options.MaxConnections), files.Cur/2))
 	}
-	s := &Server{options: options, buffers: inbuf.NewBudget(options.MaxQueuedBytes), complaints: rate.NewLimiter(1, 50)}
-	s.door.limit, s.door.limitFor, s.decoded = options.MaxConnections, options.MaxFromAddress, semaphore.NewWeighted(maxDecodedBytes)
-	s.door.onEvict = func(client net.Addr) {
-		s.complain("closing a client's connection: it has not logged in, and another needs its place (max.connections)", zap.Stringer("client", client))
+	s := &Server{options: options, buffers: inbuf.NewBudget(options.MaxQueuedBytes), warnLimit: rate.NewLimiter(1, 50)}
+	s.quotas.limit, s.quotas.limitFor, s.decoded = options.MaxConnections, options.MaxConnectionsPerIP, semaphore.NewWeighted(maxDecodedBytes)
+	s.quotas.onEvict = func(client net.Addr) {
+		s.warn("closing a client's connection: it has not logged in, and another needs its place (max.connections)", zap.Stringer("client", client))
 	}
 	s.answering, s.stopAnswering = context.WithCancel(context.Background())
 	s.accepting, s.stopAccepting = context.WithCancel(s.answering)
@@ -98,21 +98,21 @@ func (s *Server) Serve(listener Listener) {
 			socket, err := listener.Accept()
 			switch {
 			case err == nil:
-				s.admit(listener, socket.(*net.TCPConn))
+				s.accept(listener, socket.(*net.TCPConn))
 			case errors.Is(err, net.ErrClosed):
 				return
 			default: // out of descriptors, most likely; closing connections will free some
-				s.complain("could not accept a connection", zap.String("listener", listener.Name), zap.Error(err))
+				s.warn("could not accept a connection", zap.String("listener", listener.Name), zap.Error(err))
 				time.Sleep(50 * time.Millisecond)
 			}
 		}
 	})
 }
 
-func (s *Server) admit(listener Listener, socket *net.TCPConn) {
-	pass, err := s.door.enter(socket)
+func (s *Server) accept(listener Listener, socket *net.TCPConn) {
+	pass, err := s.quotas.enter(socket)
 	if err != nil {
-		s.complain("refusing a connection", zap.Stringer("client", socket.RemoteAddr()), zap.Error(err))
+		s.warn("refusing a connection", zap.Stringer("client", socket.RemoteAddr()), zap.Error(err))
 		_ = socket.Close()
 		return
 	}
@@ -130,8 +130,8 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.stopAnswering()
 }
 
-func (s *Server) complain(message string, fields ...zap.Field) {
-	if s.complaints.Allow() {
+func (s *Server) warn(message string, fields ...zap.Field) {
+	if s.warnLimit.Allow() {
 		s.options.Logger.Warn(message, fields...)
 	}
 }

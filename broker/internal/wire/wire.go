@@ -36,41 +36,41 @@ type Request struct {
 	Size int
 }
 
-// Session answers one connection's requests. Its methods are called from one goroutine. An
+// Handler answers one connection's requests. Its methods are called from one goroutine. An
 // error closes the connection.
-type Session interface {
-	// Answer appends the response's body to reply. It may block until ctx ends, which it does
+type Handler interface {
+	// Handle appends the response's body to reply. It may block until ctx ends, which it does
 	// when the client goes away or the server stops.
-	Answer(ctx context.Context, request *Request, reply *zerocopy.Message) error
+	Handle(ctx context.Context, request *Request, reply *zerocopy.Message) error
 	// Produce appends the request's records. A nil Pending means that no reply is due.
-	Produce(ctx context.Context, request *Request) (Pending, error)
-	// Stage says what may come next. It is asked before each request.
-	Stage() Stage
-	// TakeMute says, once, for how long nothing is read after the last request.
-	TakeMute() time.Duration
-	// Token answers a SASL token in the stage BareTokens.
-	Token(ctx context.Context, token []byte) ([]byte, error)
-	// Pause ends a run of Produce calls, before the connection waits for anything.
-	Pause()
+	Produce(ctx context.Context, request *Request) (PendingProduce, error)
+	// AuthState says what may come next. It is asked before each request.
+	AuthState() AuthState
+	// TakeThrottle says, once, for how long nothing is read after the last request.
+	TakeThrottle() time.Duration
+	// SASLToken answers a SASL token in the stage BareTokens.
+	SASLToken(ctx context.Context, token []byte) ([]byte, error)
+	// WakeFollowers ends a run of Produce calls, before the connection waits for anything.
+	WakeFollowers()
 	Close()
 }
 
-// Stage is how far a client has come with its login.
-type Stage int8
+// AuthState is how far a client has come with its login.
+type AuthState int8
 
 const (
-	// Admitted clients have logged in, or need not.
-	Admitted Stage = iota
-	// LoggingIn allows only small requests, for a short time.
-	LoggingIn
-	// BareTokens is LoggingIn after version 0 of the handshake, whose frames have no header.
-	BareTokens
-	// Refused clients have had their last answer.
-	Refused
+	// Authenticated clients have logged in, or need not.
+	Authenticated AuthState = iota
+	// Authenticating allows only small requests, for a short time.
+	Authenticating
+	// AuthenticatingRaw is LoggingIn after version 0 of the handshake, whose frames have no header.
+	AuthenticatingRaw
+	// AuthFailed clients have had their last answer.
+	AuthFailed
 )
 
-// Pending is a produce response that may still wait for replicas.
-type Pending interface {
+// PendingProduce is a produce response that may still wait for replicas.
+type PendingProduce interface {
 	// Ready reports whether Response would return at once.
 	Ready() bool
 	// Response may be called from another goroutine than the Session's, but for one Pending at a

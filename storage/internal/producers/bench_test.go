@@ -17,8 +17,8 @@ func BenchmarkReplay(b *testing.B) {
 			for b.Loop() {
 				var table StateManager
 				for i := range count {
-					data.Stamp(2*i, 0)
-					marker.Stamp(2*i+1, 0)
+					data.AssignOffsets(2*i, 0)
+					marker.AssignOffsets(2*i+1, 0)
 					table.Update(data, 0)
 					table.Update(marker, 0)
 				}

@@ -135,7 +135,7 @@ func (c *Scanner) Batch() (batch.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !batch.Batch(data).Intact() {
+	if !batch.Batch(data).ChecksumValid() {
 		return nil, c.corruption("the batch fails its CRC check")
 	}
 	return data, nil

@@ -50,7 +50,7 @@ func (l *memoryLog) Append(b batch.Batch) (end int64, err error) {
 			l.refused++
 			return
 		}
-		b.Stamp(l.end, 0)
+		b.AssignOffsets(l.end, 0)
 		l.batches, l.end = append(l.batches, b), b.LastOffset()+1
 		end = l.end
 	})

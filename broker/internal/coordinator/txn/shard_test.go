@@ -162,7 +162,7 @@ func (l epochLog) Append(b batch.Batch) (end int64, err error) {
 			err = kerr.NotLeaderForPartition
 			return
 		}
-		b.Stamp(int64(len(r.batches)), l.epoch)
+		b.AssignOffsets(int64(len(r.batches)), l.epoch)
 		r.batches, end = append(r.batches, b), b.LastOffset()+1
 	})
 	return end, err

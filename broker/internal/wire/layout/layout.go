@@ -8,14 +8,14 @@ import (
 )
 
 const (
-	// leastElement stands for an element's share of the response, where the element itself is smaller.
-	leastElement = 48
+	// minElementBytes stands for an element's share of the response, where the element itself is smaller.
+	minElementBytes = 48
 	// tagBytes is a map with one tagged field in it.
 	tagBytes = 384
 	// perTaggedByte is for a tagged field that is a structure, with tagged fields of its own.
 	perTaggedByte = 64
-	// MostPerByte bounds what one byte of a request can decode to.
-	MostPerByte = 256
+	// MaxExpansion bounds what one byte of a request can decode to.
+	MaxExpansion = 256
 )
 
 type form int8
@@ -43,62 +43,62 @@ type Layout struct {
 
 // Measure stops once the size passes limit. A body is whole if no field runs past its end.
 func (l *Layout) Measure(body []byte, limit int64) (size int64, elements int, whole bool) {
-	w := walk{Reader: kbin.Reader{Src: body}, flexible: l.flexible, limit: limit}
-	w.over(&l.body)
+	w := scanner{Reader: kbin.Reader{Src: body}, flexible: l.flexible, limit: limit}
+	w.skip(&l.body)
 	return w.size, w.elements, w.Ok()
 }
 
-type walk struct {
+type scanner struct {
 	kbin.Reader
 	flexible    bool
 	size, limit int64
 	elements    int
 }
 
-func (w *walk) goesOn() bool { return w.Ok() && w.size <= w.limit }
+func (s *scanner) canContinue() bool { return s.Ok() && s.size <= s.limit }
 
-func (w *walk) over(f *field) {
+func (s *scanner) skip(f *field) {
 	switch f.form {
 	case fixed:
-		w.Span(f.size)
+		s.Span(f.size)
 	case text:
-		w.size += int64(len(w.Span(w.length(f.form))))
+		s.size += int64(len(s.Span(s.length(f.form))))
 	case blob:
-		w.Span(w.length(f.form))
+		s.Span(s.length(f.form))
 	case array:
-		count := w.length(f.form)
-		if count > len(w.Src) {
-			w.Span(count) // which fails, as the codec would
+		count := s.length(f.form)
+		if count > len(s.Src) {
+			s.Span(count) // which fails, as the codec would
 			return
 		}
-		w.elements += count
-		for w.size += int64(count) * int64(max(f.size, leastElement)); count > 0 && w.goesOn(); count-- {
-			w.over(f.element)
+		s.elements += count
+		for s.size += int64(count) * int64(max(f.size, minElementBytes)); count > 0 && s.canContinue(); count-- {
+			s.skip(f.element)
 		}
 	case structure:
 		for i := range f.fields {
-			w.over(&f.fields[i])
+			s.skip(&f.fields[i])
 		}
-		if w.flexible {
-			w.overTags()
+		if s.flexible {
+			s.skipTags()
 		}
 	}
 }
 
-func (w *walk) overTags() {
-	for count := w.Uvarint(); count > 0 && w.goesOn(); count-- {
-		w.Uvarint()
-		w.size += tagBytes + perTaggedByte*int64(len(w.Span(int(w.Uvarint()))))
+func (s *scanner) skipTags() {
+	for count := s.Uvarint(); count > 0 && s.canContinue(); count-- {
+		s.Uvarint()
+		s.size += tagBytes + perTaggedByte*int64(len(s.Span(int(s.Uvarint()))))
 	}
 }
 
 // length is 0 for null.
-func (w *walk) length(of form) int {
+func (s *scanner) length(of form) int {
 	switch {
-	case w.flexible:
-		return max(0, int(w.Uvarint())-1)
+	case s.flexible:
+		return max(0, int(s.Uvarint())-1)
 	case of == text:
-		return max(0, int(w.Int16()))
+		return max(0, int(s.Int16()))
 	}
-	return max(0, int(w.Int32()))
+	return max(0, int(s.Int32()))
 }

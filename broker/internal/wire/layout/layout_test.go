@@ -28,7 +28,7 @@ func TestALayoutSpansExactlyWhatTheCodecWrites(t *testing.T) {
 				body := generator.Example(seed).AppendTo(nil)
 				size, _, whole := layout.Of(key, version).Measure(body, math.MaxInt64)
 				require.True(t, whole, "%s v%d", key.Name(), version)
-				require.LessOrEqual(t, size, int64(len(body))*layout.MostPerByte)
+				require.LessOrEqual(t, size, int64(len(body))*layout.MaxExpansion)
 				if len(body) > 0 {
 					_, _, whole = layout.Of(key, version).Measure(body[:len(body)-1], math.MaxInt64)
 					require.False(t, whole, "%s v%d", key.Name(), version)

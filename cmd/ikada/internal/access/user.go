@@ -115,7 +115,7 @@ JSON: {name, mechanisms}.`,
 		request, created := kmsg.NewPtrAlterUserSCRAMCredentialsRequest(), user{Name: args[0]}
 		for _, mechanism := range scram.Mechanisms {
 			u := kmsg.AlterUserSCRAMCredentialsRequestUpsertion{Name: args[0], Mechanism: int8(mechanism.ID), Iterations: scram.MinIterations, Salt: scram.NewSalt()}
-			if u.SaltedPassword, err = mechanism.Salted(password, u.Salt, u.Iterations); err != nil {
+			if u.SaltedPassword, err = mechanism.SaltPassword(password, u.Salt, u.Iterations); err != nil {
 				return err
 			}
 			request.Upsertions, created.Mechanisms = append(request.Upsertions, u), append(created.Mechanisms, mechanism.Name)

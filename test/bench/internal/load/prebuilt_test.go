@@ -27,7 +27,7 @@ func storedBatches(t *testing.T, codec batch.Codec) (*prebuiltConsumer, []batch.
 // logOf gives batches consecutive offsets, as a broker would.
 func logOf(batches ...batch.Batch) (log []byte) {
 	for i, b := range batches {
-		b.Stamp(int64(i)*int64(b.Count()), 0)
+		b.AssignOffsets(int64(i)*int64(b.Count()), 0)
 		log = append(log, b...)
 	}
 	return log
@@ -36,7 +36,7 @@ func logOf(batches ...batch.Batch) (log []byte) {
 func TestPrebuiltBatchesAreValidAndTextCompresses(t *testing.T) {
 	for codec, within := range map[batch.Codec][2]int{batch.None: {15_000, 16 << 10}, batch.LZ4: {4000, 8000}, batch.Zstd: {2000, 6000}} {
 		_, batches := storedBatches(t, codec)
-		_, err := batch.Admit(batches[1], batch.Rules{MaxBytes: within[1], AllowZstd: true, Now: time.Now(), MaxBeforeMs: time.Hour.Milliseconds(), MaxAfterMs: math.MaxInt64})
+		_, err := batch.Validate(batches[1], batch.Rules{MaxBytes: within[1], AllowZstd: true, Now: time.Now(), MaxBeforeMs: time.Hour.Milliseconds(), MaxAfterMs: math.MaxInt64})
 		require.NoError(t, err, codec)
 		assert.Greater(t, len(batches[1]), within[0], codec)
 	}

@@ -67,7 +67,7 @@ func (l *producerPartition) accept(fetched batch.Batch) error {
 		return fmt.Errorf("record %d of producer %d, want record %d", fetched.BaseSequence(), l.producerID, l.read)
 	case fetched.Count() != l.count || !bytes.Equal(fetched[batch.HeaderSize:], l.records):
 		return errors.New("the records differ from those sent")
-	case !fetched.Intact():
+	case !fetched.ChecksumValid():
 		return errors.New("the checksum is wrong")
 	}
 	l.read += l.count

@@ -19,7 +19,7 @@ func Entries(dir string, below int64) ([]history.Entry, error) {
 	open := map[int64][]int{} // each producer's entries since its last marker
 	for _, path := range segments(dir) {
 		err := eachBatch(path, func(b batch.Batch, _ int) error {
-			if !b.Intact() {
+			if !b.ChecksumValid() {
 				return errors.New("the checksum does not match")
 			}
 			if b.BaseOffset() >= below {

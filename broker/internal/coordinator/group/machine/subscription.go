@@ -48,7 +48,7 @@ func compileRegex(regex string) (*regexp.Regexp, error) {
 	if regex == "" {
 		return nil, nil
 	}
-	return pattern.Whole(regex)
+	return pattern.CompileFullMatch(regex)
 }
 
 func (all *subscriptions) subscribe(m *member) {

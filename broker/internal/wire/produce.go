@@ -14,36 +14,36 @@ import (
 // their replicas. Beyond that the connection is not read, which slows the producer down.
 const maxInFlight, maxEntriesInFlight = 64, 10_000
 
-type waitingReply struct {
-	envelope
-	Pending
+type queuedResponse struct {
+	responseHeader
+	PendingProduce
 	entries int32
 }
 
-func (c *connection) produce(ctx context.Context, e envelope) error {
-	pending, err := c.session.Produce(ctx, &c.request)
+func (c *connection) produce(ctx context.Context, e responseHeader) error {
+	pending, err := c.handler.Produce(ctx, &c.request)
 	entries := countEntries(c.request.Body.(*kmsg.ProduceRequest))
 	c.dropBody()
 	c.reader.Trim() // the records are in their logs, so no wait below holds them
-	c.unanswered = pending == nil
+	c.lastHadNoAcks = pending == nil
 	switch {
 	case err != nil:
 		return fmt.Errorf("%w: %w", errMalformed, err)
 	case pending == nil:
 		return nil
 	case c.inFlight.Load() == 0 && pending.Ready() && !c.frameBuffered():
-		c.session.Pause()
+		c.handler.WakeFollowers()
 		return c.send(e, pending.Response(ctx))
 	}
 	if c.waiting == nil {
-		c.waiting, c.drained = make(chan waitingReply, maxInFlight), make(chan struct{}, 1)
+		c.waiting, c.drained = make(chan queuedResponse, maxInFlight), make(chan struct{}, 1)
 		c.writer.Go(func() { c.writeReplies(ctx) })
 	}
 	if c.inFlight.Add(1) > maxInFlight {
-		c.session.Pause()
+		c.handler.WakeFollowers()
 	}
 	crowded := c.entries.Add(entries) > maxEntriesInFlight
-	c.waiting <- waitingReply{e, pending, entries}
+	c.waiting <- queuedResponse{e, pending, entries}
 	if crowded {
 		c.drain()
 	}
@@ -59,7 +59,7 @@ func countEntries(request *kmsg.ProduceRequest) (entries int32) {
 
 // drain returns once every produce request has been answered.
 func (c *connection) drain() {
-	c.session.Pause()
+	c.handler.WakeFollowers()
 	for c.inFlight.Load() > 0 {
 		<-c.drained
 	}

@@ -18,13 +18,13 @@ import (
 // maxHandshakeBytes is what Java allows a handshake message, such as a chain of certificates.
 const maxHandshakeBytes = 32 << 10
 
-var errRefused = errors.New("the client was refused")
+var errAuthFailed = errors.New("the client was refused")
 
 // open takes a new connection through TLS, and starts its session.
 func (c *connection) open(listener Listener) (err error) {
-	client := Client{Listener: listener.Name, Address: c.pass.remote, Received: c.received.Load}
+	client := Client{Listener: listener.Name, Address: c.slot.remote, Received: c.received.Load}
 	if listener.TLS != nil {
-		c.beginLogin()
+		c.startAuthDeadline()
 		secured, err := tlsconn.Accept(c.server.accepting, c.socket, listener.TLS(), maxHandshakeBytes)
 		if err != nil {
 			return explainHandshake(err)
@@ -34,7 +34,7 @@ func (c *connection) open(listener Listener) (err error) {
 		}
 		c.stream = secured
 	}
-	if c.session, err = c.server.options.Open(client); err != nil {
+	if c.handler, err = c.server.options.Open(client); err != nil {
 		return fmt.Errorf("%w: %w", errMalformed, err)
 	}
 	return nil
@@ -51,29 +51,29 @@ func explainHandshake(err error) error {
 	return malformed("the TLS handshake failed: %v", err)
 }
 
-// beginLogin sets a deadline that nothing extends.
-func (c *connection) beginLogin() {
-	if c.loginEnds.IsZero() {
-		c.loginEnds = time.Now().Add(c.server.options.LoginTimeout)
-		c.pass.setStranger(!c.known)
-		_ = c.socket.SetDeadline(c.loginEnds)
+// startAuthDeadline sets a deadline that nothing extends.
+func (c *connection) startAuthDeadline() {
+	if c.authDeadline.IsZero() {
+		c.authDeadline = time.Now().Add(c.server.options.LoginTimeout)
+		c.slot.setStranger(!c.everAuthenticated)
+		_ = c.socket.SetDeadline(c.authDeadline)
 	}
 }
 
-// followStage sets the deadline that suits the session's stage.
-func (c *connection) followStage() error {
-	switch c.stage = c.session.Stage(); {
-	case c.stage == Refused:
-		return errRefused
-	case c.stage != Admitted:
-		c.beginLogin()
+// syncAuthState sets the deadline that suits the session's stage.
+func (c *connection) syncAuthState() error {
+	switch c.authState = c.handler.AuthState(); {
+	case c.authState == AuthFailed:
+		return errAuthFailed
+	case c.authState != Authenticated:
+		c.startAuthDeadline()
 		return nil
-	case !c.loginEnds.IsZero():
-		c.loginEnds, c.deadlineSet = time.Time{}, time.Time{}
-		c.pass.setStranger(false)
+	case !c.authDeadline.IsZero():
+		c.authDeadline, c.deadlineSet = time.Time{}, time.Time{}
+		c.slot.setStranger(false)
 		c.extendDeadline()
 	}
-	c.known = true
+	c.everAuthenticated = true
 	return nil
 }
 
@@ -82,7 +82,7 @@ func (c *connection) explainTimeout(err error) error {
 	switch {
 	case !errors.Is(err, os.ErrDeadlineExceeded):
 		return err
-	case c.stage != Admitted:
+	case c.authState != Authenticated:
 		return malformed("it has not logged in within %s (cluster.login.timeout.ms)", c.server.options.LoginTimeout)
 	case c.reader.Buffered() > 0:
 		return malformed("a request or its answer has stalled for %s (connections.max.idle.ms)", c.server.options.IdleTimeout)
@@ -90,8 +90,8 @@ func (c *connection) explainTimeout(err error) error {
 	return err
 }
 
-func (c *connection) answerToken(ctx context.Context, token []byte) error {
-	answer, err := c.session.Token(ctx, token)
+func (c *connection) handleRawToken(ctx context.Context, token []byte) error {
+	answer, err := c.handler.SASLToken(ctx, token)
 	if err != nil {
 		return err
 	}

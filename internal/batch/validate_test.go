@@ -28,11 +28,11 @@ func sample() Batch {
 	})
 }
 
-func TestAdmitRefuses(t *testing.T) {
+func TestValidateRefuses(t *testing.T) {
 	edit := func(change func(Batch)) Batch {
 		b := sample()
 		change(b)
-		b.seal()
+		b.updateChecksum()
 		return b
 	}
 	flagged := func(flags byte) Batch { return edit(func(b Batch) { b.setFlags(flags) }) }
@@ -43,7 +43,7 @@ func TestAdmitRefuses(t *testing.T) {
 	flipped[100]++
 	reordered := Build([]Record{{}})
 	reordered[HeaderSize+3] = 2
-	reordered.seal()
+	reordered.updateChecksum()
 
 	for _, c := range []struct {
 		says  string
@@ -59,7 +59,7 @@ func TestAdmitRefuses(t *testing.T) {
 		{"CRC", kerr.CorruptMessage, flipped, nil},
 		{"as sent", kerr.MessageTooLarge, sample(), func(r *Rules) { r.MaxBytes = len(sample()) - 1 }},
 		{"compression.type", kerr.MessageTooLarge, recompressed(t, sample(), Gzip), func(r *Rules) { r.MaxBytes, r.Compression = 300, "uncompressed" }},
-		{"base offset", kerr.InvalidRecord, edit(func(b Batch) { b.Stamp(1, 0) }), nil},
+		{"base offset", kerr.InvalidRecord, edit(func(b Batch) { b.AssignOffsets(1, 0) }), nil},
 		{"spans 3", kerr.InvalidRecord, edit(func(b Batch) { b.putInt32(countAt, 2) }), nil},
 		{"follow the last", kerr.InvalidRecord, counted(2), nil},
 		{"record 4 of 4", kerr.InvalidRecord, counted(4), nil},
@@ -80,33 +80,33 @@ func TestAdmitRefuses(t *testing.T) {
 			if c.rules != nil {
 				c.rules(&rules)
 			}
-			_, err := Admit(c.data, rules)
+			_, err := Validate(c.data, rules)
 			require.ErrorIs(t, err, c.kind)
 			require.ErrorContains(t, err, c.says)
 		})
 	}
 }
 
-func TestAdmitRefusesPastTheDecompressionLimit(t *testing.T) {
+func TestValidateRefusesPastTheDecompressionLimit(t *testing.T) {
 	frame, err := compress(Zstd, nil, make([]byte, 1<<20))
 	require.NoError(t, err)
 	b := slices.Concat(sample()[:HeaderSize], bytes.Repeat(frame, MaxDecompressedBytes>>20+1))
 	b.setFlags(byte(Zstd))
-	b.seal()
-	_, err = Admit(b, lenient())
+	b.updateChecksum()
+	_, err = Validate(b, lenient())
 	require.ErrorIs(t, err, kerr.MessageTooLarge)
 	require.ErrorContains(t, err, "128 MiB")
 }
 
-func TestAdmitRepairsTheMaxTimestampAndAppliesTheTopicsCodec(t *testing.T) {
+func TestValidateRepairsTheMaxTimestampAndAppliesTheTopicsCodec(t *testing.T) {
 	for _, sent := range codecs {
 		for _, topic := range append([]string{"producer"}, codecNames[:]...) {
 			b := recompressed(t, sample(), sent)
 			b.putInt64(maxTimestampAt, -1)
-			b.seal()
+			b.updateChecksum()
 			rules := lenient()
 			rules.Compression, rules.MaxBeforeMs, rules.MaxAfterMs = topic, 10, 10
-			b, err := Admit(b, rules)
+			b, err := Validate(b, rules)
 			require.NoError(t, err)
 			require.EqualValues(t, now+10, b.MaxTimestamp())
 			require.Len(t, consume(t, b), 3)
@@ -121,7 +121,7 @@ func TestAdmitRepairsTheMaxTimestampAndAppliesTheTopicsCodec(t *testing.T) {
 func TestLogAppendTimeReplacesTimestampsAndIgnoresBounds(t *testing.T) {
 	rules := lenient()
 	rules.LogAppendTime, rules.MaxBeforeMs, rules.MaxAfterMs = true, 0, 0
-	b, err := Admit(sample(), rules)
+	b, err := Validate(sample(), rules)
 	require.NoError(t, err)
 	for i, record := range consume(t, b) {
 		require.EqualValues(t, now, record.Timestamp.UnixMilli())
@@ -129,31 +129,31 @@ func TestLogAppendTimeReplacesTimestampsAndIgnoresBounds(t *testing.T) {
 	}
 }
 
-func TestAdmitDoesNotAllocateForPlainBatches(t *testing.T) {
+func TestValidateDoesNotAllocateForPlainBatches(t *testing.T) {
 	b, rules := sample(), lenient()
-	require.Zero(t, testing.AllocsPerRun(10, func() { _, _ = Admit(b, rules) }))
+	require.Zero(t, testing.AllocsPerRun(10, func() { _, _ = Validate(b, rules) }))
 }
 
-func FuzzAdmit(f *testing.F) {
+func FuzzValidate(f *testing.F) {
 	for _, codec := range codecs {
 		f.Add([]byte(recompressed(f, sample(), codec)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		data = slices.Clone(data)
 		if len(data) >= HeaderSize {
-			Batch(data).seal() // or nothing would get past the checksum
+			Batch(data).updateChecksum() // or nothing would get past the checksum
 		}
-		b, err := Admit(data, lenient())
+		b, err := Validate(data, lenient())
 		if err != nil {
 			require.IsType(t, &kafkaerr.Error{}, err)
 			return
 		}
-		require.True(t, b.Intact())
+		require.True(t, b.ChecksumValid())
 		require.Len(t, collect(t, b), int(b.Count()))
 	})
 }
 
-func BenchmarkAdmit(b *testing.B) {
+func BenchmarkValidate(b *testing.B) {
 	records := make([]Record, 150)
 	for i := range records {
 		records[i] = Record{Timestamp: now, Value: fmt.Appendf(nil, "%064x%036d", uint64(i)*0x9e3779b97f4a7c15, i)}
@@ -165,7 +165,7 @@ func BenchmarkAdmit(b *testing.B) {
 			b.SetBytes(int64(len(plain)))
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := Admit(data, rules); err != nil {
+				if _, err := Validate(data, rules); err != nil {
 					b.Fatal(err)
 				}
 			}

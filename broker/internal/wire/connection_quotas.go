@@ -8,8 +8,8 @@ import (
 	"sync"
 )
 
-// door counts connections, in all and by address.
-type door struct {
+// connectionQuotas counts connections, in all and by address.
+type connectionQuotas struct {
 	limit    int
 	limitFor func(netip.Addr) int
 	onEvict  func(net.Addr)
@@ -21,9 +21,9 @@ type door struct {
 	strangers list.List
 }
 
-// pass is one connection's place inside the door.
-type pass struct {
-	door     *door
+// slot is one connection's place inside the door.
+type slot struct {
+	door     *connectionQuotas
 	socket   *net.TCPConn
 	remote   *net.TCPAddr
 	address  netip.Addr
@@ -31,16 +31,16 @@ type pass struct {
 	gone     bool
 }
 
-func (d *door) enter(socket *net.TCPConn) (*pass, error) {
+func (d *connectionQuotas) enter(socket *net.TCPConn) (*slot, error) {
 	remote, _ := socket.RemoteAddr().(*net.TCPAddr)
-	p := &pass{door: d, socket: socket, remote: remote, address: remote.AddrPort().Addr().Unmap()}
+	p := &slot{door: d, socket: socket, remote: remote, address: remote.AddrPort().Addr().Unmap()}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if limit := d.limitFor(p.address); d.byAddress[p.address] >= limit {
 		return nil, fmt.Errorf("its address has %d connections (max.connections.per.ip)", limit)
 	}
 	if oldest := d.strangers.Front(); d.inside >= d.limit && oldest != nil {
-		evicted := oldest.Value.(*pass)
+		evicted := oldest.Value.(*slot)
 		evicted.remove()
 		_ = evicted.socket.Close()
 		d.onEvict(evicted.remote)
@@ -57,7 +57,7 @@ func (d *door) enter(socket *net.TCPConn) (*pass, error) {
 }
 
 // setStranger marks the time until a connection has finished TLS and SASL.
-func (p *pass) setStranger(stranger bool) {
+func (p *slot) setStranger(stranger bool) {
 	p.door.mu.Lock()
 	defer p.door.mu.Unlock()
 	switch {
@@ -69,13 +69,13 @@ func (p *pass) setStranger(stranger bool) {
 	}
 }
 
-func (p *pass) leave() {
+func (p *slot) leave() {
 	p.door.mu.Lock()
 	defer p.door.mu.Unlock()
 	p.remove()
 }
 
-func (p *pass) remove() {
+func (p *slot) remove() {
 	if p.gone {
 		return
 	}

@@ -21,21 +21,21 @@ type Rules struct {
 	Now           time.Time
 	// How far a record's own timestamp may lie from Now. math.MaxInt64 is no bound.
 	MaxBeforeMs, MaxAfterMs int64
-	// Abandoned, unless nil, ends a wait for memory.
-	Abandoned <-chan struct{}
+	// Cancel, unless nil, ends a wait for memory.
+	Cancel <-chan struct{}
 }
 
-// Admit validates one partition's produce data and returns the batch to store. That is data
+// Validate validates one partition's produce data and returns the batch to store. That is data
 // itself, amended in place, unless the topic asks for another codec. Errors are refusals.
-func Admit(data []byte, rules Rules) (Batch, error) {
-	b, err := soleBatch(data)
+func Validate(data []byte, rules Rules) (Batch, error) {
+	b, err := singleBatch(data)
 	if err != nil {
 		return nil, err
 	}
 	if err := rules.checkSize(b, "as sent"); err != nil {
 		return nil, err
 	}
-	if !b.Intact() {
+	if !b.ChecksumValid() {
 		return nil, kafkaerr.New(kerr.CorruptMessage, "the record batch fails its CRC check")
 	}
 	if err := rules.checkHeader(b); err != nil {
@@ -55,12 +55,12 @@ func Admit(data []byte, rules Rules) (Batch, error) {
 	// Some clients send -1 or the last record's time; lookups and retention need the maximum.
 	if maxTimestamp != b.MaxTimestamp() || b.flags() != sent {
 		b.putInt64(maxTimestampAt, maxTimestamp)
-		b.seal()
+		b.updateChecksum()
 	}
 	return rules.recompress(b)
 }
 
-func soleBatch(data []byte) (Batch, error) {
+func singleBatch(data []byte) (Batch, error) {
 	if len(data) == 0 {
 		return nil, kafkaerr.New(kerr.InvalidRecord, "the request holds no record batch for this partition")
 	}
@@ -109,7 +109,7 @@ func (r *Rules) checkHeader(b Batch) error {
 }
 
 func (r *Rules) checkRecords(b Batch) (maxTimestamp int64, err error) {
-	records, err := b.records(r.Abandoned)
+	records, err := b.records(r.Cancel)
 	if errors.Is(err, context.Canceled) {
 		return 0, kafkaerr.New(kerr.RequestTimedOut, "the request was given up while it waited for memory to decompress in")
 	}

@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-// hangUpAfter is longer than a usual long poll, so most requests never start the watch.
-const hangUpAfter = time.Second
+// watchDelay is longer than a usual long poll, so most requests never start the watch.
+const watchDelay = time.Second
 
-// hangUpWatch notices a client that goes away while its request blocks the reading goroutine.
-type hangUpWatch struct {
+// disconnectWatch notices a client that goes away while its request blocks the reading goroutine.
+type disconnectWatch struct {
 	socket *net.TCPConn
 	report func()
 
@@ -20,17 +20,17 @@ type hangUpWatch struct {
 	done  chan struct{}
 }
 
-func (w *hangUpWatch) start() {
+func (w *disconnectWatch) start() {
 	if w.timer == nil {
 		w.done = make(chan struct{}, 1)
-		w.timer = time.AfterFunc(hangUpAfter, w.watch)
+		w.timer = time.AfterFunc(watchDelay, w.watch)
 		return
 	}
-	w.timer.Reset(hangUpAfter)
+	w.timer.Reset(watchDelay)
 }
 
 // stop reports whether it had to use up the socket's read deadline.
-func (w *hangUpWatch) stop() bool {
+func (w *disconnectWatch) stop() bool {
 	if w.timer.Stop() {
 		return false
 	}
@@ -39,7 +39,7 @@ func (w *hangUpWatch) stop() bool {
 	return true
 }
 
-func (w *hangUpWatch) watch() {
+func (w *disconnectWatch) watch() {
 	defer func() { w.done <- struct{}{} }()
 	raw, err := w.socket.SyscallConn()
 	gone := false
