@@ -56,7 +56,7 @@ func (s *server) awaitReady(ctx context.Context) error {
 func outOfSync(image *metadata.Image, self int32) string {
 	count := 0
 	for p := range image.Partitions() {
-		if p.Leader != metadata.NoBroker && slices.Contains(p.Original(), self) && !slices.Contains(p.ISR, self) {
+		if p.Leader != metadata.NoBroker && slices.Contains(p.OriginalReplicas(), self) && !slices.Contains(p.ISR, self) {
 			count++
 		}
 	}

@@ -19,18 +19,18 @@ func (s *server) reportLogsAfterRecovery(ctx context.Context) error {
 			switch partition := image.Partition(keyOf(log)); {
 			case partition == nil:
 			case partition.Recovering:
-				claims = append(claims, metadata.LogEnd{Key: partition.Key, Epoch: log.LatestEpoch()})
-			case s.self.Awaited:
+				claims = append(claims, metadata.LogEnd{Key: partition.Key, LastEpoch: log.LatestEpoch()})
+			case s.self.PendingLogReport:
 				s.log.Warn("the partition was recovered without this log; it is kept with the suffix -stray", zap.String("dir", log.Dir()))
 				if err := s.logs.MarkStray(log); err != nil {
 					return err
 				}
 			}
 		}
-		if len(claims) == 0 && !s.self.Awaited {
+		if len(claims) == 0 && !s.self.PendingLogReport {
 			return nil
 		}
-		if claimed, err := s.node.Controller().ClaimLogs(ctx, s.self.ID, s.self.Epoch, claims); claimed || err != nil {
+		if claimed, err := s.node.Controller().ReportLogs(ctx, s.self.ID, s.self.Epoch, claims); claimed || err != nil {
 			return err
 		}
 	}

@@ -23,7 +23,7 @@ func (s *server) serveStreams(port *peer.Port) {
 			_ = s.service.ServeTunnel(ctx, conn) // every tunnel ends in an error
 		}
 	})
-	controller.ServeHandovers(port, func(ctx context.Context, version uint64, requests []metadata.Handover) []metadata.PreparedHandover {
+	controller.ServeLeadershipTransfers(port, func(ctx context.Context, version uint64, requests []metadata.LeadershipTransfer) []metadata.PreparedTransfer {
 		if !s.hasJoined() {
 			return nil
 		}
@@ -38,7 +38,7 @@ func (s *server) serveStreams(port *peer.Port) {
 	})
 }
 
-func (s *server) logEnds(keys []metadata.PartitionKey) (int64, []metadata.LogEnd) {
+func (s *server) logEnds(keys []metadata.TopicIDPartition) (int64, []metadata.LogEnd) {
 	if !s.hasJoined() {
 		return 0, nil
 	}

@@ -200,6 +200,6 @@ func (s *server) close(clean bool) error {
 	return err
 }
 
-func keyOf(log *storage.Log) metadata.PartitionKey {
-	return metadata.PartitionKey{Topic: log.ID().TopicID, Index: log.ID().Partition}
+func keyOf(log *storage.Log) metadata.TopicIDPartition {
+	return metadata.TopicIDPartition{Topic: log.ID().TopicID, Partition: log.ID().Partition}
 }

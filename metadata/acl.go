@@ -11,28 +11,28 @@ import (
 // Wildcard, as a literal pattern's name or as a host, stands for all.
 const Wildcard = "*"
 
-// Pattern selects the resources of one type that have a name, or whose names begin with it.
-type Pattern struct {
+// ResourcePattern selects the resources of one type that have a name, or whose names begin with it.
+type ResourcePattern struct {
 	Type     kmsg.ACLResourceType `cbor:"1,keyasint"`
 	Prefixed bool                 `cbor:"2,keyasint,omitempty"`
 	Name     string               `cbor:"3,keyasint"`
 }
 
 // Compare puts a type's literal patterns before its prefixed ones.
-func (p Pattern) Compare(other Pattern) int {
+func (p ResourcePattern) Compare(other ResourcePattern) int {
 	return cmp.Or(cmp.Compare(p.Type, other.Type), compareFlags(p.Prefixed, other.Prefixed), cmp.Compare(p.Name, other.Name))
 }
 
-// Selects reports whether a resource of the pattern's type is one of its own.
-func (p Pattern) Selects(name string) bool {
+// Matches reports whether a resource of the pattern's type is one of its own.
+func (p ResourcePattern) Matches(name string) bool {
 	if p.Prefixed {
 		return strings.HasPrefix(name, p.Name)
 	}
 	return p.Name == name || p.Name == Wildcard
 }
 
-// Rule allows or denies one operation to a principal who connects from a host.
-type Rule struct {
+// ACLEntry allows or denies one operation to a principal who connects from a host.
+type ACLEntry struct {
 	Principal string            `cbor:"1,keyasint"`
 	Host      string            `cbor:"2,keyasint"`
 	Operation kmsg.ACLOperation `cbor:"3,keyasint"`
@@ -40,7 +40,7 @@ type Rule struct {
 }
 
 // Compare orders by principal first.
-func (r Rule) Compare(other Rule) int {
+func (r ACLEntry) Compare(other ACLEntry) int {
 	return cmp.Or(cmp.Compare(r.Principal, other.Principal), cmp.Compare(r.Host, other.Host),
 		cmp.Compare(r.Operation, other.Operation), compareFlags(r.Deny, other.Deny))
 }
@@ -57,31 +57,31 @@ func compareFlags(a, b bool) int {
 
 // AccessList is all of a pattern's rules, in order.
 type AccessList struct {
-	Pattern Pattern `cbor:"1,keyasint"`
-	Rules   []Rule  `cbor:"2,keyasint,omitempty"`
+	Pattern ResourcePattern `cbor:"1,keyasint"`
+	Entries []ACLEntry      `cbor:"2,keyasint,omitempty"`
 }
 
 // AccessList finds the rules of exactly this pattern.
-func (m *Image) AccessList(pattern Pattern) *AccessList { return m.access.get(pattern) }
+func (m *Image) AccessList(pattern ResourcePattern) *AccessList { return m.access.get(pattern) }
 
 // AccessLists lists every pattern's rules.
 func (m *Image) AccessLists() iter.Seq[*AccessList] { return m.access.values() }
 
-// RuleCount counts the rules of every pattern.
-func (m *Image) RuleCount() int { return m.rules }
+// ACLCount counts the rules of every pattern.
+func (m *Image) ACLCount() int { return m.aclCount }
 
-// AccessListsOver lists those whose patterns select a resource, without looking at the others.
-func (m *Image) AccessListsOver(kind kmsg.ACLResourceType, name string) iter.Seq[*AccessList] {
+// MatchingAccessLists lists those whose patterns select a resource, without looking at the others.
+func (m *Image) MatchingAccessLists(kind kmsg.ACLResourceType, name string) iter.Seq[*AccessList] {
 	return func(yield func(*AccessList) bool) {
-		if list := m.AccessList(Pattern{Type: kind, Name: Wildcard}); list != nil && !yield(list) {
+		if list := m.AccessList(ResourcePattern{Type: kind, Name: Wildcard}); list != nil && !yield(list) {
 			return
 		}
-		if list := m.AccessList(Pattern{Type: kind, Name: name}); list != nil && name != Wildcard && !yield(list) {
+		if list := m.AccessList(ResourcePattern{Type: kind, Name: name}); list != nil && name != Wildcard && !yield(list) {
 			return
 		}
 		// The last pattern at or before a name is its longest prefix, or shares with it all that a shorter one can.
 		for name != "" {
-			list := m.access.lastUpTo(Pattern{kind, true, name})
+			list := m.access.lastUpTo(ResourcePattern{kind, true, name})
 			if list == nil || list.Pattern.Type != kind || !list.Pattern.Prefixed {
 				return
 			}
@@ -98,14 +98,14 @@ func (m *Image) AccessListsOver(kind kmsg.ACLResourceType, name string) iter.Seq
 	}
 }
 
-func (m *Image) applyAccessList(list *AccessList, change *Change) {
+func (m *Image) applyAccessList(list *AccessList, delta *Delta) {
 	if old := m.AccessList(list.Pattern); old != nil {
-		m.rules -= len(old.Rules)
+		m.aclCount -= len(old.Entries)
 	}
-	if m.rules += len(list.Rules); len(list.Rules) == 0 {
+	if m.aclCount += len(list.Entries); len(list.Entries) == 0 {
 		m.access.remove(list.Pattern)
 	} else {
 		m.access.set(list.Pattern, list)
 	}
-	change.Access = true
+	delta.ACLs = true
 }

@@ -9,7 +9,7 @@ import (
 // Apply returns the Image that results from records, labelled with version, and the keys they
 // touched. It costs time in proportion to the records, and keeps them. A record with no field
 // set is a bug in its author, or comes from a newer release, and panics.
-func (m *Image) Apply(version uint64, records []Record) (*Image, Change) {
+func (m *Image) Apply(version uint64, records []Record) (*Image, Delta) {
 	next := &Image{
 		version:    version,
 		cluster:    m.cluster,
@@ -26,52 +26,52 @@ func (m *Image) Apply(version uint64, records []Record) (*Image, Change) {
 		access:     m.access.fork(),
 		quotas:     m.quotas.fork(),
 		terms:      m.terms,
-		rules:      m.rules,
+		aclCount:   m.aclCount,
 	}
-	var change Change
+	var delta Delta
 	for _, record := range records {
-		next.apply(record, &change)
+		next.apply(record, &delta)
 	}
-	return next, change
+	return next, delta
 }
 
-func (m *Image) apply(r Record, change *Change) {
+func (m *Image) apply(r Record, delta *Delta) {
 	switch {
 	case r.Cluster != nil:
 		m.cluster = *r.Cluster
 	case r.Broker != nil:
 		m.brokers.set(r.Broker.ID, r.Broker)
-		addKey(&change.Brokers, r.Broker.ID)
+		addKey(&delta.Brokers, r.Broker.ID)
 	case r.Topic != nil:
 		m.topics.set(r.Topic.ID, r.Topic)
 		m.names.set(r.Topic.Name, r.Topic)
 		m.folded.set(foldName(r.Topic.Name), r.Topic)
-		addKey(&change.Topics, r.Topic.ID)
+		addKey(&delta.Topics, r.Topic.ID)
 	case r.Partition != nil:
 		if old := m.Partition(r.Partition.Key); old != nil {
 			m.addLoad(old, -1)
 		}
 		m.addLoad(r.Partition, 1)
 		m.partitions.set(r.Partition.Key, r.Partition)
-		addKey(&change.Partitions, r.Partition.Key)
+		addKey(&delta.Partitions, r.Partition.Key)
 	case r.Config != nil:
-		m.applyConfig(r.Config, change)
+		m.applyConfig(r.Config, delta)
 	case r.DeletedTopic != nil:
-		m.applyDeletion(r.DeletedTopic, change)
+		m.applyDeletion(r.DeletedTopic, delta)
 	case r.RemovedBroker != nil:
 		m.removed.set(r.RemovedBroker.Node, r.RemovedBroker)
 		if broker := m.Broker(r.RemovedBroker.ID); broker != nil && broker.Node == r.RemovedBroker.Node {
 			m.brokers.remove(broker.ID)
-			addKey(&change.Brokers, broker.ID)
+			addKey(&delta.Brokers, broker.ID)
 		}
 	case r.User != nil:
 		m.applyUser(r.User)
 	case r.AccessList != nil:
-		m.applyAccessList(r.AccessList, change)
+		m.applyAccessList(r.AccessList, delta)
 	case r.Quota != nil:
 		m.applyQuota(r.Quota)
-	case r.Term != nil:
-		m.applyTerm(*r.Term)
+	case r.ControllerTerm != nil:
+		m.applyControllerTerm(*r.ControllerTerm)
 	default:
 		panic("metadata: a record of no known type")
 	}
@@ -88,40 +88,40 @@ func (m *Image) addLoad(partition *Partition, sign int) {
 	}
 }
 
-func (m *Image) applyConfig(config *Config, change *Change) {
+func (m *Image) applyConfig(config *Config, delta *Delta) {
 	if len(config.Values) == 0 {
 		m.configs.remove(config.Resource)
 	} else {
 		m.configs.set(config.Resource, config)
 	}
-	addKey(&change.Configs, config.Resource)
+	addKey(&delta.Configs, config.Resource)
 }
 
-func (m *Image) applyDeletion(deletion *DeletedTopic, change *Change) {
+func (m *Image) applyDeletion(deletion *DeletedTopic, delta *Delta) {
 	if topic := m.Topic(deletion.ID); topic != nil {
 		for _, partition := range slices.Collect(m.PartitionsOf(topic.ID)) {
 			m.addLoad(partition, -1)
 			m.partitions.remove(partition.Key)
-			addKey(&change.Partitions, partition.Key)
+			addKey(&delta.Partitions, partition.Key)
 		}
 		m.topics.remove(topic.ID)
 		m.names.remove(topic.Name)
 		m.folded.remove(foldName(topic.Name))
-		m.applyConfig(&Config{Resource: Resource{TopicResource, topic.Name}}, change)
+		m.applyConfig(&Config{Resource: Resource{TopicResource, topic.Name}}, delta)
 	}
 	if len(deletion.Pending) == 0 {
 		m.deleted.remove(deletion.ID)
 	} else {
 		m.deleted.set(deletion.ID, deletion)
 	}
-	addKey(&change.Topics, deletion.ID)
+	addKey(&delta.Topics, deletion.ID)
 }
 
 // Records lists records that rebuild this Image from an empty one.
 func (m *Image) Records() iter.Seq[Record] {
 	return func(yield func(Record) bool) {
 		for _, term := range m.terms {
-			if !yield(Record{Term: &term}) {
+			if !yield(Record{ControllerTerm: &term}) {
 				return
 			}
 		}

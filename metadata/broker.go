@@ -16,8 +16,8 @@ const (
 	Fenced BrokerState = 0
 	// Live brokers send heartbeats and may lead.
 	Live BrokerState = 1
-	// Stopping brokers still answer clients, but take no leadership and join no ISR.
-	Stopping BrokerState = 2
+	// InControlledShutdown brokers still answer clients, but take no leadership and join no ISR.
+	InControlledShutdown BrokerState = 2
 )
 
 func (s BrokerState) String() string { return [...]string{"fenced", "live", "stopping"}[s] }
@@ -41,39 +41,39 @@ type Broker struct {
 	// restart, as does DrainThrottle, the Move.Throttle with which the replicas leave.
 	Draining      bool  `cbor:"11,keyasint,omitempty"`
 	DrainThrottle int64 `cbor:"12,keyasint,omitempty"`
-	// Awaited brokers have not said which logs they have since the cluster was recovered.
-	Awaited bool `cbor:"13,keyasint,omitempty"`
-	// StoppedOnRequest and Applied, from level 3 on, say how the process ended: whether it asked to
+	// PendingLogReport brokers have not said which logs they have since the cluster was recovered.
+	PendingLogReport bool `cbor:"13,keyasint,omitempty"`
+	// ShutdownRequested and Applied, from level 3 on, say how the process ended: whether it asked to
 	// stop, and the last version that it was heard to have applied. A copy that was made while it
 	// ran knows less.
-	StoppedOnRequest bool   `cbor:"14,keyasint,omitempty"`
-	Applied          uint64 `cbor:"15,keyasint,omitempty"`
+	ShutdownRequested bool   `cbor:"14,keyasint,omitempty"`
+	AppliedVersion    uint64 `cbor:"15,keyasint,omitempty"`
 }
 
-// Starts is what a data directory remembers of the processes that have run on it.
-type Starts struct {
+// StartHistory is what a data directory remembers of the processes that have run on it.
+type StartHistory struct {
 	// Epoch is that of the last registration that was confirmed.
 	Epoch int64 `cbor:"1,keyasint,omitempty"`
 	// Incarnations names the process that made that registration, and those that started after it.
 	Incarnations []string `cbor:"2,keyasint,omitempty"`
-	// StoppedOnRequest says that the registered process asked to stop, and LastIndex where it left
+	// ShutdownRequested says that the registered process asked to stop, and LastIndex where it left
 	// the metadata log. LastIndex is noted by the next start.
-	StoppedOnRequest bool   `cbor:"3,keyasint,omitempty"`
-	LastIndex        uint64 `cbor:"4,keyasint,omitempty"`
+	ShutdownRequested bool   `cbor:"3,keyasint,omitempty"`
+	LastIndex         uint64 `cbor:"4,keyasint,omitempty"`
 }
 
 // startsLevel is the first level whose binaries keep Starts, whatever the level in force.
 const startsLevel = 3
 
-// Predate reports whether the node's last registration shows that it went on from another data
+// IsOlderCopy reports whether the node's last registration shows that it went on from another data
 // directory, of which this is then an older copy. A recovery makes up the epochs of the brokers
 // that it awaits, so those prove nothing.
-func (s Starts) Predate(b *Broker) bool {
+func (s StartHistory) IsOlderCopy(b *Broker) bool {
 	switch {
-	case b == nil || b.MaxLevel < startsLevel || b.Awaited:
+	case b == nil || b.MaxLevel < startsLevel || b.PendingLogReport:
 		return false
 	case b.Epoch == s.Epoch && len(s.Incarnations) > 1:
-		return b.StoppedOnRequest && !s.StoppedOnRequest || b.Applied > s.LastIndex
+		return b.ShutdownRequested && !s.ShutdownRequested || b.AppliedVersion > s.LastIndex
 	default:
 		return b.Epoch > s.Epoch && !slices.Contains(s.Incarnations, b.Incarnation)
 	}

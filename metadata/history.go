@@ -6,9 +6,9 @@ import "slices"
 // cannot change within a cluster level.
 const maxTerms = 128
 
-// Term marks where one controller began to write. Raft's own term and index do not identify an
+// ControllerTerm marks where one controller began to write. Raft's own term and index do not identify an
 // entry once a majority has been restored from an older copy, since it then uses them again.
-type Term struct {
+type ControllerTerm struct {
 	// ID is random.
 	ID uint64 `cbor:"1,keyasint"`
 	// Start is the lowest version that the term can have written.
@@ -21,14 +21,14 @@ type Term struct {
 // its records (KIP-101). Clusters record it from level 3 on.
 type History struct {
 	// Terms has the latest terms, oldest first.
-	Terms   []Term `cbor:"1,keyasint,omitempty"`
-	Version uint64 `cbor:"2,keyasint,omitempty"`
+	Terms   []ControllerTerm `cbor:"1,keyasint,omitempty"`
+	Version uint64           `cbor:"2,keyasint,omitempty"`
 }
 
 // History says how this Image came about.
 func (m *Image) History() History { return History{m.terms, m.version} }
 
-func (m *Image) applyTerm(term Term) {
+func (m *Image) applyControllerTerm(term ControllerTerm) {
 	m.terms = append(slices.Clip(m.terms[max(0, len(m.terms)+1-maxTerms):]), term)
 }
 
@@ -52,7 +52,7 @@ func (h History) DivergesFrom(other History) bool {
 		return false
 	}
 	first := min(forks[0].Start, forks[len(forks)-1].Start)
-	return !slices.ContainsFunc(forks, func(t Term) bool { return t.Start == first && t.Recovery })
+	return !slices.ContainsFunc(forks, func(t ControllerTerm) bool { return t.Start == first && t.Recovery })
 }
 
 // cutBefore reports whether a recovery dropped a version together with earlier ones.
@@ -62,6 +62,6 @@ func (h History) cutBefore(version uint64) bool {
 	return last.Recovery && last.Start < version
 }
 
-func (h History) between(from, to uint64) []Term {
-	return slices.DeleteFunc(slices.Clone(h.Terms), func(t Term) bool { return t.Start < from || t.Start > to })
+func (h History) between(from, to uint64) []ControllerTerm {
+	return slices.DeleteFunc(slices.Clone(h.Terms), func(t ControllerTerm) bool { return t.Start < from || t.Start > to })
 }

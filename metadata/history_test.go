@@ -12,7 +12,7 @@ import (
 func write(t *rapid.T, image *Image, ids *uint64, terms int) (images []*Image) {
 	for range terms {
 		*ids++
-		records := []Record{{Term: &Term{ID: *ids, Start: image.Version() + 1}}}
+		records := []Record{{ControllerTerm: &ControllerTerm{ID: *ids, Start: image.Version() + 1}}}
 		for range rapid.IntRange(1, 2).Draw(t, "proposals") {
 			image, _ = image.Apply(image.Version()+rapid.Uint64Range(1, 3).Draw(t, "entries"), records)
 			images, records = append(images, image), nil
@@ -35,7 +35,7 @@ func TestHistoriesDivergeExactlyWhenBothWentOnFromACopy(t *testing.T) {
 		require.Equal(t, a.DivergesFrom(b), b.DivergesFrom(a))
 
 		// A recovery from the same point is no divergence, and neither is lag of any length.
-		recovered, _ := trunk[fork].Apply(1<<32, []Record{{Term: &Term{Start: trunk[fork].Version() + 1, Recovery: true}}})
+		recovered, _ := trunk[fork].Apply(1<<32, []Record{{ControllerTerm: &ControllerTerm{Start: trunk[fork].Version() + 1, Recovery: true}}})
 		for _, later := range [][]*Image{write(t, recovered, &ids, 3), write(t, trunk[len(trunk)-1], &ids, 2*maxTerms)} {
 			image := rapid.SampledFrom(later).Draw(t, "later")
 			require.False(t, a.DivergesFrom(image.History()))
@@ -47,21 +47,21 @@ func TestHistoriesDivergeExactlyWhenBothWentOnFromACopy(t *testing.T) {
 }
 
 func TestAGenerationDescendsOnlyFromThoseThatItWasRecoveredFrom(t *testing.T) {
-	first := Generation{}
+	first := ClusterEpoch{}
 	a, b := first.Next("a"), first.Next("b")
-	for _, g := range []Generation{first, a, a.Next("c")} {
+	for _, g := range []ClusterEpoch{first, a, a.Next("c")} {
 		require.True(t, a.Next("c").DescendsFrom(g))
 	}
-	require.True(t, a.Rivals(b))
-	require.True(t, a.Next("c").Rivals(b), "a higher number alone does not count")
-	require.True(t, a.Rivals(Generation{ID: "founded-with-the-same-id"}))
+	require.True(t, a.ConflictsWith(b))
+	require.True(t, a.Next("c").ConflictsWith(b), "a higher number alone does not count")
+	require.True(t, a.ConflictsWith(ClusterEpoch{ID: "founded-with-the-same-id"}))
 	require.False(t, a.DescendsFrom(a.Next("c")))
-	require.True(t, Generation{2, "level2"}.DescendsFrom(Generation{1, "earlier"}), "such an ID names no ancestor")
-	require.True(t, Generation{1, "level2"}.Next("d").DescendsFrom(first))
+	require.True(t, ClusterEpoch{2, "level2"}.DescendsFrom(ClusterEpoch{1, "earlier"}), "such an ID names no ancestor")
+	require.True(t, ClusterEpoch{1, "level2"}.Next("d").DescendsFrom(first))
 
 	last := a
 	for range 1000 {
-		last = last.Next(NewGenerationName())
+		last = last.Next(NewClusterEpochName())
 	}
 	require.Less(t, len(last.ID), 1000)
 	require.True(t, last.DescendsFrom(a))

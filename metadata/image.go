@@ -15,15 +15,15 @@ type Image struct {
 	topics     table[TopicID, Topic]
 	names      table[string, Topic]
 	folded     table[string, Topic] // by foldName
-	partitions table[PartitionKey, Partition]
+	partitions table[TopicIDPartition, Partition]
 	configs    table[Resource, Config]
 	deleted    table[TopicID, DeletedTopic]
 	removed    table[NodeID, RemovedBroker]
 	users      table[string, User]
-	access     table[Pattern, AccessList]
+	access     table[ResourcePattern, AccessList]
 	quotas     table[QuotaEntity, Quota]
-	terms      []Term
-	rules      int
+	terms      []ControllerTerm
+	aclCount   int
 	loads      map[int32]Load
 }
 
@@ -39,12 +39,12 @@ func NewImage() *Image {
 		names:      newTable[string, Topic](cmp.Compare),
 		folded:     newTable[string, Topic](cmp.Compare),
 		loads:      map[int32]Load{},
-		partitions: newTable[PartitionKey, Partition](PartitionKey.Compare),
+		partitions: newTable[TopicIDPartition, Partition](TopicIDPartition.Compare),
 		configs:    newTable[Resource, Config](compareResources),
 		deleted:    newTable[TopicID, DeletedTopic](compareIDs),
 		removed:    newTable[NodeID, RemovedBroker](cmp.Compare),
 		users:      newTable[string, User](cmp.Compare),
-		access:     newTable[Pattern, AccessList](Pattern.Compare),
+		access:     newTable[ResourcePattern, AccessList](ResourcePattern.Compare),
 		quotas:     newTable[QuotaEntity, Quota](QuotaEntity.compare),
 	}
 }
@@ -73,14 +73,14 @@ func (m *Image) Topic(id TopicID) *Topic { return m.topics.get(id) }
 // TopicNamed finds a topic by name.
 func (m *Image) TopicNamed(name string) *Topic { return m.names.get(name) }
 
-// TopicResembling finds the topic whose name equals name when '.' and '_' count as the same.
-func (m *Image) TopicResembling(name string) *Topic { return m.folded.get(foldName(name)) }
+// CollidingTopic finds the topic whose name equals name when '.' and '_' count as the same.
+func (m *Image) CollidingTopic(name string) *Topic { return m.folded.get(foldName(name)) }
 
 // Topics lists the topics by name.
 func (m *Image) Topics() iter.Seq[*Topic] { return m.names.values() }
 
 // Partition finds a partition.
-func (m *Image) Partition(key PartitionKey) *Partition { return m.partitions.get(key) }
+func (m *Image) Partition(key TopicIDPartition) *Partition { return m.partitions.get(key) }
 
 // Partitions lists the partitions of every topic.
 func (m *Image) Partitions() iter.Seq[*Partition] { return m.partitions.values() }
@@ -91,7 +91,7 @@ func (m *Image) PartitionCount() int { return m.partitions.tree.Len() }
 // PartitionsOf lists one topic's partitions.
 func (m *Image) PartitionsOf(topic TopicID) iter.Seq[*Partition] {
 	return func(yield func(*Partition) bool) {
-		m.partitions.valuesFrom(PartitionKey{Topic: topic}, func(p *Partition) bool {
+		m.partitions.valuesFrom(TopicIDPartition{Topic: topic}, func(p *Partition) bool {
 			return p.Key.Topic == topic && yield(p)
 		})
 	}

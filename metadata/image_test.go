@@ -17,7 +17,7 @@ func topicRecords(id byte, name string, assignment ...[]int32) []metadata.Record
 		{Config: &metadata.Config{Resource: metadata.Resource{Kind: metadata.TopicResource, Name: name}, Values: map[string]string{"a": "b"}}},
 	}
 	for index, replicas := range assignment {
-		key := metadata.PartitionKey{Topic: topic.ID, Index: int32(index)}
+		key := metadata.TopicIDPartition{Topic: topic.ID, Partition: int32(index)}
 		records = append(records, metadata.Record{Partition: &metadata.Partition{Key: key, Replicas: replicas}})
 	}
 	return records
@@ -29,26 +29,26 @@ func deletion(id byte, pending ...int32) []metadata.Record {
 
 func TestApplyLeavesTheOldImageAloneAndNamesWhatChanged(t *testing.T) {
 	first, _ := metadata.NewImage().Apply(1, topicRecords(1, "a.b", []int32{1, 2}))
-	second, change := first.Apply(2, append(topicRecords(2, "c", []int32{2}), metadata.Record{Broker: &metadata.Broker{ID: 2}}))
+	second, delta := first.Apply(2, append(topicRecords(2, "c", []int32{2}), metadata.Record{Broker: &metadata.Broker{ID: 2}}))
 
 	require.EqualValues(t, 1, first.Version())
 	require.Nil(t, first.TopicNamed("c"))
 	require.Equal(t, metadata.Load{Replicas: 1}, first.Load(2))
 	require.Equal(t, metadata.Load{Replicas: 2, Preferred: 1}, second.Load(2))
-	require.Equal(t, "a.b", second.TopicResembling("a_b").Name)
-	require.Equal(t, metadata.Change{
+	require.Equal(t, "a.b", second.CollidingTopic("a_b").Name)
+	require.Equal(t, metadata.Delta{
 		Brokers:    map[int32]struct{}{2: {}},
 		Topics:     map[metadata.TopicID]struct{}{{2}: {}},
-		Partitions: map[metadata.PartitionKey]struct{}{{Topic: metadata.TopicID{2}}: {}},
+		Partitions: map[metadata.TopicIDPartition]struct{}{{Topic: metadata.TopicID{2}}: {}},
 		Configs:    map[metadata.Resource]struct{}{{Kind: metadata.TopicResource, Name: "c"}: {}},
-	}, change)
+	}, delta)
 }
 
 func TestConfirmingADeletionSparesTheTopicThatReusedItsName(t *testing.T) {
 	resource := metadata.Resource{Kind: metadata.TopicResource, Name: "t"}
 	image, _ := metadata.NewImage().Apply(1, topicRecords(1, "t", []int32{1}, []int32{2}))
-	image, change := image.Apply(2, deletion(1, 1, 2))
-	require.Len(t, change.Partitions, 2)
+	image, delta := image.Apply(2, deletion(1, 1, 2))
+	require.Len(t, delta.Partitions, 2)
 	require.Nil(t, image.TopicNamed("t"))
 	require.Nil(t, image.Overrides(resource))
 	require.NotNil(t, image.DeletedTopic(metadata.TopicID{1}))
@@ -60,10 +60,10 @@ func TestConfirmingADeletionSparesTheTopicThatReusedItsName(t *testing.T) {
 }
 
 func TestMergeDoesNotShareItsArgument(t *testing.T) {
-	var merged metadata.Change
-	other := metadata.Change{All: true, Brokers: map[int32]struct{}{1: {}}}
+	var merged metadata.Delta
+	other := metadata.Delta{All: true, Brokers: map[int32]struct{}{1: {}}}
 	merged.Merge(other)
-	merged.Merge(metadata.Change{Brokers: map[int32]struct{}{2: {}}})
+	merged.Merge(metadata.Delta{Brokers: map[int32]struct{}{2: {}}})
 	require.True(t, merged.All)
 	require.Len(t, merged.Brokers, 2)
 	require.Len(t, other.Brokers, 1)

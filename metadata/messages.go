@@ -5,10 +5,10 @@ package metadata
 // verdict: it repeats the request until it sees a higher epoch, after which no delayed copy
 // can take effect.
 type ISRChange struct {
-	Key            PartitionKey `cbor:"1,keyasint"`
-	LeaderEpoch    int32        `cbor:"2,keyasint"`
-	PartitionEpoch int32        `cbor:"3,keyasint"`
-	Members        []ISRMember  `cbor:"4,keyasint"`
+	Key            TopicIDPartition `cbor:"1,keyasint"`
+	LeaderEpoch    int32            `cbor:"2,keyasint"`
+	PartitionEpoch int32            `cbor:"3,keyasint"`
+	Members        []ISRMember      `cbor:"4,keyasint"`
 }
 
 // ISRMember is a replica with the broker epoch that its own fetch gave. The epoch is 0 for a
@@ -20,13 +20,13 @@ type ISRMember struct {
 
 // LogEnd is one replica's answer to the controller about a partition without a candidate.
 type LogEnd struct {
-	Key PartitionKey `cbor:"1,keyasint"`
+	Key TopicIDPartition `cbor:"1,keyasint"`
 	// LeaderEpoch is the leaderless epoch in which the replica answered.
 	LeaderEpoch int32 `cbor:"2,keyasint"`
-	// Epoch is the newest history entry whose start the log reaches, or -1.
-	Epoch  int32 `cbor:"3,keyasint"`
-	Offset int64 `cbor:"4,keyasint"`
-	// Damaged logs lose a tie. Of two, the one damaged earlier wins, since it can repair the other.
-	Damaged   bool  `cbor:"5,keyasint,omitempty"`
-	DamagedAt int64 `cbor:"6,keyasint,omitempty"`
+	// LastEpoch is the newest history entry whose start the log reaches, or -1.
+	LastEpoch int32 `cbor:"3,keyasint"`
+	Offset    int64 `cbor:"4,keyasint"`
+	// Corrupt logs lose a tie. Of two, the one damaged earlier wins, since it can repair the other.
+	Corrupt       bool  `cbor:"5,keyasint,omitempty"`
+	CorruptOffset int64 `cbor:"6,keyasint,omitempty"`
 }

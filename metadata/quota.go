@@ -5,32 +5,32 @@ import (
 	"iter"
 )
 
-// Scope says which users, or which client IDs, a quota is for.
-type Scope uint8
+// QuotaScope says which users, or which client IDs, a quota is for.
+type QuotaScope uint8
 
 const (
-	// Together is all of them, under one allowance.
-	Together Scope = 0
-	// Each is the default: an allowance apiece.
-	Each Scope = 1
-	// Named is one of them.
-	Named Scope = 2
+	// ScopeAll is all of them, under one allowance.
+	ScopeAll QuotaScope = 0
+	// ScopeDefault is the default: an allowance apiece.
+	ScopeDefault QuotaScope = 1
+	// ScopeNamed is one of them.
+	ScopeNamed QuotaScope = 2
 )
 
-// Selector picks users or client IDs. Name is empty unless Scope is Named.
-type Selector struct {
-	Scope Scope  `cbor:"1,keyasint,omitempty"`
-	Name  string `cbor:"2,keyasint,omitempty"`
+// QuotaSelector picks users or client IDs. Name is empty unless Scope is Named.
+type QuotaSelector struct {
+	Scope QuotaScope `cbor:"1,keyasint,omitempty"`
+	Name  string     `cbor:"2,keyasint,omitempty"`
 }
 
-func (s Selector) compare(other Selector) int {
+func (s QuotaSelector) compare(other QuotaSelector) int {
 	return cmp.Or(cmp.Compare(s.Scope, other.Scope), cmp.Compare(s.Name, other.Name))
 }
 
 // QuotaEntity is whom a quota is for. Its selectors are never both Together.
 type QuotaEntity struct {
-	User   Selector `cbor:"1,keyasint"`
-	Client Selector `cbor:"2,keyasint"`
+	User   QuotaSelector `cbor:"1,keyasint"`
+	Client QuotaSelector `cbor:"2,keyasint"`
 }
 
 func (e QuotaEntity) compare(other QuotaEntity) int {

@@ -18,8 +18,8 @@ type Record struct {
 	AccessList *AccessList `cbor:"9,keyasint,omitempty"`
 	// Quota, from level 2 on, removes its entity's quota if it sets no limit.
 	Quota *Quota `cbor:"10,keyasint,omitempty"`
-	// Term, from level 3 on, is added to the History.
-	Term *Term `cbor:"11,keyasint,omitempty"`
+	// ControllerTerm, from level 3 on, is added to the History.
+	ControllerTerm *ControllerTerm `cbor:"11,keyasint,omitempty"`
 }
 
 // ResourceKind is the kind of thing that overrides are set on.

@@ -25,10 +25,10 @@ const appliedSuffix = ".applied"
 // committed, so after a restart it would let a leader overwrite any entry. The file is written
 // after each change and never flushed: it may know too little, but never too much.
 type appliedFile struct {
-	Cluster      string              `cbor:"1,keyasint"`
-	ClusterEpoch metadata.Generation `cbor:"2,keyasint,omitzero"`
-	Node         metadata.NodeID     `cbor:"3,keyasint"`
-	History      metadata.History    `cbor:"4,keyasint"`
+	Cluster      string                `cbor:"1,keyasint"`
+	ClusterEpoch metadata.ClusterEpoch `cbor:"2,keyasint,omitzero"`
+	Node         metadata.NodeID       `cbor:"3,keyasint"`
+	History      metadata.History      `cbor:"4,keyasint"`
 	// Brokers has the registrations, by which a node that has just started knows an older copy of a peer.
 	Brokers []*metadata.Broker `cbor:"5,keyasint,omitempty"`
 }
@@ -91,7 +91,7 @@ func (l *Log) Registration(node metadata.NodeID) *metadata.Broker {
 // supersedesApplied is false while the log is being replayed, or copied again.
 func (l *Log) supersedesApplied(image *metadata.Image) bool {
 	cluster := image.Cluster()
-	return cluster.ID != "" && (cluster.Generation != l.applied.ClusterEpoch || image.Version() >= l.applied.History.Version)
+	return cluster.ID != "" && (cluster.Epoch != l.applied.ClusterEpoch || image.Version() >= l.applied.History.Version)
 }
 
 // saveApplied keeps the file up to date until the Log closes.
@@ -123,7 +123,7 @@ func (l *Log) writeApplied(image *metadata.Image) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(frame.Seal(appliedFile{image.Cluster().ID, image.Cluster().Generation, l.self, image.History(), slices.Collect(image.Brokers())}))
+	_, err = file.Write(frame.Seal(appliedFile{image.Cluster().ID, image.Cluster().Epoch, l.self, image.History(), slices.Collect(image.Brokers())}))
 	return errors.Join(err, file.Close())
 }
 
@@ -138,8 +138,8 @@ func (l *Log) checkSnapshotHistory(rpc *raft.RPC) error {
 	}
 	sent := metadata.History{Version: first.Progress.Version}
 	for _, record := range first.Records {
-		if record.Term != nil {
-			sent.Terms = append(sent.Terms, *record.Term)
+		if record.ControllerTerm != nil {
+			sent.Terms = append(sent.Terms, *record.ControllerTerm)
 		}
 	}
 	if sent.DivergesFrom(l.History()) {

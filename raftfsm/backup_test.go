@@ -38,7 +38,7 @@ func TestABackupHoldsAFullCluster(t *testing.T) {
 		}
 		replicas := []int32{i % 7, i%5 + 7, i%3 + 12}
 		records = append(records, metadata.Record{Partition: &metadata.Partition{
-			Key: metadata.PartitionKey{Topic: id, Index: i % 1000}, Replicas: replicas, ISR: replicas, LeaderEpoch: i,
+			Key: metadata.TopicIDPartition{Topic: id, Partition: i % 1000}, Replicas: replicas, ISR: replicas, LeaderEpoch: i,
 		}})
 	}
 	var read Backup

@@ -16,7 +16,7 @@ func TestLongListsOfRulesDoNotShareAChunk(t *testing.T) {
 	var records []metadata.Record
 	for i := range lists {
 		records = append(records, metadata.Record{AccessList: &metadata.AccessList{
-			Pattern: metadata.Pattern{Name: fmt.Sprint(i)}, Rules: make([]metadata.Rule, chunkItems),
+			Pattern: metadata.ResourcePattern{Name: fmt.Sprint(i)}, Entries: make([]metadata.ACLEntry, chunkItems),
 		}})
 	}
 	image, _ := metadata.NewImage().Apply(1, records)

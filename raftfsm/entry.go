@@ -54,7 +54,7 @@ func unreadable(index uint64, cause error) error {
 func checkRecords(records []metadata.Record) error {
 	for _, r := range records {
 		switch {
-		case fieldsSet(r) != 1, r.Broker != nil && r.Broker.State > metadata.Stopping:
+		case fieldsSet(r) != 1, r.Broker != nil && r.Broker.State > metadata.InControlledShutdown:
 			return errUnknownRecord
 		case r.Cluster != nil && r.Cluster.Level > version.MaxLevel:
 			return version.CheckLevel(r.Cluster.Level)

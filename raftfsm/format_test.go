@@ -14,18 +14,18 @@ import (
 func everyRecord() []metadata.Record {
 	id := metadata.TopicID{1}
 	return []metadata.Record{
-		{Cluster: &metadata.Cluster{ID: "k", Level: 1, Founders: 3, NextProducerID: 1000, Generation: metadata.Generation{Number: 1, ID: "g"}}},
+		{Cluster: &metadata.Cluster{ID: "k", Level: 1, InitialBrokers: 3, NextProducerID: 1000, Epoch: metadata.ClusterEpoch{Number: 1, ID: "g"}}},
 		{Broker: &metadata.Broker{
 			ID: 1, Node: "n", Epoch: 2, Incarnation: "i", State: metadata.Live, Rack: "r", MinLevel: 1, MaxLevel: 1, Build: "b",
-			Endpoints: []metadata.Endpoint{{Listener: "PLAINTEXT", Host: "h", Port: 9092}}, Draining: true, DrainThrottle: 9, Awaited: true,
+			Endpoints: []metadata.Endpoint{{Listener: "PLAINTEXT", Host: "h", Port: 9092}}, Draining: true, DrainThrottle: 9, PendingLogReport: true,
 		}},
 		{Topic: &metadata.Topic{ID: id, Name: "t", PartitionCount: 2}},
 		{Partition: &metadata.Partition{
-			Key: metadata.PartitionKey{Topic: id, Index: 1}, Replicas: []int32{1, 2}, Leader: 1, LeaderEpoch: 3, Epoch: 4,
-			ISR: []int32{1}, Eligible: []int32{2}, MinISR: 2, Former: []int32{3}, Owed: 3, Recovering: true,
-			Move: &metadata.Move{Original: []int32{2}, Adding: []int32{1}, Removing: []int32{2}, Throttle: 8, ElectPreferred: true},
+			Key: metadata.TopicIDPartition{Topic: id, Partition: 1}, Replicas: []int32{1, 2}, Leader: 1, LeaderEpoch: 3, PartitionEpoch: 4,
+			ISR: []int32{1}, ELR: []int32{2}, MinISR: 2, RemovedReplicas: []int32{3}, TargetReplicationFactor: 3, Recovering: true,
+			Reassignment: &metadata.Reassignment{Original: []int32{2}, Adding: []int32{1}, Removing: []int32{2}, Throttle: 8, ElectPreferred: true},
 		}},
-		{Broker: &metadata.Broker{ID: 2, State: metadata.Stopping}},
+		{Broker: &metadata.Broker{ID: 2, State: metadata.InControlledShutdown}},
 		{RemovedBroker: &metadata.RemovedBroker{Node: "o", ID: 3}},
 		{Config: &metadata.Config{Resource: metadata.Resource{Kind: metadata.BrokerResource}, Values: map[string]string{"c": "3"}}},
 		{Config: &metadata.Config{Resource: metadata.Resource{Kind: metadata.TopicResource, Name: "t"}, Values: map[string]string{"a": "1", "b": "2"}}},
@@ -35,7 +35,7 @@ func everyRecord() []metadata.Record {
 			{Mechanism: metadata.ScramSHA512, Iterations: 4096, Salt: []byte{1}, StoredKey: []byte{2}, ServerKey: []byte{3}},
 		}}},
 		{AccessList: &metadata.AccessList{
-			Pattern: metadata.Pattern{Type: 2, Prefixed: true, Name: "t"}, Rules: []metadata.Rule{{Principal: "User:a", Host: "*", Operation: 3, Deny: true}},
+			Pattern: metadata.ResourcePattern{Type: 2, Prefixed: true, Name: "t"}, Entries: []metadata.ACLEntry{{Principal: "User:a", Host: "*", Operation: 3, Deny: true}},
 		}},
 	}
 }
@@ -55,15 +55,15 @@ func TestTheStoredShapesAreFrozen(t *testing.T) {
 }
 
 func TestLevel2EntriesKeepTheirBytes(t *testing.T) {
-	entity := metadata.QuotaEntity{User: metadata.Selector{Scope: metadata.Named, Name: "a"}, Client: metadata.Selector{Scope: metadata.Each}}
+	entity := metadata.QuotaEntity{User: metadata.QuotaSelector{Scope: metadata.ScopeNamed, Name: "a"}, Client: metadata.QuotaSelector{Scope: metadata.ScopeDefault}}
 	golden.Bytes(t, "level2-entry", frame.Seal(entry{Records: []metadata.Record{{Quota: &metadata.Quota{Entity: entity, Produce: 1, Fetch: 2}}}}))
 }
 
 func TestLevel3EntriesKeepTheirBytes(t *testing.T) {
 	golden.Bytes(t, "level3-entry", frame.Seal(entry{Records: []metadata.Record{
-		{Term: &metadata.Term{ID: 1, Start: 2, Recovery: true}},
-		{Topic: &metadata.Topic{InitialFactor: 1}},
-		{Partition: &metadata.Partition{LastKnownEligible: []metadata.LastKnownReplica{{Broker: 1, LeaderEpoch: 2}}, Created: 3}},
-		{Broker: &metadata.Broker{StoppedOnRequest: true, Applied: 4}},
+		{ControllerTerm: &metadata.ControllerTerm{ID: 1, Start: 2, Recovery: true}},
+		{Topic: &metadata.Topic{InitialReplicationFactor: 1}},
+		{Partition: &metadata.Partition{LastKnownELR: []metadata.LastKnownReplica{{Broker: 1, LeaderEpoch: 2}}, CreatedVersion: 3}},
+		{Broker: &metadata.Broker{ShutdownRequested: true, AppliedVersion: 4}},
 	}}))
 }

@@ -76,7 +76,7 @@ func (f *fsm) halt(err error) error {
 	return err
 }
 
-func (f *fsm) publish(next *state, change metadata.Change) {
+func (f *fsm) publish(next *state, change metadata.Delta) {
 	f.mu.Lock()
 	f.state.Store(next)
 	for subscription := range f.subscriptions {

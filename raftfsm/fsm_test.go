@@ -81,7 +81,7 @@ func TestAnEntryThatCannotBeFollowedHaltsTheNode(t *testing.T) {
 func TestASnapshotIsRestoredWholeOrNotAtAll(t *testing.T) {
 	records := everyRecord()
 	for index := range int32(2*chunkItems + 1) {
-		records = append(records, metadata.Record{Partition: &metadata.Partition{Key: metadata.PartitionKey{Index: index}, Replicas: []int32{1}}})
+		records = append(records, metadata.Record{Partition: &metadata.Partition{Key: metadata.TopicIDPartition{Partition: index}, Replicas: []int32{1}}})
 	}
 	image, _ := metadata.NewImage().Apply(9, records)
 	var written bytes.Buffer
@@ -117,7 +117,7 @@ func TestASubscriptionCoalescesChanges(t *testing.T) {
 	image, change, err := subscription.Next(t.Context())
 	require.NoError(t, err)
 	require.EqualValues(t, 2, image.Version())
-	require.Equal(t, metadata.Change{Brokers: map[int32]struct{}{0: {}, 1: {}}}, change)
+	require.Equal(t, metadata.Delta{Brokers: map[int32]struct{}{0: {}, 1: {}}}, change)
 
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -36,6 +36,6 @@ func FuzzMetadata(f *testing.F) {
 		restored, err := readState(&snapshot)
 		require.NoError(t, err)
 		require.Len(t, slices.Collect(restored.image.Records()), len(slices.Collect(machine.state.Load().image.Records())))
-		require.Equal(t, machine.state.Load().image.RuleCount(), restored.image.RuleCount())
+		require.Equal(t, machine.state.Load().image.ACLCount(), restored.image.ACLCount())
 	})
 }

@@ -7,7 +7,7 @@ var nodeStateKey = []byte("ikada.node")
 // NodeState is what a node remembers from one process to the next. A binary that predates it
 // never reads its key, so it is stored at every cluster level.
 type NodeState struct {
-	Starts metadata.Starts `cbor:"1,keyasint"`
+	Starts metadata.StartHistory `cbor:"1,keyasint"`
 	// AddressClaimed says that the last process stopped because another cluster has a member at
 	// its address.
 	AddressClaimed bool `cbor:"2,keyasint,omitempty"`

@@ -100,7 +100,7 @@ func (s *Store) replay() (result Backup, err error) {
 // if there was one. The caller makes sure that no broker runs on dir.
 func (o OfflineState) ReplaceStore(dir string) (kept string, err error) {
 	cluster := o.Metadata.Image.Cluster()
-	identity := Identity{Node: o.Identity.Node, Broker: o.Identity.Broker, Cluster: cluster.ID, Level: cluster.Level, ClusterEpoch: cluster.Generation}
+	identity := Identity{Node: o.Identity.Node, Broker: o.Identity.Broker, Cluster: cluster.ID, Level: cluster.Level, ClusterEpoch: cluster.Epoch}
 	err = stageReplacement(dir, identity, func(next *Store) error {
 		return errors.Join(next.SaveAddresses(o.Addresses), next.bolt.SetUint64(termKey, o.Metadata.Term), o.writeSnapshot(next))
 	})

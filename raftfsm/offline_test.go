@@ -39,12 +39,12 @@ func TestARecoveredNodeLeadsAloneAndGainsVoters(t *testing.T) {
 }
 
 func TestACrashWhileAStoreIsReplacedLeavesTheOldOrTheNew(t *testing.T) {
-	next := metadata.Generation{Number: 1, ID: "g"}
+	next := metadata.ClusterEpoch{Number: 1, ID: "g"}
 	for name, test := range map[string]struct {
 		rewind func(dir string) error
-		want   metadata.Generation
+		want   metadata.ClusterEpoch
 	}{
-		"while drafting":     {func(dir string) error { return os.Rename(dir+nextSuffix, dir+draftSuffix) }, metadata.Generation{}},
+		"while drafting":     {func(dir string) error { return os.Rename(dir+nextSuffix, dir+draftSuffix) }, metadata.ClusterEpoch{}},
 		"before the swap":    {func(string) error { return nil }, next},
 		"halfway through it": {func(dir string) error { return os.Rename(dir, dir+keptSuffix) }, next},
 	} {
@@ -68,7 +68,7 @@ func TestACrashWhileAStoreIsReplacedLeavesTheOldOrTheNew(t *testing.T) {
 			stores, err := filepath.Glob(filepath.Join(dir+"*", storeFile))
 			require.NoError(t, err)
 			require.Len(t, stores, 2, "neither is deleted")
-			require.NoError(t, store.StageReplacement(metadata.Generation{Number: 2}, nil), "what the crash left is no obstacle")
+			require.NoError(t, store.StageReplacement(metadata.ClusterEpoch{Number: 2}, nil), "what the crash left is no obstacle")
 		})
 	}
 }

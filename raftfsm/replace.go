@@ -23,7 +23,7 @@ const (
 
 // StageReplacement has the next OpenStore set this store aside, for one of the same node that is in a later
 // generation and has no log. The node may keep its ID because it has never voted there.
-func (s *Store) StageReplacement(generation metadata.Generation, addresses map[metadata.NodeID]string) error {
+func (s *Store) StageReplacement(generation metadata.ClusterEpoch, addresses map[metadata.NodeID]string) error {
 	identity := s.Identity()
 	identity.ClusterEpoch, identity.Founders = generation, 0
 	return stageReplacement(s.dir, identity, func(next *Store) error { return next.SaveAddresses(addresses) })

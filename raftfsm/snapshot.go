@@ -37,7 +37,7 @@ func (f *fsm) Restore(source io.ReadCloser) error {
 	if err != nil {
 		return f.halt(fmt.Errorf("cannot read the metadata snapshot: %w", err))
 	}
-	f.publish(restored, metadata.Change{All: true})
+	f.publish(restored, metadata.Delta{All: true})
 	return nil
 }
 
@@ -61,7 +61,7 @@ func (s *state) write(w io.Writer) error {
 		}
 		next.Records = append(next.Records, record)
 		if items++; record.AccessList != nil {
-			items += len(record.AccessList.Rules)
+			items += len(record.AccessList.Entries)
 		}
 	}
 	next.Last = true

@@ -43,8 +43,8 @@ type Identity struct {
 	// Founders is 0 except on the node that founded the cluster. See metadata.Cluster.
 	Founders int32 `cbor:"4,keyasint,omitempty"`
 	// Broker is metadata.NoBroker until the first registration.
-	Broker       int32               `cbor:"5,keyasint"`
-	ClusterEpoch metadata.Generation `cbor:"6,keyasint,omitzero"`
+	Broker       int32                 `cbor:"5,keyasint"`
+	ClusterEpoch metadata.ClusterEpoch `cbor:"6,keyasint,omitzero"`
 }
 
 // Store is a node's durable state: its identity, its peers' addresses, and Raft's log and votes.

@@ -15,7 +15,7 @@ type Subscription struct {
 	closed    chan struct{}
 	// ready holds a token while there is something for Next.
 	ready   chan struct{}
-	pending metadata.Change // guarded by fsm.mu
+	pending metadata.Delta // guarded by fsm.mu
 }
 
 // Subscribe starts a Subscription, whose first Next returns at once with Change.All.
@@ -24,25 +24,25 @@ func (l *Log) Subscribe() *Subscription {
 	l.fsm.mu.Lock()
 	defer l.fsm.mu.Unlock()
 	l.fsm.subscriptions[s] = struct{}{}
-	s.add(metadata.Change{All: true})
+	s.add(metadata.Delta{All: true})
 	return s
 }
 
-func (s *Subscription) add(change metadata.Change) {
+func (s *Subscription) add(change metadata.Delta) {
 	s.pending.Merge(change)
 	notify.Poke(s.ready)
 }
 
 // Next waits for a change. It fails once the Subscription or its Log is closed.
-func (s *Subscription) Next(ctx context.Context) (*metadata.Image, metadata.Change, error) {
+func (s *Subscription) Next(ctx context.Context) (*metadata.Image, metadata.Delta, error) {
 	select {
 	case <-s.ready:
 	case <-ctx.Done():
-		return nil, metadata.Change{}, ctx.Err()
+		return nil, metadata.Delta{}, ctx.Err()
 	case <-s.closed:
-		return nil, metadata.Change{}, errClosed
+		return nil, metadata.Delta{}, errClosed
 	case <-s.logClosed:
-		return nil, metadata.Change{}, errClosed
+		return nil, metadata.Delta{}, errClosed
 	}
 	s.fsm.mu.Lock()
 	defer s.fsm.mu.Unlock()
@@ -51,7 +51,7 @@ func (s *Subscription) Next(ctx context.Context) (*metadata.Image, metadata.Chan
 	default:
 	}
 	change := s.pending
-	s.pending = metadata.Change{}
+	s.pending = metadata.Delta{}
 	return s.fsm.state.Load().image, change, nil
 }
 

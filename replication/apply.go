@@ -14,7 +14,7 @@ import (
 )
 
 // Apply brings the replicas in line with image. An error means that the disk failed.
-func (m *ReplicaManager) Apply(image *metadata.Image, change metadata.Change) error {
+func (m *ReplicaManager) Apply(image *metadata.Image, change metadata.Delta) error {
 	m.roles.Lock()
 	defer m.roles.Unlock()
 	if holder := image.Broker(m.self.Broker); holder != nil && holder.Epoch > m.self.BrokerEpoch {
@@ -32,7 +32,7 @@ func (m *ReplicaManager) Apply(image *metadata.Image, change metadata.Change) er
 			image.Overrides(metadata.Resource{Kind: metadata.BrokerResource}),
 			image.Overrides(metadata.Resource{Kind: metadata.BrokerResource, Name: strconv.Itoa(int(m.self.Broker))}))
 	}
-	keys := slices.SortedFunc(maps.Keys(m.affected(image, change, everything)), metadata.PartitionKey.Compare)
+	keys := slices.SortedFunc(maps.Keys(m.affected(image, change, everything)), metadata.TopicIDPartition.Compare)
 	// Removal goes first, because a new topic may want a deleted one's directory name.
 	if err := m.dropUnassigned(image, keys); err != nil {
 		return err
@@ -54,8 +54,8 @@ func (m *ReplicaManager) Apply(image *metadata.Image, change metadata.Change) er
 	return nil
 }
 
-func (m *ReplicaManager) affected(image *metadata.Image, change metadata.Change, everything bool) map[metadata.PartitionKey]struct{} {
-	keys := make(map[metadata.PartitionKey]struct{}, len(change.Partitions))
+func (m *ReplicaManager) affected(image *metadata.Image, change metadata.Delta, everything bool) map[metadata.TopicIDPartition]struct{} {
+	keys := make(map[metadata.TopicIDPartition]struct{}, len(change.Partitions))
 	maps.Copy(keys, change.Partitions)
 	if everything {
 		for r := range m.allPartitions {
@@ -82,7 +82,7 @@ func (m *ReplicaManager) assigned(partition *metadata.Partition) bool {
 
 // dropUnassigned deletes a log only on the metadata's word: its topic is deleted, or a move has
 // passed the partition to others. Any other log without a place is set aside.
-func (m *ReplicaManager) dropUnassigned(image *metadata.Image, keys []metadata.PartitionKey) error {
+func (m *ReplicaManager) dropUnassigned(image *metadata.Image, keys []metadata.TopicIDPartition) error {
 	var doomed []*storage.Log
 	for _, key := range keys {
 		r, partition := m.partition(key), image.Partition(key)
@@ -105,7 +105,7 @@ func (m *ReplicaManager) dropUnassigned(image *metadata.Image, keys []metadata.P
 }
 
 func (m *ReplicaManager) heldElsewhere(p *metadata.Partition) bool {
-	return p.Leader != metadata.NoBroker && slices.Contains(p.Former, m.self.Broker)
+	return p.Leader != metadata.NoBroker && slices.Contains(p.RemovedReplicas, m.self.Broker)
 }
 
 func (m *ReplicaManager) setAside(log *storage.Log) error {
@@ -113,7 +113,7 @@ func (m *ReplicaManager) setAside(log *storage.Log) error {
 	return m.options.Logs.MarkStray(log)
 }
 
-func (m *ReplicaManager) takeAssigned(state *applied, keys []metadata.PartitionKey) error {
+func (m *ReplicaManager) takeAssigned(state *applied, keys []metadata.TopicIDPartition) error {
 	configs := map[metadata.TopicID]*config.Topic{}
 	throttles := map[metadata.TopicID]topicThrottle{}
 	for _, key := range keys {
@@ -132,7 +132,7 @@ func (m *ReplicaManager) takeAssigned(state *applied, keys []metadata.PartitionK
 			configs[topic.ID], throttles[topic.ID] = settings, m.topicThrottle(state.settings, overrides)
 		}
 		if err := m.applyPartition(topic, partition, settings, throttles[topic.ID](partition)); err != nil {
-			return fmt.Errorf("partition %d of topic %s: %w", key.Index, topic.Name, err)
+			return fmt.Errorf("partition %d of topic %s: %w", key.Partition, topic.Name, err)
 		}
 	}
 	return nil
@@ -141,7 +141,7 @@ func (m *ReplicaManager) takeAssigned(state *applied, keys []metadata.PartitionK
 func (m *ReplicaManager) applyPartition(topic *metadata.Topic, partition *metadata.Partition, settings *config.Topic, limits *throttle) error {
 	r := m.partition(partition.Key)
 	if r == nil {
-		id := storage.ID{TopicID: topic.ID, Topic: topic.Name, Partition: partition.Key.Index}
+		id := storage.ID{TopicID: topic.ID, Topic: topic.Name, Partition: partition.Key.Partition}
 		log, err := m.options.Logs.Create(id, logConfig(settings, topic))
 		if err != nil {
 			return err

@@ -21,7 +21,7 @@ func TestALogIsDeletedOnlyIfAMoveTookItFromThisBroker(t *testing.T) {
 		require.NoError(t, w.nodes[1].await(w.nodes[1].write("only")))
 		w.nodes[3].stop()
 		w.change(func(p *metadata.Partition) {
-			p.Replicas, p.ISR, p.Former = []int32{1, 2}, []int32{1, 2}, test.former
+			p.Replicas, p.ISR, p.RemovedReplicas = []int32{1, 2}, []int32{1, 2}, test.former
 			p.LeaderEpoch++
 		})
 		w.nodes[3].start()

@@ -46,7 +46,7 @@ func (o *controllerQueue[T]) deliver(m *ReplicaManager, purpose string, send fun
 			return
 		case <-o.filled:
 		}
-		m.yield(purpose, metadata.PartitionKey{})
+		m.yield(purpose, metadata.TopicIDPartition{})
 		o.mu.Lock()
 		items := slices.Collect(maps.Keys(o.items))
 		o.items = map[T]struct{}{}
@@ -75,7 +75,7 @@ func (m *ReplicaManager) sendProposals(ctx context.Context, leaders []*Leader) e
 	if len(changes) == 0 {
 		return nil
 	}
-	return m.options.Controller.ChangeISR(ctx, m.self.Broker, m.self.BrokerEpoch, changes)
+	return m.options.Controller.AlterPartition(ctx, m.self.Broker, m.self.BrokerEpoch, changes)
 }
 
 func (m *ReplicaManager) confirmDeletions(ctx context.Context, topics []metadata.TopicID) error {

@@ -36,21 +36,21 @@ type fetcher struct {
 	changed chan struct{}
 
 	mu        sync.Mutex
-	followers map[metadata.PartitionKey]*follower
-	moved     map[metadata.PartitionKey]struct{} // to be named in the next fetch
+	followers map[metadata.TopicIDPartition]*follower
+	moved     map[metadata.TopicIDPartition]struct{} // to be named in the next fetch
 }
 
 // makeFollower makes r a follower in the epoch of r.partition. The caller holds m.roles.
 func (m *ReplicaManager) makeFollower(r *Partition) *follower {
 	lanes := uint32(config.NumReplicaFetchers.Get(m.options.Settings))
-	spread := binary.BigEndian.Uint32(r.key.Topic[:]) + uint32(r.key.Index)*2654435761>>16
+	spread := binary.BigEndian.Uint32(r.key.Topic[:]) + uint32(r.key.Partition)*2654435761>>16
 	at := fetcherID{r.state.Leader, int32(spread % lanes)}
 	f := m.fetchers[at]
 	if f == nil {
 		ctx, stop := context.WithCancel(m.ctx)
 		f = &fetcher{
 			manager: m, lane: at, stop: stop, changed: make(chan struct{}, 1),
-			followers: map[metadata.PartitionKey]*follower{}, moved: map[metadata.PartitionKey]struct{}{},
+			followers: map[metadata.TopicIDPartition]*follower{}, moved: map[metadata.TopicIDPartition]struct{}{},
 		}
 		m.fetchers[at] = f
 		m.routines.Go(func() { f.run(ctx) })

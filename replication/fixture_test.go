@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const patience = time.Minute
 
-var key = metadata.PartitionKey{Topic: metadata.TopicID{1}}
+var key = metadata.TopicIDPartition{Topic: metadata.TopicID{1}}
 
 // tester is a test or one run of a property.
 type tester interface {
@@ -141,7 +141,7 @@ func (w *testCluster) commit(records ...metadata.Record) {
 		}
 		n.view.Store(w.image)
 		if n.running {
-			require.NoError(w.t, n.manager.Apply(w.image, metadata.Change{All: true}))
+			require.NoError(w.t, n.manager.Apply(w.image, metadata.Delta{All: true}))
 		}
 	}
 }
@@ -151,7 +151,7 @@ func (w *testCluster) change(edit func(*metadata.Partition)) {
 	defer w.mu.Unlock()
 	p := *w.image.Partition(key)
 	edit(&p)
-	p.Epoch++
+	p.PartitionEpoch++
 	w.commit(metadata.Record{Partition: &p})
 }
 
@@ -209,9 +209,9 @@ func (n *node) DialLeader(ctx context.Context, address metadata.NodeID) (net.Con
 	return conn, err
 }
 
-func (n *node) ChangeISR(_ context.Context, _ int32, _ int64, changes []metadata.ISRChange) error {
+func (n *node) AlterPartition(_ context.Context, _ int32, _ int64, changes []metadata.ISRChange) error {
 	n.change(func(p *metadata.Partition) {
-		if c := changes[0]; c.PartitionEpoch == p.Epoch {
+		if c := changes[0]; c.PartitionEpoch == p.PartitionEpoch {
 			p.ISR = nil
 			for _, member := range c.Members {
 				p.ISR = append(p.ISR, member.Broker)
@@ -221,7 +221,7 @@ func (n *node) ChangeISR(_ context.Context, _ int32, _ int64, changes []metadata
 	return nil
 }
 
-func (n *node) ReportLost(context.Context, int32, int64, []metadata.PartitionKey) error {
+func (n *node) ReportLost(context.Context, int32, int64, []metadata.TopicIDPartition) error {
 	n.change(func(p *metadata.Partition) {
 		n.lost = append(n.lost, n.id)
 		p.ISR = slices.DeleteFunc(slices.Clone(p.ISR), func(id int32) bool { return id == n.id })

@@ -53,7 +53,7 @@ func (f *follower) position() (position stream.FetchPartition, flush bool) {
 		position.Flags = stream.Forget
 	}
 	// Joining the ISR lets a move delete an old replica, whose records were on a disk.
-	self, move := r.manager.self.Broker, r.state.Move
+	self, move := r.manager.self.Broker, r.state.Reassignment
 	joining := move != nil && slices.Contains(move.Adding, self) && !slices.Contains(r.state.ISR, self)
 	return position, !f.behind && (joining || r.log.GapUnflushed()) || r.flushesBeforeAck()
 }

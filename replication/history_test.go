@@ -51,8 +51,8 @@ func TestCuttingAllOfAnEpochsRecordsKeepsItsStart(t *testing.T) {
 	role := n.manager.partition(key).follower
 	require.NoError(t, role.take(&stream.PartitionResponse{Key: key, LeaderEpoch: 3, Kind: stream.Diverged, DivergingEpoch: 1, EndOffset: 1}, nil))
 	w.elect(metadata.NoBroker)
-	end := n.manager.LogEnds([]metadata.PartitionKey{key})[0]
-	require.Equal(t, []int64{2, 1}, []int64{int64(end.Epoch), end.Offset})
+	end := n.manager.LogEnds([]metadata.TopicIDPartition{key})[0]
+	require.Equal(t, []int64{2, 1}, []int64{int64(end.LastEpoch), end.Offset})
 }
 
 func TestAProcessWhoseBrokerIDHasPassedOnTakesNoRole(t *testing.T) {

@@ -23,7 +23,7 @@ type leadershipTransfer struct{ began, ends time.Time }
 // PrepareLeadershipTransfers makes the leaders acknowledge acks=1 only for records that their possible
 // successors have, and waits until those have the earlier ones or ctx ends. The requests rest on
 // the given version of the metadata. Epochs that this broker does not lead get no answer.
-func (m *ReplicaManager) PrepareLeadershipTransfers(ctx context.Context, version uint64, requests []metadata.Handover) (answers []metadata.PreparedHandover) {
+func (m *ReplicaManager) PrepareLeadershipTransfers(ctx context.Context, version uint64, requests []metadata.LeadershipTransfer) (answers []metadata.PreparedTransfer) {
 	_ = m.awaitApplied(ctx, version) // the epochs are compared in any case
 	leaders := make([]*Leader, len(requests))
 	for i, request := range requests {
@@ -46,7 +46,7 @@ func (m *ReplicaManager) PrepareLeadershipTransfers(ctx context.Context, version
 		l.partition.mu.Lock()
 		if l.IsCurrent() && l.transfer != nil {
 			lacking := slices.DeleteFunc(slices.Clone(l.tracker.Partition().Replicas), l.hasAllAcknowledged)
-			answers = append(answers, metadata.PreparedHandover{Key: l.partition.key, LeaderEpoch: l.epoch, Lacking: lacking})
+			answers = append(answers, metadata.PreparedTransfer{Key: l.partition.key, LeaderEpoch: l.epoch, Behind: lacking})
 		}
 		l.partition.mu.Unlock()
 	}
@@ -57,12 +57,12 @@ func (m *ReplicaManager) PrepareLeadershipTransfers(ctx context.Context, version
 // or later, and waits like PrepareHandovers. It needs no controller.
 func (m *ReplicaManager) PrepareControlledShutdown(ctx context.Context) {
 	m.shuttingDown.Store(true)
-	var requests []metadata.Handover
+	var requests []metadata.LeadershipTransfer
 	for r := range m.allPartitions {
 		r.mu.Lock()
 		if l := r.leader.Load(); l != nil {
 			others := slices.DeleteFunc(slices.Clone(r.state.ISR), func(id int32) bool { return id == m.self.Broker })
-			requests = append(requests, metadata.Handover{Key: r.key, LeaderEpoch: l.epoch, Successors: others})
+			requests = append(requests, metadata.LeadershipTransfer{Key: r.key, LeaderEpoch: l.epoch, Successors: others})
 		}
 		r.mu.Unlock()
 	}

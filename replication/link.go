@@ -33,7 +33,7 @@ type fetcherConn struct {
 	named   []named
 	flushes []*storage.Log
 
-	refused    []metadata.PartitionKey
+	refused    []metadata.TopicIDPartition
 	retryAfter time.Time
 
 	// queue holds, oldest first, the throttled roles that wait their turn to be named.
@@ -43,7 +43,7 @@ type fetcherConn struct {
 }
 
 type named struct {
-	key  metadata.PartitionKey
+	key  metadata.TopicIDPartition
 	role *follower // nil for a partition that has left
 }
 
@@ -114,7 +114,7 @@ func (l *fetcherConn) chooseNamed() {
 	l.nameNextThrottled()
 	// Clearing and ranging cost what the map once held, so a large one is not kept.
 	if len(l.moved) > 64 {
-		l.moved = map[metadata.PartitionKey]struct{}{}
+		l.moved = map[metadata.TopicIDPartition]struct{}{}
 	}
 	clear(l.moved)
 }
@@ -176,7 +176,7 @@ func (l *fetcherConn) deliver(entry *stream.PartitionResponse, payload []byte) {
 }
 
 // refuse has a partition sit out for a while.
-func (l *fetcherConn) refuse(key metadata.PartitionKey) {
+func (l *fetcherConn) refuse(key metadata.TopicIDPartition) {
 	if len(l.refused) == 0 {
 		l.retryAfter = time.Now().Add(refusedPause)
 	}

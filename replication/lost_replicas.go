@@ -27,7 +27,7 @@ func (m *ReplicaManager) adoptLogs(ctx context.Context) error {
 			return err
 		}
 	}
-	var unsound []metadata.PartitionKey
+	var unsound []metadata.TopicIDPartition
 	for partition := range image.Partitions() {
 		r := m.partition(partition.Key)
 		if r != nil {
@@ -35,7 +35,7 @@ func (m *ReplicaManager) adoptLogs(ctx context.Context) error {
 		}
 		if m.isElectable(partition) && (r == nil || r.corruptionReported.Load()) {
 			m.log.Warn("the log is missing or damaged; it will be copied from another replica if there is one",
-				zap.String("topic", image.Topic(partition.Key.Topic).Name), zap.Int32("partition", partition.Key.Index))
+				zap.String("topic", image.Topic(partition.Key.Topic).Name), zap.Int32("partition", partition.Key.Partition))
 			unsound = append(unsound, partition.Key)
 		}
 	}
@@ -66,7 +66,7 @@ func (m *ReplicaManager) OnCorruption(log *storage.Log) {
 
 func (m *ReplicaManager) reportLostReplicas(ctx context.Context, suspects []*Partition) error {
 	var reported []*Partition
-	var keys []metadata.PartitionKey
+	var keys []metadata.TopicIDPartition
 	m.roles.Lock()
 	for _, r := range suspects {
 		// A damaged leader that was elected for want of a better one stays, until it has a
@@ -116,11 +116,11 @@ func (r *Partition) isCorrupt() bool {
 // logEnd counts a damaged log in full if its last batch can be read, since shorter replicas can
 // then take the tail from it before it is repaired from them. The caller holds r.mu.
 func (r *Partition) logEnd() metadata.LogEnd {
-	end := metadata.LogEnd{Key: r.key, LeaderEpoch: r.state.LeaderEpoch, Epoch: r.log.LatestEpoch(), Offset: r.log.LogEndOffset()}
-	if end.DamagedAt, end.Damaged = r.log.FirstCorruptOffset(); end.Damaged && end.DamagedAt < end.Offset {
+	end := metadata.LogEnd{Key: r.key, LeaderEpoch: r.state.LeaderEpoch, LastEpoch: r.log.LatestEpoch(), Offset: r.log.LogEndOffset()}
+	if end.CorruptOffset, end.Corrupt = r.log.FirstCorruptOffset(); end.Corrupt && end.CorruptOffset < end.Offset {
 		last, err := r.log.Read(end.Offset-1, end.Offset, 1, true)
 		if last.Release(); err != nil {
-			end.Epoch, end.Offset = r.log.EpochAt(end.DamagedAt), end.DamagedAt
+			end.LastEpoch, end.Offset = r.log.EpochAt(end.CorruptOffset), end.CorruptOffset
 		}
 	}
 	return end

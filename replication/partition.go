@@ -15,7 +15,7 @@ import (
 // Partition is this broker's copy of a partition. It has at most one role at a time.
 type Partition struct {
 	manager *ReplicaManager
-	key     metadata.PartitionKey
+	key     metadata.TopicIDPartition
 	log     *storage.Log
 
 	// mu is held across every write to the log, so a write belongs to exactly one role. The
@@ -33,9 +33,9 @@ type Partition struct {
 	throttle atomic.Pointer[throttle]
 }
 
-func keyOf(log *storage.Log) metadata.PartitionKey {
+func keyOf(log *storage.Log) metadata.TopicIDPartition {
 	id := log.ID()
-	return metadata.PartitionKey{Topic: id.TopicID, Index: id.Partition}
+	return metadata.TopicIDPartition{Topic: id.TopicID, Partition: id.Partition}
 }
 
 func (m *ReplicaManager) addPartition(log *storage.Log) *Partition {
@@ -45,7 +45,7 @@ func (m *ReplicaManager) addPartition(log *storage.Log) *Partition {
 }
 
 func (r *Partition) logger() *zap.Logger {
-	return r.manager.log.With(zap.String("topic", r.log.ID().Topic), zap.Int32("partition", r.key.Index))
+	return r.manager.log.With(zap.String("topic", r.log.ID().Topic), zap.Int32("partition", r.key.Partition))
 }
 
 // currentState is the partition as last applied, and empty for a retired replica.
@@ -67,7 +67,7 @@ func (r *Partition) flushesBeforeAck() bool {
 
 // isElectable reports whether the controller counts on a broker to hold every committed record.
 func isElectable(p *metadata.Partition, broker int32) bool {
-	return slices.Contains(p.ISR, broker) || slices.Contains(p.Eligible, broker)
+	return slices.Contains(p.ISR, broker) || slices.Contains(p.ELR, broker)
 }
 
 func (m *ReplicaManager) isElectable(p *metadata.Partition) bool {
@@ -97,7 +97,7 @@ func (r *Partition) applyState(partition *metadata.Partition) error {
 	err := r.switchRole()
 	r.mu.Unlock()
 	if after := r.leader.Load(); after != before {
-		r.manager.options.OnLeadership(r.log.ID().Topic, r.key.Index, after)
+		r.manager.options.OnLeadership(r.log.ID().Topic, r.key.Partition, after)
 	}
 	return err
 }
@@ -132,7 +132,7 @@ func (r *Partition) switchRole() error {
 
 // LogEnds tells the controller how long this broker's logs are, for partitions that it knows
 // to be leaderless: only then do the logs stand still.
-func (m *ReplicaManager) LogEnds(keys []metadata.PartitionKey) []metadata.LogEnd {
+func (m *ReplicaManager) LogEnds(keys []metadata.TopicIDPartition) []metadata.LogEnd {
 	var ends []metadata.LogEnd
 	for _, key := range keys {
 		r := m.partition(key)

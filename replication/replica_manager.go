@@ -34,8 +34,8 @@ type Cluster interface {
 // Controller takes a broker's requests. Each is safe to repeat, and succeeds only once its
 // result is in the Cluster's Image.
 type Controller interface {
-	ChangeISR(ctx context.Context, broker int32, brokerEpoch int64, changes []metadata.ISRChange) error
-	ReportLost(ctx context.Context, broker int32, brokerEpoch int64, keys []metadata.PartitionKey) error
+	AlterPartition(ctx context.Context, broker int32, brokerEpoch int64, changes []metadata.ISRChange) error
+	ReportLost(ctx context.Context, broker int32, brokerEpoch int64, keys []metadata.TopicIDPartition) error
 	ConfirmDeleted(ctx context.Context, broker int32, brokerEpoch int64, topics []metadata.TopicID) error
 }
 
@@ -53,7 +53,7 @@ type Options struct {
 	OnLeadership func(topic string, partition int32, leader *Leader)
 	// SimulationYield is called, with no lock held, before background work on what another goroutine has
 	// just changed. By blocking in it, a simulation decides the order of the two.
-	SimulationYield func(task string, key metadata.PartitionKey)
+	SimulationYield func(task string, key metadata.TopicIDPartition)
 }
 
 // ReplicaManager owns the logs of a Store from Start until Close.
@@ -132,7 +132,7 @@ func (m *ReplicaManager) Close() {
 	m.routines.Wait()
 }
 
-func (m *ReplicaManager) yield(task string, key metadata.PartitionKey) {
+func (m *ReplicaManager) yield(task string, key metadata.TopicIDPartition) {
 	if m.options.SimulationYield != nil {
 		m.options.SimulationYield(task, key)
 	}
@@ -160,7 +160,7 @@ func (m *ReplicaManager) AwaitMetadata(ctx context.Context) {
 
 // Leader returns the partition's current epoch if this broker leads it. A leaderEpoch other
 // than -1 is what the client believes, and must match.
-func (m *ReplicaManager) Leader(ctx context.Context, key metadata.PartitionKey, leaderEpoch int32) (*Leader, error) {
+func (m *ReplicaManager) Leader(ctx context.Context, key metadata.TopicIDPartition, leaderEpoch int32) (*Leader, error) {
 	leader := m.currentLeader(key)
 	if leader == nil || leader.epoch < leaderEpoch {
 		// A client that has just read this broker's metadata is not turned away for being early.
@@ -224,7 +224,7 @@ func (m *ReplicaManager) awaitApplied(ctx context.Context, version uint64) error
 	return nil
 }
 
-func (m *ReplicaManager) partition(key metadata.PartitionKey) *Partition {
+func (m *ReplicaManager) partition(key metadata.TopicIDPartition) *Partition {
 	found, _ := m.partitions.Load(key)
 	r, _ := found.(*Partition)
 	return r
@@ -234,7 +234,7 @@ func (m *ReplicaManager) allPartitions(yield func(*Partition) bool) {
 	m.partitions.Range(func(_, r any) bool { return yield(r.(*Partition)) })
 }
 
-func (m *ReplicaManager) currentLeader(key metadata.PartitionKey) *Leader {
+func (m *ReplicaManager) currentLeader(key metadata.TopicIDPartition) *Leader {
 	if r := m.partition(key); r != nil {
 		return r.leader.Load()
 	}

@@ -85,12 +85,12 @@ func TestAnEmptyEpochIsRecordedBeforeAnythingCommitsInIt(t *testing.T) {
 	w.disconnect(3)
 	end := w.nodes[1].write("a")
 	w.eventually("2 has the record", func() bool { return w.nodes[2].log().LogEndOffset() == end })
-	require.Empty(t, w.nodes[2].manager.LogEnds([]metadata.PartitionKey{key}), "the log of a partition with a leader may still grow")
+	require.Empty(t, w.nodes[2].manager.LogEnds([]metadata.TopicIDPartition{key}), "the log of a partition with a leader may still grow")
 	w.elect(1, 1, 2)
 	epoch := w.partition().LeaderEpoch
 	require.NoError(t, w.nodes[1].await(end))
 	w.elect(metadata.NoBroker)
-	require.Equal(t, []metadata.LogEnd{{Key: key, LeaderEpoch: epoch + 1, Epoch: epoch, Offset: end}}, w.nodes[2].manager.LogEnds([]metadata.PartitionKey{key}))
+	require.Equal(t, []metadata.LogEnd{{Key: key, LeaderEpoch: epoch + 1, LastEpoch: epoch, Offset: end}}, w.nodes[2].manager.LogEnds([]metadata.TopicIDPartition{key}))
 }
 
 func TestFollowersThatAreAheadOfTheLeadersMetadataWaitForIt(t *testing.T) {
@@ -157,7 +157,9 @@ func TestAnAddedReplicaFlushesBeforeItJoins(t *testing.T) {
 	w := newTestCluster(t, nil, nil)
 	w.disconnect(3)
 	w.elect(1, 1, 2)
-	w.change(func(p *metadata.Partition) { p.Move = &metadata.Move{Original: []int32{1, 2}, Adding: []int32{3}} })
+	w.change(func(p *metadata.Partition) {
+		p.Reassignment = &metadata.Reassignment{Original: []int32{1, 2}, Adding: []int32{3}}
+	})
 	end := w.nodes[1].write("a", "b")
 	require.NoError(t, w.nodes[1].await(end))
 	w.settle()
@@ -237,8 +239,8 @@ func TestALogThatLostItsFlushedTailDoesNotClaimIt(t *testing.T) {
 	n.stop()
 	require.NoError(t, os.Truncate(segment, size/3))
 	n.start()
-	end := n.manager.LogEnds([]metadata.PartitionKey{key})[0]
-	require.True(t, end.Damaged)
+	end := n.manager.LogEnds([]metadata.TopicIDPartition{key})[0]
+	require.True(t, end.Corrupt)
 	require.EqualValues(t, 1, end.Offset)
 }
 

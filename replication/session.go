@@ -40,8 +40,8 @@ type replicaFetchSession struct {
 	mu       sync.Mutex
 	closed   bool
 	writers  sync.WaitGroup
-	feeds    map[metadata.PartitionKey]*followerState
-	unplaced map[metadata.PartitionKey]stream.FetchPartition // for epochs that this broker does not lead
+	feeds    map[metadata.TopicIDPartition]*followerState
+	unplaced map[metadata.TopicIDPartition]stream.FetchPartition // for epochs that this broker does not lead
 	// owed lists feeds whose followers hold records that they do not know to be committed.
 	// That alone is not worth a round trip, so it waits for an interrupt.
 	owed []*followerState
@@ -62,8 +62,8 @@ func (m *ReplicaManager) ServeFollower(conn net.Conn) {
 	}
 	s := &replicaFetchSession{
 		manager: m, conn: conn, hello: stream.ReadHello(hello), watch: NewWatch(),
-		feeds:    map[metadata.PartitionKey]*followerState{},
-		unplaced: map[metadata.PartitionKey]stream.FetchPartition{},
+		feeds:    map[metadata.TopicIDPartition]*followerState{},
+		unplaced: map[metadata.TopicIDPartition]stream.FetchPartition{},
 	}
 	heard, admitted := m.followers.admit(s)
 	if !admitted {
@@ -146,13 +146,13 @@ func (s *replicaFetchSession) place(position stream.FetchPartition, now time.Tim
 
 // placeWaiting places the positions whose epochs this broker now leads.
 func (s *replicaFetchSession) placeWaiting() {
-	var due []metadata.PartitionKey
+	var due []metadata.TopicIDPartition
 	for key, position := range s.unplaced {
 		if leader := s.manager.currentLeader(key); leader != nil && leader.epoch == position.LeaderEpoch {
 			due = append(due, key)
 		}
 	}
-	slices.SortFunc(due, metadata.PartitionKey.Compare) // so that a simulation repeats
+	slices.SortFunc(due, metadata.TopicIDPartition.Compare) // so that a simulation repeats
 	for _, key := range due {
 		s.place(s.unplaced[key], time.Now())
 	}

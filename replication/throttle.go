@@ -44,9 +44,9 @@ func (m *ReplicaManager) topicThrottle(settings *config.Settings, overrides map[
 	sending := listed(config.LeaderThrottledReplicas, config.LeaderThrottleRate)
 	receiving := listed(config.FollowerThrottledReplicas, config.FollowerThrottleRate)
 	return func(p *metadata.Partition) *throttle {
-		t := throttle{sending: sending(p.Key.Index), moving: config.Unthrottled, receiving: receiving(p.Key.Index)}
-		if p.Move != nil && p.Move.Throttle > 0 {
-			t.moving, t.adding = p.Move.Throttle, p.Move.Adding
+		t := throttle{sending: sending(p.Key.Partition), moving: config.Unthrottled, receiving: receiving(p.Key.Partition)}
+		if p.Reassignment != nil && p.Reassignment.Throttle > 0 {
+			t.moving, t.adding = p.Reassignment.Throttle, p.Reassignment.Adding
 		}
 		if slices.Contains(p.ISR, self) {
 			t.receiving = config.Unthrottled

@@ -57,7 +57,7 @@ func (l *Leader) AbortMarker(producerID int64, epoch int16, coordinatorEpoch int
 }
 
 // Producers lists the producers that this broker's replica remembers, whether it leads or follows.
-func (m *ReplicaManager) Producers(ctx context.Context, key metadata.PartitionKey) ([]storage.ProducerState, error) {
+func (m *ReplicaManager) Producers(ctx context.Context, key metadata.TopicIDPartition) ([]storage.ProducerState, error) {
 	_, err := m.Leader(ctx, key, -1) // waits for a replica that is about to lead, and words the refusal
 	if r := m.partition(key); r != nil {
 		return r.log.Producers(), nil

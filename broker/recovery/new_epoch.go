@@ -22,7 +22,7 @@ const safetyLevel = 3
 
 // newEpoch is what a recovery decides about its generation.
 type newEpoch struct {
-	clusterEpoch metadata.Generation
+	clusterEpoch metadata.ClusterEpoch
 	level        int32
 	// added lists the brokers that joined after the metadata was taken.
 	added []int32
@@ -48,31 +48,31 @@ func newEpochMetadata(old raftfsm.Backup, next newEpoch) (raftfsm.Backup, error)
 		switch {
 		case record.Cluster != nil:
 			cluster := *record.Cluster
-			cluster.Generation, cluster.Level, cluster.Founders = clusterEpoch, level, 0
+			cluster.Epoch, cluster.Level, cluster.InitialBrokers = clusterEpoch, level, 0
 			// The clock also clears the IDs of an earlier recovery from the same backup.
 			cluster.NextProducerID = max(cluster.NextProducerID+counterGap, now.UnixMicro())
 			record.Cluster = &cluster
 		case record.Broker != nil:
 			broker := *record.Broker
-			broker.State, broker.Epoch, broker.Awaited = metadata.Fenced, int64(version), true
+			broker.State, broker.Epoch, broker.PendingLogReport = metadata.Fenced, int64(version), true
 			broker.Draining, broker.DrainThrottle = false, 0 // the drain may have been cancelled
 			record.Broker = &broker
 		case record.Partition != nil:
 			p := *record.Partition
-			if epoch := max(p.LeaderEpoch, p.Epoch); epoch > math.MaxInt32-3*epochGap {
+			if epoch := max(p.LeaderEpoch, p.PartitionEpoch); epoch > math.MaxInt32-3*epochGap {
 				return old, fmt.Errorf("partition %d of topic %s is at epoch %d, which leaves no room for a recovery",
-					p.Key.Index, old.Image.Topic(p.Key.Topic).Name, epoch)
+					p.Key.Partition, old.Image.Topic(p.Key.Topic).Name, epoch)
 			}
-			p.Leader, p.ISR, p.Eligible, p.Former, p.Recovering = metadata.NoBroker, nil, nil, nil, true
-			p.Created = 0 // the new stores do not know how far their logs were made
-			p.LeaderEpoch, p.Epoch = p.LeaderEpoch+leaderEpochGap, p.Epoch+epochGap
-			if p.LastKnownEligible = nil; level >= safetyLevel && !next.startsEmpty {
+			p.Leader, p.ISR, p.ELR, p.RemovedReplicas, p.Recovering = metadata.NoBroker, nil, nil, nil, true
+			p.CreatedVersion = 0 // the new stores do not know how far their logs were made
+			p.LeaderEpoch, p.PartitionEpoch = p.LeaderEpoch+leaderEpochGap, p.PartitionEpoch+epochGap
+			if p.LastKnownELR = nil; level >= safetyLevel && !next.startsEmpty {
 				for _, id := range p.Replicas {
-					p.LastKnownEligible = append(p.LastKnownEligible, metadata.LastKnownReplica{Broker: id})
+					p.LastKnownELR = append(p.LastKnownELR, metadata.LastKnownReplica{Broker: id})
 				}
 			}
 			record.Partition = &p
-		case record.Term != nil && record.Term.Start > next.committed:
+		case record.ControllerTerm != nil && record.ControllerTerm.Start > next.committed:
 			continue
 		case record.DeletedTopic != nil:
 			continue // it may come from an entry that was never committed
@@ -80,7 +80,7 @@ func newEpochMetadata(old raftfsm.Backup, next newEpoch) (raftfsm.Backup, error)
 		records = append(records, record)
 	}
 	if level >= safetyLevel {
-		records = append(records, metadata.Record{Term: &metadata.Term{ID: uint64(random), Start: next.committed + 1, Recovery: true}})
+		records = append(records, metadata.Record{ControllerTerm: &metadata.ControllerTerm{ID: uint64(random), Start: next.committed + 1, Recovery: true}})
 	}
 	for _, id := range next.added {
 		if id < 0 {
@@ -90,7 +90,7 @@ func newEpochMetadata(old raftfsm.Backup, next newEpoch) (raftfsm.Backup, error)
 			return old, fmt.Errorf("broker %d was not added since: the metadata has it", id)
 		}
 		records = append(records, metadata.Record{Broker: &metadata.Broker{
-			ID: id, Node: metadata.NodeID(fmt.Sprintf("awaited-%d-%s", id, clusterEpoch.ID)), Epoch: int64(version), Awaited: true, MinLevel: level, MaxLevel: level,
+			ID: id, Node: metadata.NodeID(fmt.Sprintf("awaited-%d-%s", id, clusterEpoch.ID)), Epoch: int64(version), PendingLogReport: true, MinLevel: level, MaxLevel: level,
 		}})
 	}
 	image, _ := metadata.NewImage().Apply(version, records)

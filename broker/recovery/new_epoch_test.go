@@ -13,7 +13,7 @@ import (
 
 func backupWith(partition metadata.Partition) raftfsm.Backup {
 	image, _ := metadata.NewImage().Apply(90, []metadata.Record{
-		{Cluster: &metadata.Cluster{ID: "k", Level: 1, Founders: 3, NextProducerID: 5000}},
+		{Cluster: &metadata.Cluster{ID: "k", Level: 1, InitialBrokers: 3, NextProducerID: 5000}},
 		{Broker: &metadata.Broker{ID: 1, Node: "a", Epoch: 80, State: metadata.Live, Draining: true}},
 		{RemovedBroker: &metadata.RemovedBroker{ID: 9, Node: "z"}},
 		{Topic: &metadata.Topic{ID: partition.Key.Topic, Name: "t", PartitionCount: 1}},
@@ -23,31 +23,31 @@ func backupWith(partition metadata.Partition) raftfsm.Backup {
 	return raftfsm.Backup{Image: image, Term: 4}
 }
 
-var key = metadata.PartitionKey{Topic: metadata.TopicID{1}}
+var key = metadata.TopicIDPartition{Topic: metadata.TopicID{1}}
 
 func TestRenewedMetadataTrustsNoCopyAndDeletesNone(t *testing.T) {
 	old := backupWith(metadata.Partition{
-		Key: key, Replicas: []int32{1, 2}, Leader: 1, LeaderEpoch: 3, Epoch: 8, ISR: []int32{1}, Eligible: []int32{2}, MinISR: 2, Former: []int32{3},
+		Key: key, Replicas: []int32{1, 2}, Leader: 1, LeaderEpoch: 3, PartitionEpoch: 8, ISR: []int32{1}, ELR: []int32{2}, MinISR: 2, RemovedReplicas: []int32{3},
 	})
-	clusterEpoch := metadata.Generation{Number: 1, ID: "g"}
+	clusterEpoch := metadata.ClusterEpoch{Number: 1, ID: "g"}
 	recovered, err := newEpochMetadata(old, newEpoch{clusterEpoch: clusterEpoch, level: 1, added: []int32{4}, now: time.Unix(0, 0)})
 	require.NoError(t, err)
 	image := recovered.Image
 	leaderEpoch := image.Partition(key).LeaderEpoch
 	require.GreaterOrEqual(t, leaderEpoch, int32(1_000_003))
 	require.Equal(t, &metadata.Partition{
-		Key: key, Replicas: []int32{1, 2}, Leader: metadata.NoBroker, LeaderEpoch: leaderEpoch, Epoch: 1_000_008, MinISR: 2, Recovering: true,
+		Key: key, Replicas: []int32{1, 2}, Leader: metadata.NoBroker, LeaderEpoch: leaderEpoch, PartitionEpoch: 1_000_008, MinISR: 2, Recovering: true,
 	}, image.Partition(key))
-	require.Equal(t, metadata.Cluster{ID: "k", Level: 1, NextProducerID: 5000 + 1<<32, Generation: clusterEpoch}, image.Cluster())
-	require.Equal(t, &metadata.Broker{ID: 1, Node: "a", Epoch: 90 + 1<<32, Awaited: true}, image.Broker(1))
-	require.True(t, image.Broker(4).Awaited)
+	require.Equal(t, metadata.Cluster{ID: "k", Level: 1, NextProducerID: 5000 + 1<<32, Epoch: clusterEpoch}, image.Cluster())
+	require.Equal(t, &metadata.Broker{ID: 1, Node: "a", Epoch: 90 + 1<<32, PendingLogReport: true}, image.Broker(1))
+	require.True(t, image.Broker(4).PendingLogReport)
 	require.NotNil(t, image.RemovedBroker("z"))
 	require.Nil(t, image.DeletedTopic(metadata.TopicID{2}))
 	require.EqualValues(t, 1_000_004, recovered.Term)
 }
 
 func TestRenewRefusesAnEpochThatWouldWrap(t *testing.T) {
-	_, err := newEpochMetadata(backupWith(metadata.Partition{Key: key, Epoch: math.MaxInt32 - 5}), newEpoch{clusterEpoch: metadata.Generation{Number: 1}, level: 1, now: time.Now()})
+	_, err := newEpochMetadata(backupWith(metadata.Partition{Key: key, PartitionEpoch: math.MaxInt32 - 5}), newEpoch{clusterEpoch: metadata.ClusterEpoch{Number: 1}, level: 1, now: time.Now()})
 	require.ErrorContains(t, err, "leaves no room")
 }
 
@@ -55,7 +55,7 @@ func TestRenewRefusesAnEpochThatWouldWrap(t *testing.T) {
 func TestRivalRecoveriesDoNotShareLeaderEpochs(t *testing.T) {
 	var epochs []float64
 	for _, id := range []string{"aaaaaaaa", "aaaaaaab"} {
-		recovered, err := newEpochMetadata(backupWith(metadata.Partition{Key: key}), newEpoch{clusterEpoch: metadata.Generation{Number: 1, ID: id}, level: 1, now: time.Now()})
+		recovered, err := newEpochMetadata(backupWith(metadata.Partition{Key: key}), newEpoch{clusterEpoch: metadata.ClusterEpoch{Number: 1, ID: id}, level: 1, now: time.Now()})
 		require.NoError(t, err)
 		epochs = append(epochs, float64(recovered.Image.Partition(key).LeaderEpoch))
 	}

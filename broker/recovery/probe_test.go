@@ -15,7 +15,7 @@ import (
 )
 
 // runningBroker returns the settings of a node whose seed it is.
-func runningBroker(t *testing.T, level int32, clusterEpoch metadata.Generation, leads func() bool) config.Node {
+func runningBroker(t *testing.T, level int32, clusterEpoch metadata.ClusterEpoch, leads func() bool) config.Node {
 	self := peer.Identity{Levels: peer.Levels{Min: 1, Max: level, InForce: level}, Cluster: "k", Node: "n", Address: "127.0.0.1:0", ClusterEpoch: clusterEpoch}
 	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, AddressBook: peer.NewAddressBook(nil), Logger: zap.NewNop(), OnCall: func(peer.Identity, metadata.NodeID) {}})
 	require.NoError(t, err)
@@ -27,12 +27,12 @@ func runningBroker(t *testing.T, level int32, clusterEpoch metadata.Generation, 
 
 func TestABrokerThatIsAboutToBeElectedStopsARecovery(t *testing.T) {
 	var asked atomic.Int32
-	_, err := probeRunningBrokers(t.Context(), "k", nil, runningBroker(t, 1, metadata.Generation{}, func() bool { return asked.Add(1) > 1 }))
+	_, err := probeRunningBrokers(t.Context(), "k", nil, runningBroker(t, 1, metadata.ClusterEpoch{}, func() bool { return asked.Add(1) > 1 }))
 	require.ErrorContains(t, err, "needs no recovery")
 }
 
 func TestABrokerOfAHigherLevelStopsARecovery(t *testing.T) {
-	node := runningBroker(t, version.MaxLevel+1, metadata.Generation{}, func() bool { return false })
+	node := runningBroker(t, version.MaxLevel+1, metadata.ClusterEpoch{}, func() bool { return false })
 	_, err := probeRunningBrokers(t.Context(), "k", nil, node)
 	require.ErrorContains(t, err, "may be the controller")
 	_, err = probeRunningBrokers(t.Context(), "another", nil, node)

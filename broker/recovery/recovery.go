@@ -72,7 +72,7 @@ func RecoverQuorum(ctx context.Context, request Request) (outcome Outcome, err e
 	if request.BackupFile != "" {
 		next.committed, next.startsEmpty = outcome.Source.Image.Version(), offline.Identity.Cluster == "" && len(logs) == 0
 	}
-	parent := cluster.Generation
+	parent := cluster.Epoch
 	if offline.Identity.Cluster != "" && offline.Identity.ClusterEpoch.Number >= parent.Number {
 		parent = offline.Identity.ClusterEpoch
 	}
@@ -83,7 +83,7 @@ func RecoverQuorum(ctx context.Context, request Request) (outcome Outcome, err e
 		}
 		next.level = max(next.level, other.Levels.InForce)
 	}
-	next.clusterEpoch = parent.Next(metadata.NewGenerationName())
+	next.clusterEpoch = parent.Next(metadata.NewClusterEpochName())
 	if outcome.Recovered, err = newEpochMetadata(outcome.Source, next); err != nil || !request.Execute {
 		return outcome, err
 	}
@@ -139,7 +139,7 @@ func chooseSource(request Request, offline raftfsm.OfflineState, logs []*storage
 	}
 	image := outcome.Source.Image
 	for _, log := range logs {
-		if image.Partition(metadata.PartitionKey{Topic: log.ID().TopicID, Index: log.ID().Partition}) == nil {
+		if image.Partition(metadata.TopicIDPartition{Topic: log.ID().TopicID, Partition: log.ID().Partition}) == nil {
 			outcome.StrayDirs = append(outcome.StrayDirs, log.Dir())
 		}
 	}

@@ -19,7 +19,7 @@ func TestARecoveryIsRefusedWhileABrokerOfAnotherOneRuns(t *testing.T) {
 	backup := filepath.Join(t.TempDir(), "meta.backup")
 	require.NoError(t, os.WriteFile(backup, data, 0o600))
 
-	node := runningBroker(t, 1, metadata.Generation{}.Next("first"), func() bool { return false })
+	node := runningBroker(t, 1, metadata.ClusterEpoch{}.Next("first"), func() bool { return false })
 	node.LogDirs, node.MetadataDir = []string{dir}, filepath.Join(dir, "__cluster_metadata")
 	_, err = RecoverQuorum(t.Context(), Request{Node: node, BackupFile: backup, Execute: true})
 	require.ErrorContains(t, err, "has been recovered already: "+node.Seeds[0]+" is of generation 1 (first)")

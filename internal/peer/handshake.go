@@ -39,10 +39,10 @@ func (l Levels) accepts(other Levels) bool { return other.InForce == 0 || l.Supp
 type Identity struct {
 	Levels Levels `cbor:"-"`
 	// Cluster is empty until the node has founded or joined one.
-	Cluster      string              `cbor:"1,keyasint,omitempty"`
-	Node         metadata.NodeID     `cbor:"2,keyasint"`
-	Address      string              `cbor:"3,keyasint"`
-	ClusterEpoch metadata.Generation `cbor:"4,keyasint,omitzero"`
+	Cluster      string                `cbor:"1,keyasint,omitempty"`
+	Node         metadata.NodeID       `cbor:"2,keyasint"`
+	Address      string                `cbor:"3,keyasint"`
+	ClusterEpoch metadata.ClusterEpoch `cbor:"4,keyasint,omitzero"`
 }
 
 type hello struct {

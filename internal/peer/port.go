@@ -88,7 +88,7 @@ func (p *Port) Self() Identity { return *p.self.Load() }
 func (p *Port) ListenAddr() *net.TCPAddr { return p.listener.Addr().(*net.TCPAddr) }
 
 // SetCluster makes this node a member of a cluster.
-func (p *Port) SetCluster(cluster string, generation metadata.Generation, level int32) {
+func (p *Port) SetCluster(cluster string, generation metadata.ClusterEpoch, level int32) {
 	self := p.Self()
 	self.Cluster, self.ClusterEpoch, self.Levels.InForce = cluster, generation, level
 	p.self.Store(&self)

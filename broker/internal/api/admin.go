@@ -84,7 +84,7 @@ func (s *Service) View() status.View {
 }
 
 func (s *connection) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, error) {
-	sizes := s.Node.Controller().Sizes(ctx)
+	sizes := s.Node.Controller().ReplicaSizes(ctx)
 	status := s.View().Status(sizes, s.client.Listener)
 	status.Unready = s.Unready()
 	for _, log := range s.Store.Logs() {
@@ -125,7 +125,7 @@ func (s *connection) plan(ctx context.Context, goal admin.PlanRequest) (admin.Pl
 	if err := s.Node.Controller().CatchUp(ctx); err != nil {
 		return admin.Plan{}, err
 	}
-	sizes := s.Node.Controller().Sizes(ctx)
+	sizes := s.Node.Controller().ReplicaSizes(ctx)
 	return status.Plan(s.Node.Image(), sizes, goal)
 }
 
@@ -135,9 +135,9 @@ func (s *connection) reassign(ctx context.Context, execution admin.ReassignReque
 		if len(reassignment.From) == 0 {
 			return struct{}{}, kafkaerr.New(kerr.InvalidRequest, "a planned move says which replicas it starts from")
 		}
-		reassignments[i] = controller.Reassignment{Partition: controller.PartitionRef{Topic: reassignment.Topic, Index: reassignment.Partition}, From: reassignment.From, Target: reassignment.To}
+		reassignments[i] = controller.Reassignment{Partition: controller.TopicPartition{Topic: reassignment.Topic, Partition: reassignment.Partition}, From: reassignment.From, Target: reassignment.To}
 	}
-	return struct{}{}, s.Node.Controller().Execute(ctx, reassignments, execution.Throttle)
+	return struct{}{}, s.Node.Controller().ExecutePlan(ctx, reassignments, execution.Throttle)
 }
 
 func (s *connection) decommission(ctx context.Context, d admin.DecommissionRequest) (struct{}, error) {

@@ -59,23 +59,23 @@ func (s *connection) alterClientQuotas(ctx context.Context, request *kmsg.AlterC
 }
 
 // selectorOf reads a null name as the default.
-func selectorOf(name *string) metadata.Selector {
+func selectorOf(name *string) metadata.QuotaSelector {
 	if name == nil {
-		return metadata.Selector{Scope: metadata.Each}
+		return metadata.QuotaSelector{Scope: metadata.ScopeDefault}
 	}
-	return metadata.Selector{Scope: metadata.Named, Name: *name}
+	return metadata.QuotaSelector{Scope: metadata.ScopeNamed, Name: *name}
 }
 
 func readQuotaEntity(parts []kmsg.AlterClientQuotasRequestEntryEntity) (entity metadata.QuotaEntity, err error) {
 	if len(parts) == 0 {
 		return entity, kafkaerr.New(kerr.InvalidRequest, "a quota is for a user, a client ID or both")
 	}
-	selectors := map[string]*metadata.Selector{admin.UserEntity: &entity.User, admin.ClientEntity: &entity.Client}
+	selectors := map[string]*metadata.QuotaSelector{admin.UserEntity: &entity.User, admin.ClientEntity: &entity.Client}
 	for _, part := range parts {
 		switch selector := selectors[part.Type]; {
 		case selector == nil:
 			return entity, kafkaerr.New(kerr.InvalidRequest, "Ikada has quotas by %s and by %s, and none by %.100q", admin.UserEntity, admin.ClientEntity, part.Type)
-		case selector.Scope != metadata.Together:
+		case selector.Scope != metadata.ScopeAll:
 			return entity, kafkaerr.New(kerr.InvalidRequest, "the entity has more than one %s", part.Type)
 		case part.Name != nil && (*part.Name == "" || len(*part.Name) > auth.MaxNameBytes):
 			return entity, kafkaerr.New(kerr.InvalidRequest, "the %s of a quota has 1 to %d bytes", part.Type, auth.MaxNameBytes)

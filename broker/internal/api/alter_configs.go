@@ -43,7 +43,7 @@ func (s *connection) alterResources(ctx context.Context, resources []kmsg.Increm
 		mentions[named{requested.ResourceType, requested.ResourceName}]++
 	}
 	errs := make([]error, len(resources))
-	var alterations []controller.Alteration
+	var alterations []controller.ConfigChange
 	var indexes []int
 	for i, requested := range resources {
 		alteration, err := newAlteration(requested, replace)
@@ -88,8 +88,8 @@ var resourceKinds = map[kmsg.ConfigResourceType]metadata.ResourceKind{
 	kmsg.ConfigResourceTypeBroker: metadata.BrokerResource,
 }
 
-func newAlteration(requested kmsg.IncrementalAlterConfigsRequestResource, replace bool) (controller.Alteration, error) {
-	alteration := controller.Alteration{Resource: metadata.Resource{Kind: resourceKinds[requested.ResourceType], Name: requested.ResourceName}, Replace: replace}
+func newAlteration(requested kmsg.IncrementalAlterConfigsRequestResource, replace bool) (controller.ConfigChange, error) {
+	alteration := controller.ConfigChange{Resource: metadata.Resource{Kind: resourceKinds[requested.ResourceType], Name: requested.ResourceName}, Replace: replace}
 	if alteration.Resource.Kind == 0 {
 		return alteration, kafkaerr.New(kerr.InvalidRequest, "resources of type %s have no settings here", requested.ResourceType)
 	}
@@ -102,7 +102,7 @@ func newAlteration(requested kmsg.IncrementalAlterConfigsRequestResource, replac
 		}
 	}
 	for c, repeated := range distinct(requested.Configs, func(c kmsg.IncrementalAlterConfigsRequestResourceConfig) string { return c.Name }) {
-		edit := controller.Edit{Key: c.Name, Op: c.Op}
+		edit := controller.ConfigEdit{Key: c.Name, Op: c.Op}
 		switch {
 		case repeated:
 			return alteration, kafkaerr.New(kerr.InvalidRequest, "the request names the setting %.200q more than once", c.Name)

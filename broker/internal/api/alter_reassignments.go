@@ -14,7 +14,7 @@ func (s *connection) alterReassignments(ctx context.Context, request *kmsg.Alter
 	var reassignments []controller.Reassignment
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
-			ref := controller.PartitionRef{Topic: topic.Topic, Index: p.Partition}
+			ref := controller.TopicPartition{Topic: topic.Topic, Partition: p.Partition}
 			reassignments = append(reassignments, controller.Reassignment{Partition: ref, Target: p.Replicas, Cancel: p.Replicas == nil})
 		}
 	}

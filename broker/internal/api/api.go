@@ -108,7 +108,7 @@ func (s *Service) leader(ctx context.Context, topicName string, partition, leade
 	if topic == nil {
 		return nil, kerr.UnknownTopicOrPartition
 	}
-	return s.Replicas.Leader(ctx, metadata.PartitionKey{Topic: topic.ID, Index: partition}, leaderEpoch)
+	return s.Replicas.Leader(ctx, metadata.TopicIDPartition{Topic: topic.ID, Partition: partition}, leaderEpoch)
 }
 
 // endpoint is where this session's client reaches a live broker. One that is stopping is hidden

@@ -17,7 +17,7 @@ func (s *Service) automaticTopic(image *metadata.Image, name string) controller.
 	settings := s.settings()
 	// An internal topic has no more replicas than there are brokers, so that a small cluster works.
 	internal := func(partitions, replicas config.Key[int32], segmentBytes config.Key[int64]) controller.NewTopic {
-		brokers := int32(len(controller.Staying(image)))
+		brokers := int32(len(controller.NonDrainingBrokers(image)))
 		return controller.NewTopic{
 			Name: name, Partitions: partitions.Get(settings), ReplicationFactor: int16(min(replicas.Get(settings), brokers)),
 			Configs: map[string]string{

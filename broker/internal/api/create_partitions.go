@@ -15,7 +15,7 @@ func (s *connection) createPartitions(ctx context.Context, request *kmsg.CreateP
 	answer := func(topic string, err error) {
 		response.Topics = append(response.Topics, kmsg.CreatePartitionsResponseTopic{Topic: topic, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
 	}
-	var topics []controller.Growth
+	var topics []controller.NewPartitions
 	for requested, repeated := range distinct(request.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }) {
 		if repeated {
 			answer(requested.Topic, errRepeatedTopic)
@@ -25,7 +25,7 @@ func (s *connection) createPartitions(ctx context.Context, request *kmsg.CreateP
 			answer(requested.Topic, err)
 			continue
 		}
-		growth := controller.Growth{Topic: requested.Topic, Count: requested.Count}
+		growth := controller.NewPartitions{Topic: requested.Topic, Count: requested.Count}
 		if requested.Assignment != nil {
 			growth.Assignment = make([][]int32, len(requested.Assignment))
 		}

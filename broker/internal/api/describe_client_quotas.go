@@ -27,7 +27,7 @@ func (s *connection) describeClientQuotas(_ context.Context, request *kmsg.Descr
 	}
 	response := &kmsg.DescribeClientQuotasResponse{Entries: []kmsg.DescribeClientQuotasResponseEntry{}}
 	for quota := range s.Node.Image().Quotas() {
-		if e := quota.Entity; filter.passes(admin.UserEntity, e.User) && filter.passes(admin.ClientEntity, e.Client) && filter.passes(addressEntity, metadata.Selector{}) {
+		if e := quota.Entity; filter.passes(admin.UserEntity, e.User) && filter.passes(admin.ClientEntity, e.Client) && filter.passes(addressEntity, metadata.QuotaSelector{}) {
 			response.Entries = append(response.Entries, quotaEntry(quota))
 		}
 	}
@@ -56,24 +56,24 @@ func readQuotaFilter(request *kmsg.DescribeClientQuotasRequest) (quotaFilter, er
 	return f, nil
 }
 
-func (f quotaFilter) passes(entityType string, selector metadata.Selector) bool {
+func (f quotaFilter) passes(entityType string, selector metadata.QuotaSelector) bool {
 	switch c, requested := f.components[entityType]; {
 	case !requested:
-		return !f.strict || selector.Scope == metadata.Together
+		return !f.strict || selector.Scope == metadata.ScopeAll
 	case c.MatchType == kmsg.QuotasMatchTypeAny:
-		return selector.Scope != metadata.Together
+		return selector.Scope != metadata.ScopeAll
 	default:
 		return selector == selectorOf(c.Match)
 	}
 }
 
 func quotaEntry(quota *metadata.Quota) (entry kmsg.DescribeClientQuotasResponseEntry) {
-	addEntity := func(entityType string, selector metadata.Selector) {
+	addEntity := func(entityType string, selector metadata.QuotaSelector) {
 		part := kmsg.DescribeClientQuotasResponseEntryEntity{Type: entityType}
-		if selector.Scope == metadata.Named {
+		if selector.Scope == metadata.ScopeNamed {
 			part.Name = &selector.Name
 		}
-		if selector.Scope != metadata.Together {
+		if selector.Scope != metadata.ScopeAll {
 			entry.Entity = append(entry.Entity, part)
 		}
 	}

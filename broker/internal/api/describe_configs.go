@@ -47,7 +47,7 @@ func (s *connection) describeResource(resource kmsg.DescribeConfigsRequestResour
 		if topic == nil {
 			return nil, unknownTopic(name)
 		}
-		replicas := len(image.Partition(metadata.PartitionKey{Topic: topic.ID}).Original())
+		replicas := len(image.Partition(metadata.TopicIDPartition{Topic: topic.ID}).OriginalReplicas())
 		return s.describeTopic(image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: name}), replicas), nil
 	case kmsg.ConfigResourceTypeBroker:
 		if name == "" {

@@ -19,14 +19,14 @@ func (s *connection) describeLogDirs(_ context.Context, request *kmsg.DescribeLo
 	if err := s.authorize(opDescribe, auth.Cluster); err != nil {
 		return &kmsg.DescribeLogDirsResponse{ErrorCode: kafkaerr.Code(err)}
 	}
-	requested := map[controller.PartitionRef]bool{}
+	requested := map[controller.TopicPartition]bool{}
 	for _, topic := range request.Topics {
 		for _, index := range topic.Partitions {
-			requested[controller.PartitionRef{Topic: topic.Topic, Index: index}] = true
+			requested[controller.TopicPartition{Topic: topic.Topic, Partition: index}] = true
 		}
 	}
 	logs := slices.DeleteFunc(s.Store.Logs(), func(log *storage.Log) bool {
-		return request.Topics != nil && !requested[controller.PartitionRef{Topic: log.ID().Topic, Index: log.ID().Partition}]
+		return request.Topics != nil && !requested[controller.TopicPartition{Topic: log.ID().Topic, Partition: log.ID().Partition}]
 	})
 	slices.SortFunc(logs, func(a, b *storage.Log) int {
 		return cmp.Or(cmp.Compare(a.ID().Topic, b.ID().Topic), cmp.Compare(a.ID().Partition, b.ID().Partition))

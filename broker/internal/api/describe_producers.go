@@ -52,5 +52,5 @@ func (s *connection) localProducers(ctx context.Context, partition topicPartitio
 	if topic == nil {
 		return nil, unknownTopic(partition.topic)
 	}
-	return s.Replicas.Producers(ctx, metadata.PartitionKey{Topic: topic.ID, Index: partition.index})
+	return s.Replicas.Producers(ctx, metadata.TopicIDPartition{Topic: topic.ID, Partition: partition.index})
 }

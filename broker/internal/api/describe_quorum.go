@@ -48,7 +48,7 @@ func quorumPartition(quorum controller.Quorum, now time.Time) kmsg.DescribeQuoru
 	for _, member := range quorum.Members {
 		state := kmsg.DescribeQuorumResponseTopicPartitionReplicaState{ReplicaID: member.Broker, LogEndOffset: -1, LastFetchTimestamp: -1, LastCaughtUpTimestamp: -1}
 		if member.Heard {
-			state.LogEndOffset, state.LastFetchTimestamp = int64(member.Version), now.Add(-member.Silence).UnixMilli()
+			state.LogEndOffset, state.LastFetchTimestamp = int64(member.Version), now.Add(-member.SinceHeartbeat).UnixMilli()
 		}
 		if member.Version == quorum.Version {
 			state.LastCaughtUpTimestamp = state.LastFetchTimestamp

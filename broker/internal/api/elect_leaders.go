@@ -24,10 +24,10 @@ func (s *connection) electLeaders(ctx context.Context, request *kmsg.ElectLeader
 	if topics == nil && failure == nil {
 		topics = s.everyPartition()
 	}
-	var partitions []controller.PartitionRef
+	var partitions []controller.TopicPartition
 	for _, topic := range topics {
 		for _, index := range topic.Partitions {
-			partitions = append(partitions, controller.PartitionRef{Topic: topic.Topic, Index: index})
+			partitions = append(partitions, controller.TopicPartition{Topic: topic.Topic, Partition: index})
 		}
 	}
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)

@@ -137,7 +137,7 @@ func (s *connection) read(ctx context.Context, f *fetchSession, slot *fetchSlot,
 	if topic == nil {
 		return failure(unknown)
 	}
-	leader, err := s.Replicas.Leader(ctx, metadata.PartitionKey{Topic: topic.ID, Index: slot.partition}, slot.leaderEpoch)
+	leader, err := s.Replicas.Leader(ctx, metadata.TopicIDPartition{Topic: topic.ID, Partition: slot.partition}, slot.leaderEpoch)
 	if err != nil {
 		return failure(err)
 	}

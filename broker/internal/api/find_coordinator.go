@@ -57,7 +57,7 @@ func (s *connection) locateCoordinator(topicName string, result *kmsg.FindCoordi
 	}
 	at, ok := s.endpoint(image.Broker(partition.Leader))
 	if !ok {
-		return kafkaerr.New(kerr.CoordinatorNotAvailable, "partition %d of %s has no leader", partition.Key.Index, topicName)
+		return kafkaerr.New(kerr.CoordinatorNotAvailable, "partition %d of %s has no leader", partition.Key.Partition, topicName)
 	}
 	result.NodeID, result.Host, result.Port = partition.Leader, at.Host, at.Port
 	return nil

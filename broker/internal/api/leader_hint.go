@@ -26,7 +26,7 @@ func (s *connection) hintLeader(err error, topic *metadata.Topic, index int32) *
 		return nil
 	}
 	image := s.Node.Image()
-	partition := image.Partition(metadata.PartitionKey{Topic: topic.ID, Index: index})
+	partition := image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: index})
 	if partition == nil || moved && partition.Leader == s.Self.ID {
 		return nil
 	}

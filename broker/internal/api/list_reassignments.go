@@ -14,19 +14,19 @@ func (s *connection) listReassignments(_ context.Context, request *kmsg.ListPart
 	if err := s.authorize(opDescribe, auth.Cluster); err != nil {
 		return &kmsg.ListPartitionReassignmentsResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
 	}
-	requested := map[controller.PartitionRef]bool{}
+	requested := map[controller.TopicPartition]bool{}
 	for _, topic := range request.Topics {
 		for _, index := range topic.Partitions {
-			requested[controller.PartitionRef{Topic: topic.Topic, Index: index}] = true
+			requested[controller.TopicPartition{Topic: topic.Topic, Partition: index}] = true
 		}
 	}
 	response, image := kmsg.NewPtrListPartitionReassignmentsResponse(), s.Node.Image()
 	for topic := range image.Topics() {
 		result := kmsg.ListPartitionReassignmentsResponseTopic{Topic: topic.Name}
 		for p := range image.PartitionsOf(topic.ID) {
-			if p.Move != nil && (request.Topics == nil || requested[controller.PartitionRef{Topic: topic.Name, Index: p.Key.Index}]) {
+			if p.Reassignment != nil && (request.Topics == nil || requested[controller.TopicPartition{Topic: topic.Name, Partition: p.Key.Partition}]) {
 				result.Partitions = append(result.Partitions, kmsg.ListPartitionReassignmentsResponseTopicPartition{
-					Partition: p.Key.Index, Replicas: p.Replicas, AddingReplicas: p.Arriving(), RemovingReplicas: p.Move.Removing,
+					Partition: p.Key.Partition, Replicas: p.Replicas, AddingReplicas: p.AddingReplicas(), RemovingReplicas: p.Reassignment.Removing,
 				})
 			}
 		}

@@ -113,7 +113,7 @@ func describePartitions(image *metadata.Image, topic *metadata.Topic, listed map
 	unlisted := func(broker int32) bool { return !listed[broker] }
 	for p := range image.PartitionsOf(topic.ID) {
 		result := kmsg.MetadataResponseTopicPartition{
-			Partition: p.Key.Index, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
+			Partition: p.Key.Partition, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
 		}
 		for _, broker := range p.Replicas {
 			if unlisted(broker) {

@@ -127,7 +127,7 @@ func (p *pendingProduce) validate(ctx context.Context, request *kmsg.ProduceRequ
 	if topic == nil {
 		return kerr.UnknownTopicOrPartition
 	}
-	if w.leader, err = s.Replicas.Leader(ctx, metadata.PartitionKey{Topic: topic.ID, Index: w.result.Partition}, -1); err != nil {
+	if w.leader, err = s.Replicas.Leader(ctx, metadata.TopicIDPartition{Topic: topic.ID, Partition: w.result.Partition}, -1); err != nil {
 		return err
 	}
 	w.result.LogStartOffset = w.leader.LogStartOffset()

@@ -50,5 +50,5 @@ func (s *Service) offsetsPartition(ctx context.Context, group string) (txn.Parti
 	if partition == nil {
 		return txn.Partition{}, kerr.CoordinatorNotAvailable
 	}
-	return txn.Partition{Topic: metadata.OffsetsTopic, Index: partition.Key.Index}, nil
+	return txn.Partition{Topic: metadata.OffsetsTopic, Index: partition.Key.Partition}, nil
 }

@@ -15,15 +15,15 @@ const MaxNameBytes = 4096
 
 // ACL is one rule with its pattern. It crosses the cluster port.
 type ACL struct {
-	Pattern metadata.Pattern `cbor:"1,keyasint"`
-	Rule    metadata.Rule    `cbor:"2,keyasint"`
+	Pattern metadata.ResourcePattern `cbor:"1,keyasint"`
+	Rule    metadata.ACLEntry        `cbor:"2,keyasint"`
 }
 
 // NewACL refuses what could never apply to a request.
 func NewACL(c kmsg.CreateACLsRequestCreation) (ACL, error) {
 	acl := ACL{
-		metadata.Pattern{Type: c.ResourceType, Prefixed: c.ResourcePatternType == kmsg.ACLResourcePatternTypePrefixed, Name: c.ResourceName},
-		metadata.Rule{Principal: c.Principal, Host: c.Host, Operation: c.Operation, Deny: c.PermissionType == kmsg.ACLPermissionTypeDeny},
+		metadata.ResourcePattern{Type: c.ResourceType, Prefixed: c.ResourcePatternType == kmsg.ACLResourcePatternTypePrefixed, Name: c.ResourceName},
+		metadata.ACLEntry{Principal: c.Principal, Host: c.Host, Operation: c.Operation, Deny: c.PermissionType == kmsg.ACLPermissionTypeDeny},
 	}
 	_, hostErr := parseHost(c.Host)
 	var problem string
@@ -84,13 +84,13 @@ func (f Filter) Check() error {
 func (f Filter) Select(image *metadata.Image) (acls []ACL) {
 	lists := image.AccessLists()
 	if f.ResourceName != nil && f.ResourceType != kmsg.ACLResourceTypeAny {
-		lists = image.AccessListsOver(f.ResourceType, *f.ResourceName)
+		lists = image.MatchingAccessLists(f.ResourceType, *f.ResourceName)
 	}
 	for list := range lists {
 		if !f.matchesPattern(ACL{Pattern: list.Pattern}) {
 			continue
 		}
-		for _, rule := range list.Rules {
+		for _, rule := range list.Entries {
 			if acl := (ACL{list.Pattern, rule}); f.matchesRule(acl) {
 				acls = append(acls, acl)
 			}
@@ -104,7 +104,7 @@ func (f Filter) matchesPattern(a ACL) bool {
 	case f.ResourceType != kmsg.ACLResourceTypeAny && f.ResourceType != a.Pattern.Type:
 		return false
 	case f.ResourcePatternType == kmsg.ACLResourcePatternTypeMatch:
-		return f.ResourceName == nil || a.Pattern.Selects(*f.ResourceName)
+		return f.ResourceName == nil || a.Pattern.Matches(*f.ResourceName)
 	}
 	return matches(f.ResourceName, a.Pattern.Name) && (f.ResourcePatternType == kmsg.ACLResourcePatternTypeAny || f.ResourcePatternType == a.PatternType())
 }

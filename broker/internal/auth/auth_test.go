@@ -19,14 +19,14 @@ import (
 )
 
 func imageOf(acls []ACL) *metadata.Image {
-	rules := map[metadata.Pattern][]metadata.Rule{}
+	rules := map[metadata.ResourcePattern][]metadata.ACLEntry{}
 	for _, acl := range acls {
 		rules[acl.Pattern] = append(rules[acl.Pattern], acl.Rule)
 	}
 	var records []metadata.Record
 	for pattern, list := range rules {
-		slices.SortFunc(list, metadata.Rule.Compare)
-		records = append(records, metadata.Record{AccessList: &metadata.AccessList{Pattern: pattern, Rules: slices.Compact(list)}})
+		slices.SortFunc(list, metadata.ACLEntry.Compare)
+		records = append(records, metadata.Record{AccessList: &metadata.AccessList{Pattern: pattern, Entries: slices.Compact(list)}})
 	}
 	image, _ := metadata.NewImage().Apply(1, records)
 	return image
@@ -61,7 +61,7 @@ func TestDecisionsMatchAScanOfAllACLs(t *testing.T) {
 	alice := Caller{"User:alice", netip.MustParseAddr("::ffff:10.0.0.1")}
 	rapid.Check(t, func(t *rapid.T) {
 		acls := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) ACL {
-			return ACL{metadata.Pattern{Type: kinds.Draw(t, ""), Prefixed: rapid.Bool().Draw(t, ""), Name: names.Draw(t, "")}, metadata.Rule{
+			return ACL{metadata.ResourcePattern{Type: kinds.Draw(t, ""), Prefixed: rapid.Bool().Draw(t, ""), Name: names.Draw(t, "")}, metadata.ACLEntry{
 				Principal: rapid.SampledFrom([]string{"User:alice", "User:bob", "User:*"}).Draw(t, ""),
 				Host:      rapid.SampledFrom([]string{"*", "10.0.0.1", "10.0.0.0/8", "10.0.0.2"}).Draw(t, ""),
 				Operation: rapid.SampledFrom(operations).Draw(t, ""), Deny: rapid.IntRange(0, 3).Draw(t, "") == 3,
@@ -79,12 +79,12 @@ func TestDecisionsMatchAScanOfAllACLs(t *testing.T) {
 }
 
 func TestADenialOfAPrefixLeavesNoTopicUnderIt(t *testing.T) {
-	rule := metadata.Rule{Principal: "User:alice", Host: "*", Operation: kmsg.ACLOperationWrite}
+	rule := metadata.ACLEntry{Principal: "User:alice", Host: "*", Operation: kmsg.ACLOperationWrite}
 	denial := rule
 	denial.Deny = true
 	image := imageOf([]ACL{
-		{metadata.Pattern{Type: kmsg.ACLResourceTypeTopic, Prefixed: true, Name: "app-"}, rule},
-		{metadata.Pattern{Type: kmsg.ACLResourceTypeTopic, Prefixed: true, Name: "a"}, denial},
+		{metadata.ResourcePattern{Type: kmsg.ACLResourceTypeTopic, Prefixed: true, Name: "app-"}, rule},
+		{metadata.ResourcePattern{Type: kmsg.ACLResourceTypeTopic, Prefixed: true, Name: "a"}, denial},
 	})
 	require.False(t, new(Authorizer).AllowsAnyOfType(image, Caller{Principal: "User:alice"}, kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTopic))
 }

@@ -63,7 +63,7 @@ func (a *Authorizer) Allows(image *metadata.Image, caller Caller, operation kmsg
 		return true
 	}
 	hasACL, allowed := false, false
-	for list := range image.AccessListsOver(resource.Type, resource.Name) {
+	for list := range image.MatchingAccessLists(resource.Type, resource.Name) {
 		hasACL = true
 		for _, principal := range [...]string{caller.Principal, everyone} {
 			for _, rule := range rulesOf(list, principal) {
@@ -99,17 +99,17 @@ func (a *Authorizer) AllowsAnyOfType(image *metadata.Image, caller Caller, opera
 	return false
 }
 
-func rulesOf(list *metadata.AccessList, principal string) []metadata.Rule {
-	first, _ := slices.BinarySearchFunc(list.Rules, principal, func(r metadata.Rule, p string) int { return strings.Compare(r.Principal, p) })
+func rulesOf(list *metadata.AccessList, principal string) []metadata.ACLEntry {
+	first, _ := slices.BinarySearchFunc(list.Entries, principal, func(r metadata.ACLEntry, p string) int { return strings.Compare(r.Principal, p) })
 	end := first
-	for end < len(list.Rules) && list.Rules[end].Principal == principal {
+	for end < len(list.Entries) && list.Entries[end].Principal == principal {
 		end++
 	}
-	return list.Rules[first:end]
+	return list.Entries[first:end]
 }
 
 // matchesOperation lets an allowance, but no denial, imply the operation that only looks.
-func matchesOperation(rule metadata.Rule, operation kmsg.ACLOperation) bool {
+func matchesOperation(rule metadata.ACLEntry, operation kmsg.ACLOperation) bool {
 	switch rule.Operation {
 	case operation, kmsg.ACLOperationAll:
 		return true

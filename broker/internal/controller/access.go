@@ -36,13 +36,13 @@ func (c *Client) DeleteACLs(ctx context.Context, acls []auth.ACL) error {
 }
 
 func createACLs(d *draft, acls []auth.ACL) (none, error) {
-	d.reviseRules(acls, func(present, named []metadata.Rule) []metadata.Rule {
-		return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(present, named)), metadata.Rule.Compare))
+	d.reviseRules(acls, func(present, named []metadata.ACLEntry) []metadata.ACLEntry {
+		return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(present, named)), metadata.ACLEntry.Compare))
 	})
-	if count := d.image.RuleCount(); count > maxACLs {
+	if count := d.image.ACLCount(); count > maxACLs {
 		return none{}, kafkaerr.New(kerr.PolicyViolation, "the cluster would have %d ACLs, and its limit is %d", count, maxACLs)
 	}
-	checked := map[metadata.Pattern]bool{}
+	checked := map[metadata.ResourcePattern]bool{}
 	for _, acl := range acls {
 		if !checked[acl.Pattern] && textBytes(d.image.AccessList(acl.Pattern)) > maxPatternBytes {
 			return none{}, kafkaerr.New(kerr.PolicyViolation, "the principals and hosts of one pattern would have over %d bytes", maxPatternBytes)
@@ -53,17 +53,17 @@ func createACLs(d *draft, acls []auth.ACL) (none, error) {
 }
 
 func textBytes(list *metadata.AccessList) (size int) {
-	for _, rule := range list.Rules {
+	for _, rule := range list.Entries {
 		size += len(rule.Principal) + len(rule.Host)
 	}
 	return size
 }
 
 func deleteACLs(d *draft, acls []auth.ACL) (none, error) {
-	d.reviseRules(acls, func(present, named []metadata.Rule) []metadata.Rule {
-		slices.SortFunc(named, metadata.Rule.Compare)
-		return slices.DeleteFunc(slices.Clone(present), func(rule metadata.Rule) bool {
-			_, doomed := slices.BinarySearchFunc(named, rule, metadata.Rule.Compare)
+	d.reviseRules(acls, func(present, named []metadata.ACLEntry) []metadata.ACLEntry {
+		slices.SortFunc(named, metadata.ACLEntry.Compare)
+		return slices.DeleteFunc(slices.Clone(present), func(rule metadata.ACLEntry) bool {
+			_, doomed := slices.BinarySearchFunc(named, rule, metadata.ACLEntry.Compare)
 			return doomed
 		})
 	})
@@ -71,19 +71,19 @@ func deleteACLs(d *draft, acls []auth.ACL) (none, error) {
 }
 
 // reviseRules writes each pattern's list once, however many of the ACLs belong to it.
-func (d *draft) reviseRules(acls []auth.ACL, revise func(present, named []metadata.Rule) []metadata.Rule) {
-	named := map[metadata.Pattern][]metadata.Rule{}
+func (d *draft) reviseRules(acls []auth.ACL, revise func(present, named []metadata.ACLEntry) []metadata.ACLEntry) {
+	named := map[metadata.ResourcePattern][]metadata.ACLEntry{}
 	for _, acl := range acls {
 		named[acl.Pattern] = append(named[acl.Pattern], acl.Rule)
 	}
 	var records []metadata.Record
-	for _, pattern := range slices.SortedFunc(maps.Keys(named), metadata.Pattern.Compare) {
-		var present []metadata.Rule
+	for _, pattern := range slices.SortedFunc(maps.Keys(named), metadata.ResourcePattern.Compare) {
+		var present []metadata.ACLEntry
 		if list := d.image.AccessList(pattern); list != nil {
-			present = list.Rules
+			present = list.Entries
 		}
 		if rules := revise(present, named[pattern]); !slices.Equal(rules, present) {
-			records = append(records, metadata.Record{AccessList: &metadata.AccessList{Pattern: pattern, Rules: rules}})
+			records = append(records, metadata.Record{AccessList: &metadata.AccessList{Pattern: pattern, Entries: rules}})
 		}
 	}
 	d.write(records...)

@@ -19,24 +19,24 @@ import (
 // maxSettingBytes keeps a value within what every version of DescribeConfigs can carry.
 const maxSettingBytes = math.MaxInt16
 
-// Alteration changes one resource's overrides, all or not at all.
-type Alteration struct {
+// ConfigChange changes one resource's overrides, all or not at all.
+type ConfigChange struct {
 	Resource metadata.Resource `cbor:"1,keyasint"`
 	// Replace drops the overrides that there are first.
-	Replace bool   `cbor:"2,keyasint,omitempty"`
-	Edits   []Edit `cbor:"3,keyasint,omitempty"`
+	Replace bool         `cbor:"2,keyasint,omitempty"`
+	Edits   []ConfigEdit `cbor:"3,keyasint,omitempty"`
 }
 
-// Edit changes one setting.
-type Edit struct {
+// ConfigEdit changes one setting.
+type ConfigEdit struct {
 	Key   string                        `cbor:"1,keyasint"`
 	Op    kmsg.IncrementalAlterConfigOp `cbor:"2,keyasint,omitempty"`
 	Value string                        `cbor:"3,keyasint,omitempty"`
 }
 
 type alterConfigsRequest struct {
-	Alterations  []Alteration `cbor:"1,keyasint,omitempty"`
-	ValidateOnly bool         `cbor:"2,keyasint,omitempty"`
+	Alterations  []ConfigChange `cbor:"1,keyasint,omitempty"`
+	ValidateOnly bool           `cbor:"2,keyasint,omitempty"`
 }
 
 var alterConfigsOp = define("alter-configs", everyBroker, alterConfigs)
@@ -44,7 +44,7 @@ var alterConfigsOp = define("alter-configs", everyBroker, alterConfigs)
 var clusterDefaults = metadata.Resource{Kind: metadata.BrokerResource}
 
 // AlterConfigs returns a refusal, or nil, for each alteration.
-func (c *Client) AlterConfigs(ctx context.Context, alterations []Alteration, validateOnly bool) ([]*kafkaerr.Error, error) {
+func (c *Client) AlterConfigs(ctx context.Context, alterations []ConfigChange, validateOnly bool) ([]*kafkaerr.Error, error) {
 	return alterConfigsOp.call(ctx, c, alterConfigsRequest{alterations, validateOnly})
 }
 
@@ -59,7 +59,7 @@ func alterConfigs(d *draft, request alterConfigsRequest) ([]*kafkaerr.Error, err
 	return refusals, nil
 }
 
-func alter(d *draft, a Alteration) error {
+func alter(d *draft, a ConfigChange) error {
 	if err := checkResource(d.image, a.Resource); err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func brokerResource(id int32) metadata.Resource {
 	return metadata.Resource{Kind: metadata.BrokerResource, Name: strconv.Itoa(int(id))}
 }
 
-func edited(d *draft, a Alteration) (map[string]string, error) {
+func edited(d *draft, a ConfigChange) (map[string]string, error) {
 	values := map[string]string{}
 	if !a.Replace {
 		maps.Copy(values, d.image.Overrides(a.Resource))
@@ -125,7 +125,7 @@ func edited(d *draft, a Alteration) (map[string]string, error) {
 }
 
 // editList leaves repeats and blanks to the check of the result, which drops them.
-func editList(list string, edit Edit) string {
+func editList(list string, edit ConfigEdit) string {
 	if edit.Op == kmsg.IncrementalAlterConfigOpAppend {
 		return list + "," + edit.Value
 	}

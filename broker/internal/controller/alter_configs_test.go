@@ -14,12 +14,12 @@ import (
 
 // alter takes edits such as key=value, key+=item, key-=item, and a key alone to delete it.
 func (w *world) alter(resource metadata.Resource, edits ...string) error {
-	alteration := Alteration{Resource: resource}
+	alteration := ConfigChange{Resource: resource}
 	for _, text := range edits {
-		edit := Edit{Key: text, Op: kmsg.IncrementalAlterConfigOpDelete}
+		edit := ConfigEdit{Key: text, Op: kmsg.IncrementalAlterConfigOpDelete}
 		for op, sign := range []string{kmsg.IncrementalAlterConfigOpSet: "=", kmsg.IncrementalAlterConfigOpAppend: "+=", kmsg.IncrementalAlterConfigOpSubtract: "-="} {
 			if key, value, found := strings.Cut(text, sign); found && sign != "" {
-				edit = Edit{key, kmsg.IncrementalAlterConfigOp(op), value}
+				edit = ConfigEdit{key, kmsg.IncrementalAlterConfigOp(op), value}
 			}
 		}
 		alteration.Edits = append(alteration.Edits, edit)

@@ -13,9 +13,9 @@ import (
 
 var claimLogsOp = define("claim-logs", caller, claimLogs)
 
-// ClaimLogs makes the broker a replica of recovering partitions, and ends its being awaited. It
+// ReportLogs makes the broker a replica of recovering partitions, and ends its being awaited. It
 // does neither, and returns false, if one of them is no longer recovering.
-func (c *Client) ClaimLogs(ctx context.Context, broker int32, brokerEpoch int64, logs []metadata.LogEnd) (bool, error) {
+func (c *Client) ReportLogs(ctx context.Context, broker int32, brokerEpoch int64, logs []metadata.LogEnd) (bool, error) {
 	return claimLogsOp.call(ctx, c, report[metadata.LogEnd]{process{broker, brokerEpoch}, logs})
 }
 
@@ -32,8 +32,8 @@ func claimLogs(d *draft, request report[metadata.LogEnd]) (bool, error) {
 		}
 		r := revise(partition)
 		// The log has been through a recovery that the metadata predates.
-		if log.Epoch >= r.LeaderEpoch {
-			r.LeaderEpoch = log.Epoch + min(claimMargin, (math.MaxInt32-log.Epoch)/2)
+		if log.LastEpoch >= r.LeaderEpoch {
+			r.LeaderEpoch = log.LastEpoch + min(claimMargin, (math.MaxInt32-log.LastEpoch)/2)
 		}
 		if !slices.Contains(r.Replicas, broker.ID) {
 			r.adopt(broker.ID)
@@ -42,8 +42,8 @@ func claimLogs(d *draft, request report[metadata.LogEnd]) (bool, error) {
 		}
 		revised.add(r)
 	}
-	if broker.Awaited {
-		broker.Awaited = false
+	if broker.PendingLogReport {
+		broker.PendingLogReport = false
 		revised = append(revised, metadata.Record{Broker: &broker})
 	}
 	d.write(revised...)
@@ -55,11 +55,11 @@ const claimMargin = 1000
 
 // adopt adds a replica and drops none: which copies are the good ones is not known yet.
 func (r *revision) adopt(id int32) {
-	r.Replicas = slices.Insert(slices.Clone(r.Replicas), len(r.Target()), id)
-	if r.Move != nil {
-		move := *r.Move
+	r.Replicas = slices.Insert(slices.Clone(r.Replicas), len(r.TargetReplicas()), id)
+	if r.Reassignment != nil {
+		move := *r.Reassignment
 		move.Original = append(slices.Clip(move.Original), id)
-		r.Move = &move
+		r.Reassignment = &move
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 )
 
 // recovering leaves every broker fenced and awaited, and the partition without a candidate.
-func (w *world) recovering(key metadata.PartitionKey) {
+func (w *world) recovering(key metadata.TopicIDPartition) {
 	for old := range w.image.Brokers() {
 		broker := *old
-		broker.State, broker.Awaited = metadata.Fenced, true
+		broker.State, broker.PendingLogReport = metadata.Fenced, true
 		w.write(metadata.Record{Broker: &broker})
 	}
 	p := *w.image.Partition(key)
@@ -30,7 +30,7 @@ func TestARecoveringPartitionWaitsForEveryBroker(t *testing.T) {
 	w := newWorld(t, 3)
 	key := w.partitionOn([]int32{1}, "unclean.leader.election.enable=true")
 	w.recovering(key)
-	ends := map[int32]metadata.LogEnd{1: {Epoch: -1}, 3: {Epoch: 7, Offset: 50}}
+	ends := map[int32]metadata.LogEnd{1: {LastEpoch: -1}, 3: {LastEpoch: 7, Offset: 50}}
 	for _, id := range []int32{1, 2} {
 		require.True(t, w.claim(id))
 		w.unfence(id)
@@ -39,9 +39,9 @@ func TestARecoveringPartitionWaitsForEveryBroker(t *testing.T) {
 	require.Equal(t, "leader -1@100 isr [] eligible []", w.show(key))
 
 	w.restart(3, true)
-	require.True(t, w.image.Broker(3).Awaited, "registering is not claiming")
-	require.True(t, w.claim(3, metadata.LogEnd{Key: key, Epoch: 7}))
-	require.False(t, w.image.Broker(3).Awaited)
+	require.True(t, w.image.Broker(3).PendingLogReport, "registering is not claiming")
+	require.True(t, w.claim(3, metadata.LogEnd{Key: key, LastEpoch: 7}))
+	require.False(t, w.image.Broker(3).PendingLogReport)
 	w.unfence(3)
 	electLongestLogs(w.draft, w.inquiry(key, ends))
 	require.Equal(t, "leader 3@101 isr [3] eligible []", w.show(key))
@@ -59,11 +59,11 @@ func TestAClaimRaisesTheEpochAndOutlastsAMove(t *testing.T) {
 	w.write(metadata.Record{Partition: r.finishIfChanged()})
 	w.recovering(key)
 
-	require.True(t, w.claim(3, metadata.LogEnd{Key: key, Epoch: 100}))
+	require.True(t, w.claim(3, metadata.LogEnd{Key: key, LastEpoch: 100}))
 	p := w.image.Partition(key)
 	require.Greater(t, p.LeaderEpoch, int32(100))
-	require.Equal(t, []int32{2, 3}, p.Target())
-	require.Equal(t, []int32{1, 3}, p.Original())
+	require.Equal(t, []int32{2, 3}, p.TargetReplicas())
+	require.Equal(t, []int32{1, 3}, p.OriginalReplicas())
 }
 
 func TestRemovingAnAwaitedBrokerNeedsConsent(t *testing.T) {

@@ -22,21 +22,21 @@ type Options struct {
 	Port     *peer.Port
 	Settings *config.Settings
 	Logger   *zap.Logger
-	// Founding gives the log's first record. Only the founder ever leads an empty log.
-	Founding func() metadata.Cluster
+	// InitialCluster gives the log's first record. Only the founder ever leads an empty log.
+	InitialCluster func() metadata.Cluster
 	// LogEnds answers the controller, wherever it runs, about this broker's replicas.
-	LogEnds func(keys []metadata.PartitionKey) (brokerEpoch int64, ends []metadata.LogEnd)
+	LogEnds func(keys []metadata.TopicIDPartition) (brokerEpoch int64, ends []metadata.LogEnd)
 	// LogSizes measures this broker's replicas, for plans.
 	LogSizes func() []LogSize
-	// LastStatus is the last answer to this node's heartbeats and its age, or zero.
-	LastStatus func() (Status, time.Duration)
+	// LastHeartbeatResponse is the last answer to this node's heartbeats and its age, or zero.
+	LastHeartbeatResponse func() (HeartbeatResponse, time.Duration)
 }
 
 // Controller runs on every node, and acts while its node leads the metadata log.
 type Controller struct {
 	Options
-	Tally Tally
-	term  atomic.Pointer[term]
+	Metrics Metrics
+	term    atomic.Pointer[term]
 	// changed is raised when term, or the leadership behind it, changes.
 	changed notify.Signal
 	outage  atomic.Pointer[error]
@@ -91,12 +91,12 @@ func (c *Controller) lead(ctx context.Context, number uint64) error {
 		return err
 	}
 	if image := c.Log.Image(); image.Cluster().ID == "" {
-		if err := c.Log.Propose(ctx, number, image.Version(), []metadata.Record{{Cluster: new(c.Founding())}}); err != nil {
+		if err := c.Log.Propose(ctx, number, image.Version(), []metadata.Record{{Cluster: new(c.InitialCluster())}}); err != nil {
 			return err
 		}
 	}
 	c.Logger.Info("this broker is the controller", zap.Uint64("term", number))
-	t := beginTerm(ctx, c.Options, number, &c.Tally)
+	t := beginTerm(ctx, c.Options, number, &c.Metrics)
 	c.term.Store(t)
 	defer c.term.Store(nil)
 	c.changed.Raise()

@@ -11,8 +11,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Growth raises a topic's partition count to Count.
-type Growth struct {
+// NewPartitions raises a topic's partition count to Count.
+type NewPartitions struct {
 	Topic string `cbor:"1,keyasint"`
 	Count int32  `cbor:"2,keyasint"`
 	// Assignment is that of the new partitions, or nil to leave it to the cluster.
@@ -34,7 +34,7 @@ var (
 
 // CreatePartitions returns a refusal, or nil, for each topic. It first has the assignments worked
 // out and then asks for exactly those, so that a repeat knows its own partitions.
-func (c *Client) CreatePartitions(ctx context.Context, topics []Growth, validateOnly bool) ([]*kafkaerr.Error, error) {
+func (c *Client) CreatePartitions(ctx context.Context, topics []NewPartitions, validateOnly bool) ([]*kafkaerr.Error, error) {
 	extensions, err := planGrowthOp.call(ctx, c, topics)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func (c *Client) CreatePartitions(ctx context.Context, topics []Growth, validate
 	return refusals, nil
 }
 
-func planGrowth(d *draft, topics []Growth) ([]extension, error) {
+func planGrowth(d *draft, topics []NewPartitions) ([]extension, error) {
 	// Each topic is placed in view of those before it.
 	trial := topicCreator{draft: &draft{image: d.image, static: d.static}, allowance: maxRequestPartitions}
 	extensions := make([]extension, len(topics))
@@ -65,7 +65,7 @@ func planGrowth(d *draft, topics []Growth) ([]extension, error) {
 	return extensions, nil
 }
 
-func (t *topicCreator) planGrowth(growth Growth) (extension, error) {
+func (t *topicCreator) planGrowth(growth NewPartitions) (extension, error) {
 	image := t.draft.image
 	topic, refused := findTopic(image, TopicRef{Name: growth.Topic})
 	if refused != nil {
@@ -97,7 +97,7 @@ func growthCandidates(image *metadata.Image, topic metadata.TopicID) []*candidat
 	brokers := placementCandidates(image)
 	for partition := range image.PartitionsOf(topic) {
 		for _, broker := range brokers {
-			switch slices.Index(partition.Target(), broker.id) {
+			switch slices.Index(partition.TargetReplicas(), broker.id) {
 			case -1:
 			case 0:
 				broker.leads++
@@ -111,7 +111,7 @@ func growthCandidates(image *metadata.Image, topic metadata.TopicID) []*candidat
 }
 
 func factorOf(image *metadata.Image, topic metadata.TopicID) int {
-	return len(image.Partition(metadata.PartitionKey{Topic: topic}).Target())
+	return len(image.Partition(metadata.TopicIDPartition{Topic: topic}).TargetReplicas())
 }
 
 func extendTopics(d *draft, extensions []extension) ([]*kafkaerr.Error, error) {
@@ -127,8 +127,8 @@ func extendTopics(d *draft, extensions []extension) ([]*kafkaerr.Error, error) {
 
 func (e extension) done(image *metadata.Image) bool {
 	for i, replicas := range e.Assignment {
-		partition := image.Partition(metadata.PartitionKey{Topic: e.Topic, Index: e.First + int32(i)})
-		if partition == nil || !slices.Equal(partition.Original(), replicas) {
+		partition := image.Partition(metadata.TopicIDPartition{Topic: e.Topic, Partition: e.First + int32(i)})
+		if partition == nil || !slices.Equal(partition.OriginalReplicas(), replicas) {
 			return false
 		}
 	}

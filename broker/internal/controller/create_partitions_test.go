@@ -11,8 +11,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (w *world) planGrowth(growth Growth) []extension {
-	extensions, err := planGrowth(w.draft, []Growth{growth})
+func (w *world) planGrowth(growth NewPartitions) []extension {
+	extensions, err := planGrowth(w.draft, []NewPartitions{growth})
 	require.NoError(w.t, err)
 	return extensions
 }
@@ -28,17 +28,17 @@ func TestBadGrowthIsRefused(t *testing.T) {
 	w.partitionOn([]int32{1, 2})
 	w.create(assigned(metadata.OffsetsTopic, []int32{1}))
 	for _, test := range []struct {
-		growth Growth
+		growth NewPartitions
 		want   *kerr.Error
 	}{
-		{Growth{"missing", 2, nil}, kerr.UnknownTopicOrPartition},
-		{Growth{metadata.OffsetsTopic, 2, nil}, kerr.InvalidRequest},
-		{Growth{"t", 1, nil}, kerr.InvalidPartitions},
-		{Growth{"t", -1 << 31, nil}, kerr.InvalidPartitions},
-		{Growth{"t", 1 << 30, nil}, kerr.InvalidPartitions},
-		{Growth{"t", 2, [][]int32{}}, kerr.InvalidReplicaAssignment},
-		{Growth{"t", 2, [][]int32{{1}}}, kerr.InvalidReplicaAssignment},
-		{Growth{"t", 2, [][]int32{{1, 9}}}, kerr.InvalidReplicaAssignment},
+		{NewPartitions{"missing", 2, nil}, kerr.UnknownTopicOrPartition},
+		{NewPartitions{metadata.OffsetsTopic, 2, nil}, kerr.InvalidRequest},
+		{NewPartitions{"t", 1, nil}, kerr.InvalidPartitions},
+		{NewPartitions{"t", -1 << 31, nil}, kerr.InvalidPartitions},
+		{NewPartitions{"t", 1 << 30, nil}, kerr.InvalidPartitions},
+		{NewPartitions{"t", 2, [][]int32{}}, kerr.InvalidReplicaAssignment},
+		{NewPartitions{"t", 2, [][]int32{{1}}}, kerr.InvalidReplicaAssignment},
+		{NewPartitions{"t", 2, [][]int32{{1, 9}}}, kerr.InvalidReplicaAssignment},
 	} {
 		require.ErrorIs(t, w.extend(w.planGrowth(test.growth)), test.want, test.growth)
 	}
@@ -48,7 +48,7 @@ func TestBadGrowthIsRefused(t *testing.T) {
 func TestGrowthIsSafeToRepeatButLosesToARival(t *testing.T) {
 	w := newWorld(t, 3)
 	w.partitionOn([]int32{1})
-	own, rival := w.planGrowth(Growth{"t", 2, [][]int32{{2}}}), w.planGrowth(Growth{"t", 2, [][]int32{{3}}})
+	own, rival := w.planGrowth(NewPartitions{"t", 2, [][]int32{{2}}}), w.planGrowth(NewPartitions{"t", 2, [][]int32{{3}}})
 	require.Nil(t, w.extend(own))
 	require.Nil(t, w.extend(own))
 	require.ErrorIs(t, w.extend(rival), kerr.InvalidPartitions)
@@ -62,7 +62,7 @@ func TestATopicThatGrowsKeepsItsLeadersEven(t *testing.T) {
 		w.create(NewTopic{Name: "t", Partitions: count, ReplicationFactor: int16(rapid.IntRange(1, brokers).Draw(t, "factor"))})
 		for _, more := range rapid.SliceOfN(rapid.Int32Range(1, 9), 1, 4).Draw(t, "steps") {
 			count += more
-			require.Nil(t, w.extend(w.planGrowth(Growth{Topic: "t", Count: count})))
+			require.Nil(t, w.extend(w.planGrowth(NewPartitions{Topic: "t", Count: count})))
 			for broker := range w.image.Brokers() {
 				require.InDelta(t, float64(count)/float64(brokers), w.image.Load(broker.ID).Preferred, 0.99)
 			}

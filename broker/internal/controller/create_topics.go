@@ -126,7 +126,7 @@ func (t *topicCreator) create(c creation) (TopicResult, error) {
 	t.allowance -= len(assignment)
 	topic := &metadata.Topic{ID: c.ID, Name: name, PartitionCount: int32(len(assignment))}
 	if factor := len(assignment[0]); factor < defaultFactor && t.takesDefaultFactor(c.Topic) && d.image.Cluster().Level >= growthLevel {
-		topic.InitialFactor = int32(factor)
+		topic.InitialReplicationFactor = int32(factor)
 	}
 	records := []metadata.Record{{Topic: topic}}
 	if len(overrides) > 0 {
@@ -150,8 +150,8 @@ func newPartitions(d *draft, topic metadata.TopicID, first int32, assignment [][
 	for i, replicas := range assignment {
 		isr := filter(replicas, d.live)
 		records = append(records, metadata.Record{Partition: &metadata.Partition{
-			Key: metadata.PartitionKey{Topic: topic, Index: first + int32(i)}, Replicas: replicas, Leader: isr[0], ISR: isr, MinISR: minISR,
-			Created: created,
+			Key: metadata.TopicIDPartition{Topic: topic, Partition: first + int32(i)}, Replicas: replicas, Leader: isr[0], ISR: isr, MinISR: minISR,
+			CreatedVersion: created,
 		}})
 	}
 	return records

@@ -97,7 +97,7 @@ func deleteTopics(d *draft, ids []metadata.TopicID) (none, error) {
 		}
 		holders := map[int32]bool{}
 		for partition := range d.image.PartitionsOf(id) {
-			for _, broker := range slices.Concat(partition.Replicas, partition.Former) {
+			for _, broker := range slices.Concat(partition.Replicas, partition.RemovedReplicas) {
 				if d.image.Broker(broker) != nil {
 					holders[broker] = true
 				}

@@ -14,17 +14,17 @@ import (
 )
 
 type electionRequest struct {
-	Partitions []PartitionRef `cbor:"1,keyasint,omitempty"`
-	Unclean    bool           `cbor:"2,keyasint,omitempty"`
+	Partitions []TopicPartition `cbor:"1,keyasint,omitempty"`
+	Unclean    bool             `cbor:"2,keyasint,omitempty"`
 
-	inquiries map[metadata.PartitionKey]inquiry
+	inquiries map[metadata.TopicIDPartition]inquiry
 }
 
 var electLeadersOp = define("elect-leaders", everyBroker, electLeaders)
 
 // ElectLeaders elects the preferred leaders or, if unclean, gives each partition that has no leader
 // the live replica with the longest log. It returns a refusal, or nil, for each partition.
-func (c *Client) ElectLeaders(ctx context.Context, partitions []PartitionRef, unclean bool) ([]*kafkaerr.Error, error) {
+func (c *Client) ElectLeaders(ctx context.Context, partitions []TopicPartition, unclean bool) ([]*kafkaerr.Error, error) {
 	return electLeadersOp.call(ctx, c, electionRequest{Partitions: partitions, Unclean: unclean})
 }
 
@@ -42,8 +42,8 @@ func (e *electionRequest) askLogEnds(ctx context.Context, t *term) {
 	defer cancel()
 	for backoff := (notify.Backoff{Limit: 250 * time.Millisecond}); ; {
 		view := t.newDraft()
-		questions := map[int32][]metadata.PartitionKey{}
-		e.inquiries = map[metadata.PartitionKey]inquiry{}
+		questions := map[int32][]metadata.TopicIDPartition{}
+		e.inquiries = map[metadata.TopicIDPartition]inquiry{}
 		for _, ref := range e.Partitions {
 			if partition, err := ref.find(view.image); err == nil && partition.Leader == metadata.NoBroker {
 				for _, id := range filter(partition.Replicas, view.live) {
@@ -65,7 +65,7 @@ func (e *electionRequest) askLogEnds(ctx context.Context, t *term) {
 func electLeaders(d *draft, request electionRequest) ([]*kafkaerr.Error, error) {
 	var revised revisions
 	refusals := make([]*kafkaerr.Error, len(request.Partitions))
-	elected := map[PartitionRef]bool{}
+	elected := map[TopicPartition]bool{}
 	for i, ref := range request.Partitions {
 		partition, err := ref.find(d.image)
 		if refusals[i] = kafkaerr.Of(err); err != nil || elected[ref] {
@@ -107,7 +107,7 @@ func electUnclean(d *draft, r *revision, q inquiry) *kafkaerr.Error {
 		return kafkaerr.New(kerr.ElectionNotNeeded, "the partition has a leader")
 	case len(live) == 0:
 		return kafkaerr.New(kerr.EligibleLeadersNotAvailable, "none of the brokers %v is live", r.Replicas)
-	case q.partition == nil || q.partition.Epoch != r.Epoch || q.longest(d, live) == metadata.NoBroker:
+	case q.partition == nil || q.partition.PartitionEpoch != r.PartitionEpoch || q.longest(d, live) == metadata.NoBroker:
 		return kafkaerr.New(kerr.EligibleLeadersNotAvailable, "not all of the live brokers %v have said how long their logs are; try again", live)
 	}
 	r.electAlone(q.longest(d, live), q)

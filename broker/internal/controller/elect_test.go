@@ -12,7 +12,7 @@ import (
 )
 
 func (w *world) electFirst(unclean bool, inquiries ...inquiry) *kafkaerr.Error {
-	request := electionRequest{Partitions: []PartitionRef{first}, Unclean: unclean, inquiries: map[metadata.PartitionKey]inquiry{}}
+	request := electionRequest{Partitions: []TopicPartition{first}, Unclean: unclean, inquiries: map[metadata.TopicIDPartition]inquiry{}}
 	for _, q := range inquiries {
 		request.inquiries[q.partition.Key] = q
 	}
@@ -37,7 +37,7 @@ func TestElectionsOnRequestSayWhyTheyCannotBeHeld(t *testing.T) {
 	w.unfence(2)
 	ends := map[int32]metadata.LogEnd{1: {Offset: 9}}
 	require.ErrorIs(t, w.electFirst(true, w.inquiry(key, ends)...), kerr.EligibleLeadersNotAvailable)
-	ends[2] = metadata.LogEnd{Epoch: 1, Offset: 5}
+	ends[2] = metadata.LogEnd{LastEpoch: 1, Offset: 5}
 	require.Nil(t, w.electFirst(true, w.inquiry(key, ends)...))
 	require.Equal(t, "leader 2@4 isr [2] eligible []", w.show(key))
 }

@@ -32,7 +32,7 @@ func unfence(d *draft, p process) {
 func setState(d *draft, id int32, state metadata.BrokerState) {
 	if broker := *d.image.Broker(id); broker.State != state {
 		broker.State = state
-		broker.StoppedOnRequest = broker.StoppedOnRequest || state == metadata.Stopping && d.image.Cluster().Level >= historyLevel
+		broker.ShutdownRequested = broker.ShutdownRequested || state == metadata.InControlledShutdown && d.image.Cluster().Level >= historyLevel
 		d.write(metadata.Record{Broker: &broker})
 	}
 }

@@ -61,7 +61,7 @@ func (w *world) register(request registerRequest) *metadata.Broker {
 	return broker
 }
 
-func (w *world) restart(id int32, clean bool, flushed ...metadata.PartitionKey) {
+func (w *world) restart(id int32, clean bool, flushed ...metadata.TopicIDPartition) {
 	request := w.request(id, nodeOf(id))
 	request.Registration.FlushedAll = flushed
 	if clean {
@@ -79,15 +79,15 @@ func (w *world) stop(id int32) {
 	require.NoError(w.t, err)
 }
 
-func (w *world) lose(id int32, key metadata.PartitionKey) {
-	_, err := reportLostOp.decide(w.draft, report[metadata.PartitionKey]{w.process(id), []metadata.PartitionKey{key}})
+func (w *world) lose(id int32, key metadata.TopicIDPartition) {
+	_, err := reportLostOp.decide(w.draft, report[metadata.TopicIDPartition]{w.process(id), []metadata.TopicIDPartition{key}})
 	require.NoError(w.t, err)
 }
 
 // isrChange is a request with every epoch current.
-func (w *world) isrChange(key metadata.PartitionKey, members ...int32) metadata.ISRChange {
+func (w *world) isrChange(key metadata.TopicIDPartition, members ...int32) metadata.ISRChange {
 	partition := w.image.Partition(key)
-	change := metadata.ISRChange{Key: key, LeaderEpoch: partition.LeaderEpoch, PartitionEpoch: partition.Epoch}
+	change := metadata.ISRChange{Key: key, LeaderEpoch: partition.LeaderEpoch, PartitionEpoch: partition.PartitionEpoch}
 	for _, id := range members {
 		change.Members = append(change.Members, metadata.ISRMember{Broker: id, BrokerEpoch: w.process(id).Epoch})
 	}
@@ -115,21 +115,21 @@ func assigned(name string, assignment ...[]int32) NewTopic {
 }
 
 // partitionOn creates a topic of one partition.
-func (w *world) partitionOn(replicas []int32, configs ...string) metadata.PartitionKey {
+func (w *world) partitionOn(replicas []int32, configs ...string) metadata.TopicIDPartition {
 	topic := assigned("t", replicas)
 	topic.Configs = pairs(configs)
 	result := w.create(topic)[0]
 	require.Nil(w.t, result.Refusal)
-	return metadata.PartitionKey{Topic: result.ID}
+	return metadata.TopicIDPartition{Topic: result.ID}
 }
 
-func (w *world) show(key metadata.PartitionKey) string {
+func (w *world) show(key metadata.TopicIDPartition) string {
 	p := w.image.Partition(key)
-	return fmt.Sprintf("leader %d@%d isr %v eligible %v", p.Leader, p.LeaderEpoch, p.ISR, p.Eligible)
+	return fmt.Sprintf("leader %d@%d isr %v eligible %v", p.Leader, p.LeaderEpoch, p.ISR, p.ELR)
 }
 
 // inquiry has answers in the brokers' present registrations.
-func (w *world) inquiry(key metadata.PartitionKey, ends map[int32]metadata.LogEnd) []inquiry {
+func (w *world) inquiry(key metadata.TopicIDPartition, ends map[int32]metadata.LogEnd) []inquiry {
 	q := inquiry{w.image.Partition(key), map[int32]logAnswer{}}
 	for id, end := range ends {
 		end.LeaderEpoch = q.partition.LeaderEpoch

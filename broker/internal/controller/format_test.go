@@ -8,7 +8,7 @@ import (
 
 func TestTheMessagesShapesAreFrozen(t *testing.T) {
 	shapes := map[string]any{
-		"request": request{}, "reply": reply{}, "heartbeat": Heartbeat{}, "status": Status{},
+		"request": request{}, "reply": reply{}, "heartbeat": Heartbeat{}, "status": HeartbeatResponse{},
 		"log-ends": logEndsRequest{}, "log-ends/reply": logEndsReply{}, "log-sizes/reply": logSizesReply{},
 		"handovers": handoverRequest{}, "handovers/reply": handoverReply{},
 	}

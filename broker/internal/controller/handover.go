@@ -28,15 +28,15 @@ type preparation struct {
 }
 
 // preparations is never changed once it is shared.
-type preparations map[metadata.PartitionKey]preparation
+type preparations map[metadata.TopicIDPartition]preparation
 
 // with returns those that are still valid, and the answers to a call that was made at asked.
-func (old preparations) with(answers []metadata.PreparedHandover, silent []int32, asked time.Time) preparations {
+func (old preparations) with(answers []metadata.PreparedTransfer, silent []int32, asked time.Time) preparations {
 	next := preparations{}
 	maps.Copy(next, old)
-	maps.DeleteFunc(next, func(_ metadata.PartitionKey, p preparation) bool { return asked.Sub(p.asked) > handoverValidity })
+	maps.DeleteFunc(next, func(_ metadata.TopicIDPartition, p preparation) bool { return asked.Sub(p.asked) > handoverValidity })
 	for _, answer := range answers {
-		next[answer.Key] = preparation{answer.LeaderEpoch, asked, answer.Lacking, silent}
+		next[answer.Key] = preparation{answer.LeaderEpoch, asked, answer.Behind, silent}
 	}
 	return next
 }
@@ -46,11 +46,11 @@ type handovers struct {
 	now      time.Time
 	prepared preparations
 	// wanted collects, by leader, the handovers that the draft's decisions have had to do without.
-	wanted map[int32][]metadata.Handover
+	wanted map[int32][]metadata.LeadershipTransfer
 }
 
 func newHandovers(prepared preparations, now time.Time) *handovers {
-	return &handovers{now, prepared, map[int32][]metadata.Handover{}}
+	return &handovers{now, prepared, map[int32][]metadata.LeadershipTransfer{}}
 }
 
 // preparation reports false while the partition's leader has not prepared a handover. A leader of
@@ -67,7 +67,7 @@ func (d *draft) preparation(partition *metadata.Partition) (preparation, bool) {
 }
 
 func (d *draft) wantHandover(partition *metadata.Partition, successors []int32) {
-	request := metadata.Handover{Key: partition.Key, LeaderEpoch: partition.LeaderEpoch, Successors: successors}
+	request := metadata.LeadershipTransfer{Key: partition.Key, LeaderEpoch: partition.LeaderEpoch, Successors: successors}
 	d.handovers.wanted[partition.Leader] = append(d.handovers.wanted[partition.Leader], request)
 }
 

@@ -24,14 +24,14 @@ const (
 
 type handoverRequest struct {
 	// Version is that of the metadata which the request rests on.
-	Version   uint64              `cbor:"1,keyasint"`
-	Handovers []metadata.Handover `cbor:"2,keyasint,omitempty"`
+	Version   uint64                        `cbor:"1,keyasint"`
+	Handovers []metadata.LeadershipTransfer `cbor:"2,keyasint,omitempty"`
 }
 
-type handoverReply = sole[[]metadata.PreparedHandover]
+type handoverReply = sole[[]metadata.PreparedTransfer]
 
-// ServeHandovers has prepare answer the controller, wherever it runs, for this broker's leaders.
-func ServeHandovers(port *peer.Port, prepare func(ctx context.Context, version uint64, requests []metadata.Handover) []metadata.PreparedHandover) {
+// ServeLeadershipTransfers has prepare answer the controller, wherever it runs, for this broker's leaders.
+func ServeLeadershipTransfers(port *peer.Port, prepare func(ctx context.Context, version uint64, requests []metadata.LeadershipTransfer) []metadata.PreparedTransfer) {
 	peer.Serve(port, peer.LeadershipTransfers, func(ctx context.Context, request handoverRequest) handoverReply {
 		ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
 		defer cancel()
@@ -53,7 +53,7 @@ func (t *term) prepareHandovers(ctx context.Context, decision func(*draft)) {
 	ctx, cancel := context.WithTimeout(ctx, handoverCallTimeout)
 	defer cancel()
 	var mu sync.Mutex
-	var answers []metadata.PreparedHandover
+	var answers []metadata.PreparedTransfer
 	var calls sync.WaitGroup
 	for leader, requests := range wanted {
 		calls.Go(func() {
@@ -76,7 +76,7 @@ func (t *term) prepareHandovers(ctx context.Context, decision func(*draft)) {
 
 // silentSuccessors finds those that are frozen but not fenced yet. On a partition that nobody
 // writes to, the leader cannot tell. The question is one that every release answers.
-func (t *term) silentSuccessors(ctx context.Context, image *metadata.Image, wanted map[int32][]metadata.Handover) (silent []int32) {
+func (t *term) silentSuccessors(ctx context.Context, image *metadata.Image, wanted map[int32][]metadata.LeadershipTransfer) (silent []int32) {
 	ctx, cancel := context.WithTimeout(ctx, successorTimeout)
 	defer cancel()
 	var successors []int32

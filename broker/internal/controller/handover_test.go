@@ -11,7 +11,7 @@ import (
 )
 
 // newHandoverWorld has a partition on the brokers 1 to 3, which are of a release that prepares handovers.
-func newHandoverWorld(t *testing.T) (*world, metadata.PartitionKey) {
+func newHandoverWorld(t *testing.T) (*world, metadata.TopicIDPartition) {
 	w := newWorld(t, 3)
 	for broker := range w.image.Brokers() {
 		upgraded := *broker
@@ -22,9 +22,9 @@ func newHandoverWorld(t *testing.T) (*world, metadata.PartitionKey) {
 	return w, w.partitionOn([]int32{1, 2, 3})
 }
 
-func (w *world) prepare(key metadata.PartitionKey, lacking, silent []int32) {
-	answer := metadata.PreparedHandover{Key: key, LeaderEpoch: w.image.Partition(key).LeaderEpoch, Lacking: lacking}
-	w.handovers.prepared = w.handovers.prepared.with([]metadata.PreparedHandover{answer}, silent, w.handovers.now)
+func (w *world) prepare(key metadata.TopicIDPartition, lacking, silent []int32) {
+	answer := metadata.PreparedTransfer{Key: key, LeaderEpoch: w.image.Partition(key).LeaderEpoch, Behind: lacking}
+	w.handovers.prepared = w.handovers.prepared.with([]metadata.PreparedTransfer{answer}, silent, w.handovers.now)
 }
 
 func TestAStoppingLeaderIsReplacedByAFollowerThatHasEverything(t *testing.T) {
@@ -49,16 +49,16 @@ func TestAStoppingLeaderIsReplacedByAFollowerThatHasEverything(t *testing.T) {
 }
 
 func TestPlannedChangesOfLeaderWaitForTheHandover(t *testing.T) {
-	ref := PartitionRef{Topic: "t"}
-	for name, decide := range map[string]func(*world, metadata.PartitionKey){
-		"election": func(w *world, key metadata.PartitionKey) {
-			refusals, _ := electLeaders(w.draft, electionRequest{Partitions: []PartitionRef{ref}})
+	ref := TopicPartition{Topic: "t"}
+	for name, decide := range map[string]func(*world, metadata.TopicIDPartition){
+		"election": func(w *world, key metadata.TopicIDPartition) {
+			refusals, _ := electLeaders(w.draft, electionRequest{Partitions: []TopicPartition{ref}})
 			if w.image.Partition(key).Leader != 2 {
 				require.ErrorIs(t, refusals[0], kerr.PreferredLeaderNotAvailable)
 			}
 		},
-		"return": func(w *world, _ metadata.PartitionKey) { restoreLeaders(w.draft, map[int32]bool{2: true}) },
-		"move": func(w *world, _ metadata.PartitionKey) {
+		"return": func(w *world, _ metadata.TopicIDPartition) { restoreLeaders(w.draft, map[int32]bool{2: true}) },
+		"move": func(w *world, _ metadata.TopicIDPartition) {
 			_, _ = reassign(w.draft, reassignRequest{Moves: []Reassignment{{Partition: ref, Target: []int32{2, 3}}}})
 		},
 	} {
@@ -70,7 +70,7 @@ func TestPlannedChangesOfLeaderWaitForTheHandover(t *testing.T) {
 			return w.image.Partition(key).Leader
 		}
 		require.EqualValues(t, 1, leader(), name)
-		require.Equal(t, map[int32][]metadata.Handover{1: {{Key: key, Successors: []int32{2}}}}, w.handovers.wanted, name)
+		require.Equal(t, map[int32][]metadata.LeadershipTransfer{1: {{Key: key, Successors: []int32{2}}}}, w.handovers.wanted, name)
 		w.prepare(key, []int32{2}, nil)
 		require.EqualValues(t, 1, leader(), "%s: the successor is behind", name)
 		w.prepare(key, nil, []int32{2})
@@ -87,7 +87,7 @@ func TestALeaderOfAnOlderReleaseIsReplacedWithoutAHandover(t *testing.T) {
 	w := newWorld(t, 3)
 	w.handovers = newHandovers(nil, time.Time{})
 	key := w.partitionOn([]int32{1, 2, 3})
-	_, err := execute(w.draft, reassignRequest{Moves: []Reassignment{{Partition: PartitionRef{Topic: "t"}, Target: []int32{2, 3}}}})
+	_, err := execute(w.draft, reassignRequest{Moves: []Reassignment{{Partition: TopicPartition{Topic: "t"}, Target: []int32{2, 3}}}})
 	require.NoError(t, err)
 	require.EqualValues(t, 2, w.image.Partition(key).Leader)
 	require.Empty(t, w.handovers.wanted)

@@ -22,13 +22,13 @@ type Heartbeat struct {
 	Unfence int64 `cbor:"3,keyasint,omitempty"`
 }
 
-// Status is the controller's answer to a Heartbeat.
-type Status struct {
+// HeartbeatResponse is the controller's answer to a Heartbeat.
+type HeartbeatResponse struct {
 	Progress raftfsm.Progress `cbor:"1,keyasint"`
-	// Unsettled says why the voter set is not complete yet.
-	Unsettled string `cbor:"2,keyasint,omitempty"`
-	// Silent gives the silence of the nodes that are overdue, in case the receiver takes over.
-	Silent map[metadata.NodeID]time.Duration `cbor:"3,keyasint,omitempty"`
+	// VotersIncomplete says why the voter set is not complete yet.
+	VotersIncomplete string `cbor:"2,keyasint,omitempty"`
+	// Overdue gives the silence of the nodes that are overdue, in case the receiver takes over.
+	Overdue map[metadata.NodeID]time.Duration `cbor:"3,keyasint,omitempty"`
 }
 
 func (c *Controller) serveHeartbeats(ctx context.Context, conn net.Conn, from peer.Identity) {
@@ -47,7 +47,7 @@ func (c *Controller) serveHeartbeats(ctx context.Context, conn net.Conn, from pe
 	}
 }
 
-func (t *term) hear(node metadata.NodeID, beat Heartbeat) Status {
+func (t *term) hear(node metadata.NodeID, beat Heartbeat) HeartbeatResponse {
 	t.mu.Lock()
 	news, silent := t.roster.hear(node, beat), t.roster.silent()
 	t.mu.Unlock()
@@ -55,7 +55,7 @@ func (t *term) hear(node metadata.NodeID, beat Heartbeat) Status {
 		t.news.Raise()
 	}
 	seats, progress := t.seats()
-	return Status{progress, unsettled(seats, int(config.ClusterVoters.Get(t.Settings))), silent}
+	return HeartbeatResponse{progress, unsettled(seats, int(config.ClusterVoters.Get(t.Settings))), silent}
 }
 
 // check calls a node to learn at once, rather than after a session, whether it is gone.

@@ -14,7 +14,7 @@ func withTerm(base *metadata.Image, id uint64, records []metadata.Record) []meta
 	if base.Cluster().Level < historyLevel || len(terms) > 0 && terms[len(terms)-1].ID == id {
 		return records
 	}
-	return append(slices.Clip(records), metadata.Record{Term: &metadata.Term{ID: id, Start: base.Version() + 1}})
+	return append(slices.Clip(records), metadata.Record{ControllerTerm: &metadata.ControllerTerm{ID: id, Start: base.Version() + 1}})
 }
 
 // noteApplied records how far a process that is being fenced had applied the log, by its last heartbeat.
@@ -22,8 +22,8 @@ func noteApplied(d *draft, p process, last Heartbeat) {
 	if !d.current(p) || d.image.Cluster().Level < historyLevel {
 		return
 	}
-	if broker := *d.image.Broker(p.Broker); broker.Incarnation == last.Incarnation && broker.Applied < last.Progress.Version {
-		broker.Applied = last.Progress.Version
+	if broker := *d.image.Broker(p.Broker); broker.Incarnation == last.Incarnation && broker.AppliedVersion < last.Progress.Version {
+		broker.AppliedVersion = last.Progress.Version
 		d.write(metadata.Record{Broker: &broker})
 	}
 }

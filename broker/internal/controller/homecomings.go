@@ -20,7 +20,7 @@ func restoreLeaders(d *draft, wanted map[int32]bool) {
 }
 
 func displaced(partition *metadata.Partition) bool {
-	return partition.Move == nil && partition.Leader != metadata.NoBroker && partition.Leader != partition.Replicas[0]
+	return partition.Reassignment == nil && partition.Leader != metadata.NoBroker && partition.Leader != partition.Replicas[0]
 }
 
 // settleTime is how long a returning broker is in sync before it leads again, so that one which

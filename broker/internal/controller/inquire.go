@@ -16,7 +16,7 @@ import (
 
 const logEndsTimeout = 2 * time.Second
 
-type logEndsRequest = sole[[]metadata.PartitionKey]
+type logEndsRequest = sole[[]metadata.TopicIDPartition]
 
 type logEndsReply struct {
 	BrokerEpoch int64             `cbor:"1,keyasint"`
@@ -32,7 +32,7 @@ func (c *Controller) answerLogEnds(_ context.Context, keys logEndsRequest) logEn
 func (t *term) recoverPartitions(ctx context.Context) error {
 	subscription := t.Log.Subscribe()
 	defer subscription.Close()
-	leaderless := map[metadata.PartitionKey]struct{}{}
+	leaderless := map[metadata.TopicIDPartition]struct{}{}
 	backoff := notify.Backoff{Limit: 250 * time.Millisecond}
 	for unsettled := false; ctx.Err() == nil; {
 		// A replica that could not answer yet is asked again without any change in the Image.
@@ -54,8 +54,8 @@ func (t *term) recoverPartitions(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func trackLeaderless(leaderless map[metadata.PartitionKey]struct{}, image *metadata.Image, change metadata.Change) {
-	track := func(key metadata.PartitionKey) {
+func trackLeaderless(leaderless map[metadata.TopicIDPartition]struct{}, image *metadata.Image, change metadata.Delta) {
+	track := func(key metadata.TopicIDPartition) {
 		if partition := image.Partition(key); partition != nil && partition.Leader == metadata.NoBroker {
 			leaderless[key] = struct{}{}
 		} else {
@@ -74,11 +74,11 @@ func trackLeaderless(leaderless map[metadata.PartitionKey]struct{}, image *metad
 }
 
 // inquire asks the witnesses of each partition, and reports whether to ask again soon.
-func (t *term) inquire(ctx context.Context, leaderless map[metadata.PartitionKey]struct{}) bool {
+func (t *term) inquire(ctx context.Context, leaderless map[metadata.TopicIDPartition]struct{}) bool {
 	view := t.newDraft()
 	settings := view.settings()
-	inquiries := map[metadata.PartitionKey]inquiry{}
-	questions := map[int32][]metadata.PartitionKey{}
+	inquiries := map[metadata.TopicIDPartition]inquiry{}
+	questions := map[int32][]metadata.TopicIDPartition{}
 	for key := range leaderless {
 		partition := view.image.Partition(key)
 		if partition == nil || partition.Leader != metadata.NoBroker {
@@ -98,7 +98,7 @@ func (t *term) inquire(ctx context.Context, leaderless map[metadata.PartitionKey
 		case q.longest(view, asked) == metadata.NoBroker:
 			unanswered = unanswered || len(asked) > 0
 		case q.needsOperator(view, settings):
-			lost = append(lost, fmt.Sprintf("%s-%d", view.image.Topic(key.Topic).Name, key.Index))
+			lost = append(lost, fmt.Sprintf("%s-%d", view.image.Topic(key.Topic).Name, key.Partition))
 		default:
 			complete = append(complete, q)
 		}
@@ -115,7 +115,7 @@ func (t *term) inquire(ctx context.Context, leaderless map[metadata.PartitionKey
 	return unanswered || len(complete) > 0
 }
 
-func (t *term) ask(ctx context.Context, image *metadata.Image, questions map[int32][]metadata.PartitionKey, inquiries map[metadata.PartitionKey]inquiry) {
+func (t *term) ask(ctx context.Context, image *metadata.Image, questions map[int32][]metadata.TopicIDPartition, inquiries map[metadata.TopicIDPartition]inquiry) {
 	ctx, cancel := context.WithTimeout(ctx, logEndsTimeout)
 	defer cancel()
 	var mu sync.Mutex

@@ -8,20 +8,20 @@ import (
 )
 
 var (
-	changeISROp  = define("change-isr", caller, perItem(func(c metadata.ISRChange) metadata.PartitionKey { return c.Key }, changeISR))
+	changeISROp  = define("change-isr", caller, perItem(func(c metadata.ISRChange) metadata.TopicIDPartition { return c.Key }, changeISR))
 	reportLostOp = define("report-lost", caller, perItem(itself, loseReplica))
 )
 
-// ChangeISR asks for new ISRs on behalf of their leader. The verdicts are in the Image.
-func (c *Client) ChangeISR(ctx context.Context, broker int32, brokerEpoch int64, changes []metadata.ISRChange) error {
+// AlterPartition asks for new ISRs on behalf of their leader. The verdicts are in the Image.
+func (c *Client) AlterPartition(ctx context.Context, broker int32, brokerEpoch int64, changes []metadata.ISRChange) error {
 	_, err := changeISROp.call(ctx, c, report[metadata.ISRChange]{process{broker, brokerEpoch}, changes})
 	return err
 }
 
 // ReportLost says that the broker's logs of these partitions are missing or damaged. The replicas
 // leave leadership, ISR and eligible set.
-func (c *Client) ReportLost(ctx context.Context, broker int32, brokerEpoch int64, keys []metadata.PartitionKey) error {
-	_, err := reportLostOp.call(ctx, c, report[metadata.PartitionKey]{process{broker, brokerEpoch}, keys})
+func (c *Client) ReportLost(ctx context.Context, broker int32, brokerEpoch int64, keys []metadata.TopicIDPartition) error {
+	_, err := reportLostOp.call(ctx, c, report[metadata.TopicIDPartition]{process{broker, brokerEpoch}, keys})
 	return err
 }
 
@@ -29,7 +29,7 @@ func (c *Client) ReportLost(ctx context.Context, broker int32, brokerEpoch int64
 // that no copy of its request can take effect any more.
 func changeISR(d *draft, leader int32, change metadata.ISRChange) metadata.Record {
 	partition := d.image.Partition(change.Key)
-	if partition == nil || partition.Leader != leader || partition.LeaderEpoch != change.LeaderEpoch || partition.Epoch != change.PartitionEpoch {
+	if partition == nil || partition.Leader != leader || partition.LeaderEpoch != change.LeaderEpoch || partition.PartitionEpoch != change.PartitionEpoch {
 		return metadata.Record{}
 	}
 	r := revise(partition)
@@ -54,7 +54,7 @@ func mayBeInSync(d *draft, partition *metadata.Partition, member metadata.ISRMem
 
 // loseReplica raises both epochs in any case. That voids the replica's fetches from before the
 // loss, and any request to add it that rests on them.
-func loseReplica(d *draft, broker int32, key metadata.PartitionKey) metadata.Record {
+func loseReplica(d *draft, broker int32, key metadata.TopicIDPartition) metadata.Record {
 	partition := d.image.Partition(key)
 	if partition == nil || !slices.Contains(partition.Replicas, broker) {
 		return metadata.Record{}

@@ -16,12 +16,12 @@ const lastKnownLevel = 3
 // Its log counts in an election only if it has reached leaderEpoch.
 func (d *draft) rememberEligible(r *revision, id, leaderEpoch int32) {
 	if d.image.Cluster().Level >= lastKnownLevel && len(r.ISR) < int(r.MinISR) {
-		r.LastKnownEligible = append(r.lastKnownExcept([]int32{id}), metadata.LastKnownReplica{Broker: id, LeaderEpoch: leaderEpoch})
+		r.LastKnownELR = append(r.lastKnownExcept([]int32{id}), metadata.LastKnownReplica{Broker: id, LeaderEpoch: leaderEpoch})
 	}
 }
 
 func (r *revision) lastKnownExcept(ids []int32) []metadata.LastKnownReplica {
-	return filter(r.LastKnownEligible, func(known metadata.LastKnownReplica) bool { return !slices.Contains(ids, known.Broker) })
+	return filter(r.LastKnownELR, func(known metadata.LastKnownReplica) bool { return !slices.Contains(ids, known.Broker) })
 }
 
 // lastLedEpoch is the last epoch in which the partition had a leader. If it has since lost a
@@ -39,27 +39,27 @@ func lastLedEpoch(p *metadata.Partition) int32 {
 
 // survivors lists the last known eligible replicas whose answers show that they still have their logs.
 func (q inquiry) survivors() []metadata.LastKnownReplica {
-	return filter(q.partition.LastKnownEligible, func(known metadata.LastKnownReplica) bool {
+	return filter(q.partition.LastKnownELR, func(known metadata.LastKnownReplica) bool {
 		answer, answered := q.answers[known.Broker]
-		return answered && (answer.end.Epoch >= known.LeaderEpoch || known.LeaderEpoch == 0 && answer.end.Offset > 0)
+		return answered && (answer.end.LastEpoch >= known.LeaderEpoch || known.LeaderEpoch == 0 && answer.end.Offset > 0)
 	})
 }
 
 // lost reports whether every log that was known to be complete is gone.
 func (q inquiry) lost() bool {
-	return len(q.partition.LastKnownEligible) > 0 && len(q.survivors()) == 0
+	return len(q.partition.LastKnownELR) > 0 && len(q.survivors()) == 0
 }
 
 // electAlone makes one replica's log the truth, whatever an absent eligible replica holds.
 func (r *revision) electAlone(winner int32, q inquiry) {
-	r.Leader, r.ISR, r.Eligible, r.LastKnownEligible = winner, nil, nil, q.survivors()
+	r.Leader, r.ISR, r.ELR, r.LastKnownELR = winner, nil, nil, q.survivors()
 	r.setISR([]int32{winner})
 }
 
-// AwaitsAcceptedLoss reports whether a partition has no leader although all that an election
+// NeedsUncleanElection reports whether a partition has no leader although all that an election
 // waits for is running. Unless that election is just under way, every complete log is gone.
-func AwaitsAcceptedLoss(image *metadata.Image, p *metadata.Partition) bool {
+func NeedsUncleanElection(image *metadata.Image, p *metadata.Partition) bool {
 	d := &draft{image: image}
-	return p.Leader == metadata.NoBroker && len(p.LastKnownEligible) > 0 &&
+	return p.Leader == metadata.NoBroker && len(p.LastKnownELR) > 0 &&
 		len(filter(p.Replicas, d.live)) == len(p.Replicas) && (!p.Recovering || d.everyBrokerLive())
 }

@@ -32,7 +32,7 @@ func witnesses(d *draft, settings *config.Settings, partition *metadata.Partitio
 		return live
 	}
 	// Replicas that are only being added may be empty, and the others would be cut to match.
-	if prefersLoss(d, settings, partition) && slices.ContainsFunc(partition.Original(), d.live) {
+	if prefersLoss(d, settings, partition) && slices.ContainsFunc(partition.OriginalReplicas(), d.live) {
 		return live
 	}
 	return nil
@@ -53,7 +53,7 @@ func electLongestLogs(d *draft, inquiries []inquiry) {
 	var records []metadata.Record
 	for _, q := range inquiries {
 		partition := d.image.Partition(q.partition.Key)
-		if partition == nil || partition.Epoch != q.partition.Epoch || partition.Leader != metadata.NoBroker {
+		if partition == nil || partition.PartitionEpoch != q.partition.PartitionEpoch || partition.Leader != metadata.NoBroker {
 			continue
 		}
 		if winner := q.longest(d, witnesses(d, settings, partition)); winner != metadata.NoBroker && !q.needsOperator(d, settings) {
@@ -81,5 +81,5 @@ func (q inquiry) longest(d *draft, witnesses []int32) int32 {
 }
 
 func compareLogs(a, b metadata.LogEnd) int {
-	return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.Offset, b.Offset), trueFirst(a.Damaged, b.Damaged), cmp.Compare(b.DamagedAt, a.DamagedAt))
+	return cmp.Or(cmp.Compare(a.LastEpoch, b.LastEpoch), cmp.Compare(a.Offset, b.Offset), trueFirst(a.Corrupt, b.Corrupt), cmp.Compare(b.CorruptOffset, a.CorruptOffset))
 }

@@ -26,9 +26,9 @@ func (m mover) minISR(topic metadata.TopicID, replicas int) int32 {
 // resetMinISR empties the eligible set if the minimum changes, since the set rests on the high
 // watermark having stood still under the old one.
 func (m mover) resetMinISR(r *revision) {
-	if minimum := m.minISR(r.Key.Topic, len(r.Original())); minimum != r.MinISR {
-		eligible := r.Eligible
-		r.MinISR, r.Eligible = minimum, nil
+	if minimum := m.minISR(r.Key.Topic, len(r.OriginalReplicas())); minimum != r.MinISR {
+		eligible := r.ELR
+		r.MinISR, r.ELR = minimum, nil
 		r.setISR(r.ISR)
 		for _, id := range eligible {
 			m.rememberEligible(r, id, 0)
@@ -41,7 +41,7 @@ func resetMinimums(d *draft, partitions iter.Seq[*metadata.Partition]) {
 	m := newMover(d)
 	var revised revisions
 	for partition := range partitions {
-		if m.minISR(partition.Key.Topic, len(partition.Original())) != partition.MinISR {
+		if m.minISR(partition.Key.Topic, len(partition.OriginalReplicas())) != partition.MinISR {
 			r := revise(partition)
 			m.resetMinISR(r)
 			revised.add(r)

@@ -27,15 +27,15 @@ type manner struct {
 	drain          bool
 }
 
-func mannerOf(move *metadata.Move) manner {
+func mannerOf(move *metadata.Reassignment) manner {
 	return manner{move.Throttle, move.ElectPreferred, move.Drain}
 }
 
 // retarget starts a move, or replaces the one in progress. To the original replicas, it cancels.
 func (m mover) retarget(r *revision, target []int32, how manner) {
-	original, removing := r.Original(), except(r.Replicas, target)
+	original, removing := r.OriginalReplicas(), except(r.Replicas, target)
 	r.Replicas = slices.Concat(target, removing)
-	r.Move = &metadata.Move{
+	r.Reassignment = &metadata.Reassignment{
 		Original: original, Adding: except(r.Replicas, original), Removing: removing,
 		Throttle: how.throttle, ElectPreferred: how.electPreferred, Drain: how.drain,
 	}
@@ -44,7 +44,7 @@ func (m mover) retarget(r *revision, target []int32, how manner) {
 
 // advance takes a move as far as its ISR, and its leader's handover, allow.
 func (m mover) advance(r *revision) {
-	complete := func() bool { return len(r.Move.Adding)+len(r.Move.Removing) == 0 || m.complete(r) }
+	complete := func() bool { return len(r.Reassignment.Adding)+len(r.Reassignment.Removing) == 0 || m.complete(r) }
 	m.planned(r, func() {
 		if m.dropAbandoned(r); complete() {
 			m.end(r)
@@ -54,12 +54,12 @@ func (m mover) advance(r *revision) {
 
 // end gives the partition the replicas of its target.
 func (m mover) end(r *revision) {
-	move := r.Move
+	move := r.Reassignment
 	r.release(move.Removing)
-	if len(r.Replicas) >= int(r.Owed) || len(r.Replicas) < len(move.Original) { // repaid, or lowered on purpose
-		r.Owed = 0
+	if len(r.Replicas) >= int(r.TargetReplicationFactor) || len(r.Replicas) < len(move.Original) { // repaid, or lowered on purpose
+		r.TargetReplicationFactor = 0
 	}
-	r.Move = nil
+	r.Reassignment = nil
 	m.resetMinISR(r)
 	if move.ElectPreferred {
 		r.electPreferred(m.live)
@@ -69,23 +69,23 @@ func (m mover) end(r *revision) {
 
 // dropAbandoned releases what was added for an earlier target, unless the partition relies on it.
 func (m mover) dropAbandoned(r *revision) {
-	abandoned := except(r.Move.Removing, r.Move.Original)
+	abandoned := except(r.Reassignment.Removing, r.Reassignment.Original)
 	if rest := except(r.ISR, abandoned); len(rest) < int(r.MinISR) || !slices.ContainsFunc(rest, m.live) {
 		// With no candidate at all, any replica may turn out to have the longest log.
-		abandoned = filter(abandoned, func(id int32) bool { return !r.holdsCommitted(id) && len(r.ISR)+len(r.Eligible) > 0 })
+		abandoned = filter(abandoned, func(id int32) bool { return !r.holdsCommitted(id) && len(r.ISR)+len(r.ELR) > 0 })
 	}
 	r.release(abandoned)
 	r.elect(m.live)
 }
 
 func (m mover) complete(r *revision) bool {
-	target := r.Target()
-	inSync := except(r.ISR, r.Move.Removing)
+	target := r.TargetReplicas()
+	inSync := except(r.ISR, r.Reassignment.Removing)
 	needed := int(m.minISR(r.Key.Topic, len(target)))
-	if len(target) < len(r.Move.Original) { // a lower factor must not drop good copies and keep lagging ones
+	if len(target) < len(r.Reassignment.Original) { // a lower factor must not drop good copies and keep lagging ones
 		needed = max(needed, min(len(r.ISR), len(target)))
 	}
-	return len(except(r.Arriving(), inSync)) == 0 && len(inSync) >= needed && slices.ContainsFunc(inSync, m.live)
+	return len(except(r.AddingReplicas(), inSync)) == 0 && len(inSync) >= needed && slices.ContainsFunc(inSync, m.live)
 }
 
 // release takes the partition from brokers, which then delete their files.
@@ -93,13 +93,13 @@ func (r *revision) release(ids []int32) {
 	if len(ids) == 0 {
 		return
 	}
-	r.Replicas, r.Former = except(r.Replicas, ids), slices.Concat(except(r.Former, ids), ids)
-	if r.Move != nil {
-		move := *r.Move
+	r.Replicas, r.RemovedReplicas = except(r.Replicas, ids), slices.Concat(except(r.RemovedReplicas, ids), ids)
+	if r.Reassignment != nil {
+		move := *r.Reassignment
 		move.Original, move.Adding, move.Removing = except(move.Original, ids), except(move.Adding, ids), except(move.Removing, ids)
-		r.Move = &move
+		r.Reassignment = &move
 	}
-	r.LastKnownEligible = r.lastKnownExcept(ids)
+	r.LastKnownELR = r.lastKnownExcept(ids)
 	r.setISR(except(r.ISR, ids))
 }
 
@@ -114,7 +114,7 @@ func (r *revision) electPreferred(live func(int32) bool) bool {
 // finishIfChanged is nil for a revision that changed nothing. Losing a replica starts a new leader epoch:
 // the broker deletes its log, so a leader must not count on what it acknowledged if it is added again.
 func (r *revision) finishIfChanged() *metadata.Partition {
-	r.Former = except(r.Former, r.Replicas)
+	r.RemovedReplicas = except(r.RemovedReplicas, r.Replicas)
 	if reflect.DeepEqual(&r.Partition, r.old) {
 		return nil
 	}
@@ -135,11 +135,11 @@ func (all *revisions) add(r *revision) {
 }
 
 // advanceMoves goes on with those of the partitions that are moving.
-func advanceMoves(d *draft, keys []metadata.PartitionKey) {
+func advanceMoves(d *draft, keys []metadata.TopicIDPartition) {
 	m := newMover(d)
 	var revised revisions
 	for _, key := range keys {
-		if partition := d.image.Partition(key); partition != nil && partition.Move != nil {
+		if partition := d.image.Partition(key); partition != nil && partition.Reassignment != nil {
 			r := revise(partition)
 			m.advance(r)
 			revised.add(r)
@@ -184,9 +184,9 @@ func (t *term) finishMoves(ctx context.Context) error {
 				}
 			}
 		}
-		var moving []metadata.PartitionKey
+		var moving []metadata.TopicIDPartition
 		for partition := range partitions {
-			if partition.Move != nil {
+			if partition.Reassignment != nil {
 				moving = append(moving, partition.Key)
 			}
 		}

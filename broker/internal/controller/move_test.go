@@ -13,7 +13,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-var first = PartitionRef{Topic: "t"}
+var first = TopicPartition{Topic: "t"}
 
 // move reassigns partition 0 of the topic t, or cancels its move for no target.
 func (w *world) move(target ...int32) *kafkaerr.Error {
@@ -23,16 +23,16 @@ func (w *world) move(target ...int32) *kafkaerr.Error {
 }
 
 // sync has the leader ask for an ISR, and the controller go on with the move.
-func (w *world) sync(key metadata.PartitionKey, isr ...int32) {
+func (w *world) sync(key metadata.TopicIDPartition, isr ...int32) {
 	w.changeISR(w.image.Partition(key).Leader, w.isrChange(key, isr...))
-	advanceMoves(w.draft, []metadata.PartitionKey{key})
+	advanceMoves(w.draft, []metadata.TopicIDPartition{key})
 }
 
-func (w *world) showMove(key metadata.PartitionKey) string {
+func (w *world) showMove(key metadata.TopicIDPartition) string {
 	p := w.image.Partition(key)
 	text := fmt.Sprintf("%v min %d leader %d@%d isr %v", p.Replicas, p.MinISR, p.Leader, p.LeaderEpoch, slices.Sorted(slices.Values(p.ISR)))
-	if p.Move != nil {
-		text += fmt.Sprintf(" +%v -%v", p.Move.Adding, p.Move.Removing)
+	if p.Reassignment != nil {
+		text += fmt.Sprintf(" +%v -%v", p.Reassignment.Adding, p.Reassignment.Removing)
 	}
 	return text
 }
@@ -106,8 +106,8 @@ func TestBadMovesAreRefusedAndChangeNothing(t *testing.T) {
 		move Reassignment
 		want *kerr.Error
 	}{
-		{Reassignment{Partition: PartitionRef{"missing", 0}, Target: []int32{1}}, kerr.UnknownTopicOrPartition},
-		{Reassignment{Partition: PartitionRef{"t", 1}, Target: []int32{1}}, kerr.UnknownTopicOrPartition},
+		{Reassignment{Partition: TopicPartition{"missing", 0}, Target: []int32{1}}, kerr.UnknownTopicOrPartition},
+		{Reassignment{Partition: TopicPartition{"t", 1}, Target: []int32{1}}, kerr.UnknownTopicOrPartition},
 		{Reassignment{Partition: first}, kerr.InvalidReplicaAssignment},
 		{Reassignment{Partition: first, Target: []int32{1, 1}}, kerr.InvalidReplicaAssignment},
 		{Reassignment{Partition: first, Target: []int32{1, 9}}, kerr.InvalidReplicaAssignment},
@@ -146,7 +146,7 @@ func TestNoSequenceOfMovesAndFailuresLosesACommittedRecord(t *testing.T) {
 			"cancel":  func(*rapid.T) { _ = w.move() }, // refused if nothing moves
 			"fence":   func(t *rapid.T) { w.fence(brokers.Draw(t, "broker")) },
 			"unfence": func(t *rapid.T) { w.unfence(brokers.Draw(t, "broker")) },
-			"advance": func(*rapid.T) { advanceMoves(w.draft, []metadata.PartitionKey{key}) },
+			"advance": func(*rapid.T) { advanceMoves(w.draft, []metadata.TopicIDPartition{key}) },
 			"minimum": func(t *rapid.T) {
 				require.NoError(t, w.alter(topicResource("t"), fmt.Sprint("min.insync.replicas=", rapid.IntRange(1, 3).Draw(t, "minimum"))))
 			},
@@ -169,14 +169,14 @@ func TestNoSequenceOfMovesAndFailuresLosesACommittedRecord(t *testing.T) {
 				for _, id := range except(last.Replicas, p.Replicas) {
 					delete(logs, id)
 					require.Greater(t, p.LeaderEpoch, last.LeaderEpoch)
-					require.Contains(t, p.Former, id)
+					require.Contains(t, p.RemovedReplicas, id)
 				}
 				last = p
-				require.Empty(t, except(slices.Concat(p.ISR, p.Eligible), p.Replicas))
-				require.LessOrEqual(t, int(p.MinISR), len(p.Original()))
+				require.Empty(t, except(slices.Concat(p.ISR, p.ELR), p.Replicas))
+				require.LessOrEqual(t, int(p.MinISR), len(p.OriginalReplicas()))
 				require.True(t, p.Leader == metadata.NoBroker && len(p.ISR) == 0 || slices.Contains(p.ISR, p.Leader))
 				require.True(t, slices.ContainsFunc(p.Replicas, func(id int32) bool { return logs[id] == committed }))
-				for _, id := range slices.Concat(p.ISR, p.Eligible) {
+				for _, id := range slices.Concat(p.ISR, p.ELR) {
 					require.Equal(t, committed, logs[id])
 				}
 			},

@@ -24,14 +24,14 @@ func (r *revision) setISR(isr []int32) {
 		eligible = filter(r.Replicas, func(id int32) bool { return r.holdsCommitted(id) && !slices.Contains(isr, id) })
 		lastKnown = r.lastKnownExcept(isr)
 	}
-	r.ISR, r.Eligible, r.LastKnownEligible = isr, eligible, lastKnown
+	r.ISR, r.ELR, r.LastKnownELR = isr, eligible, lastKnown
 	if !slices.Contains(isr, r.Leader) {
 		r.Leader = metadata.NoBroker
 	}
 }
 
 func (r *revision) holdsCommitted(id int32) bool {
-	return slices.Contains(r.ISR, id) || slices.Contains(r.Eligible, id)
+	return slices.Contains(r.ISR, id) || slices.Contains(r.ELR, id)
 }
 
 // leaveISR removes a replica that keeps its data.
@@ -42,9 +42,9 @@ func (d *draft) distrust(r *revision, id, leaderEpoch int32) {
 	outdated := func(known metadata.LastKnownReplica) bool {
 		return known.Broker == id && known.LeaderEpoch < leaderEpoch
 	}
-	if r.holdsCommitted(id) || slices.ContainsFunc(r.LastKnownEligible, outdated) {
+	if r.holdsCommitted(id) || slices.ContainsFunc(r.LastKnownELR, outdated) {
 		r.leaveISR(id)
-		r.Eligible = without(r.Eligible, id)
+		r.ELR = without(r.ELR, id)
 		d.rememberEligible(r, id, leaderEpoch)
 	}
 }
@@ -57,7 +57,7 @@ func (r *revision) elect(live func(int32) bool) {
 	if r.Leader = r.firstLive(r.ISR, live); r.Leader != metadata.NoBroker {
 		return
 	}
-	if r.Leader = r.firstLive(r.Eligible, live); r.Leader != metadata.NoBroker {
+	if r.Leader = r.firstLive(r.ELR, live); r.Leader != metadata.NoBroker {
 		r.setISR([]int32{r.Leader})
 	}
 }
@@ -74,7 +74,7 @@ func (r *revision) firstLive(among []int32, live func(int32) bool) int32 {
 // finish raises the epochs.
 func (r *revision) finish() *metadata.Partition {
 	next := r.Partition
-	next.Epoch++
+	next.PartitionEpoch++
 	next.Recovering = next.Recovering && next.Leader == metadata.NoBroker
 	if next.Leader != r.old.Leader {
 		next.LeaderEpoch++
@@ -84,8 +84,8 @@ func (r *revision) finish() *metadata.Partition {
 
 // finishIfLeadershipChanged is nil for a revision that changed nothing.
 func (r *revision) finishIfLeadershipChanged() *metadata.Partition {
-	if r.Leader == r.old.Leader && slices.Equal(r.ISR, r.old.ISR) && slices.Equal(r.Eligible, r.old.Eligible) &&
-		slices.Equal(r.LastKnownEligible, r.old.LastKnownEligible) {
+	if r.Leader == r.old.Leader && slices.Equal(r.ISR, r.old.ISR) && slices.Equal(r.ELR, r.old.ELR) &&
+		slices.Equal(r.LastKnownELR, r.old.LastKnownELR) {
 		return nil
 	}
 	return r.finish()

@@ -14,7 +14,7 @@ import (
 var threeReplicas = []int32{1, 2, 3}
 
 func TestLeadershipScenarios(t *testing.T) {
-	type key = metadata.PartitionKey
+	type key = metadata.TopicIDPartition
 	fenceAll := func(w *world) { w.fence(3); w.fence(2); w.fence(1) }
 	for name, test := range map[string]struct {
 		events func(*world, key)
@@ -90,10 +90,10 @@ func TestAnISRExpansionIsDeclinedButAlwaysSettled(t *testing.T) {
 			w.changeISR(1, w.isrChange(key, 1, 2))
 			change := w.isrChange(key, 1, 2, 3)
 			test.spoil(w, &change)
-			epoch := w.image.Partition(key).Epoch
+			epoch := w.image.Partition(key).PartitionEpoch
 			w.changeISR(1, change, change)
 			require.Equal(t, []int32{1, 2}, w.image.Partition(key).ISR)
-			require.Equal(t, epoch+test.epochRise, w.image.Partition(key).Epoch)
+			require.Equal(t, epoch+test.epochRise, w.image.Partition(key).PartitionEpoch)
 		})
 	}
 }
@@ -113,7 +113,7 @@ func TestOnlyTheLeadersPresentProcessChangesAnISR(t *testing.T) {
 
 func TestElectingTheLongestLog(t *testing.T) {
 	type ends = map[int32]metadata.LogEnd
-	short, long := metadata.LogEnd{Epoch: 1, Offset: 5}, metadata.LogEnd{Epoch: 1, Offset: 9}
+	short, long := metadata.LogEnd{LastEpoch: 1, Offset: 5}, metadata.LogEnd{LastEpoch: 1, Offset: 9}
 	nothing := func(*world, []inquiry) {}
 	for name, test := range map[string]struct {
 		ends    ends
@@ -122,9 +122,9 @@ func TestElectingTheLongestLog(t *testing.T) {
 		want    int32
 	}{
 		"by offset":                  {ends{1: short, 2: long, 3: short}, "false", nothing, 2},
-		"by epoch first":             {ends{1: long, 2: long, 3: {Epoch: 2, Offset: 1}}, "false", nothing, 3},
-		"earlier damage wins a tie":  {ends{1: {Epoch: 1, Offset: 9, Damaged: true, DamagedAt: 5}, 2: {Epoch: 1, Offset: 9, Damaged: true, DamagedAt: 2}, 3: {Epoch: 1}}, "false", nothing, 2},
-		"damage loses a tie":         {ends{1: {Epoch: 1, Offset: 9, Damaged: true}, 2: long, 3: long}, "false", nothing, 2},
+		"by epoch first":             {ends{1: long, 2: long, 3: {LastEpoch: 2, Offset: 1}}, "false", nothing, 3},
+		"earlier damage wins a tie":  {ends{1: {LastEpoch: 1, Offset: 9, Corrupt: true, CorruptOffset: 5}, 2: {LastEpoch: 1, Offset: 9, Corrupt: true, CorruptOffset: 2}, 3: {LastEpoch: 1}}, "false", nothing, 2},
+		"damage loses a tie":         {ends{1: {LastEpoch: 1, Offset: 9, Corrupt: true}, 2: long, 3: long}, "false", nothing, 2},
 		"every replica must answer":  {ends{1: short, 2: long}, "false", nothing, metadata.NoBroker},
 		"a fenced one is waited for": {ends{1: short, 2: long}, "false", func(w *world, _ []inquiry) { w.fence(3) }, metadata.NoBroker},
 		"unless the topic says not":  {ends{1: short, 2: long}, "true", func(w *world, _ []inquiry) { w.fence(3) }, 2},
@@ -199,7 +199,7 @@ func TestWhoeverMayLeadHoldsEveryCommittedRecord(t *testing.T) {
 			},
 			"": func(t *rapid.T) {
 				p := w.image.Partition(key)
-				for _, id := range slices.Concat(p.ISR, p.Eligible) {
+				for _, id := range slices.Concat(p.ISR, p.ELR) {
 					require.Equal(t, committed, held[id], "broker %d in %s", id, w.show(key))
 				}
 				checkPartition(t, w, last, p)
@@ -212,15 +212,15 @@ func TestWhoeverMayLeadHoldsEveryCommittedRecord(t *testing.T) {
 func checkPartition(t *rapid.T, w *world, last, p *metadata.Partition) {
 	require.Equal(t, p.Leader == metadata.NoBroker, len(p.ISR) == 0)
 	if p.Leader == metadata.NoBroker {
-		require.False(t, slices.ContainsFunc(p.Eligible, w.live), "a live eligible replica leads")
+		require.False(t, slices.ContainsFunc(p.ELR, w.live), "a live eligible replica leads")
 	} else {
 		require.Contains(t, p.ISR, p.Leader)
 	}
 	for _, id := range p.ISR {
 		require.NotEqual(t, metadata.Fenced, w.image.Broker(id).State)
-		require.NotContains(t, p.Eligible, id)
+		require.NotContains(t, p.ELR, id)
 	}
-	require.True(t, len(p.ISR) < int(p.MinISR) || len(p.Eligible) == 0)
-	require.True(t, p == last || p.Epoch > last.Epoch)
+	require.True(t, len(p.ISR) < int(p.MinISR) || len(p.ELR) == 0)
+	require.True(t, p == last || p.PartitionEpoch > last.PartitionEpoch)
 	require.True(t, p.Leader == last.Leader || p.LeaderEpoch > last.LeaderEpoch)
 }

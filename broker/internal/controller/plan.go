@@ -12,16 +12,16 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Goal says what to plan. With nothing set, no partition moves.
-type Goal struct {
-	// Even allows the moves that only serve balance.
-	Even bool
+// PlanRequest says what to plan. With nothing set, no partition moves.
+type PlanRequest struct {
+	// Rebalance allows the moves that only serve balance.
+	Rebalance bool
 	// Evict names the brokers that are to lose their replicas.
 	Evict []int32
-	// Leaving says that they will not be back, so that the topics which grow with the cluster may shrink with it.
-	Leaving bool
-	// Factors holds the topics that are to have another replication factor.
-	Factors map[metadata.TopicID]int
+	// Decommission says that they will not be back, so that the topics which grow with the cluster may shrink with it.
+	Decommission bool
+	// ReplicationFactors holds the topics that are to have another replication factor.
+	ReplicationFactors map[metadata.TopicID]int
 }
 
 var catchUpOp = define("catch-up", caller, func(*draft, none) (none, error) { return none{}, nil })
@@ -34,7 +34,7 @@ func (c *Client) CatchUp(ctx context.Context) error {
 }
 
 // Plan gives the moves that reach a goal, by topic and partition. It takes those in progress as done.
-func Plan(image *metadata.Image, sizes Sizes, goal Goal) []Reassignment {
+func Plan(image *metadata.Image, sizes ReplicaSizes, goal PlanRequest) []Reassignment {
 	var cluster balance.Cluster
 	for broker := range image.Brokers() {
 		role := balance.Open
@@ -46,26 +46,26 @@ func Plan(image *metadata.Image, sizes Sizes, goal Goal) []Reassignment {
 		cluster.Brokers = append(cluster.Brokers, balance.Broker{ID: broker.ID, Rack: broker.Rack, Role: role})
 	}
 	var moves []Reassignment
-	remaining := Staying(image)
+	remaining := NonDrainingBrokers(image)
 	for number, topic := range slices.Collect(image.Topics()) {
 		for partition := range image.PartitionsOf(topic.ID) {
-			target := partition.Target()
+			target := partition.TargetReplicas()
 			factor := len(target)
-			if partition.Move == nil { // A new factor would replace a move that someone else has started.
-				factor = cmp.Or(goal.Factors[topic.ID], factor)
+			if partition.Reassignment == nil { // A new factor would replace a move that someone else has started.
+				factor = cmp.Or(goal.ReplicationFactors[topic.ID], factor)
 			}
-			if goal.Leaving && len(except(target, goal.Evict)) < len(target) {
+			if goal.Decommission && len(except(target, goal.Evict)) < len(target) {
 				factor = min(factor, max(len(except(remaining, goal.Evict)), lowestFactor(topic, partition)))
 			}
-			moves = append(moves, Reassignment{Partition: PartitionRef{topic.Name, partition.Key.Index}, From: target, drain: goal.Leaving})
+			moves = append(moves, Reassignment{Partition: TopicPartition{topic.Name, partition.Key.Partition}, From: target, drain: goal.Decommission})
 			cluster.Partitions = append(cluster.Partitions, balance.Partition{
 				Topic: number, Replicas: target, Factor: factor, Lagging: except(target, partition.ISR), Bytes: sizes.Of(partition),
-				Pinned: partition.Move != nil || partition.Leader == metadata.NoBroker,
+				Pinned: partition.Reassignment != nil || partition.Leader == metadata.NoBroker,
 			})
 		}
 	}
 	plan := cluster.Repair
-	if goal.Even {
+	if goal.Rebalance {
 		plan = cluster.Rebalance
 	}
 	for i, target := range plan() {
@@ -74,8 +74,8 @@ func Plan(image *metadata.Image, sizes Sizes, goal Goal) []Reassignment {
 	return slices.DeleteFunc(moves, func(move Reassignment) bool { return slices.Equal(move.From, move.Target) })
 }
 
-// Staying lists the brokers that are not draining, whether or not they run.
-func Staying(image *metadata.Image) (ids []int32) {
+// NonDrainingBrokers lists the brokers that are not draining, whether or not they run.
+func NonDrainingBrokers(image *metadata.Image) (ids []int32) {
 	for broker := range image.Brokers() {
 		if !broker.Draining {
 			ids = append(ids, broker.ID)
@@ -84,46 +84,46 @@ func Staying(image *metadata.Image) (ids []int32) {
 	return ids
 }
 
-// FactorGoal refuses a factor that the live brokers cannot give the topic, or that would replace a move.
-func FactorGoal(image *metadata.Image, name string, factor int) (Goal, error) {
+// ReplicationFactorRequest refuses a factor that the live brokers cannot give the topic, or that would replace a move.
+func ReplicationFactorRequest(image *metadata.Image, name string, factor int) (PlanRequest, error) {
 	topic, refused := findTopic(image, TopicRef{Name: name})
 	if refused != nil {
-		return Goal{}, refused
+		return PlanRequest{}, refused
 	}
 	if factor < 1 {
-		return Goal{}, kafkaerr.New(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, not %d", factor)
+		return PlanRequest{}, kafkaerr.New(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, not %d", factor)
 	}
-	open := filter(Staying(image), (&draft{image: image}).live)
+	open := filter(NonDrainingBrokers(image), (&draft{image: image}).live)
 	for partition := range image.PartitionsOf(topic.ID) {
-		if partition.Move != nil && len(partition.Target()) != factor {
-			return Goal{}, kafkaerr.New(kerr.ReassignmentInProgress, "partition %d is moving to %v; wait for that, or cancel it with 'ikada reassign cancel'",
-				partition.Key.Index, partition.Target())
+		if partition.Reassignment != nil && len(partition.TargetReplicas()) != factor {
+			return PlanRequest{}, kafkaerr.New(kerr.ReassignmentInProgress, "partition %d is moving to %v; wait for that, or cancel it with 'ikada reassign cancel'",
+				partition.Key.Partition, partition.TargetReplicas())
 		}
-		if possible := len(open) + len(except(partition.Target(), open)); factor > possible {
-			return Goal{}, kafkaerr.New(kerr.InvalidReplicationFactor, "a replication factor of %d needs as many brokers, but only %d can hold a replica now", factor, possible)
+		if possible := len(open) + len(except(partition.TargetReplicas(), open)); factor > possible {
+			return PlanRequest{}, kafkaerr.New(kerr.InvalidReplicationFactor, "a replication factor of %d needs as many brokers, but only %d can hold a replica now", factor, possible)
 		}
 	}
-	return Goal{Factors: map[metadata.TopicID]int{topic.ID: factor}}, nil
+	return PlanRequest{ReplicationFactors: map[metadata.TopicID]int{topic.ID: factor}}, nil
 }
 
-// DrainGoal refuses to drain brokers without which some topic could not keep its factor.
-func DrainGoal(image *metadata.Image, ids []int32) (Goal, error) {
+// DrainRequest refuses to drain brokers without which some topic could not keep its factor.
+func DrainRequest(image *metadata.Image, ids []int32) (PlanRequest, error) {
 	for _, id := range ids {
 		if image.Broker(id) == nil {
-			return Goal{}, notRegistered(id)
+			return PlanRequest{}, notRegistered(id)
 		}
 	}
-	left := len(except(Staying(image), ids))
+	left := len(except(NonDrainingBrokers(image), ids))
 	if left == 0 {
-		return Goal{}, kafkaerr.New(kerr.InvalidRequest, "no broker would be left")
+		return PlanRequest{}, kafkaerr.New(kerr.InvalidRequest, "no broker would be left")
 	}
 	for partition := range image.Partitions() {
 		if topic := image.Topic(partition.Key.Topic); lowestFactor(topic, partition) > left {
-			return Goal{}, kafkaerr.New(kerr.InvalidReplicationFactor, "topic %s has %d replicas, and only %d brokers would be left; "+
-				"add a broker or lower its replication factor first", topic.Name, len(partition.Target()), left)
+			return PlanRequest{}, kafkaerr.New(kerr.InvalidReplicationFactor, "topic %s has %d replicas, and only %d brokers would be left; "+
+				"add a broker or lower its replication factor first", topic.Name, len(partition.TargetReplicas()), left)
 		}
 	}
-	return Goal{Evict: ids, Leaving: true}, nil
+	return PlanRequest{Evict: ids, Decommission: true}, nil
 }
 
 func notRegistered(id int32) error {

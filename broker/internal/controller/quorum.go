@@ -24,9 +24,9 @@ type QuorumMember struct {
 	Voter  bool  `cbor:"2,keyasint,omitempty"`
 	// Heard says whether the broker has sent this controller a heartbeat. If so, that was Silence
 	// ago, and it had applied Version.
-	Heard   bool          `cbor:"3,keyasint,omitempty"`
-	Silence time.Duration `cbor:"4,keyasint,omitempty"`
-	Version uint64        `cbor:"5,keyasint,omitempty"`
+	Heard          bool          `cbor:"3,keyasint,omitempty"`
+	SinceHeartbeat time.Duration `cbor:"4,keyasint,omitempty"`
+	Version        uint64        `cbor:"5,keyasint,omitempty"`
 }
 
 type quorumRequest struct{ quorum Quorum }

@@ -12,7 +12,7 @@ import (
 )
 
 func userEntity(name any) metadata.QuotaEntity {
-	return metadata.QuotaEntity{User: metadata.Selector{Scope: metadata.Named, Name: fmt.Sprint(name)}}
+	return metadata.QuotaEntity{User: metadata.QuotaSelector{Scope: metadata.ScopeNamed, Name: fmt.Sprint(name)}}
 }
 
 func TestQuotasAreWrittenOnlyFromTheirLevelAndUpToTheirLimit(t *testing.T) {

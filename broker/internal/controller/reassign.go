@@ -11,28 +11,28 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// PartitionRef names a partition as Kafka's clients do.
-type PartitionRef struct {
-	Topic string `cbor:"1,keyasint"`
-	Index int32  `cbor:"2,keyasint"`
+// TopicPartition names a partition as Kafka's clients do.
+type TopicPartition struct {
+	Topic     string `cbor:"1,keyasint"`
+	Partition int32  `cbor:"2,keyasint"`
 }
 
-func (ref PartitionRef) find(image *metadata.Image) (*metadata.Partition, error) {
+func (ref TopicPartition) find(image *metadata.Image) (*metadata.Partition, error) {
 	topic, refused := findTopic(image, TopicRef{Name: ref.Topic})
 	if refused != nil {
 		return nil, refused
 	}
-	if partition := image.Partition(metadata.PartitionKey{Topic: topic.ID, Index: ref.Index}); partition != nil {
+	if partition := image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: ref.Partition}); partition != nil {
 		return partition, nil
 	}
-	return nil, kafkaerr.New(kerr.UnknownTopicOrPartition, "topic %s has no partition %d", ref.Topic, ref.Index)
+	return nil, kafkaerr.New(kerr.UnknownTopicOrPartition, "topic %s has no partition %d", ref.Topic, ref.Partition)
 }
 
 // Reassignment gives a partition a target, or cancels its move.
 type Reassignment struct {
-	Partition PartitionRef `cbor:"1,keyasint"`
-	Target    []int32      `cbor:"2,keyasint,omitempty"`
-	Cancel    bool         `cbor:"3,keyasint,omitempty"`
+	Partition TopicPartition `cbor:"1,keyasint"`
+	Target    []int32        `cbor:"2,keyasint,omitempty"`
+	Cancel    bool           `cbor:"3,keyasint,omitempty"`
 	// From is the target that a plan found. It is empty for a move that was not planned.
 	From []int32 `cbor:"4,keyasint,omitempty"`
 
@@ -43,19 +43,19 @@ type Reassignment struct {
 // waits reports whether a drain must let the partition's move in progress end first. Replacing that
 // move would change its throttle, and would have it cancelled with the drain.
 func (r Reassignment) waits(partition *metadata.Partition) bool {
-	return r.drain && partition.Move != nil
+	return r.drain && partition.Reassignment != nil
 }
 
 // manner keeps that of a move in progress whose target is only repeated, except for a plan's throttle.
 func (r Reassignment) manner(image *metadata.Image, partition *metadata.Partition, throttle int64) manner {
 	planned := len(r.From) > 0
 	switch {
-	case partition.Move == nil || !slices.Equal(r.Target, partition.Target()):
+	case partition.Reassignment == nil || !slices.Equal(r.Target, partition.TargetReplicas()):
 		return manner{throttle, planned, r.drain && image.Cluster().Level >= drainMarkLevel}
 	case planned:
-		return manner{throttle, true, partition.Move.Drain}
+		return manner{throttle, true, partition.Reassignment.Drain}
 	}
-	return mannerOf(partition.Move)
+	return mannerOf(partition.Reassignment)
 }
 
 type reassignRequest struct {
@@ -77,8 +77,8 @@ func (c *Client) Reassign(ctx context.Context, moves []Reassignment, keepFactor 
 	return reassignOp.call(ctx, c, reassignRequest{Moves: moves, KeepFactor: keepFactor})
 }
 
-// Execute starts all of a plan's moves, or none.
-func (c *Client) Execute(ctx context.Context, moves []Reassignment, throttle int64) error {
+// ExecutePlan starts all of a plan's moves, or none.
+func (c *Client) ExecutePlan(ctx context.Context, moves []Reassignment, throttle int64) error {
 	_, err := executeOp.call(ctx, c, reassignRequest{Moves: moves, Throttle: throttle})
 	return err
 }
@@ -87,7 +87,7 @@ func execute(d *draft, request reassignRequest) (none, error) {
 	refusals, err := reassign(d, request)
 	for i, refused := range refusals {
 		if ref := request.Moves[i].Partition; refused != nil {
-			return none{}, &kafkaerr.Error{Code: refused.Code, Message: fmt.Sprintf("cannot move %.300s-%d: %s", ref.Topic, ref.Index, refused.Message)}
+			return none{}, &kafkaerr.Error{Code: refused.Code, Message: fmt.Sprintf("cannot move %.300s-%d: %s", ref.Topic, ref.Partition, refused.Message)}
 		}
 	}
 	return none{}, err
@@ -100,7 +100,7 @@ func reassign(d *draft, request reassignRequest) ([]*kafkaerr.Error, error) {
 	if err := checkThrottle(request.Throttle); err != nil {
 		return nil, err
 	}
-	mentions := map[PartitionRef]int{}
+	mentions := map[TopicPartition]int{}
 	for _, move := range request.Moves {
 		mentions[move.Partition]++
 	}
@@ -119,8 +119,8 @@ func reassign(d *draft, request reassignRequest) ([]*kafkaerr.Error, error) {
 			continue
 		}
 		if move.Cancel {
-			move.Target = partition.Original()
-		} else if !request.automatic && len(move.Target) != len(partition.Target()) {
+			move.Target = partition.OriginalReplicas()
+		} else if !request.automatic && len(move.Target) != len(partition.TargetReplicas()) {
 			fixFactor(d, partition.Key.Topic)
 		}
 		r := revise(partition)
@@ -139,9 +139,9 @@ func checkThrottle(throttle int64) error {
 }
 
 func checkMove(d *draft, partition *metadata.Partition, move Reassignment, keepFactor bool) error {
-	current := partition.Target()
+	current := partition.TargetReplicas()
 	switch fault := replicasFault(d, move.Target, partition.Replicas); {
-	case move.Cancel && partition.Move == nil:
+	case move.Cancel && partition.Reassignment == nil:
 		return kafkaerr.New(kerr.NoReassignmentInProgress, "the partition is not being reassigned")
 	case move.Cancel:
 		return nil

@@ -19,7 +19,7 @@ type Registration struct {
 	// CleanEpoch is the broker epoch in the clean-stop marker, or 0.
 	CleanEpoch int64 `cbor:"2,keyasint,omitempty"`
 	// FlushedAll names the replicas that flushed everything they acknowledged.
-	FlushedAll []metadata.PartitionKey `cbor:"3,keyasint,omitempty"`
+	FlushedAll []metadata.TopicIDPartition `cbor:"3,keyasint,omitempty"`
 	// LogsVersion is a version for all of whose partitions the node has made its logs. It is 0
 	// until a partition has been created at level 3.
 	LogsVersion uint64 `cbor:"4,keyasint,omitempty"`
@@ -108,7 +108,7 @@ func register(d *draft, request registerRequest) (*metadata.Broker, error) {
 	}
 	if last != nil {
 		broker.Epoch = max(broker.Epoch, last.Epoch+1)
-		broker.Draining, broker.DrainThrottle, broker.Awaited = last.Draining, last.DrainThrottle, last.Awaited
+		broker.Draining, broker.DrainThrottle, broker.PendingLogReport = last.Draining, last.DrainThrottle, last.PendingLogReport
 	}
 	d.write(metadata.Record{Broker: &broker})
 	withdraw(d, broker.ID, afterRestart(d, broker.ID, own, request.Registration))
@@ -159,7 +159,7 @@ func unusedID(image *metadata.Image) int32 {
 // afterRestart takes a new process out of a partition's ISR. It stays eligible only where it still
 // holds all that the last one acknowledged. own is that one's registration, or nil for a new node.
 func afterRestart(d *draft, id int32, own *metadata.Broker, registration Registration) func(*revision) {
-	flushed := make(map[metadata.PartitionKey]bool, len(registration.FlushedAll))
+	flushed := make(map[metadata.TopicIDPartition]bool, len(registration.FlushedAll))
 	for _, key := range registration.FlushedAll {
 		flushed[key] = true
 	}
@@ -167,7 +167,7 @@ func afterRestart(d *draft, id int32, own *metadata.Broker, registration Registr
 		switch {
 		case own == nil:
 			d.distrust(r, id, lastLedEpoch(r.old))
-		case r.Created > registration.LogsVersion:
+		case r.CreatedVersion > registration.LogsVersion:
 			d.distrust(r, id, -1)
 		case own.Epoch == registration.CleanEpoch || flushed[r.Key]:
 			r.leaveISR(id)
@@ -178,8 +178,8 @@ func afterRestart(d *draft, id int32, own *metadata.Broker, registration Registr
 }
 
 func countFounders(d *draft) {
-	if cluster := d.image.Cluster(); cluster.Founders > 0 && brokerCount(d.image) >= int(cluster.Founders) {
-		cluster.Founders = 0
+	if cluster := d.image.Cluster(); cluster.InitialBrokers > 0 && brokerCount(d.image) >= int(cluster.InitialBrokers) {
+		cluster.InitialBrokers = 0
 		d.write(metadata.Record{Cluster: &cluster})
 	}
 }

@@ -36,7 +36,7 @@ func TestABrokerIDPassesOnlyFromAFencedAbsentHolder(t *testing.T) {
 	w := newWorld(t, 1)
 	key := w.partitionOn([]int32{1})
 	newcomer := w.request(1, "wiped")
-	newcomer.Registration.CleanEpoch, newcomer.Registration.FlushedAll = w.process(1).Epoch, []metadata.PartitionKey{key}
+	newcomer.Registration.CleanEpoch, newcomer.Registration.FlushedAll = w.process(1).Epoch, []metadata.TopicIDPartition{key}
 	refused := func() {
 		_, err := register(w.draft, newcomer)
 		require.ErrorIs(t, err, kerr.DuplicateBrokerRegistration)
@@ -48,7 +48,7 @@ func TestABrokerIDPassesOnlyFromAFencedAbsentHolder(t *testing.T) {
 	refused()
 	w.absent[nodeOf(1)] = true
 	require.Greater(t, w.register(newcomer).Epoch, newcomer.Registration.CleanEpoch)
-	require.Empty(t, w.image.Partition(key).Eligible, "another node's marker proves nothing")
+	require.Empty(t, w.image.Partition(key).ELR, "another node's marker proves nothing")
 }
 
 func TestABinaryOutsideTheLevelIsRefused(t *testing.T) {
@@ -60,12 +60,12 @@ func TestABinaryOutsideTheLevelIsRefused(t *testing.T) {
 
 func TestFoundersAreCounted(t *testing.T) {
 	w := newWorld(t, 0)
-	w.write(metadata.Record{Cluster: &metadata.Cluster{Level: 1, Founders: 2}})
+	w.write(metadata.Record{Cluster: &metadata.Cluster{Level: 1, InitialBrokers: 2}})
 	w.restart(1, false)
 	w.restart(1, false)
-	require.EqualValues(t, 2, w.image.Cluster().Founders)
+	require.EqualValues(t, 2, w.image.Cluster().InitialBrokers)
 	w.restart(2, false)
-	require.Zero(t, w.image.Cluster().Founders)
+	require.Zero(t, w.image.Cluster().InitialBrokers)
 }
 
 func TestProducerIDBlocksDoNotOverlap(t *testing.T) {

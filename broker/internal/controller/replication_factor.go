@@ -14,13 +14,13 @@ const defaultFactor, growthLevel = 3, 3
 // wantedFactors names the topics that have fewer replicas than they could and should: those whose
 // factor follows the size of the cluster, and those that lost a replica with a removed broker.
 func wantedFactors(d *draft, settings *config.Settings) map[metadata.TopicID]int {
-	open := len(filter(Staying(d.image), d.live))
+	open := len(filter(NonDrainingBrokers(d.image), d.live))
 	factors := map[metadata.TopicID]int{}
 	for topic := range d.image.Topics() {
 		should, fewest, most := fullFactor(settings, topic), math.MaxInt, 0
 		for partition := range d.image.PartitionsOf(topic.ID) {
-			have := len(partition.Target())
-			should, fewest, most = max(should, int(partition.Owed)), min(fewest, have), max(most, have)
+			have := len(partition.TargetReplicas())
+			should, fewest, most = max(should, int(partition.TargetReplicationFactor)), min(fewest, have), max(most, have)
 		}
 		if wanted := min(should, open); fewest < wanted {
 			factors[topic.ID] = max(wanted, most)
@@ -34,7 +34,7 @@ func fullFactor(settings *config.Settings, topic *metadata.Topic) int {
 	if key, internal := internalFactorKeys[topic.Name]; internal {
 		return int(key.Get(settings))
 	}
-	if topic.InitialFactor > 0 {
+	if topic.InitialReplicationFactor > 0 {
 		return defaultFactor
 	}
 	return 0
@@ -42,32 +42,32 @@ func fullFactor(settings *config.Settings, topic *metadata.Topic) int {
 
 // lowestFactor is how far a partition shrinks by itself when brokers are decommissioned.
 func lowestFactor(topic *metadata.Topic, partition *metadata.Partition) int {
-	factor := len(partition.Target())
+	factor := len(partition.TargetReplicas())
 	switch {
 	case metadata.Internal(topic.Name):
 		return 1
-	case topic.InitialFactor > 0:
-		return min(factor, int(topic.InitialFactor))
+	case topic.InitialReplicationFactor > 0:
+		return min(factor, int(topic.InitialReplicationFactor))
 	}
 	return factor
 }
 
 // fixFactor ends a topic's growth, since the operator has chosen its replication factor.
 func fixFactor(d *draft, id metadata.TopicID) {
-	if topic := *d.image.Topic(id); topic.InitialFactor > 0 {
-		topic.InitialFactor = 0
+	if topic := *d.image.Topic(id); topic.InitialReplicationFactor > 0 {
+		topic.InitialReplicationFactor = 0
 		d.write(metadata.Record{Topic: &topic})
 	}
 }
 
-// CountGrowing counts the partitions that lack replicas which the cluster has brokers for, and is
+// CountBelowTargetFactor counts the partitions that lack replicas which the cluster has brokers for, and is
 // therefore adding.
-func CountGrowing(image *metadata.Image, settings *config.Settings) (count int) {
-	open := len(filter(Staying(image), (&draft{image: image}).live))
+func CountBelowTargetFactor(image *metadata.Image, settings *config.Settings) (count int) {
+	open := len(filter(NonDrainingBrokers(image), (&draft{image: image}).live))
 	for topic := range image.Topics() {
 		should := fullFactor(settings, topic)
 		for partition := range image.PartitionsOf(topic.ID) {
-			if len(partition.Original()) < min(open, max(should, int(partition.Owed))) {
+			if len(partition.OriginalReplicas()) < min(open, max(should, int(partition.TargetReplicationFactor))) {
 				count++
 			}
 		}

@@ -25,20 +25,20 @@ func TestOnlyTopicsThatTookTheDefaultGrowWithTheCluster(t *testing.T) {
 				want[topic.ID], growing = min(3, int(brokers)), 3
 			}
 			require.Equal(t, want, wantedFactors(w.draft, w.settings()))
-			require.Equal(t, growing, CountGrowing(w.image, w.settings()))
+			require.Equal(t, growing, CountBelowTargetFactor(w.image, w.settings()))
 		}
 	}
 }
 
 func TestATopicThatGrewByItselfShrinksBackUntilItsFactorIsChosen(t *testing.T) {
 	w := newWorldAt(t, 3, 1)
-	key := metadata.PartitionKey{Topic: w.create(NewTopic{Name: "t", Partitions: 1, ReplicationFactor: unset})[0].ID}
+	key := metadata.TopicIDPartition{Topic: w.create(NewTopic{Name: "t", Partitions: 1, ReplicationFactor: unset})[0].ID}
 	w.crash(2)
-	_, err := reassign(w.draft, reassignRequest{Moves: Plan(w.image, nil, Goal{Factors: wantedFactors(w.draft, w.settings())}), automatic: true})
+	_, err := reassign(w.draft, reassignRequest{Moves: Plan(w.image, nil, PlanRequest{ReplicationFactors: wantedFactors(w.draft, w.settings())}), automatic: true})
 	require.NoError(t, err)
 	w.changeISR(1, w.isrChange(key, 1, 2))
-	advanceMoves(w.draft, []metadata.PartitionKey{key})
-	goal, err := DrainGoal(w.image, []int32{1})
+	advanceMoves(w.draft, []metadata.TopicIDPartition{key})
+	goal, err := DrainRequest(w.image, []int32{1})
 	require.NoError(t, err)
 	require.Equal(t, []int32{2}, Plan(w.image, nil, goal)[0].Target)
 

@@ -21,7 +21,7 @@ type retirement struct {
 	Cancel     bool            `cbor:"4,keyasint,omitempty"`
 	AcceptLoss bool            `cbor:"5,keyasint,omitempty"`
 
-	sizes Sizes
+	sizes ReplicaSizes
 }
 
 var (
@@ -80,7 +80,7 @@ func decommission(d *draft, request retirement) (none, error) {
 	if request.Cancel && !old.Draining {
 		return none{}, nil
 	}
-	if _, err := DrainGoal(d.image, []int32{old.ID}); err != nil && !request.Cancel {
+	if _, err := DrainRequest(d.image, []int32{old.ID}); err != nil && !request.Cancel {
 		return none{}, err
 	}
 	broker := *old
@@ -88,21 +88,21 @@ func decommission(d *draft, request retirement) (none, error) {
 	d.write(metadata.Record{Broker: &broker})
 	m := newMover(d)
 	d.revisePartitions(func(partition *metadata.Partition) *metadata.Partition {
-		if !startedByDrain(d.image, partition.Move, old) {
+		if !startedByDrain(d.image, partition.Reassignment, old) {
 			return nil
 		}
-		r, target := revise(partition), partition.Target()
+		r, target := revise(partition), partition.TargetReplicas()
 		if request.Cancel {
-			target = partition.Original()
+			target = partition.OriginalReplicas()
 		}
-		m.retarget(r, target, manner{request.Throttle, partition.Move.ElectPreferred, partition.Move.Drain && !request.Cancel})
+		m.retarget(r, target, manner{request.Throttle, partition.Reassignment.ElectPreferred, partition.Reassignment.Drain && !request.Cancel})
 		return r.finishIfChanged()
 	})
 	return none{}, nil
 }
 
 // startedByDrain reports whether a move, which may be nil, is part of the decommissioning of a broker.
-func startedByDrain(image *metadata.Image, move *metadata.Move, broker *metadata.Broker) bool {
+func startedByDrain(image *metadata.Image, move *metadata.Reassignment, broker *metadata.Broker) bool {
 	if move == nil || !broker.Draining || !slices.Contains(move.Removing, broker.ID) {
 		return false
 	}
@@ -125,8 +125,8 @@ func removeBroker(d *draft, request retirement) error {
 		return err
 	}
 	m := newMover(d)
-	targets := map[metadata.PartitionKey][]int32{}
-	for _, move := range Plan(d.image, request.sizes, Goal{Evict: []int32{broker.ID}}) {
+	targets := map[metadata.TopicIDPartition][]int32{}
+	for _, move := range Plan(d.image, request.sizes, PlanRequest{Evict: []int32{broker.ID}}) {
 		partition, _ := move.Partition.find(d.image)
 		targets[partition.Key] = move.Target
 	}
@@ -137,7 +137,7 @@ func removeBroker(d *draft, request retirement) error {
 		}
 		target, replaced := targets[partition.Key]
 		if !replaced {
-			target = partition.Target()
+			target = partition.TargetReplicas()
 		}
 		if target = survivingTarget(partition, target, broker.ID); len(target) == 0 {
 			return kafkaerr.New(kerr.InvalidReplicaAssignment, "no live broker can take over topic %s", d.image.Topic(partition.Key.Topic).Name)
@@ -155,7 +155,7 @@ func survivingTarget(partition *metadata.Partition, target []int32, lost int32) 
 	if !slices.Contains(target, lost) {
 		return target
 	}
-	outgoing := except(partition.Original(), target)
+	outgoing := except(partition.OriginalReplicas(), target)
 	return slices.Concat(without(target, lost), outgoing[:min(len(outgoing), 1)])
 }
 
@@ -163,20 +163,20 @@ func survivingTarget(partition *metadata.Partition, target []int32, lost int32) 
 func (m mover) replaceLost(partition *metadata.Partition, lost int32, target []int32, throttle int64) *revision {
 	r := revise(partition)
 	r.release([]int32{lost})
-	r.Former = without(r.Former, lost)
-	if len(r.Original()) == 0 { // nothing to go back to: what there is, or will be, is the partition
-		r.Replicas, r.Move = slices.Concat(target, except(r.Replicas, target)), nil
+	r.RemovedReplicas = without(r.RemovedReplicas, lost)
+	if len(r.OriginalReplicas()) == 0 { // nothing to go back to: what there is, or will be, is the partition
+		r.Replicas, r.Reassignment = slices.Concat(target, except(r.Replicas, target)), nil
 	}
 	m.resetMinISR(r)
 	how := manner{throttle: throttle, electPreferred: true}
-	if move := partition.Move; move != nil && slices.Equal(target, partition.Target()) {
+	if move := partition.Reassignment; move != nil && slices.Equal(target, partition.TargetReplicas()) {
 		how = mannerOf(move) // The removal adds no copy to this move, which stays as its starter made it.
 	} else if move != nil {
 		how.drain = move.Drain && !slices.Contains(move.Original, lost)
 	}
 	m.retarget(r, target, how)
-	if factor := len(partition.Target()); len(target) < factor {
-		r.Owed = max(partition.Owed, int32(factor))
+	if factor := len(partition.TargetReplicas()); len(target) < factor {
+		r.TargetReplicationFactor = max(partition.TargetReplicationFactor, int32(factor))
 	}
 	return r
 }
@@ -184,14 +184,14 @@ func (m mover) replaceLost(partition *metadata.Partition, lost int32, target []i
 func checkNothingLost(image *metadata.Image, id int32) error {
 	atRisk := filter(slices.Collect(image.Partitions()), func(p *metadata.Partition) bool {
 		// Recovered metadata may not know where a partition has moved.
-		mayHold := slices.Contains(p.Replicas, id) || p.Recovering && image.Broker(id).Awaited
-		return p.Leader == metadata.NoBroker && mayHold && len(without(p.Eligible, id)) == 0
+		mayHold := slices.Contains(p.Replicas, id) || p.Recovering && image.Broker(id).PendingLogReport
+		return p.Leader == metadata.NoBroker && mayHold && len(without(p.ELR, id)) == 0
 	})
 	if len(atRisk) == 0 {
 		return nil
 	}
 	return kafkaerr.New(kerr.PolicyViolation, "broker %d may hold records that no other has, of %d partitions such as %s-%d; "+
-		"bring it back, or accept their loss", id, len(atRisk), image.Topic(atRisk[0].Key.Topic).Name, atRisk[0].Key.Index)
+		"bring it back, or accept their loss", id, len(atRisk), image.Topic(atRisk[0].Key.Topic).Name, atRisk[0].Key.Partition)
 }
 
 // forget removes a broker that has no replicas, with its overrides, and stops waiting for it.

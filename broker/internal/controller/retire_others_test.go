@@ -12,17 +12,17 @@ import (
 
 // These tests check that one operation leaves alone the moves that another has started.
 
-func (w *world) moveAt(throttle int64, ref PartitionRef, target ...int32) *metadata.Partition {
+func (w *world) moveAt(throttle int64, ref TopicPartition, target ...int32) *metadata.Partition {
 	partition, err := ref.find(w.image)
 	require.NoError(w.t, err)
-	_, err = execute(w.draft, reassignRequest{Moves: []Reassignment{{Partition: ref, From: partition.Target(), Target: target}}, Throttle: throttle})
+	_, err = execute(w.draft, reassignRequest{Moves: []Reassignment{{Partition: ref, From: partition.TargetReplicas(), Target: target}}, Throttle: throttle})
 	require.NoError(w.t, err)
 	return w.image.Partition(partition.Key)
 }
 
 // drainOnce starts the moves that the controller would, and returns the refusals.
 func (w *world) drainOnce(id int32) []*kafkaerr.Error {
-	moves := Plan(w.image, nil, Goal{Evict: []int32{id}, Leaving: true})
+	moves := Plan(w.image, nil, PlanRequest{Evict: []int32{id}, Decommission: true})
 	refusals, err := reassign(w.draft, reassignRequest{Moves: moves, Throttle: w.image.Broker(id).DrainThrottle})
 	require.NoError(w.t, err)
 	return refusals
@@ -36,19 +36,19 @@ func TestADecommissioningChangesAndCancelsOnlyItsOwnMoves(t *testing.T) {
 		cluster.Level = level
 		w.write(metadata.Record{Cluster: &cluster})
 		w.create(assigned("t", []int32{1, 2}, []int32{2, 3}, []int32{1, 2}, []int32{1, 2}))
-		away, toward := w.moveAt(throttle, PartitionRef{"t", 0}, 3, 2), w.moveAt(throttle, PartitionRef{"t", 1}, 2, 1)
+		away, toward := w.moveAt(throttle, TopicPartition{"t", 0}, 3, 2), w.moveAt(throttle, TopicPartition{"t", 1}, 2, 1)
 		require.NoError(t, w.decommission(1, false))
-		later := w.moveAt(throttle, PartitionRef{"t", 2}, 4, 2)
+		later := w.moveAt(throttle, TopicPartition{"t", 2}, 4, 2)
 		refusals := w.drainOnce(1)
 		require.Len(t, refusals, 2)
 		require.ErrorIs(t, refusals[0], kerr.ReassignmentInProgress)
 		require.Nil(t, refusals[1])
-		own := metadata.PartitionKey{Topic: away.Key.Topic, Index: 3}
-		require.Equal(t, level == 3, w.image.Partition(own).Move.Drain)
+		own := metadata.TopicIDPartition{Topic: away.Key.Topic, Partition: 3}
+		require.Equal(t, level == 3, w.image.Partition(own).Reassignment.Drain)
 
 		_, err := decommission(w.draft, retirement{Broker: 1, Throttle: 9})
 		require.NoError(t, err)
-		require.EqualValues(t, 9, w.image.Partition(own).Move.Throttle)
+		require.EqualValues(t, 9, w.image.Partition(own).Reassignment.Throttle)
 		require.NoError(t, w.decommission(1, true))
 		require.Equal(t, []int32{1, 2}, w.image.Partition(own).Replicas)
 		for _, other := range []*metadata.Partition{away, toward, later} {
@@ -60,19 +60,19 @@ func TestADecommissioningChangesAndCancelsOnlyItsOwnMoves(t *testing.T) {
 func TestANewFactorDoesNotReplaceAMove(t *testing.T) {
 	w := newWorld(t, 4)
 	key := w.partitionOn([]int32{1, 2})
-	w.moveAt(100, PartitionRef{"t", 0}, 3, 2)
-	_, err := FactorGoal(w.image, "t", 3)
+	w.moveAt(100, TopicPartition{"t", 0}, 3, 2)
+	_, err := ReplicationFactorRequest(w.image, "t", 3)
 	require.ErrorIs(t, err, kerr.ReassignmentInProgress)
-	require.Empty(t, Plan(w.image, nil, Goal{Factors: map[metadata.TopicID]int{key.Topic: 3}}))
+	require.Empty(t, Plan(w.image, nil, PlanRequest{ReplicationFactors: map[metadata.TopicID]int{key.Topic: 3}}))
 }
 
 func TestAMoveKeepsItsThrottleThroughARepeatAndARemovalThatAddsNoCopy(t *testing.T) {
 	w := newWorld(t, 4)
 	key := w.partitionOn([]int32{1, 2})
-	w.moveAt(100, PartitionRef{"t", 0}, 3, 2)
+	w.moveAt(100, TopicPartition{"t", 0}, 3, 2)
 	require.Nil(t, w.move(3, 2))
-	require.EqualValues(t, 100, w.image.Partition(key).Move.Throttle)
+	require.EqualValues(t, 100, w.image.Partition(key).Reassignment.Throttle)
 	w.kill(1)
 	require.NoError(t, w.remove(1, false))
-	require.EqualValues(t, 100, w.image.Partition(key).Move.Throttle)
+	require.EqualValues(t, 100, w.image.Partition(key).Reassignment.Throttle)
 }

@@ -42,7 +42,7 @@ func TestADrainingBrokerGetsNothingNewUntilThatIsCancelled(t *testing.T) {
 	w.restart(1, true)
 	require.True(t, w.image.Broker(1).Draining)
 	require.NoError(t, w.decommission(1, false))
-	require.EqualValues(t, 7, w.image.Partition(key).Move.Throttle)
+	require.EqualValues(t, 7, w.image.Partition(key).Reassignment.Throttle)
 
 	require.NoError(t, w.decommission(1, true))
 	require.False(t, w.image.Broker(1).Draining)
@@ -116,7 +116,7 @@ func TestRemovalDoesNotHandAnOfflinePartitionToAnEmptyReplica(t *testing.T) {
 	w.kill(1)
 	w.fence(2)
 	require.NoError(t, w.remove(1, false))
-	electLongestLogs(w.draft, w.inquiry(key, map[int32]metadata.LogEnd{3: {Epoch: -1}}))
+	electLongestLogs(w.draft, w.inquiry(key, map[int32]metadata.LogEnd{3: {LastEpoch: -1}}))
 	require.Equal(t, metadata.NoBroker, w.image.Partition(key).Leader, "2 has every record, and 3 none")
 	w.unfence(2)
 	require.EqualValues(t, 2, w.image.Partition(key).Leader)

@@ -48,11 +48,11 @@ type simProcess struct {
 	store   *storage.LogManager
 	self    *metadata.Broker
 	manager *replication.ReplicaManager
-	logs    map[metadata.PartitionKey]*storage.Log
+	logs    map[metadata.TopicIDPartition]*storage.Log
 
 	image     atomic.Pointer[metadata.Image]
 	contact   atomic.Pointer[time.Time]
-	unapplied metadata.Change
+	unapplied metadata.Delta
 	calls     []*simCall
 
 	following, applying, joined, wantsLive bool
@@ -143,8 +143,8 @@ func (p *simProcess) register() {
 	})
 }
 
-func keyOfLog(log *storage.Log) metadata.PartitionKey {
-	return metadata.PartitionKey{Topic: log.ID().TopicID, Index: log.ID().Partition}
+func keyOfLog(log *storage.Log) metadata.TopicIDPartition {
+	return metadata.TopicIDPartition{Topic: log.ID().TopicID, Partition: log.ID().Partition}
 }
 
 func (p *simProcess) startReplication() {
@@ -177,7 +177,7 @@ func (p *simProcess) scheduleApply() {
 
 func (p *simProcess) apply() {
 	change := p.unapplied
-	p.unapplied, p.applying = metadata.Change{}, false
+	p.unapplied, p.applying = metadata.Delta{}, false
 	if p.Image().Broker(p.id).Epoch != p.self.Epoch {
 		p.failing[p] = true
 		p.exit(errors.New("the delayed registration of a dead node has taken its ID"))
@@ -188,13 +188,13 @@ func (p *simProcess) apply() {
 		p.exit(err)
 		return
 	}
-	p.logs = map[metadata.PartitionKey]*storage.Log{}
+	p.logs = map[metadata.TopicIDPartition]*storage.Log{}
 	for _, log := range p.store.Logs() {
 		p.logs[keyOfLog(log)] = log
 	}
 }
 
-func (p *simProcess) awaitTurn(task string, key metadata.PartitionKey) {
+func (p *simProcess) awaitTurn(task string, key metadata.TopicIDPartition) {
 	turn := make(chan struct{})
 	p.ask(fmt.Sprint(task, key), func() { p.soon(func() { close(turn) }) })
 	select {

@@ -81,7 +81,7 @@ func (l *ledger) committedBy(leader *simProcess, from, to int64) []simRecord {
 	l.require(l.damagedOn == leader.machine, "the log of %s on broker %d cannot be read", l, leader.id)
 	copies := map[int64][]simRecord{}
 	for _, m := range l.machines {
-		m.inspect(func(logs map[metadata.PartitionKey]*storage.Log) {
+		m.inspect(func(logs map[metadata.TopicIDPartition]*storage.Log) {
 			for offset, log := from, logs[l.key]; log != nil && offset < min(to, log.LogEndOffset()); offset++ {
 				if found, readable := readRecords(log, offset, offset+1); readable && log.EpochAt(offset) == own.EpochAt(offset) {
 					copies[offset] = append(copies[offset], found...)
@@ -101,7 +101,7 @@ func (l *ledger) committedBy(leader *simProcess, from, to int64) []simRecord {
 // checkReplica holds whoever may be elected to every promise.
 func (l *ledger) checkReplica(p *simProcess, partition *metadata.Partition) {
 	log := p.logs[l.key]
-	if !slices.Contains(partition.ISR, p.id) && !slices.Contains(partition.Eligible, p.id) {
+	if !slices.Contains(partition.ISR, p.id) && !slices.Contains(partition.ELR, p.id) {
 		delete(l.compared, log)
 		return
 	}
@@ -131,11 +131,11 @@ func (l *ledger) checkAcknowledged(a *attempt, sent batch.Batch) {
 }
 
 // inspect opens a copy of the machine's disk, as its next process would find it.
-func (m *machine) inspect(look func(logs map[metadata.PartitionKey]*storage.Log)) {
+func (m *machine) inspect(look func(logs map[metadata.TopicIDPartition]*storage.Log)) {
 	store, err := storage.Open(storage.Options{Dirs: []string{simDataDir}, FS: m.disk.Kill()})
 	m.require(err == nil, "the disk of broker %d cannot be opened: %v", m.id, err)
 	defer store.Close(0) //nolint:errcheck // the copy is thrown away
-	logs := map[metadata.PartitionKey]*storage.Log{}
+	logs := map[metadata.TopicIDPartition]*storage.Log{}
 	for _, log := range store.Logs() {
 		logs[keyOfLog(log)] = log
 	}
@@ -145,7 +145,7 @@ func (m *machine) inspect(look func(logs map[metadata.PartitionKey]*storage.Log)
 // reaches is, for each partition, how much of its ledger the machine could bring back.
 func (m *machine) reaches() map[*ledger]int64 {
 	reaches := map[*ledger]int64{}
-	m.inspect(func(logs map[metadata.PartitionKey]*storage.Log) {
+	m.inspect(func(logs map[metadata.TopicIDPartition]*storage.Log) {
 		for _, l := range m.ledgers {
 			if partition := m.quorum.image().Partition(l.key); partition != nil && slices.Contains(partition.Replicas, m.id) {
 				reaches[l] = l.reach(logs[l.key])
@@ -195,7 +195,7 @@ func (m *machine) loseData(onlyUnflushed bool, fault func()) {
 // replicasDropped excuses what a move gave up for a copy that had already been lost. To the
 // controller that is the same as a loss just after the move.
 func (l *ledger) replicasDropped(partition *metadata.Partition) {
-	if !slices.ContainsFunc(slices.Concat(partition.ISR, partition.Eligible), func(id int32) bool { return l.machine(id).lostUnnoticed }) {
+	if !slices.ContainsFunc(slices.Concat(partition.ISR, partition.ELR), func(id int32) bool { return l.machine(id).lostUnnoticed }) {
 		return
 	}
 	var left int64
@@ -235,7 +235,7 @@ func (l *ledger) unsettled(partition *metadata.Partition) string {
 	switch {
 	case partition == nil:
 		return ""
-	case partition.Move != nil || len(partition.ISR) < len(partition.Replicas):
+	case partition.Reassignment != nil || len(partition.ISR) < len(partition.Replicas):
 		return "has " + describePartition(partition)
 	case slices.ContainsFunc(l.producers, func(p *producer) bool { return p.unacknowledged != nil || p.open }):
 		return "has a write that is not acknowledged"

@@ -88,12 +88,12 @@ func (p *simProcess) failDisk() {
 // flipBit damages a committed batch on a machine that is down, if the other replicas lack nothing.
 func (m *machine) flipBit(l *ledger) {
 	partition := m.quorum.image().Partition(l.key)
-	others := without(partition.Original(), m.id)
+	others := without(partition.OriginalReplicas(), m.id)
 	lacking := slices.ContainsFunc(others, func(id int32) bool { return m.machine(id).reaches()[l] < l.end() })
 	dir := path.Join(simDataDir, l.dir)
 	entries, _ := m.disk.List(dir) // none if the broker has no such log
 	segments := filter(entries, func(e vfs.Entry) bool { return strings.HasSuffix(e.Name, ".log") })
-	if len(others) == 0 || lacking || len(segments) == 0 || partition.Move != nil {
+	if len(others) == 0 || lacking || len(segments) == 0 || partition.Reassignment != nil {
 		return
 	}
 	file := path.Join(dir, oneOf(m.clock, segments...).Name)
@@ -188,7 +188,7 @@ func (s *sim) createTopic(name string, configs map[string]string, assignment ...
 	var created []*ledger
 	for index := range int32(len(assignment)) {
 		created = append(created, &ledger{
-			sim: s, key: metadata.PartitionKey{Topic: id, Index: index}, topic: name, dir: dirName(name, index),
+			sim: s, key: metadata.TopicIDPartition{Topic: id, Partition: index}, topic: name, dir: dirName(name, index),
 			compacted: configs["cleanup.policy"] == "compact", expiring: configs["retention.bytes"] != "", flushing: configs["flush.messages"] == "1",
 			offsets: map[string]int64{}, reigns: map[int32]*reign{}, compared: map[*storage.Log]int64{},
 		})
@@ -211,7 +211,7 @@ func (l *ledger) deleteTopic() {
 	}
 }
 
-func (l *ledger) ref() PartitionRef { return PartitionRef{l.topic, l.key.Index} }
+func (l *ledger) ref() TopicPartition { return TopicPartition{l.topic, l.key.Partition} }
 
 // reassign cancels the move for an empty target.
 func (l *ledger) reassign(target ...int32) {
@@ -221,15 +221,15 @@ func (l *ledger) reassign(target ...int32) {
 
 func (l *ledger) configure(key, value string) {
 	l.note("topic %s gets %s=%s", l.topic, key, value)
-	alteration := Alteration{Resource: topicResource(l.topic), Edits: []Edit{{Key: key, Value: value}}}
-	_ = l.quorum.decide(alterConfigsOp.on(alterConfigsRequest{Alterations: []Alteration{alteration}}))
+	alteration := ConfigChange{Resource: topicResource(l.topic), Edits: []ConfigEdit{{Key: key, Value: value}}}
+	_ = l.quorum.decide(alterConfigsOp.on(alterConfigsRequest{Alterations: []ConfigChange{alteration}}))
 	for _, sibling := range l.ledgers {
 		sibling.flushing = sibling.flushing && (sibling.key.Topic != l.key.Topic || key != "flush.messages")
 	}
 }
 
 func (l *ledger) electPreferred() {
-	l.quorum.decidePlanned(electLeadersOp.on(electionRequest{Partitions: []PartitionRef{l.ref()}}))
+	l.quorum.decidePlanned(electLeadersOp.on(electionRequest{Partitions: []TopicPartition{l.ref()}}))
 }
 
 // electUnclean is the operator's consent to lose whatever the live replicas lack.
@@ -242,7 +242,7 @@ func (l *ledger) electUnclean() {
 		if l.quorum.image().Partition(l.key) != partition || !l.mayLoseData() {
 			return
 		}
-		request := electionRequest{[]PartitionRef{l.ref()}, true, map[metadata.PartitionKey]inquiry{l.key: answers}}
+		request := electionRequest{[]TopicPartition{l.ref()}, true, map[metadata.TopicIDPartition]inquiry{l.key: answers}}
 		if _ = l.quorum.decide(electLeadersOp.on(request)); l.quorum.image().Partition(l.key) != partition {
 			l.excuse(0)
 			l.uncleanEpoch = l.quorum.image().Partition(l.key).LeaderEpoch

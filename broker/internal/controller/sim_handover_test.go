@@ -33,7 +33,7 @@ func (q *quorum) prepareHandovers(decision func(*draft) error, then func()) {
 	for _, id := range slices.Sorted(maps.Keys(wanted)) {
 		requests := wanted[id]
 		q.message(route{quorumHost, id}, func() {
-			q.machine(id).process.prepareHandovers(requests, func(answers []metadata.PreparedHandover) {
+			q.machine(id).process.prepareHandovers(requests, func(answers []metadata.PreparedTransfer) {
 				if over {
 					return
 				}
@@ -47,7 +47,7 @@ func (q *quorum) prepareHandovers(decision func(*draft) error, then func()) {
 }
 
 // prepareHandovers looks again and again where a broker would wait.
-func (p *simProcess) prepareHandovers(requests []metadata.Handover, reply func([]metadata.PreparedHandover)) {
+func (p *simProcess) prepareHandovers(requests []metadata.LeadershipTransfer, reply func([]metadata.PreparedTransfer)) {
 	if p == nil || !p.joined {
 		return
 	}
@@ -57,7 +57,7 @@ func (p *simProcess) prepareHandovers(requests []metadata.Handover, reply func([
 			return p.alive()
 		}
 		answers := p.manager.PrepareLeadershipTransfers(withoutWaiting, 0, requests)
-		behind := len(answers) < len(requests) || slices.ContainsFunc(answers, func(a metadata.PreparedHandover) bool { return len(a.Lacking) > 0 })
+		behind := len(answers) < len(requests) || slices.ContainsFunc(answers, func(a metadata.PreparedTransfer) bool { return len(a.Behind) > 0 })
 		if behind && p.now()-began < catchUpTimeout {
 			return true
 		}

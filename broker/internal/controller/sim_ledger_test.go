@@ -13,7 +13,7 @@ import (
 // ledger is what one partition has promised: every record that has been below a high watermark.
 type ledger struct {
 	*sim
-	key       metadata.PartitionKey
+	key       metadata.TopicIDPartition
 	topic     string
 	dir       string
 	producers []*producer

@@ -26,7 +26,7 @@ type quorum struct {
 
 type entry struct {
 	image  *metadata.Image
-	change metadata.Change
+	change metadata.Delta
 }
 
 const quorumTick = 250 * time.Millisecond
@@ -104,15 +104,15 @@ func (q *quorum) commit(records []metadata.Record) {
 }
 
 func describePartition(p *metadata.Partition) string {
-	text := fmt.Sprintf("leader %d@%d of %v isr %v eligible %v minimum %d", p.Leader, p.LeaderEpoch, p.Replicas, p.ISR, p.Eligible, p.MinISR)
-	if p.Move != nil {
-		text += fmt.Sprintf(" adding %v removing %v", p.Move.Adding, p.Move.Removing)
+	text := fmt.Sprintf("leader %d@%d of %v isr %v eligible %v minimum %d", p.Leader, p.LeaderEpoch, p.Replicas, p.ISR, p.ELR, p.MinISR)
+	if p.Reassignment != nil {
+		text += fmt.Sprintf(" adding %v removing %v", p.Reassignment.Adding, p.Reassignment.Removing)
 	}
 	return text
 }
 
 func (q *quorum) finishMoves() {
-	var keys []metadata.PartitionKey
+	var keys []metadata.TopicIDPartition
 	for partition := range q.image().Partitions() {
 		keys = append(keys, partition.Key)
 	}
@@ -174,10 +174,10 @@ func (q *quorum) inquire() {
 // excuses nothing: the longest log must still hold whatever any replica does.
 func (q *quorum) acceptLoss(d *draft, answers inquiry) {
 	partition := answers.partition
-	if d.image.Partition(partition.Key) == partition && AwaitsAcceptedLoss(d.image, partition) && answers.lost() {
+	if d.image.Partition(partition.Key) == partition && NeedsUncleanElection(d.image, partition) && answers.lost() {
 		q.note("the operator accepts a loss")
-		ref := PartitionRef{d.image.Topic(partition.Key.Topic).Name, partition.Key.Index}
-		_, _ = electLeaders(d, electionRequest{Partitions: []PartitionRef{ref}, Unclean: true, inquiries: map[metadata.PartitionKey]inquiry{partition.Key: answers}})
+		ref := TopicPartition{d.image.Topic(partition.Key.Topic).Name, partition.Key.Partition}
+		_, _ = electLeaders(d, electionRequest{Partitions: []TopicPartition{ref}, Unclean: true, inquiries: map[metadata.TopicIDPartition]inquiry{partition.Key: answers}})
 	}
 }
 
@@ -190,7 +190,7 @@ func (q *quorum) ask(partition *metadata.Partition, brokers []int32, then func(i
 			if p == nil || !p.joined {
 				return
 			}
-			for _, end := range p.manager.LogEnds([]metadata.PartitionKey{partition.Key}) {
+			for _, end := range p.manager.LogEnds([]metadata.TopicIDPartition{partition.Key}) {
 				q.message(route{id, quorumHost}, func() {
 					if answers.answers[id] = (logAnswer{p.self.Epoch, end}); len(answers.answers) == len(brokers) {
 						q.after(q.latency(), func() { then(answers) })
@@ -313,12 +313,12 @@ func (op operation[Request, Result]) on(request Request) func(*draft) error {
 	}
 }
 
-func (p *simProcess) ChangeISR(ctx context.Context, broker int32, epoch int64, changes []metadata.ISRChange) error {
+func (p *simProcess) AlterPartition(ctx context.Context, broker int32, epoch int64, changes []metadata.ISRChange) error {
 	return await(ctx, p, changeISROp, report[metadata.ISRChange]{process{broker, epoch}, changes})
 }
 
-func (p *simProcess) ReportLost(ctx context.Context, broker int32, epoch int64, keys []metadata.PartitionKey) error {
-	return await(ctx, p, reportLostOp, report[metadata.PartitionKey]{process{broker, epoch}, keys})
+func (p *simProcess) ReportLost(ctx context.Context, broker int32, epoch int64, keys []metadata.TopicIDPartition) error {
+	return await(ctx, p, reportLostOp, report[metadata.TopicIDPartition]{process{broker, epoch}, keys})
 }
 
 func (p *simProcess) ConfirmDeleted(ctx context.Context, broker int32, epoch int64, topics []metadata.TopicID) error {

@@ -46,7 +46,7 @@ func (c *scene) until(what string, holds func() bool) {
 
 func (c *scene) state() string {
 	p := c.partition()
-	return fmt.Sprintf("leader %d isr %v eligible %v", p.Leader, p.ISR, p.Eligible)
+	return fmt.Sprintf("leader %d isr %v eligible %v", p.Leader, p.ISR, p.ELR)
 }
 
 // reaches waits for a state, and stays requires that it lasts.
@@ -164,9 +164,9 @@ func TestScenarioADelayedISRExpansionForABrokerThatRestartedEmpty(t *testing.T) 
 		c.machine(3).wipe()
 		reconnect := c.sever(route{3, 1})
 		c.boot(3)
-		epoch := c.partition().Epoch
+		epoch := c.partition().PartitionEpoch
 		deliverRequest()
-		c.until("the request is judged", func() bool { return c.partition().Epoch > epoch })
+		c.until("the request is judged", func() bool { return c.partition().PartitionEpoch > epoch })
 		c.stays("leader 1 isr [1 2] eligible []", 5*time.Second)
 		reconnect()
 	})
@@ -381,7 +381,7 @@ func TestScenarioALogEndCountsOnlyForTheProcessThatGaveIt(t *testing.T) {
 		c.boot(1)
 		silence := c.sever(route{2, quorumHost})
 		c.boot(3)
-		answers.answers[3] = logAnswer{c.machine(3).process.self.Epoch, c.machine(3).process.manager.LogEnds([]metadata.PartitionKey{c.key})[0]}
+		answers.answers[3] = logAnswer{c.machine(3).process.self.Epoch, c.machine(3).process.manager.LogEnds([]metadata.TopicIDPartition{c.key})[0]}
 		c.quorum.initiate(func(d *draft) { electLongestLogs(d, []inquiry{answers}) })
 		silence()
 		c.reaches("leader 2 isr [1 2 3] eligible []")

@@ -72,24 +72,24 @@ func (s *steward) longDead(image *metadata.Image, settings *config.Settings) (de
 func (s *steward) repair(ctx context.Context, view *draft, settings *config.Settings, dead []int32) {
 	throttle := config.BalanceThrottle.Get(settings)
 	for broker := range view.image.Brokers() {
-		if broker.Draining && s.evict(ctx, view.image, "draining a broker", Goal{Evict: []int32{broker.ID}, Leaving: true}, broker.DrainThrottle) {
+		if broker.Draining && s.evict(ctx, view.image, "draining a broker", PlanRequest{Evict: []int32{broker.ID}, Decommission: true}, broker.DrainThrottle) {
 			return
 		}
 	}
-	if s.evict(ctx, view.image, "replacing the replicas of dead brokers", Goal{Evict: dead}, throttle) {
+	if s.evict(ctx, view.image, "replacing the replicas of dead brokers", PlanRequest{Evict: dead}, throttle) {
 		return
 	}
 	if factors := wantedFactors(view, settings); len(factors) > 0 {
-		s.start(ctx, view.image, "adding the replicas that topics lack", Plan(view.image, nil, Goal{Factors: factors}), throttle)
+		s.start(ctx, view.image, "adding the replicas that topics lack", Plan(view.image, nil, PlanRequest{ReplicationFactors: factors}), throttle)
 	}
 }
 
-func (s *steward) evict(ctx context.Context, image *metadata.Image, what string, goal Goal, throttle int64) (started bool) {
+func (s *steward) evict(ctx context.Context, image *metadata.Image, what string, goal PlanRequest, throttle int64) (started bool) {
 	if !slices.ContainsFunc(goal.Evict, func(id int32) bool { return image.Load(id).Replicas > 0 }) {
 		return false
 	}
 	for partition := range image.Partitions() {
-		if target := partition.Target(); partition.Leader != metadata.NoBroker && len(except(target, goal.Evict)) < len(target) {
+		if target := partition.TargetReplicas(); partition.Leader != metadata.NoBroker && len(except(target, goal.Evict)) < len(target) {
 			return s.start(ctx, image, what, Plan(image, askSizes(ctx, s.Port, image), goal), throttle)
 		}
 	}
@@ -109,7 +109,7 @@ func (s *steward) start(ctx context.Context, image *metadata.Image, what string,
 	for some := range slices.Chunk(moves, batchRecords) {
 		s.decide(ctx, func(d *draft) {
 			// What is refused has changed since, and is planned again; so is all, if a drain was cancelled.
-			if slices.Equal(Staying(d.image), Staying(image)) {
+			if slices.Equal(NonDrainingBrokers(d.image), NonDrainingBrokers(image)) {
 				_, _ = reassign(d, reassignRequest{Moves: some, automatic: true, Throttle: throttle})
 			}
 		})
@@ -143,11 +143,11 @@ func (s *steward) rebalance(ctx context.Context, settings *config.Settings, dead
 		}
 	}
 	for partition := range image.Partitions() {
-		if partition.Move != nil {
+		if partition.Reassignment != nil {
 			return
 		}
 	}
-	moves := Plan(image, askSizes(ctx, s.Port, image), Goal{Even: true})
+	moves := Plan(image, askSizes(ctx, s.Port, image), PlanRequest{Rebalance: true})
 	s.start(ctx, image, "balancing the cluster", moves, config.BalanceThrottle.Get(settings))
 }
 

@@ -11,8 +11,8 @@ type stopRequest process
 
 var stopOp = define("stop", everyBroker, func(d *draft, r stopRequest) (none, error) { return stop(d, process(r)) })
 
-// Stop records a broker as stopping, and moves the partitions that can be moved away from it.
-func (c *Client) Stop(ctx context.Context, broker int32, brokerEpoch int64) error {
+// ControlledShutdown records a broker as stopping, and moves the partitions that can be moved away from it.
+func (c *Client) ControlledShutdown(ctx context.Context, broker int32, brokerEpoch int64) error {
 	_, err := stopOp.call(ctx, c, stopRequest{broker, brokerEpoch})
 	return err
 }
@@ -26,7 +26,7 @@ func stop(d *draft, p process) (none, error) {
 	if err := d.requireCurrent(p); err != nil {
 		return none{}, err
 	}
-	setState(d, p.Broker, metadata.Stopping)
+	setState(d, p.Broker, metadata.InControlledShutdown)
 	d.revisePartitions(func(partition *metadata.Partition) *metadata.Partition {
 		if partition.Leader == p.Broker {
 			return replaceStoppingLeader(d, partition)

@@ -7,16 +7,16 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Tally counts what this process has committed as the controller.
-type Tally struct {
+// Metrics counts what this process has committed as the controller.
+type Metrics struct {
 	Fencings, LeaderChanges, ISRShrinks, ISRExpansions atomic.Int64
 	// UncleanElections chose a leader that was not known to hold every committed record.
 	UncleanElections atomic.Int64
 }
 
 // add returns the partitions that have had an unclean election.
-func (t *Tally) add(before *metadata.Image, records []metadata.Record) (unclean []*metadata.Partition) {
-	latest := map[metadata.PartitionKey]*metadata.Partition{}
+func (t *Metrics) add(before *metadata.Image, records []metadata.Record) (unclean []*metadata.Partition) {
+	latest := map[metadata.TopicIDPartition]*metadata.Partition{}
 	for _, record := range records {
 		if b := record.Broker; b != nil && b.State == metadata.Fenced {
 			if old := before.Broker(b.ID); old != nil && old.State == metadata.Live {

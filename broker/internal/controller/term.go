@@ -21,7 +21,7 @@ type term struct {
 	number uint64
 	// id names the term in the metadata's history.
 	id    uint64
-	tally *Tally
+	tally *Metrics
 	// ctx ends with the term.
 	ctx    context.Context
 	tasks  *errgroup.Group
@@ -38,7 +38,7 @@ type term struct {
 }
 
 // beginTerm expects a barrier of this term to have been applied.
-func beginTerm(ctx context.Context, options Options, number uint64, tally *Tally) *term {
+func beginTerm(ctx context.Context, options Options, number uint64, tally *Metrics) *term {
 	t := &term{Options: options, number: number, id: rand.Uint64(), tally: tally}
 	t.tasks, t.ctx = errgroup.WithContext(ctx)
 	t.writer = &writer{queue: make(chan job), stopped: t.ctx.Done(), begin: t.newDraft, commit: t.commit}
@@ -50,9 +50,9 @@ func beginTerm(ctx context.Context, options Options, number uint64, tally *Tally
 	for broker := range t.Log.Image().Brokers() {
 		known[broker.Node] = true
 	}
-	last, age := t.LastStatus()
+	last, age := t.LastHeartbeatResponse()
 	for node := range known {
-		t.roster.inherit(node, last.Silent[node]+age)
+		t.roster.inherit(node, last.Overdue[node]+age)
 	}
 	for node := range known {
 		t.tasks.Go(func() error {
@@ -81,7 +81,7 @@ func (t *term) commit(ctx context.Context, base uint64, records []metadata.Recor
 		after := t.Log.Image()
 		for _, p := range t.tally.add(before, records) {
 			t.Logger.Warn("elected a leader that may lack acknowledged records",
-				zap.String("topic", before.Topic(p.Key.Topic).Name), zap.Int32("partition", p.Key.Index), zap.Int32("leader", p.Leader))
+				zap.String("topic", before.Topic(p.Key.Topic).Name), zap.Int32("partition", p.Key.Partition), zap.Int32("leader", p.Leader))
 		}
 		return after.Version(), nil
 	}

@@ -82,7 +82,7 @@ func CheckTopicName(name string) error {
 }
 
 func checkNameIsFree(image *metadata.Image, name string) error {
-	switch other := image.TopicResembling(name); {
+	switch other := image.CollidingTopic(name); {
 	case other == nil:
 		return nil
 	case other.Name == name:

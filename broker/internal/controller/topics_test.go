@@ -89,7 +89,7 @@ func TestDefaultsAndTheEffectiveMinimum(t *testing.T) {
 		w := newWorld(t, test.brokers, test.settings...)
 		result := w.create(NewTopic{"t", unset, unset, nil, pairs(test.configs)})[0]
 		require.Nil(t, result.Refusal)
-		minISR := w.image.Partition(metadata.PartitionKey{Topic: result.ID}).MinISR
+		minISR := w.image.Partition(metadata.TopicIDPartition{Topic: result.ID}).MinISR
 		require.Equal(t, []int{test.partitions, test.factor, test.minISR}, []int{int(result.Partitions), int(result.ReplicationFactor), int(minISR)})
 		require.Len(t, w.image.Overrides(topicResource("t")), len(test.configs))
 	}

@@ -74,7 +74,7 @@ func nextStep(seats []seat, self metadata.NodeID, wanted int) step {
 func unsettled(seats []seat, wanted int) string {
 	voters := filter(seats, func(s seat) bool { return s.voter && s.registered })
 	available := len(voters) + len(filter(seats, func(s seat) bool {
-		return !s.voter && !s.leaving && s.registered && s.present && s.state != metadata.Stopping
+		return !s.voter && !s.leaving && s.registered && s.present && s.state != metadata.InControlledShutdown
 	}))
 	if possible := min(wanted, available-1+available%2); len(voters) < possible {
 		return fmt.Sprintf("the cluster has %d of its %d voters", len(voters), possible)

@@ -24,7 +24,7 @@ func parseSeats(text string) []seat {
 		s.current = s.present && !has("behind")
 		_, s.rack, _ = strings.Cut(traits, "rack=")
 		if has("stopping") {
-			s.state = metadata.Stopping
+			s.state = metadata.InControlledShutdown
 		}
 		seats = append(seats, s)
 	}

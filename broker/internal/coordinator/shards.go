@@ -99,7 +99,7 @@ func Locate(image *metadata.Image, topicName, id string) *metadata.Partition {
 	if topic == nil {
 		return nil
 	}
-	return image.Partition(metadata.PartitionKey{Topic: topic.ID, Index: PartitionFor(id, topic.PartitionCount)})
+	return image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: PartitionFor(id, topic.PartitionCount)})
 }
 
 // PartitionFor places a group or transactional ID as Kafka does, by its Java hash.

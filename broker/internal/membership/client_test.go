@@ -25,11 +25,11 @@ func TestEachRequestIsAppliedOnItsCallerWhenItReturns(t *testing.T) {
 	}, false)
 	require.NoError(t, err)
 	require.ErrorIs(t, results[1].Refusal, kerr.InvalidTopicException)
-	key := metadata.PartitionKey{Topic: results[0].ID}
+	key := metadata.TopicIDPartition{Topic: results[0].ID}
 
-	require.NoError(t, client.ChangeISR(ctx, id, epoch, []metadata.ISRChange{{Key: key, Members: []metadata.ISRMember{{Broker: id, BrokerEpoch: epoch}}}}))
+	require.NoError(t, client.AlterPartition(ctx, id, epoch, []metadata.ISRChange{{Key: key, Members: []metadata.ISRMember{{Broker: id, BrokerEpoch: epoch}}}}))
 	require.Equal(t, []int32{id}, m.Image().Partition(key).ISR)
-	require.NoError(t, client.ReportLost(ctx, id, epoch, []metadata.PartitionKey{key}))
+	require.NoError(t, client.ReportLost(ctx, id, epoch, []metadata.TopicIDPartition{key}))
 	require.Positive(t, m.Image().Partition(key).LeaderEpoch)
 	require.ErrorIs(t, client.ReportLost(ctx, id, epoch-1, nil), kerr.StaleBrokerEpoch)
 

@@ -98,7 +98,7 @@ func (m *machine) tryStart() error {
 		OnFailure:     func(err error) { failed <- err },
 		ServeFollower: func(conn net.Conn) { _, _ = fmt.Fprintf(conn, "%T", conn) },
 		LogSizes:      func() []controller.LogSize { return nil },
-		LogEnds:       func(keys []metadata.PartitionKey) (int64, []metadata.LogEnd) { return m.logEnds(self.Load(), keys) },
+		LogEnds:       func(keys []metadata.TopicIDPartition) (int64, []metadata.LogEnd) { return m.logEnds(self.Load(), keys) },
 	})
 	if err != nil {
 		return err
@@ -115,7 +115,7 @@ func (m *machine) tryStart() error {
 	return nil
 }
 
-func (m *machine) logEnds(node *Node, keys []metadata.PartitionKey) (int64, []metadata.LogEnd) {
+func (m *machine) logEnds(node *Node, keys []metadata.TopicIDPartition) (int64, []metadata.LogEnd) {
 	if node == nil || node.registration.Load() == nil {
 		return 0, nil
 	}

@@ -60,13 +60,13 @@ func (n *Node) recordStart() error {
 
 func (n *Node) recordRegistration(epoch int64) error {
 	return n.store.UpdateNodeState(func(state *raftfsm.NodeState) {
-		state.Starts = metadata.Starts{Epoch: epoch, Incarnations: []string{n.incarnation}}
+		state.Starts = metadata.StartHistory{Epoch: epoch, Incarnations: []string{n.incarnation}}
 	})
 }
 
 // recordStop precedes the request to stop, of which the controller keeps a record too.
 func (n *Node) recordStop() error {
-	return n.store.UpdateNodeState(func(state *raftfsm.NodeState) { state.Starts.StoppedOnRequest = true })
+	return n.store.UpdateNodeState(func(state *raftfsm.NodeState) { state.Starts.ShutdownRequested = true })
 }
 
 // awaitFirstProbes keeps a node that has run before out of Raft until its peers have had their say.
@@ -83,7 +83,7 @@ func (n *Node) awaitFirstProbes(ctx context.Context) error {
 
 // checkNotOlderCopy fails if the node's last registration was made from another data directory.
 func (n *Node) checkNotOlderCopy(last *metadata.Broker) error {
-	if n.store.NodeState().Starts.Predate(last) {
+	if n.store.NodeState().Starts.IsOlderCopy(last) {
 		return n.olderCopyError()
 	}
 	return nil

@@ -45,7 +45,7 @@ func TestAFounderThatLostItsStoreRejoinsItsOwnClusterAsAStranger(t *testing.T) {
 				witness.awaitVoters(machines...)
 				eventually(t, "the old node has left", func() bool { return len(witness.log.Members()) == 3 })
 				for partition := range m.Image().PartitionsOf(topic.ID) {
-					require.NotContains(t, slices.Concat(partition.ISR, partition.Eligible), int32(1))
+					require.NotContains(t, slices.Concat(partition.ISR, partition.ELR), int32(1))
 				}
 				kept, _ := filepath.Glob(m.storeDir() + ".damaged.*/raft.db")
 				require.Equal(t, name == "the file is cut short", len(kept) == 1)

@@ -77,7 +77,7 @@ func TestHandOverMovesPartitionsAndTheLeadership(t *testing.T) {
 	topic := leader.createTopic("orders", 6)
 	leader.ControlledShutdown(deadline(t))
 	require.Zero(t, leader.log.LeaderTerm())
-	require.Equal(t, metadata.Stopping, leader.Image().Broker(leader.brokerID()).State)
+	require.Equal(t, metadata.InControlledShutdown, leader.Image().Broker(leader.brokerID()).State)
 	for partition := range leader.Image().PartitionsOf(topic.ID) {
 		require.ElementsMatch(t, []int32{others[0].brokerID(), others[1].brokerID()}, partition.ISR)
 		require.Contains(t, partition.ISR, partition.Leader)
@@ -150,7 +150,7 @@ func TestAWipedFounderTakesOverItsBrokerIDAsAStranger(t *testing.T) {
 	witness.awaitVoters(machines...)
 	require.Len(t, witness.log.Members(), 3)
 	for partition := range wiped.Image().PartitionsOf(topic.ID) {
-		require.NotContains(t, slices.Concat(partition.ISR, partition.Eligible), int32(1))
+		require.NotContains(t, slices.Concat(partition.ISR, partition.ELR), int32(1))
 	}
 }
 

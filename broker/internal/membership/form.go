@@ -81,10 +81,10 @@ func (n *Node) found(founders int32) error {
 	var id metadata.TopicID
 	_, _ = rand.Read(id[:]) // never fails
 	id[0] &= 0x7f
-	cluster, generation := id.String(), metadata.Generation{}
+	cluster, generation := id.String(), metadata.ClusterEpoch{}
 	if chosen := n.options.Settings.Node().ClusterID; chosen != "" {
 		// The same ID may be given to another cluster, or to this node after it is wiped.
-		cluster, generation.ID = chosen, metadata.NewGenerationName()
+		cluster, generation.ID = chosen, metadata.NewClusterEpochName()
 	}
 	n.logger.Info("founding a cluster", zap.String("cluster", cluster))
 	if err := n.enter(cluster, generation, version.MaxLevel, founders); err != nil {
@@ -94,7 +94,7 @@ func (n *Node) found(founders int32) error {
 }
 
 // enter stores the cluster's ID before anything can depend on it.
-func (n *Node) enter(cluster string, generation metadata.Generation, level, founders int32) error {
+func (n *Node) enter(cluster string, generation metadata.ClusterEpoch, level, founders int32) error {
 	err := n.store.UpdateIdentity(func(identity *raftfsm.Identity) {
 		identity.Cluster, identity.ClusterEpoch, identity.Level, identity.Founders = cluster, generation, level, founders
 	})
@@ -106,5 +106,5 @@ func (n *Node) enter(cluster string, generation metadata.Generation, level, foun
 
 func (n *Node) foundingRecord() metadata.Cluster {
 	identity := n.store.Identity()
-	return metadata.Cluster{ID: identity.Cluster, Level: identity.Level, Founders: identity.Founders, Generation: identity.ClusterEpoch}
+	return metadata.Cluster{ID: identity.Cluster, Level: identity.Level, InitialBrokers: identity.Founders, Epoch: identity.ClusterEpoch}
 }

@@ -58,7 +58,7 @@ func (n *Node) listenForMembers(length time.Duration) error {
 // write here, and never read it back.
 func (n *Node) stopIfAddressIsClaimed(caller peer.Identity, target metadata.NodeID) {
 	self := n.store.Identity()
-	foreign := caller.Cluster != "" && (caller.Cluster != self.Cluster || caller.ClusterEpoch.Rivals(self.ClusterEpoch))
+	foreign := caller.Cluster != "" && (caller.Cluster != self.Cluster || caller.ClusterEpoch.ConflictsWith(self.ClusterEpoch))
 	if !foreign || target == "" || target == n.id || self.Founders != 1 || len(n.log.Members()) > 1 || !n.hasFixedPort() || n.ctx.Err() != nil {
 		return
 	}

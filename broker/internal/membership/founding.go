@@ -66,7 +66,7 @@ func judgeMembers(self peer.Identity, seeds []string, sightings map[string][]pro
 			if v.join != nil && v.join.Cluster != s.Cluster {
 				return decision{wait: fmt.Sprintf("the seeds are of different clusters: %s of %s, and %s of %s", v.join.Address, v.join.Cluster, seed, s.Cluster)}
 			}
-			if v.join != nil && v.join.ClusterEpoch.Rivals(s.ClusterEpoch) {
+			if v.join != nil && v.join.ClusterEpoch.ConflictsWith(s.ClusterEpoch) {
 				return decision{wait: fmt.Sprintf("the seeds are on two sides of a split cluster: %s of %s, and %s of %s", v.join.Address, v.join.ClusterEpoch, seed, s.ClusterEpoch)}
 			}
 			if v.join == nil || s.ClusterEpoch.Number >= v.join.ClusterEpoch.Number {

@@ -23,7 +23,7 @@ const campaignStagger = 200 * time.Millisecond
 // contact is an answered heartbeat.
 type contact struct {
 	at     time.Time
-	status controller.Status
+	status controller.HeartbeatResponse
 	// live is whether the broker was serving when it asked, and so is counted in the answer.
 	live bool
 }
@@ -36,11 +36,11 @@ func (n *Node) ControllerContact() time.Time {
 	return time.Time{}
 }
 
-func (n *Node) lastStatus() (controller.Status, time.Duration) {
+func (n *Node) lastStatus() (controller.HeartbeatResponse, time.Duration) {
 	if last := n.contact.Load(); last != nil {
 		return last.status, time.Since(last.at)
 	}
-	return controller.Status{}, 0
+	return controller.HeartbeatResponse{}, 0
 }
 
 func (n *Node) sendHeartbeats() {
@@ -101,7 +101,7 @@ func (n *Node) beatTo(ctx context.Context, target metadata.NodeID) {
 			return
 		}
 		wait := interval
-		if status.Unsettled != "" {
+		if status.VotersIncomplete != "" {
 			wait = eager.Next()
 		}
 		if !n.awaitNextBeat(ctx, conn, wait, changed, wished) {
@@ -126,7 +126,7 @@ func (n *Node) awaitNextBeat(ctx context.Context, conn net.Conn, length time.Dur
 	return passed
 }
 
-func (n *Node) beat(conn net.Conn) (status controller.Status, err error) {
+func (n *Node) beat(conn net.Conn) (status controller.HeartbeatResponse, err error) {
 	beat := controller.Heartbeat{Incarnation: n.incarnation, Progress: n.log.Progress()}
 	broker, err := n.standing()
 	if err != nil {

@@ -20,10 +20,10 @@ const maxIntroductionBytes = 64 << 10
 // and then from the callee. The handshake names a data directory, which can be copied; this names
 // the process and what it has applied, so that no copy reaches Raft or a partition.
 type processInfo struct {
-	Incarnation   string           `cbor:"1,keyasint"`
-	Starts        metadata.Starts  `cbor:"2,keyasint"`
-	History       metadata.History `cbor:"3,keyasint"`
-	HasController bool             `cbor:"4,keyasint,omitempty"`
+	Incarnation   string                `cbor:"1,keyasint"`
+	Starts        metadata.StartHistory `cbor:"2,keyasint"`
+	History       metadata.History      `cbor:"3,keyasint"`
+	HasController bool                  `cbor:"4,keyasint,omitempty"`
 	// Conflict is the callee's reason for hanging up.
 	Conflict *conflict `cbor:"5,keyasint,omitempty"`
 }
@@ -128,7 +128,7 @@ func (n *Node) findConflict(ctx context.Context, other peer.Identity, own, their
 			return &conflict{duplicate, address}
 		}
 	}
-	if theirs.Starts.Predate(n.log.Registration(other.Node)) {
+	if theirs.Starts.IsOlderCopy(n.log.Registration(other.Node)) {
 		return &conflict{Kind: olderCopy}
 	}
 	n.incarnations.Store(other.Node, theirs.Incarnation)

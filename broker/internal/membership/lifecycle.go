@@ -26,7 +26,7 @@ type Registration struct {
 	// CleanEpoch is the broker epoch in the clean-stop marker, or 0.
 	CleanEpoch int64
 	// FlushedAll names the replicas that flushed everything they acknowledged.
-	FlushedAll []metadata.PartitionKey
+	FlushedAll []metadata.TopicIDPartition
 }
 
 // Register returns once this process's registration, still fenced, is applied here. From then
@@ -71,9 +71,9 @@ func (n *Node) hasApplied(registered *metadata.Broker) bool {
 }
 
 // RecordLogsCreated follows each change of the metadata, once the broker has made the logs that it asks for.
-func (n *Node) RecordLogsCreated(image *metadata.Image, change metadata.Change) error {
+func (n *Node) RecordLogsCreated(image *metadata.Image, change metadata.Delta) error {
 	noted := n.store.NodeState().LogsVersion
-	isNew := func(p *metadata.Partition) bool { return p != nil && p.Created > noted }
+	isNew := func(p *metadata.Partition) bool { return p != nil && p.CreatedVersion > noted }
 	found := change.All && slices.ContainsFunc(slices.Collect(image.Partitions()), isNew)
 	for key := range change.Partitions {
 		found = found || isNew(image.Partition(key))
@@ -140,7 +140,7 @@ func (n *Node) setWantsLive(wanted bool) {
 
 func (n *Node) notServing() string {
 	broker, _ := n.standing()
-	switch founders := n.Image().Cluster().Founders; {
+	switch founders := n.Image().Cluster().InitialBrokers; {
 	case n.port.Self().Cluster == "":
 		return "the broker has not founded or joined a cluster yet"
 	case broker == nil:
@@ -166,7 +166,7 @@ func (n *Node) Unready() string {
 	case !last.live || own.Version < last.status.Progress.Version || own.ConfigurationIndex < last.status.Progress.ConfigurationIndex:
 		return "the broker is catching up with the metadata log"
 	}
-	return last.status.Unsettled
+	return last.status.VotersIncomplete
 }
 
 // ControlledShutdown records the broker as stopping, waits for its partitions to move, and passes on the
@@ -189,7 +189,7 @@ func (n *Node) ControlledShutdown(ctx context.Context) {
 	if broker := n.registration.Load(); broker != nil {
 		err := n.recordStop()
 		if err == nil {
-			err = n.client.Stop(ctx, broker.ID, broker.Epoch)
+			err = n.client.ControlledShutdown(ctx, broker.ID, broker.Epoch)
 		}
 		if err != nil {
 			n.logger.Info("stopping without a handover", zap.NamedError("reason", cmp.Or(context.Cause(ctx), err)))

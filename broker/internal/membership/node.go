@@ -38,7 +38,7 @@ type Options struct {
 	// Serve adds the broker's own streams to the cluster port, before it opens.
 	Serve func(*peer.Port)
 	// LogEnds leaves out the replicas that cannot answer yet; the controller asks again soon.
-	LogEnds func(keys []metadata.PartitionKey) (brokerEpoch int64, ends []metadata.LogEnd)
+	LogEnds func(keys []metadata.TopicIDPartition) (brokerEpoch int64, ends []metadata.LogEnd)
 	// LogSizes measures the broker's replicas, for plans.
 	LogSizes func() []controller.LogSize
 	// Network is nil for TCP.
@@ -109,8 +109,8 @@ func Start(options Options) (*Node, error) {
 		}
 	}
 	n.controller = controller.New(controller.Options{
-		Log: n.log, Port: n.port, Settings: options.Settings, Logger: n.logger, Founding: n.foundingRecord, LogEnds: options.LogEnds,
-		LogSizes: options.LogSizes, LastStatus: n.lastStatus,
+		Log: n.log, Port: n.port, Settings: options.Settings, Logger: n.logger, InitialCluster: n.foundingRecord, LogEnds: options.LogEnds,
+		LogSizes: options.LogSizes, LastHeartbeatResponse: n.lastStatus,
 	})
 	n.client = n.controller.Client(n.ctx)
 	n.port.Handle(peer.Replication, func(_ context.Context, conn net.Conn, _ peer.Identity) { options.ServeFollower(conn) })
@@ -257,7 +257,7 @@ func (n *Node) Term() uint64 { return n.log.Term() }
 func (n *Node) Changed() <-chan struct{} { return n.log.Changed() }
 
 // Tally counts this process's decisions as the controller.
-func (n *Node) Tally() *controller.Tally { return &n.controller.Tally }
+func (n *Node) Tally() *controller.Metrics { return &n.controller.Metrics }
 
 // GossipMembers counts the nodes that gossip believes alive, this one included.
 func (n *Node) GossipMembers() int { return len(n.gossip.members()) }

@@ -26,7 +26,7 @@ type Limit struct {
 // bucketID are the clients that draw on one allowance.
 type bucketID struct {
 	direction    Direction
-	user, client metadata.Selector
+	user, client metadata.QuotaSelector
 }
 
 // Find gives the most specific limit. The user counts for more than the client ID.
@@ -50,14 +50,14 @@ func Find(image *metadata.Image, direction Direction, user, clientID string) Lim
 }
 
 // selectors lists those that pick a name, the most specific first.
-func selectors(name string) [3]metadata.Selector {
-	return [...]metadata.Selector{{Scope: metadata.Named, Name: name}, {Scope: metadata.Each}, {Scope: metadata.Together}}
+func selectors(name string) [3]metadata.QuotaSelector {
+	return [...]metadata.QuotaSelector{{Scope: metadata.ScopeNamed, Name: name}, {Scope: metadata.ScopeDefault}, {Scope: metadata.ScopeAll}}
 }
 
 // applied narrows a default to one name.
-func applied(selector metadata.Selector, name string) metadata.Selector {
-	if selector.Scope == metadata.Each {
-		return metadata.Selector{Scope: metadata.Named, Name: name}
+func applied(selector metadata.QuotaSelector, name string) metadata.QuotaSelector {
+	if selector.Scope == metadata.ScopeDefault {
+		return metadata.QuotaSelector{Scope: metadata.ScopeNamed, Name: name}
 	}
 	return selector
 }

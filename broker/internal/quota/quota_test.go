@@ -13,12 +13,12 @@ import (
 )
 
 var (
-	each, together = metadata.Selector{Scope: metadata.Each}, metadata.Selector{}
+	each, together = metadata.QuotaSelector{Scope: metadata.ScopeDefault}, metadata.QuotaSelector{}
 	start          = time.Unix(1_800_000_000, 0)
 )
 
-func named(name string) metadata.Selector {
-	return metadata.Selector{Scope: metadata.Named, Name: name}
+func named(name string) metadata.QuotaSelector {
+	return metadata.QuotaSelector{Scope: metadata.ScopeNamed, Name: name}
 }
 
 func imageOf(quotas ...metadata.Quota) *metadata.Image {
@@ -30,7 +30,7 @@ func imageOf(quotas ...metadata.Quota) *metadata.Image {
 	return image
 }
 
-func producing(user, client metadata.Selector, rate int64) metadata.Quota {
+func producing(user, client metadata.QuotaSelector, rate int64) metadata.Quota {
 	return metadata.Quota{Entity: metadata.QuotaEntity{User: user, Client: client}, Produce: rate}
 }
 

@@ -19,9 +19,9 @@ type entity struct {
 // entities are by their names in a path.
 type entities map[string]*entity
 
-func (all entities) of(selector metadata.Selector) *entity {
+func (all entities) of(selector metadata.QuotaSelector) *entity {
 	name := url.QueryEscape(selector.Name)
-	if selector.Scope == metadata.Each {
+	if selector.Scope == metadata.ScopeDefault {
 		name = "<default>"
 	}
 	if all[name] == nil {
@@ -56,14 +56,14 @@ func (v View) users(yield func(string, admin.Source) bool) {
 	for u := range v.Image.Users() {
 		for _, c := range u.Credentials {
 			m, _ := scram.Find(c.Mechanism)
-			all.of(metadata.Selector{Scope: metadata.Named, Name: u.Name}).config[m.Name] = object{"iterations": c.Iterations}
+			all.of(metadata.QuotaSelector{Scope: metadata.ScopeNamed, Name: u.Name}).config[m.Name] = object{"iterations": c.Iterations}
 		}
 	}
 	for quota := range v.Image.Quotas() {
 		switch e := quota.Entity; {
-		case e.Client.Scope == metadata.Together:
+		case e.Client.Scope == metadata.ScopeAll:
 			all.of(e.User).addRates(quota)
-		case e.User.Scope != metadata.Together:
+		case e.User.Scope != metadata.ScopeAll:
 			all.of(e.User).clients.of(e.Client).addRates(quota)
 		}
 	}
@@ -73,7 +73,7 @@ func (v View) users(yield func(string, admin.Source) bool) {
 func (v View) clients(yield func(string, admin.Source) bool) {
 	all := entities{}
 	for quota := range v.Image.Quotas() {
-		if quota.Entity.User.Scope == metadata.Together {
+		if quota.Entity.User.Scope == metadata.ScopeAll {
 			all.of(quota.Entity.Client).addRates(quota)
 		}
 	}

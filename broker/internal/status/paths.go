@@ -80,9 +80,9 @@ func (v View) topic(t *metadata.Topic) (string, admin.Source) {
 	source.Data = func() any {
 		replicas, adding, removing := map[int32][]int32{}, map[int32][]int32{}, map[int32][]int32{}
 		for p := range v.Image.PartitionsOf(t.ID) {
-			replicas[p.Key.Index] = p.Replicas
-			if p.Move != nil {
-				adding[p.Key.Index], removing[p.Key.Index] = list(p.Arriving()), list(p.Move.Removing)
+			replicas[p.Key.Partition] = p.Replicas
+			if p.Reassignment != nil {
+				adding[p.Key.Partition], removing[p.Key.Partition] = list(p.AddingReplicas()), list(p.Reassignment.Removing)
 			}
 		}
 		return object{"topic_id": t.ID.String(), "partitions": replicas, "adding_replicas": adding, "removing_replicas": removing}
@@ -91,10 +91,10 @@ func (v View) topic(t *metadata.Topic) (string, admin.Source) {
 }
 
 func partition(p *metadata.Partition) (string, admin.Source) {
-	return strconv.Itoa(int(p.Key.Index)), admin.Folder(admin.Named("state", admin.Source{Data: func() any {
+	return strconv.Itoa(int(p.Key.Partition)), admin.Folder(admin.Named("state", admin.Source{Data: func() any {
 		return object{
-			"leader": p.Leader, "leader_epoch": p.LeaderEpoch, "partition_epoch": p.Epoch,
-			"isr": list(p.ISR), "eligible": list(p.Eligible), "min_isr": p.MinISR,
+			"leader": p.Leader, "leader_epoch": p.LeaderEpoch, "partition_epoch": p.PartitionEpoch,
+			"isr": list(p.ISR), "eligible": list(p.ELR), "min_isr": p.MinISR,
 		}
 	}}))
 }
@@ -104,8 +104,8 @@ func (v View) reassignments() any {
 	moves := []object{}
 	for topic := range v.Image.Topics() {
 		for p := range v.Image.PartitionsOf(topic.ID) {
-			if p.Move != nil {
-				moves = append(moves, object{"topic": topic.Name, "partition": p.Key.Index, "replicas": p.Target()})
+			if p.Reassignment != nil {
+				moves = append(moves, object{"topic": topic.Name, "partition": p.Key.Partition, "replicas": p.TargetReplicas()})
 			}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // Plan works out the moves for a goal, and what they do to each broker.
-func Plan(image *metadata.Image, sizes controller.Sizes, asked admin.PlanRequest) (admin.Plan, error) {
+func Plan(image *metadata.Image, sizes controller.ReplicaSizes, asked admin.PlanRequest) (admin.Plan, error) {
 	plan := admin.Plan{Reassignments: []admin.Reassignment{}}
 	goal, err := toPlanRequest(image, asked)
 	if err != nil {
@@ -21,12 +21,12 @@ func Plan(image *metadata.Image, sizes controller.Sizes, asked admin.PlanRequest
 	}
 	before := loads{}
 	for p := range image.Partitions() {
-		before.add(p.Target(), sizes.Of(p), 1)
+		before.add(p.TargetReplicas(), sizes.Of(p), 1)
 	}
 	after := maps.Clone(before)
 	for _, planned := range controller.Plan(image, sizes, goal) {
-		move := admin.Reassignment{Topic: planned.Partition.Topic, Partition: planned.Partition.Index, From: planned.From, To: planned.Target}
-		size := sizes.Of(image.Partition(metadata.PartitionKey{Topic: image.TopicNamed(move.Topic).ID, Index: move.Partition}))
+		move := admin.Reassignment{Topic: planned.Partition.Topic, Partition: planned.Partition.Partition, From: planned.From, To: planned.Target}
+		size := sizes.Of(image.Partition(metadata.TopicIDPartition{Topic: image.TopicNamed(move.Topic).ID, Partition: move.Partition}))
 		for _, id := range move.To {
 			if !slices.Contains(move.From, id) {
 				move.Bytes += size
@@ -42,17 +42,17 @@ func Plan(image *metadata.Image, sizes controller.Sizes, asked admin.PlanRequest
 	return plan, nil
 }
 
-func toPlanRequest(image *metadata.Image, goal admin.PlanRequest) (controller.Goal, error) {
+func toPlanRequest(image *metadata.Image, goal admin.PlanRequest) (controller.PlanRequest, error) {
 	factor := goal.Topic != "" || goal.ReplicationFactor != 0
 	switch {
 	case factor && len(goal.Drain) > 0:
-		return controller.Goal{}, kafkaerr.New(kerr.InvalidRequest, "a plan changes a replication factor or drains brokers, not both")
+		return controller.PlanRequest{}, kafkaerr.New(kerr.InvalidRequest, "a plan changes a replication factor or drains brokers, not both")
 	case factor:
-		return controller.FactorGoal(image, goal.Topic, goal.ReplicationFactor)
+		return controller.ReplicationFactorRequest(image, goal.Topic, goal.ReplicationFactor)
 	case len(goal.Drain) > 0:
-		return controller.DrainGoal(image, slices.Compact(slices.Sorted(slices.Values(goal.Drain))))
+		return controller.DrainRequest(image, slices.Compact(slices.Sorted(slices.Values(goal.Drain))))
 	}
-	return controller.Goal{Even: true}, nil
+	return controller.PlanRequest{Rebalance: true}, nil
 }
 
 type loads map[int32]admin.Load

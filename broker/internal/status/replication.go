@@ -13,11 +13,11 @@ func Replication(image *metadata.Image, wanted func(topic string) bool) admin.Re
 			continue
 		}
 		for p := range image.PartitionsOf(topic.ID) {
-			if p.Key.Index == 0 {
-				replication.Factors[topic.Name] = len(p.Target())
+			if p.Key.Partition == 0 {
+				replication.Factors[topic.Name] = len(p.TargetReplicas())
 			}
-			if p.Move != nil {
-				replication.Reassigning = append(replication.Reassigning, admin.Reassignment{Topic: topic.Name, Partition: p.Key.Index, From: p.Original(), To: p.Target()})
+			if p.Reassignment != nil {
+				replication.Reassigning = append(replication.Reassigning, admin.Reassignment{Topic: topic.Name, Partition: p.Key.Partition, From: p.OriginalReplicas(), To: p.TargetReplicas()})
 			}
 		}
 	}

@@ -29,9 +29,9 @@ func (v View) RestartRisks(id int32) []admin.Risk {
 	for _, lasting := range []bool{false, true} {
 		count, example := 0, ""
 		for p := range v.Image.Partitions() {
-			if slices.Contains(p.ISR, id) && len(p.ISR) <= int(p.MinISR) && lasting == (len(p.Original()) <= int(p.MinISR)) {
+			if slices.Contains(p.ISR, id) && len(p.ISR) <= int(p.MinISR) && lasting == (len(p.OriginalReplicas()) <= int(p.MinISR)) {
 				if count++; count == 1 {
-					example = fmt.Sprintf("%s-%d", v.Image.Topic(p.Key.Topic).Name, p.Key.Index)
+					example = fmt.Sprintf("%s-%d", v.Image.Topic(p.Key.Topic).Name, p.Key.Partition)
 				}
 			}
 		}

@@ -28,7 +28,7 @@ type View struct {
 }
 
 // Status gives the brokers' addresses for one listener.
-func (v View) Status(sizes controller.Sizes, listener string) admin.Status {
+func (v View) Status(sizes controller.ReplicaSizes, listener string) admin.Status {
 	cluster := v.Image.Cluster()
 	status := admin.Status{AnsweredBy: v.Self, ClusterID: cluster.ID, Level: cluster.Level, Controller: v.Controller, Partitions: v.Image.PartitionCount(), Reassigning: []admin.ReassignmentProgress{}}
 	leaders := map[int32]int{}
@@ -36,23 +36,23 @@ func (v View) Status(sizes controller.Sizes, listener string) admin.Status {
 		status.Topics++
 		for p := range v.Image.PartitionsOf(topic.ID) {
 			leaders[p.Leader]++
-			if len(p.ISR) < len(p.Original()) {
+			if len(p.ISR) < len(p.OriginalReplicas()) {
 				status.UnderReplicated++
 			}
 			if len(p.ISR) < int(p.MinISR) {
 				status.UnderMinISR++
 			}
-			if controller.AwaitsAcceptedLoss(v.Image, p) {
+			if controller.NeedsUncleanElection(v.Image, p) {
 				if status.Lost++; status.Lost == 1 {
-					status.FirstLost = fmt.Sprintf("%s-%d", topic.Name, p.Key.Index)
+					status.FirstLost = fmt.Sprintf("%s-%d", topic.Name, p.Key.Partition)
 				}
 			}
-			if p.Move != nil {
+			if p.Reassignment != nil {
 				status.Reassigning = append(status.Reassigning, progress(topic.Name, p, sizes))
 			}
 		}
 	}
-	status.Offline, status.BelowTargetFactor, status.Splits = leaders[metadata.NoBroker], controller.CountGrowing(v.Image, v.Settings), v.Splits
+	status.Offline, status.BelowTargetFactor, status.Splits = leaders[metadata.NoBroker], controller.CountBelowTargetFactor(v.Image, v.Settings), v.Splits
 	for b := range v.Image.Brokers() {
 		broker := admin.Broker{
 			ID: b.ID, Rack: b.Rack, State: b.State.String(), Draining: b.Draining, Voter: slices.Contains(v.Voters, b.Node),
@@ -60,7 +60,7 @@ func (v View) Status(sizes controller.Sizes, listener string) admin.Status {
 			Load: admin.Load{Replicas: v.Image.Load(b.ID).Replicas, Leaders: leaders[b.ID]},
 		}
 		if b.Draining {
-			if _, err := controller.DrainGoal(v.Image, []int32{b.ID}); err != nil {
+			if _, err := controller.DrainRequest(v.Image, []int32{b.ID}); err != nil {
 				broker.Obstacle = err.Error()
 			}
 		}
@@ -83,10 +83,10 @@ func address(at metadata.Endpoint) string {
 	return net.JoinHostPort(at.Host, strconv.Itoa(int(at.Port)))
 }
 
-func progress(topic string, p *metadata.Partition, sizes controller.Sizes) admin.ReassignmentProgress {
-	result := admin.ReassignmentProgress{Reassignment: admin.Reassignment{Topic: topic, Partition: p.Key.Index, From: p.Original(), To: p.Target()}, Throttle: p.Move.Throttle}
+func progress(topic string, p *metadata.Partition, sizes controller.ReplicaSizes) admin.ReassignmentProgress {
+	result := admin.ReassignmentProgress{Reassignment: admin.Reassignment{Topic: topic, Partition: p.Key.Partition, From: p.OriginalReplicas(), To: p.TargetReplicas()}, Throttle: p.Reassignment.Throttle}
 	size := sizes.Of(p)
-	for _, id := range p.Arriving() {
+	for _, id := range p.AddingReplicas() {
 		result.Bytes += size
 		if slices.Contains(p.ISR, id) {
 			result.Copied += size

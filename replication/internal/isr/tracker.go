@@ -72,7 +72,7 @@ func (t *Tracker) InMaximalISR(broker int32) bool {
 // Update takes a committed record of the same leader epoch.
 func (t *Tracker) Update(partition *metadata.Partition, now time.Time) {
 	t.partition = partition
-	if t.proposal != nil && partition.Epoch > t.proposal.PartitionEpoch {
+	if t.proposal != nil && partition.PartitionEpoch > t.proposal.PartitionEpoch {
 		t.proposal = nil
 	}
 	t.followers = slices.DeleteFunc(t.followers, func(f follower) bool {
@@ -153,7 +153,7 @@ func (t *Tracker) Propose(now time.Time, maxLag time.Duration, live func(metadat
 		}
 	}
 	p := t.partition
-	t.proposal = &metadata.ISRChange{Key: p.Key, LeaderEpoch: p.LeaderEpoch, PartitionEpoch: p.Epoch, Members: members}
+	t.proposal = &metadata.ISRChange{Key: p.Key, LeaderEpoch: p.LeaderEpoch, PartitionEpoch: p.PartitionEpoch, Members: members}
 	return true
 }
 

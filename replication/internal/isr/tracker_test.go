@@ -53,7 +53,7 @@ func brokers(change *metadata.ISRChange) (ids []int32) {
 
 func (s *scene) commit(inSync ...int32) {
 	p := *s.Partition()
-	p.ISR, p.Epoch = inSync, p.Epoch+1
+	p.ISR, p.PartitionEpoch = inSync, p.PartitionEpoch+1
 	s.Update(&p, s.now)
 }
 
@@ -172,7 +172,7 @@ func TestEveryCandidateHoldsWhatIsCommitted(t *testing.T) {
 			if len(inSync) >= int(decided.MinISR) {
 				eligible = nil
 			}
-			decided.ISR, decided.Epoch = inSync, decided.Epoch+1
+			decided.ISR, decided.PartitionEpoch = inSync, decided.PartitionEpoch+1
 		}
 		follower := rapid.Int32Range(2, 3)
 		var before int64
@@ -195,7 +195,7 @@ func TestEveryCandidateHoldsWhatIsCommitted(t *testing.T) {
 					t.Skip("nothing was sent")
 				}
 				change := rapid.SampledFrom(sent).Draw(t, "change")
-				if change.PartitionEpoch == decided.Epoch {
+				if change.PartitionEpoch == decided.PartitionEpoch {
 					decide(rapid.SampledFrom([][]int32{brokers(&change), decided.ISR}).Draw(t, "verdict"))
 				}
 			},

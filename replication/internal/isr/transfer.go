@@ -54,7 +54,7 @@ func (t *Tracker) requiredForTransfer() int64 {
 func (t *Tracker) raiseTransferAckLimit() {
 	lowest := t.end
 	for i := range t.followers {
-		if f := &t.followers[i]; t.InMaximalISR(f.id) || slices.Contains(t.partition.Eligible, f.id) {
+		if f := &t.followers[i]; t.InMaximalISR(f.id) || slices.Contains(t.partition.ELR, f.id) {
 			lowest = min(lowest, t.knownEnd(f))
 		}
 	}

@@ -54,7 +54,7 @@ func TestAHandoverGoesOnBelowTheMinimum(t *testing.T) {
 
 func TestAHandoverWaitsForAnEligibleReplica(t *testing.T) {
 	s := newScene(0, 2, 1)
-	s.Partition().Eligible = []int32{2}
+	s.Partition().ELR = []int32{2}
 	s.write(10)
 	s.BeginTransfer()
 	require.Empty(t, s.lacking(), "writes with acks=all have not been acknowledged")

@@ -76,7 +76,7 @@ const (
 // partition, or the follower another Position. A leader that is not yet, or no longer, in
 // LeaderEpoch keeps it and looks again when its metadata moves.
 type FetchPartition struct {
-	Key                         metadata.PartitionKey
+	Key                         metadata.TopicIDPartition
 	LeaderEpoch                 int32
 	Flags                       Flags
 	LogStartOffset, FetchOffset int64
@@ -120,7 +120,7 @@ const (
 
 // PartitionResponse answers a Position.
 type PartitionResponse struct {
-	Key                             metadata.PartitionKey
+	Key                             metadata.TopicIDPartition
 	LeaderEpoch                     int32
 	Kind                            Kind
 	HighWatermark, LogStartOffset   int64
@@ -151,12 +151,12 @@ func ReadPartitionResponse(b []byte) PartitionResponse {
 	}
 }
 
-func appendHead(b []byte, key metadata.PartitionKey, leaderEpoch int32, tag uint8) []byte {
+func appendHead(b []byte, key metadata.TopicIDPartition, leaderEpoch int32, tag uint8) []byte {
 	b = kbin.AppendUuid(b, key.Topic)
-	b = kbin.AppendInt32(b, key.Index)
+	b = kbin.AppendInt32(b, key.Partition)
 	return append(kbin.AppendInt32(b, leaderEpoch), tag)
 }
 
-func readKey(r *kbin.Reader) metadata.PartitionKey {
-	return metadata.PartitionKey{Topic: r.Uuid(), Index: r.Int32()}
+func readKey(r *kbin.Reader) metadata.TopicIDPartition {
+	return metadata.TopicIDPartition{Topic: r.Uuid(), Partition: r.Int32()}
 }

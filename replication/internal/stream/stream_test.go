@@ -25,7 +25,7 @@ func TestMessagesRoundTripAtTheirStatedSize(t *testing.T) {
 }
 
 func TestLevel1MessagesKeepTheirBytes(t *testing.T) {
-	key := metadata.PartitionKey{Topic: metadata.TopicID{1}, Index: 2}
+	key := metadata.TopicIDPartition{Topic: metadata.TopicID{1}, Partition: 2}
 	data := Hello{metadata.ISRMember{Broker: 1, BrokerEpoch: 2}, 3, 4, 5, 6}.Append(nil)
 	for _, flags := range []Flags{Forget, EpochRecorded, BadChecksum, NeedsRepair} {
 		data = (&FetchPartition{key, 3, flags, 4, 5, 6, 7}).Append(data)

@@ -86,8 +86,8 @@ func (c *Coordinator) Resign(partition int32) { c.shards.Resign(partition) }
 func (c *Coordinator) Close() { c.shards.Close() }
 
 // MetadataChanged has groups follow their topics. It does not block.
-func (c *Coordinator) MetadataChanged(image *metadata.Image, change metadata.Change) {
-	if !change.All && !change.Access && len(change.Topics) == 0 {
+func (c *Coordinator) MetadataChanged(image *metadata.Image, change metadata.Delta) {
+	if !change.All && !change.ACLs && len(change.Topics) == 0 {
 		return
 	}
 	c.topicChanges.Add(1)

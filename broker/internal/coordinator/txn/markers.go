@@ -89,7 +89,7 @@ func find(image *metadata.Image, p Partition) *metadata.Partition {
 	if topic == nil {
 		return nil
 	}
-	return image.Partition(metadata.PartitionKey{Topic: topic.ID, Index: p.Index})
+	return image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: p.Index})
 }
 
 // Exists reports whether this broker knows of a partition.

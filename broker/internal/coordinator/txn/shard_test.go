@@ -55,8 +55,8 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 			{Broker: &metadata.Broker{ID: 1, Node: "self", State: metadata.Live}},
 			{Topic: &metadata.Topic{ID: metadata.TopicID{1}, Name: metadata.TransactionsTopic, PartitionCount: 1}},
 			{Topic: &metadata.Topic{ID: topic, Name: "t", PartitionCount: 2}},
-			{Partition: &metadata.Partition{Key: metadata.PartitionKey{Topic: topic, Index: 0}, Leader: 1}},
-			{Partition: &metadata.Partition{Key: metadata.PartitionKey{Topic: topic, Index: 1}, Leader: 1}},
+			{Partition: &metadata.Partition{Key: metadata.TopicIDPartition{Topic: topic, Partition: 0}, Leader: 1}},
+			{Partition: &metadata.Partition{Key: metadata.TopicIDPartition{Topic: topic, Partition: 1}, Leader: 1}},
 		})
 		r := &rig{t: t, changed: make(chan struct{}), marked: map[int32]batch.Marker{}}
 		r.Coordinator = New(Options{

@@ -29,7 +29,7 @@ type recoveryReport struct {
 func newRecoveryReport(request recovery.Request, outcome recovery.Outcome) recoveryReport {
 	source, renewed := outcome.Source, outcome.Recovered.Image
 	r := recoveryReport{
-		ClusterID: renewed.Cluster().ID, Generation: renewed.Cluster().Generation.Number, Backup: request.BackupFile,
+		ClusterID: renewed.Cluster().ID, Generation: renewed.Cluster().Epoch.Number, Backup: request.BackupFile,
 		Term: source.Term, Version: source.Image.Version(), Broker: output.Known(outcome.Broker), Brokers: []int32{},
 		Partitions: renewed.PartitionCount(), Strays: append([]string{}, outcome.StrayDirs...), Executed: request.Execute, Kept: outcome.OldStoreDir,
 		Warnings: []string{

@@ -28,7 +28,7 @@ type Assignor func(Problem) []Set
 // Assignors are the assignors by the names that clients ask for.
 var Assignors = map[string]Assignor{"uniform": Uniform, "range": Range}
 
-func newSets(keys [][]metadata.PartitionKey) []Set {
+func newSets(keys [][]metadata.TopicIDPartition) []Set {
 	sets := make([]Set, len(keys))
 	for member := range keys {
 		sets[member] = NewSet(keys[member])

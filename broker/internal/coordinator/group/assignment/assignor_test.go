@@ -41,7 +41,7 @@ func drawProblem(t *rapid.T, alike bool) Problem {
 	for topic := range len(p.Topics) + 1 {
 		for index := range int32(13) {
 			if holder := rapid.IntRange(-1, len(p.Members)-1).Draw(t, "holder"); holder >= 0 {
-				key := metadata.PartitionKey{Topic: newTopic(topic, 0).ID, Index: index}
+				key := metadata.TopicIDPartition{Topic: newTopic(topic, 0).ID, Partition: index}
 				p.Members[holder].Previous = append(p.Members[holder].Previous, key)
 			}
 		}
@@ -65,10 +65,10 @@ func TestEachSubscribedPartitionGoesToOneSubscriber(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(Assignors)) {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			p := drawProblem(t, false)
-			var want, got []metadata.PartitionKey
+			var want, got []metadata.TopicIDPartition
 			for _, topic := range slices.Concat(p.Subscriptions...) {
 				for index := range p.Topics[topic].PartitionCount {
-					want = append(want, metadata.PartitionKey{Topic: p.Topics[topic].ID, Index: index})
+					want = append(want, metadata.TopicIDPartition{Topic: p.Topics[topic].ID, Partition: index})
 				}
 			}
 			for member, set := range Assignors[name](p) {

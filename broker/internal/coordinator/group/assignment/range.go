@@ -7,14 +7,14 @@ import "github.com/ikada-io/ikada/metadata"
 func Range(p Problem) []Set {
 	subscribers := p.subscriberCounts()
 	served := make([]int32, len(p.Topics))
-	keys := make([][]metadata.PartitionKey, len(p.Members))
+	keys := make([][]metadata.TopicIDPartition, len(p.Members))
 	for i, member := range p.Members {
 		for _, t := range p.Subscriptions[member.Subscription] {
 			topic := p.Topics[t]
 			share, extra := topic.PartitionCount/subscribers[t], topic.PartitionCount%subscribers[t]
 			start := func(rank int32) int32 { return rank*share + min(rank, extra) }
 			for index := start(served[t]); index < start(served[t]+1); index++ {
-				keys[i] = append(keys[i], metadata.PartitionKey{Topic: topic.ID, Index: index})
+				keys[i] = append(keys[i], metadata.TopicIDPartition{Topic: topic.ID, Partition: index})
 			}
 			served[t]++
 		}

@@ -9,28 +9,28 @@ import (
 
 // Set holds partitions in order, each once. Nothing changes a Set, so sets share memory freely.
 // The empty set is nil.
-type Set []metadata.PartitionKey
+type Set []metadata.TopicIDPartition
 
 // NewSet takes over keys.
-func NewSet(keys []metadata.PartitionKey) Set {
+func NewSet(keys []metadata.TopicIDPartition) Set {
 	if len(keys) == 0 {
 		return nil
 	}
-	slices.SortFunc(keys, metadata.PartitionKey.Compare)
+	slices.SortFunc(keys, metadata.TopicIDPartition.Compare)
 	return slices.Compact(keys)
 }
 
 // AppendKeys appends the given partitions of one topic to keys.
-func AppendKeys(keys []metadata.PartitionKey, topic metadata.TopicID, partitions []int32) []metadata.PartitionKey {
+func AppendKeys(keys []metadata.TopicIDPartition, topic metadata.TopicID, partitions []int32) []metadata.TopicIDPartition {
 	for _, index := range partitions {
-		keys = append(keys, metadata.PartitionKey{Topic: topic, Index: index})
+		keys = append(keys, metadata.TopicIDPartition{Topic: topic, Partition: index})
 	}
 	return keys
 }
 
 // Has reports whether key is in the set.
-func (s Set) Has(key metadata.PartitionKey) bool {
-	_, found := slices.BinarySearchFunc(s, key, metadata.PartitionKey.Compare)
+func (s Set) Has(key metadata.TopicIDPartition) bool {
+	_, found := slices.BinarySearchFunc(s, key, metadata.TopicIDPartition.Compare)
 	return found
 }
 
@@ -38,7 +38,7 @@ func (s Set) Has(key metadata.PartitionKey) bool {
 func (s Set) Overlaps(other Set) bool { return slices.ContainsFunc(other, s.Has) }
 
 // Split divides the set into the partitions that satisfy test and the rest.
-func (s Set) Split(test func(metadata.PartitionKey) bool) (passed, failed Set) {
+func (s Set) Split(test func(metadata.TopicIDPartition) bool) (passed, failed Set) {
 	for _, key := range s {
 		if test(key) {
 			passed = append(passed, key)
@@ -54,7 +54,7 @@ func (s Set) ByTopic() iter.Seq2[metadata.TopicID, []int32] {
 	return func(yield func(metadata.TopicID, []int32) bool) {
 		var indexes []int32
 		for i, key := range s {
-			indexes = append(indexes, key.Index)
+			indexes = append(indexes, key.Partition)
 			if i+1 < len(s) && s[i+1].Topic == key.Topic {
 				continue
 			}

@@ -18,10 +18,10 @@ func Uniform(p Problem) []Set {
 	for moved := true; moved; {
 		moved = b.level()
 	}
-	keys := make([][]metadata.PartitionKey, len(b.holders))
+	keys := make([][]metadata.TopicIDPartition, len(b.holders))
 	for i, h := range b.holders {
 		for _, held := range h.partitions {
-			keys[i] = append(keys[i], metadata.PartitionKey{Topic: p.Topics[held.topic].ID, Index: held.index})
+			keys[i] = append(keys[i], metadata.TopicIDPartition{Topic: p.Topics[held.topic].ID, Partition: held.index})
 		}
 	}
 	return newSets(keys)
@@ -84,9 +84,9 @@ func newBalancer(p Problem) *balancer {
 		h := &holder{rank: rank, peers: peers[member.Subscription]}
 		for _, key := range member.Previous {
 			t, ok := allowed[member.Subscription][key.Topic]
-			if ok && key.Index >= 0 && key.Index < p.Topics[t].PartitionCount {
-				b.held[t][key.Index] = true
-				h.partitions = append(h.partitions, partition{t, key.Index})
+			if ok && key.Partition >= 0 && key.Partition < p.Topics[t].PartitionCount {
+				b.held[t][key.Partition] = true
+				h.partitions = append(h.partitions, partition{t, key.Partition})
 			}
 		}
 		h.peers.Set(h)

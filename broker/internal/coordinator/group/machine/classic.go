@@ -193,7 +193,7 @@ func (c *classicGroup) heartbeat(s *Step, m *member, generation int32) error {
 	return nil
 }
 
-func (c *classicGroup) checkCommit(s *Step, req *kmsg.OffsetCommitRequest, _ []metadata.PartitionKey) error {
+func (c *classicGroup) checkCommit(s *Step, req *kmsg.OffsetCommitRequest, _ []metadata.TopicIDPartition) error {
 	m, err := c.identify(req.MemberID, orEmpty(req.InstanceID))
 	switch {
 	case err != nil:

@@ -23,7 +23,7 @@ type consumerGroup struct {
 	epoch         record.Epoch
 	targetEpoch   int32
 	// holders has the one member that has each partition assigned, or is giving it up.
-	holders map[metadata.PartitionKey]*member
+	holders map[metadata.TopicIDPartition]*member
 	// preferences counts the members that ask for each assignor.
 	preferences map[string]int
 }
@@ -32,7 +32,7 @@ func newConsumerGroup() *consumerGroup {
 	return &consumerGroup{
 		roster:        newRoster(),
 		subscriptions: subscriptions{byKey: map[string]*subscription{}},
-		holders:       map[metadata.PartitionKey]*member{},
+		holders:       map[metadata.TopicIDPartition]*member{},
 		preferences:   map[string]int{},
 	}
 }
@@ -215,14 +215,14 @@ func (c *consumerGroup) problem(members []*member) assignment.Problem {
 
 // checkCommit lets a member that is behind commit the partitions that it has held ever since the
 // epoch it names, so that a commit does not fail for racing with a heartbeat.
-func (c *consumerGroup) checkCommit(_ *Step, req *kmsg.OffsetCommitRequest, partitions []metadata.PartitionKey) error {
+func (c *consumerGroup) checkCommit(_ *Step, req *kmsg.OffsetCommitRequest, partitions []metadata.TopicIDPartition) error {
 	m := c.byID[req.MemberID]
 	switch {
 	case m == nil:
 		return kerr.UnknownMemberID
 	case !m.Classic() && req.Version < 9:
 		return kerr.UnsupportedVersion
-	case req.Generation < m.current.Epoch && !slices.ContainsFunc(partitions, func(key metadata.PartitionKey) bool {
+	case req.Generation < m.current.Epoch && !slices.ContainsFunc(partitions, func(key metadata.TopicIDPartition) bool {
 		since, held := m.current.Since[key]
 		return !held || req.Generation < since
 	}):

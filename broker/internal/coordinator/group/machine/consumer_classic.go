@@ -85,7 +85,7 @@ func (c *consumerGroup) heartbeat(s *Step, m *member, generation int32) error {
 	}
 	s.renew(m)
 	c.followTopics(s)
-	blocked := func(key metadata.PartitionKey) bool { return c.heldByOther(m, key) }
+	blocked := func(key metadata.TopicIDPartition) bool { return c.heldByOther(m, key) }
 	if m.current.Epoch != c.epoch.Epoch || m.current.Progress == record.Revoking ||
 		m.current.Progress == record.Waiting && !slices.ContainsFunc(m.target, blocked) {
 		return demandJoin(s, m)

@@ -142,7 +142,7 @@ func revise(details record.Member, client Client, req *heartbeatRequest) (record
 }
 
 func newReport(req *heartbeatRequest) report {
-	var keys []metadata.PartitionKey
+	var keys []metadata.TopicIDPartition
 	for _, topic := range req.Topics {
 		keys = assignment.AppendKeys(keys, topic.TopicID, topic.Partitions)
 	}
@@ -152,7 +152,7 @@ func newReport(req *heartbeatRequest) report {
 // checkReport fences a member at the wrong epoch, unless it merely missed the reply that raised it.
 func (m *member) checkReport(r report) error {
 	missedReply := r.epoch == m.current.PreviousEpoch && r.epoch < m.current.Epoch && r.known &&
-		!slices.ContainsFunc(r.owned, func(key metadata.PartitionKey) bool {
+		!slices.ContainsFunc(r.owned, func(key metadata.TopicIDPartition) bool {
 			return !m.current.Assigned.Has(key) && !m.current.Revoking.Has(key)
 		})
 	if r.epoch == m.current.Epoch || missedReply {

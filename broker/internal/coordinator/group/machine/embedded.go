@@ -40,7 +40,7 @@ func readAssignment(data []byte) (assigned kmsg.ConsumerMemberAssignment, err er
 }
 
 // appendNamed appends partitions of the named topic to keys, if there is such a topic.
-func appendNamed(keys []metadata.PartitionKey, image *metadata.Image, name string, indexes []int32) []metadata.PartitionKey {
+func appendNamed(keys []metadata.TopicIDPartition, image *metadata.Image, name string, indexes []int32) []metadata.TopicIDPartition {
 	if topic := image.TopicNamed(name); topic != nil {
 		return assignment.AppendKeys(keys, topic.ID, indexes)
 	}
@@ -48,7 +48,7 @@ func appendNamed(keys []metadata.PartitionKey, image *metadata.Image, name strin
 }
 
 func ownedPartitions(subscription kmsg.ConsumerMemberMetadata, image *metadata.Image) assignment.Set {
-	var keys []metadata.PartitionKey
+	var keys []metadata.TopicIDPartition
 	for _, topic := range subscription.OwnedPartitions {
 		keys = appendNamed(keys, image, topic.Topic, topic.Partitions)
 	}
@@ -56,7 +56,7 @@ func ownedPartitions(subscription kmsg.ConsumerMemberMetadata, image *metadata.I
 }
 
 func assignedPartitions(assigned kmsg.ConsumerMemberAssignment, image *metadata.Image) assignment.Set {
-	var keys []metadata.PartitionKey
+	var keys []metadata.TopicIDPartition
 	for _, topic := range assigned.Topics {
 		keys = appendNamed(keys, image, topic.Topic, topic.Partitions)
 	}

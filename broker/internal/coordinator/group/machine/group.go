@@ -27,7 +27,7 @@ type protocol interface {
 	// alarm is when evict next has work of its own, or zero.
 	alarm() time.Time
 
-	checkCommit(s *Step, req *kmsg.OffsetCommitRequest, partitions []metadata.PartitionKey) error
+	checkCommit(s *Step, req *kmsg.OffsetCommitRequest, partitions []metadata.TopicIDPartition) error
 	// subscribed tells the topics whose offsets are in use.
 	subscribed(s *Step) func(topic string) bool
 }

@@ -69,7 +69,7 @@ func (c *classicGroup) holdings(s *Step) ([]holdings, error) {
 // adopt takes in the members of a classic group. If two claim a partition, the first that was
 // assigned it has it.
 func (c *consumerGroup) adopt(s *Step, members []holdings, generation int32) {
-	free := func(key metadata.PartitionKey) bool { return c.holders[key] == nil }
+	free := func(key metadata.TopicIDPartition) bool { return c.holders[key] == nil }
 	adopted := make([]*member, len(members))
 	for i, h := range members {
 		m := &member{id: h.id, Member: h.details, expires: h.expires}

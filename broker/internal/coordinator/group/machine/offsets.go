@@ -116,9 +116,9 @@ func (s *Step) checkCommitter(c *Commit) error {
 	case g == nil:
 		return kerr.IllegalGeneration
 	}
-	partitions := make([]metadata.PartitionKey, len(c.entries))
+	partitions := make([]metadata.TopicIDPartition, len(c.entries))
 	for i, entry := range c.entries {
-		partitions[i] = metadata.PartitionKey{Topic: entry.topic.ID, Index: entry.asked.Partition}
+		partitions[i] = metadata.TopicIDPartition{Topic: entry.topic.ID, Partition: entry.asked.Partition}
 	}
 	return s.group.checkCommit(s, c.req, partitions)
 }

@@ -38,7 +38,7 @@ func (c *consumerGroup) reconcile(s *Step, m *member, r report) {
 		next.Progress, next.Assigned, next.Revoking = record.Revoking, keep, surrender
 		m.due = s.deadline(m.RebalanceTimeout)
 	} else {
-		free, taken := m.target.Split(func(key metadata.PartitionKey) bool { return !c.heldByOther(m, key) })
+		free, taken := m.target.Split(func(key metadata.TopicIDPartition) bool { return !c.heldByOther(m, key) })
 		next.Epoch, next.Assigned = c.targetEpoch, free
 		if len(taken) > 0 {
 			next.Progress = record.Waiting
@@ -51,14 +51,14 @@ func (c *consumerGroup) reconcile(s *Step, m *member, r report) {
 	c.assign(s, m, next)
 }
 
-func (c *consumerGroup) heldByOther(m *member, key metadata.PartitionKey) bool {
+func (c *consumerGroup) heldByOther(m *member, key metadata.TopicIDPartition) bool {
 	holder := c.holders[key]
 	return holder != nil && holder != m
 }
 
 // assign stores a member's next state, having noted since when it holds each partition.
 func (c *consumerGroup) assign(s *Step, m *member, next record.Current) {
-	next.Since = make(map[metadata.PartitionKey]int32, len(next.Assigned)+len(next.Revoking))
+	next.Since = make(map[metadata.TopicIDPartition]int32, len(next.Assigned)+len(next.Revoking))
 	for _, key := range slices.Concat(next.Assigned, next.Revoking) {
 		since, held := m.current.Since[key]
 		if !held {

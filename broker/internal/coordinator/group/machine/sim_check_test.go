@@ -12,15 +12,15 @@ import (
 )
 
 // checkOwners goes by what the clients believe, and never looks into the coordinator.
-func (w *world) checkOwners() map[metadata.PartitionKey]*simClient {
-	owners := map[metadata.PartitionKey]*simClient{}
+func (w *world) checkOwners() map[metadata.TopicIDPartition]*simClient {
+	owners := map[metadata.TopicIDPartition]*simClient{}
 	for _, client := range w.clients {
 		if !client.processing() {
 			continue
 		}
 		for _, key := range client.owned {
 			if other := owners[key]; other != nil && w.Image.Topic(key.Topic) != nil {
-				w.t.Fatalf("partition %d-%d has two owners: %v and %v", key.Topic[0], key.Index, other, client)
+				w.t.Fatalf("partition %d-%d has two owners: %v and %v", key.Topic[0], key.Partition, other, client)
 			}
 			owners[key] = client
 		}
@@ -105,7 +105,7 @@ func (w *world) unsettled() string {
 	for topic := range w.Image.Topics() {
 		wanted := slices.ContainsFunc(running, func(c *simClient) bool { return c.wants(topic.Name) })
 		for index := range topic.PartitionCount {
-			owner := owners[metadata.PartitionKey{Topic: topic.ID, Index: index}]
+			owner := owners[metadata.TopicIDPartition{Topic: topic.ID, Partition: index}]
 			if wanted != (owner != nil) || wanted && !owner.wants(topic.Name) {
 				return fmt.Sprintf("%s-%d is owned by %v", topic.Name, index, owner)
 			}
@@ -119,7 +119,7 @@ func (w *world) checkOffsets() {
 		if topic := w.Image.Topic(key.Topic); topic != nil {
 			w.step(func(s *Step) {
 				s.find(simGroup)
-				require.GreaterOrEqual(w.t, s.offsetOf(topic, key.Index).Offset, acknowledged)
+				require.GreaterOrEqual(w.t, s.offsetOf(topic, key.Partition).Offset, acknowledged)
 			})
 		}
 	}

@@ -96,7 +96,7 @@ func (c *simClient) joined(response kmsg.Response, err error) {
 func (c *simClient) lead(members []kmsg.JoinGroupResponseMember) (assignments []kmsg.SyncGroupRequestGroupAssignment) {
 	image := c.w.Image
 	problem := assignment.Problem{Topics: slices.Collect(image.Topics())}
-	claims := map[metadata.PartitionKey]map[int]bool{}
+	claims := map[metadata.TopicIDPartition]map[int]bool{}
 	for i, m := range members {
 		subscription, err := readSubscription(m.ProtocolMetadata)
 		require.NoError(c.w.t, err)
@@ -107,7 +107,7 @@ func (c *simClient) lead(members []kmsg.JoinGroupResponseMember) (assignments []
 			}
 		}
 		owned := ownedPartitions(subscription, image)
-		previous, _ := owned.Split(func(key metadata.PartitionKey) bool { return claims[key] == nil })
+		previous, _ := owned.Split(func(key metadata.TopicIDPartition) bool { return claims[key] == nil })
 		for _, key := range owned {
 			claimants := map[int]bool{i: true}
 			maps.Copy(claimants, claims[key])
@@ -117,7 +117,7 @@ func (c *simClient) lead(members []kmsg.JoinGroupResponseMember) (assignments []
 		problem.Members = append(problem.Members, assignment.Member{Subscription: i, Previous: previous})
 	}
 	for i, target := range assignment.Uniform(problem) {
-		given, _ := target.Split(func(key metadata.PartitionKey) bool {
+		given, _ := target.Split(func(key metadata.TopicIDPartition) bool {
 			return claims[key] == nil || len(claims[key]) == 1 && claims[key][i]
 		})
 		assignments = append(assignments, kmsg.SyncGroupRequestGroupAssignment{

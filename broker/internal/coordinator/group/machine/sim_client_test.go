@@ -180,7 +180,7 @@ func (c *simClient) commit() {
 	key, offset := c.owned[c.w.random.IntN(len(c.owned))], c.w.next()
 	req := &kmsg.OffsetCommitRequest{Version: 10, Group: simGroup, MemberID: c.id, InstanceID: c.instance, Generation: c.epoch}
 	req.Topics = []kmsg.OffsetCommitRequestTopic{
-		{TopicID: key.Topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: key.Index, Offset: offset}}},
+		{TopicID: key.Topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: key.Partition, Offset: offset}}},
 	}
 	c.send(req, func(response kmsg.Response, err error) {
 		if err == nil && response.(*kmsg.OffsetCommitResponse).Topics[0].Partitions[0].ErrorCode == 0 {
@@ -225,7 +225,7 @@ func (c *simClient) actModern() {
 func (c *simClient) follow(resp *kmsg.ConsumerGroupHeartbeatResponse) {
 	c.epoch = resp.MemberEpoch
 	if resp.Assignment != nil {
-		var keys []metadata.PartitionKey
+		var keys []metadata.TopicIDPartition
 		for _, topic := range resp.Assignment.Topics {
 			keys = assignment.AppendKeys(keys, topic.TopicID, topic.Partitions)
 		}

@@ -65,7 +65,7 @@ type world struct {
 	released []*call
 	serial   int64
 	// acknowledged has the last offset whose commit a client saw succeed.
-	acknowledged map[metadata.PartitionKey]int64
+	acknowledged map[metadata.TopicIDPartition]int64
 }
 
 // storedBatch is the records of one step. In this log an offset counts batches.
@@ -89,7 +89,7 @@ func newWorld(t *testing.T, seed uint64, kinds []clientKind) *world {
 		random:       rand.New(rand.NewPCG(seed, 0)),
 		kinds:        kinds,
 		parked:       map[Ticket]*call{},
-		acknowledged: map[metadata.PartitionKey]int64{},
+		acknowledged: map[metadata.TopicIDPartition]int64{},
 	}
 	w.config = Config{
 		MaxGroups:         1000,

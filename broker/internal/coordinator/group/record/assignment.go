@@ -71,7 +71,7 @@ type Current struct {
 	Progress             Progress
 	Assigned, Revoking   assignment.Set
 	// Since has, for each partition of either set, the member epoch in which it was given.
-	Since map[metadata.PartitionKey]int32
+	Since map[metadata.TopicIDPartition]int32
 }
 
 // AppendTo implements Value.
@@ -83,7 +83,7 @@ func (c Current) AppendTo(dst []byte) []byte {
 
 func readCurrent(in *kbin.Reader) Current {
 	c := Current{Epoch: in.Int32(), PreviousEpoch: in.Int32(), Progress: Progress(in.Int8())}
-	c.Since = map[metadata.PartitionKey]int32{}
+	c.Since = map[metadata.TopicIDPartition]int32{}
 	c.Assigned = readSet(in, c.Since)
 	c.Revoking = readSet(in, c.Since)
 	readTags(in, nil)
@@ -91,7 +91,7 @@ func readCurrent(in *kbin.Reader) Current {
 }
 
 // appendSet tags each topic with the epochs of its partitions, unless since is nil.
-func appendSet(dst []byte, set assignment.Set, since map[metadata.PartitionKey]int32) []byte {
+func appendSet(dst []byte, set assignment.Set, since map[metadata.TopicIDPartition]int32) []byte {
 	var topics []byte
 	count := 0
 	for topic, indexes := range set.ByTopic() {
@@ -102,15 +102,15 @@ func appendSet(dst []byte, set assignment.Set, since map[metadata.PartitionKey]i
 			continue
 		}
 		topics = appendTag(topics, appendArray(nil, indexes, func(dst []byte, index int32) []byte {
-			return kbin.AppendInt32(dst, since[metadata.PartitionKey{Topic: topic, Index: index}])
+			return kbin.AppendInt32(dst, since[metadata.TopicIDPartition{Topic: topic, Partition: index}])
 		}))
 	}
 	return append(kbin.AppendCompactArrayLen(dst, count), topics...)
 }
 
 // readSet puts the epochs of the partitions into since, unless that is nil.
-func readSet(in *kbin.Reader, since map[metadata.PartitionKey]int32) assignment.Set {
-	var keys []metadata.PartitionKey
+func readSet(in *kbin.Reader, since map[metadata.TopicIDPartition]int32) assignment.Set {
+	var keys []metadata.TopicIDPartition
 	for n := in.CompactArrayLen(); n > 0 && in.Ok(); n-- {
 		first := len(keys)
 		keys = assignment.AppendKeys(keys, in.Uuid(), readArray(in, (*kbin.Reader).Int32))

@@ -15,7 +15,7 @@ import (
 
 var (
 	topic      = metadata.TopicID{15: 1}
-	p0, p1, p2 = metadata.PartitionKey{Topic: topic}, metadata.PartitionKey{Topic: topic, Index: 1}, metadata.PartitionKey{Topic: topic, Index: 2}
+	p0, p1, p2 = metadata.TopicIDPartition{Topic: topic}, metadata.TopicIDPartition{Topic: topic, Partition: 1}, metadata.TopicIDPartition{Topic: topic, Partition: 2}
 )
 
 // golden pins the stored bytes. Kafka 4.4 reads each of them, and writes it back the same.
@@ -48,7 +48,7 @@ var golden = []struct {
 		"000700016700016d", "000002000000000000000000000000000000010300000000000000010000"},
 	{Record{Key{KindCurrent, "g", "m", 0}, Current{
 		Epoch: 5, PreviousEpoch: 4, Progress: Revoking, Assigned: assignment.Set{p0, p1}, Revoking: assignment.Set{p2},
-		Since: map[metadata.PartitionKey]int32{p0: 1, p1: 2, p2: 3},
+		Since: map[metadata.TopicIDPartition]int32{p0: 1, p1: 2, p2: 3},
 	}},
 		"000800016700016d", "0000000000050000000401020000000000000000000000000000000103000000000000000101000903000000010000000202000000000000000000000000000000010200000002010005020000000300"},
 }

@@ -1,25 +1,25 @@
 package metadata
 
-// Change names the brokers, topics, partitions and overrides that records wrote or removed. What
+// Delta names the brokers, topics, partitions and overrides that records wrote or removed. What
 // else they touched is read from the Image when it is needed. The zero value names none.
-type Change struct {
+type Delta struct {
 	// All means that anything may have changed, as after a snapshot.
 	All        bool
 	Brokers    map[int32]struct{}
 	Topics     map[TopicID]struct{}
-	Partitions map[PartitionKey]struct{}
+	Partitions map[TopicIDPartition]struct{}
 	Configs    map[Resource]struct{}
-	// Access means that some AccessList has changed.
-	Access bool
+	// ACLs means that some AccessList has changed.
+	ACLs bool
 }
 
 // Merge adds the keys of other, which stays unshared.
-func (c *Change) Merge(other Change) {
-	c.All, c.Access = c.All || other.All, c.Access || other.Access
-	mergeKeys(&c.Brokers, other.Brokers)
-	mergeKeys(&c.Topics, other.Topics)
-	mergeKeys(&c.Partitions, other.Partitions)
-	mergeKeys(&c.Configs, other.Configs)
+func (d *Delta) Merge(other Delta) {
+	d.All, d.ACLs = d.All || other.All, d.ACLs || other.ACLs
+	mergeKeys(&d.Brokers, other.Brokers)
+	mergeKeys(&d.Topics, other.Topics)
+	mergeKeys(&d.Partitions, other.Partitions)
+	mergeKeys(&d.Configs, other.Configs)
 }
 
 func mergeKeys[K comparable](set *map[K]struct{}, keys map[K]struct{}) {

@@ -2,9 +2,9 @@ package metadata
 
 import "slices"
 
-// Move is a reassignment in progress. Meanwhile the partition's Replicas are its target followed
+// Reassignment is a reassignment in progress. Meanwhile the partition's Replicas are its target followed
 // by Removing.
-type Move struct {
+type Reassignment struct {
 	// Original lists, in their order, the replicas that a cancellation goes back to.
 	Original []int32 `cbor:"1,keyasint"`
 	// Adding lists the replicas that are not original, and Removing those not in the target. One
@@ -21,26 +21,26 @@ type Move struct {
 	Drain bool `cbor:"6,keyasint,omitempty"`
 }
 
-// Target is what Replicas will be once no move is in progress.
-func (p *Partition) Target() []int32 {
-	if p.Move == nil {
+// TargetReplicas is what Replicas will be once no move is in progress.
+func (p *Partition) TargetReplicas() []int32 {
+	if p.Reassignment == nil {
 		return p.Replicas
 	}
-	return slices.Clip(p.Replicas[:len(p.Replicas)-len(p.Move.Removing)])
+	return slices.Clip(p.Replicas[:len(p.Replicas)-len(p.Reassignment.Removing)])
 }
 
-// Original lists the replicas that are not being added.
-func (p *Partition) Original() []int32 {
-	if p.Move == nil {
+// OriginalReplicas lists the replicas that are not being added.
+func (p *Partition) OriginalReplicas() []int32 {
+	if p.Reassignment == nil {
 		return p.Replicas
 	}
-	return p.Move.Original
+	return p.Reassignment.Original
 }
 
-// Arriving lists the replicas of the target that are being added.
-func (p *Partition) Arriving() []int32 {
-	if p.Move == nil {
+// AddingReplicas lists the replicas of the target that are being added.
+func (p *Partition) AddingReplicas() []int32 {
+	if p.Reassignment == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(p.Move.Adding), func(id int32) bool { return slices.Contains(p.Move.Removing, id) })
+	return slices.DeleteFunc(slices.Clone(p.Reassignment.Adding), func(id int32) bool { return slices.Contains(p.Reassignment.Removing, id) })
 }
