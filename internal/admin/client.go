@@ -93,7 +93,7 @@ func (c *Client) Reassign(ctx context.Context, execution ReassignRequest) error 
 	started := 0
 	for moves := range slices.Chunk(execution.Reassignments, reassignmentsPerRequest) {
 		if _, err := call[struct{}](ctx, c, OpExecute, ReassignRequest{moves, execution.Throttle}); err != nil && started > 0 {
-			return fmt.Errorf("only the first %d of %d moves have started: %w", started, len(execution.Reassignments), err)
+			return fmt.Errorf("only the first %d of %d reassignments have started: %w", started, len(execution.Reassignments), err)
 		} else if err != nil {
 			return err
 		}

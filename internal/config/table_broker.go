@@ -23,40 +23,40 @@ var (
 	brokerRack = define(sectionNode, "broker.rack", anyText, "",
 		"The rack or zone of this broker. Replicas and voters are spread across racks.")
 	clusterID = define(sectionNode, "cluster.id", orNone(clusterIDText), "",
-		"The ID of the cluster that this broker founds or belongs to, also read from CLUSTER_ID. Unset, a founder makes one up.")
+		"The ID of the cluster that this broker founds or belongs to, also read from CLUSTER_ID. If it is unset, a new cluster gets a random ID.")
 	logDirs = define(sectionNode, "log.dirs", someOf(directory), "./ikada-data",
 		"The directories that hold partitions.", name{key: "log.dir"})
 	metadataLogDir = define(sectionNode, "metadata.log.dir", directory, "",
-		"The directory that holds the cluster's metadata. Unset, it is the first of log.dirs.")
+		"The directory that holds the cluster's metadata. If it is unset, it is the first of log.dirs.")
 	listeners = define(sectionNode, "listeners", someOf(listenerAddress), plaintext+"://"+DefaultAddress,
 		"Where Kafka clients connect. An empty host binds every interface; port 0 takes a free port.")
 	advertisedListeners = define(sectionNode, "advertised.listeners", listOf(listenerAddress), "",
-		"The address that clients are told for each listener. Unset, it is the bound address, or the machine's host name if every interface is bound.")
+		"The address that clients are told for each listener. If it is unset, it is the bound address, or the machine's host name if every interface is bound.")
 	clusterListen = define(sectionNode, "cluster.listen", bindAddress, "127.0.0.1:9093",
-		"The cluster port, on which brokers talk to each other. Off loopback it needs cluster.secret.file.")
+		"The cluster port, on which brokers talk to each other. On any address but loopback it needs cluster.secret.file.")
 	clusterAdvertise = define(sectionNode, "cluster.advertise", bindAddress.where(addressForms+" of one machine", func(a address) bool { return !a.wildcard() }), "",
-		"The address at which other brokers reach the cluster port. Unset, it follows from cluster.listen as for a listener.")
+		"The address at which other brokers reach the cluster port. If it is unset, it is the bound address, or the machine's host name if every interface is bound.")
 	clusterJoin = define(sectionNode, "cluster.join", listOf(dialAddress), "",
-		"The cluster ports of the brokers to form a cluster with, or of a cluster to join. With none, an empty broker founds a cluster of its own.")
+		"The cluster ports of the brokers to form a cluster with, or of a cluster to join. If it is unset, a broker with an empty data directory starts a new cluster of its own.")
 	httpListen = define(sectionNode, "http.listen", optionalAddress, "127.0.0.1:9094",
 		"Where the health checks, the metrics and the console are served.")
 	httpTLS = define(sectionNode, "http.tls", boolean, "false",
-		"Whether that port uses TLS, with the certificate in ssl.keystore.location.")
+		"Whether the HTTP port uses TLS, with the certificate in ssl.keystore.location.")
 	HTTPHosts = define(sectionNode, "http.hosts", listOf(hostName), "",
-		"Names under which that port answers without a login, such as a proxy's, besides the broker's own.")
+		"Further host names, such as a proxy's, under which the HTTP port answers when no login is required. The broker's own names always work.")
 	HTTPConsole = define(sectionNode, "http.console", boolean, "true",
-		"Whether it serves the console, which shows records to whoever may read them.")
+		"Whether the HTTP port serves the console, which shows records to whoever may read them.")
 	HTTPProfiling = define(sectionNode, "http.profiling", boolean, "false",
-		"Whether it serves Go's profiles under /debug/pprof/.")
+		"Whether the HTTP port serves Go's profiles under /debug/pprof/.")
 
 	processRoles = define(sectionKafkaNode, "process.roles", listOf(oneOf("broker", "controller")), "broker,controller",
 		"Must include broker: every node is a broker, and the brokers elect the controller among themselves.")
 	controllerListenerNames = define(sectionKafkaNode, "controller.listener.names", listOf(listenerName), "",
 		"The first listener named here is the cluster port, unless cluster.listen is set. None of them serves clients.")
 	quorumVoters = define(sectionKafkaNode, "controller.quorum.voters", listOf(voterAddress), "",
-		"Stands for cluster.join. The entry with this broker's ID is its advertised cluster address.")
+		"Used as cluster.join if that is unset. The entry with this broker's ID is its advertised cluster address.")
 	quorumBootstrap = define(sectionKafkaNode, "controller.quorum.bootstrap.servers", listOf(dialAddress), "",
-		"Stands for cluster.join.")
+		"Used as cluster.join if that is unset.")
 	protocolMap = define(sectionKafkaNode, "listener.security.protocol.map", listOf(protocolMapping), "",
 		"The protocol of each named listener. Entries for listeners that are not in use are ignored.")
 	legacyHost = define(sectionKafkaNode, "host.name", hostName, "127.0.0.1",
@@ -76,14 +76,14 @@ var (
 	ClusterVoters = define(sectionCluster, "cluster.voters", integer(1).where("1, 3 or 5", func(n int32) bool { return n <= 5 && n%2 == 1 }), "3",
 		"How many brokers vote on the cluster's metadata.")
 	BrokerSessionTimeout = define(sectionCluster, "broker.session.timeout.ms", millis(1), "3000",
-		"How long the controller waits for a heartbeat before it moves a broker's partitions away.")
+		"How long the controller waits for a heartbeat before it fences a broker and elects other leaders for its partitions.")
 	BrokerHeartbeatInterval = define(sectionCluster, "broker.heartbeat.interval.ms", millis(1), "500",
 		"How often a broker sends the controller a heartbeat.")
 	NumPartitions = define(sectionCluster, "num.partitions", integer(1), "1",
-		"The partitions of a topic that is created without a count.")
+		"The number of partitions of a topic that is created without one.")
 	DefaultReplicationFactor = define(sectionCluster, "default.replication.factor",
 		integer(-1).where("-1, or "+replicaCount.allowed, func(n int32) bool { return n != 0 && n <= math.MaxInt16 }), "-1",
-		"The replicas of a topic that is created without a count. With -1 it is 3, or the number of brokers if there are fewer; the topic then gains replicas as the cluster grows.")
+		"The replication factor of a topic that is created without one. With -1 it is 3, or the number of brokers if there are fewer; the topic then gains replicas as the cluster grows.")
 	AutoCreateTopics = define(sectionCluster, "auto.create.topics.enable", boolean, "true",
 		"Whether a client that asks for a missing topic may create it.")
 	DeleteTopicEnable = define(sectionCluster, "delete.topic.enable", boolean, "true",
@@ -91,7 +91,7 @@ var (
 	ReplicaLagTimeMax = define(sectionCluster, "replica.lag.time.max.ms", longMillis(1), "30000",
 		"How long a follower may stay behind before it leaves the in-sync replicas.")
 	NumReplicaFetchers = define(sectionCluster, "num.replica.fetchers", whole[int32](kmsg.ConfigTypeInt, 1, 256), "1",
-		"The connections that a follower keeps to each leader.")
+		"The number of connections that a follower keeps to each leader.")
 	ReplicaFetchWaitMax = define(sectionCluster, "replica.fetch.wait.max.ms", millis(1), "500",
 		"How long a follower's fetch waits when there is nothing new.")
 	ReplicaFetchMaxBytes = define(sectionCluster, "replica.fetch.max.bytes", integer(1), "1048576",
@@ -105,19 +105,19 @@ var (
 	SocketRequestMaxBytes = define(sectionRequests, "socket.request.max.bytes", integer(1), "104857600",
 		"The largest request that is read.")
 	QueuedMaxRequestBytes = define(sectionRequests, "queued.max.request.bytes", long(-1), "67108864",
-		"The memory for the requests that are being read, beyond 32 KiB a connection. Past it, large requests wait their turn. With -1 or 0 there is no bound.")
+		"The total memory for requests that are being read, not counting 32 KiB for each connection. When it is used up, large requests wait until some is free. With -1 or 0 there is no limit.")
 	FetchMaxBytes = define(sectionRequests, "fetch.max.bytes", integer(1024), "57671680",
-		"The most record bytes in one answer to a consumer. A larger first batch is still sent.")
+		"The maximum record bytes in one fetch response. A larger first batch is still sent.")
 	FetchSessionSlots = define(sectionRequests, "max.incremental.fetch.session.cache.slots", integer(0), "1000",
 		"How many incremental fetch sessions are kept.")
 	MaxConnections = define(sectionRequests, "max.connections", integer(1), "2147483647",
-		"The most client connections. Half of the process's limit on open files is never exceeded.")
+		"The maximum number of client connections. The broker also caps them at half of the process's limit on open files.")
 	MaxConnectionsPerIP = define(sectionRequests, "max.connections.per.ip", integer(0), "2147483647",
-		"The most client connections from one address.")
+		"The maximum number of client connections from one address.")
 	MaxConnectionsOverrides = define(sectionRequests, "max.connections.per.ip.overrides", listOf(addressLimit), "",
-		"The addresses that have another limit.")
+		"Limits that replace max.connections.per.ip for particular addresses.")
 	MaxProducers = define(sectionRequests, "cluster.max.producers.per.partition", integer(1), "250000",
-		"The most idempotent producers that a partition remembers. Further ones are refused until some expire.")
+		"The maximum number of idempotent producers that a partition remembers. Further ones are refused until some expire.")
 	ConnectionsMaxIdle = define(sectionRequests, "connections.max.idle.ms",
 		longMillis(-1).where("-1, or "+long(1).allowed, func(d time.Duration) bool { return d != 0 }), "600000",
 		"How long a client's connection may be idle before it is closed. With -1 it stays open.")
@@ -130,7 +130,7 @@ var (
 	RetentionCheckInterval = define(sectionStorage, "log.retention.check.interval.ms", longMillis(1), "300000",
 		"How often logs are checked for segments past their retention.")
 	CleanerBackoff = define(sectionStorage, "log.cleaner.backoff.ms", longMillis(1), "15000",
-		"How long compaction rests when no log needs it.")
+		"How long the log cleaner sleeps when no log needs it.")
 	CleanerBytesPerSecond = define(sectionStorage, "log.cleaner.io.max.bytes.per.second",
 		number.where("a number above 0", func(n float64) bool { return n > 0 }), noRateLimit,
 		"The bytes per second that compaction may read and write.")
@@ -145,27 +145,27 @@ var (
 // Consumer groups and their offsets.
 var (
 	GroupMinSessionTimeout = define(sectionGroups, "group.min.session.timeout.ms", millis(0), "6000",
-		"The shortest session that a member of a classic group may ask for.")
+		"The shortest session timeout that a member of a classic group may ask for.")
 	GroupMaxSessionTimeout = define(sectionGroups, "group.max.session.timeout.ms", millis(1), "1800000",
-		"The longest session that a member of a classic group may ask for.")
+		"The longest session timeout that a member of a classic group may ask for.")
 	GroupInitialRebalanceDelay = define(sectionGroups, "group.initial.rebalance.delay.ms", millis(0), "0",
 		"How long an empty classic group waits for more members before its first assignment.")
 	MaxGroups = define(sectionGroups, "cluster.max.groups.per.partition", integer(1), "20000",
-		"The most groups on one partition of __consumer_offsets, empty ones with offsets included.")
+		"The maximum number of groups on one partition of __consumer_offsets, empty ones with offsets included.")
 	GroupMaxSize = define(sectionGroups, "group.max.size", integer(1), "2147483647",
-		"The most members of a classic group.")
+		"The maximum number of members of a classic group.")
 	ConsumerGroupSessionTimeout = define(sectionGroups, "group.consumer.session.timeout.ms", millis(1), "45000",
-		"The session of a member that uses the consumer protocol.")
+		"The session timeout of a member that uses the consumer protocol.")
 	ConsumerGroupHeartbeatInterval = define(sectionGroups, "group.consumer.heartbeat.interval.ms", millis(1), "5000",
 		"How often a member that uses the consumer protocol sends a heartbeat.")
 	ConsumerGroupMaxSize = define(sectionGroups, "group.consumer.max.size", integer(1), "2147483647",
-		"The most members of a group that uses the consumer protocol.")
+		"The maximum number of members of a group that uses the consumer protocol.")
 	ConsumerGroupAssignors = define(sectionGroups, "group.consumer.assignors", someOf(assignor), "uniform,range",
 		"The assignors that members may ask for, by name or by Kafka's class name. The first is the default.")
 	OffsetsTopicPartitions = define(sectionGroups, "offsets.topic.num.partitions", integer(1), "50",
-		"The partitions with which __consumer_offsets is created.")
+		"The number of partitions with which __consumer_offsets is created.")
 	OffsetsTopicReplicationFactor = define(sectionGroups, "offsets.topic.replication.factor", replicaCount, "3",
-		"The replicas of __consumer_offsets, or the number of brokers if there are fewer.")
+		"The replication factor of __consumer_offsets, or the number of brokers if there are fewer.")
 	OffsetsTopicSegmentBytes = define(sectionGroups, "offsets.topic.segment.bytes", size(minSegmentBytes), "104857600",
 		"The segment size with which __consumer_offsets is created.")
 	OffsetsRetention = define(sectionGroups, "offsets.retention.minutes", duration(size(1), time.Minute), "10080",

@@ -4,9 +4,9 @@ import "time"
 
 var (
 	quotaWindows = define(sectionQuotas, "quota.window.num", integer(1), "11",
-		"A client that has been idle may use at once what its quota gives in this many windows less one, and at least in one.")
+		"Sets the burst that an idle client may use: its quota rate times the length of this many windows minus one, and at least one window.")
 	quotaWindowSeconds = define(sectionQuotas, "quota.window.size.seconds", integer(1), "1",
-		"The length of such a window.")
+		"The length of one quota window.")
 )
 
 // QuotaBurst is the time for which an idle client saves up its quota.

@@ -20,9 +20,9 @@ var (
 	BalanceInterval = define(sectionBalance, "cluster.balance.interval.ms", longMillis(1), "300000",
 		"How often the controller checks the balance.")
 	BalanceDeadBroker = define(sectionBalance, "cluster.balance.dead.broker.ms", longMillis(1), "900000",
-		"How long a broker must be silent before its replicas are replaced.")
+		"How long a broker must be down before its replicas are reassigned, if cluster.balance.enable is true.")
 	BalanceThrottle = define(sectionBalance, "cluster.balance.bytes.per.second", long(0), "52428800",
-		"The throttle of the moves that the controller starts by itself, and of those after UnregisterBroker. With 0 there is none.")
+		"The throttle of the reassignments that the controller starts by itself, including those that follow an UnregisterBroker request. With 0 they are not throttled.")
 
 	LeaderThrottleRate = define(sectionThrottle, "leader.replication.throttled.rate", long(1), noLimit,
 		"The bytes per second that a broker sends to followers that are catching up, for its replicas in leader.replication.throttled.replicas.")

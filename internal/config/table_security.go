@@ -76,11 +76,11 @@ var (
 	clusterSecretFile = define(sectionSecurity, "cluster.secret.file", orNone(fileName), "",
 		"The file with the secret that all brokers share, from `ikada cluster secret`. It puts the cluster port under mutual TLS.")
 	clusterInsecure = define(sectionSecurity, "cluster.insecure", boolean, "false",
-		"Whether nodes without the secret may use the cluster port. Without this or a secret, the port binds only to loopback. With logins or ACLs it admits only present members, and only beside a secret.")
+		"Whether nodes without the secret may use the cluster port. If neither this nor a secret is set, the port can be bound only on loopback. In a cluster with logins or ACLs, it takes effect only together with a secret, and admits only nodes that are already members.")
 	interBrokerProtocol = define(sectionSecurity, "security.inter.broker.protocol", securityProtocol, plaintext,
-		"With any but PLAINTEXT, several brokers need cluster.secret.file, which is how they authenticate each other.")
+		"With any value but PLAINTEXT, a cluster of more than one broker needs cluster.secret.file, which is how they authenticate each other.")
 	interBrokerListener = define(sectionSecurity, "inter.broker.listener.name", orNone(listenerName), "",
-		"Brokers use only the cluster port. If this listener is not PLAINTEXT, several brokers need cluster.secret.file.")
+		"Brokers use only the cluster port. If this listener is not PLAINTEXT, a cluster of more than one broker needs cluster.secret.file.")
 	adminUser = define(sectionSecurity, "cluster.admin.user", anyText, "",
 		"The first administrator: a super user, who is created if the cluster has no users.")
 	adminPassword = define(sectionSecurity, "cluster.admin.password", password, "",
@@ -90,21 +90,21 @@ var (
 	authorizer = define(sectionSecurity, "authorizer.class.name", orNone(authorizerClass), "",
 		"Switches ACLs on.")
 	superUsers = define(sectionSecurity, "super.users", principals, "",
-		"Those to whom no ACL applies.")
+		"The principals that are allowed everything, whatever the ACLs say.")
 	allowUnlisted = define(sectionSecurity, "allow.everyone.if.no.acl.found", boolean, "false",
-		"Whether everyone may use a resource that no ACL's pattern selects.")
+		"Whether everyone may use a resource that no ACL matches.")
 	LoginTimeout = define(sectionSecurity, "cluster.login.timeout.ms", millis(1), "30000",
-		"How long a new connection may take over TLS and SASL.")
+		"How long a new connection may take to complete the TLS handshake and the SASL login.")
 	LoginMaxBytes = define(sectionSecurity, "sasl.server.max.receive.size", integer(1), "16384",
 		"The largest request before a client has logged in.")
 	LoginFailureDelay = define(sectionSecurity, "connection.failed.authentication.delay.ms", millis(0), "100",
-		"How long the answer to a failed login is held back.")
+		"How long the response to a failed login is delayed.")
 )
 
 // A listener may have its own value of each of these.
 var (
 	keystoreType = define(sectionListener, "ssl.keystore.type", orNone(storeType), "",
-		"The form of the key store. Unset, it follows from the file. JKS is taken only for a file that is PKCS#12, as newer ones are.")
+		"The form of the key store. If it is unset, the form is detected from the file. JKS is accepted only if the file is really PKCS#12, which is what current Java versions write.")
 	keystoreLocation = define(sectionListener, "ssl.keystore.location", orNone(fileName), "",
 		"The file with the broker's private key and its chain of certificates.")
 	keystorePassword = define(sectionListener, "ssl.keystore.password", password, "",
@@ -120,20 +120,20 @@ var (
 	truststoreType = define(sectionListener, "ssl.truststore.type", orNone(storeType), "",
 		"The form of the trust store, as for the key store.")
 	truststoreLocation = define(sectionListener, "ssl.truststore.location", orNone(fileName), "",
-		"The file with the authorities that sign clients' certificates.")
+		"The file with the CA certificates that sign clients' certificates.")
 	truststorePassword = define(sectionListener, "ssl.truststore.password", password, "",
 		"The password of a PKCS#12 trust store.")
 	truststoreText = define(sectionListener, "ssl.truststore.certificates", pemText, "",
-		"The authorities themselves, in place of a file.")
+		"The CA certificates as PEM text, in place of a file.")
 	sslClientAuth = define(sectionListener, "ssl.client.auth", clientAuth, "none",
-		"Whether clients show a certificate. As in Kafka, a SASL_SSL listener heeds only a value of its own.")
+		"Whether clients must present a certificate. As in Kafka, a SASL_SSL listener uses only a value that is set with its own listener prefix.")
 	sslProtocols = define(sectionListener, "ssl.enabled.protocols",
 		listOf(tlsVersion).where("a list with TLSv1.2, TLSv1.3 or both", func(versions []uint16) bool { return slices.Max(append(versions, 0)) > 0 }),
 		"TLSv1.2,TLSv1.3", "The versions of TLS. Older ones may be listed, and stay off.")
 	principalMapping = define(sectionListener, "ssl.principal.mapping.rules", mappingRules, "DEFAULT",
 		"How a certificate's subject becomes a user's name. The first rule that matches the whole subject applies.")
 	saslMechanisms = define(sectionListener, "sasl.enabled.mechanisms", someOf(saslMechanism), "SCRAM-SHA-256,SCRAM-SHA-512",
-		"The ways to log in. PLAIN checks the same users, and sends the password itself.")
+		"The SASL mechanisms that clients may use. PLAIN checks the same users as SCRAM, but the client sends the password itself.")
 	maxReauth = define(sectionListener, "connections.max.reauth.ms", longMillis(0), "0",
 		"How long a login lasts before the client must repeat it. With 0 it lasts as long as the connection.")
 )

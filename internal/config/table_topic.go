@@ -52,7 +52,7 @@ var (
 		"The age at which a new segment is started.", name{"log.roll.hours", hourMs})
 	_ = perTopic("segment.jitter.ms", "log.roll.jitter.ms", long(0), "0",
 		func(t *Topic, v int64) { t.SegmentJitterMs = v },
-		"The most that is taken off segment.ms at random, so that partitions do not all roll at once.", name{"log.roll.jitter.hours", hourMs})
+		"The maximum random amount that is subtracted from segment.ms, so that partitions do not all roll at once.", name{"log.roll.jitter.hours", hourMs})
 	_ = perTopic("index.interval.bytes", "log.index.interval.bytes", size(0), "4096",
 		func(t *Topic, v int64) { t.IndexIntervalBytes = v },
 		"The bytes of log between two index entries.")
@@ -77,7 +77,7 @@ var (
 		"How long a record may wait before the log is synced to disk.")
 	minInsyncReplicas = perTopic("min.insync.replicas", "min.insync.replicas", integer(1), "2",
 		func(t *Topic, v int32) { t.MinInsyncReplicas = v },
-		"The fewest in-sync replicas with which a partition takes acks=all writes. Unset, it is 2 with three or more replicas and 1 with fewer.")
+		"The fewest in-sync replicas with which a partition takes acks=all writes. If it is unset, it is 2 with three or more replicas and 1 with fewer.")
 	uncleanLeaderElection = perTopic("unclean.leader.election.enable", "unclean.leader.election.enable", boolean, "false",
 		func(t *Topic, v bool) { t.UncleanLeaderElection = v },
 		"Whether a replica that may lack acknowledged records is elected when no other is left.")

@@ -108,7 +108,7 @@ func (s *handler) collectController(out series) {
 	if contact := s.Node.ControllerContact(); !contact.IsZero() {
 		out.add(prometheus.GaugeValue, "controller_silence_seconds", "Time since the controller answered a heartbeat.", time.Since(contact).Seconds(), nil)
 	}
-	out.counter("fencings", "Brokers that this controller has taken for down without a handover.", tally.Fencings.Load())
+	out.counter("fencings", "Brokers that this controller has fenced without a controlled shutdown.", tally.Fencings.Load())
 	out.counter("leader_changes", "Leaders of partitions that this controller has elected.", tally.LeaderChanges.Load())
 	out.counter("unclean_elections", "Those of them that were not known to hold every committed record.", tally.UncleanElections.Load())
 	out.counter("isr_shrinks", "Replicas that this controller has taken out of an ISR.", tally.ISRShrinks.Load())

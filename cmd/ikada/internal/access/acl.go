@@ -29,7 +29,7 @@ func ACL() *cobra.Command {
   ikada acl allow --principal shop --operation write --topic orders
   ikada acl allow --principal billing --operation read --topic orders --group billing
   ikada acl allow --principal shop --operation write --topic shop- --transactional-id shop- --prefixed`),
-		createCommand(cluster, kmsg.ACLPermissionTypeDeny, "Deny operations, whatever allows them",
+		createCommand(cluster, kmsg.ACLPermissionTypeDeny, "Deny operations, even where another ACL allows them",
 			"  ikada acl deny --principal alice --operation all --topic salaries"),
 		listACLsCommand(cluster), deleteACLsCommand(cluster))
 	return cmd
@@ -124,8 +124,8 @@ func listACLsCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List ACLs",
-		Long: `List all ACLs, or those that the flags select. For a name without --prefixed it lists every
-ACL that applies to it, by prefix or wildcard too.` + aclForm,
+		Long: `List all ACLs, or those that the flags select. For a name without --prefixed, the command
+lists every ACL that applies to it, by prefix or wildcard too.` + aclForm,
 		Example: `  ikada acl list
   ikada acl list --topic orders`,
 	}
@@ -162,13 +162,13 @@ func deleteACLsCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delete",
 		Short: "Delete ACLs",
-		Long: `Delete the ACLs that the flags select, and list them. A name selects only the pattern that is
-spelled so. Denials are deleted only with --deny, since that widens access. It is an error if
-there is nothing to delete.` + aclForm,
+		Long: `Delete the ACLs that the flags select, and list them. A name selects only the ACLs with
+exactly that resource name. ACLs that deny are deleted only with --deny, because deleting
+them widens access. It is an error if there is nothing to delete.` + aclForm,
 		Example: `  ikada acl delete --principal alice
   ikada acl delete --deny --topic salaries`,
 	}
-	deny := cmd.Flags().Bool("deny", false, "delete denials, and no allowances")
+	deny := cmd.Flags().Bool("deny", false, "delete ACLs that deny, instead of those that allow")
 	handle(cmd, cluster, func(ctx context.Context, c *client.Client, filters []kmsg.DeleteACLsRequestFilter) (deleted []acl, err error) {
 		for i := range filters {
 			if filters[i].PermissionType = kmsg.ACLPermissionTypeAllow; *deny {

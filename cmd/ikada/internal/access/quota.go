@@ -102,8 +102,9 @@ func setQuotaCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set",
 		Short: "Set or change a quota",
-		Long: `Limit a user, a client ID, or one user's client ID, on each broker. A rate that is not given stays
-as it is, and the rate none removes that limit. It applies at once, to open connections too.
+		Long: `Limit a user, a client ID, or one user's client ID, on each broker. A rate that you leave
+out stays as it is, and a rate of "none" removes that limit. The quota applies at once, even
+to open connections.
 
 JSON: ` + quotaForm,
 		Example: `  ikada quota set --principal alice --produce 10MB --fetch 20MB
@@ -113,8 +114,8 @@ JSON: ` + quotaForm,
 	}
 	whose, printer := addEntityFlags(cmd), output.AddFlag(cmd)
 	var produce, fetch limit
-	cmd.Flags().Var(&produce, "produce", "the most bytes per second to produce, such as 10MB, or none")
-	cmd.Flags().Var(&fetch, "fetch", "the most bytes per second to fetch")
+	cmd.Flags().Var(&produce, "produce", "the maximum bytes per second to produce, such as 10MB, or none")
+	cmd.Flags().Var(&fetch, "fetch", "the maximum bytes per second to fetch")
 	cmd.Flag("produce").DefValue, cmd.Flag("fetch").DefValue = "", ""
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		e, err := whose.require()

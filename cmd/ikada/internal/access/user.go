@@ -98,8 +98,9 @@ func setUserCommand(cluster *client.Flags) *cobra.Command {
 		Use:   "set NAME",
 		Short: "Create a user, or change the password",
 		Long: `Create a user, or change the password, for both SCRAM mechanisms and for PLAIN. The password
-is asked for on a terminal, and otherwise read from standard input; space around it is dropped.
-It is salted here, and never sent. Connections that have logged in stay open.
+is asked for on a terminal, and otherwise read from standard input; space around it is
+dropped. The command salts and hashes the password on this machine, and never sends the
+password itself. Connections that have logged in stay open.
 
 JSON: {name, mechanisms}.`,
 		Example: `  ikada user set alice
@@ -184,8 +185,9 @@ func deleteUserCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delete NAME...",
 		Short: "Delete users",
-		Long: `Delete users. If one of them does not exist, none is deleted. Their ACLs stay, and so do
-connections that have logged in, until connections.max.reauth.ms; deleting the ACLs acts at once.
+		Long: `Delete users. If one of them does not exist, none is deleted. Their ACLs are not deleted.
+Connections that have already logged in stay open until connections.max.reauth.ms has
+passed; to cut off access at once, delete the ACLs too.
 
 JSON: an array of {name}.`,
 		Example: "  ikada user delete alice",

@@ -41,7 +41,7 @@ func (s *security) addFlags(flags *pflag.FlagSet) {
 		"PEM `FILE` with this client's private key",
 		"log in as `NAME`, with the password in --password-file or $" + passwordVariable,
 		"`FILE` with the password of --user",
-		"`NAME` of the way to log in: SCRAM-SHA-512, which is the default, SCRAM-SHA-256 or PLAIN",
+		"`NAME` of the SASL mechanism: SCRAM-SHA-512, which is the default, SCRAM-SHA-256 or PLAIN",
 	} {
 		flags.StringVar(s.fields()[i], securityFlags[i], "", usage)
 	}

@@ -60,9 +60,10 @@ func describeBrokers(s admin.Status) ([]broker, *output.Table) {
 func listCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "List brokers, with what each one carries",
-		Long: `List brokers, with what each one carries. The state is live, stopping, or fenced for one
-that is down. The voters elect the controller from among themselves.
+		Short: "List brokers, with their replicas, leaders and bytes",
+		Long: `List brokers, with their replicas, leaders and bytes. The state is live, stopping (in
+controlled shutdown) or fenced (down). The voters are the brokers that elect the controller
+from among themselves.
 
 JSON: an array of {id, address, rack, state, draining, controller, voter, build,
 replica_count, leader_count, bytes}. bytes is 0 for a broker that does not answer.`,

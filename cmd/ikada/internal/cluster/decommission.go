@@ -18,10 +18,11 @@ func decommissionCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "decommission ID",
 		Short: "Drain a running broker and remove it",
-		Long: `Move a broker's replicas and its vote to other brokers, and remove it from the cluster. Its
-process then exits, and its data can be deleted. Clients see only changes of leader. Run the
-command again to wait for it, or with --throttle to change that. Moves that something else has
-started are waited for; neither --throttle nor --cancel touches them.
+		Long: `Reassign a broker's replicas to other brokers, give its place as a voter to another broker,
+and remove it from the cluster. Its process then exits, and its data can be deleted. Clients
+see only changes of leader. Run the command again to wait for a decommission that is under
+way, or with --throttle to change its rate. The command also waits for reassignments that
+were started in another way, but --throttle and --cancel do not affect those.
 
 ` + reassign.WaitHelp + `
 
@@ -33,8 +34,8 @@ JSON: with --cancel, the broker as in 'ikada broker list'. Otherwise the plan:
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cluster.Complete(client.Brokers),
 	}
-	dryRun := cmd.Flags().Bool("dry-run", false, "show the moves, but start none")
-	cancel := cmd.Flags().Bool("cancel", false, "stop draining the broker; what has moved stays moved")
+	dryRun := cmd.Flags().Bool("dry-run", false, "show the reassignments, but start none")
+	cancel := cmd.Flags().Bool("cancel", false, "stop the decommission; replicas that have already moved do not move back")
 	printer := output.AddFlag(cmd)
 	runner := reassign.AddFlags(cmd, printer)
 	for _, other := range []string{"dry-run", "throttle", "detach"} {
@@ -80,8 +81,9 @@ func removeCommand(cluster *client.Flags) *cobra.Command {
 		Use:   "remove ID",
 		Short: "Remove a dead broker and replace its replicas",
 		Long: `Remove a broker that will not be back, and copy its partitions from their other replicas to
-other brokers. It cannot rejoin with its old data. The command refuses if the broker runs,
-and without --accept-loss if it may hold records that no other broker has.
+other brokers. It cannot rejoin with its old data. The command refuses to remove a running
+broker. If the broker may hold records that no other broker has, you must give
+--accept-loss.
 
 ` + reassign.WaitHelp + "\n\nJSON: " + reassign.RemovalForm,
 		Example: `  ikada broker remove 4

@@ -29,9 +29,10 @@ func Elect() *cobra.Command {
 		Long: `Make each partition's first replica its leader, in one topic or in all. That replica must
 be running and in sync; nothing is lost.
 
-With --unclean, give each partition that has no leader the running replica with the longest
-log instead. Acknowledged records that only a missing replica has are then lost for good.
-This is also how you accept the loss of a partition whose every complete copy is gone.
+With --unclean, the command instead acts on partitions that have no leader, and elects the
+running replica with the longest log. Acknowledged records that only a missing replica has
+are then lost for good. This is also how you accept the loss of records when no complete
+replica of a partition is left.
 
 JSON: an array of {topic, partition, leader}, one for each partition that got a new leader.`,
 		Example: `  ikada elect

@@ -36,12 +36,12 @@ func healthCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "health",
 		Short: "Say what is wrong with the cluster and what to do, and fail unless it is healthy",
-		Long: `Say what is wrong with the cluster and what to do, and fail unless it is healthy: it has a
-controller, it is not split, no broker is down, no log is known to be damaged, every
-partition has a leader and all the replicas that it should have in sync, and every
-advertised address answers from this machine. On the listener that the command uses, the
-right broker must answer; on the others, a connection must be accepted. A broker that is
-silent for two seconds is named as a problem.
+		Long: `Say what is wrong with the cluster and what to do about it. The command fails unless the
+cluster is healthy. A healthy cluster has a controller and is not split. No broker is down,
+and no log is known to be corrupt. Every partition has a leader, and all of its replicas are
+in sync. Every advertised address answers from this machine within two seconds: on the
+listener that the command uses, the expected broker must answer a request, and the other
+listeners must accept a connection.
 
 JSON: {healthy, problems}, where each problem is {what, advice}.`,
 		Example: `  ikada cluster health

@@ -16,8 +16,9 @@ func rebalanceCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rebalance",
 		Short: "Even out replicas, leaders and bytes across brokers and racks",
-		Long: `Show the moves that even out replicas, leaders and bytes across brokers and racks, and what
-they do to each broker. Nothing moves without --execute, which plans afresh.
+		Long: `Show the reassignments that would even out replicas, leaders and bytes across brokers and
+racks, and what they do to each broker. Nothing changes unless you give --execute, which
+makes a new plan and carries it out.
 
 ` + reassign.WaitHelp + "\n\nJSON: " + reassign.PlanForm,
 		Example: `  ikada cluster rebalance

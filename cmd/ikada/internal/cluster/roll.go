@@ -38,16 +38,17 @@ func rollCommand(cluster *client.Flags) *cobra.Command {
 		Short: "Restart the brokers one at a time with your own command",
 		Long: `Restart the brokers one at a time: any that are down first, and the controller last. COMMAND
 must restart one broker and then exit with 0. It runs on this machine, without a shell, with
-BROKER_ID, BROKER_HOST and BROKER_PORT in its environment; the last two are what the broker
-advertises on the listener that this command uses.
+BROKER_ID, BROKER_HOST and BROKER_PORT in its environment; the host and port are those that
+the broker advertises on the listener that this command uses.
 
-A broker is restarted only when that leaves a quorum of voters, and every partition its
-min.insync.replicas. The next waits until it has started anew and is ready. Where there are
-too few replicas or voters for that ever to hold, nothing is restarted without
---accept-downtime.
+The command restarts a broker only when a majority of the voters stays up and every
+partition keeps min.insync.replicas in sync. It then waits until that broker has restarted
+and is ready. If the cluster has too few replicas or voters for a restart ever to be safe,
+nothing is restarted unless you give --accept-downtime.
 
-After an interruption or a failure, the same command, run within a day by the same user on
-this machine, goes on with the brokers that are left. Ctrl-C interrupts a running COMMAND too.`,
+After an interruption or a failure, run the same command again to continue with the
+remaining brokers. The progress is kept for a day, for this user on this machine. Ctrl-C
+interrupts a running COMMAND too.`,
 		Example: `  ikada cluster roll -- sh -c 'ssh "$BROKER_HOST" sudo systemctl restart ikada'
   ikada cluster roll -- sh -c 'kubectl delete pod "ikada-$BROKER_ID"'`,
 		Args: cobra.MinimumNArgs(1),
@@ -57,7 +58,7 @@ this machine, goes on with the brokers that are left. Ctrl-C interrupts a runnin
 	arguments.PassThrough(cmd)
 	cmd.Flags().DurationVar(&r.patience, "step-timeout", 10*time.Minute, "how long to wait until a restart is safe, and until a broker is ready")
 	cmd.Flags().BoolVar(&r.acceptDowntime, "accept-downtime", false, "restart even where there is no spare replica or voter")
-	again := cmd.Flags().Bool("from-start", false, "restart the brokers that an unfinished run has done, too")
+	again := cmd.Flags().Bool("from-start", false, "restart every broker, including those that an unfinished run has restarted")
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, argv []string) error {
 		if r.Client, r.argv = c, argv; r.patience <= 0 {
 			return fmt.Errorf("--step-timeout %s must be above 0", r.patience)

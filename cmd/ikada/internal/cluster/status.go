@@ -28,11 +28,11 @@ type status struct {
 func statusCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show the cluster's health, its brokers and the moves in progress",
-		Long: `Show the cluster's health, its brokers and the moves in progress. The cluster is healthy
-if it has a controller, no broker is down, and every partition has a leader and all its
-replicas in sync; those that a move is adding do not count. Without a controller, the
-answer is what one broker last knew.
+		Short: "Show the cluster's health, its brokers and the reassignments in progress",
+		Long: `Show the cluster's health, its brokers and the reassignments in progress. The cluster is
+healthy if it has a controller, no broker is down, and every partition has a leader and all
+its replicas in sync; replicas that a reassignment is adding do not count. Without a
+controller, the answer is what one broker last knew.
 
 JSON: {cluster_id, level, healthy, controller, topic_count, partition_count, offline,
 under_replicated, under_min_isr, brokers, moves}. controller is a broker ID or null, and

@@ -43,7 +43,7 @@ func upgradeStatusCommand(cluster *client.Flags) *cobra.Command {
 		Use:   "status",
 		Short: "Show the level in force, and each broker's build and levels",
 		Long: `Show the level in force, the highest that all brokers support, and each broker's build and
-levels. A broker that is down is shown as it last ran.
+levels. For a broker that is down, the command shows the build that it last ran.
 
 JSON: {level, reachable_level, brokers}, where each broker is {id, state, build, min_level,
 max_level}.`,
@@ -80,8 +80,9 @@ func finalizeCommand(cluster *client.Flags) *cobra.Command {
 		Use:   "finalize",
 		Short: "Raise the cluster's level, after which older binaries cannot run in it",
 		Long: `Raise the cluster's level to the highest that any of its brokers supports, which switches on
-that level's features. It is refused while a broker cannot follow, even one that is down.
-It cannot be undone: a binary without that level then refuses the cluster and its data.
+that level's features. The command is refused while any broker, even one that is down, does
+not support that level. It cannot be undone: a binary that does not support the level then
+refuses to join the cluster or open its data.
 
 JSON: as in 'ikada cluster upgrade status'.`,
 		Example: `  ikada cluster upgrade finalize

@@ -45,10 +45,11 @@ func describeCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "describe GROUP",
 		Short: "Show a group's members, offsets and lag",
-		Long: `Show a group's members and, for each partition of the topics that it has committed in,
-is assigned or subscribes to, the committed offset, the end of the log, the lag, and the
-member and host that read it. The lag counts the offsets still stored from the committed
-one on, or all that are stored where nothing is committed.
+		Long: `Show a group's members and its partitions. Each partition is listed with its committed
+offset, log end offset and lag, and with the member and host that read it. The list covers
+every topic that the group has committed offsets for, is assigned or subscribes to. The lag
+is the number of stored offsets at or after the committed one; if nothing is committed, all
+stored offsets count.
 
 JSON: {` + summaryFields + `, assignor, members, total_lag,
 partitions}. members is an array of {member_id, instance_id, client_id, host,

@@ -41,12 +41,12 @@ func seekCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "seek GROUP --to POSITION",
 		Short: "Move a group's committed offsets",
-		Long: `Move a group's committed offsets, in every topic for which it has any or in those
-given. The group must have no members. With --topic it need not exist yet.
+		Long: `Move a group's committed offsets, in the topics given with --topic, or else in every topic
+that it has offsets for. The group must have no members. With --topic it need not exist yet.
 
-` + client.PositionForms + ` Here it may also be +N or -N, which is that many
-offsets after or before the committed one. Nothing moves if a partition then has no
-committed offset, or the new one is outside its log.
+` + client.PositionForms + ` Here it may also be +N or -N, which is that many offsets after or before the committed one.
+With those forms, nothing changes if any partition has no committed offset or would get one
+outside its log.
 
 JSON: {name, dry_run, partitions}. partitions is an array of {topic, partition,
 old_offset, new_offset}; old_offset is null where nothing was committed.`,
@@ -60,7 +60,7 @@ old_offset, new_offset}; old_offset is null where nothing was committed.`,
 	cmd.Flags().StringVar(&s.to, "to", "", "the `POSITION` from which the group reads next")
 	cmd.Flags().StringSliceVarP(&s.topics, "topic", "t", nil, "only these `TOPICS`")
 	cmd.Flags().Int32SliceVarP(&s.partitions, "partition", "p", nil, "only these `PARTITIONS` of each topic")
-	cmd.Flags().BoolVar(&s.DryRun, "dry-run", false, "show the moves without making them")
+	cmd.Flags().BoolVar(&s.DryRun, "dry-run", false, "show the new offsets, but do not commit them")
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("to"),
 		cmd.RegisterFlagCompletionFunc("to", client.CompletePosition), cmd.RegisterFlagCompletionFunc("topic", cluster.Complete(client.Topics))))
 	printer := output.AddFlag(cmd)

@@ -45,9 +45,9 @@ func dumpCommand() *cobra.Command {
 		Use:   "dump DIR",
 		Short: "Print the batches and records that a partition's files hold",
 		Long: `Print the batches and records in a partition's directory, or in all those of a data
-directory. That includes records which are aborted or not yet committed. After damage it
-goes on with the next segment, and fails at the end. Nothing is changed. Beside a running
-broker, files that change meanwhile may be taken for damaged.
+directory. That includes records which are aborted or not yet committed. If a segment is
+corrupt, the command continues with the next one and fails at the end. It changes nothing.
+If the broker is running, a file that changes during the dump may be reported as damaged.
 
 JSON: one object per batch and line, {topic, partition, base_offset, last_offset, record_count,
 bytes, compression, leader_epoch, producer_id, producer_epoch, base_sequence, transactional,

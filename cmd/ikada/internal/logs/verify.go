@@ -30,8 +30,9 @@ func verifyCommand() *cobra.Command {
 		Short: "Check every batch and index, and fail if a partition is damaged",
 		Long: `Check the checksum, offsets and leader epoch of every batch, and the indexes, in data
 directories or single partitions' directories. It fails if something that was flushed is
-damaged or missing. What a broker puts right as it starts, such as the half-written end
-that a crash leaves, is a note. Nothing is changed, and the metadata log is not read.
+damaged or missing. Anything that a broker repairs when it starts, such as a half-written
+batch after a crash, is reported as a note and is not a failure. Nothing is changed, and the
+metadata log is not read.
 
 The broker must be stopped; a running one checks its logs by itself.
 

@@ -30,10 +30,11 @@ func backupCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup FILE",
 		Short: "Save the cluster's metadata, for 'ikada cluster recover'",
-		Long: `Save the brokers, topics, replica assignments, settings, ACLs and users to a file that only you
-can read. It has no password, but salted keys against which one could be guessed.
-Records and committed offsets are not in it. An earlier backup of that name is replaced in
-one step; any other file is left alone. The cluster must have a controller.
+		Long: `Save the brokers, topics, replica assignments, settings, ACLs and users to a file that only
+you can read. The file holds no passwords, but it holds salted SCRAM keys, against which a
+password could be guessed. Records and committed offsets are not in it. An earlier backup of
+that name is replaced in one step; any other file is left alone. The cluster must have a
+controller.
 
 JSON: {file, cluster_id, metadata_version, partition_count, bytes}.`,
 		Example: `  ikada meta backup meta.backup

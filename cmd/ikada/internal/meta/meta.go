@@ -35,7 +35,7 @@ func Command() *cobra.Command {
 }
 
 const paths = `    /admin/delete_topics/T                deletions that a broker has yet to confirm
-    /admin/reassign_partitions            moves in progress
+    /admin/reassign_partitions            reassignments in progress
     /brokers/ids/N                        running brokers
     /brokers/topics/T                     the replicas of each partition
     /brokers/topics/T/partitions/P/state  leader, epochs and in-sync replicas

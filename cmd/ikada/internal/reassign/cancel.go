@@ -18,12 +18,12 @@ import (
 func cancelCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cancel [TOPIC]",
-		Short: "Cancel moves in progress",
-		Long: `Cancel the moves in progress of a topic, those that a file describes, or all of them. The
-partitions go back to the replicas that they had. Moves that have ended stay as they are, and
-so does one that goes to other brokers than the file gives.
+		Short: "Cancel reassignments in progress",
+		Long: `Cancel reassignments in progress: those of a topic, those that a file describes, or all of
+them. The partitions go back to their original replicas. Completed reassignments are not
+undone. With --file, a reassignment whose target differs from the file's is left running.
 
-JSON: {moves}, an array of {` + reassignmentFields + `}, one for each move that was cancelled.`,
+JSON: {moves}, an array of {` + reassignmentFields + `}, one for each reassignment that was cancelled.`,
 		Example: `  ikada reassign cancel orders --partition 0,1
   ikada reassign cancel --file moves.json
   ikada reassign cancel --all`,
@@ -31,13 +31,13 @@ JSON: {moves}, an array of {` + reassignmentFields + `}, one for each move that 
 		ValidArgsFunction: cluster.Complete(client.Topics),
 	}
 	partitions := cmd.Flags().Int32SliceP("partition", "p", nil, "only these `PARTITIONS` of the topic")
-	name := cmd.Flags().String("file", "", "the moves in this `FILE`, as given to start")
-	all := cmd.Flags().Bool("all", false, "every move in the cluster")
+	name := cmd.Flags().String("file", "", "the reassignments in this `FILE`, as given to start")
+	all := cmd.Flags().Bool("all", false, "every reassignment in the cluster")
 	printer := output.AddFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("file", "all")
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		if (len(args) > 0) == (*all || *name != "") {
-			return errors.New("say which moves to cancel with one of a topic, --file and --all")
+			return errors.New("say which reassignments to cancel with one of a topic, --file and --all")
 		}
 		chosen, err := c.Choose(ctx, args, *partitions)
 		var assignments []assignment
@@ -59,7 +59,7 @@ JSON: {moves}, an array of {` + reassignmentFields + `}, one for each move that 
 		output.Report(cmd.ErrOrStderr(), others)
 		cancelled, err := cancel(ctx, c, moving)
 		if len(cancelled) == 0 && err == nil {
-			output.Report(cmd.ErrOrStderr(), errors.New("no such move is in progress"))
+			output.Report(cmd.ErrOrStderr(), errors.New("no such reassignment is in progress"))
 		}
 		output.Report(cmd.ErrOrStderr(), willResume(status, cancelled))
 		return errors.Join(err, printReassignments(printer, cancelled))
@@ -92,14 +92,14 @@ func cancel(ctx context.Context, c *client.Client, moving []admin.ReassignmentPr
 	}
 	responses, err := c.Admin.AlterPartitionAssignments(ctx, request)
 	if err != nil {
-		return nil, fmt.Errorf("cannot cancel the moves: %w", err)
+		return nil, fmt.Errorf("cannot cancel the reassignments: %w", err)
 	}
 	var errs []error
 	for _, m := range moving {
 		if r := responses[m.Topic][m.Partition]; r.Err == nil {
 			cancelled = append(cancelled, m.Reassignment)
 		} else if !errors.Is(r.Err, kerr.NoReassignmentInProgress) {
-			errs = append(errs, fmt.Errorf("cannot cancel the move of %s: %w", partitionOf(m.Reassignment), client.BrokerError(r.Err, r.ErrMessage)))
+			errs = append(errs, fmt.Errorf("cannot cancel the reassignment of %s: %w", partitionOf(m.Reassignment), client.BrokerError(r.Err, r.ErrMessage)))
 		}
 	}
 	return cancelled, output.FirstErrors(errs)

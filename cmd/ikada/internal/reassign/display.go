@@ -56,7 +56,7 @@ func (d *display) warnOfDead(status admin.Status, pending []admin.ReassignmentPr
 		if broker.State == client.Fenced && !d.warned[broker.ID] && slices.ContainsFunc(pending, needed) {
 			d.warned[broker.ID] = true
 			d.close()
-			output.Report(d.out, fmt.Errorf("broker %d is down, and moves to it may have to wait for its return", broker.ID))
+			output.Report(d.out, fmt.Errorf("broker %d is down, and reassignments to it may have to wait for its return", broker.ID))
 		}
 	}
 }

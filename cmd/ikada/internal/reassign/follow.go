@@ -46,7 +46,7 @@ func reassignmentsDone(c *client.Client, moves []admin.Reassignment) progressFun
 		var astray []error
 		for _, m := range moves {
 			if p, exists := layout[partitionOf(m)]; exists && !slices.Equal(p.Replicas, m.To) {
-				astray = append(astray, fmt.Errorf("%s is on %v instead of %v: its move was cancelled or replaced", partitionOf(m), p.Replicas, m.To))
+				astray = append(astray, fmt.Errorf("%s is on %v instead of %v: its reassignment was cancelled or replaced", partitionOf(m), p.Replicas, m.To))
 			}
 		}
 		return progressState{done: astray == nil, undone: output.FirstErrors(astray)}, err
@@ -82,7 +82,7 @@ func (r *Runner) follow(c *client.Client, decide progressFunc) error {
 		status, s, err := pollProgress(ctx, c, decide)
 		if err != nil {
 			if ctx.Err() == nil && time.Since(answered) > c.Timeout {
-				return fmt.Errorf("cannot follow the moves, which go on: %w", err)
+				return fmt.Errorf("cannot follow the reassignments, which continue: %w", err)
 			}
 			continue
 		}
@@ -100,7 +100,7 @@ func (r *Runner) follow(c *client.Client, decide progressFunc) error {
 			return s.undone
 		}
 	}
-	return errors.New("interrupted; the moves go on, and 'ikada reassign list' shows them")
+	return errors.New("interrupted; the reassignments continue, and 'ikada reassign list' shows them")
 }
 
 func pollProgress(ctx context.Context, c *client.Client, decide progressFunc) (admin.Status, progressState, error) {

@@ -14,7 +14,7 @@ import (
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reassign",
-		Short: "Move partitions to chosen brokers, and list or cancel moves",
+		Short: "Move partitions to chosen brokers, and list or cancel reassignments",
 		Example: `  ikada reassign export orders > moves.json
   ikada reassign start moves.json --throttle 20MB
   ikada reassign list`,
@@ -27,9 +27,10 @@ func Command() *cobra.Command {
 func exportCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export TOPIC...",
-		Short: "Print where topics' partitions are, as a file to edit",
-		Long: `Print where topics' partitions are, in the form that 'ikada reassign start' takes: to edit,
-or to keep as a way back. A partition that is moving is given where it is going.`,
+		Short: "Print the replica assignments of topics, as a file to edit",
+		Long: `Print the replica assignments of topics in the form that 'ikada reassign start' takes. Edit
+the output to move partitions, or keep it so that you can undo a reassignment. For a
+partition that is being reassigned, the target replicas are printed.`,
 		Example:           `  ikada reassign export orders payments > before.json`,
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: cluster.Complete(client.Topics),
@@ -53,9 +54,9 @@ or to keep as a way back. A partition that is moving is given where it is going.
 func listCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "List the moves in progress",
-		Long: `List the moves in progress, whoever started them. The throttle is the move's own; Kafka's
-throttle settings apply besides.
+		Short: "List the reassignments in progress",
+		Long: `List the reassignments in progress, whoever started them. The throttle shown is the one
+given with --throttle; Kafka's throttle settings apply in addition.
 
 JSON: an array of {` + ProgressFields + `}.
 The throttle is in bytes per second, or 0.`,

@@ -14,8 +14,9 @@ import (
 )
 
 // WaitHelp is the help text of every command that has a Mover.
-const WaitHelp = `The command waits for the moves to end, with a progress bar on a terminal. The cluster
-finishes them even if it is interrupted; 'ikada reassign list' shows them.`
+const WaitHelp = `The command waits until the reassignments are complete, with a progress bar on a terminal.
+If you interrupt the command, the cluster still completes them; 'ikada reassign list' shows
+them.`
 
 const defaultThrottle output.Rate = 50 << 20
 
@@ -31,7 +32,7 @@ type Runner struct {
 func AddFlags(cmd *cobra.Command, printer output.Printer) *Runner {
 	m := &Runner{cmd: cmd, printer: printer, throttle: defaultThrottle}
 	cmd.Flags().Var(&m.throttle, "throttle", "the `RATE` at which each broker may send, and receive, the copies: 50MB, 1GiB, none")
-	cmd.Flags().BoolVar(&m.detach, "detach", false, "return once the moves have started")
+	cmd.Flags().BoolVar(&m.detach, "detach", false, "return once the reassignments have started")
 	return m
 }
 
@@ -39,7 +40,7 @@ func AddFlags(cmd *cobra.Command, printer output.Printer) *Runner {
 func (r *Runner) PlanAndRun(ctx context.Context, c *client.Client, goal admin.PlanRequest, execute bool) (admin.Plan, error) {
 	planned, err := c.Ikada.Plan(ctx, goal)
 	if err != nil {
-		return planned, fmt.Errorf("cannot plan the moves: %w", err)
+		return planned, fmt.Errorf("cannot plan the reassignments: %w", err)
 	}
 	show := func() error { return printPlan(r.printer, planned) }
 	if !execute {
@@ -85,7 +86,7 @@ func (r *Runner) Decommission(ctx context.Context, c *client.Client, broker admi
 func (r *Runner) reportEarlierReassignments(ctx context.Context, c *client.Client, id int32) error {
 	status, err := c.Ikada.QuickStatus(ctx)
 	if earlier := involving(status.Reassigning, id); len(earlier) > 0 {
-		output.Report(r.cmd.ErrOrStderr(), fmt.Errorf("the drain waits for %d earlier move(s) that involve broker %d, such as that of %s; "+
+		output.Report(r.cmd.ErrOrStderr(), fmt.Errorf("the drain waits for %d earlier reassignment(s) that involve broker %d, such as that of %s; "+
 			"they keep their own throttle, and 'ikada reassign' changes or cancels them", len(earlier), id, partitionOf(earlier[0].Reassignment)))
 	}
 	return err

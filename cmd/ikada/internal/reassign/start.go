@@ -22,10 +22,12 @@ func startCommand(cluster *client.Flags) *cobra.Command {
 		Use:   "start FILE",
 		Short: "Move partitions to the brokers that a file gives",
 		Long: `Move partitions to the brokers that a file gives, and make the first of each list the
-leader. The file is that of kafka-reassign-partitions, of up to 64 MiB, and - is standard
-input. If one entry is wrong, nothing moves, though moves start 10,000 at a time and the
-cluster may refuse later ones. A partition that is already moving to those brokers keeps its
-throttle unless --throttle is given. A throttle ends with its moves.
+leader. The file has the format of kafka-reassign-partitions and may be up to 64 MiB; give -
+to read standard input. The whole file is checked first, and nothing starts if an entry is
+wrong. Reassignments are then submitted 10,000 at a time, so the cluster may accept one
+batch and refuse a later one. A partition that is already moving to those brokers keeps its
+throttle unless --throttle is given. The throttle is removed when the reassignments
+complete.
 
 A broker chooses the directory for a replica itself, so log_dirs, if the file has them,
 must be "any", the broker's only directory, or the one that holds the replica now.
@@ -37,7 +39,7 @@ JSON: {moves}, an array of {` + reassignmentFields + `}, without the partitions 
   ikada reassign start moves.json --throttle 200MB --detach`,
 		Args: cobra.ExactArgs(1),
 	}
-	dryRun := cmd.Flags().Bool("dry-run", false, "check the file and show the moves, but start none")
+	dryRun := cmd.Flags().Bool("dry-run", false, "check the file and show the reassignments, but start none")
 	mover := AddFlags(cmd, output.AddFlag(cmd))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		assignments, err := readFile(args[0], cmd.InOrStdin())

@@ -30,8 +30,8 @@ func Consume() *cobra.Command {
 		Use:   "consume TOPIC",
 		Short: "Print a topic's records",
 		Long: `Print a topic's records, one per line, from the start up to where the topic ends now.
-Records come in order within each partition. As text, a null prints as nothing, and
-control characters are spelled out on a terminal and left alone in a pipe or file.
+Records come in order within each partition. In text output, a null is printed as an empty
+string, and control characters are escaped on a terminal but not in a pipe or file.
 
 Records of aborted transactions are left out. A partition with an open transaction ends
 at that transaction's first record, and the command says so on standard error.

@@ -21,7 +21,7 @@ func Config() *cobra.Command {
 func configCheck() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [server.properties]",
-		Short: "Show what 'ikada serve' would make of its settings",
+		Short: "Show the settings that 'ikada serve' would run with",
 		Long: `Show the settings that 'ikada serve' would run with, given the same file, flags and
 variables: each value and where it comes from, what is ignored, and what is refused.
 The data directories and the files with secrets and certificates are read. Nothing is

@@ -34,7 +34,7 @@ on, or delete the directory to start afresh. IKADA_* and KAFKA_* variables are n
   ikada dev --override num.partitions=6`,
 		Args: cobra.NoArgs,
 	}
-	cmd.Flags().IntVar(&layout.brokers, "brokers", 3, "how many brokers to run, if the directory does not say")
+	cmd.Flags().IntVar(&layout.brokers, "brokers", 3, "how many brokers to run, unless the data directory already holds a cluster")
 	cmd.Flags().IntVar(&layout.port, "port", 9092, "the first broker's port for Kafka clients; 0 takes free ports")
 	cmd.Flags().StringVar(&layout.dir, "data-dir", "./ikada-data", "`DIR` for the data of all brokers")
 	overrides := addOverrides(cmd)

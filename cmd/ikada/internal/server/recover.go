@@ -21,9 +21,10 @@ func Recover() *cobra.Command {
 file from 'ikada meta backup'. The command works on that broker's data directory, which it
 finds as 'ikada serve' does. It shows what may be lost, and changes nothing without --execute.
 
-Run it on one broker only: the survivor with the highest term, and then version. Then start
-that broker. The others rejoin with their data, and voters are added again by themselves.
-Partitions stay offline until every broker is running, replaced or removed.
+Run it with --execute on one broker only. Choose the survivor with the highest Raft term
+and, among equals, the highest metadata version; the command prints both. Then start that
+broker. The other brokers rejoin with their data, and the cluster promotes new voters
+automatically. Partitions stay offline until every broker is running, replaced or removed.
 
 JSON: {cluster_id, generation, backup, term, metadata_version, timestamp_ms, broker, broker_ids,
 topic_count, partition_count, strays, warnings, executed, old_metadata_dir}. backup and

@@ -24,7 +24,7 @@ var shorthands = []struct{ flag, key, usage string }{
 	{"listen", "listeners", "`HOST:PORT` for Kafka clients; by default 127.0.0.1:9092"},
 	{"cluster-listen", "cluster.listen", "`HOST:PORT` for other brokers; by default 127.0.0.1:9093"},
 	{"http-listen", "http.listen", "`HOST:PORT` for health checks, metrics and the console, or off; by default 127.0.0.1:9094"},
-	{"secret-file", "cluster.secret.file", "`FILE` from 'ikada cluster secret', which a cluster port needs off loopback"},
+	{"secret-file", "cluster.secret.file", "`FILE` from 'ikada cluster secret', required unless the cluster port is on loopback"},
 	{"join", "cluster.join", "the cluster ports `A,B,C` of the brokers to form a cluster with"},
 }
 
@@ -38,9 +38,9 @@ variables, then the file, which may be Kafka's own; 'ikada config check' shows t
 The log goes to standard error: as text on a terminal, and as JSON otherwise. If its
 reader goes away, the broker keeps serving.
 
-On SIGTERM, SIGINT or SIGHUP the broker hands its partitions over, flushes and exits with
-status 0; a second SIGTERM or SIGINT ends it at once. Under nohup it ignores SIGHUP. If it
-fails, it exits with status 1.`,
+On SIGTERM, SIGINT or SIGHUP the broker does a controlled shutdown: it transfers its
+leaderships, flushes its logs and exits with status 0; a second SIGTERM or SIGINT ends it at
+once. Under nohup it ignores SIGHUP. If it fails, it exits with status 1.`,
 		Example: `  # One broker on this machine
   ikada serve
 

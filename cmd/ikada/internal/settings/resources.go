@@ -75,7 +75,7 @@ func Broker(cluster *client.Flags) *cobra.Command {
 	return complete(&cobra.Command{
 		Use:   "config ID [KEY[=VALUE]]...",
 		Short: "Show or change one broker's settings",
-		Long:  "Show or change the settings of one running broker. Its overrides beat those of\n'ikada cluster config'.",
+		Long:  "Show or change the settings of one running broker. Its overrides take precedence over those of\n'ikada cluster config'.",
 		Example: `  ikada broker config 1 --all
   ikada broker config 1 leader.replication.throttled.rate=10000000`,
 		ValidArgsFunction: cluster.Complete(client.Brokers),
@@ -102,7 +102,8 @@ func Cluster(cluster *client.Flags) *cobra.Command {
 		Use:   "config [KEY[=VALUE]]...",
 		Short: "Show or change the settings of all brokers",
 		Long: `Show or change the cluster's defaults, which override the static settings of every broker.
-A setting that the cluster does not override is shown as the controller was started with it.`,
+For a setting that the cluster does not override, the command shows the controller's static
+value.`,
 		Example: `  ikada cluster config
   ikada cluster config log.retention.ms=86400000 cluster.balance.enable=true
   ikada cluster config --unset log.retention.ms`,

@@ -23,8 +23,8 @@ func alterCommand(cluster *client.Flags) *cobra.Command {
 Partitions cannot be taken away, and after more are added a key may go to another
 partition than the one that has its earlier records.
 
-For a new replication factor the cluster chooses the brokers, across racks. That is
-refused while it would replace a move in progress.
+For a new replication factor the cluster chooses the brokers, across racks. The change is
+refused if it would replace a reassignment in progress.
 ` + reassign.WaitHelp + `
 
 JSON: for --partitions, {` + summaryFields + `}.

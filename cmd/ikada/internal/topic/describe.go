@@ -40,14 +40,14 @@ func describeCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "describe TOPIC",
 		Short: "Show a topic's partitions and the settings it overrides",
-		Long: `Show a topic's partitions, with leader, replicas, in-sync replicas and offsets, and
-the settings that it overrides. A moving partition has its replicas as OLD->NEW.
+		Long: `Show a topic's partitions, with leader, replicas, in-sync replicas and offsets, and the
+settings that it overrides. The replicas of a partition that is being reassigned are shown
+as OLD->NEW.
 
-JSON: {` + summaryFields + `, configs,
-partitions}. configs maps each overridden setting to its value. partitions is an array
-of {partition, leader, leader_epoch, replicas, isr, start_offset, end_offset, move}; the
-leader and the offsets are null while there is no leader to ask. move is null, or {from,
-to} while the partition moves; replicas then lists the brokers of both.`,
+JSON: {` + summaryFields + `, configs, partitions}. configs maps each overridden setting to its value. partitions is an
+array of {partition, leader, leader_epoch, replicas, isr, start_offset, end_offset, move};
+the leader and the offsets are null while there is no leader to ask. move is null, or {from,
+to} while the partition is being reassigned; replicas then lists the brokers of both.`,
 		Example: `  ikada topic describe orders
   ikada topic describe orders -o json | jq '.partitions[].leader'`,
 		Args:              cobra.ExactArgs(1),

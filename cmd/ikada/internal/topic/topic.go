@@ -71,7 +71,7 @@ func listCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List topics",
-		Long:  "List topics by name. The replication factor is that of partition 0, or what it is moving to.\n\nJSON: an array of {" + summaryFields + "}.",
+		Long:  "List topics by name. The replication factor is that of partition 0, or of its target during a reassignment.\n\nJSON: an array of {" + summaryFields + "}.",
 		Example: `  ikada topic list
   ikada topic list --internal -o json`,
 		Args: cobra.NoArgs,

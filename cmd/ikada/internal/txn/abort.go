@@ -25,11 +25,12 @@ func abortCommand(cluster *client.Flags) *cobra.Command {
 		Long: `Abort the open transaction of a transactional ID, in all its partitions. Its producer is
 fenced, and must start again.
 
-Or abort a transaction that hangs in one partition, named as 'ikada txn hung' shows it. The
-command refuses one that a coordinator still runs, which could yet commit elsewhere.
+To abort a transaction that hangs in one partition, give the topic, partition and start
+offset that 'ikada txn hung' shows. The command refuses to abort a transaction in this way
+if a coordinator still tracks it, because it could still commit in other partitions.
 
 JSON: for a transactional ID, as in 'ikada txn describe'; for a hung transaction, as in
-'ikada txn hung'. Either is the transaction as it was.`,
+'ikada txn hung'. Both show the transaction as it was before the abort.`,
 		Example: `  ikada txn abort billing-1
   ikada txn abort --topic orders --partition 3 --start-offset 1500`,
 		Args:              cobra.MaximumNArgs(1),

@@ -91,5 +91,5 @@ func TestDisplay(t *testing.T) {
 		d.show(admin.Status{Brokers: []admin.Broker{{ID: 2, State: client.Fenced}, {ID: 3, State: client.Fenced}}}, []admin.ReassignmentProgress{progress(0, 0)})
 	}
 	d.finish()
-	assert.Equal(t, "ikada: broker 2 is down, and moves to it may have to wait for its return\n", out.String())
+	assert.Equal(t, "ikada: broker 2 is down, and reassignments to it may have to wait for its return\n", out.String())
 }
