@@ -20,7 +20,7 @@ const (
 	maxRequestWait = 30 * time.Second
 	// sizesWait is how long QuickStatus lets the broker wait for the others.
 	sizesWait = 100 * time.Millisecond
-	// reassignmentsPerRequest keeps an Execution within the size of a request.
+	// reassignmentsPerRequest keeps a ReassignRequest within the size of a request.
 	reassignmentsPerRequest = 10_000
 )
 
@@ -34,8 +34,9 @@ func ClientOptions() []kgo.Opt {
 	return []kgo.Opt{kgo.MaxVersions(versions), kgo.SoftwareNameAndVersion(SoftwareName, "1")}
 }
 
-// Client's calls are safe to repeat. What a broker refuses is a *kafkaerr.Error, whose text names
-// the cause and which errors.Is matches with the kerr value of its code.
+// Client sends the private admin requests. Every call is safe to repeat. An error from the broker is a
+// *kafkaerr.Error, whose text names the cause and which errors.Is matches with the kerr value of its
+// code.
 type Client struct {
 	kafka     *kgo.Client
 	requestor kmsg.Requestor
@@ -44,10 +45,10 @@ type Client struct {
 // NewClient takes a client that was made with ClientOptions.
 func NewClient(kafka *kgo.Client) *Client { return &Client{kafka, kafka} }
 
-// At asks one broker, where c asks any.
+// At returns a Client that sends every request to the given broker, instead of to any.
 func (c *Client) At(broker int32) *Client { return &Client{c.kafka, c.kafka.Broker(int(broker))} }
 
-// Traffic is the history of the broker that answers.
+// Traffic returns the recent traffic samples of the broker that answers.
 func (c *Client) Traffic(ctx context.Context) ([]Sample, error) {
 	history, err := call[TrafficHistory](ctx, c, OpTraffic, struct{}{})
 	return history.Samples, err
@@ -65,7 +66,7 @@ func (c *Client) RestartRisks(ctx context.Context, broker int32) ([]Risk, error)
 	return found.Risks, err
 }
 
-// Status describes the brokers, the partitions' health and the moves in progress.
+// Status describes the brokers, the partitions' health and the reassignments in progress.
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	return call[Status](ctx, c, OpStatus, struct{}{})
 }
@@ -76,19 +77,21 @@ func (c *Client) QuickStatus(ctx context.Context) (Status, error) {
 	return callWithin[Status](ctx, c, OpStatus, struct{}{}, sizesWait)
 }
 
-// Replication covers the topics that the caller may describe.
+// Replication returns the replication factors and the reassignments of the topics that the caller may
+// describe.
 func (c *Client) Replication(ctx context.Context, query ReplicationQuery) (Replication, error) {
 	return call[Replication](ctx, c, OpReplication, query)
 }
 
-// Plan changes nothing.
+// Plan computes reassignments without starting them.
 func (c *Client) Plan(ctx context.Context, goal PlanRequest) (Plan, error) {
 	return call[Plan](ctx, c, OpPlan, goal)
 }
 
-// Reassign starts a plan's moves, and refuses them if a partition has been reassigned since. The
-// controller finishes them whatever becomes of the caller, and elects each one's preferred leader.
-// They are done when Status no longer lists them as Moving. Running them again sets a new throttle.
+// Reassign starts a plan's reassignments. The controller refuses them if a partition has been
+// reassigned since the plan was made. Otherwise it completes them even if the caller goes away, and
+// elects each partition's preferred leader. They are complete when Status no longer lists them.
+// Sending them again sets a new throttle.
 func (c *Client) Reassign(ctx context.Context, execution ReassignRequest) error {
 	started := 0
 	for moves := range slices.Chunk(execution.Reassignments, reassignmentsPerRequest) {
@@ -110,8 +113,8 @@ func (c *Client) Decommission(ctx context.Context, decommission DecommissionRequ
 	return err
 }
 
-// Remove returns once the broker is gone from the metadata. The copies that replace its replicas
-// are then Moving. Without AcceptLoss, a removal that may lose records is refused with
+// Remove returns once the broker is gone from the metadata. The reassignments that replace its
+// replicas are then in progress. Without AcceptLoss, a removal that may lose records is refused with
 // POLICY_VIOLATION.
 func (c *Client) Remove(ctx context.Context, removal RemoveBrokerRequest) error {
 	_, err := call[struct{}](ctx, c, OpRemove, removal)

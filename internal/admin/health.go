@@ -8,7 +8,8 @@ type Problem struct {
 	Advice string `json:"advice"`
 }
 
-// Problems is empty for a healthy cluster, and has the gravest first.
+// Problems lists what is wrong with the cluster, the most serious first. It is empty for a healthy
+// cluster.
 func (s Status) Problems() []Problem {
 	problems := s.LocalProblems()
 	if s.Controller < 0 {

@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// Status is the cluster as one broker sees it. It is given even without a controller.
+// Status describes the cluster as one broker sees it. A broker answers even when there is no
+// controller.
 type Status struct {
 	AnsweredBy int32 `json:"answeredBy"`
 	// Unready is why the broker that answers is not ready, if it is not.
@@ -18,26 +19,28 @@ type Status struct {
 	Brokers    []Broker `json:"brokers"`
 	Topics     int      `json:"topics"`
 	Partitions int      `json:"partitions"`
-	// Offline partitions have no leader. Replicas that a move is adding do not make a partition
-	// UnderReplicated.
+	// Offline counts the partitions without a leader. Replicas that a reassignment is adding do not make a
+	// partition count as UnderReplicated.
 	Offline         int `json:"offline"`
 	UnderReplicated int `json:"underReplicated"`
 	UnderMinISR     int `json:"underMinIsr"`
-	// Lost counts the offline partitions whose every complete copy is gone, and FirstLost names one.
+	// Lost counts the offline partitions that have no complete replica left, and FirstLost names one.
 	Lost      int    `json:"lost,omitempty"`
 	FirstLost string `json:"firstLost,omitempty"`
-	// BelowTargetFactor counts the partitions that are still gaining replicas since the cluster grew.
+	// BelowTargetFactor counts the partitions that took the default replication factor in a smaller
+	// cluster, and have not yet gained the replicas that there is now room for.
 	BelowTargetFactor int `json:"growing,omitempty"`
-	// CorruptLogs counts the damaged logs of the broker that answers, and FirstDamaged names one.
+	// CorruptLogs counts the corrupt logs of the broker that answers, and FirstCorruptLog names one.
 	CorruptLogs     int    `json:"damaged,omitempty"`
 	FirstCorruptLog string `json:"firstDamaged,omitempty"`
-	// Splits describes the running brokers that have the cluster's ID and stay apart from the one that answers.
+	// Splits describes the running brokers that have the cluster's ID, but follow another Raft log than
+	// the broker that answers.
 	Splits []string `json:"splits,omitempty"`
 	// Reassigning lists every reassignment in progress, whoever started it, by topic and partition.
 	Reassigning []ReassignmentProgress `json:"moving"`
 }
 
-// Broker is one registration.
+// Broker is one registered broker.
 type Broker struct {
 	ID   int32  `json:"id"`
 	Rack string `json:"rack,omitempty"`
@@ -54,7 +57,7 @@ type Broker struct {
 	Build    string `json:"build,omitempty"`
 	MinLevel int32  `json:"minLevel"`
 	MaxLevel int32  `json:"maxLevel"`
-	// Epoch rises with each start.
+	// Epoch is the broker epoch, which rises each time the broker registers.
 	Epoch int64 `json:"epoch"`
 	// Load has the partitions led now, and the bytes on disk, which are 0 if the broker is silent.
 	Load
@@ -70,12 +73,12 @@ type Backup struct {
 	Data []byte `json:"data"`
 }
 
-// RestartRisksRequest asks for its Risks.
+// RestartRisksRequest asks what would happen if a broker were stopped.
 type RestartRisksRequest struct {
 	Broker int32 `json:"broker"`
 }
 
-// Risks has none if the broker can be stopped unnoticed.
+// Risks is the reply to a RestartRisksRequest. It is empty if clients would not notice the stop.
 type Risks struct {
 	Risks []Risk `json:"risks"`
 }
@@ -87,7 +90,7 @@ type Risk struct {
 	Lasting bool `json:"lasting"`
 }
 
-// Listener is an advertised one.
+// Listener is the name and the advertised address of one of a broker's listeners.
 type Listener struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
@@ -113,15 +116,16 @@ type Sample struct {
 	BytesOut  int64 `json:"bytesOut"`
 }
 
-// Load is what one broker carries.
+// Load is the number of replicas, leaders and bytes on one broker.
 type Load struct {
 	Replicas int   `json:"replicas"`
 	Leaders  int   `json:"leaders"`
 	Bytes    int64 `json:"bytes"`
 }
 
-// Reassignment gives one partition other replicas, or another preferred leader: the first of them.
-// It is sent back in an Execution, so it gains a field only with a new MaxVersion.
+// Reassignment gives one partition other replicas, or another preferred leader, which is the first
+// replica. Clients send it back in a ReassignRequest, so it can gain a field only with a new
+// MaxVersion.
 type Reassignment struct {
 	Topic     string  `json:"topic"`
 	Partition int32   `json:"partition"`
@@ -131,12 +135,12 @@ type Reassignment struct {
 	Bytes int64 `json:"bytes"`
 }
 
-// ReassignmentProgress is a Move under way.
+// ReassignmentProgress is a Reassignment that is under way.
 type ReassignmentProgress struct {
 	Reassignment
 	// Copied is at most Bytes.
 	Copied int64 `json:"copied"`
-	// Throttle is the one given to Execute or Decommission, or 0.
+	// Throttle is the one given to Reassign or Decommission, or 0.
 	Throttle int64 `json:"throttle,omitempty"`
 }
 
@@ -145,16 +149,17 @@ type ReplicationQuery struct {
 	Topic string `json:"topic,omitempty"`
 }
 
-// Replication tells apart the old and the new replicas that Kafka's metadata lists together.
+// Replication separates the original and the target replicas of partitions that are being reassigned.
+// Kafka's Metadata response lists them together.
 type Replication struct {
-	// Factors has, by topic, the number of replicas that partition 0 has once it is not moving.
+	// Factors has, by topic, the number of replicas in the target assignment of partition 0.
 	Factors map[string]int `json:"factors"`
 	// Reassigning is in order of topic and partition, and has no Bytes.
 	Reassigning []Reassignment `json:"moving"`
 }
 
-// PlanRequest says what to plan. The zero Goal evens out replicas, leaders and bytes across brokers and
-// racks. The others move no more than they must.
+// PlanRequest says what to plan. The zero value asks to even out replicas, leaders and bytes across
+// brokers and racks. The other kinds move no more replicas than they must.
 type PlanRequest struct {
 	// Topic, if set, is to have ReplicationFactor replicas.
 	Topic             string `json:"topic,omitempty"`
@@ -163,16 +168,17 @@ type PlanRequest struct {
 	Drain []int32 `json:"drain,omitempty"`
 }
 
-// Plan has no Moves if its goal is already met, or will be by the moves in progress.
+// Plan lists the reassignments that meet a PlanRequest. It has none if the request is already met, or
+// will be by the reassignments in progress.
 type Plan struct {
 	// Reassignments are in order of topic and partition.
 	Reassignments []Reassignment `json:"moves"`
-	// Bytes is the sum over the Moves.
+	// Bytes is the sum over the Reassignments.
 	Bytes   int64              `json:"bytes"`
 	Brokers []BrokerLoadChange `json:"brokers"`
 }
 
-// BrokerLoadChange is what a Plan does to one broker. Its leaders are preferred leaders.
+// BrokerLoadChange is what a Plan does to one broker. It counts preferred leaders as leaders.
 type BrokerLoadChange struct {
 	ID     int32  `json:"id"`
 	Rack   string `json:"rack,omitempty"`
@@ -180,27 +186,27 @@ type BrokerLoadChange struct {
 	After  Load   `json:"after"`
 }
 
-// ReassignRequest starts moves.
+// ReassignRequest starts reassignments.
 type ReassignRequest struct {
 	Reassignments []Reassignment `json:"moves"`
-	// Throttle is the bytes per second that each broker may send, and receive, for the moves, or
-	// 0 for no limit. It is part of each move, and so ends with it.
+	// Throttle is the bytes per second that each broker may send, and receive, for the copies, or
+	// 0 for no limit. It is part of each reassignment, and so ends with it.
 	Throttle int64 `json:"throttle,omitempty"`
 }
 
-// DecommissionRequest starts to drain a broker, or with Cancel stops doing so.
+// DecommissionRequest starts to move every replica off a broker, or with Cancel stops doing so.
 type DecommissionRequest struct {
 	Broker int32 `json:"broker"`
-	// Throttle is as in Execution.
+	// Throttle is as in ReassignRequest.
 	Throttle int64 `json:"throttle,omitempty"`
-	// Cancel also cancels the moves that the decommissioning has started and that are in progress.
+	// Cancel also cancels the unfinished reassignments that the decommission has started.
 	Cancel bool `json:"cancel,omitempty"`
 }
 
-// RemoveBrokerRequest retires a broker that is not running.
+// RemoveBrokerRequest removes a broker that is not running from the cluster.
 type RemoveBrokerRequest struct {
 	Broker int32 `json:"broker"`
-	// Throttle is as in Execution, for the copies that replace the broker's.
+	// Throttle is as in ReassignRequest, for the copies that replace the broker's.
 	Throttle int64 `json:"throttle,omitempty"`
 	// AcceptLoss goes ahead even if only this broker is known to hold all of some partition.
 	AcceptLoss bool `json:"acceptLoss,omitempty"`
@@ -218,7 +224,7 @@ type MetaQuery struct {
 	Known *MetaView `json:"known,omitempty"`
 }
 
-// MetaView has no Node if nothing is at the path.
+// MetaView is the reply to a MetaQuery. Its Node is nil if nothing is at the path.
 type MetaView struct {
 	Version uint64 `json:"version"`
 	Digest  string `json:"digest"`

@@ -1,5 +1,5 @@
 // Package admin is Ikada's one private Kafka API, for what Kafka has no request for: planning
-// and running moves, retiring brokers, the cluster's status, the metadata by ZooKeeper path, backups.
+// and running reassignments, removing brokers, status, the metadata by ZooKeeper path and backups.
 // It holds the messages, and a Client that sends them through kgo:
 //
 //	kafka, err := kgo.NewClient(append(options, admin.ClientOptions()...)...)
@@ -30,14 +30,14 @@ type Operation string
 // The operations, with the types of their request and reply.
 const (
 	OpStatus       Operation = "status"        // nothing, Status
-	OpTraffic      Operation = "traffic"       // nothing, History
-	OpPlan         Operation = "plan"          // Goal, Plan
-	OpExecute      Operation = "execute"       // Execution, nothing
-	OpDecommission Operation = "decommission"  // Decommission, nothing
-	OpRemove       Operation = "remove"        // Removal, nothing
+	OpTraffic      Operation = "traffic"       // nothing, TrafficHistory
+	OpPlan         Operation = "plan"          // PlanRequest, Plan
+	OpExecute      Operation = "execute"       // ReassignRequest, nothing
+	OpDecommission Operation = "decommission"  // DecommissionRequest, nothing
+	OpRemove       Operation = "remove"        // RemoveBrokerRequest, nothing
 	OpMeta         Operation = "meta"          // MetaQuery, MetaView
 	OpFinalize     Operation = "finalize"      // Level, the Level in force
-	OpRisks        Operation = "restart-risks" // Restart, Risks
+	OpRisks        Operation = "restart-risks" // RestartRisksRequest, Risks
 	OpBackup       Operation = "backup"        // nothing, Backup
 	OpReplication  Operation = "replication"   // ReplicationQuery, Replication; from version 1
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Source is a node of the metadata tree that is worked out only as far as it is read.
+// Source is a node of the metadata tree whose data and children are computed only when they are read.
 type Source struct {
 	// Data gives a value for encoding/json. It is nil for a node that only has children.
 	Data func() any

@@ -66,7 +66,7 @@ var bindAddress = kind[address]{kmsg.ConfigTypeString, addressForms, func(text s
 var dialAddress = bindAddress.where("HOST:PORT of one machine (an IPv6 host in brackets, a port from 1 to 65535)",
 	func(a address) bool { return !a.wildcard() && a.port != 0 })
 
-// optionalAddress is nil when switched off.
+// optionalAddress parses an address, or the word "off" as nil.
 var optionalAddress = kind[*address]{kmsg.ConfigTypeString, addressForms + ", or off", func(text string) (*address, string, bool) {
 	if text == "" || strings.EqualFold(text, "off") {
 		return nil, "off", true

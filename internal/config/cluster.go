@@ -2,7 +2,7 @@ package config
 
 import "cmp"
 
-// resolveCluster settles the cluster port and the seeds, from Ikada's keys or else from KRaft's.
+// resolveCluster determines the cluster port and the seeds, from Ikada's keys or else from KRaft's.
 func (s *Settings) resolveCluster(bound *ports) error {
 	controller, fromKRaft := s.controllerListener()
 	bind := clusterListen.Get(s)
@@ -35,7 +35,8 @@ func (s *Settings) resolveCluster(bound *ports) error {
 	return nil
 }
 
-// controllerListener also looks in weaker sources, so that --listen moves only the clients' port.
+// controllerListener finds the listener that controller.listener.names selects. It also looks in
+// sources of lower precedence, so that --listen changes only the clients' port.
 func (s *Settings) controllerListener() (namedAddress, bool) {
 	names := controllerListenerNames.Get(s)
 	if len(names) == 0 {
@@ -91,7 +92,8 @@ func (s *Settings) advertisedClusterAddress(bind address, controller string, see
 	return bind
 }
 
-// warnOfMissingControllerListener speaks up where a Kafka file relies on controllers that Ikada does without.
+// warnOfMissingControllerListener warns about a Kafka file that expects dedicated controllers, which
+// Ikada does not have.
 func (s *Settings) warnOfMissingControllerListener(hasControllerListener bool) {
 	if s.isBrokerOnly() && !hasControllerListener && !s.isGiven(clusterListen.setting) {
 		s.warnf("with %s there is no controller listener, so the cluster port is %s; every Ikada broker needs one that the others can reach "+

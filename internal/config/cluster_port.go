@@ -21,7 +21,8 @@ func AddSecretIfNeeded(overrides map[string]string, path string) error {
 	return clustersecret.Ensure(path)
 }
 
-// Admission says which nodes may use the cluster port. Whoever may can read and change everything.
+// Admission says which nodes may use the cluster port. A node that is admitted can read and change
+// everything.
 type Admission int
 
 const (
@@ -36,8 +37,8 @@ const (
 	AdmitNobody
 )
 
-// guardClusterPort settles who may use the port, and returns where it may be bound. controller is
-// the name of the listener that is the cluster port, if one is.
+// guardClusterPort decides which nodes may use the cluster port, and returns the address to bind.
+// controller is the name of the listener that is the cluster port, if there is one.
 func (s *Settings) guardClusterPort(bind address, controller string, seeds []address) (address, error) {
 	insecure := clusterInsecure.Get(s)
 	if s.node.SecretFile = clusterSecretFile.Get(s); s.node.SecretFile != "" {

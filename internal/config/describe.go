@@ -24,8 +24,8 @@ type Synonym struct {
 	Source      kmsg.ConfigSource
 }
 
-// DescribeTopic lists every topic setting, by name. Where min.insync.replicas has its default
-// source, the value is the one for three or more replicas.
+// DescribeTopic lists every topic setting, in order of name. If min.insync.replicas is set nowhere, it
+// is shown with the default for three or more replicas.
 func (s *Settings) DescribeTopic(overrides map[string]string) []Entry {
 	entries := make([]Entry, 0, len(byTopicName))
 	for topicName, row := range byTopicName {

@@ -11,8 +11,8 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// CheckBroker returns the overrides of one broker, or of the whole cluster, in their normal
-// spelling, or a refusal of what a running broker would not heed.
+// CheckBroker validates the dynamic overrides of one broker, or of the whole cluster, and returns them
+// in their normal spelling. It refuses a setting that a running broker cannot change.
 func CheckBroker(overrides map[string]string, wholeCluster bool) (map[string]string, error) {
 	normalised := make(map[string]string, len(overrides))
 	for _, key := range slices.Sorted(maps.Keys(overrides)) {

@@ -26,8 +26,9 @@ func (s *Settings) CheckFounding() error {
 		"cluster.join=HOST1:9093,HOST2:9093,HOST3:9093", doubt, s.node.ClusterAdvertise)
 }
 
-// whyOthersMayFound is empty if no second broker of the same cluster could also get this far. Only
-// one broker has a given ID, so each of Kafka's stock files founds with the ID that it ships with.
+// whyOthersMayFound explains why another broker with a similar file could also start a cluster of its
+// own, or returns "" if none could. Only one broker has a given ID, so each of Kafka's stock files may
+// start a cluster with the ID that it ships with.
 func (s *Settings) whyOthersMayFound() string {
 	if s.isGiven(clusterJoin.setting) && s.hidesSeeds() {
 		return s.cite(clusterJoin.setting) + " hides the seeds that another setting names"
@@ -55,7 +56,8 @@ func (s *Settings) whyOthersMayFound() string {
 // The IDs in Kafka's stock files for ZooKeeper and for KRaft.
 const stockBrokerID, stockNodeID = 0, 1
 
-// hidesSeeds says whether any source names seeds. It is called when those in effect are none.
+// hidesSeeds reports whether any source names seeds. It is called when the list in effect is empty, so
+// true means that one source overrides another's seeds.
 func (s *Settings) hidesSeeds() bool {
 	for _, row := range seedSettings {
 		for o := range s.occurrences(row) {

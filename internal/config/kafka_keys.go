@@ -11,7 +11,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// relevance sorts the broker keys that are not in the table.
+// relevance classifies the Kafka broker keys that are not in the table.
 type relevance int
 
 const (

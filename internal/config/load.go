@@ -59,7 +59,8 @@ func (s *Settings) warnf(format string, args ...any) {
 // maxUnknownKeys bounds the warnings about a file that is not a server.properties at all.
 const maxUnknownKeys = 100
 
-// checkKeys gives every key its due: a check of its value, a notice, a warning or a refusal.
+// checkKeys validates the value of each known key, and produces a notice, a warning or an error for
+// each other key.
 func (s *Settings) checkKeys() error {
 	var errs []error
 	idle := map[relevance][]string{}

@@ -98,7 +98,8 @@ func (p *ports) claim(purpose string, a address) error {
 	return nil
 }
 
-// claimDefault moves a default out of the way, since Kafka files often serve clients on 9093 or 9094.
+// claimDefault claims a default address, moving it to the next free port if this broker already uses
+// it. Kafka files often serve clients on 9093 or 9094.
 func (s *Settings) claimDefault(bound *ports, key string, a address) address {
 	wanted := a.port
 	for bound.claim(key, a) != nil {

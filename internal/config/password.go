@@ -15,7 +15,8 @@ func ReadPassword(namedBy, path string) (string, error) {
 	return ParsePassword([]byte(text), path)
 }
 
-// ParsePassword drops what an editor puts around a line.
+// ParsePassword returns the password in a file's contents, without a byte order mark or the white
+// space around it.
 func ParsePassword(data []byte, origin string) (string, error) {
 	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
 	if text == "" || !utf8.ValidString(text) || strings.ContainsAny(text, "\r\n\x00") {

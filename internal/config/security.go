@@ -12,7 +12,7 @@ import (
 	"github.com/ikada-io/ikada/internal/keystore"
 )
 
-// Protection is what one listener asks of its clients.
+// Protection is the TLS and SASL configuration of one listener.
 type Protection struct {
 	// TLS is nil for a listener without. It lacks the certificates, which are in Stores.
 	TLS     *tls.Config
@@ -37,10 +37,12 @@ func (s *Settings) RequiresLogin() bool {
 	return authorizer.Get(s)
 }
 
-// Protection is for one of the Node's listeners, or HTTPListener.
+// Protection returns the TLS and SASL configuration of one of the Node's listeners, or of
+// HTTPListener.
 func (s *Settings) Protection(listener string) Protection { return s.protections[listener] }
 
-// Authorization says whether ACLs apply, to whom they do not, and what holds where there is none.
+// Authorization reports whether ACLs are enforced, which principals are super users, and whether a
+// resource without ACLs is open to everyone.
 func (s *Settings) Authorization() (enabled bool, supers []string, unlistedIsOpen bool) {
 	supers = slices.Clone(superUsers.Get(s))
 	if name := adminUser.Get(s); name != "" {
@@ -53,7 +55,8 @@ func (s *Settings) Authorization() (enabled bool, supers []string, unlistedIsOpe
 var ErrNoAdminPassword = errors.New("set cluster.admin.password.file or cluster.admin.password, " +
 	"or name a user who logs in with a certificate in super.users instead")
 
-// FirstAdministrator is for a cluster that has no users. The name is empty if none is set.
+// FirstAdministrator returns the user to create in a cluster that has no users. The name is empty if
+// none is configured.
 func (s *Settings) FirstAdministrator() (name, password string, err error) {
 	if path := adminPasswordFile.Get(s); path != "" {
 		password, err = ReadPassword(adminPasswordFile.key(), path)
@@ -67,12 +70,14 @@ func (s *Settings) FirstAdministrator() (name, password string, err error) {
 
 const listenerKeyPrefix = "listener.name."
 
-// spells allows for the environment, where each _ becomes a dot.
+// spells reports whether part of a key names the listener. In a key from an environment variable, each
+// _ has become a dot.
 func spells(inKey, listener string) bool {
 	return strings.EqualFold(strings.ReplaceAll(inKey, "_", "."), strings.ReplaceAll(listener, "_", "."))
 }
 
-// forListener lays a listener's own values over the others. ownLayers counts the layers that they make.
+// forListener returns the settings with a listener's own listener.name.NAME.* values applied.
+// ownLayers is the number of layers that those values add.
 func (s *Settings) forListener(listener string) (view *Settings, ownLayers int) {
 	view = new(Settings)
 	for _, l := range s.layers {

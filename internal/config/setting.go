@@ -1,5 +1,13 @@
-// Package config turns a Kafka server.properties file, variables and flags into typed
-// settings. One table of settings drives parsing, DescribeConfigs and docs/reference/configuration.md.
+// Package config turns a Kafka server.properties file, environment variables and flags into typed
+// settings.
+//
+// Load reads each source into a layer of keys and text, resolves placeholders, checks every value, and
+// returns immutable Settings. Code reads a value through its Key, as in NumPartitions.Get(settings).
+// Settings.Node has the broker's identity and addresses, Settings.Topic applies a topic's overrides,
+// and Settings.WithDynamic applies the overrides that are stored in the cluster's metadata.
+//
+// The table_*.go files define every setting once. That table drives parsing, DescribeConfigs and the
+// configuration reference in the manual.
 package config
 
 import (
@@ -26,8 +34,9 @@ type setting struct {
 	assign   func(*Topic, any) // nil if the setting is no field of Topic
 }
 
-// name is one spelling of a setting. A positive unit says how many of the first spelling's
-// units one of this spelling's is worth.
+// name is one of the keys under which a setting can be given, such as log.retention.hours for
+// log.retention.ms. A positive unit converts a value under this key into the unit of the setting's
+// first key.
 type name struct {
 	key  string
 	unit int64
@@ -118,7 +127,8 @@ func IsSecret(key string) bool {
 	return row != nil && row.secret() || strings.HasSuffix(key, jaasKey) || strings.HasSuffix(key, ".password")
 }
 
-// findRow also knows the keys that give one listener a value of its own, and returns its name as they spell it.
+// findRow returns the table's row for a key. For a key of the form listener.name.NAME.KEY it also
+// returns NAME, as the key spells it.
 func findRow(key string) (row *setting, listener string) {
 	rest, forListener := strings.CutPrefix(key, listenerKeyPrefix)
 	if !forListener {

@@ -33,7 +33,8 @@ type Notice struct {
 // Notices lists what was accepted but may not do what its author expects.
 func (s *Settings) Notices() []Notice { return slices.Clone(s.notices) }
 
-// layer is the text that one source gives for each key.
+// layer holds the keys and the unparsed values of one source. Of two layers, the stronger is the one
+// that takes precedence.
 type layer struct {
 	source kmsg.ConfigSource
 	origin string // for messages: "in server.properties"
@@ -45,7 +46,7 @@ type layer struct {
 	repeated  []Ignored       // the lines whose key is given again, without a reason
 }
 
-// occurrence is a valid value that some layer gives for a setting.
+// occurrence is a valid value that one layer gives for a setting.
 type occurrence struct {
 	name   name
 	text   string
@@ -128,8 +129,9 @@ func (s *Settings) evaluate() {
 	}
 }
 
-// WithDynamic lays the cluster's defaults, and over them this broker's own, on the static
-// settings, in place of any earlier ones. Only the settings that CheckBroker accepts can change so.
+// WithDynamic returns the static settings with the cluster-wide overrides applied, and this broker's
+// own on top of those. They replace any earlier dynamic overrides. Only the settings that CheckBroker
+// accepts can be overridden.
 func (s *Settings) WithDynamic(clusterDefaults, broker map[string]string) *Settings {
 	next := *s
 	next.layers = append([]layer{

@@ -9,7 +9,7 @@ var (
 		"The length of one quota window.")
 )
 
-// QuotaBurst is the time for which an idle client saves up its quota.
+// QuotaBurst is the longest time for which an idle client accumulates unused quota.
 func (s *Settings) QuotaBurst() time.Duration {
 	const longest = 24 * 60 * 60
 	return time.Duration(min(int64(max(quotaWindows.Get(s)-1, 1))*int64(quotaWindowSeconds.Get(s)), longest)) * time.Second

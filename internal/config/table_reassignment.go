@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Leaders and replicas on the move. All of these can change while a broker runs.
+// Leader election, balancing and replication throttles. All of these can change while a broker runs.
 var (
 	AutoLeaderRebalance = define(sectionBalance, "auto.leader.rebalance.enable", boolean, "true",
 		"Whether preferred leaders are elected at intervals, and soon after a returning broker is back in sync.")
@@ -63,7 +63,8 @@ func throttleList(topicName, doc string) ThrottleList {
 	return ThrottleList{register(&setting{section: sectionTopic, topicName: topicName, doc: doc}, list)}
 }
 
-// On tells which of a topic's partitions its overrides list for a broker.
+// On returns a function that reports whether the topic's overrides list the broker's replica of a
+// partition.
 func (l ThrottleList) On(overrides map[string]string, broker int32) func(partition int32) bool {
 	value, _, _ := l.key.parse(overrides[l.key.topicName])
 	listed := map[listedReplica]bool{}

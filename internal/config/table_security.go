@@ -11,7 +11,7 @@ import (
 	"github.com/ikada-io/ikada/internal/keystore"
 )
 
-// secret hides a kind's values from messages and from DescribeConfigs.
+// secret marks a kind as a password, which keeps its values out of messages and DescribeConfigs.
 func secret[T any](k kind[T]) kind[T] {
 	k.wireType = kmsg.ConfigTypePassword
 	return k
@@ -45,7 +45,8 @@ func orNone[T any](k kind[T]) kind[T] {
 	}}
 }
 
-// principals are between semicolons, since a certificate's subject has commas.
+// principals parses a list of principals. They are separated by semicolons, because a certificate's
+// subject has commas.
 var principals = kind[[]string]{kmsg.ConfigTypeString, "principals such as User:alice, with semicolons between them", func(text string) ([]string, string, bool) {
 	var names []string
 	for name := range strings.SplitSeq(text, ";") {

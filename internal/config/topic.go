@@ -28,7 +28,8 @@ type Topic struct {
 	UncleanLeaderElection                     bool
 }
 
-// Topic lays a topic's overrides, which have passed CheckTopic, over the broker's defaults.
+// Topic returns the broker's defaults with a topic's overrides applied. The overrides must have passed
+// CheckTopic.
 func (s *Settings) Topic(overrides map[string]string) Topic {
 	topic := s.topic
 	for key, text := range overrides {

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// Stores are one side's own key, and the authorities by which it judges the other. Either may be
-// absent; without authorities the system's apply.
+// Stores holds one side's own key, and the certificate authorities that it trusts for the other side.
+// Either may be absent; without a trust store, the system's authorities apply.
 type Stores struct{ Keys, Trust Store }
 
 type contents struct{ keys, trust []byte }
@@ -55,7 +55,8 @@ func (s Stores) decode(base *tls.Config, c contents) (config *tls.Config, err er
 // recheckAfter bounds how long new connections get a certificate that has been replaced.
 const recheckAfter = time.Second
 
-// Server follows the files of a server's stores, looking at them when a client connects.
+// Server keeps a TLS configuration in step with its certificate files. It checks the files when a
+// client connects.
 type Server struct {
 	stores Stores
 	base   *tls.Config
@@ -67,8 +68,8 @@ type Server struct {
 	current *tls.Config
 }
 
-// NewServer calls report once for each change of the files: with nil if it is in use, and
-// otherwise with the reason why the former contents still are.
+// NewServer loads the stores. It calls report once for each later change of the files: with nil if the
+// new contents are in use, and otherwise with the reason why the old ones still are.
 func NewServer(stores Stores, base *tls.Config, report func(error)) (s *Server, err error) {
 	s = &Server{stores: stores, base: base, report: report, checked: time.Now()}
 	if s.seen, err = stores.read(); err == nil {
@@ -77,7 +78,7 @@ func NewServer(stores Stores, base *tls.Config, report func(error)) (s *Server, 
 	return s, err
 }
 
-// Config is for the next connection.
+// Config returns the TLS configuration for the next connection.
 func (s *Server) Config() *tls.Config {
 	s.mu.Lock()
 	defer s.mu.Unlock()

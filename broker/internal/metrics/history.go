@@ -37,7 +37,7 @@ func (r *Registry) sample(at time.Time, exists func(string) bool) {
 	r.history = append(r.history[max(0, len(r.history)+1-admin.SamplesKept):], sample)
 }
 
-// History has the oldest sample first.
+// History returns the traffic samples that KeepHistory has taken, oldest first.
 func (r *Registry) History() []admin.Sample {
 	r.mu.Lock()
 	defer r.mu.Unlock()

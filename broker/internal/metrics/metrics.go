@@ -1,4 +1,6 @@
-// Package metrics counts the requests and the traffic of a broker's clients. Counting takes no lock.
+// Package metrics counts the requests and the traffic of one broker's clients. The request handlers
+// count into a Registry without taking a lock, and package web exports the counts to Prometheus and
+// draws them in the console.
 package metrics
 
 import (
@@ -15,7 +17,8 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
-// Registry is safe for concurrent use. All that it counts into a nil Meter is dropped.
+// Registry holds one broker's counters. It is safe for concurrent use. A nil Registry ignores what is
+// counted, which lets the console's own requests stay out of the figures.
 type Registry struct {
 	Connections atomic.Int64
 
@@ -36,7 +39,7 @@ type Traffic struct {
 	sampled                      admin.Sample
 }
 
-// New returns a Meter for the APIs that are served.
+// New returns a Registry for the APIs that the broker serves.
 func New(apis iter.Seq[kmsg.Key]) *Registry {
 	m := &Registry{
 		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
@@ -66,12 +69,12 @@ func apiName(key kmsg.Key) string {
 	return key.Name()
 }
 
-// Collectors are the metrics of requests.
+// Collectors returns the Prometheus collectors for request durations, errors and throttling.
 func (r *Registry) Collectors() []prometheus.Collector {
 	return []prometheus.Collector{r.durations, r.errors, r.throttled}
 }
 
-// Request counts one that is now answered.
+// Request records the duration of a request whose response is ready.
 func (r *Registry) Request(key kmsg.Key, began time.Time) {
 	if r != nil {
 		r.byAPI[key]().Observe(time.Since(began).Seconds())
@@ -116,7 +119,7 @@ func (r *Registry) topic(name string) *Traffic {
 	return t.(*Traffic)
 }
 
-// Topics yields those that have had traffic.
+// Topics yields the topics that have had traffic, with their counters.
 func (r *Registry) Topics(yield func(string, *Traffic) bool) {
 	r.topics.Range(func(name, t any) bool { return yield(name.(string), t.(*Traffic)) })
 }

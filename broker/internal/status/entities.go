@@ -16,7 +16,7 @@ type entity struct {
 	clients entities
 }
 
-// entities are by their names in a path.
+// entities holds users or client IDs by their escaped names, as they appear in a path.
 type entities map[string]*entity
 
 func (all entities) of(selector metadata.QuotaSelector) *entity {
@@ -50,7 +50,8 @@ func (e *entity) addRates(quota *metadata.Quota) {
 	}
 }
 
-// users shows no salt and no key, against which passwords could be guessed.
+// users yields the nodes under /config/users. It leaves out salts and keys, against which passwords
+// could be guessed.
 func (v View) users(yield func(string, admin.Source) bool) {
 	all := entities{}
 	for u := range v.Image.Users() {

@@ -56,7 +56,8 @@ func each[T any](items iter.Seq[T], describe func(T) (string, admin.Source)) adm
 	}}
 }
 
-// broker leaves out a fenced one, whose ephemeral znode would be gone.
+// broker returns a node under /brokers/ids. A fenced broker has none, as its ephemeral znode would be
+// gone in ZooKeeper.
 func (v View) broker(b *metadata.Broker) (string, admin.Source) {
 	if b.State == metadata.Fenced {
 		return "", admin.Source{}
@@ -99,7 +100,8 @@ func partition(p *metadata.Partition) (string, admin.Source) {
 	}}))
 }
 
-// reassignments is in the form of the file that Kafka's reassignment tool takes.
+// reassignments returns the reassignments in progress, in the form of the file that Kafka's
+// reassignment tool takes.
 func (v View) reassignments() any {
 	moves := []object{}
 	for topic := range v.Image.Topics() {
@@ -112,7 +114,8 @@ func (v View) reassignments() any {
 	return object{"version": 1, "partitions": moves}
 }
 
-// deletions lists the IDs under each name, since a name may be used and deleted again.
+// deletions yields the nodes under /admin/delete_topics. Each lists topic IDs, because a name may be
+// used and deleted again.
 func (v View) deletions(yield func(string, admin.Source) bool) {
 	pending := map[string]map[string][]int32{}
 	for d := range v.Image.DeletedTopics() {

@@ -12,7 +12,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Plan works out the moves for a goal, and what they do to each broker.
+// Plan computes the reassignments that meet a request, and what they do to each broker's load.
 func Plan(image *metadata.Image, sizes controller.ReplicaSizes, asked admin.PlanRequest) (admin.Plan, error) {
 	plan := admin.Plan{Reassignments: []admin.Reassignment{}}
 	goal, err := toPlanRequest(image, asked)
@@ -55,6 +55,7 @@ func toPlanRequest(image *metadata.Image, goal admin.PlanRequest) (controller.Pl
 	return controller.PlanRequest{Rebalance: true}, nil
 }
 
+// loads is the load of each broker, by ID.
 type loads map[int32]admin.Load
 
 func (l loads) add(replicas []int32, bytes int64, sign int) {

@@ -5,7 +5,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Replication gives the replication factors and the moves of the topics that wanted accepts.
+// Replication returns the replication factors and the reassignments of the topics that wanted accepts.
 func Replication(image *metadata.Image, wanted func(topic string) bool) admin.Replication {
 	replication := admin.Replication{Factors: map[string]int{}, Reassigning: []admin.Reassignment{}}
 	for topic := range image.Topics() {

@@ -8,7 +8,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// RestartRisks says what stopping a broker would do. One that is not running has done it already.
+// RestartRisks lists what clients would lose if the broker stopped now. It is empty for a broker that
+// is not running.
 func (v View) RestartRisks(id int32) []admin.Risk {
 	risks := []admin.Risk{}
 	broker := v.Image.Broker(id)

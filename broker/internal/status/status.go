@@ -1,5 +1,6 @@
-// Package status describes a cluster to its operator: its status, plans, and its metadata under
-// ZooKeeper's paths. It does no I/O.
+// Package status builds the replies to the private admin API from a metadata image: the cluster's
+// status, reassignment plans, the risks of a restart, and the metadata arranged under ZooKeeper's
+// paths. It does no I/O.
 package status
 
 import (
@@ -14,7 +15,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// View is what one broker knows of its cluster.
+// View is a snapshot of what one broker knows about its cluster.
 type View struct {
 	Image    *metadata.Image
 	Settings *config.Settings
@@ -23,11 +24,11 @@ type View struct {
 	Controller int32
 	Term       uint64
 	Voters     []metadata.NodeID
-	// Splits describes the running brokers that have the cluster's ID and stay apart from it.
+	// Splits describes the running brokers that have the cluster's ID but follow another Raft log.
 	Splits []string
 }
 
-// Status gives the brokers' addresses for one listener.
+// Status describes the cluster. Each broker's Address is that of the named listener.
 func (v View) Status(sizes controller.ReplicaSizes, listener string) admin.Status {
 	cluster := v.Image.Cluster()
 	status := admin.Status{AnsweredBy: v.Self, ClusterID: cluster.ID, Level: cluster.Level, Controller: v.Controller, Partitions: v.Image.PartitionCount(), Reassigning: []admin.ReassignmentProgress{}}

@@ -16,7 +16,8 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 )
 
-// authenticate says who asks. If it reports false, it has answered.
+// authenticate returns the principal that makes the request. If it returns false, it has written an
+// error response.
 func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (api.ConsolePrincipal, bool) {
 	from, _ := netip.ParseAddrPort(r.RemoteAddr)
 	if !s.settings.RequiresLogin() {
@@ -44,7 +45,8 @@ func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (api.Cons
 	return api.ConsolePrincipal{}, false
 }
 
-// requireClusterRight lets in those who have a right on the cluster.
+// requireClusterRight passes a request to next only if its principal may perform the operation on the
+// cluster.
 func (s *handler) requireClusterRight(operation kmsg.ACLOperation, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		visitor, admitted := s.authenticate(w, r)
@@ -59,8 +61,9 @@ func (s *handler) requireClusterRight(operation kmsg.ACLOperation, next http.Han
 	})
 }
 
-// isAllowedHost keeps out a foreign web page that has pointed its own name at this broker, to read
-// through a visitor's browser what needs no login. Nobody outside owns a name without a dot.
+// isAllowedHost reports whether the Host header names this broker. The check defeats DNS rebinding, in
+// which a foreign web page points its own name at the broker and reads the console through the user's
+// browser. IP addresses and names without a dot pass, because no outsider can own them.
 func (s *handler) isAllowedHost(host string) bool {
 	if _, err := netip.ParseAddr(host); err == nil || !strings.Contains(host, ".") {
 		return true

@@ -36,10 +36,12 @@ type message struct {
 
 type header struct{ Name, Value content }
 
-// content is bytes made fit to show. Kind is "null", "text", "json" or "hex".
+// content is a key, value or header in a form that a page can show. Kind is "null", "text", "json" or
+// "hex".
 type content struct{ Kind, Text, Note string }
 
-// pageBudget counts what a page has shown.
+// pageBudget counts the bytes of records that a page has shown, so that later records are cut short
+// once the page is large.
 type pageBudget struct{ spent int }
 
 func (a *pageBudget) show(data []byte, limit int) content {

@@ -107,7 +107,7 @@ type offsetRange struct {
 	from, end int64
 }
 
-// offsetRanges are in order of partition, and none is empty.
+// offsetRanges returns the ranges that a search must read, in order of partition. None is empty.
 func (v *pageRequest) offsetRanges(topic kadm.TopicDetail, s search) (found []offsetRange, err error) {
 	starts, ends := v.bounds(topic.Topic, v.admin.ListCommittedOffsets)
 	var times kadm.ListedOffsets

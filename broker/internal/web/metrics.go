@@ -27,7 +27,7 @@ func (s *handler) metrics() http.Handler {
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentPages})
 }
 
-// collector reads its values at each scrape.
+// collector is a Prometheus collector that reads its values at each scrape.
 type collector func(series)
 
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -36,7 +36,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	c(series{out, map[string]*prometheus.Desc{}})
 }
 
-// series takes labels as a name and a value in turn.
+// series adds samples to one scrape. Its methods take labels as alternating names and values.
 type series struct {
 	out       chan<- prometheus.Metric
 	described map[string]*prometheus.Desc

@@ -30,7 +30,7 @@ const (
 	contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 )
 
-// pageRequest is the making of one page. Its exported parts are for the templates.
+// pageRequest is the state of one request for a console page. The templates read its exported fields.
 type pageRequest struct {
 	ctx   context.Context
 	kafka *kgo.Client
@@ -48,9 +48,10 @@ type pageRequest struct {
 	Pager      pager
 }
 
+// pageReader fetches the data that one page's template shows.
 type pageReader func(*pageRequest) (any, error)
 
-// badQuery is a visitor's mistake.
+// badQuery is an error in a page's query parameters, which gets the status 400.
 type badQuery struct{ error }
 
 var formats = template.FuncMap{
@@ -136,7 +137,7 @@ func statusOf(err error) int {
 	return http.StatusServiceUnavailable
 }
 
-// reportError reports whether there was an error.
+// reportError shows err, if there is one, at the top of the page, and reports whether there was one.
 func (v *pageRequest) reportError(preface string, err error) bool {
 	if err != nil {
 		v.Complaints = append(v.Complaints, preface+err.Error())

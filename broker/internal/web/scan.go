@@ -14,8 +14,8 @@ import (
 
 const fetchBytes = 1 << 20
 
-// scan visits the committed records of a stretch until visit returns false. It decompresses as the
-// broker does, within a ration of memory, which a consumer would not.
+// scan calls visit with each committed record of a range until visit returns false. It decompresses
+// with the broker's own code, which limits the memory that one batch can take; a consumer would not.
 func (v *pageRequest) scan(topic kadm.TopicDetail, s offsetRange, visit func(batch.Record) bool) error {
 	for more := true; more && s.from < s.end; {
 		fetched, err := v.fetch(topic, s)

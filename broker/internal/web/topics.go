@@ -21,14 +21,15 @@ type topicRow struct {
 	Partitions, Replicas, Offline, OutOfSync int
 }
 
-// reassignmentsByPartition has the moves in progress, by topic and partition.
+// reassignmentsByPartition holds the reassignments in progress, by topic and partition.
 type reassignmentsByPartition map[string]map[int32]*admin.Reassignment
 
 func (m reassignmentsByPartition) of(p kadm.PartitionDetail) *admin.Reassignment {
 	return m[p.Topic][p.Partition]
 }
 
-// replication gives the factors and the moves of one topic, or of all for an empty name.
+// replication returns the replication factors and the reassignments of one topic, or of all for an
+// empty name.
 func (v *pageRequest) replication(topic string) (map[string]int, reassignmentsByPartition) {
 	replication, err := v.ikada.At(v.Broker).Replication(v.ctx, admin.ReplicationQuery{Topic: topic})
 	v.reportError("Replicas that are being added are not told apart: ", err)
@@ -105,7 +106,7 @@ func (v *pageRequest) topic() (any, error) {
 // behind is the role of a replica that should be in sync and is not.
 const behind = "behind"
 
-// role is what a broker is to a partition. move is nil unless the partition is moving.
+// role names what a broker is to a partition. The reassignment is nil unless one is in progress.
 func role(p kadm.PartitionDetail, move *admin.Reassignment, broker int32) string {
 	switch {
 	case p.Leader == broker:
@@ -154,7 +155,7 @@ func (v *pageRequest) bounds(topic string, listEnds offsetLister) (starts, ends 
 	return starts, ends
 }
 
-// topicSettings has the topic's own first.
+// topicSettings returns a topic's settings, with its overrides first.
 func (v *pageRequest) topicSettings(topic string) (settings []setting) {
 	resources, err := v.admin.DescribeTopicConfigs(v.ctx, topic)
 	for _, resource := range resources {

@@ -28,13 +28,15 @@ type Waiting struct {
 	Controller func() (known, self bool)
 }
 
-// RequiresAuthorization reports whether the metrics are only for visitors whom the metadata lets in.
+// RequiresAuthorization reports whether the metrics need a login or an ACL, and so need the stored
+// metadata.
 func (b Waiting) RequiresAuthorization() bool {
 	return b.Settings.RequiresLogin() || b.Authorizer != nil
 }
 
-// Handler serves the metrics that show that the broker waits, and whether for a controller. Like a
-// broker that is cut off from the others, it lets visitors in by the last metadata that it had.
+// Handler serves the few metrics that show that the broker is not ready, and whether it knows of a
+// controller. It checks users and ACLs against the last metadata that the broker had, as a broker that
+// is cut off from the others does.
 func (b Waiting) Handler() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

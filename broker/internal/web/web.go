@@ -1,6 +1,9 @@
-// Package web serves a broker's metrics and its console. The console reads the cluster through
-// Kafka's protocol, so a visitor sees what the same user would see as a client. The metrics name
-// every topic and group, to whoever may describe the cluster.
+// Package web serves a broker's HTTP port, apart from the health checks: the Prometheus metrics, the
+// console and Go's profiles.
+//
+// The console reads the cluster through Kafka's protocol, as the user who logged in, so it shows
+// exactly what that user would see as a client. The metrics name every topic and group, so they need
+// the right to describe the cluster. Until the broker serves clients, Waiting answers instead.
 package web
 
 import (
@@ -19,7 +22,7 @@ import (
 //go:embed pages static
 var assets embed.FS
 
-// These bound the memory and the cores that visitors can take from clients.
+// These bound the memory and the cores that the console can take from clients.
 const (
 	concurrentPages = 4
 	// unsentBytes is for all the pages above smallPage that wait for their readers.
@@ -27,6 +30,7 @@ const (
 	smallPage   = 64 << 10
 )
 
+// handler holds what all requests to the HTTP port share.
 type handler struct {
 	*api.Service
 	life     context.Context // for collectors, which get no request

@@ -94,7 +94,7 @@ func (e entity) alter(ctx context.Context, c *client.Client, ops ...kmsg.AlterCl
 	return err
 }
 
-// unlimited is the entity's quota while it has none.
+// unlimited returns the output for an entity that has no quota.
 func (e entity) unlimited() quota {
 	var entry kmsg.DescribeClientQuotasResponseEntry
 	for _, part := range e {

@@ -59,7 +59,8 @@ func createSecret(path string) error {
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
-// switched marks the middle step in the file, so that none is skipped or repeated.
+// switched is the line that marks the second step of a rotation in the secret file, so that no step is
+// skipped or repeated.
 const switched = "# switched\n"
 
 func rotate(path, step string) (next string, err error) {

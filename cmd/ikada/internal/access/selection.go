@@ -30,7 +30,8 @@ func addSelection(cmd *cobra.Command) *selection {
 	return s
 }
 
-// filters has ANY, or nil, where a flag was left out.
+// filters returns one filter for each combination of the flags' values. A flag that was left out
+// becomes ANY or nil.
 func (s *selection) filters() ([]kmsg.DeleteACLsRequestFilter, error) {
 	filters, err := s.resources()
 	filters = vary(filters, s.principals, func(f *kmsg.DeleteACLsRequestFilter, name string) {

@@ -1,5 +1,5 @@
-// Package access has the commands that say who may use a cluster, and how much: users, ACLs, quotas
-// and the brokers' secret.
+// Package access has the commands that control who may use a cluster, and how much: users, ACLs,
+// quotas and the brokers' secret.
 package access
 
 import (
@@ -53,7 +53,7 @@ func userTable(users ...user) *output.Table {
 	return table
 }
 
-// describeUsers lists all if none is named.
+// describeUsers describes the named users, or all users if none is named.
 func describeUsers(ctx context.Context, c *client.Client, names ...string) ([]user, error) {
 	request := kmsg.NewPtrDescribeUserSCRAMCredentialsRequest()
 	for _, name := range names {

@@ -138,15 +138,16 @@ func (c *Client) explain(err error) error {
 	return errors.Join(err, c.Unreachable())
 }
 
-// UntilSignal is for work that outlasts the timeout. It ends at the first signal, and a second
-// one ends the process.
+// UntilSignal returns a context for work that may outlast the timeout. The first signal cancels it,
+// and a second one ends the process.
 func UntilSignal(parent context.Context) (context.Context, context.CancelFunc) {
 	ctx, release := signal.NotifyContext(parent, syscall.SIGINT, syscall.SIGTERM)
 	context.AfterFunc(ctx, release)
 	return ctx, release
 }
 
-// BrokerError prefers the broker's own sentence to the general text of its error code.
+// BrokerError returns an error with the broker's own message if it sent one, and otherwise with the
+// general text of the error code.
 func BrokerError(err error, message string) error {
 	if err == nil || message == "" {
 		return err

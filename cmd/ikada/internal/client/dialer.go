@@ -46,8 +46,9 @@ type probe struct {
 	done         chan struct{}
 }
 
-// noAnswerError is the cause of a dial to an address that has not answered yet. It unwraps to a system
-// call's timeout, which the Kafka client retries, on another broker where any will do.
+// noAnswerError is the cause of a failed dial to an address that has not answered its probe yet. It
+// unwraps to a system call's timeout, which makes the Kafka client retry, on another broker if any
+// will do.
 type noAnswerError struct{}
 
 func (noAnswerError) Error() string { return "it does not answer" }
@@ -82,7 +83,8 @@ func (d *dialer) dial(ctx context.Context, _, address string) (net.Conn, error) 
 	return conn, err
 }
 
-// await returns once the address has answered, or else why it has not when its probe is as old as patience.
+// await waits until the address has answered its probe. It fails if the probe fails, or has been
+// running for longer than patience.
 func (d *dialer) await(ctx context.Context, address string, patience time.Duration) error {
 	p := d.probe(address)
 	ctx, cancel := context.WithDeadline(ctx, p.began.Add(patience))
@@ -125,7 +127,8 @@ func (p *probe) finished() bool {
 	}
 }
 
-// probe starts one, unless the address has one under way or has just answered.
+// probe returns the address's probe. It starts a new one, unless one is under way or has just
+// succeeded.
 func (d *dialer) probe(address string) *probe {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -147,8 +150,8 @@ func (d *dialer) probe(address string) *probe {
 	return p
 }
 
-// ask takes any reaction for an answer, a closed connection included. The Kafka client then meets
-// the same one, and explains it better.
+// ask sends an ApiVersions request. Any reaction counts as an answer, even a closed connection,
+// because the Kafka client will meet the same reaction and explain it better.
 func (d *dialer) ask(address string) error {
 	ctx, cancel := context.WithTimeout(d.life, probeTimeout)
 	defer cancel()

@@ -10,7 +10,8 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Names is a kind of thing that a cluster has by name.
+// Names describes one kind of named thing in a cluster, such as topics, for completion and for
+// suggestions.
 type Names struct {
 	noun, command string
 	list          func(context.Context, *Client) ([]string, error)

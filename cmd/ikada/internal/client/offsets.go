@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// Span is the offsets of a partition, and the one that a Position stands for.
+// Span holds the start and end offsets of a partition, and the offset that a Position resolves to.
 type Span struct {
 	Start, At, End int64
 	// HighWatermark is past End if the Position is Stable and a transaction is open.

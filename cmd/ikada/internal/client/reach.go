@@ -80,8 +80,8 @@ func dialCause(err error) error {
 	return err
 }
 
-// reach fails at once, rather than at the timeout, if no request could get through. It asks the seeds
-// in order, and comes back to those that are silent until wait has passed.
+// reach checks that some seed answers, so that a command fails at once and not at its timeout. It asks
+// the seeds in order, and retries those that are silent until wait has passed.
 func (c *Client) reach(ctx context.Context, seeds []string, wait time.Duration) error {
 	errs := slices.Repeat([]error{errSilent}, len(seeds))
 	for began := time.Now(); ; {
@@ -158,7 +158,8 @@ func (c *Client) reachAdvertised(ctx context.Context, seed string, brokers []kms
 
 type unreachableError struct{ error }
 
-// IsUnreachable tells a cluster that is down or starting from a mistake in the flags, or a refusal.
+// IsUnreachable reports whether an error means that the cluster is down or starting, rather than that
+// the flags are wrong or the request was refused.
 func IsUnreachable(err error) bool {
 	_, silent := errors.AsType[unreachableError](err)
 	return silent || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.ECONNREFUSED)

@@ -12,8 +12,8 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
-// Replication gives the factors and the moves of topics. Their metadata does not, since it lists a
-// moving partition's old and new replicas together.
+// Replication returns the replication factors and the reassignments of topics. The Metadata response
+// cannot tell them, because it lists the original and the target replicas of a reassignment together.
 func (c *Client) Replication(ctx context.Context, topics kadm.TopicDetails) (admin.Replication, error) {
 	var query admin.ReplicationQuery
 	if len(topics) == 1 {

@@ -88,7 +88,8 @@ func (s security) resolveTLS(c *config.Client) error {
 	return err
 }
 
-// acceptAnyHost still insists on a trusted authority.
+// acceptAnyHost turns off host name verification. The certificate must still come from a trusted
+// authority.
 func acceptAnyHost(c *tls.Config) {
 	c.InsecureSkipVerify = true
 	c.VerifyConnection = func(state tls.ConnectionState) error {
@@ -125,7 +126,7 @@ func (s security) resolveLogin(c *config.Client) (err error) {
 	return nil
 }
 
-// mechanism is nil for no login.
+// mechanism returns the SASL mechanism to log in with, or nil if there is no login.
 func mechanism(c config.Client) sasl.Mechanism {
 	switch c.Mechanism {
 	case "SCRAM-SHA-512":

@@ -77,7 +77,8 @@ JSON: {healthy, problems}, where each problem is {what, advice}.`,
 	return cmd
 }
 
-// checkHealth fails only where asking again cannot help.
+// checkHealth examines the cluster once. It returns an error only if trying again cannot help;
+// everything else is listed as a problem.
 func checkHealth(ctx context.Context, cluster *client.Flags, skipped []string) (verdict health, err error) {
 	err = cluster.Run(ctx, func(ctx context.Context, c *client.Client) error {
 		s, err := c.Ikada.QuickStatus(ctx)
@@ -149,7 +150,8 @@ func checkBrokers(ctx context.Context, c *client.Client, brokers []admin.Broker,
 	return slices.Concat(found...)
 }
 
-// askForProblems fails unless the right broker answers.
+// askForProblems returns the problems that only the given broker knows of. It fails if another broker
+// answers at that address.
 func askForProblems(ctx context.Context, c *client.Client, broker int32) ([]admin.Problem, error) {
 	s, err := c.Ikada.At(broker).QuickStatus(ctx)
 	for client.Silent(err) && notify.Sleep(ctx, healthPause, nil) {

@@ -131,7 +131,8 @@ func inOrder(s admin.Status, done []int32) []admin.Broker {
 	return left
 }
 
-// check looks at the later brokers too, so as not to begin what it cannot finish.
+// check returns the reason why the next broker cannot be restarted yet. It looks at the later brokers
+// too, so that a roll that could not be finished is not begun.
 func (r *roller) check(ctx context.Context, left []admin.Broker) (obstacle, err error) {
 	if len(left) > 0 && left[0].State != metadata.Live.String() {
 		return nil, nil // the quorum may be waiting for it

@@ -12,10 +12,12 @@ import (
 	"github.com/ikada-io/ikada/internal/vfs"
 )
 
-// rollProgressExpiry keeps an abandoned roll from hiding brokers from the next upgrade.
+// rollProgressExpiry is how long the progress of a roll is kept. Without it, an abandoned roll would
+// make the next upgrade skip brokers.
 const rollProgressExpiry = 24 * time.Hour
 
-// rollProgress lists the brokers that one command has restarted in one cluster. Losing it only costs restarts.
+// rollProgress is a file that lists the brokers that one command has restarted in one cluster. If it
+// is lost, those brokers are only restarted again.
 type rollProgress struct {
 	path    string
 	brokers []int32

@@ -67,8 +67,8 @@ JSON: {moves}, an array of {` + reassignmentFields + `}, one for each reassignme
 	return cmd
 }
 
-// describedBy drops the moves that go elsewhere than a file says, which something else has started,
-// and names them in its warning.
+// describedBy returns the reassignments whose targets match the file's. Those with other targets were
+// started by something else, and are named in the warning.
 func describedBy(assignments []assignment, moving []admin.ReassignmentProgress) (described []admin.ReassignmentProgress, warning error) {
 	targets := map[client.Partition][]int32{}
 	for _, a := range assignments {
@@ -105,7 +105,8 @@ func cancel(ctx context.Context, c *client.Client, moving []admin.ReassignmentPr
 	return cancelled, output.FirstErrors(errs)
 }
 
-// willResume warns of moves that the controller is going to start again.
+// willResume warns about cancelled reassignments that the controller will start again, because their
+// broker is being decommissioned.
 func willResume(status admin.Status, cancelled []admin.Reassignment) (warning error) {
 	for _, broker := range status.Brokers {
 		if broker.Draining && slices.ContainsFunc(cancelled, func(m admin.Reassignment) bool { return slices.Contains(m.From, broker.ID) }) {

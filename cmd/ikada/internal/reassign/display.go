@@ -12,12 +12,12 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
-// display tells the user how the moves are doing. A failure to draw does not fail the command.
+// display shows the progress of reassignments. A failure to draw does not fail the command.
 type display struct {
 	out      io.Writer
 	terminal bool
 	bar      *progressbar.ProgressBar // nil until there is something to wait for
-	// sizes has every move seen so far, since a status forgets those that are done.
+	// sizes has every reassignment seen so far, since a status forgets those that are done.
 	sizes  map[client.Partition]int64
 	warned map[int32]bool
 }
@@ -31,7 +31,7 @@ func (d *display) show(status admin.Status, pending []admin.ReassignmentProgress
 	if !d.terminal || len(pending) == 0 {
 		return
 	}
-	// Each move counts for one byte more, so that the bar is not full before the last has ended.
+	// Each reassignment counts for one byte more, so that the bar is not full before the last has ended.
 	var total, left int64
 	for _, p := range pending {
 		d.sizes[partitionOf(p.Reassignment)] = p.Bytes + 1

@@ -38,7 +38,7 @@ type entry struct {
 	LogDirs   []string `json:"log_dirs,omitempty"`
 }
 
-// assignment is an entry that makes sense by itself.
+// assignment is an entry of the file that has been validated, though not yet against the cluster.
 type assignment struct {
 	client.Partition
 	replicas []int32

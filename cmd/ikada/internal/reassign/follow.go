@@ -20,7 +20,7 @@ const (
 	metadataLagGrace = 3 * time.Second
 )
 
-// progressState is how far some work is.
+// progressState is what is left of the work that a command waits for.
 type progressState struct {
 	pending []admin.ReassignmentProgress
 	done    bool
@@ -28,10 +28,10 @@ type progressState struct {
 	undone error
 }
 
-// progressFunc reads a standing from a status.
+// progressFunc derives the progress of some work from the cluster's status.
 type progressFunc func(context.Context, admin.Status) (progressState, error)
 
-// reassignmentsDone is done once the moves have ended at their targets.
+// reassignmentsDone returns a progressFunc that is done once every partition has its target replicas.
 func reassignmentsDone(c *client.Client, moves []admin.Reassignment) progressFunc {
 	awaited := map[client.Partition]bool{}
 	for _, m := range moves {
@@ -53,7 +53,8 @@ func reassignmentsDone(c *client.Client, moves []admin.Reassignment) progressFun
 	}
 }
 
-// brokerRemoved is done once the cluster has removed a draining broker.
+// brokerRemoved returns a progressFunc that is done once the cluster has removed a broker that is
+// being decommissioned.
 func brokerRemoved(id int32) progressFunc {
 	return func(_ context.Context, status admin.Status) (s progressState, _ error) {
 		broker, missing := client.Registered(status, id)

@@ -1,5 +1,5 @@
-// Package reassign starts replicas moving between brokers and follows them, for every command that
-// does so, and has the `ikada reassign` commands.
+// Package reassign has the `ikada reassign` commands. Its Runner starts reassignments and waits for
+// them on behalf of every command that moves replicas.
 package reassign
 
 import (
@@ -36,7 +36,7 @@ func printReassignments(printer output.Printer, moves []admin.Reassignment) erro
 	return printer.Print(map[string][]reassignment{"moves": result}, table)
 }
 
-// Progress is a move under way.
+// Progress is a reassignment under way, in JSON output.
 type Progress struct {
 	reassignment
 	Bytes    output.Bytes `json:"bytes"`
@@ -47,7 +47,7 @@ type Progress struct {
 // ProgressFields lists the JSON fields of Progress.
 const ProgressFields = reassignmentFields + ", bytes, copied_bytes, throttle"
 
-// Describe gives moves under way as JSON and as a table.
+// Describe returns reassignments under way as JSON values and as a table.
 func Describe(moving []admin.ReassignmentProgress) ([]Progress, *output.Table) {
 	result, table := []Progress{}, output.NewTable("TOPIC", "PARTITION", "FROM", "TO", "COPIED", "TOTAL", "THROTTLE")
 	for _, m := range moving {
@@ -76,7 +76,7 @@ type brokerLoadChange struct {
 	After  Load   `json:"after"`
 }
 
-// Load is what one broker carries.
+// Load is the number of replicas, leaders and bytes on one broker, in JSON output.
 type Load struct {
 	Replicas int          `json:"replica_count"`
 	Leaders  int          `json:"leader_count"`

@@ -13,14 +13,14 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
-// WaitHelp is the help text of every command that has a Mover.
+// WaitHelp is the part of the help text that every command with a Runner shares.
 const WaitHelp = `The command waits until the reassignments are complete, with a progress bar on a terminal.
 If you interrupt the command, the cluster still completes them; 'ikada reassign list' shows
 them.`
 
 const defaultThrottle output.Rate = 50 << 20
 
-// Runner starts moves as a command's flags say, and prints them.
+// Runner starts reassignments as a command's flags say, prints them and waits for them.
 type Runner struct {
 	cmd      *cobra.Command
 	printer  output.Printer
@@ -36,7 +36,8 @@ func AddFlags(cmd *cobra.Command, printer output.Printer) *Runner {
 	return m
 }
 
-// PlanAndRun plans a goal and prints the plan, which it also carries out if execute is set.
+// PlanAndRun asks the cluster for a plan and prints it. If execute is set, it also carries the plan
+// out.
 func (r *Runner) PlanAndRun(ctx context.Context, c *client.Client, goal admin.PlanRequest, execute bool) (admin.Plan, error) {
 	planned, err := c.Ikada.Plan(ctx, goal)
 	if err != nil {
@@ -49,8 +50,8 @@ func (r *Runner) PlanAndRun(ctx context.Context, c *client.Client, goal admin.Pl
 	return planned, r.run(ctx, c, planned.Reassignments, planned.Reassignments, show)
 }
 
-// run starts some moves and waits for those that are awaited. It shows them only once they have
-// started, so that a refusal is not lost under them.
+// run starts the reassignments in started and waits for those in awaited. It calls show only once they
+// have started, so that an error is not hidden below a long table.
 func (r *Runner) run(ctx context.Context, c *client.Client, started, awaited []admin.Reassignment, show func() error) error {
 	if err := c.Ikada.Reassign(ctx, admin.ReassignRequest{Reassignments: started, Throttle: int64(r.throttle)}); err != nil {
 		return err
@@ -61,10 +62,12 @@ func (r *Runner) run(ctx context.Context, c *client.Client, started, awaited []a
 	return r.follow(c, reassignmentsDone(c, awaited))
 }
 
-// throttleGiven reports whether a throttle was typed. The default one is only for moves that are new.
+// throttleGiven reports whether --throttle was given. The default throttle applies only to new
+// reassignments.
 func (r *Runner) throttleGiven() bool { return r.cmd.Flags().Changed("throttle") }
 
-// Decommission prints the plan for draining a broker, and if execute is set sees it leave.
+// Decommission prints the plan for decommissioning a broker. If execute is set, it starts that and
+// waits until the broker has left.
 func (r *Runner) Decommission(ctx context.Context, c *client.Client, broker admin.Broker, execute bool) error {
 	planned, err := c.Ikada.Plan(ctx, admin.PlanRequest{Drain: []int32{broker.ID}})
 	if err == nil && !broker.Draining {
@@ -92,7 +95,7 @@ func (r *Runner) reportEarlierReassignments(ctx context.Context, c *client.Clien
 	return err
 }
 
-// involving keeps the moves of the partitions that a broker has or is getting.
+// involving returns the reassignments whose original or target replicas include the broker.
 func involving(moving []admin.ReassignmentProgress, id int32) []admin.ReassignmentProgress {
 	return slices.DeleteFunc(moving, func(p admin.ReassignmentProgress) bool {
 		return !slices.Contains(p.From, id) && !slices.Contains(p.To, id)
@@ -102,7 +105,7 @@ func involving(moving []admin.ReassignmentProgress, id int32) []admin.Reassignme
 // RemovalForm is the help text for the JSON that Remove prints.
 const RemovalForm = "{moves}, an array of {" + reassignmentFields + "}, one for each partition that had a\nreplica on the broker."
 
-// Remove retires a dead broker, and prints and follows the moves that replace its replicas.
+// Remove removes a dead broker, and prints and waits for the reassignments that replace its replicas.
 func (r *Runner) Remove(ctx context.Context, c *client.Client, id int32, acceptLoss bool) error {
 	before, err := readTargets(ctx, c)
 	if err != nil {

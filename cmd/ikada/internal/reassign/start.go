@@ -107,7 +107,7 @@ type logDirs struct {
 	byBroker map[int32]kadm.DescribedLogDirs
 }
 
-// check passes a directory only if the replica will be there without being told to.
+// check accepts a log directory only if the broker would put the replica there anyway.
 func (l logDirs) check(ctx context.Context, broker int32, p client.Partition, wanted string) (err error) {
 	dirs, known := l.byBroker[broker]
 	if !known {

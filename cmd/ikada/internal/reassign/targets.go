@@ -9,15 +9,16 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
-// targets says where each partition will be once the moves in progress are done.
+// targets holds the replicas that each partition will have once the reassignments in progress are
+// complete.
 type targets struct {
 	status admin.Status
 	layout client.Layout
 	moving map[client.Partition]admin.Reassignment
 }
 
-// readTargets asks for the moves first: one that ends in between is then seen as moving, rather
-// than as settled on both its old and its new brokers.
+// readTargets asks for the reassignments before the metadata. One that completes between the two
+// requests is then seen as in progress, and not as a partition with both its old and its new replicas.
 func readTargets(ctx context.Context, c *client.Client) (t targets, err error) {
 	if t.status, err = c.Ikada.Status(ctx); err != nil {
 		return t, err
@@ -30,7 +31,7 @@ func readTargets(ctx context.Context, c *client.Client) (t targets, err error) {
 	return t, err
 }
 
-// of is nil for a partition that does not exist.
+// of returns a partition's target replicas, or nil if the partition does not exist.
 func (t targets) of(p client.Partition) []int32 {
 	if m, moving := t.moving[p]; moving {
 		return m.To

@@ -127,7 +127,8 @@ func (f *consumeFlags) reader(ctx context.Context, cmd *cobra.Command, c *client
 	}, nil
 }
 
-// heldBack names the partitions that end early, so that a copy is not taken for a whole one.
+// heldBack warns about the partitions that end early because of an open transaction, so that a partial
+// copy is not taken for a whole one.
 func heldBack(topic string, spans map[int32]client.Span) error {
 	var notes []error
 	for _, partition := range slices.Sorted(maps.Keys(spans)) {

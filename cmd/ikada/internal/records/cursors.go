@@ -82,7 +82,8 @@ func (c *cursors) advance(partition int32, next int64) (end int64) {
 	return span.End
 }
 
-// unread returns the owned partitions that are short of their end, and whether that is the whole story.
+// unread returns the assigned partitions that have not reached their end, and whether the assignment
+// is complete.
 func (c *cursors) unread() (spans map[int32]client.Span, settled bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -11,8 +11,9 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 )
 
-// drained says whether no record is left between a cursor and its end. Compaction and retention
-// can leave offsets there that the consumer passes over without a word, so it asks the leader itself.
+// drained reports whether no record is left between a partition's next offset and its end. Compaction
+// and retention can leave a gap there, which the consumer skips without telling, so drained asks the
+// leader itself.
 func (r *reader) drained(ctx context.Context, partition int32, span client.Span) bool {
 	ctx, cancel := context.WithTimeout(ctx, stallWait)
 	defer cancel()

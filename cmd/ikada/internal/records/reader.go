@@ -120,7 +120,8 @@ func (r *reader) poll(ctx context.Context) (bool, error) {
 	return len(taken) > 0, errors.Join(r.commit(ctx, taken), r.fetchError(fetches))
 }
 
-// commit outlives a signal, since what is printed must not be printed again.
+// commit commits the offsets of printed records. It continues after a signal, because otherwise they
+// would be printed again.
 func (r *reader) commit(ctx context.Context, records []*kgo.Record) error {
 	if r.group == "" || len(records) == 0 {
 		return nil

@@ -102,7 +102,8 @@ func (c devCluster) run(ctx context.Context, out io.Writer) error {
 	return running.Wait()
 }
 
-// silenceLog drops the quiet log's complaints of brokers that see each other go.
+// silenceLog turns the default log off before the brokers stop, because each would report the others'
+// departure as an error.
 func (c devCluster) silenceLog() {
 	if c.level.Level() == zap.ErrorLevel {
 		c.level.SetLevel(zap.FatalLevel)

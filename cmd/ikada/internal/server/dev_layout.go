@@ -24,10 +24,12 @@ type devLayout struct {
 	dir           string
 }
 
-// brokerDir has no dash in its name, lest `ikada serve` on the same directory take it for a partition.
+// brokerDir returns one broker's data directory. Its name has no dash, so that `ikada serve` on the
+// parent does not take it for a partition.
 func (l *devLayout) brokerDir(id int) string { return filepath.Join(l.dir, "broker"+strconv.Itoa(id)) }
 
-// resume keeps every broker that the directory holds, as the cluster would wait for the missing ones.
+// resume takes the number of brokers from an existing directory, because the cluster would wait for
+// any that is left out.
 func (l *devLayout) resume(countGiven bool) error {
 	stored := 0
 	for id := 1; id <= maxDevBrokers; id++ {

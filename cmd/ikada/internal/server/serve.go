@@ -132,7 +132,8 @@ func addShorthands(cmd *cobra.Command, settings map[string]string) error {
 	return nil
 }
 
-// createPrivateFiles also covers the files that libraries create, such as Raft's snapshots.
+// createPrivateFiles sets the umask, so that files which libraries create, such as Raft's snapshots,
+// are private too.
 func createPrivateFiles() { syscall.Umask(0o077) }
 
 func serve(ctx context.Context, run broker.Config) error {

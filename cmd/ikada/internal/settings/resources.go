@@ -13,10 +13,10 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 )
 
-// resource is something that has settings.
+// resource is a topic, a broker or the cluster, as something that has settings.
 type resource struct {
 	name string
-	// source marks the owner's own overrides.
+	// source marks the resource's own overrides.
 	source kmsg.ConfigSource
 	// describe may give several lists, of which a later one prevails.
 	describe func(context.Context) (kadm.ResourceConfigs, error)
@@ -38,7 +38,7 @@ func (o resource) read(ctx context.Context) (map[string]kadm.Config, error) {
 	return inForce, nil
 }
 
-// overrides says whether the owner has set a setting by this very name. A broker gives the same
+// overrides says whether the resource has set a setting by this very name. A broker gives the same
 // source for each of a setting's names, such as log.retention.ms and log.retention.hours.
 func (o resource) overrides(config kadm.Config) bool {
 	own := func(s kadm.ConfigSynonym) bool { return s.Source == o.source && s.Key == config.Key }

@@ -128,7 +128,8 @@ func (r request) apply(ctx context.Context, o resource) (map[string]kadm.Config,
 	return o.read(ctx)
 }
 
-// check looks at the keys to drop, as a broker takes a wrong one for an override that is already gone.
+// check validates the keys to unset, because a broker would take a mistyped one for an override that
+// is already gone.
 func (r request) check(o resource, inForce map[string]kadm.Config) error {
 	for _, key := range r.shown {
 		if _, known := inForce[key]; known {

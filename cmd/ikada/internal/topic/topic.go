@@ -46,7 +46,7 @@ func summarise(topic kadm.TopicDetail, replication admin.Replication) summary {
 	return summary{topic.Topic, idText(topic.ID), topic.IsInternal, len(topic.Partitions), factor}
 }
 
-// lookUp gives a topic with its replication factor and its moves.
+// lookUp gives a topic with its replication factor and its reassignments.
 func lookUp(ctx context.Context, c *client.Client, name string) (kadm.TopicDetail, admin.Replication, error) {
 	topic, err := c.Topic(ctx, name)
 	if err != nil {

@@ -67,14 +67,15 @@ func findHung(ctx context.Context, c *client.Client, chosen kadm.TopicsSet) ([]p
 	return hung, errors.Join(output.FirstErrors(errs), firstErr, secondErr)
 }
 
-// transactionStart is the first record of a transaction in a partition.
+// transactionStart identifies a transaction by the offset of its first record in one partition.
 type transactionStart struct {
 	partition client.Partition
 	offset    int64
 }
 
-// orphansOf gives the partitions' open transactions that none of the coordinators' accounts for.
-// One that is ending accounts for all of its producer's, since it lists only some partitions.
+// orphansOf returns the transactions that are open in a partition but unknown to the coordinators. A
+// transaction that is committing or aborting accounts for all partitions of its producer, because the
+// coordinator lists only those that still lack a marker.
 func orphansOf(producers []producer, open []transaction) map[transactionStart]bool {
 	byProducer := map[int64]transaction{}
 	for _, t := range open {
