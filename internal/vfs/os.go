@@ -35,6 +35,8 @@ func (ReadOnly) Open(path string, _ Mode) (File, error) {
 	return osFile{f}, nil
 }
 
+func (OS) ReadAll(path string) ([]byte, error) { return os.ReadFile(path) }
+
 func (OS) Size(path string) (int64, error) {
 	info, err := os.Stat(path)
 	if err != nil {

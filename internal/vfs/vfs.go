@@ -26,6 +26,9 @@ var ErrLocked = errors.New("the lock is held")
 type FS interface {
 	Open(path string, mode Mode) (File, error)
 	Size(path string) (int64, error)
+	// ReadAll returns a file's contents. Unlike Open, it needs no right to write the file, and it
+	// also reads a pipe or a file in /proc, whose size is not known in advance.
+	ReadAll(path string) ([]byte, error)
 	// Mkdir makes one directory, and fails if the name is taken.
 	Mkdir(path string) error
 	// List returns a directory's entries in order of name.

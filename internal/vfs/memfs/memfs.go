@@ -124,6 +124,8 @@ func (m *FS) Open(path string, mode vfs.Mode) (opened vfs.File, err error) {
 	return opened, err
 }
 
+func (m *FS) ReadAll(path string) ([]byte, error) { return vfs.ReadFile(m, path) }
+
 func (m *FS) Size(path string) (int64, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
