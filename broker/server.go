@@ -103,7 +103,7 @@ func (s *server) open() (err error) {
 	s.broker.addr.Store(new(net.JoinHostPort(first.Host, strconv.Itoa(int(first.Port)))))
 	s.loadAccessRules()
 	s.node, err = membership.Start(membership.Options{
-		Settings: s.settings, Logger: s.log, Build: version.Build(), OnFailure: s.onMembershipFailure,
+		Env: s.env, Settings: s.settings, Logger: s.log, Build: version.Build(), OnFailure: s.onMembershipFailure,
 		ServeFollower: s.serveFollower, LogEnds: s.logEnds, LogSizes: s.logSizes, Serve: s.serveStreams,
 	})
 	s.view.node.Store(s.node)

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
@@ -56,7 +57,7 @@ func (n *node) start(peers ...*node) (err error) {
 		known[other.self] = other.port.Self().Address
 	}
 	n.port, err = peer.Listen(peer.Options{
-		Listen: "127.0.0.1:0", AddressBook: peer.NewAddressBook(known), Logger: zap.NewNop(), OnCall: func(peer.Identity, metadata.NodeID) {},
+		Listen: "127.0.0.1:0", AddressBook: peer.NewAddressBook(known), Logger: zap.NewNop(), Network: env.TCP{},
 		Self: peer.Identity{Cluster: "k", Node: n.store.Identity().Node, Address: "127.0.0.1:0"},
 	})
 	require.NoError(n.t, err)
@@ -74,7 +75,7 @@ func (n *node) start(peers ...*node) (err error) {
 		n.stop()
 		return err
 	}
-	n.port.Open()
+	n.port.Open(peer.Hooks{})
 	for _, other := range peers {
 		require.NoError(n.t, n.port.Ping(n.t.Context(), other.self))
 	}

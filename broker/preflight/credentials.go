@@ -6,6 +6,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/secret"
+	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 // CheckCredentials reads the secret, the certificates and the first administrator's password, as a start would.
@@ -13,7 +14,7 @@ func CheckCredentials(settings *config.Settings) error {
 	var errs []error
 	node := settings.Node()
 	if node.SecretFile != "" {
-		_, err := secret.Read(node.SecretFile)
+		_, err := secret.Read(vfs.OS{}, node.SecretFile)
 		errs = append(errs, err)
 	}
 	names := []string{config.HTTPListener}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
@@ -28,7 +29,7 @@ const (
 // probeRunningBrokers lists the cluster's brokers that answer. It fails if one of them is a controller or soon
 // becomes one, since a recovery would have that cluster throw its metadata away.
 func probeRunningBrokers(ctx context.Context, cluster string, saved map[metadata.NodeID]string, node config.Node) (running []peer.Identity, err error) {
-	authenticator, err := peer.NewAuthenticator(node.SecretFile, true)
+	authenticator, err := peer.NewAuthenticator(env.OS().FS, node.SecretFile, true)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +50,7 @@ func probeOnce(ctx context.Context, authenticator peer.Authenticator, cluster st
 	var calls errgroup.Group
 	for _, address := range addresses {
 		calls.Go(func() error {
-			other, reply, err := peer.ProbeAnonymously(ctx, nil, authenticator, address)
+			other, reply, err := peer.ProbeAnonymously(ctx, env.TCP{}, authenticator, address)
 			if errors.Is(err, peer.ErrSecret) {
 				return fmt.Errorf("a broker is running, and may be the controller: %w", err)
 			}

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
@@ -17,10 +18,10 @@ import (
 // runningBroker returns the settings of a node whose seed it is.
 func runningBroker(t *testing.T, level int32, clusterEpoch metadata.ClusterEpoch, leads func() bool) config.Node {
 	self := peer.Identity{Levels: peer.Levels{Min: 1, Max: level, InForce: level}, Cluster: "k", Node: "n", Address: "127.0.0.1:0", ClusterEpoch: clusterEpoch}
-	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, AddressBook: peer.NewAddressBook(nil), Logger: zap.NewNop(), OnCall: func(peer.Identity, metadata.NodeID) {}})
+	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, AddressBook: peer.NewAddressBook(nil), Logger: zap.NewNop(), Network: env.TCP{}})
 	require.NoError(t, err)
 	peer.Serve(port, peer.Probe, func(context.Context, struct{}) peer.ProbeReply { return peer.ProbeReply{IsController: leads()} })
-	port.Open()
+	port.Open(peer.Hooks{})
 	t.Cleanup(port.Close)
 	return config.Node{Seeds: []string{port.Self().Address}}
 }

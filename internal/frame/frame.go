@@ -1,5 +1,12 @@
-// Package frame is the encoding of what brokers store and send each other: strict CBOR, alone,
-// behind a length, or sealed with a checksum.
+// Package frame encodes what brokers send each other, and what they store outside Kafka's own file
+// formats. The encoding is CBOR, in three forms:
+//
+//   - bare ([Marshal], [Unmarshal]);
+//   - as a frame, with a length prefix, for connections ([Write], [Read]);
+//   - sealed, with a checksum and a format byte, for storage ([Seal], [Open]).
+//
+// Decoding is strict. An unknown field is an error, so that an older binary never silently drops
+// what a newer one wrote.
 package frame
 
 import (
@@ -13,7 +20,8 @@ import (
 	"github.com/fxamacker/cbor/v2"
 )
 
-// MaxBytes bounds a frame. The largest message names every partition of a full cluster.
+// MaxBytes is the size limit of a frame. It allows for a message that names every partition of the
+// largest supported cluster.
 const MaxBytes = 128 << 20
 
 const lengthBytes = 4
@@ -21,7 +29,7 @@ const lengthBytes = 4
 var (
 	encoding = must(cbor.EncOptions{Sort: cbor.SortCoreDeterministic}.UserBufferEncMode())
 	decoding = must(cbor.DecOptions{
-		// A field from a newer release must not be dropped in silence.
+		// A field from a newer release must not be dropped silently.
 		ExtraReturnErrors: cbor.ExtraDecErrorUnknownField,
 		DupMapKey:         cbor.DupMapKeyEnforcedAPF,
 		IndefLength:       cbor.IndefLengthForbidden,
@@ -40,14 +48,14 @@ func must[T any](mode T, err error) T {
 	return mode
 }
 
-// Marshal encodes value behind room zero bytes, which the caller fills with a header.
+// Marshal encodes value after room zero bytes, which the caller can fill with a header.
 func Marshal(room int, value any) ([]byte, error) {
 	buffer := bytes.NewBuffer(make([]byte, room, room+128))
 	err := encoding.MarshalToBuffer(value, buffer)
 	return buffer.Bytes(), err
 }
 
-// Unmarshal decodes data, and fails on any field that value has no place for.
+// Unmarshal decodes data into value, and fails on any field that value does not have.
 func Unmarshal(data []byte, value any) error { return decoding.Unmarshal(data, value) }
 
 // Write sends value as one frame, in one write.
@@ -75,7 +83,7 @@ func Read(r io.Reader, limit int, value any) error {
 	if size > int64(limit) {
 		return tooLarge(size, limit)
 	}
-	// Memory follows the bytes that arrive, not the length that is claimed.
+	// The buffer grows as bytes arrive, so a false length cannot cause a large allocation.
 	data := bytes.NewBuffer(make([]byte, 0, min(size, 64<<10)+bytes.MinRead))
 	if _, err := io.CopyN(data, r, size); errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF

@@ -1,4 +1,6 @@
-// Package notify lets goroutines wait for something to change.
+// Package notify lets goroutines wait for a change of state without polling. [Signal] broadcasts
+// changes, [Until] and [While] wait for a condition on them, and [Backoff] and [Sleep] are pauses
+// that a context or an event can cut short.
 package notify
 
 import (
@@ -7,13 +9,14 @@ import (
 	"time"
 )
 
-// Signal wakes everyone who waits on it. The zero value is ready.
+// Signal is a condition variable that can be used in a select. The zero value is ready to use.
 type Signal struct {
 	mu   sync.Mutex
 	next chan struct{}
 }
 
-// Next is closed by the next Raise. Take it before reading the state, or a change can be missed.
+// Next returns a channel that the next Raise closes. Call it before reading the state that the
+// Signal stands for, or a change in between is missed.
 func (s *Signal) Next() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -23,7 +26,7 @@ func (s *Signal) Next() <-chan struct{} {
 	return s.next
 }
 
-// Raise never blocks.
+// Raise wakes every goroutine that waits on a channel from Next. It never blocks.
 func (s *Signal) Raise() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -33,7 +36,8 @@ func (s *Signal) Raise() {
 	}
 }
 
-// Until returns once done, which is checked after each change, is true.
+// Until waits until done returns true, or ctx ends. It calls done at once and after each change.
+// next is a function like Signal.Next.
 func Until(ctx context.Context, next func() <-chan struct{}, done func() bool) error {
 	for {
 		changed := next()
@@ -48,8 +52,8 @@ func Until(ctx context.Context, next func() <-chan struct{}, done func() bool) e
 	}
 }
 
-// While runs work with a context that also ends as soon as holds, which is checked after each
-// change, is false.
+// While runs work with a context that is cancelled as soon as holds returns false. It calls holds
+// at once and after each change.
 func While(ctx context.Context, next func() <-chan struct{}, holds func() bool, work func(context.Context)) {
 	ctx, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
@@ -62,13 +66,13 @@ func While(ctx context.Context, next func() <-chan struct{}, holds func() bool, 
 	watcher.Wait()
 }
 
-// Backoff paces retries for which no event may come: its pauses double from 5 ms to Limit.
+// Backoff is an exponential backoff for retries. Its pauses double from 5 ms up to Limit.
 type Backoff struct {
 	Limit time.Duration
 	pause time.Duration
 }
 
-// Next is the length of the next pause.
+// Next returns the length of the next pause.
 func (b *Backoff) Next() time.Duration {
 	b.pause = min(max(2*b.pause, 5*time.Millisecond), b.Limit)
 	return b.pause
@@ -77,12 +81,13 @@ func (b *Backoff) Next() time.Duration {
 // Reset makes the next pause the shortest.
 func (b *Backoff) Reset() { b.pause = 0 }
 
-// Wait pauses, unless sooner, which may be nil, comes first. It is false once ctx has ended.
+// Wait is Sleep for the length of the next pause.
 func (b *Backoff) Wait(ctx context.Context, sooner <-chan struct{}) bool {
 	return Sleep(ctx, b.Next(), sooner)
 }
 
-// Sleep pauses, unless sooner, which may be nil, comes first. It is false once ctx has ended.
+// Sleep waits until the pause is over, ctx ends, or sooner is ready. sooner may be nil. It returns
+// false if ctx has ended.
 func Sleep(ctx context.Context, pause time.Duration, sooner <-chan struct{}) bool {
 	select {
 	case <-time.After(pause):
@@ -92,7 +97,7 @@ func Sleep(ctx context.Context, pause time.Duration, sooner <-chan struct{}) boo
 	return ctx.Err() == nil
 }
 
-// Poke leaves a token in a channel with room for one, unless one is there.
+// Poke sends on a channel of capacity one, unless it is full. It wakes a single worker without blocking.
 func Poke(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:

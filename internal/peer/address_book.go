@@ -9,8 +9,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// AddressBook maps nodes to addresses, this node's own included. Only a handshake with a node changes
-// its entry, so hearsay never replaces a working address with a stale one.
+// AddressBook maps node IDs to cluster addresses, this node's own included. An entry changes only
+// after a handshake with its node, so stale gossip never replaces a working address.
 type AddressBook struct {
 	changed notify.Signal
 
@@ -19,28 +19,28 @@ type AddressBook struct {
 	lastHandshake map[metadata.NodeID]time.Time
 }
 
-// NewAddressBook starts from the addresses that an earlier process saved.
+// NewAddressBook returns an AddressBook that starts with the addresses that an earlier process saved.
 func NewAddressBook(saved map[metadata.NodeID]string) *AddressBook {
 	b := &AddressBook{addresses: map[metadata.NodeID]string{}, lastHandshake: map[metadata.NodeID]time.Time{}}
 	maps.Copy(b.addresses, saved)
 	return b
 }
 
-// Address is "" for an unknown node.
+// Address returns a node's address, or "" if it is unknown.
 func (b *AddressBook) Address(node metadata.NodeID) string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.addresses[node]
 }
 
-// Addresses is a copy of the book.
+// Addresses returns a copy of all entries.
 func (b *AddressBook) Addresses() map[metadata.NodeID]string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return maps.Clone(b.addresses)
 }
 
-// Changed is closed when an entry next changes.
+// Changed returns a channel that is closed when an entry next changes.
 func (b *AddressBook) Changed() <-chan struct{} { return b.changed.Next() }
 
 // Forget drops a node, unless there was a handshake with it after since.
@@ -54,7 +54,7 @@ func (b *AddressBook) Forget(node metadata.NodeID, since time.Time) {
 	}
 }
 
-// Learn notes where a node has just been met.
+// Learn records the address of a node with which a handshake has just succeeded.
 func (b *AddressBook) Learn(node metadata.NodeID, address string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

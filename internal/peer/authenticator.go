@@ -11,28 +11,32 @@ import (
 
 	"github.com/ikada-io/ikada/internal/secret"
 	"github.com/ikada-io/ikada/internal/tlsconn"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Authenticator says whom a port talks to. The zero Guard has no secret, and talks to those who have none.
+// Authenticator decides which nodes a Port talks to, by whether they have the cluster's secret.
+// The zero value has no secret, and talks in plaintext to other nodes that have none.
 type Authenticator struct {
 	tls *tls.Config
-	// allowPlaintext lets a port with a secret also talk to nodes without one, while a cluster gets its first.
+	// allowPlaintext lets a node with a secret also talk to nodes without one, so that a running cluster
+	// can be given its first secret one broker at a time.
 	allowPlaintext bool
-	// plaintextNodes limits a lenient port to these callers without a secret, unless it is nil.
+	// plaintextNodes, unless it is nil, limits allowPlaintext to these callers.
 	plaintextNodes map[metadata.NodeID]bool
 	// closed says that no other node has the secret.
 	closed bool
 }
 
-// NewClosedAuthenticator admits no other node. Its secret is random and never leaves the process, which
-// needs one because a node also calls its own port.
+// NewClosedAuthenticator returns an Authenticator that admits no other node. It uses a random secret
+// that never leaves the process, because a node must still be able to dial its own port.
 func NewClosedAuthenticator() (Authenticator, error) {
 	config, err := secret.Secrets{secret.New()}.TLSConfig()
 	return Authenticator{tls: config, closed: true}, err
 }
 
-// AllowPlaintextFrom returns a guard that admits a caller without the secret only if it is one of the members.
+// AllowPlaintextFrom returns an Authenticator that admits a caller without the secret only if it is
+// one of the given members.
 func (a Authenticator) AllowPlaintextFrom(members iter.Seq[metadata.NodeID]) Authenticator {
 	a.allowPlaintext, a.plaintextNodes = true, map[metadata.NodeID]bool{}
 	for node := range members {
@@ -45,12 +49,13 @@ func (a Authenticator) admitsWithoutSecret(caller Identity) bool {
 	return a.tls == nil || a.allowPlaintext && (a.plaintextNodes == nil || a.plaintextNodes[caller.Node])
 }
 
-// NewAuthenticator reads the secrets in a file, unless its name is empty.
-func NewAuthenticator(secretFile string, allowPlaintext bool) (Authenticator, error) {
+// NewAuthenticator returns an Authenticator for the secrets in a file, or the zero value if the
+// file's name is empty.
+func NewAuthenticator(files vfs.FS, secretFile string, allowPlaintext bool) (Authenticator, error) {
 	if secretFile == "" {
 		return Authenticator{}, nil
 	}
-	secrets, err := secret.Read(secretFile)
+	secrets, err := secret.Read(files, secretFile)
 	if err != nil {
 		return Authenticator{}, err
 	}
@@ -58,10 +63,11 @@ func NewAuthenticator(secretFile string, allowPlaintext bool) (Authenticator, er
 	return Authenticator{tls: config, allowPlaintext: allowPlaintext}, err
 }
 
-// ErrSecret is a node that answers, but with which this one shares no secret.
+// ErrSecret means that the other node is running, but shares no secret with this one.
 var ErrSecret = errors.New("the nodes do not share a secret (cluster.secret.file)")
 
-// remedy mentions logins because a caller cannot tell a closed port from one with another secret.
+// remedy is the advice in every ErrSecret. It mentions logins because a caller cannot tell a closed
+// Authenticator from one with another secret.
 const remedy = "give every broker the same file from 'ikada cluster secret FILE' with --secret-file; " +
 	"a broker that has logins or ACLs admits no other until it has one"
 
@@ -74,8 +80,9 @@ var (
 
 const tlsHandshakeRecord, maxHandshakeBytes = 0x16, 16 << 10
 
-// accept reads a caller's greeting, under TLS if that is how it begins. A stranger is told no
-// more than that a secret is the matter: by a greeting from nobody, or by TLS's own alert.
+// accept reads a caller's hello, over TLS if the first byte is that of a TLS handshake. A caller that
+// fails authentication learns only that the secret is at fault, from a TLS alert or from a hello
+// with an empty identity.
 func (a Authenticator) accept(socket net.Conn) (conn net.Conn, call hello, err error) {
 	defer func() {
 		if a.closed && errors.Is(err, ErrSecret) {
@@ -103,14 +110,15 @@ func (a Authenticator) accept(socket net.Conn) (conn net.Conn, call hello, err e
 	return socket, call, err
 }
 
-// refuseForSecret waits for the caller to hang up, since closing on unread bytes could lose the answer.
+// refuseForSecret sends a hello with an empty identity. It then waits for the caller to disconnect,
+// because closing a socket with unread bytes resets the connection and could lose the answer.
 func refuseForSecret(socket net.Conn) {
 	if (hello{Refusal: ErrSecret.Error()}).write(socket) == nil {
 		_, _ = io.CopyN(io.Discard, socket, 4*maxHelloBytes)
 	}
 }
 
-// connect exchanges greetings with a callee.
+// connect sends the caller's hello and reads the callee's, over TLS if this node has a secret.
 func (a Authenticator) connect(ctx context.Context, socket net.Conn, call hello) (conn net.Conn, answer hello, err error) {
 	if conn = socket; a.tls != nil {
 		secured := tlsconn.Client(socket, a.tls)
@@ -128,7 +136,7 @@ func (a Authenticator) connect(ctx context.Context, socket net.Conn, call hello)
 	return conn, answer, classifyTLSError(err)
 }
 
-// classifyTLSError recognises the ways in which TLS fails between nodes whose secrets differ.
+// classifyTLSError turns the TLS errors that mismatched secrets cause into an ErrSecret.
 func classifyTLSError(err error) error {
 	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok && [4]byte(header.RecordHeader[:4]) == magic {
 		return errHasNoSecret
@@ -139,7 +147,7 @@ func classifyTLSError(err error) error {
 	return err
 }
 
-// peekedConn gives back a byte that was read ahead.
+// peekedConn is a connection whose first byte has been read ahead, and is returned again by Read.
 type peekedConn struct {
 	net.Conn
 	first []byte

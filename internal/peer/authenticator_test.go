@@ -15,13 +15,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/internal/secret"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 func authenticatorOf(t testing.TB, allowPlaintext bool, secrets ...string) Authenticator {
 	path := filepath.Join(t.TempDir(), "secret")
 	require.NoError(t, os.WriteFile(path, []byte("\uFEFF# saved on Windows\r\n\r\n "+strings.Join(secrets, " \r\n")), 0o600))
-	authenticator, err := NewAuthenticator(path, allowPlaintext)
+	authenticator, err := NewAuthenticator(vfs.OS{}, path, allowPlaintext)
 	require.NoError(t, err)
 	return authenticator
 }
@@ -48,7 +49,7 @@ func TestOnlyNodesThatShareASecretTalk(t *testing.T) {
 	} {
 		for _, sides := range [][2]Authenticator{{test.one, test.other}, {test.other, test.one}} {
 			heard := make(chan Identity, 100)
-			callee := open(t, identity("k", "b"), nil, withAuthenticator(sides[1]), func(p *Port) { p.options.OnCall = func(i Identity, _ metadata.NodeID) { heard <- i } })
+			callee := open(t, identity("k", "b"), nil, withAuthenticator(sides[1]), func(p *Port) { p.hooks.OnHandshake = func(i Identity, _ metadata.NodeID) { heard <- i } })
 			caller := callerOf(t, callee, withAuthenticator(sides[0]))
 			for _, stream := range []Stream{Probe, "echo"} {
 				message, echo := strings.Repeat("large ", 100_000), ""
@@ -67,13 +68,13 @@ func TestOnlyNodesThatShareASecretTalk(t *testing.T) {
 }
 
 func TestAMembersCertificateIsUselessWithoutItsKey(t *testing.T) {
-	member, stranger := authenticatorOf(t, false, secret.New()), authenticatorOf(t, false, secret.New())
-	stranger.tls.VerifyConnection = nil
-	stranger.tls.Certificates = []tls.Certificate{{Certificate: member.tls.Certificates[0].Certificate, PrivateKey: stranger.tls.Certificates[0].PrivateKey}}
-	require.Error(t, callerOf(t, open(t, identity("k", "b"), nil, withAuthenticator(member)), withAuthenticator(stranger)).Ping(t.Context(), "b"))
+	member, outsider := authenticatorOf(t, false, secret.New()), authenticatorOf(t, false, secret.New())
+	outsider.tls.VerifyConnection = nil
+	outsider.tls.Certificates = []tls.Certificate{{Certificate: member.tls.Certificates[0].Certificate, PrivateKey: outsider.tls.Certificates[0].PrivateKey}}
+	require.Error(t, callerOf(t, open(t, identity("k", "b"), nil, withAuthenticator(member)), withAuthenticator(outsider)).Ping(t.Context(), "b"))
 }
 
-func TestAStrangerLearnsNothing(t *testing.T) {
+func TestAnUnauthenticatedCallerLearnsNothing(t *testing.T) {
 	callee := open(t, identity("the-cluster", "the-node"), nil, withAuthenticator(authenticatorOf(t, false, secret.New())))
 	conn, err := net.Dial("tcp", callee.Self().Address)
 	require.NoError(t, err)
@@ -101,7 +102,7 @@ func TestAWeakSecretIsRefusedWithoutBeingShown(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "secret")
 	for content, want := range map[string]string{"hunter2": "line 1 of", "\n": "has 0 secrets"} {
 		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-		_, err := NewAuthenticator(path, false)
+		_, err := NewAuthenticator(vfs.OS{}, path, false)
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), "hunter2")
 	}

@@ -12,13 +12,14 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// A call is one request and one reply on a connection of its own. Calls are rare, and this way
-// none waits behind another and hanging up cancels it.
+// A call is one request and one reply on a connection of its own. Calls are rare enough to afford a
+// handshake each. In return, no call waits behind another, and closing the connection cancels it.
 
 // maxProbeBytes bounds what a node outside the cluster can make this one allocate.
 const maxProbeBytes = 1 << 20
 
-// Serve answers the calls on a stream. The context of answer ends when the caller hangs up.
+// Serve registers answer as the handler of the calls on a stream. It must be called before Open.
+// The context that answer gets ends when the caller closes the connection.
 func Serve[Request, Reply any](p *Port, stream Stream, answer func(context.Context, Request) Reply) {
 	p.Handle(stream, func(ctx context.Context, conn net.Conn, _ Identity) {
 		var request Request
@@ -35,7 +36,8 @@ func Serve[Request, Reply any](p *Port, stream Stream, answer func(context.Conte
 	})
 }
 
-// Receive reads a message. One that cannot be decoded is logged, or its sender would just seem silent.
+// Receive reads one message and reports whether it succeeded. It logs a message that cannot be
+// decoded, because the sender would otherwise just seem to be silent.
 func (p *Port) Receive(from io.Reader, stream Stream, message any) bool {
 	err := frame.Read(from, stream.limit(), message)
 	if errors.Is(err, frame.ErrNewer) {
@@ -70,6 +72,7 @@ func exchange(ctx context.Context, conn net.Conn, stream Stream, request, reply 
 	return frame.Read(conn, stream.limit(), reply)
 }
 
+// limit returns the size of the largest message that is accepted on the stream.
 func (s Stream) limit() int {
 	if s == Probe {
 		return maxProbeBytes

@@ -8,8 +8,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Channel presents one stream as a listener and a dialer, for libraries that bring their own
-// protocol. Closing it breaks every connection that it made or accepted.
+// Channel presents one stream as a listener and a dialer, for libraries that have their own protocol,
+// namely Raft and memberlist. Closing it closes every connection that it made or accepted.
 type Channel struct {
 	port     *Port
 	stream   Stream
@@ -18,7 +18,7 @@ type Channel struct {
 	cancel   context.CancelFunc
 }
 
-// Channel takes over a stream. It must be called before Open.
+// Channel returns a Channel that handles the stream. It must be called before Open.
 func (p *Port) Channel(stream Stream) *Channel {
 	c := &Channel{port: p, stream: stream, accepted: make(chan net.Conn)}
 	c.ctx, c.cancel = context.WithCancel(p.ctx)
@@ -26,8 +26,8 @@ func (p *Port) Channel(stream Stream) *Channel {
 	return c
 }
 
-// serve returns once the library has closed the connection, so that Port.Close also waits
-// for the library's goroutine that serves it.
+// serve passes an inbound connection to the library. It returns only when the library has closed
+// the connection, so that Port.Close also waits for the library's goroutine.
 func (c *Channel) serve(_ context.Context, conn net.Conn, _ Identity) {
 	wrapped := c.wrap(conn)
 	select {
@@ -75,6 +75,7 @@ func (c *Channel) wrap(conn net.Conn) *channelConn {
 	return &channelConn{Conn: conn, release: CloseOnDone(c.ctx, conn), closed: make(chan struct{})}
 }
 
+// channelConn is a connection that is closed with its Channel, and that signals when the library closes it.
 type channelConn struct {
 	net.Conn
 	release func()

@@ -13,17 +13,18 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// The handshake is frozen: every release must be able to tell every other why they cannot talk.
-// The caller sends a greeting and the callee answers with one:
+// magic starts every hello. The caller sends a hello, and the callee answers with one:
 //
 //	"IKDA" | lowest level, int32 | highest level, int32 | level in force or 0, int32 | frame
 //
-// Its frame never gains a field. Whatever a later level needs follows the handshake.
+// This format is frozen, so that any release can tell any other why they cannot talk. The frame never
+// gains a field. Whatever a later cluster level needs is sent after the handshake.
 var magic = [4]byte{'I', 'K', 'D', 'A'}
 
 const maxHelloBytes = 4096
 
-// Levels is what a binary supports, and what its cluster uses. It is sent as it stands here.
+// Levels is the range of cluster levels that a binary supports, and the level that its cluster uses.
+// The struct's layout is its wire format.
 type Levels struct {
 	Min, Max int32
 	// InForce is 0 for a node that belongs to no cluster yet.
@@ -33,9 +34,10 @@ type Levels struct {
 // Supports reports whether a level is in the range.
 func (l Levels) Supports(level int32) bool { return l.Min <= level && level <= l.Max }
 
+// accepts reports whether this binary can work at the other side's level in force, if it has one.
 func (l Levels) accepts(other Levels) bool { return other.InForce == 0 || l.Supports(other.InForce) }
 
-// Identity is what a node says of itself.
+// Identity is how a node describes itself in the handshake.
 type Identity struct {
 	Levels Levels `cbor:"-"`
 	// Cluster is empty until the node has founded or joined one.
@@ -45,15 +47,17 @@ type Identity struct {
 	ClusterEpoch metadata.ClusterEpoch `cbor:"4,keyasint,omitzero"`
 }
 
+// hello is the one message that each side sends in the handshake.
 type hello struct {
 	From Identity `cbor:"1,keyasint"`
 	// Target is the node that the caller means to reach, or empty for whoever listens.
 	Target metadata.NodeID `cbor:"2,keyasint,omitempty"`
 	Stream Stream          `cbor:"3,keyasint,omitempty"`
-	// Refusal is the callee's reason for hanging up.
+	// Refusal is set in the callee's answer if it rejects the connection, and gives the reason.
 	Refusal string `cbor:"4,keyasint,omitempty"`
 }
 
+// preamble is the fixed-size start of a hello.
 type preamble struct {
 	Magic  [4]byte
 	Levels Levels
@@ -82,7 +86,7 @@ func readHello(r io.Reader) (hello, error) {
 	return g, err
 }
 
-// refusalReason is the reason for callee to refuse a call, or "".
+// refusalReason returns why callee must refuse the call, or "" if it may accept it.
 func refusalReason(call hello, callee Identity) string {
 	caller := call.From
 	a, b := caller.Levels, callee.Levels
@@ -111,20 +115,24 @@ func refusalReason(call hello, callee Identity) string {
 // Both sides know the other's range by then, so the level in force does not matter.
 const introductionLevel = 3
 
-// ProcessVerifier exchanges what two members of a cluster must know of each other beyond the handshake.
-// After an error the connection is closed, and the other's address is not noted.
+// ProcessVerifier runs the exchange that follows the handshake between two members of a cluster.
+// If a method fails, the connection is closed and the other side's address is not recorded.
 type ProcessVerifier interface {
-	// VerifyCallee speaks first. atSavedAddress says that the callee was dialled where the Book has it.
+	// VerifyCallee runs on the caller, which sends first. atSavedAddress says that the callee was
+	// dialled at the address that the AddressBook has for it.
 	VerifyCallee(ctx context.Context, conn net.Conn, callee Identity, stream Stream, atSavedAddress bool) error
+	// VerifyCaller runs on the callee.
 	VerifyCaller(ctx context.Context, conn net.Conn, caller Identity, stream Stream) error
 }
 
+// needsVerification reports whether process verification follows a handshake. Both sides know each
+// other's range of levels by then, so it depends on the binaries and not on the level in force.
 func needsVerification(call, answer hello) bool {
 	return call.Stream != Incarnation && call.From.Cluster != "" && answer.From.Cluster != "" &&
 		min(call.From.Levels.Max, answer.From.Levels.Max) >= introductionLevel
 }
 
-// RefusedError is a handshake that the other side turned down.
+// RefusedError is the error of a handshake that the callee rejected.
 type RefusedError struct {
 	By     Identity
 	Reason string

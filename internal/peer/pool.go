@@ -13,8 +13,8 @@ import (
 // maxIdle is how many connections to one node a Pool keeps between calls.
 const maxIdle = 32
 
-// ServeMany answers the calls of a Pool, one after another on each connection. It does not notice
-// a caller that hangs up, so answer must bound its own waits.
+// ServeMany registers answer as the handler of a Pool's calls, which arrive one after another on each
+// connection. It does not notice when a caller disconnects, so answer must bound its own waits.
 func ServeMany[Request, Reply any](p *Port, stream Stream, answer func(context.Context, Request) Reply) {
 	p.Handle(stream, func(ctx context.Context, conn net.Conn, _ Identity) {
 		for reader := bufio.NewReaderSize(conn, 1024); ; {
@@ -26,7 +26,8 @@ func ServeMany[Request, Reply any](p *Port, stream Stream, answer func(context.C
 	})
 }
 
-// Pool makes calls that are too frequent for a handshake each. They must be safe to repeat.
+// Pool makes calls on reused connections, for requests that are too frequent for a handshake each.
+// The requests must be idempotent, because one that fails on a reused connection is sent again.
 type Pool struct {
 	port   *Port
 	stream Stream
@@ -35,14 +36,14 @@ type Pool struct {
 	idle map[metadata.NodeID][]net.Conn // nil once closed
 }
 
-// Pool calls a stream that other nodes serve with ServeMany.
+// Pool returns a Pool for a stream that other nodes serve with ServeMany.
 func (p *Port) Pool(stream Stream) *Pool {
 	return &Pool{port: p, stream: stream, idle: map[metadata.NodeID][]net.Conn{}}
 }
 
 // Call sends a request to a node and waits for its reply.
 func (p *Pool) Call(ctx context.Context, node metadata.NodeID, request, reply any) error {
-	// A kept connection may have died unnoticed, so its failure says nothing about the node.
+	// An idle connection may have broken unnoticed, so its failure says nothing about the node.
 	if conn := p.take(node); conn != nil && p.exchange(ctx, node, conn, request, reply) == nil {
 		return nil
 	}
@@ -86,7 +87,7 @@ func (p *Pool) keep(node metadata.NodeID, conn net.Conn) bool {
 	return true
 }
 
-// Close closes the kept connections, and keeps no more.
+// Close closes the idle connections. Those in use are closed when their calls end.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

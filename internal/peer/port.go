@@ -1,5 +1,3 @@
-// Package peer is the cluster port: every connection between two nodes starts with its handshake,
-// which checks levels, cluster and target, and then carries one named stream.
 package peer
 
 import (
@@ -16,29 +14,35 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 const handshakeTimeout = 5 * time.Second
 
-// Handler serves one inbound connection, which is closed when it returns or ctx ends.
+// Handler serves one inbound connection. The Port closes the connection when the handler returns or ctx ends.
 type Handler func(ctx context.Context, conn net.Conn, from Identity)
 
 // Options describes this node's end of the cluster port.
 type Options struct {
+	Network env.Network
+	// Listen is the address to bind.
 	Listen string
-	// Self.Address is the advertised one; its port 0 stands for the port as bound.
+	// Self is the identity to present. If the port of its Address is 0, the bound port replaces it.
 	Self          Identity
 	Authenticator Authenticator
 	AddressBook   *AddressBook
 	Logger        *zap.Logger
-	// OnCall hears of every caller, refused or not, and of the node that it means to reach, if any.
-	OnCall func(caller Identity, target metadata.NodeID)
-	// Introducer may be nil if Self supports no level that has introductions.
-	Introducer ProcessVerifier
-	// Network is nil for TCP.
-	Network Network
+}
+
+// Hooks let the owner of a Port take part in its handshakes.
+type Hooks struct {
+	// OnHandshake, unless it is nil, is called for every authenticated caller, even one that is then
+	// refused. target is the node that the caller means to reach, or empty if any will do.
+	OnHandshake func(caller Identity, target metadata.NodeID)
+	// Verifier may be nil only if Self supports no level that has process verification.
+	Verifier ProcessVerifier
 }
 
 // Port accepts and makes connections between nodes.
@@ -47,6 +51,8 @@ type Port struct {
 	listener net.Listener
 	self     atomic.Pointer[Identity]
 	handlers map[Stream]Handler // fixed once Open is called
+	hooks    Hooks
+	opened   chan struct{} // closed by Open
 	warnings rate.Sometimes
 	lobby    lobby
 
@@ -55,20 +61,20 @@ type Port struct {
 	running sync.WaitGroup
 }
 
-// Listen binds the port. Callers wait until Open.
+// Listen binds the port. Until Open is called, inbound connections wait and so does Dial.
 func Listen(options Options) (*Port, error) {
 	host, port, err := net.SplitHostPort(options.Self.Address)
 	if err != nil {
 		return nil, fmt.Errorf("the advertised cluster address: %w", err)
 	}
-	listener, err := options.network().Listen(options.Listen)
+	listener, err := options.Network.Listen(options.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("cannot bind the cluster port: %w", err)
 	}
 	if port == "0" {
 		options.Self.Address = net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 	}
-	p := &Port{options: options, listener: listener, handlers: map[Stream]Handler{}}
+	p := &Port{options: options, listener: listener, handlers: map[Stream]Handler{}, opened: make(chan struct{})}
 	p.warnings.Interval = 10 * time.Second
 	p.self.Store(&options.Self)
 	p.ctx, p.cancel = context.WithCancel(context.Background())
@@ -78,27 +84,32 @@ func Listen(options Options) (*Port, error) {
 // Handle sets the handler of a stream. It must be called before Open.
 func (p *Port) Handle(stream Stream, handler Handler) { p.handlers[stream] = handler }
 
-// Open starts to answer callers.
-func (p *Port) Open() { p.running.Go(p.accept) }
+// Open starts to accept and make connections. It must be called only once.
+func (p *Port) Open(hooks Hooks) {
+	p.hooks = hooks
+	close(p.opened)
+	p.running.Go(p.accept)
+}
 
-// Self is this node as others see it.
+// Self returns the identity that this node presents in handshakes.
 func (p *Port) Self() Identity { return *p.self.Load() }
 
-// ListenAddr is the address that the port listens on.
+// ListenAddr returns the address that the port is bound to.
 func (p *Port) ListenAddr() *net.TCPAddr { return p.listener.Addr().(*net.TCPAddr) }
 
-// SetCluster makes this node a member of a cluster.
-func (p *Port) SetCluster(cluster string, generation metadata.ClusterEpoch, level int32) {
+// SetCluster sets the cluster ID, cluster epoch and cluster level that later handshakes present.
+func (p *Port) SetCluster(cluster string, epoch metadata.ClusterEpoch, level int32) {
 	self := p.Self()
-	self.Cluster, self.ClusterEpoch, self.Levels.InForce = cluster, generation, level
+	self.Cluster, self.ClusterEpoch, self.Levels.InForce = cluster, epoch, level
 	p.self.Store(&self)
 }
 
-// StopListening stops listening. A node does so before it hangs up on anyone, so that whoever calls
-// back is refused and knows that it is gone.
+// StopListening closes the listener and leaves existing connections open. A stopping node calls it
+// before it closes any connection, so that a peer that redials is refused and knows that the node
+// is down (see IsDown).
 func (p *Port) StopListening() { _ = p.listener.Close() }
 
-// Close unbinds, hangs up on every caller and waits for the handlers.
+// Close stops listening, closes every inbound connection and waits for the handlers to return.
 func (p *Port) Close() {
 	p.StopListening()
 	p.cancel()
@@ -114,7 +125,7 @@ func (p *Port) accept() {
 			p.running.Go(func() { p.serve(conn) })
 			continue
 		}
-		// Any other failure, such as a lack of descriptors, passes.
+		// Any error but a closed listener is temporary, such as a lack of file descriptors.
 		if errors.Is(err, net.ErrClosed) || !backoff.Wait(p.ctx, nil) {
 			return
 		}
@@ -122,6 +133,7 @@ func (p *Port) accept() {
 	}
 }
 
+// serve runs the callee's side of the handshake, and then the stream's handler.
 func (p *Port) serve(socket net.Conn) {
 	defer CloseOnDone(p.ctx, socket)()
 	_ = socket.SetDeadline(time.Now().Add(handshakeTimeout))
@@ -138,7 +150,9 @@ func (p *Port) serve(socket net.Conn) {
 		p.options.Logger.Debug("no handshake on the cluster port", zap.Stringer("from", socket.RemoteAddr()), zap.Error(err))
 		return
 	}
-	p.options.OnCall(call.From, call.Target)
+	if p.hooks.OnHandshake != nil {
+		p.hooks.OnHandshake(call.From, call.Target)
+	}
 	answer := hello{From: p.Self()}
 	answer.Refusal = refusalReason(call, answer.From)
 	handler := p.handlers[call.Stream]
@@ -151,7 +165,7 @@ func (p *Port) serve(socket net.Conn) {
 	if answer.write(conn) != nil || answer.Refusal != "" {
 		return
 	}
-	if needsVerification(call, answer) && p.options.Introducer.VerifyCaller(p.ctx, conn, call.From, call.Stream) != nil {
+	if needsVerification(call, answer) && p.hooks.Verifier.VerifyCaller(p.ctx, conn, call.From, call.Stream) != nil {
 		return
 	}
 	p.recordAddress(call.From, call.Stream)
@@ -159,17 +173,20 @@ func (p *Port) serve(socket net.Conn) {
 	handler(p.ctx, conn, call.From)
 }
 
+// warn logs at most one warning in ten seconds, because anyone who can reach the port can cause one.
 func (p *Port) warn(message string, fields ...zap.Field) {
 	p.warnings.Do(func() { p.options.Logger.Warn(message, fields...) })
 }
 
+// recordAddress puts a member of this cluster in the address book after a successful handshake.
+// The Incarnation stream skips process verification, so the other side of it may be a copy.
 func (p *Port) recordAddress(other Identity, stream Stream) {
 	if self := p.Self(); stream != Incarnation && other.Cluster != "" && other.Cluster == self.Cluster && other.Node != self.Node {
 		p.options.AddressBook.Learn(other.Node, other.Address)
 	}
 }
 
-// Dial opens a stream to a node. Nothing beyond the handshake has been read from it.
+// Dial opens a stream to a node. The connection is unbuffered: nothing beyond the handshake has been read.
 func (p *Port) Dial(ctx context.Context, node metadata.NodeID, stream Stream) (net.Conn, error) {
 	address := p.options.AddressBook.Address(node)
 	if node == p.Self().Node {
@@ -182,7 +199,7 @@ func (p *Port) Dial(ctx context.Context, node metadata.NodeID, stream Stream) (n
 	return conn, err
 }
 
-// Ping completes a handshake with a node and hangs up.
+// Ping checks that a node is reachable, by completing a handshake with it.
 func (p *Port) Ping(ctx context.Context, node metadata.NodeID) error {
 	conn, err := p.Dial(ctx, node, Probe)
 	if err != nil {
@@ -191,8 +208,8 @@ func (p *Port) Ping(ctx context.Context, node metadata.NodeID) error {
 	return conn.Close()
 }
 
-// IsDown reports whether a node is certainly not running at its address: nothing listens there, or
-// another node does. Silence proves nothing.
+// IsDown reports whether a node is certainly not running at its address, because nothing listens
+// there or another node does. A timeout proves nothing, and gives false.
 func (p *Port) IsDown(ctx context.Context, node metadata.NodeID) bool {
 	// A dying process may close its listener a moment after its connections.
 	backoff := notify.Backoff{Limit: time.Second}
@@ -211,8 +228,14 @@ func (p *Port) IsDown(ctx context.Context, node metadata.NodeID) bool {
 	return false
 }
 
-// dial and serve are the only places where a socket becomes a stream.
+// dial connects to an address and runs the caller's side of the handshake. If the callee has no
+// secret and the Authenticator allows that, it tries again without TLS.
 func (p *Port) dial(ctx context.Context, address string, call hello) (net.Conn, Identity, error) {
+	select {
+	case <-p.opened: // Raft dials as soon as it runs, which is before the hooks exist.
+	case <-ctx.Done():
+		return nil, Identity{}, ctx.Err()
+	}
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	conn, other, err := p.dialWith(ctx, p.options.Authenticator, address, call)
@@ -223,7 +246,7 @@ func (p *Port) dial(ctx context.Context, address string, call hello) (net.Conn, 
 }
 
 func (p *Port) dialWith(ctx context.Context, authenticator Authenticator, address string, call hello) (net.Conn, Identity, error) {
-	socket, err := p.options.network().Dial(ctx, address)
+	socket, err := p.options.Network.Dial(ctx, address)
 	if err != nil {
 		return nil, Identity{}, err
 	}
@@ -234,7 +257,7 @@ func (p *Port) dialWith(ctx context.Context, authenticator Authenticator, addres
 		err = &RefusedError{By: answer.From, Reason: answer.Refusal}
 	}
 	if err == nil && needsVerification(call, answer) {
-		err = p.options.Introducer.VerifyCallee(ctx, conn, answer.From, call.Stream, call.Target != "")
+		err = p.hooks.Verifier.VerifyCallee(ctx, conn, answer.From, call.Stream, call.Target != "")
 	}
 	if !keep() {
 		err = ctx.Err()

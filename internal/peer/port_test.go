@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -23,7 +24,7 @@ func identity(cluster string, node metadata.NodeID) Identity {
 
 // open starts a port that echoes calls, after prepare has added its handlers.
 func open(t *testing.T, self Identity, known map[metadata.NodeID]string, prepare ...func(*Port)) *Port {
-	p, err := Listen(Options{Listen: "127.0.0.1:0", Self: self, AddressBook: NewAddressBook(known), Logger: zap.NewNop(), OnCall: func(Identity, metadata.NodeID) {}})
+	p, err := Listen(Options{Listen: "127.0.0.1:0", Self: self, AddressBook: NewAddressBook(known), Logger: zap.NewNop(), Network: env.TCP{}})
 	require.NoError(t, err)
 	for _, stream := range []Stream{Probe, "echo"} {
 		Serve(p, stream, func(_ context.Context, text string) string { return text })
@@ -31,7 +32,7 @@ func open(t *testing.T, self Identity, known map[metadata.NodeID]string, prepare
 	for _, step := range prepare {
 		step(p)
 	}
-	p.Open()
+	p.Open(p.hooks)
 	t.Cleanup(p.Close)
 	return p
 }
@@ -99,7 +100,7 @@ func TestOtherProtocolsAreHungUpOn(t *testing.T) {
 	require.NoError(t, callerOf(t, callee).Ping(t.Context(), "b"))
 }
 
-func TestGoneTakesProof(t *testing.T) {
+func TestIsDownNeedsProof(t *testing.T) {
 	callee := open(t, identity("k", "b"), nil)
 	caller := callerOf(t, callee)
 	require.False(t, caller.IsDown(t.Context(), "b"))
@@ -117,6 +118,19 @@ func TestGoneTakesProof(t *testing.T) {
 	require.False(t, caller.IsDown(ctx, "b"))
 }
 
+func TestDialWaitsUntilThePortIsOpen(t *testing.T) {
+	callee := open(t, identity("k", "b"), nil)
+	options := callerOf(t, callee).options
+	caller, err := Listen(options)
+	require.NoError(t, err)
+	defer caller.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	require.ErrorIs(t, caller.Ping(ctx, "b"), context.DeadlineExceeded)
+	caller.Open(Hooks{})
+	require.NoError(t, caller.Ping(t.Context(), "b"))
+}
+
 func TestHangingUpCancelsTheAnswer(t *testing.T) {
 	ctx, hangUp := context.WithCancel(t.Context())
 	ended := make(chan struct{})
@@ -132,7 +146,7 @@ func TestHangingUpCancelsTheAnswer(t *testing.T) {
 	<-ended
 }
 
-func TestTheBookForgetsOnlyNodesNotMetLately(t *testing.T) {
+func TestTheAddressBookForgetsOnlyNodesWithoutARecentHandshake(t *testing.T) {
 	book, before := NewAddressBook(map[metadata.NodeID]string{"old": "h:1"}), time.Now().Add(-time.Hour)
 	book.Learn("new", "h:2")
 	book.Forget("old", before)

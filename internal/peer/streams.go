@@ -1,16 +1,17 @@
 package peer
 
-// Stream names what a connection carries. A message that cannot grow by a field takes a new stream.
+// Stream names the protocol that a connection carries. A change to a message that is more than a new
+// optional field needs a new stream.
 type Stream string
 
-// The streams. Their names cross the cluster port, and so never change.
+// The streams. Their names are sent in the handshake, and so must never change.
 const (
-	// Probe is the only one that is open to and from nodes that belong to no cluster yet.
+	// Probe asks a node for a ProbeReply. It is the only stream that a node outside any cluster may use.
 	Probe         Stream = "probe"
 	GossipSync    Stream = "gossip-sync"
 	GossipPackets Stream = "gossip-packets"
 	Raft          Stream = "raft"
-	// Heartbeats is a node's standing connection to the controller.
+	// Heartbeats is a node's long-lived connection to the controller.
 	Heartbeats          Stream = "heartbeat"
 	Controller          Stream = "controller"
 	LogEnds             Stream = "log-ends"
@@ -18,8 +19,8 @@ const (
 	LeadershipTransfers Stream = "handovers"
 	Replication         Stream = "replication"
 	Transactions        Stream = "transactions"
-	// Tunnel carries Kafka's protocol, for a visitor whom the caller has authenticated.
+	// Tunnel carries Kafka requests on behalf of a console user whom the calling broker has authenticated.
 	Tunnel Stream = "tunnel"
-	// Incarnation asks which process answers for a node. It has no introduction, which may depend on it.
+	// Incarnation asks which process is running as a node. Process verification uses it, and so skips it.
 	Incarnation Stream = "incarnation"
 )

@@ -9,7 +9,9 @@ import (
 	"strings"
 )
 
-// A secret is easily given in place of the name of its file, so messages show only what is known to be a name.
+// An operator may give a secret where the name of its file is expected. So a message quotes such a
+// setting only if it is clearly a path. This looks at the machine's own file system whatever the
+// broker runs on, since it only decides how an error is worded.
 
 // NotShown stands in a message for text that may be a secret.
 const NotShown = "(not shown, since it may be a secret)"

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 func TestOnlyWhatIsPlainlyAPathIsShown(t *testing.T) {
@@ -17,7 +19,7 @@ func TestOnlyWhatIsPlainlyAPathIsShown(t *testing.T) {
 		assert.Equal(t, path, ShowPath(path))
 	}
 	for _, text := range []string{New(), New() + "\n" + New(), "hunter2", "hunter.two", "/aHVudGVy", "/aHVu/dGVy", "aHVu/dGVy", "a=1\nb=ca.pem"} {
-		_, err := Read(text)
+		_, err := Read(vfs.OS{}, text)
 		require.ErrorIs(t, err, fs.ErrNotExist)
 		assert.NotContains(t, err.Error(), text)
 		assert.ErrorContains(t, err, "cluster.secret.file")

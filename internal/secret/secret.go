@@ -1,4 +1,6 @@
-// Package secret turns the secret that a cluster's brokers share into mutual TLS.
+// Package secret handles the secret that the brokers of a cluster share (cluster.secret.file). It
+// creates and reads the file, and derives from it the mutual TLS configuration of the cluster port.
+// It also keeps a secret out of error messages when it was given in place of a file's name (path.go).
 package secret
 
 import (
@@ -11,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -20,21 +21,24 @@ import (
 	"github.com/ikada-io/ikada/internal/vfs"
 )
 
-// Secrets are the lines of a secret file. A broker proves that it has the first, and accepts any.
+// Secrets are the lines of a secret file. A broker authenticates itself with the first and accepts a
+// peer that has any of them, which lets the secret be rotated one broker at a time.
 type Secrets []string
 
-// wellFormed keeps passwords out: whoever connects sees a public key, and can test guesses against it at leisure.
+// wellFormed matches a secret. It rejects typical passwords, because anyone who connects sees the
+// public key that is derived from the secret, and can test guesses against it offline.
 var wellFormed = regexp.MustCompile(`^[[:alnum:]+/=_-]{32,}$`)
 
-// maxSecrets is what a rotation needs.
+// maxSecrets allows for the old and the new secret during a rotation.
 const maxSecrets = 2
 
 // New returns a random secret.
 func New() string { return rand.Text() + rand.Text() }
 
-// Ensure writes a new secret to a file that only its owner can read, unless the file exists.
+// Ensure writes a new secret to a file that only its owner can read, unless the file exists. It is
+// for commands that prepare a broker's settings, and so works on the machine's own file system.
 func Ensure(path string) error {
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := (vfs.OS{}).Size(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := vfs.EnsureDir(vfs.OS{}, filepath.Dir(path)); err != nil {
@@ -43,9 +47,9 @@ func Ensure(path string) error {
 	return vfs.ReplaceFile(vfs.OS{}, path, []byte(New()+"\n"))
 }
 
-// Read loads a file with a secret on each line. Its errors quote none.
-func Read(path string) (secrets Secrets, err error) {
-	data, err := os.ReadFile(path)
+// Read loads a file with one secret on each line. Its errors never quote the file's contents.
+func Read(files vfs.FS, path string) (secrets Secrets, err error) {
+	data, err := files.ReadAll(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the cluster's secret (--secret-file or cluster.secret.file): %w", HidePath(path, err))
 	}
@@ -65,12 +69,12 @@ func Read(path string) (secrets Secrets, err error) {
 	return secrets, nil
 }
 
-// ErrMismatch is a handshake with a node that has none of the secrets.
+// ErrMismatch is the error of a TLS handshake with a node that has none of the secrets.
 var ErrMismatch = errors.New("it has another cluster secret")
 
-// TLSConfig serves both sides of a connection. Each secret yields a key pair, and the TLS handshake
-// proves that the other side has one of the private keys. Names, dates and signatures in the
-// certificates play no part.
+// TLSConfig returns a configuration for both the client and the server side. A key pair is derived
+// from each secret, and the handshake proves that the other side has one of the private keys. The
+// names, dates and signatures in the certificates are not checked.
 func (s Secrets) TLSConfig() (*tls.Config, error) {
 	var keys []ed25519.PrivateKey
 	for _, text := range s {

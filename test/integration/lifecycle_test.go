@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/version"
@@ -95,12 +96,13 @@ func (emptyIntroducer) VerifyCallee(_ context.Context, conn net.Conn, _ peer.Ide
 // dialAsFollower opens a replication stream, as another node of the broker's cluster.
 func (c *cluster) dialAsFollower(id int32) net.Conn {
 	ctx, address := testContext(c.t), c.settings[id]["cluster.listen"]
-	target, _, err := peer.ProbeAnonymously(ctx, nil, peer.Authenticator{}, address)
+	target, _, err := peer.ProbeAnonymously(ctx, env.TCP{}, peer.Authenticator{}, address)
 	require.NoError(c.t, err)
 	self := target
 	self.Node, self.Address = "follower", "127.0.0.1:0"
-	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, Introducer: emptyIntroducer{}, AddressBook: peer.NewAddressBook(map[metadata.NodeID]string{target.Node: address})})
+	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, Network: env.TCP{}, AddressBook: peer.NewAddressBook(map[metadata.NodeID]string{target.Node: address})})
 	require.NoError(c.t, err)
+	port.Open(peer.Hooks{Verifier: emptyIntroducer{}})
 	defer port.Close()
 	conn, err := port.Dial(ctx, target.Node, "replication")
 	require.NoError(c.t, err)

@@ -20,7 +20,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -63,7 +63,7 @@ type machine struct {
 	settings map[string]string
 	// logLength is what it answers when asked for its log ends.
 	logLength int64
-	network   peer.Network
+	network   env.Network
 
 	*Node
 	logs *observer.ObservedLogs
@@ -93,8 +93,12 @@ func (m *machine) tryStart() error {
 	printed := zaptest.NewLogger(m.t, zaptest.Level(zap.InfoLevel)).Core()
 	serving, failed := make(chan error, 1), make(chan error, 1)
 	var self atomic.Pointer[Node]
+	environment := env.OS()
+	if m.network != nil {
+		environment.Network = m.network
+	}
 	node, err := Start(Options{
-		Settings: settings, Logger: zap.New(zapcore.NewTee(core, printed)).Named(m.settings["cluster.listen"]), Build: "test", Network: m.network,
+		Settings: settings, Logger: zap.New(zapcore.NewTee(core, printed)).Named(m.settings["cluster.listen"]), Build: "test", Env: environment,
 		OnFailure:     func(err error) { failed <- err },
 		ServeFollower: func(conn net.Conn) { _, _ = fmt.Fprintf(conn, "%T", conn) },
 		LogSizes:      func() []controller.LogSize { return nil },

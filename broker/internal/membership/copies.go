@@ -33,7 +33,7 @@ func (n *Node) checkOriginalIsStopped() error {
 	}
 	ctx, cancel := context.WithTimeout(n.ctx, duplicateTimeout)
 	defer cancel()
-	other, _, err := peer.ProbeAnonymously(ctx, n.options.Network, n.guard, address)
+	other, _, err := peer.ProbeAnonymously(ctx, n.options.Env.Network, n.guard, address)
 	if refused, ok := errors.AsType[*peer.RefusedError](err); ok {
 		other = refused.By
 	}

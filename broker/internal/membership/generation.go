@@ -38,7 +38,7 @@ func (n *Node) changesSidesTo(rival peer.Identity) bool {
 	}
 	ctx, cancel := context.WithTimeout(n.ctx, probeTimeout)
 	defer cancel()
-	_, reply, err := peer.ProbeAnonymously(ctx, n.options.Network, n.guard, rival.Address)
+	_, reply, err := peer.ProbeAnonymously(ctx, n.options.Env.Network, n.guard, rival.Address)
 	return err == nil && reply.IsController
 }
 

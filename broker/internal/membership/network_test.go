@@ -2,6 +2,7 @@ package membership
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -12,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
 )
 
@@ -176,3 +178,7 @@ func (h blindHost) Dial(ctx context.Context, address string) (net.Conn, error) {
 	}
 	return h.host.Dial(ctx, address)
 }
+
+func (host) Reserve(string) (env.Port, error) { return nil, errors.ErrUnsupported }
+
+func (host) LookupHost(_ context.Context, name string) ([]string, error) { return []string{name}, nil }

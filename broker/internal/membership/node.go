@@ -17,6 +17,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/version"
@@ -41,8 +42,7 @@ type Options struct {
 	LogEnds func(keys []metadata.TopicIDPartition) (brokerEpoch int64, ends []metadata.LogEnd)
 	// LogSizes measures the broker's replicas, for plans.
 	LogSizes func() []controller.LogSize
-	// Network is nil for TCP.
-	Network peer.Network
+	Env      env.Env
 }
 
 // Node is one process's membership of a cluster.
@@ -120,7 +120,7 @@ func Start(options Options) (*Node, error) {
 		options.Serve(n.port)
 	}
 	close(n.started)
-	n.port.Open()
+	n.port.Open(peer.Hooks{OnHandshake: n.noteCaller, Verifier: introducer{n}})
 	n.tasks.Go(func() { n.controller.Run(n.ctx) })
 	n.tasks.Go(n.saveAddresses)
 	n.tasks.Go(func() {
@@ -165,7 +165,7 @@ func wrongClusterID(settings config.Node, stored string) error {
 
 func (n *Node) bindPort() error {
 	settings, identity := n.options.Settings.Node(), n.store.Identity()
-	guard, err := newGuard(settings, n.book)
+	guard, err := newGuard(n.options.Env.FS, settings, n.book)
 	if err != nil {
 		return err
 	}
@@ -174,8 +174,8 @@ func (n *Node) bindPort() error {
 		return err
 	}
 	n.port, err = peer.Listen(peer.Options{
-		Listen: settings.ClusterListen, Authenticator: guard, AddressBook: n.book, Logger: n.logger, OnCall: n.noteCaller, Introducer: introducer{n},
-		Network: n.options.Network,
+		Listen: settings.ClusterListen, Authenticator: guard, AddressBook: n.book, Logger: n.logger,
+		Network: n.options.Env.Network,
 		Self: peer.Identity{
 			Cluster: identity.Cluster, ClusterEpoch: identity.ClusterEpoch, Node: n.id, Address: settings.ClusterAdvertise,
 			Levels: peer.Levels{Min: version.MinLevel, Max: version.MaxLevel, InForce: identity.Level},

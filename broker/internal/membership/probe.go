@@ -28,7 +28,7 @@ func (n *Node) probeAll(names []string, seen func(name string, s probeResult)) {
 	var probes sync.WaitGroup
 	for _, name := range names {
 		probes.Go(func() {
-			addresses, err := resolve(n.ctx, name)
+			addresses, err := n.resolve(n.ctx, name)
 			if err != nil {
 				seen(name, probeResult{err: err})
 			}
@@ -47,12 +47,12 @@ func (n *Node) probe(address string) (s probeResult) {
 	return s
 }
 
-func resolve(ctx context.Context, name string) ([]string, error) {
+func (n *Node) resolve(ctx context.Context, name string) ([]string, error) {
 	host, port, err := net.SplitHostPort(name)
 	if err != nil {
 		return nil, err
 	}
-	addresses, err := net.DefaultResolver.LookupHost(ctx, host)
+	addresses, err := n.options.Env.Network.LookupHost(ctx, host)
 	for i, address := range addresses {
 		addresses[i] = net.JoinHostPort(address, port)
 	}

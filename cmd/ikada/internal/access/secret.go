@@ -14,6 +14,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/internal/secret"
+	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 // Secret is `ikada cluster secret`.
@@ -64,7 +65,7 @@ func createSecret(path string) error {
 const switched = "# switched\n"
 
 func rotate(path, step string) (next string, err error) {
-	secrets, err := secret.Read(path)
+	secrets, err := secret.Read(vfs.OS{}, path)
 	if err != nil {
 		return "", err
 	}
