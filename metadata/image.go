@@ -58,6 +58,16 @@ func (m *Image) Cluster() Cluster { return m.cluster }
 // Broker finds a registration.
 func (m *Image) Broker(id int32) *Broker { return m.brokers.get(id) }
 
+// BrokerByNode finds the registration that a node holds.
+func (m *Image) BrokerByNode(node NodeID) *Broker {
+	for broker := range m.Brokers() {
+		if broker.Node == node {
+			return broker
+		}
+	}
+	return nil
+}
+
 // Brokers lists every registration, fenced ones included.
 func (m *Image) Brokers() iter.Seq[*Broker] { return m.brokers.values() }
 

@@ -8,7 +8,39 @@ const (
 	MaxLevel int32 = 3
 )
 
-// CheckLevel fails for a level that this binary cannot follow.
+// These features are used only once the cluster is at the given level, because they write metadata
+// that an older binary cannot read. Compare them with metadata.Cluster.Level.
+const (
+	// LevelQuotas adds client quotas.
+	LevelQuotas int32 = 2
+	// LevelMetadataHistory records each controller's term, and how each broker process ended. With
+	// them a broker notices that metadata or a data directory was restored from an older copy.
+	LevelMetadataHistory int32 = 3
+	// LevelLastKnownELR records a partition's last known eligible leader replicas (KIP-966), and the
+	// metadata version that created the partition.
+	LevelLastKnownELR int32 = 3
+	// LevelAutoReplicationFactor lets a topic that took the default replication factor gain replicas
+	// as the cluster grows.
+	LevelAutoReplicationFactor int32 = 3
+	// LevelDrainFlag records that a reassignment was started by the decommissioning of a broker.
+	LevelDrainFlag int32 = 3
+)
+
+// Every binary that supports the given level has these features, whatever level the cluster is at.
+// Compare them with the other broker's MaxLevel.
+const (
+	// LevelStartHistory keeps a metadata.StartHistory in the data directory.
+	LevelStartHistory int32 = 3
+	// LevelReplacedEpoch names, in a registration, the broker epoch that it replaces, even when a new
+	// node takes over a broker ID.
+	LevelReplacedEpoch int32 = 3
+	// LevelLeadershipTransfer prepares a planned change of partition leader on the controller's request.
+	LevelLeadershipTransfer int32 = 3
+	// LevelPeerIntroduction follows the handshake between brokers with an introduction message.
+	LevelPeerIntroduction int32 = 3
+)
+
+// CheckLevel returns an error if this binary does not support the level.
 func CheckLevel(level int32) error {
 	if level < MinLevel || level > MaxLevel {
 		return fmt.Errorf("the cluster is at level %d, but this binary supports levels %d to %d", level, MinLevel, MaxLevel)

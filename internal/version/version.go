@@ -1,4 +1,9 @@
 // Package version names the build of Ikada in this program, and the cluster levels that it supports.
+//
+// A cluster level does the job of Kafka's metadata.version (KIP-778). Each binary supports a range
+// of levels, and the cluster is at one level, which the operator raises after upgrading every broker.
+// A new stored format or message is used only from the level that introduces it, so until then any
+// broker can go back to the older binary.
 package version
 
 import (
@@ -11,7 +16,8 @@ const module = "github.com/ikada-io/ikada"
 // release is set by the linker in `make dist`.
 var release string
 
-// Build is a tag, or else Go's pseudo-version of a commit. Ikada may be another program's dependency.
+// Build returns the release's tag, or else Go's pseudo-version of the commit. It also works when
+// Ikada is a dependency of another program.
 func Build() string {
 	var found string
 	if info, ok := debug.ReadBuildInfo(); ok {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -125,7 +126,7 @@ func (t *topicCreator) create(c creation) (TopicResult, error) {
 	}
 	t.allowance -= len(assignment)
 	topic := &metadata.Topic{ID: c.ID, Name: name, PartitionCount: int32(len(assignment))}
-	if factor := len(assignment[0]); factor < defaultFactor && t.takesDefaultFactor(c.Topic) && d.image.Cluster().Level >= growthLevel {
+	if factor := len(assignment[0]); factor < defaultFactor && t.takesDefaultFactor(c.Topic) && d.image.Cluster().Level >= version.LevelAutoReplicationFactor {
 		topic.InitialReplicationFactor = int32(factor)
 	}
 	records := []metadata.Record{{Topic: topic}}
@@ -144,7 +145,7 @@ func (t *topicCreator) takesDefaultFactor(topic NewTopic) bool {
 
 func newPartitions(d *draft, topic metadata.TopicID, first int32, assignment [][]int32, minISR int32) (records []metadata.Record) {
 	var created uint64
-	if d.image.Cluster().Level >= lastKnownLevel {
+	if d.image.Cluster().Level >= version.LevelLastKnownELR {
 		created = d.image.Version() + 1
 	}
 	for i, replicas := range assignment {

@@ -3,6 +3,7 @@ package controller
 import (
 	"slices"
 
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -32,7 +33,7 @@ func unfence(d *draft, p process) {
 func setState(d *draft, id int32, state metadata.BrokerState) {
 	if broker := *d.image.Broker(id); broker.State != state {
 		broker.State = state
-		broker.ShutdownRequested = broker.ShutdownRequested || state == metadata.InControlledShutdown && d.image.Cluster().Level >= historyLevel
+		broker.ShutdownRequested = broker.ShutdownRequested || state == metadata.InControlledShutdown && d.image.Cluster().Level >= version.LevelMetadataHistory
 		d.write(metadata.Record{Broker: &broker})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -15,9 +16,6 @@ import (
 // handoverValidity is how long the controller relies on a leader's answer, counted from the call.
 // The leader keeps to it for much longer, which leaves time to commit the change.
 const handoverValidity = 4 * time.Second
-
-// firstHandoverLevel is the highest level of the first release whose brokers prepare handovers.
-const firstHandoverLevel = 3
 
 // preparation is what is known of the replicas of a partition whose leader has prepared a handover.
 type preparation struct {
@@ -56,7 +54,7 @@ func newHandovers(prepared preparations, now time.Time) *handovers {
 // preparation reports false while the partition's leader has not prepared a handover. A leader of
 // a release that cannot is taken as it is.
 func (d *draft) preparation(partition *metadata.Partition) (preparation, bool) {
-	if leader := d.image.Broker(partition.Leader); d.handovers == nil || leader == nil || leader.MaxLevel < firstHandoverLevel {
+	if leader := d.image.Broker(partition.Leader); d.handovers == nil || leader == nil || leader.MaxLevel < version.LevelLeadershipTransfer {
 		return preparation{}, true
 	}
 	p, found := d.handovers.prepared[partition.Key]

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -15,7 +16,7 @@ func newHandoverWorld(t *testing.T) (*world, metadata.TopicIDPartition) {
 	w := newWorld(t, 3)
 	for broker := range w.image.Brokers() {
 		upgraded := *broker
-		upgraded.MaxLevel = firstHandoverLevel
+		upgraded.MaxLevel = version.LevelLeadershipTransfer
 		w.write(metadata.Record{Broker: &upgraded})
 	}
 	w.handovers = newHandovers(nil, time.Unix(1000, 0))

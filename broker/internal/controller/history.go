@@ -3,15 +3,14 @@ package controller
 import (
 	"slices"
 
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
-
-const historyLevel = 3
 
 // withTerm adds the controller's term to the history, with the first records that it proposes.
 func withTerm(base *metadata.Image, id uint64, records []metadata.Record) []metadata.Record {
 	terms := base.History().Terms
-	if base.Cluster().Level < historyLevel || len(terms) > 0 && terms[len(terms)-1].ID == id {
+	if base.Cluster().Level < version.LevelMetadataHistory || len(terms) > 0 && terms[len(terms)-1].ID == id {
 		return records
 	}
 	return append(slices.Clip(records), metadata.Record{ControllerTerm: &metadata.ControllerTerm{ID: id, Start: base.Version() + 1}})
@@ -19,7 +18,7 @@ func withTerm(base *metadata.Image, id uint64, records []metadata.Record) []meta
 
 // noteApplied records how far a process that is being fenced had applied the log, by its last heartbeat.
 func noteApplied(d *draft, p process, last Heartbeat) {
-	if !d.current(p) || d.image.Cluster().Level < historyLevel {
+	if !d.current(p) || d.image.Cluster().Level < version.LevelMetadataHistory {
 		return
 	}
 	if broker := *d.image.Broker(p.Broker); broker.Incarnation == last.Incarnation && broker.AppliedVersion < last.Progress.Version {

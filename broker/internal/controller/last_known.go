@@ -3,6 +3,7 @@ package controller
 import (
 	"slices"
 
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -10,12 +11,10 @@ import (
 // tail. It must not make an empty or lagging log the truth when the complete ones are gone, so a
 // partition remembers which those were.
 
-const lastKnownLevel = 3
-
 // rememberEligible notes a replica that held every committed record and is losing that standing.
 // Its log counts in an election only if it has reached leaderEpoch.
 func (d *draft) rememberEligible(r *revision, id, leaderEpoch int32) {
-	if d.image.Cluster().Level >= lastKnownLevel && len(r.ISR) < int(r.MinISR) {
+	if d.image.Cluster().Level >= version.LevelLastKnownELR && len(r.ISR) < int(r.MinISR) {
 		r.LastKnownELR = append(r.lastKnownExcept([]int32{id}), metadata.LastKnownReplica{Broker: id, LeaderEpoch: leaderEpoch})
 	}
 }

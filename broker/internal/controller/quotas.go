@@ -6,12 +6,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 const (
-	quotasLevel = 2
-	maxQuotas   = 100_000
+	maxQuotas = 100_000
 )
 
 // QuotaChange leaves a nil limit as it is, and removes one of 0.
@@ -30,14 +30,14 @@ var alterQuotasOp = define("alter-quotas", everyBroker, alterQuotas)
 
 // AlterQuotas returns a refusal or nil for each change. No two may be of one entity.
 func (c *Client) AlterQuotas(ctx context.Context, changes []QuotaChange, validateOnly bool) ([]*kafkaerr.Error, error) {
-	if err := c.awaitLevel(ctx, quotasLevel, "quotas"); err != nil {
+	if err := c.awaitLevel(ctx, version.LevelQuotas, "quotas"); err != nil {
 		return nil, err
 	}
 	return alterQuotasOp.call(ctx, c, quotasRequest{changes, validateOnly})
 }
 
 func alterQuotas(d *draft, request quotasRequest) ([]*kafkaerr.Error, error) {
-	if err := requireLevel(d.image, quotasLevel, "quotas"); err != nil {
+	if err := requireLevel(d.image, version.LevelQuotas, "quotas"); err != nil {
 		return nil, err
 	}
 	refusals, count := make([]*kafkaerr.Error, len(request.Changes)), d.image.QuotaCount()

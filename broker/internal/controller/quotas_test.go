@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -23,7 +24,7 @@ func TestQuotasAreWrittenOnlyFromTheirLevelAndUpToTheirLimit(t *testing.T) {
 	}
 	_, err := alterQuotas(w.draft, request)
 	require.ErrorContains(t, err, "finalize")
-	w.write(metadata.Record{Cluster: &metadata.Cluster{ID: "k", Level: quotasLevel}})
+	w.write(metadata.Record{Cluster: &metadata.Cluster{ID: "k", Level: version.LevelQuotas}})
 	_, err = alterQuotas(w.draft, quotasRequest{request.Changes, true})
 	require.NoError(t, err)
 	require.Zero(t, w.image.QuotaCount())

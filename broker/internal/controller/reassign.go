@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -51,7 +52,7 @@ func (r Reassignment) manner(image *metadata.Image, partition *metadata.Partitio
 	planned := len(r.From) > 0
 	switch {
 	case partition.Reassignment == nil || !slices.Equal(r.Target, partition.TargetReplicas()):
-		return manner{throttle, planned, r.drain && image.Cluster().Level >= drainMarkLevel}
+		return manner{throttle, planned, r.drain && image.Cluster().Level >= version.LevelDrainFlag}
 	case planned:
 		return manner{throttle, true, partition.Reassignment.Drain}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -100,7 +101,7 @@ func register(d *draft, request registerRequest) (*metadata.Broker, error) {
 	last := d.image.Broker(broker.ID)
 	if last != nil && own == nil {
 		// A binary from before level 3 names no epoch when it takes over an ID.
-		if last.Epoch != request.Replaces && broker.MaxLevel >= historyLevel {
+		if last.Epoch != request.Replaces && broker.MaxLevel >= version.LevelReplacedEpoch {
 			return nil, kafkaerr.New(kerr.StaleBrokerEpoch, "broker %d has registered again since", last.ID)
 		}
 		// The old node's logs stop where it did, and whatever is written from now on takes the same offsets.

@@ -8,8 +8,8 @@ import (
 )
 
 // defaultFactor is the replication factor of a topic for which nobody chooses one. In a smaller
-// cluster the topic starts with fewer replicas and, from growthLevel on, gains the rest later.
-const defaultFactor, growthLevel = 3, 3
+// cluster the topic starts with fewer replicas and, from version.LevelAutoReplicationFactor on, gains the rest later.
+const defaultFactor = 3
 
 // wantedFactors names the topics that have fewer replicas than they could and should: those whose
 // factor follows the size of the cluster, and those that lost a replica with a removed broker.

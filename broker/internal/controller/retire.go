@@ -7,11 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
-
-// drainMarkLevel is the cluster level from which a move records that a drain has started it.
-const drainMarkLevel = 3
 
 type retirement struct {
 	Broker int32 `cbor:"1,keyasint"`
@@ -106,7 +104,7 @@ func startedByDrain(image *metadata.Image, move *metadata.Reassignment, broker *
 	if move == nil || !broker.Draining || !slices.Contains(move.Removing, broker.ID) {
 		return false
 	}
-	if image.Cluster().Level < drainMarkLevel { // Moves have no mark yet, so the drain's are known by their manner.
+	if image.Cluster().Level < version.LevelDrainFlag { // Moves have no mark yet, so the drain's are known by their manner.
 		return move.ElectPreferred && move.Throttle == broker.DrainThrottle
 	}
 	return move.Drain
