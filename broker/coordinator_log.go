@@ -14,7 +14,7 @@ import (
 // coordinatorLog is a partition of an internal topic as its coordinator sees it.
 type coordinatorLog struct{ leader *replication.Leader }
 
-func (l coordinatorLog) Epoch() int32 { return l.leader.Epoch() }
+func (l coordinatorLog) LeaderEpoch() int32 { return l.leader.Epoch() }
 
 func (l coordinatorLog) Append(b batch.Batch) (int64, error) {
 	if len(b) > coordinator.MaxBatchBytes {
@@ -26,14 +26,14 @@ func (l coordinatorLog) Append(b batch.Batch) (int64, error) {
 	return appended.EndOffset, err
 }
 
-func (l coordinatorLog) AppendEnrolled(b batch.Batch, enrolled int64) (int64, error) {
+func (l coordinatorLog) AppendTransactional(b batch.Batch, enrolled int64) (int64, error) {
 	var wakeups replication.Wakeups
 	defer wakeups.Flush()
 	appended, err := l.leader.AppendTransactional(b, enrolled, replication.AckAll, &wakeups)
 	return appended.EndOffset, err
 }
 
-func (l coordinatorLog) AwaitCommitted(ctx context.Context, end int64) error {
+func (l coordinatorLog) AwaitHighWatermark(ctx context.Context, end int64) error {
 	if !l.leader.IsCurrent() {
 		return kerr.NotLeaderForPartition
 	}

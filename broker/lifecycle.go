@@ -132,7 +132,7 @@ func (s *server) join(ctx context.Context) (err error) {
 	s.service.Quotas = quota.NewManager(s.settings.QuotaBurst())
 	s.transactions = txn.New(txn.Options{
 		Self: s.self.ID, Settings: s.settings, Logger: s.log.Named("txn"), Image: s.node.Image,
-		NewProducerID: s.service.NewProducerID, Mark: s.service.Mark, Call: s.calls.Call,
+		NewProducerID: s.service.NewProducerID, AppendMarker: s.service.Mark, Call: s.calls.Call,
 	})
 	s.replicas, err = replication.Start(ctx, replication.Options{
 		Self: s.self, Logs: s.logs, Cluster: s.node, Controller: s.node.Controller(),

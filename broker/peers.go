@@ -30,11 +30,11 @@ func (s *server) serveStreams(port *peer.Port) {
 		return s.replicas.PrepareLeadershipTransfers(ctx, version, requests)
 	})
 	s.calls = port.Pool(peer.Transactions)
-	peer.ServeMany(port, peer.Transactions, func(ctx context.Context, request txn.Request) txn.Reply {
+	peer.ServeMany(port, peer.Transactions, func(ctx context.Context, request txn.PeerRequest) txn.PeerReply {
 		if !s.hasJoined() {
-			return txn.Reply{}
+			return txn.PeerReply{}
 		}
-		return s.transactions.Answer(ctx, request)
+		return s.transactions.HandlePeerRequest(ctx, request)
 	})
 }
 

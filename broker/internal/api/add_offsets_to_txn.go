@@ -15,7 +15,7 @@ func (s *connection) addOffsetsToTxn(ctx context.Context, request *kmsg.AddOffse
 	}
 	partition, err := s.offsetsPartition(ctx, request.Group)
 	if err == nil {
-		err = s.Transactions.Add(ctx, request.TransactionalID, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, []txn.Partition{partition})
+		err = s.Transactions.AddPartitions(ctx, request.TransactionalID, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, []txn.TopicPartition{partition})
 	}
 	return &kmsg.AddOffsetsToTxnResponse{ErrorCode: transactionCode(err, request.Version >= 2)}
 }

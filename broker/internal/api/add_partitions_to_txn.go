@@ -13,8 +13,8 @@ import (
 
 // addPartitionsToTxn adds all of the partitions or none.
 func (s *connection) addPartitionsToTxn(ctx context.Context, request *kmsg.AddPartitionsToTxnRequest) *kmsg.AddPartitionsToTxnResponse {
-	var partitions []txn.Partition
-	itemErrors := map[txn.Partition]error{}
+	var partitions []txn.TopicPartition
+	itemErrors := map[txn.TopicPartition]error{}
 	transactionDenied := s.authorize(opWrite, auth.Transaction(request.TransactionalID))
 	for _, topic := range request.Topics {
 		denied := transactionDenied
@@ -22,13 +22,13 @@ func (s *connection) addPartitionsToTxn(ctx context.Context, request *kmsg.AddPa
 			denied = s.authorize(opWrite, auth.Topic(topic.Topic))
 		}
 		for _, index := range topic.Partitions {
-			p := txn.Partition{Topic: topic.Topic, Index: index}
+			p := txn.TopicPartition{Topic: topic.Topic, Partition: index}
 			switch {
 			case denied != nil:
 				itemErrors[p] = denied
 			case metadata.Internal(p.Topic):
 				itemErrors[p] = kerr.TopicAuthorizationFailed // as in Kafka; AddOffsetsToTxn is the way in
-			case !s.Transactions.Exists(p):
+			case !s.Transactions.PartitionExists(p):
 				itemErrors[p] = kerr.UnknownTopicOrPartition
 			}
 			partitions = append(partitions, p)
@@ -36,13 +36,13 @@ func (s *connection) addPartitionsToTxn(ctx context.Context, request *kmsg.AddPa
 	}
 	var outcome error = kerr.OperationNotAttempted
 	if len(itemErrors) == 0 && len(partitions) > 0 {
-		outcome = s.Transactions.Add(ctx, request.TransactionalID, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, partitions)
+		outcome = s.Transactions.AddPartitions(ctx, request.TransactionalID, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, partitions)
 	}
 	response := kmsg.NewPtrAddPartitionsToTxnResponse()
 	for _, topic := range request.Topics {
 		results := kmsg.AddPartitionsToTxnResponseTopic{Topic: topic.Topic}
 		for _, index := range topic.Partitions {
-			err, refused := itemErrors[txn.Partition{Topic: topic.Topic, Index: index}]
+			err, refused := itemErrors[txn.TopicPartition{Topic: topic.Topic, Partition: index}]
 			if !refused {
 				err = outcome
 			}

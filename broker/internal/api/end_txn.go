@@ -15,6 +15,6 @@ func (s *connection) endTxn(ctx context.Context, request *kmsg.EndTxnRequest) *k
 		return &kmsg.EndTxnResponse{ErrorCode: kafkaerr.Code(err), ProducerID: -1, ProducerEpoch: -1}
 	}
 	from := txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}
-	next, err := s.Transactions.End(ctx, request.TransactionalID, from, request.Commit, request.Version >= 5)
+	next, err := s.Transactions.EndTxn(ctx, request.TransactionalID, from, request.Commit, request.Version >= 5)
 	return &kmsg.EndTxnResponse{ErrorCode: transactionCode(err, request.Version >= 2), ProducerID: next.ID, ProducerEpoch: next.Epoch}
 }

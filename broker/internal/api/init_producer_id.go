@@ -19,7 +19,7 @@ func (s *connection) initProducerID(ctx context.Context, request *kmsg.InitProdu
 	case id != nil && *id == "", (request.ProducerID == -1) != (request.ProducerEpoch == -1):
 		response.ErrorCode = kerr.InvalidRequest.Code
 	case id != nil:
-		producer, err := s.Transactions.Init(ctx, *id, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, request.TransactionTimeoutMillis)
+		producer, err := s.Transactions.InitProducerID(ctx, *id, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, request.TransactionTimeoutMillis)
 		response.ErrorCode, response.ProducerID, response.ProducerEpoch = transactionCode(s.warnIfOverLimit(err), request.Version >= 4), producer.ID, producer.Epoch
 	default:
 		if id, err := s.NewProducerID(ctx); err != nil {

@@ -10,14 +10,14 @@ import (
 )
 
 // Mark appends a marker to a partition that this broker leads, and returns the wait for its commit.
-func (s *Service) Mark(ctx context.Context, p txn.Partition, marker batch.Marker) (committed func(context.Context) error, err error) {
-	leader, err := s.leader(ctx, p.Topic, p.Index, -1)
+func (s *Service) Mark(ctx context.Context, p txn.TopicPartition, marker batch.Marker) (committed func(context.Context) error, err error) {
+	leader, err := s.leader(ctx, p.Topic, p.Partition, -1)
 	if err != nil {
 		return nil, err
 	}
 	var end int64
 	if p.Topic == metadata.OffsetsTopic {
-		end, err = s.Groups.Mark(ctx, p.Index, marker)
+		end, err = s.Groups.AppendTxnMarker(ctx, p.Partition, marker)
 	} else {
 		var wakeups replication.Wakeups
 		defer wakeups.Flush()

@@ -11,7 +11,7 @@ import (
 )
 
 func (s *connection) offsetFetch(ctx context.Context, request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
-	return s.Groups.OffsetFetch(ctx, request, group.Rights{
+	return s.Groups.OffsetFetch(ctx, request, group.OffsetAuthorizer{
 		Group: func(id string) error { return s.authorize(opDescribe, auth.Group(id)) },
 		Topic: func(name string, id metadata.TopicID) error {
 			return s.authorizeTopic(opDescribe, name, id, request.Version >= firstOffsetsByID)

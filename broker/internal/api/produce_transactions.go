@@ -13,7 +13,7 @@ import (
 // verifyTransaction asks the coordinator, once for the whole request, about the partitions in which the
 // producer has no transaction open. From version 12 the write itself adds them to it.
 func (p *pendingProduce) verifyTransaction(ctx context.Context, request *kmsg.ProduceRequest) {
-	requested := txn.Enrolment{ID: *request.TransactionID, Add: request.Version >= 12}
+	requested := txn.VerifyRequest{TransactionalID: *request.TransactionID, Add: request.Version >= 12}
 	indexes := map[*kmsg.ProduceResponseTopicPartition]int{}
 	for _, w := range p.writes {
 		producer := txn.Producer{ID: w.batch.ProducerID(), Epoch: w.batch.ProducerEpoch()}
@@ -21,14 +21,14 @@ func (p *pendingProduce) verifyTransaction(ctx context.Context, request *kmsg.Pr
 		// A second producer in one request stays unenrolled, and is refused when it is appended.
 		if w.batch.Transactional() && !inTransaction && (len(indexes) == 0 || producer == requested.Producer) {
 			indexes[w.result] = len(requested.Partitions)
-			requested.Producer, requested.Partitions = producer, append(requested.Partitions, txn.Partition{Topic: w.topic, Index: w.result.Partition})
+			requested.Producer, requested.Partitions = producer, append(requested.Partitions, txn.TopicPartition{Topic: w.topic, Partition: w.result.Partition})
 		}
 	}
 	if len(indexes) == 0 {
 		return
 	}
 	p.session.WakeFollowers()
-	enrolled, failures := p.session.Transactions.Enrol(ctx, requested)
+	enrolled, failures := p.session.Transactions.VerifyOrAddPartitions(ctx, requested)
 	p.filter(func(w *partitionWrite) error {
 		i, wasAsked := indexes[w.result]
 		if !wasAsked {

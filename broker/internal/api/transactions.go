@@ -44,11 +44,11 @@ func (s *connection) authorizeOffsetsInTxn(transactionalID, group string) error 
 }
 
 // offsetsPartition is where a group's offsets are written, and so what a transaction enrols for it.
-func (s *Service) offsetsPartition(ctx context.Context, group string) (txn.Partition, error) {
+func (s *Service) offsetsPartition(ctx context.Context, group string) (txn.TopicPartition, error) {
 	s.createMissing(ctx, []string{metadata.OffsetsTopic})
 	partition := coordinator.Locate(s.Node.Image(), metadata.OffsetsTopic, group)
 	if partition == nil {
-		return txn.Partition{}, kerr.CoordinatorNotAvailable
+		return txn.TopicPartition{}, kerr.CoordinatorNotAvailable
 	}
-	return txn.Partition{Topic: metadata.OffsetsTopic, Index: partition.Key.Partition}, nil
+	return txn.TopicPartition{Topic: metadata.OffsetsTopic, Partition: partition.Key.Partition}, nil
 }

@@ -33,9 +33,9 @@ func (s *connection) txnOffsetCommit(ctx context.Context, request *kmsg.TxnOffse
 		if err != nil {
 			return 0, err
 		}
-		enrolled, failures := s.Transactions.Enrol(ctx, txn.Enrolment{
-			ID: request.TransactionalID, Producer: txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch},
-			Partitions: []txn.Partition{partition}, Add: request.Version >= 5,
+		enrolled, failures := s.Transactions.VerifyOrAddPartitions(ctx, txn.VerifyRequest{
+			TransactionalID: request.TransactionalID, Producer: txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch},
+			Partitions: []txn.TopicPartition{partition}, Add: request.Version >= 5,
 		})
 		return enrolled, verificationError(failures[0], request.Version >= 4, kerr.CoordinatorNotAvailable)
 	})

@@ -23,7 +23,7 @@ func (s *connection) writeTxnMarkers(ctx context.Context, request *kmsg.WriteTxn
 		for _, topic := range marker.Topics {
 			result := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: topic.Topic}
 			for _, index := range topic.Partitions {
-				err := s.abortHanging(ctx, txn.Partition{Topic: topic.Topic, Index: index}, marker)
+				err := s.abortHanging(ctx, txn.TopicPartition{Topic: topic.Topic, Partition: index}, marker)
 				result.Partitions = append(result.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{Partition: index, ErrorCode: kafkaerr.Code(err)})
 			}
 			results.Topics = append(results.Topics, result)
@@ -33,11 +33,11 @@ func (s *connection) writeTxnMarkers(ctx context.Context, request *kmsg.WriteTxn
 	return response
 }
 
-func (s *connection) abortHanging(ctx context.Context, p txn.Partition, requested kmsg.WriteTxnMarkersRequestMarker) error {
+func (s *connection) abortHanging(ctx context.Context, p txn.TopicPartition, requested kmsg.WriteTxnMarkersRequestMarker) error {
 	if err := s.authorizeEither(opClusterAction, opAlter, auth.Cluster); err != nil {
 		return err
 	}
-	leader, err := s.leader(ctx, p.Topic, p.Index, -1)
+	leader, err := s.leader(ctx, p.Topic, p.Partition, -1)
 	if err != nil {
 		return err
 	}
@@ -53,6 +53,6 @@ func (s *connection) abortHanging(ctx context.Context, p txn.Partition, requeste
 		return err
 	}
 	s.Logger.Warn("aborting a transaction on request", zap.Stringer("client", s.client.Address),
-		zap.String("topic", p.Topic), zap.Int32("partition", p.Index), zap.Int64("producer", requested.ProducerID))
+		zap.String("topic", p.Topic), zap.Int32("partition", p.Partition), zap.Int64("producer", requested.ProducerID))
 	return committed(ctx)
 }

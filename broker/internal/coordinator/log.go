@@ -23,15 +23,15 @@ const MaxBatchBytes = 16 << 20
 // Log is one partition of an internal topic for one leader epoch. Every call fails with
 // NOT_LEADER_OR_FOLLOWER once that epoch is over.
 type Log interface {
-	Epoch() int32
+	LeaderEpoch() int32
 	// Append appends at once. If it fails, the log is as it was. A marker that the log already
 	// has is not written again, and end is then that of the original.
 	Append(b batch.Batch) (end int64, err error)
-	// AppendEnrolled appends a batch of a transaction, which the partition was part of when its
+	// AppendTransactional appends a batch of a transaction, which the partition was part of when its
 	// coordinator's clock showed enrolled.
-	AppendEnrolled(b batch.Batch, enrolled int64) (end int64, err error)
-	// AwaitCommitted waits until the high watermark reaches end.
-	AwaitCommitted(ctx context.Context, end int64) error
+	AppendTransactional(b batch.Batch, enrolled int64) (end int64, err error)
+	// AwaitHighWatermark waits until the high watermark reaches end.
+	AwaitHighWatermark(ctx context.Context, end int64) error
 	Bounds() (start, end int64)
 	// Read returns whole batches up to the log's end, at least one if there is one.
 	Read(offset int64, maxBytes int) ([]byte, error)
@@ -107,8 +107,8 @@ func AwaitLoaded(ctx context.Context, loaded, resigned <-chan struct{}) error {
 	return kerr.CoordinatorLoadInProgress
 }
 
-// ForClient turns a failure of the log into one of the two codes that clients retry on.
-func ForClient(err error) error {
+// ClientError turns a failure of the log into one of the two codes that clients retry on.
+func ClientError(err error) error {
 	switch {
 	case err == nil:
 		return nil

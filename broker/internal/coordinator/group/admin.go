@@ -60,7 +60,7 @@ func (c *Coordinator) DescribeGroups(ctx context.Context, req *kmsg.DescribeGrou
 	defer cancel()
 	resp := &kmsg.DescribeGroupsResponse{Version: req.Version}
 	for _, id := range withoutRepeats(req.Groups) {
-		group, err := ask(ctx, c, id, func(step *machine.Step) (kmsg.DescribeGroupsResponseGroup, error) {
+		group, err := doWithResult(ctx, c, id, func(step *machine.Step) (kmsg.DescribeGroupsResponseGroup, error) {
 			return step.DescribeGroup(id, req.Version), nil
 		})
 		if err != nil {
@@ -78,7 +78,7 @@ func (c *Coordinator) ConsumerGroupDescribe(ctx context.Context, req *kmsg.Consu
 	defer cancel()
 	resp := &kmsg.ConsumerGroupDescribeResponse{Version: req.Version}
 	for _, id := range withoutRepeats(req.Groups) {
-		group, err := ask(ctx, c, id, func(step *machine.Step) (kmsg.ConsumerGroupDescribeResponseGroup, error) {
+		group, err := doWithResult(ctx, c, id, func(step *machine.Step) (kmsg.ConsumerGroupDescribeResponseGroup, error) {
 			return step.ConsumerGroupDescribe(id)
 		})
 		if err != nil {

@@ -70,7 +70,7 @@ func TestOnlyAnEmptyGroupIsDeleted(t *testing.T) {
 		for range 2 {
 			r.expect(kerr.GroupIDNotFound, r.deleteGroup("g"))
 			require.Empty(r.t, r.offsets())
-			r.move()
+			r.failOver()
 		}
 	})
 }

@@ -41,13 +41,13 @@ func (s *shard) append(b batch.Batch, in *machine.Transaction) (end int64, err e
 		end, err = s.log.Append(b)
 	} else {
 		b.SetTransaction(in.ProducerID, in.ProducerEpoch, -1)
-		end, err = s.log.AppendEnrolled(b, in.Enrolled)
+		end, err = s.log.AppendTransactional(b, in.VerifiedAt)
 	}
 	if errors.Is(err, kerr.InvalidTxnState) || errors.Is(err, kerr.InvalidProducerEpoch) {
 		return 0, err // the producer's fault, and not the log's
 	}
 	s.noteRefusal(err)
-	return end, coordinator.ForClient(err)
+	return end, coordinator.ClientError(err)
 }
 
 // nextBatch encodes the first records. Offsets stand alone, so it may stop after any of them.
@@ -57,7 +57,7 @@ func nextBatch(records []record.Record, now time.Time) batch.Batch {
 	for _, r := range records {
 		key, value := r.Encode()
 		encoded = append(encoded, batch.Record{Timestamp: now.UnixMilli(), Key: key, Value: value})
-		if size += len(key) + len(value); size >= offsetBatchBytes && r.Kind == record.KindOffset {
+		if size += len(key) + len(value); size >= offsetBatchBytes && r.Kind == record.KindOffsetCommit {
 			break
 		}
 	}

@@ -105,7 +105,7 @@ func TestOtherProtocolTypesAreOpaque(t *testing.T) {
 				MemberID: sync.MemberID, ClientID: "client", ClientHost: "/127.0.0.1",
 				ProtocolMetadata: []byte("any bytes"), MemberAssignment: []byte("tasks"),
 			}}, described.Members)
-			r.move()
+			r.failOver()
 		}
 		r.expect(kerr.GroupIDNotFound, r.beat("a", 0).ErrorCode)
 		r.expect(kerr.NonEmptyGroup, send[*kmsg.OffsetDeleteResponse](r, &kmsg.OffsetDeleteRequest{Group: "g"}).ErrorCode)
@@ -188,7 +188,7 @@ func TestStaticMemberRestartsWithoutRebalanceAndFencesItsPredecessor(t *testing.
 			require.Equal(r.t, version == 9, next.SkipAssignment)
 			require.Equal(r.t, version == 9, next.LeaderID == next.MemberID)
 
-			r.move()
+			r.failOver()
 			sync := syncRequest(next)
 			sync.GroupAssignment, sync.InstanceID = nil, new("i")
 			require.Equal(r.t, assignmentOf(0, 1, 2, 3), send[synced](r, sync).MemberAssignment)

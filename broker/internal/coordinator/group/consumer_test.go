@@ -74,8 +74,8 @@ func TestHeartbeatRefusals(t *testing.T) {
 	}
 }
 
-// startHandover leaves member "a" at epoch 1, told to give partitions 2 and 3 to "b" at epoch 2.
-func (r *rig) startHandover() {
+// startRevocation leaves member "a" at epoch 1, told to give partitions 2 and 3 to "b" at epoch 2.
+func (r *rig) startRevocation() {
 	r.beat("a", 0)
 	require.Empty(r.t, r.assigned(r.beat("b", 0)))
 	require.Equal(r.t, ofT(0, 1), r.assigned(r.beat("a", 1, 0, 1, 2, 3)))
@@ -83,8 +83,8 @@ func (r *rig) startHandover() {
 
 func TestPartitionMovesOnlyOnceItIsGivenUp(t *testing.T) {
 	withRig(t, nil, func(r *rig) {
-		r.startHandover()
-		r.move()
+		r.startRevocation()
+		r.failOver()
 		require.Empty(r.t, r.assigned(r.beat("b", 2)))
 		require.Equal(r.t, "Reconciling", r.describeConsumers().State)
 		for range 2 { // the second time, as if the reply was lost
@@ -106,7 +106,7 @@ func TestPartitionMovesOnlyOnceItIsGivenUp(t *testing.T) {
 
 func TestMemberThatDoesNotRevokeInTimeIsRemoved(t *testing.T) {
 	withRig(t, nil, func(r *rig) {
-		r.startHandover()
+		r.startRevocation()
 		for range rebalance / time.Second {
 			r.expect(nil, r.beat("a", 1, 0, 1, 2, 3).ErrorCode)
 			r.pass(time.Second)
@@ -150,7 +150,7 @@ func TestRegexFollowsTopics(t *testing.T) {
 		r.Resign(0)
 		r.putTopic("logs-1", 2)
 		r.putTopic("logs", 1)
-		r.move()
+		r.failOver()
 		require.Equal(r.t, map[string][]int32{"logs": {0}, "logs-1": {0, 1}}, next())
 		r.deleteTopic("logs-1")
 		require.Equal(r.t, map[string][]int32{"logs": {0}}, next())
@@ -201,7 +201,7 @@ func TestLiveGroupMovesBetweenProtocols(t *testing.T) {
 
 		r.beat("a", -1)
 		r.expect(nil, rejoin())
-		r.move()
+		r.failOver()
 		r.expect(kerr.GroupIDNotFound, r.describeConsumers().ErrorCode)
 		r.expect(nil, rejoin())
 		require.Equal(r.t, classic.MemberID, classic.LeaderID)
@@ -239,10 +239,10 @@ func TestGroupWithItsOwnAssignorStaysClassic(t *testing.T) {
 func TestAStoredExpressionThatThisBuildRefusesIsReported(t *testing.T) {
 	withRig(t, nil, func(r *rig) {
 		epoch := r.beat("a", 0).MemberEpoch
-		key, value := record.Record{Key: record.Key{Kind: record.KindMember, Group: "g", Name: "a"}, Value: record.Member{Regex: "t("}}.Encode()
+		key, value := record.Record{Key: record.Key{Kind: record.KindMemberMetadata, Group: "g", Name: "a"}, Value: record.Member{Regex: "t("}}.Encode()
 		_, err := r.log.Append(batch.Build([]batch.Record{{Key: key, Value: value}}))
 		require.NoError(t, err)
-		r.move()
+		r.failOver()
 		req := r.beatRequest("a", epoch)
 		r.expect(kerr.InvalidRegularExpression, send[beat](r, req).ErrorCode)
 		req.SubscribedTopicRegex = new("t")

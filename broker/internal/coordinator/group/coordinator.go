@@ -37,7 +37,7 @@ type Client = machine.Client
 // Coordinator is safe for concurrent use.
 type Coordinator struct {
 	logger        *zap.Logger
-	complaints    rate.Sometimes
+	limitWarnings rate.Sometimes
 	image         func() *metadata.Image
 	authorizer    *auth.Authorizer
 	config        machine.Config
@@ -52,7 +52,7 @@ func New(options Options) *Coordinator {
 	settings := options.Settings
 	return &Coordinator{
 		logger:        options.Logger,
-		complaints:    rate.Sometimes{First: 50, Interval: time.Second},
+		limitWarnings: rate.Sometimes{First: 50, Interval: time.Second},
 		image:         options.Image,
 		authorizer:    options.Authorizer,
 		commitTimeout: config.OffsetsCommitTimeout.Get(settings),
@@ -97,15 +97,15 @@ func (c *Coordinator) MetadataChanged(image *metadata.Image, change metadata.Del
 	}
 	if deleted {
 		for _, s := range c.shards.All() {
-			s.sweepSoon()
+			s.scheduleOffsetCleanup()
 		}
 	}
 }
 
-// env reads the counter first: an Image that is newer than the count only costs a second look.
-func (c *Coordinator) env() machine.Env {
+// inputs reads the counter first: an Image that is newer than the count only costs a second look.
+func (c *Coordinator) inputs() machine.Inputs {
 	changes := c.topicChanges.Load()
-	return machine.Env{Now: time.Now(), Image: c.image(), TopicChanges: changes, Authorizer: c.authorizer}
+	return machine.Inputs{Now: time.Now(), Image: c.image(), TopicChanges: changes, Authorizer: c.authorizer}
 }
 
 func (c *Coordinator) shardFor(group string) (*shard, error) {
@@ -121,8 +121,8 @@ func (c *Coordinator) do(ctx context.Context, group string, operation func(*mach
 	return s.do(ctx, operation)
 }
 
-// ask runs an operation that has a result, which is zero if the error is not nil.
-func ask[T any](ctx context.Context, c *Coordinator, group string, operation func(*machine.Step) (T, error)) (T, error) {
+// doWithResult runs an operation that has a result, which is zero if the error is not nil.
+func doWithResult[T any](ctx context.Context, c *Coordinator, group string, operation func(*machine.Step) (T, error)) (T, error) {
 	var result, none T
 	err := c.do(ctx, group, func(step *machine.Step) (err error) {
 		result, err = operation(step)
@@ -134,11 +134,11 @@ func ask[T any](ctx context.Context, c *Coordinator, group string, operation fun
 	return result, nil
 }
 
-// park runs an operation that waits for other members, and returns its response or its error.
-func (c *Coordinator) park(ctx context.Context, group string, operation func(*machine.Step, machine.Ticket) error) machine.Reply {
+// doDelayed runs an operation that waits for other members, and returns its response or its error.
+func (c *Coordinator) doDelayed(ctx context.Context, group string, operation func(*machine.Step, machine.Ticket) error) machine.Reply {
 	s, err := c.shardFor(group)
 	if err != nil {
 		return machine.Reply{Err: err}
 	}
-	return s.park(ctx, operation)
+	return s.doDelayed(ctx, operation)
 }

@@ -25,7 +25,7 @@ func (s *shard) load() bool {
 func (s *shard) replay(b batch.Batch) error {
 	end := b.LastOffset() + 1
 	if marker, ok := b.Marker(); ok {
-		s.machine.EndTransaction(marker.ProducerID, marker.Commit, end)
+		s.machine.ApplyTxnMarker(marker.ProducerID, marker.Commit, end)
 		return nil
 	}
 	var undecodable error
@@ -34,7 +34,7 @@ func (s *shard) replay(b batch.Batch) error {
 		switch r, undecodable = record.Decode(raw.Key, raw.Value); {
 		case undecodable != nil:
 		case b.Transactional():
-			s.machine.Hold(b.ProducerID(), r, end)
+			s.machine.ApplyTxnOffset(b.ProducerID(), r, end)
 		default:
 			s.machine.Apply(r, time.UnixMilli(raw.Timestamp), end)
 		}

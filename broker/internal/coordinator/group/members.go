@@ -15,7 +15,7 @@ import (
 
 // JoinGroup returns when the rebalance has gathered its members.
 func (c *Coordinator) JoinGroup(ctx context.Context, client Client, req *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
-	reply := c.park(ctx, req.Group, func(step *machine.Step, ticket machine.Ticket) error {
+	reply := c.doDelayed(ctx, req.Group, func(step *machine.Step, ticket machine.Ticket) error {
 		return step.JoinGroup(client, req, ticket)
 	})
 	resp, _ := reply.Response.(*kmsg.JoinGroupResponse)
@@ -25,7 +25,7 @@ func (c *Coordinator) JoinGroup(ctx context.Context, client Client, req *kmsg.Jo
 	}
 	if errors.Is(reply.Err, kerr.InvalidRequest) || errors.Is(reply.Err, kerr.PolicyViolation) || errors.Is(reply.Err, kerr.GroupMaxSizeReached) {
 		// The response has no room for the reason.
-		c.complaints.Do(func() {
+		c.limitWarnings.Do(func() {
 			c.logger.Warn("refused a group member that is past a limit",
 				zap.String("group", fmt.Sprintf("%.500s", req.Group)), zap.String("client", client.Host), zap.Error(reply.Err))
 		})
@@ -36,7 +36,7 @@ func (c *Coordinator) JoinGroup(ctx context.Context, client Client, req *kmsg.Jo
 
 // SyncGroup returns when the leader's assignment is committed.
 func (c *Coordinator) SyncGroup(ctx context.Context, req *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
-	reply := c.park(ctx, req.Group, func(step *machine.Step, ticket machine.Ticket) error { return step.SyncGroup(req, ticket) })
+	reply := c.doDelayed(ctx, req.Group, func(step *machine.Step, ticket machine.Ticket) error { return step.SyncGroup(req, ticket) })
 	resp, _ := reply.Response.(*kmsg.SyncGroupResponse)
 	if reply.Err != nil {
 		resp = &kmsg.SyncGroupResponse{ErrorCode: kafkaerr.Code(reply.Err)}
@@ -60,7 +60,7 @@ func (c *Coordinator) LeaveGroup(ctx context.Context, req *kmsg.LeaveGroupReques
 	if req.Version < 3 {
 		leavers = []kmsg.LeaveGroupRequestMember{{MemberID: req.MemberID}}
 	}
-	results, err := ask(ctx, c, req.Group, func(step *machine.Step) ([]kmsg.LeaveGroupResponseMember, error) {
+	results, err := doWithResult(ctx, c, req.Group, func(step *machine.Step) ([]kmsg.LeaveGroupResponseMember, error) {
 		return step.LeaveGroup(req.Group, leavers)
 	})
 	resp := &kmsg.LeaveGroupResponse{Version: req.Version, ErrorCode: kafkaerr.Code(err), Members: results}
@@ -72,7 +72,7 @@ func (c *Coordinator) LeaveGroup(ctx context.Context, req *kmsg.LeaveGroupReques
 
 // ConsumerGroupHeartbeat is the whole of the consumer protocol's membership.
 func (c *Coordinator) ConsumerGroupHeartbeat(ctx context.Context, client Client, req *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
-	resp, err := ask(ctx, c, req.Group, func(step *machine.Step) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
+	resp, err := doWithResult(ctx, c, req.Group, func(step *machine.Step) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
 		return step.ConsumerGroupHeartbeat(client, req)
 	})
 	if err != nil {

@@ -19,14 +19,14 @@ func (c *Coordinator) OffsetCommit(ctx context.Context, req *kmsg.OffsetCommitRe
 
 // OffsetDelete deletes offsets that no member uses.
 func (c *Coordinator) OffsetDelete(ctx context.Context, req *kmsg.OffsetDeleteRequest) *kmsg.OffsetDeleteResponse {
-	topics, err := ask(ctx, c, req.Group, func(step *machine.Step) ([]kmsg.OffsetDeleteResponseTopic, error) {
+	topics, err := doWithResult(ctx, c, req.Group, func(step *machine.Step) ([]kmsg.OffsetDeleteResponseTopic, error) {
 		return step.OffsetDelete(req)
 	})
 	return &kmsg.OffsetDeleteResponse{Version: req.Version, ErrorCode: kafkaerr.Code(err), Topics: topics}
 }
 
-// Rights say what a client may see of offsets.
-type Rights struct {
+// OffsetAuthorizer say what a client may see of offsets.
+type OffsetAuthorizer struct {
 	// Group and Topic refuse what it has asked for.
 	Group func(id string) error
 	Topic func(name string, id metadata.TopicID) error
@@ -35,9 +35,9 @@ type Rights struct {
 }
 
 // OffsetFetch reads the offsets of one group or, from version 8, several.
-func (c *Coordinator) OffsetFetch(ctx context.Context, req *kmsg.OffsetFetchRequest, rights Rights) *kmsg.OffsetFetchResponse {
+func (c *Coordinator) OffsetFetch(ctx context.Context, req *kmsg.OffsetFetchRequest, authorizer OffsetAuthorizer) *kmsg.OffsetFetchResponse {
 	if req.Version < 8 {
-		return c.fetchSingleGroup(ctx, req, rights)
+		return c.fetchSingleGroup(ctx, req, authorizer)
 	}
 	ctx, cancel := c.withBatchDeadline(ctx)
 	defer cancel()
@@ -47,24 +47,24 @@ func (c *Coordinator) OffsetFetch(ctx context.Context, req *kmsg.OffsetFetchRequ
 	for _, group := range req.Groups {
 		if !sentWhole[group.Group] {
 			sentWhole[group.Group] = group.Topics == nil
-			resp.Groups = append(resp.Groups, sent.dropRepeats(c.fetchGroup(ctx, group, req, rights)))
+			resp.Groups = append(resp.Groups, sent.dropRepeats(c.fetchGroup(ctx, group, req, authorizer)))
 		}
 	}
 	return resp
 }
 
-func (c *Coordinator) fetchGroup(ctx context.Context, req kmsg.OffsetFetchRequestGroup, whole *kmsg.OffsetFetchRequest, rights Rights) kmsg.OffsetFetchResponseGroup {
-	if err := rights.Group(req.Group); err != nil {
+func (c *Coordinator) fetchGroup(ctx context.Context, req kmsg.OffsetFetchRequestGroup, whole *kmsg.OffsetFetchRequest, authorizer OffsetAuthorizer) kmsg.OffsetFetchResponseGroup {
+	if err := authorizer.Group(req.Group); err != nil {
 		return kmsg.OffsetFetchResponseGroup{Group: req.Group, ErrorCode: kafkaerr.Code(err)}
 	}
-	topics, err := ask(ctx, c, req.Group, func(step *machine.Step) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
+	topics, err := doWithResult(ctx, c, req.Group, func(step *machine.Step) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
 		return step.OffsetFetch(req, whole.Version, whole.RequireStable)
 	})
 	if req.Topics == nil {
-		topics = slices.DeleteFunc(topics, func(t kmsg.OffsetFetchResponseGroupTopic) bool { return rights.Hides(t.Topic) })
+		topics = slices.DeleteFunc(topics, func(t kmsg.OffsetFetchResponseGroupTopic) bool { return authorizer.Hides(t.Topic) })
 	}
 	for i := 0; i < len(topics) && req.Topics != nil; i++ {
-		if err := rights.Topic(topics[i].Topic, topics[i].TopicID); err != nil {
+		if err := authorizer.Topic(topics[i].Topic, topics[i].TopicID); err != nil {
 			for j, p := range topics[i].Partitions {
 				topics[i].Partitions[j] = kmsg.OffsetFetchResponseGroupTopicPartition{
 					Partition: p.Partition, Offset: -1, LeaderEpoch: -1, Metadata: new(""), ErrorCode: kafkaerr.Code(err),
@@ -102,7 +102,7 @@ func (sent sentMetadata) dropRepeats(group kmsg.OffsetFetchResponseGroup) kmsg.O
 
 // fetchSingleGroup translates to and from the batched form. Versions 0 and 1 cannot ask for all
 // topics, and have no error code but those of the partitions.
-func (c *Coordinator) fetchSingleGroup(ctx context.Context, req *kmsg.OffsetFetchRequest, rights Rights) *kmsg.OffsetFetchResponse {
+func (c *Coordinator) fetchSingleGroup(ctx context.Context, req *kmsg.OffsetFetchRequest, authorizer OffsetAuthorizer) *kmsg.OffsetFetchResponse {
 	asked := kmsg.NewOffsetFetchRequestGroup()
 	asked.Group = req.Group
 	if req.Topics != nil || req.Version < 2 {
@@ -111,7 +111,7 @@ func (c *Coordinator) fetchSingleGroup(ctx context.Context, req *kmsg.OffsetFetc
 	for _, topic := range req.Topics {
 		asked.Topics = append(asked.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: topic.Topic, Partitions: topic.Partitions})
 	}
-	group := sentMetadata{}.dropRepeats(c.fetchGroup(ctx, asked, req, rights))
+	group := sentMetadata{}.dropRepeats(c.fetchGroup(ctx, asked, req, authorizer))
 	resp := &kmsg.OffsetFetchResponse{Version: req.Version, ErrorCode: group.ErrorCode}
 	if group.ErrorCode != 0 && req.Version < 2 {
 		resp.Topics = failPartitions(req.Topics, group.ErrorCode)

@@ -30,7 +30,7 @@ func TestEveryVersionCommitsAndFetches(t *testing.T) {
 			req := r.commitRequest(version, "t", 2, 42)
 			req.Topics[0].Partitions[0].Metadata, req.Topics[0].Partitions[0].LeaderEpoch = new("note"), 7
 			r.expect(nil, r.sendCommit(req))
-			r.move()
+			r.failOver()
 			want := kmsg.OffsetFetchResponseTopicPartition{Partition: 2, Offset: 42, LeaderEpoch: -1, Metadata: new("note")}
 			if version >= 6 {
 				want.LeaderEpoch = 7
@@ -109,10 +109,10 @@ func TestWhoMayCommitToAClassicGroup(t *testing.T) {
 
 func TestWhoMayCommitToAndFetchFromAConsumerGroup(t *testing.T) {
 	withRig(t, nil, func(r *rig) {
-		r.startHandover()
+		r.startRevocation()
 		r.expect(nil, r.commitAs("a", 1, "t", 3), "while revoking")
 		r.beat("a", 1, 0, 1)
-		r.move()
+		r.failOver()
 		r.expect(nil, r.commitAs("a", 1, "t", 0), "held since that epoch")
 		r.expect(kerr.StaleMemberEpoch, r.commitAs("a", 1, "t", 3), "given up")
 		r.expect(kerr.StaleMemberEpoch, r.commitAs("a", 3, "t", 0))
@@ -182,11 +182,11 @@ func TestOffsetsExpireOnceNobodyHasUsedThem(t *testing.T) {
 		require.Equal(r.t, map[string]int64{"t": 1}, r.offsets())
 		leave()
 		r.pass(30 * time.Second)
-		r.move()
+		r.failOver()
 		r.pass(29 * time.Second)
 		require.Equal(r.t, map[string]int64{"t": 1}, r.offsets())
 		r.pass(2 * time.Second)
-		r.move()
+		r.failOver()
 		require.Empty(r.t, r.offsets())
 		require.Empty(r.t, r.list(kmsg.ListGroupsRequest{}))
 	})
@@ -200,7 +200,7 @@ func TestOlderClientsChooseWhenOffsetsExpire(t *testing.T) {
 		backdated.Topics[0].Partitions[0].Timestamp = time.Now().Add(-time.Minute).UnixMilli()
 		r.sendCommit(retained)
 		r.sendCommit(backdated)
-		r.move()
+		r.failOver()
 		for _, span := range []time.Duration{2 * time.Second, 59 * time.Minute} {
 			r.pass(span)
 			require.Equal(r.t, map[string]int64{"t": 1}, r.offsets())
@@ -220,7 +220,7 @@ func TestOffsetsGoWithTheirTopic(t *testing.T) {
 			r.deleteTopic("t")
 			r.putTopic("t", 4)
 			if away {
-				r.move()
+				r.failOver()
 			}
 			require.Empty(r.t, r.offsets())
 			require.EqualValues(r.t, -1, firstTopic(send[fetched](r, r.fetchRequest(9, 0)))[0].Offset)
@@ -228,7 +228,7 @@ func TestOffsetsGoWithTheirTopic(t *testing.T) {
 			if r.pass(0); away {
 				r.pass(10 * time.Minute)
 			}
-			r.move()
+			r.failOver()
 			require.Empty(r.t, r.list(kmsg.ListGroupsRequest{}), "the log no longer has them")
 		})
 	}
@@ -244,10 +244,10 @@ func TestMoreOffsetsThanFitInOneBatch(t *testing.T) {
 			req.Topics[0].Partitions = append(req.Topics[0].Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: index})
 		}
 		r.expect(nil, r.sendCommit(req))
-		r.move()
+		r.failOver()
 		require.Len(r.t, firstTopic(send[fetched](r, &kmsg.OffsetFetchRequest{Version: 7, Group: req.Group})), partitions)
 		r.expect(nil, r.deleteGroup(req.Group))
-		r.move()
+		r.failOver()
 		require.Empty(r.t, r.list(kmsg.ListGroupsRequest{}))
 	})
 }

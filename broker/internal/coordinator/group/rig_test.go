@@ -57,11 +57,11 @@ func (l *memoryLog) Append(b batch.Batch) (end int64, err error) {
 	return end, err
 }
 
-func (l *memoryLog) AppendEnrolled(b batch.Batch, _ int64) (int64, error) { return l.Append(b) }
+func (l *memoryLog) AppendTransactional(b batch.Batch, _ int64) (int64, error) { return l.Append(b) }
 
-func (l *memoryLog) Epoch() int32 { return 0 }
+func (l *memoryLog) LeaderEpoch() int32 { return 0 }
 
-func (l *memoryLog) AwaitCommitted(ctx context.Context, end int64) error {
+func (l *memoryLog) AwaitHighWatermark(ctx context.Context, end int64) error {
 	for {
 		l.mu.Lock()
 		committed, changed := l.committed, l.changed
@@ -152,8 +152,8 @@ func (r *rig) deleteTopic(name string) {
 	r.applyMetadata(metadata.Record{DeletedTopic: &metadata.DeletedTopic{ID: r.topicID(name)}})
 }
 
-// move starts over from the log, as another broker would.
-func (r *rig) move() { r.Lead(0, r.log) }
+// failOver starts over from the log, as another broker would.
+func (r *rig) failOver() { r.Lead(0, r.log) }
 
 func (r *rig) pass(span time.Duration) {
 	time.Sleep(span)
@@ -197,7 +197,7 @@ func (r *rig) serve(request kmsg.Request) kmsg.Response {
 	case *kmsg.OffsetCommitRequest:
 		return r.OffsetCommit(ctx, req)
 	case *kmsg.OffsetFetchRequest:
-		return r.OffsetFetch(ctx, req, allRights)
+		return r.OffsetFetch(ctx, req, allowAll)
 	case *kmsg.OffsetDeleteRequest:
 		return r.OffsetDelete(ctx, req)
 	case *kmsg.ListGroupsRequest:
@@ -216,6 +216,6 @@ func (r *rig) expect(want *kerr.Error, code int16, context ...any) {
 	require.Equal(r.t, want, kerr.TypedErrorForCode(code), context...)
 }
 
-var allRights = Rights{
+var allowAll = OffsetAuthorizer{
 	Group: func(string) error { return nil }, Topic: func(string, metadata.TopicID) error { return nil }, Hides: func(string) bool { return false },
 }

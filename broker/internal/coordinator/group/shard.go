@@ -30,14 +30,14 @@ type shard struct {
 	timer   *time.Timer
 	// wakeAt is what the timer is set to, or zero.
 	wakeAt     time.Time
-	waiters    map[machine.Ticket]chan<- delivery
+	waiters    map[machine.Ticket]chan<- delayedReply
 	lastTicket machine.Ticket
 	// refusing means that the last append failed.
 	refusing bool
 }
 
-// delivery is a reply that may go out once the log is committed up to after.
-type delivery struct {
+// delayedReply is a reply that may go out once the log is committed up to after.
+type delayedReply struct {
 	machine.Reply
 	after int64
 }
@@ -51,7 +51,7 @@ func newShard(leading context.Context, c *Coordinator, partition int32, log coor
 		loaded:      make(chan struct{}),
 		sweep:       make(chan struct{}, 1),
 		timer:       time.NewTimer(0),
-		waiters:     map[machine.Ticket]chan<- delivery{},
+		waiters:     map[machine.Ticket]chan<- delayedReply{},
 	}
 }
 
@@ -67,7 +67,7 @@ func (s *shard) run() {
 			return
 		case <-s.sweep:
 			s.mu.Lock()
-			s.machine.SweepSoon(time.Now())
+			s.machine.ScheduleOffsetCleanup(time.Now())
 			s.mu.Unlock()
 		case <-s.timer.C:
 		}
@@ -79,7 +79,7 @@ func (s *shard) run() {
 	}
 }
 
-func (s *shard) sweepSoon() {
+func (s *shard) scheduleOffsetCleanup() {
 	select {
 	case s.sweep <- struct{}{}:
 	default:
@@ -94,7 +94,7 @@ func (s *shard) step(operation func(*machine.Step)) (after int64, err error) {
 	if s.leading.Err() != nil {
 		return 0, kerr.NotCoordinator
 	}
-	step := s.machine.Begin(s.coordinator.env())
+	step := s.machine.Begin(s.coordinator.inputs())
 	operation(step)
 	err = s.appendAll(step)
 	outcome := step.Finish()
@@ -102,7 +102,7 @@ func (s *shard) step(operation func(*machine.Step)) (after int64, err error) {
 		if err != nil {
 			reply.Err = err
 		}
-		s.waiters[reply.Ticket] <- delivery{reply, outcome.After}
+		s.waiters[reply.Ticket] <- delayedReply{reply, outcome.After}
 		delete(s.waiters, reply.Ticket)
 	}
 	if next := s.machine.NextWake(); !next.IsZero() && (s.wakeAt.IsZero() || next.Before(s.wakeAt)) {
@@ -129,10 +129,10 @@ func (s *shard) do(ctx context.Context, operation func(*machine.Step) error) err
 	return refused
 }
 
-// park runs an operation that, unless it fails, is answered through its ticket.
-func (s *shard) park(ctx context.Context, operation func(*machine.Step, machine.Ticket) error) machine.Reply {
+// doDelayed runs an operation that, unless it fails, is answered through its ticket.
+func (s *shard) doDelayed(ctx context.Context, operation func(*machine.Step, machine.Ticket) error) machine.Reply {
 	// The machine answers each ticket once, so the send never blocks, even if nobody listens.
-	deliveries := make(chan delivery, 1)
+	deliveries := make(chan delayedReply, 1)
 	err := s.do(ctx, func(step *machine.Step) error {
 		s.lastTicket++
 		err := operation(step, s.lastTicket)
@@ -163,5 +163,5 @@ func (s *shard) awaitLoaded(ctx context.Context) error {
 func (s *shard) awaitCommitted(ctx context.Context, end int64) error {
 	ctx, cancel := context.WithTimeout(ctx, s.coordinator.commitTimeout)
 	defer cancel()
-	return coordinator.ForClient(s.log.AwaitCommitted(ctx, end))
+	return coordinator.ClientError(s.log.AwaitHighWatermark(ctx, end))
 }

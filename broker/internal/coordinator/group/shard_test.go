@@ -40,7 +40,7 @@ func TestUncommittedStateIsNeverShown(t *testing.T) {
 		r.expect(kerr.CoordinatorNotAvailable, r.deleteGroup("g"))
 		for range 2 {
 			r.expect(kerr.CoordinatorNotAvailable, send[fetched](r, r.fetchRequest(7)).ErrorCode)
-			r.move()
+			r.failOver()
 		}
 		r.expect(kerr.CoordinatorNotAvailable, send[joined](r, joinRequest("")).ErrorCode)
 	})
@@ -88,7 +88,7 @@ func TestCoordinatorServesOnlyOnceLoaded(t *testing.T) {
 		r.commit("t", 1)
 		member := r.form(joinRequest(""))
 		r.log.set(func() { r.log.readFailure = errors.New("unreadable") })
-		r.move()
+		r.failOver()
 		r.expect(kerr.CoordinatorLoadInProgress, send[fetched](r, r.fetchRequest(7)).ErrorCode)
 		r.expect(kerr.CoordinatorLoadInProgress, send[*kmsg.ListGroupsResponse](r, &kmsg.ListGroupsRequest{}).ErrorCode)
 		r.expect(nil, r.heartbeat(member))
@@ -128,11 +128,11 @@ func (r *rig) fillConsumerGroup(members int) (epochs []int32) {
 	return epochs
 }
 
-func TestLargeConsumerGroupSettlesAndSurvivesAMove(t *testing.T) {
+func TestLargeConsumerGroupSettlesAndSurvivesAFailover(t *testing.T) {
 	withRig(t, nil, func(r *rig) {
 		r.putTopic("t", 4000)
 		r.fillConsumerGroup(200)
-		r.move()
+		r.failOver()
 		described := r.describeConsumers()
 		require.Equal(r.t, "Stable", described.State)
 		require.Len(r.t, described.Members, 200)
@@ -142,7 +142,7 @@ func TestLargeConsumerGroupSettlesAndSurvivesAMove(t *testing.T) {
 	})
 }
 
-func TestLargeClassicGroupFormsAndSurvivesAMove(t *testing.T) {
+func TestLargeClassicGroupFormsAndSurvivesAFailover(t *testing.T) {
 	withRig(t, map[string]string{"group.initial.rebalance.delay.ms": "1"}, func(r *rig) {
 		var topics []string
 		for i := range 1000 {
@@ -155,7 +155,7 @@ func TestLargeClassicGroupFormsAndSurvivesAMove(t *testing.T) {
 			start[joined](r, req)
 		}
 		r.expect(nil, send[synced](r, syncRequest(<-first)).ErrorCode)
-		r.move()
+		r.failOver()
 		require.Len(r.t, r.describe(5).Members, 250)
 	})
 }

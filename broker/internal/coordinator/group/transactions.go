@@ -11,12 +11,12 @@ import (
 
 // TxnOffsetCommit returns when the offsets are in the log, pending their transaction. It calls
 // enrol for the transaction coordinator's word, if the group is coordinated here.
-func (c *Coordinator) TxnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, enrol func() (int64, error)) *kmsg.TxnOffsetCommitResponse {
+func (c *Coordinator) TxnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, verify func() (int64, error)) *kmsg.TxnOffsetCommitResponse {
 	commit := machine.NewTransactionalCommit(req, c.image())
 	in := machine.Transaction{ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch}
 	s, err := c.shardFor(req.Group)
 	if err == nil {
-		in.Enrolled, err = enrol()
+		in.VerifiedAt, err = verify()
 	}
 	if err == nil {
 		err = s.do(ctx, func(step *machine.Step) error { return step.TxnOffsetCommit(commit, in) })
@@ -32,9 +32,9 @@ func (c *Coordinator) TxnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCo
 	return resp
 }
 
-// Mark ends a producer's transaction in a partition of __consumer_offsets, and returns the offset
+// AppendTxnMarker ends a producer's transaction in a partition of __consumer_offsets, and returns the offset
 // that must be committed for that to hold.
-func (c *Coordinator) Mark(ctx context.Context, partition int32, marker batch.Marker) (end int64, err error) {
+func (c *Coordinator) AppendTxnMarker(ctx context.Context, partition int32, marker batch.Marker) (end int64, err error) {
 	s, err := c.shards.At(partition)
 	if err == nil {
 		err = s.awaitLoaded(ctx)
@@ -47,7 +47,7 @@ func (c *Coordinator) Mark(ctx context.Context, partition int32, marker batch.Ma
 	_, before := s.log.Bounds()
 	// A repeat ends at or below where the log did, and must not end the next transaction.
 	if end, err = s.log.Append(marker.Batch()); err == nil && end > before {
-		s.machine.EndTransaction(marker.ProducerID, marker.Commit, end)
+		s.machine.ApplyTxnMarker(marker.ProducerID, marker.Commit, end)
 	}
 	return end, err
 }

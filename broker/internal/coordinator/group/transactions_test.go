@@ -17,8 +17,8 @@ func (r *rig) commitWithin(producer, offset int64, generation int32, member stri
 	return kerr.ErrorForCode(r.TxnOffsetCommit(r.t.Context(), req, func() (int64, error) { return 0, nil }).Topics[0].Partitions[0].ErrorCode)
 }
 
-func (r *rig) mark(producer int64, commit bool) {
-	_, err := r.Mark(r.t.Context(), 0, batch.Marker{ProducerID: producer, Commit: commit})
+func (r *rig) writeMarker(producer int64, commit bool) {
+	_, err := r.AppendTxnMarker(r.t.Context(), 0, batch.Marker{ProducerID: producer, Commit: commit})
 	require.NoError(r.t, err)
 }
 
@@ -26,12 +26,12 @@ func (r *rig) mark(producer int64, commit bool) {
 func (r *rig) requireStable(want int64) {
 	for range 2 {
 		req := &kmsg.OffsetFetchRequest{Version: 7, Group: "g", RequireStable: true, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: "t", Partitions: []int32{0}}}}
-		got := r.OffsetFetch(r.t.Context(), req, allRights).Topics[0].Partitions[0]
+		got := r.OffsetFetch(r.t.Context(), req, allowAll).Topics[0].Partitions[0]
 		if got.ErrorCode == kerr.UnstableOffsetCommit.Code {
 			got.Offset = -2
 		}
 		require.Equal(r.t, want, got.Offset)
-		r.move()
+		r.failOver()
 	}
 }
 
@@ -40,11 +40,11 @@ func TestOfTwoTransactionsTheLaterInTheLogWins(t *testing.T) {
 		require.NoError(t, r.commitWithin(1, 10, -1, ""))
 		require.NoError(t, r.commitWithin(2, 20, -1, ""))
 		require.NoError(t, r.commitWithin(3, 30, -1, ""))
-		r.mark(2, true)
+		r.writeMarker(2, true)
 		r.requireStable(-2)
-		r.mark(3, false)
+		r.writeMarker(3, false)
 		r.requireStable(20)
-		r.mark(1, true)
+		r.writeMarker(1, true)
 		r.requireStable(20)
 	})
 }
@@ -55,7 +55,7 @@ func TestPendingOffsetsOutliveExpiryButNotTheirGroup(t *testing.T) {
 		r.pass(10 * rebalance)
 		r.requireStable(-2)
 		require.Zero(t, r.DeleteGroups(r.t.Context(), &kmsg.DeleteGroupsRequest{Groups: []string{"g"}}).Groups[0].ErrorCode)
-		r.mark(1, true)
+		r.writeMarker(1, true)
 		r.requireStable(-1)
 	})
 }
@@ -74,17 +74,17 @@ func TestAProducerCommitsOnlyForACurrentMember(t *testing.T) {
 	})
 }
 
-func TestSweepingADeletedTopicSparesThePendingOffsetOfItsSuccessor(t *testing.T) {
+func TestCleanupOfADeletedTopicSparesThePendingOffsetOfItsSuccessor(t *testing.T) {
 	withRig(t, map[string]string{"offsets.retention.check.interval.ms": "1000"}, func(r *rig) {
 		require.NoError(t, r.commitWithin(1, 10, -1, ""))
-		r.mark(1, true)
+		r.writeMarker(1, true)
 		r.Resign(0)
 		r.deleteTopic("t")
 		r.putTopic("t", 4)
-		r.move()
+		r.failOver()
 		require.NoError(t, r.commitWithin(1, 3, -1, ""))
 		r.pass(rebalance)
-		r.mark(1, true)
+		r.writeMarker(1, true)
 		r.requireStable(3)
 	})
 }

@@ -20,8 +20,8 @@ import (
 
 // Producer is a producer ID with its epoch, and Partition a topic's name with an index.
 type (
-	Producer  = state.Producer
-	Partition = state.Partition
+	Producer       = state.Producer
+	TopicPartition = state.TopicPartition
 )
 
 // Options are all required.
@@ -32,8 +32,8 @@ type Options struct {
 	Image    func() *metadata.Image
 	// NewProducerID returns an ID that no producer has had.
 	NewProducerID func(context.Context) (int64, error)
-	// Mark appends a marker to a partition that this broker leads, and returns the wait for its commit.
-	Mark func(context.Context, Partition, batch.Marker) (committed func(context.Context) error, err error)
+	// AppendMarker appends a marker to a partition that this broker leads, and returns the wait for its commit.
+	AppendMarker func(context.Context, TopicPartition, batch.Marker) (committed func(context.Context) error, err error)
 	// Call has another broker Answer a request.
 	Call func(ctx context.Context, node metadata.NodeID, request, reply any) error
 }
@@ -61,7 +61,7 @@ func (c *Coordinator) Close() { c.shards.Close() }
 // maxIDBytes is what a record's key can hold.
 const maxIDBytes = 32767
 
-func (c *Coordinator) change(ctx context.Context, id string, next transition) (*state.Transaction, error) {
+func (c *Coordinator) transition(ctx context.Context, id string, next transitionFunc) (*state.Transaction, error) {
 	if id == "" || len(id) > maxIDBytes {
 		return nil, kafkaerr.New(kerr.InvalidRequest, "a transactional ID has 1 to %d bytes, and this one has %d", maxIDBytes, len(id))
 	}
@@ -72,49 +72,49 @@ func (c *Coordinator) change(ctx context.Context, id string, next transition) (*
 	if err := coordinator.AwaitLoaded(ctx, s.loaded, s.leading.Done()); err != nil {
 		return nil, err
 	}
-	return s.change(ctx, id, next)
+	return s.transition(ctx, id, next)
 }
 
-// Init gives a transactional ID its producer. The claim is that of a producer that recovers from
+// InitProducerID gives a transactional ID its producer. The claim is that of a producer that recovers from
 // an error, and otherwise -1 and -1.
-func (c *Coordinator) Init(ctx context.Context, id string, claimed Producer, timeoutMs int32) (Producer, error) {
+func (c *Coordinator) InitProducerID(ctx context.Context, id string, claimed Producer, timeoutMs int32) (Producer, error) {
 	if limit := config.TransactionMaxTimeout.Get(c.options.Settings); timeoutMs <= 0 || time.Duration(timeoutMs)*time.Millisecond > limit {
-		return state.Nobody, kafkaerr.New(kerr.InvalidTransactionTimeout, "the timeout must be from 1 to %d ms (transaction.max.timeout.ms)", limit.Milliseconds())
+		return state.NoProducer, kafkaerr.New(kerr.InvalidTransactionTimeout, "the timeout must be from 1 to %d ms (transaction.max.timeout.ms)", limit.Milliseconds())
 	}
-	return clientOf(c.change(ctx, id, func(t *state.Transaction, env state.Env) (*state.Transaction, error) {
-		return t.Init(env, claimed, timeoutMs)
+	return clientProducerOf(c.transition(ctx, id, func(t *state.Transaction, in state.Inputs) (*state.Transaction, error) {
+		return t.InitProducerID(in, claimed, timeoutMs)
 	}))
 }
 
-// Add enrols partitions, which exist, in the producer's transaction.
-func (c *Coordinator) Add(ctx context.Context, id string, from Producer, partitions []Partition) error {
-	_, err := c.change(ctx, id, func(t *state.Transaction, env state.Env) (*state.Transaction, error) {
-		return t.Add(env, from, partitions)
+// AddPartitions enrols partitions, which exist, in the producer's transaction.
+func (c *Coordinator) AddPartitions(ctx context.Context, id string, from Producer, partitions []TopicPartition) error {
+	_, err := c.transition(ctx, id, func(t *state.Transaction, in state.Inputs) (*state.Transaction, error) {
+		return t.AddPartitions(in, from, partitions)
 	})
 	return err
 }
 
-// End returns once the outcome is durable; the markers follow. With newEpoch, which is protocol
+// EndTxn returns once the outcome is durable; the markers follow. With newEpoch, which is protocol
 // version 2, the producer goes on under the identity returned.
-func (c *Coordinator) End(ctx context.Context, id string, from Producer, commit, newEpoch bool) (Producer, error) {
-	return clientOf(c.change(ctx, id, func(t *state.Transaction, env state.Env) (*state.Transaction, error) {
+func (c *Coordinator) EndTxn(ctx context.Context, id string, from Producer, commit, newEpoch bool) (Producer, error) {
+	return clientProducerOf(c.transition(ctx, id, func(t *state.Transaction, in state.Inputs) (*state.Transaction, error) {
 		if newEpoch {
-			return t.EndWithNewEpoch(env, from, commit)
+			return t.EndV2(in, from, commit)
 		}
-		return t.End(env, from, commit)
+		return t.EndV1(in, from, commit)
 	}))
 }
 
-func clientOf(t *state.Transaction, err error) (Producer, error) {
+func clientProducerOf(t *state.Transaction, err error) (Producer, error) {
 	if err != nil {
-		return state.Nobody, err
+		return state.NoProducer, err
 	}
-	return t.Client(), nil
+	return t.ClientProducer(), nil
 }
 
 // Describe returns the state of an ID.
 func (c *Coordinator) Describe(ctx context.Context, id string) (*state.Transaction, error) {
-	return c.change(ctx, id, func(t *state.Transaction, _ state.Env) (*state.Transaction, error) {
+	return c.transition(ctx, id, func(t *state.Transaction, _ state.Inputs) (*state.Transaction, error) {
 		if t == nil {
 			return nil, kerr.TransactionalIDNotFound
 		}

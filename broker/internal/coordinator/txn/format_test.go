@@ -7,5 +7,5 @@ import (
 )
 
 func TestTheMessagesShapesAreFrozen(t *testing.T) {
-	golden.Shapes(t, map[string]any{"request": Request{}, "reply": Reply{}})
+	golden.Shapes(t, map[string]any{"request": PeerRequest{}, "reply": PeerReply{}})
 }

@@ -17,34 +17,34 @@ import (
 )
 
 const (
-	lastRetry = 250 * time.Millisecond
-	// stuckAfter is when a transaction that cannot be completed is worth a warning.
-	stuckAfter = 10 * time.Second
+	maxMarkerBackoff = 250 * time.Millisecond
+	// stuckWarningDelay is when a transaction that cannot be completed is worth a warning.
+	stuckWarningDelay = 10 * time.Second
 )
 
-// finish carries out a decision, however long that takes, unless the shard resigns. The next
+// completeTransaction carries out a decision, however long that takes, unless the shard resigns. The next
 // coordinator then starts over, and partitions ignore the markers that they already have.
-func (s *shard) finish(id string, e *entry) {
-	left, marker := e.Partitions, e.Marker(s.log.Epoch())
+func (s *shard) completeTransaction(id string, e *entry) {
+	left, marker := e.Partitions, e.Marker(s.log.LeaderEpoch())
 	attempt := func() error {
 		// A marker may only follow a decision that no later coordinator can be without.
-		err := s.log.AwaitCommitted(s.leading, e.written)
+		err := s.log.AwaitHighWatermark(s.leading, e.written)
 		if err == nil {
-			left, err = s.coordinator.markAll(s.leading, left, marker)
+			left, err = s.coordinator.sendMarkers(s.leading, left, marker)
 		}
 		if err == nil {
-			_, _, err = s.step(id, func(t *state.Transaction, env state.Env) (*state.Transaction, error) { return t.Complete(env), nil }, -1)
+			_, _, err = s.step(id, func(t *state.Transaction, in state.Inputs) (*state.Transaction, error) { return t.Complete(in), nil }, -1)
 		}
 		return err
 	}
 	began, warned := time.Now(), false
-	for backoff := (notify.Backoff{Limit: lastRetry}); ; {
+	for backoff := (notify.Backoff{Limit: maxMarkerBackoff}); ; {
 		err := attempt()
 		if err == nil {
-			close(e.ended)
+			close(e.completed)
 			return
 		}
-		if !warned && time.Since(began) > stuckAfter {
+		if !warned && time.Since(began) > stuckWarningDelay {
 			warned = true
 			s.logger.Warn("a transaction cannot be completed yet", zap.String("id", id), zap.Int("partitions_left", len(left)), zap.Error(err))
 		}
@@ -54,14 +54,14 @@ func (s *shard) finish(id string, e *entry) {
 	}
 }
 
-// markAll sends a marker to the leaders of partitions, all at once. It returns those that are
+// sendMarkers sends a marker to the leaders of partitions, all at once. It returns those that are
 // left, with the reason for one of them.
-func (c *Coordinator) markAll(ctx context.Context, partitions []Partition, marker batch.Marker) (left []Partition, reason error) {
+func (c *Coordinator) sendMarkers(ctx context.Context, partitions []TopicPartition, marker batch.Marker) (left []TopicPartition, reason error) {
 	image := c.options.Image()
-	byLeader := map[int32][]Partition{}
+	byLeader := map[int32][]TopicPartition{}
 	for _, p := range partitions {
 		// A partition that is gone, with its topic, needs no marker.
-		if partition := find(image, p); partition != nil {
+		if partition := findPartition(image, p); partition != nil {
 			byLeader[partition.Leader] = append(byLeader[partition.Leader], p)
 		}
 	}
@@ -69,13 +69,13 @@ func (c *Coordinator) markAll(ctx context.Context, partitions []Partition, marke
 	var calls sync.WaitGroup
 	for leader, partitions := range byLeader {
 		calls.Go(func() {
-			reply, err := c.ask(ctx, image.Broker(leader), Request{Mark: &markRequest{marker, partitions}})
+			reply, err := c.send(ctx, image.Broker(leader), PeerRequest{WriteMarkers: &writeMarkersRequest{marker, partitions}})
 			mu.Lock()
 			defer mu.Unlock()
 			for i, p := range partitions {
 				// Where the producer has a later epoch, this transaction has been ended already.
-				if failure := reply.failure(i, err); failure != nil && !errors.Is(failure, kerr.InvalidProducerEpoch) {
-					left, reason = append(left, p), fmt.Errorf("partition %d of %s: %w", p.Index, p.Topic, failure)
+				if failure := reply.errorFor(i, err); failure != nil && !errors.Is(failure, kerr.InvalidProducerEpoch) {
+					left, reason = append(left, p), fmt.Errorf("partition %d of %s: %w", p.Partition, p.Topic, failure)
 				}
 			}
 		})
@@ -84,23 +84,25 @@ func (c *Coordinator) markAll(ctx context.Context, partitions []Partition, marke
 	return left, reason
 }
 
-func find(image *metadata.Image, p Partition) *metadata.Partition {
+func findPartition(image *metadata.Image, p TopicPartition) *metadata.Partition {
 	topic := image.TopicNamed(p.Topic)
 	if topic == nil {
 		return nil
 	}
-	return image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: p.Index})
+	return image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: p.Partition})
 }
 
-// Exists reports whether this broker knows of a partition.
-func (c *Coordinator) Exists(p Partition) bool { return find(c.options.Image(), p) != nil }
+// PartitionExists reports whether this broker knows of a partition.
+func (c *Coordinator) PartitionExists(p TopicPartition) bool {
+	return findPartition(c.options.Image(), p) != nil
+}
 
-// markHere appends every marker before it waits for any.
-func (c *Coordinator) markHere(ctx context.Context, request *markRequest) Reply {
+// handleWriteMarkers appends every marker before it waits for any.
+func (c *Coordinator) handleWriteMarkers(ctx context.Context, request *writeMarkersRequest) PeerReply {
 	failures := make([]error, len(request.Partitions))
 	waits := make([]func(context.Context) error, len(request.Partitions))
 	for i, p := range request.Partitions {
-		waits[i], failures[i] = c.options.Mark(ctx, p, request.Marker)
+		waits[i], failures[i] = c.options.AppendMarker(ctx, p, request.Marker)
 	}
 	for i, committed := range waits {
 		if failures[i] == nil {

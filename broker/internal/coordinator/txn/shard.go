@@ -19,13 +19,13 @@ import (
 
 const (
 	commitTimeout = 5 * time.Second
-	// endingPatience is how long a request waits for the markers of the transaction before it.
+	// markerWait is how long a request waits for the markers of the transaction before it.
 	// They usually take a few milliseconds, and a client that is told to retry sleeps for longer.
-	endingPatience = time.Second
+	markerWait = time.Second
 )
 
-// transition is one of the state package's, with its arguments bound.
-type transition func(*state.Transaction, state.Env) (*state.Transaction, error)
+// transitionFunc is one of the state package's, with its arguments bound.
+type transitionFunc func(*state.Transaction, state.Inputs) (*state.Transaction, error)
 
 // shard holds the transactions of one partition for one leader epoch.
 type shard struct {
@@ -46,8 +46,8 @@ type entry struct {
 	*state.Transaction
 	// written is the offset that must be committed before this state is shown or acted on.
 	written int64
-	// ended is closed when an Ending transaction is complete.
-	ended chan struct{}
+	// completed is closed when an Ending transaction is complete.
+	completed chan struct{}
 }
 
 func newShard(leading context.Context, c *Coordinator, partition int32, log coordinator.Log) *shard {
@@ -71,9 +71,9 @@ func (s *shard) run() {
 		case <-s.leading.Done():
 			return
 		case <-timeouts.C:
-			s.abortOverdue()
+			s.abortTimedOut()
 		case <-expiries.C:
-			s.forgetExpired(config.TransactionalIDExpiration.Get(settings))
+			s.removeExpired(config.TransactionalIDExpiration.Get(settings))
 		}
 	}
 }
@@ -109,7 +109,7 @@ func (s *shard) load() bool {
 func replay(found map[string]*state.Transaction, b batch.Batch) error {
 	var undecodable error
 	err := b.Walk(func(record batch.Record) bool {
-		id, t, err := state.Read(record)
+		id, t, err := state.Decode(record)
 		if found[id], undecodable = t, err; t == nil {
 			delete(found, id)
 		}
@@ -118,9 +118,9 @@ func replay(found map[string]*state.Transaction, b batch.Batch) error {
 	return cmp.Or(err, undecodable)
 }
 
-// change runs a transition, and returns once its result is committed. Even a refusal waits,
+// transition runs a transition, and returns once its result is committed. Even a refusal waits,
 // since it too tells of the state.
-func (s *shard) change(ctx context.Context, id string, next transition) (*state.Transaction, error) {
+func (s *shard) transition(ctx context.Context, id string, next transitionFunc) (*state.Transaction, error) {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	spareID := int64(-1)
@@ -132,20 +132,20 @@ func (s *shard) change(ctx context.Context, id string, next transition) (*state.
 			if spareID, err = s.coordinator.options.NewProducerID(ctx); err == nil {
 				continue
 			}
-		case errors.Is(refused, kerr.ConcurrentTransactions) && s.awaitEnded(ctx, e):
+		case errors.Is(refused, kerr.ConcurrentTransactions) && s.awaitCompleted(ctx, e):
 			continue
 		default:
-			err = s.log.AwaitCommitted(ctx, e.written)
+			err = s.log.AwaitHighWatermark(ctx, e.written)
 		}
-		return e.Transaction, cmp.Or(coordinator.ForClient(err), refused)
+		return e.Transaction, cmp.Or(coordinator.ClientError(err), refused)
 	}
 }
 
-func (s *shard) awaitEnded(ctx context.Context, e entry) bool {
+func (s *shard) awaitCompleted(ctx context.Context, e entry) bool {
 	select {
-	case <-e.ended:
+	case <-e.completed:
 		return true
-	case <-time.After(endingPatience):
+	case <-time.After(markerWait):
 	case <-s.leading.Done():
 	case <-ctx.Done():
 	}
@@ -153,14 +153,14 @@ func (s *shard) awaitEnded(ctx context.Context, e entry) bool {
 }
 
 // step returns the entry as it then stands, the transition's refusal, and the log's failure.
-func (s *shard) step(id string, next transition, spareID int64) (_ entry, refused, err error) {
+func (s *shard) step(id string, next transitionFunc, spareID int64) (_ entry, refused, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.leading.Err() != nil {
 		return entry{}, nil, kerr.NotLeaderForPartition
 	}
 	present, now := s.entry(id), time.Now().UnixMilli()
-	t, refused := next(present.Transaction, state.Env{Now: now, SpareID: spareID})
+	t, refused := next(present.Transaction, state.Inputs{Now: now, NewProducerID: spareID})
 	if t == present.Transaction {
 		return present, refused, nil
 	}
@@ -168,7 +168,7 @@ func (s *shard) step(id string, next transition, spareID int64) (_ entry, refuse
 		return present, kafkaerr.New(kerr.PolicyViolation,
 			"the partition for this transactional ID has %d others (cluster.max.transactional.ids.per.partition)", len(s.entries)), nil
 	}
-	end, err := s.log.Append(batch.Build([]batch.Record{state.Record(id, t, now)}))
+	end, err := s.log.Append(batch.Build([]batch.Record{state.Encode(id, t, now)}))
 	if err != nil {
 		return present, nil, err
 	}
@@ -195,9 +195,9 @@ func (s *shard) install(id string, t *state.Transaction, written int64) {
 	switch {
 	case t.State == state.Ongoing:
 		s.ongoing[id] = e
-	case t.Ending():
-		e.ended = make(chan struct{})
-		s.finishers.Go(func() { s.finish(id, e) })
+	case t.IsPrepared():
+		e.completed = make(chan struct{})
+		s.finishers.Go(func() { s.completeTransaction(id, e) })
 	}
 }
 
@@ -212,13 +212,13 @@ func (s *shard) matching(among map[string]*entry, wanted func(*entry) bool) (ids
 	return ids
 }
 
-// abortOverdue leaves what the log refuses to the next round.
-func (s *shard) abortOverdue() {
+// abortTimedOut leaves what the log refuses to the next round.
+func (s *shard) abortTimedOut() {
 	now := time.Now().UnixMilli()
-	for _, id := range s.matching(s.ongoing, func(e *entry) bool { return e.Overdue(now) }) {
-		e, refused, err := s.step(id, (*state.Transaction).TimeOut, -1)
+	for _, id := range s.matching(s.ongoing, func(e *entry) bool { return e.TimedOut(now) }) {
+		e, refused, err := s.step(id, (*state.Transaction).AbortIfTimedOut, -1)
 		if errors.Is(refused, state.ErrNeedsProducerID) {
-			e.Transaction, err = s.change(s.leading, id, (*state.Transaction).TimeOut)
+			e.Transaction, err = s.transition(s.leading, id, (*state.Transaction).AbortIfTimedOut)
 		}
 		if err == nil && e.State == state.PrepareAbort {
 			s.logger.Info("aborting a transaction that has passed its timeout", zap.String("id", id), zap.Int32("timeout_ms", e.TimeoutMs))
@@ -226,9 +226,9 @@ func (s *shard) abortOverdue() {
 	}
 }
 
-func (s *shard) forgetExpired(after time.Duration) {
+func (s *shard) removeExpired(after time.Duration) {
 	now := time.Now().UnixMilli()
-	forget := func(t *state.Transaction, _ state.Env) (*state.Transaction, error) {
+	forget := func(t *state.Transaction, _ state.Inputs) (*state.Transaction, error) {
 		if t != nil && t.Expired(now, after.Milliseconds()) {
 			return nil, nil
 		}
@@ -253,5 +253,5 @@ func (s *shard) list(ctx context.Context, all map[string]*state.Transaction) err
 	s.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	return s.log.AwaitCommitted(ctx, end)
+	return s.log.AwaitHighWatermark(ctx, end)
 }

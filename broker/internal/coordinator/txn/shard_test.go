@@ -24,7 +24,7 @@ import (
 
 const timeout = 10 * time.Minute
 
-var both = []Partition{{Topic: "t", Index: 0}, {Topic: "t", Index: 1}}
+var both = []TopicPartition{{Topic: "t", Partition: 0}, {Topic: "t", Partition: 1}}
 
 // rig is a coordinator on a fake clock, with a transaction open in both partitions. It plays the
 // coordinator's log and the partitions' leaders.
@@ -60,15 +60,15 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 		})
 		r := &rig{t: t, changed: make(chan struct{}), marked: map[int32]batch.Marker{}}
 		r.Coordinator = New(Options{
-			Self: 1, Settings: settings, Logger: zap.NewNop(), Mark: r.mark,
+			Self: 1, Settings: settings, Logger: zap.NewNop(), AppendMarker: r.appendMarker,
 			Image:         func() *metadata.Image { return image },
 			NewProducerID: func(context.Context) (int64, error) { return 7, nil },
 		})
 		defer r.Close()
-		r.move(false)
-		r.producer, err = r.Init(t.Context(), "id", state.Nobody, int32(timeout.Milliseconds()))
+		r.failOver(false)
+		r.producer, err = r.InitProducerID(t.Context(), "id", state.NoProducer, int32(timeout.Milliseconds()))
 		require.NoError(t, err)
-		require.NoError(t, r.Add(t.Context(), "id", r.producer, both))
+		require.NoError(t, r.AddPartitions(t.Context(), "id", r.producer, both))
 		test(t, r)
 	})
 }
@@ -84,8 +84,8 @@ func (r *rig) set(change func()) {
 	r.changed = make(chan struct{})
 }
 
-// move starts the next leader epoch, on a replica that may lack what was not committed.
-func (r *rig) move(losesTail bool) {
+// failOver starts the next leader epoch, on a replica that may lack what was not committed.
+func (r *rig) failOver(losesTail bool) {
 	log := epochLog{rig: r}
 	r.set(func() {
 		r.epoch++
@@ -102,23 +102,23 @@ func pass(span time.Duration) {
 	synctest.Wait()
 }
 
-// mark checks that each marker carries out a committed decision.
-func (r *rig) mark(_ context.Context, p Partition, marker batch.Marker) (committed func(context.Context) error, err error) {
+// appendMarker checks that each marker carries out a committed decision.
+func (r *rig) appendMarker(_ context.Context, p TopicPartition, marker batch.Marker) (committed func(context.Context) error, err error) {
 	r.set(func() {
 		assert.True(r.t, slices.ContainsFunc(r.batches[:r.committed], func(b batch.Batch) bool {
 			stored := r.decode(b)
-			return stored.Ending() && stored.Marker(marker.CoordinatorEpoch) == marker
+			return stored.IsPrepared() && stored.Marker(marker.CoordinatorEpoch) == marker
 		}), "%+v precedes its decision", marker)
-		if r.unwritable[p.Index] {
+		if r.unwritable[p.Partition] {
 			err = kerr.NotLeaderForPartition
 		}
 	})
 	return func(context.Context) (err error) {
 		r.set(func() {
-			if r.unreplicated[p.Index] {
+			if r.unreplicated[p.Partition] {
 				err = kerr.NotEnoughReplicasAfterAppend
 			} else {
-				r.marked[p.Index] = marker
+				r.marked[p.Partition] = marker
 			}
 		})
 		return err
@@ -132,7 +132,7 @@ func (r *rig) decode(b batch.Batch) *state.Transaction {
 }
 
 func (r *rig) commit() error {
-	_, err := r.End(r.t.Context(), "id", r.producer, true, true)
+	_, err := r.EndTxn(r.t.Context(), "id", r.producer, true, true)
 	return err
 }
 
@@ -153,7 +153,7 @@ type epochLog struct {
 	epoch           int32
 }
 
-func (l epochLog) Epoch() int32 { return l.epoch }
+func (l epochLog) LeaderEpoch() int32 { return l.epoch }
 
 func (l epochLog) Append(b batch.Batch) (end int64, err error) {
 	r := l.rig
@@ -168,7 +168,7 @@ func (l epochLog) Append(b batch.Batch) (end int64, err error) {
 	return end, err
 }
 
-func (l epochLog) AwaitCommitted(ctx context.Context, end int64) error {
+func (l epochLog) AwaitHighWatermark(ctx context.Context, end int64) error {
 	for r := l.rig; ctx.Err() == nil; {
 		r.mu.Lock()
 		over, reached, changed := r.epoch != l.epoch, int64(r.committed) >= end, r.changed
@@ -199,19 +199,19 @@ func (l epochLog) Read(offset int64, _ int) (data []byte, err error) {
 
 var committed, aborted = map[int32]bool{0: true, 1: true}, map[int32]bool{0: false, 1: false}
 
-func TestAnOpenTransactionCommitsAfterAMove(t *testing.T) {
+func TestAnOpenTransactionCommitsAfterAFailover(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
-		r.move(true)
+		r.failOver(true)
 		r.expect(state.Ongoing, nil)
 		require.NoError(t, r.commit())
 		r.expect(state.CompleteCommit, committed)
 	})
 }
 
-func TestAMoveDoesNotPutOffTheTimeout(t *testing.T) {
+func TestAFailoverDoesNotPutOffTheTimeout(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		pass(timeout - 5*time.Second)
-		r.move(true)
+		r.failOver(true)
 		r.expect(state.CompleteAbort, aborted)
 		require.ErrorIs(t, r.commit(), kerr.ProducerFenced)
 	})
@@ -226,7 +226,7 @@ func TestAnUncommittedDecisionSendsNoMarker(t *testing.T) {
 	t.Run("and the next coordinator, which has it, waits too", func(t *testing.T) {
 		withRig(t, func(t *testing.T, r *rig) {
 			decide(t, r)
-			r.move(false)
+			r.failOver(false)
 			require.ErrorIs(t, r.commit(), kerr.CoordinatorNotAvailable)
 			r.expect(state.PrepareCommit, nil)
 			r.set(func() { r.stalled = false })
@@ -237,7 +237,7 @@ func TestAnUncommittedDecisionSendsNoMarker(t *testing.T) {
 	t.Run("so the next coordinator, which lacks it, may abort", func(t *testing.T) {
 		withRig(t, func(t *testing.T, r *rig) {
 			decide(t, r)
-			r.move(true)
+			r.failOver(true)
 			r.set(func() { r.stalled = false })
 			r.expect(state.Ongoing, nil)
 			pass(timeout)
@@ -246,34 +246,34 @@ func TestAnUncommittedDecisionSendsNoMarker(t *testing.T) {
 	})
 }
 
-func TestMarkersAreRetriedAcrossAMoveUntilEachIsCommitted(t *testing.T) {
+func TestMarkersAreRetriedAcrossAFailoverUntilEachIsCommitted(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.set(func() { r.unwritable = map[int32]bool{1: true} })
-		next, err := r.End(t.Context(), "id", r.producer, true, true)
+		next, err := r.EndTxn(t.Context(), "id", r.producer, true, true)
 		require.NoError(t, err)
 		r.expect(state.PrepareCommit, map[int32]bool{0: true})
 		r.set(func() { r.unwritable, r.unreplicated = nil, r.unwritable })
-		r.move(true)
+		r.failOver(true)
 		pass(timeout)
 		r.expect(state.PrepareCommit, map[int32]bool{0: true})
-		require.ErrorIs(t, r.Add(t.Context(), "id", next, both), kerr.ConcurrentTransactions)
+		require.ErrorIs(t, r.AddPartitions(t.Context(), "id", next, both), kerr.ConcurrentTransactions)
 		r.set(func() { r.unreplicated = nil })
 		r.expect(state.CompleteCommit, committed)
-		require.NoError(t, r.Add(t.Context(), "id", next, both))
+		require.NoError(t, r.AddPartitions(t.Context(), "id", next, both))
 	})
 }
 
 func TestALostCompletionRepeatsTheSameMarkers(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.set(func() { r.unwritable = map[int32]bool{1: true} })
-		next, err := r.End(t.Context(), "id", r.producer, true, true)
+		next, err := r.EndTxn(t.Context(), "id", r.producer, true, true)
 		require.NoError(t, err)
 		r.set(func() { r.stalled, r.unwritable = true, nil })
 		r.expect(state.CompleteCommit, committed)
-		require.ErrorIs(t, r.Add(t.Context(), "id", next, both), kerr.CoordinatorNotAvailable, "the next transaction must not begin yet")
+		require.ErrorIs(t, r.AddPartitions(t.Context(), "id", next, both), kerr.CoordinatorNotAvailable, "the next transaction must not begin yet")
 		var want batch.Marker
 		r.set(func() { want = r.marked[0] })
-		r.move(true)
+		r.failOver(true)
 		r.set(func() { r.stalled = false })
 		r.expect(state.CompleteCommit, committed)
 		want.CoordinatorEpoch++

@@ -3,9 +3,9 @@ package assignment
 
 import "github.com/ikada-io/ikada/metadata"
 
-// Problem is what an assignor decides on. Members that subscribe alike share one subscription, so
+// GroupSpec is what an assignor decides on. Members that subscribe alike share one subscription, so
 // that the usual group costs members plus partitions, not their product.
-type Problem struct {
+type GroupSpec struct {
 	Topics []*metadata.Topic
 	// Subscriptions holds sets of indexes into Topics. Each has at least one member.
 	Subscriptions [][]int
@@ -23,7 +23,7 @@ type Member struct {
 
 // Assignor gives each partition of each subscribed topic to one of its subscribers. The result
 // has one Set per member, in order.
-type Assignor func(Problem) []Set
+type Assignor func(GroupSpec) []Set
 
 // Assignors are the assignors by the names that clients ask for.
 var Assignors = map[string]Assignor{"uniform": Uniform, "range": Range}
@@ -37,7 +37,7 @@ func newSets(keys [][]metadata.TopicIDPartition) []Set {
 }
 
 // subscriberCounts counts the members that subscribe to each topic.
-func (p Problem) subscriberCounts() []int32 {
+func (p GroupSpec) subscriberCounts() []int32 {
 	members := make([]int32, len(p.Subscriptions))
 	for _, member := range p.Members {
 		members[member.Subscription]++

@@ -16,9 +16,9 @@ func newTopic(number int, partitions int32) *metadata.Topic {
 	return &metadata.Topic{ID: metadata.TopicID{byte(number >> 8), byte(number)}, PartitionCount: partitions}
 }
 
-// drawProblem leaves previous assignments anywhere, even on partitions that are gone.
-func drawProblem(t *rapid.T, alike bool) Problem {
-	var p Problem
+// drawGroupSpec leaves previous assignments anywhere, even on partitions that are gone.
+func drawGroupSpec(t *rapid.T, alike bool) GroupSpec {
+	var p GroupSpec
 	for i := range rapid.IntRange(0, 6).Draw(t, "topics") {
 		p.Topics = append(p.Topics, newTopic(i, rapid.Int32Range(1, 12).Draw(t, "partitions")))
 	}
@@ -49,11 +49,11 @@ func drawProblem(t *rapid.T, alike bool) Problem {
 	return p
 }
 
-func (p Problem) subscribes(member int, id metadata.TopicID) bool {
+func (p GroupSpec) subscribes(member int, id metadata.TopicID) bool {
 	return slices.ContainsFunc(p.Subscriptions[p.Members[member].Subscription], func(t int) bool { return p.Topics[t].ID == id })
 }
 
-func (p Problem) after(result []Set) Problem {
+func (p GroupSpec) after(result []Set) GroupSpec {
 	p.Members = slices.Clone(p.Members)
 	for i := range p.Members {
 		p.Members[i].Previous = result[i]
@@ -64,7 +64,7 @@ func (p Problem) after(result []Set) Problem {
 func TestEachSubscribedPartitionGoesToOneSubscriber(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(Assignors)) {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
-			p := drawProblem(t, false)
+			p := drawGroupSpec(t, false)
 			var want, got []metadata.TopicIDPartition
 			for _, topic := range slices.Concat(p.Subscriptions...) {
 				for index := range p.Topics[topic].PartitionCount {
@@ -84,7 +84,7 @@ func TestEachSubscribedPartitionGoesToOneSubscriber(t *testing.T) {
 
 func TestUniformIsBalancedAndThenStandsStill(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		p := drawProblem(t, false)
+		p := drawGroupSpec(t, false)
 		result := Uniform(p)
 		for _, set := range result {
 			for topic := range set.ByTopic() {
@@ -99,7 +99,7 @@ func TestUniformIsBalancedAndThenStandsStill(t *testing.T) {
 
 func TestUniformMovesTheFewestAmongMembersThatSubscribeAlike(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		p := drawProblem(t, true)
+		p := drawGroupSpec(t, true)
 		result := Uniform(p)
 		all := NewSet(slices.Concat(result...))
 		share, extra := len(all)/len(result), len(all)%len(result)
@@ -119,7 +119,7 @@ func TestUniformMovesTheFewestAmongMembersThatSubscribeAlike(t *testing.T) {
 func TestRangeCutsEqualTopicsAlike(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		count, members := rapid.Int32Range(1, 30).Draw(t, "partitions"), rapid.IntRange(1, 12).Draw(t, "members")
-		p := Problem{Topics: []*metadata.Topic{newTopic(0, count), newTopic(1, count)}, Subscriptions: [][]int{{0, 1}}}
+		p := GroupSpec{Topics: []*metadata.Topic{newTopic(0, count), newTopic(1, count)}, Subscriptions: [][]int{{0, 1}}}
 		p.Members = make([]Member, members)
 		next := int32(0)
 		for _, set := range Range(p) {
@@ -140,7 +140,7 @@ func BenchmarkJoin(b *testing.B) {
 	for _, name := range slices.Sorted(maps.Keys(Assignors)) {
 		for _, subscriptions := range []int{1, 20} {
 			for _, members := range []int{200, 2000} {
-				p := Problem{Subscriptions: make([][]int, subscriptions)}
+				p := GroupSpec{Subscriptions: make([][]int, subscriptions)}
 				for t := range 100 {
 					p.Topics = append(p.Topics, newTopic(t, int32(members/2)))
 					for s := range p.Subscriptions {

@@ -4,7 +4,7 @@ import "github.com/ikada-io/ikada/metadata"
 
 // Range cuts each topic into consecutive runs, one per subscriber in member order. Topics with
 // the same partition count and subscribers are cut alike, which joins on their keys rely on.
-func Range(p Problem) []Set {
+func Range(p GroupSpec) []Set {
 	subscribers := p.subscriberCounts()
 	served := make([]int32, len(p.Topics))
 	keys := make([][]metadata.TopicIDPartition, len(p.Members))

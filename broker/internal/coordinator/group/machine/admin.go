@@ -35,10 +35,10 @@ func (s *Step) DeleteGroup(id string) error {
 	for _, at := range g.offsetsInOrder() {
 		s.writeOffset(at, nil)
 	}
-	for at := range g.pending {
+	for at := range g.pendingOffsets {
 		s.writeOffset(at, nil)
 	}
-	s.eraseMembers()
+	s.deleteMemberRecords()
 	s.dropsGroup = true
 	return nil
 }
@@ -57,7 +57,7 @@ func (s *Step) DescribeGroup(id string, version int16) kmsg.DescribeGroupsRespon
 		return described
 	}
 	described.State, described.ProtocolType = c.state, c.protocolType
-	for _, m := range c.inOrder() {
+	for _, m := range c.inJoinOrder() {
 		entry := kmsg.DescribeGroupsResponseGroupMember{
 			MemberID: m.id, InstanceID: orNil(m.InstanceID), ClientID: m.ClientID, ClientHost: m.ClientHost,
 			MemberAssignment: m.assignment,
@@ -97,7 +97,7 @@ func (s *Step) ConsumerGroupDescribe(id string) (kmsg.ConsumerGroupDescribeRespo
 	if c.size() == 0 { // nobody's heartbeat will compute a target, and none is needed
 		described.AssignmentEpoch = described.Epoch
 	}
-	for _, m := range c.byName() {
+	for _, m := range c.inStableOrder() {
 		described.Members = append(described.Members, s.describeMember(m))
 	}
 	return described, nil
@@ -114,7 +114,7 @@ func (s *Step) describeMember(m *member) kmsg.ConsumerGroupDescribeResponseGroup
 		ClientHost:           m.ClientHost,
 		SubscribedTopics:     m.Topics,
 		SubscribedTopicRegex: new(m.Regex),
-		Assignment:           s.describeSet(assignment.NewSet(slices.Concat(m.current.Assigned, m.current.Revoking))),
+		Assignment:           s.describeSet(assignment.NewSet(slices.Concat(m.current.Assigned, m.current.PendingRevocation))),
 		TargetAssignment:     s.describeSet(m.target),
 		MemberType:           consumerMember,
 	}

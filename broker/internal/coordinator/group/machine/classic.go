@@ -27,7 +27,7 @@ const (
 // classicGroup lets one of its members, the leader, do the assigning. The log has the group as it
 // was when it last became stable or empty, so after a move a rebalance in progress starts over.
 type classicGroup struct {
-	roster
+	memberSet
 	state                      string
 	generation                 int32
 	protocolType, protocolName string
@@ -37,49 +37,51 @@ type classicGroup struct {
 	// While preparing: how many members wait, and when the rest are no longer waited for.
 	joined       int
 	joinDeadline time.Time
-	// gatherUntil holds back the first rebalance of an empty group, if the settings ask for that.
-	gatherUntil time.Time
+	// initialDelayEnd holds back the first rebalance of an empty group, if the settings ask for that.
+	initialDelayEnd time.Time
 }
 
-func newClassicGroup() *classicGroup { return &classicGroup{roster: newRoster(), state: stateEmpty} }
+func newClassicGroup() *classicGroup {
+	return &classicGroup{memberSet: newMemberSet(), state: stateEmpty}
+}
 
 func (c *classicGroup) listing() kmsg.ListGroupsResponseGroup {
 	return kmsg.ListGroupsResponseGroup{GroupType: "classic", GroupState: c.state, ProtocolType: c.protocolType}
 }
 
-func (c *classicGroup) alarm() time.Time { return earliest(c.gatherUntil, c.joinDeadline) }
+func (c *classicGroup) rebalanceTimer() time.Time { return earliest(c.initialDelayEnd, c.joinDeadline) }
 
-func (c *classicGroup) evict(s *Step, members []*member) {
+func (c *classicGroup) removeMembers(s *Step, members []*member) {
 	for _, m := range members {
-		c.expel(s, m)
+		c.removeMember(s, m)
 	}
 	if len(members) > 0 {
-		c.prepare(s)
+		c.prepareRebalance(s)
 	}
 	c.tryCompleteJoin(s)
 }
 
-func (c *classicGroup) expel(s *Step, m *member) {
-	c.unpark(s, m, kerr.UnknownMemberID)
+func (c *classicGroup) removeMember(s *Step, m *member) {
+	c.failDelayed(s, m, kerr.UnknownMemberID)
 	c.remove(m)
 }
 
-// unpark fails the request that a member has waiting, if any.
-func (c *classicGroup) unpark(s *Step, m *member, err error) {
-	if m.waiting != 0 && c.state == statePreparing {
+// failDelayed fails the request that a member has waiting, if any.
+func (c *classicGroup) failDelayed(s *Step, m *member, err error) {
+	if m.delayed != 0 && c.state == statePreparing {
 		c.joined--
 	}
-	s.dismiss(m, err)
+	s.failDelayed(m, err)
 }
 
-// prepare starts a rebalance, unless one is being prepared.
-func (c *classicGroup) prepare(s *Step) {
+// prepareRebalance starts a rebalance, unless one is being prepared.
+func (c *classicGroup) prepareRebalance(s *Step) {
 	if c.state == statePreparing {
 		return
 	}
-	for _, m := range c.inOrder() {
-		s.dismiss(m, kerr.RebalanceInProgress)
-		m.due = time.Time{}
+	for _, m := range c.inJoinOrder() {
+		s.failDelayed(m, kerr.RebalanceInProgress)
+		m.rebalanceDeadline = time.Time{}
 	}
 	c.state, c.joinDeadline = statePreparing, s.deadline(c.rebalanceTimeout())
 }
@@ -94,15 +96,15 @@ func (c *classicGroup) rebalanceTimeout() (longest time.Duration) {
 // tryCompleteJoin starts the next generation once everybody has joined or time is up. Static
 // members that missed it stay until their sessions end.
 func (c *classicGroup) tryCompleteJoin(s *Step) {
-	if s.reached(c.gatherUntil) {
-		c.gatherUntil = time.Time{}
+	if s.reached(c.initialDelayEnd) {
+		c.initialDelayEnd = time.Time{}
 	}
-	everybody := c.joined == c.size() && len(s.group.invited) == 0 && c.gatherUntil.IsZero()
+	everybody := c.joined == c.size() && len(s.group.pendingMembers) == 0 && c.initialDelayEnd.IsZero()
 	if c.state != statePreparing || c.size() > 0 && !everybody && !s.reached(c.joinDeadline) {
 		return
 	}
-	for _, m := range c.inOrder() {
-		if m.waiting == 0 && m.InstanceID == "" {
+	for _, m := range c.inJoinOrder() {
+		if m.delayed == 0 && m.InstanceID == "" {
 			c.remove(m)
 		}
 	}
@@ -111,28 +113,28 @@ func (c *classicGroup) tryCompleteJoin(s *Step) {
 		return
 	}
 	c.generation++
-	c.joined, c.joinDeadline, c.gatherUntil = 0, time.Time{}, time.Time{}
+	c.joined, c.joinDeadline, c.initialDelayEnd = 0, time.Time{}, time.Time{}
 	if c.size() == 0 {
 		c.state, c.protocolName, c.leader = stateEmpty, "", ""
 		c.store(s)
 		return
 	}
-	c.announceGeneration(s)
+	c.completeJoin(s)
 }
 
-func (c *classicGroup) announceGeneration(s *Step) {
-	members := c.inOrder()
-	if leader := c.byID[c.leader]; leader == nil || leader.waiting == 0 {
-		c.leader = members[slices.IndexFunc(members, func(m *member) bool { return m.waiting != 0 })].id
+func (c *classicGroup) completeJoin(s *Step) {
+	members := c.inJoinOrder()
+	if leader := c.byID[c.leader]; leader == nil || leader.delayed == 0 {
+		c.leader = members[slices.IndexFunc(members, func(m *member) bool { return m.delayed != 0 })].id
 	}
-	c.state, c.protocolName = stateCompleting, c.elect()
+	c.state, c.protocolName = stateCompleting, c.selectProtocol()
 	syncDeadline := s.deadline(c.rebalanceTimeout())
 	for _, m := range members {
-		m.due, m.newcomer = syncDeadline, false
-		if m.waiting != 0 {
-			s.reply(m.waiting, c.joinResponse(m))
-			m.waiting = 0
-			s.renew(m)
+		m.rebalanceDeadline, m.isNew = syncDeadline, false
+		if m.delayed != 0 {
+			s.reply(m.delayed, c.joinResponse(m))
+			m.delayed = 0
+			s.renewSession(m)
 		}
 	}
 }
@@ -148,25 +150,25 @@ func (c *classicGroup) sync(s *Step, m *member, req *kmsg.SyncGroupRequest, tick
 	if c.state == statePreparing {
 		return kerr.RebalanceInProgress
 	}
-	s.dismiss(m, kerr.RebalanceInProgress)
-	m.waiting, m.due = ticket, time.Time{}
+	s.failDelayed(m, kerr.RebalanceInProgress)
+	m.delayed, m.rebalanceDeadline = ticket, time.Time{}
 	switch {
 	case c.state == stateStable:
 		c.answerSync(s, m)
 	case m.id == c.leader:
-		c.distribute(s, req.GroupAssignment)
+		c.setAssignments(s, req.GroupAssignment)
 	}
 	return nil
 }
 
-func (c *classicGroup) distribute(s *Step, assignments []kmsg.SyncGroupRequestGroupAssignment) {
+func (c *classicGroup) setAssignments(s *Step, assignments []kmsg.SyncGroupRequestGroupAssignment) {
 	given := map[string][]byte{}
 	for _, entry := range assignments {
 		given[entry.MemberID] = entry.MemberAssignment
 	}
-	for _, m := range c.inOrder() {
+	for _, m := range c.inJoinOrder() {
 		m.assignment = bytes.Clone(given[m.id])
-		if m.waiting != 0 {
+		if m.delayed != 0 {
 			c.answerSync(s, m)
 		}
 	}
@@ -175,18 +177,18 @@ func (c *classicGroup) distribute(s *Step, assignments []kmsg.SyncGroupRequestGr
 }
 
 func (c *classicGroup) answerSync(s *Step, m *member) {
-	s.reply(m.waiting, &kmsg.SyncGroupResponse{
+	s.reply(m.delayed, &kmsg.SyncGroupResponse{
 		ProtocolType: new(c.protocolType), Protocol: new(c.protocolName), MemberAssignment: m.assignment,
 	})
-	m.waiting = 0
-	s.renew(m)
+	m.delayed = 0
+	s.renewSession(m)
 }
 
 func (c *classicGroup) heartbeat(s *Step, m *member, generation int32) error {
 	if generation != c.generation {
 		return kerr.IllegalGeneration
 	}
-	s.renew(m)
+	s.renewSession(m)
 	if c.state == statePreparing {
 		return kerr.RebalanceInProgress
 	}
@@ -194,7 +196,7 @@ func (c *classicGroup) heartbeat(s *Step, m *member, generation int32) error {
 }
 
 func (c *classicGroup) checkCommit(s *Step, req *kmsg.OffsetCommitRequest, _ []metadata.TopicIDPartition) error {
-	m, err := c.identify(req.MemberID, orEmpty(req.InstanceID))
+	m, err := c.validateMember(req.MemberID, orEmpty(req.InstanceID))
 	switch {
 	case err != nil:
 		return err
@@ -205,7 +207,7 @@ func (c *classicGroup) checkCommit(s *Step, req *kmsg.OffsetCommitRequest, _ []m
 	case c.state == stateCompleting:
 		return kerr.RebalanceInProgress
 	}
-	s.renew(m)
+	s.renewSession(m)
 	return nil
 }
 

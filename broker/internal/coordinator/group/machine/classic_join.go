@@ -9,84 +9,84 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-func (c *classicGroup) join(s *Step, j *joiner) error {
+func (c *classicGroup) join(s *Step, j *joinRequest) error {
 	known, unknown := c.byInstance[j.InstanceID], error(nil)
-	if _, invited := s.group.invited[j.id]; !j.anonymous && (!invited || j.InstanceID != "") {
-		known, unknown = c.identify(j.id, j.InstanceID)
+	if _, pending := s.group.pendingMembers[j.id]; !j.generatedID && (!pending || j.InstanceID != "") {
+		known, unknown = c.validateMember(j.id, j.InstanceID)
 	}
 	if err := c.checkJoin(j, known, c.protocolType, s.config.MaxClassicMembers); err != nil {
-		delete(s.group.invited, j.id)
+		delete(s.group.pendingMembers, j.id)
 		c.tryCompleteJoin(s)
 		return err
 	}
 	switch {
 	case unknown != nil:
 		return unknown
-	case j.needsInvitation() && len(s.group.invited) >= maxMembers:
+	case j.needsMemberID() && len(s.group.pendingMembers) >= maxMembers:
 		return kafkaerr.New(kerr.GroupMaxSizeReached, "%d members are already about to join", maxMembers)
-	case j.needsInvitation():
-		s.group.invited[j.id] = s.deadline(j.SessionTimeout)
-		s.invite(j)
+	case j.needsMemberID():
+		s.group.pendingMembers[j.id] = s.deadline(j.SessionTimeout)
+		s.replyMemberIDRequired(j)
 	case known == nil:
-		c.admit(s, j)
-	case j.anonymous:
-		c.replace(s, known, j)
+		c.addNewMember(s, j)
+	case j.generatedID:
+		c.replaceStaticMember(s, known, j)
 	default:
 		c.rejoin(s, known, j)
 	}
 	return nil
 }
 
-func (c *classicGroup) admit(s *Step, j *joiner) {
-	delete(s.group.invited, j.id)
-	m := &member{id: j.id, Member: j.Member, newcomer: true}
+func (c *classicGroup) addNewMember(s *Step, j *joinRequest) {
+	delete(s.group.pendingMembers, j.id)
+	m := &member{id: j.id, Member: j.Member, isNew: true}
 	c.add(m)
 	c.protocolType = j.protocolType
 	storeReplacement(s, m)
-	if delay := s.config.InitialRebalanceDelay; delay > 0 && (c.state == stateEmpty || !c.gatherUntil.IsZero()) {
-		c.gatherUntil = s.deadline(delay)
+	if delay := s.config.InitialRebalanceDelay; delay > 0 && (c.state == stateEmpty || !c.initialDelayEnd.IsZero()) {
+		c.initialDelayEnd = s.deadline(delay)
 	}
-	c.park(s, m, j.ticket)
+	c.awaitJoin(s, m, j.ticket)
 }
 
-// park has a member wait for the next generation.
-func (c *classicGroup) park(s *Step, m *member, ticket Ticket) {
-	c.prepare(s)
-	c.unpark(s, m, kerr.RebalanceInProgress)
-	m.waiting = ticket
+// awaitJoin has a member wait for the next generation.
+func (c *classicGroup) awaitJoin(s *Step, m *member, ticket Ticket) {
+	c.prepareRebalance(s)
+	c.failDelayed(s, m, kerr.RebalanceInProgress)
+	m.delayed = ticket
 	c.joined++
 	c.tryCompleteJoin(s)
 }
 
 // rejoin takes an unchanged member to have missed its reply. The exception is the leader of a
 // stable group: this is how it asks for a rebalance when topics change.
-func (c *classicGroup) rejoin(s *Step, m *member, j *joiner) {
+func (c *classicGroup) rejoin(s *Step, m *member, j *joinRequest) {
 	missedReply := c.state == stateCompleting || c.state == stateStable && m.id != c.leader
 	if missedReply && sameProtocols(m.Protocols, j.Protocols) {
-		s.renew(m)
+		s.renewSession(m)
 		s.reply(j.ticket, c.joinResponse(m))
 		return
 	}
 	j.InstanceID = m.InstanceID
 	c.update(m, m.id, j.Member)
-	c.park(s, m, j.ticket)
+	c.awaitJoin(s, m, j.ticket)
 }
 
-// replace hands a static member's place to its next process, and fences the last one.
-func (c *classicGroup) replace(s *Step, m *member, j *joiner) {
-	c.unpark(s, m, kerr.FencedInstanceID)
+// replaceStaticMember hands a static member's place to its next process, and fences the last one.
+func (c *classicGroup) replaceStaticMember(s *Step, m *member, j *joinRequest) {
+	c.failDelayed(s, m, kerr.FencedInstanceID)
 	oldID, oldLeader, oldMetadata := m.id, c.leader, m.metadata(c.protocolName)
 	c.update(m, j.id, j.Member)
 	if c.leader == oldID {
 		c.leader = m.id
 	}
-	if c.state != stateStable || c.elect() != c.protocolName || !c.assignmentStillFits(m, oldMetadata) {
+	if c.state != stateStable || c.selectProtocol() != c.protocolName || !c.assignmentStillFits(m, oldMetadata) {
 		storeReplacement(s, m)
-		c.park(s, m, j.ticket)
+		c.awaitJoin(s, m, j.ticket)
 		return
 	}
 	c.store(s)
-	s.renew(m)
+	s.renewSession(m)
 	resp := c.joinResponse(m)
 	// The assignment stands, so a leader must not make another. Before version 9 it cannot be
 	// told so, and is left to think that its predecessor leads.
@@ -131,7 +131,7 @@ func (c *classicGroup) joinResponse(m *member) *kmsg.JoinGroupResponse {
 		MemberID:     m.id,
 	}
 	if m.id == c.leader {
-		for _, each := range c.inOrder() {
+		for _, each := range c.inJoinOrder() {
 			resp.Members = append(resp.Members, kmsg.JoinGroupResponseMember{
 				MemberID: each.id, InstanceID: orNil(each.InstanceID), ProtocolMetadata: each.metadata(c.protocolName),
 			})

@@ -13,29 +13,31 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// joiner is a JoinGroup request, copied out of the connection's buffer.
-type joiner struct {
+// joinRequest is a JoinGroup request, copied out of the connection's buffer.
+type joinRequest struct {
 	ticket  Ticket
 	version int16
 	// id is the member ID from now on. If anonymous, the request had none and it is new.
 	id           string
-	anonymous    bool
+	generatedID  bool
 	protocolType string
 	record.Member
 }
 
-// needsInvitation reports whether the joiner must first learn its ID and come back with it, so
+// needsMemberID reports whether the joiner must first learn its ID and come back with it, so
 // that a client that keeps retrying leaves no members behind.
-func (j *joiner) needsInvitation() bool { return j.anonymous && j.InstanceID == "" && j.version >= 4 }
+func (j *joinRequest) needsMemberID() bool {
+	return j.generatedID && j.InstanceID == "" && j.version >= 4
+}
 
 // JoinGroup fails, or sees that the ticket gets a reply from this step or a later one.
 func (s *Step) JoinGroup(client Client, req *kmsg.JoinGroupRequest, ticket Ticket) error {
-	j := s.newJoiner(client, req, ticket)
-	if err := cmp.Or(checkGroupID(req.Group), s.checkJoiner(j, req), s.checkRoomForGroup(req.Group)); err != nil {
+	j := s.newJoinRequest(client, req, ticket)
+	if err := cmp.Or(checkGroupID(req.Group), s.checkJoinRequest(j, req), s.checkGroupLimit(req.Group)); err != nil {
 		return err
 	}
 	g := s.find(req.Group)
-	if !j.anonymous && (g == nil || g.empty() && g.invited[j.id].IsZero()) {
+	if !j.generatedID && (g == nil || g.empty() && g.pendingMembers[j.id].IsZero()) {
 		return kerr.UnknownMemberID
 	}
 	if j.protocolType == "" || !j.Classic() {
@@ -43,7 +45,7 @@ func (s *Step) JoinGroup(client Client, req *kmsg.JoinGroupRequest, ticket Ticke
 	}
 	g = s.create(req.Group)
 	if _, ok := g.protocol.(*consumerGroup); ok && g.empty() {
-		s.eraseMembers()
+		s.deleteMemberRecords()
 		classic := newClassicGroup()
 		classic.protocolType = consumerProtocolType
 		g.protocol = classic
@@ -52,12 +54,12 @@ func (s *Step) JoinGroup(client Client, req *kmsg.JoinGroupRequest, ticket Ticke
 	return g.join(s, j)
 }
 
-func (s *Step) newJoiner(client Client, req *kmsg.JoinGroupRequest, ticket Ticket) *joiner {
-	j := &joiner{
+func (s *Step) newJoinRequest(client Client, req *kmsg.JoinGroupRequest, ticket Ticket) *joinRequest {
+	j := &joinRequest{
 		ticket:       ticket,
 		version:      req.Version,
 		id:           req.MemberID,
-		anonymous:    req.MemberID == "",
+		generatedID:  req.MemberID == "",
 		protocolType: req.ProtocolType,
 		Member: record.Member{
 			InstanceID:       orEmpty(req.InstanceID),
@@ -70,7 +72,7 @@ func (s *Step) newJoiner(client Client, req *kmsg.JoinGroupRequest, ticket Ticke
 	if req.Version == 0 || j.RebalanceTimeout < 0 {
 		j.RebalanceTimeout = j.SessionTimeout
 	}
-	if j.anonymous {
+	if j.generatedID {
 		j.id = fmt.Sprintf("%.255s-%s", cmp.Or(j.InstanceID, client.ID), s.config.NewID())
 	}
 	for _, offered := range req.Protocols[:min(len(req.Protocols), maxProtocols)] {
@@ -81,7 +83,7 @@ func (s *Step) newJoiner(client Client, req *kmsg.JoinGroupRequest, ticket Ticke
 	return j
 }
 
-func (s *Step) checkJoiner(j *joiner, req *kmsg.JoinGroupRequest) error {
+func (s *Step) checkJoinRequest(j *joinRequest, req *kmsg.JoinGroupRequest) error {
 	if j.SessionTimeout < s.config.MinSessionTimeout || j.SessionTimeout > s.config.MaxSessionTimeout {
 		return kerr.InvalidSessionTimeout
 	}
@@ -105,17 +107,17 @@ func (s *Step) checkJoiner(j *joiner, req *kmsg.JoinGroupRequest) error {
 
 // checkJoin refuses a joiner that does not fit in or cannot work with the other members. It takes
 // the place of replaced, unless that is nil.
-func (r *roster) checkJoin(j *joiner, replaced *member, protocolType string, memberLimit int) error {
-	if err := r.checkRoom(replaced, memberSize(j.id, j.Member), memberLimit); err != nil {
+func (ms *memberSet) checkJoin(j *joinRequest, replaced *member, protocolType string, memberLimit int) error {
+	if err := ms.checkCapacity(replaced, memberSize(j.id, j.Member), memberLimit); err != nil {
 		return err
 	}
-	if r.size() > 0 && j.protocolType != protocolType || !r.agreesWith(j.Protocols, replaced) {
+	if ms.size() > 0 && j.protocolType != protocolType || !ms.supportsProtocols(j.Protocols, replaced) {
 		return kerr.InconsistentGroupProtocol
 	}
 	return nil
 }
 
-func (s *Step) invite(j *joiner) {
+func (s *Step) replyMemberIDRequired(j *joinRequest) {
 	resp := kmsg.NewPtrJoinGroupResponse()
 	resp.ErrorCode, resp.MemberID = kerr.MemberIDRequired.Code, j.id
 	s.reply(j.ticket, resp)
@@ -154,7 +156,7 @@ func (s *Step) findClassicMember(group, id string, instance *string) (*member, e
 	if s.find(group) == nil {
 		return nil, kerr.UnknownMemberID
 	}
-	m, err := s.group.members().identify(id, orEmpty(instance))
+	m, err := s.group.members().validateMember(id, orEmpty(instance))
 	if err == nil && !m.Classic() {
 		return nil, kerr.UnknownMemberID
 	}
@@ -181,7 +183,7 @@ func (s *Step) LeaveGroup(group string, leavers []kmsg.LeaveGroupRequestMember) 
 		})
 	}
 	if g != nil {
-		g.evict(s, leaving)
+		g.removeMembers(s, leaving)
 	}
 	return results, nil
 }
@@ -193,12 +195,12 @@ func (s *Step) findLeaver(leaver kmsg.LeaveGroupRequestMember) (*member, error) 
 	if g == nil {
 		return nil, kerr.UnknownMemberID
 	}
-	if _, ok := g.invited[leaver.MemberID]; ok {
-		delete(g.invited, leaver.MemberID)
+	if _, ok := g.pendingMembers[leaver.MemberID]; ok {
+		delete(g.pendingMembers, leaver.MemberID)
 		return nil, nil
 	}
 	if m := g.members().byInstance[instance]; m != nil && leaver.MemberID == "" {
 		return m, nil
 	}
-	return g.members().identify(leaver.MemberID, instance)
+	return g.members().validateMember(leaver.MemberID, instance)
 }

@@ -12,7 +12,7 @@ import (
 // store writes the whole group as one record.
 func (c *classicGroup) store(s *Step) {
 	value := &kmsg.GroupMetadataValue{
-		Version:               record.ClassicVersion,
+		Version:               record.GroupMetadataVersion,
 		ProtocolType:          c.protocolType,
 		Generation:            c.generation,
 		Leader:                orNil(c.leader),
@@ -21,7 +21,7 @@ func (c *classicGroup) store(s *Step) {
 	if c.size() > 0 {
 		value.Protocol = new(c.protocolName)
 	}
-	for _, m := range c.inOrder() {
+	for _, m := range c.inJoinOrder() {
 		value.Members = append(value.Members, kmsg.GroupMetadataValueMember{
 			MemberID:               m.id,
 			InstanceID:             orNil(m.InstanceID),
@@ -33,13 +33,13 @@ func (c *classicGroup) store(s *Step) {
 			Assignment:             m.assignment,
 		})
 	}
-	s.write(record.KindClassic, "", value)
+	s.write(record.KindGroupMetadata, "", value)
 }
 
 // storeReplacement gives a static member its new ID in the last stored generation. Otherwise a
 // coordinator that took over during the rebalance would fence the new process, not the old one.
 func storeReplacement(s *Step, m *member) {
-	last := stored[*kmsg.GroupMetadataValue](s.group, record.KindClassic, "")
+	last := stored[*kmsg.GroupMetadataValue](s.group, record.KindGroupMetadata, "")
 	if last == nil || m.InstanceID == "" {
 		return
 	}
@@ -55,12 +55,12 @@ func storeReplacement(s *Step, m *member) {
 		value.Leader = new(m.id)
 	}
 	value.Members[i].MemberID = m.id
-	s.write(record.KindClassic, "", &value)
+	s.write(record.KindGroupMetadata, "", &value)
 }
 
 func restoreClassicGroup(g *group, now time.Time) *classicGroup {
 	c := newClassicGroup()
-	value := stored[*kmsg.GroupMetadataValue](g, record.KindClassic, "")
+	value := stored[*kmsg.GroupMetadataValue](g, record.KindGroupMetadata, "")
 	if value == nil {
 		return c
 	}
@@ -77,8 +77,8 @@ func restoreClassicGroup(g *group, now time.Time) *classicGroup {
 				SessionTimeout:   millis(m.SessionTimeoutMillis),
 				Protocols:        []record.Protocol{{Name: c.protocolName, Metadata: m.Subscription}},
 			},
-			assignment: m.Assignment,
-			expires:    now.Add(millis(m.SessionTimeoutMillis)),
+			assignment:      m.Assignment,
+			sessionDeadline: now.Add(millis(m.SessionTimeoutMillis)),
 		})
 	}
 	switch {

@@ -18,43 +18,43 @@ import (
 // epoch, the next heartbeat computes a target for every member, and each member then moves
 // towards its own. Everything but the deadlines is in the log.
 type consumerGroup struct {
-	roster
+	memberSet
 	subscriptions subscriptions
-	epoch         record.Epoch
+	epoch         record.ConsumerGroupMetadata
 	targetEpoch   int32
-	// holders has the one member that has each partition assigned, or is giving it up.
-	holders map[metadata.TopicIDPartition]*member
-	// preferences counts the members that ask for each assignor.
-	preferences map[string]int
+	// owners has the one member that has each partition assigned, or is giving it up.
+	owners map[metadata.TopicIDPartition]*member
+	// assignorVotes counts the members that ask for each assignor.
+	assignorVotes map[string]int
 }
 
 func newConsumerGroup() *consumerGroup {
 	return &consumerGroup{
-		roster:        newRoster(),
+		memberSet:     newMemberSet(),
 		subscriptions: subscriptions{byKey: map[string]*subscription{}},
-		holders:       map[metadata.TopicIDPartition]*member{},
-		preferences:   map[string]int{},
+		owners:        map[metadata.TopicIDPartition]*member{},
+		assignorVotes: map[string]int{},
 	}
 }
 
 func restoreConsumerGroup(g *group, sessionEnd, now time.Time) *consumerGroup {
 	c := newConsumerGroup()
-	c.epoch = stored[record.Epoch](g, record.KindEpoch, "")
-	c.targetEpoch = int32(stored[record.TargetEpoch](g, record.KindTargetEpoch, ""))
+	c.epoch = stored[record.ConsumerGroupMetadata](g, record.KindConsumerGroupMetadata, "")
+	c.targetEpoch = int32(stored[record.TargetAssignmentMetadata](g, record.KindTargetAssignmentMetadata, ""))
 	for _, key := range g.storedKeys() {
 		details, ok := g.stored[key].(record.Member)
 		if !ok {
 			continue
 		}
-		m := &member{id: key.Name, Member: details, expires: sessionEnd}
-		m.target = assignment.Set(stored[record.Target](g, record.KindTarget, m.id))
+		m := &member{id: key.Name, Member: details, sessionDeadline: sessionEnd}
+		m.target = assignment.Set(stored[record.TargetAssignmentMember](g, record.KindTargetAssignmentMember, m.id))
 		c.addMember(m)
-		c.hold(m, stored[record.Current](g, record.KindCurrent, m.id))
+		c.setCurrent(m, stored[record.CurrentAssignment](g, record.KindCurrentAssignment, m.id))
 		if m.Classic() {
-			m.expires = now.Add(m.SessionTimeout)
+			m.sessionDeadline = now.Add(m.SessionTimeout)
 		}
-		if m.current.Progress == record.Revoking {
-			m.due = now.Add(m.RebalanceTimeout)
+		if m.current.State == record.UnrevokedPartitions {
+			m.rebalanceDeadline = now.Add(m.RebalanceTimeout)
 		}
 	}
 	return c
@@ -68,7 +68,7 @@ func (c *consumerGroup) state() string {
 		return stateAssigning
 	}
 	for _, m := range c.byID {
-		if !c.settled(m) {
+		if !c.isReconciled(m) {
 			return stateReconciling
 		}
 	}
@@ -79,23 +79,23 @@ func (c *consumerGroup) listing() kmsg.ListGroupsResponseGroup {
 	return kmsg.ListGroupsResponseGroup{GroupType: "consumer", GroupState: c.state(), ProtocolType: consumerProtocolType}
 }
 
-func (c *consumerGroup) alarm() time.Time { return time.Time{} }
+func (c *consumerGroup) rebalanceTimer() time.Time { return time.Time{} }
 
 func (c *consumerGroup) addMember(m *member) {
 	c.add(m)
 	c.subscriptions.subscribe(m)
-	tally(c.preferences, m.Assignor, 1)
+	adjustCount(c.assignorVotes, m.Assignor, 1)
 }
 
-// introduce records what a member says about itself, under the given ID. It enrols a new member
+// upsertMember records what a member says about itself, under the given ID. It enrols a new member
 // if m is nil. A static member that comes back under a new ID keeps its partitions and its target.
 // The group then needs a new assignment if the member is new or wants something else.
-func (c *consumerGroup) introduce(s *Step, m *member, id string, details record.Member) *member {
+func (c *consumerGroup) upsertMember(s *Step, m *member, id string, details record.Member) *member {
 	if m == nil {
 		m = &member{id: id, Member: details}
 		c.addMember(m)
-		s.write(record.KindMember, id, details)
-		c.raiseEpoch(s)
+		s.write(record.KindMemberMetadata, id, details)
+		c.bumpEpoch(s)
 		return m
 	}
 	old, oldID, oldSubscription := m.Member, m.id, m.subscription
@@ -105,16 +105,16 @@ func (c *consumerGroup) introduce(s *Step, m *member, id string, details record.
 	c.update(m, id, details)
 	c.subscriptions.subscribe(m)
 	c.subscriptions.release(oldSubscription)
-	tally(c.preferences, old.Assignor, -1)
-	tally(c.preferences, m.Assignor, 1)
+	adjustCount(c.assignorVotes, old.Assignor, -1)
+	adjustCount(c.assignorVotes, m.Assignor, 1)
 	if oldID != id {
-		s.eraseMember(oldID)
+		s.deleteRecordsOf(oldID)
 		s.storeMember(m)
 	} else {
-		s.write(record.KindMember, id, details)
+		s.write(record.KindMemberMetadata, id, details)
 	}
 	if m.subscription != oldSubscription || m.Assignor != old.Assignor {
-		c.raiseEpoch(s)
+		c.bumpEpoch(s)
 	}
 	return m
 }
@@ -126,74 +126,74 @@ func sameDetails(a, b record.Member) bool {
 }
 
 func (s *Step) storeMember(m *member) {
-	s.write(record.KindMember, m.id, m.Member)
-	s.write(record.KindTarget, m.id, record.Target(m.target))
-	s.write(record.KindCurrent, m.id, m.current)
+	s.write(record.KindMemberMetadata, m.id, m.Member)
+	s.write(record.KindTargetAssignmentMember, m.id, record.TargetAssignmentMember(m.target))
+	s.write(record.KindCurrentAssignment, m.id, m.current)
 }
 
-func (s *Step) eraseMember(id string) {
-	for _, kind := range []record.Kind{record.KindCurrent, record.KindTarget, record.KindMember} {
+func (s *Step) deleteRecordsOf(id string) {
+	for _, kind := range []record.Kind{record.KindCurrentAssignment, record.KindTargetAssignmentMember, record.KindMemberMetadata} {
 		s.write(kind, id, nil)
 	}
 }
 
-func (c *consumerGroup) evict(s *Step, members []*member) {
+func (c *consumerGroup) removeMembers(s *Step, members []*member) {
 	for _, m := range members {
-		c.hold(m, record.Current{})
+		c.setCurrent(m, record.CurrentAssignment{})
 		c.remove(m)
 		c.subscriptions.release(m.subscription)
-		tally(c.preferences, m.Assignor, -1)
-		s.eraseMember(m.id)
+		adjustCount(c.assignorVotes, m.Assignor, -1)
+		s.deleteRecordsOf(m.id)
 	}
 	if len(members) > 0 {
-		c.raiseEpoch(s)
+		c.bumpEpoch(s)
 	}
 }
 
-func (c *consumerGroup) raiseEpoch(s *Step) {
-	c.subscriptions.refresh(s.Env)
-	c.epoch = record.Epoch{Epoch: c.epoch.Epoch + 1, TopicsHash: c.subscriptions.hash}
-	s.write(record.KindEpoch, "", c.epoch)
+func (c *consumerGroup) bumpEpoch(s *Step) {
+	c.subscriptions.refresh(s.Inputs)
+	c.epoch = record.ConsumerGroupMetadata{Epoch: c.epoch.Epoch + 1, TopicsHash: c.subscriptions.hash}
+	s.write(record.KindConsumerGroupMetadata, "", c.epoch)
 }
 
-// followTopics raises the epoch if subscribed topics have come, grown or gone.
-func (c *consumerGroup) followTopics(s *Step) {
-	if c.subscriptions.refresh(s.Env); c.subscriptions.hash != c.epoch.TopicsHash {
-		c.raiseEpoch(s)
+// bumpEpochIfTopicsChanged raises the epoch if subscribed topics have come, grown or gone.
+func (c *consumerGroup) bumpEpochIfTopicsChanged(s *Step) {
+	if c.subscriptions.refresh(s.Inputs); c.subscriptions.hash != c.epoch.TopicsHash {
+		c.bumpEpoch(s)
 	}
 }
 
 // assignor is the one that most members ask for, or else the default.
 func (c *consumerGroup) assignor(config *Config) string {
-	return slices.MaxFunc(config.Assignors, func(a, b string) int { return cmp.Compare(c.preferences[a], c.preferences[b]) })
+	return slices.MaxFunc(config.Assignors, func(a, b string) int { return cmp.Compare(c.assignorVotes[a], c.assignorVotes[b]) })
 }
 
 // updateTargets runs the assignor if the epoch has risen since it last ran.
 func (c *consumerGroup) updateTargets(s *Step) {
-	if c.followTopics(s); c.targetEpoch == c.epoch.Epoch {
+	if c.bumpEpochIfTopicsChanged(s); c.targetEpoch == c.epoch.Epoch {
 		return
 	}
-	members := c.byName()
-	for i, target := range assignment.Assignors[c.assignor(s.config)](c.problem(members)) {
+	members := c.inStableOrder()
+	for i, target := range assignment.Assignors[c.assignor(s.config)](c.groupSpec(members)) {
 		if m := members[i]; !slices.Equal(m.target, target) {
 			m.target = target
-			s.write(record.KindTarget, m.id, record.Target(target))
+			s.write(record.KindTargetAssignmentMember, m.id, record.TargetAssignmentMember(target))
 		}
 	}
 	c.targetEpoch = c.epoch.Epoch
-	s.write(record.KindTargetEpoch, "", record.TargetEpoch(c.targetEpoch))
+	s.write(record.KindTargetAssignmentMetadata, "", record.TargetAssignmentMetadata(c.targetEpoch))
 }
 
-// byName lists the members in an order that is the same on every coordinator, and after the
+// inStableOrder lists the members in an order that is the same on every coordinator, and after the
 // restart of a static member.
-func (c *consumerGroup) byName() []*member {
+func (c *consumerGroup) inStableOrder() []*member {
 	return slices.SortedFunc(maps.Values(c.byID), func(a, b *member) int {
 		return cmp.Or(cmp.Compare(a.InstanceID, b.InstanceID), cmp.Compare(a.id, b.id))
 	})
 }
 
-func (c *consumerGroup) problem(members []*member) assignment.Problem {
-	problem := assignment.Problem{Topics: c.subscriptions.topics}
+func (c *consumerGroup) groupSpec(members []*member) assignment.GroupSpec {
+	problem := assignment.GroupSpec{Topics: c.subscriptions.topics}
 	topicIndexes := map[string]int{}
 	for i, topic := range problem.Topics {
 		topicIndexes[topic.Name] = i
@@ -223,7 +223,7 @@ func (c *consumerGroup) checkCommit(_ *Step, req *kmsg.OffsetCommitRequest, part
 	case !m.Classic() && req.Version < 9:
 		return kerr.UnsupportedVersion
 	case req.Generation < m.current.Epoch && !slices.ContainsFunc(partitions, func(key metadata.TopicIDPartition) bool {
-		since, held := m.current.Since[key]
+		since, held := m.current.AssignmentEpochs[key]
 		return !held || req.Generation < since
 	}):
 		return nil
@@ -242,7 +242,7 @@ func (m *member) checkEpoch(epoch int32) error {
 }
 
 func (c *consumerGroup) subscribed(s *Step) func(string) bool {
-	c.subscriptions.refresh(s.Env)
+	c.subscriptions.refresh(s.Inputs)
 	names := map[string]bool{}
 	for _, topic := range c.subscriptions.topics {
 		names[topic.Name] = true

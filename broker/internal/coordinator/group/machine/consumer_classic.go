@@ -17,7 +17,7 @@ import (
 // classic group that somebody else leads: its generation is its member epoch, JoinGroup reports
 // what it owns, SyncGroup fetches what it may own, and Heartbeat says when to do both again.
 
-func (c *consumerGroup) join(s *Step, j *joiner) error {
+func (c *consumerGroup) join(s *Step, j *joinRequest) error {
 	subscription, unreadable := readSubscription(j.Protocols[0].Metadata)
 	j.Topics, j.RackID = subscription.Topics, orEmpty(subscription.Rack)
 	owned := ownedPartitions(subscription, s.Image)
@@ -25,14 +25,14 @@ func (c *consumerGroup) join(s *Step, j *joiner) error {
 	m, unknown := c.byInstance[j.InstanceID], error(nil)
 	// Invitations are not kept, so a stranger is let in. One that owns partitions was removed, and
 	// must learn that they are no longer its own.
-	if !j.anonymous && (j.InstanceID != "" || c.byID[j.id] != nil || len(owned) > 0) {
-		m, unknown = c.identify(j.id, j.InstanceID)
+	if !j.generatedID && (j.InstanceID != "" || c.byID[j.id] != nil || len(owned) > 0) {
+		m, unknown = c.validateMember(j.id, j.InstanceID)
 	}
 	if err := cmp.Or(c.checkJoin(j, m, consumerProtocolType, s.config.MaxConsumerMembers), unknown); err != nil {
 		return err
 	}
-	if j.needsInvitation() {
-		s.invite(j)
+	if j.needsMemberID() {
+		s.replyMemberIDRequired(j)
 		return nil
 	}
 	if unreadable != nil {
@@ -41,13 +41,13 @@ func (c *consumerGroup) join(s *Step, j *joiner) error {
 	if m != nil {
 		j.InstanceID = m.InstanceID
 	}
-	if m == nil || j.anonymous {
+	if m == nil || j.generatedID {
 		owned = nil
 	}
-	m = c.introduce(s, m, j.id, j.Member)
-	c.reconcile(s, m, report{epoch: m.current.Epoch, owned: owned, known: true})
-	s.renew(m)
-	m.due = s.deadline(m.RebalanceTimeout)
+	m = c.upsertMember(s, m, j.id, j.Member)
+	c.reconcile(s, m, memberReport{epoch: m.current.Epoch, owned: owned, known: true})
+	s.renewSession(m)
+	m.rebalanceDeadline = s.deadline(m.RebalanceTimeout)
 	s.reply(j.ticket, &kmsg.JoinGroupResponse{
 		Generation: m.current.Epoch, ProtocolType: new(consumerProtocolType), Protocol: new(m.Protocols[0].Name), MemberID: m.id,
 	})
@@ -64,17 +64,17 @@ func (c *consumerGroup) sync(s *Step, m *member, req *kmsg.SyncGroupRequest, tic
 	if err := cmp.Or(m.checkEpoch(req.Generation), checkProtocol(req, consumerProtocolType, name)); err != nil {
 		return err
 	}
-	s.renew(m)
+	s.renewSession(m)
 	switch {
-	case m.current.Progress == record.Revoking:
-		m.due = s.deadline(m.RebalanceTimeout) // only now does it learn what to give up
+	case m.current.State == record.UnrevokedPartitions:
+		m.rebalanceDeadline = s.deadline(m.RebalanceTimeout) // only now does it learn what to give up
 	case m.current.Epoch != c.epoch.Epoch:
-		return demandJoin(s, m)
+		return requestRejoin(s, m)
 	default:
-		m.due = time.Time{}
+		m.rebalanceDeadline = time.Time{}
 	}
 	s.reply(ticket, &kmsg.SyncGroupResponse{
-		ProtocolType: new(consumerProtocolType), Protocol: &name, MemberAssignment: embedAssignment(m, s.Image),
+		ProtocolType: new(consumerProtocolType), Protocol: &name, MemberAssignment: encodeMemberAssignment(m, s.Image),
 	})
 	return nil
 }
@@ -83,19 +83,19 @@ func (c *consumerGroup) heartbeat(s *Step, m *member, generation int32) error {
 	if err := m.checkEpoch(generation); err != nil {
 		return err
 	}
-	s.renew(m)
-	c.followTopics(s)
-	blocked := func(key metadata.TopicIDPartition) bool { return c.heldByOther(m, key) }
-	if m.current.Epoch != c.epoch.Epoch || m.current.Progress == record.Revoking ||
-		m.current.Progress == record.Waiting && !slices.ContainsFunc(m.target, blocked) {
-		return demandJoin(s, m)
+	s.renewSession(m)
+	c.bumpEpochIfTopicsChanged(s)
+	blocked := func(key metadata.TopicIDPartition) bool { return c.ownedByOther(m, key) }
+	if m.current.Epoch != c.epoch.Epoch || m.current.State == record.UnrevokedPartitions ||
+		m.current.State == record.UnreleasedPartitions && !slices.ContainsFunc(m.target, blocked) {
+		return requestRejoin(s, m)
 	}
 	return nil
 }
 
-func demandJoin(s *Step, m *member) error {
-	if m.due.IsZero() {
-		m.due = s.deadline(m.RebalanceTimeout)
+func requestRejoin(s *Step, m *member) error {
+	if m.rebalanceDeadline.IsZero() {
+		m.rebalanceDeadline = s.deadline(m.RebalanceTimeout)
 	}
 	return kerr.RebalanceInProgress
 }

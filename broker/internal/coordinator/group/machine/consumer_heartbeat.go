@@ -19,8 +19,8 @@ import (
 const (
 	epochJoin  = 0
 	epochLeave = -1
-	// epochAway is a static member's: it stops, and its partitions wait for it for one session.
-	epochAway = -2
+	// epochStaticLeave is a static member's: it stops, and its partitions wait for it for one session.
+	epochStaticLeave = -2
 )
 
 // unchanged is the rebalance timeout of a heartbeat that does not set it.
@@ -40,7 +40,7 @@ func (s *Step) ConsumerGroupHeartbeat(client Client, req *heartbeatRequest) (*km
 	if err != nil {
 		return nil, err
 	}
-	m, err := c.identify(req.MemberID, orEmpty(req.InstanceID))
+	m, err := c.validateMember(req.MemberID, orEmpty(req.InstanceID))
 	if err != nil {
 		return nil, err
 	}
@@ -48,20 +48,20 @@ func (s *Step) ConsumerGroupHeartbeat(client Client, req *heartbeatRequest) (*km
 		c.leave(s, m, req.MemberEpoch)
 		return &kmsg.ConsumerGroupHeartbeatResponse{MemberID: new(m.id), MemberEpoch: req.MemberEpoch}, nil
 	}
-	if err := m.checkReport(newReport(req)); err != nil {
+	if err := m.checkReport(newMemberReport(req)); err != nil {
 		return nil, err
 	}
-	details, err := revise(m.Member, client, req)
+	details, err := updatedDetails(m.Member, client, req)
 	if err == nil && details.Regex == m.Regex {
-		err = m.subscription.fault
+		err = m.subscription.patternErr
 	}
 	if err == nil {
-		err = c.checkRoom(m, memberSize(m.id, details), s.config.MaxConsumerMembers)
+		err = c.checkCapacity(m, memberSize(m.id, details), s.config.MaxConsumerMembers)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return c.answer(s, c.introduce(s, m, m.id, details), req), nil
+	return c.reconcileAndRespond(s, c.upsertMember(s, m, m.id, details), req), nil
 }
 
 func (s *Step) findConsumerGroup(id string) (*consumerGroup, error) {
@@ -81,8 +81,8 @@ func groupNotFound(id string) error {
 
 // joinConsumerGroup refuses before it changes anything, the kind of the group included.
 func (s *Step) joinConsumerGroup(client Client, req *heartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
-	details, err := revise(record.Member{InstanceID: orEmpty(req.InstanceID)}, client, req)
-	if err = cmp.Or(err, s.checkRoomForGroup(req.Group)); err != nil {
+	details, err := updatedDetails(record.Member{InstanceID: orEmpty(req.InstanceID)}, client, req)
+	if err = cmp.Or(err, s.checkGroupLimit(req.Group)); err != nil {
 		return nil, err
 	}
 	id := req.MemberID
@@ -90,35 +90,35 @@ func (s *Step) joinConsumerGroup(client Client, req *heartbeatRequest) (*kmsg.Co
 		id = s.config.NewID()
 	}
 	members := s.create(req.Group).members()
-	m, err := members.predecessor(id, details.InstanceID)
+	m, err := members.findReplaced(id, details.InstanceID)
 	if err != nil {
 		return nil, err
 	}
-	if m != nil && m.id != id && !m.Classic() && m.current.Epoch != epochAway {
+	if m != nil && m.id != id && !m.Classic() && m.current.Epoch != epochStaticLeave {
 		return nil, kafkaerr.New(kerr.UnreleasedInstanceID, "instance %q is in use by member %q", m.InstanceID, m.id)
 	}
-	if err := members.checkRoom(m, memberSize(id, details), s.config.MaxConsumerMembers); err != nil {
+	if err := members.checkCapacity(m, memberSize(id, details), s.config.MaxConsumerMembers); err != nil {
 		return nil, err
 	}
 	c, err := s.upgrade()
 	if err != nil {
 		return nil, err
 	}
-	m, _ = c.predecessor(id, details.InstanceID) // the upgrade leaves some members behind
-	return c.answer(s, c.introduce(s, m, id, details), req), nil
+	m, _ = c.findReplaced(id, details.InstanceID) // the upgrade leaves some members behind
+	return c.reconcileAndRespond(s, c.upsertMember(s, m, id, details), req), nil
 }
 
-// predecessor finds the member whose place a joiner takes, or nil.
-func (r *roster) predecessor(id, instance string) (*member, error) {
-	m := r.byID[id]
+// findReplaced finds the member whose place a joiner takes, or nil.
+func (ms *memberSet) findReplaced(id, instance string) (*member, error) {
+	m := ms.byID[id]
 	if m != nil && m.InstanceID != instance {
 		return nil, kafkaerr.New(kerr.FencedInstanceID, "member %q is in the group with another instance ID", id)
 	}
-	return cmp.Or(m, r.byInstance[instance]), nil
+	return cmp.Or(m, ms.byInstance[instance]), nil
 }
 
-// revise applies a heartbeat, whose null fields mean no change, to what a member said before.
-func revise(details record.Member, client Client, req *heartbeatRequest) (record.Member, error) {
+// updatedDetails applies a heartbeat, whose null fields mean no change, to what a member said before.
+func updatedDetails(details record.Member, client Client, req *heartbeatRequest) (record.Member, error) {
 	details.ClientID, details.ClientHost = client.ID, client.Host
 	details.SessionTimeout, details.Protocols = 0, nil
 	details.RackID = cmp.Or(orEmpty(req.RackID), details.RackID)
@@ -141,19 +141,19 @@ func revise(details record.Member, client Client, req *heartbeatRequest) (record
 	return details, checkMemberSize(memberSize(req.MemberID, details))
 }
 
-func newReport(req *heartbeatRequest) report {
+func newMemberReport(req *heartbeatRequest) memberReport {
 	var keys []metadata.TopicIDPartition
 	for _, topic := range req.Topics {
 		keys = assignment.AppendKeys(keys, topic.TopicID, topic.Partitions)
 	}
-	return report{epoch: req.MemberEpoch, owned: assignment.NewSet(keys), known: req.Topics != nil}
+	return memberReport{epoch: req.MemberEpoch, owned: assignment.NewSet(keys), known: req.Topics != nil}
 }
 
 // checkReport fences a member at the wrong epoch, unless it merely missed the reply that raised it.
-func (m *member) checkReport(r report) error {
+func (m *member) checkReport(r memberReport) error {
 	missedReply := r.epoch == m.current.PreviousEpoch && r.epoch < m.current.Epoch && r.known &&
 		!slices.ContainsFunc(r.owned, func(key metadata.TopicIDPartition) bool {
-			return !m.current.Assigned.Has(key) && !m.current.Revoking.Has(key)
+			return !m.current.Assigned.Has(key) && !m.current.PendingRevocation.Has(key)
 		})
 	if r.epoch == m.current.Epoch || missedReply {
 		return nil
@@ -162,10 +162,10 @@ func (m *member) checkReport(r report) error {
 		"the member's epoch is %d, not %d: it must give up its partitions and join again", m.current.Epoch, r.epoch)
 }
 
-func (c *consumerGroup) answer(s *Step, m *member, req *heartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
+func (c *consumerGroup) reconcileAndRespond(s *Step, m *member, req *heartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
 	before := m.current
-	c.reconcile(s, m, newReport(req))
-	s.renew(m)
+	c.reconcile(s, m, newMemberReport(req))
+	s.renewSession(m)
 	resp := &kmsg.ConsumerGroupHeartbeatResponse{
 		MemberID:                new(m.id),
 		MemberEpoch:             m.current.Epoch,
@@ -185,11 +185,11 @@ func (c *consumerGroup) answer(s *Step, m *member, req *heartbeatRequest) *kmsg.
 
 func (c *consumerGroup) leave(s *Step, m *member, epoch int32) {
 	if epoch == epochLeave {
-		c.evict(s, []*member{m})
+		c.removeMembers(s, []*member{m})
 		return
 	}
-	m.due = time.Time{}
-	c.assign(s, m, record.Current{Epoch: epochAway, PreviousEpoch: m.current.Epoch, Assigned: m.current.Assigned})
+	m.rebalanceDeadline = time.Time{}
+	c.storeCurrent(s, m, record.CurrentAssignment{Epoch: epochStaticLeave, PreviousEpoch: m.current.Epoch, Assigned: m.current.Assigned})
 }
 
 func hasSubscription(req *heartbeatRequest) bool {
@@ -209,9 +209,9 @@ func checkHeartbeatFields(req *heartbeatRequest) error {
 		problem = "the instance ID is empty"
 	case blank(req.RackID):
 		problem = "the rack ID is empty"
-	case req.MemberEpoch < epochAway:
+	case req.MemberEpoch < epochStaticLeave:
 		problem = "the member epoch is below -2"
-	case req.MemberEpoch == epochAway && req.InstanceID == nil:
+	case req.MemberEpoch == epochStaticLeave && req.InstanceID == nil:
 		problem = "only a member with an instance ID can leave with epoch -2"
 	case joining && req.RebalanceTimeoutMillis == unchanged:
 		problem = "a joining member must give its rebalance timeout"

@@ -15,17 +15,17 @@ import (
 // protocol is the part of a group that differs between classic and consumer groups. Both kinds
 // serve members that speak the classic protocol.
 type protocol interface {
-	members() *roster
+	members() *memberSet
 	listing() kmsg.ListGroupsResponseGroup
 
 	// join and sync either fail, or see that the ticket gets its reply.
-	join(s *Step, j *joiner) error
+	join(s *Step, j *joinRequest) error
 	sync(s *Step, m *member, req *kmsg.SyncGroupRequest, ticket Ticket) error
 	heartbeat(s *Step, m *member, generation int32) error
-	// evict removes members, possibly none, and does whatever else has become possible or due.
-	evict(s *Step, members []*member)
-	// alarm is when evict next has work of its own, or zero.
-	alarm() time.Time
+	// removeMembers removes members, possibly none, and does whatever else has become possible or due.
+	removeMembers(s *Step, members []*member)
+	// rebalanceTimer is when evict next has work of its own, or zero.
+	rebalanceTimer() time.Time
 
 	checkCommit(s *Step, req *kmsg.OffsetCommitRequest, partitions []metadata.TopicIDPartition) error
 	// subscribed tells the topics whose offsets are in use.
@@ -40,34 +40,34 @@ type topicPartition struct {
 type group struct {
 	id string
 	protocol
-	// invited holds member IDs that were handed out but have yet to join, with their deadlines.
-	invited map[string]time.Time
+	// pendingMembers holds member IDs that were handed out but have yet to join, with their deadlines.
+	pendingMembers map[string]time.Time
 
 	// The log decides these, through apply alone.
 	stored  map[record.Key]record.Value
 	offsets map[topicPartition]record.Offset
-	// pending holds the offsets of open transactions that are later in the log than the committed
+	// pendingOffsets holds the offsets of open transactions that are later in the log than the committed
 	// one, oldest first.
-	pending map[topicPartition][]pendingOffset
+	pendingOffsets map[topicPartition][]pendingOffset
 	// storedAt is when the members were last written. In an empty group, that is when it emptied.
 	storedAt time.Time
 	// end follows the group's last record, and membersEnd its last one that is not an offset.
 	end, membersEnd int64
 
-	// alarm is no later than any deadline in the group. Only Machine.setAlarm changes it.
-	alarm   time.Time
-	sweepAt time.Time
+	// wakeAt is no later than any deadline in the group. Only Machine.setAlarm changes it.
+	wakeAt    time.Time
+	cleanupAt time.Time
 }
 
 func newGroup(id string, end int64) *group {
 	return &group{
-		id:         id,
-		protocol:   newClassicGroup(),
-		invited:    map[string]time.Time{},
-		stored:     map[record.Key]record.Value{},
-		offsets:    map[topicPartition]record.Offset{},
-		end:        end,
-		membersEnd: end,
+		id:             id,
+		protocol:       newClassicGroup(),
+		pendingMembers: map[string]time.Time{},
+		stored:         map[record.Key]record.Value{},
+		offsets:        map[topicPartition]record.Offset{},
+		end:            end,
+		membersEnd:     end,
 	}
 }
 
@@ -77,8 +77,8 @@ func (g *group) key(kind record.Kind, member string) record.Key {
 
 func (g *group) apply(r record.Record, written time.Time, end int64) {
 	g.end = end
-	if r.Kind == record.KindOffset {
-		delete(g.pending, topicPartition{r.Name, r.Partition})
+	if r.Kind == record.KindOffsetCommit {
+		delete(g.pendingOffsets, topicPartition{r.Name, r.Partition})
 		if offset, ok := r.Value.(record.Offset); ok {
 			g.offsets[topicPartition{r.Name, r.Partition}] = offset
 		} else {
@@ -109,7 +109,7 @@ func stored[V record.Value](g *group, kind record.Kind, member string) V {
 
 func (g *group) empty() bool { return g.members().size() == 0 }
 
-// vacant reports whether nothing at all is known about the group.
-func (g *group) vacant() bool {
-	return g.empty() && len(g.invited)+len(g.stored)+len(g.offsets)+len(g.pending) == 0
+// hasNoState reports whether nothing at all is known about the group.
+func (g *group) hasNoState() bool {
+	return g.empty() && len(g.pendingMembers)+len(g.stored)+len(g.offsets)+len(g.pendingOffsets) == 0
 }

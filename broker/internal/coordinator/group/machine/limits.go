@@ -40,7 +40,7 @@ func checkLength(kind *kerr.Error, what, text string, limit int) error {
 	return nil
 }
 
-func (s *Step) checkRoomForGroup(id string) error {
+func (s *Step) checkGroupLimit(id string) error {
 	if groups := s.machine.groups; groups[id] == nil && len(groups) >= s.config.MaxGroups {
 		return kafkaerr.New(kerr.PolicyViolation, "the group's partition of %s has %d groups (cluster.max.groups.per.partition)", metadata.OffsetsTopic, len(groups))
 	}
@@ -55,15 +55,15 @@ func checkMemberSize(size int) error {
 	return nil
 }
 
-// checkRoom refuses a member of the given size that does not fit. It takes the place of replaced,
+// checkCapacity refuses a member of the given size that does not fit. It takes the place of replaced,
 // unless that is nil.
-func (r *roster) checkRoom(replaced *member, size, memberLimit int) error {
+func (ms *memberSet) checkCapacity(replaced *member, size, memberLimit int) error {
 	if replaced != nil {
 		size -= replaced.size
-	} else if limit := min(memberLimit, maxMembers); r.size() >= limit {
+	} else if limit := min(memberLimit, maxMembers); ms.size() >= limit {
 		return kafkaerr.New(kerr.GroupMaxSizeReached, "the group has reached its limit of %d members", limit)
 	}
-	if size > 0 && r.bytes+size > maxGroupBytes {
+	if size > 0 && ms.bytes+size > maxGroupBytes {
 		return kafkaerr.New(kerr.GroupMaxSizeReached,
 			"the members' subscriptions and metadata would pass the group's limit of %d bytes", maxGroupBytes)
 	}

@@ -38,8 +38,8 @@ type Config struct {
 	NewID func() string
 }
 
-// Env is the world as one step sees it.
-type Env struct {
+// Inputs is the world as one step sees it.
+type Inputs struct {
 	Now   time.Time
 	Image *metadata.Image
 	// TopicChanges rises whenever a topic has been created, grown or deleted, or an ACL has changed.
@@ -54,22 +54,22 @@ type Client struct{ ID, Host, Principal string }
 type Machine struct {
 	config Config
 	groups map[string]*group
-	// held lists each producer's pending offsets, and some that have been superseded.
-	held map[int64][]record.Key
-	// alarms orders the groups by the time of their next wake-up.
-	alarms *btree.BTreeG[*group]
+	// txnOffsetKeys lists each producer's pending offsets, and some that have been superseded.
+	txnOffsetKeys map[int64][]record.Key
+	// wakeQueue orders the groups by the time of their next wake-up.
+	wakeQueue *btree.BTreeG[*group]
 	// end follows the last record, and droppedEnd the last record of any group that is gone.
 	end, droppedEnd int64
 }
 
 // New returns a machine with no groups.
 func New(config Config) *Machine {
-	sooner := func(a, b *group) bool { return cmp.Or(a.alarm.Compare(b.alarm), cmp.Compare(a.id, b.id)) < 0 }
+	sooner := func(a, b *group) bool { return cmp.Or(a.wakeAt.Compare(b.wakeAt), cmp.Compare(a.id, b.id)) < 0 }
 	return &Machine{
-		config: config,
-		groups: map[string]*group{},
-		held:   map[int64][]record.Key{},
-		alarms: btree.NewBTreeGOptions(sooner, btree.Options{NoLocks: true}),
+		config:        config,
+		groups:        map[string]*group{},
+		txnOffsetKeys: map[int64][]record.Key{},
+		wakeQueue:     btree.NewBTreeGOptions(sooner, btree.Options{NoLocks: true}),
 	}
 }
 
@@ -82,24 +82,24 @@ func (m *Machine) Apply(r record.Record, written time.Time, end int64) {
 // Start follows the replay. Every member gets a whole session to find the new coordinator.
 func (m *Machine) Start(now time.Time) {
 	for _, g := range m.groups {
-		g.sweepAt = now.Add(m.config.RetentionCheckInterval)
+		g.cleanupAt = now.Add(m.config.RetentionCheckInterval)
 		m.restore(g, now)
 	}
 }
 
 // NextWake is when Step.Wake next has work. It is zero if there are no groups.
 func (m *Machine) NextWake() time.Time {
-	if g, ok := m.alarms.Min(); ok {
-		return g.alarm
+	if g, ok := m.wakeQueue.Min(); ok {
+		return g.wakeAt
 	}
 	return time.Time{}
 }
 
-// SweepSoon has every group that holds offsets look for those of deleted topics.
-func (m *Machine) SweepSoon(now time.Time) {
+// ScheduleOffsetCleanup has every group that holds offsets look for those of deleted topics.
+func (m *Machine) ScheduleOffsetCleanup(now time.Time) {
 	for _, g := range m.groups {
 		if len(g.offsets) > 0 {
-			g.sweepAt = now
+			g.cleanupAt = now
 			m.wakeBy(g, now)
 		}
 	}
@@ -116,35 +116,35 @@ func (m *Machine) groupOrNew(id string) *group {
 
 // restore replaces a group's members with those that the log has.
 func (m *Machine) restore(g *group, now time.Time) {
-	if len(g.stored)+len(g.offsets)+len(g.pending) == 0 {
+	if len(g.stored)+len(g.offsets)+len(g.pendingOffsets) == 0 {
 		m.drop(g)
 		return
 	}
-	clear(g.invited)
-	if _, ok := g.stored[g.key(record.KindEpoch, "")]; ok {
+	clear(g.pendingMembers)
+	if _, ok := g.stored[g.key(record.KindConsumerGroupMetadata, "")]; ok {
 		g.protocol = restoreConsumerGroup(g, now.Add(m.config.SessionTimeout), now)
 	} else {
 		g.protocol = restoreClassicGroup(g, now)
 	}
-	m.rest(g, now, restorePause)
+	m.scheduleNextWake(g, now, retryPause)
 }
 
 func (m *Machine) drop(g *group) {
 	m.droppedEnd = max(m.droppedEnd, g.end)
-	m.alarms.Delete(g)
+	m.wakeQueue.Delete(g)
 	delete(m.groups, g.id)
 }
 
-func (m *Machine) setAlarm(g *group, at time.Time) {
-	m.alarms.Delete(g)
-	g.alarm = at
-	m.alarms.Set(g)
+func (m *Machine) setWake(g *group, at time.Time) {
+	m.wakeQueue.Delete(g)
+	g.wakeAt = at
+	m.wakeQueue.Set(g)
 }
 
 // wakeBy only ever brings an alarm forward. A deadline that moves back, as each heartbeat's does,
 // costs nothing: the group wakes, finds nothing due and sets the next alarm.
 func (m *Machine) wakeBy(g *group, at time.Time) {
-	if at.Before(g.alarm) {
-		m.setAlarm(g, at)
+	if at.Before(g.wakeAt) {
+		m.setWake(g, at)
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// holdings is what a member of a classic group subscribes to and may have in its hands.
-type holdings struct {
+// upgradingMember is what a member of a classic group subscribes to and may have in its hands.
+type upgradingMember struct {
 	*member
 	details record.Member
 	// owned is what it had when it last joined. A cooperative member may not have let go yet.
@@ -24,38 +24,38 @@ func (s *Step) upgrade() (*consumerGroup, error) {
 	if !ok {
 		return s.group.protocol.(*consumerGroup), nil
 	}
-	members, err := classic.holdings(s)
+	members, err := classic.membersToUpgrade(s)
 	if err != nil {
 		return nil, err
 	}
-	for _, m := range classic.inOrder() {
-		s.dismiss(m, kerr.RebalanceInProgress)
+	for _, m := range classic.inJoinOrder() {
+		s.failDelayed(m, kerr.RebalanceInProgress)
 	}
-	s.eraseMembers()
-	clear(s.group.invited)
+	s.deleteMemberRecords()
+	clear(s.group.pendingMembers)
 	c := newConsumerGroup()
 	s.group.protocol = c
 	if len(members) > 0 {
-		c.adopt(s, members, classic.generation)
+		c.addUpgradedMembers(s, members, classic.generation)
 	}
 	return c, nil
 }
 
-// holdings leaves out newcomers: they hold nothing, and may not even know their IDs.
-func (c *classicGroup) holdings(s *Step) ([]holdings, error) {
-	var all []holdings
+// membersToUpgrade leaves out newcomers: they hold nothing, and may not even know their IDs.
+func (c *classicGroup) membersToUpgrade(s *Step) ([]upgradingMember, error) {
+	var all []upgradingMember
 	stored := 0 // a consumer group stores every protocol of a member, and the upgrade is one batch
-	for _, m := range c.inOrder() {
+	for _, m := range c.inJoinOrder() {
 		subscription, subscriptionErr := readSubscription(m.Protocols[0].Metadata)
 		assigned, assignedErr := readAssignment(m.assignment)
 		if c.protocolType != consumerProtocolType || subscriptionErr != nil || assignedErr != nil || len(assigned.UserData) > 0 {
 			return nil, kafkaerr.New(kerr.GroupIDNotFound,
 				"group %q cannot move to the consumer protocol while it has members with their own protocol type or assignor", s.group.id)
 		}
-		if m.newcomer {
+		if m.isNew {
 			continue
 		}
-		h := holdings{member: m, details: m.Member, assigned: assignedPartitions(assigned, s.Image), owned: ownedPartitions(subscription, s.Image)}
+		h := upgradingMember{member: m, details: m.Member, assigned: assignedPartitions(assigned, s.Image), owned: ownedPartitions(subscription, s.Image)}
 		h.details.Topics, h.details.RackID = subscription.Topics, orEmpty(subscription.Rack)
 		all, stored = append(all, h), stored+len(h.details.AppendTo(nil))
 	}
@@ -66,50 +66,50 @@ func (c *classicGroup) holdings(s *Step) ([]holdings, error) {
 	return all, nil
 }
 
-// adopt takes in the members of a classic group. If two claim a partition, the first that was
+// addUpgradedMembers takes in the members of a classic group. If two claim a partition, the first that was
 // assigned it has it.
-func (c *consumerGroup) adopt(s *Step, members []holdings, generation int32) {
-	free := func(key metadata.TopicIDPartition) bool { return c.holders[key] == nil }
+func (c *consumerGroup) addUpgradedMembers(s *Step, members []upgradingMember, generation int32) {
+	free := func(key metadata.TopicIDPartition) bool { return c.owners[key] == nil }
 	adopted := make([]*member, len(members))
 	for i, h := range members {
-		m := &member{id: h.id, Member: h.details, expires: h.expires}
+		m := &member{id: h.id, Member: h.details, sessionDeadline: h.sessionDeadline}
 		m.target, _ = h.assigned.Split(free)
 		c.addMember(m)
-		c.hold(m, record.Current{Assigned: m.target})
-		s.write(record.KindMember, m.id, m.Member)
-		s.write(record.KindTarget, m.id, record.Target(m.target))
+		c.setCurrent(m, record.CurrentAssignment{Assigned: m.target})
+		s.write(record.KindMemberMetadata, m.id, m.Member)
+		s.write(record.KindTargetAssignmentMember, m.id, record.TargetAssignmentMember(m.target))
 		adopted[i] = m
 	}
 	for i, m := range adopted {
-		next := record.Current{Epoch: generation, PreviousEpoch: generation, Assigned: m.target}
-		if next.Revoking, _ = members[i].owned.Split(free); len(next.Revoking) > 0 {
-			next.Progress, m.due = record.Revoking, s.deadline(m.RebalanceTimeout)
+		next := record.CurrentAssignment{Epoch: generation, PreviousEpoch: generation, Assigned: m.target}
+		if next.PendingRevocation, _ = members[i].owned.Split(free); len(next.PendingRevocation) > 0 {
+			next.State, m.rebalanceDeadline = record.UnrevokedPartitions, s.deadline(m.RebalanceTimeout)
 		}
-		c.assign(s, m, next)
+		c.storeCurrent(s, m, next)
 	}
 	c.epoch.Epoch, c.targetEpoch = generation, generation
-	s.write(record.KindTargetEpoch, "", record.TargetEpoch(generation))
-	c.raiseEpoch(s)
+	s.write(record.KindTargetAssignmentMetadata, "", record.TargetAssignmentMetadata(generation))
+	c.bumpEpoch(s)
 }
 
 // downgradeIfReady makes the group a classic one once all its members are classic and have their
 // targets. Only then do they share an epoch that can serve as the generation, so nobody is fenced.
 // A rebalance follows, since a classic group needs a leader to watch its topics.
 func (c *consumerGroup) downgradeIfReady(s *Step) {
-	if c.classic < c.size() || c.size() > s.config.MaxClassicMembers || c.state() != stateStable {
+	if c.classicCount < c.size() || c.size() > s.config.MaxClassicMembers || c.state() != stateStable {
 		return
 	}
 	classic := newClassicGroup()
-	classic.generation, classic.protocolType, classic.protocolName = c.epoch.Epoch, consumerProtocolType, c.elect()
-	for _, m := range c.inOrder() {
+	classic.generation, classic.protocolType, classic.protocolName = c.epoch.Epoch, consumerProtocolType, c.selectProtocol()
+	for _, m := range c.inJoinOrder() {
 		details := m.Member
 		details.Topics, details.RackID = nil, ""
-		classic.add(&member{id: m.id, Member: details, expires: m.expires, assignment: embedAssignment(m, s.Image)})
+		classic.add(&member{id: m.id, Member: details, sessionDeadline: m.sessionDeadline, assignment: encodeMemberAssignment(m, s.Image)})
 	}
 	// This step's records are all about keys that go now, whether stored already or not.
 	s.records = nil
-	s.eraseMembers()
+	s.deleteMemberRecords()
 	s.group.protocol = classic
 	classic.store(s)
-	classic.prepare(s)
+	classic.prepareRebalance(s)
 }

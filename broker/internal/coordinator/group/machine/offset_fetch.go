@@ -77,7 +77,7 @@ func (s *Step) allOffsets() (topics []kmsg.OffsetFetchResponseGroupTopic) {
 
 func (s *Step) fetched(topic *metadata.Topic, index int32) kmsg.OffsetFetchResponseGroupTopicPartition {
 	offset, code := s.offsetOf(topic, index), int16(0)
-	if s.requireStable && s.group != nil && topic != nil && len(s.group.pending[topicPartition{topic.Name, index}]) > 0 {
+	if s.requireStable && s.group != nil && topic != nil && len(s.group.pendingOffsets[topicPartition{topic.Name, index}]) > 0 {
 		offset, code = s.offsetOf(nil, index), kerr.UnstableOffsetCommit.Code
 	}
 	return kmsg.OffsetFetchResponseGroupTopicPartition{

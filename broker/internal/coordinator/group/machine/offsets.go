@@ -35,10 +35,10 @@ func findPartition(image *metadata.Image, byID bool, name string, id metadata.To
 // Commit is an OffsetCommit request, checked against the topics.
 type Commit struct {
 	req *kmsg.OffsetCommitRequest
-	// anonymous commits come from producers that do not say which member they work for.
-	anonymous bool
-	response  *kmsg.OffsetCommitResponse
-	entries   []commitEntry
+	// noMember commits come from producers that do not say which member they work for.
+	noMember bool
+	response *kmsg.OffsetCommitResponse
+	entries  []commitEntry
 }
 
 // commitEntry is a partition that exists.
@@ -105,8 +105,8 @@ func (s *Step) checkCommitter(c *Commit) error {
 	}
 	outsider := c.req.Version == 0 || c.req.Generation < 0
 	switch g := s.find(c.req.Group); {
-	case outsider && (g == nil || g.empty() || c.anonymous):
-		if err := s.checkRoomForGroup(c.req.Group); err != nil {
+	case outsider && (g == nil || g.empty() || c.noMember):
+		if err := s.checkGroupLimit(c.req.Group); err != nil {
 			return err
 		}
 		s.create(c.req.Group)
@@ -143,7 +143,7 @@ func (s *Step) newOffset(req *kmsg.OffsetCommitRequest, entry commitEntry) recor
 
 // writeOffset stores an offset, or deletes it if value is nil.
 func (s *Step) writeOffset(at topicPartition, value record.Value) {
-	key := record.Key{Kind: record.KindOffset, Group: s.group.id, Name: at.topic, Partition: at.index}
+	key := record.Key{Kind: record.KindOffsetCommit, Group: s.group.id, Name: at.topic, Partition: at.index}
 	s.records = append(s.records, record.Record{Key: key, Value: value})
 }
 
@@ -204,26 +204,26 @@ func (s *Step) deleteOffset(at topicPartition, subscribed func(string) bool) err
 	if subscribed(at.topic) {
 		return kerr.GroupSubscribedToTopic
 	}
-	if _, ok := s.group.offsets[at]; ok || len(s.group.pending[at]) > 0 {
+	if _, ok := s.group.offsets[at]; ok || len(s.group.pendingOffsets[at]) > 0 {
 		s.writeOffset(at, nil)
 	}
 	return nil
 }
 
-// sweep deletes the offsets that have expired or lost their topic, and the group if that leaves
+// cleanUpOffsets deletes the offsets that have expired or lost their topic, and the group if that leaves
 // nothing.
-func (s *Step) sweep() {
+func (s *Step) cleanUpOffsets() {
 	g := s.group
 	subscribed := g.subscribed(s)
 	for _, at := range g.offsetsInOrder() {
 		offset := g.offsets[at]
 		// A tombstone would also take the pending offsets, which may be for a new topic of that name.
-		if len(g.pending[at]) == 0 && (s.Image.Topic(offset.Topic) == nil || !subscribed(at.topic) && s.expired(offset)) {
+		if len(g.pendingOffsets[at]) == 0 && (s.Image.Topic(offset.Topic) == nil || !subscribed(at.topic) && s.expired(offset)) {
 			s.writeOffset(at, nil)
 		}
 	}
-	if len(s.records) == len(g.offsets) && g.empty() && len(g.invited)+len(g.pending) == 0 {
-		s.eraseMembers()
+	if len(s.records) == len(g.offsets) && g.empty() && len(g.pendingMembers)+len(g.pendingOffsets) == 0 {
+		s.deleteMemberRecords()
 		s.dropsGroup = true
 	}
 }

@@ -48,12 +48,12 @@ func dump(g *group) []string {
 	switch p := g.protocol.(type) {
 	case *classicGroup:
 		lines = append(lines, fmt.Sprint(p.generation, p.leader, p.protocolName))
-		for _, m := range p.inOrder() {
+		for _, m := range p.inJoinOrder() {
 			lines = append(lines, fmt.Sprintf("%s %v %x", m.id, m.Member, m.assignment))
 		}
 	case *consumerGroup:
-		lines = append(lines, fmt.Sprint(p.epoch, p.targetEpoch, len(p.holders), p.preferences, p.offers, p.bytes))
-		for _, m := range p.byName() {
+		lines = append(lines, fmt.Sprint(p.epoch, p.targetEpoch, len(p.owners), p.assignorVotes, p.protocolCounts, p.bytes))
+		for _, m := range p.inStableOrder() {
 			lines = append(lines, fmt.Sprintf("%s %v %v %x", m.id, m.Member, m.target, m.current.AppendTo(nil)))
 		}
 	}
@@ -79,7 +79,7 @@ func (w *world) settle() {
 func (w *world) memberRecords() (count int) {
 	for _, stored := range w.log {
 		for _, raw := range stored.records {
-			if record.Kind(raw[0][1]) != record.KindOffset {
+			if record.Kind(raw[0][1]) != record.KindOffsetCommit {
 				count++
 			}
 		}
@@ -97,7 +97,7 @@ func (w *world) unsettled() string {
 	if g == nil || g.members().size() != len(running) || g.listing().GroupState != stateStable {
 		return "the group is not stable with the running clients as its members"
 	}
-	anyModern := slices.ContainsFunc(running, func(c *simClient) bool { return c.kind == modern })
+	anyModern := slices.ContainsFunc(running, func(c *simClient) bool { return c.kind == consumerProtocol })
 	if _, ok := g.protocol.(*consumerGroup); ok != anyModern {
 		return "the group is of the wrong type"
 	}

@@ -95,7 +95,7 @@ func (c *simClient) joined(response kmsg.Response, err error) {
 // lead assigns cooperatively: a partition that somebody else still owns goes to nobody.
 func (c *simClient) lead(members []kmsg.JoinGroupResponseMember) (assignments []kmsg.SyncGroupRequestGroupAssignment) {
 	image := c.w.Image
-	problem := assignment.Problem{Topics: slices.Collect(image.Topics())}
+	problem := assignment.GroupSpec{Topics: slices.Collect(image.Topics())}
 	claims := map[metadata.TopicIDPartition]map[int]bool{}
 	for i, m := range members {
 		subscription, err := readSubscription(m.ProtocolMetadata)
@@ -121,7 +121,7 @@ func (c *simClient) lead(members []kmsg.JoinGroupResponseMember) (assignments []
 			return claims[key] == nil || len(claims[key]) == 1 && claims[key][i]
 		})
 		assignments = append(assignments, kmsg.SyncGroupRequestGroupAssignment{
-			MemberID: members[i].MemberID, MemberAssignment: embed(given, 0, image),
+			MemberID: members[i].MemberID, MemberAssignment: encodeAssignment(given, 0, image),
 		})
 	}
 	return assignments

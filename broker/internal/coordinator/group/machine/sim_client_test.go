@@ -16,9 +16,9 @@ import (
 type clientKind string
 
 const (
-	eager       clientKind = "eager"
-	cooperative clientKind = "cooperative"
-	modern      clientKind = "modern"
+	eager            clientKind = "eager"
+	cooperative      clientKind = "cooperative"
+	consumerProtocol clientKind = "modern"
 )
 
 // simClient is a consumer that keeps the rule that safety rests on: it stops working on its
@@ -76,7 +76,7 @@ func (c *simClient) start() {
 	w := c.w
 	c.process = process{running: true, mustJoin: true, kind: w.kinds[w.random.IntN(len(w.kinds))]}
 	c.assignor = w.config.Assignors[w.random.IntN(2)]
-	if c.kind == modern {
+	if c.kind == consumerProtocol {
 		c.id = w.config.NewID()
 	}
 	c.subscribe()
@@ -84,7 +84,7 @@ func (c *simClient) start() {
 
 // subscribe mostly asks for every topic that there may ever be.
 func (c *simClient) subscribe() {
-	c.topics, c.regex = []string{}, c.kind == modern && c.w.random.IntN(4) == 0
+	c.topics, c.regex = []string{}, c.kind == consumerProtocol && c.w.random.IntN(4) == 0
 	all := c.w.random.IntN(3) > 0
 	for n := range 10 {
 		if !c.regex && (all || c.w.random.IntN(2) == 0) {
@@ -101,7 +101,7 @@ func (c *simClient) processing() bool { return c.running && !c.hung && c.w.Now.B
 // lose gives up the partitions and asks to join again.
 func (c *simClient) lose() {
 	c.owned, c.assigned, c.sync, c.mustJoin, c.hung = nil, nil, nil, true, false
-	if c.kind == modern {
+	if c.kind == consumerProtocol {
 		c.epoch = epochJoin
 	}
 }
@@ -133,7 +133,7 @@ func (c *simClient) act() {
 	case w.Now.Before(c.idleTo):
 	case len(c.owned) > 0 && w.random.IntN(10) == 0:
 		c.commit()
-	case c.kind == modern:
+	case c.kind == consumerProtocol:
 		c.actModern()
 	default:
 		c.actClassic()
@@ -165,10 +165,10 @@ func (c *simClient) confirm() {
 
 func (c *simClient) leave() {
 	var req kmsg.Request = &kmsg.LeaveGroupRequest{Group: simGroup, Members: []kmsg.LeaveGroupRequestMember{{MemberID: c.id}}}
-	if c.kind == modern {
+	if c.kind == consumerProtocol {
 		heartbeat := &heartbeatRequest{Group: simGroup, MemberID: c.id, InstanceID: c.instance, MemberEpoch: epochLeave}
 		if c.instance != nil {
-			heartbeat.MemberEpoch = epochAway
+			heartbeat.MemberEpoch = epochStaticLeave
 		}
 		req = heartbeat
 	}

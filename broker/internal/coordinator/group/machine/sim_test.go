@@ -28,7 +28,7 @@ const (
 // TestSimulation runs a group through faults, checking all along that no partition has two owners
 // and that the log has the state. Once the faults end, the group must settle and stay settled.
 func TestSimulation(t *testing.T) {
-	mixes := [][]clientKind{{eager}, {cooperative}, {modern}, {eager, cooperative, modern}, {cooperative, cooperative, modern}}
+	mixes := [][]clientKind{{eager}, {cooperative}, {consumerProtocol}, {eager, cooperative, consumerProtocol}, {cooperative, cooperative, consumerProtocol}}
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			w := newWorld(t, uint64(seed), mixes[seed%len(mixes)])
@@ -44,7 +44,7 @@ func TestSimulation(t *testing.T) {
 
 // world is a coordinator with its log, its topics and the clients of one group.
 type world struct {
-	Env
+	Inputs
 	t      *testing.T
 	random *rand.Rand
 	config Config
@@ -84,7 +84,7 @@ type call struct {
 
 func newWorld(t *testing.T, seed uint64, kinds []clientKind) *world {
 	w := &world{
-		Env:          Env{Now: time.UnixMilli(1e12), Image: metadata.NewImage()},
+		Inputs:       Inputs{Now: time.UnixMilli(1e12), Image: metadata.NewImage()},
 		t:            t,
 		random:       rand.New(rand.NewPCG(seed, 0)),
 		kinds:        kinds,
@@ -130,7 +130,7 @@ func (w *world) run(span time.Duration) {
 func (w *world) disturb() {
 	switch {
 	case w.fault(0.01), w.Now.Equal(w.stalledTo) && w.fault(1):
-		w.moveCoordinator()
+		w.failOver()
 	case w.fault(0.03):
 		w.stalledTo = w.Now.Add(time.Duration(1+w.random.IntN(20)) * tick)
 	case w.fault(0.02):
@@ -164,7 +164,7 @@ func (w *world) changeTopics() {
 
 // step does what a shard does, and reports whether the log took the records.
 func (w *world) step(operation func(*Step)) (after int64, ok bool) {
-	s := w.machine.Begin(w.Env)
+	s := w.machine.Begin(w.Inputs)
 	operation(s)
 	if records := s.Records(); len(records) > 0 && !w.refusing {
 		stored := storedBatch{written: w.Now}
@@ -257,8 +257,8 @@ func (w *world) commit() {
 	}
 }
 
-// moveCoordinator goes on from a replica that has only some of the uncommitted records.
-func (w *world) moveCoordinator() {
+// failOver goes on from a replica that has only some of the uncommitted records.
+func (w *world) failOver() {
 	w.log = w.log[:w.committed+w.random.Int64N(int64(len(w.log))-w.committed+1)]
 	if w.random.IntN(2) == 0 {
 		w.compact()

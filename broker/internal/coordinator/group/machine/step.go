@@ -30,7 +30,7 @@ type Outcome struct {
 // Step is one operation on one group. Call one of its request methods or Wake, append Records to
 // the log, report that with Appended, and Finish.
 type Step struct {
-	Env
+	Inputs
 	machine *Machine
 	config  *Config
 
@@ -48,7 +48,7 @@ type Step struct {
 }
 
 // Begin starts a step. The previous one must have finished.
-func (m *Machine) Begin(env Env) *Step { return &Step{Env: env, machine: m, config: &m.config} }
+func (m *Machine) Begin(in Inputs) *Step { return &Step{Inputs: in, machine: m, config: &m.config} }
 
 // Records lists what has yet to be appended. Offset records come first and may be spread over
 // batches. The others must share one.
@@ -58,7 +58,7 @@ func (s *Step) Records() []record.Record { return s.records }
 func (s *Step) Appended(count int, end int64) {
 	for _, r := range s.records[:count] {
 		if s.transaction != nil {
-			s.machine.Hold(s.transaction.ProducerID, r, end)
+			s.machine.ApplyTxnOffset(s.transaction.ProducerID, r, end)
 		} else {
 			s.machine.Apply(r, s.Now, end)
 		}
@@ -76,10 +76,10 @@ func (s *Step) Finish() Outcome {
 	case s.dropsGroup:
 		s.machine.drop(s.group)
 	}
-	return Outcome{After: s.dependency(), Replies: s.replies}
+	return Outcome{After: s.requiredOffset(), Replies: s.replies}
 }
 
-func (s *Step) dependency() int64 {
+func (s *Step) requiredOffset() int64 {
 	switch {
 	case s.readsAll:
 		return s.machine.end
@@ -94,10 +94,10 @@ func (s *Step) dependency() int64 {
 // undo has little to do about offsets, which change only in Apply.
 func (s *Step) undo() {
 	g := s.group
-	changedMembers := s.records[len(s.records)-1].Kind != record.KindOffset
-	if changedMembers || g.vacant() {
-		for _, m := range g.members().inOrder() {
-			s.dismiss(m, kerr.CoordinatorNotAvailable)
+	changedMembers := s.records[len(s.records)-1].Kind != record.KindOffsetCommit
+	if changedMembers || g.hasNoState() {
+		for _, m := range g.members().inJoinOrder() {
+			s.failDelayed(m, kerr.CoordinatorNotAvailable)
 		}
 		s.machine.restore(g, s.Now)
 	}
@@ -116,8 +116,8 @@ func (s *Step) find(id string) *group {
 func (s *Step) create(id string) *group {
 	if s.find(id) == nil {
 		s.group = s.machine.groupOrNew(id)
-		s.group.sweepAt = s.Now.Add(s.config.RetentionCheckInterval)
-		s.machine.setAlarm(s.group, s.group.sweepAt)
+		s.group.cleanupAt = s.Now.Add(s.config.RetentionCheckInterval)
+		s.machine.setWake(s.group, s.group.cleanupAt)
 	}
 	return s.group
 }
@@ -127,8 +127,8 @@ func (s *Step) write(kind record.Kind, member string, value record.Value) {
 	s.records = append(s.records, record.Record{Key: s.group.key(kind, member), Value: value})
 }
 
-// eraseMembers deletes every key of the group but its offsets.
-func (s *Step) eraseMembers() {
+// deleteMemberRecords deletes every key of the group but its offsets.
+func (s *Step) deleteMemberRecords() {
 	for _, key := range s.group.storedKeys() {
 		s.records = append(s.records, record.Record{Key: key})
 	}
@@ -141,12 +141,12 @@ func (s *Step) deadline(timeout time.Duration) time.Time {
 	return at
 }
 
-// renew starts a member's session afresh.
-func (s *Step) renew(m *member) {
+// renewSession starts a member's session afresh.
+func (s *Step) renewSession(m *member) {
 	if m.Classic() {
-		m.expires = s.deadline(m.SessionTimeout)
+		m.sessionDeadline = s.deadline(m.SessionTimeout)
 	} else {
-		m.expires = s.deadline(s.config.SessionTimeout)
+		m.sessionDeadline = s.deadline(s.config.SessionTimeout)
 	}
 }
 
@@ -154,12 +154,12 @@ func (s *Step) reply(ticket Ticket, response kmsg.Response) {
 	s.replies = append(s.replies, Reply{Ticket: ticket, Response: response})
 }
 
-// dismiss fails the request that a member has waiting, if any. A member's session does not run
+// failDelayed fails the request that a member has waiting, if any. A member's session does not run
 // while it waits, so it starts again here.
-func (s *Step) dismiss(m *member, err error) {
-	if m.waiting != 0 {
-		s.replies = append(s.replies, Reply{Ticket: m.waiting, Err: err})
-		m.waiting = 0
-		s.renew(m)
+func (s *Step) failDelayed(m *member, err error) {
+	if m.delayed != 0 {
+		s.replies = append(s.replies, Reply{Ticket: m.delayed, Err: err})
+		m.delayed = 0
+		s.renewSession(m)
 	}
 }

@@ -23,8 +23,8 @@ type subscription struct {
 	key     string
 	names   []string
 	pattern *regexp.Regexp
-	// fault is why there is no pattern: the build that accepted it may have had other rules.
-	fault error
+	// patternErr is why there is no pattern: the build that accepted it may have had other rules.
+	patternErr error
 	// caller is whose rights limit what the pattern matches.
 	caller  auth.Caller
 	members int
@@ -37,10 +37,10 @@ type subscription struct {
 type subscriptions struct {
 	byKey map[string]*subscription
 	// topics and hash cover every subscription. They hold while fresh, and Env.TopicChanges is seen.
-	topics []*metadata.Topic
-	hash   int64
-	fresh  bool
-	seen   uint64
+	topics           []*metadata.Topic
+	hash             int64
+	fresh            bool
+	seenTopicChanges uint64
 }
 
 // compileRegex matches whole topic names. It returns nil for the empty expression.
@@ -65,7 +65,7 @@ func (all *subscriptions) subscribe(m *member) {
 	sub := all.byKey[string(key)]
 	if sub == nil {
 		sub = &subscription{key: string(key), names: m.Topics, caller: caller}
-		sub.pattern, sub.fault = compileRegex(m.Regex)
+		sub.pattern, sub.patternErr = compileRegex(m.Regex)
 		all.byKey[sub.key], all.fresh = sub, false
 	}
 	sub.members++
@@ -80,15 +80,15 @@ func (all *subscriptions) release(sub *subscription) {
 }
 
 // refresh brings topics and hash up to date. It costs nothing while they are.
-func (all *subscriptions) refresh(env Env) {
-	topicsChanged := all.seen != env.TopicChanges
+func (all *subscriptions) refresh(in Inputs) {
+	topicsChanged := all.seenTopicChanges != in.TopicChanges
 	if all.fresh && !topicsChanged {
 		return
 	}
 	union := map[string]*metadata.Topic{}
 	for _, sub := range all.byKey {
 		if topicsChanged || sub.topics == nil {
-			sub.resolve(env)
+			sub.resolve(in)
 		}
 		maps.Copy(union, sub.topics)
 	}
@@ -101,11 +101,11 @@ func (all *subscriptions) refresh(env Env) {
 		hash.Write(topic.ID[:])
 		hash.Write(binary.BigEndian.AppendUint32(nil, uint32(topic.PartitionCount)))
 	}
-	all.hash, all.fresh, all.seen = int64(hash.Sum64()), true, env.TopicChanges
+	all.hash, all.fresh, all.seenTopicChanges = int64(hash.Sum64()), true, in.TopicChanges
 }
 
-func (sub *subscription) resolve(env Env) {
-	image := env.Image
+func (sub *subscription) resolve(in Inputs) {
+	image := in.Image
 	sub.topics = map[string]*metadata.Topic{}
 	for _, name := range sub.names {
 		if topic := image.TopicNamed(name); topic != nil {
@@ -116,7 +116,7 @@ func (sub *subscription) resolve(env Env) {
 		return
 	}
 	for topic := range image.Topics() {
-		if sub.pattern.MatchString(topic.Name) && env.Authorizer.Allows(image, sub.caller, kmsg.ACLOperationDescribe, auth.Topic(topic.Name)) {
+		if sub.pattern.MatchString(topic.Name) && in.Authorizer.Allows(image, sub.caller, kmsg.ACLOperationDescribe, auth.Topic(topic.Name)) {
 			sub.topics[topic.Name] = topic
 		}
 	}

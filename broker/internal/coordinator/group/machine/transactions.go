@@ -18,8 +18,8 @@ import (
 type Transaction struct {
 	ProducerID    int64
 	ProducerEpoch int16
-	// Enrolled is the transaction coordinator's word that it includes this partition.
-	Enrolled int64
+	// VerifiedAt is the transaction coordinator's word that it includes this partition.
+	VerifiedAt int64
 }
 
 type pendingOffset struct {
@@ -40,7 +40,7 @@ func NewTransactionalCommit(req *kmsg.TxnOffsetCommitRequest, image *metadata.Im
 		plain.Topics = append(plain.Topics, topic)
 	}
 	c := NewCommit(plain, image)
-	c.anonymous = req.MemberID == "" && req.InstanceID == nil
+	c.noMember = req.MemberID == "" && req.InstanceID == nil
 	return c
 }
 
@@ -57,46 +57,46 @@ func (s *Step) TxnOffsetCommit(c *Commit, in Transaction) error {
 // Transaction is nil unless the step's records must be appended as part of one.
 func (s *Step) Transaction() *Transaction { return s.transaction }
 
-// Hold is Apply for an offset that was written in a producer's transaction.
-func (m *Machine) Hold(producerID int64, r record.Record, end int64) {
+// ApplyTxnOffset is Apply for an offset that was written in a producer's transaction.
+func (m *Machine) ApplyTxnOffset(producerID int64, r record.Record, end int64) {
 	offset, _ := r.Value.(record.Offset)
 	g, at := m.groupOrNew(r.Group), topicPartition{r.Name, r.Partition}
 	m.end, g.end = end, end
-	if g.pending == nil {
-		g.pending = map[topicPartition][]pendingOffset{}
+	if g.pendingOffsets == nil {
+		g.pendingOffsets = map[topicPartition][]pendingOffset{}
 	}
-	others := slices.DeleteFunc(g.pending[at], func(p pendingOffset) bool { return p.producerID == producerID })
-	if len(others) == len(g.pending[at]) {
-		m.held[producerID] = append(m.held[producerID], r.Key)
+	others := slices.DeleteFunc(g.pendingOffsets[at], func(p pendingOffset) bool { return p.producerID == producerID })
+	if len(others) == len(g.pendingOffsets[at]) {
+		m.txnOffsetKeys[producerID] = append(m.txnOffsetKeys[producerID], r.Key)
 	}
-	g.pending[at] = append(others, pendingOffset{producerID, offset})
+	g.pendingOffsets[at] = append(others, pendingOffset{producerID, offset})
 }
 
-// EndTransaction takes in a marker that ends before end. A group that is left with nothing goes at
+// ApplyTxnMarker takes in a marker that ends before end. A group that is left with nothing goes at
 // its next sweep.
-func (m *Machine) EndTransaction(producerID int64, commit bool, end int64) {
+func (m *Machine) ApplyTxnMarker(producerID int64, commit bool, end int64) {
 	m.end = end
-	for _, key := range m.held[producerID] {
+	for _, key := range m.txnOffsetKeys[producerID] {
 		if g := m.groups[key.Group]; g != nil {
 			g.end = end
-			g.settle(topicPartition{key.Name, key.Partition}, producerID, commit)
+			g.completePendingOffset(topicPartition{key.Name, key.Partition}, producerID, commit)
 		}
 	}
-	delete(m.held, producerID)
+	delete(m.txnOffsetKeys, producerID)
 }
 
-func (g *group) settle(at topicPartition, producerID int64, commit bool) {
-	pending := g.pending[at]
+func (g *group) completePendingOffset(at topicPartition, producerID int64, commit bool) {
+	pending := g.pendingOffsets[at]
 	i := slices.IndexFunc(pending, func(p pendingOffset) bool { return p.producerID == producerID })
 	switch {
 	case i < 0:
 		return
 	case commit:
-		g.offsets[at], g.pending[at] = pending[i].offset, pending[i+1:]
+		g.offsets[at], g.pendingOffsets[at] = pending[i].offset, pending[i+1:]
 	default:
-		g.pending[at] = slices.Delete(pending, i, i+1)
+		g.pendingOffsets[at] = slices.Delete(pending, i, i+1)
 	}
-	if len(g.pending[at]) == 0 {
-		delete(g.pending, at)
+	if len(g.pendingOffsets[at]) == 0 {
+		delete(g.pendingOffsets, at)
 	}
 }

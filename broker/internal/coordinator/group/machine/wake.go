@@ -9,38 +9,38 @@ import (
 const (
 	// minWakeGap bounds how often a group's members are scanned when their deadlines lie close together.
 	minWakeGap = 20 * time.Millisecond
-	// restorePause bounds how often a group tries again what the log has refused.
-	restorePause = time.Second
+	// retryPause bounds how often a group tries again what the log has refused.
+	retryPause = time.Second
 )
 
 // Wake does what is due in the group whose alarm is the earliest, if that has come.
 func (s *Step) Wake() {
-	g, ok := s.machine.alarms.Min()
-	if !ok || s.Now.Before(g.alarm) {
+	g, ok := s.machine.wakeQueue.Min()
+	if !ok || s.Now.Before(g.wakeAt) {
 		return
 	}
 	s.group = g
-	maps.DeleteFunc(g.invited, func(_ string, deadline time.Time) bool { return s.reached(deadline) })
-	g.evict(s, slices.DeleteFunc(g.members().inOrder(), func(m *member) bool { return !s.reached(m.deadline()) }))
+	maps.DeleteFunc(g.pendingMembers, func(_ string, deadline time.Time) bool { return s.reached(deadline) })
+	g.removeMembers(s, slices.DeleteFunc(g.members().inJoinOrder(), func(m *member) bool { return !s.reached(m.deadline()) }))
 	// A sweep needs a step's records to itself.
-	if s.reached(g.sweepAt) && len(s.records) == 0 {
-		g.sweepAt = s.Now.Add(s.config.RetentionCheckInterval)
-		s.sweep()
+	if s.reached(g.cleanupAt) && len(s.records) == 0 {
+		g.cleanupAt = s.Now.Add(s.config.RetentionCheckInterval)
+		s.cleanUpOffsets()
 	}
-	s.machine.rest(g, s.Now, minWakeGap)
+	s.machine.scheduleNextWake(g, s.Now, minWakeGap)
 }
 
-// rest sets a group's alarm to its next deadline, but at least pause ahead.
-func (m *Machine) rest(g *group, now time.Time, pause time.Duration) {
-	m.setAlarm(g, now.Add(max(g.nextDeadline().Sub(now), pause)))
+// scheduleNextWake sets a group's alarm to its next deadline, but at least pause ahead.
+func (m *Machine) scheduleNextWake(g *group, now time.Time, pause time.Duration) {
+	m.setWake(g, now.Add(max(g.nextDeadline().Sub(now), pause)))
 }
 
 // reached takes the zero time to mean never.
 func (s *Step) reached(deadline time.Time) bool { return !deadline.IsZero() && !s.Now.Before(deadline) }
 
 func (g *group) nextDeadline() time.Time {
-	next := earliest(g.sweepAt, g.protocol.alarm())
-	for _, deadline := range g.invited {
+	next := earliest(g.cleanupAt, g.protocol.rebalanceTimer())
+	for _, deadline := range g.pendingMembers {
 		next = earliest(next, deadline)
 	}
 	for _, m := range g.members().byID {

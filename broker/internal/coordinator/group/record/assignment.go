@@ -7,85 +7,85 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Epoch rises whenever the input to a consumer group's assignor changes.
-type Epoch struct {
+// ConsumerGroupMetadata rises whenever the input to a consumer group's assignor changes.
+type ConsumerGroupMetadata struct {
 	Epoch int32
 	// TopicsHash covers the IDs and sizes of the subscribed topics.
 	TopicsHash int64
 }
 
 // AppendTo implements Value.
-func (e Epoch) AppendTo(dst []byte) []byte {
+func (e ConsumerGroupMetadata) AppendTo(dst []byte) []byte {
 	return appendTag(kbin.AppendInt32(appendVersion(dst), e.Epoch), kbin.AppendInt64(nil, e.TopicsHash))
 }
 
-func readEpoch(in *kbin.Reader) Epoch {
-	e := Epoch{Epoch: in.Int32()}
+func readConsumerGroupMetadata(in *kbin.Reader) ConsumerGroupMetadata {
+	e := ConsumerGroupMetadata{Epoch: in.Int32()}
 	readTags(in, func(field *kbin.Reader) { e.TopicsHash = field.Int64() })
 	return e
 }
 
-// TargetEpoch is the group epoch for which the targets were computed.
-type TargetEpoch int32
+// TargetAssignmentMetadata is the group epoch for which the targets were computed.
+type TargetAssignmentMetadata int32
 
 // AppendTo implements Value.
-func (e TargetEpoch) AppendTo(dst []byte) []byte {
+func (e TargetAssignmentMetadata) AppendTo(dst []byte) []byte {
 	return appendNoTags(kbin.AppendInt32(appendVersion(dst), int32(e)))
 }
 
-func readTargetEpoch(in *kbin.Reader) TargetEpoch {
-	e := TargetEpoch(in.Int32())
+func readTargetAssignmentMetadata(in *kbin.Reader) TargetAssignmentMetadata {
+	e := TargetAssignmentMetadata(in.Int32())
 	readTags(in, nil)
 	return e
 }
 
-// Target is what the assignor wants a member to have.
-type Target assignment.Set
+// TargetAssignmentMember is what the assignor wants a member to have.
+type TargetAssignmentMember assignment.Set
 
 // AppendTo implements Value.
-func (t Target) AppendTo(dst []byte) []byte {
+func (t TargetAssignmentMember) AppendTo(dst []byte) []byte {
 	return appendNoTags(appendSet(appendVersion(dst), assignment.Set(t), nil))
 }
 
-func readTarget(in *kbin.Reader) Target {
-	t := Target(readSet(in, nil))
+func readTargetAssignmentMember(in *kbin.Reader) TargetAssignmentMember {
+	t := TargetAssignmentMember(readSet(in, nil))
 	readTags(in, nil)
 	return t
 }
 
-// Progress says what stands between a member and its target. It is stored, with Kafka's numbers.
-type Progress int8
+// MemberState says what stands between a member and its target. It is stored, with Kafka's numbers.
+type MemberState int8
 
 const (
-	// Settled members have all of the target of their epoch.
-	Settled Progress = 0
-	// Revoking members have been told to give partitions up, and keep their epoch until they do.
-	Revoking Progress = 1
-	// Waiting members lack partitions that others have yet to give up.
-	Waiting Progress = 2
+	// Stable members have all of the target of their epoch.
+	Stable MemberState = 0
+	// UnrevokedPartitions members have been told to give partitions up, and keep their epoch until they do.
+	UnrevokedPartitions MemberState = 1
+	// UnreleasedPartitions members lack partitions that others have yet to give up.
+	UnreleasedPartitions MemberState = 2
 )
 
-// Current is what a member may hold now.
-type Current struct {
-	Epoch, PreviousEpoch int32
-	Progress             Progress
-	Assigned, Revoking   assignment.Set
-	// Since has, for each partition of either set, the member epoch in which it was given.
-	Since map[metadata.TopicIDPartition]int32
+// CurrentAssignment is what a member may hold now.
+type CurrentAssignment struct {
+	Epoch, PreviousEpoch        int32
+	State                       MemberState
+	Assigned, PendingRevocation assignment.Set
+	// AssignmentEpochs has, for each partition of either set, the member epoch in which it was given.
+	AssignmentEpochs map[metadata.TopicIDPartition]int32
 }
 
 // AppendTo implements Value.
-func (c Current) AppendTo(dst []byte) []byte {
+func (c CurrentAssignment) AppendTo(dst []byte) []byte {
 	dst = kbin.AppendInt32(kbin.AppendInt32(appendVersion(dst), c.Epoch), c.PreviousEpoch)
-	dst = kbin.AppendInt8(dst, int8(c.Progress))
-	return appendNoTags(appendSet(appendSet(dst, c.Assigned, c.Since), c.Revoking, c.Since))
+	dst = kbin.AppendInt8(dst, int8(c.State))
+	return appendNoTags(appendSet(appendSet(dst, c.Assigned, c.AssignmentEpochs), c.PendingRevocation, c.AssignmentEpochs))
 }
 
-func readCurrent(in *kbin.Reader) Current {
-	c := Current{Epoch: in.Int32(), PreviousEpoch: in.Int32(), Progress: Progress(in.Int8())}
-	c.Since = map[metadata.TopicIDPartition]int32{}
-	c.Assigned = readSet(in, c.Since)
-	c.Revoking = readSet(in, c.Since)
+func readCurrentAssignment(in *kbin.Reader) CurrentAssignment {
+	c := CurrentAssignment{Epoch: in.Int32(), PreviousEpoch: in.Int32(), State: MemberState(in.Int8())}
+	c.AssignmentEpochs = map[metadata.TopicIDPartition]int32{}
+	c.Assigned = readSet(in, c.AssignmentEpochs)
+	c.PendingRevocation = readSet(in, c.AssignmentEpochs)
 	readTags(in, nil)
 	return c
 }

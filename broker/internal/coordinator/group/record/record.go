@@ -14,17 +14,17 @@ type Kind int16
 
 // The kinds, each with the type of its value.
 const (
-	KindOffset      Kind = 1 // Offset
-	KindClassic     Kind = 2 // *kmsg.GroupMetadataValue
-	KindEpoch       Kind = 3 // Epoch
-	KindMember      Kind = 5 // Member
-	KindTargetEpoch Kind = 6 // TargetEpoch
-	KindTarget      Kind = 7 // Target
-	KindCurrent     Kind = 8 // Current
+	KindOffsetCommit             Kind = 1 // Offset
+	KindGroupMetadata            Kind = 2 // *kmsg.GroupMetadataValue
+	KindConsumerGroupMetadata    Kind = 3 // Epoch
+	KindMemberMetadata           Kind = 5 // Member
+	KindTargetAssignmentMetadata Kind = 6 // TargetEpoch
+	KindTargetAssignmentMember   Kind = 7 // Target
+	KindCurrentAssignment        Kind = 8 // Current
 )
 
-// ClassicVersion is the version in which a classic group's value is written.
-const ClassicVersion = 3
+// GroupMetadataVersion is the version in which a classic group's value is written.
+const GroupMetadataVersion = 3
 
 // Key says what a record is about. Compaction keeps the last record of each key.
 type Key struct {
@@ -44,17 +44,17 @@ type Record struct {
 	Value Value
 }
 
-func (k Kind) named() bool {
-	return k == KindOffset || k == KindMember || k == KindTarget || k == KindCurrent
+func (k Kind) hasName() bool {
+	return k == KindOffsetCommit || k == KindMemberMetadata || k == KindTargetAssignmentMember || k == KindCurrentAssignment
 }
 
 // Encode gives the record's bytes in the log.
 func (r Record) Encode() (key, value []byte) {
 	key = kbin.AppendString(kbin.AppendInt16(nil, int16(r.Kind)), r.Group)
-	if r.Kind.named() {
+	if r.Kind.hasName() {
 		key = kbin.AppendString(key, r.Name)
 	}
-	if r.Kind == KindOffset {
+	if r.Kind == KindOffsetCommit {
 		key = kbin.AppendInt32(key, r.Partition)
 	}
 	if r.Value != nil {
@@ -69,23 +69,23 @@ var formats = map[Kind]struct {
 	version int16
 	decode  func([]byte) (Value, error)
 }{
-	KindOffset:      {offsetVersion, decodeOffset},
-	KindClassic:     {ClassicVersion, decodeClassic},
-	KindEpoch:       {0, flexible(readEpoch)},
-	KindMember:      {0, flexible(readMember)},
-	KindTargetEpoch: {0, flexible(readTargetEpoch)},
-	KindTarget:      {0, flexible(readTarget)},
-	KindCurrent:     {0, flexible(readCurrent)},
+	KindOffsetCommit:             {offsetVersion, decodeOffset},
+	KindGroupMetadata:            {GroupMetadataVersion, decodeGroupMetadata},
+	KindConsumerGroupMetadata:    {0, flexible(readConsumerGroupMetadata)},
+	KindMemberMetadata:           {0, flexible(readMember)},
+	KindTargetAssignmentMetadata: {0, flexible(readTargetAssignmentMetadata)},
+	KindTargetAssignmentMember:   {0, flexible(readTargetAssignmentMember)},
+	KindCurrentAssignment:        {0, flexible(readCurrentAssignment)},
 }
 
 // Decode reads a record. The result shares no memory with key and value.
 func Decode(key, value []byte) (Record, error) {
 	in := kbin.Reader{Src: key}
 	r := Record{Key: Key{Kind: Kind(in.Int16()), Group: in.String()}}
-	if r.Kind.named() {
+	if r.Kind.hasName() {
 		r.Name = in.String()
 	}
-	if r.Kind == KindOffset {
+	if r.Kind == KindOffsetCommit {
 		r.Partition = in.Int32()
 	}
 	if err := in.Complete(); err != nil {
@@ -109,7 +109,7 @@ func Decode(key, value []byte) (Record, error) {
 	return r, nil
 }
 
-func decodeClassic(data []byte) (Value, error) {
+func decodeGroupMetadata(data []byte) (Value, error) {
 	var group kmsg.GroupMetadataValue
 	return &group, group.ReadFrom(bytes.Clone(data))
 }

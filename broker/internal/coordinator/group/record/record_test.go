@@ -23,32 +23,32 @@ var golden = []struct {
 	record     Record
 	key, value string
 }{
-	{Record{Key{KindOffset, "g", "t", 3}, Offset{Offset: 42, LeaderEpoch: 7, Metadata: "m", Topic: topic, CommittedAt: 1000}},
+	{Record{Key{KindOffsetCommit, "g", "t", 3}, Offset{Offset: 42, LeaderEpoch: 7, Metadata: "m", Topic: topic, CommittedAt: 1000}},
 		"000100016700017400000003", "0004000000000000002a00000007026d00000000000003e801001000000000000000000000000000000001"},
-	{Record{Key{KindOffset, "g", "t", 3}, Offset{Offset: 42, LeaderEpoch: -1, Topic: topic, CommittedAt: 1000, ExpiresAt: 2000}},
+	{Record{Key{KindOffsetCommit, "g", "t", 3}, Offset{Offset: 42, LeaderEpoch: -1, Topic: topic, CommittedAt: 1000, ExpiresAt: 2000}},
 		"000100016700017400000003", "0004000000000000002affffffff0100000000000003e802001000000000000000000000000000000001904e0800000000000007d0"},
-	{Record{Key{KindClassic, "g", "", 0}, &kmsg.GroupMetadataValue{
-		Version: ClassicVersion, ProtocolType: "c", Generation: 2, Protocol: new("p"), Leader: new("m"), CurrentStateTimestamp: 1000,
+	{Record{Key{KindGroupMetadata, "g", "", 0}, &kmsg.GroupMetadataValue{
+		Version: GroupMetadataVersion, ProtocolType: "c", Generation: 2, Protocol: new("p"), Leader: new("m"), CurrentStateTimestamp: 1000,
 		Members: []kmsg.GroupMetadataValueMember{{MemberID: "m", Subscription: []byte{1}, Assignment: []byte{2}}},
 	}},
 		"0002000167", "00030001630000000200017000016d00000000000003e80000000100016dffff00000000000000000000000000000001010000000102"},
-	{Record{Key{KindEpoch, "g", "", 0}, Epoch{Epoch: 5, TopicsHash: 9}},
+	{Record{Key{KindConsumerGroupMetadata, "g", "", 0}, ConsumerGroupMetadata{Epoch: 5, TopicsHash: 9}},
 		"0003000167", "0000000000050100080000000000000009"},
-	{Record{Key{KindMember, "g", "m", 0}, Member{
+	{Record{Key{KindMemberMetadata, "g", "m", 0}, Member{
 		InstanceID: "i", RackID: "r", ClientID: "c", ClientHost: "h", Topics: []string{"t"}, Regex: "x", RebalanceTimeout: time.Second, Assignor: "range",
 	}},
 		"000500016700016d", "000002690272026302680202740278000003e80672616e676501000100"},
-	{Record{Key{KindMember, "g", "m", 0}, Member{SessionTimeout: time.Second, Protocols: []Protocol{{"p", []byte{1}}}}},
+	{Record{Key{KindMemberMetadata, "g", "m", 0}, Member{SessionTimeout: time.Second, Protocols: []Protocol{{"p", []byte{1}}}}},
 		"000500016700016d", "0000000001010101000000000001000c01000003e802027002010000"},
-	{Record{Key{KindMember, "g", "m", 0}, Member{Regex: "x", Principal: "User:a"}},
+	{Record{Key{KindMemberMetadata, "g", "m", 0}, Member{Regex: "x", Principal: "User:a"}},
 		"000500016700016d", "000000000101010278000000000002000100904e06557365723a61"},
-	{Record{Key{KindTargetEpoch, "g", "", 0}, TargetEpoch(5)},
+	{Record{Key{KindTargetAssignmentMetadata, "g", "", 0}, TargetAssignmentMetadata(5)},
 		"0006000167", "00000000000500"},
-	{Record{Key{KindTarget, "g", "m", 0}, Target{p0, p1}},
+	{Record{Key{KindTargetAssignmentMember, "g", "m", 0}, TargetAssignmentMember{p0, p1}},
 		"000700016700016d", "000002000000000000000000000000000000010300000000000000010000"},
-	{Record{Key{KindCurrent, "g", "m", 0}, Current{
-		Epoch: 5, PreviousEpoch: 4, Progress: Revoking, Assigned: assignment.Set{p0, p1}, Revoking: assignment.Set{p2},
-		Since: map[metadata.TopicIDPartition]int32{p0: 1, p1: 2, p2: 3},
+	{Record{Key{KindCurrentAssignment, "g", "m", 0}, CurrentAssignment{
+		Epoch: 5, PreviousEpoch: 4, State: UnrevokedPartitions, Assigned: assignment.Set{p0, p1}, PendingRevocation: assignment.Set{p2},
+		AssignmentEpochs: map[metadata.TopicIDPartition]int32{p0: 1, p1: 2, p2: 3},
 	}},
 		"000800016700016d", "0000000000050000000401020000000000000000000000000000000103000000000000000101000903000000010000000202000000000000000000000000000000010200000002010005020000000300"},
 }
@@ -94,7 +94,7 @@ func TestNewerFormatsAreRefused(t *testing.T) {
 	require.ErrorContains(t, err, "version 5 of record type 1 is unknown")
 }
 
-func TestDamagedValuesAreRefusedOrReadConsistently(t *testing.T) {
+func TestCorruptValuesAreRefusedOrReadConsistently(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		key, value := rapid.SampledFrom(golden).Draw(t, "record").record.Encode()
 		value[rapid.IntRange(0, len(value)-1).Draw(t, "position")] = rapid.Byte().Draw(t, "byte")

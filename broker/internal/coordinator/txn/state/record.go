@@ -15,17 +15,17 @@ const (
 	previousEpochTag = 10_000
 )
 
-// Record encodes the state of an ID in Kafka's format, or a tombstone for nil.
-func Record(id string, t *Transaction, now int64) batch.Record {
+// Encode encodes the state of an ID in Kafka's format, or a tombstone for nil.
+func Encode(id string, t *Transaction, now int64) batch.Record {
 	record := batch.Record{Timestamp: now, Key: (&kmsg.TxnMetadataKey{Version: keyVersion, TransactionalID: id}).AppendTo(nil)}
 	if t == nil {
 		return record
 	}
 	value := kmsg.NewTxnMetadataValue()
 	value.Version, value.State, value.TimeoutMillis = valueVersion, t.State, t.TimeoutMs
-	value.ProducerID, value.ProducerEpoch, value.NextProducerID = t.Producer.ID, t.Producer.Epoch, t.NextID
+	value.ProducerID, value.ProducerEpoch, value.NextProducerID = t.Producer.ID, t.Producer.Epoch, t.NextProducerID
 	value.StartTimestamp, value.LastUpdateTimestamp = t.Started, t.Updated
-	if t.Previous != Nobody {
+	if t.Previous != NoProducer {
 		value.PreviousProducerID = t.Previous.ID
 		value.UnknownTags.Set(previousEpochTag, binary.BigEndian.AppendUint16(nil, uint16(t.Previous.Epoch)))
 	}
@@ -41,13 +41,13 @@ func (t *Transaction) Topics() (topics []kmsg.TxnMetadataValueTopic) {
 			topics = append(topics, kmsg.TxnMetadataValueTopic{Topic: p.Topic})
 		}
 		last := &topics[len(topics)-1]
-		last.Partitions = append(last.Partitions, p.Index)
+		last.Partitions = append(last.Partitions, p.Partition)
 	}
 	return topics
 }
 
-// Read decodes a Record, and keeps none of its bytes.
-func Read(record batch.Record) (id string, t *Transaction, err error) {
+// Decode decodes a Record, and keeps none of its bytes.
+func Decode(record batch.Record) (id string, t *Transaction, err error) {
 	var key kmsg.TxnMetadataKey
 	if err := key.ReadFrom(record.Key); err != nil || key.Version != keyVersion {
 		return "", nil, fmt.Errorf("the key at offset %d is not one of version %d", record.Offset, keyVersion)
@@ -60,7 +60,7 @@ func Read(record batch.Record) (id string, t *Transaction, err error) {
 		return "", nil, fmt.Errorf("the value at offset %d is not one of version %d", record.Offset, valueVersion)
 	}
 	t = &Transaction{
-		Producer: Producer{value.ProducerID, value.ProducerEpoch}, Previous: Nobody, NextID: value.NextProducerID,
+		Producer: Producer{value.ProducerID, value.ProducerEpoch}, Previous: NoProducer, NextProducerID: value.NextProducerID,
 		TimeoutMs: value.TimeoutMillis, State: value.State, Started: value.StartTimestamp, Updated: value.LastUpdateTimestamp,
 	}
 	value.UnknownTags.Each(func(tag uint32, data []byte) {
@@ -70,7 +70,7 @@ func Read(record batch.Record) (id string, t *Transaction, err error) {
 	})
 	for _, topic := range value.Topics {
 		for _, index := range topic.Partitions {
-			t.Partitions = append(t.Partitions, Partition{topic.Topic, index})
+			t.Partitions = append(t.Partitions, TopicPartition{topic.Topic, index})
 		}
 	}
 	return key.TransactionalID, t, nil

@@ -29,12 +29,12 @@ const (
 // ErrNeedsProducerID asks for the same transition again, with Env.SpareID set.
 var ErrNeedsProducerID = errors.New("a new producer ID is needed")
 
-// Env is what a transition needs from outside.
-type Env struct {
+// Inputs is what a transition needs from outside.
+type Inputs struct {
 	// Now is in milliseconds.
 	Now int64
-	// SpareID is an unused producer ID, or -1.
-	SpareID int64
+	// NewProducerID is an unused producer ID, or -1.
+	NewProducerID int64
 }
 
 // Producer is who may write under a transactional ID.
@@ -43,17 +43,17 @@ type Producer struct {
 	Epoch int16 `cbor:"2,keyasint"`
 }
 
-// Nobody is the Producer of a client that has none yet.
-var Nobody = Producer{-1, -1}
+// NoProducer is the Producer of a client that has none yet.
+var NoProducer = Producer{-1, -1}
 
-// Partition is named as in Kafka's record.
-type Partition struct {
-	Topic string `cbor:"1,keyasint"`
-	Index int32  `cbor:"2,keyasint"`
+// TopicPartition is named as in Kafka's record.
+type TopicPartition struct {
+	Topic     string `cbor:"1,keyasint"`
+	Partition int32  `cbor:"2,keyasint"`
 }
 
-func (p Partition) compare(other Partition) int {
-	return cmp.Or(cmp.Compare(p.Topic, other.Topic), cmp.Compare(p.Index, other.Index))
+func (p TopicPartition) compare(other TopicPartition) int {
+	return cmp.Or(cmp.Compare(p.Topic, other.Topic), cmp.Compare(p.Partition, other.Partition))
 }
 
 // Transaction is the state of one transactional ID.
@@ -62,26 +62,26 @@ type Transaction struct {
 	// Previous is what the same client was called before its epoch last rose. It is Nobody if the
 	// epoch rose to fence that client. A request from Previous is a repeat whose reply was lost.
 	Previous Producer
-	// NextID takes over when the markers have used up the last epoch, and is otherwise -1.
-	NextID    int64
-	TimeoutMs int32
-	State     kmsg.TransactionState
+	// NextProducerID takes over when the markers have used up the last epoch, and is otherwise -1.
+	NextProducerID int64
+	TimeoutMs      int32
+	State          kmsg.TransactionState
 	// Partitions is sorted.
-	Partitions []Partition
+	Partitions []TopicPartition
 	// Updated never falls, and rises with each decision to commit or abort.
 	Started, Updated int64
 }
 
-// Client is the identity that the producer goes on with.
-func (t *Transaction) Client() Producer {
-	if t.NextID >= 0 {
-		return Producer{t.NextID, 0}
+// ClientProducer is the identity that the producer goes on with.
+func (t *Transaction) ClientProducer() Producer {
+	if t.NextProducerID >= 0 {
+		return Producer{t.NextProducerID, 0}
 	}
 	return t.Producer
 }
 
-// Ending reports whether the outcome is decided, and its markers are still to be written.
-func (t *Transaction) Ending() bool { return t.State == PrepareCommit || t.State == PrepareAbort }
+// IsPrepared reports whether the outcome is decided, and its markers are still to be written.
+func (t *Transaction) IsPrepared() bool { return t.State == PrepareCommit || t.State == PrepareAbort }
 
 // Marker is what each partition of an Ending transaction gets.
 func (t *Transaction) Marker(coordinatorEpoch int32) batch.Marker {
@@ -91,149 +91,149 @@ func (t *Transaction) Marker(coordinatorEpoch int32) batch.Marker {
 	}
 }
 
-// Init starts a producer. A client that claims an identity recovers from an error; one that
+// InitProducerID starts a producer. A client that claims an identity recovers from an error; one that
 // claims Nobody fences whoever was there. An open transaction is aborted first, which gives a
 // next state together with CONCURRENT_TRANSACTIONS.
-func (t *Transaction) Init(env Env, claimed Producer, timeoutMs int32) (*Transaction, error) {
+func (t *Transaction) InitProducerID(in Inputs, claimed Producer, timeoutMs int32) (*Transaction, error) {
 	switch {
-	case t == nil && env.SpareID < 0:
+	case t == nil && in.NewProducerID < 0:
 		return nil, ErrNeedsProducerID
 	case t == nil:
-		return &Transaction{Producer: Producer{env.SpareID, 0}, Previous: claimed, NextID: -1, TimeoutMs: timeoutMs, Started: -1, Updated: env.Now}, nil
-	case claimed != Nobody && claimed != t.Client() && claimed != t.Previous:
+		return &Transaction{Producer: Producer{in.NewProducerID, 0}, Previous: claimed, NextProducerID: -1, TimeoutMs: timeoutMs, Started: -1, Updated: in.Now}, nil
+	case claimed != NoProducer && claimed != t.ClientProducer() && claimed != t.Previous:
 		return t, fenced(claimed, t)
-	case t.Ending():
+	case t.IsPrepared():
 		return t, kerr.ConcurrentTransactions
-	case claimed != Nobody && claimed == t.Previous:
+	case claimed != NoProducer && claimed == t.Previous:
 		return t, nil
 	}
-	next, err := t.raiseEpoch(env, claimed)
+	next, err := t.bumpEpoch(in, claimed)
 	if err != nil {
 		return t, err
 	}
 	if t.State == Ongoing {
-		return t.decide(next, false), kerr.ConcurrentTransactions
+		return t.prepare(next, false), kerr.ConcurrentTransactions
 	}
-	next.Producer, next.NextID = next.Client(), -1
+	next.Producer, next.NextProducerID = next.ClientProducer(), -1
 	next.State, next.TimeoutMs, next.Started = Empty, timeoutMs, -1
 	return next, nil
 }
 
-// Add enrols partitions, and begins a transaction if none is open.
-func (t *Transaction) Add(env Env, from Producer, partitions []Partition) (*Transaction, error) {
-	if err := t.admit(from); err != nil {
+// AddPartitions enrols partitions, and begins a transaction if none is open.
+func (t *Transaction) AddPartitions(in Inputs, from Producer, partitions []TopicPartition) (*Transaction, error) {
+	if err := t.checkWritable(from); err != nil {
 		return t, err
 	}
 	if t.State == Ongoing && t.includes(partitions) {
 		return t, nil
 	}
-	next := t.revise(env)
-	next.Partitions = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(t.Partitions, partitions)), Partition.compare))
+	next := t.clone(in)
+	next.Partitions = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(t.Partitions, partitions)), TopicPartition.compare))
 	if t.State != Ongoing {
-		next.State, next.Started = Ongoing, env.Now
+		next.State, next.Started = Ongoing, in.Now
 	}
 	return next, nil
 }
 
 // Verify refuses a write to a partition that the producer has not added to its open transaction.
 // Nothing would ever end such a write.
-func (t *Transaction) Verify(from Producer, partition Partition) error {
-	if err := t.admit(from); err != nil {
+func (t *Transaction) Verify(from Producer, partition TopicPartition) error {
+	if err := t.checkWritable(from); err != nil {
 		return err
 	}
-	if t.State != Ongoing || !t.includes([]Partition{partition}) {
-		return kafkaerr.New(kerr.TransactionAbortable, "partition %d of %s is not in an open transaction", partition.Index, partition.Topic)
+	if t.State != Ongoing || !t.includes([]TopicPartition{partition}) {
+		return kafkaerr.New(kerr.TransactionAbortable, "partition %d of %s is not in an open transaction", partition.Partition, partition.Topic)
 	}
 	return nil
 }
 
-// End decides a transaction of the original protocol, in which the epoch stays.
-func (t *Transaction) End(env Env, from Producer, commit bool) (*Transaction, error) {
-	switch err := t.check(from); {
+// EndV1 decides a transaction of the original protocol, in which the epoch stays.
+func (t *Transaction) EndV1(in Inputs, from Producer, commit bool) (*Transaction, error) {
+	switch err := t.checkProducer(from); {
 	case err != nil:
 		return t, err
 	case t.State == Ongoing:
-		return t.decide(t.revise(env), commit), nil
+		return t.prepare(t.clone(in), commit), nil
 	default:
-		return t, t.confirm(commit)
+		return t, t.checkRetriedEnd(commit)
 	}
 }
 
-// EndWithNewEpoch decides a transaction of protocol version 2. The epoch rises with the decision,
+// EndV2 decides a transaction of protocol version 2. The epoch rises with the decision,
 // so a late request of this transaction cannot touch the next.
-func (t *Transaction) EndWithNewEpoch(env Env, from Producer, commit bool) (*Transaction, error) {
-	if t != nil && from == t.Previous && from != Nobody && t.State != Ongoing && t.State != Empty {
+func (t *Transaction) EndV2(in Inputs, from Producer, commit bool) (*Transaction, error) {
+	if t != nil && from == t.Previous && from != NoProducer && t.State != Ongoing && t.State != Empty {
 		if commit && (t.State == PrepareAbort || t.State == CompleteAbort) {
 			// It has timed out. Kafka Streams recovers from this error, and dies of INVALID_TXN_STATE.
 			return t, fenced(from, t)
 		}
-		return t, t.confirm(commit)
+		return t, t.checkRetriedEnd(commit)
 	}
-	if err := t.admit(from); err != nil {
+	if err := t.checkWritable(from); err != nil {
 		return t, err
 	}
 	// A client cannot know whether its first write arrived, so it may abort what never began.
 	if t.State != Ongoing && commit {
 		return t, kafkaerr.New(kerr.InvalidTxnState, "no transaction is open, so none can be committed")
 	}
-	next, err := t.raiseEpoch(env, from)
+	next, err := t.bumpEpoch(in, from)
 	if err != nil {
 		return t, err
 	}
 	if t.State != Ongoing {
-		next.Started = env.Now
+		next.Started = in.Now
 	}
-	return t.decide(next, commit), nil
+	return t.prepare(next, commit), nil
 }
 
-// TimeOut aborts a transaction that has been open too long. The epoch rises, so that the producer
+// AbortIfTimedOut aborts a transaction that has been open too long. The epoch rises, so that the producer
 // cannot go on as if nothing had happened; it may Init again, as nobody has taken its place.
-func (t *Transaction) TimeOut(env Env) (*Transaction, error) {
-	if t == nil || !t.Overdue(env.Now) {
+func (t *Transaction) AbortIfTimedOut(in Inputs) (*Transaction, error) {
+	if t == nil || !t.TimedOut(in.Now) {
 		return t, nil
 	}
-	next, err := t.raiseEpoch(env, t.Producer)
+	next, err := t.bumpEpoch(in, t.Producer)
 	if err != nil {
 		return t, err
 	}
-	return t.decide(next, false), nil
+	return t.prepare(next, false), nil
 }
 
-// Overdue reports whether the transaction is open beyond its timeout.
-func (t *Transaction) Overdue(now int64) bool {
+// TimedOut reports whether the transaction is open beyond its timeout.
+func (t *Transaction) TimedOut(now int64) bool {
 	return t.State == Ongoing && now-t.Started > int64(t.TimeoutMs)
 }
 
 // Expired reports whether the ID has been unused for so long that it may be forgotten.
 func (t *Transaction) Expired(now, afterMs int64) bool {
-	return t.State != Ongoing && !t.Ending() && now-t.Updated >= afterMs
+	return t.State != Ongoing && !t.IsPrepared() && now-t.Updated >= afterMs
 }
 
 // Complete follows the last marker of an Ending transaction.
-func (t *Transaction) Complete(env Env) *Transaction {
-	next := t.revise(env)
-	next.Producer, next.NextID, next.Partitions, next.State = t.Client(), -1, nil, CompleteAbort
+func (t *Transaction) Complete(in Inputs) *Transaction {
+	next := t.clone(in)
+	next.Producer, next.NextProducerID, next.Partitions, next.State = t.ClientProducer(), -1, nil, CompleteAbort
 	if t.State == PrepareCommit {
 		next.State = CompleteCommit
 	}
 	return next
 }
 
-func (t *Transaction) check(from Producer) error {
+func (t *Transaction) checkProducer(from Producer) error {
 	switch {
-	case t == nil || from.ID != t.Client().ID && from.ID != t.Producer.ID:
+	case t == nil || from.ID != t.ClientProducer().ID && from.ID != t.Producer.ID:
 		return kafkaerr.New(kerr.InvalidProducerIDMapping, "producer %d does not hold this transactional ID", from.ID)
-	case from != t.Client():
+	case from != t.ClientProducer():
 		return fenced(from, t)
 	}
 	return nil
 }
 
-func (t *Transaction) admit(from Producer) error {
-	if err := t.check(from); err != nil {
+func (t *Transaction) checkWritable(from Producer) error {
+	if err := t.checkProducer(from); err != nil {
 		return err
 	}
-	if t.Ending() {
+	if t.IsPrepared() {
 		return kerr.ConcurrentTransactions
 	}
 	return nil
@@ -241,45 +241,45 @@ func (t *Transaction) admit(from Producer) error {
 
 func fenced(from Producer, t *Transaction) error {
 	return kafkaerr.New(kerr.ProducerFenced, "producer %d with epoch %d has been replaced by %d with epoch %d, or its transaction timed out",
-		from.ID, from.Epoch, t.Client().ID, t.Client().Epoch)
+		from.ID, from.Epoch, t.ClientProducer().ID, t.ClientProducer().Epoch)
 }
 
-// confirm answers a repeated request to end the transaction.
-func (t *Transaction) confirm(commit bool) error {
+// checkRetriedEnd answers a repeated request to end the transaction.
+func (t *Transaction) checkRetriedEnd(commit bool) error {
 	if committed := t.State == PrepareCommit || t.State == CompleteCommit; t.State == Empty || committed != commit {
 		return kafkaerr.New(kerr.InvalidTxnState, "the transaction is in state %s", t.State)
 	}
 	return nil
 }
 
-func (t *Transaction) includes(partitions []Partition) bool {
-	return !slices.ContainsFunc(partitions, func(p Partition) bool {
-		_, found := slices.BinarySearchFunc(t.Partitions, p, Partition.compare)
+func (t *Transaction) includes(partitions []TopicPartition) bool {
+	return !slices.ContainsFunc(partitions, func(p TopicPartition) bool {
+		_, found := slices.BinarySearchFunc(t.Partitions, p, TopicPartition.compare)
 		return !found
 	})
 }
 
-func (t *Transaction) revise(env Env) *Transaction {
+func (t *Transaction) clone(in Inputs) *Transaction {
 	next := *t
-	next.Updated = max(t.Updated, env.Now)
+	next.Updated = max(t.Updated, in.Now)
 	return &next
 }
 
-// raiseEpoch never hands a client the last epoch, which is kept for the markers that fence it.
-func (t *Transaction) raiseEpoch(env Env, previous Producer) (*Transaction, error) {
-	next := t.revise(env)
+// bumpEpoch never hands a client the last epoch, which is kept for the markers that fence it.
+func (t *Transaction) bumpEpoch(in Inputs, previous Producer) (*Transaction, error) {
+	next := t.clone(in)
 	next.Previous = previous
 	if next.Producer.Epoch++; next.Producer.Epoch == math.MaxInt16 {
-		if env.SpareID < 0 {
+		if in.NewProducerID < 0 {
 			return nil, ErrNeedsProducerID
 		}
-		next.NextID = env.SpareID
+		next.NextProducerID = in.NewProducerID
 	}
 	return next, nil
 }
 
-// decide completes next, a revision of t.
-func (t *Transaction) decide(next *Transaction, commit bool) *Transaction {
+// prepare completes next, a revision of t.
+func (t *Transaction) prepare(next *Transaction, commit bool) *Transaction {
 	next.State, next.Updated = PrepareAbort, max(t.Updated+1, next.Updated)
 	if commit {
 		next.State = PrepareCommit

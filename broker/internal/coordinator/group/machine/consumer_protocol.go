@@ -13,8 +13,8 @@ import (
 // format. Those of every other type stay opaque.
 const consumerProtocolType = "consumer"
 
-// newestEmbeddedVersion is the newest version of those formats.
-const newestEmbeddedVersion = 3
+// maxConsumerProtocolVersion is the newest version of those formats.
+const maxConsumerProtocolVersion = 3
 
 // readSubscription sorts the topics.
 func readSubscription(data []byte) (kmsg.ConsumerMemberMetadata, error) {
@@ -63,14 +63,14 @@ func assignedPartitions(assigned kmsg.ConsumerMemberAssignment, image *metadata.
 	return assignment.NewSet(keys)
 }
 
-// embedAssignment encodes what a classic member of a consumer group has been assigned, in the
+// encodeMemberAssignment encodes what a classic member of a consumer group has been assigned, in the
 // version of the member's own subscription.
-func embedAssignment(m *member, image *metadata.Image) []byte {
+func encodeMemberAssignment(m *member, image *metadata.Image) []byte {
 	subscription, _ := readSubscription(m.Protocols[0].Metadata) // it was read when the member joined
-	return embed(m.current.Assigned, min(max(subscription.Version, 0), newestEmbeddedVersion), image)
+	return encodeAssignment(m.current.Assigned, min(max(subscription.Version, 0), maxConsumerProtocolVersion), image)
 }
 
-func embed(assigned assignment.Set, version int16, image *metadata.Image) []byte {
+func encodeAssignment(assigned assignment.Set, version int16, image *metadata.Image) []byte {
 	embedded := kmsg.ConsumerMemberAssignment{Version: version}
 	for id, indexes := range assigned.ByTopic() {
 		if topic := image.Topic(id); topic != nil {

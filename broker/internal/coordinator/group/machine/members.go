@@ -19,31 +19,31 @@ type member struct {
 	id string
 	record.Member
 	size      int
-	seniority uint64
+	joinOrder uint64
 
-	// expires ends the session. due, unless zero, is when the member must have done its part of
+	// sessionDeadline ends the session. due, unless zero, is when the member must have done its part of
 	// a rebalance.
-	expires, due time.Time
+	sessionDeadline, rebalanceDeadline time.Time
 
 	// In a classic group. waiting is a JoinGroup while the group prepares a rebalance, and a
 	// SyncGroup while it completes one.
-	waiting    Ticket
+	delayed    Ticket
 	assignment []byte
-	// newcomer means that no JoinGroup of this member has been answered.
-	newcomer bool
+	// isNew means that no JoinGroup of this member has been answered.
+	isNew bool
 
 	// In a consumer group.
 	subscription *subscription
 	target       assignment.Set
-	current      record.Current
+	current      record.CurrentAssignment
 }
 
 // deadline is when the member is removed unless it acts, or zero while it waits for the group.
 func (m *member) deadline() time.Time {
-	if m.waiting != 0 {
+	if m.delayed != 0 {
 		return time.Time{}
 	}
-	return earliest(m.expires, m.due)
+	return earliest(m.sessionDeadline, m.rebalanceDeadline)
 }
 
 // earliest takes the zero time to mean never.
@@ -84,78 +84,78 @@ func memberSize(id string, m record.Member) int {
 	return fixedFields + len(id) + len(m.InstanceID) + len(m.RackID) + len(m.ClientID) + len(m.ClientHost) + subscription
 }
 
-// roster indexes the members of a group.
-type roster struct {
+// memberSet indexes the members of a group.
+type memberSet struct {
 	byID       map[string]*member
 	byInstance map[string]*member
-	// classic counts the members that speak the classic protocol, and offers those of them that
+	// classicCount counts the members that speak the classic protocol, and offers those of them that
 	// offer each protocol name.
-	classic int
-	offers  map[string]int
-	bytes   int
-	added   uint64
+	classicCount   int
+	protocolCounts map[string]int
+	bytes          int
+	lastJoinOrder  uint64
 }
 
-func newRoster() roster {
-	return roster{byID: map[string]*member{}, byInstance: map[string]*member{}, offers: map[string]int{}}
+func newMemberSet() memberSet {
+	return memberSet{byID: map[string]*member{}, byInstance: map[string]*member{}, protocolCounts: map[string]int{}}
 }
 
-func (r *roster) members() *roster { return r }
+func (ms *memberSet) members() *memberSet { return ms }
 
-func (r *roster) size() int { return len(r.byID) }
+func (ms *memberSet) size() int { return len(ms.byID) }
 
-// inOrder lists the members, the longest-standing first.
-func (r *roster) inOrder() []*member {
-	return slices.SortedFunc(maps.Values(r.byID), func(a, b *member) int { return cmp.Compare(a.seniority, b.seniority) })
+// inJoinOrder lists the members, the longest-standing first.
+func (ms *memberSet) inJoinOrder() []*member {
+	return slices.SortedFunc(maps.Values(ms.byID), func(a, b *member) int { return cmp.Compare(a.joinOrder, b.joinOrder) })
 }
 
-func (r *roster) add(m *member) {
-	if m.seniority == 0 {
-		r.added++
-		m.seniority = r.added
+func (ms *memberSet) add(m *member) {
+	if m.joinOrder == 0 {
+		ms.lastJoinOrder++
+		m.joinOrder = ms.lastJoinOrder
 	}
-	r.byID[m.id] = m
+	ms.byID[m.id] = m
 	if m.InstanceID != "" {
-		r.byInstance[m.InstanceID] = m
+		ms.byInstance[m.InstanceID] = m
 	}
 	m.size = memberSize(m.id, m.Member)
-	r.count(m, 1)
+	ms.count(m, 1)
 }
 
-func (r *roster) remove(m *member) {
-	delete(r.byID, m.id)
-	delete(r.byInstance, m.InstanceID)
-	r.count(m, -1)
+func (ms *memberSet) remove(m *member) {
+	delete(ms.byID, m.id)
+	delete(ms.byInstance, m.InstanceID)
+	ms.count(m, -1)
 }
 
-func (r *roster) update(m *member, id string, details record.Member) {
-	r.remove(m)
+func (ms *memberSet) update(m *member, id string, details record.Member) {
+	ms.remove(m)
 	m.id, m.Member = id, details
-	r.add(m)
+	ms.add(m)
 }
 
-func (r *roster) count(m *member, sign int) {
-	r.bytes += sign * m.size
+func (ms *memberSet) count(m *member, sign int) {
+	ms.bytes += sign * m.size
 	if m.Classic() {
-		r.classic += sign
+		ms.classicCount += sign
 	}
 	for _, protocol := range m.Protocols {
-		tally(r.offers, protocol.Name, sign)
+		adjustCount(ms.protocolCounts, protocol.Name, sign)
 	}
 }
 
-// tally changes a count, and keeps no entry for zero.
-func tally(counts map[string]int, key string, change int) {
+// adjustCount changes a count, and keeps no entry for zero.
+func adjustCount(counts map[string]int, key string, change int) {
 	if counts[key] += change; counts[key] == 0 {
 		delete(counts, key)
 	}
 }
 
-// identify finds the sender of a request. An instance ID must belong to the member ID.
-func (r *roster) identify(id, instance string) (*member, error) {
-	m := r.byID[id]
+// validateMember finds the sender of a request. An instance ID must belong to the member ID.
+func (ms *memberSet) validateMember(id, instance string) (*member, error) {
+	m := ms.byID[id]
 	if instance != "" {
-		m = r.byInstance[instance]
+		m = ms.byInstance[instance]
 	}
 	switch {
 	case m == nil:
@@ -166,23 +166,23 @@ func (r *roster) identify(id, instance string) (*member, error) {
 	return m, nil
 }
 
-// agreesWith reports whether every classic member but replaced offers one of the protocols.
-func (r *roster) agreesWith(protocols []record.Protocol, replaced *member) bool {
-	others, own := r.classic, map[string]int{}
+// supportsProtocols reports whether every classic member but replaced offers one of the protocols.
+func (ms *memberSet) supportsProtocols(protocols []record.Protocol, replaced *member) bool {
+	others, own := ms.classicCount, map[string]int{}
 	if replaced != nil && replaced.Classic() {
 		others--
 		for _, protocol := range replaced.Protocols {
 			own[protocol.Name] = 1
 		}
 	}
-	return slices.ContainsFunc(protocols, func(p record.Protocol) bool { return r.offers[p.Name]-own[p.Name] == others })
+	return slices.ContainsFunc(protocols, func(p record.Protocol) bool { return ms.protocolCounts[p.Name]-own[p.Name] == others })
 }
 
-// elect chooses, of the protocols that every member offers, the one that most members prefer.
-func (r *roster) elect() (winner string) {
+// selectProtocol chooses, of the protocols that every member offers, the one that most members prefer.
+func (ms *memberSet) selectProtocol() (winner string) {
 	votes := map[string]int{}
-	for _, m := range r.inOrder() {
-		choice := slices.IndexFunc(m.Protocols, func(p record.Protocol) bool { return r.offers[p.Name] == r.classic })
+	for _, m := range ms.inJoinOrder() {
+		choice := slices.IndexFunc(m.Protocols, func(p record.Protocol) bool { return ms.protocolCounts[p.Name] == ms.classicCount })
 		name := m.Protocols[choice].Name
 		if votes[name]++; votes[name] > votes[winner] {
 			winner = name
