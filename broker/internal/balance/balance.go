@@ -58,22 +58,22 @@ func (c Cluster) Repair() [][]int32 { return c.plan(false) }
 // Rebalance is Repair, followed by the moves that spread racks and even out the load.
 func (c Cluster) Rebalance() [][]int32 { return c.plan(true) }
 
-func (c Cluster) plan(everything bool) [][]int32 {
-	l := newLayout(c, everything)
-	for _, p := range l.parts {
+func (c Cluster) plan(rebalance bool) [][]int32 {
+	l := newLayout(c, rebalance)
+	for _, p := range l.partitions {
 		l.repair(p)
 	}
-	for _, p := range l.parts {
+	for _, p := range l.partitions {
 		l.spreadRacks(p)
 	}
-	for l.levelReplicas(); everything && l.levelBytes(); {
-		l.levelReplicas()
+	for l.balanceReplicas(); rebalance && l.balanceBytes(); {
+		l.balanceReplicas()
 	}
-	l.levelLeaders()
-	assignment := make([][]int32, len(l.parts))
-	for _, p := range l.parts {
-		assignment[p.index] = make([]int32, len(p.on))
-		for position, holder := range p.on {
+	l.balanceLeaders()
+	assignment := make([][]int32, len(l.partitions))
+	for _, p := range l.partitions {
+		assignment[p.index] = make([]int32, len(p.assigned))
+		for position, holder := range p.assigned {
 			assignment[p.index][position] = holder.ID
 		}
 	}
@@ -82,77 +82,79 @@ func (c Cluster) plan(everything bool) [][]int32 {
 
 // layout is a cluster while its plan is worked out.
 type layout struct {
-	open []*node
-	// parts are shuffled, so that any stretch of them is a fair sample of the topics.
-	parts []*part
-	// everything allows moves that only serve evenness.
-	everything bool
+	open []*brokerState
+	// partitions are shuffled, so that any stretch of them is a fair sample of the topics.
+	partitions []*partitionState
+	// rebalance allows moves that only serve evenness.
+	rebalance bool
 }
 
-type node struct {
+type brokerState struct {
 	Broker
 	replicas, leads int
 	bytes           int64
 	ofTopic         map[int]int
 }
 
-type part struct {
+type partitionState struct {
 	*Partition
-	index int
-	on    []*node
+	index    int
+	assigned []*brokerState
 }
 
-func newLayout(c Cluster, everything bool) *layout {
-	l := &layout{everything: everything}
-	nodes := map[int32]*node{}
+func newLayout(c Cluster, rebalance bool) *layout {
+	l := &layout{rebalance: rebalance}
+	nodes := map[int32]*brokerState{}
 	for _, broker := range c.Brokers {
-		nodes[broker.ID] = &node{Broker: broker, ofTopic: map[int]int{}}
+		nodes[broker.ID] = &brokerState{Broker: broker, ofTopic: map[int]int{}}
 		if broker.Role == Open {
 			l.open = append(l.open, nodes[broker.ID])
 		}
 	}
 	for _, index := range rand.New(rand.NewPCG(0, 0)).Perm(len(c.Partitions)) {
-		p := &part{Partition: &c.Partitions[index], index: index}
+		p := &partitionState{Partition: &c.Partitions[index], index: index}
 		for _, id := range p.Replicas {
 			p.add(nodes[id])
 		}
-		l.parts = append(l.parts, p)
+		l.partitions = append(l.partitions, p)
 	}
 	return l
 }
 
 // movable replicas may go elsewhere for evenness. Moving one that the plan has itself placed costs nothing.
-func (l *layout) movable(p *part, holder *node) bool {
-	return holder.Role == Open && (l.everything && !p.Pinned || p.placed(holder))
+func (l *layout) movable(p *partitionState, holder *brokerState) bool {
+	return holder.Role == Open && (l.rebalance && !p.Pinned || p.addedByPlan(holder))
 }
 
-func (p *part) placed(holder *node) bool { return !slices.Contains(p.Replicas, holder.ID) }
+func (p *partitionState) addedByPlan(holder *brokerState) bool {
+	return !slices.Contains(p.Replicas, holder.ID)
+}
 
-func (n *node) carry(p *part, sign int) {
+func (n *brokerState) addLoad(p *partitionState, sign int) {
 	n.replicas += sign
 	n.bytes += int64(sign) * p.Bytes
 	n.ofTopic[p.Topic] += sign
 }
 
-func (p *part) add(to *node) {
-	p.on = append(p.on, to)
-	to.carry(p, 1)
+func (p *partitionState) add(to *brokerState) {
+	p.assigned = append(p.assigned, to)
+	to.addLoad(p, 1)
 }
 
-func (p *part) drop(from *node) {
-	p.on = slices.DeleteFunc(p.on, func(n *node) bool { return n == from })
-	from.carry(p, -1)
+func (p *partitionState) drop(from *brokerState) {
+	p.assigned = slices.DeleteFunc(p.assigned, func(n *brokerState) bool { return n == from })
+	from.addLoad(p, -1)
 }
 
-func (p *part) shift(from, to *node) {
-	p.on[slices.Index(p.on, from)] = to
-	from.carry(p, -1)
-	to.carry(p, 1)
+func (p *partitionState) moveReplica(from, to *brokerState) {
+	p.assigned[slices.Index(p.assigned, from)] = to
+	from.addLoad(p, -1)
+	to.addLoad(p, 1)
 }
 
-// rackmates counts the partition's replicas in a broker's rack, apart from the one on except.
-func (p *part) rackmates(of, except *node) (count int) {
-	for _, holder := range p.on {
+// replicasInRack counts the partition's replicas in a broker's rack, apart from the one on except.
+func (p *partitionState) replicasInRack(of, except *brokerState) (count int) {
+	for _, holder := range p.assigned {
 		if holder != except && holder.Rack == of.Rack {
 			count++
 		}
@@ -160,7 +162,7 @@ func (p *part) rackmates(of, except *node) (count int) {
 	return count
 }
 
-// mayShift allows the moves that leave the partition's spread over racks no worse.
-func (p *part) mayShift(from, to *node) bool {
-	return slices.Contains(p.on, from) && !slices.Contains(p.on, to) && p.rackmates(to, from) <= p.rackmates(from, from)
+// mayMoveReplica allows the moves that leave the partition's spread over racks no worse.
+func (p *partitionState) mayMoveReplica(from, to *brokerState) bool {
+	return slices.Contains(p.assigned, from) && !slices.Contains(p.assigned, to) && p.replicasInRack(to, from) <= p.replicasInRack(from, from)
 }

@@ -9,17 +9,17 @@ import (
 // leastGap. Sizes change all the time, and a plan must not chase them.
 const (
 	gapsPerMean = 10
-	leastGap    = 64 << 20
+	minByteGap  = 64 << 20
 )
 
-// levelBytes trades large replicas for small ones, which leaves the counts even. It reports
+// balanceBytes trades large replicas for small ones, which leaves the counts even. It reports
 // whether it traded any.
-func (l *layout) levelBytes() (traded bool) {
+func (l *layout) balanceBytes() (traded bool) {
 	var total int64
 	for _, n := range l.open {
 		total += n.bytes
 	}
-	tolerance := max(total/int64(max(len(l.open), 1))/gapsPerMean, leastGap)
+	tolerance := max(total/int64(max(len(l.open), 1))/gapsPerMean, minByteGap)
 	holds := l.movableOn()
 	for l.tradeWidest(holds, tolerance) {
 		traded = true
@@ -27,8 +27,8 @@ func (l *layout) levelBytes() (traded bool) {
 	return traded
 }
 
-func (l *layout) tradeWidest(holds map[*node][]*part, tolerance int64) bool {
-	brokers := slices.SortedStableFunc(slices.Values(l.open), func(a, b *node) int { return cmp.Compare(a.bytes, b.bytes) })
+func (l *layout) tradeWidest(holds map[*brokerState][]*partitionState, tolerance int64) bool {
+	brokers := slices.SortedStableFunc(slices.Values(l.open), func(a, b *brokerState) int { return cmp.Compare(a.bytes, b.bytes) })
 	for _, heavy := range slices.Backward(brokers) {
 		for _, light := range brokers {
 			gap := heavy.bytes - light.bytes
@@ -41,12 +41,12 @@ func (l *layout) tradeWidest(holds map[*node][]*part, tolerance int64) bool {
 				continue
 			}
 			for _, t := range trades {
-				t.large.shift(heavy, light)
-				t.small.shift(light, heavy)
+				t.large.moveReplica(heavy, light)
+				t.small.moveReplica(light, heavy)
 				holds[light], holds[heavy] = append(holds[light], t.large), append(holds[heavy], t.small)
 			}
-			for _, n := range []*node{heavy, light} {
-				holds[n] = slices.DeleteFunc(holds[n], func(p *part) bool { return !slices.Contains(p.on, n) })
+			for _, n := range []*brokerState{heavy, light} {
+				holds[n] = slices.DeleteFunc(holds[n], func(p *partitionState) bool { return !slices.Contains(p.assigned, n) })
 			}
 			return true
 		}
@@ -55,17 +55,19 @@ func (l *layout) tradeWidest(holds map[*node][]*part, tolerance int64) bool {
 }
 
 // offered lists what may go from one broker to another, smallest first.
-func offered(holds map[*node][]*part, from, to *node) []*part {
-	parts := slices.DeleteFunc(slices.Clone(holds[from]), func(p *part) bool { return !p.mayShift(from, to) })
-	slices.SortFunc(parts, func(a, b *part) int { return cmp.Or(cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(a.index, b.index)) })
+func offered(holds map[*brokerState][]*partitionState, from, to *brokerState) []*partitionState {
+	parts := slices.DeleteFunc(slices.Clone(holds[from]), func(p *partitionState) bool { return !p.mayMoveReplica(from, to) })
+	slices.SortFunc(parts, func(a, b *partitionState) int {
+		return cmp.Or(cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(a.index, b.index))
+	})
 	return parts
 }
 
-type trade struct{ large, small *part }
+type trade struct{ large, small *partitionState }
 
 // chooseTrades pairs the largest with the smallest until the gap is within enough, passing over
 // pairs that would only turn it round. It returns the width of what is left of the gap.
-func chooseTrades(larges, smalls []*part, gap, enough int64) (trades []trade, rest int64) {
+func chooseTrades(larges, smalls []*partitionState, gap, enough int64) (trades []trade, rest int64) {
 	for _, large := range slices.Backward(larges) {
 		if gap <= enough || len(smalls) == 0 || large.Bytes <= smalls[0].Bytes {
 			break

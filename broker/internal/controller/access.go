@@ -19,8 +19,8 @@ const (
 )
 
 var (
-	createACLsOp = define("create-acls", everyBroker, createACLs)
-	deleteACLsOp = define("delete-acls", everyBroker, deleteACLs)
+	createACLsOp = define("create-acls", everyBroker, CreateACLs)
+	deleteACLsOp = define("delete-acls", everyBroker, DeleteACLs)
 )
 
 // CreateACLs adds all of them or none. One that exists already is no error.
@@ -35,21 +35,21 @@ func (c *Client) DeleteACLs(ctx context.Context, acls []auth.ACL) error {
 	return err
 }
 
-func createACLs(d *draft, acls []auth.ACL) (none, error) {
-	d.reviseRules(acls, func(present, named []metadata.ACLEntry) []metadata.ACLEntry {
+func CreateACLs(d *Draft, acls []auth.ACL) (None, error) {
+	d.updateAccessLists(acls, func(present, named []metadata.ACLEntry) []metadata.ACLEntry {
 		return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(present, named)), metadata.ACLEntry.Compare))
 	})
 	if count := d.image.ACLCount(); count > maxACLs {
-		return none{}, kafkaerr.New(kerr.PolicyViolation, "the cluster would have %d ACLs, and its limit is %d", count, maxACLs)
+		return None{}, kafkaerr.New(kerr.PolicyViolation, "the cluster would have %d ACLs, and its limit is %d", count, maxACLs)
 	}
 	checked := map[metadata.ResourcePattern]bool{}
 	for _, acl := range acls {
 		if !checked[acl.Pattern] && textBytes(d.image.AccessList(acl.Pattern)) > maxPatternBytes {
-			return none{}, kafkaerr.New(kerr.PolicyViolation, "the principals and hosts of one pattern would have over %d bytes", maxPatternBytes)
+			return None{}, kafkaerr.New(kerr.PolicyViolation, "the principals and hosts of one pattern would have over %d bytes", maxPatternBytes)
 		}
 		checked[acl.Pattern] = true
 	}
-	return none{}, nil
+	return None{}, nil
 }
 
 func textBytes(list *metadata.AccessList) (size int) {
@@ -59,19 +59,19 @@ func textBytes(list *metadata.AccessList) (size int) {
 	return size
 }
 
-func deleteACLs(d *draft, acls []auth.ACL) (none, error) {
-	d.reviseRules(acls, func(present, named []metadata.ACLEntry) []metadata.ACLEntry {
+func DeleteACLs(d *Draft, acls []auth.ACL) (None, error) {
+	d.updateAccessLists(acls, func(present, named []metadata.ACLEntry) []metadata.ACLEntry {
 		slices.SortFunc(named, metadata.ACLEntry.Compare)
 		return slices.DeleteFunc(slices.Clone(present), func(rule metadata.ACLEntry) bool {
 			_, doomed := slices.BinarySearchFunc(named, rule, metadata.ACLEntry.Compare)
 			return doomed
 		})
 	})
-	return none{}, nil
+	return None{}, nil
 }
 
-// reviseRules writes each pattern's list once, however many of the ACLs belong to it.
-func (d *draft) reviseRules(acls []auth.ACL, revise func(present, named []metadata.ACLEntry) []metadata.ACLEntry) {
+// updateAccessLists writes each pattern's list once, however many of the ACLs belong to it.
+func (d *Draft) updateAccessLists(acls []auth.ACL, revise func(present, named []metadata.ACLEntry) []metadata.ACLEntry) {
 	named := map[metadata.ResourcePattern][]metadata.ACLEntry{}
 	for _, acl := range acls {
 		named[acl.Pattern] = append(named[acl.Pattern], acl.Rule)

@@ -34,36 +34,36 @@ type ConfigEdit struct {
 	Value string                        `cbor:"3,keyasint,omitempty"`
 }
 
-type alterConfigsRequest struct {
-	Alterations  []ConfigChange `cbor:"1,keyasint,omitempty"`
+type AlterConfigsRequest struct {
+	Changes      []ConfigChange `cbor:"1,keyasint,omitempty"`
 	ValidateOnly bool           `cbor:"2,keyasint,omitempty"`
 }
 
-var alterConfigsOp = define("alter-configs", everyBroker, alterConfigs)
+var alterConfigsOp = define("alter-configs", everyBroker, AlterConfigs)
 
 var clusterDefaults = metadata.Resource{Kind: metadata.BrokerResource}
 
 // AlterConfigs returns a refusal, or nil, for each alteration.
 func (c *Client) AlterConfigs(ctx context.Context, alterations []ConfigChange, validateOnly bool) ([]*kafkaerr.Error, error) {
-	return alterConfigsOp.call(ctx, c, alterConfigsRequest{alterations, validateOnly})
+	return alterConfigsOp.call(ctx, c, AlterConfigsRequest{alterations, validateOnly})
 }
 
-func alterConfigs(d *draft, request alterConfigsRequest) ([]*kafkaerr.Error, error) {
+func AlterConfigs(d *Draft, request AlterConfigsRequest) ([]*kafkaerr.Error, error) {
 	if request.ValidateOnly {
-		d = &draft{image: d.image, static: d.static}
+		d = &Draft{image: d.image, static: d.static}
 	}
-	refusals := make([]*kafkaerr.Error, len(request.Alterations))
-	for i, alteration := range request.Alterations {
-		refusals[i] = kafkaerr.Of(alter(d, alteration))
+	refusals := make([]*kafkaerr.Error, len(request.Changes))
+	for i, alteration := range request.Changes {
+		refusals[i] = kafkaerr.Of(alterResource(d, alteration))
 	}
 	return refusals, nil
 }
 
-func alter(d *draft, a ConfigChange) error {
+func alterResource(d *Draft, a ConfigChange) error {
 	if err := checkResource(d.image, a.Resource); err != nil {
 		return err
 	}
-	values, err := edited(d, a)
+	values, err := applyEdits(d, a)
 	if err == nil {
 		values, err = checkOverrides(d, a.Resource, values)
 	}
@@ -72,9 +72,9 @@ func alter(d *draft, a ConfigChange) error {
 	}
 	d.write(metadata.Record{Config: &metadata.Config{Resource: a.Resource, Values: values}})
 	if a.Resource == clusterDefaults {
-		resetMinimums(d, d.image.Partitions())
+		resetMinISRs(d, d.image.Partitions())
 	} else if a.Resource.Kind == metadata.TopicResource {
-		resetMinimums(d, d.image.PartitionsOf(d.image.TopicNamed(a.Resource.Name).ID))
+		resetMinISRs(d, d.image.PartitionsOf(d.image.TopicNamed(a.Resource.Name).ID))
 	}
 	return nil
 }
@@ -97,7 +97,7 @@ func brokerResource(id int32) metadata.Resource {
 	return metadata.Resource{Kind: metadata.BrokerResource, Name: strconv.Itoa(int(id))}
 }
 
-func edited(d *draft, a ConfigChange) (map[string]string, error) {
+func applyEdits(d *Draft, a ConfigChange) (map[string]string, error) {
 	values := map[string]string{}
 	if !a.Replace {
 		maps.Copy(values, d.image.Overrides(a.Resource))
@@ -109,7 +109,7 @@ func edited(d *draft, a ConfigChange) (map[string]string, error) {
 		case kmsg.IncrementalAlterConfigOpDelete:
 			delete(values, edit.Key)
 		case kmsg.IncrementalAlterConfigOpAppend, kmsg.IncrementalAlterConfigOpSubtract:
-			list, err := d.settings().Inherited(edit.Key, a.Resource.Kind == metadata.TopicResource)
+			list, err := d.Settings().Inherited(edit.Key, a.Resource.Kind == metadata.TopicResource)
 			if err != nil {
 				return nil, err
 			}
@@ -136,7 +136,7 @@ func editList(list string, edit ConfigEdit) string {
 	return strings.Join(slices.DeleteFunc(strings.Split(list, ","), func(item string) bool { return unwanted[item] }), ",")
 }
 
-func checkOverrides(d *draft, resource metadata.Resource, values map[string]string) (normal map[string]string, err error) {
+func checkOverrides(d *Draft, resource metadata.Resource, values map[string]string) (normal map[string]string, err error) {
 	for key, value := range values {
 		if len(value) > maxSettingBytes {
 			return nil, kafkaerr.New(kerr.InvalidConfig, "the value of %.200q has %d bytes, and the limit is %d", key, len(value), maxSettingBytes)

@@ -13,7 +13,7 @@ import (
 )
 
 // alter takes edits such as key=value, key+=item, key-=item, and a key alone to delete it.
-func (w *world) alter(resource metadata.Resource, edits ...string) error {
+func (w *fixture) alter(resource metadata.Resource, edits ...string) error {
 	alteration := ConfigChange{Resource: resource}
 	for _, text := range edits {
 		edit := ConfigEdit{Key: text, Op: kmsg.IncrementalAlterConfigOpDelete}
@@ -24,7 +24,7 @@ func (w *world) alter(resource metadata.Resource, edits ...string) error {
 		}
 		alteration.Edits = append(alteration.Edits, edit)
 	}
-	return alter(w.draft, alteration)
+	return alterResource(w.Draft, alteration)
 }
 
 func TestEditsOfSettings(t *testing.T) {
@@ -61,7 +61,7 @@ func TestEditsOfSettings(t *testing.T) {
 		{clusterDefaults, []string{"cluster.balance.enable=TRUE"}, "cluster.balance.enable=true", nil},
 		{clusterDefaults, []string{"num.partitions=3"}, "", kerr.InvalidRequest},
 	} {
-		w := newWorld(t, 1)
+		w := newFixture(t, 1)
 		w.partitionOn([]int32{1})
 		if err := w.alter(test.resource, test.edits...); test.refusal != nil {
 			require.ErrorIs(t, err, test.refusal, "%.100v", test.edits)
@@ -75,7 +75,7 @@ func TestEditsOfSettings(t *testing.T) {
 }
 
 func TestANewMinimumEmptiesTheEligibleSet(t *testing.T) {
-	w := newWorld(t, 3)
+	w := newFixture(t, 3)
 	key := w.partitionOn([]int32{1, 2, 3})
 	w.fence(3)
 	w.fence(2)

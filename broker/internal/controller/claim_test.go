@@ -9,7 +9,7 @@ import (
 )
 
 // recovering leaves every broker fenced and awaited, and the partition without a candidate.
-func (w *world) recovering(key metadata.TopicIDPartition) {
+func (w *fixture) recovering(key metadata.TopicIDPartition) {
 	for old := range w.image.Brokers() {
 		broker := *old
 		broker.State, broker.PendingLogReport = metadata.Fenced, true
@@ -20,46 +20,46 @@ func (w *world) recovering(key metadata.TopicIDPartition) {
 	w.write(metadata.Record{Partition: &p})
 }
 
-func (w *world) claim(id int32, logs ...metadata.LogEnd) bool {
-	claimed, err := claimLogs(w.draft, report[metadata.LogEnd]{From: w.process(id), Items: logs})
+func (w *fixture) reportLogs(id int32, logs ...metadata.LogEnd) bool {
+	claimed, err := ReportLogs(w.Draft, Report[metadata.LogEnd]{From: w.process(id), Items: logs})
 	require.NoError(w.t, err)
 	return claimed
 }
 
 func TestARecoveringPartitionWaitsForEveryBroker(t *testing.T) {
-	w := newWorld(t, 3)
+	w := newFixture(t, 3)
 	key := w.partitionOn([]int32{1}, "unclean.leader.election.enable=true")
 	w.recovering(key)
 	ends := map[int32]metadata.LogEnd{1: {LastEpoch: -1}, 3: {LastEpoch: 7, Offset: 50}}
 	for _, id := range []int32{1, 2} {
-		require.True(t, w.claim(id))
+		require.True(t, w.reportLogs(id))
 		w.unfence(id)
 	}
-	electLongestLogs(w.draft, w.inquiry(key, ends))
+	ElectLongestLogs(w.Draft, w.query(key, ends))
 	require.Equal(t, "leader -1@100 isr [] eligible []", w.show(key))
 
 	w.restart(3, true)
 	require.True(t, w.image.Broker(3).PendingLogReport, "registering is not claiming")
-	require.True(t, w.claim(3, metadata.LogEnd{Key: key, LastEpoch: 7}))
+	require.True(t, w.reportLogs(3, metadata.LogEnd{Key: key, LastEpoch: 7}))
 	require.False(t, w.image.Broker(3).PendingLogReport)
 	w.unfence(3)
-	electLongestLogs(w.draft, w.inquiry(key, ends))
+	ElectLongestLogs(w.Draft, w.query(key, ends))
 	require.Equal(t, "leader 3@101 isr [3] eligible []", w.show(key))
 	require.Equal(t, []int32{1, 3}, w.image.Partition(key).Replicas)
 
-	require.False(t, w.claim(2, metadata.LogEnd{Key: key}), "the partition has gone on")
+	require.False(t, w.reportLogs(2, metadata.LogEnd{Key: key}), "the partition has gone on")
 	require.Equal(t, []int32{1, 3}, w.image.Partition(key).Replicas)
 }
 
 func TestAClaimRaisesTheEpochAndOutlastsAMove(t *testing.T) {
-	w := newWorld(t, 3)
+	w := newFixture(t, 3)
 	key := w.partitionOn([]int32{1})
-	r := revise(w.image.Partition(key))
-	newMover(w.draft).retarget(r, []int32{2}, manner{})
-	w.write(metadata.Record{Partition: r.finishIfChanged()})
+	r := changePartition(w.image.Partition(key))
+	newReassigner(w.Draft).setTarget(r, []int32{2}, reassignOptions{})
+	w.write(metadata.Record{Partition: r.buildIfChanged()})
 	w.recovering(key)
 
-	require.True(t, w.claim(3, metadata.LogEnd{Key: key, LastEpoch: 100}))
+	require.True(t, w.reportLogs(3, metadata.LogEnd{Key: key, LastEpoch: 100}))
 	p := w.image.Partition(key)
 	require.Greater(t, p.LeaderEpoch, int32(100))
 	require.Equal(t, []int32{2, 3}, p.TargetReplicas())
@@ -67,13 +67,13 @@ func TestAClaimRaisesTheEpochAndOutlastsAMove(t *testing.T) {
 }
 
 func TestRemovingAnAwaitedBrokerNeedsConsent(t *testing.T) {
-	w := newWorld(t, 3)
+	w := newFixture(t, 3)
 	w.kill(2)
 	w.kill(3)
 	w.recovering(w.partitionOn([]int32{1}))
 	require.ErrorContains(t, w.remove(3, false), "broker 3 may hold records that no other has", "the partition may have moved to it")
 	require.NoError(t, w.remove(3, true))
 
-	require.True(t, w.claim(2))
+	require.True(t, w.reportLogs(2))
 	require.NoError(t, w.remove(2, false), "it has said that it has no log")
 }

@@ -36,7 +36,7 @@ type Options struct {
 type Controller struct {
 	Options
 	Metrics Metrics
-	term    atomic.Pointer[term]
+	active  atomic.Pointer[activeController]
 	// changed is raised when term, or the leadership behind it, changes.
 	changed notify.Signal
 	outage  atomic.Pointer[error]
@@ -96,19 +96,19 @@ func (c *Controller) lead(ctx context.Context, number uint64) error {
 		}
 	}
 	c.Logger.Info("this broker is the controller", zap.Uint64("term", number))
-	t := beginTerm(ctx, c.Options, number, &c.Metrics)
-	c.term.Store(t)
-	defer c.term.Store(nil)
+	t := activate(ctx, c.Options, number, &c.Metrics)
+	c.active.Store(t)
+	defer c.active.Store(nil)
 	c.changed.Raise()
 	return t.tasks.Wait()
 }
 
-// awaitTerm waits for a node that has won an election to take office. It is nil on other nodes.
-func (c *Controller) awaitTerm(ctx context.Context) *term {
+// awaitActive waits for a node that has won an election to take office. It is nil on other nodes.
+func (c *Controller) awaitActive(ctx context.Context) *activeController {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	_ = notify.Until(ctx, c.changed.Next, func() bool { return c.term.Load() != nil || c.Log.LeaderTerm() == 0 })
-	return c.term.Load()
+	_ = notify.Until(ctx, c.changed.Next, func() bool { return c.active.Load() != nil || c.Log.LeaderTerm() == 0 })
+	return c.active.Load()
 }
 
 func (c *Controller) serveRequest(ctx context.Context, message request) reply {
@@ -116,7 +116,7 @@ func (c *Controller) serveRequest(ctx context.Context, message request) reply {
 	if op == nil {
 		return reply{Refusal: kafkaerr.New(kerr.UnsupportedVersion, "the controller knows no request named %.100q", message.Operation)}
 	}
-	t := c.awaitTerm(ctx)
+	t := c.awaitActive(ctx)
 	if t == nil {
 		return reply{Retry: true}
 	}
@@ -127,9 +127,9 @@ func (c *Controller) serveRequest(ctx context.Context, message request) reply {
 func (c *Controller) Resign(ctx context.Context) {
 	self := c.Port.Self().Node
 	for backoff := (notify.Backoff{Limit: 100 * time.Millisecond}); c.Log.LeaderTerm() != 0; {
-		if t := c.awaitTerm(ctx); t != nil {
-			seats, _ := t.seats()
-			next, expected := successor(seats, self)
+		if t := c.awaitActive(ctx); t != nil {
+			nodes, _ := t.raftNodes()
+			next, expected := RaftTransferTarget(nodes, self)
 			if !expected {
 				return
 			}

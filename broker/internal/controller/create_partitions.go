@@ -19,8 +19,8 @@ type NewPartitions struct {
 	Assignment [][]int32 `cbor:"3,keyasint"`
 }
 
-// extension is a Growth with everything settled.
-type extension struct {
+// PlannedPartitions is a Growth with everything settled.
+type PlannedPartitions struct {
 	Topic      metadata.TopicID `cbor:"1,keyasint"`
 	First      int32            `cbor:"2,keyasint"`
 	Assignment [][]int32        `cbor:"3,keyasint,omitempty"`
@@ -28,50 +28,50 @@ type extension struct {
 }
 
 var (
-	planGrowthOp   = define("plan-partitions", caller, planGrowth)
-	extendTopicsOp = define("create-partitions", everyBroker, extendTopics)
+	planPartitionsOp   = define("plan-partitions", caller, PlanPartitions)
+	createPartitionsOp = define("create-partitions", everyBroker, CreatePartitions)
 )
 
 // CreatePartitions returns a refusal, or nil, for each topic. It first has the assignments worked
 // out and then asks for exactly those, so that a repeat knows its own partitions.
 func (c *Client) CreatePartitions(ctx context.Context, topics []NewPartitions, validateOnly bool) ([]*kafkaerr.Error, error) {
-	extensions, err := planGrowthOp.call(ctx, c, topics)
+	planned, err := planPartitionsOp.call(ctx, c, topics)
 	if err != nil {
 		return nil, err
 	}
 	if !validateOnly {
-		return extendTopicsOp.call(ctx, c, extensions)
+		return createPartitionsOp.call(ctx, c, planned)
 	}
-	refusals := make([]*kafkaerr.Error, len(extensions))
-	for i, e := range extensions {
+	refusals := make([]*kafkaerr.Error, len(planned))
+	for i, e := range planned {
 		refusals[i] = e.Refusal
 	}
 	return refusals, nil
 }
 
-func planGrowth(d *draft, topics []NewPartitions) ([]extension, error) {
+func PlanPartitions(d *Draft, topics []NewPartitions) ([]PlannedPartitions, error) {
 	// Each topic is placed in view of those before it.
-	trial := topicCreator{draft: &draft{image: d.image, static: d.static}, allowance: maxRequestPartitions}
-	extensions := make([]extension, len(topics))
+	trial := topicCreator{draft: &Draft{image: d.image, static: d.static}, remaining: maxRequestPartitions}
+	planned := make([]PlannedPartitions, len(topics))
 	for i, growth := range topics {
-		e, err := trial.planGrowth(growth)
+		e, err := trial.planPartitions(growth)
 		if err == nil {
-			err = trial.extend(e)
+			err = trial.addPartitions(e)
 		}
-		if extensions[i] = e; err != nil {
-			extensions[i] = extension{Refusal: kafkaerr.Of(err)}
+		if planned[i] = e; err != nil {
+			planned[i] = PlannedPartitions{Refusal: kafkaerr.Of(err)}
 		}
 	}
-	return extensions, nil
+	return planned, nil
 }
 
-func (t *topicCreator) planGrowth(growth NewPartitions) (extension, error) {
+func (t *topicCreator) planPartitions(growth NewPartitions) (PlannedPartitions, error) {
 	image := t.draft.image
 	topic, refused := findTopic(image, TopicRef{Name: growth.Topic})
 	if refused != nil {
-		return extension{}, refused
+		return PlannedPartitions{}, refused
 	}
-	e := extension{Topic: topic.ID, First: topic.PartitionCount, Assignment: growth.Assignment}
+	e := PlannedPartitions{Topic: topic.ID, First: topic.PartitionCount, Assignment: growth.Assignment}
 	count := int(growth.Count) - int(topic.PartitionCount)
 	switch {
 	case metadata.Internal(topic.Name):
@@ -81,10 +81,10 @@ func (t *topicCreator) planGrowth(growth NewPartitions) (extension, error) {
 	case growth.Assignment != nil && len(growth.Assignment) != count:
 		return e, kafkaerr.New(kerr.InvalidReplicaAssignment, "%d partitions are to be added, but %d are assigned", count, len(growth.Assignment))
 	}
-	if err := t.checkRoom(count); err != nil || growth.Assignment != nil {
+	if err := t.checkPartitionLimits(count); err != nil || growth.Assignment != nil {
 		return e, err
 	}
-	brokers, factor := growthCandidates(image, topic.ID), factorOf(image, topic.ID)
+	brokers, factor := candidatesForTopic(image, topic.ID), replicationFactorOf(image, topic.ID)
 	if err := checkFactor(factor, brokers); err != nil {
 		return e, err
 	}
@@ -92,8 +92,8 @@ func (t *topicCreator) planGrowth(growth NewPartitions) (extension, error) {
 	return e, nil
 }
 
-// growthCandidates count the topic's present partitions, so that it is even as a whole.
-func growthCandidates(image *metadata.Image, topic metadata.TopicID) []*candidate {
+// candidatesForTopic count the topic's present partitions, so that it is even as a whole.
+func candidatesForTopic(image *metadata.Image, topic metadata.TopicID) []*candidate {
 	brokers := placementCandidates(image)
 	for partition := range image.PartitionsOf(topic) {
 		for _, broker := range brokers {
@@ -110,22 +110,22 @@ func growthCandidates(image *metadata.Image, topic metadata.TopicID) []*candidat
 	return brokers
 }
 
-func factorOf(image *metadata.Image, topic metadata.TopicID) int {
+func replicationFactorOf(image *metadata.Image, topic metadata.TopicID) int {
 	return len(image.Partition(metadata.TopicIDPartition{Topic: topic}).TargetReplicas())
 }
 
-func extendTopics(d *draft, extensions []extension) ([]*kafkaerr.Error, error) {
-	creator := topicCreator{draft: d, allowance: maxRequestPartitions}
-	refusals := make([]*kafkaerr.Error, len(extensions))
-	for i, e := range extensions {
-		if refusals[i] = e.Refusal; e.Refusal == nil && !e.done(d.image) {
-			refusals[i] = kafkaerr.Of(creator.extend(e))
+func CreatePartitions(d *Draft, planned []PlannedPartitions) ([]*kafkaerr.Error, error) {
+	creator := topicCreator{draft: d, remaining: maxRequestPartitions}
+	refusals := make([]*kafkaerr.Error, len(planned))
+	for i, e := range planned {
+		if refusals[i] = e.Refusal; e.Refusal == nil && !e.exists(d.image) {
+			refusals[i] = kafkaerr.Of(creator.addPartitions(e))
 		}
 	}
 	return refusals, nil
 }
 
-func (e extension) done(image *metadata.Image) bool {
+func (e PlannedPartitions) exists(image *metadata.Image) bool {
 	for i, replicas := range e.Assignment {
 		partition := image.Partition(metadata.TopicIDPartition{Topic: e.Topic, Partition: e.First + int32(i)})
 		if partition == nil || !slices.Equal(partition.OriginalReplicas(), replicas) {
@@ -135,7 +135,7 @@ func (e extension) done(image *metadata.Image) bool {
 	return true
 }
 
-func (t *topicCreator) extend(e extension) error {
+func (t *topicCreator) addPartitions(e PlannedPartitions) error {
 	d := t.draft
 	old, refused := findTopic(d.image, TopicRef{ID: e.Topic})
 	if refused != nil {
@@ -144,13 +144,13 @@ func (t *topicCreator) extend(e extension) error {
 	if old.PartitionCount != e.First {
 		return kafkaerr.New(kerr.InvalidPartitions, "another request has just given topic %s %d partitions", old.Name, old.PartitionCount)
 	}
-	factor := factorOf(d.image, e.Topic)
-	if err := cmp.Or(t.checkRoom(len(e.Assignment)), checkAssignment(d, e.Assignment, int(e.First), factor)); err != nil {
+	factor := replicationFactorOf(d.image, e.Topic)
+	if err := cmp.Or(t.checkPartitionLimits(len(e.Assignment)), checkAssignment(d, e.Assignment, int(e.First), factor)); err != nil {
 		return err
 	}
-	t.allowance -= len(e.Assignment)
+	t.remaining -= len(e.Assignment)
 	topic := *old
 	topic.PartitionCount += int32(len(e.Assignment))
-	d.write(append(newPartitions(d, e.Topic, e.First, e.Assignment, newMover(d).minISR(e.Topic, factor)), metadata.Record{Topic: &topic})...)
+	d.write(append(newPartitionRecords(d, e.Topic, e.First, e.Assignment, newReassigner(d).minISR(e.Topic, factor)), metadata.Record{Topic: &topic})...)
 	return nil
 }

@@ -40,45 +40,45 @@ type TopicResult struct {
 	Refusal           *kafkaerr.Error  `cbor:"5,keyasint,omitempty"`
 }
 
-// creation carries an ID chosen by the client, by which a repeated request knows its own topic.
-type creation struct {
+// TopicCreation carries an ID chosen by the client, by which a repeated request knows its own topic.
+type TopicCreation struct {
 	ID    metadata.TopicID `cbor:"1,keyasint"`
 	Topic NewTopic         `cbor:"2,keyasint"`
 }
 
-type createTopicsRequest struct {
-	Topics       []creation `cbor:"1,keyasint,omitempty"`
-	ValidateOnly bool       `cbor:"2,keyasint,omitempty"`
+type CreateTopicsRequest struct {
+	Topics       []TopicCreation `cbor:"1,keyasint,omitempty"`
+	ValidateOnly bool            `cbor:"2,keyasint,omitempty"`
 }
 
-var createTopicsOp = define("create-topics", everyBroker, createTopics)
+var createTopicsOp = define("create-topics", everyBroker, CreateTopics)
 
 // CreateTopics returns a result for each topic, in order. A validated topic has no ID.
 func (c *Client) CreateTopics(ctx context.Context, topics []NewTopic, validateOnly bool) ([]TopicResult, error) {
-	request := createTopicsRequest{ValidateOnly: validateOnly}
+	request := CreateTopicsRequest{ValidateOnly: validateOnly}
 	for _, topic := range topics {
-		request.Topics = append(request.Topics, creation{newTopicID(), topic})
+		request.Topics = append(request.Topics, TopicCreation{NewTopicID(), topic})
 	}
 	return createTopicsOp.call(ctx, c, request)
 }
 
-// newTopicID avoids IDs that would read as an option on a command line.
-func newTopicID() (id metadata.TopicID) {
+// NewTopicID avoids IDs that would read as an option on a command line.
+func NewTopicID() (id metadata.TopicID) {
 	for id == (metadata.TopicID{}) || id.String()[0] == '-' {
 		_, _ = rand.Read(id[:]) // never fails
 	}
 	return id
 }
 
-func createTopics(d *draft, request createTopicsRequest) ([]TopicResult, error) {
+func CreateTopics(d *Draft, request CreateTopicsRequest) ([]TopicResult, error) {
 	if request.ValidateOnly {
-		d = &draft{image: d.image, static: d.static}
+		d = &Draft{image: d.image, static: d.static}
 	}
 	mentions := map[string]int{}
 	for _, c := range request.Topics {
 		mentions[c.Topic.Name]++
 	}
-	creator := topicCreator{draft: d, settings: d.settings(), allowance: maxRequestPartitions}
+	creator := topicCreator{draft: d, settings: d.Settings(), remaining: maxRequestPartitions}
 	results := make([]TopicResult, len(request.Topics))
 	for i, c := range request.Topics {
 		var err error
@@ -99,13 +99,13 @@ func createTopics(d *draft, request createTopicsRequest) ([]TopicResult, error) 
 
 // topicCreator creates the topics of one request.
 type topicCreator struct {
-	draft    *draft
+	draft    *Draft
 	settings *config.Settings
-	// allowance is how many more partitions the request may create.
-	allowance int
+	// remaining is how many more partitions the request may create.
+	remaining int
 }
 
-func (t *topicCreator) create(c creation) (TopicResult, error) {
+func (t *topicCreator) create(c TopicCreation) (TopicResult, error) {
 	d, name := t.draft, c.Topic.Name
 	if topic := d.image.Topic(c.ID); topic != nil {
 		return describe(d.image, topic), nil
@@ -124,7 +124,7 @@ func (t *topicCreator) create(c creation) (TopicResult, error) {
 	if err != nil {
 		return TopicResult{}, err
 	}
-	t.allowance -= len(assignment)
+	t.remaining -= len(assignment)
 	topic := &metadata.Topic{ID: c.ID, Name: name, PartitionCount: int32(len(assignment))}
 	if factor := len(assignment[0]); factor < defaultFactor && t.takesDefaultFactor(c.Topic) && d.image.Cluster().Level >= version.LevelAutoReplicationFactor {
 		topic.InitialReplicationFactor = int32(factor)
@@ -134,7 +134,7 @@ func (t *topicCreator) create(c creation) (TopicResult, error) {
 		records = append(records, metadata.Record{Config: &metadata.Config{Resource: topicResource(name), Values: overrides}})
 	}
 	minISR := effectiveMinISR(t.settings.Topic(overrides).MinInsyncReplicas, len(assignment[0]))
-	d.write(append(records, newPartitions(d, c.ID, 0, assignment, minISR)...)...)
+	d.write(append(records, newPartitionRecords(d, c.ID, 0, assignment, minISR)...)...)
 	return describe(d.image, topic), nil
 }
 
@@ -143,13 +143,13 @@ func (t *topicCreator) takesDefaultFactor(topic NewTopic) bool {
 	return len(topic.Assignment) == 0 && topic.ReplicationFactor == unset && config.DefaultReplicationFactor.Get(t.settings) == unset
 }
 
-func newPartitions(d *draft, topic metadata.TopicID, first int32, assignment [][]int32, minISR int32) (records []metadata.Record) {
+func newPartitionRecords(d *Draft, topic metadata.TopicID, first int32, assignment [][]int32, minISR int32) (records []metadata.Record) {
 	var created uint64
 	if d.image.Cluster().Level >= version.LevelLastKnownELR {
 		created = d.image.Version() + 1
 	}
 	for i, replicas := range assignment {
-		isr := filter(replicas, d.live)
+		isr := filter(replicas, d.IsLive)
 		records = append(records, metadata.Record{Partition: &metadata.Partition{
 			Key: metadata.TopicIDPartition{Topic: topic, Partition: first + int32(i)}, Replicas: replicas, Leader: isr[0], ISR: isr, MinISR: minISR,
 			CreatedVersion: created,
@@ -159,13 +159,13 @@ func newPartitions(d *draft, topic metadata.TopicID, first int32, assignment [][
 }
 
 // assign gives at least one partition, and each of them a live replica.
-func (t *topicCreator) assign(c creation) ([][]int32, error) {
+func (t *topicCreator) assign(c TopicCreation) ([][]int32, error) {
 	topic := c.Topic
 	if len(topic.Assignment) > 0 {
 		if topic.Partitions != unset || topic.ReplicationFactor != unset {
 			return nil, kafkaerr.New(kerr.InvalidRequest, "with a replica assignment, the partition count and replication factor must be -1")
 		}
-		if err := t.checkRoom(len(topic.Assignment)); err != nil {
+		if err := t.checkPartitionLimits(len(topic.Assignment)); err != nil {
 			return nil, err
 		}
 		return topic.Assignment, checkAssignment(t.draft, topic.Assignment, 0, len(topic.Assignment[0]))
@@ -181,18 +181,18 @@ func (t *topicCreator) assign(c creation) ([][]int32, error) {
 	if factor == unset {
 		factor = min(defaultFactor, max(1, len(brokers)))
 	}
-	if err := cmp.Or(checkFactor(factor, brokers), t.checkRoom(partitions)); err != nil {
+	if err := cmp.Or(checkFactor(factor, brokers), t.checkPartitionLimits(partitions)); err != nil {
 		return nil, err
 	}
 	return place(brokers, partitions, factor, c.ID), nil
 }
 
-func (t *topicCreator) checkRoom(partitions int) error {
+func (t *topicCreator) checkPartitionLimits(partitions int) error {
 	existing := t.draft.image.PartitionCount()
 	switch {
 	case partitions < 1 || partitions > maxRequestPartitions:
 		return kafkaerr.New(kerr.InvalidPartitions, "a topic is created with 1 to %d partitions, not %d", maxRequestPartitions, partitions)
-	case partitions > t.allowance:
+	case partitions > t.remaining:
 		return kafkaerr.New(kerr.PolicyViolation, "one request creates at most %d partitions", maxRequestPartitions)
 	case existing+partitions > maxClusterPartitions:
 		return kafkaerr.New(kerr.PolicyViolation, "the cluster has %d partitions, and %d more would exceed its limit of %d",
@@ -206,5 +206,5 @@ func topicResource(name string) metadata.Resource {
 }
 
 func describe(image *metadata.Image, topic *metadata.Topic) TopicResult {
-	return TopicResult{ID: topic.ID, Name: topic.Name, Partitions: topic.PartitionCount, ReplicationFactor: int16(factorOf(image, topic.ID))}
+	return TopicResult{ID: topic.ID, Name: topic.Name, Partitions: topic.PartitionCount, ReplicationFactor: int16(replicationFactorOf(image, topic.ID))}
 }

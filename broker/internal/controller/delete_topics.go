@@ -19,9 +19,9 @@ type TopicRef struct {
 }
 
 var (
-	findDeletableOp  = define("find-deletable-topics", caller, findDeletable)
-	deleteTopicsOp   = define("delete-topics", everyBroker, deleteTopics)
-	confirmDeletedOp = define("confirm-deleted", caller, perItem(itself, confirmDeleted))
+	findDeletableOp  = define("find-deletable-topics", caller, FindDeletableTopics)
+	deleteTopicsOp   = define("delete-topics", everyBroker, DeleteTopics)
+	confirmDeletedOp = define("confirm-deleted", caller, perItem(itself, confirmOneDeletion))
 )
 
 // DeleteTopics returns a result for each topic, in order. It first has the names resolved and
@@ -45,12 +45,12 @@ func (c *Client) DeleteTopics(ctx context.Context, topics []TopicRef) ([]TopicRe
 
 // ConfirmDeleted says that the broker holds no files of these topics any more.
 func (c *Client) ConfirmDeleted(ctx context.Context, broker int32, brokerEpoch int64, topics []metadata.TopicID) error {
-	_, err := confirmDeletedOp.call(ctx, c, report[metadata.TopicID]{process{broker, brokerEpoch}, topics})
+	_, err := confirmDeletedOp.call(ctx, c, Report[metadata.TopicID]{BrokerIDAndEpoch{broker, brokerEpoch}, topics})
 	return err
 }
 
-func findDeletable(d *draft, refs []TopicRef) ([]TopicResult, error) {
-	enabled := config.DeleteTopicEnable.Get(d.settings())
+func FindDeletableTopics(d *Draft, refs []TopicRef) ([]TopicResult, error) {
+	enabled := config.DeleteTopicEnable.Get(d.Settings())
 	results := make([]TopicResult, len(refs))
 	mentions := map[metadata.TopicID]int{}
 	for i, ref := range refs {
@@ -88,7 +88,7 @@ func findTopic(image *metadata.Image, ref TopicRef) (*metadata.Topic, *kafkaerr.
 	return nil, kafkaerr.New(kerr.UnknownTopicID, "no topic has the ID %s", ref.ID)
 }
 
-func deleteTopics(d *draft, ids []metadata.TopicID) (none, error) {
+func DeleteTopics(d *Draft, ids []metadata.TopicID) (None, error) {
 	var records []metadata.Record
 	for _, id := range ids {
 		topic := d.image.Topic(id)
@@ -107,10 +107,10 @@ func deleteTopics(d *draft, ids []metadata.TopicID) (none, error) {
 		records = append(records, metadata.Record{DeletedTopic: deletion})
 	}
 	d.write(records...)
-	return none{}, nil
+	return None{}, nil
 }
 
-func confirmDeleted(d *draft, broker int32, id metadata.TopicID) metadata.Record {
+func confirmOneDeletion(d *Draft, broker int32, id metadata.TopicID) metadata.Record {
 	deletion := d.image.DeletedTopic(id)
 	if deletion == nil || !slices.Contains(deletion.Pending, broker) {
 		return metadata.Record{}

@@ -8,29 +8,29 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// draft is all that a decision sees, and where it leaves its records. The records of a decision
+// Draft is all that a decision sees, and where it leaves its records. The records of a decision
 // that returns an error are dropped.
-type draft struct {
+type Draft struct {
 	// image includes the records written so far, but keeps the version of the committed Image.
 	image *metadata.Image
 	// static holds the controller's own settings; decisions read them through settings.
 	static *config.Settings
-	// absent holds the nodes whose session is over.
-	absent  map[metadata.NodeID]bool
+	// expired holds the nodes whose session is over.
+	expired map[metadata.NodeID]bool
 	records []metadata.Record
-	// handovers says which planned changes of leader may be made.
-	handovers *handovers
+	// transfers says which planned changes of leader may be made.
+	transfers *transferState
 }
 
-func (d *draft) write(records ...metadata.Record) {
+func (d *Draft) write(records ...metadata.Record) {
 	if len(records) > 0 {
 		d.image, _ = d.image.Apply(d.image.Version(), records)
 		d.records = append(d.records, records...)
 	}
 }
 
-// decide runs a decision, and takes back its records if it fails.
-func (d *draft) decide(decision func(*draft) error) error {
+// Run runs a decision, and takes back its records if it fails.
+func (d *Draft) Run(decision func(*Draft) error) error {
 	before := *d
 	err := decision(d)
 	if err != nil {
@@ -39,38 +39,40 @@ func (d *draft) decide(decision func(*draft) error) error {
 	return err
 }
 
-func (d *draft) settings() *config.Settings {
+func (d *Draft) Settings() *config.Settings {
 	return d.static.WithDynamic(d.image.Overrides(metadata.Resource{Kind: metadata.BrokerResource}), nil)
 }
 
-func (d *draft) live(id int32) bool {
+func (d *Draft) IsLive(id int32) bool {
 	broker := d.image.Broker(id)
 	return broker != nil && broker.State == metadata.Live
 }
 
-// process is one registration of a broker, and the author of the requests that brokers make.
-type process struct {
+// BrokerIDAndEpoch is one registration of a broker, and the author of the requests that brokers make.
+type BrokerIDAndEpoch struct {
 	Broker int32 `cbor:"1,keyasint"`
 	Epoch  int64 `cbor:"2,keyasint"`
 }
 
-func processOf(broker *metadata.Broker) process { return process{broker.ID, broker.Epoch} }
+func IDAndEpochOf(broker *metadata.Broker) BrokerIDAndEpoch {
+	return BrokerIDAndEpoch{broker.ID, broker.Epoch}
+}
 
-// current reports whether p is still its broker's registration.
-func (d *draft) current(p process) bool {
+// isCurrent reports whether p is still its broker's registration.
+func (d *Draft) isCurrent(p BrokerIDAndEpoch) bool {
 	broker := d.image.Broker(p.Broker)
 	return broker != nil && broker.Epoch == p.Epoch
 }
 
-func (d *draft) requireCurrent(p process) error {
-	if !d.current(p) {
+func (d *Draft) requireCurrent(p BrokerIDAndEpoch) error {
+	if !d.isCurrent(p) {
 		return kafkaerr.New(kerr.StaleBrokerEpoch, "epoch %d is not the current registration of broker %d", p.Epoch, p.Broker)
 	}
 	return nil
 }
 
-// revisePartitions writes what revise makes of each partition. It returns nil for no change.
-func (d *draft) revisePartitions(revise func(*metadata.Partition) *metadata.Partition) {
+// updatePartitions writes what revise makes of each partition. It returns nil for no change.
+func (d *Draft) updatePartitions(revise func(*metadata.Partition) *metadata.Partition) {
 	var records []metadata.Record
 	for partition := range d.image.Partitions() {
 		if next := revise(partition); next != nil {

@@ -7,30 +7,30 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// fence does nothing to a later process of the same broker.
-func fence(d *draft, p process) {
-	if d.current(p) {
+// Fence does nothing to a later process of the same broker.
+func Fence(d *Draft, p BrokerIDAndEpoch) {
+	if d.isCurrent(p) {
 		setState(d, p.Broker, metadata.Fenced)
-		withdraw(d, p.Broker, func(r *revision) { r.leaveISR(p.Broker) })
+		leavePartitions(d, p.Broker, func(r *partitionChange) { r.leaveISR(p.Broker) })
 	}
 }
 
-func unfence(d *draft, p process) {
-	if !d.current(p) || d.image.Broker(p.Broker).State != metadata.Fenced {
+func Unfence(d *Draft, p BrokerIDAndEpoch) {
+	if !d.isCurrent(p) || d.image.Broker(p.Broker).State != metadata.Fenced {
 		return
 	}
 	setState(d, p.Broker, metadata.Live)
-	d.revisePartitions(func(partition *metadata.Partition) *metadata.Partition {
+	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
 		if partition.Leader != metadata.NoBroker {
 			return nil
 		}
-		r := revise(partition)
-		r.elect(d.live)
-		return r.finishIfLeadershipChanged()
+		r := changePartition(partition)
+		r.elect(d.IsLive)
+		return r.buildIfLeadershipChanged()
 	})
 }
 
-func setState(d *draft, id int32, state metadata.BrokerState) {
+func setState(d *Draft, id int32, state metadata.BrokerState) {
 	if broker := *d.image.Broker(id); broker.State != state {
 		broker.State = state
 		broker.ShutdownRequested = broker.ShutdownRequested || state == metadata.InControlledShutdown && d.image.Cluster().Level >= version.LevelMetadataHistory
@@ -38,15 +38,15 @@ func setState(d *draft, id int32, state metadata.BrokerState) {
 	}
 }
 
-// withdraw has a fenced broker leave each of its partitions, and elects the leaders that they then lack.
-func withdraw(d *draft, id int32, leave func(*revision)) {
-	d.revisePartitions(func(partition *metadata.Partition) *metadata.Partition {
+// leavePartitions has a fenced broker leave each of its partitions, and elects the leaders that they then lack.
+func leavePartitions(d *Draft, id int32, leave func(*partitionChange)) {
+	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
 		if !slices.Contains(partition.Replicas, id) {
 			return nil
 		}
-		r := revise(partition)
+		r := changePartition(partition)
 		leave(r)
-		r.elect(d.live)
-		return r.finishIfLeadershipChanged()
+		r.elect(d.IsLive)
+		return r.buildIfLeadershipChanged()
 	})
 }

@@ -11,24 +11,24 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// world runs decisions against an Image, with no Raft.
-type world struct {
-	*draft
+// fixture runs decisions against an Image, with no Raft.
+type fixture struct {
+	*Draft
 	t      require.TestingT
 	starts int
 	// level is the highest that the brokers support.
 	level int32
 }
 
-// newWorld has the live brokers 1 to brokers.
-func newWorld(t require.TestingT, brokers int, settings ...string) *world {
-	return newWorldAt(t, 1, brokers, settings...)
+// newFixture has the live brokers 1 to brokers.
+func newFixture(t require.TestingT, brokers int, settings ...string) *fixture {
+	return newFixtureAt(t, 1, brokers, settings...)
 }
 
-func newWorldAt(t require.TestingT, level int32, brokers int, settings ...string) *world {
+func newFixtureAt(t require.TestingT, level int32, brokers int, settings ...string) *fixture {
 	static, err := config.Load(config.Sources{Overrides: pairs(settings)})
 	require.NoError(t, err)
-	w := &world{t: t, level: level, draft: &draft{image: metadata.NewImage(), static: static, absent: map[metadata.NodeID]bool{}}}
+	w := &fixture{t: t, level: level, Draft: &Draft{image: metadata.NewImage(), static: static, expired: map[metadata.NodeID]bool{}}}
 	w.write(metadata.Record{Cluster: &metadata.Cluster{ID: "k", Level: level}})
 	for id := range int32(brokers) {
 		w.restart(id+1, false)
@@ -49,19 +49,19 @@ func pairs(settings []string) map[string]string {
 func nodeOf(id int32) metadata.NodeID { return metadata.NodeID(fmt.Sprint("node-", id)) }
 
 // request is that of a new process on a node.
-func (w *world) request(id int32, node metadata.NodeID) registerRequest {
+func (w *fixture) request(id int32, node metadata.NodeID) RegisterRequest {
 	w.starts++
 	broker := metadata.Broker{ID: id, Node: node, Incarnation: fmt.Sprint(w.starts), MinLevel: 1, MaxLevel: w.level}
-	return registerRequest{Registration{Broker: broker, LogsVersion: math.MaxUint64}, replacedEpoch(w.image, broker)}
+	return RegisterRequest{Registration{Broker: broker, LogsVersion: math.MaxUint64}, ReplacedEpoch(w.image, broker)}
 }
 
-func (w *world) register(request registerRequest) *metadata.Broker {
-	broker, err := register(w.draft, request)
+func (w *fixture) register(request RegisterRequest) *metadata.Broker {
+	broker, err := Register(w.Draft, request)
 	require.NoError(w.t, err)
 	return broker
 }
 
-func (w *world) restart(id int32, clean bool, flushed ...metadata.TopicIDPartition) {
+func (w *fixture) restart(id int32, clean bool, flushed ...metadata.TopicIDPartition) {
 	request := w.request(id, nodeOf(id))
 	request.Registration.FlushedAll = flushed
 	if clean {
@@ -70,22 +70,22 @@ func (w *world) restart(id int32, clean bool, flushed ...metadata.TopicIDPartiti
 	w.register(request)
 }
 
-func (w *world) process(id int32) process { return processOf(w.image.Broker(id)) }
-func (w *world) fence(id int32)           { fence(w.draft, w.process(id)) }
-func (w *world) unfence(id int32)         { unfence(w.draft, w.process(id)) }
+func (w *fixture) process(id int32) BrokerIDAndEpoch { return IDAndEpochOf(w.image.Broker(id)) }
+func (w *fixture) fence(id int32)                    { Fence(w.Draft, w.process(id)) }
+func (w *fixture) unfence(id int32)                  { Unfence(w.Draft, w.process(id)) }
 
-func (w *world) stop(id int32) {
-	_, err := stop(w.draft, w.process(id))
+func (w *fixture) stop(id int32) {
+	_, err := controlledShutdown(w.Draft, w.process(id))
 	require.NoError(w.t, err)
 }
 
-func (w *world) lose(id int32, key metadata.TopicIDPartition) {
-	_, err := reportLostOp.decide(w.draft, report[metadata.TopicIDPartition]{w.process(id), []metadata.TopicIDPartition{key}})
+func (w *fixture) lose(id int32, key metadata.TopicIDPartition) {
+	_, err := reportLostOp.decide(w.Draft, Report[metadata.TopicIDPartition]{w.process(id), []metadata.TopicIDPartition{key}})
 	require.NoError(w.t, err)
 }
 
 // isrChange is a request with every epoch current.
-func (w *world) isrChange(key metadata.TopicIDPartition, members ...int32) metadata.ISRChange {
+func (w *fixture) isrChange(key metadata.TopicIDPartition, members ...int32) metadata.ISRChange {
 	partition := w.image.Partition(key)
 	change := metadata.ISRChange{Key: key, LeaderEpoch: partition.LeaderEpoch, PartitionEpoch: partition.PartitionEpoch}
 	for _, id := range members {
@@ -94,18 +94,18 @@ func (w *world) isrChange(key metadata.TopicIDPartition, members ...int32) metad
 	return change
 }
 
-func (w *world) changeISR(leader int32, changes ...metadata.ISRChange) {
-	_, err := changeISROp.decide(w.draft, report[metadata.ISRChange]{w.process(leader), changes})
+func (w *fixture) alterPartition(leader int32, changes ...metadata.ISRChange) {
+	_, err := alterPartitionOp.decide(w.Draft, Report[metadata.ISRChange]{w.process(leader), changes})
 	require.NoError(w.t, err)
 }
 
-func (w *world) create(topics ...NewTopic) []TopicResult {
-	var request createTopicsRequest
+func (w *fixture) create(topics ...NewTopic) []TopicResult {
+	var request CreateTopicsRequest
 	for _, topic := range topics {
 		w.starts++
-		request.Topics = append(request.Topics, creation{metadata.TopicID{byte(w.starts >> 8), byte(w.starts), 1}, topic})
+		request.Topics = append(request.Topics, TopicCreation{metadata.TopicID{byte(w.starts >> 8), byte(w.starts), 1}, topic})
 	}
-	results, err := createTopics(w.draft, request)
+	results, err := CreateTopics(w.Draft, request)
 	require.NoError(w.t, err)
 	return results
 }
@@ -115,7 +115,7 @@ func assigned(name string, assignment ...[]int32) NewTopic {
 }
 
 // partitionOn creates a topic of one partition.
-func (w *world) partitionOn(replicas []int32, configs ...string) metadata.TopicIDPartition {
+func (w *fixture) partitionOn(replicas []int32, configs ...string) metadata.TopicIDPartition {
 	topic := assigned("t", replicas)
 	topic.Configs = pairs(configs)
 	result := w.create(topic)[0]
@@ -123,17 +123,17 @@ func (w *world) partitionOn(replicas []int32, configs ...string) metadata.TopicI
 	return metadata.TopicIDPartition{Topic: result.ID}
 }
 
-func (w *world) show(key metadata.TopicIDPartition) string {
+func (w *fixture) show(key metadata.TopicIDPartition) string {
 	p := w.image.Partition(key)
 	return fmt.Sprintf("leader %d@%d isr %v eligible %v", p.Leader, p.LeaderEpoch, p.ISR, p.ELR)
 }
 
-// inquiry has answers in the brokers' present registrations.
-func (w *world) inquiry(key metadata.TopicIDPartition, ends map[int32]metadata.LogEnd) []inquiry {
-	q := inquiry{w.image.Partition(key), map[int32]logAnswer{}}
+// query has answers in the brokers' present registrations.
+func (w *fixture) query(key metadata.TopicIDPartition, ends map[int32]metadata.LogEnd) []LogEndQuery {
+	q := LogEndQuery{w.image.Partition(key), map[int32]LogEndAnswer{}}
 	for id, end := range ends {
-		end.LeaderEpoch = q.partition.LeaderEpoch
-		q.answers[id] = logAnswer{w.process(id).Epoch, end}
+		end.LeaderEpoch = q.Partition.LeaderEpoch
+		q.Answers[id] = LogEndAnswer{w.process(id).Epoch, end}
 	}
-	return []inquiry{q}
+	return []LogEndQuery{q}
 }

@@ -10,7 +10,7 @@ func TestTheMessagesShapesAreFrozen(t *testing.T) {
 	shapes := map[string]any{
 		"request": request{}, "reply": reply{}, "heartbeat": Heartbeat{}, "status": HeartbeatResponse{},
 		"log-ends": logEndsRequest{}, "log-ends/reply": logEndsReply{}, "log-sizes/reply": logSizesReply{},
-		"handovers": handoverRequest{}, "handovers/reply": handoverReply{},
+		"handovers": transferRequest{}, "handovers/reply": transferResponse{},
 	}
 	for name, op := range operations {
 		shapes[name], shapes[name+"/reply"] = op.messages()

@@ -11,21 +11,21 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// newHandoverWorld has a partition on the brokers 1 to 3, which are of a release that prepares handovers.
-func newHandoverWorld(t *testing.T) (*world, metadata.TopicIDPartition) {
-	w := newWorld(t, 3)
+// newTransferFixture has a partition on the brokers 1 to 3, which are of a release that prepares handovers.
+func newTransferFixture(t *testing.T) (*fixture, metadata.TopicIDPartition) {
+	w := newFixture(t, 3)
 	for broker := range w.image.Brokers() {
 		upgraded := *broker
 		upgraded.MaxLevel = version.LevelLeadershipTransfer
 		w.write(metadata.Record{Broker: &upgraded})
 	}
-	w.handovers = newHandovers(nil, time.Unix(1000, 0))
+	w.transfers = newTransferState(nil, time.Unix(1000, 0))
 	return w, w.partitionOn([]int32{1, 2, 3})
 }
 
-func (w *world) prepare(key metadata.TopicIDPartition, lacking, silent []int32) {
+func (w *fixture) prepare(key metadata.TopicIDPartition, lacking, silent []int32) {
 	answer := metadata.PreparedTransfer{Key: key, LeaderEpoch: w.image.Partition(key).LeaderEpoch, Behind: lacking}
-	w.handovers.prepared = w.handovers.prepared.with([]metadata.PreparedTransfer{answer}, silent, w.handovers.now)
+	w.transfers.prepared = w.transfers.prepared.With([]metadata.PreparedTransfer{answer}, silent, w.transfers.now)
 }
 
 func TestAStoppingLeaderIsReplacedByAFollowerThatHasEverything(t *testing.T) {
@@ -39,7 +39,7 @@ func TestAStoppingLeaderIsReplacedByAFollowerThatHasEverything(t *testing.T) {
 		{[]int32{3}, []int32{2}, "leader 2@1 isr [2] eligible [1]", ""},
 		{[]int32{2, 3}, nil, "leader 1@0 isr [1] eligible []", "leader -1@1 isr [] eligible [1]"},
 	} {
-		w, key := newHandoverWorld(t)
+		w, key := newTransferFixture(t)
 		w.prepare(key, test.lacking, test.silent)
 		w.stop(1)
 		require.Equal(t, test.stopping, w.show(key))
@@ -51,33 +51,33 @@ func TestAStoppingLeaderIsReplacedByAFollowerThatHasEverything(t *testing.T) {
 
 func TestPlannedChangesOfLeaderWaitForTheHandover(t *testing.T) {
 	ref := TopicPartition{Topic: "t"}
-	for name, decide := range map[string]func(*world, metadata.TopicIDPartition){
-		"election": func(w *world, key metadata.TopicIDPartition) {
-			refusals, _ := electLeaders(w.draft, electionRequest{Partitions: []TopicPartition{ref}})
+	for name, decide := range map[string]func(*fixture, metadata.TopicIDPartition){
+		"election": func(w *fixture, key metadata.TopicIDPartition) {
+			refusals, _ := ElectLeaders(w.Draft, ElectionRequest{Partitions: []TopicPartition{ref}})
 			if w.image.Partition(key).Leader != 2 {
 				require.ErrorIs(t, refusals[0], kerr.PreferredLeaderNotAvailable)
 			}
 		},
-		"return": func(w *world, _ metadata.TopicIDPartition) { restoreLeaders(w.draft, map[int32]bool{2: true}) },
-		"move": func(w *world, _ metadata.TopicIDPartition) {
-			_, _ = reassign(w.draft, reassignRequest{Moves: []Reassignment{{Partition: ref, Target: []int32{2, 3}}}})
+		"return": func(w *fixture, _ metadata.TopicIDPartition) { ElectPreferredLeaders(w.Draft, map[int32]bool{2: true}) },
+		"move": func(w *fixture, _ metadata.TopicIDPartition) {
+			_, _ = Reassign(w.Draft, ReassignRequest{Reassignments: []Reassignment{{Partition: ref, Target: []int32{2, 3}}}})
 		},
 	} {
-		w, key := newHandoverWorld(t)
-		_, err := execute(w.draft, reassignRequest{Moves: []Reassignment{{Partition: ref, Target: []int32{2, 3, 1}}}})
+		w, key := newTransferFixture(t)
+		_, err := ExecutePlan(w.Draft, ReassignRequest{Reassignments: []Reassignment{{Partition: ref, Target: []int32{2, 3, 1}}}})
 		require.NoError(t, err)
 		leader := func() int32 {
 			decide(w, key)
 			return w.image.Partition(key).Leader
 		}
 		require.EqualValues(t, 1, leader(), name)
-		require.Equal(t, map[int32][]metadata.LeadershipTransfer{1: {{Key: key, Successors: []int32{2}}}}, w.handovers.wanted, name)
+		require.Equal(t, map[int32][]metadata.LeadershipTransfer{1: {{Key: key, Successors: []int32{2}}}}, w.transfers.wanted, name)
 		w.prepare(key, []int32{2}, nil)
 		require.EqualValues(t, 1, leader(), "%s: the successor is behind", name)
 		w.prepare(key, nil, []int32{2})
 		require.EqualValues(t, 1, leader(), "%s: the successor is frozen", name)
 		w.prepare(key, nil, nil)
-		w.handovers.now = w.handovers.now.Add(handoverValidity + 1)
+		w.transfers.now = w.transfers.now.Add(transferValidity + 1)
 		require.EqualValues(t, 1, leader(), "%s: the answer is too old", name)
 		w.prepare(key, []int32{3}, nil)
 		require.EqualValues(t, 2, leader(), name)
@@ -85,11 +85,11 @@ func TestPlannedChangesOfLeaderWaitForTheHandover(t *testing.T) {
 }
 
 func TestALeaderOfAnOlderReleaseIsReplacedWithoutAHandover(t *testing.T) {
-	w := newWorld(t, 3)
-	w.handovers = newHandovers(nil, time.Time{})
+	w := newFixture(t, 3)
+	w.transfers = newTransferState(nil, time.Time{})
 	key := w.partitionOn([]int32{1, 2, 3})
-	_, err := execute(w.draft, reassignRequest{Moves: []Reassignment{{Partition: TopicPartition{Topic: "t"}, Target: []int32{2, 3}}}})
+	_, err := ExecutePlan(w.Draft, ReassignRequest{Reassignments: []Reassignment{{Partition: TopicPartition{Topic: "t"}, Target: []int32{2, 3}}}})
 	require.NoError(t, err)
 	require.EqualValues(t, 2, w.image.Partition(key).Leader)
-	require.Empty(t, w.handovers.wanted)
+	require.Empty(t, w.transfers.wanted)
 }

@@ -32,55 +32,55 @@ type HeartbeatResponse struct {
 }
 
 func (c *Controller) serveHeartbeats(ctx context.Context, conn net.Conn, from peer.Identity) {
-	t := c.awaitTerm(ctx)
+	t := c.awaitActive(ctx)
 	if t == nil {
 		return
 	}
 	defer peer.CloseOnDone(t.ctx, conn)()
 	for {
 		var beat Heartbeat
-		_ = conn.SetDeadline(time.Now().Add(voterPatience * t.roster.session))
-		if !c.Port.Receive(conn, peer.Heartbeats, &beat) || frame.Write(conn, t.hear(from.Node, beat)) != nil {
-			t.check(t.ctx, from.Node)
+		_ = conn.SetDeadline(time.Now().Add(voterTimeoutSessions * t.heartbeats.sessionTimeout))
+		if !c.Port.Receive(conn, peer.Heartbeats, &beat) || frame.Write(conn, t.onHeartbeat(from.Node, beat)) != nil {
+			t.probe(t.ctx, from.Node)
 			return
 		}
 	}
 }
 
-func (t *term) hear(node metadata.NodeID, beat Heartbeat) HeartbeatResponse {
-	t.mu.Lock()
-	news, silent := t.roster.hear(node, beat), t.roster.silent()
-	t.mu.Unlock()
+func (a *activeController) onHeartbeat(node metadata.NodeID, beat Heartbeat) HeartbeatResponse {
+	a.mu.Lock()
+	news, silent := a.heartbeats.RecordHeartbeat(node, beat), a.heartbeats.overdue()
+	a.mu.Unlock()
 	if news {
-		t.news.Raise()
+		a.heartbeatsChanged.Raise()
 	}
-	seats, progress := t.seats()
-	return HeartbeatResponse{progress, unsettled(seats, int(config.ClusterVoters.Get(t.Settings))), silent}
+	nodes, progress := a.raftNodes()
+	return HeartbeatResponse{progress, VotersIncomplete(nodes, int(config.ClusterVoters.Get(a.Settings))), silent}
 }
 
-// check calls a node to learn at once, rather than after a session, whether it is gone.
-func (t *term) check(ctx context.Context, node metadata.NodeID) {
-	t.mu.Lock()
-	beats := t.roster.contacts[node].beats
-	t.mu.Unlock()
-	if t.Port.IsDown(ctx, node) {
-		t.mu.Lock()
-		t.roster.refused(node, beats)
-		t.mu.Unlock()
-		t.news.Raise()
+// probe calls a node to learn at once, rather than after a session, whether it is gone.
+func (a *activeController) probe(ctx context.Context, node metadata.NodeID) {
+	a.mu.Lock()
+	beats := a.heartbeats.sessions[node].heartbeats
+	a.mu.Unlock()
+	if a.Port.IsDown(ctx, node) {
+		a.mu.Lock()
+		a.heartbeats.RecordRefusal(node, beats)
+		a.mu.Unlock()
+		a.heartbeatsChanged.Raise()
 	}
 }
 
-// spreadTimeout bounds the wait for other brokers to apply an outcome.
-const spreadTimeout = time.Second
+// propagationTimeout bounds the wait for other brokers to apply an outcome.
+const propagationTimeout = time.Second
 
-func (t *term) awaitBrokers(ctx context.Context, version uint64) {
-	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
+func (a *activeController) awaitBrokers(ctx context.Context, version uint64) {
+	ctx, cancel := context.WithTimeout(ctx, propagationTimeout)
 	defer cancel()
-	defer context.AfterFunc(t.ctx, cancel)()
-	_ = notify.Until(ctx, t.news.Next, func() bool {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		return t.roster.applied(t.Log.Image(), version)
+	defer context.AfterFunc(a.ctx, cancel)()
+	_ = notify.Until(ctx, a.heartbeatsChanged.Next, func() bool {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		return a.heartbeats.allApplied(a.Log.Image(), version)
 	})
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// withTerm adds the controller's term to the history, with the first records that it proposes.
-func withTerm(base *metadata.Image, id uint64, records []metadata.Record) []metadata.Record {
+// WithControllerTerm adds the controller's term to the history, with the first records that it proposes.
+func WithControllerTerm(base *metadata.Image, id uint64, records []metadata.Record) []metadata.Record {
 	terms := base.History().Terms
 	if base.Cluster().Level < version.LevelMetadataHistory || len(terms) > 0 && terms[len(terms)-1].ID == id {
 		return records
@@ -16,9 +16,9 @@ func withTerm(base *metadata.Image, id uint64, records []metadata.Record) []meta
 	return append(slices.Clip(records), metadata.Record{ControllerTerm: &metadata.ControllerTerm{ID: id, Start: base.Version() + 1}})
 }
 
-// noteApplied records how far a process that is being fenced had applied the log, by its last heartbeat.
-func noteApplied(d *draft, p process, last Heartbeat) {
-	if !d.current(p) || d.image.Cluster().Level < version.LevelMetadataHistory {
+// RecordAppliedVersion records how far a process that is being fenced had applied the log, by its last heartbeat.
+func RecordAppliedVersion(d *Draft, p BrokerIDAndEpoch, last Heartbeat) {
+	if !d.isCurrent(p) || d.image.Cluster().Level < version.LevelMetadataHistory {
 		return
 	}
 	if broker := *d.image.Broker(p.Broker); broker.Incarnation == last.Incarnation && broker.AppliedVersion < last.Progress.Version {

@@ -28,9 +28,9 @@ func (c *Controller) answerLogEnds(_ context.Context, keys logEndsRequest) logEn
 	return logEndsReply{epoch, ends}
 }
 
-// recoverPartitions finds leaders for the partitions that no ordinary election can fill.
-func (t *term) recoverPartitions(ctx context.Context) error {
-	subscription := t.Log.Subscribe()
+// runUncleanRecovery finds leaders for the partitions that no ordinary election can fill.
+func (a *activeController) runUncleanRecovery(ctx context.Context) error {
+	subscription := a.Log.Subscribe()
 	defer subscription.Close()
 	leaderless := map[metadata.TopicIDPartition]struct{}{}
 	backoff := notify.Backoff{Limit: 250 * time.Millisecond}
@@ -49,7 +49,7 @@ func (t *term) recoverPartitions(ctx context.Context) error {
 		} else if wait.Err() == nil {
 			return err
 		}
-		unsettled = len(leaderless) > 0 && t.inquire(ctx, leaderless)
+		unsettled = len(leaderless) > 0 && a.recoverLeaderless(ctx, leaderless)
 	}
 	return ctx.Err()
 }
@@ -73,28 +73,28 @@ func trackLeaderless(leaderless map[metadata.TopicIDPartition]struct{}, image *m
 	}
 }
 
-// inquire asks the witnesses of each partition, and reports whether to ask again soon.
-func (t *term) inquire(ctx context.Context, leaderless map[metadata.TopicIDPartition]struct{}) bool {
-	view := t.newDraft()
-	settings := view.settings()
-	inquiries := map[metadata.TopicIDPartition]inquiry{}
+// recoverLeaderless asks the witnesses of each partition, and reports whether to ask again soon.
+func (a *activeController) recoverLeaderless(ctx context.Context, leaderless map[metadata.TopicIDPartition]struct{}) bool {
+	view := a.newDraft()
+	settings := view.Settings()
+	queries := map[metadata.TopicIDPartition]LogEndQuery{}
 	questions := map[int32][]metadata.TopicIDPartition{}
 	for key := range leaderless {
 		partition := view.image.Partition(key)
 		if partition == nil || partition.Leader != metadata.NoBroker {
 			continue
 		}
-		inquiries[key] = inquiry{partition, map[int32]logAnswer{}}
-		for _, id := range witnesses(view, settings, partition) {
+		queries[key] = LogEndQuery{partition, map[int32]LogEndAnswer{}}
+		for _, id := range replicasToQuery(view, settings, partition) {
 			questions[id] = append(questions[id], key)
 		}
 	}
-	t.ask(ctx, view.image, questions, inquiries)
-	var complete []inquiry
+	a.askLogEnds(ctx, view.image, questions, queries)
+	var complete []LogEndQuery
 	var lost []string
 	unanswered := false
-	for key, q := range inquiries {
-		switch asked := witnesses(view, settings, q.partition); {
+	for key, q := range queries {
+		switch asked := replicasToQuery(view, settings, q.Partition); {
 		case q.longest(view, asked) == metadata.NoBroker:
 			unanswered = unanswered || len(asked) > 0
 		case q.needsOperator(view, settings):
@@ -103,19 +103,19 @@ func (t *term) inquire(ctx context.Context, leaderless map[metadata.TopicIDParti
 			complete = append(complete, q)
 		}
 	}
-	if len(lost) > t.reportedLost {
-		t.Logger.Error("partitions stay offline because every complete copy is gone; bring a copy back, or accept the loss with `ikada elect --unclean`",
+	if len(lost) > a.reportedLost {
+		a.Logger.Error("partitions stay offline because every complete copy is gone; bring a copy back, or accept the loss with `ikada elect --unclean`",
 			zap.Int("partitions", len(lost)), zap.String("first", slices.Min(lost)))
 	}
-	t.reportedLost = len(lost)
+	a.reportedLost = len(lost)
 	if len(complete) > 0 {
-		t.Logger.Info("electing the longest logs of partitions with no replica known to be complete", zap.Int("partitions", len(complete)))
-		t.decide(ctx, func(d *draft) { electLongestLogs(d, complete) })
+		a.Logger.Info("electing the longest logs of partitions with no replica known to be complete", zap.Int("partitions", len(complete)))
+		a.submit(ctx, func(d *Draft) { ElectLongestLogs(d, complete) })
 	}
 	return unanswered || len(complete) > 0
 }
 
-func (t *term) ask(ctx context.Context, image *metadata.Image, questions map[int32][]metadata.TopicIDPartition, inquiries map[metadata.TopicIDPartition]inquiry) {
+func (a *activeController) askLogEnds(ctx context.Context, image *metadata.Image, questions map[int32][]metadata.TopicIDPartition, queries map[metadata.TopicIDPartition]LogEndQuery) {
 	ctx, cancel := context.WithTimeout(ctx, logEndsTimeout)
 	defer cancel()
 	var mu sync.Mutex
@@ -123,14 +123,14 @@ func (t *term) ask(ctx context.Context, image *metadata.Image, questions map[int
 	for id, keys := range questions {
 		asking.Go(func() {
 			var reply logEndsReply
-			if t.Port.Call(ctx, image.Broker(id).Node, peer.LogEnds, logEndsRequest{keys}, &reply) != nil {
+			if a.Port.Call(ctx, image.Broker(id).Node, peer.LogEnds, logEndsRequest{keys}, &reply) != nil {
 				return
 			}
 			mu.Lock()
 			defer mu.Unlock()
 			for _, end := range reply.Ends {
-				if q, asked := inquiries[end.Key]; asked {
-					q.answers[id] = logAnswer{reply.BrokerEpoch, end}
+				if q, asked := queries[end.Key]; asked {
+					q.Answers[id] = LogEndAnswer{reply.BrokerEpoch, end}
 				}
 			}
 		})

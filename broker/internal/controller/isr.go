@@ -8,61 +8,61 @@ import (
 )
 
 var (
-	changeISROp  = define("change-isr", caller, perItem(func(c metadata.ISRChange) metadata.TopicIDPartition { return c.Key }, changeISR))
-	reportLostOp = define("report-lost", caller, perItem(itself, loseReplica))
+	alterPartitionOp = define("change-isr", caller, perItem(func(c metadata.ISRChange) metadata.TopicIDPartition { return c.Key }, alterOnePartition))
+	reportLostOp     = define("report-lost", caller, perItem(itself, markReplicaLost))
 )
 
 // AlterPartition asks for new ISRs on behalf of their leader. The verdicts are in the Image.
 func (c *Client) AlterPartition(ctx context.Context, broker int32, brokerEpoch int64, changes []metadata.ISRChange) error {
-	_, err := changeISROp.call(ctx, c, report[metadata.ISRChange]{process{broker, brokerEpoch}, changes})
+	_, err := alterPartitionOp.call(ctx, c, Report[metadata.ISRChange]{BrokerIDAndEpoch{broker, brokerEpoch}, changes})
 	return err
 }
 
 // ReportLost says that the broker's logs of these partitions are missing or damaged. The replicas
 // leave leadership, ISR and eligible set.
 func (c *Client) ReportLost(ctx context.Context, broker int32, brokerEpoch int64, keys []metadata.TopicIDPartition) error {
-	_, err := reportLostOp.call(ctx, c, report[metadata.TopicIDPartition]{process{broker, brokerEpoch}, keys})
+	_, err := reportLostOp.call(ctx, c, Report[metadata.TopicIDPartition]{BrokerIDAndEpoch{broker, brokerEpoch}, keys})
 	return err
 }
 
-// changeISR raises the partition epoch even when it declines, which is how the leader learns
+// alterOnePartition raises the partition epoch even when it declines, which is how the leader learns
 // that no copy of its request can take effect any more.
-func changeISR(d *draft, leader int32, change metadata.ISRChange) metadata.Record {
+func alterOnePartition(d *Draft, leader int32, change metadata.ISRChange) metadata.Record {
 	partition := d.image.Partition(change.Key)
 	if partition == nil || partition.Leader != leader || partition.LeaderEpoch != change.LeaderEpoch || partition.PartitionEpoch != change.PartitionEpoch {
 		return metadata.Record{}
 	}
-	r := revise(partition)
+	r := changePartition(partition)
 	isr := filter(partition.Replicas, func(id int32) bool {
 		return slices.ContainsFunc(change.Members, func(m metadata.ISRMember) bool { return m.Broker == id && mayBeInSync(d, partition, m) })
 	})
 	if len(isr) == len(change.Members) && slices.Contains(isr, leader) {
 		r.setISR(isr)
 	}
-	return metadata.Record{Partition: r.finish()}
+	return metadata.Record{Partition: r.build()}
 }
 
 // mayBeInSync admits only the very process whose fetch the leader saw: a later one may have lost
 // what that one held.
-func mayBeInSync(d *draft, partition *metadata.Partition, member metadata.ISRMember) bool {
-	current := d.current(process{member.Broker, member.BrokerEpoch})
+func mayBeInSync(d *Draft, partition *metadata.Partition, member metadata.ISRMember) bool {
+	current := d.isCurrent(BrokerIDAndEpoch{member.Broker, member.BrokerEpoch})
 	if slices.Contains(partition.ISR, member.Broker) {
 		return current || member.BrokerEpoch == 0
 	}
-	return current && d.live(member.Broker)
+	return current && d.IsLive(member.Broker)
 }
 
-// loseReplica raises both epochs in any case. That voids the replica's fetches from before the
+// markReplicaLost raises both epochs in any case. That voids the replica's fetches from before the
 // loss, and any request to add it that rests on them.
-func loseReplica(d *draft, broker int32, key metadata.TopicIDPartition) metadata.Record {
+func markReplicaLost(d *Draft, broker int32, key metadata.TopicIDPartition) metadata.Record {
 	partition := d.image.Partition(key)
 	if partition == nil || !slices.Contains(partition.Replicas, broker) {
 		return metadata.Record{}
 	}
-	r := revise(partition)
-	d.distrust(r, broker, 0)
-	r.elect(d.live)
-	next := r.finish()
+	r := changePartition(partition)
+	d.removeFromISRAndELR(r, broker, 0)
+	r.elect(d.IsLive)
+	next := r.build()
 	next.LeaderEpoch = partition.LeaderEpoch + 1
 	return metadata.Record{Partition: next}
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-var raiseLevelOp = define("raise-level", everyBroker, func(d *draft, level int32) (int32, error) {
-	return raiseLevel(d, level, version.MaxLevel)
+var raiseLevelOp = define("raise-level", everyBroker, func(d *Draft, level int32) (int32, error) {
+	return RaiseLevel(d, level, version.MaxLevel)
 })
 
 // RaiseLevel returns the level in force. 0 asks for the highest that any broker supports.
@@ -22,8 +22,8 @@ func (c *Client) RaiseLevel(ctx context.Context, level int32) (int32, error) {
 	return raiseLevelOp.call(ctx, c, level)
 }
 
-// raiseLevel takes the controller's own limit apart, as its registration may be a former process's.
-func raiseLevel(d *draft, level, ownMax int32) (int32, error) {
+// RaiseLevel takes the controller's own limit apart, as its registration may be a former process's.
+func RaiseLevel(d *Draft, level, ownMax int32) (int32, error) {
 	cluster := d.image.Cluster()
 	highest := cluster.Level
 	for broker := range d.image.Brokers() {
@@ -52,7 +52,7 @@ func raiseLevel(d *draft, level, ownMax int32) (int32, error) {
 	return level, nil
 }
 
-func requireLevel(image *metadata.Image, level int32, feature string) error {
+func RequireLevel(image *metadata.Image, level int32, feature string) error {
 	if inForce := image.Cluster().Level; inForce < level {
 		return kafkaerr.New(kerr.UnsupportedVersion,
 			"%s need cluster level %d, and this cluster is at %d: upgrade every broker, and then run 'ikada cluster upgrade finalize'", feature, level, inForce)
@@ -67,5 +67,5 @@ func (c *Client) awaitLevel(ctx context.Context, level int32, feature string) er
 			return err
 		}
 	}
-	return requireLevel(c.log.Image(), level, feature)
+	return RequireLevel(c.log.Image(), level, feature)
 }

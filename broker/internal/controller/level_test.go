@@ -6,25 +6,25 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func (w *world) restartSupporting(id, maxLevel int32) error {
+func (w *fixture) restartSupporting(id, maxLevel int32) error {
 	request := w.request(id, nodeOf(id))
 	request.Registration.Broker.MaxLevel = maxLevel
-	_, err := register(w.draft, request)
+	_, err := Register(w.Draft, request)
 	return err
 }
 
 func TestTheLevelRisesOnlyWhenEveryBrokerCanFollow(t *testing.T) {
-	w := newWorld(t, 3)
+	w := newFixture(t, 3)
 	requireLevel := func(asked, want int32) {
 		t.Helper()
-		level, err := raiseLevel(w.draft, asked, 3)
+		level, err := RaiseLevel(w.Draft, asked, 3)
 		require.NoError(t, err)
 		require.Equal(t, [2]int32{want, want}, [2]int32{level, w.image.Cluster().Level})
 	}
 	requireRefusal := func(asked, ownMax int32, pattern string) {
 		t.Helper()
 		before := w.image.Cluster()
-		_, err := raiseLevel(w.draft, asked, ownMax)
+		_, err := RaiseLevel(w.Draft, asked, ownMax)
 		require.Regexp(t, pattern, err)
 		require.Equal(t, before, w.image.Cluster())
 	}

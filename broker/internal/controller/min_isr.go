@@ -14,38 +14,38 @@ func effectiveMinISR(setting int32, replicas int) int32 {
 	return min(max(setting, 1), int32(replicas))
 }
 
-func (m mover) minISR(topic metadata.TopicID, replicas int) int32 {
-	setting, known := m.minimums[topic]
+func (m reassigner) minISR(topic metadata.TopicID, replicas int) int32 {
+	setting, known := m.minISRSettings[topic]
 	if !known {
 		setting = m.dynamic.Topic(m.image.Overrides(topicResource(m.image.Topic(topic).Name))).MinInsyncReplicas
-		m.minimums[topic] = setting
+		m.minISRSettings[topic] = setting
 	}
 	return effectiveMinISR(setting, replicas)
 }
 
 // resetMinISR empties the eligible set if the minimum changes, since the set rests on the high
 // watermark having stood still under the old one.
-func (m mover) resetMinISR(r *revision) {
+func (m reassigner) resetMinISR(r *partitionChange) {
 	if minimum := m.minISR(r.Key.Topic, len(r.OriginalReplicas())); minimum != r.MinISR {
 		eligible := r.ELR
 		r.MinISR, r.ELR = minimum, nil
 		r.setISR(r.ISR)
 		for _, id := range eligible {
-			m.rememberEligible(r, id, 0)
+			m.addToLastKnownELR(r, id, 0)
 		}
 	}
 }
 
-// resetMinimums brings the partitions' minimums in line with the settings.
-func resetMinimums(d *draft, partitions iter.Seq[*metadata.Partition]) {
-	m := newMover(d)
-	var revised revisions
+// resetMinISRs brings the partitions' minimums in line with the settings.
+func resetMinISRs(d *Draft, partitions iter.Seq[*metadata.Partition]) {
+	m := newReassigner(d)
+	var changed partitionRecords
 	for partition := range partitions {
 		if m.minISR(partition.Key.Topic, len(partition.OriginalReplicas())) != partition.MinISR {
-			r := revise(partition)
+			r := changePartition(partition)
 			m.resetMinISR(r)
-			revised.add(r)
+			changed.add(r)
 		}
 	}
-	d.write(revised...)
+	d.write(changed...)
 }

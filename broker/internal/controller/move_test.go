@@ -15,20 +15,20 @@ import (
 
 var first = TopicPartition{Topic: "t"}
 
-// move reassigns partition 0 of the topic t, or cancels its move for no target.
-func (w *world) move(target ...int32) *kafkaerr.Error {
-	refusals, err := reassign(w.draft, reassignRequest{Moves: []Reassignment{{Partition: first, Target: target, Cancel: target == nil}}})
+// reassign reassigns partition 0 of the topic t, or cancels its move for no target.
+func (w *fixture) reassign(target ...int32) *kafkaerr.Error {
+	refusals, err := Reassign(w.Draft, ReassignRequest{Reassignments: []Reassignment{{Partition: first, Target: target, Cancel: target == nil}}})
 	require.NoError(w.t, err)
 	return refusals[0]
 }
 
 // sync has the leader ask for an ISR, and the controller go on with the move.
-func (w *world) sync(key metadata.TopicIDPartition, isr ...int32) {
-	w.changeISR(w.image.Partition(key).Leader, w.isrChange(key, isr...))
-	advanceMoves(w.draft, []metadata.TopicIDPartition{key})
+func (w *fixture) sync(key metadata.TopicIDPartition, isr ...int32) {
+	w.alterPartition(w.image.Partition(key).Leader, w.isrChange(key, isr...))
+	AdvanceReassignments(w.Draft, []metadata.TopicIDPartition{key})
 }
 
-func (w *world) showMove(key metadata.TopicIDPartition) string {
+func (w *fixture) showReassignment(key metadata.TopicIDPartition) string {
 	p := w.image.Partition(key)
 	text := fmt.Sprintf("%v min %d leader %d@%d isr %v", p.Replicas, p.MinISR, p.Leader, p.LeaderEpoch, slices.Sorted(slices.Values(p.ISR)))
 	if p.Reassignment != nil {
@@ -84,21 +84,21 @@ func TestMovesCompleteOnlyWhenTheTargetIsSafe(t *testing.T) {
 			{"sync", ids(1, 2, 4), "[1 2 3] min 2 leader 1@2 isr [1 2]"},
 		}},
 	} {
-		w := newWorld(t, 5)
+		w := newFixture(t, 5)
 		key := w.partitionOn(test.replicas)
 		for _, e := range test.events {
 			if e.do == "move" {
-				require.Nil(t, w.move(e.ids...), name)
+				require.Nil(t, w.reassign(e.ids...), name)
 			} else {
 				w.sync(key, e.ids...)
 			}
-			require.Equal(t, e.want, w.showMove(key), name)
+			require.Equal(t, e.want, w.showReassignment(key), name)
 		}
 	}
 }
 
 func TestBadMovesAreRefusedAndChangeNothing(t *testing.T) {
-	w := newWorld(t, 4)
+	w := newFixture(t, 4)
 	w.partitionOn([]int32{1, 2})
 	require.NoError(t, w.decommission(4, false))
 	before := w.image
@@ -116,18 +116,18 @@ func TestBadMovesAreRefusedAndChangeNothing(t *testing.T) {
 		{Reassignment{Partition: first, Cancel: true}, kerr.NoReassignmentInProgress},
 		{Reassignment{Partition: first, From: []int32{2, 3}, Target: []int32{1, 3}}, kerr.ReassignmentInProgress},
 	} {
-		_, err := execute(w.draft, reassignRequest{Moves: []Reassignment{test.move}, KeepFactor: true})
+		_, err := ExecutePlan(w.Draft, ReassignRequest{Reassignments: []Reassignment{test.move}, KeepFactor: true})
 		require.ErrorIs(t, err, test.want, test.move)
 		require.Same(t, before, w.image)
 	}
 }
 
 func TestDeletingATopicWaitsForBrokersThatHeldItBefore(t *testing.T) {
-	w := newWorld(t, 3)
+	w := newFixture(t, 3)
 	key := w.partitionOn([]int32{1, 2})
-	require.Nil(t, w.move(1))
-	require.Nil(t, w.move(1, 3))
-	_, err := deleteTopics(w.draft, []metadata.TopicID{key.Topic})
+	require.Nil(t, w.reassign(1))
+	require.Nil(t, w.reassign(1, 3))
+	_, err := DeleteTopics(w.Draft, []metadata.TopicID{key.Topic})
 	require.NoError(t, err)
 	require.Equal(t, []int32{1, 2, 3}, w.image.DeletedTopic(key.Topic).Pending)
 }
@@ -136,24 +136,24 @@ func TestDeletingATopicWaitsForBrokersThatHeldItBefore(t *testing.T) {
 // loses its log, and a follower joins with the leader's.
 func TestNoSequenceOfMovesAndFailuresLosesACommittedRecord(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(t, 5)
+		w := newFixture(t, 5)
 		brokers := rapid.Int32Range(1, 5)
 		targets := rapid.SliceOfNDistinct(brokers, 1, 4, rapid.ID)
 		key := w.partitionOn(targets.Draw(t, "replicas"))
 		logs, committed, last := map[int32]int{}, 0, w.image.Partition(key)
 		t.Repeat(map[string]func(*rapid.T){
-			"move":    func(t *rapid.T) { require.Nil(t, w.move(targets.Draw(t, "target")...)) },
-			"cancel":  func(*rapid.T) { _ = w.move() }, // refused if nothing moves
+			"move":    func(t *rapid.T) { require.Nil(t, w.reassign(targets.Draw(t, "target")...)) },
+			"cancel":  func(*rapid.T) { _ = w.reassign() }, // refused if nothing moves
 			"fence":   func(t *rapid.T) { w.fence(brokers.Draw(t, "broker")) },
 			"unfence": func(t *rapid.T) { w.unfence(brokers.Draw(t, "broker")) },
-			"advance": func(*rapid.T) { advanceMoves(w.draft, []metadata.TopicIDPartition{key}) },
+			"advance": func(*rapid.T) { AdvanceReassignments(w.Draft, []metadata.TopicIDPartition{key}) },
 			"minimum": func(t *rapid.T) {
 				require.NoError(t, w.alter(topicResource("t"), fmt.Sprint("min.insync.replicas=", rapid.IntRange(1, 3).Draw(t, "minimum"))))
 			},
 			"join": func(t *rapid.T) {
 				if id := rapid.SampledFrom(last.Replicas).Draw(t, "broker"); last.Leader != metadata.NoBroker && !slices.Contains(last.ISR, id) {
 					logs[id] = logs[last.Leader]
-					w.changeISR(last.Leader, w.isrChange(key, append(slices.Clone(last.ISR), id)...))
+					w.alterPartition(last.Leader, w.isrChange(key, append(slices.Clone(last.ISR), id)...))
 				}
 			},
 			"write": func(*rapid.T) {

@@ -48,29 +48,29 @@ const (
 	everyBroker audience = true
 )
 
-// none is the result of an operation that has nothing to tell.
-type none struct{}
+// None is the result of an operation that has nothing to tell.
+type None struct{}
 
 // operation is a request type. Its name and the CBOR keys of its messages cross the cluster port.
 type operation[Request, Result any] struct {
 	name     string
 	audience audience
-	decide   func(*draft, Request) (Result, error)
+	decide   func(*Draft, Request) (Result, error)
 }
 
 // gatherer is a request whose decision needs facts that are not in the Image. They are fetched
 // into its unexported fields first, so that the writer waits for nobody.
 type gatherer interface {
-	gather(ctx context.Context, t *term)
+	gather(ctx context.Context, t *activeController)
 }
 
 // operations is filled by define during initialization, and only read afterwards.
 var operations = map[string]interface {
-	serve(ctx context.Context, t *term, body []byte) reply
+	serve(ctx context.Context, t *activeController, body []byte) reply
 	messages() (request, result any)
 }{}
 
-func define[Request, Result any](name string, audience audience, decide func(*draft, Request) (Result, error)) operation[Request, Result] {
+func define[Request, Result any](name string, audience audience, decide func(*Draft, Request) (Result, error)) operation[Request, Result] {
 	op := operation[Request, Result]{name, audience, decide}
 	operations[name] = op
 	return op
@@ -80,7 +80,7 @@ func (operation[Request, Result]) messages() (request, result any) {
 	return keyed(new(Request)), keyed(new(Result))
 }
 
-func (op operation[Request, Result]) serve(ctx context.Context, t *term, body []byte) reply {
+func (op operation[Request, Result]) serve(ctx context.Context, t *activeController, body []byte) reply {
 	var request Request
 	if err := frame.Unmarshal(body, keyed(&request)); err != nil {
 		return reply{Refusal: kafkaerr.New(kerr.InvalidRequest, "the controller cannot read this %s request: %v", op.name, err)}
@@ -89,7 +89,7 @@ func (op operation[Request, Result]) serve(ctx context.Context, t *term, body []
 		g.gather(ctx, t)
 	}
 	var result Result
-	outcome, err := t.writer.submit(ctx, func(d *draft) (err error) {
+	outcome, err := t.writer.submit(ctx, func(d *Draft) (err error) {
 		result, err = op.decide(d, request)
 		return err
 	})

@@ -6,64 +6,64 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// revision is the next version of a partition, while it is worked out. Its methods replace
+// partitionChange is the next version of a partition, while it is worked out. Its methods replace
 // slices and never change them, since they are shared with the Image.
-type revision struct {
+type partitionChange struct {
 	metadata.Partition
 	old *metadata.Partition
 }
 
-func revise(p *metadata.Partition) *revision { return &revision{*p, p} }
+func changePartition(p *metadata.Partition) *partitionChange { return &partitionChange{*p, p} }
 
 // setISR keeps the eligible set true. Below the minimum the high watermark stands still, so
 // whoever leaves from then on holds every committed record. At the minimum it moves again.
-func (r *revision) setISR(isr []int32) {
+func (c *partitionChange) setISR(isr []int32) {
 	var eligible []int32
 	var lastKnown []metadata.LastKnownReplica
-	if len(isr) < int(r.MinISR) {
-		eligible = filter(r.Replicas, func(id int32) bool { return r.holdsCommitted(id) && !slices.Contains(isr, id) })
-		lastKnown = r.lastKnownExcept(isr)
+	if len(isr) < int(c.MinISR) {
+		eligible = filter(c.Replicas, func(id int32) bool { return c.inISROrELR(id) && !slices.Contains(isr, id) })
+		lastKnown = c.lastKnownExcept(isr)
 	}
-	r.ISR, r.ELR, r.LastKnownELR = isr, eligible, lastKnown
-	if !slices.Contains(isr, r.Leader) {
-		r.Leader = metadata.NoBroker
+	c.ISR, c.ELR, c.LastKnownELR = isr, eligible, lastKnown
+	if !slices.Contains(isr, c.Leader) {
+		c.Leader = metadata.NoBroker
 	}
 }
 
-func (r *revision) holdsCommitted(id int32) bool {
-	return slices.Contains(r.ISR, id) || slices.Contains(r.ELR, id)
+func (c *partitionChange) inISROrELR(id int32) bool {
+	return slices.Contains(c.ISR, id) || slices.Contains(c.ELR, id)
 }
 
 // leaveISR removes a replica that keeps its data.
-func (r *revision) leaveISR(id int32) { r.setISR(without(r.ISR, id)) }
+func (c *partitionChange) leaveISR(id int32) { c.setISR(without(c.ISR, id)) }
 
-// distrust removes a replica that may have lost records it acknowledged. See rememberEligible for leaderEpoch.
-func (d *draft) distrust(r *revision, id, leaderEpoch int32) {
+// removeFromISRAndELR removes a replica that may have lost records it acknowledged. See rememberEligible for leaderEpoch.
+func (d *Draft) removeFromISRAndELR(r *partitionChange, id, leaderEpoch int32) {
 	outdated := func(known metadata.LastKnownReplica) bool {
 		return known.Broker == id && known.LeaderEpoch < leaderEpoch
 	}
-	if r.holdsCommitted(id) || slices.ContainsFunc(r.LastKnownELR, outdated) {
+	if r.inISROrELR(id) || slices.ContainsFunc(r.LastKnownELR, outdated) {
 		r.leaveISR(id)
 		r.ELR = without(r.ELR, id)
-		d.rememberEligible(r, id, leaderEpoch)
+		d.addToLastKnownELR(r, id, leaderEpoch)
 	}
 }
 
 // elect fills a vacancy with the most preferred live replica of the ISR, or else of the eligible.
-func (r *revision) elect(live func(int32) bool) {
-	if r.Leader != metadata.NoBroker {
+func (c *partitionChange) elect(live func(int32) bool) {
+	if c.Leader != metadata.NoBroker {
 		return
 	}
-	if r.Leader = r.firstLive(r.ISR, live); r.Leader != metadata.NoBroker {
+	if c.Leader = c.firstLive(c.ISR, live); c.Leader != metadata.NoBroker {
 		return
 	}
-	if r.Leader = r.firstLive(r.ELR, live); r.Leader != metadata.NoBroker {
-		r.setISR([]int32{r.Leader})
+	if c.Leader = c.firstLive(c.ELR, live); c.Leader != metadata.NoBroker {
+		c.setISR([]int32{c.Leader})
 	}
 }
 
-func (r *revision) firstLive(among []int32, live func(int32) bool) int32 {
-	for _, id := range r.Replicas {
+func (c *partitionChange) firstLive(among []int32, live func(int32) bool) int32 {
+	for _, id := range c.Replicas {
 		if slices.Contains(among, id) && live(id) {
 			return id
 		}
@@ -71,24 +71,24 @@ func (r *revision) firstLive(among []int32, live func(int32) bool) int32 {
 	return metadata.NoBroker
 }
 
-// finish raises the epochs.
-func (r *revision) finish() *metadata.Partition {
-	next := r.Partition
+// build raises the epochs.
+func (c *partitionChange) build() *metadata.Partition {
+	next := c.Partition
 	next.PartitionEpoch++
 	next.Recovering = next.Recovering && next.Leader == metadata.NoBroker
-	if next.Leader != r.old.Leader {
+	if next.Leader != c.old.Leader {
 		next.LeaderEpoch++
 	}
 	return &next
 }
 
-// finishIfLeadershipChanged is nil for a revision that changed nothing.
-func (r *revision) finishIfLeadershipChanged() *metadata.Partition {
-	if r.Leader == r.old.Leader && slices.Equal(r.ISR, r.old.ISR) && slices.Equal(r.ELR, r.old.ELR) &&
-		slices.Equal(r.LastKnownELR, r.old.LastKnownELR) {
+// buildIfLeadershipChanged is nil for a revision that changed nothing.
+func (c *partitionChange) buildIfLeadershipChanged() *metadata.Partition {
+	if c.Leader == c.old.Leader && slices.Equal(c.ISR, c.old.ISR) && slices.Equal(c.ELR, c.old.ELR) &&
+		slices.Equal(c.LastKnownELR, c.old.LastKnownELR) {
 		return nil
 	}
-	return r.finish()
+	return c.build()
 }
 
 // filter copies the wanted values, and gives nil for none.

@@ -58,7 +58,7 @@ func place(brokers []*candidate, partitions, factor int, seed metadata.TopicID) 
 	for moved := true; moved; {
 		moved = false
 		for _, set := range slices.Backward(sets) {
-			moved = set.relieve(brokers) || moved
+			moved = set.evenOut(brokers) || moved
 		}
 	}
 	assignment := make([][]int32, partitions)
@@ -107,20 +107,20 @@ func (s replicaSet) inRack(rack string) (count int) {
 	return count
 }
 
-// lighterThan reports whether taking a replica from other makes the topic more even, or leaves
+// lessLoadedThan reports whether taking a replica from other makes the topic more even, or leaves
 // it as even and makes the cluster more so.
-func (c *candidate) lighterThan(other *candidate) bool {
+func (c *candidate) lessLoadedThan(other *candidate) bool {
 	return cmp.Or(cmp.Compare(c.replicas+1, other.replicas), cmp.Compare(c.before.Replicas, other.before.Replicas)) < 0
 }
 
-// relieve replaces followers with lighter brokers that fit as well. Each move makes the spread
+// evenOut replaces followers with lighter brokers that fit as well. Each move makes the spread
 // strictly more even, so repeating it comes to an end.
-func (s replicaSet) relieve(brokers []*candidate) (moved bool) {
+func (s replicaSet) evenOut(brokers []*candidate) (moved bool) {
 	leader := s[0]
 	for position := 1; position < len(s); position++ {
 		for _, other := range brokers {
 			held := s[position]
-			if !other.lighterThan(held) || slices.Concat(s[:position], s[position+1:]).compareFit(other, held) > 0 {
+			if !other.lessLoadedThan(held) || slices.Concat(s[:position], s[position+1:]).compareFit(other, held) > 0 {
 				continue
 			}
 			held.replicas--

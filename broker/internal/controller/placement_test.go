@@ -39,7 +39,7 @@ func drawPlacement(t *rapid.T, image *metadata.Image) [][]int32 {
 // spread is the difference between the busiest and the idlest of some brokers.
 func spread(counts []int) int { return slices.Max(counts) - slices.Min(counts) }
 
-func tally(brokers int, assignment [][]int32) (leads, replicas []int) {
+func countPerBroker(brokers int, assignment [][]int32) (leads, replicas []int) {
 	leads, replicas = make([]int, brokers), make([]int, brokers)
 	for _, ids := range assignment {
 		leads[ids[0]]++
@@ -54,11 +54,11 @@ func TestPlacementIsEvenAndScattersEachLeadersFollowers(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		brokers := rapid.IntRange(2, 12).Draw(t, "brokers")
 		assignment := drawPlacement(t, brokersIn(make([]string, brokers)))
-		leads, replicas := tally(brokers, assignment)
+		leads, replicas := countPerBroker(brokers, assignment)
 		require.LessOrEqual(t, spread(leads), 1)
 		require.LessOrEqual(t, spread(replicas), 1)
 		for leader := range brokers {
-			_, partners := tally(brokers, filter(assignment, func(ids []int32) bool { return int(ids[0]) == leader }))
+			_, partners := countPerBroker(brokers, filter(assignment, func(ids []int32) bool { return int(ids[0]) == leader }))
 			require.LessOrEqual(t, spread(slices.Delete(partners, leader, leader+1)), 2)
 		}
 	})
@@ -76,7 +76,7 @@ func TestPlacementUsesAsManyRacksAsItCan(t *testing.T) {
 			}
 			require.Len(t, used, min(distinct, len(replicas)))
 		}
-		leads, replicas := tally(len(racks), assignment)
+		leads, replicas := countPerBroker(len(racks), assignment)
 		require.LessOrEqual(t, spread(leads), 1)
 		byRack := map[string][]int{}
 		for id, rack := range racks {
@@ -103,7 +103,7 @@ func TestPlacementUsesFencedBrokersOnlyForWantOfLiveOnes(t *testing.T) {
 func TestManySmallTopicsLeaveTheClusterEven(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		brokers := rapid.IntRange(3, 9).Draw(t, "brokers")
-		w := newWorld(t, brokers)
+		w := newFixture(t, brokers)
 		for i, partitions := range rapid.SliceOfN(rapid.Int32Range(1, 12), 1, 40).Draw(t, "topics") {
 			require.Nil(t, w.create(counted(fmt.Sprint(i), partitions, 3))[0].Refusal)
 		}
@@ -118,7 +118,7 @@ func TestManySmallTopicsLeaveTheClusterEven(t *testing.T) {
 }
 
 func TestAFailedLeadersPartitionsPassToAllTheOthers(t *testing.T) {
-	w := newWorld(t, 3)
+	w := newFixture(t, 3)
 	w.create(counted("t", 12, 3))
 	w.fence(1)
 	leads := map[int32]int{}

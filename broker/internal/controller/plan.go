@@ -24,12 +24,12 @@ type PlanRequest struct {
 	ReplicationFactors map[metadata.TopicID]int
 }
 
-var catchUpOp = define("catch-up", caller, func(*draft, none) (none, error) { return none{}, nil })
+var catchUpOp = define("catch-up", caller, func(*Draft, None) (None, error) { return None{}, nil })
 
 // CatchUp returns once this node has applied all that the controller had decided. A plan made
 // without it could take a move that another broker has reported as done for one in progress.
 func (c *Client) CatchUp(ctx context.Context) error {
-	_, err := catchUpOp.call(ctx, c, none{})
+	_, err := catchUpOp.call(ctx, c, None{})
 	return err
 }
 
@@ -45,7 +45,7 @@ func Plan(image *metadata.Image, sizes ReplicaSizes, goal PlanRequest) []Reassig
 		}
 		cluster.Brokers = append(cluster.Brokers, balance.Broker{ID: broker.ID, Rack: broker.Rack, Role: role})
 	}
-	var moves []Reassignment
+	var reassignments []Reassignment
 	remaining := NonDrainingBrokers(image)
 	for number, topic := range slices.Collect(image.Topics()) {
 		for partition := range image.PartitionsOf(topic.ID) {
@@ -57,7 +57,7 @@ func Plan(image *metadata.Image, sizes ReplicaSizes, goal PlanRequest) []Reassig
 			if goal.Decommission && len(except(target, goal.Evict)) < len(target) {
 				factor = min(factor, max(len(except(remaining, goal.Evict)), lowestFactor(topic, partition)))
 			}
-			moves = append(moves, Reassignment{Partition: TopicPartition{topic.Name, partition.Key.Partition}, From: target, drain: goal.Decommission})
+			reassignments = append(reassignments, Reassignment{Partition: TopicPartition{topic.Name, partition.Key.Partition}, From: target, drain: goal.Decommission})
 			cluster.Partitions = append(cluster.Partitions, balance.Partition{
 				Topic: number, Replicas: target, Factor: factor, Lagging: except(target, partition.ISR), Bytes: sizes.Of(partition),
 				Pinned: partition.Reassignment != nil || partition.Leader == metadata.NoBroker,
@@ -69,9 +69,9 @@ func Plan(image *metadata.Image, sizes ReplicaSizes, goal PlanRequest) []Reassig
 		plan = cluster.Rebalance
 	}
 	for i, target := range plan() {
-		moves[i].Target = target
+		reassignments[i].Target = target
 	}
-	return slices.DeleteFunc(moves, func(move Reassignment) bool { return slices.Equal(move.From, move.Target) })
+	return slices.DeleteFunc(reassignments, func(reassignment Reassignment) bool { return slices.Equal(reassignment.From, reassignment.Target) })
 }
 
 // NonDrainingBrokers lists the brokers that are not draining, whether or not they run.
@@ -93,7 +93,7 @@ func ReplicationFactorRequest(image *metadata.Image, name string, factor int) (P
 	if factor < 1 {
 		return PlanRequest{}, kafkaerr.New(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, not %d", factor)
 	}
-	open := filter(NonDrainingBrokers(image), (&draft{image: image}).live)
+	open := filter(NonDrainingBrokers(image), (&Draft{image: image}).IsLive)
 	for partition := range image.PartitionsOf(topic.ID) {
 		if partition.Reassignment != nil && len(partition.TargetReplicas()) != factor {
 			return PlanRequest{}, kafkaerr.New(kerr.ReassignmentInProgress, "partition %d is moving to %v; wait for that, or cancel it with 'ikada reassign cancel'",

@@ -31,7 +31,7 @@ type QuorumMember struct {
 
 type quorumRequest struct{ quorum Quorum }
 
-var describeQuorumOp = define("describe-quorum", caller, func(_ *draft, r quorumRequest) (Quorum, error) { return r.quorum, nil })
+var describeQuorumOp = define("describe-quorum", caller, func(_ *Draft, r quorumRequest) (Quorum, error) { return r.quorum, nil })
 
 // DescribeQuorum asks the controller, which proves that it still is.
 func (c *Client) DescribeQuorum(ctx context.Context) (Quorum, error) {
@@ -41,14 +41,14 @@ func (c *Client) DescribeQuorum(ctx context.Context) (Quorum, error) {
 // Voters are as far as this node knows.
 func (c *Client) Voters() []metadata.NodeID { return c.log.Voters() }
 
-func (r *quorumRequest) gather(_ context.Context, t *term) {
+func (r *quorumRequest) gather(_ context.Context, t *activeController) {
 	image, voters, self := t.Log.Image(), t.Log.Voters(), t.Port.Self().Node
-	r.quorum = Quorum{Leader: metadata.NoBroker, Term: t.number, Version: image.Version()}
+	r.quorum = Quorum{Leader: metadata.NoBroker, Term: t.raftTerm, Version: image.Version()}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for broker := range image.Brokers() {
-		c := t.roster.contacts[broker.Node]
-		member := QuorumMember{broker.ID, slices.Contains(voters, broker.Node), c.beats > 0, c.silence, min(c.last.Progress.Version, image.Version())}
+		c := t.heartbeats.sessions[broker.Node]
+		member := QuorumMember{broker.ID, slices.Contains(voters, broker.Node), c.heartbeats > 0, c.sinceHeartbeat, min(c.last.Progress.Version, image.Version())}
 		if broker.Node == self {
 			r.quorum.Leader, member = broker.ID, QuorumMember{broker.ID, true, true, 0, image.Version()}
 		}

@@ -21,23 +21,23 @@ type QuotaChange struct {
 	Fetch   *int64               `cbor:"3,keyasint"`
 }
 
-type quotasRequest struct {
+type AlterQuotasRequest struct {
 	Changes      []QuotaChange `cbor:"1,keyasint"`
 	ValidateOnly bool          `cbor:"2,keyasint,omitempty"`
 }
 
-var alterQuotasOp = define("alter-quotas", everyBroker, alterQuotas)
+var alterQuotasOp = define("alter-quotas", everyBroker, AlterQuotas)
 
 // AlterQuotas returns a refusal or nil for each change. No two may be of one entity.
 func (c *Client) AlterQuotas(ctx context.Context, changes []QuotaChange, validateOnly bool) ([]*kafkaerr.Error, error) {
 	if err := c.awaitLevel(ctx, version.LevelQuotas, "quotas"); err != nil {
 		return nil, err
 	}
-	return alterQuotasOp.call(ctx, c, quotasRequest{changes, validateOnly})
+	return alterQuotasOp.call(ctx, c, AlterQuotasRequest{changes, validateOnly})
 }
 
-func alterQuotas(d *draft, request quotasRequest) ([]*kafkaerr.Error, error) {
-	if err := requireLevel(d.image, version.LevelQuotas, "quotas"); err != nil {
+func AlterQuotas(d *Draft, request AlterQuotasRequest) ([]*kafkaerr.Error, error) {
+	if err := RequireLevel(d.image, version.LevelQuotas, "quotas"); err != nil {
 		return nil, err
 	}
 	refusals, count := make([]*kafkaerr.Error, len(request.Changes)), d.image.QuotaCount()

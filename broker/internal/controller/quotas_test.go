@@ -17,24 +17,24 @@ func userEntity(name any) metadata.QuotaEntity {
 }
 
 func TestQuotasAreWrittenOnlyFromTheirLevelAndUpToTheirLimit(t *testing.T) {
-	w, one, none := newWorld(t, 1), new(int64(1)), new(int64)
-	var request quotasRequest
+	w, one, none := newFixture(t, 1), new(int64(1)), new(int64)
+	var request AlterQuotasRequest
 	for i := range maxQuotas + 1 {
 		request.Changes = append(request.Changes, QuotaChange{Entity: userEntity(i), Produce: one})
 	}
-	_, err := alterQuotas(w.draft, request)
+	_, err := AlterQuotas(w.Draft, request)
 	require.ErrorContains(t, err, "finalize")
 	w.write(metadata.Record{Cluster: &metadata.Cluster{ID: "k", Level: version.LevelQuotas}})
-	_, err = alterQuotas(w.draft, quotasRequest{request.Changes, true})
+	_, err = AlterQuotas(w.Draft, AlterQuotasRequest{request.Changes, true})
 	require.NoError(t, err)
 	require.Zero(t, w.image.QuotaCount())
 
-	refusals, err := alterQuotas(w.draft, request)
+	refusals, err := AlterQuotas(w.Draft, request)
 	require.NoError(t, err)
 	require.ErrorIs(t, refusals[maxQuotas], kerr.PolicyViolation)
 	require.Equal(t, maxQuotas, w.image.QuotaCount())
 
-	refusals, err = alterQuotas(w.draft, quotasRequest{Changes: []QuotaChange{
+	refusals, err = AlterQuotas(w.Draft, AlterQuotasRequest{Changes: []QuotaChange{
 		{Entity: userEntity(0), Fetch: one}, {Entity: userEntity(1), Produce: none}, {Entity: userEntity("new"), Fetch: one},
 	}})
 	require.NoError(t, err)

@@ -41,94 +41,94 @@ type Reassignment struct {
 	drain bool
 }
 
-// waits reports whether a drain must let the partition's move in progress end first. Replacing that
+// mustWait reports whether a drain must let the partition's move in progress end first. Replacing that
 // move would change its throttle, and would have it cancelled with the drain.
-func (r Reassignment) waits(partition *metadata.Partition) bool {
+func (r Reassignment) mustWait(partition *metadata.Partition) bool {
 	return r.drain && partition.Reassignment != nil
 }
 
-// manner keeps that of a move in progress whose target is only repeated, except for a plan's throttle.
-func (r Reassignment) manner(image *metadata.Image, partition *metadata.Partition, throttle int64) manner {
+// options keeps that of a move in progress whose target is only repeated, except for a plan's throttle.
+func (r Reassignment) options(image *metadata.Image, partition *metadata.Partition, throttle int64) reassignOptions {
 	planned := len(r.From) > 0
 	switch {
 	case partition.Reassignment == nil || !slices.Equal(r.Target, partition.TargetReplicas()):
-		return manner{throttle, planned, r.drain && image.Cluster().Level >= version.LevelDrainFlag}
+		return reassignOptions{throttle, planned, r.drain && image.Cluster().Level >= version.LevelDrainFlag}
 	case planned:
-		return manner{throttle, true, partition.Reassignment.Drain}
+		return reassignOptions{throttle, true, partition.Reassignment.Drain}
 	}
-	return mannerOf(partition.Reassignment)
+	return optionsOf(partition.Reassignment)
 }
 
-type reassignRequest struct {
-	Moves      []Reassignment `cbor:"1,keyasint,omitempty"`
-	KeepFactor bool           `cbor:"2,keyasint,omitempty"`
-	Throttle   int64          `cbor:"3,keyasint,omitempty"`
+type ReassignRequest struct {
+	Reassignments []Reassignment `cbor:"1,keyasint,omitempty"`
+	KeepFactor    bool           `cbor:"2,keyasint,omitempty"`
+	Throttle      int64          `cbor:"3,keyasint,omitempty"`
 
 	// automatic is set for the moves that the controller starts unasked.
 	automatic bool
 }
 
 var (
-	reassignOp = define("reassign", everyBroker, reassign)
-	executeOp  = define("execute-plan", everyBroker, execute)
+	reassignOp    = define("reassign", everyBroker, Reassign)
+	executePlanOp = define("execute-plan", everyBroker, ExecutePlan)
 )
 
 // Reassign returns a refusal, or nil, for each move.
-func (c *Client) Reassign(ctx context.Context, moves []Reassignment, keepFactor bool) ([]*kafkaerr.Error, error) {
-	return reassignOp.call(ctx, c, reassignRequest{Moves: moves, KeepFactor: keepFactor})
+func (c *Client) Reassign(ctx context.Context, reassignments []Reassignment, keepFactor bool) ([]*kafkaerr.Error, error) {
+	return reassignOp.call(ctx, c, ReassignRequest{Reassignments: reassignments, KeepFactor: keepFactor})
 }
 
 // ExecutePlan starts all of a plan's moves, or none.
-func (c *Client) ExecutePlan(ctx context.Context, moves []Reassignment, throttle int64) error {
-	_, err := executeOp.call(ctx, c, reassignRequest{Moves: moves, Throttle: throttle})
+func (c *Client) ExecutePlan(ctx context.Context, reassignments []Reassignment, throttle int64) error {
+	_, err := executePlanOp.call(ctx, c, ReassignRequest{Reassignments: reassignments, Throttle: throttle})
 	return err
 }
 
-func execute(d *draft, request reassignRequest) (none, error) {
-	refusals, err := reassign(d, request)
+func ExecutePlan(d *Draft, request ReassignRequest) (None, error) {
+	refusals, err := Reassign(d, request)
 	for i, refused := range refusals {
-		if ref := request.Moves[i].Partition; refused != nil {
-			return none{}, &kafkaerr.Error{Code: refused.Code, Message: fmt.Sprintf("cannot move %.300s-%d: %s", ref.Topic, ref.Partition, refused.Message)}
+		if ref := request.Reassignments[i].Partition; refused != nil {
+			return None{}, &kafkaerr.Error{Code: refused.Code, Message: fmt.Sprintf("cannot move %.300s-%d: %s", ref.Topic, ref.Partition, refused.Message)}
 		}
 	}
-	return none{}, err
+	return None{}, err
 }
 
-func reassign(d *draft, request reassignRequest) ([]*kafkaerr.Error, error) {
-	if len(request.Moves) > maxClusterPartitions {
+func Reassign(d *Draft, request ReassignRequest) ([]*kafkaerr.Error, error) {
+	if len(request.Reassignments) > maxClusterPartitions {
 		return nil, kafkaerr.New(kerr.PolicyViolation, "one request moves at most %d partitions", maxClusterPartitions)
 	}
 	if err := checkThrottle(request.Throttle); err != nil {
 		return nil, err
 	}
 	mentions := map[TopicPartition]int{}
-	for _, move := range request.Moves {
-		mentions[move.Partition]++
+	for _, reassignment := range request.Reassignments {
+		mentions[reassignment.Partition]++
 	}
-	m := newMover(d)
-	var revised revisions
-	refusals := make([]*kafkaerr.Error, len(request.Moves))
-	for i, move := range request.Moves {
-		partition, err := move.Partition.find(d.image)
-		if err == nil && mentions[move.Partition] > 1 {
+	m := newReassigner(d)
+	var changed partitionRecords
+	refusals := make([]*kafkaerr.Error, len(request.Reassignments))
+	for i, reassignment := range request.Reassignments {
+		partition, err := reassignment.Partition.find(d.image)
+		if err == nil && mentions[reassignment.Partition] > 1 {
 			err = kafkaerr.New(kerr.InvalidRequest, "the request names this partition more than once")
 		}
 		if err == nil {
-			err = checkMove(d, partition, move, request.KeepFactor)
+			err = checkReassignment(d, partition, reassignment, request.KeepFactor)
 		}
 		if refusals[i] = kafkaerr.Of(err); err != nil {
 			continue
 		}
-		if move.Cancel {
-			move.Target = partition.OriginalReplicas()
-		} else if !request.automatic && len(move.Target) != len(partition.TargetReplicas()) {
-			fixFactor(d, partition.Key.Topic)
+		if reassignment.Cancel {
+			reassignment.Target = partition.OriginalReplicas()
+		} else if !request.automatic && len(reassignment.Target) != len(partition.TargetReplicas()) {
+			pinReplicationFactor(d, partition.Key.Topic)
 		}
-		r := revise(partition)
-		m.retarget(r, move.Target, move.manner(d.image, partition, request.Throttle))
-		revised.add(r)
+		r := changePartition(partition)
+		m.setTarget(r, reassignment.Target, reassignment.options(d.image, partition, request.Throttle))
+		changed.add(r)
 	}
-	d.write(revised...)
+	d.write(changed...)
 	return refusals, nil
 }
 
@@ -139,20 +139,20 @@ func checkThrottle(throttle int64) error {
 	return nil
 }
 
-func checkMove(d *draft, partition *metadata.Partition, move Reassignment, keepFactor bool) error {
+func checkReassignment(d *Draft, partition *metadata.Partition, reassignment Reassignment, keepFactor bool) error {
 	current := partition.TargetReplicas()
-	switch fault := replicasFault(d, move.Target, partition.Replicas); {
-	case move.Cancel && partition.Reassignment == nil:
+	switch fault := assignmentProblem(d, reassignment.Target, partition.Replicas); {
+	case reassignment.Cancel && partition.Reassignment == nil:
 		return kafkaerr.New(kerr.NoReassignmentInProgress, "the partition is not being reassigned")
-	case move.Cancel:
+	case reassignment.Cancel:
 		return nil
-	case move.waits(partition):
+	case reassignment.mustWait(partition):
 		return kafkaerr.New(kerr.ReassignmentInProgress, "it has begun to move since the plan was made")
 	case fault != "":
 		return kafkaerr.New(kerr.InvalidReplicaAssignment, "the partition %s", fault)
-	case keepFactor && len(move.Target) != len(current):
-		return kafkaerr.New(kerr.InvalidReplicationFactor, "the replication factor would change from %d to %d, which the request forbids", len(current), len(move.Target))
-	case len(move.From) > 0 && !slices.Equal(current, move.From) && !slices.Equal(current, move.Target):
+	case keepFactor && len(reassignment.Target) != len(current):
+		return kafkaerr.New(kerr.InvalidReplicationFactor, "the replication factor would change from %d to %d, which the request forbids", len(current), len(reassignment.Target))
+	case len(reassignment.From) > 0 && !slices.Equal(current, reassignment.From) && !slices.Equal(current, reassignment.Target):
 		return kafkaerr.New(kerr.ReassignmentInProgress, "it has been assigned to %v since the plan was made; plan again", current)
 	}
 	return nil

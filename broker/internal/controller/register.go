@@ -28,14 +28,14 @@ type Registration struct {
 	MayReplace func(last *metadata.Broker) error `cbor:"-"`
 }
 
-type registerRequest struct {
+type RegisterRequest struct {
 	Registration Registration `cbor:"1,keyasint"`
 	// Replaces is the epoch of the registration that this one follows, or 0. It keeps the delayed request
 	// of a dead process from displacing its successor.
 	Replaces int64 `cbor:"2,keyasint,omitempty"`
 }
 
-var registerOp = define("register", caller, register)
+var registerOp = define("register", caller, Register)
 
 // Register records a new process of a broker, fenced, and returns its registration.
 func (c *Client) Register(ctx context.Context, registration Registration) (*metadata.Broker, error) {
@@ -46,7 +46,7 @@ func (c *Client) Register(ctx context.Context, registration Registration) (*meta
 				return nil, err
 			}
 		}
-		request := registerRequest{registration, replacedEpoch(image, registration.Broker)}
+		request := RegisterRequest{registration, ReplacedEpoch(image, registration.Broker)}
 		// A refusal, too, brings this node's Image up to date.
 		if broker, err := registerOp.call(ctx, c, request); !errors.Is(err, kerr.StaleBrokerEpoch) {
 			return broker, err
@@ -54,8 +54,8 @@ func (c *Client) Register(ctx context.Context, registration Registration) (*meta
 	}
 }
 
-// replacedEpoch is that of the node's last registration or, for a new node, of its broker ID's.
-func replacedEpoch(image *metadata.Image, broker metadata.Broker) int64 {
+// ReplacedEpoch is that of the node's last registration or, for a new node, of its broker ID's.
+func ReplacedEpoch(image *metadata.Image, broker metadata.Broker) int64 {
 	if last := cmp.Or(BrokerOn(image, broker.Node), image.Broker(broker.ID)); last != nil {
 		return last.Epoch
 	}
@@ -72,7 +72,7 @@ func BrokerOn(image *metadata.Image, node metadata.NodeID) *metadata.Broker {
 	return nil
 }
 
-func register(d *draft, request registerRequest) (*metadata.Broker, error) {
+func Register(d *Draft, request RegisterRequest) (*metadata.Broker, error) {
 	said := request.Registration.Broker
 	broker := metadata.Broker{
 		ID: said.ID, Node: said.Node, Incarnation: said.Incarnation, Rack: said.Rack, Endpoints: said.Endpoints,
@@ -112,8 +112,8 @@ func register(d *draft, request registerRequest) (*metadata.Broker, error) {
 		broker.Draining, broker.DrainThrottle, broker.PendingLogReport = last.Draining, last.DrainThrottle, last.PendingLogReport
 	}
 	d.write(metadata.Record{Broker: &broker})
-	withdraw(d, broker.ID, afterRestart(d, broker.ID, own, request.Registration))
-	countFounders(d)
+	leavePartitions(d, broker.ID, afterRestart(d, broker.ID, own, request.Registration))
+	checkInitialBrokers(d)
 	return &broker, nil
 }
 
@@ -127,7 +127,7 @@ func removedRefusal(image *metadata.Image, removed *metadata.RemovedBroker) erro
 }
 
 // grantID settles the broker ID of a node whose last registration, if any, is own.
-func grantID(d *draft, wanted int32, own *metadata.Broker) (int32, error) {
+func grantID(d *Draft, wanted int32, own *metadata.Broker) (int32, error) {
 	holder := d.image.Broker(wanted)
 	switch {
 	case own != nil && (wanted == own.ID || wanted == metadata.NoBroker):
@@ -137,7 +137,7 @@ func grantID(d *draft, wanted int32, own *metadata.Broker) (int32, error) {
 	case wanted == metadata.NoBroker:
 		return unusedID(d.image), nil
 	// A fenced holder that is still in touch is only starting, or catching up.
-	case holder != nil && (holder.State != metadata.Fenced || !d.absent[holder.Node]):
+	case holder != nil && (holder.State != metadata.Fenced || !d.expired[holder.Node]):
 		return 0, kafkaerr.New(kerr.DuplicateBrokerRegistration,
 			"broker ID %d belongs to a running broker (node %s); give this one another broker.id", wanted, holder.Node)
 	}
@@ -159,26 +159,26 @@ func unusedID(image *metadata.Image) int32 {
 
 // afterRestart takes a new process out of a partition's ISR. It stays eligible only where it still
 // holds all that the last one acknowledged. own is that one's registration, or nil for a new node.
-func afterRestart(d *draft, id int32, own *metadata.Broker, registration Registration) func(*revision) {
+func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registration) func(*partitionChange) {
 	flushed := make(map[metadata.TopicIDPartition]bool, len(registration.FlushedAll))
 	for _, key := range registration.FlushedAll {
 		flushed[key] = true
 	}
-	return func(r *revision) {
+	return func(r *partitionChange) {
 		switch {
 		case own == nil:
-			d.distrust(r, id, lastLedEpoch(r.old))
+			d.removeFromISRAndELR(r, id, lastLedEpoch(r.old))
 		case r.CreatedVersion > registration.LogsVersion:
-			d.distrust(r, id, -1)
+			d.removeFromISRAndELR(r, id, -1)
 		case own.Epoch == registration.CleanEpoch || flushed[r.Key]:
 			r.leaveISR(id)
 		default:
-			d.distrust(r, id, 0)
+			d.removeFromISRAndELR(r, id, 0)
 		}
 	}
 }
 
-func countFounders(d *draft) {
+func checkInitialBrokers(d *Draft) {
 	if cluster := d.image.Cluster(); cluster.InitialBrokers > 0 && brokerCount(d.image) >= int(cluster.InitialBrokers) {
 		cluster.InitialBrokers = 0
 		d.write(metadata.Record{Cluster: &cluster})

@@ -11,13 +11,13 @@ import (
 // cluster the topic starts with fewer replicas and, from version.LevelAutoReplicationFactor on, gains the rest later.
 const defaultFactor = 3
 
-// wantedFactors names the topics that have fewer replicas than they could and should: those whose
+// wantedReplicationFactors names the topics that have fewer replicas than they could and should: those whose
 // factor follows the size of the cluster, and those that lost a replica with a removed broker.
-func wantedFactors(d *draft, settings *config.Settings) map[metadata.TopicID]int {
-	open := len(filter(NonDrainingBrokers(d.image), d.live))
+func wantedReplicationFactors(d *Draft, settings *config.Settings) map[metadata.TopicID]int {
+	open := len(filter(NonDrainingBrokers(d.image), d.IsLive))
 	factors := map[metadata.TopicID]int{}
 	for topic := range d.image.Topics() {
-		should, fewest, most := fullFactor(settings, topic), math.MaxInt, 0
+		should, fewest, most := automaticFactor(settings, topic), math.MaxInt, 0
 		for partition := range d.image.PartitionsOf(topic.ID) {
 			have := len(partition.TargetReplicas())
 			should, fewest, most = max(should, int(partition.TargetReplicationFactor)), min(fewest, have), max(most, have)
@@ -29,8 +29,8 @@ func wantedFactors(d *draft, settings *config.Settings) map[metadata.TopicID]int
 	return factors
 }
 
-// fullFactor is the replication factor that a topic grows to by itself, or 0.
-func fullFactor(settings *config.Settings, topic *metadata.Topic) int {
+// automaticFactor is the replication factor that a topic grows to by itself, or 0.
+func automaticFactor(settings *config.Settings, topic *metadata.Topic) int {
 	if key, internal := internalFactorKeys[topic.Name]; internal {
 		return int(key.Get(settings))
 	}
@@ -52,8 +52,8 @@ func lowestFactor(topic *metadata.Topic, partition *metadata.Partition) int {
 	return factor
 }
 
-// fixFactor ends a topic's growth, since the operator has chosen its replication factor.
-func fixFactor(d *draft, id metadata.TopicID) {
+// pinReplicationFactor ends a topic's growth, since the operator has chosen its replication factor.
+func pinReplicationFactor(d *Draft, id metadata.TopicID) {
 	if topic := *d.image.Topic(id); topic.InitialReplicationFactor > 0 {
 		topic.InitialReplicationFactor = 0
 		d.write(metadata.Record{Topic: &topic})
@@ -63,9 +63,9 @@ func fixFactor(d *draft, id metadata.TopicID) {
 // CountBelowTargetFactor counts the partitions that lack replicas which the cluster has brokers for, and is
 // therefore adding.
 func CountBelowTargetFactor(image *metadata.Image, settings *config.Settings) (count int) {
-	open := len(filter(NonDrainingBrokers(image), (&draft{image: image}).live))
+	open := len(filter(NonDrainingBrokers(image), (&Draft{image: image}).IsLive))
 	for topic := range image.Topics() {
-		should := fullFactor(settings, topic)
+		should := automaticFactor(settings, topic)
 		for partition := range image.PartitionsOf(topic.ID) {
 			if len(partition.OriginalReplicas()) < min(open, max(should, int(partition.TargetReplicationFactor))) {
 				count++

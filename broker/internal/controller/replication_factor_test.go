@@ -14,9 +14,9 @@ func TestOnlyTopicsThatTookTheDefaultGrowWithTheCluster(t *testing.T) {
 		settings []string
 		grows    bool
 	}{{3, nil, true}, {2, nil, false}, {3, []string{"default.replication.factor=1"}, false}} {
-		w := newWorldAt(t, test.level, 1, test.settings...)
+		w := newFixtureAt(t, test.level, 1, test.settings...)
 		topic := w.create(NewTopic{Name: "default", Partitions: 2, ReplicationFactor: unset}, NewTopic{Name: "one", Partitions: 1, ReplicationFactor: 1}, assigned("placed", []int32{1}))[0]
-		_, err := extendTopics(w.draft, []extension{{Topic: topic.ID, First: 2, Assignment: [][]int32{{1}}}})
+		_, err := CreatePartitions(w.Draft, []PlannedPartitions{{Topic: topic.ID, First: 2, Assignment: [][]int32{{1}}}})
 		require.NoError(t, err)
 		for brokers := int32(2); brokers <= 4; brokers++ {
 			w.crash(brokers)
@@ -24,25 +24,25 @@ func TestOnlyTopicsThatTookTheDefaultGrowWithTheCluster(t *testing.T) {
 			if test.grows {
 				want[topic.ID], growing = min(3, int(brokers)), 3
 			}
-			require.Equal(t, want, wantedFactors(w.draft, w.settings()))
-			require.Equal(t, growing, CountBelowTargetFactor(w.image, w.settings()))
+			require.Equal(t, want, wantedReplicationFactors(w.Draft, w.Settings()))
+			require.Equal(t, growing, CountBelowTargetFactor(w.image, w.Settings()))
 		}
 	}
 }
 
 func TestATopicThatGrewByItselfShrinksBackUntilItsFactorIsChosen(t *testing.T) {
-	w := newWorldAt(t, 3, 1)
+	w := newFixtureAt(t, 3, 1)
 	key := metadata.TopicIDPartition{Topic: w.create(NewTopic{Name: "t", Partitions: 1, ReplicationFactor: unset})[0].ID}
 	w.crash(2)
-	_, err := reassign(w.draft, reassignRequest{Moves: Plan(w.image, nil, PlanRequest{ReplicationFactors: wantedFactors(w.draft, w.settings())}), automatic: true})
+	_, err := Reassign(w.Draft, ReassignRequest{Reassignments: Plan(w.image, nil, PlanRequest{ReplicationFactors: wantedReplicationFactors(w.Draft, w.Settings())}), automatic: true})
 	require.NoError(t, err)
-	w.changeISR(1, w.isrChange(key, 1, 2))
-	advanceMoves(w.draft, []metadata.TopicIDPartition{key})
+	w.alterPartition(1, w.isrChange(key, 1, 2))
+	AdvanceReassignments(w.Draft, []metadata.TopicIDPartition{key})
 	goal, err := DrainRequest(w.image, []int32{1})
 	require.NoError(t, err)
 	require.Equal(t, []int32{2}, Plan(w.image, nil, goal)[0].Target)
 
-	require.Nil(t, w.move(1))
+	require.Nil(t, w.reassign(1))
 	w.crash(3)
-	require.Empty(t, wantedFactors(w.draft, w.settings()))
+	require.Empty(t, wantedReplicationFactors(w.Draft, w.Settings()))
 }

@@ -2,18 +2,18 @@ package controller
 
 import "github.com/ikada-io/ikada/metadata"
 
-// report is a request by a broker about a list of things.
-type report[T any] struct {
-	From  process `cbor:"1,keyasint"`
-	Items []T     `cbor:"2,keyasint,omitempty"`
+// Report is a request by a broker about a list of things.
+type Report[T any] struct {
+	From  BrokerIDAndEpoch `cbor:"1,keyasint"`
+	Items []T              `cbor:"2,keyasint,omitempty"`
 }
 
 // perItem makes a decision out of one that yields at most one record for an item. Of items with
 // the same key only the first counts, so that all can be judged against one Image.
-func perItem[T any, K comparable](key func(T) K, judge func(*draft, int32, T) metadata.Record) func(*draft, report[T]) (none, error) {
-	return func(d *draft, request report[T]) (none, error) {
+func perItem[T any, K comparable](key func(T) K, judge func(*Draft, int32, T) metadata.Record) func(*Draft, Report[T]) (None, error) {
+	return func(d *Draft, request Report[T]) (None, error) {
 		if err := d.requireCurrent(request.From); err != nil {
-			return none{}, err
+			return None{}, err
 		}
 		var records []metadata.Record
 		seen := make(map[K]bool, len(request.Items))
@@ -27,10 +27,10 @@ func perItem[T any, K comparable](key func(T) K, judge func(*draft, int32, T) me
 			}
 		}
 		d.write(records...)
-		return none{}, nil
+		return None{}, nil
 	}
 }
 
 func itself[T any](value T) T { return value }
 
-func (report[T]) isReport() {}
+func (Report[T]) isReport() {}

@@ -11,7 +11,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-type retirement struct {
+type DecommissionRequest struct {
 	Broker int32 `cbor:"1,keyasint"`
 	// Node is the one that the client knew by that ID. A repeat finds it removed.
 	Node       metadata.NodeID `cbor:"2,keyasint,omitempty"`
@@ -19,23 +19,25 @@ type retirement struct {
 	Cancel     bool            `cbor:"4,keyasint,omitempty"`
 	AcceptLoss bool            `cbor:"5,keyasint,omitempty"`
 
-	sizes ReplicaSizes
+	Sizes ReplicaSizes
 }
 
 var (
-	decommissionOp = define("decommission", everyBroker, decommission)
-	removeBrokerOp = define("remove-broker", everyBroker, func(d *draft, r removal) (none, error) { return none{}, removeBroker(d, retirement(r)) })
+	decommissionOp = define("decommission", everyBroker, Decommission)
+	removeBrokerOp = define("remove-broker", everyBroker, func(d *Draft, r RemoveBrokerRequest) (None, error) {
+		return None{}, removeBroker(d, DecommissionRequest(r))
+	})
 )
 
 // Decommission records a broker as draining, or with cancel as no longer so. The controller does the rest.
 func (c *Client) Decommission(ctx context.Context, id int32, throttle int64, cancel bool) error {
-	_, err := decommissionOp.call(ctx, c, retirement{Broker: id, Node: c.nodeOf(id), Throttle: throttle, Cancel: cancel})
+	_, err := decommissionOp.call(ctx, c, DecommissionRequest{Broker: id, Node: c.nodeOf(id), Throttle: throttle, Cancel: cancel})
 	return err
 }
 
 // RemoveBroker removes a dead broker at once, and starts the moves that replace its replicas.
 func (c *Client) RemoveBroker(ctx context.Context, id int32, throttle int64, acceptLoss bool) error {
-	_, err := removeBrokerOp.call(ctx, c, removal{Broker: id, Node: c.nodeOf(id), Throttle: throttle, AcceptLoss: acceptLoss})
+	_, err := removeBrokerOp.call(ctx, c, RemoveBrokerRequest{Broker: id, Node: c.nodeOf(id), Throttle: throttle, AcceptLoss: acceptLoss})
 	return err
 }
 
@@ -46,15 +48,15 @@ func (c *Client) nodeOf(id int32) metadata.NodeID {
 	return ""
 }
 
-// removal is a retirement that plans, and so wants the partitions' sizes.
-type removal retirement
+// RemoveBrokerRequest is a retirement that plans, and so wants the partitions' sizes.
+type RemoveBrokerRequest DecommissionRequest
 
-func (r *removal) gather(ctx context.Context, t *term) {
-	r.sizes = askSizes(ctx, t.Port, t.Log.Image())
+func (r *RemoveBrokerRequest) gather(ctx context.Context, t *activeController) {
+	r.Sizes = askSizes(ctx, t.Port, t.Log.Image())
 }
 
-// subject is nil, with no error, if the request has already been carried out.
-func (r retirement) subject(image *metadata.Image) (*metadata.Broker, error) {
+// findBroker is nil, with no error, if the request has already been carried out.
+func (r DecommissionRequest) findBroker(image *metadata.Image) (*metadata.Broker, error) {
 	if err := checkThrottle(r.Throttle); err != nil {
 		return nil, err
 	}
@@ -70,65 +72,65 @@ func (r retirement) subject(image *metadata.Image) (*metadata.Broker, error) {
 	}
 }
 
-func decommission(d *draft, request retirement) (none, error) {
-	old, err := request.subject(d.image)
+func Decommission(d *Draft, request DecommissionRequest) (None, error) {
+	old, err := request.findBroker(d.image)
 	if old == nil {
-		return none{}, err
+		return None{}, err
 	}
 	if request.Cancel && !old.Draining {
-		return none{}, nil
+		return None{}, nil
 	}
 	if _, err := DrainRequest(d.image, []int32{old.ID}); err != nil && !request.Cancel {
-		return none{}, err
+		return None{}, err
 	}
 	broker := *old
 	broker.Draining, broker.DrainThrottle = !request.Cancel, request.Throttle
 	d.write(metadata.Record{Broker: &broker})
-	m := newMover(d)
-	d.revisePartitions(func(partition *metadata.Partition) *metadata.Partition {
+	m := newReassigner(d)
+	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
 		if !startedByDrain(d.image, partition.Reassignment, old) {
 			return nil
 		}
-		r, target := revise(partition), partition.TargetReplicas()
+		r, target := changePartition(partition), partition.TargetReplicas()
 		if request.Cancel {
 			target = partition.OriginalReplicas()
 		}
-		m.retarget(r, target, manner{request.Throttle, partition.Reassignment.ElectPreferred, partition.Reassignment.Drain && !request.Cancel})
-		return r.finishIfChanged()
+		m.setTarget(r, target, reassignOptions{request.Throttle, partition.Reassignment.ElectPreferred, partition.Reassignment.Drain && !request.Cancel})
+		return r.buildIfChanged()
 	})
-	return none{}, nil
+	return None{}, nil
 }
 
 // startedByDrain reports whether a move, which may be nil, is part of the decommissioning of a broker.
-func startedByDrain(image *metadata.Image, move *metadata.Reassignment, broker *metadata.Broker) bool {
-	if move == nil || !broker.Draining || !slices.Contains(move.Removing, broker.ID) {
+func startedByDrain(image *metadata.Image, reassignment *metadata.Reassignment, broker *metadata.Broker) bool {
+	if reassignment == nil || !broker.Draining || !slices.Contains(reassignment.Removing, broker.ID) {
 		return false
 	}
 	if image.Cluster().Level < version.LevelDrainFlag { // Moves have no mark yet, so the drain's are known by their manner.
-		return move.ElectPreferred && move.Throttle == broker.DrainThrottle
+		return reassignment.ElectPreferred && reassignment.Throttle == broker.DrainThrottle
 	}
-	return move.Drain
+	return reassignment.Drain
 }
 
-func removeBroker(d *draft, request retirement) error {
-	broker, err := request.subject(d.image)
+func removeBroker(d *Draft, request DecommissionRequest) error {
+	broker, err := request.findBroker(d.image)
 	if broker == nil {
 		return err
 	}
 	// A fenced broker that is still in touch is only starting.
-	if broker.State != metadata.Fenced || !d.absent[broker.Node] {
+	if broker.State != metadata.Fenced || !d.expired[broker.Node] {
 		return kafkaerr.New(kerr.InvalidRequest, "broker %d is running; decommission it, or stop it first", broker.ID)
 	}
 	if err := checkNothingLost(d.image, broker.ID); err != nil && !request.AcceptLoss {
 		return err
 	}
-	m := newMover(d)
+	m := newReassigner(d)
 	targets := map[metadata.TopicIDPartition][]int32{}
-	for _, move := range Plan(d.image, request.sizes, PlanRequest{Evict: []int32{broker.ID}}) {
-		partition, _ := move.Partition.find(d.image)
-		targets[partition.Key] = move.Target
+	for _, reassignment := range Plan(d.image, request.Sizes, PlanRequest{Evict: []int32{broker.ID}}) {
+		partition, _ := reassignment.Partition.find(d.image)
+		targets[partition.Key] = reassignment.Target
 	}
-	var revised revisions
+	var changed partitionRecords
 	for partition := range d.image.Partitions() {
 		if !slices.Contains(partition.Replicas, broker.ID) {
 			continue
@@ -140,10 +142,10 @@ func removeBroker(d *draft, request retirement) error {
 		if target = survivingTarget(partition, target, broker.ID); len(target) == 0 {
 			return kafkaerr.New(kerr.InvalidReplicaAssignment, "no live broker can take over topic %s", d.image.Topic(partition.Key.Topic).Name)
 		}
-		revised.add(m.replaceLost(partition, broker.ID, target, request.Throttle))
+		changed.add(m.replaceRemovedBroker(partition, broker.ID, target, request.Throttle))
 	}
-	d.write(revised...)
-	forget(d, broker)
+	d.write(changed...)
+	unregister(d, broker)
 	return nil
 }
 
@@ -157,22 +159,22 @@ func survivingTarget(partition *metadata.Partition, target []int32, lost int32) 
 	return slices.Concat(without(target, lost), outgoing[:min(len(outgoing), 1)])
 }
 
-// replaceLost drops a replica at once, where a move would keep it until the target is in sync.
-func (m mover) replaceLost(partition *metadata.Partition, lost int32, target []int32, throttle int64) *revision {
-	r := revise(partition)
-	r.release([]int32{lost})
+// replaceRemovedBroker drops a replica at once, where a move would keep it until the target is in sync.
+func (m reassigner) replaceRemovedBroker(partition *metadata.Partition, lost int32, target []int32, throttle int64) *partitionChange {
+	r := changePartition(partition)
+	r.removeReplicas([]int32{lost})
 	r.RemovedReplicas = without(r.RemovedReplicas, lost)
 	if len(r.OriginalReplicas()) == 0 { // nothing to go back to: what there is, or will be, is the partition
 		r.Replicas, r.Reassignment = slices.Concat(target, except(r.Replicas, target)), nil
 	}
 	m.resetMinISR(r)
-	how := manner{throttle: throttle, electPreferred: true}
-	if move := partition.Reassignment; move != nil && slices.Equal(target, partition.TargetReplicas()) {
-		how = mannerOf(move) // The removal adds no copy to this move, which stays as its starter made it.
-	} else if move != nil {
-		how.drain = move.Drain && !slices.Contains(move.Original, lost)
+	options := reassignOptions{throttle: throttle, electPreferred: true}
+	if reassignment := partition.Reassignment; reassignment != nil && slices.Equal(target, partition.TargetReplicas()) {
+		options = optionsOf(reassignment) // The removal adds no copy to this move, which stays as its starter made it.
+	} else if reassignment != nil {
+		options.drain = reassignment.Drain && !slices.Contains(reassignment.Original, lost)
 	}
-	m.retarget(r, target, how)
+	m.setTarget(r, target, options)
 	if factor := len(partition.TargetReplicas()); len(target) < factor {
 		r.TargetReplicationFactor = max(partition.TargetReplicationFactor, int32(factor))
 	}
@@ -192,21 +194,21 @@ func checkNothingLost(image *metadata.Image, id int32) error {
 		"bring it back, or accept their loss", id, len(atRisk), image.Topic(atRisk[0].Key.Topic).Name, atRisk[0].Key.Partition)
 }
 
-// forget removes a broker that has no replicas, with its overrides, and stops waiting for it.
-func forget(d *draft, broker *metadata.Broker) {
+// unregister removes a broker that has no replicas, with its overrides, and stops waiting for it.
+func unregister(d *Draft, broker *metadata.Broker) {
 	records := []metadata.Record{
 		{RemovedBroker: &metadata.RemovedBroker{Node: broker.Node, ID: broker.ID}},
 		{Config: &metadata.Config{Resource: brokerResource(broker.ID)}},
 	}
 	for deletion := range d.image.DeletedTopics() {
 		if slices.Contains(deletion.Pending, broker.ID) {
-			records = append(records, confirmDeleted(d, broker.ID, deletion.ID))
+			records = append(records, confirmOneDeletion(d, broker.ID, deletion.ID))
 		}
 	}
 	d.write(records...)
 }
 
-// drained reports whether a broker is only waiting to give up its vote and be removed.
-func drained(image *metadata.Image, broker *metadata.Broker) bool {
+// IsDrained reports whether a broker is only waiting to give up its vote and be removed.
+func IsDrained(image *metadata.Image, broker *metadata.Broker) bool {
 	return broker != nil && broker.Draining && image.Load(broker.ID).Replicas == 0
 }

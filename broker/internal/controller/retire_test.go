@@ -12,24 +12,24 @@ import (
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
-func (w *world) decommission(id int32, cancel bool) error {
-	_, err := decommission(w.draft, retirement{Broker: id, Node: nodeOf(id), Cancel: cancel, Throttle: 7})
+func (w *fixture) decommission(id int32, cancel bool) error {
+	_, err := Decommission(w.Draft, DecommissionRequest{Broker: id, Node: nodeOf(id), Cancel: cancel, Throttle: 7})
 	return err
 }
 
-func (w *world) kill(id int32) {
+func (w *fixture) kill(id int32) {
 	w.fence(id)
-	w.absent[nodeOf(id)] = true
+	w.expired[nodeOf(id)] = true
 }
 
-func (w *world) remove(id int32, acceptLoss bool) error {
-	return w.decide(func(d *draft) error {
-		return removeBroker(d, retirement{Broker: id, Node: nodeOf(id), AcceptLoss: acceptLoss})
+func (w *fixture) remove(id int32, acceptLoss bool) error {
+	return w.Run(func(d *Draft) error {
+		return removeBroker(d, DecommissionRequest{Broker: id, Node: nodeOf(id), AcceptLoss: acceptLoss})
 	})
 }
 
 func TestADrainingBrokerGetsNothingNewUntilThatIsCancelled(t *testing.T) {
-	w := newWorld(t, 3)
+	w := newFixture(t, 3)
 	key := w.partitionOn([]int32{1, 2})
 	require.ErrorIs(t, w.decommission(9, false), kerr.BrokerIDNotRegistered)
 	require.NoError(t, w.decommission(1, false))
@@ -54,16 +54,16 @@ func TestRemovalDropsOrReplacesADeadBrokersReplicas(t *testing.T) {
 		3: "[2 3] min 1 leader 2@2 isr [2 3]",
 		4: "[4 2 3] min 1 leader 2@2 isr [2 3] +[4] -[]",
 	} {
-		w := newWorld(t, brokers)
+		w := newFixture(t, brokers)
 		key := w.partitionOn([]int32{1, 2, 3})
 		w.fence(1)
 		require.ErrorContains(t, w.remove(1, true), "is running")
 		w.kill(1)
 		require.NoError(t, w.remove(1, false))
 		require.NoError(t, w.remove(1, false), "a repeat")
-		require.Equal(t, want, w.showMove(key))
+		require.Equal(t, want, w.showReassignment(key))
 
-		_, err := register(w.draft, w.request(1, nodeOf(1)))
+		_, err := Register(w.Draft, w.request(1, nodeOf(1)))
 		require.ErrorContains(t, err, "was removed")
 		require.EqualValues(t, 1, w.register(w.request(1, "new")).ID)
 		rebuilt, _ := metadata.NewImage().Apply(1, slices.Collect(w.image.Records()))
@@ -73,63 +73,63 @@ func TestRemovalDropsOrReplacesADeadBrokersReplicas(t *testing.T) {
 }
 
 func TestRemovingTheLastCompleteReplicaNeedsConsentAndEndsTheWait(t *testing.T) {
-	w := newWorld(t, 2)
+	w := newFixture(t, 2)
 	key := w.partitionOn([]int32{1, 2})
 	w.fence(2)
 	w.kill(1)
 	w.unfence(2)
-	require.Empty(t, witnesses(w.draft, w.settings(), w.image.Partition(key)))
+	require.Empty(t, replicasToQuery(w.Draft, w.Settings(), w.image.Partition(key)))
 	require.ErrorIs(t, w.remove(1, false), kerr.PolicyViolation)
 	require.NoError(t, w.remove(1, true))
-	electLongestLogs(w.draft, w.inquiry(key, map[int32]metadata.LogEnd{2: {}}))
+	ElectLongestLogs(w.Draft, w.query(key, map[int32]metadata.LogEnd{2: {}}))
 	require.EqualValues(t, 2, w.image.Partition(key).Leader)
 }
 
 func TestVotesLeaveOnlyOnceOthersCanDoWithoutThem(t *testing.T) {
 	for _, test := range []struct {
 		seats, leaving string
-		want           step
+		want           QuorumChange
 		heir           metadata.NodeID
 	}{
-		{"a:voter b:voter c:voter d", "c", step{raftfsm.Promote, "d"}, ""},
-		{"a:voter b:voter c:voter d:voter", "c", step{raftfsm.Demote, "c"}, ""},
-		{"a:voter b:voter c d:voter", "c", step{}, ""},
-		{"a:voter b:voter c:voter", "c", step{raftfsm.Demote, "c"}, ""},
-		{"a:voter b:voter c", "c", step{raftfsm.Demote, "b"}, ""},
-		{"a:voter b", "a", step{raftfsm.Promote, "b"}, ""},
-		{"a:voter b:voter", "a", step{}, "b"},
-		{"a:voter b:voter c:voter,dead,unregistered", "c", step{raftfsm.Demote, "c"}, ""},
-		{"a:voter b:voter,dead c:voter d:absent", "c", step{}, ""},
+		{"a:voter b:voter c:voter d", "c", QuorumChange{raftfsm.Promote, "d"}, ""},
+		{"a:voter b:voter c:voter d:voter", "c", QuorumChange{raftfsm.Demote, "c"}, ""},
+		{"a:voter b:voter c d:voter", "c", QuorumChange{}, ""},
+		{"a:voter b:voter c:voter", "c", QuorumChange{raftfsm.Demote, "c"}, ""},
+		{"a:voter b:voter c", "c", QuorumChange{raftfsm.Demote, "b"}, ""},
+		{"a:voter b", "a", QuorumChange{raftfsm.Promote, "b"}, ""},
+		{"a:voter b:voter", "a", QuorumChange{}, "b"},
+		{"a:voter b:voter c:voter,dead,unregistered", "c", QuorumChange{raftfsm.Demote, "c"}, ""},
+		{"a:voter b:voter,dead c:voter d:absent", "c", QuorumChange{}, ""},
 	} {
-		seats := parseSeats(test.seats)
-		for i := range seats {
-			seats[i].leaving = strings.Contains(test.leaving, string(seats[i].node))
+		nodes := parseNodes(test.seats)
+		for i := range nodes {
+			nodes[i].Leaving = strings.Contains(test.leaving, string(nodes[i].ID))
 		}
-		require.Equal(t, test.want, nextStep(seats, "a", 3), test)
-		require.Equal(t, test.heir, heir(seats, "a"), test)
+		require.Equal(t, test.want, NextQuorumChange(nodes, "a", 3), test)
+		require.Equal(t, test.heir, TransferTargetIfLeaving(nodes, "a"), test)
 	}
 }
 
 func TestRemovalDoesNotHandAnOfflinePartitionToAnEmptyReplica(t *testing.T) {
-	w := newWorld(t, 3)
+	w := newFixture(t, 3)
 	key := w.partitionOn([]int32{1, 2}, "unclean.leader.election.enable=true")
 	w.kill(1)
 	w.fence(2)
 	require.NoError(t, w.remove(1, false))
-	electLongestLogs(w.draft, w.inquiry(key, map[int32]metadata.LogEnd{3: {LastEpoch: -1}}))
+	ElectLongestLogs(w.Draft, w.query(key, map[int32]metadata.LogEnd{3: {LastEpoch: -1}}))
 	require.Equal(t, metadata.NoBroker, w.image.Partition(key).Leader, "2 has every record, and 3 none")
 	w.unfence(2)
 	require.EqualValues(t, 2, w.image.Partition(key).Leader)
 }
 
 func TestRemovingAMovesDestinationKeepsTheReplicaThatItWasToReplace(t *testing.T) {
-	for name, closeSource := range map[string]func(*world){
-		"restarting": func(w *world) { w.fence(3) },
-		"draining":   func(w *world) { require.NoError(t, w.decommission(3, false)) },
+	for name, closeSource := range map[string]func(*fixture){
+		"restarting": func(w *fixture) { w.fence(3) },
+		"draining":   func(w *fixture) { require.NoError(t, w.decommission(3, false)) },
 	} {
-		w := newWorld(t, 4)
+		w := newFixture(t, 4)
 		key := w.partitionOn([]int32{1, 2, 3})
-		require.Nil(t, w.move(1, 2, 4))
+		require.Nil(t, w.reassign(1, 2, 4))
 		closeSource(w)
 		w.kill(4)
 		require.NoError(t, w.remove(4, false))
@@ -139,9 +139,9 @@ func TestRemovingAMovesDestinationKeepsTheReplicaThatItWasToReplace(t *testing.T
 }
 
 func TestATopicRegainsTheReplicaThatARemovalCostIt(t *testing.T) {
-	w := newWorld(t, 4)
+	w := newFixture(t, 4)
 	key := w.partitionOn([]int32{1, 2, 3})
-	wanted := func() map[metadata.TopicID]int { return wantedFactors(w.draft, w.settings()) }
+	wanted := func() map[metadata.TopicID]int { return wantedReplicationFactors(w.Draft, w.Settings()) }
 	w.fence(4)
 	w.kill(3)
 	require.NoError(t, w.remove(3, false))
@@ -149,12 +149,12 @@ func TestATopicRegainsTheReplicaThatARemovalCostIt(t *testing.T) {
 	require.Empty(t, wanted())
 	w.unfence(4)
 	require.Equal(t, map[metadata.TopicID]int{key.Topic: 3}, wanted())
-	require.Nil(t, w.move(1))
+	require.Nil(t, w.reassign(1))
 	require.Empty(t, wanted(), "the operator has since chosen a lower factor")
 }
 
 func TestARetirementSparesTheNodeThatHasTakenOverTheID(t *testing.T) {
-	w := newWorld(t, 3)
+	w := newFixture(t, 3)
 	w.kill(3)
 	w.register(w.request(3, "replacement"))
 	require.ErrorContains(t, w.decommission(3, false), "taken over")

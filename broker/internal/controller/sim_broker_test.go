@@ -45,10 +45,10 @@ type simProcess struct {
 	cancel      context.CancelFunc
 	tasks       sync.WaitGroup
 
-	store   *storage.LogManager
-	self    *metadata.Broker
-	manager *replication.ReplicaManager
-	logs    map[metadata.TopicIDPartition]*storage.Log
+	logManager *storage.LogManager
+	self       *metadata.Broker
+	manager    *replication.ReplicaManager
+	logs       map[metadata.TopicIDPartition]*storage.Log
 
 	image     atomic.Pointer[metadata.Image]
 	contact   atomic.Pointer[time.Time]
@@ -81,8 +81,8 @@ func (m *machine) boot() {
 	p.contact.Store(&time.Time{})
 	m.process = p
 	var err error
-	p.store, err = storage.Open(storage.Options{
-		Dirs: []string{simDataDir}, FS: m.disk, Logger: p.logger(), OnFailure: p.diskFailed, OnCorruption: p.damaged,
+	p.logManager, err = storage.Open(storage.Options{
+		Dirs: []string{simDataDir}, FS: m.disk, Logger: p.logger(), OnFailure: p.diskFailed, OnCorruption: p.onCorruption,
 		// The odd nanoseconds keep these timers apart.
 		CleanerBackoff: 900*time.Millisecond + 1, RetentionCheckInterval: 1700*time.Millisecond + 37,
 		CleanerMemory: 1 << 16, ScrubBytesPerSecond: oneOf(m.clock, int64(0), 1<<60),
@@ -123,21 +123,21 @@ func (p *simProcess) Image() *metadata.Image { return p.image.Load() }
 func (p *simProcess) ControllerContact() time.Time { return *p.contact.Load() }
 
 func (p *simProcess) register() {
-	request := registerRequest{Registration: Registration{
+	request := RegisterRequest{Registration: Registration{
 		Broker:      metadata.Broker{ID: p.id, Node: p.node, Incarnation: p.incarnation, MinLevel: 1, MaxLevel: version.MaxLevel},
 		LogsVersion: math.MaxUint64, // so a log that was never made counts as lost
-		CleanEpoch:  p.store.CleanShutdownEpoch(),
+		CleanEpoch:  p.logManager.CleanShutdownEpoch(),
 	}}
-	for _, log := range p.store.Logs() {
+	for _, log := range p.logManager.Logs() {
 		if log.FlushedAllAcknowledged() {
 			request.Registration.FlushedAll = append(request.Registration.FlushedAll, keyOfLog(log))
 		}
 	}
-	request.Replaces = replacedEpoch(p.Image(), request.Registration.Broker)
+	request.Replaces = ReplacedEpoch(p.Image(), request.Registration.Broker)
 	p.request(p.ctx, registerOp.on(request), func(err error) {
 		if p.self = BrokerOn(p.Image(), p.node); err != nil || p.self == nil || p.self.Incarnation != p.incarnation {
 			p.after(300*time.Millisecond, func() { p.soon(p.register) })
-		} else if p.store.Start() == nil {
+		} else if p.logManager.Start() == nil {
 			p.soon(func() { p.tasks.Go(p.startReplication) })
 		}
 	})
@@ -150,8 +150,8 @@ func keyOfLog(log *storage.Log) metadata.TopicIDPartition {
 func (p *simProcess) startReplication() {
 	var err error
 	p.manager, err = replication.Start(p.ctx, replication.Options{
-		Self: p.self, Logs: p.store, Cluster: p, Controller: p, Settings: p.settings, Logger: p.logger(),
-		OnLeadership: p.leadershipMoved, SimulationYield: p.awaitTurn,
+		Self: p.self, Logs: p.logManager, Cluster: p, Controller: p, Settings: p.settings, Logger: p.logger(),
+		OnLeadership: p.onLeadershipChange, SimulationYield: p.awaitTurn,
 	})
 	p.ask("started", func() {
 		p.soon(func() {
@@ -189,7 +189,7 @@ func (p *simProcess) apply() {
 		return
 	}
 	p.logs = map[metadata.TopicIDPartition]*storage.Log{}
-	for _, log := range p.store.Logs() {
+	for _, log := range p.logManager.Logs() {
 		p.logs[keyOfLog(log)] = log
 	}
 }
@@ -203,7 +203,7 @@ func (p *simProcess) awaitTurn(task string, key metadata.TopicIDPartition) {
 	}
 }
 
-func (p *simProcess) leadershipMoved(topic string, partition int32, leader *replication.Leader) {
+func (p *simProcess) onLeadershipChange(topic string, partition int32, leader *replication.Leader) {
 	p.leadersMu.Lock()
 	defer p.leadersMu.Unlock()
 	p.leaders[dirName(topic, partition)] = leader
@@ -212,7 +212,7 @@ func (p *simProcess) leadershipMoved(topic string, partition int32, leader *repl
 func dirName(topic string, partition int32) string { return fmt.Sprint(topic, "-", partition) }
 
 // leaderOf is nil unless the process believes that it leads the partition.
-func (p *simProcess) leaderOf(l *ledger) *replication.Leader {
+func (p *simProcess) leaderOf(l *partitionModel) *replication.Leader {
 	if !p.joined || p.doomed.Load() || p.logs[l.key] == nil {
 		return nil
 	}
@@ -221,7 +221,7 @@ func (p *simProcess) leaderOf(l *ledger) *replication.Leader {
 	return p.leaders[l.dir]
 }
 
-func (p *simProcess) damaged(log *storage.Log) {
+func (p *simProcess) onCorruption(log *storage.Log) {
 	p.ask("damage in "+log.Dir(), func() {
 		if p.joined {
 			p.soon(func() { p.manager.OnCorruption(log) })
@@ -265,9 +265,9 @@ func (p *simProcess) stop() {
 		}
 	}
 	p.manager.PrepareControlledShutdown(withoutWaiting)
-	decision := stopOp.on(stopRequest(processOf(p.self)))
+	decision := controlledShutdownOp.on(ControlledShutdownRequest(IDAndEpochOf(p.self)))
 	p.message(route{p.id, quorumHost}, func() {
-		p.quorum.prepareHandovers(decision, func() {
+		p.quorum.prepareTransfers(decision, func() {
 			if p.alive() {
 				p.request(p.ctx, decision, func(error) { finish() })
 			}
@@ -284,7 +284,7 @@ func (p *simProcess) end(cleanEpoch int64) {
 	}
 	p.cancel()
 	p.tasks.Wait()
-	_ = p.store.Close(cleanEpoch) // it leaves no marker if it fails
+	_ = p.logManager.Close(cleanEpoch) // it leaves no marker if it fails
 	if !p.silent {
 		p.quorum.noticeRefusal(p.machine)
 	}

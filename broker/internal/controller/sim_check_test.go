@@ -21,7 +21,7 @@ func (s *sim) require(holds bool, format string, arguments ...any) {
 
 // checkSafety follows every step.
 func (s *sim) checkSafety() {
-	for _, l := range s.ledgers {
+	for _, l := range s.models {
 		partition := s.quorum.image().Partition(l.key)
 		if partition == nil {
 			continue
@@ -43,15 +43,15 @@ func (s *sim) checkSafety() {
 }
 
 // checkLeader enters what a leader shows to consumers. No offset may ever show two records.
-func (l *ledger) checkLeader(p *simProcess) {
+func (l *partitionModel) checkLeader(p *simProcess) {
 	leader := p.leaderOf(l)
 	if leader == nil {
 		return
 	}
-	r := l.reigns[leader.Epoch()]
+	r := l.leaderships[leader.Epoch()]
 	if r == nil {
-		r = &reign{leader: leader, void: leader.Epoch() < l.uncleanEpoch}
-		l.reigns[leader.Epoch()] = r
+		r = &leadership{leader: leader, void: leader.Epoch() < l.uncleanEpoch}
+		l.leaderships[leader.Epoch()] = r
 	}
 	if r.leader != leader {
 		l.require(false, "epoch %d of %s is led twice, the second time by broker %d", leader.Epoch(), l, p.id)
@@ -72,13 +72,13 @@ func (l *ledger) checkLeader(p *simProcess) {
 }
 
 // committedBy reads past damage in a leader's log from any disk with the same epoch at that offset.
-func (l *ledger) committedBy(leader *simProcess, from, to int64) []simRecord {
+func (l *partitionModel) committedBy(leader *simProcess, from, to int64) []simRecord {
 	own := leader.logs[l.key]
 	records, readable := readRecords(own, from, to)
 	if readable {
 		return records
 	}
-	l.require(l.damagedOn == leader.machine, "the log of %s on broker %d cannot be read", l, leader.id)
+	l.require(l.corruptOn == leader.machine, "the log of %s on broker %d cannot be read", l, leader.id)
 	copies := map[int64][]simRecord{}
 	for _, m := range l.machines {
 		m.inspect(func(logs map[metadata.TopicIDPartition]*storage.Log) {
@@ -99,7 +99,7 @@ func (l *ledger) committedBy(leader *simProcess, from, to int64) []simRecord {
 }
 
 // checkReplica holds whoever may be elected to every promise.
-func (l *ledger) checkReplica(p *simProcess, partition *metadata.Partition) {
+func (l *partitionModel) checkReplica(p *simProcess, partition *metadata.Partition) {
 	log := p.logs[l.key]
 	if !slices.Contains(partition.ISR, p.id) && !slices.Contains(partition.ELR, p.id) {
 		delete(l.compared, log)
@@ -111,13 +111,13 @@ func (l *ledger) checkReplica(p *simProcess, partition *metadata.Partition) {
 	l.require(log != nil, "broker %d may lead %s, but has no log", p.id, l)
 	upTo, readable := l.held(log, min(l.compared[log], log.LogEndOffset()))
 	l.require(!readable || upTo == l.end(), "broker %d may lead %s, but lacks %+v; its log runs from %d to %d", p.id, l, l.at(upTo), log.LogStartOffset(), log.LogEndOffset())
-	l.require(readable || l.damagedOn == p.machine, "the log of %s on broker %d cannot be read", l, p.id)
+	l.require(readable || l.corruptOn == p.machine, "the log of %s on broker %d cannot be read", l, p.id)
 	l.compared[log] = upTo
 }
 
-func (l *ledger) checkAcknowledged(a *attempt, sent batch.Batch) {
+func (l *partitionModel) checkAcknowledged(a *attempt, sent batch.Batch) {
 	l.acknowledged++
-	if r := l.reigns[a.leader.Epoch()]; r.void || l.lossy && a.appended.EndOffset > l.end() {
+	if r := l.leaderships[a.leader.Epoch()]; r.void || l.lossy && a.appended.EndOffset > l.end() {
 		return
 	}
 	for i, record := range recordsOf(sent) {
@@ -143,10 +143,10 @@ func (m *machine) inspect(look func(logs map[metadata.TopicIDPartition]*storage.
 }
 
 // reaches is, for each partition, how much of its ledger the machine could bring back.
-func (m *machine) reaches() map[*ledger]int64 {
-	reaches := map[*ledger]int64{}
+func (m *machine) reaches() map[*partitionModel]int64 {
+	reaches := map[*partitionModel]int64{}
 	m.inspect(func(logs map[metadata.TopicIDPartition]*storage.Log) {
-		for _, l := range m.ledgers {
+		for _, l := range m.models {
 			if partition := m.quorum.image().Partition(l.key); partition != nil && slices.Contains(partition.Replicas, m.id) {
 				reaches[l] = l.reach(logs[l.key])
 			}
@@ -162,7 +162,7 @@ func (m *machine) loseData(onlyUnflushed bool, fault func()) {
 	fault()
 	after := m.reaches()
 	m.lostUnnoticed = true
-	others := map[*ledger]int64{}
+	others := map[*partitionModel]int64{}
 	for _, other := range m.machines {
 		if other != m {
 			for l, reach := range other.reaches() {
@@ -170,7 +170,7 @@ func (m *machine) loseData(onlyUnflushed bool, fault func()) {
 			}
 		}
 	}
-	for _, l := range m.ledgers {
+	for _, l := range m.models {
 		partition := m.quorum.image().Partition(l.key)
 		if partition == nil {
 			continue
@@ -181,12 +181,12 @@ func (m *machine) loseData(onlyUnflushed bool, fault func()) {
 		}
 		if left := max(after[l], others[l]); left < l.end() {
 			m.require(!onlyUnflushed || !l.flushing, "a power cut of broker %d loses offset %d of %s, which flushes every write", m.id, left, l)
-			l.excuse(left)
+			l.allowLoss(left)
 		}
 		for _, p := range m.processes() {
 			// Acknowledgements may be on their way to a leader whose own copy no longer counts.
 			if leader := p.leaderOf(l); leader != nil && !slices.Contains(partition.Replicas, p.id) {
-				l.reigns[leader.Epoch()].void = true
+				l.leaderships[leader.Epoch()].void = true
 			}
 		}
 	}
@@ -194,7 +194,7 @@ func (m *machine) loseData(onlyUnflushed bool, fault func()) {
 
 // replicasDropped excuses what a move gave up for a copy that had already been lost. To the
 // controller that is the same as a loss just after the move.
-func (l *ledger) replicasDropped(partition *metadata.Partition) {
+func (l *partitionModel) replicasDropped(partition *metadata.Partition) {
 	if !slices.ContainsFunc(slices.Concat(partition.ISR, partition.ELR), func(id int32) bool { return l.machine(id).lostUnnoticed }) {
 		return
 	}
@@ -203,7 +203,7 @@ func (l *ledger) replicasDropped(partition *metadata.Partition) {
 		left = max(left, l.machine(id).reaches()[l])
 	}
 	if left < l.end() {
-		l.excuse(left)
+		l.allowLoss(left)
 	}
 }
 
@@ -218,7 +218,7 @@ func (s *sim) unsettled() string {
 	for deletion := range image.DeletedTopics() {
 		return fmt.Sprintf("the deletion of %s waits for %v", deletion.Name, deletion.Pending)
 	}
-	for _, l := range s.ledgers {
+	for _, l := range s.models {
 		if reason := l.unsettled(image.Partition(l.key)); reason != "" {
 			return fmt.Sprintf("%s %s", l, reason)
 		}
@@ -226,7 +226,7 @@ func (s *sim) unsettled() string {
 	return ""
 }
 
-func (l *ledger) unsettled(partition *metadata.Partition) string {
+func (l *partitionModel) unsettled(partition *metadata.Partition) string {
 	for _, m := range l.machines {
 		if assigned := partition != nil && slices.Contains(partition.Replicas, m.id); assigned != (m.process.logs[l.key] != nil) {
 			return fmt.Sprintf("is misplaced on broker %d", m.id)
@@ -243,8 +243,8 @@ func (l *ledger) unsettled(partition *metadata.Partition) string {
 	end := l.machine(partition.Leader).process.logs[l.key].LogEndOffset()
 	for _, id := range partition.Replicas {
 		log := l.machine(id).process.logs[l.key]
-		if _, damaged := log.FirstCorruptOffset(); damaged || log.LogEndOffset() != end || log.HighWatermark() != end {
-			return fmt.Sprintf("ends at %d, but broker %d has %d, of which %d is committed; damaged: %t", end, id, log.LogEndOffset(), log.HighWatermark(), damaged)
+		if _, corrupt := log.FirstCorruptOffset(); corrupt || log.LogEndOffset() != end || log.HighWatermark() != end {
+			return fmt.Sprintf("ends at %d, but broker %d has %d, of which %d is committed; damaged: %t", end, id, log.LogEndOffset(), log.HighWatermark(), corrupt)
 		}
 	}
 	return ""
@@ -252,7 +252,7 @@ func (l *ledger) unsettled(partition *metadata.Partition) string {
 
 // checkViews reports false if reading has come upon damage, which then has to be repaired.
 func (s *sim) checkViews() (readable bool) {
-	for _, l := range s.ledgers {
+	for _, l := range s.models {
 		for _, p := range s.processes() {
 			log := p.logs[l.key]
 			if log == nil {
@@ -262,7 +262,7 @@ func (s *sim) checkViews() (readable bool) {
 			if !readable {
 				return false
 			}
-			if want := l.promisedView(log.LogStartOffset()); !l.lossy {
+			if want := l.expectedView(log.LogStartOffset()); !l.lossy {
 				s.require(log.LastStableOffset() == log.LogEndOffset(), "%s has a transaction open from %d on broker %d", l, log.LastStableOffset(), p.id)
 				s.require(maps.Equal(got, want), "a consumer of %s on broker %d would see\n%v, not\n%v", l, p.id, got, want)
 			}

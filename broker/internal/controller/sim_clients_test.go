@@ -17,7 +17,7 @@ import (
 // producer writes to one partition with acks=all, one batch at a time, and repeats each until it
 // is acknowledged. It asks any broker that believes it leads.
 type producer struct {
-	*ledger
+	*partitionModel
 	id       int64
 	epoch    int16
 	sequence int32
@@ -45,15 +45,15 @@ var withoutWaiting = func() context.Context {
 	return ctx
 }()
 
-func (l *ledger) newProducer() *producer {
+func (l *partitionModel) newProducer() *producer {
 	l.producerIDs++
-	p := &producer{ledger: l, id: l.producerIDs}
+	p := &producer{partitionModel: l, id: l.producerIDs}
 	l.producers = append(l.producers, p)
 	return p
 }
 
 // record has a value that no other has, or is a tombstone for an empty one.
-func (l *ledger) record(key string, tombstone bool) batch.Record {
+func (l *partitionModel) record(key string, tombstone bool) batch.Record {
 	record := batch.Record{Timestamp: time.Now().UnixMilli(), Key: []byte(key)}
 	if l.values++; !tombstone {
 		record.Value = fmt.Append(nil, "v", l.values)
@@ -61,7 +61,7 @@ func (l *ledger) record(key string, tombstone bool) batch.Record {
 	return record
 }
 
-func (l *ledger) randomRecords() []batch.Record {
+func (l *partitionModel) randomRecords() []batch.Record {
 	records := make([]batch.Record, 1+l.random.IntN(3))
 	for i := range records {
 		// Some keys are rare, so that a replica that misses their tombstone is not put right by the next value.
@@ -125,14 +125,14 @@ func (p *producer) try() {
 	var err error
 	p.attempt, err = p.append(p.unacknowledged, p.leaderEpoch, p.lastMarker, replication.AckAll)
 	if errors.Is(err, kerr.OutOfOrderSequenceNumber) {
-		p.require(p.lossy, "%s refuses sequence %d of producer %d: %v", p.ledger, p.unacknowledged.BaseSequence(), p.id, err)
+		p.require(p.lossy, "%s refuses sequence %d of producer %d: %v", p.partitionModel, p.unacknowledged.BaseSequence(), p.id, err)
 		p.epoch, p.sequence = p.epoch+1, 0
 		p.endTransaction(false)
 	}
 }
 
 // append returns nil if no broker has taken the batch.
-func (l *ledger) append(original batch.Batch, leaderEpoch int32, enrolled int64, acks replication.Acks) (*attempt, error) {
+func (l *partitionModel) append(original batch.Batch, leaderEpoch int32, verifiedAt int64, acks replication.Acks) (*attempt, error) {
 	believers := filter(l.processes(), func(p *simProcess) bool {
 		leader := p.leaderOf(l)
 		return leader != nil && leader.Epoch() >= leaderEpoch && !l.paused[p.id]
@@ -147,7 +147,7 @@ func (l *ledger) append(original batch.Batch, leaderEpoch int32, enrolled int64,
 	}
 	var wakeups replication.Wakeups
 	if b := append(batch.Batch(nil), original...); b.Transactional() && !b.Control() {
-		a.appended, err = a.leader.AppendTransactional(b, enrolled, acks, &wakeups)
+		a.appended, err = a.leader.AppendTransactional(b, verifiedAt, acks, &wakeups)
 	} else {
 		a.appended, err = a.leader.Append(b, acks, &wakeups)
 	}
@@ -160,7 +160,7 @@ func (l *ledger) append(original batch.Batch, leaderEpoch int32, enrolled int64,
 }
 
 // writeUnacknowledged is an acks=1 write, of which the tails of deposed leaders are made.
-func (l *ledger) writeUnacknowledged(records ...batch.Record) {
+func (l *partitionModel) writeUnacknowledged(records ...batch.Record) {
 	_, _ = l.append(batch.Build(records), 0, 0, replication.AckLeader) // nothing is promised for it
 }
 

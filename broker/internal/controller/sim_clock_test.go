@@ -29,7 +29,7 @@ type clock struct {
 	steps int
 	// digest sums up the time of every event.
 	digest uint64
-	story  []string
+	trace  []string
 
 	mu    sync.Mutex
 	posts []post
@@ -59,7 +59,7 @@ func newClock(seed uint64) *clock {
 func (c *clock) now() time.Duration { return time.Since(c.began) }
 
 func (c *clock) note(format string, arguments ...any) {
-	c.story = append(c.story, fmt.Sprintf("%10.6f ", c.now().Seconds())+fmt.Sprintf(format, arguments...))
+	c.trace = append(c.trace, fmt.Sprintf("%10.6f ", c.now().Seconds())+fmt.Sprintf(format, arguments...))
 }
 
 func (c *clock) chance(probability float64) bool { return c.random.Float64() < probability }

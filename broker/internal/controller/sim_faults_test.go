@@ -39,7 +39,7 @@ func (m *machine) wipe() {
 	m.loseData(false, m.replaceDisk)
 }
 
-func (m *machine) deleteLog(l *ledger) {
+func (m *machine) deleteLog(l *partitionModel) {
 	m.crash()
 	m.note("broker %d loses the directory %s", m.id, l.dir)
 	m.loseData(false, func() { _ = m.disk.Remove(path.Join(simDataDir, l.dir)) })
@@ -48,7 +48,7 @@ func (m *machine) deleteLog(l *ledger) {
 func changesDisk(op memfs.Op) bool { return op != memfs.Open && op != memfs.Read && op != memfs.Space }
 
 // crashAmid kills the process just before one of its next operations on a log's files.
-func (p *simProcess) crashAmid(l *ledger, operations int, then func()) {
+func (p *simProcess) crashAmid(l *partitionModel, operations int, then func()) {
 	dir, disk := path.Join(simDataDir, l.dir), p.disk
 	var mu sync.Mutex
 	disk.SetHook(func(op memfs.Op, file string) error {
@@ -86,7 +86,7 @@ func (p *simProcess) failDisk() {
 }
 
 // flipBit damages a committed batch on a machine that is down, if the other replicas lack nothing.
-func (m *machine) flipBit(l *ledger) {
+func (m *machine) flipBit(l *partitionModel) {
 	partition := m.quorum.image().Partition(l.key)
 	others := without(partition.OriginalReplicas(), m.id)
 	lacking := slices.ContainsFunc(others, func(id int32) bool { return m.machine(id).reaches()[l] < l.end() })
@@ -115,22 +115,22 @@ func (m *machine) flipBit(l *ledger) {
 	m.note("byte %d of %s on broker %d is damaged", at, file, m.id)
 	data[at] ^= 1 << m.random.IntN(8)
 	m.require(vfs.ReplaceFile(m.disk, file, data) == nil, "cannot write %s", file)
-	m.damagedOn = m
+	m.corruptOn = m
 }
 
 // mayLoseData is false while a damaged log depends on the other replicas for its repair.
 func (s *sim) mayLoseData() bool {
-	m := s.damagedOn
-	if m != nil && m.process != nil && m.process.joined && !slices.ContainsFunc(m.process.store.Logs(), unsound) {
-		s.damagedOn = nil
+	m := s.corruptOn
+	if m != nil && m.process != nil && m.process.joined && !slices.ContainsFunc(m.process.logManager.Logs(), isCorrupt) {
+		s.corruptOn = nil
 	}
-	return s.damagedOn == nil
+	return s.corruptOn == nil
 }
 
-func unsound(log *storage.Log) bool {
+func isCorrupt(log *storage.Log) bool {
 	_, readable := readRecords(log, 0, log.LogEndOffset())
-	_, damaged := log.FirstCorruptOffset()
-	return damaged || !readable
+	_, corrupt := log.FirstCorruptOffset()
+	return corrupt || !readable
 }
 
 // sever cuts routes until the function that it returns is called.
@@ -176,77 +176,77 @@ func (s *sim) loseQuorum() (regain func()) {
 	return func() {
 		s.note("there is a new controller")
 		s.quorum.outages--
-		s.quorum.beginTerm()
-		s.quorum.finishMoves()
+		s.quorum.activate()
+		s.quorum.completeReassignments()
 	}
 }
 
-func (s *sim) createTopic(name string, configs map[string]string, assignment ...[]int32) []*ledger {
+func (s *sim) createTopic(name string, configs map[string]string, assignment ...[]int32) []*partitionModel {
 	s.topicIDs++
 	id, topic := metadata.TopicID{s.topicIDs}, assigned(name, assignment...)
 	topic.Configs = configs
-	var created []*ledger
+	var created []*partitionModel
 	for index := range int32(len(assignment)) {
-		created = append(created, &ledger{
+		created = append(created, &partitionModel{
 			sim: s, key: metadata.TopicIDPartition{Topic: id, Partition: index}, topic: name, dir: dirName(name, index),
 			compacted: configs["cleanup.policy"] == "compact", expiring: configs["retention.bytes"] != "", flushing: configs["flush.messages"] == "1",
-			offsets: map[string]int64{}, reigns: map[int32]*reign{}, compared: map[*storage.Log]int64{},
+			offsets: map[string]int64{}, leaderships: map[int32]*leadership{}, compared: map[*storage.Log]int64{},
 		})
 	}
 	s.note("topic %s is created with %v", name, configs)
-	s.ledgers = append(s.ledgers, created...)
-	_ = s.quorum.decide(createTopicsOp.on(createTopicsRequest{Topics: []creation{{id, topic}}}))
+	s.models = append(s.models, created...)
+	_ = s.quorum.decide(createTopicsOp.on(CreateTopicsRequest{Topics: []TopicCreation{{id, topic}}}))
 	for _, l := range created {
 		l.deleted = s.quorum.image().Topic(id) == nil
 	}
 	return created
 }
 
-func (l *ledger) deleteTopic() {
+func (l *partitionModel) deleteTopic() {
 	if l.quorum.decide(deleteTopicsOp.on([]metadata.TopicID{l.key.Topic})) == nil {
 		l.note("topic %s is deleted", l.topic)
-		for _, sibling := range l.ledgers {
+		for _, sibling := range l.models {
 			sibling.deleted = sibling.deleted || sibling.key.Topic == l.key.Topic
 		}
 	}
 }
 
-func (l *ledger) ref() TopicPartition { return TopicPartition{l.topic, l.key.Partition} }
+func (l *partitionModel) ref() TopicPartition { return TopicPartition{l.topic, l.key.Partition} }
 
 // reassign cancels the move for an empty target.
-func (l *ledger) reassign(target ...int32) {
+func (l *partitionModel) reassign(target ...int32) {
 	l.note("%s is to move to %v", l, target)
-	l.quorum.decidePlanned(reassignOp.on(reassignRequest{Moves: []Reassignment{{Partition: l.ref(), Target: target, Cancel: len(target) == 0}}}))
+	l.quorum.decidePlanned(reassignOp.on(ReassignRequest{Reassignments: []Reassignment{{Partition: l.ref(), Target: target, Cancel: len(target) == 0}}}))
 }
 
-func (l *ledger) configure(key, value string) {
+func (l *partitionModel) configure(key, value string) {
 	l.note("topic %s gets %s=%s", l.topic, key, value)
 	alteration := ConfigChange{Resource: topicResource(l.topic), Edits: []ConfigEdit{{Key: key, Value: value}}}
-	_ = l.quorum.decide(alterConfigsOp.on(alterConfigsRequest{Alterations: []ConfigChange{alteration}}))
-	for _, sibling := range l.ledgers {
+	_ = l.quorum.decide(alterConfigsOp.on(AlterConfigsRequest{Changes: []ConfigChange{alteration}}))
+	for _, sibling := range l.models {
 		sibling.flushing = sibling.flushing && (sibling.key.Topic != l.key.Topic || key != "flush.messages")
 	}
 }
 
-func (l *ledger) electPreferred() {
-	l.quorum.decidePlanned(electLeadersOp.on(electionRequest{Partitions: []TopicPartition{l.ref()}}))
+func (l *partitionModel) electPreferred() {
+	l.quorum.decidePlanned(electLeadersOp.on(ElectionRequest{Partitions: []TopicPartition{l.ref()}}))
 }
 
 // electUnclean is the operator's consent to lose whatever the live replicas lack.
-func (l *ledger) electUnclean() {
+func (l *partitionModel) electUnclean() {
 	partition := l.quorum.image().Partition(l.key)
 	if partition.Leader != metadata.NoBroker {
 		return
 	}
-	l.quorum.ask(partition, filter(partition.Replicas, l.quorum.draft().live), func(answers inquiry) {
+	l.quorum.askLogEnds(partition, filter(partition.Replicas, l.quorum.draft().IsLive), func(answers LogEndQuery) {
 		if l.quorum.image().Partition(l.key) != partition || !l.mayLoseData() {
 			return
 		}
-		request := electionRequest{[]TopicPartition{l.ref()}, true, map[metadata.TopicIDPartition]inquiry{l.key: answers}}
+		request := ElectionRequest{[]TopicPartition{l.ref()}, true, map[metadata.TopicIDPartition]LogEndQuery{l.key: answers}}
 		if _ = l.quorum.decide(electLeadersOp.on(request)); l.quorum.image().Partition(l.key) != partition {
-			l.excuse(0)
+			l.allowLoss(0)
 			l.uncleanEpoch = l.quorum.image().Partition(l.key).LeaderEpoch
-			for r := range maps.Values(l.reigns) {
+			for r := range maps.Values(l.leaderships) {
 				r.void = true
 			}
 		}

@@ -8,17 +8,17 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (q *quorum) decidePlanned(decision func(*draft) error) {
-	q.prepareHandovers(decision, func() { _ = q.decide(decision) })
+func (q *quorum) decidePlanned(decision func(*Draft) error) {
+	q.prepareTransfers(decision, func() { _ = q.decide(decision) })
 }
 
-// prepareHandovers calls then once the leaders that a decision would replace have answered, or
+// prepareTransfers calls then once the leaders that a decision would replace have answered, or
 // their time is up.
-func (q *quorum) prepareHandovers(decision func(*draft) error, then func()) {
+func (q *quorum) prepareTransfers(decision func(*Draft) error, then func()) {
 	trial := q.draft()
-	trial.handovers.prepared = nil
+	trial.transfers.prepared = nil
 	_ = decision(trial)
-	wanted, asked, over := trial.handovers.wanted, time.Now(), false
+	wanted, asked, over := trial.transfers.wanted, time.Now(), false
 	if len(wanted) == 0 {
 		then()
 		return
@@ -29,15 +29,15 @@ func (q *quorum) prepareHandovers(decision func(*draft) error, then func()) {
 			then()
 		}
 	}
-	q.after(handoverCallTimeout, finish)
+	q.after(TransferCallTimeout, finish)
 	for _, id := range slices.Sorted(maps.Keys(wanted)) {
 		requests := wanted[id]
 		q.message(route{quorumHost, id}, func() {
-			q.machine(id).process.prepareHandovers(requests, func(answers []metadata.PreparedTransfer) {
+			q.machine(id).process.prepareTransfers(requests, func(answers []metadata.PreparedTransfer) {
 				if over {
 					return
 				}
-				q.prepared = q.prepared.with(answers, nil, asked)
+				q.prepared = q.prepared.With(answers, nil, asked)
 				if delete(wanted, id); len(wanted) == 0 {
 					finish()
 				}
@@ -46,8 +46,8 @@ func (q *quorum) prepareHandovers(decision func(*draft) error, then func()) {
 	}
 }
 
-// prepareHandovers looks again and again where a broker would wait.
-func (p *simProcess) prepareHandovers(requests []metadata.LeadershipTransfer, reply func([]metadata.PreparedTransfer)) {
+// prepareTransfers looks again and again where a broker would wait.
+func (p *simProcess) prepareTransfers(requests []metadata.LeadershipTransfer, reply func([]metadata.PreparedTransfer)) {
 	if p == nil || !p.joined {
 		return
 	}
@@ -58,7 +58,7 @@ func (p *simProcess) prepareHandovers(requests []metadata.LeadershipTransfer, re
 		}
 		answers := p.manager.PrepareLeadershipTransfers(withoutWaiting, 0, requests)
 		behind := len(answers) < len(requests) || slices.ContainsFunc(answers, func(a metadata.PreparedTransfer) bool { return len(a.Behind) > 0 })
-		if behind && p.now()-began < catchUpTimeout {
+		if behind && p.now()-began < TransferCatchUpTimeout {
 			return true
 		}
 		p.message(route{p.id, quorumHost}, func() { reply(answers) })

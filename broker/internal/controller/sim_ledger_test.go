@@ -10,8 +10,8 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// ledger is what one partition has promised: every record that has been below a high watermark.
-type ledger struct {
+// partitionModel is what one partition has promised: every record that has been below a high watermark.
+type partitionModel struct {
 	*sim
 	key       metadata.TopicIDPartition
 	topic     string
@@ -23,15 +23,15 @@ type ledger struct {
 	flushing bool
 	// lossy says that faults have gone beyond what the promise covers.
 	lossy bool
-	// forgiven is the highest end that an excuse has cut. Below it, a replica may have compacted a
+	// lostEnd is the highest end that an excuse has cut. Below it, a replica may have compacted a
 	// record away in favour of one that is lost.
-	forgiven int64
+	lostEnd int64
 	// uncleanEpoch began with the last unclean election. Earlier leaders may learn of theirs only later.
 	uncleanEpoch int32
 
-	promises []*promise // by offset; nil where the leader had already cleaned
-	offsets  map[string]int64
-	reigns   map[int32]*reign
+	committed   []*committedRecord // by offset; nil where the leader had already cleaned
+	offsets     map[string]int64
+	leaderships map[int32]*leadership
 	// compared is how far each candidate's log is known to hold the promises.
 	compared map[*storage.Log]int64
 }
@@ -45,7 +45,7 @@ type simRecord struct {
 	marker, abort bool
 }
 
-type promise struct {
+type committedRecord struct {
 	simRecord
 	// epoch is the leader epoch that committed it.
 	epoch int32
@@ -55,38 +55,38 @@ type promise struct {
 	superseded bool
 }
 
-// reign is one leader epoch.
-type reign struct {
+// leadership is one leader epoch.
+type leadership struct {
 	leader *replication.Leader
 	seen   int64
 	// void leaders may commit what the rest of the cluster has been excused from.
 	void bool
 }
 
-func (l *ledger) String() string { return fmt.Sprintf("%s#%d", l.dir, l.key.Topic[0]) }
+func (l *partitionModel) String() string { return fmt.Sprintf("%s#%d", l.dir, l.key.Topic[0]) }
 
-func (l *ledger) end() int64 { return int64(len(l.promises)) }
+func (l *partitionModel) end() int64 { return int64(len(l.committed)) }
 
-func (l *ledger) at(offset int64) *promise {
+func (l *partitionModel) at(offset int64) *committedRecord {
 	if offset >= l.end() {
 		return nil
 	}
-	return l.promises[offset]
+	return l.committed[offset]
 }
 
-func (l *ledger) add(r simRecord, epoch int32) {
+func (l *partitionModel) add(r simRecord, epoch int32) {
 	if earlier, seen := l.offsets[r.value]; seen && r.value != "" {
 		l.require(l.lossy, "%s has %s at offsets %d and %d", l, r.value, earlier, r.offset)
 	}
 	l.offsets[r.value] = r.offset
 	for l.end() <= r.offset {
-		l.promises = append(l.promises, nil)
+		l.committed = append(l.committed, nil)
 	}
-	p := &promise{simRecord: r, epoch: epoch, undecided: r.producer != 0 && !r.marker}
-	l.promises[r.offset] = p
+	p := &committedRecord{simRecord: r, epoch: epoch, undecided: r.producer != 0 && !r.marker}
+	l.committed[r.offset] = p
 	switch {
 	case r.marker:
-		for _, member := range l.promises[:r.offset] {
+		for _, member := range l.committed[:r.offset] {
 			if member != nil && member.undecided && member.producer == r.producer {
 				if member.undecided, member.aborted = false, r.abort; !r.abort {
 					l.supersede(member)
@@ -98,8 +98,8 @@ func (l *ledger) add(r simRecord, epoch int32) {
 	}
 }
 
-func (l *ledger) supersede(by *promise) {
-	for _, p := range l.promises[:by.offset] {
+func (l *partitionModel) supersede(by *committedRecord) {
+	for _, p := range l.committed[:by.offset] {
 		if p != nil && p.key == by.key {
 			p.superseded = true
 		}
@@ -107,17 +107,17 @@ func (l *ledger) supersede(by *promise) {
 }
 
 // cleanable promises may be missing from a log that starts at start.
-func (l *ledger) cleanable(p *promise, start int64) bool {
-	return l.expiring && p.offset < start || l.compacted && (p.superseded || p.aborted || p.value == "" || p.offset < l.forgiven)
+func (l *partitionModel) cleanable(p *committedRecord, start int64) bool {
+	return l.expiring && p.offset < start || l.compacted && (p.superseded || p.aborted || p.value == "" || p.offset < l.lostEnd)
 }
 
 // held is the offset up to which a log holds the promises from offset from on. It is the log's
 // end, or the ledger's, unless a record differs or is missing.
-func (l *ledger) held(log *storage.Log, from int64) (upTo int64, readable bool) {
+func (l *partitionModel) held(log *storage.Log, from int64) (upTo int64, readable bool) {
 	upTo = min(log.LogEndOffset(), l.end())
 	records, readable := readRecords(log, from, upTo)
 	for offset := from; readable && offset < upTo; offset++ {
-		p, present := l.promises[offset], len(records) > 0 && records[0].offset == offset
+		p, present := l.committed[offset], len(records) > 0 && records[0].offset == offset
 		if p != nil && (present && records[0] != p.simRecord || !present && !l.cleanable(p, log.LogStartOffset())) {
 			return offset, true
 		}
@@ -130,12 +130,12 @@ func (l *ledger) held(log *storage.Log, from int64) (upTo int64, readable bool) 
 
 // reach is how much of the ledger a log could bring back. A replica vouches only for what was
 // committed in the epochs that it has reached: a later leader's tail may outrank the rest.
-func (l *ledger) reach(log *storage.Log) int64 {
+func (l *partitionModel) reach(log *storage.Log) int64 {
 	if log == nil {
 		return 0
 	}
 	upTo, _ := l.held(log, 0)
-	for _, p := range l.promises[:upTo] {
+	for _, p := range l.committed[:upTo] {
 		if p != nil && p.epoch > log.LatestEpoch() {
 			return p.offset
 		}
@@ -143,12 +143,12 @@ func (l *ledger) reach(log *storage.Log) int64 {
 	return upTo
 }
 
-// excuse drops the promises from an offset on.
-func (l *ledger) excuse(from int64) {
+// allowLoss drops the promises from an offset on.
+func (l *partitionModel) allowLoss(from int64) {
 	l.note("%s is excused from offsets %d to %d", l, from, l.end()-1)
-	l.lossy, l.forgiven, l.promises = true, max(l.forgiven, l.end()), l.promises[:from]
-	for l.end() > 0 && l.promises[l.end()-1] == nil {
-		l.promises = l.promises[:l.end()-1]
+	l.lossy, l.lostEnd, l.committed = true, max(l.lostEnd, l.end()), l.committed[:from]
+	for l.end() > 0 && l.committed[l.end()-1] == nil {
+		l.committed = l.committed[:l.end()-1]
 	}
 	clear(l.compared)
 }
@@ -202,7 +202,7 @@ func recordsOf(b batch.Batch) (records []simRecord) {
 // log, and otherwise the value at each offset.
 type view map[string]string
 
-func (l *ledger) show(v view, r simRecord) {
+func (l *partitionModel) show(v view, r simRecord) {
 	switch {
 	case r.marker:
 	case !l.compacted:
@@ -214,9 +214,9 @@ func (l *ledger) show(v view, r simRecord) {
 	}
 }
 
-func (l *ledger) promisedView(start int64) view {
+func (l *partitionModel) expectedView(start int64) view {
 	v := view{}
-	for _, p := range l.promises[min(start, l.end()):] {
+	for _, p := range l.committed[min(start, l.end()):] {
 		if p != nil && !p.aborted {
 			l.show(v, p.simRecord)
 		}
@@ -224,7 +224,7 @@ func (l *ledger) promisedView(start int64) view {
 	return v
 }
 
-func (l *ledger) consume(log *storage.Log) (v view, readable bool) {
+func (l *partitionModel) consume(log *storage.Log) (v view, readable bool) {
 	v = view{}
 	for offset := log.LogStartOffset(); offset < log.LastStableOffset(); {
 		slice, aborted, err := log.ReadCommitted(offset, log.LastStableOffset(), 1<<20, true)

@@ -14,14 +14,14 @@ import (
 // each broker late. It runs the controller's own decisions and roster.
 type quorum struct {
 	*sim
-	log    []entry
-	roster roster
+	log        []entry
+	heartbeats HeartbeatTracker
 	// outages counts the faults that leave it without a leader.
 	outages int
 
-	prepared preparations
-	// finishingMoves says that a round of finishMoves waits for handovers.
-	finishingMoves bool
+	prepared PreparedTransfers
+	// completingReassignments says that a round of finishMoves waits for handovers.
+	completingReassignments bool
 }
 
 type entry struct {
@@ -33,13 +33,13 @@ const quorumTick = 250 * time.Millisecond
 
 func newQuorum(s *sim) *quorum {
 	q := &quorum{sim: s, log: []entry{{image: metadata.NewImage()}}}
-	q.beginTerm()
+	q.activate()
 	q.commit([]metadata.Record{{Cluster: &metadata.Cluster{ID: "simulated", Level: version.MaxLevel}}})
 	s.every(quorumTick, func() bool {
-		q.roster.age(quorumTick, quorumTick)
-		q.watchBrokers()
-		q.inquire()
-		q.finishMoves()
+		q.heartbeats.Advance(quorumTick, quorumTick)
+		q.fenceAndUnfence()
+		q.recoverLeaderless()
+		q.completeReassignments()
 		return true
 	})
 	return q
@@ -47,31 +47,31 @@ func newQuorum(s *sim) *quorum {
 
 func (q *quorum) image() *metadata.Image { return q.log[len(q.log)-1].image }
 
-func (q *quorum) beginTerm() {
+func (q *quorum) activate() {
 	q.prepared = nil
-	q.roster = roster{config.BrokerSessionTimeout.Get(q.settings), map[metadata.NodeID]contact{}}
+	q.heartbeats = HeartbeatTracker{config.BrokerSessionTimeout.Get(q.settings), map[metadata.NodeID]brokerSession{}}
 	for broker := range q.image().Brokers() {
-		q.roster.contacts[broker.Node] = contact{}
+		q.heartbeats.sessions[broker.Node] = brokerSession{}
 	}
 }
 
-func (q *quorum) draft() *draft {
-	return &draft{image: q.image(), static: q.settings, absent: q.roster.absentees(), handovers: newHandovers(q.prepared, time.Now())}
+func (q *quorum) draft() *Draft {
+	return &Draft{image: q.image(), static: q.settings, expired: q.heartbeats.Expired(), transfers: newTransferState(q.prepared, time.Now())}
 }
 
 // decide does nothing during an outage.
-func (q *quorum) decide(decision func(*draft) error) error {
+func (q *quorum) decide(decision func(*Draft) error) error {
 	if q.outages > 0 {
 		return errNoAnswer
 	}
 	d := q.draft()
-	err := d.decide(decision)
+	err := d.Run(decision)
 	q.commit(d.records)
 	return err
 }
 
-func (q *quorum) initiate(decision func(*draft)) {
-	_ = q.decide(func(d *draft) error {
+func (q *quorum) initiate(decision func(*Draft)) {
+	_ = q.decide(func(d *Draft) error {
 		decision(d)
 		return nil
 	})
@@ -89,7 +89,7 @@ func (q *quorum) commit(records []metadata.Record) {
 			q.note("broker %d@%d is %s", b.ID, b.Epoch, b.State)
 		}
 	}
-	for _, l := range q.ledgers {
+	for _, l := range q.models {
 		if was, is := before.Partition(l.key), image.Partition(l.key); is != nil && is != was {
 			q.note("%s: %s", l, describePartition(is))
 			if was != nil && len(except(was.Replicas, is.Replicas)) > 0 {
@@ -100,7 +100,7 @@ func (q *quorum) commit(records []metadata.Record) {
 	for _, p := range q.processes() {
 		p.followLog()
 	}
-	q.after(q.latency(), q.finishMoves)
+	q.after(q.latency(), q.completeReassignments)
 }
 
 func describePartition(p *metadata.Partition) string {
@@ -111,36 +111,36 @@ func describePartition(p *metadata.Partition) string {
 	return text
 }
 
-func (q *quorum) finishMoves() {
+func (q *quorum) completeReassignments() {
 	var keys []metadata.TopicIDPartition
 	for partition := range q.image().Partitions() {
 		keys = append(keys, partition.Key)
 	}
-	decision := func(d *draft) error {
-		advanceMoves(d, keys)
+	decision := func(d *Draft) error {
+		AdvanceReassignments(d, keys)
 		return nil
 	}
-	if _ = q.decide(decision); !q.finishingMoves {
-		q.finishingMoves = true
-		q.prepareHandovers(decision, func() {
-			q.finishingMoves = false
+	if _ = q.decide(decision); !q.completingReassignments {
+		q.completingReassignments = true
+		q.prepareTransfers(decision, func() {
+			q.completingReassignments = false
 			_ = q.decide(decision)
 		})
 	}
 }
 
-func (q *quorum) watchBrokers() {
-	toFence, toUnfence := q.roster.review(q.image())
+func (q *quorum) fenceAndUnfence() {
+	toFence, toUnfence := q.heartbeats.Review(q.image())
 	if len(toFence)+len(toUnfence) == 0 {
 		return
 	}
 	q.after(q.latency(), func() {
-		q.initiate(func(d *draft) {
+		q.initiate(func(d *Draft) {
 			for _, p := range toFence {
-				fence(d, p)
+				Fence(d, p)
 			}
 			for _, p := range toUnfence {
-				unfence(d, p)
+				Unfence(d, p)
 			}
 		})
 	})
@@ -149,20 +149,20 @@ func (q *quorum) watchBrokers() {
 // noticeRefusal is the controller's call to a node whose heartbeat connection has closed.
 func (q *quorum) noticeRefusal(m *machine) {
 	node := m.node
-	beats := q.roster.contacts[node].beats
+	beats := q.heartbeats.sessions[node].heartbeats
 	q.message(route{m.id, quorumHost}, func() {
-		q.roster.refused(node, beats)
-		q.watchBrokers()
+		q.heartbeats.RecordRefusal(node, beats)
+		q.fenceAndUnfence()
 	})
 }
 
-func (q *quorum) inquire() {
+func (q *quorum) recoverLeaderless() {
 	view := q.draft()
 	for partition := range view.image.Partitions() {
 		if partition.Leader == metadata.NoBroker {
-			q.ask(partition, witnesses(view, q.settings, partition), func(answers inquiry) {
-				q.initiate(func(d *draft) {
-					electLongestLogs(d, []inquiry{answers})
+			q.askLogEnds(partition, replicasToQuery(view, q.settings, partition), func(answers LogEndQuery) {
+				q.initiate(func(d *Draft) {
+					ElectLongestLogs(d, []LogEndQuery{answers})
 					q.acceptLoss(d, answers)
 				})
 			})
@@ -172,18 +172,18 @@ func (q *quorum) inquire() {
 
 // acceptLoss is an operator who lets a partition go on as soon as every complete copy is gone. It
 // excuses nothing: the longest log must still hold whatever any replica does.
-func (q *quorum) acceptLoss(d *draft, answers inquiry) {
-	partition := answers.partition
-	if d.image.Partition(partition.Key) == partition && NeedsUncleanElection(d.image, partition) && answers.lost() {
+func (q *quorum) acceptLoss(d *Draft, answers LogEndQuery) {
+	partition := answers.Partition
+	if d.image.Partition(partition.Key) == partition && NeedsUncleanElection(d.image, partition) && answers.CompleteLogsLost() {
 		q.note("the operator accepts a loss")
 		ref := TopicPartition{d.image.Topic(partition.Key.Topic).Name, partition.Key.Partition}
-		_, _ = electLeaders(d, electionRequest{Partitions: []TopicPartition{ref}, Unclean: true, inquiries: map[metadata.TopicIDPartition]inquiry{partition.Key: answers}})
+		_, _ = ElectLeaders(d, ElectionRequest{Partitions: []TopicPartition{ref}, Unclean: true, Queries: map[metadata.TopicIDPartition]LogEndQuery{partition.Key: answers}})
 	}
 }
 
-// ask calls then, some time after the last of the brokers has answered.
-func (q *quorum) ask(partition *metadata.Partition, brokers []int32, then func(inquiry)) {
-	answers := inquiry{partition, map[int32]logAnswer{}}
+// askLogEnds calls then, some time after the last of the brokers has answered.
+func (q *quorum) askLogEnds(partition *metadata.Partition, brokers []int32, then func(LogEndQuery)) {
+	answers := LogEndQuery{partition, map[int32]LogEndAnswer{}}
 	for _, id := range brokers {
 		q.message(route{quorumHost, id}, func() {
 			p := q.machine(id).process
@@ -192,7 +192,7 @@ func (q *quorum) ask(partition *metadata.Partition, brokers []int32, then func(i
 			}
 			for _, end := range p.manager.LogEnds([]metadata.TopicIDPartition{partition.Key}) {
 				q.message(route{id, quorumHost}, func() {
-					if answers.answers[id] = (logAnswer{p.self.Epoch, end}); len(answers.answers) == len(brokers) {
+					if answers.Answers[id] = (LogEndAnswer{p.self.Epoch, end}); len(answers.Answers) == len(brokers) {
 						q.after(q.latency(), func() { then(answers) })
 					}
 				})
@@ -211,8 +211,8 @@ func (p *simProcess) beat() bool {
 	}
 	p.message(route{p.id, quorumHost}, func() {
 		if p.quorum.outages == 0 {
-			if p.quorum.roster.hear(node, beat) {
-				p.quorum.watchBrokers()
+			if p.quorum.heartbeats.RecordHeartbeat(node, beat) {
+				p.quorum.fenceAndUnfence()
 			}
 			p.contact.Store(new(time.Now()))
 		}
@@ -253,7 +253,7 @@ type simCall struct {
 	outcome error
 }
 
-func (p *simProcess) request(ctx context.Context, decision func(*draft) error, done func(error)) {
+func (p *simProcess) request(ctx context.Context, decision func(*Draft) error, done func(error)) {
 	call := &simCall{done: done}
 	attempt := func() bool {
 		if call.over || ctx.Err() != nil {
@@ -306,21 +306,21 @@ func await[Request, Result any](ctx context.Context, p *simProcess, op operation
 	}
 }
 
-func (op operation[Request, Result]) on(request Request) func(*draft) error {
-	return func(d *draft) error {
+func (op operation[Request, Result]) on(request Request) func(*Draft) error {
+	return func(d *Draft) error {
 		_, err := op.decide(d, request)
 		return err
 	}
 }
 
 func (p *simProcess) AlterPartition(ctx context.Context, broker int32, epoch int64, changes []metadata.ISRChange) error {
-	return await(ctx, p, changeISROp, report[metadata.ISRChange]{process{broker, epoch}, changes})
+	return await(ctx, p, alterPartitionOp, Report[metadata.ISRChange]{BrokerIDAndEpoch{broker, epoch}, changes})
 }
 
 func (p *simProcess) ReportLost(ctx context.Context, broker int32, epoch int64, keys []metadata.TopicIDPartition) error {
-	return await(ctx, p, reportLostOp, report[metadata.TopicIDPartition]{process{broker, epoch}, keys})
+	return await(ctx, p, reportLostOp, Report[metadata.TopicIDPartition]{BrokerIDAndEpoch{broker, epoch}, keys})
 }
 
 func (p *simProcess) ConfirmDeleted(ctx context.Context, broker int32, epoch int64, topics []metadata.TopicID) error {
-	return await(ctx, p, confirmDeletedOp, report[metadata.TopicID]{process{broker, epoch}, topics})
+	return await(ctx, p, confirmDeletedOp, Report[metadata.TopicID]{BrokerIDAndEpoch{broker, epoch}, topics})
 }

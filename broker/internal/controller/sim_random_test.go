@@ -23,27 +23,27 @@ func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			simulate(t, seed, (*sim).improvise)
+			simulate(t, seed, (*sim).runRandomFaults)
 		})
 	}
 }
 
 func TestOneSeedGivesOneHistory(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seedCount/4; seed++ {
-		first, second := simulate(t, seed, (*sim).improvise), simulate(t, seed, (*sim).improvise)
-		for i := range min(len(first.story), len(second.story)) {
-			if first.story[i] != second.story[i] {
+		first, second := simulate(t, seed, (*sim).runRandomFaults), simulate(t, seed, (*sim).runRandomFaults)
+		for i := range min(len(first.trace), len(second.trace)) {
+			if first.trace[i] != second.trace[i] {
 				around := func(story []string) string { return strings.Join(story[max(0, i-20):min(i+5, len(story))], "\n") }
-				t.Fatalf("seed %d gave\n%s\nand then\n%s", seed, around(first.story), around(second.story))
+				t.Fatalf("seed %d gave\n%s\nand then\n%s", seed, around(first.trace), around(second.trace))
 			}
 		}
 		require.Equal(t, first.digest, second.digest, "seed %d", seed)
 	}
 }
 
-// improvise picks a cluster, its load and a few kinds of fault. With all kinds in every run, none
+// runRandomFaults picks a cluster, its load and a few kinds of fault. With all kinds in every run, none
 // would be frequent enough to strike twice in the same place.
-func (s *sim) improvise() {
+func (s *sim) runRandomFaults() {
 	s.start(3 + s.random.IntN(3))
 	s.stalls, s.losses, s.copies = oneOf(s.clock, 0, 0.003, 0.03), oneOf(s.clock, 0, 0.02, 0.15), oneOf(s.clock, 0, 0.1)
 	for i := range 1 + s.random.IntN(2) {
@@ -56,14 +56,14 @@ func (s *sim) improvise() {
 	for end := s.now() + 25*time.Second; s.now() < end; {
 		// Faults come in bursts, as the trouble lies in what happens during recovery.
 		s.runFor(s.upTo(oneOf(s.clock, pace, pace, 20*time.Millisecond)))
-		if live := filter(s.ledgers, func(l *ledger) bool { return !l.deleted }); len(live) > 0 {
+		if live := filter(s.models, func(l *partitionModel) bool { return !l.deleted }); len(live) > 0 {
 			l := oneOf(s.clock, live...)
 			oneOf(s.clock, faults...)(s.victim(l), l)
 		}
 	}
 }
 
-func (s *sim) victim(l *ledger) *machine {
+func (s *sim) victim(l *partitionModel) *machine {
 	if leader := s.quorum.image().Partition(l.key).Leader; leader != metadata.NoBroker && s.chance(0.4) {
 		return s.machine(leader)
 	}
@@ -104,12 +104,12 @@ func (s *sim) createRandomTopic(name string) {
 	}
 }
 
-func (s *sim) randomFaults() []func(*machine, *ledger) {
+func (s *sim) randomFaults() []func(*machine, *partitionModel) {
 	awhile := func(end func()) {
 		s.after(s.upTo(oneOf(s.clock, 100*time.Millisecond, 2*time.Second, 9*time.Second)), end)
 	}
-	running := func(fault func(*simProcess, *ledger)) func(*machine, *ledger) {
-		return func(m *machine, l *ledger) {
+	running := func(fault func(*simProcess, *partitionModel)) func(*machine, *partitionModel) {
+		return func(m *machine, l *partitionModel) {
 			if m.process != nil {
 				fault(m.process, l)
 			}
@@ -121,59 +121,61 @@ func (s *sim) randomFaults() []func(*machine, *ledger) {
 		}
 		awhile(m.boot)
 	}
-	destroying := func(fault func(*machine, *ledger)) func(*machine, *ledger) {
-		return func(m *machine, l *ledger) {
+	destroying := func(fault func(*machine, *partitionModel)) func(*machine, *partitionModel) {
+		return func(m *machine, l *partitionModel) {
 			if s.mayLoseData() {
 				fault(m, l)
 				awhile(m.boot)
 			}
 		}
 	}
-	return []func(*machine, *ledger){
-		func(m *machine, _ *ledger) { m.crash(); awhile(m.boot) },
-		func(m *machine, _ *ledger) { cutPower(m) },
-		func(*machine, *ledger) {
+	return []func(*machine, *partitionModel){
+		func(m *machine, _ *partitionModel) { m.crash(); awhile(m.boot) },
+		func(m *machine, _ *partitionModel) { cutPower(m) },
+		func(*machine, *partitionModel) {
 			for _, m := range s.machines {
 				s.after(s.upTo(5*time.Millisecond), func() { cutPower(m) })
 			}
 		},
-		running(func(p *simProcess, l *ledger) {
+		running(func(p *simProcess, l *partitionModel) {
 			p.crashAmid(l, s.random.IntN(12), oneOf(s.clock, func() { awhile(p.boot) }, func() { cutPower(p.machine) }))
 		}),
-		running(func(p *simProcess, _ *ledger) {
+		running(func(p *simProcess, _ *partitionModel) {
 			p.stop()
 			s.after(4*time.Second, func() { awhile(p.boot) })
 			awhile(p.boot)
 		}),
-		running(func(p *simProcess, _ *ledger) { p.failDisk() }),
-		destroying(func(m *machine, _ *ledger) { m.wipe() }),
+		running(func(p *simProcess, _ *partitionModel) { p.failDisk() }),
+		destroying(func(m *machine, _ *partitionModel) { m.wipe() }),
 		destroying((*machine).deleteLog),
-		destroying(func(m *machine, l *ledger) { m.crash(); m.flipBit(l) }),
-		func(m *machine, _ *ledger) { awhile(s.pause(m.id)) },
-		func(m *machine, _ *ledger) { awhile(s.sever(s.around(m.id)...)) },
-		func(m *machine, _ *ledger) { awhile(s.sever(s.around(m.id, oneOf(s.clock, s.machines...).id)...)) },
-		func(m *machine, _ *ledger) {
+		destroying(func(m *machine, l *partitionModel) { m.crash(); m.flipBit(l) }),
+		func(m *machine, _ *partitionModel) { awhile(s.pause(m.id)) },
+		func(m *machine, _ *partitionModel) { awhile(s.sever(s.around(m.id)...)) },
+		func(m *machine, _ *partitionModel) {
+			awhile(s.sever(s.around(m.id, oneOf(s.clock, s.machines...).id)...))
+		},
+		func(m *machine, _ *partitionModel) {
 			awhile(s.sever(filter(s.around(m.id), func(route) bool { return s.chance(0.4) })...))
 		},
-		func(m *machine, _ *ledger) { awhile(s.sever(route{quorumHost, m.id})) },
-		func(*machine, *ledger) { awhile(s.loseQuorum()) },
-		func(m *machine, _ *ledger) {
+		func(m *machine, _ *partitionModel) { awhile(s.sever(route{quorumHost, m.id})) },
+		func(*machine, *partitionModel) { awhile(s.loseQuorum()) },
+		func(m *machine, _ *partitionModel) {
 			for _, c := range slices.Clone(s.conns) {
 				if c.owner.machine == m {
 					s.after(0, func() { c.fail(io.ErrUnexpectedEOF) })
 				}
 			}
 		},
-		func(_ *machine, l *ledger) {
+		func(_ *machine, l *partitionModel) {
 			if s.mayLoseData() {
 				l.reassign(s.randomReplicas(oneOf(s.clock, 0, 1, 2, 3, 3, 3, 4))...)
 			}
 		},
-		func(_ *machine, l *ledger) { l.electPreferred() },
-		func(_ *machine, l *ledger) { l.electUnclean() },
-		func(_ *machine, l *ledger) { l.configure("min.insync.replicas", oneOf(s.clock, "1", "2", "3")) },
-		func(_ *machine, l *ledger) { l.configure("flush.messages", oneOf(s.clock, "1", "1000")) },
-		func(_ *machine, l *ledger) {
+		func(_ *machine, l *partitionModel) { l.electPreferred() },
+		func(_ *machine, l *partitionModel) { l.electUnclean() },
+		func(_ *machine, l *partitionModel) { l.configure("min.insync.replicas", oneOf(s.clock, "1", "2", "3")) },
+		func(_ *machine, l *partitionModel) { l.configure("flush.messages", oneOf(s.clock, "1", "1000")) },
+		func(_ *machine, l *partitionModel) {
 			if l.deleteTopic(); l.deleted {
 				s.createRandomTopic(l.topic)
 			}

@@ -16,51 +16,51 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// scene is a scripted simulation of one partition on the brokers 1, 2 and 3, led by 1. Broker 4
+// scenario is a scripted simulation of one partition on the brokers 1, 2 and 3, led by 1. Broker 4
 // is spare. Every check of the random simulation applies, beside what the script expects.
-type scene struct {
-	*ledger
+type scenario struct {
+	*partitionModel
 	writer *producer
 }
 
-func play(t *testing.T, configs []string, script func(*scene)) {
+func play(t *testing.T, configs []string, script func(*scenario)) {
 	simulate(t, 1, func(s *sim) {
 		s.start(4)
-		script(newScene(s, configs))
+		script(newScenario(s, configs))
 	})
 }
 
-func newScene(s *sim, configs []string) *scene {
+func newScenario(s *sim, configs []string) *scenario {
 	l := s.createTopic("t", pairs(configs), []int32{1, 2, 3})[0]
 	s.runFor(time.Second)
-	return &scene{l, l.newProducer()}
+	return &scenario{l, l.newProducer()}
 }
 
-func (c *scene) partition() *metadata.Partition { return c.quorum.image().Partition(c.key) }
+func (c *scenario) partition() *metadata.Partition { return c.quorum.image().Partition(c.key) }
 
-func (c *scene) logOn(id int32) *storage.Log { return c.machine(id).process.logs[c.key] }
+func (c *scenario) logOn(id int32) *storage.Log { return c.machine(id).process.logs[c.key] }
 
-func (c *scene) until(what string, holds func() bool) {
+func (c *scenario) until(what string, holds func() bool) {
 	c.require(c.runUntil(30*time.Second, holds), "gave up waiting until %s", what)
 }
 
-func (c *scene) state() string {
+func (c *scenario) state() string {
 	p := c.partition()
 	return fmt.Sprintf("leader %d isr %v eligible %v", p.Leader, p.ISR, p.ELR)
 }
 
 // reaches waits for a state, and stays requires that it lasts.
-func (c *scene) reaches(state string) { c.until(state, func() bool { return c.state() == state }) }
+func (c *scenario) reaches(state string) { c.until(state, func() bool { return c.state() == state }) }
 
-func (c *scene) stays(state string, length time.Duration) {
+func (c *scenario) stays(state string, length time.Duration) {
 	c.require(!c.runUntil(length, func() bool { return c.state() != state }), "wanted %s, not %s", state, c.state())
 }
 
-func (c *scene) acknowledge(p *producer) {
+func (c *scenario) acknowledge(p *producer) {
 	c.until("the write is acknowledged", func() bool { return p.unacknowledged == nil })
 }
 
-func (c *scene) write(keys ...string) {
+func (c *scenario) write(keys ...string) {
 	for _, key := range keys {
 		c.writer.write(false, c.record(key, false))
 		c.acknowledge(c.writer)
@@ -68,31 +68,31 @@ func (c *scene) write(keys ...string) {
 }
 
 // writeTail has a leader alone take some records.
-func (c *scene) writeTail(id int32, count int) {
+func (c *scenario) writeTail(id int32, count int) {
 	for range count {
 		var wakeups replication.Wakeups
-		_, err := c.machine(id).process.leaderOf(c.ledger).Append(batch.Build([]batch.Record{c.record("tail", false)}), replication.AckLeader, &wakeups)
+		_, err := c.machine(id).process.leaderOf(c.partitionModel).Append(batch.Build([]batch.Record{c.record("tail", false)}), replication.AckLeader, &wakeups)
 		c.require(err == nil, "broker %d refuses a write: %v", id, err)
 		wakeups.Flush()
 		c.runFor(10 * time.Millisecond)
 	}
 }
 
-func (c *scene) boot(ids ...int32) {
+func (c *scenario) boot(ids ...int32) {
 	for _, id := range ids {
 		c.machine(id).boot()
-		c.until("it is live", func() bool { return c.machine(id).process.joined && c.quorum.draft().live(id) })
+		c.until("it is live", func() bool { return c.machine(id).process.joined && c.quorum.draft().IsLive(id) })
 	}
 }
 
-func (c *scene) crash(ids ...int32) {
+func (c *scenario) crash(ids ...int32) {
 	for _, id := range ids {
 		c.machine(id).crash()
-		c.until("it is fenced", func() bool { return !c.quorum.draft().live(id) })
+		c.until("it is fenced", func() bool { return !c.quorum.draft().IsLive(id) })
 	}
 }
 
-func (c *scene) stop(ids ...int32) {
+func (c *scenario) stop(ids ...int32) {
 	for _, id := range ids {
 		c.machine(id).process.stop()
 		c.until("it has stopped", func() bool { return c.quorum.image().Broker(id).State == metadata.Fenced })
@@ -100,24 +100,24 @@ func (c *scene) stop(ids ...int32) {
 }
 
 // rewind is a power cut that keeps exactly what an earlier disk had.
-func (c *scene) rewind(id int32, disk *memfs.FS) {
+func (c *scenario) rewind(id int32, disk *memfs.FS) {
 	m := c.machine(id)
 	m.crash()
 	m.loseData(true, func() { m.disk = disk })
 }
 
-func (c *scene) flipLastByte(id int32) {
+func (c *scenario) flipLastByte(id int32) {
 	m, file := c.machine(id), path.Join(simDataDir, c.dir, "00000000000000000000.log")
 	data, _ := vfs.ReadFile(m.disk, file)
 	data[len(data)-1] ^= 1
 	c.require(vfs.ReplaceFile(m.disk, file, data) == nil, "cannot write %s", file)
-	c.damagedOn = m
+	c.corruptOn = m
 }
 
-func (c *scene) nothingExcused() { c.require(!c.lossy, "the script has gone beyond the promise") }
+func (c *scenario) requireNoLoss() { c.require(!c.lossy, "the script has gone beyond the promise") }
 
 func TestScenarioTheLastInSyncReplicaLosesItsTail(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		c.write("a", "b")
 		c.stop(3)
 		c.write("c")
@@ -129,12 +129,12 @@ func TestScenarioTheLastInSyncReplicaLosesItsTail(t *testing.T) {
 		c.stays("leader -1 isr [] eligible [2]", 10*time.Second)
 		c.boot(2)
 		c.reaches("leader 2 isr [1 2 3] eligible []")
-		c.nothingExcused()
+		c.requireNoLoss()
 	})
 }
 
 func TestScenarioAllThreeReplicasLoseDifferentTails(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		disks := map[int32]*memfs.FS{}
 		for _, id := range []int32{2, 1, 3} {
 			c.write("a", "b")
@@ -154,7 +154,7 @@ func TestScenarioAllThreeReplicasLoseDifferentTails(t *testing.T) {
 }
 
 func TestScenarioADelayedISRExpansionForABrokerThatRestartedEmpty(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		c.crash(3)
 		c.write("a", "b")
 		deliverRequest := c.sever(route{1, quorumHost})
@@ -173,7 +173,7 @@ func TestScenarioADelayedISRExpansionForABrokerThatRestartedEmpty(t *testing.T) 
 }
 
 func TestScenarioAFollowerIsAwayWhileATombstoneAndAnAbortMarkerAreCleaned(t *testing.T) {
-	play(t, compacting, func(c *scene) {
+	play(t, compacting, func(c *scenario) {
 		c.write("deleted")
 		transaction := c.newProducer()
 		transaction.write(true, c.record("aborted", false))
@@ -198,11 +198,11 @@ func TestScenarioAFollowerIsAwayWhileATombstoneAndAnAbortMarkerAreCleaned(t *tes
 }
 
 func TestScenarioATopicIsDeletedAndRecreatedWhileABrokerIsDown(t *testing.T) {
-	play(t, nil, func(old *scene) {
+	play(t, nil, func(old *scenario) {
 		old.write("a", "b", "c")
 		old.stop(3)
 		old.deleteTopic()
-		c := newScene(old.sim, nil)
+		c := newScenario(old.sim, nil)
 		c.write("x")
 		c.require(c.quorum.image().DeletedTopic(old.key.Topic) != nil, "the deletion was forgotten before broker 3 confirmed it")
 		c.boot(3)
@@ -213,9 +213,9 @@ func TestScenarioATopicIsDeletedAndRecreatedWhileABrokerIsDown(t *testing.T) {
 }
 
 func TestScenarioADirectoryThatTheMetadataDoesNotKnowIsKept(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		c.write("a")
-		_, err := c.machine(4).process.store.Create(storage.ID{TopicID: [16]byte{99}, Topic: "unknown"}, storage.Config{})
+		_, err := c.machine(4).process.logManager.Create(storage.ID{TopicID: [16]byte{99}, Topic: "unknown"}, storage.Config{})
 		c.require(err == nil, "%v", err)
 		c.stop(4)
 		c.boot(4)
@@ -225,7 +225,7 @@ func TestScenarioADirectoryThatTheMetadataDoesNotKnowIsKept(t *testing.T) {
 }
 
 func TestScenarioNothingCommitsBelowTheMinimum(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		c.write("a")
 		c.stop(3, 2)
 		c.writeTail(1, 1)
@@ -236,7 +236,7 @@ func TestScenarioNothingCommitsBelowTheMinimum(t *testing.T) {
 }
 
 func TestScenarioTheHighWatermarkWaitsForARemovalThatIsNotCommitted(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		regain, reconnect := c.loseQuorum(), c.sever(route{3, 1})
 		c.writer.write(false, c.record("a", false))
 		c.runFor(10 * time.Second)
@@ -248,7 +248,7 @@ func TestScenarioTheHighWatermarkWaitsForARemovalThatIsNotCommitted(t *testing.T
 }
 
 func TestScenarioTheHighWatermarkWaitsForAnAdditionThatIsOnlyProposed(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		c.crash(3)
 		c.write("a")
 		hold := c.sever(route{3, 1})
@@ -267,7 +267,7 @@ func TestScenarioTheHighWatermarkWaitsForAnAdditionThatIsOnlyProposed(t *testing
 }
 
 func TestScenarioAMoveKeepsItsOldReplicasUntilTheNewAreInSync(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		c.write("a")
 		reconnect := c.sever(route{4, 1})
 		c.reassign(4)
@@ -278,7 +278,7 @@ func TestScenarioAMoveKeepsItsOldReplicasUntilTheNewAreInSync(t *testing.T) {
 }
 
 func TestScenarioADeposedLeadersTailIsCutAndItsWriteFails(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		c.write("a")
 		heal := c.sever(c.around(1)...)
 		c.writeTail(1, 3)
@@ -290,7 +290,7 @@ func TestScenarioADeposedLeadersTailIsCutAndItsWriteFails(t *testing.T) {
 }
 
 func TestScenarioAFollowerNeitherTakesNorAcknowledgesAnOlderEpoch(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		c.write("a")
 		tellLeader := c.sever(route{quorumHost, 1})
 		c.reassign(1, 3) // dropping a replica starts a new epoch under the same leader
@@ -304,7 +304,7 @@ func TestScenarioAFollowerNeitherTakesNorAcknowledgesAnOlderEpoch(t *testing.T) 
 }
 
 func TestScenarioARestartedLeaderDoesNotResumeItsEpoch(t *testing.T) {
-	play(t, []string{"flush.messages=1"}, func(c *scene) {
+	play(t, []string{"flush.messages=1"}, func(c *scenario) {
 		c.write("a")
 		c.stop(2, 3)
 		epoch := c.partition().LeaderEpoch
@@ -317,7 +317,7 @@ func TestScenarioARestartedLeaderDoesNotResumeItsEpoch(t *testing.T) {
 }
 
 func TestScenarioACleanStopCountsOnce(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		c.write("a")
 		c.stop(3, 2, 1)
 		c.boot(1)
@@ -329,31 +329,31 @@ func TestScenarioACleanStopCountsOnce(t *testing.T) {
 		c.boot(1)
 		c.stays("leader -1 isr [] eligible [2]", 5*time.Second)
 		c.boot(2, 3)
-		c.nothingExcused()
+		c.requireNoLoss()
 	})
 }
 
 func TestScenarioAReplicaThatIsHarmedWhileDownDoesNotLead(t *testing.T) {
-	for name, harm := range map[string]func(*scene){
-		"its log is missing":             func(c *scene) { c.stop(1); c.machine(1).deleteLog(c.ledger) },
-		"its flushed tail is unreadable": func(c *scene) { c.crash(1); c.flipLastByte(1) },
+	for name, harm := range map[string]func(*scenario){
+		"its log is missing":             func(c *scenario) { c.stop(1); c.machine(1).deleteLog(c.partitionModel) },
+		"its flushed tail is unreadable": func(c *scenario) { c.crash(1); c.flipLastByte(1) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, []string{"flush.messages=1"}, func(c *scene) {
+			play(t, []string{"flush.messages=1"}, func(c *scenario) {
 				c.write("a", "b", "c")
 				c.stop(3, 2)
 				harm(c)
 				c.boot(1)
 				c.stays("leader -1 isr [] eligible [2]", 5*time.Second)
 				c.boot(2, 3)
-				c.nothingExcused()
+				c.requireNoLoss()
 			})
 		})
 	}
 }
 
 func TestScenarioAnEmptyEpochOutranksALongerTail(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		c.write("a")
 		heal := c.sever(c.around(1)...)
 		c.writeTail(1, 3)
@@ -368,40 +368,40 @@ func TestScenarioAnEmptyEpochOutranksALongerTail(t *testing.T) {
 }
 
 func TestScenarioALogEndCountsOnlyForTheProcessThatGaveIt(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		c.write("a")
 		c.crash(3)
 		c.write("b")
 		c.crash(2, 1)
 		c.boot(1, 2)
-		var answers inquiry
-		c.quorum.ask(c.partition(), []int32{1, 2}, func(q inquiry) { answers = q })
-		c.until("both have answered", func() bool { return answers.partition != nil })
+		var answers LogEndQuery
+		c.quorum.askLogEnds(c.partition(), []int32{1, 2}, func(q LogEndQuery) { answers = q })
+		c.until("both have answered", func() bool { return answers.Partition != nil })
 		c.machine(1).cutPower(0)
 		c.boot(1)
 		silence := c.sever(route{2, quorumHost})
 		c.boot(3)
-		answers.answers[3] = logAnswer{c.machine(3).process.self.Epoch, c.machine(3).process.manager.LogEnds([]metadata.TopicIDPartition{c.key})[0]}
-		c.quorum.initiate(func(d *draft) { electLongestLogs(d, []inquiry{answers}) })
+		answers.Answers[3] = LogEndAnswer{c.machine(3).process.self.Epoch, c.machine(3).process.manager.LogEnds([]metadata.TopicIDPartition{c.key})[0]}
+		c.quorum.initiate(func(d *Draft) { ElectLongestLogs(d, []LogEndQuery{answers}) })
 		silence()
 		c.reaches("leader 2 isr [1 2 3] eligible []")
 	})
 }
 
 func TestScenarioAFailedWriteStopsTheBrokerUncleanly(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		c.write("a")
 		failed := c.machine(1).process
 		failed.failDisk()
 		c.write("b")
 		c.require(!failed.alive(), "the broker runs on")
 		c.until("it is back", func() bool { return c.machine(1).process != nil })
-		c.require(c.machine(1).process.store.CleanShutdownEpoch() == 0, "it left the marker of a clean stop")
+		c.require(c.machine(1).process.logManager.CleanShutdownEpoch() == 0, "it left the marker of a clean stop")
 	})
 }
 
 func TestScenarioARepeatedWriteWaitsLikeTheFirst(t *testing.T) {
-	play(t, nil, func(c *scene) {
+	play(t, nil, func(c *scenario) {
 		regain, heal := c.loseQuorum(), c.sever(route{3, 1})
 		c.writer.write(false, c.record("a", false))
 		c.runFor(5 * time.Second)
@@ -412,7 +412,7 @@ func TestScenarioARepeatedWriteWaitsLikeTheFirst(t *testing.T) {
 }
 
 func TestScenarioAnUncleanElectionLeavesNoCompactedHoles(t *testing.T) {
-	play(t, compacting, func(c *scene) {
+	play(t, compacting, func(c *scenario) {
 		c.write("a", "b")
 		c.crash(3)
 		for range 5 {

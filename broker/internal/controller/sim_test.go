@@ -30,11 +30,11 @@ type sim struct {
 	quorum   *quorum
 	machines []*machine
 	nodes    map[metadata.NodeID]*machine
-	ledgers  []*ledger
+	models   []*partitionModel
 
 	failing map[*simProcess]bool
-	// damagedOn has a flipped bit that may not have been repaired yet.
-	damagedOn *machine
+	// corruptOn has a flipped bit that may not have been repaired yet.
+	corruptOn *machine
 	loadOver  bool
 
 	topicIDs             byte
@@ -67,7 +67,7 @@ func (s *sim) finish(t *testing.T, seed uint64) {
 	case nil:
 	case violation:
 		s.noteLogs()
-		t.Errorf("%s\n%10.6f VIOLATION with -sim.seed=%d: %s", strings.Join(s.story, "\n"), s.now().Seconds(), seed, cause)
+		t.Errorf("%s\n%10.6f VIOLATION with -sim.seed=%d: %s", strings.Join(s.trace, "\n"), s.now().Seconds(), seed, cause)
 	default:
 		t.Errorf("panic with -sim.seed=%d", seed)
 		panic(cause)
@@ -79,12 +79,12 @@ func (s *sim) finish(t *testing.T, seed uint64) {
 }
 
 func (s *sim) noteLogs() {
-	for _, l := range s.ledgers {
+	for _, l := range s.models {
 		for _, p := range s.processes() {
 			if log := p.logs[l.key]; log != nil {
-				at, damaged := log.FirstCorruptOffset()
+				at, corrupt := log.FirstCorruptOffset()
 				s.note("%s on broker %d: offsets %d to %d, committed %d, epoch %d, cleaned %d, damaged %t at %d",
-					l, p.id, log.LogStartOffset(), log.LogEndOffset(), log.HighWatermark(), log.LatestEpoch(), log.CleanedOffset(), damaged, at)
+					l, p.id, log.LogStartOffset(), log.LogEndOffset(), log.HighWatermark(), log.LatestEpoch(), log.CleanedOffset(), corrupt, at)
 			}
 		}
 	}
@@ -137,12 +137,12 @@ func (s *sim) settle() {
 		}
 	}
 	s.awaitSettled()
-	for _, l := range s.ledgers {
+	for _, l := range s.models {
 		if !l.deleted {
 			s.after(0, func() { l.newProducer().write(false, l.record("last", false)) })
 		}
 	}
 	for s.awaitSettled(); !s.checkViews(); s.awaitSettled() {
-		s.require(s.damagedOn != nil && s.now() < 10*time.Minute, "a log stays unreadable")
+		s.require(s.corruptOn != nil && s.now() < 10*time.Minute, "a log stays unreadable")
 	}
 }

@@ -48,7 +48,7 @@ func askSizes(ctx context.Context, port *peer.Port, image *metadata.Image) Repli
 		sizes[broker.ID] = own
 		asking.Go(func() {
 			var logs logSizesReply
-			_ = port.Call(ctx, broker.Node, peer.LogSizes, none{}, &logs) // the other replicas tell as much
+			_ = port.Call(ctx, broker.Node, peer.LogSizes, None{}, &logs) // the other replicas tell as much
 			for _, log := range logs.Value {
 				own[log.Key] = log.Bytes
 			}
@@ -58,6 +58,6 @@ func askSizes(ctx context.Context, port *peer.Port, image *metadata.Image) Repli
 	return sizes
 }
 
-func (c *Controller) answerLogSizes(context.Context, none) logSizesReply {
+func (c *Controller) answerLogSizes(context.Context, None) logSizesReply {
 	return logSizesReply{c.LogSizes()}
 }

@@ -15,12 +15,12 @@ type Metrics struct {
 }
 
 // add returns the partitions that have had an unclean election.
-func (t *Metrics) add(before *metadata.Image, records []metadata.Record) (unclean []*metadata.Partition) {
+func (m *Metrics) add(before *metadata.Image, records []metadata.Record) (unclean []*metadata.Partition) {
 	latest := map[metadata.TopicIDPartition]*metadata.Partition{}
 	for _, record := range records {
 		if b := record.Broker; b != nil && b.State == metadata.Fenced {
 			if old := before.Broker(b.ID); old != nil && old.State == metadata.Live {
-				t.Fencings.Add(1)
+				m.Fencings.Add(1)
 			}
 		}
 		p := record.Partition
@@ -34,16 +34,16 @@ func (t *Metrics) add(before *metadata.Image, records []metadata.Record) (unclea
 		if old == nil || before.Topic(p.Key.Topic) == nil {
 			continue
 		}
-		t.ISRShrinks.Add(countMissing(old.ISR, p.ISR))
-		t.ISRExpansions.Add(countMissing(p.ISR, old.ISR))
+		m.ISRShrinks.Add(countMissing(old.ISR, p.ISR))
+		m.ISRExpansions.Add(countMissing(p.ISR, old.ISR))
 		if p.Leader != old.Leader && p.Leader != metadata.NoBroker {
-			t.LeaderChanges.Add(1)
-			if !revise(old).holdsCommitted(p.Leader) {
+			m.LeaderChanges.Add(1)
+			if !changePartition(old).inISROrELR(p.Leader) {
 				unclean = append(unclean, p)
 			}
 		}
 	}
-	t.UncleanElections.Add(int64(len(unclean)))
+	m.UncleanElections.Add(int64(len(unclean)))
 	return unclean
 }
 

@@ -28,14 +28,14 @@ func checkFactor(factor int, brokers []*candidate) error {
 }
 
 // checkAssignment checks the replicas of new partitions, from the index first on.
-func checkAssignment(d *draft, assignment [][]int32, first, factor int) error {
+func checkAssignment(d *Draft, assignment [][]int32, first, factor int) error {
 	for i, replicas := range assignment {
-		fault := replicasFault(d, replicas, nil)
+		fault := assignmentProblem(d, replicas, nil)
 		switch {
 		case fault != "":
 		case len(replicas) != factor:
 			fault = fmt.Sprintf("has %d replicas, but partition 0 has %d", len(replicas), factor)
-		case !slices.ContainsFunc(replicas, d.live):
+		case !slices.ContainsFunc(replicas, d.IsLive):
 			fault = "is assigned to no live broker"
 		default:
 			continue
@@ -45,8 +45,8 @@ func checkAssignment(d *draft, assignment [][]int32, first, factor int) error {
 	return nil
 }
 
-// replicasFault says what is wrong with giving replicas to a partition that has held, or is "".
-func replicasFault(d *draft, replicas, held []int32) string {
+// assignmentProblem says what is wrong with giving replicas to a partition that has held, or is "".
+func assignmentProblem(d *Draft, replicas, held []int32) string {
 	for position, id := range replicas {
 		switch broker := d.image.Broker(id); {
 		case broker == nil:

@@ -17,7 +17,7 @@ func counted(name string, partitions int32, factor int16) NewTopic {
 }
 
 func TestBadTopicsAreRefusedWithTheCause(t *testing.T) {
-	w := newWorld(t, 3)
+	w := newFixture(t, 3)
 	w.create(counted("a.b", 1, 1))
 	w.fence(3)
 	for _, test := range []struct {
@@ -55,7 +55,7 @@ func TestBadTopicsAreRefusedWithTheCause(t *testing.T) {
 }
 
 func TestTopicsOfOneRequestAreJudgedTogether(t *testing.T) {
-	w := newWorld(t, 1)
+	w := newFixture(t, 1)
 	results := w.create(counted("twice", 1, 1), counted("a.b", maxRequestPartitions-1, 1), counted("twice", 1, 1),
 		counted("a_b", 1, 1), counted("over", 2, 1), counted("fits", 1, 1))
 	var codes []int16
@@ -86,7 +86,7 @@ func TestDefaultsAndTheEffectiveMinimum(t *testing.T) {
 		{3, []string{"min.insync.replicas=3"}, []string{"min.insync.replicas=1"}, 1, 3, 1},
 		{2, nil, []string{"min.insync.replicas=3"}, 1, 2, 2},
 	} {
-		w := newWorld(t, test.brokers, test.settings...)
+		w := newFixture(t, test.brokers, test.settings...)
 		result := w.create(NewTopic{"t", unset, unset, nil, pairs(test.configs)})[0]
 		require.Nil(t, result.Refusal)
 		minISR := w.image.Partition(metadata.TopicIDPartition{Topic: result.ID}).MinISR
@@ -96,7 +96,7 @@ func TestDefaultsAndTheEffectiveMinimum(t *testing.T) {
 }
 
 func TestAFencedBrokerGetsReplicasButStaysOutOfTheISR(t *testing.T) {
-	w := newWorld(t, 3)
+	w := newFixture(t, 3)
 	w.fence(2)
 	w.create(counted("t", 4, unset))
 	partitions := slices.Collect(w.image.Partitions())
@@ -109,24 +109,24 @@ func TestAFencedBrokerGetsReplicasButStaysOutOfTheISR(t *testing.T) {
 }
 
 func TestValidatingWritesNothing(t *testing.T) {
-	w := newWorld(t, 1)
+	w := newFixture(t, 1)
 	before := w.image
-	results, err := createTopics(w.draft, createTopicsRequest{[]creation{{newTopicID(), counted("t", 2, unset)}}, true})
+	results, err := CreateTopics(w.Draft, CreateTopicsRequest{[]TopicCreation{{NewTopicID(), counted("t", 2, unset)}}, true})
 	require.NoError(t, err)
 	require.Equal(t, []TopicResult{{Name: "t", Partitions: 2, ReplicationFactor: 1}}, results)
 	require.Same(t, before, w.image)
 }
 
 func TestRepeatedCreationsAndDeletionsKnowTheirOwnWork(t *testing.T) {
-	w := newWorld(t, 2)
-	id := newTopicID()
+	w := newFixture(t, 2)
+	id := NewTopicID()
 	create := func() TopicResult {
-		results, err := createTopics(w.draft, createTopicsRequest{Topics: []creation{{id, counted("t", 2, 2)}}})
+		results, err := CreateTopics(w.Draft, CreateTopicsRequest{Topics: []TopicCreation{{id, counted("t", 2, 2)}}})
 		require.NoError(t, err)
 		return results[0]
 	}
 	remove := func() {
-		_, err := deleteTopics(w.draft, []metadata.TopicID{id})
+		_, err := DeleteTopics(w.Draft, []metadata.TopicID{id})
 		require.NoError(t, err)
 	}
 	created := create()
@@ -140,21 +140,21 @@ func TestRepeatedCreationsAndDeletionsKnowTheirOwnWork(t *testing.T) {
 	require.Equal(t, namesake.ID, w.image.TopicNamed("t").ID)
 	for _, broker := range []int32{1, 1, 2} {
 		require.NotNil(t, w.image.DeletedTopic(id))
-		_, err := confirmDeletedOp.decide(w.draft, report[metadata.TopicID]{w.process(broker), []metadata.TopicID{id}})
+		_, err := confirmDeletedOp.decide(w.Draft, Report[metadata.TopicID]{w.process(broker), []metadata.TopicID{id}})
 		require.NoError(t, err)
 	}
 	require.Nil(t, w.image.DeletedTopic(id))
 }
 
 func TestDeletionsAreRefusedWithKafkasCodes(t *testing.T) {
-	w := newWorld(t, 1)
+	w := newFixture(t, 1)
 	id := w.create(counted("t", 1, 1))[0].ID
-	results, err := findDeletable(w.draft, []TopicRef{{Name: "u"}, {ID: newTopicID()}, {"t", id}, {Name: "t"}, {ID: id}})
+	results, err := FindDeletableTopics(w.Draft, []TopicRef{{Name: "u"}, {ID: NewTopicID()}, {"t", id}, {Name: "t"}, {ID: id}})
 	require.NoError(t, err)
 	for i, code := range []*kerr.Error{kerr.UnknownTopicOrPartition, kerr.UnknownTopicID, kerr.InvalidRequest, kerr.InvalidRequest, kerr.InvalidRequest} {
 		require.ErrorIs(t, results[i].Refusal, code)
 	}
-	results, err = findDeletable(newWorld(t, 1, "delete.topic.enable=false").draft, []TopicRef{{Name: "t"}})
+	results, err = FindDeletableTopics(newFixture(t, 1, "delete.topic.enable=false").Draft, []TopicRef{{Name: "t"}})
 	require.NoError(t, err)
 	require.ErrorIs(t, results[0].Refusal, kerr.TopicDeletionDisabled)
 }
@@ -162,23 +162,23 @@ func TestDeletionsAreRefusedWithKafkasCodes(t *testing.T) {
 // BenchmarkPartitions shows that the time per partition does not grow with their number.
 func BenchmarkPartitions(b *testing.B) {
 	for _, count := range []int32{1000, 10_000, 50_000} {
-		empty, full := newWorld(b, 6), newWorld(b, 6)
+		empty, full := newFixture(b, 6), newFixture(b, 6)
 		full.create(counted("t", count, 3))
-		run := func(name string, from *world, act func(*world)) {
+		run := func(name string, from *fixture, act func(*fixture)) {
 			b.Run(fmt.Sprint(name, "/", count), func(b *testing.B) {
 				for b.Loop() {
-					act(&world{t: b, draft: &draft{image: from.image, static: from.static}})
+					act(&fixture{t: b, Draft: &Draft{image: from.image, static: from.static}})
 				}
 				b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(count), "ns/partition")
 			})
 		}
-		run("create", empty, func(w *world) { w.create(counted("t", count, 3)) })
-		run("fence", full, func(w *world) { w.fence(1) })
+		run("create", empty, func(w *fixture) { w.create(counted("t", count, 3)) })
+		run("fence", full, func(w *fixture) { w.fence(1) })
 	}
 }
 
 func TestTheInternalTopicsStayCompacted(t *testing.T) {
-	w, resource := newWorld(t, 1), topicResource(metadata.OffsetsTopic)
+	w, resource := newFixture(t, 1), topicResource(metadata.OffsetsTopic)
 	require.Nil(t, w.create(assigned(metadata.OffsetsTopic, []int32{1}))[0].Refusal)
 	require.ErrorIs(t, w.alter(resource, "cleanup.policy+=delete"), kerr.InvalidConfig)
 	require.NoError(t, w.alter(resource, "cleanup.policy"))

@@ -21,8 +21,8 @@ type UserChange struct {
 }
 
 var (
-	alterUsersOp      = define("alter-users", everyBroker, alterUsers)
-	createFirstUserOp = define("create-first-user", caller, createFirstUser)
+	alterUsersOp      = define("alter-users", everyBroker, AlterUsers)
+	createFirstUserOp = define("create-first-user", caller, CreateFirstUser)
 )
 
 // AlterUsers returns a refusal or nil for each change. No two may be of one user.
@@ -36,14 +36,14 @@ func (c *Client) CreateFirstUser(ctx context.Context, user metadata.User) error 
 	return err
 }
 
-func createFirstUser(d *draft, user metadata.User) (none, error) {
+func CreateFirstUser(d *Draft, user metadata.User) (None, error) {
 	if d.image.UserCount() == 0 {
 		d.write(metadata.Record{User: &user})
 	}
-	return none{}, nil
+	return None{}, nil
 }
 
-func alterUsers(d *draft, changes []UserChange) ([]*kafkaerr.Error, error) {
+func AlterUsers(d *Draft, changes []UserChange) ([]*kafkaerr.Error, error) {
 	refusals, count := make([]*kafkaerr.Error, len(changes)), d.image.UserCount()
 	var records []metadata.Record
 	for i, change := range changes {

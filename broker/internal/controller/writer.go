@@ -14,14 +14,14 @@ type writer struct {
 	queue   chan job
 	stopped <-chan struct{}
 	// begin makes a draft of the committed Image.
-	begin func() *draft
+	begin func() *Draft
 	// commit returns once records are applied, with the Image's version. With no records it proves
 	// that this node still leads, so that no answer comes from a deposed controller's Image.
 	commit func(ctx context.Context, base uint64, records []metadata.Record) (uint64, error)
 }
 
 type job struct {
-	decision func(*draft) error
+	decision func(*Draft) error
 	done     chan outcome
 }
 
@@ -32,7 +32,7 @@ type outcome struct {
 
 // submit runs a decision and commits its records. After an error their fate is unknown, and the
 // decision may still be running.
-func (w *writer) submit(ctx context.Context, decision func(*draft) error) (outcome, error) {
+func (w *writer) submit(ctx context.Context, decision func(*Draft) error) (outcome, error) {
 	j := job{decision, make(chan outcome, 1)}
 	for queue := w.queue; ; {
 		select {
@@ -66,7 +66,7 @@ func (w *writer) writeBatch(ctx context.Context, next job) error {
 	d := w.begin()
 	refusals := map[chan outcome]error{}
 	for more := true; more; {
-		refusals[next.done] = d.decide(next.decision)
+		refusals[next.done] = d.Run(next.decision)
 		if len(d.records) >= batchRecords {
 			break
 		}

@@ -19,7 +19,7 @@ func TestTheWriterBatchesWhatIsQueuedAndDropsRefusedRecords(t *testing.T) {
 		var entries [][]metadata.Record
 		w := &writer{
 			queue: make(chan job), stopped: stopped,
-			begin: func() *draft { return &draft{image: metadata.NewImage()} },
+			begin: func() *Draft { return &Draft{image: metadata.NewImage()} },
 			commit: func(_ context.Context, _ uint64, records []metadata.Record) (uint64, error) {
 				if entries = append(entries, records); len(entries) > 1 {
 					return 0, lost
@@ -30,7 +30,7 @@ func TestTheWriterBatchesWhatIsQueuedAndDropsRefusedRecords(t *testing.T) {
 		var tasks sync.WaitGroup
 		for _, verdict := range []error{nil, refused, nil} {
 			tasks.Go(func() {
-				got, err := w.submit(t.Context(), func(d *draft) error {
+				got, err := w.submit(t.Context(), func(d *Draft) error {
 					d.write(metadata.Record{Broker: &metadata.Broker{ID: unusedID(d.image)}})
 					return verdict
 				})
@@ -46,7 +46,7 @@ func TestTheWriterBatchesWhatIsQueuedAndDropsRefusedRecords(t *testing.T) {
 		synctest.Wait()
 		require.Equal(t, [][]metadata.Record{{{Broker: &metadata.Broker{ID: 1}}, {Broker: &metadata.Broker{ID: 2}}}}, entries)
 
-		_, err := w.submit(t.Context(), func(*draft) error { return nil })
+		_, err := w.submit(t.Context(), func(*Draft) error { return nil })
 		require.Error(t, err, "nobody is told of an outcome that did not commit")
 		tasks.Wait()
 	})
