@@ -198,5 +198,5 @@ func (f *followerState) answer(reply *zerocopy.Message, maxBytes int, always boo
 	f.answered, f.toldCommitted = true, entry.HighWatermark
 	entry.PayloadSize = int32(records.Len() + len(producers))
 	reply.Bytes = append(entry.Append(reply.Bytes), producers...)
-	return reply.AppendRecords(records)
+	return zerocopy.AppendRecords(reply, records)
 }

@@ -1,5 +1,9 @@
-// Package zerocopy assembles a reply from bytes in memory and stretches of log files, and sends
-// the large stretches without bringing them into the process.
+// Package zerocopy builds a response from bytes in memory and ranges of log files, and sends the
+// large ranges with sendfile, so that their records never enter the process.
+//
+// A caller takes a Message from New or from a Budget, appends to its Bytes, calls AppendRecords
+// wherever records belong, and then calls Send and Release. Where sendfile cannot be used, such as
+// under TLS, Send copies each range a piece at a time.
 package zerocopy
 
 import (
@@ -7,51 +11,69 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-
-	"github.com/ikada-io/ikada/storage"
 )
 
 const (
-	// Below this size a pread and one write cost less than a sendfile of its own.
-	sendfileFrom = 64 << 10
-	// maxInMemory bounds what a reply of many small stretches, or a stalled reader, holds.
+	// minSendfileBytes is the smallest range that is worth a sendfile call. Below it, one pread and a
+	// share of one write cost less.
+	minSendfileBytes = 64 << 10
+	// maxInMemory is the size of Bytes beyond which a Message copies no more records, however small.
 	maxInMemory = 512 << 10
-	// A reply may copy records up to its allowance. What all replies copy beyond theirs is bounded
-	// by maxCopied, so that many stalled readers hold places in files instead.
-	allowance, maxCopied = 32 << 10, 32 << 20
-	// maxPiece bounds what a stalled reader holds of a stretch that has to be copied, as under TLS.
+	// freeBytes is how much a Message may hold before its copies count against its Budget.
+	freeBytes = 32 << 10
+	// budgetBytes is how much all the Messages of one Budget may copy beyond their freeBytes.
+	budgetBytes = 32 << 20
+	// maxPiece is how much of a range is in memory at a time when sendfile cannot be used.
 	maxPiece = 120 << 10
 )
 
-var copied atomic.Int64
+// Budget bounds the records that unsent Messages have copied into memory. Once it is used up, even
+// small ranges stay in their files, so clients that stop reading cannot exhaust the broker's memory.
+// The zero value is ready, and it is safe for concurrent use.
+type Budget struct{ used atomic.Int64 }
 
-// Message is a reply being built. Append to Bytes, and call AppendRecords in between.
-type Message struct {
-	Bytes     []byte
-	stretches []stretch
-	onDisk    int
-	charged   int64 // its part of copied
+// NewMessage returns an empty Message whose copies count against b. The caller must Release it.
+func (b *Budget) NewMessage() *Message {
+	m := New()
+	m.budget = b
+	return m
 }
 
-type stretch struct {
-	after   int // how much of Bytes precedes it
-	records storage.Slice
+// Message is a response that is being built or sent. It is not safe for concurrent use.
+type Message struct {
+	// Bytes is the part of the response that is in memory. Callers append to it.
+	Bytes []byte
+
+	ranges     []fileRange
+	rangeBytes int     // the total length of ranges
+	budget     *Budget // nil if there is none
+	charged    int64   // what the Message has taken from budget
+}
+
+// fileRange is a part of the response that is still in its file.
+type fileRange struct {
+	after   int // the length of Bytes that precedes it
+	records Records
 }
 
 var messages = sync.Pool{New: func() any { return new(Message) }}
 
-// New returns an empty Message. The caller must Release it.
+// New returns an empty Message without a Budget, for a response that has no records or that goes to
+// another broker, of which there are few. The caller must Release it.
 func New() *Message { return messages.Get().(*Message) }
 
-// Len is the size on the wire.
-func (m *Message) Len() int { return len(m.Bytes) + m.onDisk }
+// Len is the size of the message on the wire.
+func (m *Message) Len() int { return len(m.Bytes) + m.rangeBytes }
 
-// AppendRecords takes over records, even if it fails.
-func (m *Message) AppendRecords(records storage.Slice) error {
+// AppendRecords adds records at the end of m, which owns them from then on, even after an error.
+// It is generic, rather than a method that takes an interface, so that a call allocates nothing.
+func AppendRecords[R Records](m *Message, records R) error {
 	size, at := records.Len(), len(m.Bytes)
-	if size > 0 && !m.mayCopy(size) {
-		m.stretches = append(m.stretches, stretch{at, records})
-		m.onDisk += size
+	if size > 0 && !m.reserveCopy(size) {
+		m.ranges = slices.Grow(m.ranges, 1)[:len(m.ranges)+1]
+		added := &m.ranges[len(m.ranges)-1]
+		added.after, added.records = at, boxIn(added.records, records)
+		m.rangeBytes += size
 		return nil
 	}
 	defer records.Release()
@@ -59,33 +81,34 @@ func (m *Message) AppendRecords(records storage.Slice) error {
 		return nil
 	}
 	m.Bytes = slices.Grow(m.Bytes, size)[:at+size]
-	return records.ReadInto(m.Bytes[at:])
+	return records.ReadPart(m.Bytes[at:], 0)
 }
 
-func (m *Message) mayCopy(size int) bool {
+// reserveCopy reports whether size bytes of records should be copied, and if so charges the budget.
+func (m *Message) reserveCopy(size int) bool {
 	switch total := len(m.Bytes) + size; {
-	case size >= sendfileFrom || total > maxInMemory:
+	case size >= minSendfileBytes || total > maxInMemory:
 		return false
-	case total <= allowance:
+	case total <= freeBytes || m.budget == nil:
 		return true
-	case copied.Add(int64(size)) > maxCopied:
-		copied.Add(-int64(size))
+	case m.budget.used.Add(int64(size)) > budgetBytes:
+		m.budget.used.Add(-int64(size))
 		return false
 	}
 	m.charged += int64(size)
 	return true
 }
 
-// Send writes the whole message, once.
+// Send writes the whole message to conn. It may be called only once.
 func (m *Message) Send(conn net.Conn) error {
 	sent := 0
-	for i, s := range m.stretches {
-		if err := sendStretch(conn, m.Bytes[sent:s.after], s.records); err != nil {
+	for _, r := range m.ranges {
+		if err := sendRange(conn, m.Bytes[sent:r.after], r.records); err != nil {
 			return err
 		}
-		// Sending keeps a file open, and one reply may span more files than the process can open.
-		s.records.Release()
-		sent, m.stretches[i].records = s.after, storage.Slice{}
+		// Sending keeps a file open, and one response may span more files than the process can open.
+		r.records.Release()
+		sent = r.after
 	}
 	if sent == len(m.Bytes) {
 		return nil
@@ -94,24 +117,24 @@ func (m *Message) Send(conn net.Conn) error {
 	return err
 }
 
-// Release unpins the message's files and recycles it.
+// Release frees the records that were not sent, and returns the Message to the pool.
 func (m *Message) Release() {
-	for _, s := range m.stretches {
-		s.records.Release()
+	for _, r := range m.ranges {
+		r.records.Release()
 	}
 	if m.charged > 0 {
-		copied.Add(-m.charged)
+		m.budget.used.Add(-m.charged)
 	}
 	if cap(m.Bytes) > 2*maxInMemory {
 		return
 	}
-	clear(m.stretches)
-	*m = Message{Bytes: m.Bytes[:0], stretches: m.stretches[:0]}
+	// The empty boxes stay in the array behind ranges, for the next user.
+	*m = Message{Bytes: m.Bytes[:0], ranges: m.ranges[:0]}
 	messages.Put(m)
 }
 
-// copyStretch serves connections and files that the kernel cannot join, a piece at a time.
-func copyStretch(conn net.Conn, header []byte, records storage.Slice) error {
+// copyRange writes header and then records through a buffer, for where sendfile cannot be used.
+func copyRange(conn net.Conn, header []byte, records Records) error {
 	scratch := New()
 	defer scratch.Release()
 	scratch.Bytes = append(scratch.Bytes, header...)

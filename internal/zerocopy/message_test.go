@@ -1,42 +1,118 @@
 package zerocopy
 
 import (
-	"math"
+	"bytes"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/ikada-io/ikada/internal/batch"
-	"github.com/ikada-io/ikada/storage"
 )
 
-func TestUnsentRepliesCopyABoundedAmount(t *testing.T) {
-	store, err := storage.Open(storage.Options{Dirs: []string{t.TempDir()}})
-	require.NoError(t, err)
-	defer func() { require.NoError(t, store.Close(0)) }()
-	require.NoError(t, store.Start())
-	log, err := store.Create(storage.ID{TopicID: [16]byte{1}, Topic: "t"}, storage.Config{FlushMs: math.MaxInt64})
-	require.NoError(t, err)
-	data := batch.Build([]batch.Record{{Value: make([]byte, 20<<10)}})
-	_, err = log.Append(data, 0)
-	require.NoError(t, err)
+// testFile is a file of noise that counts its ranges that have not been released.
+type testFile struct {
+	*os.File
+	data []byte
+	held int
+}
 
-	const replies, partitions = 200, 30
+func newTestFile(t *testing.T) *testFile {
+	data, path := make([]byte, 1<<20), filepath.Join(t.TempDir(), "log")
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	require.NoError(t, os.WriteFile(path, data, 0o600))
+	file, err := os.Open(path)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = file.Close() })
+	return &testFile{File: file, data: data}
+}
+
+func (f *testFile) slice(from, size int) testRecords {
+	f.held++
+	return testRecords{f, from, size}
+}
+
+type testRecords struct {
+	file       *testFile
+	from, size int
+}
+
+func (r testRecords) Len() int                       { return r.size }
+func (r testRecords) Descriptor() (int, int64, bool) { return int(r.file.Fd()), int64(r.from), true }
+func (r testRecords) Release()                       { r.file.held-- }
+
+func (r testRecords) ReadPart(dst []byte, from int) error {
+	_, err := r.file.ReadAt(dst, int64(r.from+from))
+	return err
+}
+
+func TestUnsentRepliesCopyABoundedAmount(t *testing.T) {
+	const replies, partitions, size = 200, 30, 20 << 10
+	file := newTestFile(t)
+	var budget, otherBroker Budget
 	var unsent []*Message
 	inMemory := 0
-	for range replies {
-		m := New()
+	fill := func(m *Message) *Message {
 		for range partitions {
-			records, err := log.Read(0, 1, len(data), true)
-			require.NoError(t, err)
-			require.NoError(t, m.AppendRecords(records))
+			require.NoError(t, AppendRecords(m, file.slice(0, size)))
 		}
-		require.Equal(t, partitions*len(data), m.Len())
-		unsent, inMemory = append(unsent, m), inMemory+len(m.Bytes)
+		require.Equal(t, partitions*size, m.Len())
+		unsent = append(unsent, m)
+		return m
 	}
-	require.LessOrEqual(t, inMemory, replies*allowance+maxCopied)
+	for range replies {
+		inMemory += len(fill(budget.NewMessage()).Bytes)
+	}
+	require.LessOrEqual(t, inMemory, replies*freeBytes+budgetBytes)
+	require.Greater(t, len(fill(otherBroker.NewMessage()).Bytes), freeBytes)
 	for _, m := range unsent {
 		m.Release()
 	}
-	require.Zero(t, copied.Load())
+	require.Zero(t, budget.used.Load())
+	require.Zero(t, file.held)
+}
+
+func TestAMessageArrivesInOrderWithOrWithoutSendfile(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	tcpClient, err := net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	tcpServer, err := listener.Accept()
+	require.NoError(t, err)
+	pipeClient, pipeServer := net.Pipe()
+
+	file := newTestFile(t)
+	for client, server := range map[net.Conn]net.Conn{tcpClient: tcpServer, pipeClient: pipeServer} {
+		m, want := New(), []byte{}
+		for i, size := range []int{0, 100, minSendfileBytes, 3 * maxPiece, 5} {
+			m.Bytes = append(m.Bytes, byte(i))
+			require.NoError(t, AppendRecords(m, file.slice(i, size)))
+			want = append(append(want, byte(i)), file.data[i:i+size]...)
+		}
+		go func() {
+			assert.NoError(t, m.Send(server))
+			_ = server.Close()
+		}()
+		got, err := io.ReadAll(client)
+		require.NoError(t, err)
+		require.NoError(t, client.Close())
+		require.True(t, bytes.Equal(want, got))
+		m.Release()
+		require.Zero(t, file.held, "each range is released exactly once")
+	}
+}
+
+func TestAReusedMessageTakesRecordsWithoutAllocating(t *testing.T) {
+	file, m := newTestFile(t), new(Message)
+	require.Zero(t, testing.AllocsPerRun(10, func() {
+		_ = AppendRecords(m, file.slice(0, 100))
+		_ = AppendRecords(m, file.slice(0, minSendfileBytes))
+		// This is Release without the pool, which may drop what it is given.
+		m.ranges[0].records.Release()
+		*m = Message{Bytes: m.Bytes[:0], ranges: m.ranges[:0]}
+	}))
 }

@@ -8,15 +8,14 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/ikada-io/ikada/storage"
 )
 
-func sendStretch(conn net.Conn, header []byte, records storage.Slice) error {
+// sendRange writes header and then records, with sendfile if both ends are real descriptors.
+func sendRange(conn net.Conn, header []byte, records Records) error {
 	socket, isSocket := conn.(*net.TCPConn)
 	file, position, isFile := records.Descriptor()
 	if !isSocket || !isFile {
-		return copyStretch(conn, header, records)
+		return copyRange(conn, header, records)
 	}
 	raw, err := socket.SyscallConn()
 	if err != nil {
@@ -26,6 +25,7 @@ func sendStretch(conn net.Conn, header []byte, records storage.Slice) error {
 	return cmp.Or(raw.Write(t.resume), t.err)
 }
 
+// transfer is the progress of one sendRange, kept between the times that the socket is writable.
 type transfer struct {
 	header   []byte
 	file     int

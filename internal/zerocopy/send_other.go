@@ -2,12 +2,9 @@
 
 package zerocopy
 
-import (
-	"net"
+import "net"
 
-	"github.com/ikada-io/ikada/storage"
-)
-
-func sendStretch(conn net.Conn, header []byte, records storage.Slice) error {
-	return copyStretch(conn, header, records)
+// sendRange copies the records, since only Linux's sendfile is used.
+func sendRange(conn net.Conn, header []byte, records Records) error {
+	return copyRange(conn, header, records)
 }

@@ -99,7 +99,7 @@ func (e fetchEncoder) partition(slot *fetchSlot) error {
 		e.Bytes = kbin.AppendInt32(e.Bytes, -1) // no preferred read replica
 	}
 	e.length(r.records.Len()) // never null, which librdkafka rejects
-	err := e.AppendRecords(r.records)
+	err := zerocopy.AppendRecords(e.Message, r.records)
 	const divergingEpochTag, currentLeaderTag = 0, 1
 	switch {
 	case r.diverged:
