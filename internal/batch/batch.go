@@ -1,4 +1,9 @@
-// Package batch reads, validates and builds Kafka record batches (magic 2).
+// Package batch reads, validates and builds Kafka's record batches (message format v2, KIP-98).
+//
+// A Batch is the bytes as they are on the wire and on disk, and its methods read or set header fields
+// in place. Validate checks what a producer sent, Walk visits the records, Filter drops some for
+// compaction, and Build and Marker make the batches that brokers write themselves. A MemoryLimit
+// bounds the memory that one broker spends on decompression.
 package batch
 
 import (
@@ -30,6 +35,7 @@ const (
 )
 
 const (
+	// These are the bits in the low byte of the attributes field.
 	codecBits        = 0x07
 	logAppendTimeBit = 0x08
 	transactionalBit = 0x10
@@ -119,7 +125,8 @@ func (b Batch) Transactional() bool { return b.flags()&transactionalBit != 0 }
 // Control reports whether the batch holds a marker rather than data.
 func (b Batch) Control() bool { return b.flags()&controlBit != 0 }
 
-// DeleteHorizon is the time from which compaction may drop the batch's tombstones, if it has set one.
+// DeleteHorizon is the time from which compaction may drop the batch's tombstones and markers
+// (KIP-534). It reports false if compaction has not set one.
 func (b Batch) DeleteHorizon() (timestamp int64, ok bool) {
 	return b.int64(baseTimestampAt), b.flags()&deleteHorizonBit != 0
 }
@@ -127,13 +134,13 @@ func (b Batch) DeleteHorizon() (timestamp int64, ok bool) {
 // ChecksumValid reports whether the checksum matches.
 func (b Batch) ChecksumValid() bool { return uint32(b.int32(checksumAt)) == b.checksum() }
 
-// AssignOffsets gives the batch its place in a log.
+// AssignOffsets sets the base offset and the leader epoch, as a leader does when it appends the batch.
 func (b Batch) AssignOffsets(baseOffset int64, leaderEpoch int32) {
 	b.putInt64(baseOffsetAt, baseOffset)
 	b.putInt32(leaderEpochAt, leaderEpoch)
 }
 
-// SetProducer makes the batch an idempotent producer's.
+// SetProducer sets the fields of an idempotent producer, and updates the checksum.
 func (b Batch) SetProducer(id int64, epoch int16, baseSequence int32) {
 	b.putInt64(producerIDAt, id)
 	binary.BigEndian.PutUint16(b[producerEpochAt:], uint16(epoch))

@@ -26,8 +26,10 @@ func Build(records []Record) Batch {
 }
 
 // Recompress returns a copy of the batch in another codec.
-func (b Batch) Recompress(codec Codec) (Batch, error) {
-	records, err := b.records(nil)
+func (b Batch) Recompress(codec Codec) (Batch, error) { return b.recompress(codec, nil, nil) }
+
+func (b Batch) recompress(codec Codec, limit *MemoryLimit, cancel <-chan struct{}) (Batch, error) {
+	records, err := b.records(limit, cancel)
 	if err != nil {
 		return nil, err
 	}
@@ -38,6 +40,12 @@ func (b Batch) Recompress(codec Codec) (Batch, error) {
 // Filter returns a copy of the batch with only the records that keep accepts, possibly none. The
 // copy covers the same offsets and sequences. A positive deleteHorizon is recorded in it.
 func (b Batch) Filter(deleteHorizon int64, keep func(Record) bool) (Batch, error) {
+	return (*MemoryLimit)(nil).Filter(b, deleteHorizon, keep)
+}
+
+// Filter returns a copy of b with only the records that keep accepts, possibly none. The copy covers
+// the same offsets and sequence numbers. A positive deleteHorizon is recorded in it (KIP-534).
+func (l *MemoryLimit) Filter(b Batch, deleteHorizon int64, keep func(Record) bool) (Batch, error) {
 	header := slices.Clone(b[:HeaderSize])
 	if deleteHorizon > 0 {
 		header.setFlags(header.flags() | deleteHorizonBit)
@@ -45,7 +53,7 @@ func (b Batch) Filter(deleteHorizon int64, keep func(Record) bool) (Batch, error
 	}
 	var kept []byte
 	count, maxTimestamp := int32(0), int64(-1)
-	err := b.Walk(func(record Record) bool {
+	err := l.Walk(b, func(record Record) bool {
 		if keep(record) {
 			kept = appendRecord(kept, record, b.BaseOffset(), header.int64(baseTimestampAt))
 			maxTimestamp = max(maxTimestamp, record.Timestamp)
@@ -58,14 +66,14 @@ func (b Batch) Filter(deleteHorizon int64, keep func(Record) bool) (Batch, error
 	}
 	header.putInt32(countAt, count)
 	if count == 0 {
-		// The max timestamp stays: it dates the producer's last write.
+		// An empty batch keeps its max timestamp, which records when its producer last wrote.
 		return assemble(header, None, nil)
 	}
 	header.putInt64(maxTimestampAt, maxTimestamp)
 	return assemble(header, b.Codec(), kept)
 }
 
-// assemble completes a header, which it takes over, with encoded records.
+// assemble compresses encoded records and appends them to header, whose memory it reuses.
 func assemble(header Batch, codec Codec, records []byte) (Batch, error) {
 	header.setFlags(header.flags()&^codecBits | byte(codec))
 	data, err := compress(codec, header, records)

@@ -35,7 +35,7 @@ func (c Codec) String() string {
 	return codecNames[c]
 }
 
-// errBufferTooSmall asks for a larger buffer.
+// errBufferTooSmall means that decompression must be repeated with a larger buffer.
 var errBufferTooSmall = errors.New("the output does not fit")
 
 // decoder keeps each library's state between batches: making it anew costs more than decoding.
@@ -48,7 +48,7 @@ type decoder struct {
 
 var decoders = sync.Pool{New: func() any { return new(decoder) }}
 
-// decode fills dst from the start and never grows it.
+// decode decompresses src into dst, which it never grows, and returns the part that it filled.
 func (d *decoder) decode(codec Codec, dst, src []byte) ([]byte, error) {
 	d.source.Reset(src)
 	defer d.source.Reset(nil)
@@ -84,6 +84,7 @@ func (d *decoder) decodeZstd(dst, src []byte) (out []byte, err error) {
 	return out, mapTooSmall(err, zstd.ErrDecoderSizeExceeded)
 }
 
+// mapTooSmall replaces a library's own error for a full buffer with errBufferTooSmall.
 func mapTooSmall(err, tooSmall error) error {
 	if errors.Is(err, tooSmall) {
 		return errBufferTooSmall
@@ -91,7 +92,7 @@ func mapTooSmall(err, tooSmall error) error {
 	return err
 }
 
-// readAll differs from io.ReadFull in telling a finished stream from a truncated one.
+// readAll reads r to its end into dst. Unlike io.ReadFull, it tells a finished stream from a truncated one.
 func readAll(dst []byte, r io.Reader) ([]byte, error) {
 	for filled := 0; filled < len(dst); {
 		n, err := r.Read(dst[filled:])

@@ -6,7 +6,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Marker ends a producer's transaction in one partition, and takes one offset.
+// Marker is the control record that commits or aborts a producer's transaction in one partition
+// (KIP-98). Coordinators send it to leaders over the cluster port, hence the CBOR keys.
 type Marker struct {
 	ProducerID       int64 `cbor:"1,keyasint"`
 	ProducerEpoch    int16 `cbor:"2,keyasint"`
@@ -30,8 +31,8 @@ func (m Marker) Batch() Batch {
 	return b
 }
 
-// SetTransaction makes the batch part of a producer's transaction. A coordinator, which sends
-// nothing twice, uses the sequence -1.
+// SetTransaction makes the batch part of a producer's transaction. A coordinator's own writes need
+// no deduplication, and use the sequence -1.
 func (b Batch) SetTransaction(id int64, epoch int16, baseSequence int32) {
 	b.setFlags(b.flags() | transactionalBit)
 	b.SetProducer(id, epoch, baseSequence)

@@ -11,65 +11,76 @@ import (
 // MaxDecompressedBytes bounds the records of one compressed batch.
 const MaxDecompressedBytes = 128 << 20
 
-// ErrTooLarge refuses a batch past MaxDecompressedBytes.
+// ErrTooLarge is the error for a batch that decompresses to more than MaxDecompressedBytes.
 var ErrTooLarge = fmt.Errorf("the batch decompresses to more than the limit of %d MiB", MaxDecompressedBytes>>20)
 
-// sizeClass is one size of decompression buffer. The larger the size, the fewer are in use at once, so
-// that a flood of highly compressible batches queues instead of exhausting memory.
-type sizeClass struct {
-	size    int
-	slots   chan struct{} // nil: not rationed
-	buffers sync.Pool
+// bufferSizes are the size classes of decompression buffers, and bufferPools holds the idle buffers of each.
+var (
+	bufferSizes = [...]int{256 << 10, 2 << 20, 16 << 20, MaxDecompressedBytes}
+	bufferPools [len(bufferSizes)]sync.Pool
+)
+
+// MemoryLimit bounds the decompression buffers that one broker has in use. The larger the size class,
+// the fewer buffers are allowed, so that a flood of highly compressible batches queues instead of
+// exhausting memory. It is safe for concurrent use. A nil MemoryLimit bounds nothing.
+type MemoryLimit struct {
+	// slots has a token for each buffer in use, by size class. The smallest class is not limited.
+	slots [len(bufferSizes)]chan struct{}
 }
 
-var sizeClasses = [...]sizeClass{
-	{size: 256 << 10},
-	{size: 2 << 20, slots: make(chan struct{}, 4*runtime.GOMAXPROCS(0))},
-	{size: 16 << 20, slots: make(chan struct{}, runtime.GOMAXPROCS(0))},
-	{size: MaxDecompressedBytes, slots: make(chan struct{}, 1)},
+// NewMemoryLimit returns a limit that is in proportion to the number of cores.
+func NewMemoryLimit() *MemoryLimit {
+	cores := runtime.GOMAXPROCS(0)
+	return &MemoryLimit{slots: [...]chan struct{}{nil, make(chan struct{}, 4*cores), make(chan struct{}, cores), make(chan struct{}, 1)}}
 }
 
 // lease is the use of one buffer. The zero lease holds nothing.
 type lease struct {
-	tier   *sizeClass
+	class  int
 	buffer *[]byte
+	slots  chan struct{} // nil if the buffer counts against no limit
 }
 
-// take returns the zero lease if abandoned is closed first.
-func (t *sizeClass) take(cancel <-chan struct{}) lease {
-	if t.slots != nil {
+// acquire takes a buffer of a size class. It reports false if it has to wait and cancel is closed.
+func (l *MemoryLimit) acquire(class int, cancel <-chan struct{}) (lease, bool) {
+	taken := lease{class: class}
+	if l != nil && l.slots[class] != nil {
+		taken.slots = l.slots[class]
 		select {
-		case t.slots <- struct{}{}:
-		case <-cancel:
-			return lease{}
+		case taken.slots <- struct{}{}: // A free slot wins over a cancellation.
+		default:
+			select {
+			case taken.slots <- struct{}{}:
+			case <-cancel:
+				return lease{}, false
+			}
 		}
 	}
-	buffer, ok := t.buffers.Get().(*[]byte)
-	if !ok {
-		buffer = new(make([]byte, t.size))
+	if taken.buffer, _ = bufferPools[class].Get().(*[]byte); taken.buffer == nil {
+		taken.buffer = new(make([]byte, bufferSizes[class]))
 	}
-	return lease{t, buffer}
+	return taken, true
 }
 
 func (l lease) release() {
-	if l.tier == nil {
-		return
+	if l.buffer != nil {
+		bufferPools[l.class].Put(l.buffer)
 	}
-	l.tier.buffers.Put(l.buffer)
-	if l.tier.slots != nil {
-		<-l.tier.slots
+	if l.slots != nil {
+		<-l.slots
 	}
 }
 
-// decompress tries ever larger buffers. They grow eightfold, so the attempts together stay linear
-// in the size of the output.
-func decompress(codec Codec, src []byte, cancel <-chan struct{}) ([]byte, lease, error) {
-	for i := range sizeClasses {
-		if sizeClasses[i].size < len(src) && i < len(sizeClasses)-1 {
+// decompress returns the contents of src, which are valid until the lease is released. The size is not
+// known beforehand, so it tries ever larger buffers. They grow eightfold, which keeps the attempts
+// together linear in the size of the output.
+func (l *MemoryLimit) decompress(codec Codec, src []byte, cancel <-chan struct{}) ([]byte, lease, error) {
+	for class, size := range bufferSizes {
+		if size < len(src) && size < MaxDecompressedBytes {
 			continue
 		}
-		memory := sizeClasses[i].take(cancel)
-		if memory.tier == nil {
+		memory, acquired := l.acquire(class, cancel)
+		if !acquired {
 			return nil, lease{}, context.Canceled
 		}
 		d := decoders.Get().(*decoder)

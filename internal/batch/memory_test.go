@@ -1,19 +1,48 @@
 package batch
 
 import (
-	"math"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-func TestAnAbandonedRequestStopsWaitingForMemory(t *testing.T) {
-	large, err := Build([]Record{{Value: make([]byte, sizeClasses[2].size)}}).Recompress(Zstd)
-	require.NoError(t, err)
-	defer sizeClasses[3].take(nil).release()
-	cancel := make(chan struct{})
-	close(cancel)
-	_, err = Validate(large, Rules{MaxBytes: 1 << 20, AllowZstd: true, MaxBeforeMs: math.MaxInt64, MaxAfterMs: math.MaxInt64, Cancel: cancel})
+// exhausted returns a batch, and a limit under which there is no buffer for it until release is called.
+func exhausted(t *testing.T) (large Batch, limit *MemoryLimit, release func()) {
+	large, limit = recompressed(t, Build([]Record{{Value: make([]byte, bufferSizes[0])}}), Zstd), NewMemoryLimit()
+	for range cap(limit.slots[1]) {
+		limit.slots[1] <- struct{}{}
+	}
+	return large, limit, func() { <-limit.slots[1] }
+}
+
+func TestACancelledValidationFailsOnlyIfItHasToWaitForMemory(t *testing.T) {
+	large, limit, release := exhausted(t)
+	large.setFlags(large.flags() | logAppendTimeBit)
+	large.updateChecksum()
+	rules, cancelled := lenient(), make(chan struct{})
+	close(cancelled)
+	rules.Memory, rules.Cancel = limit, cancelled
+	_, err := Validate(large, rules)
 	require.ErrorIs(t, err, kerr.RequestTimedOut)
+
+	release()
+	for range 20 {
+		_, err = Validate(large, rules)
+		require.NoError(t, err, "the batch can be validated again")
+	}
+}
+
+func TestAWalkWaitsForMemoryOnlyUnderItsOwnLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		large, limit, release := exhausted(t)
+		visit, done := func(Record) bool { return true }, make(chan error, 1)
+		go func() { done <- limit.Walk(large, visit) }()
+		synctest.Wait()
+		require.Empty(t, done)
+		require.NoError(t, NewMemoryLimit().Walk(large, visit))
+		release()
+		require.NoError(t, <-done)
+	})
 }

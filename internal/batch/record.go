@@ -17,7 +17,7 @@ type Record struct {
 	headers           []byte // as encoded, with their count; nil for none
 }
 
-// Headers yields each name and value, in order.
+// Headers yields the name and value of each of the record's headers, in order.
 func (r Record) Headers(yield func(name, value []byte) bool) {
 	for count, at := varint(r.headers, 0); count > 0; count-- {
 		var name, value []byte
@@ -28,10 +28,14 @@ func (r Record) Headers(yield func(name, value []byte) bool) {
 	}
 }
 
-// Walk calls visit for each record until it returns false. The record's bytes are valid only
-// during the call. Memory for decompression is rationed, so visit must not walk another batch.
-func (b Batch) Walk(visit func(Record) bool) error {
-	records, err := b.records(nil)
+// Walk calls visit for each record until it returns false. The record's bytes are valid only during
+// the call. It decompresses without a limit on memory, so a broker uses it only for batches that
+// brokers wrote, and MemoryLimit.Walk for those of clients.
+func (b Batch) Walk(visit func(Record) bool) error { return (*MemoryLimit)(nil).Walk(b, visit) }
+
+// Walk is Batch.Walk within the limit. It may wait for memory, so visit must not walk another batch.
+func (l *MemoryLimit) Walk(b Batch, visit func(Record) bool) error {
+	records, err := b.records(l, nil)
 	if err != nil {
 		return err
 	}
@@ -56,14 +60,15 @@ type recordIterator struct {
 	memory        lease
 }
 
-func (b Batch) records(cancel <-chan struct{}) (recordIterator, error) {
+// records decompresses the batch if need be. The caller must release the iterator.
+func (b Batch) records(limit *MemoryLimit, cancel <-chan struct{}) (recordIterator, error) {
 	c := recordIterator{data: b[HeaderSize:], count: b.Count(), baseOffset: b.BaseOffset(), baseTimestamp: b.int64(baseTimestampAt)}
 	if b.LogAppendTime() {
 		c.appendTime, c.baseTimestamp = true, b.MaxTimestamp()
 	}
 	var err error
 	if b.Codec() != None {
-		c.data, c.memory, err = decompress(b.Codec(), c.data, cancel)
+		c.data, c.memory, err = limit.decompress(b.Codec(), c.data, cancel)
 	}
 	return c, err
 }
@@ -97,6 +102,7 @@ func (c *recordIterator) next(r *Record) bool {
 	return true
 }
 
+// finish fails unless the iterator has read as many records as the header counts, and all of the data.
 func (c *recordIterator) finish() error {
 	if c.read != c.count {
 		return fmt.Errorf("%w: record %d of %d cannot be read", ErrBadRecords, c.read+1, c.count)
@@ -111,6 +117,7 @@ func (c *recordIterator) finish() error {
 // only one check, at its end.
 const invalid = math.MaxInt32
 
+// varint reads a zigzag-encoded number at a position, and returns the position after it.
 func varint(data []byte, at int) (value int64, next int) {
 	var bits uint64
 	for shift := uint(0); at < len(data) && shift < 64; shift += 7 {
@@ -124,6 +131,7 @@ func varint(data []byte, at int) (value int64, next int) {
 	return 0, invalid
 }
 
+// field reads bytes that are preceded by their length. The length -1 gives nil.
 func field(data []byte, at int) (value []byte, next int) {
 	size, at := varint(data, at)
 	if size == -1 {
@@ -151,6 +159,7 @@ func skipHeaders(data []byte, at int) (next int) {
 	return at
 }
 
+// appendRecord encodes r, with its offset and timestamp relative to those of its batch.
 func appendRecord(dst []byte, r Record, baseOffset, baseTimestamp int64) []byte {
 	if r.headers == nil {
 		r.headers = []byte{0}

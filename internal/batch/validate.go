@@ -11,7 +11,7 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// Rules is what a topic and a request's version ask of produced data.
+// Rules are the conditions that a topic's configs and a request's version set for produced data.
 type Rules struct {
 	MaxBytes      int
 	RequireKeys   bool   // the topic is compacted
@@ -19,14 +19,17 @@ type Rules struct {
 	LogAppendTime bool   // Now replaces the records' timestamps
 	Compression   string // the topic's compression.type; "producer" or "" keeps the batch's codec
 	Now           time.Time
-	// How far a record's own timestamp may lie from Now. math.MaxInt64 is no bound.
+	// MaxBeforeMs and MaxAfterMs are how far a record's timestamp may lie from Now (KIP-937).
+	// math.MaxInt64 allows any distance.
 	MaxBeforeMs, MaxAfterMs int64
-	// Cancel, unless nil, ends a wait for memory.
+	// Memory bounds the buffers for decompression. Closing Cancel, which may be nil, ends a wait for one.
+	Memory *MemoryLimit
 	Cancel <-chan struct{}
 }
 
-// Validate validates one partition's produce data and returns the batch to store. That is data
-// itself, amended in place, unless the topic asks for another codec. Errors are refusals.
+// Validate checks one partition's data from a Produce request, and returns the batch to store. That is
+// data itself, with its header corrected in place, unless the topic asks for another codec. The same
+// data may be validated again, whatever the outcome. Every error is a *kafkaerr.Error.
 func Validate(data []byte, rules Rules) (Batch, error) {
 	b, err := singleBatch(data)
 	if err != nil {
@@ -41,11 +44,12 @@ func Validate(data []byte, rules Rules) (Batch, error) {
 	if err := rules.checkHeader(b); err != nil {
 		return nil, err
 	}
-	// The topic decides which time counts, whatever the batch says.
+	// The topic's message.timestamp.type overrides the batch's.
 	sent := b.flags()
 	b.setFlags(sent &^ logAppendTimeBit)
 	maxTimestamp, err := rules.checkRecords(b)
 	if err != nil {
+		b.setFlags(sent)
 		return nil, err
 	}
 	if rules.LogAppendTime {
@@ -60,6 +64,7 @@ func Validate(data []byte, rules Rules) (Batch, error) {
 	return rules.recompress(b)
 }
 
+// singleBatch fails unless data is exactly one batch, as Produce requires from version 3.
 func singleBatch(data []byte) (Batch, error) {
 	if len(data) == 0 {
 		return nil, kafkaerr.New(kerr.InvalidRecord, "the request holds no record batch for this partition")
@@ -108,10 +113,13 @@ func (r *Rules) checkHeader(b Batch) error {
 	return nil
 }
 
+var errCancelled = kafkaerr.New(kerr.RequestTimedOut, "the request was cancelled while it waited for memory for decompression")
+
+// checkRecords reads every record, and returns the largest timestamp among them.
 func (r *Rules) checkRecords(b Batch) (maxTimestamp int64, err error) {
-	records, err := b.records(r.Cancel)
+	records, err := b.records(r.Memory, r.Cancel)
 	if errors.Is(err, context.Canceled) {
-		return 0, kafkaerr.New(kerr.RequestTimedOut, "the request was given up while it waited for memory to decompress in")
+		return 0, errCancelled
 	}
 	if errors.Is(err, ErrTooLarge) {
 		return 0, kafkaerr.New(kerr.MessageTooLarge, "%v", err)
@@ -142,7 +150,8 @@ func (r *Rules) checkRecords(b Batch) (maxTimestamp int64, err error) {
 	return maxTimestamp, nil
 }
 
-// checkTimestamp compares distances as unsigned numbers, which cannot overflow.
+// checkTimestamp refuses a timestamp that is too far from now. It compares the distances as unsigned
+// numbers, which cannot overflow.
 func (r *Rules) checkTimestamp(timestamp, now int64) error {
 	switch {
 	case r.LogAppendTime || timestamp == -1:
@@ -157,6 +166,7 @@ func (r *Rules) checkTimestamp(timestamp, now int64) error {
 	return nil
 }
 
+// recompress converts the batch to the topic's compression.type, if that differs from its own.
 func (r *Rules) recompress(b Batch) (Batch, error) {
 	if r.Compression == "" || r.Compression == "producer" {
 		return b, nil
@@ -168,7 +178,10 @@ func (r *Rules) recompress(b Batch) (Batch, error) {
 	if codec == b.Codec() {
 		return b, nil
 	}
-	b, err := b.Recompress(codec)
+	b, err := b.recompress(codec, r.Memory, r.Cancel)
+	if errors.Is(err, context.Canceled) {
+		return nil, errCancelled
+	}
 	if err != nil {
 		return nil, kafkaerr.New(kerr.UnknownServerError, "compressing the record batch with %s: %v", codec, err)
 	}
