@@ -4,11 +4,13 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
+
+	"github.com/ikada-io/ikada/internal/connlimit"
 )
 
-// Socket is what lies under any TLS. Closing it never waits for the other side.
+// Socket returns the connection underneath conn's TLS, if it has any. Closing that never waits for
+// the other side.
 func Socket(conn net.Conn) net.Conn {
 	if secured, ok := conn.(*tls.Conn); ok {
 		return secured.NetConn()
@@ -16,21 +18,22 @@ func Socket(conn net.Conn) net.Conn {
 	return conn
 }
 
-// LimitConnections is a server's ConnState. It makes room by closing the connection that has been
-// still for longest, so that a health check always gets in.
+// LimitConnections returns a ConnState hook that holds an http.Server to limit connections. It makes
+// room by closing the one whose state has not changed for longest, so that a health check always gets in.
 func LimitConnections(limit int) func(net.Conn, http.ConnState) {
-	var mu sync.Mutex
-	var open []net.Conn
+	limiter := connlimit.New(limit, nil)
+	var slots sync.Map // of *connlimit.Slot, by net.Conn
 	return func(conn net.Conn, state http.ConnState) {
-		mu.Lock()
-		defer mu.Unlock()
-		open = slices.DeleteFunc(open, func(other net.Conn) bool { return other == conn })
-		if state != http.StateClosed {
-			open = append(open, conn)
-		}
-		if len(open) > limit && state == http.StateNew {
-			_ = Socket(open[0]).Close()
-			open = slices.Delete(open, 0, 1)
+		switch slot, known := slots.Load(conn); {
+		case !known:
+			// Add cannot fail, because every connection is evictable.
+			added, _, _ := limiter.Add(Socket(conn), true)
+			slots.Store(conn, added)
+		case state == http.StateClosed || state == http.StateHijacked:
+			slot.(*connlimit.Slot).Release()
+			slots.Delete(conn)
+		default:
+			slot.(*connlimit.Slot).SetEvictable(true)
 		}
 	}
 }

@@ -1,0 +1,129 @@
+// Package connlimit bounds the number of open connections on a port.
+//
+// A plain limit would let anyone lock the real users out by opening connections and staying silent.
+// So when a Limiter is full, it closes the oldest connection that is evictable to make room for a new
+// one. Each user decides which those are: the client listeners mark connections that have not
+// authenticated, the cluster port those that are in their handshake, and the HTTP port all of them.
+package connlimit
+
+import (
+	"container/list"
+	"errors"
+	"net"
+	"net/netip"
+	"sync"
+)
+
+// These are the reasons for which Add refuses a connection.
+var (
+	ErrFull        = errors.New("there are too many connections")
+	ErrAddressFull = errors.New("there are too many connections from this address")
+)
+
+// Limiter counts connections, in total and by IP address. It is safe for concurrent use.
+type Limiter struct {
+	limit      int
+	limitPerIP func(netip.Addr) int
+
+	mu        sync.Mutex
+	open      int
+	openPerIP map[netip.Addr]int
+	evictable list.List // of *Slot, the oldest first
+}
+
+// New returns a Limiter of limit connections. If limitPerIP is not nil, it gives the number of them
+// that one address may have, and remote addresses must be of type *net.TCPAddr.
+func New(limit int, limitPerIP func(netip.Addr) int) *Limiter {
+	return &Limiter{limit: limit, limitPerIP: limitPerIP, openPerIP: map[netip.Addr]int{}}
+}
+
+// Slot is one connection's place in a Limiter. Its methods do nothing after a release or an eviction.
+type Slot struct {
+	limiter *Limiter
+	conn    net.Conn
+	ip      netip.Addr
+
+	// These are guarded by limiter.mu.
+	element  *list.Element // nil unless the connection is evictable
+	released bool
+}
+
+// Add gives conn a slot, which the caller must release. If that took the slot of another connection,
+// Add has closed that one and returns it as evicted. After an error the caller closes conn.
+func (l *Limiter) Add(conn net.Conn, evictable bool) (slot *Slot, evicted net.Conn, err error) {
+	slot = &Slot{limiter: l, conn: conn}
+	if l.limitPerIP != nil {
+		slot.ip = conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
+	}
+	if evicted, err = l.insert(slot, evictable); err != nil {
+		return nil, nil, err
+	}
+	if evicted != nil {
+		_ = evicted.Close() // outside the lock, since it may wait
+	}
+	return slot, evicted, nil
+}
+
+func (l *Limiter) insert(slot *Slot, evictable bool) (evicted net.Conn, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.limitPerIP != nil && l.openPerIP[slot.ip] >= l.limitPerIP(slot.ip) {
+		return nil, ErrAddressFull
+	}
+	if l.open >= l.limit {
+		if l.evictable.Len() == 0 {
+			return nil, ErrFull
+		}
+		oldest := l.evictable.Front().Value.(*Slot)
+		l.remove(oldest)
+		evicted = oldest.conn
+	}
+	l.open++
+	l.openPerIP[slot.ip]++
+	l.setEvictable(slot, evictable)
+	return evicted, nil
+}
+
+// SetEvictable says whether the connection may be closed to make room. With true it counts as the
+// newest such connection, even if it was evictable before.
+func (s *Slot) SetEvictable(evictable bool) {
+	s.limiter.mu.Lock()
+	defer s.limiter.mu.Unlock()
+	s.limiter.setEvictable(s, evictable)
+}
+
+// Release frees the slot. It does not close the connection.
+func (s *Slot) Release() {
+	s.limiter.mu.Lock()
+	defer s.limiter.mu.Unlock()
+	s.limiter.remove(s)
+}
+
+func (l *Limiter) setEvictable(slot *Slot, evictable bool) {
+	if slot.element != nil {
+		l.evictable.Remove(slot.element)
+		slot.element = nil
+	}
+	if evictable && !slot.released {
+		slot.element = l.evictable.PushBack(slot)
+	}
+}
+
+func (l *Limiter) remove(slot *Slot) {
+	if slot.released {
+		return
+	}
+	slot.released = true
+	l.setEvictable(slot, false)
+	l.open--
+	if l.openPerIP[slot.ip]--; l.openPerIP[slot.ip] == 0 {
+		delete(l.openPerIP, slot.ip)
+	}
+}
+
+// Len is the number of slots in use.
+func (l *Limiter) Len() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.open
+}
