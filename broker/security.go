@@ -11,7 +11,6 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/keystore"
-	"github.com/ikada-io/ikada/internal/scram"
 )
 
 // listenerTLS is nil for a listener without.
@@ -50,7 +49,7 @@ func (s *server) createFirstUser(ctx context.Context) error {
 	if name == "" {
 		return nil
 	}
-	user, err := scram.NewUser(name, password)
+	user, err := auth.NewUser(name, password)
 	if err != nil {
 		return err
 	}

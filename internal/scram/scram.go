@@ -1,5 +1,6 @@
-// Package scram derives and checks the salted credentials of RFC 5802. Like Kafka, it takes a
-// password's bytes as they are, without SASLprep.
+// Package scram has the key derivation and the proofs of SCRAM (RFC 5802), for the two mechanisms that
+// Kafka offers (KIP-84). Brokers use it to check logins, and the command line to salt a new password.
+// Like Kafka, it takes a password's bytes as they are, without SASLprep.
 package scram
 
 import (
@@ -11,25 +12,25 @@ import (
 	"crypto/subtle"
 	"encoding/base32"
 	"hash"
-
-	"github.com/ikada-io/ikada/metadata"
 )
 
-// The range of iterations is Kafka's. Clients repeat them for every connection.
+// MinIterations and MaxIterations are Kafka's range for a credential's iteration count. A client
+// repeats that work for every connection.
 const MinIterations, MaxIterations = 4096, 16384
 
-// Mechanism is one hash function's SCRAM.
+// Mechanism is SCRAM with one hash function.
 type Mechanism struct {
-	ID   metadata.Mechanism
+	// ID is the mechanism's number in Kafka's protocol (KIP-554).
+	ID   int8
 	Name string
 	hash func() hash.Hash
 }
 
-// Mechanisms are in the order of their IDs.
-var Mechanisms = []Mechanism{{metadata.ScramSHA256, "SCRAM-SHA-256", sha256.New}, {metadata.ScramSHA512, "SCRAM-SHA-512", sha512.New}}
+// Mechanisms lists the supported mechanisms, in the order of their IDs.
+var Mechanisms = []Mechanism{{1, "SCRAM-SHA-256", sha256.New}, {2, "SCRAM-SHA-512", sha512.New}}
 
-// Find looks a mechanism up.
-func Find(id metadata.Mechanism) (m Mechanism, known bool) {
+// Find returns the mechanism with an ID.
+func Find(id int8) (m Mechanism, known bool) {
 	if id < 1 || int(id) > len(Mechanisms) {
 		return m, false
 	}
@@ -39,58 +40,43 @@ func Find(id metadata.Mechanism) (m Mechanism, known bool) {
 // KeyBytes is the length of a salted password, and of each key.
 func (m Mechanism) KeyBytes() int { return m.hash().Size() }
 
-// NewSalt returns one that nobody has used.
+// NewSalt returns a random salt.
 func NewSalt() []byte { return []byte(rand.Text()) }
 
-// SaltFrom makes a salt that looks like a new one out of a key.
+// SaltFrom derives from key a salt that cannot be told apart from one of NewSalt.
 func SaltFrom(key []byte) []byte {
 	return []byte(base32.StdEncoding.EncodeToString(key)[:len(NewSalt())])
 }
 
-// SaltPassword is a password in the form that a client sends to set it.
+// SaltPassword returns the RFC's SaltedPassword, which is what a client sends to set a password.
 func (m Mechanism) SaltPassword(password string, salt []byte, iterations int32) ([]byte, error) {
 	return pbkdf2.Key(m.hash, password, salt, int(iterations), m.KeyBytes())
 }
 
-// Credential is what a broker keeps of a salted password.
-func (m Mechanism) Credential(salted, salt []byte, iterations int32) metadata.Credential {
-	return metadata.Credential{
-		Mechanism: m.ID, Iterations: iterations, Salt: salt,
-		StoredKey: m.digest(m.HMAC(salted, "Client Key")), ServerKey: m.HMAC(salted, "Server Key"),
-	}
+// Keys derives the RFC's StoredKey and ServerKey, which a broker keeps in place of a salted password.
+func (m Mechanism) Keys(salted []byte) (storedKey, serverKey []byte) {
+	return m.digest(m.HMAC(salted, "Client Key")), m.HMAC(salted, "Server Key")
 }
 
-// NewUser has the password for every mechanism.
-func NewUser(name, password string) (metadata.User, error) {
-	user := metadata.User{Name: name}
-	for _, m := range Mechanisms {
-		salt := NewSalt()
-		salted, err := m.SaltPassword(password, salt, MinIterations)
-		if err != nil {
-			return user, err
-		}
-		user.Credentials = append(user.Credentials, m.Credential(salted, salt, MinIterations))
-	}
-	return user, nil
+// VerifyPassword reports whether storedKey was derived from password.
+func (m Mechanism) VerifyPassword(storedKey []byte, password string, salt []byte, iterations int32) bool {
+	salted, err := m.SaltPassword(password, salt, iterations)
+	derived, _ := m.Keys(salted)
+	return err == nil && hmac.Equal(derived, storedKey)
 }
 
-// Matches reports whether a credential was made from this password.
-func (m Mechanism) Matches(c metadata.Credential, password string) bool {
-	salted, err := m.SaltPassword(password, c.Salt, c.Iterations)
-	return err == nil && hmac.Equal(m.Credential(salted, c.Salt, c.Iterations).StoredKey, c.StoredKey)
-}
-
-// VerifyProof reports whether a client's proof over an exchange shows that it knows the password.
-func (m Mechanism) VerifyProof(c metadata.Credential, exchange string, proof []byte) bool {
-	clientKey := m.HMAC(c.StoredKey, exchange)
+// VerifyProof reports whether a client's proof over the RFC's AuthMessage shows that it knows the
+// password behind storedKey.
+func (m Mechanism) VerifyProof(storedKey []byte, authMessage string, proof []byte) bool {
+	clientKey := m.HMAC(storedKey, authMessage)
 	if len(proof) != len(clientKey) {
 		return false
 	}
 	subtle.XORBytes(clientKey, clientKey, proof)
-	return hmac.Equal(m.digest(clientKey), c.StoredKey)
+	return hmac.Equal(m.digest(clientKey), storedKey)
 }
 
-// HMAC is the mechanism's HMAC.
+// HMAC signs text with the mechanism's hash function.
 func (m Mechanism) HMAC(key []byte, text string) []byte {
 	mac := hmac.New(m.hash, key)
 	mac.Write([]byte(text))

@@ -113,7 +113,7 @@ func (c *cluster) addUsers(names ...string) {
 			salted, err := m.SaltPassword(passwordOf(name), salt, scram.MinIterations)
 			require.NoError(c.t, err)
 			request.Upsertions = append(request.Upsertions,
-				kmsg.AlterUserSCRAMCredentialsRequestUpsertion{Name: name, Mechanism: int8(m.ID), Iterations: scram.MinIterations, Salt: salt, SaltedPassword: salted})
+				kmsg.AlterUserSCRAMCredentialsRequestUpsertion{Name: name, Mechanism: m.ID, Iterations: scram.MinIterations, Salt: salt, SaltedPassword: salted})
 		}
 	}
 	c.mustRequest(request)

@@ -85,7 +85,7 @@ func userEdits(request *kmsg.AlterUserSCRAMCredentialsRequest) (edits []*userEdi
 			e = &userEdit{UserChange: controller.UserChange{Name: name}}
 			byName[name], edits = e, append(edits, e)
 		}
-		mechanism, known := scram.Find(id)
+		mechanism, known := scram.Find(int8(id))
 		switch {
 		case e.err != nil:
 		case name == "" || len(name) > auth.MaxNameBytes:
@@ -103,12 +103,12 @@ func userEdits(request *kmsg.AlterUserSCRAMCredentialsRequest) (edits []*userEdi
 	}
 	for _, deletion := range request.Deletions {
 		if e, mechanism := begin(deletion.Name, metadata.Mechanism(deletion.Mechanism)); e != nil {
-			e.Remove = append(e.Remove, mechanism.ID)
+			e.Remove = append(e.Remove, metadata.Mechanism(mechanism.ID))
 		}
 	}
 	for _, u := range request.Upsertions {
 		if e, mechanism := begin(u.Name, metadata.Mechanism(u.Mechanism)); e != nil {
-			e.Set, e.err = append(e.Set, mechanism.Credential(u.SaltedPassword, bytes.Clone(u.Salt), u.Iterations)), checkCredential(mechanism, u)
+			e.Set, e.err = append(e.Set, auth.NewCredential(mechanism, u.SaltedPassword, bytes.Clone(u.Salt), u.Iterations)), checkCredential(mechanism, u)
 		}
 	}
 	return edits

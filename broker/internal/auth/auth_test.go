@@ -110,7 +110,7 @@ func TestAnACLThatCouldNeverApplyIsRefused(t *testing.T) {
 }
 
 func imageWithAlice(t testing.TB) *metadata.Image {
-	user, err := scram.NewUser("alice", "secret")
+	user, err := NewUser("alice", "secret")
 	require.NoError(t, err)
 	image, _ := metadata.NewImage().Apply(1, []metadata.Record{{User: &user}})
 	return image

@@ -63,29 +63,13 @@ func (e *Exchange) checkPassword(image *metadata.Image, message string) error {
 	if e.User = fields[1]; fields[0] != "" && fields[0] != e.User {
 		return errImpersonation
 	}
-	credentials := []metadata.Credential{decoy(image, e.User, scram.Mechanisms[0]), decoy(image, e.User, scram.Mechanisms[1])}
-	if user := image.User(e.User); user != nil {
-		for _, c := range user.Credentials {
-			credentials[c.Mechanism-1] = c
-		}
-	}
-	for i, c := range credentials {
-		if e.Done = scram.Mechanisms[i].Matches(c, fields[2]); e.Done {
+	for _, m := range scram.Mechanisms {
+		c := credentialOf(image, e.User, m)
+		if e.Done = m.VerifyPassword(c.StoredKey, fields[2], c.Salt, c.Iterations); e.Done {
 			return nil
 		}
 	}
 	return ErrCredentials
-}
-
-// decoy stands in for a credential that does not exist, so that a stranger cannot tell which do.
-// Its salt is the same on every broker, and no password matches it.
-func decoy(image *metadata.Image, user string, m scram.Mechanism) metadata.Credential {
-	key := []byte(image.Cluster().ID)
-	for first := range image.Users() { // the cluster's ID alone is no secret
-		key = first.Credentials[0].ServerKey
-		break
-	}
-	return metadata.Credential{Mechanism: m.ID, Iterations: scram.MinIterations, Salt: scram.SaltFrom(m.HMAC(key, "decoy "+user))}
 }
 
 var unescapeName = strings.NewReplacer("=2C", ",", "=3D", "=")
@@ -102,12 +86,7 @@ func (e *Exchange) challenge(image *metadata.Image, message string) (string, err
 	if e.User = unescapeName.Replace(fields[2][2:]); fields[1] != "" && fields[1] != "a="+fields[2][2:] {
 		return "", errImpersonation
 	}
-	e.credential = decoy(image, e.User, e.mechanism)
-	if user := image.User(e.User); user != nil {
-		if i := slices.IndexFunc(user.Credentials, func(c metadata.Credential) bool { return c.Mechanism == e.mechanism.ID }); i >= 0 {
-			e.credential = user.Credentials[i]
-		}
-	}
+	e.credential = credentialOf(image, e.User, e.mechanism)
 	e.header, e.nonce = fields[0]+","+fields[1]+",", fields[3][2:]+rand.Text()
 	answer := fmt.Sprintf("r=%s,s=%s,i=%d", e.nonce, base64.StdEncoding.EncodeToString(e.credential.Salt), e.credential.Iterations)
 	e.transcript = message[len(e.header):] + "," + answer
@@ -126,7 +105,7 @@ func (e *Exchange) verify(message string) (string, error) {
 		return "", errors.New("the final SCRAM message is garbled, or belongs to another exchange")
 	}
 	transcript := e.transcript + "," + proven
-	if e.Done = e.mechanism.VerifyProof(e.credential, transcript, proof); !e.Done {
+	if e.Done = e.mechanism.VerifyProof(e.credential.StoredKey, transcript, proof); !e.Done {
 		return "", ErrCredentials
 	}
 	return "v=" + base64.StdEncoding.EncodeToString(e.mechanism.HMAC(e.credential.ServerKey, transcript)), nil

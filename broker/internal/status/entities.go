@@ -56,7 +56,7 @@ func (v View) users(yield func(string, admin.Source) bool) {
 	all := entities{}
 	for u := range v.Image.Users() {
 		for _, c := range u.Credentials {
-			m, _ := scram.Find(c.Mechanism)
+			m, _ := scram.Find(int8(c.Mechanism))
 			all.of(metadata.QuotaSelector{Scope: metadata.ScopeNamed, Name: u.Name}).config[m.Name] = object{"iterations": c.Iterations}
 		}
 	}

@@ -21,7 +21,6 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/scram"
-	"github.com/ikada-io/ikada/metadata"
 )
 
 // User is `ikada user`.
@@ -67,7 +66,7 @@ func describeUsers(ctx context.Context, c *client.Client, names ...string) ([]us
 	for _, result := range response.Results {
 		u := user{Name: result.User}
 		for _, info := range result.CredentialInfos {
-			mechanism, _ := scram.Find(metadata.Mechanism(info.Mechanism))
+			mechanism, _ := scram.Find(info.Mechanism)
 			u.Mechanisms, u.ids = append(u.Mechanisms, mechanism.Name), append(u.ids, info.Mechanism)
 		}
 		users, err = append(users, u), cmp.Or(err, refused(result.ErrorCode, result.ErrorMessage))
@@ -115,7 +114,7 @@ JSON: {name, mechanisms}.`,
 		}
 		request, created := kmsg.NewPtrAlterUserSCRAMCredentialsRequest(), user{Name: args[0]}
 		for _, mechanism := range scram.Mechanisms {
-			u := kmsg.AlterUserSCRAMCredentialsRequestUpsertion{Name: args[0], Mechanism: int8(mechanism.ID), Iterations: scram.MinIterations, Salt: scram.NewSalt()}
+			u := kmsg.AlterUserSCRAMCredentialsRequestUpsertion{Name: args[0], Mechanism: mechanism.ID, Iterations: scram.MinIterations, Salt: scram.NewSalt()}
 			if u.SaltedPassword, err = mechanism.SaltPassword(password, u.Salt, u.Iterations); err != nil {
 				return err
 			}
