@@ -10,15 +10,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
-	"github.com/ikada-io/ikada/broker/internal/coordinator"
-	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
-	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
 )
 
@@ -78,7 +74,7 @@ func (s *server) start(ctx context.Context) error {
 		return err
 	}
 	s.broker.setUnready("waiting for the controller and the other founders")
-	if err := s.service.ReserveProducerIDs(ctx); err != nil {
+	if err := s.producerIDs.Reserve(ctx); err != nil {
 		return err
 	}
 	if err := s.createFirstUser(ctx); err != nil {
@@ -126,14 +122,6 @@ func (s *server) join(ctx context.Context) (err error) {
 	if err := s.reportLogsAfterRecovery(ctx); err != nil {
 		return err
 	}
-	s.groups = group.New(group.Options{Settings: s.settings, Logger: s.log.Named("group"), Image: s.node.Image, Authorizer: s.authorizer()})
-	s.service = &api.Service{Self: s.self, Node: s.node, Store: s.logs, Groups: s.groups, Authorizer: s.authorizer(), Logger: s.log.Named("api"), Unready: s.broker.unreadyReason}
-	s.service.Meter = metrics.New(maps.Keys(api.Versions()))
-	s.service.Quotas = quota.NewManager(s.settings.QuotaBurst())
-	s.transactions = txn.New(txn.Options{
-		Self: s.self.ID, Settings: s.settings, Logger: s.log.Named("txn"), Image: s.node.Image,
-		NewProducerID: s.service.NewProducerID, AppendMarker: s.service.Mark, Call: s.calls.Call,
-	})
 	s.replicas, err = replication.Start(ctx, replication.Options{
 		Self: s.self, Logs: s.logs, Cluster: s.node, Controller: s.node.Controller(),
 		Settings: s.settings, Logger: s.log.Named("replication"), OnLeadership: s.onLeadershipChange,
@@ -141,7 +129,12 @@ func (s *server) join(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	s.service.Replicas, s.service.Transactions = s.replicas, s.transactions
+	s.startCoordinators()
+	s.service = &api.Service{
+		Self: s.self, Node: s.node, Store: s.logs, Replicas: s.replicas, Groups: s.groups, Transactions: s.transactions,
+		Authorizer: s.authorizer(), Logger: s.log.Named("api"), Unready: s.broker.unreadyReason,
+		Meter: metrics.New(maps.Keys(api.Versions())), Quotas: quota.NewManager(s.settings.QuotaBurst()),
+	}
 	return s.followMetadata()
 }
 
@@ -181,24 +174,4 @@ func (s *server) followMetadata() error {
 		}
 	})
 	return nil
-}
-
-func (s *server) onLeadershipChange(topic string, partition int32, leader *replication.Leader) {
-	var coordinator interface {
-		Lead(int32, coordinator.Log)
-		Resign(int32)
-	}
-	switch topic {
-	case metadata.OffsetsTopic:
-		coordinator = s.groups
-	case metadata.TransactionsTopic:
-		coordinator = s.transactions
-	default:
-		return
-	}
-	if leader == nil {
-		coordinator.Resign(partition)
-	} else {
-		coordinator.Lead(partition, coordinatorLog{leader})
-	}
 }

@@ -51,6 +51,7 @@ type server struct {
 	self         *metadata.Broker
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
+	producerIDs  *txn.ProducerIDManager
 	service      *api.Service
 	replicas     *replication.ReplicaManager
 	clients      *wire.Server

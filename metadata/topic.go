@@ -7,11 +7,8 @@ import (
 	"strings"
 )
 
-// Names of the topics that the coordinators keep their state in.
-const (
-	OffsetsTopic      = "__consumer_offsets"
-	TransactionsTopic = "__transaction_state"
-)
+// OffsetsTopic is internaltopic.Offsets.
+const OffsetsTopic = "__consumer_offsets"
 
 // TopicID tells a topic from an earlier one of the same name. It is never zero.
 type TopicID [16]byte
@@ -29,9 +26,6 @@ type Topic struct {
 	// the cluster, and shrinks with it no further than to this. It is 0 for any other topic.
 	InitialReplicationFactor int32 `cbor:"4,keyasint,omitempty"`
 }
-
-// Internal reports whether only the coordinators may write to a topic.
-func Internal(topic string) bool { return topic == OffsetsTopic || topic == TransactionsTopic }
 
 // foldName maps names that would clash in metric names to one spelling.
 func foldName(name string) string { return strings.ReplaceAll(name, ".", "_") }

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -126,8 +127,8 @@ func (m *ReplicaManager) takeAssigned(state *applied, keys []metadata.TopicIDPar
 		if settings == nil {
 			overrides := state.image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: topic.Name})
 			settings = new(state.settings.Topic(overrides))
-			if topic.Name == metadata.TransactionsTopic {
-				settings.FlushMessages = 1 // a decision that was lost after some of its markers would tear the transaction
+			if internal := internaltopic.Named(topic.Name); internal != nil && internal.AlwaysSync {
+				settings.FlushMessages = 1
 			}
 			configs[topic.ID], throttles[topic.ID] = settings, m.topicThrottle(state.settings, overrides)
 		}
@@ -164,6 +165,6 @@ func logConfig(c *config.Topic, topic *metadata.Topic) storage.Config {
 		Compact: c.Compact, DeleteRetentionMs: c.DeleteRetentionMs, MinDirtyRatio: c.MinDirtyRatio,
 		MinCompactionLagMs: c.MinCompactionLagMs, MaxCompactionLagMs: c.MaxCompactionLagMs,
 		FlushMessages: c.FlushMessages, FlushMs: c.FlushMs,
-		UsesReserve: metadata.Internal(topic.Name),
+		UsesReserve: internaltopic.Is(topic.Name),
 	}
 }

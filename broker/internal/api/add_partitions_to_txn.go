@@ -8,7 +8,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
-	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 )
 
 // addPartitionsToTxn adds all of the partitions or none.
@@ -26,7 +26,7 @@ func (s *connection) addPartitionsToTxn(ctx context.Context, request *kmsg.AddPa
 			switch {
 			case denied != nil:
 				itemErrors[p] = denied
-			case metadata.Internal(p.Topic):
+			case internaltopic.Is(p.Topic):
 				itemErrors[p] = kerr.TopicAuthorizationFailed // as in Kafka; AddOffsetsToTxn is the way in
 			case !s.Transactions.PartitionExists(p):
 				itemErrors[p] = kerr.UnknownTopicOrPartition

@@ -43,7 +43,6 @@ type Service struct {
 
 	waiting           *waiting // nil unless NewWaiting made it
 	warnings          warnings
-	producerIDs       producerIDs
 	openFetchSessions atomic.Int32
 }
 

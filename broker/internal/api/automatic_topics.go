@@ -3,41 +3,25 @@ package api
 import (
 	"context"
 	"errors"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/broker/internal/controller"
-	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 // automaticTopic describes a topic that is created because something asks for it.
 func (s *Service) automaticTopic(image *metadata.Image, name string) controller.NewTopic {
-	settings := s.settings()
-	// An internal topic has no more replicas than there are brokers, so that a small cluster works.
-	internal := func(partitions, replicas config.Key[int32], segmentBytes config.Key[int64]) controller.NewTopic {
-		brokers := int32(len(controller.NonDrainingBrokers(image)))
-		return controller.NewTopic{
-			Name: name, Partitions: partitions.Get(settings), ReplicationFactor: int16(min(replicas.Get(settings), brokers)),
-			Configs: map[string]string{
-				"compression.type": "producer",
-				"segment.bytes":    strconv.FormatInt(segmentBytes.Get(settings), 10),
-			},
-		}
-	}
-	switch name {
-	case metadata.OffsetsTopic:
-		return internal(config.OffsetsTopicPartitions, config.OffsetsTopicReplicationFactor, config.OffsetsTopicSegmentBytes)
-	case metadata.TransactionsTopic:
-		topic := internal(config.TransactionsTopicPartitions, config.TransactionsTopicReplicationFactor, config.TransactionsTopicSegmentBytes)
-		topic.Configs["flush.messages"], topic.Configs["unclean.leader.election.enable"] = "1", "false"
-		if minISR := config.TransactionsTopicMinISR.Get(settings); minISR > 0 {
-			topic.Configs["min.insync.replicas"] = strconv.Itoa(int(minISR))
-		}
-		return topic
-	default:
+	internal := internaltopic.Named(name)
+	if internal == nil {
 		return controller.NewTopic{Name: name, Partitions: -1, ReplicationFactor: -1}
+	}
+	// An internal topic has no more replicas than there are brokers, so that a small cluster works.
+	settings, brokers := s.settings(), int32(len(controller.NonDrainingBrokers(image)))
+	return controller.NewTopic{
+		Name: name, Partitions: internal.Partitions.Get(settings), Configs: internal.Configs(settings),
+		ReplicationFactor: int16(min(internal.ReplicationFactor.Get(settings), brokers)),
 	}
 }
 

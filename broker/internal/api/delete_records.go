@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
-	"github.com/ikada-io/ikada/metadata"
 )
 
 // parallelDeletions overlaps the partitions' waits for their followers.
@@ -40,7 +40,7 @@ func (s *connection) deleteBefore(ctx context.Context, topic string, partition i
 	if err := s.authorize(opDelete, auth.Topic(topic)); err != nil {
 		return -1, err
 	}
-	if metadata.Internal(topic) {
+	if internaltopic.Is(topic) {
 		return -1, kerr.InvalidTopicException
 	}
 	leader, err := s.leader(ctx, topic, partition, -1)

@@ -9,32 +9,27 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/coordinator"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
-
-// coordinatorTypes is by coordinator type.
-var coordinatorTypes = map[int8]struct {
-	topic    string
-	resource func(key string) auth.Resource
-}{0: {metadata.OffsetsTopic, auth.Group}, 1: {metadata.TransactionsTopic, auth.Transaction}}
 
 func (s *connection) findCoordinator(ctx context.Context, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
 	keys := request.CoordinatorKeys
 	if request.Version < 4 {
 		keys = []string{request.CoordinatorKey}
 	}
-	kind, known := coordinatorTypes[request.CoordinatorType]
-	createTopic := sync.OnceFunc(func() { s.createMissing(ctx, []string{kind.topic}) })
+	topic := internaltopic.ForKeyType(request.CoordinatorType)
+	createTopic := sync.OnceFunc(func() { s.createMissing(ctx, []string{topic.Name}) })
 	response := kmsg.NewPtrFindCoordinatorResponse()
 	for _, key := range keys {
 		result := kmsg.FindCoordinatorResponseCoordinator{Key: key}
 		var err error
-		if !known {
+		if topic == nil {
 			err = kafkaerr.New(kerr.InvalidRequest, "there is no coordinator of type %d", request.CoordinatorType)
-		} else if err = s.authorize(opDescribe, kind.resource(key)); err == nil {
+		} else if err = s.authorize(opDescribe, auth.Resource{Type: topic.KeyResource, Name: key}); err == nil {
 			createTopic()
-			err = s.locateCoordinator(kind.topic, &result)
+			err = s.locateCoordinator(topic.Name, &result)
 		}
 		if err != nil {
 			result.ErrorCode, result.ErrorMessage, result.NodeID, result.Port = kafkaerr.Code(err), kafkaerr.Message(err), metadata.NoBroker, -1

@@ -22,7 +22,7 @@ func (s *connection) initProducerID(ctx context.Context, request *kmsg.InitProdu
 		producer, err := s.Transactions.InitProducerID(ctx, *id, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, request.TransactionTimeoutMillis)
 		response.ErrorCode, response.ProducerID, response.ProducerEpoch = transactionCode(s.warnIfOverLimit(err), request.Version >= 4), producer.ID, producer.Epoch
 	default:
-		if id, err := s.NewProducerID(ctx); err != nil {
+		if id, err := s.Transactions.NewProducerID(ctx); err != nil {
 			response.ErrorCode = kerr.CoordinatorLoadInProgress.Code // which every client retries
 		} else {
 			response.ProducerID, response.ProducerEpoch = id, 0

@@ -11,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -48,7 +49,7 @@ func (s *connection) metadata(ctx context.Context, request *kmsg.MetadataRequest
 		if topic == nil || denied {
 			result.ErrorCode = kafkaerr.Code(missing)
 		} else {
-			result.Topic, result.TopicID, result.IsInternal = &topic.Name, topic.ID, metadata.Internal(topic.Name)
+			result.Topic, result.TopicID, result.IsInternal = &topic.Name, topic.ID, internaltopic.Is(topic.Name)
 			result.Partitions = describePartitions(image, topic, listed, request.Version)
 		}
 		if request.IncludeTopicAuthorizedOperations && result.Topic != nil && !denied {

@@ -16,6 +16,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
@@ -188,7 +189,7 @@ func (s *connection) checkProduce(request *kmsg.ProduceRequest, topic string) er
 		return err
 	case request.Acks < -1 || request.Acks > 1:
 		return kafkaerr.New(kerr.InvalidRequiredAcks, "acks is %d, and must be 0, 1 or -1 (all)", request.Acks)
-	case metadata.Internal(topic):
+	case internaltopic.Is(topic):
 		return kafkaerr.New(kerr.InvalidTopicException, "only the brokers write to the internal topic %s", topic)
 	}
 	return nil

@@ -9,8 +9,8 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/coordinator"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
-	"github.com/ikada-io/ikada/metadata"
 )
 
 // transactionCode gives clients that do not know PRODUCER_FENCED the error that it replaced.
@@ -45,10 +45,10 @@ func (s *connection) authorizeOffsetsInTxn(transactionalID, group string) error 
 
 // offsetsPartition is where a group's offsets are written, and so what a transaction enrols for it.
 func (s *Service) offsetsPartition(ctx context.Context, group string) (txn.TopicPartition, error) {
-	s.createMissing(ctx, []string{metadata.OffsetsTopic})
-	partition := coordinator.Locate(s.Node.Image(), metadata.OffsetsTopic, group)
+	s.createMissing(ctx, []string{internaltopic.Offsets})
+	partition := coordinator.Locate(s.Node.Image(), internaltopic.Offsets, group)
 	if partition == nil {
 		return txn.TopicPartition{}, kerr.CoordinatorNotAvailable
 	}
-	return txn.TopicPartition{Topic: metadata.OffsetsTopic, Partition: partition.Key.Partition}, nil
+	return txn.TopicPartition{Topic: internaltopic.Offsets, Partition: partition.Key.Partition}, nil
 }

@@ -48,7 +48,7 @@ func (s *connection) abortHanging(ctx context.Context, p txn.TopicPartition, req
 	if err != nil {
 		return err
 	}
-	committed, err := s.Mark(ctx, p, marker)
+	committed, err := s.Transactions.AppendMarker(ctx, p, marker)
 	if err != nil {
 		return err
 	}

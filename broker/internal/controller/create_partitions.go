@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -74,7 +75,7 @@ func (t *topicCreator) planPartitions(growth NewPartitions) (PlannedPartitions, 
 	e := PlannedPartitions{Topic: topic.ID, First: topic.PartitionCount, Assignment: growth.Assignment}
 	count := int(growth.Count) - int(topic.PartitionCount)
 	switch {
-	case metadata.Internal(topic.Name):
+	case internaltopic.Is(topic.Name):
 		return e, kafkaerr.New(kerr.InvalidRequest, "%s cannot gain partitions: their number decides which one holds each coordinator's state", topic.Name)
 	case count < 1:
 		return e, kafkaerr.New(kerr.InvalidPartitions, "topic %s has %d partitions, and the new count must be higher, not %d", topic.Name, topic.PartitionCount, growth.Count)

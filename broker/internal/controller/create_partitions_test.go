@@ -7,8 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"pgregory.net/rapid"
 
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
-	"github.com/ikada-io/ikada/metadata"
 )
 
 func (w *fixture) planPartitions(growth NewPartitions) []PlannedPartitions {
@@ -26,13 +26,13 @@ func (w *fixture) createPartitions(planned []PlannedPartitions) *kafkaerr.Error 
 func TestBadGrowthIsRefused(t *testing.T) {
 	w := newFixture(t, 3)
 	w.partitionOn([]int32{1, 2})
-	w.create(assigned(metadata.OffsetsTopic, []int32{1}))
+	w.create(assigned(internaltopic.Offsets, []int32{1}))
 	for _, test := range []struct {
 		growth NewPartitions
 		want   *kerr.Error
 	}{
 		{NewPartitions{"missing", 2, nil}, kerr.UnknownTopicOrPartition},
-		{NewPartitions{metadata.OffsetsTopic, 2, nil}, kerr.InvalidRequest},
+		{NewPartitions{internaltopic.Offsets, 2, nil}, kerr.InvalidRequest},
 		{NewPartitions{"t", 1, nil}, kerr.InvalidPartitions},
 		{NewPartitions{"t", -1 << 31, nil}, kerr.InvalidPartitions},
 		{NewPartitions{"t", 1 << 30, nil}, kerr.InvalidPartitions},

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -31,8 +32,8 @@ func wantedReplicationFactors(d *Draft, settings *config.Settings) map[metadata.
 
 // automaticFactor is the replication factor that a topic grows to by itself, or 0.
 func automaticFactor(settings *config.Settings, topic *metadata.Topic) int {
-	if key, internal := internalFactorKeys[topic.Name]; internal {
-		return int(key.Get(settings))
+	if internal := internaltopic.Named(topic.Name); internal != nil {
+		return int(internal.ReplicationFactor.Get(settings))
 	}
 	if topic.InitialReplicationFactor > 0 {
 		return defaultFactor
@@ -44,7 +45,7 @@ func automaticFactor(settings *config.Settings, topic *metadata.Topic) int {
 func lowestFactor(topic *metadata.Topic, partition *metadata.Partition) int {
 	factor := len(partition.TargetReplicas())
 	switch {
-	case metadata.Internal(topic.Name):
+	case internaltopic.Is(topic.Name):
 		return 1
 	case topic.InitialReplicationFactor > 0:
 		return min(factor, int(topic.InitialReplicationFactor))
@@ -73,9 +74,4 @@ func CountBelowTargetFactor(image *metadata.Image, settings *config.Settings) (c
 		}
 	}
 	return count
-}
-
-var internalFactorKeys = map[string]config.Key[int32]{
-	metadata.OffsetsTopic:      config.OffsetsTopicReplicationFactor,
-	metadata.TransactionsTopic: config.TransactionsTopicReplicationFactor,
 }

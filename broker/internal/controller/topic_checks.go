@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -95,7 +96,7 @@ func checkNameIsFree(image *metadata.Image, name string) error {
 // checkTopicOverrides keeps the internal topics compacted, however they are made or changed.
 func checkTopicOverrides(name string, values map[string]string) (map[string]string, error) {
 	normal, err := config.CheckTopic(values)
-	if err != nil || !metadata.Internal(name) {
+	if err != nil || !internaltopic.Is(name) {
 		return normal, err
 	}
 	const key, compact = "cleanup.policy", "compact"

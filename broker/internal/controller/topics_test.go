@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -178,8 +179,8 @@ func BenchmarkPartitions(b *testing.B) {
 }
 
 func TestTheInternalTopicsStayCompacted(t *testing.T) {
-	w, resource := newFixture(t, 1), topicResource(metadata.OffsetsTopic)
-	require.Nil(t, w.create(assigned(metadata.OffsetsTopic, []int32{1}))[0].Refusal)
+	w, resource := newFixture(t, 1), topicResource(internaltopic.Offsets)
+	require.Nil(t, w.create(assigned(internaltopic.Offsets, []int32{1}))[0].Refusal)
 	require.ErrorIs(t, w.alter(resource, "cleanup.policy+=delete"), kerr.InvalidConfig)
 	require.NoError(t, w.alter(resource, "cleanup.policy"))
 	require.Equal(t, map[string]string{"cleanup.policy": "compact"}, w.image.Overrides(resource))

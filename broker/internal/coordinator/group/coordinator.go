@@ -19,6 +19,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/coordinator"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/machine"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -109,7 +110,7 @@ func (c *Coordinator) inputs() machine.Inputs {
 }
 
 func (c *Coordinator) shardFor(group string) (*shard, error) {
-	return c.shards.For(c.image().TopicNamed(metadata.OffsetsTopic), group)
+	return c.shards.For(c.image().TopicNamed(internaltopic.Offsets), group)
 }
 
 // do runs an operation on the shard of a group.

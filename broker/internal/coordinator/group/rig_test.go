@@ -15,6 +15,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -122,7 +123,7 @@ func newRig(t testing.TB, overrides map[string]string) *rig {
 		return r.current
 	}})
 	t.Cleanup(r.Close)
-	r.putTopic(metadata.OffsetsTopic, 1)
+	r.putTopic(internaltopic.Offsets, 1)
 	r.putTopic("t", 4)
 	r.Lead(0, r.log)
 	return r

@@ -14,6 +14,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn/state"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -58,6 +59,17 @@ func (c *Coordinator) Resign(partition int32) { c.shards.Resign(partition) }
 // Close resigns from everything, for good, and waits for the background work to end.
 func (c *Coordinator) Close() { c.shards.Close() }
 
+// NewProducerID returns an ID that no producer has had, for a producer without a transactional ID.
+func (c *Coordinator) NewProducerID(ctx context.Context) (int64, error) {
+	return c.options.NewProducerID(ctx)
+}
+
+// AppendMarker appends an operator's marker to a partition that this broker leads. See
+// [MarkerWriter.Append].
+func (c *Coordinator) AppendMarker(ctx context.Context, p TopicPartition, marker batch.Marker) (awaitCommitted func(context.Context) error, err error) {
+	return c.options.AppendMarker(ctx, p, marker)
+}
+
 // maxIDBytes is what a record's key can hold.
 const maxIDBytes = 32767
 
@@ -65,7 +77,7 @@ func (c *Coordinator) transition(ctx context.Context, id string, next transition
 	if id == "" || len(id) > maxIDBytes {
 		return nil, kafkaerr.New(kerr.InvalidRequest, "a transactional ID has 1 to %d bytes, and this one has %d", maxIDBytes, len(id))
 	}
-	s, err := c.shards.For(c.options.Image().TopicNamed(metadata.TransactionsTopic), id)
+	s, err := c.shards.For(c.options.Image().TopicNamed(internaltopic.Transactions), id)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/coordinator"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn/state"
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -95,7 +96,7 @@ func (c *Coordinator) send(ctx context.Context, broker *metadata.Broker, request
 func (c *Coordinator) VerifyOrAddPartitions(ctx context.Context, e VerifyRequest) (verifiedAt int64, failures []error) {
 	image := c.options.Image()
 	var host *metadata.Broker
-	if partition := coordinator.Locate(image, metadata.TransactionsTopic, e.TransactionalID); partition != nil {
+	if partition := coordinator.Locate(image, internaltopic.Transactions, e.TransactionalID); partition != nil {
 		host = image.Broker(partition.Leader)
 	}
 	reply, err := c.send(ctx, host, PeerRequest{Verify: &e})

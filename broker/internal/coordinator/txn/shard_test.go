@@ -19,6 +19,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn/state"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -53,7 +54,7 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 		topic := metadata.TopicID{2}
 		image, _ := metadata.NewImage().Apply(1, []metadata.Record{
 			{Broker: &metadata.Broker{ID: 1, Node: "self", State: metadata.Live}},
-			{Topic: &metadata.Topic{ID: metadata.TopicID{1}, Name: metadata.TransactionsTopic, PartitionCount: 1}},
+			{Topic: &metadata.Topic{ID: metadata.TopicID{1}, Name: internaltopic.Transactions, PartitionCount: 1}},
 			{Topic: &metadata.Topic{ID: topic, Name: "t", PartitionCount: 2}},
 			{Partition: &metadata.Partition{Key: metadata.TopicIDPartition{Topic: topic, Partition: 0}, Leader: 1}},
 			{Partition: &metadata.Partition{Key: metadata.TopicIDPartition{Topic: topic, Partition: 1}, Leader: 1}},

@@ -12,7 +12,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
-	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 )
 
 func hungCommand(cluster *client.Flags) *cobra.Command {
@@ -42,7 +42,7 @@ func findHung(ctx context.Context, c *client.Client, chosen kadm.TopicsSet) ([]p
 	var errs []error
 	for _, p := range slices.SortedFunc(maps.Keys(layout), client.Partition.Compare) {
 		switch offline := layout[p].Leader < 0; {
-		case offline && p.Topic == metadata.TransactionsTopic:
+		case offline && p.Topic == internaltopic.Transactions:
 			return nil, fmt.Errorf("cannot tell which transactions hang while %s, and so a coordinator, is offline", p)
 		case chosen != nil && !chosen.Lookup(p.Topic, p.Index):
 		case offline:

@@ -5,8 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
-	"github.com/ikada-io/ikada/metadata"
 )
 
 const (
@@ -42,7 +42,7 @@ func checkLength(kind *kerr.Error, what, text string, limit int) error {
 
 func (s *Step) checkGroupLimit(id string) error {
 	if groups := s.machine.groups; groups[id] == nil && len(groups) >= s.config.MaxGroups {
-		return kafkaerr.New(kerr.PolicyViolation, "the group's partition of %s has %d groups (cluster.max.groups.per.partition)", metadata.OffsetsTopic, len(groups))
+		return kafkaerr.New(kerr.PolicyViolation, "the group's partition of %s has %d groups (cluster.max.groups.per.partition)", internaltopic.Offsets, len(groups))
 	}
 	return nil
 }

@@ -1,0 +1,115 @@
+// Package internaltopic is the registry of the topics in which coordinators keep their state.
+//
+// Everything that treats such a topic specially looks it up here: FindCoordinator, automatic
+// creation, the controller's checks and replication factors, and the rule for syncing. An internal
+// topic is always compacted, and only its coordinator writes to it.
+//
+// To add a coordinator, add an entry to the registry and give a state machine to the runtime in
+// broker/internal/coordinator.
+package internaltopic
+
+import (
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/config"
+)
+
+// The names of the internal topics.
+const (
+	// Offsets holds the members and the committed offsets of groups.
+	Offsets = "__consumer_offsets"
+	// Transactions holds the state of each transactional ID.
+	Transactions = "__transaction_state"
+)
+
+// Topic describes one internal topic.
+type Topic struct {
+	Name string
+	// KeyType is the number by which a FindCoordinator request asks for this topic's coordinator.
+	KeyType int8
+	// KeyResource is the type of ACL resource that a key names. A client needs DESCRIBE on the key
+	// to find its coordinator.
+	KeyResource kmsg.ACLResourceType
+	// Partitions is the setting that gives the partition count. The count never changes afterwards,
+	// because keys are hashed to partitions.
+	Partitions config.Key[int32]
+	// ReplicationFactor is the setting that gives the replication factor. In a cluster with fewer
+	// brokers the topic starts with fewer replicas, and gains the rest as brokers join.
+	ReplicationFactor config.Key[int32]
+	// AlwaysSync means that every write is synced before it is acknowledged, whatever
+	// flush.messages says.
+	AlwaysSync bool
+
+	segmentBytes config.Key[int64]
+	// addConfigs, unless nil, adds the topic configs that only this topic is created with.
+	addConfigs func(settings *config.Settings, configs map[string]string)
+}
+
+var registry = [...]Topic{
+	{
+		Name:              Offsets,
+		KeyType:           0,
+		KeyResource:       kmsg.ACLResourceTypeGroup,
+		Partitions:        config.OffsetsTopicPartitions,
+		ReplicationFactor: config.OffsetsTopicReplicationFactor,
+		segmentBytes:      config.OffsetsTopicSegmentBytes,
+	},
+	{
+		Name:              Transactions,
+		KeyType:           1,
+		KeyResource:       kmsg.ACLResourceTypeTransactionalId,
+		Partitions:        config.TransactionsTopicPartitions,
+		ReplicationFactor: config.TransactionsTopicReplicationFactor,
+		segmentBytes:      config.TransactionsTopicSegmentBytes,
+		// If a decision to commit were lost after some of its markers had been written, the next
+		// coordinator would abort the transaction in the remaining partitions.
+		AlwaysSync: true,
+		addConfigs: func(settings *config.Settings, configs map[string]string) {
+			configs["unclean.leader.election.enable"] = "false"
+			if minISR := config.TransactionsTopicMinISR.Get(settings); minISR > 0 {
+				configs["min.insync.replicas"] = strconv.Itoa(int(minISR))
+			}
+		},
+	},
+}
+
+// Named returns the internal topic with the given name, or nil if it is an ordinary topic.
+func Named(name string) *Topic {
+	for i := range registry {
+		if registry[i].Name == name {
+			return &registry[i]
+		}
+	}
+	return nil
+}
+
+// ForKeyType returns the internal topic for a FindCoordinator key type, or nil if there is none.
+func ForKeyType(keyType int8) *Topic {
+	for i := range registry {
+		if registry[i].KeyType == keyType {
+			return &registry[i]
+		}
+	}
+	return nil
+}
+
+// Is reports whether the named topic is an internal one.
+func Is(name string) bool { return Named(name) != nil }
+
+// Configs returns the topic configs to create the topic with. The controller adds
+// cleanup.policy=compact, since that must hold however the topic is created.
+func (t *Topic) Configs(settings *config.Settings) map[string]string {
+	configs := map[string]string{
+		"compression.type": "producer",
+		"segment.bytes":    strconv.FormatInt(t.segmentBytes.Get(settings), 10),
+	}
+	if t.AlwaysSync {
+		configs["flush.messages"] = "1"
+	}
+	if t.addConfigs != nil {
+		t.addConfigs(settings, configs)
+	}
+	return configs
+}
