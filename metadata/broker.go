@@ -5,9 +5,6 @@ import "slices"
 // NoBroker stands where a broker ID is absent, as in the leader of an offline partition.
 const NoBroker int32 = -1
 
-// NodeID identifies one data directory's lifetime. A wiped machine gets a new one.
-type NodeID string
-
 // BrokerState says whether a broker may lead and be in sync.
 type BrokerState uint8
 

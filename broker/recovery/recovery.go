@@ -14,6 +14,8 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/ids"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 	"github.com/ikada-io/ikada/storage"
@@ -83,7 +85,7 @@ func RecoverQuorum(ctx context.Context, request Request) (outcome Outcome, err e
 		}
 		next.level = max(next.level, other.Levels.InForce)
 	}
-	next.clusterEpoch = parent.Next(metadata.NewClusterEpochName())
+	next.clusterEpoch = parent.Next(ids.NewClusterEpochName(env.OS().Rand))
 	if outcome.Recovered, err = newEpochMetadata(outcome.Source, next); err != nil || !request.Execute {
 		return outcome, err
 	}

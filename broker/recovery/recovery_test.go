@@ -22,6 +22,6 @@ func TestARecoveryIsRefusedWhileABrokerOfAnotherOneRuns(t *testing.T) {
 	node := runningBroker(t, 1, metadata.ClusterEpoch{}.Next("first"), func() bool { return false })
 	node.LogDirs, node.MetadataDir = []string{dir}, filepath.Join(dir, "__cluster_metadata")
 	_, err = RecoverQuorum(t.Context(), Request{Node: node, BackupFile: backup, Execute: true})
-	require.ErrorContains(t, err, "has been recovered already: "+node.Seeds[0]+" is of generation 1 (first)")
+	require.ErrorContains(t, err, "has been recovered already: "+node.Seeds[0]+" is of cluster epoch 1 (first)")
 	require.NoDirExists(t, node.MetadataDir)
 }

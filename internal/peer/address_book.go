@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ikada-io/ikada/internal/ids"
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/metadata"
 )
 
 // AddressBook maps node IDs to cluster addresses, this node's own included. An entry changes only
@@ -15,26 +15,26 @@ type AddressBook struct {
 	changed notify.Signal
 
 	mu            sync.Mutex
-	addresses     map[metadata.NodeID]string
-	lastHandshake map[metadata.NodeID]time.Time
+	addresses     map[ids.NodeID]string
+	lastHandshake map[ids.NodeID]time.Time
 }
 
 // NewAddressBook returns an AddressBook that starts with the addresses that an earlier process saved.
-func NewAddressBook(saved map[metadata.NodeID]string) *AddressBook {
-	b := &AddressBook{addresses: map[metadata.NodeID]string{}, lastHandshake: map[metadata.NodeID]time.Time{}}
+func NewAddressBook(saved map[ids.NodeID]string) *AddressBook {
+	b := &AddressBook{addresses: map[ids.NodeID]string{}, lastHandshake: map[ids.NodeID]time.Time{}}
 	maps.Copy(b.addresses, saved)
 	return b
 }
 
 // Address returns a node's address, or "" if it is unknown.
-func (b *AddressBook) Address(node metadata.NodeID) string {
+func (b *AddressBook) Address(node ids.NodeID) string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.addresses[node]
 }
 
 // Addresses returns a copy of all entries.
-func (b *AddressBook) Addresses() map[metadata.NodeID]string {
+func (b *AddressBook) Addresses() map[ids.NodeID]string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return maps.Clone(b.addresses)
@@ -44,7 +44,7 @@ func (b *AddressBook) Addresses() map[metadata.NodeID]string {
 func (b *AddressBook) Changed() <-chan struct{} { return b.changed.Next() }
 
 // Forget drops a node, unless there was a handshake with it after since.
-func (b *AddressBook) Forget(node metadata.NodeID, since time.Time) {
+func (b *AddressBook) Forget(node ids.NodeID, since time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.lastHandshake[node].After(since) {
@@ -55,7 +55,7 @@ func (b *AddressBook) Forget(node metadata.NodeID, since time.Time) {
 }
 
 // Learn records the address of a node with which a handshake has just succeeded.
-func (b *AddressBook) Learn(node metadata.NodeID, address string) {
+func (b *AddressBook) Learn(node ids.NodeID, address string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.lastHandshake[node] = time.Now()

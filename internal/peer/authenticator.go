@@ -9,10 +9,10 @@ import (
 	"iter"
 	"net"
 
+	"github.com/ikada-io/ikada/internal/ids"
 	"github.com/ikada-io/ikada/internal/secret"
 	"github.com/ikada-io/ikada/internal/tlsconn"
 	"github.com/ikada-io/ikada/internal/vfs"
-	"github.com/ikada-io/ikada/metadata"
 )
 
 // Authenticator decides which nodes a Port talks to, by whether they have the cluster's secret.
@@ -23,7 +23,7 @@ type Authenticator struct {
 	// can be given its first secret one broker at a time.
 	allowPlaintext bool
 	// plaintextNodes, unless it is nil, limits allowPlaintext to these callers.
-	plaintextNodes map[metadata.NodeID]bool
+	plaintextNodes map[ids.NodeID]bool
 	// closed says that no other node has the secret.
 	closed bool
 }
@@ -37,8 +37,8 @@ func NewClosedAuthenticator() (Authenticator, error) {
 
 // AllowPlaintextFrom returns an Authenticator that admits a caller without the secret only if it is
 // one of the given members.
-func (a Authenticator) AllowPlaintextFrom(members iter.Seq[metadata.NodeID]) Authenticator {
-	a.allowPlaintext, a.plaintextNodes = true, map[metadata.NodeID]bool{}
+func (a Authenticator) AllowPlaintextFrom(members iter.Seq[ids.NodeID]) Authenticator {
+	a.allowPlaintext, a.plaintextNodes = true, map[ids.NodeID]bool{}
 	for node := range members {
 		a.plaintextNodes[node] = true
 	}

@@ -14,9 +14,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ikada-io/ikada/internal/ids"
 	"github.com/ikada-io/ikada/internal/secret"
 	"github.com/ikada-io/ikada/internal/vfs"
-	"github.com/ikada-io/ikada/metadata"
 )
 
 func authenticatorOf(t testing.TB, allowPlaintext bool, secrets ...string) Authenticator {
@@ -49,7 +49,7 @@ func TestOnlyNodesThatShareASecretTalk(t *testing.T) {
 	} {
 		for _, sides := range [][2]Authenticator{{test.one, test.other}, {test.other, test.one}} {
 			heard := make(chan Identity, 100)
-			callee := open(t, identity("k", "b"), nil, withAuthenticator(sides[1]), func(p *Port) { p.hooks.OnHandshake = func(i Identity, _ metadata.NodeID) { heard <- i } })
+			callee := open(t, identity("k", "b"), nil, withAuthenticator(sides[1]), func(p *Port) { p.hooks.OnHandshake = func(i Identity, _ ids.NodeID) { heard <- i } })
 			caller := callerOf(t, callee, withAuthenticator(sides[0]))
 			for _, stream := range []Stream{Probe, "echo"} {
 				message, echo := strings.Repeat("large ", 100_000), ""

@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/frame"
-	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/internal/ids"
 )
 
 // A call is one request and one reply on a connection of its own. Calls are rare enough to afford a
@@ -47,7 +47,7 @@ func (p *Port) Receive(from io.Reader, stream Stream, message any) bool {
 }
 
 // Call sends a request to a node and waits for its reply.
-func (p *Port) Call(ctx context.Context, node metadata.NodeID, stream Stream, request, reply any) error {
+func (p *Port) Call(ctx context.Context, node ids.NodeID, stream Stream, request, reply any) error {
 	conn, err := p.Dial(ctx, node, stream)
 	if err != nil {
 		return err

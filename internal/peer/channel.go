@@ -5,7 +5,7 @@ import (
 	"net"
 	"sync"
 
-	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/internal/ids"
 )
 
 // Channel presents one stream as a listener and a dialer, for libraries that have their own protocol,
@@ -60,7 +60,7 @@ func (c *Channel) Close() error {
 }
 
 // Dial opens the stream to a node.
-func (c *Channel) Dial(ctx context.Context, node metadata.NodeID) (net.Conn, error) {
+func (c *Channel) Dial(ctx context.Context, node ids.NodeID) (net.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.ctx, cancel)()

@@ -10,7 +10,7 @@ import (
 	"net"
 
 	"github.com/ikada-io/ikada/internal/frame"
-	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/internal/ids"
 )
 
 // magic starts every hello. The caller sends a hello, and the callee answers with one:
@@ -41,18 +41,18 @@ func (l Levels) accepts(other Levels) bool { return other.InForce == 0 || l.Supp
 type Identity struct {
 	Levels Levels `cbor:"-"`
 	// Cluster is empty until the node has founded or joined one.
-	Cluster      string                `cbor:"1,keyasint,omitempty"`
-	Node         metadata.NodeID       `cbor:"2,keyasint"`
-	Address      string                `cbor:"3,keyasint"`
-	ClusterEpoch metadata.ClusterEpoch `cbor:"4,keyasint,omitzero"`
+	Cluster      string           `cbor:"1,keyasint,omitempty"`
+	Node         ids.NodeID       `cbor:"2,keyasint"`
+	Address      string           `cbor:"3,keyasint"`
+	ClusterEpoch ids.ClusterEpoch `cbor:"4,keyasint,omitzero"`
 }
 
 // hello is the one message that each side sends in the handshake.
 type hello struct {
 	From Identity `cbor:"1,keyasint"`
 	// Target is the node that the caller means to reach, or empty for whoever listens.
-	Target metadata.NodeID `cbor:"2,keyasint,omitempty"`
-	Stream Stream          `cbor:"3,keyasint,omitempty"`
+	Target ids.NodeID `cbor:"2,keyasint,omitempty"`
+	Stream Stream     `cbor:"3,keyasint,omitempty"`
 	// Refusal is set in the callee's answer if it rejects the connection, and gives the reason.
 	Refusal string `cbor:"4,keyasint,omitempty"`
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/ikada-io/ikada/internal/frame"
-	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/internal/ids"
 )
 
 // maxIdle is how many connections to one node a Pool keeps between calls.
@@ -33,16 +33,16 @@ type Pool struct {
 	stream Stream
 
 	mu   sync.Mutex
-	idle map[metadata.NodeID][]net.Conn // nil once closed
+	idle map[ids.NodeID][]net.Conn // nil once closed
 }
 
 // Pool returns a Pool for a stream that other nodes serve with ServeMany.
 func (p *Port) Pool(stream Stream) *Pool {
-	return &Pool{port: p, stream: stream, idle: map[metadata.NodeID][]net.Conn{}}
+	return &Pool{port: p, stream: stream, idle: map[ids.NodeID][]net.Conn{}}
 }
 
 // Call sends a request to a node and waits for its reply.
-func (p *Pool) Call(ctx context.Context, node metadata.NodeID, request, reply any) error {
+func (p *Pool) Call(ctx context.Context, node ids.NodeID, request, reply any) error {
 	// An idle connection may have broken unnoticed, so its failure says nothing about the node.
 	if conn := p.take(node); conn != nil && p.exchange(ctx, node, conn, request, reply) == nil {
 		return nil
@@ -54,7 +54,7 @@ func (p *Pool) Call(ctx context.Context, node metadata.NodeID, request, reply an
 	return p.exchange(ctx, node, conn, request, reply)
 }
 
-func (p *Pool) exchange(ctx context.Context, node metadata.NodeID, conn net.Conn, request, reply any) error {
+func (p *Pool) exchange(ctx context.Context, node ids.NodeID, conn net.Conn, request, reply any) error {
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	err := frame.Write(conn, request)
 	if err == nil {
@@ -66,7 +66,7 @@ func (p *Pool) exchange(ctx context.Context, node metadata.NodeID, conn net.Conn
 	return err
 }
 
-func (p *Pool) take(node metadata.NodeID) net.Conn {
+func (p *Pool) take(node ids.NodeID) net.Conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	idle := p.idle[node]
@@ -77,7 +77,7 @@ func (p *Pool) take(node metadata.NodeID) net.Conn {
 	return idle[len(idle)-1]
 }
 
-func (p *Pool) keep(node metadata.NodeID, conn net.Conn) bool {
+func (p *Pool) keep(node ids.NodeID, conn net.Conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.idle == nil || len(p.idle[node]) >= maxIdle {

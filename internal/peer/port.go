@@ -15,8 +15,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/ids"
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/metadata"
 )
 
 const handshakeTimeout = 5 * time.Second
@@ -40,7 +40,7 @@ type Options struct {
 type Hooks struct {
 	// OnHandshake, unless it is nil, is called for every authenticated caller, even one that is then
 	// refused. target is the node that the caller means to reach, or empty if any will do.
-	OnHandshake func(caller Identity, target metadata.NodeID)
+	OnHandshake func(caller Identity, target ids.NodeID)
 	// Verifier may be nil only if Self supports no level that has process verification.
 	Verifier ProcessVerifier
 }
@@ -98,7 +98,7 @@ func (p *Port) Self() Identity { return *p.self.Load() }
 func (p *Port) ListenAddr() *net.TCPAddr { return p.listener.Addr().(*net.TCPAddr) }
 
 // SetCluster sets the cluster ID, cluster epoch and cluster level that later handshakes present.
-func (p *Port) SetCluster(cluster string, epoch metadata.ClusterEpoch, level int32) {
+func (p *Port) SetCluster(cluster string, epoch ids.ClusterEpoch, level int32) {
 	self := p.Self()
 	self.Cluster, self.ClusterEpoch, self.Levels.InForce = cluster, epoch, level
 	p.self.Store(&self)
@@ -187,7 +187,7 @@ func (p *Port) recordAddress(other Identity, stream Stream) {
 }
 
 // Dial opens a stream to a node. The connection is unbuffered: nothing beyond the handshake has been read.
-func (p *Port) Dial(ctx context.Context, node metadata.NodeID, stream Stream) (net.Conn, error) {
+func (p *Port) Dial(ctx context.Context, node ids.NodeID, stream Stream) (net.Conn, error) {
 	address := p.options.AddressBook.Address(node)
 	if node == p.Self().Node {
 		address = p.ListenAddr().String()
@@ -200,7 +200,7 @@ func (p *Port) Dial(ctx context.Context, node metadata.NodeID, stream Stream) (n
 }
 
 // Ping checks that a node is reachable, by completing a handshake with it.
-func (p *Port) Ping(ctx context.Context, node metadata.NodeID) error {
+func (p *Port) Ping(ctx context.Context, node ids.NodeID) error {
 	conn, err := p.Dial(ctx, node, Probe)
 	if err != nil {
 		return err
@@ -210,7 +210,7 @@ func (p *Port) Ping(ctx context.Context, node metadata.NodeID) error {
 
 // IsDown reports whether a node is certainly not running at its address, because nothing listens
 // there or another node does. A timeout proves nothing, and gives false.
-func (p *Port) IsDown(ctx context.Context, node metadata.NodeID) bool {
+func (p *Port) IsDown(ctx context.Context, node ids.NodeID) bool {
 	// A dying process may close its listener a moment after its connections.
 	backoff := notify.Backoff{Limit: time.Second}
 	for range 6 {

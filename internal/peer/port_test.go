@@ -13,17 +13,17 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/env"
-	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/internal/ids"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func identity(cluster string, node metadata.NodeID) Identity {
+func identity(cluster string, node ids.NodeID) Identity {
 	return Identity{Levels: Levels{1, 1, 1}, Cluster: cluster, Node: node, Address: "127.0.0.1:0"}
 }
 
 // open starts a port that echoes calls, after prepare has added its handlers.
-func open(t *testing.T, self Identity, known map[metadata.NodeID]string, prepare ...func(*Port)) *Port {
+func open(t *testing.T, self Identity, known map[ids.NodeID]string, prepare ...func(*Port)) *Port {
 	p, err := Listen(Options{Listen: "127.0.0.1:0", Self: self, AddressBook: NewAddressBook(known), Logger: zap.NewNop(), Network: env.TCP{}})
 	require.NoError(t, err)
 	for _, stream := range []Stream{Probe, "echo"} {
@@ -38,7 +38,7 @@ func open(t *testing.T, self Identity, known map[metadata.NodeID]string, prepare
 }
 
 func callerOf(t *testing.T, callee *Port, prepare ...func(*Port)) *Port {
-	return open(t, identity("k", "a"), map[metadata.NodeID]string{"b": callee.Self().Address}, prepare...)
+	return open(t, identity("k", "a"), map[ids.NodeID]string{"b": callee.Self().Address}, prepare...)
 }
 
 func TestTheHandshakeIsFrozen(t *testing.T) {
@@ -147,9 +147,9 @@ func TestHangingUpCancelsTheAnswer(t *testing.T) {
 }
 
 func TestTheAddressBookForgetsOnlyNodesWithoutARecentHandshake(t *testing.T) {
-	book, before := NewAddressBook(map[metadata.NodeID]string{"old": "h:1"}), time.Now().Add(-time.Hour)
+	book, before := NewAddressBook(map[ids.NodeID]string{"old": "h:1"}), time.Now().Add(-time.Hour)
 	book.Learn("new", "h:2")
 	book.Forget("old", before)
 	book.Forget("new", before)
-	require.Equal(t, map[metadata.NodeID]string{"new": "h:2"}, book.Addresses())
+	require.Equal(t, map[ids.NodeID]string{"new": "h:2"}, book.Addresses())
 }

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/ids"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/version"
@@ -84,7 +85,7 @@ func (n *Node) found(founders int32) error {
 	cluster, generation := id.String(), metadata.ClusterEpoch{}
 	if chosen := n.options.Settings.Node().ClusterID; chosen != "" {
 		// The same ID may be given to another cluster, or to this node after it is wiped.
-		cluster, generation.ID = chosen, metadata.NewClusterEpochName()
+		cluster, generation.ID = chosen, ids.NewClusterEpochName(n.options.Env.Rand)
 	}
 	n.logger.Info("founding a cluster", zap.String("cluster", cluster))
 	if err := n.enter(cluster, generation, version.MaxLevel, founders); err != nil {
