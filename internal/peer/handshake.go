@@ -11,6 +11,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/ids"
+	"github.com/ikada-io/ikada/internal/version"
 )
 
 // magic starts every hello. The caller sends a hello, and the callee answers with one:
@@ -111,10 +112,6 @@ func refusalReason(call hello, callee Identity) string {
 	return ""
 }
 
-// introductionLevel is the first level whose binaries follow the handshake with an introduction.
-// Both sides know the other's range by then, so the level in force does not matter.
-const introductionLevel = 3
-
 // ProcessVerifier runs the exchange that follows the handshake between two members of a cluster.
 // If a method fails, the connection is closed and the other side's address is not recorded.
 type ProcessVerifier interface {
@@ -129,7 +126,7 @@ type ProcessVerifier interface {
 // other's range of levels by then, so it depends on the binaries and not on the level in force.
 func needsVerification(call, answer hello) bool {
 	return call.Stream != Incarnation && call.From.Cluster != "" && answer.From.Cluster != "" &&
-		min(call.From.Levels.Max, answer.From.Levels.Max) >= introductionLevel
+		min(call.From.Levels.Max, answer.From.Levels.Max) >= version.LevelPeerIntroduction
 }
 
 // RefusedError is the error of a handshake that the callee rejected.
