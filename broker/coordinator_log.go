@@ -20,16 +20,12 @@ func (l coordinatorLog) Append(b batch.Batch) (int64, error) {
 	if len(b) > coordinator.MaxBatchBytes {
 		return 0, kafkaerr.New(kerr.MessageTooLarge, "the change takes %d bytes, and the limit is %d", len(b), coordinator.MaxBatchBytes)
 	}
-	var wakeups replication.Wakeups
-	defer wakeups.Flush()
-	appended, err := l.leader.Append(b, replication.AckAll, &wakeups)
+	appended, err := l.leader.Append(b, replication.AckAll)
 	return appended.EndOffset, err
 }
 
 func (l coordinatorLog) AppendTransactional(b batch.Batch, enrolled int64) (int64, error) {
-	var wakeups replication.Wakeups
-	defer wakeups.Flush()
-	appended, err := l.leader.AppendTransactional(b, enrolled, replication.AckAll, &wakeups)
+	appended, err := l.leader.AppendTransactional(b, enrolled, replication.AckAll)
 	return appended.EndOffset, err
 }
 

@@ -124,11 +124,12 @@ func (s *server) join(ctx context.Context) (err error) {
 	}
 	s.replicas, err = replication.Start(ctx, replication.Options{
 		Self: s.self, Logs: s.logs, Cluster: s.node, Controller: s.node.Controller(),
-		Settings: s.settings, Logger: s.log.Named("replication"), OnLeadership: s.onLeadershipChange,
+		Settings: s.settings, Logger: s.log.Named("replication"),
 	})
 	if err != nil {
 		return err
 	}
+	s.replicas.SubscribeLeadership(s.onLeadershipChange)
 	s.startCoordinators()
 	s.service = &api.Service{
 		Self: s.self, Node: s.node, Store: s.logs, Replicas: s.replicas, Groups: s.groups, Transactions: s.transactions,

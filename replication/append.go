@@ -23,17 +23,29 @@ const (
 	AckAll Acks = true
 )
 
-// Wakeups gathers the followers that appends have news for, so that a run of appends reaches
-// each in one reply. Its owner must call Send before it waits for anything.
-type Wakeups struct{ sessions []*replicaFetchSession }
+// AppendBurst lets a run of appends reach each follower in one response. Appends made through it
+// wake no follower until Flush. The zero value is ready for use, by one goroutine at a time.
+type AppendBurst struct{ sessions []*replicaFetchSession }
 
-// Flush completes the followers' parked fetches.
-func (w *Wakeups) Flush() {
-	for _, s := range w.sessions {
+// Append is Leader.Append without waking the followers.
+func (burst *AppendBurst) Append(l *Leader, b batch.Batch, acks Acks) (storage.AppendInfo, error) {
+	l.partition.mu.Lock()
+	defer l.partition.mu.Unlock()
+	return l.append(b, acks, burst)
+}
+
+// AppendTransactional is Leader.AppendTransactional without waking the followers.
+func (burst *AppendBurst) AppendTransactional(l *Leader, b batch.Batch, verifiedAt int64, acks Acks) (storage.AppendInfo, error) {
+	return l.appendTransactional(b, verifiedAt, acks, burst)
+}
+
+// Flush completes the followers' waiting fetches.
+func (burst *AppendBurst) Flush() {
+	for _, s := range burst.sessions {
 		s.offer()
 	}
-	clear(w.sessions)
-	w.sessions = w.sessions[:0]
+	clear(burst.sessions)
+	burst.sessions = burst.sessions[:0]
 }
 
 // Settings are those of the partition's topic.
@@ -41,13 +53,13 @@ func (l *Leader) Settings() *config.Topic { return l.partition.settings.Load() }
 
 // Append writes a marker, or an admitted batch outside a transaction.
 // The write may be acknowledged once Await returns nil.
-func (l *Leader) Append(b batch.Batch, acks Acks, wakeups *Wakeups) (storage.AppendInfo, error) {
+func (l *Leader) Append(b batch.Batch, acks Acks) (storage.AppendInfo, error) {
 	l.partition.mu.Lock()
 	defer l.partition.mu.Unlock()
-	return l.append(b, acks, wakeups)
+	return l.append(b, acks, nil)
 }
 
-func (l *Leader) append(b batch.Batch, acks Acks, wakeups *Wakeups) (storage.AppendInfo, error) {
+func (l *Leader) append(b batch.Batch, acks Acks, burst *AppendBurst) (storage.AppendInfo, error) {
 	r := l.partition
 	if !l.IsCurrent() {
 		return storage.AppendInfo{}, kerr.NotLeaderForPartition
@@ -65,7 +77,7 @@ func (l *Leader) append(b batch.Batch, acks Acks, wakeups *Wakeups) (storage.App
 		l.tracker.AppendedForLeaderAck()
 	}
 	l.storeOwnCopy(end)
-	l.notifyFollowers(wakeups)
+	l.notifyFollowers(burst)
 	return appended, nil
 }
 
@@ -95,11 +107,13 @@ func (l *Leader) tooFewReplicas(kind *kerr.Error) error {
 	return kafkaerr.New(kind, "only the replicas %v are in sync, and min.insync.replicas is %d", p.ISR, p.MinISR)
 }
 
-func (l *Leader) notifyFollowers(wakeups *Wakeups) {
+func (l *Leader) notifyFollowers(burst *AppendBurst) {
 	for _, f := range l.followers {
 		f.cursor.queue()
-		if !slices.Contains(wakeups.sessions, f.session) {
-			wakeups.sessions = append(wakeups.sessions, f.session)
+		if burst == nil {
+			l.partition.manager.routines.Go(f.session.offer)
+		} else if !slices.Contains(burst.sessions, f.session) {
+			burst.sessions = append(burst.sessions, f.session)
 		}
 	}
 }

@@ -10,12 +10,12 @@ import (
 // DeleteRecords raises the log start to offset, or to the high watermark for -1, and waits until
 // the followers in sync have done the same. It returns the log start.
 func (l *Leader) DeleteRecords(ctx context.Context, offset int64) (int64, error) {
-	var wakeups Wakeups
-	offset, err := l.raiseStart(offset, &wakeups)
+	var burst AppendBurst
+	offset, err := l.raiseStart(offset, &burst)
 	if err != nil {
 		return -1, err
 	}
-	wakeups.Flush()
+	burst.Flush()
 	r := l.partition
 	return r.log.LogStartOffset(), l.await(ctx, func() (bool, error) {
 		return l.IsCurrent() && !slices.ContainsFunc(r.state.ISR, func(broker int32) bool {
@@ -25,7 +25,7 @@ func (l *Leader) DeleteRecords(ctx context.Context, offset int64) (int64, error)
 	})
 }
 
-func (l *Leader) raiseStart(offset int64, wakeups *Wakeups) (int64, error) {
+func (l *Leader) raiseStart(offset int64, burst *AppendBurst) (int64, error) {
 	r := l.partition
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -41,7 +41,7 @@ func (l *Leader) raiseStart(offset int64, wakeups *Wakeups) (int64, error) {
 		return 0, kerr.OffsetOutOfRange
 	}
 	err := r.log.DeleteBefore(offset)
-	l.notifyFollowers(wakeups)
+	l.notifyFollowers(burst)
 	l.notifyConsumers()
 	return offset, err
 }

@@ -16,7 +16,7 @@ import (
 // followerState is the leader's side of one partition in one follower's session.
 type followerState struct {
 	session *replicaFetchSession
-	cursor  Cursor
+	cursor  Cursor[*followerState]
 	// logStart is the follower's, guarded by replica.mu.
 	logStart int64
 	// vouched is the offset from which an audit has found the leader's log sound.
@@ -65,7 +65,7 @@ func (l *Leader) attach(s *replicaFetchSession) *followerState {
 		l.drop(earlier)
 	}
 	f := &followerState{session: s, toldCommitted: -1}
-	f.cursor = Cursor{Owner: f, watch: s.watch, leader: l}
+	f.cursor = Cursor[*followerState]{Owner: f, watch: s.watch, leader: l}
 	l.followers = append(l.followers, f)
 	return f
 }

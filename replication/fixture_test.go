@@ -105,7 +105,6 @@ func (n *node) start() {
 	require.NoError(n.t, n.store.Start())
 	manager, err := Start(n.t.Context(), Options{
 		Self: self, Logs: n.store, Cluster: n, Controller: n, Settings: n.settings, Logger: zap.NewNop(),
-		OnLeadership: func(string, int32, *Leader) {},
 	})
 	require.NoError(n.t, err)
 	n.mu.Lock()
@@ -253,9 +252,9 @@ func record(key, value string) batch.Batch {
 }
 
 func (n *node) append(b batch.Batch) storage.AppendInfo {
-	var wakeups Wakeups
-	defer wakeups.Flush()
-	appended, err := n.leader().Append(b, AckLeader, &wakeups)
+	var burst AppendBurst
+	defer burst.Flush()
+	appended, err := burst.Append(n.leader(), b, AckLeader)
 	require.NoError(n.t, err)
 	return appended
 }

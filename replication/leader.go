@@ -7,7 +7,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication/internal/isr"
 )
@@ -25,7 +24,6 @@ type Leader struct {
 
 	// Guarded by replica.mu.
 	tracker   *isr.Tracker
-	consumers map[*Cursor]struct{}
 	followers []*followerState
 	transfer  *leadershipTransfer // nil unless a planned change of leader is being prepared
 	moved     chan struct{}       // made by a waiter, closed by whatever may end a wait
@@ -99,10 +97,8 @@ func (l *Leader) wakeWaiters() {
 }
 
 func (l *Leader) notifyConsumers() {
-	for cursor := range l.consumers {
-		if cursor.queue() {
-			notify.Poke(cursor.watch.ready)
-		}
+	for cursor := range l.partition.watchers {
+		cursor.notify()
 	}
 }
 

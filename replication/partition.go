@@ -25,6 +25,7 @@ type Partition struct {
 	state    *metadata.Partition // nil before the first Apply and once retired
 	leader   atomic.Pointer[Leader]
 	follower *follower
+	watchers map[watcher]struct{}
 	// suspended replicas have no role until the controller knows that their log is unsound.
 	suspended bool
 	// corruptionReported says that the controller has been told of the damage that the log has.
@@ -97,7 +98,9 @@ func (r *Partition) applyState(partition *metadata.Partition) error {
 	err := r.switchRole()
 	r.mu.Unlock()
 	if after := r.leader.Load(); after != before {
-		r.manager.options.OnLeadership(r.log.ID().Topic, r.key.Partition, after)
+		for _, listener := range r.manager.listeners {
+			listener(r.log.ID().Topic, r.key.Partition, after)
+		}
 	}
 	return err
 }

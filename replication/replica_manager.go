@@ -48,9 +48,6 @@ type Options struct {
 	Controller Controller
 	Settings   *config.Settings
 	Logger     *zap.Logger
-	// OnLeadership is told, in order, of each epoch that this broker starts to lead, and with a
-	// nil Leader of its end. It must not block.
-	OnLeadership func(topic string, partition int32, leader *Leader)
 	// SimulationYield is called, with no lock held, before background work on what another goroutine has
 	// just changed. By blocking in it, a simulation decides the order of the two.
 	SimulationYield func(task string, key metadata.TopicIDPartition)
@@ -80,6 +77,7 @@ type ReplicaManager struct {
 	transfers    sync.Map
 	shuttingDown atomic.Bool
 
+	listeners          []func(topic string, partition int32, leader *Leader)
 	followers          followerSessions
 	proposals          *controllerQueue[*Leader]
 	lostReplicaReports *controllerQueue[*Partition]
@@ -120,6 +118,13 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 	m.routines.Go(m.watchLag)
 	m.routines.Go(m.watchContact)
 	return m, nil
+}
+
+// SubscribeLeadership adds a listener, which is told of each epoch that this broker starts to lead,
+// and with a nil Leader of its end. Calls for one partition come in order, and those for different
+// partitions concurrently. A listener must not block. Subscribe before the first Apply.
+func (m *ReplicaManager) SubscribeLeadership(listener func(topic string, partition int32, leader *Leader)) {
+	m.listeners = append(m.listeners, listener)
 }
 
 // Close ends every role and waits for the Manager's goroutines. Apply must have returned.

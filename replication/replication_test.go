@@ -53,7 +53,7 @@ func TestAWaitFailsWhenTheLeaderEpochChanges(t *testing.T) {
 	go func() { failed <- leader.Await(t.Context(), end, AckAll) }()
 	w.elect(1, 1, 2)
 	require.ErrorIs(t, <-failed, kerr.NotLeaderForPartition)
-	_, err := leader.Append(record("b", "v"), AckAll, new(Wakeups))
+	_, err := leader.Append(record("b", "v"), AckAll)
 	require.ErrorIs(t, err, kerr.NotLeaderForPartition)
 }
 

@@ -21,9 +21,9 @@ func (b *replyBuilder) add(f *followerState, maxBytes int, always bool) {
 	}
 }
 
-func (b *replyBuilder) addNews(news []*Cursor, inSync bool, limit int) {
+func (b *replyBuilder) addNews(news []*Cursor[*followerState], inSync bool, limit int) {
 	for _, cursor := range news {
-		f := cursor.Owner.(*followerState)
+		f := cursor.Owner
 		switch room := limit - b.message.Len(); {
 		case f.inSync != inSync:
 		case room <= 0 && b.count > 0:

@@ -30,7 +30,7 @@ type replicaFetchSession struct {
 	manager *ReplicaManager
 	conn    net.Conn
 	hello   stream.Hello
-	watch   *Watch
+	watch   *Watch[*followerState]
 
 	// parked says that a fetch awaits news. Whoever clears it owes the reply.
 	parked atomic.Bool
@@ -61,7 +61,7 @@ func (m *ReplicaManager) ServeFollower(conn net.Conn) {
 		return
 	}
 	s := &replicaFetchSession{
-		manager: m, conn: conn, hello: stream.ReadHello(hello), watch: NewWatch(),
+		manager: m, conn: conn, hello: stream.ReadHello(hello), watch: NewWatch[*followerState](),
 		feeds:    map[metadata.TopicIDPartition]*followerState{},
 		unplaced: map[metadata.TopicIDPartition]stream.FetchPartition{},
 	}

@@ -30,7 +30,11 @@ func (l *Leader) HasRoomFor(producerID int64, limit int) bool {
 // AppendTransactional is Append for a batch of a transaction. Unless that is open here, enrolled is
 // the coordinator's time at which it included the partition. A marker from after that time has
 // ended the transaction, and nothing would end a write that followed it.
-func (l *Leader) AppendTransactional(b batch.Batch, enrolled int64, acks Acks, wakeups *Wakeups) (storage.AppendInfo, error) {
+func (l *Leader) AppendTransactional(b batch.Batch, enrolled int64, acks Acks) (storage.AppendInfo, error) {
+	return l.appendTransactional(b, enrolled, acks, nil)
+}
+
+func (l *Leader) appendTransactional(b batch.Batch, enrolled int64, acks Acks, burst *AppendBurst) (storage.AppendInfo, error) {
 	l.partition.mu.Lock()
 	defer l.partition.mu.Unlock()
 	p, known := l.partition.log.Producer(b.ProducerID())
@@ -38,7 +42,7 @@ func (l *Leader) AppendTransactional(b batch.Batch, enrolled int64, acks Acks, w
 	if !continues && !outdated && (enrolled == NotVerified || known && p.MarkerTimestamp > enrolled) {
 		return storage.AppendInfo{}, l.unlessResigned(kafkaerr.New(kerr.InvalidTxnState, "the transaction of producer %d has ended", b.ProducerID()))
 	}
-	return l.append(b, acks, wakeups)
+	return l.append(b, acks, burst)
 }
 
 // AbortMarker is the marker with which an operator ends a producer's open transaction. Its time

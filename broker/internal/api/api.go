@@ -61,7 +61,7 @@ type connection struct {
 	throttleTime     time.Duration
 	fetchReservation quota.Reservation
 
-	wakeups         replication.Wakeups
+	wakeups         replication.AppendBurst
 	replicaWaits    sharedDeadline
 	failures        pipelineFailures
 	expectedRetries expectedRetries

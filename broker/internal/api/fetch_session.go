@@ -31,7 +31,7 @@ const (
 type fetchSession struct {
 	id, nextEpoch int32
 	byID          bool
-	watch         *replication.Watch
+	watch         *replication.Watch[*fetchSlot]
 	slots         map[slotKey]*fetchSlot
 	// active lists the slots that the next read visits, in the order of the response.
 	active []*fetchSlot
@@ -49,7 +49,7 @@ type fetchSlot struct {
 	offset                           int64
 	leaderEpoch, lastEpoch, maxBytes int32
 
-	cursor            *replication.Cursor
+	cursor            *replication.Cursor[*fetchSlot]
 	active, forgotten bool
 	result            fetched
 	told              bounds // the last that the client got
@@ -62,7 +62,7 @@ func (s *connection) openFetch(request *kmsg.FetchRequest) (f *fetchSession, ful
 	full = request.Version < 7 || request.SessionEpoch == epochCreate || request.SessionEpoch == epochNoSession
 	if full {
 		s.closeFetchSession(request.SessionID)
-		f = &fetchSession{byID: byID, watch: replication.NewWatch(), slots: map[slotKey]*fetchSlot{}}
+		f = &fetchSession{byID: byID, watch: replication.NewWatch[*fetchSlot](), slots: map[slotKey]*fetchSlot{}}
 		if request.Version >= 7 && request.SessionEpoch == epochCreate && len(request.Topics) > 0 {
 			s.keepFetchSession(f)
 		}
@@ -154,14 +154,14 @@ func (f *fetchSession) activate(slot *fetchSlot) {
 
 func (f *fetchSession) takeNews() {
 	for _, cursor := range f.watch.Take() {
-		f.activate(cursor.Owner.(*fetchSlot))
+		f.activate(cursor.Owner)
 	}
 }
 
 func (f *fetchSession) watchLeader(slot *fetchSlot, leader *replication.Leader) {
-	if slot.cursor == nil || slot.cursor.Leader() != leader {
+	if slot.cursor == nil || slot.cursor.Partition() != leader.Partition() {
 		slot.unwatch()
-		slot.cursor = f.watch.Add(leader, slot)
+		slot.cursor = f.watch.Add(leader.Partition(), slot)
 	}
 }
 

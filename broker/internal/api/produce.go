@@ -162,9 +162,9 @@ func (p *pendingProduce) append(w *partitionWrite) (err error) {
 	}
 	var appended storage.AppendInfo
 	if w.batch.Transactional() {
-		appended, err = w.leader.AppendTransactional(w.batch, w.verifiedAt, p.acks, &p.session.wakeups)
+		appended, err = p.session.wakeups.AppendTransactional(w.leader, w.batch, w.verifiedAt, p.acks)
 	} else {
-		appended, err = w.leader.Append(w.batch, p.acks, &p.session.wakeups)
+		appended, err = p.session.wakeups.Append(w.leader, w.batch, p.acks)
 	}
 	if err == nil {
 		p.session.meter.Written(w.topic, len(w.batch), w.batch.Count())

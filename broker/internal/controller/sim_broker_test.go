@@ -151,7 +151,7 @@ func (p *simProcess) startReplication() {
 	var err error
 	p.manager, err = replication.Start(p.ctx, replication.Options{
 		Self: p.self, Logs: p.logManager, Cluster: p, Controller: p, Settings: p.settings, Logger: p.logger(),
-		OnLeadership: p.onLeadershipChange, SimulationYield: p.awaitTurn,
+		SimulationYield: p.awaitTurn,
 	})
 	p.ask("started", func() {
 		p.soon(func() {
@@ -159,6 +159,7 @@ func (p *simProcess) startReplication() {
 				p.exit(err)
 				return
 			}
+			p.manager.SubscribeLeadership(p.onLeadershipChange)
 			p.unapplied.All = true
 			if p.apply(); p.alive() {
 				p.joined, p.wantsLive, p.lostUnnoticed = true, true, false

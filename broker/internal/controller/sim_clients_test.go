@@ -145,13 +145,13 @@ func (l *partitionModel) append(original batch.Batch, leaderEpoch int32, verifie
 	if a.leader, err = a.process.manager.Leader(withoutWaiting, l.key, -1); err != nil {
 		return nil, err
 	}
-	var wakeups replication.Wakeups
+	var burst replication.AppendBurst
 	if b := append(batch.Batch(nil), original...); b.Transactional() && !b.Control() {
-		a.appended, err = a.leader.AppendTransactional(b, verifiedAt, acks, &wakeups)
+		a.appended, err = burst.AppendTransactional(a.leader, b, verifiedAt, acks)
 	} else {
-		a.appended, err = a.leader.Append(b, acks, &wakeups)
+		a.appended, err = burst.Append(a.leader, b, acks)
 	}
-	wakeups.Flush()
+	burst.Flush()
 	synctest.Wait()
 	if err != nil {
 		return nil, err

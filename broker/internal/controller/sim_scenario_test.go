@@ -70,10 +70,8 @@ func (c *scenario) write(keys ...string) {
 // writeTail has a leader alone take some records.
 func (c *scenario) writeTail(id int32, count int) {
 	for range count {
-		var wakeups replication.Wakeups
-		_, err := c.machine(id).process.leaderOf(c.partitionModel).Append(batch.Build([]batch.Record{c.record("tail", false)}), replication.AckLeader, &wakeups)
+		_, err := c.machine(id).process.leaderOf(c.partitionModel).Append(batch.Build([]batch.Record{c.record("tail", false)}), replication.AckLeader)
 		c.require(err == nil, "broker %d refuses a write: %v", id, err)
-		wakeups.Flush()
 		c.runFor(10 * time.Millisecond)
 	}
 }

@@ -38,9 +38,7 @@ func (w MarkerWriter) Append(ctx context.Context, p TopicPartition, marker batch
 	if p.Topic == internaltopic.Offsets {
 		end, err = w.Groups.AppendTxnMarker(ctx, p.Partition, marker)
 	} else {
-		var wakeups replication.Wakeups
-		defer wakeups.Flush()
-		appended, appendErr := leader.Append(marker.Batch(), replication.AckAll, &wakeups)
+		appended, appendErr := leader.Append(marker.Batch(), replication.AckAll)
 		end, err = appended.EndOffset, appendErr
 	}
 	// The group coordinator may have appended in a later leader epoch than that of leader. The wait
