@@ -26,14 +26,6 @@ type AppendInfo struct {
 // Append stamps an admitted batch, in place, with the next offsets and the epoch, and writes it. A
 // batch or marker that has come before is not written again, and gets its original place.
 func (l *Log) Append(b batch.Batch, leaderEpoch int32) (AppendInfo, error) {
-	appended, err := l.appendNew(b, leaderEpoch)
-	if err != nil {
-		return AppendInfo{}, err
-	}
-	return appended, l.flushByCount()
-}
-
-func (l *Log) appendNew(b batch.Batch, leaderEpoch int32) (AppendInfo, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.writable(); err != nil {
@@ -63,10 +55,7 @@ func (l *Log) AppendReplicated(data []byte) error {
 		}
 		rest = after
 	}
-	if err := l.appendCopied(data); err != nil {
-		return err
-	}
-	return l.flushByCount()
+	return l.appendCopied(data)
 }
 
 func (l *Log) appendCopied(data []byte) error {
@@ -106,15 +95,18 @@ func (l *Log) write(data []byte) error {
 	now, history := l.manager.now(), l.history.Load()
 	for len(data) > 0 {
 		if err := l.rollFor(data, config, now); err != nil {
-			return l.manager.fail(err)
+			return l.logDir.fail(err)
 		}
 		run := fitting(data, l.active().Info(), config)
 		if err := l.writeRun(data[:run], config, now); err != nil {
-			return l.manager.fail(err)
+			return l.logDir.fail(err)
 		}
 		data = data[run:]
 	}
 	l.appended(size, now)
+	if end := l.LogEndOffset(); config.FlushMessages > 1 && end-max(l.FlushedOffset(), l.flushDueAt.Load()) >= config.FlushMessages {
+		l.flushDueAt.Store(end)
+	}
 	if l.history.Load() != history {
 		return l.noteEpochs()
 	}
@@ -191,11 +183,4 @@ func (l *Log) preallocate(active *segment.Segment, size int) error {
 	}
 	defer guard.Release(length)
 	return active.Preallocate(length)
-}
-
-func (l *Log) flushByCount() error {
-	if count := l.config.Load().FlushMessages; count > 1 && l.LogEndOffset()-l.FlushedOffset() >= count {
-		return l.Flush()
-	}
-	return nil
 }

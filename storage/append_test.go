@@ -241,7 +241,14 @@ func TestFlushMessages(t *testing.T) {
 	f := newFixture(t, plain(0))
 	f.config.FlushMessages = 3
 	require.NoError(t, f.Configure(f.config))
-	f.fill(5)
+	for appended := 1; appended <= 5; appended++ {
+		f.fill(1)
+		require.Equal(t, appended == 3, f.FlushDue())
+		if f.FlushDue() {
+			require.Zero(t, f.FlushedOffset(), "the append itself does not flush")
+			require.NoError(t, FlushAll([]*Log{f.Log}))
+		}
+	}
 	f.crash()
 	require.EqualValues(t, 3, f.LogEndOffset())
 	require.False(t, f.FlushedAllAcknowledged())

@@ -103,12 +103,12 @@ func (l *Log) save(edit func(*checkpointState)) error {
 	c, err := l.capture()
 	l.mu.Unlock()
 	if err != nil {
-		return l.manager.fail(err)
+		return l.logDir.fail(err)
 	}
 	if edit != nil {
 		edit(&c.checkpointState)
 	}
-	return l.manager.fail(l.writeCheckpoint(c))
+	return l.logDir.fail(l.writeCheckpoint(c))
 }
 
 // saveLocked is save for a caller that holds mu too.

@@ -165,5 +165,5 @@ func (l *Log) releaseIdle() error {
 		return err
 	}
 	l.tail, l.lastAppend = segment.Tail{}, 0
-	return l.manager.fail(l.active().ReleaseBuffers())
+	return l.logDir.fail(l.active().ReleaseBuffers())
 }

@@ -83,7 +83,7 @@ func TestAFlippedBitPastTheRecoveryPointIsCutAndEndsTheClaimToHaveFlushedAll(t *
 		f.flip(f.file(0, segment.LogSuffix), 4*filledSize+position)
 		disk := f.memory().Kill()
 		for range 2 { // the first process may die before it has told the controller
-			store, err := Open(Options{Dirs: f.options.Dirs, FS: disk})
+			store, err := Open(optionsFor(disk, f.options.Dirs...))
 			require.NoError(t, err)
 			require.False(t, store.Logs()[0].FlushedAllAcknowledged(), "byte %d", position)
 			disk = disk.Kill()
@@ -229,7 +229,7 @@ func TestAPowerCutLeavesNoHoleInALogThatRolledBeforeAnyCheckpoint(t *testing.T) 
 	disk := f.memory().Kill()
 	require.NoError(t, disk.SyncDir(f.options.Dirs[0]))
 	for seed := range uint64(200) {
-		store, err := Open(Options{Dirs: f.options.Dirs, FS: disk.CutPower(rand.New(rand.NewPCG(seed, 0)), 0.8)})
+		store, err := Open(optionsFor(disk.CutPower(rand.New(rand.NewPCG(seed, 0)), 0.8), f.options.Dirs...))
 		require.NoError(t, err)
 		log := store.Logs()[0]
 		served, err := fetchFrom(log, 0)
@@ -256,7 +256,7 @@ func TestAReadErrorPastTheRecoveryPointCutsNothing(t *testing.T) {
 		}
 		return nil
 	})
-	_, err := Open(Options{Dirs: f.options.Dirs, FS: files})
+	_, err := Open(optionsFor(files, f.options.Dirs...))
 	require.ErrorContains(t, err, "input/output error")
 	files.SetHook(nil)
 	f.openOn(files)

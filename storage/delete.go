@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"path/filepath"
 	"slices"
 
@@ -53,20 +52,22 @@ func (m *LogManager) renameLogs(logs []*Log, ending string) (paths []string, err
 	}
 	var moved []*Log
 	var changed []string
+	owners := map[string]*LogDir{}
 	for _, l := range logs {
 		if !l.shut() {
 			continue
 		}
 		path, renamedIn, err := l.rename(ending)
 		if err != nil {
-			return nil, m.fail(err)
+			return nil, l.logDir.fail(err)
 		}
+		owners[renamedIn] = l.logDir
 		moved, paths, changed = append(moved, l), append(paths, path), append(changed, renamedIn)
 	}
 	slices.Sort(changed)
 	for _, dir := range slices.Compact(changed) {
 		if err := m.files.SyncDir(dir); err != nil {
-			return nil, m.fail(err)
+			return nil, owners[dir].fail(err)
 		}
 	}
 	for _, l := range moved {
@@ -89,7 +90,7 @@ func (l *Log) rename(ending string) (path, renamedIn string, err error) {
 	}
 	// The name is cut to stay within the 255 bytes that file systems allow.
 	parent := filepath.Dir(l.dir)
-	path = filepath.Join(parent, fmt.Sprintf("%.230s.%016x%s", l.id.dirName(), rand.Uint64(), ending))
+	path = filepath.Join(parent, fmt.Sprintf("%.230s.%016x%s", l.id.dirName(), l.manager.options.Rand.Uint64(), ending))
 	return path, parent, files.Rename(l.dir, path)
 }
 

@@ -43,7 +43,7 @@ func (l *Log) noteEpochs() error {
 	l.touch()
 	// Written in place: ext4 flushes a file at once when it is emptied and written again.
 	note := frame.Seal(epochNote{l.epochNotes, l.epochs().From(l.recoveryPoint.Load())})
-	return l.manager.fail(vfs.With(l.manager.files, l.path(epochFile), vfs.Ensure, func(f vfs.File) error {
+	return l.logDir.fail(vfs.With(l.manager.files, l.path(epochFile), vfs.Ensure, func(f vfs.File) error {
 		_, err := f.WriteAt(note, 0)
 		return err
 	}))

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/storage/internal/segment"
@@ -57,10 +58,10 @@ func newFixture(t require.TestingT, config Config, adjust ...func(*Options)) *fi
 	f := &fixture{t: t, config: config, clock: new(atomic.Int64)}
 	f.clock.Store(epochMs)
 	f.options = Options{
-		Dirs: []string{"/data"}, FS: memfs.New(1 << 40), maxOpenFiles: 4,
+		Dirs: []string{"/data"}, FS: memfs.New(1 << 40), Rand: env.SeededRand(1), maxOpenFiles: 4,
 		now:          func() time.Time { return time.UnixMilli(f.clock.Load()) },
 		OnCorruption: func(*Log) { f.corruptions.Add(1) },
-		OnFailure:    func(error) { f.failures.Add(1) },
+		OnFailure:    func(*LogDir, error) { f.failures.Add(1) },
 	}
 	for _, change := range adjust {
 		change(&f.options)
@@ -70,6 +71,11 @@ func newFixture(t require.TestingT, config Config, adjust ...func(*Options)) *fi
 	f.Log, err = store.Create(testID, config)
 	require.NoError(t, err)
 	return f
+}
+
+// optionsFor returns the least options that open the directories.
+func optionsFor(files vfs.FS, dirs ...string) Options {
+	return Options{Dirs: dirs, FS: files, Rand: env.SeededRand(2)}
 }
 
 func onDisk(t testing.TB) func(*Options) {

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"path/filepath"
 
 	"github.com/ikada-io/ikada/internal/vfs"
@@ -23,7 +24,30 @@ func (l *Log) Flush() error {
 	}
 	f := l.beginFlush()
 	l.mu.Unlock()
-	return l.manager.fail(l.finishFlush(f))
+	return l.logDir.fail(l.finishFlush(f))
+}
+
+// FlushDue reports whether appends have reached Config.FlushMessages and no flush has covered them yet.
+func (l *Log) FlushDue() bool { return l.flushDueAt.Load() > l.FlushedOffset() }
+
+// RequestFlush queues a Flush in the log directory's sync queue, and returns at once. A worker
+// calls done, unless it is nil, after a flush that began after this call.
+func (l *Log) RequestFlush(done func(error)) { l.logDir.flushes.Submit(l, done) }
+
+// FlushAll flushes the logs in parallel, through the sync queues of their directories, and waits.
+func FlushAll(logs []*Log) (err error) {
+	if len(logs) == 0 {
+		return nil
+	}
+	results := make(chan error, len(logs))
+	done := func(err error) { results <- err }
+	for _, l := range logs {
+		l.RequestFlush(done)
+	}
+	for range logs {
+		err = cmp.Or(err, <-results)
+	}
+	return err
 }
 
 // GapUnflushed reports whether a crash could cut the log where it skips offsets. Recovery cannot tell

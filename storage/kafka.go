@@ -23,9 +23,7 @@ var brokerFiles = []string{"enrolment", "__cluster_metadata"}
 // RefuseKafkaDirs fails if one of the directories is Kafka's, or lies in one that is. It only reads,
 // and comes before anything is written to any of them. Kafka's lock is of another kind than Ikada's,
 // so it would not keep a broker out.
-func RefuseKafkaDirs(dirs ...string) error { return refuseKafkaDirs(vfs.OS{}, dirs) }
-
-func refuseKafkaDirs(files vfs.FS, dirs []string) error {
+func RefuseKafkaDirs(files vfs.FS, dirs ...string) error {
 	for _, dir := range dirs {
 		dir, err := filepath.Abs(dir)
 		if err != nil {

@@ -42,6 +42,7 @@ type Log struct {
 	skippedTo          atomic.Int64 // follows the last batch that did not start at the log's end
 	recoveryPoint      atomic.Int64 // changed under saving
 	cleaned, damage    atomic.Int64 // changed under saving, or none
+	flushDueAt         atomic.Int64 // the log end when flush.messages was last reached
 	keepsTombstones    atomic.Bool
 	layouts            atomic.Int64 // counts the times that segments were replaced or removed, under layout
 	care               care
@@ -62,10 +63,11 @@ type Log struct {
 	producers producers.StateManager
 	progress  compaction.Progress
 	// truncations counts truncations, so that work done without the locks can tell that it is stale.
-	truncations int64
-	epochNotes  int64 // how many have been written
-	flushesAll  bool
-	closed      bool // set under all three locks
+	truncations    int64
+	requestedStart int64 // for DeleteBeforeAsync
+	epochNotes     int64 // how many have been written
+	flushesAll     bool
+	closed         bool // set under all three locks
 
 	dirtyState
 }
@@ -81,6 +83,9 @@ func (m *LogManager) newLog(home *LogDir, id ID, dir string) *Log {
 
 // ID names the log's partition.
 func (l *Log) ID() ID { return l.id }
+
+// LogDir returns the log directory that holds the log.
+func (l *Log) LogDir() *LogDir { return l.logDir }
 
 // Dir is the log's own directory.
 func (l *Log) Dir() string { return l.dir }
@@ -189,7 +194,7 @@ func (l *Log) writable() error {
 	if l.unidentified {
 		return kafkaerr.New(kerr.KafkaStorageError, "the directory %s names no topic ID", l.dir)
 	}
-	return l.manager.failed()
+	return l.logDir.Failure()
 }
 
 // exclusively runs change under all three locks, if the log is writable.
@@ -219,7 +224,7 @@ func (l *Log) close() error {
 		return nil
 	}
 	defer l.shutLocked()
-	if err := l.manager.failed(); err != nil {
+	if err := l.logDir.Failure(); err != nil {
 		return err
 	}
 	err := l.active().ReleaseBuffers()
@@ -228,7 +233,7 @@ func (l *Log) close() error {
 	} else if l.dirChanged {
 		err = errors.Join(err, l.finishFlush(l.beginFlush()))
 	}
-	return l.manager.fail(err)
+	return l.logDir.fail(err)
 }
 
 // shut ends all use of the log's directory, and reports whether it was still open.

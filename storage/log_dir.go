@@ -7,10 +7,17 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage/internal/diskguard"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+	"github.com/ikada-io/ikada/storage/internal/workqueue"
 )
 
 const (
@@ -22,7 +29,13 @@ type cleanShutdownMarker struct {
 	BrokerEpoch int64 `cbor:"1,keyasint"`
 }
 
+// LogDir is one log directory.
 type LogDir struct {
+	options               *Options
+	shared                *segment.Shared
+	failure               atomic.Pointer[dirFailure]
+	flushes, startOffsets *workqueue.Queue[*Log]
+
 	path  string
 	lock  io.Closer
 	guard *diskguard.Guard
@@ -88,11 +101,53 @@ func (m *LogManager) lockDir(path string) (*LogDir, error) {
 	if err != nil {
 		return nil, fmt.Errorf("locking the data directory %s: %w", path, err)
 	}
-	return &LogDir{path: path, lock: lock, guard: diskguard.New(m.files, path, m.options.DiskReserveBytes, m.options.Logger)}, nil
+	d := &LogDir{options: &m.options, path: path, lock: lock, guard: diskguard.New(m.files, path, m.options.DiskReserveBytes, m.options.Logger)}
+	d.shared = &segment.Shared{Files: m.files, Logger: m.options.Logger, Fail: d.fail}
+	d.flushes, d.startOffsets = workqueue.New(parallelSyncs, (*Log).Flush), workqueue.New(parallelChores, (*Log).applyRequestedStart)
+	return d, nil
+}
+
+// dirFailure is the first failure of a log directory.
+type dirFailure struct {
+	err error
+	// reported is closed once Options.OnFailure has returned.
+	reported chan struct{}
+}
+
+// Path returns the directory's absolute path.
+func (d *LogDir) Path() string { return d.path }
+
+// Failure returns the error that stopped all writing to the directory, or nil.
+func (d *LogDir) Failure() error {
+	if failure := d.failure.Load(); failure != nil {
+		return failure.err
+	}
+	return nil
+}
+
+// fail stops all writing to the directory if cause is not nil.
+func (d *LogDir) fail(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	failure := &dirFailure{kafkaerr.New(kerr.KafkaStorageError, "the log directory %s has failed: %v", d.path, cause), make(chan struct{})}
+	if d.failure.CompareAndSwap(nil, failure) {
+		go func() {
+			defer close(failure.reported)
+			d.options.Logger.Error("a log directory has failed, so nothing more is written to it", zap.String("dir", d.path), zap.Error(cause))
+			if d.options.OnFailure != nil {
+				d.options.OnFailure(d, fmt.Errorf("the log directory %s has failed: %w", d.path, cause))
+			}
+		}()
+	}
+	return d.Failure()
 }
 
 func (m *LogManager) unlockDirs() (err error) {
 	for _, dir := range m.dirs {
+		if failure := dir.failure.Load(); failure != nil {
+			<-failure.reported
+		}
 		err = errors.Join(err, dir.lock.Close())
 	}
 	return err

@@ -4,19 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
-	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
 // parallelSyncs lets the file system commit many logs' syncs together.
@@ -26,10 +21,8 @@ const parallelSyncs = 32
 type LogManager struct {
 	options    Options
 	files      *filecache.Cache
-	env        *segment.Shared
 	dirs       []*LogDir
 	cleanEpoch int64
-	failure    atomic.Pointer[kafkaerr.Error]
 
 	awake     atomic.Pointer[Log] // a stack of the logs that the caretaker has yet to hear of
 	attention chan struct{}       // a log cannot wait for the caretaker's next round
@@ -54,7 +47,7 @@ func Open(options Options) (*LogManager, error) {
 		return nil, errors.New("no data directory is configured")
 	}
 	options = options.withDefaults()
-	if err := refuseKafkaDirs(options.FS, options.Dirs); err != nil {
+	if err := RefuseKafkaDirs(options.FS, options.Dirs...); err != nil {
 		return nil, err
 	}
 	s := &LogManager{
@@ -62,7 +55,6 @@ func Open(options Options) (*LogManager, error) {
 		names: map[string]int{}, unclaimed: map[string]unclaimedDir{},
 		attention: make(chan struct{}, 1), trashed: make(chan struct{}, 1),
 	}
-	s.env = &segment.Shared{Files: s.files, Logger: options.Logger, Fail: s.fail}
 	err := s.openDirs()
 	if err == nil {
 		err = s.openLogs()
@@ -88,7 +80,7 @@ func (m *LogManager) Start() error {
 	}
 	for _, dir := range m.dirs {
 		if err := m.unmarkClean(dir); err != nil {
-			return m.fail(err)
+			return dir.fail(err)
 		}
 	}
 	var ctx context.Context
@@ -124,6 +116,10 @@ func (m *LogManager) Close(cleanEpoch int64) error {
 		m.background.Wait()
 	}
 
+	for _, dir := range m.dirs {
+		dir.flushes.Wait()
+		dir.startOffsets.Wait()
+	}
 	var closing errgroup.Group
 	closing.SetLimit(parallelSyncs)
 	for _, l := range m.Logs() {
@@ -141,27 +137,17 @@ func (m *LogManager) Close(cleanEpoch int64) error {
 	return errors.Join(err, m.unlockDirs())
 }
 
-// fail stops all writing if err is not nil: after a failed write or sync, what the files hold is
-// unknown, and a retry could pass without making it so.
-func (m *LogManager) fail(err error) error {
-	if err == nil {
-		return nil
-	}
-	failure := kafkaerr.New(kerr.KafkaStorageError, "the broker's storage has failed: %v", err)
-	if m.failure.CompareAndSwap(nil, failure) {
-		m.options.Logger.Error("a write to the disk failed, so no more are made", zap.Error(err))
-		if m.options.OnFailure != nil {
-			m.options.OnFailure(fmt.Errorf("writing to the disk: %w", err))
-		}
-	}
-	return m.failed()
-}
-
+// failed returns the failure of the first log directory that has one.
 func (m *LogManager) failed() error {
-	if failure := m.failure.Load(); failure != nil {
-		return failure
+	for _, dir := range m.dirs {
+		if err := dir.Failure(); err != nil {
+			return err
+		}
 	}
 	return nil
 }
+
+// LogDirs returns the log directories in the order of Options.Dirs.
+func (m *LogManager) LogDirs() []*LogDir { return slices.Clone(m.dirs) }
 
 func (m *LogManager) now() int64 { return m.options.now().UnixMilli() }

@@ -31,7 +31,7 @@ func TestADataDirectoryServesOneProcess(t *testing.T) {
 	require.ErrorContains(t, err, f.options.Dirs[0]+" is in use by another process")
 	f.restart()
 	f.stop()
-	_, err = Open(Options{Dirs: []string{f.options.Dirs[0], f.options.Dirs[0] + "/"}})
+	_, err = Open(optionsFor(vfs.OS{}, f.options.Dirs[0], f.options.Dirs[0]+"/"))
 	require.ErrorContains(t, err, "listed twice")
 }
 
@@ -84,7 +84,7 @@ func TestDeletionIsDurableAndFreesTheName(t *testing.T) {
 	require.NoError(t, f.manager.Delete(old))
 	require.NoError(t, f.manager.MarkStray(long))
 	f.refuses(f.keyed("a", "b"), kerr.NotLeaderForPartition)
-	afterPowerCut, err := Open(Options{Dirs: f.options.Dirs, FS: f.memory().CutPower(rand.New(rand.NewPCG(1, 1)), 0)})
+	afterPowerCut, err := Open(optionsFor(f.memory().CutPower(rand.New(rand.NewPCG(1, 1)), 0), f.options.Dirs...))
 	require.NoError(t, err)
 	require.Empty(t, afterPowerCut.Logs(), "a deletion that has been confirmed must not come undone")
 	require.NoError(t, afterPowerCut.Close(0))
@@ -151,7 +151,7 @@ func (f *fixture) replayAfterKill() (bytes int64, opened []string) {
 		}
 		return nil
 	})
-	store, err := Open(Options{Dirs: f.options.Dirs, FS: files})
+	store, err := Open(optionsFor(files, f.options.Dirs...))
 	require.NoError(f.t, err)
 	for _, l := range store.Logs() {
 		bytes += l.unsavedBytes
@@ -266,7 +266,7 @@ func TestAnIdleLogTakesLittleMemory(t *testing.T) {
 func TestFormatVersion1StaysReadable(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
-	f := &fixture{t: t, options: Options{Dirs: []string{dir}}, config: plain(0)}
+	f := &fixture{t: t, options: optionsFor(vfs.OS{}, dir), config: plain(0)}
 	f.openOn(vfs.OS{})
 	defer f.stop()
 	require.Equal(t, [2]int64{12, 4}, [2]int64{f.manager.CleanShutdownEpoch(), f.HighWatermark()})

@@ -24,33 +24,41 @@ type OfflineLog struct {
 	Dir       string
 	Topic     string
 	Partition int32
+
+	files vfs.FS
+}
+
+// readOnlyFS opens every file for reading only, and so never creates one.
+type readOnlyFS struct{ vfs.FS }
+
+func (r readOnlyFS) Open(path string, _ vfs.Mode) (vfs.File, error) {
+	return r.FS.Open(path, vfs.ReadOnly)
 }
 
 // FindOfflineLogs lists the partitions of a data directory, or the one whose directory path is.
-func FindOfflineLogs(path string) (found []OfflineLog, err error) {
+func FindOfflineLogs(files vfs.FS, path string) (found []OfflineLog, err error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
-	files := vfs.OS{}
 	c, err := readContents(files, path)
 	if err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(c.own, func(name string) bool { return name == stateFile || filepath.Ext(name) == segment.LogSuffix }) {
 		id, _ := parseDirName(filepath.Base(path)) // a copy may have any name
-		return []OfflineLog{{path, id.Topic, id.Partition}}, nil
+		return []OfflineLog{{path, id.Topic, id.Partition, files}}, nil
 	}
 	dirs, err := subdirectories(files, path)
 	for _, dir := range dirs {
 		// One that cannot be read is listed, so that reading it reports why.
 		if id, isPartition := parseDirName(filepath.Base(dir.path)); isPartition {
 			if kind, err := classify(files, dir.path); kind == partitionDir || err != nil {
-				found = append(found, OfflineLog{dir.path, id.Topic, id.Partition})
+				found = append(found, OfflineLog{dir.path, id.Topic, id.Partition, files})
 			}
 		}
 	}
 	if len(found) == 0 && err == nil {
-		err = RefuseKafkaDirs(path)
+		err = RefuseKafkaDirs(files, path)
 	}
 	return found, err
 }
@@ -59,13 +67,13 @@ func FindOfflineLogs(path string) (found []OfflineLog, err error) {
 // or if the directory is Kafka's.
 func (o OfflineLog) LockLogDir() (io.Closer, error) {
 	dir := logDirOf(o.Dir)
-	if err := RefuseKafkaDirs(o.Dir); err != nil {
+	if err := RefuseKafkaDirs(o.files, o.Dir); err != nil {
 		return nil, err
 	}
-	if _, err := (vfs.OS{}).Size(filepath.Join(dir, lockFile)); errors.Is(err, fs.ErrNotExist) {
+	if _, err := o.files.Size(filepath.Join(dir, lockFile)); errors.Is(err, fs.ErrNotExist) {
 		return io.NopCloser(nil), nil
 	}
-	lock, err := vfs.OS{}.Lock(filepath.Join(dir, lockFile))
+	lock, err := o.files.Lock(filepath.Join(dir, lockFile))
 	if errors.Is(err, vfs.ErrLocked) {
 		err = fmt.Errorf("the data directory %s is in use by a running broker", dir)
 	}
@@ -93,7 +101,7 @@ type inspection struct {
 
 // Read visits each sound batch that reaches offset from. After damage it goes on with the next segment.
 func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, error) {
-	files := filecache.New(vfs.ReadOnly{}, 1)
+	files := filecache.New(readOnlyFS{o.files}, 1)
 	defer files.CloseAll()
 	in := inspection{env: &segment.Shared{Files: files, Logger: zap.NewNop()}, dir: o.Dir, from: from, visit: visit}
 	listed, err := in.readState()

@@ -26,7 +26,7 @@ func inspect(t require.TestingT, dir string, from int64) (found Findings, batche
 		return all
 	}
 	before := files()
-	found, err := OfflineLog{Dir: dir}.Read(from, func(b batch.Batch) error {
+	found, err := OfflineLog{Dir: dir, files: vfs.OS{}}.Read(from, func(b batch.Batch) error {
 		batches = append(batches, append(batch.Batch(nil), b...))
 		return nil
 	})

@@ -3,11 +3,11 @@ package storage
 import (
 	"cmp"
 	"math"
-	"syscall"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/vfs"
 )
 
@@ -16,9 +16,9 @@ type Options struct {
 	// Dirs are the data directories. Missing ones are created.
 	Dirs   []string
 	Logger *zap.Logger
-	// OnFailure is told of the first failed write or sync, after which every write fails. It may
-	// run under the store's locks, so it must neither block nor call the store.
-	OnFailure func(error)
+	// OnFailure is told of the first failed write or sync, after which every write fails. It runs
+	// on a goroutine of its own.
+	OnFailure func(*LogDir, error)
 	// OnCorruption is told when damage is found in a log after Open. None of the store's locks is held.
 	OnCorruption func(*Log)
 
@@ -44,8 +44,9 @@ type Options struct {
 	// maxOpenFiles bounds the files kept open. It defaults to a quarter of the process's limit.
 	maxOpenFiles int
 
-	// FS defaults to the machine's file system.
-	FS vfs.FS
+	// FS and Rand are required.
+	FS   vfs.FS
+	Rand *env.Rand
 	// now defaults to time.Now.
 	now func() time.Time
 }
@@ -53,9 +54,6 @@ type Options struct {
 func (o Options) withDefaults() Options {
 	if o.Logger == nil {
 		o.Logger = zap.NewNop()
-	}
-	if o.FS == nil {
-		o.FS = vfs.OS{}
 	}
 	if o.now == nil {
 		o.now = time.Now
@@ -65,15 +63,8 @@ func (o Options) withDefaults() Options {
 	o.CleanerBackoff = cmp.Or(o.CleanerBackoff, 15*time.Second)
 	o.CleanerMemory = cmp.Or(o.CleanerMemory, 128<<20)
 	o.checkpointBytes = cmp.Or(o.checkpointBytes, 256<<20)
-	o.maxOpenFiles = cmp.Or(o.maxOpenFiles, defaultOpenFiles())
+	o.maxOpenFiles = cmp.Or(o.maxOpenFiles, min(o.FS.MaxOpenFiles()/4, 1<<16))
 	return o
-}
-
-// defaultOpenFiles leaves room for connections, and for several brokers in one process.
-func defaultOpenFiles() int {
-	limit := syscall.Rlimit{Cur: 1024}
-	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // fails only for an unknown resource
-	return int(min(limit.Cur/4, 1<<16))
 }
 
 // ID names a partition.

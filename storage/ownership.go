@@ -119,10 +119,10 @@ func classify(files vfs.FS, dir string) (dirKind, error) {
 
 // isAlias reports whether a link leads to a directory that is found under its own name as well.
 func (m *LogManager) isAlias(link string) bool {
-	target, err := filepath.EvalSymlinks(link)
+	target, err := m.files.RealPath(link)
 	_, isPartition := parseDirName(filepath.Base(target))
 	return err == nil && isPartition && slices.ContainsFunc(m.dirs, func(dir *LogDir) bool {
-		path, err := filepath.EvalSymlinks(dir.path)
+		path, err := m.files.RealPath(dir.path)
 		return err == nil && path == logDirOf(target)
 	})
 }

@@ -8,13 +8,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/internal/testutil/testtree"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
 var firstSegment = segment.Name(0, segment.LogSuffix)
 
 func openStarted(t *testing.T, dir string) *LogManager {
-	store, err := Open(Options{Dirs: []string{dir}})
+	store, err := Open(optionsFor(vfs.OS{}, dir))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, store.Close(0)) })
 	require.NoError(t, store.Start())
@@ -36,7 +37,7 @@ func TestKafkasDirectoriesAreRefusedBeforeAnyIsTouched(t *testing.T) {
 		testtree.Write(t, root, map[string]string{"kafka/" + name: ""})
 		before := testtree.Describe(t, root)
 		for _, dir := range []string{"kafka", "kafka/ikada/data"} {
-			_, err := Open(Options{Dirs: []string{filepath.Join(root, "new"), filepath.Join(root, dir)}})
+			_, err := Open(optionsFor(vfs.OS{}, filepath.Join(root, "new"), filepath.Join(root, dir)))
 			require.ErrorContains(t, err, filepath.Join(root, "kafka")+" is a directory of Apache Kafka, as it holds "+name)
 		}
 		require.Equal(t, before, testtree.Describe(t, root))
@@ -66,9 +67,9 @@ func TestALogGoesElsewhereIfItsNameIsTaken(t *testing.T) {
 		require.Equal(t, filepath.Join(dir, fallbackDir, "orders-3"), createWithRecord(t, store, testID).Dir(), name)
 		require.NoError(t, store.Close(0))
 
-		stored, err := FindOfflineLogs(dir)
+		stored, err := FindOfflineLogs(vfs.OS{}, dir)
 		require.NoError(t, err)
-		require.Equal(t, []OfflineLog{{filepath.Join(dir, fallbackDir, "orders-3"), "orders", 3}}, stored, name)
+		require.Equal(t, []OfflineLog{{filepath.Join(dir, fallbackDir, "orders-3"), "orders", 3, vfs.OS{}}}, stored, name)
 		store = openStarted(t, dir)
 		require.EqualValues(t, 1, store.Logs()[0].LogEndOffset(), name)
 		require.NoError(t, store.Delete(store.Logs()...))
@@ -123,7 +124,7 @@ func TestAnOperatorsFilesOutliveTheLogTheyLieIn(t *testing.T) {
 	require.NoError(t, store.Close(0))
 
 	// A store that has not begun leaves the removal of the files to the next.
-	store, err := Open(Options{Dirs: []string{dir}})
+	store, err := Open(optionsFor(vfs.OS{}, dir))
 	require.NoError(t, err)
 	require.NoError(t, store.Delete(store.Logs()...))
 	require.NoError(t, store.Close(0))

@@ -39,7 +39,7 @@ func (l *Log) recover() (replayedBytes int64, err error) {
 		return 0, err
 	}
 	if l.unidentified {
-		l.segments = []*segment.Segment{segment.Open(l.manager.env, l.dir, segment.Empty(0))}
+		l.segments = []*segment.Segment{segment.Open(l.logDir.shared, l.dir, segment.Empty(0))}
 		return 0, nil
 	}
 	if saved != nil {
@@ -145,7 +145,7 @@ func (r *recovery) restore(saved *checkpointState) {
 		segments = segments[:len(segments)-1] // finishCut makes it anew
 	}
 	for _, s := range segments {
-		r.segments = append(r.segments, segment.Open(r.manager.env, r.dir, s))
+		r.segments = append(r.segments, segment.Open(r.logDir.shared, r.dir, s))
 	}
 	r.start.Store(saved.LogStartOffset)
 	r.end.Store(saved.recoveryPoint())

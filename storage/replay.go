@@ -78,7 +78,7 @@ func (r *recovery) replay(s *segment.Segment) error {
 // adopt makes an existing file the active segment.
 func (r *recovery) adopt(base int64) error {
 	saved, err := r.snapshotProducers(base)
-	r.segments = append(r.segments, segment.Open(r.manager.env, r.dir, saved))
+	r.segments = append(r.segments, segment.Open(r.logDir.shared, r.dir, saved))
 	r.dirChanged, r.urgent = true, true
 	r.touch()
 	return err

@@ -23,6 +23,37 @@ func (l *Log) DeleteBefore(offset int64) error {
 	return l.raiseStart(offset)
 }
 
+// DeleteBeforeAsync is DeleteBefore without the wait. A worker calls done, unless it is nil or this call fails.
+func (l *Log) DeleteBeforeAsync(offset int64, done func(error)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.writable(); err != nil {
+		return err
+	}
+	if offset > l.HighWatermark() {
+		return l.outOfRange(offset)
+	}
+	l.requestedStart = max(l.requestedStart, offset)
+	l.logDir.startOffsets.Submit(l, func(err error) {
+		if err == nil && l.LogStartOffset() < offset {
+			err = errClosed
+		}
+		if done != nil {
+			done(err)
+		}
+	})
+	return nil
+}
+
+func (l *Log) applyRequestedStart() error {
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
+	l.mu.Lock()
+	start := l.requestedStart
+	l.mu.Unlock()
+	return l.raiseStart(start)
+}
+
 // raiseStart needs saving.
 func (l *Log) raiseStart(start int64) error {
 	if start <= l.LogStartOffset() {
@@ -56,7 +87,7 @@ func (l *Log) raiseStart(start int64) error {
 	}
 	l.mu.Unlock()
 	l.layoutMu.Unlock()
-	return l.manager.fail(l.removeSegments(segments[:count]))
+	return l.logDir.fail(l.removeSegments(segments[:count]))
 }
 
 // rollIf rolls an active segment that is not empty and meets the condition.
@@ -69,7 +100,7 @@ func (l *Log) rollIf(due func(active segment.Info) bool) error {
 	if active := l.active().Info(); active.Size == 0 || !due(active) {
 		return nil
 	}
-	return l.manager.fail(l.roll())
+	return l.logDir.fail(l.roll())
 }
 
 // enforceRetention visits every log at each interval. A visit that finds nothing to do touches no file.

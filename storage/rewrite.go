@@ -25,7 +25,7 @@ type rewriting struct {
 func (c *cleaning) rewrite(group []*segment.Segment) error {
 	r := rewriting{cleaning: c, group: group, tombstone: none}
 	err := r.write(func() (err error) {
-		r.draft, err = segment.NewCleaned(c.log.manager.env, c.log.dir, group[0].Info())
+		r.draft, err = segment.NewCleaned(c.log.logDir.shared, c.log.dir, group[0].Info())
 		return err
 	})
 	var saved segment.Checkpoint
@@ -49,7 +49,7 @@ func (r *rewriting) write(step func() error) error {
 	if err := r.log.writable(); err != nil {
 		return err
 	}
-	return r.log.manager.fail(step())
+	return r.log.logDir.fail(step())
 }
 
 func (r *rewriting) fill() (saved segment.Checkpoint, err error) {
@@ -126,9 +126,9 @@ func (r *rewriting) swap(saved segment.Checkpoint) error {
 		defer r.group[0].File().Release()
 	}
 	if err := r.install(saved, first, last); err != nil {
-		return l.manager.fail(err)
+		return l.logDir.fail(err)
 	}
-	return l.manager.fail(l.removeSegments(r.group[1:]))
+	return l.logDir.fail(l.removeSegments(r.group[1:]))
 }
 
 func (r *rewriting) install(saved segment.Checkpoint, first, last int) error {

@@ -60,7 +60,7 @@ func (l *Log) addSegment(base int64) error {
 	if err != nil {
 		return err
 	}
-	s := segment.Open(l.manager.env, l.dir, saved)
+	s := segment.Open(l.logDir.shared, l.dir, saved)
 	if err := s.CreateFile(); err != nil {
 		return err
 	}

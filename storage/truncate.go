@@ -32,7 +32,7 @@ func (l *Log) TruncateTo(offset int64) error {
 		if err != nil {
 			return err
 		}
-		return l.manager.fail(l.truncate(kept, cut, end))
+		return l.logDir.fail(l.truncate(kept, cut, end))
 	})
 	if l.reportCorruption(v, err) {
 		return kafkaerr.New(kerr.CorruptMessage, "%v", err)
@@ -50,7 +50,7 @@ func (l *Log) truncateAtEnd(offset int64) error {
 	}
 	if at, damaged := l.FirstCorruptOffset(); damaged && at >= offset {
 		l.damage.Store(none)
-		return l.manager.fail(l.saveLocked())
+		return l.logDir.fail(l.saveLocked())
 	}
 	return nil
 }
@@ -109,7 +109,7 @@ func (l *Log) TruncateFullyAndStartAt(start int64, producerState []byte) error {
 		l.cleaned.Store(none)
 		l.setEpochs(nil)
 		l.producers, l.progress = producers.Restore(snapshot.Producers), compaction.Progress{}
-		return l.manager.fail(l.cutAt(0, start))
+		return l.logDir.fail(l.cutAt(0, start))
 	})
 }
 
@@ -131,6 +131,8 @@ func (l *Log) cutAt(kept int, end int64) error {
 	l.flushed.Store(min(l.FlushedOffset(), end))
 	l.skippedTo.Store(min(l.skippedTo.Load(), end))
 	l.committed.Store(l.HighWatermark())
+	l.flushDueAt.Store(min(l.flushDueAt.Load(), end))
+	l.requestedStart = min(l.requestedStart, end)
 	l.setEpochs(l.epochs().Before(end))
 	l.progress.FirstDirtyOffset = min(l.progress.FirstDirtyOffset, end)
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -14,28 +15,20 @@ import (
 // OS is the machine's file system. What it creates only the owner can read.
 type OS struct{}
 
-var openFlags = [...]int{Existing: 0, Ensure: os.O_CREATE, Empty: os.O_CREATE | os.O_TRUNC}
+var openFlags = [...]int{
+	Existing: os.O_RDWR,
+	Ensure:   os.O_RDWR | os.O_CREATE,
+	Empty:    os.O_RDWR | os.O_CREATE | os.O_TRUNC,
+	ReadOnly: os.O_RDONLY,
+}
 
 func (OS) Open(path string, mode Mode) (File, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|openFlags[mode], 0o600)
+	f, err := os.OpenFile(path, openFlags[mode], 0o600)
 	if err != nil {
 		return nil, err
 	}
 	return osFile{f}, nil
 }
-
-// ReadOnly is OS with an Open that takes only files that exist, and needs no right to write them.
-type ReadOnly struct{ OS }
-
-func (ReadOnly) Open(path string, _ Mode) (File, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	return osFile{f}, nil
-}
-
-func (OS) ReadAll(path string) ([]byte, error) { return os.ReadFile(path) }
 
 func (OS) Size(path string) (int64, error) {
 	info, err := os.Stat(path)
@@ -91,6 +84,16 @@ func (OS) Space(dir string) (Space, error) {
 	return Space{Total: int64(stat.Blocks) * block, Usable: int64(stat.Bavail) * block}, nil
 }
 
+func (OS) RealPath(path string) (string, error) { return filepath.EvalSymlinks(path) }
+
+func (OS) MaxOpenFiles() int {
+	limit := unix.Rlimit{Cur: 1024}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // It fails only for an unknown resource.
+	return int(min(limit.Cur, math.MaxInt32))
+}
+
 type osFile struct{ *os.File }
 
 func (f osFile) Descriptor() (int, bool) { return int(f.Fd()), true }
+
+func (OS) ReadAll(path string) ([]byte, error) { return os.ReadFile(path) }

@@ -17,6 +17,8 @@ const (
 	Ensure
 	// Empty creates the file or empties it.
 	Empty
+	// ReadOnly fails if the file is missing, and needs no permission to write it.
+	ReadOnly
 )
 
 // ErrLocked means that someone else holds the lock.
@@ -41,6 +43,10 @@ type FS interface {
 	// Lock takes an exclusive lock that ends with the process at the latest.
 	Lock(path string) (io.Closer, error)
 	Space(dir string) (Space, error)
+	// RealPath resolves the symbolic links in a path.
+	RealPath(path string) (string, error)
+	// MaxOpenFiles returns how many files and sockets the process may have open at once.
+	MaxOpenFiles() int
 }
 
 // File is an open file. Its contents are durable only after Sync.

@@ -13,7 +13,7 @@ func ReadFile(files FS, path string) ([]byte, error) {
 		return nil, err
 	}
 	data := make([]byte, size)
-	return data, With(files, path, Existing, func(f File) error {
+	return data, With(files, path, ReadOnly, func(f File) error {
 		_, err := f.ReadAt(data, 0)
 		return err
 	})

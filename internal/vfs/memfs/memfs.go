@@ -109,7 +109,7 @@ func (m *FS) Open(path string, mode vfs.Mode) (opened vfs.File, err error) {
 	err = m.inDir(Open, path, func(dir *node, name string) error {
 		n := dir.entries[name]
 		switch {
-		case n == nil && mode == vfs.Existing:
+		case n == nil && (mode == vfs.Existing || mode == vfs.ReadOnly):
 			return fs.ErrNotExist
 		case n == nil:
 			n = &node{}
@@ -199,6 +199,11 @@ func (m *FS) Space(path string) (space vfs.Space, err error) {
 	})
 	return space, err
 }
+
+// RealPath returns path, since this file system has no symbolic links.
+func (*FS) RealPath(path string) (string, error) { return path, nil }
+
+func (*FS) MaxOpenFiles() int { return 4096 }
 
 func (m *FS) Lock(path string) (io.Closer, error) {
 	m.mu.Lock()
