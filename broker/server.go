@@ -83,7 +83,8 @@ func (s *server) open() (err error) {
 	// for a port in use, and so is reported first.
 	httpErr := s.serveHTTP(node.HTTPListen)
 	s.logs, err = storage.Open(storage.Options{
-		Dirs: node.LogDirs, Logger: s.log.Named("storage"), OnFailure: s.fail, OnCorruption: s.onCorruption,
+		Dirs: node.LogDirs, FS: s.env.FS, Rand: s.env.Rand, Logger: s.log.Named("storage"),
+		OnFailure: func(_ *storage.LogDir, err error) { s.fail(err) }, OnCorruption: s.onCorruption,
 		RetentionCheckInterval: config.RetentionCheckInterval.Get(s.settings),
 		CleanerBackoff:         config.CleanerBackoff.Get(s.settings),
 		CleanerBytesPerSecond:  config.CleanerBytesPerSecond.Get(s.settings),

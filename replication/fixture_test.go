@@ -18,6 +18,8 @@ import (
 
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -91,8 +93,8 @@ func newTestCluster(t tester, overrides map[string]string, settings map[string]s
 func (n *node) start() {
 	var err error
 	n.store, err = storage.Open(storage.Options{
-		Dirs: []string{n.dir}, Logger: zap.NewNop(), CleanerBackoff: 5 * time.Millisecond,
-		OnFailure:    func(err error) { n.t.Errorf("disk: %v", err) },
+		Dirs: []string{n.dir}, FS: vfs.OS{}, Rand: env.SeededRand(0), Logger: zap.NewNop(), CleanerBackoff: 5 * time.Millisecond,
+		OnFailure:    func(_ *storage.LogDir, err error) { n.t.Errorf("disk: %v", err) },
 		OnCorruption: func(log *storage.Log) { n.manager.OnCorruption(log) },
 	})
 	require.NoError(n.t, err)

@@ -23,6 +23,21 @@ type unclaimedDir struct {
 // synced before the log's first flush. If a directory that Open did not take for a log turns out
 // to have this topic ID, the log is recovered from it instead, and counts as damaged.
 func (m *LogManager) Create(id ID, config Config) (*Log, error) {
+	reserved, err := m.Reserve(id)
+	if err != nil {
+		return nil, err
+	}
+	return reserved.Create(config)
+}
+
+// ReservedLog is a log that has a name and a log directory, but no files yet.
+type ReservedLog struct {
+	log       *Log
+	unclaimed *unclaimedDir
+}
+
+// Reserve is the first half of Create, and does no I/O.
+func (m *LogManager) Reserve(id ID) (*ReservedLog, error) {
 	if parsed, ok := parseDirName(id.dirName()); !ok || parsed.Topic != id.Topic {
 		return nil, fmt.Errorf("topic %q and partition %d do not make a directory name", id.Topic, id.Partition)
 	}
@@ -30,7 +45,16 @@ func (m *LogManager) Create(id ID, config Config) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.create(config, unclaimed); err != nil {
+	return &ReservedLog{l, unclaimed}, nil
+}
+
+// LogDir returns the log directory that will hold the log.
+func (r *ReservedLog) LogDir() *LogDir { return r.log.logDir }
+
+// Create makes the log's files. It must be called once.
+func (r *ReservedLog) Create(config Config) (*Log, error) {
+	l, m := r.log, r.log.manager
+	if err := l.create(config, r.unclaimed); err != nil {
 		m.forget(l)
 		return nil, fmt.Errorf("creating the log %s: %w", l.dir, err)
 	}

@@ -81,10 +81,24 @@ func (l *Log) Read(offset, limit int64, maxBytes int, atLeastOne bool) (Slice, e
 	return slice, err
 }
 
+// TryReadTail is Read with atLeastOne, but reports false instead of waiting for a lock or the disk.
+func (l *Log) TryReadTail(offset, limit int64, maxBytes int) (Slice, bool) {
+	if !l.mu.TryLock() {
+		return Slice{}, false
+	}
+	defer l.mu.Unlock()
+	slice, answered, err := l.readTailLocked(segment.Query{Offset: offset, Limit: limit, MaxBytes: int64(min(maxBytes, math.MaxInt32)), AtLeastOne: true})
+	return slice, answered && err == nil
+}
+
 // readTail answers from memory if it can.
 func (l *Log) readTail(q segment.Query) (slice Slice, answered bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	return l.readTailLocked(q)
+}
+
+func (l *Log) readTailLocked(q segment.Query) (slice Slice, answered bool, err error) {
 	switch {
 	case l.closed:
 		return Slice{}, true, errClosed

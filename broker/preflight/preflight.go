@@ -13,6 +13,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/raftfsm"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -21,7 +22,7 @@ import (
 // the one that the settings were loaded with.
 func Check(settings *config.Settings, environment []string) error {
 	node := settings.Node()
-	if err := storage.RefuseKafkaDirs(dataDirs(node)...); err != nil {
+	if err := storage.RefuseKafkaDirs(vfs.OS{}, dataDirs(node)...); err != nil {
 		return err
 	}
 	if IsMember(node) {

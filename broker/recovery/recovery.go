@@ -16,6 +16,7 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/ids"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 	"github.com/ikada-io/ikada/storage"
@@ -47,7 +48,7 @@ type Outcome struct {
 
 // RecoverQuorum changes only what a broker's start would repair, unless the request says to execute.
 func RecoverQuorum(ctx context.Context, request Request) (outcome Outcome, err error) {
-	if err := storage.RefuseKafkaDirs(append([]string{filepath.Dir(request.Node.MetadataDir)}, request.Node.LogDirs...)...); err != nil {
+	if err := storage.RefuseKafkaDirs(vfs.OS{}, append([]string{filepath.Dir(request.Node.MetadataDir)}, request.Node.LogDirs...)...); err != nil {
 		return outcome, err
 	}
 	if err := metaprops.CheckLevel(request.Node.LogDirs); err != nil {
@@ -103,7 +104,7 @@ func lockLogs(dirs []string, create bool) (logs []*storage.Log, release func() e
 	if len(dirs) == 0 {
 		return nil, func() error { return nil }, nil
 	}
-	store, err := storage.Open(storage.Options{Dirs: dirs})
+	store, err := storage.Open(storage.Options{Dirs: dirs, FS: vfs.OS{}, Rand: env.OS().Rand})
 	if err != nil {
 		return nil, nil, err
 	}

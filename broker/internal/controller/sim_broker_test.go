@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/metadata"
@@ -82,7 +83,7 @@ func (m *machine) boot() {
 	m.process = p
 	var err error
 	p.logManager, err = storage.Open(storage.Options{
-		Dirs: []string{simDataDir}, FS: m.disk, Logger: p.logger(), OnFailure: p.diskFailed, OnCorruption: p.onCorruption,
+		Dirs: []string{simDataDir}, FS: m.disk, Rand: env.SeededRand(0), Logger: p.logger(), OnFailure: p.diskFailed, OnCorruption: p.onCorruption,
 		// The odd nanoseconds keep these timers apart.
 		CleanerBackoff: 900*time.Millisecond + 1, RetentionCheckInterval: 1700*time.Millisecond + 37,
 		CleanerMemory: 1 << 16, ScrubBytesPerSecond: oneOf(m.clock, int64(0), 1<<60),
@@ -230,7 +231,7 @@ func (p *simProcess) onCorruption(log *storage.Log) {
 	})
 }
 
-func (p *simProcess) diskFailed(err error) {
+func (p *simProcess) diskFailed(_ *storage.LogDir, err error) {
 	p.ask("failure", func() { p.soon(func() { p.exit(err) }) })
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -132,7 +133,7 @@ func (l *partitionModel) checkAcknowledged(a *attempt, sent batch.Batch) {
 
 // inspect opens a copy of the machine's disk, as its next process would find it.
 func (m *machine) inspect(look func(logs map[metadata.TopicIDPartition]*storage.Log)) {
-	store, err := storage.Open(storage.Options{Dirs: []string{simDataDir}, FS: m.disk.Kill()})
+	store, err := storage.Open(storage.Options{Dirs: []string{simDataDir}, FS: m.disk.Kill(), Rand: env.SeededRand(0)})
 	m.require(err == nil, "the disk of broker %d cannot be opened: %v", m.id, err)
 	defer store.Close(0) //nolint:errcheck // the copy is thrown away
 	logs := map[metadata.TopicIDPartition]*storage.Log{}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage"
 )
 
@@ -22,7 +23,7 @@ func Command() *cobra.Command {
 }
 
 func find(path string) ([]storage.OfflineLog, error) {
-	found, err := storage.FindOfflineLogs(path)
+	found, err := storage.FindOfflineLogs(vfs.OS{}, path)
 	if err == nil && len(found) == 0 {
 		err = fmt.Errorf("%s holds no partitions; name one broker's data directory, or a directory such as orders-0 in it", path)
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage"
 )
 
@@ -17,7 +19,7 @@ import (
 // what more appends.
 func killedBroker(t *testing.T, flushMessages int64, more func(add func(batch.Batch))) (dataDir, logDir string) {
 	live, config := t.TempDir(), storage.Config{FlushMessages: flushMessages, FlushMs: math.MaxInt64, SegmentBytes: 1 << 20}
-	store, err := storage.Open(storage.Options{Dirs: []string{live}})
+	store, err := storage.Open(storage.Options{Dirs: []string{live}, FS: vfs.OS{}, Rand: env.SeededRand(0)})
 	require.NoError(t, err)
 	log, err := store.Create(storage.ID{TopicID: [16]byte{1}, Topic: "t"}, config)
 	require.NoError(t, err)
@@ -29,7 +31,7 @@ func killedBroker(t *testing.T, flushMessages int64, more func(add func(batch.Ba
 		add(record())
 	}
 	require.NoError(t, store.Close(0))
-	store, err = storage.Open(storage.Options{Dirs: []string{live}})
+	store, err = storage.Open(storage.Options{Dirs: []string{live}, FS: vfs.OS{}, Rand: env.SeededRand(0)})
 	require.NoError(t, err)
 	log = store.Logs()[0]
 	require.NoError(t, log.Configure(config))
