@@ -3,18 +3,17 @@ package broker
 import (
 	"context"
 
-	"github.com/ikada-io/ikada/broker/internal/coordinator"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
-	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
-	"github.com/ikada-io/ikada/replication"
 )
 
 // startCoordinators creates the group and transaction coordinators. It must run before the first
 // metadata is applied, which is when this broker may start to lead their partitions.
 func (s *server) startCoordinators() {
-	s.groups = group.New(group.Options{Settings: s.settings, Logger: s.log.Named("group"), Image: s.node.Image, Authorizer: s.authorizer()})
+	s.groups = group.New(group.Options{
+		Settings: s.settings, Logger: s.log.Named("group"), Image: s.node.Image, Authorizer: s.authorizer(), Rand: s.env.Rand,
+	})
 	s.producerIDs = txn.NewProducerIDManager(
 		func(ctx context.Context) (int64, int32, error) {
 			return s.node.Controller().AllocateProducerIDs(ctx, s.self.ID, s.self.Epoch)
@@ -26,24 +25,6 @@ func (s *server) startCoordinators() {
 		Self: s.self.ID, Settings: s.settings, Logger: s.log.Named("txn"), Image: s.node.Image,
 		NewProducerID: s.producerIDs.Next, AppendMarker: markers.Append, Call: s.calls.Call,
 	})
-}
-
-func (s *server) onLeadershipChange(topic string, partition int32, leader *replication.Leader) {
-	var coordinator interface {
-		Lead(int32, coordinator.Log)
-		Resign(int32)
-	}
-	switch topic {
-	case internaltopic.Offsets:
-		coordinator = s.groups
-	case internaltopic.Transactions:
-		coordinator = s.transactions
-	default:
-		return
-	}
-	if leader == nil {
-		coordinator.Resign(partition)
-	} else {
-		coordinator.Lead(partition, coordinatorLog{leader})
-	}
+	s.replicas.SubscribeLeadership(s.groups.OnLeadershipChange)
+	s.replicas.SubscribeLeadership(s.transactions.OnLeadershipChange)
 }

@@ -129,7 +129,6 @@ func (s *server) join(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	s.replicas.SubscribeLeadership(s.onLeadershipChange)
 	s.startCoordinators()
 	s.service = &api.Service{
 		Self: s.self, Node: s.node, Store: s.logs, Replicas: s.replicas, Groups: s.groups, Transactions: s.transactions,

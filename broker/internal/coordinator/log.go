@@ -1,119 +1,81 @@
-// Package coordinator is what the coordinators share: each keeps its state in an internal topic,
-// and runs one shard for each partition of it that this broker leads.
 package coordinator
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
-	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/replication"
 )
 
-// MaxBatchBytes bounds what a coordinator writes at once, such as a large group's assignment.
+// MaxBatchBytes is the most that a coordinator writes in one batch, such as a large group's
+// assignment.
 const MaxBatchBytes = 16 << 20
 
-// Log is one partition of an internal topic for one leader epoch. Every call fails with
-// NOT_LEADER_OR_FOLLOWER once that epoch is over.
-type Log interface {
-	LeaderEpoch() int32
-	// Append appends at once. If it fails, the log is as it was. A marker that the log already
-	// has is not written again, and end is then that of the original.
+// Appender is the part of a Log that may be used under a shard's lock. None of its methods waits
+// for a follower or for a sync.
+type Appender interface {
+	// Append appends a batch and returns the offset after it. If it fails, the log is unchanged. A
+	// transaction marker that the log already has is not written again, and end is then that of the
+	// first copy.
 	Append(b batch.Batch) (end int64, err error)
-	// AppendTransactional appends a batch of a transaction, which the partition was part of when its
-	// coordinator's clock showed enrolled.
-	AppendTransactional(b batch.Batch, enrolled int64) (end int64, err error)
+	// AppendTransactional is Append for a batch of a producer's transaction. verifiedAt comes from
+	// the transaction coordinator, which confirmed that the transaction includes this partition
+	// (KIP-890). The append fails if the transaction has ended since.
+	AppendTransactional(b batch.Batch, verifiedAt int64) (end int64, err error)
+	// Bounds returns the log start offset and the log end offset.
+	Bounds() (start, end int64)
+}
+
+// Log is one partition of an internal topic for one leader epoch. Once that epoch is over, every
+// method that can fail returns NOT_LEADER_OR_FOLLOWER. Tests replace it with a log in memory.
+type Log interface {
+	Appender
+	LeaderEpoch() int32
 	// AwaitHighWatermark waits until the high watermark reaches end.
 	AwaitHighWatermark(ctx context.Context, end int64) error
-	Bounds() (start, end int64)
-	// Read returns whole batches up to the log's end, at least one if there is one.
+	// Read returns whole batches from offset towards the log end offset. It returns the first batch
+	// even if that is larger than maxBytes.
 	Read(offset int64, maxBytes int) ([]byte, error)
 }
 
-const (
-	loadChunkBytes = 1 << 20
-	firstLoadRetry = time.Second
-	maxLoadRetry   = time.Minute
-	// loadPatience is how long a request waits for a shard to load. Most load well within it,
-	// which saves the client a round of backing off.
-	loadPatience = 500 * time.Millisecond
-)
+// leaderLog is the Log of a partition that this broker leads. It writes with acks=all.
+type leaderLog struct{ leader *replication.Leader }
 
-// Load replays the whole log into a fresh state, as often as it takes, and reports false if ctx
-// ends first. A part of the log is never served: it would pass for lost offsets or transactions.
-//
-// It reads past the high watermark, as everything in a leader's log is going to be committed.
-// Replies that depend on that tail wait for it like any other.
-func Load(ctx context.Context, log Log, logger *zap.Logger, fresh func() (replay func(batch.Batch) error)) bool {
-	for pause := firstLoadRetry; ; pause = min(2*pause, maxLoadRetry) {
-		err := replayAll(ctx, log, fresh())
-		if err == nil {
-			return true
-		}
-		if ctx.Err() == nil && !errors.Is(err, kerr.NotLeaderForPartition) {
-			logger.Error("cannot load a coordinator's partition", zap.Duration("retry_in", pause), zap.Error(err))
-		}
-		if !notify.Sleep(ctx, pause, nil) {
-			return false
-		}
+func (l leaderLog) LeaderEpoch() int32 { return l.leader.Epoch() }
+
+func (l leaderLog) Append(b batch.Batch) (int64, error) {
+	if len(b) > MaxBatchBytes {
+		return 0, kafkaerr.New(kerr.MessageTooLarge, "the change takes %d bytes, and the limit is %d", len(b), MaxBatchBytes)
 	}
+	appended, err := l.leader.Append(b, replication.AckAll)
+	return appended.EndOffset, err
 }
 
-func replayAll(ctx context.Context, log Log, replay func(batch.Batch) error) error {
-	for offset, end := log.Bounds(); offset < end; {
-		data, err := log.Read(offset, loadChunkBytes)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return fmt.Errorf("reading offset %d: %w", offset, err)
-		}
-		if len(data) == 0 {
-			break // compaction has removed the rest
-		}
-		for len(data) > 0 {
-			var b batch.Batch
-			if b, data, err = batch.Next(data); err == nil {
-				err = replay(b)
-			}
-			if err != nil {
-				return fmt.Errorf("replaying the batch at offset %d: %w", offset, err)
-			}
-			offset = b.LastOffset() + 1
-		}
-	}
-	return nil
+func (l leaderLog) AppendTransactional(b batch.Batch, verifiedAt int64) (int64, error) {
+	appended, err := l.leader.AppendTransactional(b, verifiedAt, replication.AckAll)
+	return appended.EndOffset, err
 }
 
-// AwaitLoaded lets a request wait briefly for loaded to close, unless its shard stops leading.
-func AwaitLoaded(ctx context.Context, loaded, resigned <-chan struct{}) error {
-	select {
-	case <-loaded:
-		return nil
-	default:
+func (l leaderLog) AwaitHighWatermark(ctx context.Context, end int64) error {
+	if !l.leader.IsCurrent() {
+		return kerr.NotLeaderForPartition
 	}
-	select {
-	case <-loaded:
-		return nil
-	case <-resigned:
-		return kerr.NotCoordinator
-	case <-ctx.Done():
-	case <-time.After(loadPatience):
-	}
-	return kerr.CoordinatorLoadInProgress
+	return l.leader.Await(ctx, end, replication.AckAll)
 }
 
-// ClientError turns a failure of the log into one of the two codes that clients retry on.
-func ClientError(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, kerr.NotLeaderForPartition):
-		return kerr.NotCoordinator
+func (l leaderLog) Bounds() (start, end int64) {
+	return l.leader.LogStartOffset(), l.leader.LogEndOffset()
+}
+
+func (l leaderLog) Read(offset int64, maxBytes int) ([]byte, error) {
+	records, err := l.leader.Read(offset, l.leader.LogEndOffset(), maxBytes, true)
+	if err != nil || records.Len() == 0 {
+		return nil, err
 	}
-	return kafkaerr.New(kerr.CoordinatorNotAvailable, "the coordinator cannot store its state: %v", err)
+	defer records.Release()
+	data := make([]byte, records.Len())
+	return data, records.ReadInto(data)
 }

@@ -24,12 +24,15 @@ func (c *Coordinator) withBatchDeadline(ctx context.Context) (context.Context, c
 func (c *Coordinator) ListGroups(ctx context.Context, req *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
 	resp := &kmsg.ListGroupsResponse{Version: req.Version}
 	wantedState, wantedType := newFilter(req.StatesFilter), newFilter(req.TypesFilter)
-	for _, s := range c.shards.All() {
+	for _, partition := range c.runtime.Partitions() {
 		var groups []kmsg.ListGroupsResponseGroup
-		err := s.do(ctx, func(step *machine.Step) error {
-			groups = step.ListGroups()
-			return nil
-		})
+		s, err := c.runtime.At(ctx, partition)
+		if err == nil {
+			err = s.do(ctx, func(step *machine.Step) error {
+				groups = step.ListGroups()
+				return nil
+			})
+		}
 		if errors.Is(err, kerr.NotCoordinator) {
 			continue
 		} else if err != nil {

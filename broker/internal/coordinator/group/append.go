@@ -18,16 +18,16 @@ import (
 const offsetBatchBytes = 4 << 20
 
 // appendAll appends a step's records, and stops at the first batch that fails.
-func (s *shard) appendAll(step *machine.Step) error {
+func (s *shard) appendAll(log coordinator.Appender, step *machine.Step) error {
 	for len(step.Records()) > 0 {
 		b := nextBatch(step.Records(), step.Now)
 		if len(b) > coordinator.MaxBatchBytes {
 			err := kafkaerr.New(kerr.UnknownServerError,
 				"the group's members and assignments take %d bytes, and the limit is %d", len(b), coordinator.MaxBatchBytes)
-			s.logger.Warn("a group is too large to store", zap.String("group", step.Records()[0].Group), zap.Error(err))
+			s.runtime.Logger().Warn("a group is too large to store", zap.String("group", step.Records()[0].Group), zap.Error(err))
 			return err
 		}
-		end, err := s.append(b, step.Transaction())
+		end, err := s.append(log, b, step.Transaction())
 		if err != nil {
 			return err
 		}
@@ -36,17 +36,17 @@ func (s *shard) appendAll(step *machine.Step) error {
 	return nil
 }
 
-func (s *shard) append(b batch.Batch, in *machine.Transaction) (end int64, err error) {
+func (s *shard) append(log coordinator.Appender, b batch.Batch, in *machine.Transaction) (end int64, err error) {
 	if in == nil {
-		end, err = s.log.Append(b)
+		end, err = log.Append(b)
 	} else {
 		b.SetTransaction(in.ProducerID, in.ProducerEpoch, -1)
-		end, err = s.log.AppendTransactional(b, in.VerifiedAt)
+		end, err = log.AppendTransactional(b, in.VerifiedAt)
 	}
 	if errors.Is(err, kerr.InvalidTxnState) || errors.Is(err, kerr.InvalidProducerEpoch) {
 		return 0, err // the producer's fault, and not the log's
 	}
-	s.noteRefusal(err)
+	s.logAppendState(err)
 	return end, coordinator.ClientError(err)
 }
 
@@ -64,14 +64,14 @@ func nextBatch(records []record.Record, now time.Time) batch.Batch {
 	return batch.Build(encoded)
 }
 
-// noteRefusal logs when the log starts and stops refusing, not each refusal.
-func (s *shard) noteRefusal(err error) {
-	if errors.Is(err, kerr.NotLeaderForPartition) || s.refusing == (err != nil) {
+// logAppendState logs when the log starts and stops refusing, not each refusal.
+func (s *shard) logAppendState(err error) {
+	if errors.Is(err, kerr.NotLeaderForPartition) || s.appendFailing == (err != nil) {
 		return
 	}
-	if s.refusing = err != nil; s.refusing {
-		s.logger.Warn("groups cannot commit offsets or rebalance until their partition takes writes", zap.Error(err))
+	if s.appendFailing = err != nil; s.appendFailing {
+		s.runtime.Logger().Warn("groups cannot commit offsets or rebalance until their partition takes writes", zap.Error(err))
 	} else {
-		s.logger.Info("groups can commit offsets and rebalance again")
+		s.runtime.Logger().Info("groups can commit offsets and rebalance again")
 	}
 }

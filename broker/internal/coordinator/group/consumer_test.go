@@ -147,7 +147,7 @@ func TestRegexFollowsTopics(t *testing.T) {
 		require.Empty(r.t, next())
 		r.putTopic("logs-1", 1)
 		require.Equal(r.t, map[string][]int32{"logs-1": {0}}, next())
-		r.Resign(0)
+		r.OnResignation(0)
 		r.putTopic("logs-1", 2)
 		r.putTopic("logs", 1)
 		r.failOver()

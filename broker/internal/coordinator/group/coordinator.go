@@ -8,7 +8,6 @@ package group
 
 import (
 	"context"
-	"crypto/rand"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/coordinator"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/machine"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -30,6 +30,8 @@ type Options struct {
 	Image    func() *metadata.Image
 	// Authorizer keeps topics from the regular expressions of members that may not see them.
 	Authorizer *auth.Authorizer
+	// Rand makes member IDs.
+	Rand *env.Rand
 }
 
 // Client says who sent a request. Host is spelled as Kafka does: "/127.0.0.1".
@@ -37,6 +39,9 @@ type Client = machine.Client
 
 // Coordinator is safe for concurrent use.
 type Coordinator struct {
+	coordinator.Lifecycle
+	runtime *coordinator.Runtime[*shard]
+
 	logger        *zap.Logger
 	limitWarnings rate.Sometimes
 	image         func() *metadata.Image
@@ -44,14 +49,15 @@ type Coordinator struct {
 	config        machine.Config
 	commitTimeout time.Duration
 
-	topicChanges atomic.Uint64
-	shards       coordinator.Shards[*shard]
+	// topicChanges counts the metadata changes that may affect subscriptions, and topicDeletions
+	// those that may have deleted a topic.
+	topicChanges, topicDeletions atomic.Uint64
 }
 
 // New returns a coordinator that leads nothing yet.
 func New(options Options) *Coordinator {
 	settings := options.Settings
-	return &Coordinator{
+	c := &Coordinator{
 		logger:        options.Logger,
 		limitWarnings: rate.Sometimes{First: 50, Interval: time.Second},
 		image:         options.Image,
@@ -70,21 +76,18 @@ func New(options Options) *Coordinator {
 			OffsetsRetention:       config.OffsetsRetention.Get(settings),
 			RetentionCheckInterval: config.OffsetsRetentionCheckInterval.Get(settings),
 			MaxOffsetMetadata:      int(config.OffsetMetadataMaxBytes.Get(settings)),
-			NewID:                  rand.Text,
+			NewID:                  options.Rand.Text,
 		},
 	}
+	c.runtime = coordinator.NewRuntime(coordinator.Options[*shard]{
+		Topic: internaltopic.Offsets, Image: options.Image, CommitTimeout: c.commitTimeout, NewMachine: c.newShard,
+		Logger: func(partition int32) *zap.Logger {
+			return options.Logger.With(zap.Int32("offsets_partition", partition))
+		},
+	})
+	c.Lifecycle = c.runtime
+	return c
 }
-
-// Lead takes over a partition's groups, in place of any earlier Lead. It loads them in the background.
-func (c *Coordinator) Lead(partition int32, log coordinator.Log) {
-	c.shards.Lead(partition, func(leading context.Context) *shard { return newShard(leading, c, partition, log) }, (*shard).run)
-}
-
-// Resign gives up a partition's groups. Requests that wait for them get NOT_COORDINATOR.
-func (c *Coordinator) Resign(partition int32) { c.shards.Resign(partition) }
-
-// Close resigns from everything, for good, and waits for the background work to end.
-func (c *Coordinator) Close() { c.shards.Close() }
 
 // MetadataChanged has groups follow their topics. It does not block.
 func (c *Coordinator) MetadataChanged(image *metadata.Image, change metadata.Delta) {
@@ -97,9 +100,8 @@ func (c *Coordinator) MetadataChanged(image *metadata.Image, change metadata.Del
 		deleted = deleted || image.Topic(id) == nil
 	}
 	if deleted {
-		for _, s := range c.shards.All() {
-			s.scheduleOffsetCleanup()
-		}
+		c.topicDeletions.Add(1)
+		c.runtime.FireTimers()
 	}
 }
 
@@ -109,13 +111,9 @@ func (c *Coordinator) inputs() machine.Inputs {
 	return machine.Inputs{Now: time.Now(), Image: c.image(), TopicChanges: changes, Authorizer: c.authorizer}
 }
 
-func (c *Coordinator) shardFor(group string) (*shard, error) {
-	return c.shards.For(c.image().TopicNamed(internaltopic.Offsets), group)
-}
-
 // do runs an operation on the shard of a group.
 func (c *Coordinator) do(ctx context.Context, group string, operation func(*machine.Step) error) error {
-	s, err := c.shardFor(group)
+	s, err := c.runtime.For(ctx, group)
 	if err != nil {
 		return err
 	}
@@ -137,7 +135,7 @@ func doWithResult[T any](ctx context.Context, c *Coordinator, group string, oper
 
 // doDelayed runs an operation that waits for other members, and returns its response or its error.
 func (c *Coordinator) doDelayed(ctx context.Context, group string, operation func(*machine.Step, machine.Ticket) error) machine.Reply {
-	s, err := c.shardFor(group)
+	s, err := c.runtime.For(ctx, group)
 	if err != nil {
 		return machine.Reply{Err: err}
 	}

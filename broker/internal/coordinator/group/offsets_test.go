@@ -215,7 +215,7 @@ func TestOffsetsGoWithTheirTopic(t *testing.T) {
 		withRig(t, nil, func(r *rig) {
 			r.commit("t", 1)
 			if away {
-				r.Resign(0)
+				r.OnResignation(0)
 			}
 			r.deleteTopic("t")
 			r.putTopic("t", 4)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -117,7 +118,7 @@ func newRig(t testing.TB, overrides map[string]string) *rig {
 	settings, err := config.Load(config.Sources{Overrides: overrides})
 	require.NoError(t, err)
 	r := &rig{t: t, log: &memoryLog{changed: make(chan struct{})}, current: metadata.NewImage()}
-	r.Coordinator = New(Options{Settings: settings, Logger: zap.NewNop(), Image: func() *metadata.Image {
+	r.Coordinator = New(Options{Settings: settings, Logger: zap.NewNop(), Rand: env.SeededRand(1), Image: func() *metadata.Image {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		return r.current
@@ -125,7 +126,7 @@ func newRig(t testing.TB, overrides map[string]string) *rig {
 	t.Cleanup(r.Close)
 	r.putTopic(internaltopic.Offsets, 1)
 	r.putTopic("t", 4)
-	r.Lead(0, r.log)
+	r.OnElection(0, r.log)
 	return r
 }
 
@@ -154,7 +155,7 @@ func (r *rig) deleteTopic(name string) {
 }
 
 // failOver starts over from the log, as another broker would.
-func (r *rig) failOver() { r.Lead(0, r.log) }
+func (r *rig) failOver() { r.OnElection(0, r.log) }
 
 func (r *rig) pass(span time.Duration) {
 	time.Sleep(span)

@@ -1,143 +1,135 @@
 package group
 
 import (
+	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/machine"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
+	"github.com/ikada-io/ikada/internal/batch"
 )
 
-// shard runs the machine of one partition for one leader epoch. Requests take their steps in their
-// own goroutines. The shard's goroutine loads, and then takes the steps that time calls for.
+// shard holds the groups of one partition of __consumer_offsets. It is the [coordinator.Machine]
+// that connects the pure state machine to the log, the clock and the requests that wait.
 type shard struct {
 	coordinator *Coordinator
-	log         coordinator.Log
-	logger      *zap.Logger
+	runtime     *coordinator.Shard
 
-	// leading ends when the shard resigns.
-	leading context.Context
-	loaded  chan struct{}
-	sweep   chan struct{}
-
-	// mu makes a step and its appends one event, so the log has the steps in order.
-	mu      sync.Mutex
+	// The fields below are used only inside runtime.Update, once the shard has loaded.
 	machine *machine.Machine
-	timer   *time.Timer
-	// wakeAt is what the timer is set to, or zero.
-	wakeAt     time.Time
-	waiters    map[machine.Ticket]chan<- delayedReply
+	// delayed holds the JoinGroup and SyncGroup requests that wait for other members.
+	delayed    map[machine.Ticket]chan<- delayedReply
 	lastTicket machine.Ticket
-	// refusing means that the last append failed.
-	refusing bool
+	// appendFailing means that the last append failed.
+	appendFailing bool
+	// seenTopicDeletions is the value of Coordinator.topicDeletions at the last offset cleanup.
+	seenTopicDeletions uint64
 }
 
-// delayedReply is a reply that may go out once the log is committed up to after.
+// delayedReply is a reply that may be sent once the high watermark reaches after.
 type delayedReply struct {
 	machine.Reply
 	after int64
 }
 
-func newShard(leading context.Context, c *Coordinator, partition int32, log coordinator.Log) *shard {
+func (c *Coordinator) newShard(runtime *coordinator.Shard) *shard {
 	return &shard{
-		leading:     leading,
-		coordinator: c,
-		log:         log,
-		logger:      c.logger.With(zap.Int32("offsets_partition", partition)),
-		loaded:      make(chan struct{}),
-		sweep:       make(chan struct{}, 1),
-		timer:       time.NewTimer(0),
-		waiters:     map[machine.Ticket]chan<- delayedReply{},
+		coordinator:        c,
+		runtime:            runtime,
+		machine:            machine.New(c.config),
+		delayed:            map[machine.Ticket]chan<- delayedReply{},
+		seenTopicDeletions: c.topicDeletions.Load(),
 	}
 }
 
-func (s *shard) run() {
-	defer s.timer.Stop()
-	if !s.load() {
-		return
+// Replay implements [coordinator.Machine].
+func (s *shard) Replay(b batch.Batch) error {
+	end := b.LastOffset() + 1
+	if marker, ok := b.Marker(); ok {
+		s.machine.ApplyTxnMarker(marker.ProducerID, marker.Commit, end)
+		return nil
 	}
-	close(s.loaded)
-	for {
-		select {
-		case <-s.leading.Done():
+	var decodeErr error
+	err := b.Walk(func(raw batch.Record) bool {
+		var r record.Record
+		switch r, decodeErr = record.Decode(raw.Key, raw.Value); {
+		case decodeErr != nil:
+		case b.Transactional():
+			s.machine.ApplyTxnOffset(b.ProducerID(), r, end)
+		default:
+			s.machine.Apply(r, time.UnixMilli(raw.Timestamp), end)
+		}
+		return decodeErr == nil
+	})
+	return cmp.Or(err, decodeErr)
+}
+
+// Start implements [coordinator.Machine].
+func (s *shard) Start(int64) { s.machine.Start(time.Now()) }
+
+// NextTimer implements [coordinator.Machine].
+func (s *shard) NextTimer() time.Time { return s.machine.NextWake() }
+
+// OnTimer implements [coordinator.Machine]. It serves one group at a time, so that requests can take
+// the lock in between.
+func (s *shard) OnTimer() {
+	// If the append fails, the machine restores the group and schedules a later attempt.
+	_, _ = s.step(func(step *machine.Step) {
+		if deletions := s.coordinator.topicDeletions.Load(); deletions != s.seenTopicDeletions {
+			// The step's Image may be older than the deletion, so the cleanup is left to later steps.
+			s.seenTopicDeletions = deletions
+			s.machine.ScheduleOffsetCleanup(step.Now)
 			return
-		case <-s.sweep:
-			s.mu.Lock()
-			s.machine.ScheduleOffsetCleanup(time.Now())
-			s.mu.Unlock()
-		case <-s.timer.C:
 		}
-		// If the log refuses, the group gets new deadlines, so nothing is tried again at once.
-		_, _ = s.step(func(step *machine.Step) {
-			s.wakeAt = time.Time{}
-			step.Wake()
-		})
-	}
+		step.Wake()
+	})
 }
 
-func (s *shard) scheduleOffsetCleanup() {
-	select {
-	case s.sweep <- struct{}{}:
-	default:
-	}
-}
-
-// step runs one operation and appends its records. It returns the offset that must be committed
-// before the result is shown, or an error if the result is void.
+// step runs one operation, appends its records and releases the delayed requests that it answers.
+// It returns the offset that the high watermark must reach before the operation's result is shown.
+// After an error, the operation has been undone and its result must be discarded.
 func (s *shard) step(operation func(*machine.Step)) (after int64, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.leading.Err() != nil {
-		return 0, kerr.NotCoordinator
-	}
-	step := s.machine.Begin(s.coordinator.inputs())
-	operation(step)
-	err = s.appendAll(step)
-	outcome := step.Finish()
-	for _, reply := range outcome.Replies {
-		if err != nil {
-			reply.Err = err
+	err = s.runtime.Update(func(log coordinator.Appender) error {
+		step := s.machine.Begin(s.coordinator.inputs())
+		operation(step)
+		err := s.appendAll(log, step)
+		outcome := step.Finish()
+		for _, reply := range outcome.Replies {
+			reply.Err = cmp.Or(err, reply.Err)
+			s.delayed[reply.Ticket] <- delayedReply{reply, outcome.After}
+			delete(s.delayed, reply.Ticket)
 		}
-		s.waiters[reply.Ticket] <- delayedReply{reply, outcome.After}
-		delete(s.waiters, reply.Ticket)
-	}
-	if next := s.machine.NextWake(); !next.IsZero() && (s.wakeAt.IsZero() || next.Before(s.wakeAt)) {
-		s.wakeAt = next
-		s.timer.Reset(time.Until(next))
-	}
-	return outcome.After, err
+		after = outcome.After
+		return err
+	})
+	return after, err
 }
 
-// do runs an operation that is answered by its own step. Even its refusals wait for the commit,
-// since they too tell of the group's state.
+// do runs an operation that needs no other member, and waits until the state that it used is
+// committed. An error from the operation waits too, because it also reveals the group's state.
 func (s *shard) do(ctx context.Context, operation func(*machine.Step) error) error {
-	if err := s.awaitLoaded(ctx); err != nil {
-		return err
-	}
-	var refused error
-	after, err := s.step(func(step *machine.Step) { refused = operation(step) })
+	var rejection error
+	after, err := s.step(func(step *machine.Step) { rejection = operation(step) })
 	if err == nil {
-		err = s.awaitCommitted(ctx, after)
+		err = s.runtime.AwaitCommitted(ctx, after)
 	}
-	if err != nil {
-		return err
-	}
-	return refused
+	return cmp.Or(err, rejection)
 }
 
-// doDelayed runs an operation that, unless it fails, is answered through its ticket.
+// doDelayed runs an operation whose reply may come from a later step, and waits for that reply.
 func (s *shard) doDelayed(ctx context.Context, operation func(*machine.Step, machine.Ticket) error) machine.Reply {
-	// The machine answers each ticket once, so the send never blocks, even if nobody listens.
-	deliveries := make(chan delayedReply, 1)
+	// The machine answers each ticket once, so the send in step never blocks, even if this call has
+	// returned.
+	replies := make(chan delayedReply, 1)
 	err := s.do(ctx, func(step *machine.Step) error {
 		s.lastTicket++
 		err := operation(step, s.lastTicket)
 		if err == nil {
-			s.waiters[s.lastTicket] = deliveries
+			s.delayed[s.lastTicket] = replies
 		}
 		return err
 	})
@@ -145,23 +137,13 @@ func (s *shard) doDelayed(ctx context.Context, operation func(*machine.Step, mac
 		return machine.Reply{Err: err}
 	}
 	select {
-	case d := <-deliveries:
-		if err := s.awaitCommitted(ctx, d.after); err != nil {
+	case reply := <-replies:
+		if err := s.runtime.AwaitCommitted(ctx, reply.after); err != nil {
 			return machine.Reply{Err: err}
 		}
-		return d.Reply
-	case <-s.leading.Done():
+		return reply.Reply
+	case <-s.runtime.Context().Done():
 	case <-ctx.Done():
 	}
 	return machine.Reply{Err: kerr.NotCoordinator}
-}
-
-func (s *shard) awaitLoaded(ctx context.Context) error {
-	return coordinator.AwaitLoaded(ctx, s.loaded, s.leading.Done())
-}
-
-func (s *shard) awaitCommitted(ctx context.Context, end int64) error {
-	ctx, cancel := context.WithTimeout(ctx, s.coordinator.commitTimeout)
-	defer cancel()
-	return coordinator.ClientError(s.log.AwaitHighWatermark(ctx, end))
 }

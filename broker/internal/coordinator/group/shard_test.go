@@ -104,7 +104,7 @@ func TestFormerCoordinatorSendsClientsAway(t *testing.T) {
 		r.log.set(func() { r.log.refusal = kerr.NotLeaderForPartition })
 		r.expect(kerr.NotCoordinator, r.commitAs(member.MemberID, 1, "t", 0))
 		waiting := start[joined](r, joinRequest(""))
-		r.Resign(0)
+		r.OnResignation(0)
 		r.expect(kerr.NotCoordinator, (<-waiting).ErrorCode)
 		r.expect(kerr.NotCoordinator, r.heartbeat(member))
 		r.expect(kerr.NotCoordinator, r.describe(6).ErrorCode)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/coordinator"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/machine"
 	"github.com/ikada-io/ikada/internal/batch"
 )
@@ -14,7 +15,7 @@ import (
 func (c *Coordinator) TxnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, verify func() (int64, error)) *kmsg.TxnOffsetCommitResponse {
 	commit := machine.NewTransactionalCommit(req, c.image())
 	in := machine.Transaction{ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch}
-	s, err := c.shardFor(req.Group)
+	s, err := c.runtime.For(ctx, req.Group)
 	if err == nil {
 		in.VerifiedAt, err = verify()
 	}
@@ -35,19 +36,18 @@ func (c *Coordinator) TxnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCo
 // AppendTxnMarker ends a producer's transaction in a partition of __consumer_offsets, and returns the offset
 // that must be committed for that to hold.
 func (c *Coordinator) AppendTxnMarker(ctx context.Context, partition int32, marker batch.Marker) (end int64, err error) {
-	s, err := c.shards.At(partition)
-	if err == nil {
-		err = s.awaitLoaded(ctx)
-	}
+	s, err := c.runtime.At(ctx, partition)
 	if err != nil {
 		return 0, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_, before := s.log.Bounds()
-	// A repeat ends at or below where the log did, and must not end the next transaction.
-	if end, err = s.log.Append(marker.Batch()); err == nil && end > before {
-		s.machine.ApplyTxnMarker(marker.ProducerID, marker.Commit, end)
-	}
+	err = s.runtime.Update(func(log coordinator.Appender) (err error) {
+		_, before := log.Bounds()
+		// The log does not grow for a marker that it already has. Applying such a duplicate would end
+		// the producer's next transaction.
+		if end, err = log.Append(marker.Batch()); err == nil && end > before {
+			s.machine.ApplyTxnMarker(marker.ProducerID, marker.Commit, end)
+		}
+		return err
+	})
 	return end, err
 }

@@ -78,7 +78,7 @@ func TestCleanupOfADeletedTopicSparesThePendingOffsetOfItsSuccessor(t *testing.T
 	withRig(t, map[string]string{"offsets.retention.check.interval.ms": "1000"}, func(r *rig) {
 		require.NoError(t, r.commitWithin(1, 10, -1, ""))
 		r.writeMarker(1, true)
-		r.Resign(0)
+		r.OnResignation(0)
 		r.deleteTopic("t")
 		r.putTopic("t", 4)
 		r.failOver()

@@ -39,25 +39,25 @@ type Options struct {
 	Call func(ctx context.Context, node metadata.NodeID, request, reply any) error
 }
 
-// Coordinator is safe for concurrent use.
+// Coordinator is the transaction coordinator of one broker. It is safe for concurrent use.
 type Coordinator struct {
+	coordinator.Lifecycle
 	options Options
-	shards  coordinator.Shards[*shard]
+	runtime *coordinator.Runtime[*shard]
 }
 
-// New returns a coordinator that leads nothing yet.
-func New(options Options) *Coordinator { return &Coordinator{options: options} }
-
-// Lead takes over a partition's transactions, in place of any earlier Lead. It loads them in the background.
-func (c *Coordinator) Lead(partition int32, log coordinator.Log) {
-	c.shards.Lead(partition, func(leading context.Context) *shard { return newShard(leading, c, partition, log) }, (*shard).run)
+// New returns a coordinator that leads no partition yet.
+func New(options Options) *Coordinator {
+	c := &Coordinator{options: options}
+	c.runtime = coordinator.NewRuntime(coordinator.Options[*shard]{
+		Topic: internaltopic.Transactions, Image: options.Image, CommitTimeout: commitTimeout, NewMachine: c.newShard,
+		Logger: func(partition int32) *zap.Logger {
+			return options.Logger.With(zap.Int32("transactions_partition", partition))
+		},
+	})
+	c.Lifecycle = c.runtime
+	return c
 }
-
-// Resign gives up a partition's transactions.
-func (c *Coordinator) Resign(partition int32) { c.shards.Resign(partition) }
-
-// Close resigns from everything, for good, and waits for the background work to end.
-func (c *Coordinator) Close() { c.shards.Close() }
 
 // NewProducerID returns an ID that no producer has had, for a producer without a transactional ID.
 func (c *Coordinator) NewProducerID(ctx context.Context) (int64, error) {
@@ -77,11 +77,8 @@ func (c *Coordinator) transition(ctx context.Context, id string, next transition
 	if id == "" || len(id) > maxIDBytes {
 		return nil, kafkaerr.New(kerr.InvalidRequest, "a transactional ID has 1 to %d bytes, and this one has %d", maxIDBytes, len(id))
 	}
-	s, err := c.shards.For(c.options.Image().TopicNamed(internaltopic.Transactions), id)
+	s, err := c.runtime.For(ctx, id)
 	if err != nil {
-		return nil, err
-	}
-	if err := coordinator.AwaitLoaded(ctx, s.loaded, s.leading.Done()); err != nil {
 		return nil, err
 	}
 	return s.transition(ctx, id, next)
@@ -137,9 +134,10 @@ func (c *Coordinator) Describe(ctx context.Context, id string) (*state.Transacti
 // List returns the states of all the IDs that this broker coordinates.
 func (c *Coordinator) List(ctx context.Context) (map[string]*state.Transaction, error) {
 	all := map[string]*state.Transaction{}
-	for _, s := range c.shards.All() {
-		if err := s.list(ctx, all); err != nil {
-			return nil, kerr.CoordinatorLoadInProgress // the list would be incomplete
+	for _, partition := range c.runtime.Partitions() {
+		s, err := c.runtime.At(ctx, partition)
+		if err != nil || s.list(ctx, all) != nil {
+			return nil, kerr.CoordinatorLoadInProgress // The list would be incomplete.
 		}
 	}
 	return all, nil

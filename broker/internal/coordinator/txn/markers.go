@@ -25,12 +25,13 @@ const (
 // completeTransaction carries out a decision, however long that takes, unless the shard resigns. The next
 // coordinator then starts over, and partitions ignore the markers that they already have.
 func (s *shard) completeTransaction(id string, e *entry) {
-	left, marker := e.Partitions, e.Marker(s.log.LeaderEpoch())
+	ctx := s.runtime.Context()
+	left, marker := e.Partitions, e.Marker(s.runtime.LeaderEpoch())
 	attempt := func() error {
 		// A marker may only follow a decision that no later coordinator can be without.
-		err := s.log.AwaitHighWatermark(s.leading, e.written)
+		err := s.runtime.AwaitCommitted(ctx, e.endOffset)
 		if err == nil {
-			left, err = s.coordinator.sendMarkers(s.leading, left, marker)
+			left, err = s.coordinator.sendMarkers(ctx, left, marker)
 		}
 		if err == nil {
 			_, _, err = s.step(id, func(t *state.Transaction, in state.Inputs) (*state.Transaction, error) { return t.Complete(in), nil }, -1)
@@ -46,9 +47,9 @@ func (s *shard) completeTransaction(id string, e *entry) {
 		}
 		if !warned && time.Since(began) > stuckWarningDelay {
 			warned = true
-			s.logger.Warn("a transaction cannot be completed yet", zap.String("id", id), zap.Int("partitions_left", len(left)), zap.Error(err))
+			s.runtime.Logger().Warn("a transaction cannot be completed yet", zap.String("id", id), zap.Int("partitions_left", len(left)), zap.Error(err))
 		}
-		if !backoff.Wait(s.leading, nil) {
+		if !backoff.Wait(ctx, nil) {
 			return
 		}
 	}

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn/state"
@@ -18,240 +16,177 @@ import (
 )
 
 const (
+	// commitTimeout is how long a request waits for its change to be committed.
 	commitTimeout = 5 * time.Second
-	// markerWait is how long a request waits for the markers of the transaction before it.
-	// They usually take a few milliseconds, and a client that is told to retry sleeps for longer.
+	// markerWait is how long a request waits for the previous transaction's markers before it gets
+	// CONCURRENT_TRANSACTIONS. They usually take a few milliseconds, less than a client's backoff.
 	markerWait = time.Second
 )
 
-// transitionFunc is one of the state package's, with its arguments bound.
+// transitionFunc is a transition of package state, with the request's arguments bound.
 type transitionFunc func(*state.Transaction, state.Inputs) (*state.Transaction, error)
 
-// shard holds the transactions of one partition for one leader epoch.
+// shard holds the transactional IDs of one partition of __transaction_state. It is the
+// [coordinator.Machine] that stores the transitions of package state.
 type shard struct {
 	coordinator *Coordinator
-	log         coordinator.Log
-	logger      *zap.Logger
-	leading     context.Context
-	loaded      chan struct{}
-	finishers   sync.WaitGroup
+	runtime     *coordinator.Shard
 
-	// mu makes a transition and its append one event.
-	mu      sync.Mutex
+	// replayed collects the state of each ID while the shard loads.
+	replayed map[string]*state.Transaction
+
+	// The fields below are used only inside runtime.Update, once the shard has loaded.
 	entries map[string]*entry
+	// ongoing is the subset of entries that can time out.
 	ongoing map[string]*entry
+	// These are the times of the next abortTimedOut and removeExpired.
+	nextTimeoutCheck, nextExpiryCheck time.Time
 }
 
+// entry is the current state of a transactional ID. A transition replaces the whole entry.
 type entry struct {
 	*state.Transaction
-	// written is the offset that must be committed before this state is shown or acted on.
-	written int64
-	// completed is closed when an Ending transaction is complete.
+	// endOffset is what the high watermark must reach before this state is shown or acted on.
+	endOffset int64
+	// completed is set for a prepared transaction, and is closed when the transaction is complete.
 	completed chan struct{}
 }
 
-func newShard(leading context.Context, c *Coordinator, partition int32, log coordinator.Log) *shard {
-	logger := c.options.Logger.With(zap.Int32("transactions_partition", partition))
-	return &shard{coordinator: c, log: log, logger: logger, leading: leading, loaded: make(chan struct{})}
+func (c *Coordinator) newShard(runtime *coordinator.Shard) *shard {
+	return &shard{coordinator: c, runtime: runtime, replayed: map[string]*state.Transaction{}}
 }
 
-func (s *shard) run() {
-	defer s.awaitFinishers()
-	if !s.load() {
-		return
-	}
-	close(s.loaded)
-	settings := s.coordinator.options.Settings
-	timeouts := time.NewTicker(config.TransactionTimeoutCheckInterval.Get(settings))
-	defer timeouts.Stop()
-	expiries := time.NewTicker(config.TransactionalIDExpiryCheckInterval.Get(settings))
-	defer expiries.Stop()
-	for {
-		select {
-		case <-s.leading.Done():
-			return
-		case <-timeouts.C:
-			s.abortTimedOut()
-		case <-expiries.C:
-			s.removeExpired(config.TransactionalIDExpiration.Get(settings))
-		}
-	}
-}
+// Replay implements [coordinator.Machine].
+func (s *shard) Replay(b batch.Batch) error { return replay(s.replayed, b) }
 
-// awaitFinishers relies on store starting none once the shard has resigned.
-func (s *shard) awaitFinishers() {
-	s.mu.Lock()
-	s.entries, s.ongoing = nil, nil
-	s.mu.Unlock()
-	s.finishers.Wait()
-}
-
-// load also resumes the transactions that the last coordinator decided and did not complete.
-func (s *shard) load() bool {
-	var found map[string]*state.Transaction
-	loaded := coordinator.Load(s.leading, s.log, s.logger, func() func(batch.Batch) error {
-		found = map[string]*state.Transaction{}
-		return func(b batch.Batch) error { return replay(found, b) }
-	})
-	if !loaded {
-		return false
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.entries, s.ongoing = make(map[string]*entry, len(found)), map[string]*entry{}
-	_, end := s.log.Bounds()
-	for id, t := range found {
-		s.install(id, t, end)
-	}
-	return true
-}
-
-func replay(found map[string]*state.Transaction, b batch.Batch) error {
-	var undecodable error
+// replay applies a batch to the states of transactional IDs.
+func replay(states map[string]*state.Transaction, b batch.Batch) error {
+	var decodeErr error
 	err := b.Walk(func(record batch.Record) bool {
 		id, t, err := state.Decode(record)
-		if found[id], undecodable = t, err; t == nil {
-			delete(found, id)
+		if states[id], decodeErr = t, err; t == nil {
+			delete(states, id)
 		}
-		return undecodable == nil
+		return decodeErr == nil
 	})
-	return cmp.Or(err, undecodable)
+	return cmp.Or(err, decodeErr)
 }
 
-// transition runs a transition, and returns once its result is committed. Even a refusal waits,
-// since it too tells of the state.
+// Start implements [coordinator.Machine]. It also resumes the transactions that the previous
+// coordinator prepared but did not complete.
+func (s *shard) Start(logEnd int64) {
+	s.entries, s.ongoing = make(map[string]*entry, len(s.replayed)), map[string]*entry{}
+	for id, t := range s.replayed {
+		s.install(id, t, logEnd)
+	}
+	s.replayed = nil
+	s.takeDueChecks(time.Now()) // This schedules the first checks.
+}
+
+// transition runs a transition, and returns once the resulting state is committed. A rejection
+// waits too, because it also reveals the state.
 func (s *shard) transition(ctx context.Context, id string, next transitionFunc) (*state.Transaction, error) {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	spareID := int64(-1)
+	newProducerID := int64(-1)
 	for {
-		e, refused, err := s.step(id, next, spareID)
+		e, rejection, err := s.step(id, next, newProducerID)
 		switch {
 		case err != nil:
-		case errors.Is(refused, state.ErrNeedsProducerID):
-			if spareID, err = s.coordinator.options.NewProducerID(ctx); err == nil {
-				continue
+			return e.Transaction, coordinator.ClientError(err)
+		case errors.Is(rejection, state.ErrNeedsProducerID):
+			// Getting an ID may take a call to the controller, so it happens outside the lock.
+			if newProducerID, err = s.coordinator.options.NewProducerID(ctx); err != nil {
+				return e.Transaction, coordinator.ClientError(err)
 			}
-		case errors.Is(refused, kerr.ConcurrentTransactions) && s.awaitCompleted(ctx, e):
-			continue
+		case errors.Is(rejection, kerr.ConcurrentTransactions) && s.awaitCompleted(ctx, e):
+			// The previous transaction is out of the way, so try again.
 		default:
-			err = s.log.AwaitHighWatermark(ctx, e.written)
+			return e.Transaction, cmp.Or(s.runtime.AwaitCommitted(ctx, e.endOffset), rejection)
 		}
-		return e.Transaction, cmp.Or(coordinator.ClientError(err), refused)
 	}
 }
 
+// awaitCompleted reports whether a prepared transaction completes within markerWait.
 func (s *shard) awaitCompleted(ctx context.Context, e entry) bool {
 	select {
 	case <-e.completed:
 		return true
 	case <-time.After(markerWait):
-	case <-s.leading.Done():
+	case <-s.runtime.Context().Done():
 	case <-ctx.Done():
 	}
 	return false
 }
 
-// step returns the entry as it then stands, the transition's refusal, and the log's failure.
-func (s *shard) step(id string, next transitionFunc, spareID int64) (_ entry, refused, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.leading.Err() != nil {
-		return entry{}, nil, kerr.NotLeaderForPartition
-	}
-	present, now := s.entry(id), time.Now().UnixMilli()
-	t, refused := next(present.Transaction, state.Inputs{Now: now, NewProducerID: spareID})
-	if t == present.Transaction {
-		return present, refused, nil
-	}
-	if present.Transaction == nil && len(s.entries) >= int(config.MaxTransactionalIDs.Get(s.coordinator.options.Settings)) {
-		return present, kafkaerr.New(kerr.PolicyViolation,
-			"the partition for this transactional ID has %d others (cluster.max.transactional.ids.per.partition)", len(s.entries)), nil
-	}
-	end, err := s.log.Append(batch.Build([]batch.Record{state.Encode(id, t, now)}))
-	if err != nil {
-		return present, nil, err
-	}
-	s.install(id, t, end)
-	return s.entry(id), refused, nil
+// step runs a transition under the shard's lock and appends the new state, without waiting for it
+// to be committed. It returns the ID's entry afterwards, the transition's own error, and any failure
+// to store the state.
+func (s *shard) step(id string, next transitionFunc, newProducerID int64) (e entry, rejection, err error) {
+	err = s.runtime.Update(func(log coordinator.Appender) error {
+		e = s.entry(log, id)
+		now := time.Now().UnixMilli()
+		var t *state.Transaction
+		if t, rejection = next(e.Transaction, state.Inputs{Now: now, NewProducerID: newProducerID}); t == e.Transaction {
+			return nil
+		}
+		if e.Transaction == nil && len(s.entries) >= int(config.MaxTransactionalIDs.Get(s.coordinator.options.Settings)) {
+			rejection = kafkaerr.New(kerr.PolicyViolation,
+				"the partition for this transactional ID has %d others (cluster.max.transactional.ids.per.partition)", len(s.entries))
+			return nil
+		}
+		end, err := log.Append(batch.Build([]batch.Record{state.Encode(id, t, now)}))
+		if err != nil {
+			rejection = nil
+			return err
+		}
+		s.install(id, t, end)
+		e = s.entry(log, id)
+		return nil
+	})
+	return e, rejection, err
 }
 
-func (s *shard) entry(id string) entry {
+// entry returns a copy of an ID's entry. For an unknown ID, its Transaction is nil.
+func (s *shard) entry(log coordinator.Appender, id string) entry {
 	if e := s.entries[id]; e != nil {
 		return *e
 	}
-	_, end := s.log.Bounds() // the ID's tombstone may not be committed yet
-	return entry{written: end}
+	_, end := log.Bounds() // The ID may have a tombstone that is not committed yet.
+	return entry{endOffset: end}
 }
 
-func (s *shard) install(id string, t *state.Transaction, written int64) {
+// install makes t the state of an ID, or removes the ID if t is nil. For a prepared transaction it
+// starts the goroutine that writes the markers.
+func (s *shard) install(id string, t *state.Transaction, endOffset int64) {
 	delete(s.ongoing, id)
 	if t == nil {
 		delete(s.entries, id)
 		return
 	}
-	e := &entry{Transaction: t, written: written}
+	e := &entry{Transaction: t, endOffset: endOffset}
 	s.entries[id] = e
 	switch {
 	case t.State == state.Ongoing:
 		s.ongoing[id] = e
 	case t.IsPrepared():
 		e.completed = make(chan struct{})
-		s.finishers.Go(func() { s.completeTransaction(id, e) })
+		s.runtime.Go(func() { s.completeTransaction(id, e) })
 	}
 }
 
-func (s *shard) matching(among map[string]*entry, wanted func(*entry) bool) (ids []string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for id, e := range among {
-		if wanted(e) {
-			ids = append(ids, id)
-		}
-	}
-	return ids
-}
-
-// abortTimedOut leaves what the log refuses to the next round.
-func (s *shard) abortTimedOut() {
-	now := time.Now().UnixMilli()
-	for _, id := range s.matching(s.ongoing, func(e *entry) bool { return e.TimedOut(now) }) {
-		e, refused, err := s.step(id, (*state.Transaction).AbortIfTimedOut, -1)
-		if errors.Is(refused, state.ErrNeedsProducerID) {
-			e.Transaction, err = s.transition(s.leading, id, (*state.Transaction).AbortIfTimedOut)
-		}
-		if err == nil && e.State == state.PrepareAbort {
-			s.logger.Info("aborting a transaction that has passed its timeout", zap.String("id", id), zap.Int32("timeout_ms", e.TimeoutMs))
-		}
-	}
-}
-
-func (s *shard) removeExpired(after time.Duration) {
-	now := time.Now().UnixMilli()
-	forget := func(t *state.Transaction, _ state.Inputs) (*state.Transaction, error) {
-		if t != nil && t.Expired(now, after.Milliseconds()) {
-			return nil, nil
-		}
-		return t, nil
-	}
-	for _, id := range s.matching(s.entries, func(e *entry) bool { return e.Expired(now, after.Milliseconds()) }) {
-		if _, _, err := s.step(id, forget, -1); err != nil {
-			return
-		}
-	}
-}
-
+// list adds the state of every ID to all, and waits until those states are committed.
 func (s *shard) list(ctx context.Context, all map[string]*state.Transaction) error {
-	if err := coordinator.AwaitLoaded(ctx, s.loaded, s.leading.Done()); err != nil {
+	var end int64
+	err := s.runtime.Update(func(log coordinator.Appender) error {
+		for id, e := range s.entries {
+			all[id] = e.Transaction
+		}
+		_, end = log.Bounds()
+		return nil
+	})
+	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	for id, e := range s.entries {
-		all[id] = e.Transaction
-	}
-	_, end := s.log.Bounds()
-	s.mu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
-	defer cancel()
-	return s.log.AwaitHighWatermark(ctx, end)
+	return s.runtime.AwaitCommitted(ctx, end)
 }

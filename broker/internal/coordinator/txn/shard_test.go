@@ -94,7 +94,7 @@ func (r *rig) failOver(losesTail bool) {
 			r.batches = r.batches[:r.committed]
 		}
 	})
-	r.Lead(0, log)
+	r.OnElection(0, log)
 	pass(time.Second)
 }
 
