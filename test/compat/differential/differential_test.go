@@ -4,7 +4,8 @@
 // Kafka, at every version that Ikada advertises, and compares the answers.
 //
 // To cover an API, write functions that call session.check and add them to cases.
-// A difference fails the test unless docs/reference/compatibility.md lists it.
+// A difference fails the test unless testdata/known_differences.json lists it, and
+// docs/reference/compatibility.md explains each one there to users.
 package differential_test
 
 import (
@@ -83,10 +84,10 @@ var cases = map[kmsg.Key][]func(*caseRun){
 }
 
 func TestAnswersMatchKafka(t *testing.T) {
-	page := readPage(t)
+	known := readKnownDifferences(t)
 	subject, kafka := startSystem(t, testbed.System()), startSystem(t, harness.Kafka)
 	t.Run("documented versions", func(t *testing.T) {
-		assert.Equal(t, versionRows(subject, kafka), page.versionRows, "the table of APIs in %s", pagePath)
+		assert.Equal(t, versionRows(subject, kafka), documentedVersions(t), "the table of APIs in %s", pagePath)
 	})
 	t.Run("API", func(t *testing.T) {
 		for _, key := range slices.Sorted(maps.Keys(subject.versions)) {
@@ -97,7 +98,7 @@ func TestAnswersMatchKafka(t *testing.T) {
 						t.Parallel()
 						require.LessOrEqual(t, version, kafka.versions[key].max, "Kafka does not have this version")
 						ours := subject.play(t, kafka, key, version, run)
-						compare(t, page, ours, kafka.play(t, subject, key, version, run))
+						compare(t, known, ours, kafka.play(t, subject, key, version, run))
 					})
 				}
 			}
@@ -105,27 +106,27 @@ func TestAnswersMatchKafka(t *testing.T) {
 	})
 	t.Run("last", func(t *testing.T) {
 		ours := subject.play(t, kafka, kmsg.UnregisterBroker, 0, unregisterStoppedBroker)
-		compare(t, page, ours, kafka.play(t, subject, kmsg.UnregisterBroker, 0, unregisterStoppedBroker))
+		compare(t, known, ours, kafka.play(t, subject, kmsg.UnregisterBroker, 0, unregisterStoppedBroker))
 	})
 	t.Run("without rights", func(t *testing.T) {
 		subject.play(t, kafka, noAPI, 0, withdrawPermissions)
 		kafka.play(t, subject, noAPI, 0, withdrawPermissions)
 		for _, key := range slices.Sorted(maps.Keys(subject.versions)) {
 			for version := max(subject.versions[key].min, kafka.versions[key].min); version <= subject.versions[key].max; version++ {
-				compare(t, page, subject.play(t, kafka, key, version, withoutPermissions), kafka.play(t, subject, key, version, withoutPermissions))
+				compare(t, known, subject.play(t, kafka, key, version, withoutPermissions), kafka.play(t, subject, key, version, withoutPermissions))
 			}
 		}
 	})
 	if wholeRun := !strings.Contains(flag.Lookup("test.run").Value.String(), "/"); wholeRun {
-		assert.Empty(t, page.unobserved(), "differences that %s lists but that do not occur", pagePath)
+		assert.Empty(t, known.unobserved(), "differences that %s lists but that do not occur", knownDifferencesPath)
 	}
 }
 
-func compare(t *testing.T, page *page, ours, kafkas []step) {
+func compare(t *testing.T, known knownDifferences, ours, kafkas []step) {
 	require.Len(t, ours, len(kafkas), "steps")
 	for i, step := range ours {
 		for _, found := range diff("", step.answer, kafkas[i].answer) {
-			if !page.lists(step, found) {
+			if !known.covers(step, found) {
 				t.Errorf("%s | %s | %s | Ikada: %s | Kafka: %s", step.api, step.label, found.field, found.ikada, found.kafka)
 			}
 		}
