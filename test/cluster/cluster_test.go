@@ -3,16 +3,13 @@
 package cluster_test
 
 import (
-	"bytes"
 	"context"
-	"fmt"
 	"os"
-	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	// The harness builds the broker itself; this import tells go test that a cached result depends on it.
@@ -27,24 +24,6 @@ func testContext(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
 	return ctx
-}
-
-// eventually retries check until it passes, and otherwise fails with its last error.
-func eventually(t *testing.T, check func(context.Context) error) {
-	t.Helper()
-	deadline := time.Now().Add(testTimeout)
-	for {
-		ctx, cancel := context.WithTimeout(t.Context(), testTimeout/6)
-		err := check(ctx)
-		cancel()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("still after %v: %v", testTimeout, err)
-		}
-		time.Sleep(25 * time.Millisecond)
-	}
 }
 
 // newClient returns a client that retries quickly and is closed with the test.
@@ -64,96 +43,11 @@ func newClient(t *testing.T, c *harness.Cluster, opts ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-// A topic has a replica of each partition on every broker.
-type topic struct {
-	t          *testing.T
-	cluster    *harness.Cluster
-	admin      *kadm.Client
-	name       string
-	partitions int32
-}
-
-// createTopic leaves the replication factor to the broker's default, and rolls a segment every MiB.
-func createTopic(t *testing.T, c *harness.Cluster, name string, partitions int32) *topic {
-	t.Helper()
-	admin := kadm.NewClient(newClient(t, c))
-	_, err := admin.CreateTopic(testContext(t), partitions, -1, map[string]*string{"segment.bytes": new("1048576")}, name)
-	require.NoError(t, err)
-	return &topic{t, c, admin, name, partitions}
-}
-
-// awaitInSync waits until each partition has a leader and every broker in its ISR.
-func (tp *topic) awaitInSync() kadm.PartitionDetails {
-	tp.t.Helper()
-	var details kadm.PartitionDetails
-	eventually(tp.t, func(ctx context.Context) error {
-		topics, err := tp.admin.ListTopics(ctx, tp.name)
-		if err != nil {
-			return err
-		}
-		details = topics[tp.name].Partitions
-		for partition := range tp.partitions {
-			if d := details[partition]; d.Err != nil || d.Leader < 0 || len(d.ISR) != len(tp.cluster.Brokers()) {
-				return fmt.Errorf("partition %d is not in sync: %+v", partition, d)
-			}
-		}
-		return nil
-	})
-	return details
-}
-
-// leader returns the broker that leads partition 0 once all are in sync.
-func (tp *topic) leader() *harness.Broker {
-	tp.t.Helper()
-	return tp.cluster.Broker(tp.awaitInSync()[0].Leader)
-}
-
-// follower returns a broker that follows partition 0 once all are in sync.
-func (tp *topic) follower() *harness.Broker {
-	tp.t.Helper()
-	return tp.cluster.Broker(tp.leader().ID%int32(len(tp.cluster.Brokers())) + 1)
-}
-
-// awaitIdenticalReplicas waits until all brokers store the same bytes and are in sync.
-func (tp *topic) awaitIdenticalReplicas() {
-	tp.t.Helper()
-	for partition := range tp.partitions {
-		eventually(tp.t, func(context.Context) error { return tp.compareReplicas(partition) })
-	}
-	tp.awaitInSync()
-}
-
-func (tp *topic) compareReplicas(partition int32) error {
-	var first []byte
-	for _, b := range tp.cluster.Brokers() {
-		stored, err := readSegments(b.PartitionDir(tp.name, partition))
-		switch {
-		case err != nil:
-			return err
-		case len(stored) == 0:
-			return fmt.Errorf("%s stores nothing of partition %d", b, partition)
-		case first == nil:
-			first = stored
-		case !bytes.Equal(first, stored):
-			return fmt.Errorf("partition %d: the %d bytes of %s differ from the %d of broker 1", partition, len(stored), b, len(first))
+func TestMain(m *testing.M) {
+	if seeds := os.Getenv(processorSeeds); seeds != "" {
+		for { // as under a supervisor
+			reportError(runProcessor(strings.Split(seeds, ","), os.Getenv(processorProtocol)))
 		}
 	}
-	return nil
-}
-
-// readSegments joins a replica's segments, since replicas may roll at different offsets.
-func readSegments(dir string) ([]byte, error) {
-	segments, err := filepath.Glob(filepath.Join(dir, "*.log"))
-	if err != nil {
-		return nil, err
-	}
-	var all []byte
-	for _, segment := range segments {
-		data, err := os.ReadFile(segment)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, data...)
-	}
-	return all, nil
+	m.Run()
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/testutil/testtree"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/test/internal/harness"
@@ -76,7 +77,7 @@ func TestABrokerLeavesAloneWhatItDidNotMake(t *testing.T) {
 	testtree.Write(t, b.PartitionDir("events", 0), map[string]string{"notes.txt": "mine"})
 	_, err := events.admin.DeleteTopics(testContext(t), "events", "orders")
 	require.NoError(t, err)
-	eventually(t, func(context.Context) error {
+	eventually.NoError(t, func(context.Context) error {
 		left := slices.Concat(testtree.Names(t, b.PartitionDir("events", 0)), testtree.Names(t, filepath.Join(b.DataDir, "__partitions")))
 		if !slices.Equal(left, []string{"notes.txt"}) {
 			return fmt.Errorf("the deleted topics have left %v", left)

@@ -12,10 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-func TestBrokersFormOneClusterInAnyOrder(t *testing.T) {
+func TestBrokersFormOneClusterInAnyOrderAndAFourthJoinsIt(t *testing.T) {
 	t.Parallel()
 	// The founder, which has the lowest cluster address, starts first, last and second.
 	for _, order := range [][]int32{{1, 2, 3}, {2, 3, 1}, {3, 1, 2}} {
@@ -36,6 +37,11 @@ func TestBrokersFormOneClusterInAnyOrder(t *testing.T) {
 			events := createTopic(t, c, "events", 3)
 			events.write(0, 10)
 			events.awaitIdenticalReplicas()
+
+			added, err := c.Add()
+			require.NoError(t, err)
+			require.NoError(t, added.Start(t.Context()))
+			requireOneCluster(t, c)
 		})
 	}
 }
@@ -43,7 +49,7 @@ func TestBrokersFormOneClusterInAnyOrder(t *testing.T) {
 // health returns the status of a health endpoint as soon as it answers.
 func health(t *testing.T, b *harness.Broker, endpoint string) (status int) {
 	t.Helper()
-	eventually(t, func(context.Context) error {
+	eventually.NoError(t, func(context.Context) error {
 		response, err := http.Get("http://" + b.HTTPAddr + "/health/" + endpoint)
 		if err != nil {
 			return err
@@ -59,7 +65,7 @@ func requireOneCluster(t *testing.T, c *harness.Cluster) {
 	t.Helper()
 	clusterIDs := map[string]bool{}
 	for _, seed := range newClient(t, c).SeedBrokers() {
-		eventually(t, func(ctx context.Context) error {
+		eventually.NoError(t, func(ctx context.Context) error {
 			view, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, seed)
 			if err != nil {
 				return err
@@ -74,15 +80,6 @@ func requireOneCluster(t *testing.T, c *harness.Cluster) {
 	require.Len(t, clusterIDs, 1)
 }
 
-func TestFourthBrokerJoinsARunningCluster(t *testing.T) {
-	t.Parallel()
-	c := harness.Run(t, harness.Options{})
-	added, err := c.Add()
-	require.NoError(t, err)
-	require.NoError(t, added.Start(t.Context()))
-	requireOneCluster(t, c)
-}
-
 func TestSecondProcessOnADataDirectoryIsRefused(t *testing.T) {
 	t.Parallel()
 	c := harness.Run(t, harness.Options{Brokers: 1})
@@ -92,12 +89,7 @@ func TestSecondProcessOnADataDirectoryIsRefused(t *testing.T) {
 	second, err := c.Add()
 	require.NoError(t, err)
 	second.DataDir = c.Broker(1).DataDir
-	require.NoError(t, second.Launch())
-	code, err := second.WaitExit(testContext(t))
-	require.NoError(t, err)
-	assert.Equal(t, 1, code)
-	assert.Contains(t, second.Log(), second.DataDir)
-	assert.Contains(t, second.Log(), "another process")
+	requireFailure(t, second, second.DataDir+" is in use by another process")
 
 	events.write(10, 20)
 	events.requireHolds(20)

@@ -13,12 +13,11 @@ import (
 )
 
 func TestCommandsPassOverAFrozenBrokerAndHealthNamesIt(t *testing.T) {
+	t.Parallel()
 	c := harness.Run(t, harness.Options{Brokers: 3})
 	createTopic(t, c, "orders", 3).awaitInSync()
-	binary, err := harness.IkadaBinary()
-	require.NoError(t, err)
 	run := func(servers string, args ...string) (string, error) {
-		command := harness.Command(testContext(t), binary, append(args, "-b", servers)...)
+		command := ikadaCommand(t, append(args, "-b", servers)...)
 		command.Stdin = strings.NewReader("hello\n")
 		printed, err := command.CombinedOutput()
 		return string(printed), err

@@ -5,168 +5,116 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-const groupName = "readers"
+// readingGroup is a consumer group with a topic of its own.
+type readingGroup struct {
+	*topic
+	// groupType is what ListGroups must report, and protocols says how the first two members join.
+	groupType string
+	protocols [2]kgo.Opt
+	next      positions
+	members   []*member
+	written   int64
+}
 
-func TestGroupOutlivesItsCoordinator(t *testing.T) {
+func (g *readingGroup) addMember(protocol kgo.Opt) {
+	// For some requests, franz-go keeps dialling a coordinator that has gone until its metadata no longer lists it.
+	g.members = append(g.members, g.join(g.next, protocol, kgo.HeartbeatInterval(300*time.Millisecond), kgo.MetadataMaxAge(500*time.Millisecond)))
+}
+
+// requireConsuming waits until the group is stable with equal shares. Then it writes records, which
+// the group must read exactly once and commit.
+func (g *readingGroup) requireConsuming() {
+	g.t.Helper()
+	eventually.NoError(g.t, func(ctx context.Context) error {
+		listed, err := g.admin.ListGroupsByType(ctx, []string{g.groupType}, "Stable")
+		if _, stable := listed[g.group()]; !stable {
+			return errors.Join(err, fmt.Errorf("%s is not a stable %s group", g.group(), g.groupType))
+		}
+		return nil
+	})
+	awaitEqualShares(g.t, g.members, int64(g.partitions)/int64(len(g.members)))
+	g.write(g.written, g.written+50)
+	g.written += 50
+	g.awaitCommitted(g.written)
+	assert.Equal(g.t, g.written, g.next.lowest(), g.name)
+	for _, m := range g.members {
+		assert.Zero(g.t, m.contested.Load(), "a partition of %s had two owners", g.name)
+	}
+}
+
+// requireOffsetsKept checks that the first answer of a new coordinator already has the group's offsets.
+func (g *readingGroup) requireOffsetsKept() {
+	g.t.Helper()
+	require.Equal(g.t, slices.Repeat([]int64{g.written}, int(g.partitions)), g.committed(), g.name)
+}
+
+func TestGroupsOutliveTheirCoordinator(t *testing.T) {
 	t.Parallel()
-	for protocol, opt := range map[string]kgo.Opt{
-		"classic":  kgo.HeartbeatInterval(300 * time.Millisecond),
-		"consumer": kgo.ServerSideBalancer(),
-	} {
-		t.Run(protocol, func(t *testing.T) {
+	for name, end := range map[string]func(*harness.Broker) error{"stopped": (*harness.Broker).Stop, "killed": (*harness.Broker).Kill} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := harness.Run(t, harness.Options{Settings: map[string]string{"group.consumer.heartbeat.interval.ms": "300"}})
-			events := createTopic(t, c, "events", 4)
-			next := make(positions, events.partitions)
-			members := []*member{events.join(next, opt), events.join(next, opt)}
-			awaitEqualShares(t, members, 2)
-			events.write(0, 100)
-			events.awaitCommitted(100)
-			before := memberIDs(members)
+			// With one partition of __consumer_offsets, one broker coordinates all the groups.
+			c := harness.Run(t, harness.Options{Settings: map[string]string{"offsets.topic.num.partitions": "1", "group.consumer.heartbeat.interval.ms": "300"}})
+			eager, cooperative, consumer := kgo.Balancers(kgo.RangeBalancer()), kgo.Balancers(kgo.CooperativeStickyBalancer()), kgo.ServerSideBalancer()
+			groups := []*readingGroup{
+				{topic: createTopic(t, c, "eager", 6), groupType: "classic", protocols: [2]kgo.Opt{eager, eager}},
+				{topic: createTopic(t, c, "cooperative", 6), groupType: "classic", protocols: [2]kgo.Opt{cooperative, cooperative}},
+				{topic: createTopic(t, c, "consumer", 6), groupType: "consumer", protocols: [2]kgo.Opt{consumer, consumer}},
+				{topic: createTopic(t, c, "mixed", 6), groupType: "consumer", protocols: [2]kgo.Opt{cooperative, consumer}},
+			}
+			for _, g := range groups {
+				g.next = make(positions, g.partitions)
+				g.addMember(g.protocols[0])
+				g.addMember(g.protocols[1])
+			}
+			var before [][]string
+			for _, g := range groups {
+				g.requireConsuming()
+				before = append(before, memberIDs(g.members))
+			}
 
-			coordinator := events.coordinator()
-			require.NoError(t, coordinator.Kill())
-			require.Equal(t, []int64{100, 100, 100, 100}, events.committed())
-			events.write(100, 200)
-			events.awaitCommitted(200)
-			assert.Equal(t, before, memberIDs(members), "the members keep their place in the group")
-			assert.EqualValues(t, 200, next.lowest())
+			coordinator := groups[0].coordinator()
+			require.NoError(t, end(coordinator))
+			for i, g := range groups {
+				g.requireOffsetsKept()
+				g.requireConsuming()
+				assert.Equal(t, before[i], memberIDs(g.members), "the members of %s keep their place", g.name)
+				g.addMember(g.protocols[0])
+			}
+			for _, g := range groups {
+				g.requireConsuming()
+			}
 
 			require.NoError(t, coordinator.Start(t.Context()))
-			for _, m := range members {
-				require.NoError(t, m.leave())
+			for _, g := range groups {
+				for _, m := range g.members {
+					require.NoError(t, m.leave())
+					if name == "stopped" {
+						assert.Zero(t, m.lost.Load()+m.failedCommits.Load(), "a member of %s noticed the controlled shutdown", g.name)
+					}
+				}
 			}
 			require.NoError(t, c.Kill())
 			require.NoError(t, c.Start(t.Context()))
-			require.Equal(t, []int64{200, 200, 200, 200}, events.committed())
+			for _, g := range groups {
+				g.requireOffsetsKept()
+			}
 		})
 	}
-}
-
-// A member reads and commits in the background.
-type member struct {
-	client *kgo.Client
-	owned  atomic.Int64
-	// toleratedErrors counts the errors that it has gone on after.
-	toleratedErrors atomic.Int64
-	// leave ends the member, and reports a record that it was given twice or out of place.
-	leave func() error
-}
-
-// join adds a member. All members share next, so a record that goes to two of them is noticed.
-func (tp *topic) join(next positions, protocol kgo.Opt) *member {
-	m := &member{}
-	track := func(sign int) func(context.Context, *kgo.Client, map[string][]int32) {
-		return func(_ context.Context, _ *kgo.Client, moved map[string][]int32) {
-			m.owned.Add(int64(sign * len(moved[tp.name])))
-		}
-	}
-	m.client = newClient(tp.t, tp.cluster, protocol, kgo.ConsumerGroup(groupName), kgo.ConsumeTopics(tp.name),
-		kgo.GreedyAutoCommit(), kgo.AutoCommitInterval(100*time.Millisecond),
-		kgo.OnPartitionsAssigned(track(+1)), kgo.OnPartitionsRevoked(track(-1)), kgo.OnPartitionsLost(track(-1)))
-
-	ctx, cancel := context.WithCancel(tp.t.Context())
-	stopped := make(chan error)
-	go func() {
-		var err error
-		for r := (reader{m.client, next}); err == nil || isDeadCoordinatorError(err); {
-			if err != nil {
-				m.toleratedErrors.Add(1)
-			}
-			err = r.poll(ctx)
-		}
-		stopped <- err
-	}()
-	m.leave = sync.OnceValue(func() error {
-		cancel()
-		defer m.client.Close()
-		if err := <-stopped; !errors.Is(err, context.Canceled) {
-			return err
-		}
-		return nil
-	})
-	tp.t.Cleanup(func() { assert.NoError(tp.t, m.leave()) })
-	return m
-}
-
-// isDeadCoordinatorError is a notice, after which the client goes on. It looks for the coordinator at any
-// broker that it knows, and without a quorum the dead ones stay listed.
-func isDeadCoordinatorError(err error) bool {
-	_, joining := errors.AsType[*kgo.ErrGroupSession](err)
-	return joining && errors.Is(err, syscall.ECONNREFUSED)
-}
-
-func awaitEqualShares(t *testing.T, members []*member, share int64) {
-	t.Helper()
-	eventually(t, func(context.Context) error {
-		for i, m := range members {
-			if owned := m.owned.Load(); owned != share {
-				return fmt.Errorf("member %d has %d partitions, want %d", i, owned, share)
-			}
-		}
-		return nil
-	})
-}
-
-func memberIDs(members []*member) (ids []string) {
-	for _, m := range members {
-		id, _ := m.client.GroupMetadata()
-		ids = append(ids, id)
-	}
-	return ids
-}
-
-func (tp *topic) coordinator() *harness.Broker {
-	tp.t.Helper()
-	found := tp.admin.FindGroupCoordinators(testContext(tp.t), groupName)[groupName]
-	require.NoError(tp.t, found.Err)
-	return tp.cluster.Broker(found.NodeID)
-}
-
-// committed returns the first answer that any coordinator gives.
-func (tp *topic) committed() []int64 {
-	tp.t.Helper()
-	offsets := make([]int64, tp.partitions)
-	eventually(tp.t, func(ctx context.Context) error {
-		// A client that only fetches offsets keeps dialling a dead coordinator, so each attempt has a new one.
-		admin := kadm.NewClient(newClient(tp.t, tp.cluster))
-		defer admin.Close()
-		fetched, err := admin.FetchOffsets(ctx, groupName)
-		for partition := range tp.partitions {
-			offsets[partition] = fetched[tp.name][partition].At
-		}
-		return errors.Join(err, fetched.Error())
-	})
-	return offsets
-}
-
-func (tp *topic) awaitCommitted(offset int64) {
-	tp.t.Helper()
-	eventually(tp.t, func(context.Context) error {
-		for partition, committed := range tp.committed() {
-			if committed != offset {
-				return fmt.Errorf("partition %d is committed at %d, want %d", partition, committed, offset)
-			}
-		}
-		return nil
-	})
 }
 
 func TestACommitIsAnsweredOnlyOnceItIsReplicated(t *testing.T) {
@@ -176,7 +124,7 @@ func TestACommitIsAnsweredOnlyOnceItIsReplicated(t *testing.T) {
 	client := newClient(t, events.cluster, kgo.MaxVersions(kversion.V3_7_0()))
 	commit := func(ctx context.Context) error {
 		request := kmsg.NewPtrOffsetCommitRequest()
-		request.Group = groupName
+		request.Group = events.group()
 		request.Topics = []kmsg.OffsetCommitRequestTopic{{Topic: events.name, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{LeaderEpoch: -1}}}}
 		response, err := request.RequestWith(ctx, client)
 		if err != nil {
@@ -184,7 +132,7 @@ func TestACommitIsAnsweredOnlyOnceItIsReplicated(t *testing.T) {
 		}
 		return kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
 	}
-	eventually(t, commit)
+	eventually.NoError(t, commit)
 	coordinator := events.coordinator()
 	others := slices.DeleteFunc(events.cluster.Brokers(), func(b *harness.Broker) bool { return b == coordinator })
 	for _, b := range others {
@@ -196,5 +144,5 @@ func TestACommitIsAnsweredOnlyOnceItIsReplicated(t *testing.T) {
 	for _, b := range others {
 		require.NoError(t, b.Resume())
 	}
-	eventually(t, commit)
+	eventually.NoError(t, commit)
 }

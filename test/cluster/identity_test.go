@@ -2,17 +2,18 @@ package cluster_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
@@ -23,33 +24,10 @@ func copyOf(t *testing.T, dir string) string {
 	return copied
 }
 
-// requireFailure launches a broker, which must exit with an error that says why.
-func requireFailure(t *testing.T, b *harness.Broker, why string) {
-	t.Helper()
-	require.NoError(t, b.Launch())
-	code, err := b.WaitExit(testContext(t))
-	require.NoError(t, err)
-	require.Equal(t, 1, code)
-	require.Contains(t, b.LatestLog(), why)
-}
-
 func newSecret(t *testing.T) string {
-	binary, err := harness.IkadaBinary()
-	require.NoError(t, err)
 	file := filepath.Join(t.TempDir(), "cluster.secret")
-	require.NoError(t, harness.Command(testContext(t), binary, "cluster", "secret", file).Run())
+	require.NoError(t, ikadaCommand(t, "cluster", "secret", file).Run())
 	return file
-}
-
-// awaitProblem waits until `cluster health` fails with a text.
-func (cli commandLine) awaitProblem(text string) {
-	cli.t.Helper()
-	eventually(cli.t, func(context.Context) error {
-		if printed, err := cli.try("cluster", "health"); err == nil || !strings.Contains(string(printed), text) {
-			return fmt.Errorf("health says %s", printed)
-		}
-		return nil
-	})
 }
 
 // countFencingsAndElections counts the fencings and elections so far, once the cluster is healthy.
@@ -138,7 +116,7 @@ func TestAPartitionWhoseOnlyCopyIsGoneStaysOfflineUntilItReturns(t *testing.T) {
 		for range 2 { // a restart changes nothing
 			require.NoError(t, b.Start(t.Context()))
 			cli.awaitProblem("every complete copy is gone")
-			eventually(t, func(ctx context.Context) error {
+			eventually.NoError(t, func(ctx context.Context) error {
 				topics, err := solo.admin.ListTopics(ctx, "solo")
 				if p := topics["solo"].Partitions[0]; !errors.Is(p.Err, kerr.LeaderNotAvailable) {
 					return errors.Join(err, fmt.Errorf("the partition is %+v", p))
@@ -190,8 +168,9 @@ func TestATopicWithTheDefaultFactorGainsReplicasAsTheClusterGrows(t *testing.T) 
 	requireFailure(t, first, "expects a member at this address")
 }
 
-func TestTheIntactBrokerKeepsItsDataWhenTheOthersAreRestored(t *testing.T) {
-	t.Parallel()
+// restoreTwoOfThree stops a cluster and gives brokers 1 and 2 older copies of their data directories.
+// Then scenario runs. Afterwards, a recovery on the intact broker 3 must bring back every record.
+func restoreTwoOfThree(t *testing.T, scenario func(c *harness.Cluster, intact *harness.Broker)) {
 	c := harness.Run(t, harness.Options{})
 	events, restored, intact := createTopic(t, c, "events", 1), c.Brokers()[:2], c.Broker(3)
 	events.write(0, 10)
@@ -209,12 +188,9 @@ func TestTheIntactBrokerKeepsItsDataWhenTheOthersAreRestored(t *testing.T) {
 		b.DataDir = backups[i]
 		require.NoError(t, b.Launch())
 	}
-	require.NoError(t, restored[0].WaitReady(t.Context()))
-	createTopic(t, c, "other", 1)
-	requireFailure(t, intact, "metadata has diverged")
-	commandLine{t, c}.awaitProblem("broker 3 is down")
+	scenario(c, intact)
 
-	// As the message advises, to keep the intact side.
+	// This is what the broker's error message advises for keeping the intact side.
 	d := &recoveryFixture{topic: events}
 	d.destroy(restored...)
 	d.recoverOn(intact)
@@ -223,12 +199,47 @@ func TestTheIntactBrokerKeepsItsDataWhenTheOthersAreRestored(t *testing.T) {
 	later.reconnect().requireHolds(10)
 }
 
+func TestTheIntactBrokerKeepsItsDataWhenTheOthersAreRestored(t *testing.T) {
+	t.Parallel()
+	restoreTwoOfThree(t, func(c *harness.Cluster, intact *harness.Broker) {
+		require.NoError(t, c.Broker(1).WaitReady(t.Context()))
+		createTopic(t, c, "other", 1)
+		requireFailure(t, intact, "metadata has diverged")
+		commandLine{t, c}.awaitProblem("broker 3 is down")
+	})
+}
+
+// The intact broker starts with the others, so it may follow a Raft leader whose metadata then diverges.
+// Depending on who wins the election, the signal finds it serving, waiting or already ending.
+func TestTheIntactBrokerKeepsItsDataThroughAControlledShutdownBesideRestoredOnes(t *testing.T) {
+	t.Parallel()
+	restoreTwoOfThree(t, func(c *harness.Cluster, intact *harness.Broker) {
+		require.NoError(t, intact.Launch())
+		eventually.True(t, "all have logged something, and so handle signals", func() bool {
+			return !slices.ContainsFunc(c.Brokers(), func(b *harness.Broker) bool { return b.LatestLog() == "" })
+		})
+		eventually.True(t, "a controller is elected, or a broker has given up", func() bool {
+			return slices.ContainsFunc(c.Brokers(), func(b *harness.Broker) bool {
+				return !b.Running() || strings.Contains(b.LatestLog(), "this broker is the controller")
+			})
+		})
+		for _, b := range slices.Backward(c.Brokers()) {
+			stopErr := b.Stop()
+			code, err := b.WaitExit(testContext(t))
+			require.NoError(t, err)
+			if stopErr != nil || code != 0 {
+				require.Equal(t, 1, code, stopErr)
+				require.Regexp(t, "metadata has diverged|is an older copy", b.LatestLog())
+			}
+		}
+	})
+}
+
 func TestAPartitionWhoseBrokerDiedBeforeMakingItsLogComesUpByItself(t *testing.T) {
 	t.Parallel()
 	// The long session keeps the frozen broker live, and so the leader of the new topic.
 	c := harness.Run(t, harness.Options{Settings: map[string]string{"broker.session.timeout.ms": "600000"}})
-	var status struct{ Controller int32 }
-	require.NoError(t, json.Unmarshal(commandLine{t, c}.run("cluster", "status"), &status))
+	status := commandLine{t, c}.status()
 	b := c.Broker(status.Controller%3 + 1)
 	require.NoError(t, b.Pause())
 	solo := createAt(t, c, "solo", b)

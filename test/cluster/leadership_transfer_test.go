@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
@@ -70,7 +72,7 @@ func (w *acksOneProducer) lastEnds() []int64 {
 
 func (w *acksOneProducer) awaitProgress() {
 	before := w.lastEnds()
-	eventually(w.t, func(context.Context) error {
+	eventually.NoError(w.t, func(context.Context) error {
 		for partition, end := range w.lastEnds() {
 			if end < before[partition]+50 {
 				return fmt.Errorf("partition %d takes no writes", partition)
@@ -103,40 +105,6 @@ func (w *acksOneProducer) finish() {
 	require.Zero(w.t, len(w.acknowledged))
 }
 
-// reassign gives every partition the same replicas, and waits until they are in sync.
-func (tp *topic) reassign(replicas ...int32) {
-	tp.t.Helper()
-	var request kadm.AlterPartitionAssignmentsReq
-	for partition := range tp.partitions {
-		request.Assign(tp.name, partition, replicas)
-	}
-	responses, err := tp.admin.AlterPartitionAssignments(testContext(tp.t), request)
-	require.NoError(tp.t, err)
-	require.NoError(tp.t, responses.Error())
-	eventually(tp.t, func(ctx context.Context) error {
-		topics, err := tp.admin.ListTopics(ctx, tp.name)
-		for _, p := range topics[tp.name].Partitions {
-			if !slices.Equal(p.Replicas, replicas) || len(p.ISR) < len(replicas) {
-				return fmt.Errorf("partition %d is on %v, of which %v are in sync", p.Partition, p.Replicas, p.ISR)
-			}
-		}
-		return err
-	})
-}
-
-func TestARollingRestartLosesNothingWithAcksOne(t *testing.T) {
-	t.Parallel()
-	c := harness.Run(t, harness.Options{})
-	events := createTopic(t, c, "events", 6)
-	writer := events.startAcksOne()
-	for _, b := range c.Brokers() {
-		require.NoError(t, b.Restart(t.Context()))
-		writer.awaitProgress()
-	}
-	events.awaitPreferredLeaders()
-	writer.finish()
-}
-
 func TestElectionsLoseNothingWithAcksOne(t *testing.T) {
 	t.Parallel()
 	c := harness.Run(t, harness.Options{})
@@ -144,7 +112,7 @@ func TestElectionsLoseNothingWithAcksOne(t *testing.T) {
 	writer := events.startAcksOne()
 	for round := range int32(9) {
 		events.reassign(round%3+1, (round+1)%3+1, (round+2)%3+1)
-		eventually(t, func(context.Context) error {
+		eventually.NoError(t, func(context.Context) error {
 			_, err := commandLine{t, c}.try("elect")
 			return err
 		})
@@ -164,6 +132,70 @@ func TestReassignmentsLoseNothingWithAcksOne(t *testing.T) {
 		writer.awaitProgress()
 	}
 	writer.finish()
+}
+
+func TestADecommissionLosesNothingWithAcksOne(t *testing.T) {
+	t.Parallel()
+	c := harness.Run(t, harness.Options{Brokers: 4})
+	events := createTopic(t, c, "events", 6)
+	events.reassign(4, 1, 2)
+	commandLine{t, c}.run("elect")
+	events.awaitPreferredLeaders()
+	writer := events.startAcksOne()
+	commandLine{t, c}.run("broker", "decommission", "4")
+	code, err := c.Broker(4).WaitExit(testContext(t))
+	require.NoError(t, err)
+	require.Zero(t, code)
+	writer.finish()
+}
+
+// A cancellation removes the replicas that were being added. Here one of them has become the leader.
+func TestACancelledReassignmentLosesNothingWithAcksOne(t *testing.T) {
+	t.Parallel()
+	c := harness.Run(t, harness.Options{Brokers: 4})
+	events := createTopic(t, c, "events", 6)
+	events.reassign(1, 2)
+	require.NoError(t, c.Broker(4).Stop()) // so that the reassignment cannot complete
+	writer := events.startAcksOne()
+	events.requestReassignment(3, 4)
+	events.awaitPartitions("have broker 3 in sync", func(p kadm.PartitionDetail) bool { return slices.Contains(p.ISR, 3) })
+	require.NoError(t, c.Broker(1).Restart(t.Context()))
+	require.NoError(t, c.Broker(2).Restart(t.Context()))
+	events.awaitPartitions("be led by broker 3", func(p kadm.PartitionDetail) bool { return p.Leader == 3 && len(p.ISR) == 3 })
+	writer.awaitProgress()
+
+	events.requestReassignment()
+	events.awaitPartitions("be back on brokers 1 and 2", func(p kadm.PartitionDetail) bool {
+		return slices.Equal(slices.Sorted(slices.Values(p.Replicas)), []int32{1, 2}) && slices.Contains(p.Replicas, p.Leader)
+	})
+	writer.finish()
+}
+
+// The returning follower's log is longer than the leader's, but it has other records from offset 10 on.
+// Whether or not it has truncated them when the leader stops, its length must not make it the successor.
+func TestAControlledShutdownLosesNothingWhileAFollowerHasDiverged(t *testing.T) {
+	t.Parallel()
+	c := harness.Run(t, harness.Options{})
+	diverged, leader := c.Broker(1), c.Broker(2)
+	events := createAt(t, c, "events", diverged, leader)
+	commandLine{t, c}.run("topic", "config", "events", "min.insync.replicas=1")
+	events.write(0, 10)
+	require.NoError(t, leader.Stop())
+	producer := events.newAcksOneProducer()
+	for range 30 {
+		require.NoError(t, producer.ProduceSync(testContext(t), kgo.StringRecord("given up")).FirstErr())
+	}
+	require.NoError(t, diverged.Stop())
+	require.NoError(t, leader.Start(t.Context()))
+	commandLine{t, c}.run("elect", "--unclean")
+	events.writeWithAcksOne(10, 20)
+
+	require.NoError(t, diverged.Launch())
+	eventually.True(t, "the follower serves", func() bool { return strings.Contains(diverged.LatestLog(), "serving clients") })
+	require.NoError(t, leader.Stop())
+	require.NoError(t, c.Start(t.Context()))
+	events.requireHolds(20)
+	eventually.NoError(t, func(context.Context) error { return events.compareReplicas(0, diverged, leader) })
 }
 
 // writeWithAcksOne fills the offsets [from, to) of every partition.

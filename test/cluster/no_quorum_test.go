@@ -1,7 +1,6 @@
 package cluster_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,17 +14,6 @@ import (
 
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
-
-// createAt makes a topic of one partition on the given brokers.
-func createAt(t *testing.T, c *harness.Cluster, name string, brokers ...*harness.Broker) *topic {
-	t.Helper()
-	var ids []string
-	for _, b := range brokers {
-		ids = append(ids, fmt.Sprint(b.ID))
-	}
-	commandLine{t, c}.run("topic", "create", name, "--replica-assignment", strings.Join(ids, ":"))
-	return (&topic{t: t, cluster: c, name: name, partitions: 1}).reconnect()
-}
 
 func TestWithoutAQuorumPartitionsServeAndAdminRequestsSayWhy(t *testing.T) {
 	t.Parallel()
@@ -42,12 +30,7 @@ func TestWithoutAQuorumPartitionsServeAndAdminRequestsSayWhy(t *testing.T) {
 	}
 	why := fmt.Sprintf("a quorum of 2 of its 3 voters, and this broker cannot reach broker %d or broker %d", voters[0].ID, voters[1].ID)
 	for _, b := range []*harness.Broker{survivor, others[0]} {
-		eventually(t, func(context.Context) error {
-			if !strings.Contains(b.Log(), why) {
-				return fmt.Errorf("%s has not noticed", b)
-			}
-			return nil
-		})
+		awaitLog(t, b, why)
 	}
 
 	requireAdminRefuses(t, c, why)
@@ -91,10 +74,8 @@ func requireAdminRefuses(t *testing.T, c *harness.Cluster, why string) {
 }
 
 func requireCommandsRefuse(t *testing.T, b *harness.Broker, why string) {
-	binary, err := harness.IkadaBinary()
-	require.NoError(t, err)
 	run := func(command string) (string, error) {
-		output, err := harness.Command(testContext(t), binary, append(strings.Fields(command), "-b", b.Addr, "--timeout", "1h")...).CombinedOutput()
+		output, err := ikadaCommand(t, append(strings.Fields(command), "-b", b.Addr, "--timeout", "1h")...).CombinedOutput()
 		return string(output), err
 	}
 	for _, command := range []string{

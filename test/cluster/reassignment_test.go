@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
@@ -49,7 +50,7 @@ func TestAReassignmentSurvivesTheKillingOfEveryBroker(t *testing.T) {
 	require.Equal(t, []int32{newcomer}, moving["events"][0].AddingReplicas)
 
 	throttle("1000000000")
-	eventually(t, func(ctx context.Context) error {
+	eventually.NoError(t, func(ctx context.Context) error {
 		topics, err := events.admin.ListTopics(ctx, "events")
 		if p := topics["events"].Partitions[0]; err == nil && (!slices.Equal(p.Replicas, target) || len(p.ISR) != 3) {
 			return fmt.Errorf("the move has not ended: %+v", p)

@@ -2,18 +2,17 @@ package cluster_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
@@ -25,23 +24,13 @@ type recoveryFixture struct {
 	written   int64
 }
 
-type recoveryStatus struct {
-	ClusterID string `json:"cluster_id"`
-	Offline   int
-	Brokers   []struct {
-		ID    int32
-		State string
-		Voter bool
-	}
-}
-
 func newRecoveryFixture(t *testing.T, brokers int, partitions int32) *recoveryFixture {
 	t.Helper()
 	c := harness.Run(t, harness.Options{Brokers: brokers, Settings: map[string]string{
 		"offsets.topic.num.partitions": "2", "transaction.state.log.num.partitions": "2",
 	}})
 	d := &recoveryFixture{topic: createTopic(t, c, "events", partitions), cli: commandLine{t, c}}
-	d.clusterID = d.status().ClusterID
+	d.clusterID = d.cli.status().ClusterID
 	require.NotEmpty(t, d.clusterID)
 	d.writeMore()
 	return d
@@ -102,10 +91,8 @@ func (d *recoveryFixture) backUp() string {
 
 // tryRecover runs `ikada cluster recover --execute` on a broker's directory.
 func (d *recoveryFixture) tryRecover(b *harness.Broker, args ...string) (output string, err error) {
-	binary, err := harness.IkadaBinary()
-	require.NoError(d.t, err)
 	args = append([]string{"cluster", "recover", "--data-dir", b.DataDir, "--execute"}, args...)
-	printed, err := harness.Command(testContext(d.t), binary, args...).CombinedOutput()
+	printed, err := ikadaCommand(d.t, args...).CombinedOutput()
 	return string(printed), err
 }
 
@@ -135,15 +122,9 @@ func (d *recoveryFixture) each(action func(*harness.Broker) error, brokers ...*h
 	}
 }
 
-func (d *recoveryFixture) status() (status recoveryStatus) {
-	d.t.Helper()
-	require.NoError(d.t, json.Unmarshal(d.cli.run("cluster", "status"), &status))
-	return status
-}
-
 func (d *recoveryFixture) votersAndOthers() (voters, others []*harness.Broker) {
 	d.t.Helper()
-	for _, b := range d.status().Brokers {
+	for _, b := range d.cli.status().Brokers {
 		if b.Voter && b.State == "live" {
 			voters = append(voters, d.cluster.Broker(b.ID))
 		} else {
@@ -157,14 +138,14 @@ func (d *recoveryFixture) votersAndOthers() (voters, others []*harness.Broker) {
 func (d *recoveryFixture) requireRecovered() {
 	d.t.Helper()
 	require.NoError(d.t, d.cluster.Start(d.t.Context()))
-	eventually(d.t, func(context.Context) error {
+	eventually.NoError(d.t, func(context.Context) error {
 		if voters, _ := d.votersAndOthers(); len(voters) != 3 {
 			return fmt.Errorf("the voters are %v", voters)
 		}
 		return nil
 	})
 	requireOneCluster(d.t, d.cluster)
-	require.Equal(d.t, d.clusterID, d.status().ClusterID)
+	require.Equal(d.t, d.clusterID, d.cli.status().ClusterID)
 	d.requireHolds(d.written)
 	d.writeMore()
 	d.requireHolds(d.written)
@@ -178,7 +159,7 @@ func (d *recoveryFixture) reassign(name string, replicas ...int32) {
 	results, err := d.admin.AlterPartitionAssignments(testContext(d.t), request)
 	require.NoError(d.t, err)
 	require.NoError(d.t, results.Error())
-	eventually(d.t, func(context.Context) error {
+	eventually.NoError(d.t, func(context.Context) error {
 		for _, b := range d.cluster.Brokers() {
 			if _, err := os.Stat(b.PartitionDir(name, 0)); (err == nil) != slices.Contains(replicas, b.ID) {
 				return fmt.Errorf("%s does not follow the move of %s", b, name)
@@ -197,14 +178,4 @@ func (d *recoveryFixture) strayLog(b *harness.Broker, name string) []byte {
 	stored, err := readSegments(dirs[0])
 	require.NoError(d.t, err)
 	return stored
-}
-
-func (d *recoveryFixture) awaitLog(b *harness.Broker, text string) {
-	d.t.Helper()
-	eventually(d.t, func(context.Context) error {
-		if !strings.Contains(b.Log(), text) {
-			return fmt.Errorf("%s has not logged %q", b, text)
-		}
-		return nil
-	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
@@ -51,7 +52,7 @@ func TestRecoveryFromEveryVoterLost(t *testing.T) {
 	d.recoverOn(others[0])
 	d.each((*harness.Broker).Launch, others[0], voters[0], voters[1])
 	require.NoError(t, voters[0].WaitReady(t.Context()))
-	require.Equal(t, 1, d.status().Offline, "the fifth broker may have a longer log")
+	require.Equal(t, 1, d.cli.status().Offline, "the fifth broker may have a longer log")
 	d.cli.run("broker", "remove", fmt.Sprint(voters[2].ID), "--accept-loss")
 	d.requireHolds(d.written)
 	d.requireRecovered()
@@ -138,14 +139,14 @@ func TestALostMajorityReturns(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 1, code)
 	require.Contains(t, removed.Log(), "was removed from the cluster")
-	d.awaitLog(late, "recovered without this log")
+	awaitLog(t, late, "recovered without this log")
 
 	require.NoError(t, os.Rename(removed.DataDir, removed.DataDir+".old"))
 	d.admin = kadm.NewClient(newClient(t, d.cluster))
 	d.requireRecovered()
 	d.awaitIdenticalReplicas()
 	require.Equal(t, ahead, d.strayLog(late, d.name))
-	eventually(t, func(ctx context.Context) error {
+	eventually.NoError(t, func(ctx context.Context) error {
 		topics, err := d.admin.ListTopics(ctx)
 		require.False(t, topics.Has("unknown"))
 		return err
@@ -170,14 +171,14 @@ func TestASecondRecoveryIsRefusedOrFormsASeparateCluster(t *testing.T) {
 	d.recoverOn(second)
 	d.recoverOn(second)
 	require.NoError(t, errors.Join(first.Start(t.Context()), second.Start(t.Context())))
-	d.awaitLog(first, "the cluster is split")
-	d.awaitLog(second, "the cluster is split")
+	awaitLog(t, first, "the cluster is split")
+	awaitLog(t, second, "the cluster is split")
 	d.cli.awaitProblem("neither was recovered from the other")
 
 	// The broker changes sides even if it first starts while the other side is down.
 	d.discardMetadata(second)
 	require.NoError(t, errors.Join(first.Stop(), second.Launch()))
-	d.awaitLog(second, "rejoining the cluster as a new node")
+	awaitLog(t, second, "rejoining the cluster as a new node")
 	require.NoError(t, second.Stop())
 	d.requireRecovered()
 }

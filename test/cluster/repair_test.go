@@ -92,9 +92,7 @@ func TestHealthNamesAnOnlyCopyThatHasLostItsRecords(t *testing.T) {
 	require.NoError(t, os.Truncate(filepath.Join(b.PartitionDir("solo", 0), "00000000000000000000.log"), 0))
 	require.NoError(t, b.Start(t.Context()))
 	for _, asked := range c.Brokers() {
-		binary, err := harness.IkadaBinary()
-		require.NoError(t, err)
-		printed, err := harness.Command(testContext(t), binary, "cluster", "health", "-b", asked.Addr).Output()
+		printed, err := ikadaCommand(t, "cluster", "health", "-b", asked.Addr).Output()
 		require.Error(t, err)
 		require.Equal(t, 1, strings.Count(string(printed), "broker 3 has 1 damaged log(s) (first: solo-0)"), "%s", printed)
 	}

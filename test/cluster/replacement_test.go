@@ -3,7 +3,6 @@ package cluster_test
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,36 +11,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/testutil/testport"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
 // shortBrokerSessions shortens the waits that count sessions, yet bears a busy machine.
 var shortBrokerSessions = map[string]string{"broker.session.timeout.ms": "1000", "broker.heartbeat.interval.ms": "100"}
-
-// awaitVoters waits until three running brokers vote, and returns them and the other running ones.
-func awaitVoters(t *testing.T, c *harness.Cluster) (voters, others []*harness.Broker) {
-	t.Helper()
-	eventually(t, func(context.Context) error {
-		var status struct{ Brokers []brokerStatus }
-		require.NoError(t, json.Unmarshal(commandLine{t, c}.run("cluster", "status"), &status))
-		voters, others = nil, nil
-		for _, listed := range status.Brokers {
-			if b := c.Broker(listed.ID); b.Running() && listed.Voter {
-				voters = append(voters, b)
-			} else if b.Running() {
-				others = append(others, b)
-			}
-		}
-		if len(voters) != 3 {
-			return fmt.Errorf("the running voters are %v", voters)
-		}
-		return nil
-	})
-	return voters, others
-}
 
 // relocate gives a stopped broker Kafka and cluster ports that nobody has had.
 func relocate(t *testing.T, b *harness.Broker) {
@@ -54,7 +31,7 @@ func relocate(t *testing.T, b *harness.Broker) {
 // awaitRemovals waits until the controllers have put so many nodes out of Raft.
 func awaitRemovals(t *testing.T, c *harness.Cluster, want int) {
 	t.Helper()
-	eventually(t, func(context.Context) error {
+	eventually.NoError(t, func(context.Context) error {
 		count := 0
 		for _, b := range c.Brokers() {
 			for line := range strings.Lines(b.Log()) {
@@ -68,12 +45,6 @@ func awaitRemovals(t *testing.T, c *harness.Cluster, want int) {
 		}
 		return nil
 	})
-}
-
-func createOnAll(t *testing.T, c *harness.Cluster, name string, partitions int32) *topic {
-	t.Helper()
-	commandLine{t, c}.run("topic", "create", name, "--partitions", fmt.Sprint(partitions), "--replication-factor", fmt.Sprint(len(c.Brokers())))
-	return (&topic{t: t, cluster: c, name: name, partitions: partitions}).reconnect()
 }
 
 func TestReplacedMachinesRejoinUnderTheirBrokerIDs(t *testing.T) {
@@ -104,11 +75,7 @@ func TestANewNodeExitsWhileItsBrokerIDIsInUse(t *testing.T) {
 	newcomer, err := c.Add()
 	require.NoError(t, err)
 	newcomer.ID, newcomer.Settings = 1, shortBrokerSessions
-	require.NoError(t, newcomer.Launch())
-	code, err := newcomer.WaitExit(testContext(t))
-	require.NoError(t, err)
-	require.Equal(t, 1, code)
-	require.Contains(t, newcomer.Log(), "broker ID 1 belongs to a running broker")
+	requireFailure(t, newcomer, "broker ID 1 belongs to a running broker")
 	awaitRemovals(t, c, 1)
 	events.write(10, 20)
 	events.requireHolds(20)
@@ -189,10 +156,4 @@ func TestBrokersThatLoseTheirMetadataStoresHealAndKeepTheirData(t *testing.T) {
 	events.requireHolds(110)
 	events.awaitIdenticalReplicas()
 	solo.requireHolds(50)
-}
-
-// reconnect bootstraps from the brokers' present addresses.
-func (tp *topic) reconnect() *topic {
-	tp.admin = kadm.NewClient(newClient(tp.t, tp.cluster))
-	return tp
 }

@@ -3,28 +3,43 @@ package cluster_test
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
+// The cluster grows from one broker to five and shrinks back to one, while a producer and a consumer run.
 func TestGrowingAndShrinkingLosesNothing(t *testing.T) {
 	t.Parallel()
 	c := harness.Run(t, harness.Options{Brokers: 1, Settings: map[string]string{
 		"offsets.topic.num.partitions": "5", "transaction.state.log.num.partitions": "5",
 	}})
 	events := createTopic(t, c, "events", 5)
-	traffic := events.startTraffic()
-	ledger := newCoordinatorState(events)
-	cli := commandLine{t, c}
+	traffic, coordinators := events.startTraffic(), newCoordinatorState(events)
+	cli, api := commandLine{t, c}, newAdminAPI(t, c)
+	requireServing := func() {
+		t.Helper()
+		traffic.awaitProgress()
+		coordinators.advance()
+	}
+	awaitCleanExit := func(id int32) {
+		t.Helper()
+		code, err := c.Broker(id).WaitExit(testContext(t))
+		require.NoError(t, err)
+		assert.Zero(t, code)
+		api = newAdminAPI(t, c)
+		requireServing()
+	}
 
 	t.Log("growing to five brokers")
 	for range 4 {
@@ -33,96 +48,100 @@ func TestGrowingAndShrinkingLosesNothing(t *testing.T) {
 	}
 	require.NoError(t, c.Start(t.Context()))
 	awaitThreeReplicas(t, events.admin)
+	api.awaitStatus("every topic has its replicas", func(s admin.Status) bool { return s.BelowTargetFactor == 0 && isSettled(s) })
 	cli.run("cluster", "rebalance", "--execute")
 	for _, b := range cli.status().Brokers {
 		assert.Equal(t, 9, b.Replicas, "broker %d has a fifth of three replicas of 15 partitions", b.ID)
 	}
-	traffic.awaitProgress()
-	ledger.advance()
+	api.awaitStatus("each broker leads a fifth of the partitions", func(s admin.Status) bool {
+		return isSettled(s) && !slices.ContainsFunc(s.Brokers, func(b admin.Broker) bool { return b.Leaders != 3 })
+	})
+	requireServing()
 
+	t.Log("shrinking to three brokers")
 	for _, id := range []int32{1, 3} {
-		t.Logf("decommissioning broker %d", id)
 		cli.run("broker", "decommission", fmt.Sprint(id))
-		code, err := c.Broker(id).WaitExit(testContext(t))
-		require.NoError(t, err)
-		assert.Zero(t, code)
-		traffic.awaitProgress()
-		ledger.advance()
+		awaitCleanExit(id)
 	}
-
 	awaitThreeReplicas(t, events.admin)
-	assert.Equal(t, []brokerStatus{{2, true, 15}, {4, true, 15}, {5, true, 15}}, cli.status().Brokers)
-	close(traffic.stopWriting)
-	traffic.writing.Wait()
-	traffic.await(traffic.sent.Load())
-	events.requireHolds(traffic.sent.Load())
-	for partition := range events.partitions {
-		eventually(t, func(context.Context) error { return compareStayers(events, partition) })
+	assert.Equal(t, []brokerStatus{{2, "live", true, 15}, {4, "live", true, 15}, {5, "live", true, 15}}, cli.status().Brokers)
+	requireFailure(t, c.Broker(1), "was removed from the cluster")
+
+	traffic.pause(func() {
+		for partition := range events.partitions {
+			eventually.NoError(t, func(context.Context) error {
+				return events.compareReplicas(partition, c.Broker(2), c.Broker(4), c.Broker(5))
+			})
+		}
+	})
+
+	t.Log("a topic that was created with three replicas keeps three brokers, until its factor is lowered")
+	createTopic(t, c, "full", 1)
+	require.ErrorIs(t, api.Decommission(testContext(t), admin.DecommissionRequest{Broker: 2}), kerr.InvalidReplicationFactor)
+	plan, err := api.Plan(testContext(t), admin.PlanRequest{Topic: "full", ReplicationFactor: 1})
+	require.NoError(t, err)
+	require.NotEmpty(t, plan.Reassignments)
+	require.NoError(t, api.Reassign(testContext(t), admin.ReassignRequest{Reassignments: plan.Reassignments, Throttle: 10 << 20}))
+	api.awaitStatus("the reassignment has ended", isSettled)
+
+	t.Log("shrinking to one broker, by decommissioning the controller each time")
+	for left := 2; left > 0; left-- {
+		id := api.awaitStatus("there is a controller", func(s admin.Status) bool { return s.Controller > 0 && c.Broker(s.Controller).Running() }).Controller
+		require.NoError(t, api.Decommission(testContext(t), admin.DecommissionRequest{Broker: id}))
+		awaitCleanExit(id)
+		api.awaitStatus("one broker votes", func(s admin.Status) bool {
+			return len(s.Brokers) == left && len(slices.DeleteFunc(s.Brokers, func(b admin.Broker) bool { return !b.Voter })) == 1
+		})
 	}
-	assert.NoError(t, context.Cause(traffic.ctx))
+	traffic.stopAndCheck()
 }
 
-// compareStayers checks that the brokers which still run store the same bytes.
-func compareStayers(tp *topic, partition int32) error {
-	copies := map[string]bool{}
-	for _, b := range tp.cluster.Brokers() {
+// newClientOfRunning is newClient with only the running brokers as seeds. Some requests fail after a
+// few refused connections, which is likely once most of the seeds have been decommissioned.
+func newClientOfRunning(t *testing.T, c *harness.Cluster, opts ...kgo.Opt) *kgo.Client {
+	var seeds []string
+	for _, b := range c.Brokers() {
 		if b.Running() {
-			stored, err := readSegments(b.PartitionDir(tp.name, partition))
-			if err != nil {
-				return err
-			}
-			copies[string(stored)] = true
+			seeds = append(seeds, b.Addr)
 		}
 	}
-	if len(copies) != 1 || copies[""] {
-		return fmt.Errorf("partition %d is empty, or its replicas are of %d kinds", partition, len(copies))
-	}
-	return nil
+	client := newClient(t, c, opts...)
+	require.NoError(t, client.UpdateSeedBrokers(seeds...))
+	return client
 }
 
-// commandLine runs the ikada program against a cluster.
-type commandLine struct {
-	t       *testing.T
-	cluster *harness.Cluster
+// adminAPI calls Ikada's own admin API.
+type adminAPI struct {
+	t *testing.T
+	*admin.Client
 }
 
-func (cli commandLine) run(args ...string) []byte {
-	cli.t.Helper()
-	stdout, err := cli.try(args...)
-	require.NoError(cli.t, err)
-	return stdout
+func newAdminAPI(t *testing.T, c *harness.Cluster) adminAPI {
+	return adminAPI{t, admin.NewClient(newClientOfRunning(t, c, admin.ClientOptions()...))}
 }
 
-func (cli commandLine) try(args ...string) ([]byte, error) {
-	binary, err := harness.IkadaBinary()
-	require.NoError(cli.t, err)
-	command := harness.Command(testContext(cli.t), binary, append(args, "-b", cli.cluster.Bootstrap(), "-o", "json")...)
-	var stderr strings.Builder
-	command.Stderr = &stderr
-	stdout, err := command.Output()
-	if err != nil {
-		err = fmt.Errorf("ikada %v: %w: %s", args, err, &stderr)
-	}
-	return stdout, err
-}
-
-type brokerStatus struct {
-	ID       int32
-	Voter    bool
-	Replicas int `json:"replica_count"`
-}
-
-func (cli commandLine) status() (status struct{ Brokers []brokerStatus }) {
-	cli.t.Helper()
-	require.NoError(cli.t, json.Unmarshal(cli.run("cluster", "status"), &status))
+// awaitStatus returns the first status for which holds is true.
+func (a adminAPI) awaitStatus(what string, holds func(admin.Status) bool) (status admin.Status) {
+	a.t.Helper()
+	eventually.NoError(a.t, func(context.Context) (err error) {
+		status, err = a.Status(testContext(a.t))
+		require.NoError(a.t, err)
+		if !holds(status) {
+			return fmt.Errorf("waiting until %s: %+v", what, status)
+		}
+		return nil
+	})
 	return status
 }
 
+// isSettled reports whether no reassignment is in progress and every replica is in sync.
+func isSettled(s admin.Status) bool { return len(s.Reassigning)+s.UnderReplicated == 0 }
+
 // awaitThreeReplicas waits until the events and both internal topics have three replicas, all in sync.
-func awaitThreeReplicas(t *testing.T, admin *kadm.Client) {
+func awaitThreeReplicas(t *testing.T, client *kadm.Client) {
 	t.Helper()
-	eventually(t, func(ctx context.Context) error {
-		topics, err := admin.ListTopicsWithInternal(ctx, "events", "__consumer_offsets", "__transaction_state")
+	eventually.NoError(t, func(ctx context.Context) error {
+		topics, err := client.ListTopicsWithInternal(ctx, "events", "__consumer_offsets", "__transaction_state")
 		err = cmp.Or(err, topics.Error())
 		topics.EachPartition(func(p kadm.PartitionDetail) {
 			if len(p.Replicas) != 3 || len(p.ISR) != 3 {
@@ -152,7 +171,7 @@ func (l *coordinatorState) advance() {
 	t, name := l.topic.t, l.topic.name
 	t.Helper()
 	// An idle client keeps dialling the coordinator that it knew, even one that has left.
-	client := newClient(t, l.topic.cluster, kgo.TransactionalID("ledger"))
+	client := newClientOfRunning(t, l.topic.cluster, kgo.TransactionalID("ledger"))
 	admin := kadm.NewClient(client)
 	producer, _, err := client.ProducerID(testContext(t))
 	require.NoError(t, err)

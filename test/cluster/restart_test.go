@@ -27,19 +27,22 @@ func TestKillingBrokersLosesNothing(t *testing.T) {
 	traffic.finish()
 }
 
-func TestRollingRestartLosesNothing(t *testing.T) {
+func TestARollingRestartLosesNothingWithAcksAllOrAcksOne(t *testing.T) {
 	t.Parallel()
 	c := harness.Run(t, harness.Options{})
-	traffic := createTopic(t, c, "events", 6).startTraffic()
+	acksAll, acksOne := createTopic(t, c, "acks-all", 6).startTraffic(), createTopic(t, c, "acks-one", 6).startAcksOne()
 
-	// Readiness alone says when the next broker may stop.
+	// The next broker stops as soon as this one reports that it is ready, which must be enough.
 	for _, b := range c.Brokers() {
 		t.Logf("stopping %s", b)
 		require.NoError(t, b.Stop())
-		traffic.awaitProgress()
+		acksAll.awaitProgress()
+		acksOne.awaitProgress()
 		require.NoError(t, b.Start(t.Context()))
 	}
-	traffic.finish()
+	acksOne.awaitPreferredLeaders()
+	acksOne.finish()
+	acksAll.finish()
 }
 
 func TestWipedBrokerRefills(t *testing.T) {

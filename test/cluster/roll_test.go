@@ -3,7 +3,6 @@ package cluster_test
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -25,11 +24,9 @@ func newRoller(t *testing.T, c *harness.Cluster) roller { return roller{t, c, t.
 // roll returns the brokers that the command was run for. It fails whenever restart does.
 func (o roller) roll(restart func(*harness.Broker) error, flags ...string) (order []int32, printed string, err error) {
 	t := o.t
-	binary, err := harness.IkadaBinary()
-	require.NoError(t, err)
 	args := append(append([]string{"cluster", "roll", "-b", o.cluster.Bootstrap()}, flags...),
 		"--", "sh", "-c", `echo "asked $BROKER_ID $BROKER_HOST:$BROKER_PORT"; read status; exit $status`)
-	command := harness.Command(testContext(t), binary, args...)
+	command := ikadaCommand(t, args...)
 	command.Env = append(command.Env, "HOME="+o.home, "XDG_CACHE_HOME=")
 	answers, err := command.StdinPipe()
 	require.NoError(t, err)
@@ -61,26 +58,12 @@ func relaunch(b *harness.Broker) error {
 	return b.Launch()
 }
 
-func (tp *topic) awaitPreferredLeaders() {
-	tp.t.Helper()
-	eventually(tp.t, func(ctx context.Context) error {
-		topics, err := tp.admin.ListTopics(ctx, tp.name)
-		for _, p := range topics[tp.name].Partitions {
-			if p.Leader != p.Replicas[0] {
-				return fmt.Errorf("partition %d is led by %d", p.Partition, p.Leader)
-			}
-		}
-		return err
-	})
-}
-
 func TestARollLosesNothingAndResumesAfterAFailure(t *testing.T) {
 	t.Parallel()
 	c := harness.Run(t, harness.Options{})
 	events, o := createTopic(t, c, "events", 6), newRoller(t, c)
 	traffic := events.startTraffic()
-	var status struct{ Controller int32 }
-	require.NoError(t, json.Unmarshal(commandLine{t, c}.run("cluster", "status"), &status))
+	status := commandLine{t, c}.status()
 
 	restarts := 0
 	first, printed, err := o.roll(func(b *harness.Broker) error {

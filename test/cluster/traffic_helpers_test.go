@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
 // A topic has one writer at a time, who numbers each partition's records from 0.
@@ -73,7 +75,7 @@ func (tp *topic) requireHolds(count int64) {
 	for ctx := testContext(tp.t); r.next.lowest() < count; {
 		require.NoError(tp.t, r.poll(ctx), "having read %d of %d records of every partition", r.next.lowest(), count)
 	}
-	eventually(tp.t, func(ctx context.Context) error {
+	eventually.NoError(tp.t, func(ctx context.Context) error {
 		ends, err := tp.admin.ListEndOffsets(ctx, tp.name)
 		for partition := range tp.partitions {
 			if end := ends[tp.name][partition]; end.Offset != count {
@@ -136,6 +138,7 @@ type traffic struct {
 	ctx         context.Context // its cause is the first violation
 	fail        context.CancelCauseFunc
 	stopWriting chan struct{}
+	sending     sync.Mutex // held by pause
 	writing     sync.WaitGroup
 	reading     sync.WaitGroup
 }
@@ -169,9 +172,11 @@ func (tr *traffic) write() {
 		case <-tr.stopWriting:
 			return
 		case <-pace.C:
+			tr.sending.Lock()
 			for _, record := range tr.topic.row(tr.sent.Add(1) - 1) {
 				tr.producer.Produce(tr.ctx, record, tr.onAcknowledged)
 			}
+			tr.sending.Unlock()
 		}
 	}
 }
@@ -201,7 +206,7 @@ func (tr *traffic) awaitProgress() {
 
 func (tr *traffic) await(count int64) {
 	tr.topic.t.Helper()
-	eventually(tr.topic.t, func(context.Context) error {
+	eventually.NoError(tr.topic.t, func(context.Context) error {
 		require.NoError(tr.topic.t, context.Cause(tr.ctx))
 		if acknowledged, read := tr.acknowledged.lowest(), tr.reader.next.lowest(); min(acknowledged, read) < count {
 			return fmt.Errorf("a partition has only %d records acknowledged or %d read, want %d", acknowledged, read, count)
@@ -210,14 +215,30 @@ func (tr *traffic) await(count int64) {
 	})
 }
 
-// finish stops the traffic and checks that all of it is stored, on every broker alike.
-func (tr *traffic) finish() {
+// pause calls check while the producer sends nothing, once all that it has sent is acknowledged and read.
+func (tr *traffic) pause(check func()) {
+	tr.topic.t.Helper()
+	tr.sending.Lock()
+	defer tr.sending.Unlock()
+	tr.await(tr.sent.Load())
+	check()
+}
+
+// stopAndCheck stops the producer, and checks that the topic holds exactly what it has sent.
+func (tr *traffic) stopAndCheck() {
 	tr.topic.t.Helper()
 	tr.awaitProgress()
 	close(tr.stopWriting)
 	tr.writing.Wait()
 	tr.await(tr.sent.Load())
 	tr.topic.requireHolds(tr.sent.Load())
+	assert.NoError(tr.topic.t, context.Cause(tr.ctx))
+}
+
+// finish is stopAndCheck, and also checks that every broker stores the same bytes.
+func (tr *traffic) finish() {
+	tr.topic.t.Helper()
+	tr.stopAndCheck()
 	tr.topic.awaitIdenticalReplicas()
 	assert.NoError(tr.topic.t, context.Cause(tr.ctx))
 }

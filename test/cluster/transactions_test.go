@@ -24,15 +24,6 @@ import (
 // It is this test binary, run again with these variables, so that it can be killed.
 const processorSeeds, processorProtocol = "TELLER_SEEDS", "TELLER_FLOW"
 
-func TestMain(m *testing.M) {
-	if seeds := os.Getenv(processorSeeds); seeds != "" {
-		for { // as under a supervisor
-			reportError(runProcessor(strings.Split(seeds, ","), os.Getenv(processorProtocol)))
-		}
-	}
-	m.Run()
-}
-
 // reportError prints every error that reaches the teller, even one that it gets over.
 func reportError(err error) bool {
 	if err != nil {

@@ -4,10 +4,8 @@ package cluster_test
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,6 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
+	"github.com/ikada-io/ikada/internal/testutil/testtree"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
@@ -169,7 +169,7 @@ func (a *applications) finish() {
 
 func (cli commandLine) requireLevels(inForce, reachable int32) {
 	cli.t.Helper()
-	eventually(cli.t, func(context.Context) error {
+	eventually.NoError(cli.t, func(context.Context) error {
 		var status struct {
 			Level     int32
 			Reachable int32 `json:"reachable_level"`
@@ -194,7 +194,7 @@ func causeSnapshots(tp *topic) {
 	// A snapshot is due after 1,024 entries, and a change takes two. They are counted, since on a
 	// busy machine they take longer than any one wait may.
 	for change := range 520 {
-		eventually(tp.t, func(ctx context.Context) error {
+		eventually.NoError(tp.t, func(ctx context.Context) error {
 			altered, err := tp.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "max.message.bytes", Value: new(fmt.Sprint(2_000_000 + change))}}, tp.name)
 			if err == nil {
 				err = altered[0].Err
@@ -203,7 +203,7 @@ func causeSnapshots(tp *topic) {
 		})
 	}
 	for _, b := range tp.cluster.Brokers() {
-		eventually(tp.t, func(context.Context) error {
+		eventually.NoError(tp.t, func(context.Context) error {
 			if snapshots(b) == nil {
 				return fmt.Errorf("%s has no snapshot", b)
 			}
@@ -239,30 +239,14 @@ func requireRefusal(t *testing.T, b *harness.Broker, oldBuild string) {
 	// A start that got as far as the logs would rebuild this file.
 	require.NoError(t, b.Stop())
 	require.NoError(t, os.Remove(filepath.Join(b.PartitionDir("events", 0), "00000000000000000000.index")))
-	own, before := b.DataDir, fingerprints(t, b.DataDir)
+	own, before := b.DataDir, testtree.Describe(t, b.DataDir)
 	b.Binary = oldBuild
 	refused()
-	require.Equal(t, before, fingerprints(t, own))
+	require.Equal(t, before, testtree.Describe(t, own))
 
 	b.DataDir = t.TempDir()
 	refused()
 
 	b.Binary, b.DataDir = thisBuild, own
 	require.NoError(t, b.Start(t.Context()))
-}
-
-func fingerprints(t *testing.T, dir string) map[string]string {
-	prints := map[string]string{}
-	require.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		require.NoError(t, err)
-		info, err := entry.Info()
-		require.NoError(t, err)
-		var content []byte
-		if !entry.IsDir() {
-			content, err = os.ReadFile(path)
-		}
-		prints[path] = fmt.Sprintf("%v %v %x", info.Mode(), info.ModTime(), sha256.Sum256(content))
-		return err
-	}))
-	return prints
 }
