@@ -1,4 +1,9 @@
 // Package brokertest runs a real Ikada cluster inside a Go test, on free ports of 127.0.0.1.
+//
+// [Start] returns a [Cluster] whose brokers are ready, and closes it when the test ends. Clients
+// connect to [Cluster.Addrs]. A test can then stop, kill and restart brokers by their IDs, and
+// change the [Cluster.Settings] of a broker that is down. All brokers run in the test's process,
+// with their data in a temporary directory.
 package brokertest
 
 import (
@@ -9,6 +14,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -27,7 +33,13 @@ const (
 	readyTimeout = time.Minute
 )
 
-// A broker's ports within its block.
+// reservedSettings are those that Options.Settings cannot hold, because each broker needs its own value.
+var reservedSettings = []string{
+	"broker.id", "log.dirs", "metadata.log.dir", "listeners", "advertised.listeners", "http.listen",
+	"cluster.listen", "cluster.advertise", "cluster.join",
+}
+
+// The indexes of a broker's ports within its testport.Block.
 const (
 	kafkaPort = iota
 	clusterPort
@@ -43,24 +55,28 @@ type Options struct {
 	Settings map[string]string
 	// Logger gets the brokers' logs. Nil discards them.
 	Logger *zap.Logger
+	// Unstarted leaves every broker down, for the test to start. The cluster forms once all have started.
+	Unstarted bool
 }
 
-// Cluster is safe for concurrent use. A broker keeps its ports and its data while it is down.
+// Cluster is a set of brokers in this process. It is safe for concurrent use. A broker keeps its
+// ports and its data while it is down.
 type Cluster struct {
 	dir   string
 	nodes []*node
 }
 
+// node is one broker of a Cluster, across its restarts.
 type node struct {
 	config broker.Config
 	ports  testport.Block
 
 	mu      sync.Mutex
-	running *broker.Broker
+	running *broker.Broker // nil while the broker is down
 	closed  bool
 }
 
-// Start is New for one test, which fails if the cluster does, and closes it at its end.
+// Start calls New, and closes the cluster when the test ends. An error from either fails the test.
 func Start(t testing.TB, options Options) *Cluster {
 	t.Helper()
 	c, err := New(options)
@@ -75,7 +91,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	return c
 }
 
-// New returns once every broker is ready. The caller must close the cluster.
+// New starts a cluster and returns once every broker is ready. The caller must close the cluster.
 func New(options Options) (*Cluster, error) {
 	if options.Brokers < 0 || options.Brokers > maxBrokers {
 		return nil, fmt.Errorf("a test cluster has from 1 to %d brokers, not %d", maxBrokers, options.Brokers)
@@ -85,7 +101,7 @@ func New(options Options) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{dir: dir}
-	if err = c.configure(options); err == nil {
+	if err = c.configure(options); err == nil && !options.Unstarted {
 		err = c.StartBrokers(c.ids()...)
 	}
 	if err != nil {
@@ -95,7 +111,13 @@ func New(options Options) (*Cluster, error) {
 	return c, nil
 }
 
+// configure reserves the ports of each broker and chooses its settings.
 func (c *Cluster) configure(options Options) error {
+	for key := range options.Settings {
+		if slices.Contains(reservedSettings, key) {
+			return fmt.Errorf("%s cannot be set, as a test cluster chooses it for each broker; use Cluster.Settings", key)
+		}
+	}
 	var seeds []string
 	for range max(options.Brokers, 1) {
 		ports, err := testport.Reserve()
@@ -106,16 +128,9 @@ func (c *Cluster) configure(options Options) error {
 	}
 	for i, n := range c.nodes {
 		id := strconv.Itoa(i + 1)
-		dir := filepath.Join(c.dir, id)
 		settings := map[string]string{
-			"broker.id": id, "log.dirs": dir, "metadata.log.dir": dir,
-			"listeners": n.ports.Addr(kafkaPort), "advertised.listeners": n.ports.Addr(kafkaPort), "http.listen": n.ports.Addr(httpPort),
-			"cluster.listen": seeds[i], "cluster.advertise": seeds[i], "cluster.join": strings.Join(seeds, ","),
-		}
-		for key := range options.Settings {
-			if _, taken := settings[key]; taken {
-				return fmt.Errorf("%s cannot be set, as a test cluster chooses it for each broker; use broker.Start", key)
-			}
+			"broker.id": id, "log.dirs": filepath.Join(c.dir, id), "listeners": n.ports.Addr(kafkaPort), "http.listen": n.ports.Addr(httpPort),
+			"cluster.listen": seeds[i], "cluster.join": strings.Join(seeds, ","),
 		}
 		maps.Copy(settings, options.Settings)
 		if err := config.AddSecretIfNeeded(settings, filepath.Join(c.dir, "cluster.secret")); err != nil {
@@ -136,7 +151,7 @@ func (c *Cluster) ids() (ids []int) {
 // Addrs are the brokers' addresses for Kafka clients, in order of ID.
 func (c *Cluster) Addrs() []string { return c.addrs(kafkaPort) }
 
-// HTTPAddrs are those of their consoles, metrics and health checks.
+// HTTPAddrs are the addresses of the brokers' consoles, metrics and health checks, in order of ID.
 func (c *Cluster) HTTPAddrs() []string { return c.addrs(httpPort) }
 
 func (c *Cluster) addrs(port int) (addrs []string) {
@@ -146,31 +161,54 @@ func (c *Cluster) addrs(port int) (addrs []string) {
 	return addrs
 }
 
-// StartBrokers starts brokers that are down, and returns once they are ready. That takes a majority
-// of the voters, which may be any three, so name all that are down if it is lost.
+// Settings returns the settings of a broker, which must exist. The test may change the map while
+// that broker is down, and the broker's next start uses the changes.
+func (c *Cluster) Settings(id int) map[string]string { return c.nodes[id-1].config.Settings }
+
+// Broker returns a broker, which must exist, or nil while it is down. A broker that has ended by
+// itself counts as running until StopBrokers or KillBrokers is called for it.
+func (c *Cluster) Broker(id int) *broker.Broker {
+	n := c.nodes[id-1]
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.running
+}
+
+// LaunchBrokers starts brokers that are down, and does not wait for them to become ready.
+func (c *Cluster) LaunchBrokers(ids ...int) error { return c.each(ids, c.launch) }
+
+func (c *Cluster) launch(n *node) (err error) {
+	switch {
+	case n.closed:
+		return errors.New("the cluster is closed")
+	case n.running != nil:
+		return errors.New("it is running already")
+	}
+	c.withLabel(func() { n.running, err = broker.Start(n.config) })
+	return err
+}
+
+// StartBrokers starts brokers that are down, and returns once they are ready. A broker is ready
+// only while a majority of the Raft voters runs, and any three brokers may be the voters. So if
+// the quorum is lost, name all the brokers that are down in one call.
 func (c *Cluster) StartBrokers(ids ...int) error {
 	ctx, cancel := context.WithTimeout(context.Background(), readyTimeout)
 	defer cancel()
-	return c.each(ids, func(n *node) (err error) {
-		switch {
-		case n.closed:
-			return errors.New("the cluster is closed")
-		case n.running != nil:
-			return errors.New("it is running already")
-		}
-		c.marked(func() { n.running, err = broker.Start(n.config) })
+	return c.each(ids, func(n *node) error {
+		err := c.launch(n)
 		if err == nil {
-			err = n.running.WaitReady(ctx)
+			if err = n.running.WaitReady(ctx); err != nil {
+				_ = n.kill()
+			}
 		}
-		if err != nil {
+		if err != nil && n.running == nil {
 			cancel() // the others may be waiting for this one
-			_ = n.kill()
 		}
 		return err
 	})
 }
 
-// StopBrokers stops running brokers as SIGTERM would, with a handover of their partitions.
+// StopBrokers stops running brokers with a controlled shutdown, as SIGTERM would.
 func (c *Cluster) StopBrokers(ids ...int) error {
 	return c.each(ids, func(n *node) error {
 		if n.running == nil {
@@ -193,7 +231,7 @@ func (c *Cluster) KillBrokers(ids ...int) error {
 
 var errDown = errors.New("it is down already")
 
-// kill reports why the broker had failed by itself, if it had.
+// kill ends the broker if it runs. If it had already failed by itself, kill returns the reason.
 func (n *node) kill() (err error) {
 	if n.running != nil {
 		err = n.running.Err()

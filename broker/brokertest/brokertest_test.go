@@ -25,8 +25,10 @@ func connect(t *testing.T, c *brokertest.Cluster) *kgo.Client {
 }
 
 func TestRecordsOutliveEveryKindOfRestart(t *testing.T) {
+	t.Parallel()
 	for _, size := range []int{1, 3} {
 		t.Run(strconv.Itoa(size), func(t *testing.T) {
+			t.Parallel()
 			logs, seen := observer.New(zap.InfoLevel)
 			c := brokertest.Start(t, brokertest.Options{Brokers: size, Logger: zap.New(logs)})
 			client, all := connect(t, c), []int{1, 2, 3}[:size]
@@ -52,6 +54,20 @@ func TestRecordsOutliveEveryKindOfRestart(t *testing.T) {
 			require.Equal(t, want, got)
 		})
 	}
+}
+
+func TestAnUnstartedClusterStartsWithChangedSettings(t *testing.T) {
+	t.Parallel()
+	c := brokertest.Start(t, brokertest.Options{Brokers: 2, Unstarted: true})
+	require.Nil(t, c.Broker(1))
+	c.Settings(2)["num.partitions"] = "many"
+	require.ErrorContains(t, c.LaunchBrokers(2), "num.partitions")
+	delete(c.Settings(2), "num.partitions")
+
+	require.NoError(t, c.LaunchBrokers(1), "it cannot be ready without broker 2")
+	require.NoError(t, c.StartBrokers(2))
+	require.NoError(t, c.Broker(1).WaitReady(t.Context()))
+	require.Equal(t, c.Addrs()[0], c.Broker(1).Addr())
 }
 
 func TestNothingIsLeftBehind(t *testing.T) {

@@ -11,22 +11,23 @@ import (
 	"time"
 )
 
-// longestProbe is beyond the longest that memberlist waits for an answer.
+// longestProbe is longer than memberlist ever waits for the answer to a probe.
 const longestProbe = 15 * time.Second
 
-// marked labels every goroutine that descends from start as this cluster's.
-func (c *Cluster) marked(start func()) {
+// withLabel calls start, and gives every goroutine that descends from it this cluster's profiler label.
+func (c *Cluster) withLabel(start func()) {
 	pprof.Do(context.Background(), pprof.Labels("brokertest", filepath.Base(c.dir)), func(context.Context) { start() })
 }
 
-// awaitGossip is needed because memberlist does not wait for a probe that is in flight as it shuts
-// down. A broker's own goroutines have all ended when it has stopped.
+// awaitGossip waits until none of this cluster's goroutines is inside memberlist. A broker's own
+// goroutines have all ended when it has stopped, but memberlist does not wait for a probe that is
+// in flight as it shuts down.
 func (c *Cluster) awaitGossip() error {
 	label := fmt.Sprintf("%q", filepath.Base(c.dir))
 	probing := func(stack string) bool {
 		return strings.Contains(stack, label) && strings.Contains(stack, "hashicorp/memberlist")
 	}
-	for deadline := time.Now().Add(longestProbe); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(longestProbe); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		var stacks strings.Builder
 		if err := pprof.Lookup("goroutine").WriteTo(&stacks, 1); err != nil || !slices.ContainsFunc(strings.Split(stacks.String(), "\n\n"), probing) {
 			return err

@@ -11,28 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/admin"
-	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
-
-func (o adminClient) planAndExecute(goal admin.PlanRequest) {
-	o.t.Helper()
-	plan, err := o.ikada.Plan(testContext(o.t), goal)
-	require.NoError(o.t, err)
-	require.NotEmpty(o.t, plan.Reassignments)
-	require.NoError(o.t, o.ikada.Reassign(testContext(o.t), admin.ReassignRequest{Reassignments: plan.Reassignments, Throttle: 10 << 20}))
-	o.awaitNoReassignments()
-}
-
-// awaitDecommissioned sees a broker stop cleanly, by itself.
-func (o adminClient) awaitDecommissioned(id int32) {
-	o.t.Helper()
-	select {
-	case <-o.brokers[id].Done():
-	case <-testContext(o.t).Done():
-		require.FailNow(o.t, "the broker did not stop", "%d: %+v", id, o.status())
-	}
-	o.stop(id)
-}
 
 func (o adminClient) awaitVoters(brokers, voters int) {
 	o.t.Helper()
@@ -54,44 +34,8 @@ func isBalanced(s admin.Status) bool {
 	return by(func(b admin.Broker) int { return b.Replicas }) <= 1 && by(func(b admin.Broker) int { return b.Leaders }) <= 1
 }
 
-func TestAClusterGrowsFromOneBrokerAndShrinksBackUnderLoad(t *testing.T) {
-	c := growingCluster(t, 4)
-	o, ctx := c.adminClient(), testContext(t)
-	c.createTopic("t", 6)
-	o.commit("g")
-	for id := int32(2); id <= 4; id++ {
-		c.start(id)
-	}
-	check := c.keepProducing("t", 0)
-	eventually(t, "the offsets have three replicas", func() bool { return len(o.partitions(metadata.OffsetsTopic)[0].ISR) == 3 })
-	o.awaitStatus("the topic has three replicas", func(s admin.Status) bool { return s.BelowTargetFactor == 0 })
-	o.awaitNoReassignments()
-	o.planAndExecute(admin.PlanRequest{})
-	o.awaitStatus("the load is even", isBalanced)
-
-	require.NoError(t, o.ikada.Decommission(ctx, admin.DecommissionRequest{Broker: 1}))
-	o.awaitDecommissioned(1)
-	o.awaitVoters(3, 3)
-	require.ErrorContains(t, c.launch(1).WaitReady(ctx), "was removed from the cluster")
-	delete(c.brokers, 1)
-
-	c.createTopic("full", 1)
-	require.ErrorIs(t, o.ikada.Decommission(ctx, admin.DecommissionRequest{Broker: 2}), kerr.InvalidReplicationFactor)
-	o.planAndExecute(admin.PlanRequest{Topic: "full", ReplicationFactor: 1})
-	for left := 2; left > 0; left-- {
-		var id int32
-		o.awaitStatus("there is a controller", func(s admin.Status) bool { id = s.Controller; return c.brokers[id] != nil })
-		require.NoError(t, o.ikada.Decommission(ctx, admin.DecommissionRequest{Broker: id}))
-		o.awaitDecommissioned(id)
-		o.awaitVoters(left, 1)
-	}
-	check()
-	offsets, err := c.adminClient().kafka.FetchOffsets(ctx, "g")
-	require.NoError(t, err)
-	require.EqualValues(t, 7, offsets["t"][0].At)
-}
-
 func TestRemovingADeadBrokerReplacesItsReplicasAndItsVote(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 4)
 	o, ctx := c.adminClient(), testContext(t)
 	o.createOn("t", []int32{1, 2, 3})
@@ -106,14 +50,14 @@ func TestRemovingADeadBrokerReplacesItsReplicasAndItsVote(t *testing.T) {
 	c.stop(1)
 	_, err := o.kafka.DeleteTopic(ctx, "deleted")
 	require.NoError(t, err)
-	eventually(t, "the removal is refused for the partition that only broker 1 has", func() bool { return unregister(1) == kerr.PolicyViolation.Code })
+	eventually.True(t, "the removal is refused for the partition that only broker 1 has", func() bool { return unregister(1) == kerr.PolicyViolation.Code })
 
 	require.NoError(t, o.ikada.Remove(ctx, admin.RemoveBrokerRequest{Broker: 1, AcceptLoss: true}))
 	o.awaitPartition("t", 4, 4, 2, 3)
 	o.awaitVoters(3, 3)
 	c.fill("alone", 1)
 	require.Len(t, c.consume("t", 3), 3)
-	eventually(t, "no deletion waits", func() bool {
+	eventually.True(t, "no deletion waits", func() bool {
 		_, err := o.ikada.Meta(ctx, "/admin/delete_topics/deleted", 0)
 		return errors.Is(err, admin.ErrNoNode)
 	})
@@ -129,6 +73,7 @@ func TestRemovingADeadBrokerReplacesItsReplicasAndItsVote(t *testing.T) {
 }
 
 func TestAClusterThatBalancesItselfUsesANewBrokerAndDoesWithoutADeadOne(t *testing.T) {
+	t.Parallel()
 	c := growingCluster(t, 3, "cluster.balance.interval.ms=100", "cluster.balance.dead.broker.ms=300", "default.replication.factor=2")
 	c.start(2)
 	o := c.adminClient()

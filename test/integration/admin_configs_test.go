@@ -11,16 +11,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
 func TestSettingsTakeEffectOnEveryBrokerWhileItRuns(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 3)
 	o, ctx := c.adminClient(), testContext(t)
 	o.createOn("t", []int32{1, 2, 3}, []int32{2, 3, 1})
 	await := func(partition int32, want int16) {
 		t.Helper()
 		conn := c.dial(partition + 1)
-		eventually(t, "the setting applies", func() bool {
+		eventually.True(t, "the setting applies", func() bool {
 			return conn.produce(produceRequest("t", partition, batchOf(strings.Repeat("x", 2000)))).ErrorCode == want
 		})
 	}
@@ -55,6 +58,7 @@ func TestSettingsTakeEffectOnEveryBrokerWhileItRuns(t *testing.T) {
 }
 
 func TestAddedPartitionsAreServedAndDescribed(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 	o, ctx, conn := c.adminClient(), testContext(t), c.dial(1)
 	c.createTopic("t", 1)

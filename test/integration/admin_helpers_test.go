@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
 // adminClient administers a cluster through Kafka's APIs and the private one.
@@ -46,7 +47,7 @@ func (o adminClient) awaitStatus(what string, holds func(admin.Status) bool) {
 			o.t.Logf("the last status: %+v", last)
 		}
 	}()
-	eventually(o.t, what, func() bool { last = o.status(); return holds(last) })
+	eventually.True(o.t, what, func() bool { last = o.status(); return holds(last) })
 }
 
 func (o adminClient) awaitNoReassignments() {
@@ -83,7 +84,7 @@ func (o adminClient) partitions(topic string) []kmsg.MetadataResponseTopicPartit
 
 func (o adminClient) awaitPartition(topic string, leader int32, replicas ...int32) {
 	o.t.Helper()
-	eventually(o.t, "the partition is in place", func() bool {
+	eventually.True(o.t, "the partition is in place", func() bool {
 		p := o.partitions(topic)[0]
 		return p.Leader == leader && slices.Equal(p.Replicas, replicas)
 	})
@@ -172,5 +173,5 @@ func growingCluster(t *testing.T, n int32, settings ...string) *cluster {
 
 func (c *cluster) awaitNoFiles(id int32, topic string) {
 	c.t.Helper()
-	eventually(c.t, "the files are deleted", func() bool { return len(c.partitionDirs(id, topic+"-*")) == 0 })
+	eventually.True(c.t, "the files are deleted", func() bool { return len(c.partitionDirs(id, topic+"-*")) == 0 })
 }

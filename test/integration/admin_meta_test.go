@@ -15,6 +15,7 @@ import (
 )
 
 func TestMetadataIsShownUnderZooKeepersPaths(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 	o, ctx := c.adminClient(), testContext(t)
 	c.createTopic("t", 1, "retention.ms=5000000")
@@ -50,6 +51,7 @@ func TestMetadataIsShownUnderZooKeepersPaths(t *testing.T) {
 }
 
 func TestAWatchReportsEachKindOfChange(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 	o := c.adminClient()
 	ctx, cancel := context.WithCancel(testContext(t))
@@ -75,6 +77,7 @@ func TestAWatchReportsEachKindOfChange(t *testing.T) {
 }
 
 func TestThePrivateAPIIsUnlistedAndRefusesWhatItCannotRead(t *testing.T) {
+	t.Parallel()
 	conn := newCluster(t, 1).dial(1)
 	require.NotContains(t, slices.Collect(maps.Keys(advertised(conn))), admin.Key)
 	for _, test := range []struct {

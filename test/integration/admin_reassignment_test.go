@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
 // throttleToAStop has replicas of a topic that are catching up get one reply, and then nothing for a day.
@@ -23,6 +24,7 @@ func (o adminClient) awaitCopying() {
 }
 
 func TestAReassignmentUnderLoadSurvivesRestartsOfTheControllerAndItsBrokers(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 4, "replica.fetch.max.bytes=150000")
 	o := c.adminClient()
 	o.createOn("t", []int32{1, 2, 3})
@@ -35,7 +37,7 @@ func TestAReassignmentUnderLoadSurvivesRestartsOfTheControllerAndItsBrokers(t *t
 	for _, id := range []int32{o.status().Controller, 4, 1} {
 		c.stop(id)
 		c.start(id)
-		eventually(t, "the original replicas are in sync", func() bool { return len(o.partitions("t")[0].ISR) == 3 })
+		eventually.True(t, "the original replicas are in sync", func() bool { return len(o.partitions("t")[0].ISR) == 3 })
 	}
 	listed, err := o.kafka.ListPartitionReassignments(testContext(t), kadm.TopicsSet{"t": {0: {}}})
 	require.NoError(t, err)
@@ -51,6 +53,7 @@ func TestAReassignmentUnderLoadSurvivesRestartsOfTheControllerAndItsBrokers(t *t
 }
 
 func TestKafkasThrottlesHoldOnlyReplicasThatAreCatchingUp(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 3, "replica.fetch.max.bytes=150000")
 	o := c.adminClient()
 	for _, side := range []string{"leader", "follower"} {
@@ -76,6 +79,7 @@ func TestKafkasThrottlesHoldOnlyReplicasThatAreCatchingUp(t *testing.T) {
 }
 
 func TestReassignmentsLeaveNoFilesBehind(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 3)
 	o, ctx := c.adminClient(), testContext(t)
 	o.createOn("t", []int32{2, 1})
@@ -103,12 +107,13 @@ func TestReassignmentsLeaveNoFilesBehind(t *testing.T) {
 	_, err := o.kafka.DeleteTopic(ctx, "t")
 	require.NoError(t, err)
 	c.start(2)
-	for id := range c.brokers {
+	for _, id := range c.running() {
 		c.awaitNoFiles(id, "t")
 	}
 }
 
 func TestPreferredLeadersAreElectedOnRequestAndAutomatically(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 2, "auto.leader.rebalance.enable=false")
 	o := c.adminClient()
 	o.createOn("t", []int32{1, 2})
@@ -130,6 +135,7 @@ func TestPreferredLeadersAreElectedOnRequestAndAutomatically(t *testing.T) {
 }
 
 func TestAnUncleanElectionPicksTheLongestLiveLog(t *testing.T) {
+	t.Parallel()
 	c := growingCluster(t, 4, "cluster.voters=1")
 	for id := int32(2); id <= 4; id++ {
 		c.start(id)

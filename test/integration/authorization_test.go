@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/testutil/testrequest"
 )
 
@@ -111,6 +112,7 @@ func (c *cluster) createHiddenResources() testrequest.Names {
 }
 
 func TestEveryAPIHasItsRule(t *testing.T) {
+	t.Parallel()
 	c := newSecureCluster(t, 1, "SASL_PLAINTEXT", "transaction.state.log.num.partitions=1")
 	hidden, absent := c.createHiddenResources(), testrequest.Names{Topic: absentTopic, Group: absentGroup, Transaction: absentTransaction}
 	c.addUsers("nobody")
@@ -221,6 +223,7 @@ func TestEveryAPIHasItsRule(t *testing.T) {
 }
 
 func TestListsHoldOnlyWhatMayBeDescribed(t *testing.T) {
+	t.Parallel()
 	c := newSecureCluster(t, 1, "SASL_PLAINTEXT", "transaction.state.log.num.partitions=1")
 	hidden := c.createHiddenResources()
 	c.addUsers("alice")
@@ -243,6 +246,7 @@ func TestListsHoldOnlyWhatMayBeDescribed(t *testing.T) {
 }
 
 func TestCreatingOnDemandTakesTheRightToCreate(t *testing.T) {
+	t.Parallel()
 	c := newSecureCluster(t, 1, "SASL_PLAINTEXT")
 	c.addUsers("alice")
 	c.allow("alice", onTopic(describe, "*"))
@@ -255,6 +259,7 @@ func TestCreatingOnDemandTakesTheRightToCreate(t *testing.T) {
 }
 
 func TestANewDenyACLAppliesToAnOpenFetchSession(t *testing.T) {
+	t.Parallel()
 	c := newSecureCluster(t, 1, "SASL_PLAINTEXT")
 	c.createTopic("orders", 1)
 	c.addUsers("alice")
@@ -271,6 +276,7 @@ func TestANewDenyACLAppliesToAnOpenFetchSession(t *testing.T) {
 }
 
 func TestAProducerNeedsItsTransactionalIDAndSomeTopic(t *testing.T) {
+	t.Parallel()
 	c := newSecureCluster(t, 1, "SASL_PLAINTEXT")
 	c.createTopic("orders", 1)
 	c.addUsers("alice")
@@ -284,6 +290,7 @@ func TestAProducerNeedsItsTransactionalIDAndSomeTopic(t *testing.T) {
 }
 
 func TestARegularExpressionMatchesOnlyWhatItsMemberMayDescribe(t *testing.T) {
+	t.Parallel()
 	c := newSecureCluster(t, 1, "SASL_PLAINTEXT")
 	open, closed := c.createTopic("app-open", 1).ID, c.createTopic("app-closed", 1).ID
 	c.addUsers("alice")
@@ -303,7 +310,7 @@ func TestARegularExpressionMatchesOnlyWhatItsMemberMayDescribe(t *testing.T) {
 		}
 		return topics
 	}
-	eventually(t, "the member has a topic", func() bool { return len(assigned()) > 0 })
+	eventually.True(t, "the member has a topic", func() bool { return len(assigned()) > 0 })
 	require.Equal(t, []kadm.TopicID{open}, assigned())
 
 	// The coordinator knows whose expression it is before the member speaks again.
@@ -315,7 +322,7 @@ func TestARegularExpressionMatchesOnlyWhatItsMemberMayDescribe(t *testing.T) {
 	require.Equal(t, description.Groups[0].Epoch, request.MemberEpoch)
 
 	c.allow("alice", onTopic(read, "app-closed"))
-	eventually(t, "the member has both topics", func() bool { return slices.Contains(assigned(), closed) })
+	eventually.True(t, "the member has both topics", func() bool { return slices.Contains(assigned(), closed) })
 	c.addUsers("bob")
 	c.allow("bob", onGroup(describe, "readers"), onTopic(describe, "app-open"))
 	refused := call[*kmsg.ConsumerGroupDescribeResponse](c.dial(1).as("bob"), &kmsg.ConsumerGroupDescribeRequest{Groups: []string{"readers"}}).Groups[0]
@@ -324,6 +331,7 @@ func TestARegularExpressionMatchesOnlyWhatItsMemberMayDescribe(t *testing.T) {
 }
 
 func TestEveryBrokerDecidesAlikeAndAfterARestart(t *testing.T) {
+	t.Parallel()
 	c := newSecureCluster(t, 3, "SASL_SSL", "transaction.state.log.num.partitions=3")
 	c.addUsers("alice")
 	c.allow("alice", onTopic(everything, "alice"), onGroup(read, "alice"), onTransaction(write, "alice"))
@@ -331,7 +339,7 @@ func TestEveryBrokerDecidesAlikeAndAfterARestart(t *testing.T) {
 		c.stop(id + 1)
 		c.start(id + 1)
 	}
-	for id := range c.brokers { // at least two of them forward
+	for _, id := range c.running() { // at least two of them forward
 		conn := c.dial(id).overTLS(authority.Client()).as("alice")
 		for topic, want := range map[string][]int16{"alice": nil, "other": {kerr.TopicAuthorizationFailed.Code}} {
 			request := testrequest.New(kmsg.CreateTopics, 7, testrequest.Names{Topic: topic}).(*kmsg.CreateTopicsRequest)

@@ -9,6 +9,7 @@ import (
 )
 
 func TestRequestsLargerThanTheMemoryBudgetTakeTurns(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1, "queued.max.request.bytes=100000")
 	c.createTopic("t", 1)
 	const connections, each = 20, 3
@@ -32,6 +33,7 @@ func TestRequestsLargerThanTheMemoryBudgetTakeTurns(t *testing.T) {
 }
 
 func TestPipelinedRequestsOfManyPartitionsAreAllAnswered(t *testing.T) {
+	t.Parallel()
 	conn := newCluster(t, 1).dial(1)
 	request := produceRequest("missing", 0, nil)
 	request.Topics[0].Partitions = make([]kmsg.ProduceRequestTopicPartition, 10_001)

@@ -1,3 +1,9 @@
+// Package integration_test tests brokers through their Kafka and HTTP ports. The brokers run in
+// the test's process, started by broker/brokertest. Tests that need real processes, to kill or
+// freeze them or to run the command line, are in test/cluster.
+//
+// A test calls newCluster or newSecureCluster, and then uses a franz-go client (cluster.client),
+// a connection that sends requests exactly as given (cluster.dial), or cluster.adminClient.
 package integration_test
 
 import (
@@ -6,7 +12,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -21,7 +26,8 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/ikada-io/ikada/broker"
-	"github.com/ikada-io/ikada/internal/testutil/testport"
+	"github.com/ikada-io/ikada/broker/brokertest"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
 func TestMain(m *testing.M) {
@@ -38,22 +44,15 @@ func testContext(t testing.TB) context.Context {
 	return ctx
 }
 
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(testTimeout); !holds(); time.Sleep(10 * time.Millisecond) {
-		require.True(t, time.Now().Before(deadline), "gave up waiting until %s", what)
-	}
-}
-
-// cluster is real brokers in this process, with the IDs 1 to n.
+// cluster is a brokertest cluster with methods that fail the test on an error.
 type cluster struct {
-	t        testing.TB
+	t       testing.TB
+	brokers *brokertest.Cluster
+	// settings holds each broker's settings by its ID. A change takes effect at the broker's next start.
 	settings map[int32]map[string]string
-	brokers  map[int32]*broker.Broker
-	// logs has what all of them have logged.
-	logs    *observer.ObservedLogs
-	logCore zapcore.Core
-	// login is what every client needs to get in.
+	// logs holds what all the brokers have logged.
+	logs *observer.ObservedLogs
+	// login holds the options with which every client authenticates.
 	login []kgo.Opt
 }
 
@@ -63,77 +62,79 @@ func newCluster(t testing.TB, n int32, settings ...string) *cluster {
 	return prepareCluster(t, n, settings...).startAll()
 }
 
-func (c *cluster) startAll() *cluster {
-	t := c.t
-	t.Helper()
-	for id := range c.settings {
-		c.launch(id)
-	}
-	for _, b := range c.brokers {
-		require.NoError(t, b.WaitReady(testContext(t)))
-	}
-	return c
-}
-
+// prepareCluster is newCluster without starting any broker. Those that run at the end of the test
+// must complete a controlled shutdown without an error.
 func prepareCluster(t testing.TB, n int32, settings ...string) *cluster {
-	c := &cluster{t: t, settings: map[int32]map[string]string{}, brokers: map[int32]*broker.Broker{}}
-	c.logCore, c.logs = observer.New(zap.InfoLevel)
-	common := map[string]string{"offsets.topic.num.partitions": "5"}
-	for _, setting := range settings {
-		key, value, _ := strings.Cut(setting, "=")
-		common[key] = value
+	core, logs := observer.New(zap.InfoLevel)
+	if _, fuzzing := t.(*testing.F); fuzzing {
+		core = zapcore.NewNopCore() // a running fuzz target may not log to its testing.F
+	} else {
+		core = zapcore.NewTee(core, zaptest.NewLogger(t, zaptest.Level(zap.InfoLevel)).Core())
 	}
-	var seeds []string
+	c := &cluster{t: t, logs: logs, settings: map[int32]map[string]string{}}
+	c.brokers = brokertest.Start(t, brokertest.Options{Brokers: int(n), Logger: zap.New(core), Unstarted: true})
 	for id := int32(1); id <= n; id++ {
-		ports, err := testport.Reserve()
-		require.NoError(t, err)
-		t.Cleanup(func() { _ = ports.Release() })
-		c.settings[id] = map[string]string{
-			"broker.id": strconv.Itoa(int(id)), "log.dirs": t.TempDir(),
-			"listeners": "PLAINTEXT://" + ports.Addr(0), "cluster.listen": ports.Addr(1), "http.listen": ports.Addr(2),
+		own := c.brokers.Settings(int(id))
+		own["log.dirs"], own["offsets.topic.num.partitions"] = t.TempDir(), "5"
+		for _, setting := range settings {
+			key, value, _ := strings.Cut(setting, "=")
+			own[key] = value
 		}
-		seeds = append(seeds, ports.Addr(1))
-	}
-	common["cluster.join"] = strings.Join(seeds, ",")
-	for _, own := range c.settings {
-		maps.Copy(own, common)
+		c.settings[id] = own
 	}
 	t.Cleanup(func() {
-		for _, b := range c.brokers {
-			go b.Stop() //nolint:errcheck // checked below
+		var ids []int
+		for _, id := range c.running() {
+			ids = append(ids, int(id))
 		}
-		for _, b := range c.brokers {
-			require.NoError(t, b.Stop())
-		}
+		require.NoError(t, c.brokers.StopBrokers(ids...))
 	})
 	return c
 }
 
+// broker returns nil for a broker that is down.
+func (c *cluster) broker(id int32) *broker.Broker { return c.brokers.Broker(int(id)) }
+
+// running returns the IDs of the brokers that run.
+func (c *cluster) running() []int32 {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(c.settings)), func(id int32) bool { return c.broker(id) == nil })
+}
+
+func (c *cluster) startAll() *cluster {
+	c.t.Helper()
+	for id := range c.settings {
+		c.launch(id)
+	}
+	for id := range c.settings {
+		require.NoError(c.t, c.broker(id).WaitReady(testContext(c.t)))
+	}
+	return c
+}
+
+// launch starts a stopped broker without waiting until it is ready.
 func (c *cluster) launch(id int32) *broker.Broker {
 	c.t.Helper()
-	log := zaptest.NewLogger(c.t, zaptest.Level(zap.InfoLevel)).Named(fmt.Sprint("broker", id))
-	log = log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return zapcore.NewTee(core, c.logCore) }))
-	b, err := broker.Start(broker.Config{Settings: c.settings[id], Logger: log})
-	require.NoError(c.t, err)
-	c.brokers[id] = b
-	return b
+	require.NoError(c.t, c.brokers.LaunchBrokers(int(id)))
+	return c.broker(id)
 }
 
 // start starts a stopped broker and waits until it is ready.
 func (c *cluster) start(id int32) {
 	c.t.Helper()
-	require.NoError(c.t, c.launch(id).WaitReady(testContext(c.t)))
+	require.NoError(c.t, c.brokers.StartBrokers(int(id)))
 }
 
 func (c *cluster) stop(id int32) {
 	c.t.Helper()
-	require.NoError(c.t, c.brokers[id].Stop())
-	delete(c.brokers, id)
+	require.NoError(c.t, c.brokers.StopBrokers(int(id)))
 }
 
-func (c *cluster) addr(id int32) string {
-	return strings.TrimPrefix(c.settings[id]["listeners"], "PLAINTEXT://")
+func (c *cluster) kill(id int32) {
+	c.t.Helper()
+	require.NoError(c.t, c.brokers.KillBrokers(int(id)))
 }
+
+func (c *cluster) addr(id int32) string { return c.brokers.Addrs()[id-1] }
 
 // logged is every line so far, with its fields.
 func (c *cluster) logged() string {
@@ -146,13 +147,13 @@ func (c *cluster) logged() string {
 
 func (c *cluster) awaitLog(pattern string) {
 	c.t.Helper()
-	eventually(c.t, "the log has "+pattern, func() bool { return regexp.MustCompile(pattern).MatchString(c.logged()) })
+	eventually.True(c.t, "the log has "+pattern, func() bool { return regexp.MustCompile(pattern).MatchString(c.logged()) })
 }
 
 func (c *cluster) client(options ...kgo.Opt) *kgo.Client {
 	c.t.Helper()
 	var seeds []string
-	for id := range c.brokers {
+	for _, id := range c.running() {
 		seeds = append(seeds, c.addr(id))
 	}
 	quick := []kgo.Opt{

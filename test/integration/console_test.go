@@ -16,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
 // browse follows a search to its last page.
@@ -84,10 +86,10 @@ func TestTheConsoleSaysWhatIsWrongEvenWithoutAQuorum(t *testing.T) {
 	require.Contains(t, textOf(c.mustGet(1, "/")), "Healthy.")
 	require.Contains(t, textOf(c.mustGet(1, "/topic?topic=orders&skip=200")), "201 to 250 of 250")
 	c.stop(3)
-	eventually(t, "it is shown", func() bool { return strings.Contains(textOf(c.mustGet(1, "/")), "broker 3 is down") })
+	eventually.True(t, "it is shown", func() bool { return strings.Contains(textOf(c.mustGet(1, "/")), "broker 3 is down") })
 	require.Contains(t, textOf(c.mustGet(1, "/topics?filter=+ORD")), "250 with a replica behind")
 	c.stop(2)
-	eventually(t, "it is shown", func() bool { return strings.Contains(textOf(c.mustGet(1, "/")), "has no controller") })
+	eventually.True(t, "it is shown", func() bool { return strings.Contains(textOf(c.mustGet(1, "/")), "has no controller") })
 	require.Zero(t, c.total("ikada_raft_has_leader"))
 }
 

@@ -10,11 +10,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
 const forever = 1 << 30 // milliseconds
 
 func TestFetch(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 	id := c.createTopic("t", 3).ID
 	conn, large := c.dial(1), strings.Repeat("x", 200_000)
@@ -87,6 +89,7 @@ func TestFetch(t *testing.T) {
 }
 
 func TestIncrementalFetchSessions(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1, "max.incremental.fetch.session.cache.slots=1")
 	c.createTopic("t", 3)
 	conn, producer := c.dial(1), c.dial(1)
@@ -137,12 +140,13 @@ func TestIncrementalFetchSessions(t *testing.T) {
 	parked.SessionEpoch, parked.MaxWaitMillis = epoch-3, forever
 	conn.send(parked)
 	require.NoError(t, conn.Close())
-	eventually(t, "the session of a client that hung up in a long poll is freed", func() bool {
+	eventually.True(t, "the session of a client that hung up in a long poll is freed", func() bool {
 		return call[*kmsg.FetchResponse](producer, create).SessionID != 0
 	})
 }
 
 func TestListOffsets(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 	c.createTopic("t", 1)
 	conn, base := c.dial(1), time.Now().UnixMilli()-1000

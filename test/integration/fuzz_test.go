@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/broker"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/testutil/testrequest"
 )
@@ -33,10 +32,8 @@ func FuzzRequest(f *testing.F) {
 	f.Add(seeds.frame(&admin.Request{Operation: admin.OpMeta, Body: []byte(`{"path":"/brokers","depth":2}`)})[4:])
 	c.stop(1)
 	delete(c.settings[1], "super.users")
-	b, err := broker.Start(broker.Config{Settings: c.settings[1]}) // without a log, which a running fuzz target may not write to f
-	require.NoError(f, err)
-	c.brokers[1] = b
-	require.NoError(f, b.WaitReady(testContext(f)))
+	c.start(1)
+	b := c.broker(1)
 
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		conn, err := net.Dial("tcp", c.addr(1))

@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
 const groupPartitions = 6
@@ -131,7 +133,7 @@ func (g *consumerGroup) sharedEvenly(members int) bool {
 func (g *consumerGroup) requireConsuming(groupType string, members int) {
 	g.t.Helper()
 	ctx := testContext(g.t)
-	eventually(g.t, fmt.Sprintf("%s is a stable %s group of %d", g.name, groupType, members), func() bool {
+	eventually.True(g.t, fmt.Sprintf("%s is a stable %s group of %d", g.name, groupType, members), func() bool {
 		listed, _ := g.admin.ListGroupsByType(ctx, []string{groupType}, "Stable")
 		_, stable := listed[g.name]
 		return stable && g.sharedEvenly(members)
@@ -142,7 +144,7 @@ func (g *consumerGroup) requireConsuming(groupType string, members int) {
 		records = append(records, &kgo.Record{Topic: g.name, Partition: partition, Value: fmt.Append(nil, g.rounds, "/", partition)})
 	}
 	require.NoError(g.t, g.producer.ProduceSync(ctx, records...).FirstErr())
-	eventually(g.t, g.name+" has committed everything", g.caughtUp)
+	eventually.True(g.t, g.name+" has committed everything", g.caughtUp)
 }
 
 func (g *consumerGroup) caughtUp() bool {
@@ -156,37 +158,6 @@ func (c *cluster) coordinatorOf(group string) int32 {
 	found := kadm.NewClient(c.client()).FindGroupCoordinators(testContext(c.t), group)[group]
 	require.NoError(c.t, found.Err)
 	return found.NodeID
-}
-
-func TestGroupsCarryOnWhenTheirCoordinatorStops(t *testing.T) {
-	t.Parallel()
-	c := newGroupCluster(t, 3, "offsets.topic.num.partitions=1")
-	cases := []struct {
-		name, groupType string
-		first, second   kgo.Opt
-		group           *consumerGroup
-	}{
-		{name: "eager", groupType: "classic", first: eagerMember, second: eagerMember},
-		{name: "cooperative", groupType: "classic", first: cooperativeMember, second: cooperativeMember},
-		{name: "modern", groupType: "consumer", first: consumerProtocolMember, second: consumerProtocolMember},
-		{name: "mixed", groupType: "consumer", first: cooperativeMember, second: consumerProtocolMember},
-	}
-	for i, each := range cases {
-		cases[i].group = c.newConsumerGroup(each.name)
-		cases[i].group.join(each.first)
-		cases[i].group.join(each.second)
-	}
-	for _, each := range cases {
-		each.group.requireConsuming(each.groupType, 2)
-	}
-	c.stop(c.coordinatorOf("eager"))
-	for _, each := range cases {
-		each.group.requireConsuming(each.groupType, 2)
-		each.group.join(each.first)
-	}
-	for _, each := range cases {
-		each.group.requireConsuming(each.groupType, 3)
-	}
 }
 
 func TestGroupChangesProtocolWhileItConsumes(t *testing.T) {
@@ -259,7 +230,7 @@ func TestCommitsAreRefusedWhileTooFewReplicasAreInSync(t *testing.T) {
 	}
 	var fetched *kmsg.OffsetFetchResponse
 	c.stop(3 - staying)
-	eventually(t, "the remaining broker coordinates", func() bool {
+	eventually.True(t, "the remaining broker coordinates", func() bool {
 		fetched = call[*kmsg.OffsetFetchResponse](conn, &kmsg.OffsetFetchRequest{Version: 7, Group: "g"})
 		return fetched.ErrorCode == 0
 	})
@@ -268,5 +239,5 @@ func TestCommitsAreRefusedWhileTooFewReplicasAreInSync(t *testing.T) {
 
 	c.start(3 - staying)
 	conn = c.dial(c.coordinatorOf("g"))
-	eventually(t, "commits work again", func() bool { return commit(conn, 2) == 0 })
+	eventually.True(t, "commits work again", func() bool { return commit(conn, 2) == 0 })
 }

@@ -18,6 +18,7 @@ func advertised(c *rawConn) map[kmsg.Key]kmsg.ApiVersionsResponseApiKey {
 }
 
 func TestHandshake(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1, "socket.request.max.bytes=20000000")
 
 	t.Run("a flexible ApiVersions reply has no tags in its header", func(t *testing.T) {
@@ -105,16 +106,11 @@ func TestHandshake(t *testing.T) {
 }
 
 func TestConnectionsPastTheLimitAreClosed(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1, "max.connections=1")
 	first := c.dial(1)
 	advertised(first)
 	c.dial(1).requireClosed()
 	require.NoError(t, first.Close())
-	eventually(t, "a new connection is served", func() bool {
-		conn := c.dial(1)
-		defer conn.Close()
-		_, _ = conn.Write(conn.frame(&kmsg.ApiVersionsRequest{}))
-		_, err := conn.Read(make([]byte, 1))
-		return err == nil
-	})
+	c.awaitFreeConnectionSlot()
 }

@@ -54,7 +54,7 @@ func textOf(page string) string {
 // total adds up the series that start with prefix, over all running brokers.
 func (c *cluster) total(prefix string) (sum float64) {
 	c.t.Helper()
-	for id := range c.brokers {
+	for _, id := range c.running() {
 		for line := range strings.Lines(c.mustGet(id, "/metrics")) {
 			if strings.HasPrefix(line, prefix) {
 				value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)

@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
 // requireLag checks that the metrics and both of the console's pages agree on a group's lag.
@@ -42,7 +44,7 @@ func TestLagCountsWhatIsStoredAndUncommitted(t *testing.T) {
 
 	for group, protocol := range map[string]kgo.Opt{"classic": kgo.DisableAutoCommit(), "modern": kgo.ServerSideBalancer()} {
 		c.client(kgo.ConsumerGroup(group), kgo.ConsumeTopics("trimmed", "absent"), kgo.DisableAutoCommit(), kgo.Balancers(kgo.RangeBalancer()), protocol)
-		eventually(t, "a member that has committed nothing has a lag", func() bool {
+		eventually.True(t, "a member that has committed nothing has a lag", func() bool {
 			return c.total(fmt.Sprintf("ikada_group_lag_records{group=%q", group)) > 0
 		})
 		c.requireLag(group, 10, "10")
@@ -68,10 +70,9 @@ func TestTheLagOfAnOfflinePartitionIsUnknown(t *testing.T) {
 	c.commitAt("readers", "whole", 3)
 	c.requireLag("readers", 4, "4")
 
-	require.NoError(t, c.brokers[3].Stop())
-	delete(c.brokers, 3)
+	c.stop(3)
 	var scraped string
-	eventually(t, "the topic that has its leaders has its lag", func() bool {
+	eventually.True(t, "the topic that has its leaders has its lag", func() bool {
 		scraped = c.mustGet(1, "/metrics") + c.mustGet(2, "/metrics")
 		return strings.Contains(scraped, `ikada_group_lag_records{group="readers",topic="whole"} 4`)
 	})

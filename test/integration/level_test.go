@@ -9,6 +9,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/recovery"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/raftfsm"
 )
@@ -18,12 +19,11 @@ func TestANewLevelReachesTheRaftStoreOnlyAfterTheIdentityFile(t *testing.T) {
 	c := openSample(t, 1)
 	dir := c.settings[1]["log.dirs"]
 	obstacle := filepath.Join(dir, "enrolment.tmp")
-	eventually(t, "the enrolment cannot be replaced", func() bool { return os.Mkdir(obstacle, 0o755) == nil })
+	eventually.True(t, "the enrolment cannot be replaced", func() bool { return os.Mkdir(obstacle, 0o755) == nil })
 	operator := c.adminClient()
 	go func() { _, _ = operator.ikada.Finalize(t.Context(), 0) }()
 	c.awaitLog("enrolment.tmp")
-	require.Error(t, c.brokers[1].Stop())
-	delete(c.brokers, 1)
+	require.Error(t, c.brokers.StopBrokers(1))
 
 	store, err := raftfsm.OpenStore(filepath.Join(dir, "__cluster_metadata"))
 	require.NoError(t, err)

@@ -14,27 +14,17 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
-
-func (c *cluster) health(id int32, check string) (int, string) {
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-	response, err := client.Get("http://" + c.settings[id]["http.listen"] + "/health/" + check)
-	require.NoError(c.t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	require.NoError(c.t, err)
-	return response.StatusCode, string(body)
-}
 
 func (c *cluster) partitionDirs(id int32, pattern string) []string {
 	dirs, err := filepath.Glob(filepath.Join(c.settings[id]["log.dirs"], pattern))
@@ -43,23 +33,25 @@ func (c *cluster) partitionDirs(id int32, pattern string) []string {
 }
 
 func TestABrokerIsLiveAtOnceAndReadyWithItsCluster(t *testing.T) {
+	t.Parallel()
 	c := prepareCluster(t, 3)
 	c.launch(2)
-	status, _ := c.health(2, "live")
+	status, _ := c.get(2, "/health/live")
 	require.Equal(t, http.StatusOK, status)
-	status, reason := c.health(2, "ready")
+	status, reason := c.get(2, "/health/ready")
 	require.Equal(t, http.StatusServiceUnavailable, status)
 	require.Contains(t, reason, "not ready: ")
 	c.stop(2)
 	for id := range c.settings {
 		c.launch(id)
 	}
-	require.NoError(t, c.brokers[2].WaitReady(testContext(t)))
-	status, _ = c.health(2, "ready")
+	require.NoError(t, c.broker(2).WaitReady(testContext(t)))
+	status, _ = c.get(2, "/health/ready")
 	require.Equal(t, http.StatusOK, status)
 }
 
 func TestABrokerServesAndTouchesNothingUntilItHasRegistered(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 3)
 	c.createTopic("t", 1)
 	c.dial(c.dial(1).topic("t").Partitions[0].Leader).mustProduce("t", 0, batchOf("kept"))
@@ -82,7 +74,7 @@ func TestABrokerServesAndTouchesNothingUntilItHasRegistered(t *testing.T) {
 
 	c.launch(2)
 	c.start(3)
-	require.NoError(t, c.brokers[1].WaitReady(testContext(t)))
+	require.NoError(t, c.broker(1).WaitReady(testContext(t)))
 	require.Equal(t, "kept", string(c.consume("t", 1)[0].Value))
 }
 
@@ -111,14 +103,8 @@ func (c *cluster) dialAsFollower(id int32) net.Conn {
 	return conn
 }
 
-func TestADataDirectoryServesOneBroker(t *testing.T) {
-	c := newCluster(t, 1)
-	_, err := broker.Start(broker.Config{Settings: c.settings[1]})
-	require.ErrorContains(t, err, c.settings[1]["log.dirs"])
-	require.ErrorContains(t, err, "in use")
-}
-
 func TestAControlledShutdownAnswersALongPoll(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 	c.createTopic("t", 1)
 	conn, first, parked := c.dial(1), metadataRequest(1), fetchRequest("t", 0)
@@ -129,33 +115,8 @@ func TestAControlledShutdownAnswersALongPoll(t *testing.T) {
 	require.Len(t, fetchedPartitions(receive[*kmsg.FetchResponse](conn, parked)), 1)
 }
 
-func TestARollingRestartLosesNothing(t *testing.T) {
-	c := newCluster(t, 3)
-	c.createTopic("t", 6)
-	producer := c.client(kgo.DefaultProduceTopic("t"), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
-	var sent []string
-	write := func() {
-		var records []*kgo.Record
-		for range 60 {
-			sent = append(sent, fmt.Sprint(len(sent)))
-			records = append(records, kgo.StringRecord(sent[len(sent)-1]))
-		}
-		require.NoError(t, producer.ProduceSync(testContext(t), records...).FirstErr())
-	}
-	for id := range c.settings {
-		write()
-		c.stop(id)
-		write()
-		c.start(id)
-	}
-	var got []string
-	for _, record := range c.consume("t", len(sent)) {
-		got = append(got, string(record.Value))
-	}
-	require.ElementsMatch(t, sent, got)
-}
-
 func TestALogIsDeletedOnlyIfTheMetadataSaysSo(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 3)
 	c.createTopic("t", 1)
 	c.dial(c.dial(1).topic("t").Partitions[0].Leader).mustProduce("t", 0, batchOf("old"))
@@ -172,7 +133,7 @@ func TestALogIsDeletedOnlyIfTheMetadataSaysSo(t *testing.T) {
 	c.dial(c.dial(1).topic("t").Partitions[0].Leader).mustProduce("t", 0, batchOf("new"))
 	c.start(3)
 
-	eventually(t, "the deleted topic's files are gone", func() bool { return len(c.partitionDirs(3, "t-0*")) == 1 })
+	eventually.True(t, "the deleted topic's files are gone", func() bool { return len(c.partitionDirs(3, "t-0*")) == 1 })
 	stored, err := os.ReadFile(c.partitionDirs(3, "t-0/*.log")[0])
 	require.NoError(t, err)
 	require.Equal(t, []string{"new"}, valuesIn(t, stored))
@@ -184,8 +145,7 @@ func TestADirectoryOfAHigherLevelIsRefusedUntouched(t *testing.T) {
 	c := newCluster(t, 1)
 	c.createTopic("orders", 1)
 	c.write(numbered("orders", 1, 5)...)
-	c.brokers[1].Kill() // so that a start would have logs to recover
-	delete(c.brokers, 1)
+	c.kill(1) // so that a start would have logs to recover
 	dir := c.settings[1]["log.dirs"]
 	var stored struct {
 		Identity raftfsm.Identity `cbor:"1,keyasint"`
@@ -213,7 +173,7 @@ func TestADirectoryOfAHigherLevelIsRefusedUntouched(t *testing.T) {
 
 func TestABrokerThatHasEndedIsNotReady(t *testing.T) {
 	t.Parallel()
-	b := newCluster(t, 1).brokers[1]
+	b := newCluster(t, 1).broker(1)
 	b.Kill()
 	require.NoError(t, b.Err())
 	for range 20 {

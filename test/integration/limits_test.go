@@ -1,7 +1,6 @@
 package integration_test
 
 import (
-	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -10,10 +9,22 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/testutil/testrequest"
 )
 
+// awaitFreeConnectionSlot waits until broker 1 serves a new connection.
+func (c *cluster) awaitFreeConnectionSlot() {
+	c.t.Helper()
+	eventually.True(c.t, "a new connection is served", func() bool {
+		conn := c.dial(1)
+		defer conn.Close()
+		return conn.answers(&kmsg.ApiVersionsRequest{})
+	})
+}
+
 func TestConnectionsFromOneAddressAreLimited(t *testing.T) {
+	t.Parallel()
 	for _, settings := range [][]string{{"max.connections.per.ip=2"}, {"max.connections.per.ip=0", "max.connections.per.ip.overrides=10.0.0.1:9,127.0.0.1:2"}} {
 		c := newCluster(t, 1, settings...)
 		first := c.dial(1)
@@ -22,18 +33,12 @@ func TestConnectionsFromOneAddressAreLimited(t *testing.T) {
 		c.dial(1).requireClosed()
 		c.awaitLog(`client:127.0.0.1:.*max.connections.per.ip`)
 		require.NoError(t, first.Close())
-		eventually(t, "a new connection is served", func() bool {
-			conn, err := net.Dial("tcp", c.addr(1))
-			require.NoError(t, err)
-			defer conn.Close()
-			_, _ = conn.Write(first.frame(&kmsg.ApiVersionsRequest{}))
-			_, err = conn.Read(make([]byte, 1))
-			return err == nil
-		})
+		c.awaitFreeConnectionSlot()
 	}
 }
 
 func TestAHalfFrameDoesNotKeepAConnection(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1, "connections.max.idle.ms=100")
 	conn := c.dial(1)
 	conn.write(conn.frame(metadataRequest(1))[:9])
@@ -42,6 +47,7 @@ func TestAHalfFrameDoesNotKeepAConnection(t *testing.T) {
 }
 
 func TestARequestThatWouldDecodeToTooMuchIsRefused(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 	conn := c.dial(1)
 	require.Len(t, call[*kmsg.DescribeGroupsResponse](conn, &kmsg.DescribeGroupsRequest{Version: 5, Groups: make([]string, 200_000)}).Groups, 1)
@@ -51,6 +57,7 @@ func TestARequestThatWouldDecodeToTooMuchIsRefused(t *testing.T) {
 }
 
 func TestAPartitionRefusesProducersPastItsLimit(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1, "cluster.max.producers.per.partition=2")
 	c.createTopic("orders", 1)
 	conn := c.dial(1)
@@ -68,6 +75,7 @@ func TestAPartitionRefusesProducersPastItsLimit(t *testing.T) {
 }
 
 func TestGroupsPastTheLimitAreRefused(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1, "offsets.topic.num.partitions=1", "cluster.max.groups.per.partition=1")
 	c.createTopic("orders", 1)
 	commit := func(group string) kmsg.Request {
@@ -87,6 +95,7 @@ func TestGroupsPastTheLimitAreRefused(t *testing.T) {
 }
 
 func TestTransactionalIDsPastTheLimitAreRefused(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1, "transaction.state.log.num.partitions=1", "cluster.max.transactional.ids.per.partition=1")
 	claim := func(id string) kmsg.Request {
 		return &kmsg.InitProducerIDRequest{Version: 4, TransactionalID: &id, TransactionTimeoutMillis: 60_000, ProducerID: -1, ProducerEpoch: -1}
@@ -98,6 +107,7 @@ func TestTransactionalIDsPastTheLimitAreRefused(t *testing.T) {
 }
 
 func TestAPartitionThatIsNamedOftenIsCommittedAndFetchedOnce(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1, "offsets.topic.num.partitions=1")
 	c.createTopic("orders", 1)
 	commit := &kmsg.OffsetCommitRequest{Group: "readers", Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{{Topic: "orders"}}}
@@ -114,6 +124,7 @@ func TestAPartitionThatIsNamedOftenIsCommittedAndFetchedOnce(t *testing.T) {
 }
 
 func TestAFetchSessionWithTooManyUnknownTopicsIsClosed(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 	conn, request := c.dial(1), fetchRequest("absent", 0)
 	request.SessionEpoch = 0
@@ -127,6 +138,7 @@ func TestAFetchSessionWithTooManyUnknownTopicsIsClosed(t *testing.T) {
 }
 
 func TestTagsInsideATaggedFieldCountTowardsTheDecodedSize(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 	conn, request := c.dial(1), fetchRequest("", 0)
 	request.Version, request.ReplicaState.ID = 15, 5

@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/testutil/testcert"
 )
 
@@ -29,6 +30,7 @@ func mechanisms(user, password string) []sasl.Mechanism {
 }
 
 func TestLogin(t *testing.T) {
+	t.Parallel()
 	const odd = "o=d,d ü"
 	c := newSecureCluster(t, 1, "SASL_SSL")
 	c.addUsers("alice", odd)
@@ -138,12 +140,15 @@ func TestLogin(t *testing.T) {
 }
 
 func TestALoginExpires(t *testing.T) {
+	t.Parallel()
 	const lifetime = 2 * time.Second
 	c := newSecureCluster(t, 1, "SASL_PLAINTEXT", fmt.Sprint("connections.max.reauth.ms=", lifetime.Milliseconds()))
 	c.createTopic("orders", 1)
 	lapsing, producing, renewing := c.dial(1).as("admin"), c.dial(1).as("admin"), c.dial(1)
 	require.Equal(t, lifetime.Milliseconds(), renewing.tryLogin("\x00admin\x00"+passwordOf("admin")).SessionLifetimeMillis)
-	time.Sleep(lifetime)
+	began, youngest := time.Now(), c.dial(1).as("admin")
+	eventually.True(t, "the youngest login has expired, and so the others too", func() bool { return !youngest.answers(metadataRequest(1)) })
+	require.GreaterOrEqual(t, time.Since(began), lifetime)
 	lapsing.send(metadataRequest(1))
 	lapsing.requireClosed()
 	producing.send(produceRequest("orders", 0, batchOf("late")))
@@ -152,10 +157,11 @@ func TestALoginExpires(t *testing.T) {
 }
 
 func TestUnauthenticatedConnectionsTimeOutAndAreEvictedFirst(t *testing.T) {
+	t.Parallel()
 	c := newSecureCluster(t, 1, "SASL_SSL", "cluster.login.timeout.ms=200")
 	c.dial(1).requireClosed()
 	chatty := c.dial(1).overTLS(authority.Client())
-	eventually(t, "asking for versions no longer keeps the connection open", func() bool {
+	eventually.True(t, "asking for versions no longer keeps the connection open", func() bool {
 		_, err := chatty.Write(chatty.frame(&kmsg.ApiVersionsRequest{}))
 		return err != nil
 	})
@@ -174,6 +180,7 @@ func TestUnauthenticatedConnectionsTimeOutAndAreEvictedFirst(t *testing.T) {
 }
 
 func TestCertificatesArePrincipals(t *testing.T) {
+	t.Parallel()
 	c := newSecureCluster(t, 1, "SSL", "ssl.client.auth=required", "ssl.principal.mapping.rules=RULE:^CN=(\\w+)$/$1/L, RULE:CN=.*,O=Shop/$0/")
 	c.createTopic("orders", 1)
 	c.allow("alice", onTopic(describe, "orders"))
@@ -191,6 +198,7 @@ func TestCertificatesArePrincipals(t *testing.T) {
 }
 
 func TestAClientWithoutACertificateIsAnonymous(t *testing.T) {
+	t.Parallel()
 	c := newSecureCluster(t, 1, "SSL", "ssl.client.auth=requested", "super.users=User:CN=admin")
 	c.createTopic("orders", 1)
 	conn := c.dial(1).overTLS(authority.Client())
@@ -200,6 +208,7 @@ func TestAClientWithoutACertificateIsAnonymous(t *testing.T) {
 }
 
 func TestCertificatesAreReloaded(t *testing.T) {
+	t.Parallel()
 	c := newSecureCluster(t, 1, "SASL_SSL")
 	established, path := c.dial(1).overTLS(authority.Client()).as("admin"), c.settings[1]["ssl.keystore.location"]
 	shown := func() string {
@@ -210,11 +219,11 @@ func TestCertificatesAreReloaded(t *testing.T) {
 	}
 	renewed := keystoreOf("renewed")
 	require.NoError(t, os.WriteFile(path, []byte(renewed[:len(renewed)/2]), 0o600))
-	eventually(t, "the half-written file is reported", func() bool {
+	eventually.True(t, "the half-written file is reported", func() bool {
 		require.Equal(t, "broker", shown())
 		return c.logs.FilterMessageSnippet("the former ones stay in use").Len() > 0
 	})
 	require.NoError(t, os.WriteFile(path, []byte(renewed), 0o600))
-	eventually(t, "the new certificate is shown", func() bool { return shown() == "renewed" })
+	eventually.True(t, "the new certificate is shown", func() bool { return shown() == "renewed" })
 	advertised(established)
 }

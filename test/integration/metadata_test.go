@@ -10,6 +10,7 @@ import (
 )
 
 func TestMetadata(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 3, "num.partitions=2")
 	id := c.createTopic("known", 1).ID
 	conn := c.dial(2)
@@ -38,7 +39,7 @@ func TestMetadata(t *testing.T) {
 		requireCode(t, nil, topic.ErrorCode)
 		require.Len(t, topic.Partitions, 2)
 		require.Len(t, topic.Partitions[0].ISR, 3)
-		for broker := range c.brokers {
+		for _, broker := range c.running() {
 			requireCode(t, nil, c.dial(broker).topic("fresh").ErrorCode)
 		}
 		requireCode(t, kerr.InvalidTopicException, ask(metadataRequest(3, "../etc")).Topics[0].ErrorCode)
@@ -60,7 +61,7 @@ func TestMetadata(t *testing.T) {
 		before := ask(metadataRequest(12))
 		require.NotEmpty(t, *before.ClusterID)
 		c.stop(before.ControllerID)
-		for broker := range c.brokers {
+		for _, broker := range c.running() {
 			after := call[*kmsg.MetadataResponse](c.dial(broker), metadataRequest(12))
 			require.Equal(t, *before.ClusterID, *after.ClusterID)
 			require.Contains(t, []int32{after.Brokers[0].NodeID, after.Brokers[1].NodeID, after.Brokers[len(after.Brokers)-1].NodeID}, after.ControllerID)
@@ -69,6 +70,7 @@ func TestMetadata(t *testing.T) {
 }
 
 func TestAMissingTopicIsRefusedAtOnceWithoutAutoCreation(t *testing.T) {
+	t.Parallel()
 	conn := newCluster(t, 1, "auto.create.topics.enable=false").dial(1)
 	requireCode(t, kerr.UnknownTopicOrPartition, call[*kmsg.MetadataResponse](conn, metadataRequest(1, "missing")).Topics[0].ErrorCode)
 	requireCode(t, kerr.UnknownTopicOrPartition, conn.produce(produceRequest("missing", 0, batchOf("a"))).ErrorCode)
@@ -79,6 +81,7 @@ func TestAMissingTopicIsRefusedAtOnceWithoutAutoCreation(t *testing.T) {
 }
 
 func TestLeaderEpochsSurviveRestartsAndLocateTheirEnds(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 	c.createTopic("t", 1)
 	first := c.dial(1).topic("t").Partitions[0].LeaderEpoch

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
 func (c *cluster) write(records ...*kgo.Record) {
@@ -62,16 +64,15 @@ func TestMetricsFollowTrafficLagAndFailures(t *testing.T) {
 	if strings.Contains(c.mustGet(victim, "/metrics"), "ikada_active_controller 1") {
 		victim = 2
 	}
-	c.brokers[victim].Kill()
-	delete(c.brokers, victim)
+	c.kill(victim)
 	const partitions = 3 + 5
-	eventually(t, "both see the failure", func() bool { return c.total("ikada_under_replicated_partitions") == 2*partitions })
+	eventually.True(t, "both see the failure", func() bool { return c.total("ikada_under_replicated_partitions") == 2*partitions })
 	require.EqualValues(t, partitions, c.total("ikada_isr_shrinks_total"))
 	require.EqualValues(t, 1, c.total("ikada_fencings_total"))
 	require.EqualValues(t, 2*2, c.total("ikada_raft_live_voters"))
 	require.Positive(t, c.total("ikada_leader_changes_total"))
 	c.start(victim)
-	eventually(t, "it is counted back in", func() bool { return c.total("ikada_isr_expansions_total") == partitions })
+	eventually.True(t, "it is counted back in", func() bool { return c.total("ikada_isr_expansions_total") == partitions })
 	require.Zero(t, c.total("ikada_unclean_elections_total"))
 }
 
@@ -120,7 +121,7 @@ func BenchmarkPagesAt10000Partitions(b *testing.B) {
 	for _, path := range []string{"metrics", "", "topics", "topic?topic=wide", "messages?topic=wide", "groups", "group?group=group", "metadata?path=/brokers/topics/wide/partitions"} {
 		b.Run("GET "+path, func(b *testing.B) {
 			for b.Loop() {
-				for id := range c.brokers { // one of them coordinates the group
+				for _, id := range c.running() { // one of them coordinates the group
 					c.mustGet(id, "/"+path)
 				}
 			}

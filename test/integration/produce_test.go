@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
 func compressed(t testing.TB, b batch.Batch, codec batch.Codec) batch.Batch {
@@ -23,6 +24,7 @@ func compressed(t testing.TB, b batch.Batch, codec batch.Codec) batch.Batch {
 }
 
 func TestABadBatchAffectsOnlyItsRequest(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 	c.createTopic("t", 1, "max.message.bytes=1000")
 	c.createTopic("compacted", 1, "cleanup.policy=compact")
@@ -67,6 +69,7 @@ func TestABadBatchAffectsOnlyItsRequest(t *testing.T) {
 }
 
 func TestProduce(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 
 	t.Run("acks=0 gets no reply, and a failure closes the connection", func(t *testing.T) {
@@ -130,12 +133,13 @@ func TestProduce(t *testing.T) {
 }
 
 func TestIdempotenceSurvivesALeaderChange(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 3)
 	c.createTopic("t", 1)
 	leader := c.dial(1).topic("t").Partitions[0].Leader
 	conn := c.dial(leader)
 	ids := map[int64]bool{}
-	for broker := range c.brokers {
+	for _, broker := range c.running() {
 		ids[call[*kmsg.InitProducerIDResponse](c.dial(broker), kmsg.NewPtrInitProducerIDRequest()).ProducerID] = true
 	}
 	require.Len(t, ids, 3)
@@ -150,7 +154,7 @@ func TestIdempotenceSurvivesALeaderChange(t *testing.T) {
 	}
 	c.stop(leader)
 	survivor := leader%3 + 1
-	eventually(t, "another broker leads", func() bool {
+	eventually.True(t, "another broker leads", func() bool {
 		next := c.dial(survivor).topic("t").Partitions[0].Leader
 		if next < 0 || next == leader {
 			return false
@@ -170,6 +174,7 @@ func TestIdempotenceSurvivesALeaderChange(t *testing.T) {
 }
 
 func TestPipelinedRequestsTakeEffectAndAreAnsweredInOrder(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 3)
 	for _, flushing := range []string{"flush.messages=1", "flush.messages=1000000"} {
 		topic := strings.ReplaceAll(flushing, "=", "-")
@@ -195,6 +200,7 @@ func TestPipelinedRequestsTakeEffectAndAreAnsweredInOrder(t *testing.T) {
 }
 
 func TestBelowTheMinimumISR(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 3)
 	c.createTopic("t", 1, "min.insync.replicas=3")
 	leader := c.dial(1).topic("t").Partitions[0].Leader
@@ -204,7 +210,7 @@ func TestBelowTheMinimumISR(t *testing.T) {
 	c.stop(follower)
 	all, one := produceRequest("t", 0, batchOf("all")), produceRequest("t", 0, batchOf("one"))
 	one.Acks = 1
-	eventually(t, "the leader has applied the smaller ISR", func() bool {
+	eventually.True(t, "the leader has applied the smaller ISR", func() bool {
 		probe := produceRequest("t", 0, batchOf("committed"))
 		probe.TimeoutMillis = 0
 		return len(conn.topic("t").Partitions[0].ISR) == 2 && conn.produce(probe).ErrorCode == kerr.NotEnoughReplicas.Code
@@ -226,6 +232,7 @@ func TestBelowTheMinimumISR(t *testing.T) {
 }
 
 func TestAProducersSecondBatchDoesNotOvertakeItsFailedFirst(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 	conn := c.dial(1)
 	send := func(sequence int32) int16 {
@@ -241,6 +248,7 @@ func TestAProducersSecondBatchDoesNotOvertakeItsFailedFirst(t *testing.T) {
 }
 
 func TestAProduceRequestOfTooManyPartitionsIsNotDecoded(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 	for _, version := range []int16{3, 9, 13} {
 		conn, request := c.dial(1), produceRequest("t", 0, nil)

@@ -83,6 +83,17 @@ func call[Response kmsg.Response](c *rawConn, request kmsg.Request) Response {
 	return receive[Response](c, request)
 }
 
+// answers sends a request and reports whether a reply comes, as opposed to the connection closing.
+func (c *rawConn) answers(request kmsg.Request) bool {
+	var size int32
+	if _, err := c.Write(c.frame(request)); err != nil || binary.Read(c, binary.BigEndian, &size) != nil {
+		return false
+	}
+	c.received++
+	_, err := io.CopyN(io.Discard, c, int64(size))
+	return err == nil
+}
+
 func (c *rawConn) requireClosed() {
 	c.t.Helper()
 	n, err := c.Read(make([]byte, 1))

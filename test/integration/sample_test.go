@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/version"
 )
 
@@ -58,7 +59,7 @@ func TestWriteSample(t *testing.T) {
 		c.write(record)
 		time.Sleep(10 * time.Millisecond) // so that the next one starts a segment
 	}
-	eventually(t, "the topic is compacted", func() bool { return c.consume("prices", 1)[0].Offset == 2 })
+	eventually.True(t, "the topic is compacted", func() bool { return c.consume("prices", 1)[0].Offset == 2 })
 
 	for group, protocol := range map[string]kgo.Opt{"classic": kgo.Balancers(kgo.CooperativeStickyBalancer()), "modern": kgo.ServerSideBalancer()} {
 		member := c.client(protocol, kgo.ConsumerGroup(group), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit())
@@ -113,7 +114,7 @@ func TestTheDataOfEachClusterLevelOpensIntact(t *testing.T) {
 		t.Run(fmt.Sprint(level), func(t *testing.T) {
 			c := openSample(t, level)
 			for _, entry := range c.logs.All() {
-				require.False(t, entry.Level >= zap.WarnLevel && entry.LoggerName != "broker1" || strings.Contains(entry.Message, "unclean"), entry.Message)
+				require.False(t, entry.Level >= zap.WarnLevel && entry.LoggerName != "" || strings.Contains(entry.Message, "unclean"), entry.Message)
 			}
 			status, err := c.adminClient().ikada.Status(testContext(t))
 			require.NoError(t, err)

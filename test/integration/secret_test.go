@@ -13,6 +13,7 @@ import (
 )
 
 func TestAClusterGetsASecretAndRotatesItWhileServing(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 3)
 	c.createTopic("orders", 1)
 	producer, written := c.client(kgo.DefaultProduceTopic("orders")), 0
@@ -47,6 +48,7 @@ func TestAClusterGetsASecretAndRotatesItWhileServing(t *testing.T) {
 }
 
 func TestAnEmptyNodeWithAnotherSecretNeitherJoinsNorFounds(t *testing.T) {
+	t.Parallel()
 	c := prepareCluster(t, 3, "cluster.secret.file="+writeFile(t, secret.New()))
 	c.settings[2]["cluster.secret.file"] = writeFile(t, secret.New())
 	for id := range c.settings {

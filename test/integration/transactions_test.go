@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
 // txnProducer drives one transactional ID with raw requests, on a cluster of one.
@@ -26,7 +28,7 @@ func (c *cluster) txnProducer(id string, txnV2 bool, timeoutMs int32) txnProduce
 		call[*kmsg.FindCoordinatorResponse](conn, &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorKey: id, CoordinatorType: kind})
 	}
 	x := txnProducer{rawConn: conn, id: id, txnV2: txnV2}
-	eventually(c.t, "the producer has its ID", func() bool {
+	eventually.True(c.t, "the producer has its ID", func() bool {
 		r := call[*kmsg.InitProducerIDResponse](conn, &kmsg.InitProducerIDRequest{
 			Version: 5, TransactionalID: &id, TransactionTimeoutMillis: timeoutMs, ProducerID: -1, ProducerEpoch: -1,
 		})
@@ -72,7 +74,7 @@ func (x txnProducer) end(commit bool) (txnProducer, int16) {
 func (x txnProducer) mustEnd(commit bool) txnProducer {
 	next, code := x.end(commit)
 	requireCode(x.t, nil, code)
-	eventually(x.t, "the markers are written", func() bool { return len(x.describe().Topics) == 0 })
+	eventually.True(x.t, "the markers are written", func() bool { return len(x.describe().Topics) == 0 })
 	return next
 }
 
@@ -89,7 +91,7 @@ func (x txnProducer) commitOffset(topic string, offset int64) int16 {
 }
 
 func (x txnProducer) offset(topic string, requireStable bool) (found kmsg.OffsetFetchResponseTopicPartition) {
-	eventually(x.t, "the group's coordinator answers", func() bool {
+	eventually.True(x.t, "the group's coordinator answers", func() bool {
 		r := call[*kmsg.OffsetFetchResponse](x.rawConn, &kmsg.OffsetFetchRequest{
 			Version: 7, Group: x.id, RequireStable: requireStable, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: []int32{0}}},
 		})
@@ -110,6 +112,7 @@ func (c *rawConn) fetchCommitted(topic string) kmsg.FetchResponseTopicPartition 
 const longTimeout = 600_000
 
 func TestTransactionRequests(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1, "transaction.state.log.num.partitions=2", "transaction.abort.timed.out.transaction.cleanup.interval.ms=20")
 
 	t.Run("a write outside an open transaction is refused", func(t *testing.T) {
@@ -187,7 +190,7 @@ func TestTransactionRequests(t *testing.T) {
 		c.createTopic("vanished", 1)
 		x := c.txnProducer("vanished", true, 300)
 		requireCode(t, nil, x.commitOffset("vanished", 5))
-		eventually(t, "the offset is stable", func() bool { return x.offset("vanished", true).ErrorCode == 0 })
+		eventually.True(t, "the offset is stable", func() bool { return x.offset("vanished", true).ErrorCode == 0 })
 		require.EqualValues(t, -1, x.offset("vanished", true).Offset)
 		_, code := x.end(true)
 		requireCode(t, kerr.ProducerFenced, code)
@@ -227,7 +230,7 @@ func TestTransactionRequests(t *testing.T) {
 		x.rawConn = c.dial(1)
 		requireCode(t, kerr.UnstableOffsetCommit, x.offset("restarted", true).ErrorCode)
 		require.Zero(t, x.fetchCommitted("restarted").LastStableOffset)
-		eventually(t, "the coordinator has loaded", func() bool { return x.describe().ErrorCode == 0 })
+		eventually.True(t, "the coordinator has loaded", func() bool { return x.describe().ErrorCode == 0 })
 		x.mustEnd(true)
 		require.EqualValues(t, 7, x.offset("restarted", true).Offset)
 		require.EqualValues(t, 2, x.fetchCommitted("restarted").LastStableOffset)
@@ -235,15 +238,17 @@ func TestTransactionRequests(t *testing.T) {
 }
 
 func TestAnUnusedTransactionalIDExpires(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1, "transaction.state.log.num.partitions=1", "transactional.id.expiration.ms=1", "transaction.remove.expired.transaction.cleanup.interval.ms=10")
 	x := c.txnProducer("idle", true, longTimeout)
-	eventually(t, "the ID is forgotten", func() bool { return x.describe().ErrorCode == kerr.TransactionalIDNotFound.Code })
+	eventually.True(t, "the ID is forgotten", func() bool { return x.describe().ErrorCode == kerr.TransactionalIDNotFound.Code })
 	require.NotEqual(t, x.producerID, c.txnProducer("idle", true, longTimeout).producerID)
 }
 
 // Each broker in turn stops between a transaction's writes and its end, so the coordinator moves
 // while transactions are open and while their markers are due.
 func TestTransactionsOfBothProtocolVersionsSurviveCoordinatorFailover(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 3, "transaction.state.log.num.partitions=3")
 	c.createTopic("t", 3)
 	common := []kgo.Opt{kgo.DefaultProduceTopic("t"), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.AlwaysRetryEOF(), kgo.RequestRetries(1000)}
