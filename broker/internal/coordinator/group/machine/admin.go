@@ -48,7 +48,7 @@ func (s *Step) DescribeGroup(id string, version int16) kmsg.DescribeGroupsRespon
 	s.readsOffsets = true // they alone may be why the group exists
 	described := kmsg.NewDescribeGroupsResponseGroup()
 	described.Group = id
-	c, err := s.findClassicGroup(id)
+	c, err := findAs[*classicGroup](s, id)
 	if err != nil {
 		described.State = stateDead
 		if version >= 6 {
@@ -71,24 +71,13 @@ func (s *Step) DescribeGroup(id string, version int16) kmsg.DescribeGroupsRespon
 	return described
 }
 
-func (s *Step) findClassicGroup(id string) (*classicGroup, error) {
-	if s.find(id) == nil {
-		return nil, groupNotFound(id)
-	}
-	c, ok := s.group.protocol.(*classicGroup)
-	if !ok {
-		return nil, kafkaerr.New(kerr.GroupIDNotFound, "group %q is a consumer group, not a classic group", id)
-	}
-	return c, nil
-}
-
 // ConsumerGroupDescribe describes a consumer group.
 func (s *Step) ConsumerGroupDescribe(id string) (kmsg.ConsumerGroupDescribeResponseGroup, error) {
 	described := kmsg.NewConsumerGroupDescribeResponseGroup()
 	if err := checkGroupID(id); err != nil {
 		return described, err
 	}
-	c, err := s.findConsumerGroup(id)
+	c, err := findAs[*consumerGroup](s, id)
 	if err != nil {
 		return described, err
 	}

@@ -45,8 +45,10 @@ func newClassicGroup() *classicGroup {
 	return &classicGroup{memberSet: newMemberSet(), state: stateEmpty}
 }
 
+func (*classicGroup) typeName() string { return "classic" }
+
 func (c *classicGroup) listing() kmsg.ListGroupsResponseGroup {
-	return kmsg.ListGroupsResponseGroup{GroupType: "classic", GroupState: c.state, ProtocolType: c.protocolType}
+	return kmsg.ListGroupsResponseGroup{GroupType: c.typeName(), GroupState: c.state, ProtocolType: c.protocolType}
 }
 
 func (c *classicGroup) rebalanceTimer() time.Time { return earliest(c.initialDelayEnd, c.joinDeadline) }

@@ -43,15 +43,14 @@ func (s *Step) JoinGroup(client Client, req *kmsg.JoinGroupRequest, ticket Ticke
 	if j.protocolType == "" || !j.Classic() {
 		return kerr.InconsistentGroupProtocol
 	}
-	g = s.create(req.Group)
-	if _, ok := g.protocol.(*consumerGroup); ok && g.empty() {
-		s.deleteMemberRecords()
-		classic := newClassicGroup()
-		classic.protocolType = consumerProtocolType
-		g.protocol = classic
-		classic.store(s)
+	if g = s.create(req.Group); g.empty() {
+		s.convertEmptyToClassic()
 	}
-	return g.join(s, j)
+	server, ok := g.protocol.(classicSupport)
+	if !ok {
+		return kerr.InconsistentGroupProtocol
+	}
+	return server.join(s, j)
 }
 
 func (s *Step) newJoinRequest(client Client, req *kmsg.JoinGroupRequest, ticket Ticket) *joinRequest {
@@ -125,11 +124,11 @@ func (s *Step) replyMemberIDRequired(j *joinRequest) {
 
 // SyncGroup fails, or sees that the ticket gets a reply from this step or a later one.
 func (s *Step) SyncGroup(req *kmsg.SyncGroupRequest, ticket Ticket) error {
-	m, err := s.findClassicMember(req.Group, req.MemberID, req.InstanceID)
+	server, m, err := s.findClassicMember(req.Group, req.MemberID, req.InstanceID)
 	if err != nil {
 		return err
 	}
-	return s.group.sync(s, m, req, ticket)
+	return server.sync(s, m, req, ticket)
 }
 
 // checkProtocol compares what a SyncGroup says of the protocol, if anything, with the truth.
@@ -142,25 +141,31 @@ func checkProtocol(req *kmsg.SyncGroupRequest, protocolType, name string) error 
 
 // Heartbeat renews the session of a member that speaks the classic protocol.
 func (s *Step) Heartbeat(req *kmsg.HeartbeatRequest) error {
-	m, err := s.findClassicMember(req.Group, req.MemberID, req.InstanceID)
+	server, m, err := s.findClassicMember(req.Group, req.MemberID, req.InstanceID)
 	if err != nil {
 		return err
 	}
-	return s.group.heartbeat(s, m, req.Generation)
+	return server.heartbeat(s, m, req.Generation)
 }
 
-func (s *Step) findClassicMember(group, id string, instance *string) (*member, error) {
+// findClassicMember finds the sender of a SyncGroup or Heartbeat, and the group that serves it.
+func (s *Step) findClassicMember(group, id string, instance *string) (classicSupport, *member, error) {
 	if err := checkGroupID(group); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if s.find(group) == nil {
-		return nil, kerr.UnknownMemberID
+	g := s.find(group)
+	if g == nil {
+		return nil, nil, kerr.UnknownMemberID
 	}
-	m, err := s.group.members().validateMember(id, orEmpty(instance))
-	if err == nil && !m.Classic() {
-		return nil, kerr.UnknownMemberID
+	m, err := g.members().validateMember(id, orEmpty(instance))
+	if err != nil {
+		return nil, nil, err
 	}
-	return m, err
+	server, ok := g.protocol.(classicSupport)
+	if !ok || !m.Classic() {
+		return nil, nil, kerr.UnknownMemberID
+	}
+	return server, m, nil
 }
 
 // LeaveGroup removes members of either protocol, in one rebalance.

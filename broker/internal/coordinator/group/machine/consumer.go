@@ -75,8 +75,10 @@ func (c *consumerGroup) state() string {
 	return stateStable
 }
 
+func (*consumerGroup) typeName() string { return "consumer" }
+
 func (c *consumerGroup) listing() kmsg.ListGroupsResponseGroup {
-	return kmsg.ListGroupsResponseGroup{GroupType: "consumer", GroupState: c.state(), ProtocolType: consumerProtocolType}
+	return kmsg.ListGroupsResponseGroup{GroupType: c.typeName(), GroupState: c.state(), ProtocolType: consumerProtocolType}
 }
 
 func (c *consumerGroup) rebalanceTimer() time.Time { return time.Time{} }

@@ -36,7 +36,7 @@ func (s *Step) ConsumerGroupHeartbeat(client Client, req *heartbeatRequest) (*km
 	if req.MemberEpoch == epochJoin {
 		return s.joinConsumerGroup(client, req)
 	}
-	c, err := s.findConsumerGroup(req.Group)
+	c, err := findAs[*consumerGroup](s, req.Group)
 	if err != nil {
 		return nil, err
 	}
@@ -64,21 +64,6 @@ func (s *Step) ConsumerGroupHeartbeat(client Client, req *heartbeatRequest) (*km
 	return c.reconcileAndRespond(s, c.upsertMember(s, m, m.id, details), req), nil
 }
 
-func (s *Step) findConsumerGroup(id string) (*consumerGroup, error) {
-	if s.find(id) == nil {
-		return nil, groupNotFound(id)
-	}
-	c, ok := s.group.protocol.(*consumerGroup)
-	if !ok {
-		return nil, kafkaerr.New(kerr.GroupIDNotFound, "group %q is a classic group, not a consumer group", id)
-	}
-	return c, nil
-}
-
-func groupNotFound(id string) error {
-	return kafkaerr.New(kerr.GroupIDNotFound, "there is no group %q", id)
-}
-
 // joinConsumerGroup refuses before it changes anything, the kind of the group included.
 func (s *Step) joinConsumerGroup(client Client, req *heartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
 	details, err := updatedDetails(record.Member{InstanceID: orEmpty(req.InstanceID)}, client, req)
@@ -100,7 +85,7 @@ func (s *Step) joinConsumerGroup(client Client, req *heartbeatRequest) (*kmsg.Co
 	if err := members.checkCapacity(m, memberSize(id, details), s.config.MaxConsumerMembers); err != nil {
 		return nil, err
 	}
-	c, err := s.upgrade()
+	c, err := s.asConsumerGroup()
 	if err != nil {
 		return nil, err
 	}

@@ -12,25 +12,42 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// protocol is the part of a group that differs between classic and consumer groups. Both kinds
-// serve members that speak the classic protocol.
+// protocol is the part of a group that depends on its type: the members and how they rebalance.
+// classicGroup and consumerGroup implement it.
 type protocol interface {
-	members() *memberSet
+	// typeName returns the group type as ListGroups reports it. It must work on a nil receiver.
+	typeName() string
+	// listing returns the group's entry for ListGroups, without the group ID.
 	listing() kmsg.ListGroupsResponseGroup
+	members() *memberSet
 
-	// join and sync either fail, or see that the ticket gets its reply.
+	// removeMembers removes the given members, which may be none, and then advances any rebalance
+	// that can proceed.
+	removeMembers(s *Step, members []*member)
+	// rebalanceTimer returns when removeMembers must be called even if no member has expired, or the
+	// zero time.
+	rebalanceTimer() time.Time
+
+	// checkCommit checks that a member may commit offsets for the given partitions.
+	checkCommit(s *Step, req *kmsg.OffsetCommitRequest, partitions []metadata.TopicIDPartition) error
+	// subscribed returns a function that reports whether a member subscribes to a topic. The offsets
+	// of such a topic neither expire nor can be deleted.
+	subscribed(s *Step) func(topic string) bool
+}
+
+// classicSupport is implemented by the group types that accept members of the classic protocol.
+// A consumer group does, so that an application can migrate one member at a time.
+type classicSupport interface {
+	// join and sync either return an error, or make sure that the ticket gets a reply.
 	join(s *Step, j *joinRequest) error
 	sync(s *Step, m *member, req *kmsg.SyncGroupRequest, ticket Ticket) error
 	heartbeat(s *Step, m *member, generation int32) error
-	// removeMembers removes members, possibly none, and does whatever else has become possible or due.
-	removeMembers(s *Step, members []*member)
-	// rebalanceTimer is when evict next has work of its own, or zero.
-	rebalanceTimer() time.Time
-
-	checkCommit(s *Step, req *kmsg.OffsetCommitRequest, partitions []metadata.TopicIDPartition) error
-	// subscribed tells the topics whose offsets are in use.
-	subscribed(s *Step) func(topic string) bool
 }
+
+var (
+	_ classicSupport = (*classicGroup)(nil)
+	_ classicSupport = (*consumerGroup)(nil)
+)
 
 type topicPartition struct {
 	topic string

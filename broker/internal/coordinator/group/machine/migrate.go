@@ -17,13 +17,30 @@ type upgradingMember struct {
 	assigned, owned assignment.Set
 }
 
-// upgrade makes the step's group a consumer group, if it is not one. Members keep their
-// partitions, with the generation as their epoch.
-func (s *Step) upgrade() (*consumerGroup, error) {
-	classic, ok := s.group.protocol.(*classicGroup)
-	if !ok {
-		return s.group.protocol.(*consumerGroup), nil
+// asConsumerGroup returns the step's group as a consumer group, and upgrades it if it is classic.
+func (s *Step) asConsumerGroup() (*consumerGroup, error) {
+	if classic, ok := s.group.protocol.(*classicGroup); ok {
+		return s.upgrade(classic)
 	}
+	return findAs[*consumerGroup](s, s.group.id)
+}
+
+// convertEmptyToClassic makes the step's group, which has no members, a classic group if it is not
+// one already. The group keeps its offsets.
+func (s *Step) convertEmptyToClassic() {
+	if _, ok := s.group.protocol.(*classicGroup); ok {
+		return
+	}
+	s.deleteMemberRecords()
+	classic := newClassicGroup()
+	classic.protocolType = consumerProtocolType
+	s.group.protocol = classic
+	classic.store(s)
+}
+
+// upgrade converts the step's group from classic to consumer. The members keep their partitions, and
+// the generation becomes their epoch. After an error, nothing has changed.
+func (s *Step) upgrade(classic *classicGroup) (*consumerGroup, error) {
 	members, err := classic.membersToUpgrade(s)
 	if err != nil {
 		return nil, err

@@ -12,7 +12,7 @@ import (
 // belongs to a topic ID, so it is gone with its topic even before a sweep has deleted it.
 func (s *Step) OffsetFetch(req kmsg.OffsetFetchRequestGroup, version int16, requireStable bool) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
 	s.readsOffsets, s.requireStable = true, requireStable
-	if c, err := s.findConsumerGroup(req.Group); err == nil && (req.MemberID != nil || req.MemberEpoch >= 0) {
+	if c, err := findAs[*consumerGroup](s, req.Group); err == nil && (req.MemberID != nil || req.MemberEpoch >= 0) {
 		m := c.byID[orEmpty(req.MemberID)]
 		if m == nil {
 			return nil, kerr.UnknownMemberID

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 // Ticket names a request whose reply may come from a later step. It is never 0.
@@ -110,6 +111,19 @@ func (s *Step) undo() {
 func (s *Step) find(id string) *group {
 	s.group = s.machine.groups[id]
 	return s.group
+}
+
+// findAs is find for a request that applies only to groups of type P.
+func findAs[P protocol](s *Step, id string) (p P, err error) {
+	g := s.find(id)
+	if g == nil {
+		return p, kafkaerr.New(kerr.GroupIDNotFound, "there is no group %q", id)
+	}
+	p, ok := g.protocol.(P)
+	if !ok {
+		return p, kafkaerr.New(kerr.GroupIDNotFound, "group %q is a %s group, not a %s group", id, g.typeName(), p.typeName())
+	}
+	return p, nil
 }
 
 // create makes the named group the subject of the step, as an empty classic group if it is new.
