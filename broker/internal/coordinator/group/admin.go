@@ -14,13 +14,14 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// withBatchDeadline makes the groups of one request share a single wait for a stalled partition.
-// Past it, a group is still answered if it needs no wait.
+// withBatchDeadline gives all groups of a request one commit timeout to share, so that a stalled
+// partition delays the request only once. After the deadline, groups that need no wait are still
+// answered.
 func (c *Coordinator) withBatchDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, c.commitTimeout)
 }
 
-// ListGroups lists the groups that this broker coordinates, by ID.
+// ListGroups lists the groups that this broker coordinates, sorted by ID.
 func (c *Coordinator) ListGroups(ctx context.Context, req *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
 	resp := &kmsg.ListGroupsResponse{Version: req.Version}
 	wantedState, wantedType := newFilter(req.StatesFilter), newFilter(req.TypesFilter)
@@ -48,7 +49,8 @@ func (c *Coordinator) ListGroups(ctx context.Context, req *kmsg.ListGroupsReques
 	return resp
 }
 
-// newFilter matches the given words in any case, or everything if there are none.
+// newFilter returns a function that matches the given words, ignoring case. With no words, it matches
+// everything.
 func newFilter(words []string) func(string) bool {
 	wanted := map[string]bool{}
 	for _, word := range words {
@@ -105,7 +107,8 @@ func (c *Coordinator) DeleteGroups(ctx context.Context, req *kmsg.DeleteGroupsRe
 	return resp
 }
 
-// withoutRepeats keeps a small request from asking for a large group over and over.
+// withoutRepeats removes duplicate IDs, so that a small request cannot ask for a large group many
+// times.
 func withoutRepeats(ids []string) []string {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool {

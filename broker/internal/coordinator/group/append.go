@@ -14,7 +14,7 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// offsetBatchBytes is where a run of offset records is cut.
+// offsetBatchBytes is the size at which a long run of offset records is split into another batch.
 const offsetBatchBytes = 4 << 20
 
 // appendAll appends a step's records, and stops at the first batch that fails.
@@ -36,6 +36,8 @@ func (s *shard) appendAll(log coordinator.Appender, step *machine.Step) error {
 	return nil
 }
 
+// append appends one batch, as part of a transaction unless in is nil. Its error is ready for the
+// client.
 func (s *shard) append(log coordinator.Appender, b batch.Batch, in *machine.Transaction) (end int64, err error) {
 	if in == nil {
 		end, err = log.Append(b)
@@ -44,13 +46,14 @@ func (s *shard) append(log coordinator.Appender, b batch.Batch, in *machine.Tran
 		end, err = log.AppendTransactional(b, in.VerifiedAt)
 	}
 	if errors.Is(err, kerr.InvalidTxnState) || errors.Is(err, kerr.InvalidProducerEpoch) {
-		return 0, err // the producer's fault, and not the log's
+		return 0, err // The log is healthy, and the producer must see this error.
 	}
 	s.logAppendState(err)
 	return end, coordinator.ClientError(err)
 }
 
-// nextBatch encodes the first records. Offsets stand alone, so it may stop after any of them.
+// nextBatch encodes as many of the records as belong in one batch. It may end after any offset
+// record, because offsets do not depend on each other.
 func nextBatch(records []record.Record, now time.Time) batch.Batch {
 	var encoded []batch.Record
 	size := 0
@@ -64,7 +67,8 @@ func nextBatch(records []record.Record, now time.Time) batch.Batch {
 	return batch.Build(encoded)
 }
 
-// logAppendState logs when the log starts and stops refusing, not each refusal.
+// logAppendState logs when appends start to fail and when they succeed again, instead of each
+// failure.
 func (s *shard) logAppendState(err error) {
 	if errors.Is(err, kerr.NotLeaderForPartition) || s.appendFailing == (err != nil) {
 		return

@@ -1,9 +1,16 @@
-// Package group is the group coordinator. It runs one state machine for each partition of
-// __consumer_offsets that this broker leads, and answers only with what that partition has
-// committed.
+// Package group is the group coordinator. It serves group membership, in both the classic and the
+// consumer protocol (KIP-848), and committed offsets.
 //
-// Each request method blocks until its response is ready, and keeps none of the request's byte
-// slices. It keeps strings, which therefore must not alias a buffer.
+// [Coordinator] has one method for each Kafka request. The method finds the shard for the group's
+// partition of __consumer_offsets, runs one step of the state machine there, and responds once the
+// records that the response depends on are committed. JoinGroup and SyncGroup also wait for the
+// other members.
+//
+// Package coordinator provides the shards, with their loading, locking and timers. Package machine
+// makes every decision, record encodes the log's records, and assignment has the assignors.
+//
+// A request method keeps none of the request's byte slices. It does keep strings, so those must not
+// alias a buffer that is reused.
 package group
 
 import (
@@ -23,21 +30,22 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Options are what a Coordinator needs from its broker.
+// Options configure a Coordinator. All but Authorizer are required.
 type Options struct {
 	Settings *config.Settings
 	Logger   *zap.Logger
 	Image    func() *metadata.Image
-	// Authorizer keeps topics from the regular expressions of members that may not see them.
+	// Authorizer limits a member's regular expression to the topics that it may describe. It is nil if
+	// ACLs are off.
 	Authorizer *auth.Authorizer
 	// Rand makes member IDs.
 	Rand *env.Rand
 }
 
-// Client says who sent a request. Host is spelled as Kafka does: "/127.0.0.1".
+// Client identifies the sender of a request. Its Host is written as Kafka writes it: "/127.0.0.1".
 type Client = machine.Client
 
-// Coordinator is safe for concurrent use.
+// Coordinator is the group coordinator of one broker. It is safe for concurrent use.
 type Coordinator struct {
 	coordinator.Lifecycle
 	runtime *coordinator.Runtime[*shard]
@@ -54,7 +62,7 @@ type Coordinator struct {
 	topicChanges, topicDeletions atomic.Uint64
 }
 
-// New returns a coordinator that leads nothing yet.
+// New returns a coordinator that leads no partition yet.
 func New(options Options) *Coordinator {
 	settings := options.Settings
 	c := &Coordinator{
@@ -89,7 +97,8 @@ func New(options Options) *Coordinator {
 	return c
 }
 
-// MetadataChanged has groups follow their topics. It does not block.
+// MetadataChanged tells the groups about a metadata change, so that they update their subscriptions
+// and delete the offsets of deleted topics. It does not block.
 func (c *Coordinator) MetadataChanged(image *metadata.Image, change metadata.Delta) {
 	if !change.All && !change.ACLs && len(change.Topics) == 0 {
 		return
@@ -105,13 +114,15 @@ func (c *Coordinator) MetadataChanged(image *metadata.Image, change metadata.Del
 	}
 }
 
-// inputs reads the counter first: an Image that is newer than the count only costs a second look.
+// inputs returns the inputs for a step. It reads the counter before the Image. An Image that is newer
+// than the counter only makes a group resolve its subscriptions once more, but an older one would
+// hide a change.
 func (c *Coordinator) inputs() machine.Inputs {
 	changes := c.topicChanges.Load()
 	return machine.Inputs{Now: time.Now(), Image: c.image(), TopicChanges: changes, Authorizer: c.authorizer}
 }
 
-// do runs an operation on the shard of a group.
+// do runs an operation on a group's shard. See shard.do.
 func (c *Coordinator) do(ctx context.Context, group string, operation func(*machine.Step) error) error {
 	s, err := c.runtime.For(ctx, group)
 	if err != nil {
@@ -120,7 +131,8 @@ func (c *Coordinator) do(ctx context.Context, group string, operation func(*mach
 	return s.do(ctx, operation)
 }
 
-// doWithResult runs an operation that has a result, which is zero if the error is not nil.
+// doWithResult is do for an operation that has a result. After an error, the result is the zero
+// value.
 func doWithResult[T any](ctx context.Context, c *Coordinator, group string, operation func(*machine.Step) (T, error)) (T, error) {
 	var result, none T
 	err := c.do(ctx, group, func(step *machine.Step) (err error) {
@@ -133,7 +145,7 @@ func doWithResult[T any](ctx context.Context, c *Coordinator, group string, oper
 	return result, nil
 }
 
-// doDelayed runs an operation that waits for other members, and returns its response or its error.
+// doDelayed runs an operation that may wait for other members. See shard.doDelayed.
 func (c *Coordinator) doDelayed(ctx context.Context, group string, operation func(*machine.Step, machine.Ticket) error) machine.Reply {
 	s, err := c.runtime.For(ctx, group)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// JoinGroup returns when the rebalance has gathered its members.
+// JoinGroup adds a classic member to a group. It returns when the rebalance's join phase is complete.
 func (c *Coordinator) JoinGroup(ctx context.Context, client Client, req *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
 	reply := c.doDelayed(ctx, req.Group, func(step *machine.Step, ticket machine.Ticket) error {
 		return step.JoinGroup(client, req, ticket)
@@ -24,7 +24,7 @@ func (c *Coordinator) JoinGroup(ctx context.Context, client Client, req *kmsg.Jo
 		resp.ErrorCode, resp.MemberID = kafkaerr.Code(reply.Err), req.MemberID
 	}
 	if errors.Is(reply.Err, kerr.InvalidRequest) || errors.Is(reply.Err, kerr.PolicyViolation) || errors.Is(reply.Err, kerr.GroupMaxSizeReached) {
-		// The response has no room for the reason.
+		// A JoinGroup response has no error message, so the reason goes to the broker's log.
 		c.limitWarnings.Do(func() {
 			c.logger.Warn("refused a group member that is past a limit",
 				zap.String("group", fmt.Sprintf("%.500s", req.Group)), zap.String("client", client.Host), zap.Error(reply.Err))
@@ -34,7 +34,8 @@ func (c *Coordinator) JoinGroup(ctx context.Context, client Client, req *kmsg.Jo
 	return resp
 }
 
-// SyncGroup returns when the leader's assignment is committed.
+// SyncGroup returns a classic member's assignment, once the group leader has sent it and it is
+// committed.
 func (c *Coordinator) SyncGroup(ctx context.Context, req *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
 	reply := c.doDelayed(ctx, req.Group, func(step *machine.Step, ticket machine.Ticket) error { return step.SyncGroup(req, ticket) })
 	resp, _ := reply.Response.(*kmsg.SyncGroupResponse)
@@ -45,7 +46,8 @@ func (c *Coordinator) SyncGroup(ctx context.Context, req *kmsg.SyncGroupRequest)
 	return resp
 }
 
-// Heartbeat succeeds while the coordinator loads, as Kafka's does: no session runs until it has.
+// Heartbeat renews a classic member's session. As in Kafka, it succeeds while the shard loads,
+// because no session can expire before loading is done.
 func (c *Coordinator) Heartbeat(ctx context.Context, req *kmsg.HeartbeatRequest) *kmsg.HeartbeatResponse {
 	err := c.do(ctx, req.Group, func(step *machine.Step) error { return step.Heartbeat(req) })
 	if errors.Is(err, kerr.CoordinatorLoadInProgress) {
@@ -70,7 +72,8 @@ func (c *Coordinator) LeaveGroup(ctx context.Context, req *kmsg.LeaveGroupReques
 	return resp
 }
 
-// ConsumerGroupHeartbeat is the whole of the consumer protocol's membership.
+// ConsumerGroupHeartbeat serves a member of the consumer protocol (KIP-848), which joins, gets its
+// assignment and leaves through this one request.
 func (c *Coordinator) ConsumerGroupHeartbeat(ctx context.Context, client Client, req *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
 	resp, err := doWithResult(ctx, c, req.Group, func(step *machine.Step) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
 		return step.ConsumerGroupHeartbeat(client, req)

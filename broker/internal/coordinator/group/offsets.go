@@ -11,13 +11,13 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// OffsetCommit returns when the offsets are committed to the log.
+// OffsetCommit stores offsets, and returns once their records are below the high watermark.
 func (c *Coordinator) OffsetCommit(ctx context.Context, req *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
 	commit := machine.NewCommit(req, c.image())
 	return commit.Response(c.do(ctx, req.Group, func(step *machine.Step) error { return step.OffsetCommit(commit) }))
 }
 
-// OffsetDelete deletes offsets that no member uses.
+// OffsetDelete deletes the offsets of topics that no member subscribes to (KIP-496).
 func (c *Coordinator) OffsetDelete(ctx context.Context, req *kmsg.OffsetDeleteRequest) *kmsg.OffsetDeleteResponse {
 	topics, err := doWithResult(ctx, c, req.Group, func(step *machine.Step) ([]kmsg.OffsetDeleteResponseTopic, error) {
 		return step.OffsetDelete(req)
@@ -25,12 +25,12 @@ func (c *Coordinator) OffsetDelete(ctx context.Context, req *kmsg.OffsetDeleteRe
 	return &kmsg.OffsetDeleteResponse{Version: req.Version, ErrorCode: kafkaerr.Code(err), Topics: topics}
 }
 
-// OffsetAuthorizer say what a client may see of offsets.
+// OffsetAuthorizer decides which offsets a client may fetch.
 type OffsetAuthorizer struct {
-	// Group and Topic refuse what it has asked for.
+	// Group and Topic return an error if the client may not see a group or topic that it named.
 	Group func(id string) error
 	Topic func(name string, id metadata.TopicID) error
-	// Hides leaves a topic out of a group's whole list.
+	// Hides reports whether to leave a topic out when the client asks for all of a group's offsets.
 	Hides func(topic string) bool
 }
 
@@ -42,7 +42,7 @@ func (c *Coordinator) OffsetFetch(ctx context.Context, req *kmsg.OffsetFetchRequ
 	ctx, cancel := c.withBatchDeadline(ctx)
 	defer cancel()
 	resp := &kmsg.OffsetFetchResponse{Version: req.Version}
-	// A group's whole list of offsets is sent once, however often it is asked for.
+	// All of a group's offsets are sent only once, however often the request asks for them.
 	sentWhole, sent := map[string]bool{}, sentMetadata{}
 	for _, group := range req.Groups {
 		if !sentWhole[group.Group] {
@@ -75,8 +75,8 @@ func (c *Coordinator) fetchGroup(ctx context.Context, req kmsg.OffsetFetchReques
 	return kmsg.OffsetFetchResponseGroup{Group: req.Group, Topics: topics, ErrorCode: kafkaerr.Code(err)}
 }
 
-// sentMetadata has the offsets in a response that carry metadata. Each is sent once, since asking
-// again takes four bytes and the answer thousands.
+// sentMetadata is the set of offsets with metadata that a response already has. Each is sent only
+// once, because repeating a partition costs a request four bytes and the response thousands.
 type sentMetadata map[sentOffset]bool
 
 type sentOffset struct {
@@ -100,8 +100,8 @@ func (sent sentMetadata) dropRepeats(group kmsg.OffsetFetchResponseGroup) kmsg.O
 	return group
 }
 
-// fetchSingleGroup translates to and from the batched form. Versions 0 and 1 cannot ask for all
-// topics, and have no error code but those of the partitions.
+// fetchSingleGroup serves the versions before 8, which name one group, by converting to and from the
+// batched form. Versions 0 and 1 cannot ask for all topics, and have error codes only on partitions.
 func (c *Coordinator) fetchSingleGroup(ctx context.Context, req *kmsg.OffsetFetchRequest, authorizer OffsetAuthorizer) *kmsg.OffsetFetchResponse {
 	asked := kmsg.NewOffsetFetchRequestGroup()
 	asked.Group = req.Group

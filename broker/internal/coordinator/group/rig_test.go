@@ -154,7 +154,7 @@ func (r *rig) deleteTopic(name string) {
 	r.applyMetadata(metadata.Record{DeletedTopic: &metadata.DeletedTopic{ID: r.topicID(name)}})
 }
 
-// failOver starts over from the log, as another broker would.
+// failOver loads a new shard from the log, as another broker would.
 func (r *rig) failOver() { r.OnElection(0, r.log) }
 
 func (r *rig) pass(span time.Duration) {

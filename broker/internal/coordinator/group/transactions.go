@@ -10,8 +10,9 @@ import (
 	"github.com/ikada-io/ikada/internal/batch"
 )
 
-// TxnOffsetCommit returns when the offsets are in the log, pending their transaction. It calls
-// enrol for the transaction coordinator's word, if the group is coordinated here.
+// TxnOffsetCommit stores offsets that take effect when their transaction commits. If this broker
+// coordinates the group, it first calls verify, which must confirm with the transaction coordinator
+// that the transaction includes the group's partition (KIP-890).
 func (c *Coordinator) TxnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, verify func() (int64, error)) *kmsg.TxnOffsetCommitResponse {
 	commit := machine.NewTransactionalCommit(req, c.image())
 	in := machine.Transaction{ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch}
@@ -33,8 +34,9 @@ func (c *Coordinator) TxnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCo
 	return resp
 }
 
-// AppendTxnMarker ends a producer's transaction in a partition of __consumer_offsets, and returns the offset
-// that must be committed for that to hold.
+// AppendTxnMarker appends a transaction marker to a partition of __consumer_offsets, and commits or
+// discards the producer's pending offsets. It returns the offset that the caller must wait for the
+// high watermark to reach.
 func (c *Coordinator) AppendTxnMarker(ctx context.Context, partition int32, marker batch.Marker) (end int64, err error) {
 	s, err := c.runtime.At(ctx, partition)
 	if err != nil {

@@ -1,6 +1,3 @@
-// Package txn is the transaction coordinator. It runs one shard for each partition of
-// __transaction_state that this broker leads, answers only with what that partition has
-// committed, and writes each decided transaction's markers until every partition has its own.
 package txn
 
 import (
@@ -19,23 +16,24 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Producer is a producer ID with its epoch, and Partition a topic's name with an index.
+// These are the types of package state that callers need.
 type (
 	Producer       = state.Producer
 	TopicPartition = state.TopicPartition
 )
 
-// Options are all required.
+// Options configure a Coordinator. All fields are required.
 type Options struct {
+	// Self is this broker's ID.
 	Self     int32
 	Settings *config.Settings
 	Logger   *zap.Logger
 	Image    func() *metadata.Image
-	// NewProducerID returns an ID that no producer has had.
+	// NewProducerID returns an ID that no producer has had. See [ProducerIDManager.Next].
 	NewProducerID func(context.Context) (int64, error)
-	// AppendMarker appends a marker to a partition that this broker leads, and returns the wait for its commit.
+	// AppendMarker appends a marker to a partition that this broker leads. See [MarkerWriter.Append].
 	AppendMarker func(context.Context, TopicPartition, batch.Marker) (committed func(context.Context) error, err error)
-	// Call has another broker Answer a request.
+	// Call sends a PeerRequest to another broker's HandlePeerRequest.
 	Call func(ctx context.Context, node metadata.NodeID, request, reply any) error
 }
 
@@ -70,9 +68,10 @@ func (c *Coordinator) AppendMarker(ctx context.Context, p TopicPartition, marker
 	return c.options.AppendMarker(ctx, p, marker)
 }
 
-// maxIDBytes is what a record's key can hold.
+// maxIDBytes is the longest transactional ID that a record's key can hold.
 const maxIDBytes = 32767
 
+// transition runs a transition on the ID's shard. See shard.transition.
 func (c *Coordinator) transition(ctx context.Context, id string, next transitionFunc) (*state.Transaction, error) {
 	if id == "" || len(id) > maxIDBytes {
 		return nil, kafkaerr.New(kerr.InvalidRequest, "a transactional ID has 1 to %d bytes, and this one has %d", maxIDBytes, len(id))
@@ -84,8 +83,9 @@ func (c *Coordinator) transition(ctx context.Context, id string, next transition
 	return s.transition(ctx, id, next)
 }
 
-// InitProducerID gives a transactional ID its producer. The claim is that of a producer that recovers from
-// an error, and otherwise -1 and -1.
+// InitProducerID returns the producer ID and epoch for a transactional ID. claimed is the current ID
+// and epoch of a producer that is recovering from an error (KIP-360). A new producer sends -1 for
+// both.
 func (c *Coordinator) InitProducerID(ctx context.Context, id string, claimed Producer, timeoutMs int32) (Producer, error) {
 	if limit := config.TransactionMaxTimeout.Get(c.options.Settings); timeoutMs <= 0 || time.Duration(timeoutMs)*time.Millisecond > limit {
 		return state.NoProducer, kafkaerr.New(kerr.InvalidTransactionTimeout, "the timeout must be from 1 to %d ms (transaction.max.timeout.ms)", limit.Milliseconds())
@@ -95,7 +95,8 @@ func (c *Coordinator) InitProducerID(ctx context.Context, id string, claimed Pro
 	}))
 }
 
-// AddPartitions enrols partitions, which exist, in the producer's transaction.
+// AddPartitions adds partitions to the producer's transaction. The caller has checked that they
+// exist.
 func (c *Coordinator) AddPartitions(ctx context.Context, id string, from Producer, partitions []TopicPartition) error {
 	_, err := c.transition(ctx, id, func(t *state.Transaction, in state.Inputs) (*state.Transaction, error) {
 		return t.AddPartitions(in, from, partitions)
@@ -103,8 +104,9 @@ func (c *Coordinator) AddPartitions(ctx context.Context, id string, from Produce
 	return err
 }
 
-// EndTxn returns once the outcome is durable; the markers follow. With newEpoch, which is protocol
-// version 2, the producer goes on under the identity returned.
+// EndTxn commits or aborts a transaction. It returns once the decision is committed to the log, and
+// the markers are written afterwards. newEpoch selects transaction version 2 (KIP-890), in which the
+// producer continues with the ID and epoch that are returned.
 func (c *Coordinator) EndTxn(ctx context.Context, id string, from Producer, commit, newEpoch bool) (Producer, error) {
 	return clientProducerOf(c.transition(ctx, id, func(t *state.Transaction, in state.Inputs) (*state.Transaction, error) {
 		if newEpoch {
@@ -121,7 +123,7 @@ func clientProducerOf(t *state.Transaction, err error) (Producer, error) {
 	return t.ClientProducer(), nil
 }
 
-// Describe returns the state of an ID.
+// Describe returns the state of a transactional ID.
 func (c *Coordinator) Describe(ctx context.Context, id string) (*state.Transaction, error) {
 	return c.transition(ctx, id, func(t *state.Transaction, _ state.Inputs) (*state.Transaction, error) {
 		if t == nil {
@@ -131,7 +133,7 @@ func (c *Coordinator) Describe(ctx context.Context, id string) (*state.Transacti
 	})
 }
 
-// List returns the states of all the IDs that this broker coordinates.
+// List returns the states of all transactional IDs that this broker coordinates.
 func (c *Coordinator) List(ctx context.Context) (map[string]*state.Transaction, error) {
 	all := map[string]*state.Transaction{}
 	for _, partition := range c.runtime.Partitions() {

@@ -18,17 +18,19 @@ import (
 
 const (
 	maxMarkerBackoff = 250 * time.Millisecond
-	// stuckWarningDelay is when a transaction that cannot be completed is worth a warning.
+	// stuckWarningDelay is how long a transaction may stay prepared before a warning is logged.
 	stuckWarningDelay = 10 * time.Second
 )
 
-// completeTransaction carries out a decision, however long that takes, unless the shard resigns. The next
-// coordinator then starts over, and partitions ignore the markers that they already have.
+// completeTransaction writes a prepared transaction's markers, and then stores it as complete. It
+// retries until it succeeds or the shard is unloaded. The next coordinator then starts again, and
+// partitions ignore the markers that they already have.
 func (s *shard) completeTransaction(id string, e *entry) {
 	ctx := s.runtime.Context()
 	left, marker := e.Partitions, e.Marker(s.runtime.LeaderEpoch())
 	attempt := func() error {
-		// A marker may only follow a decision that no later coordinator can be without.
+		// The decision must be committed first. Otherwise a later coordinator could lack it, and decide
+		// differently.
 		err := s.runtime.AwaitCommitted(ctx, e.endOffset)
 		if err == nil {
 			left, err = s.coordinator.sendMarkers(ctx, left, marker)
@@ -55,13 +57,13 @@ func (s *shard) completeTransaction(id string, e *entry) {
 	}
 }
 
-// sendMarkers sends a marker to the leaders of partitions, all at once. It returns those that are
-// left, with the reason for one of them.
+// sendMarkers sends a marker to the leaders of the partitions, in parallel. It returns the partitions
+// that still need it, and the error for one of them.
 func (c *Coordinator) sendMarkers(ctx context.Context, partitions []TopicPartition, marker batch.Marker) (left []TopicPartition, reason error) {
 	image := c.options.Image()
 	byLeader := map[int32][]TopicPartition{}
 	for _, p := range partitions {
-		// A partition that is gone, with its topic, needs no marker.
+		// A partition whose topic has been deleted needs no marker.
 		if partition := findPartition(image, p); partition != nil {
 			byLeader[partition.Leader] = append(byLeader[partition.Leader], p)
 		}
@@ -74,7 +76,8 @@ func (c *Coordinator) sendMarkers(ctx context.Context, partitions []TopicPartiti
 			mu.Lock()
 			defer mu.Unlock()
 			for i, p := range partitions {
-				// Where the producer has a later epoch, this transaction has been ended already.
+				// If the partition has seen a later epoch of the producer, this transaction has already ended
+				// there.
 				if failure := reply.errorFor(i, err); failure != nil && !errors.Is(failure, kerr.InvalidProducerEpoch) {
 					left, reason = append(left, p), fmt.Errorf("partition %d of %s: %w", p.Partition, p.Topic, failure)
 				}
@@ -93,12 +96,13 @@ func findPartition(image *metadata.Image, p TopicPartition) *metadata.Partition 
 	return image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: p.Partition})
 }
 
-// PartitionExists reports whether this broker knows of a partition.
+// PartitionExists reports whether a partition is in this broker's metadata.
 func (c *Coordinator) PartitionExists(p TopicPartition) bool {
 	return findPartition(c.options.Image(), p) != nil
 }
 
-// handleWriteMarkers appends every marker before it waits for any.
+// handleWriteMarkers writes a marker to partitions that this broker leads. It appends to all of them
+// before it waits for any, so that they replicate in parallel.
 func (c *Coordinator) handleWriteMarkers(ctx context.Context, request *writeMarkersRequest) PeerReply {
 	failures := make([]error, len(request.Partitions))
 	waits := make([]func(context.Context) error, len(request.Partitions))

@@ -14,33 +14,38 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// callTimeout bounds a call between brokers, after which the caller looks for a new leader.
+// callTimeout limits a call between brokers. After it, the caller looks up the leader again.
 const callTimeout = 3 * time.Second
 
-// PeerRequest goes between a coordinator and the leader of a partition. One field is set.
+// PeerRequest is a request between a transaction coordinator and a partition's leader, in either
+// direction. Exactly one field is set.
 type PeerRequest struct {
 	Verify       *VerifyRequest       `cbor:"1,keyasint,omitempty"`
 	WriteMarkers *writeMarkersRequest `cbor:"2,keyasint,omitempty"`
 }
 
-// VerifyRequest asks whether a producer's transaction includes partitions that it is writing to.
+// VerifyRequest asks the coordinator whether a producer's open transaction includes the partitions
+// that the producer is writing to (KIP-890).
 type VerifyRequest struct {
 	TransactionalID string           `cbor:"1,keyasint"`
 	Producer        Producer         `cbor:"2,keyasint"`
 	Partitions      []TopicPartition `cbor:"3,keyasint"`
-	// Add includes them first, as protocol version 2 has it.
+	// Add makes the coordinator add the partitions first, as transaction version 2 requires.
 	Add bool `cbor:"4,keyasint,omitempty"`
 }
 
+// writeMarkersRequest asks a broker to write a marker to partitions that it leads.
 type writeMarkersRequest struct {
 	Marker     batch.Marker     `cbor:"1,keyasint"`
 	Partitions []TopicPartition `cbor:"2,keyasint"`
 }
 
-// PeerReply has an entry for each of the request's partitions, which is nil for success.
+// PeerReply is the answer to a PeerRequest. A broker that is still starting sends the zero value.
 type PeerReply struct {
+	// Errors has an entry for each partition of the request, which is nil for success.
 	Errors []*kafkaerr.Error `cbor:"1,keyasint"`
-	// VerifiedAt is the coordinator's time for the transaction. Any marker that ends it is later.
+	// VerifiedAt is the transaction's last update time on the coordinator. Any marker that ends the
+	// transaction has a later timestamp, so a leader can tell whether one has arrived since.
 	VerifiedAt int64 `cbor:"2,keyasint,omitempty"`
 }
 
@@ -52,7 +57,7 @@ func replyOf(failures []error) PeerReply {
 	return reply
 }
 
-// errorFor is the outcome for partition i of a call that ended with err.
+// errorFor returns the result for the request's partition i. err is the error of the call itself.
 func (r PeerReply) errorFor(i int, err error) error {
 	switch {
 	case err != nil:
@@ -65,7 +70,7 @@ func (r PeerReply) errorFor(i int, err error) error {
 	return nil
 }
 
-// HandlePeerRequest serves another broker's Request, or this broker's own.
+// HandlePeerRequest serves a request from another broker, or from this one.
 func (c *Coordinator) HandlePeerRequest(ctx context.Context, request PeerRequest) PeerReply {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -78,6 +83,8 @@ func (c *Coordinator) HandlePeerRequest(ctx context.Context, request PeerRequest
 	return PeerReply{}
 }
 
+// send sends a request to a broker, which may be this one. A nil broker means that there is no
+// leader.
 func (c *Coordinator) send(ctx context.Context, broker *metadata.Broker, request PeerRequest) (reply PeerReply, err error) {
 	switch {
 	case broker == nil:
@@ -91,8 +98,8 @@ func (c *Coordinator) send(ctx context.Context, broker *metadata.Broker, request
 	return reply, err
 }
 
-// VerifyOrAddPartitions asks the transaction's coordinator, wherever it runs. It returns the time to append the
-// writes under, and for each partition nil or a refusal.
+// VerifyOrAddPartitions sends a VerifyRequest to the transaction's coordinator, wherever it runs. It
+// returns the time to pass to AppendTransactional, and an error or nil for each partition.
 func (c *Coordinator) VerifyOrAddPartitions(ctx context.Context, e VerifyRequest) (verifiedAt int64, failures []error) {
 	image := c.options.Image()
 	var host *metadata.Broker
@@ -107,12 +114,14 @@ func (c *Coordinator) VerifyOrAddPartitions(ctx context.Context, e VerifyRequest
 	return reply.VerifiedAt, failures
 }
 
+// handleVerify answers a VerifyRequest on the coordinator.
 func (c *Coordinator) handleVerify(ctx context.Context, e *VerifyRequest) PeerReply {
 	t, err := c.transition(ctx, e.TransactionalID, func(t *state.Transaction, in state.Inputs) (*state.Transaction, error) {
 		if !e.Add {
 			return t, nil
 		}
-		// A partition that this broker does not know yet would later pass for a deleted one.
+		// A partition that is not yet in this broker's metadata must not be added, because sendMarkers
+		// would take it for a deleted one and skip it.
 		for _, p := range e.Partitions {
 			if !c.PartitionExists(p) {
 				return t, kerr.CoordinatorLoadInProgress

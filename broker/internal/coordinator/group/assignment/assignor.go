@@ -1,21 +1,23 @@
-// Package assignment divides partitions among the members of a consumer group.
+// Package assignment has the server-side assignors of consumer groups (KIP-848): [Uniform] and
+// [Range]. An [Assignor] is a pure function from a [GroupSpec] to one [Set] of partitions for each
+// member.
 package assignment
 
 import "github.com/ikada-io/ikada/metadata"
 
-// GroupSpec is what an assignor decides on. Members that subscribe alike share one subscription, so
-// that the usual group costs members plus partitions, not their product.
+// GroupSpec is an assignor's input. Members with the same topics share one subscription, so that for
+// a typical group the work grows with members plus partitions, not with their product.
 type GroupSpec struct {
 	Topics []*metadata.Topic
 	// Subscriptions holds sets of indexes into Topics. Each has at least one member.
 	Subscriptions [][]int
-	// Members come in an order that survives the restart of a static member.
+	// Members is in an order that does not change when a static member restarts.
 	Members []Member
 }
 
-// Member is one member of a Problem.
+// Member is one member of a GroupSpec.
 type Member struct {
-	// Subscription is an index into Problem.Subscriptions.
+	// Subscription is an index into GroupSpec.Subscriptions.
 	Subscription int
 	// Previous is the member's last assignment. Those of different members do not overlap.
 	Previous Set
@@ -25,7 +27,7 @@ type Member struct {
 // has one Set per member, in order.
 type Assignor func(GroupSpec) []Set
 
-// Assignors are the assignors by the names that clients ask for.
+// Assignors maps the names that clients use to the assignors.
 var Assignors = map[string]Assignor{"uniform": Uniform, "range": Range}
 
 func newSets(keys [][]metadata.TopicIDPartition) []Set {

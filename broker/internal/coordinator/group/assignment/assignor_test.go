@@ -40,9 +40,9 @@ func drawGroupSpec(t *rapid.T, alike bool) GroupSpec {
 	}
 	for topic := range len(p.Topics) + 1 {
 		for index := range int32(13) {
-			if holder := rapid.IntRange(-1, len(p.Members)-1).Draw(t, "holder"); holder >= 0 {
+			if ownerIndex := rapid.IntRange(-1, len(p.Members)-1).Draw(t, "owner"); ownerIndex >= 0 {
 				key := metadata.TopicIDPartition{Topic: newTopic(topic, 0).ID, Partition: index}
-				p.Members[holder].Previous = append(p.Members[holder].Previous, key)
+				p.Members[ownerIndex].Previous = append(p.Members[ownerIndex].Previous, key)
 			}
 		}
 	}

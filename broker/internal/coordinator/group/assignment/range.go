@@ -2,8 +2,9 @@ package assignment
 
 import "github.com/ikada-io/ikada/metadata"
 
-// Range cuts each topic into consecutive runs, one per subscriber in member order. Topics with
-// the same partition count and subscribers are cut alike, which joins on their keys rely on.
+// Range splits each topic into consecutive ranges of partitions, one for each subscriber in member
+// order. Topics with the same partition count and subscribers are split in the same way, which
+// applications that join topics by key rely on.
 func Range(p GroupSpec) []Set {
 	subscribers := p.subscriberCounts()
 	served := make([]int32, len(p.Topics))

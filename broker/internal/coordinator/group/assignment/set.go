@@ -7,11 +7,11 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Set holds partitions in order, each once. Nothing changes a Set, so sets share memory freely.
-// The empty set is nil.
+// Set is a sorted list of distinct partitions. A Set is never modified, so sets may share memory. The
+// empty set is nil.
 type Set []metadata.TopicIDPartition
 
-// NewSet takes over keys.
+// NewSet makes a set of keys, reusing the slice. The caller must not use keys afterwards.
 func NewSet(keys []metadata.TopicIDPartition) Set {
 	if len(keys) == 0 {
 		return nil

@@ -9,9 +9,10 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Uniform is balanced: no partition could go to a subscriber that has two fewer than its holder.
-// It is sticky: partitions stay where they were unless balance moves them, and among members that
-// subscribe alike it moves the fewest possible.
+// Uniform spreads partitions evenly. In its result, no partition could move to a subscriber that has
+// at least two fewer than its owner. It is also sticky: a partition stays with its previous owner
+// unless balance requires a move. Among members with the same subscription, it makes the fewest moves
+// possible.
 func Uniform(p GroupSpec) []Set {
 	b := newBalancer(p)
 	b.assignUnowned()
@@ -27,18 +28,22 @@ func Uniform(p GroupSpec) []Set {
 	return newSets(keys)
 }
 
+// partition names a partition by its topic's index in GroupSpec.Topics.
 type partition struct {
 	topic int
 	index int32
 }
 
+// owner is a member while its assignment is being computed. Its load is its number of partitions.
 type owner struct {
+	// rank is the member's index in GroupSpec.Members, and breaks ties.
 	rank int
-	// partitions has the newest last. They are the first to move on.
+	// partitions has the most recently gained last. Those are the first to be moved again.
 	partitions []partition
-	// peers are the members with the same subscription, this one included, lightest first.
+	// peers holds the members with the same subscription, including this one, least loaded first.
 	peers *btree.BTreeG[*owner]
-	// untried counts the leading partitions that this pass has yet to try to move.
+	// untried is the number of partitions, from the front, that the current pass has not yet tried to
+	// move.
 	untried int
 }
 
@@ -48,23 +53,25 @@ func lessLoaded(a, b *owner) bool {
 	return cmp.Or(cmp.Compare(a.load(), b.load()), cmp.Compare(a.rank, b.rank)) < 0
 }
 
-// setPartitions keeps the holder's place among its peers in step with its load.
+// setPartitions changes the member's partitions, and updates its position in peers.
 func (h *owner) setPartitions(partitions []partition) {
 	h.peers.Delete(h)
 	h.partitions = partitions
 	h.peers.Set(h)
 }
 
+// balancer is the working state of Uniform.
 type balancer struct {
 	GroupSpec
 	owners []*owner
 	// subscribers has, for each topic, the members of each subscription that includes it.
 	subscribers [][]*btree.BTreeG[*owner]
-	// owned marks, for each topic, the partitions that stay with their previous holder.
+	// owned marks, for each topic, the partitions that start with their previous owner.
 	owned [][]bool
 }
 
-// newBalancer leaves each member what it had and may still have.
+// newBalancer gives each member those of its previous partitions that still exist and that it still
+// subscribes to.
 func newBalancer(p GroupSpec) *balancer {
 	b := &balancer{GroupSpec: p, subscribers: make([][]*btree.BTreeG[*owner], len(p.Topics))}
 	for _, topic := range p.Topics {
@@ -95,7 +102,8 @@ func newBalancer(p GroupSpec) *balancer {
 	return b
 }
 
-// leastLoaded finds the subscriber of a topic that holds the least, or nil if it has none.
+// leastLoaded returns the topic's subscriber with the fewest partitions, or nil if it has no
+// subscriber.
 func (b *balancer) leastLoaded(topic int) (best *owner) {
 	for _, peers := range b.subscribers[topic] {
 		if h, _ := peers.Min(); best == nil || lessLoaded(h, best) {
@@ -105,7 +113,8 @@ func (b *balancer) leastLoaded(topic int) (best *owner) {
 	return best
 }
 
-// assignUnowned starts with the topics that leave the least choice.
+// assignUnowned gives each partition without an owner to the least loaded subscriber. It starts with
+// the topics that have the fewest subscribers.
 func (b *balancer) assignUnowned() {
 	counts := b.subscriberCounts()
 	var topics []int
@@ -125,8 +134,8 @@ func (b *balancer) assignUnowned() {
 	}
 }
 
-// rebalance makes one pass from the heaviest load down, always taking from a heaviest member that can
-// still give. Each move lowers the sum of the squared loads, so the passes come to an end.
+// rebalance makes one pass over the members, from the most loaded down, and reports whether it moved
+// a partition. Each move lowers the sum of the squared loads, so repeated passes terminate.
 func (b *balancer) rebalance() (moved bool) {
 	byLoad := map[int][]*owner{}
 	heaviest := 0
@@ -138,7 +147,7 @@ func (b *balancer) rebalance() (moved bool) {
 	for load := heaviest; load > 1; load-- {
 		for _, giver := range byLoad[load] {
 			if giver.load() != load {
-				continue // it has gained since, and had its turn at its higher load
+				continue // Its load has changed since it was listed here.
 			}
 			if taker := b.moveOne(giver); taker != nil {
 				byLoad[giver.load()] = append(byLoad[giver.load()], giver)
@@ -151,7 +160,8 @@ func (b *balancer) rebalance() (moved bool) {
 	return moved
 }
 
-// moveOne moves one partition to a subscriber with at least two fewer, and returns it, or nil.
+// moveOne moves one of giver's partitions to a subscriber with at least two fewer. It returns that
+// subscriber, or nil if no partition can move.
 func (b *balancer) moveOne(giver *owner) *owner {
 	stuckTopic := -1
 	for giver.untried > 0 {

@@ -43,9 +43,10 @@ func (s *Step) DeleteGroup(id string) error {
 	return nil
 }
 
-// DescribeGroup describes a classic group. Any other is dead, which is an error from version 6.
+// DescribeGroup describes a classic group. An unknown group, or one of another type, is reported as
+// Dead. From version 6 it also gets GROUP_ID_NOT_FOUND (KIP-1043).
 func (s *Step) DescribeGroup(id string, version int16) kmsg.DescribeGroupsResponseGroup {
-	s.readsOffsets = true // they alone may be why the group exists
+	s.readsOffsets = true // A group may exist only because it has offsets.
 	described := kmsg.NewDescribeGroupsResponseGroup()
 	described.Group = id
 	c, err := findAs[*classicGroup](s, id)
@@ -83,7 +84,7 @@ func (s *Step) ConsumerGroupDescribe(id string) (kmsg.ConsumerGroupDescribeRespo
 	}
 	described.Group, described.State, described.AssignorName = id, c.state(), c.assignor(s.config)
 	described.Epoch, described.AssignmentEpoch = c.epoch.Epoch, c.targetEpoch
-	if c.size() == 0 { // nobody's heartbeat will compute a target, and none is needed
+	if c.size() == 0 { // Only a heartbeat updates the target epoch, and an empty group gets none.
 		described.AssignmentEpoch = described.Epoch
 	}
 	for _, m := range c.inStableOrder() {

@@ -13,31 +13,37 @@ import (
 
 // The states of groups, as clients see them.
 const (
+	// These apply to every group type.
 	stateEmpty  = "Empty"
 	stateStable = "Stable"
 	stateDead   = "Dead"
-	// A classic group collects its members' joins, then waits for the leader's assignment.
+	// A classic group collects its members' JoinGroup requests, and then waits for the leader's
+	// assignment.
 	statePreparing  = "PreparingRebalance"
 	stateCompleting = "CompletingRebalance"
-	// A consumer group computes targets, then waits for its members to reach them.
+	// A consumer group computes a target assignment, and then waits for its members to reach it.
 	stateAssigning   = "Assigning"
 	stateReconciling = "Reconciling"
 )
 
-// classicGroup lets one of its members, the leader, do the assigning. The log has the group as it
-// was when it last became stable or empty, so after a move a rebalance in progress starts over.
+// classicGroup is a group of the classic protocol, in which one member, the leader, computes the
+// assignment. The group is stored when it becomes stable or empty, so a rebalance in progress starts
+// again after a coordinator failover.
 type classicGroup struct {
 	memberSet
 	state                      string
 	generation                 int32
 	protocolType, protocolName string
-	// leader is empty while the members are not the result of a classic rebalance.
+	// leader is the leader's member ID. It is empty before the first rebalance, which includes the time
+	// just after a downgrade from a consumer group.
 	leader string
 
-	// While preparing: how many members wait, and when the rest are no longer waited for.
+	// In PreparingRebalance, joined counts the members that have a JoinGroup waiting, and joinDeadline
+	// is when the group stops waiting for the others.
 	joined       int
 	joinDeadline time.Time
-	// initialDelayEnd holds back the first rebalance of an empty group, if the settings ask for that.
+	// initialDelayEnd, unless zero, delays the first rebalance of an empty group so that more members
+	// can join (group.initial.rebalance.delay.ms, KIP-134).
 	initialDelayEnd time.Time
 }
 
@@ -68,7 +74,7 @@ func (c *classicGroup) removeMember(s *Step, m *member) {
 	c.remove(m)
 }
 
-// failDelayed fails the request that a member has waiting, if any.
+// failDelayed is Step.failDelayed, and also keeps joined correct.
 func (c *classicGroup) failDelayed(s *Step, m *member, err error) {
 	if m.delayed != 0 && c.state == statePreparing {
 		c.joined--
@@ -76,7 +82,7 @@ func (c *classicGroup) failDelayed(s *Step, m *member, err error) {
 	s.failDelayed(m, err)
 }
 
-// prepareRebalance starts a rebalance, unless one is being prepared.
+// prepareRebalance enters PreparingRebalance, unless the group is already in that state.
 func (c *classicGroup) prepareRebalance(s *Step) {
 	if c.state == statePreparing {
 		return
@@ -95,8 +101,9 @@ func (c *classicGroup) rebalanceTimeout() (longest time.Duration) {
 	return longest
 }
 
-// tryCompleteJoin starts the next generation once everybody has joined or time is up. Static
-// members that missed it stay until their sessions end.
+// tryCompleteJoin starts the next generation if every member has joined or the join deadline has
+// passed. Dynamic members that did not join are removed. Static ones stay until their sessions
+// expire.
 func (c *classicGroup) tryCompleteJoin(s *Step) {
 	if s.reached(c.initialDelayEnd) {
 		c.initialDelayEnd = time.Time{}
@@ -111,7 +118,7 @@ func (c *classicGroup) tryCompleteJoin(s *Step) {
 		}
 	}
 	if c.size() > 0 && c.joined == 0 {
-		c.joinDeadline = s.deadline(c.rebalanceTimeout()) // nobody is there to lead
+		c.joinDeadline = s.deadline(c.rebalanceTimeout()) // No member has joined, so none can be the leader.
 		return
 	}
 	c.generation++
@@ -124,6 +131,7 @@ func (c *classicGroup) tryCompleteJoin(s *Step) {
 	c.completeJoin(s)
 }
 
+// completeJoin chooses the leader and the protocol, and answers the waiting JoinGroup requests.
 func (c *classicGroup) completeJoin(s *Step) {
 	members := c.inJoinOrder()
 	if leader := c.byID[c.leader]; leader == nil || leader.delayed == 0 {
@@ -145,7 +153,8 @@ func (c *classicGroup) sync(s *Step, m *member, req *kmsg.SyncGroupRequest, tick
 	if req.Generation != c.generation {
 		return kerr.IllegalGeneration
 	}
-	// Without a leader, the members last joined a consumer group, where each has its own protocol.
+	// A group without a leader has just been downgraded. Its members last joined a consumer group,
+	// which gave each its own protocol name, so the names are not compared.
 	if err := checkProtocol(req, c.protocolType, c.protocolName); err != nil && c.leader != "" {
 		return err
 	}
@@ -163,6 +172,8 @@ func (c *classicGroup) sync(s *Step, m *member, req *kmsg.SyncGroupRequest, tick
 	return nil
 }
 
+// setAssignments stores the leader's assignment, answers the waiting SyncGroup requests and makes the
+// group stable.
 func (c *classicGroup) setAssignments(s *Step, assignments []kmsg.SyncGroupRequestGroupAssignment) {
 	given := map[string][]byte{}
 	for _, entry := range assignments {
@@ -205,7 +216,7 @@ func (c *classicGroup) checkCommit(s *Step, req *kmsg.OffsetCommitRequest, _ []m
 	case req.Generation != c.generation:
 		return kerr.IllegalGeneration
 	case s.transaction != nil:
-		return nil // it comes from the producer, which says nothing about the member's health
+		return nil // The producer sends this commit, so it does not renew the member's session.
 	case c.state == stateCompleting:
 		return kerr.RebalanceInProgress
 	}
@@ -213,7 +224,8 @@ func (c *classicGroup) checkCommit(s *Step, req *kmsg.OffsetCommitRequest, _ []m
 	return nil
 }
 
-// subscribed counts every topic as in use unless the members' metadata says otherwise.
+// subscribed treats every topic as subscribed if the members' metadata cannot be read as a consumer's
+// subscription.
 func (c *classicGroup) subscribed(*Step) func(string) bool {
 	topics := map[string]bool{}
 	for _, m := range c.byID {

@@ -37,6 +37,7 @@ func (c *classicGroup) join(s *Step, j *joinRequest) error {
 	return nil
 }
 
+// addNewMember adds a member that the group does not have, and starts a rebalance.
 func (c *classicGroup) addNewMember(s *Step, j *joinRequest) {
 	delete(s.group.pendingMembers, j.id)
 	m := &member{id: j.id, Member: j.Member, isNew: true}
@@ -49,7 +50,8 @@ func (c *classicGroup) addNewMember(s *Step, j *joinRequest) {
 	c.awaitJoin(s, m, j.ticket)
 }
 
-// awaitJoin has a member wait for the next generation.
+// awaitJoin makes a member's JoinGroup wait for the next generation, and starts a rebalance if none
+// is being prepared.
 func (c *classicGroup) awaitJoin(s *Step, m *member, ticket Ticket) {
 	c.prepareRebalance(s)
 	c.failDelayed(s, m, kerr.RebalanceInProgress)
@@ -58,8 +60,9 @@ func (c *classicGroup) awaitJoin(s *Step, m *member, ticket Ticket) {
 	c.tryCompleteJoin(s)
 }
 
-// rejoin takes an unchanged member to have missed its reply. The exception is the leader of a
-// stable group: this is how it asks for a rebalance when topics change.
+// rejoin handles a JoinGroup from a known member. If its protocols are unchanged, it has probably
+// missed the response, and gets it again. The leader of a stable group is the exception: it rejoins
+// to request a rebalance when topics change.
 func (c *classicGroup) rejoin(s *Step, m *member, j *joinRequest) {
 	missedReply := c.state == stateCompleting || c.state == stateStable && m.id != c.leader
 	if missedReply && sameProtocols(m.Protocols, j.Protocols) {
@@ -72,7 +75,8 @@ func (c *classicGroup) rejoin(s *Step, m *member, j *joinRequest) {
 	c.awaitJoin(s, m, j.ticket)
 }
 
-// replaceStaticMember hands a static member's place to its next process, and fences the last one.
+// replaceStaticMember gives a restarted static member a new member ID, which fences its previous
+// process (KIP-345). A stable group does not rebalance if the assignment is still valid.
 func (c *classicGroup) replaceStaticMember(s *Step, m *member, j *joinRequest) {
 	c.failDelayed(s, m, kerr.FencedInstanceID)
 	oldID, oldLeader, oldMetadata := m.id, c.leader, m.metadata(c.protocolName)
@@ -88,8 +92,8 @@ func (c *classicGroup) replaceStaticMember(s *Step, m *member, j *joinRequest) {
 	c.store(s)
 	s.renewSession(m)
 	resp := c.joinResponse(m)
-	// The assignment stands, so a leader must not make another. Before version 9 it cannot be
-	// told so, and is left to think that its predecessor leads.
+	// The assignment stays, so a restarted leader must not compute another. From version 9 it can be
+	// told to skip that (KIP-814). An older client is told that its old member ID is the leader.
 	if j.version >= 9 {
 		resp.SkipAssignment = m.id == c.leader
 	} else {
@@ -98,9 +102,9 @@ func (c *classicGroup) replaceStaticMember(s *Step, m *member, j *joinRequest) {
 	s.reply(j.ticket, resp)
 }
 
-// assignmentStillFits is false for a restarted consumer that wants other topics, or whose last
-// process stopped halfway through a cooperative rebalance. Nobody else would ask for the rebalance
-// that these need.
+// assignmentStillFits reports whether a restarted static consumer can keep its assignment. It cannot
+// if it subscribes to other topics, or if its previous process stopped halfway through a cooperative
+// rebalance. No other member would request the rebalance that these cases need.
 func (c *classicGroup) assignmentStillFits(m *member, oldMetadata []byte) bool {
 	before, beforeErr := readSubscription(oldMetadata)
 	after, afterErr := readSubscription(m.metadata(c.protocolName))
@@ -122,6 +126,7 @@ func (c *classicGroup) assignmentStillFits(m *member, oldMetadata []byte) bool {
 	return slices.Equal(before.Topics, after.Topics)
 }
 
+// joinResponse describes the current generation. Only the leader gets the list of members.
 func (c *classicGroup) joinResponse(m *member) *kmsg.JoinGroupResponse {
 	resp := &kmsg.JoinGroupResponse{
 		Generation:   c.generation,

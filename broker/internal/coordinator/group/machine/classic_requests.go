@@ -17,20 +17,21 @@ import (
 type joinRequest struct {
 	ticket  Ticket
 	version int16
-	// id is the member ID from now on. If anonymous, the request had none and it is new.
+	// id is the member ID. generatedID means that the request had none, so the coordinator made one.
 	id           string
 	generatedID  bool
 	protocolType string
 	record.Member
 }
 
-// needsMemberID reports whether the joiner must first learn its ID and come back with it, so
-// that a client that keeps retrying leaves no members behind.
+// needsMemberID reports whether the client must first be told its member ID, and then join again with
+// it (KIP-394). That way, a client that keeps retrying leaves no abandoned members behind.
 func (j *joinRequest) needsMemberID() bool {
 	return j.generatedID && j.InstanceID == "" && j.version >= 4
 }
 
-// JoinGroup fails, or sees that the ticket gets a reply from this step or a later one.
+// JoinGroup handles a JoinGroup request. Unless it returns an error, the ticket gets a reply from
+// this step or a later one.
 func (s *Step) JoinGroup(client Client, req *kmsg.JoinGroupRequest, ticket Ticket) error {
 	j := s.newJoinRequest(client, req, ticket)
 	if err := cmp.Or(checkGroupID(req.Group), s.checkJoinRequest(j, req), s.checkGroupLimit(req.Group)); err != nil {
@@ -104,8 +105,8 @@ func (s *Step) checkJoinRequest(j *joinRequest, req *kmsg.JoinGroupRequest) erro
 	)
 }
 
-// checkJoin refuses a joiner that does not fit in or cannot work with the other members. It takes
-// the place of replaced, unless that is nil.
+// checkJoin rejects a member that the group has no room for, or that shares no protocol with the
+// others. replaced is the member whose place it takes, or nil.
 func (ms *memberSet) checkJoin(j *joinRequest, replaced *member, protocolType string, memberLimit int) error {
 	if err := ms.checkCapacity(replaced, memberSize(j.id, j.Member), memberLimit); err != nil {
 		return err
@@ -122,7 +123,8 @@ func (s *Step) replyMemberIDRequired(j *joinRequest) {
 	s.reply(j.ticket, resp)
 }
 
-// SyncGroup fails, or sees that the ticket gets a reply from this step or a later one.
+// SyncGroup handles a SyncGroup request. Unless it returns an error, the ticket gets a reply from
+// this step or a later one.
 func (s *Step) SyncGroup(req *kmsg.SyncGroupRequest, ticket Ticket) error {
 	server, m, err := s.findClassicMember(req.Group, req.MemberID, req.InstanceID)
 	if err != nil {
@@ -131,7 +133,7 @@ func (s *Step) SyncGroup(req *kmsg.SyncGroupRequest, ticket Ticket) error {
 	return server.sync(s, m, req, ticket)
 }
 
-// checkProtocol compares what a SyncGroup says of the protocol, if anything, with the truth.
+// checkProtocol checks the protocol type and name in a SyncGroup request, if it has them (KIP-559).
 func checkProtocol(req *kmsg.SyncGroupRequest, protocolType, name string) error {
 	if req.ProtocolType != nil && *req.ProtocolType != protocolType || req.Protocol != nil && *req.Protocol != name {
 		return kerr.InconsistentGroupProtocol
@@ -139,7 +141,7 @@ func checkProtocol(req *kmsg.SyncGroupRequest, protocolType, name string) error 
 	return nil
 }
 
-// Heartbeat renews the session of a member that speaks the classic protocol.
+// Heartbeat renews the session of a member that uses the classic protocol.
 func (s *Step) Heartbeat(req *kmsg.HeartbeatRequest) error {
 	server, m, err := s.findClassicMember(req.Group, req.MemberID, req.InstanceID)
 	if err != nil {
@@ -193,8 +195,8 @@ func (s *Step) LeaveGroup(group string, leavers []kmsg.LeaveGroupRequestMember) 
 	return results, nil
 }
 
-// findLeaver returns no member for an invitation, which it withdraws. An administrator may name
-// a static member by its instance ID alone.
+// findLeaver finds a member that is to leave. An administrator may name a static member by its
+// instance ID alone. A pending member ID is removed here, and the result is then nil with no error.
 func (s *Step) findLeaver(leaver kmsg.LeaveGroupRequestMember) (*member, error) {
 	g, instance := s.group, orEmpty(leaver.InstanceID)
 	if g == nil {

@@ -36,8 +36,9 @@ func (c *classicGroup) store(s *Step) {
 	s.write(record.KindGroupMetadata, "", value)
 }
 
-// storeReplacement gives a static member its new ID in the last stored generation. Otherwise a
-// coordinator that took over during the rebalance would fence the new process, not the old one.
+// storeReplacement rewrites the last stored generation with a static member's new ID. Otherwise a
+// coordinator that took over during the rebalance would fence the member's new process instead of the
+// old one.
 func storeReplacement(s *Step, m *member) {
 	last := stored[*kmsg.GroupMetadataValue](s.group, record.KindGroupMetadata, "")
 	if last == nil || m.InstanceID == "" {
@@ -58,6 +59,8 @@ func storeReplacement(s *Step, m *member) {
 	s.write(record.KindGroupMetadata, "", &value)
 }
 
+// restoreClassicGroup builds a classic group from its stored record. A group that has members but no
+// leader was stored by a downgrade, and starts with a rebalance.
 func restoreClassicGroup(g *group, now time.Time) *classicGroup {
 	c := newClassicGroup()
 	value := stored[*kmsg.GroupMetadataValue](g, record.KindGroupMetadata, "")

@@ -14,15 +14,17 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// consumerGroup does the assigning itself (KIP-848). A change of members or topics raises the
-// epoch, the next heartbeat computes a target for every member, and each member then moves
-// towards its own. Everything but the deadlines is in the log.
+// consumerGroup is a group of the consumer protocol (KIP-848), in which the coordinator computes the
+// assignment. A change of members or topics bumps the group epoch. The next heartbeat computes a
+// target assignment for that epoch, and each member then reconciles towards its own target.
+// Everything except the deadlines is stored in the log.
 type consumerGroup struct {
 	memberSet
 	subscriptions subscriptions
 	epoch         record.ConsumerGroupMetadata
-	targetEpoch   int32
-	// owners has the one member that has each partition assigned, or is giving it up.
+	// targetEpoch is the group epoch for which the target assignment was computed.
+	targetEpoch int32
+	// owners maps each partition to the one member that has it assigned or is revoking it.
 	owners map[metadata.TopicIDPartition]*member
 	// assignorVotes counts the members that ask for each assignor.
 	assignorVotes map[string]int
@@ -37,6 +39,8 @@ func newConsumerGroup() *consumerGroup {
 	}
 }
 
+// restoreConsumerGroup builds a consumer group from its stored records. sessionEnd is the session
+// deadline for members of the consumer protocol.
 func restoreConsumerGroup(g *group, sessionEnd, now time.Time) *consumerGroup {
 	c := newConsumerGroup()
 	c.epoch = stored[record.ConsumerGroupMetadata](g, record.KindConsumerGroupMetadata, "")
@@ -89,9 +93,9 @@ func (c *consumerGroup) addMember(m *member) {
 	adjustCount(c.assignorVotes, m.Assignor, 1)
 }
 
-// upsertMember records what a member says about itself, under the given ID. It enrols a new member
-// if m is nil. A static member that comes back under a new ID keeps its partitions and its target.
-// The group then needs a new assignment if the member is new or wants something else.
+// upsertMember stores a member's ID and details, and adds a new member if m is nil. A static member
+// that returns with a new ID keeps its partitions and its target. The group epoch is bumped if the
+// member is new, or has changed its subscription or assignor.
 func (c *consumerGroup) upsertMember(s *Step, m *member, id string, details record.Member) *member {
 	if m == nil {
 		m = &member{id: id, Member: details}
@@ -127,12 +131,14 @@ func sameDetails(a, b record.Member) bool {
 		a.RebalanceTimeout == b.RebalanceTimeout && a.SessionTimeout == b.SessionTimeout && sameProtocols(a.Protocols, b.Protocols)
 }
 
+// storeMember writes all three records of a consumer group's member.
 func (s *Step) storeMember(m *member) {
 	s.write(record.KindMemberMetadata, m.id, m.Member)
 	s.write(record.KindTargetAssignmentMember, m.id, record.TargetAssignmentMember(m.target))
 	s.write(record.KindCurrentAssignment, m.id, m.current)
 }
 
+// deleteRecordsOf writes tombstones for the three records of a consumer group's member.
 func (s *Step) deleteRecordsOf(id string) {
 	for _, kind := range []record.Kind{record.KindCurrentAssignment, record.KindTargetAssignmentMember, record.KindMemberMetadata} {
 		s.write(kind, id, nil)
@@ -152,25 +158,27 @@ func (c *consumerGroup) removeMembers(s *Step, members []*member) {
 	}
 }
 
+// bumpEpoch increments the group epoch, which makes the target assignment out of date.
 func (c *consumerGroup) bumpEpoch(s *Step) {
 	c.subscriptions.refresh(s.Inputs)
 	c.epoch = record.ConsumerGroupMetadata{Epoch: c.epoch.Epoch + 1, TopicsHash: c.subscriptions.hash}
 	s.write(record.KindConsumerGroupMetadata, "", c.epoch)
 }
 
-// bumpEpochIfTopicsChanged raises the epoch if subscribed topics have come, grown or gone.
+// bumpEpochIfTopicsChanged bumps the group epoch if a subscribed topic has been created, grown or
+// deleted.
 func (c *consumerGroup) bumpEpochIfTopicsChanged(s *Step) {
 	if c.subscriptions.refresh(s.Inputs); c.subscriptions.hash != c.epoch.TopicsHash {
 		c.bumpEpoch(s)
 	}
 }
 
-// assignor is the one that most members ask for, or else the default.
+// assignor returns the name of the assignor that most members ask for, or else the default.
 func (c *consumerGroup) assignor(config *Config) string {
 	return slices.MaxFunc(config.Assignors, func(a, b string) int { return cmp.Compare(c.assignorVotes[a], c.assignorVotes[b]) })
 }
 
-// updateTargets runs the assignor if the epoch has risen since it last ran.
+// updateTargets computes a new target assignment if the group epoch has changed since the last one.
 func (c *consumerGroup) updateTargets(s *Step) {
 	if c.bumpEpochIfTopicsChanged(s); c.targetEpoch == c.epoch.Epoch {
 		return
@@ -186,14 +194,15 @@ func (c *consumerGroup) updateTargets(s *Step) {
 	s.write(record.KindTargetAssignmentMetadata, "", record.TargetAssignmentMetadata(c.targetEpoch))
 }
 
-// inStableOrder lists the members in an order that is the same on every coordinator, and after the
-// restart of a static member.
+// inStableOrder returns the members in an order that is the same on every coordinator, and that does
+// not change when a static member restarts.
 func (c *consumerGroup) inStableOrder() []*member {
 	return slices.SortedFunc(maps.Values(c.byID), func(a, b *member) int {
 		return cmp.Or(cmp.Compare(a.InstanceID, b.InstanceID), cmp.Compare(a.id, b.id))
 	})
 }
 
+// groupSpec builds the assignor's input.
 func (c *consumerGroup) groupSpec(members []*member) assignment.GroupSpec {
 	problem := assignment.GroupSpec{Topics: c.subscriptions.topics}
 	topicIndexes := map[string]int{}
@@ -215,8 +224,8 @@ func (c *consumerGroup) groupSpec(members []*member) assignment.GroupSpec {
 	return problem
 }
 
-// checkCommit lets a member that is behind commit the partitions that it has held ever since the
-// epoch it names, so that a commit does not fail for racing with a heartbeat.
+// checkCommit accepts an older member epoch if the member has owned all the partitions since that
+// epoch. A commit therefore does not fail just because a heartbeat overtook it.
 func (c *consumerGroup) checkCommit(_ *Step, req *kmsg.OffsetCommitRequest, partitions []metadata.TopicIDPartition) error {
 	m := c.byID[req.MemberID]
 	switch {
@@ -233,6 +242,8 @@ func (c *consumerGroup) checkCommit(_ *Step, req *kmsg.OffsetCommitRequest, part
 	return m.checkEpoch(req.Generation)
 }
 
+// checkEpoch rejects any epoch but the member's current one, with the error that its protocol
+// expects.
 func (m *member) checkEpoch(epoch int32) error {
 	switch {
 	case epoch == m.current.Epoch:

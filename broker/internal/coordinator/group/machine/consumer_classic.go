@@ -13,9 +13,10 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// This file serves the classic members of a consumer group. To such a member it looks like a
-// classic group that somebody else leads: its generation is its member epoch, JoinGroup reports
-// what it owns, SyncGroup fetches what it may own, and Heartbeat says when to do both again.
+// This file serves the classic members of a consumer group (KIP-848). To such a member, the group
+// looks like a classic group with some other leader. Its generation is its member epoch. JoinGroup
+// reports the partitions that it owns, SyncGroup fetches those that it may own, and Heartbeat tells
+// it when to do both again.
 
 func (c *consumerGroup) join(s *Step, j *joinRequest) error {
 	subscription, unreadable := readSubscription(j.Protocols[0].Metadata)
@@ -23,8 +24,8 @@ func (c *consumerGroup) join(s *Step, j *joinRequest) error {
 	owned := ownedPartitions(subscription, s.Image)
 
 	m, unknown := c.byInstance[j.InstanceID], error(nil)
-	// Invitations are not kept, so a stranger is let in. One that owns partitions was removed, and
-	// must learn that they are no longer its own.
+	// A consumer group keeps no pending member IDs, so it accepts an unknown ID. But an unknown member
+	// that owns partitions has been removed, and must be told that it has lost them.
 	if !j.generatedID && (j.InstanceID != "" || c.byID[j.id] != nil || len(owned) > 0) {
 		m, unknown = c.validateMember(j.id, j.InstanceID)
 	}
@@ -67,7 +68,7 @@ func (c *consumerGroup) sync(s *Step, m *member, req *kmsg.SyncGroupRequest, tic
 	s.renewSession(m)
 	switch {
 	case m.current.State == record.UnrevokedPartitions:
-		m.rebalanceDeadline = s.deadline(m.RebalanceTimeout) // only now does it learn what to give up
+		m.rebalanceDeadline = s.deadline(m.RebalanceTimeout) // This response tells it what to revoke.
 	case m.current.Epoch != c.epoch.Epoch:
 		return requestRejoin(s, m)
 	default:
@@ -93,6 +94,8 @@ func (c *consumerGroup) heartbeat(s *Step, m *member, generation int32) error {
 	return nil
 }
 
+// requestRejoin tells a classic member to send JoinGroup, which it must do within its rebalance
+// timeout.
 func requestRejoin(s *Step, m *member) error {
 	if m.rebalanceDeadline.IsZero() {
 		m.rebalanceDeadline = s.deadline(m.RebalanceTimeout)

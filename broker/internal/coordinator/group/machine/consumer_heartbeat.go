@@ -15,20 +15,22 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Member epochs that are requests.
+// Member epochs that have a special meaning in a heartbeat.
 const (
 	epochJoin  = 0
 	epochLeave = -1
-	// epochStaticLeave is a static member's: it stops, and its partitions wait for it for one session.
+	// epochStaticLeave is sent by a static member that stops. Its partitions are kept for it until its
+	// session expires.
 	epochStaticLeave = -2
 )
 
-// unchanged is the rebalance timeout of a heartbeat that does not set it.
+// unchanged is the rebalance timeout in a heartbeat that does not change it.
 const unchanged = -1
 
 type heartbeatRequest = kmsg.ConsumerGroupHeartbeatRequest
 
-// ConsumerGroupHeartbeat joins, keeps, moves on or removes a member of the consumer protocol.
+// ConsumerGroupHeartbeat handles the one request with which a member of the consumer protocol joins,
+// stays in the group, follows its assignment and leaves.
 func (s *Step) ConsumerGroupHeartbeat(client Client, req *heartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
 	if err := cmp.Or(checkHeartbeatFields(req), checkHeartbeatLimits(req), s.checkAssignor(req.ServerAssignor)); err != nil {
 		return nil, err
@@ -64,7 +66,8 @@ func (s *Step) ConsumerGroupHeartbeat(client Client, req *heartbeatRequest) (*km
 	return c.reconcileAndRespond(s, c.upsertMember(s, m, m.id, details), req), nil
 }
 
-// joinConsumerGroup refuses before it changes anything, the kind of the group included.
+// joinConsumerGroup handles a heartbeat with epoch 0. It makes every check before the upgrade, so
+// that a rejected member does not change the group's type.
 func (s *Step) joinConsumerGroup(client Client, req *heartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
 	details, err := updatedDetails(record.Member{InstanceID: orEmpty(req.InstanceID)}, client, req)
 	if err = cmp.Or(err, s.checkGroupLimit(req.Group)); err != nil {
@@ -89,11 +92,11 @@ func (s *Step) joinConsumerGroup(client Client, req *heartbeatRequest) (*kmsg.Co
 	if err != nil {
 		return nil, err
 	}
-	m, _ = c.findReplaced(id, details.InstanceID) // the upgrade leaves some members behind
+	m, _ = c.findReplaced(id, details.InstanceID) // An upgrade replaces the members, and drops the new ones.
 	return c.reconcileAndRespond(s, c.upsertMember(s, m, id, details), req), nil
 }
 
-// findReplaced finds the member whose place a joiner takes, or nil.
+// findReplaced returns the member whose place a joining member takes, or nil.
 func (ms *memberSet) findReplaced(id, instance string) (*member, error) {
 	m := ms.byID[id]
 	if m != nil && m.InstanceID != instance {
@@ -102,7 +105,8 @@ func (ms *memberSet) findReplaced(id, instance string) (*member, error) {
 	return cmp.Or(m, ms.byInstance[instance]), nil
 }
 
-// updatedDetails applies a heartbeat, whose null fields mean no change, to what a member said before.
+// updatedDetails applies a heartbeat to a member's details. A null field in the request means no
+// change.
 func updatedDetails(details record.Member, client Client, req *heartbeatRequest) (record.Member, error) {
 	details.ClientID, details.ClientHost = client.ID, client.Host
 	details.SessionTimeout, details.Protocols = 0, nil
@@ -134,7 +138,8 @@ func newMemberReport(req *heartbeatRequest) memberReport {
 	return memberReport{epoch: req.MemberEpoch, owned: assignment.NewSet(keys), known: req.Topics != nil}
 }
 
-// checkReport fences a member at the wrong epoch, unless it merely missed the reply that raised it.
+// checkReport fences a member that has the wrong epoch, unless it only missed the response that
+// bumped its epoch.
 func (m *member) checkReport(r memberReport) error {
 	missedReply := r.epoch == m.current.PreviousEpoch && r.epoch < m.current.Epoch && r.known &&
 		!slices.ContainsFunc(r.owned, func(key metadata.TopicIDPartition) bool {
@@ -147,6 +152,8 @@ func (m *member) checkReport(r memberReport) error {
 		"the member's epoch is %d, not %d: it must give up its partitions and join again", m.current.Epoch, r.epoch)
 }
 
+// reconcileAndRespond reconciles a member and builds its response, which has the assignment only if
+// the member may not know it.
 func (c *consumerGroup) reconcileAndRespond(s *Step, m *member, req *heartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
 	before := m.current
 	c.reconcile(s, m, newMemberReport(req))
@@ -156,7 +163,7 @@ func (c *consumerGroup) reconcileAndRespond(s *Step, m *member, req *heartbeatRe
 		MemberEpoch:             m.current.Epoch,
 		HeartbeatIntervalMillis: int32(s.config.HeartbeatInterval.Milliseconds()),
 	}
-	// A client sends every field after an error, when it may have missed an assignment.
+	// After an error, a client sends every field. It may then have missed an assignment.
 	full := req.RebalanceTimeoutMillis != unchanged && req.Topics != nil && hasSubscription(req)
 	if full || req.MemberEpoch != before.Epoch || !slices.Equal(before.Assigned, m.current.Assigned) {
 		resp.Assignment = &kmsg.ConsumerGroupHeartbeatResponseAssignment{}
@@ -168,6 +175,7 @@ func (c *consumerGroup) reconcileAndRespond(s *Step, m *member, req *heartbeatRe
 	return resp
 }
 
+// leave removes a member or, for epochStaticLeave, keeps its assignment for its next process.
 func (c *consumerGroup) leave(s *Step, m *member, epoch int32) {
 	if epoch == epochLeave {
 		c.removeMembers(s, []*member{m})

@@ -9,14 +9,15 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// consumerProtocolType marks the classic members whose metadata and assignments have a known
-// format. Those of every other type stay opaque.
+// consumerProtocolType is the protocol type of classic members that are Kafka consumers. Their
+// metadata and assignments have a known format, which this file reads and writes. Those of other
+// protocol types are opaque.
 const consumerProtocolType = "consumer"
 
-// maxConsumerProtocolVersion is the newest version of those formats.
+// maxConsumerProtocolVersion is the newest version of that format.
 const maxConsumerProtocolVersion = 3
 
-// readSubscription sorts the topics.
+// readSubscription decodes a classic consumer's metadata, with its topics sorted.
 func readSubscription(data []byte) (kmsg.ConsumerMemberMetadata, error) {
 	var subscription kmsg.ConsumerMemberMetadata
 	err := subscription.ReadFrom(data)
@@ -29,9 +30,10 @@ func readSubscription(data []byte) (kmsg.ConsumerMemberMetadata, error) {
 	return subscription, err
 }
 
-// sortedNames returns a sorted copy without repeats, or nil for no names.
+// sortedNames returns a sorted copy without duplicates, or nil if there are no names.
 func sortedNames(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
+// readAssignment decodes a classic consumer's assignment, which may be empty.
 func readAssignment(data []byte) (assigned kmsg.ConsumerMemberAssignment, err error) {
 	if len(data) > 0 {
 		err = assigned.ReadFrom(data)
@@ -39,7 +41,7 @@ func readAssignment(data []byte) (assigned kmsg.ConsumerMemberAssignment, err er
 	return assigned, err
 }
 
-// appendNamed appends partitions of the named topic to keys, if there is such a topic.
+// appendNamed appends partitions of the named topic to keys, if the topic exists.
 func appendNamed(keys []metadata.TopicIDPartition, image *metadata.Image, name string, indexes []int32) []metadata.TopicIDPartition {
 	if topic := image.TopicNamed(name); topic != nil {
 		return assignment.AppendKeys(keys, topic.ID, indexes)
@@ -63,10 +65,10 @@ func assignedPartitions(assigned kmsg.ConsumerMemberAssignment, image *metadata.
 	return assignment.NewSet(keys)
 }
 
-// encodeMemberAssignment encodes what a classic member of a consumer group has been assigned, in the
-// version of the member's own subscription.
+// encodeMemberAssignment encodes the assignment of a consumer group's classic member, in the same
+// version as the member's subscription.
 func encodeMemberAssignment(m *member, image *metadata.Image) []byte {
-	subscription, _ := readSubscription(m.Protocols[0].Metadata) // it was read when the member joined
+	subscription, _ := readSubscription(m.Protocols[0].Metadata) // It was checked when the member joined.
 	return encodeAssignment(m.current.Assigned, min(max(subscription.Version, 0), maxConsumerProtocolVersion), image)
 }
 

@@ -49,33 +49,42 @@ var (
 	_ classicSupport = (*consumerGroup)(nil)
 )
 
+// topicPartition names a partition by topic name, as the key of an offset record does.
 type topicPartition struct {
 	topic string
 	index int32
 }
 
+// group is what all group types have in common: the stored records, the offsets and the timer.
 type group struct {
 	id string
 	protocol
-	// pendingMembers holds member IDs that were handed out but have yet to join, with their deadlines.
+	// pendingMembers holds the member IDs that were handed out with MEMBER_ID_REQUIRED (KIP-394) and
+	// have not joined yet, with their deadlines.
 	pendingMembers map[string]time.Time
 
-	// The log decides these, through apply alone.
+	// stored and offsets mirror the log, and change only when a record or marker is applied. stored has
+	// the last value of each key that is not an offset.
 	stored  map[record.Key]record.Value
 	offsets map[topicPartition]record.Offset
-	// pendingOffsets holds the offsets of open transactions that are later in the log than the committed
-	// one, oldest first.
+	// pendingOffsets holds the offsets of open transactions, oldest first. It has only those that are
+	// later in the log than the committed offset.
 	pendingOffsets map[topicPartition][]pendingOffset
-	// storedAt is when the members were last written. In an empty group, that is when it emptied.
+	// storedAt is when the members were last written. For an empty group, it is when the last member
+	// left.
 	storedAt time.Time
-	// end follows the group's last record, and membersEnd its last one that is not an offset.
+	// end is the log offset after the group's last record, and membersEnd the offset after its last
+	// record that is not an offset commit. Heartbeats wait only for membersEnd.
 	end, membersEnd int64
 
-	// wakeAt is no later than any deadline in the group. Only Machine.setAlarm changes it.
-	wakeAt    time.Time
+	// wakeAt is no later than any deadline in the group. Only Machine.setWake may change it, because it
+	// orders the wake queue.
+	wakeAt time.Time
+	// cleanupAt is when the group next looks for expired offsets.
 	cleanupAt time.Time
 }
 
+// newGroup returns an empty classic group. Answers about it wait for the log offset end.
 func newGroup(id string, end int64) *group {
 	return &group{
 		id:             id,
@@ -92,6 +101,7 @@ func (g *group) key(kind record.Kind, member string) record.Key {
 	return record.Key{Kind: kind, Group: g.id, Name: member}
 }
 
+// apply updates the group's copy of the log. It does not touch the live members.
 func (g *group) apply(r record.Record, written time.Time, end int64) {
 	g.end = end
 	if r.Kind == record.KindOffsetCommit {
@@ -111,14 +121,15 @@ func (g *group) apply(r record.Record, written time.Time, end int64) {
 	}
 }
 
-// storedKeys come in the order in which Kafka deletes them: what depends on a key precedes it.
+// storedKeys returns the keys in the order in which Kafka deletes them: a key comes before those that
+// it depends on.
 func (g *group) storedKeys() []record.Key {
 	return slices.SortedFunc(maps.Keys(g.stored), func(a, b record.Key) int {
 		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name))
 	})
 }
 
-// stored returns the value of a key in the log, or the zero value.
+// stored returns the last value of a key in the log, or the zero value if it has none.
 func stored[V record.Value](g *group, kind record.Kind, member string) V {
 	value, _ := g.stored[g.key(kind, member)].(V)
 	return value
@@ -126,7 +137,7 @@ func stored[V record.Value](g *group, kind record.Kind, member string) V {
 
 func (g *group) empty() bool { return g.members().size() == 0 }
 
-// hasNoState reports whether nothing at all is known about the group.
+// hasNoState reports whether the group has no members, records or offsets of any kind.
 func (g *group) hasNoState() bool {
 	return g.empty() && len(g.pendingMembers)+len(g.stored)+len(g.offsets)+len(g.pendingOffsets) == 0
 }

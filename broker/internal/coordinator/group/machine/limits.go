@@ -10,19 +10,19 @@ import (
 )
 
 const (
-	// maxMembers bounds a group, whatever the settings allow.
+	// maxMembers limits the size of a group, whatever the settings allow.
 	maxMembers = 10_000
-	// maxNameBytes bounds group, member, instance and rack IDs, and protocol names and types.
+	// maxNameBytes limits group, member, instance and rack IDs, and protocol names and types.
 	maxNameBytes  = 4096
 	maxRegexBytes = 8192
-	// maxProtocols bounds the assignment strategies that a classic member offers.
+	// maxProtocols limits the assignment strategies that a classic member may list.
 	maxProtocols = 100
-	// maxMemberBytes bounds what one member says about itself, its subscription included.
+	// maxMemberBytes limits one member's metadata, including its subscription.
 	maxMemberBytes = 1 << 20
-	// maxGroupBytes bounds the same over a whole group. A classic group is one record, and this
-	// leaves room for its assignments in a batch of 16 MiB.
+	// maxGroupBytes limits the metadata of all members together. A classic group is stored as one
+	// record, and this leaves room for its assignments in a batch of 16 MiB.
 	maxGroupBytes = 12 << 20
-	// maxStringBytes is what fits a string in the older message versions and in a record's key.
+	// maxStringBytes is the longest string that older message versions and record keys can hold.
 	maxStringBytes = math.MaxInt16
 )
 
@@ -40,6 +40,7 @@ func checkLength(kind *kerr.Error, what, text string, limit int) error {
 	return nil
 }
 
+// checkGroupLimit rejects a new group if the partition already has the most that it may.
 func (s *Step) checkGroupLimit(id string) error {
 	if groups := s.machine.groups; groups[id] == nil && len(groups) >= s.config.MaxGroups {
 		return kafkaerr.New(kerr.PolicyViolation, "the group's partition of %s has %d groups (cluster.max.groups.per.partition)", internaltopic.Offsets, len(groups))
@@ -55,8 +56,8 @@ func checkMemberSize(size int) error {
 	return nil
 }
 
-// checkCapacity refuses a member of the given size that does not fit. It takes the place of replaced,
-// unless that is nil.
+// checkCapacity rejects a member of the given size if the group has no room for it. replaced is the
+// member whose place it takes, or nil.
 func (ms *memberSet) checkCapacity(replaced *member, size, memberLimit int) error {
 	if replaced != nil {
 		size -= replaced.size

@@ -1,10 +1,3 @@
-// Package machine decides everything about the groups of one __consumer_offsets partition. It does
-// no I/O, starts no goroutine and reads no clock.
-//
-// Its owner replays the log through Apply and calls Start. From then on each request and each
-// wake-up is one Step, which concerns one group and yields records and replies. A group keeps
-// the last stored value of each of its keys beside its live state, so a step whose records the
-// log refuses is undone just as a new coordinator starts: by building the group from those values.
 package machine
 
 import (
@@ -20,45 +13,51 @@ import (
 
 // Config holds the broker's group settings.
 type Config struct {
+	// MaxGroups is the limit for one partition of __consumer_offsets.
 	MaxGroups int
 
+	// These apply to classic members and groups.
 	MinSessionTimeout, MaxSessionTimeout time.Duration
 	InitialRebalanceDelay                time.Duration
 	MaxClassicMembers                    int
 
+	// These apply to consumer groups.
 	SessionTimeout, HeartbeatInterval time.Duration
 	MaxConsumerMembers                int
-	// Assignors starts with the default.
+	// Assignors names the server-side assignors that members may ask for. The first is the default.
 	Assignors []string
 
 	OffsetsRetention, RetentionCheckInterval time.Duration
 	MaxOffsetMetadata                        int
 
-	// NewID returns a short text that it has never returned, on any broker.
+	// NewID returns a short string that is unique across all brokers, for use in member IDs.
 	NewID func() string
 }
 
-// Inputs is the world as one step sees it.
+// Inputs is everything outside the Machine that a step depends on.
 type Inputs struct {
 	Now   time.Time
 	Image *metadata.Image
-	// TopicChanges rises whenever a topic has been created, grown or deleted, or an ACL has changed.
+	// TopicChanges rises whenever a topic is created, grown or deleted, or an ACL changes. Groups
+	// resolve their subscriptions again when it differs from the last value that they saw.
 	TopicChanges uint64
 	Authorizer   *auth.Authorizer
 }
 
-// Client says who sent a request.
+// Client identifies the sender of a request.
 type Client struct{ ID, Host, Principal string }
 
-// Machine is not safe for concurrent use.
+// Machine holds the groups of one partition. It is not safe for concurrent use.
 type Machine struct {
 	config Config
 	groups map[string]*group
-	// txnOffsetKeys lists each producer's pending offsets, and some that have been superseded.
+	// txnOffsetKeys lists, by producer ID, the offsets written in that producer's open transaction.
+	// Some may have been superseded since.
 	txnOffsetKeys map[int64][]record.Key
-	// wakeQueue orders the groups by the time of their next wake-up.
+	// wakeQueue orders the groups by wakeAt.
 	wakeQueue *btree.BTreeG[*group]
-	// end follows the last record, and droppedEnd the last record of any group that is gone.
+	// end is the log offset after the last record. droppedEnd is the offset after the last record of
+	// any deleted group, so an answer that a group does not exist must wait for it.
 	end, droppedEnd int64
 }
 
@@ -73,13 +72,15 @@ func New(config Config) *Machine {
 	}
 }
 
-// Apply takes in a record of the log, written at the given time in a batch that ends before end.
+// Apply applies a record of the log. written is the record's timestamp, and end is the offset after
+// its batch.
 func (m *Machine) Apply(r record.Record, written time.Time, end int64) {
 	m.end = end
 	m.groupOrNew(r.Group).apply(r, written, end)
 }
 
-// Start follows the replay. Every member gets a whole session to find the new coordinator.
+// Start builds the groups' members once the log has been replayed. Every member gets a full session
+// timeout to find the new coordinator.
 func (m *Machine) Start(now time.Time) {
 	for _, g := range m.groups {
 		g.cleanupAt = now.Add(m.config.RetentionCheckInterval)
@@ -87,7 +88,7 @@ func (m *Machine) Start(now time.Time) {
 	}
 }
 
-// NextWake is when Step.Wake next has work. It is zero if there are no groups.
+// NextWake returns when Step.Wake next has work to do. It is the zero time if there are no groups.
 func (m *Machine) NextWake() time.Time {
 	if g, ok := m.wakeQueue.Min(); ok {
 		return g.wakeAt
@@ -95,7 +96,8 @@ func (m *Machine) NextWake() time.Time {
 	return time.Time{}
 }
 
-// ScheduleOffsetCleanup has every group that holds offsets look for those of deleted topics.
+// ScheduleOffsetCleanup makes the offset cleanup due at once in every group that has offsets. Call it
+// after a topic is deleted.
 func (m *Machine) ScheduleOffsetCleanup(now time.Time) {
 	for _, g := range m.groups {
 		if len(g.offsets) > 0 {
@@ -114,7 +116,7 @@ func (m *Machine) groupOrNew(id string) *group {
 	return g
 }
 
-// restore replaces a group's members with those that the log has.
+// restore rebuilds a group's members from its stored records, or drops the group if it has none.
 func (m *Machine) restore(g *group, now time.Time) {
 	if len(g.stored)+len(g.offsets)+len(g.pendingOffsets) == 0 {
 		m.drop(g)
@@ -129,6 +131,7 @@ func (m *Machine) restore(g *group, now time.Time) {
 	m.scheduleNextWake(g, now, retryPause)
 }
 
+// drop forgets a group that has no records left.
 func (m *Machine) drop(g *group) {
 	m.droppedEnd = max(m.droppedEnd, g.end)
 	m.wakeQueue.Delete(g)
@@ -141,8 +144,9 @@ func (m *Machine) setWake(g *group, at time.Time) {
 	m.wakeQueue.Set(g)
 }
 
-// wakeBy only ever brings an alarm forward. A deadline that moves back, as each heartbeat's does,
-// costs nothing: the group wakes, finds nothing due and sets the next alarm.
+// wakeBy makes sure that a group wakes no later than at. It never postpones a wake-up, so that
+// heartbeats need not reorder the queue. The group then wakes early, finds nothing due, and schedules
+// the next wake-up.
 func (m *Machine) wakeBy(g *group, at time.Time) {
 	if at.Before(g.wakeAt) {
 		m.setWake(g, at)

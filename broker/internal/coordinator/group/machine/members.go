@@ -14,31 +14,33 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
+// member is a member of a group of any type.
 type member struct {
-	// id and Member change only through the roster.
+	// id and Member may change only through memberSet.update, which keeps the indexes correct.
 	id string
 	record.Member
+	// size is the result of memberSize, and joinOrder is lower for members that joined earlier.
 	size      int
 	joinOrder uint64
 
-	// sessionDeadline ends the session. due, unless zero, is when the member must have done its part of
-	// a rebalance.
+	// The member is removed at sessionDeadline unless it sends a heartbeat. It is removed at
+	// rebalanceDeadline, if that is not zero, unless it has taken its next step in the rebalance.
 	sessionDeadline, rebalanceDeadline time.Time
 
-	// In a classic group. waiting is a JoinGroup while the group prepares a rebalance, and a
-	// SyncGroup while it completes one.
+	// These are for a classic group. delayed is the member's waiting request, or 0. It is a JoinGroup
+	// in the state PreparingRebalance, and a SyncGroup in CompletingRebalance.
 	delayed    Ticket
 	assignment []byte
-	// isNew means that no JoinGroup of this member has been answered.
+	// isNew means that the member has not yet been part of a generation.
 	isNew bool
 
-	// In a consumer group.
+	// These are for a consumer group.
 	subscription *subscription
 	target       assignment.Set
 	current      record.CurrentAssignment
 }
 
-// deadline is when the member is removed unless it acts, or zero while it waits for the group.
+// deadline returns when the member expires. It is the zero time while the member waits for the group.
 func (m *member) deadline() time.Time {
 	if m.delayed != 0 {
 		return time.Time{}
@@ -46,7 +48,7 @@ func (m *member) deadline() time.Time {
 	return earliest(m.sessionDeadline, m.rebalanceDeadline)
 }
 
-// earliest takes the zero time to mean never.
+// earliest returns the earlier of two deadlines. The zero time means no deadline.
 func earliest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b
@@ -54,7 +56,7 @@ func earliest(a, b time.Time) time.Time {
 	return a
 }
 
-// metadata is the member's input to the named protocol.
+// metadata returns the metadata that a classic member sent for the named protocol.
 func (m *member) metadata(protocol string) []byte {
 	for _, offered := range m.Protocols {
 		if offered.Name == protocol {
@@ -70,8 +72,8 @@ func sameProtocols(a, b []record.Protocol) bool {
 	})
 }
 
-// memberSize is about what a member adds to its group's records. Of a classic member's protocols
-// only the chosen one is stored, so the largest counts.
+// memberSize estimates the bytes that a member adds to its group's records. A classic group stores
+// the metadata of only the selected protocol, so the largest one counts.
 func memberSize(id string, m record.Member) int {
 	const fixedFields = 32
 	subscription := len(m.Regex)
@@ -84,16 +86,17 @@ func memberSize(id string, m record.Member) int {
 	return fixedFields + len(id) + len(m.InstanceID) + len(m.RackID) + len(m.ClientID) + len(m.ClientHost) + subscription
 }
 
-// memberSet indexes the members of a group.
+// memberSet holds the members of a group, with indexes and totals.
 type memberSet struct {
 	byID       map[string]*member
 	byInstance map[string]*member
-	// classicCount counts the members that speak the classic protocol, and offers those of them that
-	// offer each protocol name.
+	// classicCount is the number of members that use the classic protocol. protocolCounts has, for each
+	// protocol name, the number of those members that support it.
 	classicCount   int
 	protocolCounts map[string]int
-	bytes          int
-	lastJoinOrder  uint64
+	// bytes is the sum of the members' sizes.
+	bytes         int
+	lastJoinOrder uint64
 }
 
 func newMemberSet() memberSet {
@@ -104,7 +107,7 @@ func (ms *memberSet) members() *memberSet { return ms }
 
 func (ms *memberSet) size() int { return len(ms.byID) }
 
-// inJoinOrder lists the members, the longest-standing first.
+// inJoinOrder returns the members, oldest first.
 func (ms *memberSet) inJoinOrder() []*member {
 	return slices.SortedFunc(maps.Values(ms.byID), func(a, b *member) int { return cmp.Compare(a.joinOrder, b.joinOrder) })
 }
@@ -128,12 +131,14 @@ func (ms *memberSet) remove(m *member) {
 	ms.count(m, -1)
 }
 
+// update changes a member's ID and details. The member keeps its place in the join order.
 func (ms *memberSet) update(m *member, id string, details record.Member) {
 	ms.remove(m)
 	m.id, m.Member = id, details
 	ms.add(m)
 }
 
+// count adds a member to the totals if sign is 1, and subtracts it if sign is -1.
 func (ms *memberSet) count(m *member, sign int) {
 	ms.bytes += sign * m.size
 	if m.Classic() {
@@ -144,14 +149,15 @@ func (ms *memberSet) count(m *member, sign int) {
 	}
 }
 
-// adjustCount changes a count, and keeps no entry for zero.
+// adjustCount changes a count, and deletes it when it reaches zero.
 func adjustCount(counts map[string]int, key string, change int) {
 	if counts[key] += change; counts[key] == 0 {
 		delete(counts, key)
 	}
 }
 
-// validateMember finds the sender of a request. An instance ID must belong to the member ID.
+// validateMember finds the sender of a request. A static member (KIP-345) is fenced if its instance
+// ID belongs to another member ID.
 func (ms *memberSet) validateMember(id, instance string) (*member, error) {
 	m := ms.byID[id]
 	if instance != "" {
@@ -166,7 +172,8 @@ func (ms *memberSet) validateMember(id, instance string) (*member, error) {
 	return m, nil
 }
 
-// supportsProtocols reports whether every classic member but replaced offers one of the protocols.
+// supportsProtocols reports whether at least one of the protocols is supported by every classic
+// member other than replaced, which may be nil.
 func (ms *memberSet) supportsProtocols(protocols []record.Protocol, replaced *member) bool {
 	others, own := ms.classicCount, map[string]int{}
 	if replaced != nil && replaced.Classic() {
@@ -178,7 +185,8 @@ func (ms *memberSet) supportsProtocols(protocols []record.Protocol, replaced *me
 	return slices.ContainsFunc(protocols, func(p record.Protocol) bool { return ms.protocolCounts[p.Name]-own[p.Name] == others })
 }
 
-// selectProtocol chooses, of the protocols that every member offers, the one that most members prefer.
+// selectProtocol chooses the group's protocol by vote. Each member votes for its first choice among
+// the protocols that all members support.
 func (ms *memberSet) selectProtocol() (winner string) {
 	votes := map[string]int{}
 	for _, m := range ms.inJoinOrder() {
@@ -191,7 +199,7 @@ func (ms *memberSet) selectProtocol() (winner string) {
 	return winner
 }
 
-// orNil turns the empty string into the null of a message.
+// orNil converts the empty string to a null string in a Kafka message.
 func orNil(text string) *string {
 	if text == "" {
 		return nil

@@ -9,11 +9,12 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// upgradingMember is what a member of a classic group subscribes to and may have in its hands.
+// upgradingMember is a classic group's member, with its opaque metadata decoded for a consumer group.
 type upgradingMember struct {
 	*member
 	details record.Member
-	// owned is what it had when it last joined. A cooperative member may not have let go yet.
+	// assigned is the member's last assignment, and owned is what it reported when it last joined. A
+	// cooperative member may still own partitions that are no longer assigned to it.
 	assigned, owned assignment.Set
 }
 
@@ -58,10 +59,11 @@ func (s *Step) upgrade(classic *classicGroup) (*consumerGroup, error) {
 	return c, nil
 }
 
-// membersToUpgrade leaves out newcomers: they hold nothing, and may not even know their IDs.
+// membersToUpgrade decodes the members, or says why the group cannot be upgraded. It leaves out new
+// members, which own nothing and may not know their member IDs yet.
 func (c *classicGroup) membersToUpgrade(s *Step) ([]upgradingMember, error) {
 	var all []upgradingMember
-	stored := 0 // a consumer group stores every protocol of a member, and the upgrade is one batch
+	stored := 0 // A consumer group stores all of a member's protocols, and the upgrade must fit one batch.
 	for _, m := range c.inJoinOrder() {
 		subscription, subscriptionErr := readSubscription(m.Protocols[0].Metadata)
 		assigned, assignedErr := readAssignment(m.assignment)
@@ -83,8 +85,8 @@ func (c *classicGroup) membersToUpgrade(s *Step) ([]upgradingMember, error) {
 	return all, nil
 }
 
-// addUpgradedMembers takes in the members of a classic group. If two claim a partition, the first that was
-// assigned it has it.
+// addUpgradedMembers adds the members of a classic group. If two of them claim a partition, it goes
+// to the first one that had it assigned.
 func (c *consumerGroup) addUpgradedMembers(s *Step, members []upgradingMember, generation int32) {
 	free := func(key metadata.TopicIDPartition) bool { return c.owners[key] == nil }
 	adopted := make([]*member, len(members))
@@ -109,9 +111,10 @@ func (c *consumerGroup) addUpgradedMembers(s *Step, members []upgradingMember, g
 	c.bumpEpoch(s)
 }
 
-// downgradeIfReady makes the group a classic one once all its members are classic and have their
-// targets. Only then do they share an epoch that can serve as the generation, so nobody is fenced.
-// A rebalance follows, since a classic group needs a leader to watch its topics.
+// downgradeIfReady converts the group to a classic one if all its members use the classic protocol
+// and have reached their targets. Only then do they share an epoch that can become the generation, so
+// that no member is fenced. A rebalance follows, because a classic group needs a leader to watch its
+// topics.
 func (c *consumerGroup) downgradeIfReady(s *Step) {
 	if c.classicCount < c.size() || c.size() > s.config.MaxClassicMembers || c.state() != stateStable {
 		return
@@ -123,7 +126,7 @@ func (c *consumerGroup) downgradeIfReady(s *Step) {
 		details.Topics, details.RackID = nil, ""
 		classic.add(&member{id: m.id, Member: details, sessionDeadline: m.sessionDeadline, assignment: encodeMemberAssignment(m, s.Image)})
 	}
-	// This step's records are all about keys that go now, whether stored already or not.
+	// The records that this step has written so far are for keys that the downgrade deletes.
 	s.records = nil
 	s.deleteMemberRecords()
 	s.group.protocol = classic

@@ -8,8 +8,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// OffsetFetch reads one group's offsets: all of them if the list of topics is null. An offset
-// belongs to a topic ID, so it is gone with its topic even before a sweep has deleted it.
+// OffsetFetch returns one group's offsets, or all of them if the list of topics is null. An offset
+// belongs to a topic ID, so it disappears with its topic, even before the cleanup has deleted it.
 func (s *Step) OffsetFetch(req kmsg.OffsetFetchRequestGroup, version int16, requireStable bool) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
 	s.readsOffsets, s.requireStable = true, requireStable
 	if c, err := findAs[*consumerGroup](s, req.Group); err == nil && (req.MemberID != nil || req.MemberEpoch >= 0) {
@@ -47,6 +47,7 @@ func (s *Step) topicOffsets(asked kmsg.OffsetFetchRequestGroupTopic, byID bool) 
 	return result
 }
 
+// offsetOf returns a partition's committed offset, or -1 if it has none.
 func (s *Step) offsetOf(topic *metadata.Topic, index int32) record.Offset {
 	if s.group != nil && topic != nil {
 		if offset := s.group.offsets[topicPartition{topic.Name, index}]; offset.Topic == topic.ID {
@@ -75,6 +76,7 @@ func (s *Step) allOffsets() (topics []kmsg.OffsetFetchResponseGroupTopic) {
 	return topics
 }
 
+// fetched returns the response entry for one partition.
 func (s *Step) fetched(topic *metadata.Topic, index int32) kmsg.OffsetFetchResponseGroupTopicPartition {
 	offset, code := s.offsetOf(topic, index), int16(0)
 	if s.requireStable && s.group != nil && topic != nil && len(s.group.pendingOffsets[topicPartition{topic.Name, index}]) > 0 {

@@ -14,11 +14,12 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// firstVersionByTopicID is where OffsetCommit and OffsetFetch stop naming topics.
+// firstVersionByTopicID is the version from which OffsetCommit and OffsetFetch use topic IDs instead
+// of names.
 const firstVersionByTopicID = 10
 
-// findPartition checks that a partition which a request names, by topic name or else by topic ID,
-// exists.
+// findPartition checks that a partition exists, and returns its topic. The topic is looked up by ID
+// if byID is set, and otherwise by name.
 func findPartition(image *metadata.Image, byID bool, name string, id metadata.TopicID, index int32) (*metadata.Topic, error) {
 	topic := image.TopicNamed(name)
 	if byID {
@@ -32,23 +33,26 @@ func findPartition(image *metadata.Image, byID bool, name string, id metadata.To
 	return topic, nil
 }
 
-// Commit is an OffsetCommit request, checked against the topics.
+// Commit is an OffsetCommit request whose partitions have been checked against the metadata, with the
+// response that is being built for it.
 type Commit struct {
 	req *kmsg.OffsetCommitRequest
-	// noMember commits come from producers that do not say which member they work for.
+	// noMember marks a transactional commit that names no group member, as producers did before
+	// KIP-447.
 	noMember bool
 	response *kmsg.OffsetCommitResponse
 	entries  []commitEntry
 }
 
-// commitEntry is a partition that exists.
+// commitEntry is a partition of the request that exists.
 type commitEntry struct {
 	topic  *metadata.Topic
 	asked  *kmsg.OffsetCommitRequestTopicPartition
 	answer *kmsg.OffsetCommitResponseTopicPartition
 }
 
-// NewCommit refuses the partitions that do not exist.
+// NewCommit prepares a commit, and sets the error for each partition that does not exist. It needs no
+// Machine, so it can run outside the shard's lock.
 func NewCommit(req *kmsg.OffsetCommitRequest, image *metadata.Image) *Commit {
 	c := &Commit{req: req, response: req.ResponseKind().(*kmsg.OffsetCommitResponse)}
 	for _, asked := range req.Topics {
@@ -67,7 +71,8 @@ func NewCommit(req *kmsg.OffsetCommitRequest, image *metadata.Image) *Commit {
 	return c
 }
 
-// Response answers the request. If err is not nil, it is the answer for every partition that exists.
+// Response returns the response. If err is not nil, it becomes the error of every partition that
+// exists.
 func (c *Commit) Response(err error) *kmsg.OffsetCommitResponse {
 	if err != nil {
 		for _, entry := range c.entries {
@@ -98,7 +103,8 @@ func (s *Step) OffsetCommit(c *Commit) error {
 	return nil
 }
 
-// checkCommitter lets a client that is not a member commit only while the group has none.
+// checkCommitter checks that the sender may commit. A client that is not a member may do so only
+// while the group is empty, or in a transaction that names no member.
 func (s *Step) checkCommitter(c *Commit) error {
 	if err := checkLength(kerr.InvalidGroupID, "group ID", c.req.Group, maxNameBytes); err != nil {
 		return err
@@ -141,14 +147,15 @@ func (s *Step) newOffset(req *kmsg.OffsetCommitRequest, entry commitEntry) recor
 	return offset
 }
 
-// writeOffset stores an offset, or deletes it if value is nil.
+// writeOffset adds a record that sets an offset, or a tombstone if value is nil.
 func (s *Step) writeOffset(at topicPartition, value record.Value) {
 	key := record.Key{Kind: record.KindOffsetCommit, Group: s.group.id, Name: at.topic, Partition: at.index}
 	s.records = append(s.records, record.Record{Key: key, Value: value})
 }
 
-// dropSuperseded keeps, of the records from first on, the last for each key. A record repeats the
-// group's ID, so a request that names a partition again and again would write a thousand times its size.
+// dropSuperseded keeps only the last record of each key, among the records from index first on. Every
+// record repeats the group ID, so a request that names one partition many times could otherwise write
+// a thousand times its own size.
 func (s *Step) dropSuperseded(first int) {
 	last := map[record.Key]int{}
 	for i, r := range s.records[first:] {
@@ -210,14 +217,15 @@ func (s *Step) deleteOffset(at topicPartition, subscribed func(string) bool) err
 	return nil
 }
 
-// cleanUpOffsets deletes the offsets that have expired or lost their topic, and the group if that leaves
-// nothing.
+// cleanUpOffsets deletes the offsets that have expired or whose topic is gone. It deletes the group
+// too, if nothing is left.
 func (s *Step) cleanUpOffsets() {
 	g := s.group
 	subscribed := g.subscribed(s)
 	for _, at := range g.offsetsInOrder() {
 		offset := g.offsets[at]
-		// A tombstone would also take the pending offsets, which may be for a new topic of that name.
+		// A tombstone would also delete the pending offsets, which may belong to a new topic of the same
+		// name.
 		if len(g.pendingOffsets[at]) == 0 && (s.Image.Topic(offset.Topic) == nil || !subscribed(at.topic) && s.expired(offset)) {
 			s.writeOffset(at, nil)
 		}
@@ -228,7 +236,8 @@ func (s *Step) cleanUpOffsets() {
 	}
 }
 
-// expired counts an empty group's retention from when it emptied, however old its commits are.
+// expired reports whether an offset's retention has passed. In an empty group, retention counts from
+// when the last member left, however old the commit is (KIP-211).
 func (s *Step) expired(offset record.Offset) bool {
 	if offset.ExpiresAt != 0 {
 		return s.Now.UnixMilli() >= offset.ExpiresAt

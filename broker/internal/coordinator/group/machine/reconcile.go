@@ -9,24 +9,27 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// memberReport is what a member says that it has.
+// memberReport is the epoch and the partitions that a member says it has.
 type memberReport struct {
 	epoch int32
-	// owned is known only if the request lists it.
+	// owned is valid only if known is set, because a heartbeat may leave the list out.
 	owned assignment.Set
 	known bool
 }
 
+// mayOwnAny reports whether the member may still own one of the partitions.
 func (r memberReport) mayOwnAny(partitions assignment.Set) bool {
 	return len(partitions) > 0 && (!r.known || r.owned.Overlaps(partitions))
 }
 
+// isReconciled reports whether a member has reached the current target assignment.
 func (c *consumerGroup) isReconciled(m *member) bool {
 	return m.current.State == record.Stable && m.current.Epoch == c.targetEpoch
 }
 
-// reconcile moves a member towards its target. It first gives up what is not in the target, at
-// its old epoch. It then enters the target's epoch, and gets each partition once nobody holds it.
+// reconcile moves a member towards its target assignment (KIP-848). The member first revokes the
+// partitions that are not in its target, and keeps its old epoch meanwhile. It then moves to the
+// target's epoch, and gets each new partition once no other member owns it.
 func (c *consumerGroup) reconcile(s *Step, m *member, r memberReport) {
 	c.updateTargets(s)
 	if c.isReconciled(m) || r.mayOwnAny(m.current.PendingRevocation) {
@@ -56,7 +59,8 @@ func (c *consumerGroup) ownedByOther(m *member, key metadata.TopicIDPartition) b
 	return owner != nil && owner != m
 }
 
-// storeCurrent stores a member's next state, having noted since when it holds each partition.
+// storeCurrent sets and writes a member's current assignment. It fills in the epoch at which each
+// partition was assigned.
 func (c *consumerGroup) storeCurrent(s *Step, m *member, next record.CurrentAssignment) {
 	next.AssignmentEpochs = make(map[metadata.TopicIDPartition]int32, len(next.Assigned)+len(next.PendingRevocation))
 	for _, key := range slices.Concat(next.Assigned, next.PendingRevocation) {
@@ -70,7 +74,7 @@ func (c *consumerGroup) storeCurrent(s *Step, m *member, next record.CurrentAssi
 	s.write(record.KindCurrentAssignment, m.id, next)
 }
 
-// setCurrent keeps holders in step with a member's state.
+// setCurrent sets a member's current assignment in memory, and updates owners to match.
 func (c *consumerGroup) setCurrent(m *member, next record.CurrentAssignment) {
 	for _, key := range slices.Concat(m.current.Assigned, m.current.PendingRevocation) {
 		delete(c.owners, key)

@@ -97,8 +97,8 @@ func (w *world) unsettled() string {
 	if g == nil || g.members().size() != len(running) || g.listing().GroupState != stateStable {
 		return "the group is not stable with the running clients as its members"
 	}
-	anyModern := slices.ContainsFunc(running, func(c *simClient) bool { return c.kind == consumerProtocol })
-	if _, ok := g.protocol.(*consumerGroup); ok != anyModern {
+	anyConsumerProtocol := slices.ContainsFunc(running, func(c *simClient) bool { return c.kind == consumerProtocol })
+	if _, ok := g.protocol.(*consumerGroup); ok != anyConsumerProtocol {
 		return "the group is of the wrong type"
 	}
 	owners := w.checkOwners()

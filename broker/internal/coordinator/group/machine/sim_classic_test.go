@@ -35,7 +35,7 @@ func (c *simClient) actClassic() {
 	}
 }
 
-// handle reports whether the error came from the group rather than from the way there.
+// handle reports whether the error came from the group rather than from the network or a failover.
 func (c *simClient) handle(err error) bool {
 	switch {
 	case errors.Is(err, kerr.UnknownMemberID):

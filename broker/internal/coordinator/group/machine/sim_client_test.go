@@ -48,12 +48,12 @@ type process struct {
 	sent   time.Time
 	idleTo time.Time
 
-	// Classic. A leader has seen the topics as of seenTopics.
+	// Classic protocol. A leader has seen the topics as of seenTopics.
 	mustJoin, leads bool
 	seenTopics      uint64
 	sync            *kmsg.SyncGroupRequest
 
-	// Modern. It owns more than it is assigned while it revokes.
+	// Consumer protocol. It owns more than it is assigned while it revokes.
 	assigned assignment.Set
 	sendAll  bool
 	reported assignment.Set
@@ -215,7 +215,7 @@ func (c *simClient) actModern() {
 			c.lose()
 		case err != nil:
 			c.sendAll = true
-		case req.MemberEpoch == c.epoch: // or it has given up meanwhile
+		case req.MemberEpoch == c.epoch: // Otherwise it has given up its partitions meanwhile.
 			c.follow(response.(*kmsg.ConsumerGroupHeartbeatResponse))
 		}
 	})
@@ -232,7 +232,7 @@ func (c *simClient) follow(resp *kmsg.ConsumerGroupHeartbeatResponse) {
 		c.assigned = assignment.NewSet(keys)
 		c.owned = assignment.NewSet(slices.Concat(c.owned, c.assigned))
 	}
-	// A member with partitions to give up is on the clock of the rebalance timeout instead.
+	// A member with partitions to give up is bound by the rebalance timeout instead.
 	if slices.Equal(c.owned, c.assigned) || c.hung {
 		c.confirm()
 	}

@@ -60,7 +60,7 @@ type world struct {
 
 	kinds   []clientKind
 	clients []*simClient
-	// parked calls wait for a reply from the machine, and released ones for the log to commit.
+	// parked calls wait for a reply from the machine, and released ones for the high watermark.
 	parked   map[Ticket]*call
 	released []*call
 	serial   int64
@@ -257,7 +257,7 @@ func (w *world) commit() {
 	}
 }
 
-// failOver goes on from a replica that has only some of the uncommitted records.
+// failOver starts a new coordinator on a replica that has only some of the uncommitted records.
 func (w *world) failOver() {
 	w.log = w.log[:w.committed+w.random.Int64N(int64(len(w.log))-w.committed+1)]
 	if w.random.IntN(2) == 0 {

@@ -10,37 +10,38 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// Ticket names a request whose reply may come from a later step. It is never 0.
+// Ticket identifies a request whose reply may come from a later step. It is never 0.
 type Ticket uint64
 
-// Reply answers a ticket with a response or an error.
+// Reply is the answer to a ticket: a response or an error.
 type Reply struct {
 	Ticket   Ticket
 	Response kmsg.Response
 	Err      error
 }
 
-// Outcome is what a step leaves its owner to do.
+// Outcome is what the owner must do after a step.
 type Outcome struct {
-	// After is the log offset that must be committed before the step's result or any of Replies
-	// reaches a client.
+	// After is the offset that the high watermark must reach before the step's result, or any of
+	// Replies, is sent to a client.
 	After   int64
 	Replies []Reply
 }
 
-// Step is one operation on one group. Call one of its request methods or Wake, append Records to
-// the log, report that with Appended, and Finish.
+// Step is one operation on one group. The package comment gives the order of the calls.
 type Step struct {
 	Inputs
 	machine *Machine
 	config  *Config
 
+	// group is the group that the step concerns. It is nil until find or create sets it.
 	group *group
-	// readsOffsets and readsAll widen what the result depends on beyond the group's members.
+	// A result normally depends only on the records of the group's members. readsOffsets adds the
+	// group's offsets, and readsAll adds every record of the partition.
 	readsOffsets, readsAll bool
-	// dropsGroup means that the group goes once the records are in the log.
+	// dropsGroup means that the group is deleted once the records are in the log.
 	dropsGroup bool
-	// requireStable refuses to show an offset that an open transaction may replace.
+	// requireStable makes OffsetFetch reject an offset that an open transaction may replace (KIP-447).
 	requireStable bool
 	transaction   *Transaction
 
@@ -51,11 +52,12 @@ type Step struct {
 // Begin starts a step. The previous one must have finished.
 func (m *Machine) Begin(in Inputs) *Step { return &Step{Inputs: in, machine: m, config: &m.config} }
 
-// Records lists what has yet to be appended. Offset records come first and may be spread over
-// batches. The others must share one.
+// Records returns the records that are still to be appended. Offset records come first, and may be
+// split across batches. The other records must share one batch, so that they take effect together.
 func (s *Step) Records() []record.Record { return s.records }
 
-// Appended reports that the first count of Records are in the log, which now ends at end.
+// Appended reports that the first count of Records have been appended, and that the log end offset is
+// end.
 func (s *Step) Appended(count int, end int64) {
 	for _, r := range s.records[:count] {
 		if s.transaction != nil {
@@ -67,8 +69,8 @@ func (s *Step) Appended(count int, end int64) {
 	s.records = s.records[count:]
 }
 
-// Finish ends the step. If records are left it undoes the step, and the caller must discard the
-// result of the request method.
+// Finish ends the step. If some records were not appended, it undoes the step, and the caller must
+// discard the result of the request method.
 func (s *Step) Finish() Outcome {
 	switch {
 	case len(s.records) > 0:
@@ -80,6 +82,7 @@ func (s *Step) Finish() Outcome {
 	return Outcome{After: s.requiredOffset(), Replies: s.replies}
 }
 
+// requiredOffset returns the offset after the last record that the step's result depends on.
 func (s *Step) requiredOffset() int64 {
 	switch {
 	case s.readsAll:
@@ -92,7 +95,8 @@ func (s *Step) requiredOffset() int64 {
 	return s.group.membersEnd
 }
 
-// undo has little to do about offsets, which change only in Apply.
+// undo rebuilds the group's members from the log and fails its waiting requests. Offsets need no
+// undoing, because they change only once their records are appended.
 func (s *Step) undo() {
 	g := s.group
 	changedMembers := s.records[len(s.records)-1].Kind != record.KindOffsetCommit
@@ -107,7 +111,7 @@ func (s *Step) undo() {
 	}
 }
 
-// find makes the named group the subject of the step. It returns nil if there is none.
+// find returns the named group, or nil, and makes it the step's group.
 func (s *Step) find(id string) *group {
 	s.group = s.machine.groups[id]
 	return s.group
@@ -126,7 +130,7 @@ func findAs[P protocol](s *Step, id string) (p P, err error) {
 	return p, nil
 }
 
-// create makes the named group the subject of the step, as an empty classic group if it is new.
+// create is find, except that it adds an empty classic group if there is none.
 func (s *Step) create(id string) *group {
 	if s.find(id) == nil {
 		s.group = s.machine.groupOrNew(id)
@@ -136,26 +140,26 @@ func (s *Step) create(id string) *group {
 	return s.group
 }
 
-// write stores a value under one of the group's keys, or deletes the key if value is nil.
+// write adds a record that sets one of the group's keys, or a tombstone if value is nil.
 func (s *Step) write(kind record.Kind, member string, value record.Value) {
 	s.records = append(s.records, record.Record{Key: s.group.key(kind, member), Value: value})
 }
 
-// deleteMemberRecords deletes every key of the group but its offsets.
+// deleteMemberRecords adds a tombstone for every key of the group except its offsets.
 func (s *Step) deleteMemberRecords() {
 	for _, key := range s.group.storedKeys() {
 		s.records = append(s.records, record.Record{Key: key})
 	}
 }
 
-// deadline returns the time that is timeout from now, and sees that the group wakes by then.
+// deadline returns the time that is timeout from now, and makes sure that the group wakes by then.
 func (s *Step) deadline(timeout time.Duration) time.Time {
 	at := s.Now.Add(timeout)
 	s.machine.wakeBy(s.group, at)
 	return at
 }
 
-// renewSession starts a member's session afresh.
+// renewSession restarts a member's session timeout.
 func (s *Step) renewSession(m *member) {
 	if m.Classic() {
 		m.sessionDeadline = s.deadline(m.SessionTimeout)
@@ -168,8 +172,8 @@ func (s *Step) reply(ticket Ticket, response kmsg.Response) {
 	s.replies = append(s.replies, Reply{Ticket: ticket, Response: response})
 }
 
-// failDelayed fails the request that a member has waiting, if any. A member's session does not run
-// while it waits, so it starts again here.
+// failDelayed fails a member's waiting JoinGroup or SyncGroup, if it has one. A member's session does
+// not expire while it waits, so the session timeout restarts here.
 func (s *Step) failDelayed(m *member, err error) {
 	if m.delayed != 0 {
 		s.replies = append(s.replies, Reply{Ticket: m.delayed, Err: err})

@@ -18,32 +18,37 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// subscription is shared by the members of a group that ask for the same topics.
+// subscription is a list of topic names and a regular expression. Members of a group that subscribe
+// alike share one, so it is resolved once.
 type subscription struct {
 	key     string
 	names   []string
 	pattern *regexp.Regexp
-	// patternErr is why there is no pattern: the build that accepted it may have had other rules.
+	// patternErr is set if a stored expression does not compile. The release that accepted it may have
+	// had other rules.
 	patternErr error
-	// caller is whose rights limit what the pattern matches.
-	caller  auth.Caller
+	// caller is the client whose ACLs limit the topics that pattern matches.
+	caller auth.Caller
+	// members counts the members that share this subscription.
 	members int
-	// topics are the ones that exist, by name, or nil until resolved. They follow from the Image,
-	// so they are not stored.
+	// topics holds the subscribed topics that exist, and is nil until resolve runs. It is derived from
+	// the Image, so it is not stored.
 	topics map[string]*metadata.Topic
 }
 
-// subscriptions holds a group's distinct subscriptions, and the topics that they come to.
+// subscriptions holds a group's distinct subscriptions, and the union of their topics.
 type subscriptions struct {
 	byKey map[string]*subscription
-	// topics and hash cover every subscription. They hold while fresh, and Env.TopicChanges is seen.
+	// topics is the union, sorted by name, and hash covers its IDs and partition counts. Both are valid
+	// while fresh is set and seenTopicChanges equals Inputs.TopicChanges.
 	topics           []*metadata.Topic
 	hash             int64
 	fresh            bool
 	seenTopicChanges uint64
 }
 
-// compileRegex matches whole topic names. It returns nil for the empty expression.
+// compileRegex compiles an expression that must match a whole topic name. It returns nil for the
+// empty expression.
 func compileRegex(regex string) (*regexp.Regexp, error) {
 	if regex == "" {
 		return nil, nil
@@ -51,9 +56,10 @@ func compileRegex(regex string) (*regexp.Regexp, error) {
 	return pattern.CompileFullMatch(regex)
 }
 
+// subscribe gives a member the shared subscription that matches its details.
 func (all *subscriptions) subscribe(m *member) {
 	key, caller := kbin.AppendCompactString(nil, m.Regex), auth.Caller{Principal: cmp.Or(m.Principal, auth.Anonymous)}
-	caller.Host, _ = netip.ParseAddr(strings.TrimPrefix(m.ClientHost, "/")) // with none, only rules for any host apply
+	caller.Host, _ = netip.ParseAddr(strings.TrimPrefix(m.ClientHost, "/")) // Without an address, only ACLs for all hosts apply.
 	if m.Principal != "" {
 		key = kbin.AppendCompactString(key, m.Principal+m.ClientHost)
 	} else {
@@ -72,6 +78,7 @@ func (all *subscriptions) subscribe(m *member) {
 	m.subscription = sub
 }
 
+// release undoes one subscribe.
 func (all *subscriptions) release(sub *subscription) {
 	if sub.members--; sub.members == 0 {
 		delete(all.byKey, sub.key)
@@ -79,7 +86,7 @@ func (all *subscriptions) release(sub *subscription) {
 	}
 }
 
-// refresh brings topics and hash up to date. It costs nothing while they are.
+// refresh brings topics and hash up to date. It returns at once if they already are.
 func (all *subscriptions) refresh(in Inputs) {
 	topicsChanged := all.seenTopicChanges != in.TopicChanges
 	if all.fresh && !topicsChanged {
@@ -93,7 +100,8 @@ func (all *subscriptions) refresh(in Inputs) {
 		maps.Copy(union, sub.topics)
 	}
 	all.topics = nil
-	// The hash is stored: another recipe would raise every group's epoch at each move between builds.
+	// The hash is stored, so the way it is computed must not change. Otherwise every group would bump
+	// its epoch whenever its coordinator moved between releases.
 	hash := fnv.New64a()
 	for _, name := range slices.Sorted(maps.Keys(union)) {
 		topic := union[name]
@@ -104,6 +112,7 @@ func (all *subscriptions) refresh(in Inputs) {
 	all.hash, all.fresh, all.seenTopicChanges = int64(hash.Sum64()), true, in.TopicChanges
 }
 
+// resolve finds the topics that the subscription names or matches.
 func (sub *subscription) resolve(in Inputs) {
 	image := in.Image
 	sub.topics = map[string]*metadata.Topic{}

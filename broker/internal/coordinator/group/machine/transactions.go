@@ -11,17 +11,20 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Of two commits of a partition the later in the log wins, whenever their transactions end, since
-// that is the one that compaction keeps.
+// This file handles offsets that are committed inside a producer's transaction. They are pending
+// until the transaction's marker arrives. Of two commits for one partition, the one later in the log
+// wins, whichever transaction ends first, because that is the record that compaction keeps.
 
-// Transaction is the one that a step's records belong to.
+// Transaction identifies the producer's transaction that a step's records belong to.
 type Transaction struct {
 	ProducerID    int64
 	ProducerEpoch int16
-	// VerifiedAt is the transaction coordinator's word that it includes this partition.
+	// VerifiedAt is the time at which the transaction coordinator confirmed that the transaction
+	// includes this partition of __consumer_offsets (KIP-890).
 	VerifiedAt int64
 }
 
+// pendingOffset is an offset whose transaction is still open.
 type pendingOffset struct {
 	producerID int64
 	offset     record.Offset
@@ -44,17 +47,17 @@ func NewTransactionalCommit(req *kmsg.TxnOffsetCommitRequest, image *metadata.Im
 	return c
 }
 
-// TxnOffsetCommit stores offsets that count once the transaction commits.
+// TxnOffsetCommit stores offsets that take effect when the transaction commits.
 func (s *Step) TxnOffsetCommit(c *Commit, in Transaction) error {
 	s.transaction = &in
 	err := s.OffsetCommit(c)
 	if errors.Is(err, kerr.StaleMemberEpoch) {
-		return kerr.IllegalGeneration // the error that producers know
+		return kerr.IllegalGeneration // Producers do not know STALE_MEMBER_EPOCH.
 	}
 	return err
 }
 
-// Transaction is nil unless the step's records must be appended as part of one.
+// Transaction returns the transaction in which the step's records must be appended, or nil.
 func (s *Step) Transaction() *Transaction { return s.transaction }
 
 // ApplyTxnOffset is Apply for an offset that was written in a producer's transaction.
@@ -72,8 +75,8 @@ func (m *Machine) ApplyTxnOffset(producerID int64, r record.Record, end int64) {
 	g.pendingOffsets[at] = append(others, pendingOffset{producerID, offset})
 }
 
-// ApplyTxnMarker takes in a marker that ends before end. A group that is left with nothing goes at
-// its next sweep.
+// ApplyTxnMarker commits or discards a producer's pending offsets. end is the log offset after the
+// marker. A group that is left with nothing is deleted by its next cleanup.
 func (m *Machine) ApplyTxnMarker(producerID int64, commit bool, end int64) {
 	m.end = end
 	for _, key := range m.txnOffsetKeys[producerID] {
@@ -85,6 +88,8 @@ func (m *Machine) ApplyTxnMarker(producerID int64, commit bool, end int64) {
 	delete(m.txnOffsetKeys, producerID)
 }
 
+// completePendingOffset ends one pending offset. A commit also discards the pending offsets that
+// precede it in the log.
 func (g *group) completePendingOffset(at topicPartition, producerID int64, commit bool) {
 	pending := g.pendingOffsets[at]
 	i := slices.IndexFunc(pending, func(p pendingOffset) bool { return p.producerID == producerID })

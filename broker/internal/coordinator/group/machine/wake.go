@@ -7,13 +7,14 @@ import (
 )
 
 const (
-	// minWakeGap bounds how often a group's members are scanned when their deadlines lie close together.
+	// minWakeGap is the least time between two scans of a group whose deadlines are close together.
 	minWakeGap = 20 * time.Millisecond
-	// retryPause bounds how often a group tries again what the log has refused.
+	// retryPause is the least time before a restored group retries a change that the log rejected.
 	retryPause = time.Second
 )
 
-// Wake does what is due in the group whose alarm is the earliest, if that has come.
+// Wake serves the first group in the wake queue, if its time has come. It removes expired members,
+// advances the rebalance and cleans up offsets.
 func (s *Step) Wake() {
 	g, ok := s.machine.wakeQueue.Min()
 	if !ok || s.Now.Before(g.wakeAt) {
@@ -22,7 +23,7 @@ func (s *Step) Wake() {
 	s.group = g
 	maps.DeleteFunc(g.pendingMembers, func(_ string, deadline time.Time) bool { return s.reached(deadline) })
 	g.removeMembers(s, slices.DeleteFunc(g.members().inJoinOrder(), func(m *member) bool { return !s.reached(m.deadline()) }))
-	// A sweep needs a step's records to itself.
+	// The cleanup counts the step's records, so it needs a step that has written none.
 	if s.reached(g.cleanupAt) && len(s.records) == 0 {
 		g.cleanupAt = s.Now.Add(s.config.RetentionCheckInterval)
 		s.cleanUpOffsets()
@@ -30,12 +31,12 @@ func (s *Step) Wake() {
 	s.machine.scheduleNextWake(g, s.Now, minWakeGap)
 }
 
-// scheduleNextWake sets a group's alarm to its next deadline, but at least pause ahead.
+// scheduleNextWake makes a group wake at its next deadline, but no sooner than pause from now.
 func (m *Machine) scheduleNextWake(g *group, now time.Time, pause time.Duration) {
 	m.setWake(g, now.Add(max(g.nextDeadline().Sub(now), pause)))
 }
 
-// reached takes the zero time to mean never.
+// reached reports whether a deadline has passed. The zero time means no deadline.
 func (s *Step) reached(deadline time.Time) bool { return !deadline.IsZero() && !s.Now.Before(deadline) }
 
 func (g *group) nextDeadline() time.Time {

@@ -7,10 +7,11 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// ConsumerGroupMetadata rises whenever the input to a consumer group's assignor changes.
+// ConsumerGroupMetadata holds a consumer group's epoch, which is bumped whenever the assignor's input
+// changes.
 type ConsumerGroupMetadata struct {
 	Epoch int32
-	// TopicsHash covers the IDs and sizes of the subscribed topics.
+	// TopicsHash is a hash of the IDs and partition counts of the subscribed topics.
 	TopicsHash int64
 }
 
@@ -25,7 +26,7 @@ func readConsumerGroupMetadata(in *kbin.Reader) ConsumerGroupMetadata {
 	return e
 }
 
-// TargetAssignmentMetadata is the group epoch for which the targets were computed.
+// TargetAssignmentMetadata is the group epoch for which the target assignment was computed.
 type TargetAssignmentMetadata int32
 
 // AppendTo implements Value.
@@ -39,7 +40,7 @@ func readTargetAssignmentMetadata(in *kbin.Reader) TargetAssignmentMetadata {
 	return e
 }
 
-// TargetAssignmentMember is what the assignor wants a member to have.
+// TargetAssignmentMember is one member's share of the target assignment.
 type TargetAssignmentMember assignment.Set
 
 // AppendTo implements Value.
@@ -53,24 +54,27 @@ func readTargetAssignmentMember(in *kbin.Reader) TargetAssignmentMember {
 	return t
 }
 
-// MemberState says what stands between a member and its target. It is stored, with Kafka's numbers.
+// MemberState is how far a member is in its reconciliation. The numbers are Kafka's, and are stored.
 type MemberState int8
 
 const (
-	// Stable members have all of the target of their epoch.
+	// Stable means that the member has all of the target assignment of its epoch.
 	Stable MemberState = 0
-	// UnrevokedPartitions members have been told to give partitions up, and keep their epoch until they do.
+	// UnrevokedPartitions means that the member must revoke partitions, and keeps its epoch until it
+	// has.
 	UnrevokedPartitions MemberState = 1
-	// UnreleasedPartitions members lack partitions that others have yet to give up.
+	// UnreleasedPartitions means that the member waits for partitions that other members have not
+	// revoked yet.
 	UnreleasedPartitions MemberState = 2
 )
 
-// CurrentAssignment is what a member may hold now.
+// CurrentAssignment is a member's epoch and the partitions that it owns.
 type CurrentAssignment struct {
 	Epoch, PreviousEpoch        int32
 	State                       MemberState
 	Assigned, PendingRevocation assignment.Set
-	// AssignmentEpochs has, for each partition of either set, the member epoch in which it was given.
+	// AssignmentEpochs has, for each partition of either set, the member epoch in which it was
+	// assigned.
 	AssignmentEpochs map[metadata.TopicIDPartition]int32
 }
 
@@ -90,7 +94,8 @@ func readCurrentAssignment(in *kbin.Reader) CurrentAssignment {
 	return c
 }
 
-// appendSet tags each topic with the epochs of its partitions, unless since is nil.
+// appendSet encodes a set by topic. Unless since is nil, each topic gets a tagged field with the
+// assignment epochs of its partitions.
 func appendSet(dst []byte, set assignment.Set, since map[metadata.TopicIDPartition]int32) []byte {
 	var topics []byte
 	count := 0
@@ -108,7 +113,7 @@ func appendSet(dst []byte, set assignment.Set, since map[metadata.TopicIDPartiti
 	return append(kbin.AppendCompactArrayLen(dst, count), topics...)
 }
 
-// readSet puts the epochs of the partitions into since, unless that is nil.
+// readSet decodes a set. Unless since is nil, it stores the partitions' assignment epochs there.
 func readSet(in *kbin.Reader, since map[metadata.TopicIDPartition]int32) assignment.Set {
 	var keys []metadata.TopicIDPartition
 	for n := in.CompactArrayLen(); n > 0 && in.Ok(); n-- {

@@ -6,13 +6,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 )
 
-// This file has the pieces of Kafka's flexible encoding that the consumer protocol's values share.
+// This file has helpers for Kafka's flexible encoding (KIP-482), which a consumer group's records use.
 
 func appendVersion(dst []byte) []byte { return kbin.AppendInt16(dst, 0) }
 
 func appendNoTags(dst []byte) []byte { return append(dst, 0) }
 
-// appendTag ends a structure with tag 0.
+// appendTag ends a structure with one tagged field, whose tag is 0.
 func appendTag(dst, field []byte) []byte { return appendField(append(dst, 1), 0, field) }
 
 func appendField(dst []byte, tag uint32, field []byte) []byte {
@@ -27,7 +27,7 @@ func appendArray[T any](dst []byte, items []T, appendItem func([]byte, T) []byte
 	return dst
 }
 
-// flexible makes a decoder of a function that reads what follows the version.
+// flexible returns a decoder that skips a value's version and calls read for the rest.
 func flexible[V Value](read func(*kbin.Reader) V) func([]byte) (Value, error) {
 	return func(data []byte) (Value, error) {
 		in := kbin.Reader{Src: bytes.Clone(data)}
@@ -37,7 +37,8 @@ func flexible[V Value](read func(*kbin.Reader) V) func([]byte) (Value, error) {
 	}
 }
 
-// readTags reads the end of a structure, and hands tag 0 to readFirst unless that is nil.
+// readTags reads the tagged fields that end a structure. It passes the field with tag 0 to readFirst,
+// unless that is nil, and skips the others.
 func readTags(in *kbin.Reader, readFirst func(*kbin.Reader)) {
 	readEachTag(in, func(tag uint32, field *kbin.Reader) {
 		if tag == 0 && readFirst != nil {

@@ -6,32 +6,34 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 )
 
-// Member is what a member says about itself. An empty string stands for a null one.
+// Member is the metadata that a member sends about itself. An empty string stands for a null one.
 type Member struct {
 	InstanceID, RackID   string
 	ClientID, ClientHost string
 	// Topics is sorted.
 	Topics []string
 	Regex  string
-	// Principal is set only beside Regex, and only where ACLs apply.
+	// Principal is the user whose ACLs limit Regex. It is set only if Regex is, and ACLs are on.
 	Principal        string
 	RebalanceTimeout time.Duration
 	Assignor         string
-	// SessionTimeout and Protocols are set only for a member that speaks the classic protocol.
+	// SessionTimeout and Protocols are set only for a member that uses the classic protocol.
 	SessionTimeout time.Duration
 	Protocols      []Protocol
 }
 
-// Protocol is a way of assigning that a classic member offers, with its opaque input.
+// Protocol is an assignment strategy that a classic member supports, with the member's opaque
+// metadata for it.
 type Protocol struct {
 	Name     string
 	Metadata []byte
 }
 
-// Classic reports whether the member speaks the classic protocol.
+// Classic reports whether the member uses the classic protocol.
 func (m Member) Classic() bool { return len(m.Protocols) > 0 }
 
-// principalTag is far above the tags that Kafka hands out. Its tools skip it.
+// principalTag is the tag of a field that Kafka does not have. It is far above Kafka's own tags, and
+// Kafka's tools skip it.
 const principalTag = 10_000
 
 // AppendTo implements Value.
@@ -51,7 +53,8 @@ func (m Member) AppendTo(dst []byte) []byte {
 	return appendField(appendField(append(dst, 2), 0, m.classicField()), principalTag, []byte(m.Principal))
 }
 
-// classicField is a nullable structure: its first byte says whether the rest follows.
+// classicField encodes the classic member's metadata as a nullable structure, whose first byte says
+// whether the rest follows.
 func (m Member) classicField() []byte {
 	field := kbin.AppendBool(nil, m.Classic())
 	if !m.Classic() {

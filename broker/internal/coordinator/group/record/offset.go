@@ -9,8 +9,8 @@ import (
 
 const offsetVersion = 4
 
-// expiryTag is a tagged field of our own, which Kafka's readers skip. Kafka has room for an expiry
-// time only in version 1, which has none for the topic ID.
+// expiryTag is the tag of a field that Kafka does not have, and that its tools skip. Kafka stores an
+// expiry time only in version 1 of the value, which has no topic ID.
 const expiryTag = 10000
 
 // Offset is a committed offset. Times are in Unix milliseconds.

@@ -1,4 +1,9 @@
-// Package record reads and writes the records of __consumer_offsets in Kafka 4's formats.
+// Package record encodes and decodes the records of __consumer_offsets, in the formats of Kafka 4, so
+// that Kafka's tools can read them.
+//
+// A [Record] is a [Key] and a [Value]. The key's [Kind] decides the type of the value. A classic
+// group is stored as one record. A consumer group (KIP-848) has two records of its own and three for
+// each member. Each committed offset is one record.
 package record
 
 import (
@@ -12,30 +17,31 @@ import (
 // Kind is the number that a record's key starts with.
 type Kind int16
 
-// The kinds, each with the type of its value.
+// The kinds of record, with Kafka's numbers. The comments give the type of each one's value.
 const (
 	KindOffsetCommit             Kind = 1 // Offset
 	KindGroupMetadata            Kind = 2 // *kmsg.GroupMetadataValue
-	KindConsumerGroupMetadata    Kind = 3 // Epoch
+	KindConsumerGroupMetadata    Kind = 3 // ConsumerGroupMetadata
 	KindMemberMetadata           Kind = 5 // Member
-	KindTargetAssignmentMetadata Kind = 6 // TargetEpoch
-	KindTargetAssignmentMember   Kind = 7 // Target
-	KindCurrentAssignment        Kind = 8 // Current
+	KindTargetAssignmentMetadata Kind = 6 // TargetAssignmentMetadata
+	KindTargetAssignmentMember   Kind = 7 // TargetAssignmentMember
+	KindCurrentAssignment        Kind = 8 // CurrentAssignment
 )
 
 // GroupMetadataVersion is the version in which a classic group's value is written.
 const GroupMetadataVersion = 3
 
-// Key says what a record is about. Compaction keeps the last record of each key.
+// Key identifies what a record is about. Compaction keeps the last record of each key.
 type Key struct {
 	Kind  Kind
 	Group string
-	// Name is the topic of an offset, or the member ID in the kinds that are about one member.
+	// Name is the topic for an offset, the member ID for a record about one member, and otherwise
+	// empty.
 	Name      string
 	Partition int32
 }
 
-// Value is the value of a record, with its version.
+// Value is the value of a record. AppendTo encodes it, starting with its version.
 type Value interface{ AppendTo(dst []byte) []byte }
 
 // Record sets a key or, if Value is nil, deletes it.
@@ -48,7 +54,7 @@ func (k Kind) hasName() bool {
 	return k == KindOffsetCommit || k == KindMemberMetadata || k == KindTargetAssignmentMember || k == KindCurrentAssignment
 }
 
-// Encode gives the record's bytes in the log.
+// Encode returns the record's key and value as they are stored in the log.
 func (r Record) Encode() (key, value []byte) {
 	key = kbin.AppendString(kbin.AppendInt16(nil, int16(r.Kind)), r.Group)
 	if r.Kind.hasName() {
@@ -63,8 +69,8 @@ func (r Record) Encode() (key, value []byte) {
 	return key, value
 }
 
-// formats has, for each kind, the version of its value and how to read one. Unknown tagged fields
-// are skipped, as in Kafka, so a field that must be understood takes a new version.
+// formats has the version and the decoder for each kind of value. As in Kafka, unknown tagged fields
+// are skipped, so a field that readers must understand needs a new version.
 var formats = map[Kind]struct {
 	version int16
 	decode  func([]byte) (Value, error)

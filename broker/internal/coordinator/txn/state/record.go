@@ -11,11 +11,12 @@ import (
 
 const (
 	keyVersion, valueVersion = 0, 1
-	// previousEpochTag is a tagged field of our own, which Kafka's tools skip.
+	// previousEpochTag is the tag of a field that Kafka does not have, and that its tools skip.
 	previousEpochTag = 10_000
 )
 
-// Encode encodes the state of an ID in Kafka's format, or a tombstone for nil.
+// Encode returns the record for a transactional ID's state, in Kafka's format. For a nil state it
+// returns a tombstone.
 func Encode(id string, t *Transaction, now int64) batch.Record {
 	record := batch.Record{Timestamp: now, Key: (&kmsg.TxnMetadataKey{Version: keyVersion, TransactionalID: id}).AppendTo(nil)}
 	if t == nil {
@@ -34,7 +35,7 @@ func Encode(id string, t *Transaction, now int64) batch.Record {
 	return record
 }
 
-// Topics groups the partitions by topic.
+// Topics returns the transaction's partitions, grouped by topic.
 func (t *Transaction) Topics() (topics []kmsg.TxnMetadataValueTopic) {
 	for _, p := range t.Partitions {
 		if len(topics) == 0 || topics[len(topics)-1].Topic != p.Topic {
@@ -46,7 +47,7 @@ func (t *Transaction) Topics() (topics []kmsg.TxnMetadataValueTopic) {
 	return topics
 }
 
-// Decode decodes a Record, and keeps none of its bytes.
+// Decode is the inverse of Encode. The result shares no memory with the record.
 func Decode(record batch.Record) (id string, t *Transaction, err error) {
 	var key kmsg.TxnMetadataKey
 	if err := key.ReadFrom(record.Key); err != nil || key.Version != keyVersion {

@@ -1,6 +1,12 @@
-// Package state is the life of a transactional ID as pure transitions. Each takes the present
-// Transaction, which is nil for an unknown ID, and returns the next one to store: the same
-// pointer if nothing changes. A Transaction is never modified.
+// Package state is the state machine of one transactional ID, and its record in __transaction_state.
+// It does no I/O and reads no clock.
+//
+// Each transition is a method of [Transaction], whose receiver is nil for an unknown ID. It returns
+// the next state to store, or the same pointer if nothing changes. A Transaction is never modified.
+// The states follow each other in this order:
+//
+//	Empty -> Ongoing -> PrepareCommit -> CompleteCommit -> Ongoing ...
+//	                 -> PrepareAbort  -> CompleteAbort  -> Ongoing ...
 package state
 
 import (
@@ -26,27 +32,27 @@ const (
 	CompleteAbort  = kmsg.TransactionStateCompleteAbort
 )
 
-// ErrNeedsProducerID asks for the same transition again, with Env.SpareID set.
+// ErrNeedsProducerID tells the caller to run the same transition again with Inputs.NewProducerID set.
 var ErrNeedsProducerID = errors.New("a new producer ID is needed")
 
-// Inputs is what a transition needs from outside.
+// Inputs is everything outside the Transaction that a transition depends on.
 type Inputs struct {
-	// Now is in milliseconds.
+	// Now is in Unix milliseconds.
 	Now int64
 	// NewProducerID is an unused producer ID, or -1.
 	NewProducerID int64
 }
 
-// Producer is who may write under a transactional ID.
+// Producer is a producer ID with its epoch.
 type Producer struct {
 	ID    int64 `cbor:"1,keyasint"`
 	Epoch int16 `cbor:"2,keyasint"`
 }
 
-// NoProducer is the Producer of a client that has none yet.
+// NoProducer is what a client sends before it has a producer ID.
 var NoProducer = Producer{-1, -1}
 
-// TopicPartition is named as in Kafka's record.
+// TopicPartition names a partition by topic name, as Kafka's record does.
 type TopicPartition struct {
 	Topic     string `cbor:"1,keyasint"`
 	Partition int32  `cbor:"2,keyasint"`
@@ -58,21 +64,24 @@ func (p TopicPartition) compare(other TopicPartition) int {
 
 // Transaction is the state of one transactional ID.
 type Transaction struct {
+	// Producer is the ID and epoch that the transaction's markers carry.
 	Producer Producer
-	// Previous is what the same client was called before its epoch last rose. It is Nobody if the
-	// epoch rose to fence that client. A request from Previous is a repeat whose reply was lost.
+	// Previous is the ID and epoch that the same client had before the last epoch bump. A request that
+	// carries it is a retry whose response was lost. It is NoProducer if the bump fenced the client.
 	Previous Producer
-	// NextProducerID takes over when the markers have used up the last epoch, and is otherwise -1.
+	// NextProducerID replaces Producer.ID once the markers have used that ID's last epoch. It is
+	// otherwise -1.
 	NextProducerID int64
 	TimeoutMs      int32
 	State          kmsg.TransactionState
 	// Partitions is sorted.
 	Partitions []TopicPartition
-	// Updated never falls, and rises with each decision to commit or abort.
+	// Started and Updated are in Unix milliseconds. Updated never decreases, and increases with each
+	// decision to commit or abort, so that it can order markers and verifications.
 	Started, Updated int64
 }
 
-// ClientProducer is the identity that the producer goes on with.
+// ClientProducer returns the ID and epoch that the client must use next.
 func (t *Transaction) ClientProducer() Producer {
 	if t.NextProducerID >= 0 {
 		return Producer{t.NextProducerID, 0}
@@ -80,10 +89,11 @@ func (t *Transaction) ClientProducer() Producer {
 	return t.Producer
 }
 
-// IsPrepared reports whether the outcome is decided, and its markers are still to be written.
+// IsPrepared reports whether the transaction is in PrepareCommit or PrepareAbort: its outcome is
+// decided, but its markers may not all be written.
 func (t *Transaction) IsPrepared() bool { return t.State == PrepareCommit || t.State == PrepareAbort }
 
-// Marker is what each partition of an Ending transaction gets.
+// Marker returns the marker for each partition of a prepared transaction.
 func (t *Transaction) Marker(coordinatorEpoch int32) batch.Marker {
 	return batch.Marker{
 		ProducerID: t.Producer.ID, ProducerEpoch: t.Producer.Epoch, Commit: t.State == PrepareCommit,
@@ -91,9 +101,12 @@ func (t *Transaction) Marker(coordinatorEpoch int32) batch.Marker {
 	}
 }
 
-// InitProducerID starts a producer. A client that claims an identity recovers from an error; one that
-// claims Nobody fences whoever was there. An open transaction is aborted first, which gives a
-// next state together with CONCURRENT_TRANSACTIONS.
+// InitProducerID starts a producer with a new epoch. A client that claims an ID and epoch is
+// recovering from an error (KIP-360). One that claims NoProducer is new, and fences the previous
+// producer.
+//
+// An open transaction is aborted first. The result is then both a new state and
+// CONCURRENT_TRANSACTIONS, and the request must be retried.
 func (t *Transaction) InitProducerID(in Inputs, claimed Producer, timeoutMs int32) (*Transaction, error) {
 	switch {
 	case t == nil && in.NewProducerID < 0:
@@ -119,7 +132,7 @@ func (t *Transaction) InitProducerID(in Inputs, claimed Producer, timeoutMs int3
 	return next, nil
 }
 
-// AddPartitions enrols partitions, and begins a transaction if none is open.
+// AddPartitions adds partitions to the open transaction, or begins one with them.
 func (t *Transaction) AddPartitions(in Inputs, from Producer, partitions []TopicPartition) (*Transaction, error) {
 	if err := t.checkWritable(from); err != nil {
 		return t, err
@@ -135,8 +148,8 @@ func (t *Transaction) AddPartitions(in Inputs, from Producer, partitions []Topic
 	return next, nil
 }
 
-// Verify refuses a write to a partition that the producer has not added to its open transaction.
-// Nothing would ever end such a write.
+// Verify rejects a write to a partition that is not in the producer's open transaction (KIP-890). No
+// marker would ever follow such a write, so it would hold back the last stable offset for good.
 func (t *Transaction) Verify(from Producer, partition TopicPartition) error {
 	if err := t.checkWritable(from); err != nil {
 		return err
@@ -147,7 +160,7 @@ func (t *Transaction) Verify(from Producer, partition TopicPartition) error {
 	return nil
 }
 
-// EndV1 decides a transaction of the original protocol, in which the epoch stays.
+// EndV1 prepares a commit or abort in the original transaction protocol, which keeps the epoch.
 func (t *Transaction) EndV1(in Inputs, from Producer, commit bool) (*Transaction, error) {
 	switch err := t.checkProducer(from); {
 	case err != nil:
@@ -159,12 +172,13 @@ func (t *Transaction) EndV1(in Inputs, from Producer, commit bool) (*Transaction
 	}
 }
 
-// EndV2 decides a transaction of protocol version 2. The epoch rises with the decision,
-// so a late request of this transaction cannot touch the next.
+// EndV2 prepares a commit or abort in transaction version 2 (KIP-890). It bumps the epoch, so that a
+// late request from this transaction cannot affect the next one.
 func (t *Transaction) EndV2(in Inputs, from Producer, commit bool) (*Transaction, error) {
 	if t != nil && from == t.Previous && from != NoProducer && t.State != Ongoing && t.State != Empty {
 		if commit && (t.State == PrepareAbort || t.State == CompleteAbort) {
-			// It has timed out. Kafka Streams recovers from this error, and dies of INVALID_TXN_STATE.
+			// The transaction has timed out. Kafka Streams recovers from PRODUCER_FENCED, but treats
+			// INVALID_TXN_STATE as fatal.
 			return t, fenced(from, t)
 		}
 		return t, t.checkRetriedEnd(commit)
@@ -172,7 +186,8 @@ func (t *Transaction) EndV2(in Inputs, from Producer, commit bool) (*Transaction
 	if err := t.checkWritable(from); err != nil {
 		return t, err
 	}
-	// A client cannot know whether its first write arrived, so it may abort what never began.
+	// A client cannot know whether its first write arrived, so it may abort a transaction that never
+	// began. It may not commit one.
 	if t.State != Ongoing && commit {
 		return t, kafkaerr.New(kerr.InvalidTxnState, "no transaction is open, so none can be committed")
 	}
@@ -186,8 +201,9 @@ func (t *Transaction) EndV2(in Inputs, from Producer, commit bool) (*Transaction
 	return t.prepare(next, commit), nil
 }
 
-// AbortIfTimedOut aborts a transaction that has been open too long. The epoch rises, so that the producer
-// cannot go on as if nothing had happened; it may Init again, as nobody has taken its place.
+// AbortIfTimedOut prepares to abort a transaction that is open past its timeout. It bumps the epoch,
+// so that the producer cannot continue unaware. The producer may recover with InitProducerID, because
+// no other has replaced it.
 func (t *Transaction) AbortIfTimedOut(in Inputs) (*Transaction, error) {
 	if t == nil || !t.TimedOut(in.Now) {
 		return t, nil
@@ -199,17 +215,18 @@ func (t *Transaction) AbortIfTimedOut(in Inputs) (*Transaction, error) {
 	return t.prepare(next, false), nil
 }
 
-// TimedOut reports whether the transaction is open beyond its timeout.
+// TimedOut reports whether the transaction is open past its timeout.
 func (t *Transaction) TimedOut(now int64) bool {
 	return t.State == Ongoing && now-t.Started > int64(t.TimeoutMs)
 }
 
-// Expired reports whether the ID has been unused for so long that it may be forgotten.
+// Expired reports whether the transactional ID has been unused for afterMs, so that it may be
+// removed.
 func (t *Transaction) Expired(now, afterMs int64) bool {
 	return t.State != Ongoing && !t.IsPrepared() && now-t.Updated >= afterMs
 }
 
-// Complete follows the last marker of an Ending transaction.
+// Complete returns the state that follows a prepared transaction once all its markers are committed.
 func (t *Transaction) Complete(in Inputs) *Transaction {
 	next := t.clone(in)
 	next.Producer, next.NextProducerID, next.Partitions, next.State = t.ClientProducer(), -1, nil, CompleteAbort
@@ -219,6 +236,7 @@ func (t *Transaction) Complete(in Inputs) *Transaction {
 	return next
 }
 
+// checkProducer checks that a request comes from the current producer.
 func (t *Transaction) checkProducer(from Producer) error {
 	switch {
 	case t == nil || from.ID != t.ClientProducer().ID && from.ID != t.Producer.ID:
@@ -229,6 +247,8 @@ func (t *Transaction) checkProducer(from Producer) error {
 	return nil
 }
 
+// checkWritable is checkProducer, and also rejects a request while the last transaction's markers are
+// being written.
 func (t *Transaction) checkWritable(from Producer) error {
 	if err := t.checkProducer(from); err != nil {
 		return err
@@ -244,7 +264,8 @@ func fenced(from Producer, t *Transaction) error {
 		from.ID, from.Epoch, t.ClientProducer().ID, t.ClientProducer().Epoch)
 }
 
-// checkRetriedEnd answers a repeated request to end the transaction.
+// checkRetriedEnd accepts a retried EndTxn if it asks for the outcome that the transaction already
+// has.
 func (t *Transaction) checkRetriedEnd(commit bool) error {
 	if committed := t.State == PrepareCommit || t.State == CompleteCommit; t.State == Empty || committed != commit {
 		return kafkaerr.New(kerr.InvalidTxnState, "the transaction is in state %s", t.State)
@@ -259,13 +280,15 @@ func (t *Transaction) includes(partitions []TopicPartition) bool {
 	})
 }
 
+// clone returns a copy to make the next state from, with Updated advanced to the current time.
 func (t *Transaction) clone(in Inputs) *Transaction {
 	next := *t
 	next.Updated = max(t.Updated, in.Now)
 	return &next
 }
 
-// bumpEpoch never hands a client the last epoch, which is kept for the markers that fence it.
+// bumpEpoch returns a clone with the next epoch. A client is never given the highest epoch, which is
+// kept for the markers that fence it. The client gets a new producer ID instead.
 func (t *Transaction) bumpEpoch(in Inputs, previous Producer) (*Transaction, error) {
 	next := t.clone(in)
 	next.Previous = previous
@@ -278,7 +301,7 @@ func (t *Transaction) bumpEpoch(in Inputs, previous Producer) (*Transaction, err
 	return next, nil
 }
 
-// prepare completes next, a revision of t.
+// prepare puts next, which is a clone of t, into PrepareCommit or PrepareAbort.
 func (t *Transaction) prepare(next *Transaction, commit bool) *Transaction {
 	next.State, next.Updated = PrepareAbort, max(t.Updated+1, next.Updated)
 	if commit {
