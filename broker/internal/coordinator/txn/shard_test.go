@@ -281,3 +281,20 @@ func TestALostCompletionRepeatsTheSameMarkers(t *testing.T) {
 		r.set(func() { assert.Equal(t, map[int32]batch.Marker{0: want, 1: want}, r.marked) })
 	})
 }
+
+func TestAnUnusedIDExpires(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		require.NoError(t, r.commit())
+		settings := r.options.Settings
+		interval := config.TransactionalIDExpiryCheckInterval.Get(settings)
+		pass(config.TransactionalIDExpiration.Get(settings) - interval)
+		_, err := r.Describe(t.Context(), "id")
+		require.NoError(t, err)
+		pass(2 * interval)
+		for range 2 {
+			_, err = r.Describe(t.Context(), "id")
+			require.ErrorIs(t, err, kerr.TransactionalIDNotFound)
+			r.failOver(true)
+		}
+	})
+}
