@@ -7,9 +7,6 @@ import (
 	"strings"
 )
 
-// OffsetsTopic is internaltopic.Offsets.
-const OffsetsTopic = "__consumer_offsets"
-
 // TopicID tells a topic from an earlier one of the same name. It is never zero.
 type TopicID [16]byte
 
