@@ -100,7 +100,7 @@ func TestAlertsDashboardAndManualNameTheMetricsThatAreServed(t *testing.T) {
 	}
 	require.Subset(t, names(scraped), namesIn("../../deploy/monitoring/alerts.yaml"))
 	require.Subset(t, names(scraped), namesIn("../../deploy/monitoring/grafana.json"))
-	require.Equal(t, names(scraped), namesIn("../../docs/guides/monitoring.md"))
+	require.Equal(t, names(scraped), namesIn("../../docs/reference/metrics.md"))
 }
 
 func TestProfilesAreOptInAndTheConsoleOptOut(t *testing.T) {
