@@ -15,14 +15,15 @@ import (
 	"github.com/ikada-io/ikada/internal/tlsconn"
 )
 
-// maxHandshakeBytes is what Java allows a handshake message, such as a chain of certificates.
+// maxHandshakeBytes bounds what a client sends in a TLS handshake. It is Java's limit for one message,
+// such as a chain of certificates.
 const maxHandshakeBytes = 32 << 10
 
-var errAuthFailed = errors.New("the client was refused")
+var errAuthFailed = errors.New("the client failed to authenticate")
 
-// open takes a new connection through TLS, and starts its session.
+// open completes the TLS handshake, if the listener has TLS, and gets the connection's Handler.
 func (c *connection) open(listener Listener) (err error) {
-	client := Client{Listener: listener.Name, Address: c.slot.remote, Received: c.received.Load}
+	client := Client{Listener: listener.Name, Address: c.socket.RemoteAddr().(*net.TCPAddr), Received: c.received.Load}
 	if listener.TLS != nil {
 		c.startAuthDeadline()
 		secured, err := tlsconn.Accept(c.server.accepting, c.socket, listener.TLS(), maxHandshakeBytes)
@@ -40,7 +41,8 @@ func (c *connection) open(listener Listener) (err error) {
 	return nil
 }
 
-// explainHandshake keeps health checks, which connect and leave, out of the log.
+// explainHandshake marks a failed TLS handshake as the client's fault, unless the client just left.
+// Health checks do that, and are not worth logging.
 func explainHandshake(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, net.ErrClosed) || errors.Is(err, context.Canceled) {
 		return err
@@ -51,16 +53,18 @@ func explainHandshake(err error) error {
 	return malformed("the TLS handshake failed: %v", err)
 }
 
-// startAuthDeadline sets a deadline that nothing extends.
+// startAuthDeadline starts the time that the client has for TLS and SASL, unless it is running. Until
+// it has authenticated for the first time, the connection may be evicted.
 func (c *connection) startAuthDeadline() {
 	if c.authDeadline.IsZero() {
 		c.authDeadline = time.Now().Add(c.server.options.LoginTimeout)
-		c.slot.setStranger(!c.everAuthenticated)
+		c.slot.SetEvictable(!c.everAuthenticated)
 		_ = c.socket.SetDeadline(c.authDeadline)
 	}
 }
 
-// syncAuthState sets the deadline that suits the session's stage.
+// syncAuthState reads the handler's AuthState, and switches between the authentication deadline and
+// the idle timeout to suit it.
 func (c *connection) syncAuthState() error {
 	switch c.authState = c.handler.AuthState(); {
 	case c.authState == AuthFailed:
@@ -69,15 +73,16 @@ func (c *connection) syncAuthState() error {
 		c.startAuthDeadline()
 		return nil
 	case !c.authDeadline.IsZero():
-		c.authDeadline, c.deadlineSet = time.Time{}, time.Time{}
-		c.slot.setStranger(false)
-		c.extendDeadline()
+		c.authDeadline = time.Time{}
+		c.slot.SetEvictable(false)
+		c.resetDeadline()
 	}
 	c.everAuthenticated = true
 	return nil
 }
 
-// explainTimeout makes a connection that was too slow worth a line in the log. An idle one is not.
+// explainTimeout marks a timeout as the client's fault if it came during authentication or in the
+// middle of a request. An idle connection is closed without a log line.
 func (c *connection) explainTimeout(err error) error {
 	switch {
 	case !errors.Is(err, os.ErrDeadlineExceeded):
@@ -90,6 +95,7 @@ func (c *connection) explainTimeout(err error) error {
 	return err
 }
 
+// handleRawToken answers a SASL token that came without a Kafka header, in the same form.
 func (c *connection) handleRawToken(ctx context.Context, token []byte) error {
 	answer, err := c.handler.SASLToken(ctx, token)
 	if err != nil {

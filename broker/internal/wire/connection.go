@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,51 +13,58 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/connlimit"
 	"github.com/ikada-io/ikada/internal/inbuf"
-	"github.com/ikada-io/ikada/internal/zerocopy"
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
-// connection belongs to its reading goroutine, which also appends records and writes every
-// reply that needs no wait.
+// connection is one client's connection. It belongs to its reading goroutine, which also runs the
+// requests and writes every response except the queued ones to Produce.
 type connection struct {
 	server  *Server
-	socket  *net.TCPConn
+	socket  socket
 	stream  net.Conn // the socket, or TLS over it
-	slot    *slot
+	slot    *connlimit.Slot
 	reader  *inbuf.Reader
 	handler Handler
 	request Request
-	// releaseDecoded returns the request's share of the decoded bytes, if it has one.
+	// releaseDecoded returns the memory that was reserved for the decoded request. It is nil if none was.
 	releaseDecoded func()
 
+	// received counts the bytes read so far, for Client.Received.
 	received atomic.Int64
 	// deadlineSet is when the idle deadline was last moved.
 	deadlineSet time.Time
 	disconnect  disconnectWatch
-	// lastHadNoAcks means that the last Produce had acks=0.
+	// throttle is how long to wait before the next request is read.
+	throttle time.Duration
+	// lastHadNoAcks means that the last Produce request had acks=0.
 	lastHadNoAcks bool
 
 	authState AuthState
-	// authDeadline is zero unless TLS or SASL is under way. A client is known once it has been admitted.
-	authDeadline      time.Time
+	// authDeadline is when TLS and SASL must be complete. It is zero unless they are under way.
+	authDeadline time.Time
+	// everAuthenticated keeps a connection from being evicted while it authenticates again.
 	everAuthenticated bool
 
-	// Produce replies that wait go to a second goroutine, started with the first of them.
-	waiting  chan queuedResponse
-	inFlight atomic.Int32
-	entries  atomic.Int32 // the topics and partitions of the requests in flight
-	drained  chan struct{}
+	// queue takes Produce responses to the writer, a goroutine that starts with the first of them.
+	queue    chan produceResponse
+	inFlight atomic.Int32  // the responses that have been queued and not yet written
+	entries  atomic.Int32  // the topics and partitions in those responses
+	drained  chan struct{} // signalled when inFlight falls to zero
 	writer   sync.WaitGroup
 }
 
 // minConnectionAge is how long a new connection is served even if the server is stopping. Some clients
-// take one that closes right after the handshake for a demand to authenticate, and give up.
+// take a close right after the handshake to mean that they must authenticate, and give up for good.
 const minConnectionAge = 200 * time.Millisecond
 
-func (s *Server) serve(listener Listener, socket *net.TCPConn, pass *slot) {
-	c := &connection{server: s, socket: socket, stream: socket, slot: pass}
+// serve runs a connection until it is closed. Like the Server, the connection has two contexts:
+// accepting ends when no more requests are to be read, and answering when no more are to be answered.
+func (s *Server) serve(listener Listener, socket socket, slot *connlimit.Slot) {
+	c := &connection{server: s, socket: socket, stream: socket, slot: slot}
 	if err := c.open(listener); err != nil {
-		c.report(err)
+		c.logIfClientError(err)
 		_ = socket.Close()
 		return
 	}
@@ -67,24 +75,23 @@ func (s *Server) serve(listener Listener, socket *net.TCPConn, pass *slot) {
 			zap.Stringer("client", socket.RemoteAddr()))
 		stopAnswering()
 	})
-	settled := time.Now().Add(minConnectionAge)
-	defer context.AfterFunc(s.accepting, func() { time.AfterFunc(time.Until(settled), stopAccepting) })()
+	oldEnough := time.Now().Add(minConnectionAge)
+	defer context.AfterFunc(s.accepting, func() { time.AfterFunc(time.Until(oldEnough), stopAccepting) })()
 	context.AfterFunc(answering, func() { _ = socket.Close() })
 	context.AfterFunc(accepting, func() { _ = socket.CloseRead() })
-	c.disconnect = disconnectWatch{socket: socket, report: stopAccepting}
+	c.disconnect = disconnectWatch{socket: socket, onDisconnect: stopAccepting}
 
 	var err error
 	for err == nil && accepting.Err() == nil {
 		err = c.serveRequest(accepting, answering)
 	}
-	c.handler.WakeFollowers()
 	err = c.explainTimeout(err)
 	c.reader.Release()
-	if !c.report(err) && s.accepting.Err() == nil {
-		stopAnswering() // the client has gone, and nobody would read the replies
+	if !c.logIfClientError(err) && s.accepting.Err() == nil {
+		stopAnswering() // The client has gone, and nobody would read the queued responses.
 	}
-	if c.waiting != nil {
-		close(c.waiting)
+	if c.queue != nil {
+		close(c.queue)
 		c.writer.Wait()
 	}
 	stopAnswering()
@@ -93,24 +100,25 @@ func (s *Server) serve(listener Listener, socket *net.TCPConn, pass *slot) {
 	c.handler.Close()
 }
 
-// report logs why a connection ends, if that is the client's fault.
-func (c *connection) report(err error) (atFault bool) {
-	if atFault = errors.Is(err, errMalformed); atFault {
-		c.server.warn("closing a client's connection", zap.Stringer("client", c.socket.RemoteAddr()),
-			zap.String("client_id", c.request.ClientID), zap.Error(err))
+// logIfClientError logs why the connection ends if the client broke a rule, and reports whether it did.
+func (c *connection) logIfClientError(err error) bool {
+	if !errors.Is(err, errMalformed) {
+		return false
 	}
-	return atFault
+	c.server.warn("closing a client's connection", zap.Stringer("client", c.socket.RemoteAddr()),
+		zap.String("client_id", c.request.ClientID), zap.Error(err))
+	return true
 }
 
+// serveRequest reads and runs the next request. An error closes the connection.
 func (c *connection) serveRequest(accepting, answering context.Context) error {
-	if throttle := c.handler.TakeThrottle(); throttle > 0 {
-		return c.waitOutThrottle(accepting, throttle)
+	if c.throttled() {
+		return c.waitOutThrottle(accepting)
 	}
 	if err := c.syncAuthState(); err != nil {
 		return err
 	}
 	if !c.frameBuffered() {
-		c.handler.WakeFollowers()
 		c.extendDeadline()
 	}
 	c.request.Position = c.reader.Consumed()
@@ -118,41 +126,40 @@ func (c *connection) serveRequest(accepting, answering context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.request.Size = len(frame)
 	c.received.Store(c.reader.Consumed() + int64(c.reader.Buffered()))
 	if c.authState == AuthenticatingRaw {
 		return c.handleRawToken(accepting, frame)
 	}
-	e, err := c.decode(accepting, frame)
+	header, err := c.decode(accepting, frame)
 	defer c.dropBody()
 	switch {
 	case errors.Is(err, errTooNew):
 		c.drain()
-		return c.send(e, UnsupportedApiVersions(c.server.options.Versions[kmsg.ApiVersions]))
+		return c.send(header, UnsupportedApiVersions(c.server.options.Versions[kmsg.ApiVersions]))
 	case err != nil:
 		return err
 	case c.request.Body.Key() == int16(kmsg.Produce):
-		return c.produce(answering, e)
+		return c.produce(accepting, answering, header)
 	default:
-		return c.handle(accepting, e)
+		return c.handle(accepting, header)
 	}
 }
 
-func (c *connection) handle(ctx context.Context, e responseHeader) error {
+// handle runs any request but Produce, once all earlier requests have been answered.
+func (c *connection) handle(ctx context.Context, header responseHeader) error {
 	if c.request.Body.Key() == int16(kmsg.Fetch) {
-		c.reader.Trim() // it may wait long, and has no field that points into the buffer
+		c.reader.Trim() // A Fetch may wait for long, and has no field that points into the buffer.
 	}
 	c.drain()
-	reply := zerocopy.New()
+	reply := c.server.copies.NewMessage()
 	defer reply.Release()
-	start := e.begin(reply)
+	start := header.begin(reply)
 	c.disconnect.start()
 	err := c.handler.Handle(ctx, &c.request, reply)
 	c.dropBody()
-	c.reader.Trim() // the client may be slow to read
+	c.reader.Trim() // The client may be slow to read the response.
 	if c.disconnect.stop() {
-		c.deadlineSet = time.Time{}
-		c.extendDeadline()
+		c.resetDeadline()
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", errMalformed, err)
@@ -161,14 +168,42 @@ func (c *connection) handle(ctx context.Context, e responseHeader) error {
 	return c.transmit(reply)
 }
 
-func (c *connection) send(e responseHeader, response kmsg.Response) error {
-	reply := zerocopy.New()
-	defer reply.Release()
-	e.appendFrame(reply, response)
-	return c.transmit(reply)
+// throttled reports whether the client has exceeded a quota, and must wait before its next request.
+func (c *connection) throttled() bool {
+	if c.throttle <= 0 {
+		c.throttle = c.handler.TakeThrottle()
+	}
+	return c.throttle > 0
 }
 
-// extendDeadline moves the deadline only now and then, since that takes the runtime's timer lock.
+// waitOutThrottle reads nothing for the throttle time, which enforces a quota on clients that ignore
+// the time in the response (KIP-219). Queued responses are still written meanwhile.
+func (c *connection) waitOutThrottle(ctx context.Context) error {
+	throttle, idle := c.throttle, c.server.options.IdleTimeout
+	c.throttle = 0
+	c.reader.StopReadingAhead()
+	c.resetDeadline()
+	// An acks=0 producer may disconnect while its last records are unread, and those must not be lost.
+	if !c.lastHadNoAcks {
+		c.disconnect.start()
+	}
+	// Unread requests hide a disconnect, so the idle timeout has to end a very long wait.
+	slept := notify.Sleep(ctx, min(throttle, idle), nil)
+	if !c.lastHadNoAcks {
+		c.disconnect.stop()
+	}
+	c.resetDeadline()
+	switch {
+	case !slept:
+		return ctx.Err()
+	case throttle > idle:
+		return os.ErrDeadlineExceeded
+	}
+	return nil
+}
+
+// extendDeadline keeps the socket's deadline at least the idle timeout ahead, except during
+// authentication. It moves the deadline only now and then, since that takes the runtime's timer lock.
 func (c *connection) extendDeadline() {
 	if !c.authDeadline.IsZero() {
 		_ = c.socket.SetDeadline(c.authDeadline)
@@ -179,4 +214,10 @@ func (c *connection) extendDeadline() {
 		c.deadlineSet = now
 		_ = c.socket.SetDeadline(now.Add(idle).Add(idle / 16))
 	}
+}
+
+// resetDeadline is extendDeadline for when the socket's deadline may have been overwritten.
+func (c *connection) resetDeadline() {
+	c.deadlineSet = time.Time{}
+	c.extendDeadline()
 }

@@ -12,22 +12,24 @@ import (
 )
 
 const (
-	// maxDecodedBytes bounds what one request decodes to, and what all large ones do together.
+	// maxDecodedBytes bounds the memory that one request decodes to, and that of all large ones together.
 	maxDecodedBytes = 32 << 20
-	// maxProduceEntries is lower than that allows, because each entry is kept until the replicas have it.
+	// maxProduceEntries bounds the topics and partitions of a Produce request. It is stricter than
+	// maxDecodedBytes, because each entry is kept until the replicas have the records.
 	maxProduceEntries = 100_000
-	// A request that decodes to less than uncharged touches nothing that is shared.
+	// freeDecodedBytes is how much a request may decode to without a reservation.
 	freeDecodedBytes = 64 << 10
-	// maxUnmeasuredBody is a body too short to reach that, at a whole structure for each byte.
+	// maxUnmeasuredBody is the longest body that cannot possibly decode to more than freeDecodedBytes.
 	maxUnmeasuredBody = freeDecodedBytes / layout.MaxExpansion
-	// maxReservationTime keeps a request that waits for something else, as a long poll does, from holding up others.
+	// maxReservationTime ends a reservation early, so that a long poll does not hold up other requests.
 	maxReservationTime = time.Second
 )
 
-// reserveDecoded refuses a body that would decode to too much, and otherwise waits until there is room for it.
+// reserveDecoded refuses a body that would decode to too much memory, and otherwise waits until that
+// memory is available. dropBody returns it.
 func (c *connection) reserveDecoded(ctx context.Context, request kmsg.Request, body []byte) error {
 	key := kmsg.Key(request.Key())
-	if len(body) <= maxUnmeasuredBody || key == admin.Key { // which has no arrays
+	if len(body) <= maxUnmeasuredBody || key == admin.Key { // An admin request has no arrays.
 		return nil
 	}
 	size, elements, whole := layout.Of(key, request.GetVersion()).Measure(body, maxDecodedBytes)
@@ -41,7 +43,6 @@ func (c *connection) reserveDecoded(ctx context.Context, request kmsg.Request, b
 	case size <= freeDecodedBytes:
 		return nil
 	}
-	c.handler.WakeFollowers()
 	if err := c.server.decoded.Acquire(ctx, size); err != nil {
 		return err
 	}
@@ -54,6 +55,7 @@ func (c *connection) reserveDecoded(ctx context.Context, request kmsg.Request, b
 	return nil
 }
 
+// dropBody forgets the decoded request, and ends its reservation.
 func (c *connection) dropBody() {
 	if c.request.Body = nil; c.releaseDecoded != nil {
 		c.releaseDecoded()

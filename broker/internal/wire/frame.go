@@ -15,17 +15,18 @@ import (
 )
 
 const (
+	// lengthSize is the size of the length that precedes every frame.
 	lengthSize = 4
-	// minFrame holds an API key, a version and a correlation ID.
+	// minFrame is the size of an API key, a version and a correlation ID.
 	minFrame = 8
 	// maxOtherRequestBytes bounds requests other than Produce, which decode to many times their size.
 	maxOtherRequestBytes = 8 << 20
 )
 
 var (
-	// errMalformed marks what a client did wrong, as opposed to going away.
+	// errMalformed marks an error as the client's fault, and so worth logging, unlike a disconnect.
 	errMalformed = errors.New("unacceptable request")
-	// errTooNew is an ApiVersions request that must be answered in version 0.
+	// errTooNew means an ApiVersions request in a version that is not served, which still gets a response.
 	errTooNew = errors.New("ApiVersions request is too new")
 )
 
@@ -33,7 +34,8 @@ func malformed(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", errMalformed, fmt.Sprintf(format, args...))
 }
 
-// readFrame refuses a frame by its first bytes, before waiting for the rest.
+// readFrame returns the next frame without its length. It refuses an unacceptable one by its first
+// bytes, without waiting for the rest.
 func (c *connection) readFrame() ([]byte, error) {
 	head, err := c.reader.Peek(lengthSize)
 	if err != nil {
@@ -48,7 +50,7 @@ func (c *connection) readFrame() ([]byte, error) {
 		least = 0
 	}
 	if size < least || size > limit {
-		if head[0] == 0x16 && head[1] == 0x03 {
+		if head[0] == 0x16 && head[1] == 0x03 { // This is how a TLS handshake begins.
 			return nil, malformed("the client speaks TLS, but the listener does not")
 		}
 		return nil, malformed("its length is %d, outside %d to %d (%s)", size, least, limit, setting)
@@ -78,46 +80,70 @@ func (c *connection) frameBuffered() bool {
 	return int64(held) >= lengthSize+int64(binary.BigEndian.Uint32(head))
 }
 
-// responseHeader is what a reply needs to know of its request.
+// expired is a context that has already ended. Whatever is given it fails instead of waiting.
+var expired = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
+// peekProduce decodes the next request into c.request, without consuming it. It reports false unless
+// that is a valid Produce request that is wholly in the buffer and can be decoded without a wait.
+func (c *connection) peekProduce() (responseHeader, bool) {
+	if !c.frameBuffered() {
+		return responseHeader{}, false
+	}
+	buffered, _ := c.reader.Peek(c.reader.Buffered())
+	frame := buffered[lengthSize:][:binary.BigEndian.Uint32(buffered)]
+	if len(frame) < minFrame || len(frame) > c.server.options.MaxRequestBytes || kmsg.Key(binary.BigEndian.Uint16(frame)) != kmsg.Produce {
+		return responseHeader{}, false
+	}
+	c.request.Position = c.reader.Consumed()
+	header, err := c.decode(expired, frame)
+	return header, err == nil
+}
+
+// responseHeader is what a response needs to know of its request.
 type responseHeader struct {
 	correlationID int32
 	flexible      bool
 }
 
-// decode fills c.request. Bytes after the body are ignored, as some clients send a few.
+// decode fills c.request from a frame, and may wait for memory to do so. Bytes after the body are
+// ignored, because some clients send a few.
 func (c *connection) decode(ctx context.Context, frame []byte) (responseHeader, error) {
 	r := kbin.Reader{Src: frame}
 	key, version := kmsg.Key(r.Int16()), r.Int16()
-	e := responseHeader{correlationID: r.Int32()}
+	header := responseHeader{correlationID: r.Int32()}
 	served, known := c.server.options.Versions[key]
 	switch {
 	case c.authState != Authenticated && key != kmsg.ApiVersions && key != kmsg.SASLHandshake && key != kmsg.SASLAuthenticate:
-		return e, malformed("the listener uses SASL, and the client sent %s before logging in", key.Name())
+		return header, malformed("the listener uses SASL, and the client sent %s before logging in", key.Name())
 	case !known:
-		return e, malformed("API key %d (%s) is not served", key, key.Name())
+		return header, malformed("API key %d (%s) is not served", key, key.Name())
 	case key == kmsg.ApiVersions && version > served.Max:
-		return e, errTooNew
+		return header, errTooNew
 	case version < served.Min || version > served.Max:
-		return e, malformed("version %d of %s is not served, only %d to %d", version, key.Name(), served.Min, served.Max)
+		return header, malformed("version %d of %s is not served, only %d to %d", version, key.Name(), served.Min, served.Max)
 	}
-	// The client ID is never in the compact form, and seldom changes.
+	// The client ID is never in the compact form. It seldom changes, so the last string is reused.
 	if clientID := r.Span(max(int(r.Int16()), 0)); string(clientID) != c.request.ClientID {
 		c.request.ClientID = string(clientID)
 	}
 	body := NewBody(key, version)
 	if body.IsFlexible() {
 		kmsg.SkipTags(&r)
-		// A client that does not know the broker's versions yet must be able to read this reply.
-		e.flexible = key != kmsg.ApiVersions
+		// An ApiVersions response has the old header, since the client does not know the versions yet.
+		header.flexible = key != kmsg.ApiVersions
 	}
 	if err := c.reserveDecoded(ctx, body, r.Src); err != nil {
-		return e, err
+		return header, err
 	}
 	if !r.Ok() || body.ReadFrom(r.Src) != nil {
-		return e, malformed("version %d of %s is cut short or garbled", version, key.Name())
+		return header, malformed("version %d of %s is cut short or garbled", version, key.Name())
 	}
-	c.request.Body = body
-	return e, nil
+	c.request.Body, c.request.Size = body, len(frame)
+	return header, nil
 }
 
 // NewBody returns an empty request of an API that is served.
@@ -130,8 +156,8 @@ func NewBody(key kmsg.Key, version int16) kmsg.Request {
 	return body
 }
 
-// begin starts a frame in m, and returns where, for endFrame. Frames may share a Message only
-// if they are wholly in memory.
+// begin appends the start of a frame to m, and returns its position for endFrame. Frames may share a
+// Message only if they are wholly in memory.
 func (h responseHeader) begin(m *zerocopy.Message) int {
 	start := len(m.Bytes)
 	m.Bytes = kbin.AppendInt32(kbin.AppendInt32(m.Bytes, 0), h.correlationID)
@@ -141,6 +167,7 @@ func (h responseHeader) begin(m *zerocopy.Message) int {
 	return start
 }
 
+// endFrame fills in the length of the frame that begins at start and ends where m does.
 func endFrame(m *zerocopy.Message, start int) {
 	binary.BigEndian.PutUint32(m.Bytes[start:], uint32(m.Len()-start-lengthSize))
 }
@@ -151,7 +178,8 @@ func (h responseHeader) appendFrame(m *zerocopy.Message, response kmsg.Response)
 	endFrame(m, start)
 }
 
-// UnsupportedApiVersions tells a client which versions of ApiVersions to try.
+// UnsupportedApiVersions is the response to an ApiVersions request that is too new. It is in version 0,
+// and tells the client which versions to try instead (KIP-511).
 func UnsupportedApiVersions(served Versions) kmsg.Response {
 	return &kmsg.ApiVersionsResponse{
 		ErrorCode: kerr.UnsupportedVersion.Code,

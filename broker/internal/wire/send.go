@@ -3,20 +3,29 @@ package wire
 import (
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/zerocopy"
 )
 
 const (
-	// A reply with less than largeReply in memory touches nothing that is shared.
+	// largeReply is the size in memory from which a response counts towards maxUnsentBytes.
 	largeReply = 1 << 20
-	// While the larger ones together hold over maxUnsentBytes, each has unsentPatience to be read.
+	// While the large responses together exceed maxUnsentBytes, a client has slowReadTimeout to read its own.
 	maxUnsentBytes  = 64 << 20
 	slowReadTimeout = time.Second
 )
 
-// transmit sends a reply. It gives up on a client that is slow to read while memory is short.
+// send encodes a response and writes it.
+func (c *connection) send(header responseHeader, response kmsg.Response) error {
+	reply := zerocopy.New()
+	defer reply.Release()
+	header.appendFrame(reply, response)
+	return c.transmit(reply)
+}
+
+// transmit writes a message. It closes the connection of a client that is slow to read while memory is short.
 func (c *connection) transmit(reply *zerocopy.Message) error {
 	size := int64(len(reply.Bytes))
 	if size < largeReply {

@@ -4,12 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"math"
 	"net"
 	"net/netip"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -17,41 +17,48 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/ikada-io/ikada/internal/connlimit"
 	"github.com/ikada-io/ikada/internal/inbuf"
+	"github.com/ikada-io/ikada/internal/zerocopy"
 )
 
-// Options are all required.
+// Options configure a Server. All are required.
 type Options struct {
+	// Versions lists the APIs that are served. A request for any other closes its connection.
 	Versions map[kmsg.Key]Versions
-	Open     func(Client) (Handler, error)
-	// MaxRequestBytes bounds a frame. Requests other than Produce have a lower bound too.
+	// Open returns the Handler of a new connection, after any TLS handshake.
+	Open func(Client) (Handler, error)
+	// MaxRequestBytes bounds one request. Requests other than Produce have a smaller limit as well.
 	MaxRequestBytes int
-	// MaxQueuedBytes bounds the buffers of all connections' requests. If not positive, nothing does.
+	// MaxQueuedBytes bounds the read buffers of all connections together. Zero or less is no limit.
 	MaxQueuedBytes int64
-	// MaxConnections is over all listeners. The limit on open files may lower it.
+	// MaxConnections bounds the connections of all listeners together.
 	MaxConnections int
-	// MaxConnectionsPerIP gives the part of them that one address may have.
+	// MaxConnectionsPerIP gives the number of them that one address may have.
 	MaxConnectionsPerIP func(netip.Addr) int
-	// LoginTimeout bounds TLS and SASL together, and LoginMaxBytes a frame meanwhile.
-	LoginTimeout  time.Duration
+	// LoginTimeout bounds the time for TLS and SASL together.
+	LoginTimeout time.Duration
+	// LoginMaxBytes bounds a request from a client that has not authenticated.
 	LoginMaxBytes int
-	// IdleTimeout closes a connection that neither sends nor reads. If negative, none does.
+	// IdleTimeout closes a connection that neither sends nor reads. A negative value is no limit.
 	IdleTimeout time.Duration
 	Logger      *zap.Logger
 }
 
-// Server serves any number of listeners.
+// Server serves any number of listeners, under limits that they share.
 type Server struct {
 	options  Options
 	routines sync.WaitGroup
-	quotas   connectionQuotas
-	buffers  *inbuf.Budget
-	decoded  *semaphore.Weighted
-	unsent   atomic.Int64 // the bytes of large replies
+
+	connections *connlimit.Limiter
+	buffers     *inbuf.Budget       // the read buffers
+	decoded     *semaphore.Weighted // the memory that large requests decode to
+	copies      zerocopy.Budget     // the records that Fetch responses have copied into memory
+	unsent      atomic.Int64        // the bytes of large responses that are being written
 	// warnLimit keeps misbehaving clients from flooding the log.
 	warnLimit *rate.Limiter
 
-	// When accepting ends no more requests are read; when answering ends, none is answered.
+	// When accepting ends no more requests are read, and when answering ends no more are answered.
 	accepting, answering         context.Context
 	stopAccepting, stopAnswering context.CancelFunc
 }
@@ -64,30 +71,28 @@ func NewServer(options Options) *Server {
 	if options.MaxQueuedBytes <= 0 {
 		options.MaxQueuedBytes = math.MaxInt64
 	}
-	// A log that cannot open its next file stops the broker, so clients never get the last descriptors.
-	var files syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil {
-		options.MaxConnections = int(min(uint64(options.MaxConnections), files.Cur/2))
-	}
-	s := &Server{options: options, buffers: inbuf.NewBudget(options.MaxQueuedBytes), warnLimit: rate.NewLimiter(1, 50)}
-	s.quotas.limit, s.quotas.limitFor, s.decoded = options.MaxConnections, options.MaxConnectionsPerIP, semaphore.NewWeighted(maxDecodedBytes)
-	s.quotas.onEvict = func(client net.Addr) {
-		s.warn("closing a client's connection: it has not logged in, and another needs its place (max.connections)", zap.Stringer("client", client))
+	s := &Server{
+		options:     options,
+		connections: connlimit.New(options.MaxConnections, options.MaxConnectionsPerIP),
+		buffers:     inbuf.NewBudget(options.MaxQueuedBytes),
+		decoded:     semaphore.NewWeighted(maxDecodedBytes),
+		warnLimit:   rate.NewLimiter(1, 50),
 	}
 	s.answering, s.stopAnswering = context.WithCancel(context.Background())
 	s.accepting, s.stopAccepting = context.WithCancel(s.answering)
 	return s
 }
 
-// Listener is a bound port for clients.
+// Listener is a port for clients, from env.Network. Its connections may be of any type, but their
+// addresses must be of type *net.TCPAddr.
 type Listener struct {
 	net.Listener
 	Name string
-	// TLS is nil for plain text, and otherwise asked for each connection.
+	// TLS returns the current configuration, and is called for each connection. It is nil for plain text.
 	TLS func() *tls.Config
 }
 
-// Serve takes over listener, and serves it in the background.
+// Serve accepts the listener's connections in the background. Shutdown closes the listener.
 func (s *Server) Serve(listener Listener) {
 	s.routines.Go(func() {
 		<-s.accepting.Done()
@@ -95,13 +100,13 @@ func (s *Server) Serve(listener Listener) {
 	})
 	s.routines.Go(func() {
 		for {
-			socket, err := listener.Accept()
+			conn, err := listener.Accept()
 			switch {
 			case err == nil:
-				s.accept(listener, socket.(*net.TCPConn))
+				s.accept(listener, conn)
 			case errors.Is(err, net.ErrClosed):
 				return
-			default: // out of descriptors, most likely; closing connections will free some
+			default: // Most likely the process is out of descriptors, until some connections close.
 				s.warn("could not accept a connection", zap.String("listener", listener.Name), zap.Error(err))
 				time.Sleep(50 * time.Millisecond)
 			}
@@ -109,20 +114,35 @@ func (s *Server) Serve(listener Listener) {
 	})
 }
 
-func (s *Server) accept(listener Listener, socket *net.TCPConn) {
-	pass, err := s.quotas.enter(socket)
+// accept serves a new connection if the limits allow. At max.connections, the oldest connection that
+// has not authenticated makes room for it, so that such connections cannot keep real clients out.
+func (s *Server) accept(listener Listener, conn net.Conn) {
+	slot, evicted, err := s.connections.Add(conn, false)
 	if err != nil {
-		s.warn("refusing a connection", zap.Stringer("client", socket.RemoteAddr()), zap.Error(err))
-		_ = socket.Close()
+		s.warn("refusing a connection", zap.Stringer("client", conn.RemoteAddr()), zap.Error(s.explainLimit(conn, err)))
+		_ = conn.Close()
 		return
 	}
+	if evicted != nil {
+		s.warn("closing a client's connection: it has not logged in, and another needs its place (max.connections)", zap.Stringer("client", evicted.RemoteAddr()))
+	}
 	s.routines.Go(func() {
-		defer pass.leave()
-		s.serve(listener, socket, pass)
+		defer slot.Release()
+		s.serve(listener, newSocket(conn), slot)
 	})
 }
 
-// Shutdown stops reading requests, and answers those in flight until ctx ends.
+// explainLimit names the setting behind an error from the connection limiter.
+func (s *Server) explainLimit(conn net.Conn, err error) error {
+	if errors.Is(err, connlimit.ErrAddressFull) {
+		ip := conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
+		return fmt.Errorf("its address has %d connections (max.connections.per.ip)", s.options.MaxConnectionsPerIP(ip))
+	}
+	return fmt.Errorf("the broker has %d connections (max.connections, or half its limit on open files)", s.options.MaxConnections)
+}
+
+// Shutdown stops reading requests, answers those in flight until ctx ends, and waits for every
+// connection to close.
 func (s *Server) Shutdown(ctx context.Context) {
 	s.stopAccepting()
 	defer context.AfterFunc(ctx, s.stopAnswering)()
@@ -130,6 +150,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.stopAnswering()
 }
 
+// warn logs a warning, unless there have been too many lately.
 func (s *Server) warn(message string, fields ...zap.Field) {
 	if s.warnLimit.Allow() {
 		s.options.Logger.Warn(message, fields...)

@@ -13,10 +13,12 @@ type requestVersion struct {
 	version int16
 }
 
+// derived caches the layouts, which depend only on the codec.
 var derived sync.Map // of *Layout, by requestVersion
 
-// Of learns a layout from the codec, which publishes none: its structures list the fields of all
-// versions in order, and a field belongs to a version if changing it changes the encoding.
+// Of returns the layout of a request. The codec, kmsg, publishes no schema, so Of works it out by
+// experiment: kmsg's structures list the fields of all versions in order, and a field belongs to a
+// version if changing it changes the encoding.
 func Of(key kmsg.Key, version int16) *Layout {
 	if known, ok := derived.Load(requestVersion{key, version}); ok {
 		return known.(*Layout)
@@ -29,7 +31,7 @@ func Of(key kmsg.Key, version int16) *Layout {
 	return l
 }
 
-// prober changes one part of its request at a time, and puts it back.
+// prober finds a request's fields by changing one part at a time, encoding, and putting the part back.
 type prober struct{ request kmsg.Request }
 
 func (p prober) encodedWith(part, value reflect.Value) []byte {
@@ -44,8 +46,9 @@ func copyOf(value reflect.Value) reflect.Value {
 	return c
 }
 
-// describe reports whether a part is in the version, and not as a tagged field. Those are left out
-// at their defaults, so their first change adds a tag's header to the encoding.
+// describe returns the form of a part, and whether the version has it as an ordinary field. A tagged
+// field is recognised by the encoding growing more than it should, because its tag appears only once
+// it differs from its default.
 func (p prober) describe(part reflect.Value) (f field, present bool) {
 	kind := part.Type()
 	switch {
@@ -64,6 +67,7 @@ func (p prober) describe(part reflect.Value) (f field, present bool) {
 	return field{form: fixed, size: int(kind.Size())}, len(before) == len(after) && !bytes.Equal(before, after)
 }
 
+// changed returns a value of the same fixed-size type that differs from part.
 func changed(part reflect.Value) reflect.Value {
 	value := copyOf(part)
 	switch {

@@ -8,16 +8,17 @@ import (
 )
 
 const (
-	// minElementBytes stands for an element's share of the response, where the element itself is smaller.
+	// minElementBytes is the least that an array element counts for, since it also gets a part of the response.
 	minElementBytes = 48
-	// tagBytes is a map with one tagged field in it.
+	// tagBytes is what one tagged field counts for: the size of a map with one entry.
 	tagBytes = 384
-	// perTaggedByte is for a tagged field that is a structure, with tagged fields of its own.
+	// perTaggedByte is what each byte of a tagged field counts for, as it may hold structures with their own tags.
 	perTaggedByte = 64
-	// MaxExpansion bounds what one byte of a request can decode to.
+	// MaxExpansion is the most memory that one byte of a request can decode to.
 	MaxExpansion = 256
 )
 
+// form is the way in which a field is encoded.
 type form int8
 
 const (
@@ -28,6 +29,7 @@ const (
 	structure             // the fields, and in flexible versions then the tagged ones
 )
 
+// field describes one field of a request. Its form says which of the other members apply.
 type field struct {
 	form    form
 	size    int
@@ -35,19 +37,21 @@ type field struct {
 	fields  []field
 }
 
-// Layout is one version of one request.
+// Layout describes the encoding of one version of one request.
 type Layout struct {
 	body     field
 	flexible bool
 }
 
-// Measure stops once the size passes limit. A body is whole if no field runs past its end.
+// Measure returns the memory that body would decode to, and the number of its array elements. It stops
+// once the size passes limit. The body is whole if no field runs past its end.
 func (l *Layout) Measure(body []byte, limit int64) (size int64, elements int, whole bool) {
 	w := scanner{Reader: kbin.Reader{Src: body}, flexible: l.flexible, limit: limit}
 	w.skip(&l.body)
 	return w.size, w.elements, w.Ok()
 }
 
+// scanner skips over a body and adds up what it would decode to.
 type scanner struct {
 	kbin.Reader
 	flexible    bool
@@ -68,7 +72,7 @@ func (s *scanner) skip(f *field) {
 	case array:
 		count := s.length(f.form)
 		if count > len(s.Src) {
-			s.Span(count) // which fails, as the codec would
+			s.Span(count) // This fails, as decoding would.
 			return
 		}
 		s.elements += count
@@ -92,7 +96,7 @@ func (s *scanner) skipTags() {
 	}
 }
 
-// length is 0 for null.
+// length reads the length that precedes a string, bytes or an array. Null counts as 0.
 func (s *scanner) length(of form) int {
 	switch {
 	case s.flexible:
