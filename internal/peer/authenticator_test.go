@@ -87,15 +87,13 @@ func TestAnUnauthenticatedCallerLearnsNothing(t *testing.T) {
 
 func TestSilentCallersDoNotKeepAMemberOut(t *testing.T) {
 	callee := open(t, identity("k", "b"), nil)
-	for range maxWaiting + 10 {
+	for range maxHandshakes + 10 {
 		conn, err := net.Dial("tcp", callee.Self().Address)
 		require.NoError(t, err)
 		defer conn.Close()
 	}
 	require.NoError(t, callerOf(t, callee).Ping(t.Context(), "b"))
-	callee.lobby.mu.Lock()
-	defer callee.lobby.mu.Unlock()
-	require.LessOrEqual(t, callee.lobby.waiting.Len(), maxWaiting)
+	require.LessOrEqual(t, callee.handshakes.Len(), maxHandshakes)
 }
 
 func TestAWeakSecretIsRefusedWithoutBeingShown(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
+	"github.com/ikada-io/ikada/internal/connlimit"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/ids"
 	"github.com/ikada-io/ikada/internal/notify"
@@ -45,6 +46,10 @@ type Hooks struct {
 	Verifier ProcessVerifier
 }
 
+// maxHandshakes bounds the descriptors that unauthenticated callers can hold, since a log that cannot
+// open a file stops the broker. Beyond it the oldest is closed, so silent callers cannot keep a member out.
+const maxHandshakes = 512
+
 // Port accepts and makes connections between nodes.
 type Port struct {
 	options  Options
@@ -54,7 +59,8 @@ type Port struct {
 	hooks    Hooks
 	opened   chan struct{} // closed by Open
 	warnings rate.Sometimes
-	lobby    lobby
+	// handshakes holds the callers that have not authenticated yet.
+	handshakes *connlimit.Limiter
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -75,6 +81,7 @@ func Listen(options Options) (*Port, error) {
 		options.Self.Address = net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 	}
 	p := &Port{options: options, listener: listener, handlers: map[Stream]Handler{}, opened: make(chan struct{})}
+	p.handshakes = connlimit.New(maxHandshakes, nil)
 	p.warnings.Interval = 10 * time.Second
 	p.self.Store(&options.Self)
 	p.ctx, p.cancel = context.WithCancel(context.Background())
@@ -137,12 +144,12 @@ func (p *Port) accept() {
 func (p *Port) serve(socket net.Conn) {
 	defer CloseOnDone(p.ctx, socket)()
 	_ = socket.SetDeadline(time.Now().Add(handshakeTimeout))
-	greeted, evicted := p.lobby.enter(socket)
+	slot, evicted, _ := p.handshakes.Add(socket, true) // This cannot fail, as every slot is evictable.
 	if evicted != nil {
 		p.warn("too many callers on the cluster port are silent; hung up on the oldest", zap.Stringer("from", evicted.RemoteAddr()))
 	}
 	conn, call, err := p.options.Authenticator.accept(socket)
-	greeted()
+	slot.Release()
 	if errors.Is(err, ErrSecret) {
 		p.warn("refused a caller on the cluster port", zap.Stringer("from", socket.RemoteAddr()), zap.Error(err))
 		return
