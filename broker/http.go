@@ -86,7 +86,7 @@ func (s *server) openConsole() {
 	if s.http != nil {
 		s.consoleMu.Lock()
 		defer s.consoleMu.Unlock()
-		s.console = web.New(s.ctx, s.service, s.settings)
+		s.console = web.New(s.ctx, s.consoleParts, s.settings)
 	}
 }
 

@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/membership"
-	"github.com/ikada-io/ikada/broker/internal/metrics"
-	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/replication"
@@ -87,7 +84,7 @@ func (s *server) start(ctx context.Context) error {
 		Versions: api.Versions(), Open: s.service.Open, Logger: s.log.Named("api"),
 		MaxRequestBytes:     int(config.SocketRequestMaxBytes.Get(s.settings)),
 		MaxQueuedBytes:      config.QueuedMaxRequestBytes.Get(s.settings),
-		MaxConnections:      int(config.MaxConnections.Get(s.settings)),
+		MaxConnections:      s.maxConnections(),
 		MaxConnectionsPerIP: s.connectionLimit,
 		LoginTimeout:        config.LoginTimeout.Get(s.settings),
 		LoginMaxBytes:       int(config.LoginMaxBytes.Get(s.settings)),
@@ -130,11 +127,7 @@ func (s *server) join(ctx context.Context) (err error) {
 		return err
 	}
 	s.startCoordinators()
-	s.service = &api.Service{
-		Self: s.self, Node: s.node, Store: s.logs, Replicas: s.replicas, Groups: s.groups, Transactions: s.transactions,
-		Authorizer: s.authorizer(), Logger: s.log.Named("api"), Unready: s.broker.unreadyReason,
-		Meter: metrics.New(maps.Keys(api.Versions())), Quotas: quota.NewManager(s.settings.QuotaBurst()),
-	}
+	s.buildHandlers()
 	return s.followMetadata()
 }
 
@@ -162,7 +155,7 @@ func (s *server) followMetadata() error {
 	close(s.joined)
 	s.view.stored.Store(nil)
 	s.applier.Go(func() {
-		s.service.Meter.KeepHistory(ctx, func(topic string) bool { return s.node.Image().TopicNamed(topic) != nil })
+		s.metrics.KeepHistory(ctx, func(topic string) bool { return s.node.Image().TopicNamed(topic) != nil })
 	})
 	s.applier.Go(func() {
 		defer changes.Close()

@@ -4,8 +4,10 @@ import (
 	"context"
 	"net"
 
+	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -20,7 +22,7 @@ func (s *server) serveFollower(conn net.Conn) {
 func (s *server) serveStreams(port *peer.Port) {
 	port.Handle(peer.Tunnel, func(ctx context.Context, conn net.Conn, _ peer.Identity) {
 		if s.hasJoined() {
-			_ = s.service.ServeTunnel(ctx, conn) // every tunnel ends in an error
+			_ = tunnel.Serve(ctx, conn, api.Versions(), s.service.OpenTunnel) // every tunnel ends in an error
 		}
 	})
 	controller.ServeLeadershipTransfers(port, func(ctx context.Context, version uint64, requests []metadata.LeadershipTransfer) []metadata.PreparedTransfer {

@@ -18,7 +18,10 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
+	"github.com/ikada-io/ikada/broker/internal/metrics"
+	"github.com/ikada-io/ikada/broker/internal/web"
 	"github.com/ikada-io/ikada/broker/internal/wire"
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/peer"
@@ -39,12 +42,13 @@ type server struct {
 	cancel context.CancelCauseFunc
 	failed atomic.Bool
 
-	http      *http.Server
-	logs      *storage.LogManager
-	listeners []clientListener
-	endpoints []metadata.Endpoint
-	node      *membership.Node
-	calls     *peer.Pool
+	http          *http.Server
+	decompression *batch.MemoryLimit
+	logs          *storage.LogManager
+	listeners     []clientListener
+	endpoints     []metadata.Endpoint
+	node          *membership.Node
+	calls         *peer.Pool
 
 	// joined is closed once self and replicas are set, for those who call back from below.
 	joined       chan struct{}
@@ -52,7 +56,9 @@ type server struct {
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
 	producerIDs  *txn.ProducerIDManager
+	metrics      *metrics.Registry
 	service      *api.Service
+	consoleParts web.Broker
 	replicas     *replication.ReplicaManager
 	clients      *wire.Server
 
@@ -82,6 +88,7 @@ func (s *server) open() (err error) {
 	// The health port answers during recovery, but a directory in use is the likelier reason
 	// for a port in use, and so is reported first.
 	httpErr := s.serveHTTP(node.HTTPListen)
+	s.decompression = batch.NewMemoryLimit()
 	s.logs, err = storage.Open(storage.Options{
 		Dirs: node.LogDirs, FS: s.env.FS, Rand: s.env.Rand, Logger: s.log.Named("storage"),
 		OnFailure: func(_ *storage.LogDir, err error) { s.fail(err) }, OnCorruption: s.onCorruption,

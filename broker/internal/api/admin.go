@@ -12,61 +12,94 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/status"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
+	"github.com/ikada-io/ikada/storage"
 )
 
-type adminHandler func(s *connection, ctx context.Context, body []byte) (any, error)
-
-// A backup has the users' credentials, and so takes the right to change them.
-var adminHandlers = map[admin.Operation]adminHandler{
-	admin.OpStatus:       fromJSON((*connection).clusterStatus, opDescribe),
-	admin.OpTraffic:      fromJSON((*connection).traffic, opDescribe),
-	admin.OpPlan:         fromJSON((*connection).plan, opDescribe),
-	admin.OpExecute:      fromJSON((*connection).reassign, opAlter),
-	admin.OpDecommission: fromJSON((*connection).decommission, opAlter),
-	admin.OpRemove:       fromJSON((*connection).removeBroker, opAlter),
-	admin.OpMeta:         fromJSON((*connection).meta, opDescribeConfigs),
-	admin.OpFinalize:     fromJSON((*connection).finalize, opAlter),
-	admin.OpRisks:        fromJSON((*connection).restartRisks, opDescribe),
-	admin.OpBackup:       fromJSON((*connection).backup, opAlter),
-	admin.OpReplication:  decoding((*connection).replication),
+// adminHandler answers the private API through which the ikada command does what Kafka's protocol has no
+// request for. Package admin defines its operations.
+type adminHandler struct {
+	image      func() *metadata.Image
+	changed    func() <-chan struct{}
+	view       func() status.View
+	unready    func() string
+	controller *controller.Client
+	logs       *storage.LogManager
+	metrics    *metrics.Registry
 }
 
-// fromJSON makes a handler for an operation that takes a right on the cluster.
-func fromJSON[Message, Reply any](handle func(*connection, context.Context, Message) (Reply, error), onCluster kmsg.ACLOperation) adminHandler {
-	return func(s *connection, ctx context.Context, body []byte) (any, error) {
-		if err := s.authorize(onCluster, auth.Cluster); err != nil {
-			return nil, err
-		}
-		return decoding(handle)(s, ctx, body)
+// operation returns the function that runs an operation, or nil if this broker has none of that name.
+func (h *adminHandler) operation(name admin.Operation) adminFunc {
+	switch name {
+	case admin.OpStatus:
+		return requiring(opDescribe, fromJSON(h.clusterStatus))
+	case admin.OpTraffic:
+		return requiring(opDescribe, fromJSON(h.traffic))
+	case admin.OpPlan:
+		return requiring(opDescribe, fromJSON(h.plan))
+	case admin.OpExecute:
+		return requiring(opAlter, fromJSON(h.reassign))
+	case admin.OpDecommission:
+		return requiring(opAlter, fromJSON(h.decommission))
+	case admin.OpRemove:
+		return requiring(opAlter, fromJSON(h.removeBroker))
+	case admin.OpMeta:
+		return requiring(opDescribeConfigs, fromJSON(h.meta))
+	case admin.OpFinalize:
+		return requiring(opAlter, fromJSON(h.finalize))
+	case admin.OpRisks:
+		return requiring(opDescribe, fromJSON(h.restartRisks))
+	case admin.OpBackup:
+		// A backup holds the users' credentials, and so needs the right to change them.
+		return requiring(opAlter, fromJSON(h.backup))
+	case admin.OpReplication:
+		return fromJSON(h.replication)
+	default:
+		return nil
 	}
 }
 
-// decoding refuses unknown fields, which a newer client would expect to have an effect.
-func decoding[Message, Reply any](handle func(*connection, context.Context, Message) (Reply, error)) adminHandler {
-	return func(s *connection, ctx context.Context, body []byte) (any, error) {
+// adminFunc runs one operation. Its body is JSON, and its result is sent as JSON.
+type adminFunc func(ctx context.Context, c *caller, body []byte) (any, error)
+
+// requiring runs next only for a caller who may perform the ACL operation on the cluster.
+func requiring(onCluster kmsg.ACLOperation, next adminFunc) adminFunc {
+	return func(ctx context.Context, c *caller, body []byte) (any, error) {
+		if err := c.authorize(onCluster, auth.Cluster); err != nil {
+			return nil, err
+		}
+		return next(ctx, c, body)
+	}
+}
+
+// fromJSON decodes the body for handle. It refuses unknown fields, because the newer client that sent
+// them would expect them to have an effect.
+func fromJSON[Message, Reply any](handle func(context.Context, *caller, Message) (Reply, error)) adminFunc {
+	return func(ctx context.Context, c *caller, body []byte) (any, error) {
 		var message Message
 		decoder := json.NewDecoder(bytes.NewReader(body))
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&message); err != nil {
 			return nil, kafkaerr.New(kerr.InvalidRequest, "the request cannot be read: %v", err)
 		}
-		return handle(s, ctx, message)
+		return handle(ctx, c, message)
 	}
 }
 
-func (s *connection) admin(ctx context.Context, request *admin.Request) *admin.Response {
+func (h *adminHandler) admin(ctx context.Context, c *caller, request *admin.Request) *admin.Response {
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
 	var response admin.Response
 	var reply any
 	var err error = kafkaerr.New(kerr.UnsupportedVersion, "this broker knows no operation named %.100q", request.Operation)
-	if handle := adminHandlers[request.Operation]; handle != nil {
-		reply, err = handle(s, ctx, request.Body)
+	if handle := h.operation(request.Operation); handle != nil {
+		reply, err = handle(ctx, c, request.Body)
 	}
 	if err == nil {
 		response.Body, err = json.Marshal(reply)
@@ -75,95 +108,88 @@ func (s *connection) admin(ctx context.Context, request *admin.Request) *admin.R
 	return &response
 }
 
-// View is the cluster as this broker knows it.
-func (s *Service) View() status.View {
-	return status.View{
-		Image: s.Node.Image(), Settings: s.settings(), Self: s.Self.ID, Controller: s.Node.ControllerID(), Term: s.Node.Term(),
-		Voters: s.Node.Controller().Voters(), Splits: s.Node.Splits(),
-	}
-}
-
-func (s *connection) clusterStatus(ctx context.Context, _ struct{}) (admin.Status, error) {
-	sizes := s.Node.Controller().ReplicaSizes(ctx)
-	status := s.View().Status(sizes, s.client.Listener)
-	status.Unready = s.Unready()
-	for _, log := range s.Store.Logs() {
-		if _, damaged := log.FirstCorruptOffset(); damaged {
-			if status.CorruptLogs++; status.CorruptLogs == 1 {
-				status.FirstCorruptLog = fmt.Sprintf("%s-%d", log.ID().Topic, log.ID().Partition)
+func (h *adminHandler) clusterStatus(ctx context.Context, c *caller, _ struct{}) (admin.Status, error) {
+	sizes := h.controller.ReplicaSizes(ctx)
+	result := h.view().Status(sizes, c.listener)
+	result.Unready = h.unready()
+	for _, log := range h.logs.Logs() {
+		if _, corrupt := log.FirstCorruptOffset(); corrupt {
+			if result.CorruptLogs++; result.CorruptLogs == 1 {
+				result.FirstCorruptLog = fmt.Sprintf("%s-%d", log.ID().Topic, log.ID().Partition)
 			}
 		}
 	}
-	return status, nil
+	return result, nil
 }
 
 // replication takes no right on the cluster, since it only explains the metadata of topics that the
 // caller may describe.
-func (s *connection) replication(_ context.Context, query admin.ReplicationQuery) (admin.Replication, error) {
-	return status.Replication(s.Node.Image(), func(topic string) bool {
-		return (query.Topic == "" || query.Topic == topic) && s.may(opDescribe, auth.Topic(topic))
+func (h *adminHandler) replication(_ context.Context, c *caller, query admin.ReplicationQuery) (admin.Replication, error) {
+	return status.Replication(h.image(), func(topic string) bool {
+		return (query.Topic == "" || query.Topic == topic) && c.may(opDescribe, auth.Topic(topic))
 	}), nil
 }
 
-func (s *connection) finalize(ctx context.Context, wanted admin.Level) (admin.Level, error) {
-	inForce, err := s.Node.Controller().RaiseLevel(ctx, wanted.Level)
+func (h *adminHandler) finalize(ctx context.Context, _ *caller, wanted admin.Level) (admin.Level, error) {
+	inForce, err := h.controller.RaiseLevel(ctx, wanted.Level)
 	return admin.Level{Level: inForce}, err
 }
 
-func (s *connection) restartRisks(ctx context.Context, restart admin.RestartRisksRequest) (admin.Risks, error) {
-	if err := s.Node.Controller().CatchUp(ctx); err != nil {
+func (h *adminHandler) restartRisks(ctx context.Context, _ *caller, restart admin.RestartRisksRequest) (admin.Risks, error) {
+	if err := h.controller.CatchUp(ctx); err != nil {
 		return admin.Risks{}, err
 	}
-	return admin.Risks{Risks: s.View().RestartRisks(restart.Broker)}, nil
+	return admin.Risks{Risks: h.view().RestartRisks(restart.Broker)}, nil
 }
 
-func (s *connection) traffic(context.Context, struct{}) (admin.TrafficHistory, error) {
-	return admin.TrafficHistory{Samples: s.Meter.History()}, nil
+func (h *adminHandler) traffic(context.Context, *caller, struct{}) (admin.TrafficHistory, error) {
+	return admin.TrafficHistory{Samples: h.metrics.History()}, nil
 }
 
-func (s *connection) plan(ctx context.Context, goal admin.PlanRequest) (admin.Plan, error) {
-	if err := s.Node.Controller().CatchUp(ctx); err != nil {
+func (h *adminHandler) plan(ctx context.Context, _ *caller, request admin.PlanRequest) (admin.Plan, error) {
+	if err := h.controller.CatchUp(ctx); err != nil {
 		return admin.Plan{}, err
 	}
-	sizes := s.Node.Controller().ReplicaSizes(ctx)
-	return status.Plan(s.Node.Image(), sizes, goal)
+	sizes := h.controller.ReplicaSizes(ctx)
+	return status.Plan(h.image(), sizes, request)
 }
 
-func (s *connection) reassign(ctx context.Context, execution admin.ReassignRequest) (struct{}, error) {
-	reassignments := make([]controller.Reassignment, len(execution.Reassignments))
-	for i, reassignment := range execution.Reassignments {
+func (h *adminHandler) reassign(ctx context.Context, _ *caller, request admin.ReassignRequest) (struct{}, error) {
+	reassignments := make([]controller.Reassignment, len(request.Reassignments))
+	for i, reassignment := range request.Reassignments {
 		if len(reassignment.From) == 0 {
 			return struct{}{}, kafkaerr.New(kerr.InvalidRequest, "a planned move says which replicas it starts from")
 		}
 		reassignments[i] = controller.Reassignment{Partition: controller.TopicPartition{Topic: reassignment.Topic, Partition: reassignment.Partition}, From: reassignment.From, Target: reassignment.To}
 	}
-	return struct{}{}, s.Node.Controller().ExecutePlan(ctx, reassignments, execution.Throttle)
+	return struct{}{}, h.controller.ExecutePlan(ctx, reassignments, request.Throttle)
 }
 
-func (s *connection) decommission(ctx context.Context, d admin.DecommissionRequest) (struct{}, error) {
-	return struct{}{}, s.Node.Controller().Decommission(ctx, d.Broker, d.Throttle, d.Cancel)
+func (h *adminHandler) decommission(ctx context.Context, _ *caller, d admin.DecommissionRequest) (struct{}, error) {
+	return struct{}{}, h.controller.Decommission(ctx, d.Broker, d.Throttle, d.Cancel)
 }
 
-func (s *connection) removeBroker(ctx context.Context, r admin.RemoveBrokerRequest) (struct{}, error) {
-	return struct{}{}, s.Node.Controller().RemoveBroker(ctx, r.Broker, r.Throttle, r.AcceptLoss)
+func (h *adminHandler) removeBroker(ctx context.Context, _ *caller, r admin.RemoveBrokerRequest) (struct{}, error) {
+	return struct{}{}, h.controller.RemoveBroker(ctx, r.Broker, r.Throttle, r.AcceptLoss)
 }
 
 // backup fails without a controller, so that stale metadata never replaces a good backup.
-func (s *connection) backup(ctx context.Context, _ struct{}) (backup admin.Backup, err error) {
-	if err := s.Node.Controller().CatchUp(ctx); err != nil {
+func (h *adminHandler) backup(ctx context.Context, _ *caller, _ struct{}) (backup admin.Backup, err error) {
+	if err := h.controller.CatchUp(ctx); err != nil {
 		return backup, err
 	}
-	backup.Data, err = raftfsm.Backup{Image: s.Node.Image(), Term: s.Node.Term(), Time: time.Now()}.MarshalBinary()
+	view := h.view()
+	backup.Data, err = raftfsm.Backup{Image: view.Image, Term: view.Term, Time: time.Now()}.MarshalBinary()
 	return backup, err
 }
 
 // minWatchInterval keeps a watch of a busy cluster from reading its tree for every change.
 const minWatchInterval = 20 * time.Millisecond
 
-func (s *connection) meta(ctx context.Context, query admin.MetaQuery) (admin.MetaView, error) {
+func (h *adminHandler) meta(ctx context.Context, _ *caller, query admin.MetaQuery) (admin.MetaView, error) {
 	for {
-		changed := s.Node.Changed()
-		view := s.View().Meta(query.Path, query.Depth)
+		changed := h.changed()
+		view := h.view().Meta(query.Path, query.Depth)
 		if known := query.Known; known == nil || view.Version >= known.Version && view.Digest != known.Digest {
 			return view, nil
 		}

@@ -38,55 +38,55 @@ var resourceTypes = map[kmsg.ACLResourceType]struct {
 }
 
 // may is for what the client has not named, such as the items of a list. Nothing is logged.
-func (s *connection) may(operation kmsg.ACLOperation, resource auth.Resource) bool {
-	return s.Authorizer == nil || s.unchecked || s.Authorizer.Allows(s.accessRules(), s.caller, operation, resource)
+func (c *caller) may(operation kmsg.ACLOperation, resource auth.Resource) bool {
+	return c.access.authorizer == nil || c.unchecked || c.access.authorizer.Allows(c.access.image(), c.Caller, operation, resource)
 }
 
 // authorize logs a denial. Its error leaves out the name, which a client that gave an ID may not know.
-func (s *connection) authorize(operation kmsg.ACLOperation, resource auth.Resource) error {
-	if s.may(operation, resource) {
+func (c *caller) authorize(operation kmsg.ACLOperation, resource auth.Resource) error {
+	if c.may(operation, resource) {
 		return nil
 	}
-	s.warn("denied", zap.Stringer("operation", operation), zap.Stringer("resource_type", resource.Type), zap.String("resource", clip(resource.Name)))
-	return kafkaerr.New(resourceTypes[resource.Type].denial, "%s is not authorized: it needs %s on this %s", s.caller.Principal, operation, resource.Type)
+	c.warn("denied", zap.Stringer("operation", operation), zap.Stringer("resource_type", resource.Type), zap.String("resource", clip(resource.Name)))
+	return kafkaerr.New(resourceTypes[resource.Type].denial, "%s is not authorized: it needs %s on this %s", c.Principal, operation, resource.Type)
 }
 
 // authorizeTopic takes a topic's ID from the versions that have one. An unknown ID is refused
 // here, as by the time it is looked up again it may have become known.
-func (s *connection) authorizeTopic(operation kmsg.ACLOperation, name string, id metadata.TopicID, byID bool) error {
-	if byID && s.Authorizer != nil {
-		topic := s.Node.Image().Topic(id)
+func (c *caller) authorizeTopic(operation kmsg.ACLOperation, name string, id metadata.TopicID, byID bool) error {
+	if byID && c.access.authorizer != nil {
+		topic := c.access.image().Topic(id)
 		if topic == nil {
 			return kerr.UnknownTopicID
 		}
 		name = topic.Name
 	}
-	return s.authorize(operation, auth.Topic(name))
+	return c.authorize(operation, auth.Topic(name))
 }
 
 // authorizeEither lets a right on the whole cluster stand in for one on the resource.
-func (s *connection) authorizeEither(onCluster, operation kmsg.ACLOperation, resource auth.Resource) error {
-	if s.may(onCluster, auth.Cluster) {
+func (c *caller) authorizeEither(onCluster, operation kmsg.ACLOperation, resource auth.Resource) error {
+	if c.may(onCluster, auth.Cluster) {
 		return nil
 	}
-	return s.authorize(operation, resource)
+	return c.authorize(operation, resource)
 }
 
 // allowedOperations is a response's bit field.
-func (s *connection) allowedOperations(resource auth.Resource) (bits int32) {
+func (c *caller) allowedOperations(resource auth.Resource) (bits int32) {
 	for _, operation := range resourceTypes[resource.Type].operations {
-		if s.may(operation, resource) {
+		if c.may(operation, resource) {
 			bits |= 1 << operation
 		}
 	}
 	return bits
 }
 
-func (s *connection) clusterOperations() int32 {
-	if !s.may(opDescribe, auth.Cluster) {
+func (c *caller) clusterOperations() int32 {
+	if !c.may(opDescribe, auth.Cluster) {
 		return 0
 	}
-	return s.allowedOperations(auth.Cluster)
+	return c.allowedOperations(auth.Cluster)
 }
 
 // filterAllowed keeps the items that pass the check, and hands each other one to refuse.
@@ -102,8 +102,8 @@ func filterAllowed[T any](items []T, check func(T) error, refuse func(T, error))
 	return kept
 }
 
-func (s *connection) authorizedGroups(operation kmsg.ACLOperation, ids []string, refuse func(id string, err error)) []string {
-	return filterAllowed(ids, func(id string) error { return s.authorize(operation, auth.Group(id)) }, refuse)
+func (c *caller) authorizedGroups(operation kmsg.ACLOperation, ids []string, refuse func(id string, err error)) []string {
+	return filterAllowed(ids, func(id string) error { return c.authorize(operation, auth.Group(id)) }, refuse)
 }
 
-func (s *connection) hidesTopic(name string) bool { return !s.may(opDescribe, auth.Topic(name)) }
+func (c *caller) hidesTopic(name string) bool { return !c.may(opDescribe, auth.Topic(name)) }

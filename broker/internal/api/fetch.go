@@ -8,162 +8,152 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/fetchsession"
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/zerocopy"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
-	"github.com/ikada-io/ikada/storage"
 )
 
-// fetched is what one partition has for a fetch.
-type fetched struct {
-	err     error
-	topic   string
-	records storage.Slice
-	aborted []storage.AbortedTxn
-	bounds
-	// limit is how far this consumer may read.
-	limit int64
-	// diverged says that the consumer has read records that the log no longer has; matchEpoch
-	// and matchEnd then say where they part.
-	diverged   bool
-	matchEpoch int32
-	matchEnd   int64
-	hint       *leaderHint
+// fetchHandler answers consumers' Fetch requests. Followers do not send those, since they fetch over
+// the cluster port.
+type fetchHandler struct {
+	self     int32
+	image    func() *metadata.Image
+	settings func() *config.Settings
+	replicas *replication.ReplicaManager
+	quotas   *quota.Manager
 }
-
-// bounds are the offsets that a response gives for a partition.
-type bounds struct{ logStart, stable, highWatermark int64 }
-
-var unknownBounds = bounds{-1, -1, -1}
 
 func isolationOf(level int8) replication.Isolation { return level == 1 }
 
-func (s *connection) fetch(ctx context.Context, body kmsg.Request, reply *zerocopy.Message) error {
+// fetch encodes its response straight into reply, so that the records need not be copied.
+func (h *fetchHandler) fetch(ctx context.Context, c *connection, body kmsg.Request, reply *zerocopy.Message) error {
 	request := body.(*kmsg.FetchRequest)
-	f, full, err := s.openFetch(request)
+	session, err := c.fetchSessions.Open(request)
 	if err != nil {
-		s.meter.Error(kmsg.Fetch, kafkaerr.Code(err))
-		return encodeFetch(reply, request, fetchHead{refused: err}, nil)
+		c.metrics.Error(kmsg.Fetch, kafkaerr.Code(err))
+		return encodeFetch(reply, request, fetchHead{err: err}, nil, nil)
 	}
-	if f.id == 0 {
-		defer f.close()
-	}
-	limit, room := s.limit(quota.Fetch), int(min(request.MaxBytes, config.FetchMaxBytes.Get(s.settings())))
+	defer c.fetchSessions.Done(session)
+
+	limit, maxBytes := c.quotaLimit(h.image(), quota.Fetch), int(min(request.MaxBytes, config.FetchMaxBytes.Get(h.settings())))
 	if limit.Rate > 0 {
-		room = min(room, s.fetchReservation.MaxBytes(s.Quotas, limit, time.Now()))
+		maxBytes = min(maxBytes, c.fetchReservation.MaxBytes(h.quotas, limit, time.Now()))
 	}
+	h.awaitRecords(ctx, &c.caller, session, request, maxBytes)
+	if session.ID() != 0 && session.HasTooManyUnknown() {
+		c.fetchSessions.Evict(session)
+	}
+	if limit.Rate > 0 {
+		if wait := c.fetchReservation.Take(h.quotas, limit, session.RecordBytes(), time.Now()); wait > 0 {
+			// A throttled response has no partitions. After a full fetch, clients take that to mean that
+			// no session was created.
+			if session.Discard(); session.Full() {
+				c.fetchSessions.Evict(session)
+			}
+			return encodeFetch(reply, request, fetchHead{sessionID: session.ID(), throttleMillis: c.throttle(quota.Fetch, wait)}, nil, nil)
+		}
+	}
+
+	partitions := session.ToSend()
+	for _, p := range partitions {
+		c.metrics.Error(kmsg.Fetch, kafkaerr.Code(p.Result.Err))
+		c.metrics.Read(p.Result.Topic, p.Result.Records.Len())
+	}
+	err = encodeFetch(reply, request, fetchHead{sessionID: session.ID()}, partitions, func(p *fetchsession.Partition) *leaderHint {
+		image := h.image()
+		return hintLeader(&c.caller, image, h.self, p.Result.Err, image.Topic(p.TopicID), p.Partition)
+	})
+	session.Sent()
+	return err
+}
+
+// awaitRecords reads the session's partitions, and again whenever one changes, until there is enough
+// for a response or the request's wait is over.
+func (h *fetchHandler) awaitRecords(ctx context.Context, c *caller, session *fetchsession.Session, request *kmsg.FetchRequest, maxBytes int) {
 	var timeout <-chan time.Time
-	for waiting := request.MaxWaitMillis > 0; !s.readActive(ctx, f, request, room) && waiting; {
+	for waiting := request.MaxWaitMillis > 0; !h.readActive(ctx, c, session, request, maxBytes) && waiting; {
 		if timeout == nil {
 			timeout = time.After(time.Duration(request.MaxWaitMillis) * time.Millisecond)
 		}
-		f.releaseRecords() // a wait pins no file
+		session.Discard() // A waiting fetch must not keep files open.
 		select {
-		case <-f.watch.Ready():
+		case <-session.Changed():
 		case <-timeout:
 			waiting = false
 		case <-ctx.Done():
 			waiting = false
 		}
 	}
-	if f.id != 0 && f.hoardsStrays() {
-		s.closeFetchSession(f.id)
-		f.id = 0 // which tells the client
-	}
-	if limit.Rate > 0 {
-		if wait := s.fetchReservation.Take(s.Quotas, limit, f.recordBytes(), time.Now()); wait > 0 {
-			return encodeFetch(reply, request, s.throttleFetch(f, full, wait), nil)
-		}
-	}
-	answered := f.answered(full)
-	for _, slot := range answered {
-		s.meter.Error(kmsg.Fetch, kafkaerr.Code(slot.result.err))
-		s.meter.Read(slot.result.topic, slot.result.records.Len())
-	}
-	err = encodeFetch(reply, request, fetchHead{sessionID: f.id}, answered)
-	f.settle()
-	return err
 }
 
-// throttleFetch answers a consumer that is past its quota with no partitions. Clients take such an
-// answer to a full fetch for one that began no session.
-func (s *connection) throttleFetch(f *fetchSession, full bool, wait time.Duration) fetchHead {
-	if f.releaseRecords(); full {
-		s.closeFetchSession(f.id)
-		f.id = 0
-	}
-	return fetchHead{sessionID: f.id, throttleMillis: s.throttle(quota.Fetch, wait)}
-}
-
-// readActive reads the partitions that may have something to say, and reports whether the
-// fetch should be answered now.
-func (s *connection) readActive(ctx context.Context, f *fetchSession, request *kmsg.FetchRequest, room int) bool {
-	f.takeNews()
-	total, urgent := 0, len(f.slots) == 0
-	for _, slot := range f.active {
-		// The first batch of a response is sent whatever its size, or a consumer could be stuck.
-		slot.result = s.read(ctx, f, slot, request, max(0, min(int(slot.maxBytes), room-total)), total == 0)
-		r := &slot.result
-		if r.err != nil && request.Version >= firstFetchWithHints {
-			r.hint = s.hintLeader(r.err, s.Node.Image().Topic(slot.topicID), slot.partition)
+// readActive reads the session's active partitions, and reports whether the fetch should be answered now.
+func (h *fetchHandler) readActive(ctx context.Context, c *caller, session *fetchsession.Session, request *kmsg.FetchRequest, maxBytes int) bool {
+	total, urgent := 0, session.Len() == 0
+	for _, p := range session.Active() {
+		// The first batch of a response is sent whatever its size, or a consumer could be stuck (KIP-74).
+		err := h.read(ctx, c, session, p, request, max(0, min(int(p.MaxBytes), maxBytes-total)), total == 0)
+		if request.Version < 6 && errors.Is(err, kerr.KafkaStorageError) {
+			err = kerr.NotLeaderForPartition // This is the retriable error that such clients know.
 		}
-		total += r.records.Len()
-		// Waiting for more is pointless where a limit, or the end of a file, cut the read short.
-		cutShort := r.records.Len() > 0 && r.records.Next() < r.limit
-		urgent = urgent || r.err != nil || r.diverged || cutShort
+		if err != nil {
+			p.Result = fetchsession.Failed(err)
+		}
+		r := &p.Result
+		total += r.Records.Len()
+		// Waiting for more is pointless where a limit, or the end of a segment, cut the read short.
+		cutShort := r.Records.Len() > 0 && r.Records.Next() < r.MaxReadable
+		urgent = urgent || err != nil || r.Diverged || cutShort
 	}
 	return urgent || total >= int(request.MinBytes)
 }
 
-func (s *connection) read(ctx context.Context, f *fetchSession, slot *fetchSlot, request *kmsg.FetchRequest, maxBytes int, atLeastOne bool) fetched {
-	version, isolation := request.Version, isolationOf(request.IsolationLevel)
-	failure := func(err error) fetched {
-		if version < 6 && errors.Is(err, kerr.KafkaStorageError) {
-			err = kerr.NotLeaderForPartition
-		}
-		return fetched{err: err, bounds: unknownBounds}
+// read sets the Result of one partition, unless it fails.
+func (h *fetchHandler) read(
+	ctx context.Context, c *caller, session *fetchsession.Session, p *fetchsession.Partition, request *kmsg.FetchRequest, maxBytes int, atLeastOne bool,
+) error {
+	image, byID, isolation := h.image(), request.Version >= fetchsession.FirstVersionByID, isolationOf(request.IsolationLevel)
+	topic, unknown := image.Topic(p.TopicID), kerr.UnknownTopicID
+	if !byID {
+		topic, unknown = image.TopicNamed(p.Topic), kerr.UnknownTopicOrPartition
 	}
-	image := s.Node.Image()
-	topic, unknown := image.Topic(slot.topicID), kerr.UnknownTopicID
-	if version < firstFetchByID {
-		topic, unknown = image.TopicNamed(slot.topic), kerr.UnknownTopicOrPartition
-	}
-	if err := s.authorizeTopic(opRead, slot.topic, slot.topicID, version >= firstFetchByID); err != nil {
-		return failure(err)
+	if err := c.authorizeTopic(opRead, p.Topic, p.TopicID, byID); err != nil {
+		return err
 	}
 	if topic == nil {
-		return failure(unknown)
+		return unknown
 	}
-	leader, err := s.Replicas.Leader(ctx, metadata.TopicIDPartition{Topic: topic.ID, Partition: slot.partition}, slot.leaderEpoch)
+	leader, err := h.replicas.Leader(ctx, metadata.TopicIDPartition{Topic: topic.ID, Partition: p.Partition}, p.CurrentLeaderEpoch)
 	if err != nil {
-		return failure(err)
+		return err
 	}
-	if version < 10 && leader.Settings().Compression == "zstd" {
-		return failure(kerr.UnsupportedCompressionType)
+	if request.Version < 10 && leader.Settings().Compression == "zstd" {
+		return kerr.UnsupportedCompressionType // Such a client cannot decompress it (KIP-110).
 	}
-	f.watchLeader(slot, leader)
-	result := fetched{topic: topic.Name}
-	if slot.lastEpoch >= 0 {
-		if result.matchEpoch, result.matchEnd, err = leader.EndOfEpoch(slot.lastEpoch); err != nil {
-			return failure(err)
+	session.Watch(p, leader.Partition())
+	r := fetchsession.Result{Topic: topic.Name}
+	if p.LastFetchedEpoch >= 0 {
+		if r.DivergingEpoch, r.DivergingOffset, err = leader.EndOfEpoch(p.LastFetchedEpoch); err != nil {
+			return err
 		}
-		if result.matchEnd < 0 || slot.offset < leader.LogStartOffset() {
-			return failure(kerr.OffsetOutOfRange)
+		if r.DivergingOffset < 0 || p.FetchOffset < leader.LogStartOffset() {
+			return kerr.OffsetOutOfRange
 		}
-		result.diverged = result.matchEpoch < slot.lastEpoch || result.matchEnd < slot.offset
+		r.Diverged = r.DivergingEpoch < p.LastFetchedEpoch || r.DivergingOffset < p.FetchOffset
 	}
-	if !result.diverged {
-		if result.records, result.aborted, err = leader.Consume(slot.offset, isolation, maxBytes, atLeastOne); err != nil {
-			return failure(err)
+	if !r.Diverged {
+		if r.Records, r.Aborted, err = leader.Consume(p.FetchOffset, isolation, maxBytes, atLeastOne); err != nil {
+			return err
 		}
 	}
-	// Read after the records: some clients ignore records at or above the high watermark.
-	result.bounds = bounds{leader.LogStartOffset(), leader.MaxReadableOffset(replication.ReadCommitted), leader.HighWatermark()}
-	if result.limit = result.highWatermark; isolation == replication.ReadCommitted {
-		result.limit = result.stable
+	// The offsets are read after the records, because some clients ignore records at or above the high watermark.
+	r.LogStart, r.LastStable, r.HighWatermark = leader.LogStartOffset(), leader.MaxReadableOffset(replication.ReadCommitted), leader.HighWatermark()
+	if r.MaxReadable = r.HighWatermark; isolation == replication.ReadCommitted {
+		r.MaxReadable = r.LastStable
 	}
-	return result
+	p.Result = r
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/broker/internal/fetchsession"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/zerocopy"
 	"github.com/ikada-io/ikada/replication"
@@ -22,73 +23,80 @@ type fetchEncoder struct {
 // fetchHead is what a response says before its partitions.
 type fetchHead struct {
 	throttleMillis, sessionID int32
-	refused                   error
+	err                       error
 }
 
-// encodeFetch takes over the records of slots, even if it fails.
-func encodeFetch(reply *zerocopy.Message, request *kmsg.FetchRequest, head fetchHead, slots []*fetchSlot) error {
+// encodeFetch takes over the records of partitions, even if it fails.
+func encodeFetch(
+	reply *zerocopy.Message, request *kmsg.FetchRequest, head fetchHead, partitions []*fetchsession.Partition,
+	hintFor func(*fetchsession.Partition) *leaderHint,
+) error {
 	e := fetchEncoder{reply, request.Version, request.IsFlexible(), isolationOf(request.IsolationLevel) == replication.ReadCommitted}
 	e.Bytes = kbin.AppendInt32(e.Bytes, head.throttleMillis)
 	if e.version >= 7 {
-		e.Bytes = kbin.AppendInt32(kbin.AppendInt16(e.Bytes, kafkaerr.Code(head.refused)), head.sessionID)
+		e.Bytes = kbin.AppendInt32(kbin.AppendInt16(e.Bytes, kafkaerr.Code(head.err)), head.sessionID)
 	}
 	topics := 0
-	for rest := slots; len(rest) > 0; rest = rest[sameTopic(rest):] {
+	for rest := partitions; len(rest) > 0; rest = rest[sameTopic(rest):] {
 		topics++
 	}
 	e.length(topics)
 	var err error
 	var hinted []kmsg.FetchResponseBroker
-	for len(slots) > 0 {
-		n := sameTopic(slots)
-		e.topic(slots[0])
+	for len(partitions) > 0 {
+		n := sameTopic(partitions)
+		e.topic(partitions[0])
 		e.length(n)
-		for _, slot := range slots[:n] {
-			err = cmp.Or(err, e.partition(slot))
-			if hint := slot.result.hint; hint != nil {
+		for _, p := range partitions[:n] {
+			var hint *leaderHint
+			if p.Result.Err != nil && e.version >= firstFetchWithHints {
+				hint = hintFor(p)
+			}
+			if hint != nil {
 				hinted = hint.addTo(hinted)
 			}
+			err = cmp.Or(err, e.partition(p, hint))
 		}
 		e.noTags()
-		slots = slots[n:]
+		partitions = partitions[n:]
 	}
 	e.brokersTag(hinted)
 	return err
 }
 
-// sameTopic counts the leading slots of the first one's topic.
-func sameTopic(slots []*fetchSlot) int {
+// sameTopic counts the leading partitions of the first one's topic.
+func sameTopic(partitions []*fetchsession.Partition) int {
 	n := 1
-	for n < len(slots) && slots[n].topic == slots[0].topic && slots[n].topicID == slots[0].topicID {
+	for n < len(partitions) && partitions[n].Topic == partitions[0].Topic && partitions[n].TopicID == partitions[0].TopicID {
 		n++
 	}
 	return n
 }
 
-func (e fetchEncoder) topic(slot *fetchSlot) {
+func (e fetchEncoder) topic(p *fetchsession.Partition) {
 	switch {
-	case e.version >= firstFetchByID:
-		e.Bytes = kbin.AppendUuid(e.Bytes, slot.topicID)
+	case e.version >= fetchsession.FirstVersionByID:
+		e.Bytes = kbin.AppendUuid(e.Bytes, p.TopicID)
 	case e.flexible:
-		e.Bytes = kbin.AppendCompactString(e.Bytes, slot.topic)
+		e.Bytes = kbin.AppendCompactString(e.Bytes, p.Topic)
 	default:
-		e.Bytes = kbin.AppendString(e.Bytes, slot.topic)
+		e.Bytes = kbin.AppendString(e.Bytes, p.Topic)
 	}
 }
 
-func (e fetchEncoder) partition(slot *fetchSlot) error {
-	r := &slot.result
-	e.Bytes = kbin.AppendInt32(e.Bytes, slot.partition)
-	e.Bytes = kbin.AppendInt16(e.Bytes, kafkaerr.Code(r.err))
-	e.Bytes = kbin.AppendInt64(e.Bytes, r.highWatermark)
-	e.Bytes = kbin.AppendInt64(e.Bytes, r.stable)
+func (e fetchEncoder) partition(p *fetchsession.Partition, hint *leaderHint) error {
+	r := &p.Result
+	e.Bytes = kbin.AppendInt32(e.Bytes, p.Partition)
+	e.Bytes = kbin.AppendInt16(e.Bytes, kafkaerr.Code(r.Err))
+	e.Bytes = kbin.AppendInt64(e.Bytes, r.HighWatermark)
+	e.Bytes = kbin.AppendInt64(e.Bytes, r.LastStable)
 	if e.version >= 5 {
-		e.Bytes = kbin.AppendInt64(e.Bytes, r.logStart)
+		e.Bytes = kbin.AppendInt64(e.Bytes, r.LogStart)
 	}
 	// The aborted transactions, which are null for those who read them anyway.
-	if e.readCommitted && r.err == nil {
-		e.length(len(r.aborted))
-		for _, a := range r.aborted {
+	if e.readCommitted && r.Err == nil {
+		e.length(len(r.Aborted))
+		for _, a := range r.Aborted {
 			e.Bytes = kbin.AppendInt64(kbin.AppendInt64(e.Bytes, a.ProducerID), a.FirstOffset)
 			e.noTags()
 		}
@@ -98,14 +106,14 @@ func (e fetchEncoder) partition(slot *fetchSlot) error {
 	if e.version >= 11 {
 		e.Bytes = kbin.AppendInt32(e.Bytes, -1) // no preferred read replica
 	}
-	e.length(r.records.Len()) // never null, which librdkafka rejects
-	err := zerocopy.AppendRecords(e.Message, r.records)
+	e.length(r.Records.Len()) // never null, which librdkafka rejects
+	err := zerocopy.AppendRecords(e.Message, r.Records)
 	const divergingEpochTag, currentLeaderTag = 0, 1
 	switch {
-	case r.diverged:
-		e.soleTag(divergingEpochTag, append(kbin.AppendInt64(kbin.AppendInt32(nil, r.matchEpoch), r.matchEnd), 0))
-	case r.hint != nil:
-		e.soleTag(currentLeaderTag, append(kbin.AppendInt32(kbin.AppendInt32(nil, r.hint.broker.NodeID), r.hint.epoch), 0))
+	case r.Diverged:
+		e.soleTag(divergingEpochTag, append(kbin.AppendInt64(kbin.AppendInt32(nil, r.DivergingEpoch), r.DivergingOffset), 0))
+	case hint != nil:
+		e.soleTag(currentLeaderTag, append(kbin.AppendInt32(kbin.AppendInt32(nil, hint.broker.NodeID), hint.epoch), 0))
 	default:
 		e.noTags()
 	}

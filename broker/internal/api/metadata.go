@@ -4,40 +4,54 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/coordinator"
+	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func (s *connection) metadata(ctx context.Context, request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+// metadataHandler answers the requests by which a client finds its way: which APIs, brokers, topics and
+// coordinators there are. It answers from this broker's own copy of the metadata.
+type metadataHandler struct {
+	self             int32
+	image            func() *metadata.Image
+	settings         func() *config.Settings
+	activeController func() int32
+	autoTopics       *autoTopicCreator
+	versions         map[kmsg.Key]wire.Versions
+}
+
+func (h *metadataHandler) metadata(ctx context.Context, c *caller, request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	names, ids := requestedTopics(request)
 	itemErrors := map[string]error{}
 	refuse := func(name string, err error) { itemErrors[name] = err }
-	visible := filterAllowed(slices.Clone(names), func(name string) error { return s.authorize(opDescribe, auth.Topic(name)) }, refuse)
+	visible := filterAllowed(slices.Clone(names), func(name string) error { return c.authorize(opDescribe, auth.Topic(name)) }, refuse)
 	// Before version 4 a client could not decline.
-	if (request.AllowAutoTopicCreation || request.Version < 4) && config.AutoCreateTopics.Get(s.settings()) {
-		missing := slices.DeleteFunc(visible, func(name string) bool { return s.Node.Image().TopicNamed(name) != nil })
-		creatable := filterAllowed(missing, func(name string) error { return s.authorizeEither(opCreate, opCreate, auth.Topic(name)) }, refuse)
-		for name, err := range s.createMissing(ctx, creatable) {
-			refuse(name, s.warnIfOverLimit(err))
+	if (request.AllowAutoTopicCreation || request.Version < 4) && config.AutoCreateTopics.Get(h.settings()) {
+		missing := slices.DeleteFunc(visible, func(name string) bool { return h.image().TopicNamed(name) != nil })
+		creatable := filterAllowed(missing, func(name string) error { return c.authorizeEither(opCreate, opCreate, auth.Topic(name)) }, refuse)
+		for name, err := range h.autoTopics.createMissing(ctx, creatable) {
+			refuse(name, c.warnIfOverLimit(err))
 		}
 	}
-	image := s.Node.Image()
+	image := h.image()
 	response := kmsg.NewPtrMetadataResponse()
-	response.ClusterID, response.ControllerID = new(image.Cluster().ID), s.controllerID(image)
+	response.ClusterID, response.ControllerID = new(image.Cluster().ID), h.controllerID(c, image)
 	if request.IncludeClusterAuthorizedOperations {
-		response.AuthorizedOperations = s.clusterOperations()
+		response.AuthorizedOperations = c.clusterOperations()
 	}
 	listed := map[int32]bool{}
 	for broker := range image.Brokers() {
-		if at, ok := s.endpoint(broker); ok {
+		if at, ok := c.endpoint(broker); ok {
 			listed[broker.ID] = true
 			response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: broker.ID, Host: at.Host, Port: at.Port, Rack: nullable(broker.Rack)})
 		}
@@ -53,20 +67,20 @@ func (s *connection) metadata(ctx context.Context, request *kmsg.MetadataRequest
 			result.Partitions = describePartitions(image, topic, listed, request.Version)
 		}
 		if request.IncludeTopicAuthorizedOperations && result.Topic != nil && !denied {
-			result.AuthorizedOperations = s.allowedOperations(auth.Topic(*result.Topic))
+			result.AuthorizedOperations = c.allowedOperations(auth.Topic(*result.Topic))
 		}
 		response.Topics = append(response.Topics, result)
 	}
 	if request.Topics == nil || request.Version == 0 && len(request.Topics) == 0 {
 		for topic := range image.Topics() {
-			if !s.hidesTopic(topic.Name) {
+			if !c.hidesTopic(topic.Name) {
 				add(topic, nil, topic.ID, nil)
 			}
 		}
 	}
 	for _, id := range ids {
 		if topic := image.Topic(id); topic != nil {
-			add(topic, nil, id, s.authorize(opDescribe, auth.Topic(topic.Name)))
+			add(topic, nil, id, c.authorize(opDescribe, auth.Topic(topic.Name)))
 		} else {
 			add(nil, nil, id, kerr.UnknownTopicID)
 		}
@@ -81,14 +95,31 @@ func (s *connection) metadata(ctx context.Context, request *kmsg.MetadataRequest
 	return response
 }
 
+// controllerID returns the broker to report as the controller, to which admin clients send their
+// requests. Every broker forwards those, so another stands in while the caller can reach no controller.
+func (h *metadataHandler) controllerID(c *caller, image *metadata.Image) int32 {
+	// This broker comes second: without a quorum dead brokers stay listed, and it can at least say what is wrong.
+	preferred := []*metadata.Broker{image.Broker(h.activeController()), image.Broker(h.self)}
+	for _, broker := range slices.AppendSeq(preferred, image.Brokers()) {
+		if _, listed := c.endpoint(broker); listed {
+			return broker.ID
+		}
+	}
+	return metadata.NoBroker
+}
+
 // requestedTopics drops repeats, so that a small request cannot ask for a huge response.
 func requestedTopics(request *kmsg.MetadataRequest) (names []string, ids []metadata.TopicID) {
-	seen := map[slotKey]bool{}
+	type topicKey struct {
+		topic   string
+		topicID metadata.TopicID
+	}
+	seen := map[topicKey]bool{}
 	for _, topic := range request.Topics {
-		key := slotKey{topicID: topic.TopicID}
+		key := topicKey{topicID: topic.TopicID}
 		byID := request.Version >= 12 && key.topicID != metadata.TopicID{}
 		if !byID && topic.Topic != nil {
-			key = slotKey{topic: *topic.Topic}
+			key = topicKey{topic: *topic.Topic}
 		}
 		switch {
 		case seen[key]:
@@ -136,4 +167,75 @@ func describePartitions(image *metadata.Image, topic *metadata.Topic, listed map
 		results = append(results, result)
 	}
 	return results
+}
+
+const brokerEndpoints, controllerEndpoints = 1, 2
+
+func (h *metadataHandler) describeCluster(_ context.Context, c *caller, request *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
+	response := kmsg.NewPtrDescribeClusterResponse()
+	if request.Version >= 1 && request.EndpointType != brokerEndpoints {
+		err := kafkaerr.New(kerr.UnsupportedEndpointType, "there are no endpoints of type %d", request.EndpointType)
+		if request.EndpointType == controllerEndpoints {
+			err = kafkaerr.New(kerr.MismatchedEndpointType, "controllers have no endpoints of their own; every broker takes admin requests")
+		}
+		response.ErrorCode, response.ErrorMessage = err.Code, kafkaerr.Message(err)
+		return response
+	}
+	image := h.image()
+	response.ClusterID, response.ControllerID = image.Cluster().ID, h.controllerID(c, image)
+	if request.IncludeClusterAuthorizedOperations {
+		response.ClusterAuthorizedOperations = c.clusterOperations()
+	}
+	for broker := range image.Brokers() {
+		fenced := broker.State == metadata.Fenced
+		if at, ok := broker.Endpoint(c.listener); ok && (!fenced || request.IncludeFencedBrokers) {
+			response.Brokers = append(response.Brokers,
+				kmsg.DescribeClusterResponseBroker{NodeID: broker.ID, Host: at.Host, Port: at.Port, Rack: nullable(broker.Rack), IsFenced: fenced})
+		}
+	}
+	return response
+}
+
+func (h *metadataHandler) findCoordinator(ctx context.Context, c *caller, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
+	keys := request.CoordinatorKeys
+	if request.Version < 4 {
+		keys = []string{request.CoordinatorKey}
+	}
+	topic := internaltopic.ForKeyType(request.CoordinatorType)
+	createTopic := sync.OnceFunc(func() { h.autoTopics.createMissing(ctx, []string{topic.Name}) })
+	response := kmsg.NewPtrFindCoordinatorResponse()
+	for _, key := range keys {
+		result := kmsg.FindCoordinatorResponseCoordinator{Key: key}
+		var err error
+		if topic == nil {
+			err = kafkaerr.New(kerr.InvalidRequest, "there is no coordinator of type %d", request.CoordinatorType)
+		} else if err = c.authorize(opDescribe, auth.Resource{Type: topic.KeyResource, Name: key}); err == nil {
+			createTopic()
+			err = h.locateCoordinator(c, topic.Name, &result)
+		}
+		if err != nil {
+			result.ErrorCode, result.ErrorMessage, result.NodeID, result.Port = kafkaerr.Code(err), kafkaerr.Message(err), metadata.NoBroker, -1
+		}
+		response.Coordinators = append(response.Coordinators, result)
+	}
+	if request.Version < 4 {
+		only := response.Coordinators[0]
+		response.ErrorCode, response.ErrorMessage = only.ErrorCode, only.ErrorMessage
+		response.NodeID, response.Host, response.Port = only.NodeID, only.Host, only.Port
+	}
+	return response
+}
+
+func (h *metadataHandler) locateCoordinator(c *caller, topicName string, result *kmsg.FindCoordinatorResponseCoordinator) error {
+	image := h.image()
+	partition := coordinator.Locate(image, topicName, result.Key)
+	if partition == nil {
+		return kafkaerr.New(kerr.CoordinatorNotAvailable, "%s could not be created yet", topicName)
+	}
+	at, ok := c.endpoint(image.Broker(partition.Leader))
+	if !ok {
+		return kafkaerr.New(kerr.CoordinatorNotAvailable, "partition %d of %s has no leader", partition.Key.Partition, topicName)
+	}
+	result.NodeID, result.Host, result.Port = partition.Leader, at.Host, at.Port
+	return nil
 }

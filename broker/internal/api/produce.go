@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,93 +10,127 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
 )
 
-// pendingProduce is one produce request, from its appends until its response.
-type pendingProduce struct {
-	session         *connection
-	position        int64
-	acks            replication.Acks
-	began, deadline time.Time
-	response        kmsg.ProduceResponse
-	writes          []partitionWrite // that have not failed
-	failed          error
-	authorized      bool // for any partition
-	hinted          []kmsg.FetchResponseBroker
+// produceHandler answers Produce requests. A request goes through four steps: each partition's batch is
+// validated, the transaction is verified with its coordinator if need be, the batches are appended, and
+// the response waits for the replicas. Only the first two can wait before anything is appended.
+type produceHandler struct {
+	self          int32
+	image         func() *metadata.Image
+	settings      func() *config.Settings
+	replicas      *replication.ReplicaManager
+	transactions  *txn.Coordinator
+	quotas        *quota.Manager
+	decompression *batch.MemoryLimit
+	logger        *zap.Logger
 }
 
-// partitionWrite is one partition's part of the request.
+// producerState is what a connection keeps from one Produce request to the next.
+type producerState struct {
+	// burst collects the followers to wake, until package wire calls WakeFollowers.
+	burst           replication.AppendBurst
+	expectedRetries expectedRetries
+	// warnedLegacy is set once the log has said that the client's message format is too old.
+	warnedLegacy bool
+
+	// The goroutine that waits for replicas uses these too. Only it uses replicaWaits.
+	failures     pipelineFailures
+	received     func() int64 // the number of bytes read from the connection
+	replicaWaits sharedDeadline
+}
+
+// pendingProduce is one Produce request, from its validation until its response.
+type pendingProduce struct {
+	handler         *produceHandler
+	conn            *connection
+	position        int64 // of the request in the connection's bytes
+	acks            replication.Acks
+	began, deadline time.Time
+	// noWait is set while the request is being tried in the middle of a burst.
+	noWait bool
+
+	response   kmsg.ProduceResponse
+	writes     []partitionWrite // those that have not failed
+	lastError  error
+	authorized bool                       // for at least one partition
+	hinted     []kmsg.FetchResponseBroker // the leaders that the response names
+}
+
+// partitionWrite is one partition's part of a Produce request.
 type partitionWrite struct {
 	topic  string
 	result *kmsg.ProduceResponseTopicPartition
 	leader *replication.Leader
-	// batch lies in the request's buffer, and so is dropped once it is appended.
+	// batch points into the connection's read buffer, and so is dropped once it has been appended.
 	batch batch.Batch
 	id    batchID
-	// verifiedAt is for AppendEnrolled.
+	// verifiedAt is when the transaction coordinator confirmed the write, or replication.NotVerified.
 	verifiedAt int64
-	end        int64
+	// end is the log end offset after the append, which the replicas must reach.
+	end int64
 }
 
-// firstProduceByID is the version from which topics are named by their IDs.
+// firstProduceByID is the first version of Produce that names topics by their IDs (KIP-516).
 const firstProduceByID = 13
 
-func (s *connection) Produce(ctx context.Context, r *wire.Request) (wire.PendingProduce, error) {
-	request, now := r.Body.(*kmsg.ProduceRequest), time.Now()
-	s.clientID = r.ClientID
-	if err := s.checkLogin(kmsg.Produce); err != nil {
-		return nil, err
+// produce implements wire.Handler's Produce.
+func (h *produceHandler) produce(ctx context.Context, c *connection, r *wire.Request) (wire.PendingProduce, error) {
+	request, p := r.Body.(*kmsg.ProduceRequest), h.newPending(c, r)
+	p.validateAll(ctx, request)
+	if unverified := p.unverified(request); unverified != nil {
+		p.verifyTransaction(ctx, request, unverified)
 	}
-	p := &pendingProduce{
-		session: s, position: r.Position, acks: request.Acks == -1,
+	return p.appendAll(request, r.Size)
+}
+
+// tryProduce implements wire.Handler's TryProduce. It validates with a context that has already ended,
+// so that whatever would wait fails instead, and it leaves every failure for produce to report.
+func (h *produceHandler) tryProduce(c *connection, r *wire.Request) (wire.PendingProduce, error) {
+	request, p := r.Body.(*kmsg.ProduceRequest), h.newPending(c, r)
+	p.noWait = true
+	if p.validateAll(wire.Expired, request); p.lastError != nil || p.unverified(request) != nil {
+		return nil, wire.ErrWouldWait
+	}
+	return p.appendAll(request, r.Size)
+}
+
+func (h *produceHandler) newPending(c *connection, r *wire.Request) *pendingProduce {
+	request, now := r.Body.(*kmsg.ProduceRequest), time.Now()
+	return &pendingProduce{
+		handler: h, conn: c, position: r.Position, acks: request.Acks == -1,
 		began: now, deadline: now.Add(time.Duration(request.TimeoutMillis) * time.Millisecond),
 		response: kmsg.ProduceResponse{Version: request.Version, Topics: make([]kmsg.ProduceResponseTopic, len(request.Topics))},
 	}
-	for i, topic := range request.Topics {
-		results := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
-		p.response.Topics[i] = kmsg.ProduceResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: results}
-		for j, partition := range topic.Partitions {
-			w := partitionWrite{topic: topic.Topic, result: &results[j], verifiedAt: replication.NotVerified, id: batchID{producerID: -1}}
-			if header, err := batch.Header(partition.Records); err == nil {
-				w.id = batchIDOf(header)
-			}
-			w.result.Default()
-			w.result.Partition = partition.Partition
-			if err := p.validate(ctx, request, topic.TopicID, &w, partition.Records, now); err != nil {
-				p.refuse(&w, err)
-			} else {
-				p.writes = append(p.writes, w)
-			}
-		}
-	}
-	if request.TransactionID != nil {
-		p.verifyTransaction(ctx, request)
-	}
+}
+
+// appendAll appends the writes that are left, and charges the request's size to the client's quota.
+func (p *pendingProduce) appendAll(request *kmsg.ProduceRequest, size int) (wire.PendingProduce, error) {
+	h, c := p.handler, p.conn
 	p.filter(p.append)
-	if p.authorized { // or anyone could use up the allowance of a client ID
-		p.response.ThrottleMillis = s.throttle(quota.Produce, s.Quotas.Record(s.limit(quota.Produce), r.Size, now))
+	if p.authorized { // Otherwise anyone could use up the quota of a client ID.
+		p.response.ThrottleMillis = c.throttle(quota.Produce, h.quotas.Record(c.quotaLimit(h.image(), quota.Produce), size, p.began))
 	}
 	if request.Acks != 0 {
 		return p, nil
 	}
-	s.meter.Request(kmsg.Produce, now)
-	if p.failed != nil { // closing the connection is the only way to tell such a client
-		return nil, fmt.Errorf("a write with acks=0 failed: %w", p.failed)
+	c.metrics.Request(kmsg.Produce, p.began)
+	if p.lastError != nil { // Closing the connection is the only way to tell a client that gets no response.
+		return nil, fmt.Errorf("a write with acks=0 failed: %w", p.lastError)
 	}
 	return nil, nil
 }
 
-// filter keeps the writes for which step succeeds.
+// filter runs a step for each write, and refuses those for which it fails.
 func (p *pendingProduce) filter(step func(*partitionWrite) error) {
 	kept := p.writes[:0]
 	for i := range p.writes {
@@ -107,67 +140,22 @@ func (p *pendingProduce) filter(step func(*partitionWrite) error) {
 			kept = append(kept, p.writes[i])
 		}
 	}
-	clear(p.writes[len(kept):]) // or a reply that waits would keep the request's buffer
+	clear(p.writes[len(kept):]) // Otherwise a waiting response would keep the read buffer alive.
 	p.writes = kept
 }
 
-func (p *pendingProduce) validate(ctx context.Context, request *kmsg.ProduceRequest, topicID metadata.TopicID, w *partitionWrite, records []byte, now time.Time) (err error) {
-	s, image := p.session, p.session.Node.Image()
-	topic := image.TopicNamed(w.topic)
-	if request.Version >= firstProduceByID {
-		if topic = image.Topic(topicID); topic == nil {
-			return kerr.UnknownTopicID
-		}
-		w.topic = topic.Name
-	}
-	denied := s.authorizeWrite(request.TransactionID, w.topic)
-	p.authorized = p.authorized || denied == nil
-	if err := cmp.Or(ctx.Err(), denied, s.checkProduce(request, w.topic), s.failures.inherited(p.position, w)); err != nil {
-		return err
-	}
-	if topic == nil {
-		return kerr.UnknownTopicOrPartition
-	}
-	if w.leader, err = s.Replicas.Leader(ctx, metadata.TopicIDPartition{Topic: topic.ID, Partition: w.result.Partition}, -1); err != nil {
-		return err
-	}
-	w.result.LogStartOffset = w.leader.LogStartOffset()
-	settings := w.leader.Settings()
-	w.batch, err = batch.Validate(records, batch.Rules{
-		MaxBytes: int(settings.MaxMessageBytes), RequireKeys: settings.Compact, AllowZstd: request.Version >= 7,
-		Compression: settings.Compression, LogAppendTime: settings.LogAppendTime,
-		Now: now, MaxBeforeMs: settings.TimestampBeforeMaxMs, MaxAfterMs: settings.TimestampAfterMaxMs, Cancel: ctx.Done(),
-	})
-	if err == nil && w.batch.Transactional() && request.TransactionID == nil {
-		return kafkaerr.New(kerr.TransactionalIDAuthorizationFailed, "the batch is transactional, but the request has no transactional ID")
-	}
-	if limit := int(config.MaxProducers.Get(s.settings())); err == nil && w.id.producerID >= 0 && !w.leader.HasRoomFor(w.id.producerID, limit) {
-		err = kafkaerr.New(kerr.PolicyViolation, "partition %d of %s remembers %d other producers (cluster.max.producers.per.partition)", w.result.Partition, w.topic, limit)
-	}
-	return s.warnIfOverLimit(err)
-}
-
-func (s *connection) authorizeWrite(transactionalID *string, topic string) error {
-	if transactionalID != nil {
-		if err := s.authorize(opWrite, auth.Transaction(*transactionalID)); err != nil {
-			return err
-		}
-	}
-	return s.authorize(opWrite, auth.Topic(topic))
-}
-
 func (p *pendingProduce) append(w *partitionWrite) (err error) {
-	if err := p.session.expectedRetries.check(w); err != nil {
+	if err := p.conn.producer.expectedRetries.check(w); err != nil {
 		return err
 	}
 	var appended storage.AppendInfo
 	if w.batch.Transactional() {
-		appended, err = p.session.wakeups.AppendTransactional(w.leader, w.batch, w.verifiedAt, p.acks)
+		appended, err = p.conn.producer.burst.AppendTransactional(w.leader, w.batch, w.verifiedAt, p.acks)
 	} else {
-		appended, err = p.session.wakeups.Append(w.leader, w.batch, p.acks)
+		appended, err = p.conn.producer.burst.Append(w.leader, w.batch, p.acks)
 	}
 	if err == nil {
-		p.session.meter.Written(w.topic, len(w.batch), w.batch.Count())
+		p.conn.metrics.Written(w.topic, len(w.batch), w.batch.Count())
 	}
 	if w.batch.LogAppendTime() {
 		w.result.LogAppendTime = appended.Timestamp
@@ -176,43 +164,25 @@ func (p *pendingProduce) append(w *partitionWrite) (err error) {
 	return err
 }
 
-func (s *connection) checkProduce(request *kmsg.ProduceRequest, topic string) error {
-	switch {
-	case request.Version < 3:
-		// These versions have no room for a message, so the log must name the cause.
-		err := kafkaerr.New(kerr.UnsupportedForMessageFormat,
-			"the client uses a message format from before Kafka 0.11; upgrade it, or set its protocol version to 0.11 or later")
-		if !s.warnedLegacy {
-			s.warnedLegacy = true
-			s.Logger.Warn("refusing a producer", zap.Stringer("client", s.client.Address), zap.String("client_id", s.clientID), zap.Error(err))
-		}
-		return err
-	case request.Acks < -1 || request.Acks > 1:
-		return kafkaerr.New(kerr.InvalidRequiredAcks, "acks is %d, and must be 0, 1 or -1 (all)", request.Acks)
-	case internaltopic.Is(topic):
-		return kafkaerr.New(kerr.InvalidTopicException, "only the brokers write to the internal topic %s", topic)
-	}
-	return nil
-}
-
 // refuse is fail for a write that has not been appended.
 func (p *pendingProduce) refuse(w *partitionWrite, err error) {
-	p.session.expectedRetries.failed(w, err)
+	p.conn.producer.expectedRetries.failed(w, err)
 	p.fail(w, err)
 }
 
 func (p *pendingProduce) fail(w *partitionWrite, err error) {
-	p.failed = err
-	p.session.failures.record(p.position, w, err, p.session.client.Received())
+	p.lastError = err
+	p.conn.producer.failures.record(p.position, w, err, p.conn.producer.received())
 	w.result.ErrorCode, w.result.BaseOffset, w.result.LogAppendTime = kafkaerr.Code(err), -1, -1
 	if explained, ok := errors.AsType[*kafkaerr.Error](err); ok {
 		w.result.ErrorMessage = kafkaerr.Message(explained)
 	}
 	if p.response.Version < 4 && errors.Is(err, kerr.KafkaStorageError) {
-		w.result.ErrorCode = kerr.NotLeaderForPartition.Code // the retriable error that such clients know
+		w.result.ErrorCode = kerr.NotLeaderForPartition.Code // This is the retriable error that such clients know.
 	}
-	p.session.meter.Error(kmsg.Produce, w.result.ErrorCode)
-	hint := p.session.hintLeader(err, p.session.Node.Image().TopicNamed(w.topic), w.result.Partition)
+	p.conn.metrics.Error(kmsg.Produce, w.result.ErrorCode)
+	image := p.handler.image()
+	hint := hintLeader(&p.conn.caller, image, p.handler.self, err, image.TopicNamed(w.topic), w.result.Partition)
 	if hint != nil && p.response.Version >= firstProduceWithHints {
 		w.result.CurrentLeader.LeaderID, w.result.CurrentLeader.LeaderEpoch = hint.broker.NodeID, hint.epoch
 		p.hinted = hint.addTo(p.hinted)
@@ -231,9 +201,9 @@ func (p *pendingProduce) Ready() bool {
 func (p *pendingProduce) Response(ctx context.Context) kmsg.Response {
 	for i := range p.writes {
 		w := &p.writes[i]
-		err := p.session.failures.inherited(p.position, w)
+		err := p.conn.producer.failures.inherited(p.position, w)
 		if err == nil && !w.leader.Reached(w.end, p.acks) {
-			err = p.session.replicaWaits.wait(ctx, p.deadline, func(ctx context.Context) error { return w.leader.Await(ctx, w.end, p.acks) })
+			err = p.conn.producer.replicaWaits.wait(ctx, p.deadline, func(ctx context.Context) error { return w.leader.Await(ctx, w.end, p.acks) })
 		}
 		if err != nil {
 			p.fail(w, err)
@@ -242,6 +212,6 @@ func (p *pendingProduce) Response(ctx context.Context) kmsg.Response {
 	for _, broker := range p.hinted {
 		p.response.Brokers = append(p.response.Brokers, kmsg.ProduceResponseBroker(broker))
 	}
-	p.session.meter.Request(kmsg.Produce, p.began)
+	p.conn.metrics.Request(kmsg.Produce, p.began)
 	return &p.response
 }

@@ -21,11 +21,6 @@ type pipelineFailures struct {
 	byPartition map[topicPartition]failure
 }
 
-type topicPartition struct {
-	topic string
-	index int32
-}
-
 // failure affects the requests that begin strictly between from and until.
 type failure struct {
 	err         error

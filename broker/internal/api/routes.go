@@ -11,99 +11,127 @@ import (
 	"github.com/ikada-io/ikada/internal/zerocopy"
 )
 
-type answerer func(s *connection, ctx context.Context, request kmsg.Request, reply *zerocopy.Message) error
+// handlers are the subjects' handlers that routes lead to.
+type handlers struct {
+	fetch        *fetchHandler
+	metadata     *metadataHandler
+	logs         *logHandler
+	topics       *topicHandler
+	configs      *configHandler
+	cluster      *clusterHandler
+	groups       *groupHandler
+	transactions *txnHandler
+	security     *securityHandler
+	admin        *adminHandler
+}
 
+// handleFunc runs one request, and appends the response's body to reply. An error closes the connection.
+type handleFunc func(ctx context.Context, c *connection, request kmsg.Request, reply *zerocopy.Message) error
+
+// route is one API: the versions in which it is served, and what serves it.
 type route struct {
 	min, max int16
-	answer   answerer
+	handle   handleFunc
 }
 
-// routes lists what is served, and so what is advertised. The ranges are written by hand: the
-// codec knows versions that do not work here. The low ends are those that older clients look
-// for before they enable a feature.
-var routes map[kmsg.Key]route
+// routesTo lists the APIs that are served, and therefore advertised. The ranges are not taken from kmsg,
+// which knows versions that do not work here. The low ends stay low because older clients look for those
+// exact versions before they enable a feature.
+func routesTo(h handlers) map[kmsg.Key]route {
+	return map[kmsg.Key]route{
+		// Produce has its own methods in wire.Handler. Versions 0 to 2 only ever get an error, but
+		// librdkafka does not compress unless they are advertised.
+		kmsg.Produce: {0, 13, nil},
+		kmsg.Fetch:   {4, 18, h.fetch.fetch},
 
-// ApiVersions reads the table that lists it, so the table cannot be its variable's initialiser.
-func init() {
-	routes = map[kmsg.Key]route{
-		// Versions 0 to 2 only ever get an error, but without them librdkafka does not compress.
-		kmsg.Produce:              {0, 13, nil},
-		kmsg.Fetch:                {4, 18, (*connection).fetch},
-		kmsg.ListOffsets:          {1, 11, plain((*connection).listOffsets)},
-		kmsg.Metadata:             {0, 13, plain((*connection).metadata)},
-		kmsg.FindCoordinator:      {0, 6, plain((*connection).findCoordinator)},
-		kmsg.ApiVersions:          {0, 4, plain((*connection).apiVersions)},
-		kmsg.CreateTopics:         {0, 7, plain((*connection).createTopics)},
-		kmsg.DeleteTopics:         {0, 6, plain((*connection).deleteTopics)},
-		kmsg.DeleteRecords:        {0, 2, plain((*connection).deleteRecords)},
-		kmsg.InitProducerID:       {0, 5, plain((*connection).initProducerID)},
-		kmsg.OffsetForLeaderEpoch: {0, 4, plain((*connection).offsetForLeaderEpoch)},
-		kmsg.DescribeConfigs:      {0, 4, plain((*connection).describeConfigs)},
-		kmsg.DescribeCluster:      {0, 2, plain((*connection).describeCluster)},
+		kmsg.Metadata:        {0, 13, forCaller(h.metadata.metadata)},
+		kmsg.FindCoordinator: {0, 6, forCaller(h.metadata.findCoordinator)},
+		kmsg.ApiVersions:     {0, 4, forCaller(h.metadata.apiVersions)},
+		kmsg.DescribeCluster: {0, 2, forCaller(h.metadata.describeCluster)},
 
-		kmsg.AlterConfigs:               {0, 2, plain((*connection).alterConfigs)},
-		kmsg.DescribeLogDirs:            {0, 5, plain((*connection).describeLogDirs)},
-		kmsg.CreatePartitions:           {0, 3, plain((*connection).createPartitions)},
-		kmsg.ElectLeaders:               {0, 2, plain((*connection).electLeaders)},
-		kmsg.IncrementalAlterConfigs:    {0, 1, plain((*connection).incrementalAlterConfigs)},
-		kmsg.AlterPartitionAssignments:  {0, 1, plain((*connection).alterReassignments)},
-		kmsg.ListPartitionReassignments: {0, 0, plain((*connection).listReassignments)},
-		kmsg.DescribeQuorum:             {0, 2, plain((*connection).describeQuorum)},
-		kmsg.UnregisterBroker:           {0, 0, plain((*connection).unregisterBroker)},
-		kmsg.ListConfigResources:        {0, 1, plain((*connection).listConfigResources)},
-		admin.Key:                       {0, admin.MaxVersion, plain((*connection).admin)},
+		kmsg.SASLHandshake:    {0, 1, forConnection(saslHandshake)},
+		kmsg.SASLAuthenticate: {0, 2, forConnection(saslAuthenticate)},
 
-		kmsg.SASLHandshake:                {0, 1, plain((*connection).saslHandshake)},
-		kmsg.SASLAuthenticate:             {0, 2, plain((*connection).saslAuthenticate)},
-		kmsg.DescribeACLs:                 {0, 3, plain((*connection).describeACLs)},
-		kmsg.CreateACLs:                   {0, 3, plain((*connection).createACLs)},
-		kmsg.DeleteACLs:                   {0, 3, plain((*connection).deleteACLs)},
-		kmsg.DescribeUserSCRAMCredentials: {0, 0, plain((*connection).describeUsers)},
-		kmsg.AlterUserSCRAMCredentials:    {0, 0, plain((*connection).alterUsers)},
-		kmsg.DescribeClientQuotas:         {0, 1, plain((*connection).describeClientQuotas)},
-		kmsg.AlterClientQuotas:            {0, 1, plain((*connection).alterClientQuotas)},
+		kmsg.ListOffsets:          {1, 11, forCaller(h.logs.listOffsets)},
+		kmsg.DeleteRecords:        {0, 2, forCaller(h.logs.deleteRecords)},
+		kmsg.OffsetForLeaderEpoch: {0, 4, forCaller(h.logs.offsetForLeaderEpoch)},
+		kmsg.DescribeLogDirs:      {0, 5, forCaller(h.logs.describeLogDirs)},
+		kmsg.DescribeProducers:    {0, 0, forCaller(h.logs.describeProducers)},
 
-		kmsg.OffsetCommit:           {0, 10, plain((*connection).offsetCommit)},
-		kmsg.OffsetFetch:            {0, 10, plain((*connection).offsetFetch)},
-		kmsg.JoinGroup:              {0, 9, plain((*connection).joinGroup)},
-		kmsg.Heartbeat:              {0, 4, plain((*connection).heartbeat)},
-		kmsg.LeaveGroup:             {0, 5, plain((*connection).leaveGroup)},
-		kmsg.SyncGroup:              {0, 5, plain((*connection).syncGroup)},
-		kmsg.DescribeGroups:         {0, 6, plain((*connection).describeGroups)},
-		kmsg.ListGroups:             {0, 5, plain((*connection).listGroups)},
-		kmsg.DeleteGroups:           {0, 2, plain((*connection).deleteGroups)},
-		kmsg.OffsetDelete:           {0, 0, plain((*connection).offsetDelete)},
-		kmsg.ConsumerGroupHeartbeat: {0, 1, plain((*connection).consumerGroupHeartbeat)},
-		kmsg.ConsumerGroupDescribe:  {0, 1, plain((*connection).consumerGroupDescribe)},
+		kmsg.OffsetCommit:           {0, 10, forCaller(h.groups.offsetCommit)},
+		kmsg.OffsetFetch:            {0, 10, forCaller(h.groups.offsetFetch)},
+		kmsg.JoinGroup:              {0, 9, forCaller(h.groups.joinGroup)},
+		kmsg.Heartbeat:              {0, 4, forCaller(h.groups.heartbeat)},
+		kmsg.LeaveGroup:             {0, 5, forCaller(h.groups.leaveGroup)},
+		kmsg.SyncGroup:              {0, 5, forCaller(h.groups.syncGroup)},
+		kmsg.DescribeGroups:         {0, 6, forCaller(h.groups.describeGroups)},
+		kmsg.ListGroups:             {0, 5, forCaller(h.groups.listGroups)},
+		kmsg.DeleteGroups:           {0, 2, forCaller(h.groups.deleteGroups)},
+		kmsg.OffsetDelete:           {0, 0, forCaller(h.groups.offsetDelete)},
+		kmsg.ConsumerGroupHeartbeat: {0, 1, forCaller(h.groups.consumerGroupHeartbeat)},
+		kmsg.ConsumerGroupDescribe:  {0, 1, forCaller(h.groups.consumerGroupDescribe)},
 
+		kmsg.InitProducerID: {0, 5, forCaller(h.transactions.initProducerID)},
 		// Later versions of AddPartitionsToTxn are for Kafka's brokers to call each other.
-		kmsg.AddPartitionsToTxn:   {0, 3, plain((*connection).addPartitionsToTxn)},
-		kmsg.AddOffsetsToTxn:      {0, 4, plain((*connection).addOffsetsToTxn)},
-		kmsg.EndTxn:               {0, 5, plain((*connection).endTxn)},
-		kmsg.WriteTxnMarkers:      {0, 2, plain((*connection).writeTxnMarkers)},
-		kmsg.TxnOffsetCommit:      {0, 5, plain((*connection).txnOffsetCommit)},
-		kmsg.DescribeProducers:    {0, 0, plain((*connection).describeProducers)},
-		kmsg.DescribeTransactions: {0, 0, plain((*connection).describeTransactions)},
-		kmsg.ListTransactions:     {0, 2, plain((*connection).listTransactions)},
-	}
-}
+		kmsg.AddPartitionsToTxn:   {0, 3, forCaller(h.transactions.addPartitionsToTxn)},
+		kmsg.AddOffsetsToTxn:      {0, 4, forCaller(h.transactions.addOffsetsToTxn)},
+		kmsg.EndTxn:               {0, 5, forCaller(h.transactions.endTxn)},
+		kmsg.WriteTxnMarkers:      {0, 2, forCaller(h.transactions.writeTxnMarkers)},
+		kmsg.TxnOffsetCommit:      {0, 5, forCaller(h.transactions.txnOffsetCommit)},
+		kmsg.DescribeTransactions: {0, 0, forCaller(h.transactions.describeTransactions)},
+		kmsg.ListTransactions:     {0, 2, forCaller(h.transactions.listTransactions)},
 
-// plain adapts a handler that returns its whole response.
-func plain[Request kmsg.Request, Response kmsg.Response](handle func(*connection, context.Context, Request) Response) answerer {
-	return func(s *connection, ctx context.Context, request kmsg.Request, reply *zerocopy.Message) error {
-		response := handle(s, ctx, request.(Request))
-		response.SetVersion(request.GetVersion())
-		kafkaerr.EachCode(response, func(code int16) { s.meter.Error(kmsg.Key(request.Key()), code) })
-		reply.Bytes = response.AppendTo(reply.Bytes)
-		return nil
+		kmsg.CreateTopics:     {0, 7, forCaller(h.topics.createTopics)},
+		kmsg.DeleteTopics:     {0, 6, forCaller(h.topics.deleteTopics)},
+		kmsg.CreatePartitions: {0, 3, forCaller(h.topics.createPartitions)},
+
+		kmsg.DescribeConfigs:         {0, 4, forCaller(h.configs.describeConfigs)},
+		kmsg.AlterConfigs:            {0, 2, forCaller(h.configs.alterConfigs)},
+		kmsg.IncrementalAlterConfigs: {0, 1, forCaller(h.configs.incrementalAlterConfigs)},
+		kmsg.ListConfigResources:     {0, 1, forCaller(h.configs.listConfigResources)},
+
+		kmsg.ElectLeaders:               {0, 2, forCaller(h.cluster.electLeaders)},
+		kmsg.AlterPartitionAssignments:  {0, 1, forCaller(h.cluster.alterReassignments)},
+		kmsg.ListPartitionReassignments: {0, 0, forCaller(h.cluster.listReassignments)},
+		kmsg.DescribeQuorum:             {0, 2, forCaller(h.cluster.describeQuorum)},
+		kmsg.UnregisterBroker:           {0, 0, forCaller(h.cluster.unregisterBroker)},
+
+		kmsg.DescribeACLs:                 {0, 3, forCaller(h.security.describeACLs)},
+		kmsg.CreateACLs:                   {0, 3, forCaller(h.security.createACLs)},
+		kmsg.DeleteACLs:                   {0, 3, forCaller(h.security.deleteACLs)},
+		kmsg.DescribeUserSCRAMCredentials: {0, 0, forCaller(h.security.describeUsers)},
+		kmsg.AlterUserSCRAMCredentials:    {0, 0, forCaller(h.security.alterUsers)},
+		kmsg.DescribeClientQuotas:         {0, 1, forCaller(h.security.describeClientQuotas)},
+		kmsg.AlterClientQuotas:            {0, 1, forCaller(h.security.alterClientQuotas)},
+
+		admin.Key: {0, admin.MaxVersion, forCaller(h.admin.admin)},
 	}
 }
 
 // Versions lists the APIs that are served.
 func Versions() map[kmsg.Key]wire.Versions {
-	versions := make(map[kmsg.Key]wire.Versions, len(routes))
-	for key, route := range routes {
+	versions := map[kmsg.Key]wire.Versions{}
+	for key, route := range routesTo(handlers{}) {
 		versions[key] = wire.Versions{Min: route.min, Max: route.max}
 	}
 	return versions
+}
+
+// forConnection adapts a handler that returns a whole response. It encodes the response, and counts the
+// error codes in it.
+func forConnection[Request kmsg.Request, Response kmsg.Response](handle func(context.Context, *connection, Request) Response) handleFunc {
+	return func(ctx context.Context, c *connection, request kmsg.Request, reply *zerocopy.Message) error {
+		response := handle(ctx, c, request.(Request))
+		response.SetVersion(request.GetVersion())
+		kafkaerr.EachCode(response, func(code int16) { c.metrics.Error(kmsg.Key(request.Key()), code) })
+		reply.Bytes = response.AppendTo(reply.Bytes)
+		return nil
+	}
+}
+
+// forCaller is forConnection for a handler that needs to know only who is asking.
+func forCaller[Request kmsg.Request, Response kmsg.Response](handle func(context.Context, *caller, Request) Response) handleFunc {
+	return forConnection(func(ctx context.Context, c *connection, request Request) Response {
+		return handle(ctx, &c.caller, request)
+	})
 }

@@ -1,17 +1,159 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/coordinator"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication"
 )
+
+// txnHandler answers the requests of idempotent and transactional producers (KIP-98, KIP-890), and those
+// of the tools that inspect transactions (KIP-664).
+type txnHandler struct {
+	image        func() *metadata.Image
+	transactions *txn.Coordinator
+	groups       *group.Coordinator
+	replicas     *replication.ReplicaManager
+	autoTopics   *autoTopicCreator
+	logger       *zap.Logger
+}
+
+func (h *txnHandler) initProducerID(ctx context.Context, c *caller, request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
+	response := &kmsg.InitProducerIDResponse{ProducerID: -1, ProducerEpoch: -1}
+	switch id, denied := request.TransactionalID, c.authorizeProducer(request.TransactionalID); {
+	case denied != nil:
+		response.ErrorCode = kafkaerr.Code(denied)
+	case id != nil && *id == "", (request.ProducerID == -1) != (request.ProducerEpoch == -1):
+		response.ErrorCode = kerr.InvalidRequest.Code
+	case id != nil:
+		producer, err := h.transactions.InitProducerID(ctx, *id, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, request.TransactionTimeoutMillis)
+		response.ErrorCode, response.ProducerID, response.ProducerEpoch = transactionCode(c.warnIfOverLimit(err), request.Version >= 4), producer.ID, producer.Epoch
+	default:
+		if id, err := h.transactions.NewProducerID(ctx); err != nil {
+			response.ErrorCode = kerr.CoordinatorLoadInProgress.Code // which every client retries
+		} else {
+			response.ProducerID, response.ProducerEpoch = id, 0
+		}
+	}
+	return response
+}
+
+// authorizeProducer gives an ID without transactions to whoever may write to some topic.
+func (c *caller) authorizeProducer(transactionalID *string) error {
+	if transactionalID != nil {
+		return c.authorize(opWrite, auth.Transaction(*transactionalID))
+	}
+	if c.access.authorizer.AllowsAnyOfType(c.access.image(), c.Caller, opWrite, kmsg.ACLResourceTypeTopic) {
+		return nil
+	}
+	return c.authorize(opIdempotentWrite, auth.Cluster)
+}
+
+// addPartitionsToTxn adds all of the partitions or none.
+func (h *txnHandler) addPartitionsToTxn(ctx context.Context, c *caller, request *kmsg.AddPartitionsToTxnRequest) *kmsg.AddPartitionsToTxnResponse {
+	var partitions []txn.TopicPartition
+	itemErrors := map[txn.TopicPartition]error{}
+	transactionDenied := c.authorize(opWrite, auth.Transaction(request.TransactionalID))
+	for _, topic := range request.Topics {
+		denied := transactionDenied
+		if denied == nil {
+			denied = c.authorize(opWrite, auth.Topic(topic.Topic))
+		}
+		for _, index := range topic.Partitions {
+			p := txn.TopicPartition{Topic: topic.Topic, Partition: index}
+			switch {
+			case denied != nil:
+				itemErrors[p] = denied
+			case internaltopic.Is(p.Topic):
+				itemErrors[p] = kerr.TopicAuthorizationFailed // as in Kafka; AddOffsetsToTxn is the way in
+			case !h.transactions.PartitionExists(p):
+				itemErrors[p] = kerr.UnknownTopicOrPartition
+			}
+			partitions = append(partitions, p)
+		}
+	}
+	var outcome error = kerr.OperationNotAttempted
+	if len(itemErrors) == 0 && len(partitions) > 0 {
+		outcome = h.transactions.AddPartitions(ctx, request.TransactionalID, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, partitions)
+	}
+	response := kmsg.NewPtrAddPartitionsToTxnResponse()
+	for _, topic := range request.Topics {
+		results := kmsg.AddPartitionsToTxnResponseTopic{Topic: topic.Topic}
+		for _, index := range topic.Partitions {
+			err, refused := itemErrors[txn.TopicPartition{Topic: topic.Topic, Partition: index}]
+			if !refused {
+				err = outcome
+			}
+			results.Partitions = append(results.Partitions,
+				kmsg.AddPartitionsToTxnResponseTopicPartition{Partition: index, ErrorCode: transactionCode(err, request.Version >= 2)})
+		}
+		response.Topics = append(response.Topics, results)
+	}
+	return response
+}
+
+func (h *txnHandler) addOffsetsToTxn(ctx context.Context, c *caller, request *kmsg.AddOffsetsToTxnRequest) *kmsg.AddOffsetsToTxnResponse {
+	if err := c.authorizeOffsetsInTxn(request.TransactionalID, request.Group); err != nil {
+		return &kmsg.AddOffsetsToTxnResponse{ErrorCode: kafkaerr.Code(err)}
+	}
+	partition, err := h.offsetsPartition(ctx, request.Group)
+	if err == nil {
+		err = h.transactions.AddPartitions(ctx, request.TransactionalID, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, []txn.TopicPartition{partition})
+	}
+	return &kmsg.AddOffsetsToTxnResponse{ErrorCode: transactionCode(err, request.Version >= 2)}
+}
+
+// txnOffsetCommit, from version 5, itself adds the group's partition to the transaction.
+func (h *txnHandler) txnOffsetCommit(ctx context.Context, c *caller, request *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOffsetCommitResponse {
+	allDenied := c.authorizeOffsetsInTxn(request.TransactionalID, request.Group)
+	var denied []kmsg.TxnOffsetCommitResponseTopic
+	request.Topics = filterAllowed(request.Topics, func(t kmsg.TxnOffsetCommitRequestTopic) error {
+		return cmp.Or(allDenied, c.authorize(opRead, auth.Topic(t.Topic)))
+	}, func(t kmsg.TxnOffsetCommitRequestTopic, err error) {
+		result := kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			result.Partitions = append(result.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: kafkaerr.Code(err)})
+		}
+		denied = append(denied, result)
+	})
+	if allDenied != nil {
+		return &kmsg.TxnOffsetCommitResponse{Topics: denied}
+	}
+	response := h.groups.TxnOffsetCommit(ctx, request, func() (int64, error) {
+		partition, err := h.offsetsPartition(ctx, request.Group)
+		if err != nil {
+			return 0, err
+		}
+		enrolled, failures := h.transactions.VerifyOrAddPartitions(ctx, txn.VerifyRequest{
+			TransactionalID: request.TransactionalID, Producer: txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch},
+			Partitions: []txn.TopicPartition{partition}, Add: request.Version >= 5,
+		})
+		return enrolled, verificationError(failures[0], request.Version >= 4, kerr.CoordinatorNotAvailable)
+	})
+	response.Topics = append(response.Topics, denied...)
+	return response
+}
+
+func (h *txnHandler) endTxn(ctx context.Context, c *caller, request *kmsg.EndTxnRequest) *kmsg.EndTxnResponse {
+	if err := c.authorize(opWrite, auth.Transaction(request.TransactionalID)); err != nil {
+		return &kmsg.EndTxnResponse{ErrorCode: kafkaerr.Code(err), ProducerID: -1, ProducerEpoch: -1}
+	}
+	from := txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}
+	next, err := h.transactions.EndTxn(ctx, request.TransactionalID, from, request.Commit, request.Version >= 5)
+	return &kmsg.EndTxnResponse{ErrorCode: transactionCode(err, request.Version >= 2), ProducerID: next.ID, ProducerEpoch: next.Epoch}
+}
 
 // transactionCode gives clients that do not know PRODUCER_FENCED the error that it replaced.
 func transactionCode(err error, knowsFenced bool) int16 {
@@ -36,17 +178,17 @@ func verificationError(err error, knowsAbortable bool, retry *kerr.Error) error 
 	return kafkaerr.New(kind, "%v", err)
 }
 
-func (s *connection) authorizeOffsetsInTxn(transactionalID, group string) error {
-	if err := s.authorize(opWrite, auth.Transaction(transactionalID)); err != nil {
+func (c *caller) authorizeOffsetsInTxn(transactionalID, group string) error {
+	if err := c.authorize(opWrite, auth.Transaction(transactionalID)); err != nil {
 		return err
 	}
-	return s.authorize(opRead, auth.Group(group))
+	return c.authorize(opRead, auth.Group(group))
 }
 
 // offsetsPartition is where a group's offsets are written, and so what a transaction enrols for it.
-func (s *Service) offsetsPartition(ctx context.Context, group string) (txn.TopicPartition, error) {
-	s.createMissing(ctx, []string{internaltopic.Offsets})
-	partition := coordinator.Locate(s.Node.Image(), internaltopic.Offsets, group)
+func (h *txnHandler) offsetsPartition(ctx context.Context, group string) (txn.TopicPartition, error) {
+	h.autoTopics.createMissing(ctx, []string{internaltopic.Offsets})
+	partition := coordinator.Locate(h.image(), internaltopic.Offsets, group)
 	if partition == nil {
 		return txn.TopicPartition{}, kerr.CoordinatorNotAvailable
 	}

@@ -11,30 +11,30 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/config"
 )
 
 // authenticate returns the principal that makes the request. If it returns false, it has written an
 // error response.
-func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (api.ConsolePrincipal, bool) {
+func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (tunnel.Principal, bool) {
 	from, _ := netip.ParseAddrPort(r.RemoteAddr)
 	if !s.settings.RequiresLogin() {
 		if host := (&url.URL{Host: r.Host}).Hostname(); !s.isAllowedHost(host) {
 			http.Error(w, fmt.Sprintf("this broker does not know itself as %.300q; use its IP address, or add that name to http.hosts", host), http.StatusMisdirectedRequest)
-			return api.ConsolePrincipal{}, false
+			return tunnel.Principal{}, false
 		}
-		return api.ConsolePrincipal{Principal: auth.Anonymous, Address: from.String()}, true
+		return tunnel.Principal{Principal: auth.Anonymous, Address: from.String()}, true
 	}
 	if r.TLS == nil && !from.Addr().IsLoopback() {
 		http.Error(w, "this needs a login, whose password would cross the network in the clear; "+
 			"set http.tls=true on the broker, or come through a tunnel or proxy on its machine", http.StatusForbidden)
-		return api.ConsolePrincipal{}, false
+		return tunnel.Principal{}, false
 	}
 	complaint := "log in with the name and password of a user of the cluster"
 	if user, password, given := r.BasicAuth(); given {
-		visitor, err := s.Authenticate(r.Context(), from, user, password)
+		visitor, err := s.Access.Authenticate(r.Context(), from, user, password)
 		if err == nil {
 			return visitor, true
 		}
@@ -42,7 +42,7 @@ func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (api.Cons
 	}
 	w.Header().Set("WWW-Authenticate", `Basic realm="Ikada", charset="UTF-8"`)
 	http.Error(w, complaint, http.StatusUnauthorized)
-	return api.ConsolePrincipal{}, false
+	return tunnel.Principal{}, false
 }
 
 // requireClusterRight passes a request to next only if its principal may perform the operation on the
@@ -53,7 +53,7 @@ func (s *handler) requireClusterRight(operation kmsg.ACLOperation, next http.Han
 		if !admitted {
 			return
 		}
-		if err := s.AuthorizeOnCluster(visitor, operation); err != nil {
+		if err := s.Access.AuthorizeOnCluster(visitor, operation); err != nil {
 			http.Error(w, err.Error(), http.StatusForbidden)
 			return
 		}
@@ -70,8 +70,8 @@ func (s *handler) isAllowedHost(host string) bool {
 	}
 	listening, _, _ := net.SplitHostPort(s.settings.Node().HTTPListen)
 	names := append([]string{listening}, config.HTTPHosts.Get(s.settings)...)
-	for _, endpoint := range s.Self.Endpoints {
-		names = append(names, endpoint.Host)
+	for _, listener := range s.settings.Node().Listeners {
+		names = append(names, listener.AdvertisedHost)
 	}
 	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, host) })
 }

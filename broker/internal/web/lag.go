@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
@@ -54,7 +54,7 @@ func (s *handler) ownLag() (map[string]admin.GroupLag, error) {
 	for _, group := range own.Groups {
 		groups = append(groups, group.Group)
 	}
-	client, err := s.ClientFor(api.ConsolePrincipal{Address: "127.0.0.1:0", Unchecked: true})
+	client, err := tunnel.NewClient(s.Node, s.Self.ID, tunnel.Principal{Address: "127.0.0.1:0", Unchecked: true})
 	if err != nil {
 		return nil, err
 	}

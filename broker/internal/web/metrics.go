@@ -15,7 +15,7 @@ import (
 
 func (s *handler) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(s.Meter.Collectors()...)
+	registry.MustRegister(s.Metrics.Collectors()...)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(collector(func(out series) {
 		s.collectCluster(out)
@@ -116,8 +116,8 @@ func (s *handler) collectController(out series) {
 }
 
 func (s *handler) collectTraffic(out series) {
-	out.gauge("connections", "Open connections of clients.", s.Meter.Connections.Load())
-	for topic, t := range s.Meter.Topics {
+	out.gauge("connections", "Open connections of clients.", s.Metrics.Connections.Load())
+	for topic, t := range s.Metrics.Topics {
 		out.counter("topic_written_bytes", "Bytes that producers have written here, as stored.", t.BytesIn.Load(), "topic", topic)
 		out.counter("topic_written_records", "Records that producers have written here.", t.RecordsIn.Load(), "topic", topic)
 		out.counter("topic_read_bytes", "Bytes that consumers have read here, as stored.", t.BytesOut.Load(), "topic", topic)
@@ -125,14 +125,14 @@ func (s *handler) collectTraffic(out series) {
 }
 
 func (s *handler) collectDisks(out series) {
-	for _, dir := range s.Store.Usage() {
+	for _, dir := range s.Logs.Usage() {
 		if dir.TotalBytes >= 0 {
 			out.gauge("disk_size_bytes", "Size of the file system of a data directory.", dir.TotalBytes, "dir", dir.Path)
 			out.gauge("disk_usable_bytes", "Room left on it.", dir.UsableBytes, "dir", dir.Path)
 		}
 	}
 	stored, damagedLogs := map[string]int64{}, int64(0)
-	for _, log := range s.Store.Logs() {
+	for _, log := range s.Logs.Logs() {
 		_, damaged := log.FirstCorruptOffset()
 		damagedLogs += one(damaged)
 		stored[log.ID().Topic] += log.Size()

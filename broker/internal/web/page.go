@@ -20,7 +20,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/batch"
 )
 
 const (
@@ -36,6 +38,8 @@ type pageRequest struct {
 	kafka *kgo.Client
 	admin *kadm.Client
 	ikada *admin.Client
+	// memory bounds the decompression of records.
+	memory *batch.MemoryLimit
 
 	Page   string
 	Query  url.Values
@@ -74,13 +78,13 @@ func (s *handler) page(name string, read pageReader) http.Handler {
 		if !admitted {
 			return
 		}
-		v := &pageRequest{Page: name, Query: r.URL.Query(), Broker: s.Self.ID}
+		v := &pageRequest{memory: s.Decompression, Page: name, Query: r.URL.Query(), Broker: s.Self.ID}
 		v.User, _, _ = r.BasicAuth()
 		var cancel context.CancelFunc
 		v.ctx, cancel = context.WithTimeout(r.Context(), pageTimeout)
 		defer cancel()
 		var err error
-		if v.kafka, err = s.ClientFor(visitor); err != nil {
+		if v.kafka, err = tunnel.NewClient(s.Node, s.Self.ID, visitor); err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}

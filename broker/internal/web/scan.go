@@ -35,7 +35,7 @@ func (v *pageRequest) scan(topic kadm.TopicDetail, s offsetRange, visit func(bat
 			if b.Control() {
 				delete(aborting, b.ProducerID())
 			} else if !b.Transactional() || !aborting[b.ProducerID()] {
-				err = b.Walk(func(r batch.Record) bool {
+				err = v.memory.Walk(b, func(r batch.Record) bool {
 					more = r.Offset < s.from || r.Offset < s.end && visit(r)
 					return more
 				})

@@ -44,7 +44,10 @@ func (b Waiting) Handler() http.Handler {
 		known, self := b.Controller()
 		out.addReadiness(false, known, self)
 	}))
-	s := &handler{Service: api.NewWaiting(b.Settings, b.Image, b.Authorizer, b.Logger), settings: b.Settings}
+	access := api.NewAccessControl(api.AccessOptions{
+		Image: b.Image, Settings: func() *config.Settings { return b.Settings }, Authorizer: b.Authorizer, Logger: b.Logger,
+	})
+	s := &handler{Broker: Broker{Access: access}, settings: b.Settings}
 	metrics := s.requireClusterRight(kmsg.ACLOperationDescribe, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentPages}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/metrics" || b.RequiresAuthorization() && b.Image().Cluster().ID == "" {

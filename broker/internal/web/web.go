@@ -16,7 +16,14 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
+	"github.com/ikada-io/ikada/broker/internal/membership"
+	"github.com/ikada-io/ikada/broker/internal/metrics"
+	"github.com/ikada-io/ikada/broker/internal/status"
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/storage"
 )
 
 //go:embed pages static
@@ -30,9 +37,24 @@ const (
 	smallPage   = 64 << 10
 )
 
+// Broker is the parts of a running broker that the HTTP port shows. All are required.
+type Broker struct {
+	Self          *metadata.Broker
+	Access        *api.AccessControl
+	Node          *membership.Node
+	Logs          *storage.LogManager
+	Groups        *group.Coordinator
+	Metrics       *metrics.Registry
+	Decompression *batch.MemoryLimit
+	// View returns the state of the cluster as this broker knows it.
+	View func() status.View
+	// Unready returns why the broker is not ready, or "" once it is.
+	Unready func() string
+}
+
 // handler holds what all requests to the HTTP port share.
 type handler struct {
-	*api.Service
+	Broker
 	life     context.Context // for collectors, which get no request
 	settings *config.Settings
 	places   chan struct{}
@@ -40,8 +62,8 @@ type handler struct {
 }
 
 // New serves everything but the health checks, for a broker that has joined its cluster.
-func New(life context.Context, service *api.Service, settings *config.Settings) http.Handler {
-	s := &handler{service, life, settings, make(chan struct{}, concurrentPages), semaphore.NewWeighted(unsentBytes)}
+func New(life context.Context, broker Broker, settings *config.Settings) http.Handler {
+	s := &handler{broker, life, settings, make(chan struct{}, concurrentPages), semaphore.NewWeighted(unsentBytes)}
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", s.requireClusterRight(kmsg.ACLOperationDescribe, s.metrics()))
 	if config.HTTPProfiling.Get(settings) {

@@ -80,8 +80,8 @@ func (c *connection) frameBuffered() bool {
 	return int64(held) >= lengthSize+int64(binary.BigEndian.Uint32(head))
 }
 
-// expired is a context that has already ended. Whatever is given it fails instead of waiting.
-var expired = func() context.Context {
+// Expired is a context that has already ended. Whatever is given it fails instead of waiting.
+var Expired = func() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	return ctx
@@ -99,7 +99,7 @@ func (c *connection) peekProduce() (responseHeader, bool) {
 		return responseHeader{}, false
 	}
 	c.request.Position = c.reader.Consumed()
-	header, err := c.decode(expired, frame)
+	header, err := c.decode(Expired, frame)
 	return header, err == nil
 }
 

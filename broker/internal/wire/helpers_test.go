@@ -47,7 +47,7 @@ func inBubble(t *testing.T, adjust func(*Options), test func(*testing.T, *testSe
 		}
 		s.Server = NewServer(options)
 		s.Serve(Listener{Listener: s})
-		defer s.Shutdown(expired)
+		defer s.Shutdown(Expired)
 		test(t, s)
 	})
 }

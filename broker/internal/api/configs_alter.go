@@ -1,0 +1,117 @@
+package api
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func (h *configHandler) incrementalAlterConfigs(ctx context.Context, c *caller, request *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
+	return &kmsg.IncrementalAlterConfigsResponse{Resources: h.alterResources(ctx, c, request.Resources, false, request.ValidateOnly)}
+}
+
+// alterConfigs replaces all of each resource's overrides.
+func (h *configHandler) alterConfigs(ctx context.Context, c *caller, request *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
+	resources := make([]kmsg.IncrementalAlterConfigsRequestResource, len(request.Resources))
+	for i, requested := range request.Resources {
+		resources[i].ResourceType, resources[i].ResourceName = requested.ResourceType, requested.ResourceName
+		for _, entry := range requested.Configs {
+			resources[i].Configs = append(resources[i].Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: entry.Name, Value: entry.Value})
+		}
+	}
+	response := kmsg.NewPtrAlterConfigsResponse()
+	for _, result := range h.alterResources(ctx, c, resources, true, request.ValidateOnly) {
+		response.Resources = append(response.Resources, kmsg.AlterConfigsResponseResource(result))
+	}
+	return response
+}
+
+func (h *configHandler) alterResources(ctx context.Context, c *caller, resources []kmsg.IncrementalAlterConfigsRequestResource, replace, validateOnly bool) []kmsg.IncrementalAlterConfigsResponseResource {
+	type named struct {
+		kind kmsg.ConfigResourceType
+		name string
+	}
+	mentions := map[named]int{}
+	for _, requested := range resources {
+		mentions[named{requested.ResourceType, requested.ResourceName}]++
+	}
+	errs := make([]error, len(resources))
+	var alterations []controller.ConfigChange
+	var indexes []int
+	for i, requested := range resources {
+		alteration, err := newAlteration(requested, replace)
+		if mentions[named{requested.ResourceType, requested.ResourceName}] > 1 {
+			err = kafkaerr.New(kerr.InvalidRequest, "the request names this resource more than once")
+		}
+		if errs[i] = cmp.Or(c.authorizeConfigs(opAlterConfigs, requested.ResourceType, requested.ResourceName), err); errs[i] == nil {
+			alterations, indexes = append(alterations, alteration), append(indexes, i)
+		}
+	}
+	if len(alterations) > 0 {
+		ctx, cancel := withTimeout(ctx, 0)
+		defer cancel()
+		itemErrors, err := h.controller.AlterConfigs(ctx, alterations, validateOnly)
+		h.replicas.AwaitMetadata(ctx)
+		for item, i := range indexes {
+			errs[i] = itemError(itemErrors, err, item)
+		}
+	}
+	results := make([]kmsg.IncrementalAlterConfigsResponseResource, len(resources))
+	for i, requested := range resources {
+		results[i] = kmsg.IncrementalAlterConfigsResponseResource{
+			ResourceType: requested.ResourceType, ResourceName: requested.ResourceName, ErrorCode: kafkaerr.Code(errs[i]), ErrorMessage: kafkaerr.Message(errs[i]),
+		}
+	}
+	return results
+}
+
+func (c *caller) authorizeConfigs(operation kmsg.ACLOperation, kind kmsg.ConfigResourceType, name string) error {
+	switch kind {
+	case kmsg.ConfigResourceTypeTopic:
+		return c.authorize(operation, auth.Topic(name))
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return c.authorize(operation, auth.Group(name))
+	default:
+		return c.authorize(operation, auth.Cluster)
+	}
+}
+
+var resourceKinds = map[kmsg.ConfigResourceType]metadata.ResourceKind{
+	kmsg.ConfigResourceTypeTopic:  metadata.TopicResource,
+	kmsg.ConfigResourceTypeBroker: metadata.BrokerResource,
+}
+
+func newAlteration(requested kmsg.IncrementalAlterConfigsRequestResource, replace bool) (controller.ConfigChange, error) {
+	alteration := controller.ConfigChange{Resource: metadata.Resource{Kind: resourceKinds[requested.ResourceType], Name: requested.ResourceName}, Replace: replace}
+	if alteration.Resource.Kind == 0 {
+		return alteration, kafkaerr.New(kerr.InvalidRequest, "resources of type %s have no settings here", requested.ResourceType)
+	}
+	if alteration.Resource.Kind == metadata.TopicResource {
+		if requested.ResourceName == "" {
+			return alteration, kafkaerr.New(kerr.InvalidRequest, "topics have no default resource; set the brokers' default instead")
+		}
+		if err := controller.CheckTopicName(requested.ResourceName); err != nil {
+			return alteration, err
+		}
+	}
+	for c, repeated := range distinct(requested.Configs, func(c kmsg.IncrementalAlterConfigsRequestResourceConfig) string { return c.Name }) {
+		edit := controller.ConfigEdit{Key: c.Name, Op: c.Op}
+		switch {
+		case repeated:
+			return alteration, kafkaerr.New(kerr.InvalidRequest, "the request names the setting %.200q more than once", c.Name)
+		case c.Value != nil:
+			edit.Value = *c.Value
+		case c.Op != kmsg.IncrementalAlterConfigOpDelete:
+			return alteration, kafkaerr.New(kerr.InvalidRequest, "the setting %.200q has no value", c.Name)
+		}
+		alteration.Edits = append(alteration.Edits, edit)
+	}
+	return alteration, nil
+}

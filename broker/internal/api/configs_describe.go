@@ -1,0 +1,150 @@
+package api
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication"
+)
+
+// configHandler answers the requests that describe and alter the configs of topics and brokers.
+type configHandler struct {
+	self       int32
+	image      func() *metadata.Image
+	settings   func() *config.Settings
+	controller *controller.Client
+	replicas   *replication.ReplicaManager
+}
+
+func (h *configHandler) describeConfigs(_ context.Context, c *caller, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+	response := kmsg.NewPtrDescribeConfigsResponse()
+	type named struct {
+		kind kmsg.ConfigResourceType
+		name string
+	}
+	for resource := range distinct(request.Resources, func(r kmsg.DescribeConfigsRequestResource) named { return named{r.ResourceType, r.ResourceName} }) {
+		entries, err := h.describeResource(c, resource)
+		result := kmsg.DescribeConfigsResponseResource{
+			ResourceType: resource.ResourceType, ResourceName: resource.ResourceName, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err),
+		}
+		for _, entry := range entries {
+			if len(resource.ConfigNames) == 0 || slices.Contains(resource.ConfigNames, entry.Name) {
+				result.Configs = append(result.Configs, describeEntry(entry, request))
+			}
+		}
+		response.Resources = append(response.Resources, result)
+	}
+	return response
+}
+
+func (h *configHandler) describeResource(c *caller, resource kmsg.DescribeConfigsRequestResource) ([]config.Entry, error) {
+	name := resource.ResourceName
+	if err := c.authorizeConfigs(opDescribeConfigs, resource.ResourceType, name); err != nil {
+		return nil, err
+	}
+	switch resource.ResourceType {
+	case kmsg.ConfigResourceTypeTopic:
+		image := h.image()
+		topic := image.TopicNamed(name)
+		if topic == nil {
+			return nil, unknownTopic(name)
+		}
+		replicas := len(image.Partition(metadata.TopicIDPartition{Topic: topic.ID}).OriginalReplicas())
+		return describeTopicConfigs(h.settings(), image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: name}), replicas), nil
+	case kmsg.ConfigResourceTypeBroker:
+		if name == "" {
+			defaults := h.settings().WithDynamic(h.image().Overrides(metadata.Resource{Kind: metadata.BrokerResource}), nil)
+			return slices.DeleteFunc(defaults.DescribeBroker(), func(e config.Entry) bool {
+				return e.Source != kmsg.ConfigSourceDynamicDefaultBrokerConfig
+			}), nil
+		}
+		if name != strconv.Itoa(int(h.self)) {
+			return nil, kafkaerr.New(kerr.InvalidRequest, "this is broker %d, and cannot describe the settings of broker %q", h.self, name)
+		}
+		return h.settings().DescribeBroker(), nil
+	default:
+		return nil, kafkaerr.New(kerr.InvalidRequest, "resources of type %s have no settings here", resource.ResourceType)
+	}
+}
+
+// describeTopic fills in the default of min.insync.replicas, which depends on the topic's replicas.
+func describeTopicConfigs(settings *config.Settings, overrides map[string]string, replicas int) []config.Entry {
+	entries := settings.DescribeTopic(overrides)
+	for i := range entries {
+		if e := &entries[i]; e.Name == "min.insync.replicas" && e.Source == kmsg.ConfigSourceDefaultConfig && replicas < 3 {
+			e.Value, e.Synonyms = "1", []config.Synonym{{Name: e.Name, Value: "1", Source: e.Source}}
+		}
+	}
+	return entries
+}
+
+func entryValue(entry config.Entry) *string {
+	if entry.Null {
+		return nil
+	}
+	return &entry.Value
+}
+
+func describeEntry(entry config.Entry, request *kmsg.DescribeConfigsRequest) kmsg.DescribeConfigsResponseResourceConfig {
+	result := kmsg.DescribeConfigsResponseResourceConfig{
+		Name: entry.Name, Value: entryValue(entry), ReadOnly: entry.ReadOnly, ConfigType: entry.Type, IsSensitive: entry.Sensitive,
+		Source: entry.Source, IsDefault: entry.Source == kmsg.ConfigSourceDefaultConfig,
+	}
+	if request.IncludeDocumentation {
+		result.Documentation = &entry.Doc
+	}
+	if request.IncludeSynonyms {
+		for _, synonym := range entry.Synonyms {
+			result.ConfigSynonyms = append(result.ConfigSynonyms,
+				kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{Name: synonym.Name, Value: &synonym.Value, Source: synonym.Source})
+		}
+	}
+	return result
+}
+
+// listConfigResources has nothing to list of the types that have no settings here. Version 0 asks
+// for one of those, client metrics.
+func (h *configHandler) listConfigResources(_ context.Context, c *caller, request *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
+	if err := c.authorize(opDescribeConfigs, auth.Cluster); err != nil {
+		return &kmsg.ListConfigResourcesResponse{ErrorCode: kafkaerr.Code(err)}
+	}
+	response := kmsg.NewPtrListConfigResourcesResponse()
+	for _, requested := range request.ResourceTypes {
+		switch kmsg.ConfigResourceType(requested) {
+		case kmsg.ConfigResourceTypeTopic, kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger,
+			kmsg.ConfigResourceTypeClientMetrics, kmsg.ConfigResourceTypeGroupConfig:
+		default:
+			response.ErrorCode = kerr.UnsupportedVersion.Code
+			return response
+		}
+	}
+	wanted := func(kind kmsg.ConfigResourceType) bool {
+		return request.Version >= 1 && (len(request.ResourceTypes) == 0 || slices.Contains(request.ResourceTypes, int8(kind)))
+	}
+	add := func(kind kmsg.ConfigResourceType, name string) {
+		response.ConfigResources = append(response.ConfigResources, kmsg.ListConfigResourcesResponseConfigResource{Name: name, Type: int8(kind)})
+	}
+	image := h.image()
+	if wanted(kmsg.ConfigResourceTypeBroker) {
+		for broker := range image.Brokers() {
+			if broker.State != metadata.Fenced {
+				add(kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(broker.ID)))
+			}
+		}
+	}
+	if wanted(kmsg.ConfigResourceTypeTopic) {
+		for topic := range image.Topics() {
+			add(kmsg.ConfigResourceTypeTopic, topic.Name)
+		}
+	}
+	return response
+}

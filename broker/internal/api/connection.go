@@ -1,0 +1,106 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/fetchsession"
+	"github.com/ikada-io/ikada/broker/internal/metrics"
+	"github.com/ikada-io/ikada/broker/internal/quota"
+	"github.com/ikada-io/ikada/broker/internal/wire"
+	"github.com/ikada-io/ikada/internal/zerocopy"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// connection is the state that one client's connection keeps from request to request. It belongs to
+// the goroutine that reads the connection, except for the parts of producerState that say otherwise.
+type connection struct {
+	caller
+	sasl saslState
+	// metrics is nil in a tunnel, so that the console does not count as traffic.
+	metrics *metrics.Registry
+
+	// throttleTime is how long the connection must not be read after the current request.
+	throttleTime     time.Duration
+	fetchReservation quota.Reservation
+
+	producer      producerState
+	fetchSessions fetchsession.Cache
+}
+
+// quotaLimit returns the client quota that applies to the current request. The console has none.
+func (c *connection) quotaLimit(image *metadata.Image, direction quota.Direction) quota.Limit {
+	if c.inTunnel {
+		return quota.Limit{}
+	}
+	return quota.Find(image, direction, auth.UserOf(c.Principal), c.clientID)
+}
+
+// throttle stops reading the connection for a time after the current request, and returns that time
+// for the response (KIP-219).
+func (c *connection) throttle(direction quota.Direction, wait time.Duration) (millis int32) {
+	if wait > 0 {
+		c.throttleTime = wait
+		c.metrics.Throttled(direction, wait)
+	}
+	return int32(wait.Milliseconds())
+}
+
+// dispatcher implements wire.Handler for one connection, by passing each request to its handler.
+type dispatcher struct {
+	service *Service
+	conn    connection
+}
+
+// begin precedes every request. It fails if the client should have authenticated again by now.
+func (d *dispatcher) begin(request *wire.Request) error {
+	d.conn.clientID = request.ClientID
+	return d.conn.checkLoginExpiry(kmsg.Key(request.Body.Key()))
+}
+
+func (d *dispatcher) Handle(ctx context.Context, request *wire.Request, reply *zerocopy.Message) error {
+	if err := d.begin(request); err != nil {
+		return err
+	}
+	key := kmsg.Key(request.Body.Key())
+	defer d.conn.metrics.Request(key, time.Now())
+	return d.service.routes[key].handle(ctx, &d.conn, request.Body, reply)
+}
+
+func (d *dispatcher) Produce(ctx context.Context, request *wire.Request) (wire.PendingProduce, error) {
+	if err := d.begin(request); err != nil {
+		return nil, err
+	}
+	return d.service.produce.produce(ctx, &d.conn, request)
+}
+
+func (d *dispatcher) TryProduce(request *wire.Request) (wire.PendingProduce, error) {
+	if d.begin(request) != nil {
+		return nil, wire.ErrWouldWait
+	}
+	return d.service.produce.tryProduce(&d.conn, request)
+}
+
+func (d *dispatcher) WakeFollowers() { d.conn.producer.burst.Flush() }
+
+func (d *dispatcher) TakeThrottle() (wait time.Duration) {
+	wait, d.conn.throttleTime = d.conn.throttleTime, 0
+	return wait
+}
+
+func (d *dispatcher) AuthState() wire.AuthState { return d.conn.sasl.state }
+
+func (d *dispatcher) SASLToken(ctx context.Context, token []byte) ([]byte, error) {
+	return d.conn.saslToken(ctx, token)
+}
+
+func (d *dispatcher) Close() {
+	if !d.conn.inTunnel {
+		d.service.metrics.Connections.Add(-1)
+	}
+	d.conn.fetchReservation.Cancel(d.service.quotas, time.Now())
+	d.conn.fetchSessions.Close()
+}

@@ -1,0 +1,144 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/internaltopic"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// logHandler answers the requests, other than Produce and Fetch, that concern the replicas on this broker.
+type logHandler struct {
+	image    func() *metadata.Image
+	replicas *replication.ReplicaManager
+	logs     *storage.LogManager
+}
+
+// parallelDeletions overlaps the partitions' waits for their followers.
+const parallelDeletions = 64
+
+func (h *logHandler) deleteRecords(ctx context.Context, c *caller, request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
+	defer cancel()
+	var deletions errgroup.Group
+	deletions.SetLimit(parallelDeletions)
+	response := kmsg.NewPtrDeleteRecordsResponse()
+	for _, topic := range request.Topics {
+		results := make([]kmsg.DeleteRecordsResponseTopicPartition, len(topic.Partitions))
+		for i, partition := range topic.Partitions {
+			deletions.Go(func() error {
+				start, err := h.deleteBefore(ctx, c, topic.Topic, partition.Partition, partition.Offset)
+				results[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: partition.Partition, LowWatermark: start, ErrorCode: kafkaerr.Code(err)}
+				return nil
+			})
+		}
+		response.Topics = append(response.Topics, kmsg.DeleteRecordsResponseTopic{Topic: topic.Topic, Partitions: results})
+	}
+	_ = deletions.Wait() // each error is in its result
+	return response
+}
+
+func (h *logHandler) deleteBefore(ctx context.Context, c *caller, topic string, partition int32, offset int64) (int64, error) {
+	if err := c.authorize(opDelete, auth.Topic(topic)); err != nil {
+		return -1, err
+	}
+	if internaltopic.Is(topic) {
+		return -1, kerr.InvalidTopicException
+	}
+	leader, err := findLeader(ctx, h.replicas, h.image(), topic, partition, -1)
+	if err != nil {
+		return -1, err
+	}
+	return leader.DeleteRecords(ctx, offset)
+}
+
+func (h *logHandler) describeProducers(ctx context.Context, c *caller, request *kmsg.DescribeProducersRequest) *kmsg.DescribeProducersResponse {
+	response := kmsg.NewPtrDescribeProducersResponse()
+	described := map[topicPartition]bool{} // a small request must not ask for a huge response
+	for _, topic := range request.Topics {
+		results := kmsg.DescribeProducersResponseTopic{Topic: topic.Topic}
+		for _, index := range topic.Partitions {
+			if p := (topicPartition{topic.Topic, index}); !described[p] {
+				described[p] = true
+				results.Partitions = append(results.Partitions, h.producersOf(ctx, c, p))
+			}
+		}
+		response.Topics = append(response.Topics, results)
+	}
+	return response
+}
+
+func (h *logHandler) producersOf(ctx context.Context, c *caller, partition topicPartition) kmsg.DescribeProducersResponseTopicPartition {
+	result := kmsg.DescribeProducersResponseTopicPartition{Partition: partition.index}
+	producers, err := h.localProducers(ctx, c, partition)
+	if err != nil {
+		result.ErrorCode, result.ErrorMessage = kafkaerr.Code(err), kafkaerr.Message(err)
+		return result
+	}
+	for _, p := range producers {
+		result.ActiveProducers = append(result.ActiveProducers, kmsg.DescribeProducersResponseTopicPartitionActiveProducer{
+			ProducerID: p.ID, ProducerEpoch: int32(p.Epoch), LastSequence: p.LastSequence, LastTimestamp: p.LastTimestamp,
+			CoordinatorEpoch: p.CoordinatorEpoch, CurrentTxnStartOffset: p.CurrentTxnFirstOffset,
+		})
+	}
+	return result
+}
+
+// localProducers answers for a follower too: kafka-transactions searches all of one broker's replicas.
+func (h *logHandler) localProducers(ctx context.Context, c *caller, partition topicPartition) ([]storage.ProducerState, error) {
+	if err := c.authorize(opRead, auth.Topic(partition.topic)); err != nil {
+		return nil, err
+	}
+	topic := h.image().TopicNamed(partition.topic)
+	if topic == nil {
+		return nil, unknownTopic(partition.topic)
+	}
+	return h.replicas.Producers(ctx, metadata.TopicIDPartition{Topic: topic.ID, Partition: partition.index})
+}
+
+// describeLogDirs gives no lag, which in Kafka is that of a copy on its way to another directory.
+func (h *logHandler) describeLogDirs(_ context.Context, c *caller, request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
+	if err := c.authorize(opDescribe, auth.Cluster); err != nil {
+		return &kmsg.DescribeLogDirsResponse{ErrorCode: kafkaerr.Code(err)}
+	}
+	requested := map[controller.TopicPartition]bool{}
+	for _, topic := range request.Topics {
+		for _, index := range topic.Partitions {
+			requested[controller.TopicPartition{Topic: topic.Topic, Partition: index}] = true
+		}
+	}
+	logs := slices.DeleteFunc(h.logs.Logs(), func(log *storage.Log) bool {
+		return request.Topics != nil && !requested[controller.TopicPartition{Topic: log.ID().Topic, Partition: log.ID().Partition}]
+	})
+	slices.SortFunc(logs, func(a, b *storage.Log) int {
+		return cmp.Or(cmp.Compare(a.ID().Topic, b.ID().Topic), cmp.Compare(a.ID().Partition, b.ID().Partition))
+	})
+	response := kmsg.NewPtrDescribeLogDirsResponse()
+	for _, usage := range h.logs.Usage() {
+		dir := kmsg.DescribeLogDirsResponseDir{Dir: usage.Path, TotalBytes: usage.TotalBytes, UsableBytes: usage.UsableBytes}
+		for _, log := range logs {
+			if filepath.Dir(log.Dir()) != filepath.Clean(usage.Path) {
+				continue
+			}
+			if len(dir.Topics) == 0 || dir.Topics[len(dir.Topics)-1].Topic != log.ID().Topic {
+				dir.Topics = append(dir.Topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: log.ID().Topic})
+			}
+			topic := &dir.Topics[len(dir.Topics)-1]
+			topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: log.ID().Partition, Size: log.Size()})
+		}
+		response.Dirs = append(response.Dirs, dir)
+	}
+	return response
+}

@@ -1,0 +1,118 @@
+package api
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/replication"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// offsetQueries are the negative timestamps, each with the version that introduced it.
+var offsetQueries = map[int64]struct {
+	since int16
+	find  func(*replication.Leader, replication.Isolation) (storage.TimestampAndOffset, error)
+}{
+	-1: {1, (*replication.Leader).Latest},
+	-2: {1, earliest},
+	-3: {7, (*replication.Leader).MaxTimestamp},
+	-4: {8, earliest},       // the earliest on local disks
+	-5: {9, nothingTiered},  // the latest in tiered storage
+	-6: {11, nothingTiered}, // the earliest awaiting upload
+}
+
+func earliest(leader *replication.Leader, _ replication.Isolation) (storage.TimestampAndOffset, error) {
+	return leader.Earliest()
+}
+
+func nothingTiered(*replication.Leader, replication.Isolation) (storage.TimestampAndOffset, error) {
+	return storage.TimestampAndOffset{Offset: -1, Timestamp: -1, LeaderEpoch: -1}, nil
+}
+
+func (h *logHandler) listOffsets(ctx context.Context, c *caller, request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
+	requested := map[topicPartition]int{}
+	for _, topic := range request.Topics {
+		for _, partition := range topic.Partitions {
+			requested[topicPartition{topic.Topic, partition.Partition}]++
+		}
+	}
+	response := kmsg.NewPtrListOffsetsResponse()
+	for _, topic := range request.Topics {
+		results := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
+		for _, partition := range topic.Partitions {
+			result := kmsg.ListOffsetsResponseTopicPartition{Partition: partition.Partition, Offset: -1, Timestamp: -1, LeaderEpoch: -1}
+			key := topicPartition{topic.Topic, partition.Partition}
+			mentions := requested[key]
+			if mentions == 0 {
+				continue // a repeat, which has been refused
+			}
+			delete(requested, key)
+			if mentions > 1 {
+				result.ErrorCode = kerr.InvalidRequest.Code
+			} else if found, err := h.findOffset(ctx, c, request, topic.Topic, partition); err != nil {
+				result.ErrorCode = kafkaerr.Code(err)
+			} else {
+				result.Offset, result.Timestamp, result.LeaderEpoch = found.Offset, found.Timestamp, found.LeaderEpoch
+			}
+			results.Partitions = append(results.Partitions, result)
+		}
+		if len(results.Partitions) > 0 {
+			response.Topics = append(response.Topics, results)
+		}
+	}
+	return response
+}
+
+func (h *logHandler) findOffset(ctx context.Context, c *caller, request *kmsg.ListOffsetsRequest, topic string, p kmsg.ListOffsetsRequestTopicPartition) (storage.TimestampAndOffset, error) {
+	if err := c.authorize(opDescribe, auth.Topic(topic)); err != nil {
+		return storage.TimestampAndOffset{}, err
+	}
+	find := func(leader *replication.Leader, isolation replication.Isolation) (storage.TimestampAndOffset, error) {
+		return leader.AtTime(p.Timestamp, isolation)
+	}
+	if p.Timestamp < 0 {
+		query, known := offsetQueries[p.Timestamp]
+		if !known || request.Version < query.since {
+			return storage.TimestampAndOffset{}, kerr.UnsupportedVersion
+		}
+		find = query.find
+	}
+	leader, err := findLeader(ctx, h.replicas, h.image(), topic, p.Partition, p.CurrentLeaderEpoch)
+	if err != nil {
+		return storage.TimestampAndOffset{}, err
+	}
+	found, err := find(leader, isolationOf(request.IsolationLevel))
+	if request.Version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
+		err = kerr.LeaderNotAvailable
+	}
+	return found, err
+}
+
+func (h *logHandler) offsetForLeaderEpoch(ctx context.Context, c *caller, request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
+	response := kmsg.NewPtrOffsetForLeaderEpochResponse()
+	for _, topic := range request.Topics {
+		results := kmsg.OffsetForLeaderEpochResponseTopic{Topic: topic.Topic}
+		for _, partition := range topic.Partitions {
+			result := kmsg.OffsetForLeaderEpochResponseTopicPartition{Partition: partition.Partition}
+			var leader *replication.Leader
+			err := c.authorizeEither(opClusterAction, opDescribe, auth.Topic(topic.Topic))
+			if err == nil {
+				leader, err = findLeader(ctx, h.replicas, h.image(), topic.Topic, partition.Partition, partition.CurrentLeaderEpoch)
+			}
+			if err == nil {
+				result.LeaderEpoch, result.EndOffset, err = leader.EndOfEpoch(partition.LeaderEpoch)
+			}
+			if err != nil {
+				result.ErrorCode, result.LeaderEpoch, result.EndOffset = kafkaerr.Code(err), -1, -1
+			}
+			results.Partitions = append(results.Partitions, result)
+		}
+		response.Topics = append(response.Topics, results)
+	}
+	return response
+}

@@ -1,0 +1,206 @@
+package api
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// topicHandler answers the requests that create and delete topics and partitions, through the controller.
+type topicHandler struct {
+	settings   func() *config.Settings
+	controller *controller.Client
+}
+
+func (h *topicHandler) createTopics(ctx context.Context, c *caller, request *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
+	response := kmsg.NewPtrCreateTopicsResponse()
+	refuse := func(name string, err error) {
+		result := kmsg.NewCreateTopicsResponseTopic()
+		result.Topic, result.ErrorCode, result.ErrorMessage = name, kafkaerr.Code(err), kafkaerr.Message(err)
+		result.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
+		response.Topics = append(response.Topics, result)
+	}
+	var topics []controller.NewTopic
+	for requested, repeated := range distinct(request.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }) {
+		topic, err := newTopic(requested)
+		err = cmp.Or(c.authorizeEither(opCreate, opCreate, auth.Topic(requested.Topic)), err)
+		switch {
+		case repeated:
+			refuse(requested.Topic, errRepeatedTopic)
+		case err != nil:
+			refuse(requested.Topic, err)
+		default:
+			topics = append(topics, topic)
+		}
+	}
+	if len(topics) == 0 {
+		return response
+	}
+	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
+	defer cancel()
+	results, err := h.controller.CreateTopics(ctx, topics, request.ValidateOnly)
+	for i, topic := range topics {
+		switch {
+		case err != nil:
+			refuse(topic.Name, err)
+		case results[i].Refusal != nil:
+			refuse(topic.Name, c.warnIfOverLimit(results[i].Refusal))
+		default:
+			response.Topics = append(response.Topics, h.createdTopic(c, topic, results[i]))
+		}
+	}
+	return response
+}
+
+func newTopic(requested kmsg.CreateTopicsRequestTopic) (controller.NewTopic, error) {
+	topic := controller.NewTopic{Name: requested.Topic, Partitions: requested.NumPartitions, ReplicationFactor: requested.ReplicationFactor}
+	if count := len(requested.ReplicaAssignment); count > 0 {
+		topic.Assignment = make([][]int32, count)
+		for _, a := range requested.ReplicaAssignment {
+			if a.Partition < 0 || int(a.Partition) >= count || topic.Assignment[a.Partition] != nil {
+				return topic, kafkaerr.New(kerr.InvalidReplicaAssignment, "the assignment must name each of the partitions 0 to %d once", count-1)
+			}
+			topic.Assignment[a.Partition] = append([]int32{}, a.Replicas...)
+		}
+	}
+	topic.Configs = make(map[string]string, len(requested.Configs))
+	for _, c := range requested.Configs {
+		if c.Value == nil {
+			return topic, kafkaerr.New(kerr.InvalidConfig, "the setting %q has no value", c.Name)
+		}
+		topic.Configs[c.Name] = *c.Value
+	}
+	return topic, nil
+}
+
+func (h *topicHandler) createdTopic(c *caller, topic controller.NewTopic, created controller.TopicResult) kmsg.CreateTopicsResponseTopic {
+	if !c.may(opDescribeConfigs, auth.Topic(topic.Name)) {
+		result := kmsg.NewCreateTopicsResponseTopic()
+		result.Topic, result.TopicID, result.ConfigErrorCode = topic.Name, created.ID, kerr.TopicAuthorizationFailed.Code
+		result.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
+		return result
+	}
+	result := kmsg.CreateTopicsResponseTopic{
+		Topic: topic.Name, TopicID: created.ID, NumPartitions: created.Partitions, ReplicationFactor: created.ReplicationFactor,
+	}
+	overrides, _ := config.CheckTopic(topic.Configs) // the controller has accepted them
+	for _, entry := range describeTopicConfigs(h.settings(), overrides, int(created.ReplicationFactor)) {
+		result.Configs = append(result.Configs,
+			kmsg.CreateTopicsResponseTopicConfig{Name: entry.Name, Value: entryValue(entry), ReadOnly: entry.ReadOnly, Source: int8(entry.Source)})
+	}
+	return result
+}
+
+func (h *topicHandler) createPartitions(ctx context.Context, c *caller, request *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
+	response := kmsg.NewPtrCreatePartitionsResponse()
+	answer := func(topic string, err error) {
+		response.Topics = append(response.Topics, kmsg.CreatePartitionsResponseTopic{Topic: topic, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
+	}
+	var topics []controller.NewPartitions
+	for requested, repeated := range distinct(request.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }) {
+		if repeated {
+			answer(requested.Topic, errRepeatedTopic)
+			continue
+		}
+		if err := c.authorize(opAlter, auth.Topic(requested.Topic)); err != nil {
+			answer(requested.Topic, err)
+			continue
+		}
+		growth := controller.NewPartitions{Topic: requested.Topic, Count: requested.Count}
+		if requested.Assignment != nil {
+			growth.Assignment = make([][]int32, len(requested.Assignment))
+		}
+		for i, partition := range requested.Assignment {
+			growth.Assignment[i] = partition.Replicas
+		}
+		topics = append(topics, growth)
+	}
+	if len(topics) == 0 {
+		return response
+	}
+	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
+	defer cancel()
+	itemErrors, err := h.controller.CreatePartitions(ctx, topics, request.ValidateOnly)
+	for i, growth := range topics {
+		answer(growth.Topic, c.warnIfOverLimit(itemError(itemErrors, err, i)))
+	}
+	return response
+}
+
+func (h *topicHandler) deleteTopics(ctx context.Context, c *caller, request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
+	response := kmsg.NewPtrDeleteTopicsResponse()
+	add := func(topic controller.TopicRef, err error) {
+		result := kmsg.DeleteTopicsResponseTopic{Topic: &topic.Name, TopicID: topic.ID, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
+		if request.Version >= 6 {
+			result.Topic = nullable(topic.Name)
+		}
+		if request.Version < 3 && result.ErrorCode == kerr.TopicDeletionDisabled.Code {
+			result.ErrorCode = kerr.InvalidRequest.Code
+		}
+		response.Topics = append(response.Topics, result)
+	}
+	var topics []controller.TopicRef
+	for topic, repeated := range distinct(topicsToDelete(request), func(t controller.TopicRef) controller.TopicRef { return t }) {
+		switch {
+		case repeated:
+			add(topic, errRepeatedTopic)
+		case request.Version >= 6 && (topic.Name == "") == (topic.ID == metadata.TopicID{}):
+			add(topic, kafkaerr.New(kerr.InvalidRequest, "a topic must be given by its name or by its ID, and not by both"))
+		default:
+			topics = append(topics, topic)
+		}
+	}
+	topics = filterAllowed(topics, c.authorizeDeletion, add)
+	if len(topics) == 0 {
+		return response
+	}
+	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
+	defer cancel()
+	results, err := h.controller.DeleteTopics(ctx, topics)
+	for i, topic := range topics {
+		switch {
+		case err != nil:
+			add(topic, err)
+		case results[i].Refusal != nil:
+			add(topic, results[i].Refusal)
+		default:
+			add(controller.TopicRef{Name: results[i].Name, ID: results[i].ID}, nil)
+		}
+	}
+	return response
+}
+
+// authorizeDeletion tells those who may describe a missing topic that it is missing.
+func (c *caller) authorizeDeletion(topic controller.TopicRef) error {
+	switch byID := topic.ID != (metadata.TopicID{}); {
+	case c.may(opDelete, auth.Cluster):
+		return nil
+	case !byID && !c.hidesTopic(topic.Name) && !c.may(opDelete, auth.Topic(topic.Name)) && c.access.image().TopicNamed(topic.Name) == nil:
+		return kerr.UnknownTopicOrPartition
+	default:
+		return c.authorizeTopic(opDelete, topic.Name, topic.ID, byID)
+	}
+}
+
+func topicsToDelete(request *kmsg.DeleteTopicsRequest) []controller.TopicRef {
+	var topics []controller.TopicRef
+	for _, name := range request.TopicNames {
+		topics = append(topics, controller.TopicRef{Name: name})
+	}
+	for _, requested := range request.Topics {
+		topic := controller.TopicRef{ID: requested.TopicID}
+		if requested.Topic != nil {
+			topic.Name = *requested.Topic
+		}
+		topics = append(topics, topic)
+	}
+	return topics
+}

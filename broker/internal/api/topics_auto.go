@@ -1,0 +1,61 @@
+package api
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// autoTopicCreator creates the topics that come into being when a client first asks for them: the
+// internal ones, and any under auto.create.topics.enable.
+type autoTopicCreator struct {
+	image      func() *metadata.Image
+	settings   func() *config.Settings
+	controller *controller.Client
+}
+
+// automaticTopic describes a topic that is created because something asks for it.
+func (h *autoTopicCreator) automaticTopic(image *metadata.Image, name string) controller.NewTopic {
+	internal := internaltopic.Named(name)
+	if internal == nil {
+		return controller.NewTopic{Name: name, Partitions: -1, ReplicationFactor: -1}
+	}
+	// An internal topic has no more replicas than there are brokers, so that a small cluster works.
+	settings, brokers := h.settings(), int32(len(controller.NonDrainingBrokers(image)))
+	return controller.NewTopic{
+		Name: name, Partitions: internal.Partitions.Get(settings), Configs: internal.Configs(settings),
+		ReplicationFactor: int16(min(internal.ReplicationFactor.Get(settings), brokers)),
+	}
+}
+
+// createMissing creates topics before the reply, since some clients give up on being told that
+// a topic is unknown. It returns what to say of those that are still missing.
+func (h *autoTopicCreator) createMissing(ctx context.Context, names []string) map[string]error {
+	image := h.image()
+	var missing []controller.NewTopic
+	for _, name := range names {
+		if image.TopicNamed(name) == nil && controller.CheckTopicName(name) == nil {
+			missing = append(missing, h.automaticTopic(image, name))
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	ctx, cancel := withTimeout(ctx, 0)
+	defer cancel()
+	results, err := h.controller.CreateTopics(ctx, missing, false)
+	itemErrors := map[string]error{}
+	for i, topic := range missing {
+		itemErrors[topic.Name] = kerr.LeaderNotAvailable
+		if err == nil && results[i].Refusal != nil && !errors.Is(results[i].Refusal, kerr.TopicAlreadyExists) {
+			itemErrors[topic.Name] = results[i].Refusal
+		}
+	}
+	return itemErrors
+}
