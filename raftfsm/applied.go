@@ -5,52 +5,55 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// ErrDiverged is the failure of a node whose cluster has committed other metadata than it has.
+// ErrDiverged means that this node and the rest of its cluster have committed different metadata. Raft
+// rules that out, unless a quorum includes nodes that were restored from older copies of their disks.
 var ErrDiverged = errors.New("this broker's metadata has diverged from the cluster's")
 
-// appliedSuffix names a file beside the store. It describes the partition data too, so it outlasts
-// a store that is lost or replaced.
+// appliedSuffix, added to the store's directory, names the appliedFile. It is outside that directory
+// because it also describes the partition data, and so must outlast a store that is lost or replaced.
 const appliedSuffix = ".applied"
 
-// appliedFile records how far a data directory has applied the log. Raft does not store what is
-// committed, so after a restart it would let a leader overwrite any entry. The file is written
-// after each change and never flushed: it may know too little, but never too much.
+// appliedFile records how far a data directory has applied the log. Raft does not store its commit
+// index, so after a restart it would let a leader overwrite any entry. The file is written after each
+// change and is never synced, so it may be behind but is never ahead.
 type appliedFile struct {
 	Cluster      string                `cbor:"1,keyasint"`
 	ClusterEpoch metadata.ClusterEpoch `cbor:"2,keyasint,omitzero"`
 	Node         metadata.NodeID       `cbor:"3,keyasint"`
 	History      metadata.History      `cbor:"4,keyasint"`
-	// Brokers has the registrations, by which a node that has just started knows an older copy of a peer.
+	// Brokers has the registrations, so that a node can recognise an older copy of a peer before it has
+	// replayed its log.
 	Brokers []*metadata.Broker `cbor:"5,keyasint,omitempty"`
 }
 
-// readApplied takes a file that is missing or damaged for one that knows nothing.
-func readApplied(dir string) appliedFile {
+// readApplied returns the zero value if the file is missing or corrupt.
+func (s *Store) readApplied() appliedFile {
 	var applied appliedFile
-	if data, err := os.ReadFile(dir + appliedSuffix); err != nil || frame.Open(frame.TrimTrailing(data), &applied) != nil {
+	if data, err := s.options.Env.FS.ReadAll(s.options.Dir + appliedSuffix); err != nil || frame.Open(frame.TrimTrailing(data), &applied) != nil {
 		return appliedFile{}
 	}
 	return applied
 }
 
-// belongsTo reports whether the file was written beside this very store.
+// belongsTo reports whether the file was written by the store with this identity, and not by an earlier one.
 func (a appliedFile) belongsTo(store Identity) bool {
 	return a.Cluster == store.Cluster && a.ClusterEpoch == store.ClusterEpoch && a.Node == store.Node
 }
 
-// loadApplied fails if the store alone has been restored from an older copy.
+// loadApplied reads the appliedFile. It fails if the store ends before what that says was applied,
+// which means that only the store has been restored from an older copy.
 func (l *Log) loadApplied() error {
 	identity := l.store.Identity()
-	applied := readApplied(l.store.dir)
+	applied := l.store.readApplied()
 	if applied.Cluster == identity.Cluster {
 		l.applied = applied
 	}
@@ -60,12 +63,12 @@ func (l *Log) loadApplied() error {
 	last, err := l.store.LastIndex()
 	if err == nil && last < applied.History.Version {
 		err = fmt.Errorf("%s is an older copy: it ends at entry %d, and this data directory had reached %d; move it away and start again, "+
-			"to copy the metadata from the other brokers, or run `ikada cluster recover` if none has it", l.store.dir, last, applied.History.Version)
+			"to copy the metadata from the other brokers, or run `ikada cluster recover` if none has it", l.store.options.Dir, last, applied.History.Version)
 	}
 	return err
 }
 
-// History is the furthest that this data directory has applied the log, in this process or an earlier one.
+// History returns the furthest that this data directory has applied the log, in this process or an earlier one.
 func (l *Log) History() metadata.History {
 	if image := l.Image(); l.supersedesApplied(image) {
 		return image.History()
@@ -73,7 +76,8 @@ func (l *Log) History() metadata.History {
 	return l.applied.History
 }
 
-// Registration is the latest that this data directory has applied for a node, or nil.
+// Registration returns a node's latest registration that this data directory has applied, in this process
+// or an earlier one. It returns nil if there is none.
 func (l *Log) Registration(node metadata.NodeID) *metadata.Broker {
 	image := l.Image()
 	brokers := image.Brokers()
@@ -88,7 +92,8 @@ func (l *Log) Registration(node metadata.NodeID) *metadata.Broker {
 	return nil
 }
 
-// supersedesApplied is false while the log is being replayed, or copied again.
+// supersedesApplied reports whether image is at least as new as the appliedFile was at the start. It is
+// not while the log is being replayed, or copied again from the leader.
 func (l *Log) supersedesApplied(image *metadata.Image) bool {
 	cluster := image.Cluster()
 	return cluster.ID != "" && (cluster.Epoch != l.applied.ClusterEpoch || image.Version() >= l.applied.History.Version)
@@ -117,24 +122,23 @@ func (l *Log) saveApplied() {
 	}
 }
 
-// writeApplied overwrites the file in place, so that it is never empty.
+// writeApplied overwrites the file in place. It does not truncate it first, or a crash could leave it empty.
 func (l *Log) writeApplied(image *metadata.Image) error {
-	file, err := os.OpenFile(l.store.dir+appliedSuffix, os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
+	data := frame.Seal(appliedFile{image.Cluster().ID, image.Cluster().Epoch, l.self, image.History(), slices.Collect(image.Brokers())})
+	return vfs.With(l.store.options.Env.FS, l.store.options.Dir+appliedSuffix, vfs.Ensure, func(file vfs.File) error {
+		_, err := file.WriteAt(data, 0)
 		return err
-	}
-	_, err = file.Write(frame.Seal(appliedFile{image.Cluster().ID, image.Cluster().Epoch, l.self, image.History(), slices.Collect(image.Brokers())}))
-	return errors.Join(err, file.Close())
+	})
 }
 
-// checkSnapshotHistory fails if a leader sends a snapshot of another history. Raft would replace this
-// node's own with it before the state machine sees a byte.
+// checkSnapshotHistory fails if a leader sends a snapshot whose history diverges from this node's. The
+// check cannot wait for the state machine, because Raft replaces the stored snapshot first.
 func (l *Log) checkSnapshotHistory(rpc *raft.RPC) error {
 	var head bytes.Buffer
 	first, err := readChunk(io.TeeReader(rpc.Reader, &head))
 	rpc.Reader = io.MultiReader(&head, rpc.Reader)
 	if err != nil {
-		return nil // the state machine reports what is wrong with it
+		return nil // The state machine will report what is wrong with it.
 	}
 	sent := metadata.History{Version: first.Progress.Version}
 	for _, record := range first.Records {
@@ -148,8 +152,8 @@ func (l *Log) checkSnapshotHistory(rpc *raft.RPC) error {
 	return nil
 }
 
-// checkCommittedEntries fails if a leader sends other entries than those that this node knows to be
-// committed. Raft would overwrite them, or keep its own and go on as if they were the same.
+// checkCommittedEntries fails if a leader sends entries that differ from those that this node knows to be
+// committed. Raft would overwrite them or, if the terms match, go on as if they were the same.
 func (l *Log) checkCommittedEntries(request *raft.AppendEntriesRequest) error {
 	if len(request.Entries) == 0 {
 		return nil
@@ -158,12 +162,12 @@ func (l *Log) checkCommittedEntries(request *raft.AppendEntriesRequest) error {
 	if l.applied.belongsTo(l.store.Identity()) {
 		committed = max(committed, l.applied.History.Version)
 	}
-	if request.Term < l.Term() { // a deposed leader, whom Raft refuses
+	if request.Term < l.Term() { // The sender is a deposed leader, which Raft rejects anyway.
 		return nil
 	}
 	for _, sent := range request.Entries {
 		var own raft.Log
-		if sent.Index > committed || l.store.bolt.GetLog(sent.Index, &own) != nil {
+		if sent.Index > committed || l.store.db.GetLog(sent.Index, &own) != nil {
 			continue
 		}
 		if own.Term != sent.Term || own.Type != sent.Type || !bytes.Equal(own.Data, sent.Data) {

@@ -23,15 +23,15 @@ const (
 	maxHeaderBytes = 1024
 )
 
-// ErrNotBackup is data that does not even begin like a backup.
+// ErrNotBackup means that the data does not start like a backup.
 var ErrNotBackup = errors.New("it is not a backup of Ikada's metadata")
 
-// Backup is the metadata apart from any node's log.
+// Backup is a copy of the metadata that is independent of any node's log.
 type Backup struct {
 	Image *metadata.Image
 	// Term is the Raft term in which Image was current.
 	Term uint64
-	// Time is when it was last known to be, or zero.
+	// Time is when Image was last known to be current, or zero.
 	Time time.Time
 }
 
@@ -53,13 +53,14 @@ func (b Backup) MarshalBinary() ([]byte, error) {
 	return data, nil
 }
 
-// UnmarshalBinary refuses a file that is damaged, or beyond this binary's formats and levels.
+// UnmarshalBinary reads a backup file. It fails on one that is corrupt, or whose format or cluster level
+// is too new for this binary.
 func (b *Backup) UnmarshalBinary(data []byte) error {
 	switch {
 	case !bytes.HasPrefix(data, []byte(backupMagic)):
 		return ErrNotBackup
 	case len(data) <= backupSumEnd || sha256.Sum256(data[backupSumEnd:]) != [sha256.Size]byte(data[len(backupMagic):]):
-		return fmt.Errorf("it is damaged or incomplete: %w", frame.ErrCorrupt)
+		return fmt.Errorf("it is corrupt or incomplete: %w", frame.ErrCorrupt)
 	case data[backupSumEnd] != backupFormat:
 		return fmt.Errorf("format %d is of a newer release", data[backupSumEnd])
 	}

@@ -61,14 +61,14 @@ func TestAFormat1BackupStaysReadable(t *testing.T) {
 }
 
 func TestABackupThatIsNotIntactIsRefused(t *testing.T) {
-	sound := backupOf(t, append(brokerRecord(1), clusterAt(1))...)
-	for i := range sound {
-		flipped := slices.Clone(sound)
+	intact := backupOf(t, append(brokerRecord(1), clusterAt(1))...)
+	for i := range intact {
+		flipped := slices.Clone(intact)
 		flipped[i] ^= 1 << (i % 8)
 		require.Error(t, new(Backup).UnmarshalBinary(flipped), "with byte %d changed", i)
-		require.Error(t, new(Backup).UnmarshalBinary(sound[:i]), "cut at %d", i)
+		require.Error(t, new(Backup).UnmarshalBinary(intact[:i]), "cut at %d", i)
 	}
-	require.ErrorIs(t, new(Backup).UnmarshalBinary(append(sound, 0)), frame.ErrCorrupt)
+	require.ErrorIs(t, new(Backup).UnmarshalBinary(append(intact, 0)), frame.ErrCorrupt)
 }
 
 func TestABackupOfANewerReleaseIsRefused(t *testing.T) {

@@ -10,34 +10,31 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
 
 // contents is all that Raft relies on in the store in dir, or the reason why it is refused.
 func contents(dir string) (string, error) {
-	s := &Store{dir: dir}
-	path := filepath.Join(dir, storeFile)
-	if err := s.inspect(path); err != nil {
-		return "", err
-	}
-	if err := s.openBolt(path, true); err != nil {
+	s := &Store{options: onDisk(dir)}
+	if err := s.openReadOnly(); err != nil {
 		return "", err
 	}
 	defer func() { _ = s.Close() }()
 	held := []any{s.identity}
 	for _, key := range []string{"CurrentTerm", "LastVoteTerm", "LastVoteCand"} {
-		value, err := s.bolt.Get([]byte(key))
+		value, err := s.db.Get([]byte(key))
 		held = append(held, value, err)
 	}
-	snapshots, _ := s.snapshots(hclog.NewNullLogger())
-	meta, err := snapshots.newest()
+	snapshots, _ := s.db.Snapshots()
+	meta, err := snapshots.Newest()
 	held = append(held, meta.Index, meta.Term, meta.Configuration, meta.ConfigurationIndex, meta.Size, err)
-	_, last, _ := s.bounds()
+	last, _ := s.db.LastIndex()
 	for index := meta.Index + 1; index <= last; index++ {
 		var log raft.Log
-		err := s.bolt.GetLog(index, &log)
+		err := s.db.GetLog(index, &log)
 		held = append(held, err, log.Index, log.Term, log.Type, string(log.Data))
 	}
 	return fmt.Sprint(held...), nil
@@ -45,7 +42,7 @@ func contents(dir string) (string, error) {
 
 // usedStore has a vote, a snapshot, and a log of several pages with a change of members in it.
 func usedStore(t *testing.T) string {
-	n := founder(t)
+	n := startFounder(t)
 	n.propose(everyRecord())
 	n.compact()
 	n.admitNew().stop()
@@ -61,7 +58,7 @@ func TestAFlippedBitIsNoticedOrChangesNothing(t *testing.T) {
 	dir := usedStore(t)
 	want, err := contents(dir)
 	require.NoError(t, err)
-	paths, err := filepath.Glob(filepath.Join(dir, snapshotsDir, "*", "*"))
+	paths, err := filepath.Glob(filepath.Join(dir, store.SnapshotsDir, "*", "*"))
 	require.NoError(t, err)
 	seed := rand.Uint64()
 	random := rand.New(rand.NewPCG(seed, 0))
@@ -94,21 +91,21 @@ func TestAFlippedBitIsNoticedOrChangesNothing(t *testing.T) {
 	}
 }
 
-func TestAStoreThatHoldsLessOrOtherThanItDidIsDamaged(t *testing.T) {
+func TestAStoreThatHoldsLessOrOtherThanItDidIsCorrupt(t *testing.T) {
 	t.Parallel()
 	rewrite := func(t *testing.T, path string, change func([]byte) []byte) {
 		data, err := os.ReadFile(path)
 		require.NoError(t, err)
 		require.NoError(t, os.WriteFile(path, change(data), 0o600))
 	}
-	inStore := func(t *testing.T, dir string, change func(*checkedStore) error) {
-		store, err := OpenStore(dir)
+	inStore := func(t *testing.T, dir string, change func(*store.Store) error) {
+		s, err := OpenStore(onDisk(dir))
 		require.NoError(t, err)
-		require.NoError(t, change(store.bolt))
-		require.NoError(t, store.Close())
+		require.NoError(t, change(s.db))
+		require.NoError(t, s.Close())
 	}
 	// undone leaves the file as bolt does when it falls back on its previous commit.
-	undone := func(write func(*checkedStore) error) func(*testing.T, string, string) {
+	undone := func(write func(*store.Store) error) func(*testing.T, string, string) {
 		return func(t *testing.T, dir, path string) {
 			rewrite(t, path, func(before []byte) []byte {
 				inStore(t, dir, write)
@@ -119,15 +116,15 @@ func TestAStoreThatHoldsLessOrOtherThanItDidIsDamaged(t *testing.T) {
 	for cause, spoil := range map[string]func(t *testing.T, dir, path string){
 		"it is empty": func(t *testing.T, _, path string) { require.NoError(t, os.Truncate(path, 0)) },
 		"of its":      func(t *testing.T, _, path string) { require.NoError(t, os.Truncate(path, int64(2*os.Getpagesize()))) },
-		"lost the last write of LastVoteCand": undone(func(s *checkedStore) error {
+		"lost the last write of LastVoteCand": undone(func(s *store.Store) error {
 			return s.Set([]byte("LastVoteCand"), []byte("another"))
 		}),
-		"but had reached": undone(func(s *checkedStore) error {
+		"but had reached": undone(func(s *store.Store) error {
 			last, _ := s.LastIndex()
 			return s.StoreLog(&raft.Log{Index: last + 1, Term: 2, Type: raft.LogNoop})
 		}),
 		"cannot read the stored LastVoteCand": func(t *testing.T, dir, path string) {
-			inStore(t, dir, func(s *checkedStore) error { return s.Set([]byte("LastVoteCand"), []byte("candidate-0")) })
+			inStore(t, dir, func(s *store.Store) error { return s.Set([]byte("LastVoteCand"), []byte("candidate-0")) })
 			rewrite(t, path, func(data []byte) []byte { return bytes.ReplaceAll(data, []byte("candidate-0"), []byte("candidate-1")) })
 		},
 		"cannot read entry": func(t *testing.T, _, path string) {
@@ -136,7 +133,7 @@ func TestAStoreThatHoldsLessOrOtherThanItDidIsDamaged(t *testing.T) {
 			})
 		},
 		"cannot read its snapshot": func(t *testing.T, dir, _ string) {
-			metas, _ := filepath.Glob(filepath.Join(dir, snapshotsDir, "*", "meta.json"))
+			metas, _ := filepath.Glob(filepath.Join(dir, store.SnapshotsDir, "*", "meta.json"))
 			rewrite(t, metas[0], func(data []byte) []byte {
 				return bytes.ReplaceAll(data, []byte(`"Suffrage":0`), []byte(`"Suffrage":1`))
 			})
@@ -146,21 +143,21 @@ func TestAStoreThatHoldsLessOrOtherThanItDidIsDamaged(t *testing.T) {
 			t.Parallel()
 			dir := usedStore(t)
 			spoil(t, dir, filepath.Join(dir, storeFile))
-			_, err := OpenStore(dir)
+			_, err := OpenStore(onDisk(dir))
 			require.ErrorIs(t, err, ErrCorrupt)
 			require.ErrorContains(t, err, cause)
 		})
 	}
 }
 
-func TestALeaderWhoseSnapshotRottedEnds(t *testing.T) {
+func TestALeaderWhoseSnapshotIsCorruptStops(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"state.bin", "meta.json"} {
 		t.Run(name, func(t *testing.T) {
-			leader := founder(t)
+			leader := startFounder(t)
 			leader.propose(everyRecord())
 			snapshot := leader.compact()
-			require.NoError(t, os.Truncate(filepath.Join(leader.dir, snapshotsDir, snapshot.ID, name), 20))
+			require.NoError(t, os.Truncate(filepath.Join(leader.dir, store.SnapshotsDir, snapshot.ID, name), 20))
 
 			follower := newNode(t)
 			require.NoError(t, follower.start(leader))

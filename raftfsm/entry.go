@@ -1,7 +1,6 @@
 package raftfsm
 
 import (
-	"fmt"
 	"reflect"
 
 	"github.com/fxamacker/cbor/v2"
@@ -12,8 +11,9 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// proposal is what an entry holds, sealed against damage in transit. Raft may append it in a later
-// term than the one in which it was decided, so it names what it was based on.
+// proposal is the data of a log entry, which is sealed against corruption in transit. Raft may append it
+// in a later term than the one in which it was decided, so it names that term and the version of the
+// Image on which it was based.
 type proposal[Records any] struct {
 	Term    uint64  `cbor:"1,keyasint"`
 	Base    uint64  `cbor:"2,keyasint"`
@@ -22,8 +22,8 @@ type proposal[Records any] struct {
 
 type entry = proposal[[]metadata.Record]
 
-// readEntry looks at no record of a stale entry. That may be a raise of the level which never took
-// effect, and an older binary must get past it.
+// readEntry returns an entry's records, or ErrStale. It does not decode the records of a stale entry:
+// that may be a raise of the cluster level that never took effect, which an older binary must get past.
 func readEntry(log *raft.Log, base uint64) (records []metadata.Record, err error) {
 	var p proposal[cbor.RawMessage]
 	if err := frame.Open(log.Data, &p); err != nil {
@@ -38,19 +38,8 @@ func readEntry(log *raft.Log, base uint64) (records []metadata.Record, err error
 	return records, checkRecords(records)
 }
 
-func verify(log *raft.Log) error {
-	if log.Type == raft.LogCommand && !frame.Intact(log.Data) {
-		return unreadable(log.Index, frame.ErrCorrupt)
-	}
-	return nil
-}
-
-func unreadable(index uint64, cause error) error {
-	return fmt.Errorf("cannot read entry %d of the metadata log: %w", index, cause)
-}
-
-// checkRecords keeps what this binary cannot follow out of the Image. Levels below its range
-// pass, since logs and snapshots hold the past.
+// checkRecords fails on a record that this binary does not understand. It accepts cluster levels below
+// the supported range, since the log and snapshots may predate an upgrade.
 func checkRecords(records []metadata.Record) error {
 	for _, r := range records {
 		switch {

@@ -8,6 +8,7 @@ import (
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/testutil/golden"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
 
 // everyRecord sets every field of level 1.
@@ -49,7 +50,7 @@ func TestLevel1EntriesKeepTheirBytes(t *testing.T) {
 
 func TestTheStoredShapesAreFrozen(t *testing.T) {
 	golden.Shapes(t, map[string]any{
-		"entry": entry{}, "chunk": chunk{}, "identity": Identity{}, "value": storedValue{}, "witness": writeMarks{}, "backup": backupHeader{},
+		"entry": entry{}, "chunk": chunk{}, "identity": Identity{}, "value": store.Value{}, "witness": store.WriteMarks{}, "backup": backupHeader{},
 		"node": NodeState{}, "applied": appliedFile{},
 	})
 }

@@ -9,18 +9,19 @@ import (
 
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
 
-// Progress is how far a node has applied the log. Raft's own indexes do not serve: they count
-// entries that are merely queued, or that never reach the state machine.
+// Progress is how far a node has applied the log. The library's own applied index cannot be used for
+// this, because it counts entries that are only queued, or that never reach the state machine.
 type Progress struct {
-	// Version is that of the Image: the index of the last accepted proposal.
+	// Version is the Image's version, which is the index of the last proposal that took effect.
 	Version uint64 `cbor:"1,keyasint"`
-	// ConfigurationIndex is the index of the last change of members.
+	// ConfigurationIndex is the index of the last change to the Raft configuration.
 	ConfigurationIndex uint64 `cbor:"2,keyasint"`
 }
 
-// state is everything that the log determines. It never changes.
+// state is the result of applying the log up to some entry. It is immutable.
 type state struct {
 	image              *metadata.Image
 	configurationIndex uint64
@@ -28,16 +29,16 @@ type state struct {
 
 func (s *state) progress() Progress { return Progress{s.image.Version(), s.configurationIndex} }
 
-// fsm applies committed entries. It has no side effects, since Raft replays old entries as if
-// they were new. Raft calls its methods from one goroutine.
+// fsm is the Raft state machine, which applies committed entries. It has no side effects, since after a
+// restart Raft replays old entries as if they were new. Raft calls its methods from one goroutine.
 type fsm struct {
 	state   atomic.Pointer[state]
 	changed *notify.Signal
 	fail    func(error)
-	// halted is why nothing more is applied: skipping an entry would make this node diverge.
+	// halted is the error that stopped the state machine for good. To skip an entry would be to diverge.
 	halted error
 
-	mu            sync.Mutex // makes a new state and its Change appear together
+	mu            sync.Mutex // makes a new state and its Delta visible to subscriptions together
 	subscriptions map[*Subscription]struct{}
 }
 
@@ -57,10 +58,10 @@ func (f *fsm) Apply(log *raft.Log) any {
 	if errors.Is(err, ErrStale) {
 		return ErrStale
 	} else if err != nil {
-		return f.halt(unreadable(log.Index, err))
+		return f.halt(store.EntryError(log.Index, err))
 	}
-	image, change := current.image.Apply(log.Index, records)
-	f.publish(&state{image, current.configurationIndex}, change)
+	image, delta := current.image.Apply(log.Index, records)
+	f.publish(&state{image, current.configurationIndex}, delta)
 	return nil
 }
 
@@ -76,11 +77,11 @@ func (f *fsm) halt(err error) error {
 	return err
 }
 
-func (f *fsm) publish(next *state, change metadata.Delta) {
+func (f *fsm) publish(next *state, delta metadata.Delta) {
 	f.mu.Lock()
 	f.state.Store(next)
 	for subscription := range f.subscriptions {
-		subscription.add(change)
+		subscription.add(delta)
 	}
 	f.mu.Unlock()
 	f.changed.Raise()

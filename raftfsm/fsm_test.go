@@ -96,9 +96,9 @@ func TestASnapshotIsRestoredWholeOrNotAtAll(t *testing.T) {
 	flipped := slices.Clone(whole)
 	flipped[len(whole)/2] ^= 1
 	firstChunk := whole[:4+int(whole[2])<<8+int(whole[3])]
-	for _, damaged := range [][]byte{nil, firstChunk, whole[:len(whole)-1], flipped} {
+	for _, corrupt := range [][]byte{nil, firstChunk, whole[:len(whole)-1], flipped} {
 		f, failures := testFSM()
-		require.Error(t, f.Restore(io.NopCloser(bytes.NewReader(damaged))))
+		require.Error(t, f.Restore(io.NopCloser(bytes.NewReader(corrupt))))
 		require.Len(t, *failures, 1)
 		require.Zero(t, f.state.Load().image.PartitionCount())
 	}

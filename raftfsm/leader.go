@@ -11,13 +11,14 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Member is a node that receives the log.
+// Member is a node in the Raft configuration. One that is not a voter receives the log all the same,
+// like an observer in KRaft.
 type Member struct {
 	Node  metadata.NodeID
 	Voter bool
 }
 
-// Members lists the members as last stored here, which may be ahead of what is committed.
+// Members returns the latest configuration in this node's log, which may not be committed yet.
 func (l *Log) Members() []Member {
 	var members []Member
 	for _, server := range l.raft.GetConfiguration().Configuration().Servers {
@@ -37,16 +38,16 @@ func (l *Log) Voters() []metadata.NodeID {
 	return voters
 }
 
-// Leader is the node believed to lead, or "".
+// Leader returns the node that this one believes to be the leader, or "".
 func (l *Log) Leader() metadata.NodeID {
 	_, id := l.raft.LeaderWithID()
 	return metadata.NodeID(id)
 }
 
-// Term is the latest term that this node has seen.
+// Term returns the latest term that this node has seen.
 func (l *Log) Term() uint64 { return l.raft.CurrentTerm() }
 
-// LeaderTerm is the term in which this node leads, or 0.
+// LeaderTerm returns the current term if this node is the leader, and otherwise 0.
 func (l *Log) LeaderTerm() uint64 {
 	if term := l.raft.CurrentTerm(); l.raft.State() == raft.Leader {
 		return term
@@ -54,11 +55,13 @@ func (l *Log) LeaderTerm() uint64 {
 	return 0
 }
 
+// leads reports whether this node is the leader in term, and follower is still a member.
 func (l *Log) leads(follower metadata.NodeID, term uint64) bool {
 	<-l.started
 	return l.LeaderTerm() == term && slices.ContainsFunc(l.Members(), func(m Member) bool { return m.Node == follower })
 }
 
+// follows reports whether this node is a follower in term.
 func (l *Log) follows(term uint64) bool {
 	select {
 	case <-l.started:
@@ -68,13 +71,13 @@ func (l *Log) follows(term uint64) bool {
 	}
 }
 
-// Barrier proves that this node still leads, and returns once everything before is applied here.
+// Barrier confirms that this node is still the leader, and waits until it has applied every earlier entry.
 func (l *Log) Barrier(ctx context.Context) error {
 	return l.await(ctx, func() error { return l.raft.Barrier(0).Error() })
 }
 
-// Propose commits and applies records that were decided in term from the Image of version base.
-// After any error but ErrStale they may or may not take effect.
+// Propose commits and applies records that were decided in the given term, on the Image of version base.
+// After ErrStale they have not taken effect. After any other error they may or may not take effect.
 func (l *Log) Propose(ctx context.Context, term, base uint64, records []metadata.Record) error {
 	data := frame.Seal(entry{Term: term, Base: base, Records: records})
 	return l.await(ctx, func() error {
@@ -87,8 +90,8 @@ func (l *Log) Propose(ctx context.Context, term, base uint64, records []metadata
 	})
 }
 
-// awaitAndPublishCommit waits for a write and then tells the followers that it is committed. Heartbeats do
-// not carry the commit index; the next entry does.
+// awaitAndPublishCommit waits for a write, and then appends a barrier so that the followers learn of
+// the commit at once. The library's heartbeats do not carry the commit index, but the next entry does.
 func (l *Log) awaitAndPublishCommit(write raft.Future) error {
 	err := write.Error()
 	if err == nil {
@@ -97,10 +100,10 @@ func (l *Log) awaitAndPublishCommit(write raft.Future) error {
 	return err
 }
 
-// MemberChange is a way to change one node's membership.
+// MemberChange is a change to one node's place in the Raft configuration.
 type MemberChange uint8
 
-// The changes of membership. A node gains or loses its vote only as a member.
+// The changes of configuration. A node is first added as a non-voter, and then promoted.
 const (
 	AddNonvoter MemberChange = iota + 1
 	Promote
@@ -112,7 +115,8 @@ func (c MemberChange) String() string {
 	return [...]string{"none", "admit", "promote", "demote", "remove"}[c]
 }
 
-// ChangeMember fails if the members have changed since base, a Progress.Membership.
+// ChangeMember changes the configuration. It fails if that has changed since base, which is a
+// Progress.ConfigurationIndex.
 func (l *Log) ChangeMember(ctx context.Context, change MemberChange, node metadata.NodeID, base uint64) error {
 	id, address := raft.ServerID(node), raft.ServerAddress(node)
 	return l.await(ctx, func() error {
@@ -130,10 +134,10 @@ func (l *Log) ChangeMember(ctx context.Context, change MemberChange, node metada
 	})
 }
 
-// TransferLeadership asks a voter to take over. Success means only that this node no longer leads.
+// TransferLeadership asks a voter to take over. Success means only that this node is no longer the leader.
 func (l *Log) TransferLeadership(ctx context.Context, voter metadata.NodeID) error {
-	// Raft is asked only once the voter has caught up. Its second transfer to one that does not
-	// answer would never end, and it refuses every write during a transfer.
+	// The library is asked only once the voter has caught up. Its second transfer to a voter that does
+	// not answer would never end, and it rejects every write during a transfer.
 	catchUp, cancel := context.WithTimeout(ctx, heartbeatTimeout)
 	defer cancel()
 	if err := l.transport.awaitFollower(catchUp, raft.ServerID(voter), position{l.Term(), l.raft.LastIndex()}); err != nil {
@@ -144,8 +148,8 @@ func (l *Log) TransferLeadership(ctx context.Context, voter metadata.NodeID) err
 	})
 }
 
-// Campaign starts an election now, in which even voters that still remember a leader take part.
-// It is for a voter that knows the leader to be dead: a living one would be deposed.
+// Campaign starts an election at once, in which even voters that still recognise a leader take part.
+// Call it only when the leader is known to be down, because a healthy leader would be deposed.
 func (l *Log) Campaign() error {
 	id, address := raft.ServerID(l.self), raft.ServerAddress(l.self)
 	request := raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raftProtocol, ID: []byte(id), Addr: []byte(address)}}

@@ -9,7 +9,7 @@ import (
 
 func TestTransfersToAnAbsentVoterLeaveTheLeaderWorking(t *testing.T) {
 	t.Parallel()
-	leader := founder(t)
+	leader := startFounder(t)
 	absent, present := leader.admitNew(), leader.admitNew()
 	leader.change(Promote, absent)
 	leader.change(Promote, present)

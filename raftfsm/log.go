@@ -17,17 +17,17 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// heartbeatTimeout is how long a leader and its followers bear each other's silence. An election
-// follows after one to three of these, so it can be long enough for a busy machine: a leader
-// that is known to be dead is replaced at once, by Campaign.
+// heartbeatTimeout is how long a follower waits for its leader, and a leader for a quorum. An election
+// starts after one to three of these. It can afford to be long enough for a busy machine, because a
+// leader that is known to be down is replaced at once (see Campaign).
 const heartbeatTimeout = 750 * time.Millisecond
 
-// Options is what a Log runs on.
+// Options is what a Log runs on. Every field is required.
 type Options struct {
 	Store   *Store
 	Network Network
 	Logger  *zap.Logger
-	// OnFailure hears that the log cannot be read or written. It must not block.
+	// OnFailure is called when the log cannot be read or written, or has diverged. It must not block.
 	OnFailure func(error)
 }
 
@@ -43,18 +43,18 @@ type Log struct {
 	applied appliedFile
 	changed notify.Signal
 	fail    func(error)
-	// lastVoteRequest is the last request for this node's vote.
+	// lastVoteRequest and splitVoteRetries are for winsSplitVote.
 	lastVoteRequest  atomic.Pointer[raft.RequestVoteRequest]
 	splitVoteRetries rate.Sometimes
 
 	ctx    context.Context
 	cancel context.CancelFunc
-	// closing keeps futures from being added once Close waits for them.
+	// closing is held by Close while it cancels ctx, so that spawn adds nothing to futures afterwards.
 	closing sync.RWMutex
 	futures sync.WaitGroup
 }
 
-// Start runs Raft. A node without a log idles until it calls Found or a leader adds it.
+// Start starts Raft. A node without a log stays idle until it calls Bootstrap or a leader adds it.
 func Start(options Options) (*Log, error) {
 	l := &Log{self: options.Store.Identity().Node, store: options.Store, started: make(chan struct{}), fail: options.OnFailure}
 	if err := l.loadApplied(); err != nil {
@@ -68,11 +68,11 @@ func Start(options Options) (*Log, error) {
 	streams := streamLayer{options.Network, l.self}
 	l.transport = &transport{log: l, requests: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: streams, Logger: config.Logger, Timeout: rpcTimeout, MaxPool: pooledConnections,
-		MaxRPCsInFlight: 1, // no pipeline, which would bypass transport.AppendEntries
+		MaxRPCsInFlight: 1, // Pipelining would bypass transport.AppendEntries.
 	})}
-	if err := l.startRaft(config, options.Store); err != nil {
+	if err := l.startRaft(config); err != nil {
 		l.cancel()
-		return nil, errors.Join(fmt.Errorf("cannot load the metadata in %s: %w", options.Store.dir, err), l.transport.Close())
+		return nil, errors.Join(fmt.Errorf("cannot load the metadata in %s: %w", l.store.options.Dir, err), l.transport.Close())
 	}
 	close(l.started)
 	l.spawn(l.transport.forwardRequests)
@@ -88,18 +88,18 @@ func Start(options Options) (*Log, error) {
 	return l, nil
 }
 
-// The library's defaults are its newest versions, which an upgrade of it would change.
-const raftProtocol, raftSnapshotVersion = 3, 1
+// raftProtocol is pinned because the library's default is its newest version, which an upgrade could change.
+const raftProtocol = 3
 
 func raftConfig(self metadata.NodeID) *raft.Config {
 	config := raft.DefaultConfig()
 	config.ProtocolVersion = raftProtocol
 	config.LocalID = raft.ServerID(self)
 	config.LeaderLeaseTimeout = heartbeatTimeout
-	config.HeartbeatTimeout = heartbeatTimeout + time.Millisecond // room for skipFirstTimeout
+	config.HeartbeatTimeout = heartbeatTimeout + time.Millisecond // skipFirstTimeout lowers it a little.
 	config.ElectionTimeout = config.HeartbeatTimeout
-	// Each write is followed by a barrier that tells followers of its commit, so this timer,
-	// which otherwise keeps an idle cluster busy, is only a fallback.
+	// Each write is followed by a barrier that tells the followers of its commit. So this timer is only a
+	// fallback, and can be long enough not to keep an idle cluster busy.
 	config.CommitTimeout = 500 * time.Millisecond
 	config.ShutdownOnRemove = false
 	config.NoLegacyTelemetry = true
@@ -111,51 +111,50 @@ func raftConfig(self metadata.NodeID) *raft.Config {
 	return config
 }
 
-func (l *Log) startRaft(config *raft.Config, store *Store) error {
-	snapshots, err := store.snapshots(config.Logger)
-	if err == nil {
-		err = snapshots.discardSupersededEntries() // a crash may have come first
-	}
+func (l *Log) startRaft(config *raft.Config) error {
+	stores, err := l.store.db.ForRaft(config.Logger, func(err error) {
+		l.fail(fmt.Errorf("cannot use the metadata store in %s: %w", l.store.options.Dir, err))
+	})
 	if err != nil {
 		return err
 	}
-	fail := func(err error) { l.fail(fmt.Errorf("cannot use the metadata store in %s: %w", store.dir, err)) }
-	logs, votes := logStore{store.bolt, snapshots, fail}, &voteStore{store: store.bolt, fail: fail}
-	if store.Identity().Founders > 0 {
-		// A founder that crashed in Found may have stored a term but no first entry, which Raft
-		// takes for a cluster that exists. The blank stable store hides that term.
-		err := raft.BootstrapCluster(config, logs, raft.NewInmemStore(), snapshots, l.transport, l.singleVoter())
+	if l.store.Identity().InitialBrokers > 0 {
+		// A founder that crashed in Bootstrap may have stored a term but no first entry, which Raft
+		// would take for an existing cluster. The empty stable store hides that term.
+		err := raft.BootstrapCluster(config, stores.Logs, raft.NewInmemStore(), stores.Snapshots, l.transport, singleVoter(l.self))
 		if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
 			return err
 		}
 	}
-	if l.raft, err = raft.NewRaft(config, l.fsm, logs, votes, watchedSnapshots{snapshots, fail}, l.transport); err != nil {
-		return cmp.Or(l.fsm.halted, err) // Raft does not say why a snapshot could not be loaded
+	if l.raft, err = raft.NewRaft(config, l.fsm, stores.Logs, stores.Stable, stores.Snapshots, l.transport); err != nil {
+		return cmp.Or(l.fsm.halted, err) // Raft's own error does not say why a snapshot could not be loaded.
 	}
 	return nil
 }
 
-func (l *Log) singleVoter() raft.Configuration {
-	return raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(l.self), Address: raft.ServerAddress(l.self)}}}
+// singleVoter returns the configuration of a cluster of one.
+func singleVoter(node metadata.NodeID) raft.Configuration {
+	return raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(node), Address: raft.ServerAddress(node)}}}
 }
 
-// Bootstrap makes this node the only voter of a new cluster. Identity.Founders must be stored first;
-// from then on the next Start finishes what a crash interrupts.
+// Bootstrap makes this node the only voter of a new cluster. Identity.InitialBrokers must be stored
+// first, so that the next Start finishes the job if a crash interrupts it.
 func (l *Log) Bootstrap(ctx context.Context) error {
-	if err := l.await(ctx, func() error { return l.raft.BootstrapCluster(l.singleVoter()).Error() }); err != nil {
+	if err := l.await(ctx, func() error { return l.raft.BootstrapCluster(singleVoter(l.self)).Error() }); err != nil {
 		return err
 	}
 	l.skipFirstTimeout()
 	return nil
 }
 
-// Image is the metadata as applied so far. After a restart it is old until a leader is heard.
+// Image returns the metadata as applied so far. After a restart it is stale until a leader has told
+// this node what is committed.
 func (l *Log) Image() *metadata.Image { return l.fsm.state.Load().image }
 
-// Progress is how far this node has applied the log.
+// Progress returns how far this node has applied the log.
 func (l *Log) Progress() Progress { return l.fsm.state.Load().progress() }
 
-// Changed is closed when the Image, the members or the leader may next have changed.
+// Changed returns a channel that is closed when the Image, the members or the leader may next have changed.
 func (l *Log) Changed() <-chan struct{} { return l.changed.Next() }
 
 // await runs wait, which blocks on a Raft future, but returns as soon as ctx ends.
@@ -172,7 +171,7 @@ func (l *Log) await(ctx context.Context, wait func() error) error {
 	}
 }
 
-// spawn does nothing once the Log is closing.
+// spawn runs work on a goroutine that Close waits for. It does nothing once the Log is closing.
 func (l *Log) spawn(work func()) {
 	l.closing.RLock()
 	defer l.closing.RUnlock()
@@ -187,7 +186,7 @@ func (l *Log) Close() error {
 	l.cancel()
 	l.closing.Unlock()
 	err := l.transport.Close()
-	// Raft abandons some futures when it shuts down, so they are settled first.
+	// Raft never completes some futures once it has shut down, so they are waited for first.
 	l.futures.Wait()
 	return errors.Join(err, l.raft.Shutdown().Error())
 }

@@ -24,9 +24,15 @@ import (
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// onDisk returns the options of a store as brokers have it.
+func onDisk(dir string) StoreOptions {
+	return StoreOptions{Dir: dir, Env: env.OS(), Backend: BoltBackend()}
+}
 
 // node is a directory on which one Log at a time runs, on loopback.
 type node struct {
@@ -49,7 +55,7 @@ func newNode(t *testing.T) *node {
 
 // start tells the peers of the node's new address.
 func (n *node) start(peers ...*node) (err error) {
-	if n.store, err = OpenStore(n.dir); err != nil {
+	if n.store, err = OpenStore(onDisk(n.dir)); err != nil {
 		return err
 	}
 	known := map[metadata.NodeID]string{}
@@ -94,9 +100,11 @@ func (n *node) awaitLead() {
 	require.NoError(n.t, n.Barrier(n.t.Context()))
 }
 
-func asFounder(identity *Identity) { identity.Cluster, identity.Level, identity.Founders = "k", 1, 1 }
+func asFounder(identity *Identity) {
+	identity.Cluster, identity.Level, identity.InitialBrokers = "k", 1, 1
+}
 
-func founder(t *testing.T) *node {
+func startFounder(t *testing.T) *node {
 	n := newNode(t)
 	require.NoError(t, n.start())
 	require.NoError(t, n.store.UpdateIdentity(asFounder))
@@ -145,7 +153,7 @@ func (n *node) appendNothing(follower metadata.NodeID, previous uint64) (matched
 
 func TestAFollowerLeftBehindByCompactionInstallsASnapshot(t *testing.T) {
 	t.Parallel()
-	leader := founder(t)
+	leader := startFounder(t)
 	follower := leader.admitNew()
 	follower.stop()
 	leader.propose(everyRecord())
@@ -160,7 +168,7 @@ func TestAFollowerLeftBehindByCompactionInstallsASnapshot(t *testing.T) {
 		require.NoError(t, follower.start(leader))
 		follower.await(func() bool { return follower.Progress() == leader.Progress() })
 		require.Equal(t, slices.Collect(leader.Image().Records()), slices.Collect(follower.Image().Records()))
-		snapshots, err := os.ReadDir(filepath.Join(follower.dir, snapshotsDir))
+		snapshots, err := os.ReadDir(filepath.Join(follower.dir, store.SnapshotsDir))
 		require.NoError(t, err)
 		require.Len(t, snapshots, 1)
 		matched, err := leader.appendNothing(follower.self, snapshot.Index)
@@ -172,7 +180,7 @@ func TestAFollowerLeftBehindByCompactionInstallsASnapshot(t *testing.T) {
 
 func TestRaftNeverSeesAFailureToReachAFollower(t *testing.T) {
 	t.Parallel()
-	leader := founder(t)
+	leader := startFounder(t)
 	follower := leader.admitNew()
 	follower.stop()
 	sent, absent := make(chan error, 1), follower.self
@@ -189,7 +197,7 @@ func TestRaftNeverSeesAFailureToReachAFollower(t *testing.T) {
 
 func TestStaleProposalsAndMemberChangesAreRefused(t *testing.T) {
 	t.Parallel()
-	leader := founder(t)
+	leader := startFounder(t)
 	before := leader.Progress()
 	follower := leader.admitNew()
 	require.ErrorIs(t, leader.Propose(t.Context(), leader.LeaderTerm()-1, before.Version, brokerRecord(1)), ErrStale)
@@ -200,7 +208,7 @@ func TestStaleProposalsAndMemberChangesAreRefused(t *testing.T) {
 
 func TestCloseEndsAProposalThatCannotCommit(t *testing.T) {
 	t.Parallel()
-	leader := founder(t)
+	leader := startFounder(t)
 	follower := leader.admitNew()
 	leader.change(Promote, follower)
 	follower.stop()
@@ -215,9 +223,9 @@ func TestCloseEndsAProposalThatCannotCommit(t *testing.T) {
 func TestAFounderThatCrashedWhileFoundingFinishes(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
-	store, err := OpenStore(n.dir)
+	store, err := OpenStore(onDisk(n.dir))
 	require.NoError(t, err)
-	require.NoError(t, errors.Join(store.UpdateIdentity(asFounder), store.bolt.SetUint64([]byte("CurrentTerm"), 1), store.Close()))
+	require.NoError(t, errors.Join(store.UpdateIdentity(asFounder), store.db.SetUint64([]byte("CurrentTerm"), 1), store.Close()))
 	require.NoError(t, n.start())
 	n.awaitLead()
 	n.propose(brokerRecord(1))
@@ -239,13 +247,13 @@ func TestAStoreThatCannotBeUsedIsRefusedUntouched(t *testing.T) {
 		"another process is using it": func(t *testing.T, n *node, _ string) { require.NoError(t, n.Barrier(t.Context())) },
 	} {
 		t.Run(cause, func(t *testing.T) {
-			n := founder(t)
+			n := startFounder(t)
 			n.propose(everyRecord())
 			path := filepath.Join(n.dir, storeFile)
 			spoil(t, n, path)
 			before, err := os.ReadFile(path)
 			require.NoError(t, err)
-			_, err = OpenStore(n.dir)
+			_, err = OpenStore(onDisk(n.dir))
 			require.ErrorContains(t, err, cause)
 			after, err := os.ReadFile(path)
 			require.NoError(t, err)
@@ -254,12 +262,12 @@ func TestAStoreThatCannotBeUsedIsRefusedUntouched(t *testing.T) {
 	}
 }
 
-func TestALostSnapshotIsReportedAndALostStoreMakesAStranger(t *testing.T) {
+func TestALostSnapshotIsReportedAndALostStoreMakesANewNode(t *testing.T) {
 	t.Parallel()
-	n := founder(t)
+	n := startFounder(t)
 	n.propose(everyRecord())
 	n.compact()
-	before, snapshots := n.self, filepath.Join(n.dir, snapshotsDir)
+	before, snapshots := n.self, filepath.Join(n.dir, store.SnapshotsDir)
 	n.stop()
 
 	aside := filepath.Join(t.TempDir(), "aside")
@@ -273,14 +281,14 @@ func TestALostSnapshotIsReportedAndALostStoreMakesAStranger(t *testing.T) {
 	require.Zero(t, n.Image().Version())
 }
 
-func TestALeaderDoesNotSendAnEntryThatRotted(t *testing.T) {
+func TestALeaderDoesNotSendAnEntryThatIsCorrupt(t *testing.T) {
 	t.Parallel()
-	leader := founder(t)
+	leader := startFounder(t)
 	leader.propose(brokerRecord(1))
 	var log raft.Log
-	require.NoError(t, leader.store.bolt.GetLog(leader.Image().Version(), &log))
+	require.NoError(t, leader.store.db.GetLog(leader.Image().Version(), &log))
 	log.Data[len(log.Data)-1] ^= 1
-	require.NoError(t, leader.store.bolt.StoreLog(&log))
+	require.NoError(t, leader.store.db.StoreLog(&log))
 
 	follower := newNode(t)
 	require.NoError(t, follower.start(leader))
@@ -294,7 +302,7 @@ func TestAFollowerWithEntriesOfADeposedLeaderGoesOnAfterASnapshot(t *testing.T) 
 	t.Parallel()
 	// Where the entries that were never committed end, counted from the snapshot's last.
 	for _, beyond := range []int{-1, 0, 5} {
-		leader := founder(t)
+		leader := startFounder(t)
 		follower := leader.admitNew()
 		follower.stop()
 		leader.stop()
@@ -306,12 +314,12 @@ func TestAFollowerWithEntriesOfADeposedLeaderGoesOnAfterASnapshot(t *testing.T) 
 		snapshot := leader.compact()
 		leader.propose(brokerRecord(4))
 
-		store, err := OpenStore(follower.dir)
+		store, err := OpenStore(onDisk(follower.dir))
 		require.NoError(t, err)
-		_, last, err := store.bounds()
+		last, err := store.db.LastIndex()
 		require.NoError(t, err)
 		for index := last + 1; int(index) <= int(snapshot.Index)+beyond; index++ {
-			require.NoError(t, store.bolt.StoreLog(&raft.Log{Index: index, Term: snapshot.Term - 1, Type: raft.LogNoop}))
+			require.NoError(t, store.db.StoreLog(&raft.Log{Index: index, Term: snapshot.Term - 1, Type: raft.LogNoop}))
 		}
 		require.NoError(t, store.Close())
 
@@ -320,7 +328,7 @@ func TestAFollowerWithEntriesOfADeposedLeaderGoesOnAfterASnapshot(t *testing.T) 
 		matched, err := leader.appendNothing(follower.self, snapshot.Index)
 		require.NoError(t, err)
 		require.True(t, matched, "an append that is repeated after the snapshot must match")
-		first, _, err := follower.store.bounds()
+		first, err := follower.store.db.FirstIndex()
 		require.NoError(t, err)
 		require.Greater(t, first, snapshot.Index)
 	}
@@ -351,7 +359,7 @@ func (c flakyConn) Write(data []byte) (int, error) {
 
 func TestRaftNeverSeesASnapshotBreakOff(t *testing.T) {
 	t.Parallel()
-	leader := founder(t)
+	leader := startFounder(t)
 	leader.propose(everyRecord())
 	leader.compact()
 	leader.snapshotBreaks.Store(18) // at Raft's own pace, more than a minute's worth

@@ -10,8 +10,8 @@ import (
 	"go.uber.org/zap/zapcore"
 )
 
-// raftLogger sends the library's log to zap until ctx ends; after that it would only report the
-// connections being closed.
+// raftLogger returns a logger that sends the library's log to zap. It falls silent when ctx ends, after
+// which the library would only report the connections being closed.
 func raftLogger(ctx context.Context, logger *zap.Logger) hclog.Logger {
 	intercepted := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
 	intercepted.RegisterSink(&zapSink{ctx, logger.Named("raft")})
@@ -23,8 +23,9 @@ type zapSink struct {
 	logger *zap.Logger
 }
 
-// Accept lowers the levels. The library warns of every election and errs at every absent peer,
-// which are routine, and what an operator must act on is reported by this package.
+// Accept logs a line at a lower level than the library's. The library logs a warning for every election
+// and an error for every unreachable peer, which are routine. This package itself reports whatever an
+// operator must act on.
 func (s *zapSink) Accept(_ string, level hclog.Level, message string, pairs ...any) {
 	lowered := zapcore.DebugLevel
 	if level >= hclog.Error && !aboutPeer(message, pairs) {

@@ -3,72 +3,70 @@ package raftfsm
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/ikada-io/ikada/internal/ids"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
 
-// OfflineState is what the store of a stopped node holds.
+// OfflineState is the contents of a stopped node's store.
 type OfflineState struct {
 	Identity  Identity
 	Addresses map[metadata.NodeID]string
-	// Metadata takes the whole log for committed, since a node does not store how much of it is.
+	// Metadata is the result of applying the whole log. Raft does not store its commit index, so the
+	// last entries may never have been committed.
 	Metadata Backup
 	// Committed is the version up to which Metadata is known to have been committed.
 	Committed uint64
 }
 
-// ReadOfflineState reads the store in dir. Where there is none, and with an error, it gives the remains of
-// a new node.
-func ReadOfflineState(dir string) (OfflineState, error) {
-	blank := OfflineState{Identity: Identity{Node: newNodeID(), Broker: metadata.NoBroker}, Metadata: Backup{Image: metadata.NewImage()}}
+// ReadOfflineState reads a store that no Log runs on. If there is no store, and also along with any
+// error, it returns the state of a new node.
+func ReadOfflineState(options StoreOptions) (OfflineState, error) {
+	blank := OfflineState{
+		Identity: Identity{Node: ids.NewNodeID(options.Env.Rand), Broker: metadata.NoBroker}, Metadata: Backup{Image: metadata.NewImage()},
+	}
 	offline := blank
-	if err := offline.read(dir); err != nil {
-		return blank, fmt.Errorf("cannot read the metadata store in %s: %w", dir, explainLock(err))
+	if err := offline.read(options); err != nil {
+		return blank, fmt.Errorf("cannot read the metadata store in %s: %w", options.Dir, err)
 	}
 	return offline, nil
 }
 
-func (o *OfflineState) read(dir string) (err error) {
-	if _, err := installReplacement(dir); err != nil {
+func (o *OfflineState) read(options StoreOptions) (err error) {
+	if _, err := installReplacement(options); err != nil || options.missing() {
 		return err
 	}
-	s, path := &Store{dir: dir}, filepath.Join(dir, storeFile)
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err := s.inspect(path); err != nil {
-		return err
-	}
-	if err := s.openBolt(path, true); err != nil {
+	s := &Store{options: options}
+	if err := s.openReadOnly(); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	o.Identity = s.identity
-	if o.Addresses, err = s.Addresses(); err == nil {
-		o.Metadata, err = s.replay()
+	if o.Addresses, err = s.Addresses(); err != nil {
+		return err
 	}
-	if applied := readApplied(dir); applied.belongsTo(s.identity) {
+	if o.Metadata, err = s.replay(); err != nil {
+		return err
+	}
+	if applied := s.readApplied(); applied.belongsTo(s.identity) {
 		o.Committed = min(applied.History.Version, o.Metadata.Image.Version())
 	}
-	return err
+	return nil
 }
 
 // replay applies the snapshot and every entry after it.
 func (s *Store) replay() (result Backup, err error) {
-	snapshots, err := s.snapshots(hclog.NewNullLogger())
+	snapshots, err := s.db.Snapshots()
 	if err != nil {
 		return result, err
 	}
-	newest, listErr := snapshots.newest()
-	_, last, boundsErr := s.bounds()
-	if err := errors.Join(listErr, boundsErr); err != nil {
+	newest, listErr := snapshots.Newest()
+	last, lastErr := s.db.LastIndex()
+	if err := errors.Join(listErr, lastErr); err != nil {
 		return result, err
 	}
 	f, next := newFSM(new(notify.Signal), func(error) {}), uint64(1)
@@ -84,8 +82,8 @@ func (s *Store) replay() (result Backup, err error) {
 	}
 	for ; next <= last && f.halted == nil; next++ {
 		var log raft.Log
-		if err := s.bolt.GetLog(next, &log); err != nil {
-			return result, unreadable(next, err)
+		if err := s.db.GetLog(next, &log); err != nil {
+			return result, store.EntryError(next, err)
 		}
 		if result.Term, result.Time = log.Term, log.AppendedAt; log.Type == raft.LogCommand {
 			f.Apply(&log)
@@ -95,30 +93,30 @@ func (s *Store) replay() (result Backup, err error) {
 	return result, f.halted
 }
 
-// ReplaceStore replaces the store in dir with one whose log starts at Metadata, with this node as its only
-// member, in the cluster and generation that Metadata names. It returns where the old store is kept,
-// if there was one. The caller makes sure that no broker runs on dir.
-func (o OfflineState) ReplaceStore(dir string) (kept string, err error) {
+// ReplaceStore replaces the store with one whose log starts from a snapshot of Metadata. This node is
+// its only voter, in the cluster and cluster epoch that Metadata names. It returns the directory in
+// which the old store is kept, if there was one. The caller makes sure that no broker runs on the store.
+func (o OfflineState) ReplaceStore(options StoreOptions) (kept string, err error) {
 	cluster := o.Metadata.Image.Cluster()
 	identity := Identity{Node: o.Identity.Node, Broker: o.Identity.Broker, Cluster: cluster.ID, Level: cluster.Level, ClusterEpoch: cluster.Epoch}
-	err = stageReplacement(dir, identity, func(next *Store) error {
-		return errors.Join(next.SaveAddresses(o.Addresses), next.bolt.SetUint64(termKey, o.Metadata.Term), o.writeSnapshot(next))
+	err = stageReplacement(options, identity, func(next *Store) error {
+		return errors.Join(next.SaveAddresses(o.Addresses), next.db.SetTerm(o.Metadata.Term), o.writeSnapshot(next))
 	})
 	if err != nil {
 		return "", err
 	}
-	return installReplacement(dir)
+	return installReplacement(options)
 }
 
-func (o OfflineState) writeSnapshot(store *Store) error {
-	snapshots, err := store.snapshots(hclog.NewNullLogger())
+func (o OfflineState) writeSnapshot(s *Store) error {
+	snapshots, err := s.db.Snapshots()
 	if err != nil {
 		return err
 	}
-	_, encoder := raft.NewInmemTransport("") // only asked to spell addresses
-	// Raft and the state must agree on the index of the members, or each change of them is refused.
+	_, encoder := raft.NewInmemTransport("") // The snapshot store uses it only to encode addresses.
+	// Raft and the state machine must agree on the configuration index, or every ChangeMember fails.
 	index := o.Metadata.Image.Version()
-	sink, err := snapshots.Create(raftSnapshotVersion, index, o.Metadata.Term, (&Log{self: o.Identity.Node}).singleVoter(), index, encoder)
+	sink, err := snapshots.Create(store.SnapshotVersion, index, o.Metadata.Term, singleVoter(o.Identity.Node), index, encoder)
 	if err != nil {
 		return err
 	}

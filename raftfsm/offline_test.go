@@ -11,20 +11,20 @@ import (
 )
 
 func TestARecoveredNodeLeadsAloneAndGainsVoters(t *testing.T) {
-	leader := founder(t)
+	leader := startFounder(t)
 	leader.propose([]metadata.Record{clusterAt(1)})
 	leader.change(Promote, leader.admitNew())
 	leader.compact()
 	leader.propose(brokerRecord(1))
-	_, err := ReadOfflineState(leader.dir)
+	_, err := ReadOfflineState(onDisk(leader.dir))
 	require.ErrorContains(t, err, "another process is using it")
 	leader.stop()
 
-	offline, err := ReadOfflineState(leader.dir)
+	offline, err := ReadOfflineState(onDisk(leader.dir))
 	require.NoError(t, err)
 	require.Equal(t, leader.Image().Version(), offline.Metadata.Image.Version())
 	offline.Metadata.Term = 1000
-	kept, err := offline.ReplaceStore(leader.dir)
+	kept, err := offline.ReplaceStore(onDisk(leader.dir))
 	require.NoError(t, err)
 	require.FileExists(t, filepath.Join(kept, storeFile))
 
@@ -50,19 +50,19 @@ func TestACrashWhileAStoreIsReplacedLeavesTheOldOrTheNew(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := filepath.Join(t.TempDir(), "metadata")
-			old, err := OpenStore(dir)
+			old, err := OpenStore(onDisk(dir))
 			require.NoError(t, err)
 			require.NoError(t, old.UpdateIdentity(asFounder))
 			require.NoError(t, old.StageReplacement(next, nil))
 			require.NoError(t, old.Close())
 			require.NoError(t, test.rewind(dir))
 
-			store, err := OpenStore(dir)
+			store, err := OpenStore(onDisk(dir))
 			require.NoError(t, err)
 			defer store.Close()
 			want := old.Identity()
 			if test.want == next {
-				want.ClusterEpoch, want.Founders = next, 0
+				want.ClusterEpoch, want.InitialBrokers = next, 0
 			}
 			require.Equal(t, want, store.Identity())
 			stores, err := filepath.Glob(filepath.Join(dir+"*", storeFile))

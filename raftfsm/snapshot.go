@@ -12,15 +12,16 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// A snapshot is a series of frames, each of which holds a sealed chunk, so that its size is
-// limited by nothing and damage in transit or on disk is noticed. The first has the whole history.
+// chunk is a part of a snapshot. A snapshot is a series of frames that each hold one sealed chunk, so
+// its size has no limit, and corruption in transit or on disk is detected. The first chunk has all
+// the records of the metadata.History.
 type chunk struct {
 	Progress Progress          `cbor:"1,keyasint"`
 	Records  []metadata.Record `cbor:"2,keyasint,omitempty"`
 	Last     bool              `cbor:"3,keyasint,omitempty"`
 }
 
-// chunkItems counts records, and the rules in them.
+// chunkItems is the size at which a chunk is full. It counts records, and the ACL entries in them.
 const chunkItems = 1024
 
 // Snapshot only captures the immutable state; Raft calls Persist from another goroutine.
@@ -31,7 +32,7 @@ func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 	return f.state.Load(), nil
 }
 
-// Restore builds the new state aside, so that a failure leaves the old one in place.
+// Restore replaces the state with a snapshot's. If that cannot be read, the old state stays in place.
 func (f *fsm) Restore(source io.ReadCloser) error {
 	restored, err := readState(bufio.NewReader(source))
 	if err != nil {

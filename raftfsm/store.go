@@ -1,159 +1,135 @@
 package raftfsm
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"strings"
 	"sync"
-	"time"
 
-	"github.com/hashicorp/go-hclog"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
-
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/ids"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
 
-const (
-	storeFile    = "raft.db"
-	snapshotsDir = "snapshots" // named by the Raft library
-	lockTimeout  = 200 * time.Millisecond
-)
+const storeFile = "raft.db"
 
-var (
-	identityKey  = []byte("ikada.identity")
-	addressesKey = []byte("ikada.addresses")
-)
+// ErrCorrupt means that a Store no longer holds what was written to it. Its node must not vote again.
+var ErrCorrupt = store.ErrCorrupt
 
-// Identity is who a data directory is. It shares a file with the Raft log and votes, so that
-// none of them can be lost without the others.
-type Identity struct {
-	Node metadata.NodeID `cbor:"1,keyasint"`
-	// Cluster and Level are zero until the node founds or joins a cluster.
-	Cluster string `cbor:"2,keyasint,omitempty"`
-	Level   int32  `cbor:"3,keyasint,omitempty"`
-	// Founders is 0 except on the node that founded the cluster. See metadata.Cluster.
-	Founders int32 `cbor:"4,keyasint,omitempty"`
-	// Broker is metadata.NoBroker until the first registration.
-	Broker       int32                 `cbor:"5,keyasint"`
-	ClusterEpoch metadata.ClusterEpoch `cbor:"6,keyasint,omitzero"`
+// StoreOptions says where a Store is and what it runs on. Every field is required.
+type StoreOptions struct {
+	Dir     string
+	Env     env.Env
+	Backend Backend
 }
 
-// Store is a node's durable state: its identity, its peers' addresses, and Raft's log and votes.
-type Store struct {
-	dir  string
-	bolt *checkedStore
-	// replacingSnapshot is held while a new snapshot takes the place of the old.
-	replacingSnapshot sync.Mutex
+func (o StoreOptions) path() string { return filepath.Join(o.Dir, storeFile) }
 
+// missing reports whether it is certain that no store exists.
+func (o StoreOptions) missing() bool {
+	_, err := o.Env.FS.Size(o.path())
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Store is a node's durable state: its identity, its peers' addresses, and Raft's log and vote.
+type Store struct {
+	options StoreOptions
+	db      *store.Store
+
+	// mu guards the copies of the stored values, and is held while they are written.
 	mu        sync.Mutex
 	identity  Identity
 	nodeState NodeState
 }
 
-// OpenStore opens or creates the store in dir. Beyond finishing a recovery that a crash interrupted,
-// it changes nothing in one that is damaged or beyond this binary's levels.
-func OpenStore(dir string) (*Store, error) {
-	s := &Store{dir: dir}
+// OpenStore opens the store, or creates one with a new node ID. If the store is corrupt or at a cluster
+// level that this binary does not support, OpenStore fails and changes nothing, except that it first
+// finishes a replacement that a crash interrupted.
+func OpenStore(options StoreOptions) (*Store, error) {
+	s := &Store{options: options}
 	if err := s.open(); err != nil {
-		return nil, fmt.Errorf("cannot open the metadata store in %s: %w", dir, explainLock(err))
+		return nil, fmt.Errorf("cannot open the metadata store in %s: %w", options.Dir, err)
 	}
 	return s, nil
 }
 
-func explainLock(err error) error {
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return errors.New("another process is using it")
+// HasCluster reports whether the store belongs to a cluster, without writing to it. A store that
+// cannot be read, or that is about to be replaced, counts as one that does.
+func HasCluster(options StoreOptions) bool {
+	if _, err := options.Env.FS.Size(options.Dir + nextSuffix); err == nil {
+		return true
+	}
+	if options.missing() {
+		return false
+	}
+	s := &Store{options: options}
+	return s.openReadOnly() != nil || s.Close() != nil || s.identity.Cluster != ""
+}
+
+func (s *Store) open() error {
+	_, err := installReplacement(s.options)
+	if err == nil && s.options.missing() {
+		err = s.create()
+	}
+	if err == nil {
+		err = s.openReadOnly()
+	}
+	if err == nil {
+		err = s.Close()
+	}
+	if err == nil {
+		s.db, err = store.Open(store.Options(s.options), storeFile)
 	}
 	return err
 }
 
-func (s *Store) open() error {
-	if _, err := installReplacement(s.dir); err != nil {
+// create writes the database under a temporary name, so that one without an identity never exists.
+func (s *Store) create() (err error) {
+	const suffix = ".new"
+	files, dir, path := s.options.Env.FS, s.options.Dir, s.options.path()
+	node := ids.NewNodeID(s.options.Env.Rand)
+	if err := errors.Join(vfs.EnsureDir(files, dir), files.Remove(path+suffix)); err != nil {
 		return err
 	}
-	path := filepath.Join(s.dir, storeFile)
-	_, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = s.create(path)
-	}
-	if err == nil {
-		err = s.inspect(path)
-	}
-	if err != nil {
+	// Snapshots that have outlived their database belong to another node ID.
+	snapshots := filepath.Join(dir, store.SnapshotsDir)
+	if err := files.Rename(snapshots, snapshots+"-"+string(node)+"-stray"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return s.openBolt(path, false)
+	draft := &Store{options: s.options}
+	if draft.db, err = store.Open(store.Options(s.options), storeFile+suffix); err != nil {
+		return err
+	}
+	if err := errors.Join(draft.set(identityKey, Identity{Node: node, Broker: metadata.NoBroker}), draft.Close()); err != nil {
+		return err
+	}
+	return errors.Join(files.Rename(path+suffix, path), files.SyncDir(dir), files.SyncDir(filepath.Dir(dir)))
 }
 
-func newNodeID() metadata.NodeID { return metadata.NodeID(strings.ToLower(rand.Text()[:16])) }
-
-// create builds the file aside, so that one without an identity never exists.
-func (s *Store) create(path string) error {
-	node, draft := newNodeID(), path+".new"
-	if err := errors.Join(os.MkdirAll(s.dir, 0o700), os.RemoveAll(draft)); err != nil {
-		return err
-	}
-	// Snapshots that outlived their store are another node's.
-	snapshots := filepath.Join(s.dir, snapshotsDir)
-	if err := os.Rename(snapshots, snapshots+"-"+string(node)+"-stray"); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := s.openBolt(draft, false); err != nil {
-		return err
-	}
-	if err := errors.Join(s.set(identityKey, Identity{Node: node, Broker: metadata.NoBroker}), s.Close()); err != nil {
-		return err
-	}
-	return errors.Join(os.Rename(draft, path), vfs.OS{}.SyncDir(s.dir), vfs.OS{}.SyncDir(filepath.Dir(s.dir)))
-}
-
-func (s *Store) openBolt(path string, readOnly bool) error {
-	bolt, err := raftboltdb.New(raftboltdb.Options{
-		Path: path,
-		BoltOptions: &bbolt.Options{
-			ReadOnly: readOnly, Timeout: lockTimeout, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType,
-		},
-	})
-	if err != nil {
-		return err
-	}
-	if s.bolt = (&checkedStore{BoltStore: bolt}); readOnly {
-		return nil
-	}
-	if err := s.bolt.openWriteMarks(s.dir); err != nil {
-		return errors.Join(err, s.Close())
-	}
-	return nil
-}
-
-// inspect reads the identity and checks the whole log, without writing.
-func (s *Store) inspect(path string) (err error) {
+// openReadOnly opens the database, loads the identity and verifies the whole log. After an error the
+// database is closed again.
+func (s *Store) openReadOnly() (err error) {
 	defer func() {
-		if cause := recover(); cause != nil { // a bucket is missing, or a key is cut short
+		if cause := recover(); cause != nil { // raft-boltdb panics if a bucket is missing or a key is cut short.
 			err = fmt.Errorf("%w: %v", ErrCorrupt, cause)
 		}
+		if err != nil && s.db != nil {
+			err = errors.Join(err, s.Close())
+		}
 	}()
-	if err := checkPages(path); err != nil {
+	if s.db, err = store.OpenReadOnly(store.Options(s.options), storeFile); err != nil {
 		return err
 	}
-	if err := s.openBolt(path, true); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.Close()) }()
 	if err := errors.Join(s.get(identityKey, &s.identity), s.get(nodeStateKey, &s.nodeState)); err != nil {
-		return asCorruption(err)
+		return store.AsCorruption(err)
 	}
 	if s.identity.Node == "" {
-		return asCorruption(errors.New("it holds no identity"))
+		return store.AsCorruption(errors.New("it holds no identity"))
 	}
 	if s.identity.Cluster == "" {
 		return nil
@@ -161,70 +137,27 @@ func (s *Store) inspect(path string) (err error) {
 	if err := version.CheckLevel(s.identity.Level); err != nil {
 		return err
 	}
-	return s.verify()
+	return s.db.Verify()
 }
 
-func (s *Store) bounds() (first, last uint64, err error) {
-	first, firstErr := s.bolt.FirstIndex()
-	last, lastErr := s.bolt.LastIndex()
-	return first, last, errors.Join(firstErr, lastErr)
-}
-
-// LastIndex is where the log ends, or its snapshot if that is later.
+// LastIndex returns the index of the last entry in the log, or in the snapshot if that is later.
 func (s *Store) LastIndex() (uint64, error) {
-	snapshots, err := s.snapshots(hclog.NewNullLogger())
+	snapshots, err := s.db.Snapshots()
 	if err != nil {
 		return 0, err
 	}
-	newest, listErr := snapshots.newest()
-	_, last, boundsErr := s.bounds()
-	return max(last, newest.Index), errors.Join(listErr, boundsErr)
+	newest, listErr := snapshots.Newest()
+	last, lastErr := s.db.LastIndex()
+	return max(last, newest.Index), errors.Join(listErr, lastErr)
 }
 
-// Identity is the identity as last stored.
-func (s *Store) Identity() Identity {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.identity
-}
+// Close closes the Store. The Log that runs on it must be closed first.
+func (s *Store) Close() error { return s.db.Close() }
 
-// UpdateIdentity changes the identity, durably.
-func (s *Store) UpdateIdentity(change func(*Identity)) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	next := s.identity
-	change(&next)
-	if next == s.identity {
-		return nil
-	}
-	if err := s.set(identityKey, next); err != nil {
-		return err
-	}
-	s.identity = next
-	return nil
-}
-
-// Addresses returns what SaveAddresses last stored.
-func (s *Store) Addresses() (map[metadata.NodeID]string, error) {
-	var addresses map[metadata.NodeID]string
-	if err := s.get(addressesKey, &addresses); err != nil {
-		return nil, fmt.Errorf("cannot read the saved addresses in %s: %w", s.dir, err)
-	}
-	return addresses, nil
-}
-
-// SaveAddresses keeps the peers' addresses for the next start.
-func (s *Store) SaveAddresses(addresses map[metadata.NodeID]string) error {
-	return s.set(addressesKey, addresses)
-}
-
-// Close must follow the Close of the Log that uses the store.
-func (s *Store) Close() error { return s.bolt.Close() }
-
-// get leaves value alone if the key was never set.
+// get decodes the value of a key. It leaves value unchanged if the key was never set.
 func (s *Store) get(key []byte, value any) error {
-	data, err := s.bolt.Get(key)
-	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+	data, err := s.db.Get(key)
+	if errors.Is(err, store.ErrKeyNotFound) {
 		return nil
 	}
 	if err != nil {
@@ -234,12 +167,12 @@ func (s *Store) get(key []byte, value any) error {
 }
 
 func (s *Store) set(key []byte, value any) error {
-	if err := s.bolt.Set(key, frame.Seal(value)); err != nil {
+	if err := s.db.Set(key, frame.Seal(value)); err != nil {
 		return s.writeFailed(err)
 	}
 	return nil
 }
 
 func (s *Store) writeFailed(cause error) error {
-	return fmt.Errorf("cannot write to the metadata store in %s: %w", s.dir, cause)
+	return fmt.Errorf("cannot write to the metadata store in %s: %w", s.options.Dir, cause)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Subscription follows the Image. A slow reader delays nobody: it gets the newest Image, with
-// every key that changed since it last looked.
+// Subscription delivers the Image as it changes. A slow reader delays nobody: it gets the newest Image,
+// with one Delta for everything that has changed since its last call of Next.
 type Subscription struct {
 	fsm       *fsm
 	logClosed <-chan struct{}
@@ -18,7 +18,7 @@ type Subscription struct {
 	pending metadata.Delta // guarded by fsm.mu
 }
 
-// Subscribe starts a Subscription, whose first Next returns at once with Change.All.
+// Subscribe starts a Subscription. Its first Next returns at once, with Delta.All set.
 func (l *Log) Subscribe() *Subscription {
 	s := &Subscription{fsm: l.fsm, logClosed: l.ctx.Done(), closed: make(chan struct{}), ready: make(chan struct{}, 1)}
 	l.fsm.mu.Lock()
@@ -28,8 +28,8 @@ func (l *Log) Subscribe() *Subscription {
 	return s
 }
 
-func (s *Subscription) add(change metadata.Delta) {
-	s.pending.Merge(change)
+func (s *Subscription) add(delta metadata.Delta) {
+	s.pending.Merge(delta)
 	notify.Poke(s.ready)
 }
 
@@ -47,12 +47,12 @@ func (s *Subscription) Next(ctx context.Context) (*metadata.Image, metadata.Delt
 	s.fsm.mu.Lock()
 	defer s.fsm.mu.Unlock()
 	select {
-	case <-s.ready: // news that came since the token was taken is returned now
+	case <-s.ready: // A change that came after the token was taken is included in this result.
 	default:
 	}
-	change := s.pending
+	delta := s.pending
 	s.pending = metadata.Delta{}
-	return s.fsm.state.Load().image, change, nil
+	return s.fsm.state.Load().image, delta, nil
 }
 
 // Close ends the Subscription. It is safe to repeat.

@@ -12,10 +12,11 @@ import (
 
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
 
 // Network connects the nodes of one cluster. Raft trusts whatever arrives, so the Network must
-// make sure of the cluster and the node at the other end. Its Close breaks every connection.
+// verify the cluster and the node at the other end. Its Close closes every connection.
 type Network interface {
 	net.Listener
 	Dial(ctx context.Context, node metadata.NodeID) (net.Conn, error)
@@ -23,12 +24,12 @@ type Network interface {
 
 const (
 	rpcTimeout = 5 * time.Second
-	// dialTimeout is short because a lost SYN is repeated only after ever longer pauses.
+	// dialTimeout is short because TCP resends a lost SYN after ever longer pauses, so a new attempt is faster.
 	dialTimeout = 2 * time.Second
 	redialLimit = 100 * time.Millisecond
 )
 
-// streamLayer addresses nodes by their IDs.
+// streamLayer implements raft.StreamLayer on a Network, with node IDs as addresses.
 type streamLayer struct {
 	Network
 	self metadata.NodeID
@@ -47,15 +48,17 @@ type nodeAddr metadata.NodeID
 func (a nodeAddr) Network() string { return "node" }
 func (a nodeAddr) String() string  { return string(a) }
 
-// transport waits for an absent follower instead of failing, because after a few failures Raft
-// would leave it alone for ten seconds at a time. The embedded type keeps pre-vote and Close.
+// transport wraps the library's transport. It checks inbound requests before Raft sees them, and
+// corrects outbound ones. It also retries an unreachable follower itself, because after a few
+// failures the library would back off for ten seconds at a time. The embedded type provides
+// pre-vote and Close.
 type transport struct {
 	*raft.NetworkTransport
 	log *Log
 	// requests feeds Raft's main goroutine.
 	requests chan raft.RPC
-	// installed maps a follower to the position of the last snapshot that it took from this node,
-	// and reached to that of its last entry or snapshot.
+	// installed maps each follower to the position of the last snapshot that this node sent it, and matched
+	// to that of the last entry or snapshot that it acknowledged. advanced is raised when matched changes.
 	installed, matched sync.Map
 	advanced           notify.Signal
 }
@@ -76,6 +79,7 @@ func (t *transport) forwardRequests() {
 	}
 }
 
+// enqueue passes a request to Raft's main goroutine, unless it would overwrite committed metadata.
 func (t *transport) enqueue(rpc raft.RPC) {
 	var err error
 	switch request := rpc.Command.(type) {
@@ -95,9 +99,10 @@ func (t *transport) enqueue(rpc raft.RPC) {
 	}
 }
 
-// SetHeartbeatHandler lets only those heartbeats bypass the main goroutine that change neither term
-// nor state. Raft stores the term of any other without a lock, even over a later one in which it is
-// just voting, and would then take entries from the leader that it has voted out.
+// SetHeartbeatHandler lets a heartbeat bypass the main goroutine only if it changes neither the term
+// nor the state. The library's fast path stores a heartbeat's term without a lock, and can overwrite
+// a later term in which the node is just voting. The node would then accept entries from the leader
+// that it has voted out.
 func (t *transport) SetHeartbeatHandler(handle func(raft.RPC)) {
 	t.NetworkTransport.SetHeartbeatHandler(func(rpc raft.RPC) {
 		if beat, ok := rpc.Command.(*raft.AppendEntriesRequest); ok && t.log.follows(beat.Term) {
@@ -122,12 +127,14 @@ func (t *transport) awaitFollower(ctx context.Context, follower raft.ServerID, w
 	})
 }
 
-// correctRequest makes up for two ways in which a follower mistakes its own stale entries for the leader's.
+// correctRequest works around two cases in which the library's follower mistakes its own stale entries
+// for the leader's.
 func (t *transport) correctRequest(follower raft.ServerID, request raft.AppendEntriesRequest) *raft.AppendEntriesRequest {
-	// It would commit them, if they lie beyond the entries sent.
+	// The follower would commit stale entries that lie beyond those in the request.
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
-	// If they ended where a snapshot does, it would compare their term and not the snapshot's, for
-	// ever. It has acknowledged the snapshot, so there is nothing to compare.
+	// If the stale entries end where an installed snapshot does, the follower would compare their term
+	// instead of the snapshot's, and reject the request for ever. It has acknowledged the snapshot, so
+	// there is nothing to compare.
 	if last, _ := t.installed.Load(follower); last == (position{request.Term, request.PrevLogEntry}) {
 		request.PrevLogEntry, request.PrevLogTerm = 0, 0
 	}
@@ -137,9 +144,9 @@ func (t *transport) correctRequest(follower raft.ServerID, request raft.AppendEn
 func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
 	request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse,
 ) error {
-	// An entry that rotted on this disk must not spread.
+	// An entry that was corrupted on this node's disk must not be replicated.
 	for _, log := range request.Entries {
-		if err := verify(log); err != nil {
+		if err := store.VerifyEntry(log); err != nil {
 			t.log.fail(err)
 			return err
 		}
@@ -149,8 +156,8 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
 		return t.NetworkTransport.AppendEntries(id, address, request, response)
 	})
 	if err != nil && t.log.ctx.Err() != nil {
-		// The pretence of a newer term makes a closing leader step down, and so settle its
-		// futures, without waiting for its lease to end. Raft does not store the term.
+		// A faked higher term makes a closing leader step down, and so complete its futures, without waiting
+		// for its lease to end. The library does not store that term.
 		*response = raft.AppendEntriesResponse{Term: request.Term + 1}
 		return nil
 	}
@@ -178,10 +185,10 @@ func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress
 	return err
 }
 
-// pooledConnections serves one heartbeat and one append at a time.
+// pooledConnections is the number of idle connections per node: one for heartbeats and one for appends.
 const pooledConnections = 2
 
-// retryWhileLeader repeats send for as long as this node leads the follower in term.
+// retryWhileLeader calls send until it succeeds, for as long as this node leads the follower in term.
 func (t *transport) retryWhileLeader(follower raft.ServerID, term uint64, send func() error) error {
 	backoff := notify.Backoff{Limit: redialLimit}
 	for {

@@ -1,4 +1,4 @@
-package raftfsm
+package boltstore
 
 import (
 	"bytes"
@@ -8,11 +8,14 @@ import (
 	"os"
 
 	"go.etcd.io/bbolt"
+
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
 
-// Bolt trusts its file. A wrong pointer or size makes it fault, recurse without end or panic on
-// a goroutine of its own, as does its own Check, and none of that can be recovered from. So the
-// tree is walked here first. The layout, in the machine's byte order:
+// bbolt trusts its file. A wrong pointer or size makes it fault, recurse without end, or panic on a
+// goroutine of its own, and none of that can be recovered from. The same goes for its own Tx.Check.
+// So Backend.Check walks the B+tree before bbolt does. The layout, in the machine's byte order, is:
 //
 //	page     ID, uint64 | kind, uint16 | elements, uint16 | further pages, uint32 | elements
 //	branch   key's distance, uint32 | key's size, uint32 | child's ID, uint64
@@ -31,20 +34,21 @@ var (
 	errBadPage = errors.New("a page is malformed")
 )
 
+// pageWalk is the state of one walk of the tree.
 type pageWalk struct {
 	file     []byte
 	pageSize uint64
 	seen     map[uint64]bool
 }
 
-// checkPages fails with ErrDamaged unless bolt can safely read and write the file.
-func checkPages(path string) error {
+// Check implements store.Backend.
+func (Backend) Check(_ vfs.FS, path string) error {
 	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: lockTimeout})
 	if err != nil {
 		if info, statErr := os.Stat(path); statErr == nil && info.Size() == 0 {
 			err = errors.New("it is empty")
 		}
-		return asCorruption(err)
+		return store.AsCorruption(explainLock(err))
 	}
 	return errors.Join(db.View(func(tx *bbolt.Tx) error {
 		file, err := os.ReadFile(path)
@@ -52,15 +56,15 @@ func checkPages(path string) error {
 			return err
 		}
 		if int64(len(file)) < tx.Size() {
-			return asCorruption(fmt.Errorf("it has %d of its %d bytes", len(file), tx.Size()))
+			return store.AsCorruption(fmt.Errorf("it has %d of its %d bytes", len(file), tx.Size()))
 		}
 		walk := pageWalk{file[:tx.Size()], uint64(db.Info().PageSize), map[uint64]bool{}}
-		return asCorruption(walk.page(uint64(tx.Cursor().Bucket().Root()), nil, nil, true))
+		return store.AsCorruption(walk.page(uint64(tx.Cursor().Bucket().Root()), nil, nil, true))
 	}), db.Close())
 }
 
-// page checks a subtree, whose keys start with first and lie below limit, unless those are nil.
-// The top tree holds buckets, and no other does.
+// page checks a subtree. Its keys must start with first and be below limit, unless those are nil.
+// top says that it is part of the root tree, which holds only buckets and is the only one that does.
 func (w pageWalk) page(id uint64, first, limit []byte, top bool) error {
 	pages := uint64(len(w.file)) / w.pageSize
 	if id < firstTreePage || id >= pages {
