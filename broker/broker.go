@@ -15,6 +15,7 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/raftfsm"
 )
 
 // Config says where a broker's settings come from. The zero value gives the defaults.
@@ -67,7 +68,7 @@ func Start(c Config) (*Broker, error) {
 			log.Info(notice.Text)
 		}
 	}
-	if err := preflight.Check(settings, c.Environment); err != nil {
+	if err := preflight.Check(preflight.Options{Env: env.OS(), RaftBackend: raftfsm.BoltBackend(), Settings: settings, Environment: c.Environment}); err != nil {
 		return nil, err
 	}
 	life, stop := context.WithCancelCause(context.Background())
@@ -89,7 +90,7 @@ func Start(c Config) (*Broker, error) {
 
 func (b *Broker) open(life context.Context, settings *config.Settings, log *zap.Logger) (*server, error) {
 	b.setUnready("recovering the logs")
-	p := &server{broker: b, settings: settings, log: log, env: env.OS(), joined: make(chan struct{})}
+	p := &server{broker: b, settings: settings, log: log, env: env.OS(), raftBackend: raftfsm.BoltBackend(), joined: make(chan struct{})}
 	p.ctx, p.cancel = context.WithCancelCause(life)
 	if err := p.open(); err != nil {
 		p.cancel(err)

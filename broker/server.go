@@ -27,6 +27,7 @@ import (
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
 	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -37,6 +38,8 @@ type server struct {
 	settings *config.Settings
 	log      *zap.Logger
 	env      env.Env
+	// raftBackend holds the metadata store, and must suit env.FS.
+	raftBackend raftfsm.Backend
 	// ctx ends when the broker is asked to stop, or by end.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -82,7 +85,7 @@ type clientListener struct {
 // open does all that can fail for a local reason.
 func (s *server) open() (err error) {
 	node := s.settings.Node()
-	if err := metaprops.CheckLevel(node.LogDirs); err != nil {
+	if err := metaprops.CheckLevel(s.env.FS, node.LogDirs); err != nil {
 		return err
 	}
 	// The health port answers during recovery, but a directory in use is the likelier reason
@@ -112,7 +115,7 @@ func (s *server) open() (err error) {
 	s.broker.addr.Store(new(net.JoinHostPort(first.Host, strconv.Itoa(int(first.Port)))))
 	s.loadAccessRules()
 	s.node, err = membership.Start(membership.Options{
-		Env: s.env, Settings: s.settings, Logger: s.log, Build: version.Build(), OnFailure: s.onMembershipFailure,
+		Env: s.env, RaftBackend: s.raftBackend, Settings: s.settings, Logger: s.log, Build: version.Build(), OnFailure: s.onMembershipFailure,
 		ServeFollower: s.serveFollower, LogEnds: s.logEnds, LogSizes: s.logSizes, Serve: s.serveStreams,
 	})
 	s.view.node.Store(s.node)

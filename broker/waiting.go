@@ -46,7 +46,7 @@ func (s *server) loadAccessRules() {
 		return
 	}
 	// Opening the store reports what is wrong with it.
-	if remains, err := raftfsm.ReadOfflineState(s.settings.Node().MetadataDir); err == nil {
+	if remains, err := raftfsm.ReadOfflineState(raftfsm.StoreOptions{Dir: s.settings.Node().MetadataDir, Env: s.env, Backend: s.raftBackend}); err == nil {
 		s.view.stored.Store(remains.Metadata.Image)
 	}
 }

@@ -6,15 +6,15 @@ import (
 
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/secret"
-	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 // CheckCredentials reads the secret, the certificates and the first administrator's password, as a start would.
-func CheckCredentials(settings *config.Settings) error {
+func CheckCredentials(o Options) error {
+	settings := o.Settings
 	var errs []error
 	node := settings.Node()
 	if node.SecretFile != "" {
-		_, err := secret.Read(vfs.OS{}, node.SecretFile)
+		_, err := secret.Read(o.Env.FS, node.SecretFile)
 		errs = append(errs, err)
 	}
 	names := []string{config.HTTPListener}
@@ -29,7 +29,7 @@ func CheckCredentials(settings *config.Settings) error {
 		}
 	}
 	// Once a cluster has users the password is not read, and its file may be gone.
-	if !IsMember(node) {
+	if !isMember(o) {
 		// A broker that joins a cluster with users needs no password, and Check refuses a founder without one.
 		if _, _, err := settings.FirstAdministrator(); !errors.Is(err, config.ErrNoAdminPassword) {
 			errs = append(errs, err)
@@ -39,7 +39,7 @@ func CheckCredentials(settings *config.Settings) error {
 }
 
 // checkFounderHasPassword refuses to found a cluster whose first administrator cannot be created.
-// A broker with seeds learns only from them whether the cluster has users.
+// A broker with seeds passes, because it cannot know yet whether the cluster already has users.
 func checkFounderHasPassword(settings *config.Settings) error {
 	if _, _, err := settings.FirstAdministrator(); settings.Node().Seeds == nil && errors.Is(err, config.ErrNoAdminPassword) {
 		return err

@@ -1,5 +1,8 @@
-// Package preflight compares a broker's settings with what its directories hold, before anything
-// is bound or written. Both a start and `ikada config check` run it.
+// Package preflight compares a broker's settings with what its directories hold, before any port is
+// bound or any file is written. Both a start and `ikada config check` run it.
+//
+// This package is not part of Ikada's promised Go API, and may change in any release. Only packages
+// broker and broker/brokertest are promised.
 package preflight
 
 import (
@@ -13,44 +16,57 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/raftfsm"
 	"github.com/ikada-io/ikada/storage"
 )
 
-// Check fails if a start would split a cluster, lose data or touch Kafka's. The environment is
-// the one that the settings were loaded with.
-func Check(settings *config.Settings, environment []string) error {
-	node := settings.Node()
-	if err := storage.RefuseKafkaDirs(vfs.OS{}, dataDirs(node)...); err != nil {
-		return err
-	}
-	if IsMember(node) {
-		return checkPeersAreAdmitted(node)
-	}
-	return errors.Join(settings.CheckFounding(), checkFounderHasPassword(settings), checkNoDataIsHidden(settings), checkDirsOutliveService(node, environment))
+// Options is the broker to check. Every field but Environment is required.
+type Options struct {
+	Env         env.Env
+	RaftBackend raftfsm.Backend
+	Settings    *config.Settings
+	// Environment has the variables that Settings was loaded with, as NAME=VALUE.
+	Environment []string
 }
 
-// dataDirs are the log directories, and the one that holds the metadata store.
+// Check fails if a start with these settings would split a cluster, lose data, or write to a
+// directory that belongs to Kafka.
+func Check(o Options) error {
+	files, node := o.Env.FS, o.Settings.Node()
+	if err := storage.RefuseKafkaDirs(files, dataDirs(node)...); err != nil {
+		return err
+	}
+	if isMember(o) {
+		return checkPeersAreAdmitted(files, node)
+	}
+	return errors.Join(o.Settings.CheckFounding(), checkFounderHasPassword(o.Settings), checkNoDataIsHidden(files, o.Settings),
+		checkDirsOutliveService(files, node, o.Environment))
+}
+
+// dataDirs returns the log directories, and the one that holds the metadata store.
 func dataDirs(node config.Node) []string {
 	return append(slices.Clone(node.LogDirs), filepath.Dir(node.MetadataDir))
 }
 
-// IsMember says whether the directories belong to a cluster. Files that cannot be read count as a
-// member's, since the start reports or repairs them and founds nothing.
-func IsMember(node config.Node) bool {
-	if _, err := metaprops.Read(node.LogDirs); !errors.Is(err, fs.ErrNotExist) {
+// isMember reports whether the directories already belong to a cluster. Files that cannot be read count
+// as a member's, because a start then reports or repairs them, and does not found a cluster.
+func isMember(o Options) bool {
+	files, node := o.Env.FS, o.Settings.Node()
+	if _, err := metaprops.Read(files, node.LogDirs); !errors.Is(err, fs.ErrNotExist) {
 		return true
 	}
-	return raftfsm.HasCluster(node.MetadataDir)
+	return raftfsm.HasCluster(raftfsm.StoreOptions{Dir: node.MetadataDir, Env: o.Env, Backend: o.RaftBackend})
 }
 
-// checkPeersAreAdmitted refuses a broker that would shut out the other members of its cluster.
-func checkPeersAreAdmitted(node config.Node) error {
+// checkPeersAreAdmitted fails if the settings would close the cluster port to the other members of the
+// broker's cluster.
+func checkPeersAreAdmitted(files vfs.FS, node config.Node) error {
 	if node.Admission != config.AdmitNobody {
 		return nil
 	}
-	stored, _ := metaprops.Read(node.LogDirs) // Without the file, no peer is known.
+	stored, _ := metaprops.Read(files, node.LogDirs) // Without the file, no peer is known.
 	if len(stored.Addresses) == 0 {
 		return nil
 	}
@@ -59,10 +75,11 @@ func checkPeersAreAdmitted(node config.Node) error {
 		strings.Join(slices.Sorted(maps.Values(stored.Addresses)), ", "), config.ErrNeedsSecret)
 }
 
-// checkNoDataIsHidden refuses to start empty while the broker's data is in a directory that log.dirs displaces.
-func checkNoDataIsHidden(settings *config.Settings) error {
+// checkNoDataIsHidden fails if the broker would start empty although a directory that log.dirs
+// overrides holds a broker's data.
+func checkNoDataIsHidden(files vfs.FS, settings *config.Settings) error {
 	for dir, reason := range settings.DisplacedDirs() {
-		if _, err := metaprops.Read([]string{dir}); err != nil {
+		if _, err := metaprops.Read(files, []string{dir}); err != nil {
 			continue
 		}
 		holder, err := filepath.Abs(dir)

@@ -8,15 +8,16 @@ import (
 	"strings"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 // checkDirsOutliveService refuses a data directory that systemd removes when the service stops,
-// or that the machine empties when it boots. Kafka's stock file names such a directory.
-func checkDirsOutliveService(node config.Node, environment []string) error {
-	temporary := temporaryDirs(environment)
+// or that the machine empties when it boots. Kafka's example server.properties names such a directory.
+func checkDirsOutliveService(files vfs.FS, node config.Node, environment []string) error {
+	temporary := temporaryDirs(files, environment)
 	for _, dir := range dataDirs(node) {
 		for _, parent := range temporary {
-			if relative, err := filepath.Rel(realPath(parent), realPath(dir)); err == nil && filepath.IsLocal(relative) {
+			if relative, err := filepath.Rel(realPath(files, parent), realPath(files, dir)); err == nil && filepath.IsLocal(relative) {
 				return fmt.Errorf("the data directory %s is in %s, which does not keep a service's files from one start to the next; "+
 					"set log.dirs, and metadata.log.dir if it is given, to a directory that lasts, such as /var/lib/ikada", dir, parent)
 			}
@@ -25,10 +26,11 @@ func checkDirsOutliveService(node config.Node, environment []string) error {
 	return nil
 }
 
-// temporaryDirs is empty unless this process is a systemd service. A shell or a test runner that
-// is one passes its variables on, so SYSTEMD_EXEC_PID must name this process or the script that
-// started it. Before version 248 systemd sets no such variable, and PrivateTmp's mount tells.
-func temporaryDirs(environment []string) []string {
+// temporaryDirs returns the directories that do not outlast this process's systemd service, or nil if
+// it is not one. A shell or a test runner that is a service passes its variables on to its children,
+// so SYSTEMD_EXEC_PID must name this process or the script that started it. systemd before version
+// 248 does not set that variable, and is recognised by the mount that PrivateTmp makes.
+func temporaryDirs(files vfs.FS, environment []string) []string {
 	variables := map[string]string{}
 	for _, entry := range environment {
 		name, value, _ := strings.Cut(entry, "=")
@@ -37,7 +39,7 @@ func temporaryDirs(environment []string) []string {
 	pid, err := strconv.Atoi(variables["SYSTEMD_EXEC_PID"])
 	switch {
 	case pid == os.Getpid():
-	case environment != nil && (err != nil || pid == os.Getppid()) && hasPrivateTmp():
+	case environment != nil && (err != nil || pid == os.Getppid()) && hasPrivateTmp(files):
 	default:
 		return nil
 	}
@@ -45,8 +47,8 @@ func temporaryDirs(environment []string) []string {
 }
 
 // hasPrivateTmp says whether /tmp is a mount of the directory that systemd makes for one run of a service.
-func hasPrivateTmp() bool {
-	mounts, _ := os.ReadFile("/proc/self/mountinfo") // Only Linux has the file, and systemd.
+func hasPrivateTmp(files vfs.FS) bool {
+	mounts, _ := files.ReadAll("/proc/self/mountinfo") // Only Linux has the file, and systemd.
 	for line := range strings.Lines(string(mounts)) {
 		const root, mountPoint = 3, 4
 		if fields := strings.Fields(line); len(fields) > mountPoint && fields[mountPoint] == "/tmp" && strings.Contains(fields[root], "/systemd-private-") {
@@ -56,14 +58,14 @@ func hasPrivateTmp() bool {
 	return false
 }
 
-// realPath is absolute, and follows the symbolic links in the part of the path that exists.
-func realPath(path string) string {
+// realPath makes a path absolute, and resolves the symbolic links in the part of it that exists.
+func realPath(files vfs.FS, path string) string {
 	path, _ = filepath.Abs(path) // Without a working directory, the start fails on its own.
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+	if resolved, err := files.RealPath(path); err == nil {
 		return resolved
 	}
 	if parent := filepath.Dir(path); parent != path && path != "" {
-		return filepath.Join(realPath(parent), filepath.Base(path))
+		return filepath.Join(realPath(files, parent), filepath.Base(path))
 	}
 	return path
 }

@@ -6,25 +6,23 @@ import (
 	"math"
 	"time"
 
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
-// What happened after the metadata was taken is unknown, but logs and clients remember it. So each
-// counter leaps further than it can have run since.
+// What happened after the metadata was saved is unknown, but partition logs and clients remember it.
+// So the new epoch advances each counter by more than it can have grown since.
 const (
-	epochGap   = 1_000_000 // leader epochs, partition epochs and the Raft term
-	counterGap = 1 << 32   // the version, and with it broker epochs; producer IDs
+	epochGap   = 1_000_000 // for leader epochs, partition epochs and the Raft term
+	counterGap = 1 << 32   // for the metadata version, broker epochs and producer IDs
 )
 
-// safetyLevel is the first level that records a history, and the last known eligible replicas.
-const safetyLevel = 3
-
-// newEpoch is what a recovery decides about its generation.
+// newEpoch is the parameters of the cluster epoch that a quorum recovery starts.
 type newEpoch struct {
 	clusterEpoch metadata.ClusterEpoch
 	level        int32
-	// added lists the brokers that joined after the metadata was taken.
+	// added lists the brokers that joined after the metadata was saved.
 	added []int32
 	// committed is the version up to which the old metadata is known to have been committed.
 	committed uint64
@@ -34,11 +32,12 @@ type newEpoch struct {
 	now         time.Time
 }
 
-// newEpochMetadata makes the first metadata of a generation. It keeps what the operator decided, and forgets
-// whatever says which copy of a partition is good, or allows one to be deleted.
+// newEpochMetadata derives the first metadata of a cluster epoch. It keeps what the operator decided,
+// such as topics, assignments and ACLs. It drops whatever says which replica is up to date or may be
+// deleted, so that each partition elects its longest log.
 func newEpochMetadata(old raftfsm.Backup, next newEpoch) (raftfsm.Backup, error) {
 	clusterEpoch, level, now := next.clusterEpoch, next.level, next.now
-	version := old.Image.Version() + counterGap
+	newVersion := old.Image.Version() + counterGap
 	// Replicas compare their logs by leader epoch, so recoveries that do not know of each other
 	// must not arrive at the same ones.
 	random := crc32.ChecksumIEEE([]byte(clusterEpoch.ID))
@@ -49,13 +48,13 @@ func newEpochMetadata(old raftfsm.Backup, next newEpoch) (raftfsm.Backup, error)
 		case record.Cluster != nil:
 			cluster := *record.Cluster
 			cluster.Epoch, cluster.Level, cluster.InitialBrokers = clusterEpoch, level, 0
-			// The clock also clears the IDs of an earlier recovery from the same backup.
+			// Using the clock also skips the IDs that an earlier recovery from the same backup gave out.
 			cluster.NextProducerID = max(cluster.NextProducerID+counterGap, now.UnixMicro())
 			record.Cluster = &cluster
 		case record.Broker != nil:
 			broker := *record.Broker
-			broker.State, broker.Epoch, broker.PendingLogReport = metadata.Fenced, int64(version), true
-			broker.Draining, broker.DrainThrottle = false, 0 // the drain may have been cancelled
+			broker.State, broker.Epoch, broker.PendingLogReport = metadata.Fenced, int64(newVersion), true
+			broker.Draining, broker.DrainThrottle = false, 0 // The drain may have been cancelled since.
 			record.Broker = &broker
 		case record.Partition != nil:
 			p := *record.Partition
@@ -64,9 +63,9 @@ func newEpochMetadata(old raftfsm.Backup, next newEpoch) (raftfsm.Backup, error)
 					p.Key.Partition, old.Image.Topic(p.Key.Topic).Name, epoch)
 			}
 			p.Leader, p.ISR, p.ELR, p.RemovedReplicas, p.Recovering = metadata.NoBroker, nil, nil, nil, true
-			p.CreatedVersion = 0 // the new stores do not know how far their logs were made
+			p.CreatedVersion = 0 // The new stores have no NodeState.LogsVersion to compare it with.
 			p.LeaderEpoch, p.PartitionEpoch = p.LeaderEpoch+leaderEpochGap, p.PartitionEpoch+epochGap
-			if p.LastKnownELR = nil; level >= safetyLevel && !next.startsEmpty {
+			if p.LastKnownELR = nil; level >= version.LevelLastKnownELR && !next.startsEmpty {
 				for _, id := range p.Replicas {
 					p.LastKnownELR = append(p.LastKnownELR, metadata.LastKnownReplica{Broker: id})
 				}
@@ -75,11 +74,11 @@ func newEpochMetadata(old raftfsm.Backup, next newEpoch) (raftfsm.Backup, error)
 		case record.ControllerTerm != nil && record.ControllerTerm.Start > next.committed:
 			continue
 		case record.DeletedTopic != nil:
-			continue // it may come from an entry that was never committed
+			continue // It may come from an entry that was never committed.
 		}
 		records = append(records, record)
 	}
-	if level >= safetyLevel {
+	if level >= version.LevelMetadataHistory {
 		records = append(records, metadata.Record{ControllerTerm: &metadata.ControllerTerm{ID: uint64(random), Start: next.committed + 1, Recovery: true}})
 	}
 	for _, id := range next.added {
@@ -90,9 +89,9 @@ func newEpochMetadata(old raftfsm.Backup, next newEpoch) (raftfsm.Backup, error)
 			return old, fmt.Errorf("broker %d was not added since: the metadata has it", id)
 		}
 		records = append(records, metadata.Record{Broker: &metadata.Broker{
-			ID: id, Node: metadata.NodeID(fmt.Sprintf("awaited-%d-%s", id, clusterEpoch.ID)), Epoch: int64(version), PendingLogReport: true, MinLevel: level, MaxLevel: level,
+			ID: id, Node: metadata.NodeID(fmt.Sprintf("awaited-%d-%s", id, clusterEpoch.ID)), Epoch: int64(newVersion), PendingLogReport: true, MinLevel: level, MaxLevel: level,
 		}})
 	}
-	image, _ := metadata.NewImage().Apply(version, records)
+	image, _ := metadata.NewImage().Apply(newVersion, records)
 	return raftfsm.Backup{Image: image, Term: old.Term + epochGap, Time: now}, nil
 }

@@ -25,7 +25,7 @@ func backupWith(partition metadata.Partition) raftfsm.Backup {
 
 var key = metadata.TopicIDPartition{Topic: metadata.TopicID{1}}
 
-func TestRenewedMetadataTrustsNoCopyAndDeletesNone(t *testing.T) {
+func TestRecoveredMetadataTrustsNoCopyAndDeletesNone(t *testing.T) {
 	old := backupWith(metadata.Partition{
 		Key: key, Replicas: []int32{1, 2}, Leader: 1, LeaderEpoch: 3, PartitionEpoch: 8, ISR: []int32{1}, ELR: []int32{2}, MinISR: 2, RemovedReplicas: []int32{3},
 	})
@@ -46,13 +46,13 @@ func TestRenewedMetadataTrustsNoCopyAndDeletesNone(t *testing.T) {
 	require.EqualValues(t, 1_000_004, recovered.Term)
 }
 
-func TestRenewRefusesAnEpochThatWouldWrap(t *testing.T) {
+func TestARecoveryRefusesAnEpochThatWouldWrap(t *testing.T) {
 	_, err := newEpochMetadata(backupWith(metadata.Partition{Key: key, PartitionEpoch: math.MaxInt32 - 5}), newEpoch{clusterEpoch: metadata.ClusterEpoch{Number: 1}, level: 1, now: time.Now()})
 	require.ErrorContains(t, err, "leaves no room")
 }
 
 // Replicas take records of the same epoch and offset for the same records.
-func TestRivalRecoveriesDoNotShareLeaderEpochs(t *testing.T) {
+func TestIndependentRecoveriesDoNotShareLeaderEpochs(t *testing.T) {
 	var epochs []float64
 	for _, id := range []string{"aaaaaaaa", "aaaaaaab"} {
 		recovered, err := newEpochMetadata(backupWith(metadata.Partition{Key: key}), newEpoch{clusterEpoch: metadata.ClusterEpoch{Number: 1, ID: id}, level: 1, now: time.Now()})

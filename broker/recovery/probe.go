@@ -26,16 +26,18 @@ const (
 	probePause   = 100 * time.Millisecond
 )
 
-// probeRunningBrokers lists the cluster's brokers that answer. It fails if one of them is a controller or soon
-// becomes one, since a recovery would have that cluster throw its metadata away.
-func probeRunningBrokers(ctx context.Context, cluster string, saved map[metadata.NodeID]string, node config.Node) (running []peer.Identity, err error) {
-	authenticator, err := peer.NewAuthenticator(env.OS().FS, node.SecretFile, true)
+// probeRunningBrokers returns the cluster's brokers that answer at a seed or a saved address. It fails
+// if one of them is the controller, or becomes it within electionTime: that cluster has a quorum, and
+// a recovery would make it discard its metadata.
+func probeRunningBrokers(ctx context.Context, environment env.Env, cluster string, saved map[metadata.NodeID]string, node config.Node,
+) (running []peer.Identity, err error) {
+	authenticator, err := peer.NewAuthenticator(environment.FS, node.SecretFile, true)
 	if err != nil {
 		return nil, err
 	}
 	addresses := slices.Concat(node.Seeds, slices.Collect(maps.Values(saved)))
 	for deadline := time.Now().Add(electionTime); ; {
-		answers, err := probeOnce(ctx, authenticator, cluster, addresses)
+		answers, err := probeOnce(ctx, environment.Network, authenticator, cluster, addresses)
 		running = append(running, answers...)
 		if err != nil || len(answers) == 0 || time.Now().After(deadline) || !notify.Sleep(ctx, probePause, nil) {
 			return running, cmp.Or(err, ctx.Err())
@@ -43,14 +45,15 @@ func probeRunningBrokers(ctx context.Context, cluster string, saved map[metadata
 	}
 }
 
-func probeOnce(ctx context.Context, authenticator peer.Authenticator, cluster string, addresses []string) (answers []peer.Identity, err error) {
+// probeOnce probes all the addresses at once, and returns the cluster's brokers that answer.
+func probeOnce(ctx context.Context, network env.Network, authenticator peer.Authenticator, cluster string, addresses []string) (answers []peer.Identity, err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	var mu sync.Mutex
 	var calls errgroup.Group
 	for _, address := range addresses {
 		calls.Go(func() error {
-			other, reply, err := peer.ProbeAnonymously(ctx, env.TCP{}, authenticator, address)
+			other, reply, err := peer.ProbeAnonymously(ctx, network, authenticator, address)
 			if errors.Is(err, peer.ErrSecret) {
 				return fmt.Errorf("a broker is running, and may be the controller: %w", err)
 			}

@@ -15,7 +15,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// runningBroker returns the settings of a node whose seed it is.
+// runningBroker starts a cluster port that answers probes, and returns the settings of a node that has it as its seed.
 func runningBroker(t *testing.T, level int32, clusterEpoch metadata.ClusterEpoch, leads func() bool) config.Node {
 	self := peer.Identity{Levels: peer.Levels{Min: 1, Max: level, InForce: level}, Cluster: "k", Node: "n", Address: "127.0.0.1:0", ClusterEpoch: clusterEpoch}
 	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, AddressBook: peer.NewAddressBook(nil), Logger: zap.NewNop(), Network: env.TCP{}})
@@ -28,14 +28,14 @@ func runningBroker(t *testing.T, level int32, clusterEpoch metadata.ClusterEpoch
 
 func TestABrokerThatIsAboutToBeElectedStopsARecovery(t *testing.T) {
 	var asked atomic.Int32
-	_, err := probeRunningBrokers(t.Context(), "k", nil, runningBroker(t, 1, metadata.ClusterEpoch{}, func() bool { return asked.Add(1) > 1 }))
+	_, err := probeRunningBrokers(t.Context(), env.OS(), "k", nil, runningBroker(t, 1, metadata.ClusterEpoch{}, func() bool { return asked.Add(1) > 1 }))
 	require.ErrorContains(t, err, "needs no recovery")
 }
 
 func TestABrokerOfAHigherLevelStopsARecovery(t *testing.T) {
 	node := runningBroker(t, version.MaxLevel+1, metadata.ClusterEpoch{}, func() bool { return false })
-	_, err := probeRunningBrokers(t.Context(), "k", nil, node)
+	_, err := probeRunningBrokers(t.Context(), env.OS(), "k", nil, node)
 	require.ErrorContains(t, err, "may be the controller")
-	_, err = probeRunningBrokers(t.Context(), "another", nil, node)
+	_, err = probeRunningBrokers(t.Context(), env.OS(), "another", nil, node)
 	require.NoError(t, err)
 }

@@ -1,5 +1,13 @@
-// Package recovery starts a new generation of a cluster that has lost its quorum for good, in the
-// data directory of one stopped broker. The other brokers join it when they meet it.
+// Package recovery implements quorum recovery (`ikada cluster recover`), for a cluster that has lost a
+// majority of its Raft voters for good.
+//
+// [RecoverQuorum] runs on the data directory of one stopped broker. It takes that broker's own metadata
+// or a backup, checks that no controller is running (probe.go), derives the metadata of a new cluster
+// epoch (new_epoch.go), and installs a metadata store in which this broker is the only voter. When
+// another broker of the cluster meets the new epoch, it sets its own store aside and joins.
+//
+// This package is not part of Ikada's promised Go API, and may change in any release. Only packages
+// broker and broker/brokertest are promised.
 package recovery
 
 import (
@@ -7,7 +15,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -22,39 +29,48 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// Request says where to recover, and from what.
+// Request says where to recover the quorum, and from what. Env, RaftBackend and Node are required.
 type Request struct {
-	Node config.Node
-	// BackupFile is "" to go on from the broker's own metadata.
+	Env         env.Env
+	RaftBackend raftfsm.Backend
+	Node        config.Node
+	// BackupFile is the backup to restore, or "" to use the broker's own metadata.
 	BackupFile string
-	// AddedBrokers lists brokers that joined after the metadata was taken, to be waited for like the others.
+	// AddedBrokers lists the brokers that joined after the metadata was saved. The new controller
+	// waits for their reports of their logs, as it does for every other broker's.
 	AddedBrokers []int32
-	Execute      bool
+	// Execute is false for a dry run.
+	Execute bool
 }
 
-// Outcome is what a recovery does, or would do.
+func (r Request) storeOptions() raftfsm.StoreOptions {
+	return raftfsm.StoreOptions{Dir: r.Node.MetadataDir, Env: r.Env, Backend: r.RaftBackend}
+}
+
+// Outcome is what a quorum recovery did, or would do.
 type Outcome struct {
-	// Source is the metadata that is recovered, and Renewed what is made of it.
+	// Source is the metadata that the recovery starts from, and Recovered that of the new cluster epoch.
 	Source, Recovered raftfsm.Backup
-	// Broker is the ID that the directory has, or metadata.NoBroker.
+	// Broker is the data directory's broker ID, or metadata.NoBroker.
 	Broker int32
-	// OwnIsNewer says that the backup replaces later metadata.
+	// OwnIsNewer says that the broker's own metadata is newer than the backup that replaces it.
 	OwnIsNewer bool
-	// StrayDirs lists the directories here that Source has no partition for.
+	// StrayDirs lists this broker's partition directories for which Source has no partition.
 	StrayDirs []string
-	// OldStoreDir is where the old store is, once it has been replaced.
+	// OldStoreDir is where the old metadata store is kept, once it has been replaced.
 	OldStoreDir string
 }
 
-// RecoverQuorum changes only what a broker's start would repair, unless the request says to execute.
+// RecoverQuorum starts a new cluster epoch in a stopped broker's data directory. A dry run changes
+// only what a start of the broker would repair anyway.
 func RecoverQuorum(ctx context.Context, request Request) (outcome Outcome, err error) {
-	if err := storage.RefuseKafkaDirs(vfs.OS{}, append([]string{filepath.Dir(request.Node.MetadataDir)}, request.Node.LogDirs...)...); err != nil {
+	if err := storage.RefuseKafkaDirs(request.Env.FS, append([]string{filepath.Dir(request.Node.MetadataDir)}, request.Node.LogDirs...)...); err != nil {
 		return outcome, err
 	}
-	if err := metaprops.CheckLevel(request.Node.LogDirs); err != nil {
+	if err := metaprops.CheckLevel(request.Env.FS, request.Node.LogDirs); err != nil {
 		return outcome, err
 	}
-	logs, release, err := lockLogs(request.Node.LogDirs, request.Execute && request.BackupFile != "")
+	logs, release, err := lockLogs(request.Env, request.Node.LogDirs, request.Execute && request.BackupFile != "")
 	if err != nil {
 		return outcome, err
 	}
@@ -67,7 +83,7 @@ func RecoverQuorum(ctx context.Context, request Request) (outcome Outcome, err e
 		return outcome, err
 	}
 	cluster := outcome.Source.Image.Cluster()
-	running, err := probeRunningBrokers(ctx, cluster.ID, offline.Addresses, request.Node)
+	running, err := probeRunningBrokers(ctx, request.Env, cluster.ID, offline.Addresses, request.Node)
 	if err != nil {
 		return outcome, err
 	}
@@ -86,41 +102,43 @@ func RecoverQuorum(ctx context.Context, request Request) (outcome Outcome, err e
 		}
 		next.level = max(next.level, other.Levels.InForce)
 	}
-	next.clusterEpoch = parent.Next(ids.NewClusterEpochName(env.OS().Rand))
+	next.clusterEpoch = parent.Next(ids.NewClusterEpochName(request.Env.Rand))
 	if outcome.Recovered, err = newEpochMetadata(outcome.Source, next); err != nil || !request.Execute {
 		return outcome, err
 	}
 	offline.Metadata = outcome.Recovered
-	outcome.OldStoreDir, err = offline.ReplaceStore(request.Node.MetadataDir)
+	outcome.OldStoreDir, err = offline.ReplaceStore(request.storeOptions())
 	return outcome, err
 }
 
-// lockLogs keeps a broker from starting on the directories. Missing ones are made only if create is set.
-func lockLogs(dirs []string, create bool) (logs []*storage.Log, release func() error, err error) {
+// lockLogs opens the log directories, which keeps a broker from starting on them until release is
+// called. It creates missing directories only if create is set.
+func lockLogs(environment env.Env, dirs []string, create bool) (logs []*storage.Log, release func() error, err error) {
 	dirs = slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
-		_, err := os.Stat(dir)
+		_, err := environment.FS.Size(dir)
 		return !create && errors.Is(err, fs.ErrNotExist)
 	})
 	if len(dirs) == 0 {
 		return nil, func() error { return nil }, nil
 	}
-	store, err := storage.Open(storage.Options{Dirs: dirs, FS: vfs.OS{}, Rand: env.OS().Rand})
+	store, err := storage.Open(storage.Options{Dirs: dirs, FS: environment.FS, Rand: environment.Rand})
 	if err != nil {
 		return nil, nil, err
 	}
 	return store.Logs(), func() error { return store.Close(0) }, nil
 }
 
-// readOfflineState falls back on the enrolment for all but the node ID, which is lost with the store.
+// readOfflineState reads the metadata store. If that is lost, it takes the identity and the addresses
+// from the identity file, except for the node ID, which must not outlive the store.
 func readOfflineState(request Request) (raftfsm.OfflineState, error) {
-	offline, err := raftfsm.ReadOfflineState(request.Node.MetadataDir)
-	switch damaged := errors.Is(err, raftfsm.ErrCorrupt); {
-	case damaged && request.BackupFile == "":
+	offline, err := raftfsm.ReadOfflineState(request.storeOptions())
+	switch corrupt := errors.Is(err, raftfsm.ErrCorrupt); {
+	case corrupt && request.BackupFile == "":
 		return offline, fmt.Errorf("%w; recover on another broker, or restore a backup with --backup", err)
-	case err != nil && !damaged, offline.Identity.Cluster != "":
+	case err != nil && !corrupt, offline.Identity.Cluster != "":
 		return offline, err
 	}
-	former, err := metaprops.Read(request.Node.LogDirs)
+	former, err := metaprops.Read(request.Env.FS, request.Node.LogDirs)
 	if errors.Is(err, fs.ErrNotExist) {
 		return offline, nil
 	} else if err != nil {
@@ -131,11 +149,12 @@ func readOfflineState(request Request) (raftfsm.OfflineState, error) {
 	return offline, nil
 }
 
+// chooseSource picks the metadata to recover from, and checks that it fits this data directory.
 func chooseSource(request Request, offline raftfsm.OfflineState, logs []*storage.Log) (outcome Outcome, err error) {
 	dir, identity, own := request.Node.MetadataDir, offline.Identity, offline.Metadata
 	outcome = Outcome{Source: own, Broker: identity.Broker}
 	if request.BackupFile != "" {
-		if outcome.Source, err = readBackup(request.BackupFile); err != nil {
+		if outcome.Source, err = readBackup(request.Env.FS, request.BackupFile); err != nil {
 			return outcome, err
 		}
 		outcome.OwnIsNewer = own.Image.Version() > outcome.Source.Image.Version()
@@ -160,8 +179,8 @@ func chooseSource(request Request, offline raftfsm.OfflineState, logs []*storage
 	return outcome, err
 }
 
-func readBackup(path string) (backup raftfsm.Backup, err error) {
-	data, err := os.ReadFile(path)
+func readBackup(files vfs.FS, path string) (backup raftfsm.Backup, err error) {
+	data, err := files.ReadAll(path)
 	if err == nil {
 		err = backup.UnmarshalBinary(data)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
@@ -21,7 +22,7 @@ func TestARecoveryIsRefusedWhileABrokerOfAnotherOneRuns(t *testing.T) {
 
 	node := runningBroker(t, 1, metadata.ClusterEpoch{}.Next("first"), func() bool { return false })
 	node.LogDirs, node.MetadataDir = []string{dir}, filepath.Join(dir, "__cluster_metadata")
-	_, err = RecoverQuorum(t.Context(), Request{Node: node, BackupFile: backup, Execute: true})
+	_, err = RecoverQuorum(t.Context(), Request{Env: env.OS(), RaftBackend: raftfsm.BoltBackend(), Node: node, BackupFile: backup, Execute: true})
 	require.ErrorContains(t, err, "has been recovered already: "+node.Seeds[0]+" is of cluster epoch 1 (first)")
 	require.NoDirExists(t, node.MetadataDir)
 }

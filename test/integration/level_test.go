@@ -9,6 +9,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/recovery"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/raftfsm"
@@ -25,7 +26,7 @@ func TestANewLevelReachesTheRaftStoreOnlyAfterTheIdentityFile(t *testing.T) {
 	c.awaitLog("enrolment.tmp")
 	require.Error(t, c.brokers.StopBrokers(1))
 
-	store, err := raftfsm.OpenStore(filepath.Join(dir, "__cluster_metadata"))
+	store, err := raftfsm.OpenStore(raftfsm.StoreOptions{Dir: filepath.Join(dir, "__cluster_metadata"), Env: env.OS(), Backend: raftfsm.BoltBackend()})
 	require.NoError(t, err)
 	defer store.Close()
 	require.EqualValues(t, 1, store.Identity().Level)
@@ -44,7 +45,7 @@ func TestRestoringAnOlderBackupKeepsTheLevel(t *testing.T) {
 	c.stop(1)
 
 	node := config.Node{LogDirs: []string{dir}, MetadataDir: filepath.Join(dir, "__cluster_metadata")}
-	_, err = recovery.RecoverQuorum(testContext(t), recovery.Request{Node: node, BackupFile: file, Execute: true})
+	_, err = recovery.RecoverQuorum(testContext(t), recovery.Request{Env: env.OS(), RaftBackend: raftfsm.BoltBackend(), Node: node, BackupFile: file, Execute: true})
 	require.NoError(t, err)
 	c.start(1)
 	require.Equal(t, version.MaxLevel, c.adminClient().status().Level)

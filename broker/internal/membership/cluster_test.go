@@ -22,6 +22,7 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
 )
 
 const patience = time.Minute
@@ -98,7 +99,7 @@ func (m *machine) tryStart() error {
 		environment.Network = m.network
 	}
 	node, err := Start(Options{
-		Settings: settings, Logger: zap.New(zapcore.NewTee(core, printed)).Named(m.settings["cluster.listen"]), Build: "test", Env: environment,
+		Settings: settings, Logger: zap.New(zapcore.NewTee(core, printed)).Named(m.settings["cluster.listen"]), Build: "test", Env: environment, RaftBackend: raftfsm.BoltBackend(),
 		OnFailure:     func(err error) { failed <- err },
 		ServeFollower: func(conn net.Conn) { _, _ = fmt.Fprintf(conn, "%T", conn) },
 		LogSizes:      func() []controller.LogSize { return nil },

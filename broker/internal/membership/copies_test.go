@@ -165,7 +165,7 @@ func restoreTwoOfThree(w *network) []*machine {
 }
 
 func (m *machine) requireStored(topic string) {
-	remains, err := raftfsm.ReadOfflineState(m.storeDir())
+	remains, err := raftfsm.ReadOfflineState(raftfsm.StoreOptions{Dir: m.storeDir(), Env: m.options.Env, Backend: m.options.RaftBackend})
 	require.NoError(m.t, err)
 	require.NotNil(m.t, remains.Metadata.Image.TopicNamed(topic))
 }
@@ -221,7 +221,7 @@ func TestDivergedBrokersDoNotJoinARecoveryOfTheIntactOne(t *testing.T) {
 	startAll(machines[:2]...)[0].createTopic("restored", 1)
 	killAll(machines...)
 
-	_, err := recovery.RecoverQuorum(deadline(t), recovery.Request{Node: machines[2].options.Settings.Node(), Execute: true})
+	_, err := recovery.RecoverQuorum(deadline(t), recovery.Request{Env: machines[2].options.Env, RaftBackend: machines[2].options.RaftBackend, Node: machines[2].options.Settings.Node(), Execute: true})
 	require.NoError(t, err)
 	startAll(machines[2])
 	require.ErrorIs(t, machines[0].failure(), ErrSuperseded)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"time"
 
 	"go.uber.org/zap"
@@ -27,7 +26,7 @@ func (n *Node) enrolAs(identity raftfsm.Identity) error {
 	}
 	peers := n.book.Addresses()
 	delete(peers, n.id)
-	return metaprops.Properties{Identity: identity, Addresses: peers}.Write(n.options.Settings.Node().LogDirs)
+	return metaprops.Properties{Identity: identity, Addresses: peers}.Write(n.options.Env.FS, n.options.Settings.Node().LogDirs)
 }
 
 // openOrRenewStore replaces a store that is damaged or lost. The node in the new one is a stranger,
@@ -35,7 +34,7 @@ func (n *Node) enrolAs(identity raftfsm.Identity) error {
 // from the start, so it can neither found one nor join another.
 func (n *Node) openOrRenewStore() (err error) {
 	settings := n.options.Settings.Node()
-	n.store, err = raftfsm.OpenStore(settings.MetadataDir)
+	n.store, err = raftfsm.OpenStore(raftfsm.StoreOptions{Dir: settings.MetadataDir, Env: n.options.Env, Backend: n.options.RaftBackend})
 	loss, damaged := err, errors.Is(err, raftfsm.ErrCorrupt)
 	switch {
 	case err == nil && n.store.Identity().Cluster == "":
@@ -43,7 +42,7 @@ func (n *Node) openOrRenewStore() (err error) {
 	case !damaged:
 		return err
 	}
-	former, err := metaprops.Read(settings.LogDirs)
+	former, err := metaprops.Read(n.options.Env.FS, settings.LogDirs)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !damaged:
 		return nil // a new node
@@ -59,8 +58,8 @@ func (n *Node) openOrRenewStore() (err error) {
 	kept := zap.Skip()
 	if damaged {
 		aside := settings.MetadataDir + ".damaged." + time.Now().UTC().Format("20060102T150405.000Z")
-		if err = os.Rename(settings.MetadataDir, aside); err == nil {
-			n.store, err = raftfsm.OpenStore(settings.MetadataDir)
+		if err = n.options.Env.FS.Rename(settings.MetadataDir, aside); err == nil {
+			n.store, err = raftfsm.OpenStore(raftfsm.StoreOptions{Dir: settings.MetadataDir, Env: n.options.Env, Backend: n.options.RaftBackend})
 		}
 		if kept = zap.String("kept", aside); err != nil {
 			return errors.Join(loss, err)
@@ -72,7 +71,7 @@ func (n *Node) openOrRenewStore() (err error) {
 		return err
 	}
 	return n.store.UpdateIdentity(func(identity *raftfsm.Identity) {
-		former.Identity.Node, former.Identity.Founders = identity.Node, 0
+		former.Identity.Node, former.Identity.InitialBrokers = identity.Node, 0
 		*identity = former.Identity
 	})
 }

@@ -84,6 +84,6 @@ func TestALoneBrokerThatLostItsStoreSaysWhatToDo(t *testing.T) {
 			}
 		}
 		require.NoError(t, os.WriteFile(filepath.Join(m.settings["log.dirs"], "enrolment"), []byte("rotten"), 0o600))
-		require.ErrorContains(t, m.tryStart(), "is damaged too")
+		require.ErrorContains(t, m.tryStart(), "is corrupt too")
 	}
 }

@@ -97,7 +97,7 @@ func (n *Node) found(founders int32) error {
 // enter stores the cluster's ID before anything can depend on it.
 func (n *Node) enter(cluster string, generation metadata.ClusterEpoch, level, founders int32) error {
 	err := n.store.UpdateIdentity(func(identity *raftfsm.Identity) {
-		identity.Cluster, identity.ClusterEpoch, identity.Level, identity.Founders = cluster, generation, level, founders
+		identity.Cluster, identity.ClusterEpoch, identity.Level, identity.InitialBrokers = cluster, generation, level, founders
 	})
 	if err == nil {
 		n.port.SetCluster(cluster, generation, level)
@@ -107,5 +107,5 @@ func (n *Node) enter(cluster string, generation metadata.ClusterEpoch, level, fo
 
 func (n *Node) foundingRecord() metadata.Cluster {
 	identity := n.store.Identity()
-	return metadata.Cluster{ID: identity.Cluster, Level: identity.Level, InitialBrokers: identity.Founders, Epoch: identity.ClusterEpoch}
+	return metadata.Cluster{ID: identity.Cluster, Level: identity.Level, InitialBrokers: identity.InitialBrokers, Epoch: identity.ClusterEpoch}
 }

@@ -59,7 +59,7 @@ func (n *Node) listenForMembers(length time.Duration) error {
 func (n *Node) stopIfAddressIsClaimed(caller peer.Identity, target metadata.NodeID) {
 	self := n.store.Identity()
 	foreign := caller.Cluster != "" && (caller.Cluster != self.Cluster || caller.ClusterEpoch.ConflictsWith(self.ClusterEpoch))
-	if !foreign || target == "" || target == n.id || self.Founders != 1 || len(n.log.Members()) > 1 || !n.hasFixedPort() || n.ctx.Err() != nil {
+	if !foreign || target == "" || target == n.id || self.InitialBrokers != 1 || len(n.log.Members()) > 1 || !n.hasFixedPort() || n.ctx.Err() != nil {
 		return
 	}
 	err := n.store.UpdateNodeState(func(state *raftfsm.NodeState) { state.AddressClaimed = true })

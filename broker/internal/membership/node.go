@@ -41,8 +41,9 @@ type Options struct {
 	// LogEnds leaves out the replicas that cannot answer yet; the controller asks again soon.
 	LogEnds func(keys []metadata.TopicIDPartition) (brokerEpoch int64, ends []metadata.LogEnd)
 	// LogSizes measures the broker's replicas, for plans.
-	LogSizes func() []controller.LogSize
-	Env      env.Env
+	LogSizes    func() []controller.LogSize
+	Env         env.Env
+	RaftBackend raftfsm.Backend
 }
 
 // Node is one process's membership of a cluster.

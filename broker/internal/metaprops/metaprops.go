@@ -1,5 +1,10 @@
-// Package metaprops is the file that says whose a broker's partition data is, for the day when the
-// metadata store cannot. While the store is sound this is only a copy.
+// Package metaprops reads and writes the identity file in each log directory, which has the role of
+// Kafka's meta.properties. The file is named "enrolment".
+//
+// It says which cluster and broker the partition data belongs to, and where the other brokers are.
+// While the metadata store is intact, the file is only a copy of what that says. If the store is lost
+// or corrupt, the file lets the broker rejoin its own cluster, and keeps it from founding or joining
+// another with this data.
 package metaprops
 
 import (
@@ -7,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	"github.com/ikada-io/ikada/internal/frame"
@@ -19,13 +23,14 @@ import (
 
 const fileName = "enrolment"
 
-// Properties is stored, sealed, in every data directory.
+// Properties is the contents of the identity file.
 type Properties struct {
-	Identity  raftfsm.Identity           `cbor:"1,keyasint"`
+	Identity raftfsm.Identity `cbor:"1,keyasint"`
+	// Addresses has the cluster addresses of the other nodes.
 	Addresses map[metadata.NodeID]string `cbor:"2,keyasint,omitempty"`
 }
 
-// Paths are those of the file in each of the data directories.
+// Paths returns the path of the file in each of the log directories.
 func Paths(dirs []string) (paths []string) {
 	for _, dir := range dirs {
 		paths = append(paths, filepath.Join(dir, fileName))
@@ -33,28 +38,28 @@ func Paths(dirs []string) (paths []string) {
 	return paths
 }
 
-// Write leaves the files that say the same alone.
-func (p Properties) Write(dirs []string) error {
+// Write stores p durably in each of the log directories. It skips a file that is up to date.
+func (p Properties) Write(files vfs.FS, dirs []string) error {
 	data := frame.Seal(p)
-	for _, dir := range dirs {
-		path := filepath.Join(dir, fileName)
-		if stored, _ := os.ReadFile(path); bytes.Equal(stored, data) {
+	for _, path := range Paths(dirs) {
+		if stored, _ := files.ReadAll(path); bytes.Equal(stored, data) {
 			continue
 		}
-		if err := vfs.ReplaceFile(vfs.OS{}, path, data); err != nil {
+		if err := vfs.ReplaceFile(files, path, data); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Read gives the first sound copy. It fails with fs.ErrNotExist for a broker that has never registered.
-func Read(dirs []string) (Properties, error) {
+// Read returns the first readable copy. It fails with fs.ErrNotExist only if no directory has the
+// file, which means that the broker has never registered.
+func Read(files vfs.FS, dirs []string) (Properties, error) {
 	failure := fs.ErrNotExist
 	for _, dir := range dirs {
-		e, err := readFrom(dir)
+		p, err := readFrom(files, dir)
 		if err == nil {
-			return e, nil
+			return p, nil
 		}
 		if errors.Is(failure, fs.ErrNotExist) {
 			failure = err
@@ -63,28 +68,29 @@ func Read(dirs []string) (Properties, error) {
 	return Properties{}, failure
 }
 
-func readFrom(dir string) (e Properties, err error) {
+func readFrom(files vfs.FS, dir string) (p Properties, err error) {
 	path := filepath.Join(dir, fileName)
-	data, err := os.ReadFile(path)
+	data, err := files.ReadAll(path)
 	if err != nil {
-		return e, err
+		return p, err
 	}
-	switch err := frame.Open(data, &e); {
+	switch err := frame.Open(data, &p); {
 	case errors.Is(err, frame.ErrCorrupt):
-		return e, fmt.Errorf("%s is damaged too", path)
+		return p, fmt.Errorf("%s is corrupt too", path) // This is shown only after the loss of the store.
 	case err != nil:
-		return e, fmt.Errorf("%s cannot be read: %w", path, err)
+		return p, fmt.Errorf("%s cannot be read: %w", path, err)
 	}
-	return e, nil
+	return p, nil
 }
 
-// CheckLevel fails if the data is beyond this binary. It only reads, and comes before all that
-// writes. Files that are missing or damaged leave the check to the metadata store.
-func CheckLevel(dirs []string) error {
+// CheckLevel fails if a log directory is at a cluster level that this binary does not support. Call it
+// before anything is written. It skips a file that is missing or corrupt, since the metadata store
+// makes the same check later.
+func CheckLevel(files vfs.FS, dirs []string) error {
 	for _, dir := range dirs {
-		e, err := readFrom(dir)
+		p, err := readFrom(files, dir)
 		if err == nil {
-			err = version.CheckLevel(e.Identity.Level)
+			err = version.CheckLevel(p.Identity.Level)
 		} else if !errors.Is(err, frame.ErrNewer) {
 			continue
 		}

@@ -9,6 +9,8 @@ import (
 	"github.com/ikada-io/ikada/broker/preflight"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/raftfsm"
 )
 
 // Config is `ikada config`.
@@ -49,7 +51,8 @@ a variable's name, FILE:LINE, default, or derived for an address that follows fr
 		}
 		settings, report, refusal := config.Check(sources)
 		if refusal == nil {
-			refusal = errors.Join(preflight.Check(settings, sources.Environment), preflight.CheckCredentials(settings))
+			options := preflight.Options{Env: env.OS(), RaftBackend: raftfsm.BoltBackend(), Settings: settings, Environment: sources.Environment}
+			refusal = errors.Join(preflight.Check(options), preflight.CheckCredentials(options))
 		}
 		result := newCheckResult(report, refusal, *all)
 		if printer.JSON() || len(result.Settings) > 0 {

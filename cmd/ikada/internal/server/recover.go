@@ -10,6 +10,8 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/raftfsm"
 )
 
 // Recover is `ikada cluster recover`.
@@ -53,7 +55,7 @@ old_metadata_dir are left out where there is none.`,
 		if err != nil {
 			return err
 		}
-		request.Node = settings.Node()
+		request.Env, request.RaftBackend, request.Node = env.OS(), raftfsm.BoltBackend(), settings.Node()
 		outcome, err := recovery.RecoverQuorum(cmd.Context(), request)
 		if err != nil {
 			return fmt.Errorf("cannot recover: %w", err)
