@@ -5,53 +5,91 @@ import (
 	"slices"
 	"time"
 
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/controller/client"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
 )
 
-// Quorum is the metadata log as the controller sees it.
-type Quorum struct {
-	Leader int32  `cbor:"1,keyasint"`
-	Term   uint64 `cbor:"2,keyasint"`
-	// Version is that of the committed Image.
-	Version uint64 `cbor:"3,keyasint"`
-	// Members are the registered ones, in order of ID.
-	Members []QuorumMember `cbor:"4,keyasint,omitempty"`
+// memberChanges translates the decisions about Raft membership into Raft's operations.
+var memberChanges = map[decide.QuorumChangeKind]raftfsm.MemberChange{
+	decide.AddNonvoter: raftfsm.AddNonvoter, decide.Promote: raftfsm.Promote, decide.Demote: raftfsm.Demote, decide.Remove: raftfsm.Remove,
 }
 
-// QuorumMember is one broker's part in the metadata log.
-type QuorumMember struct {
-	Broker int32 `cbor:"1,keyasint"`
-	Voter  bool  `cbor:"2,keyasint,omitempty"`
-	// Heard says whether the broker has sent this controller a heartbeat. If so, that was Silence
-	// ago, and it had applied Version.
-	Heard          bool          `cbor:"3,keyasint,omitempty"`
-	SinceHeartbeat time.Duration `cbor:"4,keyasint,omitempty"`
-	Version        uint64        `cbor:"5,keyasint,omitempty"`
+func (a *activeController) wantedVoters() int { return int(config.ClusterVoters.Get(a.Settings)) }
+
+// raftNodes describes every node's place in Raft. The description holds for the configuration that
+// the returned Progress names.
+func (a *activeController) raftNodes() ([]decide.RaftNode, raftfsm.Progress) {
+	progress := a.Log.Progress()
+	image, members := a.Log.Image(), a.Log.Members()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.heartbeats.raftNodes(image, members, progress.ConfigurationIndex), progress
 }
 
-type quorumRequest struct{ quorum Quorum }
-
-var describeQuorumOp = define("describe-quorum", caller, func(_ *Draft, r quorumRequest) (Quorum, error) { return r.quorum, nil })
-
-// DescribeQuorum asks the controller, which proves that it still is.
-func (c *Client) DescribeQuorum(ctx context.Context) (Quorum, error) {
-	return describeQuorumOp.call(ctx, c, quorumRequest{})
-}
-
-// Voters are as far as this node knows.
-func (c *Client) Voters() []metadata.NodeID { return c.log.Voters() }
-
-func (r *quorumRequest) gather(_ context.Context, t *activeController) {
-	image, voters, self := t.Log.Image(), t.Log.Voters(), t.Port.Self().Node
-	r.quorum = Quorum{Leader: metadata.NoBroker, Term: t.raftTerm, Version: image.Version()}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for broker := range image.Brokers() {
-		c := t.heartbeats.sessions[broker.Node]
-		member := QuorumMember{broker.ID, slices.Contains(voters, broker.Node), c.heartbeats > 0, c.sinceHeartbeat, min(c.last.Progress.Version, image.Version())}
-		if broker.Node == self {
-			r.quorum.Leader, member = broker.ID, QuorumMember{broker.ID, true, true, 0, image.Version()}
+// manageQuorum changes the Raft membership one step at a time, and transfers the Raft leadership if
+// this node is leaving the cluster. Whatever fails is decided afresh on the heartbeat tracker's next tick.
+func (a *activeController) manageQuorum(ctx context.Context) error {
+	return a.onEveryChange(ctx, func() {
+		nodes, progress := a.raftNodes()
+		self := a.Port.Self().Node
+		next := decide.NextQuorumChange(nodes, self, a.wantedVoters())
+		if next == (decide.QuorumChange{}) {
+			if target := decide.TransferTargetIfLeaving(nodes, self); target != "" {
+				_ = a.Log.TransferLeadership(ctx, target)
+			}
+			return
 		}
-		r.quorum.Members = append(r.quorum.Members, member)
+		change := memberChanges[next.Kind]
+		if err := a.Log.ChangeMember(ctx, change, next.Node, progress.ConfigurationIndex); err == nil {
+			a.Logger.Info("changed the members of the metadata log", zap.Stringer("change", change), zap.String("node", string(next.Node)))
+		}
+	})
+}
+
+// Resign transfers the Raft leadership to a live voter, if this node has it and there is such a
+// voter. A broker calls it during a controlled shutdown.
+func (c *Controller) Resign(ctx context.Context) {
+	self := c.Port.Self().Node
+	for backoff := (notify.Backoff{Limit: 100 * time.Millisecond}); c.Log.LeaderTerm() != 0; {
+		if a := c.awaitActive(ctx); a != nil {
+			nodes, _ := a.raftNodes()
+			target, expected := decide.RaftTransferTarget(nodes, self)
+			if !expected {
+				return
+			}
+			if target != "" && c.Log.TransferLeadership(ctx, target) == nil {
+				// Stay until there is a new leader, because the election may need this node's vote.
+				_ = notify.Until(ctx, c.Log.Changed, func() bool { return c.Log.Leader() != "" })
+				continue
+			}
+		}
+		if !backoff.Wait(ctx, nil) {
+			return
+		}
 	}
+}
+
+func (a *activeController) describeQuorum() client.Quorum {
+	image, voters, self := a.Log.Image(), a.Log.Voters(), a.Port.Self().Node
+	quorum := client.Quorum{Leader: metadata.NoBroker, Term: a.raftTerm, Version: image.Version()}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for broker := range image.Brokers() {
+		s := a.heartbeats.sessions[broker.Node]
+		member := client.QuorumMember{
+			Broker: broker.ID, Voter: slices.Contains(voters, broker.Node),
+			Heard: s.heartbeats > 0, SinceHeartbeat: s.sinceHeartbeat, Version: min(s.last.Progress.Version, image.Version()),
+		}
+		if broker.Node == self {
+			quorum.Leader, member = broker.ID, client.QuorumMember{Broker: broker.ID, Voter: true, Heard: true, Version: image.Version()}
+		}
+		quorum.Members = append(quorum.Members, member)
+	}
+	return quorum
 }

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -14,14 +15,14 @@ type writer struct {
 	queue   chan job
 	stopped <-chan struct{}
 	// begin makes a draft of the committed Image.
-	begin func() *Draft
+	begin func() *decide.Draft
 	// commit returns once records are applied, with the Image's version. With no records it proves
 	// that this node still leads, so that no answer comes from a deposed controller's Image.
 	commit func(ctx context.Context, base uint64, records []metadata.Record) (uint64, error)
 }
 
 type job struct {
-	decision func(*Draft) error
+	decision func(*decide.Draft) error
 	done     chan outcome
 }
 
@@ -32,7 +33,7 @@ type outcome struct {
 
 // submit runs a decision and commits its records. After an error their fate is unknown, and the
 // decision may still be running.
-func (w *writer) submit(ctx context.Context, decision func(*Draft) error) (outcome, error) {
+func (w *writer) submit(ctx context.Context, decision func(*decide.Draft) error) (outcome, error) {
 	j := job{decision, make(chan outcome, 1)}
 	for queue := w.queue; ; {
 		select {
@@ -67,7 +68,7 @@ func (w *writer) writeBatch(ctx context.Context, next job) error {
 	refusals := map[chan outcome]error{}
 	for more := true; more; {
 		refusals[next.done] = d.Run(next.decision)
-		if len(d.records) >= batchRecords {
+		if len(d.Records()) >= batchRecords {
 			break
 		}
 		select {
@@ -76,7 +77,7 @@ func (w *writer) writeBatch(ctx context.Context, next job) error {
 			more = false
 		}
 	}
-	version, err := w.commit(ctx, d.image.Version(), d.records)
+	version, err := w.commit(ctx, d.Image().Version(), d.Records())
 	if err != nil {
 		return err
 	}

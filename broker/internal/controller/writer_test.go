@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -19,7 +20,7 @@ func TestTheWriterBatchesWhatIsQueuedAndDropsRefusedRecords(t *testing.T) {
 		var entries [][]metadata.Record
 		w := &writer{
 			queue: make(chan job), stopped: stopped,
-			begin: func() *Draft { return &Draft{image: metadata.NewImage()} },
+			begin: func() *decide.Draft { return decide.NewDraft(decide.Inputs{Image: metadata.NewImage()}) },
 			commit: func(_ context.Context, _ uint64, records []metadata.Record) (uint64, error) {
 				if entries = append(entries, records); len(entries) > 1 {
 					return 0, lost
@@ -28,10 +29,12 @@ func TestTheWriterBatchesWhatIsQueuedAndDropsRefusedRecords(t *testing.T) {
 			},
 		}
 		var tasks sync.WaitGroup
-		for _, verdict := range []error{nil, refused, nil} {
+		for i, verdict := range []error{nil, refused, nil} {
 			tasks.Go(func() {
-				got, err := w.submit(t.Context(), func(d *Draft) error {
-					d.write(metadata.Record{Broker: &metadata.Broker{ID: unusedID(d.image)}})
+				got, err := w.submit(t.Context(), func(d *decide.Draft) error {
+					broker := metadata.Broker{ID: metadata.NoBroker, Node: nodeOf(int32(i))}
+					_, err := decide.Register(d, decide.RegisterRequest{Registration: decide.Registration{Broker: broker}})
+					assert.NoError(t, err)
 					return verdict
 				})
 				assert.NoError(t, err)
@@ -44,9 +47,12 @@ func TestTheWriterBatchesWhatIsQueuedAndDropsRefusedRecords(t *testing.T) {
 			assert.Equal(t, lost, w.run(t.Context()))
 		})
 		synctest.Wait()
-		require.Equal(t, [][]metadata.Record{{{Broker: &metadata.Broker{ID: 1}}, {Broker: &metadata.Broker{ID: 2}}}}, entries)
+		// Each registration takes the next free ID, so the refused one has left no trace.
+		require.Equal(t, [][]metadata.Record{{
+			{Broker: &metadata.Broker{ID: 1, Node: nodeOf(0), Epoch: 1}}, {Broker: &metadata.Broker{ID: 2, Node: nodeOf(2), Epoch: 1}},
+		}}, entries)
 
-		_, err := w.submit(t.Context(), func(*Draft) error { return nil })
+		_, err := w.submit(t.Context(), func(*decide.Draft) error { return nil })
 		require.Error(t, err, "nobody is told of an outcome that did not commit")
 		tasks.Wait()
 	})

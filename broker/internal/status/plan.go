@@ -6,14 +6,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 // Plan computes the reassignments that meet a request, and what they do to each broker's load.
-func Plan(image *metadata.Image, sizes controller.ReplicaSizes, asked admin.PlanRequest) (admin.Plan, error) {
+func Plan(image *metadata.Image, sizes decide.ReplicaSizes, asked admin.PlanRequest) (admin.Plan, error) {
 	plan := admin.Plan{Reassignments: []admin.Reassignment{}}
 	goal, err := toPlanRequest(image, asked)
 	if err != nil {
@@ -24,7 +24,7 @@ func Plan(image *metadata.Image, sizes controller.ReplicaSizes, asked admin.Plan
 		before.add(p.TargetReplicas(), sizes.Of(p), 1)
 	}
 	after := maps.Clone(before)
-	for _, planned := range controller.Plan(image, sizes, goal) {
+	for _, planned := range decide.Plan(image, sizes, goal) {
 		move := admin.Reassignment{Topic: planned.Partition.Topic, Partition: planned.Partition.Partition, From: planned.From, To: planned.Target}
 		size := sizes.Of(image.Partition(metadata.TopicIDPartition{Topic: image.TopicNamed(move.Topic).ID, Partition: move.Partition}))
 		for _, id := range move.To {
@@ -42,17 +42,17 @@ func Plan(image *metadata.Image, sizes controller.ReplicaSizes, asked admin.Plan
 	return plan, nil
 }
 
-func toPlanRequest(image *metadata.Image, goal admin.PlanRequest) (controller.PlanRequest, error) {
+func toPlanRequest(image *metadata.Image, goal admin.PlanRequest) (decide.PlanRequest, error) {
 	factor := goal.Topic != "" || goal.ReplicationFactor != 0
 	switch {
 	case factor && len(goal.Drain) > 0:
-		return controller.PlanRequest{}, kafkaerr.New(kerr.InvalidRequest, "a plan changes a replication factor or drains brokers, not both")
+		return decide.PlanRequest{}, kafkaerr.New(kerr.InvalidRequest, "a plan changes a replication factor or drains brokers, not both")
 	case factor:
-		return controller.ReplicationFactorRequest(image, goal.Topic, goal.ReplicationFactor)
+		return decide.ReplicationFactorRequest(image, goal.Topic, goal.ReplicationFactor)
 	case len(goal.Drain) > 0:
-		return controller.DrainRequest(image, slices.Compact(slices.Sorted(slices.Values(goal.Drain))))
+		return decide.DrainRequest(image, slices.Compact(slices.Sorted(slices.Values(goal.Drain))))
 	}
-	return controller.PlanRequest{Rebalance: true}, nil
+	return decide.PlanRequest{Rebalance: true}, nil
 }
 
 // loads is the load of each broker, by ID.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
@@ -29,7 +29,7 @@ type View struct {
 }
 
 // Status describes the cluster. Each broker's Address is that of the named listener.
-func (v View) Status(sizes controller.ReplicaSizes, listener string) admin.Status {
+func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 	cluster := v.Image.Cluster()
 	status := admin.Status{AnsweredBy: v.Self, ClusterID: cluster.ID, Level: cluster.Level, Controller: v.Controller, Partitions: v.Image.PartitionCount(), Reassigning: []admin.ReassignmentProgress{}}
 	leaders := map[int32]int{}
@@ -43,7 +43,7 @@ func (v View) Status(sizes controller.ReplicaSizes, listener string) admin.Statu
 			if len(p.ISR) < int(p.MinISR) {
 				status.UnderMinISR++
 			}
-			if controller.NeedsUncleanElection(v.Image, p) {
+			if decide.NeedsUncleanElection(v.Image, p) {
 				if status.Lost++; status.Lost == 1 {
 					status.FirstLost = fmt.Sprintf("%s-%d", topic.Name, p.Key.Partition)
 				}
@@ -53,7 +53,7 @@ func (v View) Status(sizes controller.ReplicaSizes, listener string) admin.Statu
 			}
 		}
 	}
-	status.Offline, status.BelowTargetFactor, status.Splits = leaders[metadata.NoBroker], controller.CountBelowTargetFactor(v.Image, v.Settings), v.Splits
+	status.Offline, status.BelowTargetFactor, status.Splits = leaders[metadata.NoBroker], decide.CountBelowTargetFactor(v.Image, v.Settings), v.Splits
 	for b := range v.Image.Brokers() {
 		broker := admin.Broker{
 			ID: b.ID, Rack: b.Rack, State: b.State.String(), Draining: b.Draining, Voter: slices.Contains(v.Voters, b.Node),
@@ -61,7 +61,7 @@ func (v View) Status(sizes controller.ReplicaSizes, listener string) admin.Statu
 			Load: admin.Load{Replicas: v.Image.Load(b.ID).Replicas, Leaders: leaders[b.ID]},
 		}
 		if b.Draining {
-			if _, err := controller.DrainRequest(v.Image, []int32{b.ID}); err != nil {
+			if _, err := decide.DrainRequest(v.Image, []int32{b.ID}); err != nil {
 				broker.Obstacle = err.Error()
 			}
 		}
@@ -84,7 +84,7 @@ func address(at metadata.Endpoint) string {
 	return net.JoinHostPort(at.Host, strconv.Itoa(int(at.Port)))
 }
 
-func progress(topic string, p *metadata.Partition, sizes controller.ReplicaSizes) admin.ReassignmentProgress {
+func progress(topic string, p *metadata.Partition, sizes decide.ReplicaSizes) admin.ReassignmentProgress {
 	result := admin.ReassignmentProgress{Reassignment: admin.Reassignment{Topic: topic, Partition: p.Key.Partition, From: p.OriginalReplicas(), To: p.TargetReplicas()}, Throttle: p.Reassignment.Throttle}
 	size := sizes.Of(p)
 	for _, id := range p.AddingReplicas() {

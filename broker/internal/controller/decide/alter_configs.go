@@ -1,0 +1,147 @@
+package decide
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// maxSettingBytes keeps a value within what every version of DescribeConfigs can carry.
+const maxSettingBytes = math.MaxInt16
+
+// ConfigChange changes one resource's overrides, all or not at all.
+type ConfigChange struct {
+	Resource metadata.Resource `cbor:"1,keyasint"`
+	// Replace drops the overrides that there are first.
+	Replace bool         `cbor:"2,keyasint,omitempty"`
+	Edits   []ConfigEdit `cbor:"3,keyasint,omitempty"`
+}
+
+// ConfigEdit changes one setting.
+type ConfigEdit struct {
+	Key   string                        `cbor:"1,keyasint"`
+	Op    kmsg.IncrementalAlterConfigOp `cbor:"2,keyasint,omitempty"`
+	Value string                        `cbor:"3,keyasint,omitempty"`
+}
+
+type AlterConfigsRequest struct {
+	Changes      []ConfigChange `cbor:"1,keyasint,omitempty"`
+	ValidateOnly bool           `cbor:"2,keyasint,omitempty"`
+}
+
+var clusterDefaults = metadata.Resource{Kind: metadata.BrokerResource}
+
+func AlterConfigs(d *Draft, request AlterConfigsRequest) ([]*kafkaerr.Error, error) {
+	if request.ValidateOnly {
+		d = d.scratch()
+	}
+	refusals := make([]*kafkaerr.Error, len(request.Changes))
+	for i, alteration := range request.Changes {
+		refusals[i] = kafkaerr.Of(alterResource(d, alteration))
+	}
+	return refusals, nil
+}
+
+func alterResource(d *Draft, a ConfigChange) error {
+	if err := checkResource(d.image, a.Resource); err != nil {
+		return err
+	}
+	values, err := applyEdits(d, a)
+	if err == nil {
+		values, err = checkOverrides(d, a.Resource, values)
+	}
+	if err != nil || maps.Equal(values, d.image.Overrides(a.Resource)) {
+		return err
+	}
+	d.write(metadata.Record{Config: &metadata.Config{Resource: a.Resource, Values: values}})
+	if a.Resource == clusterDefaults {
+		resetMinISRs(d, d.image.Partitions())
+	} else if a.Resource.Kind == metadata.TopicResource {
+		resetMinISRs(d, d.image.PartitionsOf(d.image.TopicNamed(a.Resource.Name).ID))
+	}
+	return nil
+}
+
+func checkResource(image *metadata.Image, resource metadata.Resource) error {
+	if resource.Kind == metadata.TopicResource {
+		if _, refused := findTopic(image, TopicRef{Name: resource.Name}); refused != nil {
+			return refused
+		}
+		return nil
+	}
+	id, _ := strconv.ParseInt(resource.Name, 10, 32)
+	if resource != clusterDefaults && (image.Broker(int32(id)) == nil || resource != brokerResource(int32(id))) {
+		return kafkaerr.New(kerr.InvalidRequest, "no broker with the ID %.100q is registered", resource.Name)
+	}
+	return nil
+}
+
+func brokerResource(id int32) metadata.Resource {
+	return metadata.Resource{Kind: metadata.BrokerResource, Name: strconv.Itoa(int(id))}
+}
+
+func applyEdits(d *Draft, a ConfigChange) (map[string]string, error) {
+	values := map[string]string{}
+	if !a.Replace {
+		maps.Copy(values, d.image.Overrides(a.Resource))
+	}
+	for _, edit := range a.Edits {
+		switch edit.Op {
+		case kmsg.IncrementalAlterConfigOpSet:
+			values[edit.Key] = edit.Value
+		case kmsg.IncrementalAlterConfigOpDelete:
+			delete(values, edit.Key)
+		case kmsg.IncrementalAlterConfigOpAppend, kmsg.IncrementalAlterConfigOpSubtract:
+			list, err := d.Settings().Inherited(edit.Key, a.Resource.Kind == metadata.TopicResource)
+			if err != nil {
+				return nil, err
+			}
+			if own, overridden := values[edit.Key]; overridden {
+				list = own
+			}
+			values[edit.Key] = editList(list, edit)
+		default:
+			return nil, kafkaerr.New(kerr.InvalidRequest, "%d is not an operation on a setting", edit.Op)
+		}
+	}
+	return values, nil
+}
+
+// editList leaves repeats and blanks to the check of the result, which drops them.
+func editList(list string, edit ConfigEdit) string {
+	if edit.Op == kmsg.IncrementalAlterConfigOpAppend {
+		return list + "," + edit.Value
+	}
+	unwanted := map[string]bool{}
+	for item := range strings.SplitSeq(edit.Value, ",") {
+		unwanted[strings.ToLower(strings.TrimSpace(item))] = true
+	}
+	return strings.Join(slices.DeleteFunc(strings.Split(list, ","), func(item string) bool { return unwanted[item] }), ",")
+}
+
+func checkOverrides(d *Draft, resource metadata.Resource, values map[string]string) (normal map[string]string, err error) {
+	for key, value := range values {
+		if len(value) > maxSettingBytes {
+			return nil, kafkaerr.New(kerr.InvalidConfig, "the value of %.200q has %d bytes, and the limit is %d", key, len(value), maxSettingBytes)
+		}
+	}
+	if resource.Kind == metadata.TopicResource {
+		return checkTopicOverrides(resource.Name, values)
+	}
+	if normal, err = config.CheckBroker(values, resource == clusterDefaults); err != nil {
+		return nil, err
+	}
+	if resource == clusterDefaults {
+		return normal, d.static.WithDynamic(normal, nil).CheckDynamic()
+	}
+	return normal, d.static.WithDynamic(d.image.Overrides(clusterDefaults), normal).CheckDynamic()
+}

@@ -1,0 +1,61 @@
+package decide
+
+import (
+	"slices"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// AlterPartition decides a leader's requests to change ISRs (KIP-497). The leader learns the
+// outcomes from the metadata, not from the reply.
+func AlterPartition(d *Draft, report Report[metadata.ISRChange]) (None, error) {
+	return None{}, decideEach(d, report, func(c metadata.ISRChange) metadata.TopicIDPartition { return c.Key }, alterOnePartition)
+}
+
+// alterOnePartition raises the partition epoch even when it declines, which is how the leader learns
+// that no copy of its request can take effect any more.
+func alterOnePartition(d *Draft, leader int32, change metadata.ISRChange) metadata.Record {
+	partition := d.image.Partition(change.Key)
+	if partition == nil || partition.Leader != leader || partition.LeaderEpoch != change.LeaderEpoch || partition.PartitionEpoch != change.PartitionEpoch {
+		return metadata.Record{}
+	}
+	r := changePartition(partition)
+	isr := filter(partition.Replicas, func(id int32) bool {
+		return slices.ContainsFunc(change.Members, func(m metadata.ISRMember) bool { return m.Broker == id && mayBeInSync(d, partition, m) })
+	})
+	if len(isr) == len(change.Members) && slices.Contains(isr, leader) {
+		r.setISR(isr)
+	}
+	return metadata.Record{Partition: r.build()}
+}
+
+// mayBeInSync admits only the very process whose fetch the leader saw: a later one may have lost
+// what that one held.
+func mayBeInSync(d *Draft, partition *metadata.Partition, member metadata.ISRMember) bool {
+	current := d.isCurrent(BrokerIDAndEpoch{member.Broker, member.BrokerEpoch})
+	if slices.Contains(partition.ISR, member.Broker) {
+		return current || member.BrokerEpoch == 0
+	}
+	return current && d.isLive(member.Broker)
+}
+
+// ReportLost takes replicas whose logs are missing or corrupt out of the ISR and the ELR, and elects
+// other leaders where they led.
+func ReportLost(d *Draft, report Report[metadata.TopicIDPartition]) (None, error) {
+	return None{}, decideEach(d, report, itself, markReplicaLost)
+}
+
+// markReplicaLost raises both epochs in any case. That voids the replica's fetches from before the
+// loss, and any request to add it that rests on them.
+func markReplicaLost(d *Draft, broker int32, key metadata.TopicIDPartition) metadata.Record {
+	partition := d.image.Partition(key)
+	if partition == nil || !slices.Contains(partition.Replicas, broker) {
+		return metadata.Record{}
+	}
+	r := changePartition(partition)
+	d.removeFromISRAndELR(r, broker, 0)
+	r.elect(d.isLive)
+	next := r.build()
+	next.LeaderEpoch = partition.LeaderEpoch + 1
+	return metadata.Record{Partition: next}
+}

@@ -1,0 +1,200 @@
+package decide
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math/rand/v2"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// The limits keep an entry, and the records of fencing a broker, to what Raft moves in a moment.
+const (
+	maxRequestPartitions = 50_000
+	maxClusterPartitions = 200_000
+)
+
+// unset is a partition count or replication factor that is left to the cluster.
+const unset = -1
+
+// NewTopic has either an Assignment, by partition index, or counts, for which -1 is the default.
+type NewTopic struct {
+	Name              string            `cbor:"1,keyasint"`
+	Partitions        int32             `cbor:"2,keyasint"`
+	ReplicationFactor int16             `cbor:"3,keyasint"`
+	Assignment        [][]int32         `cbor:"4,keyasint,omitempty"`
+	Configs           map[string]string `cbor:"5,keyasint,omitempty"`
+}
+
+// TopicResult is what became of one topic of a request.
+type TopicResult struct {
+	ID                metadata.TopicID `cbor:"1,keyasint"`
+	Name              string           `cbor:"2,keyasint"`
+	Partitions        int32            `cbor:"3,keyasint"`
+	ReplicationFactor int16            `cbor:"4,keyasint"`
+	Refusal           *kafkaerr.Error  `cbor:"5,keyasint,omitempty"`
+}
+
+// TopicCreation carries an ID chosen by the client, by which a repeated request knows its own topic.
+type TopicCreation struct {
+	ID    metadata.TopicID `cbor:"1,keyasint"`
+	Topic NewTopic         `cbor:"2,keyasint"`
+}
+
+type CreateTopicsRequest struct {
+	Topics       []TopicCreation `cbor:"1,keyasint,omitempty"`
+	ValidateOnly bool            `cbor:"2,keyasint,omitempty"`
+}
+
+// NewTopicID avoids IDs that would read as an option on a command line.
+func NewTopicID(random rand.Source) (id metadata.TopicID) {
+	for id == (metadata.TopicID{}) || id.String()[0] == '-' {
+		binary.BigEndian.PutUint64(id[:8], random.Uint64())
+		binary.BigEndian.PutUint64(id[8:], random.Uint64())
+	}
+	return id
+}
+
+func CreateTopics(d *Draft, request CreateTopicsRequest) ([]TopicResult, error) {
+	if request.ValidateOnly {
+		d = d.scratch()
+	}
+	mentions := map[string]int{}
+	for _, c := range request.Topics {
+		mentions[c.Topic.Name]++
+	}
+	creator := topicCreator{draft: d, settings: d.Settings(), remaining: maxRequestPartitions}
+	results := make([]TopicResult, len(request.Topics))
+	for i, c := range request.Topics {
+		var err error
+		if mentions[c.Topic.Name] > 1 {
+			err = kafkaerr.New(kerr.InvalidRequest, "topic %.300q appears more than once in the request", c.Topic.Name)
+		} else {
+			results[i], err = creator.create(c)
+		}
+		if err != nil {
+			results[i] = TopicResult{Name: c.Topic.Name, Partitions: unset, ReplicationFactor: unset, Refusal: kafkaerr.Of(err)}
+		}
+		if request.ValidateOnly {
+			results[i].ID = metadata.TopicID{}
+		}
+	}
+	return results, nil
+}
+
+// topicCreator creates the topics of one request.
+type topicCreator struct {
+	draft    *Draft
+	settings *config.Settings
+	// remaining is how many more partitions the request may create.
+	remaining int
+}
+
+func (t *topicCreator) create(c TopicCreation) (TopicResult, error) {
+	d, name := t.draft, c.Topic.Name
+	if topic := d.image.Topic(c.ID); topic != nil {
+		return describe(d.image, topic), nil
+	}
+	if d.image.DeletedTopic(c.ID) != nil { // created by an earlier copy of the request, and deleted since
+		return TopicResult{ID: c.ID, Name: name, Partitions: c.Topic.Partitions, ReplicationFactor: c.Topic.ReplicationFactor}, nil
+	}
+	if err := cmp.Or(CheckTopicName(name), checkNameIsFree(d.image, name)); err != nil {
+		return TopicResult{}, err
+	}
+	overrides, err := checkTopicOverrides(name, c.Topic.Configs)
+	if err != nil {
+		return TopicResult{}, err
+	}
+	assignment, err := t.assign(c)
+	if err != nil {
+		return TopicResult{}, err
+	}
+	t.remaining -= len(assignment)
+	topic := &metadata.Topic{ID: c.ID, Name: name, PartitionCount: int32(len(assignment))}
+	if factor := len(assignment[0]); factor < defaultFactor && t.takesDefaultFactor(c.Topic) && d.image.Cluster().Level >= version.LevelAutoReplicationFactor {
+		topic.InitialReplicationFactor = int32(factor)
+	}
+	records := []metadata.Record{{Topic: topic}}
+	if len(overrides) > 0 {
+		records = append(records, metadata.Record{Config: &metadata.Config{Resource: topicResource(name), Values: overrides}})
+	}
+	minISR := effectiveMinISR(t.settings.Topic(overrides).MinInsyncReplicas, len(assignment[0]))
+	d.write(append(records, newPartitionRecords(d, c.ID, 0, assignment, minISR)...)...)
+	return describe(d.image, topic), nil
+}
+
+// takesDefaultFactor reports whether nobody has chosen the topic's replication factor.
+func (t *topicCreator) takesDefaultFactor(topic NewTopic) bool {
+	return len(topic.Assignment) == 0 && topic.ReplicationFactor == unset && config.DefaultReplicationFactor.Get(t.settings) == unset
+}
+
+func newPartitionRecords(d *Draft, topic metadata.TopicID, first int32, assignment [][]int32, minISR int32) (records []metadata.Record) {
+	var created uint64
+	if d.image.Cluster().Level >= version.LevelLastKnownELR {
+		created = d.image.Version() + 1
+	}
+	for i, replicas := range assignment {
+		isr := filter(replicas, d.isLive)
+		records = append(records, metadata.Record{Partition: &metadata.Partition{
+			Key: metadata.TopicIDPartition{Topic: topic, Partition: first + int32(i)}, Replicas: replicas, Leader: isr[0], ISR: isr, MinISR: minISR,
+			CreatedVersion: created,
+		}})
+	}
+	return records
+}
+
+// assign gives at least one partition, and each of them a live replica.
+func (t *topicCreator) assign(c TopicCreation) ([][]int32, error) {
+	topic := c.Topic
+	if len(topic.Assignment) > 0 {
+		if topic.Partitions != unset || topic.ReplicationFactor != unset {
+			return nil, kafkaerr.New(kerr.InvalidRequest, "with a replica assignment, the partition count and replication factor must be -1")
+		}
+		if err := t.checkPartitionLimits(len(topic.Assignment)); err != nil {
+			return nil, err
+		}
+		return topic.Assignment, checkAssignment(t.draft, topic.Assignment, 0, len(topic.Assignment[0]))
+	}
+	partitions, factor := int(topic.Partitions), int(topic.ReplicationFactor)
+	if partitions == unset {
+		partitions = int(config.NumPartitions.Get(t.settings))
+	}
+	if factor == unset {
+		factor = int(config.DefaultReplicationFactor.Get(t.settings))
+	}
+	brokers := placementCandidates(t.draft.image)
+	if factor == unset {
+		factor = min(defaultFactor, max(1, len(brokers)))
+	}
+	if err := cmp.Or(checkFactor(factor, brokers), t.checkPartitionLimits(partitions)); err != nil {
+		return nil, err
+	}
+	return place(brokers, partitions, factor, c.ID), nil
+}
+
+func (t *topicCreator) checkPartitionLimits(partitions int) error {
+	existing := t.draft.image.PartitionCount()
+	switch {
+	case partitions < 1 || partitions > maxRequestPartitions:
+		return kafkaerr.New(kerr.InvalidPartitions, "a topic is created with 1 to %d partitions, not %d", maxRequestPartitions, partitions)
+	case partitions > t.remaining:
+		return kafkaerr.New(kerr.PolicyViolation, "one request creates at most %d partitions", maxRequestPartitions)
+	case existing+partitions > maxClusterPartitions:
+		return kafkaerr.New(kerr.PolicyViolation, "the cluster has %d partitions, and %d more would exceed its limit of %d",
+			existing, partitions, maxClusterPartitions)
+	}
+	return nil
+}
+
+func topicResource(name string) metadata.Resource {
+	return metadata.Resource{Kind: metadata.TopicResource, Name: name}
+}
+
+func describe(image *metadata.Image, topic *metadata.Topic) TopicResult {
+	return TopicResult{ID: topic.ID, Name: topic.Name, Partitions: topic.PartitionCount, ReplicationFactor: int16(replicationFactorOf(image, topic.ID))}
+}

@@ -1,0 +1,196 @@
+package decide
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+type DecommissionRequest struct {
+	Broker int32 `cbor:"1,keyasint"`
+	// Node is the one that the client knew by that ID. A repeat finds it removed.
+	Node       metadata.NodeID `cbor:"2,keyasint,omitempty"`
+	Throttle   int64           `cbor:"3,keyasint,omitempty"`
+	Cancel     bool            `cbor:"4,keyasint,omitempty"`
+	AcceptLoss bool            `cbor:"5,keyasint,omitempty"`
+
+	// Sizes is filled in by the controller for RemoveBroker, which plans reassignments. It is not sent.
+	Sizes ReplicaSizes `cbor:"-"`
+}
+
+// RemoveBrokerRequest is a retirement that plans, and so wants the partitions' sizes.
+type RemoveBrokerRequest DecommissionRequest
+
+// findBroker is nil, with no error, if the request has already been carried out.
+func (r DecommissionRequest) findBroker(image *metadata.Image) (*metadata.Broker, error) {
+	if err := checkThrottle(r.Throttle); err != nil {
+		return nil, err
+	}
+	switch broker := image.Broker(r.Broker); {
+	case broker == nil && image.RemovedBroker(r.Node) != nil && !r.Cancel:
+		return nil, nil
+	case broker == nil:
+		return nil, notRegistered(r.Broker)
+	case r.Node != "" && r.Node != broker.Node:
+		return nil, kafkaerr.New(kerr.InvalidRequest, "another node has taken over broker ID %d since the request was made", r.Broker)
+	default:
+		return broker, nil
+	}
+}
+
+func Decommission(d *Draft, request DecommissionRequest) (None, error) {
+	old, err := request.findBroker(d.image)
+	if old == nil {
+		return None{}, err
+	}
+	if request.Cancel && !old.Draining {
+		return None{}, nil
+	}
+	if _, err := DrainRequest(d.image, []int32{old.ID}); err != nil && !request.Cancel {
+		return None{}, err
+	}
+	broker := *old
+	broker.Draining, broker.DrainThrottle = !request.Cancel, request.Throttle
+	d.write(metadata.Record{Broker: &broker})
+	m := newReassigner(d)
+	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
+		if !startedByDrain(d.image, partition.Reassignment, old) {
+			return nil
+		}
+		r, target := changePartition(partition), partition.TargetReplicas()
+		if request.Cancel {
+			target = partition.OriginalReplicas()
+		}
+		m.setTarget(r, target, reassignOptions{request.Throttle, partition.Reassignment.ElectPreferred, partition.Reassignment.Drain && !request.Cancel})
+		return r.buildIfChanged()
+	})
+	return None{}, nil
+}
+
+// startedByDrain reports whether a move, which may be nil, is part of the decommissioning of a broker.
+func startedByDrain(image *metadata.Image, reassignment *metadata.Reassignment, broker *metadata.Broker) bool {
+	if reassignment == nil || !broker.Draining || !slices.Contains(reassignment.Removing, broker.ID) {
+		return false
+	}
+	if image.Cluster().Level < version.LevelDrainFlag { // Moves have no mark yet, so the drain's are known by their manner.
+		return reassignment.ElectPreferred && reassignment.Throttle == broker.DrainThrottle
+	}
+	return reassignment.Drain
+}
+
+func RemoveBroker(d *Draft, request RemoveBrokerRequest) (None, error) {
+	return None{}, removeBroker(d, DecommissionRequest(request))
+}
+
+func removeBroker(d *Draft, request DecommissionRequest) error {
+	broker, err := request.findBroker(d.image)
+	if broker == nil {
+		return err
+	}
+	// A fenced broker that is still in touch is only starting.
+	if broker.State != metadata.Fenced || !d.expired[broker.Node] {
+		return kafkaerr.New(kerr.InvalidRequest, "broker %d is running; decommission it, or stop it first", broker.ID)
+	}
+	if err := checkNothingLost(d.image, broker.ID); err != nil && !request.AcceptLoss {
+		return err
+	}
+	m := newReassigner(d)
+	targets := map[metadata.TopicIDPartition][]int32{}
+	for _, reassignment := range Plan(d.image, request.Sizes, PlanRequest{Evict: []int32{broker.ID}}) {
+		partition, _ := reassignment.Partition.find(d.image)
+		targets[partition.Key] = reassignment.Target
+	}
+	var changed partitionRecords
+	for partition := range d.image.Partitions() {
+		if !slices.Contains(partition.Replicas, broker.ID) {
+			continue
+		}
+		target, replaced := targets[partition.Key]
+		if !replaced {
+			target = partition.TargetReplicas()
+		}
+		if target = survivingTarget(partition, target, broker.ID); len(target) == 0 {
+			return kafkaerr.New(kerr.InvalidReplicaAssignment, "no live broker can take over topic %s", d.image.Topic(partition.Key.Topic).Name)
+		}
+		changed.add(m.replaceRemovedBroker(partition, broker.ID, target, request.Throttle))
+	}
+	d.write(changed...)
+	unregister(d, broker)
+	return nil
+}
+
+// survivingTarget fills the place of a lost broker for which no other was found with a replica that
+// was on its way out, if there is one, so that the partition keeps its factor.
+func survivingTarget(partition *metadata.Partition, target []int32, lost int32) []int32 {
+	if !slices.Contains(target, lost) {
+		return target
+	}
+	outgoing := except(partition.OriginalReplicas(), target)
+	return slices.Concat(without(target, lost), outgoing[:min(len(outgoing), 1)])
+}
+
+// replaceRemovedBroker drops a replica at once, where a move would keep it until the target is in sync.
+func (m reassigner) replaceRemovedBroker(partition *metadata.Partition, lost int32, target []int32, throttle int64) *partitionChange {
+	r := changePartition(partition)
+	r.removeReplicas([]int32{lost})
+	r.RemovedReplicas = without(r.RemovedReplicas, lost)
+	if len(r.OriginalReplicas()) == 0 { // nothing to go back to: what there is, or will be, is the partition
+		r.Replicas, r.Reassignment = slices.Concat(target, except(r.Replicas, target)), nil
+	}
+	m.resetMinISR(r)
+	options := reassignOptions{throttle: throttle, electPreferred: true}
+	if reassignment := partition.Reassignment; reassignment != nil && slices.Equal(target, partition.TargetReplicas()) {
+		options = optionsOf(reassignment) // The removal adds no copy to this move, which stays as its starter made it.
+	} else if reassignment != nil {
+		options.drain = reassignment.Drain && !slices.Contains(reassignment.Original, lost)
+	}
+	m.setTarget(r, target, options)
+	if factor := len(partition.TargetReplicas()); len(target) < factor {
+		r.TargetReplicationFactor = max(partition.TargetReplicationFactor, int32(factor))
+	}
+	return r
+}
+
+func checkNothingLost(image *metadata.Image, id int32) error {
+	atRisk := filter(slices.Collect(image.Partitions()), func(p *metadata.Partition) bool {
+		// Recovered metadata may not know where a partition has moved.
+		mayHold := slices.Contains(p.Replicas, id) || p.Recovering && image.Broker(id).PendingLogReport
+		return p.Leader == metadata.NoBroker && mayHold && len(without(p.ELR, id)) == 0
+	})
+	if len(atRisk) == 0 {
+		return nil
+	}
+	return kafkaerr.New(kerr.PolicyViolation, "broker %d may hold records that no other has, of %d partitions such as %s-%d; "+
+		"bring it back, or accept their loss", id, len(atRisk), image.Topic(atRisk[0].Key.Topic).Name, atRisk[0].Key.Partition)
+}
+
+// unregister removes a broker that has no replicas, with its overrides, and stops waiting for it.
+func unregister(d *Draft, broker *metadata.Broker) {
+	records := []metadata.Record{
+		{RemovedBroker: &metadata.RemovedBroker{Node: broker.Node, ID: broker.ID}},
+		{Config: &metadata.Config{Resource: brokerResource(broker.ID)}},
+	}
+	for deletion := range d.image.DeletedTopics() {
+		if slices.Contains(deletion.Pending, broker.ID) {
+			records = append(records, confirmOneDeletion(d, broker.ID, deletion.ID))
+		}
+	}
+	d.write(records...)
+}
+
+// RemoveIfDrained ends a decommissioning by removing the broker, provided that it still has no
+// replicas and that its ID has not passed to another node. The broker must not be a Raft voter.
+func RemoveIfDrained(d *Draft, broker *metadata.Broker) {
+	if current := d.image.Broker(broker.ID); IsDrained(d.image, current) && current.Node == broker.Node {
+		unregister(d, current)
+	}
+}
+
+// IsDrained reports whether a broker is only waiting to give up its vote and be removed.
+func IsDrained(image *metadata.Image, broker *metadata.Broker) bool {
+	return broker != nil && broker.Draining && image.Load(broker.ID).Replicas == 0
+}

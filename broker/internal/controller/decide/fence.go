@@ -1,0 +1,52 @@
+package decide
+
+import (
+	"slices"
+
+	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Fence does nothing to a later process of the same broker.
+func Fence(d *Draft, p BrokerIDAndEpoch) {
+	if d.isCurrent(p) {
+		setState(d, p.Broker, metadata.Fenced)
+		leavePartitions(d, p.Broker, func(r *partitionChange) { r.leaveISR(p.Broker) })
+	}
+}
+
+func Unfence(d *Draft, p BrokerIDAndEpoch) {
+	if !d.isCurrent(p) || d.image.Broker(p.Broker).State != metadata.Fenced {
+		return
+	}
+	setState(d, p.Broker, metadata.Live)
+	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
+		if partition.Leader != metadata.NoBroker {
+			return nil
+		}
+		r := changePartition(partition)
+		r.elect(d.isLive)
+		return r.buildIfLeadershipChanged()
+	})
+}
+
+func setState(d *Draft, id int32, state metadata.BrokerState) {
+	if broker := *d.image.Broker(id); broker.State != state {
+		broker.State = state
+		broker.ShutdownRequested = broker.ShutdownRequested || state == metadata.InControlledShutdown && d.image.Cluster().Level >= version.LevelMetadataHistory
+		d.write(metadata.Record{Broker: &broker})
+	}
+}
+
+// leavePartitions has a fenced broker leave each of its partitions, and elects the leaders that they then lack.
+func leavePartitions(d *Draft, id int32, leave func(*partitionChange)) {
+	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
+		if !slices.Contains(partition.Replicas, id) {
+			return nil
+		}
+		r := changePartition(partition)
+		leave(r)
+		r.elect(d.isLive)
+		return r.buildIfLeadershipChanged()
+	})
+}

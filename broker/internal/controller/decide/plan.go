@@ -1,0 +1,119 @@
+package decide
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/broker/internal/balance"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// PlanRequest says what to plan. With nothing set, no partition moves.
+type PlanRequest struct {
+	// Rebalance allows the moves that only serve balance.
+	Rebalance bool
+	// Evict names the brokers that are to lose their replicas.
+	Evict []int32
+	// Decommission says that they will not be back, so that the topics which grow with the cluster may shrink with it.
+	Decommission bool
+	// ReplicationFactors holds the topics that are to have another replication factor.
+	ReplicationFactors map[metadata.TopicID]int
+}
+
+// ReplicaSizes holds the size in bytes of each replica, by broker ID. A broker that did not answer
+// has no entries.
+type ReplicaSizes map[int32]map[metadata.TopicIDPartition]int64
+
+// Of returns the size of a partition's largest replica.
+func (s ReplicaSizes) Of(partition *metadata.Partition) (bytes int64) {
+	for _, id := range partition.Replicas {
+		bytes = max(bytes, s[id][partition.Key])
+	}
+	return bytes
+}
+
+// Plan gives the moves that reach a goal, by topic and partition. It takes those in progress as done.
+func Plan(image *metadata.Image, sizes ReplicaSizes, goal PlanRequest) []Reassignment {
+	var cluster balance.Cluster
+	for broker := range image.Brokers() {
+		role := balance.Open
+		if slices.Contains(goal.Evict, broker.ID) {
+			role = balance.Evicted
+		} else if !acceptsReplicas(broker) {
+			role = balance.Closed
+		}
+		cluster.Brokers = append(cluster.Brokers, balance.Broker{ID: broker.ID, Rack: broker.Rack, Role: role})
+	}
+	var reassignments []Reassignment
+	remaining := NonDrainingBrokers(image)
+	for number, topic := range slices.Collect(image.Topics()) {
+		for partition := range image.PartitionsOf(topic.ID) {
+			target := partition.TargetReplicas()
+			factor := len(target)
+			if partition.Reassignment == nil { // A new factor would replace a move that someone else has started.
+				factor = cmp.Or(goal.ReplicationFactors[topic.ID], factor)
+			}
+			if goal.Decommission && len(except(target, goal.Evict)) < len(target) {
+				factor = min(factor, max(len(except(remaining, goal.Evict)), lowestFactor(topic, partition)))
+			}
+			reassignments = append(reassignments, Reassignment{Partition: TopicPartition{topic.Name, partition.Key.Partition}, From: target, drain: goal.Decommission})
+			cluster.Partitions = append(cluster.Partitions, balance.Partition{
+				Topic: number, Replicas: target, Factor: factor, Lagging: except(target, partition.ISR), Bytes: sizes.Of(partition),
+				Pinned: partition.Reassignment != nil || partition.Leader == metadata.NoBroker,
+			})
+		}
+	}
+	plan := cluster.Repair
+	if goal.Rebalance {
+		plan = cluster.Rebalance
+	}
+	for i, target := range plan() {
+		reassignments[i].Target = target
+	}
+	return slices.DeleteFunc(reassignments, func(reassignment Reassignment) bool { return slices.Equal(reassignment.From, reassignment.Target) })
+}
+
+// ReplicationFactorRequest refuses a factor that the live brokers cannot give the topic, or that would replace a move.
+func ReplicationFactorRequest(image *metadata.Image, name string, factor int) (PlanRequest, error) {
+	topic, refused := findTopic(image, TopicRef{Name: name})
+	if refused != nil {
+		return PlanRequest{}, refused
+	}
+	if factor < 1 {
+		return PlanRequest{}, kafkaerr.New(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, not %d", factor)
+	}
+	available := availableBrokers(image)
+	for partition := range image.PartitionsOf(topic.ID) {
+		if partition.Reassignment != nil && len(partition.TargetReplicas()) != factor {
+			return PlanRequest{}, kafkaerr.New(kerr.ReassignmentInProgress, "partition %d is moving to %v; wait for that, or cancel it with 'ikada reassign cancel'",
+				partition.Key.Partition, partition.TargetReplicas())
+		}
+		if possible := len(available) + len(except(partition.TargetReplicas(), available)); factor > possible {
+			return PlanRequest{}, kafkaerr.New(kerr.InvalidReplicationFactor, "a replication factor of %d needs as many brokers, but only %d can hold a replica now", factor, possible)
+		}
+	}
+	return PlanRequest{ReplicationFactors: map[metadata.TopicID]int{topic.ID: factor}}, nil
+}
+
+// DrainRequest refuses to drain brokers without which some topic could not keep its factor.
+func DrainRequest(image *metadata.Image, ids []int32) (PlanRequest, error) {
+	for _, id := range ids {
+		if image.Broker(id) == nil {
+			return PlanRequest{}, notRegistered(id)
+		}
+	}
+	left := len(except(NonDrainingBrokers(image), ids))
+	if left == 0 {
+		return PlanRequest{}, kafkaerr.New(kerr.InvalidRequest, "no broker would be left")
+	}
+	for partition := range image.Partitions() {
+		if topic := image.Topic(partition.Key.Topic); lowestFactor(topic, partition) > left {
+			return PlanRequest{}, kafkaerr.New(kerr.InvalidReplicationFactor, "topic %s has %d replicas, and only %d brokers would be left; "+
+				"add a broker or lower its replication factor first", topic.Name, len(partition.TargetReplicas()), left)
+		}
+	}
+	return PlanRequest{Evict: ids, Decommission: true}, nil
+}

@@ -1,0 +1,142 @@
+package decide
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// TopicPartition names a partition as Kafka's clients do.
+type TopicPartition struct {
+	Topic     string `cbor:"1,keyasint"`
+	Partition int32  `cbor:"2,keyasint"`
+}
+
+func (ref TopicPartition) find(image *metadata.Image) (*metadata.Partition, error) {
+	topic, refused := findTopic(image, TopicRef{Name: ref.Topic})
+	if refused != nil {
+		return nil, refused
+	}
+	if partition := image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: ref.Partition}); partition != nil {
+		return partition, nil
+	}
+	return nil, kafkaerr.New(kerr.UnknownTopicOrPartition, "topic %s has no partition %d", ref.Topic, ref.Partition)
+}
+
+// Reassignment gives a partition a target, or cancels its move.
+type Reassignment struct {
+	Partition TopicPartition `cbor:"1,keyasint"`
+	Target    []int32        `cbor:"2,keyasint,omitempty"`
+	Cancel    bool           `cbor:"3,keyasint,omitempty"`
+	// From is the target that a plan found. It is empty for a move that was not planned.
+	From []int32 `cbor:"4,keyasint,omitempty"`
+
+	// drain marks a move that empties a draining broker. Only the controller starts those, so it is not sent.
+	drain bool
+}
+
+// mustWait reports whether a drain must let the partition's move in progress end first. Replacing that
+// move would change its throttle, and would have it cancelled with the drain.
+func (r Reassignment) mustWait(partition *metadata.Partition) bool {
+	return r.drain && partition.Reassignment != nil
+}
+
+// options keeps that of a move in progress whose target is only repeated, except for a plan's throttle.
+func (r Reassignment) options(image *metadata.Image, partition *metadata.Partition, throttle int64) reassignOptions {
+	planned := len(r.From) > 0
+	switch {
+	case partition.Reassignment == nil || !slices.Equal(r.Target, partition.TargetReplicas()):
+		return reassignOptions{throttle, planned, r.drain && image.Cluster().Level >= version.LevelDrainFlag}
+	case planned:
+		return reassignOptions{throttle, true, partition.Reassignment.Drain}
+	}
+	return optionsOf(partition.Reassignment)
+}
+
+type ReassignRequest struct {
+	Reassignments []Reassignment `cbor:"1,keyasint,omitempty"`
+	KeepFactor    bool           `cbor:"2,keyasint,omitempty"`
+	Throttle      int64          `cbor:"3,keyasint,omitempty"`
+
+	// automatic is set for the moves that the controller starts unasked.
+	automatic bool
+}
+
+func ExecutePlan(d *Draft, request ReassignRequest) (None, error) {
+	refusals, err := Reassign(d, request)
+	for i, refused := range refusals {
+		if ref := request.Reassignments[i].Partition; refused != nil {
+			return None{}, &kafkaerr.Error{Code: refused.Code, Message: fmt.Sprintf("cannot move %.300s-%d: %s", ref.Topic, ref.Partition, refused.Message)}
+		}
+	}
+	return None{}, err
+}
+
+func Reassign(d *Draft, request ReassignRequest) ([]*kafkaerr.Error, error) {
+	if len(request.Reassignments) > maxClusterPartitions {
+		return nil, kafkaerr.New(kerr.PolicyViolation, "one request moves at most %d partitions", maxClusterPartitions)
+	}
+	if err := checkThrottle(request.Throttle); err != nil {
+		return nil, err
+	}
+	mentions := map[TopicPartition]int{}
+	for _, reassignment := range request.Reassignments {
+		mentions[reassignment.Partition]++
+	}
+	m := newReassigner(d)
+	var changed partitionRecords
+	refusals := make([]*kafkaerr.Error, len(request.Reassignments))
+	for i, reassignment := range request.Reassignments {
+		partition, err := reassignment.Partition.find(d.image)
+		if err == nil && mentions[reassignment.Partition] > 1 {
+			err = kafkaerr.New(kerr.InvalidRequest, "the request names this partition more than once")
+		}
+		if err == nil {
+			err = checkReassignment(d, partition, reassignment, request.KeepFactor)
+		}
+		if refusals[i] = kafkaerr.Of(err); err != nil {
+			continue
+		}
+		if reassignment.Cancel {
+			reassignment.Target = partition.OriginalReplicas()
+		} else if !request.automatic && len(reassignment.Target) != len(partition.TargetReplicas()) {
+			pinReplicationFactor(d, partition.Key.Topic)
+		}
+		r := changePartition(partition)
+		m.setTarget(r, reassignment.Target, reassignment.options(d.image, partition, request.Throttle))
+		changed.add(r)
+	}
+	d.write(changed...)
+	return refusals, nil
+}
+
+func checkThrottle(throttle int64) error {
+	if throttle < 0 {
+		return kafkaerr.New(kerr.InvalidRequest, "a throttle is a number of bytes per second, or 0 for none, not %d", throttle)
+	}
+	return nil
+}
+
+func checkReassignment(d *Draft, partition *metadata.Partition, reassignment Reassignment, keepFactor bool) error {
+	current := partition.TargetReplicas()
+	switch fault := assignmentProblem(d, reassignment.Target, partition.Replicas); {
+	case reassignment.Cancel && partition.Reassignment == nil:
+		return kafkaerr.New(kerr.NoReassignmentInProgress, "the partition is not being reassigned")
+	case reassignment.Cancel:
+		return nil
+	case reassignment.mustWait(partition):
+		return kafkaerr.New(kerr.ReassignmentInProgress, "it has begun to move since the plan was made")
+	case fault != "":
+		return kafkaerr.New(kerr.InvalidReplicaAssignment, "the partition %s", fault)
+	case keepFactor && len(reassignment.Target) != len(current):
+		return kafkaerr.New(kerr.InvalidReplicationFactor, "the replication factor would change from %d to %d, which the request forbids", len(current), len(reassignment.Target))
+	case len(reassignment.From) > 0 && !slices.Equal(current, reassignment.From) && !slices.Equal(current, reassignment.Target):
+		return kafkaerr.New(kerr.ReassignmentInProgress, "it has been assigned to %v since the plan was made; plan again", current)
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package decide
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Registration announces a broker process.
+type Registration struct {
+	// Broker has the ID metadata.NoBroker to ask for one. Only what a process knows of itself is read.
+	Broker metadata.Broker `cbor:"1,keyasint"`
+	// CleanEpoch is the broker epoch in the clean-stop marker, or 0.
+	CleanEpoch int64 `cbor:"2,keyasint,omitempty"`
+	// FlushedAll names the replicas that flushed everything they acknowledged.
+	FlushedAll []metadata.TopicIDPartition `cbor:"3,keyasint,omitempty"`
+	// LogsVersion is a version for all of whose partitions the node has made its logs. It is 0
+	// until a partition has been created at level 3.
+	LogsVersion uint64 `cbor:"4,keyasint,omitempty"`
+	// MayReplace, unless it is nil, judges the node's last registration before this one takes its place.
+	MayReplace func(last *metadata.Broker) error `cbor:"-"`
+}
+
+type RegisterRequest struct {
+	Registration Registration `cbor:"1,keyasint"`
+	// Replaces is the epoch of the registration that this one follows, or 0. It keeps the delayed request
+	// of a dead process from displacing its successor.
+	Replaces int64 `cbor:"2,keyasint,omitempty"`
+}
+
+// ReplacedEpoch is that of the node's last registration or, for a new node, of its broker ID's.
+func ReplacedEpoch(image *metadata.Image, broker metadata.Broker) int64 {
+	if last := cmp.Or(image.BrokerByNode(broker.Node), image.Broker(broker.ID)); last != nil {
+		return last.Epoch
+	}
+	return 0
+}
+
+func Register(d *Draft, request RegisterRequest) (*metadata.Broker, error) {
+	said := request.Registration.Broker
+	broker := metadata.Broker{
+		ID: said.ID, Node: said.Node, Incarnation: said.Incarnation, Rack: said.Rack, Endpoints: said.Endpoints,
+		MinLevel: said.MinLevel, MaxLevel: said.MaxLevel, Build: said.Build,
+	}
+	if removed := d.image.RemovedBroker(broker.Node); removed != nil {
+		return nil, removedRefusal(d.image, removed)
+	}
+	own := d.image.BrokerByNode(broker.Node)
+	if own != nil && own.Incarnation == broker.Incarnation {
+		return own, nil
+	}
+	if own != nil && own.Epoch != request.Replaces {
+		return nil, kafkaerr.New(kerr.StaleBrokerEpoch, "broker %d has registered again since", own.ID)
+	}
+	if level := d.image.Cluster().Level; level < broker.MinLevel || level > broker.MaxLevel {
+		return nil, kafkaerr.New(kerr.UnsupportedVersion, "the cluster is at level %d, but this binary supports levels %d to %d",
+			level, broker.MinLevel, broker.MaxLevel)
+	}
+	var err error
+	if broker.ID, err = grantID(d, broker.ID, own); err != nil {
+		return nil, err
+	}
+	// Counting from the Image's version keeps epochs rising even for an ID that was once removed.
+	broker.State, broker.Epoch = metadata.Fenced, int64(d.image.Version())+1
+	last := d.image.Broker(broker.ID)
+	if last != nil && own == nil {
+		// A binary from before level 3 names no epoch when it takes over an ID.
+		if last.Epoch != request.Replaces && broker.MaxLevel >= version.LevelReplacedEpoch {
+			return nil, kafkaerr.New(kerr.StaleBrokerEpoch, "broker %d has registered again since", last.ID)
+		}
+		// The old node's logs stop where it did, and whatever is written from now on takes the same offsets.
+		d.write(metadata.Record{RemovedBroker: &metadata.RemovedBroker{Node: last.Node, ID: last.ID}})
+	}
+	if last != nil {
+		broker.Epoch = max(broker.Epoch, last.Epoch+1)
+		broker.Draining, broker.DrainThrottle, broker.PendingLogReport = last.Draining, last.DrainThrottle, last.PendingLogReport
+	}
+	d.write(metadata.Record{Broker: &broker})
+	leavePartitions(d, broker.ID, afterRestart(d, broker.ID, own, request.Registration))
+	checkInitialBrokers(d)
+	return &broker, nil
+}
+
+func removedRefusal(image *metadata.Image, removed *metadata.RemovedBroker) error {
+	if image.Broker(removed.ID) == nil {
+		return kafkaerr.New(kerr.InvalidRegistration,
+			"this data directory belongs to broker %d, which was removed from the cluster; to join again, start with an empty one", removed.ID)
+	}
+	return kafkaerr.New(kerr.InvalidRegistration, "this data directory belongs to a node that was removed from the cluster: another has replaced it as broker %d. "+
+		"Start that one instead. If it was started by mistake, stop it, move __cluster_metadata out of this directory and start again", removed.ID)
+}
+
+// grantID settles the broker ID of a node whose last registration, if any, is own.
+func grantID(d *Draft, wanted int32, own *metadata.Broker) (int32, error) {
+	holder := d.image.Broker(wanted)
+	switch {
+	case own != nil && (wanted == own.ID || wanted == metadata.NoBroker):
+		return own.ID, nil
+	case own != nil:
+		return 0, kafkaerr.New(kerr.InvalidRegistration, "this data directory belongs to broker %d, but broker.id is %d", own.ID, wanted)
+	case wanted == metadata.NoBroker:
+		return unusedID(d.image), nil
+	// A fenced holder that is still in touch is only starting, or catching up.
+	case holder != nil && (holder.State != metadata.Fenced || !d.expired[holder.Node]):
+		return 0, kafkaerr.New(kerr.DuplicateBrokerRegistration,
+			"broker ID %d belongs to a running broker (node %s); give this one another broker.id", wanted, holder.Node)
+	}
+	return wanted, nil
+}
+
+// unusedID is one above the highest ID or, if there is no such number, the lowest free one.
+func unusedID(image *metadata.Image) int32 {
+	var highest int32
+	for broker := range image.Brokers() {
+		highest = broker.ID
+	}
+	id := highest%math.MaxInt32 + 1
+	for image.Broker(id) != nil {
+		id++
+	}
+	return id
+}
+
+// afterRestart takes a new process out of a partition's ISR. It stays eligible only where it still
+// holds all that the last one acknowledged. own is that one's registration, or nil for a new node.
+func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registration) func(*partitionChange) {
+	flushed := make(map[metadata.TopicIDPartition]bool, len(registration.FlushedAll))
+	for _, key := range registration.FlushedAll {
+		flushed[key] = true
+	}
+	return func(r *partitionChange) {
+		switch {
+		case own == nil:
+			d.removeFromISRAndELR(r, id, lastLedEpoch(r.old))
+		case r.CreatedVersion > registration.LogsVersion:
+			d.removeFromISRAndELR(r, id, -1)
+		case own.Epoch == registration.CleanEpoch || flushed[r.Key]:
+			r.leaveISR(id)
+		default:
+			d.removeFromISRAndELR(r, id, 0)
+		}
+	}
+}
+
+func checkInitialBrokers(d *Draft) {
+	if cluster := d.image.Cluster(); cluster.InitialBrokers > 0 && brokerCount(d.image) >= int(cluster.InitialBrokers) {
+		cluster.InitialBrokers = 0
+		d.write(metadata.Record{Cluster: &cluster})
+	}
+}

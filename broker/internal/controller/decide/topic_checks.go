@@ -1,0 +1,109 @@
+package decide
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+const maxTopicNameLength = 249
+
+func checkFactor(factor int, brokers []*candidate) error {
+	switch {
+	case factor < 1:
+		return kafkaerr.New(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, or -1 for the default, not %d", factor)
+	case factor > len(brokers):
+		return kafkaerr.New(kerr.InvalidReplicationFactor, "a replication factor of %d needs as many brokers, but the cluster has %d", factor, len(brokers))
+	case !slices.ContainsFunc(brokers, func(b *candidate) bool { return b.live }):
+		return kafkaerr.New(kerr.InvalidReplicationFactor, "no broker is live")
+	}
+	return nil
+}
+
+// checkAssignment checks the replicas of new partitions, from the index first on.
+func checkAssignment(d *Draft, assignment [][]int32, first, factor int) error {
+	for i, replicas := range assignment {
+		fault := assignmentProblem(d, replicas, nil)
+		switch {
+		case fault != "":
+		case len(replicas) != factor:
+			fault = fmt.Sprintf("has %d replicas, but partition 0 has %d", len(replicas), factor)
+		case !slices.ContainsFunc(replicas, d.isLive):
+			fault = "is assigned to no live broker"
+		default:
+			continue
+		}
+		return kafkaerr.New(kerr.InvalidReplicaAssignment, "partition %d %s", first+i, fault)
+	}
+	return nil
+}
+
+// assignmentProblem says what is wrong with giving replicas to a partition that has held, or is "".
+func assignmentProblem(d *Draft, replicas, held []int32) string {
+	for position, id := range replicas {
+		switch broker := d.image.Broker(id); {
+		case broker == nil:
+			return fmt.Sprintf("is assigned to broker %d, which is not registered", id)
+		case slices.Contains(replicas[:position], id):
+			return fmt.Sprintf("is assigned to broker %d twice", id)
+		case broker.Draining && !slices.Contains(held, id):
+			return fmt.Sprintf("is assigned to broker %d, which is being decommissioned", id)
+		}
+	}
+	if len(replicas) == 0 {
+		return "has no replicas"
+	}
+	return ""
+}
+
+// CheckTopicName refuses a name that no topic can have.
+func CheckTopicName(name string) error {
+	illegal := func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._-", r)
+	}
+	switch {
+	case name == "" || name == "." || name == "..":
+		return kafkaerr.New(kerr.InvalidTopicException, "a topic cannot be named %q", name)
+	case strings.ContainsFunc(name, illegal):
+		return kafkaerr.New(kerr.InvalidTopicException, "topic name %.300q may hold only ASCII letters, digits, '.', '_' and '-'", name)
+	case len(name) > maxTopicNameLength:
+		return kafkaerr.New(kerr.InvalidTopicException, "a topic name has at most %d characters, not %d", maxTopicNameLength, len(name))
+	case name == "__cluster_metadata":
+		return kafkaerr.New(kerr.InvalidRequest, "the name %s is reserved for the metadata log", name)
+	}
+	return nil
+}
+
+func checkNameIsFree(image *metadata.Image, name string) error {
+	switch other := image.CollidingTopic(name); {
+	case other == nil:
+		return nil
+	case other.Name == name:
+		return kafkaerr.New(kerr.TopicAlreadyExists, "Topic '%s' already exists.", name)
+	default:
+		return kafkaerr.New(kerr.InvalidTopicException, "topic %q collides with topic %q: '.' and '_' are the same in metric names", name, other.Name)
+	}
+}
+
+// checkTopicOverrides keeps the internal topics compacted, however they are made or changed.
+func checkTopicOverrides(name string, values map[string]string) (map[string]string, error) {
+	normal, err := config.CheckTopic(values)
+	if err != nil || !internaltopic.Is(name) {
+		return normal, err
+	}
+	const key, compact = "cleanup.policy", "compact"
+	if policy, set := normal[key]; set && policy != compact {
+		return nil, kafkaerr.New(kerr.InvalidConfig, "the %s of %s must be %s: retention would delete the state of quiet groups and producers", key, name, compact)
+	}
+	compacted := map[string]string{key: compact}
+	maps.Copy(compacted, normal)
+	return compacted, nil
+}

@@ -1,0 +1,57 @@
+package controller
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// Metrics counts what this process has committed as the controller.
+type Metrics struct {
+	Fencings, LeaderChanges, ISRShrinks, ISRExpansions atomic.Int64
+	// UncleanElections chose a leader that was not known to hold every committed record.
+	UncleanElections atomic.Int64
+}
+
+// add returns the partitions that have had an unclean election.
+func (m *Metrics) add(before *metadata.Image, records []metadata.Record) (unclean []*metadata.Partition) {
+	latest := map[metadata.TopicIDPartition]*metadata.Partition{}
+	for _, record := range records {
+		if b := record.Broker; b != nil && b.State == metadata.Fenced {
+			if old := before.Broker(b.ID); old != nil && old.State == metadata.Live {
+				m.Fencings.Add(1)
+			}
+		}
+		p := record.Partition
+		if p == nil {
+			continue
+		}
+		old, seen := latest[p.Key]
+		if latest[p.Key] = p; !seen {
+			old = before.Partition(p.Key)
+		}
+		if old == nil || before.Topic(p.Key.Topic) == nil {
+			continue
+		}
+		m.ISRShrinks.Add(countMissing(old.ISR, p.ISR))
+		m.ISRExpansions.Add(countMissing(p.ISR, old.ISR))
+		if p.Leader != old.Leader && p.Leader != metadata.NoBroker {
+			m.LeaderChanges.Add(1)
+			if !slices.Contains(old.ISR, p.Leader) && !slices.Contains(old.ELR, p.Leader) {
+				unclean = append(unclean, p)
+			}
+		}
+	}
+	m.UncleanElections.Add(int64(len(unclean)))
+	return unclean
+}
+
+func countMissing(ids, from []int32) (missing int64) {
+	for _, id := range ids {
+		if !slices.Contains(from, id) {
+			missing++
+		}
+	}
+	return missing
+}

@@ -1,0 +1,149 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// This file asks replicas where their logs end, for unclean recovery (KIP-966) and for unclean
+// elections on request. The rules are in decide/unclean_recovery.go.
+
+const logEndsTimeout = 2 * time.Second
+
+type logEndsRequest struct {
+	Partitions []metadata.TopicIDPartition `cbor:"1,keyasint"`
+}
+
+type logEndsResponse struct {
+	BrokerEpoch int64             `cbor:"1,keyasint"`
+	Ends        []metadata.LogEnd `cbor:"2,keyasint,omitempty"`
+}
+
+func (c *Controller) serveLogEnds(_ context.Context, request logEndsRequest) logEndsResponse {
+	epoch, ends := c.LogEnds(request.Partitions)
+	return logEndsResponse{epoch, ends}
+}
+
+// runUncleanRecovery finds leaders for the partitions that have no live replica in their ISR or ELR.
+func (a *activeController) runUncleanRecovery(ctx context.Context) error {
+	subscription := a.Log.Subscribe()
+	defer subscription.Close()
+	leaderless := map[metadata.TopicIDPartition]struct{}{}
+	backoff := notify.Backoff{Limit: 250 * time.Millisecond}
+	for retry := false; ctx.Err() == nil; {
+		// A replica that could not answer yet is asked again even if the metadata stays the same.
+		wait, cancel := ctx, func() {}
+		if retry {
+			wait, cancel = context.WithTimeout(ctx, backoff.Next())
+		} else {
+			backoff.Reset()
+		}
+		image, delta, err := subscription.Next(wait)
+		cancel()
+		if err == nil {
+			trackLeaderless(leaderless, image, delta)
+		} else if wait.Err() == nil {
+			return err
+		}
+		retry = len(leaderless) > 0 && a.recoverLeaderless(ctx, leaderless)
+	}
+	return ctx.Err()
+}
+
+// trackLeaderless updates the set of partitions without a leader after a change of the metadata.
+func trackLeaderless(leaderless map[metadata.TopicIDPartition]struct{}, image *metadata.Image, delta metadata.Delta) {
+	track := func(key metadata.TopicIDPartition) {
+		if partition := image.Partition(key); partition != nil && partition.Leader == metadata.NoBroker {
+			leaderless[key] = struct{}{}
+		} else {
+			delete(leaderless, key)
+		}
+	}
+	for key := range delta.Partitions {
+		track(key)
+	}
+	if delta.All {
+		clear(leaderless)
+		for partition := range image.Partitions() {
+			track(partition.Key)
+		}
+	}
+}
+
+// recoverLeaderless runs one round of unclean recovery, and reports whether to run another soon.
+func (a *activeController) recoverLeaderless(ctx context.Context, leaderless map[metadata.TopicIDPartition]struct{}) bool {
+	view := a.newDraft()
+	queries := decide.RecoveryQueries(view, maps.Keys(leaderless))
+	a.askLogEnds(ctx, view.Image(), queries)
+	electable, lost := queries.Answered(view)
+	if len(lost) > a.reportedLost {
+		names := make([]string, len(lost))
+		for i, q := range lost {
+			names[i] = fmt.Sprintf("%s-%d", view.Image().Topic(q.Partition.Key.Topic).Name, q.Partition.Key.Partition)
+		}
+		a.Logger.Error("partitions stay offline because every complete copy is gone; bring a copy back, or accept the loss with `ikada elect --unclean`",
+			zap.Int("partitions", len(lost)), zap.String("first", slices.Min(names)))
+	}
+	a.reportedLost = len(lost)
+	if len(electable) > 0 {
+		a.Logger.Info("electing the longest logs of partitions with no replica known to be complete", zap.Int("partitions", len(electable)))
+		a.submit(ctx, func(d *decide.Draft) { decide.ElectLongestLogs(d, electable) })
+	}
+	return len(electable) > 0 || queries.Unanswered(view)
+}
+
+// queryForUncleanElection asks the live replicas of the partitions until all have answered, or until
+// logEndsTimeout has passed.
+func (a *activeController) queryForUncleanElection(ctx context.Context, partitions []decide.TopicPartition) decide.LogEndQueries {
+	ctx, cancel := context.WithTimeout(ctx, logEndsTimeout)
+	defer cancel()
+	for backoff := (notify.Backoff{Limit: 250 * time.Millisecond}); ; {
+		view := a.newDraft()
+		queries := decide.UncleanElectionQueries(view, partitions)
+		a.askLogEnds(ctx, view.Image(), queries)
+		if !queries.Unanswered(view) || !backoff.Wait(ctx, nil) {
+			return queries
+		}
+	}
+}
+
+// askLogEnds sends each broker one request for all its partitions, and fills in the queries' answers.
+func (a *activeController) askLogEnds(ctx context.Context, image *metadata.Image, queries decide.LogEndQueries) {
+	ctx, cancel := context.WithTimeout(ctx, logEndsTimeout)
+	defer cancel()
+	byBroker := map[int32][]metadata.TopicIDPartition{}
+	for key, q := range queries {
+		for _, id := range q.Brokers {
+			byBroker[id] = append(byBroker[id], key)
+		}
+	}
+	var mu sync.Mutex
+	var calls sync.WaitGroup
+	for id, keys := range byBroker {
+		calls.Go(func() {
+			var response logEndsResponse
+			if a.Port.Call(ctx, image.Broker(id).Node, peer.LogEnds, logEndsRequest{keys}, &response) != nil {
+				return
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			for _, end := range response.Ends {
+				if q, asked := queries[end.Key]; asked {
+					q.Answers[id] = decide.LogEndAnswer{BrokerEpoch: response.BrokerEpoch, End: end}
+				}
+			}
+		})
+	}
+	calls.Wait()
+}
