@@ -50,7 +50,7 @@ func (s runningServer) requireSuccess(t *testing.T, args ...string) {
 	require.NoError(t, err, string(printed))
 }
 
-// requireCleanStop looks for the marker that a broker leaves after its handover and its last flush.
+// requireCleanStop looks for the marker that a broker leaves after its controlled shutdown and its last flush.
 func (s runningServer) requireCleanStop(t *testing.T) {
 	require.NoError(t, s.Wait())
 	require.FileExists(t, filepath.Join(s.data, "clean-stop"))

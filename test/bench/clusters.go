@@ -15,8 +15,8 @@ import (
 // clusters starts the clusters that trials run on.
 type clusters struct {
 	plan plan
-	// warm clusters stay up, idle, while the other system is measured:
-	// warming a new JVM for every trial would take most of the run.
+	// warm holds the clusters that stay up, idle, while the other system is measured. Warming a new JVM for
+	// every trial would take most of the run.
 	warm    map[harness.System]*harness.Cluster
 	threads threads // of the warm Kafka
 	tls     bool    // of the warm clusters
@@ -26,7 +26,7 @@ func newClusters(p plan) *clusters {
 	return &clusters{plan: p, warm: map[harness.System]*harness.Cluster{}, threads: defaultThreads}
 }
 
-// fresh returns a cluster as the workload asks for it, which the caller closes.
+// fresh returns a new cluster of the kind that the workload asks for. The caller closes it.
 func (c *clusters) fresh(ctx context.Context, system harness.System, w workloads.Workload) (*harness.Cluster, error) {
 	log.Printf("starting %s", system)
 	settings := map[string]string{}
@@ -44,7 +44,8 @@ func (c *clusters) fresh(ctx context.Context, system harness.System, w workloads
 	return cluster, nil
 }
 
-// warmFor returns the subject's warm cluster. Both Kafkas are the same one, with other thread counts.
+// warmFor returns the subject's warm cluster. The default and the tuned Kafka are one cluster, whose thread
+// counts are changed between trials.
 func (c *clusters) warmFor(ctx context.Context, subject report.Subject) (*harness.Cluster, error) {
 	system, wanted := harness.System(subject), defaultThreads
 	if subject == report.TunedKafka {

@@ -1,5 +1,9 @@
-// Command bench measures Ikada beside Apache Kafka on this machine.
-// docs/reference/performance.md describes the method.
+// Command bench measures Ikada beside Apache Kafka on this machine. docs/reference/performance.md describes
+// the method.
+//
+// A plan (the command line) names workloads. The runner takes each workload through several rounds, with one
+// trial for each system in every round. The packages under internal/ hold the workloads, the load generator,
+// the probes of the machine and the report.
 package main
 
 import (
@@ -21,7 +25,7 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// mostOpenFiles is the limit of each broker.
+// mostOpenFiles is the limit on open files that each broker runs with.
 const mostOpenFiles = 20_000
 
 func main() {

@@ -37,13 +37,15 @@ func mayTuneThreads(settings map[string]string) bool {
 	return settings[networkThreadsKey] == "" && settings[ioThreadsKey] == ""
 }
 
-// towards takes the longest step that Kafka allows, which halves or doubles a pool.
+// towards returns the next thread counts on the way to goal. Kafka lets one change at most halve or double a
+// pool.
 func (t threads) towards(goal threads) threads {
 	step := func(from, to int) int { return min(max(to, from/2), from*2) }
 	return threads{step(t.network, goal.network), step(t.io, goal.io)}
 }
 
-// apply returns once every broker has resized its pools, so that no connection of the next trial is closed with its thread.
+// apply sets the thread counts. It returns once every broker has resized its pools, because removing a thread
+// would close connections of the next trial.
 func (t threads) apply(ctx context.Context, cluster *harness.Cluster) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()

@@ -15,6 +15,7 @@ const (
 	calmGain            = 1.03
 )
 
+// warmingTrial is the outcome of one unmeasured trial on Kafka.
 type warmingTrial struct {
 	headline        report.Figure
 	compilerPercent float64
@@ -36,8 +37,9 @@ func isWarm(history []warmingTrial) bool {
 	return true
 }
 
-// A warmingBudget shares time among workloads. The first warms most of the code that the
-// others use, so each may take all that is left except half an equal share for each later one.
+// A warmingBudget divides the time for warming Kafka among the workloads. The first workload warms most of the
+// code that the others use. So each may take all the time that is left, except half an equal share for each
+// later one.
 type warmingBudget struct {
 	left, reserve time.Duration
 	workloads     int // yet to be warmed

@@ -1,5 +1,10 @@
-// Package cluster_test checks Ikada from outside, as real processes that are
-// stopped, killed and robbed of their files.
+// Package cluster_test tests Ikada as real processes, which the tests stop, kill and freeze, and whose files
+// they corrupt or delete. The processes are started by test/internal/harness. Tests that need no real process
+// are in test/integration.
+//
+// A typical test calls harness.Run and createTopic, writes numbered records (topic.write, topic.startTraffic),
+// causes a failure, and checks with topic.requireHolds that every record is still at its offset. The
+// *_helpers_test.go files hold what the tests share.
 package cluster_test
 
 import (
@@ -20,6 +25,7 @@ import (
 // testTimeout ends a wait that will never succeed. It says nothing about speed.
 const testTimeout = 90 * time.Second
 
+// testContext returns a context that ends after testTimeout, or with the test.
 func testContext(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
@@ -43,6 +49,7 @@ func newClient(t *testing.T, c *harness.Cluster, opts ...kgo.Opt) *kgo.Client {
 	return client
 }
 
+// TestMain runs the tests, or a transaction processor if startProcessor has started this process.
 func TestMain(m *testing.M) {
 	if seeds := os.Getenv(processorSeeds); seeds != "" {
 		for { // as under a supervisor

@@ -33,7 +33,7 @@ type member struct {
 	lost, failedCommits atomic.Int64
 	// contested counts the partitions that it was assigned while another member owned them.
 	contested atomic.Int64
-	// toleratedErrors counts the errors that it has gone on after.
+	// toleratedErrors counts the errors after which it went on polling.
 	toleratedErrors atomic.Int64
 	// leave ends the member, and reports a record that it was given twice or out of place.
 	leave func() error
@@ -93,8 +93,8 @@ func (tp *topic) join(next positions, options ...kgo.Opt) *member {
 	return m
 }
 
-// isDeadCoordinatorError is a notice, after which the client goes on. It looks for the coordinator at any
-// broker that it knows, and without a quorum the dead ones stay listed.
+// isDeadCoordinatorError reports whether the client failed to reach a dead broker while it looked for its
+// coordinator. It then retries. Without a quorum, dead brokers stay listed in the metadata.
 func isDeadCoordinatorError(err error) bool {
 	_, joining := errors.AsType[*kgo.ErrGroupSession](err)
 	return joining && errors.Is(err, syscall.ECONNREFUSED)

@@ -30,7 +30,8 @@ func newSecret(t *testing.T) string {
 	return file
 }
 
-// countFencingsAndElections counts the fencings and elections so far, once the cluster is healthy.
+// countFencingsAndElections waits until the cluster is healthy, and counts the fencings and controller
+// elections so far.
 func (cli commandLine) countFencingsAndElections() (count int) {
 	cli.run("cluster", "health", "--wait")
 	for _, b := range cli.cluster.Brokers() {
@@ -164,7 +165,8 @@ func TestATopicWithTheDefaultFactorGainsReplicasAsTheClusterGrows(t *testing.T) 
 
 	require.NoError(t, errors.Join(first.Kill(), first.Wipe()))
 	events.reconnect().requireHolds(10)
-	// It was the only seed, so without --join it is a wiped founder.
+	// Broker 1 was the only seed, so when it starts empty it tries to found a new cluster, and must be stopped
+	// from that.
 	requireFailure(t, first, "expects a member at this address")
 }
 

@@ -18,8 +18,8 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// acksOneProducer writes numbered records with acks=1 until it is finished, and remembers those that were
-// acknowledged.
+// acksOneProducer writes numbered records with acks=1 until finish is called, and remembers those that were
+// acknowledged. A planned change of leader must lose none of them.
 type acksOneProducer struct {
 	*topic
 	stop    context.CancelFunc
@@ -82,7 +82,8 @@ func (w *acksOneProducer) awaitProgress() {
 	})
 }
 
-// finish requires every acknowledged record to be there. A retry may have written one twice.
+// finish stops the producer, and requires the topic to hold every acknowledged record. A retry may have
+// written one twice.
 func (w *acksOneProducer) finish() {
 	w.awaitProgress()
 	w.stop()
@@ -206,8 +207,8 @@ func (tp *topic) writeWithAcksOne(from, to int64) {
 	}
 }
 
-// frozenFollower returns a partition's leader, and its preferred successor, which is frozen and
-// still in the ISR. Neither is the controller.
+// frozenFollower returns a partition's leader, and the next preferred replica, which is frozen and still in
+// the ISR. The leader holds 20 records, and the frozen replica only 10. Neither is the controller.
 func frozenFollower(t *testing.T, replicas int) (events *topic, leader, frozen *harness.Broker) {
 	c := harness.Run(t, harness.Options{Settings: map[string]string{"broker.session.timeout.ms": "60000"}})
 	events = createTopic(t, c, "events", 1)

@@ -49,7 +49,8 @@ func TestWithoutAQuorumPartitionsServeAndAdminRequestsSayWhy(t *testing.T) {
 	events.requireHolds(30)
 }
 
-// requireAdminRefuses allows each request more time than the test has, so only a refusal ends it.
+// requireAdminRefuses requires each admin request to fail with the reason why. The requests' timeouts are
+// longer than the test's, so a request that only waited would fail the test.
 func requireAdminRefuses(t *testing.T, c *harness.Cluster, why string) {
 	admin, ctx := kadm.NewClient(newClient(t, c)), testContext(t)
 	admin.SetTimeoutMillis(int32(2 * testTimeout.Milliseconds()))

@@ -25,7 +25,7 @@ func TestAReassignmentSurvivesTheKillingOfEveryBroker(t *testing.T) {
 	newcomer := 1 + 2 + 3 + 4 - before[0] - before[1] - before[2]
 	target := []int32{newcomer, before[1], before[2]}
 
-	// At a byte a second the move outlasts the kills, whichever brokers are controller and leader.
+	// At a byte a second the reassignment outlasts the kills, whichever brokers are controller and leader.
 	throttle := func(rate string) {
 		_, err := events.admin.AlterBrokerConfigs(testContext(t), []kadm.AlterConfig{{Name: "follower.replication.throttled.rate", Value: &rate}})
 		require.NoError(t, err)
@@ -53,7 +53,7 @@ func TestAReassignmentSurvivesTheKillingOfEveryBroker(t *testing.T) {
 	eventually.NoError(t, func(ctx context.Context) error {
 		topics, err := events.admin.ListTopics(ctx, "events")
 		if p := topics["events"].Partitions[0]; err == nil && (!slices.Equal(p.Replicas, target) || len(p.ISR) != 3) {
-			return fmt.Errorf("the move has not ended: %+v", p)
+			return fmt.Errorf("the reassignment has not ended: %+v", p)
 		}
 		if _, stat := os.Stat(c.Broker(before[0]).PartitionDir("events", 0)); stat == nil {
 			return fmt.Errorf("broker %d still has its files", before[0])

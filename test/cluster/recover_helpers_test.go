@@ -16,12 +16,14 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// A recoveryFixture is a cluster whose topic "events" has records, and a group with committed offsets.
+// A recoveryFixture is a cluster that a test destroys and recovers with `ikada cluster recover`. Its topic
+// "events" has records.
 type recoveryFixture struct {
 	*topic
 	cli       commandLine
 	clusterID string
-	written   int64
+	// written is how many records each partition of the topic must hold.
+	written int64
 }
 
 func newRecoveryFixture(t *testing.T, brokers int, partitions int32) *recoveryFixture {
@@ -36,15 +38,15 @@ func newRecoveryFixture(t *testing.T, brokers int, partitions int32) *recoveryFi
 	return d
 }
 
-// writeMore writes with a new idempotent producer. One that got an old producer's ID would have its
-// records taken for duplicates, or refused.
+// writeMore writes 20 records with a new idempotent producer. If that got an old producer's ID, its records
+// would be taken for duplicates, or refused.
 func (d *recoveryFixture) writeMore() {
 	d.t.Helper()
 	d.write(d.written, d.written+20)
 	d.written += 20
 }
 
-// consume has a new member of the group go on from the offset that the group must have committed.
+// consume reads the rest of the topic with a new group member, which must start at the committed offset from.
 func (d *recoveryFixture) consume(from int64) {
 	d.t.Helper()
 	next := make(positions, d.partitions)
@@ -151,7 +153,7 @@ func (d *recoveryFixture) requireRecovered() {
 	d.requireHolds(d.written)
 }
 
-// reassign moves partition 0 of a topic, and returns once the other brokers have deleted it.
+// reassign reassigns partition 0 of a topic, and returns once exactly those brokers have its directory.
 func (d *recoveryFixture) reassign(name string, replicas ...int32) {
 	d.t.Helper()
 	var request kadm.AlterPartitionAssignmentsReq
@@ -162,14 +164,14 @@ func (d *recoveryFixture) reassign(name string, replicas ...int32) {
 	eventually.NoError(d.t, func(context.Context) error {
 		for _, b := range d.cluster.Brokers() {
 			if _, err := os.Stat(b.PartitionDir(name, 0)); (err == nil) != slices.Contains(replicas, b.ID) {
-				return fmt.Errorf("%s does not follow the move of %s", b, name)
+				return fmt.Errorf("%s does not follow the reassignment of %s", b, name)
 			}
 		}
 		return nil
 	})
 }
 
-// strayLog returns the segments that a broker has set aside of partition 0 of a topic.
+// strayLog returns the segments of partition 0 of a topic that a broker has set aside as stray.
 func (d *recoveryFixture) strayLog(b *harness.Broker, name string) []byte {
 	d.t.Helper()
 	dirs, err := filepath.Glob(b.PartitionDir(name, 0) + ".*-stray")

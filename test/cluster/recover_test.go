@@ -130,7 +130,7 @@ func TestALostMajorityReturns(t *testing.T) {
 	d.cli.run("broker", "remove", "3", "--detach")
 	d.writeMore()
 
-	// They even have a quorum of their own, until the survivor is there to be met.
+	// The two old brokers even form a quorum of their own, until they meet the survivor.
 	require.NoError(t, survivor.Stop())
 	d.each((*harness.Broker).Launch, late, removed)
 	require.NoError(t, late.WaitReady(t.Context()))
@@ -166,7 +166,8 @@ func TestASecondRecoveryIsRefusedOrFormsASeparateCluster(t *testing.T) {
 	require.Error(t, err, output)
 	require.Contains(t, output, "needs no recovery")
 
-	// Nothing can refuse it while the first is stopped. Being recovered more often gives it no right.
+	// Nothing can refuse a second recovery while the first broker is stopped. Recovering twice must not make
+	// it win.
 	require.NoError(t, first.Stop())
 	d.recoverOn(second)
 	d.recoverOn(second)
@@ -183,7 +184,8 @@ func TestASecondRecoveryIsRefusedOrFormsASeparateCluster(t *testing.T) {
 	d.requireRecovered()
 }
 
-// discardMetadata has a broker give up its generation at its next start.
+// discardMetadata stops a broker and deletes its Raft store, so that it joins the others' cluster epoch at its
+// next start.
 func (d *recoveryFixture) discardMetadata(b *harness.Broker) {
 	require.NoError(d.t, b.Stop())
 	require.NoError(d.t, os.RemoveAll(filepath.Join(b.DataDir, "__cluster_metadata")))

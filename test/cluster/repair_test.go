@@ -37,7 +37,8 @@ func (tp *topic) flipBit(b *harness.Broker) {
 	require.NoError(tp.t, err)
 }
 
-// requireRepaired also shows that the damage did not spread: the records are right, and the replicas alike.
+// requireRepaired checks that the corruption is repaired and did not spread: the records are right, the
+// replicas are identical, and writes succeed.
 func (tp *topic) requireRepaired() {
 	tp.t.Helper()
 	tp.requireHolds(storedRecords)

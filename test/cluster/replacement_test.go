@@ -17,7 +17,8 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// shortBrokerSessions shortens the waits that count sessions, yet bears a busy machine.
+// shortBrokerSessions shortens the waits that depend on the broker session timeout, while still tolerating a
+// busy machine.
 var shortBrokerSessions = map[string]string{"broker.session.timeout.ms": "1000", "broker.heartbeat.interval.ms": "100"}
 
 // relocate gives a stopped broker Kafka and cluster ports that nobody has had.
@@ -28,7 +29,7 @@ func relocate(t *testing.T, b *harness.Broker) {
 	b.Addr, b.ClusterAddr = ports.Addr(0), ports.Addr(1)
 }
 
-// awaitRemovals waits until the controllers have put so many nodes out of Raft.
+// awaitRemovals waits until the controllers have removed that many nodes from the Raft configuration.
 func awaitRemovals(t *testing.T, c *harness.Cluster, want int) {
 	t.Helper()
 	eventually.NoError(t, func(context.Context) error {

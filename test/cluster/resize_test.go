@@ -152,7 +152,8 @@ func awaitThreeReplicas(t *testing.T, client *kadm.Client) {
 	})
 }
 
-// A coordinatorState keeps something in both internal topics: a group's offset, and a producer's ID.
+// coordinatorState keeps a value in both internal topics: a group's committed offset, and a transactional ID's
+// producer ID.
 type coordinatorState struct {
 	topic    *topic
 	producer int64

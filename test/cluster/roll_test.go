@@ -12,7 +12,7 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// roller runs `ikada cluster roll` with a command that has the test do each restart.
+// roller runs `ikada cluster roll` with a restart command that lets the test do each restart.
 type roller struct {
 	t       *testing.T
 	cluster *harness.Cluster
@@ -21,7 +21,8 @@ type roller struct {
 
 func newRoller(t *testing.T, c *harness.Cluster) roller { return roller{t, c, t.TempDir()} }
 
-// roll returns the brokers that the command was run for. It fails whenever restart does.
+// roll runs one roll, and calls restart for each broker that it asks for. It returns their IDs in order. If
+// restart fails, so does the restart command.
 func (o roller) roll(restart func(*harness.Broker) error, flags ...string) (order []int32, printed string, err error) {
 	t := o.t
 	args := append(append([]string{"cluster", "roll", "-b", o.cluster.Bootstrap()}, flags...),
@@ -50,7 +51,7 @@ func (o roller) roll(restart func(*harness.Broker) error, flags ...string) (orde
 	return order, printed, command.Wait()
 }
 
-// relaunch does not wait for readiness, which is the roll's job.
+// relaunch restarts a broker without waiting until it is ready, which is the roll's job.
 func relaunch(b *harness.Broker) error {
 	if err := b.Stop(); err != nil {
 		return err
@@ -138,7 +139,8 @@ func TestTheOnlyBrokerRollsOnRequest(t *testing.T) {
 	require.NoError(t, err, printed)
 }
 
-// A stop that had to wait out its time for the handover would say so.
+// A controlled shutdown that waited in vain for its leadership transfers would log that its deadline was
+// exceeded.
 func TestAControlledShutdownDoesNotWaitWhenNoReplicaCanTakeOver(t *testing.T) {
 	t.Parallel()
 	for _, size := range []int{1, 3} {

@@ -18,7 +18,7 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// A topic has a replica of each partition on every broker.
+// topic is a topic of a cluster under test. Its methods fail the test on an error.
 type topic struct {
 	t          *testing.T
 	cluster    *harness.Cluster
@@ -29,7 +29,7 @@ type topic struct {
 	owners sync.Map
 }
 
-// createTopic leaves the replication factor to the broker's default, and rolls a segment every MiB.
+// createTopic creates a topic with the brokers' default replication factor, which rolls a segment every MiB.
 func createTopic(t *testing.T, c *harness.Cluster, name string, partitions int32) *topic {
 	t.Helper()
 	admin := kadm.NewClient(newClient(t, c))
@@ -126,13 +126,14 @@ func createAt(t *testing.T, c *harness.Cluster, name string, brokers ...*harness
 	return (&topic{t: t, cluster: c, name: name, partitions: 1}).reconnect()
 }
 
+// createOnAll creates a topic with a replica of each partition on every broker.
 func createOnAll(t *testing.T, c *harness.Cluster, name string, partitions int32) *topic {
 	t.Helper()
 	commandLine{t, c}.run("topic", "create", name, "--partitions", fmt.Sprint(partitions), "--replication-factor", fmt.Sprint(len(c.Brokers())))
 	return (&topic{t: t, cluster: c, name: name, partitions: partitions}).reconnect()
 }
 
-// reconnect bootstraps from the brokers' present addresses.
+// reconnect replaces the admin client with one that bootstraps from the brokers' current addresses.
 func (tp *topic) reconnect() *topic {
 	tp.admin = kadm.NewClient(newClient(tp.t, tp.cluster))
 	return tp

@@ -16,8 +16,8 @@ import (
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
-// A topic has one writer at a time, who numbers each partition's records from 0.
-// So nothing was lost, duplicated or reordered exactly if every record lies at the offset it names.
+// A topic has one writer at a time, and each record's value names the partition and offset at which it
+// belongs. So if every record is at the offset that it names, none was lost, duplicated or reordered.
 
 const valueBytes = 1000
 
@@ -25,6 +25,7 @@ func valueAt(partition int32, offset int64) []byte {
 	return bytes.Repeat(fmt.Appendf(nil, "%3d:%15d;", partition, offset), valueBytes/20)
 }
 
+// checkPlace returns an error unless the record is at the offset that its value names.
 func checkPlace(record *kgo.Record) error {
 	if !bytes.Equal(record.Value, valueAt(record.Partition, record.Offset)) {
 		return fmt.Errorf("offset %d of partition %d holds %.20q", record.Offset, record.Partition, record.Value)
@@ -105,12 +106,13 @@ func (p positions) advance(record *kgo.Record) error {
 	return checkPlace(record)
 }
 
+// reader is a consumer that checks that each record is the next one of its partition.
 type reader struct {
 	client *kgo.Client
 	next   positions
 }
 
-// newReader starts at offset 0 and reports a truncation instead of skipping it.
+// newReader returns a reader that starts at offset 0, and reports a truncation instead of skipping it.
 func (tp *topic) newReader() *reader {
 	client := newClient(tp.t, tp.cluster, kgo.ConsumeTopics(tp.name),
 		kgo.ConsumeStartOffset(kgo.NewOffset().At(0)), kgo.ConsumeResetOffset(kgo.NoResetOffset()))

@@ -20,25 +20,27 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// The teller is the application: it turns each transfer into a debit and a credit, exactly once.
-// It is this test binary, run again with these variables, so that it can be killed.
-const processorSeeds, processorProtocol = "TELLER_SEEDS", "TELLER_FLOW"
+// The processor is a consume-transform-produce application: it turns each transfer into a debit and a credit,
+// exactly once. It is this test binary, run again with these environment variables, so that it can be killed.
+const processorSeeds, processorProtocol = "PROCESSOR_SEEDS", "PROCESSOR_PROTOCOL"
 
-// reportError prints every error that reaches the teller, even one that it gets over.
+// reportError prints every error that reaches the processor, even one that it recovers from, and reports
+// whether there was one.
 func reportError(err error) bool {
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "teller:", err)
+		fmt.Fprintln(os.Stderr, "processor:", err)
 	}
 	return err != nil
 }
 
+// txnProtocols names the transaction protocols from before and after KIP-890.
 var txnProtocols = []string{"original", "epoch-per-transaction"}
 
 type transfer struct{ ID, From, To, Amount int }
 
 type entry struct {
 	Transfer, Account, Amount int
-	// Aborted entries are written in transactions that the teller then aborts.
+	// Aborted marks entries that are written in a transaction which the processor then aborts.
 	Aborted bool
 }
 
@@ -50,7 +52,7 @@ func jsonRecord(topic string, key int, value any) *kgo.Record {
 func runProcessor(seeds []string, protocol string) error {
 	options := []kgo.Opt{
 		kgo.SeedBrokers(seeds...), kgo.TransactionalID(protocol), kgo.TransactionTimeout(10 * time.Second),
-		kgo.ConsumerGroup("tellers"), kgo.InstanceID(protocol), kgo.ConsumeTopics("transfers"), kgo.Balancers(kgo.RangeBalancer()),
+		kgo.ConsumerGroup("processors"), kgo.InstanceID(protocol), kgo.ConsumeTopics("transfers"), kgo.Balancers(kgo.RangeBalancer()),
 		kgo.HeartbeatInterval(100 * time.Millisecond), kgo.RebalanceTimeout(10 * time.Second), kgo.FetchMaxWait(100 * time.Millisecond),
 		kgo.MetadataMinAge(50 * time.Millisecond), kgo.MetadataMaxAge(500 * time.Millisecond), kgo.AlwaysRetryEOF(),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }),
@@ -90,7 +92,7 @@ func runProcessor(seeds []string, protocol string) error {
 	}
 }
 
-// startProcessor returns the function that kills it.
+// startProcessor starts a processor, and returns the function that kills it.
 func startProcessor(t *testing.T, c *harness.Cluster, protocol string, errorOutput io.Writer) (kill func()) {
 	self, err := os.Executable()
 	require.NoError(t, err)
@@ -103,7 +105,7 @@ func startProcessor(t *testing.T, c *harness.Cluster, protocol string, errorOutp
 	return kill
 }
 
-// bank feeds transfers in, and audits the committed entries as they appear.
+// bank writes transfers for the processors, and checks the committed entries as they appear.
 type bank struct {
 	t                *testing.T
 	client           *kgo.Client
@@ -114,7 +116,8 @@ type bank struct {
 	booked           map[entry]bool
 }
 
-// Three partitions of each internal topic make every broker a coordinator.
+// everyBrokerCoordinates gives each internal topic three partitions, so that each of three brokers is a
+// coordinator.
 var everyBrokerCoordinates = map[string]string{"offsets.topic.num.partitions": "3", "transaction.state.log.num.partitions": "3"}
 
 func openBank(t *testing.T, c *harness.Cluster) *bank {

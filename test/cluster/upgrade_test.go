@@ -76,7 +76,7 @@ func upgradeFrom(t *testing.T, level harness.Level) {
 	apps.finish()
 }
 
-// applications use a cluster in every way at once, and overlook no error.
+// applications are clients that use a cluster in every way at once. Any error that they see fails the test.
 type applications struct {
 	t          *testing.T
 	cluster    *harness.Cluster
@@ -86,7 +86,7 @@ type applications struct {
 	identity   []string
 	bank       *bank
 	processors []func()
-	// processorErrors may be read once the tellers have ended.
+	// processorErrors may be read once the processors have ended.
 	processorErrors [2]strings.Builder
 	// written has a topic from each stage, so that every build opens what the others have made.
 	written []*topic
@@ -132,6 +132,7 @@ func (a *applications) through(change func()) {
 	}
 }
 
+// rollTo restarts every broker with a binary. If before is not nil, it is called ahead of each restart.
 func (a *applications) rollTo(binary string, before func(next *harness.Broker, restarted int)) {
 	a.through(func() {
 		restarted := 0
@@ -216,7 +217,8 @@ type throttleCount struct{ atomic.Int64 }
 
 func (c *throttleCount) OnBrokerThrottle(kgo.BrokerMetadata, time.Duration, bool) { c.Add(1) }
 
-// requireSlowed writes 14 s of a quota, of which 10 may pass at once.
+// requireSlowed writes 14 seconds' worth of a quota, of which 10 may pass at once, and requires the rest to be
+// throttled.
 func requireSlowed(tp *topic, clientID string, rate int) {
 	var throttles throttleCount
 	producer, began := newClient(tp.t, tp.cluster, kgo.ClientID(clientID), kgo.WithHooks(&throttles), kgo.ProducerBatchCompression(kgo.NoCompression())), time.Now()

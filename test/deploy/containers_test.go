@@ -20,8 +20,8 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// A container is played by a process with an address of its own in the sandbox, off loopback,
-// and with a directory for its root.
+// A container stands in for a real one. It is a process with its own address in the sandbox, off loopback, and
+// a directory that serves as its root.
 type container struct {
 	address, root string
 	rewriter      *strings.Replacer
@@ -149,7 +149,7 @@ type httpProbe struct {
 	HTTPGet struct{ Path, Port string } `yaml:"httpGet"`
 }
 
-// manifest has the fields of several kinds.
+// manifest is a Kubernetes object. It has the fields of every kind that the test reads.
 type manifest struct {
 	Metadata struct{ Name string }
 	Spec     struct {

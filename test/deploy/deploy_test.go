@@ -1,4 +1,6 @@
-// Package deploy_test runs what the files in deploy/ and the Dockerfile say, as plain processes.
+// Package deploy_test tests the files in deploy/ and the Dockerfile. It runs their commands as plain
+// processes, without Docker, Kubernetes or systemd. The tests with the build tag dist need the output of `make
+// dist`.
 package deploy_test
 
 import (

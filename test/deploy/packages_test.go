@@ -81,7 +81,7 @@ func TestTheInstalledPackageServesKcat(t *testing.T) {
 	})
 }
 
-// clone has what is committed.
+// clone returns a new clone of the checkout, which has only what is committed.
 func clone(t *testing.T) string {
 	origin, err := filepath.Abs(checkout)
 	require.NoError(t, err)

@@ -1,6 +1,9 @@
-// Command faults runs real brokers under real clients while it kills them, cuts their network and
-// damages their files. It records what the clients saw, and checks that history for broken promises.
-// docs/reference/guarantees.md describes the promises.
+// Command faults runs real brokers under real clients while it kills the brokers, cuts their network and
+// corrupts their files. It records what the clients saw, and checks that history against the guarantees in
+// docs/reference/guarantees.md.
+//
+// The packages under internal/ divide the work, as in a Jepsen test: workload runs the clients, nemesis
+// injects the faults, disk reads and corrupts files, history records events, and checker finds violations.
 package main
 
 import (
@@ -35,6 +38,7 @@ func main() {
 	}
 }
 
+// runAndCheck runs a cluster under faults and checks the history. It keeps the files of a run that fails.
 func runAndCheck(p plan) error {
 	if err := harness.EnterSandbox(harness.Ikada); err != nil {
 		return err
@@ -63,6 +67,7 @@ func runAndCheck(p plan) error {
 	return os.RemoveAll(dir)
 }
 
+// check reads a history file and prints the checker's report. A violation is an error.
 func check(path string) error {
 	c := checker.New()
 	if err := history.Scan(path, c.Add); err != nil {

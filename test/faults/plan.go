@@ -23,7 +23,7 @@ type plan struct {
 	settings map[string]string
 	dir      string
 	keep     bool
-	// recheck is a history to check in place of a run.
+	// recheck is the path of an existing history to check. If it is set, no cluster runs.
 	recheck string
 }
 

@@ -26,7 +26,8 @@ type trial struct {
 	history *history.Writer
 }
 
-// run fills the history. Its error is the rig's; the cluster's failures go into the history.
+// run runs the cluster, the clients and the faults, and records them in the history. It returns an error only
+// if the test itself could not run. Failures of the cluster go into the history.
 func run(ctx context.Context, p plan, dir string, h *history.Writer) error {
 	// Off loopback a real cluster has a secret, and with it TLS between its brokers.
 	if p.settings["cluster.insecure"] == "" {
@@ -105,14 +106,14 @@ func (t trial) readReplicas(ctx context.Context, assignment nemesis.Assignment) 
 		end := ends[partition.Topic][partition.Index].Offset
 		for _, id := range brokers {
 			entries, err := disk.Entries(t.cluster.Broker(id).PartitionDir(partition.Topic, partition.Index), end)
-			t.problem("a replica is damaged", err)
+			t.problem("a replica is corrupt", err)
 			t.history.Add(history.Event{Kind: history.Replica, Partition: partition, Broker: id, Offset: end, Entries: entries})
 		}
 	}
 	return nil
 }
 
-// problem records err, unless it is nil.
+// problem records err in the history as a violation, unless it is nil.
 func (t trial) problem(name string, err error) {
 	if err != nil {
 		t.history.Add(history.Event{Kind: history.Problem, Name: name, Detail: err.Error()})

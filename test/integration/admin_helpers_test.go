@@ -19,7 +19,7 @@ import (
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
-// adminClient administers a cluster through Kafka's APIs and the private one.
+// adminClient administers a cluster through Kafka's APIs and Ikada's own admin API.
 type adminClient struct {
 	*cluster
 	raw   *kgo.Client
@@ -52,7 +52,7 @@ func (o adminClient) awaitStatus(what string, holds func(admin.Status) bool) {
 
 func (o adminClient) awaitNoReassignments() {
 	o.t.Helper()
-	o.awaitStatus("nothing moves or lags", func(s admin.Status) bool { return len(s.Reassigning)+s.UnderReplicated == 0 })
+	o.awaitStatus("no partition is being reassigned or under-replicated", func(s admin.Status) bool { return len(s.Reassigning)+s.UnderReplicated == 0 })
 }
 
 // createOn creates a topic with a partition for each list of replicas.
@@ -67,7 +67,7 @@ func (o adminClient) createOn(name string, assignment ...[]int32) {
 	require.Zero(o.t, response.Topics[0].ErrorCode)
 }
 
-// reassign cancels the move for no replicas.
+// reassign reassigns partition 0. With no replicas, it cancels the reassignment.
 func (o adminClient) reassign(topic string, replicas ...int32) error {
 	o.t.Helper()
 	results, err := o.kafka.AlterPartitionAssignments(testContext(o.t), kadm.AlterPartitionAssignmentsReq{topic: {0: replicas}})
@@ -90,7 +90,7 @@ func (o adminClient) awaitPartition(topic string, leader int32, replicas ...int3
 	})
 }
 
-// configChanges turns key=value into setting it, and a key alone into deleting it.
+// configChanges turns "key=value" into a change that sets the key, and "key" into one that deletes it.
 func configChanges(settings ...string) (configs []kadm.AlterConfig) {
 	for _, setting := range settings {
 		config := kadm.AlterConfig{Op: kadm.DeleteConfig, Name: setting}
@@ -113,7 +113,7 @@ func (o adminClient) alterTopic(topic string, settings ...string) {
 	require.NoError(o.t, o.altered(o.kafka.AlterTopicConfigs(testContext(o.t), configChanges(settings...), topic)))
 }
 
-// alterBrokers changes the cluster's default for no IDs.
+// alterBrokers changes a setting of the given brokers, or the cluster-wide default if there are none.
 func (o adminClient) alterBrokers(setting string, ids ...int32) error {
 	o.t.Helper()
 	return o.altered(o.kafka.AlterBrokerConfigs(testContext(o.t), configChanges(setting), ids...))
@@ -129,7 +129,8 @@ func (c *cluster) fill(topic string, batches int) {
 	}
 }
 
-// keepProducing writes numbered records with acks=all, after earlier ones. Its check ends that, and reads each back.
+// keepProducing writes numbered records with acks=all in the background, to a topic that already has earlier
+// records. The function that it returns stops the producer and checks that each record is stored once.
 func (c *cluster) keepProducing(topic string, earlier int) (check func()) {
 	client, done, count := c.client(kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.RoundRobinPartitioner())), make(chan struct{}), 0
 	var producer sync.WaitGroup
@@ -160,7 +161,7 @@ func (c *cluster) keepProducing(topic string, earlier int) (check func()) {
 	}
 }
 
-// growingCluster has the settings of n brokers, of which only the first runs, alone.
+// growingCluster prepares n brokers, and starts only the first. The others join it when they start.
 func growingCluster(t *testing.T, n int32, settings ...string) *cluster {
 	c := prepareCluster(t, n, settings...)
 	for _, own := range c.settings {

@@ -11,7 +11,8 @@ import (
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
-// throttleToAStop has replicas of a topic that are catching up get one reply, and then nothing for a day.
+// throttleToAStop throttles the "leader" or "follower" side of a topic's replication to one byte a second. A
+// replica that is catching up then gets one fetch response, and nothing more until release is called.
 func (o adminClient) throttleToAStop(topic, side string) (release func()) {
 	o.alterTopic(topic, side+".replication.throttled.replicas=*")
 	require.NoError(o.t, o.alterBrokers(side+".replication.throttled.rate=1"))
@@ -92,7 +93,7 @@ func TestReassignmentsLeaveNoFilesBehind(t *testing.T) {
 	o.awaitPartition("t", 2, 2, 1)
 	c.awaitNoFiles(3, "t")
 
-	// A move that starts again copies everything again.
+	// A reassignment that starts again copies everything again.
 	release()
 	require.NoError(t, o.reassign("t", 3))
 	o.awaitPartition("t", 3, 3)

@@ -38,8 +38,8 @@ const (
 	absentTopic, absentGroup, absentTransaction = "absent-topic", "absent-group", "absent-txnid"
 )
 
-// requiredPermissions lists what each API takes, in the order in which it is checked. The APIs that take nothing
-// answer everyone who has logged in, and list only what the client may describe.
+// requiredPermissions lists what each API requires, in the order in which it is checked. An API that requires
+// nothing answers every authenticated client, and lists only what that client may describe.
 var requiredPermissions = map[kmsg.Key][]permission{
 	kmsg.ApiVersions: {}, kmsg.SASLHandshake: {}, kmsg.SASLAuthenticate: {}, kmsg.DescribeCluster: {}, kmsg.ListGroups: {}, kmsg.ListTransactions: {},
 

@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
 }
 
-// testTimeout bounds every wait. A passing test never uses it up.
+// testTimeout bounds every request and connection. Only a failing test reaches it.
 const testTimeout = time.Minute
 
 func testContext(t testing.TB) context.Context {
@@ -150,6 +150,7 @@ func (c *cluster) awaitLog(pattern string) {
 	eventually.True(c.t, "the log has "+pattern, func() bool { return regexp.MustCompile(pattern).MatchString(c.logged()) })
 }
 
+// client returns a franz-go client that retries quickly, and is closed with the test.
 func (c *cluster) client(options ...kgo.Opt) *kgo.Client {
 	c.t.Helper()
 	var seeds []string
@@ -166,7 +167,7 @@ func (c *cluster) client(options ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-// createTopic takes overrides as key=value, and puts a replica on up to three brokers.
+// createTopic creates a topic with a replica on up to three brokers. Its settings are given as key=value.
 func (c *cluster) createTopic(name string, partitions int32, overrides ...string) kadm.CreateTopicResponse {
 	c.t.Helper()
 	configs := map[string]*string{}

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// get asks a broker's HTTP port, as a user if one is given as name and password.
+// get requests a path from a broker's HTTP port. login is empty, or a user name and a password.
 func (c *cluster) get(id int32, path string, login ...string) (status int, body string) {
 	c.t.Helper()
 	scheme := "http://"
@@ -46,7 +46,7 @@ func (c *cluster) mustGet(id int32, path string, login ...string) string {
 
 var tags = regexp.MustCompile(`<[^>]*>`)
 
-// textOf is what a page reads like, with single spaces.
+// textOf returns the visible text of an HTML page, with single spaces.
 func textOf(page string) string {
 	return strings.Join(strings.Fields(html.UnescapeString(tags.ReplaceAllString(page, " "))), " ")
 }

@@ -20,7 +20,7 @@ func TestANewLevelReachesTheRaftStoreOnlyAfterTheIdentityFile(t *testing.T) {
 	c := openSample(t, 1)
 	dir := c.settings[1]["log.dirs"]
 	obstacle := filepath.Join(dir, "enrolment.tmp")
-	eventually.True(t, "the enrolment cannot be replaced", func() bool { return os.Mkdir(obstacle, 0o755) == nil })
+	eventually.True(t, "the identity file cannot be replaced", func() bool { return os.Mkdir(obstacle, 0o755) == nil })
 	operator := c.adminClient()
 	go func() { _, _ = operator.ikada.Finalize(t.Context(), 0) }()
 	c.awaitLog("enrolment.tmp")

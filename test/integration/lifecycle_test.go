@@ -64,7 +64,7 @@ func TestABrokerServesAndTouchesNothingUntilItHasRegistered(t *testing.T) {
 
 	// Without a quorum its Image is empty, and would have it set every log aside.
 	c.launch(1)
-	time.Sleep(time.Second) // time in which it could do harm
+	time.Sleep(time.Second) // nothing can be awaited, as the test is that nothing happens
 	c.requireWaiting(1)
 	_, err = c.dialAsFollower(1).Read(make([]byte, 1))
 	require.ErrorIs(t, err, io.EOF, "a follower was served")
@@ -78,10 +78,10 @@ func TestABrokerServesAndTouchesNothingUntilItHasRegistered(t *testing.T) {
 	require.Equal(t, "kept", string(c.consume("t", 1)[0].Value))
 }
 
-// emptyIntroducer introduces a node that has nothing to tell.
-type emptyIntroducer struct{ peer.ProcessVerifier }
+// emptyVerifier answers the peer handshake for a node that has no history.
+type emptyVerifier struct{ peer.ProcessVerifier }
 
-func (emptyIntroducer) VerifyCallee(_ context.Context, conn net.Conn, _ peer.Identity, _ peer.Stream, _ bool) error {
+func (emptyVerifier) VerifyCallee(_ context.Context, conn net.Conn, _ peer.Identity, _ peer.Stream, _ bool) error {
 	return errors.Join(frame.Write(conn, struct{}{}), frame.Read(conn, frame.MaxBytes, new(map[int]any)))
 }
 
@@ -94,7 +94,7 @@ func (c *cluster) dialAsFollower(id int32) net.Conn {
 	self.Node, self.Address = "follower", "127.0.0.1:0"
 	port, err := peer.Listen(peer.Options{Listen: self.Address, Self: self, Network: env.TCP{}, AddressBook: peer.NewAddressBook(map[metadata.NodeID]string{target.Node: address})})
 	require.NoError(c.t, err)
-	port.Open(peer.Hooks{Verifier: emptyIntroducer{}})
+	port.Open(peer.Hooks{Verifier: emptyVerifier{}})
 	defer port.Close()
 	conn, err := port.Dial(ctx, target.Node, "replication")
 	require.NoError(c.t, err)

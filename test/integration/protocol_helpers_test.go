@@ -52,7 +52,7 @@ func (c *rawConn) send(requests ...kmsg.Request) {
 	c.write(frames)
 }
 
-// receiveBody returns what follows the correlation ID of the next reply, which must be in turn.
+// receiveBody reads the next reply, checks its correlation ID, and returns what follows that.
 func (c *rawConn) receiveBody() []byte {
 	c.t.Helper()
 	var size int32
@@ -65,7 +65,7 @@ func (c *rawConn) receiveBody() []byte {
 	return frame[4:]
 }
 
-// receive also checks that the reply is, byte for byte, what the codec would have written.
+// receive reads the next reply. It also checks that the reply is, byte for byte, what kmsg would have encoded.
 func receive[Response kmsg.Response](c *rawConn, request kmsg.Request) Response {
 	c.t.Helper()
 	r, response := kbin.Reader{Src: c.receiveBody()}, request.ResponseKind()
@@ -133,6 +133,7 @@ func produceRequest(topic string, partition int32, records []byte) *kmsg.Produce
 	}}
 }
 
+// produced reads the reply to a Produce request that has already been sent, and returns its first partition.
 func (c *rawConn) produced(request *kmsg.ProduceRequest) kmsg.ProduceResponseTopicPartition {
 	c.t.Helper()
 	return receive[*kmsg.ProduceResponse](c, request).Topics[0].Partitions[0]

@@ -45,7 +45,7 @@ func TestAProducerPastItsQuotaIsAnsweredAndThenNotRead(t *testing.T) {
 
 	require.NoError(t, c.setQuota("client-id", "raw", produceRate, 10).Err)
 	require.Greater(t, c.dial(1).produceBytes("t", 50_000), time.Hour)
-	require.Greater(t, c.dial(1).produceBytes("t", 1), time.Hour, "another connection shares the allowance")
+	require.Greater(t, c.dial(1).produceBytes("t", 1), time.Hour, "another connection shares the quota bucket")
 	c.write(numbered("t", 1, 1)...) // under another client ID
 	require.NoError(t, c.setQuota("client-id", "raw", produceRate, 0).Err)
 	require.Zero(t, c.dial(1).produceBytes("t", 500_000))

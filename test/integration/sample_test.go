@@ -27,7 +27,7 @@ var writeSample = flag.Bool("write-sample", false, "write the data directory of 
 
 func sampleDir(level int32) string { return filepath.Join("testdata", fmt.Sprint("level", level)) }
 
-// prepareSampleBroker lets nothing expire, however old the sample is.
+// prepareSampleBroker prepares a broker on which nothing expires, however old the sample is.
 func prepareSampleBroker(t *testing.T) *cluster {
 	const never = "2000000000"
 	c := prepareCluster(t, 1, "listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT", "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",

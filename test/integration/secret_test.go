@@ -36,7 +36,7 @@ func TestAClusterGetsASecretAndRotatesItWhileServing(t *testing.T) {
 	require.Len(t, c.consume("orders", written), written)
 	require.NotContains(t, c.logged(), "do not share a secret")
 
-	// A member that has been through it all is a stranger with the old secret, or with none.
+	// Even a long-standing member is refused if it has the old secret, or none.
 	for _, file := range []string{writeFile(t, first), ""} {
 		c.stop(3)
 		c.logs.TakeAll()

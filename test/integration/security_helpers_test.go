@@ -35,7 +35,8 @@ func keystoreOf(name string) string {
 
 func passwordOf(user string) string { return "password of " + user }
 
-// newSecureCluster has a secret, ACLs, and a listener of this protocol. Its clients are the user admin.
+// newSecureCluster starts a cluster with a cluster secret, ACLs, and a listener of the given security
+// protocol. Its clients log in as the super user "admin".
 func newSecureCluster(t testing.TB, n int32, protocol string, settings ...string) *cluster {
 	c := prepareCluster(t, n, append([]string{
 		"listener.security.protocol.map=PLAINTEXT:" + protocol, "cluster.secret.file=" + writeFile(t, secret.New()),
@@ -67,7 +68,7 @@ func (c *cluster) as(user string) []kgo.Opt {
 	}
 }
 
-// clientWith has only these options to get in with.
+// clientWith returns a client that authenticates with these options in place of the administrator's.
 func (c *cluster) clientWith(options ...kgo.Opt) *kgo.Client {
 	outsider := *c
 	outsider.login = nil

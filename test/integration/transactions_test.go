@@ -18,7 +18,7 @@ type txnProducer struct {
 	id         string
 	producerID int64
 	epoch      int16
-	// txnV2 is protocol version 2.
+	// txnV2 selects transaction protocol version 2 (KIP-890).
 	txnV2 bool
 }
 
@@ -60,7 +60,7 @@ func (x txnProducer) put(topic string, sequence int32, value string) int16 {
 	return x.produce(request).ErrorCode
 }
 
-// end returns the producer as it goes on.
+// end ends the transaction. It returns the producer with its next epoch, and the error code.
 func (x txnProducer) end(commit bool) (txnProducer, int16) {
 	r := call[*kmsg.EndTxnResponse](x.rawConn, &kmsg.EndTxnRequest{
 		Version: x.version(4), TransactionalID: x.id, ProducerID: x.producerID, ProducerEpoch: x.epoch, Commit: commit,

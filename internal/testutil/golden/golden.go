@@ -1,5 +1,5 @@
-// Package golden holds stored and peer formats to what a package's testdata says. Running its tests
-// with -extend adds what is new, and never changes or removes what a release has had.
+// Package golden checks that stored and peer formats still match the files in a package's testdata. Running
+// the tests with -extend adds new entries to those files, but never changes or removes one.
 package golden
 
 import (

@@ -19,7 +19,7 @@ type Identity struct {
 	Key         *ecdsa.PrivateKey
 }
 
-// NewAuthority signs itself.
+// NewAuthority returns a self-signed certificate authority.
 func NewAuthority(name string) Identity {
 	return create(&x509.Certificate{Subject: pkix.Name{CommonName: name}, IsCA: true, KeyUsage: x509.KeyUsageCertSign}, nil)
 }
@@ -56,7 +56,8 @@ func (i Identity) KeyPEM() string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(i.Key))}))
 }
 
-// Client trusts this authority for a server on loopback, and shows the certificate that it is given, if any.
+// Client returns a TLS configuration that trusts this authority for a server on loopback. It presents the
+// given client certificate, if any.
 func (i Identity) Client(own ...Identity) *tls.Config {
 	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}
 	config.RootCAs.AddCert(i.Certificate)

@@ -1,4 +1,5 @@
-// Package testport gives tests loopback ports that stay theirs while a broker is down.
+// Package testport reserves loopback ports for tests. No other test can take them, even while their broker is
+// down.
 package testport
 
 import (

@@ -12,13 +12,14 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// Names are what a request is about.
+// Names are the resources that a request refers to.
 type Names struct {
 	Topic, Group, Transaction string
 	TopicID                   [16]byte
 }
 
-// New names partition 0 of the topic, the group and the transactional ID, wherever the API has a place for them.
+// New returns a request that names partition 0 of the topic, the group and the transactional ID, wherever the
+// API has a field for them.
 func New(key kmsg.Key, version int16, names Names) kmsg.Request {
 	request := key.Request()
 	fill(reflect.ValueOf(request).Elem(), map[string]any{

@@ -67,7 +67,7 @@ func (c client) stored(t *testing.T, topic string) (records []drivers.Record) {
 	return records
 }
 
-// task is a producer or consumer at work.
+// task is a producer or consumer that runs in the background.
 type task struct {
 	ended chan struct{}
 	err   error
@@ -172,7 +172,7 @@ func byPartition(records []drivers.Record) []drivers.Record {
 	return records
 }
 
-// contents leaves of each record what its producer was given.
+// contents keeps only the key, value and headers of each record, which are what its producer was given.
 func contents(records []drivers.Record) (given []drivers.Record) {
 	for _, record := range records {
 		given = append(given, drivers.Record{Key: record.Key, Value: record.Value, Headers: record.Headers})

@@ -21,7 +21,7 @@ import (
 
 const noAPI kmsg.Key = -1
 
-// caseRun is one run of a case against one system.
+// caseRun is one run of a test case against one system, Ikada or Kafka.
 type caseRun struct {
 	t             *testing.T
 	system, other *system
@@ -30,12 +30,13 @@ type caseRun struct {
 	version int16
 	broker  int32
 	prefix  string
-	// txnV1 keeps other APIs to the versions of the first transaction protocol.
+	// txnV1 limits the other APIs to their versions from before KIP-890 (transaction protocol version 1).
 	txnV1 bool
 	*transcript
 }
 
-// transcript is shared by the copies of a session that address other brokers.
+// transcript holds the recorded answers and the connections. The copies of a caseRun that address other
+// brokers share it.
 type transcript struct {
 	steps    []step
 	topicIDs map[string][16]byte
@@ -124,7 +125,7 @@ func (s *caseRun) untilAccepted(request kmsg.Request) kmsg.Response {
 	return s.until(request, s.accepted)
 }
 
-// versionOf returns the version that the session uses for an API.
+// versionOf returns the version that the case uses for an API.
 func (s *caseRun) versionOf(api kmsg.Key) int16 {
 	if api == s.api {
 		return s.version
@@ -135,8 +136,8 @@ func (s *caseRun) versionOf(api kmsg.Key) int16 {
 	return min(s.system.versions[api].max, s.other.versions[api].max)
 }
 
-// send writes a request. If the system has dropped the version, it gets what that version
-// can say at the lowest one that it has, and its answer is cut down in the same way.
+// send writes a request, and returns the function that reads its answer. If the system no longer supports the
+// version, the request is converted to the lowest version that it has, and the answer is converted back.
 func (s *caseRun) send(request kmsg.Request) func() (response kmsg.Response, silence string) {
 	api := kmsg.Key(request.Key())
 	version := s.versionOf(api)
@@ -198,7 +199,8 @@ func (s *caseRun) connection() net.Conn {
 
 const requestID, probeID = 1, 2
 
-// write follows a request that expects no answer with a probe, to learn whether the connection lives.
+// write sends a request. If the request expects no answer, a probe follows it, which shows whether the
+// connection is still open.
 func (s *caseRun) write(request kmsg.Request) net.Conn {
 	conn := s.connection()
 	require.NoError(s.t, conn.SetDeadline(time.Now().Add(testbed.Timeout)))
@@ -235,7 +237,7 @@ func (s *caseRun) receive(conn net.Conn, response kmsg.Response) (silence string
 	return ""
 }
 
-// with returns a value after changing it, so that a request and its one oddity fit on a line.
+// with returns a value after changing it, so that a request and the change under test fit on one line.
 func with[T any](value T, change func(T)) T {
 	change(value)
 	return value

@@ -62,7 +62,7 @@ func (m classicMember) leave() *kmsg.LeaveGroupRequest {
 	return &kmsg.LeaveGroupRequest{Group: m.group, MemberID: m.id, Members: []kmsg.LeaveGroupRequestMember{{MemberID: m.id, InstanceID: m.instance}}}
 }
 
-// introduce gets the member an ID first where JoinGroup demands it.
+// introduce obtains a member ID first, in the versions of JoinGroup that require one (KIP-394).
 func (s *caseRun) introduce(m classicMember) classicMember {
 	if m.instance == nil && s.versionOf(kmsg.JoinGroup) >= 4 {
 		answer := s.do(m.join())
@@ -87,7 +87,7 @@ func (s *caseRun) stable(group string, instance *string) classicMember {
 	return m
 }
 
-// triggerRebalance lets a second member ask to join m's group, and waits until m is told to rejoin.
+// triggerRebalance has a second member ask to join m's group, and waits until m is told to rejoin.
 func (s *caseRun) triggerRebalance(m classicMember) (secondJoin func() kmsg.Response) {
 	secondJoin = s.begin(s.introduce(classicMember{group: m.group}).join())
 	s.until(m.heartbeat(), func(r kmsg.Response) bool { return !s.accepted(r) })
@@ -155,7 +155,8 @@ func joinStatic(s *caseRun) {
 	s.check("unknown instance", restarted.join())
 }
 
-// checkMisaddressed sends a request in each way that does not fit the member's group.
+// checkMisaddressed sends a request with each kind of wrong group, member or generation, and to the wrong
+// broker.
 func (s *caseRun) checkMisaddressed(m classicMember, request func(classicMember) kmsg.Request) {
 	s.check("unknown member", request(m.as(stranger)))
 	s.check("no member ID", request(m.as("")))

@@ -23,7 +23,8 @@ type consumerMember struct {
 	owned     []kmsg.ConsumerGroupHeartbeatRequestTopic
 }
 
-// join asks for the range assignor, whose result is the same everywhere.
+// join returns the heartbeat that joins. It asks for the range assignor, whose result is the same in both
+// systems.
 func (m consumerMember) join() *beatRequest {
 	return &beatRequest{
 		Group: m.group, MemberID: m.id, InstanceID: m.instance, RebalanceTimeoutMillis: 300_000,
@@ -31,7 +32,7 @@ func (m consumerMember) join() *beatRequest {
 	}
 }
 
-// beat changes nothing.
+// beat returns a heartbeat that changes nothing.
 func (m consumerMember) beat(epoch int32) *beatRequest {
 	return &beatRequest{Group: m.group, MemberID: m.id, InstanceID: m.instance, MemberEpoch: epoch, RebalanceTimeoutMillis: -1}
 }

@@ -1,11 +1,10 @@
 //go:build compat
 
-// Package differential_test sends the same requests to Ikada and to Apache
-// Kafka, at every version that Ikada advertises, and compares the answers.
+// Package differential_test sends the same requests to Ikada and to Apache Kafka, at every version that Ikada
+// advertises, and compares the answers.
 //
-// To cover an API, write functions that call session.check and add them to cases.
-// A difference fails the test unless testdata/known_differences.json lists it, and
-// docs/reference/compatibility.md explains each one there to users.
+// To cover an API, write functions that call caseRun.check and add them to cases. A difference fails the test
+// unless testdata/known_differences.json lists it.
 package differential_test
 
 import (

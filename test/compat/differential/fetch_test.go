@@ -62,7 +62,7 @@ func fetch(s *caseRun) {
 }
 
 func fetchRefused(s *caseRun) {
-	// An error must end the wait, which outlasts the test's patience.
+	// An error must end the wait, which outlasts the test's timeout.
 	check := func(label string, request *fetchRequest) {
 		request.MinBytes, request.MaxWaitMillis = 1, 600_000
 		s.check(label, request)

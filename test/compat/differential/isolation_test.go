@@ -93,7 +93,8 @@ func (p transactor) commitOffset(m classicMember, topic string, partition int32,
 	}
 }
 
-// addOffsets adds the groups' one partition in the protocol in which a commit does not.
+// addOffsets sends AddOffsetsToTxn if the case uses transaction protocol version 1. In version 2 the commit
+// does that itself.
 func (s *caseRun) addOffsets(p transactor) {
 	if s.txnV1 {
 		s.onTransactions().must(p.addOffsets("any"))

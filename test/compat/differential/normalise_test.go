@@ -92,7 +92,8 @@ func (s *caseRun) arrayTree(v reflect.Value) any {
 	return tree
 }
 
-// leaf hides what two correct brokers may choose differently, but not whether they chose something.
+// leaf normalises one value. Where two correct brokers may choose different values, it keeps only whether
+// there is one.
 func (s *caseRun) leaf(field string, value any) string {
 	text := strings.ReplaceAll(fmt.Sprint(value), s.prefix, "")
 	if data, ok := value.([]byte); ok && data == nil {

@@ -55,7 +55,7 @@ func (s *caseRun) awaitReplicas(topic string, replicas ...int32) kmsg.Response {
 	return s.awaitPartition(topic, 0, func(p partitionState) bool { return slices.Equal(p.Replicas, replicas) && len(p.ISR) == len(replicas) })
 }
 
-// reassignRequest cancels a move if it has no replicas.
+// reassignRequest asks for a reassignment, or cancels one if it has no replicas.
 func reassignRequest(topic string, partition int32, replicas ...int32) *kmsg.AlterPartitionAssignmentsRequest {
 	request := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 	request.Topics = []kmsg.AlterPartitionAssignmentsRequestTopic{{
@@ -70,7 +70,7 @@ func listReassignmentsRequest(topic string, partitions ...int32) *kmsg.ListParti
 	}
 }
 
-// heavyTopic is on broker 1, and so throttled that a move of it takes minutes.
+// heavyTopic creates a topic on broker 1 that is throttled so hard that its reassignment takes minutes.
 func (s *caseRun) heavyTopic() string {
 	const rate = "leader.replication.throttled.rate=1"
 	s.must(s.alterRequest(false, setting(kmsg.ConfigResourceTypeBroker, "1", rate)))

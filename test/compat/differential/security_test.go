@@ -35,7 +35,7 @@ func (s *caseRun) aclFilter(name *string, pattern kmsg.ACLResourcePatternType) *
 	}
 }
 
-// threeACLs returns once the session's broker knows them.
+// threeACLs creates three ACLs, and returns once the case's broker knows them.
 func (s *caseRun) threeACLs() {
 	s.must(&kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{s.acl("orders", literal), s.acl("ord", prefixed), s.acl("other", literal)}})
 	s.until(s.aclFilter(new(s.named("other")), literal), func(r kmsg.Response) bool { return len(r.(*kmsg.DescribeACLsResponse).Resources) > 0 })
@@ -116,7 +116,8 @@ func describeUsers(s *caseRun) {
 	s.check("twice", request("alice", "alice"))
 }
 
-// withdrawPermissions leaves Kafka's brokers, who are anonymous too, what they need among themselves.
+// withdrawPermissions takes all permissions from anonymous clients, except what Kafka's brokers, which are
+// anonymous too, need among themselves.
 func withdrawPermissions(s *caseRun) {
 	request := kmsg.NewPtrCreateACLsRequest()
 	for kind, name := range map[kmsg.ACLResourceType]string{
@@ -135,7 +136,8 @@ func withdrawPermissions(s *caseRun) {
 	s.until(kmsg.NewPtrListPartitionReassignmentsRequest(), func(r kmsg.Response) bool { return !s.accepted(r) })
 }
 
-// withoutPermissions compares only the error codes. Left out are the APIs that ClusterAction opens.
+// withoutPermissions sends a request that must be denied, and compares only the error codes. It leaves out the
+// APIs that the ClusterAction permission allows.
 func withoutPermissions(s *caseRun) {
 	if slices.Contains([]kmsg.Key{kmsg.WriteTxnMarkers, kmsg.OffsetForLeaderEpoch}, s.api) {
 		return

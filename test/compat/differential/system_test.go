@@ -73,15 +73,16 @@ func (r versionRange) String() string {
 	return fmt.Sprintf("%d-%d", r.min, r.max)
 }
 
-// system is a cluster of two brokers: the fewest that can be asked about each other's work.
+// system is a running cluster of Ikada or Kafka. It has two brokers, so that a request can also be sent to the
+// wrong one.
 type system struct {
 	*harness.Cluster
 	versions map[kmsg.Key]versionRange
 	topicIDs map[string][16]byte
 	// The brokers that coordinate all groups, and all transactions.
 	coordinator, transactionCoordinator int32
-	// verifying keeps transactional writes apart. Kafka checks those that arrive together with one
-	// call to the coordinator, and words its refusal of each for the version of the first.
+	// verifying serialises transactional writes. Kafka verifies writes that arrive together with one call to
+	// the coordinator, and then chooses the error code of each by the request version of the first.
 	verifying *sync.Mutex
 }
 

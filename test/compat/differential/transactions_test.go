@@ -86,7 +86,7 @@ func (p transactor) describe() *kmsg.DescribeTransactionsRequest {
 	return &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{p.id}}
 }
 
-// transactor starts a producer at epoch 1, so that it has an epoch to look back on.
+// transactor starts a producer at epoch 1, so that cases can also send an older epoch.
 func (s *caseRun) transactor(name string) transactor {
 	s.start(name, longTimeout)
 	return s.start(name, longTimeout)
@@ -106,7 +106,8 @@ func (s *caseRun) transactionalWrite(p transactor, topic string, sequence int32)
 	return request
 }
 
-// addPartition adds partition 0 in the protocol in which a write does not.
+// addPartition sends AddPartitionsToTxn for partition 0 if the case uses transaction protocol version 1. In
+// version 2 the write does that itself.
 func (s *caseRun) addPartition(p transactor, topic string) {
 	if s.txnV1 {
 		s.onTransactions().must(p.add(topic, 0))
@@ -139,7 +140,8 @@ func (s *caseRun) settled(p transactor) transactor {
 	return transactor{p.id, last.ProducerID, last.ProducerEpoch}
 }
 
-// checkOtherProducers sends what only the ID's present producer may send.
+// checkOtherProducers sends, as other producers, a request that only the transactional ID's current producer
+// may send.
 func (s *caseRun) checkOtherProducers(p transactor, request func(transactor) kmsg.Request) {
 	s.check("old producer epoch", request(p.after(-1)))
 	s.check("future producer epoch", request(p.after(5)))

@@ -52,7 +52,7 @@ func (s *shell) awaitReplicas(topic string, replicas ...int32) {
 	})
 }
 
-// place moves partition 0.
+// place reassigns partition 0 to these replicas.
 func (s *shell) place(topic string, replicas ...int32) {
 	moved, err := s.Admin.AlterPartitionAssignments(s.t.Context(), kadm.AlterPartitionAssignmentsReq{topic: {0: replicas}})
 	require.NoError(s.t, err)

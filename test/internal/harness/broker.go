@@ -28,7 +28,7 @@ type Broker struct {
 	Addr        string // Kafka protocol
 	ClusterAddr string // Ikada's cluster port, or Kafka's controller listener
 	HTTPAddr    string // Ikada only
-	// DataDir, Settings and Binary count from the next launch.
+	// A change of DataDir, Settings or Binary takes effect at the next launch.
 	DataDir  string
 	Settings map[string]string
 	Binary   string // Ikada only; empty for a build of this checkout
@@ -213,6 +213,7 @@ func (b *Broker) Log() string {
 // LatestLog returns the output of the broker's latest process. The broker must have been launched.
 func (b *Broker) LatestLog() string { return b.latest().output() }
 
+// check reports any launch of the broker that crashed, raced or exited unexpectedly.
 func (b *Broker) check() error {
 	var errs []error
 	for _, run := range b.allRuns() {

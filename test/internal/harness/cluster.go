@@ -44,7 +44,7 @@ type Options struct {
 	TLS bool
 }
 
-// A driver knows how to launch one system and how to tell that it serves.
+// A driver launches the brokers of one system, and tells when they serve clients.
 type driver interface {
 	command(b *Broker) ([]string, error)
 	ready(ctx context.Context, b *Broker) error
@@ -73,14 +73,15 @@ type Cluster struct {
 	dir      string
 	settings map[string]string
 	driver   driver
-	seeds    []*Broker
-	network  *network // nil on loopback
+	// seeds are the brokers that the cluster started with. Brokers that are added later join through them.
+	seeds   []*Broker
+	network *network // nil on loopback
 
 	mu      sync.Mutex
 	brokers []*Broker
 }
 
-// New builds or fetches the system and lays out a cluster. Nothing runs yet.
+// New builds or downloads the system, and gives each broker its addresses and directory. Nothing runs yet.
 func New(opts Options) (*Cluster, error) {
 	c := &Cluster{System: cmp.Or(opts.System, Ikada), settings: opts.Settings}
 	var err error
@@ -109,7 +110,7 @@ func New(opts Options) (*Cluster, error) {
 	return c, nil
 }
 
-// Add lays out one more broker, which joins the cluster when it is started.
+// Add prepares one more broker, which joins the cluster when it is started.
 func (c *Cluster) Add() (*Broker, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -190,7 +191,7 @@ func (c *Cluster) Stop() error { return c.each((*Broker).Stop) }
 // Kill sends SIGKILL to every running broker at once and waits for them.
 func (c *Cluster) Kill() error { return c.each((*Broker).Kill) }
 
-// Check reports brokers that exited unasked, panicked or logged a data race.
+// Check reports brokers that exited unexpectedly, panicked or logged a data race.
 func (c *Cluster) Check() error { return c.each((*Broker).check) }
 
 // LogTails returns the last lines that each broker logged, for a failure report.
@@ -202,7 +203,7 @@ func (c *Cluster) LogTails() string {
 	return report.String()
 }
 
-// CloseKeepingFiles is Close, except that the brokers' logs and data stay in Options.Dir.
+// CloseKeepingFiles is like Close, but the brokers' logs and data stay in Options.Dir.
 func (c *Cluster) CloseKeepingFiles() error {
 	return errors.Join(c.Kill(), c.Check(), c.releaseAddresses())
 }

@@ -52,7 +52,7 @@ func KafkaTool(ctx context.Context, class string, args ...string) (*exec.Cmd, er
 	return Command(ctx, "java", slices.Concat(quickJVM, []string{"-cp", classpath, class}, args)...), nil
 }
 
-// kafkaDriver runs the founders as combined KRaft nodes, and later brokers as brokers only.
+// kafkaDriver runs the seeds as combined KRaft nodes, and later brokers as brokers only.
 type kafkaDriver struct {
 	classpath string
 	jvmFlags  []string
@@ -129,7 +129,7 @@ func writeProperties(path string, settings map[string]string) error {
 	return errors.Join(err, file.Close())
 }
 
-// ready holds once the broker's own metadata lists every broker that is running.
+// ready returns nil once the broker's own metadata lists every broker that is running.
 func (kafkaDriver) ready(ctx context.Context, b *Broker) error {
 	client, err := kgo.NewClient(append(b.cluster.ClientOptions(), kgo.SeedBrokers(b.Addr))...)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"strconv"
 )
 
-// Level is a cluster level, and the commit that fixed its formats.
+// Level is a cluster level, with the commit that fixed its formats.
 type Level struct {
 	Number int32
 	Commit string
@@ -50,7 +50,7 @@ func (l Level) Source() (string, error) {
 	})
 }
 
-// Binary builds cmd/ikada as it was at the level's commit.
+// Binary builds cmd/ikada as it was at the level's commit, once per machine, and returns its path.
 func (l Level) Binary() (string, error) {
 	source, err := l.Source()
 	if err != nil {

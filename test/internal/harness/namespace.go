@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// A namespace is a network namespace without a name. An open file keeps it, so
-// the kernel removes it, and its devices, however this process ends.
+// A namespace is a network namespace without a name. Only an open file keeps it alive, so the kernel removes
+// it and its devices however this process ends.
 type namespace struct{ handle *os.File }
 
 func newNamespace() (*namespace, error) {

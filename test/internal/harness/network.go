@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 )
 
-// A broker that has a host to itself listens on Kafka's port and the two after it.
+// firstHostPort is the Kafka port of a broker in a namespace of its own. Its other two ports follow.
 const firstHostPort = 9092
 
 // clientHost is this process's host number. A broker's is its ID.
@@ -30,7 +30,7 @@ type network struct {
 // A cut drops what one host sends to another.
 type cut struct {
 	from, to int32
-	// outgoingOnly spares the replies on connections that the other host opened.
+	// outgoingOnly drops only the packets of connections that the sender opened, and lets its replies pass.
 	outgoingOnly bool
 }
 
@@ -112,7 +112,8 @@ func (n *network) remove(chosen func(cut) bool) error {
 	return n.router.ip(commands...)
 }
 
-// rule gives each kind of cut a priority of its own, or deleting the wider rule could match the narrower.
+// rule returns the routing rule for a cut. Each kind of cut has a priority of its own, because deleting the
+// wider rule could otherwise match the narrower one.
 func (n *network) rule(c cut) string {
 	hosts := fmt.Sprintf("from %s to %s", n.address(c.from), n.address(c.to))
 	if c.outgoingOnly {

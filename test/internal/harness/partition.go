@@ -14,8 +14,8 @@ func (c *Cluster) Cut(a, b *Broker) error { return c.cut(bothWays(a.ID, b.ID)...
 // the other way, but TCP stalls in both directions, for want of acknowledgements.
 func (c *Cluster) DropPackets(from, to *Broker) error { return c.cut(cut{from: from.ID, to: to.ID}) }
 
-// DropOutgoing drops what one broker sends to another's listening ports, as a firewall
-// would: its connections there stall, old and new, while those from there work.
+// DropOutgoing drops what one broker sends to another's listening ports, as a firewall would. Its old and new
+// connections to that broker stall, while connections from that broker still work.
 func (c *Cluster) DropOutgoing(from, to *Broker) error {
 	return c.cut(cut{from: from.ID, to: to.ID, outgoingOnly: true})
 }
@@ -39,6 +39,7 @@ func (c *Cluster) HealLink(from, to *Broker) error {
 // Heal ends every cut.
 func (c *Cluster) Heal() error { return c.heal(func(cut) bool { return true }) }
 
+// around returns the cuts that separate the given brokers from all the others.
 func (c *Cluster) around(side []*Broker) []cut {
 	var cuts []cut
 	for _, outside := range c.Brokers() {

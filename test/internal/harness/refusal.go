@@ -10,8 +10,8 @@ import (
 	"github.com/ikada-io/ikada/internal/testutil/testport"
 )
 
-// RequireKafkaDirRefused gives a data directory of Kafka, and a partition in it, to every command
-// that takes one. Where a command takes several, unused is the other.
+// RequireKafkaDirRefused gives a data directory of Apache Kafka, and a partition in it, to every command that
+// takes one, and requires each to refuse. unused is the second directory for commands that take two.
 func RequireKafkaDirRefused(t testing.TB, dir, partition, unused string) {
 	t.Helper()
 	binary, err := IkadaBinary()

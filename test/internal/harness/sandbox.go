@@ -20,10 +20,9 @@ var errNoSandbox = errors.New("network faults need Linux, the ip and nsenter com
 
 func inSandbox() bool { return os.Getenv(sandboxVariable) != "" }
 
-// EnterSandbox runs the program again, with the same arguments, in a network
-// namespace of its own, and exits as that run does. There it returns nil. Call it
-// before the program has any effect. The sandbox reaches no other host, so the
-// systems named are built or fetched first.
+// EnterSandbox runs the program again, with the same arguments, in a network namespace of its own, and exits
+// as that run does. In that second run it returns nil. Call it before the program has any effect. The sandbox
+// reaches no other host, so the named systems are built or downloaded first.
 func EnterSandbox(systems ...System) error {
 	if inSandbox() {
 		return raiseLoopback()

@@ -13,8 +13,8 @@ import (
 // keepVariable, when set in the environment, keeps the files of a failed test's cluster.
 const keepVariable = "HARNESS_KEEP"
 
-// Prepare lays out a cluster that is closed when the test ends. The test fails
-// if [Cluster.Check] does, and a failed test shows the end of each broker's log.
+// Prepare returns a cluster that has not started, and closes it when the test ends. The test fails if
+// [Cluster.Check] does, and a failed test shows the end of each broker's log.
 func Prepare(t testing.TB, opts Options) *Cluster {
 	t.Helper()
 	c, err := New(opts)

@@ -25,7 +25,8 @@ func (c *Cluster) ClientOptions() []kgo.Opt {
 	return options
 }
 
-// encrypt keeps the listener's name, PLAINTEXT, and changes its protocol.
+// encrypt makes the certificates and settings for Options.TLS. The listener keeps the name PLAINTEXT, and only
+// its protocol changes.
 func (c *Cluster) encrypt() error {
 	authority := testcert.NewAuthority("harness")
 	identity, keys, secretFile := authority.Issue(pkix.Name{CommonName: "broker"}), filepath.Join(c.dir, "broker.pem"), filepath.Join(c.dir, "cluster.secret")

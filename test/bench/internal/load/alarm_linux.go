@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An alarm sleeps exactly. time.Sleep wakes up to a millisecond late, which would be
-// counted as latency, and a blocking system call would keep a processor from the consumers.
+// An alarm is a precise timer. time.Sleep wakes up to a millisecond late, which would be counted as latency,
+// and a blocking system call would take a processor away from the consumers.
 type alarm struct {
 	fd   int
 	file *os.File

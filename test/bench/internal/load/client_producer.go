@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A clientProducer circulates a fixed set of chunks: it sends whichever is free
-// to the next partition, and the chunk's last acknowledgement frees it again.
+// A clientProducer produces through the client library. It reuses a fixed set of chunks: it sends a free chunk
+// to the next partition, and the chunk is free again once all its records are acknowledged.
 type clientProducer struct {
 	spec     Spec
 	client   *kgo.Client
@@ -139,7 +139,7 @@ func (p *clientProducer) takeFree(ctx context.Context) (*chunk, error) {
 	}
 }
 
-// awaitAll waits until every chunk is free, and leaves them so.
+// awaitAll waits until every chunk is acknowledged and free.
 func (p *clientProducer) awaitAll(ctx context.Context) error {
 	chunks := make([]*chunk, cap(p.free))
 	for i := range chunks {

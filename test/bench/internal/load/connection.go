@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// The last versions that name topics.
+// The last API versions that identify topics by name.
 const (
 	produceVersion = 12
 	fetchVersion   = 12

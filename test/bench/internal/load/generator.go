@@ -17,6 +17,8 @@ import (
 // drainTimeout is how long consumers may take to catch up once all is acknowledged.
 const drainTimeout = 2 * time.Minute
 
+// A producer is one source of records: a client library, a transactional one, or a connection for prebuilt
+// batches.
 type producer interface {
 	// round is how many records it takes to write once to each of the producer's partitions.
 	round() int64
@@ -25,12 +27,14 @@ type producer interface {
 	participant
 }
 
+// A consumer reads and checks a share of the partitions.
 type consumer interface {
 	// run reads until ctx ends or a record is out of place, and returns why it stopped.
 	run(ctx context.Context, unread *countdown) error
 	participant
 }
 
+// participant is what producers and consumers have in common.
 type participant interface {
 	// collect moves the samples of the run that has just ended into the result.
 	collect(*Result)
@@ -228,8 +232,8 @@ func (g *Generator) collect(records int64, elapsed time.Duration) Result {
 	return result
 }
 
-// A countdown calls done when as many records were read as were written.
-// It starts out of reach, because the total is known only when producing ends.
+// A countdown calls done when as many records were read as were written. It starts at a number too high to
+// reach, because the total is known only when producing ends.
 type countdown struct {
 	left atomic.Int64
 	done func()

@@ -13,12 +13,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A layout is the lanes of a topic and the leaders that they go to.
+// A layout holds a topic's producerPartitions, and the address of each partition's leader.
 type layout struct {
-	topic   string
-	spec    Spec
-	leaders []string // addresses, by partition
-	lanes   []*producerPartition
+	topic              string
+	spec               Spec
+	leaders            []string // addresses, by partition
+	producerPartitions []*producerPartition
 }
 
 // A route is one client's connection to one broker.
@@ -50,7 +50,7 @@ func newLayout(ctx context.Context, topic string, spec Spec, opts []kgo.Opt) (*l
 			if err != nil {
 				return nil, err
 			}
-			l.lanes = append(l.lanes, added)
+			l.producerPartitions = append(l.producerPartitions, added)
 		}
 	}
 	return l, nil
@@ -91,38 +91,38 @@ func newProducerID(ctx context.Context, client *kgo.Client) (id int64, err error
 	return id, err
 }
 
-// byRoute groups the lanes by leader and by the client that handles them.
+// byRoute groups the producerPartitions by leader and by the client that handles them.
 func (l *layout) byRoute(clientOf func(*producerPartition) int64) map[route][]*producerPartition {
 	routes := map[route][]*producerPartition{}
-	for _, each := range l.lanes {
+	for _, each := range l.producerPartitions {
 		key := route{clientOf(each), l.leaders[each.partition]}
 		routes[key] = append(routes[key], each)
 	}
 	return routes
 }
 
-// producers returns those that it has connected, even with an error.
+// producers connects the producers. After an error it still returns those that are connected, to be closed.
 func (l *layout) producers(ctx context.Context) (producers []producer, err error) {
 	routes := l.byRoute(func(each *producerPartition) int64 { return each.producerID })
-	for route, lanes := range routes {
+	for route, producerPartitions := range routes {
 		wire, err := l.spec.dial(ctx, route.addr)
 		if err != nil {
 			return producers, err
 		}
-		schedule, err := newSchedule(l.spec.Rate, len(l.lanes)*l.spec.chunkRecords(), len(producers), len(routes))
+		schedule, err := newSchedule(l.spec.Rate, len(l.producerPartitions)*l.spec.chunkRecords(), len(producers), len(routes))
 		if err != nil {
 			wire.close()
 			return producers, err
 		}
-		producers = append(producers, newPrebuiltProducer(l.topic, l.spec.Window, lanes, wire, schedule))
+		producers = append(producers, newPrebuiltProducer(l.topic, l.spec.Window, producerPartitions, wire, schedule))
 	}
 	return producers, nil
 }
 
 func (l *layout) consumers() (consumers []consumer) {
-	for route, lanes := range l.byRoute(func(each *producerPartition) int64 { return int64(int(each.partition) % l.spec.Consumers) }) {
+	for route, producerPartitions := range l.byRoute(func(each *producerPartition) int64 { return int64(int(each.partition) % l.spec.Consumers) }) {
 		dial := func(ctx context.Context) (*brokerConn, error) { return l.spec.dial(ctx, route.addr) }
-		consumers = append(consumers, newPrebuiltConsumer(l.topic, dial, lanes))
+		consumers = append(consumers, newPrebuiltConsumer(l.topic, dial, producerPartitions))
 	}
 	return consumers
 }

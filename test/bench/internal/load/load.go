@@ -1,9 +1,9 @@
-// Package load is the benchmark's traffic: producers and consumers that check
-// that every record arrives once and in order.
+// Package load generates the benchmark's traffic: producers, and consumers that check that every record
+// arrives once and in order. A [Spec] describes the traffic and a [Generator] runs it.
 //
-// It shares the processor with the brokers, so there are two kinds. A client
-// library, which batches and retries, sends what is light or must outlast a fault.
-// Prebuilt batches on plain connections, which cost nothing per record, send the rest.
+// The generator shares the processor with the brokers, so it has two kinds of client. The franz-go library,
+// which batches and retries, sends traffic that is light or must outlast a fault. All other traffic uses
+// prebuilt batches on plain connections, which cost nothing per record.
 package load
 
 import (

@@ -22,10 +22,10 @@ const (
 // A prebuiltConsumer is one consumer's fetches from one leader. It compares
 // batches with those that were sent, and so need not decode their records.
 type prebuiltConsumer struct {
-	topic   string
-	dial    func(context.Context) (*brokerConn, error)
-	lanes   map[producerPartitionKey]*producerPartition
-	offsets map[int32]int64 // the next to read, by partition
+	topic              string
+	dial               func(context.Context) (*brokerConn, error)
+	producerPartitions map[producerPartitionKey]*producerPartition
+	offsets            map[int32]int64 // the next to read, by partition
 }
 
 type producerPartitionKey struct {
@@ -33,11 +33,11 @@ type producerPartitionKey struct {
 	partition  int32
 }
 
-func newPrebuiltConsumer(topic string, dial func(context.Context) (*brokerConn, error), lanes []*producerPartition) *prebuiltConsumer {
-	c := &prebuiltConsumer{topic: topic, dial: dial, lanes: map[producerPartitionKey]*producerPartition{}, offsets: map[int32]int64{}}
-	for _, each := range lanes {
+func newPrebuiltConsumer(topic string, dial func(context.Context) (*brokerConn, error), producerPartitions []*producerPartition) *prebuiltConsumer {
+	c := &prebuiltConsumer{topic: topic, dial: dial, producerPartitions: map[producerPartitionKey]*producerPartition{}, offsets: map[int32]int64{}}
+	for _, each := range producerPartitions {
 		each.read = 0
-		c.lanes[producerPartitionKey{each.producerID, each.partition}] = each
+		c.producerPartitions[producerPartitionKey{each.producerID, each.partition}] = each
 		c.offsets[each.partition] = 0
 	}
 	return c
@@ -55,7 +55,7 @@ func newFetch(topic string, offsets map[int32]int64, partitionBytes int32) *kmsg
 	return request
 }
 
-// run has a connection of its own, because it ends with a fetch outstanding.
+// run reads until ctx ends. It opens a new connection each time, because it ends with a fetch outstanding.
 func (c *prebuiltConsumer) run(ctx context.Context, unread *countdown) error {
 	wire, err := c.dial(ctx)
 	if err != nil {
@@ -110,7 +110,7 @@ func (c *prebuiltConsumer) acceptBatches(partition int32, data []byte, arrived t
 		if err != nil {
 			return err
 		}
-		source := c.lanes[producerPartitionKey{fetched.ProducerID(), partition}]
+		source := c.producerPartitions[producerPartitionKey{fetched.ProducerID(), partition}]
 		if source == nil || fetched.BaseOffset() != c.offsets[partition] {
 			return fmt.Errorf("unexpected batch of producer %d at offset %d", fetched.ProducerID(), fetched.BaseOffset())
 		}
@@ -123,9 +123,9 @@ func (c *prebuiltConsumer) acceptBatches(partition int32, data []byte, arrived t
 	return nil
 }
 
-// collect pairs each batch's arrival with when it was due, which is known only at a fixed rate.
+// collect computes each batch's latency from when it was due, which is known only at a fixed rate.
 func (c *prebuiltConsumer) collect(result *Result) {
-	for _, each := range c.lanes {
+	for _, each := range c.producerPartitions {
 		for i := range min(len(each.due), len(each.arrived)) {
 			result.Delivered = append(result.Delivered, each.arrived[i]-each.due[i])
 		}

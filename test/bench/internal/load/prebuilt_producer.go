@@ -11,23 +11,23 @@ import (
 
 // A prebuiltProducer is one producer's connection to one leader.
 type prebuiltProducer struct {
-	wire     *brokerConn
-	schedule *schedule
-	window   int
-	lanes    []*producerPartition
-	request  kmsg.ProduceRequest // has a partition for each lane, in the same order
-	response kmsg.ProduceResponse
+	wire               *brokerConn
+	schedule           *schedule
+	window             int
+	producerPartitions []*producerPartition
+	request            kmsg.ProduceRequest // has one partition for each producerPartition, in the same order
+	response           kmsg.ProduceResponse
 
 	batchBytes int64
 }
 
-func newPrebuiltProducer(topic string, window int, lanes []*producerPartition, wire *brokerConn, schedule *schedule) *prebuiltProducer {
-	partitions := make([]kmsg.ProduceRequestTopicPartition, len(lanes))
-	for i, each := range lanes {
+func newPrebuiltProducer(topic string, window int, producerPartitions []*producerPartition, wire *brokerConn, schedule *schedule) *prebuiltProducer {
+	partitions := make([]kmsg.ProduceRequestTopicPartition, len(producerPartitions))
+	for i, each := range producerPartitions {
 		partitions[i].Partition = each.partition
 	}
 	return &prebuiltProducer{
-		wire: wire, schedule: schedule, window: window, lanes: lanes,
+		wire: wire, schedule: schedule, window: window, producerPartitions: producerPartitions,
 		request: kmsg.ProduceRequest{
 			Version: produceVersion, Acks: -1, TimeoutMillis: 60_000,
 			Topics: []kmsg.ProduceRequestTopic{{Topic: topic, Partitions: partitions}},
@@ -36,7 +36,9 @@ func newPrebuiltProducer(topic string, window int, lanes []*producerPartition, w
 	}
 }
 
-func (p *prebuiltProducer) round() int64 { return int64(len(p.lanes)) * int64(p.lanes[0].count) }
+func (p *prebuiltProducer) round() int64 {
+	return int64(len(p.producerPartitions)) * int64(p.producerPartitions[0].count)
+}
 
 func (p *prebuiltProducer) run(ctx context.Context, start, end time.Duration, records int64) (sent int64, err error) {
 	err = p.wire.during(ctx, func() error {
@@ -59,7 +61,7 @@ func (p *prebuiltProducer) run(ctx context.Context, start, end time.Duration, re
 }
 
 func (p *prebuiltProducer) send(due time.Duration) error {
-	for i, each := range p.lanes {
+	for i, each := range p.producerPartitions {
 		p.request.Topics[0].Partitions[i].Records = each.next(due)
 		p.batchBytes += int64(len(each.batch))
 		if p.schedule.paced() {
@@ -69,7 +71,7 @@ func (p *prebuiltProducer) send(due time.Duration) error {
 	return p.wire.send(&p.request)
 }
 
-// readAcks reads acknowledgements until only that many requests lack one.
+// readAcks reads acknowledgements until only that many requests are outstanding.
 func (p *prebuiltProducer) readAcks(outstanding int) error {
 	for p.wire.outstanding() > outstanding {
 		if err := p.wire.receive(&p.response); err != nil {
@@ -84,8 +86,8 @@ func (p *prebuiltProducer) readAcks(outstanding int) error {
 				answered++
 			}
 		}
-		if answered != len(p.lanes) {
-			return fmt.Errorf("%d of %d batches were acknowledged", answered, len(p.lanes))
+		if answered != len(p.producerPartitions) {
+			return fmt.Errorf("%d of %d batches were acknowledged", answered, len(p.producerPartitions))
 		}
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 	"github.com/ikada-io/ikada/internal/batch"
 )
 
-// storedBatches returns a consumer, and its lane's first three batches.
+// storedBatches returns a consumer, and the first three batches that it expects.
 func storedBatches(t *testing.T, codec batch.Codec) (*prebuiltConsumer, []batch.Batch) {
 	source, err := newProducerPartition(7, 0, Spec{Prebuilt: true, RecordBytes: 100, BatchBytes: 16 << 10, Codec: codec})
 	require.NoError(t, err)

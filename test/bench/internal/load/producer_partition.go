@@ -16,20 +16,21 @@ const (
 	maxTimestampAt  = 35
 )
 
-// A producerPartition is one producer's writes to one partition: the same records again and again, under a new header.
+// A producerPartition is one producer's writes to one partition. It sends the same records again and again,
+// each time with a new batch header.
 type producerPartition struct {
 	producerID int64
 	partition  int32
-	// Never changed, so both sides read them.
+	// These fields never change, so the producer and the consumer both read them.
 	count   int32
 	records []byte
 
-	// The producer's.
+	// Only the producer uses these.
 	batch batch.Batch
 	sent  int32 // records
 	due   []time.Duration
 
-	// The consumer's.
+	// Only the consumer uses these.
 	read    int32
 	arrived []time.Duration
 }
@@ -50,7 +51,7 @@ func newProducerPartition(producerID int64, partition int32, spec Spec) (*produc
 	return &producerPartition{producerID: producerID, partition: partition, count: built.Count(), records: built[batch.HeaderSize:], batch: built}, nil
 }
 
-// next returns the lane's next batch, which is valid until the next call.
+// next returns the next batch to send, which is valid until the next call.
 func (l *producerPartition) next(due time.Duration) batch.Batch {
 	created := uint64(processStart.Add(due).UnixMilli())
 	binary.BigEndian.PutUint64(l.batch[baseTimestampAt:], created)
@@ -60,7 +61,7 @@ func (l *producerPartition) next(due time.Duration) batch.Batch {
 	return l.batch
 }
 
-// accept checks that a fetched batch is the lane's next, byte for byte.
+// accept checks that a fetched batch is the next one that was sent, byte for byte.
 func (l *producerPartition) accept(fetched batch.Batch) error {
 	switch {
 	case fetched.BaseSequence() != l.read:

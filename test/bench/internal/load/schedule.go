@@ -7,15 +7,16 @@ var processStart = time.Now()
 // now is a monotonic clock that producers and consumers share.
 func now() time.Duration { return time.Since(processStart) }
 
-// A schedule says when one of several producers sends. At a fixed rate that follows
-// from the start alone, so a stall counts against every record that it delays.
+// A schedule says when one of several producers sends. At a fixed rate the times depend only on the start, so
+// a stall adds to the latency of every record that it delays (no coordinated omission).
 type schedule struct {
 	interval time.Duration // 0 at full speed
 	offset   time.Duration // spreads the producers over the interval
 	alarm    alarm
 }
 
-// newSchedule is for producers that together send that many records in one turn each.
+// newSchedule returns the schedule of one producer. In one turn, all producers together send recordsPerTurn
+// records.
 func newSchedule(rate, recordsPerTurn, producer, producers int) (*schedule, error) {
 	if rate == 0 {
 		return &schedule{}, nil

@@ -9,7 +9,7 @@ import (
 
 const stampBytes = 20
 
-// A stamp begins the value of each record that a client library sends; random bytes follow.
+// A stamp is the start of the value of each record that a client library sends. Random bytes follow it.
 type stamp struct {
 	producer uint32
 	sequence uint64 // counts one producer's records in one partition
@@ -40,7 +40,7 @@ func newStamper(producer, partitions int) *stamper {
 	return &stamper{uint32(producer), make([]uint64, partitions)}
 }
 
-// address makes the record the partition's next.
+// address assigns the record to a partition, and stamps it with that partition's next sequence number.
 func (s *stamper) address(record *kgo.Record, partition int32, due time.Duration) {
 	stamp{s.producer, s.sequences[partition], due}.write(record.Value)
 	s.sequences[partition]++

@@ -19,7 +19,7 @@ type Probe struct {
 	Duration   time.Duration
 }
 
-// A Speed is what a probe moved, and what that cost this program.
+// A Speed is how much a probe wrote, and the time and CPU that it took.
 type Speed struct {
 	Bytes        int64
 	Elapsed, CPU time.Duration

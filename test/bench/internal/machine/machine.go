@@ -15,7 +15,7 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// Describe names what the figures depend on.
+// Describe describes the hardware and software on which the figures depend.
 func Describe() (string, error) {
 	proc, err := procfs.NewDefaultFS()
 	if err != nil {

@@ -24,7 +24,7 @@ const (
 	Machine    Subject = "machine"
 )
 
-// A Unit says how a figure reads.
+// A Unit is a figure's unit of measurement, and says whether higher or lower is better.
 type Unit struct {
 	Symbol string `json:"unit"`
 	Better string `json:"better,omitempty"` // Higher, Lower, or empty for figures that describe the load
@@ -74,7 +74,8 @@ type Row struct {
 	Unit
 	Target   string             `json:"target,omitempty"`
 	Subjects map[Subject]Series `json:"systems"`
-	// Rival is the Kafka with the better median. A figure that has no better follows the workload's first.
+	// Rival is the Kafka configuration with the better median. For a figure that has no better direction, it
+	// is the same as for the workload's first figure.
 	Rival Subject `json:"rival,omitempty"`
 	// Ratio is Ikada's median divided by the rival's.
 	Ratio *float64 `json:"ratio,omitempty"`
@@ -132,7 +133,7 @@ func (r *Report) Find(workload, figure string) *Row {
 	return nil
 }
 
-// Median needs at least one value.
+// Median returns the median of values, which must not be empty.
 func Median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2

@@ -52,7 +52,7 @@ var (
 		func(c *harness.Cluster, b *harness.Broker) error { return c.Partition(b) }}
 )
 
-// A role is which broker a fault strikes.
+// A role says which broker a fault takes away.
 type role string
 
 const (
@@ -135,7 +135,8 @@ func (t *Trial) openSteady(ctx context.Context, length time.Duration) (generator
 	return generator, calm, err
 }
 
-// awaitSteady sends until a cold cluster keeps up, or has had long enough to, and returns the last second's longest gap.
+// awaitSteady sends until a cold cluster keeps up, or a time limit passes. It returns the longest gap between
+// acknowledgements in the last second.
 func awaitSteady(ctx context.Context, generator *load.Generator) (time.Duration, error) {
 	const calmGap, patience = 100 * time.Millisecond, 20 * time.Second
 	for start := time.Now(); ; {

@@ -75,7 +75,7 @@ func (t *Trial) watch(ctx context.Context, members groupMembers, start time.Time
 	return nil
 }
 
-// A groupMembers is the members of all groups in a trial.
+// groupMembers are the members of all groups in a trial.
 type groupMembers []*member
 
 func (c groupMembers) unsettled() (count int) {

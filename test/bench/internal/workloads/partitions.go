@@ -62,7 +62,7 @@ func (t *Trial) measurePartitions(ctx context.Context, partitions int) error {
 	})
 }
 
-// generators has one for each of several topics.
+// generators holds one load generator for each of several topics.
 type generators []*load.Generator
 
 // spread creates that many partitions, a topic at a time, and then writes a record to each.

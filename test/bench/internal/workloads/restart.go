@@ -13,7 +13,8 @@ import (
 
 var fillSpec = load.Spec{Prebuilt: true, Partitions: 12, Producers: 1, Consumers: 2, RecordBytes: 1024, BatchBytes: 1 << 20, Window: 2}
 
-// restart uses a lone broker, so that nothing but its own recovery can bring the data back.
+// restart returns a workload that times a restart. It uses a single broker, so that only its own log recovery
+// can bring the data back.
 func restart(gigabytes int64) Workload {
 	return Workload{
 		Name:         fmt.Sprintf("restart-%dgb", gigabytes),

@@ -12,7 +12,8 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// fencingMessage is what Ikada's controller logs. No request tells of a fencing that has ended.
+// fencingMessage is what Ikada's controller logs when it fences a broker. The log is the only source, because
+// no request reports a fencing that has ended.
 const fencingMessage = "fencing a broker"
 
 // Retention keeps the disk from filling. A burst is read to its end before the next, and fits well within what is kept.
@@ -32,7 +33,7 @@ var saturation = Workload{
 	run:          measureSaturation,
 }
 
-// stabilityCounts counts from the cluster's beginning. An election counts even if nobody won it.
+// stabilityCounts counts disruptions since the cluster started. An election counts even if nobody won it.
 type stabilityCounts struct{ elections, fencings, leaderChanges int }
 
 func measureSaturation(ctx context.Context, t *Trial) error {

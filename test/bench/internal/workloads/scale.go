@@ -10,7 +10,7 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// ikadaOnly is a workload for a new cluster of three Ikada brokers.
+// ikadaOnly returns a workload that runs only on Ikada, on a new cluster of three brokers.
 func ikadaOnly(name, about string, run func(context.Context, *Trial) error) Workload {
 	return Workload{Name: name, About: about, Slow: true, Only: harness.Ikada, FreshBrokers: 3, run: run}
 }
@@ -31,7 +31,7 @@ func measureIdlePartitions(ctx context.Context, t *Trial) error {
 		return err
 	}
 	idle.close()
-	// The first writes' after-effects are not idleness.
+	// Wait for the background work that the first writes cause, which would count as idle cost.
 	if err := pause(ctx, t.Hold); err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func measureIdlePartitions(ctx context.Context, t *Trial) error {
 	return t.recordIdle(ctx)
 }
 
-// busyPartitionThroughput is a median, because it is to be compared within a tenth.
+// busyPartitionThroughput returns the median of several runs, because it must be accurate to a tenth.
 func (t *Trial) busyPartitionThroughput(ctx context.Context) (float64, error) {
 	spec := smallBatchSpec
 	spec.Partitions, spec.Consumers = 1, 1
@@ -77,7 +77,8 @@ func scaleConnections(connections int) Workload {
 		})
 }
 
-// scaleStored uses a lone broker, which needs a third of the disk.
+// scaleStored returns a workload that stores that much data. It uses a single broker, which needs a third of
+// the disk space.
 func scaleStored(gigabytes int64) Workload {
 	w := ikadaOnly(fmt.Sprintf("scale-stored-%dgb", gigabytes), fmt.Sprintf("one broker takes %d GB in 16 KiB batches, serves them and idles", gigabytes),
 		func(ctx context.Context, t *Trial) error { return t.measureStored(ctx, gigabytes*1e9) })

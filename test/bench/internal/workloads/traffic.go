@@ -11,8 +11,8 @@ import (
 type traffic struct {
 	load.Spec
 	settings topicSettings
-	// smallWrites are counted rather than weighed. They are read back
-	// only after the measurement, and get a fifth of a trial's bytes.
+	// smallWrites makes the figures count writes and not bytes. The records are read back only after the
+	// measurement, and a trial writes a fifth of the usual bytes.
 	smallWrites bool
 }
 
@@ -50,7 +50,7 @@ func (t *Trial) runTraffic(ctx context.Context, tr traffic) (run outcome, err er
 	return run, err
 }
 
-// prepareMemory comes just before a measured trial produces that many bytes.
+// prepareMemory puts the page cache into a known state, just before a measured trial produces that many bytes.
 func (t *Trial) prepareMemory(bytes int64) error {
 	if t.Unmeasured {
 		return nil

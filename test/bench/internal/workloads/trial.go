@@ -11,7 +11,7 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// trialTimeout ends a trial that hangs, counted beyond the time that the options give it.
+// trialTimeout ends a trial that hangs. It is added to the time that the options give the trial.
 const trialTimeout = 5 * time.Minute
 
 // A Trial is one run of one workload on one cluster.
@@ -21,7 +21,7 @@ type Trial struct {
 	// Unmeasured trials only warm the brokers.
 	Unmeasured bool
 
-	// Figures are the outcome, the most telling first.
+	// Figures are the results, with the most important first.
 	Figures []report.Figure
 	// CompilerPercent is the share of the brokers' CPU time that JIT compilers took during the traffic.
 	CompilerPercent float64

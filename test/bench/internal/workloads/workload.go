@@ -1,4 +1,5 @@
-// Package workloads holds the questions that the benchmark asks of each system.
+// Package workloads defines what the benchmark measures. A [Workload] is one measurement, such as throughput
+// with 16 KB batches or the time of a failover. A [Trial] runs a workload once, on one cluster.
 package workloads
 
 import (
@@ -59,7 +60,7 @@ var Extra = []Workload{
 	badClients,
 }
 
-// A Workload is one question asked of each system.
+// A Workload is one measurement that is made on each system.
 type Workload struct {
 	Name, About string
 	// Targets are what Ikada aims at, by figure; × means times Kafka's.
@@ -82,12 +83,12 @@ type Workload struct {
 	Settings              map[string]string
 	Namespaces, Unstarted bool
 
-	// extraTime, unless nil, is the time that the workload needs beyond the usual.
+	// extraTime, unless nil, returns the time that the workload needs beyond trialTimeout.
 	extraTime func(Options) time.Duration
 	run       func(context.Context, *Trial) error
 }
 
-// Options are the user's choice of how long and how much.
+// Options are the user's choice of how long a trial runs and how much it writes.
 type Options struct {
 	Duration time.Duration `json:"duration_ns"`
 	Hold     time.Duration `json:"hold_ns"`
@@ -111,5 +112,6 @@ var (
 	percentOfCore      = report.Unit{Symbol: "% of a core", Better: report.Lower}
 )
 
-// describing drops the direction, for a figure that is about the load rather than the system.
+// describing returns the unit without its better direction, for a figure that describes the load and not the
+// system.
 func describing(u report.Unit) report.Unit { return report.Unit{Symbol: u.Symbol} }

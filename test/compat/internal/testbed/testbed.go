@@ -38,7 +38,7 @@ func System() harness.System {
 	return cmp.Or(harness.System(os.Getenv("COMPAT_SYSTEM")), harness.Ikada)
 }
 
-// Bed is a running cluster with a client of its own.
+// Bed is a running cluster, with an admin client that observes it.
 type Bed struct {
 	*harness.Cluster
 	Admin *kadm.Client

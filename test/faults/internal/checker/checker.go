@@ -1,5 +1,5 @@
-// Package checker finds the broken promises in a history. It does no I/O, and
-// keeps a few hundred bytes for each write.
+// Package checker finds violations of the broker's guarantees in a history. Call [Checker.Add] with each event
+// in order, and then [Checker.Finish]. The package does no I/O, and keeps a few hundred bytes for each write.
 package checker
 
 import (
@@ -8,7 +8,7 @@ import (
 	"github.com/ikada-io/ikada/test/faults/internal/history"
 )
 
-// Checker takes a history's events in order.
+// Checker accumulates a history's events and the violations found in them.
 type Checker struct {
 	report   Report
 	cleanup  map[string]history.Cleanup
@@ -39,6 +39,7 @@ type log struct {
 	first *history.Event
 }
 
+// placed is a write at the offset where the final read found it.
 type placed struct {
 	offset int64
 	*write
@@ -105,7 +106,7 @@ func (c *Checker) Add(e history.Event) {
 
 // Finish makes the checks that need the whole history.
 func (c *Checker) Finish() Report {
-	// What a run lacks says nothing more if a violation has cut it short.
+	// If a violation ended the run early, the missing progress and final reads are no further violations.
 	cutShort := !c.healed && len(c.report.Violations) > 0
 	if !cutShort {
 		c.checkProgress()

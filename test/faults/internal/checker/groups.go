@@ -6,18 +6,21 @@ import (
 	"github.com/ikada-io/ikada/test/faults/internal/history"
 )
 
-// A slot holds one committed offset.
+// A slot identifies a committed offset: that of one group for one partition.
 type slot struct {
 	group     string
 	partition history.Partition
 }
 
+// A register is what is known about the committed offset in one slot.
 type register struct {
+	// current is the offset of the latest commit that succeeded.
 	current int64
 	// pending has every offset ever sent, with the number of its commits that may yet take effect.
 	pending map[int64]int
 }
 
+// groupBit returns the group's bit in write.readBy.
 func (c *Checker) groupBit(group string) uint64 {
 	if !slices.Contains(c.groups, group) {
 		c.groups = append(c.groups, group)
@@ -25,6 +28,8 @@ func (c *Checker) groupBit(group string) uint64 {
 	return 1 << slices.Index(c.groups, group)
 }
 
+// groupOffset handles an offset commit or fetch. A fetched offset must have been sent, and must not go
+// backwards.
 func (c *Checker) groupOffset(e history.Event) {
 	r := c.commits[slot{e.Group, e.Partition}]
 	if r == nil {
@@ -49,8 +54,9 @@ func (c *Checker) groupOffset(e history.Event) {
 	}
 }
 
-// checkGroups holds each group to its final offsets: it has read all that lies below them, and,
-// if it derives records, has done so once for each of those and for no other.
+// checkGroups checks each group against its final committed offsets. The group must have read every record
+// below them. If it derives records, there must be exactly one output for each of those records, and none for
+// any other.
 func (c *Checker) checkGroups() {
 	derives := map[string]bool{}
 	for _, w := range c.sent {

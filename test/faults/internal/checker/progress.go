@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// While the faults last, each client must on average manage one commit in perCommit, or one of
-// anything else in perRecord. A sound cluster on a busy machine does six times that or more.
+// While the faults last, each client must on average complete one commit in every perCommit, or one other
+// operation in every perRecord. A correct cluster on a busy machine does six times that or more.
 const (
 	perRecord = 200 * time.Millisecond
 	perCommit = 5 * time.Second
@@ -15,13 +15,14 @@ const (
 	grace = 40 * time.Second
 )
 
+// progress records whether and how much one client has worked.
 type progress struct {
 	beforeHealing, afterHealing bool
-	// covered is how much of the time under faults its successes account for.
+	// covered is the part of the time under faults that its successes account for, at the required rate.
 	covered time.Duration
 }
 
-// succeed counts operations that worked, each of which accounts for some of its client's time.
+// succeed counts operations that worked. Each one adds to the client's covered time.
 func (c *Checker) succeed(client, what string, count int, each time.Duration) {
 	c.report.Counts[what] += count
 	switch p := c.progress[client]; {

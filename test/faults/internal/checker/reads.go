@@ -7,7 +7,7 @@ import (
 	"github.com/ikada-io/ikada/test/faults/internal/history"
 )
 
-// A span is offsets that a reader passed over, as it may where they hold nothing for it.
+// A span is a range of offsets that a reader skipped. That is correct only if they hold no record for it.
 type span struct {
 	client   string
 	from, to int64 // to is excluded
@@ -72,6 +72,7 @@ func (c *Checker) finalRead(e history.Event) {
 	}
 }
 
+// checkSpans reports a reader that skipped a record which is still in the final log.
 func (c *Checker) checkSpans(partition history.Partition, l *log) {
 	due := c.onEveryReplica(partition, l.final)
 	for _, s := range l.spans {
@@ -82,7 +83,8 @@ func (c *Checker) checkSpans(partition history.Partition, l *log) {
 	}
 }
 
-// onEveryReplica leaves out of a final log what an earlier leader may have cleaned away already.
+// onEveryReplica returns the records of a final log that every leader must have had. It leaves out those that
+// retention or compaction may have removed on an earlier leader.
 func (c *Checker) onEveryReplica(partition history.Partition, final []placed) []placed {
 	switch c.cleanup[partition.Topic] {
 	case history.Keep:
@@ -98,7 +100,8 @@ func (c *Checker) onEveryReplica(partition history.Partition, final []placed) []
 	}
 }
 
-// logEnd compares within leader epochs and forwards through them, since a deposed leader may still answer.
+// logEnd checks that a listed end offset has not gone backwards. It is compared only with those of the same or
+// an earlier leader epoch, since a deposed leader may still answer.
 func (c *Checker) logEnd(e history.Event) {
 	c.succeed(e.Client, "log ends listed", 1, perRecord)
 	ends := c.log(e.Partition).ends[e.Uncommitted]
@@ -112,6 +115,7 @@ func (c *Checker) logEnd(e history.Event) {
 	ends[e.Epoch] = max(ends[e.Epoch], e.Offset)
 }
 
+// checkFinalEnd checks that the final high watermark is not below any end offset that was listed.
 func (c *Checker) checkFinalEnd(partition history.Partition, l *log) {
 	for _, ends := range l.ends {
 		for epoch, end := range ends {

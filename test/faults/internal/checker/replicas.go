@@ -6,6 +6,7 @@ import (
 	"github.com/ikada-io/ikada/test/faults/internal/history"
 )
 
+// replica checks a replica's stored entries for gaps, and compares them with the partition's first replica.
 func (c *Checker) replica(e history.Event) {
 	c.report.Counts["replicas compared"]++
 	l, cleanup := c.log(e.Partition), c.cleanup[e.Partition.Topic]
@@ -25,7 +26,7 @@ func (c *Checker) replica(e history.Event) {
 	}
 }
 
-// firstGap finds an offset below the high watermark that cleanup cannot have taken.
+// firstGap finds a missing offset below the high watermark that retention or compaction cannot explain.
 func firstGap(replica history.Event, cleanup history.Cleanup) (offset int64, found bool) {
 	if cleanup == history.Compact {
 		return 0, false
@@ -42,7 +43,8 @@ func firstGap(replica history.Event, cleanup history.Cleanup) (offset int64, fou
 	return offset, offset != replica.Offset
 }
 
-// compareOffsets looks at the offsets that both replicas hold.
+// compareOffsets describes the first offset at which both replicas hold an entry and the entries differ. It
+// returns "" if there is none.
 func compareOffsets(a, b []history.Entry) string {
 	for len(a) > 0 && len(b) > 0 {
 		switch {
@@ -59,7 +61,8 @@ func compareOffsets(a, b []history.Entry) string {
 	return ""
 }
 
-// compareTables looks at what compaction preserves, however far it has come on each replica.
+// compareTables compares the latest value of each key, which compaction preserves however far it has come on
+// each replica. It returns "" if they agree.
 func compareTables(a, b []history.Entry) string {
 	tables := [2]map[uint64]int64{table(a), table(b)}
 	for side, one := range tables {
@@ -72,7 +75,7 @@ func compareTables(a, b []history.Entry) string {
 	return ""
 }
 
-// table gives the offset of each key's value.
+// table returns the offset of each key's latest committed value.
 func table(entries []history.Entry) map[uint64]int64 {
 	latest := map[uint64]int64{}
 	for _, entry := range entries {

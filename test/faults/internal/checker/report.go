@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Anomaly is a kind of violation. A history's problems bring names of their own.
+// Anomaly is a kind of violation. The name of a history.Problem event is one too.
 type Anomaly string
 
 // The anomalies that the checker finds.
@@ -36,7 +36,7 @@ type Report struct {
 	Violations     map[Anomaly]*Finding
 }
 
-// Finding is the violations of one kind.
+// Finding summarises the violations of one kind.
 type Finding struct {
 	Count    int
 	Examples []string

@@ -2,6 +2,7 @@ package checker
 
 import "github.com/ikada-io/ikada/test/faults/internal/history"
 
+// transaction is what is known about one transaction.
 type transaction struct {
 	name   string
 	group  string       // whose offsets it commits
@@ -41,7 +42,8 @@ func (c *Checker) show(w *write, reader string) {
 	w.shown = true
 }
 
-// checkTransactions wants all of a transaction in the final logs, if any of it was ever shown.
+// checkTransactions checks atomicity: if a read_committed reader got any write of a transaction, all of its
+// writes must be in the final logs.
 func (c *Checker) checkTransactions() {
 	for _, t := range c.txns {
 		if t.state != history.Committed && t.state != history.Aborted {

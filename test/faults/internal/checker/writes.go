@@ -6,9 +6,10 @@ import (
 	"github.com/ikada-io/ikada/test/faults/internal/history"
 )
 
+// nowhere stands for an offset that is not known.
 const nowhere = -1
 
-// A write is one value, from its Send on.
+// A write is what is known about one value that a client sent.
 type write struct {
 	value, key string
 	stream     unique.Handle[stream]
@@ -23,7 +24,7 @@ type write struct {
 	final                   bool
 }
 
-// A stream is the writes that must stay in order.
+// A stream identifies writes that must stay in order: those of one client to one partition.
 type stream struct {
 	client    string
 	partition history.Partition
@@ -31,7 +32,8 @@ type stream struct {
 
 func (w *write) partition() history.Partition { return w.stream.Value().partition }
 
-// promised reports whether the write must be visible for good.
+// promised reports whether the cluster has promised to keep the write, by acknowledging it or serving it to a
+// reader. A transactional write must also have committed.
 func (w *write) promised() bool {
 	if w.txn != nil {
 		return w.shown || w.acknowledged && w.txn.state == history.Committed
@@ -88,7 +90,8 @@ func (c *Checker) place(partition history.Partition, r history.Record) *write {
 	return w
 }
 
-// checkOrder leaves out writes whose fate the producer never learnt: those may land late.
+// checkOrder checks that each stream is stored in the order in which it was sent. It leaves out unacknowledged
+// writes, which may be appended late.
 func (c *Checker) checkOrder() {
 	latest := map[unique.Handle[stream]]*write{}
 	for _, w := range c.sent {
@@ -102,6 +105,8 @@ func (c *Checker) checkOrder() {
 	}
 }
 
+// checkLosses reports each promised write that is missing from the final logs, unless retention or compaction
+// explains it.
 func (c *Checker) checkLosses() {
 	type key struct {
 		partition history.Partition
@@ -115,7 +120,7 @@ func (c *Checker) checkLosses() {
 		}
 		k, offset := key{w.partition(), w.key}, w.offset
 		if w.tombstone {
-			offset++ // it goes too, in the end
+			offset++ // compaction eventually removes the tombstone itself
 		}
 		if w.offset == nowhere {
 			offset = 1 << 62 // it may have landed anywhere

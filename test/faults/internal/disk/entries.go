@@ -1,4 +1,4 @@
-// Package disk reads and damages the files of a broker that is not running.
+// Package disk reads and corrupts the files of a broker that is not running.
 package disk
 
 import (

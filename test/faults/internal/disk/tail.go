@@ -27,15 +27,15 @@ type checkpoint struct {
 	FlushesAll bool `cbor:"10,keyasint"`
 }
 
-// A tail is the end of a file that nothing promises to be on the disk.
+// A tail is the end of a file that has not been flushed, and so may be lost.
 type tail struct {
 	path     string
 	from, to int
 }
 
-// LoseTails does to each log in a data directory what a power cut may: past the last checkpoint and
-// the last abort marker, each file is cut short or gets a hole of zeros. It spares the logs that
-// flush every write, and returns how many bytes it took.
+// LoseTails simulates a power cut on each log in a data directory. After the last checkpoint and the last
+// abort marker, each file is truncated or gets a range of zeros. Logs that flush every write are left alone.
+// It returns how many bytes were lost.
 func LoseTails(dataDir string, random *rand.Rand) (lost int, err error) {
 	for _, dir := range Replicas(dataDir) {
 		tails, err := unflushed(dir)

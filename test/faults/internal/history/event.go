@@ -59,7 +59,7 @@ const (
 	Replica Kind = "replica"
 )
 
-// Cleanup is how a topic loses records by design.
+// Cleanup says how a topic removes records on purpose: by retention, by compaction or not at all.
 type Cleanup string
 
 // The ways of cleaning up.
@@ -77,7 +77,7 @@ type Partition struct {
 
 func (p Partition) String() string { return fmt.Sprintf("%s-%d", p.Topic, p.Index) }
 
-// Event is described by its Kind.
+// Event is one line of a history. Its Kind says which fields are set.
 type Event struct {
 	Time      time.Time `json:"time"`
 	Kind      Kind      `json:"kind"`

@@ -28,7 +28,7 @@ func Create(path string) (*Writer, error) {
 	return &Writer{file: file, buffer: bufio.NewWriterSize(file, 64<<10)}, nil
 }
 
-// Add dates and appends an event. Close reports a failure.
+// Add stamps an event with the time and appends it. If writing fails, Close returns the error.
 func (w *Writer) Add(e Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -7,9 +7,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 )
 
-// These requests count as made even if they fail: they may have taken effect.
+// The faults in this file are admin requests. One that fails still counts as injected, because it may have
+// taken effect.
 
-// reassign moves a few partitions to three random brokers each.
+// reassign starts the reassignment of a few partitions, each to three random brokers.
 func (n *Nemesis) reassign(ctx context.Context) (string, func() error, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
@@ -32,6 +33,7 @@ func (n *Nemesis) reassign(ctx context.Context) (string, func() error, error) {
 	return fmt.Sprint(moves, outcome(err)), nil, nil
 }
 
+// elect asks for a preferred leader election of every partition.
 func (n *Nemesis) elect(ctx context.Context) (string, func() error, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()

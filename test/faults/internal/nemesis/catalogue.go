@@ -2,12 +2,15 @@ package nemesis
 
 import "context"
 
+// A fault is one kind of disturbance that the nemesis can inject.
 type fault struct {
 	name string
-	// inject says what it did, and gives the action that undoes it, if any.
-	inject   func(*Nemesis, context.Context) (detail string, undo func() error, err error)
+	// inject applies the fault. It returns a description of what it did, and the function that undoes it, if
+	// any.
+	inject func(*Nemesis, context.Context) (detail string, undo func() error, err error)
+	// destroys marks a fault that loses stored data. A round has at most one.
 	destroys bool
-	// needsHealthy faults are safe only as the first of a round.
+	// needsHealthy marks a fault that is safe only on a healthy cluster, and so comes first in its round.
 	needsHealthy bool
 }
 

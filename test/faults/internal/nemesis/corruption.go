@@ -13,16 +13,16 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// An shutdownKind is how a broker may go down before its files are harmed.
+// A shutdownKind says how a broker may go down before its files are corrupted.
 type shutdownKind bool
 
 const (
-	killed          shutdownKind = false // a clean stop would leave nothing to harm
+	killed          shutdownKind = false // for faults that need unflushed data
 	killedOrStopped shutdownKind = true
 )
 
-// corrupting makes a fault that harms one broker's files while it is down. One broker is always safe:
-// an acknowledged record is on at least two.
+// corrupting returns a fault that corrupts one broker's files while it is down. The cluster must survive that,
+// because an acknowledged record is on at least two brokers.
 func corrupting(corrupt func(*Nemesis, *harness.Broker) (string, error), how shutdownKind) func(*Nemesis, context.Context) (string, func() error, error) {
 	return func(n *Nemesis, ctx context.Context) (string, func() error, error) {
 		b, err := n.target(ctx)
@@ -33,7 +33,7 @@ func corrupting(corrupt func(*Nemesis, *harness.Broker) (string, error), how shu
 		if how == killedOrStopped && n.random.IntN(3) == 0 {
 			stop = (*harness.Broker).Stop
 		}
-		if n.random.IntN(2) == 0 { // the last to go is the likeliest to lead again
+		if n.random.IntN(2) == 0 { // stop all, with b last, which makes it the likeliest to lead again
 			targets = append(slices.DeleteFunc(n.shuffled(), func(other *harness.Broker) bool { return other == b }), b)
 		}
 		_, restart, err := n.endAll(targets, stop)
@@ -46,6 +46,7 @@ func corrupting(corrupt func(*Nemesis, *harness.Broker) (string, error), how shu
 	}
 }
 
+// loseTails removes unflushed bytes from a killed broker's logs, as a power cut would.
 func (n *Nemesis) loseTails(b *harness.Broker) (string, error) {
 	if _, err := os.Stat(filepath.Join(b.DataDir, "clean-stop")); err == nil {
 		return "nothing, as it stopped cleanly", nil
@@ -54,8 +55,8 @@ func (n *Nemesis) loseTails(b *harness.Broker) (string, error) {
 	return fmt.Sprintf("%d bytes", lost), err
 }
 
-// cutPower kills all brokers, and takes the tails of two. Each partition has a third replica, which
-// was in sync and dies after them.
+// cutPower kills all brokers, and removes unflushed bytes from two of them. No acknowledged record is lost,
+// because each partition has a third replica, which was in sync and is killed after those two.
 func (n *Nemesis) cutPower(context.Context) (string, func() error, error) {
 	all := n.shuffled()
 	_, restart, err := n.kill(all)
@@ -75,7 +76,8 @@ func (n *Nemesis) flipSegments(b *harness.Broker) (string, error) {
 	})
 }
 
-// flipIndexes takes in the other files beside the segments. Their damage may stay until they are used.
+// flipIndexes flips bits in the indexes and the other files beside the segments. Nothing waits for their
+// repair, because a broker may notice the corruption only when it uses the file.
 func (n *Nemesis) flipIndexes(b *harness.Broker) (string, error) {
 	return n.corruptReplicas(b, []string{"*index", "*.producers", "log.state", "epoch.note", "partition.metadata"}, n.flip)
 }
@@ -115,8 +117,8 @@ func (n *Nemesis) deleteFiles(b *harness.Broker) (string, error) {
 
 func (n *Nemesis) wipe(b *harness.Broker) (string, error) { return "everything", b.Wipe() }
 
-// corruptReplicas harms one file in about a third of a broker's replicas. Each kind of file is as
-// likely as another, and the newest of a kind as likely as all the older ones.
+// corruptReplicas corrupts one file in about a third of a broker's replicas. Each kind of file is equally
+// likely, and the newest file of a kind is as likely as all the older ones together.
 func (n *Nemesis) corruptReplicas(b *harness.Broker, patterns []string, corrupt func(path string) (string, error)) (string, error) {
 	var details []string
 	for _, dir := range disk.Replicas(b.DataDir) {

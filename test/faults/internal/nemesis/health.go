@@ -24,8 +24,8 @@ const (
 // Assignment gives the brokers that hold each partition.
 type Assignment map[history.Partition][]int32
 
-// AwaitHealthy waits until the flipped bits in segments are repaired, and every broker is ready and
-// sees a controller, three or more live voters, full ISRs and no move.
+// AwaitHealthy waits until the flipped bits in segments are repaired, and every broker is ready and sees a
+// controller, three or more live voters, full ISRs and no reassignment.
 func (n *Nemesis) AwaitHealthy(ctx context.Context) (Assignment, error) {
 	for limit := time.Now().Add(HealTimeout); ; {
 		assignment, flaw := n.inspect(ctx)
@@ -41,6 +41,7 @@ func (n *Nemesis) AwaitHealthy(ctx context.Context) (Assignment, error) {
 	}
 }
 
+// inspect checks the cluster once, and returns the first reason why it is not healthy.
 func (n *Nemesis) inspect(ctx context.Context) (assignment Assignment, flaw error) {
 	// The files come first: a replica leaves the ISR before it repairs itself.
 	if n.flips = slices.DeleteFunc(n.flips, func(f disk.Flip) bool { return !f.Remains() }); len(n.flips) > 0 {
@@ -89,6 +90,7 @@ func (n *Nemesis) fullReplicas(ctx context.Context, b *harness.Broker) (Assignme
 	return assignment, errors.Join(flaws...)
 }
 
+// view returns one broker's Metadata response.
 func (n *Nemesis) view(ctx context.Context, b *harness.Broker) (*kmsg.MetadataResponse, error) {
 	// The seeds are the brokers, in order.
 	return kmsg.NewPtrMetadataRequest().RequestWith(ctx, n.client.SeedBrokers()[b.ID-1])

@@ -1,8 +1,8 @@
-// Package nemesis inflicts seeded faults on a cluster, within what the cluster promises to survive.
+// Package nemesis injects seeded faults into a cluster, within what the cluster promises to survive.
 //
-// It works in rounds. A round starts from a whole cluster and has several faults, which overlap. At
-// most one of them destroys data, and it leaves a replica of each record and a quorum's Raft stores
-// untouched. Then every fault is undone, and the cluster must become whole again by itself.
+// It works in rounds. A round starts from a healthy cluster and has several faults, which overlap. At most one
+// of them destroys data, and it leaves a replica of each record and a quorum's Raft stores untouched. Then
+// every fault is undone, and the cluster must become healthy again by itself.
 package nemesis
 
 import (
@@ -25,11 +25,12 @@ import (
 
 const (
 	tick = 50 * time.Millisecond
-	// longFault outlasts every session and transaction, and costs a voter its vote.
+	// longFault is added to the duration of some faults, so that they outlast every session and transaction
+	// timeout, and a voter that they affect is replaced.
 	longFault = 16 * time.Second
 )
 
-// Violation is an error that is the cluster's fault, not the rig's.
+// Violation is an error that shows a bug in the cluster, as opposed to a failure of the test.
 type Violation struct{ Name, Detail string }
 
 func (v *Violation) Error() string { return v.Name + ": " + v.Detail }
@@ -37,7 +38,7 @@ func (v *Violation) Error() string { return v.Name + ": " + v.Detail }
 // errNotNow means that a fault has nothing to act on at the moment.
 var errNotNow = errors.New("not possible now")
 
-// Nemesis is used by one goroutine.
+// Nemesis injects faults into one cluster. It is not safe for concurrent use.
 type Nemesis struct {
 	cluster *harness.Cluster
 	history *history.Writer
@@ -45,21 +46,24 @@ type Nemesis struct {
 	// schedule chooses the faults and their timing, so these follow from the seed alone. random
 	// chooses their targets, which also depend on what the cluster has done.
 	schedule, random *rand.Rand
-	faults, deck     []fault
+	// faults are those that may be injected, and deck those that have yet to come in this shuffle.
+	faults, deck []fault
 
 	undos []undo
-	// down brokers were ended on purpose.
+	// down holds the brokers that the nemesis has stopped or killed, and paused those that it has frozen.
 	down, paused map[*harness.Broker]bool
-	// flips in segments must be repaired before the cluster counts as whole.
+	// flips are the corrupted bits in segments, which must be repaired before the cluster counts as healthy.
 	flips []disk.Flip
 }
 
+// An undo ends a fault when it is due.
 type undo struct {
 	due    time.Time
 	action func() error
 }
 
-// New takes names from Names. With none, it only watches the cluster.
+// New returns a nemesis that injects the named faults, which come from Names. With none, it only watches the
+// cluster.
 func New(cluster *harness.Cluster, h *history.Writer, seed uint64, names []string) (*Nemesis, error) {
 	client, err := kgo.NewClient(workload.ClientOptions(cluster.Addrs(), admin.ClientOptions()...)...)
 	return &Nemesis{
@@ -73,10 +77,10 @@ func New(cluster *harness.Cluster, h *history.Writer, seed uint64, names []strin
 // Close releases the nemesis's client.
 func (n *Nemesis) Close() { n.client.Close() }
 
-// Run starts rounds for the given time, and leaves the cluster whole.
+// Run starts new rounds for the given time, and returns when the cluster is healthy after the last.
 func (n *Nemesis) Run(ctx context.Context, duration time.Duration) error {
 	for end := time.Now().Add(duration); ; {
-		// The calm lets a tail grow, and every client get somewhere.
+		// The pause lets unflushed data build up, and every client make progress.
 		if err := n.wait(ctx, n.between(time.Second, 2*time.Second)); err != nil {
 			return err
 		}
@@ -121,11 +125,12 @@ func (n *Nemesis) round(ctx context.Context) error {
 	if _, err := n.AwaitHealthy(ctx); err != nil {
 		return err
 	}
-	log.Printf("whole again after %v", time.Since(undone).Round(100*time.Millisecond))
+	log.Printf("healthy again after %v", time.Since(undone).Round(100*time.Millisecond))
 	return nil
 }
 
-// inject waits for something to act on, since earlier faults may have taken every broker down.
+// inject applies a fault. It retries while the fault has nothing to act on, since earlier faults may have
+// taken every broker down.
 func (n *Nemesis) inject(ctx context.Context, f fault) (detail string, undo func() error, err error) {
 	for limit := time.Now().Add(2 * longFault); ; {
 		if detail, undo, err = f.inject(n, ctx); !errors.Is(err, errNotNow) || time.Now().After(limit) {
@@ -173,7 +178,8 @@ func (n *Nemesis) note(name, detail string) {
 	n.history.Add(history.Event{Kind: history.Fault, Name: name, Detail: detail})
 }
 
-// wait passes time, undoing the faults that are due and watching for brokers that end.
+// wait sleeps for a duration. Meanwhile it undoes the faults that are due, and fails if a broker exits by
+// itself.
 func (n *Nemesis) wait(ctx context.Context, duration time.Duration) error {
 	for end := time.Now().Add(duration); ; time.Sleep(tick) {
 		errs, now := []error{ctx.Err()}, time.Now()

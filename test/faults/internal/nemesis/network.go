@@ -8,8 +8,9 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// The end of any network fault heals the whole network.
+// The faults in this file drop packets. Undoing any one of them restores every link.
 
+// isolate cuts one broker off from the other brokers. Clients still reach it.
 func (n *Nemesis) isolate(ctx context.Context) (string, func() error, error) {
 	b, err := n.target(ctx)
 	if err != nil {
@@ -18,6 +19,7 @@ func (n *Nemesis) isolate(ctx context.Context) (string, func() error, error) {
 	return brokers{b}.String(), n.cluster.Heal, n.cluster.Partition(b)
 }
 
+// unplug cuts one broker off from the other brokers and from the clients.
 func (n *Nemesis) unplug(ctx context.Context) (string, func() error, error) {
 	b, err := n.target(ctx)
 	if err != nil {
@@ -26,13 +28,14 @@ func (n *Nemesis) unplug(ctx context.Context) (string, func() error, error) {
 	return brokers{b}.String(), n.cluster.Heal, n.cluster.Unplug(b)
 }
 
+// split divides the brokers into two sides that cannot reach each other.
 func (n *Nemesis) split(context.Context) (string, func() error, error) {
 	all := n.shuffled()
 	side, rest := all[:len(all)/2], all[len(all)/2:]
 	return fmt.Sprintf("%s from %s", side, rest), n.cluster.Heal, n.cluster.Partition(side...)
 }
 
-// cutLink leaves both ends in touch with everyone else.
+// cutLink cuts the link between two brokers, which both still reach all the others.
 func (n *Nemesis) cutLink(context.Context) (string, func() error, error) {
 	pair := n.shuffled()[:2]
 	return pair.String(), n.cluster.Heal, n.cluster.Cut(pair[0], pair[1])

@@ -33,7 +33,7 @@ func (n *Nemesis) shuffled() brokers {
 	return append(up, down...)
 }
 
-// target picks a running broker, with a liking for the controller.
+// target picks a running broker. It picks the controller more often than the others.
 func (n *Nemesis) target(ctx context.Context) (*harness.Broker, error) {
 	b := n.shuffled()[0]
 	if n.random.IntN(3) == 0 {
@@ -70,7 +70,7 @@ func (n *Nemesis) kill(targets brokers) (string, func() error, error) {
 	return n.endAll(targets, (*harness.Broker).Kill)
 }
 
-// endAll ends the victims in order. The action that it returns starts them again.
+// endAll stops or kills the targets in order. The function that it returns starts them again.
 func (n *Nemesis) endAll(targets brokers, stop func(*harness.Broker) error) (string, func() error, error) {
 	targets = slices.DeleteFunc(slices.Clone(targets), func(b *harness.Broker) bool { return n.down[b] })
 	if len(targets) == 0 {
@@ -84,7 +84,8 @@ func (n *Nemesis) endAll(targets brokers, stop func(*harness.Broker) error) (str
 	return targets.String(), func() error { return n.relaunch(targets) }, nil
 }
 
-// relaunch sometimes kills one of the brokers again, while it recovers its logs, registers or repairs.
+// relaunch starts brokers. Sometimes it kills one of them again while it recovers its logs, registers or
+// repairs.
 func (n *Nemesis) relaunch(bs brokers) error {
 	if err := n.launch(bs...); err != nil || n.random.IntN(4) > 0 {
 		return err
@@ -138,7 +139,7 @@ func (n *Nemesis) end(b *harness.Broker, stop func(*harness.Broker) error) error
 	return nil
 }
 
-// launch returns once the brokers have logged something, and so handle signals.
+// launch starts brokers, and returns once they have logged something, which shows that they handle signals.
 func (n *Nemesis) launch(bs ...*harness.Broker) error {
 	for _, b := range bs {
 		if err := b.Launch(); err != nil {
@@ -154,7 +155,7 @@ func (n *Nemesis) launch(bs ...*harness.Broker) error {
 	return nil
 }
 
-// supervise finds a broker that has ended unasked. Nothing that the nemesis does is a reason for that.
+// supervise returns a Violation if a broker has exited by itself. No fault justifies that.
 func (n *Nemesis) supervise() error {
 	for _, b := range n.cluster.Brokers() {
 		if !n.down[b] && !b.Running() {

@@ -12,8 +12,8 @@ import (
 	"github.com/ikada-io/ikada/test/faults/internal/history"
 )
 
-// ReadFinalState follows Stop. It writes a last record to each partition and reads every log
-// up to it, which a hanging transaction prevents. Then it fetches the groups' offsets.
+// ReadFinalState records what the cluster holds after Stop. It writes a last record to each partition and
+// reads every log up to that record, which fails if a transaction hangs. Then it fetches the groups' offsets.
 func (l *Load) ReadFinalState(ctx context.Context) error {
 	a := &actor{name: "auditor", load: l}
 	var names []string

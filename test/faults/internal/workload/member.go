@@ -15,8 +15,8 @@ import (
 
 const commitInterval = 200 * time.Millisecond
 
-// A member that could not say goodbye keeps its partitions for a session, which starts again with
-// each new coordinator. So a session must fit between two faults.
+// A member that could not leave its group keeps its partitions until its session times out, and each new
+// coordinator restarts that timeout. So the timeout must fit between two faults.
 const sessionMillis, heartbeatMillis = 2000, 250
 
 // A group reads one topic, as read_committed.
@@ -38,7 +38,8 @@ func (g group) options() []kgo.Opt {
 	}
 }
 
-// member commits after each poll, and leaves its group after a while, so that it rebalances.
+// member returns the role of a group member. It commits after each poll, and leaves after a while so that the
+// group rebalances.
 func member(g group, more ...kgo.Opt) func(context.Context, *actor) error {
 	return func(ctx context.Context, a *actor) error {
 		a.record(history.Event{Kind: history.Seek})
@@ -88,7 +89,7 @@ func (a *actor) commit(client *kgo.Client, g group, records []*kgo.Record) {
 	}
 }
 
-// fetchedOffsets takes the good answers from a response about one group and one topic.
+// fetchedOffsets returns the offsets without an error from a response about one group and one topic.
 func fetchedOffsets(response *kmsg.OffsetFetchResponse, t topic) map[history.Partition]int64 {
 	offsets := map[history.Partition]int64{}
 	for _, g := range response.Groups {

@@ -15,7 +15,8 @@ import (
 
 const watchInterval = 100 * time.Millisecond
 
-// watchLogEnds asks each leader for its ends, naming its epoch so that the answer belongs to it.
+// watchLogEnds is the role of a client that lists each partition's end offsets. It sends the leader epoch, so
+// that each answer is known to come from that epoch.
 func watchLogEnds(ctx context.Context, a *actor) error {
 	client, err := kgo.NewClient(a.options()...)
 	if err != nil {
@@ -71,9 +72,10 @@ func (a *actor) listEnds(ctx context.Context, leader *kgo.Broker, epochs map[his
 	}
 }
 
-// commitWithoutMembers commits a rising number for one partition after another, with no retries, and then
-// fetches them all from the same broker. A deposed coordinator may answer with old offsets, but one
-// that has just taken a commit knows every earlier one.
+// commitWithoutMembers is the role of a client that commits outside any group membership. It commits a rising
+// offset for one partition after another, without retries, and then fetches them all from the same broker. A
+// deposed coordinator may answer with old offsets, but one that has just accepted a commit must know every
+// earlier one.
 func commitWithoutMembers(ctx context.Context, a *actor) error {
 	// These versions name topics, where later ones need their IDs.
 	client, err := kgo.NewClient(a.options(kgo.MaxVersions(kversion.V3_7_0()))...)

@@ -18,10 +18,10 @@ const (
 	keys            = 200
 )
 
-// payload follows from the value's name, so that a reader can tell any change.
+// payload computes a record's content from its name, so that a reader can detect any change.
 func payload(value string) []byte { return fmt.Appendf(nil, "%x", sha256.Sum256([]byte(value))) }
 
-// valueOf names a record. The name is in a header, since a tombstone needs one too.
+// valueOf returns a record's unique name. The name is in a header, since a tombstone needs one too.
 func valueOf(r *kgo.Record) string {
 	if len(r.Headers) != 1 {
 		return fmt.Sprintf("a record with %d headers", len(r.Headers))
@@ -33,7 +33,7 @@ func valueOf(r *kgo.Record) string {
 	return value
 }
 
-// draft describes a write to a random partition of the topic.
+// draft returns a Send event for a random partition of the topic, without a value yet.
 func (a *actor) draft(t topic) history.Event {
 	send := history.Event{Partition: t.partition(rand.Int32N(partitions))}
 	if t.cleanup == history.Compact {
@@ -64,7 +64,8 @@ func (a *actor) send(ctx context.Context, client *kgo.Client, send history.Event
 	})
 }
 
-// producer writes idempotently with acks=all, several requests at a time, and retries for ever.
+// producer returns the role of an idempotent acks=all producer, which has several requests in flight and
+// retries for ever.
 func producer(t topic) func(context.Context, *actor) error {
 	return func(ctx context.Context, a *actor) error {
 		client, err := kgo.NewClient(a.options(kgo.ProducerLinger(0), kgo.ProducerBatchMaxBytes(4096))...)

@@ -22,7 +22,7 @@ const (
 // readable are the topics in which a reader never falls behind the log's start.
 var readable = []topic{plain, flushed, ledger, derived, compacted}
 
-// poll records one poll's records, in events like the one given.
+// poll polls once, and adds the records to the history in Read events that are based on like.
 func (a *actor) poll(ctx context.Context, client *kgo.Client, like history.Event) []*kgo.Record {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
@@ -77,7 +77,7 @@ func isolation(uncommitted bool) kgo.Opt {
 	return kgo.FetchIsolationLevel(kgo.ReadCommitted())
 }
 
-// tailReader reads every record as soon as it can be read.
+// tailReader returns the role of a consumer that reads every record as soon as it can be read.
 func tailReader(uncommitted bool) func(context.Context, *actor) error {
 	return func(ctx context.Context, a *actor) error {
 		starts := map[history.Partition]int64{}

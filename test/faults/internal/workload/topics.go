@@ -17,10 +17,12 @@ import (
 const (
 	partitions = 3
 	replicas   = 3
-	// retained is well below the number of records in the expiring topic's retention.bytes.
+	// retained is how many records retention must leave in each partition of the expiring topic. It is well
+	// below what fits in the topic's retention.bytes.
 	retained = 50
 )
 
+// topic describes one of the topics that the clients use.
 type topic struct {
 	name    string
 	cleanup history.Cleanup

@@ -21,10 +21,10 @@ var (
 	errSlowEnd   = errors.New("ending a transaction took long enough for a retry")
 )
 
-// An endTransaction ends a transaction, and reports whether it committed.
+// An endTransaction function ends a transaction, and reports whether it committed.
 type endTransaction func(context.Context, kgo.TransactionEndTry) (bool, error)
 
-// transactor writes to several partitions in each transaction.
+// transactor returns the role of a producer that writes to several partitions in each transaction.
 func transactor(more ...kgo.Opt) func(context.Context, *actor) error {
 	return func(ctx context.Context, a *actor) error {
 		client, err := kgo.NewClient(append(a.transactionalOptions(), more...)...)
@@ -48,7 +48,8 @@ func transactor(more ...kgo.Opt) func(context.Context, *actor) error {
 	}
 }
 
-// transformer derives one record from each of the ledger's, and commits its offsets with them.
+// transformer is the role of a consume-transform-produce loop. It writes one record for each that it reads
+// from the ledger topic, and commits its offsets in the same transaction.
 func transformer(ctx context.Context, a *actor) error {
 	session, err := kgo.NewGroupTransactSession(append(a.transactionalOptions(), transformGroup.options()...)...)
 	if err != nil {

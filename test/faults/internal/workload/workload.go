@@ -1,5 +1,6 @@
-// Package workload runs franz-go clients against a cluster, at a modest fixed
-// rate, and writes what they do and see into a history.
+// Package workload runs franz-go clients against a cluster at a modest fixed rate, and records what they do
+// and see in a history. There are idempotent and transactional producers, readers, group members of both
+// protocols, and clients that list and commit offsets.
 package workload
 
 import (
@@ -19,28 +20,28 @@ import (
 )
 
 const (
-	// requestTimeout is the least time after which a client gives up on a request and sends it
-	// again. So an operation that took less has left no copy in the network.
+	// requestTimeout is the least time after which a client gives up on a request and sends it again. An
+	// operation that took less was therefore sent once, and no duplicate of it can arrive later.
 	requestTimeout = 2 * time.Second
 	// operationTimeout ends an operation with all its retries. Its client is then replaced.
 	operationTimeout = 20 * time.Second
 	pollTimeout      = 500 * time.Millisecond
 )
 
-// originalTransactor speaks the transaction protocol from before KIP-890.
+// originalTransactor names the client that uses the transaction protocol from before KIP-890.
 const originalTransactor = "original-transactor"
 
-// Load is the running clients.
+// Load is the set of running clients.
 type Load struct {
 	seeds   []string
 	history *history.Writer
 	actors  map[string]*actor
 	running sync.WaitGroup
-	// stop lets each client finish its operation.
+	// stop tells the clients to end after their current operation.
 	stop context.CancelFunc
 }
 
-// An actor is one named role, played by one client after another.
+// An actor is one named client in the history. After an error it continues with a new franz-go client.
 type actor struct {
 	name      string
 	load      *Load
@@ -145,7 +146,7 @@ func (a *actor) fail(err error) { a.record(history.Event{Kind: history.Error, De
 
 // recordProblem records an error that no fault should cause.
 func (a *actor) recordProblem(err error) {
-	a.record(history.Event{Kind: history.Problem, Name: "a client saw loss or damage", Detail: a.name + ": " + err.Error()})
+	a.record(history.Event{Kind: history.Problem, Name: "a client saw loss or corruption", Detail: a.name + ": " + err.Error()})
 }
 
 // next returns a name that is unique in the run.
@@ -154,12 +155,12 @@ func (a *actor) next() string {
 	return fmt.Sprintf("%s/%d", a.name, a.serial)
 }
 
-// operation returns a context that outlasts Stop.
+// operation returns the context for one operation. Stop does not cancel it, so that the outcome is recorded.
 func operation() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.Background(), operationTimeout)
 }
 
-// pause reports whether ctx lasted.
+// pause sleeps for d, and returns false if ctx has ended.
 func pause(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
