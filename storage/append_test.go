@@ -99,7 +99,7 @@ func TestResetTakesTheLeadersProducersAndABatchThatStraddlesItsStart(t *testing.
 	leader, follower := newFixture(t, plain(0)), newFixture(t, plain(0))
 	leader.add(produced(1, 0, 0, 3))
 	leader.add(produced(2, 0, 0, 3))
-	require.NoError(t, leader.DeleteBefore(4))
+	require.NoError(t, leader.commitAndDeleteBefore(4))
 	require.NoError(t, follower.AssignEpochStartOffset(9, 0))
 	follower.fill(9)
 	require.NoError(t, follower.RaiseCleanedOffset(2))

@@ -1,84 +1,82 @@
 package storage
 
 import (
+	"errors"
 	"slices"
+	"sync/atomic"
+	"time"
 
-	"github.com/ikada-io/ikada/internal/frame"
-	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// dirtyState is what a log has in memory or in the page cache and not yet on the disk. Times are 0
-// when there is nothing to date.
-type dirtyState struct {
-	fresh      bool // the log's directory and topic ID were never synced
-	dirChanged bool
-	mustSave   bool // the state has changed in a way that replaying batches would not bring back
-	urgent     bool // the next round of the caretaker takes a checkpoint
+// checkpoint moves the recovery point to the end of the log.
+func (l *Log) checkpoint() error { return l.updateAndCheckpoint(func() {}) }
 
-	unflushedSince int64
-	unsavedSince   int64
-	unsavedBytes   int64
-	savedCommitted int64
-	lastAppend     int64
+// updateAndCheckpoint makes a change under mu, and then makes it durable.
+func (l *Log) updateAndCheckpoint(change func()) error {
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
+	l.mu.Lock()
+	change()
+	l.mu.Unlock()
+	return l.checkpointWith(nil)
 }
 
-// touch notes a change that the next checkpoint should save.
-func (l *Log) touch() {
-	if l.unsavedSince == 0 {
-		l.unsavedSince = l.manager.now()
+// checkpointWith takes a checkpoint while appends go on. The caller holds checkpointMu. If edit is
+// not nil, it adds a change that the caller makes in memory only once it is durable.
+func (l *Log) checkpointWith(edit func(*checkpointState)) error {
+	var c *pendingCheckpoint
+	err := l.update(func(local *localLog) (err error) {
+		c, err = local.beginCheckpoint()
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	l.wake()
-}
-
-func (l *Log) appended(size, now int64) {
-	l.touch()
-	l.lastAppend = now
-	if l.unflushedSince == 0 {
-		l.unflushedSince = now
+	if edit != nil {
+		edit(&c.state)
 	}
-	l.unsavedBytes += size
-	if limit := l.manager.options.checkpointBytes; l.unsavedBytes >= limit && l.unsavedBytes-size < limit {
-		notify.Poke(l.manager.attention)
+	return l.fail(l.local.finishCheckpoint(c))
+}
+
+// pendingCheckpoint is a checkpoint's content, with the syncs that must come before it is written.
+type pendingCheckpoint struct {
+	state   checkpointState
+	flush   flushPlan
+	indexes map[*segment.Segment]segment.Indexes // those that have changed
+}
+
+// beginCheckpoint captures the log's state. The caller holds Log.mu, and holds Log.checkpointMu
+// until finishCheckpoint returns.
+func (l *localLog) beginCheckpoint() (*pendingCheckpoint, error) {
+	end := l.offsets.LogEnd()
+	c := &pendingCheckpoint{
+		flush: l.flushes.begin(l.segments.list, end), indexes: map[*segment.Segment]segment.Indexes{},
+		state: checkpointState{
+			TopicID: l.id.TopicID, LogStartOffset: l.offsets.LogStart(), HighWatermark: l.offsets.HighWatermark(),
+			History: l.epochs.history(), EpochNotes: l.epochs.notes, Producers: l.producers.SnapshotBelow(end),
+			Progress: l.cleaning.progress, CleanedOffset: l.cleaning.cleanedOffset.Load(),
+			FirstCorruptOffset: l.corruption.offset.Load(), FlushesAll: l.flushes.beforeEveryAck,
+		},
 	}
-}
-
-func (l *Log) unsaved() bool {
-	return l.unsavedSince != 0 || l.savedCommitted != l.HighWatermark() || slices.ContainsFunc(l.segments, (*segment.Segment).Unsaved)
-}
-
-// checkpoint is a state and the syncs that must come before it is written.
-type checkpoint struct {
-	checkpointState
-	flush   flush
-	indexes map[*segment.Segment]segment.Indexes
-}
-
-// capture needs saving and mu.
-func (l *Log) capture() (*checkpoint, error) {
-	c := &checkpoint{flush: l.beginFlush(), indexes: map[*segment.Segment]segment.Indexes{}, checkpointState: checkpointState{
-		LogStartOffset: l.LogStartOffset(), HighWatermark: l.HighWatermark(), History: l.epochs(), EpochNotes: l.epochNotes,
-		Producers: l.producers.SnapshotBelow(l.LogEndOffset()), Progress: l.progress,
-		CleanedOffset: l.CleanedOffset(), FirstCorruptOffset: l.damage.Load(), FlushesAll: l.flushesAll, TopicID: l.id.TopicID,
-	}}
-	for _, s := range l.segments {
+	for _, s := range l.segments.list {
 		saved, changed, err := s.Save()
 		if err != nil {
 			return nil, err
 		}
-		c.Segments = append(c.Segments, saved)
+		c.state.Segments = append(c.state.Segments, saved)
 		if changed {
 			c.indexes[s] = saved.Indexes
 		}
 	}
-	l.dirtyState = dirtyState{savedCommitted: c.HighWatermark, lastAppend: l.lastAppend}
+	l.flushes.needsCheckpoint = false
+	l.dirty.reset(c.state.HighWatermark)
 	return c, nil
 }
 
-// writeCheckpoint needs saving.
-func (l *Log) writeCheckpoint(c *checkpoint) error {
-	if err := l.finishFlush(c.flush); err != nil {
+// finishCheckpoint syncs what the checkpoint lists, and then writes it. It does not need Log.mu.
+func (l *localLog) finishCheckpoint(c *pendingCheckpoint) error {
+	if err := l.flushes.finish(c.flush, l.files); err != nil {
 		return err
 	}
 	for s, indexes := range c.indexes {
@@ -86,49 +84,103 @@ func (l *Log) writeCheckpoint(c *checkpoint) error {
 			return err
 		}
 	}
-	if err := vfs.ReplaceFile(l.manager.files, l.path(stateFile), frame.Seal(&c.checkpointState)); err != nil {
+	if err := l.files.writeCheckpoint(&c.state); err != nil {
 		return err
 	}
-	l.recoveryPoint.Store(c.recoveryPoint())
+	l.flushes.recoveryPoint.Store(c.state.recoveryPoint())
 	return nil
 }
 
-// save takes a checkpoint while appends go on. The caller holds saving. With edit it saves a change
-// that the caller has yet to make in memory.
-func (l *Log) save(edit func(*checkpointState)) error {
-	if err := l.writable(); err != nil {
-		return err
-	}
-	l.mu.Lock()
-	c, err := l.capture()
-	l.mu.Unlock()
-	if err != nil {
-		return l.logDir.fail(err)
-	}
-	if edit != nil {
-		edit(&c.checkpointState)
-	}
-	return l.logDir.fail(l.writeCheckpoint(c))
-}
-
-// saveLocked is save for a caller that holds mu too.
-func (l *Log) saveLocked() error {
-	c, err := l.capture()
+// checkpoint is both halves at once, for a caller that has the log to itself.
+func (l *localLog) checkpoint() error {
+	c, err := l.beginCheckpoint()
 	if err != nil {
 		return err
 	}
-	return l.writeCheckpoint(c)
+	return l.finishCheckpoint(c)
 }
 
-// updateAndCheckpoint makes a change under mu, and saves it.
-func (l *Log) updateAndCheckpoint(change func()) error {
-	l.checkpointMu.Lock()
-	defer l.checkpointMu.Unlock()
-	l.mu.Lock()
-	change()
-	l.mu.Unlock()
-	return l.save(nil)
+// saveForClose makes everything durable. It writes nothing for a log that has not changed.
+func (l *localLog) saveForClose() error {
+	err := l.segments.active().ReleaseBuffers()
+	switch {
+	case l.dirty.unsaved(l.offsets.HighWatermark()) || slices.ContainsFunc(l.segments.list, (*segment.Segment).Unsaved):
+		return errors.Join(err, l.checkpoint())
+	case l.flushes.dirChanged:
+		return errors.Join(err, l.flushes.finish(l.flushes.begin(l.segments.list, l.offsets.LogEnd()), l.files))
+	}
+	return err
 }
 
-// checkpoint moves the recovery point to the end of the log.
-func (l *Log) checkpoint() error { return l.updateAndCheckpoint(func() {}) }
+// dirtyState describes what has changed in a log since its last checkpoint. The fields are atomic
+// because the checkpointer reads them without the log's lock. If it sees a mix of old and new
+// values, the worst result is a needless checkpoint, or one that comes a round late.
+type dirtyState struct {
+	now func() time.Time
+	// onChange asks the checkpointer to watch the log.
+	onChange func()
+
+	since              atomic.Int64 // the time of the first unsaved change, or 0
+	lastAppend         atomic.Int64 // the time of the last append, or 0 once the log is idle
+	replayBytes        atomic.Int64 // the bytes of batches past the recovery point
+	savedHighWatermark atomic.Int64
+	// urgent asks for a checkpoint in the checkpointer's next round.
+	urgent atomic.Bool
+}
+
+// mark notes a change that the next checkpoint should save.
+func (d *dirtyState) mark() {
+	if d.since.Load() == 0 {
+		d.since.Store(d.now().UnixMilli())
+	}
+	d.onChange()
+}
+
+func (d *dirtyState) onAppend(size, now int64) {
+	d.replayBytes.Add(size)
+	d.lastAppend.Store(now)
+	d.mark()
+}
+
+// noteHighWatermark marks the log if its high watermark has moved. The checkpointer calls it, which
+// spares the produce path a look at the clock.
+func (d *dirtyState) noteHighWatermark(highWatermark int64) {
+	if highWatermark != d.savedHighWatermark.Load() {
+		d.mark()
+	}
+}
+
+// reset follows the capture of a checkpoint.
+func (d *dirtyState) reset(highWatermark int64) {
+	d.savedHighWatermark.Store(highWatermark)
+	d.urgent.Store(false)
+	d.since.Store(0)
+	d.replayBytes.Store(0)
+}
+
+func (d *dirtyState) unsaved(highWatermark int64) bool {
+	return d.since.Load() != 0 || d.savedHighWatermark.Load() != highWatermark
+}
+
+// dueByAge reports whether the unsaved changes have waited long enough for a checkpoint.
+func (d *dirtyState) dueByAge(now int64) bool {
+	since := d.since.Load()
+	if since == 0 {
+		return false
+	}
+	if d.replayBytes.Load() < smallReplayBytes {
+		return now-since >= smallCheckpointAfter.Milliseconds()
+	}
+	return now-since >= checkpointAfter.Milliseconds() || now-d.lastAppend.Load() >= checkpointAfterQuiet.Milliseconds()
+}
+
+// becameIdle reports whether the log still holds buffers although its last append is long past.
+func (d *dirtyState) becameIdle(now int64) bool {
+	last := d.lastAppend.Load()
+	return last != 0 && now-last >= idleAfter.Milliseconds()
+}
+
+// settled reports whether the log needs nothing more from the checkpointer.
+func (d *dirtyState) settled(highWatermark int64) bool {
+	return !d.unsaved(highWatermark) && d.lastAppend.Load() == 0
+}

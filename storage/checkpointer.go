@@ -3,167 +3,209 @@ package storage
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/storage/internal/segment"
+	"github.com/ikada-io/ikada/storage/internal/diskguard"
+	"github.com/ikada-io/ikada/storage/internal/workqueue"
 )
 
 const (
-	// checkpointerInterval lies between rounds, unless a log's FlushMs needs them closer.
+	// checkpointerInterval is the time between two rounds. A log's flush.ms may shorten it, down to
+	// minCheckpointerInterval.
 	checkpointerInterval    = time.Second
 	minCheckpointerInterval = 5 * time.Millisecond
-	// parallelChores bounds the flushes and checkpoints that compete with appends for the disk.
-	parallelChores = 8
-	// idleAfter is when a log gives up its buffers and open files.
+	// checkpointWorkers limits the checkpoints that compete with appends for one disk.
+	checkpointWorkers = 8
+	// idleAfter is how long after its last use a log gives up its buffers and open files.
 	idleAfter = 30 * time.Second
 
-	// A checkpoint takes several syncs, so a log with little to replay gets one less often.
-	smallReplayBytes     = 1 << 20
-	smallCheckpointAfter = 5 * time.Minute
+	// A log is checkpointed checkpointAfter its first unsaved change, or checkpointAfterQuiet its
+	// last append. A checkpoint takes several syncs, so a log with less than smallReplayBytes to
+	// replay waits for smallCheckpointAfter instead.
 	checkpointAfter      = time.Minute
 	checkpointAfterQuiet = 3 * time.Second
-	// totalReplayFactor is how many times checkpointBytes all logs together may have to replay.
+	smallReplayBytes     = 1 << 20
+	smallCheckpointAfter = 5 * time.Minute
+	// maxQueuedByAge limits the checkpoints that are queued only because of their age. It spreads
+	// out those of logs that were all written at the same time, and keeps the queue short.
+	maxQueuedByAge = 128
+
+	// totalReplayFactor is how many times Options.checkpointBytes all of a broker's logs together
+	// may have to replay after a crash.
 	totalReplayFactor = 4
-	// stalePerRound spreads out the checkpoints of logs that were all written at the same time.
-	stalePerRound = 128
 )
 
-// care is a log's standing with the caretaker, which visits only the logs that are awake.
-type care struct {
-	awake atomic.Bool
-	busy  atomic.Bool // a chore is running
-	next  *Log        // in Store.awake
+// replayTotal is the sum, over all checkpointers, of what each found in its last round.
+type replayTotal struct{ bytes, logs atomic.Int64 }
+
+// checkpointer does the deferred writing for the logs of one directory. It checkpoints them, so that
+// recovery stays short, flushes them by flush.ms, makes new log start offsets durable, and releases
+// the buffers of idle logs.
+//
+// It watches only logs that have changed, so an idle log costs nothing. Its rounds take no log's
+// lock and leave all I/O to workers, so a log that waits for the disk delays no other.
+type checkpointer struct {
+	options   *Options
+	guard     *diskguard.Guard
+	syncQueue *workqueue.Queue[*Log]
+	tasks     *workqueue.Queue[checkpointTask]
+	total     *replayTotal
+	// wakeUp starts a round before the interval is over.
+	wakeUp chan struct{}
+	// draining makes the workers skip what closing the logs will do anyway.
+	draining atomic.Bool
+
+	mu    sync.Mutex
+	added []*Log // the logs to watch from the next round on
+
+	// Only run uses the remaining fields.
+	watched []*Log
+	// replayBytes and replayLogs are this directory's share of total.
+	replayBytes, replayLogs int64
 }
 
-// wake is one load for a log that is awake, and takes no lock for one that is not.
-func (l *Log) wake() {
-	if l.care.awake.Load() || l.care.awake.Swap(true) {
+// checkpointTask is one piece of work for a checkpointer's workers.
+type checkpointTask struct {
+	log  *Log
+	kind taskKind
+}
+
+type taskKind int
+
+const (
+	taskCheckpoint taskKind = iota
+	taskAdvanceLogStart
+	taskReleaseIdle
+)
+
+func newCheckpointer(options *Options, guard *diskguard.Guard, syncQueue *workqueue.Queue[*Log], total *replayTotal) *checkpointer {
+	c := &checkpointer{options: options, guard: guard, syncQueue: syncQueue, total: total, wakeUp: make(chan struct{}, 1)}
+	c.tasks = workqueue.New(checkpointWorkers, c.runTask)
+	return c
+}
+
+func (c *checkpointer) runTask(task checkpointTask) error {
+	switch l := task.log; {
+	case task.kind == taskAdvanceLogStart:
+		return l.advanceLogStart(func(v view) int64 { return v.requestedStart })
+	case c.draining.Load():
+		return nil
+	case task.kind == taskCheckpoint:
+		return l.checkpoint()
+	default:
+		return l.update((*localLog).releaseIdle)
+	}
+}
+
+// drain waits for the queued tasks, before the logs are closed.
+func (c *checkpointer) drain() {
+	c.draining.Store(true)
+	c.tasks.Wait()
+}
+
+// watch follows every change to a log. For a log that is already watched it is one atomic load.
+func (c *checkpointer) watch(l *Log) {
+	if l.watched.Load() || l.watched.Swap(true) {
 		return
 	}
-	for pushed := false; !pushed; pushed = l.manager.awake.CompareAndSwap(l.care.next, l) {
-		l.care.next = l.manager.awake.Load()
-	}
-	if l.config.Load().FlushMs < checkpointerInterval.Milliseconds() {
-		notify.Poke(l.manager.attention)
+	c.mu.Lock()
+	c.added = append(c.added, l)
+	c.mu.Unlock()
+	c.onFlushMs(l.config.Load().FlushMs)
+}
+
+// onFlushMs starts a round at once if a watched log's flush.ms is too short to wait for the next.
+func (c *checkpointer) onFlushMs(flushMs int64) {
+	if flushMs < checkpointerInterval.Milliseconds() {
+		notify.Poke(c.wakeUp)
 	}
 }
 
-// takeCare flushes by time, moves recovery points, and puts idle logs to sleep.
-func (m *LogManager) takeCare(ctx context.Context) {
-	c := checkpointer{store: m}
-	c.chores.SetLimit(parallelChores)
-	defer func() { _ = c.chores.Wait() }() // the store has reported any failure
-	rounds, sweeps := time.NewTimer(0), time.NewTicker(idleAfter)
-	defer rounds.Stop()
-	defer sweeps.Stop()
+// onAppend starts a round at once if an append of size bytes has taken a log to the limit of what
+// it may have to replay.
+func (c *checkpointer) onAppend(size, replayBytes int64) {
+	if limit := c.options.checkpointBytes; replayBytes >= limit && replayBytes-size < limit {
+		notify.Poke(c.wakeUp)
+	}
+}
+
+func (c *checkpointer) run(ctx context.Context) {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-sweeps.C:
-			m.files.CloseIdle()
-			continue
-		case <-rounds.C:
-		case <-m.attention:
+		case <-timer.C:
+		case <-c.wakeUp:
 		}
-		rounds.Reset(c.round(ctx))
+		timer.Reset(c.round())
 	}
 }
 
-type checkpointer struct {
-	store  *LogManager
-	logs   []*Log
-	chores errgroup.Group
-	// backlog sums what this round's logs have to replay. If the last round's sum was too much,
-	// heavy is its mean, and the logs that reach it get a checkpoint.
-	backlog, heavy int64
-	stale          int // checkpoints that this round has started because of their age
-}
+// round queues what each watched log needs, and returns the time until the next round.
+func (c *checkpointer) round() time.Duration {
+	c.guard.Expire()
+	c.mu.Lock()
+	c.watched, c.added = append(c.watched, c.added...), nil
+	c.mu.Unlock()
 
-// round returns the time until the next.
-func (c *checkpointer) round(ctx context.Context) time.Duration {
-	for _, dir := range c.store.dirs {
-		dir.guard.Expire()
-	}
-	for l := c.store.awake.Swap(nil); l != nil; l, l.care.next = l.care.next, nil {
-		c.logs = append(c.logs, l)
-	}
-	limit := c.store.options.checkpointBytes
-	if c.heavy = limit; c.backlog > totalReplayFactor*limit {
-		c.heavy = min(limit, c.backlog/int64(max(1, len(c.logs))))
-	}
-	c.backlog, c.stale = 0, 0
-	pause := checkpointerInterval.Milliseconds()
-	c.logs = slices.DeleteFunc(c.logs, func(l *Log) bool {
-		// Rounds at half the interval keep every append within it.
-		flushMs := l.config.Load().FlushMs
-		pause = min(pause, flushMs/2)
-		if l.care.busy.Load() || ctx.Err() != nil {
-			return false
+	now, limit := c.options.nowMs(), c.replayLimit()
+	byAge, pauseMs := maxQueuedByAge-c.tasks.Len(), checkpointerInterval.Milliseconds()
+	var replayBytes int64
+	c.watched = slices.DeleteFunc(c.watched, func(l *Log) bool {
+		if l.writable() != nil {
+			return true
 		}
-		chore, asleep := c.review(l, flushMs/2, c.store.now())
-		if chore != nil {
-			l.care.busy.Store(true)
-			c.chores.Go(func() error {
-				defer l.care.busy.Store(false)
-				return chore()
-			})
+		// Flushing at half of flush.ms, in rounds half of flush.ms apart, keeps every append within it.
+		halfFlushMs := l.config.Load().FlushMs / 2
+		pauseMs = min(pauseMs, halfFlushMs)
+		if l.local.flushes.olderThan(halfFlushMs, now) {
+			c.syncQueue.SubmitIfAbsent(l)
 		}
-		return asleep
+
+		dirty := &l.local.dirty
+		dirty.noteHighWatermark(l.HighWatermark())
+		bytes := dirty.replayBytes.Load()
+		replayBytes += bytes
+		switch {
+		case dirty.urgent.Load() || bytes >= limit:
+			c.tasks.SubmitIfAbsent(checkpointTask{l, taskCheckpoint})
+		case byAge > 0 && dirty.dueByAge(now):
+			byAge--
+			c.tasks.SubmitIfAbsent(checkpointTask{l, taskCheckpoint})
+		case dirty.becameIdle(now):
+			c.tasks.SubmitIfAbsent(checkpointTask{l, taskReleaseIdle})
+		case dirty.settled(l.HighWatermark()):
+			c.unwatch(l)
+			return true
+		}
+		return false
 	})
-	return max(time.Duration(pause)*time.Millisecond, minCheckpointerInterval)
+	c.total.bytes.Add(replayBytes - c.replayBytes)
+	c.total.logs.Add(int64(len(c.watched)) - c.replayLogs)
+	c.replayBytes, c.replayLogs = replayBytes, int64(len(c.watched))
+	return max(time.Duration(pauseMs)*time.Millisecond, minCheckpointerInterval)
 }
 
-// review picks what the log needs now. One that will need nothing more falls asleep.
-func (c *checkpointer) review(l *Log, flushAfterMs, now int64) (chore func() error, asleep bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.writable() != nil {
-		return nil, true
+// replayLimit returns the bytes to replay at which a log is checkpointed. While the broker's logs
+// together have too much to replay, it is lowered to their mean.
+func (c *checkpointer) replayLimit() int64 {
+	limit := c.options.checkpointBytes
+	if total := c.total.bytes.Load(); total > totalReplayFactor*limit {
+		return min(limit, total/max(1, c.total.logs.Load()))
 	}
-	if l.savedCommitted != l.HighWatermark() {
-		l.touch()
-	}
-	c.backlog += l.unsavedBytes
-	switch {
-	case l.urgent || l.unsavedBytes >= c.heavy:
-		return l.checkpoint, false
-	case l.stale(now) && c.stale < stalePerRound:
-		c.stale++
-		return l.checkpoint, false
-	case l.unflushedSince != 0 && now-l.unflushedSince >= flushAfterMs:
-		return l.Flush, false
-	case l.lastAppend != 0 && now-l.lastAppend >= idleAfter.Milliseconds():
-		return l.releaseIdle, false
-	case l.lastAppend != 0 || l.unsavedSince != 0:
-		return nil, false
-	}
-	l.care.awake.Store(false)
-	if l.savedCommitted != l.HighWatermark() { // Commit takes no lock
-		l.wake()
-	}
-	return nil, true
+	return limit
 }
 
-// stale reports whether a checkpoint is due by time.
-func (b *dirtyState) stale(now int64) bool {
-	if b.unsavedBytes < smallReplayBytes {
-		return b.unsavedSince != 0 && now-b.unsavedSince >= smallCheckpointAfter.Milliseconds()
+// unwatch looks at the log once more, because a change just before the flag was cleared found the
+// log still watched.
+func (c *checkpointer) unwatch(l *Log) {
+	l.watched.Store(false)
+	if !l.local.dirty.settled(l.HighWatermark()) {
+		c.watch(l)
 	}
-	return now-b.unsavedSince >= checkpointAfter.Milliseconds() || now-b.lastAppend >= checkpointAfterQuiet.Milliseconds()
-}
-
-// releaseIdle gives up what only a busy log needs.
-func (l *Log) releaseIdle() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err := l.writable(); err != nil {
-		return err
-	}
-	l.tail, l.lastAppend = segment.Tail{}, 0
-	return l.logDir.fail(l.active().ReleaseBuffers())
 }

@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/storage/internal/compaction"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
@@ -18,34 +18,62 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// errStale ends a round whose log was truncated or lost a segment meanwhile.
+// errStale ends a round of compaction whose log was truncated or lost a segment meanwhile.
 var errStale = errors.New("the log changed during compaction")
 
-// errEnough ends a scan early.
-var errEnough = errors.New("the scan has seen enough")
+// cleaningState is what a log remembers about its compaction.
+type cleaningState struct {
+	progress compaction.Progress
+	// cleanedOffset is described at Log.CleanedOffset. It changes under Log.checkpointMu.
+	cleanedOffset  atomic.Int64
+	keepTombstones atomic.Bool
+}
 
-// clean compacts the logs that are due, one at a time and the dirtiest first.
-func (m *LogManager) clean(ctx context.Context) {
-	pace := newThrottle(ctx, m.options.CleanerBytesPerSecond)
-	for unfinished := false; unfinished || notify.Sleep(ctx, m.options.CleanerBackoff, nil); {
+func (c *cleaningState) raiseCleanedOffset(offset int64) {
+	c.cleanedOffset.Store(max(c.cleanedOffset.Load(), offset))
+}
+
+// CleanedOffset returns an offset at or beyond every tombstone and transaction marker that
+// compaction has removed, or -1. A follower that has not reached it may have missed one of them.
+func (l *Log) CleanedOffset() int64 { return l.local.cleaning.cleanedOffset.Load() }
+
+// RaiseCleanedOffset durably takes over the CleanedOffset of the log that this one is copied from.
+func (l *Log) RaiseCleanedOffset(offset int64) error {
+	if offset <= l.CleanedOffset() {
+		return nil
+	}
+	return l.updateAndCheckpoint(func() { l.local.cleaning.raiseCleanedOffset(offset) })
+}
+
+// KeepTombstones suspends or resumes the removal of tombstones and transaction markers. The rest of
+// compaction goes on.
+func (l *Log) KeepTombstones(keep bool) { l.local.cleaning.keepTombstones.Store(keep) }
+
+// runCleaner is the log cleaner. It compacts the logs that are due, the dirtiest first. There is one
+// for all directories, and it compacts one log at a time, because its memory and its rate are
+// limits for the whole broker.
+func runCleaner(ctx context.Context, options *Options, logs func() []*Log) {
+	pace := newThrottle(ctx, newRateLimit(options.CleanerBytesPerSecond))
+	for unfinished := false; unfinished || notify.Sleep(ctx, options.CleanerBackoff, nil); {
 		unfinished = false
-		for _, l := range m.logsToClean() {
-			progress, err := l.compact(pace)
+		for _, l := range dirtiestFirst(logs()) {
+			progress, err := compactLog(l, pace)
 			if ctx.Err() != nil {
 				return
 			}
 			unfinished = unfinished || progress.Unfinished
 			if err != nil && !errors.Is(err, errStale) && !errors.Is(err, errClosed) && !errors.Is(err, filecache.ErrRetired) {
-				m.options.Logger.Warn("a log could not be compacted", zap.String("log", l.dir), zap.Error(err))
+				options.Logger.Warn("a log could not be compacted", zap.String("log", l.Dir()), zap.Error(err))
 			}
 		}
 	}
 }
 
-func (m *LogManager) logsToClean() []*Log {
+// dirtiestFirst keeps the logs that are due for compaction, and sorts them by their dirty ratio.
+func dirtiestFirst(logs []*Log) []*Log {
 	ratios := map[*Log]float64{}
-	logs := slices.DeleteFunc(m.Logs(), func(l *Log) bool {
-		_, plan, due := l.planCompaction()
+	logs = slices.DeleteFunc(logs, func(l *Log) bool {
+		_, plan, due := planCompaction(l)
 		if due {
 			ratios[l] = plan.DirtyRatio
 		}
@@ -55,61 +83,85 @@ func (m *LogManager) logsToClean() []*Log {
 	return logs
 }
 
-// planCompaction first rolls an active segment that has waited too long, since no append may come
-// to do so. It leaves a damaged log alone: compaction would spread what is wrong with it.
-func (l *Log) planCompaction() (view, compaction.Plan, bool) {
+// planCompaction decides whether a round is due. It first rolls an active segment that has waited
+// too long, since no append may come to do so (KIP-354). It leaves a corrupt log alone, because
+// compaction would act on records that may be wrong.
+func planCompaction(l *Log) (v view, plan compaction.Plan, due bool) {
 	config := l.config.Load()
-	if _, damaged := l.FirstCorruptOffset(); !config.Compact || damaged {
-		return view{}, compaction.Plan{}, false
+	if _, corrupt := l.FirstCorruptOffset(); !config.Compact || corrupt {
+		return v, plan, false
 	}
-	now := l.manager.now()
+	now := l.logDir.options.nowMs()
 	policy := compaction.Policy{MinDirtyRatio: config.MinDirtyRatio, MinLagMs: config.MinCompactionLagMs, MaxLagMs: config.MaxCompactionLagMs}
-	if l.rollIf(func(active segment.Info) bool { return policy.Overdue(active, now) || l.aged(active, config, now) }) != nil {
-		return view{}, compaction.Plan{}, false
+	err := l.update(func(local *localLog) error {
+		return local.rollIf(func(active segment.Info) bool {
+			return policy.Overdue(active, now) || local.rollDueByAge(active, config, now)
+		})
+	})
+	if err != nil {
+		return v, plan, false
 	}
-	v := l.view()
-	if l.keepsTombstones.Load() {
+	v = l.view()
+	if l.local.cleaning.keepTombstones.Load() {
 		v.progress.TombstonesDue = 0
 	}
-	plan, due := policy.Due(segmentInfos(v.segments), v.progress, l.LastStableOffset(), now)
+	plan, due = policy.Due(v.segments.Infos(), v.progress, l.LastStableOffset(), now)
 	return v, plan, due
 }
 
-// compact runs one round, if one is due.
-func (l *Log) compact(pace throttle) (compaction.Progress, error) {
-	v, plan, due := l.planCompaction()
+// compactLog runs one round of compaction, if one is due.
+func compactLog(l *Log, pace throttle) (compaction.Progress, error) {
+	v, plan, due := planCompaction(l)
 	if !due {
 		return compaction.Progress{}, nil
 	}
-	began, sizeBefore := time.Now(), l.Size()
-	aborts, err := l.abortsBetween(v.segments[0].BaseOffset(), v.segments[plan.Segments].BaseOffset())
+	d, config, began, sizeBefore := l.logDir, l.config.Load(), time.Now(), l.Size()
+	segments, end := v.segments[:plan.Segments], v.segments[plan.Segments].BaseOffset()
+	aborted, err := abortedTxnsBetween(l, segments[0].BaseOffset(), end)
 	if err != nil {
 		return compaction.Progress{}, err
 	}
-	c := cleaning{log: l, view: v, pace: pace, round: l.newRound(v, plan, aborts)}
-	err = c.run(v.segments[:plan.Segments])
+	target := compactionTarget{l, v}
+	job := compaction.Job{
+		Log: target, Round: target.newRound(segments, end, aborted), Segments: segments, Epochs: v.epochs,
+		Dir: l.Dir(), Shared: d.shared, Guard: d.guard, Throttle: pace,
+		SegmentBytes: config.segmentBytes(), IndexIntervalBytes: config.IndexIntervalBytes,
+	}
+	if err = job.Run(); err == nil {
+		err = target.setProgress(job.Round.Progress())
+	}
 	if l.reportCorruption(v, err) {
 		return compaction.Progress{}, kerr.CorruptMessage
 	}
 	if err != nil {
 		return compaction.Progress{}, err
 	}
-	l.manager.options.Logger.Info("compacted a log", zap.String("log", l.dir), zap.Int64("below", c.round.End()),
+	d.options.Logger.Info("compacted a log", zap.String("log", l.Dir()), zap.Int64("below", job.Round.End()),
 		zap.Int64("bytes_before", sizeBefore), zap.Int64("bytes_after", l.Size()), zap.Duration("took", time.Since(began)))
-	return c.round.Progress(), nil
+	return job.Round.Progress(), nil
 }
 
-func (l *Log) newRound(v view, plan compaction.Plan, aborts []producers.AbortedTxn) *compaction.Round {
+// compactionTarget is a log as one round of compaction sees it. It implements compaction.Log, and
+// refuses every change once the view that the round started from is out of date.
+type compactionTarget struct {
+	log  *Log
+	view view
+}
+
+// newRound prepares a round over the log's first segments, which end at end.
+func (t compactionTarget) newRound(segments segment.List, end int64, aborted []producers.AbortedTxn) *compaction.Round {
+	l, options := t.log, t.log.logDir.options
 	l.mu.Lock()
-	keepEmpty := l.producers.LastOffsets()
+	keepEmpty := l.local.producers.LastOffsets()
 	l.mu.Unlock()
 	scope := compaction.Scope{
-		From: max(v.progress.FirstDirtyOffset, v.segments[0].BaseOffset()), To: v.segments[plan.Segments].BaseOffset(),
-		Memory: l.manager.options.CleanerMemory, Now: l.manager.now(), Cleaned: l.CleanedOffset(),
-		DeleteRetentionMs: l.config.Load().DeleteRetentionMs, KeepTombstones: l.keepsTombstones.Load(), KeepEmpty: keepEmpty, Aborts: aborts, History: v.history.History,
+		From: max(t.view.progress.FirstDirtyOffset, segments[0].BaseOffset()), To: end,
+		Memory: options.CleanerMemory, Decompression: options.Decompression, Now: options.nowMs(),
+		DeleteRetentionMs: l.config.Load().DeleteRetentionMs, KeepTombstones: l.local.cleaning.keepTombstones.Load(),
+		Cleaned: l.CleanedOffset(), KeepEmpty: keepEmpty, Aborts: aborted, History: t.view.epochs.History,
 	}
 	last := int64(none)
-	for _, s := range segmentInfos(v.segments[:plan.Segments]) {
+	for _, s := range segments.Infos() {
 		if s.Size > 0 {
 			scope.MaxKeys += max(0, s.NextOffset-max(s.BaseOffset, scope.From))
 			last = s.NextOffset - 1
@@ -119,62 +171,69 @@ func (l *Log) newRound(v view, plan compaction.Plan, aborts []producers.AbortedT
 	return compaction.NewRound(scope)
 }
 
-// cleaning is one round at work on a log. It reads with no lock held, and checks that its view
-// still stands before it changes anything.
-type cleaning struct {
-	log   *Log
-	view  view
-	round *compaction.Round
-	pace  throttle
+func (t compactionTarget) WriteFiles(step func() error) error {
+	t.log.layoutMu.RLock()
+	defer t.log.layoutMu.RUnlock()
+	if err := t.log.writable(); err != nil {
+		return err
+	}
+	return t.log.fail(step())
 }
 
-func (c *cleaning) run(segments []*segment.Segment) error {
-	for _, s := range segments {
-		if s.Info().NextOffset <= c.view.progress.FirstDirtyOffset || s.BaseOffset() >= c.round.End() {
-			continue
-		}
-		if err := c.view.each(s, c.pace, c.round.MapKeys); err != nil {
-			return err
-		}
-	}
-	segments = segments[:segmentIndexFor(segments, c.round.End()-1)+1]
-	for infos := segmentInfos(segments); len(segments) > 0; {
-		count := compaction.Mergeable(infos, c.log.config.Load().segmentBytes())
-		if err := c.cleanGroup(segments[:count]); err != nil {
-			return err
-		}
-		segments, infos = segments[count:], infos[count:]
-	}
-	return c.finish()
-}
-
-// cleanGroup rewrites segments as one, unless it is a single one with nothing to change.
-func (c *cleaning) cleanGroup(group []*segment.Segment) error {
-	if len(group) == 1 {
-		rewind := c.round.Bookmark()
-		err := c.view.each(group[0], c.pace, func(b batch.Batch) error {
-			sifted, err := c.round.Filter(b)
-			if err == nil && sifted.Changed {
-				return errEnough
-			}
-			return err
-		})
-		if !errors.Is(err, errEnough) {
-			return err
-		}
-		rewind()
-	}
-	return c.rewrite(group)
-}
-
-func (c *cleaning) finish() error {
-	l := c.log
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.truncations != c.view.truncations {
+// ReplaceSegments commits the cleaned segment with a checkpoint, and then renames it into place. The
+// same checkpoint flushes the newer records that supersede the removed ones.
+func (t compactionTarget) ReplaceSegments(r compaction.Replacement) error {
+	l := t.log
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
+	current := l.view()
+	from := current.segments.IndexFor(r.Old[0].BaseOffset())
+	to := from + len(r.Old)
+	if current.truncations != t.view.truncations || to > len(current.segments) || !slices.Equal(current.segments[from:to], r.Old) {
 		return errStale
 	}
-	l.progress = c.round.Progress()
-	l.touch()
+	l.mu.Lock()
+	l.local.flushes.dirChanged = true // The cleaned segment's files are new.
+	l.mu.Unlock()
+	l.local.cleaning.raiseCleanedOffset(r.Tombstone)
+	if err := l.checkpointWith(func(s *checkpointState) { s.Segments = slices.Replace(s.Segments, from, to, r.Checkpoint) }); err != nil {
+		return err
+	}
+	// While the old file is open, renaming over it does not free its blocks. That moves the cost of
+	// doing so out of layoutMu.
+	if _, err := r.Old[0].File().Acquire(); err == nil {
+		defer r.Old[0].File().Release()
+	}
+	if err := t.install(r, from, to); err != nil {
+		return l.fail(err)
+	}
+	return l.fail(l.local.files.removeSegments(r.Old[1:]))
+}
+
+func (t compactionTarget) install(r compaction.Replacement, from, to int) error {
+	l := t.log
+	l.layoutMu.Lock()
+	defer l.layoutMu.Unlock()
+	r.Old[0].Retire()
+	installed, err := r.Cleaned.Install(r.Checkpoint)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.local.segments.replace(from, to, installed)
+	return nil
+}
+
+// setProgress records how far the round got. The next checkpoint saves it.
+func (t compactionTarget) setProgress(progress compaction.Progress) error {
+	l := t.log
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.local.segments.truncations != t.view.truncations {
+		return errStale
+	}
+	l.local.cleaning.progress = progress
+	l.local.dirty.mark()
 	return nil
 }

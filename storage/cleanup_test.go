@@ -30,7 +30,7 @@ func TestRetentionByTimeEmptiesTheLogAndKeepsItsOffsets(t *testing.T) {
 	for _, step := range []struct{ wait, commit, start int64 }{{500, 3, 0}, {1, 3, 2}, {0, 5, 4}, {500, 5, 5}} {
 		f.clock.Add(step.wait)
 		f.AdvanceHighWatermark(step.commit)
-		require.NoError(t, f.retain())
+		require.NoError(t, f.applyRetention())
 		require.Equal(t, step.start, f.LogStartOffset())
 	}
 	f.crash()
@@ -52,10 +52,10 @@ func TestRetentionBySizeWaitsForConfigure(t *testing.T) {
 	store, err := Open(f.options)
 	require.NoError(t, err)
 	f.Log = store.Logs()[0]
-	require.NoError(t, f.retain())
+	require.NoError(t, f.applyRetention())
 	require.Zero(t, f.LogStartOffset())
 	require.NoError(t, f.Configure(config))
-	require.NoError(t, f.retain())
+	require.NoError(t, f.applyRetention())
 	require.Equal(t, []int64{4, 6, 8}, f.bases())
 	require.ErrorIs(t, f.DeleteBefore(10), kerr.OffsetOutOfRange)
 }
@@ -123,7 +123,7 @@ func TestWhenCompactionIsDue(t *testing.T) {
 	f := newFixture(t, config)
 	due := func() bool {
 		f.AdvanceHighWatermark(f.LogEndOffset())
-		progress, err := f.compact(unpaced)
+		progress, err := compactLog(f.Log, unpaced)
 		require.NoError(t, err)
 		return progress.FirstDirtyOffset > 0
 	}
@@ -185,7 +185,7 @@ func TestCompactionKeepsProducersLastBatchesAndNeverServesTwoEmpty(t *testing.T)
 func TestCompactionGivesUpWhenTheLogChangesUnderIt(t *testing.T) {
 	for name, change := range map[string]func(*fixture) error{
 		"truncated": func(f *fixture) error { return f.TruncateTo(3) },
-		"expired":   func(f *fixture) error { return f.DeleteBefore(2) },
+		"expired":   func(f *fixture) error { return f.commitAndDeleteBefore(2) },
 		"deleted":   func(f *fixture) error { return f.manager.Delete(f.Log) },
 	} {
 		for step := range 12 {
@@ -195,7 +195,7 @@ func TestCompactionGivesUpWhenTheLogChangesUnderIt(t *testing.T) {
 			}
 			f.AdvanceHighWatermark(f.LogEndOffset())
 			before, calls := f.records(), 0
-			_, _ = f.compact(func(int) error {
+			_, _ = compactLog(f.Log, func(int) error {
 				if calls++; calls == step+1 {
 					before = f.records()
 					require.NoError(t, change(f))
@@ -214,7 +214,7 @@ func TestCompactionGivesUpWhenTheLogChangesUnderIt(t *testing.T) {
 func TestASliceOutlivesItsSegment(t *testing.T) {
 	for name, remove := range map[string]func(*fixture){
 		"compaction": (*fixture).sealAndCompact,
-		"retention":  func(f *fixture) { require.NoError(t, f.DeleteBefore(2)) },
+		"retention":  func(f *fixture) { require.NoError(t, f.commitAndDeleteBefore(2)) },
 		"deletion":   func(f *fixture) { require.NoError(t, f.manager.Delete(f.Log)) },
 	} {
 		f := newFixture(t, compacted(1000), onDisk(t))
@@ -272,7 +272,7 @@ func TestEverythingAtOnce(t *testing.T) {
 	}
 	repeat(func() error { _, err := fetchFrom(f.Log, f.LogStartOffset()); return err })
 	repeat(func() error { _, _, err := f.MaxTimestamp(f.LogEndOffset()); return err })
-	repeat(func() error { return f.scrub(unpaced) })
+	repeat(func() error { return scrubLog(f.Log, unpaced) })
 	repeat(f.Flush)
 	for i := 0; i < 1000 || f.LogStartOffset() == 0; i++ {
 		f.clock.Add(1)

@@ -2,47 +2,38 @@ package storage
 
 import (
 	"errors"
-	"time"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-const (
-	// verifyBytes is how much Verify checksums at once.
-	verifyBytes = 4 << 20
-	// scrubPause lies between the scrubber's passes over the store.
-	scrubPause = 6 * time.Hour
-	// scrubVisitBytes is what opening a segment counts for, so that many tiny ones are paced too.
-	scrubVisitBytes = 64 << 10
-)
+// verifyBytes is how much is checksummed in one read.
+const verifyBytes = 4 << 20
 
-// FirstCorruptOffset is the first offset that cannot be trusted. The mark survives restarts, and goes when
-// TruncateTo, Reset or retention drops that offset, or by Absolve. A damaged log still takes
-// appends, and serves the batches that are intact.
-func (l *Log) FirstCorruptOffset() (offset int64, damaged bool) {
-	offset = l.damage.Load()
-	if offset == none {
-		return 0, false
-	}
-	return max(offset, l.LogStartOffset()), true
+// FirstCorruptOffset returns the first offset that cannot be trusted, if the log is marked as
+// corrupt. The mark survives restarts. It is cleared when a truncation or retention removes that
+// offset, or by ClearCorruptionIfIntact. A marked log still takes appends, and serves the batches
+// that are intact.
+func (l *Log) FirstCorruptOffset() (offset int64, corrupt bool) {
+	return l.local.corruption.first(l.LogStartOffset())
 }
 
-// VerifyAt checksums the batches from offset again: the first few megabytes now, and the rest of
-// their segment as it is read.
+// VerifyAt checksums the batches from offset on again, after a sign that they are corrupt. It reads
+// the first few megabytes now, and the rest of their segment is checked when it is next read.
 func (l *Log) VerifyAt(offset int64) {
-	l.distrust(offset)
-	slice, _ := l.Read(offset, l.LogEndOffset(), verifyBytes, true) // marks the damage that it finds
+	l.resetVerified(offset)
+	slice, _ := l.Read(offset, l.LogEndOffset(), verifyBytes, true) // Read marks the corruption that it finds.
 	slice.Release()
 }
 
-// VerifyFrom checksums every batch from offset to the present end, for as long as wanted holds.
+// VerifyFrom checksums every batch from offset to the present log end. It stops early, without an
+// error, once wanted returns false.
 func (l *Log) VerifyFrom(offset int64, wanted func() bool) error {
 	segments, end := l.view().segments, l.LogEndOffset()
-	for _, s := range segments[segmentIndexFor(segments, offset):] {
-		l.distrust(s.BaseOffset())
+	for _, s := range segments.From(offset) {
+		l.resetVerified(s.BaseOffset())
 	}
 	for wanted() {
 		if offset = max(offset, l.LogStartOffset()); offset >= end {
@@ -58,24 +49,61 @@ func (l *Log) VerifyFrom(offset int64, wanted func() bool) error {
 	return nil
 }
 
-// ClearCorruptionIfIntact clears the damage mark if every batch from there on is sound. It is for a log that has
-// no other replica to be compared with: what it may have lost is gone either way.
+// ClearCorruptionIfIntact clears the corruption mark if every batch from there on is intact. It is
+// for a partition's only replica: whatever that may have lost, there is no copy to restore it from.
 func (l *Log) ClearCorruptionIfIntact(wanted func() bool) error {
-	marked := l.damage.Load()
+	mark := &l.local.corruption.offset
+	marked := mark.Load()
 	if marked == none {
 		return nil
 	}
 	if err := l.VerifyFrom(marked, wanted); err != nil || !wanted() {
 		return err
 	}
-	return l.updateAndCheckpoint(func() { l.damage.CompareAndSwap(marked, none) })
+	return l.updateAndCheckpoint(func() { mark.CompareAndSwap(marked, none) })
 }
 
-func (l *Log) distrust(offset int64) {
+// resetVerified has the segment that covers offset checksummed again before it is next served.
+func (l *Log) resetVerified(offset int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.segments[segmentIndexFor(l.segments, offset)].ResetVerified()
-	l.tail.Clear()
+	l.local.segments.list.For(offset).ResetVerified()
+	l.local.segments.tail.Clear()
+}
+
+// reportCorruption returns whether err, which came from reading v, is corruption. If it is, it
+// marks the log and calls Options.OnCorruption, so the caller must hold none of the log's locks.
+func (l *Log) reportCorruption(v view, err error) bool {
+	corruption, ok := errors.AsType[*segment.Corruption](err)
+	if !ok {
+		return false
+	}
+	if onCorruption := l.logDir.options.OnCorruption; l.markCorrupt(v, corruption) && onCorruption != nil {
+		onCorruption(l)
+	}
+	return true
+}
+
+// markCorrupt durably marks the log, and reports whether the mark is new or lower. It ignores what
+// was found in batches that have been truncated or deleted since v.
+func (l *Log) markCorrupt(v view, corruption *segment.Corruption) bool {
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
+	offset, current := corruption.At.Offset, l.view()
+	if l.closed.Load() || current.truncations != v.truncations || offset < current.segments[0].BaseOffset() || l.local.corruption.covers(offset) {
+		return false
+	}
+	l.resetVerified(offset)
+	l.local.markCorrupt(offset, corruption)
+	_ = l.checkpointWith(nil) // The log directory reports a failure.
+	return true
+}
+
+func (l *localLog) markCorrupt(offset int64, cause error) {
+	l.files.shared.Logger.Error("a log is corrupt", zap.String("log", l.files.dir), zap.Int64("offset", offset), zap.Error(cause))
+	if !l.corruption.covers(offset) {
+		l.corruption.offset.Store(offset)
+	}
 }
 
 func isCorruption(err error) bool {
@@ -83,53 +111,25 @@ func isCorruption(err error) bool {
 	return ok
 }
 
-// reportCorruption reports whether err is damage, found in v, and if so marks the log. No lock may be held.
-func (l *Log) reportCorruption(v view, err error) bool {
-	damage, ok := errors.AsType[*segment.Corruption](err)
-	if !ok {
-		return false
-	}
-	if l.markDamage(v, damage) && l.manager.options.OnCorruption != nil {
-		l.manager.options.OnCorruption(l)
-	}
-	return true
+// corruptionMark is the lowest offset at which a log is known to be corrupt. It changes under
+// Log.checkpointMu, and can be read without a lock.
+type corruptionMark struct {
+	offset atomic.Int64 // or none
 }
 
-// markDamage reports whether the mark is new or lower.
-func (l *Log) markDamage(v view, damage *segment.Corruption) bool {
-	l.checkpointMu.Lock()
-	defer l.checkpointMu.Unlock()
-	offset := damage.At.Offset
-	if now := l.view(); now.closed || now.truncations != v.truncations || offset < now.segments[0].BaseOffset() {
-		return false
+// first returns the first corrupt offset that can be read. The mark itself may be lower, because
+// the first segment may begin below the log start offset.
+func (m *corruptionMark) first(logStart int64) (offset int64, corrupt bool) {
+	if offset = m.offset.Load(); offset == none {
+		return 0, false
 	}
-	if marked := l.damage.Load(); marked != none && marked <= offset {
-		return false
-	}
-	l.distrust(offset)
-	l.lowerDamage(offset, damage)
-	_ = l.save(nil) // the store reports a failure
-	return true
+	return max(offset, logStart), true
 }
 
-func (l *Log) lowerDamage(offset int64, cause error) {
-	l.manager.options.Logger.Error("a log is damaged", zap.String("log", l.dir), zap.Int64("offset", offset), zap.Error(cause))
-	if marked := l.damage.Load(); marked == none || offset < marked {
-		l.damage.Store(offset)
-	}
+// covers reports whether the mark is at or below offset.
+func (m *corruptionMark) covers(offset int64) bool {
+	marked := m.offset.Load()
+	return marked != none && marked <= offset
 }
 
-// each visits a segment's batches, checksummed, at the throttle's pace and with no lock held.
-func (v view) each(s *segment.Segment, pace throttle, visit func(batch.Batch) error) error {
-	scan, err := s.Scan(v.history)
-	if err != nil {
-		return err
-	}
-	defer scan.Close()
-	return scan.Each(func(b batch.Batch) error {
-		if err := pace(len(b)); err != nil {
-			return err
-		}
-		return visit(b)
-	})
-}
+func (m *corruptionMark) clear() { m.offset.Store(none) }

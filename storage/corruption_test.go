@@ -136,7 +136,7 @@ func TestDamageThatNobodyReadsIsFound(t *testing.T) {
 		},
 		"by compaction": func(t *testing.T, f *fixture) {
 			f.AdvanceHighWatermark(f.LogEndOffset())
-			_, err := f.compact(unpaced)
+			_, err := compactLog(f.Log, unpaced)
 			require.ErrorIs(t, err, kerr.CorruptMessage)
 		},
 		"on a follower's word": func(_ *testing.T, f *fixture) { f.VerifyAt(11) },
@@ -242,7 +242,7 @@ func TestAPowerCutLeavesNoHoleInALogThatRolledBeforeAnyCheckpoint(t *testing.T) 
 func TestRetentionClearsDamage(t *testing.T) {
 	f, original := threeSegments(t)
 	f.restart(func() { f.remove(f.file(0, segment.LogSuffix)) })
-	require.NoError(t, f.DeleteBefore(10))
+	require.NoError(t, f.commitAndDeleteBefore(10))
 	f.crash()
 	f.requireIntact(original[10:])
 }

@@ -12,16 +12,15 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// unclaimedDir is a remnantDir, or a directory that Open could not read.
+// unclaimedDir is a directory with a partition's name that Open did not take for a log: an
+// incompleteDir, or one that it could not read. It is examined again if that partition is created.
 type unclaimedDir struct {
 	logDir *LogDir
 	subdirectory
 	unreadable error
 }
 
-// Create makes an empty log in the data directory that has room and the fewest logs. Nothing is
-// synced before the log's first flush. If a directory that Open did not take for a log turns out
-// to have this topic ID, the log is recovered from it instead, and counts as damaged.
+// Create is Reserve followed by ReservedLog.Create.
 func (m *LogManager) Create(id ID, config Config) (*Log, error) {
 	reserved, err := m.Reserve(id)
 	if err != nil {
@@ -32,163 +31,175 @@ func (m *LogManager) Create(id ID, config Config) (*Log, error) {
 
 // ReservedLog is a log that has a name and a log directory, but no files yet.
 type ReservedLog struct {
+	manager   *LogManager
 	log       *Log
-	unclaimed *unclaimedDir
+	unclaimed *unclaimedDir // the directory that already has the log's name, if any
 }
 
-// Reserve is the first half of Create, and does no I/O.
+// Reserve takes a new log's name and chooses its log directory, without any I/O. The choice is the
+// directory with the fewest logs among those that have room, unless one already holds an unclaimed
+// directory of that name. The caller must go on to call Create on the result.
 func (m *LogManager) Reserve(id ID) (*ReservedLog, error) {
-	if parsed, ok := parseDirName(id.dirName()); !ok || parsed.Topic != id.Topic {
+	name := id.dirName()
+	if parsed, ok := parseDirName(name); !ok || parsed.Topic != id.Topic {
 		return nil, fmt.Errorf("topic %q and partition %d do not make a directory name", id.Topic, id.Partition)
 	}
-	l, unclaimed, err := m.reserveName(id)
-	if err != nil {
+	if err := m.anyFailure(); err != nil {
 		return nil, err
 	}
-	return &ReservedLog{l, unclaimed}, nil
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return nil, errClosed
+	} else if m.names[name] > 0 {
+		return nil, fmt.Errorf("the log %s exists already", name)
+	}
+	if unclaimed, found := m.unclaimed[name]; found {
+		delete(m.unclaimed, name)
+		return &ReservedLog{m, m.takeName(unclaimed.logDir, id, unclaimed.path), &unclaimed}, nil
+	}
+	best := m.dirs[0]
+	for _, d := range m.dirs {
+		if full, bestFull := d.guard.Full(), best.guard.Full(); bestFull && !full || bestFull == full && d.placed < best.placed {
+			best = d
+		}
+	}
+	return &ReservedLog{manager: m, log: m.takeName(best, id, filepath.Join(best.path, name))}, nil
+}
+
+// takeName returns a new Log, whose name is taken until forget. The caller holds mu, except during Open.
+func (m *LogManager) takeName(d *LogDir, id ID, path string) *Log {
+	m.names[id.dirName()]++
+	d.placed++
+	return newLog(d, id, path)
+}
+
+// forget takes a log out of the manager, and frees its name.
+func (m *LogManager) forget(l *Log) {
+	l.logDir.removeLog(l)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	name := l.ID().dirName()
+	if m.names[name]--; m.names[name] == 0 {
+		delete(m.names, name)
+	}
+	l.logDir.placed--
 }
 
 // LogDir returns the log directory that will hold the log.
 func (r *ReservedLog) LogDir() *LogDir { return r.log.logDir }
 
-// Create makes the log's files. It must be called once.
+// Create makes the empty log's files. It holds no lock that other logs need, and syncs nothing: the
+// log's first flush does. If an unclaimed directory turns out to have the log's topic ID, the log is
+// loaded from it instead, and is marked as corrupt.
 func (r *ReservedLog) Create(config Config) (*Log, error) {
-	l, m := r.log, r.log.manager
-	if err := l.create(config, r.unclaimed); err != nil {
+	m, l := r.manager, r.log
+	err := r.createOrLoad(config)
+	if err != nil {
+		err = fmt.Errorf("creating the log %s: %w", l.Dir(), err)
+	} else {
+		err = m.register(l)
+	}
+	if err != nil {
+		l.abandon()
 		m.forget(l)
-		return nil, fmt.Errorf("creating the log %s: %w", l.dir, err)
+		return nil, err
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.closed {
-		l.shut()
-		return nil, errClosed
-	}
-	m.logs[l.dir] = l
 	return l, nil
 }
 
-// reserveName reserves the log's name. A log goes to the data directory that has an unclaimed directory
-// of that name, if one has.
-func (m *LogManager) reserveName(id ID) (*Log, *unclaimedDir, error) {
-	if err := m.failed(); err != nil {
-		return nil, nil, err
-	}
+// register adds a log to its directory, unless Close has begun and might miss it.
+func (m *LogManager) register(l *Log) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	name := id.dirName()
 	if m.closed {
-		return nil, nil, errClosed
-	} else if m.names[name] > 0 {
-		return nil, nil, fmt.Errorf("the log %s exists already", name)
+		return errClosed
 	}
-	if unclaimed, found := m.unclaimed[name]; found {
-		delete(m.unclaimed, name)
-		return m.reserve(m.newLog(unclaimed.logDir, id, unclaimed.path)), &unclaimed, nil
-	}
-	best := m.dirs[0]
-	for _, dir := range m.dirs {
-		if full, bestFull := dir.guard.Full(), best.guard.Full(); bestFull && !full || bestFull == full && dir.logs < best.logs {
-			best = dir
-		}
-	}
-	return m.reserve(m.newLog(best, id, filepath.Join(best.path, name))), nil, nil
+	l.logDir.addLog(l)
+	return nil
 }
 
-// reserve counts a log until forget. It needs mu, except during Open.
-func (m *LogManager) reserve(l *Log) *Log {
-	m.names[l.id.dirName()]++
-	l.logDir.logs++
-	return l
-}
-
-func (m *LogManager) forget(l *Log) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	name := l.id.dirName()
-	if m.names[name]--; m.names[name] == 0 {
-		delete(m.names, name)
-	}
-	delete(m.logs, l.dir)
-	l.logDir.logs--
-}
-
-func (l *Log) create(config Config, unclaimed *unclaimedDir) error {
-	if unclaimed != nil {
-		if recovered, err := l.claim(unclaimed); err != nil {
+func (r *ReservedLog) createOrLoad(config Config) error {
+	l := r.log
+	if r.unclaimed != nil {
+		if loaded, err := r.claim(); err != nil {
 			return err
-		} else if recovered {
+		} else if loaded {
 			return l.Configure(config)
 		}
 	}
 	l.config.Store(&config)
-	l.flushesAll = config.FlushMessages == 1
-	l.mustSave = l.flushesAll
-	if err := l.makeDir(); err != nil {
+	path, err := l.logDir.makePartitionDir(l.Dir())
+	if err != nil {
 		return err
 	}
-	return l.createFiles()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.local.files.dir = path
+	return l.local.createFiles(config.FlushMessages == 1)
 }
 
-// claim recovers the log from a directory that has its topic ID, and removes one that has neither
-// a topic ID nor records, as a power cut leaves it. Any other is someone else's. One that cannot
-// be read is an error, since it may hold the partition's records.
-func (l *Log) claim(dir *unclaimedDir) (recovered bool, err error) {
+// claim loads the log from the unclaimed directory if that has the log's topic ID. It removes a
+// directory that has neither a topic ID nor records, which is how a power cut leaves a new log. Any
+// other is someone else's. One that cannot be read is an error, since it may hold the partition's records.
+func (r *ReservedLog) claim() (loaded bool, err error) {
+	l, dir, files := r.log, r.unclaimed, r.log.local.files
 	if dir.unreadable != nil {
 		return false, dir.unreadable
 	}
-	files := l.manager.files
-	c, err := readContents(files, l.dir)
+	c, err := readContents(files.fs(), files.dir)
 	if err != nil || c.others > 0 {
-		return false, nil // it has changed since Open
+		return false, nil // It has changed since Open.
 	}
-	identity, _ := vfs.ReadFile(files, l.path(partitionMetadataFile))
-	if topicID, identified := parsePartitionMetadata(identity); identified && topicID == l.id.TopicID {
+	data, _ := vfs.ReadFile(files.fs(), files.path(partitionMetadataFile))
+	if topicID, identified := parsePartitionMetadata(data); identified && topicID == l.ID().TopicID {
 		l.linked = dir.isLink
-		_, err := l.recover()
+		_, err := l.load()
 		return true, err
 	} else if identified || dir.isLink {
 		return false, nil
 	}
 	for _, name := range c.own {
-		if size, err := files.Size(l.path(name)); filepath.Ext(name) == segment.LogSuffix && (size > 0 || err != nil) {
+		if size, err := files.fs().Size(files.path(name)); filepath.Ext(name) == segment.LogSuffix && (size > 0 || err != nil) {
 			return false, nil
 		}
 	}
-	return false, files.Remove(l.dir)
+	return false, files.fs().Remove(files.dir)
 }
 
-// makeDir puts the log one level down if something else has its name.
-func (l *Log) makeDir() error {
-	files, wanted := l.manager.files, l.dir
-	err := files.Mkdir(l.dir)
+// makePartitionDir creates a log's directory and returns its path. If something else has the wanted
+// path, the log goes into a fallback directory, under the same name.
+func (d *LogDir) makePartitionDir(wanted string) (path string, err error) {
+	path, err = wanted, d.files.Mkdir(wanted)
 	for n := 1; errors.Is(err, fs.ErrExist); n++ {
-		parent := filepath.Join(l.logDir.path, fallbackDirName(n))
-		l.dir = filepath.Join(parent, l.id.dirName())
-		if err = vfs.EnsureDir(files, parent); err == nil {
-			err = files.Mkdir(l.dir)
+		parent := filepath.Join(d.path, fallbackDirName(n))
+		path = filepath.Join(parent, filepath.Base(wanted))
+		// The sync is for a parent that a concurrent Create has just made, and not yet synced.
+		if err = errors.Join(vfs.EnsureDir(d.files, parent), d.files.SyncDir(d.path)); err == nil {
+			err = d.files.Mkdir(path)
 		}
 	}
-	if err == nil && l.dir != wanted {
-		l.manager.options.Logger.Warn("something that is not this partition's log has its name, and is left alone",
-			zap.String("taken", wanted), zap.String("dir", l.dir))
+	if err == nil && path != wanted {
+		d.options.Logger.Warn("something that is not this partition's log has its name, and is left alone",
+			zap.String("taken", wanted), zap.String("dir", path))
 	}
-	return err
+	return path, err
 }
 
-// createFiles leaves an empty state file, by which recovery tells a log that never had a
-// checkpoint from one that lost it.
-func (l *Log) createFiles() error {
-	files := l.manager.files
-	l.mu.Lock()
-	defer l.mu.Unlock()
+// createFiles fills the new log's directory. The empty log.state lets the loader tell a log that
+// never had a checkpoint from one that has lost it.
+func (l *localLog) createFiles(flushesBeforeEveryAck bool) error {
+	l.flushes.neverSynced = true
+	l.flushes.beforeEveryAck, l.flushes.needsCheckpoint = flushesBeforeEveryAck, flushesBeforeEveryAck
+	files := l.files.fs()
 	err := errors.Join(
-		vfs.WriteFile(files, l.path(partitionMetadataFile), formatPartitionMetadata(l.id.TopicID)),
-		vfs.WriteFile(files, l.path(stateFile), nil),
-		l.addSegment(0))
-	if err != nil {
-		return errors.Join(err, files.Remove(l.dir))
+		vfs.WriteFile(files, l.files.path(partitionMetadataFile), formatPartitionMetadata(l.id.TopicID)),
+		vfs.WriteFile(files, l.files.path(stateFile), nil))
+	if err == nil {
+		err = l.addSegment(0)
 	}
-	l.fresh = true
+	if err != nil {
+		return errors.Join(err, files.Remove(l.files.dir))
+	}
 	return nil
 }

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 
 	"go.uber.org/zap"
 
@@ -13,129 +16,157 @@ import (
 	"github.com/ikada-io/ikada/internal/vfs"
 )
 
-// Directories that are no longer logs end in these.
+// As in Kafka, the directory of a log that is taken out of use gets one of these suffixes.
 const (
 	deletedSuffix = "-delete"
 	straySuffix   = "-stray"
 )
 
-// Delete durably takes the logs out of the store. Their files are removed in the background.
+// Delete durably takes logs out of use. Their files are removed in the background.
 func (m *LogManager) Delete(logs ...*Log) error {
-	paths, err := m.renameLogs(logs, deletedSuffix)
-	if err != nil {
-		return err
+	renamed, err := m.renameLogs(logs, deletedSuffix)
+	for _, r := range renamed {
+		r.log.logDir.deleter.add(r.path)
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.trash = append(m.trash, paths...)
-	notify.Poke(m.trashed)
-	return nil
+	return err
 }
 
-// MarkStray takes a log out of the store but keeps its files, in a directory that ends in -stray.
+// MarkStray durably takes a log out of use but keeps its files, in a directory that ends in -stray.
 func (m *LogManager) MarkStray(l *Log) error {
 	_, err := m.renameLogs([]*Log{l}, straySuffix)
 	return err
 }
 
-// Ignore takes a log out of the store until the next Open, and leaves its directory as it is.
+// Ignore takes a log out of use until the next Open, and leaves its directory as it is.
 func (m *LogManager) Ignore(l *Log) {
-	if l.shut() {
+	if l.abandon() {
 		m.forget(l)
 	}
 }
 
-// renameLogs renames the logs, with one sync for each directory that this changes.
-func (m *LogManager) renameLogs(logs []*Log, ending string) (paths []string, err error) {
-	if err := m.failed(); err != nil {
+// renamedLog is a closed log, and the path at which its files are now.
+type renamedLog struct {
+	log  *Log
+	path string
+}
+
+// renameLogs closes the logs and gives them the suffix. It syncs each directory that this changes
+// once, however many logs were in it.
+func (m *LogManager) renameLogs(logs []*Log, suffix string) (renamed []renamedLog, err error) {
+	if err := m.anyFailure(); err != nil {
 		return nil, err
 	}
-	var moved []*Log
-	var changed []string
-	owners := map[string]*LogDir{}
+	changed := map[string]*LogDir{}
 	for _, l := range logs {
-		if !l.shut() {
+		if !l.abandon() {
 			continue
 		}
-		path, renamedIn, err := l.rename(ending)
+		path, changedDir, err := l.logDir.renameLog(l, suffix)
 		if err != nil {
-			return nil, l.logDir.fail(err)
+			return nil, l.fail(err)
 		}
-		owners[renamedIn] = l.logDir
-		moved, paths, changed = append(moved, l), append(paths, path), append(changed, renamedIn)
+		renamed, changed[changedDir] = append(renamed, renamedLog{l, path}), l.logDir
 	}
-	slices.Sort(changed)
-	for _, dir := range slices.Compact(changed) {
-		if err := m.files.SyncDir(dir); err != nil {
-			return nil, owners[dir].fail(err)
+	for _, path := range slices.Sorted(maps.Keys(changed)) {
+		if err := m.files.SyncDir(path); err != nil {
+			return nil, changed[path].fail(err)
 		}
 	}
-	for _, l := range moved {
-		m.forget(l)
+	for _, r := range renamed {
+		m.forget(r.log)
 	}
-	return paths, nil
+	return renamed, nil
 }
 
-// rename gives the ending to the log's directory, and returns where that is afterwards. A directory
-// that is a link, or holds someone else's files, stays where it is, and its state file gets the ending.
-func (l *Log) rename(ending string) (path, renamedIn string, err error) {
-	files := l.manager.files
-	c, err := readContents(files, l.dir)
+// renameLog gives the suffix to a log's directory. It returns the log's new path, and the directory
+// that must be synced. A directory that is a link, or that holds someone else's files, stays where
+// it is, and its log.state gets the suffix instead.
+func (d *LogDir) renameLog(l *Log, suffix string) (path, changedDir string, err error) {
+	files := l.local.files
+	c, err := readContents(d.files, files.dir)
 	if err != nil {
 		return "", "", err
 	}
 	if l.linked || c.others > 0 {
-		err := vfs.With(files, l.path(stateFile), vfs.Ensure, func(vfs.File) error { return nil })
-		return l.dir, l.dir, errors.Join(err, files.Rename(l.path(stateFile), l.path(stateFile+ending)))
+		err := vfs.With(d.files, files.path(stateFile), vfs.Ensure, func(vfs.File) error { return nil })
+		return files.dir, files.dir, errors.Join(err, d.files.Rename(files.path(stateFile), files.path(stateFile+suffix)))
 	}
-	// The name is cut to stay within the 255 bytes that file systems allow.
-	parent := filepath.Dir(l.dir)
-	path = filepath.Join(parent, fmt.Sprintf("%.230s.%016x%s", l.id.dirName(), l.manager.options.Rand.Uint64(), ending))
-	return path, parent, files.Rename(l.dir, path)
+	// The name is shortened to stay within the 255 bytes that file systems allow.
+	parent := filepath.Dir(files.dir)
+	path = filepath.Join(parent, fmt.Sprintf("%.230s.%016x%s", l.ID().dirName(), d.options.Rand.Uint64(), suffix))
+	return path, parent, d.files.Rename(files.dir, path)
 }
 
-// removeOwnFiles removes a deleted log, but nothing else that its directory holds.
-func (m *LogManager) removeOwnFiles(dir string) error {
-	c, err := readContents(m.files, dir)
-	if err != nil {
-		return err
-	}
-	if hasRenamedSuffix(filepath.Base(dir), deletedSuffix) && c.others == 0 {
-		return m.files.Remove(dir)
-	}
-	// The mark of deletion goes last, so that what a crash leaves is not taken for a log.
-	const mark = stateFile + deletedSuffix
-	for _, name := range c.own {
-		if name != mark {
-			err = errors.Join(err, m.files.Remove(filepath.Join(dir, name)))
-		}
-	}
-	if err := errors.Join(err, m.files.SyncDir(dir)); err != nil {
-		return err
-	}
-	m.options.Logger.Info("keeping the directory of a deleted log, as it is a link or holds files that are not the log's", zap.String("dir", dir))
-	return m.files.Remove(filepath.Join(dir, mark))
+// hasRenamedSuffix recognizes exactly the names that renameLog gives, so that an operator's own
+// directory, such as do-not-delete, is never taken for one.
+func hasRenamedSuffix(name, suffix string) bool {
+	token, ok := strings.CutSuffix(filepath.Ext(name), suffix)
+	return ok && len(token) == len(".")+16 && strings.Trim(token, "0123456789abcdef") == "."
 }
 
-// emptyTrash removes deleted logs. What it does not get to, the next Open finds again.
-func (m *LogManager) emptyTrash(ctx context.Context) {
+// deleter removes the files of one directory's deleted logs in the background. What it has not
+// removed by Close, the next Open finds again.
+type deleter struct {
+	files  vfs.FS
+	logger *zap.Logger
+	wakeUp chan struct{}
+
+	mu    sync.Mutex
+	paths []string
+}
+
+func newDeleter(files vfs.FS, logger *zap.Logger) *deleter {
+	return &deleter{files: files, logger: logger, wakeUp: make(chan struct{}, 1)}
+}
+
+func (d *deleter) add(path string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.paths = append(d.paths, path)
+	notify.Poke(d.wakeUp)
+}
+
+func (d *deleter) run(ctx context.Context) {
 	for {
-		m.mu.Lock()
-		paths := m.trash
-		m.trash = nil
-		m.mu.Unlock()
+		select {
+		case <-d.wakeUp:
+		case <-ctx.Done():
+			return
+		}
+		d.mu.Lock()
+		paths := d.paths
+		d.paths = nil
+		d.mu.Unlock()
 		for _, path := range paths {
 			if ctx.Err() != nil {
 				return
 			}
-			if err := m.removeOwnFiles(path); err != nil {
-				m.options.Logger.Warn("a deleted log's files could not be removed", zap.Error(err))
+			if err := d.removeOwnFiles(path); err != nil {
+				d.logger.Warn("a deleted log's files could not be removed", zap.Error(err))
 			}
 		}
-		select {
-		case <-m.trashed:
-		case <-ctx.Done():
-			return
+	}
+}
+
+// removeOwnFiles removes a deleted log, but nothing else that its directory holds.
+func (d *deleter) removeOwnFiles(dir string) error {
+	c, err := readContents(d.files, dir)
+	if err != nil {
+		return err
+	}
+	if hasRenamedSuffix(filepath.Base(dir), deletedSuffix) && c.others == 0 {
+		return d.files.Remove(dir)
+	}
+	// The file that marks the log as deleted goes last, so that what a crash leaves is not taken for a log.
+	const marker = stateFile + deletedSuffix
+	for _, name := range c.own {
+		if name != marker {
+			err = errors.Join(err, d.files.Remove(filepath.Join(dir, name)))
 		}
 	}
+	if err := errors.Join(err, d.files.SyncDir(dir)); err != nil {
+		return err
+	}
+	d.logger.Info("keeping the directory of a deleted log, as it is a link or holds files that are not the log's", zap.String("dir", dir))
+	return d.files.Remove(filepath.Join(dir, marker))
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,17 +15,17 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// progressInterval lies between the log lines of a long recovery.
+// progressInterval is the time between two progress messages of a long recovery.
 const progressInterval = 2 * time.Second
 
-// openLogs recovers the logs of all data directories in parallel.
-func (m *LogManager) openLogs() error {
+// loadLogs finds the logs of all directories, and loads them in parallel.
+func (m *LogManager) loadLogs() error {
 	logs, err := m.findLogs()
 	if err != nil || len(logs) == 0 {
 		return err
 	}
 	began, logger := time.Now(), m.options.Logger
-	if m.cleanEpoch == 0 {
+	if m.cleanShutdownEpoch == 0 {
 		logger.Info("recovering the logs after an unclean stop", zap.Int("logs", len(logs)))
 	}
 	var done, replayed atomic.Int64
@@ -40,9 +39,9 @@ func (m *LogManager) openLogs() error {
 			if ctx.Err() != nil {
 				return nil
 			}
-			bytes, err := l.recover()
+			bytes, err := l.load()
 			if err != nil {
-				return fmt.Errorf("recovering the log %s: %w", l.dir, err)
+				return fmt.Errorf("recovering the log %s: %w", l.Dir(), err)
 			}
 			done.Add(1)
 			replayed.Add(bytes)
@@ -60,27 +59,28 @@ func (m *LogManager) openLogs() error {
 }
 
 func (m *LogManager) findLogs() (logs []*Log, err error) {
-	for _, home := range m.dirs {
-		found, err := subdirectories(m.files, home.path)
+	for _, d := range m.dirs {
+		found, err := subdirectories(m.files, d.path)
 		if err != nil {
 			return nil, err
 		}
 		for _, dir := range found {
-			l, err := m.examine(home, dir)
+			l, err := m.examine(d, dir)
 			if err != nil {
 				return nil, err
 			}
 			if l != nil {
-				m.logs[l.dir], logs = l, append(logs, l)
-				m.reserve(l)
+				d.addLog(l)
+				logs = append(logs, l)
 			}
 		}
 	}
 	return logs, nil
 }
 
-// examine returns the log that a directory holds, or nil. It changes nothing.
-func (m *LogManager) examine(home *LogDir, dir subdirectory) (l *Log, err error) {
+// examine returns the log that a subdirectory holds, not yet loaded, or nil. It notes the
+// subdirectories that are to be deleted or may be claimed later, but changes nothing on the disk.
+func (m *LogManager) examine(d *LogDir, dir subdirectory) (l *Log, err error) {
 	name, kind := filepath.Base(dir.path), foreignDir
 	id, isPartition := parseDirName(name)
 	switch {
@@ -95,38 +95,32 @@ func (m *LogManager) examine(home *LogDir, dir subdirectory) (l *Log, err error)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		m.options.Logger.Warn("leaving a directory alone that this user may not read", zap.String("dir", dir.path))
-		m.unclaimed[name] = unclaimedDir{home, dir, err}
+		m.unclaimed[name] = unclaimedDir{d, dir, err}
 	case err != nil:
 		return nil, err
 	case kind == partitionDir:
-		l = m.newLog(home, id, dir.path)
+		l = m.takeName(d, id, dir.path)
 		l.linked = dir.isLink
 	case kind == incompleteDir:
-		m.unclaimed[name] = unclaimedDir{home, dir, nil}
+		m.unclaimed[name] = unclaimedDir{d, dir, nil}
 	case kind == deletedDir:
-		m.trash = append(m.trash, dir.path)
+		d.deleter.add(dir.path)
 	case kind == strayDir:
-		m.options.Logger.Warn("a directory that was set aside still takes space; remove it once it is of no use", zap.String("dir", dir.path))
+		m.options.Logger.Warn("a stray directory still takes space; remove it once it is of no use", zap.String("dir", dir.path))
 	case isPartition:
 		m.options.Logger.Info("leaving a directory alone that is not one of this broker's logs", zap.String("dir", dir.path))
 	}
 	return l, nil
 }
 
-// hasRenamedSuffix recognises the names that moveAway gives, and so no directory of an operator's own.
-func hasRenamedSuffix(name, ending string) bool {
-	token, ok := strings.CutSuffix(filepath.Ext(name), ending)
-	return ok && len(token) == len(".")+16 && strings.Trim(token, "0123456789abcdef") == "."
-}
-
-// checkUnique refuses to guess which of two copies of a partition is the real one.
+// checkUnique fails if two directories hold the same partition, rather than guess which is the real one.
 func checkUnique(logs []*Log) error {
 	seen := make(map[ID]*Log, len(logs))
 	for _, l := range logs {
-		if other := seen[l.id]; other != nil && l.id.TopicID != [16]byte{} {
-			return fmt.Errorf("%s and %s hold the same partition: move one of them out of the data directories", other.dir, l.dir)
+		if other := seen[l.ID()]; other != nil && l.ID().TopicID != [16]byte{} {
+			return fmt.Errorf("%s and %s hold the same partition: move one of them out of the data directories", other.Dir(), l.Dir())
 		}
-		seen[l.id] = l
+		seen[l.ID()] = l
 	}
 	return nil
 }

@@ -21,8 +21,12 @@ func TestAnyFailedWriteOrSyncStopsAllWriting(t *testing.T) {
 		for _, step := range []func() error{
 			func() error { return f.AssignEpochStartOffset(1, 0) }, put, put, put, f.Flush, put, put, put, put,
 			func() error { return f.TruncateTo(5) }, put, f.checkpoint,
-			func() error { return f.DeleteBefore(1) },
-			func() error { f.AdvanceHighWatermark(f.LogEndOffset()); _, err := f.compact(unpaced); return err }, put, f.Flush,
+			func() error { return f.commitAndDeleteBefore(1) },
+			func() error {
+				f.AdvanceHighWatermark(f.LogEndOffset())
+				_, err := compactLog(f.Log, unpaced)
+				return err
+			}, put, f.Flush,
 		} {
 			if err := step(); err != nil {
 				return flushed, err
@@ -95,7 +99,7 @@ func requireAFullDiskIsSurvived(t *testing.T, adjust func(*Options)) {
 	f.config.Delete, f.config.RetentionBytes = true, 2<<20
 	require.NoError(t, f.Configure(f.config))
 	f.AdvanceHighWatermark(f.LogEndOffset())
-	require.NoError(t, f.retain())
+	require.NoError(t, f.applyRetention())
 	f.fill(1)
 	fillDisk(t, f)
 
@@ -129,7 +133,7 @@ func TestCompactionWithoutRoomLeavesTheLogAsItWas(t *testing.T) {
 		f.put(fmt.Sprint(max(i, 1)), strings.Repeat("v", 64<<10))
 	}
 	f.AdvanceHighWatermark(f.LogEndOffset())
-	_, err := f.compact(unpaced)
+	_, err := compactLog(f.Log, unpaced)
 	require.ErrorContains(t, err, "nearly full")
 	require.Len(t, f.batches(), 90)
 	require.NotContains(t, strings.Join(f.names(f.Dir()), " "), segment.CleanedExtension)

@@ -1,67 +1,80 @@
 package storage
 
 import (
-	"github.com/ikada-io/ikada/internal/frame"
-	"github.com/ikada-io/ikada/internal/vfs"
+	"sync/atomic"
+
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
 )
 
-// epochFile holds the history past the recovery point. A batch's checksum leaves out its epoch, so
-// recovery believes only what is noted here. It is never synced: a flush saves the state file instead.
-const epochFile = "epoch.note"
-
-type epochNote struct {
-	Serial int64          `cbor:"1,keyasint"`
-	Recent epochs.History `cbor:"2,keyasint"`
-}
-
-func (l *Log) epochs() epochs.History { return *l.history.Load() }
-
-// known needs mu.
-func (l *Log) known() epochs.Snapshot {
-	return epochs.Snapshot{History: l.epochs(), End: l.LogEndOffset()}
-}
-
-func (l *Log) setEpochs(history epochs.History) { l.history.Store(&history) }
-
-// AssignEpochStartOffset records that a leader epoch starts at an offset, in place of any that start no
-// earlier. An epoch that is not the newest changes nothing. It costs no sync.
+// AssignEpochStartOffset records that a leader epoch starts at an offset (KIP-101). It replaces any
+// epochs that start there or later, and ignores an epoch that is not the newest. It writes a small
+// file, but does not sync.
 func (l *Log) AssignEpochStartOffset(epoch int32, start int64) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err := l.writable(); err != nil || epoch <= l.epochs().Last() {
-		return err
-	}
-	l.setEpochs(l.epochs().Assign(epoch, start))
-	return l.noteEpochs()
+	return l.update(func(local *localLog) error {
+		history := local.epochs.history()
+		if epoch <= history.Last() {
+			return nil
+		}
+		local.epochs.set(history.Assign(epoch, start))
+		return local.saveEpochs()
+	})
 }
 
-// noteEpochs follows each change of the history that no checkpoint goes with. It needs mu.
-func (l *Log) noteEpochs() error {
-	l.epochNotes++
-	l.mustSave = true
-	l.touch()
-	// Written in place: ext4 flushes a file at once when it is emptied and written again.
-	note := frame.Seal(epochNote{l.epochNotes, l.epochs().From(l.recoveryPoint.Load())})
-	return l.logDir.fail(vfs.With(l.manager.files, l.path(epochFile), vfs.Ensure, func(f vfs.File) error {
-		_, err := f.WriteAt(note, 0)
-		return err
-	}))
-}
-
-// LastBatchEpoch is the newest epoch that starts below End, or -1.
+// LastBatchEpoch returns the newest leader epoch that starts below the log end, or -1.
 func (l *Log) LastBatchEpoch() int32 { return l.EpochAt(l.LogEndOffset() - 1) }
 
-// LatestEpoch is the newest epoch whose start the log has reached, even if it is empty, or -1.
+// LatestEpoch returns the newest leader epoch whose start the log has reached, even if that epoch
+// has no records, or -1.
 func (l *Log) LatestEpoch() int32 { return l.EpochAt(l.LogEndOffset()) }
 
-// EpochAt is the epoch that offset belongs to, or -1.
-func (l *Log) EpochAt(offset int64) int32 { return l.epochs().At(offset) }
+// EpochAt returns the leader epoch that offset belongs to, or -1.
+func (l *Log) EpochAt(offset int64) int32 { return l.local.epochs.history().At(offset) }
 
-// EndOffsetForEpoch finds the largest epoch not above the given one, and the offset at which it ends. An
-// epoch older than all ends where the first starts. With no history both results are -1.
+// EndOffsetForEpoch returns the largest leader epoch that is not above the given one, and the offset
+// at which it ends (KIP-279). An epoch that is older than all known ones ends where the first of
+// them starts. If no epoch is known, both results are -1.
 func (l *Log) EndOffsetForEpoch(epoch int32) (found int32, end int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.epochs().EndOffsetFor(epoch, l.LogEndOffset())
+	return l.local.epochs.history().EndOffsetFor(epoch, l.LogEndOffset())
+}
+
+// epochCache holds a log's leader epoch history, like Kafka's LeaderEpochFileCache. It changes under
+// Log.mu, and the history can be read without a lock.
+type epochCache struct {
+	current atomic.Pointer[epochs.History]
+	// notes is the serial number of the last epochNote.
+	notes int64
+}
+
+func (c *epochCache) history() epochs.History { return *c.current.Load() }
+
+func (c *epochCache) set(history epochs.History) { c.current.Store(&history) }
+
+// observe accounts for a batch that is appended to a log that ends at end. It reports false if the
+// log already has records of a newer epoch.
+func (c *epochCache) observe(b batch.Batch, end int64) bool {
+	history := c.history()
+	if n := len(history); n > 0 && history[n-1].Epoch == b.LeaderEpoch() && history[n-1].StartOffset <= end {
+		return true
+	}
+	history, ok := history.Observe(b.LeaderEpoch(), b.BaseOffset(), end)
+	if ok {
+		c.set(history)
+	}
+	return ok
+}
+
+func (l *localLog) epochSnapshot() epochs.Snapshot {
+	return epochs.Snapshot{History: l.epochs.history(), End: l.offsets.LogEnd()}
+}
+
+// saveEpochs writes the epochNote. It follows every change of the history that is not checkpointed
+// at once.
+func (l *localLog) saveEpochs() error {
+	l.epochs.notes++
+	l.flushes.needsCheckpoint = true
+	l.dirty.mark()
+	return l.files.writeEpochNote(epochNote{l.epochs.notes, l.epochs.history().From(l.flushes.recoveryPoint.Load())})
 }

@@ -28,7 +28,7 @@ const (
 
 var (
 	testID  = ID{TopicID: [16]byte{1}, Topic: "orders", Partition: 3}
-	unpaced = newThrottle(context.Background(), 0)
+	unpaced = newThrottle(context.Background(), newRateLimit(0))
 )
 
 // plain keeps everything, in segments of the given size.
@@ -46,6 +46,7 @@ func compacted(segmentBytes int64) Config {
 // only after Begin, so tests call the steps of that work themselves.
 type fixture struct {
 	*Log
+	manager     *LogManager
 	t           require.TestingT
 	options     Options
 	config      Config
@@ -68,6 +69,7 @@ func newFixture(t require.TestingT, config Config, adjust ...func(*Options)) *fi
 	}
 	store, err := Open(f.options)
 	require.NoError(t, err)
+	f.manager = store
 	f.Log, err = store.Create(testID, config)
 	require.NoError(t, err)
 	return f
@@ -98,7 +100,7 @@ func (f *fixture) openOn(files vfs.FS) {
 	store, err := Open(f.options)
 	require.NoError(f.t, err)
 	require.Len(f.t, store.Logs(), 1)
-	f.Log = store.Logs()[0]
+	f.manager, f.Log = store, store.Logs()[0]
 	require.NoError(f.t, f.Configure(f.config))
 }
 
@@ -136,12 +138,26 @@ func (f *fixture) fill(count int) {
 	}
 }
 
+// commitAndDeleteBefore advances the high watermark and then the log start offset, and waits for both.
+func (f *fixture) commitAndDeleteBefore(offset int64) error {
+	f.AdvanceHighWatermark(offset)
+	return f.DeleteBefore(offset)
+}
+
+func (f *fixture) applyRetention() error {
+	return applyRetention(f.Log, *f.Log.config.Load(), f.logDir.options)
+}
+
+func (f *fixture) expireProducers() { require.NoError(f.t, expireProducers(f.Log, f.logDir.options)) }
+
+func (f *fixture) path(name string) string { return f.local.files.path(name) }
+
 // sealAndCompact commits everything and compacts until no round is left unfinished.
 func (f *fixture) sealAndCompact() {
-	require.NoError(f.t, f.rollIf(func(segment.Info) bool { return true }))
+	require.NoError(f.t, f.update(func(local *localLog) error { return local.rollIf(func(segment.Info) bool { return true }) }))
 	f.AdvanceHighWatermark(f.LogEndOffset())
 	for more := true; more; {
-		progress, err := f.compact(unpaced)
+		progress, err := compactLog(f.Log, unpaced)
 		require.NoError(f.t, err)
 		more = progress.Unfinished
 	}

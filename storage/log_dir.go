@@ -1,110 +1,69 @@
 package storage
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage/internal/diskguard"
+	"github.com/ikada-io/ikada/storage/internal/filecache"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 	"github.com/ikada-io/ikada/storage/internal/workqueue"
 )
 
+// The files at the top of a log directory.
 const (
 	lockFile          = ".lock"
 	cleanShutdownFile = "clean-stop"
 )
 
+// syncWorkers is how many logs of one directory are flushed at a time. The file system commits
+// concurrent syncs together, so it is far above the number of cores.
+const syncWorkers = 32
+
+// cleanShutdownMarker is the content of cleanShutdownFile.
 type cleanShutdownMarker struct {
 	BrokerEpoch int64 `cbor:"1,keyasint"`
 }
 
-// LogDir is one log directory.
+// LogDir is one log directory, usually one disk, with the logs in it. Its logs' flushes and
+// background work run on goroutines of its own, so a slow disk does not hold up the others.
 type LogDir struct {
-	options               *Options
-	shared                *segment.Shared
-	failure               atomic.Pointer[dirFailure]
-	flushes, startOffsets *workqueue.Queue[*Log]
+	path    string
+	options *Options
+	files   *filecache.Cache
+	shared  *segment.Shared
+	lock    io.Closer
+	guard   *diskguard.Guard
+	// cleanShutdownEpoch is the epoch in the marker that Open found, or 0 if there was none.
+	cleanShutdownEpoch int64
+	failure            atomic.Pointer[dirFailure]
 
-	path  string
-	lock  io.Closer
-	guard *diskguard.Guard
-	clean bool // it held a clean-stop marker at Open
-	logs  int  // guarded by Store.mu
-}
+	syncQueue    *workqueue.Queue[*Log]
+	checkpointer *checkpointer
+	deleter      *deleter
+	background   sync.WaitGroup
 
-// DirUsage is the size of the file system that holds a data directory. Both numbers are -1 if it
-// cannot be measured.
-type DirUsage struct {
-	Path                    string
-	TotalBytes, UsableBytes int64
-}
+	// placed counts the logs, including those that are being created. LogManager.mu guards it.
+	placed int
 
-// Usage measures each data directory.
-func (m *LogManager) Usage() []DirUsage {
-	usage := make([]DirUsage, len(m.dirs))
-	for i, dir := range m.dirs {
-		space, err := m.files.Space(dir.path)
-		if err != nil {
-			space = vfs.Space{Total: -1, Usable: -1}
-		}
-		usage[i] = DirUsage{dir.path, space.Total, space.Usable}
-	}
-	return usage
-}
-
-func (m *LogManager) openDirs() error {
-	for i, path := range m.options.Dirs {
-		dir, err := m.lockDir(path)
-		if err != nil {
-			return err
-		}
-		m.dirs = append(m.dirs, dir)
-		epoch, err := m.readCleanEpoch(dir)
-		if err != nil {
-			return err
-		}
-		dir.clean = epoch > 0
-		if i > 0 && epoch != m.cleanEpoch {
-			epoch = 0
-		}
-		m.cleanEpoch = epoch
-	}
-	return nil
-}
-
-func (m *LogManager) lockDir(path string) (*LogDir, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	if slices.ContainsFunc(m.dirs, func(dir *LogDir) bool { return dir.path == path }) {
-		return nil, fmt.Errorf("the data directory %s is listed twice", path)
-	}
-	if err := vfs.EnsureDir(m.files, path); err != nil {
-		return nil, fmt.Errorf("creating the data directory %s: %w", path, err)
-	}
-	lock, err := m.files.Lock(filepath.Join(path, lockFile))
-	if errors.Is(err, vfs.ErrLocked) {
-		return nil, fmt.Errorf("the data directory %s is in use by another process: stop that broker, or give this one a directory of its own", path)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("locking the data directory %s: %w", path, err)
-	}
-	d := &LogDir{options: &m.options, path: path, lock: lock, guard: diskguard.New(m.files, path, m.options.DiskReserveBytes, m.options.Logger)}
-	d.shared = &segment.Shared{Files: m.files, Logger: m.options.Logger, Fail: d.fail}
-	d.flushes, d.startOffsets = workqueue.New(parallelSyncs, (*Log).Flush), workqueue.New(parallelChores, (*Log).applyRequestedStart)
-	return d, nil
+	mu   sync.Mutex
+	logs map[*Log]struct{}
 }
 
 // dirFailure is the first failure of a log directory.
@@ -112,6 +71,36 @@ type dirFailure struct {
 	err error
 	// reported is closed once Options.OnFailure has returned.
 	reported chan struct{}
+}
+
+// openLogDir creates the directory if it is missing, locks it and reads its clean-shutdown marker.
+func openLogDir(path string, options *Options, files *filecache.Cache, replay *replayTotal) (*LogDir, error) {
+	if err := vfs.EnsureDir(files, path); err != nil {
+		return nil, fmt.Errorf("creating the data directory %s: %w", path, err)
+	}
+	lock, err := files.Lock(filepath.Join(path, lockFile))
+	if errors.Is(err, vfs.ErrLocked) {
+		return nil, fmt.Errorf("the data directory %s is in use by another process: stop that broker, or give this one a directory of its own", path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("locking the data directory %s: %w", path, err)
+	}
+	var marker cleanShutdownMarker
+	if err := readFramed(files, filepath.Join(path, cleanShutdownFile), &marker); isMissingOrCorrupt(err) {
+		marker = cleanShutdownMarker{}
+	} else if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	d := &LogDir{
+		path: path, options: options, files: files, lock: lock, cleanShutdownEpoch: marker.BrokerEpoch,
+		guard:     diskguard.New(files, path, options.DiskReserveBytes, options.Logger),
+		syncQueue: workqueue.New(syncWorkers, (*Log).Flush),
+		deleter:   newDeleter(files, options.Logger),
+		logs:      map[*Log]struct{}{},
+	}
+	d.shared = &segment.Shared{Files: files, Logger: options.Logger, Fail: d.fail}
+	d.checkpointer = newCheckpointer(options, d.guard, d.syncQueue, replay)
+	return d, nil
 }
 
 // Path returns the directory's absolute path.
@@ -125,68 +114,104 @@ func (d *LogDir) Failure() error {
 	return nil
 }
 
-// fail stops all writing to the directory if cause is not nil.
+// fail stops all writing to the directory if cause is not nil, and returns the error for clients.
+// After a failed write or sync the files' contents are unknown, and a retry could succeed without
+// making them right. Callers hold locks, so the failure is reported on another goroutine.
 func (d *LogDir) fail(cause error) error {
 	if cause == nil {
 		return nil
 	}
 	failure := &dirFailure{kafkaerr.New(kerr.KafkaStorageError, "the log directory %s has failed: %v", d.path, cause), make(chan struct{})}
 	if d.failure.CompareAndSwap(nil, failure) {
-		go func() {
-			defer close(failure.reported)
-			d.options.Logger.Error("a log directory has failed, so nothing more is written to it", zap.String("dir", d.path), zap.Error(cause))
-			if d.options.OnFailure != nil {
-				d.options.OnFailure(d, fmt.Errorf("the log directory %s has failed: %w", d.path, cause))
-			}
-		}()
+		go d.reportFailure(cause, failure.reported)
 	}
 	return d.Failure()
 }
 
-func (m *LogManager) unlockDirs() (err error) {
-	for _, dir := range m.dirs {
-		if failure := dir.failure.Load(); failure != nil {
-			<-failure.reported
-		}
-		err = errors.Join(err, dir.lock.Close())
+func (d *LogDir) reportFailure(cause error, reported chan<- struct{}) {
+	defer close(reported)
+	d.options.Logger.Error("a log directory has failed, so nothing more is written to it", zap.String("dir", d.path), zap.Error(cause))
+	if d.options.OnFailure != nil {
+		d.options.OnFailure(d, fmt.Errorf("the log directory %s has failed: %w", d.path, cause))
 	}
-	return err
 }
 
-// readCleanEpoch takes a damaged marker for none.
-func (m *LogManager) readCleanEpoch(dir *LogDir) (int64, error) {
-	var marker cleanShutdownMarker
-	err := m.load(filepath.Join(dir.path, cleanShutdownFile), &marker)
-	if isMissingOrCorrupt(err) {
-		return 0, nil
-	}
-	return marker.BrokerEpoch, err
+// DirUsage is the size of the file system that holds a log directory. Both numbers are -1 if it
+// cannot be measured.
+type DirUsage struct {
+	Path                    string
+	TotalBytes, UsableBytes int64
 }
 
-func (m *LogManager) markClean(dir *LogDir, epoch int64) error {
-	return vfs.ReplaceFile(m.files, filepath.Join(dir.path, cleanShutdownFile), frame.Seal(cleanShutdownMarker{epoch}))
-}
-
-func (m *LogManager) unmarkClean(dir *LogDir) error {
-	if err := m.files.Remove(filepath.Join(dir.path, cleanShutdownFile)); err != nil {
-		return err
-	}
-	return m.files.SyncDir(dir.path)
-}
-
-// load reads a file that is sealed.
-func (m *LogManager) load(path string, value any) error {
-	data, err := vfs.ReadFile(m.files, path)
+func (d *LogDir) usage() DirUsage {
+	space, err := d.files.Space(d.path)
 	if err != nil {
-		return err
+		return DirUsage{d.path, -1, -1}
 	}
-	if err := frame.Open(data, value); err != nil {
-		return fmt.Errorf("reading %s: %w", path, err)
-	}
-	return nil
+	return DirUsage{d.path, space.Total, space.Usable}
 }
 
-// isMissingOrCorrupt reports whether load found the file missing or damaged.
-func isMissingOrCorrupt(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, frame.ErrCorrupt)
+func (d *LogDir) addLog(l *Log) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.logs[l] = struct{}{}
+}
+
+func (d *LogDir) removeLog(l *Log) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.logs, l)
+}
+
+func (d *LogDir) appendLogs(logs []*Log) []*Log {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.AppendSeq(slices.Grow(logs, len(d.logs)), maps.Keys(d.logs))
+}
+
+func (d *LogDir) sortedLogs() []*Log { return sortedByPath(d.appendLogs(nil)) }
+
+// start runs the directory's background work until ctx ends. All directories share scrubRate.
+func (d *LogDir) start(ctx context.Context, scrubRate *rate.Limiter) {
+	d.background.Go(func() { d.checkpointer.run(ctx) })
+	d.background.Go(func() { d.deleter.run(ctx) })
+	d.background.Go(func() { runRetention(ctx, d.options, d.sortedLogs) })
+	if d.options.ScrubBytesPerSecond > 0 {
+		d.background.Go(func() { runScrubber(ctx, d.options.Logger, newThrottle(ctx, scrubRate), d.sortedLogs) })
+	}
+}
+
+// closeLogs waits for the background work, whose context has ended, and closes every log. When it
+// returns, every request for a flush or for a new log start offset has been answered.
+func (d *LogDir) closeLogs() error {
+	d.background.Wait()
+	d.checkpointer.drain()
+	var closing errgroup.Group
+	closing.SetLimit(syncWorkers)
+	for _, l := range d.sortedLogs() {
+		closing.Go(l.close)
+	}
+	err := closing.Wait()
+	d.checkpointer.drain()
+	d.syncQueue.Wait()
+	return cmp.Or(err, d.Failure())
+}
+
+// unlock gives the directory up, once any failure has been reported.
+func (d *LogDir) unlock() error {
+	if failure := d.failure.Load(); failure != nil {
+		<-failure.reported
+	}
+	return d.lock.Close()
+}
+
+func (d *LogDir) writeCleanShutdownMarker(brokerEpoch int64) error {
+	return vfs.ReplaceFile(d.files, filepath.Join(d.path, cleanShutdownFile), frame.Seal(cleanShutdownMarker{brokerEpoch}))
+}
+
+func (d *LogDir) removeCleanShutdownMarker() error {
+	if err := d.files.Remove(filepath.Join(d.path, cleanShutdownFile)); err != nil {
+		return d.fail(err)
+	}
+	return d.fail(d.files.SyncDir(d.path))
 }

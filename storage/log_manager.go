@@ -4,150 +4,194 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
 )
 
-// parallelSyncs lets the file system commit many logs' syncs together.
-const parallelSyncs = 32
-
-// LogManager is a broker's data directories and the logs in them.
+// LogManager is a broker's log directories and the logs in them. Its life is Open, Start, Close.
 type LogManager struct {
-	options    Options
-	files      *filecache.Cache
-	dirs       []*LogDir
-	cleanEpoch int64
+	options Options
+	// files keeps the open files of all directories within one limit, which is the process's.
+	files *filecache.Cache
+	// replay sums up what the logs of all directories would replay after a crash.
+	replay             replayTotal
+	dirs               []*LogDir
+	cleanShutdownEpoch int64
 
-	awake     atomic.Pointer[Log] // a stack of the logs that the caretaker has yet to hear of
-	attention chan struct{}       // a log cannot wait for the caretaker's next round
-	trashed   chan struct{}
+	// lifecycleMu serializes Start and Close, and nothing else takes it.
+	lifecycleMu sync.Mutex
+	stop        context.CancelFunc // ends the background work; nil before Start
+	background  sync.WaitGroup
 
-	mu   sync.Mutex
-	logs map[string]*Log // by directory
-	// names counts the logs of each directory name, those being created included.
+	// mu guards the names of logs, which are unique across the directories. It is never held across I/O.
+	mu sync.Mutex
+	// names counts the logs of each directory name, including those that are being created.
 	names map[string]int
-	// unclaimed holds, by name, the directories that Open could not tell from foreign ones.
-	unclaimed  map[string]unclaimedDir
-	trash      []string
-	stop       context.CancelFunc // set by Begin
-	closed     bool
-	background sync.WaitGroup
+	// unclaimed holds, by name, the directories of which Open could not tell whether they are logs.
+	unclaimed map[string]unclaimedDir
+	closed    bool
 }
 
-// Open locks the data directories and recovers their logs, which may repair files. The caller writes
-// nothing before Begin.
+// Open locks the log directories and loads their logs, which may repair files. The caller must not
+// write to any log before Start.
 func Open(options Options) (*LogManager, error) {
-	if len(options.Dirs) == 0 {
+	switch {
+	case len(options.Dirs) == 0:
 		return nil, errors.New("no data directory is configured")
+	case options.FS == nil || options.Rand == nil:
+		return nil, errors.New("storage needs a file system and a source of random numbers")
 	}
 	options = options.withDefaults()
 	if err := RefuseKafkaDirs(options.FS, options.Dirs...); err != nil {
 		return nil, err
 	}
-	s := &LogManager{
-		options: options, files: filecache.New(options.FS, options.maxOpenFiles), logs: map[string]*Log{},
+	m := &LogManager{
+		options: options, files: filecache.New(options.FS, options.maxOpenFiles),
 		names: map[string]int{}, unclaimed: map[string]unclaimedDir{},
-		attention: make(chan struct{}, 1), trashed: make(chan struct{}, 1),
 	}
-	err := s.openDirs()
+	err := m.openDirs()
 	if err == nil {
-		err = s.openLogs()
+		err = m.loadLogs()
 	}
 	if err != nil {
-		for _, l := range s.logs {
-			l.shut()
+		for _, l := range m.Logs() {
+			l.abandon()
 		}
-		return nil, errors.Join(err, s.unlockDirs())
+		return nil, errors.Join(err, m.unlockDirs())
 	}
-	return s, nil
+	return m, nil
 }
 
-// CleanShutdownEpoch is the broker epoch given to the Close before Open, or 0 if any directory lacks its mark.
-func (m *LogManager) CleanShutdownEpoch() int64 { return m.cleanEpoch }
-
-// Start durably removes the marks of a clean stop, and starts the background work.
-func (m *LogManager) Start() error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.closed || m.stop != nil {
-		return errors.New("the store has already begun or is closed")
-	}
-	for _, dir := range m.dirs {
-		if err := m.unmarkClean(dir); err != nil {
-			return dir.fail(err)
+func (m *LogManager) openDirs() error {
+	for i, path := range m.options.Dirs {
+		path, err := filepath.Abs(path)
+		if err != nil {
+			return err
 		}
-	}
-	var ctx context.Context
-	ctx, m.stop = context.WithCancel(context.Background())
-	for _, work := range []func(context.Context){m.takeCare, m.enforceRetention, m.clean, m.scrub, m.emptyTrash} {
-		m.background.Go(func() { work(ctx) })
+		if slices.ContainsFunc(m.dirs, func(d *LogDir) bool { return d.path == path }) {
+			return fmt.Errorf("the data directory %s is listed twice", path)
+		}
+		d, err := openLogDir(path, &m.options, m.files, &m.replay)
+		if err != nil {
+			return err
+		}
+		m.dirs = append(m.dirs, d)
+		if i == 0 {
+			m.cleanShutdownEpoch = d.cleanShutdownEpoch
+		} else if d.cleanShutdownEpoch != m.cleanShutdownEpoch {
+			m.cleanShutdownEpoch = 0
+		}
 	}
 	return nil
 }
 
-// Logs returns every log, in order of directory, so that a simulated run repeats. A log whose topic
-// ID could not be read has a zero one, appears empty, and can only be set aside or deleted.
-func (m *LogManager) Logs() []*Log {
-	m.mu.Lock()
-	logs := slices.Collect(maps.Values(m.logs))
-	m.mu.Unlock()
-	slices.SortFunc(logs, func(a, b *Log) int { return cmp.Compare(a.dir, b.dir) })
-	return logs
-}
+// CleanShutdownEpoch returns the broker epoch that was given to the Close before Open (KIP-966). It
+// is 0 unless every directory holds a clean-shutdown marker with the same epoch.
+func (m *LogManager) CleanShutdownEpoch() int64 { return m.cleanShutdownEpoch }
 
-// Close flushes every log and unlocks the directories. After Begin, and if nothing has failed, a
-// positive cleanEpoch is left for CleanEpoch to find.
-func (m *LogManager) Close(cleanEpoch int64) error {
-	m.mu.Lock()
-	stop, closed := m.stop, m.closed
-	m.closed = true
-	m.mu.Unlock()
-	if closed {
-		return nil
+// Start durably removes the clean-shutdown markers, and starts the background work.
+func (m *LogManager) Start() error {
+	m.lifecycleMu.Lock()
+	defer m.lifecycleMu.Unlock()
+	if m.closed || m.stop != nil {
+		return errors.New("the log manager has already been started or closed")
 	}
-	if stop != nil {
-		stop()
-		m.background.Wait()
-	}
-
-	for _, dir := range m.dirs {
-		dir.flushes.Wait()
-		dir.startOffsets.Wait()
-	}
-	var closing errgroup.Group
-	closing.SetLimit(parallelSyncs)
-	for _, l := range m.Logs() {
-		closing.Go(l.close)
-	}
-	err := closing.Wait()
-	if err == nil {
-		err = m.failed()
-	}
-	for _, dir := range m.dirs {
-		if err == nil && stop != nil && cleanEpoch > 0 {
-			err = m.markClean(dir, cleanEpoch)
-		}
-	}
-	return errors.Join(err, m.unlockDirs())
-}
-
-// failed returns the failure of the first log directory that has one.
-func (m *LogManager) failed() error {
-	for _, dir := range m.dirs {
-		if err := dir.Failure(); err != nil {
+	for _, d := range m.dirs {
+		if err := d.removeCleanShutdownMarker(); err != nil {
 			return err
 		}
 	}
+	var ctx context.Context
+	ctx, m.stop = context.WithCancel(context.Background())
+	scrubRate := newRateLimit(float64(m.options.ScrubBytesPerSecond))
+	for _, d := range m.dirs {
+		d.start(ctx, scrubRate)
+	}
+	m.background.Go(func() { runCleaner(ctx, &m.options, m.Logs) })
+	m.background.Go(func() {
+		for notify.Sleep(ctx, idleAfter, nil) {
+			m.files.CloseIdle()
+		}
+	})
 	return nil
 }
 
 // LogDirs returns the log directories in the order of Options.Dirs.
 func (m *LogManager) LogDirs() []*LogDir { return slices.Clone(m.dirs) }
 
-func (m *LogManager) now() int64 { return m.options.now().UnixMilli() }
+// Logs returns every log, sorted by path so that a simulation repeats exactly. A log whose topic ID
+// could not be read has a zero one, appears empty, and can only be marked as stray or deleted.
+func (m *LogManager) Logs() (logs []*Log) {
+	for _, d := range m.dirs {
+		logs = d.appendLogs(logs)
+	}
+	return sortedByPath(logs)
+}
+
+func sortedByPath(logs []*Log) []*Log {
+	slices.SortFunc(logs, func(a, b *Log) int { return cmp.Compare(a.Dir(), b.Dir()) })
+	return logs
+}
+
+// Usage measures the file system of each log directory.
+func (m *LogManager) Usage() []DirUsage {
+	usage := make([]DirUsage, len(m.dirs))
+	for i, d := range m.dirs {
+		usage[i] = d.usage()
+	}
+	return usage
+}
+
+// Close stops the background work, checkpoints every log and unlocks the directories. If Start was
+// called, no directory has failed and brokerEpoch is positive, it leaves clean-shutdown markers.
+func (m *LogManager) Close(brokerEpoch int64) error {
+	m.lifecycleMu.Lock()
+	defer m.lifecycleMu.Unlock()
+	if m.closed {
+		return nil
+	}
+	m.mu.Lock()
+	m.closed = true
+	m.mu.Unlock()
+	if m.stop != nil {
+		m.stop()
+		m.background.Wait()
+	}
+
+	var closing errgroup.Group
+	for _, d := range m.dirs {
+		closing.Go(d.closeLogs)
+	}
+	err := closing.Wait()
+	for _, d := range m.dirs {
+		if err == nil && m.stop != nil && brokerEpoch > 0 {
+			err = d.writeCleanShutdownMarker(brokerEpoch)
+		}
+	}
+	return errors.Join(err, m.unlockDirs())
+}
+
+func (m *LogManager) unlockDirs() (err error) {
+	for _, d := range m.dirs {
+		err = errors.Join(err, d.unlock())
+	}
+	return err
+}
+
+// anyFailure returns the failure of the first log directory that has one. A failure stops the
+// broker, so no log is created or deleted after it, in any directory.
+func (m *LogManager) anyFailure() error {
+	for _, d := range m.dirs {
+		if err := d.Failure(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -154,7 +154,7 @@ func (f *fixture) replayAfterKill() (bytes int64, opened []string) {
 	store, err := Open(optionsFor(files, f.options.Dirs...))
 	require.NoError(f.t, err)
 	for _, l := range store.Logs() {
-		bytes += l.unsavedBytes
+		bytes += l.local.dirty.replayBytes.Load()
 	}
 	for name := range read.Range {
 		opened = append(opened, name.(string))
@@ -223,7 +223,7 @@ func TestAnIdleLogHoldsNothingAndCostsNoFileOperation(t *testing.T) {
 		time.Sleep(2 * smallCheckpointAfter)
 		f.AdvanceHighWatermark(10)
 		time.Sleep(2 * smallCheckpointAfter)
-		require.False(t, f.care.awake.Load())
+		require.False(t, f.watched.Load())
 		require.Zero(t, f.memory().OpenFiles())
 
 		var operations atomic.Int32

@@ -66,7 +66,7 @@ func (f *fixture) requireRead(all []batch.Batch, offset, limit int64, maxBytes i
 		}
 		if len(want) > 0 {
 			last := want[len(want)-1]
-			if last.Count() == 0 && b.Count() == 0 || segmentIndexFor(segments, last.LastOffset()) != segmentIndexFor(segments, b.LastOffset()) {
+			if last.Count() == 0 && b.Count() == 0 || segments.IndexFor(last.LastOffset()) != segments.IndexFor(b.LastOffset()) {
 				break
 			}
 		}
@@ -102,7 +102,7 @@ func (f *fixture) requireIntact(all []batch.Batch) {
 	require.False(f.t, damaged)
 	require.Equal(f.t, testID, f.ID())
 	require.True(f.t, f.LogStartOffset() <= f.HighWatermark() && f.HighWatermark() <= f.LogEndOffset() && f.FlushedOffset() <= f.LogEndOffset())
-	require.False(f.t, f.producers.Reaches(f.LogEndOffset()))
+	require.False(f.t, f.local.producers.Reaches(f.LogEndOffset()))
 	newest := map[int64]batch.Batch{}
 	for _, b := range all {
 		require.Equal(f.t, b.LeaderEpoch(), f.EpochAt(b.LastOffset()))
@@ -110,7 +110,7 @@ func (f *fixture) requireIntact(all []batch.Batch) {
 	}
 	delete(newest, -1)
 	for _, b := range newest {
-		original, repeated, err := f.producers.Check(b)
+		original, repeated, err := f.local.producers.Check(b)
 		require.NoError(f.t, err)
 		require.True(f.t, repeated, "producer %d is forgotten", b.ProducerID())
 		require.Equal(f.t, b.BaseOffset(), original.BaseOffset)

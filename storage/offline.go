@@ -108,7 +108,7 @@ func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, e
 	if err != nil {
 		return in.Findings, err
 	}
-	_, sizes, err := surveyDir(files, o.Dir)
+	_, sizes, err := logFiles{o.Dir, in.env}.listSegmentFiles()
 	for i, saved := range listed {
 		if err == nil && (saved.Info.NextOffset > from || i == len(listed)-1) {
 			err = in.readListed(saved, i == len(listed)-1, sizes[saved.Info.BaseOffset])

@@ -36,7 +36,7 @@ func inspect(t require.TestingT, dir string, from int64) (found Findings, batche
 }
 
 func (f *fixture) copyOut(files vfs.FS, to string) {
-	entries, err := files.List(f.dir)
+	entries, err := files.List(f.Dir())
 	require.NoError(f.t, err)
 	for _, entry := range entries {
 		data, err := vfs.ReadFile(files, f.path(entry.Name))
@@ -86,12 +86,12 @@ func TestReadingOfflineFindsDamageAndGoesOn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f, original := threeSegments(t, onDisk(t))
 			f.stop()
-			found, batches := inspect(t, f.dir, 13)
+			found, batches := inspect(t, f.Dir(), 13)
 			require.Equal(t, Findings{LogEndOffset: 25}, found)
 			require.Equal(t, original[13:], batches)
 
 			c.harm(f)
-			found, batches = inspect(t, f.dir, 0)
+			found, batches = inspect(t, f.Dir(), 0)
 			require.Len(t, batches, c.batches)
 			require.Len(t, append(found.Corruption, found.Notes...), 1)
 			if c.damage != "" {

@@ -7,46 +7,56 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/vfs"
 )
 
-// Options configures a Store. Only Dirs is required.
+// Options configures a LogManager. Dirs, FS and Rand are required.
 type Options struct {
-	// Dirs are the data directories. Missing ones are created.
-	Dirs   []string
+	// Dirs are the log directories. Missing ones are created.
+	Dirs []string
+	FS   vfs.FS
+	// Rand names the directories of deleted logs, and gives segments their roll jitter.
+	Rand   *env.Rand
 	Logger *zap.Logger
-	// OnFailure is told of the first failed write or sync, after which every write fails. It runs
-	// on a goroutine of its own.
+	// Decompression is the broker's limit on memory for decompressing batches, which compaction and
+	// lookups by timestamp share with the produce path. Nil is no limit.
+	Decompression *batch.MemoryLimit
+
+	// OnFailure is called once for each log directory that fails, on a goroutine of its own.
+	// LogManager.Close waits for it, so it must not wait for Close.
 	OnFailure func(*LogDir, error)
-	// OnCorruption is told when damage is found in a log after Open. None of the store's locks is held.
+	// OnCorruption is called when corruption is found in a log after Open, or at a lower offset
+	// than before. It runs on the goroutine that found it, with none of this package's locks held.
 	OnCorruption func(*Log)
 
-	// RetentionCheckInterval defaults to 5 minutes.
+	// RetentionCheckInterval is the time between two checks of retention. It defaults to 5 minutes.
 	RetentionCheckInterval time.Duration
 	// ProducerExpiry is how long an idle producer is remembered. It defaults to a day.
 	ProducerExpiry time.Duration
-	// CleanerBackoff is the pause when no log needs compaction. It defaults to 15 seconds.
+	// CleanerBackoff is the log cleaner's pause when no log needs compaction. It defaults to 15 seconds.
 	CleanerBackoff time.Duration
-	// CleanerBytesPerSecond bounds what compaction reads and writes. 0 is no bound.
+	// CleanerBytesPerSecond limits what compaction reads and writes in all directories together.
+	// Zero is no limit.
 	CleanerBytesPerSecond float64
-	// CleanerMemory bounds compaction's table of keys. It defaults to 128 MiB.
+	// CleanerMemory limits the size of compaction's map of keys. It defaults to 128 MiB.
 	CleanerMemory int64
-	// ScrubBytesPerSecond is the pace at which stored batches are checksummed in the background.
-	// With 0 they are checked only when read.
+	// ScrubBytesPerSecond is the rate at which stored batches are checksummed in the background, in
+	// all directories together. With zero they are checked only when they are read.
 	ScrubBytesPerSecond int64
-	// DiskReserveBytes is the free space below which appends are refused. With 0 it follows from
-	// the size of each file system.
+	// DiskReserveBytes is the free space below which appends are refused. With zero it is derived
+	// from the size of each file system.
 	DiskReserveBytes int64
-	// checkpointBytes is how much a log may grow past its recovery point before that is moved; all
-	// logs together may grow four times as much. It defaults to 256 MiB.
-	checkpointBytes int64
-	// maxOpenFiles bounds the files kept open. It defaults to a quarter of the process's limit.
-	maxOpenFiles int
 
-	// FS and Rand are required.
-	FS   vfs.FS
-	Rand *env.Rand
+	// Only tests set the remaining fields.
+
+	// checkpointBytes is how far a log may grow past its recovery point before it is checkpointed.
+	// It defaults to 256 MiB.
+	checkpointBytes int64
+	// maxOpenFiles limits the files that are kept open. It defaults to a quarter of the process's
+	// limit, which leaves room for connections and for several brokers in one process.
+	maxOpenFiles int
 	// now defaults to time.Now.
 	now func() time.Time
 }
@@ -67,6 +77,8 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
+func (o *Options) nowMs() int64 { return o.now().UnixMilli() }
+
 // ID names a partition.
 type ID struct {
 	TopicID   [16]byte
@@ -74,37 +86,40 @@ type ID struct {
 	Partition int32
 }
 
-// Config is the settings of a log's topic, named as in Kafka.
+// Config holds the settings of a log's topic, named as in Kafka.
 type Config struct {
-	// SegmentBytes and SegmentMs roll the active segment; 0 is no limit, but a segment never passes
-	// 2 GiB. Its age counts from its first append, by the broker's clock.
+	// SegmentBytes and SegmentMs say when the active segment is rolled. Zero is no limit, but a
+	// segment never exceeds 2 GiB. Its age counts from its first append, by the broker's clock.
 	SegmentBytes, SegmentMs, SegmentJitterMs int64
 	IndexIntervalBytes                       int64
 
-	// Delete turns on RetentionMs and RetentionBytes, for which -1 is no limit.
+	// Delete is cleanup.policy=delete. It enables RetentionMs and RetentionBytes, where -1 is no limit.
 	Delete                      bool
 	RetentionMs, RetentionBytes int64
 
-	// Compact turns on the settings that follow it.
+	// Compact is cleanup.policy=compact. It enables the four settings that follow.
 	Compact                                bool
 	MinDirtyRatio                          float64
 	DeleteRetentionMs                      int64
 	MinCompactionLagMs, MaxCompactionLagMs int64
 
-	// FlushMessages above 1 has an append flush the log once that many offsets are unflushed. With 1
-	// the caller promises to call Flush before it acknowledges anything.
+	// FlushMessages is flush.messages. Above 1, Log.FlushDue turns true once that many offsets are
+	// unflushed. With 1 the caller promises to flush before it acknowledges anything.
 	FlushMessages int64
-	// FlushMs is how long an append may stay unflushed. 0 is as short a time as can be kept.
+	// FlushMs is how long an append may stay unflushed. Zero means as short a time as possible.
 	FlushMs int64
 
-	// UsesReserve lets appends go on a while longer on a nearly full disk.
+	// UsesReserve lets appends use half of the disk's reserve. It is for the internal topics, which
+	// consumers need in order to go on while the disk is nearly full.
 	UsesReserve bool
 }
 
-// segmentBytes is bounded by the 32-bit positions in the offset index.
+// segmentBytes returns SegmentBytes within the 32-bit positions of the offset index.
 func (c *Config) segmentBytes() int64 {
 	return min(cmp.Or(c.SegmentBytes, math.MaxInt32), math.MaxInt32)
 }
 
-// unconfigured is in force from Open until Configure: it deletes nothing.
-var unconfigured = &Config{SegmentBytes: 1 << 30, IndexIntervalBytes: 4096, FlushMs: math.MaxInt64}
+// unconfigured returns the settings that are in force from Open until Configure. They delete nothing.
+func unconfigured() *Config {
+	return &Config{SegmentBytes: 1 << 30, IndexIntervalBytes: 4096, FlushMs: math.MaxInt64}
+}

@@ -135,3 +135,25 @@ func logDirOf(logDir string) string {
 	}
 	return parent
 }
+
+// OwnPaths lists what Ikada has made directly in the log directories: their own files, the logs,
+// and the logs that are stray or being deleted, which it knows by their log.state.
+func (m *LogManager) OwnPaths() (paths []string) {
+	open := map[string]bool{}
+	for _, l := range m.Logs() {
+		open[l.Dir()] = true
+	}
+	for _, d := range m.dirs {
+		paths = append(paths, filepath.Join(d.path, lockFile), filepath.Join(d.path, cleanShutdownFile))
+		entries, _ := m.files.List(d.path) // Open has listed the directory, and reported any failure.
+		for _, entry := range entries {
+			path := filepath.Join(d.path, entry.Name)
+			if open[path] {
+				paths = append(paths, path)
+			} else if _, err := m.files.Size(filepath.Join(path, stateFile)); err == nil {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}

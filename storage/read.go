@@ -11,25 +11,37 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// Slice is a run of whole batches in one file. It stays readable until Release, even if its log is
-// deleted or compacted meanwhile. The zero Slice is empty.
+// Slice refers to consecutive whole batches in one segment file, like a slice of Kafka's
+// FileRecords. It stays readable until Release, even if its log is deleted or compacted meanwhile.
+// The zero Slice is empty.
 type Slice struct {
 	log    *Log
 	file   *filecache.Handle
-	offset int64 // as asked for
+	offset int64 // the offset that the read asked for
 	extent segment.Extent
 }
 
-// Len is the size in bytes.
+// newSlice pins the segment's file, unless the extent is empty.
+func newSlice(l *Log, s *segment.Segment, offset int64, extent segment.Extent) Slice {
+	if extent.From == extent.To {
+		return Slice{offset: offset}
+	}
+	s.File().Pin()
+	return Slice{l, s.File(), offset, extent}
+}
+
+// Len returns the size in bytes.
 func (s Slice) Len() int { return int(s.extent.To - s.extent.From) }
 
-// Next is the offset after the last batch. For an empty result of Read it is the offset asked for.
+// Next returns the offset after the last batch. For an empty result of Read it is the offset that
+// was asked for.
 func (s Slice) Next() int64 { return max(s.offset, s.extent.NextOffset) }
 
 // ReadInto copies the batches to the first Len bytes of dst.
 func (s Slice) ReadInto(dst []byte) error { return s.ReadPart(dst[:s.Len()], 0) }
 
-// ReadPart fills dst with the bytes from a position within the batches.
+// ReadPart fills dst with the slice's bytes from the given position on. If that fails, the log is
+// checked for corruption there.
 func (s Slice) ReadPart(dst []byte, from int) error {
 	if s.file == nil {
 		return nil
@@ -46,7 +58,8 @@ func (s Slice) ReadPart(dst []byte, from int) error {
 	return nil
 }
 
-// Descriptor says where the batches are, for sendfile. It is valid until Release.
+// Descriptor returns the file descriptor and the position of the batches, for sendfile. They are
+// valid until Release.
 func (s Slice) Descriptor() (fd int, position int64, ok bool) {
 	if s.file != nil {
 		fd, ok = s.file.Descriptor()
@@ -54,93 +67,91 @@ func (s Slice) Descriptor() (fd int, position int64, ok bool) {
 	return fd, s.extent.From, ok
 }
 
-// Release must be called once, unless the slice is empty.
+// Release must be called exactly once. It may be left out for an empty slice.
 func (s Slice) Release() {
 	if s.file != nil {
 		s.file.Unpin()
 	}
 }
 
-// Read returns whole batches of one segment, from the one that holds offset or else follows it.
-// All end below limit, and together they are at most maxBytes, unless atLeastOne and the first is
-// larger. It returns only bytes that this process has written or checksummed, and never two empty
-// batches in a row.
+// Read returns whole batches of one segment, starting with the batch that holds offset or else the
+// next one. They all end below limit. Together they take at most maxBytes, except that with
+// atLeastOne the first batch may be larger (KIP-74).
+//
+// Read returns only bytes that this process has written or checksummed. It never returns two empty
+// batches in a row, which some clients cannot read.
 func (l *Log) Read(offset, limit int64, maxBytes int, atLeastOne bool) (Slice, error) {
-	q := segment.Query{Offset: offset, Limit: limit, MaxBytes: int64(min(maxBytes, math.MaxInt32)), AtLeastOne: atLeastOne}
+	q := newQuery(offset, limit, maxBytes, atLeastOne)
+	l.mu.Lock()
 	slice, answered, err := l.readTail(q)
+	l.mu.Unlock()
 	if answered {
 		return slice, err
 	}
-	err = l.withLayout(func(v view) (err error) {
-		slice, err = l.readSegments(v, q)
+	err = l.readDisk(func(v view) error {
+		if offset < v.logStart {
+			return l.outOfRange(offset)
+		}
+		s, extent, err := v.locate(q)
+		slice = newSlice(l, s, offset, extent)
 		return err
 	})
 	if slice.Len() > 0 {
-		return slice, nil // damage beside it has been noted, and fails only the read that meets it
+		return slice, nil // Corruption next to the batches is marked, and fails only a read that needs it.
 	}
 	return slice, err
 }
 
-// TryReadTail is Read with atLeastOne, but reports false instead of waiting for a lock or the disk.
+// TryReadTail is Read with atLeastOne, for a caller that must not wait. It reports false if the log
+// is locked, if finding the batches needs the disk, or if Read would fail.
 func (l *Log) TryReadTail(offset, limit int64, maxBytes int) (Slice, bool) {
 	if !l.mu.TryLock() {
 		return Slice{}, false
 	}
 	defer l.mu.Unlock()
-	slice, answered, err := l.readTailLocked(segment.Query{Offset: offset, Limit: limit, MaxBytes: int64(min(maxBytes, math.MaxInt32)), AtLeastOne: true})
+	slice, answered, err := l.readTail(newQuery(offset, limit, maxBytes, true))
 	return slice, answered && err == nil
 }
 
-// readTail answers from memory if it can.
-func (l *Log) readTail(q segment.Query) (slice Slice, answered bool, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.readTailLocked(q)
+func newQuery(offset, limit int64, maxBytes int, atLeastOne bool) segment.Query {
+	return segment.Query{Offset: offset, Limit: limit, MaxBytes: int64(min(maxBytes, math.MaxInt32)), AtLeastOne: atLeastOne}
 }
 
-func (l *Log) readTailLocked(q segment.Query) (slice Slice, answered bool, err error) {
-	switch {
-	case l.closed:
+// readTail answers a query from memory, if it can. The caller holds mu.
+func (l *Log) readTail(q segment.Query) (slice Slice, answered bool, err error) {
+	switch end := l.LogEndOffset(); {
+	case l.closed.Load():
 		return Slice{}, true, errClosed
-	case q.Offset < l.LogStartOffset() || q.Offset > l.LogEndOffset():
+	case q.Offset < l.LogStartOffset() || q.Offset > end:
 		return Slice{}, true, l.outOfRange(q.Offset)
-	case q.Offset >= min(q.Limit, l.LogEndOffset()) || q.MaxBytes <= 0 && !q.AtLeastOne:
+	case q.Offset >= min(q.Limit, end) || q.MaxBytes <= 0 && !q.AtLeastOne:
 		return Slice{offset: q.Offset}, true, nil
 	}
-	extent, found := l.tail.Locate(q)
-	return l.pin(l.active(), q, extent), found, nil
+	extent, found := l.local.segments.tail.Locate(q)
+	return newSlice(l, l.local.segments.active(), q.Offset, extent), found, nil
 }
 
-func (l *Log) readSegments(v view, q segment.Query) (Slice, error) {
-	if q.Offset < v.start {
-		return Slice{}, l.outOfRange(q.Offset)
-	}
-	for _, s := range v.segments[segmentIndexFor(v.segments, q.Offset):] {
-		if extent, found, err := s.Locate(q, v.history); found || err != nil {
-			return l.pin(s, q, extent), err
+// locate answers a query from the first segment that has a batch at or after its offset.
+func (v view) locate(q segment.Query) (*segment.Segment, segment.Extent, error) {
+	for _, s := range v.segments.From(q.Offset) {
+		if extent, found, err := s.Locate(q, v.epochs); found || err != nil {
+			return s, extent, err
 		}
 	}
-	return Slice{offset: q.Offset}, nil
-}
-
-func (l *Log) pin(s *segment.Segment, q segment.Query, extent segment.Extent) Slice {
-	if extent.From == extent.To {
-		return Slice{offset: q.Offset}
-	}
-	s.File().Pin()
-	return Slice{l, s.File(), q.Offset, extent}
+	return nil, segment.Extent{}, nil
 }
 
 func (l *Log) outOfRange(offset int64) error {
 	return kafkaerr.New(kerr.OffsetOutOfRange, "offset %d is outside the log, which runs from %d to %d", offset, l.LogStartOffset(), l.LogEndOffset())
 }
 
-// withLayout reads from the disk while appends go on and the segments stay in place.
-func (l *Log) withLayout(read func(view) error) error {
+// readDisk runs a read of the segments' files. Appends go on meanwhile, but no segment is truncated,
+// replaced or removed. It marks the corruption that the read finds, and gives its error a Kafka code.
+func (l *Log) readDisk(read func(view) error) error {
 	l.layoutMu.RLock()
 	v := l.view()
 	var err error = errClosed
-	if !v.closed {
+	if !l.closed.Load() {
 		err = read(v)
 	}
 	l.layoutMu.RUnlock()

@@ -2,73 +2,86 @@ package storage
 
 import (
 	"context"
-	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// DeleteBefore durably raises Start, and removes the segments that lie wholly below it.
-func (l *Log) DeleteBefore(offset int64) error {
-	l.checkpointMu.Lock()
-	defer l.checkpointMu.Unlock()
-	if err := l.writable(); err != nil {
-		return err
-	}
-	if offset > l.LogEndOffset() {
-		return l.outOfRange(offset)
-	}
-	return l.raiseStart(offset)
-}
+var errTruncatedMeanwhile = kafkaerr.New(kerr.NotLeaderForPartition, "the log was truncated before its records could be deleted")
 
-// DeleteBeforeAsync is DeleteBefore without the wait. A worker calls done, unless it is nil or this call fails.
+// DeleteBeforeAsync asks for the log start offset to be advanced to offset (KIP-107), and returns
+// without any I/O. It refuses an offset beyond the high watermark, as Kafka does.
+//
+// The directory's checkpointer makes the new offset durable. Only then does LogStartOffset return
+// it, and only then are the segments below it deleted. So a replica may report its LogStartOffset at
+// any time, and a crash never brings back records whose deletion was acknowledged.
+//
+// Unless done is nil or this call fails, a worker calls done exactly once, with nil if the log start
+// offset has reached offset. A truncation cancels the part of the request that lies beyond it.
 func (l *Log) DeleteBeforeAsync(offset int64, done func(error)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.writable(); err != nil {
 		return err
 	}
-	if offset > l.HighWatermark() {
-		return l.outOfRange(offset)
+	if highWatermark := l.HighWatermark(); offset > highWatermark {
+		return kafkaerr.New(kerr.OffsetOutOfRange, "offset %d is beyond the high watermark, %d", offset, highWatermark)
 	}
-	l.requestedStart = max(l.requestedStart, offset)
-	l.logDir.startOffsets.Submit(l, func(err error) {
-		if err == nil && l.LogStartOffset() < offset {
-			err = errClosed
-		}
-		if done != nil {
+	l.local.requestedStart = max(l.local.requestedStart, offset)
+	var answer func(error)
+	if done != nil {
+		answer = func(err error) {
+			if err == nil && l.LogStartOffset() < offset {
+				err = errTruncatedMeanwhile
+			}
 			done(err)
 		}
-	})
+	}
+	l.logDir.checkpointer.tasks.Submit(checkpointTask{l, taskAdvanceLogStart}, answer)
 	return nil
 }
 
-func (l *Log) applyRequestedStart() error {
-	l.checkpointMu.Lock()
-	defer l.checkpointMu.Unlock()
-	l.mu.Lock()
-	start := l.requestedStart
-	l.mu.Unlock()
-	return l.raiseStart(start)
+// DeleteBefore is DeleteBeforeAsync, and waits for the result.
+func (l *Log) DeleteBefore(offset int64) error {
+	result := make(chan error, 1)
+	if err := l.DeleteBeforeAsync(offset, func(err error) { result <- err }); err != nil {
+		return err
+	}
+	return <-result
 }
 
-// raiseStart needs saving.
-func (l *Log) raiseStart(start int64) error {
+// advanceLogStart durably raises the log start offset to the one that choose returns, and deletes
+// the segments that lie wholly below it. No truncation can come between the choice and its effect.
+func (l *Log) advanceLogStart(choose func(view) int64) error {
+	l.checkpointMu.Lock()
+	defer l.checkpointMu.Unlock()
+	start := choose(l.view())
 	if start <= l.LogStartOffset() {
 		return nil
 	}
-	if err := l.rollIf(func(active segment.Info) bool { return active.NextOffset <= start }); err != nil {
+	var segments segment.List
+	err := l.update(func(local *localLog) error {
+		// The offset is checked before it is saved, and again when it takes effect.
+		err := local.offsets.CheckLogStart(start)
+		if err == nil {
+			err = local.rollIf(func(active segment.Info) bool { return active.NextOffset <= start })
+		}
+		segments = local.segments.list
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	segments := l.view().segments
-	count := segmentIndexFor(segments, start)
-	// Damage elsewhere in the log, if any, is marked again when it is next met.
-	clearsDamage := l.damage.Load() < segments[count].BaseOffset()
-	err := l.save(func(s *checkpointState) {
-		s.LogStartOffset, s.Segments, s.History = start, s.Segments[count:], s.History.From(start)
-		if clearsDamage {
+	deleted := segments.IndexFor(start)
+	// If later segments are corrupt too, the log is marked again when they are next read.
+	clearsCorruption := l.local.corruption.offset.Load() < segments[deleted].BaseOffset()
+	err = l.checkpointWith(func(s *checkpointState) {
+		s.LogStartOffset, s.Segments, s.History = start, s.Segments[deleted:], s.History.From(start)
+		if clearsCorruption {
 			s.FirstCorruptOffset = none
 		}
 	})
@@ -77,72 +90,74 @@ func (l *Log) raiseStart(start int64) error {
 	}
 
 	l.layoutMu.Lock()
-	l.mu.Lock()
-	l.start.Store(start)
-	l.layouts.Add(1)
-	l.segments = slices.Clone(l.segments[count:])
-	l.setEpochs(l.epochs().From(start))
-	if clearsDamage {
-		l.damage.Store(none)
-	}
-	l.mu.Unlock()
+	err = l.update(func(local *localLog) error {
+		if err := local.offsets.AdvanceLogStart(start); err != nil {
+			return err
+		}
+		local.segments.replace(0, deleted)
+		local.epochs.set(local.epochs.history().From(start))
+		if clearsCorruption {
+			local.corruption.clear()
+		}
+		return nil
+	})
 	l.layoutMu.Unlock()
-	return l.logDir.fail(l.removeSegments(segments[:count]))
-}
-
-// rollIf rolls an active segment that is not empty and meets the condition.
-func (l *Log) rollIf(due func(active segment.Info) bool) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err := l.writable(); err != nil {
+	if err != nil {
 		return err
 	}
-	if active := l.active().Info(); active.Size == 0 || !due(active) {
-		return nil
-	}
-	return l.logDir.fail(l.roll())
+	return l.fail(l.local.files.removeSegments(segments[:deleted]))
 }
 
-// enforceRetention visits every log at each interval. A visit that finds nothing to do touches no file.
-func (m *LogManager) enforceRetention(ctx context.Context) {
-	for notify.Sleep(ctx, m.options.RetentionCheckInterval, nil) {
-		for _, l := range m.Logs() {
+// runRetention applies retention to the logs of one directory, and expires their idle producers, at
+// every interval. A log with nothing to delete costs no file operation.
+func runRetention(ctx context.Context, options *Options, logs func() []*Log) {
+	for notify.Sleep(ctx, options.RetentionCheckInterval, nil) {
+		for _, l := range logs() {
 			if ctx.Err() != nil {
 				return
 			}
-			l.expireProducers()
-			_ = l.retain() // the log is closed, or the store has reported its failure
+			// An error means that the log is closed, or that its directory has reported a failure.
+			_ = expireProducers(l, options)
+			_ = applyRetention(l, *l.config.Load(), options)
 		}
 	}
 }
 
-func (l *Log) expireProducers() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.producers.Expire(l.manager.now() - l.manager.options.ProducerExpiry.Milliseconds()) {
-		l.touch()
-	}
+// expireProducers forgets the producers that have been idle for Options.ProducerExpiry.
+func expireProducers(l *Log, options *Options) error {
+	return l.update(func(local *localLog) error {
+		if local.producers.Expire(options.nowMs() - options.ProducerExpiry.Milliseconds()) {
+			local.dirty.mark()
+		}
+		return nil
+	})
 }
 
-// retain deletes the segments that are past the topic's limits.
-func (l *Log) retain() error {
-	config := l.config.Load()
+// retainedLog is what retention needs of a Log.
+type retainedLog interface {
+	Dir() string
+	LastStableOffset() int64
+	advanceLogStart(choose func(view) int64) error
+}
+
+// applyRetention deletes the segments that are past the topic's limits.
+func applyRetention(l retainedLog, config Config, options *Options) error {
 	if !config.Delete {
 		return nil
 	}
-	l.checkpointMu.Lock()
-	defer l.checkpointMu.Unlock()
-	start := retainedFrom(segmentInfos(l.view().segments), config, l.LastStableOffset(), l.manager.now())
-	if start <= l.LogStartOffset() {
-		return nil
-	}
-	l.manager.options.Logger.Info("deleting records past their retention", zap.String("log", l.dir), zap.Int64("start", start))
-	return l.raiseStart(start)
+	return l.advanceLogStart(func(v view) int64 {
+		start := firstRetainedOffset(v.segments.Infos(), &config, l.LastStableOffset(), options.nowMs())
+		if start > v.logStart {
+			options.Logger.Info("deleting records past their retention", zap.String("log", l.Dir()), zap.Int64("start", start))
+		}
+		return start
+	})
 }
 
-// retainedFrom is the offset below which whole, stable segments are too old, or can go and still
-// leave the size limit's worth.
-func retainedFrom(segments []segment.Info, config *Config, stable, now int64) (start int64) {
+// firstRetainedOffset returns the end of the leading segments that retention may delete. Such a
+// segment lies wholly below the last stable offset, and either it is older than retention.ms, or
+// the log still has retention.bytes without it.
+func firstRetainedOffset(segments []segment.Info, config *Config, lastStable, now int64) (start int64) {
 	var size int64
 	for _, s := range segments {
 		size += s.Size
@@ -155,7 +170,7 @@ func retainedFrom(segments []segment.Info, config *Config, stable, now int64) (s
 		size -= s.Size
 		tooOld := config.RetentionMs >= 0 && now-s.LargestTimestamp() > config.RetentionMs
 		tooLarge := config.RetentionBytes >= 0 && size >= config.RetentionBytes
-		if end > stable || !tooOld && !tooLarge {
+		if end > lastStable || !tooOld && !tooLarge {
 			break
 		}
 		start = end

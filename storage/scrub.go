@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"errors"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -12,27 +13,39 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// scrub finds damage in data that nobody reads, while other replicas can still repair it.
-func (m *LogManager) scrub(ctx context.Context) {
-	if m.options.ScrubBytesPerSecond <= 0 {
-		return
-	}
-	pace := newThrottle(ctx, float64(m.options.ScrubBytesPerSecond))
+const (
+	// scrubPause is the time between two passes of the scrubber over a log directory.
+	scrubPause = 6 * time.Hour
+	// scrubVisitBytes is what opening a segment counts as, so that many tiny ones are throttled too.
+	scrubVisitBytes = 64 << 10
+)
+
+// runScrubber checksums the logs of one directory again and again. It finds corruption in data that
+// nobody reads, while other replicas can still repair it.
+func runScrubber(ctx context.Context, logger *zap.Logger, pace throttle, logs func() []*Log) {
 	for more := true; more; more = notify.Sleep(ctx, scrubPause, nil) {
-		for _, l := range m.Logs() {
-			if err := l.scrub(pace); ctx.Err() != nil {
+		for _, l := range logs() {
+			if err := scrubLog(l, pace); ctx.Err() != nil {
 				return
 			} else if err != nil && !errors.Is(err, errClosed) {
-				m.options.Logger.Warn("a log could not be checked for damage", zap.String("log", l.dir), zap.Error(err))
+				logger.Warn("a log could not be checked for corruption", zap.String("log", l.Dir()), zap.Error(err))
 			}
 		}
 	}
 }
 
-func (l *Log) scrub(pace throttle) error {
+// scrubbedLog is what the scrubber needs of a Log.
+type scrubbedLog interface {
+	view() view
+	readDisk(func(view) error) error
+	reportCorruption(view, error) bool
+}
+
+// scrubLog checks every segment, and goes on after one that is corrupt or has been removed.
+func scrubLog(l scrubbedLog, pace throttle) error {
 	v := l.view()
 	for _, s := range v.segments {
-		err := l.scrubSegment(v, s, pace)
+		err := scrubSegment(l, v, s, pace)
 		if l.reportCorruption(v, err) {
 			s.ResetVerified()
 		} else if err != nil && !errors.Is(err, filecache.ErrRetired) {
@@ -42,15 +55,15 @@ func (l *Log) scrub(pace throttle) error {
 	return nil
 }
 
-func (l *Log) scrubSegment(v view, s *segment.Segment, pace throttle) error {
+func scrubSegment(l scrubbedLog, v view, s *segment.Segment, pace throttle) error {
 	if s.Info().Size == 0 {
 		return nil
 	}
 	if err := pace(scrubVisitBytes); err != nil {
 		return err
 	}
-	err := l.withLayout(func(now view) error {
-		if now.segments[segmentIndexFor(now.segments, s.BaseOffset())] != s {
+	err := l.readDisk(func(current view) error {
+		if current.segments.For(s.BaseOffset()) != s {
 			return filecache.ErrRetired
 		}
 		return s.CheckIndexes()
@@ -58,5 +71,5 @@ func (l *Log) scrubSegment(v view, s *segment.Segment, pace throttle) error {
 	if err != nil {
 		return err
 	}
-	return v.each(s, pace, func(batch.Batch) error { return nil })
+	return s.EachBatch(v.epochs, pace, func(batch.Batch) error { return nil })
 }

@@ -6,23 +6,26 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// throttle accounts for bytes moved, and waits as their rate requires. It fails once its context
-// ends, and serves one goroutine.
+// throttle is told of the bytes that one goroutine reads or writes, and waits as long as its rate
+// limit requires. It fails once its context has ended.
 type throttle func(bytes int) error
 
-// throttleStep is how many bytes pass between waits.
+// throttleStep is how many bytes pass between two waits.
 const throttleStep = 64 << 10
 
-// newThrottle takes 0 for no bound.
-func newThrottle(ctx context.Context, bytesPerSecond float64) throttle {
-	limit := rate.Inf
-	if bytesPerSecond > 0 {
-		limit = rate.Limit(bytesPerSecond)
+// newRateLimit returns a limit that several throttles may share. Zero is no limit.
+func newRateLimit(bytesPerSecond float64) *rate.Limiter {
+	if bytesPerSecond <= 0 {
+		return rate.NewLimiter(rate.Inf, throttleStep)
 	}
-	limiter, owed := rate.NewLimiter(limit, throttleStep), 0
+	return rate.NewLimiter(rate.Limit(bytesPerSecond), throttleStep)
+}
+
+func newThrottle(ctx context.Context, limit *rate.Limiter) throttle {
+	uncharged := 0
 	return func(bytes int) error {
-		for owed += bytes; owed >= throttleStep; owed -= throttleStep {
-			if err := limiter.WaitN(ctx, throttleStep); err != nil {
+		for uncharged += bytes; uncharged >= throttleStep; uncharged -= throttleStep {
+			if err := limit.WaitN(ctx, throttleStep); err != nil {
 				return err
 			}
 		}

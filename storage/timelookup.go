@@ -7,60 +7,72 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// TimestampAndOffset is a record found by its timestamp.
+// TimestampAndOffset identifies a record that was looked up by its timestamp.
 type TimestampAndOffset struct {
 	Offset, Timestamp int64
 	LeaderEpoch       int32
 }
 
-// OffsetForTime finds the first record below limit whose timestamp is at or after the given one.
+// OffsetForTime finds the first record below limit whose timestamp is at or after the given one (KIP-79).
 func (l *Log) OffsetForTime(timestamp, limit int64) (found TimestampAndOffset, ok bool, err error) {
-	err = l.withLayout(func(v view) error {
-		for _, s := range v.segments {
-			if s.Info().Max.Timestamp < timestamp {
-				continue
-			}
-			from, err := s.SkipForTime(timestamp)
-			if err != nil {
-				return err
-			}
-			if found, ok, err = v.firstAtOrAfter(s, timestamp, from, limit); ok || err != nil {
-				return err
-			}
-		}
-		return nil
+	err = l.readDisk(func(v view) (err error) {
+		found, ok, err = timeLookup{v, l.logDir.options.Decompression}.offsetForTime(timestamp, limit)
+		return err
 	})
 	return found, ok, err
 }
 
-// MaxTimestamp finds the first of the records below limit that have the largest timestamp.
+// MaxTimestamp finds the first of the records below limit that have the largest timestamp (KIP-734).
 func (l *Log) MaxTimestamp(limit int64) (found TimestampAndOffset, ok bool, err error) {
-	err = l.withLayout(func(v view) error {
-		// Newest first: timestamps mostly rise, so the other segments need not be opened.
-		for _, s := range slices.Backward(v.segments) {
-			if s.Info().Max.Timestamp < found.Timestamp {
-				continue
-			}
-			candidate, exists, err := v.peak(s, limit)
-			if err != nil {
-				return err
-			}
-			if exists && candidate.Timestamp >= found.Timestamp {
-				found, ok = candidate, true
-			}
-		}
-		return nil
+	err = l.readDisk(func(v view) (err error) {
+		found, ok, err = timeLookup{v, l.logDir.options.Decompression}.maxTimestamp(limit)
+		return err
 	})
 	return found, ok && err == nil, err
 }
 
-// peak is MaxTimestamp within one segment. The index answers for most of it, unless the record it
-// names is below the log's start.
-func (v view) peak(s *segment.Segment, limit int64) (found TimestampAndOffset, ok bool, err error) {
+// timeLookup searches a view of a log by timestamp.
+type timeLookup struct {
+	view
+	decompression *batch.MemoryLimit
+}
+
+func (t timeLookup) offsetForTime(timestamp, limit int64) (found TimestampAndOffset, ok bool, err error) {
+	for _, s := range t.segments {
+		if s.Info().Max.Timestamp < timestamp {
+			continue
+		}
+		if found, ok, err = t.firstAtOrAfter(s, timestamp, limit); ok || err != nil {
+			break
+		}
+	}
+	return found, ok, err
+}
+
+// maxTimestamp starts with the newest segment. Timestamps mostly rise, so it seldom opens another.
+func (t timeLookup) maxTimestamp(limit int64) (found TimestampAndOffset, ok bool, err error) {
+	for _, s := range slices.Backward(t.segments) {
+		if s.Info().Max.Timestamp < found.Timestamp {
+			continue
+		}
+		candidate, exists, err := t.maxInSegment(s, limit)
+		if err != nil {
+			return found, false, err
+		}
+		if exists && candidate.Timestamp >= found.Timestamp {
+			found, ok = candidate, true
+		}
+	}
+	return found, ok, nil
+}
+
+// maxInSegment takes the time index's answer for the part of the segment that the index covers, and
+// scans the rest. If the index names a record below the log start offset, it scans everything.
+func (t timeLookup) maxInSegment(s *segment.Segment, limit int64) (found TimestampAndOffset, ok bool, err error) {
 	indexed, from, err := s.MaxTimestampBelow(limit)
 	if err == nil && indexed.Timestamp >= 0 {
-		if found, ok, err = v.firstInBatch(s, indexed); !ok {
-			from = v.start
+		if found, ok, err = t.firstAtOrAfter(s, indexed.Timestamp, indexed.Offset+1); !ok {
+			from = t.logStart
 		}
 	}
 	if err != nil {
@@ -70,37 +82,33 @@ func (v view) peak(s *segment.Segment, limit int64) (found TimestampAndOffset, o
 	if ok {
 		floor = found.Timestamp + 1
 	}
-	err = v.walk(s, from, limit, &floor, func(record TimestampAndOffset) bool {
+	err = t.walk(s, from, limit, &floor, func(record TimestampAndOffset) bool {
 		found, ok, floor = record, true, record.Timestamp+1
-		return floor > 0
+		return floor > 0 // It overflows after the largest possible timestamp.
 	})
 	return found, ok, err
 }
 
-// firstInBatch finds the record that gives a peak its timestamp.
-func (v view) firstInBatch(s *segment.Segment, peak segment.MaxTimestampOffset) (TimestampAndOffset, bool, error) {
-	from, err := s.SkipForTime(peak.Timestamp)
+// firstAtOrAfter is offsetForTime within one segment.
+func (t timeLookup) firstAtOrAfter(s *segment.Segment, timestamp, limit int64) (found TimestampAndOffset, ok bool, err error) {
+	from, err := s.SkipForTime(timestamp)
 	if err != nil {
-		return TimestampAndOffset{}, false, err
+		return found, false, err
 	}
-	return v.firstAtOrAfter(s, peak.Timestamp, from, peak.Offset+1)
-}
-
-func (v view) firstAtOrAfter(s *segment.Segment, timestamp, from, limit int64) (found TimestampAndOffset, ok bool, err error) {
-	err = v.walk(s, from, limit, &timestamp, func(record TimestampAndOffset) bool {
+	err = t.walk(s, from, limit, &timestamp, func(record TimestampAndOffset) bool {
 		found, ok = record, true
 		return false
 	})
 	return found, ok, err
 }
 
-// walk visits the records from one offset to another whose timestamps reach *floor, which visit may
-// raise, until visit returns false. It opens only the batches that hold such a record.
-func (v view) walk(s *segment.Segment, from, limit int64, floor *int64, visit func(TimestampAndOffset) bool) error {
-	if from = max(from, v.start); from >= min(limit, s.Info().NextOffset) {
+// walk visits the records in [from, limit) whose timestamps are at least *floor, until visit returns
+// false. visit may raise *floor. Only the batches that hold such a record are decompressed.
+func (t timeLookup) walk(s *segment.Segment, from, limit int64, floor *int64, visit func(TimestampAndOffset) bool) error {
+	if from = max(from, t.logStart); from >= min(limit, s.Info().NextOffset) {
 		return nil
 	}
-	scan, err := s.ScanFrom(from, v.history)
+	scan, err := s.ScanFrom(from, t.epochs)
 	if err != nil {
 		return err
 	}
@@ -114,7 +122,7 @@ func (v view) walk(s *segment.Segment, from, limit int64, floor *int64, visit fu
 			if b, err = scan.Batch(); err != nil {
 				return err
 			}
-			err = b.Walk(func(r batch.Record) bool {
+			err = t.decompression.Walk(b, func(r batch.Record) bool {
 				if r.Offset >= from && r.Offset < limit && r.Timestamp >= *floor {
 					more = visit(TimestampAndOffset{r.Offset, r.Timestamp, b.LeaderEpoch()})
 				}

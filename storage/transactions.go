@@ -12,90 +12,26 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// ProducerState is what a log remembers of one producer. What it has not done is -1.
-type ProducerState struct {
-	ID            int64
-	Epoch         int16
-	LastSequence  int32
-	LastTimestamp int64
-	// CurrentTxnFirstOffset is the first offset of its open transaction.
-	CurrentTxnFirstOffset int64
-	// MarkerTimestamp and CoordinatorEpoch are those of its last marker.
-	MarkerTimestamp  int64
-	CoordinatorEpoch int32
-}
-
-// AbortedTxn tells a reader to skip a producer's transactional batches from First to its next marker.
+// AbortedTxn tells a read_committed consumer to skip a producer's transactional batches from
+// FirstOffset up to its next marker (KIP-98).
 type AbortedTxn struct{ ProducerID, FirstOffset int64 }
 
-// Producer looks a producer up.
-func (l *Log) Producer(id int64) (ProducerState, bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if p := l.producers.Find(id); p != nil {
-		return describeProducer(p), true
-	}
-	return ProducerState{}, false
-}
-
-// HasRoomFor reports whether the log knows a producer, or else fewer than limit.
-func (l *Log) HasRoomFor(producerID int64, limit int) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.producers.Count() < limit || l.producers.Find(producerID) != nil
-}
-
-// Producers lists the producers in order of ID.
-func (l *Log) Producers() []ProducerState {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var all []ProducerState
-	for _, p := range l.producers.SnapshotBelow(l.LogEndOffset()) {
-		all = append(all, describeProducer(&p))
-	}
-	return all
-}
-
-func describeProducer(p *producers.Producer) ProducerState {
-	d := ProducerState{ID: p.ID, Epoch: p.Epoch, CurrentTxnFirstOffset: none, MarkerTimestamp: none, CoordinatorEpoch: none}
-	d.LastSequence, d.LastTimestamp = p.Latest()
-	if p.CurrentTxnFirstOffset != nil {
-		d.CurrentTxnFirstOffset = *p.CurrentTxnFirstOffset
-	}
-	if p.Marker != nil {
-		d.MarkerTimestamp, d.CoordinatorEpoch = p.Marker.Timestamp, p.Marker.CoordinatorEpoch
-	}
-	return d
-}
-
-// LastStableOffset is the last stable offset: every transaction that begins below it has a committed marker.
-func (l *Log) LastStableOffset() int64 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return max(l.producers.LastStableOffset(l.HighWatermark()), l.LogStartOffset())
-}
-
-// AbortUnflushed reports whether a power cut could lose the marker of an aborted transaction.
-func (l *Log) AbortUnflushed() bool {
-	return min(l.abortedTo.Load(), l.LogEndOffset()) > l.FlushedOffset()
-}
-
-// ReadCommitted is Read, with the aborted transactions that overlap the batches in order of their
-// first offsets. The limit is at most Stable.
+// ReadCommitted is Read, and also returns the aborted transactions that overlap the batches, in
+// order of first offset. The limit must not be beyond the last stable offset.
 func (l *Log) ReadCommitted(offset, limit int64, maxBytes int, atLeastOne bool) (Slice, []AbortedTxn, error) {
 	for {
-		// Compaction and retention drop batches together with their entries, so both must be
-		// read from one layout.
-		layout := l.layouts.Load()
+		// Compaction and retention remove batches together with their entries in the transaction
+		// index, so both must be read from the same version of the segment list.
+		version := l.local.segments.version.Load()
 		slice, err := l.Read(offset, limit, maxBytes, atLeastOne)
 		if slice.Len() == 0 {
 			return slice, nil, err
 		}
-		found, err := l.abortsBetween(offset, slice.Next())
-		if err == nil && l.layouts.Load() == layout {
+		found, err := abortedTxnsBetween(l, offset, slice.Next())
+		if err == nil && l.local.segments.version.Load() == version {
 			aborted := make([]AbortedTxn, len(found))
-			for i, a := range found {
-				aborted[i] = AbortedTxn{a.ProducerID, a.FirstOffset}
+			for i, txn := range found {
+				aborted[i] = AbortedTxn{txn.ProducerID, txn.FirstOffset}
 			}
 			return slice, aborted, nil
 		}
@@ -105,13 +41,15 @@ func (l *Log) ReadCommitted(offset, limit int64, maxBytes int, atLeastOne bool) 
 	}
 }
 
-func (l *Log) abortsBetween(from, to int64) (found []producers.AbortedTxn, err error) {
-	err = l.withLayout(func(v view) error {
-		for i := segmentIndexFor(v.segments, from); i < len(v.segments); i++ {
+// abortedTxnsBetween returns the aborted transactions that have an offset in [from, to), in order of
+// first offset. It rebuilds a transaction index that is missing or corrupt.
+func abortedTxnsBetween(l *Log, from, to int64) (found []producers.AbortedTxn, err error) {
+	err = l.readDisk(func(v view) error {
+		for i := v.segments.IndexFor(from); i < len(v.segments); i++ {
 			index := v.segments[i].TxnIndex()
 			more, err := index.Overlapping(found, from, to)
 			if errors.Is(err, segment.ErrTxnIndexCorrupt) {
-				if err = l.rebuildAborts(v.segments[:i+1]); err == nil {
+				if err = rebuildTxnIndex(l, v.segments[:i+1]); err == nil {
 					more, err = index.Overlapping(found, from, to)
 				}
 			}
@@ -125,26 +63,27 @@ func (l *Log) abortsBetween(from, to int64) (found []producers.AbortedTxn, err e
 	return found, err
 }
 
-// rebuildAborts restores the transaction index of the last segment. A transaction may have begun
-// in any segment before it, so all are read, and appends wait for the last.
-func (l *Log) rebuildAborts(segments []*segment.Segment) error {
-	var table producers.StateManager
-	var aborts []producers.AbortedTxn
+// rebuildTxnIndex restores the transaction index of the last of the segments. A transaction may have
+// begun in any earlier segment, so it reads them all. Appends wait while it reads the last, which
+// may be the active one.
+func rebuildTxnIndex(l *Log, segments segment.List) error {
+	var state producers.StateManager
+	var aborted []producers.AbortedTxn
 	last := segments[len(segments)-1]
 	for _, s := range segments {
 		if s == last {
 			l.mu.Lock()
 			defer l.mu.Unlock()
 		}
-		aborts = aborts[:0]
-		err := replayProducers(s, s.BaseOffset(), &table, 0, func(a producers.AbortedTxn) { aborts = append(aborts, a) })
+		aborted = aborted[:0]
+		err := replayProducers(s, s.BaseOffset(), &state, 0, func(txn producers.AbortedTxn) { aborted = append(aborted, txn) })
 		if err != nil {
 			return err
 		}
-		table.OnHighWatermark(math.MaxInt64)
+		state.OnHighWatermark(math.MaxInt64)
 	}
-	l.manager.options.Logger.Warn("rebuilt a missing or damaged transaction index", zap.String("log", l.dir), zap.Int64("segment", last.BaseOffset()))
-	last.TxnIndex().Replace(aborts)
-	l.touch()
+	l.logDir.options.Logger.Warn("rebuilt a missing or corrupt transaction index", zap.String("log", l.Dir()), zap.Int64("segment", last.BaseOffset()))
+	last.TxnIndex().Replace(aborted)
+	l.local.dirty.mark()
 	return nil
 }

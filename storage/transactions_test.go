@@ -113,7 +113,7 @@ func TestAnOpenTransactionHoldsBackRetentionAndExpiry(t *testing.T) {
 	f.AdvanceHighWatermark(f.LogEndOffset())
 	f.clock.Add((1000 * time.Hour).Milliseconds())
 	f.expireProducers()
-	require.NoError(t, f.retain())
+	require.NoError(t, f.applyRetention())
 	require.Equal(t, []int64{1, 1}, []int64{f.LogStartOffset(), f.LastStableOffset()})
 }
 
@@ -258,7 +258,7 @@ func TestAFullDiskStillTakesMarkers(t *testing.T) {
 	require.ErrorContains(t, f.AppendReplicated(slices.Concat(copied, stamped(f.LogEndOffset()+1, 0, 1))), "nearly full")
 	require.NoError(t, f.AppendReplicated(copied))
 	f.AdvanceHighWatermark(f.LogEndOffset())
-	require.NoError(t, f.retain())
+	require.NoError(t, f.applyRetention())
 	f.fill(1)
 }
 

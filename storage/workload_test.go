@@ -70,7 +70,7 @@ func (w *workload) append() {
 	b := w.batch()
 	if id := w.random.Int64N(4); id < 3 {
 		var sequence int32
-		for _, p := range w.producers.SnapshotBelow(math.MaxInt64) {
+		for _, p := range w.local.producers.SnapshotBelow(math.MaxInt64) {
 			if last := p.Batches[len(p.Batches)-1]; p.ID == id {
 				sequence = last.BaseSequence + int32(last.LastOffset-last.BaseOffset) + 1
 			}
@@ -123,7 +123,7 @@ func (w *workload) truncate() {
 
 func (w *workload) deleteBefore() {
 	w.model.start = min(w.offset(), w.offset(), w.offset())
-	require.NoError(w.t, w.DeleteBefore(w.model.start))
+	require.NoError(w.t, w.commitAndDeleteBefore(w.model.start))
 	w.model.records = between(w.model.records, w.model.start, math.MaxInt64)
 }
 
@@ -133,7 +133,7 @@ func (w *workload) retainSome() {
 	w.AdvanceHighWatermark(w.offset())
 	committed := w.HighWatermark()
 	require.NoError(w.t, w.Configure(config))
-	require.NoError(w.t, w.retain())
+	require.NoError(w.t, w.applyRetention())
 	require.NoError(w.t, w.Configure(w.config))
 	require.LessOrEqual(w.t, w.LogStartOffset(), committed)
 	for _, r := range between(w.model.records, 0, w.LogStartOffset()) {
@@ -145,7 +145,7 @@ func (w *workload) retainSome() {
 
 func (w *workload) compactOnce() {
 	w.AdvanceHighWatermark(max(w.offset(), w.offset()))
-	progress, err := w.compact(unpaced)
+	progress, err := compactLog(w.Log, unpaced)
 	require.NoError(w.t, err)
 	after := w.records()
 	w.requireCompactionOf(w.model.records, after)

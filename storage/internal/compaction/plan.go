@@ -59,8 +59,8 @@ func (p Policy) Overdue(s segment.Info, now int64) bool {
 	return s.Size > 0 && p.MaxLagMs > 0 && now-s.FirstWrite >= p.MaxLagMs
 }
 
-// Mergeable is how many of the segments, from the first, fit into one.
-func Mergeable(segments []segment.Info, maxBytes int64) int {
+// mergeable is how many of the segments, from the first, fit into one.
+func mergeable(segments []segment.Info, maxBytes int64) int {
 	size := segments[0].Size
 	for i, s := range segments[1:] {
 		size += s.Size

@@ -22,14 +22,16 @@ type Round struct {
 	// keepEmpty holds the last offsets of the batches that stay even with no records: a producer's
 	// newest, from which replicas learn its sequence, and the round's last, by which readers
 	// reach the end.
-	keepEmpty map[int64]bool
-	history   epochs.History
+	keepEmpty     map[int64]bool
+	history       epochs.History
+	decompression *batch.MemoryLimit
 }
 
 // Scope is what a round works on. Times are Unix milliseconds.
 type Scope struct {
 	From, To          int64 // the dirty offsets
 	MaxKeys, Memory   int64
+	Decompression     *batch.MemoryLimit
 	Now               int64
 	DeleteRetentionMs int64
 	KeepTombstones    bool
@@ -49,6 +51,7 @@ func NewRound(s Scope) *Round {
 		transactions: newTransactions(s.Aborts),
 		keys:         newOffsetMap(s.MaxKeys, s.Memory), from: s.From, to: s.To, expiry: expiry, keepEmpty: s.KeepEmpty,
 		horizon: s.Now + min(s.DeleteRetentionMs, math.MaxInt64/2), history: s.History, cleaned: s.Cleaned,
+		decompression: s.Decompression,
 	}
 }
 
@@ -57,7 +60,7 @@ func (r *Round) MapKeys(b batch.Batch) error {
 	if _, aborted := r.AbortedTxn(b); aborted || r.full || b.Control() || b.LastOffset() < r.from {
 		return nil
 	}
-	return b.Walk(func(record batch.Record) bool {
+	return r.decompression.Walk(b, func(record batch.Record) bool {
 		if record.Key != nil && record.Offset >= r.from && !r.keys.put(record.Key, record.Offset) {
 			r.full, r.to = true, record.Offset
 		}
@@ -127,7 +130,7 @@ func (r *Round) Filter(b batch.Batch) (Filtered, error) {
 		}
 		return true
 	}
-	err := b.Walk(func(record batch.Record) bool {
+	err := r.decompression.Walk(b, func(record batch.Record) bool {
 		if keep(record) {
 			kept++
 		}
@@ -149,7 +152,7 @@ func (r *Round) Filter(b batch.Batch) (Filtered, error) {
 		result.Batch, result.Changed = nil, true
 	case kept < b.Count() || newHorizon != 0:
 		result.Changed = true
-		result.Batch, err = b.Filter(newHorizon, keep)
+		result.Batch, err = r.decompression.Filter(b, newHorizon, keep)
 	}
 	return result, err
 }

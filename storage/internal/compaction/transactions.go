@@ -34,8 +34,8 @@ func (t *transactions) AbortedTxn(b batch.Batch) (producers.AbortedTxn, bool) {
 	return aborts[i], true
 }
 
-// Bookmark lets the batches that follow be sifted twice, with a call of the result in between.
-func (t *transactions) Bookmark() (rewind func()) {
+// bookmark lets the batches that follow be sifted twice, with a call of the result in between.
+func (t *transactions) bookmark() (rewind func()) {
 	saved := maps.Clone(t.unmarked)
 	return func() { t.unmarked = saved }
 }
@@ -54,7 +54,7 @@ func (r *Round) filterMarker(b batch.Batch) (result Filtered, err error) {
 	case !dated:
 		r.dueBy(r.horizon)
 		result.Changed = true
-		result.Batch, err = b.Filter(r.horizon, func(batch.Record) bool { return true })
+		result.Batch, err = r.decompression.Filter(b, r.horizon, func(batch.Record) bool { return true })
 	case horizon <= r.expiry:
 		result = Filtered{Changed: true, Tombstone: cleaned}
 	default:

@@ -201,6 +201,22 @@ func (c *Scanner) Each(visit func(batch.Batch) error) error {
 	return nil
 }
 
+// EachBatch visits all the segment's batches, checksummed, and tells throttle the size of each first.
+// Like Scan, it needs no lock.
+func (s *Segment) EachBatch(history epochs.Snapshot, throttle func(bytes int) error, visit func(batch.Batch) error) error {
+	scan, err := s.Scan(history)
+	if err != nil {
+		return err
+	}
+	defer scan.Close()
+	return scan.Each(func(b batch.Batch) error {
+		if err := throttle(len(b)); err != nil {
+			return err
+		}
+		return visit(b)
+	})
+}
+
 // peek returns size bytes at the cursor.
 func (c *Scanner) peek(size int) ([]byte, error) {
 	from := c.at.Position - c.windowAt

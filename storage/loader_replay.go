@@ -1,0 +1,164 @@
+package storage
+
+import (
+	"errors"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// readEpochNote sets expected from the checkpoint's history, and from the epochNote if that is newer.
+func (r *loader) readEpochNote() error {
+	l := r.log
+	r.expected = new(l.epochs.history())
+	note, err := r.files.readEpochNote()
+	if err != nil || note.Serial <= l.epochs.notes {
+		return err
+	}
+	if r.expected = &note.Recent; len(note.Recent) > 0 {
+		r.expected = new(slices.Concat(l.epochs.history().Before(note.Recent[0].StartOffset), note.Recent))
+	}
+	l.epochs.notes, l.flushes.needsCheckpoint = note.Serial, true
+	l.dirty.mark()
+	return nil
+}
+
+// replayTail applies what was written past the recovery point, up to the first batch or segment that
+// did not wholly reach the disk.
+func (r *loader) replayTail() error {
+	l := r.log
+	later := r.basesAfter(l.segments.active().BaseOffset())
+	for {
+		torn, err := r.replayActive()
+		if err != nil {
+			return err
+		}
+		if torn || len(later) > 0 && later[0] != l.offsets.LogEnd() {
+			r.mayHaveLostFlushed()
+			break
+		}
+		if len(later) == 0 {
+			break
+		}
+		if err := r.adoptSegment(later[0]); err != nil {
+			return err
+		}
+		later = later[1:]
+	}
+	l.epochs.set(r.expected.Before(l.offsets.LogEnd() + 1))
+	// An epoch whose start the log no longer reaches must not come back once the log has grown again.
+	r.repaired = r.repaired || len(l.epochs.history()) < len(*r.expected)
+	if active := l.segments.active(); r.sizes[active.BaseOffset()] < active.Info().Size {
+		return l.roll() // An append beyond the end of a short file would turn its missing part into zeros.
+	}
+	return nil
+}
+
+// replayActive replays the active segment, and cuts its file off after the last valid batch.
+func (r *loader) replayActive() (torn bool, err error) {
+	active := r.log.segments.active()
+	size := r.sizes[active.BaseOffset()]
+	if size <= active.Info().Size {
+		return false, nil
+	}
+	if err := r.replay(active); err != nil {
+		return false, err
+	}
+	kept := active.Info().Size
+	if err := active.Trim(); err != nil || kept == size { // Trim also frees what was preallocated.
+		return false, err
+	}
+	r.files.shared.Logger.Warn("cut off the end of a log that was not wholly written",
+		zap.String("file", active.File().Path()), zap.Int64("offset", r.log.offsets.LogEnd()), zap.Int64("bytes", size-kept))
+	r.repaired = true
+	return true, active.Sync()
+}
+
+// replay applies the batches that the segment's file holds beyond the known ones, while they are valid.
+func (r *loader) replay(s *segment.Segment) error {
+	l, before := r.log, s.Info().Size
+	err := s.Replay(r.sizes[s.BaseOffset()], r.now, func(b batch.Batch) bool {
+		// The checksum covers neither the base offset nor the leader epoch.
+		end := l.offsets.LogEnd()
+		asExpected := r.expected == nil || b.BaseOffset() == end && b.LeaderEpoch() == r.expected.At(end)
+		return asExpected && b.BaseOffset() < maxOffset && l.applyBatch(b, r.now) == nil
+	})
+	r.replayedBytes += s.Info().Size - before
+	l.flushes.onAppend(l.offsets.LogEnd(), 0, r.now)
+	l.dirty.onAppend(s.Info().Size-before, r.now)
+	return err
+}
+
+// adoptSegment makes a .log file that no checkpoint lists the active segment.
+func (r *loader) adoptSegment(base int64) error {
+	l := r.log
+	s, err := r.files.startSegment(base, l.producers.SnapshotBelow(base))
+	if err != nil {
+		return err
+	}
+	l.segments.add(s)
+	l.flushes.dirChanged = true
+	l.dirty.urgent.Store(true)
+	l.dirty.mark()
+	return nil
+}
+
+var errCheckpointLost = errors.New(stateFile + " is missing or corrupt, so what the log should hold is unknown")
+
+// rebuildWithoutCheckpoint reads every segment of a log that has lost its checkpoint, and keeps all
+// their bytes. Whole segments may be missing too, so it marks the log as corrupt from its start.
+func (r *loader) rebuildWithoutCheckpoint() error {
+	l := r.log
+	r.repaired, l.flushes.neverSynced = true, true
+	if err := r.files.fs().Remove(r.files.path(epochFile)); err != nil {
+		return err
+	}
+	bases := r.basesAfter(none)
+	if len(bases) == 0 {
+		l.markCorrupt(0, errCheckpointLost)
+		return l.addSegment(0)
+	}
+	if err := l.offsets.Restore(bases[0], bases[0], bases[0]); err != nil {
+		return err
+	}
+	l.markCorrupt(bases[0], errCheckpointLost)
+	for i, base := range bases {
+		if base < l.offsets.LogEnd() {
+			continue // Compaction has merged it into the segment before.
+		}
+		if base > l.offsets.LogEnd() {
+			l.cleaning.cleanedOffset.Store(base - 1) // Any gap may have held a tombstone.
+		}
+		if err := errors.Join(l.offsets.AdvanceLogEnd(base), r.adoptSegment(base)); err != nil {
+			return err
+		}
+		if err := r.rebuildActive(bases[i+1:]); err != nil {
+			return err
+		}
+	}
+	return r.removeUnlisted()
+}
+
+// rebuildActive replays the active segment. Bytes that cannot be read count as corruption if later
+// segments follow, and as a torn tail otherwise.
+func (r *loader) rebuildActive(later []int64) error {
+	active := r.log.segments.active()
+	if err := r.replay(active); err != nil {
+		return err
+	}
+	if active.Info().Sparse {
+		r.log.cleaning.cleanedOffset.Store(r.log.offsets.LogEnd() - 1)
+	}
+	size := r.sizes[active.BaseOffset()]
+	if active.Info().Size == size {
+		return nil
+	}
+	if len(later) > 0 {
+		active.ExtendOverCorruption(size, later[0])
+		return nil
+	}
+	return errors.Join(active.Trim(), active.Sync())
+}

@@ -1,0 +1,153 @@
+package storage
+
+import (
+	"slices"
+
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/storage/internal/epochs"
+	"github.com/ikada-io/ikada/storage/internal/producers"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// ProducerState is what a log remembers of one producer, as DescribeProducers shows it (KIP-664). A
+// field is -1 if the producer has not done what it describes.
+type ProducerState struct {
+	ID            int64
+	Epoch         int16
+	LastSequence  int32
+	LastTimestamp int64
+	// CurrentTxnFirstOffset is the first offset of its open transaction.
+	CurrentTxnFirstOffset int64
+	// MarkerTimestamp and CoordinatorEpoch are those of its last transaction marker.
+	MarkerTimestamp  int64
+	CoordinatorEpoch int32
+}
+
+// Producer looks a producer up.
+func (l *Log) Producer(id int64) (ProducerState, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if p := l.local.producers.Find(id); p != nil {
+		return describeProducer(p), true
+	}
+	return ProducerState{}, false
+}
+
+// HasRoomFor reports whether the log knows the producer already, or knows fewer than limit producers.
+func (l *Log) HasRoomFor(producerID int64, limit int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.local.producers.Count() < limit || l.local.producers.Find(producerID) != nil
+}
+
+// Producers lists the producers in order of ID.
+func (l *Log) Producers() (all []ProducerState) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, p := range l.local.producers.SnapshotBelow(l.LogEndOffset()) {
+		all = append(all, describeProducer(&p))
+	}
+	return all
+}
+
+// ProducerSnapshot encodes the producers' state below offset, for another replica's
+// TruncateFullyAndStartAt.
+func (l *Log) ProducerSnapshot(offset int64) []byte {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return frame.Seal(producerSnapshot{l.local.producers.SnapshotBelow(offset)})
+}
+
+func describeProducer(p *producers.Producer) ProducerState {
+	d := ProducerState{ID: p.ID, Epoch: p.Epoch, CurrentTxnFirstOffset: none, MarkerTimestamp: none, CoordinatorEpoch: none}
+	d.LastSequence, d.LastTimestamp = p.Latest()
+	if p.CurrentTxnFirstOffset != nil {
+		d.CurrentTxnFirstOffset = *p.CurrentTxnFirstOffset
+	}
+	if p.Marker != nil {
+		d.MarkerTimestamp, d.CoordinatorEpoch = p.Marker.Timestamp, p.Marker.CoordinatorEpoch
+	}
+	return d
+}
+
+// producerRollback computes the producers' state of a log that is being truncated.
+type producerRollback struct {
+	files logFiles
+	// segments are those that the truncation keeps.
+	segments segment.List
+	// current is the state before the truncation.
+	current       *producers.StateManager
+	cleanedOffset int64
+}
+
+// stateAt returns the state of a log that ends at end. It replays the batches after the nearest snapshot.
+func (r producerRollback) stateAt(end, now int64) (producers.StateManager, error) {
+	snapshot, from, err := r.latestSnapshot(end)
+	if err != nil {
+		return producers.StateManager{}, err
+	}
+	state := producers.Restore(snapshot)
+	for _, s := range r.segments {
+		if s.Info().NextOffset <= from {
+			continue
+		}
+		err := replayProducers(s, from, &state, now, func(producers.AbortedTxn) {})
+		if isCorruption(err) {
+			// What the current state knows about the offsets below end is correct, if incomplete.
+			return producers.Restore(r.current.SnapshotBelow(end)), nil
+		}
+		if err != nil {
+			return producers.StateManager{}, err
+		}
+	}
+	return state, nil
+}
+
+// latestSnapshot returns the newest usable state that was saved at or below end, and its offset. It
+// comes from the checkpoint or from a segment's .producers file.
+func (r producerRollback) latestSnapshot(end int64) ([]producers.Producer, int64, error) {
+	saved, err := r.files.readCheckpoint()
+	if err != nil && !isMissingOrCorrupt(err) {
+		return nil, 0, err
+	}
+	usable, from := err == nil && saved.recoveryPoint() <= end, end
+	for _, s := range slices.Backward(r.segments) {
+		if from = s.BaseOffset(); usable && saved.recoveryPoint() >= from {
+			return saved.Producers, saved.recoveryPoint(), nil
+		}
+		if !s.Info().HasProducers {
+			return nil, from, nil
+		}
+		snapshot, err := r.files.readProducers(from)
+		// If compaction has since removed the marker of an open transaction, no replay would end it.
+		outdated := r.cleanedOffset >= from && slices.ContainsFunc(snapshot, func(p producers.Producer) bool { return p.CurrentTxnFirstOffset != nil })
+		if !isMissingOrCorrupt(err) && !outdated {
+			return snapshot, from, err
+		}
+	}
+	return r.current.SnapshotBelow(from), from, nil
+}
+
+// replayProducers applies a segment's batches from an offset on to state, and calls onAbort for each
+// transaction that they abort.
+func replayProducers(s *segment.Segment, from int64, state *producers.StateManager, now int64, onAbort func(producers.AbortedTxn)) error {
+	scan, err := s.ScanFrom(from, epochs.Snapshot{})
+	if err != nil {
+		return err
+	}
+	defer scan.Close()
+	for scan.More() {
+		header, err := scan.VerifiedHeader()
+		if err == nil && header.Control() {
+			header, err = scan.Batch()
+		}
+		if err != nil {
+			return err
+		}
+		if txn, aborted := state.Update(header, now); aborted {
+			onAbort(txn)
+		}
+		scan.Skip(header)
+	}
+	return nil
+}
