@@ -95,6 +95,7 @@ func (s *server) open() (err error) {
 	s.logs, err = storage.Open(storage.Options{
 		Dirs: node.LogDirs, FS: s.env.FS, Rand: s.env.Rand, Logger: s.log.Named("storage"),
 		OnFailure: func(_ *storage.LogDir, err error) { s.fail(err) }, OnCorruption: s.onCorruption,
+		Decompression:          s.decompression,
 		RetentionCheckInterval: config.RetentionCheckInterval.Get(s.settings),
 		CleanerBackoff:         config.CleanerBackoff.Get(s.settings),
 		CleanerBytesPerSecond:  config.CleanerBytesPerSecond.Get(s.settings),
