@@ -35,7 +35,7 @@ func (s *server) awaitReady(ctx context.Context) error {
 		if image := s.node.Image(); image != checked {
 			checked, lagging = image, outOfSync(image, s.self.ID)
 		}
-		reason := s.node.Unready()
+		reason := s.node.Lifecycle.Unready()
 		if reason == "" {
 			reason = lagging
 		}

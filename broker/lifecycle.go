@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
-	"github.com/ikada-io/ikada/broker/internal/membership"
+	"github.com/ikada-io/ikada/broker/internal/membership/lifecycle"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/replication"
@@ -62,7 +62,7 @@ func (s *server) controlledShutdown() {
 	catchingUp, cancel := context.WithTimeout(ctx, followersTimeout)
 	defer cancel()
 	s.replicas.PrepareControlledShutdown(catchingUp)
-	s.node.ControlledShutdown(ctx)
+	s.node.Lifecycle.ControlledShutdown(ctx)
 }
 
 func (s *server) start(ctx context.Context) error {
@@ -77,7 +77,7 @@ func (s *server) start(ctx context.Context) error {
 	if err := s.createFirstUser(ctx); err != nil {
 		return err
 	}
-	if err := s.node.Unfence(ctx); err != nil {
+	if err := s.node.Lifecycle.Unfence(ctx); err != nil {
 		return err
 	}
 	s.clients = wire.NewServer(wire.Options{
@@ -104,13 +104,13 @@ func (s *server) start(ctx context.Context) error {
 
 // join registers the broker. Only then is its metadata current, and only then are logs touched.
 func (s *server) join(ctx context.Context) (err error) {
-	registration := membership.Registration{Endpoints: s.endpoints, CleanEpoch: s.logs.CleanShutdownEpoch()}
+	registration := lifecycle.Registration{Endpoints: s.endpoints, CleanEpoch: s.logs.CleanShutdownEpoch()}
 	for _, log := range s.logs.Logs() {
 		if log.FlushedAllAcknowledged() {
 			registration.FlushedAll = append(registration.FlushedAll, keyOf(log))
 		}
 	}
-	if s.self, err = s.node.Register(ctx, registration); err != nil {
+	if s.self, err = s.node.Lifecycle.Register(ctx, registration); err != nil {
 		return err
 	}
 	if err := s.logs.Start(); err != nil {
@@ -146,7 +146,7 @@ func (s *server) followMetadata() error {
 		if err != nil {
 			return err
 		}
-		return s.node.RecordLogsCreated(image, change)
+		return s.node.Lifecycle.RecordLogsCreated(image, change)
 	}
 	if err := applyNext(); err != nil {
 		changes.Close()

@@ -2,10 +2,14 @@ package peer
 
 import (
 	"context"
+	"time"
 
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/version"
 )
+
+// ProbeTimeout is how long a node waits for the answer to a probe or a ping.
+const ProbeTimeout = time.Second
 
 // ProbeReply is a node's answer on the Probe stream. The handshake has already given its Identity.
 type ProbeReply struct {

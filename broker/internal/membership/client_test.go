@@ -9,7 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -17,9 +18,9 @@ func TestEachRequestIsAppliedOnItsCallerWhenItReturns(t *testing.T) {
 	t.Parallel()
 	_, others := splitController(startAll(newMachines(t, 3, endlessSession)...))
 	m, ctx := others[0], deadline(t)
-	client, id, epoch := m.Controller(), m.brokerID(), m.registration.Load().Epoch
+	client, id, epoch := m.Controller(), m.brokerID(), m.Lifecycle.Registered().Epoch
 
-	results, err := client.CreateTopics(ctx, []controller.NewTopic{
+	results, err := client.CreateTopics(ctx, []decide.NewTopic{
 		{Name: "orders", Partitions: -1, ReplicationFactor: -1, Assignment: [][]int32{{id, others[1].brokerID()}}},
 		{Name: "not \xff text", Partitions: 1, ReplicationFactor: 1},
 	}, false)
@@ -37,7 +38,7 @@ func TestEachRequestIsAppliedOnItsCallerWhenItReturns(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, first+int64(count), m.Image().Cluster().NextProducerID)
 
-	results, err = client.DeleteTopics(ctx, []controller.TopicRef{{Name: "nothing"}, {Name: "orders"}})
+	results, err = client.DeleteTopics(ctx, []decide.TopicRef{{Name: "nothing"}, {Name: "orders"}})
 	require.NoError(t, err)
 	require.ErrorIs(t, results[0].Refusal, kerr.UnknownTopicOrPartition)
 	require.Equal(t, key.Topic, results[1].ID)
@@ -54,11 +55,11 @@ func TestRequestsCutOffByAFailoverReportTheirOwnSuccess(t *testing.T) {
 		callers.Go(func() error {
 			for round := range 5 {
 				name := fmt.Sprintf("t-%d-%d", caller, round)
-				created, err := client.CreateTopics(ctx, []controller.NewTopic{{Name: name, Partitions: 1, ReplicationFactor: 3}}, false)
+				created, err := client.CreateTopics(ctx, []decide.NewTopic{{Name: name, Partitions: 1, ReplicationFactor: 3}}, false)
 				if err != nil {
 					return err
 				}
-				deleted, err := client.DeleteTopics(ctx, []controller.TopicRef{{Name: name}})
+				deleted, err := client.DeleteTopics(ctx, []decide.TopicRef{{Name: name}})
 				if err != nil {
 					return err
 				}
@@ -69,7 +70,7 @@ func TestRequestsCutOffByAFailoverReportTheirOwnSuccess(t *testing.T) {
 			return nil
 		})
 	}
-	eventually(t, "requests are under way", func() bool { return len(slices.Collect(leader.Image().DeletedTopics())) > 0 })
+	eventually.True(t, "requests are under way", func() bool { return len(slices.Collect(leader.Image().DeletedTopics())) > 0 })
 	leader.kill()
 	require.NoError(t, callers.Wait())
 	require.Len(t, slices.Collect(others[0].Image().DeletedTopics()), 40)

@@ -1,9 +1,12 @@
 package membership
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,15 +14,32 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/broker/recovery"
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
 // copyDir copies the data directory, of a machine that is stopped or idle.
 func (m *machine) copyDir() string {
-	dir := m.t.TempDir()
-	require.NoError(m.t, os.CopyFS(dir, os.DirFS(m.settings["log.dirs"])))
+	dir := m.newDir()
+	m.copyTree(m.settings["log.dirs"], dir)
 	return dir
+}
+
+func (m *machine) copyTree(from, to string) {
+	entries, err := m.env.FS.List(from)
+	require.NoError(m.t, errors.Join(err, vfs.EnsureDir(m.env.FS, to)))
+	for _, entry := range entries {
+		from, to := filepath.Join(from, entry.Name), filepath.Join(to, entry.Name)
+		if entry.IsDir {
+			m.copyTree(from, to)
+			continue
+		}
+		data, err := m.env.FS.ReadAll(from)
+		require.NoError(m.t, errors.Join(err, vfs.WriteFile(m.env.FS, to, data)))
+	}
 }
 
 // copies run on copies of the machines' directories at other addresses, and name only each other as seeds.
@@ -29,8 +49,7 @@ func (w *network) copies(machines ...*machine) (copies []*machine) {
 		addresses = append(addresses, strings.Replace(m.settings["cluster.listen"], ":9093", ":9193", 1))
 	}
 	for i, m := range machines {
-		c := newMachine(w.t, addresses[i], addresses, "log.dirs="+m.copyDir())
-		c.network, copies = host{w, addresses[i]}, append(copies, c)
+		copies = append(copies, w.machine(addresses[i], addresses, "log.dirs="+m.copyDir()))
 	}
 	return copies
 }
@@ -54,13 +73,13 @@ func (m *machine) failure() error {
 func undisturbed(machines []*machine, happens func()) {
 	time.Sleep(5 * time.Second)
 	m := machines[0]
-	term, version, book := m.Term(), m.Image().Version(), m.book.Addresses()
+	term, version, book := m.Term(), m.Image().Version(), m.local.AddressBook.Addresses()
 	happens()
 	time.Sleep(10 * time.Second)
 	for _, m := range machines {
 		require.Empty(m.t, m.failed)
 		require.Equal(m.t, [2]uint64{term, version}, [2]uint64{m.Term(), m.Image().Version()})
-		require.Equal(m.t, book, m.book.Addresses())
+		require.Equal(m.t, book, m.local.AddressBook.Addresses())
 		require.Empty(m.t, m.Splits())
 	}
 }
@@ -87,7 +106,7 @@ func TestPeersRefuseACopyThatCannotReachItsOriginal(t *testing.T) {
 		time.Sleep(time.Second)
 		for _, original := range machines {
 			c := w.copies(original)[0]
-			c.network = blindHost{c.network.(host), original.settings["cluster.listen"]}
+			c.env.Network = blindHost{c.env.Network.(host), original.settings["cluster.listen"]}
 			undisturbed(machines, func() {
 				require.ErrorContains(t, c.failure(), "is already running at "+original.settings["cluster.listen"])
 			})
@@ -115,7 +134,7 @@ func TestAnOlderCopyStopsWhileItsOriginalIsDown(t *testing.T) {
 		startAll(m)
 		m.kill()
 		m.settings["log.dirs"] = inPlace
-		require.NoError(t, os.RemoveAll(m.storeDir()), "as the message advises")
+		require.NoError(t, m.env.FS.Remove(m.storeDir()), "as the message advises")
 		require.EqualValues(t, 3, startAll(m)[0].brokerID())
 	})
 }
@@ -129,7 +148,7 @@ func TestAMovedBrokerRejoinsThoughItsOldAddressIsSilent(t *testing.T) {
 			machines[i] = w.copies(m)[0]
 			machines[i].settings["cluster.join"] = machines[(i+1)%3].settings["cluster.listen"]
 			awaitReady(machines[i].start())
-			require.Equal(t, m.id, machines[i].id)
+			require.Equal(t, m.local.ID, machines[i].local.ID)
 		}
 		machines[0].createTopic("orders", 1)
 	})
@@ -140,8 +159,8 @@ func TestAReplacedNodeNeverComesBack(t *testing.T) {
 		machines := startAll(w.machines(3)...)
 		m, old := machines[2], machines[2].settings["log.dirs"]
 		m.kill()
-		m.settings["log.dirs"] = t.TempDir()
-		replacement := startAll(m)[0].id
+		m.settings["log.dirs"] = m.newDir()
+		replacement := startAll(m)[0].local.ID
 		machines[0].awaitVoters(machines...)
 		m.kill()
 		m.settings["log.dirs"] = old
@@ -183,7 +202,7 @@ func TestTheIntactBrokerStopsWhenARestoredMajorityHasGoneOn(t *testing.T) {
 					require.ErrorIs(t, machines[2].failure(), raftfsm.ErrDiverged)
 					machines[2].requireStored("intact")
 				}
-				require.NoError(t, os.RemoveAll(machines[2].storeDir()))
+				require.NoError(t, w.disk.Remove(machines[2].storeDir()))
 				require.ErrorIs(t, machines[2].failure(), raftfsm.ErrDiverged, "its partitions are of the other history too")
 				require.Equal(t, metadata.Fenced, machines[0].Image().Broker(3).State)
 			})
@@ -235,7 +254,7 @@ func TestAStoreThatIsOlderThanItsDirectoryIsRefused(t *testing.T) {
 	old := m.copyDir()
 	startAll(m)[0].createTopic("orders", 1)
 	m.kill()
-	require.NoError(t, os.RemoveAll(m.storeDir()))
+	require.NoError(t, m.env.FS.Remove(m.storeDir()))
 	require.NoError(t, os.Rename(old+"/__cluster_metadata", m.storeDir()))
 	require.ErrorContains(t, m.tryStart(), "__cluster_metadata is an older copy")
 }
@@ -248,7 +267,7 @@ func TestAChosenClusterID(t *testing.T) {
 			m.settings["cluster.id"] = id
 			m.settings["cluster.join"] = machines[0].settings["cluster.listen"]
 		}
-		founder, joiner, twin, stranger := machines[0], machines[1], machines[2], machines[3]
+		founder, joiner, twin, foreign := machines[0], machines[1], machines[2], machines[3]
 		seed := maps.Clone(twin.settings)
 		delete(twin.settings, "cluster.join")
 		for _, m := range startAll(founder, joiner, twin) {
@@ -261,8 +280,8 @@ func TestAChosenClusterID(t *testing.T) {
 		require.Len(t, founder.log.Members(), 2)
 		require.Len(t, founder.Splits(), 1)
 
-		stranger.settings["cluster.id"] = other
-		require.ErrorContains(t, stranger.failure(), "belongs to cluster "+id+", but cluster.id (CLUSTER_ID) is "+other)
+		foreign.settings["cluster.id"] = other
+		require.ErrorContains(t, foreign.failure(), "belongs to cluster "+id+", but cluster.id (CLUSTER_ID) is "+other)
 		joiner.kill()
 		joiner.settings["cluster.id"] = other
 		require.ErrorContains(t, joiner.failure(), "belongs to cluster "+id+", but cluster.id (CLUSTER_ID) is "+other)
@@ -271,7 +290,7 @@ func TestAChosenClusterID(t *testing.T) {
 
 func TestACopyOfARunningBrokerIsOlderOnceThatHasGoneOn(t *testing.T) {
 	for name, goOn := range map[string]func(*machine){
-		"it stopped on request":    func(m *machine) { m.ControlledShutdown(deadline(m.t)) },
+		"it stopped on request":    func(m *machine) { m.Lifecycle.ControlledShutdown(deadline(m.t)) },
 		"it applied later changes": func(m *machine) { m.createTopic("later", 1) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -300,6 +319,30 @@ func TestACopyOfARunningBrokerIsOlderOnceThatHasGoneOn(t *testing.T) {
 			})
 		})
 	}
+}
+
+// An older copy must not vote before a peer that knows better has had the chance to refuse it.
+func TestARestartedNodeStaysOutOfRaftUntilItHasProbedItsPeers(t *testing.T) {
+	simulate(t, func(t *testing.T, w *network) {
+		leader, others := splitController(startAll(w.machines(4)...))
+		votes := func(m *machine) bool { return slices.Contains(leader.log.Voters(), m.local.ID) }
+		restarted, silent := others[slices.IndexFunc(others, votes)], others[slices.IndexFunc(others, func(m *machine) bool { return !votes(m) })]
+		time.Sleep(2 * time.Second) // Every address is saved by then.
+		timeToHearTheLeader := func() time.Duration {
+			restarted.kill()
+			restarted.start()
+			took := timed(func() {
+				require.NoError(t, notify.Until(deadline(t), restarted.Changed, func() bool { return restarted.log.Leader() != "" }))
+			})
+			awaitReady(restarted)
+			return took
+		}
+		require.Less(t, timeToHearTheLeader(), peer.ProbeTimeout/2, "it waits no longer than the probes take")
+		w.cut(silent)
+		took := timeToHearTheLeader()
+		require.GreaterOrEqual(t, took, peer.ProbeTimeout)
+		require.Less(t, took, 2*peer.ProbeTimeout)
+	})
 }
 
 func TestAPeerThatHasJustStartedRefusesAnOlderCopy(t *testing.T) {

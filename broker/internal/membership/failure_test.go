@@ -9,7 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -56,26 +57,26 @@ func TestTheControllerFailsOverAndRequestsFollow(t *testing.T) {
 	}
 }
 
-func TestWithoutAQuorumRequestsSayWhyAndHandOverGivesUp(t *testing.T) {
+func TestWithoutAQuorumRequestsSayWhyAndControlledShutdownGivesUp(t *testing.T) {
 	t.Parallel()
 	survivor, others := splitController(startAll(newMachines(t, 3)...))
 	others[0].kill()
 	others[1].kill()
-	survivor.ControlledShutdown(t.Context()) // with no deadline
-	eventually(t, "it steps down", func() bool { return survivor.ControllerID() == metadata.NoBroker })
+	survivor.Lifecycle.ControlledShutdown(t.Context()) // with no deadline
+	eventually.True(t, "it steps down", func() bool { return survivor.ControllerID() == metadata.NoBroker })
 
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
-	_, err := survivor.Controller().CreateTopics(ctx, []controller.NewTopic{{Name: "t", Partitions: 1, ReplicationFactor: 1}}, false)
+	_, err := survivor.Controller().CreateTopics(ctx, []decide.NewTopic{{Name: "t", Partitions: 1, ReplicationFactor: 1}}, false)
 	require.ErrorIs(t, err, kerr.RequestTimedOut)
 	require.ErrorContains(t, err, "a quorum of 2 of its 3 voters")
 }
 
-func TestHandOverMovesPartitionsAndTheLeadership(t *testing.T) {
+func TestControlledShutdownMovesPartitionsAndTheLeadership(t *testing.T) {
 	t.Parallel()
 	leader, others := splitController(startAll(newMachines(t, 3)...))
 	topic := leader.createTopic("orders", 6)
-	leader.ControlledShutdown(deadline(t))
+	leader.Lifecycle.ControlledShutdown(deadline(t))
 	require.Zero(t, leader.log.LeaderTerm())
 	require.Equal(t, metadata.InControlledShutdown, leader.Image().Broker(leader.brokerID()).State)
 	for partition := range leader.Image().PartitionsOf(topic.ID) {
@@ -100,7 +101,7 @@ func TestACrashedClusterReturnsAtNewAddressesAndElectsTheLongestLogs(t *testing.
 	machines[1].logLength = 100
 	for _, m := range startAll(machines...) {
 		require.Equal(t, cluster, m.Image().Cluster().ID)
-		eventually(t, "the longest log leads", func() bool {
+		eventually.True(t, "the longest log leads", func() bool {
 			return !slices.ContainsFunc(slices.Collect(m.Image().PartitionsOf(topic.ID)), func(p *metadata.Partition) bool {
 				return p.Leader != 2 || len(p.ISR) != 1
 			})
@@ -112,8 +113,8 @@ func TestAClusterRestartsFromSavedAddressesAlone(t *testing.T) {
 	t.Parallel()
 	machines := startAll(newMachines(t, 3)...)
 	for _, m := range machines {
-		eventually(t, "every address is saved", func() bool {
-			saved, err := m.store.Addresses()
+		eventually.True(t, "every address is saved", func() bool {
+			saved, err := m.local.Store.Addresses()
 			return err == nil && len(saved) == 3
 		})
 	}
@@ -128,7 +129,7 @@ func TestADeadVoterIsReplacedAndReturnsAsANonVoter(t *testing.T) {
 	t.Parallel()
 	machines := startAll(newMachines(t, 4, briefSession...)...)
 	leader, others := splitController(machines)
-	index := slices.IndexFunc(others, func(m *machine) bool { return slices.Contains(leader.log.Voters(), m.id) })
+	index := slices.IndexFunc(others, func(m *machine) bool { return slices.Contains(leader.log.Voters(), m.local.ID) })
 	dead := others[index]
 	dead.kill()
 	survivors := append(slices.Delete(others, index, index+1), leader)
@@ -137,18 +138,18 @@ func TestADeadVoterIsReplacedAndReturnsAsANonVoter(t *testing.T) {
 	dead.awaitVoters(survivors...)
 }
 
-func TestAWipedFounderTakesOverItsBrokerIDAsAStranger(t *testing.T) {
+func TestAWipedFounderTakesOverItsBrokerIDAsANewNode(t *testing.T) {
 	t.Parallel()
 	machines := startAll(newMachines(t, 3)...)
-	wiped, witness := machines[0], machines[1]
-	topic, before := witness.createTopic("orders", 3), wiped.id
+	wiped, observer := machines[0], machines[1]
+	topic, before := observer.createTopic("orders", 3), wiped.local.ID
 	wiped.kill()
 	wiped.settings["log.dirs"] = t.TempDir()
 	startAll(wiped)
-	require.NotEqual(t, before, wiped.id)
-	require.Equal(t, wiped.id, wiped.Image().Broker(1).Node)
-	witness.awaitVoters(machines...)
-	require.Len(t, witness.log.Members(), 3)
+	require.NotEqual(t, before, wiped.local.ID)
+	require.Equal(t, wiped.local.ID, wiped.Image().Broker(1).Node)
+	observer.awaitVoters(machines...)
+	require.Len(t, observer.log.Members(), 3)
 	for partition := range wiped.Image().PartitionsOf(topic.ID) {
 		require.NotContains(t, slices.Concat(partition.ISR, partition.ELR), int32(1))
 	}
@@ -164,15 +165,15 @@ func TestANewcomerCannotTakeARunningBrokersID(t *testing.T) {
 	require.ErrorIs(t, err, kerr.DuplicateBrokerRegistration)
 	require.ErrorContains(t, err, "broker ID 5 belongs to a running broker")
 	newcomer.kill()
-	eventually(t, "the newcomer has left Raft", func() bool { return len(holder.log.Members()) == 1 })
-	require.Equal(t, holder.id, holder.Image().Broker(5).Node)
+	eventually.True(t, "the newcomer has left Raft", func() bool { return len(holder.log.Members()) == 1 })
+	require.Equal(t, holder.local.ID, holder.Image().Broker(5).Node)
 }
 
 func TestAProcessWhoseRegistrationIsReplacedFails(t *testing.T) {
 	t.Parallel()
 	m := startAll(newMachine(t, "127.0.0.1:0", nil))[0]
-	usurper := *m.registration.Load()
-	usurper.Incarnation = "another"
-	_, _ = m.Controller().Register(deadline(t), controller.Registration{Broker: usurper}) // may fail with its node
+	replacement := *m.Lifecycle.Registered()
+	replacement.Incarnation = "another"
+	_, _ = m.Controller().Register(deadline(t), decide.Registration{Broker: replacement}) // may fail with its node
 	require.ErrorContains(t, m.outcome(m.failed), "taken over broker ID 1")
 }

@@ -15,6 +15,9 @@ import (
 
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/internal/vfs/memfs"
+	"github.com/ikada-io/ikada/raftfsm"
 )
 
 // network joins machines in memory, so that real nodes run on synctest's clock. A cut is silent,
@@ -24,6 +27,9 @@ type network struct {
 	ctx     context.Context
 	relays  sync.WaitGroup
 	changed notify.Signal
+	// disk and backend are those of every machine, and are in memory unless a test changes them.
+	disk    vfs.FS
+	backend raftfsm.Backend
 
 	mu        sync.Mutex
 	listeners map[string]*listener
@@ -37,7 +43,7 @@ func simulate(t *testing.T, test func(*testing.T, *network)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(context.Background())
-		w := &network{t: t, ctx: ctx, listeners: map[string]*listener{}}
+		w := &network{t: t, ctx: ctx, listeners: map[string]*listener{}, disk: memfs.New(1 << 30), backend: raftfsm.MemoryBackend()}
 		t.Cleanup(func() {
 			cancel()
 			w.relays.Wait()
@@ -47,20 +53,25 @@ func simulate(t *testing.T, test func(*testing.T, *network)) {
 	})
 }
 
-// machines have each other as seeds, and the broker IDs 1, 2, and so on.
+// machines returns machines that have each other as seeds, and the broker IDs 1, 2, and so on.
 func (w *network) machines(count int) (machines []*machine) {
 	var addresses []string
 	for i := range count {
 		addresses = append(addresses, fmt.Sprintf("192.0.2.%d:9093", i+1))
 	}
 	for i, address := range addresses {
-		m := newMachine(w.t, address, addresses, fmt.Sprint("broker.id=", i+1))
-		m.network, machines = host{w, address}, append(machines, m)
+		machines = append(machines, w.machine(address, addresses, fmt.Sprint("broker.id=", i+1)))
 	}
 	return machines
 }
 
-// cut parts some machines from the rest. With none it heals.
+func (w *network) machine(address string, seeds []string, settings ...string) *machine {
+	m := newMachine(w.t, address, seeds, settings...)
+	m.env.Network, m.env.FS, m.backend = host{w, address}, w.disk, w.backend
+	return m
+}
+
+// cut separates some machines from the rest. Without arguments it heals the network.
 func (w *network) cut(side ...*machine) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

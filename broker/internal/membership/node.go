@@ -1,225 +1,204 @@
-// Package membership is a node's life in its cluster: finding the others, founding or joining,
-// registering, heartbeats and the handover.
 package membership
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/time/rate"
 
 	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/client"
+	"github.com/ikada-io/ikada/broker/internal/membership/bootstrap"
+	"github.com/ikada-io/ikada/broker/internal/membership/conflict"
+	"github.com/ikada-io/ikada/broker/internal/membership/discovery"
+	"github.com/ikada-io/ikada/broker/internal/membership/identity"
+	"github.com/ikada-io/ikada/broker/internal/membership/lifecycle"
+	"github.com/ikada-io/ikada/broker/internal/membership/quorum"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
-	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
-// Options ties a Node to the rest of its broker. Every field but Serve and Network is required.
-type Options struct {
-	Settings *config.Settings
-	Logger   *zap.Logger
-	// Build names the binary in the broker's registration.
-	Build string
-	// OnFailure hears, once, that the node cannot go on. It must not wait for Close.
-	OnFailure func(error)
-	// ServeFollower gets an inbound replication stream, with nothing buffered, and returns when
-	// it closes.
-	ServeFollower func(conn net.Conn)
-	// Serve adds the broker's own streams to the cluster port, before it opens.
-	Serve func(*peer.Port)
-	// LogEnds leaves out the replicas that cannot answer yet; the controller asks again soon.
-	LogEnds func(keys []metadata.TopicIDPartition) (brokerEpoch int64, ends []metadata.LogEnd)
-	// LogSizes measures the broker's replicas, for plans.
-	LogSizes    func() []controller.LogSize
-	Env         env.Env
-	RaftBackend raftfsm.Backend
-}
-
-// Node is one process's membership of a cluster.
-type Node struct {
-	options     Options
-	logger      *zap.Logger
-	id          metadata.NodeID
-	incarnation string
-	seeds       []string // sorted
-
-	store      *raftfsm.Store
-	book       *peer.AddressBook
-	guard      peer.Authenticator
-	port       *peer.Port
-	log        *raftfsm.Log
-	gossip     *gossip
-	controller *controller.Controller
-	client     *controller.Client
-
-	// registration is nil until this process has registered.
-	registration atomic.Pointer[metadata.Broker]
-	wantsLive    atomic.Bool
-	contact      atomic.Pointer[contact]
-	// hint is the last node that claimed to lead. It stands in while Raft knows no leader.
-	hint atomic.Pointer[metadata.NodeID]
-	// wishes is raised when wantsLive or hint changes, and sightings when there is news of a node.
-	wishes, sightings notify.Signal
-	// callers holds each node and cluster that called while this node had no cluster.
-	callers sync.Map
-	// incarnations maps a node to its process that was last accepted, and splits an address to a split.
-	incarnations, splits     sync.Map
-	complaints, splitReports rate.Sometimes
-	// probed is closed once the peers have been probed for the first time, or have had the time for it.
-	probed       chan struct{}
-	finishProbes func()
-	// started is closed once the fields above are set.
-	started chan struct{}
-	// enrolling is held while the enrolment is written.
-	enrolling sync.Mutex
-
-	// ctx ends on Close and on failure, with the failure as its cause.
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	failure  sync.Once
-	yielding sync.Once
-	tasks    sync.WaitGroup
-	close    func() error
-}
+// The failures that a broker does not treat as a crash.
+var (
+	// ErrRemoved means that the broker has been removed from the cluster, and should stop for good.
+	ErrRemoved = lifecycle.ErrRemoved
+	// ErrSuperseded means that the cluster has had a quorum recovery, which the broker joins by starting again.
+	ErrSuperseded = conflict.ErrSuperseded
+)
 
 var errClosed = errors.New("the broker is stopping")
 
-// Start binds the cluster port. Founding or joining then goes on in the background.
+// Options connects a Node to the rest of its broker. Every field but Serve is required.
+type Options struct {
+	Env env.Env
+	// RaftBackend holds the metadata store, and must be able to work on Env.FS.
+	RaftBackend raftfsm.Backend
+	Settings    *config.Settings
+	Logger      *zap.Logger
+	// Build names the binary in the broker's registration.
+	Build string
+	// OnFailure is called at most once, when the node cannot go on. It must not wait for Close.
+	OnFailure func(error)
+	// ServeFollower serves an unbuffered inbound replication connection, and returns when that closes.
+	ServeFollower func(conn net.Conn)
+	// Serve adds the broker's own streams to the cluster port, before that opens.
+	Serve func(*peer.Port)
+	// LogEnds tells the controller where this broker's replicas end, for an election. It omits those that
+	// cannot answer yet, and the controller soon asks again.
+	LogEnds func(keys []metadata.TopicIDPartition) (brokerEpoch int64, ends []metadata.LogEnd)
+	// LogSizes tells the controller the sizes of this broker's replicas, for reassignment plans.
+	LogSizes func() []client.LogSize
+}
+
+// Node is one process's membership of a cluster. It only starts, connects and stops the parts, and a
+// caller that needs one of them can be given just that part.
+type Node struct {
+	MetadataCache
+	Dialer
+	Lifecycle *lifecycle.Manager
+
+	options    Options
+	local      *identity.Local
+	gossip     *discovery.Gossip
+	conflicts  *conflict.Detector
+	controller *controller.Controller
+	client     *client.Client
+
+	// ctx ends on Close, or on failure with the failure as its cause.
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	failure sync.Once
+	tasks   sync.WaitGroup
+	close   func() error
+}
+
+// Start opens the metadata store and the cluster port. The node then founds or joins its cluster in the background.
 func Start(options Options) (*Node, error) {
-	n := &Node{options: options, logger: options.Logger, incarnation: rand.Text()[:12], started: make(chan struct{})}
-	n.probed = make(chan struct{})
-	n.finishProbes = sync.OnceFunc(func() { close(n.probed) })
-	n.complaints.Interval, n.splitReports.Interval = repeatWait, repeatWait
-	n.seeds = slices.Compact(slices.Sorted(slices.Values(options.Settings.Node().Seeds)))
+	n := &Node{options: options}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
-	for _, step := range []func() error{n.openStore, n.bindPort, n.recordStart, n.startLog, n.startGossip} {
-		if err := step(); err != nil {
-			return nil, errors.Join(err, n.Close())
-		}
+	// redial wakes the Redialer when gossip reports a process, or heartbeats need to find the controller.
+	redial := new(notify.Signal)
+	authenticator, err := n.open(redial)
+	if err != nil {
+		return nil, errors.Join(err, n.Close())
 	}
-	n.controller = controller.New(controller.Options{
-		Log: n.log, Port: n.port, Settings: options.Settings, Logger: n.logger, InitialCluster: n.foundingRecord, LogEnds: options.LogEnds,
-		LogSizes: options.LogSizes, LastHeartbeatResponse: n.lastStatus,
-	})
-	n.client = n.controller.Client(n.ctx)
-	n.port.Handle(peer.Replication, func(_ context.Context, conn net.Conn, _ peer.Identity) { options.ServeFollower(conn) })
-	peer.Serve(n.port, peer.Probe, n.answerProbe)
-	peer.Serve(n.port, peer.Incarnation, n.answerIncarnation)
-	if options.Serve != nil {
-		options.Serve(n.port)
-	}
-	close(n.started)
-	n.port.Open(peer.Hooks{OnHandshake: n.noteCaller, Verifier: introducer{n}})
-	n.tasks.Go(func() { n.controller.Run(n.ctx) })
-	n.tasks.Go(n.saveAddresses)
-	n.tasks.Go(func() {
-		if n.store.NodeState().Starts.Epoch > 0 {
-			notify.Sleep(n.ctx, probeTimeout, n.probed)
-		}
-		n.finishProbes()
-	})
-	n.tasks.Go(func() {
-		if err := n.form(); err != nil {
-			n.fail(err)
-			return
-		}
-		n.tasks.Go(n.sendHeartbeats)
-		n.tasks.Go(n.watchQuorum)
-		n.tasks.Go(n.followLevel)
-		n.keepInTouch()
-	})
+	n.run(authenticator, redial)
 	return n, nil
 }
 
-func (n *Node) openStore() error {
-	settings := n.options.Settings.Node()
-	if err := n.openOrRenewStore(); err != nil {
-		return err
-	}
-	identity := n.store.Identity()
-	if settings.BrokerID != metadata.NoBroker && identity.Broker != metadata.NoBroker && settings.BrokerID != identity.Broker {
-		return fmt.Errorf("%s belongs to broker %d, but broker.id is %d", settings.MetadataDir, identity.Broker, settings.BrokerID)
-	}
-	if settings.ClusterID != "" && identity.Cluster != "" && settings.ClusterID != identity.Cluster {
-		return wrongClusterID(settings, identity.Cluster)
-	}
-	saved, err := n.store.Addresses()
-	n.id, n.book = identity.Node, peer.NewAddressBook(saved)
-	return err
-}
-
-func wrongClusterID(settings config.Node, stored string) error {
-	return fmt.Errorf("%s belongs to cluster %s, but cluster.id (CLUSTER_ID) is %s", settings.LogDirs[0], stored, settings.ClusterID)
-}
-
-func (n *Node) bindPort() error {
-	settings, identity := n.options.Settings.Node(), n.store.Identity()
-	guard, err := newGuard(n.options.Env.FS, settings, n.book)
-	if err != nil {
-		return err
-	}
-	n.guard = guard
-	if err := n.checkOriginalIsStopped(); err != nil {
-		return err
-	}
-	n.port, err = peer.Listen(peer.Options{
-		Listen: settings.ClusterListen, Authenticator: guard, AddressBook: n.book, Logger: n.logger,
-		Network: n.options.Env.Network,
-		Self: peer.Identity{
-			Cluster: identity.Cluster, ClusterEpoch: identity.ClusterEpoch, Node: n.id, Address: settings.ClusterAdvertise,
-			Levels: peer.Levels{Min: version.MinLevel, Max: version.MaxLevel, InForce: identity.Level},
-		},
-	})
+// open does the steps of Start that can fail.
+func (n *Node) open(redial *notify.Signal) (authenticator peer.Authenticator, err error) {
+	o := n.options
+	n.local, err = identity.Open(identity.Options{Env: o.Env, RaftBackend: o.RaftBackend, Settings: o.Settings.Node(), Logger: o.Logger})
 	if err == nil {
-		n.book.Learn(n.id, n.port.Self().Address) // where a copy of this directory will look for its original
+		authenticator, err = newAuthenticator(o, n.local.AddressBook)
 	}
-	return err
+	if err == nil {
+		err = conflict.CheckOriginalIsStopped(n.ctx, o.Env.Network, authenticator, n.local)
+	}
+	if err == nil {
+		n.port, err = bindPort(o, authenticator, n.local)
+	}
+	if err == nil {
+		err = n.local.RecordStart()
+	}
+	if err == nil {
+		n.log, err = raftfsm.Start(raftfsm.Options{Store: n.local.Store, Network: n.port.Channel(peer.Raft), Logger: o.Logger, OnFailure: n.fail})
+	}
+	if err == nil {
+		n.gossip, err = discovery.StartGossip(n.port, n.local.Incarnation, o.Logger, redial.Raise)
+	}
+	return authenticator, err
 }
 
-func (n *Node) startLog() (err error) {
-	n.log, err = raftfsm.Start(raftfsm.Options{Store: n.store, Network: n.port.Channel(peer.Raft), Logger: n.logger, OnFailure: n.fail})
-	return err
+// run builds the remaining parts, opens the port and starts the background tasks.
+func (n *Node) run(authenticator peer.Authenticator, redial *notify.Signal) {
+	o := n.options
+	seeds := slices.Compact(slices.Sorted(slices.Values(o.Settings.Node().Seeds)))
+	monitor := quorum.Monitor{Log: n.log, Port: n.port, Logger: o.Logger}
+	n.controller = controller.New(controller.Options{
+		Log: n.log, Port: n.port, Settings: o.Settings, Logger: o.Logger, Rand: o.Env.Rand,
+		InitialCluster: n.local.InitialCluster, LogEnds: o.LogEnds, LogSizes: o.LogSizes,
+		LastHeartbeatResponse: func() (controller.HeartbeatResponse, time.Duration) { return n.Lifecycle.LastHeartbeatResponse() },
+	})
+	n.client = n.controller.Client(n.ctx)
+	n.Lifecycle = lifecycle.NewManager(lifecycle.Options{
+		Lifetime: n.ctx, Settings: o.Settings, Build: o.Build, Local: n.local, Port: n.port, Log: n.log, Controller: n.client,
+		Quorum: monitor, Resign: n.controller.Resign, OnNoController: redial.Raise, Logger: o.Logger, Fail: n.fail,
+	})
+	n.conflicts = conflict.NewDetector(conflict.Options{
+		Lifetime: n.ctx, Network: o.Env.Network, Authenticator: authenticator, Local: n.local, Port: n.port, Log: n.log,
+		Registered: func() bool { return n.Lifecycle.Registered() != nil }, QuorumReachable: monitor.Reachable, Logger: o.Logger, Fail: n.fail,
+	})
+	bootstrapper := bootstrap.New(bootstrap.Options{
+		Lifetime: n.ctx, Env: o.Env, Settings: o.Settings.Node(), Seeds: seeds, Store: n.local.Store, Log: n.log, Port: n.port, Logger: o.Logger, Fail: n.fail,
+	})
+	redialer := discovery.NewRedialer(discovery.RedialerOptions{
+		Prober: discovery.Prober{Port: n.port, Network: o.Env.Network}, Seeds: seeds, AddressBook: n.local.AddressBook, Gossip: n.gossip,
+		Log: n.log, Conflicts: n.conflicts, Broker: n.Lifecycle, Wake: redial, Logger: o.Logger, Fail: n.fail,
+	})
+
+	n.port.Handle(peer.Replication, func(_ context.Context, conn net.Conn, _ peer.Identity) { o.ServeFollower(conn) })
+	peer.Serve(n.port, peer.Probe, func(context.Context, struct{}) peer.ProbeReply {
+		return peer.ProbeReply{Seeds: seeds, IsController: n.log.LeaderTerm() != 0}
+	})
+	if o.Serve != nil {
+		o.Serve(n.port)
+	}
+	n.port.Open(peer.Hooks{Verifier: n.conflicts, OnHandshake: func(caller peer.Identity, target metadata.NodeID) {
+		n.conflicts.CheckClusterEpoch(caller)
+		bootstrapper.OnHandshake(caller, target)
+	}})
+
+	n.tasks.Go(func() { n.controller.Run(n.ctx) })
+	n.tasks.Go(func() { n.fail(n.local.PersistAddresses(n.ctx)) })
+	n.tasks.Go(func() {
+		if err := bootstrapper.Run(); err != nil {
+			n.fail(err)
+			return
+		}
+		n.tasks.Go(n.Lifecycle.SendHeartbeats)
+		n.tasks.Go(func() { monitor.WatchForOutages(n.ctx, n.controller.SetOutage) })
+		n.tasks.Go(func() { n.fail(n.local.PersistLevel(n.ctx, n.log, n.port)) })
+		redialer.Run(n.ctx)
+	})
 }
 
-func (n *Node) startGossip() (err error) {
-	n.gossip, err = startGossip(n.port, n.incarnation, n.logger, n.sightings.Raise)
-	return err
-}
-
-// fail stops the node's own work, so that it neither leads nor claims to be alive.
+// fail cancels the node's tasks, so that it stops acting as the controller and sending heartbeats, and
+// tells the broker. It does nothing if err is nil, or if the node has already failed or is closing.
 func (n *Node) fail(err error) {
+	if err == nil {
+		return
+	}
 	n.failure.Do(func() {
 		if n.ctx.Err() == nil {
-			err = withAdvice(err)
+			err = conflict.WithAdvice(err)
 			n.cancel(err)
 			n.options.OnFailure(err)
 		}
 	})
 }
 
-// Close stops the node without a handover. It is safe to repeat.
+// Close stops the node, without a controlled shutdown. It is safe to repeat.
 func (n *Node) Close() error { return n.close() }
 
-// shutDown also undoes a Start that failed halfway.
+// shutDown stops whichever parts have started, so it also undoes a Start that failed halfway.
 func (n *Node) shutDown() (err error) {
 	if n.port != nil {
 		n.port.StopListening()
 	}
 	n.cancel(errClosed)
 	if n.gossip != nil {
-		err = n.gossip.close()
+		err = n.gossip.Close()
 	}
 	if n.log != nil {
 		err = errors.Join(err, n.log.Close())
@@ -228,47 +207,23 @@ func (n *Node) shutDown() (err error) {
 	if n.port != nil {
 		n.port.Close()
 	}
-	if n.store != nil {
-		err = errors.Join(err, n.store.Close())
+	if n.local != nil {
+		err = errors.Join(err, n.local.Close())
 	}
 	return err
 }
 
-// Image is the metadata as applied here. It may be old until Register has returned.
-func (n *Node) Image() *metadata.Image { return n.log.Image() }
+// Controller returns the client for requests to the controller, wherever that runs.
+func (n *Node) Controller() *client.Client { return n.client }
 
-// Subscribe follows the Image.
-func (n *Node) Subscribe() *raftfsm.Subscription { return n.log.Subscribe() }
+// ControllerContact returns when the controller last answered a heartbeat, or the zero time.
+func (n *Node) ControllerContact() time.Time { return n.Lifecycle.ControllerContact() }
 
-// Controller makes requests to the controller, wherever it runs.
-func (n *Node) Controller() *controller.Client { return n.client }
+// ControllerMetrics returns the counts of this process's decisions as the controller.
+func (n *Node) ControllerMetrics() *controller.Metrics { return &n.controller.Metrics }
 
-// ControllerID is the broker ID of the Raft leader, or metadata.NoBroker.
-func (n *Node) ControllerID() int32 {
-	if broker := controller.BrokerOn(n.Image(), n.log.Leader()); broker != nil {
-		return broker.ID
-	}
-	return metadata.NoBroker
-}
+// GossipMembers counts the nodes that gossip believes to be alive, this one included.
+func (n *Node) GossipMembers() int { return len(n.gossip.Members()) }
 
-// Term is the Raft term, which rises with each election of a controller.
-func (n *Node) Term() uint64 { return n.log.Term() }
-
-// Changed is closed when the Image, the voters or the controller may next have changed.
-func (n *Node) Changed() <-chan struct{} { return n.log.Changed() }
-
-// Tally counts this process's decisions as the controller.
-func (n *Node) Tally() *controller.Metrics { return &n.controller.Metrics }
-
-// GossipMembers counts the nodes that gossip believes alive, this one included.
-func (n *Node) GossipMembers() int { return len(n.gossip.members()) }
-
-// Dial opens one of the streams that Options.Serve adds.
-func (n *Node) Dial(ctx context.Context, node metadata.NodeID, stream peer.Stream) (net.Conn, error) {
-	return n.port.Dial(ctx, node, stream)
-}
-
-// DialLeader opens a replication stream, with nothing buffered.
-func (n *Node) DialLeader(ctx context.Context, node metadata.NodeID) (net.Conn, error) {
-	return n.port.Dial(ctx, node, peer.Replication)
-}
+// Splits describes each running broker that has this cluster's ID but is not part of it.
+func (n *Node) Splits() []string { return n.conflicts.Splits() }

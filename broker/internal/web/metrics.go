@@ -101,7 +101,7 @@ func (s *handler) collectCluster(out series) {
 }
 
 func (s *handler) collectController(out series) {
-	controller, tally := s.Node.ControllerID(), s.Node.Tally()
+	controller, tally := s.Node.ControllerID(), s.Node.ControllerMetrics()
 	out.addReadiness(s.Unready() == "", controller != metadata.NoBroker, controller == s.Self.ID)
 	out.gauge("raft_term", "Rises with each election of a controller.", int64(s.Node.Term()))
 	out.gauge("metadata_version", "The last change to the metadata that this broker has applied.", int64(s.Node.Image().Version()))

@@ -1,4 +1,4 @@
-package membership
+package discovery
 
 import (
 	"bytes"
@@ -19,17 +19,17 @@ import (
 const (
 	maxPacketBytes = 64 << 10
 	queuedPackets  = 16
-	// senderIdle is how long a connection for packets stays open unused.
-	senderIdle = time.Minute
+	// senderIdleTimeout is how long a connection for packets stays open unused.
+	senderIdleTimeout = time.Minute
 )
 
-// placeholderAddress satisfies memberlist's wish for an IP address. It is never dialled.
+// placeholderAddress is given to memberlist, which requires an IP address for each node. It is never dialled.
 var placeholderAddress = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), 1)
 
-var errNameless = errors.New("gossip reaches nodes by name only")
+var errNoName = errors.New("gossip reaches nodes by name only")
 
-// gossipTransport carries all gossip over the cluster port's streams, to the node in the gossip
-// name. So the handshake keeps other clusters out, and there is no second port to open.
+// gossipTransport is memberlist's transport. It carries all gossip over streams of the cluster port, to the
+// node in the gossip name. So the handshake keeps other clusters out, and there is no second port to open.
 type gossipTransport struct {
 	port    *peer.Port
 	syncs   *peer.Channel
@@ -66,7 +66,8 @@ func (t *gossipTransport) receive(_ context.Context, conn net.Conn, _ peer.Ident
 	}
 }
 
-// WriteToAddress never waits: like a datagram, a packet may be lost.
+// WriteToAddress queues a packet, and starts a sender for its node if there is none. It never blocks: like
+// a UDP datagram, the packet may be dropped.
 func (t *gossipTransport) WriteToAddress(packet []byte, to memberlist.Address) (time.Time, error) {
 	node := nodeOf(to.Name)
 	t.mu.Lock()
@@ -98,9 +99,9 @@ func (t *gossipTransport) send(node metadata.NodeID, queue <-chan []byte) {
 	for err == nil {
 		select {
 		case packet := <-queue:
-			_ = conn.SetDeadline(time.Now().Add(probeTimeout))
+			_ = conn.SetDeadline(time.Now().Add(peer.ProbeTimeout))
 			err = frame.Write(conn, packet)
-		case <-time.After(senderIdle):
+		case <-time.After(senderIdleTimeout):
 			return
 		case <-t.ctx.Done():
 			return
@@ -129,8 +130,8 @@ func (t *gossipTransport) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
 func (t *gossipTransport) PacketCh() <-chan *memberlist.Packet { return t.packets }
 func (t *gossipTransport) StreamCh() <-chan net.Conn           { return t.syncs.Accepted() }
 
-func (t *gossipTransport) WriteTo([]byte, string) (time.Time, error) { return time.Time{}, errNameless }
+func (t *gossipTransport) WriteTo([]byte, string) (time.Time, error) { return time.Time{}, errNoName }
 
 func (t *gossipTransport) DialTimeout(string, time.Duration) (net.Conn, error) {
-	return nil, errNameless
+	return nil, errNoName
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -24,14 +25,14 @@ func TestGossipHealsAfterAPartitionOfMinutes(t *testing.T) {
 	simulate(t, func(t *testing.T, w *network) {
 		machines := startAll(w.machines(4)...)
 		sees := func(count int) bool {
-			return !slices.ContainsFunc(machines, func(m *machine) bool { return len(m.gossip.members()) != count })
+			return !slices.ContainsFunc(machines, func(m *machine) bool { return len(m.gossip.Members()) != count })
 		}
-		eventually(t, "all have met", func() bool { return sees(4) })
+		eventually.True(t, "all have met", func() bool { return sees(4) })
 		w.cut(machines[:2]...)
 		time.Sleep(3 * time.Minute)
 		require.True(t, sees(2), "each side has forgotten the other")
 		w.cut()
-		require.Less(t, timed(func() { eventually(t, "gossip is whole", func() bool { return sees(4) }) }), 5*time.Second)
+		require.Less(t, timed(func() { eventually.True(t, "gossip is whole", func() bool { return sees(4) }) }), 5*time.Second)
 		awaitReady(machines...)
 	})
 }
@@ -94,15 +95,15 @@ func TestSixEmptyNodesSplitInTwoFoundOneCluster(t *testing.T) {
 func TestAWipedFounderWithoutSeedsDoesNotServeBesideItsFormerPeers(t *testing.T) {
 	simulate(t, func(t *testing.T, w *network) {
 		machines := startAll(w.machines(3)...)
-		founder, witness := machines[0], machines[1]
-		cluster, before := founder.Image().Cluster().ID, founder.id
+		founder, observer := machines[0], machines[1]
+		cluster, before := founder.Image().Cluster().ID, founder.local.ID
 		founder.kill()
 		founder.settings["log.dirs"] = t.TempDir()
 		delete(founder.settings, "cluster.join")
 		for _, absence := range []time.Duration{0, time.Minute} {
 			time.Sleep(absence)
 			require.ErrorContains(t, founder.start().outcome(founder.failed), "start with --join")
-			require.Empty(t, founder.store.Identity().Cluster)
+			require.Empty(t, founder.local.Store.Identity().Cluster)
 			founder.kill()
 		}
 
@@ -115,10 +116,10 @@ func TestAWipedFounderWithoutSeedsDoesNotServeBesideItsFormerPeers(t *testing.T)
 		founder.kill()
 		require.ErrorContains(t, founder.start().outcome(founder.serving), "expects a member", "a restart does not serve for a moment either")
 		founder.kill()
-		require.Equal(t, before, witness.Image().Broker(1).Node)
-		require.Equal(t, metadata.Fenced, witness.Image().Broker(1).State)
+		require.Equal(t, before, observer.Image().Broker(1).Node)
+		require.Equal(t, metadata.Fenced, observer.Image().Broker(1).State)
 
-		require.NoError(t, witness.Controller().RemoveBroker(deadline(t), 1, 0, false))
+		require.NoError(t, observer.Controller().RemoveBroker(deadline(t), 1, 0, false))
 		time.Sleep(time.Minute)
 		startAll(founder)
 		time.Sleep(time.Minute)
@@ -127,20 +128,20 @@ func TestAWipedFounderWithoutSeedsDoesNotServeBesideItsFormerPeers(t *testing.T)
 }
 
 func TestFailoverAtTheDefaultTimers(t *testing.T) {
-	type scene struct {
+	type scenario struct {
 		*network
 		leader, follower *machine
 	}
 	for name, test := range map[string]struct {
-		fault func(scene) (victim *machine)
+		fault func(scenario) (victim *machine)
 		limit time.Duration
 	}{
-		"a killed broker":     {func(s scene) *machine { s.follower.kill(); return s.follower }, 100 * time.Millisecond},
-		"a killed controller": {func(s scene) *machine { s.leader.kill(); return s.leader }, 500 * time.Millisecond},
-		"a silent broker":     {func(s scene) *machine { s.cut(s.follower); return s.follower }, 3100 * time.Millisecond},
-		"a silent controller": {func(s scene) *machine { s.cut(s.leader); return s.leader }, 4 * time.Second},
+		"a killed broker":     {func(s scenario) *machine { s.follower.kill(); return s.follower }, 100 * time.Millisecond},
+		"a killed controller": {func(s scenario) *machine { s.leader.kill(); return s.leader }, 500 * time.Millisecond},
+		"a silent broker":     {func(s scenario) *machine { s.cut(s.follower); return s.follower }, 3100 * time.Millisecond},
+		"a silent controller": {func(s scenario) *machine { s.cut(s.leader); return s.leader }, 4 * time.Second},
 		// What follows the controller's end: a whole new session would be three seconds.
-		"a broker that was silent under the last controller": {func(s scene) *machine {
+		"a broker that was silent under the last controller": {func(s scenario) *machine {
 			s.cut(s.follower)
 			time.Sleep(2400 * time.Millisecond)
 			s.leader.kill()
@@ -150,13 +151,13 @@ func TestFailoverAtTheDefaultTimers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, w *network) {
 				leader, others := splitController(startAll(w.machines(4)...))
-				votes := func(m *machine) bool { return slices.Contains(leader.log.Voters(), m.id) }
-				spare, witness := others[slices.IndexFunc(others, func(m *machine) bool { return !votes(m) })], others[slices.IndexFunc(others, votes)]
+				votes := func(m *machine) bool { return slices.Contains(leader.log.Voters(), m.local.ID) }
+				spare, observer := others[slices.IndexFunc(others, func(m *machine) bool { return !votes(m) })], others[slices.IndexFunc(others, votes)]
 				time.Sleep(time.Second)
-				victim := test.fault(scene{w, leader, spare})
-				require.Less(t, timed(func() { witness.awaitState(victim.brokerID(), metadata.Fenced) }), test.limit)
+				victim := test.fault(scenario{w, leader, spare})
+				require.Less(t, timed(func() { observer.awaitState(victim.brokerID(), metadata.Fenced) }), test.limit)
 				time.Sleep(4 * time.Second)
-				require.Equal(t, metadata.Live, witness.Image().Broker(witness.brokerID()).State)
+				require.Equal(t, metadata.Live, observer.Image().Broker(observer.brokerID()).State)
 			})
 		})
 	}
@@ -200,7 +201,7 @@ func TestWithoutAQuorumRequestsFailAtOnceUntilItReturns(t *testing.T) {
 		w.cut(machines[0])
 		for _, limit := range []time.Duration{6 * time.Second, time.Millisecond} {
 			require.Less(t, timed(func() {
-				_, err := machines[0].Controller().CreateTopics(deadline(t), []controller.NewTopic{{Name: "t", Partitions: 1, ReplicationFactor: 1}}, false)
+				_, err := machines[0].Controller().CreateTopics(deadline(t), []decide.NewTopic{{Name: "t", Partitions: 1, ReplicationFactor: 1}}, false)
 				require.ErrorIs(t, err, kerr.RequestTimedOut)
 				require.ErrorContains(t, err, "a quorum of 2 of its 3 voters, and this broker cannot reach broker 2 or broker 3")
 			}), limit)

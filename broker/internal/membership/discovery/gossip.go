@@ -1,4 +1,4 @@
-package membership
+package discovery
 
 import (
 	"errors"
@@ -15,8 +15,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// gossip spreads the nodes' addresses. It decides nothing: only the controller fences.
-type gossip struct {
+// Gossip spreads the nodes' addresses, with hashicorp/memberlist.
+type Gossip struct {
 	list      *memberlist.Memberlist
 	transport *gossipTransport
 	logger    *zap.Logger
@@ -24,13 +24,13 @@ type gossip struct {
 	onJoin    func()
 
 	mu sync.Mutex
-	// addresses is by gossip name, which is new with each process so that a node that returns at
-	// another address is not taken for an impostor.
+	// addresses maps each gossip name to a cluster address. The name is NODE.INCARNATION, and so is new with
+	// each process. memberlist would otherwise reject a node that restarts at another address.
 	addresses map[string]string
 }
 
-// gossipMeta is what a node gossips about itself.
-type gossipMeta struct {
+// GossipMeta is what a node gossips about itself.
+type GossipMeta struct {
 	Address  string `cbor:"1,keyasint"`
 	MinLevel int32  `cbor:"2,keyasint"`
 	MaxLevel int32  `cbor:"3,keyasint"`
@@ -41,26 +41,27 @@ func nodeOf(gossipName string) metadata.NodeID {
 	return metadata.NodeID(node)
 }
 
-// startGossip calls onJoin, which must not block, when a process appears.
-func startGossip(port *peer.Port, incarnation string, logger *zap.Logger, onJoin func()) (*gossip, error) {
+// StartGossip starts to gossip over the port, which must not be open yet. It calls onJoin, which must not
+// block, whenever a process appears.
+func StartGossip(port *peer.Port, incarnation string, logger *zap.Logger, onJoin func()) (*Gossip, error) {
 	self := port.Self()
-	meta, err := frame.Marshal(0, gossipMeta{self.Address, self.Levels.Min, self.Levels.Max})
+	meta, err := frame.Marshal(0, GossipMeta{self.Address, self.Levels.Min, self.Levels.Max})
 	if err != nil || len(meta) > memberlist.MetaMaxSize {
 		return nil, errors.Join(fmt.Errorf("the advertised cluster address %.80q is too long", self.Address), err)
 	}
-	g := &gossip{logger: logger.Named("gossip"), meta: meta, onJoin: onJoin, addresses: map[string]string{}}
+	g := &Gossip{logger: logger.Named("gossip"), meta: meta, onJoin: onJoin, addresses: map[string]string{}}
 	config := memberlist.DefaultLANConfig()
-	// Nothing that memberlist reports calls for an operator.
+	// Nothing that memberlist logs needs an operator's attention.
 	if config.Logger, err = zap.NewStdLogAt(g.logger, zapcore.DebugLevel); err != nil {
 		return nil, err
 	}
 	g.transport = newGossipTransport(port)
 	config.Name = string(self.Node) + "." + incarnation
 	config.Transport, config.Delegate, config.Events = g.transport, g, g
-	config.ProtocolVersion = 2 // a later library may have another default
+	config.ProtocolVersion = 2 // It is pinned, as a later library may have another default.
 	config.RequireNodeNames = true
-	config.DisableTcpPings = true // every ping is one
-	config.TCPTimeout = 2 * probeTimeout
+	config.DisableTcpPings = true // Every ping already goes over TCP.
+	config.TCPTimeout = 2 * peer.ProbeTimeout
 	config.EnableCompression = false
 	if g.list, err = memberlist.Create(config); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start gossip: %w", err), g.transport.Shutdown())
@@ -68,9 +69,9 @@ func startGossip(port *peer.Port, incarnation string, logger *zap.Logger, onJoin
 	return g, nil
 }
 
-// members gives the addresses of each node that is believed alive. A node that has just
-// restarted may have two.
-func (g *gossip) members() map[metadata.NodeID][]string {
+// Members returns the addresses of each node that is believed to be alive. A node that has just restarted
+// may have two.
+func (g *Gossip) Members() map[metadata.NodeID][]string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	members := map[metadata.NodeID][]string{}
@@ -80,19 +81,20 @@ func (g *gossip) members() map[metadata.NodeID][]string {
 	return members
 }
 
-// join exchanges member lists with a node whose address is in the book.
-func (g *gossip) join(node metadata.NodeID) {
+// join exchanges member lists with a node that is in the address book.
+func (g *Gossip) join(node metadata.NodeID) {
 	if _, err := g.list.Join([]string{string(node) + "/" + placeholderAddress.String()}); err != nil {
 		g.logger.Debug("cannot exchange member lists", zap.Error(err))
 	}
 }
 
-func (g *gossip) close() error { return g.list.Shutdown() }
+// Close stops gossiping, without telling the other nodes.
+func (g *Gossip) Close() error { return g.list.Shutdown() }
 
 // The methods below are memberlist's delegates. They run under its lock and must not block.
 
-func (g *gossip) NotifyJoin(node *memberlist.Node) {
-	var meta gossipMeta
+func (g *Gossip) NotifyJoin(node *memberlist.Node) {
+	var meta GossipMeta
 	if frame.Unmarshal(node.Meta, &meta) != nil {
 		return
 	}
@@ -102,15 +104,15 @@ func (g *gossip) NotifyJoin(node *memberlist.Node) {
 	g.onJoin()
 }
 
-func (g *gossip) NotifyLeave(node *memberlist.Node) {
+func (g *Gossip) NotifyLeave(node *memberlist.Node) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	delete(g.addresses, node.Name)
 }
 
-func (g *gossip) NotifyUpdate(node *memberlist.Node) { g.NotifyJoin(node) }
-func (g *gossip) NodeMeta(int) []byte                { return g.meta }
-func (g *gossip) NotifyMsg([]byte)                   {}
-func (g *gossip) GetBroadcasts(int, int) [][]byte    { return nil }
-func (g *gossip) LocalState(bool) []byte             { return nil }
-func (g *gossip) MergeRemoteState([]byte, bool)      {}
+func (g *Gossip) NotifyUpdate(node *memberlist.Node) { g.NotifyJoin(node) }
+func (g *Gossip) NodeMeta(int) []byte                { return g.meta }
+func (g *Gossip) NotifyMsg([]byte)                   {}
+func (g *Gossip) GetBroadcasts(int, int) [][]byte    { return nil }
+func (g *Gossip) LocalState(bool) []byte             { return nil }
+func (g *Gossip) MergeRemoteState([]byte, bool)      {}

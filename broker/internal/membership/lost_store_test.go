@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
@@ -22,13 +24,14 @@ var storeLosses = map[string]func(dir string) error{
 	"the file is cut short":    func(dir string) error { return os.Truncate(filepath.Join(dir, "raft.db"), 9000) },
 }
 
-func TestAFounderThatLostItsStoreRejoinsItsOwnClusterAsAStranger(t *testing.T) {
+func TestAFounderThatLostItsStoreRejoinsItsOwnClusterAsANewNode(t *testing.T) {
 	for name, lose := range storeLosses {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, w *network) {
+				w.disk, w.backend = vfs.OS{}, raftfsm.BoltBackend()
 				machines := startAll(w.machines(3)...)
-				m, witness := machines[0], machines[1]
-				topic, before := m.createTopic("orders", 3), m.id
+				m, observer := machines[0], machines[1]
+				topic, before := m.createTopic("orders", 3), m.local.ID
 				m.kill()
 				require.NoError(t, lose(m.storeDir()))
 				delete(m.settings, "cluster.join")
@@ -40,10 +43,10 @@ func TestAFounderThatLostItsStoreRejoinsItsOwnClusterAsAStranger(t *testing.T) {
 				require.Empty(t, m.log.Members(), "it must not found a cluster, though nobody calls")
 				w.cut()
 				awaitReady(m)
-				require.NotEqual(t, before, m.id)
+				require.NotEqual(t, before, m.local.ID)
 				require.EqualValues(t, 1, m.brokerID())
-				witness.awaitVoters(machines...)
-				eventually(t, "the old node has left", func() bool { return len(witness.log.Members()) == 3 })
+				observer.awaitVoters(machines...)
+				eventually.True(t, "the old node has left", func() bool { return len(observer.log.Members()) == 3 })
 				for partition := range m.Image().PartitionsOf(topic.ID) {
 					require.NotContains(t, slices.Concat(partition.ISR, partition.ELR), int32(1))
 				}
@@ -62,7 +65,7 @@ func TestABrokerThatLostItsStoreJoinsNoOtherCluster(t *testing.T) {
 		}
 		m, foreign := startAll(machines...)[0], machines[1]
 		m.kill()
-		require.NoError(t, os.RemoveAll(m.storeDir()))
+		require.NoError(t, w.disk.Remove(m.storeDir()))
 		m.settings["cluster.join"] = foreign.port.Self().Address
 		m.start().awaitLog("belongs to cluster " + foreign.Image().Cluster().ID)
 		m.awaitLog("has admitted this broker yet")
@@ -83,7 +86,7 @@ func TestALoneBrokerThatLostItsStoreSaysWhatToDo(t *testing.T) {
 				require.ErrorIs(t, err, raftfsm.ErrCorrupt, "and it is still in its place")
 			}
 		}
-		require.NoError(t, os.WriteFile(filepath.Join(m.settings["log.dirs"], "enrolment"), []byte("rotten"), 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(m.settings["log.dirs"], "enrolment"), []byte("corrupt"), 0o600))
 		require.ErrorContains(t, m.tryStart(), "is corrupt too")
 	}
 }

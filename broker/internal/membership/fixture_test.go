@@ -18,19 +18,22 @@ import (
 	"go.uber.org/zap/zaptest"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/client"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/broker/internal/membership/lifecycle"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
-const patience = time.Minute
+// This file is the fixture of this package's unit tests, and should stay small. It runs Nodes without the
+// rest of a broker. A test that needs whole brokers belongs in test/integration, on package brokertest.
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	require.Eventually(t, done, patience, 2*time.Millisecond, "waiting until %s", what)
-}
+const patience = time.Minute
 
 func deadline(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
@@ -64,7 +67,8 @@ type machine struct {
 	settings map[string]string
 	// logLength is what it answers when asked for its log ends.
 	logLength int64
-	network   env.Network
+	env       env.Env
+	backend   raftfsm.Backend
 
 	*Node
 	logs *observer.ObservedLogs
@@ -73,8 +77,9 @@ type machine struct {
 	running         sync.WaitGroup
 }
 
+// newMachine returns a machine on the real disk and network.
 func newMachine(t *testing.T, address string, seeds []string, settings ...string) *machine {
-	m := &machine{t: t, settings: map[string]string{"cluster.listen": address, "cluster.insecure": "true", "log.dirs": t.TempDir()}}
+	m := &machine{t: t, env: env.OS(), backend: raftfsm.BoltBackend(), settings: map[string]string{"cluster.listen": address, "cluster.insecure": "true", "log.dirs": t.TempDir()}}
 	if len(seeds) > 0 {
 		m.settings["cluster.join"] = strings.Join(seeds, ",")
 	}
@@ -94,15 +99,11 @@ func (m *machine) tryStart() error {
 	printed := zaptest.NewLogger(m.t, zaptest.Level(zap.InfoLevel)).Core()
 	serving, failed := make(chan error, 1), make(chan error, 1)
 	var self atomic.Pointer[Node]
-	environment := env.OS()
-	if m.network != nil {
-		environment.Network = m.network
-	}
 	node, err := Start(Options{
-		Settings: settings, Logger: zap.New(zapcore.NewTee(core, printed)).Named(m.settings["cluster.listen"]), Build: "test", Env: environment, RaftBackend: raftfsm.BoltBackend(),
+		Settings: settings, Logger: zap.New(zapcore.NewTee(core, printed)).Named(m.settings["cluster.listen"]), Build: "test", Env: m.env, RaftBackend: m.backend,
 		OnFailure:     func(err error) { failed <- err },
 		ServeFollower: func(conn net.Conn) { _, _ = fmt.Fprintf(conn, "%T", conn) },
-		LogSizes:      func() []controller.LogSize { return nil },
+		LogSizes:      func() []client.LogSize { return nil },
 		LogEnds:       func(keys []metadata.TopicIDPartition) (int64, []metadata.LogEnd) { return m.logEnds(self.Load(), keys) },
 	})
 	if err != nil {
@@ -111,9 +112,9 @@ func (m *machine) tryStart() error {
 	self.Store(node)
 	m.Node, m.serving, m.failed = node, serving, failed
 	m.running.Go(func() {
-		_, err := node.Register(context.Background(), Registration{})
+		_, err := node.Lifecycle.Register(context.Background(), lifecycle.Registration{})
 		if err == nil {
-			err = node.Unfence(context.Background())
+			err = node.Lifecycle.Unfence(context.Background())
 		}
 		serving <- err
 	})
@@ -121,7 +122,7 @@ func (m *machine) tryStart() error {
 }
 
 func (m *machine) logEnds(node *Node, keys []metadata.TopicIDPartition) (int64, []metadata.LogEnd) {
-	if node == nil || node.registration.Load() == nil {
+	if node == nil || node.Lifecycle.Registered() == nil {
 		return 0, nil
 	}
 	var ends []metadata.LogEnd
@@ -130,7 +131,14 @@ func (m *machine) logEnds(node *Node, keys []metadata.TopicIDPartition) (int64, 
 			ends = append(ends, metadata.LogEnd{Key: key, LeaderEpoch: partition.LeaderEpoch, Offset: m.logLength})
 		}
 	}
-	return node.registration.Load().Epoch, ends
+	return node.Lifecycle.Registered().Epoch, ends
+}
+
+// newDir returns an empty directory on the machine's file system.
+func (m *machine) newDir() string {
+	dir := m.t.TempDir()
+	require.NoError(m.t, vfs.EnsureDir(m.env.FS, dir))
+	return dir
 }
 
 func (m *machine) start() *machine {
@@ -138,7 +146,7 @@ func (m *machine) start() *machine {
 	return m
 }
 
-// kill stops the process with no handover.
+// kill stops the process without a controlled shutdown.
 func (m *machine) kill() {
 	if m.Node != nil {
 		require.NoError(m.t, m.Close())
@@ -152,25 +160,25 @@ func (m *machine) outcome(from chan error) error {
 	case err := <-from:
 		return err
 	case <-time.After(patience):
-		require.FailNow(m.t, "no outcome", m.Unready())
+		require.FailNow(m.t, "no outcome", m.Lifecycle.Unready())
 		return nil
 	}
 }
 
-func (m *machine) brokerID() int32 { return m.registration.Load().ID }
+func (m *machine) brokerID() int32 { return m.Lifecycle.Registered().ID }
 
 func (m *machine) awaitLog(text string) {
 	m.t.Helper()
-	eventually(m.t, "the log says "+text, func() bool {
+	eventually.True(m.t, "the log says "+text, func() bool {
 		return slices.ContainsFunc(m.logs.All(), func(e observer.LoggedEntry) bool {
 			return strings.Contains(fmt.Sprint(e.Message, e.ContextMap()), text)
 		})
 	})
 }
 
-func (m *machine) createTopic(name string, partitions int32) controller.TopicResult {
+func (m *machine) createTopic(name string, partitions int32) decide.TopicResult {
 	m.t.Helper()
-	results, err := m.Controller().CreateTopics(deadline(m.t), []controller.NewTopic{{Name: name, Partitions: partitions, ReplicationFactor: -1}}, false)
+	results, err := m.Controller().CreateTopics(deadline(m.t), []decide.NewTopic{{Name: name, Partitions: partitions, ReplicationFactor: -1}}, false)
 	require.NoError(m.t, err)
 	require.Nil(m.t, results[0].Refusal)
 	return results[0]
@@ -179,7 +187,7 @@ func (m *machine) createTopic(name string, partitions int32) controller.TopicRes
 func awaitReady(machines ...*machine) {
 	for _, m := range machines {
 		m.t.Helper()
-		eventually(m.t, m.port.Self().Address+" is ready", func() bool { return m.Unready() == "" })
+		eventually.True(m.t, m.port.Self().Address+" is ready", func() bool { return m.Lifecycle.Unready() == "" })
 	}
 }
 
@@ -204,7 +212,7 @@ func startAll(machines ...*machine) []*machine {
 // splitController finds the controller among the machines.
 func splitController(machines []*machine) (leader *machine, others []*machine) {
 	var index int
-	eventually(machines[0].t, "there is a controller", func() bool {
+	eventually.True(machines[0].t, "there is a controller", func() bool {
 		index = slices.IndexFunc(machines, func(m *machine) bool { return m.log.LeaderTerm() != 0 })
 		return index >= 0
 	})
@@ -213,15 +221,16 @@ func splitController(machines []*machine) (leader *machine, others []*machine) {
 
 func (m *machine) awaitState(broker int32, state metadata.BrokerState) {
 	m.t.Helper()
-	eventually(m.t, fmt.Sprintf("broker %d is %s", broker, state), func() bool { return m.Image().Broker(broker).State == state })
+	err := notify.Until(deadline(m.t), m.Changed, func() bool { return m.Image().Broker(broker).State == state })
+	require.NoError(m.t, err, "waiting until broker %d is %s", broker, state)
 }
 
 func (m *machine) awaitVoters(voters ...*machine) {
 	m.t.Helper()
 	var want []metadata.NodeID
 	for _, voter := range voters {
-		want = append(want, voter.id)
+		want = append(want, voter.local.ID)
 	}
 	slices.Sort(want)
-	eventually(m.t, fmt.Sprint("the voters are ", want), func() bool { return slices.Equal(want, slices.Sorted(slices.Values(m.log.Voters()))) })
+	eventually.True(m.t, fmt.Sprint("the voters are ", want), func() bool { return slices.Equal(want, slices.Sorted(slices.Values(m.log.Voters()))) })
 }

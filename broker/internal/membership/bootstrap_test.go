@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -18,18 +19,18 @@ func TestALoneNodeFoundsAClusterAndKeepsItsIdentity(t *testing.T) {
 	require.NoError(t, m.outcome(m.serving))
 	awaitReady(m)
 	require.EqualValues(t, 1, m.createTopic("orders", 2).ReplicationFactor)
-	cluster, node, epoch := m.Image().Cluster(), m.id, m.registration.Load().Epoch
+	cluster, node, epoch := m.Image().Cluster(), m.local.ID, m.Lifecycle.Registered().Epoch
 	require.Len(t, cluster.ID, 22)
 	require.Equal(t, version.MaxLevel, cluster.Level)
 	require.EqualValues(t, 1, m.ControllerID())
 
-	m.ControlledShutdown(deadline(t))
+	m.Lifecycle.ControlledShutdown(deadline(t))
 	m.kill()
 	startAll(m)
 	require.Equal(t, cluster, m.Image().Cluster())
-	require.Equal(t, node, m.id)
+	require.Equal(t, node, m.local.ID)
 	require.EqualValues(t, 1, m.brokerID())
-	require.Greater(t, m.registration.Load().Epoch, epoch)
+	require.Greater(t, m.Lifecycle.Registered().Epoch, epoch)
 	require.NotNil(t, m.Image().TopicNamed("orders"))
 
 	m.kill()
@@ -49,7 +50,7 @@ func TestThreeNodesFormAClusterInAnyOrder(t *testing.T) {
 			for _, m := range machines {
 				require.Len(t, m.log.Voters(), 3)
 				require.Equal(t, machines[0].Image().Cluster().ID, m.Image().Cluster().ID)
-				eventually(t, "the topic arrives", func() bool { return m.Image().Topic(topic.ID) != nil })
+				eventually.True(t, "the topic arrives", func() bool { return m.Image().Topic(topic.ID) != nil })
 			}
 		})
 	}
@@ -62,7 +63,7 @@ func TestFoundingWaitsForASilentSeedAndNamesIt(t *testing.T) {
 	machines[1].start()
 	machines[0].awaitLog(machines[2].settings["cluster.listen"] + " does not answer")
 	require.Empty(t, machines[0].port.Self().Cluster)
-	require.Contains(t, machines[0].Unready(), "not founded or joined")
+	require.Contains(t, machines[0].Lifecycle.Unready(), "not founded or joined")
 	machines[2].start()
 	awaitReady(machines...)
 }
@@ -81,8 +82,8 @@ func TestNodesJoinLaterThroughAnyMemberAndAreGivenIDs(t *testing.T) {
 	require.Equal(t, []int32{1, 2, 3, 4}, []int32{first.brokerID(), second.brokerID(), third.brokerID(), fourth.brokerID()})
 
 	// The second and the fourth know of each other only through gossip.
-	eventually(t, "gossip brings the address", func() bool { return second.book.Address(fourth.id) == addresses[3] })
-	conn, err := second.DialLeader(deadline(t), fourth.id)
+	eventually.True(t, "gossip brings the address", func() bool { return second.local.AddressBook.Address(fourth.local.ID) == addresses[3] })
+	conn, err := second.DialLeader(deadline(t), fourth.local.ID)
 	require.NoError(t, err)
 	said, err := io.ReadAll(conn)
 	require.NoError(t, err)
@@ -103,6 +104,6 @@ func TestNodesOfDifferentClustersNeverMix(t *testing.T) {
 		m.awaitLog("belongs to cluster " + ours.Image().Cluster().ID)
 		require.Len(t, m.log.Members(), 1)
 		require.Len(t, slices.Collect(m.Image().Brokers()), 1)
-		require.Equal(t, map[metadata.NodeID]string{m.id: m.port.Self().Address}, m.book.Addresses())
+		require.Equal(t, map[metadata.NodeID]string{m.local.ID: m.port.Self().Address}, m.local.AddressBook.Addresses())
 	}
 }

@@ -1,4 +1,4 @@
-package membership
+package bootstrap
 
 import (
 	"errors"
@@ -6,22 +6,23 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ikada-io/ikada/broker/internal/membership/discovery"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
 )
 
-func TestJudgeSeeds(t *testing.T) {
+func TestDecide(t *testing.T) {
 	self := peer.Identity{Node: "self", Levels: peer.Levels{Min: 1, Max: 1}}
 	abc := []string{"a", "b", "c"}
-	empty := func(node metadata.NodeID, seeds ...string) probeResult {
-		return probeResult{Identity: peer.Identity{Node: node}, ProbeReply: peer.ProbeReply{Seeds: seeds}}
+	empty := func(node metadata.NodeID, seeds ...string) discovery.ProbeResult {
+		return discovery.ProbeResult{Identity: peer.Identity{Node: node}, ProbeReply: peer.ProbeReply{Seeds: seeds}}
 	}
-	member := func(cluster string) probeResult {
-		return probeResult{Identity: peer.Identity{Node: "m", Cluster: cluster}}
+	member := func(cluster string) discovery.ProbeResult {
+		return discovery.ProbeResult{Identity: peer.Identity{Node: "m", Cluster: cluster}}
 	}
-	me, x, y, silent := empty("self", abc...), empty("x", abc...), empty("y", abc...), probeResult{err: errors.New("timeout")}
-	newer := probeResult{err: &peer.RefusedError{By: peer.Identity{Cluster: "k", Levels: peer.Levels{InForce: 2}}, Reason: "levels"}}
-	type seen = map[string][]probeResult
+	me, x, y, silent := empty("self", abc...), empty("x", abc...), empty("y", abc...), discovery.ProbeResult{Err: errors.New("timeout")}
+	newer := discovery.ProbeResult{Err: &peer.RefusedError{By: peer.Identity{Cluster: "k", Levels: peer.Levels{InForce: 2}}, Reason: "levels"}}
+	type seen = seedResults
 
 	for name, test := range map[string]struct {
 		seeds      []string

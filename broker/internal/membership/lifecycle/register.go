@@ -1,0 +1,121 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
+)
+
+// ErrRemoved is the failure of a running broker that has been decommissioned, or removed as dead.
+var ErrRemoved = errors.New("the broker has been removed from the cluster")
+
+// Registration is the part of a registration request that the rest of the broker supplies.
+type Registration struct {
+	Endpoints []metadata.Endpoint
+	// CleanEpoch is the broker epoch in the clean shutdown file (KIP-966), or 0 after an unclean shutdown.
+	CleanEpoch int64
+	// FlushedAll names the replicas that flushed everything that they acknowledged.
+	FlushedAll []metadata.TopicIDPartition
+}
+
+// Register registers this process, which starts out fenced, and waits until the registration is applied on
+// this node. From then on the Image is current enough to act on. Unless ctx has ended, an error is final.
+func (m *Manager) Register(ctx context.Context, registration Registration) (*metadata.Broker, error) {
+	settings, local := m.options.Settings.Node(), m.options.Local
+	broker := metadata.Broker{
+		ID: settings.BrokerID, Node: local.ID, Incarnation: local.Incarnation, Rack: settings.Rack, Endpoints: registration.Endpoints,
+		MinLevel: version.MinLevel, MaxLevel: version.MaxLevel, Build: m.options.Build,
+	}
+	if stored := local.Store.Identity().Broker; stored != metadata.NoBroker {
+		broker.ID = stored
+	}
+	registered, err := m.registerWithRetries(ctx, decide.Registration{
+		Broker: broker, CleanEpoch: registration.CleanEpoch, FlushedAll: registration.FlushedAll, MayReplace: local.CheckNotOlderCopy,
+		LogsVersion: local.Store.NodeState().LogsVersion,
+	})
+	if err == nil && !m.hasApplied(registered) {
+		err = fmt.Errorf("%w: the controller has registered this broker, and the metadata here does not say so", raftfsm.ErrDiverged)
+		m.options.Fail(err)
+	}
+	if err == nil {
+		err = local.RecordRegistration(registered)
+	}
+	if err != nil {
+		return nil, cmp.Or(context.Cause(m.options.Lifetime), err)
+	}
+	m.registration.Store(registered)
+	return registered, nil
+}
+
+// registerWithRetries retries for two session timeouts while another node has the broker ID. That node may
+// be this machine before its disk was wiped, whose session has not expired yet.
+func (m *Manager) registerWithRetries(ctx context.Context, registration decide.Registration) (*metadata.Broker, error) {
+	broker, err := m.options.Controller.Register(ctx, registration)
+	if errors.Is(err, kerr.DuplicateBrokerRegistration) {
+		m.options.Logger.Warn("another node holds this broker ID; waiting to see whether it is still running", zap.Int32("broker", registration.Broker.ID))
+	}
+	deadline := time.Now().Add(2 * m.sessionTimeout())
+	backoff := notify.Backoff{Limit: 250 * time.Millisecond}
+	for errors.Is(err, kerr.DuplicateBrokerRegistration) && time.Now().Before(deadline) && backoff.Wait(ctx, nil) {
+		broker, err = m.options.Controller.Register(ctx, registration)
+	}
+	return broker, err
+}
+
+// hasApplied reports whether the local Image has this process's registration. A request to the controller
+// returns once the local Image has reached the version of its result. If the registration is missing
+// even so, this node has applied other entries than the controller.
+func (m *Manager) hasApplied(registered *metadata.Broker) bool {
+	here := m.options.Log.Image().Broker(registered.ID)
+	return here != nil && here.Incarnation == m.options.Local.Incarnation
+}
+
+// Registered returns what Register returned, or nil if it has not succeeded.
+func (m *Manager) Registered() *metadata.Broker { return m.registration.Load() }
+
+// currentRegistration returns this process's registration as the Image has it, or nil before Register.
+// It fails if the registration has been removed or replaced.
+func (m *Manager) currentRegistration() (*metadata.Broker, error) {
+	registered := m.registration.Load()
+	if registered == nil {
+		return nil, nil
+	}
+	image := m.options.Log.Image()
+	broker := image.Broker(registered.ID)
+	if broker == nil && image.RemovedBroker(m.options.Local.ID) != nil {
+		return nil, ErrRemoved
+	}
+	if broker == nil || broker.Epoch != registered.Epoch {
+		return nil, fmt.Errorf("another process has taken over broker ID %d", registered.ID)
+	}
+	return broker, nil
+}
+
+// RecordLogsCreated must be called for each change of the metadata, once the broker has created the logs
+// that the change assigns to it. The next registration reports how far that has got, so that the
+// controller can tell a log that was lost from one that was never created.
+func (m *Manager) RecordLogsCreated(image *metadata.Image, delta metadata.Delta) error {
+	store := m.options.Local.Store
+	recorded := store.NodeState().LogsVersion
+	isNew := func(p *metadata.Partition) bool { return p != nil && p.CreatedVersion > recorded }
+	found := delta.All && slices.ContainsFunc(slices.Collect(image.Partitions()), isNew)
+	for key := range delta.Partitions {
+		found = found || isNew(image.Partition(key))
+	}
+	if !found {
+		return nil
+	}
+	return store.UpdateNodeState(func(state *raftfsm.NodeState) { state.LogsVersion = image.Version() })
+}
