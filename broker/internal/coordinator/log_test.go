@@ -47,7 +47,10 @@ type gatedConn struct {
 
 func (c gatedConn) Write(data []byte) (int, error) {
 	if blocked := c.pair.blocked.Load(); blocked != nil {
-		<-*blocked
+		select {
+		case <-*blocked:
+		case <-time.After(commitTimeout + time.Second): // A faulty append then fails the test instead of hanging it.
+		}
 	}
 	return c.Conn.Write(data)
 }
@@ -105,9 +108,10 @@ func TestABlockedFollowerConnectionDoesNotHoldTheShardsLock(t *testing.T) {
 		pair.blocked.Store(&blocked)
 		var end int64
 		for range 3 {
-			// If the append wrote to the follower itself, it would never return.
+			began := time.Now()
 			end, err = c.increment()
 			require.NoError(t, err)
+			require.Zero(t, time.Since(began), "the append waited for the follower's connection")
 			synctest.Wait()
 		}
 		require.NoError(t, c.AwaitCommitted(t.Context(), committed), "answers that need no new record go on")
