@@ -53,8 +53,8 @@ func (c Cluster) after(plan [][]int32) Cluster {
 	return c
 }
 
-// tally sums something of each replica over the open brokers.
-func (c Cluster) tally(weight func(p Partition, position int) int64) map[int32]int64 {
+// sumPerBroker sums something of each replica over the open brokers.
+func (c Cluster) sumPerBroker(weight func(p Partition, position int) int64) map[int32]int64 {
 	sums := map[int32]int64{}
 	for _, broker := range c.Brokers {
 		if broker.Role == Open {
@@ -109,9 +109,9 @@ func (c Cluster) with(ids []int32, role Role) (count int) {
 	return count
 }
 
-// requireSound checks what every plan owes each partition.
-func requireSound(t require.TestingT, c Cluster, plan [][]int32) {
-	open := len(c.tally(replicas))
+// requireValid checks what every plan owes each partition.
+func requireValid(t require.TestingT, c Cluster, plan [][]int32) {
+	open := len(c.sumPerBroker(replicas))
 	for i, p := range c.Partitions {
 		ids := plan[i]
 		require.Len(t, slices.Compact(slices.Sorted(slices.Values(ids))), len(ids), "a broker holds one replica at most")
@@ -129,9 +129,9 @@ func TestRebalanceKeepsItsRulesForAnyCluster(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := drawCluster(t, shape{racks: true, roles: true, factors: true, bytes: true})
 		plan := c.Rebalance()
-		requireSound(t, c, plan)
+		requireValid(t, c, plan)
 		done := c.after(plan)
-		counts, leads := done.tally(replicas), done.tally(leaders)
+		counts, leads := done.sumPerBroker(replicas), done.sumPerBroker(leaders)
 		for _, p := range done.Partitions {
 			for _, from := range p.Replicas {
 				for to := range counts {
@@ -159,11 +159,11 @@ func TestRebalanceWithoutRacksIsEvenInTheFewestCopies(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := drawCluster(t, shape{})
 		plan := c.Rebalance()
-		require.LessOrEqual(t, spread(c.after(plan).tally(replicas)), int64(1))
-		require.LessOrEqual(t, spread(c.after(plan).tally(leaders)), int64(1))
+		require.LessOrEqual(t, spread(c.after(plan).sumPerBroker(replicas)), int64(1))
+		require.LessOrEqual(t, spread(c.after(plan).sumPerBroker(leaders)), int64(1))
 
 		// The fullest brokers keep the odd replicas, and all that is over a broker's share must go.
-		counts := slices.Sorted(maps.Values(c.tally(replicas)))
+		counts := slices.Sorted(maps.Values(c.sumPerBroker(replicas)))
 		var total, fewest int64
 		for _, count := range counts {
 			total += count
@@ -179,7 +179,7 @@ func TestRepairCopiesOnlyWhatItMust(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := drawCluster(t, shape{racks: true, roles: true, factors: true, bytes: true})
 		plan := c.Repair()
-		requireSound(t, c, plan)
+		requireValid(t, c, plan)
 		done := c.after(plan)
 		for i, p := range c.Partitions {
 			kept, placed := len(p.Replicas)-c.with(p.Replicas, Evicted), slices.DeleteFunc(slices.Clone(plan[i]), func(id int32) bool {
@@ -190,7 +190,7 @@ func TestRepairCopiesOnlyWhatItMust(t *testing.T) {
 				require.Equal(t, p.Replicas, plan[i][:kept], "the replicas and their order stay")
 			}
 			for _, id := range placed {
-				for to := range c.tally(replicas) {
+				for to := range c.sumPerBroker(replicas) {
 					crowding := done.inRack(done.Partitions[i], c.Brokers[id].Rack) - done.inRack(done.Partitions[i], c.Brokers[to].Rack)
 					require.True(t, slices.Contains(plan[i], to) || crowding < 2, "%v should use the rack of %d", plan[i], to)
 				}
@@ -208,8 +208,8 @@ func TestLargePartitionsAreTradedForSmallOnes(t *testing.T) {
 		return c
 	}
 	c := cluster(1 << 30)
-	require.Zero(t, spread(c.after(c.Rebalance()).tally(bytes)))
-	require.Zero(t, spread(c.after(c.Rebalance()).tally(replicas)))
+	require.Zero(t, spread(c.after(c.Rebalance()).sumPerBroker(bytes)))
+	require.Zero(t, spread(c.after(c.Rebalance()).sumPerBroker(replicas)))
 	require.EqualValues(t, 4, c.copies(c.Rebalance()))
 
 	c = cluster(1 << 20)

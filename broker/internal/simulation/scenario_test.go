@@ -265,7 +265,7 @@ func TestScenarioTheHighWatermarkWaitsForAnAdditionThatIsOnlyProposed(t *testing
 	})
 }
 
-func TestScenarioAMoveKeepsItsOldReplicasUntilTheNewAreInSync(t *testing.T) {
+func TestScenarioAReassignmentKeepsItsOldReplicasUntilTheNewAreInSync(t *testing.T) {
 	play(t, nil, func(c *scenario) {
 		c.write("a")
 		reconnect := c.sever(route{4, 1})

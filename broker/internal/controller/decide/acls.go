@@ -13,13 +13,13 @@ import (
 
 const (
 	maxACLs = 200_000
-	// maxPatternBytes bounds the principals and hosts of one pattern, whose rules are one record.
+	// maxPatternBytes bounds the principals and hosts of one pattern, whose entries are one record.
 	maxPatternBytes = 16 << 20
 )
 
 func CreateACLs(d *Draft, acls []auth.ACL) (None, error) {
-	d.updateAccessLists(acls, func(present, named []metadata.ACLEntry) []metadata.ACLEntry {
-		return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(present, named)), metadata.ACLEntry.Compare))
+	d.updateAccessLists(acls, func(existing, named []metadata.ACLEntry) []metadata.ACLEntry {
+		return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(existing, named)), metadata.ACLEntry.Compare))
 	})
 	if count := d.image.ACLCount(); count > maxACLs {
 		return None{}, kafkaerr.New(kerr.PolicyViolation, "the cluster would have %d ACLs, and its limit is %d", count, maxACLs)
@@ -35,37 +35,37 @@ func CreateACLs(d *Draft, acls []auth.ACL) (None, error) {
 }
 
 func textBytes(list *metadata.AccessList) (size int) {
-	for _, rule := range list.Entries {
-		size += len(rule.Principal) + len(rule.Host)
+	for _, entry := range list.Entries {
+		size += len(entry.Principal) + len(entry.Host)
 	}
 	return size
 }
 
 func DeleteACLs(d *Draft, acls []auth.ACL) (None, error) {
-	d.updateAccessLists(acls, func(present, named []metadata.ACLEntry) []metadata.ACLEntry {
+	d.updateAccessLists(acls, func(existing, named []metadata.ACLEntry) []metadata.ACLEntry {
 		slices.SortFunc(named, metadata.ACLEntry.Compare)
-		return slices.DeleteFunc(slices.Clone(present), func(rule metadata.ACLEntry) bool {
-			_, doomed := slices.BinarySearchFunc(named, rule, metadata.ACLEntry.Compare)
-			return doomed
+		return slices.DeleteFunc(slices.Clone(existing), func(entry metadata.ACLEntry) bool {
+			_, found := slices.BinarySearchFunc(named, entry, metadata.ACLEntry.Compare)
+			return found
 		})
 	})
 	return None{}, nil
 }
 
 // updateAccessLists writes each pattern's list once, however many of the ACLs belong to it.
-func (d *Draft) updateAccessLists(acls []auth.ACL, revise func(present, named []metadata.ACLEntry) []metadata.ACLEntry) {
+func (d *Draft) updateAccessLists(acls []auth.ACL, update func(existing, named []metadata.ACLEntry) []metadata.ACLEntry) {
 	named := map[metadata.ResourcePattern][]metadata.ACLEntry{}
 	for _, acl := range acls {
 		named[acl.Pattern] = append(named[acl.Pattern], acl.Rule)
 	}
 	var records []metadata.Record
 	for _, pattern := range slices.SortedFunc(maps.Keys(named), metadata.ResourcePattern.Compare) {
-		var present []metadata.ACLEntry
+		var existing []metadata.ACLEntry
 		if list := d.image.AccessList(pattern); list != nil {
-			present = list.Entries
+			existing = list.Entries
 		}
-		if rules := revise(present, named[pattern]); !slices.Equal(rules, present) {
-			records = append(records, metadata.Record{AccessList: &metadata.AccessList{Pattern: pattern, Entries: rules}})
+		if entries := update(existing, named[pattern]); !slices.Equal(entries, existing) {
+			records = append(records, metadata.Record{AccessList: &metadata.AccessList{Pattern: pattern, Entries: entries}})
 		}
 	}
 	d.write(records...)

@@ -45,28 +45,28 @@ func AlterConfigs(d *Draft, request AlterConfigsRequest) ([]*kafkaerr.Error, err
 		d = d.scratch()
 	}
 	refusals := make([]*kafkaerr.Error, len(request.Changes))
-	for i, alteration := range request.Changes {
-		refusals[i] = kafkaerr.Of(alterResource(d, alteration))
+	for i, change := range request.Changes {
+		refusals[i] = kafkaerr.Of(alterResource(d, change))
 	}
 	return refusals, nil
 }
 
-func alterResource(d *Draft, a ConfigChange) error {
-	if err := checkResource(d.image, a.Resource); err != nil {
+func alterResource(d *Draft, change ConfigChange) error {
+	if err := checkResource(d.image, change.Resource); err != nil {
 		return err
 	}
-	values, err := applyEdits(d, a)
+	values, err := applyEdits(d, change)
 	if err == nil {
-		values, err = checkOverrides(d, a.Resource, values)
+		values, err = checkOverrides(d, change.Resource, values)
 	}
-	if err != nil || maps.Equal(values, d.image.Overrides(a.Resource)) {
+	if err != nil || maps.Equal(values, d.image.Overrides(change.Resource)) {
 		return err
 	}
-	d.write(metadata.Record{Config: &metadata.Config{Resource: a.Resource, Values: values}})
-	if a.Resource == clusterDefaults {
+	d.write(metadata.Record{Config: &metadata.Config{Resource: change.Resource, Values: values}})
+	if change.Resource == clusterDefaults {
 		resetMinISRs(d, d.image.Partitions())
-	} else if a.Resource.Kind == metadata.TopicResource {
-		resetMinISRs(d, d.image.PartitionsOf(d.image.TopicNamed(a.Resource.Name).ID))
+	} else if change.Resource.Kind == metadata.TopicResource {
+		resetMinISRs(d, d.image.PartitionsOf(d.image.TopicNamed(change.Resource.Name).ID))
 	}
 	return nil
 }
@@ -89,19 +89,19 @@ func brokerResource(id int32) metadata.Resource {
 	return metadata.Resource{Kind: metadata.BrokerResource, Name: strconv.Itoa(int(id))}
 }
 
-func applyEdits(d *Draft, a ConfigChange) (map[string]string, error) {
+func applyEdits(d *Draft, change ConfigChange) (map[string]string, error) {
 	values := map[string]string{}
-	if !a.Replace {
-		maps.Copy(values, d.image.Overrides(a.Resource))
+	if !change.Replace {
+		maps.Copy(values, d.image.Overrides(change.Resource))
 	}
-	for _, edit := range a.Edits {
+	for _, edit := range change.Edits {
 		switch edit.Op {
 		case kmsg.IncrementalAlterConfigOpSet:
 			values[edit.Key] = edit.Value
 		case kmsg.IncrementalAlterConfigOpDelete:
 			delete(values, edit.Key)
 		case kmsg.IncrementalAlterConfigOpAppend, kmsg.IncrementalAlterConfigOpSubtract:
-			list, err := d.Settings().Inherited(edit.Key, a.Resource.Kind == metadata.TopicResource)
+			list, err := d.Settings().Inherited(edit.Key, change.Resource.Kind == metadata.TopicResource)
 			if err != nil {
 				return nil, err
 			}

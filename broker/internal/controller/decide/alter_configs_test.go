@@ -13,8 +13,8 @@ import (
 )
 
 // alter takes edits such as key=value, key+=item, key-=item, and a key alone to delete it.
-func (w *fixture) alter(resource metadata.Resource, edits ...string) error {
-	alteration := ConfigChange{Resource: resource}
+func (f *fixture) alter(resource metadata.Resource, edits ...string) error {
+	change := ConfigChange{Resource: resource}
 	for _, text := range edits {
 		edit := ConfigEdit{Key: text, Op: kmsg.IncrementalAlterConfigOpDelete}
 		for op, sign := range []string{kmsg.IncrementalAlterConfigOpSet: "=", kmsg.IncrementalAlterConfigOpAppend: "+=", kmsg.IncrementalAlterConfigOpSubtract: "-="} {
@@ -22,9 +22,9 @@ func (w *fixture) alter(resource metadata.Resource, edits ...string) error {
 				edit = ConfigEdit{key, kmsg.IncrementalAlterConfigOp(op), value}
 			}
 		}
-		alteration.Edits = append(alteration.Edits, edit)
+		change.Edits = append(change.Edits, edit)
 	}
-	return alterResource(w.Draft, alteration)
+	return alterResource(f.Draft, change)
 }
 
 func TestEditsOfSettings(t *testing.T) {
@@ -61,28 +61,28 @@ func TestEditsOfSettings(t *testing.T) {
 		{clusterDefaults, []string{"cluster.balance.enable=TRUE"}, "cluster.balance.enable=true", nil},
 		{clusterDefaults, []string{"num.partitions=3"}, "", kerr.InvalidRequest},
 	} {
-		w := newFixture(t, 1)
-		w.partitionOn([]int32{1})
-		if err := w.alter(test.resource, test.edits...); test.refusal != nil {
+		f := newFixture(t, 1)
+		f.partitionOn([]int32{1})
+		if err := f.alter(test.resource, test.edits...); test.refusal != nil {
 			require.ErrorIs(t, err, test.refusal, "%.100v", test.edits)
 		} else {
 			require.NoError(t, err)
 		}
 		got := map[string]string{}
-		maps.Copy(got, w.image.Overrides(test.resource))
+		maps.Copy(got, f.image.Overrides(test.resource))
 		require.Equal(t, pairs(strings.Fields(test.want)), got, "%.100v", test.edits)
 	}
 }
 
-func TestANewMinimumEmptiesTheEligibleSet(t *testing.T) {
-	w := newFixture(t, 3)
-	key := w.partitionOn([]int32{1, 2, 3})
-	w.fence(3)
-	w.fence(2)
-	require.NoError(t, w.alter(topicResource("t"), "retention.ms=1"))
-	require.NoError(t, w.alter(clusterDefaults, "min.insync.replicas=2"))
-	require.Equal(t, "leader 1@0 isr [1] eligible [2]", w.show(key))
-	require.NoError(t, w.alter(clusterDefaults, "min.insync.replicas=7"))
-	require.Equal(t, "leader 1@0 isr [1] eligible []", w.show(key))
-	require.EqualValues(t, 3, w.image.Partition(key).MinISR)
+func TestANewMinimumEmptiesTheELR(t *testing.T) {
+	f := newFixture(t, 3)
+	key := f.partitionOn([]int32{1, 2, 3})
+	f.fence(3)
+	f.fence(2)
+	require.NoError(t, f.alter(topicResource("t"), "retention.ms=1"))
+	require.NoError(t, f.alter(clusterDefaults, "min.insync.replicas=2"))
+	require.Equal(t, "leader 1@0 isr [1] elr [2]", f.show(key))
+	require.NoError(t, f.alter(clusterDefaults, "min.insync.replicas=7"))
+	require.Equal(t, "leader 1@0 isr [1] elr []", f.show(key))
+	require.EqualValues(t, 3, f.image.Partition(key).MinISR)
 }

@@ -19,14 +19,14 @@ func alterOnePartition(d *Draft, leader int32, change metadata.ISRChange) metada
 	if partition == nil || partition.Leader != leader || partition.LeaderEpoch != change.LeaderEpoch || partition.PartitionEpoch != change.PartitionEpoch {
 		return metadata.Record{}
 	}
-	r := changePartition(partition)
+	c := changePartition(partition)
 	isr := filter(partition.Replicas, func(id int32) bool {
 		return slices.ContainsFunc(change.Members, func(m metadata.ISRMember) bool { return m.Broker == id && mayBeInSync(d, partition, m) })
 	})
 	if len(isr) == len(change.Members) && slices.Contains(isr, leader) {
-		r.setISR(isr)
+		c.setISR(isr)
 	}
-	return metadata.Record{Partition: r.build()}
+	return metadata.Record{Partition: c.build()}
 }
 
 // mayBeInSync admits only the very process whose fetch the leader saw: a later one may have lost
@@ -52,10 +52,10 @@ func markReplicaLost(d *Draft, broker int32, key metadata.TopicIDPartition) meta
 	if partition == nil || !slices.Contains(partition.Replicas, broker) {
 		return metadata.Record{}
 	}
-	r := changePartition(partition)
-	d.removeFromISRAndELR(r, broker, 0)
-	r.elect(d.isLive)
-	next := r.build()
+	c := changePartition(partition)
+	d.removeFromISRAndELR(c, broker, 0)
+	c.elect(d.isLive)
+	next := c.build()
 	next.LeaderEpoch = partition.LeaderEpoch + 1
 	return metadata.Record{Partition: next}
 }

@@ -22,10 +22,10 @@ func ControlledShutdown(d *Draft, request ControlledShutdownRequest) (None, erro
 		if !slices.Contains(partition.ISR, p.Broker) {
 			return nil
 		}
-		r := changePartition(partition)
-		r.leaveISR(p.Broker)
-		r.elect(d.isLive)
-		return r.build()
+		c := changePartition(partition)
+		c.leaveISR(p.Broker)
+		c.elect(d.isLive)
+		return c.build()
 	})
 	return None{}, nil
 }
@@ -38,20 +38,20 @@ func replaceLeaderInShutdown(d *Draft, partition *metadata.Partition) *metadata.
 	if !prepared && len(partition.Replicas) > 1 {
 		d.wantTransfer(partition, filter(partition.ISR, d.isLive))
 	}
-	r := changePartition(partition)
+	c := changePartition(partition)
 	for _, id := range p.behind {
-		d.removeFromISRAndELR(r, id, 0)
+		d.removeFromISRAndELR(c, id, 0)
 	}
-	successors := filter(r.ISR, d.isLive)
+	successors := filter(c.ISR, d.isLive)
 	if answering := except(successors, p.unresponsive); len(answering) > 0 {
 		successors = answering
 	}
 	if len(successors) > 0 {
-		r.leaveISR(partition.Leader)
-		r.Leader = r.firstLive(successors, d.isLive)
+		c.leaveISR(partition.Leader)
+		c.Leader = c.firstLive(successors, d.isLive)
 	} else if len(p.behind) == 0 {
 		return nil
 	}
 	// Even with nothing else changed, the new partition epoch voids a request to add a replica that lacks records.
-	return r.build()
+	return c.build()
 }

@@ -31,43 +31,43 @@ func PlanPartitions(d *Draft, topics []NewPartitions) ([]PlannedPartitions, erro
 	// Each topic is placed in view of those before it.
 	trial := topicCreator{draft: d.scratch(), remaining: maxRequestPartitions}
 	planned := make([]PlannedPartitions, len(topics))
-	for i, growth := range topics {
-		e, err := trial.planPartitions(growth)
+	for i, request := range topics {
+		p, err := trial.planPartitions(request)
 		if err == nil {
-			err = trial.addPartitions(e)
+			err = trial.addPartitions(p)
 		}
-		if planned[i] = e; err != nil {
+		if planned[i] = p; err != nil {
 			planned[i] = PlannedPartitions{Refusal: kafkaerr.Of(err)}
 		}
 	}
 	return planned, nil
 }
 
-func (t *topicCreator) planPartitions(growth NewPartitions) (PlannedPartitions, error) {
+func (t *topicCreator) planPartitions(request NewPartitions) (PlannedPartitions, error) {
 	image := t.draft.image
-	topic, refused := findTopic(image, TopicRef{Name: growth.Topic})
+	topic, refused := findTopic(image, TopicRef{Name: request.Topic})
 	if refused != nil {
 		return PlannedPartitions{}, refused
 	}
-	e := PlannedPartitions{Topic: topic.ID, First: topic.PartitionCount, Assignment: growth.Assignment}
-	count := int(growth.Count) - int(topic.PartitionCount)
+	p := PlannedPartitions{Topic: topic.ID, First: topic.PartitionCount, Assignment: request.Assignment}
+	count := int(request.Count) - int(topic.PartitionCount)
 	switch {
 	case internaltopic.Is(topic.Name):
-		return e, kafkaerr.New(kerr.InvalidRequest, "%s cannot gain partitions: their number decides which one holds each coordinator's state", topic.Name)
+		return p, kafkaerr.New(kerr.InvalidRequest, "%s cannot gain partitions: their number decides which one holds each coordinator's state", topic.Name)
 	case count < 1:
-		return e, kafkaerr.New(kerr.InvalidPartitions, "topic %s has %d partitions, and the new count must be higher, not %d", topic.Name, topic.PartitionCount, growth.Count)
-	case growth.Assignment != nil && len(growth.Assignment) != count:
-		return e, kafkaerr.New(kerr.InvalidReplicaAssignment, "%d partitions are to be added, but %d are assigned", count, len(growth.Assignment))
+		return p, kafkaerr.New(kerr.InvalidPartitions, "topic %s has %d partitions, and the new count must be higher, not %d", topic.Name, topic.PartitionCount, request.Count)
+	case request.Assignment != nil && len(request.Assignment) != count:
+		return p, kafkaerr.New(kerr.InvalidReplicaAssignment, "%d partitions are to be added, but %d are assigned", count, len(request.Assignment))
 	}
-	if err := t.checkPartitionLimits(count); err != nil || growth.Assignment != nil {
-		return e, err
+	if err := t.checkPartitionLimits(count); err != nil || request.Assignment != nil {
+		return p, err
 	}
 	brokers, factor := candidatesForTopic(image, topic.ID), replicationFactorOf(image, topic.ID)
 	if err := checkFactor(factor, brokers); err != nil {
-		return e, err
+		return p, err
 	}
-	e.Assignment = place(brokers, count, factor, topic.ID)
-	return e, nil
+	p.Assignment = place(brokers, count, factor, topic.ID)
+	return p, nil
 }
 
 // candidatesForTopic count the topic's present partitions, so that it is even as a whole.
@@ -95,17 +95,17 @@ func replicationFactorOf(image *metadata.Image, topic metadata.TopicID) int {
 func CreatePartitions(d *Draft, planned []PlannedPartitions) ([]*kafkaerr.Error, error) {
 	creator := topicCreator{draft: d, remaining: maxRequestPartitions}
 	refusals := make([]*kafkaerr.Error, len(planned))
-	for i, e := range planned {
-		if refusals[i] = e.Refusal; e.Refusal == nil && !e.exists(d.image) {
-			refusals[i] = kafkaerr.Of(creator.addPartitions(e))
+	for i, p := range planned {
+		if refusals[i] = p.Refusal; p.Refusal == nil && !p.exists(d.image) {
+			refusals[i] = kafkaerr.Of(creator.addPartitions(p))
 		}
 	}
 	return refusals, nil
 }
 
-func (e PlannedPartitions) exists(image *metadata.Image) bool {
-	for i, replicas := range e.Assignment {
-		partition := image.Partition(metadata.TopicIDPartition{Topic: e.Topic, Partition: e.First + int32(i)})
+func (p PlannedPartitions) exists(image *metadata.Image) bool {
+	for i, replicas := range p.Assignment {
+		partition := image.Partition(metadata.TopicIDPartition{Topic: p.Topic, Partition: p.First + int32(i)})
 		if partition == nil || !slices.Equal(partition.OriginalReplicas(), replicas) {
 			return false
 		}
@@ -113,22 +113,22 @@ func (e PlannedPartitions) exists(image *metadata.Image) bool {
 	return true
 }
 
-func (t *topicCreator) addPartitions(e PlannedPartitions) error {
+func (t *topicCreator) addPartitions(p PlannedPartitions) error {
 	d := t.draft
-	old, refused := findTopic(d.image, TopicRef{ID: e.Topic})
+	old, refused := findTopic(d.image, TopicRef{ID: p.Topic})
 	if refused != nil {
 		return kafkaerr.New(kerr.UnknownTopicOrPartition, "the topic has just been deleted")
 	}
-	if old.PartitionCount != e.First {
+	if old.PartitionCount != p.First {
 		return kafkaerr.New(kerr.InvalidPartitions, "another request has just given topic %s %d partitions", old.Name, old.PartitionCount)
 	}
-	factor := replicationFactorOf(d.image, e.Topic)
-	if err := cmp.Or(t.checkPartitionLimits(len(e.Assignment)), checkAssignment(d, e.Assignment, int(e.First), factor)); err != nil {
+	factor := replicationFactorOf(d.image, p.Topic)
+	if err := cmp.Or(t.checkPartitionLimits(len(p.Assignment)), checkAssignment(d, p.Assignment, int(p.First), factor)); err != nil {
 		return err
 	}
-	t.remaining -= len(e.Assignment)
+	t.remaining -= len(p.Assignment)
 	topic := *old
-	topic.PartitionCount += int32(len(e.Assignment))
-	d.write(append(newPartitionRecords(d, e.Topic, e.First, e.Assignment, newReassigner(d).minISR(e.Topic, factor)), metadata.Record{Topic: &topic})...)
+	topic.PartitionCount += int32(len(p.Assignment))
+	d.write(append(newPartitionRecords(d, p.Topic, p.First, p.Assignment, newReassigner(d).minISR(p.Topic, factor)), metadata.Record{Topic: &topic})...)
 	return nil
 }

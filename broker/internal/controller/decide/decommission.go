@@ -56,17 +56,17 @@ func Decommission(d *Draft, request DecommissionRequest) (None, error) {
 	broker := *old
 	broker.Draining, broker.DrainThrottle = !request.Cancel, request.Throttle
 	d.write(metadata.Record{Broker: &broker})
-	m := newReassigner(d)
+	r := newReassigner(d)
 	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
 		if !startedByDrain(d.image, partition.Reassignment, old) {
 			return nil
 		}
-		r, target := changePartition(partition), partition.TargetReplicas()
+		c, target := changePartition(partition), partition.TargetReplicas()
 		if request.Cancel {
 			target = partition.OriginalReplicas()
 		}
-		m.setTarget(r, target, reassignOptions{request.Throttle, partition.Reassignment.ElectPreferred, partition.Reassignment.Drain && !request.Cancel})
-		return r.buildIfChanged()
+		r.setTarget(c, target, reassignOptions{request.Throttle, partition.Reassignment.ElectPreferred, partition.Reassignment.Drain && !request.Cancel})
+		return c.buildIfChanged()
 	})
 	return None{}, nil
 }
@@ -98,7 +98,7 @@ func removeBroker(d *Draft, request DecommissionRequest) error {
 	if err := checkNothingLost(d.image, broker.ID); err != nil && !request.AcceptLoss {
 		return err
 	}
-	m := newReassigner(d)
+	r := newReassigner(d)
 	targets := map[metadata.TopicIDPartition][]int32{}
 	for _, reassignment := range Plan(d.image, request.Sizes, PlanRequest{Evict: []int32{broker.ID}}) {
 		partition, _ := reassignment.Partition.find(d.image)
@@ -116,7 +116,7 @@ func removeBroker(d *Draft, request DecommissionRequest) error {
 		if target = survivingTarget(partition, target, broker.ID); len(target) == 0 {
 			return kafkaerr.New(kerr.InvalidReplicaAssignment, "no live broker can take over topic %s", d.image.Topic(partition.Key.Topic).Name)
 		}
-		changed.add(m.replaceRemovedBroker(partition, broker.ID, target, request.Throttle))
+		changed.add(r.replaceRemovedBroker(partition, broker.ID, target, request.Throttle))
 	}
 	d.write(changed...)
 	unregister(d, broker)
@@ -134,25 +134,25 @@ func survivingTarget(partition *metadata.Partition, target []int32, lost int32) 
 }
 
 // replaceRemovedBroker drops a replica at once, where a move would keep it until the target is in sync.
-func (m reassigner) replaceRemovedBroker(partition *metadata.Partition, lost int32, target []int32, throttle int64) *partitionChange {
-	r := changePartition(partition)
-	r.removeReplicas([]int32{lost})
-	r.RemovedReplicas = without(r.RemovedReplicas, lost)
-	if len(r.OriginalReplicas()) == 0 { // nothing to go back to: what there is, or will be, is the partition
-		r.Replicas, r.Reassignment = slices.Concat(target, except(r.Replicas, target)), nil
+func (r reassigner) replaceRemovedBroker(partition *metadata.Partition, lost int32, target []int32, throttle int64) *partitionChange {
+	c := changePartition(partition)
+	c.removeReplicas([]int32{lost})
+	c.RemovedReplicas = without(c.RemovedReplicas, lost)
+	if len(c.OriginalReplicas()) == 0 { // nothing to go back to: what there is, or will be, is the partition
+		c.Replicas, c.Reassignment = slices.Concat(target, except(c.Replicas, target)), nil
 	}
-	m.resetMinISR(r)
+	r.resetMinISR(c)
 	options := reassignOptions{throttle: throttle, electPreferred: true}
 	if reassignment := partition.Reassignment; reassignment != nil && slices.Equal(target, partition.TargetReplicas()) {
 		options = optionsOf(reassignment) // The removal adds no copy to this move, which stays as its starter made it.
 	} else if reassignment != nil {
 		options.drain = reassignment.Drain && !slices.Contains(reassignment.Original, lost)
 	}
-	m.setTarget(r, target, options)
+	r.setTarget(c, target, options)
 	if factor := len(partition.TargetReplicas()); len(target) < factor {
-		r.TargetReplicationFactor = max(partition.TargetReplicationFactor, int32(factor))
+		c.TargetReplicationFactor = max(partition.TargetReplicationFactor, int32(factor))
 	}
-	return r
+	return c
 }
 
 func checkNothingLost(image *metadata.Image, id int32) error {

@@ -36,45 +36,45 @@ func ElectLeaders(d *Draft, request ElectionRequest) ([]*kafkaerr.Error, error) 
 		if refusals[i] = kafkaerr.Of(err); err != nil || elected[ref] {
 			continue
 		}
-		r := changePartition(partition)
+		c := changePartition(partition)
 		if request.Unclean {
-			refusals[i] = electUnclean(d, r, request.Queries[partition.Key])
+			refusals[i] = electUnclean(d, c, request.Queries[partition.Key])
 		} else {
-			refusals[i] = electPreferred(d, r)
+			refusals[i] = electPreferred(d, c)
 		}
 		if refusals[i] == nil {
 			elected[ref] = true
-			changed.add(r)
+			changed.add(c)
 		}
 	}
 	d.write(changed...)
 	return refusals, nil
 }
 
-func electPreferred(d *Draft, r *partitionChange) *kafkaerr.Error {
-	if r.Leader == r.Replicas[0] {
+func electPreferred(d *Draft, c *partitionChange) *kafkaerr.Error {
+	if c.Leader == c.Replicas[0] {
 		return kafkaerr.New(kerr.ElectionNotNeeded, "the preferred replica leads")
 	}
-	if !d.changeLeaderSafely(r, func() { r.electPreferred(d.isLive) }) {
+	if !d.changeLeaderSafely(c, func() { c.electPreferred(d.isLive) }) {
 		return kafkaerr.New(kerr.PreferredLeaderNotAvailable,
-			"the preferred replica, on broker %d, has not confirmed in time that it has every acknowledged record; try again", r.Replicas[0])
+			"the preferred replica, on broker %d, has not confirmed in time that it has every acknowledged record; try again", c.Replicas[0])
 	}
-	if r.Leader != r.Replicas[0] {
-		return kafkaerr.New(kerr.PreferredLeaderNotAvailable, "the preferred replica, on broker %d, is not live and in sync", r.Replicas[0])
+	if c.Leader != c.Replicas[0] {
+		return kafkaerr.New(kerr.PreferredLeaderNotAvailable, "the preferred replica, on broker %d, is not live and in sync", c.Replicas[0])
 	}
 	return nil
 }
 
-func electUnclean(d *Draft, r *partitionChange, q LogEndQuery) *kafkaerr.Error {
-	live := filter(r.Replicas, d.isLive)
+func electUnclean(d *Draft, c *partitionChange, q LogEndQuery) *kafkaerr.Error {
+	live := filter(c.Replicas, d.isLive)
 	switch {
-	case r.Leader != metadata.NoBroker:
+	case c.Leader != metadata.NoBroker:
 		return kafkaerr.New(kerr.ElectionNotNeeded, "the partition has a leader")
 	case len(live) == 0:
-		return kafkaerr.New(kerr.EligibleLeadersNotAvailable, "none of the brokers %v is live", r.Replicas)
-	case q.Partition == nil || q.Partition.PartitionEpoch != r.PartitionEpoch || q.longest(d, live) == metadata.NoBroker:
+		return kafkaerr.New(kerr.EligibleLeadersNotAvailable, "none of the brokers %v is live", c.Replicas)
+	case q.Partition == nil || q.Partition.PartitionEpoch != c.PartitionEpoch || q.longest(d, live) == metadata.NoBroker:
 		return kafkaerr.New(kerr.EligibleLeadersNotAvailable, "not all of the live brokers %v have said how long their logs are; try again", live)
 	}
-	r.electLongestLog(q.longest(d, live), q)
+	c.electLongestLog(q.longest(d, live), q)
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 func Fence(d *Draft, p BrokerIDAndEpoch) {
 	if d.isCurrent(p) {
 		setState(d, p.Broker, metadata.Fenced)
-		leavePartitions(d, p.Broker, func(r *partitionChange) { r.leaveISR(p.Broker) })
+		leavePartitions(d, p.Broker, func(c *partitionChange) { c.leaveISR(p.Broker) })
 	}
 }
 
@@ -24,9 +24,9 @@ func Unfence(d *Draft, p BrokerIDAndEpoch) {
 		if partition.Leader != metadata.NoBroker {
 			return nil
 		}
-		r := changePartition(partition)
-		r.elect(d.isLive)
-		return r.buildIfLeadershipChanged()
+		c := changePartition(partition)
+		c.elect(d.isLive)
+		return c.buildIfLeadershipChanged()
 	})
 }
 
@@ -44,9 +44,9 @@ func leavePartitions(d *Draft, id int32, leave func(*partitionChange)) {
 		if !slices.Contains(partition.Replicas, id) {
 			return nil
 		}
-		r := changePartition(partition)
-		leave(r)
-		r.elect(d.isLive)
-		return r.buildIfLeadershipChanged()
+		c := changePartition(partition)
+		leave(c)
+		c.elect(d.isLive)
+		return c.buildIfLeadershipChanged()
 	})
 }

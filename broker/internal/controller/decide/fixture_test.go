@@ -29,13 +29,13 @@ func newFixture(t require.TestingT, brokers int, settings ...string) *fixture {
 func newFixtureAt(t require.TestingT, level int32, brokers int, settings ...string) *fixture {
 	static, err := config.Load(config.Sources{Overrides: pairs(settings)})
 	require.NoError(t, err)
-	w := &fixture{t: t, level: level, Draft: &Draft{image: metadata.NewImage(), static: static, expired: map[metadata.NodeID]bool{}}}
-	w.write(metadata.Record{Cluster: &metadata.Cluster{ID: "k", Level: level}})
+	f := &fixture{t: t, level: level, Draft: &Draft{image: metadata.NewImage(), static: static, expired: map[metadata.NodeID]bool{}}}
+	f.write(metadata.Record{Cluster: &metadata.Cluster{ID: "k", Level: level}})
 	for id := range int32(brokers) {
-		w.restart(id+1, false)
-		w.unfence(id + 1)
+		f.restart(id+1, false)
+		f.unfence(id + 1)
 	}
-	return w
+	return f
 }
 
 // random is the source of the topic IDs that tests do not choose themselves.
@@ -53,64 +53,64 @@ func pairs(settings []string) map[string]string {
 func nodeOf(id int32) metadata.NodeID { return metadata.NodeID(fmt.Sprint("node-", id)) }
 
 // request is that of a new process on a node.
-func (w *fixture) request(id int32, node metadata.NodeID) RegisterRequest {
-	w.starts++
-	broker := metadata.Broker{ID: id, Node: node, Incarnation: fmt.Sprint(w.starts), MinLevel: 1, MaxLevel: w.level}
-	return RegisterRequest{Registration{Broker: broker, LogsVersion: math.MaxUint64}, ReplacedEpoch(w.image, broker)}
+func (f *fixture) request(id int32, node metadata.NodeID) RegisterRequest {
+	f.starts++
+	broker := metadata.Broker{ID: id, Node: node, Incarnation: fmt.Sprint(f.starts), MinLevel: 1, MaxLevel: f.level}
+	return RegisterRequest{Registration{Broker: broker, LogsVersion: math.MaxUint64}, ReplacedEpoch(f.image, broker)}
 }
 
-func (w *fixture) register(request RegisterRequest) *metadata.Broker {
-	broker, err := Register(w.Draft, request)
-	require.NoError(w.t, err)
+func (f *fixture) register(request RegisterRequest) *metadata.Broker {
+	broker, err := Register(f.Draft, request)
+	require.NoError(f.t, err)
 	return broker
 }
 
-func (w *fixture) restart(id int32, clean bool, flushed ...metadata.TopicIDPartition) {
-	request := w.request(id, nodeOf(id))
+func (f *fixture) restart(id int32, clean bool, flushed ...metadata.TopicIDPartition) {
+	request := f.request(id, nodeOf(id))
 	request.Registration.FlushedAll = flushed
 	if clean {
 		request.Registration.CleanEpoch = request.Replaces
 	}
-	w.register(request)
+	f.register(request)
 }
 
-func (w *fixture) process(id int32) BrokerIDAndEpoch { return IDAndEpochOf(w.image.Broker(id)) }
-func (w *fixture) fence(id int32)                    { Fence(w.Draft, w.process(id)) }
-func (w *fixture) unfence(id int32)                  { Unfence(w.Draft, w.process(id)) }
+func (f *fixture) process(id int32) BrokerIDAndEpoch { return IDAndEpochOf(f.image.Broker(id)) }
+func (f *fixture) fence(id int32)                    { Fence(f.Draft, f.process(id)) }
+func (f *fixture) unfence(id int32)                  { Unfence(f.Draft, f.process(id)) }
 
-func (w *fixture) stop(id int32) {
-	_, err := ControlledShutdown(w.Draft, ControlledShutdownRequest(w.process(id)))
-	require.NoError(w.t, err)
+func (f *fixture) stop(id int32) {
+	_, err := ControlledShutdown(f.Draft, ControlledShutdownRequest(f.process(id)))
+	require.NoError(f.t, err)
 }
 
-func (w *fixture) lose(id int32, key metadata.TopicIDPartition) {
-	_, err := ReportLost(w.Draft, Report[metadata.TopicIDPartition]{w.process(id), []metadata.TopicIDPartition{key}})
-	require.NoError(w.t, err)
+func (f *fixture) lose(id int32, key metadata.TopicIDPartition) {
+	_, err := ReportLost(f.Draft, Report[metadata.TopicIDPartition]{f.process(id), []metadata.TopicIDPartition{key}})
+	require.NoError(f.t, err)
 }
 
 // isrChange is a request with every epoch current.
-func (w *fixture) isrChange(key metadata.TopicIDPartition, members ...int32) metadata.ISRChange {
-	partition := w.image.Partition(key)
+func (f *fixture) isrChange(key metadata.TopicIDPartition, members ...int32) metadata.ISRChange {
+	partition := f.image.Partition(key)
 	change := metadata.ISRChange{Key: key, LeaderEpoch: partition.LeaderEpoch, PartitionEpoch: partition.PartitionEpoch}
 	for _, id := range members {
-		change.Members = append(change.Members, metadata.ISRMember{Broker: id, BrokerEpoch: w.process(id).Epoch})
+		change.Members = append(change.Members, metadata.ISRMember{Broker: id, BrokerEpoch: f.process(id).Epoch})
 	}
 	return change
 }
 
-func (w *fixture) alterPartition(leader int32, changes ...metadata.ISRChange) {
-	_, err := AlterPartition(w.Draft, Report[metadata.ISRChange]{w.process(leader), changes})
-	require.NoError(w.t, err)
+func (f *fixture) alterPartition(leader int32, changes ...metadata.ISRChange) {
+	_, err := AlterPartition(f.Draft, Report[metadata.ISRChange]{f.process(leader), changes})
+	require.NoError(f.t, err)
 }
 
-func (w *fixture) create(topics ...NewTopic) []TopicResult {
+func (f *fixture) create(topics ...NewTopic) []TopicResult {
 	var request CreateTopicsRequest
 	for _, topic := range topics {
-		w.starts++
-		request.Topics = append(request.Topics, TopicCreation{metadata.TopicID{byte(w.starts >> 8), byte(w.starts), 1}, topic})
+		f.starts++
+		request.Topics = append(request.Topics, TopicCreation{metadata.TopicID{byte(f.starts >> 8), byte(f.starts), 1}, topic})
 	}
-	results, err := CreateTopics(w.Draft, request)
-	require.NoError(w.t, err)
+	results, err := CreateTopics(f.Draft, request)
+	require.NoError(f.t, err)
 	return results
 }
 
@@ -119,25 +119,25 @@ func assigned(name string, assignment ...[]int32) NewTopic {
 }
 
 // partitionOn creates a topic of one partition.
-func (w *fixture) partitionOn(replicas []int32, configs ...string) metadata.TopicIDPartition {
+func (f *fixture) partitionOn(replicas []int32, configs ...string) metadata.TopicIDPartition {
 	topic := assigned("t", replicas)
 	topic.Configs = pairs(configs)
-	result := w.create(topic)[0]
-	require.Nil(w.t, result.Refusal)
+	result := f.create(topic)[0]
+	require.Nil(f.t, result.Refusal)
 	return metadata.TopicIDPartition{Topic: result.ID}
 }
 
-func (w *fixture) show(key metadata.TopicIDPartition) string {
-	p := w.image.Partition(key)
-	return fmt.Sprintf("leader %d@%d isr %v eligible %v", p.Leader, p.LeaderEpoch, p.ISR, p.ELR)
+func (f *fixture) show(key metadata.TopicIDPartition) string {
+	p := f.image.Partition(key)
+	return fmt.Sprintf("leader %d@%d isr %v elr %v", p.Leader, p.LeaderEpoch, p.ISR, p.ELR)
 }
 
 // query has answers in the brokers' present registrations.
-func (w *fixture) query(key metadata.TopicIDPartition, ends map[int32]metadata.LogEnd) []LogEndQuery {
-	q := LogEndQuery{Partition: w.image.Partition(key), Answers: map[int32]LogEndAnswer{}}
+func (f *fixture) query(key metadata.TopicIDPartition, ends map[int32]metadata.LogEnd) []LogEndQuery {
+	q := LogEndQuery{Partition: f.image.Partition(key), Answers: map[int32]LogEndAnswer{}}
 	for id, end := range ends {
 		end.LeaderEpoch = q.Partition.LeaderEpoch
-		q.Answers[id] = LogEndAnswer{w.process(id).Epoch, end}
+		q.Answers[id] = LogEndAnswer{f.process(id).Epoch, end}
 	}
 	return []LogEndQuery{q}
 }

@@ -13,9 +13,9 @@ import (
 
 // addToLastKnownELR notes a replica that held every committed record and is losing that standing.
 // Its log counts in an election only if it has reached leaderEpoch.
-func (d *Draft) addToLastKnownELR(r *partitionChange, id, leaderEpoch int32) {
-	if d.image.Cluster().Level >= version.LevelLastKnownELR && len(r.ISR) < int(r.MinISR) {
-		r.LastKnownELR = append(r.lastKnownExcept([]int32{id}), metadata.LastKnownReplica{Broker: id, LeaderEpoch: leaderEpoch})
+func (d *Draft) addToLastKnownELR(c *partitionChange, id, leaderEpoch int32) {
+	if d.image.Cluster().Level >= version.LevelLastKnownELR && len(c.ISR) < int(c.MinISR) {
+		c.LastKnownELR = append(c.lastKnownExcept([]int32{id}), metadata.LastKnownReplica{Broker: id, LeaderEpoch: leaderEpoch})
 	}
 }
 

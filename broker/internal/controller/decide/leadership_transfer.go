@@ -21,7 +21,7 @@ const transferValidity = 4 * time.Second
 type preparedTransfer struct {
 	leaderEpoch int32
 	asked       time.Time
-	// behind may lack acknowledged records, and silent did not answer the controller.
+	// behind may lack acknowledged records, and unresponsive did not answer the controller.
 	behind, unresponsive []int32
 }
 
@@ -29,14 +29,14 @@ type preparedTransfer struct {
 type PreparedTransfers map[metadata.TopicIDPartition]preparedTransfer
 
 // With returns those that are still valid, and the answers to a call that was made at asked.
-func (old PreparedTransfers) With(answers []metadata.PreparedTransfer, silent []int32, asked time.Time) PreparedTransfers {
+func (old PreparedTransfers) With(answers []metadata.PreparedTransfer, unresponsive []int32, asked time.Time) PreparedTransfers {
 	next := PreparedTransfers{}
 	maps.Copy(next, old)
 	maps.DeleteFunc(next, func(_ metadata.TopicIDPartition, p preparedTransfer) bool {
 		return asked.Sub(p.asked) > transferValidity
 	})
 	for _, answer := range answers {
-		next[answer.Key] = preparedTransfer{answer.LeaderEpoch, asked, answer.Behind, silent}
+		next[answer.Key] = preparedTransfer{answer.LeaderEpoch, asked, answer.Behind, unresponsive}
 	}
 	return next
 }
@@ -87,16 +87,16 @@ func (d *Draft) wantTransfer(partition *metadata.Partition, successors []int32) 
 
 // changeLeaderSafely makes a change to a partition, and reports true, unless that would pass the leadership
 // to a replica that is not known to have every acknowledged record.
-func (d *Draft) changeLeaderSafely(r *partitionChange, change func()) bool {
-	before := *r
+func (d *Draft) changeLeaderSafely(c *partitionChange, change func()) bool {
+	before := *c
 	change()
-	if r.Leader == before.Leader || r.Leader == r.old.Leader {
+	if c.Leader == before.Leader || c.Leader == c.old.Leader {
 		return true
 	}
-	if p, ok := d.preparedTransfer(r.old); ok && !slices.Contains(p.behind, r.Leader) && !slices.Contains(p.unresponsive, r.Leader) {
+	if p, ok := d.preparedTransfer(c.old); ok && !slices.Contains(p.behind, c.Leader) && !slices.Contains(p.unresponsive, c.Leader) {
 		return true
 	}
-	d.wantTransfer(r.old, []int32{r.Leader})
-	*r = before
+	d.wantTransfer(c.old, []int32{c.Leader})
+	*c = before
 	return false
 }

@@ -14,24 +14,24 @@ func ReportLogs(d *Draft, request Report[metadata.LogEnd]) (bool, error) {
 	if err := d.requireCurrent(request.From); err != nil {
 		return false, err
 	}
-	m, broker := newReassigner(d), *d.image.Broker(request.From.Broker)
+	r, broker := newReassigner(d), *d.image.Broker(request.From.Broker)
 	var changed partitionRecords
 	for _, log := range request.Items {
 		partition := d.image.Partition(log.Key)
 		if partition == nil || !partition.Recovering {
 			return false, nil
 		}
-		r := changePartition(partition)
+		c := changePartition(partition)
 		// The log has been through a recovery that the metadata predates.
-		if log.LastEpoch >= r.LeaderEpoch {
-			r.LeaderEpoch = log.LastEpoch + min(leaderEpochMargin, (math.MaxInt32-log.LastEpoch)/2)
+		if log.LastEpoch >= c.LeaderEpoch {
+			c.LeaderEpoch = log.LastEpoch + min(leaderEpochMargin, (math.MaxInt32-log.LastEpoch)/2)
 		}
-		if !slices.Contains(r.Replicas, broker.ID) {
-			r.addReportedReplica(broker.ID)
-			m.resetMinISR(r)
-			d.addToLastKnownELR(r, broker.ID, 0)
+		if !slices.Contains(c.Replicas, broker.ID) {
+			c.addReportedReplica(broker.ID)
+			r.resetMinISR(c)
+			d.addToLastKnownELR(c, broker.ID, 0)
 		}
-		changed.add(r)
+		changed.add(c)
 	}
 	if broker.PendingLogReport {
 		broker.PendingLogReport = false

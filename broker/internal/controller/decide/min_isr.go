@@ -14,24 +14,24 @@ func effectiveMinISR(setting int32, replicas int) int32 {
 	return min(max(setting, 1), int32(replicas))
 }
 
-func (m reassigner) minISR(topic metadata.TopicID, replicas int) int32 {
-	setting, known := m.minISRSettings[topic]
+func (r reassigner) minISR(topic metadata.TopicID, replicas int) int32 {
+	setting, known := r.minISRSettings[topic]
 	if !known {
-		setting = m.dynamic.Topic(m.image.Overrides(topicResource(m.image.Topic(topic).Name))).MinInsyncReplicas
-		m.minISRSettings[topic] = setting
+		setting = r.dynamic.Topic(r.image.Overrides(topicResource(r.image.Topic(topic).Name))).MinInsyncReplicas
+		r.minISRSettings[topic] = setting
 	}
 	return effectiveMinISR(setting, replicas)
 }
 
 // resetMinISR empties the eligible set if the minimum changes, since the set rests on the high
 // watermark having stood still under the old one.
-func (m reassigner) resetMinISR(r *partitionChange) {
-	if minimum := m.minISR(r.Key.Topic, len(r.OriginalReplicas())); minimum != r.MinISR {
-		eligible := r.ELR
-		r.MinISR, r.ELR = minimum, nil
-		r.setISR(r.ISR)
+func (r reassigner) resetMinISR(c *partitionChange) {
+	if minimum := r.minISR(c.Key.Topic, len(c.OriginalReplicas())); minimum != c.MinISR {
+		eligible := c.ELR
+		c.MinISR, c.ELR = minimum, nil
+		c.setISR(c.ISR)
 		for _, id := range eligible {
-			m.addToLastKnownELR(r, id, 0)
+			r.addToLastKnownELR(c, id, 0)
 		}
 	}
 }
@@ -42,13 +42,13 @@ func ApplyMinISRSettings(d *Draft) { resetMinISRs(d, d.image.Partitions()) }
 
 // resetMinISRs brings the partitions' minimums in line with the settings.
 func resetMinISRs(d *Draft, partitions iter.Seq[*metadata.Partition]) {
-	m := newReassigner(d)
+	r := newReassigner(d)
 	var changed partitionRecords
 	for partition := range partitions {
-		if m.minISR(partition.Key.Topic, len(partition.OriginalReplicas())) != partition.MinISR {
-			r := changePartition(partition)
-			m.resetMinISR(r)
-			changed.add(r)
+		if r.minISR(partition.Key.Topic, len(partition.OriginalReplicas())) != partition.MinISR {
+			c := changePartition(partition)
+			r.resetMinISR(c)
+			changed.add(c)
 		}
 	}
 	d.write(changed...)

@@ -38,14 +38,14 @@ func (c *partitionChange) inISROrELR(id int32) bool {
 func (c *partitionChange) leaveISR(id int32) { c.setISR(without(c.ISR, id)) }
 
 // removeFromISRAndELR removes a replica that may have lost records it acknowledged. See rememberEligible for leaderEpoch.
-func (d *Draft) removeFromISRAndELR(r *partitionChange, id, leaderEpoch int32) {
+func (d *Draft) removeFromISRAndELR(c *partitionChange, id, leaderEpoch int32) {
 	outdated := func(known metadata.LastKnownReplica) bool {
 		return known.Broker == id && known.LeaderEpoch < leaderEpoch
 	}
-	if r.inISROrELR(id) || slices.ContainsFunc(r.LastKnownELR, outdated) {
-		r.leaveISR(id)
-		r.ELR = without(r.ELR, id)
-		d.addToLastKnownELR(r, id, leaderEpoch)
+	if c.inISROrELR(id) || slices.ContainsFunc(c.LastKnownELR, outdated) {
+		c.leaveISR(id)
+		c.ELR = without(c.ELR, id)
+		d.addToLastKnownELR(c, id, leaderEpoch)
 	}
 }
 

@@ -103,13 +103,13 @@ func TestPlacementUsesFencedBrokersOnlyForWantOfLiveOnes(t *testing.T) {
 func TestManySmallTopicsLeaveTheClusterEven(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		brokers := rapid.IntRange(3, 9).Draw(t, "brokers")
-		w := newFixture(t, brokers)
+		f := newFixture(t, brokers)
 		for i, partitions := range rapid.SliceOfN(rapid.Int32Range(1, 12), 1, 40).Draw(t, "topics") {
-			require.Nil(t, w.create(counted(fmt.Sprint(i), partitions, 3))[0].Refusal)
+			require.Nil(t, f.create(counted(fmt.Sprint(i), partitions, 3))[0].Refusal)
 		}
 		var leads, replicas []int
-		for broker := range w.image.Brokers() {
-			load := w.image.Load(broker.ID)
+		for broker := range f.image.Brokers() {
+			load := f.image.Load(broker.ID)
 			leads, replicas = append(leads, load.Preferred), append(replicas, load.Replicas)
 		}
 		require.LessOrEqual(t, spread(leads), 1)
@@ -118,11 +118,11 @@ func TestManySmallTopicsLeaveTheClusterEven(t *testing.T) {
 }
 
 func TestAFailedLeadersPartitionsPassToAllTheOthers(t *testing.T) {
-	w := newFixture(t, 3)
-	w.create(counted("t", 12, 3))
-	w.fence(1)
+	f := newFixture(t, 3)
+	f.create(counted("t", 12, 3))
+	f.fence(1)
 	leads := map[int32]int{}
-	for partition := range w.image.Partitions() {
+	for partition := range f.image.Partitions() {
 		leads[partition.Leader]++
 	}
 	require.Equal(t, map[int32]int{2: 6, 3: 6}, leads)

@@ -35,12 +35,12 @@ func (s ReplicaSizes) Of(partition *metadata.Partition) (bytes int64) {
 	return bytes
 }
 
-// Plan gives the moves that reach a goal, by topic and partition. It takes those in progress as done.
-func Plan(image *metadata.Image, sizes ReplicaSizes, goal PlanRequest) []Reassignment {
+// Plan gives the moves that reach a request, by topic and partition. It takes those in progress as done.
+func Plan(image *metadata.Image, sizes ReplicaSizes, request PlanRequest) []Reassignment {
 	var cluster balance.Cluster
 	for broker := range image.Brokers() {
 		role := balance.Open
-		if slices.Contains(goal.Evict, broker.ID) {
+		if slices.Contains(request.Evict, broker.ID) {
 			role = balance.Evicted
 		} else if !acceptsReplicas(broker) {
 			role = balance.Closed
@@ -54,12 +54,12 @@ func Plan(image *metadata.Image, sizes ReplicaSizes, goal PlanRequest) []Reassig
 			target := partition.TargetReplicas()
 			factor := len(target)
 			if partition.Reassignment == nil { // A new factor would replace a move that someone else has started.
-				factor = cmp.Or(goal.ReplicationFactors[topic.ID], factor)
+				factor = cmp.Or(request.ReplicationFactors[topic.ID], factor)
 			}
-			if goal.Decommission && len(except(target, goal.Evict)) < len(target) {
-				factor = min(factor, max(len(except(remaining, goal.Evict)), lowestFactor(topic, partition)))
+			if request.Decommission && len(except(target, request.Evict)) < len(target) {
+				factor = min(factor, max(len(except(remaining, request.Evict)), lowestFactor(topic, partition)))
 			}
-			reassignments = append(reassignments, Reassignment{Partition: TopicPartition{topic.Name, partition.Key.Partition}, From: target, drain: goal.Decommission})
+			reassignments = append(reassignments, Reassignment{Partition: TopicPartition{topic.Name, partition.Key.Partition}, From: target, drain: request.Decommission})
 			cluster.Partitions = append(cluster.Partitions, balance.Partition{
 				Topic: number, Replicas: target, Factor: factor, Lagging: except(target, partition.ISR), Bytes: sizes.Of(partition),
 				Pinned: partition.Reassignment != nil || partition.Leader == metadata.NoBroker,
@@ -67,7 +67,7 @@ func Plan(image *metadata.Image, sizes ReplicaSizes, goal PlanRequest) []Reassig
 		}
 	}
 	plan := cluster.Repair
-	if goal.Rebalance {
+	if request.Rebalance {
 		plan = cluster.Rebalance
 	}
 	for i, target := range plan() {

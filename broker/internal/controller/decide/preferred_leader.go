@@ -13,9 +13,9 @@ func ElectPreferredLeaders(d *Draft, wanted map[int32]bool) {
 		if !wanted[partition.Replicas[0]] || !ledByNonPreferred(partition) {
 			return nil
 		}
-		r := changePartition(partition)
-		d.changeLeaderSafely(r, func() { r.electPreferred(d.isLive) })
-		return r.buildIfLeadershipChanged()
+		c := changePartition(partition)
+		d.changeLeaderSafely(c, func() { c.electPreferred(d.isLive) })
+		return c.buildIfLeadershipChanged()
 	})
 }
 
@@ -58,9 +58,9 @@ func (s *PreferredLeaderSchedule) Due(image *metadata.Image, now time.Time, inte
 		case seen:
 			waiting[p] = since
 		case s.restored[broker.ID] != broker.Epoch:
-			if claims, ready := countLedByOthers(image, broker.ID); claims == 0 {
+			if total, ready := countLedByOthers(image, broker.ID); total == 0 {
 				s.restored[broker.ID] = broker.Epoch
-			} else if ready == claims {
+			} else if ready == total {
 				waiting[p] = now
 			}
 		}
@@ -77,14 +77,14 @@ func (s *PreferredLeaderSchedule) Postpone(brokers map[int32]bool) {
 }
 
 // countLedByOthers counts the partitions that others lead in a broker's stead, and those it is in sync for.
-func countLedByOthers(image *metadata.Image, id int32) (claims, ready int) {
+func countLedByOthers(image *metadata.Image, id int32) (total, ready int) {
 	for partition := range image.Partitions() {
 		if partition.Replicas[0] == id && ledByNonPreferred(partition) {
-			claims++
+			total++
 			if slices.Contains(partition.ISR, id) {
 				ready++
 			}
 		}
 	}
-	return claims, ready
+	return total, ready
 }

@@ -28,7 +28,7 @@ type RaftNode struct {
 }
 
 // canTakeOver nodes can take on a vote, or the leadership.
-func (s RaftNode) canTakeOver() bool { return s.CaughtUp && s.Registered && s.State == metadata.Live }
+func (n RaftNode) canTakeOver() bool { return n.CaughtUp && n.Registered && n.State == metadata.Live }
 
 // QuorumChangeKind is a way to change one node's Raft membership.
 type QuorumChangeKind uint8
@@ -49,27 +49,27 @@ type QuorumChange struct {
 
 // NextQuorumChange moves the membership towards wanted voters, with every other node a non-voter.
 func NextQuorumChange(nodes []RaftNode, self metadata.NodeID, wanted int) QuorumChange {
-	for _, s := range nodes {
+	for _, n := range nodes {
 		switch {
-		case !s.Member:
-			return QuorumChange{AddNonvoter, s.ID}
-		case !s.Voter && !s.Registered && s.Dead:
-			return QuorumChange{Remove, s.ID}
+		case !n.Member:
+			return QuorumChange{AddNonvoter, n.ID}
+		case !n.Voter && !n.Registered && n.Dead:
+			return QuorumChange{Remove, n.ID}
 		}
 	}
-	voters := filter(nodes, func(s RaftNode) bool { return s.Voter })
+	voters := filter(nodes, func(n RaftNode) bool { return n.Voter })
 	// A voter that misses a change may refuse its vote to the very node that is needed later.
-	if slices.ContainsFunc(voters, func(s RaftNode) bool { return !s.CaughtUp && !s.Dead }) {
+	if slices.ContainsFunc(voters, func(n RaftNode) bool { return !n.CaughtUp && !n.Dead }) {
 		return QuorumChange{}
 	}
-	spares := filter(nodes, func(s RaftNode) bool { return !s.Voter && s.canTakeOver() && !s.Leaving })
+	spares := filter(nodes, func(n RaftNode) bool { return !n.Voter && n.canTakeOver() && !n.Leaving })
 	wanted = possibleVoters(nodes, wanted)
-	others := filter(voters, func(s RaftNode) bool { return s.ID != self })
-	dead := filter(others, func(s RaftNode) bool { return s.Dead })
+	others := filter(voters, func(n RaftNode) bool { return n.ID != self })
+	dead := filter(others, func(n RaftNode) bool { return n.Dead })
 	switch {
 	case len(dead) > 0 && (len(spares) > 0 || len(voters) > wanted):
 		return QuorumChange{Demote, dead[0].ID}
-	case slices.ContainsFunc(voters, func(s RaftNode) bool { return s.Leaving }):
+	case slices.ContainsFunc(voters, func(n RaftNode) bool { return n.Leaving }):
 		return replaceLeavingVoters(voters, spares, self, wanted)
 	case len(voters) > wanted:
 		return QuorumChange{Demote, slices.MaxFunc(others, byVotersInRack(voters)).ID}
@@ -82,46 +82,46 @@ func NextQuorumChange(nodes []RaftNode, self metadata.NodeID, wanted int) Quorum
 
 // VotersIncomplete says why the voter set is not complete yet, or is "".
 func VotersIncomplete(nodes []RaftNode, wanted int) string {
-	voters := filter(nodes, func(s RaftNode) bool { return s.Voter && s.Registered })
-	available := len(voters) + len(filter(nodes, func(s RaftNode) bool {
-		return !s.Voter && !s.Leaving && s.Registered && s.Heartbeating && s.State != metadata.InControlledShutdown
+	voters := filter(nodes, func(n RaftNode) bool { return n.Voter && n.Registered })
+	available := len(voters) + len(filter(nodes, func(n RaftNode) bool {
+		return !n.Voter && !n.Leaving && n.Registered && n.Heartbeating && n.State != metadata.InControlledShutdown
 	}))
 	if possible := min(wanted, available-1+available%2); len(voters) < possible {
 		return fmt.Sprintf("the cluster has %d of its %d voters", len(voters), possible)
 	}
-	if slices.ContainsFunc(voters, func(s RaftNode) bool { return !s.CaughtUp && !s.Expired }) {
+	if slices.ContainsFunc(voters, func(n RaftNode) bool { return !n.CaughtUp && !n.Expired }) {
 		return "a voter is catching up with the metadata log"
 	}
 	return ""
 }
 
-// RaftTransferTarget is the voter best placed to take over the leadership. It is "" if none is fit, and
+// RaftTransferTarget is the voter best placed to take over the leadership. It is "" if none is ready, and
 // then expected tells whether one soon will be.
 func RaftTransferTarget(nodes []RaftNode, self metadata.NodeID) (node metadata.NodeID, expected bool) {
-	live := filter(nodes, func(s RaftNode) bool { return s.Voter && s.ID != self && s.State == metadata.Live && !s.Expired })
-	fit := filter(live, RaftNode.canTakeOver)
-	if len(fit) == 0 {
+	live := filter(nodes, func(n RaftNode) bool { return n.Voter && n.ID != self && n.State == metadata.Live && !n.Expired })
+	ready := filter(live, RaftNode.canTakeOver)
+	if len(ready) == 0 {
 		return "", len(live) > 0
 	}
-	return slices.MaxFunc(fit, func(a, b RaftNode) int { return cmp.Compare(a.AppliedVersion, b.AppliedVersion) }).ID, true
+	return slices.MaxFunc(ready, func(a, b RaftNode) int { return cmp.Compare(a.AppliedVersion, b.AppliedVersion) }).ID, true
 }
 
 // possibleVoters lowers the wanted number of voters to what a cluster that shrinks can keep.
 func possibleVoters(nodes []RaftNode, wanted int) int {
-	remaining := len(filter(nodes, func(s RaftNode) bool { return s.Registered && !s.Leaving }))
+	remaining := len(filter(nodes, func(n RaftNode) bool { return n.Registered && !n.Leaving }))
 	return max(min(wanted, remaining-1+remaining%2), 1)
 }
 
 // replaceLeavingVoters takes the votes of voters that leave, once others have been given theirs. The
 // leader's own is left to its heir.
 func replaceLeavingVoters(voters, spares []RaftNode, self metadata.NodeID, wanted int) QuorumChange {
-	stayers := filter(voters, func(s RaftNode) bool { return !s.Leaving })
-	if len(stayers) < wanted && len(spares) > 0 {
-		return QuorumChange{Promote, slices.MinFunc(spares, byVotersInRack(stayers)).ID}
+	staying := filter(voters, func(n RaftNode) bool { return !n.Leaving })
+	if len(staying) < wanted && len(spares) > 0 {
+		return QuorumChange{Promote, slices.MinFunc(spares, byVotersInRack(staying)).ID}
 	}
 	for _, leaver := range voters {
-		rest := filter(voters, func(s RaftNode) bool { return s.ID != leaver.ID })
-		if leaver.Leaving && leaver.ID != self && len(filter(rest, func(s RaftNode) bool { return s.CaughtUp })) > len(rest)/2 {
+		rest := filter(voters, func(n RaftNode) bool { return n.ID != leaver.ID })
+		if leaver.Leaving && leaver.ID != self && len(filter(rest, func(n RaftNode) bool { return n.CaughtUp })) > len(rest)/2 {
 			return QuorumChange{Demote, leaver.ID}
 		}
 	}
@@ -130,15 +130,15 @@ func replaceLeavingVoters(voters, spares []RaftNode, self metadata.NodeID, wante
 
 // byVotersInRack puts first the seat whose rack has the fewest of the voters.
 func byVotersInRack(voters []RaftNode) func(a, b RaftNode) int {
-	inRack := func(s RaftNode) int { return len(filter(voters, func(v RaftNode) bool { return v.Rack == s.Rack })) }
+	inRack := func(n RaftNode) int { return len(filter(voters, func(v RaftNode) bool { return v.Rack == n.Rack })) }
 	return func(a, b RaftNode) int { return cmp.Compare(inRack(a), inRack(b)) }
 }
 
 // TransferTargetIfLeaving is the voter to pass the leadership to if the leader is leaving, and otherwise "".
 func TransferTargetIfLeaving(nodes []RaftNode, self metadata.NodeID) metadata.NodeID {
-	if !slices.ContainsFunc(nodes, func(s RaftNode) bool { return s.ID == self && s.Leaving }) {
+	if !slices.ContainsFunc(nodes, func(n RaftNode) bool { return n.ID == self && n.Leaving }) {
 		return ""
 	}
-	node, _ := RaftTransferTarget(filter(nodes, func(s RaftNode) bool { return !s.Leaving }), self)
+	node, _ := RaftTransferTarget(filter(nodes, func(n RaftNode) bool { return !n.Leaving }), self)
 	return node
 }

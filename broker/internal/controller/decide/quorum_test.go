@@ -9,7 +9,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// parseNodes reads seats such as "a:voter,rack=x", each of which is otherwise a current, live member.
+// parseNodes reads nodes such as "a:voter,rack=x", each of which is otherwise a current, live member.
 func parseNodes(text string) []RaftNode {
 	var nodes []RaftNode
 	for word := range strings.FieldsSeq(text) {
@@ -30,9 +30,9 @@ func parseNodes(text string) []RaftNode {
 	return nodes
 }
 
-func TestMembershipMovesOneSafeStepAtATime(t *testing.T) {
+func TestRaftMembershipChangesOneSafeStepAtATime(t *testing.T) {
 	for _, test := range []struct {
-		seats   string
+		nodes   string
 		wanted  int
 		want    QuorumChange
 		settled bool
@@ -58,9 +58,9 @@ func TestMembershipMovesOneSafeStepAtATime(t *testing.T) {
 		{"a:voter b:dead c:dead,unregistered", 3, QuorumChange{Remove, "c"}, true},
 		{"a:voter,rack=x b:voter,rack=y c:voter,rack=x", 1, QuorumChange{Demote, "c"}, true},
 	} {
-		nodes := parseNodes(test.seats)
-		require.Equal(t, test.want, NextQuorumChange(nodes, "a", test.wanted), test.seats)
-		require.Equal(t, test.settled, VotersIncomplete(nodes, test.wanted) == "", test.seats)
+		nodes := parseNodes(test.nodes)
+		require.Equal(t, test.want, NextQuorumChange(nodes, "a", test.wanted), test.nodes)
+		require.Equal(t, test.settled, VotersIncomplete(nodes, test.wanted) == "", test.nodes)
 	}
 }
 

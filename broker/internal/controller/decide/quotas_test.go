@@ -17,28 +17,28 @@ func userEntity(name any) metadata.QuotaEntity {
 }
 
 func TestQuotasAreWrittenOnlyFromTheirLevelAndUpToTheirLimit(t *testing.T) {
-	w, one, none := newFixture(t, 1), new(int64(1)), new(int64)
+	f, one, none := newFixture(t, 1), new(int64(1)), new(int64)
 	var request AlterQuotasRequest
 	for i := range maxQuotas + 1 {
 		request.Changes = append(request.Changes, QuotaChange{Entity: userEntity(i), Produce: one})
 	}
-	_, err := AlterQuotas(w.Draft, request)
+	_, err := AlterQuotas(f.Draft, request)
 	require.ErrorContains(t, err, "finalize")
-	w.write(metadata.Record{Cluster: &metadata.Cluster{ID: "k", Level: version.LevelQuotas}})
-	_, err = AlterQuotas(w.Draft, AlterQuotasRequest{request.Changes, true})
+	f.write(metadata.Record{Cluster: &metadata.Cluster{ID: "k", Level: version.LevelQuotas}})
+	_, err = AlterQuotas(f.Draft, AlterQuotasRequest{request.Changes, true})
 	require.NoError(t, err)
-	require.Zero(t, w.image.QuotaCount())
+	require.Zero(t, f.image.QuotaCount())
 
-	refusals, err := AlterQuotas(w.Draft, request)
+	refusals, err := AlterQuotas(f.Draft, request)
 	require.NoError(t, err)
 	require.ErrorIs(t, refusals[maxQuotas], kerr.PolicyViolation)
-	require.Equal(t, maxQuotas, w.image.QuotaCount())
+	require.Equal(t, maxQuotas, f.image.QuotaCount())
 
-	refusals, err = AlterQuotas(w.Draft, AlterQuotasRequest{Changes: []QuotaChange{
+	refusals, err = AlterQuotas(f.Draft, AlterQuotasRequest{Changes: []QuotaChange{
 		{Entity: userEntity(0), Fetch: one}, {Entity: userEntity(1), Produce: none}, {Entity: userEntity("new"), Fetch: one},
 	}})
 	require.NoError(t, err)
 	require.Equal(t, make([]*kafkaerr.Error, 3), refusals)
-	require.Equal(t, &metadata.Quota{Entity: userEntity(0), Produce: 1, Fetch: 1}, w.image.Quota(userEntity(0)))
-	require.Nil(t, w.image.Quota(userEntity(1)))
+	require.Equal(t, &metadata.Quota{Entity: userEntity(0), Produce: 1, Fetch: 1}, f.image.Quota(userEntity(0)))
+	require.Nil(t, f.image.Quota(userEntity(1)))
 }

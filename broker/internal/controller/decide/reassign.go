@@ -88,7 +88,7 @@ func Reassign(d *Draft, request ReassignRequest) ([]*kafkaerr.Error, error) {
 	for _, reassignment := range request.Reassignments {
 		mentions[reassignment.Partition]++
 	}
-	m := newReassigner(d)
+	r := newReassigner(d)
 	var changed partitionRecords
 	refusals := make([]*kafkaerr.Error, len(request.Reassignments))
 	for i, reassignment := range request.Reassignments {
@@ -107,9 +107,9 @@ func Reassign(d *Draft, request ReassignRequest) ([]*kafkaerr.Error, error) {
 		} else if !request.automatic && len(reassignment.Target) != len(partition.TargetReplicas()) {
 			pinReplicationFactor(d, partition.Key.Topic)
 		}
-		r := changePartition(partition)
-		m.setTarget(r, reassignment.Target, reassignment.options(d.image, partition, request.Throttle))
-		changed.add(r)
+		c := changePartition(partition)
+		r.setTarget(c, reassignment.Target, reassignment.options(d.image, partition, request.Throttle))
+		changed.add(c)
 	}
 	d.write(changed...)
 	return refusals, nil

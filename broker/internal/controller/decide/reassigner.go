@@ -32,60 +32,60 @@ func optionsOf(reassignment *metadata.Reassignment) reassignOptions {
 }
 
 // setTarget starts a move, or replaces the one in progress. To the original replicas, it cancels.
-func (m reassigner) setTarget(r *partitionChange, target []int32, options reassignOptions) {
-	original, removing := r.OriginalReplicas(), except(r.Replicas, target)
-	r.Replicas = slices.Concat(target, removing)
-	r.Reassignment = &metadata.Reassignment{
-		Original: original, Adding: except(r.Replicas, original), Removing: removing,
+func (r reassigner) setTarget(c *partitionChange, target []int32, options reassignOptions) {
+	original, removing := c.OriginalReplicas(), except(c.Replicas, target)
+	c.Replicas = slices.Concat(target, removing)
+	c.Reassignment = &metadata.Reassignment{
+		Original: original, Adding: except(c.Replicas, original), Removing: removing,
 		Throttle: options.throttle, ElectPreferred: options.electPreferred, Drain: options.drain,
 	}
-	m.advance(r)
+	r.advance(c)
 }
 
 // advance takes a move as far as its ISR, and its leader's handover, allow.
-func (m reassigner) advance(r *partitionChange) {
-	complete := func() bool { return len(r.Reassignment.Adding)+len(r.Reassignment.Removing) == 0 || m.canComplete(r) }
-	m.changeLeaderSafely(r, func() {
-		if m.dropAbandoned(r); complete() {
-			m.complete(r)
+func (r reassigner) advance(c *partitionChange) {
+	complete := func() bool { return len(c.Reassignment.Adding)+len(c.Reassignment.Removing) == 0 || r.canComplete(c) }
+	r.changeLeaderSafely(c, func() {
+		if r.dropAbandoned(c); complete() {
+			r.complete(c)
 		}
 	})
 }
 
 // complete gives the partition the replicas of its target.
-func (m reassigner) complete(r *partitionChange) {
-	reassignment := r.Reassignment
-	r.removeReplicas(reassignment.Removing)
-	if len(r.Replicas) >= int(r.TargetReplicationFactor) || len(r.Replicas) < len(reassignment.Original) { // repaid, or lowered on purpose
-		r.TargetReplicationFactor = 0
+func (r reassigner) complete(c *partitionChange) {
+	reassignment := c.Reassignment
+	c.removeReplicas(reassignment.Removing)
+	if len(c.Replicas) >= int(c.TargetReplicationFactor) || len(c.Replicas) < len(reassignment.Original) { // repaid, or lowered on purpose
+		c.TargetReplicationFactor = 0
 	}
-	r.Reassignment = nil
-	m.resetMinISR(r)
+	c.Reassignment = nil
+	r.resetMinISR(c)
 	if reassignment.ElectPreferred {
-		r.electPreferred(m.isLive)
+		c.electPreferred(r.isLive)
 	}
-	r.elect(m.isLive)
+	c.elect(r.isLive)
 }
 
 // dropAbandoned releases what was added for an earlier target, unless the partition relies on it.
-func (m reassigner) dropAbandoned(r *partitionChange) {
-	abandoned := except(r.Reassignment.Removing, r.Reassignment.Original)
-	if rest := except(r.ISR, abandoned); len(rest) < int(r.MinISR) || !slices.ContainsFunc(rest, m.isLive) {
+func (r reassigner) dropAbandoned(c *partitionChange) {
+	abandoned := except(c.Reassignment.Removing, c.Reassignment.Original)
+	if rest := except(c.ISR, abandoned); len(rest) < int(c.MinISR) || !slices.ContainsFunc(rest, r.isLive) {
 		// With no candidate at all, any replica may turn out to have the longest log.
-		abandoned = filter(abandoned, func(id int32) bool { return !r.inISROrELR(id) && len(r.ISR)+len(r.ELR) > 0 })
+		abandoned = filter(abandoned, func(id int32) bool { return !c.inISROrELR(id) && len(c.ISR)+len(c.ELR) > 0 })
 	}
-	r.removeReplicas(abandoned)
-	r.elect(m.isLive)
+	c.removeReplicas(abandoned)
+	c.elect(r.isLive)
 }
 
-func (m reassigner) canComplete(r *partitionChange) bool {
-	target := r.TargetReplicas()
-	inSync := except(r.ISR, r.Reassignment.Removing)
-	needed := int(m.minISR(r.Key.Topic, len(target)))
-	if len(target) < len(r.Reassignment.Original) { // a lower factor must not drop good copies and keep lagging ones
-		needed = max(needed, min(len(r.ISR), len(target)))
+func (r reassigner) canComplete(c *partitionChange) bool {
+	target := c.TargetReplicas()
+	inSync := except(c.ISR, c.Reassignment.Removing)
+	needed := int(r.minISR(c.Key.Topic, len(target)))
+	if len(target) < len(c.Reassignment.Original) { // a lower factor must not drop good copies and keep lagging ones
+		needed = max(needed, min(len(c.ISR), len(target)))
 	}
-	return len(except(r.AddingReplicas(), inSync)) == 0 && len(inSync) >= needed && slices.ContainsFunc(inSync, m.isLive)
+	return len(except(c.AddingReplicas(), inSync)) == 0 && len(inSync) >= needed && slices.ContainsFunc(inSync, r.isLive)
 }
 
 // removeReplicas takes the partition from brokers, which then delete their files.
@@ -128,8 +128,8 @@ func (c *partitionChange) buildIfChanged() *metadata.Partition {
 // partitionRecords gathers the records of revisions, to be written at once.
 type partitionRecords []metadata.Record
 
-func (all *partitionRecords) add(r *partitionChange) {
-	if next := r.buildIfChanged(); next != nil {
+func (all *partitionRecords) add(c *partitionChange) {
+	if next := c.buildIfChanged(); next != nil {
 		*all = append(*all, metadata.Record{Partition: next})
 	}
 }
@@ -157,13 +157,13 @@ func AffectedReassignments(image *metadata.Image, delta metadata.Delta) (keys []
 
 // AdvanceReassignments goes on with those of the partitions that are moving.
 func AdvanceReassignments(d *Draft, keys []metadata.TopicIDPartition) {
-	m := newReassigner(d)
+	r := newReassigner(d)
 	var changed partitionRecords
 	for _, key := range keys {
 		if partition := d.image.Partition(key); partition != nil && partition.Reassignment != nil {
-			r := changePartition(partition)
-			m.advance(r)
-			changed.add(r)
+			c := changePartition(partition)
+			r.advance(c)
+			changed.add(c)
 		}
 	}
 	d.write(changed...)

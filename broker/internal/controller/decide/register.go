@@ -42,10 +42,10 @@ func ReplacedEpoch(image *metadata.Image, broker metadata.Broker) int64 {
 }
 
 func Register(d *Draft, request RegisterRequest) (*metadata.Broker, error) {
-	said := request.Registration.Broker
+	reported := request.Registration.Broker
 	broker := metadata.Broker{
-		ID: said.ID, Node: said.Node, Incarnation: said.Incarnation, Rack: said.Rack, Endpoints: said.Endpoints,
-		MinLevel: said.MinLevel, MaxLevel: said.MaxLevel, Build: said.Build,
+		ID: reported.ID, Node: reported.Node, Incarnation: reported.Incarnation, Rack: reported.Rack, Endpoints: reported.Endpoints,
+		MinLevel: reported.MinLevel, MaxLevel: reported.MaxLevel, Build: reported.Build,
 	}
 	if removed := d.image.RemovedBroker(broker.Node); removed != nil {
 		return nil, removedRefusal(d.image, removed)
@@ -133,16 +133,16 @@ func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registr
 	for _, key := range registration.FlushedAll {
 		flushed[key] = true
 	}
-	return func(r *partitionChange) {
+	return func(c *partitionChange) {
 		switch {
 		case own == nil:
-			d.removeFromISRAndELR(r, id, lastLedEpoch(r.old))
-		case r.CreatedVersion > registration.LogsVersion:
-			d.removeFromISRAndELR(r, id, -1)
-		case own.Epoch == registration.CleanEpoch || flushed[r.Key]:
-			r.leaveISR(id)
+			d.removeFromISRAndELR(c, id, lastLedEpoch(c.old))
+		case c.CreatedVersion > registration.LogsVersion:
+			d.removeFromISRAndELR(c, id, -1)
+		case own.Epoch == registration.CleanEpoch || flushed[c.Key]:
+			c.leaveISR(id)
 		default:
-			d.removeFromISRAndELR(r, id, 0)
+			d.removeFromISRAndELR(c, id, 0)
 		}
 	}
 }

@@ -46,15 +46,15 @@ func checkAssignment(d *Draft, assignment [][]int32, first, factor int) error {
 	return nil
 }
 
-// assignmentProblem says what is wrong with giving replicas to a partition that has held, or is "".
-func assignmentProblem(d *Draft, replicas, held []int32) string {
+// assignmentProblem says what is wrong with giving replicas to a partition that has current, or is "".
+func assignmentProblem(d *Draft, replicas, current []int32) string {
 	for position, id := range replicas {
 		switch broker := d.image.Broker(id); {
 		case broker == nil:
 			return fmt.Sprintf("is assigned to broker %d, which is not registered", id)
 		case slices.Contains(replicas[:position], id):
 			return fmt.Sprintf("is assigned to broker %d twice", id)
-		case broker.Draining && !slices.Contains(held, id):
+		case broker.Draining && !slices.Contains(current, id):
 			return fmt.Sprintf("is assigned to broker %d, which is being decommissioned", id)
 		}
 	}

@@ -18,9 +18,9 @@ func counted(name string, partitions int32, factor int16) NewTopic {
 }
 
 func TestBadTopicsAreRefusedWithTheCause(t *testing.T) {
-	w := newFixture(t, 3)
-	w.create(counted("a.b", 1, 1))
-	w.fence(3)
+	f := newFixture(t, 3)
+	f.create(counted("a.b", 1, 1))
+	f.fence(3)
 	for _, test := range []struct {
 		topic NewTopic
 		code  *kerr.Error
@@ -46,18 +46,18 @@ func TestBadTopicsAreRefusedWithTheCause(t *testing.T) {
 		{assigned("t", []int32{1}, []int32{1, 2}), kerr.InvalidReplicaAssignment, "partition 0 has 1"},
 		{assigned("t", []int32{3}), kerr.InvalidReplicaAssignment, "no live broker"},
 	} {
-		before := w.image
-		refused := w.create(test.topic)[0].Refusal
+		before := f.image
+		refused := f.create(test.topic)[0].Refusal
 		require.NotNil(t, refused, test.cause)
 		require.ErrorIs(t, refused, test.code, test.cause)
 		require.ErrorContains(t, refused, test.cause)
-		require.Same(t, before, w.image)
+		require.Same(t, before, f.image)
 	}
 }
 
 func TestTopicsOfOneRequestAreJudgedTogether(t *testing.T) {
-	w := newFixture(t, 1)
-	results := w.create(counted("twice", 1, 1), counted("a.b", maxRequestPartitions-1, 1), counted("twice", 1, 1),
+	f := newFixture(t, 1)
+	results := f.create(counted("twice", 1, 1), counted("a.b", maxRequestPartitions-1, 1), counted("twice", 1, 1),
 		counted("a_b", 1, 1), counted("over", 2, 1), counted("fits", 1, 1))
 	var codes []int16
 	for _, result := range results {
@@ -69,9 +69,9 @@ func TestTopicsOfOneRequestAreJudgedTogether(t *testing.T) {
 	require.Equal(t, []int16{kerr.InvalidRequest.Code, 0, kerr.InvalidRequest.Code, kerr.InvalidTopicException.Code, kerr.PolicyViolation.Code, 0}, codes)
 
 	for i := range maxClusterPartitions/maxRequestPartitions - 1 {
-		require.Nil(t, w.create(counted(fmt.Sprint(i), maxRequestPartitions, 1))[0].Refusal)
+		require.Nil(t, f.create(counted(fmt.Sprint(i), maxRequestPartitions, 1))[0].Refusal)
 	}
-	require.ErrorContains(t, w.create(counted("last", 1, 1))[0].Refusal, "its limit of 200000")
+	require.ErrorContains(t, f.create(counted("last", 1, 1))[0].Refusal, "its limit of 200000")
 }
 
 func TestDefaultsAndTheEffectiveMinimum(t *testing.T) {
@@ -87,20 +87,20 @@ func TestDefaultsAndTheEffectiveMinimum(t *testing.T) {
 		{3, []string{"min.insync.replicas=3"}, []string{"min.insync.replicas=1"}, 1, 3, 1},
 		{2, nil, []string{"min.insync.replicas=3"}, 1, 2, 2},
 	} {
-		w := newFixture(t, test.brokers, test.settings...)
-		result := w.create(NewTopic{"t", unset, unset, nil, pairs(test.configs)})[0]
+		f := newFixture(t, test.brokers, test.settings...)
+		result := f.create(NewTopic{"t", unset, unset, nil, pairs(test.configs)})[0]
 		require.Nil(t, result.Refusal)
-		minISR := w.image.Partition(metadata.TopicIDPartition{Topic: result.ID}).MinISR
+		minISR := f.image.Partition(metadata.TopicIDPartition{Topic: result.ID}).MinISR
 		require.Equal(t, []int{test.partitions, test.factor, test.minISR}, []int{int(result.Partitions), int(result.ReplicationFactor), int(minISR)})
-		require.Len(t, w.image.Overrides(topicResource("t")), len(test.configs))
+		require.Len(t, f.image.Overrides(topicResource("t")), len(test.configs))
 	}
 }
 
 func TestAFencedBrokerGetsReplicasButStaysOutOfTheISR(t *testing.T) {
-	w := newFixture(t, 3)
-	w.fence(2)
-	w.create(counted("t", 4, unset))
-	partitions := slices.Collect(w.image.Partitions())
+	f := newFixture(t, 3)
+	f.fence(2)
+	f.create(counted("t", 4, unset))
+	partitions := slices.Collect(f.image.Partitions())
 	require.Len(t, partitions, 4)
 	for _, partition := range partitions {
 		require.ElementsMatch(t, threeReplicas, partition.Replicas)
@@ -110,47 +110,47 @@ func TestAFencedBrokerGetsReplicasButStaysOutOfTheISR(t *testing.T) {
 }
 
 func TestValidatingWritesNothing(t *testing.T) {
-	w := newFixture(t, 1)
-	before := w.image
-	results, err := CreateTopics(w.Draft, CreateTopicsRequest{[]TopicCreation{{NewTopicID(random), counted("t", 2, unset)}}, true})
+	f := newFixture(t, 1)
+	before := f.image
+	results, err := CreateTopics(f.Draft, CreateTopicsRequest{[]TopicCreation{{NewTopicID(random), counted("t", 2, unset)}}, true})
 	require.NoError(t, err)
 	require.Equal(t, []TopicResult{{Name: "t", Partitions: 2, ReplicationFactor: 1}}, results)
-	require.Same(t, before, w.image)
+	require.Same(t, before, f.image)
 }
 
 func TestRepeatedCreationsAndDeletionsKnowTheirOwnWork(t *testing.T) {
-	w := newFixture(t, 2)
+	f := newFixture(t, 2)
 	id := NewTopicID(random)
 	create := func() TopicResult {
-		results, err := CreateTopics(w.Draft, CreateTopicsRequest{Topics: []TopicCreation{{id, counted("t", 2, 2)}}})
+		results, err := CreateTopics(f.Draft, CreateTopicsRequest{Topics: []TopicCreation{{id, counted("t", 2, 2)}}})
 		require.NoError(t, err)
 		return results[0]
 	}
 	remove := func() {
-		_, err := DeleteTopics(w.Draft, []metadata.TopicID{id})
+		_, err := DeleteTopics(f.Draft, []metadata.TopicID{id})
 		require.NoError(t, err)
 	}
 	created := create()
 	require.Equal(t, created, create())
 	remove()
 	require.Equal(t, created, create())
-	require.Nil(t, w.image.Topic(id))
+	require.Nil(t, f.image.Topic(id))
 
-	namesake := w.create(counted("t", 1, 1))[0]
+	namesake := f.create(counted("t", 1, 1))[0]
 	remove()
-	require.Equal(t, namesake.ID, w.image.TopicNamed("t").ID)
+	require.Equal(t, namesake.ID, f.image.TopicNamed("t").ID)
 	for _, broker := range []int32{1, 1, 2} {
-		require.NotNil(t, w.image.DeletedTopic(id))
-		_, err := ConfirmDeleted(w.Draft, Report[metadata.TopicID]{w.process(broker), []metadata.TopicID{id}})
+		require.NotNil(t, f.image.DeletedTopic(id))
+		_, err := ConfirmDeleted(f.Draft, Report[metadata.TopicID]{f.process(broker), []metadata.TopicID{id}})
 		require.NoError(t, err)
 	}
-	require.Nil(t, w.image.DeletedTopic(id))
+	require.Nil(t, f.image.DeletedTopic(id))
 }
 
 func TestDeletionsAreRefusedWithKafkasCodes(t *testing.T) {
-	w := newFixture(t, 1)
-	id := w.create(counted("t", 1, 1))[0].ID
-	results, err := FindDeletableTopics(w.Draft, []TopicRef{{Name: "u"}, {ID: NewTopicID(random)}, {"t", id}, {Name: "t"}, {ID: id}})
+	f := newFixture(t, 1)
+	id := f.create(counted("t", 1, 1))[0].ID
+	results, err := FindDeletableTopics(f.Draft, []TopicRef{{Name: "u"}, {ID: NewTopicID(random)}, {"t", id}, {Name: "t"}, {ID: id}})
 	require.NoError(t, err)
 	for i, code := range []*kerr.Error{kerr.UnknownTopicOrPartition, kerr.UnknownTopicID, kerr.InvalidRequest, kerr.InvalidRequest, kerr.InvalidRequest} {
 		require.ErrorIs(t, results[i].Refusal, code)
@@ -173,15 +173,15 @@ func BenchmarkPartitions(b *testing.B) {
 				b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(count), "ns/partition")
 			})
 		}
-		run("create", empty, func(w *fixture) { w.create(counted("t", count, 3)) })
-		run("fence", full, func(w *fixture) { w.fence(1) })
+		run("create", empty, func(f *fixture) { f.create(counted("t", count, 3)) })
+		run("fence", full, func(f *fixture) { f.fence(1) })
 	}
 }
 
 func TestTheInternalTopicsStayCompacted(t *testing.T) {
-	w, resource := newFixture(t, 1), topicResource(internaltopic.Offsets)
-	require.Nil(t, w.create(assigned(internaltopic.Offsets, []int32{1}))[0].Refusal)
-	require.ErrorIs(t, w.alter(resource, "cleanup.policy+=delete"), kerr.InvalidConfig)
-	require.NoError(t, w.alter(resource, "cleanup.policy"))
-	require.Equal(t, map[string]string{"cleanup.policy": "compact"}, w.image.Overrides(resource))
+	f, resource := newFixture(t, 1), topicResource(internaltopic.Offsets)
+	require.Nil(t, f.create(assigned(internaltopic.Offsets, []int32{1}))[0].Refusal)
+	require.ErrorIs(t, f.alter(resource, "cleanup.policy+=delete"), kerr.InvalidConfig)
+	require.NoError(t, f.alter(resource, "cleanup.policy"))
+	require.Equal(t, map[string]string{"cleanup.policy": "compact"}, f.image.Overrides(resource))
 }

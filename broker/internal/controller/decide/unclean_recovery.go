@@ -114,9 +114,9 @@ func ElectLongestLogs(d *Draft, queries []LogEndQuery) {
 		}
 		// Brokers may have been fenced or unfenced since the query was made, so q.Brokers is not used.
 		if winner := q.longest(d, replicasToQuery(d, settings, partition)); winner != metadata.NoBroker && !q.needsOperator(d, settings) {
-			r := changePartition(partition)
-			r.electLongestLog(winner, q)
-			records = append(records, metadata.Record{Partition: r.build()})
+			c := changePartition(partition)
+			c.electLongestLog(winner, q)
+			records = append(records, metadata.Record{Partition: c.build()})
 		}
 	}
 	d.write(records...)
