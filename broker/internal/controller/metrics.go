@@ -7,14 +7,15 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Metrics counts what this process has committed as the controller.
+// Metrics counts what this process has committed while it was the controller, over all its terms.
 type Metrics struct {
 	Fencings, LeaderChanges, ISRShrinks, ISRExpansions atomic.Int64
-	// UncleanElections chose a leader that was not known to hold every committed record.
+	// UncleanElections counts the elections of a leader that was in neither the ISR nor the ELR.
 	UncleanElections atomic.Int64
 }
 
-// add returns the partitions that have had an unclean election.
+// add counts the changes that records make to the Image before. It returns the partitions that have
+// had an unclean election.
 func (m *Metrics) add(before *metadata.Image, records []metadata.Record) (unclean []*metadata.Partition) {
 	latest := map[metadata.TopicIDPartition]*metadata.Partition{}
 	for _, record := range records {

@@ -7,17 +7,20 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// batchRecords ends a batch, so that an entry is at most one decision larger than this.
+// batchRecords is the number of records at which the writer stops adding decisions to a Raft entry. An
+// entry exceeds it by at most the records of one decision.
 const batchRecords = 10_000
 
-// writer is the only author of records in its term, so each draft starts from the latest Image.
+// writer runs decisions one at a time, and commits those that are queued together as one Raft entry. It
+// is the only source of records during its term, so each of its drafts starts from the latest Image.
 type writer struct {
 	queue   chan job
 	stopped <-chan struct{}
 	// begin makes a draft of the committed Image.
 	begin func() *decide.Draft
-	// commit returns once records are applied, with the Image's version. With no records it proves
-	// that this node still leads, so that no answer comes from a deposed controller's Image.
+	// commit proposes records that are based on a version, and returns the new version once they are
+	// applied. With no records, it only confirms that this node is still the Raft leader, so that no
+	// answer is based on a deposed controller's Image.
 	commit func(ctx context.Context, base uint64, records []metadata.Record) (uint64, error)
 }
 
@@ -26,13 +29,14 @@ type job struct {
 	done     chan outcome
 }
 
+// outcome is the error that a decision returned, and the version of an Image that includes its records.
 type outcome struct {
 	refusal error
 	version uint64
 }
 
-// submit runs a decision and commits its records. After an error their fate is unknown, and the
-// decision may still be running.
+// submit runs a decision and commits its records. If it returns an error, the records may or may not
+// be committed, and the decision may still be running.
 func (w *writer) submit(ctx context.Context, decision func(*decide.Draft) error) (outcome, error) {
 	j := job{decision, make(chan outcome, 1)}
 	for queue := w.queue; ; {
@@ -49,7 +53,8 @@ func (w *writer) submit(ctx context.Context, decision func(*decide.Draft) error)
 	}
 }
 
-// run ends at the first failed commit: what the Image will hold is unknown until a new barrier.
+// run serves the queue until ctx ends or a commit fails. After a failure, the writer cannot know what
+// the Image will hold, so the controller has to start again with a Raft barrier.
 func (w *writer) run(ctx context.Context) error {
 	for {
 		select {

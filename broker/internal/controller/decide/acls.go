@@ -12,11 +12,15 @@ import (
 )
 
 const (
+	// maxACLs limits the number of ACLs in the cluster, since every broker keeps them all in memory.
 	maxACLs = 200_000
-	// maxPatternBytes bounds the principals and hosts of one pattern, whose entries are one record.
+	// maxPatternBytes limits the total length of the principals and hosts under one resource pattern,
+	// because all of a pattern's entries are stored in a single record.
 	maxPatternBytes = 16 << 20
 )
 
+// CreateACLs adds all of the ACLs, or none if that would exceed a limit. One that exists already is
+// not an error.
 func CreateACLs(d *Draft, acls []auth.ACL) (None, error) {
 	d.updateAccessLists(acls, func(existing, named []metadata.ACLEntry) []metadata.ACLEntry {
 		return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(existing, named)), metadata.ACLEntry.Compare))
@@ -41,6 +45,7 @@ func textBytes(list *metadata.AccessList) (size int) {
 	return size
 }
 
+// DeleteACLs removes those of the ACLs that exist.
 func DeleteACLs(d *Draft, acls []auth.ACL) (None, error) {
 	d.updateAccessLists(acls, func(existing, named []metadata.ACLEntry) []metadata.ACLEntry {
 		slices.SortFunc(named, metadata.ACLEntry.Compare)
@@ -52,7 +57,8 @@ func DeleteACLs(d *Draft, acls []auth.ACL) (None, error) {
 	return None{}, nil
 }
 
-// updateAccessLists writes each pattern's list once, however many of the ACLs belong to it.
+// updateAccessLists groups the ACLs by resource pattern, and replaces each pattern's entries with
+// what update returns. It writes at most one record for each pattern.
 func (d *Draft) updateAccessLists(acls []auth.ACL, update func(existing, named []metadata.ACLEntry) []metadata.ACLEntry) {
 	named := map[metadata.ResourcePattern][]metadata.ACLEntry{}
 	for _, acl := range acls {

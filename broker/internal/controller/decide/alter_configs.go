@@ -18,28 +18,31 @@ import (
 // maxSettingBytes keeps a value within what every version of DescribeConfigs can carry.
 const maxSettingBytes = math.MaxInt16
 
-// ConfigChange changes one resource's overrides, all or not at all.
+// ConfigChange changes the settings of one topic or broker. Either all of its edits apply, or none.
 type ConfigChange struct {
 	Resource metadata.Resource `cbor:"1,keyasint"`
-	// Replace drops the overrides that there are first.
+	// Replace discards the resource's existing overrides first, as the older AlterConfigs API does.
 	Replace bool         `cbor:"2,keyasint,omitempty"`
 	Edits   []ConfigEdit `cbor:"3,keyasint,omitempty"`
 }
 
-// ConfigEdit changes one setting.
+// ConfigEdit changes one setting, as in IncrementalAlterConfigs (KIP-339).
 type ConfigEdit struct {
 	Key   string                        `cbor:"1,keyasint"`
 	Op    kmsg.IncrementalAlterConfigOp `cbor:"2,keyasint,omitempty"`
 	Value string                        `cbor:"3,keyasint,omitempty"`
 }
 
+// AlterConfigsRequest is the request of AlterConfigs.
 type AlterConfigsRequest struct {
 	Changes      []ConfigChange `cbor:"1,keyasint,omitempty"`
 	ValidateOnly bool           `cbor:"2,keyasint,omitempty"`
 }
 
+// clusterDefaults is the resource that holds the dynamic settings of all brokers (KIP-226).
 var clusterDefaults = metadata.Resource{Kind: metadata.BrokerResource}
 
+// AlterConfigs applies each change on its own, and returns an error, or nil, for each.
 func AlterConfigs(d *Draft, request AlterConfigsRequest) ([]*kafkaerr.Error, error) {
 	if request.ValidateOnly {
 		d = d.scratch()
@@ -71,6 +74,8 @@ func alterResource(d *Draft, change ConfigChange) error {
 	return nil
 }
 
+// checkResource fails unless the topic or broker exists. A broker ID must be in its canonical form,
+// because overrides stored under a name such as "01" would never be found.
 func checkResource(image *metadata.Image, resource metadata.Resource) error {
 	if resource.Kind == metadata.TopicResource {
 		if _, refused := findTopic(image, TopicRef{Name: resource.Name}); refused != nil {
@@ -89,6 +94,7 @@ func brokerResource(id int32) metadata.Resource {
 	return metadata.Resource{Kind: metadata.BrokerResource, Name: strconv.Itoa(int(id))}
 }
 
+// applyEdits returns the resource's overrides after the edits, not yet validated.
 func applyEdits(d *Draft, change ConfigChange) (map[string]string, error) {
 	values := map[string]string{}
 	if !change.Replace {
@@ -116,7 +122,8 @@ func applyEdits(d *Draft, change ConfigChange) (map[string]string, error) {
 	return values, nil
 }
 
-// editList leaves repeats and blanks to the check of the result, which drops them.
+// editList appends to or subtracts from a comma-separated list. The result may have repeated or empty
+// items, which validation removes afterwards.
 func editList(list string, edit ConfigEdit) string {
 	if edit.Op == kmsg.IncrementalAlterConfigOpAppend {
 		return list + "," + edit.Value
@@ -128,6 +135,7 @@ func editList(list string, edit ConfigEdit) string {
 	return strings.Join(slices.DeleteFunc(strings.Split(list, ","), func(item string) bool { return unwanted[item] }), ",")
 }
 
+// checkOverrides validates a resource's whole set of overrides, and returns it in canonical form.
 func checkOverrides(d *Draft, resource metadata.Resource, values map[string]string) (normal map[string]string, err error) {
 	for key, value := range values {
 		if len(value) > maxSettingBytes {

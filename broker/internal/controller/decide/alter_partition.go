@@ -12,8 +12,9 @@ func AlterPartition(d *Draft, report Report[metadata.ISRChange]) (None, error) {
 	return None{}, decideEach(d, report, func(c metadata.ISRChange) metadata.TopicIDPartition { return c.Key }, alterOnePartition)
 }
 
-// alterOnePartition raises the partition epoch even when it declines, which is how the leader learns
-// that no copy of its request can take effect any more.
+// alterOnePartition ignores a request whose epochs are out of date. Otherwise it raises the partition
+// epoch, even if it rejects the new ISR. That is how the leader learns that no delayed copy of its
+// request can take effect any more.
 func alterOnePartition(d *Draft, leader int32, change metadata.ISRChange) metadata.Record {
 	partition := d.image.Partition(change.Key)
 	if partition == nil || partition.Leader != leader || partition.LeaderEpoch != change.LeaderEpoch || partition.PartitionEpoch != change.PartitionEpoch {
@@ -29,8 +30,9 @@ func alterOnePartition(d *Draft, leader int32, change metadata.ISRChange) metada
 	return metadata.Record{Partition: c.build()}
 }
 
-// mayBeInSync admits only the very process whose fetch the leader saw: a later one may have lost
-// what that one held.
+// mayBeInSync reports whether a replica may be in the new ISR. The broker epoch from the follower's
+// own fetch must still be current (KIP-903), because a restarted follower may have lost the records
+// that the leader saw it fetch.
 func mayBeInSync(d *Draft, partition *metadata.Partition, member metadata.ISRMember) bool {
 	current := d.isCurrent(BrokerIDAndEpoch{member.Broker, member.BrokerEpoch})
 	if slices.Contains(partition.ISR, member.Broker) {
@@ -45,8 +47,8 @@ func ReportLost(d *Draft, report Report[metadata.TopicIDPartition]) (None, error
 	return None{}, decideEach(d, report, itself, markReplicaLost)
 }
 
-// markReplicaLost raises both epochs in any case. That voids the replica's fetches from before the
-// loss, and any request to add it that rests on them.
+// markReplicaLost always raises both the leader epoch and the partition epoch. That invalidates the
+// replica's fetches from before the loss, and any request to add it to the ISR that is based on them.
 func markReplicaLost(d *Draft, broker int32, key metadata.TopicIDPartition) metadata.Record {
 	partition := d.image.Partition(key)
 	if partition == nil || !slices.Contains(partition.Replicas, broker) {

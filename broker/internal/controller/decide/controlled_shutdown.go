@@ -6,9 +6,11 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
+// ControlledShutdownRequest names the broker process that is shutting down.
 type ControlledShutdownRequest BrokerIDAndEpoch
 
-// controlledShutdown leaves the broker leading what nobody else can take, so that it serves until it exits.
+// ControlledShutdown marks a broker as shutting down (KIP-841), takes it out of every ISR and elects other
+// leaders for its partitions. Where no other replica can take over, the broker leads until it exits.
 func ControlledShutdown(d *Draft, request ControlledShutdownRequest) (None, error) {
 	p := BrokerIDAndEpoch(request)
 	if err := d.requireCurrent(p); err != nil {
@@ -30,9 +32,10 @@ func ControlledShutdown(d *Draft, request ControlledShutdownRequest) (None, erro
 	return None{}, nil
 }
 
-// replaceLeaderInShutdown elects a follower that has every acknowledged record. Those that lack one
-// cease to be candidates, so with none left the partition waits for its leader to return rather
-// than lose records. A leader that has not answered is replaced as it would be once it has exited.
+// replaceLeaderInShutdown elects a follower that has every acknowledged record. Followers that lack one
+// leave the ISR and the ELR, so if none is left the partition waits for its leader to return rather than
+// lose records. If the leader has not prepared the transfer, any live member of the ISR is elected, just
+// as it would be once the leader has exited.
 func replaceLeaderInShutdown(d *Draft, partition *metadata.Partition) *metadata.Partition {
 	p, prepared := d.preparedTransfer(partition)
 	if !prepared && len(partition.Replicas) > 1 {
@@ -52,6 +55,7 @@ func replaceLeaderInShutdown(d *Draft, partition *metadata.Partition) *metadata.
 	} else if len(p.behind) == 0 {
 		return nil
 	}
-	// Even with nothing else changed, the new partition epoch voids a request to add a replica that lacks records.
+	// A record is written even if nothing else has changed, because the new partition epoch invalidates any
+	// request in flight to add one of the lagging replicas to the ISR.
 	return c.build()
 }

@@ -11,15 +11,16 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// NewPartitions raises a topic's partition count to Count.
+// NewPartitions asks to raise a topic's partition count to Count (KIP-195).
 type NewPartitions struct {
 	Topic string `cbor:"1,keyasint"`
 	Count int32  `cbor:"2,keyasint"`
-	// Assignment is that of the new partitions, or nil to leave it to the cluster.
+	// Assignment lists the replicas of each new partition. If it is nil, the controller chooses them.
 	Assignment [][]int32 `cbor:"3,keyasint"`
 }
 
-// PlannedPartitions is a Growth with everything settled.
+// PlannedPartitions is a NewPartitions with the topic ID, the first new partition number and the
+// replicas worked out, or else the reason why it was refused.
 type PlannedPartitions struct {
 	Topic      metadata.TopicID `cbor:"1,keyasint"`
 	First      int32            `cbor:"2,keyasint"`
@@ -27,8 +28,9 @@ type PlannedPartitions struct {
 	Refusal    *kafkaerr.Error  `cbor:"4,keyasint,omitempty"`
 }
 
+// PlanPartitions validates the requests and chooses the replicas, for CreatePartitions. It writes nothing.
 func PlanPartitions(d *Draft, topics []NewPartitions) ([]PlannedPartitions, error) {
-	// Each topic is placed in view of those before it.
+	// The partitions are added to a scratch draft, so that each placement counts the earlier ones.
 	trial := topicCreator{draft: d.scratch(), remaining: maxRequestPartitions}
 	planned := make([]PlannedPartitions, len(topics))
 	for i, request := range topics {
@@ -70,7 +72,8 @@ func (t *topicCreator) planPartitions(request NewPartitions) (PlannedPartitions,
 	return p, nil
 }
 
-// candidatesForTopic count the topic's present partitions, so that it is even as a whole.
+// candidatesForTopic is placementCandidates with the topic's existing partitions counted, so that the
+// topic as a whole ends up spread evenly.
 func candidatesForTopic(image *metadata.Image, topic metadata.TopicID) []*candidate {
 	brokers := placementCandidates(image)
 	for partition := range image.PartitionsOf(topic) {
@@ -88,10 +91,12 @@ func candidatesForTopic(image *metadata.Image, topic metadata.TopicID) []*candid
 	return brokers
 }
 
+// replicationFactorOf returns the replication factor of a topic's partition 0, as Kafka does.
 func replicationFactorOf(image *metadata.Image, topic metadata.TopicID) int {
 	return len(image.Partition(metadata.TopicIDPartition{Topic: topic}).TargetReplicas())
 }
 
+// CreatePartitions adds the planned partitions, and returns an error, or nil, for each topic.
 func CreatePartitions(d *Draft, planned []PlannedPartitions) ([]*kafkaerr.Error, error) {
 	creator := topicCreator{draft: d, remaining: maxRequestPartitions}
 	refusals := make([]*kafkaerr.Error, len(planned))
@@ -103,6 +108,7 @@ func CreatePartitions(d *Draft, planned []PlannedPartitions) ([]*kafkaerr.Error,
 	return refusals, nil
 }
 
+// exists reports whether the partitions are there exactly as planned, as they are when a request is retried.
 func (p PlannedPartitions) exists(image *metadata.Image) bool {
 	for i, replicas := range p.Assignment {
 		partition := image.Partition(metadata.TopicIDPartition{Topic: p.Topic, Partition: p.First + int32(i)})

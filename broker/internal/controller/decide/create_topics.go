@@ -13,16 +13,18 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// The limits keep an entry, and the records of fencing a broker, to what Raft moves in a moment.
+// These limits keep a Raft entry small enough to replicate quickly. That includes the entry that
+// fences a broker, which has a record for each of its partitions.
 const (
 	maxRequestPartitions = 50_000
 	maxClusterPartitions = 200_000
 )
 
-// unset is a partition count or replication factor that is left to the cluster.
+// unset, as a partition count or replication factor, asks for the cluster's default (KIP-464).
 const unset = -1
 
-// NewTopic has either an Assignment, by partition index, or counts, for which -1 is the default.
+// NewTopic describes a topic to create. It has either an Assignment, which lists the replicas of each
+// partition, or a partition count and a replication factor, for which -1 means the default.
 type NewTopic struct {
 	Name              string            `cbor:"1,keyasint"`
 	Partitions        int32             `cbor:"2,keyasint"`
@@ -31,7 +33,7 @@ type NewTopic struct {
 	Configs           map[string]string `cbor:"5,keyasint,omitempty"`
 }
 
-// TopicResult is what became of one topic of a request.
+// TopicResult is the outcome for one topic of a request. Refusal is nil on success.
 type TopicResult struct {
 	ID                metadata.TopicID `cbor:"1,keyasint"`
 	Name              string           `cbor:"2,keyasint"`
@@ -40,18 +42,21 @@ type TopicResult struct {
 	Refusal           *kafkaerr.Error  `cbor:"5,keyasint,omitempty"`
 }
 
-// TopicCreation carries an ID chosen by the client, by which a repeated request knows its own topic.
+// TopicCreation is a NewTopic with its ID. The requesting broker chooses the ID, so that a retry can
+// recognize the topic that the first attempt created.
 type TopicCreation struct {
 	ID    metadata.TopicID `cbor:"1,keyasint"`
 	Topic NewTopic         `cbor:"2,keyasint"`
 }
 
+// CreateTopicsRequest is the request of CreateTopics.
 type CreateTopicsRequest struct {
 	Topics       []TopicCreation `cbor:"1,keyasint,omitempty"`
 	ValidateOnly bool            `cbor:"2,keyasint,omitempty"`
 }
 
-// NewTopicID avoids IDs that would read as an option on a command line.
+// NewTopicID returns a random topic ID (KIP-516). It avoids those whose text begins with a dash,
+// which a command line would take for an option.
 func NewTopicID(random rand.Source) (id metadata.TopicID) {
 	for id == (metadata.TopicID{}) || id.String()[0] == '-' {
 		binary.BigEndian.PutUint64(id[:8], random.Uint64())
@@ -60,6 +65,7 @@ func NewTopicID(random rand.Source) (id metadata.TopicID) {
 	return id
 }
 
+// CreateTopics creates each topic on its own, and returns a result for each, in order.
 func CreateTopics(d *Draft, request CreateTopicsRequest) ([]TopicResult, error) {
 	if request.ValidateOnly {
 		d = d.scratch()
@@ -87,7 +93,7 @@ func CreateTopics(d *Draft, request CreateTopicsRequest) ([]TopicResult, error) 
 	return results, nil
 }
 
-// topicCreator creates the topics of one request.
+// topicCreator creates the topics or partitions of one request.
 type topicCreator struct {
 	draft    *Draft
 	settings *config.Settings
@@ -100,7 +106,7 @@ func (t *topicCreator) create(c TopicCreation) (TopicResult, error) {
 	if topic := d.image.Topic(c.ID); topic != nil {
 		return describe(d.image, topic), nil
 	}
-	if d.image.DeletedTopic(c.ID) != nil { // created by an earlier copy of the request, and deleted since
+	if d.image.DeletedTopic(c.ID) != nil { // An earlier attempt created it, and it has been deleted since.
 		return TopicResult{ID: c.ID, Name: name, Partitions: c.Topic.Partitions, ReplicationFactor: c.Topic.ReplicationFactor}, nil
 	}
 	if err := cmp.Or(CheckTopicName(name), checkNameIsFree(d.image, name)); err != nil {
@@ -133,6 +139,8 @@ func (t *topicCreator) takesDefaultFactor(topic NewTopic) bool {
 	return len(topic.Assignment) == 0 && topic.ReplicationFactor == unset && config.DefaultReplicationFactor.Get(t.settings) == unset
 }
 
+// newPartitionRecords makes partitions numbered from first on. The live replicas of each form its
+// ISR, and the first of them leads.
 func newPartitionRecords(d *Draft, topic metadata.TopicID, first int32, assignment [][]int32, minISR int32) (records []metadata.Record) {
 	var created uint64
 	if d.image.Cluster().Level >= version.LevelLastKnownELR {
@@ -148,7 +156,8 @@ func newPartitionRecords(d *Draft, topic metadata.TopicID, first int32, assignme
 	return records
 }
 
-// assign gives at least one partition, and each of them a live replica.
+// assign returns the replicas of each partition. On success there is at least one partition, and each
+// has a live replica.
 func (t *topicCreator) assign(c TopicCreation) ([][]int32, error) {
 	topic := c.Topic
 	if len(topic.Assignment) > 0 {

@@ -10,9 +10,11 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
+// DecommissionRequest is the request of Decommission. Throttle limits the reassignments, in bytes per second.
 type DecommissionRequest struct {
 	Broker int32 `cbor:"1,keyasint"`
-	// Node is the one that the client knew by that ID. A repeat finds it removed.
+	// Node is the node that held the broker ID when the request was made. It lets a retry see that the
+	// broker has been removed, and protects another node that has taken over the ID.
 	Node       metadata.NodeID `cbor:"2,keyasint,omitempty"`
 	Throttle   int64           `cbor:"3,keyasint,omitempty"`
 	Cancel     bool            `cbor:"4,keyasint,omitempty"`
@@ -22,10 +24,12 @@ type DecommissionRequest struct {
 	Sizes ReplicaSizes `cbor:"-"`
 }
 
-// RemoveBrokerRequest is a retirement that plans, and so wants the partitions' sizes.
+// RemoveBrokerRequest is the request of RemoveBroker. It ignores Cancel. AcceptLoss removes the broker
+// even if it may have records that no other broker has.
 type RemoveBrokerRequest DecommissionRequest
 
-// findBroker is nil, with no error, if the request has already been carried out.
+// findBroker returns the broker that the request is about. It returns nil and no error if the broker has
+// already been removed.
 func (r DecommissionRequest) findBroker(image *metadata.Image) (*metadata.Broker, error) {
 	if err := checkThrottle(r.Throttle); err != nil {
 		return nil, err
@@ -42,6 +46,9 @@ func (r DecommissionRequest) findBroker(image *metadata.Image) (*metadata.Broker
 	}
 }
 
+// Decommission marks a broker as draining. The controller then reassigns its replicas (see Repairs) and
+// removes it (see RemoveIfDrained). Repeating the request changes the throttle of those reassignments,
+// and Cancel removes the mark and cancels them.
 func Decommission(d *Draft, request DecommissionRequest) (None, error) {
 	old, err := request.findBroker(d.image)
 	if old == nil {
@@ -71,17 +78,19 @@ func Decommission(d *Draft, request DecommissionRequest) (None, error) {
 	return None{}, nil
 }
 
-// startedByDrain reports whether a move, which may be nil, is part of the decommissioning of a broker.
+// startedByDrain reports whether a reassignment, which may be nil, is part of a broker's decommissioning.
 func startedByDrain(image *metadata.Image, reassignment *metadata.Reassignment, broker *metadata.Broker) bool {
 	if reassignment == nil || !broker.Draining || !slices.Contains(reassignment.Removing, broker.ID) {
 		return false
 	}
-	if image.Cluster().Level < version.LevelDrainFlag { // Moves have no mark yet, so the drain's are known by their manner.
+	if image.Cluster().Level < version.LevelDrainFlag { // Without the flag, only the options tell.
 		return reassignment.ElectPreferred && reassignment.Throttle == broker.DrainThrottle
 	}
 	return reassignment.Drain
 }
 
+// RemoveBroker removes a dead broker at once. Its replicas are dropped, and reassignments replace them on
+// other brokers where possible.
 func RemoveBroker(d *Draft, request RemoveBrokerRequest) (None, error) {
 	return None{}, removeBroker(d, DecommissionRequest(request))
 }
@@ -91,7 +100,7 @@ func removeBroker(d *Draft, request DecommissionRequest) error {
 	if broker == nil {
 		return err
 	}
-	// A fenced broker that is still in touch is only starting.
+	// A fenced broker that still sends heartbeats is running: it is starting or catching up.
 	if broker.State != metadata.Fenced || !d.expired[broker.Node] {
 		return kafkaerr.New(kerr.InvalidRequest, "broker %d is running; decommission it, or stop it first", broker.ID)
 	}
@@ -123,8 +132,9 @@ func removeBroker(d *Draft, request DecommissionRequest) error {
 	return nil
 }
 
-// survivingTarget fills the place of a lost broker for which no other was found with a replica that
-// was on its way out, if there is one, so that the partition keeps its factor.
+// survivingTarget takes the lost broker out of a target for which the plan found no replacement. If a
+// reassignment was about to remove another replica, that one stays instead, so that the partition keeps
+// its replication factor.
 func survivingTarget(partition *metadata.Partition, target []int32, lost int32) []int32 {
 	if !slices.Contains(target, lost) {
 		return target
@@ -133,18 +143,19 @@ func survivingTarget(partition *metadata.Partition, target []int32, lost int32) 
 	return slices.Concat(without(target, lost), outgoing[:min(len(outgoing), 1)])
 }
 
-// replaceRemovedBroker drops a replica at once, where a move would keep it until the target is in sync.
+// replaceRemovedBroker drops a replica at once and reassigns the partition to target. An ordinary
+// reassignment would keep the replica until the target is in sync.
 func (r reassigner) replaceRemovedBroker(partition *metadata.Partition, lost int32, target []int32, throttle int64) *partitionChange {
 	c := changePartition(partition)
 	c.removeReplicas([]int32{lost})
 	c.RemovedReplicas = without(c.RemovedReplicas, lost)
-	if len(c.OriginalReplicas()) == 0 { // nothing to go back to: what there is, or will be, is the partition
+	if len(c.OriginalReplicas()) == 0 { // No original replica is left, so there is nothing to cancel back to.
 		c.Replicas, c.Reassignment = slices.Concat(target, except(c.Replicas, target)), nil
 	}
 	r.resetMinISR(c)
 	options := reassignOptions{throttle: throttle, electPreferred: true}
 	if reassignment := partition.Reassignment; reassignment != nil && slices.Equal(target, partition.TargetReplicas()) {
-		options = optionsOf(reassignment) // The removal adds no copy to this move, which stays as its starter made it.
+		options = optionsOf(reassignment) // The target is unchanged, so the reassignment keeps its options.
 	} else if reassignment != nil {
 		options.drain = reassignment.Drain && !slices.Contains(reassignment.Original, lost)
 	}
@@ -155,9 +166,10 @@ func (r reassigner) replaceRemovedBroker(partition *metadata.Partition, lost int
 	return c
 }
 
+// checkNothingLost fails if the broker may have the only complete log of some leaderless partition.
 func checkNothingLost(image *metadata.Image, id int32) error {
 	atRisk := filter(slices.Collect(image.Partitions()), func(p *metadata.Partition) bool {
-		// Recovered metadata may not know where a partition has moved.
+		// After a quorum recovery, a broker that has not reported its logs may hold any partition.
 		mayHold := slices.Contains(p.Replicas, id) || p.Recovering && image.Broker(id).PendingLogReport
 		return p.Leader == metadata.NoBroker && mayHold && len(without(p.ELR, id)) == 0
 	})
@@ -168,7 +180,8 @@ func checkNothingLost(image *metadata.Image, id int32) error {
 		"bring it back, or accept their loss", id, len(atRisk), image.Topic(atRisk[0].Key.Topic).Name, atRisk[0].Key.Partition)
 }
 
-// unregister removes a broker that has no replicas, with its overrides, and stops waiting for it.
+// unregister removes a broker that has no replicas, along with its dynamic settings. Deleted topics stop
+// waiting for its confirmation.
 func unregister(d *Draft, broker *metadata.Broker) {
 	records := []metadata.Record{
 		{RemovedBroker: &metadata.RemovedBroker{Node: broker.Node, ID: broker.ID}},
@@ -190,7 +203,7 @@ func RemoveIfDrained(d *Draft, broker *metadata.Broker) {
 	}
 }
 
-// IsDrained reports whether a broker is only waiting to give up its vote and be removed.
+// IsDrained reports whether a broker, which may be nil, is draining and has no replicas left.
 func IsDrained(image *metadata.Image, broker *metadata.Broker) bool {
 	return broker != nil && broker.Draining && image.Load(broker.ID).Replicas == 0
 }

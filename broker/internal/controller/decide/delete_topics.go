@@ -11,12 +11,14 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// TopicRef names a topic by one of its two fields.
+// TopicRef identifies a topic either by name or by ID.
 type TopicRef struct {
 	Name string           `cbor:"1,keyasint,omitempty"`
 	ID   metadata.TopicID `cbor:"2,keyasint"`
 }
 
+// FindDeletableTopics checks that each topic may be deleted, and returns its ID for DeleteTopics. It
+// writes nothing.
 func FindDeletableTopics(d *Draft, refs []TopicRef) ([]TopicResult, error) {
 	enabled := config.DeleteTopicEnable.Get(d.Settings())
 	results := make([]TopicResult, len(refs))
@@ -56,6 +58,8 @@ func findTopic(image *metadata.Image, ref TopicRef) (*metadata.Topic, *kafkaerr.
 	return nil, kafkaerr.New(kerr.UnknownTopicID, "no topic has the ID %s", ref.ID)
 }
 
+// DeleteTopics deletes those of the topics that exist. Each leaves a metadata.DeletedTopic, which
+// lists the brokers that may have its files, including those that a reassignment has taken it from.
 func DeleteTopics(d *Draft, ids []metadata.TopicID) (None, error) {
 	var records []metadata.Record
 	for _, id := range ids {

@@ -7,6 +7,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
+// ElectionRequest is the request of ElectLeaders.
 type ElectionRequest struct {
 	Partitions []TopicPartition `cbor:"1,keyasint,omitempty"`
 	Unclean    bool             `cbor:"2,keyasint,omitempty"`
@@ -27,6 +28,8 @@ func UncleanElectionQueries(d *Draft, partitions []TopicPartition) LogEndQueries
 	return queries
 }
 
+// ElectLeaders holds preferred or unclean elections on the operator's request (KIP-460), and returns an
+// error, or nil, for each partition.
 func ElectLeaders(d *Draft, request ElectionRequest) ([]*kafkaerr.Error, error) {
 	var changed partitionRecords
 	refusals := make([]*kafkaerr.Error, len(request.Partitions))
@@ -65,6 +68,7 @@ func electPreferred(d *Draft, c *partitionChange) *kafkaerr.Error {
 	return nil
 }
 
+// electUnclean elects the live replica with the longest log, whatever the others may hold.
 func electUnclean(d *Draft, c *partitionChange, q LogEndQuery) *kafkaerr.Error {
 	live := filter(c.Replicas, d.isLive)
 	switch {

@@ -7,7 +7,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Fence does nothing to a later process of the same broker.
+// Fence fences a broker: it leaves every ISR, and other replicas take over the partitions that it
+// led. Fence does nothing if the broker has registered again since p.
 func Fence(d *Draft, p BrokerIDAndEpoch) {
 	if d.isCurrent(p) {
 		setState(d, p.Broker, metadata.Fenced)
@@ -15,6 +16,9 @@ func Fence(d *Draft, p BrokerIDAndEpoch) {
 	}
 }
 
+// Unfence makes a fenced broker live, and elects it where it is an eligible replica of a partition
+// with no leader. It rejoins the other ISRs by catching up. Unfence does nothing if the broker has
+// registered again since p.
 func Unfence(d *Draft, p BrokerIDAndEpoch) {
 	if !d.isCurrent(p) || d.image.Broker(p.Broker).State != metadata.Fenced {
 		return
@@ -38,7 +42,8 @@ func setState(d *Draft, id int32, state metadata.BrokerState) {
 	}
 }
 
-// leavePartitions has a fenced broker leave each of its partitions, and elects the leaders that they then lack.
+// leavePartitions calls leave for each partition with a replica on a fenced broker, and then elects a
+// leader if the partition has none.
 func leavePartitions(d *Draft, id int32, leave func(*partitionChange)) {
 	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
 		if !slices.Contains(partition.Replicas, id) {

@@ -12,16 +12,16 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// fixture runs decisions against an Image, with no Raft.
+// fixture runs decisions on one draft, with no Raft.
 type fixture struct {
 	*Draft
 	t      require.TestingT
 	starts int
-	// level is the highest that the brokers support.
+	// level is the highest cluster level that the brokers support.
 	level int32
 }
 
-// newFixture has the live brokers 1 to brokers.
+// newFixture returns a cluster at level 1 with the given number of live brokers, numbered from 1.
 func newFixture(t require.TestingT, brokers int, settings ...string) *fixture {
 	return newFixtureAt(t, 1, brokers, settings...)
 }
@@ -52,7 +52,7 @@ func pairs(settings []string) map[string]string {
 
 func nodeOf(id int32) metadata.NodeID { return metadata.NodeID(fmt.Sprint("node-", id)) }
 
-// request is that of a new process on a node.
+// request returns the registration request of a new process on a node.
 func (f *fixture) request(id int32, node metadata.NodeID) RegisterRequest {
 	f.starts++
 	broker := metadata.Broker{ID: id, Node: node, Incarnation: fmt.Sprint(f.starts), MinLevel: 1, MaxLevel: f.level}
@@ -132,7 +132,7 @@ func (f *fixture) show(key metadata.TopicIDPartition) string {
 	return fmt.Sprintf("leader %d@%d isr %v elr %v", p.Leader, p.LeaderEpoch, p.ISR, p.ELR)
 }
 
-// query has answers in the brokers' present registrations.
+// query returns a query that the brokers' current processes have answered with the given log ends.
 func (f *fixture) query(key metadata.TopicIDPartition, ends map[int32]metadata.LogEnd) []LogEndQuery {
 	q := LogEndQuery{Partition: f.image.Partition(key), Answers: map[int32]LogEndAnswer{}}
 	for id, end := range ends {

@@ -9,26 +9,33 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// A planned change of leader must lose no record that was acknowledged with acks=1. The controller
-// therefore tries the decision out, asks the leaders that it would replace to prepare a handover,
-// and only then decides. This file has the rules, and handover_calls.go the calls.
+// A leadership transfer is a planned change of a partition's leader: a controlled shutdown, a
+// preferred leader election or the end of a reassignment. It must not lose records that were
+// acknowledged with acks=1, which even a replica in the ISR may not have fetched yet. So it takes
+// three steps:
+//
+//  1. The controller runs the decision on a throwaway draft to see which leaders it would replace.
+//  2. It asks those leaders to prepare. Each waits for a successor to catch up, and answers with the
+//     replicas that are still behind.
+//  3. It runs the decision for real, and changes a leader only where the answers show that it is safe.
 
-// transferValidity is how long the controller relies on a leader's answer, counted from the call.
-// The leader keeps to it for much longer, which leaves time to commit the change.
+// transferValidity is how long the controller relies on a leader's answer, counted from when it asked.
+// The leader keeps its answer true for much longer, which leaves time to commit the change.
 const transferValidity = 4 * time.Second
 
-// preparedTransfer is what is known of the replicas of a partition whose leader has prepared a handover.
+// preparedTransfer is what the controller knows about a partition whose leader has prepared a transfer.
 type preparedTransfer struct {
 	leaderEpoch int32
 	asked       time.Time
-	// behind may lack acknowledged records, and unresponsive did not answer the controller.
+	// behind lists the replicas that may lack acknowledged records. unresponsive lists the brokers
+	// that did not answer when the controller checked that they were running.
 	behind, unresponsive []int32
 }
 
-// PreparedTransfers is never changed once it is shared.
+// PreparedTransfers holds the leaders' answers by partition. It is immutable, so drafts can share it.
 type PreparedTransfers map[metadata.TopicIDPartition]preparedTransfer
 
-// With returns those that are still valid, and the answers to a call that was made at asked.
+// With returns a copy without the expired answers, and with new answers to a call made at asked.
 func (old PreparedTransfers) With(answers []metadata.PreparedTransfer, unresponsive []int32, asked time.Time) PreparedTransfers {
 	next := PreparedTransfers{}
 	maps.Copy(next, old)
@@ -41,11 +48,12 @@ func (old PreparedTransfers) With(answers []metadata.PreparedTransfer, unrespons
 	return next
 }
 
-// transferState is a draft's view of the planned changes of leader. A draft without one makes them at once.
+// transferState is what a draft knows about leadership transfers.
 type transferState struct {
 	now      time.Time
 	prepared PreparedTransfers
-	// wanted collects, by leader, the handovers that the draft's decisions have had to do without.
+	// wanted collects the transfers that the draft's decisions needed but did not find prepared, by
+	// the ID of the current leader.
 	wanted map[int32][]metadata.LeadershipTransfer
 }
 
@@ -67,8 +75,8 @@ func TransfersNeeded(in Inputs, decision func(*Draft)) map[int32][]metadata.Lead
 // because its transfer was not prepared.
 func (d *Draft) AwaitsTransfers() bool { return len(d.transfers.wanted) > 0 }
 
-// preparedTransfer reports false while the partition's leader has not prepared a handover. A leader of
-// a release that cannot is taken as it is.
+// preparedTransfer returns the valid answer of a partition's leader, or false if there is none. If the
+// leader's release cannot prepare transfers, it returns an empty answer, which allows any successor.
 func (d *Draft) preparedTransfer(partition *metadata.Partition) (preparedTransfer, bool) {
 	if leader := d.image.Broker(partition.Leader); d.transfers == nil || leader == nil || leader.MaxLevel < version.LevelLeadershipTransfer {
 		return preparedTransfer{}, true
@@ -85,8 +93,9 @@ func (d *Draft) wantTransfer(partition *metadata.Partition, successors []int32) 
 	d.transfers.wanted[partition.Leader] = append(d.transfers.wanted[partition.Leader], request)
 }
 
-// changeLeaderSafely makes a change to a partition, and reports true, unless that would pass the leadership
-// to a replica that is not known to have every acknowledged record.
+// changeLeaderSafely calls change, which modifies c, and reports whether the result stands. If the
+// change elects a replica that is not known to have every acknowledged record, it is undone and the
+// transfer is noted as wanted.
 func (d *Draft) changeLeaderSafely(c *partitionChange, change func()) bool {
 	before := *c
 	change()

@@ -11,7 +11,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// newTransferFixture has a partition on the brokers 1 to 3, which are of a release that prepares handovers.
+// newTransferFixture has a partition on the brokers 1 to 3, whose release prepares leadership transfers.
 func newTransferFixture(t *testing.T) (*fixture, metadata.TopicIDPartition) {
 	f := newFixture(t, 3)
 	for broker := range f.image.Brokers() {

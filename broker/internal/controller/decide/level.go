@@ -11,7 +11,11 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// RaiseLevel takes the controller's own limit apart, as its registration may be a former process's.
+// RaiseLevel raises the cluster level, provided that every registered broker supports it, and returns
+// the level in force. A level of 0 asks for the highest that any broker supports.
+//
+// ownMax is the highest level that the controller's own binary supports. It is checked separately,
+// because the controller's registration may still be that of an earlier process with a newer binary.
 func RaiseLevel(d *Draft, level, ownMax int32) (int32, error) {
 	cluster := d.image.Cluster()
 	highest := cluster.Level
@@ -41,6 +45,7 @@ func RaiseLevel(d *Draft, level, ownMax int32) (int32, error) {
 	return level, nil
 }
 
+// RequireLevel returns an error that names the feature, unless the cluster has reached the level.
 func RequireLevel(image *metadata.Image, level int32, feature string) error {
 	if inForce := image.Cluster().Level; inForce < level {
 		return kafkaerr.New(kerr.UnsupportedVersion,

@@ -7,9 +7,13 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Recovered metadata may be out of date about where a partition is. So each broker claims the logs
-// that it has before it goes live, and a recovering partition waits until all of them are.
-
+// ReportLogs takes a broker's list of the logs that it has of recovering partitions.
+//
+// After a quorum recovery, the metadata may be out of date about which brokers hold a partition. So
+// every broker reports its logs before it is unfenced, and becomes a replica of those partitions.
+// A recovering partition gets a leader only once every broker is live.
+//
+// ReportLogs returns false, and changes nothing, if one of the partitions is no longer recovering.
 func ReportLogs(d *Draft, request Report[metadata.LogEnd]) (bool, error) {
 	if err := d.requireCurrent(request.From); err != nil {
 		return false, err
@@ -22,7 +26,7 @@ func ReportLogs(d *Draft, request Report[metadata.LogEnd]) (bool, error) {
 			return false, nil
 		}
 		c := changePartition(partition)
-		// The log has been through a recovery that the metadata predates.
+		// The log has seen leader epochs that the recovered metadata does not know. They must not be reused.
 		if log.LastEpoch >= c.LeaderEpoch {
 			c.LeaderEpoch = log.LastEpoch + min(leaderEpochMargin, (math.MaxInt32-log.LastEpoch)/2)
 		}
@@ -41,10 +45,12 @@ func ReportLogs(d *Draft, request Report[metadata.LogEnd]) (bool, error) {
 	return true, nil
 }
 
-// leaderEpochMargin covers the leaderless epochs that followed a log's last, which clients may have seen.
+// leaderEpochMargin is added to a log's last leader epoch. It skips the epochs that may have followed
+// without a record, which clients may have seen.
 const leaderEpochMargin = 1000
 
-// addReportedReplica adds a replica and drops none: which copies are the good ones is not known yet.
+// addReportedReplica adds a replica without removing any, since it is not known yet which copies are
+// the good ones. The replica stays whether a reassignment in progress completes or is cancelled.
 func (c *partitionChange) addReportedReplica(id int32) {
 	c.Replicas = slices.Insert(slices.Clone(c.Replicas), len(c.TargetReplicas()), id)
 	if c.Reassignment != nil {

@@ -8,7 +8,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// recovering leaves every broker fenced and awaited, and the partition without a candidate.
+// recovering does what a quorum recovery does: every broker is fenced and has yet to report its logs,
+// and the partition has neither a leader nor an ISR.
 func (f *fixture) recovering(key metadata.TopicIDPartition) {
 	for old := range f.image.Brokers() {
 		broker := *old

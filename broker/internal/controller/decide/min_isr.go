@@ -6,7 +6,9 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// effectiveMinISR takes 0 for a min.insync.replicas that is set nowhere.
+// effectiveMinISR returns the ISR size below which the high watermark stops: min.insync.replicas,
+// capped at the number of replicas. A setting of 0 means that it is not set anywhere, and gives 2 for
+// three or more replicas, and otherwise 1.
 func effectiveMinISR(setting int32, replicas int) int32 {
 	if setting == 0 && replicas >= 3 {
 		return 2
@@ -23,8 +25,9 @@ func (r reassigner) minISR(topic metadata.TopicID, replicas int) int32 {
 	return effectiveMinISR(setting, replicas)
 }
 
-// resetMinISR empties the eligible set if the minimum changes, since the set rests on the high
-// watermark having stood still under the old one.
+// resetMinISR recomputes a partition's minimum ISR size. If that changes, the ELR moves to the last
+// known ELR, because its members are complete only as long as the high watermark stands still under
+// the old minimum.
 func (r reassigner) resetMinISR(c *partitionChange) {
 	if minimum := r.minISR(c.Key.Topic, len(c.OriginalReplicas())); minimum != c.MinISR {
 		eligible := c.ELR
@@ -40,7 +43,7 @@ func (r reassigner) resetMinISR(c *partitionChange) {
 // because its static min.insync.replicas may differ from the previous controller's.
 func ApplyMinISRSettings(d *Draft) { resetMinISRs(d, d.image.Partitions()) }
 
-// resetMinISRs brings the partitions' minimums in line with the settings.
+// resetMinISRs recomputes the minimum ISR size of the partitions from the settings.
 func resetMinISRs(d *Draft, partitions iter.Seq[*metadata.Partition]) {
 	r := newReassigner(d)
 	var changed partitionRecords

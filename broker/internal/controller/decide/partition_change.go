@@ -6,8 +6,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// partitionChange is the next version of a partition, while it is worked out. Its methods replace
-// slices and never change them, since they are shared with the Image.
+// partitionChange builds the next version of a partition, like Kafka's PartitionChangeBuilder. Its
+// methods replace slices rather than modify them, because the slices are shared with the Image.
 type partitionChange struct {
 	metadata.Partition
 	old *metadata.Partition
@@ -15,8 +15,10 @@ type partitionChange struct {
 
 func changePartition(p *metadata.Partition) *partitionChange { return &partitionChange{*p, p} }
 
-// setISR keeps the eligible set true. Below the minimum the high watermark stands still, so
-// whoever leaves from then on holds every committed record. At the minimum it moves again.
+// setISR sets the ISR, and updates the ELR to match (KIP-966). While the ISR is below its minimum the
+// high watermark cannot advance, so a replica that leaves the ISR then still has every committed
+// record, and joins the ELR. Once the ISR meets its minimum again, the ELR is emptied. A leader that
+// is not in the new ISR stops leading.
 func (c *partitionChange) setISR(isr []int32) {
 	var eligible []int32
 	var lastKnown []metadata.LastKnownReplica
@@ -34,10 +36,11 @@ func (c *partitionChange) inISROrELR(id int32) bool {
 	return slices.Contains(c.ISR, id) || slices.Contains(c.ELR, id)
 }
 
-// leaveISR removes a replica that keeps its data.
+// leaveISR removes a replica that still has its data from the ISR. It may join the ELR.
 func (c *partitionChange) leaveISR(id int32) { c.setISR(without(c.ISR, id)) }
 
-// removeFromISRAndELR removes a replica that may have lost records it acknowledged. See rememberEligible for leaderEpoch.
+// removeFromISRAndELR removes a replica that may have lost records that it acknowledged, and adds it
+// to the last known ELR instead. See metadata.LastKnownReplica for leaderEpoch.
 func (d *Draft) removeFromISRAndELR(c *partitionChange, id, leaderEpoch int32) {
 	outdated := func(known metadata.LastKnownReplica) bool {
 		return known.Broker == id && known.LeaderEpoch < leaderEpoch
@@ -49,7 +52,8 @@ func (d *Draft) removeFromISRAndELR(c *partitionChange, id, leaderEpoch int32) {
 	}
 }
 
-// elect fills a vacancy with the most preferred live replica of the ISR, or else of the eligible.
+// elect gives a partition without a leader the first live replica, in assignment order, that is in
+// the ISR or, failing that, in the ELR.
 func (c *partitionChange) elect(live func(int32) bool) {
 	if c.Leader != metadata.NoBroker {
 		return
@@ -71,7 +75,8 @@ func (c *partitionChange) firstLive(among []int32, live func(int32) bool) int32 
 	return metadata.NoBroker
 }
 
-// build raises the epochs.
+// build returns the new partition with the partition epoch raised, and the leader epoch too if the
+// leader has changed.
 func (c *partitionChange) build() *metadata.Partition {
 	next := c.Partition
 	next.PartitionEpoch++
@@ -82,7 +87,8 @@ func (c *partitionChange) build() *metadata.Partition {
 	return &next
 }
 
-// buildIfLeadershipChanged is nil for a revision that changed nothing.
+// buildIfLeadershipChanged is build, but returns nil if the leader, the ISR, the ELR and the last
+// known ELR are all unchanged. It is cheaper than buildIfChanged, for changes that touch nothing else.
 func (c *partitionChange) buildIfLeadershipChanged() *metadata.Partition {
 	if c.Leader == c.old.Leader && slices.Equal(c.ISR, c.old.ISR) && slices.Equal(c.ELR, c.old.ELR) &&
 		slices.Equal(c.LastKnownELR, c.old.LastKnownELR) {

@@ -8,7 +8,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// candidate is a broker during the placement of one topic.
+// candidate is a broker on which the replicas of one topic may be placed.
 type candidate struct {
 	id   int32
 	rack string
@@ -16,10 +16,11 @@ type candidate struct {
 	// before is the broker's load from other topics.
 	before metadata.Load
 
-	// replicas and leads count partitions of this topic.
+	// replicas counts the broker's replicas of this topic, and leads those where it is the preferred leader.
 	replicas, leads int
-	// followers counts, among the partitions that it leads, those that each other broker follows,
-	// and successors those in which each comes second and so would take over.
+	// followers and successors are about the partitions that this broker leads. For each other broker,
+	// followers counts those that it follows, and successors those where it is the second replica and
+	// so would take over.
 	followers, successors map[int32]int
 }
 
@@ -37,10 +38,15 @@ func placementCandidates(image *metadata.Image) []*candidate {
 	return brokers
 }
 
-// place assigns a new topic's partitions. In order of weight it wants: live brokers, a
-// partition's replicas in different racks, this topic's leaders and replicas even over the
-// brokers, each leader's followers even over the others, and the whole cluster's load even.
-// The seed breaks the remaining ties, so that small topics do not all share their brokers.
+// place chooses the replicas of new partitions of one topic. Its aims, most important first, are:
+//
+//  1. Use live brokers.
+//  2. Put each partition's replicas in different racks (KIP-36).
+//  3. Spread the topic's leaders and replicas evenly over the brokers.
+//  4. Spread each leader's followers evenly over the other brokers.
+//  5. Even out the load of the whole cluster.
+//
+// The seed breaks the remaining ties, so that small topics do not all end up on the same brokers.
 func place(brokers []*candidate, partitions, factor int, seed metadata.TopicID) [][]int32 {
 	var key [32]byte
 	copy(key[:], seed[:])
@@ -92,7 +98,7 @@ func (s replicaSet) nextFollower(brokers []*candidate) *candidate {
 	return follower
 }
 
-// compareFit puts first the broker that does more for the partition's availability.
+// compareFit is negative if adding a does more for the partition's availability than adding b.
 func (s replicaSet) compareFit(a, b *candidate) int {
 	return cmp.Or(trueFirst(!slices.Contains(s, a), !slices.Contains(s, b)), trueFirst(a.live, b.live),
 		cmp.Compare(s.inRack(a.rack), s.inRack(b.rack)))
@@ -107,14 +113,14 @@ func (s replicaSet) inRack(rack string) (count int) {
 	return count
 }
 
-// lessLoadedThan reports whether taking a replica from other makes the topic more even, or leaves
-// it as even and makes the cluster more so.
+// lessLoadedThan reports whether moving a replica from other to c would spread the topic more evenly,
+// or would leave the topic as it is and even out the cluster.
 func (c *candidate) lessLoadedThan(other *candidate) bool {
 	return cmp.Or(cmp.Compare(c.replicas+1, other.replicas), cmp.Compare(c.before.Replicas, other.before.Replicas)) < 0
 }
 
-// evenOut replaces followers with lighter brokers that fit as well. Each move makes the spread
-// strictly more even, so repeating it comes to an end.
+// evenOut replaces followers with less loaded brokers that are as good for availability. Each
+// replacement makes the spread strictly more even, so calling it until it reports false terminates.
 func (s replicaSet) evenOut(brokers []*candidate) (moved bool) {
 	leader := s[0]
 	for position := 1; position < len(s); position++ {
@@ -133,7 +139,8 @@ func (s replicaSet) evenOut(brokers []*candidate) (moved bool) {
 	return moved
 }
 
-// ordered varies the second replica, so that a failed leader's partitions scatter.
+// ordered returns the broker IDs. It varies the second replica among a leader's partitions, so that
+// they pass to different brokers if that leader fails.
 func (s replicaSet) ordered() []int32 {
 	leader, followers := s[0], s[1:]
 	slices.SortStableFunc(followers, func(a, b *candidate) int {

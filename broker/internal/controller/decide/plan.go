@@ -11,15 +11,16 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// PlanRequest says what to plan. With nothing set, no partition moves.
+// PlanRequest says what Plan should achieve. The zero value gives an empty plan.
 type PlanRequest struct {
-	// Rebalance allows the moves that only serve balance.
+	// Rebalance allows reassignments whose only purpose is to even out the brokers' load.
 	Rebalance bool
-	// Evict names the brokers that are to lose their replicas.
+	// Evict lists the brokers to move all replicas away from.
 	Evict []int32
-	// Decommission says that they will not be back, so that the topics which grow with the cluster may shrink with it.
+	// Decommission says that the evicted brokers are leaving for good. Topics whose replication factor
+	// grew with the cluster may then shrink with it.
 	Decommission bool
-	// ReplicationFactors holds the topics that are to have another replication factor.
+	// ReplicationFactors gives topics a new replication factor.
 	ReplicationFactors map[metadata.TopicID]int
 }
 
@@ -35,7 +36,8 @@ func (s ReplicaSizes) Of(partition *metadata.Partition) (bytes int64) {
 	return bytes
 }
 
-// Plan gives the moves that reach a request, by topic and partition. It takes those in progress as done.
+// Plan returns the reassignments that fulfil a request, ordered by topic and partition. It treats
+// reassignments in progress as complete. Package balance chooses the brokers.
 func Plan(image *metadata.Image, sizes ReplicaSizes, request PlanRequest) []Reassignment {
 	var cluster balance.Cluster
 	for broker := range image.Brokers() {
@@ -53,7 +55,7 @@ func Plan(image *metadata.Image, sizes ReplicaSizes, request PlanRequest) []Reas
 		for partition := range image.PartitionsOf(topic.ID) {
 			target := partition.TargetReplicas()
 			factor := len(target)
-			if partition.Reassignment == nil { // A new factor would replace a move that someone else has started.
+			if partition.Reassignment == nil { // A new factor would replace the reassignment in progress.
 				factor = cmp.Or(request.ReplicationFactors[topic.ID], factor)
 			}
 			if request.Decommission && len(except(target, request.Evict)) < len(target) {
@@ -76,7 +78,8 @@ func Plan(image *metadata.Image, sizes ReplicaSizes, request PlanRequest) []Reas
 	return slices.DeleteFunc(reassignments, func(reassignment Reassignment) bool { return slices.Equal(reassignment.From, reassignment.Target) })
 }
 
-// ReplicationFactorRequest refuses a factor that the live brokers cannot give the topic, or that would replace a move.
+// ReplicationFactorRequest returns the request that changes a topic's replication factor. It fails if
+// there are too few brokers, or if the change would replace a reassignment in progress.
 func ReplicationFactorRequest(image *metadata.Image, name string, factor int) (PlanRequest, error) {
 	topic, refused := findTopic(image, TopicRef{Name: name})
 	if refused != nil {
@@ -98,7 +101,8 @@ func ReplicationFactorRequest(image *metadata.Image, name string, factor int) (P
 	return PlanRequest{ReplicationFactors: map[metadata.TopicID]int{topic.ID: factor}}, nil
 }
 
-// DrainRequest refuses to drain brokers without which some topic could not keep its factor.
+// DrainRequest returns the request that empties brokers for decommissioning. It fails if too few
+// brokers would be left for some topic's replication factor.
 func DrainRequest(image *metadata.Image, ids []int32) (PlanRequest, error) {
 	for _, id := range ids {
 		if image.Broker(id) == nil {

@@ -8,26 +8,32 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// RaftNode is one node's standing in Raft.
+// RaftNode describes one node for the decisions about Raft membership. Every broker is a Raft member,
+// but only cluster.voters of them vote.
 type RaftNode struct {
-	ID            metadata.NodeID
+	ID metadata.NodeID
+	// Member is false for a node that sends heartbeats but has not been added to Raft yet.
 	Member, Voter bool
 	// Registered nodes hold a broker ID, and have a rack and a state.
 	Registered bool
 	Rack       string
 	State      metadata.BrokerState
-	// Leaving nodes are drained or removed. They hold a vote only until others can do without it.
+	// Leaving nodes are drained or removed. They keep their vote only until the quorum can do without it.
 	Leaving bool
 
+	// Heartbeating and Expired describe the heartbeat session. Both are false for a node that a new
+	// controller has not heard from yet.
 	Heartbeating, Expired bool
-	// Dead nodes are not expected back: they were absent for long, or their broker ID has moved on.
+	// Dead nodes are not expected back. Their session expired long ago, or it has expired and they hold
+	// no broker ID.
 	Dead bool
-	// CaughtUp nodes are present and have applied the last change of members.
-	CaughtUp       bool
+	// CaughtUp nodes are heartbeating and have applied the last change of members.
+	CaughtUp bool
+	// AppliedVersion is the metadata version in the node's last heartbeat.
 	AppliedVersion uint64
 }
 
-// canTakeOver nodes can take on a vote, or the leadership.
+// canTakeOver reports whether the node can become a voter or, if it is one, the leader.
 func (n RaftNode) canTakeOver() bool { return n.CaughtUp && n.Registered && n.State == metadata.Live }
 
 // QuorumChangeKind is a way to change one node's Raft membership.
@@ -41,13 +47,14 @@ const (
 	Remove
 )
 
-// QuorumChange is one change of membership. The zero step changes nothing.
+// QuorumChange is one change of Raft membership. The zero value means that none is needed.
 type QuorumChange struct {
 	Kind QuorumChangeKind
 	Node metadata.NodeID
 }
 
-// NextQuorumChange moves the membership towards wanted voters, with every other node a non-voter.
+// NextQuorumChange returns the next step towards the wanted number of voters, spread over the racks,
+// with every other node a non-voter. Raft changes one member at a time. self is the Raft leader.
 func NextQuorumChange(nodes []RaftNode, self metadata.NodeID, wanted int) QuorumChange {
 	for _, n := range nodes {
 		switch {
@@ -58,7 +65,8 @@ func NextQuorumChange(nodes []RaftNode, self metadata.NodeID, wanted int) Quorum
 		}
 	}
 	voters := filter(nodes, func(n RaftNode) bool { return n.Voter })
-	// A voter that misses a change may refuse its vote to the very node that is needed later.
+	// Wait until every voter knows of the last change. One that has missed a change may later refuse to
+	// vote for the only node that can win an election.
 	if slices.ContainsFunc(voters, func(n RaftNode) bool { return !n.CaughtUp && !n.Dead }) {
 		return QuorumChange{}
 	}
@@ -73,14 +81,15 @@ func NextQuorumChange(nodes []RaftNode, self metadata.NodeID, wanted int) Quorum
 		return replaceLeavingVoters(voters, spares, self, wanted)
 	case len(voters) > wanted:
 		return QuorumChange{Demote, slices.MaxFunc(others, byVotersInRack(voters)).ID}
-	// An even number of voters survives no more failures than one fewer, so it is only passed through.
+	// An even number of voters tolerates no more failures than one fewer. So from an odd number, promote
+	// a node only if there is a second one to promote afterwards.
 	case len(voters) < wanted && len(spares) > len(voters)%2:
 		return QuorumChange{Promote, slices.MinFunc(spares, byVotersInRack(voters)).ID}
 	}
 	return QuorumChange{}
 }
 
-// VotersIncomplete says why the voter set is not complete yet, or is "".
+// VotersIncomplete says why the set of voters is not complete yet, or returns "" if it is.
 func VotersIncomplete(nodes []RaftNode, wanted int) string {
 	voters := filter(nodes, func(n RaftNode) bool { return n.Voter && n.Registered })
 	available := len(voters) + len(filter(nodes, func(n RaftNode) bool {
@@ -95,8 +104,8 @@ func VotersIncomplete(nodes []RaftNode, wanted int) string {
 	return ""
 }
 
-// RaftTransferTarget is the voter best placed to take over the leadership. It is "" if none is ready, and
-// then expected tells whether one soon will be.
+// RaftTransferTarget returns the live voter that has applied the most, to transfer the Raft leadership
+// to. It returns "" if no voter is ready; expected then says whether one is still catching up.
 func RaftTransferTarget(nodes []RaftNode, self metadata.NodeID) (node metadata.NodeID, expected bool) {
 	live := filter(nodes, func(n RaftNode) bool { return n.Voter && n.ID != self && n.State == metadata.Live && !n.Expired })
 	ready := filter(live, RaftNode.canTakeOver)
@@ -106,14 +115,15 @@ func RaftTransferTarget(nodes []RaftNode, self metadata.NodeID) (node metadata.N
 	return slices.MaxFunc(ready, func(a, b RaftNode) int { return cmp.Compare(a.AppliedVersion, b.AppliedVersion) }).ID, true
 }
 
-// possibleVoters lowers the wanted number of voters to what a cluster that shrinks can keep.
+// possibleVoters caps the wanted number of voters at the largest odd number of nodes that are staying.
 func possibleVoters(nodes []RaftNode, wanted int) int {
 	remaining := len(filter(nodes, func(n RaftNode) bool { return n.Registered && !n.Leaving }))
 	return max(min(wanted, remaining-1+remaining%2), 1)
 }
 
-// replaceLeavingVoters takes the votes of voters that leave, once others have been given theirs. The
-// leader's own is left to its heir.
+// replaceLeavingVoters first promotes replacements, and then demotes the leaving voters as long as a
+// majority of the rest is caught up. The leader never demotes itself: it transfers the leadership, and
+// the next controller demotes it.
 func replaceLeavingVoters(voters, spares []RaftNode, self metadata.NodeID, wanted int) QuorumChange {
 	staying := filter(voters, func(n RaftNode) bool { return !n.Leaving })
 	if len(staying) < wanted && len(spares) > 0 {
@@ -128,13 +138,14 @@ func replaceLeavingVoters(voters, spares []RaftNode, self metadata.NodeID, wante
 	return QuorumChange{}
 }
 
-// byVotersInRack puts first the seat whose rack has the fewest of the voters.
+// byVotersInRack returns a comparison that sorts nodes by the number of voters in their rack.
 func byVotersInRack(voters []RaftNode) func(a, b RaftNode) int {
 	inRack := func(n RaftNode) int { return len(filter(voters, func(v RaftNode) bool { return v.Rack == n.Rack })) }
 	return func(a, b RaftNode) int { return cmp.Compare(inRack(a), inRack(b)) }
 }
 
-// TransferTargetIfLeaving is the voter to pass the leadership to if the leader is leaving, and otherwise "".
+// TransferTargetIfLeaving returns the voter to transfer the Raft leadership to if the leader, self, is
+// leaving the cluster. Otherwise it returns "".
 func TransferTargetIfLeaving(nodes []RaftNode, self metadata.NodeID) metadata.NodeID {
 	if !slices.ContainsFunc(nodes, func(n RaftNode) bool { return n.ID == self && n.Leaving }) {
 		return ""

@@ -9,7 +9,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// parseNodes reads nodes such as "a:voter,rack=x", each of which is otherwise a current, live member.
+// parseNodes reads nodes such as "a:voter,rack=x". By default each is a live member that is caught up.
 func parseNodes(text string) []RaftNode {
 	var nodes []RaftNode
 	for word := range strings.FieldsSeq(text) {

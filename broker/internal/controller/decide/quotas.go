@@ -8,22 +8,23 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-const (
-	maxQuotas = 100_000
-)
+// maxQuotas limits the number of entities with a quota, since every broker keeps them all in memory.
+const maxQuotas = 100_000
 
-// QuotaChange leaves a nil limit as it is, and removes one of 0.
+// QuotaChange changes one entity's limits. A nil limit stays as it is, and a limit of 0 is removed.
 type QuotaChange struct {
 	Entity  metadata.QuotaEntity `cbor:"1,keyasint"`
 	Produce *int64               `cbor:"2,keyasint"`
 	Fetch   *int64               `cbor:"3,keyasint"`
 }
 
+// AlterQuotasRequest is the request of AlterQuotas. No two changes may be for the same entity.
 type AlterQuotasRequest struct {
 	Changes      []QuotaChange `cbor:"1,keyasint"`
 	ValidateOnly bool          `cbor:"2,keyasint,omitempty"`
 }
 
+// AlterQuotas changes client quotas (KIP-546), and returns an error, or nil, for each change.
 func AlterQuotas(d *Draft, request AlterQuotasRequest) ([]*kafkaerr.Error, error) {
 	if err := RequireLevel(d.image, version.LevelQuotas, "quotas"); err != nil {
 		return nil, err

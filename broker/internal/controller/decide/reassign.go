@@ -11,7 +11,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// TopicPartition names a partition as Kafka's clients do.
+// TopicPartition identifies a partition by its topic's name, as Kafka's clients do.
 type TopicPartition struct {
 	Topic     string `cbor:"1,keyasint"`
 	Partition int32  `cbor:"2,keyasint"`
@@ -28,25 +28,29 @@ func (ref TopicPartition) find(image *metadata.Image) (*metadata.Partition, erro
 	return nil, kafkaerr.New(kerr.UnknownTopicOrPartition, "topic %s has no partition %d", ref.Topic, ref.Partition)
 }
 
-// Reassignment gives a partition a target, or cancels its move.
+// Reassignment asks to give a partition the Target replicas, or to cancel its reassignment (KIP-455).
 type Reassignment struct {
 	Partition TopicPartition `cbor:"1,keyasint"`
 	Target    []int32        `cbor:"2,keyasint,omitempty"`
 	Cancel    bool           `cbor:"3,keyasint,omitempty"`
-	// From is the target that a plan found. It is empty for a move that was not planned.
+	// From is set by Plan, to the replicas that the partition had or was being reassigned to. The request
+	// is refused if they have changed since. It is empty in a request from a Kafka client.
 	From []int32 `cbor:"4,keyasint,omitempty"`
 
-	// drain marks a move that empties a draining broker. Only the controller starts those, so it is not sent.
+	// drain marks a reassignment that empties a draining broker. Only the controller starts those, so the
+	// field is never sent.
 	drain bool
 }
 
-// mustWait reports whether a drain must let the partition's move in progress end first. Replacing that
-// move would change its throttle, and would have it cancelled with the drain.
+// mustWait reports whether this is a drain that must let the partition's current reassignment finish
+// first. Replacing that reassignment would change its throttle, and cancelling the drain would then
+// cancel it too.
 func (r Reassignment) mustWait(partition *metadata.Partition) bool {
 	return r.drain && partition.Reassignment != nil
 }
 
-// options keeps that of a move in progress whose target is only repeated, except for a plan's throttle.
+// options returns the options that the reassignment runs with. A request that only repeats the current
+// target keeps the current options, except that a plan applies its throttle and elects the preferred leader.
 func (r Reassignment) options(image *metadata.Image, partition *metadata.Partition, throttle int64) reassignOptions {
 	planned := len(r.From) > 0
 	switch {
@@ -58,15 +62,19 @@ func (r Reassignment) options(image *metadata.Image, partition *metadata.Partiti
 	return optionsOf(partition.Reassignment)
 }
 
+// ReassignRequest is the request of Reassign and ExecutePlan. KeepFactor refuses any reassignment that
+// would change the replication factor (KIP-860). Throttle is in bytes per second, or 0 for no limit.
 type ReassignRequest struct {
 	Reassignments []Reassignment `cbor:"1,keyasint,omitempty"`
 	KeepFactor    bool           `cbor:"2,keyasint,omitempty"`
 	Throttle      int64          `cbor:"3,keyasint,omitempty"`
 
-	// automatic is set for the moves that the controller starts unasked.
+	// automatic is set when the controller starts the reassignments itself. A new replication factor then
+	// does not count as the operator's choice.
 	automatic bool
 }
 
+// ExecutePlan is Reassign, except that the whole request fails if any reassignment is refused.
 func ExecutePlan(d *Draft, request ReassignRequest) (None, error) {
 	refusals, err := Reassign(d, request)
 	for i, refused := range refusals {
@@ -77,9 +85,10 @@ func ExecutePlan(d *Draft, request ReassignRequest) (None, error) {
 	return None{}, err
 }
 
+// Reassign starts, replaces or cancels reassignments, and returns an error, or nil, for each.
 func Reassign(d *Draft, request ReassignRequest) ([]*kafkaerr.Error, error) {
 	if len(request.Reassignments) > maxClusterPartitions {
-		return nil, kafkaerr.New(kerr.PolicyViolation, "one request moves at most %d partitions", maxClusterPartitions)
+		return nil, kafkaerr.New(kerr.PolicyViolation, "one request reassigns at most %d partitions", maxClusterPartitions)
 	}
 	if err := checkThrottle(request.Throttle); err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// These tests check that one operation leaves alone the moves that another has started.
+// These tests check that one operation leaves alone the reassignments that another has started.
 
 func (f *fixture) reassignAt(throttle int64, ref TopicPartition, target ...int32) *metadata.Partition {
 	partition, err := ref.find(f.image)
@@ -20,7 +20,7 @@ func (f *fixture) reassignAt(throttle int64, ref TopicPartition, target ...int32
 	return f.image.Partition(partition.Key)
 }
 
-// drainOnce starts the moves that the controller would, and returns the refusals.
+// drainOnce starts the reassignments that the controller would, and returns the refusals.
 func (f *fixture) drainOnce(id int32) []*kafkaerr.Error {
 	reassignments := Plan(f.image, nil, PlanRequest{Evict: []int32{id}, Decommission: true})
 	refusals, err := Reassign(f.Draft, ReassignRequest{Reassignments: reassignments, Throttle: f.image.Broker(id).DrainThrottle})
@@ -29,7 +29,7 @@ func (f *fixture) drainOnce(id int32) []*kafkaerr.Error {
 }
 
 func TestADecommissioningChangesAndCancelsOnlyItsOwnReassignments(t *testing.T) {
-	// From level 3 on, even a move with the drain's own throttle is told apart.
+	// From level 3 on, even a reassignment with the same throttle as the drain is told apart from it.
 	for level, throttle := range map[int32]int64{2: 100, 3: 7} {
 		f := newFixture(t, 4)
 		cluster := f.image.Cluster()

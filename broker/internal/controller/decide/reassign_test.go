@@ -15,14 +15,14 @@ import (
 
 var first = TopicPartition{Topic: "t"}
 
-// reassign reassigns partition 0 of the topic t, or cancels its move for no target.
+// reassign reassigns partition 0 of the topic t or, with no target, cancels its reassignment.
 func (f *fixture) reassign(target ...int32) *kafkaerr.Error {
 	refusals, err := Reassign(f.Draft, ReassignRequest{Reassignments: []Reassignment{{Partition: first, Target: target, Cancel: target == nil}}})
 	require.NoError(f.t, err)
 	return refusals[0]
 }
 
-// sync has the leader ask for an ISR, and the controller go on with the move.
+// sync has the leader ask for an ISR, and the controller then advance the reassignment.
 func (f *fixture) sync(key metadata.TopicIDPartition, isr ...int32) {
 	f.alterPartition(f.image.Partition(key).Leader, f.isrChange(key, isr...))
 	AdvanceReassignments(f.Draft, []metadata.TopicIDPartition{key})
@@ -143,7 +143,7 @@ func TestNoSequenceOfReassignmentsAndFailuresLosesACommittedRecord(t *testing.T)
 		logs, committed, last := map[int32]int{}, 0, f.image.Partition(key)
 		t.Repeat(map[string]func(*rapid.T){
 			"reassign": func(t *rapid.T) { require.Nil(t, f.reassign(targets.Draw(t, "target")...)) },
-			"cancel":   func(*rapid.T) { _ = f.reassign() }, // refused if nothing moves
+			"cancel":   func(*rapid.T) { _ = f.reassign() }, // It is refused if there is no reassignment.
 			"fence":    func(t *rapid.T) { f.fence(brokers.Draw(t, "broker")) },
 			"unfence":  func(t *rapid.T) { f.unfence(brokers.Draw(t, "broker")) },
 			"advance":  func(*rapid.T) { AdvanceReassignments(f.Draft, []metadata.TopicIDPartition{key}) },

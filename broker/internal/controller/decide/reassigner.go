@@ -8,7 +8,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// reassigner works out the records of moves, for one decision.
+// reassigner starts, advances and completes reassignments within one decision. It caches the settings
+// that this needs, so it must not outlive the decision.
 type reassigner struct {
 	*Draft
 	dynamic *config.Settings
@@ -20,7 +21,7 @@ func newReassigner(d *Draft) reassigner {
 	return reassigner{d, d.Settings(), map[metadata.TopicID]int32{}}
 }
 
-// reassignOptions is how a move is carried out. See metadata.Move.
+// reassignOptions says how a reassignment is carried out. The fields are those of metadata.Reassignment.
 type reassignOptions struct {
 	throttle       int64
 	electPreferred bool
@@ -31,7 +32,8 @@ func optionsOf(reassignment *metadata.Reassignment) reassignOptions {
 	return reassignOptions{reassignment.Throttle, reassignment.ElectPreferred, reassignment.Drain}
 }
 
-// setTarget starts a move, or replaces the one in progress. To the original replicas, it cancels.
+// setTarget starts a reassignment, or replaces the one in progress. Setting the original replicas as
+// the target cancels it.
 func (r reassigner) setTarget(c *partitionChange, target []int32, options reassignOptions) {
 	original, removing := c.OriginalReplicas(), except(c.Replicas, target)
 	c.Replicas = slices.Concat(target, removing)
@@ -42,7 +44,8 @@ func (r reassigner) setTarget(c *partitionChange, target []int32, options reassi
 	r.advance(c)
 }
 
-// advance takes a move as far as its ISR, and its leader's handover, allow.
+// advance completes a reassignment if its ISR allows. If that would change the leader, it waits for
+// the leadership transfer to be prepared.
 func (r reassigner) advance(c *partitionChange) {
 	complete := func() bool { return len(c.Reassignment.Adding)+len(c.Reassignment.Removing) == 0 || r.canComplete(c) }
 	r.changeLeaderSafely(c, func() {
@@ -52,11 +55,12 @@ func (r reassigner) advance(c *partitionChange) {
 	})
 }
 
-// complete gives the partition the replicas of its target.
+// complete ends a reassignment, leaving the partition with its target replicas.
 func (r reassigner) complete(c *partitionChange) {
 	reassignment := c.Reassignment
 	c.removeReplicas(reassignment.Removing)
-	if len(c.Replicas) >= int(c.TargetReplicationFactor) || len(c.Replicas) < len(reassignment.Original) { // repaid, or lowered on purpose
+	// The target replication factor is forgotten once it is reached, or if the operator lowers the factor.
+	if len(c.Replicas) >= int(c.TargetReplicationFactor) || len(c.Replicas) < len(reassignment.Original) {
 		c.TargetReplicationFactor = 0
 	}
 	c.Reassignment = nil
@@ -67,28 +71,31 @@ func (r reassigner) complete(c *partitionChange) {
 	c.elect(r.isLive)
 }
 
-// dropAbandoned releases what was added for an earlier target, unless the partition relies on it.
+// dropAbandoned removes the replicas that were added for an earlier target. It keeps those that have
+// committed records if the ISR would otherwise be too small or have no live member.
 func (r reassigner) dropAbandoned(c *partitionChange) {
 	abandoned := except(c.Reassignment.Removing, c.Reassignment.Original)
 	if rest := except(c.ISR, abandoned); len(rest) < int(c.MinISR) || !slices.ContainsFunc(rest, r.isLive) {
-		// With no candidate at all, any replica may turn out to have the longest log.
+		// If both the ISR and the ELR are empty, any replica may turn out to have the longest log.
 		abandoned = filter(abandoned, func(id int32) bool { return !c.inISROrELR(id) && len(c.ISR)+len(c.ELR) > 0 })
 	}
 	c.removeReplicas(abandoned)
 	c.elect(r.isLive)
 }
 
+// canComplete reports whether every added replica is in sync, and the target replicas that are in sync
+// meet the minimum ISR size and include a live one.
 func (r reassigner) canComplete(c *partitionChange) bool {
 	target := c.TargetReplicas()
 	inSync := except(c.ISR, c.Reassignment.Removing)
 	needed := int(r.minISR(c.Key.Topic, len(target)))
-	if len(target) < len(c.Reassignment.Original) { // a lower factor must not drop good copies and keep lagging ones
+	if len(target) < len(c.Reassignment.Original) { // A lower factor must not drop in-sync replicas and keep lagging ones.
 		needed = max(needed, min(len(c.ISR), len(target)))
 	}
 	return len(except(c.AddingReplicas(), inSync)) == 0 && len(inSync) >= needed && slices.ContainsFunc(inSync, r.isLive)
 }
 
-// removeReplicas takes the partition from brokers, which then delete their files.
+// removeReplicas removes brokers from the partition. They then delete their logs of it.
 func (c *partitionChange) removeReplicas(ids []int32) {
 	if len(ids) == 0 {
 		return
@@ -103,16 +110,16 @@ func (c *partitionChange) removeReplicas(ids []int32) {
 	c.setISR(except(c.ISR, ids))
 }
 
-// electPreferred reports whether the preferred replica leads afterwards.
-func (c *partitionChange) electPreferred(live func(int32) bool) bool {
+// electPreferred elects the preferred replica if it is live and in sync.
+func (c *partitionChange) electPreferred(live func(int32) bool) {
 	if preferred := c.Replicas[0]; slices.Contains(c.ISR, preferred) && live(preferred) {
 		c.Leader = preferred
 	}
-	return c.Leader == c.Replicas[0]
 }
 
-// buildIfChanged is nil for a revision that changed nothing. Losing a replica starts a new leader epoch:
-// the broker deletes its log, so a leader must not count on what it acknowledged if it is added again.
+// buildIfChanged is build, but returns nil if nothing has changed. Removing a replica also raises the
+// leader epoch: the broker deletes its log, so if it is added again the leader must not count on what
+// it acknowledged before.
 func (c *partitionChange) buildIfChanged() *metadata.Partition {
 	c.RemovedReplicas = except(c.RemovedReplicas, c.Replicas)
 	if reflect.DeepEqual(&c.Partition, c.old) {
@@ -125,7 +132,7 @@ func (c *partitionChange) buildIfChanged() *metadata.Partition {
 	return next
 }
 
-// partitionRecords gathers the records of revisions, to be written at once.
+// partitionRecords collects the records of partition changes, so that they are written in one step.
 type partitionRecords []metadata.Record
 
 func (all *partitionRecords) add(c *partitionChange) {
@@ -155,7 +162,7 @@ func AffectedReassignments(image *metadata.Image, delta metadata.Delta) (keys []
 	return keys
 }
 
-// AdvanceReassignments goes on with those of the partitions that are moving.
+// AdvanceReassignments completes the reassignments of those of the partitions that are ready for it.
 func AdvanceReassignments(d *Draft, keys []metadata.TopicIDPartition) {
 	r := newReassigner(d)
 	var changed partitionRecords

@@ -11,29 +11,34 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Registration announces a broker process.
+// Registration is what a starting broker process tells the controller about itself (KIP-631).
 type Registration struct {
-	// Broker has the ID metadata.NoBroker to ask for one. Only what a process knows of itself is read.
+	// Broker describes the process. An ID of metadata.NoBroker asks the controller to assign one. The
+	// fields that the controller maintains, such as the epoch and the state, are ignored.
 	Broker metadata.Broker `cbor:"1,keyasint"`
-	// CleanEpoch is the broker epoch in the clean-stop marker, or 0.
+	// CleanEpoch is the broker epoch in the clean shutdown marker, or 0 if there is none (KIP-966).
 	CleanEpoch int64 `cbor:"2,keyasint,omitempty"`
-	// FlushedAll names the replicas that flushed everything they acknowledged.
+	// FlushedAll lists the partitions of which the broker flushed everything that it acknowledged. It
+	// has lost nothing of those even if it crashed.
 	FlushedAll []metadata.TopicIDPartition `cbor:"3,keyasint,omitempty"`
-	// LogsVersion is a version for all of whose partitions the node has made its logs. It is 0
-	// until a partition has been created at level 3.
+	// LogsVersion is a metadata version such that the node has created its logs of all partitions that
+	// existed then. It is 0 until a partition has been created at version.LevelLastKnownELR.
 	LogsVersion uint64 `cbor:"4,keyasint,omitempty"`
-	// MayReplace, unless it is nil, judges the node's last registration before this one takes its place.
+	// MayReplace is optional, and is not sent. The client calls it with the node's last registration
+	// before each attempt, and gives up if it returns an error.
 	MayReplace func(last *metadata.Broker) error `cbor:"-"`
 }
 
+// RegisterRequest is the request of Register.
 type RegisterRequest struct {
 	Registration Registration `cbor:"1,keyasint"`
-	// Replaces is the epoch of the registration that this one follows, or 0. It keeps the delayed request
-	// of a dead process from displacing its successor.
+	// Replaces is the epoch of the registration that this one replaces, or 0 if there is none. It keeps
+	// a delayed request of a dead process from replacing the registration of a later process.
 	Replaces int64 `cbor:"2,keyasint,omitempty"`
 }
 
-// ReplacedEpoch is that of the node's last registration or, for a new node, of its broker ID's.
+// ReplacedEpoch returns RegisterRequest.Replaces: the epoch of the node's last registration or, for a
+// new node, that of the registration which holds its broker ID.
 func ReplacedEpoch(image *metadata.Image, broker metadata.Broker) int64 {
 	if last := cmp.Or(image.BrokerByNode(broker.Node), image.Broker(broker.ID)); last != nil {
 		return last.Epoch
@@ -41,6 +46,8 @@ func ReplacedEpoch(image *metadata.Image, broker metadata.Broker) int64 {
 	return 0
 }
 
+// Register registers a new broker process, fenced and with a new broker epoch, and takes the broker out
+// of every ISR. If a new node takes over a broker ID, the old node is removed for good.
 func Register(d *Draft, request RegisterRequest) (*metadata.Broker, error) {
 	reported := request.Registration.Broker
 	broker := metadata.Broker{
@@ -69,11 +76,11 @@ func Register(d *Draft, request RegisterRequest) (*metadata.Broker, error) {
 	broker.State, broker.Epoch = metadata.Fenced, int64(d.image.Version())+1
 	last := d.image.Broker(broker.ID)
 	if last != nil && own == nil {
-		// A binary from before level 3 names no epoch when it takes over an ID.
+		// An older binary leaves Replaces at 0 when it takes over an ID.
 		if last.Epoch != request.Replaces && broker.MaxLevel >= version.LevelReplacedEpoch {
 			return nil, kafkaerr.New(kerr.StaleBrokerEpoch, "broker %d has registered again since", last.ID)
 		}
-		// The old node's logs stop where it did, and whatever is written from now on takes the same offsets.
+		// The old node must never return: new records will reuse offsets that its logs may already have.
 		d.write(metadata.Record{RemovedBroker: &metadata.RemovedBroker{Node: last.Node, ID: last.ID}})
 	}
 	if last != nil {
@@ -95,7 +102,7 @@ func removedRefusal(image *metadata.Image, removed *metadata.RemovedBroker) erro
 		"Start that one instead. If it was started by mistake, stop it, move __cluster_metadata out of this directory and start again", removed.ID)
 }
 
-// grantID settles the broker ID of a node whose last registration, if any, is own.
+// grantID decides which broker ID a node gets. own is the node's last registration, or nil.
 func grantID(d *Draft, wanted int32, own *metadata.Broker) (int32, error) {
 	holder := d.image.Broker(wanted)
 	switch {
@@ -105,7 +112,7 @@ func grantID(d *Draft, wanted int32, own *metadata.Broker) (int32, error) {
 		return 0, kafkaerr.New(kerr.InvalidRegistration, "this data directory belongs to broker %d, but broker.id is %d", own.ID, wanted)
 	case wanted == metadata.NoBroker:
 		return unusedID(d.image), nil
-	// A fenced holder that is still in touch is only starting, or catching up.
+	// A fenced holder that still sends heartbeats is running: it is starting or catching up.
 	case holder != nil && (holder.State != metadata.Fenced || !d.expired[holder.Node]):
 		return 0, kafkaerr.New(kerr.DuplicateBrokerRegistration,
 			"broker ID %d belongs to a running broker (node %s); give this one another broker.id", wanted, holder.Node)
@@ -113,7 +120,7 @@ func grantID(d *Draft, wanted int32, own *metadata.Broker) (int32, error) {
 	return wanted, nil
 }
 
-// unusedID is one above the highest ID or, if there is no such number, the lowest free one.
+// unusedID returns the highest broker ID plus one or, if that would overflow, the lowest free ID.
 func unusedID(image *metadata.Image) int32 {
 	var highest int32
 	for broker := range image.Brokers() {
@@ -126,8 +133,9 @@ func unusedID(image *metadata.Image) int32 {
 	return id
 }
 
-// afterRestart takes a new process out of a partition's ISR. It stays eligible only where it still
-// holds all that the last one acknowledged. own is that one's registration, or nil for a new node.
+// afterRestart returns the change that a broker's registration makes to each of its partitions. The
+// broker always leaves the ISR. It may be in the ELR only if it still has everything that its previous
+// process acknowledged. own is that process's registration, or nil for a new node.
 func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registration) func(*partitionChange) {
 	flushed := make(map[metadata.TopicIDPartition]bool, len(registration.FlushedAll))
 	for _, key := range registration.FlushedAll {
@@ -147,6 +155,7 @@ func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registr
 	}
 }
 
+// checkInitialBrokers lets a new cluster start serving clients once enough brokers have registered.
 func checkInitialBrokers(d *Draft) {
 	if cluster := d.image.Cluster(); cluster.InitialBrokers > 0 && brokerCount(d.image) >= int(cluster.InitialBrokers) {
 		cluster.InitialBrokers = 0

@@ -28,7 +28,7 @@ func checkFactor(factor int, brokers []*candidate) error {
 	return nil
 }
 
-// checkAssignment checks the replicas of new partitions, from the index first on.
+// checkAssignment validates the replicas of new partitions, which are numbered from first on.
 func checkAssignment(d *Draft, assignment [][]int32, first, factor int) error {
 	for i, replicas := range assignment {
 		fault := assignmentProblem(d, replicas, nil)
@@ -46,7 +46,8 @@ func checkAssignment(d *Draft, assignment [][]int32, first, factor int) error {
 	return nil
 }
 
-// assignmentProblem says what is wrong with giving replicas to a partition that has current, or is "".
+// assignmentProblem describes what is wrong with assigning replicas to a partition that has the
+// current ones, as the end of a sentence. It returns "" if nothing is.
 func assignmentProblem(d *Draft, replicas, current []int32) string {
 	for position, id := range replicas {
 		switch broker := d.image.Broker(id); {
@@ -64,7 +65,7 @@ func assignmentProblem(d *Draft, replicas, current []int32) string {
 	return ""
 }
 
-// CheckTopicName refuses a name that no topic can have.
+// CheckTopicName returns an error for a name that is not valid for a topic.
 func CheckTopicName(name string) error {
 	illegal := func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._-", r)
@@ -93,7 +94,8 @@ func checkNameIsFree(image *metadata.Image, name string) error {
 	}
 }
 
-// checkTopicOverrides keeps the internal topics compacted, however they are made or changed.
+// checkTopicOverrides validates a topic's overrides, and returns them in canonical form. An internal
+// topic always gets cleanup.policy=compact.
 func checkTopicOverrides(name string, values map[string]string) (map[string]string, error) {
 	normal, err := config.CheckTopic(values)
 	if err != nil || !internaltopic.Is(name) {

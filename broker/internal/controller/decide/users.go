@@ -10,15 +10,17 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
+// maxUsers limits the number of SCRAM users, since every broker keeps them all in memory.
 const maxUsers = 100_000
 
-// UserChange is applied whole or not at all.
+// UserChange sets and removes SCRAM credentials of one user. It applies in full or not at all.
 type UserChange struct {
 	Name   string                `cbor:"1,keyasint"`
 	Set    []metadata.Credential `cbor:"2,keyasint,omitempty"`
 	Remove []metadata.Mechanism  `cbor:"3,keyasint,omitempty"`
 }
 
+// CreateFirstUser creates the user, unless the cluster has any user already.
 func CreateFirstUser(d *Draft, user metadata.User) (None, error) {
 	if d.image.UserCount() == 0 {
 		d.write(metadata.Record{User: &user})
@@ -26,6 +28,8 @@ func CreateFirstUser(d *Draft, user metadata.User) (None, error) {
 	return None{}, nil
 }
 
+// AlterUsers changes SCRAM credentials (KIP-554), and returns an error, or nil, for each change. No two
+// changes may be for the same user.
 func AlterUsers(d *Draft, changes []UserChange) ([]*kafkaerr.Error, error) {
 	refusals, count := make([]*kafkaerr.Error, len(changes)), d.image.UserCount()
 	var records []metadata.Record
@@ -42,7 +46,8 @@ func AlterUsers(d *Draft, changes []UserChange) ([]*kafkaerr.Error, error) {
 			refusals[i] = kafkaerr.New(kerr.ResourceNotFound, "user %.300q has no such credential to delete", change.Name)
 			continue
 		}
-		// Of two for one mechanism the stable sort keeps the new one first, and so Compact keeps it.
+		// A new credential replaces an old one for the same mechanism, because the stable sort leaves it
+		// first and CompactFunc keeps the first.
 		credentials := slices.Concat(change.Set, kept)
 		slices.SortStableFunc(credentials, func(a, b metadata.Credential) int { return cmp.Compare(a.Mechanism, b.Mechanism) })
 		credentials = slices.CompactFunc(credentials, func(a, b metadata.Credential) bool { return a.Mechanism == b.Mechanism })
