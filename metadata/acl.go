@@ -8,22 +8,23 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Wildcard, as a literal pattern's name or as a host, stands for all.
+// Wildcard matches everything, as the name of a literal pattern or as a host.
 const Wildcard = "*"
 
-// ResourcePattern selects the resources of one type that have a name, or whose names begin with it.
+// ResourcePattern matches the resources of one type that have exactly this name or, if Prefixed,
+// whose names begin with it (KIP-290).
 type ResourcePattern struct {
 	Type     kmsg.ACLResourceType `cbor:"1,keyasint"`
 	Prefixed bool                 `cbor:"2,keyasint,omitempty"`
 	Name     string               `cbor:"3,keyasint"`
 }
 
-// Compare puts a type's literal patterns before its prefixed ones.
+// Compare orders patterns by type, then literal before prefixed, then by name.
 func (p ResourcePattern) Compare(other ResourcePattern) int {
 	return cmp.Or(cmp.Compare(p.Type, other.Type), compareFlags(p.Prefixed, other.Prefixed), cmp.Compare(p.Name, other.Name))
 }
 
-// Matches reports whether a resource of the pattern's type is one of its own.
+// Matches reports whether the pattern matches the name of a resource of its type.
 func (p ResourcePattern) Matches(name string) bool {
 	if p.Prefixed {
 		return strings.HasPrefix(name, p.Name)
@@ -31,7 +32,8 @@ func (p ResourcePattern) Matches(name string) bool {
 	return p.Name == name || p.Name == Wildcard
 }
 
-// ACLEntry allows or denies one operation to a principal who connects from a host.
+// ACLEntry allows or denies one operation to a principal that connects from a host. With a
+// ResourcePattern it makes up one ACL.
 type ACLEntry struct {
 	Principal string            `cbor:"1,keyasint"`
 	Host      string            `cbor:"2,keyasint"`
@@ -39,7 +41,7 @@ type ACLEntry struct {
 	Deny      bool              `cbor:"4,keyasint,omitempty"`
 }
 
-// Compare orders by principal first.
+// Compare orders entries by principal first, so that one principal's entries are adjacent.
 func (r ACLEntry) Compare(other ACLEntry) int {
 	return cmp.Or(cmp.Compare(r.Principal, other.Principal), cmp.Compare(r.Host, other.Host),
 		cmp.Compare(r.Operation, other.Operation), compareFlags(r.Deny, other.Deny))
@@ -55,22 +57,23 @@ func compareFlags(a, b bool) int {
 	return 1
 }
 
-// AccessList is all of a pattern's rules, in order.
+// AccessList holds all the entries of one pattern, sorted by ACLEntry.Compare.
 type AccessList struct {
 	Pattern ResourcePattern `cbor:"1,keyasint"`
 	Entries []ACLEntry      `cbor:"2,keyasint,omitempty"`
 }
 
-// AccessList finds the rules of exactly this pattern.
+// AccessList returns the entries of exactly this pattern.
 func (m *Image) AccessList(pattern ResourcePattern) *AccessList { return m.access.get(pattern) }
 
-// AccessLists lists every pattern's rules.
+// AccessLists lists the entries of every pattern.
 func (m *Image) AccessLists() iter.Seq[*AccessList] { return m.access.values() }
 
-// ACLCount counts the rules of every pattern.
+// ACLCount returns the number of entries over all patterns.
 func (m *Image) ACLCount() int { return m.aclCount }
 
-// MatchingAccessLists lists those whose patterns select a resource, without looking at the others.
+// MatchingAccessLists lists the access lists whose patterns match a resource. It searches the sorted
+// patterns rather than scanning them, because it is on the path of authorization.
 func (m *Image) MatchingAccessLists(kind kmsg.ACLResourceType, name string) iter.Seq[*AccessList] {
 	return func(yield func(*AccessList) bool) {
 		if list := m.AccessList(ResourcePattern{Type: kind, Name: Wildcard}); list != nil && !yield(list) {
@@ -79,7 +82,9 @@ func (m *Image) MatchingAccessLists(kind kmsg.ACLResourceType, name string) iter
 		if list := m.AccessList(ResourcePattern{Type: kind, Name: name}); list != nil && name != Wildcard && !yield(list) {
 			return
 		}
-		// The last pattern at or before a name is its longest prefix, or shares with it all that a shorter one can.
+		// Take the last prefixed pattern that sorts at or before the name. Any other pattern that is a
+		// prefix of the name is also a proper prefix of that one. So cut the name down to what the two
+		// have in common, and search again.
 		for name != "" {
 			list := m.access.lastUpTo(ResourcePattern{kind, true, name})
 			if list == nil || list.Pattern.Type != kind || !list.Pattern.Prefixed {

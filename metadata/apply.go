@@ -6,9 +6,11 @@ import (
 	"slices"
 )
 
-// Apply returns the Image that results from records, labelled with version, and the keys they
-// touched. It costs time in proportion to the records, and keeps them. A record with no field
-// set is a bug in its author, or comes from a newer release, and panics.
+// Apply returns the Image that results from the records, with the given version, and what they
+// changed. It takes time in proportion to the number of records, not the size of the Image. The new
+// Image refers to the records' values, so the caller must not modify them afterwards.
+//
+// Apply panics on a record with no field set, which is either a bug or comes from a newer release.
 func (m *Image) Apply(version uint64, records []Record) (*Image, Delta) {
 	next := &Image{
 		version:    version,
@@ -117,7 +119,7 @@ func (m *Image) applyDeletion(deletion *DeletedTopic, delta *Delta) {
 	addKey(&delta.Topics, deletion.ID)
 }
 
-// Records lists records that rebuild this Image from an empty one.
+// Records lists records that rebuild this Image from an empty one. A snapshot consists of them.
 func (m *Image) Records() iter.Seq[Record] {
 	return func(yield func(Record) bool) {
 		for _, term := range m.terms {

@@ -1,8 +1,12 @@
 package metadata
 
-import "slices"
+import (
+	"slices"
 
-// NoBroker stands where a broker ID is absent, as in the leader of an offline partition.
+	"github.com/ikada-io/ikada/internal/version"
+)
+
+// NoBroker is the broker ID that means none, as in the leader of an offline partition.
 const NoBroker int32 = -1
 
 // BrokerState says whether a broker may lead and be in sync.
@@ -11,21 +15,22 @@ type BrokerState uint8
 const (
 	// Fenced brokers lead nothing, are in no ISR and are hidden from clients.
 	Fenced BrokerState = 0
-	// Live brokers send heartbeats and may lead.
+	// Live brokers are unfenced: they send heartbeats, and may lead and join an ISR.
 	Live BrokerState = 1
-	// InControlledShutdown brokers still answer clients, but take no leadership and join no ISR.
+	// InControlledShutdown brokers still answer clients, but are not elected and join no ISR (KIP-841).
 	InControlledShutdown BrokerState = 2
 )
 
+// String returns the word that commands, JSON and the console show.
 func (s BrokerState) String() string { return [...]string{"fenced", "live", "stopping"}[s] }
 
 // Broker is the registration of one broker process.
 type Broker struct {
 	ID   int32  `cbor:"1,keyasint"`
 	Node NodeID `cbor:"2,keyasint"`
-	// Epoch is positive and rises with each registration under this ID.
+	// Epoch is the broker epoch (KIP-380). It is positive, and rises with each registration under this ID.
 	Epoch int64 `cbor:"3,keyasint"`
-	// Incarnation is random for each process start, which makes registering safe to repeat.
+	// Incarnation is a random ID of the process. It lets the controller recognize a retried registration.
 	Incarnation string      `cbor:"4,keyasint"`
 	State       BrokerState `cbor:"5,keyasint,omitempty"`
 	Rack        string      `cbor:"6,keyasint,omitempty"`
@@ -34,40 +39,40 @@ type Broker struct {
 	MinLevel int32  `cbor:"8,keyasint"`
 	MaxLevel int32  `cbor:"9,keyasint"`
 	Build    string `cbor:"10,keyasint,omitempty"`
-	// Draining brokers get no new replicas, and are removed once they have none. It outlasts a
-	// restart, as does DrainThrottle, the Move.Throttle with which the replicas leave.
+	// Draining is set while the broker is being decommissioned. It gets no new replicas, and is removed
+	// once it has none. DrainThrottle is the Reassignment.Throttle at which its replicas leave. Both
+	// carry over to the broker's next registration.
 	Draining      bool  `cbor:"11,keyasint,omitempty"`
 	DrainThrottle int64 `cbor:"12,keyasint,omitempty"`
-	// PendingLogReport brokers have not said which logs they have since the cluster was recovered.
+	// PendingLogReport is set by a quorum recovery, until the broker has reported which logs it has.
 	PendingLogReport bool `cbor:"13,keyasint,omitempty"`
-	// ShutdownRequested and Applied, from level 3 on, say how the process ended: whether it asked to
-	// stop, and the last version that it was heard to have applied. A copy that was made while it
-	// ran knows less.
+	// ShutdownRequested and AppliedVersion say how the process ended: whether it asked for a controlled
+	// shutdown, and the metadata version in its last heartbeat. They are set from
+	// version.LevelMetadataHistory on. See StartHistory.IsOlderCopy.
 	ShutdownRequested bool   `cbor:"14,keyasint,omitempty"`
 	AppliedVersion    uint64 `cbor:"15,keyasint,omitempty"`
 }
 
-// StartHistory is what a data directory remembers of the processes that have run on it.
+// StartHistory is what a data directory remembers about the processes that have run on it. It is stored
+// there, not in the Image, and shows whether the directory has been restored from an older copy.
 type StartHistory struct {
-	// Epoch is that of the last registration that was confirmed.
+	// Epoch is the broker epoch of the last registration that was confirmed.
 	Epoch int64 `cbor:"1,keyasint,omitempty"`
-	// Incarnations names the process that made that registration, and those that started after it.
+	// Incarnations lists the process that made that registration, and those that have started since.
 	Incarnations []string `cbor:"2,keyasint,omitempty"`
-	// ShutdownRequested says that the registered process asked to stop, and LastIndex where it left
-	// the metadata log. LastIndex is noted by the next start.
+	// ShutdownRequested says that the registered process asked for a controlled shutdown. LastIndex is
+	// where its copy of the metadata log ended, which the next process records when it starts.
 	ShutdownRequested bool   `cbor:"3,keyasint,omitempty"`
 	LastIndex         uint64 `cbor:"4,keyasint,omitempty"`
 }
 
-// startsLevel is the first level whose binaries keep Starts, whatever the level in force.
-const startsLevel = 3
-
-// IsOlderCopy reports whether the node's last registration shows that it went on from another data
-// directory, of which this is then an older copy. A recovery makes up the epochs of the brokers
-// that it awaits, so those prove nothing.
+// IsOlderCopy reports whether the node's last registration, b, shows that the node ran on after this
+// data directory was copied. Either a process that this directory does not know has registered, or the
+// registered process got further than this directory shows. A registration that a quorum recovery
+// wrote proves nothing, because the recovery makes up its epoch.
 func (s StartHistory) IsOlderCopy(b *Broker) bool {
 	switch {
-	case b == nil || b.MaxLevel < startsLevel || b.PendingLogReport:
+	case b == nil || b.MaxLevel < version.LevelStartHistory || b.PendingLogReport:
 		return false
 	case b.Epoch == s.Epoch && len(s.Incarnations) > 1:
 		return b.ShutdownRequested && !s.ShutdownRequested || b.AppliedVersion > s.LastIndex
@@ -76,8 +81,8 @@ func (s StartHistory) IsOlderCopy(b *Broker) bool {
 	}
 }
 
-// RemovedBroker keeps a node out of the cluster for good: it was retired, or another node has taken
-// over its broker ID.
+// RemovedBroker keeps a node out of the cluster for good, because it was decommissioned or removed, or
+// because another node has taken over its broker ID.
 type RemovedBroker struct {
 	Node NodeID `cbor:"1,keyasint"`
 	ID   int32  `cbor:"2,keyasint"`
@@ -100,9 +105,9 @@ func (b *Broker) Endpoint(listener string) (Endpoint, bool) {
 	return Endpoint{}, false
 }
 
-// Load is what is assigned to one broker, whether or not it is running.
+// Load counts the replicas that are assigned to one broker, whether or not it is running.
 type Load struct {
 	Replicas int
-	// Preferred counts the partitions that list the broker first.
+	// Preferred counts the partitions of which the broker is the preferred leader.
 	Preferred int
 }

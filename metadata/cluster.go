@@ -8,13 +8,13 @@ type NodeID = ids.NodeID
 // ClusterEpoch identifies the period of a cluster's life since its last quorum recovery.
 type ClusterEpoch = ids.ClusterEpoch
 
-// Cluster holds the facts of which a cluster has one. It is the log's first record.
+// Cluster holds the cluster-wide values. It is the first record of the metadata log.
 type Cluster struct {
 	ID string `cbor:"1,keyasint"`
-	// Level gates every format and behaviour that a later release adds.
+	// Level is the cluster level, which decides what formats and features are in use. See internal/version.
 	Level int32 `cbor:"2,keyasint"`
-	// InitialBrokers is how many brokers must have registered before clients are served, so that
-	// early topics get their full replica count. It is 0 once they have.
+	// InitialBrokers is the number of brokers that must register before a new cluster serves clients, so
+	// that the first topics get their full replication factor. It is 0 once they have.
 	InitialBrokers int32 `cbor:"3,keyasint,omitempty"`
 	// NextProducerID is the first producer ID not yet handed to a broker.
 	NextProducerID int64        `cbor:"4,keyasint,omitempty"`

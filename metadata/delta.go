@@ -1,7 +1,8 @@
 package metadata
 
-// Delta names the brokers, topics, partitions and overrides that records wrote or removed. What
-// else they touched is read from the Image when it is needed. The zero value names none.
+// Delta names the brokers, topics, partitions and resources with settings that were written or removed
+// between two Images. It has only their keys: the values are in the newer Image. Users and quotas are
+// not tracked, because their readers look them up each time. The zero value names nothing.
 type Delta struct {
 	// All means that anything may have changed, as after a snapshot.
 	All        bool
@@ -13,7 +14,7 @@ type Delta struct {
 	ACLs bool
 }
 
-// Merge adds the keys of other, which stays unshared.
+// Merge adds the keys of other to d. It copies them, so the two share no map afterwards.
 func (d *Delta) Merge(other Delta) {
 	d.All, d.ACLs = d.All || other.All, d.ACLs || other.ACLs
 	mergeKeys(&d.Brokers, other.Brokers)

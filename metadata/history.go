@@ -2,38 +2,40 @@ package metadata
 
 import "slices"
 
-// maxTerms is how many Terms an Image remembers. Every broker must forget the same ones, so it
-// cannot change within a cluster level.
+// maxTerms is the number of controller terms that an Image remembers. Every broker must forget the same
+// ones, so it cannot change within a cluster level.
 const maxTerms = 128
 
-// ControllerTerm marks where one controller began to write. Raft's own term and index do not identify an
-// entry once a majority has been restored from an older copy, since it then uses them again.
+// ControllerTerm marks where one controller began to write to the metadata log. Raft's own term and
+// index are not enough to identify an entry: if a majority of the voters is restored from a backup,
+// Raft uses the same numbers again for different entries.
 type ControllerTerm struct {
 	// ID is random.
 	ID uint64 `cbor:"1,keyasint"`
-	// Start is the lowest version that the term can have written.
+	// Start is the lowest version that this controller can have written.
 	Start uint64 `cbor:"2,keyasint"`
-	// Recovery marks where a recovery dropped whatever had followed.
+	// Recovery marks a term that a quorum recovery began. Whatever the lost quorum had written from Start
+	// on was dropped on purpose.
 	Recovery bool `cbor:"3,keyasint,omitempty"`
 }
 
-// History identifies the proposals that led to an Image, as a partition's leader epochs identify
-// its records (KIP-101). Clusters record it from level 3 on.
+// History identifies the sequence of proposals that led to an Image, much as a partition's leader epochs
+// identify its records (KIP-101). It is recorded from version.LevelMetadataHistory on.
 type History struct {
 	// Terms has the latest terms, oldest first.
 	Terms   []ControllerTerm `cbor:"1,keyasint,omitempty"`
 	Version uint64           `cbor:"2,keyasint,omitempty"`
 }
 
-// History says how this Image came about.
+// History returns the Image's version with its latest controller terms.
 func (m *Image) History() History { return History{m.terms, m.version} }
 
 func (m *Image) applyControllerTerm(term ControllerTerm) {
 	m.terms = append(slices.Clip(m.terms[max(0, len(m.terms)+1-maxTerms):]), term)
 }
 
-// DivergesFrom reports whether the two histories committed different proposals at one version.
-// One that merely lags does not diverge, and neither does one that a recovery cut short.
+// DivergesFrom reports whether the two histories committed different proposals at the same version. A
+// history that only lags does not diverge, and neither does one whose end a quorum recovery dropped.
 func (h History) DivergesFrom(other History) bool {
 	if len(h.Terms) == 0 || len(other.Terms) == 0 {
 		return false
@@ -55,13 +57,15 @@ func (h History) DivergesFrom(other History) bool {
 	return !slices.ContainsFunc(forks, func(t ControllerTerm) bool { return t.Start == first && t.Recovery })
 }
 
-// cutBefore reports whether a recovery dropped a version together with earlier ones.
+// cutBefore reports whether the term that covers a version is a quorum recovery that began before it.
+// The recovery then dropped what another history may have at that version.
 func (h History) cutBefore(version uint64) bool {
 	terms := h.between(0, version)
 	last := terms[len(terms)-1]
 	return last.Recovery && last.Start < version
 }
 
+// between returns the terms that start in the range from to to, inclusive.
 func (h History) between(from, to uint64) []ControllerTerm {
 	return slices.DeleteFunc(slices.Clone(h.Terms), func(t ControllerTerm) bool { return t.Start < from || t.Start > to })
 }

@@ -6,8 +6,8 @@ import (
 	"iter"
 )
 
-// Image is the cluster's state at one version. It never changes, so readers take no lock.
-// Lookups return nil for what does not exist, and sequences come in key order.
+// Image is the cluster's state at one version. It never changes, so readers need no lock. Lookups return
+// nil for what does not exist, and sequences are in key order.
 type Image struct {
 	version    uint64
 	cluster    Cluster
@@ -27,7 +27,7 @@ type Image struct {
 	loads      map[int32]Load
 }
 
-// NewImage is the state before the first record.
+// NewImage returns the empty state from before the first record.
 func NewImage() *Image {
 	compareIDs := func(a, b TopicID) int { return bytes.Compare(a[:], b[:]) }
 	compareResources := func(a, b Resource) int {
@@ -49,10 +49,11 @@ func NewImage() *Image {
 	}
 }
 
-// Version rises with each accepted proposal, and is the same on every broker.
+// Version returns the Raft index of the last proposal applied. The same version means the same Image on
+// every broker.
 func (m *Image) Version() uint64 { return m.version }
 
-// Cluster is zero until the cluster is founded.
+// Cluster returns the cluster-wide values, which are zero until the cluster has been created.
 func (m *Image) Cluster() Cluster { return m.cluster }
 
 // Broker finds a registration.
@@ -71,10 +72,10 @@ func (m *Image) BrokerByNode(node NodeID) *Broker {
 // Brokers lists every registration, fenced ones included.
 func (m *Image) Brokers() iter.Seq[*Broker] { return m.brokers.values() }
 
-// RemovedBroker finds the removal of a node.
+// RemovedBroker returns the record of a node's removal, if it has been removed from the cluster.
 func (m *Image) RemovedBroker(node NodeID) *RemovedBroker { return m.removed.get(node) }
 
-// Load counts what is assigned to a broker.
+// Load counts the replicas that are assigned to a broker, without a scan.
 func (m *Image) Load(broker int32) Load { return m.loads[broker] }
 
 // Topic finds a topic by ID.
@@ -107,7 +108,7 @@ func (m *Image) PartitionsOf(topic TopicID) iter.Seq[*Partition] {
 	}
 }
 
-// Overrides returns the settings overridden on a resource.
+// Overrides returns the settings that are set dynamically on a topic or broker.
 func (m *Image) Overrides(resource Resource) map[string]string {
 	if config := m.configs.get(resource); config != nil {
 		return config.Values

@@ -1,9 +1,10 @@
 package metadata
 
-// ISRChange is a leader's request for a new ISR. If both epochs are current the controller
-// raises the partition epoch, whether it grants the change or not. So a leader needs no
-// verdict: it repeats the request until it sees a higher epoch, after which no delayed copy
-// can take effect.
+// ISRChange is a leader's request for a new ISR, as in Kafka's AlterPartition (KIP-497).
+//
+// If both epochs are current, the controller raises the partition epoch whether it accepts the change or
+// not. The leader therefore needs no reply. It repeats the request until it sees a higher partition
+// epoch, after which no delayed copy of the request can take effect.
 type ISRChange struct {
 	Key            TopicIDPartition `cbor:"1,keyasint"`
 	LeaderEpoch    int32            `cbor:"2,keyasint"`
@@ -11,22 +12,24 @@ type ISRChange struct {
 	Members        []ISRMember      `cbor:"4,keyasint"`
 }
 
-// ISRMember is a replica with the broker epoch that its own fetch gave. The epoch is 0 for a
-// present member that has not fetched from this leader yet, and never for an addition.
+// ISRMember is a replica in a proposed ISR, with the broker epoch from its own fetch (KIP-903). The epoch
+// may be 0 only for a replica that is in the ISR already and has not fetched from this leader yet.
 type ISRMember struct {
 	Broker      int32 `cbor:"1,keyasint"`
 	BrokerEpoch int64 `cbor:"2,keyasint"`
 }
 
-// LogEnd is one replica's answer to the controller about a partition without a candidate.
+// LogEnd tells the controller where one replica's log ends, so that it can elect the longest log of a
+// partition that has no live replica in its ISR or ELR (unclean recovery, KIP-966).
 type LogEnd struct {
 	Key TopicIDPartition `cbor:"1,keyasint"`
-	// LeaderEpoch is the leaderless epoch in which the replica answered.
+	// LeaderEpoch is the partition's leader epoch as the replica knew it. The partition has no leader in it.
 	LeaderEpoch int32 `cbor:"2,keyasint"`
-	// LastEpoch is the newest history entry whose start the log reaches, or -1.
+	// LastEpoch is the newest leader epoch whose start the log reaches, even if that epoch has no
+	// records, or -1. Offset is the log end offset.
 	LastEpoch int32 `cbor:"3,keyasint"`
 	Offset    int64 `cbor:"4,keyasint"`
-	// Corrupt logs lose a tie. Of two, the one damaged earlier wins, since it can repair the other.
+	// Corrupt says that the log is corrupt at CorruptOffset. That breaks ties between equally long logs.
 	Corrupt       bool  `cbor:"5,keyasint,omitempty"`
 	CorruptOffset int64 `cbor:"6,keyasint,omitempty"`
 }

@@ -9,15 +9,15 @@ import (
 type QuotaScope uint8
 
 const (
-	// ScopeAll is all of them, under one allowance.
+	// ScopeAll means that the entity does not mention users, or client IDs. They all share one quota bucket.
 	ScopeAll QuotaScope = 0
-	// ScopeDefault is the default: an allowance apiece.
+	// ScopeDefault is Kafka's <default>: each user, or client ID, gets a quota bucket of its own.
 	ScopeDefault QuotaScope = 1
-	// ScopeNamed is one of them.
+	// ScopeNamed is one user, or one client ID.
 	ScopeNamed QuotaScope = 2
 )
 
-// QuotaSelector picks users or client IDs. Name is empty unless Scope is Named.
+// QuotaSelector selects users or client IDs. Name is empty unless Scope is ScopeNamed.
 type QuotaSelector struct {
 	Scope QuotaScope `cbor:"1,keyasint,omitempty"`
 	Name  string     `cbor:"2,keyasint,omitempty"`
@@ -27,7 +27,7 @@ func (s QuotaSelector) compare(other QuotaSelector) int {
 	return cmp.Or(cmp.Compare(s.Scope, other.Scope), cmp.Compare(s.Name, other.Name))
 }
 
-// QuotaEntity is whom a quota is for. Its selectors are never both Together.
+// QuotaEntity says who a quota applies to (KIP-55). At most one of its selectors has ScopeAll.
 type QuotaEntity struct {
 	User   QuotaSelector `cbor:"1,keyasint"`
 	Client QuotaSelector `cbor:"2,keyasint"`
@@ -37,7 +37,7 @@ func (e QuotaEntity) compare(other QuotaEntity) int {
 	return cmp.Or(e.User.compare(other.User), e.Client.compare(other.Client))
 }
 
-// Quota is an entity's limits, in bytes per second on each broker. 0 is a limit that is not set.
+// Quota holds an entity's limits, in bytes per second on each broker. A limit of 0 is not set.
 type Quota struct {
 	Entity  QuotaEntity `cbor:"1,keyasint"`
 	Produce int64       `cbor:"2,keyasint,omitempty"`

@@ -2,26 +2,27 @@ package metadata
 
 import "slices"
 
-// Reassignment is a reassignment in progress. Meanwhile the partition's Replicas are its target followed
-// by Removing.
+// Reassignment is a partition reassignment in progress (KIP-455). While it lasts, the partition's Replicas
+// are the target replicas followed by Removing.
 type Reassignment struct {
-	// Original lists, in their order, the replicas that a cancellation goes back to.
+	// Original lists the replicas that cancelling the reassignment goes back to, in their order.
 	Original []int32 `cbor:"1,keyasint"`
-	// Adding lists the replicas that are not original, and Removing those not in the target. One
-	// in both was added for an earlier target, and stays while the partition needs its copy.
+	// Adding lists the replicas that are not in Original, and Removing those that are not in the target.
+	// A replica in both was added for an earlier target, and stays as long as the partition needs its copy.
 	Adding   []int32 `cbor:"2,keyasint,omitempty"`
 	Removing []int32 `cbor:"3,keyasint,omitempty"`
-	// Throttle is the bytes per second that a broker may spend on the added replicas of all moves
-	// with that throttle, or 0 for no limit.
+	// Throttle limits the copying to added replicas, in bytes per second on each broker. All reassignments
+	// with the same throttle share it. 0 means no limit.
 	Throttle int64 `cbor:"4,keyasint,omitempty"`
-	// ElectPreferred has the move end with its preferred leader in office.
+	// ElectPreferred elects the preferred leader when the reassignment completes.
 	ElectPreferred bool `cbor:"5,keyasint,omitempty"`
-	// Drain marks a move that the decommissioning of a broker in Removing has started. Only such a
-	// move takes that decommissioning's throttle and is cancelled with it. It is set from level 3.
+	// Drain says that the decommissioning of a broker in Removing started this reassignment. Only then
+	// does it follow that decommissioning's throttle and cancellation. It is set from
+	// version.LevelDrainFlag on.
 	Drain bool `cbor:"6,keyasint,omitempty"`
 }
 
-// TargetReplicas is what Replicas will be once no move is in progress.
+// TargetReplicas returns what Replicas will be once any reassignment in progress has completed.
 func (p *Partition) TargetReplicas() []int32 {
 	if p.Reassignment == nil {
 		return p.Replicas
@@ -29,7 +30,7 @@ func (p *Partition) TargetReplicas() []int32 {
 	return slices.Clip(p.Replicas[:len(p.Replicas)-len(p.Reassignment.Removing)])
 }
 
-// OriginalReplicas lists the replicas that are not being added.
+// OriginalReplicas returns what Replicas was before any reassignment in progress began.
 func (p *Partition) OriginalReplicas() []int32 {
 	if p.Reassignment == nil {
 		return p.Replicas
@@ -37,7 +38,7 @@ func (p *Partition) OriginalReplicas() []int32 {
 	return p.Reassignment.Original
 }
 
-// AddingReplicas lists the replicas of the target that are being added.
+// AddingReplicas returns the target replicas that a reassignment in progress is adding.
 func (p *Partition) AddingReplicas() []int32 {
 	if p.Reassignment == nil {
 		return nil

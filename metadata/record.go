@@ -1,6 +1,7 @@
 package metadata
 
-// Record is one fact. Exactly one field is set, and it replaces what stood under its key.
+// Record is one change to the metadata. Exactly one field is set. Its value replaces, as a whole, the
+// value that has the same key.
 type Record struct {
 	Cluster   *Cluster   `cbor:"1,keyasint,omitempty"`
 	Broker    *Broker    `cbor:"2,keyasint,omitempty"`
@@ -8,21 +9,21 @@ type Record struct {
 	Partition *Partition `cbor:"4,keyasint,omitempty"`
 	// Config with no values removes the resource's overrides.
 	Config *Config `cbor:"5,keyasint,omitempty"`
-	// DeletedTopic removes the topic with its partitions and overrides, if it is still there.
-	// With nobody pending, the deletion is forgotten too.
+	// DeletedTopic removes the topic with its partitions and overrides, if it still exists. If no broker
+	// is pending, the Image keeps no trace of the deletion either.
 	DeletedTopic *DeletedTopic `cbor:"6,keyasint,omitempty"`
 	// RemovedBroker also removes the node's registration, if it has one.
 	RemovedBroker *RemovedBroker `cbor:"7,keyasint,omitempty"`
-	// User with no credentials, and AccessList with no rules, remove what they name.
+	// A User with no credentials, or an AccessList with no entries, removes the user or the list.
 	User       *User       `cbor:"8,keyasint,omitempty"`
 	AccessList *AccessList `cbor:"9,keyasint,omitempty"`
-	// Quota, from level 2 on, removes its entity's quota if it sets no limit.
+	// A Quota with no limit removes the entity's quota. It is written from version.LevelQuotas on.
 	Quota *Quota `cbor:"10,keyasint,omitempty"`
-	// ControllerTerm, from level 3 on, is added to the History.
+	// ControllerTerm is appended to the History. It is written from version.LevelMetadataHistory on.
 	ControllerTerm *ControllerTerm `cbor:"11,keyasint,omitempty"`
 }
 
-// ResourceKind is the kind of thing that overrides are set on.
+// ResourceKind is the type of a Resource.
 type ResourceKind uint8
 
 const (
@@ -32,13 +33,13 @@ const (
 	BrokerResource ResourceKind = 2
 )
 
-// Resource is something that settings can be overridden on.
+// Resource is a topic or a broker whose settings can be changed dynamically, like Kafka's ConfigResource.
 type Resource struct {
 	Kind ResourceKind `cbor:"1,keyasint"`
 	Name string       `cbor:"2,keyasint,omitempty"`
 }
 
-// Config is the whole set of a resource's overrides.
+// Config holds all of a resource's overrides: the settings that are set dynamically on it.
 type Config struct {
 	Resource Resource          `cbor:"1,keyasint"`
 	Values   map[string]string `cbor:"2,keyasint,omitempty"`

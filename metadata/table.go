@@ -7,9 +7,12 @@ import (
 	"github.com/tidwall/btree"
 )
 
-// table is an ordered copy-on-write map. Only a fork that is not yet shared may be written.
+// table is an ordered copy-on-write map. It may be written only between its fork and the moment that its
+// Image is shared.
 type table[K, V any] struct {
-	forking *sync.Mutex // forking marks the source tree, and an Image may be forked concurrently
+	// forking serializes forks, because copying a tree writes to the original and several goroutines may
+	// apply records to the same Image. Reads do not need it.
+	forking *sync.Mutex
 	tree    *btree.BTreeG[row[K, V]]
 }
 
@@ -23,6 +26,7 @@ func newTable[K, V any](compare func(a, b K) int) table[K, V] {
 	return table[K, V]{new(sync.Mutex), btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})}
 }
 
+// fork returns a copy in constant time. The two share their nodes until one is written.
 func (t table[K, V]) fork() table[K, V] {
 	t.forking.Lock()
 	defer t.forking.Unlock()
@@ -48,6 +52,7 @@ func (t table[K, V]) valuesFrom(first K, yield func(*V) bool) {
 	t.tree.Ascend(row[K, V]{key: first}, func(r row[K, V]) bool { return yield(r.value) })
 }
 
+// lastUpTo returns the value with the greatest key that is not above key, or nil.
 func (t table[K, V]) lastUpTo(key K) (value *V) {
 	t.tree.Descend(row[K, V]{key: key}, func(r row[K, V]) bool {
 		value = r.value

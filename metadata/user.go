@@ -11,14 +11,14 @@ const (
 	ScramSHA512 Mechanism = 2
 )
 
-// User is all of one user's credentials.
+// User is a SCRAM user with all of its credentials.
 type User struct {
 	Name string `cbor:"1,keyasint"`
 	// Credentials has at most one for each mechanism, in the order of the mechanisms.
 	Credentials []Credential `cbor:"2,keyasint,omitempty"`
 }
 
-// Credential verifies a password, and is not enough to log in with.
+// Credential is a SCRAM credential (RFC 5802). It can verify a password, but is not enough to log in with.
 type Credential struct {
 	Mechanism  Mechanism `cbor:"1,keyasint"`
 	Iterations int32     `cbor:"2,keyasint"`

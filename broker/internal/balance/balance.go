@@ -1,9 +1,14 @@
-// Package balance plans where replicas go. It does no I/O, and gives the same plan for the same
-// cluster.
+// Package balance plans which brokers the replicas of existing partitions should be on. It does no I/O,
+// and always gives the same plan for the same cluster. Its aims, most important first, are:
 //
-// In order of weight a plan wants: each partition with its number of replicas and none on an
-// evicted broker, a partition's replicas spread over the racks, and then replicas, bytes and
-// preferred leaders even over the brokers.
+//  1. Each partition has its number of replicas, and none is on an evicted broker (repair.go).
+//  2. Each partition's replicas are spread over the racks (repair.go).
+//  3. The brokers have even numbers of replicas (balancer.go), even bytes (bytes.go) and even numbers of
+//     preferred leaders (balancer.go).
+//
+// The caller describes a [Cluster], and calls [Cluster.Repair] or [Cluster.Rebalance]. To move a replica,
+// in this package, is to put it on another broker in the plan; the controller turns the finished plan
+// into reassignments.
 package balance
 
 import (
@@ -23,39 +28,39 @@ const (
 	Evicted
 )
 
-// Broker is one of a Cluster's. Those without a rack count as one rack.
+// Broker is a broker to plan for. Brokers without a rack count as being in the same rack.
 type Broker struct {
 	ID   int32
 	Rack string
 	Role Role
 }
 
-// Partition is one of a Cluster's.
+// Partition is a partition to plan for.
 type Partition struct {
-	// Topic is the same for the partitions that had better be apart.
+	// Topic is any number that identifies the topic. The plan tries to spread each topic over the brokers.
 	Topic int
 	// Replicas are distinct brokers of the Cluster, the preferred leader first.
 	Replicas []int32
 	// Factor is how many replicas the partition is to have.
 	Factor int
-	// Lagging replicas are the first to go when there are too many.
+	// Lagging lists the replicas that are not in sync. They are dropped first if there are too many.
 	Lagging []int32
 	Bytes   int64
-	// Pinned partitions are not moved just for evenness.
+	// Pinned partitions are repaired, but not changed just to even out the load.
 	Pinned bool
 }
 
-// Cluster is what is planned for.
+// Cluster is the input of a plan.
 type Cluster struct {
 	Brokers    []Broker
 	Partitions []Partition
 }
 
-// Repair gives each partition's replicas after the moves that evictions and factors demand, and no
-// others. Where it has a choice, it evens out the load.
+// Repair returns the new replicas of each partition, in the order of Partitions. It makes only the changes
+// that evictions and replication factors require. Where it has a choice, it evens out the load.
 func (c Cluster) Repair() [][]int32 { return c.plan(false) }
 
-// Rebalance is Repair, followed by the moves that spread racks and even out the load.
+// Rebalance is Repair, but also moves replicas to spread them over racks and to even out the load.
 func (c Cluster) Rebalance() [][]int32 { return c.plan(true) }
 
 func (c Cluster) plan(rebalance bool) [][]int32 {
@@ -80,15 +85,16 @@ func (c Cluster) plan(rebalance bool) [][]int32 {
 	return assignment
 }
 
-// layout is a cluster while its plan is worked out.
+// layout is the cluster as the plan has changed it so far.
 type layout struct {
 	open []*brokerState
-	// partitions are shuffled, so that any stretch of them is a fair sample of the topics.
+	// partitions is shuffled, so that any run of consecutive ones is a fair sample of the topics.
 	partitions []*partitionState
-	// rebalance allows moves that only serve evenness.
+	// rebalance allows moves whose only purpose is to even out the load.
 	rebalance bool
 }
 
+// brokerState is a broker with its load in the layout. ofTopic counts its replicas by topic.
 type brokerState struct {
 	Broker
 	replicas, leads int
@@ -96,6 +102,7 @@ type brokerState struct {
 	ofTopic         map[int]int
 }
 
+// partitionState is a partition with its brokers in the layout. index is its place in Cluster.Partitions.
 type partitionState struct {
 	*Partition
 	index    int
@@ -121,7 +128,8 @@ func newLayout(c Cluster, rebalance bool) *layout {
 	return l
 }
 
-// movable replicas may go elsewhere for evenness. Moving one that the plan has itself placed costs nothing.
+// movable reports whether a replica may be moved to even out the load. One that the plan itself has added
+// always may, because it has to be copied anyway.
 func (l *layout) movable(p *partitionState, holder *brokerState) bool {
 	return holder.Role == Open && (l.rebalance && !p.Pinned || p.addedByPlan(holder))
 }
@@ -152,7 +160,7 @@ func (p *partitionState) moveReplica(from, to *brokerState) {
 	to.addLoad(p, 1)
 }
 
-// replicasInRack counts the partition's replicas in a broker's rack, apart from the one on except.
+// replicasInRack counts the partition's replicas in the rack of a broker, other than the one on except.
 func (p *partitionState) replicasInRack(of, except *brokerState) (count int) {
 	for _, holder := range p.assigned {
 		if holder != except && holder.Rack == of.Rack {
@@ -162,7 +170,7 @@ func (p *partitionState) replicasInRack(of, except *brokerState) (count int) {
 	return count
 }
 
-// mayMoveReplica allows the moves that leave the partition's spread over racks no worse.
+// mayMoveReplica reports whether a move is possible and leaves the spread over racks no worse.
 func (p *partitionState) mayMoveReplica(from, to *brokerState) bool {
 	return slices.Contains(p.assigned, from) && !slices.Contains(p.assigned, to) && p.replicasInRack(to, from) <= p.replicasInRack(from, from)
 }

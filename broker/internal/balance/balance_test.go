@@ -109,7 +109,7 @@ func (c Cluster) with(ids []int32, role Role) (count int) {
 	return count
 }
 
-// requireValid checks what every plan owes each partition.
+// requireValid checks the rules that every plan must keep for each partition.
 func requireValid(t require.TestingT, c Cluster, plan [][]int32) {
 	open := len(c.sumPerBroker(replicas))
 	for i, p := range c.Partitions {

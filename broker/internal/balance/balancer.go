@@ -6,14 +6,17 @@ import (
 	"slices"
 )
 
-// choices is how many partitions are weighed for one move, which keeps planning linear.
+// choices is the number of partitions that are compared for one move. The limit keeps planning time linear
+// in the number of partitions.
 const choices = 16
 
-// balancer evens out something that brokers hold one of for a partition: replicas, or leads.
+// balancer evens out a count over the brokers: either their replicas, or the partitions of which they are
+// the preferred leader. It does so by having one broker give a partition to another.
 type balancer struct {
 	brokers []*brokerState
 	count   func(*brokerState) int
-	// holds lists what each broker may give. Entries that allowed no longer passes are harmless.
+	// holds lists the partitions that each broker may give. An entry that is out of date does no harm,
+	// because allowed is checked each time.
 	holds   map[*brokerState][]*partitionState
 	allowed func(p *partitionState, from, to *brokerState) bool
 	// prefer is negative if a is the better one to give.
@@ -22,13 +25,14 @@ type balancer struct {
 
 	// blocked remembers, for one pass, the pairs between which nothing could be given.
 	blocked map[[2]*brokerState]bool
-	// resume is where the last search of a pair ended.
+	// resume holds, for each pair of brokers, the position in holds where the last search ended.
 	resume map[[2]*brokerState]int
 }
 
-// run ends when no broker can pass one on, directly or through others, to a broker with two fewer.
-// Each step goes from the fullest broker that can give to the emptiest it can reach, so where
-// nothing is blocked no broker both gives and takes, and no plan has fewer moves.
+// run moves partitions until no broker can give one, directly or through a chain of others, to a broker
+// whose count is at least two lower. Each step goes from the fullest broker that can give to the emptiest
+// that it can reach. If no move is forbidden, no broker both gives and takes, so the number of moves is
+// the lowest possible.
 func (v *balancer) run() {
 	v.resume = map[[2]*brokerState]int{}
 	for moved := true; moved; {
@@ -53,7 +57,8 @@ func (v *balancer) step() bool {
 	return false
 }
 
-// giveFrom searches breadth first. What a fuller broker has reached in vain need not be seen again.
+// giveFrom searches breadth first for a chain from source to a broker with at least two fewer, and moves
+// a partition along each link. seen holds the brokers that a fuller source has already reached in vain.
 func (v *balancer) giveFrom(source *brokerState, seen map[*brokerState]bool) bool {
 	giver := map[*brokerState]*brokerState{}
 	seen[source] = true
@@ -72,7 +77,7 @@ func (v *balancer) giveFrom(source *brokerState, seen map[*brokerState]bool) boo
 	return false
 }
 
-// passAlong starts at the chain's end, so that no partition travels twice.
+// passAlong makes the moves of a chain. It starts at the end, so that no partition moves twice.
 func (v *balancer) passAlong(giver map[*brokerState]*brokerState, to *brokerState) {
 	for from := giver[to]; from != nil; from, to = giver[from], from {
 		held := v.holds[from]
@@ -84,7 +89,8 @@ func (v *balancer) passAlong(giver map[*brokerState]*brokerState, to *brokerStat
 	}
 }
 
-// pick gives the place in holds[from] of the best of the next few that may be given, or -1.
+// pick compares the next few partitions that from may give to to, and returns the position of the best
+// in holds[from]. It returns -1 if there is none.
 func (v *balancer) pick(from, to *brokerState, few int) int {
 	pair, held, best := [2]*brokerState{from, to}, v.holds[from], -1
 	if v.blocked[pair] {
@@ -128,8 +134,9 @@ func (l *layout) balanceReplicas() {
 	}).run()
 }
 
-// preferReplica wants a move that adds no copying to the plan, then one that does not unbalance its
-// topic, and then the size that evens out the bytes, or the least to copy if they are even.
+// preferReplica is negative if a is the better replica to move. It prefers a move that adds no copying to
+// the plan, then one that keeps its topic spread out, and then the size that best evens out the bytes. If
+// the bytes are even already, that is the smallest.
 func preferReplica(a, b *partitionState, from, to *brokerState) int {
 	ideal := float64(from.bytes-to.bytes) / float64(max(from.replicas-to.replicas, 1))
 	copies := func(p *partitionState) bool { return !p.addedByPlan(from) && p.addedByPlan(to) }
@@ -138,7 +145,7 @@ func preferReplica(a, b *partitionState, from, to *brokerState) int {
 		cmp.Compare(math.Abs(float64(a.Bytes)-ideal), math.Abs(float64(b.Bytes)-ideal)))
 }
 
-// balanceLeaders only reorders replicas, which copies nothing.
+// balanceLeaders evens out the preferred leaders. It only reorders replicas, which copies no data.
 func (l *layout) balanceLeaders() {
 	holds := map[*brokerState][]*partitionState{}
 	for _, p := range l.partitions {

@@ -5,15 +5,15 @@ import (
 	"slices"
 )
 
-// Two brokers count as even while their bytes differ by no more than a tenth of the mean, or than
-// leastGap. Sizes change all the time, and a plan must not chase them.
+// Two brokers count as even if their bytes differ by at most a tenth of the mean, or by at most
+// minByteGap. Sizes change all the time, and a plan must not chase them.
 const (
 	gapsPerMean = 10
 	minByteGap  = 64 << 20
 )
 
-// balanceBytes trades large replicas for small ones, which leaves the counts even. It reports
-// whether it traded any.
+// balanceBytes swaps large replicas on heavy brokers with small ones on light brokers, which leaves the
+// numbers of replicas as they are. It reports whether it swapped any.
 func (l *layout) balanceBytes() (traded bool) {
 	var total int64
 	for _, n := range l.open {
@@ -27,6 +27,8 @@ func (l *layout) balanceBytes() (traded bool) {
 	return traded
 }
 
+// tradeWidest swaps replicas between the heaviest and the lightest brokers for which that is worthwhile,
+// and reports whether there was such a pair. holds lists each broker's movable replicas.
 func (l *layout) tradeWidest(holds map[*brokerState][]*partitionState, tolerance int64) bool {
 	brokers := slices.SortedStableFunc(slices.Values(l.open), func(a, b *brokerState) int { return cmp.Compare(a.bytes, b.bytes) })
 	for _, heavy := range slices.Backward(brokers) {
@@ -35,7 +37,7 @@ func (l *layout) tradeWidest(holds map[*brokerState][]*partitionState, tolerance
 			if gap <= tolerance {
 				break
 			}
-			// Trades that barely narrow the gap are not worth their copying.
+			// Swaps that barely narrow the gap are not worth the copying.
 			trades, rest := chooseTrades(offered(holds, heavy, light), offered(holds, light, heavy), gap, tolerance/2)
 			if gap-rest < tolerance/2 {
 				continue
@@ -54,7 +56,7 @@ func (l *layout) tradeWidest(holds map[*brokerState][]*partitionState, tolerance
 	return false
 }
 
-// offered lists what may go from one broker to another, smallest first.
+// offered lists the replicas that may move from one broker to another, smallest first.
 func offered(holds map[*brokerState][]*partitionState, from, to *brokerState) []*partitionState {
 	parts := slices.DeleteFunc(slices.Clone(holds[from]), func(p *partitionState) bool { return !p.mayMoveReplica(from, to) })
 	slices.SortFunc(parts, func(a, b *partitionState) int {
@@ -65,8 +67,8 @@ func offered(holds map[*brokerState][]*partitionState, from, to *brokerState) []
 
 type trade struct{ large, small *partitionState }
 
-// chooseTrades pairs the largest with the smallest until the gap is within enough, passing over
-// pairs that would only turn it round. It returns the width of what is left of the gap.
+// chooseTrades pairs the largest replicas with the smallest until the gap is at most enough. It skips a
+// pair that would overshoot by more than half the gap. It returns the size of the gap that remains.
 func chooseTrades(larges, smalls []*partitionState, gap, enough int64) (trades []trade, rest int64) {
 	for _, large := range slices.Backward(larges) {
 		if gap <= enough || len(smalls) == 0 || large.Bytes <= smalls[0].Bytes {

@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-// repair leaves a partition short, or on an evicted broker, only for want of open brokers.
+// repair gives a partition its number of replicas, and moves them off evicted brokers, as far as there
+// are open brokers to take them.
 func (l *layout) repair(p *partitionState) {
 	for len(p.assigned) > p.Factor {
 		p.drop(p.leastNeeded())
@@ -27,6 +28,8 @@ func (l *layout) repair(p *partitionState) {
 	}
 }
 
+// leastNeeded returns the replica to drop first: one on an evicted or closed broker, then a lagging one,
+// then one that shares its rack, then a follower, and then the one on the busiest broker.
 func (p *partitionState) leastNeeded() *brokerState {
 	return slices.MaxFunc(p.assigned, func(a, b *brokerState) int {
 		return cmp.Or(cmp.Compare(a.Role, b.Role), compareBools(slices.Contains(p.Lagging, a.ID), slices.Contains(p.Lagging, b.ID)),
@@ -34,7 +37,8 @@ func (p *partitionState) leastNeeded() *brokerState {
 	})
 }
 
-// bestBroker finds a broker for a replica that leaves from, or for a new one. It is nil if there is none.
+// bestBroker returns the best broker for a replica that leaves from, or for an additional replica if from
+// is nil. It returns nil if no broker can take it.
 func (l *layout) bestBroker(p *partitionState, from *brokerState) (best *brokerState) {
 	mates := func(of *brokerState) (count int) {
 		for _, holder := range p.assigned {
@@ -56,7 +60,8 @@ func (p *partitionState) compareLoad(a, b *brokerState) int {
 	return cmp.Or(cmp.Compare(a.replicas, b.replicas), cmp.Compare(a.ofTopic[p.Topic], b.ofTopic[p.Topic]), cmp.Compare(a.bytes, b.bytes))
 }
 
-// spreadRacks moves replicas out of racks that have two more than another rack with room.
+// spreadRacks moves a partition's replicas out of any rack that has at least two more of them than another
+// rack with a free broker.
 func (l *layout) spreadRacks(p *partitionState) {
 	for {
 		var from *brokerState
