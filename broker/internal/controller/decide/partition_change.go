@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/ikada-io/ikada/metadata"
@@ -66,6 +67,13 @@ func (c *partitionChange) elect(live func(int32) bool) {
 	}
 }
 
+// electPreferred elects the preferred replica if it is live and in sync.
+func (c *partitionChange) electPreferred(live func(int32) bool) {
+	if preferred := c.Replicas[0]; slices.Contains(c.ISR, preferred) && live(preferred) {
+		c.Leader = preferred
+	}
+}
+
 func (c *partitionChange) firstLive(among []int32, live func(int32) bool) int32 {
 	for _, id := range c.Replicas {
 		if slices.Contains(among, id) && live(id) {
@@ -95,4 +103,28 @@ func (c *partitionChange) buildIfLeadershipChanged() *metadata.Partition {
 		return nil
 	}
 	return c.build()
+}
+
+// buildIfChanged is build, but returns nil if nothing has changed. Removing a replica also raises the
+// leader epoch: the broker deletes its log, so if it is added again the leader must not count on what
+// it acknowledged before.
+func (c *partitionChange) buildIfChanged() *metadata.Partition {
+	c.RemovedReplicas = except(c.RemovedReplicas, c.Replicas)
+	if reflect.DeepEqual(&c.Partition, c.old) {
+		return nil
+	}
+	next := c.build()
+	if len(except(c.old.Replicas, c.Replicas)) > 0 {
+		next.LeaderEpoch = c.old.LeaderEpoch + 1
+	}
+	return next
+}
+
+// partitionRecords collects the records of partition changes, so that they are written in one step.
+type partitionRecords []metadata.Record
+
+func (all *partitionRecords) add(c *partitionChange) {
+	if next := c.buildIfChanged(); next != nil {
+		*all = append(*all, metadata.Record{Partition: next})
+	}
 }

@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"reflect"
 	"slices"
 
 	"github.com/ikada-io/ikada/internal/config"
@@ -108,37 +107,6 @@ func (c *partitionChange) removeReplicas(ids []int32) {
 	}
 	c.LastKnownELR = c.lastKnownExcept(ids)
 	c.setISR(except(c.ISR, ids))
-}
-
-// electPreferred elects the preferred replica if it is live and in sync.
-func (c *partitionChange) electPreferred(live func(int32) bool) {
-	if preferred := c.Replicas[0]; slices.Contains(c.ISR, preferred) && live(preferred) {
-		c.Leader = preferred
-	}
-}
-
-// buildIfChanged is build, but returns nil if nothing has changed. Removing a replica also raises the
-// leader epoch: the broker deletes its log, so if it is added again the leader must not count on what
-// it acknowledged before.
-func (c *partitionChange) buildIfChanged() *metadata.Partition {
-	c.RemovedReplicas = except(c.RemovedReplicas, c.Replicas)
-	if reflect.DeepEqual(&c.Partition, c.old) {
-		return nil
-	}
-	next := c.build()
-	if len(except(c.old.Replicas, c.Replicas)) > 0 {
-		next.LeaderEpoch = c.old.LeaderEpoch + 1
-	}
-	return next
-}
-
-// partitionRecords collects the records of partition changes, so that they are written in one step.
-type partitionRecords []metadata.Record
-
-func (all *partitionRecords) add(c *partitionChange) {
-	if next := c.buildIfChanged(); next != nil {
-		*all = append(*all, metadata.Record{Partition: next})
-	}
 }
 
 // AffectedReassignments lists the partitions whose reassignment in progress may be able to advance

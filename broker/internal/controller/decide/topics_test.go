@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -184,4 +185,16 @@ func TestTheInternalTopicsStayCompacted(t *testing.T) {
 	require.ErrorIs(t, f.alter(resource, "cleanup.policy+=delete"), kerr.InvalidConfig)
 	require.NoError(t, f.alter(resource, "cleanup.policy"))
 	require.Equal(t, map[string]string{"cleanup.policy": "compact"}, f.image.Overrides(resource))
+}
+
+func TestTopicIDsComeOnlyFromTheGivenSourceAndNeverLookLikeAnOption(t *testing.T) {
+	a, b := env.SeededRand(7), env.SeededRand(7)
+	seen := map[metadata.TopicID]bool{}
+	for range 1000 {
+		id := NewTopicID(a)
+		require.Equal(t, id, NewTopicID(b))
+		require.NotEqual(t, byte('-'), id.String()[0])
+		seen[id] = true
+	}
+	require.Len(t, seen, 1000)
 }
