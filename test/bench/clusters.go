@@ -17,23 +17,31 @@ type clusters struct {
 	plan plan
 	// warm holds the clusters that stay up, idle, while the other system is measured. Warming a new JVM for
 	// every trial would take most of the run.
-	warm    map[harness.System]*harness.Cluster
+	warm    map[report.Subject]*harness.Cluster
 	threads threads // of the warm Kafka
 	tls     bool    // of the warm clusters
 }
 
 func newClusters(p plan) *clusters {
-	return &clusters{plan: p, warm: map[harness.System]*harness.Cluster{}, threads: defaultThreads}
+	return &clusters{plan: p, warm: map[report.Subject]*harness.Cluster{}, threads: defaultThreads}
 }
 
 // fresh returns a new cluster of the kind that the workload asks for. The caller closes it.
-func (c *clusters) fresh(ctx context.Context, system harness.System, w workloads.Workload) (*harness.Cluster, error) {
-	log.Printf("starting %s", system)
+func (c *clusters) fresh(ctx context.Context, subject report.Subject, w workloads.Workload) (*harness.Cluster, error) {
+	log.Printf("starting %s", subject)
+	system, binary := harness.System(subject), ""
+	if subject == report.Baseline {
+		built, err := harness.BinaryAt(c.plan.Baseline)
+		if err != nil {
+			return nil, fmt.Errorf("-baseline: %w", err)
+		}
+		system, binary = harness.Ikada, built
+	}
 	settings := map[string]string{}
 	maps.Copy(settings, w.Settings)
 	maps.Copy(settings, c.plan.Settings[system])
 	cluster, err := harness.New(harness.Options{
-		System: system, Brokers: w.FreshBrokers, Settings: settings, Dir: c.plan.Dir, StockJVM: true, Namespaces: w.Namespaces, TLS: w.TLS,
+		System: system, Binary: binary, Brokers: w.FreshBrokers, Settings: settings, Dir: c.plan.Dir, StockJVM: true, Namespaces: w.Namespaces, TLS: w.TLS,
 	})
 	if err != nil || w.Unstarted {
 		return cluster, err
@@ -47,9 +55,9 @@ func (c *clusters) fresh(ctx context.Context, system harness.System, w workloads
 // warmFor returns the subject's warm cluster. The default and the tuned Kafka are one cluster, whose thread
 // counts are changed between trials.
 func (c *clusters) warmFor(ctx context.Context, subject report.Subject) (*harness.Cluster, error) {
-	system, wanted := harness.System(subject), defaultThreads
+	system, wanted := subject, defaultThreads
 	if subject == report.TunedKafka {
-		system, wanted = harness.Kafka, tunedThreads
+		system, wanted = report.Kafka, tunedThreads
 	}
 	if c.warm[system] == nil {
 		cluster, err := c.fresh(ctx, system, workloads.Workload{FreshBrokers: 3, TLS: c.tls})
@@ -58,7 +66,7 @@ func (c *clusters) warmFor(ctx context.Context, subject report.Subject) (*harnes
 		}
 		c.warm[system] = cluster
 	}
-	for system == harness.Kafka && c.threads != wanted {
+	for system == report.Kafka && c.threads != wanted {
 		c.threads = c.threads.towards(wanted)
 		if err := c.threads.apply(ctx, c.warm[system]); err != nil {
 			return nil, fmt.Errorf("setting %s: %w", c.threads, err)

@@ -22,6 +22,9 @@ type plan struct {
 	SlowRounds int           `json:"slow_rounds"`
 	Warmup     time.Duration `json:"warmup_ns"`
 
+	// Baseline is a git revision of Ikada to measure beside this checkout, or empty.
+	Baseline string `json:"baseline,omitempty"`
+
 	Systems  []harness.System                     `json:"systems"`
 	Settings map[harness.System]map[string]string `json:"settings"`
 
@@ -48,6 +51,7 @@ func parsePlan(args []string, usage io.Writer) (plan, error) {
 	short := flags.Bool("short", false, "start from "+strings.Join(shortFlags, " "))
 	names := flags.String("workloads", defaultSet, "comma-separated workloads; * matches any text")
 	systems := flags.String("systems", "ikada,kafka", "comma-separated systems")
+	flags.StringVar(&p.Baseline, "baseline", "", "also measure Ikada as it was at this git `revision`")
 	flags.IntVar(&p.Rounds, "rounds", 3, "trials of each traffic workload on each system")
 	flags.IntVar(&p.SlowRounds, "slow-rounds", 1, "trials of each other workload on each system")
 	flags.DurationVar(&p.Duration, "duration", 3*time.Second, "longest time that a traffic trial produces")
@@ -87,6 +91,9 @@ func parsePlan(args []string, usage io.Writer) (plan, error) {
 		return p, errors.New("-rounds, -slow-rounds, -rate and -trial-mb must be at least 1, -top-rate at least 0, and -duration, -hold and -saturate at least 10ms")
 	}
 	err := errors.Join(p.chooseSystems(*systems), p.chooseWorkloads(*names))
+	if err == nil && p.Baseline != "" && !slices.Contains(p.Systems, harness.Ikada) {
+		err = errors.New("-baseline compares two builds of Ikada, so -systems must include ikada")
+	}
 	return p, err
 }
 

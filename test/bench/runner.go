@@ -63,6 +63,9 @@ func (r *runner) subjects(w workloads.Workload) (subjects []report.Subject) {
 			subjects = append(subjects, report.Subject(system))
 		}
 	}
+	if r.plan.Baseline != "" && slices.Contains(subjects, report.Ikada) {
+		subjects = append(subjects, report.Baseline)
+	}
 	if isWarmed(w) && slices.Contains(subjects, report.Kafka) && mayTuneThreads(r.plan.Settings[harness.Kafka]) {
 		subjects = append(subjects, report.TunedKafka)
 		r.report.KafkaThreads = fmt.Sprintf("default is %s; tuned is %s", defaultThreads, tunedThreads)
@@ -94,11 +97,14 @@ func (r *runner) runWorkload(ctx context.Context, w workloads.Workload) error {
 	return nil
 }
 
-// warmUp runs unmeasured trials: one on Ikada, and on Kafka until it is warm or this workload's time is spent.
+// warmUp runs unmeasured trials: one on each build of Ikada, and on Kafka until it is warm or this workload's time is spent.
 func (r *runner) warmUp(ctx context.Context, w workloads.Workload, subjects []report.Subject) error {
-	if slices.Contains(subjects, report.Ikada) {
-		if _, err := r.runTrial(ctx, w, report.Ikada, true); err != nil {
-			return fmt.Errorf("warming ikada: %w", err)
+	for _, build := range []report.Subject{report.Ikada, report.Baseline} {
+		if !slices.Contains(subjects, build) {
+			continue
+		}
+		if _, err := r.runTrial(ctx, w, build, true); err != nil {
+			return fmt.Errorf("warming %s: %w", build, err)
 		}
 	}
 	if !slices.Contains(subjects, report.Kafka) {
@@ -135,7 +141,7 @@ func (r *runner) runTrial(ctx context.Context, w workloads.Workload, subject rep
 	case w.NoCluster:
 		return t, t.Run(ctx, w)
 	case w.FreshBrokers > 0:
-		if t.Cluster, err = r.clusters.fresh(ctx, harness.System(subject), w); err != nil {
+		if t.Cluster, err = r.clusters.fresh(ctx, subject, w); err != nil {
 			return nil, err
 		}
 		defer func() { err = errors.Join(err, t.Cluster.Close()) }()

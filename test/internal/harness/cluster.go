@@ -31,6 +31,8 @@ const (
 type Options struct {
 	System  System
 	Brokers int
+	// Binary is the Ikada binary that the brokers run. The default is a build of this checkout.
+	Binary string
 	// Settings are broker settings under Kafka's names, given to every broker.
 	Settings map[string]string
 	// Dir is where the cluster makes its directory; the default is the temporary directory.
@@ -71,6 +73,7 @@ type Cluster struct {
 	ClientTLS *tls.Config
 
 	dir      string
+	binary   string
 	settings map[string]string
 	driver   driver
 	// seeds are the brokers that the cluster started with. Brokers that are added later join through them.
@@ -83,7 +86,7 @@ type Cluster struct {
 
 // New builds or downloads the system, and gives each broker its addresses and directory. Nothing runs yet.
 func New(opts Options) (*Cluster, error) {
-	c := &Cluster{System: cmp.Or(opts.System, Ikada), settings: opts.Settings}
+	c := &Cluster{System: cmp.Or(opts.System, Ikada), binary: opts.Binary, settings: opts.Settings}
 	var err error
 	if c.driver, err = newDriver(c.System, opts.StockJVM); err != nil {
 		return nil, err
@@ -119,6 +122,7 @@ func (c *Cluster) Add() (*Broker, error) {
 	b := &Broker{
 		ID:       id,
 		DataDir:  filepath.Join(dir, "data"),
+		Binary:   c.binary,
 		Settings: map[string]string{},
 		cluster:  c,
 		dir:      dir,

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // Level is a cluster level, with the commit that fixed its formats.
@@ -36,27 +37,38 @@ func Levels() ([]Level, error) {
 }
 
 // Source returns a directory that holds the level's commit.
-func (l Level) Source() (string, error) {
+func (l Level) Source() (string, error) { return sourceAt(l.Commit) }
+
+func sourceAt(commit string) (string, error) {
 	root, err := Checkout()
 	if err != nil {
 		return "", err
 	}
-	return Cached("source-"+l.Commit, func(dir string) error {
+	return Cached("source-"+commit, func(dir string) error {
 		archive := filepath.Join(dir, "source.tar")
-		if err := runToEnd(Command(context.Background(), "git", "-C", root, "archive", "-o", archive, l.Commit)); err != nil {
-			return fmt.Errorf("level %d needs the git history, which a shallow clone lacks: %w", l.Number, err)
+		if err := runToEnd(Command(context.Background(), "git", "-C", root, "archive", "-o", archive, commit)); err != nil {
+			return fmt.Errorf("commit %s needs the git history, which a shallow clone lacks: %w", commit, err)
 		}
 		return runToEnd(Command(context.Background(), "tar", "-xf", archive, "-C", dir))
 	})
 }
 
 // Binary builds cmd/ikada as it was at the level's commit, once per machine, and returns its path.
-func (l Level) Binary() (string, error) {
-	source, err := l.Source()
+func (l Level) Binary() (string, error) { return BinaryAt(l.Commit) }
+
+// BinaryAt builds cmd/ikada as it was at a git revision, once per machine, and returns its path.
+func BinaryAt(revision string) (string, error) {
+	// The cache is keyed by the full hash, because a branch name may move.
+	hash, err := Command(context.Background(), "git", "rev-parse", "--verify", "--end-of-options", revision+"^{commit}").Output()
+	if err != nil {
+		return "", fmt.Errorf("%q is not a commit in this clone, which may be shallow: %w", revision, err)
+	}
+	commit := strings.TrimSpace(string(hash))
+	source, err := sourceAt(commit)
 	if err != nil {
 		return "", err
 	}
-	dir, err := Cached("build-"+l.Commit, func(dir string) error {
+	dir, err := Cached("build-"+commit, func(dir string) error {
 		return runToEnd(Command(context.Background(), "go", "build", "-C", source, "-buildvcs=false", "-o", dir, "./cmd/ikada"))
 	})
 	return filepath.Join(dir, "ikada"), err

@@ -19,6 +19,7 @@ type Subject string
 // The subjects.
 const (
 	Ikada      Subject = "ikada"
+	Baseline   Subject = "baseline" // an earlier build of Ikada
 	Kafka      Subject = "kafka"
 	TunedKafka Subject = "kafka-tuned"
 	Machine    Subject = "machine"

@@ -67,3 +67,11 @@ func TestChartOfASavedReportShowsWinsAndLosses(t *testing.T) {
 
 	assert.ErrorContains(t, new(Report).WriteChart(io.Discard), "both systems")
 }
+
+func TestTableComparesWithAnEarlierBuild(t *testing.T) {
+	r := sample()
+	r.Add("busy", Baseline, []Figure{{"throughput", Unit{"MB/s", Higher}, 155}}, nil)
+	var table strings.Builder
+	require.NoError(t, r.WriteTable(&table))
+	assert.Contains(t, strings.Join(strings.Fields(table.String()), " "), "| busy | throughput, MB/s | 310 (290-1000) | 155 | 2.00 | higher |")
+}

@@ -35,6 +35,7 @@ func (r *Report) WriteTable(out io.Writer) error {
 	text := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
 	fmt.Fprintf(text, "\n%s. Medians, with the lowest and highest round.\n", r.Machine)
 	writeMarkdown(text, compared, "Workload", "Figure", "Ikada", "Kafka "+r.KafkaVersion, "Its threads", "Ikada / Kafka", "Better", "Target")
+	writeMarkdown(text, r.againstBaseline(), "Workload", "Figure", "Ikada", "Baseline", "Ikada / baseline", "Better")
 	writeMarkdown(text, limits, "Limit of the machine", "Measured")
 	if r.KafkaThreads != "" {
 		fmt.Fprintf(text, "\nKafka's threads: %s.\n", r.KafkaThreads)
@@ -47,6 +48,22 @@ func (r *Report) WriteTable(out io.Writer) error {
 		fmt.Fprintf(text, "\nFailed: %s.\n", strings.Join(r.Failed, ", "))
 	}
 	return text.Flush()
+}
+
+// againstBaseline returns a row for each figure that was also measured on an earlier build.
+func (r *Report) againstBaseline() (rows [][]string) {
+	for _, row := range r.Rows {
+		baseline, measured := row.Subjects[Baseline]
+		if !measured {
+			continue
+		}
+		ratio := ""
+		if baseline.Median != 0 {
+			ratio = fmt.Sprintf("%.2f", row.Subjects[Ikada].Median/baseline.Median)
+		}
+		rows = append(rows, []string{row.Workload, row.Figure + ", " + row.Symbol, row.Subjects[Ikada].String(), baseline.String(), ratio, row.Better})
+	}
+	return rows
 }
 
 func writeMarkdown(out io.Writer, rows [][]string, heading ...string) {
