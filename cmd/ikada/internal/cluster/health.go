@@ -123,7 +123,7 @@ func checkBrokers(ctx context.Context, c *client.Client, brokers []admin.Broker,
 				if err != nil {
 					found[i] = append(found[i], admin.Problem{
 						What:   fmt.Sprintf("broker %d advertises %s, but does not answer there (%v)", b.ID, address, err),
-						Advice: "correct its advertised.listeners, or the firewall or DNS in between" + otherwise,
+						Advice: "start it if it has stopped; if it runs, correct its advertised.listeners, or the firewall or DNS in between" + otherwise,
 					})
 				}
 			}
