@@ -6,6 +6,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/peer"
@@ -47,9 +48,9 @@ func (s *server) logEnds(keys []metadata.TopicIDPartition) (int64, []metadata.Lo
 	return s.self.Epoch, s.replicas.LogEnds(keys)
 }
 
-func (s *server) logSizes() (sizes []controller.LogSize) {
+func (s *server) logSizes() (sizes []client.LogSize) {
 	for _, log := range s.logs.Logs() {
-		sizes = append(sizes, controller.LogSize{Key: keyOf(log), Bytes: log.Size()})
+		sizes = append(sizes, client.LogSize{Key: keyOf(log), Bytes: log.Size()})
 	}
 	return sizes
 }

@@ -51,9 +51,6 @@ type Controller struct {
 
 // New registers the controller's streams on the port, which must not be open yet.
 func New(options Options) *Controller {
-	if options.Rand == nil { // Temporary, until membership passes it.
-		options.Rand = env.OS().Rand
-	}
 	c := &Controller{Options: options, operations: client.Operations()}
 	c.outage.Store(new(error))
 	c.Port.Handle(peer.Heartbeats, c.serveHeartbeats)
