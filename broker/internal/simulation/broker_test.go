@@ -27,19 +27,19 @@ const (
 	simDiskSize = 1 << 40
 )
 
-// machine is what outlasts a broker's processes.
+// machine is the part of a broker that survives a restart: its ID, its node ID and its disk.
 type machine struct {
 	*sim
 	id      int32
 	node    metadata.NodeID
 	disk    *memfs.FS
 	process *simProcess // nil while it is down
-	// lostUnnoticed says that it has lost data, and the controller may not know yet.
+	// lostUnnoticed says that the machine has lost data, and that the controller may not know yet.
 	lostUnnoticed bool
 }
 
-// simProcess is one run of a broker: a real Store and a real Manager, started and stopped in the
-// order that the broker package follows.
+// simProcess is one run of a broker. It has a real LogManager and a real ReplicaManager, which it starts
+// and stops in the same order as package broker does.
 type simProcess struct {
 	*machine
 	incarnation string
@@ -58,9 +58,10 @@ type simProcess struct {
 	calls     []*simCall
 
 	following, applying, joined, wantsLive bool
-	// doomed processes have died in the middle of a step, and what they did after that never happened.
+	// doomed is set when the process dies in the middle of a step. Its goroutines run on to the end of the
+	// step, but whatever they do is discarded.
 	doomed atomic.Bool
-	// silent processes have lost power, and so do not even close their connections.
+	// silent is set when the machine loses power, so that the process does not even close its connections.
 	silent bool
 
 	leadersMu sync.Mutex
@@ -100,7 +101,7 @@ func (p *simProcess) logger() *zap.Logger { return p.log.With(zap.Int32("broker"
 
 func (p *simProcess) alive() bool { return p.process == p }
 
-// ask is post for what means nothing once the process has ended.
+// ask is clock.post for an action that is dropped if the process has ended by then.
 func (p *simProcess) ask(task string, run func()) {
 	p.post(fmt.Sprint(p.id, " ", task), func() {
 		if p.alive() {
@@ -225,7 +226,7 @@ func (p *simProcess) leaderOf(l *partitionModel) *replication.Leader {
 }
 
 func (p *simProcess) onCorruption(log *storage.Log) {
-	p.ask("damage in "+log.Dir(), func() {
+	p.ask("corruption in "+log.Dir(), func() {
 		if p.joined {
 			p.soon(func() { p.manager.OnCorruption(log) })
 		}
@@ -236,7 +237,7 @@ func (p *simProcess) diskFailed(_ *storage.LogDir, err error) {
 	p.ask("failure", func() { p.soon(func() { p.exit(err) }) })
 }
 
-// exit is the end of a process that cannot go on. Only an injected failure may lead to it.
+// exit ends a process that has met a fatal error, and restarts it later. Only an injected fault may cause one.
 func (p *simProcess) exit(cause error) {
 	p.require(p.failing[p], "broker %d exits: %v", p.id, cause)
 	p.note("broker %d exits: %v", p.id, cause)
@@ -244,7 +245,7 @@ func (p *simProcess) exit(cause error) {
 	p.after(p.upTo(3*time.Second), p.boot)
 }
 
-// kill is kill -9: the page cache survives, and the connections close.
+// kill simulates kill -9: the page cache survives, and the connections close.
 func (p *simProcess) kill() {
 	p.doomed.Store(true)
 	running := p.disk
@@ -253,7 +254,7 @@ func (p *simProcess) kill() {
 	p.end(0)
 }
 
-// stop is SIGTERM.
+// stop simulates SIGTERM, and so a controlled shutdown.
 func (p *simProcess) stop() {
 	if !p.joined {
 		p.kill()

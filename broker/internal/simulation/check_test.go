@@ -11,7 +11,7 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// violation ends a simulation, by panic.
+// violation is the value of the panic that ends a run when a check fails.
 type violation string
 
 func (s *sim) require(holds bool, format string, arguments ...any) {
@@ -20,7 +20,7 @@ func (s *sim) require(holds bool, format string, arguments ...any) {
 	}
 }
 
-// checkSafety follows every step.
+// checkSafety runs after every step.
 func (s *sim) checkSafety() {
 	for _, l := range s.models {
 		partition := s.quorum.image().Partition(l.key)
@@ -43,7 +43,8 @@ func (s *sim) checkSafety() {
 	}
 }
 
-// checkLeader enters what a leader shows to consumers. No offset may ever show two records.
+// checkLeader adds the records below a leader's high watermark to the model. No offset may ever show two
+// different records.
 func (l *partitionModel) checkLeader(p *simProcess) {
 	leader := p.leaderOf(l)
 	if leader == nil {
@@ -63,16 +64,17 @@ func (l *partitionModel) checkLeader(p *simProcess) {
 	}
 	l.require(committed > r.seen, "the high watermark of %s falls from %d to %d on broker %d", l, r.seen, committed, p.id)
 	for _, record := range l.committedBy(p, r.seen, committed) {
-		if promised := l.at(record.offset); promised == nil {
+		if want := l.at(record.offset); want == nil {
 			l.add(record, leader.Epoch())
-		} else if promised.simRecord != record {
-			l.require(false, "broker %d shows %+v of %s, where %+v was committed", p.id, record, l, promised.simRecord)
+		} else if want.simRecord != record {
+			l.require(false, "broker %d shows %+v of %s, where %+v was committed", p.id, record, l, want.simRecord)
 		}
 	}
 	r.seen = committed
 }
 
-// committedBy reads past damage in a leader's log from any disk with the same epoch at that offset.
+// committedBy reads a range of a leader's log. Where that is corrupt, it reads from any other disk that
+// has the same leader epoch at the offset.
 func (l *partitionModel) committedBy(leader *simProcess, from, to int64) []simRecord {
 	own := leader.logs[l.key]
 	records, readable := readRecords(own, from, to)
@@ -94,12 +96,12 @@ func (l *partitionModel) committedBy(leader *simProcess, from, to int64) []simRe
 	for offset := from; offset < to; offset++ {
 		found, readable := copies[offset]
 		records = append(records, found[:min(1, len(found))]...)
-		l.lossy = l.lossy || !readable // the damaged log has the only copy
+		l.lossy = l.lossy || !readable // the corrupt log has the only copy
 	}
 	return records
 }
 
-// checkReplica holds whoever may be elected to every promise.
+// checkReplica requires a replica in the ISR or the ELR to have every committed record.
 func (l *partitionModel) checkReplica(p *simProcess, partition *metadata.Partition) {
 	log := p.logs[l.key]
 	if !slices.Contains(partition.ISR, p.id) && !slices.Contains(partition.ELR, p.id) {
@@ -116,6 +118,7 @@ func (l *partitionModel) checkReplica(p *simProcess, partition *metadata.Partiti
 	l.compared[log] = upTo
 }
 
+// checkAcknowledged requires an acknowledged batch to be committed at the offsets that the producer was given.
 func (l *partitionModel) checkAcknowledged(a *attempt, sent batch.Batch) {
 	l.acknowledged++
 	if r := l.leaderships[a.leader.Epoch()]; r.void || l.lossy && a.appended.EndOffset > l.end() {
@@ -123,10 +126,10 @@ func (l *partitionModel) checkAcknowledged(a *attempt, sent batch.Batch) {
 	}
 	for i, record := range recordsOf(sent) {
 		record.offset = a.appended.BaseOffset + int64(i)
-		if promised := l.at(record.offset); promised == nil || promised.simRecord != record {
-			// A marker that has come before is not written again, and an excused record is gone.
-			l.require(record.marker && record.offset <= l.end() || l.lossy && promised == nil,
-				"broker %d acknowledges %+v of %s, where %+v is committed", a.process.id, record, l, promised)
+		if want := l.at(record.offset); want == nil || want.simRecord != record {
+			// A repeated marker is not written again, and a record whose loss was allowed is not in the model.
+			l.require(record.marker && record.offset <= l.end() || l.lossy && want == nil,
+				"broker %d acknowledges %+v of %s, where %+v is committed", a.process.id, record, l, want)
 		}
 	}
 }
@@ -143,7 +146,7 @@ func (m *machine) inspect(look func(logs map[metadata.TopicIDPartition]*storage.
 	look(logs)
 }
 
-// reaches is, for each partition, how much of its ledger the machine could bring back.
+// reaches returns partitionModel.reach for each of the machine's replicas, as they are on its disk.
 func (m *machine) reaches() map[*partitionModel]int64 {
 	reaches := map[*partitionModel]int64{}
 	m.inspect(func(logs map[metadata.TopicIDPartition]*storage.Log) {
@@ -156,8 +159,8 @@ func (m *machine) reaches() map[*partitionModel]int64 {
 	return reaches
 }
 
-// loseData runs a fault on a machine that is down, and excuses what no replica holds afterwards.
-// Losing only what was not flushed excuses nothing with flush.messages=1.
+// loseData applies a fault to a machine that is down, and allows the loss of whatever no replica has
+// afterwards. If the fault loses only unflushed data, a topic with flush.messages=1 may lose nothing.
 func (m *machine) loseData(onlyUnflushed bool, fault func()) {
 	before := m.reaches()
 	fault()
@@ -193,8 +196,8 @@ func (m *machine) loseData(onlyUnflushed bool, fault func()) {
 	}
 }
 
-// replicasDropped excuses what a move gave up for a copy that had already been lost. To the
-// controller that is the same as a loss just after the move.
+// replicasDropped allows a loss if a reassignment has dropped replicas in favour of one that had lost its
+// data unnoticed. The controller cannot tell that from a loss just after the reassignment.
 func (l *partitionModel) replicasDropped(partition *metadata.Partition) {
 	if !slices.ContainsFunc(slices.Concat(partition.ISR, partition.ELR), func(id int32) bool { return l.machine(id).lostUnnoticed }) {
 		return
@@ -245,13 +248,14 @@ func (l *partitionModel) unsettled(partition *metadata.Partition) string {
 	for _, id := range partition.Replicas {
 		log := l.machine(id).process.logs[l.key]
 		if _, corrupt := log.FirstCorruptOffset(); corrupt || log.LogEndOffset() != end || log.HighWatermark() != end {
-			return fmt.Sprintf("ends at %d, but broker %d has %d, of which %d is committed; damaged: %t", end, id, log.LogEndOffset(), log.HighWatermark(), corrupt)
+			return fmt.Sprintf("ends at %d, but broker %d has %d, of which %d is committed; corrupt: %t", end, id, log.LogEndOffset(), log.HighWatermark(), corrupt)
 		}
 	}
 	return ""
 }
 
-// checkViews reports false if reading has come upon damage, which then has to be repaired.
+// checkViews requires a read_committed consumer of each replica to see what the model says. It reports false
+// if a read has found corruption, which the cluster must then repair first.
 func (s *sim) checkViews() (readable bool) {
 	for _, l := range s.models {
 		for _, p := range s.processes() {

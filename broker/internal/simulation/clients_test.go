@@ -14,8 +14,8 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// producer writes to one partition with acks=all, one batch at a time, and repeats each until it
-// is acknowledged. It asks any broker that believes it leads.
+// producer writes to one partition with acks=all, one batch at a time, and retries each until it is
+// acknowledged. It picks any broker that believes itself to be the leader.
 type producer struct {
 	*partitionModel
 	id       int64
@@ -25,12 +25,14 @@ type producer struct {
 	lastMarker int64
 	open       bool
 
-	// leaderEpoch is the newest that has answered. Like a real client, it never goes back from there.
+	// leaderEpoch is the newest leader epoch that has acknowledged a write. Like a real client, the producer
+	// never writes to an older one.
 	leaderEpoch    int32
 	unacknowledged batch.Batch
 	attempt        *attempt
 }
 
+// attempt is a batch that a leader has appended and not yet acknowledged.
 type attempt struct {
 	process  *simProcess
 	leader   *replication.Leader
@@ -38,7 +40,7 @@ type attempt struct {
 	at       time.Duration
 }
 
-// withoutWaiting turns a wait into a look.
+// withoutWaiting is a cancelled context, which turns a blocking call into a poll.
 var withoutWaiting = func() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
@@ -52,7 +54,7 @@ func (l *partitionModel) newProducer() *producer {
 	return p
 }
 
-// record has a value that no other has, or is a tombstone for an empty one.
+// record returns a tombstone, or a record with a value that no other has.
 func (l *partitionModel) record(key string, tombstone bool) batch.Record {
 	record := batch.Record{Timestamp: time.Now().UnixMilli(), Key: []byte(key)}
 	if l.values++; !tombstone {
@@ -87,7 +89,7 @@ func (p *producer) endTransaction(commit bool) {
 	p.send()
 }
 
-// keepWriting ends, with no transaction open, once the load is over.
+// keepWriting writes at an interval until the load is over, and leaves no transaction open.
 func (p *producer) keepWriting(transactional bool, interval time.Duration) {
 	p.every(interval, func() bool {
 		switch {
@@ -105,7 +107,7 @@ func (p *producer) keepWriting(transactional bool, interval time.Duration) {
 	})
 }
 
-// send tries now, and again and again for as long as this batch is unacknowledged.
+// send sends the unacknowledged batch, and retries until it is acknowledged.
 func (p *producer) send() {
 	b := p.unacknowledged
 	try := func() bool {
@@ -159,12 +161,12 @@ func (l *partitionModel) append(original batch.Batch, leaderEpoch int32, verifie
 	return a, nil
 }
 
-// writeUnacknowledged is an acks=1 write, of which the tails of deposed leaders are made.
+// writeUnacknowledged writes with acks=1. Such writes leave a deposed leader with a tail to truncate.
 func (l *partitionModel) writeUnacknowledged(records ...batch.Record) {
-	_, _ = l.append(batch.Build(records), 0, 0, replication.AckLeader) // nothing is promised for it
+	_, _ = l.append(batch.Build(records), 0, 0, replication.AckLeader) // Nothing is guaranteed for it.
 }
 
-// collectReply follows every step.
+// collectReply checks, after every step, whether the producer's attempt has succeeded or failed.
 func (p *producer) collectReply() {
 	a := p.attempt
 	if a == nil || a.process.paused[a.process.id] {

@@ -12,9 +12,10 @@ import (
 	"github.com/tidwall/btree"
 )
 
-// clock runs a simulation one event at a time, in a synctest bubble. The brokers' goroutines run
-// only as far as an event or a timer of their own takes them, and reach the outside only by post.
-// So one seed gives one history, however Go schedules them.
+// clock runs a simulation one event at a time, in a synctest bubble. After each event it waits until all
+// the brokers' goroutines are blocked. Those goroutines affect the rest of the simulation only through
+// post, whose requests are run in a fixed order. So one seed always gives the same history, however Go
+// schedules the goroutines.
 type clock struct {
 	random *rand.Rand
 	began  time.Time
@@ -23,11 +24,11 @@ type clock struct {
 	timer  *time.Timer
 	// held lists the actions that wait for a fault to end.
 	held []func()
-	// afterStep runs whenever every goroutine has come to rest.
+	// afterStep runs whenever all goroutines are blocked.
 	afterStep func()
 
 	steps int
-	// digest sums up the time of every event.
+	// digest is a hash of the times of all events, for checking that a run is repeatable.
 	digest uint64
 	trace  []string
 
@@ -42,7 +43,8 @@ type event struct {
 	run    func()
 }
 
-// post is a goroutine's request. The posts of one step are run in the order of their names.
+// post is an action that one of the brokers' goroutines has asked for. The posts of one step run in the
+// order of their names.
 type post struct {
 	name string
 	run  func()
@@ -58,6 +60,7 @@ func newClock(seed uint64) *clock {
 
 func (c *clock) now() time.Duration { return time.Since(c.began) }
 
+// note adds a line to the trace, which is printed if the run fails.
 func (c *clock) note(format string, arguments ...any) {
 	c.trace = append(c.trace, fmt.Sprintf("%10.6f ", c.now().Seconds())+fmt.Sprintf(format, arguments...))
 }
@@ -70,7 +73,8 @@ func (c *clock) upTo(limit time.Duration) time.Duration {
 
 func oneOf[T any](c *clock, choices ...T) T { return choices[c.random.IntN(len(choices))] }
 
-// after adds a few nanoseconds, so that timers started by different events never fire together.
+// after schedules an event. It adds a little random delay, so that timers started by different events
+// never fire at the same instant.
 func (c *clock) after(delay time.Duration, run func()) {
 	c.serial++
 	c.events.Set(event{c.now() + delay + 1 + c.upTo(100*time.Microsecond), c.serial, run})
@@ -91,7 +95,7 @@ func (c *clock) every(interval time.Duration, run func() bool) {
 	})
 }
 
-// when runs an action now or, if it is not possible, once release has made it so.
+// when runs an action now if it is possible, and otherwise tries again after each call of release.
 func (c *clock) when(possible func() bool, run func()) {
 	if possible() {
 		run()
@@ -107,7 +111,8 @@ func (c *clock) release() {
 	c.held = nil
 }
 
-// post is the only method for other goroutines. Its function may schedule events, but wakes nothing.
+// post queues an action for the end of the step. It is the only method that the brokers' goroutines may
+// call. The action may schedule events, but must not wake any goroutine.
 func (c *clock) post(name string, run func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -118,6 +123,7 @@ func (c *clock) post(name string, run func()) {
 	}
 }
 
+// rest waits until all goroutines are blocked, and then runs their posts.
 func (c *clock) rest() {
 	synctest.Wait()
 	select {

@@ -16,7 +16,7 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// crash is kill -9.
+// crash kills the machine's process, if it has one.
 func (m *machine) crash() {
 	if m.process != nil {
 		m.note("broker %d is killed", m.id)
@@ -86,7 +86,8 @@ func (p *simProcess) failDisk() {
 	})
 }
 
-// flipBit damages a committed batch on a machine that is down, if the other replicas lack nothing.
+// flipBit corrupts a committed batch on a machine that is down, provided that the other replicas have
+// every record to repair it from.
 func (m *machine) flipBit(l *partitionModel) {
 	partition := m.quorum.image().Partition(l.key)
 	others := filter(partition.OriginalReplicas(), func(id int32) bool { return id != m.id })
@@ -106,20 +107,20 @@ func (m *machine) flipBit(l *partitionModel) {
 	if len(batches) == 0 {
 		return
 	}
-	// The first bytes get more than their share, since the checksum leaves them out.
+	// The first bytes of a batch are chosen more often, because its checksum does not cover them.
 	victim := m.random.IntN(len(batches))
 	within := m.random.IntN(oneOf(m.clock, 17, batches[victim].Size()))
 	if l.compacted && within == 7 {
 		return // a small change of the base offset may keep a batch within its gap, which nothing detects
 	}
 	at := len(slices.Concat(batches[:victim]...)) + within
-	m.note("byte %d of %s on broker %d is damaged", at, file, m.id)
+	m.note("byte %d of %s on broker %d is corrupted", at, file, m.id)
 	data[at] ^= 1 << m.random.IntN(8)
 	m.require(vfs.ReplaceFile(m.disk, file, data) == nil, "cannot write %s", file)
 	m.corruptOn = m
 }
 
-// mayLoseData is false while a damaged log depends on the other replicas for its repair.
+// mayLoseData reports false while a corrupt log still needs the other replicas for its repair.
 func (s *sim) mayLoseData() bool {
 	m := s.corruptOn
 	if m != nil && m.process != nil && m.process.joined && !slices.ContainsFunc(m.process.logManager.Logs(), isCorrupt) {
@@ -216,9 +217,9 @@ func (l *partitionModel) ref() decide.TopicPartition {
 	return decide.TopicPartition{Topic: l.topic, Partition: l.key.Partition}
 }
 
-// reassign cancels the move for an empty target.
+// reassign starts a reassignment or, with no target, cancels the one in progress.
 func (l *partitionModel) reassign(target ...int32) {
-	l.note("%s is to move to %v", l, target)
+	l.note("%s is reassigned to %v", l, target)
 	l.quorum.decidePlanned(decisionOf(decide.Reassign, decide.ReassignRequest{Reassignments: []decide.Reassignment{{Partition: l.ref(), Target: target, Cancel: len(target) == 0}}}))
 }
 
@@ -235,7 +236,8 @@ func (l *partitionModel) electPreferred() {
 	l.quorum.decidePlanned(decisionOf(decide.ElectLeaders, decide.ElectionRequest{Partitions: []decide.TopicPartition{l.ref()}}))
 }
 
-// electUnclean is the operator's consent to lose whatever the live replicas lack.
+// electUnclean asks for an unclean election, by which the operator accepts the loss of whatever the live
+// replicas lack.
 func (l *partitionModel) electUnclean() {
 	partition := l.quorum.image().Partition(l.key)
 	if partition.Leader != metadata.NoBroker {

@@ -10,12 +10,13 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
+// decidePlanned submits a decision that may change leaders, after preparing the transfers.
 func (q *quorum) decidePlanned(decision func(*decide.Draft) error) {
 	q.prepareTransfers(decision, func() { _ = q.submit(decision) })
 }
 
-// prepareTransfers calls then once the leaders that a decision would replace have answered, or
-// their time is up.
+// prepareTransfers calls then once the leaders that a decision would replace have answered, or the call
+// has timed out.
 func (q *quorum) prepareTransfers(decision func(*decide.Draft) error, then func()) {
 	wanted := decide.TransfersNeeded(q.inputs(), func(d *decide.Draft) { _ = decision(d) })
 	asked, over := time.Now(), false
@@ -46,7 +47,7 @@ func (q *quorum) prepareTransfers(decision func(*decide.Draft) error, then func(
 	}
 }
 
-// prepareTransfers looks again and again where a broker would wait.
+// prepareTransfers polls where a real broker would block, because an event must not wait.
 func (p *simProcess) prepareTransfers(requests []metadata.LeadershipTransfer, reply func([]metadata.PreparedTransfer)) {
 	if p == nil || !p.joined {
 		return

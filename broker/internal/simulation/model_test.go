@@ -10,7 +10,8 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// partitionModel is what one partition has promised: every record that has been below a high watermark.
+// partitionModel is what one partition must contain: every record that has ever been below a leader's
+// high watermark.
 type partitionModel struct {
 	*sim
 	key       metadata.TopicIDPartition
@@ -21,22 +22,24 @@ type partitionModel struct {
 	compacted, expiring, deleted bool
 	// flushing says that flush.messages has been 1 from the start.
 	flushing bool
-	// lossy says that faults have gone beyond what the promise covers.
+	// lossy says that faults have destroyed more than the guarantees cover, so some loss has been allowed.
 	lossy bool
-	// lostEnd is the highest end that an excuse has cut. Below it, a replica may have compacted a
-	// record away in favour of one that is lost.
+	// lostEnd is the highest end offset that allowLoss has cut back. Below it, a replica may have compacted
+	// a record away in favour of a later one that was then lost.
 	lostEnd int64
-	// uncleanEpoch began with the last unclean election. Earlier leaders may learn of theirs only later.
+	// uncleanEpoch is the leader epoch of the last unclean election. The leaders of earlier epochs may be
+	// seen for the first time only after it.
 	uncleanEpoch int32
 
 	committed   []*committedRecord // by offset; nil where the leader had already cleaned
 	offsets     map[string]int64
 	leaderships map[int32]*leadership
-	// compared is how far each candidate's log is known to hold the promises.
+	// compared holds, for the log of each replica in the ISR or ELR, the offset up to which it is known to
+	// match the model.
 	compared map[*storage.Log]int64
 }
 
-// simRecord has an empty value for a tombstone or marker.
+// simRecord is a record as read from a log. A tombstone or a transaction marker has an empty value.
 type simRecord struct {
 	offset     int64
 	key, value string
@@ -45,6 +48,7 @@ type simRecord struct {
 	marker, abort bool
 }
 
+// committedRecord is a record in the model.
 type committedRecord struct {
 	simRecord
 	// epoch is the leader epoch that committed it.
@@ -55,11 +59,12 @@ type committedRecord struct {
 	superseded bool
 }
 
-// leadership is one leader epoch.
+// leadership is one leader epoch. seen is the highest high watermark that its leader has shown.
 type leadership struct {
 	leader *replication.Leader
 	seen   int64
-	// void leaders may commit what the rest of the cluster has been excused from.
+	// void means that the leader is not checked, because it may commit records that the rest of the cluster
+	// has been allowed to lose.
 	void bool
 }
 
@@ -106,13 +111,13 @@ func (l *partitionModel) supersede(by *committedRecord) {
 	}
 }
 
-// cleanable promises may be missing from a log that starts at start.
+// cleanable reports whether retention or compaction may have removed a record from a log that starts at start.
 func (l *partitionModel) cleanable(p *committedRecord, start int64) bool {
 	return l.expiring && p.offset < start || l.compacted && (p.superseded || p.aborted || p.value == "" || p.offset < l.lostEnd)
 }
 
-// held is the offset up to which a log holds the promises from offset from on. It is the log's
-// end, or the ledger's, unless a record differs or is missing.
+// held compares a log with the model, beginning at from, and returns the first offset at which a record
+// differs or is missing. If there is none, it returns the lower of the two end offsets.
 func (l *partitionModel) held(log *storage.Log, from int64) (upTo int64, readable bool) {
 	upTo = min(log.LogEndOffset(), l.end())
 	records, readable := readRecords(log, from, upTo)
@@ -128,8 +133,9 @@ func (l *partitionModel) held(log *storage.Log, from int64) (upTo int64, readabl
 	return upTo, readable
 }
 
-// reach is how much of the ledger a log could bring back. A replica vouches only for what was
-// committed in the epochs that it has reached: a later leader's tail may outrank the rest.
+// reach returns the offset up to which a log could restore the model's records. Only records committed in
+// leader epochs that the log has reached count, because for the rest an election may prefer another log
+// with a later epoch.
 func (l *partitionModel) reach(log *storage.Log) int64 {
 	if log == nil {
 		return 0
@@ -143,9 +149,9 @@ func (l *partitionModel) reach(log *storage.Log) int64 {
 	return upTo
 }
 
-// allowLoss drops the promises from an offset on.
+// allowLoss removes the records from an offset on from the model.
 func (l *partitionModel) allowLoss(from int64) {
-	l.note("%s is excused from offsets %d to %d", l, from, l.end()-1)
+	l.note("%s may lose offsets %d to %d", l, from, l.end()-1)
 	l.lossy, l.lostEnd, l.committed = true, max(l.lostEnd, l.end()), l.committed[:from]
 	for l.end() > 0 && l.committed[l.end()-1] == nil {
 		l.committed = l.committed[:l.end()-1]
@@ -153,7 +159,7 @@ func (l *partitionModel) allowLoss(from int64) {
 	clear(l.compared)
 }
 
-// readRecords lists the records in a range of offsets, and is false if the log is damaged there.
+// readRecords lists the records in a range of offsets. It reports false if the log is corrupt there.
 func readRecords(log *storage.Log, from, to int64) (records []simRecord, readable bool) {
 	for offset := max(from, log.LogStartOffset()); offset < to; {
 		slice, err := log.Read(offset, log.LogEndOffset(), 1<<20, true)

@@ -13,7 +13,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// quorumHost is the controller's place in the network. The brokers' hosts are their IDs.
+// quorumHost is the controller's address in the network. Each broker's address is its ID.
 const quorumHost int32 = 0
 
 type route struct{ from, to int32 }
@@ -38,12 +38,12 @@ func (n *network) latency() time.Duration {
 
 func (n *network) open(r route) bool { return n.cut[r] == 0 && !n.paused[r.from] && !n.paused[r.to] }
 
-// stream delivers in the end, as TCP does.
+// stream delivers exactly once, as TCP does, waiting for as long as the route is cut.
 func (n *network) stream(r route, deliver func()) {
 	n.after(n.latency(), func() { n.when(func() bool { return n.open(r) }, deliver) })
 }
 
-// message delivers any number of times, and a copy may outlive its sender by far.
+// message delivers zero, one or two times. The second copy may arrive long after its sender has died.
 func (n *network) message(r route, deliver func()) {
 	if n.cut[r] == 0 && !n.chance(n.losses) {
 		n.stream(r, deliver)
@@ -53,7 +53,8 @@ func (n *network) message(r route, deliver func()) {
 	}
 }
 
-// expireDeadlines stands in for a timer on each connection.
+// expireDeadlines fails the connections whose deadline has passed. It runs once a second, in place of a
+// timer on each connection.
 func (n *network) expireDeadlines() bool {
 	n.conns = filter(n.conns, func(c *simConn) bool { return c.failure() == nil })
 	for _, c := range n.conns {
@@ -126,7 +127,8 @@ func (c *simConn) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// Close drops what was written in the same step, since a goroutine may or may not have got there.
+// Close drops what was written in the same step, because whether a goroutine wrote it before the close
+// depends on Go's scheduling.
 func (c *simConn) Close() error {
 	c.mu.Lock()
 	if !c.closed {

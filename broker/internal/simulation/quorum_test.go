@@ -14,20 +14,22 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// quorum is Raft as its users see it: one log, which grows while there is a leader and reaches
-// each broker late. It runs the controller's own decisions and roster.
+// quorum simulates Raft and the controller's runtime. There is a single metadata log, which grows only
+// while there is a Raft leader and reaches each broker with a delay. The decisions and the heartbeat
+// tracker are the real ones.
 type quorum struct {
 	*sim
 	log        []entry
 	heartbeats *controller.HeartbeatTracker
-	// outages counts the faults that leave it without a leader.
+	// outages counts the faults that are keeping Raft without a leader.
 	outages int
 
 	prepared decide.PreparedTransfers
-	// completingReassignments says that a round of finishMoves waits for handovers.
+	// completingReassignments says that completeReassignments is waiting for leadership transfers.
 	completingReassignments bool
 }
 
+// entry is the result of one entry of the metadata log.
 type entry struct {
 	image  *metadata.Image
 	change metadata.Delta
@@ -81,6 +83,7 @@ func (q *quorum) submit(decision func(*decide.Draft) error) error {
 	return err
 }
 
+// initiate is submit for a decision that the controller makes of its own accord.
 func (q *quorum) initiate(decision func(*decide.Draft)) {
 	_ = q.submit(func(d *decide.Draft) error {
 		decision(d)
@@ -157,7 +160,7 @@ func (q *quorum) fenceAndUnfence() {
 	})
 }
 
-// noticeRefusal is the controller's call to a node whose heartbeat connection has closed.
+// noticeRefusal simulates the controller's probe of a node whose heartbeat connection has closed.
 func (q *quorum) noticeRefusal(m *machine) {
 	node := m.node
 	beats := q.heartbeats.HeartbeatCount(node)
@@ -182,8 +185,8 @@ func (q *quorum) recoverLeaderless() {
 	}
 }
 
-// acceptLoss is an operator who lets a partition go on as soon as every complete copy is gone. It
-// excuses nothing: the longest log must still hold whatever any replica does.
+// acceptLoss plays an operator who asks for an unclean election as soon as every complete log is gone.
+// The model allows no loss for it: the longest log must still have whatever any replica has.
 func (q *quorum) acceptLoss(d *decide.Draft, answers decide.LogEndQuery) {
 	partition := answers.Partition
 	if d.Image().Partition(partition.Key) == partition && decide.NeedsUncleanElection(d.Image(), partition) && answers.CompleteLogsLost() {
@@ -193,7 +196,7 @@ func (q *quorum) acceptLoss(d *decide.Draft, answers decide.LogEndQuery) {
 	}
 }
 
-// askLogEnds calls then, some time after the last of the brokers has answered.
+// askLogEnds asks brokers where their logs end, and calls then some time after the last has answered.
 func (q *quorum) askLogEnds(partition *metadata.Partition, brokers []int32, then func(decide.LogEndQuery)) {
 	answers := decide.LogEndQuery{Partition: partition, Brokers: brokers, Answers: map[int32]decide.LogEndAnswer{}}
 	for _, id := range brokers {
@@ -213,6 +216,7 @@ func (q *quorum) askLogEnds(partition *metadata.Partition, brokers []int32, then
 	}
 }
 
+// beat sends a heartbeat, and reports whether to go on sending them.
 func (p *simProcess) beat() bool {
 	if !p.alive() || p.paused[p.id] {
 		return p.alive()
@@ -232,7 +236,7 @@ func (p *simProcess) beat() bool {
 	return true
 }
 
-// followLog brings the process one or more entries nearer to the end of the log.
+// followLog delivers the next entries of the metadata log to the process, until it has them all.
 func (p *simProcess) followLog() {
 	if p.following || int(p.Image().Version())+1 == len(p.quorum.log) {
 		return
@@ -256,8 +260,8 @@ func (p *simProcess) followLog() {
 	})
 }
 
-// simCall is a request to the controller. Like a Client's, it is repeated until its outcome is in
-// the caller's Image.
+// simCall is a request to the controller. As with a client.Client, it is retried until it is answered,
+// and completes once its outcome is in the caller's Image.
 type simCall struct {
 	done    func(error)
 	over    bool

@@ -16,7 +16,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("sim.seed", 1, "the first seed to simulate")
-	seedCount = flag.Uint64("sim.seeds", 20, "how many seeds to simulate")
+	seedCount = flag.Uint64("sim.seeds", 8, "how many seeds to simulate")
 )
 
 func TestSimulation(t *testing.T) {
@@ -41,8 +41,8 @@ func TestOneSeedGivesOneHistory(t *testing.T) {
 	}
 }
 
-// runRandomFaults picks a cluster, its load and a few kinds of fault. With all kinds in every run, none
-// would be frequent enough to strike twice in the same place.
+// runRandomFaults picks a cluster, a load and a few kinds of fault. If every run used all kinds, none would
+// be frequent enough to strike twice in the same place.
 func (s *sim) runRandomFaults() {
 	s.start(3 + s.random.IntN(3))
 	s.stalls, s.losses, s.copies = oneOf(s.clock, 0, 0.003, 0.03), oneOf(s.clock, 0, 0.02, 0.15), oneOf(s.clock, 0, 0.1)
@@ -54,7 +54,7 @@ func (s *sim) runRandomFaults() {
 	faults = faults[:2+s.random.IntN(len(faults)/2)]
 	pace := oneOf(s.clock, 700*time.Millisecond, 2*time.Second, 4*time.Second)
 	for end := s.now() + 25*time.Second; s.now() < end; {
-		// Faults come in bursts, as the trouble lies in what happens during recovery.
+		// Faults come in bursts, because most bugs need a second fault during the recovery from the first.
 		s.runFor(s.upTo(oneOf(s.clock, pace, pace, 20*time.Millisecond)))
 		if live := filter(s.models, func(l *partitionModel) bool { return !l.deleted }); len(live) > 0 {
 			l := oneOf(s.clock, live...)

@@ -17,8 +17,8 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// scenario is a scripted simulation of one partition on the brokers 1, 2 and 3, led by 1. Broker 4
-// is spare. Every check of the random simulation applies, beside what the script expects.
+// scenario is a scripted simulation of one partition on the brokers 1, 2 and 3, led by 1. Broker 4 is spare.
+// Every check of the random simulation applies too, besides what the script expects.
 type scenario struct {
 	*partitionModel
 	writer *producer
@@ -68,7 +68,7 @@ func (c *scenario) write(keys ...string) {
 	}
 }
 
-// writeTail has a leader alone take some records.
+// writeTail appends records to a leader with acks=1.
 func (c *scenario) writeTail(id int32, count int) {
 	for range count {
 		_, err := c.machine(id).process.leaderOf(c.partitionModel).Append(batch.Build([]batch.Record{c.record("tail", false)}), replication.AckLeader)
@@ -98,7 +98,7 @@ func (c *scenario) stop(ids ...int32) {
 	}
 }
 
-// rewind is a power cut that keeps exactly what an earlier disk had.
+// rewind simulates a power cut after which the disk is exactly an earlier copy of itself.
 func (c *scenario) rewind(id int32, disk *memfs.FS) {
 	m := c.machine(id)
 	m.crash()
@@ -113,7 +113,9 @@ func (c *scenario) flipLastByte(id int32) {
 	c.corruptOn = m
 }
 
-func (c *scenario) requireNoLoss() { c.require(!c.lossy, "the script has gone beyond the promise") }
+func (c *scenario) requireNoLoss() {
+	c.require(!c.lossy, "the script has destroyed more than the guarantees cover")
+}
 
 func TestScenarioTheLastInSyncReplicaLosesItsTail(t *testing.T) {
 	play(t, nil, func(c *scenario) {

@@ -18,9 +18,10 @@ import (
 
 var brokerLogs = flag.Bool("sim.logs", false, "show what the simulated brokers log")
 
-// compacting has tombstones and markers cleaned away within seconds.
+// compacting holds topic settings under which tombstones and markers are cleaned away within seconds.
 var compacting = []string{"cleanup.policy=compact", "delete.retention.ms=500", "min.cleanable.dirty.ratio=0", "segment.ms=800"}
 
+// sim is one run of the simulation: the machines, the controller, and a model of each partition.
 type sim struct {
 	*network
 	settings *config.Settings
@@ -30,8 +31,9 @@ type sim struct {
 	nodes    map[metadata.NodeID]*machine
 	models   []*partitionModel
 
+	// failing holds the processes that are allowed to exit, because a fault has been injected into them.
 	failing map[*simProcess]bool
-	// corruptOn has a flipped bit that may not have been repaired yet.
+	// corruptOn is the machine, if any, with a flipped bit that may not have been repaired yet.
 	corruptOn *machine
 	loadOver  bool
 
@@ -40,7 +42,8 @@ type sim struct {
 	values, acknowledged int
 }
 
-// simulate plays a script, ends all faults, and requires the cluster to settle with its promises kept.
+// simulate runs a script, ends all faults, and requires the cluster to settle with nothing lost that
+// had to be kept.
 func simulate(t *testing.T, seed uint64, script func(*sim)) (s *sim) {
 	settings, err := config.Load(config.Sources{Overrides: pairs([]string{"replica.lag.time.max.ms=2000", "replica.fetch.max.bytes=700"})})
 	require.NoError(t, err)
@@ -60,6 +63,7 @@ func simulate(t *testing.T, seed uint64, script func(*sim)) (s *sim) {
 	return s
 }
 
+// finish reports a violation, with the trace of events that led to it, and stops every process.
 func (s *sim) finish(t *testing.T, seed uint64) {
 	switch cause := recover().(type) {
 	case nil:
@@ -81,7 +85,7 @@ func (s *sim) noteLogs() {
 		for _, p := range s.processes() {
 			if log := p.logs[l.key]; log != nil {
 				at, corrupt := log.FirstCorruptOffset()
-				s.note("%s on broker %d: offsets %d to %d, committed %d, epoch %d, cleaned %d, damaged %t at %d",
+				s.note("%s on broker %d: offsets %d to %d, high watermark %d, epoch %d, cleaned %d, corrupt %t at %d",
 					l, p.id, log.LogStartOffset(), log.LogEndOffset(), log.HighWatermark(), log.LatestEpoch(), log.CleanedOffset(), corrupt, at)
 			}
 		}
@@ -123,7 +127,7 @@ func (s *sim) awaitSettled() {
 	s.require(settled, "the cluster does not settle: %s", s.unsettled())
 }
 
-// settle leaves the faults that are under way to end by themselves.
+// settle stops injecting faults, waits for those under way to end, and runs the final checks.
 func (s *sim) settle() {
 	s.note("no more faults")
 	s.stalls, s.losses, s.copies, s.loadOver = 0, 0, 0, true
