@@ -34,7 +34,7 @@ func TestAPartitionWaitsForTheOperatorOnceEveryCompleteLogIsGone(t *testing.T) {
 		configs  []string
 		fault    func(f *fixture, key metadata.TopicIDPartition)
 		ends     ends
-		// leader is elected unasked, and accepted once the operator has accepted the loss.
+		// leader is elected automatically, and accepted once the operator has accepted the loss.
 		leader, accepted int32
 	}{
 		"the only disk is replaced":   {[]int32{1}, nil, func(f *fixture, _ metadata.TopicIDPartition) { f.replace(1) }, ends{1: empty}, -1, 1},

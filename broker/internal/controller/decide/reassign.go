@@ -79,7 +79,7 @@ func ExecutePlan(d *Draft, request ReassignRequest) (None, error) {
 	refusals, err := Reassign(d, request)
 	for i, refused := range refusals {
 		if ref := request.Reassignments[i].Partition; refused != nil {
-			return None{}, &kafkaerr.Error{Code: refused.Code, Message: fmt.Sprintf("cannot move %.300s-%d: %s", ref.Topic, ref.Partition, refused.Message)}
+			return None{}, &kafkaerr.Error{Code: refused.Code, Message: fmt.Sprintf("cannot reassign %.300s-%d: %s", ref.Topic, ref.Partition, refused.Message)}
 		}
 	}
 	return None{}, err
@@ -139,7 +139,7 @@ func checkReassignment(d *Draft, partition *metadata.Partition, reassignment Rea
 	case reassignment.Cancel:
 		return nil
 	case reassignment.mustWait(partition):
-		return kafkaerr.New(kerr.ReassignmentInProgress, "it has begun to move since the plan was made")
+		return kafkaerr.New(kerr.ReassignmentInProgress, "another reassignment of it has started since the plan was made")
 	case fault != "":
 		return kafkaerr.New(kerr.InvalidReplicaAssignment, "the partition %s", fault)
 	case keepFactor && len(reassignment.Target) != len(current):
