@@ -50,7 +50,7 @@ func TestFilteredBatchesReadTheSameHereAndInAClient(t *testing.T) {
 
 		mask, horizon := rapid.Uint32().Draw(t, "mask"), rapid.Int64Range(0, 1<<42).Draw(t, "horizon")
 		keep := func(r Record) bool { return mask>>(r.Offset-100)&1 == 1 }
-		filtered, err := b.Filter(horizon, keep)
+		filtered, err := NewMemoryLimit().Filter(b, horizon, keep)
 		require.NoError(t, err)
 		require.True(t, filtered.ChecksumValid())
 		require.Equal(t, b.LastOffset(), filtered.LastOffset())
@@ -71,7 +71,7 @@ func TestFilteredBatchesReadTheSameHereAndInAClient(t *testing.T) {
 
 func TestFilterKeepsHeaders(t *testing.T) {
 	b := Build([]Record{{}, {headers: []byte{2, 2, 'k', 2, 'v'}}})
-	filtered, err := b.Filter(0, func(r Record) bool { return r.Offset == 1 })
+	filtered, err := NewMemoryLimit().Filter(b, 0, func(r Record) bool { return r.Offset == 1 })
 	require.NoError(t, err)
 	require.Equal(t, []kgo.RecordHeader{{Key: "k", Value: []byte("v")}}, consume(t, filtered)[0].Headers)
 }

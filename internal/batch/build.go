@@ -37,12 +37,6 @@ func (b Batch) recompress(codec Codec, limit *MemoryLimit, cancel <-chan struct{
 	return assemble(slices.Clone(b[:HeaderSize]), codec, records.data)
 }
 
-// Filter returns a copy of the batch with only the records that keep accepts, possibly none. The
-// copy covers the same offsets and sequences. A positive deleteHorizon is recorded in it.
-func (b Batch) Filter(deleteHorizon int64, keep func(Record) bool) (Batch, error) {
-	return (*MemoryLimit)(nil).Filter(b, deleteHorizon, keep)
-}
-
 // Filter returns a copy of b with only the records that keep accepts, possibly none. The copy covers
 // the same offsets and sequence numbers. A positive deleteHorizon is recorded in it (KIP-534).
 func (l *MemoryLimit) Filter(b Batch, deleteHorizon int64, keep func(Record) bool) (Batch, error) {

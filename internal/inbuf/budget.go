@@ -11,44 +11,49 @@ import (
 )
 
 const (
-	// freeBufferBytes is the buffer that each reader may have outside the budget, so that small frames
-	// neither wait nor touch anything shared.
+	// freeBufferBytes is the buffer that each Reader may have outside the budget, so that small frames never
+	// wait or touch anything shared.
 	freeBufferBytes = 32 << 10
-	// While others wait, the holder of a lease must receive minProgress bytes in each period of patience.
+	// While others wait, a Reader with a reservation must receive minProgress bytes in every progressInterval.
 	progressInterval = 10 * time.Second
 	minProgress      = 256 << 10
-	// Meanwhile no holder of memory may fall silent for this long in the middle of a frame.
+	// maxStall is how long a Reader that holds memory may receive nothing in the middle of a frame, while
+	// others wait.
 	maxStall = time.Second
-	// maxPriorityFrame has room for a batch of Kafka's default limit.
+	// maxPriorityFrame is the largest frame for the priority queue. It fits a batch of Kafka's default maximum
+	// size.
 	maxPriorityFrame = 2 << 20
 )
 
-// Budget bounds the buffers of many readers. One half is spare: it is taken as bytes arrive, with
-// no lock and no wait. A frame that finds none left queues for a lease on the other half. A lease
-// covers the whole frame, so its holder never waits for memory, and nobody waits in a circle.
+// Budget bounds the buffers of many Readers. Half of it is shared: Readers take from that as bytes arrive,
+// without a lock or a wait. A frame that finds that half used up queues for a reservation from the other half.
+// A reservation covers the whole frame, so its holder never waits for memory again, and Readers cannot
+// deadlock with half a frame each.
 type Budget struct {
 	half       int64
-	sharedUsed atomic.Int64 // of the spare half
-	// Each queue has a quarter. The express one is for frames of usual size from senders that have
-	// completed one, so that they do not stand behind huge frames and those that will never end.
+	sharedUsed atomic.Int64 // of the shared half
+	// Each queue of reservations has a quarter of the budget. The priority queue is for frames of ordinary
+	// size from senders that have completed a frame before, so that they do not wait behind huge frames, or
+	// behind senders that never finish one.
 	priority, general *semaphore.Weighted
 	waiting           atomic.Int32
 }
 
-// NewBudget allows limit bytes. A frame of more than a quarter of that is still read, one at a time.
+// NewBudget returns a Budget of limit bytes. Frames of more than a quarter of that are still read, one at a
+// time.
 func NewBudget(limit int64) *Budget {
 	return &Budget{half: limit / 2, priority: semaphore.NewWeighted(limit / 4), general: semaphore.NewWeighted(limit / 4)}
 }
 
-// NewReader is the package's NewReader within the budget. A wait for memory ends with ctx. If the
-// reader keeps others waiting and makes no progress, evict is called, and must bring about its Release.
+// NewReader returns a Reader whose buffers count against the budget. A wait for memory ends with ctx. If the
+// Reader stalls while others wait, evict is called, and must make the Reader's owner call Release.
 func (b *Budget) NewReader(ctx context.Context, conn net.Conn, evict func()) *Reader {
 	r := NewReader(conn)
 	r.usage = usage{budget: b, ctx: ctx, evict: evict}
 	return r
 }
 
-// usage is what one reader has of a budget. Without a budget it is granted everything.
+// usage is one Reader's part of a Budget. If budget is nil, every request for memory is granted.
 type usage struct {
 	budget      *Budget
 	ctx         context.Context
@@ -60,6 +65,7 @@ type usage struct {
 	stallTimer *time.Timer
 }
 
+// reservation is the right to a buffer for one whole frame.
 type reservation struct {
 	size     int64
 	frame    int64 // the position in the stream of the frame that it is for
@@ -67,7 +73,8 @@ type reservation struct {
 	end      func()
 }
 
-// resize accounts for a buffer of this capacity in place of the last. Only growth can be refused.
+// resize records that the Reader's buffer now has this capacity. It reports false, and changes nothing, if the
+// shared half has no room for a larger one.
 func (u *usage) resize(capacity int) bool {
 	if u.budget == nil {
 		return true
@@ -89,7 +96,8 @@ func (u *usage) resize(capacity int) bool {
 	return true
 }
 
-// reserve waits, first come first served, until the frame may have a buffer of this capacity.
+// reserve waits, first come first served, until the frame may have a buffer of this capacity. It then watches
+// the Reader's progress until endReservation.
 func (u *usage) reserve(frame int64, capacity int) error {
 	b, queue := u.budget, u.budget.general
 	if frame > 0 && capacity <= maxPriorityFrame {
@@ -132,7 +140,8 @@ func (u *usage) endReservation() {
 	}
 }
 
-// watchRead lasts until endRead, and reports whether there is anything to watch over.
+// watchRead starts the timer that detects a stalled read. It reports false if the Reader holds no memory of
+// the budget, and otherwise the caller must call endRead.
 func (u *usage) watchRead() bool {
 	if u.shared == 0 && u.reservation == nil {
 		return false
@@ -145,6 +154,7 @@ func (u *usage) watchRead() bool {
 	return true
 }
 
+// onStall runs when a read has lasted for maxStall, and evicts the Reader if others are waiting.
 func (u *usage) onStall() {
 	switch {
 	case !u.reading.Load():

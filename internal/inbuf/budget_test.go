@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// sender returns a reader of a connection that brings data and then stays silent.
+// sender returns a reader of a connection that brings data and then stalls.
 func sender(t *testing.T, budget *Budget, data []byte) *Reader {
 	client, server := net.Pipe()
 	go client.Write(data) //nolint:errcheck // the reader's result is what counts
@@ -61,7 +61,7 @@ func TestAFloodStaysWithinTheBudgetAndAllOfItArrives(t *testing.T) {
 		}
 		readers.Wait()
 		require.LessOrEqual(t, peak, limit)
-		require.Greater(t, peak, limit/2, "the flood must reach the leases")
+		require.Greater(t, peak, limit/2, "the flood must need reservations")
 		requireUnused(t, budget)
 	})
 }
@@ -122,7 +122,7 @@ func TestHalfFramesDoNotHoldUpASenderOfUsualOnes(t *testing.T) {
 		require.Zero(t, time.Since(start))
 
 		time.Sleep(2 * maxStall)
-		require.Zero(t, budget.sharedUsed.Load(), "the silent holders of spare memory have gone")
+		require.Zero(t, budget.sharedUsed.Load(), "the stalled holders of shared memory have gone")
 		for _, r := range readers {
 			_ = r.conn.Close()
 		}

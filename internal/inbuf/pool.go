@@ -7,13 +7,14 @@ import (
 
 // Buffers come in powers of two. Larger ones are rare, and are left to the collector.
 const (
+	// Buffer sizes are powers of two between these bounds. Larger buffers are rare, and are not pooled.
 	smallestPooledBits = 12
 	largestPooledBits  = 24
 )
 
 var pools [largestPooledBits + 1]sync.Pool
 
-// capacityFor is the length of the buffer that borrow returns.
+// capacityFor returns the length of the buffer that getBuffer returns for size.
 func capacityFor(size int) int {
 	if size > 1<<largestPooledBits {
 		return size

@@ -1,6 +1,8 @@
-// Package inbuf reads a connection into pooled buffers and hands out the bytes where they
-// landed. One system call brings in many small frames, a large frame is not copied, and a
-// connection that is waiting holds no buffer.
+// Package inbuf reads frames from a connection into pooled buffers, and hands out the bytes without
+// copying them. One system call can bring in many small frames, and an idle connection holds no buffer.
+//
+// A Reader serves one connection. A Budget bounds the buffers of many Readers together
+// (queued.max.request.bytes), and evicts a Reader that stalls while others wait for its memory.
 package inbuf
 
 import (
@@ -12,16 +14,16 @@ import (
 )
 
 const (
-	// readAhead bounds a read that does not know where the frame ends.
+	// readAhead bounds how much one read takes in beyond the frame that is needed.
 	readAhead = 256 << 10
-	// lookPast is how far beyond a large frame a read goes, to catch the next header.
+	// lookPast is how far beyond a large frame a read goes, to get the next frame's length in the same call.
 	lookPast = 512
 )
 
-// errNeedsReservation means that a frame has filled its buffer, and the budget has nothing to spare.
-var errNeedsReservation = errors.New("the frame needs a lease")
+// errNeedsReservation means that a frame has filled its buffer, and the shared half of the budget is used up.
+var errNeedsReservation = errors.New("the frame needs a reservation")
 
-// Reader is for one goroutine, which calls Release when it is done.
+// Reader buffers one connection. It belongs to one goroutine, which calls Release when it is done.
 type Reader struct {
 	conn net.Conn
 	raw  syscall.RawConn // nil if conn is not a socket
@@ -40,7 +42,7 @@ type Reader struct {
 	err     error
 }
 
-// NewReader reads from conn, which nobody else may read.
+// NewReader returns a Reader without a budget. Nothing else may read from conn.
 func NewReader(conn net.Conn) *Reader {
 	r := &Reader{conn: conn}
 	r.attempt = r.readSocket
@@ -50,7 +52,7 @@ func NewReader(conn net.Conn) *Reader {
 	return r
 }
 
-// Buffered is how many bytes can be had without waiting.
+// Buffered is the number of bytes that Peek and Next can return without reading.
 func (r *Reader) Buffered() int { return r.end - r.start }
 
 // Consumed is the position in the stream of the next byte.
@@ -80,7 +82,7 @@ func (r *Reader) Next(n int) ([]byte, error) {
 	return bytes, err
 }
 
-// Release gives up the buffer and what it holds.
+// Release returns the buffer to the pool, and discards any bytes in it.
 func (r *Reader) Release() {
 	if r.buffer != nil {
 		putBuffer(r.buffer)
@@ -90,8 +92,8 @@ func (r *Reader) Release() {
 	r.usage.endReservation()
 }
 
-// Trim gives up a large buffer that holds little. It is for a caller that is done with the bytes
-// of the last Next, and may now wait for something other than this Reader.
+// Trim gives up a large buffer if little or nothing is left in it. Call it after finishing with the bytes of
+// the last Next, before waiting for anything other than this Reader.
 func (r *Reader) Trim() {
 	switch held := r.Buffered(); {
 	case r.capacity() <= freeBufferBytes || held > lookPast:
@@ -103,8 +105,8 @@ func (r *Reader) Trim() {
 	}
 }
 
-// StopReadingAhead is Trim for a connection that will often be left unread, and must not keep
-// shared memory meanwhile.
+// StopReadingAhead makes the Reader keep to one frame at a time from now on. It is for a throttled connection,
+// which is often left unread and must not hold the budget's memory meanwhile.
 func (r *Reader) StopReadingAhead() {
 	r.noReadAhead = true
 	if r.Trim(); r.capacity() > max(freeBufferBytes, capacityFor(r.Buffered())) {
@@ -112,6 +114,7 @@ func (r *Reader) StopReadingAhead() {
 	}
 }
 
+// fill makes one attempt to get nearer to need buffered bytes, by reading or by waiting for a reservation.
 func (r *Reader) fill(need int) error {
 	if l := r.usage.reservation; l != nil && l.frame != r.consumed {
 		r.Trim()
@@ -128,7 +131,7 @@ func (r *Reader) fill(need int) error {
 }
 
 func (r *Reader) read(need int) error {
-	if r.Buffered() > 0 && r.usage.watchRead() { // with nothing buffered, a wait holds no memory
+	if r.Buffered() > 0 && r.usage.watchRead() { // With nothing buffered, a waiting read holds no memory.
 		defer r.usage.endRead()
 	}
 	if r.raw == nil {
@@ -141,7 +144,8 @@ func (r *Reader) read(need int) error {
 	return r.err
 }
 
-// readStream cannot ask whether there is something to read, so between frames it waits for one byte.
+// readStream reads from a connection that is not a socket, such as TLS. It cannot ask whether input is ready,
+// so between frames it releases the buffer and waits for a single byte.
 func (r *Reader) readStream(need int) error {
 	if r.Buffered() == 0 {
 		r.Release()
@@ -162,6 +166,7 @@ func (r *Reader) readStream(need int) error {
 	return err
 }
 
+// readSocket is the callback of a raw read. It takes a buffer only for as long as there is input.
 func (r *Reader) readSocket(fd uintptr) (done bool) {
 	room := r.room(r.need)
 	if len(room) == 0 {
@@ -186,16 +191,15 @@ func (r *Reader) readSocket(fd uintptr) (done bool) {
 	return true
 }
 
-// room returns the space to read into, which is empty if the frame needs a lease. Memory grows
-// with the bytes that have arrived, on this frame or recent ones, and not with what a length
-// field claims.
+// room returns the space to read into, which is empty if the frame needs a reservation. The buffer grows with
+// the bytes that have arrived, in this frame or recent ones, and never with what a length field merely claims.
 func (r *Reader) room(need int) []byte {
 	held := r.Buffered()
 	if held == 0 {
 		r.start, r.end = 0, 0
 	}
 	size, reach := min(need, 4*held)+lookPast, need+lookPast
-	if r.usage.reservation == nil && !r.noReadAhead { // a lease is for one frame
+	if r.usage.reservation == nil && !r.noReadAhead { // A reservation covers only one frame.
 		size = max(size, min(8*r.typical, readAhead), r.typical+r.typical/2)
 		reach = max(reach, readAhead)
 	}
@@ -218,7 +222,8 @@ func (r *Reader) capacity() int {
 	return len(*r.buffer)
 }
 
-// moveTo changes to a buffer of at least size bytes, if the budget allows.
+// moveTo moves the buffered bytes to a buffer of at least size bytes, and reports whether the budget allowed
+// that.
 func (r *Reader) moveTo(size int) bool {
 	if !r.usage.resize(capacityFor(size)) {
 		return false

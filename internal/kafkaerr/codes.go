@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// EachCode visits every error code in a response, at any depth, but not those that mean success.
+// EachCode calls visit with every error code in a response, at any depth, other than 0.
 func EachCode(response kmsg.Response, visit func(code int16)) {
 	eachCode(reflect.ValueOf(response).Elem(), visit)
 }
@@ -25,9 +25,10 @@ func eachCode(v reflect.Value, visit func(int16)) {
 	}
 }
 
+// codeFields caches the results of fieldsWithCodes.
 var codeFields sync.Map // of []int, by reflect.Type
 
-// fieldsWithCodes lists a structure's error code and its arrays of structures.
+// fieldsWithCodes returns the indexes of a structure's ErrorCode field and of its arrays of structures.
 func fieldsWithCodes(t reflect.Type) []int {
 	if known, ok := codeFields.Load(t); ok {
 		return known.([]int)

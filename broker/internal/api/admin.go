@@ -92,6 +92,7 @@ func fromJSON[Message, Reply any](handle func(context.Context, *caller, Message)
 	}
 }
 
+// admin runs one of Ikada's own operations.
 func (h *adminHandler) admin(ctx context.Context, c *caller, request *admin.Request) *admin.Response {
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
@@ -108,6 +109,7 @@ func (h *adminHandler) admin(ctx context.Context, c *caller, request *admin.Requ
 	return &response
 }
 
+// clusterStatus describes the cluster, and adds what only this broker knows about itself.
 func (h *adminHandler) clusterStatus(ctx context.Context, c *caller, _ struct{}) (admin.Status, error) {
 	sizes := h.controller.ReplicaSizes(ctx)
 	result := h.view().Status(sizes, c.listener)
@@ -122,19 +124,21 @@ func (h *adminHandler) clusterStatus(ctx context.Context, c *caller, _ struct{})
 	return result, nil
 }
 
-// replication takes no right on the cluster, since it only explains the metadata of topics that the
-// caller may describe.
+// replication explains the replication state of topics. It needs no right on the cluster, because it covers
+// only topics that the caller may describe.
 func (h *adminHandler) replication(_ context.Context, c *caller, query admin.ReplicationQuery) (admin.Replication, error) {
 	return status.Replication(h.image(), func(topic string) bool {
 		return (query.Topic == "" || query.Topic == topic) && c.may(opDescribe, auth.Topic(topic))
 	}), nil
 }
 
+// finalize raises the cluster level.
 func (h *adminHandler) finalize(ctx context.Context, _ *caller, wanted admin.Level) (admin.Level, error) {
 	inForce, err := h.controller.RaiseLevel(ctx, wanted.Level)
 	return admin.Level{Level: inForce}, err
 }
 
+// restartRisks says what restarting a broker would put at risk, judging by the controller's latest metadata.
 func (h *adminHandler) restartRisks(ctx context.Context, _ *caller, restart admin.RestartRisksRequest) (admin.Risks, error) {
 	if err := h.controller.CatchUp(ctx); err != nil {
 		return admin.Risks{}, err
@@ -146,6 +150,7 @@ func (h *adminHandler) traffic(context.Context, *caller, struct{}) (admin.Traffi
 	return admin.TrafficHistory{Samples: h.metrics.History()}, nil
 }
 
+// plan proposes reassignments, and changes nothing.
 func (h *adminHandler) plan(ctx context.Context, _ *caller, request admin.PlanRequest) (admin.Plan, error) {
 	if err := h.controller.CatchUp(ctx); err != nil {
 		return admin.Plan{}, err
@@ -154,11 +159,12 @@ func (h *adminHandler) plan(ctx context.Context, _ *caller, request admin.PlanRe
 	return status.Plan(h.image(), sizes, request)
 }
 
+// reassign starts the reassignments of a plan.
 func (h *adminHandler) reassign(ctx context.Context, _ *caller, request admin.ReassignRequest) (struct{}, error) {
 	reassignments := make([]controller.Reassignment, len(request.Reassignments))
 	for i, reassignment := range request.Reassignments {
 		if len(reassignment.From) == 0 {
-			return struct{}{}, kafkaerr.New(kerr.InvalidRequest, "a planned move says which replicas it starts from")
+			return struct{}{}, kafkaerr.New(kerr.InvalidRequest, "a planned reassignment must say which replicas it starts from")
 		}
 		reassignments[i] = controller.Reassignment{Partition: controller.TopicPartition{Topic: reassignment.Topic, Partition: reassignment.Partition}, From: reassignment.From, Target: reassignment.To}
 	}
@@ -173,7 +179,8 @@ func (h *adminHandler) removeBroker(ctx context.Context, _ *caller, r admin.Remo
 	return struct{}{}, h.controller.RemoveBroker(ctx, r.Broker, r.Throttle, r.AcceptLoss)
 }
 
-// backup fails without a controller, so that stale metadata never replaces a good backup.
+// backup returns a copy of the metadata. It fails without a controller, so that stale metadata never replaces
+// a good backup.
 func (h *adminHandler) backup(ctx context.Context, _ *caller, _ struct{}) (backup admin.Backup, err error) {
 	if err := h.controller.CatchUp(ctx); err != nil {
 		return backup, err
@@ -183,9 +190,11 @@ func (h *adminHandler) backup(ctx context.Context, _ *caller, _ struct{}) (backu
 	return backup, err
 }
 
-// minWatchInterval keeps a watch of a busy cluster from reading its tree for every change.
+// minWatchInterval keeps a watch on a busy cluster from rebuilding its tree for every change.
 const minWatchInterval = 20 * time.Millisecond
 
+// meta returns a part of the metadata as a tree. If the query names a state that the client already knows,
+// meta waits until the tree differs from it, or until the request times out.
 func (h *adminHandler) meta(ctx context.Context, _ *caller, query admin.MetaQuery) (admin.MetaView, error) {
 	for {
 		changed := h.changed()

@@ -11,6 +11,7 @@ import (
 )
 
 const (
+	// These are short names for the ACL operations that handlers check.
 	opRead            = kmsg.ACLOperationRead
 	opWrite           = kmsg.ACLOperationWrite
 	opCreate          = kmsg.ACLOperationCreate
@@ -23,7 +24,8 @@ const (
 	opIdempotentWrite = kmsg.ACLOperationIdempotentWrite
 )
 
-// resourceTypes has, for each type of resource, its error and the operations that responses report.
+// resourceTypes gives, for each type of resource, the error for a denial and the operations that a response's
+// AuthorizedOperations field can list.
 var resourceTypes = map[kmsg.ACLResourceType]struct {
 	denial     *kerr.Error
 	operations []kmsg.ACLOperation
@@ -37,12 +39,14 @@ var resourceTypes = map[kmsg.ACLResourceType]struct {
 	kmsg.ACLResourceTypeTransactionalId: {denial: kerr.TransactionalIDAuthorizationFailed},
 }
 
-// may is for what the client has not named, such as the items of a list. Nothing is logged.
+// may reports whether the ACLs allow an operation, and logs nothing. It is for resources that the client has
+// not named, such as the items of a list.
 func (c *caller) may(operation kmsg.ACLOperation, resource auth.Resource) bool {
 	return c.access.authorizer == nil || c.unchecked || c.access.authorizer.Allows(c.access.image(), c.Caller, operation, resource)
 }
 
-// authorize logs a denial. Its error leaves out the name, which a client that gave an ID may not know.
+// authorize returns an error, and logs the denial, unless the ACLs allow an operation. The error leaves out
+// the resource's name, which a client that gave a topic ID may have no right to know.
 func (c *caller) authorize(operation kmsg.ACLOperation, resource auth.Resource) error {
 	if c.may(operation, resource) {
 		return nil
@@ -51,8 +55,8 @@ func (c *caller) authorize(operation kmsg.ACLOperation, resource auth.Resource) 
 	return kafkaerr.New(resourceTypes[resource.Type].denial, "%s is not authorized: it needs %s on this %s", c.Principal, operation, resource.Type)
 }
 
-// authorizeTopic takes a topic's ID from the versions that have one. An unknown ID is refused
-// here, as by the time it is looked up again it may have become known.
+// authorizeTopic is authorize for a topic that the request names by name or, if byID, by ID. An unknown ID is
+// refused here, because it might be known by the time that the handler looks it up again.
 func (c *caller) authorizeTopic(operation kmsg.ACLOperation, name string, id metadata.TopicID, byID bool) error {
 	if byID && c.access.authorizer != nil {
 		topic := c.access.image().Topic(id)
@@ -64,7 +68,7 @@ func (c *caller) authorizeTopic(operation kmsg.ACLOperation, name string, id met
 	return c.authorize(operation, auth.Topic(name))
 }
 
-// authorizeEither lets a right on the whole cluster stand in for one on the resource.
+// authorizeEither passes if the caller may perform onCluster on the cluster, or operation on the resource.
 func (c *caller) authorizeEither(onCluster, operation kmsg.ACLOperation, resource auth.Resource) error {
 	if c.may(onCluster, auth.Cluster) {
 		return nil
@@ -72,7 +76,7 @@ func (c *caller) authorizeEither(onCluster, operation kmsg.ACLOperation, resourc
 	return c.authorize(operation, resource)
 }
 
-// allowedOperations is a response's bit field.
+// allowedOperations returns the bits of a response's AuthorizedOperations field (KIP-430).
 func (c *caller) allowedOperations(resource auth.Resource) (bits int32) {
 	for _, operation := range resourceTypes[resource.Type].operations {
 		if c.may(operation, resource) {
@@ -82,6 +86,7 @@ func (c *caller) allowedOperations(resource auth.Resource) (bits int32) {
 	return bits
 }
 
+// clusterOperations is allowedOperations for the cluster, which only a caller who may describe it is told.
 func (c *caller) clusterOperations() int32 {
 	if !c.may(opDescribe, auth.Cluster) {
 		return 0
@@ -89,7 +94,7 @@ func (c *caller) clusterOperations() int32 {
 	return c.allowedOperations(auth.Cluster)
 }
 
-// filterAllowed keeps the items that pass the check, and hands each other one to refuse.
+// filterAllowed keeps the items that pass the check, in the same array, and passes each other one to refuse.
 func filterAllowed[T any](items []T, check func(T) error, refuse func(T, error)) []T {
 	kept := items[:0]
 	for _, item := range items {
@@ -102,8 +107,10 @@ func filterAllowed[T any](items []T, check func(T) error, refuse func(T, error))
 	return kept
 }
 
+// authorizedGroups is filterAllowed for group IDs.
 func (c *caller) authorizedGroups(operation kmsg.ACLOperation, ids []string, refuse func(id string, err error)) []string {
 	return filterAllowed(ids, func(id string) error { return c.authorize(operation, auth.Group(id)) }, refuse)
 }
 
+// hidesTopic reports whether a topic must be left out of what the caller sees.
 func (c *caller) hidesTopic(name string) bool { return !c.may(opDescribe, auth.Topic(name)) }

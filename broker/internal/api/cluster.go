@@ -21,8 +21,10 @@ type clusterHandler struct {
 	controller *controller.Client
 }
 
+// These are the values of an ElectLeaders request's ElectionType.
 const preferredElection, uncleanElection = 0, 1
 
+// electLeaders runs preferred or unclean leader elections (KIP-460). A null list of topics means all of them.
 func (h *clusterHandler) electLeaders(ctx context.Context, c *caller, request *kmsg.ElectLeadersRequest) *kmsg.ElectLeadersResponse {
 	response := kmsg.NewPtrElectLeadersResponse()
 	if request.ElectionType != preferredElection && request.ElectionType != uncleanElection {
@@ -52,7 +54,7 @@ func (h *clusterHandler) electLeaders(ctx context.Context, c *caller, request *k
 		for _, index := range topic.Partitions {
 			err := itemError(itemErrors, failure, item)
 			item++
-			// A request for everything is told only of the partitions that needed an election.
+			// The response to a request for all partitions lists only those that needed an election.
 			if request.Topics != nil || !errors.Is(err, kerr.ElectionNotNeeded) {
 				result.Partitions = append(result.Partitions,
 					kmsg.ElectLeadersResponseTopicPartition{Partition: index, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
@@ -74,6 +76,7 @@ func (h *clusterHandler) everyPartition() (topics []kmsg.ElectLeadersRequestTopi
 	return topics
 }
 
+// alterReassignments starts reassignments, or cancels those whose replicas are null (KIP-455).
 func (h *clusterHandler) alterReassignments(ctx context.Context, c *caller, request *kmsg.AlterPartitionAssignmentsRequest) *kmsg.AlterPartitionAssignmentsResponse {
 	var reassignments []controller.Reassignment
 	for _, topic := range request.Topics {
@@ -106,6 +109,7 @@ func (h *clusterHandler) alterReassignments(ctx context.Context, c *caller, requ
 	return response
 }
 
+// listReassignments lists the reassignments in progress (KIP-455).
 func (h *clusterHandler) listReassignments(_ context.Context, c *caller, request *kmsg.ListPartitionReassignmentsRequest) *kmsg.ListPartitionReassignmentsResponse {
 	if err := c.authorize(opDescribe, auth.Cluster); err != nil {
 		return &kmsg.ListPartitionReassignmentsResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
@@ -133,7 +137,8 @@ func (h *clusterHandler) listReassignments(_ context.Context, c *caller, request
 	return response
 }
 
-// unregisterBroker never accepts a loss of records, since the request has no way to consent to one.
+// unregisterBroker removes a broker from the cluster. It refuses if records would be lost, since the request
+// has no field with which to accept that.
 func (h *clusterHandler) unregisterBroker(ctx context.Context, c *caller, request *kmsg.UnregisterBrokerRequest) *kmsg.UnregisterBrokerResponse {
 	if err := c.authorize(opAlter, auth.Cluster); err != nil {
 		return &kmsg.UnregisterBrokerResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}

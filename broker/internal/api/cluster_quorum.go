@@ -12,9 +12,11 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
+// metadataTopic is the name under which Kafka's tools ask about the metadata quorum.
 const metadataTopic = "__cluster_metadata"
 
-// describeQuorum gives as offsets the Raft indexes of the last changes of metadata.
+// describeQuorum describes the Raft quorum in KRaft's terms (KIP-595). The offsets that it gives are the Raft
+// indexes of the last changes to the metadata.
 func (h *clusterHandler) describeQuorum(ctx context.Context, c *caller, request *kmsg.DescribeQuorumRequest) *kmsg.DescribeQuorumResponse {
 	if err := c.authorize(opDescribe, auth.Cluster); err != nil {
 		return &kmsg.DescribeQuorumResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
@@ -62,7 +64,7 @@ func quorumPartition(quorum controller.Quorum, now time.Time) kmsg.DescribeQuoru
 	return partition
 }
 
-// voterNodes gives the voters' client addresses, since those are where they take Kafka's requests.
+// voterNodes lists the voters with their client listeners, because Ikada has no controller listeners.
 func (h *clusterHandler) voterNodes(quorum controller.Quorum) (nodes []kmsg.DescribeQuorumResponseNode) {
 	for _, member := range quorum.Members {
 		broker := h.image().Broker(member.Broker)

@@ -13,11 +13,12 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
+// incrementalAlterConfigs changes single configs, and leaves the others alone (KIP-339).
 func (h *configHandler) incrementalAlterConfigs(ctx context.Context, c *caller, request *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
 	return &kmsg.IncrementalAlterConfigsResponse{Resources: h.alterResources(ctx, c, request.Resources, false, request.ValidateOnly)}
 }
 
-// alterConfigs replaces all of each resource's overrides.
+// alterConfigs replaces all of each resource's dynamic configs (KIP-133).
 func (h *configHandler) alterConfigs(ctx context.Context, c *caller, request *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
 	resources := make([]kmsg.IncrementalAlterConfigsRequestResource, len(request.Resources))
 	for i, requested := range request.Resources {
@@ -33,6 +34,8 @@ func (h *configHandler) alterConfigs(ctx context.Context, c *caller, request *km
 	return response
 }
 
+// alterResources serves both versions of the request, and returns one result for each resource. It waits until
+// this broker's replicas have the new topic configs.
 func (h *configHandler) alterResources(ctx context.Context, c *caller, resources []kmsg.IncrementalAlterConfigsRequestResource, replace, validateOnly bool) []kmsg.IncrementalAlterConfigsResponseResource {
 	type named struct {
 		kind kmsg.ConfigResourceType
@@ -72,6 +75,7 @@ func (h *configHandler) alterResources(ctx context.Context, c *caller, resources
 	return results
 }
 
+// authorizeConfigs checks an operation on the ACL resource that guards a config resource.
 func (c *caller) authorizeConfigs(operation kmsg.ACLOperation, kind kmsg.ConfigResourceType, name string) error {
 	switch kind {
 	case kmsg.ConfigResourceTypeTopic:
@@ -88,6 +92,7 @@ var resourceKinds = map[kmsg.ConfigResourceType]metadata.ResourceKind{
 	kmsg.ConfigResourceTypeBroker: metadata.BrokerResource,
 }
 
+// newAlteration converts one resource of a request into the controller's form.
 func newAlteration(requested kmsg.IncrementalAlterConfigsRequestResource, replace bool) (controller.ConfigChange, error) {
 	alteration := controller.ConfigChange{Resource: metadata.Resource{Kind: resourceKinds[requested.ResourceType], Name: requested.ResourceName}, Replace: replace}
 	if alteration.Resource.Kind == 0 {

@@ -46,6 +46,8 @@ func (h *configHandler) describeConfigs(_ context.Context, c *caller, request *k
 	return response
 }
 
+// describeResource lists the configs of a topic, of this broker, or, for an empty broker name, the dynamic
+// defaults of all brokers.
 func (h *configHandler) describeResource(c *caller, resource kmsg.DescribeConfigsRequestResource) ([]config.Entry, error) {
 	name := resource.ResourceName
 	if err := c.authorizeConfigs(opDescribeConfigs, resource.ResourceType, name); err != nil {
@@ -76,7 +78,8 @@ func (h *configHandler) describeResource(c *caller, resource kmsg.DescribeConfig
 	}
 }
 
-// describeTopic fills in the default of min.insync.replicas, which depends on the topic's replicas.
+// describeTopicConfigs lists a topic's configs. It corrects the default of min.insync.replicas, which depends
+// on the topic's number of replicas.
 func describeTopicConfigs(settings *config.Settings, overrides map[string]string, replicas int) []config.Entry {
 	entries := settings.DescribeTopic(overrides)
 	for i := range entries {
@@ -111,8 +114,8 @@ func describeEntry(entry config.Entry, request *kmsg.DescribeConfigsRequest) kms
 	return result
 }
 
-// listConfigResources has nothing to list of the types that have no settings here. Version 0 asks
-// for one of those, client metrics.
+// listConfigResources lists the topics and brokers (KIP-1142). The other types of resource have no configs in
+// Ikada, so their lists are empty. Version 0 can ask only for one of those, client metrics.
 func (h *configHandler) listConfigResources(_ context.Context, c *caller, request *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
 	if err := c.authorize(opDescribeConfigs, auth.Cluster); err != nil {
 		return &kmsg.ListConfigResourcesResponse{ErrorCode: kafkaerr.Code(err)}

@@ -12,7 +12,7 @@ import (
 	"github.com/ikada-io/ikada/replication"
 )
 
-// fetchEncoder writes a Fetch response by hand, because the codec would copy the records.
+// fetchEncoder writes a Fetch response by hand, because kmsg would copy the records.
 type fetchEncoder struct {
 	*zerocopy.Message
 	version       int16
@@ -20,13 +20,14 @@ type fetchEncoder struct {
 	readCommitted bool
 }
 
-// fetchHead is what a response says before its partitions.
+// fetchHead holds the fields that precede a Fetch response's topics.
 type fetchHead struct {
 	throttleMillis, sessionID int32
 	err                       error
 }
 
-// encodeFetch takes over the records of partitions, even if it fails.
+// encodeFetch appends a response to reply, which owns the partitions' records from then on, even after an
+// error. It calls hintFor for the partitions that have failed.
 func encodeFetch(
 	reply *zerocopy.Message, request *kmsg.FetchRequest, head fetchHead, partitions []*fetchsession.Partition,
 	hintFor func(*fetchsession.Partition) *leaderHint,
@@ -64,7 +65,7 @@ func encodeFetch(
 	return err
 }
 
-// sameTopic counts the leading partitions of the first one's topic.
+// sameTopic counts the partitions at the start of the list that belong to the first one's topic.
 func sameTopic(partitions []*fetchsession.Partition) int {
 	n := 1
 	for n < len(partitions) && partitions[n].Topic == partitions[0].Topic && partitions[n].TopicID == partitions[0].TopicID {
@@ -93,7 +94,7 @@ func (e fetchEncoder) partition(p *fetchsession.Partition, hint *leaderHint) err
 	if e.version >= 5 {
 		e.Bytes = kbin.AppendInt64(e.Bytes, r.LogStart)
 	}
-	// The aborted transactions, which are null for those who read them anyway.
+	// The list of aborted transactions is null for read_uncommitted consumers.
 	if e.readCommitted && r.Err == nil {
 		e.length(len(r.Aborted))
 		for _, a := range r.Aborted {
@@ -104,9 +105,9 @@ func (e fetchEncoder) partition(p *fetchsession.Partition, hint *leaderHint) err
 		e.length(-1)
 	}
 	if e.version >= 11 {
-		e.Bytes = kbin.AppendInt32(e.Bytes, -1) // no preferred read replica
+		e.Bytes = kbin.AppendInt32(e.Bytes, -1) // There is no preferred read replica (KIP-392).
 	}
-	e.length(r.Records.Len()) // never null, which librdkafka rejects
+	e.length(r.Records.Len()) // The records are never null, which librdkafka rejects.
 	err := zerocopy.AppendRecords(e.Message, r.Records)
 	const divergingEpochTag, currentLeaderTag = 0, 1
 	switch {
@@ -120,7 +121,7 @@ func (e fetchEncoder) partition(p *fetchsession.Partition, hint *leaderHint) err
 	return err
 }
 
-// brokersTag ends the response with the addresses of the leaders that it names.
+// brokersTag ends the response with the addresses of the leaders that its hints name.
 func (e fetchEncoder) brokersTag(brokers []kmsg.FetchResponseBroker) {
 	if len(brokers) == 0 {
 		e.noTags()
@@ -134,12 +135,13 @@ func (e fetchEncoder) brokersTag(brokers []kmsg.FetchResponseBroker) {
 	e.soleTag(0, field)
 }
 
-// soleTag writes a tag section of one field. Each structure in the field ends with an empty section, a zero.
+// soleTag writes a section of tagged fields (KIP-482) that has one field. A structure in that field must end
+// with a zero, which is its own empty section.
 func (e fetchEncoder) soleTag(tag byte, field []byte) {
 	e.Bytes = append(kbin.AppendUvarint(append(e.Bytes, 1, tag), uint32(len(field))), field...)
 }
 
-// length begins an array or a run of bytes; -1 is null.
+// length writes the length of an array or of bytes. The length -1 means null.
 func (e fetchEncoder) length(n int) {
 	if e.flexible {
 		e.Bytes = kbin.AppendUvarint(e.Bytes, uint32(n+1))
@@ -148,6 +150,7 @@ func (e fetchEncoder) length(n int) {
 	}
 }
 
+// noTags writes an empty section of tagged fields, in the versions that have them.
 func (e fetchEncoder) noTags() {
 	if e.flexible {
 		e.Bytes = append(e.Bytes, 0)

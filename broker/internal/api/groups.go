@@ -24,6 +24,8 @@ func (h *groupHandler) joinGroup(ctx context.Context, c *caller, request *kmsg.J
 	return h.groups.JoinGroup(ctx, c.groupClient(), request)
 }
 
+// groupClient describes the caller to the group coordinator. The host has a leading slash, as Kafka's tools
+// show it. The principal is given only if ACLs are on, for matching regular expressions against topics.
 func (c *caller) groupClient() group.Client {
 	client := group.Client{ID: c.clientID, Host: "/" + c.Host.String()}
 	if c.access.authorizer != nil {

@@ -11,6 +11,8 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
+// listGroups lists every group for a caller who may describe the cluster, and otherwise those that it may
+// describe.
 func (h *groupHandler) listGroups(ctx context.Context, c *caller, request *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
 	response := h.groups.ListGroups(ctx, request)
 	if !c.may(opDescribe, auth.Cluster) {
@@ -57,6 +59,7 @@ func (h *groupHandler) consumerGroupDescribe(ctx context.Context, c *caller, req
 	return response
 }
 
+// usesHiddenTopic reports whether describing a member would name a topic that the caller may not describe.
 func (c *caller) usesHiddenTopic(member kmsg.ConsumerGroupDescribeResponseGroupMember) bool {
 	assigned := slices.Concat(member.Assignment.TopicPartitions, member.TargetAssignment.TopicPartitions)
 	return slices.ContainsFunc(member.SubscribedTopics, c.hidesTopic) ||

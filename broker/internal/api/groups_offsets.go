@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
+// firstOffsetsByID is the first version of OffsetCommit and OffsetFetch that names topics by their IDs.
 const firstOffsetsByID = 10
 
 func (h *groupHandler) offsetCommit(ctx context.Context, c *caller, request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {

@@ -26,9 +26,10 @@ type logHandler struct {
 	logs     *storage.LogManager
 }
 
-// parallelDeletions overlaps the partitions' waits for their followers.
+// parallelDeletions is how many partitions of one DeleteRecords request wait for their followers at once.
 const parallelDeletions = 64
 
+// deleteRecords raises the log start offsets of partitions (KIP-107).
 func (h *logHandler) deleteRecords(ctx context.Context, c *caller, request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
@@ -46,7 +47,7 @@ func (h *logHandler) deleteRecords(ctx context.Context, c *caller, request *kmsg
 		}
 		response.Topics = append(response.Topics, kmsg.DeleteRecordsResponseTopic{Topic: topic.Topic, Partitions: results})
 	}
-	_ = deletions.Wait() // each error is in its result
+	_ = deletions.Wait() // Each error is in its partition's result.
 	return response
 }
 
@@ -66,7 +67,7 @@ func (h *logHandler) deleteBefore(ctx context.Context, c *caller, topic string, 
 
 func (h *logHandler) describeProducers(ctx context.Context, c *caller, request *kmsg.DescribeProducersRequest) *kmsg.DescribeProducersResponse {
 	response := kmsg.NewPtrDescribeProducersResponse()
-	described := map[topicPartition]bool{} // a small request must not ask for a huge response
+	described := map[topicPartition]bool{} // Repeats are dropped, or a small request could get a huge response.
 	for _, topic := range request.Topics {
 		results := kmsg.DescribeProducersResponseTopic{Topic: topic.Topic}
 		for _, index := range topic.Partitions {
@@ -96,7 +97,8 @@ func (h *logHandler) producersOf(ctx context.Context, c *caller, partition topic
 	return result
 }
 
-// localProducers answers for a follower too: kafka-transactions searches all of one broker's replicas.
+// localProducers returns the producer state of a replica. It answers for a follower too, because
+// kafka-transactions searches all of one broker's replicas.
 func (h *logHandler) localProducers(ctx context.Context, c *caller, partition topicPartition) ([]storage.ProducerState, error) {
 	if err := c.authorize(opRead, auth.Topic(partition.topic)); err != nil {
 		return nil, err
@@ -108,7 +110,8 @@ func (h *logHandler) localProducers(ctx context.Context, c *caller, partition to
 	return h.replicas.Producers(ctx, metadata.TopicIDPartition{Topic: topic.ID, Partition: partition.index})
 }
 
-// describeLogDirs gives no lag, which in Kafka is that of a copy on its way to another directory.
+// describeLogDirs lists the log directories and the size of each log (KIP-113). It reports no offset lag,
+// which in Kafka belongs to a replica that is being moved to another directory.
 func (h *logHandler) describeLogDirs(_ context.Context, c *caller, request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
 	if err := c.authorize(opDescribe, auth.Cluster); err != nil {
 		return &kmsg.DescribeLogDirsResponse{ErrorCode: kafkaerr.Code(err)}

@@ -13,7 +13,7 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// offsetQueries are the negative timestamps, each with the version that introduced it.
+// offsetQueries are the special, negative timestamps of ListOffsets, each with the version that introduced it.
 var offsetQueries = map[int64]struct {
 	since int16
 	find  func(*replication.Leader, replication.Isolation) (storage.TimestampAndOffset, error)
@@ -21,15 +21,16 @@ var offsetQueries = map[int64]struct {
 	-1: {1, (*replication.Leader).Latest},
 	-2: {1, earliest},
 	-3: {7, (*replication.Leader).MaxTimestamp},
-	-4: {8, earliest},       // the earliest on local disks
-	-5: {9, nothingTiered},  // the latest in tiered storage
-	-6: {11, nothingTiered}, // the earliest awaiting upload
+	-4: {8, earliest},       // the earliest local offset (KIP-405)
+	-5: {9, nothingTiered},  // the latest tiered offset (KIP-1005)
+	-6: {11, nothingTiered}, // the earliest offset that awaits upload (KIP-1023)
 }
 
 func earliest(leader *replication.Leader, _ replication.Isolation) (storage.TimestampAndOffset, error) {
 	return leader.Earliest()
 }
 
+// nothingTiered answers the queries about tiered storage, which Ikada does not have.
 func nothingTiered(*replication.Leader, replication.Isolation) (storage.TimestampAndOffset, error) {
 	return storage.TimestampAndOffset{Offset: -1, Timestamp: -1, LeaderEpoch: -1}, nil
 }
@@ -49,7 +50,7 @@ func (h *logHandler) listOffsets(ctx context.Context, c *caller, request *kmsg.L
 			key := topicPartition{topic.Topic, partition.Partition}
 			mentions := requested[key]
 			if mentions == 0 {
-				continue // a repeat, which has been refused
+				continue // This is a repeat, and its first mention has been refused.
 			}
 			delete(requested, key)
 			if mentions > 1 {
@@ -68,6 +69,7 @@ func (h *logHandler) listOffsets(ctx context.Context, c *caller, request *kmsg.L
 	return response
 }
 
+// findOffset looks up one partition's offset by a timestamp, or by one of offsetQueries.
 func (h *logHandler) findOffset(ctx context.Context, c *caller, request *kmsg.ListOffsetsRequest, topic string, p kmsg.ListOffsetsRequestTopicPartition) (storage.TimestampAndOffset, error) {
 	if err := c.authorize(opDescribe, auth.Topic(topic)); err != nil {
 		return storage.TimestampAndOffset{}, err
@@ -93,6 +95,7 @@ func (h *logHandler) findOffset(ctx context.Context, c *caller, request *kmsg.Li
 	return found, err
 }
 
+// offsetForLeaderEpoch says where leader epochs end, so that a consumer can detect truncation (KIP-320).
 func (h *logHandler) offsetForLeaderEpoch(ctx context.Context, c *caller, request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
 	response := kmsg.NewPtrOffsetForLeaderEpochResponse()
 	for _, topic := range request.Topics {

@@ -30,12 +30,14 @@ type metadataHandler struct {
 	versions         map[kmsg.Key]wire.Versions
 }
 
+// metadata describes the brokers and the requested topics. It first creates those that are missing, if the
+// request, the settings and the ACLs all allow that.
 func (h *metadataHandler) metadata(ctx context.Context, c *caller, request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	names, ids := requestedTopics(request)
 	itemErrors := map[string]error{}
 	refuse := func(name string, err error) { itemErrors[name] = err }
 	visible := filterAllowed(slices.Clone(names), func(name string) error { return c.authorize(opDescribe, auth.Topic(name)) }, refuse)
-	// Before version 4 a client could not decline.
+	// Before version 4 a client cannot turn off automatic creation.
 	if (request.AllowAutoTopicCreation || request.Version < 4) && config.AutoCreateTopics.Get(h.settings()) {
 		missing := slices.DeleteFunc(visible, func(name string) bool { return h.image().TopicNamed(name) != nil })
 		creatable := filterAllowed(missing, func(name string) error { return c.authorizeEither(opCreate, opCreate, auth.Topic(name)) }, refuse)
@@ -108,7 +110,8 @@ func (h *metadataHandler) controllerID(c *caller, image *metadata.Image) int32 {
 	return metadata.NoBroker
 }
 
-// requestedTopics drops repeats, so that a small request cannot ask for a huge response.
+// requestedTopics returns the topics that a Metadata request names. It drops repeats, so that a small request
+// cannot get a huge response.
 func requestedTopics(request *kmsg.MetadataRequest) (names []string, ids []metadata.TopicID) {
 	type topicKey struct {
 		topic   string
@@ -133,6 +136,7 @@ func requestedTopics(request *kmsg.MetadataRequest) (names []string, ids []metad
 	return names, ids
 }
 
+// unknownTopic is the error for a topic that does not exist, which differs if no topic could have the name.
 func unknownTopic(name string) error {
 	if err := controller.CheckTopicName(name); err != nil {
 		return err
@@ -140,6 +144,8 @@ func unknownTopic(name string) error {
 	return kerr.UnknownTopicOrPartition
 }
 
+// describePartitions describes a topic's partitions. A broker that is not listed in the response counts as
+// offline.
 func describePartitions(image *metadata.Image, topic *metadata.Topic, listed map[int32]bool, version int16) []kmsg.MetadataResponseTopicPartition {
 	results := make([]kmsg.MetadataResponseTopicPartition, 0, topic.PartitionCount)
 	unlisted := func(broker int32) bool { return !listed[broker] }
@@ -169,6 +175,7 @@ func describePartitions(image *metadata.Image, topic *metadata.Topic, listed map
 	return results
 }
 
+// These are the values of a DescribeCluster request's EndpointType (KIP-919).
 const brokerEndpoints, controllerEndpoints = 1, 2
 
 func (h *metadataHandler) describeCluster(_ context.Context, c *caller, request *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
@@ -196,6 +203,8 @@ func (h *metadataHandler) describeCluster(_ context.Context, c *caller, request 
 	return response
 }
 
+// findCoordinator returns the leader of the internal topic's partition for each key, and creates that topic on
+// first use. From version 4 a request can have many keys (KIP-699).
 func (h *metadataHandler) findCoordinator(ctx context.Context, c *caller, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
 	keys := request.CoordinatorKeys
 	if request.Version < 4 {

@@ -13,16 +13,20 @@ import (
 	"github.com/ikada-io/ikada/internal/version"
 )
 
+// softwareLabel is the form that a client's software name and version must have (KIP-511).
 var softwareLabel = regexp.MustCompile(`^[[:alnum:]]([[:alnum:].-]*[[:alnum:]])?$`)
 
+// levelFeature is the feature under which the cluster level is reported.
 const levelFeature = "ikada.level"
 
-// features are in force in every cluster. Clients choose their protocols by them.
+// features are the Kafka features (KIP-584) that are on in every cluster. Clients choose their group and
+// transaction protocols by them.
 var features = []kmsg.ApiVersionsResponseSupportedFeature{
 	{Name: "group.version", MinVersion: 1, MaxVersion: 1},
 	{Name: "transaction.version", MinVersion: 2, MaxVersion: 2},
 }
 
+// apiVersions lists the APIs and features. Only the ikada command is told of the private admin API.
 func (h *metadataHandler) apiVersions(_ context.Context, _ *caller, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
 	response := kmsg.NewPtrApiVersionsResponse()
 	if request.Version >= 3 && (!softwareLabel.MatchString(request.ClientSoftwareName) || !softwareLabel.MatchString(request.ClientSoftwareVersion)) {

@@ -144,6 +144,7 @@ func (p *pendingProduce) filter(step func(*partitionWrite) error) {
 	p.writes = kept
 }
 
+// append writes one batch to its log, as a part of the connection's burst.
 func (p *pendingProduce) append(w *partitionWrite) (err error) {
 	if err := p.conn.producer.expectedRetries.check(w); err != nil {
 		return err
@@ -170,6 +171,7 @@ func (p *pendingProduce) refuse(w *partitionWrite, err error) {
 	p.fail(w, err)
 }
 
+// fail puts an error in a write's result, and makes the requests behind it inherit the error if need be.
 func (p *pendingProduce) fail(w *partitionWrite, err error) {
 	p.lastError = err
 	p.conn.producer.failures.record(p.position, w, err, p.conn.producer.received())
@@ -189,6 +191,7 @@ func (p *pendingProduce) fail(w *partitionWrite, err error) {
 	}
 }
 
+// Ready implements wire.PendingProduce.
 func (p *pendingProduce) Ready() bool {
 	for _, w := range p.writes {
 		if !w.leader.Reached(w.end, p.acks) {
@@ -198,6 +201,7 @@ func (p *pendingProduce) Ready() bool {
 	return true
 }
 
+// Response implements wire.PendingProduce.
 func (p *pendingProduce) Response(ctx context.Context) kmsg.Response {
 	for i := range p.writes {
 		w := &p.writes[i]

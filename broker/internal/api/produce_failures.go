@@ -11,33 +11,36 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// pipelineFailures makes a retriable failure spread to the connection's requests for that partition
-// that were already read. Otherwise the client's retry would land behind them, out of order.
+// pipelineFailures keeps a producer's records in order after a retriable error. The connection's later
+// requests for that partition, as far as they had already been read, fail with the same error. Otherwise the
+// client's retry would land behind them. It is safe for concurrent use.
 type pipelineFailures struct {
-	// until is the stream position from which no request is affected.
+	// until is the position in the connection's bytes from which no request is affected. It spares requests
+	// the lock.
 	until atomic.Int64
 
 	mu          sync.Mutex
 	byPartition map[topicPartition]failure
 }
 
-// failure affects the requests that begin strictly between from and until.
+// failure is an error that the requests inherit whose positions lie strictly between from and until.
 type failure struct {
 	err         error
 	from, until int64
 }
 
-// maxFailures bounds what a client that names ever new partitions makes the broker remember.
+// maxFailures bounds the partitions that a connection remembers failures for, since a client can name any.
 const maxFailures = 100_000
 
-// retriable leaves out a bad checksum, which is the fault of one request alone, and a name that no
-// topic can have, which may be of any length.
+// retriable reports whether the client will send the write again, so that its order matters. That excludes a
+// bad checksum, which is the fault of one request alone. It also excludes a name that no topic can have, which
+// may be too long to keep.
 func retriable(w *partitionWrite, err error) bool {
 	kind := kerr.TypedErrorForCode(kafkaerr.Code(err))
 	return kind.Retriable && kind != kerr.CorruptMessage && (w.topic == "" || controller.CheckTopicName(w.topic) == nil)
 }
 
-// record records the failure of the request at position, when received bytes had been read.
+// record notes that the request at position failed, at a time when received bytes had been read.
 func (f *pipelineFailures) record(position int64, w *partitionWrite, err error, received int64) {
 	if !retriable(w, err) {
 		return
@@ -46,7 +49,7 @@ func (f *pipelineFailures) record(position int64, w *partitionWrite, err error, 
 	defer f.mu.Unlock()
 	key := topicPartition{w.topic, w.result.Partition}
 	if earlier, ok := f.byPartition[key]; ok && earlier.covers(position) {
-		return // its consequence must not prolong it
+		return // An inherited failure must not be passed on to yet more requests.
 	}
 	if f.byPartition == nil || len(f.byPartition) >= maxFailures {
 		f.byPartition = map[topicPartition]failure{}
@@ -55,7 +58,7 @@ func (f *pipelineFailures) record(position int64, w *partitionWrite, err error, 
 	f.until.Store(max(f.until.Load(), received))
 }
 
-// inherited returns the earlier failure that the request at position must share, if any.
+// inherited returns the earlier failure that the request at position must share, if there is one.
 func (f *pipelineFailures) inherited(position int64, w *partitionWrite) error {
 	if position >= f.until.Load() {
 		return nil
@@ -70,11 +73,12 @@ func (f *pipelineFailures) inherited(position int64, w *partitionWrite) error {
 
 func (f failure) covers(position int64) bool { return f.from < position && position < f.until }
 
-// expectedRetries holds, by partition, the batch that a producer is to send again. A partition that
-// does not know the producer takes any sequence, so a later batch that was still on its way
-// would get in first. It is for the connection's reading goroutine alone.
+// expectedRetries holds, for each partition, an idempotent producer's batch that failed and will be sent
+// again. A partition that does not know the producer accepts any sequence number, so without this a later
+// batch that was already on its way would get in first. Only the connection's reading goroutine uses it.
 type expectedRetries map[topicPartition]batchID
 
+// batchID identifies a batch of an idempotent producer.
 type batchID struct {
 	producerID int64
 	epoch      int16
@@ -89,6 +93,7 @@ func (a batchID) precedes(other batchID) bool {
 	return a.producerID == other.producerID && a.epoch == other.epoch && a.sequence < other.sequence
 }
 
+// failed notes that a write was not appended, unless an earlier batch of its producer is already expected.
 func (f *expectedRetries) failed(w *partitionWrite, err error) {
 	key := topicPartition{w.topic, w.result.Partition}
 	if earlier, ok := (*f)[key]; w.id.producerID < 0 || !retriable(w, err) || ok && earlier.precedes(w.id) {
@@ -100,6 +105,7 @@ func (f *expectedRetries) failed(w *partitionWrite, err error) {
 	(*f)[key] = w.id
 }
 
+// check refuses a write that would overtake the expected retry.
 func (f expectedRetries) check(w *partitionWrite) error {
 	key := topicPartition{w.topic, w.result.Partition}
 	earlier, ok := f[key]

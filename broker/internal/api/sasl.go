@@ -19,18 +19,20 @@ import (
 	"github.com/ikada-io/ikada/internal/notify"
 )
 
-// login is a connection's progress with SASL.
+// saslState is a connection's progress with SASL, along with its listener's security settings.
 type saslState struct {
 	config.Protection
 	state     wire.AuthState
 	mechanism string
 	exchange  *auth.Exchange // between a handshake and its outcome
-	// loggedIn stays set while the client logs in again. expires is zero if it never has to.
+	// loggedIn stays set while the client authenticates again. It must do so by expires, unless that is zero
+	// (KIP-368).
 	loggedIn bool
 	expires  time.Time
 }
 
-// identify sets who the client is until it logs in with SASL.
+// identify sets the principal of a new connection: that of its certificate, or else the anonymous one. On a
+// SASL listener the login replaces it later.
 func (c *connection) identify(certificate *x509.Certificate) error {
 	c.sasl.Protection, c.Principal = c.access.settings().Protection(c.listener), auth.Anonymous
 	if c.sasl.Mechanisms != nil {
@@ -52,7 +54,7 @@ func (c *connection) identify(certificate *x509.Certificate) error {
 	return nil
 }
 
-// checkLoginExpiry precedes every request.
+// checkLoginExpiry refuses every request but SASL's own once the connection's login has expired.
 func (c *connection) checkLoginExpiry(key kmsg.Key) error {
 	if sasl := &c.sasl; !sasl.expires.IsZero() && key != kmsg.SASLHandshake && key != kmsg.SASLAuthenticate && time.Now().After(sasl.expires) {
 		return fmt.Errorf("the login of %s has expired (connections.max.reauth.ms)", c.Principal)
@@ -60,6 +62,7 @@ func (c *connection) checkLoginExpiry(key kmsg.Key) error {
 	return nil
 }
 
+// saslHandshake chooses the mechanism for a first login or for a repeated one (KIP-43, KIP-368).
 func saslHandshake(_ context.Context, c *connection, request *kmsg.SASLHandshakeRequest) *kmsg.SASLHandshakeResponse {
 	sasl := &c.sasl
 	if sasl.Mechanisms == nil {
@@ -81,6 +84,7 @@ func saslHandshake(_ context.Context, c *connection, request *kmsg.SASLHandshake
 	return &kmsg.SASLHandshakeResponse{ErrorCode: kafkaerr.Code(err), SupportedMechanisms: sasl.Mechanisms}
 }
 
+// saslAuthenticate carries one SASL token (KIP-152).
 func saslAuthenticate(ctx context.Context, c *connection, request *kmsg.SASLAuthenticateRequest) *kmsg.SASLAuthenticateResponse {
 	if c.sasl.exchange == nil {
 		err := kafkaerr.New(kerr.IllegalSaslState, "SaslAuthenticate must follow a SaslHandshake, on a listener that uses SASL")
@@ -97,6 +101,8 @@ func saslAuthenticate(ctx context.Context, c *connection, request *kmsg.SASLAuth
 	return response
 }
 
+// saslToken answers the client's next token, and sets the principal once the exchange is complete. It reports
+// a failure only after a delay, which slows down the guessing of passwords (KIP-306).
 func (c *connection) saslToken(ctx context.Context, token []byte) ([]byte, error) {
 	sasl := &c.sasl
 	answer, err := c.stepLogin(ctx, string(token))
@@ -117,6 +123,8 @@ func (c *connection) saslToken(ctx context.Context, token []byte) ([]byte, error
 	return []byte(answer), nil
 }
 
+// stepLogin runs one step of the exchange. For PLAIN that means hashing the password, so it waits for its
+// turn.
 func (c *connection) stepLogin(ctx context.Context, token string) (string, error) {
 	if c.sasl.mechanism == auth.Plain {
 		ctx, cancel := context.WithTimeout(ctx, config.LoginTimeout.Get(c.access.settings()))
@@ -131,7 +139,8 @@ func (c *connection) stepLogin(ctx context.Context, token string) (string, error
 	return c.sasl.exchange.Step(c.access.image(), token)
 }
 
-// refuseLogin names only a user who exists, since people type their passwords in the wrong field.
+// refuseLogin logs a failed login, and has the connection closed. The log names the user only if there is one
+// of that name, because people type their passwords in the wrong field.
 func (c *connection) refuseLogin(cause error) {
 	user := "unknown"
 	if e := c.sasl.exchange; e != nil && c.access.image().User(e.User) != nil {

@@ -19,6 +19,7 @@ type securityHandler struct {
 	controller *controller.Client
 }
 
+// authorizeACLs checks an operation on the ACLs themselves, and fails if ACLs are off.
 func (c *caller) authorizeACLs(operation kmsg.ACLOperation) error {
 	if c.access.authorizer == nil {
 		return kafkaerr.New(kerr.SecurityDisabled, "ACLs are off; set authorizer.class.name=standard on every broker")
@@ -26,7 +27,7 @@ func (c *caller) authorizeACLs(operation kmsg.ACLOperation) error {
 	return c.authorize(operation, auth.Cluster)
 }
 
-// patternType fills in what version 0 has no field for.
+// patternType returns the pattern type of a request. Version 0 has no such field, and means literal (KIP-290).
 func patternType(version int16, given kmsg.ACLResourcePatternType) kmsg.ACLResourcePatternType {
 	if version == 0 {
 		return kmsg.ACLResourcePatternTypeLiteral
@@ -79,11 +80,11 @@ func (h *securityHandler) createACLs(ctx context.Context, c *caller, request *km
 	return response
 }
 
-// maxACLMatches bounds the answer to a request whose filters select the same ACLs again and again.
+// maxACLMatches bounds the response to a request whose filters select the same ACLs again and again.
 const maxACLMatches = 200_000
 
-// deleteACLs selects first and then deletes what it has selected, so that the answer is right even
-// if the controller has to be asked twice.
+// deleteACLs selects the ACLs here, and then has the controller delete exactly those. If the controller
+// applied the filters and had to be asked twice, its second answer would list nothing.
 func (h *securityHandler) deleteACLs(ctx context.Context, c *caller, request *kmsg.DeleteACLsRequest) *kmsg.DeleteACLsResponse {
 	ctx, cancel := withTimeout(ctx, 0)
 	defer cancel()

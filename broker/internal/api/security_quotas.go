@@ -16,9 +16,11 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// addressEntity is a type that Kafka has. Tools ask for it, and find none.
+// addressEntity is Kafka's entity type for quotas by IP address. Ikada has no such quotas, but tools ask for
+// them, and get an empty list.
 const addressEntity = "ip"
 
+// alterClientQuotas sets and removes client quotas (KIP-546).
 func (h *securityHandler) alterClientQuotas(ctx context.Context, c *caller, request *kmsg.AlterClientQuotasRequest) *kmsg.AlterClientQuotasResponse {
 	denied := c.authorize(opAlterConfigs, auth.Cluster)
 	response := &kmsg.AlterClientQuotasResponse{Entries: make([]kmsg.AlterClientQuotasResponseEntry, len(request.Entries))}
@@ -59,7 +61,7 @@ func (h *securityHandler) alterClientQuotas(ctx context.Context, c *caller, requ
 	return response
 }
 
-// selectorOf reads a null name as the default.
+// selectorOf converts an entity's name, for which null means the default entity.
 func selectorOf(name *string) metadata.QuotaSelector {
 	if name == nil {
 		return metadata.QuotaSelector{Scope: metadata.ScopeDefault}
@@ -87,6 +89,7 @@ func readQuotaEntity(parts []kmsg.AlterClientQuotasRequestEntryEntity) (entity m
 	return entity, nil
 }
 
+// readQuotaRates copies a request's operations into change. A removal becomes the rate 0.
 func readQuotaRates(ops []kmsg.AlterClientQuotasRequestEntryOp, change *controller.QuotaChange) error {
 	rates := map[string]**int64{admin.ProduceRate: &change.Produce, admin.FetchRate: &change.Fetch}
 	for _, op := range ops {
@@ -99,7 +102,7 @@ func readQuotaRates(ops []kmsg.AlterClientQuotasRequestEntryOp, change *controll
 			*rate = new(int64)
 		case op.Value < 1 || op.Value > math.MaxInt64 || op.Value != math.Trunc(op.Value):
 			return kafkaerr.New(kerr.InvalidRequest, "%s is %v, and must be a whole number of bytes per second from 1 up", op.Key, op.Value)
-		case op.Value == math.MaxInt64: // rounded up, to one past the largest
+		case op.Value == math.MaxInt64: // As a float, the largest int64 is rounded up and would overflow.
 			*rate = new(int64(math.MaxInt64))
 		default:
 			*rate = new(int64(op.Value))
@@ -108,7 +111,8 @@ func readQuotaRates(ops []kmsg.AlterClientQuotasRequestEntryOp, change *controll
 	return nil
 }
 
-// quotaFilter has at most one component of each entity type.
+// quotaFilter is the filter of a DescribeClientQuotas request, with at most one component for each entity
+// type.
 type quotaFilter struct {
 	components map[string]kmsg.DescribeClientQuotasRequestComponent
 	strict     bool
@@ -150,6 +154,7 @@ func readQuotaFilter(request *kmsg.DescribeClientQuotasRequest) (quotaFilter, er
 	return f, nil
 }
 
+// passes reports whether one part of a quota's entity matches the filter.
 func (f quotaFilter) passes(entityType string, selector metadata.QuotaSelector) bool {
 	switch c, requested := f.components[entityType]; {
 	case !requested:

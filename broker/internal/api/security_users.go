@@ -16,6 +16,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
+// describeUsers lists users' SCRAM mechanisms and iteration counts (KIP-554). An empty request means all
+// users.
 func (h *securityHandler) describeUsers(_ context.Context, c *caller, request *kmsg.DescribeUserSCRAMCredentialsRequest) *kmsg.DescribeUserSCRAMCredentialsResponse {
 	denied, image := c.authorize(opDescribe, auth.Cluster), h.image()
 	response := &kmsg.DescribeUserSCRAMCredentialsResponse{ErrorCode: kafkaerr.Code(denied), ErrorMessage: kafkaerr.Message(denied)}
@@ -44,12 +46,13 @@ func (h *securityHandler) describeUsers(_ context.Context, c *caller, request *k
 	return response
 }
 
-// userEdit gathers what one request says about one user.
+// userEdit gathers one request's changes to one user, and the first thing that is wrong with them.
 type userEdit struct {
 	controller.UserChange
 	err error
 }
 
+// alterUsers sets and deletes SCRAM credentials (KIP-554). Each user's changes succeed or fail together.
 func (h *securityHandler) alterUsers(ctx context.Context, c *caller, request *kmsg.AlterUserSCRAMCredentialsRequest) *kmsg.AlterUserSCRAMCredentialsResponse {
 	response, denied := kmsg.NewPtrAlterUserSCRAMCredentialsResponse(), c.authorize(opAlter, auth.Cluster)
 	answer := func(user string, err error) {
@@ -76,9 +79,10 @@ func (h *securityHandler) alterUsers(ctx context.Context, c *caller, request *km
 	return response
 }
 
+// userEdits groups a request's deletions and upsertions by user.
 func userEdits(request *kmsg.AlterUserSCRAMCredentialsRequest) (edits []*userEdit) {
 	byName := map[string]*userEdit{}
-	// begin returns nil once something is wrong with the user's part of the request.
+	// begin checks one change, and returns its user's edit, or nil if any of that user's changes is invalid.
 	begin := func(name string, id metadata.Mechanism) (*userEdit, scram.Mechanism) {
 		e := byName[name]
 		if e == nil {

@@ -60,6 +60,7 @@ func (h *topicHandler) createTopics(ctx context.Context, c *caller, request *kms
 	return response
 }
 
+// newTopic converts one topic of a request into the controller's form.
 func newTopic(requested kmsg.CreateTopicsRequestTopic) (controller.NewTopic, error) {
 	topic := controller.NewTopic{Name: requested.Topic, Partitions: requested.NumPartitions, ReplicationFactor: requested.ReplicationFactor}
 	if count := len(requested.ReplicaAssignment); count > 0 {
@@ -81,6 +82,8 @@ func newTopic(requested kmsg.CreateTopicsRequestTopic) (controller.NewTopic, err
 	return topic, nil
 }
 
+// createdTopic is the result for a topic that was created. It includes the topic's configs if the caller may
+// describe them (KIP-525).
 func (h *topicHandler) createdTopic(c *caller, topic controller.NewTopic, created controller.TopicResult) kmsg.CreateTopicsResponseTopic {
 	if !c.may(opDescribeConfigs, auth.Topic(topic.Name)) {
 		result := kmsg.NewCreateTopicsResponseTopic()
@@ -91,7 +94,7 @@ func (h *topicHandler) createdTopic(c *caller, topic controller.NewTopic, create
 	result := kmsg.CreateTopicsResponseTopic{
 		Topic: topic.Name, TopicID: created.ID, NumPartitions: created.Partitions, ReplicationFactor: created.ReplicationFactor,
 	}
-	overrides, _ := config.CheckTopic(topic.Configs) // the controller has accepted them
+	overrides, _ := config.CheckTopic(topic.Configs) // The controller has already accepted them.
 	for _, entry := range describeTopicConfigs(h.settings(), overrides, int(created.ReplicationFactor)) {
 		result.Configs = append(result.Configs,
 			kmsg.CreateTopicsResponseTopicConfig{Name: entry.Name, Value: entryValue(entry), ReadOnly: entry.ReadOnly, Source: int8(entry.Source)})
@@ -178,7 +181,8 @@ func (h *topicHandler) deleteTopics(ctx context.Context, c *caller, request *kms
 	return response
 }
 
-// authorizeDeletion tells those who may describe a missing topic that it is missing.
+// authorizeDeletion checks the right to delete a topic. A caller who may only describe it is told if it does
+// not exist.
 func (c *caller) authorizeDeletion(topic controller.TopicRef) error {
 	switch byID := topic.ID != (metadata.TopicID{}); {
 	case c.may(opDelete, auth.Cluster):

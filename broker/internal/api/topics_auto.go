@@ -20,7 +20,7 @@ type autoTopicCreator struct {
 	controller *controller.Client
 }
 
-// automaticTopic describes a topic that is created because something asks for it.
+// automaticTopic returns the partitions, replication factor and configs with which a topic is created.
 func (h *autoTopicCreator) automaticTopic(image *metadata.Image, name string) controller.NewTopic {
 	internal := internaltopic.Named(name)
 	if internal == nil {
@@ -34,8 +34,9 @@ func (h *autoTopicCreator) automaticTopic(image *metadata.Image, name string) co
 	}
 }
 
-// createMissing creates topics before the reply, since some clients give up on being told that
-// a topic is unknown. It returns what to say of those that are still missing.
+// createMissing creates those of the topics that do not exist. It waits for the controller, because some
+// clients give up when they are told that a topic is unknown. It returns the error to report for each topic,
+// should that still be missing afterwards.
 func (h *autoTopicCreator) createMissing(ctx context.Context, names []string) map[string]error {
 	image := h.image()
 	var missing []controller.NewTopic

@@ -30,6 +30,8 @@ type txnHandler struct {
 	logger       *zap.Logger
 }
 
+// initProducerID gives an idempotent producer a new ID, or has the coordinator start a transactional
+// producer's next epoch.
 func (h *txnHandler) initProducerID(ctx context.Context, c *caller, request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
 	response := &kmsg.InitProducerIDResponse{ProducerID: -1, ProducerEpoch: -1}
 	switch id, denied := request.TransactionalID, c.authorizeProducer(request.TransactionalID); {
@@ -42,7 +44,7 @@ func (h *txnHandler) initProducerID(ctx context.Context, c *caller, request *kms
 		response.ErrorCode, response.ProducerID, response.ProducerEpoch = transactionCode(c.warnIfOverLimit(err), request.Version >= 4), producer.ID, producer.Epoch
 	default:
 		if id, err := h.transactions.NewProducerID(ctx); err != nil {
-			response.ErrorCode = kerr.CoordinatorLoadInProgress.Code // which every client retries
+			response.ErrorCode = kerr.CoordinatorLoadInProgress.Code // Every client retries after this error.
 		} else {
 			response.ProducerID, response.ProducerEpoch = id, 0
 		}
@@ -50,7 +52,8 @@ func (h *txnHandler) initProducerID(ctx context.Context, c *caller, request *kms
 	return response
 }
 
-// authorizeProducer gives an ID without transactions to whoever may write to some topic.
+// authorizeProducer checks the right to get a producer ID. Without a transactional ID, it is enough that the
+// caller may write to some topic (KIP-679).
 func (c *caller) authorizeProducer(transactionalID *string) error {
 	if transactionalID != nil {
 		return c.authorize(opWrite, auth.Transaction(*transactionalID))
@@ -61,7 +64,7 @@ func (c *caller) authorizeProducer(transactionalID *string) error {
 	return c.authorize(opIdempotentWrite, auth.Cluster)
 }
 
-// addPartitionsToTxn adds all of the partitions or none.
+// addPartitionsToTxn adds all of the partitions to a transaction, or none.
 func (h *txnHandler) addPartitionsToTxn(ctx context.Context, c *caller, request *kmsg.AddPartitionsToTxnRequest) *kmsg.AddPartitionsToTxnResponse {
 	var partitions []txn.TopicPartition
 	itemErrors := map[txn.TopicPartition]error{}
@@ -77,7 +80,7 @@ func (h *txnHandler) addPartitionsToTxn(ctx context.Context, c *caller, request 
 			case denied != nil:
 				itemErrors[p] = denied
 			case internaltopic.Is(p.Topic):
-				itemErrors[p] = kerr.TopicAuthorizationFailed // as in Kafka; AddOffsetsToTxn is the way in
+				itemErrors[p] = kerr.TopicAuthorizationFailed // As in Kafka, only AddOffsetsToTxn can add these.
 			case !h.transactions.PartitionExists(p):
 				itemErrors[p] = kerr.UnknownTopicOrPartition
 			}
@@ -115,7 +118,8 @@ func (h *txnHandler) addOffsetsToTxn(ctx context.Context, c *caller, request *km
 	return &kmsg.AddOffsetsToTxnResponse{ErrorCode: transactionCode(err, request.Version >= 2)}
 }
 
-// txnOffsetCommit, from version 5, itself adds the group's partition to the transaction.
+// txnOffsetCommit commits a group's offsets as a part of a transaction. From version 5 it also adds the
+// group's partition of the offsets topic to the transaction (KIP-890).
 func (h *txnHandler) txnOffsetCommit(ctx context.Context, c *caller, request *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOffsetCommitResponse {
 	allDenied := c.authorizeOffsetsInTxn(request.TransactionalID, request.Group)
 	var denied []kmsg.TxnOffsetCommitResponseTopic
@@ -146,6 +150,7 @@ func (h *txnHandler) txnOffsetCommit(ctx context.Context, c *caller, request *km
 	return response
 }
 
+// endTxn commits or aborts a transaction. From version 5 that also raises the producer's epoch (KIP-890).
 func (h *txnHandler) endTxn(ctx context.Context, c *caller, request *kmsg.EndTxnRequest) *kmsg.EndTxnResponse {
 	if err := c.authorize(opWrite, auth.Transaction(request.TransactionalID)); err != nil {
 		return &kmsg.EndTxnResponse{ErrorCode: kafkaerr.Code(err), ProducerID: -1, ProducerEpoch: -1}
@@ -155,7 +160,8 @@ func (h *txnHandler) endTxn(ctx context.Context, c *caller, request *kmsg.EndTxn
 	return &kmsg.EndTxnResponse{ErrorCode: transactionCode(err, request.Version >= 2), ProducerID: next.ID, ProducerEpoch: next.Epoch}
 }
 
-// transactionCode gives clients that do not know PRODUCER_FENCED the error that it replaced.
+// transactionCode returns the error code for err. Clients that do not know PRODUCER_FENCED get the code that
+// it replaced (KIP-588).
 func transactionCode(err error, knowsFenced bool) int16 {
 	if !knowsFenced && errors.Is(err, kerr.ProducerFenced) {
 		return kerr.InvalidProducerEpoch.Code
@@ -163,8 +169,8 @@ func transactionCode(err error, knowsFenced bool) int16 {
 	return kafkaerr.Code(err)
 }
 
-// verificationError turns the coordinator's refusal into one that a writing client understands. All
-// that passes by itself becomes retry.
+// verificationError converts the coordinator's answer to a verification into an error that the writing client
+// understands. Every temporary failure becomes the error retry.
 func verificationError(err error, knowsAbortable bool, retry *kerr.Error) error {
 	kind := kerr.TypedErrorForCode(transactionCode(err, false))
 	switch {
@@ -185,7 +191,7 @@ func (c *caller) authorizeOffsetsInTxn(transactionalID, group string) error {
 	return c.authorize(opRead, auth.Group(group))
 }
 
-// offsetsPartition is where a group's offsets are written, and so what a transaction enrols for it.
+// offsetsPartition returns the partition of the offsets topic that holds a group's offsets.
 func (h *txnHandler) offsetsPartition(ctx context.Context, group string) (txn.TopicPartition, error) {
 	h.autoTopics.createMissing(ctx, []string{internaltopic.Offsets})
 	partition := coordinator.Locate(h.image(), internaltopic.Offsets, group)

@@ -16,7 +16,8 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// maxPatternBytes bounds the work that one pattern makes for each transactional ID.
+// maxPatternBytes bounds the pattern of a ListTransactions request, which is run against every transactional
+// ID.
 const maxPatternBytes = 4096
 
 func (h *txnHandler) listTransactions(ctx context.Context, c *caller, request *kmsg.ListTransactionsRequest) *kmsg.ListTransactionsResponse {
@@ -52,7 +53,7 @@ func (h *txnHandler) listTransactions(ctx context.Context, c *caller, request *k
 	return response
 }
 
-// idMatcher matches everything for a null or empty pattern.
+// idMatcher compiles the pattern of a ListTransactions request. A null or empty one matches everything.
 func idMatcher(expression *string) (func(string) bool, error) {
 	if expression == nil || *expression == "" {
 		return func(string) bool { return true }, nil
@@ -93,8 +94,8 @@ func (h *txnHandler) describeTransactions(ctx context.Context, c *caller, reques
 	return response
 }
 
-// writeTxnMarkers lets an operator abort a transaction that hangs in a partition. Coordinators
-// send their markers over the cluster port, so nobody has a reason to commit this way.
+// writeTxnMarkers lets an operator abort a transaction that hangs in a partition (KIP-664). It refuses to
+// commit, because coordinators send their markers over the cluster port and nobody else has a reason to.
 func (h *txnHandler) writeTxnMarkers(ctx context.Context, c *caller, request *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
 	ctx, cancel := withTimeout(ctx, 0)
 	defer cancel()

@@ -10,16 +10,17 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// MaxNameBytes bounds the name of a user, a principal and a pattern.
+// MaxNameBytes bounds the name of a user, of a principal and of a resource pattern.
 const MaxNameBytes = 4096
 
-// ACL is one rule with its pattern. It crosses the cluster port.
+// ACL is one rule together with the resource pattern that it applies to. It is sent to the controller over the
+// cluster port, hence the CBOR keys.
 type ACL struct {
 	Pattern metadata.ResourcePattern `cbor:"1,keyasint"`
 	Rule    metadata.ACLEntry        `cbor:"2,keyasint"`
 }
 
-// NewACL refuses what could never apply to a request.
+// NewACL converts an entry of a CreateAcls request. It refuses an ACL that could never match a request.
 func NewACL(c kmsg.CreateACLsRequestCreation) (ACL, error) {
 	acl := ACL{
 		metadata.ResourcePattern{Type: c.ResourceType, Prefixed: c.ResourcePatternType == kmsg.ACLResourcePatternTypePrefixed, Name: c.ResourceName},
@@ -50,7 +51,7 @@ func NewACL(c kmsg.CreateACLsRequestCreation) (ACL, error) {
 	return acl, kafkaerr.New(kerr.InvalidRequest, "an ACL needs %s", problem)
 }
 
-// PatternType is as in Kafka's protocol.
+// PatternType returns the pattern's type as Kafka's protocol numbers it.
 func (a ACL) PatternType() kmsg.ACLResourcePatternType {
 	if a.Pattern.Prefixed {
 		return kmsg.ACLResourcePatternTypePrefixed
@@ -58,7 +59,7 @@ func (a ACL) PatternType() kmsg.ACLResourcePatternType {
 	return kmsg.ACLResourcePatternTypeLiteral
 }
 
-// Permission is as in Kafka's protocol.
+// Permission returns ALLOW or DENY as Kafka's protocol numbers them.
 func (a ACL) Permission() kmsg.ACLPermissionType {
 	if a.Rule.Deny {
 		return kmsg.ACLPermissionTypeDeny
@@ -66,7 +67,7 @@ func (a ACL) Permission() kmsg.ACLPermissionType {
 	return kmsg.ACLPermissionTypeAllow
 }
 
-// Filter selects ACLs. A nil field, like ANY, takes every value.
+// Filter selects ACLs. A field that is nil or ANY matches every value.
 type Filter kmsg.DeleteACLsRequestFilter
 
 // Check refuses a filter with a value that the protocol does not have.
@@ -80,7 +81,7 @@ func (f Filter) Check() error {
 	return nil
 }
 
-// Select lists the ACLs that pass, those of one pattern together.
+// Select lists the ACLs that match the filter, with those of one pattern next to each other.
 func (f Filter) Select(image *metadata.Image) (acls []ACL) {
 	lists := image.AccessLists()
 	if f.ResourceName != nil && f.ResourceType != kmsg.ACLResourceTypeAny {

@@ -1,4 +1,8 @@
-// Package auth decides who a client is, and what it may do. It does no I/O.
+// Package auth decides who a client is and what it may do. It does no I/O, and reads users and ACLs from
+// the metadata.Image that it is given.
+//
+// An Exchange runs one SASL login, Subject names the owner of a TLS certificate, and an Authorizer applies
+// ACLs as Kafka's StandardAuthorizer does. ACL and Filter serve the requests that administer ACLs.
 package auth
 
 import (
@@ -13,17 +17,17 @@ import (
 
 const (
 	userPrefix = "User:"
-	// Anonymous is the principal of a client that has shown neither a password nor a certificate.
+	// Anonymous is the principal of a client that has presented neither a password nor a certificate.
 	Anonymous = userPrefix + "ANONYMOUS"
 	everyone  = userPrefix + metadata.Wildcard
-	// ClusterName is the name of the one resource of the cluster's type.
+	// ClusterName is the name of the cluster resource in ACLs.
 	ClusterName = "kafka-cluster"
 )
 
-// Principal is the name by which ACLs know a user.
+// Principal returns the name by which ACLs refer to a user.
 func Principal(user string) string { return userPrefix + user }
 
-// UserOf undoes Principal.
+// UserOf is the inverse of Principal.
 func UserOf(principal string) string { return strings.TrimPrefix(principal, userPrefix) }
 
 // Caller is who makes a request, and from where.
@@ -41,23 +45,24 @@ type Resource struct {
 // Cluster is the resource of the requests that concern no single topic, group or transactional ID.
 var Cluster = Resource{kmsg.ACLResourceTypeCluster, ClusterName}
 
-// Topic names a resource.
+// Topic returns the resource for a topic.
 func Topic(name string) Resource { return Resource{kmsg.ACLResourceTypeTopic, name} }
 
-// Group names a resource.
+// Group returns the resource for a group.
 func Group(id string) Resource { return Resource{kmsg.ACLResourceTypeGroup, id} }
 
-// Transaction names a resource by its transactional ID.
+// Transaction returns the resource for a transactional ID.
 func Transaction(id string) Resource { return Resource{kmsg.ACLResourceTypeTransactionalId, id} }
 
 // Authorizer applies the ACLs of an Image. A nil Authorizer allows everything.
 type Authorizer struct {
 	SuperUsers []string
-	// AllowIfNoACL opens the resources that no pattern selects to everyone.
+	// AllowIfNoACL opens a resource to everyone if no ACL's pattern matches it
+	// (allow.everyone.if.no.acl.found).
 	AllowIfNoACL bool
 }
 
-// Allows lets a denial win over any allowance.
+// Allows reports whether the caller may perform the operation on the resource. A DENY wins over any ALLOW.
 func (a *Authorizer) Allows(image *metadata.Image, caller Caller, operation kmsg.ACLOperation, resource Resource) bool {
 	if a == nil || slices.Contains(a.SuperUsers, caller.Principal) {
 		return true
@@ -80,16 +85,17 @@ func (a *Authorizer) Allows(image *metadata.Image, caller Caller, operation kmsg
 	return allowed || !hasACL && a.AllowIfNoACL
 }
 
-// AllowsAnyOfType reports whether there could be a resource of this type on which the operation is allowed.
+// AllowsAnyOfType reports whether there could be some resource of a type on which the caller may perform the
+// operation (KIP-679).
 func (a *Authorizer) AllowsAnyOfType(image *metadata.Image, caller Caller, operation kmsg.ACLOperation, kind kmsg.ACLResourceType) bool {
-	const unforeseen = "\x00" // no pattern has it, so it stands for the names that none spells out
-	if a.Allows(image, caller, operation, Resource{kind, unforeseen}) {
+	const anyOther = "\x00" // No pattern contains this, so it stands for the names that no ACL spells out.
+	if a.Allows(image, caller, operation, Resource{kind, anyOther}) {
 		return true
 	}
 	for list := range image.AccessLists() {
 		name := list.Pattern.Name
 		if list.Pattern.Prefixed {
-			name += unforeseen
+			name += anyOther
 		}
 		concerned := len(rulesOf(list, caller.Principal))+len(rulesOf(list, everyone)) > 0
 		if list.Pattern.Type == kind && concerned && a.Allows(image, caller, operation, Resource{kind, name}) {
@@ -99,6 +105,7 @@ func (a *Authorizer) AllowsAnyOfType(image *metadata.Image, caller Caller, opera
 	return false
 }
 
+// rulesOf returns the rules for one principal, which are next to each other in a sorted list.
 func rulesOf(list *metadata.AccessList, principal string) []metadata.ACLEntry {
 	first, _ := slices.BinarySearchFunc(list.Entries, principal, func(r metadata.ACLEntry, p string) int { return strings.Compare(r.Principal, p) })
 	end := first
@@ -108,7 +115,8 @@ func rulesOf(list *metadata.AccessList, principal string) []metadata.ACLEntry {
 	return list.Entries[first:end]
 }
 
-// matchesOperation lets an allowance, but no denial, imply the operation that only looks.
+// matchesOperation reports whether a rule applies to an operation. A rule that allows reading or changing
+// something also allows describing it, but a rule that denies implies nothing.
 func matchesOperation(rule metadata.ACLEntry, operation kmsg.ACLOperation) bool {
 	switch rule.Operation {
 	case operation, kmsg.ACLOperationAll:
@@ -130,7 +138,7 @@ func matchesHost(host string, address netip.Addr) bool {
 	return err == nil && network.Contains(address.Unmap().WithZone(""))
 }
 
-// parseHost takes an address or a network.
+// parseHost parses an ACL's host, which is an IP address or a network in CIDR notation.
 func parseHost(host string) (netip.Prefix, error) {
 	if strings.Contains(host, "/") {
 		return netip.ParsePrefix(host)

@@ -12,25 +12,26 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Plain is the mechanism that sends the password itself.
+// Plain is the name of the SASL mechanism in which the client sends its password (RFC 4616).
 const Plain = "PLAIN"
 
-// ErrCredentials is all that a client is told of a wrong name or password.
+// ErrCredentials is the error for an unknown user and for a wrong password alike.
 var ErrCredentials = errors.New("the user name or password is wrong")
 
-// Exchange is the broker's side of one SASL login. It ends with its first error.
+// Exchange is the broker's side of one SASL login, with PLAIN or SCRAM. It must not be used after an error.
 type Exchange struct {
-	// User is who the client claims to be, until Done.
+	// User is the name that the client has given. It has been proved only once Done is set.
 	User string
 	Done bool
 
 	mechanism  scram.Mechanism // zero for PLAIN
 	credential metadata.Credential
-	// header is the client's GS2 header, and transcript the messages so far without it.
+	// header is the client's GS2 header, nonce is both sides' nonces joined, and transcript is the messages so
+	// far without the header.
 	header, nonce, transcript string
 }
 
-// NewExchange takes PLAIN, or the name of a SCRAM mechanism.
+// NewExchange starts a login with PLAIN or with the SCRAM mechanism of that name.
 func NewExchange(mechanism string) *Exchange {
 	e := new(Exchange)
 	if i := slices.IndexFunc(scram.Mechanisms, func(m scram.Mechanism) bool { return m.Name == mechanism }); i >= 0 {
@@ -39,7 +40,7 @@ func NewExchange(mechanism string) *Exchange {
 	return e
 }
 
-// Step answers the client's next message. No error quotes it, as it may hold a password.
+// Step answers the client's next message. No error quotes the message, which may hold a password.
 func (e *Exchange) Step(image *metadata.Image, message string) (answer string, err error) {
 	switch {
 	case e.mechanism.ID == 0:
@@ -53,8 +54,8 @@ func (e *Exchange) Step(image *metadata.Image, message string) (answer string, e
 
 var errImpersonation = errors.New("the authorization ID must be empty, or the user's name")
 
-// checkPassword uses the user's SCRAM credentials, so no password is stored. It takes as long for
-// a user who does not exist.
+// checkPassword runs PLAIN. It checks the password against the user's SCRAM credentials, so that no password
+// has to be stored.
 func (e *Exchange) checkPassword(image *metadata.Image, message string) error {
 	fields := strings.SplitN(message, "\x00", 4)
 	if len(fields) != 3 || fields[1] == "" || fields[2] == "" {
@@ -72,10 +73,12 @@ func (e *Exchange) checkPassword(image *metadata.Image, message string) error {
 	return ErrCredentials
 }
 
+// unescapeName undoes the escaping of a user name in a SCRAM message.
 var unescapeName = strings.NewReplacer("=2C", ",", "=3D", "=")
 
+// challenge answers SCRAM's client-first message with the server-first one (RFC 5802).
 func (e *Exchange) challenge(image *metadata.Image, message string) (string, error) {
-	// Channel binding, authorization ID, user, nonce, and perhaps extensions.
+	// The fields are the channel binding flag, the authorization ID, the user, the nonce and any extensions.
 	fields := strings.SplitN(message, ",", 5)
 	if len(fields) < 4 || fields[0] != "n" && fields[0] != "y" || !hasValue(fields[2], "n=") || !hasValue(fields[3], "r=") {
 		return "", errors.New("the first SCRAM message is garbled, or asks for channel binding")
@@ -95,11 +98,16 @@ func (e *Exchange) challenge(image *metadata.Image, message string) (string, err
 
 func hasValue(field, key string) bool { return len(field) > len(key) && strings.HasPrefix(field, key) }
 
+// verify checks SCRAM's client-final message, and returns the server-final one.
+//
+// This step is why the exchange does not use github.com/xdg-go/scram. librdkafka before 2.6.1, and so
+// most builds of kcat, repeats its own nonce in front of the joined one. That library demands the exact
+// nonce, and the message cannot be repaired on its way in, because the proof covers the bytes as sent.
 func (e *Exchange) verify(message string) (string, error) {
 	proven, encoded, _ := strings.Cut(message, ",p=")
 	proof, err := base64.StdEncoding.DecodeString(encoded)
 	fields := strings.SplitN(proven, ",", 3)
-	// librdkafka before 2.6.1 repeats its own part in front of the nonce. The proof covers what was sent.
+	// The nonce need only end with ours, as in Kafka 3.9.
 	if err != nil || len(fields) < 2 || fields[0] != "c="+base64.StdEncoding.EncodeToString([]byte(e.header)) ||
 		!hasValue(fields[1], "r=") || !strings.HasSuffix(fields[1], e.nonce) {
 		return "", errors.New("the final SCRAM message is garbled, or belongs to another exchange")

@@ -10,21 +10,24 @@ import (
 	"strings"
 )
 
+// attribute is one part of a distinguished name, such as CN=alice.
 type attribute struct {
 	Type  asn1.ObjectIdentifier
 	Value asn1.RawValue
 }
 
-// attributeSET has the suffix by which encoding/asn1 knows a set.
+// attributeSET is a relative distinguished name. encoding/asn1 decodes it as a set because its name ends in
+// SET.
 type attributeSET []attribute
 
-// keywords are those of RFC 2253. Go knows others, and not the last two.
+// keywords are the attribute names of RFC 2253, which Java uses. Go's own list has others, and lacks DC and
+// UID.
 var keywords = map[string]string{
 	"2.5.4.3": "CN", "2.5.4.6": "C", "2.5.4.7": "L", "2.5.4.8": "ST", "2.5.4.9": "STREET", "2.5.4.10": "O", "2.5.4.11": "OU",
 	"0.9.2342.19200300.100.1.25": "DC", "0.9.2342.19200300.100.1.1": "UID",
 }
 
-// Subject spells a certificate's subject as Java does, so that Kafka's ACLs carry over.
+// Subject formats a certificate's subject as Java does, so that ACLs written for Kafka keep working.
 func Subject(certificate *x509.Certificate) (string, error) {
 	var sets []attributeSET
 	if _, err := asn1.Unmarshal(certificate.RawSubject, &sets); err != nil {

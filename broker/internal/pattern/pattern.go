@@ -1,4 +1,5 @@
-// Package pattern compiles the regular expressions that clients send.
+// Package pattern compiles the regular expressions that clients send, such as a consumer's topic subscription
+// (KIP-848). It bounds the work that one can cause.
 package pattern
 
 import (
@@ -10,12 +11,13 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// maxProgramSize bounds a compiled expression, which repetitions make a thousand times as long as its text.
+// maxProgramSize bounds a compiled expression. Counted repetitions can make that a thousand times the size of
+// the text.
 const maxProgramSize = 10_000
 
-// CompileFullMatch matches whole names.
+// CompileFullMatch compiles an RE2 expression so that it matches only whole names.
 func CompileFullMatch(expression string) (*regexp.Regexp, error) {
-	// Parsed alone, an unbalanced expression cannot pair up with the brackets around it.
+	// The expression is first parsed alone, so that an unbalanced one cannot pair up with the brackets added below.
 	parsed, err := syntax.Parse(expression, syntax.Perl)
 	if err == nil && programSize(parsed) > maxProgramSize {
 		return nil, kafkaerr.New(kerr.InvalidRegularExpression, "the regular expression has over %d parts once its repetitions are spelled out", maxProgramSize)
@@ -30,6 +32,7 @@ func CompileFullMatch(expression string) (*regexp.Regexp, error) {
 	return compiled, nil
 }
 
+// programSize estimates the size of an expression once its repetitions are written out.
 func programSize(expression *syntax.Regexp) int {
 	count := max(1, len(expression.Rune))
 	for _, part := range expression.Sub {

@@ -1,13 +1,16 @@
-// Package quota finds the limit on a client's bytes per second, and says how long a client that
-// is past it must wait. It reads no clock.
+// Package quota enforces client quotas on produced and fetched bytes per second (KIP-13, KIP-55).
+//
+// Find returns the Limit that applies to a client. A Manager keeps a token bucket for each set of clients
+// that share a quota, and says how long a client that exceeds it is throttled. A Reservation makes that
+// fair among consumers. A quota applies on each broker separately. Callers pass in the time.
 package quota
 
 import "github.com/ikada-io/ikada/metadata"
 
-// Direction is the traffic that a limit is on.
+// Direction says whether a quota is on produced or on fetched bytes.
 type Direction uint8
 
-// The directions.
+// These are the two directions.
 const (
 	Produce Direction = iota
 	Fetch
@@ -15,7 +18,7 @@ const (
 
 func (d Direction) String() string { return [...]string{"produce", "fetch"}[d] }
 
-// Limit is what applies to one client. The zero value is no limit.
+// Limit is the quota that applies to one client in one direction. The zero value is no limit.
 type Limit struct {
 	// Rate is in bytes per second.
 	Rate   int64
@@ -23,13 +26,14 @@ type Limit struct {
 	bucket bucketID
 }
 
-// bucketID are the clients that draw on one allowance.
+// bucketID identifies the clients that share one quota bucket.
 type bucketID struct {
 	direction    Direction
 	user, client metadata.QuotaSelector
 }
 
-// Find gives the most specific limit. The user counts for more than the client ID.
+// Find returns the most specific quota that matches a client, in Kafka's order: the user matters more than the
+// client ID, and a name more than a default.
 func Find(image *metadata.Image, direction Direction, user, clientID string) Limit {
 	if image.QuotaCount() == 0 {
 		return Limit{}
@@ -49,12 +53,13 @@ func Find(image *metadata.Image, direction Direction, user, clientID string) Lim
 	return Limit{}
 }
 
-// selectors lists those that pick a name, the most specific first.
+// selectors lists the selectors that match a name, the most specific first.
 func selectors(name string) [3]metadata.QuotaSelector {
 	return [...]metadata.QuotaSelector{{Scope: metadata.ScopeNamed, Name: name}, {Scope: metadata.ScopeDefault}, {Scope: metadata.ScopeAll}}
 }
 
-// applied narrows a default to one name.
+// applied turns a default selector into one for the given name, since under a default each name has its own
+// bucket.
 func applied(selector metadata.QuotaSelector, name string) metadata.QuotaSelector {
 	if selector.Scope == metadata.ScopeDefault {
 		return metadata.QuotaSelector{Scope: metadata.ScopeNamed, Name: name}

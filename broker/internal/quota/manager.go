@@ -11,41 +11,48 @@ import (
 )
 
 const (
-	// Clients choose their IDs. Past maxAccounts, the newcomers under each quota share an account.
+	// maxBuckets bounds the buckets, since clients choose their own IDs. Beyond it, the newcomers under each
+	// quota share one bucket.
 	maxBuckets = 100_000
 	sweepEvery = time.Second
-	// maxThrottle is the longest that a response can state.
+	// maxThrottle is the longest throttle time that fits in a response.
 	maxThrottle = math.MaxInt32 * time.Millisecond
-	// maxBacklog bounds what clients that reconnect instead of waiting can leave to the others.
+	// maxBacklog bounds the wait that clients can pile up for the others in their bucket by reconnecting
+	// instead of waiting.
 	maxBacklog = 5 * time.Minute
-	// minFetchWindow is small, so that many consumers of one allowance are each served often.
+	// minFetchWindow is the least time's worth of bytes that a fetch is allowed. It is short, so that each of
+	// many consumers in one bucket is served often.
 	minFetchWindow = 100 * time.Millisecond
 )
 
-// Manager counts what clients under a Limit have used on this broker. It is safe for concurrent use.
+// Manager holds the quota buckets of one broker. It is safe for concurrent use.
 type Manager struct {
 	burst time.Duration
 	seed  maphash.Seed
 
 	mu sync.Mutex
-	// The key is a hash of the Limit, so a long name costs no memory and a changed quota starts afresh.
+	// buckets is keyed by a hash of the Limit, so a long name costs no memory and a changed quota starts
+	// afresh.
 	buckets map[uint64]bucket
 	swept   time.Time
 }
 
+// bucket is a token bucket, kept as the time at which it has paid for all the bytes recorded so far.
 type bucket struct {
-	// drainedAt is the time by which the account's bytes would have passed at its rate.
+	// drainedAt is that time. It lies in the past while the bucket has tokens saved up.
 	drainedAt time.Time
-	// source is held so that no later quota gets its address, and with it this account.
+	// source keeps the quota alive. Its address is part of the key, so a later quota must not reuse it.
 	source *metadata.Quota
 }
 
-// NewManager lets a client that has been idle use at once what its rate gives in burst.
+// NewManager returns a Manager under which a client that has been idle may send burst's worth of its rate at
+// once.
 func NewManager(burst time.Duration) *Manager {
 	return &Manager{burst: min(burst, maxThrottle), seed: maphash.MakeSeed(), buckets: map[uint64]bucket{}}
 }
 
-// Record counts bytes, and returns how long until they are paid for. Callers are thus in line.
+// Record counts bytes against a limit, and returns how long the client must wait to be within its rate. The
+// wait includes the backlog of the whole bucket, so its clients take turns. Negative bytes are a refund.
 func (m *Manager) Record(limit Limit, bytes int, now time.Time) time.Duration {
 	if limit.Rate == 0 {
 		return 0
@@ -57,11 +64,11 @@ func (m *Manager) Record(limit Limit, bytes int, now time.Time) time.Duration {
 	key, backlog := m.find(limit, now)
 	backlog = min(backlog+cost, max(backlog, cost, maxBacklog))
 	m.buckets[key] = bucket{now.Add(backlog), limit.source}
-	// A wait that a response cannot state adds up with the next.
+	// A response states whole milliseconds. The remainder stays in the bucket, and adds to the next wait.
 	return max(backlog, 0).Truncate(time.Millisecond)
 }
 
-// available is the bytes that could pass now without a wait, or a turn's worth if that is more.
+// available returns the bytes that could pass now without a wait, but at least minFetchWindow's worth.
 func (m *Manager) available(limit Limit, now time.Time) int {
 	m.mu.Lock()
 	_, backlog := m.find(limit, now)
@@ -69,7 +76,8 @@ func (m *Manager) available(limit Limit, now time.Time) int {
 	return int(min(float64(limit.Rate)*max(-backlog, minFetchWindow).Seconds(), math.MaxInt32))
 }
 
-// find gives an account's key and debt, which is negative for what it has saved up.
+// find returns a bucket's key and its backlog, which is negative if it has tokens saved up. The caller holds
+// mu.
 func (m *Manager) find(limit Limit, now time.Time) (key uint64, backlog time.Duration) {
 	key = maphash.Comparable(m.seed, limit)
 	if _, known := m.buckets[key]; !known && len(m.buckets) >= maxBuckets {
@@ -79,7 +87,7 @@ func (m *Manager) find(limit Limit, now time.Time) (key uint64, backlog time.Dur
 	return key, max(m.buckets[key].drainedAt.Sub(now), -m.burst)
 }
 
-// sweep forgets the accounts that are as good as new.
+// sweep drops the buckets that are full again, since they equal new ones. The caller holds mu.
 func (m *Manager) sweep(now time.Time) {
 	if now.Sub(m.swept) >= sweepEvery {
 		m.swept = now

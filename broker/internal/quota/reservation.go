@@ -4,14 +4,15 @@ import (
 	"time"
 )
 
-// Reservation is one consumer's place in line. Records that are withheld are charged at once, and pass
-// after the wait, so a consumer that is quicker to ask again cannot starve another.
+// Reservation holds the bytes that one throttled consumer has paid for and not yet received. A throttled fetch
+// gets no records, but they are charged at once, and the next fetch gets them without another wait. So a
+// consumer that is quicker to ask again cannot starve the others in its bucket. The zero value is empty.
 type Reservation struct {
 	limit Limit
 	bytes int
 }
 
-// MaxBytes is the most bytes that a response should hold, under a limit that is set.
+// MaxBytes returns the most record bytes that the next response should hold. The limit must have a rate.
 func (r *Reservation) MaxBytes(l *Manager, limit Limit, now time.Time) int {
 	if r.bytes > 0 && r.limit == limit {
 		return r.bytes
@@ -19,7 +20,8 @@ func (r *Reservation) MaxBytes(l *Manager, limit Limit, now time.Time) int {
 	return l.available(limit, now)
 }
 
-// Take returns 0 if the bytes may be sent, and otherwise how long to wait before asking again.
+// Take charges for a response of this many bytes. It returns 0 if they may be sent now. Otherwise it reserves
+// them, and returns the throttle time.
 func (r *Reservation) Take(l *Manager, limit Limit, bytes int, now time.Time) time.Duration {
 	if r.bytes > 0 && r.limit == limit {
 		l.Record(limit, bytes-r.bytes, now)
@@ -36,7 +38,7 @@ func (r *Reservation) Take(l *Manager, limit Limit, bytes int, now time.Time) ti
 	return wait
 }
 
-// Cancel gives back what was charged and never sent.
+// Cancel refunds the bytes that were reserved and never sent.
 func (r *Reservation) Cancel(l *Manager, now time.Time) {
 	l.Record(r.limit, -r.bytes, now)
 	*r = Reservation{}

@@ -80,7 +80,8 @@ func (c *connection) frameBuffered() bool {
 	return int64(held) >= lengthSize+int64(binary.BigEndian.Uint32(head))
 }
 
-// Expired is a context that has already ended. Whatever is given it fails instead of waiting.
+// Expired is a context that has already ended, so that whatever is given it fails instead of waiting. It is
+// how a burst of Produce requests, and a Handler's TryProduce, make sure that they never wait.
 var Expired = func() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
