@@ -26,8 +26,11 @@ dist: $(NFPM) ## Build binaries, packages and checksums in dist/ (VERSION=v1.2.3
 test-dist: dist ## Install, run and remove the package, and check the alerts (needs Debian, root, kcat, rpm, promtool)
 	go test -tags dist -count=1 -timeout 20m $(ARGS) ./test/deploy
 
+# Tests with real brokers mostly wait, so more run at once than there are cores, and the longest start first.
+LONGEST := $(if $(filter ./...,$(PKGS)),./test/cluster ./test/integration ./cmd/ikada)
+
 test: ## Run the unit and cluster tests (ARGS=-race, PKGS=./storage/...)
-	go test $(ARGS) $(PKGS)
+	go test -p 4 -parallel 8 $(ARGS) $(LONGEST) $(PKGS)
 
 test-upgrade: ## Upgrade from each earlier level's build under traffic, and compare the Go API (needs the git history)
 	go test -C test/compat -tags history -count=1 ./goapi
@@ -51,13 +54,13 @@ lint-clients: ## Lint the Java, Python and JavaScript test clients
 
 compat: ## Test with other Kafka clients and against Apache Kafka (needs Java, Maven, Python, Node.js, kcat, Chromium)
 	go test -tags compat -count=1 -run Kafka ./test/internal/harness
-	go test -C test/compat -tags compat -count=1 -p 1 -parallel 16 -timeout 20m $(ARGS) ./...
+	go test -C test/compat -tags compat -count=1 -p 2 -parallel 16 -timeout 20m $(ARGS) ./...
 
 bench: ## Measure Ikada beside Apache Kafka (needs Linux, Java, Maven; ARGS=-help)
 	@go build -o bin/bench ./test/bench
 	@bin/bench $(ARGS)
 
-faults: ## Kill, cut off and damage a cluster under load, and check what clients saw (needs Linux; ARGS=-help)
+faults: ## Kill, cut off and corrupt a cluster under load, and check what clients saw (needs Linux; ARGS=-help)
 	@go build -o bin/faults ./test/faults
 	@bin/faults $(ARGS)
 

@@ -18,7 +18,9 @@ import (
 func ikadaCommand(t *testing.T, args ...string) *exec.Cmd {
 	binary, err := harness.IkadaBinary()
 	require.NoError(t, err)
-	return harness.Command(testContext(t), binary, args...)
+	command := harness.Command(testContext(t), binary, args...)
+	command.Env = append(command.Env, "GORACE=atexit_sleep_ms=0") // or each command would take a second under -race
+	return command
 }
 
 // commandLine runs the ikada program against a cluster, with JSON output.
