@@ -11,7 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/client"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/status"
 	"github.com/ikada-io/ikada/internal/admin"
@@ -29,7 +30,7 @@ type adminHandler struct {
 	changed    func() <-chan struct{}
 	view       func() status.View
 	unready    func() string
-	controller *controller.Client
+	controller *client.Client
 	logs       *storage.LogManager
 	metrics    *metrics.Registry
 }
@@ -161,12 +162,12 @@ func (h *adminHandler) plan(ctx context.Context, _ *caller, request admin.PlanRe
 
 // reassign starts the reassignments of a plan.
 func (h *adminHandler) reassign(ctx context.Context, _ *caller, request admin.ReassignRequest) (struct{}, error) {
-	reassignments := make([]controller.Reassignment, len(request.Reassignments))
+	reassignments := make([]decide.Reassignment, len(request.Reassignments))
 	for i, reassignment := range request.Reassignments {
 		if len(reassignment.From) == 0 {
 			return struct{}{}, kafkaerr.New(kerr.InvalidRequest, "a planned reassignment must say which replicas it starts from")
 		}
-		reassignments[i] = controller.Reassignment{Partition: controller.TopicPartition{Topic: reassignment.Topic, Partition: reassignment.Partition}, From: reassignment.From, Target: reassignment.To}
+		reassignments[i] = decide.Reassignment{Partition: decide.TopicPartition{Topic: reassignment.Topic, Partition: reassignment.Partition}, From: reassignment.From, Target: reassignment.To}
 	}
 	return struct{}{}, h.controller.ExecutePlan(ctx, reassignments, request.Throttle)
 }

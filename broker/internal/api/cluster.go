@@ -8,7 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/client"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
@@ -18,7 +19,7 @@ import (
 type clusterHandler struct {
 	image      func() *metadata.Image
 	settings   func() *config.Settings
-	controller *controller.Client
+	controller *client.Client
 }
 
 // These are the values of an ElectLeaders request's ElectionType.
@@ -35,10 +36,10 @@ func (h *clusterHandler) electLeaders(ctx context.Context, c *caller, request *k
 	if topics == nil && failure == nil {
 		topics = h.everyPartition()
 	}
-	var partitions []controller.TopicPartition
+	var partitions []decide.TopicPartition
 	for _, topic := range topics {
 		for _, index := range topic.Partitions {
-			partitions = append(partitions, controller.TopicPartition{Topic: topic.Topic, Partition: index})
+			partitions = append(partitions, decide.TopicPartition{Topic: topic.Topic, Partition: index})
 		}
 	}
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
@@ -78,11 +79,11 @@ func (h *clusterHandler) everyPartition() (topics []kmsg.ElectLeadersRequestTopi
 
 // alterReassignments starts reassignments, or cancels those whose replicas are null (KIP-455).
 func (h *clusterHandler) alterReassignments(ctx context.Context, c *caller, request *kmsg.AlterPartitionAssignmentsRequest) *kmsg.AlterPartitionAssignmentsResponse {
-	var reassignments []controller.Reassignment
+	var reassignments []decide.Reassignment
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
-			ref := controller.TopicPartition{Topic: topic.Topic, Partition: p.Partition}
-			reassignments = append(reassignments, controller.Reassignment{Partition: ref, Target: p.Replicas, Cancel: p.Replicas == nil})
+			ref := decide.TopicPartition{Topic: topic.Topic, Partition: p.Partition}
+			reassignments = append(reassignments, decide.Reassignment{Partition: ref, Target: p.Replicas, Cancel: p.Replicas == nil})
 		}
 	}
 	response := kmsg.NewPtrAlterPartitionAssignmentsResponse()
@@ -114,17 +115,17 @@ func (h *clusterHandler) listReassignments(_ context.Context, c *caller, request
 	if err := c.authorize(opDescribe, auth.Cluster); err != nil {
 		return &kmsg.ListPartitionReassignmentsResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
 	}
-	requested := map[controller.TopicPartition]bool{}
+	requested := map[decide.TopicPartition]bool{}
 	for _, topic := range request.Topics {
 		for _, index := range topic.Partitions {
-			requested[controller.TopicPartition{Topic: topic.Topic, Partition: index}] = true
+			requested[decide.TopicPartition{Topic: topic.Topic, Partition: index}] = true
 		}
 	}
 	response, image := kmsg.NewPtrListPartitionReassignmentsResponse(), h.image()
 	for topic := range image.Topics() {
 		result := kmsg.ListPartitionReassignmentsResponseTopic{Topic: topic.Name}
 		for p := range image.PartitionsOf(topic.ID) {
-			if p.Reassignment != nil && (request.Topics == nil || requested[controller.TopicPartition{Topic: topic.Name, Partition: p.Key.Partition}]) {
+			if p.Reassignment != nil && (request.Topics == nil || requested[decide.TopicPartition{Topic: topic.Name, Partition: p.Key.Partition}]) {
 				result.Partitions = append(result.Partitions, kmsg.ListPartitionReassignmentsResponseTopicPartition{
 					Partition: p.Key.Partition, Replicas: p.Replicas, AddingReplicas: p.AddingReplicas(), RemovingReplicas: p.Reassignment.Removing,
 				})

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
@@ -45,7 +45,7 @@ func (h *clusterHandler) describeQuorum(ctx context.Context, c *caller, request 
 	return response
 }
 
-func quorumPartition(quorum controller.Quorum, now time.Time) kmsg.DescribeQuorumResponseTopicPartition {
+func quorumPartition(quorum client.Quorum, now time.Time) kmsg.DescribeQuorumResponseTopicPartition {
 	partition := kmsg.DescribeQuorumResponseTopicPartition{LeaderID: quorum.Leader, LeaderEpoch: int32(quorum.Term), HighWatermark: int64(quorum.Version)}
 	for _, member := range quorum.Members {
 		state := kmsg.DescribeQuorumResponseTopicPartitionReplicaState{ReplicaID: member.Broker, LogEndOffset: -1, LastFetchTimestamp: -1, LastCaughtUpTimestamp: -1}
@@ -65,7 +65,7 @@ func quorumPartition(quorum controller.Quorum, now time.Time) kmsg.DescribeQuoru
 }
 
 // voterNodes lists the voters with their client listeners, because Ikada has no controller listeners.
-func (h *clusterHandler) voterNodes(quorum controller.Quorum) (nodes []kmsg.DescribeQuorumResponseNode) {
+func (h *clusterHandler) voterNodes(quorum client.Quorum) (nodes []kmsg.DescribeQuorumResponseNode) {
 	for _, member := range quorum.Members {
 		broker := h.image().Broker(member.Broker)
 		if !member.Voter || broker == nil {

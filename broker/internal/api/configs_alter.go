@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -46,7 +46,7 @@ func (h *configHandler) alterResources(ctx context.Context, c *caller, resources
 		mentions[named{requested.ResourceType, requested.ResourceName}]++
 	}
 	errs := make([]error, len(resources))
-	var alterations []controller.ConfigChange
+	var alterations []decide.ConfigChange
 	var indexes []int
 	for i, requested := range resources {
 		alteration, err := newAlteration(requested, replace)
@@ -93,8 +93,8 @@ var resourceKinds = map[kmsg.ConfigResourceType]metadata.ResourceKind{
 }
 
 // newAlteration converts one resource of a request into the controller's form.
-func newAlteration(requested kmsg.IncrementalAlterConfigsRequestResource, replace bool) (controller.ConfigChange, error) {
-	alteration := controller.ConfigChange{Resource: metadata.Resource{Kind: resourceKinds[requested.ResourceType], Name: requested.ResourceName}, Replace: replace}
+func newAlteration(requested kmsg.IncrementalAlterConfigsRequestResource, replace bool) (decide.ConfigChange, error) {
+	alteration := decide.ConfigChange{Resource: metadata.Resource{Kind: resourceKinds[requested.ResourceType], Name: requested.ResourceName}, Replace: replace}
 	if alteration.Resource.Kind == 0 {
 		return alteration, kafkaerr.New(kerr.InvalidRequest, "resources of type %s have no settings here", requested.ResourceType)
 	}
@@ -102,12 +102,12 @@ func newAlteration(requested kmsg.IncrementalAlterConfigsRequestResource, replac
 		if requested.ResourceName == "" {
 			return alteration, kafkaerr.New(kerr.InvalidRequest, "topics have no default resource; set the brokers' default instead")
 		}
-		if err := controller.CheckTopicName(requested.ResourceName); err != nil {
+		if err := decide.CheckTopicName(requested.ResourceName); err != nil {
 			return alteration, err
 		}
 	}
 	for c, repeated := range distinct(requested.Configs, func(c kmsg.IncrementalAlterConfigsRequestResourceConfig) string { return c.Name }) {
-		edit := controller.ConfigEdit{Key: c.Name, Op: c.Op}
+		edit := decide.ConfigEdit{Key: c.Name, Op: c.Op}
 		switch {
 		case repeated:
 			return alteration, kafkaerr.New(kerr.InvalidRequest, "the request names the setting %.200q more than once", c.Name)

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
@@ -21,7 +21,7 @@ type configHandler struct {
 	self       int32
 	image      func() *metadata.Image
 	settings   func() *config.Settings
-	controller *controller.Client
+	controller *client.Client
 	replicas   *replication.ReplicaManager
 }
 

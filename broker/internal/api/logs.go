@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
@@ -116,14 +116,14 @@ func (h *logHandler) describeLogDirs(_ context.Context, c *caller, request *kmsg
 	if err := c.authorize(opDescribe, auth.Cluster); err != nil {
 		return &kmsg.DescribeLogDirsResponse{ErrorCode: kafkaerr.Code(err)}
 	}
-	requested := map[controller.TopicPartition]bool{}
+	requested := map[decide.TopicPartition]bool{}
 	for _, topic := range request.Topics {
 		for _, index := range topic.Partitions {
-			requested[controller.TopicPartition{Topic: topic.Topic, Partition: index}] = true
+			requested[decide.TopicPartition{Topic: topic.Topic, Partition: index}] = true
 		}
 	}
 	logs := slices.DeleteFunc(h.logs.Logs(), func(log *storage.Log) bool {
-		return request.Topics != nil && !requested[controller.TopicPartition{Topic: log.ID().Topic, Partition: log.ID().Partition}]
+		return request.Topics != nil && !requested[decide.TopicPartition{Topic: log.ID().Topic, Partition: log.ID().Partition}]
 	})
 	slices.SortFunc(logs, func(a, b *storage.Log) int {
 		return cmp.Or(cmp.Compare(a.ID().Topic, b.ID().Topic), cmp.Compare(a.ID().Partition, b.ID().Partition))

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/broker/internal/coordinator"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
@@ -138,7 +138,7 @@ func requestedTopics(request *kmsg.MetadataRequest) (names []string, ids []metad
 
 // unknownTopic is the error for a topic that does not exist, which differs if no topic could have the name.
 func unknownTopic(name string) error {
-	if err := controller.CheckTopicName(name); err != nil {
+	if err := decide.CheckTopicName(name); err != nil {
 		return err
 	}
 	return kerr.UnknownTopicOrPartition

@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
@@ -37,7 +37,7 @@ const maxFailures = 100_000
 // may be too long to keep.
 func retriable(w *partitionWrite, err error) bool {
 	kind := kerr.TypedErrorForCode(kafkaerr.Code(err))
-	return kind.Retriable && kind != kerr.CorruptMessage && (w.topic == "" || controller.CheckTopicName(w.topic) == nil)
+	return kind.Retriable && kind != kerr.CorruptMessage && (w.topic == "" || decide.CheckTopicName(w.topic) == nil)
 }
 
 // record notes that the request at position failed, at a time when received bytes had been read.

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -16,7 +16,7 @@ import (
 // securityHandler answers the requests that administer ACLs, SCRAM users and client quotas.
 type securityHandler struct {
 	image      func() *metadata.Image
-	controller *controller.Client
+	controller *client.Client
 }
 
 // authorizeACLs checks an operation on the ACLs themselves, and fails if ACLs are off.

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
@@ -27,7 +27,7 @@ func (h *securityHandler) alterClientQuotas(ctx context.Context, c *caller, requ
 	answer := func(entry int, err error) {
 		response.Entries[entry].ErrorCode, response.Entries[entry].ErrorMessage = kafkaerr.Code(err), kafkaerr.Message(err)
 	}
-	requested, mentions := make([]controller.QuotaChange, len(request.Entries)), map[metadata.QuotaEntity]int{}
+	requested, mentions := make([]decide.QuotaChange, len(request.Entries)), map[metadata.QuotaEntity]int{}
 	for i, entry := range request.Entries {
 		for _, part := range entry.Entity {
 			response.Entries[i].Entity = append(response.Entries[i].Entity, kmsg.AlterClientQuotasResponseEntryEntity(part))
@@ -38,7 +38,7 @@ func (h *securityHandler) alterClientQuotas(ctx context.Context, c *caller, requ
 		}
 		answer(i, cmp.Or(denied, badEntity, readQuotaRates(entry.Ops, &requested[i])))
 	}
-	var changes []controller.QuotaChange
+	var changes []decide.QuotaChange
 	var entries []int
 	for i, change := range requested {
 		switch {
@@ -90,7 +90,7 @@ func readQuotaEntity(parts []kmsg.AlterClientQuotasRequestEntryEntity) (entity m
 }
 
 // readQuotaRates copies a request's operations into change. A removal becomes the rate 0.
-func readQuotaRates(ops []kmsg.AlterClientQuotasRequestEntryOp, change *controller.QuotaChange) error {
+func readQuotaRates(ops []kmsg.AlterClientQuotasRequestEntryOp, change *decide.QuotaChange) error {
 	rates := map[string]**int64{admin.ProduceRate: &change.Produce, admin.FetchRate: &change.Fetch}
 	for _, op := range ops {
 		switch rate := rates[op.Key]; {

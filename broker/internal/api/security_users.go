@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/internal/scram"
 	"github.com/ikada-io/ikada/metadata"
@@ -48,7 +48,7 @@ func (h *securityHandler) describeUsers(_ context.Context, c *caller, request *k
 
 // userEdit gathers one request's changes to one user, and the first thing that is wrong with them.
 type userEdit struct {
-	controller.UserChange
+	decide.UserChange
 	err error
 }
 
@@ -59,7 +59,7 @@ func (h *securityHandler) alterUsers(ctx context.Context, c *caller, request *km
 		response.Results = append(response.Results,
 			kmsg.AlterUserSCRAMCredentialsResponseResult{User: user, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
 	}
-	var changes []controller.UserChange
+	var changes []decide.UserChange
 	for _, edit := range userEdits(request) {
 		if err := cmp.Or(denied, edit.err); err != nil {
 			answer(edit.Name, err)
@@ -86,7 +86,7 @@ func userEdits(request *kmsg.AlterUserSCRAMCredentialsRequest) (edits []*userEdi
 	begin := func(name string, id metadata.Mechanism) (*userEdit, scram.Mechanism) {
 		e := byName[name]
 		if e == nil {
-			e = &userEdit{UserChange: controller.UserChange{Name: name}}
+			e = &userEdit{UserChange: decide.UserChange{Name: name}}
 			byName[name], edits = e, append(edits, e)
 		}
 		mechanism, known := scram.Find(int8(id))

@@ -4,7 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/fetchsession"
@@ -39,7 +39,7 @@ type Options struct {
 	// Unready returns why the broker is not ready, or "" once it is.
 	Unready func() string
 
-	Controller    *controller.Client
+	Controller    *client.Client
 	Logs          *storage.LogManager
 	Replicas      *replication.ReplicaManager
 	Groups        *group.Coordinator
@@ -98,10 +98,10 @@ func New(o Options) *Service {
 
 // Open returns the handler of a client's new connection. It fails if the client's certificate maps to
 // no principal.
-func (s *Service) Open(client wire.Client) (wire.Handler, error) {
-	d := s.newDispatcher(s.access.newCaller(client.Address), client.Listener)
-	d.conn.metrics, d.conn.producer.received = s.metrics, client.Received
-	if err := d.conn.identify(client.Certificate); err != nil {
+func (s *Service) Open(remote wire.Client) (wire.Handler, error) {
+	d := s.newDispatcher(s.access.newCaller(remote.Address), remote.Listener)
+	d.conn.metrics, d.conn.producer.received = s.metrics, remote.Received
+	if err := d.conn.identify(remote.Certificate); err != nil {
 		return nil, err
 	}
 	s.metrics.Connections.Add(1)

@@ -8,7 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/client"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
@@ -17,7 +18,7 @@ import (
 // topicHandler answers the requests that create and delete topics and partitions, through the controller.
 type topicHandler struct {
 	settings   func() *config.Settings
-	controller *controller.Client
+	controller *client.Client
 }
 
 func (h *topicHandler) createTopics(ctx context.Context, c *caller, request *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
@@ -28,7 +29,7 @@ func (h *topicHandler) createTopics(ctx context.Context, c *caller, request *kms
 		result.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
 		response.Topics = append(response.Topics, result)
 	}
-	var topics []controller.NewTopic
+	var topics []decide.NewTopic
 	for requested, repeated := range distinct(request.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }) {
 		topic, err := newTopic(requested)
 		err = cmp.Or(c.authorizeEither(opCreate, opCreate, auth.Topic(requested.Topic)), err)
@@ -61,8 +62,8 @@ func (h *topicHandler) createTopics(ctx context.Context, c *caller, request *kms
 }
 
 // newTopic converts one topic of a request into the controller's form.
-func newTopic(requested kmsg.CreateTopicsRequestTopic) (controller.NewTopic, error) {
-	topic := controller.NewTopic{Name: requested.Topic, Partitions: requested.NumPartitions, ReplicationFactor: requested.ReplicationFactor}
+func newTopic(requested kmsg.CreateTopicsRequestTopic) (decide.NewTopic, error) {
+	topic := decide.NewTopic{Name: requested.Topic, Partitions: requested.NumPartitions, ReplicationFactor: requested.ReplicationFactor}
 	if count := len(requested.ReplicaAssignment); count > 0 {
 		topic.Assignment = make([][]int32, count)
 		for _, a := range requested.ReplicaAssignment {
@@ -84,7 +85,7 @@ func newTopic(requested kmsg.CreateTopicsRequestTopic) (controller.NewTopic, err
 
 // createdTopic is the result for a topic that was created. It includes the topic's configs if the caller may
 // describe them (KIP-525).
-func (h *topicHandler) createdTopic(c *caller, topic controller.NewTopic, created controller.TopicResult) kmsg.CreateTopicsResponseTopic {
+func (h *topicHandler) createdTopic(c *caller, topic decide.NewTopic, created decide.TopicResult) kmsg.CreateTopicsResponseTopic {
 	if !c.may(opDescribeConfigs, auth.Topic(topic.Name)) {
 		result := kmsg.NewCreateTopicsResponseTopic()
 		result.Topic, result.TopicID, result.ConfigErrorCode = topic.Name, created.ID, kerr.TopicAuthorizationFailed.Code
@@ -107,7 +108,7 @@ func (h *topicHandler) createPartitions(ctx context.Context, c *caller, request 
 	answer := func(topic string, err error) {
 		response.Topics = append(response.Topics, kmsg.CreatePartitionsResponseTopic{Topic: topic, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
 	}
-	var topics []controller.NewPartitions
+	var topics []decide.NewPartitions
 	for requested, repeated := range distinct(request.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }) {
 		if repeated {
 			answer(requested.Topic, errRepeatedTopic)
@@ -117,7 +118,7 @@ func (h *topicHandler) createPartitions(ctx context.Context, c *caller, request 
 			answer(requested.Topic, err)
 			continue
 		}
-		growth := controller.NewPartitions{Topic: requested.Topic, Count: requested.Count}
+		growth := decide.NewPartitions{Topic: requested.Topic, Count: requested.Count}
 		if requested.Assignment != nil {
 			growth.Assignment = make([][]int32, len(requested.Assignment))
 		}
@@ -140,7 +141,7 @@ func (h *topicHandler) createPartitions(ctx context.Context, c *caller, request 
 
 func (h *topicHandler) deleteTopics(ctx context.Context, c *caller, request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
 	response := kmsg.NewPtrDeleteTopicsResponse()
-	add := func(topic controller.TopicRef, err error) {
+	add := func(topic decide.TopicRef, err error) {
 		result := kmsg.DeleteTopicsResponseTopic{Topic: &topic.Name, TopicID: topic.ID, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
 		if request.Version >= 6 {
 			result.Topic = nullable(topic.Name)
@@ -150,8 +151,8 @@ func (h *topicHandler) deleteTopics(ctx context.Context, c *caller, request *kms
 		}
 		response.Topics = append(response.Topics, result)
 	}
-	var topics []controller.TopicRef
-	for topic, repeated := range distinct(topicsToDelete(request), func(t controller.TopicRef) controller.TopicRef { return t }) {
+	var topics []decide.TopicRef
+	for topic, repeated := range distinct(topicsToDelete(request), func(t decide.TopicRef) decide.TopicRef { return t }) {
 		switch {
 		case repeated:
 			add(topic, errRepeatedTopic)
@@ -175,7 +176,7 @@ func (h *topicHandler) deleteTopics(ctx context.Context, c *caller, request *kms
 		case results[i].Refusal != nil:
 			add(topic, results[i].Refusal)
 		default:
-			add(controller.TopicRef{Name: results[i].Name, ID: results[i].ID}, nil)
+			add(decide.TopicRef{Name: results[i].Name, ID: results[i].ID}, nil)
 		}
 	}
 	return response
@@ -183,7 +184,7 @@ func (h *topicHandler) deleteTopics(ctx context.Context, c *caller, request *kms
 
 // authorizeDeletion checks the right to delete a topic. A caller who may only describe it is told if it does
 // not exist.
-func (c *caller) authorizeDeletion(topic controller.TopicRef) error {
+func (c *caller) authorizeDeletion(topic decide.TopicRef) error {
 	switch byID := topic.ID != (metadata.TopicID{}); {
 	case c.may(opDelete, auth.Cluster):
 		return nil
@@ -194,13 +195,13 @@ func (c *caller) authorizeDeletion(topic controller.TopicRef) error {
 	}
 }
 
-func topicsToDelete(request *kmsg.DeleteTopicsRequest) []controller.TopicRef {
-	var topics []controller.TopicRef
+func topicsToDelete(request *kmsg.DeleteTopicsRequest) []decide.TopicRef {
+	var topics []decide.TopicRef
 	for _, name := range request.TopicNames {
-		topics = append(topics, controller.TopicRef{Name: name})
+		topics = append(topics, decide.TopicRef{Name: name})
 	}
 	for _, requested := range request.Topics {
-		topic := controller.TopicRef{ID: requested.TopicID}
+		topic := decide.TopicRef{ID: requested.TopicID}
 		if requested.Topic != nil {
 			topic.Name = *requested.Topic
 		}

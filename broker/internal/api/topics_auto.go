@@ -6,7 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ikada-io/ikada/broker/internal/controller"
+	"github.com/ikada-io/ikada/broker/internal/controller/client"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
@@ -17,18 +18,18 @@ import (
 type autoTopicCreator struct {
 	image      func() *metadata.Image
 	settings   func() *config.Settings
-	controller *controller.Client
+	controller *client.Client
 }
 
 // automaticTopic returns the partitions, replication factor and configs with which a topic is created.
-func (h *autoTopicCreator) automaticTopic(image *metadata.Image, name string) controller.NewTopic {
+func (h *autoTopicCreator) automaticTopic(image *metadata.Image, name string) decide.NewTopic {
 	internal := internaltopic.Named(name)
 	if internal == nil {
-		return controller.NewTopic{Name: name, Partitions: -1, ReplicationFactor: -1}
+		return decide.NewTopic{Name: name, Partitions: -1, ReplicationFactor: -1}
 	}
 	// An internal topic has no more replicas than there are brokers, so that a small cluster works.
-	settings, brokers := h.settings(), int32(len(controller.NonDrainingBrokers(image)))
-	return controller.NewTopic{
+	settings, brokers := h.settings(), int32(len(decide.NonDrainingBrokers(image)))
+	return decide.NewTopic{
 		Name: name, Partitions: internal.Partitions.Get(settings), Configs: internal.Configs(settings),
 		ReplicationFactor: int16(min(internal.ReplicationFactor.Get(settings), brokers)),
 	}
@@ -39,9 +40,9 @@ func (h *autoTopicCreator) automaticTopic(image *metadata.Image, name string) co
 // should that still be missing afterwards.
 func (h *autoTopicCreator) createMissing(ctx context.Context, names []string) map[string]error {
 	image := h.image()
-	var missing []controller.NewTopic
+	var missing []decide.NewTopic
 	for _, name := range names {
-		if image.TopicNamed(name) == nil && controller.CheckTopicName(name) == nil {
+		if image.TopicNamed(name) == nil && decide.CheckTopicName(name) == nil {
 			missing = append(missing, h.automaticTopic(image, name))
 		}
 	}
