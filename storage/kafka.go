@@ -20,9 +20,9 @@ var kafkaFiles = []string{
 // brokerFiles show that an Ikada broker has used a directory.
 var brokerFiles = []string{"enrolment", "__cluster_metadata"}
 
-// RefuseKafkaDirs fails if one of the directories is Kafka's, or lies in one that is. It only reads,
-// and comes before anything is written to any of them. Kafka's lock is of another kind than Ikada's,
-// so it would not keep a broker out.
+// RefuseKafkaDirs fails if one of the directories is Kafka's, or lies inside one that is. It only
+// reads, and must be called before anything is written to any of them. Kafka locks its directories in
+// another way than Ikada, so its lock would not keep a broker out.
 func RefuseKafkaDirs(files vfs.FS, dirs ...string) error {
 	for _, dir := range dirs {
 		dir, err := filepath.Abs(dir)
@@ -36,9 +36,9 @@ func RefuseKafkaDirs(files vfs.FS, dirs ...string) error {
 	return nil
 }
 
-// refuseKafkaDir lets a directory pass that already holds a broker's data, as earlier releases
-// took over Kafka's. Otherwise it goes up to the first parent that exists, since Kafka does not
-// start with an unknown directory among its partitions.
+// refuseKafkaDir checks dir and its parents, up to the first parent that exists, because Kafka does
+// not start with an unknown directory among its partitions. A directory that already holds an Ikada
+// broker's data is accepted even if it has Kafka's files too, so that such a broker still starts.
 func refuseKafkaDir(files vfs.FS, dir string) error {
 	for path := dir; firstPresent(files, path, brokerFiles) == ""; path = filepath.Dir(path) {
 		if name := firstPresent(files, path, kafkaFiles); name != "" {
@@ -52,6 +52,7 @@ func refuseKafkaDir(files vfs.FS, dir string) error {
 	return nil
 }
 
+// firstPresent returns the first of the names that exists in dir, or "".
 func firstPresent(files vfs.FS, dir string, names []string) string {
 	i := slices.IndexFunc(names, func(name string) bool {
 		_, err := files.Size(filepath.Join(dir, name))

@@ -19,7 +19,7 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// OfflineLog is a partition's directory, to be read without a Store. Reading changes nothing.
+// OfflineLog is a partition's directory that is read without a LogManager. Reading it changes nothing.
 type OfflineLog struct {
 	Dir       string
 	Topic     string
@@ -35,7 +35,8 @@ func (r readOnlyFS) Open(path string, _ vfs.Mode) (vfs.File, error) {
 	return r.FS.Open(path, vfs.ReadOnly)
 }
 
-// FindOfflineLogs lists the partitions of a data directory, or the one whose directory path is.
+// FindOfflineLogs lists the partitions in the log directory at path. If path is a partition's own
+// directory, it returns just that.
 func FindOfflineLogs(files vfs.FS, path string) (found []OfflineLog, err error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, err
@@ -45,12 +46,12 @@ func FindOfflineLogs(files vfs.FS, path string) (found []OfflineLog, err error) 
 		return nil, err
 	}
 	if slices.ContainsFunc(c.own, func(name string) bool { return name == stateFile || filepath.Ext(name) == segment.LogSuffix }) {
-		id, _ := parseDirName(filepath.Base(path)) // a copy may have any name
+		id, _ := parseDirName(filepath.Base(path)) // A copy may have any name.
 		return []OfflineLog{{path, id.Topic, id.Partition, files}}, nil
 	}
 	dirs, err := subdirectories(files, path)
 	for _, dir := range dirs {
-		// One that cannot be read is listed, so that reading it reports why.
+		// A directory that cannot be read is listed, so that reading it reports why.
 		if id, isPartition := parseDirName(filepath.Base(dir.path)); isPartition {
 			if kind, err := classify(files, dir.path); kind == partitionDir || err != nil {
 				found = append(found, OfflineLog{dir.path, id.Topic, id.Partition, files})
@@ -63,8 +64,8 @@ func FindOfflineLogs(files vfs.FS, path string) (found []OfflineLog, err error) 
 	return found, err
 }
 
-// LockLogDir keeps a broker from starting on the partition's data directory. It fails if one runs there,
-// or if the directory is Kafka's.
+// LockLogDir keeps a broker from starting on the partition's log directory until the result is closed.
+// It fails if a broker is running there, or if the directory is Kafka's.
 func (o OfflineLog) LockLogDir() (io.Closer, error) {
 	dir := logDirOf(o.Dir)
 	if err := RefuseKafkaDirs(o.files, o.Dir); err != nil {
@@ -80,35 +81,39 @@ func (o OfflineLog) LockLogDir() (io.Closer, error) {
 	return lock, err
 }
 
-// Findings are what reading a partition has met.
+// Findings are the result of reading an OfflineLog.
 type Findings struct {
-	// LogStartOffset and End are the log's bounds. End is past the last batch that could be read.
+	// LogEndOffset follows the last batch that could be read.
 	LogStartOffset, LogEndOffset int64
-	// Corruption has hit what was flushed. Notes are what a broker puts right by itself as it starts.
+	// Corruption describes what is wrong with data that was flushed. Notes describe what a broker
+	// repairs by itself when it starts.
 	Corruption, Notes []string
 }
 
+// inspection is one call of OfflineLog.Read.
 type inspection struct {
 	Findings
-	env     *segment.Shared
+	shared  *segment.Shared
 	dir     string
 	from    int64
 	visit   func(batch.Batch) error
 	history epochs.Snapshot
-	// torn is where unreadable bytes past the recovery point are reported.
+	// torn is the list that unreadable bytes past the recovery point are reported in. It is nil once
+	// nothing more there counts as part of the log.
 	torn *[]string
 }
 
-// Read visits each sound batch that reaches offset from. After damage it goes on with the next segment.
+// Read visits each intact batch that holds offset from or a later one. After corruption it goes on
+// with the next segment.
 func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, error) {
 	files := filecache.New(readOnlyFS{o.files}, 1)
 	defer files.CloseAll()
-	in := inspection{env: &segment.Shared{Files: files, Logger: zap.NewNop()}, dir: o.Dir, from: from, visit: visit}
+	in := inspection{shared: &segment.Shared{Files: files, Logger: zap.NewNop()}, dir: o.Dir, from: from, visit: visit}
 	listed, err := in.readState()
 	if err != nil {
 		return in.Findings, err
 	}
-	_, sizes, err := logFiles{o.Dir, in.env}.listSegmentFiles()
+	_, sizes, err := logFiles{o.Dir, in.shared}.listSegmentFiles()
 	for i, saved := range listed {
 		if err == nil && (saved.Info.NextOffset > from || i == len(listed)-1) {
 			err = in.readListed(saved, i == len(listed)-1, sizes[saved.Info.BaseOffset])
@@ -117,22 +122,23 @@ func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, e
 	for _, base := range slices.Sorted(maps.Keys(sizes)) {
 		if err == nil && in.torn != nil && (listed == nil || base > listed[len(listed)-1].Info.BaseOffset) {
 			unlisted := segment.Checkpoint{Info: segment.Info{BaseOffset: base, Size: sizes[base], Sparse: true}}
-			err = in.scan(segment.Open(in.env, o.Dir, unlisted), in.torn, 0)
+			err = in.scan(segment.Open(in.shared, o.Dir, unlisted), in.torn, 0)
 		}
 	}
 	return in.Findings, err
 }
 
+// readState reads the checkpoint, and returns the segments that it lists.
 func (in *inspection) readState() ([]segment.Checkpoint, error) {
 	var saved checkpointState
 	path := filepath.Join(in.dir, stateFile)
-	data, err := vfs.ReadFile(in.env.Files, path)
-	if err == nil && len(data) > 0 { // it is empty until the first checkpoint
+	data, err := vfs.ReadFile(in.shared.Files, path)
+	if err == nil && len(data) > 0 { // The file is empty until the first checkpoint.
 		err = frame.Open(data, &saved)
 	}
 	switch in.torn = &in.Notes; {
 	case isMissingOrCorrupt(err):
-		in.Corruption, in.torn = append(in.Corruption, path+" is missing or damaged, so what the log should hold is not known"), &in.Corruption
+		in.Corruption, in.torn = append(in.Corruption, path+" is missing or corrupt, so what the log should hold is not known"), &in.Corruption
 		return nil, nil
 	case err != nil:
 		return nil, fmt.Errorf("reading %s: %w", path, err)
@@ -144,15 +150,16 @@ func (in *inspection) readState() ([]segment.Checkpoint, error) {
 	in.LogStartOffset, in.LogEndOffset, in.history = saved.LogStartOffset, saved.LogStartOffset, epochs.Snapshot{History: saved.History, End: saved.recoveryPoint()}
 	in.from = max(in.from, saved.LogStartOffset)
 	if saved.FirstCorruptOffset != none {
-		in.Corruption = append(in.Corruption, fmt.Sprintf("the broker has found damage from offset %d on, and has not repaired it yet", saved.FirstCorruptOffset))
+		in.Corruption = append(in.Corruption, fmt.Sprintf("the broker has found corruption from offset %d on, and has not repaired it yet", saved.FirstCorruptOffset))
 	}
 	return saved.Segments, nil
 }
 
+// readListed checks one of the checkpoint's segments. The last may have more batches than are listed.
 func (in *inspection) readListed(saved segment.Checkpoint, last bool, fileSize int64) error {
-	s := segment.OpenAsCommitted(in.env, in.dir, saved)
+	s := segment.OpenAsCommitted(in.shared, in.dir, saved)
 	if !s.IndexesIntact() {
-		in.Notes = append(in.Notes, "an index of "+s.File().Path()+" is missing or damaged, and will be rebuilt")
+		in.Notes = append(in.Notes, "an index of "+s.File().Path()+" is missing or corrupt, and will be rebuilt")
 	}
 	if err := s.TxnIndex().Check(); err != nil {
 		in.Corruption = append(in.Corruption, fmt.Sprintf("%s: %v", s.File().Path(), err))
@@ -183,15 +190,15 @@ func (in *inspection) scan(s *segment.Segment, findings *[]string, fileSize int6
 		scan.Extend(fileSize)
 		findings, err = in.torn, scan.Each(visit)
 	}
-	damage, damaged := errors.AsType[*segment.Corruption](err)
+	corruption, corrupt := errors.AsType[*segment.Corruption](err)
 	switch {
-	case !damaged:
+	case !corrupt:
 		return err
 	case findings == &in.Notes:
-		*findings = append(*findings, fmt.Sprintf("%s was not wholly written from byte %d on, past its last checkpoint, and will be cut there", damage.Path, damage.At.Position))
+		*findings = append(*findings, fmt.Sprintf("%s was not wholly written from byte %d on, past its last checkpoint, and will be cut there", corruption.Path, corruption.At.Position))
 		in.torn = nil
 	default:
-		*findings = append(*findings, damage.Error())
+		*findings = append(*findings, corruption.Error())
 	}
 	return nil
 }

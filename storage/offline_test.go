@@ -80,7 +80,7 @@ func TestReadingOfflineFindsDamageAndGoesOn(t *testing.T) {
 		"epoch":   {harm: func(f *fixture) { f.flip(f.file(20, segment.LogSuffix), 15) }, damage: "claims leader epoch 1", batches: 20},
 		"segment": {harm: func(f *fixture) { f.remove(f.file(0, segment.LogSuffix)) }, damage: "the file is missing", batches: 15},
 		"short":   {harm: func(f *fixture) { f.edit(f.file(20, segment.LogSuffix), func(d []byte) []byte { return d[:450] }) }, damage: "ends too early", batches: 24},
-		"state":   {harm: func(f *fixture) { f.flip(f.path(stateFile), 9) }, damage: "log.state is missing or damaged", batches: 25},
+		"state":   {harm: func(f *fixture) { f.flip(f.path(stateFile), 9) }, damage: "log.state is missing or corrupt", batches: 25},
 		"index":   {harm: func(f *fixture) { f.remove(f.file(10, segment.IndexSuffix)) }, note: "will be rebuilt", batches: 25},
 	} {
 		t.Run(name, func(t *testing.T) {

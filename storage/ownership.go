@@ -12,13 +12,14 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// A data directory may hold things that Ikada did not make, and those are never changed. A name
-// such as orders-0 proves nothing: a directory is a log only if it holds a file that Ikada alone writes.
+// This file decides what in a log directory is Ikada's. Anything else is never changed. A name such
+// as orders-0 proves nothing: a directory is a log only if it holds a file that only Ikada writes.
 
-// fallbackDir holds the logs whose own names were taken by something else.
+// fallbackDir is a directory within a log directory. It holds the logs whose usual path was taken by
+// something else.
 const fallbackDir = "__partitions"
 
-// fallbackDirName is the nth directory to try for such a log, counting from 1.
+// fallbackDirName returns the name of the nth fallback directory to try, counting from 1.
 func fallbackDirName(n int) string {
 	if n == 1 {
 		return fallbackDir
@@ -37,15 +38,16 @@ type subdirectory struct {
 	isLink bool
 }
 
-func subdirectories(files vfs.FS, dataDir string) (found []subdirectory, err error) {
-	entries, err := files.List(dataDir)
+// subdirectories lists the directories in a log directory and in its fallback directories.
+func subdirectories(files vfs.FS, logDir string) (found []subdirectory, err error) {
+	entries, err := files.List(logDir)
 	for _, entry := range entries {
-		path := filepath.Join(dataDir, entry.Name)
+		path := filepath.Join(logDir, entry.Name)
 		switch {
 		case !entry.IsDir:
 		case isFallbackDirName(entry.Name):
-			displaced, listErr := subdirectories(files, path)
-			found, err = append(found, displaced...), errors.Join(err, listErr)
+			nested, listErr := subdirectories(files, path)
+			found, err = append(found, nested...), errors.Join(err, listErr)
 		default:
 			found = append(found, subdirectory{path, entry.IsLink})
 		}
@@ -88,16 +90,19 @@ func kafkaWritesToo(name string) bool {
 type dirKind int
 
 const (
+	// foreignDir is someone else's.
 	foreignDir dirKind = iota
+	// partitionDir is a log.
 	partitionDir
 	// incompleteDir may be a log that a power cut left half made, or that has lost files. It may as
 	// well be someone else's, so it is left alone until its partition is created here.
 	incompleteDir
-	// deletedDir and strayDir are logs that were deleted or set aside where they lay.
+	// deletedDir and strayDir are logs that were deleted or marked as stray without being renamed.
 	deletedDir
 	strayDir
 )
 
+// classify determines a directory's kind from the names of its files.
 func classify(files vfs.FS, dir string) (dirKind, error) {
 	if _, err := files.Size(filepath.Join(dir, stateFile)); !errors.Is(err, fs.ErrNotExist) {
 		return partitionDir, err
@@ -127,9 +132,9 @@ func (m *LogManager) isAlias(link string) bool {
 	})
 }
 
-// logDirOf is the data directory that holds a log's directory.
-func logDirOf(logDir string) string {
-	parent := filepath.Dir(logDir)
+// logDirOf returns the log directory that holds a partition's directory.
+func logDirOf(partition string) string {
+	parent := filepath.Dir(partition)
 	if isFallbackDirName(filepath.Base(parent)) {
 		return filepath.Dir(parent)
 	}

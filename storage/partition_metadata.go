@@ -10,8 +10,10 @@ import (
 // partitionMetadataFile holds the topic ID, in Kafka's format.
 const partitionMetadataFile = "partition.metadata"
 
+// dirName returns the name of the partition's directory, such as orders-0.
 func (id ID) dirName() string { return id.Topic + "-" + strconv.Itoa(int(id.Partition)) }
 
+// parseDirName is the inverse of dirName. The result has no topic ID.
 func parseDirName(name string) (ID, bool) {
 	dash := strings.LastIndexByte(name, '-')
 	if dash < 1 || strings.ContainsRune(name, '/') {

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Sync leaves out the modification time, which saves a journal commit.
+// Sync uses fdatasync, which leaves out the modification time and so saves a journal commit.
 func (f osFile) Sync() error {
 	err := unix.Fdatasync(int(f.Fd()))
 	for err == unix.EINTR {

@@ -9,9 +9,9 @@ import (
 
 const groupAndOthers, others fs.FileMode = 0o077, 0o007
 
-// MakePrivate takes every right from the group and from others on a file, or on a directory and
-// all below it. The directory is changed last, so one that is private already needs no walk. A
-// path that is missing is no error, and symbolic links below the path are not followed.
+// MakePrivate removes all permissions of the group and of others from a file, or from a directory and
+// everything below it. A directory is changed last, so one that is already private needs no walk. A
+// missing path is no error, and symbolic links below the path are not followed.
 func MakePrivate(path string) error {
 	info, err := os.Stat(path)
 	if err != nil || info.Mode()&groupAndOthers == 0 {
@@ -29,9 +29,9 @@ func MakePrivate(path string) error {
 	return errors.Join(unlessMissing(err), unlessMissing(os.Chmod(path, info.Mode()&^groupAndOthers)))
 }
 
-// HideNames keeps others from listing a directory, unless they use it too: it is sticky like /tmp,
-// or holds something that they have a right to. Only the owner can do so, and others need not, as
-// on a volume that root has mounted, so a failure is not reported.
+// HideNames keeps other users from listing a directory. It leaves alone a directory that they use too:
+// one that is sticky like /tmp, or that holds something they may access. It reports no failure,
+// because a broker need not own its directory, for instance on a volume that root has mounted.
 func HideNames(dir string) {
 	info, err := os.Stat(dir)
 	if err != nil || info.Mode()&others == 0 || info.Mode()&fs.ModeSticky != 0 {

@@ -1,5 +1,9 @@
-// Package vfs is the little that storage needs from a file system, so that tests can fail an
-// operation or drop what was never synced.
+// Package vfs is the file system interface through which a broker reaches its disks. [OS] implements
+// it with the operating system's files. Package memfs implements it in memory, so that a test can fail
+// or delay any operation, or drop whatever was never synced.
+//
+// The interface makes durability explicit: a file's contents are durable only after File.Sync, and a
+// new, renamed or removed name only after FS.SyncDir. [ReplaceFile] and [EnsureDir] do both.
 package vfs
 
 import (
@@ -70,5 +74,5 @@ type Entry struct {
 	IsDir, IsLink bool
 }
 
-// Space is the size of a file system and what an unprivileged process may still use of it.
+// Space is the size of a file system, and how much of it an unprivileged process may still use.
 type Space struct{ Total, Usable int64 }

@@ -25,7 +25,8 @@ type edit struct {
 	truncate bool
 }
 
-// links maps names to nodes. As a change it is atomic, and nil removes the name.
+// links maps names to nodes. It is also used for one atomic change to a directory, in which nil
+// removes the name.
 type links map[string]*node
 
 func newDir() *node { return &node{entries: links{}, syncedEntries: links{}} }
@@ -78,8 +79,8 @@ func (m *FS) CutPower(random *rand.Rand, survival float64) *FS {
 	return after
 }
 
-// survivor gives each name chances of its own, so that the order in which goroutines worked on
-// different files does not change the result.
+// survivor returns what is left of n after a power cut. Each name has its own random sequence, so the
+// order in which goroutines worked on different files does not change the result.
 func (n *node) survivor(seed uint64, survival float64) *node {
 	random := rand.New(rand.NewPCG(seed, 0))
 	after := &node{data: slices.Clone(n.syncedData), entries: maps.Clone(n.syncedEntries)}
@@ -111,8 +112,8 @@ func seedFor(name string, parent uint64) uint64 {
 	return binary.BigEndian.Uint64(sum[:])
 }
 
-// Kill returns what the next process finds if this one dies now, and leaves m as it is: every
-// change is there and no lock is held, but what was unsynced still is.
+// Kill returns what the next process finds if this one dies now, and leaves m as it is. Every change
+// is there and no lock is held, but what was not synced can still be lost by a later CutPower.
 func (m *FS) Kill() *FS {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -130,7 +131,7 @@ func (m *FS) Rewind(dir string, earlier *FS) {
 	}
 }
 
-// copier keeps a node that is reachable in several ways one node.
+// copier copies a tree of nodes. A node that is reachable in several ways is copied only once.
 type copier map[*node]*node
 
 func (c copier) node(n *node) *node {

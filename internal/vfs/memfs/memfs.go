@@ -1,4 +1,5 @@
-// Package memfs is a file system in memory whose operations can fail and whose power can be cut.
+// Package memfs is a vfs.FS in memory, for tests. A [Hook] can fail or block any operation. [FS.Kill]
+// returns what a restarted process would find, and [FS.CutPower] what a rebooted machine might.
 package memfs
 
 import (

@@ -1,10 +1,9 @@
-// Package compaction decides what a round of log compaction covers and which records it keeps.
 package compaction
 
 import "hash/maphash"
 
-// slot holds a key's 128-bit hash in place of the key, so every key costs the same. The seeds are
-// random, so no two keys collide for long or by design.
+// slot is one entry of an offsetMap. It holds a 128-bit hash in place of the key, so every key costs
+// the same. Each map has secret random seeds, so a client cannot make two keys collide.
 type slot struct {
 	hash [2]uint64
 	next int64 // one past the key's latest offset; 0 for a free slot
@@ -16,7 +15,7 @@ const slotSize = 24
 type offsetMap struct {
 	seeds [2]maphash.Seed
 	slots []slot
-	room  int // keys it may still take; linear probing needs slots to spare
+	room  int // how many more keys it takes; linear probing needs some slots to stay free
 }
 
 func newOffsetMap(keys, memory int64) *offsetMap {
@@ -24,6 +23,7 @@ func newOffsetMap(keys, memory int64) *offsetMap {
 	return &offsetMap{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, slots: make([]slot, size), room: int(size * 3 / 4)}
 }
 
+// find returns the key's slot, or the free slot that it would take, and the key's hash.
 func (m *offsetMap) find(key []byte) (*slot, [2]uint64) {
 	hash := [2]uint64{maphash.Bytes(m.seeds[0], key), maphash.Bytes(m.seeds[1], key)}
 	for i := hash[0] % uint64(len(m.slots)); ; i++ {
@@ -36,7 +36,7 @@ func (m *offsetMap) find(key []byte) (*slot, [2]uint64) {
 	}
 }
 
-// put fails if the key is new and there is no room.
+// put records a key's offset. It reports false if the key is new and there is no room.
 func (m *offsetMap) put(key []byte, offset int64) bool {
 	s, hash := m.find(key)
 	if s.next == 0 {
@@ -49,7 +49,7 @@ func (m *offsetMap) put(key []byte, offset int64) bool {
 	return true
 }
 
-// latest is -1 for an unknown key.
+// latest returns a key's offset, or -1 for an unknown key.
 func (m *offsetMap) latest(key []byte) int64 {
 	s, _ := m.find(key)
 	return s.next - 1

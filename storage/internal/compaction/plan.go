@@ -12,11 +12,12 @@ type Policy struct {
 	MinLagMs, MaxLagMs int64
 }
 
-// Progress is what earlier rounds leave for the next.
+// Progress is what one round of compaction leaves for the next. It is part of the log's checkpoint.
 type Progress struct {
 	// FirstDirtyOffset is the offset below which each key has at most one record.
 	FirstDirtyOffset int64 `cbor:"1,keyasint"`
-	// TombstonesDue is when the first tombstone below Clean may go, or 0 if there is none.
+	// TombstonesDue is the earliest time at which a tombstone below FirstDirtyOffset may be removed,
+	// or 0 if there is none.
 	TombstonesDue int64 `cbor:"2,keyasint"`
 	// Unfinished means that the last round ran out of memory for keys, so the next is due at once.
 	Unfinished bool `cbor:"3,keyasint,omitempty"`
@@ -24,19 +25,20 @@ type Progress struct {
 
 // Plan is a round that is due.
 type Plan struct {
-	Segments   int // how many it covers, from the first
+	Segments   int // how many segments it covers, from the first
 	DirtyRatio float64
 }
 
-// Due plans a round over a log's segments, of which the last is the active one.
-func (p Policy) Due(segments []segment.Info, progress Progress, stable, now int64) (Plan, bool) {
+// Due plans a round over a log's segments, and reports whether it should run now. A round never covers
+// the active segment, which is the last, or offsets from the last stable offset on.
+func (p Policy) Due(segments []segment.Info, progress Progress, lastStable, now int64) (Plan, bool) {
 	var plan Plan
 	var total, dirty int64
 	overdue := false
 	for i, s := range segments[:len(segments)-1] {
 		end := segments[i+1].BaseOffset
 		isDirty := end > progress.FirstDirtyOffset
-		if end > stable || isDirty && p.MinLagMs > 0 && now-s.LargestTimestamp() < p.MinLagMs {
+		if end > lastStable || isDirty && p.MinLagMs > 0 && now-s.LargestTimestamp() < p.MinLagMs {
 			break
 		}
 		plan.Segments++
@@ -54,12 +56,12 @@ func (p Policy) Due(segments []segment.Info, progress Progress, stable, now int6
 	return plan, tombstonesDue || dirty > 0 && (overdue || progress.Unfinished || plan.DirtyRatio >= p.MinDirtyRatio)
 }
 
-// Overdue reports whether a segment has waited longer than the maximum lag allows.
+// Overdue reports whether a segment is older than max.compaction.lag.ms (KIP-354).
 func (p Policy) Overdue(s segment.Info, now int64) bool {
 	return s.Size > 0 && p.MaxLagMs > 0 && now-s.FirstWrite >= p.MaxLagMs
 }
 
-// mergeable is how many of the segments, from the first, fit into one.
+// mergeable returns how many of the leading segments fit into one.
 func mergeable(segments []segment.Info, maxBytes int64) int {
 	size := segments[0].Size
 	for i, s := range segments[1:] {

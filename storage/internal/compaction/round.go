@@ -8,20 +8,20 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/producers"
 )
 
-// Round is one pass over a log. It first learns the latest offset of each key in the dirty part,
-// then sifts every batch from the start of the log, in order.
+// Round decides the result of one pass over a log. The caller first gives the batches of the dirty
+// part to MapKeys, and then every batch from the start of the log to Filter, in order.
 type Round struct {
 	transactions
 	keys     *offsetMap
-	from, to int64 // the dirty offsets that it has learned, or still hopes to
-	full     bool
-	expiry   int64 // the latest horizon that has passed
-	horizon  int64 // for the tombstones it meets first
-	due      int64
-	cleaned  int64
-	// keepEmpty holds the last offsets of the batches that stay even with no records: a producer's
-	// newest, from which replicas learn its sequence, and the round's last, by which readers
-	// reach the end.
+	from, to int64 // the dirty offsets; to is lowered if the keys do not fit into memory
+	full     bool  // the map of keys has run out of room
+	expiry   int64 // a delete horizon at or before this time has passed
+	horizon  int64 // the delete horizon for batches that have none yet
+	due      int64 // the earliest delete horizon that is still to come, or 0
+	cleaned  int64 // Scope.Cleaned
+	// keepEmpty holds the last offsets of the batches that are kept even when they have no records
+	// left. They are each producer's newest, from which replicas learn its sequence, and the round's
+	// last, by which consumers reach the end.
 	keepEmpty     map[int64]bool
 	history       epochs.History
 	decompression *batch.MemoryLimit
@@ -30,18 +30,18 @@ type Round struct {
 // Scope is what a round works on. Times are Unix milliseconds.
 type Scope struct {
 	From, To          int64 // the dirty offsets
-	MaxKeys, Memory   int64
+	MaxKeys, Memory   int64 // the most keys that the dirty part can have, and the bytes to map them in
 	Decompression     *batch.MemoryLimit
 	Now               int64
 	DeleteRetentionMs int64
 	KeepTombstones    bool
 	Cleaned           int64                  // the highest Tombstone of any earlier round, or -1
-	KeepEmpty         map[int64]bool         // by last offset
-	Aborts            []producers.AbortedTxn // that begin below To, in that order
+	KeepEmpty         map[int64]bool         // see Round.keepEmpty
+	Aborts            []producers.AbortedTxn // those that begin below To, in order of first offset
 	History           epochs.History
 }
 
-// NewRound allocates no more than the scope can need.
+// NewRound prepares a round. It allocates no more memory than the scope's keys can need.
 func NewRound(s Scope) *Round {
 	expiry := s.Now
 	if s.KeepTombstones {
@@ -55,7 +55,7 @@ func NewRound(s Scope) *Round {
 	}
 }
 
-// MapKeys notes the keys of the next batch. When memory runs out the round ends at that record.
+// MapKeys records the keys of the next batch. If memory runs out, the round ends at that record.
 func (r *Round) MapKeys(b batch.Batch) error {
 	if _, aborted := r.AbortedTxn(b); aborted || r.full || b.Control() || b.LastOffset() < r.from {
 		return nil
@@ -68,32 +68,34 @@ func (r *Round) MapKeys(b batch.Batch) error {
 	})
 }
 
-// End is the offset from which the round changes nothing.
+// End returns the offset from which the round changes nothing.
 func (r *Round) End() int64 { return r.to }
 
-// Progress is valid once every batch below End has been sifted.
+// Progress returns what the round has achieved. It is valid once every batch below End is filtered.
 func (r *Round) Progress() Progress {
 	return Progress{FirstDirtyOffset: max(r.from, r.to), TombstonesDue: r.due, Unfinished: r.full}
 }
 
+// dueBy notes a delete horizon, after which another round is needed.
 func (r *Round) dueBy(horizon int64) {
 	if r.due == 0 || horizon < r.due {
 		r.due = horizon
 	}
 }
 
-// retainsEmpty reports whether a batch is kept even with no records. An epoch's first is, because a replica
-// learns from it where the epoch before ends, and would otherwise miss a follower's divergent tail.
+// retainsEmpty reports whether a batch is kept even when it has no records left. Besides those in
+// keepEmpty, the first batch of a leader epoch is kept. A replica that copies the log learns from it
+// where the epoch before ends, and needs that, as a leader, to see that a follower has diverged.
 func (r *Round) retainsEmpty(b batch.Batch) bool {
-	before := max(r.history.At(b.BaseOffset()-1), 0) // no tail is older than epoch 0
+	before := max(r.history.At(b.BaseOffset()-1), 0) // No follower has records older than epoch 0.
 	return r.keepEmpty[b.LastOffset()] || before < b.LeaderEpoch()
 }
 
-// Filtered is what becomes of one batch.
+// Filtered is what compaction makes of one batch.
 type Filtered struct {
-	Batch   batch.Batch // nil if it goes altogether
+	Batch   batch.Batch // nil if the whole batch is removed
 	Changed bool
-	// Tombstone is at or past the highest offset at which a tombstone or marker expired, or -1.
+	// Tombstone is at or beyond the highest offset at which a tombstone or marker was removed, or -1.
 	Tombstone int64
 }
 
@@ -109,8 +111,8 @@ func (r *Round) Filter(b batch.Batch) (Filtered, error) {
 		r.unmarked[b.ProducerID()] = true
 	}
 	_, aborted := r.AbortedTxn(b)
-	// A tombstone may go only once all that it supersedes has gone. That holds for a batch that
-	// the round has learned whole, because the batches before it are replaced no later than it is.
+	// A tombstone may be removed only once all that it supersedes is gone. That is so if the round has
+	// mapped the whole batch, because the batches before it are replaced no later than it is.
 	mapped := b.LastOffset() < r.to
 	horizon, dated := b.DeleteHorizon()
 	expired := mapped && dated && horizon <= r.expiry
@@ -119,7 +121,7 @@ func (r *Round) Filter(b batch.Batch) (Filtered, error) {
 		switch {
 		case aborted:
 			return false
-		case record.Key == nil: // from before the topic was compacted; nothing supersedes it
+		case record.Key == nil: // It is from before the topic was compacted, and nothing supersedes it.
 		case r.keys.latest(record.Key) > record.Offset:
 			return false
 		case record.Value == nil && expired:

@@ -8,11 +8,11 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/producers"
 )
 
-// transactions is what a round knows of the transactions in its range, all of which have ended.
+// transactions is what a round knows about the transactions in its range, all of which have ended.
 type transactions struct {
-	// aborts holds each producer's, in order.
+	// aborts holds the aborted transactions of each producer, in order.
 	aborts map[int64][]producers.AbortedTxn
-	// unmarked holds the producers with a batch since their last marker, as far as the round has sifted.
+	// unmarked holds the producers for which the round has filtered a batch since their last marker.
 	unmarked map[int64]bool
 }
 
@@ -34,18 +34,20 @@ func (t *transactions) AbortedTxn(b batch.Batch) (producers.AbortedTxn, bool) {
 	return aborts[i], true
 }
 
-// bookmark lets the batches that follow be sifted twice, with a call of the result in between.
+// bookmark lets the batches that follow be filtered twice. The caller calls rewind between the passes.
 func (t *transactions) bookmark() (rewind func()) {
 	saved := maps.Clone(t.unmarked)
 	return func() { t.unmarked = saved }
 }
 
-// filterMarker treats a marker as a tombstone once a round finds none of its transaction left:
-// a reader that has the transaction's records needs time to get as far as the marker.
+// filterMarker treats a transaction marker like a tombstone once a round finds no batch of its
+// transaction left. The delay lets a consumer that has read the transaction's records reach the
+// marker.
 func (r *Round) filterMarker(b batch.Batch) (result Filtered, err error) {
 	result = Filtered{Batch: b, Tombstone: -1}
-	// Markers do not expire in order, yet only a rise of the cleaned offset tells a follower that
-	// it has missed one. That offset stays below the round's end, which those in sync have passed.
+	// Markers are not removed in offset order, yet only a rise of the log's cleaned offset tells a
+	// follower that it has missed one. So each removal raises that offset, though never to the round's
+	// end, which the followers in sync have passed.
 	cleaned := max(b.LastOffset(), r.cleaned+1)
 	needed := r.unmarked[b.ProducerID()] || r.retainsEmpty(b) || cleaned >= r.to
 	delete(r.unmarked, b.ProducerID())

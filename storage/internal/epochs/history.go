@@ -1,4 +1,5 @@
-// Package epochs records where each leader epoch starts in a log.
+// Package epochs records the offset at which each leader epoch starts in a log. Replicas compare these
+// histories to find where their logs diverge (KIP-101, KIP-279).
 package epochs
 
 import (
@@ -9,16 +10,17 @@ import (
 // None stands for no epoch.
 const None = -1
 
-// Entry is the first offset of an epoch. The epoch is empty while the log ends there.
+// Entry is a leader epoch and its first offset. The epoch is empty as long as the log ends there.
 type Entry struct {
 	Epoch       int32 `cbor:"1,keyasint"`
 	StartOffset int64 `cbor:"2,keyasint"`
 }
 
-// History rises strictly in both epoch and start. It is immutable: a change returns a new one.
+// History lists a log's leader epochs, strictly rising in both epoch and start offset. It is
+// immutable: a change returns a new History.
 type History []Entry
 
-// Last is the newest epoch.
+// Last returns the newest epoch, or None.
 func (h History) Last() int32 {
 	if len(h) == 0 {
 		return None
@@ -26,7 +28,8 @@ func (h History) Last() int32 {
 	return h[len(h)-1].Epoch
 }
 
-// Assign adds an epoch newer than the last, in place of any that start no earlier.
+// Assign adds an epoch that starts at start, and drops the epochs that start there or later. It
+// ignores an epoch that is not newer than the last.
 func (h History) Assign(epoch int32, start int64) History {
 	if epoch <= h.Last() {
 		return h
@@ -34,8 +37,9 @@ func (h History) Assign(epoch int32, start int64) History {
 	return append(slices.Clip(h.Before(start)), Entry{epoch, start})
 }
 
-// Observe accounts for a batch appended at base to a log that ended at end. Empty epochs that the
-// batch contradicts are dropped. It fails if the log already holds data of a newer epoch.
+// Observe accounts for a batch that is appended at base to a log that ended at end. It drops the empty
+// epochs that the batch contradicts. It reports false if the log already holds records of a newer
+// epoch.
 func (h History) Observe(epoch int32, base, end int64) (History, bool) {
 	base = max(base, end)
 	for len(h) > 0 {
@@ -56,18 +60,19 @@ func (h History) Before(offset int64) History {
 	return h[:sort.Search(len(h), func(i int) bool { return h[i].StartOffset >= offset })]
 }
 
-// From drops the epochs that a log starting at offset no longer needs. The epoch of the offset
-// just before stays, so that a log emptied by retention still knows its last batch's.
+// From drops the epochs that a log that starts at offset no longer needs. It keeps the epoch of the
+// offset just before, so that a log emptied by retention still knows the epoch of its last batch.
 func (h History) From(offset int64) History {
 	return h[max(0, len(h.Before(offset))-1):]
 }
 
-// At is the newest epoch that starts at or below offset.
+// At returns the newest epoch that starts at or below offset, or None.
 func (h History) At(offset int64) int32 {
 	return h[:sort.Search(len(h), func(i int) bool { return h[i].StartOffset > offset })].Last()
 }
 
-// EndOffsetFor finds the largest epoch not above the given one, and where it ends in a log that ends at end.
+// EndOffsetFor returns the largest epoch that is not above the given one, and the offset at which it
+// ends in a log that ends at end.
 func (h History) EndOffsetFor(epoch int32, end int64) (int32, int64) {
 	next := sort.Search(len(h), func(i int) bool { return h[i].Epoch > epoch })
 	switch {
@@ -82,13 +87,13 @@ func (h History) EndOffsetFor(epoch int32, end int64) (int32, int64) {
 	}
 }
 
-// Snapshot is a history as it stood when its log ended at End. The zero Known knows nothing.
+// Snapshot is a History as it was when its log ended at End. The zero Snapshot knows no epoch.
 type Snapshot struct {
 	History History
 	End     int64
 }
 
-// At is the epoch of offset, or None if that was not settled yet.
+// At returns the epoch of offset, or None if the log had not reached that offset.
 func (s Snapshot) At(offset int64) int32 {
 	if offset >= s.End {
 		return None

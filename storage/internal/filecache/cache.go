@@ -1,4 +1,8 @@
-// Package filecache opens files on demand and bounds how many stay open.
+// Package filecache opens files on demand and limits how many stay open, so that a broker can have
+// more segments than the process may have file descriptors.
+//
+// A [Handle] stands for one file, open or not, and has its own lock. The [Cache] has no lock at all,
+// so waiting for one file never delays the use of another.
 package filecache
 
 import (
@@ -9,8 +13,8 @@ import (
 	"github.com/ikada-io/ikada/internal/vfs"
 )
 
-// Cache is a file system with a bounded set of files kept open. It replaces them by the clock
-// algorithm, which needs no lock that all files share.
+// Cache is a file system that keeps a limited number of Handles' files open. It chooses the one to
+// close by the clock algorithm, which needs no lock that all files share.
 type Cache struct {
 	vfs.FS
 	slots []atomic.Pointer[Handle]
@@ -22,7 +26,8 @@ func New(files vfs.FS, limit int) *Cache {
 	return &Cache{FS: files, slots: make([]atomic.Pointer[Handle], limit)}
 }
 
-// Open opens a file outside the cache.
+// Open opens a file that the cache does not keep. If the process is out of descriptors, it closes the
+// cached files and tries again.
 func (c *Cache) Open(path string, mode vfs.Mode) (vfs.File, error) {
 	f, err := c.FS.Open(path, mode)
 	if c.madeRoom(err) {
@@ -31,7 +36,7 @@ func (c *Cache) Open(path string, mode vfs.Mode) (vfs.File, error) {
 	return f, err
 }
 
-// SyncDir needs a descriptor too.
+// SyncDir tries again as Open does, because it needs a descriptor too.
 func (c *Cache) SyncDir(dir string) error {
 	err := c.FS.SyncDir(dir)
 	if c.madeRoom(err) {
@@ -40,7 +45,8 @@ func (c *Cache) SyncDir(dir string) error {
 	return err
 }
 
-// madeRoom closes all it can if err says that the process is out of descriptors.
+// madeRoom closes every file that it can if err says that the process is out of descriptors, and
+// reports whether it did.
 func (c *Cache) madeRoom(err error) bool {
 	if !errors.Is(err, syscall.EMFILE) {
 		return false
@@ -64,7 +70,8 @@ func (c *Cache) CloseIdle() {
 	}
 }
 
-// claim finds h a slot, or nil if every open file is in use.
+// claim finds a slot for h, closing another file if need be. It returns nil if every open file is in
+// use.
 func (c *Cache) claim(h *Handle) *atomic.Pointer[Handle] {
 	for range 2 * len(c.slots) {
 		slot := &c.slots[c.hand.Add(1)%uint64(len(c.slots))]

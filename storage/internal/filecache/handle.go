@@ -20,19 +20,19 @@ type Handle struct {
 	mu      sync.Mutex
 	file    vfs.File
 	slot    *atomic.Pointer[Handle]
-	users   int32 // between Acquire and Release
+	users   int32 // the calls of Acquire that are not released yet
 	pins    int32
-	lent    bool // someone with a pin knows the descriptor
-	recent  bool
+	lent    bool // the holder of a pin has been given the descriptor
+	recent  bool // the file has been used since the last call of evict
 	retired bool
 }
 
-// Handle does not touch the file.
+// Handle returns a handle for the file at path. It does not open the file yet.
 func (c *Cache) Handle(path string, mode vfs.Mode) *Handle {
 	return &Handle{cache: c, path: path, mode: mode}
 }
 
-// Path is where the file is.
+// Path returns the file's path.
 func (h *Handle) Path() string { return h.path }
 
 // Acquire returns the file, which stays open until Release.
@@ -59,14 +59,15 @@ func (h *Handle) Use(operation func(vfs.File) error) error {
 	return operation(f)
 }
 
-// Pin keeps the contents readable past Retire, until Unpin. It costs no descriptor before then, so
-// one fetch can pin more files than the process may open.
+// Pin keeps the file's contents readable until Unpin, even if the file is retired and removed
+// meanwhile. A pin holds no descriptor before Retire, so one fetch can pin more files than the process
+// may open.
 func (h *Handle) Pin() { h.update(&h.pins, 1) }
 
 // Unpin ends a Pin.
 func (h *Handle) Unpin() { h.update(&h.pins, -1) }
 
-// Descriptor is for the holder of a pin, and stays valid as long as that does.
+// Descriptor returns the file descriptor to the holder of a pin. It stays valid until Unpin.
 func (h *Handle) Descriptor() (fd int, ok bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -77,12 +78,13 @@ func (h *Handle) Descriptor() (fd int, ok bool) {
 	return h.file.Descriptor()
 }
 
-// Retire must come before the file is removed, replaced or moved.
+// Retire ends the use of the handle, except through existing pins. It must be called before the file
+// is removed, replaced or moved.
 func (h *Handle) Retire() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.pins > 0 {
-		_ = h.open() // on failure the pins' holders get ErrRetired
+		_ = h.open() // If it fails, the pins' holders get ErrRetired.
 	}
 	h.retired = true
 	h.settle()
@@ -110,6 +112,7 @@ func (h *Handle) open() (err error) {
 	return nil
 }
 
+// needed reports whether the file must stay open.
 func (h *Handle) needed() bool {
 	return h.users > 0 || h.lent || h.retired && h.pins > 0
 }
@@ -122,8 +125,8 @@ func (h *Handle) settle() {
 	}
 }
 
-// evict gives a recently used file a second chance. It never waits, as its caller may hold the
-// lock of another handle.
+// evict closes the file, unless it is needed or has been used since the last call. It never waits,
+// because its caller may hold the lock of another handle.
 func (h *Handle) evict() {
 	if !h.mu.TryLock() {
 		return
@@ -137,7 +140,7 @@ func (h *Handle) evict() {
 
 func (h *Handle) close() {
 	if h.file != nil {
-		_ = h.file.Close() // writes count only after a Sync, which reports their failure
+		_ = h.file.Close() // Writes count only after a Sync, which reports their failure.
 	}
 	if h.slot != nil {
 		h.slot.Store(nil)

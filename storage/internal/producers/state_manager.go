@@ -1,4 +1,6 @@
-// Package producers remembers the recent batches and the open transactions of a partition's producers.
+// Package producers holds a partition's state of idempotent and transactional producers (KIP-98), like
+// Kafka's ProducerStateManager. It detects duplicates and gaps in sequence numbers, and tracks open
+// transactions for the last stable offset. It does no I/O and has no lock.
 package producers
 
 import (
@@ -13,10 +15,11 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// batchesToRetain is the most requests that a client keeps in flight, and so may repeat.
+// batchesToRetain is the most requests that a producer has in flight, and so may send again.
 const batchesToRetain = 5
 
-// BatchMetadata is what identifies a repeated batch, and the answer it gets.
+// BatchMetadata is what is needed to recognize a duplicate of a batch, and to answer it like the
+// original.
 type BatchMetadata struct {
 	BaseSequence int32 `cbor:"1,keyasint"`
 	BaseOffset   int64 `cbor:"2,keyasint"`
@@ -32,24 +35,26 @@ func (b BatchMetadata) lastSequence() int32 {
 type Producer struct {
 	ID      int64           `cbor:"1,keyasint"`
 	Epoch   int16           `cbor:"2,keyasint"`
-	Batches []BatchMetadata `cbor:"3,keyasint"` // of Epoch, oldest first
-	// LastSeen is by the broker's clock: a producer that writes old records is not idle.
+	Batches []BatchMetadata `cbor:"3,keyasint"` // the newest batches of Epoch, oldest first
+	// LastSeen is the time of its last write by the broker's clock. Record timestamps would make a
+	// producer that writes old records look idle.
 	LastSeen int64 `cbor:"4,keyasint"`
-	// CurrentTxnFirstOffset is where its open transaction begins. What these two point to never changes.
+	// CurrentTxnFirstOffset is nil outside a transaction, and Marker before the first marker. The
+	// values that they point to never change, so copies of a Producer may share them.
 	CurrentTxnFirstOffset *int64  `cbor:"5,keyasint,omitempty"`
 	Marker                *Marker `cbor:"6,keyasint,omitempty"`
 }
 
 func (p *Producer) last() BatchMetadata { return p.Batches[len(p.Batches)-1] }
 
-// StateManager holds a partition's producers. The zero Table is empty.
+// StateManager holds a partition's producers. The zero StateManager is empty.
 type StateManager struct {
 	byID         map[int64]*Producer
 	ongoing      []int64        // the first offsets of the open transactions, in order
-	unreplicated []completedTxn // in order of their markers
+	unreplicated []completedTxn // in order of marker offset
 }
 
-// Restore makes a table from a result of Below, which it takes over.
+// Restore makes a StateManager from a result of SnapshotBelow, which it takes over.
 func Restore(snapshot []Producer) StateManager {
 	var t StateManager
 	for _, p := range snapshot {
@@ -66,18 +71,19 @@ func (s *StateManager) add(p *Producer) {
 	s.byID[p.ID] = p
 }
 
-// Count is how many producers are remembered.
+// Count returns how many producers are remembered.
 func (s *StateManager) Count() int { return len(s.byID) }
 
 // Find returns a producer's state, which the caller must not change, or nil.
 func (s *StateManager) Find(id int64) *Producer { return s.byID[id] }
 
-// Check refuses a batch that is out of turn, and finds the original of one that is repeated.
-func (s *StateManager) Check(b batch.Batch) (original BatchMetadata, repeated bool, err error) {
+// Check refuses a batch whose epoch, sequence or transaction does not follow from the producer's
+// state. For a duplicate, it returns the original.
+func (s *StateManager) Check(b batch.Batch) (original BatchMetadata, duplicate bool, err error) {
 	p := s.byID[b.ProducerID()]
 	switch {
 	case p == nil:
-		return BatchMetadata{}, false, nil // its state may have expired, so it starts anywhere
+		return BatchMetadata{}, false, nil // Its state may have expired, so any sequence is accepted (KIP-360).
 	case b.Control():
 		return p.checkMarker(b)
 	}
@@ -95,7 +101,7 @@ func (s *StateManager) Check(b batch.Batch) (original BatchMetadata, repeated bo
 		}
 		expected = (p.last().lastSequence() + 1) & math.MaxInt32
 	case p.Marker == nil || !p.Marker.RaisedEpoch:
-		return BatchMetadata{}, false, nil // only a marker is known of it
+		return BatchMetadata{}, false, nil // Only a marker is known, so any sequence is accepted.
 	}
 	if b.BaseSequence() != expected {
 		return BatchMetadata{}, false, kafkaerr.New(kerr.OutOfOrderSequenceNumber,
@@ -104,7 +110,8 @@ func (s *StateManager) Check(b batch.Batch) (original BatchMetadata, repeated bo
 	return BatchMetadata{}, false, nil
 }
 
-// sequenced is false for what a coordinator writes on a producer's behalf.
+// sequenced reports whether a batch has sequence numbers. One that a coordinator writes on a
+// producer's behalf has none.
 func sequenced(b batch.Batch) bool { return b.BaseSequence() >= 0 }
 
 func (p *Producer) checkEpoch(b batch.Batch) error {
@@ -114,8 +121,8 @@ func (p *Producer) checkEpoch(b batch.Batch) error {
 	return nil
 }
 
-// Update accounts for a batch that is in the log, and returns the transaction that it aborts. The
-// header is enough, except of a control batch.
+// Update accounts for a batch that is in the log. If it is an abort marker, Update returns the
+// transaction that it aborts. The batch's header is enough, except for a control batch.
 func (s *StateManager) Update(b batch.Batch, now int64) (abort AbortedTxn, aborted bool) {
 	if b.ProducerID() < 0 {
 		return AbortedTxn{}, false
@@ -144,7 +151,7 @@ func (s *StateManager) Update(b batch.Batch, now int64) (abort AbortedTxn, abort
 	return AbortedTxn{}, false
 }
 
-// SnapshotBelow copies what the table knows of the offsets below offset, in order of producer ID.
+// SnapshotBelow copies the state that comes from the offsets below offset, in order of producer ID.
 func (s *StateManager) SnapshotBelow(offset int64) []Producer {
 	var snapshot []Producer
 	for _, p := range s.byID {
@@ -158,7 +165,7 @@ func (s *StateManager) SnapshotBelow(offset int64) []Producer {
 	return snapshot
 }
 
-// lastOffset is the highest offset that the state rests on, or -1.
+// lastOffset returns the highest offset that the producer's state refers to, or -1.
 func (p *Producer) lastOffset() int64 {
 	offset := int64(-1)
 	if len(p.Batches) > 0 {
@@ -185,7 +192,7 @@ func (p *Producer) Latest() (sequence int32, timestamp int64) {
 	return sequence, timestamp
 }
 
-// LastOffsets is the set of offsets at which a producer's newest batch, or its newest marker, ends.
+// LastOffsets returns the last offsets of each producer's newest batch and newest marker.
 func (s *StateManager) LastOffsets() map[int64]bool {
 	offsets := make(map[int64]bool, len(s.byID))
 	for _, p := range s.byID {
@@ -199,7 +206,7 @@ func (s *StateManager) LastOffsets() map[int64]bool {
 	return offsets
 }
 
-// Reaches reports whether any producer's state rests on an offset at or past offset.
+// Reaches reports whether any producer's state refers to offset or a later one.
 func (s *StateManager) Reaches(offset int64) bool {
 	for _, p := range s.byID {
 		if p.lastOffset() >= offset {
@@ -215,7 +222,7 @@ func (s *StateManager) Expire(cutoff int64) bool {
 	before := len(s.byID)
 	maps.DeleteFunc(s.byID, func(_ int64, p *Producer) bool { return p.LastSeen < cutoff && p.CurrentTxnFirstOffset == nil })
 	if len(s.byID) == 0 {
-		s.byID = nil // a map never shrinks
+		s.byID = nil // A map never shrinks.
 	}
 	return len(s.byID) < before
 }

@@ -10,38 +10,42 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
-// Marker is the last marker of a producer.
+// Marker describes a producer's last transaction marker.
 type Marker struct {
 	Offset int64 `cbor:"1,keyasint"`
-	// FirstOffset is where the transaction began, or Offset if the log has none of it.
+	// FirstOffset is where the transaction began, or Offset if it wrote nothing to this log.
 	FirstOffset      int64 `cbor:"2,keyasint"`
 	Timestamp        int64 `cbor:"3,keyasint"`
 	CoordinatorEpoch int32 `cbor:"4,keyasint"`
-	// RaisedEpoch means that the producer's sequence starts again at 0.
+	// RaisedEpoch means that the marker raised the producer's epoch, so its sequence starts again at 0
+	// (KIP-890).
 	RaisedEpoch bool `cbor:"5,keyasint,omitempty"`
 }
 
 // AbortedTxn is an aborted transaction, from its first batch to its marker.
 type AbortedTxn struct {
 	ProducerID, FirstOffset, LastOffset int64
-	// LastStableOffset is an offset below which every transaction had ended by then.
+	// LastStableOffset is an offset below which every transaction had ended when the marker was
+	// written.
 	LastStableOffset int64
 }
 
-// completedTxn is a transaction whose marker is not known to be committed.
+// completedTxn is a transaction whose marker is written, but not yet known to be below the high
+// watermark.
 type completedTxn struct{ first, marker int64 }
 
-// checkMarker finds a marker that has been written before, perhaps by another coordinator. Written
-// again, it would end the producer's next transaction.
-func (p *Producer) checkMarker(b batch.Batch) (original BatchMetadata, repeated bool, err error) {
+// checkMarker recognizes, by its timestamp, a marker that has been written before, perhaps by another
+// coordinator. If it were written again, it would end the producer's next transaction.
+func (p *Producer) checkMarker(b batch.Batch) (original BatchMetadata, duplicate bool, err error) {
 	if m := p.Marker; m != nil && b.MaxTimestamp() <= m.Timestamp {
 		return BatchMetadata{BaseOffset: m.Offset, LastOffset: m.Offset, Timestamp: m.Timestamp}, true, nil
 	}
 	return BatchMetadata{}, false, p.checkEpoch(b)
 }
 
-// checkOpen keeps a transaction from being continued outside it, or in a later epoch: readers tell
-// what is aborted by the producer ID alone.
+// checkOpen refuses, while a transaction is open, a batch that is not transactional or has a later
+// epoch. Consumers recognize aborted records by the producer ID alone, so they could not tell such
+// batches apart.
 func (p *Producer) checkOpen(b batch.Batch) error {
 	if p.CurrentTxnFirstOffset != nil && (!b.Transactional() || b.ProducerEpoch() != p.Epoch) {
 		return kafkaerr.New(kerr.InvalidTxnState, "producer %d must first end its transaction of epoch %d, open since offset %d", p.ID, p.Epoch, *p.CurrentTxnFirstOffset)
@@ -54,7 +58,7 @@ func (s *StateManager) begin(p *Producer, offset int64) {
 	s.ongoing = append(s.ongoing, offset)
 }
 
-// end takes a whole control batch.
+// end applies a transaction marker. It needs the whole control batch.
 func (s *StateManager) end(p *Producer, b batch.Batch, raisedEpoch bool) (abort AbortedTxn, aborted bool) {
 	marker, _ := b.Marker()
 	offset, open := b.LastOffset(), p.CurrentTxnFirstOffset
@@ -71,7 +75,7 @@ func (s *StateManager) end(p *Producer, b batch.Batch, raisedEpoch bool) (abort 
 	return AbortedTxn{p.ID, *open, offset, s.firstOpen(offset + 1)}, !marker.Commit
 }
 
-// firstOpen is where the oldest open transaction begins, or limit if that is lower.
+// firstOpen returns the first offset of the oldest open transaction, or limit if that is lower.
 func (s *StateManager) firstOpen(limit int64) int64 {
 	if len(s.ongoing) == 0 {
 		return limit
@@ -79,6 +83,7 @@ func (s *StateManager) firstOpen(limit int64) int64 {
 	return min(limit, s.ongoing[0])
 }
 
+// restoreTxns derives the lists of transactions from the producers.
 func (s *StateManager) restoreTxns() {
 	for _, p := range s.byID {
 		if m := p.Marker; m != nil && m.FirstOffset < m.Offset {
@@ -92,17 +97,18 @@ func (s *StateManager) restoreTxns() {
 	slices.SortFunc(s.unreplicated, func(a, b completedTxn) int { return cmp.Compare(a.marker, b.marker) })
 }
 
-// OnHighWatermark forgets the transactions whose markers are below committed.
+// OnHighWatermark forgets the transactions whose markers are below the high watermark.
 func (s *StateManager) OnHighWatermark(highWatermark int64) {
 	for len(s.unreplicated) > 0 && s.unreplicated[0].marker < highWatermark {
 		s.unreplicated = s.unreplicated[1:]
 	}
 	if len(s.unreplicated) == 0 {
-		s.unreplicated = nil // a replay may have made it large
+		s.unreplicated = nil // A replay may have made the array large.
 	}
 }
 
-// LastStableOffset is the last stable offset: below it, every transaction has a marker below committed.
+// LastStableOffset returns the first offset of the oldest transaction that has no marker below the
+// high watermark, or else the high watermark.
 func (s *StateManager) LastStableOffset(highWatermark int64) int64 {
 	s.OnHighWatermark(highWatermark)
 	stable := s.firstOpen(highWatermark)
@@ -112,7 +118,8 @@ func (s *StateManager) LastStableOffset(highWatermark int64) int64 {
 	return stable
 }
 
-// transactionBelow undoes what the offsets from offset on did to a copy's transaction.
+// transactionBelow undoes, in a copy of a producer, what the batches from offset on did to its
+// transaction.
 func (p *Producer) transactionBelow(offset int64) {
 	if m := p.Marker; m != nil && m.Offset >= offset {
 		p.CurrentTxnFirstOffset, p.Marker = &m.FirstOffset, nil

@@ -2,7 +2,8 @@ package segment
 
 import "path/filepath"
 
-// NewCleaned starts the segment that will replace first and those after it, under temporary names.
+// NewCleaned creates the segment that compaction will put in the place of first and of those merged
+// with it. Its files have temporary names until Install.
 func NewCleaned(shared *Shared, dir string, first Info) (*Segment, error) {
 	saved := Empty(first.BaseOffset)
 	saved.Info.Rewrites, saved.Info.HasProducers = first.Rewrites+1, first.HasProducers
@@ -11,7 +12,8 @@ func NewCleaned(shared *Shared, dir string, first Info) (*Segment, error) {
 	return cleaned, cleaned.CreateFile()
 }
 
-// Finish makes a draft's contents durable and describes it. It keeps the age of what it replaces.
+// Finish makes a cleaned segment durable, and describes it. The times are those of the segments that
+// it replaces, so that compaction does not reset their age.
 func (s *Segment) Finish(firstWrite, lastWrite int64) (Checkpoint, error) {
 	saved, _, err := s.Save()
 	if err != nil {
@@ -24,7 +26,8 @@ func (s *Segment) Finish(firstWrite, lastWrite int64) (Checkpoint, error) {
 	return saved, s.SyncIndexes(saved.Indexes)
 }
 
-// Install moves a finished draft over the retired segment of the same base, and opens it there.
+// Install renames a finished cleaned segment's files over those of the retired segment with the same
+// base offset, and returns the segment under its final names.
 func (s *Segment) Install(saved Checkpoint) (*Segment, error) {
 	s.Retire()
 	installed := Open(s.shared, filepath.Dir(s.log.Path()), saved)

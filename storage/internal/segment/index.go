@@ -14,10 +14,10 @@ import (
 
 // Kafka's index entries, big-endian, with offsets relative to the segment's base:
 //
-//	.index      last offset of a batch (4)   its position (4)
-//	.timeindex  Peak.Timestamp (8)           Peak.Offset (4)
+//	.index      last offset of a batch (4)    its position (4)
+//	.timeindex  largest timestamp so far (8)  last offset of the batch that has it (4)
 //
-// A time entry is written only beside an offset entry, and only if the peak has risen.
+// A time entry is written only together with an offset entry, and only if the timestamp has risen.
 const (
 	offsetEntrySize = 8
 	timeEntrySize   = 12
@@ -35,8 +35,8 @@ func (e entry) timeEntryOffset() int64 { return int64(binary.BigEndian.Uint32(e[
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// Indexes is what a checkpoint records of both indexes. Kafka's formats have no checksums, so they
-// are kept here.
+// Indexes is what a checkpoint records of the offset and time indexes. Kafka's formats have no
+// checksums, so they are kept here.
 type Indexes struct {
 	Offsets       Digest `cbor:"1,keyasint"`
 	Times         Digest `cbor:"2,keyasint"`
@@ -50,7 +50,7 @@ type Digest struct {
 	Checksum uint32 `cbor:"2,keyasint"`
 }
 
-// index is the entries in one file, and those waiting to follow them.
+// index is one index: the entries in its file, and the pending ones that are still in memory.
 type index struct {
 	file    *filecache.Handle
 	width   int
@@ -71,6 +71,7 @@ func (x *index) writePending() error {
 	return err
 }
 
+// fitFile creates the file if it is missing, and cuts off whatever follows the written entries.
 func (x *index) fitFile() error {
 	return x.file.Use(func(f vfs.File) error { return f.Truncate(x.written.Size) })
 }
@@ -99,13 +100,14 @@ func (x *index) at(entries []byte, i int) (e entry) {
 	return e
 }
 
-// boundary is the two entries between which a condition stops holding.
+// boundary is the result of a search: the last entry for which a condition holds, and the next one.
 type boundary struct {
 	last, next       entry
 	hasLast, hasNext bool
 }
 
-// narrow moves the boundary to within the entries, and returns for how many the condition holds.
+// narrow searches the given entries, updates b with what it finds there, and returns for how many of
+// them the condition holds.
 func (x *index) narrow(b *boundary, entries []byte, holds func(entry) bool) int {
 	count := len(entries) / x.width
 	i := sort.Search(count, func(i int) bool { return !holds(x.at(entries, i)) })
@@ -147,13 +149,13 @@ func (x *index) searchFile(b *boundary, size int64, holds func(entry) bool) erro
 	return nil
 }
 
-// indexer decides which batches get entries.
+// indexer holds a segment's offset and time indexes, and decides which batches get entries.
 type indexer struct {
 	offsets, times index
 	lastPosition   int64
 	lastTimestamp  int64
 	checked        bool // the files are known to match their digests
-	unsaved        bool
+	unsaved        bool // the indexes have changed since the last Save
 }
 
 func newIndexer(saved Indexes, offsets, times *filecache.Handle) indexer {
@@ -169,7 +171,7 @@ func (x *indexer) describe() Indexes {
 	return Indexes{x.offsets.written, x.times.written, x.lastPosition, x.lastTimestamp}
 }
 
-// add accounts for the batch at position, raising peak if it has a later record.
+// add accounts for the batch at position, and raises largest if the batch has a later timestamp.
 func (x *indexer) add(b batch.Batch, base, position, interval int64, largest *MaxTimestampOffset) {
 	x.unsaved = true
 	if b.Count() > 0 && b.MaxTimestamp() > largest.Timestamp {

@@ -2,8 +2,8 @@ package segment
 
 import "path/filepath"
 
-// OpenAsCommitted is Open for a reader that installs nothing: it prefers the drafts of a compaction
-// that saved has committed.
+// OpenAsCommitted is Open for a reader that must change nothing. If saved describes a cleaned segment
+// whose files are not renamed into place yet, it reads them under their temporary names.
 func OpenAsCommitted(shared *Shared, dir string, saved Checkpoint) *Segment {
 	cleaned := CleanedSuffix(saved.Info.Rewrites)
 	if _, err := shared.Files.Size(filepath.Join(dir, Name(saved.Info.BaseOffset, LogSuffix+cleaned))); err != nil {
@@ -21,7 +21,7 @@ func (s *Segment) IndexesIntact() bool {
 	return offsets && times
 }
 
-// Check is ErrAbortsLost if the file does not hold what was saved.
+// Check returns ErrTxnIndexCorrupt if the file does not hold what was saved.
 func (x *TxnIndex) Check() error {
 	_, err := x.load()
 	return err

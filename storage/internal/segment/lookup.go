@@ -12,7 +12,8 @@ import (
 // rebuiltInterval is the bytes of batches between the entries of a rebuilt index.
 const rebuiltInterval = 4096
 
-// search finds where a condition, true for a prefix of the index, stops holding.
+// search finds where a condition that holds for a prefix of the index stops holding. If the file turns
+// out to be too short, it has the index rebuilt and searches again.
 func (s *Segment) search(x *index, holds func(entry) bool) (boundary, error) {
 	b, err := s.searchOnce(x, holds)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
@@ -36,6 +37,7 @@ func (s *Segment) searchOnce(x *index, holds func(entry) bool) (b boundary, err 
 	return b, err
 }
 
+// markIndexesUnchecked makes the next search compare the index files with their digests.
 func (s *Segment) markIndexesUnchecked() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -72,7 +74,7 @@ func (s *Segment) loadIndexes() (offsets, times []byte, err error) {
 		return nil, nil, err
 	}
 	if !offsetsIntact || !timesIntact {
-		s.shared.Logger.Warn("rebuilding a segment's missing or damaged indexes", zap.String("file", s.log.Path()))
+		s.shared.Logger.Warn("rebuilding a segment's missing or corrupt indexes", zap.String("file", s.log.Path()))
 		if _, err := s.reindex(nil, nil, s.info.Size); err != nil {
 			return nil, nil, err
 		}
@@ -85,8 +87,8 @@ func (s *Segment) loadIndexes() (offsets, times []byte, err error) {
 	return offsets, times, nil
 }
 
-// reindex keeps the given first entries and makes the rest anew from the headers below size. It
-// stops at damage, which is left for a reader to report.
+// reindex keeps the given leading entries, and rebuilds the rest from the batch headers below size. It
+// stops at corruption, which it leaves for a reader to report.
 func (s *Segment) reindex(offsets, times []byte, size int64) (MaxTimestampOffset, error) {
 	x := s.indexer
 	x.offsets.restart(offsets)
@@ -116,7 +118,7 @@ func (s *Segment) reindex(offsets, times []byte, size int64) (MaxTimestampOffset
 		x.add(header, s.base, scan.at.Position, rebuiltInterval, &largest)
 		scan.Skip(header)
 	}
-	// Searches read the indexes' handles and widths without the lock, so those are left alone.
+	// Searches read the indexes' handles and widths without the lock, so x is not copied back whole.
 	s.indexer.offsets.restart(x.offsets.pending)
 	s.indexer.times.restart(x.times.pending)
 	s.indexer.lastPosition, s.indexer.lastTimestamp, s.indexer.unsaved = x.lastPosition, x.lastTimestamp, true
@@ -125,7 +127,7 @@ func (s *Segment) reindex(offsets, times []byte, size int64) (MaxTimestampOffset
 
 // SkipForTime returns an offset below which no record has a timestamp at or after the given one.
 func (s *Segment) SkipForTime(timestamp int64) (int64, error) {
-	reached := s.Info().NextOffset // taken first: entries made after the search say nothing to it
+	reached := s.Info().NextOffset // Read before the search, which does not cover later batches.
 	b, err := s.search(&s.indexer.times, func(e entry) bool { return e.timestamp() < timestamp })
 	if err != nil {
 		return 0, err
@@ -136,8 +138,8 @@ func (s *Segment) SkipForTime(timestamp int64) (int64, error) {
 	return s.indexedBelow(reached)
 }
 
-// MaxTimestampBelow returns the peak of the batches that end below covered, which is at most limit and
-// within an index interval of it.
+// MaxTimestampBelow returns the largest timestamp of the batches that end below covered. That offset
+// is at most limit, and within one index interval of it.
 func (s *Segment) MaxTimestampBelow(limit int64) (largest MaxTimestampOffset, covered int64, err error) {
 	if info := s.Info(); info.NextOffset <= limit {
 		return info.Max, info.NextOffset, nil
@@ -152,7 +154,7 @@ func (s *Segment) MaxTimestampBelow(limit int64) (largest MaxTimestampOffset, co
 	return MaxTimestampOffset{b.last.timestamp(), s.base + b.last.timeEntryOffset()}, covered, err
 }
 
-// indexedBelow is the offset after the last batch below offset that has an entry.
+// indexedBelow returns the offset after the last batch that ends below offset and has an index entry.
 func (s *Segment) indexedBelow(offset int64) (int64, error) {
 	b, err := s.search(&s.indexer.offsets, func(e entry) bool { return s.base+e.offset() < offset })
 	if !b.hasLast {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// The endings of a segment's files. All but the last are Kafka's.
+// The suffixes of a segment's files. All but the last are Kafka's.
 const (
 	LogSuffix       = ".log"
 	IndexSuffix     = ".index"
@@ -21,7 +21,7 @@ const baseDigits = 20
 
 var dataSuffixes = [...]string{LogSuffix, IndexSuffix, TimeIndexSuffix}
 
-// Name is the name of one of a segment's files.
+// Name returns the name of one of a segment's files.
 func Name(base int64, suffix string) string { return fmt.Sprintf("%0*d%s", baseDigits, base, suffix) }
 
 // ParseName undoes Name.
@@ -38,15 +38,17 @@ func IsKafkaSuffix(suffix string) bool {
 	return slices.Contains(dataSuffixes[:], suffix) || suffix == TxnIndexSuffix
 }
 
-// IsCleanedSuffix reports whether suffix is that of a draft's file. Kafka's drafts have no generation.
+// IsCleanedSuffix reports whether suffix is that of a file of one of Ikada's cleaned segments. Kafka's
+// also end in .cleaned, but have no number before that.
 func IsCleanedSuffix(suffix string) bool {
 	rewrites, err := strconv.ParseInt(strings.TrimPrefix(filepath.Ext(strings.TrimSuffix(suffix, CleanedExtension)), "."), 10, 64)
 	target, isCleaned := strings.CutSuffix(suffix, CleanedSuffix(rewrites))
 	return err == nil && isCleaned && IsKafkaSuffix(target)
 }
 
-// CleanedExtension follows the names of the files that compaction has yet to move into place.
+// CleanedExtension ends the names of the files that compaction has not yet renamed into place.
 const CleanedExtension = ".cleaned"
 
-// CleanedSuffix tells the drafts of successive compactions of one segment apart.
+// CleanedSuffix returns what is added to the file names of a cleaned segment. It includes
+// Info.Rewrites, so that a checkpoint identifies the files of the compaction that it committed.
 func CleanedSuffix(rewrites int64) string { return fmt.Sprintf(".%d%s", rewrites, CleanedExtension) }

@@ -23,8 +23,9 @@ type Extent struct {
 	NextOffset int64 // the offset after the last
 }
 
-// Locate answers a query with bytes that this process has written or checksummed. It is not found
-// if the segment has no batch at or past the offset. Damage comes with what is intact beside it.
+// Locate answers a query with bytes that this process has written or checksummed. found is false if
+// the segment has no batch at or after the offset. If it meets corruption, it returns that error
+// together with the intact batches next to it, if any.
 func (s *Segment) Locate(q Query, history epochs.Snapshot) (extent Extent, found bool, err error) {
 	info := s.Info()
 	if q.Offset >= info.NextOffset || info.Size == 0 {
@@ -64,7 +65,7 @@ func (s *Segment) ResetVerified() {
 	s.verified = nil
 }
 
-// verifiedUntil is how far the bytes from the cursor on need no checksum.
+// verifiedUntil returns the position up to which the bytes from the cursor on are verified.
 func (c *Scanner) verifiedUntil() int64 {
 	c.segment.mu.Lock()
 	defer c.segment.mu.Unlock()
@@ -87,7 +88,8 @@ func (c *Scanner) VerifiedHeader() (batch.Batch, error) {
 	return b, nil
 }
 
-// seek moves to the first batch that reaches offset. A wary seek takes no batch on trust.
+// seek moves to the first batch that holds offset or a later one. With recheck, it checksums even the
+// batches that were verified before.
 func (c *Scanner) seek(offset int64, recheck bool) error {
 	if err := c.jump(offset, math.MaxInt64, recheck); err != nil {
 		return err
@@ -109,8 +111,9 @@ func (c *Scanner) next(recheck bool) (batch.Batch, error) {
 	return c.VerifiedHeader()
 }
 
-// jump moves forward past the last indexed batch that ends below offset and by position. An entry
-// counts only if its batch is where it says, so a wrong index costs time and nothing else.
+// jump uses the offset index to move forward, past the last indexed batch that ends below offset and
+// no later than position. It follows an entry only if the batch is where the entry says, so a wrong
+// index costs time and nothing else.
 func (c *Scanner) jump(offset, position int64, recheck bool) error {
 	s, origin := c.segment, c.at
 	position = min(position, c.info.Size)
@@ -127,7 +130,7 @@ func (c *Scanner) jump(offset, position int64, recheck bool) error {
 			if retreat == 1 {
 				s.markIndexesUnchecked()
 			}
-			// The steps grow, as the damage may be a long lost stretch.
+			// The steps back grow, because a long part of the file may be corrupt.
 			before, retreat = c.at.Position-retreat+1, 2*retreat
 		} else if c.Skip(b); c.at.Position <= position {
 			return nil
@@ -137,7 +140,8 @@ func (c *Scanner) jump(offset, position int64, recheck bool) error {
 	return nil
 }
 
-// indexedHeader returns the header at the cursor if its batch ends at lastOffset.
+// indexedHeader returns the header at the cursor if its batch ends at lastOffset, as an index entry
+// claims, and otherwise nil.
 func (c *Scanner) indexedHeader(lastOffset int64, recheck bool) batch.Batch {
 	data, err := c.peek(batch.HeaderSize)
 	if err != nil {
@@ -182,7 +186,7 @@ func (c *Scanner) take(q Query) error {
 	return nil
 }
 
-// readAhead changes to a buffer of another size.
+// readAhead switches to a buffer from another pool, and so to reads of another size.
 func (c *Scanner) readAhead(pool *sync.Pool) {
 	c.pool.Put(c.buffer)
 	c.pool, c.buffer, c.window = pool, pool.Get().(*[]byte), nil

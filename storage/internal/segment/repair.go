@@ -7,8 +7,8 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/epochs"
 )
 
-// Replay takes in the batches that the file holds past the known ones, up to fileSize, for as long
-// as they are intact and accept agrees.
+// Replay adds the batches that the file holds beyond the known ones, up to fileSize. It stops at the
+// first that is corrupt, or that accept refuses.
 func (s *Segment) Replay(fileSize, now int64, accept func(batch.Batch) bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -28,28 +28,29 @@ func (s *Segment) Replay(fileSize, now int64, accept func(batch.Batch) bool) err
 		s.extend(b, rebuiltInterval, now)
 		scan.Skip(b)
 	}
-	s.indexer.unsaved = true // the files may hold entries for batches that were lost
+	s.indexer.unsaved = true // The files may hold entries for batches that were lost.
 	return s.indexer.writePending(true)
 }
 
-// ExtendOverCorruption stretches the segment over bytes that Replay could not read, so that they are kept and
-// read as damage.
+// ExtendOverCorruption makes the bytes that Replay could not read part of the segment. They are then
+// kept, and a read of them reports corruption.
 func (s *Segment) ExtendOverCorruption(fileSize, next int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.info.Size, s.info.NextOffset = fileSize, max(next, s.info.NextOffset)
 }
 
-// FindTruncationPoint returns where the batches that reach offset begin, and the offset at which a log cut
-// there ends. With Damage met on the way come the results for a cut at the damage.
+// FindTruncationPoint returns the place of the first batch that holds offset or a later one, and the
+// log end offset after a truncation there. If it meets corruption first, it returns that error with
+// the results for a truncation at the corruption.
 func (s *Segment) FindTruncationPoint(offset int64, history epochs.Snapshot) (cut Cursor, end int64, err error) {
 	scan, err := s.scanner(s.Info(), &smallBuffers, history)
 	if err == nil {
 		defer scan.Close()
 		err = scan.seek(offset, true)
 	}
-	if damage, ok := errors.AsType[*Corruption](err); ok {
-		return damage.At, damage.At.Offset, err
+	if corruption, ok := errors.AsType[*Corruption](err); ok {
+		return corruption.At, corruption.At.Offset, err
 	}
 	if err != nil || !scan.More() {
 		return scan.at, offset, err
@@ -61,7 +62,8 @@ func (s *Segment) FindTruncationPoint(offset int64, history epochs.Snapshot) (cu
 	return scan.at, max(scan.at.Offset, min(offset, header.BaseOffset())), nil
 }
 
-// TruncateTo forgets the batches from a result of FindCut on. The file keeps them until Trim.
+// TruncateTo forgets the batches from a result of FindTruncationPoint on. The file keeps them until
+// Trim.
 func (s *Segment) TruncateTo(cut Cursor) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

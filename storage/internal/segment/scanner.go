@@ -15,7 +15,7 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/epochs"
 )
 
-// Scanners read ahead by the size of their buffer: little when they only hop between headers.
+// A scanner reads as much as its buffer holds. It uses a small one when it needs only the headers.
 var (
 	smallBuffers = sync.Pool{New: func() any { return new(make([]byte, 2*pageSize)) }}
 	largeBuffers = sync.Pool{New: func() any { return new(make([]byte, 1<<20+pageSize)) }}
@@ -27,7 +27,7 @@ type Cursor struct {
 	Offset   int64 // one past the batch before
 }
 
-// Corruption is a place where a file does not hold the batch it should.
+// Corruption is the error for a place where a file does not hold the batch that it should.
 type Corruption struct {
 	Path  string
 	At    Cursor
@@ -52,8 +52,9 @@ type Scanner struct {
 	windowAt int64
 }
 
-// Scan starts at the first batch and ends with the last there is now. It needs no index and holds
-// the file open, so it may run beside anything; only a Cut can make it see damage that is none.
+// Scan returns a scanner over the batches that the segment has now. It needs no index and holds the
+// file open, so it may run beside any other method. Only a truncation can make it report corruption
+// where there is none.
 func (s *Segment) Scan(history epochs.Snapshot) (Scanner, error) {
 	return s.scanner(s.Info(), &largeBuffers, history)
 }
@@ -84,8 +85,8 @@ func (c *Scanner) Skip(b batch.Batch) {
 	c.at = Cursor{c.at.Position + int64(b.Size()), b.LastOffset() + 1}
 }
 
-// Header returns the next batch's header. The checksum leaves out the base offset and the epoch,
-// so those are compared with what must be there.
+// Header returns the next batch's header. The checksum covers neither the base offset nor the leader
+// epoch, so it compares those with what must be there.
 func (c *Scanner) Header() (batch.Batch, error) {
 	data, err := c.peek(batch.HeaderSize)
 	if err != nil {
@@ -107,6 +108,7 @@ func (c *Scanner) Header() (batch.Batch, error) {
 	return b, nil
 }
 
+// inPlace reports whether the batch's offsets are possible at the cursor.
 func (c *Scanner) inPlace(b batch.Batch) bool {
 	base, last := b.BaseOffset(), b.LastOffset()
 	switch {
@@ -141,8 +143,8 @@ func (c *Scanner) Batch() (batch.Batch, error) {
 	return data, nil
 }
 
-// checkSuccessor tells a batch that follows a gap from one whose base offset is damaged, which
-// would hide the batches that it has overtaken.
+// checkSuccessor requires that whatever follows the batch at the cursor starts after last. That tells
+// a batch after a gap from one whose base offset is corrupt, which would hide the later batches.
 func (c *Scanner) checkSuccessor(size int, last int64) error {
 	const baseOffsetSize = 8
 	fits := last+1 == c.info.NextOffset
@@ -159,17 +161,19 @@ func (c *Scanner) checkSuccessor(size int, last int64) error {
 	return nil
 }
 
-// resumeBytes covers a damaged batch of the usual largest size, and an index interval.
+// resumeBytes is how far resumeAt searches. It covers a batch of the default maximum size and an index
+// interval.
 const resumeBytes = 2 << 20
 
-// resumeAt looks past the damage at the cursor for the batch that starts at offset, which a broken
-// length would hide up to the next index entry. A follower that holds the damaged batch needs it.
+// resumeAt searches the bytes after the corruption at the cursor for the batch that starts at offset,
+// and moves there. A corrupt length field hides all batches up to the next index entry, and a follower
+// that already has the corrupt batch must still get those.
 func (c *Scanner) resumeAt(offset int64, cause error) (found bool) {
-	damaged := c.at
-	if _, ok := errors.AsType[*Corruption](cause); !ok || damaged.Offset >= offset {
+	corrupt := c.at
+	if _, ok := errors.AsType[*Corruption](cause); !ok || corrupt.Offset >= offset {
 		return false
 	}
-	data, _ := c.peek(int(min(c.info.Size-damaged.Position, resumeBytes))) // what cannot be read is not found
+	data, _ := c.peek(int(min(c.info.Size-corrupt.Position, resumeBytes))) // After an error there is nothing to search.
 	start := binary.BigEndian.AppendUint64(nil, uint64(offset))
 	for at := 1; at < len(data); at++ {
 		skipped := bytes.Index(data[at:], start)
@@ -177,8 +181,8 @@ func (c *Scanner) resumeAt(offset int64, cause error) (found bool) {
 			break
 		}
 		at += skipped
-		c.at = Cursor{damaged.Position + int64(at), offset}
-		// The successor tells a batch from the copy of one in a record's value.
+		c.at = Cursor{corrupt.Position + int64(at), offset}
+		// Checking the successor rules out a copy of a batch inside a record's value.
 		if b, err := c.Batch(); err == nil && c.checkSuccessor(len(b), b.LastOffset()) == nil {
 			return true
 		}
@@ -239,7 +243,8 @@ func (c *Scanner) peek(size int) ([]byte, error) {
 	}
 }
 
-// unreadable is damage that says nothing about the file's contents, so nothing is cut for it.
+// unreadable is a Corruption that comes from a failed read. It says nothing about the file's contents,
+// so Replay does not cut the log off for it.
 type unreadable struct{ *Corruption }
 
 func (u *unreadable) Unwrap() error { return u.Corruption }

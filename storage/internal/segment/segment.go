@@ -1,7 +1,14 @@
-// Package segment is one stretch of a log: a file of batches with its offset and time indexes.
+// Package segment reads and writes one segment of a log: a .log file of record batches with its
+// offset, time and transaction indexes, all in Kafka's formats.
 //
-// The owner serializes the methods that change a segment. Reads may run beside Append, Seal and
-// the syncs, but not beside Cut or Retire.
+// A [Segment] is opened from its [Checkpoint] without touching a file. A [Scanner] reads its batches,
+// and returns a [Corruption] where the file does not hold what it should. Kafka's indexes have no
+// checksums, so the Checkpoint holds them, and an index that does not match is rebuilt. A [Tail] finds
+// the newest batches without the disk, and a [List] is a log's segments in order.
+//
+// The log that owns a segment serializes the methods that change it. Reads may run beside Append,
+// ReleaseBuffers and the syncs, but not beside TruncateTo or Retire. Segment.mu is taken before the
+// lock of its TxnIndex.
 package segment
 
 import (
@@ -16,11 +23,12 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/filecache"
 )
 
-// Shared is what all segments of a store share.
+// Shared is what all segments of one log directory share.
 type Shared struct {
 	Files  *filecache.Cache
 	Logger *zap.Logger
-	// Fail reports a failed write made on behalf of a read, and returns the error for the reader.
+	// Fail reports the failure of a write that a read has caused, such as the rebuilding of an index.
+	// It returns the error for the reader.
 	Fail func(error) error
 }
 
@@ -28,19 +36,20 @@ type Shared struct {
 // milliseconds.
 type Info struct {
 	BaseOffset int64              `cbor:"1,keyasint"`
-	NextOffset int64              `cbor:"2,keyasint"` // one past the last batch, or Base
+	NextOffset int64              `cbor:"2,keyasint"` // one past the last batch, or BaseOffset
 	Size       int64              `cbor:"3,keyasint"`
 	Max        MaxTimestampOffset `cbor:"4,keyasint"`
-	// FirstWrite and LastWrite are by the broker's clock.
+	// FirstWrite and LastWrite are the times of the first and last append, by the broker's clock.
 	FirstWrite int64 `cbor:"5,keyasint"`
 	LastWrite  int64 `cbor:"6,keyasint"`
 	// Sparse means that offsets may be missing between batches, and that batches may be empty.
 	Sparse bool `cbor:"7,keyasint,omitempty"`
-	// Straddles means that the first batch starts below Base.
+	// Straddles means that the first batch starts below BaseOffset. A follower gets such a batch when
+	// its log ends in the middle of one of the leader's.
 	Straddles bool `cbor:"8,keyasint,omitempty"`
 	// Rewrites counts the compactions that rewrote the segment.
 	Rewrites int64 `cbor:"9,keyasint,omitempty"`
-	// HasProducers means that there was producer state at Base, and so a file that holds it.
+	// HasProducers means that there was producer state at BaseOffset, and so a .producers file.
 	HasProducers bool `cbor:"10,keyasint,omitempty"`
 }
 
@@ -52,7 +61,8 @@ type MaxTimestampOffset struct {
 
 var noMaxTimestamp = MaxTimestampOffset{-1, -1}
 
-// MaxTimestamp is the time by which the segment ages.
+// LargestTimestamp returns the time from which retention counts the segment's age: the largest
+// timestamp of its records or, if they have none, the time of the last append.
 func (i Info) LargestTimestamp() int64 {
 	if i.Max.Timestamp < 0 {
 		return i.LastWrite
@@ -60,7 +70,7 @@ func (i Info) LargestTimestamp() int64 {
 	return i.Max.Timestamp
 }
 
-// Checkpoint is a segment as a checkpoint records it.
+// Checkpoint describes a segment in its log's checkpoint.
 type Checkpoint struct {
 	Info     Info            `cbor:"1,keyasint"`
 	Indexes  Indexes         `cbor:"2,keyasint"`
@@ -72,26 +82,27 @@ func Empty(base int64) Checkpoint {
 	return Checkpoint{Info: Info{BaseOffset: base, NextOffset: base, Max: noMaxTimestamp}, Indexes: Indexes{LastTimestamp: -1}}
 }
 
-// Segment is described by the package comment.
+// Segment is one segment of a log.
 type Segment struct {
 	shared   *Shared
 	base     int64
 	log      *filecache.Handle
 	txnIndex TxnIndex
 
-	// Only the owner uses these.
+	// Only the methods that change the segment use these two, so they need no lock.
 	written  int64 // bytes appended by this process since the last Trim
 	reserved int64 // where preallocated space ends
 
 	mu       sync.Mutex
 	info     Info
 	indexer  indexer
-	verified spans // the bytes that this process has written or checksummed
+	verified spans // the bytes that this process has written or checksummed, and may serve
 }
 
-// Open touches no file.
+// Open returns the segment that saved describes. It touches no file.
 func Open(shared *Shared, dir string, saved Checkpoint) *Segment { return open(shared, dir, saved, "") }
 
+// open adds cleaned, which is empty or a CleanedSuffix, to the names of the segment's files.
 func open(shared *Shared, dir string, saved Checkpoint, cleaned string) *Segment {
 	handle := func(suffix string, mode vfs.Mode) *filecache.Handle {
 		return shared.Files.Handle(filepath.Join(dir, Name(saved.Info.BaseOffset, suffix+cleaned)), mode)
@@ -103,16 +114,16 @@ func open(shared *Shared, dir string, saved Checkpoint, cleaned string) *Segment
 	}
 }
 
-// CreateFile gives a blank segment its log file. The indexes get theirs when first written.
+// CreateFile creates an empty .log file. The index files are created when they are first written.
 func (s *Segment) CreateFile() error { return vfs.WriteFile(s.shared.Files, s.log.Path(), nil) }
 
-// BaseOffset is the offset in the segment's name.
+// BaseOffset returns the offset in the segment's name.
 func (s *Segment) BaseOffset() int64 { return s.base }
 
-// File is the file of batches.
+// File returns the .log file.
 func (s *Segment) File() *filecache.Handle { return s.log }
 
-// TxnIndex is the segment's transaction index.
+// TxnIndex returns the segment's transaction index.
 func (s *Segment) TxnIndex() *TxnIndex { return &s.txnIndex }
 
 // Info describes the segment as it is now.
@@ -144,7 +155,7 @@ func (s *Segment) Append(data []byte, indexInterval, now int64) error {
 	return s.indexer.writePendingIfFull()
 }
 
-// extend accounts for a trustworthy batch that follows the known ones in the file.
+// extend accounts for a verified batch that follows the known ones in the file. The caller holds mu.
 func (s *Segment) extend(b batch.Batch, indexInterval, now int64) {
 	info := &s.info
 	if info.Size == 0 {
@@ -157,14 +168,14 @@ func (s *Segment) extend(b batch.Batch, indexInterval, now int64) {
 	info.NextOffset, info.LastWrite = b.LastOffset()+1, now
 }
 
-// A segment preallocates once it has proved busy, and then in proportion, so that thousands of
-// quiet logs waste nothing.
+// A segment preallocates only after busyBytes have been appended, and then in proportion to what has
+// been appended, so that thousands of quiet logs waste no space.
 const (
 	busyBytes       = 4 << 20
 	maxPreallocated = 16 << 20
 )
 
-// PreallocationNeeded is how much to preallocate before appending size bytes; usually nothing.
+// PreallocationNeeded returns how much to preallocate before appending size bytes, which is usually 0.
 func (s *Segment) PreallocationNeeded(size int) int64 {
 	if s.written < busyBytes || s.Info().Size+int64(size) <= s.reserved {
 		return 0
@@ -182,7 +193,8 @@ func (s *Segment) Preallocate(length int64) error {
 	})
 }
 
-// ReleaseBuffers gives back the space and memory kept for appends. More may still follow.
+// ReleaseBuffers gives back the disk space and the memory that are kept for appends. More appends may
+// still follow.
 func (s *Segment) ReleaseBuffers() error {
 	if s.reserved > 0 {
 		if err := s.Trim(); err != nil {
@@ -211,7 +223,8 @@ func (s *Segment) Unsaved() bool {
 	return s.indexer.unsaved
 }
 
-// Save writes out the indexes and describes the segment. If they changed, SyncIndexes should follow.
+// Save writes out the indexes, and describes the segment for a checkpoint. If the indexes have
+// changed, SyncIndexes should follow.
 func (s *Segment) Save() (saved Checkpoint, changed bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -224,7 +237,7 @@ func (s *Segment) Save() (saved Checkpoint, changed bool, err error) {
 	return Checkpoint{s.info, s.indexer.describe(), aborts}, changed || abortsChanged, errors.Join(err, abortsErr)
 }
 
-// SyncIndexes spares a rebuild after a power cut. Nothing else depends on it.
+// SyncIndexes makes the indexes durable. It only spares a rebuild after a power cut.
 func (s *Segment) SyncIndexes(saved Indexes) error {
 	if s.txnIndex.exists() {
 		if err := vfs.With(s.shared.Files, s.txnIndex.path, vfs.Ensure, vfs.File.Sync); err != nil {
@@ -241,7 +254,7 @@ func (s *Segment) handles() [len(dataSuffixes)]*filecache.Handle {
 	return [...]*filecache.Handle{s.log, s.indexer.offsets.file, s.indexer.times.file}
 }
 
-// Retire ends the use of the files, except through pins.
+// Retire ends the use of the segment's files, except by readers that have pinned them.
 func (s *Segment) Retire() {
 	for _, h := range s.handles() {
 		h.Retire()

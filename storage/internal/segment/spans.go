@@ -5,7 +5,8 @@ import (
 	"sort"
 )
 
-// maxSpans bounds the memory that scattered reads can take. A forgotten span is checksummed again.
+// maxSpans limits the memory that scattered reads can take. A span that is dropped is checksummed
+// again.
 const maxSpans = 64
 
 type span struct{ from, to int64 }
@@ -27,7 +28,7 @@ func (s *spans) add(from, to int64) {
 	*s = all
 }
 
-// reach is how far the set extends without a break from position.
+// reach returns how far the set extends from position without a break.
 func (s spans) reach(position int64) int64 {
 	i := sort.Search(len(s), func(i int) bool { return s[i].to > position })
 	if i == len(s) || s[i].from > position {

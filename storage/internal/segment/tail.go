@@ -7,16 +7,16 @@ import (
 	"github.com/ikada-io/ikada/internal/batch"
 )
 
-// tailLength is how many batches a reader may lag and still be served without the disk.
+// tailLength is how many batches a reader may lag behind and still be located without the disk.
 const tailLength = 1024
 
-// Tail is the boundaries of the latest batches appended to one segment. The zero Tail is empty.
+// Tail holds the boundaries of the newest batches of the active segment. The zero Tail is empty.
 type Tail struct{ cursors []Cursor }
 
 // Add accounts for a batch appended at a cursor.
 func (t *Tail) Add(at Cursor, b batch.Batch) {
 	if b.Count() == 0 {
-		t.Clear() // Segment.Locate knows the rule for empty batches
+		t.Clear() // Only Segment.Locate applies the rule about empty batches.
 		return
 	}
 	switch len(t.cursors) {

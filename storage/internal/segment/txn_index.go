@@ -14,33 +14,34 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/producers"
 )
 
-// ErrTxnIndexCorrupt means that a transaction index is missing or damaged, and must be rebuilt.
-var ErrTxnIndexCorrupt = errors.New("the transaction index is missing or damaged")
+// ErrTxnIndexCorrupt means that a transaction index is missing or corrupt, and must be rebuilt.
+var ErrTxnIndexCorrupt = errors.New("the transaction index is missing or corrupt")
 
-// txnEntrySize is that of an entry in Kafka's format: a version and four numbers.
+// txnEntrySize is the size of an entry in Kafka's format: a version and four numbers.
 const txnEntrySize = 2 + 4*8
 
-// TxnIndexSummary vouches for a transaction index, which has no checksum of its own.
+// TxnIndexSummary is what a checkpoint records of a transaction index, which has no checksum of its
+// own.
 type TxnIndexSummary struct {
 	Size     int    `cbor:"1,keyasint,omitempty"`
 	Checksum uint32 `cbor:"2,keyasint,omitempty"`
-	// Earliest is the lowest first offset, and Latest the highest marker.
+	// Earliest is the lowest first offset of a transaction, and Latest the highest offset of a marker.
 	Earliest int64 `cbor:"3,keyasint,omitempty"`
 	Latest   int64 `cbor:"4,keyasint,omitempty"`
 }
 
-// TxnIndex lists the aborted transactions whose markers are in one segment, in that order. A
-// segment without any has no file. It is safe for concurrent use.
+// TxnIndex lists the aborted transactions whose markers are in one segment, in marker order. A segment
+// without any has no file. It is safe for concurrent use.
 type TxnIndex struct {
 	files vfs.FS
 	path  string
 
 	mu sync.Mutex
-	// all covers the entries that stored describes, which are in the file, and then pending.
+	// stored summarizes the entries in the file, and all summarizes those and the pending ones.
 	all, stored TxnIndexSummary
 	pending     []byte
 	changed     bool
-	// cached holds the stored entries for as long as the collector sees no reason to drop them.
+	// cached holds the file's entries until the garbage collector drops them.
 	cached weak.Pointer[[]byte]
 }
 
@@ -74,7 +75,7 @@ func (x *TxnIndex) Replace(aborts []producers.AbortedTxn) {
 	}
 }
 
-// Overlapping appends to found the transactions that have an offset from from and below to.
+// Overlapping appends to found the transactions that have an offset in [from, to).
 func (x *TxnIndex) Overlapping(found []producers.AbortedTxn, from, to int64) ([]producers.AbortedTxn, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -126,7 +127,7 @@ func (x *TxnIndex) load() ([]byte, error) {
 	return data, nil
 }
 
-// truncateTo drops the entries whose markers are at or past offset. A lost index stays lost.
+// truncateTo drops the entries whose markers are at or beyond offset. A corrupt index stays corrupt.
 func (x *TxnIndex) truncateTo(offset int64) error {
 	all, err := x.Overlapping(nil, 0, 1<<62)
 	if kept := slices.DeleteFunc(slices.Clone(all), func(a producers.AbortedTxn) bool { return a.LastOffset >= offset }); len(kept) < len(all) {
