@@ -39,6 +39,7 @@ func (f *fixture) refuses(b batch.Batch, kind error) {
 func (f *fixture) crash() { f.openOn(f.memory().CutPower(rand.New(rand.NewPCG(0, 0)), 0)) }
 
 func TestProducerSequences(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(300))
 	first := f.add(produced(7, 1, math.MaxInt32-2, 2))
 	wrapped := f.add(produced(7, 1, math.MaxInt32, 2))
@@ -62,6 +63,7 @@ func TestProducerSequences(t *testing.T) {
 }
 
 func TestTruncationRollsProducersBack(t *testing.T) {
+	t.Parallel()
 	for _, loseSnapshots := range []bool{false, true} {
 		f := newFixture(t, plain(300))
 		f.add(produced(1, 0, 0, 1))
@@ -85,6 +87,7 @@ func TestTruncationRollsProducersBack(t *testing.T) {
 }
 
 func TestIdleProducersExpireByTheBrokersClock(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0), func(o *Options) { o.ProducerExpiry = time.Hour })
 	f.add(produced(1, 0, 0, 1))
 	f.clock.Add(2 * time.Hour.Milliseconds())
@@ -96,6 +99,7 @@ func TestIdleProducersExpireByTheBrokersClock(t *testing.T) {
 }
 
 func TestResetTakesTheLeadersProducersAndABatchThatStraddlesItsStart(t *testing.T) {
+	t.Parallel()
 	leader, follower := newFixture(t, plain(0)), newFixture(t, plain(0))
 	leader.add(produced(1, 0, 0, 3))
 	leader.add(produced(2, 0, 0, 3))
@@ -118,6 +122,7 @@ func TestResetTakesTheLeadersProducersAndABatchThatStraddlesItsStart(t *testing.
 }
 
 func TestReplicatedDataIsCheckedBeforeAnyIsWritten(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0))
 	require.NoError(t, f.AppendReplicated(stamped(0, 2, 5)))
 	flipped := stamped(6, 2, 1)
@@ -132,6 +137,7 @@ func TestReplicatedDataIsCheckedBeforeAnyIsWritten(t *testing.T) {
 }
 
 func TestReplicatedDataMayOverlapTheEndOrSkipFarAhead(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0))
 	require.NoError(t, f.AppendReplicated(stamped(0, 0, 5)))
 	require.NoError(t, f.AppendReplicated(append(stamped(3, 0, 5), stamped(1<<40, 0, 1)...)))
@@ -141,6 +147,7 @@ func TestReplicatedDataMayOverlapTheEndOrSkipFarAhead(t *testing.T) {
 }
 
 func TestEpochHistory(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0))
 	endOf := func(epoch int32) [2]int64 {
 		found, end := f.EndOffsetForEpoch(epoch)
@@ -169,6 +176,7 @@ func TestEpochHistory(t *testing.T) {
 }
 
 func TestAnEpochWhoseStartWasLostDoesNotComeBack(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0))
 	f.fill(3)
 	require.NoError(t, f.AssignEpochStartOffset(5, 3))
@@ -180,6 +188,7 @@ func TestAnEpochWhoseStartWasLostDoesNotComeBack(t *testing.T) {
 }
 
 func TestRollingBySizeAndAgeCostsOneSyncInALogsLife(t *testing.T) {
+	t.Parallel()
 	config := plain(3 * filledSize)
 	config.SegmentMs, config.SegmentJitterMs = 1000, 100
 	f := newFixture(t, config)
@@ -205,6 +214,7 @@ func TestRollingBySizeAndAgeCostsOneSyncInALogsLife(t *testing.T) {
 	require.Equal(t, []memfs.Op{memfs.SyncDir}, syncs)
 }
 
+// This test measures the whole process, so it does not run in parallel.
 func TestAppendingAndReadingAtTheTailCostOneWriteAndNoAllocation(t *testing.T) {
 	config := plain(0)
 	config.IndexIntervalBytes = 4096
@@ -238,6 +248,7 @@ func TestAppendingAndReadingAtTheTailCostOneWriteAndNoAllocation(t *testing.T) {
 }
 
 func TestFlushMessages(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0))
 	f.config.FlushMessages = 3
 	require.NoError(t, f.Configure(f.config))
@@ -265,6 +276,7 @@ func TestFlushMessages(t *testing.T) {
 }
 
 func TestACheckpointThatAKilledProcessLeftUnsyncedIsMadeDurable(t *testing.T) {
+	t.Parallel()
 	for name, promise := range map[string]func(*fixture){
 		"by a flush":      func(f *fixture) { f.fill(1); require.NoError(t, f.Flush()) },
 		"by a clean stop": (*fixture).stop,
@@ -292,6 +304,7 @@ func TestACheckpointThatAKilledProcessLeftUnsyncedIsMadeDurable(t *testing.T) {
 }
 
 func TestAGapThatWasTruncatedAwayNeedsNoFlush(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, compacted(0))
 	require.NoError(t, f.AppendReplicated(stamped(100, 0, 1)))
 	require.NoError(t, f.TruncateTo(0))

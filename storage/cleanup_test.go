@@ -21,6 +21,7 @@ import (
 )
 
 func TestRetentionByTimeEmptiesTheLogAndKeepsItsOffsets(t *testing.T) {
+	t.Parallel()
 	config := plain(2 * filledSize)
 	config.Delete, config.RetentionMs = true, 1000
 	f := newFixture(t, config)
@@ -43,6 +44,7 @@ func TestRetentionByTimeEmptiesTheLogAndKeepsItsOffsets(t *testing.T) {
 }
 
 func TestRetentionBySizeWaitsForConfigure(t *testing.T) {
+	t.Parallel()
 	config := plain(2 * filledSize)
 	config.Delete, config.RetentionBytes = true, 4*filledSize
 	f := newFixture(t, config)
@@ -61,6 +63,7 @@ func TestRetentionBySizeWaitsForConfigure(t *testing.T) {
 }
 
 func TestTimeLookupsInsideCompressedBatches(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(400))
 	for codec := batch.None; codec <= batch.Zstd; codec++ {
 		at := epochMs + 100*int64(codec)
@@ -79,6 +82,7 @@ func TestTimeLookupsInsideCompressedBatches(t *testing.T) {
 }
 
 func TestLookupsInIndexesOfManyPages(t *testing.T) {
+	t.Parallel()
 	config := plain(0)
 	config.IndexIntervalBytes = 0
 	f := newFixture(t, config)
@@ -97,6 +101,7 @@ func TestLookupsInIndexesOfManyPages(t *testing.T) {
 }
 
 func TestTombstonesStayForDeleteRetention(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, compacted(1000))
 	f.put("a", "1")
 	f.put("b", "1")
@@ -118,6 +123,7 @@ func TestTombstonesStayForDeleteRetention(t *testing.T) {
 }
 
 func TestWhenCompactionIsDue(t *testing.T) {
+	t.Parallel()
 	config := compacted(2 * filledSize)
 	config.MinDirtyRatio, config.MinCompactionLagMs, config.MaxCompactionLagMs = 0.5, 100, 1000
 	f := newFixture(t, config)
@@ -141,6 +147,7 @@ func TestWhenCompactionIsDue(t *testing.T) {
 }
 
 func TestCompactionWithMoreKeysThanMemoryMergesWhatIsLeft(t *testing.T) {
+	t.Parallel()
 	config := compacted(2000)
 	config.MinDirtyRatio = 0.9
 	f := newFixture(t, config, func(o *Options) { o.CleanerMemory = 1024 })
@@ -154,6 +161,7 @@ func TestCompactionWithMoreKeysThanMemoryMergesWhatIsLeft(t *testing.T) {
 }
 
 func TestCompactionKeepsProducersLastBatchesAndNeverServesTwoEmpty(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, compacted(1000))
 	f.add(produced(1, 0, 0, 2))
 	f.add(produced(1, 0, 2, 2))
@@ -183,6 +191,7 @@ func TestCompactionKeepsProducersLastBatchesAndNeverServesTwoEmpty(t *testing.T)
 }
 
 func TestCompactionGivesUpWhenTheLogChangesUnderIt(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(*fixture) error{
 		"truncated": func(f *fixture) error { return f.TruncateTo(3) },
 		"expired":   func(f *fixture) error { return f.commitAndDeleteBefore(2) },
@@ -212,6 +221,7 @@ func TestCompactionGivesUpWhenTheLogChangesUnderIt(t *testing.T) {
 }
 
 func TestASliceOutlivesItsSegment(t *testing.T) {
+	t.Parallel()
 	for name, remove := range map[string]func(*fixture){
 		"compaction": (*fixture).sealAndCompact,
 		"retention":  func(f *fixture) { require.NoError(t, f.commitAndDeleteBefore(2)) },
@@ -237,6 +247,7 @@ func TestASliceOutlivesItsSegment(t *testing.T) {
 }
 
 func TestBackgroundCompactionKeepsToItsRate(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, compacted(1<<20), func(o *Options) { o.CleanerBytesPerSecond, o.CleanerBackoff = 100<<10, time.Second })
 		for range 110 {
@@ -252,6 +263,7 @@ func TestBackgroundCompactionKeepsToItsRate(t *testing.T) {
 }
 
 func TestEverythingAtOnce(t *testing.T) {
+	t.Parallel()
 	config := compacted(2000)
 	config.Delete, config.RetentionBytes, config.FlushMs = true, 10_000, 1
 	f := newFixture(t, config, func(o *Options) {

@@ -45,6 +45,7 @@ func (f *fixture) repairFrom(original []batch.Batch) {
 }
 
 func TestAFlippedBitAnywhereInABatchIsFoundAndRepaired(t *testing.T) {
+	t.Parallel()
 	for _, victim := range []int{10, 13, 14, 19} {
 		for position := range filledSize {
 			f, original := threeSegments(t)
@@ -68,6 +69,7 @@ func TestAFlippedBitAnywhereInABatchIsFoundAndRepaired(t *testing.T) {
 }
 
 func TestAFlippedBitPastTheRecoveryPointIsCutAndEndsTheClaimToHaveFlushedAll(t *testing.T) {
+	t.Parallel()
 	config := plain(0)
 	config.FlushMessages = 1
 	for position := range filledSize {
@@ -94,6 +96,7 @@ func TestAFlippedBitPastTheRecoveryPointIsCutAndEndsTheClaimToHaveFlushedAll(t *
 }
 
 func TestABatchThatJumpsAheadInACompactedSegmentIsDamage(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, compacted(0))
 	for _, offset := range []int64{0, 2, 3, 40} {
 		b := f.keyed("k", "v")
@@ -114,6 +117,7 @@ func TestABatchThatJumpsAheadInACompactedSegmentIsDamage(t *testing.T) {
 }
 
 func TestOnlyALogWithSoundBatchesIsAbsolved(t *testing.T) {
+	t.Parallel()
 	for _, sound := range []bool{true, false} {
 		f, _ := threeSegments(t)
 		f.restart(func() {
@@ -129,6 +133,7 @@ func TestOnlyALogWithSoundBatchesIsAbsolved(t *testing.T) {
 }
 
 func TestDamageThatNobodyReadsIsFound(t *testing.T) {
+	t.Parallel()
 	for name, find := range map[string]func(*testing.T, *fixture){
 		"by the scrubber": func(t *testing.T, f *fixture) {
 			f.start(t)
@@ -158,6 +163,7 @@ func TestDamageThatNobodyReadsIsFound(t *testing.T) {
 }
 
 func TestLostFilesAreFoundAtOpen(t *testing.T) {
+	t.Parallel()
 	shorten := func(base int64, size int) func(*fixture) {
 		return func(f *fixture) {
 			f.edit(f.file(base, segment.LogSuffix), func(data []byte) []byte { return data[:size] })
@@ -196,6 +202,7 @@ func TestLostFilesAreFoundAtOpen(t *testing.T) {
 }
 
 func TestALogThatLostItsStateKeepsEveryByte(t *testing.T) {
+	t.Parallel()
 	f, original := threeSegments(t)
 	f.restart(func() {
 		f.remove(f.path(stateFile))
@@ -211,6 +218,7 @@ func TestALogThatLostItsStateKeepsEveryByte(t *testing.T) {
 }
 
 func TestACopyOfABatchInADamagedRecordIsNotServed(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0))
 	copied := f.keyed("copied", "v")
 	copied.AssignOffsets(1, 0)
@@ -225,6 +233,7 @@ func TestACopyOfABatchInADamagedRecordIsNotServed(t *testing.T) {
 }
 
 func TestAPowerCutLeavesNoHoleInALogThatRolledBeforeAnyCheckpoint(t *testing.T) {
+	t.Parallel()
 	f, original := threeSegments(t)
 	disk := f.memory().Kill()
 	require.NoError(t, disk.SyncDir(f.options.Dirs[0]))
@@ -240,6 +249,7 @@ func TestAPowerCutLeavesNoHoleInALogThatRolledBeforeAnyCheckpoint(t *testing.T) 
 }
 
 func TestRetentionClearsDamage(t *testing.T) {
+	t.Parallel()
 	f, original := threeSegments(t)
 	f.restart(func() { f.remove(f.file(0, segment.LogSuffix)) })
 	require.NoError(t, f.commitAndDeleteBefore(10))
@@ -248,6 +258,7 @@ func TestRetentionClearsDamage(t *testing.T) {
 }
 
 func TestAReadErrorPastTheRecoveryPointCutsNothing(t *testing.T) {
+	t.Parallel()
 	f, original := threeSegments(t)
 	files := f.memory().Kill()
 	files.SetHook(func(op memfs.Op, path string) error {
@@ -264,6 +275,7 @@ func TestAReadErrorPastTheRecoveryPointCutsNothing(t *testing.T) {
 }
 
 func TestIndexesAreRebuilt(t *testing.T) {
+	t.Parallel()
 	for name, harm := range map[string]func(f *fixture, path string){
 		"missing": (*fixture).remove,
 		"flipped": func(f *fixture, path string) { f.flip(path, 7) },

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAFullDiskOnARealFileSystem(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=16m"); err != nil {
 		t.Skipf("mounting a small file system needs root: %v", err)
@@ -21,6 +22,7 @@ func TestAFullDiskOnARealFileSystem(t *testing.T) {
 }
 
 func TestPreallocatedSpaceIsGivenBack(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(8<<20), onDisk(t))
 	b := f.keyed("key", strings.Repeat("v", 64<<10))
 	for range 200 {

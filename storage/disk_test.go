@@ -16,6 +16,7 @@ import (
 )
 
 func TestAnyFailedWriteOrSyncStopsAllWriting(t *testing.T) {
+	t.Parallel()
 	work := func(f *fixture) (flushed int64, err error) {
 		put := func() error { _, err := f.Append(f.keyed("key", "value"), 1); return err }
 		for _, step := range []func() error{
@@ -111,10 +112,12 @@ func requireAFullDiskIsSurvived(t *testing.T, adjust func(*Options)) {
 }
 
 func TestAFullDiskInMemory(t *testing.T) {
+	t.Parallel()
 	requireAFullDiskIsSurvived(t, func(o *Options) { o.FS = memfs.New(16 << 20) })
 }
 
 func TestFreeSpaceIsMeasuredRarely(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0))
 	measured := 0
 	f.memory().SetHook(func(op memfs.Op, _ string) error {
@@ -128,6 +131,7 @@ func TestFreeSpaceIsMeasuredRarely(t *testing.T) {
 }
 
 func TestCompactionWithoutRoomLeavesTheLogAsItWas(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, compacted(4<<20), func(o *Options) { o.FS = memfs.New(8 << 20) })
 	for i := range 90 {
 		f.put(fmt.Sprint(max(i, 1)), strings.Repeat("v", 64<<10))
@@ -141,6 +145,7 @@ func TestCompactionWithoutRoomLeavesTheLogAsItWas(t *testing.T) {
 }
 
 func TestOpenFilesStayWithinTheLimitWhileEveryLogIsPinned(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0), func(o *Options) { o.maxOpenFiles = 8 })
 	var slices []Slice
 	for partition := range int32(100) {

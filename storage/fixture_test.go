@@ -42,8 +42,8 @@ func compacted(segmentBytes int64) Config {
 	return config
 }
 
-// fixture is a store with one log and a clock that only the test moves. Its background work runs
-// only after Begin, so tests call the steps of that work themselves.
+// fixture is a LogManager with one log, and a clock that only the test moves. The background work
+// runs only after start, so most tests call the steps of that work themselves.
 type fixture struct {
 	*Log
 	manager     *LogManager
@@ -94,7 +94,7 @@ func (f *fixture) start(t testing.TB) {
 
 func (f *fixture) stop() { require.NoError(f.t, f.manager.Close(0)) }
 
-// openOn continues on a file system, leaving the present store behind.
+// openOn continues on a file system, and leaves the present manager behind without closing it.
 func (f *fixture) openOn(files vfs.FS) {
 	f.options.FS = files
 	store, err := Open(f.options)

@@ -26,6 +26,7 @@ import (
 func twoDirs(o *Options) { o.Dirs = []string{"/a/data", "/b/data"} }
 
 func TestADataDirectoryServesOneProcess(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0), onDisk(t))
 	_, err := Open(f.options)
 	require.ErrorContains(t, err, f.options.Dirs[0]+" is in use by another process")
@@ -36,6 +37,7 @@ func TestADataDirectoryServesOneProcess(t *testing.T) {
 }
 
 func TestCleanStopMarkers(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0), twoDirs)
 	stopCleanly := func(epoch int64) {
 		f.start(t)
@@ -61,6 +63,7 @@ func TestCleanStopMarkers(t *testing.T) {
 }
 
 func TestLogsSpreadOverTheDirectories(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0), twoDirs)
 	for partition := range int32(3) {
 		_, err := f.manager.Create(ID{Topic: "orders", Partition: partition}, f.config)
@@ -75,6 +78,7 @@ func TestLogsSpreadOverTheDirectories(t *testing.T) {
 }
 
 func TestDeletionIsDurableAndFreesTheName(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0))
 	f.fill(3)
 	require.NoError(t, f.Flush())
@@ -102,6 +106,7 @@ func TestDeletionIsDurableAndFreesTheName(t *testing.T) {
 }
 
 func TestWhatIsNotALogIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0))
 	f.stop()
 	for _, name := range []string{"__cluster_metadata", "lost+found", "do-not-delete", "backup-1"} {
@@ -130,6 +135,7 @@ func TestWhatIsNotALogIsLeftAlone(t *testing.T) {
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(0))
 	f.stop()
 	f.edit(f.path(stateFile), func(data []byte) []byte {
@@ -173,6 +179,7 @@ func inBubble(t *testing.T, config Config, test func(*testing.T, *fixture)) {
 }
 
 func TestTheRecoveryPointKeepsMoving(t *testing.T) {
+	t.Parallel()
 	inBubble(t, plain(250*filledSize), func(t *testing.T, f *fixture) {
 		for range 3 {
 			f.fill(100)
@@ -190,6 +197,7 @@ func TestTheRecoveryPointKeepsMoving(t *testing.T) {
 }
 
 func TestManyLogsTogetherHaveABoundedReplay(t *testing.T) {
+	t.Parallel()
 	inBubble(t, plain(0), func(t *testing.T, f *fixture) {
 		for partition := range int32(10) {
 			var err error
@@ -204,6 +212,7 @@ func TestManyLogsTogetherHaveABoundedReplay(t *testing.T) {
 }
 
 func TestFlushMs(t *testing.T) {
+	t.Parallel()
 	config := plain(0)
 	config.FlushMs = 50
 	inBubble(t, config, func(t *testing.T, f *fixture) {
@@ -216,6 +225,7 @@ func TestFlushMs(t *testing.T) {
 }
 
 func TestAnIdleLogHoldsNothingAndCostsNoFileOperation(t *testing.T) {
+	t.Parallel()
 	config := compacted(1 << 20)
 	config.Delete = true
 	inBubble(t, config, func(t *testing.T, f *fixture) {
@@ -238,6 +248,7 @@ func TestAnIdleLogHoldsNothingAndCostsNoFileOperation(t *testing.T) {
 	})
 }
 
+// This test measures the whole process, so it does not run in parallel.
 func TestAnIdleLogTakesLittleMemory(t *testing.T) {
 	const count = 500
 	f := newFixture(t, plain(0))
@@ -264,6 +275,7 @@ func TestAnIdleLogTakesLittleMemory(t *testing.T) {
 }
 
 func TestFormatVersion1StaysReadable(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
 	f := &fixture{t: t, options: optionsFor(vfs.OS{}, dir), config: plain(0)}
@@ -275,5 +287,6 @@ func TestFormatVersion1StaysReadable(t *testing.T) {
 }
 
 func TestTheStoredShapesAreFrozen(t *testing.T) {
+	t.Parallel()
 	golden.Shapes(t, map[string]any{stateFile: checkpointState{}, cleanShutdownFile: cleanShutdownMarker{}, "epoch.note": epochNote{}, "producers": producerSnapshot{}})
 }

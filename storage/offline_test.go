@@ -46,6 +46,7 @@ func (f *fixture) copyOut(files vfs.FS, to string) {
 }
 
 func TestWhatACrashLeavesIsReadAsABrokerWouldAndIsNoDamage(outer *testing.T) {
+	outer.Parallel()
 	rapid.Check(outer, func(t *rapid.T) {
 		w := newWorkload(t, rapid.Uint64().Draw(t, "seed"), rapid.SampledFrom(segmentSizes).Draw(t, "segment.bytes"), rapid.Bool().Draw(t, "compact"))
 		names := rapid.SampledFrom([]string{"append some", "append some", "flush", "checkpoint", "new epoch", "truncate", "delete before", "retain", "compact"})
@@ -70,6 +71,7 @@ func TestWhatACrashLeavesIsReadAsABrokerWouldAndIsNoDamage(outer *testing.T) {
 }
 
 func TestReadingOfflineFindsDamageAndGoesOn(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		harm         func(*fixture)
 		damage, note string

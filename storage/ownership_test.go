@@ -32,6 +32,7 @@ func createWithRecord(t *testing.T, store *LogManager, id ID) *Log {
 }
 
 func TestKafkasDirectoriesAreRefusedBeforeAnyIsTouched(t *testing.T) {
+	t.Parallel()
 	for _, name := range kafkaFiles {
 		root := t.TempDir()
 		testtree.Write(t, root, map[string]string{"kafka/" + name: ""})
@@ -45,12 +46,14 @@ func TestKafkasDirectoriesAreRefusedBeforeAnyIsTouched(t *testing.T) {
 }
 
 func TestADirectoryThatAnEarlierReleaseTookOverFromKafkaOpens(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	testtree.Write(t, dir, map[string]string{"meta.properties": "", "enrolment": ""})
 	openStarted(t, dir)
 }
 
 func TestALogGoesElsewhereIfItsNameIsTaken(t *testing.T) {
+	t.Parallel()
 	other := string(formatPartitionMetadata([16]byte{9}))
 	for name, files := range map[string]map[string]string{
 		"a folder":          {"orders-3/notes.txt": "mine"},
@@ -79,6 +82,7 @@ func TestALogGoesElsewhereIfItsNameIsTaken(t *testing.T) {
 }
 
 func TestAHalfMadeDirectoryIsReused(t *testing.T) {
+	t.Parallel()
 	identity := string(formatPartitionMetadata(testID.TopicID))
 	for _, files := range []map[string]string{
 		{},
@@ -97,6 +101,7 @@ func TestAHalfMadeDirectoryIsReused(t *testing.T) {
 }
 
 func TestALogThatHasOnlyKafkasFilesLeftIsRecoveredByItsTopicID(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	store := openStarted(t, dir)
 	own := createWithRecord(t, store, testID).Dir()
@@ -114,6 +119,7 @@ func TestALogThatHasOnlyKafkasFilesLeftIsRecoveredByItsTopicID(t *testing.T) {
 }
 
 func TestAnOperatorsFilesOutliveTheLogTheyLieIn(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	store := openStarted(t, dir)
 	own := createWithRecord(t, store, testID).Dir()
@@ -136,6 +142,7 @@ func TestAnOperatorsFilesOutliveTheLogTheyLieIn(t *testing.T) {
 }
 
 func TestALinkIsFollowedButNeverRenamed(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		remove   func(*LogManager, *Log) error
 		keepsAll bool

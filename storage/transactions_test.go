@@ -17,7 +17,7 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// within appends a record as a coordinator does, without a sequence.
+// within appends a record inside a producer's transaction. Like a coordinator's, it has no sequence.
 func (f *fixture) within(producer int64, key, value string) {
 	b := f.keyed(key, value)
 	b.SetTransaction(producer, 0, -1)
@@ -25,8 +25,12 @@ func (f *fixture) within(producer int64, key, value string) {
 }
 
 func (f *fixture) mark(producer int64, commit bool) AppendInfo {
+	return f.add(f.marker(producer, commit))
+}
+
+func (f *fixture) marker(producer int64, commit bool) batch.Batch {
 	f.clock.Add(1)
-	return f.add(batch.Marker{ProducerID: producer, Commit: commit, Timestamp: f.clock.Load()}.Batch())
+	return batch.Marker{ProducerID: producer, Commit: commit, Timestamp: f.clock.Load()}.Batch()
 }
 
 // committedRecords reads as a read_committed client does, a few bytes at a time.
@@ -56,6 +60,7 @@ func (f *fixture) committedRecords(offset int64, maxBytes int) (records []record
 }
 
 func TestTheStableOffsetWaitsForACommittedMarker(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(1<<20))
 	f.put("a", "plain")
 	f.within(1, "b", "open")
@@ -71,6 +76,7 @@ func TestTheStableOffsetWaitsForACommittedMarker(t *testing.T) {
 }
 
 func TestALateMarkerDoesNotEndTheNextTransaction(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(1<<20))
 	f.within(1, "a", "first")
 	original := f.mark(1, false)
@@ -82,6 +88,7 @@ func TestALateMarkerDoesNotEndTheNextTransaction(t *testing.T) {
 }
 
 func TestWhatAProducerMayWriteAroundATransaction(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, plain(1<<20))
 	try := func(epoch int16, sequence int32, transactional bool) error {
 		b := f.keyed("k", "v")
@@ -104,6 +111,7 @@ func TestWhatAProducerMayWriteAroundATransaction(t *testing.T) {
 }
 
 func TestAnOpenTransactionHoldsBackRetentionAndExpiry(t *testing.T) {
+	t.Parallel()
 	config := plain(1)
 	config.Delete, config.RetentionMs = true, 1
 	f := newFixture(t, config)
@@ -118,6 +126,7 @@ func TestAnOpenTransactionHoldsBackRetentionAndExpiry(t *testing.T) {
 }
 
 func TestCompactionDropsAbortedRecordsAndThenTheirMarkers(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, compacted(1<<20))
 	f.put("k", "kept")
 	f.within(1, "k", "aborted")
@@ -171,6 +180,7 @@ func (l ledger) visible() (records []record, stable int64) {
 }
 
 func TestReadCommittedMatchesAModel(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		f := newFixture(t, compacted(rapid.SampledFrom([]int64{1, 300, 1 << 20}).Draw(t, "segment bytes")))
 		defer func() { f.stop() }()
@@ -244,8 +254,9 @@ func TestReadCommittedMatchesAModel(t *testing.T) {
 	})
 }
 
-// Otherwise the open transaction holds back the retention that would free the disk.
+// Without its marker, an open transaction would hold back the retention that would free the disk.
 func TestAFullDiskStillTakesMarkers(t *testing.T) {
+	t.Parallel()
 	config := plain(1 << 20)
 	config.Delete, config.RetentionBytes = true, 2<<20
 	f := newFixture(t, config, func(o *Options) { o.FS = memfs.New(16 << 20) })
@@ -274,6 +285,7 @@ func (f *fixture) cleanMarkers() {
 }
 
 func TestTruncationDoesNotReopenATransactionWhoseMarkerIsCleanedAway(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, compacted(3*filledSize))
 	f.fill(2)
 	f.within(1, "k", "aborted")
@@ -291,6 +303,7 @@ func TestTruncationDoesNotReopenATransactionWhoseMarkerIsCleanedAway(t *testing.
 // A follower that holds a transaction's records learns that it has missed the marker only from a
 // rise of the cleaned offset, and markers do not go in the order of their offsets.
 func TestEveryRoundThatCleansAMarkerAwayRaisesTheCleanedOffset(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, compacted(1<<20))
 	f.within(1, "k", "committed")
 	marker := f.mark(1, true)

@@ -188,6 +188,7 @@ func (w *workload) check() {
 var segmentSizes = []int64{1, 400, 3000, 1 << 20}
 
 func TestLogMatchesItsModel(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorkload(t, rapid.Uint64().Draw(t, "seed"), rapid.SampledFrom(segmentSizes).Draw(t, "segment.bytes"), rapid.Bool().Draw(t, "compact"))
 		steps := w.steps()
@@ -229,8 +230,10 @@ func (w *workload) requireRecovery(image *memfs.FS, before model) {
 }
 
 func TestPowerCutAtEveryFileOperation(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(*powerCutSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
 			w := newWorkload(t, seed, segmentSizes[seed%4], seed%3 > 0)
 			steps := w.steps()
 			names := slices.Sorted(maps.Keys(steps))

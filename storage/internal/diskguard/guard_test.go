@@ -10,6 +10,7 @@ import (
 )
 
 func TestAutomaticReserve(t *testing.T) {
+	t.Parallel()
 	for total, want := range map[int64]int64{64 << 20: 16 << 20, 1 << 30: 64 << 20, 100 << 30: 1 << 30, 10 << 40: 4 << 30} {
 		require.Equal(t, want, automaticReserve(total))
 	}
@@ -25,6 +26,7 @@ func (d *disk) Space(string) (vfs.Space, error) {
 }
 
 func TestBrokersThatShareASmallDiskNeverFillIt(t *testing.T) {
+	t.Parallel()
 	shared := &disk{usable: 64 << 20}
 	var guards []*Guard
 	for range 6 {
@@ -41,9 +43,37 @@ func TestBrokersThatShareASmallDiskNeverFillIt(t *testing.T) {
 }
 
 func TestWritesStillInProgressCount(t *testing.T) {
+	t.Parallel()
 	guard, granted := New(&disk{usable: 20 << 20}, "/data", 0, zap.NewNop()), 0
 	for guard.Acquire(1<<20, Ordinary) == nil {
 		granted++
 	}
 	require.Equal(t, 3, granted)
+}
+
+// scriptedDisk makes each measurement take a channel from usable, and wait for its answer there.
+type scriptedDisk struct {
+	vfs.FS
+	usable chan chan int64
+}
+
+func (d scriptedDisk) Space(string) (vfs.Space, error) {
+	return vfs.Space{Total: 64 << 20, Usable: <-<-d.usable}, nil
+}
+
+func TestASlowMeasurementNeitherDelaysNorOverridesALaterOne(t *testing.T) {
+	t.Parallel()
+	d := scriptedDisk{usable: make(chan chan int64)}
+	guard, results := New(d, "/data", 0, zap.NewNop()), make(chan error)
+	slow, quick := make(chan int64), make(chan int64)
+	for _, answer := range []chan int64{slow, quick} {
+		go func() { results <- guard.Acquire(1, Ordinary) }()
+		d.usable <- answer
+	}
+	quick <- 0
+	require.ErrorContains(t, <-results, "nearly full")
+	slow <- 64 << 20
+	require.NoError(t, <-results)
+	require.True(t, guard.Full())
+	require.Negative(t, guard.budget.Load())
 }
