@@ -98,7 +98,7 @@ func TestIdleProducersExpireByTheBrokersClock(t *testing.T) {
 	require.EqualValues(t, 2, f.add(produced(1, 0, 9, 1)).BaseOffset)
 }
 
-func TestResetTakesTheLeadersProducersAndABatchThatStraddlesItsStart(t *testing.T) {
+func TestAFullTruncationTakesTheLeadersProducersAndABatchThatStraddlesItsStart(t *testing.T) {
 	t.Parallel()
 	leader, follower := newFixture(t, plain(0)), newFixture(t, plain(0))
 	leader.add(produced(1, 0, 0, 3))

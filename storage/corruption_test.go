@@ -28,15 +28,15 @@ func threeSegments(t require.TestingT, adjust ...func(*Options)) (*fixture, []ba
 }
 
 func (f *fixture) requireCorruptFrom(want int64) {
-	offset, damaged := f.FirstCorruptOffset()
-	require.True(f.t, damaged)
+	offset, corrupt := f.FirstCorruptOffset()
+	require.True(f.t, corrupt)
 	require.Equal(f.t, want, offset)
 }
 
 // repairFrom does what replication does, until the log reads whole.
 func (f *fixture) repairFrom(original []batch.Batch) {
-	offset, damaged := f.FirstCorruptOffset()
-	require.True(f.t, damaged)
+	offset, corrupt := f.FirstCorruptOffset()
+	require.True(f.t, corrupt)
 	require.NoError(f.t, f.TruncateTo(offset))
 	require.NoError(f.t, f.AppendReplicated(slices.Concat(original[f.LogEndOffset():]...)))
 	f.restart()
@@ -85,9 +85,9 @@ func TestAFlippedBitPastTheRecoveryPointIsCutAndEndsTheClaimToHaveFlushedAll(t *
 		f.flip(f.file(0, segment.LogSuffix), 4*filledSize+position)
 		disk := f.memory().Kill()
 		for range 2 { // the first process may die before it has told the controller
-			store, err := Open(optionsFor(disk, f.options.Dirs...))
+			manager, err := Open(optionsFor(disk, f.options.Dirs...))
 			require.NoError(t, err)
-			require.False(t, store.Logs()[0].FlushedAllAcknowledged(), "byte %d", position)
+			require.False(t, manager.Logs()[0].FlushedAllAcknowledged(), "byte %d", position)
 			disk = disk.Kill()
 		}
 		f.openOn(disk)
@@ -95,7 +95,7 @@ func TestAFlippedBitPastTheRecoveryPointIsCutAndEndsTheClaimToHaveFlushedAll(t *
 	}
 }
 
-func TestABatchThatJumpsAheadInACompactedSegmentIsDamage(t *testing.T) {
+func TestABatchThatJumpsAheadInACompactedSegmentIsCorrupt(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, compacted(0))
 	for _, offset := range []int64{0, 2, 3, 40} {
@@ -116,23 +116,23 @@ func TestABatchThatJumpsAheadInACompactedSegmentIsDamage(t *testing.T) {
 	f.requireCorruptFrom(1)
 }
 
-func TestOnlyALogWithSoundBatchesIsAbsolved(t *testing.T) {
+func TestTheCorruptionMarkIsClearedOnlyIfTheBatchesAreIntact(t *testing.T) {
 	t.Parallel()
-	for _, sound := range []bool{true, false} {
+	for _, intact := range []bool{true, false} {
 		f, _ := threeSegments(t)
 		f.restart(func() {
-			if f.remove(f.path(stateFile)); !sound {
+			if f.remove(f.path(stateFile)); !intact {
 				f.flip(f.file(10, segment.LogSuffix), 80)
 			}
 		})
-		require.Equal(t, sound, f.ClearCorruptionIfIntact(func() bool { return true }) == nil)
+		require.Equal(t, intact, f.ClearCorruptionIfIntact(func() bool { return true }) == nil)
 		f.crash()
-		_, damaged := f.FirstCorruptOffset()
-		require.Equal(t, !sound, damaged)
+		_, corrupt := f.FirstCorruptOffset()
+		require.Equal(t, !intact, corrupt)
 	}
 }
 
-func TestDamageThatNobodyReadsIsFound(t *testing.T) {
+func TestCorruptionThatNobodyReadsIsFound(t *testing.T) {
 	t.Parallel()
 	for name, find := range map[string]func(*testing.T, *fixture){
 		"by the scrubber": func(t *testing.T, f *fixture) {
@@ -141,7 +141,7 @@ func TestDamageThatNobodyReadsIsFound(t *testing.T) {
 		},
 		"by compaction": func(t *testing.T, f *fixture) {
 			f.AdvanceHighWatermark(f.LogEndOffset())
-			_, err := compactLog(f.Log, unpaced)
+			_, err := compactLog(f.Log, unthrottled)
 			require.ErrorIs(t, err, kerr.CorruptMessage)
 		},
 		"on a follower's word": func(_ *testing.T, f *fixture) { f.VerifyAt(11) },
@@ -217,7 +217,7 @@ func TestALogThatLostItsStateKeepsEveryByte(t *testing.T) {
 	require.Equal(t, original[20:], served)
 }
 
-func TestACopyOfABatchInADamagedRecordIsNotServed(t *testing.T) {
+func TestACopyOfABatchInACorruptRecordIsNotServed(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, plain(0))
 	copied := f.keyed("copied", "v")
@@ -238,17 +238,17 @@ func TestAPowerCutLeavesNoHoleInALogThatRolledBeforeAnyCheckpoint(t *testing.T) 
 	disk := f.memory().Kill()
 	require.NoError(t, disk.SyncDir(f.options.Dirs[0]))
 	for seed := range uint64(200) {
-		store, err := Open(optionsFor(disk.CutPower(rand.New(rand.NewPCG(seed, 0)), 0.8), f.options.Dirs...))
+		manager, err := Open(optionsFor(disk.CutPower(rand.New(rand.NewPCG(seed, 0)), 0.8), f.options.Dirs...))
 		require.NoError(t, err)
-		log := store.Logs()[0]
+		log := manager.Logs()[0]
 		served, err := fetchFrom(log, 0)
 		require.NoError(t, err, "seed %d", seed)
 		require.Equal(t, slices.Concat(original[:log.LogEndOffset()]...), slices.Concat(served...), "seed %d", seed)
-		require.NoError(t, store.Close(0))
+		require.NoError(t, manager.Close(0))
 	}
 }
 
-func TestRetentionClearsDamage(t *testing.T) {
+func TestRetentionClearsTheCorruptionMark(t *testing.T) {
 	t.Parallel()
 	f, original := threeSegments(t)
 	f.restart(func() { f.remove(f.file(0, segment.LogSuffix)) })
@@ -276,7 +276,7 @@ func TestAReadErrorPastTheRecoveryPointCutsNothing(t *testing.T) {
 
 func TestIndexesAreRebuilt(t *testing.T) {
 	t.Parallel()
-	for name, harm := range map[string]func(f *fixture, path string){
+	for name, corruptFiles := range map[string]func(f *fixture, path string){
 		"missing": (*fixture).remove,
 		"flipped": func(f *fixture, path string) { f.flip(path, 7) },
 		"short":   func(f *fixture, path string) { f.edit(path, func(data []byte) []byte { return data[:5] }) },
@@ -294,7 +294,7 @@ func TestIndexesAreRebuilt(t *testing.T) {
 				f.stop()
 				intact, err := vfs.ReadFile(f.options.FS, path)
 				require.NoError(t, err)
-				harm(f, path)
+				corruptFiles(f, path)
 				f.openOn(f.options.FS)
 
 				f.requireRead(all, 150, 300, 5000, true)

@@ -25,7 +25,7 @@ func TestAnyFailedWriteOrSyncStopsAllWriting(t *testing.T) {
 			func() error { return f.commitAndDeleteBefore(1) },
 			func() error {
 				f.AdvanceHighWatermark(f.LogEndOffset())
-				_, err := compactLog(f.Log, unpaced)
+				_, err := compactLog(f.Log, unthrottled)
 				return err
 			}, put, f.Flush,
 		} {
@@ -137,7 +137,7 @@ func TestCompactionWithoutRoomLeavesTheLogAsItWas(t *testing.T) {
 		f.put(fmt.Sprint(max(i, 1)), strings.Repeat("v", 64<<10))
 	}
 	f.AdvanceHighWatermark(f.LogEndOffset())
-	_, err := compactLog(f.Log, unpaced)
+	_, err := compactLog(f.Log, unthrottled)
 	require.ErrorContains(t, err, "nearly full")
 	require.Len(t, f.batches(), 90)
 	require.NotContains(t, strings.Join(f.names(f.Dir()), " "), segment.CleanedExtension)

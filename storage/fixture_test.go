@@ -27,8 +27,8 @@ const (
 )
 
 var (
-	testID  = ID{TopicID: [16]byte{1}, Topic: "orders", Partition: 3}
-	unpaced = newThrottle(context.Background(), newRateLimit(0))
+	testID      = ID{TopicID: [16]byte{1}, Topic: "orders", Partition: 3}
+	unthrottled = newThrottle(context.Background(), newRateLimit(0))
 )
 
 // plain keeps everything, in segments of the given size.
@@ -67,10 +67,10 @@ func newFixture(t require.TestingT, config Config, adjust ...func(*Options)) *fi
 	for _, change := range adjust {
 		change(&f.options)
 	}
-	store, err := Open(f.options)
+	manager, err := Open(f.options)
 	require.NoError(t, err)
-	f.manager = store
-	f.Log, err = store.Create(testID, config)
+	f.manager = manager
+	f.Log, err = manager.Create(testID, config)
 	require.NoError(t, err)
 	return f
 }
@@ -88,8 +88,8 @@ func (f *fixture) memory() *memfs.FS { return f.options.FS.(*memfs.FS) }
 
 func (f *fixture) start(t testing.TB) {
 	require.NoError(t, f.manager.Start())
-	store := f.manager
-	t.Cleanup(func() { _ = store.Close(0) })
+	manager := f.manager
+	t.Cleanup(func() { _ = manager.Close(0) })
 }
 
 func (f *fixture) stop() { require.NoError(f.t, f.manager.Close(0)) }
@@ -97,10 +97,10 @@ func (f *fixture) stop() { require.NoError(f.t, f.manager.Close(0)) }
 // openOn continues on a file system, and leaves the present manager behind without closing it.
 func (f *fixture) openOn(files vfs.FS) {
 	f.options.FS = files
-	store, err := Open(f.options)
+	manager, err := Open(f.options)
 	require.NoError(f.t, err)
-	require.Len(f.t, store.Logs(), 1)
-	f.manager, f.Log = store, store.Logs()[0]
+	require.Len(f.t, manager.Logs(), 1)
+	f.manager, f.Log = manager, manager.Logs()[0]
 	require.NoError(f.t, f.Configure(f.config))
 }
 
@@ -152,12 +152,12 @@ func (f *fixture) expireProducers() { require.NoError(f.t, expireProducers(f.Log
 
 func (f *fixture) path(name string) string { return f.local.files.path(name) }
 
-// sealAndCompact commits everything and compacts until no round is left unfinished.
-func (f *fixture) sealAndCompact() {
+// rollAndCompact commits everything and compacts until no round is left unfinished.
+func (f *fixture) rollAndCompact() {
 	require.NoError(f.t, f.update(func(local *localLog) error { return local.rollIf(func(segment.Info) bool { return true }) }))
 	f.AdvanceHighWatermark(f.LogEndOffset())
 	for more := true; more; {
-		progress, err := compactLog(f.Log, unpaced)
+		progress, err := compactLog(f.Log, unthrottled)
 		require.NoError(f.t, err)
 		more = progress.Unfinished
 	}

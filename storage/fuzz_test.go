@@ -34,10 +34,10 @@ func FuzzRecovery(f *testing.F) {
 			}
 			return slices.Concat(old[:at], data, old[min(len(old), at+len(data)):])
 		})
-		store, err := Open(log.options)
+		manager, err := Open(log.options)
 		require.NoError(t, err)
-		defer func() { _ = store.Close(0) }()
-		for _, reopened := range store.Logs() {
+		defer func() { _ = manager.Close(0) }()
+		for _, reopened := range manager.Logs() {
 			require.NoError(t, reopened.Configure(log.config))
 			for offset := reopened.LogStartOffset(); offset < min(reopened.LogEndOffset(), int64(len(written))); offset++ {
 				served, err := fetch(reopened, offset, reopened.LogEndOffset(), 1, true)

@@ -98,7 +98,7 @@ func TestNoInputBreaksTheInvariant(t *testing.T) {
 				_ = f.TruncateFullyAndStartAt(anyOffset(), frame.Seal(producerSnapshot{[]producers.Producer{open}}))
 			},
 			func() { _ = f.applyRetention() },
-			func() { _, _ = compactLog(f.Log, unpaced) },
+			func() { _, _ = compactLog(f.Log, unthrottled) },
 			func() { f.openOn(f.memory().CutPower(random, random.Float64())) },
 			func() {
 				names := f.names(f.Dir())

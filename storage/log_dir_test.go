@@ -292,7 +292,7 @@ func TestCorruptionIsReportedWithoutLocks(t *testing.T) {
 	for name, find := range map[string]func(*fixture) error{
 		"read":       func(f *fixture) error { return f.VerifyFrom(0, func() bool { return true }) },
 		"truncation": func(f *fixture) error { return f.TruncateTo(14) },
-		"compaction": func(f *fixture) error { _, err := compactLog(f.Log, unpaced); return err },
+		"compaction": func(f *fixture) error { _, err := compactLog(f.Log, unthrottled); return err },
 	} {
 		reported := false
 		f, _ := threeSegments(t, func(o *Options) {

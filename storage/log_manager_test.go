@@ -36,7 +36,7 @@ func TestADataDirectoryServesOneProcess(t *testing.T) {
 	require.ErrorContains(t, err, "listed twice")
 }
 
-func TestCleanStopMarkers(t *testing.T) {
+func TestCleanShutdownMarkers(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, plain(0), twoDirs)
 	stopCleanly := func(epoch int64) {
@@ -118,14 +118,14 @@ func TestWhatIsNotALogIsLeftAlone(t *testing.T) {
 	f.flip(f.path(partitionMetadataFile), 25)
 	before := f.names("/data")
 
-	store, err := Open(f.options)
+	manager, err := Open(f.options)
 	require.NoError(t, err)
-	require.NoError(t, store.Start())
+	require.NoError(t, manager.Start())
 	var ids []ID
-	for _, l := range store.Logs() {
+	for _, l := range manager.Logs() {
 		ids = append(ids, l.ID())
 	}
-	require.NoError(t, store.Close(0))
+	require.NoError(t, manager.Close(0))
 	require.ElementsMatch(t, []ID{testID}, ids)
 	require.Equal(t, before, f.names("/data"))
 	require.Equal(t, []string{foreign}, f.names("/data/backup-1"))
@@ -157,9 +157,9 @@ func (f *fixture) replayAfterKill() (bytes int64, opened []string) {
 		}
 		return nil
 	})
-	store, err := Open(optionsFor(files, f.options.Dirs...))
+	manager, err := Open(optionsFor(files, f.options.Dirs...))
 	require.NoError(f.t, err)
-	for _, l := range store.Logs() {
+	for _, l := range manager.Logs() {
 		bytes += l.local.dirty.replayBytes.Load()
 	}
 	for name := range read.Range {
@@ -267,10 +267,10 @@ func TestAnIdleLogTakesLittleMemory(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	before := heap()
-	store, err := Open(f.options)
+	manager, err := Open(f.options)
 	require.NoError(t, err)
 	require.Less(t, (heap()-before)/count, int64(3<<10))
-	require.Len(t, store.Logs(), count+1)
+	require.Len(t, manager.Logs(), count+1)
 	runtime.KeepAlive(f)
 }
 

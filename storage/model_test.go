@@ -98,8 +98,8 @@ func (f *fixture) requireTimeLookups(records []record, timestamp, limit int64) {
 
 // requireIntact checks what must hold of any log, given the batches it serves.
 func (f *fixture) requireIntact(all []batch.Batch) {
-	_, damaged := f.FirstCorruptOffset()
-	require.False(f.t, damaged)
+	_, corrupt := f.FirstCorruptOffset()
+	require.False(f.t, corrupt)
 	require.Equal(f.t, testID, f.ID())
 	require.True(f.t, f.LogStartOffset() <= f.HighWatermark() && f.HighWatermark() <= f.LogEndOffset() && f.FlushedOffset() <= f.LogEndOffset())
 	require.False(f.t, f.local.producers.Reaches(f.LogEndOffset()))

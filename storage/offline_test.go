@@ -45,7 +45,7 @@ func (f *fixture) copyOut(files vfs.FS, to string) {
 	}
 }
 
-func TestWhatACrashLeavesIsReadAsABrokerWouldAndIsNoDamage(outer *testing.T) {
+func TestWhatACrashLeavesIsReadAsABrokerWouldAndIsNotCorrupt(outer *testing.T) {
 	outer.Parallel()
 	rapid.Check(outer, func(t *rapid.T) {
 		w := newWorkload(t, rapid.Uint64().Draw(t, "seed"), rapid.SampledFrom(segmentSizes).Draw(t, "segment.bytes"), rapid.Bool().Draw(t, "compact"))
@@ -70,7 +70,7 @@ func TestWhatACrashLeavesIsReadAsABrokerWouldAndIsNoDamage(outer *testing.T) {
 	})
 }
 
-func TestReadingOfflineFindsDamageAndGoesOn(t *testing.T) {
+func TestReadingOfflineFindsCorruptionAndGoesOn(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		harm         func(*fixture)

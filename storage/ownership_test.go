@@ -15,15 +15,15 @@ import (
 var firstSegment = segment.Name(0, segment.LogSuffix)
 
 func openStarted(t *testing.T, dir string) *LogManager {
-	store, err := Open(optionsFor(vfs.OS{}, dir))
+	manager, err := Open(optionsFor(vfs.OS{}, dir))
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, store.Close(0)) })
-	require.NoError(t, store.Start())
-	return store
+	t.Cleanup(func() { require.NoError(t, manager.Close(0)) })
+	require.NoError(t, manager.Start())
+	return manager
 }
 
-func createWithRecord(t *testing.T, store *LogManager, id ID) *Log {
-	l, err := store.Create(id, plain(0))
+func createWithRecord(t *testing.T, manager *LogManager, id ID) *Log {
+	l, err := manager.Create(id, plain(0))
 	require.NoError(t, err)
 	_, err = l.Append(produced(1, 0, 0, 1), 0)
 	require.NoError(t, err)
@@ -65,17 +65,17 @@ func TestALogGoesElsewhereIfItsNameIsTaken(t *testing.T) {
 		dir := t.TempDir()
 		testtree.Write(t, dir, files)
 		before := testtree.Describe(t, filepath.Join(dir, "orders-3"))
-		store := openStarted(t, dir)
-		require.Empty(t, store.Logs(), name)
-		require.Equal(t, filepath.Join(dir, fallbackDir, "orders-3"), createWithRecord(t, store, testID).Dir(), name)
-		require.NoError(t, store.Close(0))
+		manager := openStarted(t, dir)
+		require.Empty(t, manager.Logs(), name)
+		require.Equal(t, filepath.Join(dir, fallbackDir, "orders-3"), createWithRecord(t, manager, testID).Dir(), name)
+		require.NoError(t, manager.Close(0))
 
 		stored, err := FindOfflineLogs(vfs.OS{}, dir)
 		require.NoError(t, err)
 		require.Equal(t, []OfflineLog{{filepath.Join(dir, fallbackDir, "orders-3"), "orders", 3, vfs.OS{}}}, stored, name)
-		store = openStarted(t, dir)
-		require.EqualValues(t, 1, store.Logs()[0].LogEndOffset(), name)
-		require.NoError(t, store.Delete(store.Logs()...))
+		manager = openStarted(t, dir)
+		require.EqualValues(t, 1, manager.Logs()[0].LogEndOffset(), name)
+		require.NoError(t, manager.Delete(manager.Logs()...))
 		require.Eventually(t, func() bool { return len(testtree.Names(t, filepath.Join(dir, fallbackDir))) == 0 }, patient, poll)
 		require.Equal(t, before, testtree.Describe(t, filepath.Join(dir, "orders-3")), name)
 	}
@@ -103,9 +103,9 @@ func TestAHalfMadeDirectoryIsReused(t *testing.T) {
 func TestALogThatHasOnlyKafkasFilesLeftIsRecoveredByItsTopicID(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	store := openStarted(t, dir)
-	own := createWithRecord(t, store, testID).Dir()
-	require.NoError(t, store.Close(0))
+	manager := openStarted(t, dir)
+	own := createWithRecord(t, manager, testID).Dir()
+	require.NoError(t, manager.Close(0))
 	for _, name := range testtree.Names(t, own) {
 		if onlyIkadaWrites(name) {
 			require.NoError(t, os.Remove(filepath.Join(own, name)))
@@ -113,32 +113,32 @@ func TestALogThatHasOnlyKafkasFilesLeftIsRecoveredByItsTopicID(t *testing.T) {
 	}
 	l, err := openStarted(t, dir).Create(testID, plain(0))
 	require.NoError(t, err)
-	_, damaged := l.FirstCorruptOffset()
-	require.True(t, damaged)
+	_, corrupt := l.FirstCorruptOffset()
+	require.True(t, corrupt)
 	require.EqualValues(t, 1, l.LogEndOffset())
 }
 
 func TestAnOperatorsFilesOutliveTheLogTheyLieIn(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	store := openStarted(t, dir)
-	own := createWithRecord(t, store, testID).Dir()
+	manager := openStarted(t, dir)
+	own := createWithRecord(t, manager, testID).Dir()
 	kept := []string{firstSegment + ".bak", firstSegment + ".cleaned", firstSegment + ".deleted", "notes.tmp"}
 	for _, name := range kept {
 		testtree.Write(t, own, map[string]string{name: "mine"})
 	}
-	require.NoError(t, store.Close(0))
+	require.NoError(t, manager.Close(0))
 
 	// A store that has not begun leaves the removal of the files to the next.
-	store, err := Open(optionsFor(vfs.OS{}, dir))
+	manager, err := Open(optionsFor(vfs.OS{}, dir))
 	require.NoError(t, err)
-	require.NoError(t, store.Delete(store.Logs()...))
-	require.NoError(t, store.Close(0))
-	store = openStarted(t, dir)
-	require.Empty(t, store.Logs())
+	require.NoError(t, manager.Delete(manager.Logs()...))
+	require.NoError(t, manager.Close(0))
+	manager = openStarted(t, dir)
+	require.Empty(t, manager.Logs())
 	require.Eventually(t, func() bool { return len(testtree.Names(t, own)) == len(kept) }, patient, poll)
 	require.Equal(t, kept, testtree.Names(t, own))
-	require.EqualValues(t, 1, createWithRecord(t, store, testID).LogEndOffset())
+	require.EqualValues(t, 1, createWithRecord(t, manager, testID).LogEndOffset())
 }
 
 func TestALinkIsFollowedButNeverRenamed(t *testing.T) {
@@ -151,19 +151,19 @@ func TestALinkIsFollowedButNeverRenamed(t *testing.T) {
 		"set aside": {(*LogManager).MarkStray, true},
 	} {
 		dir, target := t.TempDir(), filepath.Join(t.TempDir(), "moved")
-		store := openStarted(t, dir)
-		link := createWithRecord(t, store, testID).Dir()
-		require.NoError(t, os.Symlink(createWithRecord(t, store, ID{TopicID: [16]byte{2}, Topic: "prices"}).Dir(), filepath.Join(dir, "alias-0")))
-		require.NoError(t, store.Close(0))
+		manager := openStarted(t, dir)
+		link := createWithRecord(t, manager, testID).Dir()
+		require.NoError(t, os.Symlink(createWithRecord(t, manager, ID{TopicID: [16]byte{2}, Topic: "prices"}).Dir(), filepath.Join(dir, "alias-0")))
+		require.NoError(t, manager.Close(0))
 		require.NoError(t, os.Rename(link, target))
 		require.NoError(t, os.Symlink(target, link))
 		files, names := len(testtree.Names(t, target)), testtree.Names(t, dir)
 
-		store = openStarted(t, dir)
-		require.Len(t, store.Logs(), 2, name)
-		require.EqualValues(t, 1, store.Logs()[0].LogEndOffset(), name)
-		require.NoError(t, test.remove(store, store.Logs()[0]))
-		require.NoError(t, store.Close(0))
+		manager = openStarted(t, dir)
+		require.Len(t, manager.Logs(), 2, name)
+		require.EqualValues(t, 1, manager.Logs()[0].LogEndOffset(), name)
+		require.NoError(t, test.remove(manager, manager.Logs()[0]))
+		require.NoError(t, manager.Close(0))
 		require.Len(t, openStarted(t, dir).Logs(), 1, name)
 		if !test.keepsAll {
 			files = 0

@@ -17,14 +17,14 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// within appends a record inside a producer's transaction. Like a coordinator's, it has no sequence.
-func (f *fixture) within(producer int64, key, value string) {
+// putInTxn appends a record inside a producer's transaction. Like a coordinator's, it has no sequence.
+func (f *fixture) putInTxn(producer int64, key, value string) {
 	b := f.keyed(key, value)
 	b.SetTransaction(producer, 0, -1)
 	f.add(b)
 }
 
-func (f *fixture) mark(producer int64, commit bool) AppendInfo {
+func (f *fixture) endTxn(producer int64, commit bool) AppendInfo {
 	return f.add(f.marker(producer, commit))
 }
 
@@ -59,15 +59,15 @@ func (f *fixture) committedRecords(offset int64, maxBytes int) (records []record
 	return records
 }
 
-func TestTheStableOffsetWaitsForACommittedMarker(t *testing.T) {
+func TestTheLastStableOffsetWaitsForACommittedMarker(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, plain(1<<20))
 	f.put("a", "plain")
-	f.within(1, "b", "open")
+	f.putInTxn(1, "b", "open")
 	f.put("c", "plain")
 	f.AdvanceHighWatermark(3)
 	require.EqualValues(t, 1, f.LastStableOffset())
-	require.Equal(t, AppendInfo{3, 4, f.clock.Load() + 1}, f.mark(1, true), "a marker takes one offset")
+	require.Equal(t, AppendInfo{3, 4, f.clock.Load() + 1}, f.endTxn(1, true), "a marker takes one offset")
 	require.EqualValues(t, 1, f.LastStableOffset())
 	f.restart()
 	require.EqualValues(t, 1, f.LastStableOffset())
@@ -78,9 +78,9 @@ func TestTheStableOffsetWaitsForACommittedMarker(t *testing.T) {
 func TestALateMarkerDoesNotEndTheNextTransaction(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, plain(1<<20))
-	f.within(1, "a", "first")
-	original := f.mark(1, false)
-	f.within(1, "a", "second")
+	f.putInTxn(1, "a", "first")
+	original := f.endTxn(1, false)
+	f.putInTxn(1, "a", "second")
 	f.restart()
 	require.Equal(t, original, f.add(batch.Marker{ProducerID: 1, CoordinatorEpoch: 9, Timestamp: original.Timestamp}.Batch()))
 	p, _ := f.Producer(1)
@@ -116,7 +116,7 @@ func TestAnOpenTransactionHoldsBackRetentionAndExpiry(t *testing.T) {
 	config.Delete, config.RetentionMs = true, 1
 	f := newFixture(t, config)
 	f.put("a", "old")
-	f.within(1, "b", "open")
+	f.putInTxn(1, "b", "open")
 	f.put("c", "old")
 	f.AdvanceHighWatermark(f.LogEndOffset())
 	f.clock.Add((1000 * time.Hour).Milliseconds())
@@ -129,13 +129,13 @@ func TestCompactionDropsAbortedRecordsAndThenTheirMarkers(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, compacted(1<<20))
 	f.put("k", "kept")
-	f.within(1, "k", "aborted")
-	f.mark(1, false)
-	f.within(1, "other", "committed")
-	f.mark(1, true)
+	f.putInTxn(1, "k", "aborted")
+	f.endTxn(1, false)
+	f.putInTxn(1, "other", "committed")
+	f.endTxn(1, true)
 	offsets := func() (offsets []int64) {
 		f.put("filler", "v")
-		f.sealAndCompact()
+		f.rollAndCompact()
 		for _, b := range f.batches() {
 			offsets = append(offsets, b.BaseOffset())
 		}
@@ -153,15 +153,15 @@ func TestCompactionDropsAbortedRecordsAndThenTheirMarkers(t *testing.T) {
 	require.Len(t, f.committedRecords(0, 1<<20), 3)
 }
 
-// ledger is what was appended, by offset.
-type ledger []struct {
+// txnModel is what was appended, by offset.
+type txnModel []struct {
 	record
 	producer       int64 // 0 outside transactions
 	marker, commit bool
 }
 
 // visible lists what a read_committed client may see of the ledger, and the stable offset.
-func (l ledger) visible() (records []record, stable int64) {
+func (l txnModel) visible() (records []record, stable int64) {
 	stable = int64(len(l))
 	outcomes := map[int64]bool{}
 	for offset, e := range slices.Backward(l) {
@@ -184,7 +184,7 @@ func TestReadCommittedMatchesAModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		f := newFixture(t, compacted(rapid.SampledFrom([]int64{1, 300, 1 << 20}).Draw(t, "segment bytes")))
 		defer func() { f.stop() }()
-		var model ledger
+		var model txnModel
 		var compactedTo int64
 		producer, key := rapid.Int64Range(0, 3), rapid.SampledFrom([]string{"a", "b", "c"})
 		note := func(producer int64, marker, commit bool) {
@@ -198,13 +198,13 @@ func TestReadCommittedMatchesAModel(t *testing.T) {
 			if id == 0 {
 				f.put(key.Draw(t, "key"), value)
 			} else {
-				f.within(id, key.Draw(t, "key"), value)
+				f.putInTxn(id, key.Draw(t, "key"), value)
 			}
 			note(id, false, false)
 		}
 		mark := func(t *rapid.T) {
 			id, commit := max(1, producer.Draw(t, "producer")), rapid.Bool().Draw(t, "commit")
-			f.mark(id, commit)
+			f.endTxn(id, commit)
 			note(id, true, commit)
 		}
 		t.Repeat(map[string]func(*rapid.T){
@@ -233,7 +233,7 @@ func TestReadCommittedMatchesAModel(t *testing.T) {
 			},
 			"compact": func(*rapid.T) {
 				f.clock.Add(f.config.DeleteRetentionMs)
-				f.sealAndCompact()
+				f.rollAndCompact()
 				compactedTo = f.LogEndOffset()
 			},
 			"": func(t *rapid.T) {
@@ -260,10 +260,10 @@ func TestAFullDiskStillTakesMarkers(t *testing.T) {
 	config := plain(1 << 20)
 	config.Delete, config.RetentionBytes = true, 2<<20
 	f := newFixture(t, config, func(o *Options) { o.FS = memfs.New(16 << 20) })
-	f.within(1, "a", "open")
-	f.within(2, "b", "open")
+	f.putInTxn(1, "a", "open")
+	f.putInTxn(2, "b", "open")
 	fillDisk(t, f)
-	f.mark(1, false)
+	f.endTxn(1, false)
 	copied := batch.Marker{ProducerID: 2, Timestamp: 1}.Batch()
 	copied.AssignOffsets(f.LogEndOffset(), 0)
 	require.ErrorContains(t, f.AppendReplicated(slices.Concat(copied, stamped(f.LogEndOffset()+1, 0, 1))), "nearly full")
@@ -279,7 +279,7 @@ func (f *fixture) cleanMarkers() {
 	f.expireProducers()
 	for range 3 {
 		f.fill(1)
-		f.sealAndCompact()
+		f.rollAndCompact()
 		f.clock.Add(f.config.DeleteRetentionMs)
 	}
 }
@@ -288,13 +288,13 @@ func TestTruncationDoesNotReopenATransactionWhoseMarkerIsCleanedAway(t *testing.
 	t.Parallel()
 	f := newFixture(t, compacted(3*filledSize))
 	f.fill(2)
-	f.within(1, "k", "aborted")
-	marker := f.mark(1, false)
+	f.putInTxn(1, "k", "aborted")
+	marker := f.endTxn(1, false)
 	require.Equal(t, []int64{0, marker.BaseOffset}, f.bases(), "the transaction is open where a segment begins")
 	f.fill(2)
 	f.cleanMarkers()
 	require.Equal(t, marker.BaseOffset, f.CleanedOffset())
-	f.within(2, "k", "cut")
+	f.putInTxn(2, "k", "cut")
 	require.NoError(t, f.TruncateTo(marker.EndOffset+1))
 	f.AdvanceHighWatermark(f.LogEndOffset())
 	require.Equal(t, f.LogEndOffset(), f.LastStableOffset())
@@ -305,8 +305,8 @@ func TestTruncationDoesNotReopenATransactionWhoseMarkerIsCleanedAway(t *testing.
 func TestEveryRoundThatCleansAMarkerAwayRaisesTheCleanedOffset(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, compacted(1<<20))
-	f.within(1, "k", "committed")
-	marker := f.mark(1, true)
+	f.putInTxn(1, "k", "committed")
+	marker := f.endTxn(1, true)
 	f.put("gone", "")
 	f.cleanMarkers()
 	told := f.CleanedOffset()

@@ -145,7 +145,7 @@ func (w *workload) retainSome() {
 
 func (w *workload) compactOnce() {
 	w.AdvanceHighWatermark(max(w.offset(), w.offset()))
-	progress, err := compactLog(w.Log, unpaced)
+	progress, err := compactLog(w.Log, unthrottled)
 	require.NoError(w.t, err)
 	after := w.records()
 	w.requireCompactionOf(w.model.records, after)

@@ -51,9 +51,9 @@ func TestRetentionBySizeWaitsForConfigure(t *testing.T) {
 	f.fill(9)
 	f.AdvanceHighWatermark(9)
 	f.stop()
-	store, err := Open(f.options)
+	manager, err := Open(f.options)
 	require.NoError(t, err)
-	f.Log = store.Logs()[0]
+	f.Log = manager.Logs()[0]
 	require.NoError(t, f.applyRetention())
 	require.Zero(t, f.LogStartOffset())
 	require.NoError(t, f.Configure(config))
@@ -108,15 +108,15 @@ func TestTombstonesStayForDeleteRetention(t *testing.T) {
 	f.put("a", "")
 	f.put("b", "2")
 	f.clock.Add(5000) // the time counts from the first compaction, not from the record
-	f.sealAndCompact()
+	f.rollAndCompact()
 	f.restart()
 	f.clock.Add(999)
-	f.sealAndCompact()
+	f.rollAndCompact()
 	require.Equal(t, []string{"2:a=", "3:b=2"}, f.contents())
 	require.EqualValues(t, -1, f.CleanedOffset())
 
 	f.clock.Add(1)
-	f.sealAndCompact()
+	f.rollAndCompact()
 	f.crash()
 	require.Equal(t, []string{"3:b=2"}, f.contents())
 	require.Equal(t, [2]int64{0, 2}, [2]int64{f.LogStartOffset(), f.CleanedOffset()})
@@ -129,7 +129,7 @@ func TestWhenCompactionIsDue(t *testing.T) {
 	f := newFixture(t, config)
 	due := func() bool {
 		f.AdvanceHighWatermark(f.LogEndOffset())
-		progress, err := compactLog(f.Log, unpaced)
+		progress, err := compactLog(f.Log, unthrottled)
 		require.NoError(t, err)
 		return progress.FirstDirtyOffset > 0
 	}
@@ -155,7 +155,7 @@ func TestCompactionWithMoreKeysThanMemoryMergesWhatIsLeft(t *testing.T) {
 		f.put(fmt.Sprint(i%100), fmt.Sprint(i))
 	}
 	before, segments := f.records(), len(f.bases())
-	f.sealAndCompact()
+	f.rollAndCompact()
 	require.Equal(t, before[900:], f.records())
 	require.Less(t, len(f.bases()), segments/4)
 }
@@ -167,7 +167,7 @@ func TestCompactionKeepsProducersLastBatchesAndNeverServesTwoEmpty(t *testing.T)
 	f.add(produced(1, 0, 2, 2))
 	f.add(produced(2, 0, 0, 2))
 	f.put("k", "last")
-	f.sealAndCompact()
+	f.rollAndCompact()
 
 	follower := newFixture(t, compacted(1000))
 	for _, b := range f.batches() {
@@ -223,7 +223,7 @@ func TestCompactionGivesUpWhenTheLogChangesUnderIt(t *testing.T) {
 func TestASliceOutlivesItsSegment(t *testing.T) {
 	t.Parallel()
 	for name, remove := range map[string]func(*fixture){
-		"compaction": (*fixture).sealAndCompact,
+		"compaction": (*fixture).rollAndCompact,
 		"retention":  func(f *fixture) { require.NoError(t, f.commitAndDeleteBefore(2)) },
 		"deletion":   func(f *fixture) { require.NoError(t, f.manager.Delete(f.Log)) },
 	} {
@@ -284,7 +284,7 @@ func TestEverythingAtOnce(t *testing.T) {
 	}
 	repeat(func() error { _, err := fetchFrom(f.Log, f.LogStartOffset()); return err })
 	repeat(func() error { _, _, err := f.MaxTimestamp(f.LogEndOffset()); return err })
-	repeat(func() error { return scrubLog(f.Log, unpaced) })
+	repeat(func() error { return scrubLog(f.Log, unthrottled) })
 	repeat(f.Flush)
 	for i := 0; i < 1000 || f.LogStartOffset() == 0; i++ {
 		f.clock.Add(1)
