@@ -36,12 +36,12 @@ type leaderHint struct {
 // hintLeader returns nil unless err says that the caller's idea of the leader is out of date, and the
 // broker self knows better.
 func hintLeader(c *caller, image *metadata.Image, self int32, err error, topic *metadata.Topic, index int32) *leaderHint {
-	moved := errors.Is(err, kerr.NotLeaderForPartition)
-	if topic == nil || !moved && !errors.Is(err, kerr.FencedLeaderEpoch) {
+	notLeader := errors.Is(err, kerr.NotLeaderForPartition)
+	if topic == nil || !notLeader && !errors.Is(err, kerr.FencedLeaderEpoch) {
 		return nil
 	}
 	partition := image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: index})
-	if partition == nil || moved && partition.Leader == self {
+	if partition == nil || notLeader && partition.Leader == self {
 		return nil
 	}
 	leader := image.Broker(partition.Leader)

@@ -118,14 +118,14 @@ func (h *topicHandler) createPartitions(ctx context.Context, c *caller, request 
 			answer(requested.Topic, err)
 			continue
 		}
-		growth := decide.NewPartitions{Topic: requested.Topic, Count: requested.Count}
+		increase := decide.NewPartitions{Topic: requested.Topic, Count: requested.Count}
 		if requested.Assignment != nil {
-			growth.Assignment = make([][]int32, len(requested.Assignment))
+			increase.Assignment = make([][]int32, len(requested.Assignment))
 		}
 		for i, partition := range requested.Assignment {
-			growth.Assignment[i] = partition.Replicas
+			increase.Assignment[i] = partition.Replicas
 		}
-		topics = append(topics, growth)
+		topics = append(topics, increase)
 	}
 	if len(topics) == 0 {
 		return response
@@ -133,8 +133,8 @@ func (h *topicHandler) createPartitions(ctx context.Context, c *caller, request 
 	ctx, cancel := withTimeout(ctx, request.TimeoutMillis)
 	defer cancel()
 	itemErrors, err := h.controller.CreatePartitions(ctx, topics, request.ValidateOnly)
-	for i, growth := range topics {
-		answer(growth.Topic, c.warnIfOverLimit(itemError(itemErrors, err, i)))
+	for i, increase := range topics {
+		answer(increase.Topic, c.warnIfOverLimit(itemError(itemErrors, err, i)))
 	}
 	return response
 }

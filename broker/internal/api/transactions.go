@@ -140,11 +140,11 @@ func (h *txnHandler) txnOffsetCommit(ctx context.Context, c *caller, request *km
 		if err != nil {
 			return 0, err
 		}
-		enrolled, failures := h.transactions.VerifyOrAddPartitions(ctx, txn.VerifyRequest{
+		verifiedAt, failures := h.transactions.VerifyOrAddPartitions(ctx, txn.VerifyRequest{
 			TransactionalID: request.TransactionalID, Producer: txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch},
 			Partitions: []txn.TopicPartition{partition}, Add: request.Version >= 5,
 		})
-		return enrolled, verificationError(failures[0], request.Version >= 4, kerr.CoordinatorNotAvailable)
+		return verifiedAt, verificationError(failures[0], request.Version >= 4, kerr.CoordinatorNotAvailable)
 	})
 	response.Topics = append(response.Topics, denied...)
 	return response
