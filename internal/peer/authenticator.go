@@ -10,6 +10,7 @@ import (
 	"net"
 
 	"github.com/ikada-io/ikada/internal/ids"
+	"github.com/ikada-io/ikada/internal/nonblock"
 	"github.com/ikada-io/ikada/internal/secret"
 	"github.com/ikada-io/ikada/internal/tlsconn"
 	"github.com/ikada-io/ikada/internal/vfs"
@@ -89,7 +90,7 @@ func (a Authenticator) accept(socket net.Conn) (conn net.Conn, call hello, err e
 			err = errClosed
 		}
 	}()
-	peeked := &peekedConn{Conn: socket, first: make([]byte, 1)}
+	peeked := &peekedConn{Conn: socket, Writer: nonblock.For(socket), first: make([]byte, 1)}
 	if _, err := io.ReadFull(socket, peeked.first); err != nil {
 		return nil, call, err
 	}
@@ -150,7 +151,8 @@ func classifyTLSError(err error) error {
 // peekedConn is a connection whose first byte has been read ahead, and is returned again by Read.
 type peekedConn struct {
 	net.Conn
-	first []byte
+	nonblock.Writer // lets TLS on top of this connection write without waiting
+	first           []byte
 }
 
 func (r *peekedConn) Read(into []byte) (int, error) {

@@ -9,6 +9,8 @@ import (
 	"math"
 	"net"
 	"sync"
+
+	"github.com/ikada-io/ikada/internal/nonblock"
 )
 
 // writeChunkBytes is how much is encrypted for one system call. The library would make one for each 16 KiB.
@@ -21,6 +23,8 @@ type Conn struct {
 	*tls.Conn
 	socket  *bufferedSocket
 	writing sync.Mutex
+	// backlogged means that TryWrite has left records in the socket's buffer. It is guarded by writing.
+	backlogged bool
 }
 
 // Accept completes a server's handshake, in which the client may send about limit bytes. The
@@ -37,7 +41,7 @@ func Accept(ctx context.Context, socket net.Conn, config *tls.Config, limit int)
 func Client(socket net.Conn, config *tls.Config) *Conn { return wrap(tls.Client, socket, config) }
 
 func wrap(side func(net.Conn, *tls.Config) *tls.Conn, socket net.Conn, config *tls.Config) *Conn {
-	g := &bufferedSocket{Conn: socket, readable: math.MaxInt64}
+	g := &bufferedSocket{Conn: socket, nonblocking: nonblock.For(socket), readable: math.MaxInt64}
 	return &Conn{Conn: side(g, config), socket: g}
 }
 
@@ -45,6 +49,9 @@ func (c *Conn) Write(data []byte) (written int, err error) {
 	const oneRecord = 16 << 10
 	c.writing.Lock()
 	defer c.writing.Unlock()
+	if err := c.flushBacklog(); err != nil {
+		return 0, err
+	}
 	if len(data) <= oneRecord {
 		return c.Conn.Write(data)
 	}
@@ -68,7 +75,8 @@ func (c *Conn) Close() error { return c.socket.Close() }
 // bufferedSocket collects records between hold and flush. The reading goroutine writes some too, such as alerts.
 type bufferedSocket struct {
 	net.Conn
-	readable int64
+	nonblocking nonblock.Writer
+	readable    int64
 
 	mu     sync.Mutex
 	buffer *[]byte
