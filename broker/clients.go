@@ -5,7 +5,6 @@ import (
 	"syscall"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
-	"github.com/ikada-io/ikada/broker/internal/dynconfig"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/status"
@@ -16,8 +15,8 @@ import (
 // buildHandlers makes the handlers of clients' requests, and gathers what the HTTP port shows. The
 // replicas and the coordinators must have started.
 func (s *server) buildHandlers() {
-	dynamic, logger := dynconfig.New(s.settings, s.self.ID), s.log.Named("api")
-	settings := func() *config.Settings { return dynamic.For(s.node.Image()) }
+	logger := s.log.Named("api")
+	settings := func() *config.Settings { return s.dynamic.For(s.node.Image()) }
 	view := func() status.View {
 		return status.View{
 			Image: s.node.Image(), Settings: settings(), Self: s.self.ID, Controller: s.node.ControllerID(), Term: s.node.Term(),

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/dynconfig"
 	"github.com/ikada-io/ikada/broker/internal/membership/lifecycle"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/config"
@@ -119,9 +120,10 @@ func (s *server) join(ctx context.Context) (err error) {
 	if err := s.reportLogsAfterRecovery(ctx); err != nil {
 		return err
 	}
+	s.dynamic = dynconfig.New(s.settings, s.self.ID)
 	s.replicas, err = replication.Start(ctx, replication.Options{
 		Self: s.self, Logs: s.logs, Cluster: s.node, Controller: s.node.Controller(),
-		Settings: s.settings, Logger: s.log.Named("replication"),
+		Settings: s.settings, DynamicSettings: s.dynamic.For, Logger: s.log.Named("replication"),
 	})
 	if err != nil {
 		return err
@@ -129,42 +131,4 @@ func (s *server) join(ctx context.Context) (err error) {
 	s.startCoordinators()
 	s.buildHandlers()
 	return s.followMetadata()
-}
-
-// followMetadata applies the present metadata, and then each change until the broker closes.
-func (s *server) followMetadata() error {
-	var ctx context.Context
-	ctx, s.stopApplying = context.WithCancel(context.Background())
-	changes := s.node.Subscribe()
-	applyNext := func() error {
-		image, change, err := changes.Next(ctx)
-		if err != nil {
-			return err
-		}
-		err = s.replicas.Apply(image, change)
-		s.groups.MetadataChanged(image, change)
-		if err != nil {
-			return err
-		}
-		return s.node.Lifecycle.RecordLogsCreated(image, change)
-	}
-	if err := applyNext(); err != nil {
-		changes.Close()
-		return err
-	}
-	close(s.joined)
-	s.view.stored.Store(nil)
-	s.applier.Go(func() {
-		s.metrics.KeepHistory(ctx, func(topic string) bool { return s.node.Image().TopicNamed(topic) != nil })
-	})
-	s.applier.Go(func() {
-		defer changes.Close()
-		for ctx.Err() == nil {
-			if err := applyNext(); err != nil && ctx.Err() == nil {
-				s.fail(err)
-				return
-			}
-		}
-	})
-	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/broker/internal/dynconfig"
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
@@ -56,6 +57,7 @@ type server struct {
 	// joined is closed once self and replicas are set, for those who call back from below.
 	joined       chan struct{}
 	self         *metadata.Broker
+	dynamic      *dynconfig.Settings
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
 	producerIDs  *txn.ProducerIDManager

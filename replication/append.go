@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/batch"
-	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/replication/internal/fetchserver"
 	"github.com/ikada-io/ikada/storage"
 )
 
@@ -17,20 +17,28 @@ import (
 type Acks bool
 
 const (
-	// AckLeader waits for the leader's own copy and, during a handover, for its possible successors.
+	// AckLeader is acks=1 or acks=0. It waits for the leader's own log and, during a leadership
+	// transfer, for the replicas that could succeed it.
 	AckLeader Acks = false
-	// AckAll waits for the high watermark, and so for every replica in sync.
+	// AckAll is acks=all. It waits for the high watermark, and so for every replica in the ISR.
 	AckAll Acks = true
 )
 
-// AppendBurst lets a run of appends reach each follower in one response. Appends made through it
-// wake no follower until Flush. The zero value is ready for use, by one goroutine at a time.
-type AppendBurst struct{ sessions []*replicaFetchSession }
+// Append writes a transaction marker, or a validated batch that is not part of a transaction, and
+// wakes the followers. The write may be acknowledged once Await returns nil.
+//
+// It does no work for the followers and waits for no sync, so a caller may hold a lock of its own.
+func (l *Leader) Append(b batch.Batch, acks Acks) (storage.AppendInfo, error) {
+	return l.append(b, acks, nil)
+}
+
+// AppendBurst lets a run of appends reach each follower in one response, which saves CPU on every
+// broker. Appends made through it wake no follower until Flush, so its owner must call Flush before
+// it waits for anything. The zero value is ready for use, by one goroutine at a time.
+type AppendBurst struct{ sessions []*fetchserver.Session }
 
 // Append is Leader.Append without waking the followers.
 func (burst *AppendBurst) Append(l *Leader, b batch.Batch, acks Acks) (storage.AppendInfo, error) {
-	l.partition.mu.Lock()
-	defer l.partition.mu.Unlock()
 	return l.append(b, acks, burst)
 }
 
@@ -39,49 +47,51 @@ func (burst *AppendBurst) AppendTransactional(l *Leader, b batch.Batch, verified
 	return l.appendTransactional(b, verifiedAt, acks, burst)
 }
 
-// Flush completes the followers' waiting fetches.
+// Flush has the followers' waiting fetches answered, and empties the burst. It writes a small
+// response itself if that takes no waiting, which is quicker than waking another goroutine.
 func (burst *AppendBurst) Flush() {
 	for _, s := range burst.sessions {
-		s.offer()
+		s.TryRespond()
 	}
 	clear(burst.sessions)
 	burst.sessions = burst.sessions[:0]
 }
 
-// Settings are those of the partition's topic.
-func (l *Leader) Settings() *config.Topic { return l.partition.settings.Load() }
-
-// Append writes a marker, or an admitted batch outside a transaction.
-// The write may be acknowledged once Await returns nil.
-func (l *Leader) Append(b batch.Batch, acks Acks) (storage.AppendInfo, error) {
-	l.partition.mu.Lock()
-	defer l.partition.mu.Unlock()
-	return l.append(b, acks, nil)
+func (burst *AppendBurst) add(s *fetchserver.Session) {
+	if !slices.Contains(burst.sessions, s) {
+		burst.sessions = append(burst.sessions, s)
+	}
 }
 
+// append takes a nil burst for an append that wakes the followers itself.
 func (l *Leader) append(b batch.Batch, acks Acks, burst *AppendBurst) (storage.AppendInfo, error) {
-	r := l.partition
+	l.partition.mu.Lock()
+	defer l.partition.mu.Unlock()
+	return l.appendLocked(b, acks, burst)
+}
+
+func (l *Leader) appendLocked(b batch.Batch, acks Acks, burst *AppendBurst) (storage.AppendInfo, error) {
+	log := l.partition.log
 	if !l.IsCurrent() {
 		return storage.AppendInfo{}, kerr.NotLeaderForPartition
 	}
 	if acks == AckAll && !l.tracker.MeetsMinISR() {
 		return storage.AppendInfo{}, l.tooFewReplicas(kerr.NotEnoughReplicas)
 	}
-	appended, err := r.log.Append(b, l.epoch)
+	appended, err := log.Append(b, l.epoch)
 	if err != nil {
 		return appended, err
 	}
-	end := r.log.LogEndOffset()
-	l.tracker.Appended(end, time.Now())
+	l.tracker.Appended(log.LogEndOffset(), time.Now())
 	if acks == AckLeader {
 		l.tracker.AppendedForLeaderAck()
 	}
-	l.storeOwnCopy(end)
-	l.notifyFollowers(burst)
+	l.countOwnLog()
+	l.wakeFollowers(burst)
 	return appended, nil
 }
 
-// Reached reports whether Await would succeed at once.
+// Reached reports whether Await would succeed at once. It takes no lock.
 func (l *Leader) Reached(end int64, acks Acks) bool {
 	if acks == AckAll {
 		return l.highWatermark.Load() >= end
@@ -89,7 +99,7 @@ func (l *Leader) Reached(end int64, acks Acks) bool {
 	return l.leaderAckLimit.Load() >= end
 }
 
-// Await blocks until the log up to end may be acknowledged.
+// Await blocks until the records below the offset end may be acknowledged.
 func (l *Leader) Await(ctx context.Context, end int64, acks Acks) error {
 	return l.await(ctx, func() (bool, error) {
 		if l.Reached(end, acks) {
@@ -103,56 +113,45 @@ func (l *Leader) Await(ctx context.Context, end int64, acks Acks) error {
 }
 
 func (l *Leader) tooFewReplicas(kind *kerr.Error) error {
-	p := l.tracker.Partition()
-	return kafkaerr.New(kind, "only the replicas %v are in sync, and min.insync.replicas is %d", p.ISR, p.MinISR)
+	state := l.tracker.Partition()
+	return kafkaerr.New(kind, "only the replicas %v are in sync, and min.insync.replicas is %d", state.ISR, state.MinISR)
 }
 
-func (l *Leader) notifyFollowers(burst *AppendBurst) {
-	for _, f := range l.followers {
-		f.cursor.queue()
-		if burst == nil {
-			l.partition.manager.routines.Go(f.session.offer)
-		} else if !slices.Contains(burst.sessions, f.session) {
-			burst.sessions = append(burst.sessions, f.session)
-		}
-	}
-}
-
-// storeOwnCopy counts the leader's own copy up to end, at once or after a flush. The caller holds
-// replica.mu.
-func (l *Leader) storeOwnCopy(end int64) {
-	if !l.partition.flushesBeforeAck() {
-		l.countOwnCopy(end)
-		return
-	}
-	l.flushWanted = true
-	if !l.flushing {
+// countOwnLog lets the leader's own log count towards acknowledgements up to its end, either at once
+// or after a flush. One flush is requested at a time, and the next covers all that was appended
+// meanwhile, which makes a group commit. The caller holds partition.mu.
+func (l *Leader) countOwnLog() {
+	p := l.partition
+	switch {
+	case !p.mustFlushBeforeAck():
+		l.tracker.Stored(p.log.LogEndOffset())
+		l.publishOffsets()
+	case !l.flushing:
 		l.flushing = true
-		l.partition.manager.routines.Go(l.flush)
+		p.startInBackground("flush", l.requestFlush)
 	}
 }
 
-func (l *Leader) countOwnCopy(end int64) {
-	l.tracker.Stored(end)
-	l.publish()
+func (l *Leader) requestFlush() {
+	if l.IsCurrent() {
+		l.partition.log.RequestFlush(l.onFlushed)
+	}
 }
 
-// flush is the group commit: each round covers all that was appended during the one before.
-func (l *Leader) flush() {
-	r := l.partition
-	r.manager.yield("flush", r.key)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for l.flushWanted && l.IsCurrent() {
-		l.flushWanted = false
-		end := r.log.LogEndOffset()
-		r.mu.Unlock()
-		err := r.log.Flush() // a failure stops the broker, through the Store
-		r.mu.Lock()
-		if err == nil && l.IsCurrent() {
-			l.countOwnCopy(end)
-			l.wakeWaiters()
-		}
-	}
+// onFlushed is called by a worker of the log directory.
+func (l *Leader) onFlushed(err error) {
+	p := l.partition
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	l.flushing = false
+	if err != nil || !l.IsCurrent() {
+		return // Storage reports a failure itself, and that stops the broker.
+	}
+	flushed := p.log.FlushedOffset()
+	l.tracker.Stored(flushed)
+	l.publishOffsets()
+	if flushed < p.log.LogEndOffset() {
+		l.countOwnLog()
+	}
+	l.wakeWaiters()
 }

@@ -4,167 +4,138 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-
-	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/internaltopic"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
-	"github.com/ikada-io/ikada/storage"
+	"github.com/ikada-io/ikada/replication/internal/throttle"
 )
 
-// Apply brings the replicas in line with image. An error means that the disk failed.
-func (m *ReplicaManager) Apply(image *metadata.Image, change metadata.Delta) error {
-	m.roles.Lock()
-	defer m.roles.Unlock()
+// Apply starts to bring the partitions in line with image, of which delta says what has changed. It
+// does no I/O and waits for nothing: AwaitApplied tells when the work is done, or that it has failed.
+// Calls must come one at a time and in order, starting with a delta of everything.
+func (m *ReplicaManager) Apply(image *metadata.Image, delta metadata.Delta) {
 	if holder := image.Broker(m.self.Broker); holder != nil && holder.Epoch > m.self.BrokerEpoch {
-		m.stopAll() // the roles are another process's, and this one is about to stop
-		return nil
+		m.stopAllRoles(image)
+		return
 	}
-	previous := m.applied.Load()
-	next := &applied{image, previous.settings, make(chan struct{})}
-	everything := change.All
-	for resource := range change.Configs {
-		everything = everything || resource.Kind == metadata.BrokerResource
-	}
-	if everything {
-		next.settings = m.options.Settings.WithDynamic(
-			image.Overrides(metadata.Resource{Kind: metadata.BrokerResource}),
-			image.Overrides(metadata.Resource{Kind: metadata.BrokerResource, Name: strconv.Itoa(int(m.self.Broker))}))
-	}
-	keys := slices.SortedFunc(maps.Keys(m.affected(image, change, everything)), metadata.TopicIDPartition.Compare)
-	// Removal goes first, because a new topic may want a deleted one's directory name.
-	if err := m.dropUnassigned(image, keys); err != nil {
-		return err
-	}
-	if err := m.takeAssigned(next, keys); err != nil {
-		return err
-	}
-	for deletion := range image.DeletedTopics() {
-		if _, changed := change.Topics[deletion.ID]; (changed || change.All) && slices.Contains(deletion.Pending, m.self.Broker) {
-			m.deletions.add(deletion.ID)
+	// A follower that had caught up may have been unfenced, and can then join the ISR.
+	checkISRs := delta.All || len(delta.Brokers) > 0
+	deleted := m.deletionsToConfirm(image, delta)
+	change := m.progress.begin(image, func() {
+		if m.jobsCtx.Err() != nil {
+			return
 		}
+		if len(deleted) > 0 {
+			m.deletedTopics.add(deleted...)
+		}
+		if checkISRs {
+			notify.Poke(m.isrCheckWanted)
+		}
+	})
+	keys := m.affectedPartitions(image, delta)
+	// Removals go first, because a new topic may need a deleted one's directory name.
+	m.submitRemovals(image, keys, change)
+	m.submitUpdates(image, keys, change)
+	if finished := m.progress.submitted(change); checkISRs && !finished {
+		notify.Poke(m.isrCheckWanted) // The other partitions need not wait for this change's jobs.
 	}
-	m.applied.Store(next)
-	close(previous.superseded)
-	if change.All || len(change.Brokers) > 0 {
-		m.reviewLeaders() // a follower that had caught up may have become live
-	}
-	m.followers.metadataMoved()
-	return nil
 }
 
-func (m *ReplicaManager) affected(image *metadata.Image, change metadata.Delta, everything bool) map[metadata.TopicIDPartition]struct{} {
-	keys := make(map[metadata.TopicIDPartition]struct{}, len(change.Partitions))
-	maps.Copy(keys, change.Partitions)
-	if everything {
-		for r := range m.allPartitions {
-			keys[r.key] = struct{}{}
-		}
-		for partition := range image.Partitions() {
-			keys[partition.Key] = struct{}{}
-		}
-		return keys
+// stopAllRoles is for a process whose broker ID has passed to another. The roles in the metadata
+// are that one's, and this process is about to stop.
+func (m *ReplicaManager) stopAllRoles(image *metadata.Image) {
+	change := m.progress.begin(image, func() {
+		m.stopJobs(fmt.Errorf("another process has taken over broker ID %d", m.self.Broker))
+	})
+	for _, key := range slices.SortedFunc(maps.Keys(m.assigned), metadata.TopicIDPartition.Compare) {
+		m.assigned[key].submitStop(m.progress.addJob(change))
 	}
-	for resource := range change.Configs {
-		if topic := image.TopicNamed(resource.Name); topic != nil {
-			for partition := range image.PartitionsOf(topic.ID) {
-				keys[partition.Key] = struct{}{}
+	m.progress.submitted(change)
+}
+
+// affectedPartitions lists, in order, the partitions whose state, settings or throttle may have
+// changed. They need not be this broker's.
+func (m *ReplicaManager) affectedPartitions(image *metadata.Image, delta metadata.Delta) []metadata.TopicIDPartition {
+	keys := make(map[metadata.TopicIDPartition]struct{}, len(delta.Partitions))
+	maps.Copy(keys, delta.Partitions)
+	everything := delta.All
+	for resource := range delta.Configs {
+		if resource.Kind == metadata.BrokerResource {
+			everything = true // Broker configs are the defaults of every topic's.
+		} else if topic := image.TopicNamed(resource.Name); topic != nil {
+			for state := range image.PartitionsOf(topic.ID) {
+				keys[state.Key] = struct{}{}
 			}
 		}
 	}
-	return keys
-}
-
-func (m *ReplicaManager) assigned(partition *metadata.Partition) bool {
-	return partition != nil && slices.Contains(partition.Replicas, m.self.Broker)
-}
-
-// dropUnassigned deletes a log only on the metadata's word: its topic is deleted, or a move has
-// passed the partition to others. Any other log without a place is set aside.
-func (m *ReplicaManager) dropUnassigned(image *metadata.Image, keys []metadata.TopicIDPartition) error {
-	var doomed []*storage.Log
-	for _, key := range keys {
-		r, partition := m.partition(key), image.Partition(key)
-		if r == nil || m.assigned(partition) {
-			continue
+	if everything {
+		for key := range m.assigned {
+			keys[key] = struct{}{}
 		}
-		r.stop()
-		m.partitions.Delete(key)
-		if image.DeletedTopic(key.Topic) != nil || partition != nil && m.heldElsewhere(partition) {
-			doomed = append(doomed, r.log)
-		} else if err := m.setAside(r.log); err != nil {
-			return err
+		for state := range image.Partitions() {
+			keys[state.Key] = struct{}{}
 		}
 	}
-	if len(doomed) == 0 {
-		return nil
-	}
-	m.log.Info("deleting replicas", zap.Int("count", len(doomed)))
-	return m.options.Logs.Delete(doomed...)
+	return slices.SortedFunc(maps.Keys(keys), metadata.TopicIDPartition.Compare)
 }
 
-func (m *ReplicaManager) heldElsewhere(p *metadata.Partition) bool {
-	return p.Leader != metadata.NoBroker && slices.Contains(p.RemovedReplicas, m.self.Broker)
+func (m *ReplicaManager) isAssigned(state *metadata.Partition) bool {
+	return state != nil && slices.Contains(state.Replicas, m.self.Broker)
 }
 
-func (m *ReplicaManager) setAside(log *storage.Log) error {
-	m.log.Warn("the metadata has no place for this directory; it is kept with the suffix -stray", zap.String("dir", log.Dir()))
-	return m.options.Logs.MarkStray(log)
-}
-
-func (m *ReplicaManager) takeAssigned(state *applied, keys []metadata.TopicIDPartition) error {
-	configs := map[metadata.TopicID]*config.Topic{}
-	throttles := map[metadata.TopicID]topicThrottle{}
+// submitRemovals gives up the replicas that the metadata no longer has on this broker. A log is
+// deleted only if the metadata says why: its topic is deleted, or a reassignment has passed the
+// partition to other brokers, one of which leads it. Any other is kept as a stray.
+func (m *ReplicaManager) submitRemovals(image *metadata.Image, keys []metadata.TopicIDPartition, change *pendingChange) {
 	for _, key := range keys {
-		partition := state.image.Partition(key)
-		if !m.assigned(partition) {
+		p, state := m.assigned[key], image.Partition(key)
+		if p == nil || m.isAssigned(state) {
 			continue
 		}
-		topic := state.image.Topic(key.Topic)
-		settings := configs[topic.ID]
-		if settings == nil {
-			overrides := state.image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: topic.Name})
-			settings = new(state.settings.Topic(overrides))
+		delete(m.assigned, key)
+		reassigned := state != nil && state.Leader != metadata.NoBroker && slices.Contains(state.RemovedReplicas, m.self.Broker)
+		p.submitRemoval(reassigned || image.DeletedTopic(key.Topic) != nil, m.progress.addJob(change))
+	}
+}
+
+// submitUpdates gives each of this broker's replicas among keys its log, settings and role.
+func (m *ReplicaManager) submitUpdates(image *metadata.Image, keys []metadata.TopicIDPartition, change *pendingChange) {
+	var (
+		topic    *metadata.Topic
+		settings *config.Topic
+		limitsOf func(*metadata.Partition) *throttle.Limits
+	)
+	for _, key := range keys {
+		state := image.Partition(key)
+		if !m.isAssigned(state) {
+			continue
+		}
+		if topic == nil || topic.ID != key.Topic { // The keys are sorted by topic.
+			topic = image.Topic(key.Topic)
+			brokerSettings := m.options.DynamicSettings(image)
+			overrides := image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: topic.Name})
+			settings, limitsOf = new(brokerSettings.Topic(overrides)), throttle.ForTopic(m.self.Broker, brokerSettings, overrides)
 			if internal := internaltopic.Named(topic.Name); internal != nil && internal.AlwaysSync {
 				settings.FlushMessages = 1
 			}
-			configs[topic.ID], throttles[topic.ID] = settings, m.topicThrottle(state.settings, overrides)
 		}
-		if err := m.applyPartition(topic, partition, settings, throttles[topic.ID](partition)); err != nil {
-			return fmt.Errorf("partition %d of topic %s: %w", key.Partition, topic.Name, err)
+		p := m.assigned[key]
+		if p == nil {
+			p = &Partition{manager: m, key: key, topic: topic.Name}
+			m.assigned[key] = p
 		}
+		p.submitUpdate(state, settings, limitsOf(state), m.progress.addJob(change))
 	}
-	return nil
 }
 
-func (m *ReplicaManager) applyPartition(topic *metadata.Topic, partition *metadata.Partition, settings *config.Topic, limits *throttle) error {
-	r := m.partition(partition.Key)
-	if r == nil {
-		id := storage.ID{TopicID: topic.ID, Topic: topic.Name, Partition: partition.Key.Partition}
-		log, err := m.options.Logs.Create(id, logConfig(settings, topic))
-		if err != nil {
-			return err
+// deletionsToConfirm lists the deleted topics in delta for which the controller waits for this broker.
+func (m *ReplicaManager) deletionsToConfirm(image *metadata.Image, delta metadata.Delta) (topics []metadata.TopicID) {
+	for deletion := range image.DeletedTopics() {
+		if _, changed := delta.Topics[deletion.ID]; (changed || delta.All) && slices.Contains(deletion.Pending, m.self.Broker) {
+			topics = append(topics, deletion.ID)
 		}
-		r = m.addPartition(log)
-		r.corruptionReported.Store(r.isCorrupt()) // a log that Create has recovered was reported as missing
 	}
-	if err := r.configure(settings, topic); err != nil {
-		return err
-	}
-	r.setThrottle(limits)
-	return r.applyState(partition)
-}
-
-func logConfig(c *config.Topic, topic *metadata.Topic) storage.Config {
-	return storage.Config{
-		SegmentBytes: c.SegmentBytes, SegmentMs: c.SegmentMs, SegmentJitterMs: c.SegmentJitterMs,
-		IndexIntervalBytes: c.IndexIntervalBytes,
-		Delete:             c.Delete, RetentionMs: c.RetentionMs, RetentionBytes: c.RetentionBytes,
-		Compact: c.Compact, DeleteRetentionMs: c.DeleteRetentionMs, MinDirtyRatio: c.MinDirtyRatio,
-		MinCompactionLagMs: c.MinCompactionLagMs, MaxCompactionLagMs: c.MaxCompactionLagMs,
-		FlushMessages: c.FlushMessages, FlushMs: c.FlushMs,
-		UsesReserve: internaltopic.Is(topic.Name),
-	}
+	return topics
 }

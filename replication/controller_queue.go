@@ -14,11 +14,12 @@ import (
 )
 
 const (
-	controllerTimeout = 10 * time.Second
-	controllerPause   = 200 * time.Millisecond
+	controllerTimeout    = 10 * time.Second
+	controllerRetryDelay = 200 * time.Millisecond
 )
 
-// controllerQueue collects things to tell the controller, so that one request carries many.
+// controllerQueue collects things to tell the controller, so that one request carries many. It holds
+// each item at most once.
 type controllerQueue[T comparable] struct {
 	mu     sync.Mutex
 	items  map[T]struct{}
@@ -29,28 +30,30 @@ func newControllerQueue[T comparable]() *controllerQueue[T] {
 	return &controllerQueue[T]{items: map[T]struct{}{}, filled: make(chan struct{}, 1)}
 }
 
-func (o *controllerQueue[T]) add(items ...T) {
-	o.mu.Lock()
+// add never blocks, and may be called under any lock.
+func (q *controllerQueue[T]) add(items ...T) {
+	q.mu.Lock()
 	for _, item := range items {
-		o.items[item] = struct{}{}
+		q.items[item] = struct{}{}
 	}
-	o.mu.Unlock()
-	notify.Poke(o.filled)
+	q.mu.Unlock()
+	notify.Poke(q.filled)
 }
 
-// deliver sends what is added, again and again until it succeeds, and returns when m closes.
-func (o *controllerQueue[T]) deliver(m *ReplicaManager, purpose string, send func(context.Context, []T) error) {
+// run sends the queued items, retrying until that succeeds, and returns when m closes. The purpose
+// completes the log message "could not ...".
+func (q *controllerQueue[T]) run(m *ReplicaManager, purpose string, send func(context.Context, []T) error) {
 	for ctx := m.ctx; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-o.filled:
+		case <-q.filled:
 		}
 		m.yield(purpose, metadata.TopicIDPartition{})
-		o.mu.Lock()
-		items := slices.Collect(maps.Keys(o.items))
-		o.items = map[T]struct{}{}
-		o.mu.Unlock()
+		q.mu.Lock()
+		items := slices.Collect(maps.Keys(q.items))
+		q.items = map[T]struct{}{}
+		q.mu.Unlock()
 		if len(items) == 0 {
 			continue
 		}
@@ -59,17 +62,17 @@ func (o *controllerQueue[T]) deliver(m *ReplicaManager, purpose string, send fun
 		cancel()
 		if err != nil && ctx.Err() == nil {
 			m.log.Warn("could not "+purpose+"; trying again", zap.Error(err))
-			o.add(items...)
-			notify.Sleep(ctx, controllerPause, nil)
+			q.add(items...)
+			notify.Sleep(ctx, controllerRetryDelay, nil)
 		}
 	}
 }
 
-func (m *ReplicaManager) sendProposals(ctx context.Context, leaders []*Leader) error {
+func (m *ReplicaManager) sendISRChanges(ctx context.Context, leaders []*Leader) error {
 	var changes []metadata.ISRChange
 	for _, leader := range leaders {
-		if proposal := leader.proposal(); proposal != nil {
-			changes = append(changes, *proposal)
+		if change := leader.pendingISRChange(); change != nil {
+			changes = append(changes, *change)
 		}
 	}
 	if len(changes) == 0 {

@@ -7,41 +7,51 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// DeleteRecords raises the log start to offset, or to the high watermark for -1, and waits until
-// the followers in sync have done the same. It returns the log start.
+// DeleteRecords raises the log start offset to offset, or to the high watermark for -1 (KIP-107). It
+// waits until that is durable on every replica in the ISR, and returns the log start offset.
 func (l *Leader) DeleteRecords(ctx context.Context, offset int64) (int64, error) {
-	var burst AppendBurst
-	offset, err := l.raiseStart(offset, &burst)
+	p := l.partition
+	var finished bool // guarded by p.mu, as is failure
+	var failure error
+	offset, err := l.requestLogStart(offset, func(err error) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		finished, failure = true, err
+		l.wakeWaiters()
+		l.wakeFollowers(nil)
+		p.notifyWatchers()
+	})
 	if err != nil {
 		return -1, err
 	}
-	burst.Flush()
-	r := l.partition
-	return r.log.LogStartOffset(), l.await(ctx, func() (bool, error) {
-		return l.IsCurrent() && !slices.ContainsFunc(r.state.ISR, func(broker int32) bool {
-			f := l.followerOf(broker)
-			return broker != r.manager.self.Broker && (f == nil || f.logStart < offset)
-		}), nil
+	isBehind := func(broker int32) bool {
+		i := l.followerIndex(broker)
+		return broker != p.manager.self.Broker && (i < 0 || l.followers[i].logStartOffset < offset)
+	}
+	err = l.await(ctx, func() (bool, error) {
+		if !finished || failure != nil {
+			return finished, failure
+		}
+		return l.IsCurrent() && !slices.ContainsFunc(p.state.ISR, isBehind), nil
 	})
+	return p.log.LogStartOffset(), err
 }
 
-func (l *Leader) raiseStart(offset int64, burst *AppendBurst) (int64, error) {
-	r := l.partition
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	committed := l.highWatermark.Load()
-	switch {
+// requestLogStart checks a request to delete records, and has storage carry it out in the
+// background and then call done. It returns the offset that the log will start at.
+func (l *Leader) requestLogStart(offset int64, done func(error)) (int64, error) {
+	p := l.partition
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch highWatermark := l.highWatermark.Load(); {
 	case !l.IsCurrent():
 		return 0, kerr.NotLeaderForPartition
-	case !r.settings.Load().Delete:
+	case !p.settings.Load().Delete:
 		return 0, kerr.PolicyViolation
 	case offset == -1:
-		offset = committed
-	case offset < 0 || offset > committed:
+		offset = highWatermark
+	case offset < 0 || offset > highWatermark:
 		return 0, kerr.OffsetOutOfRange
 	}
-	err := r.log.DeleteBefore(offset)
-	l.notifyFollowers(burst)
-	l.notifyConsumers()
-	return offset, err
+	return offset, p.log.DeleteBeforeAsync(offset, done)
 }

@@ -107,6 +107,7 @@ func (n *node) start() {
 	require.NoError(n.t, n.store.Start())
 	manager, err := Start(n.t.Context(), Options{
 		Self: self, Logs: n.store, Cluster: n, Controller: n, Settings: n.settings, Logger: zap.NewNop(),
+		DynamicSettings: func(*metadata.Image) *config.Settings { return n.settings },
 	})
 	require.NoError(n.t, err)
 	n.mu.Lock()
@@ -142,7 +143,8 @@ func (w *testCluster) commit(records ...metadata.Record) {
 		}
 		n.view.Store(w.image)
 		if n.running {
-			require.NoError(w.t, n.manager.Apply(w.image, metadata.Delta{All: true}))
+			n.manager.Apply(w.image, metadata.Delta{All: true})
+			_ = n.manager.AwaitApplied(context.Background(), w.image.Version())
 		}
 	}
 }
@@ -237,7 +239,7 @@ func (n *node) ConfirmDeleted(context.Context, int32, int64, []metadata.TopicID)
 	return errors.New("no topic was deleted")
 }
 
-func (n *node) log() *storage.Log { return n.manager.partition(key).log }
+func (n *node) log() *storage.Log { return n.manager.Partition(key).log }
 
 func (n *node) leader() *Leader {
 	leader, err := n.manager.Leader(n.t.Context(), key, -1)

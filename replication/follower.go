@@ -7,140 +7,271 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/replication/internal/fetcher"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 	"github.com/ikada-io/ikada/storage"
 )
 
-// follower is a replica's role for one epoch that another broker leads.
+// follower is a Partition's role for one leader epoch that another broker leads. It implements
+// fetcher.Replica. The fetcher's goroutine appends records itself, and leaves whatever needs a sync
+// to the log directory's workers, because all partitions from the same leader wait for it.
 type follower struct {
 	partition *Partition
-	fetcher   *fetcher
 	epoch     int32
 
-	// For the fetcher's goroutine alone.
-	sawCorruption bool
-	complained    bool
-	// behind says that the last entry left the log short of the high watermark.
+	// The rest is guarded by partition.mu.
+
+	fetching *fetcher.Partition // set once, by the job that makes the role
+	// truncating means that a job has been submitted to shorten the log. Until it has run, the log is
+	// the job's alone.
+	truncating bool
+	// truncationFailed has the next fetch wait a while, since it would only ask for the same again.
+	truncationFailed bool
+	// sawBadChecksum means that the last records failed their checksum, which the next fetch tells.
+	sawBadChecksum bool
+	// failing means that the last response could not be applied, and that this has been logged.
+	failing bool
+	// behind means that the last response left the log short of the leader's high watermark.
 	behind bool
-	// level says that the last entry brought the log up to the high watermark.
-	level bool
+	// wantedLogStart is the log start offset that storage is being asked for, by logStartRequests
+	// requests. It is 0 if there are none.
+	wantedLogStart   int64
+	logStartRequests int
 }
 
-// errLostOrCorrupt keeps a follower out of the session until the controller has heard of its log.
-var errLostOrCorrupt = errors.New("the log must first leave the ISR")
-
-// position says where the log stands, and whether it must be flushed before that is sent. The
-// position has the flag Leave if the role is over, or must wait.
-func (f *follower) position() (position stream.FetchPartition, flush bool) {
-	r := f.partition
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	position = stream.FetchPartition{Key: r.key, LeaderEpoch: f.epoch}
-	if r.follower != f {
-		position.Flags = stream.Forget
-		return position, false
-	}
-	position.LogStartOffset, position.FetchOffset = r.log.LogStartOffset(), r.log.LogEndOffset()
-	position.LastFetchedEpoch, position.CleanedOffset = r.log.LastBatchEpoch(), r.log.CleanedOffset()
-	if r.log.LatestEpoch() == f.epoch {
-		position.Flags |= stream.EpochRecorded
-	}
-	if f.sawCorruption {
-		f.sawCorruption = false
-		position.Flags |= stream.BadChecksum
-	}
-	if f.askForRepair(&position) != nil {
-		position.Flags = stream.Forget
-	}
-	// Joining the ISR lets a move delete an old replica, whose records were on a disk.
-	self, move := r.manager.self.Broker, r.state.Reassignment
-	joining := move != nil && slices.Contains(move.Adding, self) && !slices.Contains(r.state.ISR, self)
-	return position, !f.behind && (joining || r.log.GapUnflushed()) || r.flushesBeforeAck()
+// makeFollower starts to follow the leader in p.state. It is called by a job.
+func (p *Partition) makeFollower() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	f := &follower{partition: p, epoch: p.state.LeaderEpoch}
+	f.fetching = p.manager.fetchers.Add(p.key, p.state.Leader, f)
+	p.follower.Store(f)
 }
 
-// take applies the leader's entry, unless it is for an epoch that is over.
-func (f *follower) take(entry *stream.PartitionResponse, payload []byte) error {
-	r := f.partition
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.follower != f || entry.LeaderEpoch != f.epoch {
-		return nil
-	}
-	switch entry.Kind {
-	case stream.Records:
-		return f.extend(entry, payload)
-	case stream.Diverged:
-		return f.truncate(entry)
-	case stream.Reset:
-		return f.reset(entry, payload)
-	case stream.Verified:
-		return f.repair(entry.EndOffset)
-	default:
-		return fmt.Errorf("the leader sent an entry of unknown kind %d", entry.Kind)
-	}
+// stop ends the role. The caller holds partition.mu.
+func (f *follower) stop() {
+	f.partition.follower.Store(nil)
+	f.fetching.Remove()
+	f.partition.notifyWatchers()
 }
 
-func (f *follower) extend(entry *stream.PartitionResponse, batches []byte) error {
-	log := f.partition.log
-	if len(batches) > 0 {
+func (f *follower) isCurrent() bool { return f.partition.follower.Load() == f }
+
+func (f *follower) Log() *storage.Log { return f.partition.log }
+
+func (f *follower) FetchRate() int64 { return f.partition.throttle.Load().FetchRate() }
+
+func (f *follower) NextFetch() (stream.FetchPartition, fetcher.FetchAction) {
+	p, log := f.partition, f.partition.log
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	request := stream.FetchPartition{Key: p.key, LeaderEpoch: f.epoch}
+	if f.truncating {
+		return request, fetcher.Skip
+	}
+	if !f.isCurrent() || f.truncationFailed {
+		request.Flags, f.truncationFailed = stream.Forget, false
+		return request, fetcher.Send
+	}
+	request.LogStartOffset, request.FetchOffset = log.LogStartOffset(), log.LogEndOffset()
+	request.LastFetchedEpoch, request.CleanedOffset = log.LastBatchEpoch(), log.CleanedOffset()
+	if log.LatestEpoch() == f.epoch {
+		request.Flags |= stream.EpochRecorded
+	}
+	if f.sawBadChecksum {
+		f.sawBadChecksum = false
+		request.Flags |= stream.BadChecksum
+	}
+	if offset, corrupt := log.FirstCorruptOffset(); corrupt {
+		f.askForRepair(&request, offset)
+	}
+	// When a new replica joins the ISR, the reassignment may delete an old one, whose records were on
+	// a disk. So the new one flushes first, once it is close enough to join.
+	self, reassignment := p.manager.self.Broker, p.state.Reassignment
+	joining := reassignment != nil && slices.Contains(reassignment.Adding, self) && !slices.Contains(p.state.ISR, self)
+	if p.mustFlushBeforeAck() || !f.behind && (joining || log.GapUnflushed()) {
+		return request, fetcher.FlushAndSend
+	}
+	return request, fetcher.Send
+}
+
+func (f *follower) HandleResponse(response *stream.PartitionResponse, payload []byte) fetcher.Outcome {
+	if response.Kind != stream.Records {
+		return f.submitTruncation(*response, slices.Clone(payload))
+	}
+	f.partition.mu.Lock()
+	defer f.partition.mu.Unlock()
+	if !f.accepts(response) {
+		return fetcher.FetchNext
+	}
+	outcome, err := f.appendRecords(response, payload)
+	if f.noteResult(err); err != nil {
+		return fetcher.RetryLater
+	}
+	return outcome
+}
+
+// accepts reports whether a response is for this role, and the role can take one. The caller holds
+// partition.mu.
+func (f *follower) accepts(response *stream.PartitionResponse) bool {
+	return f.isCurrent() && response.LeaderEpoch == f.epoch && !f.truncating
+}
+
+// noteResult logs the first of a run of failures. The caller holds partition.mu.
+func (f *follower) noteResult(err error) {
+	if err != nil && !f.failing {
+		f.partition.logger().Warn("cannot copy from the leader for now", zap.Error(err))
+	}
+	f.failing = err != nil
+}
+
+// appendRecords applies a response of the kind Records. The caller holds partition.mu.
+func (f *follower) appendRecords(response *stream.PartitionResponse, batches []byte) (fetcher.Outcome, error) {
+	p, log := f.partition, f.partition.log
+	progressed := len(batches) > 0
+	if progressed {
 		if err := log.AppendReplicated(batches); err != nil {
-			f.sawCorruption = errors.Is(err, storage.ErrCorrupt)
-			return err
+			f.sawBadChecksum = errors.Is(err, storage.ErrCorrupt)
+			return 0, err
 		}
 	}
 	end := log.LogEndOffset()
-	f.behind = end < entry.HighWatermark
-	if end >= entry.EpochStartOffset && log.LatestEpoch() < f.epoch {
-		if err := log.AssignEpochStartOffset(f.epoch, entry.EpochStartOffset); err != nil {
-			return err
+	f.behind = end < response.HighWatermark
+	// Elections compare epoch histories, so the epoch is recorded even if it has no records yet.
+	if end >= response.EpochStartOffset && log.LatestEpoch() < f.epoch {
+		if err := log.AssignEpochStartOffset(f.epoch, response.EpochStartOffset); err != nil {
+			return 0, err
 		}
+		progressed = true
 	}
-	if committed := min(entry.HighWatermark, end); committed > log.HighWatermark() {
-		log.AdvanceHighWatermark(committed)
+	if highWatermark := min(response.HighWatermark, end); highWatermark > log.HighWatermark() {
+		log.AdvanceHighWatermark(highWatermark)
+		p.notifyWatchers()
+		progressed = true
 	}
-	if start := min(entry.LogStartOffset, end); start > log.LogStartOffset() {
-		return log.DeleteBefore(start)
+	switch start := min(response.LogStartOffset, log.HighWatermark()); {
+	case start <= log.LogStartOffset():
+	case start > f.wantedLogStart:
+		f.wantedLogStart = start
+		f.logStartRequests++
+		p.startInBackground("advance the log start", f.requestLogStart)
+	case !progressed:
+		// A leader of an earlier release repeats its log start at once until the follower reports it.
+		return fetcher.AwaitRefetch, nil
 	}
-	return nil
+	return fetcher.FetchNext, nil
 }
 
-// truncate goes by epoch history alone. One round may not suffice, and the leader says so.
-func (f *follower) truncate(entry *stream.PartitionResponse) error {
-	log, offset := f.partition.log, entry.EndOffset
-	if entry.DivergingEpoch >= 0 {
-		if _, ownEnd := log.EndOffsetForEpoch(entry.DivergingEpoch); ownEnd >= 0 {
+// requestLogStart has storage raise the log start offset, which takes a checkpoint, while fetching
+// goes on. The caller holds partition.mu.
+func (f *follower) requestLogStart() {
+	p := f.partition
+	finish := func() {
+		if f.logStartRequests--; f.logStartRequests == 0 {
+			f.wantedLogStart = 0
+		}
+		p.notifyWatchers()
+		f.fetching.Refetch() // The leader may be waiting to hear of the new log start.
+	}
+	// An error means that a truncation came first, or that storage has failed and reported it.
+	done := func(error) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		finish()
+	}
+	if !f.isCurrent() || f.wantedLogStart == 0 || p.log.DeleteBeforeAsync(f.wantedLogStart, done) != nil {
+		finish()
+	}
+}
+
+// submitTruncation handles the responses that shorten the log, each of which takes several syncs.
+func (f *follower) submitTruncation(response stream.PartitionResponse, payload []byte) fetcher.Outcome {
+	p := f.partition
+	p.mu.Lock()
+	accepted := f.accepts(&response)
+	if accepted {
+		f.truncating, f.wantedLogStart = true, 0
+	}
+	p.mu.Unlock()
+	if !accepted {
+		return fetcher.FetchNext
+	}
+	work := func() error {
+		var err error
+		if f.isCurrent() {
+			err = f.truncate(&response, payload)
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		f.truncating, f.truncationFailed = false, err != nil
+		f.noteResult(err)
+		p.notifyWatchers()
+		f.fetching.Refetch()
+		return nil // A failure is tried again. If the disk has failed, storage stops the broker.
+	}
+	p.submit("truncate", func(done func()) { p.runOn(p.workers.slow, work, done) }, func() {})
+	return fetcher.AwaitRefetch
+}
+
+// truncate is called by a job, as are the three functions that it chooses from.
+func (f *follower) truncate(response *stream.PartitionResponse, payload []byte) error {
+	switch response.Kind {
+	case stream.Diverged:
+		return f.truncateDiverged(response)
+	case stream.Reset:
+		return f.restartAtLeaderStart(response, payload)
+	case stream.Verified:
+		return f.truncateCorrupt(response.EndOffset)
+	default:
+		return fmt.Errorf("the leader sent a response of the unknown kind %d", response.Kind)
+	}
+}
+
+// truncateDiverged drops the records that the leader does not have. It goes by the epoch histories
+// alone, never by the high watermark (KIP-101). If one round is not enough, the leader's next
+// response says so (KIP-279).
+func (f *follower) truncateDiverged(response *stream.PartitionResponse) error {
+	p, log, offset := f.partition, f.partition.log, response.EndOffset
+	if response.DivergingEpoch >= 0 {
+		if _, ownEnd := log.EndOffsetForEpoch(response.DivergingEpoch); ownEnd >= 0 {
 			offset = min(offset, ownEnd)
 		}
 	}
 	fields := []zap.Field{zap.Int64("from", log.LogEndOffset()), zap.Int64("to", offset), zap.Int32("leader_epoch", f.epoch)}
 	if offset < log.HighWatermark() {
-		f.partition.logger().Warn("dropping committed records that the leader does not have", fields...)
-		if r := f.partition; r.settings.Load().Compact && !r.manager.isElectable(r.state) {
-			return log.TruncateFullyAndStartAt(0, nil) // compaction may have removed what they superseded, which the leader still has
+		p.logger().Warn("dropping committed records that the leader does not have", fields...)
+		if p.settings.Load().Compact && !isElectable(p.state, p.manager.self.Broker) {
+			// Compaction may have removed the older records of the same keys, which the leader still has.
+			return log.TruncateFullyAndStartAt(0, nil)
 		}
 	} else {
-		f.partition.logger().Info("dropping uncommitted records that the leader does not have", fields...)
+		p.logger().Info("dropping uncommitted records that the leader does not have", fields...)
 	}
-	reached := log.EpochAt(offset)
+	epoch := log.EpochAt(offset)
 	if err := log.TruncateTo(offset); err != nil || log.LogEndOffset() != offset {
 		return err
 	}
-	// An epoch that loses all its records stays, empty: elections must still see that the log
-	// holds what was committed in it.
-	return log.AssignEpochStartOffset(reached, offset)
+	// An epoch that loses all its records stays in the history, because an election must still see
+	// that the log has what was committed in that epoch.
+	return log.AssignEpochStartOffset(epoch, offset)
 }
 
-func (f *follower) reset(entry *stream.PartitionResponse, producers []byte) error {
-	r := f.partition
-	if r.manager.isElectable(r.state) {
-		r.manager.lostReplicaReports.add(r)
-		return errLostOrCorrupt
+// errStillElectable keeps a follower from dropping its log until the controller has stopped counting on it.
+var errStillElectable = errors.New("the log must first leave the ISR")
+
+// restartAtLeaderStart drops the whole log, which cannot be continued, so that it is copied again.
+func (f *follower) restartAtLeaderStart(response *stream.PartitionResponse, producerSnapshot []byte) error {
+	p := f.partition
+	if isElectable(p.state, p.manager.self.Broker) {
+		p.manager.lostReplicaReports.add(p)
+		return errStillElectable
 	}
-	r.logger().Info("the log is too far behind to be continued; copying it afresh",
-		zap.Int64("end", r.log.LogEndOffset()), zap.Int64("leader_start", entry.LogStartOffset))
-	if err := r.log.TruncateFullyAndStartAt(entry.LogStartOffset, producers); err != nil {
+	p.logger().Info("the log is too far behind to be continued; copying it afresh",
+		zap.Int64("end", p.log.LogEndOffset()), zap.Int64("leader_start", response.LogStartOffset))
+	if err := p.log.TruncateFullyAndStartAt(response.LogStartOffset, producerSnapshot); err != nil {
 		return err
 	}
-	// The copy will lack what the leader's lacks, which its own followers must one day be told.
-	return r.log.RaiseCleanedOffset(entry.CleanedOffset)
+	// The copy will lack the tombstones that the leader's log lacks. If this broker comes to lead, it
+	// must tell its own followers so.
+	return p.log.RaiseCleanedOffset(response.CleanedOffset)
 }

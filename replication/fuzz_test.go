@@ -36,8 +36,10 @@ func FuzzFetches(f *testing.F) {
 		position := stream.FetchPartition{Key: key, LeaderEpoch: epoch, Flags: flags, FetchOffset: int64(flags % 5), LastFetchedEpoch: epoch, CleanedOffset: -1}
 		f.Add(int32(1<<flags), kbin.AppendInt32(position.Append(kbin.AppendInt32(nil, 1)), stream.Interrupt))
 	}
+	serial := int64(1 << 32) // above those of broker 2's real connections
 	f.Fuzz(func(t *testing.T, limit int32, fetches []byte) {
-		hello := stream.Hello{Follower: w.nodes[2].manager.self, Serial: serials.Add(1), PartitionMaxBytes: limit, ResponseMaxBytes: limit}
+		serial++
+		hello := stream.Hello{Follower: w.nodes[2].manager.self, Serial: serial, PartitionMaxBytes: limit, ResponseMaxBytes: limit}
 		leader.manager.ServeFollower(script{said: bytes.NewReader(append(hello.Append(nil), fetches...))})
 		require.Equal(t, []string{"a@0", "b@1", "c@2"}, leader.keys())
 		require.EqualValues(t, 2, leader.log().HighWatermark())

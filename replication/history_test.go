@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication/internal/fetcher"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 )
 
@@ -48,8 +49,8 @@ func TestCuttingAllOfAnEpochsRecordsKeepsItsStart(t *testing.T) {
 	w.disconnect(1, 2, 3)
 	n.write("uncommitted")
 	w.elect(2, 1, 2, 3)
-	role := n.manager.partition(key).follower
-	require.NoError(t, role.take(&stream.PartitionResponse{Key: key, LeaderEpoch: 3, Kind: stream.Diverged, DivergingEpoch: 1, EndOffset: 1}, nil))
+	role := n.manager.Partition(key).follower.Load()
+	require.Equal(t, fetcher.AwaitRefetch, role.HandleResponse(&stream.PartitionResponse{Key: key, LeaderEpoch: 3, Kind: stream.Diverged, DivergingEpoch: 1, EndOffset: 1}, nil))
 	w.elect(metadata.NoBroker)
 	end := n.manager.LogEnds([]metadata.TopicIDPartition{key})[0]
 	require.Equal(t, []int64{2, 1}, []int64{int64(end.LastEpoch), end.Offset})
@@ -63,5 +64,5 @@ func TestAProcessWhoseBrokerIDHasPassedOnTakesNoRole(t *testing.T) {
 	w.elect(1, 1)
 	require.Nil(t, w.nodes[1].manager.currentLeader(key))
 	w.elect(2, 1, 2, 3)
-	require.Nil(t, w.nodes[1].manager.partition(key).follower)
+	require.Nil(t, w.nodes[1].manager.Partition(key).follower.Load())
 }

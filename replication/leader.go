@@ -2,55 +2,69 @@ package replication
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication/internal/isr"
 )
 
-// Leader is one leader epoch of one partition on this broker. When the epoch is over, every
-// call and every wait fails with NOT_LEADER_OR_FOLLOWER.
+// Leader is a Partition's role for one leader epoch that this broker leads. When the epoch is over,
+// every call and every wait fails with NOT_LEADER_OR_FOLLOWER.
 type Leader struct {
-	partition        *Partition
-	epoch            int32
+	partition *Partition
+	epoch     int32
+	// epochStartOffset is the log end offset at which the epoch began.
 	epochStartOffset int64
 
-	// Written under replica.mu.
+	// These are written under partition.mu. They stand still when the epoch ends, whereas the log's
+	// own high watermark goes on under the next leader, over what may be different records.
 	highWatermark  atomic.Int64
 	leaderAckLimit atomic.Int64 // how far writes with AckLeader may be acknowledged
 
-	// Guarded by replica.mu.
-	tracker   *isr.Tracker
-	followers []*followerState
-	transfer  *leadershipTransfer // nil unless a planned change of leader is being prepared
-	moved     chan struct{}       // made by a waiter, closed by whatever may end a wait
-	// flushing says that a goroutine is flushing, and flushWanted that it must go round again.
-	flushing, flushWanted bool
+	// The rest is guarded by partition.mu.
+
+	tracker *isr.Tracker
+	// followers has an entry for each follower that is connected and fetching in this epoch.
+	followers []connectedFollower
+	// transfer is nil unless a leadership transfer is being prepared.
+	transfer *leadershipTransfer
+	// changed is made by a waiter, and closed by whatever may end a wait.
+	changed chan struct{}
+	// flushing means that a flush has been requested and has not finished.
+	flushing bool
 }
 
-// makeLeader begins the epoch of r.partition. The caller holds r.mu.
-func (r *Partition) makeLeader() error {
-	end := r.log.LogEndOffset()
-	if err := r.log.AssignEpochStartOffset(r.state.LeaderEpoch, end); err != nil {
+// makeLeader begins the epoch of p.state. It is called by a job, for a partition without a role, so
+// the log stands still until the role is set.
+func (p *Partition) makeLeader() error {
+	m, end := p.manager, p.log.LogEndOffset()
+	if err := p.log.AssignEpochStartOffset(p.state.LeaderEpoch, end); err != nil {
 		return err
 	}
-	committed := r.log.HighWatermark()
-	l := &Leader{partition: r, epoch: r.state.LeaderEpoch, epochStartOffset: end}
-	l.tracker = isr.New(r.manager.self, r.state, committed, end, time.Now())
-	l.highWatermark.Store(committed)
-	r.leader.Store(l)
-	if r.manager.shuttingDown.Load() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	highWatermark := p.log.HighWatermark()
+	l := &Leader{partition: p, epoch: p.state.LeaderEpoch, epochStartOffset: end}
+	l.tracker = isr.New(m.self, p.state, highWatermark, end, time.Now())
+	l.highWatermark.Store(highWatermark)
+	p.leader.Store(l)
+	if m.shuttingDown.Load() {
 		l.beginTransfer()
 	}
-	l.storeOwnCopy(end)
-	if len(r.state.Replicas) == 1 && r.isCorrupt() {
-		r.manager.routines.Go(l.clearCorruptionIfIntact)
+	l.countOwnLog()
+	if len(p.state.Replicas) == 1 && p.isCorrupt() {
+		m.routines.Go(l.clearCorruptionIfIntact)
 	}
 	return nil
 }
+
+// Partition is the partition that l leads.
+func (l *Leader) Partition() *Partition { return l.partition }
 
 // Epoch is the leader epoch.
 func (l *Leader) Epoch() int32 { return l.epoch }
@@ -58,55 +72,60 @@ func (l *Leader) Epoch() int32 { return l.epoch }
 // IsCurrent reports whether the epoch still lasts.
 func (l *Leader) IsCurrent() bool { return l.partition.leader.Load() == l }
 
-func (l *Leader) update(partition *metadata.Partition) {
-	l.tracker.Update(partition, time.Now())
-	l.publish()
-	l.wakeWaiters() // the ISR may have fallen below the minimum
+// Settings are those of the partition's topic.
+func (l *Leader) Settings() *config.Topic { return l.partition.settings.Load() }
+
+// update takes new metadata within the same epoch. The caller holds partition.mu.
+func (l *Leader) update(state *metadata.Partition) {
+	l.tracker.Update(state, time.Now())
+	l.publishOffsets()
+	l.wakeWaiters() // The ISR may have fallen below min.insync.replicas.
 	l.maybeAlterISR(time.Now())
-	l.keepTombstonesForLaggards()
+	l.updateTombstoneRetention()
 }
 
+// resign ends the epoch. The caller holds partition.mu.
 func (l *Leader) resign() {
 	l.partition.leader.Store(nil)
 	l.partition.log.KeepTombstones(false)
 	l.wakeWaiters()
-	l.notifyConsumers()
+	l.partition.notifyWatchers()
 }
 
-// publish makes known how far writes may be acknowledged and read. The caller holds replica.mu.
-func (l *Leader) publish() {
-	if limit := l.tracker.LeaderAckLimit(); limit > l.leaderAckLimit.Load() {
+// publishOffsets makes known how far the tracker lets writes be acknowledged and read. The caller
+// holds partition.mu.
+func (l *Leader) publishOffsets() {
+	limit, highWatermark := l.tracker.LeaderAckLimit(), l.tracker.HighWatermark()
+	// A transfer waits for the progress of single followers, which need not move either offset.
+	wake := l.transfer != nil
+	if limit > l.leaderAckLimit.Load() {
 		l.leaderAckLimit.Store(limit)
 	}
-	if l.transfer != nil {
-		l.wakeWaiters()
+	if highWatermark > l.highWatermark.Load() {
+		l.partition.log.AdvanceHighWatermark(highWatermark)
+		l.highWatermark.Store(highWatermark)
+		l.partition.notifyWatchers()
+		wake = true
 	}
-	if committed := l.tracker.HighWatermark(); committed > l.highWatermark.Load() {
-		l.partition.log.AdvanceHighWatermark(committed)
-		l.highWatermark.Store(committed)
+	if wake {
 		l.wakeWaiters()
-		l.notifyConsumers()
 	}
 }
 
+// wakeWaiters has each call of await check its condition again. The caller holds partition.mu.
 func (l *Leader) wakeWaiters() {
-	if l.moved != nil {
-		close(l.moved)
-		l.moved = nil
+	if l.changed != nil {
+		close(l.changed)
+		l.changed = nil
 	}
 }
 
-func (l *Leader) notifyConsumers() {
-	for cursor := range l.partition.watchers {
-		cursor.notify()
-	}
-}
-
-// await blocks until settled, which runs under replica.mu, reports that the wait is over.
-func (l *Leader) await(ctx context.Context, settled func() (bool, error)) error {
+// await blocks until check, which runs under partition.mu, reports that the wait is over, and returns
+// its error. It fails if the epoch ends first, or if the leader finds itself isolated.
+func (l *Leader) await(ctx context.Context, check func() (done bool, err error)) error {
 	for {
 		l.partition.mu.Lock()
-		done, err := settled()
+		done, err := check()
 		if !done && !l.IsCurrent() {
 			done, err = true, kerr.NotLeaderForPartition
 		}
@@ -114,31 +133,49 @@ func (l *Leader) await(ctx context.Context, settled func() (bool, error)) error 
 			l.partition.mu.Unlock()
 			return err
 		}
-		if l.moved == nil {
-			l.moved = make(chan struct{})
+		if l.changed == nil {
+			l.changed = make(chan struct{})
 		}
-		moved := l.moved
+		changed := l.changed
 		l.partition.mu.Unlock()
-		if l.partition.manager.isIsolated(l) {
+		if l.isIsolated() {
 			return kerr.NotLeaderForPartition
 		}
 		select {
-		case <-moved:
+		case <-changed:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-// maybeAlterISR asks for a new ISR if the present one is no longer true. The caller holds replica.mu.
+// isIsolated reports whether the leader has followers in sync, and for a whole heartbeat session has
+// heard from neither them nor the controller. It has then probably been replaced without knowing, and
+// refusing its clients sends them to look for the new leader.
+func (l *Leader) isIsolated() bool {
+	m := l.partition.manager
+	if time.Since(m.options.Cluster.ControllerContact()) <= m.sessionTimeout {
+		return false
+	}
+	l.partition.mu.Lock()
+	inSync := l.tracker.Partition().ISR
+	l.partition.mu.Unlock()
+	return len(inSync) > 1 && !slices.ContainsFunc(inSync, func(broker int32) bool {
+		return m.fetchServer.HeardWithin(broker, m.sessionTimeout)
+	})
+}
+
+// maybeAlterISR asks the controller for a new ISR if a follower has fallen behind or caught up. The
+// caller holds partition.mu.
 func (l *Leader) maybeAlterISR(now time.Time) {
 	m := l.partition.manager
-	if l.tracker.Propose(now, m.maxLag, m.live) {
-		m.proposals.add(l)
+	if l.tracker.Propose(now, m.maxLag, m.isLive) {
+		m.isrChanges.add(l)
 	}
 }
 
-func (l *Leader) proposal() *metadata.ISRChange {
+// pendingISRChange is the change that the controller has yet to decide on, or nil.
+func (l *Leader) pendingISRChange() *metadata.ISRChange {
 	l.partition.mu.Lock()
 	defer l.partition.mu.Unlock()
 	if !l.IsCurrent() {
@@ -147,7 +184,9 @@ func (l *Leader) proposal() *metadata.ISRChange {
 	return l.tracker.Proposal()
 }
 
-func (m *ReplicaManager) live(member metadata.ISRMember) bool {
+// isLive reports whether a follower may join an ISR: it is unfenced and not shutting down (KIP-841),
+// and is the process that fetched (KIP-903).
+func (m *ReplicaManager) isLive(member metadata.ISRMember) bool {
 	broker := m.options.Cluster.Image().Broker(member.Broker)
 	return broker != nil && broker.State == metadata.Live && broker.Epoch == member.BrokerEpoch
 }

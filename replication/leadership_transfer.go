@@ -8,30 +8,45 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
+// A write with acks=1 is acknowledged once the leader has it, so a change of leader can lose it. A
+// planned change need not. Before one, the controller asks the leader to prepare a leadership
+// transfer: from then on it acknowledges such writes only when the replicas that could succeed it
+// have them, and it answers when they have the earlier ones too.
+
 const (
-	// transferFullISRWait is how long a handover waits for the whole ISR. After that, one successor
-	// that has caught up is enough.
+	// transferFullISRWait is how long a transfer waits for the whole ISR to catch up. After that, one
+	// successor is enough.
 	transferFullISRWait = 500 * time.Millisecond
-	// transferLease is how long a handover lasts if no change of leader follows. The controller
-	// relies on an answer for a much shorter time.
+	// transferLease is how long a transfer lasts if no change of leader follows. The controller relies
+	// on the leader's answer for a much shorter time.
 	transferLease = 10 * time.Second
 )
 
-// leadershipTransfer is a leader's state while it prepares for a planned change of leader.
-type leadershipTransfer struct{ began, ends time.Time }
+// leadershipTransfer is a Leader's state while it prepares to be replaced.
+type leadershipTransfer struct{ began, expires time.Time }
 
-// PrepareLeadershipTransfers makes the leaders acknowledge acks=1 only for records that their possible
-// successors have, and waits until those have the earlier ones or ctx ends. The requests rest on
-// the given version of the metadata. Epochs that this broker does not lead get no answer.
+// PrepareLeadershipTransfers begins the requested transfers, and waits until successors have caught
+// up or ctx ends. Each answer lists the replicas that may still lack an acknowledged record. Epochs
+// that this broker does not lead get no answer. The controller made the requests from the given
+// version of the metadata.
 func (m *ReplicaManager) PrepareLeadershipTransfers(ctx context.Context, version uint64, requests []metadata.LeadershipTransfer) (answers []metadata.PreparedTransfer) {
-	_ = m.awaitApplied(ctx, version) // the epochs are compared in any case
 	leaders := make([]*Leader, len(requests))
-	for i, request := range requests {
-		if l := m.currentLeader(request.Key); l != nil && l.epoch == request.LeaderEpoch {
+	begin := func(i int) {
+		if l := m.currentLeader(requests[i].Key); l != nil && l.epoch == requests[i].LeaderEpoch {
 			l.partition.mu.Lock()
+			defer l.partition.mu.Unlock()
 			l.beginTransfer()
-			l.partition.mu.Unlock()
 			leaders[i] = l
+		}
+	}
+	// All that can begin do so at once, so that a partition on a slow disk delays no other's start.
+	for i := range requests {
+		begin(i)
+	}
+	for i, request := range requests {
+		_ = m.awaitPartition(ctx, version, request.Key) // The epochs are compared in any case.
+		if leaders[i] == nil {
+			begin(i)
 		}
 	}
 	for i, l := range leaders {
@@ -45,31 +60,31 @@ func (m *ReplicaManager) PrepareLeadershipTransfers(ctx context.Context, version
 		}
 		l.partition.mu.Lock()
 		if l.IsCurrent() && l.transfer != nil {
-			lacking := slices.DeleteFunc(slices.Clone(l.tracker.Partition().Replicas), l.hasAllAcknowledged)
-			answers = append(answers, metadata.PreparedTransfer{Key: l.partition.key, LeaderEpoch: l.epoch, Behind: lacking})
+			behind := slices.DeleteFunc(slices.Clone(l.tracker.Partition().Replicas), l.hasAllAcknowledged)
+			answers = append(answers, metadata.PreparedTransfer{Key: l.partition.key, LeaderEpoch: l.epoch, Behind: behind})
 		}
 		l.partition.mu.Unlock()
 	}
 	return answers
 }
 
-// PrepareControlledShutdown begins a handover that never ends, of every partition that this broker leads now
-// or later, and waits like PrepareHandovers. It needs no controller.
+// PrepareControlledShutdown begins a transfer that never expires for every partition that this
+// broker leads now or later, and waits like PrepareLeadershipTransfers. It needs no controller.
 func (m *ReplicaManager) PrepareControlledShutdown(ctx context.Context) {
 	m.shuttingDown.Store(true)
 	var requests []metadata.LeadershipTransfer
-	for r := range m.allPartitions {
-		r.mu.Lock()
-		if l := r.leader.Load(); l != nil {
-			others := slices.DeleteFunc(slices.Clone(r.state.ISR), func(id int32) bool { return id == m.self.Broker })
-			requests = append(requests, metadata.LeadershipTransfer{Key: r.key, LeaderEpoch: l.epoch, Successors: others})
+	for p := range m.allPartitions {
+		p.mu.Lock()
+		if l := p.leader.Load(); l != nil {
+			others := slices.DeleteFunc(slices.Clone(p.state.ISR), func(id int32) bool { return id == m.self.Broker })
+			requests = append(requests, metadata.LeadershipTransfer{Key: p.key, LeaderEpoch: l.epoch, Successors: others})
 		}
-		r.mu.Unlock()
+		p.mu.Unlock()
 	}
 	m.PrepareLeadershipTransfers(ctx, 0, requests)
 }
 
-// beginTransfer begins the handover or prolongs it. The caller holds replica.mu.
+// beginTransfer begins the transfer, or renews its lease. The caller holds partition.mu.
 func (l *Leader) beginTransfer() {
 	now := time.Now()
 	if l.transfer == nil {
@@ -77,13 +92,15 @@ func (l *Leader) beginTransfer() {
 		l.tracker.BeginTransfer()
 		l.partition.manager.transfers.Store(l, nil)
 	}
-	l.transfer.ends = now.Add(transferLease)
+	l.transfer.expires = now.Add(transferLease)
 }
 
-// hasAllAcknowledged needs replica.mu.
+// hasAllAcknowledged reports whether a replica has every record that has been acknowledged. The
+// caller holds partition.mu.
 func (l *Leader) hasAllAcknowledged(broker int32) bool { return !l.tracker.MayLackAcknowledged(broker) }
 
-// awaitSuccessor may give up early or fail. Its caller looks afterwards at who has caught up.
+// awaitSuccessor waits for the whole ISR at first, and then for any one of successors. It may give up
+// early, so its caller looks afterwards at who has caught up.
 func (l *Leader) awaitSuccessor(ctx context.Context, successors []int32) {
 	var began time.Time
 	allCaughtUp := func() (bool, error) {
@@ -99,15 +116,16 @@ func (l *Leader) awaitSuccessor(ctx context.Context, successors []int32) {
 	if done {
 		return
 	}
-	patient, cancel := context.WithDeadline(ctx, began.Add(transferFullISRWait))
+	fullISRWait, cancel := context.WithDeadline(ctx, began.Add(transferFullISRWait))
 	defer cancel()
-	if l.await(patient, allCaughtUp) != nil && len(successors) > 0 {
+	if l.await(fullISRWait, allCaughtUp) != nil && len(successors) > 0 {
 		_ = l.await(ctx, func() (bool, error) { return slices.ContainsFunc(successors, l.hasAllAcknowledged), nil })
 	}
 }
 
-// expireTransfers ends the handovers that no change of leader has followed. It goes by the last
-// contact with the controller, because a leader that has none may have been replaced unawares.
+// expireTransfers ends the transfers that no change of leader has followed. A lease runs out only if
+// the controller has answered since, because a leader that is out of touch with the controller may
+// have been replaced without knowing.
 func (m *ReplicaManager) expireTransfers() {
 	contact := m.options.Cluster.ControllerContact()
 	for key := range m.transfers.Range {
@@ -115,11 +133,11 @@ func (m *ReplicaManager) expireTransfers() {
 		l.partition.mu.Lock()
 		if !l.IsCurrent() {
 			m.transfers.Delete(l)
-		} else if !m.shuttingDown.Load() && contact.After(l.transfer.ends) {
+		} else if !m.shuttingDown.Load() && contact.After(l.transfer.expires) {
 			m.transfers.Delete(l)
 			l.transfer = nil
 			l.tracker.EndTransfer()
-			l.publish()
+			l.publishOffsets()
 			l.wakeWaiters()
 		}
 		l.partition.mu.Unlock()

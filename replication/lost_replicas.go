@@ -3,6 +3,7 @@ package replication
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -10,45 +11,50 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// A log that is missing or damaged is unsound. Its replica leaves the ISR and the eligible set
-// before it leads, acknowledges or repairs anything.
+// A replica whose log is missing or corrupt is reported to the controller as lost. It must have left
+// the ISR and the ELR before it leads, acknowledges or repairs anything, since the controller would
+// otherwise count on it for committed records that it does not have.
 
-// adoptLogs reports missing logs before anything creates them, since an empty log would pass
-// for a whole one after the next restart.
+func keyOf(log *storage.Log) metadata.TopicIDPartition {
+	id := log.ID()
+	return metadata.TopicIDPartition{Topic: id.TopicID, Partition: id.Partition}
+}
+
+// adoptLogs makes a Partition of each log that was found at startup, and reports the lost replicas.
+// A missing log is reported before Apply creates it, since an empty log would pass for a complete one
+// after the next restart.
 func (m *ReplicaManager) adoptLogs(ctx context.Context) error {
 	image := m.options.Cluster.Image()
 	for _, log := range m.options.Logs.Logs() {
 		if isRenamedCopy(image, log.ID()) {
 			m.log.Info("leaving a directory alone that holds a copy of a log under another name", zap.String("dir", log.Dir()))
 			m.options.Logs.Ignore(log)
-		} else if key := keyOf(log); key.Topic != (metadata.TopicID{}) && m.partition(key) == nil {
-			m.addPartition(log)
-		} else if err := m.setAside(log); err != nil {
+		} else if key := keyOf(log); key.Topic != (metadata.TopicID{}) && m.assigned[key] == nil {
+			m.assigned[key] = &Partition{manager: m, key: key, topic: log.ID().Topic}
+			m.assigned[key].setLog(log)
+		} else if err := m.markStray(log); err != nil {
 			return err
 		}
 	}
-	var unsound []metadata.TopicIDPartition
-	for partition := range image.Partitions() {
-		r := m.partition(partition.Key)
-		if r != nil {
-			r.corruptionReported.Store(r.isCorrupt())
-		}
-		if m.isElectable(partition) && (r == nil || r.corruptionReported.Load()) {
-			m.log.Warn("the log is missing or damaged; it will be copied from another replica if there is one",
-				zap.String("topic", image.Topic(partition.Key.Topic).Name), zap.Int32("partition", partition.Key.Partition))
-			unsound = append(unsound, partition.Key)
+	var lost []metadata.TopicIDPartition
+	for state := range image.Partitions() {
+		if p := m.assigned[state.Key]; isElectable(state, m.self.Broker) && (p == nil || p.corruptionReported.Load()) {
+			m.log.Warn("the log is missing or corrupt; it will be copied from another replica if there is one",
+				zap.String("topic", image.Topic(state.Key.Topic).Name), zap.Int32("partition", state.Key.Partition))
+			lost = append(lost, state.Key)
 		}
 	}
-	if len(unsound) == 0 {
+	if len(lost) == 0 {
 		return nil
 	}
-	if err := m.options.Controller.ReportLost(ctx, m.self.Broker, m.self.BrokerEpoch, unsound); err != nil {
+	if err := m.options.Controller.ReportLost(ctx, m.self.Broker, m.self.BrokerEpoch, lost); err != nil {
 		return fmt.Errorf("reporting missing logs: %w", err)
 	}
 	return nil
 }
 
-// isRenamedCopy recognises an operator's copy of a log, since a topic never changes its name.
+// isRenamedCopy reports whether a log has a known topic ID under another topic name. A topic never
+// changes its name, so that is a copy which an operator has made.
 func isRenamedCopy(image *metadata.Image, id storage.ID) bool {
 	if topic := image.Topic(id.TopicID); topic != nil {
 		return topic.Name != id.Topic
@@ -57,70 +63,110 @@ func isRenamedCopy(image *metadata.Image, id storage.ID) bool {
 	return deleted != nil && deleted.Name != id.Topic
 }
 
-// OnCorruption starts the repair of a log in which the Store found damage. It does not block.
+// OnCorruption starts the repair of a log in which storage has found corruption. It does not block.
 func (m *ReplicaManager) OnCorruption(log *storage.Log) {
-	if r := m.partition(keyOf(log)); r != nil && r.log == log {
-		m.lostReplicaReports.add(r)
+	if p := m.Partition(keyOf(log)); p != nil && p.log == log {
+		m.lostReplicaReports.add(p)
 	}
 }
 
-func (m *ReplicaManager) reportLostReplicas(ctx context.Context, suspects []*Partition) error {
-	var reported []*Partition
-	var keys []metadata.TopicIDPartition
-	m.roles.Lock()
-	for _, r := range suspects {
-		// A damaged leader that was elected for want of a better one stays, until it has a
-		// follower in sync to be repaired from.
-		if r.corruptionReported.Load() && r.leader.Load() != nil && len(r.state.ISR) == 1 {
-			continue
-		}
-		_ = r.setSuspended(true) // only taking a role can fail
-		reported, keys = append(reported, r), append(keys, r.key)
-	}
-	m.roles.Unlock()
-	if len(keys) == 0 {
+// reportLostReplicas suspends the partitions, reports them, and lets them take a role again once
+// they have the metadata in which the controller no longer counts on them. After an error they stay
+// suspended until a later attempt succeeds.
+func (m *ReplicaManager) reportLostReplicas(ctx context.Context, partitions []*Partition) error {
+	partitions = slices.DeleteFunc(slices.Clone(partitions), func(p *Partition) bool { return p.leadsAloneDespiteCorruption() })
+	if len(partitions) == 0 {
 		return nil
+	}
+	slices.SortFunc(partitions, func(a, b *Partition) int { return a.key.Compare(b.key) })
+	if err := setSuspended(ctx, partitions, true); err != nil {
+		return err
+	}
+	keys := make([]metadata.TopicIDPartition, len(partitions))
+	for i, p := range partitions {
+		keys[i] = p.key
 	}
 	if err := m.options.Controller.ReportLost(ctx, m.self.Broker, m.self.BrokerEpoch, keys); err != nil {
 		return err
 	}
-	if err := m.awaitApplied(ctx, m.options.Cluster.Image().Version()); err != nil {
+	if _, err := m.awaitSubmitted(ctx, m.options.Cluster.Image().Version()); err != nil {
 		return err
 	}
-	m.roles.Lock()
-	defer m.roles.Unlock()
-	for _, r := range reported {
-		if err := r.setSuspended(false); err != nil {
-			return err
+	return setSuspended(ctx, partitions, false)
+}
+
+// leadsAloneDespiteCorruption reports whether the controller, knowing of the corruption, has elected
+// this replica for lack of a better one. It goes on leading until it has a follower in sync, from
+// which it can then be repaired.
+func (p *Partition) leadsAloneDespiteCorruption() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.corruptionReported.Load() && p.leader.Load() != nil && len(p.state.ISR) == 1
+}
+
+// setSuspended submits a job for each partition that takes its role away or gives it back, and waits
+// for them.
+func setSuspended(ctx context.Context, partitions []*Partition, suspended bool) error {
+	finished := make(chan struct{}, len(partitions))
+	for _, p := range partitions {
+		work := func() error {
+			p.mu.Lock()
+			p.suspended = suspended
+			if !suspended {
+				p.corruptionReported.Store(p.isCorrupt())
+			}
+			p.mu.Unlock()
+			return p.applyState(p.state)
+		}
+		p.submit("suspend or resume", func(done func()) { p.runOn(p.workers.roles, work, done) }, func() { finished <- struct{}{} })
+	}
+	for range partitions {
+		select {
+		case <-finished:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
-	m.followers.metadataMoved()
-	return nil
+	return context.Cause(partitions[0].manager.jobsCtx) // The jobs are skipped once that has ended.
 }
 
-func (r *Partition) setSuspended(suspended bool) error {
-	r.mu.Lock()
-	r.suspended = suspended
-	if !suspended {
-		r.corruptionReported.Store(r.isCorrupt())
+// LogEnds tells the controller how long this broker's logs are, so that it can elect the longest when
+// a partition has no electable replica (KIP-966's unclean recovery). It answers only for partitions
+// that it knows to be leaderless, because only their logs stand still.
+func (m *ReplicaManager) LogEnds(keys []metadata.TopicIDPartition) []metadata.LogEnd {
+	var ends []metadata.LogEnd
+	for _, key := range keys {
+		p := m.Partition(key)
+		if p == nil {
+			continue
+		}
+		// Reading a corrupt log may wait for the disk, so the state is compared instead of held.
+		if state := p.stateIfLeaderless(); state != nil {
+			if end := p.logEnd(state.LeaderEpoch); p.stateIfLeaderless() == state {
+				ends = append(ends, end)
+			}
+		}
 	}
-	r.mu.Unlock()
-	return r.applyState(r.state)
+	return ends
 }
 
-func (r *Partition) isCorrupt() bool {
-	_, damaged := r.log.FirstCorruptOffset()
-	return damaged
+func (p *Partition) stateIfLeaderless() *metadata.Partition {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.state == nil || p.state.Leader != metadata.NoBroker || p.suspended {
+		return nil
+	}
+	return p.state
 }
 
-// logEnd counts a damaged log in full if its last batch can be read, since shorter replicas can
-// then take the tail from it before it is repaired from them. The caller holds r.mu.
-func (r *Partition) logEnd() metadata.LogEnd {
-	end := metadata.LogEnd{Key: r.key, LeaderEpoch: r.state.LeaderEpoch, LastEpoch: r.log.LatestEpoch(), Offset: r.log.LogEndOffset()}
-	if end.CorruptOffset, end.Corrupt = r.log.FirstCorruptOffset(); end.Corrupt && end.CorruptOffset < end.Offset {
-		last, err := r.log.Read(end.Offset-1, end.Offset, 1, true)
+// logEnd counts a corrupt log in full if its last batch can be read. Shorter replicas can then fetch
+// its tail, before it is repaired from them.
+func (p *Partition) logEnd(leaderEpoch int32) metadata.LogEnd {
+	end := metadata.LogEnd{Key: p.key, LeaderEpoch: leaderEpoch, LastEpoch: p.log.LatestEpoch(), Offset: p.log.LogEndOffset()}
+	if end.CorruptOffset, end.Corrupt = p.log.FirstCorruptOffset(); end.Corrupt && end.CorruptOffset < end.Offset {
+		last, err := p.log.Read(end.Offset-1, end.Offset, 1, true)
 		if last.Release(); err != nil {
-			end.LastEpoch, end.Offset = r.log.EpochAt(end.CorruptOffset), end.CorruptOffset
+			end.LastEpoch, end.Offset = p.log.EpochAt(end.CorruptOffset), end.CorruptOffset
 		}
 	}
 	return end

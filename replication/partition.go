@@ -8,145 +8,174 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication/internal/throttle"
 	"github.com/ikada-io/ikada/storage"
 )
 
-// Partition is this broker's copy of a partition. It has at most one role at a time.
+// Partition is this broker's replica of a partition. It is the leader, or a follower, or has no role,
+// as when the partition is offline. It serves reads in either role.
 type Partition struct {
 	manager *ReplicaManager
 	key     metadata.TopicIDPartition
+	topic   string
+	// These are set once, before anyone but the partition's jobs can find it.
 	log     *storage.Log
+	workers *logDirWorkers
 
-	// mu is held across every write to the log, so a write belongs to exactly one role. The
-	// next five fields change under both Manager.roles and mu; either suffices to read them.
-	mu       sync.Mutex
-	settings atomic.Pointer[config.Topic]
-	state    *metadata.Partition // nil before the first Apply and once retired
-	leader   atomic.Pointer[Leader]
-	follower *follower
-	watchers map[watcher]struct{}
-	// suspended replicas have no role until the controller knows that their log is unsound.
-	suspended bool
-	// corruptionReported says that the controller has been told of the damage that the log has.
+	// corruptionReported means that the controller has been told of the corruption that the log has.
 	corruptionReported atomic.Bool
-	// throttle is nil unless catching up is limited.
-	throttle atomic.Pointer[throttle]
+	throttle           atomic.Pointer[throttle.Limits]
+
+	// mu guards the state of the roles. It is held across every append, so that an append belongs to
+	// exactly one role.
+	mu       sync.Mutex
+	watchers map[watcher]struct{}
+
+	// The rest is changed only by the partition's jobs, and under mu. So a job may read it without mu.
+
+	settings atomic.Pointer[config.Topic]
+	// state is the partition's metadata. It is nil before the first Apply, and after stop.
+	state *metadata.Partition
+	// At most one of the two roles is set.
+	leader   atomic.Pointer[Leader]
+	follower atomic.Pointer[follower]
+	// suspended keeps the partition without a role until the controller knows that its log is corrupt.
+	suspended bool
 }
 
-func keyOf(log *storage.Log) metadata.TopicIDPartition {
-	id := log.ID()
-	return metadata.TopicIDPartition{Topic: id.TopicID, Partition: id.Partition}
+// setLog gives the partition its log, and lets requests find it.
+func (p *Partition) setLog(log *storage.Log) {
+	p.log, p.workers = log, p.manager.workersOf(log.LogDir())
+	p.corruptionReported.Store(p.isCorrupt())
+	p.manager.partitions.Store(p.key, p)
 }
 
-func (m *ReplicaManager) addPartition(log *storage.Log) *Partition {
-	r := &Partition{manager: m, key: keyOf(log), log: log}
-	m.partitions.Store(r.key, r)
-	return r
+func (p *Partition) logger() *zap.Logger {
+	return p.manager.log.With(zap.String("topic", p.topic), zap.Int32("partition", p.key.Partition))
 }
 
-func (r *Partition) logger() *zap.Logger {
-	return r.manager.log.With(zap.String("topic", r.log.ID().Topic), zap.Int32("partition", r.key.Partition))
+// isElectable reports whether a broker is in the ISR or among the eligible leader replicas
+// (KIP-966), so that the controller counts on it to have every committed record.
+func isElectable(state *metadata.Partition, broker int32) bool {
+	return slices.Contains(state.ISR, broker) || slices.Contains(state.ELR, broker)
 }
 
-// currentState is the partition as last applied, and empty for a retired replica.
-func (r *Partition) currentState() *metadata.Partition {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.state == nil {
-		return &metadata.Partition{}
-	}
-	return r.state
+// mustFlushBeforeAck reports whether the log's end counts only once it has been flushed. An abort
+// marker is flushed whatever the topic's settings: if it were lost, the producer's next commit would
+// make the aborted records visible. The caller holds p.mu.
+func (p *Partition) mustFlushBeforeAck() bool {
+	return p.settings.Load().FlushMessages == 1 || p.log.FlushDue() || p.log.AbortUnflushed()
 }
 
-// flushesBeforeAck reports whether only a flushed log end counts. It is read under mu, where
-// it agrees with what the log has stored about itself. An abort marker is flushed on every topic:
-// were it lost, the producer's next commit would reveal the aborted records.
-func (r *Partition) flushesBeforeAck() bool {
-	return r.settings.Load().FlushMessages == 1 || r.log.AbortUnflushed()
-}
-
-// isElectable reports whether the controller counts on a broker to hold every committed record.
-func isElectable(p *metadata.Partition, broker int32) bool {
-	return slices.Contains(p.ISR, broker) || slices.Contains(p.ELR, broker)
-}
-
-func (m *ReplicaManager) isElectable(p *metadata.Partition) bool {
-	return isElectable(p, m.self.Broker)
-}
-
-func (r *Partition) configure(settings *config.Topic, topic *metadata.Topic) error {
-	if current := r.settings.Load(); current != nil && *current == *settings {
+// configure puts a topic's settings in force. It is called by a job.
+//
+// With flush.messages=1, the log records on disk that all it has acknowledged is flushed, which lets
+// the replica stay electable after a crash. That must never be recorded while it is untrue, so the
+// partition starts flushing before the log is told, and stops only after.
+func (p *Partition) configure(settings *config.Topic) error {
+	if current := p.settings.Load(); current != nil && *current == *settings {
 		return nil
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.settings.Store(settings)
-	return r.log.Configure(logConfig(settings, topic))
+	store := func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.settings.Store(settings)
+	}
+	if settings.FlushMessages == 1 {
+		store()
+	}
+	if err := p.log.Configure(logConfig(p.topic, settings)); err != nil {
+		return err
+	}
+	store()
+	return nil
 }
 
-func (r *Partition) stop() {
-	_ = r.applyState(nil) // only taking a role can fail
+func logConfig(topic string, c *config.Topic) storage.Config {
+	return storage.Config{
+		SegmentBytes: c.SegmentBytes, SegmentMs: c.SegmentMs, SegmentJitterMs: c.SegmentJitterMs,
+		IndexIntervalBytes: c.IndexIntervalBytes,
+		Delete:             c.Delete, RetentionMs: c.RetentionMs, RetentionBytes: c.RetentionBytes,
+		Compact: c.Compact, DeleteRetentionMs: c.DeleteRetentionMs, MinDirtyRatio: c.MinDirtyRatio,
+		MinCompactionLagMs: c.MinCompactionLagMs, MaxCompactionLagMs: c.MaxCompactionLagMs,
+		FlushMessages: c.FlushMessages, FlushMs: c.FlushMs,
+		UsesReserve: internaltopic.Is(topic),
+	}
 }
 
-// applyState takes the role that partition gives this broker, or none for nil. The caller holds
-// Manager.roles.
-func (r *Partition) applyState(partition *metadata.Partition) error {
-	before := r.leader.Load()
-	r.mu.Lock()
-	r.state = partition
-	err := r.switchRole()
-	r.mu.Unlock()
-	if after := r.leader.Load(); after != before {
-		for _, listener := range r.manager.listeners {
-			listener(r.log.ID().Topic, r.key.Partition, after)
+// setThrottle is called by a job, before applyState. A follower may be waiting under the old rate.
+func (p *Partition) setThrottle(limits *throttle.Limits) {
+	before := p.throttle.Swap(limits)
+	if f := p.follower.Load(); f != nil && before.FetchRate() != limits.FetchRate() {
+		f.fetching.Refetch()
+	}
+}
+
+// stop ends the partition's role. It is called by a job, or once no job can run any more.
+func (p *Partition) stop() {
+	_ = p.applyState(nil) // Only taking a role can fail.
+}
+
+// applyState takes the role that state gives this broker, or none for nil. It is called by a job.
+func (p *Partition) applyState(state *metadata.Partition) (err error) {
+	m, before := p.manager, p.leader.Load()
+	if needsRole := p.keepOrEndRole(state); needsRole && state.Leader == m.self.Broker {
+		err = p.makeLeader()
+	} else if needsRole {
+		p.makeFollower()
+	}
+	after := p.leader.Load()
+	if after != before {
+		for _, listener := range m.listeners {
+			listener(p.topic, p.key.Partition, after)
 		}
+	}
+	if after != nil {
+		m.fetchServer.PartitionChanged(p.key)
 	}
 	return err
 }
 
-func (r *Partition) switchRole() error {
-	p := r.state
-	active := p != nil && p.Leader != metadata.NoBroker && !r.suspended
-	if leader := r.leader.Load(); leader != nil {
-		if active && leader.epoch == p.LeaderEpoch {
-			leader.update(p)
-			return nil
+// keepOrEndRole stores state, and ends the role unless its epoch goes on. It reports whether the
+// partition needs a new one.
+func (p *Partition) keepOrEndRole(state *metadata.Partition) (needsRole bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.state = state
+	online := state != nil && state.Leader != metadata.NoBroker && !p.suspended
+	if l := p.leader.Load(); l != nil {
+		if online && l.epoch == state.LeaderEpoch {
+			l.update(state)
+			return false
 		}
-		leader.resign()
+		l.resign()
 	}
-	if r.follower != nil {
-		if active && r.follower.epoch == p.LeaderEpoch {
-			return nil
+	if f := p.follower.Load(); f != nil {
+		if online && f.epoch == state.LeaderEpoch {
+			return false
 		}
-		r.manager.unfollow(r.follower)
-		r.follower = nil
+		f.stop()
 	}
-	switch {
-	case !active:
-		return nil
-	case p.Leader == r.manager.self.Broker:
-		return r.makeLeader()
-	default:
-		r.follower = r.manager.makeFollower(r)
-		return nil
-	}
+	return online
 }
 
-// LogEnds tells the controller how long this broker's logs are, for partitions that it knows
-// to be leaderless: only then do the logs stand still.
-func (m *ReplicaManager) LogEnds(keys []metadata.TopicIDPartition) []metadata.LogEnd {
-	var ends []metadata.LogEnd
-	for _, key := range keys {
-		r := m.partition(key)
-		if r == nil {
-			continue
-		}
-		r.mu.Lock()
-		if p := r.state; p != nil && p.Leader == metadata.NoBroker && !r.suspended {
-			ends = append(ends, r.logEnd())
-		}
-		r.mu.Unlock()
+// startInBackground calls start, which asks storage for background work. The caller holds p.mu, and
+// so does start. In a simulation the call is put off to a turn of its own, so start must check that
+// its work is still wanted.
+func (p *Partition) startInBackground(task string, start func()) {
+	m := p.manager
+	if m.options.SimulationYield == nil {
+		start()
+		return
 	}
-	return ends
+	m.routines.Go(func() {
+		m.yield(task, p.key)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if m.ctx.Err() == nil {
+			start()
+		}
+	})
 }

@@ -1,86 +1,62 @@
 package replication
 
 import (
-	"errors"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 )
 
-// A repair drops a damaged log from the damage on, and fetches that again. What it drops may be
-// the only sound copy of a batch, so the leader first checksums its own.
+// A follower repairs a corrupt log by dropping it from the first corrupt offset on, and fetching that
+// part again. What it drops may include the only intact copy of some other batch, so it first asks
+// the leader to verify the checksums of its own log from that offset.
 
-// askForRepair turns the position of a damaged log into a request for the leader's word.
-func (f *follower) askForRepair(position *stream.FetchPartition) error {
-	r := f.partition
-	offset, damaged := r.log.FirstCorruptOffset()
-	if !damaged {
-		return nil
-	}
-	if !r.corruptionReported.Load() || r.manager.isElectable(r.state) {
-		r.manager.lostReplicaReports.add(r)
-		return errLostOrCorrupt
-	}
-	position.Flags, position.FetchOffset = stream.NeedsRepair, offset
-	return nil
+func (p *Partition) isCorrupt() bool {
+	_, corrupt := p.log.FirstCorruptOffset()
+	return corrupt
 }
 
-// verifyFrom runs in the background, since it may read the whole log.
-func (f *followerState) verifyFrom(from int64) {
-	l := f.cursor.leader
-	l.partition.manager.yield("audit", l.partition.key)
-	wanted := func() bool {
-		l.partition.mu.Lock()
-		defer l.partition.mu.Unlock()
-		return l.IsCurrent() && l.followerOf(f.session.hello.Follower.Broker) == f
+// askForRepair turns the fetch of a log that is corrupt from offset into a request for that check.
+// While the controller still counts on the log, the partition is left out of the session instead.
+// The caller holds partition.mu.
+func (f *follower) askForRepair(request *stream.FetchPartition, offset int64) {
+	p := f.partition
+	if !p.corruptionReported.Load() || isElectable(p.state, p.manager.self.Broker) {
+		p.manager.lostReplicaReports.add(p)
+		request.Flags = stream.Forget
+		return
 	}
-	err := l.partition.log.VerifyFrom(from, wanted)
-	for errors.Is(err, kerr.KafkaStorageError) && wanted() { // it says nothing about the log's contents
-		notify.Sleep(l.partition.manager.ctx, refusedPause, nil)
-		err = l.partition.log.VerifyFrom(from, wanted)
-	}
-	if err != nil {
-		l.partition.logger().Error("a follower's damaged log stays as it is, because this one cannot replace all of it",
-			zap.Int32("follower", f.session.hello.Follower.Broker), zap.Int64("from", from), zap.Error(err))
-	} else if wanted() {
-		f.vouched.Store(&from)
-		f.cursor.queue()
-		f.session.offer()
-	}
+	request.Flags, request.FetchOffset = stream.NeedsRepair, offset
 }
 
-// clearCorruptionIfIntact lets an only replica be compacted again, if its batches turn out to be sound.
-func (l *Leader) clearCorruptionIfIntact() {
-	r := l.partition
-	r.manager.yield("absolve", r.key)
-	if err := r.log.ClearCorruptionIfIntact(l.IsCurrent); err == nil && !r.isCorrupt() {
-		r.corruptionReported.Store(false)
-		r.logger().Warn("the only replica's batches are sound, so it no longer counts as damaged")
+// truncateCorrupt drops the corrupt part of the log, given that the leader has verified its own from
+// verifiedFrom on. It is called by a job.
+func (f *follower) truncateCorrupt(verifiedFrom int64) error {
+	p := f.partition
+	offset, corrupt := p.log.FirstCorruptOffset()
+	if !corrupt || offset < verifiedFrom {
+		return nil // If earlier corruption has been found meanwhile, the next fetch asks again.
 	}
-}
-
-func (f *followerState) vouchesFor(offset int64) bool {
-	from := f.vouched.Load()
-	return from != nil && *from <= offset
-}
-
-// repair follows the leader's word for the offsets from vouched on.
-func (f *follower) repair(vouched int64) error {
-	r := f.partition
-	offset, damaged := r.log.FirstCorruptOffset()
-	if !damaged || offset < vouched {
-		return nil // the next position asks again
-	}
-	r.logger().Warn("repairing a damaged log from its leader", zap.Int64("from", offset), zap.Int32("leader", r.state.Leader))
+	p.logger().Warn("repairing a corrupt log from its leader", zap.Int64("from", offset), zap.Int32("leader", p.state.Leader))
 	var err error
-	if offset > r.log.LogStartOffset() {
-		err = r.log.TruncateTo(offset)
+	if offset > p.log.LogStartOffset() {
+		err = p.log.TruncateTo(offset)
 	} else {
-		err = r.log.TruncateFullyAndStartAt(0, nil) // earlier segments may be lost too, so the leader says where the log starts
+		// Earlier segments may be lost too, so the leader is left to say where the log starts.
+		err = p.log.TruncateFullyAndStartAt(0, nil)
 	}
-	r.corruptionReported.Store(err != nil)
+	p.corruptionReported.Store(err != nil)
 	return err
+}
+
+// clearCorruptionIfIntact is for a partition's only replica, which has nobody to be repaired from. If
+// all its batches pass their checksums, the log stops counting as corrupt and can be compacted again.
+// That may read the whole log, so it has a goroutine of its own.
+func (l *Leader) clearCorruptionIfIntact() {
+	p := l.partition
+	p.manager.yield("clear corruption", p.key)
+	wanted := func() bool { return l.IsCurrent() && p.manager.ctx.Err() == nil }
+	if err := p.log.ClearCorruptionIfIntact(wanted); err == nil && !p.isCorrupt() {
+		p.corruptionReported.Store(false)
+		p.logger().Warn("the only replica's batches are intact, so it no longer counts as corrupt")
+	}
 }

@@ -77,7 +77,7 @@ func TestALogThatLostItsStateAndItsFirstSegmentGetsBothBack(t *testing.T) {
 			n.start()
 			require.EqualValues(t, 1, n.log().LogStartOffset())
 			w.elect(leader, leader)
-			w.eventually("it is repaired", func() bool { return !n.manager.partition(key).isCorrupt() })
+			w.eventually("it is repaired", func() bool { return !n.manager.Partition(key).isCorrupt() })
 			require.Equal(t, []string{"first@0", "second@1"}, w.settle())
 		})
 	}

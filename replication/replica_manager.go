@@ -1,12 +1,8 @@
-// Package replication runs a broker's replicas. It makes each the leader or follower that the
-// metadata says it is, moves the high watermark, keeps the ISR true and copies logs.
-//
-// Locks nest in this order: Manager.roles, session.mu, replica.mu, then one of Watch.mu and
-// fetcher.mu.
 package replication
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"slices"
 	"sync"
@@ -18,6 +14,9 @@ import (
 
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication/internal/fetcher"
+	"github.com/ikada-io/ikada/replication/internal/fetchserver"
+	"github.com/ikada-io/ikada/replication/internal/workqueue"
 	"github.com/ikada-io/ikada/storage"
 )
 
@@ -31,69 +30,84 @@ type Cluster interface {
 	DialLeader(ctx context.Context, node metadata.NodeID) (net.Conn, error)
 }
 
-// Controller takes a broker's requests. Each is safe to repeat, and succeeds only once its
-// result is in the Cluster's Image.
+// Controller takes a broker's requests to the controller. Each is safe to repeat, and succeeds only
+// once its result is in the Cluster's Image.
 type Controller interface {
+	// AlterPartition asks for changes of ISR (KIP-497).
 	AlterPartition(ctx context.Context, broker int32, brokerEpoch int64, changes []metadata.ISRChange) error
+	// ReportLost takes the broker out of the ISR and the ELR of partitions whose logs are missing or corrupt.
 	ReportLost(ctx context.Context, broker int32, brokerEpoch int64, keys []metadata.TopicIDPartition) error
+	// ConfirmDeleted says that the broker no longer has any log of the deleted topics.
 	ConfirmDeleted(ctx context.Context, broker int32, brokerEpoch int64, topics []metadata.TopicID) error
 }
 
-// Options are all required, except Turn.
+// Options configure a ReplicaManager. Every field but SimulationYield is required.
 type Options struct {
-	// Self is this process's registration, already applied and still fenced.
+	// Self is this process's registration, which is already in the Image and still fenced.
 	Self       *metadata.Broker
 	Logs       *storage.LogManager
 	Cluster    Cluster
 	Controller Controller
-	Settings   *config.Settings
-	Logger     *zap.Logger
-	// SimulationYield is called, with no lock held, before background work on what another goroutine has
-	// just changed. By blocking in it, a simulation decides the order of the two.
+	// Settings are those that the broker was started with.
+	Settings *config.Settings
+	// DynamicSettings returns Settings with the overrides that an image holds for this broker. The
+	// defaults of topic configs, and the throttle rates, come from there.
+	DynamicSettings func(*metadata.Image) *config.Settings
+	Logger          *zap.Logger
+
+	// SimulationYield is for deterministic simulation, and nil in a real broker.
+	//
+	// Wherever one goroutine hands work to another, the two would race. So the second first calls
+	// SimulationYield, with no lock held, and the simulation blocks it there until all else is at
+	// rest and the seed says that it is its turn. The arguments name the work, the same way in every
+	// run. The key is zero for work that belongs to no single partition. All calls must return once
+	// Close has been called.
 	SimulationYield func(task string, key metadata.TopicIDPartition)
 }
 
-// ReplicaManager owns the logs of a Store from Start until Close.
+// ReplicaManager runs all of a broker's replicas. It owns the logs of the LogManager from Start
+// until Close. It is safe for concurrent use, except where a method says otherwise.
 type ReplicaManager struct {
 	options  Options
 	self     metadata.ISRMember
 	log      *zap.Logger
-	ctx      context.Context
+	ctx      context.Context // ends at Close
 	cancel   context.CancelFunc
 	routines sync.WaitGroup
 
 	maxLag, sessionTimeout time.Duration
 
-	applied    atomic.Pointer[applied]
-	partitions sync.Map // metadata.PartitionKey to *replica
+	// partitions maps a metadata.TopicIDPartition to its *Partition, once that has a log.
+	partitions sync.Map
+	listeners  []func(topic string, partition int32, leader *Leader)
 
-	roles    sync.Mutex // held while any replica changes role; guards fetchers
-	fetchers map[fetcherID]*fetcher
+	// assigned is what partitions will hold when all jobs have run. Only Start and Apply use it.
+	assigned  map[metadata.TopicIDPartition]*Partition
+	progress  applyProgress
+	jobs      workqueue.Sequencer[logName]
+	workersMu sync.Mutex
+	workers   map[*storage.LogDir]*logDirWorkers
+	// jobsCtx ends, with the reason as its cause, when a job fails or at Close. No job runs after that.
+	jobsCtx  context.Context
+	stopJobs context.CancelCauseFunc
 
-	// sending and receiving pace the replicas that are catching up under a throttle.
-	sending, receiving budgets
+	fetchServer *fetchserver.Server
+	fetchers    *fetcher.Manager
 
-	// transfers has as keys the Leaders that prepare a handover. Once stopping is set, all do.
+	// transfers has as its keys the Leaders that are preparing a leadership transfer. Once
+	// shuttingDown is set, every new Leader joins them.
 	transfers    sync.Map
 	shuttingDown atomic.Bool
 
-	listeners          []func(topic string, partition int32, leader *Leader)
-	followers          followerSessions
-	proposals          *controllerQueue[*Leader]
+	isrCheckWanted     chan struct{} // has a token when the next check should not wait for its timer
+	isrChanges         *controllerQueue[*Leader]
 	lostReplicaReports *controllerQueue[*Partition]
-	deletions          *controllerQueue[metadata.TopicID]
+	deletedTopics      *controllerQueue[metadata.TopicID]
 }
 
-// applied is the metadata that the replicas follow.
-type applied struct {
-	image      *metadata.Image
-	settings   *config.Settings
-	superseded chan struct{}
-}
-
-// Start takes over the Store's logs. It returns once the controller knows of every log that is
-// missing or damaged, so the broker may then be unfenced. The caller goes on to Apply each
-// change, starting with one of everything.
+// Start takes over the logs. It returns once the controller knows of every log that is missing or
+// corrupt, so the broker may then be unfenced. No partition has a role until the caller passes the
+// whole metadata to Apply.
 func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 	m := &ReplicaManager{
 		options:            options,
@@ -101,22 +115,30 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 		log:                options.Logger,
 		maxLag:             config.ReplicaLagTimeMax.Get(options.Settings),
 		sessionTimeout:     config.BrokerSessionTimeout.Get(options.Settings),
-		fetchers:           map[fetcherID]*fetcher{},
-		proposals:          newControllerQueue[*Leader](),
+		assigned:           map[metadata.TopicIDPartition]*Partition{},
+		workers:            map[*storage.LogDir]*logDirWorkers{},
+		isrCheckWanted:     make(chan struct{}, 1),
+		isrChanges:         newControllerQueue[*Leader](),
 		lostReplicaReports: newControllerQueue[*Partition](),
-		deletions:          newControllerQueue[metadata.TopicID](),
+		deletedTopics:      newControllerQueue[metadata.TopicID](),
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
-	m.applied.Store(&applied{metadata.NewImage(), options.Settings, make(chan struct{})})
+	m.jobsCtx, m.stopJobs = context.WithCancelCause(m.ctx)
+	m.fetchServer = fetchserver.New(m.ctx, fetchserver.Options{
+		Leader: m.leaderForFollowers, Yield: m.yield, Routines: &m.routines, Logger: m.log,
+	})
+	m.fetchers = fetcher.New(m.ctx, fetcher.Options{
+		Self: m.self, Dial: m.dialLeader, Settings: options.Settings, Routines: &m.routines, Logger: m.log,
+	})
 	if err := m.adoptLogs(ctx); err != nil {
 		m.cancel()
 		return nil, err
 	}
-	m.routines.Go(func() { m.proposals.deliver(m, "change an ISR", m.sendProposals) })
-	m.routines.Go(func() { m.lostReplicaReports.deliver(m, "report a damaged log", m.reportLostReplicas) })
-	m.routines.Go(func() { m.deletions.deliver(m, "confirm a deletion", m.confirmDeletions) })
-	m.routines.Go(m.watchLag)
-	m.routines.Go(m.watchContact)
+	m.routines.Go(func() { m.isrChanges.run(m, "change an ISR", m.sendISRChanges) })
+	m.routines.Go(func() { m.lostReplicaReports.run(m, "report a corrupt log", m.reportLostReplicas) })
+	m.routines.Go(func() { m.deletedTopics.run(m, "confirm a deletion", m.confirmDeletions) })
+	m.routines.Go(m.runISRChecks)
+	m.routines.Go(m.runContactChecks)
 	return m, nil
 }
 
@@ -127,121 +149,94 @@ func (m *ReplicaManager) SubscribeLeadership(listener func(topic string, partiti
 	m.listeners = append(m.listeners, listener)
 }
 
-// Close ends every role and waits for the Manager's goroutines. Apply must have returned.
+// Close waits for the ReplicaManager's goroutines and ends every role. Apply must have returned.
 func (m *ReplicaManager) Close() {
 	m.cancel()
-	m.followers.closeAll()
-	m.roles.Lock()
-	m.stopAll()
-	m.roles.Unlock()
+	m.fetchServer.Close()
 	m.routines.Wait()
-}
-
-func (m *ReplicaManager) yield(task string, key metadata.TopicIDPartition) {
-	if m.options.SimulationYield != nil {
-		m.options.SimulationYield(task, key)
+	for p := range m.allPartitions {
+		p.stop()
 	}
 }
 
-// stopAll is for the holder of m.roles.
-func (m *ReplicaManager) stopAll() {
-	for r := range m.allPartitions {
-		r.stop()
+// ServeFollower answers a follower's fetches on conn until either side closes it.
+func (m *ReplicaManager) ServeFollower(conn net.Conn) { m.fetchServer.Serve(conn) }
+
+func (m *ReplicaManager) dialLeader(ctx context.Context, broker int32) (net.Conn, error) {
+	leader := m.options.Cluster.Image().Broker(broker)
+	if leader == nil {
+		return nil, fmt.Errorf("broker %d is not registered", broker)
 	}
+	return m.options.Cluster.DialLeader(ctx, leader.Node)
 }
 
-// Settings are the broker's, with the overrides that the metadata holds.
-func (m *ReplicaManager) Settings() *config.Settings { return m.applied.Load().settings }
-
-// applyWait bounds how long a request waits for replicas to catch up with the metadata.
-const applyWait = 2 * time.Second
-
-// AwaitMetadata waits, for a bounded time, until the replicas and Settings reflect the present metadata.
-func (m *ReplicaManager) AwaitMetadata(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, applyWait)
-	defer cancel()
-	_ = m.awaitApplied(ctx, m.options.Cluster.Image().Version()) // if it is slow, what is in force is the answer
+// Partition returns this broker's replica of a partition, whatever its role, or nil if it has none.
+func (m *ReplicaManager) Partition(key metadata.TopicIDPartition) *Partition {
+	found, _ := m.partitions.Load(key)
+	p, _ := found.(*Partition)
+	return p
 }
 
-// Leader returns the partition's current epoch if this broker leads it. A leaderEpoch other
-// than -1 is what the client believes, and must match.
+func (m *ReplicaManager) allPartitions(yield func(*Partition) bool) {
+	m.partitions.Range(func(_, p any) bool { return yield(p.(*Partition)) })
+}
+
+// Leader returns the partition's Leader if this broker leads it, and otherwise the error for the
+// client. A leaderEpoch other than -1 is the client's current leader epoch, and must match (KIP-320).
+// It waits only if the metadata has made this broker the leader and that is still being applied.
 func (m *ReplicaManager) Leader(ctx context.Context, key metadata.TopicIDPartition, leaderEpoch int32) (*Leader, error) {
 	leader := m.currentLeader(key)
 	if leader == nil || leader.epoch < leaderEpoch {
-		// A client that has just read this broker's metadata is not turned away for being early.
 		image := m.options.Cluster.Image()
-		partition := image.Partition(key)
-		if partition == nil {
+		state := image.Partition(key)
+		if state == nil {
 			return nil, kerr.UnknownTopicOrPartition
 		}
-		if partition.Leader == m.self.Broker {
-			m.AwaitMetadata(ctx)
+		if state.Leader == m.self.Broker {
+			// The client may have just read this image, as after CreateTopics, and is not at fault.
+			waiting, cancel := context.WithTimeout(ctx, maxApplyWait)
+			_ = m.awaitPartition(waiting, image.Version(), key) // If that is slow, the client tries again.
+			cancel()
 		}
 		if leader = m.currentLeader(key); leader == nil {
-			if slices.Contains(partition.Replicas, m.self.Broker) {
-				if err := checkEpoch(leaderEpoch, partition.LeaderEpoch); err != nil {
+			if slices.Contains(state.Replicas, m.self.Broker) {
+				if err := checkLeaderEpoch(leaderEpoch, state.LeaderEpoch); err != nil {
 					return nil, err
 				}
 			}
 			return nil, kerr.NotLeaderForPartition
 		}
 	}
-	if err := checkEpoch(leaderEpoch, leader.epoch); err != nil {
+	if err := checkLeaderEpoch(leaderEpoch, leader.epoch); err != nil {
 		return nil, err
 	}
-	if m.isIsolated(leader) {
+	if leader.isIsolated() {
 		return nil, kerr.NotLeaderForPartition
 	}
 	return leader, nil
 }
 
-func checkEpoch(believed, current int32) error {
+func (m *ReplicaManager) currentLeader(key metadata.TopicIDPartition) *Leader {
+	if p := m.Partition(key); p != nil {
+		return p.leader.Load()
+	}
+	return nil
+}
+
+func checkLeaderEpoch(requested, current int32) error {
 	switch {
-	case believed == -1 || believed == current:
+	case requested == -1 || requested == current:
 		return nil
-	case believed < current:
+	case requested < current:
 		return kerr.FencedLeaderEpoch
 	default:
 		return kerr.UnknownLeaderEpoch
 	}
 }
 
-// isIsolated reports whether a leader has probably been replaced without hearing of it. Turning
-// its clients away sends them to look for the new one.
-func (m *ReplicaManager) isIsolated(leader *Leader) bool {
-	if time.Since(m.options.Cluster.ControllerContact()) <= m.sessionTimeout {
-		return false
+// yield calls Options.SimulationYield, if there is one.
+func (m *ReplicaManager) yield(task string, key metadata.TopicIDPartition) {
+	if m.options.SimulationYield != nil {
+		m.options.SimulationYield(task, key)
 	}
-	inSync := leader.partition.currentState().ISR
-	return len(inSync) > 1 && !slices.ContainsFunc(inSync, func(broker int32) bool {
-		return m.followers.heardWithin(broker, m.sessionTimeout)
-	})
-}
-
-func (m *ReplicaManager) awaitApplied(ctx context.Context, version uint64) error {
-	for now := m.applied.Load(); now.image.Version() < version; now = m.applied.Load() {
-		select {
-		case <-now.superseded:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return nil
-}
-
-func (m *ReplicaManager) partition(key metadata.TopicIDPartition) *Partition {
-	found, _ := m.partitions.Load(key)
-	r, _ := found.(*Partition)
-	return r
-}
-
-func (m *ReplicaManager) allPartitions(yield func(*Partition) bool) {
-	m.partitions.Range(func(_, r any) bool { return yield(r.(*Partition)) })
-}
-
-func (m *ReplicaManager) currentLeader(key metadata.TopicIDPartition) *Leader {
-	if r := m.partition(key); r != nil {
-		return r.leader.Load()
-	}
-	return nil
 }

@@ -98,7 +98,7 @@ func TestFollowersThatAreAheadOfTheLeadersMetadataWaitForIt(t *testing.T) {
 	require.NoError(t, w.nodes[1].await(w.nodes[1].write("a")))
 	w.nodes[2].deaf.Store(true)
 	w.elect(2, 1, 2, 3)
-	w.eventually("1 has called 2", func() bool { return w.nodes[2].manager.followers.heardWithin(1, patience) })
+	w.eventually("1 has called 2", func() bool { return w.nodes[2].manager.fetchServer.HeardWithin(1, patience) })
 	w.reconnect()
 	require.NoError(t, w.nodes[2].await(w.nodes[2].write("b")))
 }
@@ -227,7 +227,7 @@ func TestADamagedLeaderStepsDownAndIsRepaired(t *testing.T) {
 	w.eventually("the damage is found and reported", func() bool { n.keys(); return len(w.reports()) > 0 })
 	require.NotEqualValues(t, 1, w.partition().Leader)
 	require.Equal(t, []string{"first@0", "victim@1", "last@2"}, w.settle())
-	require.False(t, n.manager.partition(key).isCorrupt())
+	require.False(t, n.manager.Partition(key).isCorrupt())
 }
 
 func TestALogThatLostItsFlushedTailDoesNotClaimIt(t *testing.T) {

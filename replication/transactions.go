@@ -11,60 +11,70 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// NotVerified is the time of enrolment of a write for which the coordinator was not asked.
+// NotVerified is passed to AppendTransactional for a write that the transaction coordinator was not
+// asked about, because the transaction was already open in the partition.
 const NotVerified int64 = -2
 
-// ProducerTxnState reports whether a producer has a transaction open here, so that its writes need no
-// word from its coordinator, and whether the partition knows its sequence in this epoch.
-func (l *Leader) ProducerTxnState(producerID int64, epoch int16) (inTransaction, sequenced bool) {
-	p, known := l.partition.log.Producer(producerID)
-	known = known && p.Epoch == epoch
-	return known && p.CurrentTxnFirstOffset >= 0, known && p.LastSequence >= 0
+// ProducerTxnState reports two things about a producer's epoch. inTransaction means that it has a
+// transaction open in this partition, so that its writes need no verification by the coordinator
+// (KIP-890). hasSequence means that the partition knows its last sequence number.
+func (l *Leader) ProducerTxnState(producerID int64, epoch int16) (inTransaction, hasSequence bool) {
+	producer, known := l.partition.log.Producer(producerID)
+	known = known && producer.Epoch == epoch
+	return known && producer.CurrentTxnFirstOffset >= 0, known && producer.LastSequence >= 0
 }
 
-// HasRoomFor reports whether the partition knows a producer, or else fewer than limit.
+// HasRoomFor reports whether the partition already knows a producer, or knows fewer than limit.
 func (l *Leader) HasRoomFor(producerID int64, limit int) bool {
 	return l.partition.log.HasRoomFor(producerID, limit)
 }
 
-// AppendTransactional is Append for a batch of a transaction. Unless that is open here, enrolled is
-// the coordinator's time at which it included the partition. A marker from after that time has
-// ended the transaction, and nothing would end a write that followed it.
-func (l *Leader) AppendTransactional(b batch.Batch, enrolled int64, acks Acks) (storage.AppendInfo, error) {
-	return l.appendTransactional(b, enrolled, acks, nil)
+// AppendTransactional is Append for a batch of a transaction.
+//
+// A batch that would open the transaction in this partition must have been verified (KIP-890), and
+// verifiedAt is the coordinator's time when it did so. If the producer's last marker is later than
+// that, the transaction has ended meanwhile. The batch is then refused, because no marker would ever
+// follow it, and it would hold back the last stable offset for good.
+func (l *Leader) AppendTransactional(b batch.Batch, verifiedAt int64, acks Acks) (storage.AppendInfo, error) {
+	return l.appendTransactional(b, verifiedAt, acks, nil)
 }
 
-func (l *Leader) appendTransactional(b batch.Batch, enrolled int64, acks Acks, burst *AppendBurst) (storage.AppendInfo, error) {
+func (l *Leader) appendTransactional(b batch.Batch, verifiedAt int64, acks Acks, burst *AppendBurst) (storage.AppendInfo, error) {
 	l.partition.mu.Lock()
 	defer l.partition.mu.Unlock()
-	p, known := l.partition.log.Producer(b.ProducerID())
-	continues, outdated := known && p.CurrentTxnFirstOffset >= 0, known && b.ProducerEpoch() < p.Epoch
-	if !continues && !outdated && (enrolled == NotVerified || known && p.MarkerTimestamp > enrolled) {
-		return storage.AppendInfo{}, l.unlessResigned(kafkaerr.New(kerr.InvalidTxnState, "the transaction of producer %d has ended", b.ProducerID()))
+	producer, known := l.partition.log.Producer(b.ProducerID())
+	alreadyOpen := known && producer.CurrentTxnFirstOffset >= 0
+	fenced := known && b.ProducerEpoch() < producer.Epoch // The log refuses this with a more exact error.
+	if !alreadyOpen && !fenced && (verifiedAt == NotVerified || known && producer.MarkerTimestamp > verifiedAt) {
+		return storage.AppendInfo{}, l.errIfCurrent(kafkaerr.New(kerr.InvalidTxnState, "the transaction of producer %d has ended", b.ProducerID()))
 	}
-	return l.append(b, acks, burst)
+	return l.appendLocked(b, acks, burst)
 }
 
-// AbortMarker is the marker with which an operator ends a producer's open transaction. Its time
-// is the earliest that is not taken for a repeat, so no coordinator's later marker is either.
+// AbortMarker returns the marker with which an operator aborts a producer's hanging transaction
+// (KIP-664).
+//
+// The log takes a marker for a duplicate unless it is later than the producer's last one. This one
+// is later by the least amount, so that no marker which a coordinator sends afterwards is ignored.
 func (l *Leader) AbortMarker(producerID int64, epoch int16, coordinatorEpoch int32) (batch.Marker, error) {
-	p, known := l.partition.log.Producer(producerID)
+	producer, known := l.partition.log.Producer(producerID)
 	switch {
-	case known && epoch < p.Epoch:
+	case known && epoch < producer.Epoch:
 		return batch.Marker{}, kerr.InvalidProducerEpoch
-	case known && coordinatorEpoch < p.CoordinatorEpoch:
+	case known && coordinatorEpoch < producer.CoordinatorEpoch:
 		return batch.Marker{}, kerr.TransactionCoordinatorFenced
-	case !known || p.CurrentTxnFirstOffset < 0:
+	case !known || producer.CurrentTxnFirstOffset < 0:
 		return batch.Marker{}, kerr.InvalidTxnState
 	}
-	return batch.Marker{ProducerID: producerID, ProducerEpoch: epoch, CoordinatorEpoch: coordinatorEpoch, Timestamp: p.MarkerTimestamp + 1}, nil
+	return batch.Marker{ProducerID: producerID, ProducerEpoch: epoch, CoordinatorEpoch: coordinatorEpoch, Timestamp: producer.MarkerTimestamp + 1}, nil
 }
 
 // Producers lists the producers that this broker's replica remembers, whether it leads or follows.
 func (m *ReplicaManager) Producers(ctx context.Context, key metadata.TopicIDPartition) ([]storage.ProducerState, error) {
-	_, err := m.Leader(ctx, key, -1) // waits for a replica that is about to lead, and words the refusal
-	if r := m.partition(key); r != nil {
-		return r.log.Producers(), nil
+	// Leader waits for a replica that is about to lead, and chooses the error if there is no replica.
+	_, err := m.Leader(ctx, key, -1)
+	if p := m.Partition(key); p != nil {
+		return p.log.Producers(), nil
 	}
 	return nil, err
 }

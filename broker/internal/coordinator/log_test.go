@@ -71,6 +71,7 @@ func startReplicaPair(t *testing.T, runtime Lifecycle) *replicaPair {
 		require.NoError(t, logs.Start())
 		replicas, err := replication.Start(t.Context(), replication.Options{
 			Self: p.image.Broker(id), Logs: logs, Cluster: p, Controller: p, Settings: settings, Logger: zap.NewNop(),
+			DynamicSettings: func(*metadata.Image) *config.Settings { return settings },
 		})
 		require.NoError(t, err)
 		t.Cleanup(func() {
@@ -89,7 +90,8 @@ func startReplicaPair(t *testing.T, runtime Lifecycle) *replicaPair {
 		{Topic: &metadata.Topic{ID: key.Topic, Name: testTopic, PartitionCount: 1}}, {Partition: &partition},
 	})
 	for _, replicas := range []*replication.ReplicaManager{p.leader, follower} {
-		require.NoError(t, replicas.Apply(p.image, metadata.Delta{All: true}))
+		replicas.Apply(p.image, metadata.Delta{All: true})
+		require.NoError(t, replicas.AwaitApplied(t.Context(), p.image.Version()))
 	}
 	return p
 }

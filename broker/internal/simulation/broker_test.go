@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/broker/internal/dynconfig"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
@@ -58,6 +59,10 @@ type simProcess struct {
 	calls     []*simCall
 
 	following, applying, joined, wantsLive bool
+	// unfinished counts the changes of metadata that the replicas are still applying.
+	unfinished int
+	// logsChanged is set when the step may create or remove a log.
+	logsChanged bool
 	// doomed is set when the process dies in the middle of a step. Its goroutines run on to the end of the
 	// step, but whatever they do is discarded.
 	doomed atomic.Bool
@@ -154,7 +159,7 @@ func (p *simProcess) startReplication() {
 	var err error
 	p.manager, err = replication.Start(p.ctx, replication.Options{
 		Self: p.self, Logs: p.logManager, Cluster: p, Controller: p, Settings: p.settings, Logger: p.logger(),
-		SimulationYield: p.awaitTurn,
+		DynamicSettings: dynconfig.New(p.settings, p.id).For, SimulationYield: p.awaitTurn,
 	})
 	p.ask("started", func() {
 		p.soon(func() {
@@ -164,10 +169,7 @@ func (p *simProcess) startReplication() {
 			}
 			p.manager.SubscribeLeadership(p.onLeadershipChange)
 			p.unapplied.All = true
-			if p.apply(); p.alive() {
-				p.joined, p.wantsLive, p.lostUnnoticed = true, true, false
-				p.beat()
-			}
+			p.apply()
 		})
 	})
 }
@@ -187,11 +189,35 @@ func (p *simProcess) apply() {
 		p.exit(errors.New("the delayed registration of a dead node has taken its ID"))
 		return
 	}
-	if err := p.manager.Apply(p.Image(), change); err != nil {
-		synctest.Wait()
+	image := p.Image()
+	p.unfinished++
+	p.manager.Apply(image, change)
+	p.tasks.Go(func() {
+		err := p.manager.AwaitApplied(p.ctx, image.Version())
+		p.ask(fmt.Sprint("applied ", image.Version()), func() { p.soon(func() { p.finishApply(image, err) }) })
+	})
+}
+
+func (p *simProcess) finishApply(image *metadata.Image, err error) {
+	if err != nil {
 		p.exit(err)
 		return
 	}
+	if p.unfinished--; !p.joined {
+		p.joined, p.wantsLive, p.lostUnnoticed, p.logsChanged = true, true, false, true
+		p.beat()
+		if p.Image() != image {
+			p.scheduleApply()
+		}
+	}
+}
+
+// refreshLogs brings p.logs up to date after a step.
+func (p *simProcess) refreshLogs() {
+	if !p.logsChanged {
+		return
+	}
+	p.logsChanged = false
 	p.logs = map[metadata.TopicIDPartition]*storage.Log{}
 	for _, log := range p.logManager.Logs() {
 		p.logs[keyOfLog(log)] = log
@@ -200,7 +226,12 @@ func (p *simProcess) apply() {
 
 func (p *simProcess) awaitTurn(task string, key metadata.TopicIDPartition) {
 	turn := make(chan struct{})
-	p.ask(fmt.Sprint(task, key), func() { p.soon(func() { close(turn) }) })
+	p.ask(fmt.Sprint(task, key), func() {
+		p.soon(func() {
+			p.logsChanged = p.logsChanged || task == "apply" || task == "remove"
+			close(turn)
+		})
+	})
 	select {
 	case <-turn:
 	case <-p.ctx.Done():

@@ -22,6 +22,11 @@ func (s *sim) require(holds bool, format string, arguments ...any) {
 
 // checkSafety runs after every step.
 func (s *sim) checkSafety() {
+	for _, m := range s.machines {
+		if m.process != nil {
+			m.process.refreshLogs()
+		}
+	}
 	for _, l := range s.models {
 		partition := s.quorum.image().Partition(l.key)
 		if partition == nil {
@@ -215,7 +220,7 @@ func (l *partitionModel) replicasDropped(partition *metadata.Partition) {
 func (s *sim) unsettled() string {
 	image := s.quorum.image()
 	for _, m := range s.machines {
-		if m.process == nil || !m.process.joined || m.process.applying || m.process.Image() != image || image.Broker(m.id).State != metadata.Live {
+		if m.process == nil || !m.process.joined || m.process.applying || m.process.unfinished > 0 || m.process.Image() != image || image.Broker(m.id).State != metadata.Live {
 			return fmt.Sprintf("broker %d is not live and current", m.id)
 		}
 	}

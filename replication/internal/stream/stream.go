@@ -1,13 +1,17 @@
-// Package stream is the format of a replication connection. Its messages are fixed-width and
-// big-endian, because one crosses the wire for every round of acknowledgements.
+// Package stream is the wire format between a follower and a leader on the cluster port. It plays the
+// part of Kafka's replica Fetch. Messages are fixed-width and big-endian, because one crosses the
+// wire for every round of acknowledgements.
 //
-// The follower sends Hello, and then fetches, one at a time: a count and that many Positions.
-// At any moment it may send the count Interrupt, which asks for the reply now. A reply is a
-// count and that many Entries, each followed by its payload. There is no version: another
-// format takes another stream name on the cluster port.
+// The follower sends a Hello, and then fetches, one at a time. A fetch is a count and that many
+// FetchPartitions. A response is a count and that many PartitionResponses, each followed by its
+// payload. The follower may send Interrupt at any time.
+//
+// The format has no version. A different one would take another stream name on the cluster port.
 package stream
 
 import (
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/ikada-io/ikada/metadata"
@@ -21,17 +25,22 @@ const (
 	PartitionResponseSize = 73
 )
 
-// Interrupt stands in place of a fetch's count.
+// Interrupt is sent in place of a fetch's count. It asks for the response to the outstanding fetch
+// now, even an empty one.
 const Interrupt = -1
 
-// Hello opens a session.
+// IdleTimeout is how long either side waits for a round of fetch and response before it closes the
+// connection. A live follower interrupts many times within it.
+const IdleTimeout = 15 * time.Second
+
+// Hello is the follower's first message, which opens a fetch session.
 type Hello struct {
 	Follower metadata.ISRMember
-	// FetcherIndex tells apart one follower's concurrent connections. Within a lane, a higher broker
-	// epoch or Serial supersedes.
+	// FetcherIndex tells a follower's concurrent connections apart. Among connections with the same
+	// index, the one with the higher broker epoch, and then the higher Serial, replaces the other.
 	FetcherIndex int32
 	Serial       int64
-	// A reply exceeds these limits only by a first batch that is larger.
+	// A response exceeds these limits only if a partition's first batch is larger.
 	PartitionMaxBytes, ResponseMaxBytes int32
 }
 
@@ -54,35 +63,39 @@ func ReadHello(b []byte) Hello {
 	}
 }
 
-// Flags qualify a Position.
+// Flags qualify a FetchPartition.
 type Flags uint8
 
 const (
-	// Forget ends the session's interest in the partition.
+	// Forget removes the partition from the session.
 	Forget Flags = 1
-	// EpochRecorded says that the follower's history holds the start of LeaderEpoch. Only then
-	// does End acknowledge anything, since elections among crashed replicas compare histories.
+	// EpochRecorded means that the follower's epoch history has the start of LeaderEpoch. Only then
+	// does FetchOffset acknowledge anything, because an election among crashed replicas compares
+	// their histories.
 	EpochRecorded Flags = 2
-	// BadChecksum says that the batches last sent from End failed their checksum.
+	// BadChecksum means that the batches last sent from FetchOffset failed their checksum, so the
+	// leader should check its own copy.
 	BadChecksum Flags = 4
-	// NeedsRepair says that the follower would drop its log from End on, if the leader's is sound there.
+	// NeedsRepair means that the follower's log is corrupt from FetchOffset on. It will drop that
+	// part once the leader has answered Verified.
 	NeedsRepair Flags = 8
 
-	// KnownFlags are all that a leader takes.
+	// KnownFlags are all that a leader accepts.
 	KnownFlags = Forget | EpochRecorded | BadChecksum | NeedsRepair
 )
 
-// FetchPartition is where a follower's log stands. It holds until the leader sends an Entry for the
-// partition, or the follower another Position. A leader that is not yet, or no longer, in
-// LeaderEpoch keeps it and looks again when its metadata moves.
+// FetchPartition says where a follower's log of one partition stands. It stays in force until the
+// leader answers it, or the follower sends another. A leader whose epoch is not LeaderEpoch gives no
+// error: it keeps the request, and looks at it again when the partition's metadata changes.
 type FetchPartition struct {
 	Key                         metadata.TopicIDPartition
 	LeaderEpoch                 int32
 	Flags                       Flags
 	LogStartOffset, FetchOffset int64
-	// LastFetchedEpoch is the epoch of the last batch, or -1.
+	// LastFetchedEpoch is the leader epoch of the follower's last batch, or -1.
 	LastFetchedEpoch int32
-	// CleanedOffset is the highest offset at which the log is known to lack a tombstone, or -1.
+	// CleanedOffset is the highest offset at which the follower knows that compaction has removed a
+	// tombstone or a transaction marker, or -1.
 	CleanedOffset int64
 }
 
@@ -104,21 +117,23 @@ func ReadFetchPartition(b []byte) FetchPartition {
 	}
 }
 
-// Kind says what an Entry asks of the follower.
+// Kind says what a PartitionResponse asks of the follower.
 type Kind uint8
 
 const (
-	// Records has batches, possibly none, as its payload.
+	// Records has the follower append the batches in the payload, of which there may be none.
 	Records Kind = 0
-	// Diverged says that the leader's MatchEpoch ends at MatchEnd, and what follows differs.
+	// Diverged has the follower truncate its log: in the leader's, DivergingEpoch ends at EndOffset.
 	Diverged Kind = 1
-	// Reset has the follower restart at Start. The payload is the producer state below it.
+	// Reset has the follower drop its log and start again at LogStartOffset. The payload is a snapshot
+	// of the producer state below that offset.
 	Reset Kind = 2
-	// Verified answers Damaged: the leader has checksummed its log from MatchEnd on.
+	// Verified answers NeedsRepair: the leader's log has passed its checksums from EndOffset on.
 	Verified Kind = 3
 )
 
-// PartitionResponse answers a Position.
+// PartitionResponse answers a FetchPartition. Its offsets are those of the leader's log, and
+// EpochStartOffset is where LeaderEpoch begins in it.
 type PartitionResponse struct {
 	Key                             metadata.TopicIDPartition
 	LeaderEpoch                     int32

@@ -1,0 +1,143 @@
+package fetchserver
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication/internal/ready"
+	"github.com/ikada-io/ikada/replication/internal/stream"
+)
+
+// verifyRetryDelay is the pause before the log is verified again after an I/O error.
+const verifyRetryDelay = time.Second
+
+// Follower is one partition in a Session, for one leader epoch.
+type Follower struct {
+	ready.Mark
+	session *Session
+	leader  Leader
+	// verifiedFrom is the offset from which the leader's log has passed its checksums, or nil.
+	verifiedFrom atomic.Pointer[int64]
+
+	// The rest is guarded by session.mu.
+
+	request stream.FetchPartition
+	// answered means that request has had its response, or will get none. Nothing more is sent until
+	// the follower names the partition again.
+	answered bool
+	// diverged means that the follower's log differs from the leader's, in which divergingEpoch ends
+	// at divergingEnd.
+	diverged       bool
+	divergingEpoch int32
+	divergingEnd   int64
+	// unverifiable means that the follower's records are older than the leader's epoch history, so
+	// nobody can tell whether they diverge.
+	unverifiable bool
+	// inSync is whether the follower was in the maximal ISR at its last fetch.
+	inSync bool
+
+	sentHighWatermark, sentLogStartOffset int64
+	// These say whether the session's pendingHighWatermark and throttled lists have the Follower.
+	highWatermarkPending, throttled bool
+}
+
+// Member is the follower's broker ID and broker epoch.
+func (f *Follower) Member() metadata.ISRMember { return f.session.hello.Follower }
+
+// Session is the session that f belongs to.
+func (f *Follower) Session() *Session { return f.session }
+
+// MarkReady says that there may be something to send. The caller goes on to call Wake or TryRespond
+// on the Session. It may be called under any lock.
+func (f *Follower) MarkReady() { f.session.ready.Add(f) }
+
+func (f *Follower) detach() {
+	f.answered = true
+	f.leader.Detach(f)
+}
+
+// update takes the partition's part of a fetch. It looks for divergence as in KIP-595, and
+// otherwise passes the fetch offset to the leader as an acknowledgement.
+func (f *Follower) update(request stream.FetchPartition, now time.Time) {
+	log := f.leader.Log()
+	f.request = request
+	if request.Flags&stream.BadChecksum != 0 {
+		log.VerifyAt(request.FetchOffset)
+	}
+	if request.Flags&stream.NeedsRepair != 0 {
+		if f.answered = !f.leader.IsAttached(f); !f.answered {
+			from := request.FetchOffset
+			f.session.server.options.Routines.Go(func() { f.verifyFrom(from) })
+		}
+		return
+	}
+	f.divergingEpoch, f.divergingEnd = request.LastFetchedEpoch, log.LogEndOffset()
+	if request.LastFetchedEpoch >= 0 && request.LastFetchedEpoch != f.leader.Epoch() {
+		f.divergingEpoch, f.divergingEnd = log.EndOffsetForEpoch(request.LastFetchedEpoch)
+	}
+	f.diverged = f.divergingEpoch != request.LastFetchedEpoch || f.divergingEnd < request.FetchOffset
+	epochRecorded := request.Flags&stream.EpochRecorded != 0
+	progress := Progress{LogStartOffset: request.LogStartOffset, FetchOffset: request.FetchOffset, Acknowledges: epochRecorded && !f.diverged}
+	status, attached := f.leader.RecordFetch(f, progress, now)
+	if f.answered = !attached; f.answered {
+		return
+	}
+	f.inSync = status.InMaximalISR
+	f.unverifiable = !epochRecorded && !status.Electable && request.FetchOffset > request.LogStartOffset &&
+		request.LastFetchedEpoch < log.EpochAt(log.LogStartOffset())
+	if request.FetchOffset < log.LogEndOffset() || f.needsResponse() {
+		f.MarkReady()
+	}
+}
+
+// needsResponse reports whether the follower must get a response even if it has no records.
+func (f *Follower) needsResponse() bool {
+	request := &f.request
+	// A follower moves its log start in the background, so it is told of each new one only once.
+	newLogStart := max(request.LogStartOffset, f.sentLogStartOffset) < f.logStartOffset()
+	canRecordEpoch := request.Flags&stream.EpochRecorded == 0 && request.FetchOffset >= f.leader.EpochStartOffset()
+	return f.diverged || f.unverifiable || newLogStart || canRecordEpoch
+}
+
+// logStartOffset is where the follower's log should start. That is the leader's log start, unless
+// the leader's log is corrupt from there: it may have lost its first segments, and will then need the
+// follower's copy of them.
+func (f *Follower) logStartOffset() int64 {
+	log := f.leader.Log()
+	start := log.LogStartOffset()
+	if at, corrupt := log.FirstCorruptOffset(); corrupt && at <= start && f.request.FetchOffset >= start {
+		return min(start, f.request.LogStartOffset)
+	}
+	return start
+}
+
+// verifyFrom checks the leader's log before a corrupt follower drops its own from the same offset,
+// because the follower's may hold the only intact copy of a batch. It may read the whole log, so it
+// has a goroutine of its own.
+func (f *Follower) verifyFrom(offset int64) {
+	server, log := f.session.server, f.leader.Log()
+	id := log.ID()
+	server.options.Yield("verify", metadata.TopicIDPartition{Topic: id.TopicID, Partition: id.Partition})
+	wanted := func() bool { return f.leader.IsAttached(f) }
+	err := log.VerifyFrom(offset, wanted)
+	// An I/O error says nothing about what the log holds.
+	for errors.Is(err, kerr.KafkaStorageError) && wanted() {
+		notify.Sleep(server.ctx, verifyRetryDelay, nil)
+		err = log.VerifyFrom(offset, wanted)
+	}
+	if err != nil {
+		server.options.Logger.Error("a follower's corrupt log stays as it is, because this one cannot replace all of it",
+			zap.String("topic", id.Topic), zap.Int32("partition", id.Partition),
+			zap.Int32("follower", f.Member().Broker), zap.Int64("from", offset), zap.Error(err))
+	} else if wanted() {
+		f.verifiedFrom.Store(&offset)
+		f.MarkReady()
+		f.session.Wake()
+	}
+}

@@ -1,0 +1,290 @@
+package fetchserver
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ikada-io/ikada/internal/inbuf"
+	"github.com/ikada-io/ikada/internal/nonblock"
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/zerocopy"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication/internal/ready"
+	"github.com/ikada-io/ikada/replication/internal/stream"
+	"github.com/ikada-io/ikada/replication/internal/throttle"
+)
+
+// Session is a follower's fetch session, which lasts as long as its connection.
+type Session struct {
+	server      *Server
+	conn        net.Conn
+	nonblocking nonblock.Writer
+	hello       stream.Hello
+
+	// parked means that a fetch is waiting for something to send. The goroutine that clears it must
+	// answer the fetch, or set it again.
+	parked atomic.Bool
+	// These three are the reasons to unpark a fetch. Each is set before parked is looked at, and
+	// looked at again after parked is set, so none can be missed.
+	ready       ready.Queue[*Follower]
+	interrupted atomic.Bool // the follower wants a response now, even an empty one
+	recheck     atomic.Bool // changed has keys, or a throttle may have ended
+
+	changedMu sync.Mutex
+	changed   []metadata.TopicIDPartition // given to PartitionChanged since the last recheck
+
+	wake   chan struct{}       // has a token when the responder may have work
+	unsent chan unsentResponse // has room for one
+	done   chan struct{}       // closed by close
+	// sending counts the responses that are being written. A write that began meanwhile would wait.
+	sending atomic.Int32
+
+	// mu guards the rest, and the state of each Follower. It is never held while the socket is used.
+	mu        sync.Mutex
+	closed    bool
+	followers map[metadata.TopicIDPartition]*Follower
+	// awaitingEpoch holds the requests for which this broker's metadata is behind the follower's, or
+	// ahead of it. They get no error: they wait until one of the two has caught up.
+	awaitingEpoch map[metadata.TopicIDPartition]stream.FetchPartition
+	// pendingHighWatermark lists the followers that have records which they do not know to be
+	// committed. That alone is not worth a round trip, so they are told at the next interrupt.
+	pendingHighWatermark []*Follower
+	// throttled lists, oldest first, the followers whose records wait until throttleTimer fires.
+	throttled     []*Follower
+	throttleTimer throttle.Timer
+	tailReads     []partitionRead // memory that buildTailResponse reuses
+}
+
+// unsentResponse is a response of which an appender could write only the first bytes.
+type unsentResponse struct {
+	message *zerocopy.Message
+	written int
+}
+
+func newSession(server *Server, conn net.Conn, hello stream.Hello) *Session {
+	return &Session{
+		server: server, conn: conn, nonblocking: nonblock.For(conn), hello: hello,
+		wake: make(chan struct{}, 1), unsent: make(chan unsentResponse, 1), done: make(chan struct{}),
+		followers:     map[metadata.TopicIDPartition]*Follower{},
+		awaitingEpoch: map[metadata.TopicIDPartition]stream.FetchPartition{},
+	}
+}
+
+// serveNext handles the follower's next message, which is a fetch or an interrupt.
+func (s *Session) serveNext(reader *inbuf.Reader, lastHeard *atomic.Int64) error {
+	head, err := reader.Next(stream.CountSize)
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	lastHeard.Store(int64(now.Sub(s.server.started)))
+	_ = s.conn.SetDeadline(now.Add(stream.IdleTimeout))
+	count := int32(binary.BigEndian.Uint32(head))
+	s.interrupted.Store(count == stream.Interrupt)
+	if count == stream.Interrupt {
+		if s.unpark() {
+			s.respondOrPark()
+		}
+		return nil
+	}
+	if count < 0 {
+		return fmt.Errorf("a fetch has the unknown count %d", count)
+	}
+	for range count {
+		data, err := reader.Next(stream.FetchPartitionSize)
+		if err != nil {
+			return err
+		}
+		request := stream.ReadFetchPartition(data)
+		if request.Flags&^stream.KnownFlags != 0 {
+			return fmt.Errorf("a fetch has the unknown flags %#x", request.Flags)
+		}
+		s.mu.Lock()
+		s.update(request, now)
+		s.mu.Unlock()
+	}
+	s.respondOrPark()
+	return nil
+}
+
+// update passes one partition of a fetch to its leader, or keeps it until there is a leader of that
+// epoch. The caller holds s.mu.
+func (s *Session) update(request stream.FetchPartition, now time.Time) {
+	if s.closed {
+		return
+	}
+	key, forget := request.Key, request.Flags&stream.Forget != 0
+	f := s.followers[key]
+	if f != nil && (forget || f.leader.Epoch() != request.LeaderEpoch) {
+		f.detach()
+		delete(s.followers, key)
+		f = nil
+	}
+	if f == nil {
+		delete(s.awaitingEpoch, key)
+		if forget {
+			return
+		}
+		if f = s.attach(key, request.LeaderEpoch); f == nil {
+			s.awaitingEpoch[key] = request
+			return
+		}
+		s.followers[key] = f
+	}
+	f.update(request, now)
+	if !f.highWatermarkPending && f.sentHighWatermark < request.FetchOffset {
+		f.highWatermarkPending, s.pendingHighWatermark = true, append(s.pendingHighWatermark, f)
+	}
+}
+
+// attach returns nil unless this broker leads the epoch, and knows the follower as a replica.
+func (s *Session) attach(key metadata.TopicIDPartition, leaderEpoch int32) *Follower {
+	leader := s.server.options.Leader(key)
+	if leader == nil || leader.Epoch() != leaderEpoch {
+		return nil
+	}
+	f := &Follower{session: s, leader: leader, sentHighWatermark: -1}
+	if !leader.Attach(f) {
+		return nil
+	}
+	return f
+}
+
+// requestRecheck has the session look again at what waits for metadata or for a throttle.
+func (s *Session) requestRecheck() {
+	s.recheck.Store(true)
+	s.Wake()
+}
+
+// recheckWaiting is the answer to requestRecheck. The caller holds s.mu.
+func (s *Session) recheckWaiting() {
+	for _, f := range s.throttled {
+		f.throttled = false
+		f.MarkReady()
+	}
+	s.throttled = nil
+	s.changedMu.Lock()
+	changed := s.changed
+	s.changed = nil
+	s.changedMu.Unlock()
+	for _, key := range changed {
+		if request, waiting := s.awaitingEpoch[key]; waiting {
+			s.update(request, time.Now())
+		}
+	}
+}
+
+func (s *Session) unpark() bool { return s.parked.CompareAndSwap(true, false) }
+
+func (s *Session) hasWork() bool {
+	return !s.ready.IsEmpty() || s.interrupted.Load() || s.recheck.Load()
+}
+
+// Wake has the session's own goroutine answer a parked fetch. It may be called under any lock.
+func (s *Session) Wake() {
+	if s.parked.Load() {
+		notify.Poke(s.wake)
+	}
+}
+
+// TryRespond answers a parked fetch on the calling goroutine, as far as that takes no waiting, and
+// leaves the rest to the session's own.
+func (s *Session) TryRespond() {
+	if !s.unpark() {
+		return
+	}
+	response := s.buildTailResponse()
+	if response == nil {
+		s.parked.Store(true)
+		if s.hasWork() {
+			s.Wake()
+		}
+		return
+	}
+	s.sending.Add(1)
+	written, sent := s.nonblocking.TryWrite(response.Bytes)
+	if sent {
+		s.sending.Add(-1)
+		response.Release()
+		return
+	}
+	select {
+	case s.unsent <- unsentResponse{response, written}:
+		notify.Poke(s.wake)
+	default: // The follower has fetched again without reading the last response.
+		response.Release()
+		_ = s.conn.Close()
+	}
+}
+
+// runResponder does what other goroutines hand over, until the session is closed.
+func (s *Session) runResponder() {
+	task := fmt.Sprintf("respond to connection %d of broker %d in epoch %d", s.hello.Serial, s.hello.Follower.Broker, s.hello.Follower.BrokerEpoch)
+	for {
+		select {
+		case <-s.done:
+			return
+		case <-s.wake:
+		}
+		s.server.options.Yield(task, metadata.TopicIDPartition{})
+		select {
+		case <-s.wake: // What this token stands for is done below too.
+		default:
+		}
+		select {
+		case rest := <-s.unsent:
+			_, err := s.conn.Write(rest.message.Bytes[rest.written:])
+			s.finishSending(rest.message, err)
+		default:
+		}
+		if s.unpark() {
+			s.respondOrPark()
+		}
+	}
+}
+
+// respondOrPark answers the fetch if there is anything to send. Since it may wait for the disk and
+// the socket, only the session's own goroutines call it.
+func (s *Session) respondOrPark() {
+	for {
+		if response := s.buildResponse(); response != nil {
+			s.sending.Add(1)
+			s.finishSending(response, response.Send(s.conn))
+			return
+		}
+		s.parked.Store(true)
+		// Whoever brought work just now found no parked fetch, and has left it to this goroutine.
+		if !s.hasWork() || !s.unpark() {
+			return
+		}
+	}
+}
+
+func (s *Session) finishSending(response *zerocopy.Message, err error) {
+	s.sending.Add(-1)
+	response.Release()
+	if err != nil {
+		_ = s.conn.Close()
+	}
+}
+
+// close ends the session, and makes the leaders forget the follower's progress. It is safe to repeat.
+func (s *Session) close() {
+	_ = s.conn.Close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return
+	}
+	s.closed = true
+	close(s.done)
+	s.throttleTimer.Stop()
+	for _, f := range s.followers {
+		f.detach()
+	}
+	s.followers, s.awaitingEpoch = nil, nil
+}

@@ -1,0 +1,199 @@
+package replication
+
+import (
+	"fmt"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication/internal/throttle"
+	"github.com/ikada-io/ikada/replication/internal/workqueue"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// A job is a change to one partition that may wait for the disk: creating or removing its log,
+// changing its role or settings, or truncating it. A partition runs one job at a time, in the order
+// of submission. That is what keeps a role change from overlapping a truncation, so a job needs no
+// lock while it waits.
+
+// workersPerPool is how many jobs of one kind run at once in a log directory.
+const workersPerPool = 4
+
+// logName is the name of a log's directory. Jobs are ordered by it, rather than by topic ID, so that
+// a deleted topic's log is gone before that of a new topic with the same name is created.
+type logName struct {
+	topic     string
+	partition int32
+}
+
+// logDirWorkers runs the jobs of one log directory. Role changes have workers of their own, so that a
+// failover does not queue behind the creation of a large topic.
+type logDirWorkers struct {
+	roles *workqueue.Pool
+	// slow is for the jobs that create files or sync them.
+	slow *workqueue.Pool
+	// deleter has one worker, which deletes all that is in toDelete with one sync of the directory.
+	deleter *workqueue.Pool
+
+	mu       sync.Mutex
+	toDelete []*storage.Log
+	deleted  []func() // to be called when toDelete has been deleted
+}
+
+func (m *ReplicaManager) workersOf(dir *storage.LogDir) *logDirWorkers {
+	m.workersMu.Lock()
+	defer m.workersMu.Unlock()
+	if m.workers[dir] == nil {
+		m.workers[dir] = &logDirWorkers{
+			roles:   workqueue.NewPool(workersPerPool, &m.routines),
+			slow:    workqueue.NewPool(workersPerPool, &m.routines),
+			deleter: workqueue.NewPool(1, &m.routines),
+		}
+	}
+	return m.workers[dir]
+}
+
+// submit queues a job of p. When its turn comes, start hands the work to a pool without blocking,
+// and has done called afterwards. finished is called in any case, even if jobs have been stopped.
+func (p *Partition) submit(task string, start func(done func()), finished func()) {
+	m := p.manager
+	job := func(release func()) {
+		done := func() {
+			release()
+			finished()
+		}
+		if m.jobsCtx.Err() != nil {
+			done()
+			return
+		}
+		start(done)
+	}
+	name := logName{p.topic, p.key.Partition}
+	if m.options.SimulationYield == nil {
+		m.jobs.Submit(name, job)
+		return
+	}
+	m.jobs.Submit(name, func(release func()) {
+		m.routines.Go(func() {
+			m.yield(task, p.key)
+			job(release)
+		})
+	})
+}
+
+// runOn runs work on a pool, unless jobs have been stopped, and then calls done. An error stops all
+// jobs, and through AwaitApplied the broker.
+func (p *Partition) runOn(pool *workqueue.Pool, work func() error, done func()) {
+	pool.Submit(func() {
+		defer done()
+		if p.manager.jobsCtx.Err() == nil {
+			p.stopJobsOn(work())
+		}
+	})
+}
+
+func (p *Partition) stopJobsOn(err error) {
+	if err != nil {
+		p.manager.stopJobs(fmt.Errorf("partition %d of topic %s: %w", p.key.Partition, p.topic, err))
+	}
+}
+
+// submitUpdate gives the partition its settings, throttle and role, and a log if it has none.
+func (p *Partition) submitUpdate(state *metadata.Partition, settings *config.Topic, limits *throttle.Limits, finished func()) {
+	update := func() error {
+		if err := p.configure(settings); err != nil {
+			return err
+		}
+		p.setThrottle(limits)
+		return p.applyState(state)
+	}
+	p.submit("apply", func(done func()) {
+		switch current := p.settings.Load(); {
+		case p.log == nil:
+			p.createLog(settings, update, done)
+		case current != nil && (current.FlushMessages == 1) != (settings.FlushMessages == 1):
+			p.runOn(p.workers.slow, update, done) // The log takes a checkpoint to record this.
+		default:
+			p.runOn(p.workers.roles, update, done)
+		}
+	}, finished)
+}
+
+// createLog chooses a log directory, and on that one's workers creates the log and then calls update.
+func (p *Partition) createLog(settings *config.Topic, update func() error, done func()) {
+	m := p.manager
+	reserved, err := m.options.Logs.Reserve(storage.ID{TopicID: p.key.Topic, Topic: p.topic, Partition: p.key.Partition})
+	if err != nil {
+		p.stopJobsOn(err)
+		done()
+		return
+	}
+	p.runOn(m.workersOf(reserved.LogDir()).slow, func() error {
+		log, err := reserved.Create(logConfig(p.topic, settings))
+		if err != nil {
+			return err
+		}
+		// If Create has recovered a corrupt log, Start has already reported that as missing.
+		p.setLog(log)
+		return update()
+	}, done)
+}
+
+// submitStop ends the partition's role.
+func (p *Partition) submitStop(finished func()) {
+	p.submit("stop", func(done func()) {
+		p.runOn(p.workers.roles, func() error { p.stop(); return nil }, done)
+	}, finished)
+}
+
+// submitRemoval ends the partition's role, and then deletes its log or keeps it as a stray.
+func (p *Partition) submitRemoval(deleteLog bool, finished func()) {
+	m := p.manager
+	remove := func() error {
+		p.stop()
+		m.partitions.Delete(p.key)
+		return nil
+	}
+	p.submit("remove", func(done func()) {
+		p.runOn(p.workers.roles, remove, func() {
+			if deleteLog {
+				m.deleteLog(p.workers, p.log, done)
+			} else {
+				p.runOn(p.workers.slow, func() error { return m.markStray(p.log) }, done)
+			}
+		})
+	}, finished)
+}
+
+// deleteLog deletes a log together with the others of its directory that are waiting by then.
+func (m *ReplicaManager) deleteLog(w *logDirWorkers, log *storage.Log, done func()) {
+	w.mu.Lock()
+	w.toDelete, w.deleted = append(w.toDelete, log), append(w.deleted, done)
+	first := len(w.toDelete) == 1
+	w.mu.Unlock()
+	if !first {
+		return
+	}
+	w.deleter.Submit(func() {
+		w.mu.Lock()
+		logs, deleted := w.toDelete, w.deleted
+		w.toDelete, w.deleted = nil, nil
+		w.mu.Unlock()
+		if m.jobsCtx.Err() == nil {
+			m.log.Info("deleting replicas", zap.Int("count", len(logs)))
+			if err := m.options.Logs.Delete(logs...); err != nil {
+				m.stopJobs(err)
+			}
+		}
+		for _, done := range deleted {
+			done()
+		}
+	})
+}
+
+func (m *ReplicaManager) markStray(log *storage.Log) error {
+	m.log.Warn("the metadata has no place for this directory; it is kept with the suffix -stray", zap.String("dir", log.Dir()))
+	return m.options.Logs.MarkStray(log)
+}

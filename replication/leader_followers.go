@@ -1,0 +1,138 @@
+package replication
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication/internal/fetchserver"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// connectedFollower is what a Leader keeps of a follower's connection. The follower's log end offset
+// is in the tracker.
+type connectedFollower struct {
+	*fetchserver.Follower
+	logStartOffset int64
+}
+
+// followerIndex is the place of a broker in l.followers, or -1. The caller holds partition.mu.
+func (l *Leader) followerIndex(broker int32) int {
+	return slices.IndexFunc(l.followers, func(f connectedFollower) bool { return f.Member().Broker == broker })
+}
+
+// wakeFollowers has the followers' waiting fetches answered: at once by their own goroutines, or with
+// a burst, when that is flushed. The caller holds partition.mu.
+func (l *Leader) wakeFollowers(burst *AppendBurst) {
+	for _, f := range l.followers {
+		f.MarkReady()
+		if burst == nil {
+			f.Session().Wake()
+		} else {
+			burst.add(f.Session())
+		}
+	}
+}
+
+// dropFollower forgets the follower at index i of l.followers. The caller holds partition.mu.
+func (l *Leader) dropFollower(i int) {
+	l.tracker.Forget(l.followers[i].Member().Broker, time.Now())
+	l.followers = slices.Delete(l.followers, i, i+1)
+	l.updateTombstoneRetention()
+}
+
+// updateTombstoneRetention keeps compaction from removing tombstones while a follower is catching
+// up, however long that takes. Each tombstone removed ahead of the follower would make it start
+// again. The caller holds partition.mu.
+func (l *Leader) updateTombstoneRetention() {
+	if l.IsCurrent() {
+		l.partition.log.KeepTombstones(slices.ContainsFunc(l.followers, func(f connectedFollower) bool {
+			return !l.tracker.InMaximalISR(f.Member().Broker)
+		}))
+	}
+}
+
+// fetchServerLeader implements fetchserver.Leader, whose methods are of no use to a Leader's callers.
+type fetchServerLeader struct{ *Leader }
+
+func (m *ReplicaManager) leaderForFollowers(key metadata.TopicIDPartition) fetchserver.Leader {
+	if l := m.currentLeader(key); l != nil {
+		return fetchServerLeader{l}
+	}
+	return nil
+}
+
+func (l fetchServerLeader) EpochStartOffset() int64 { return l.epochStartOffset }
+
+func (l fetchServerLeader) Log() *storage.Log { return l.partition.log }
+
+func (l fetchServerLeader) SendRate(broker int32) int64 {
+	return l.partition.throttle.Load().SendRate(broker)
+}
+
+func (l fetchServerLeader) Attach(f *fetchserver.Follower) bool {
+	l.partition.mu.Lock()
+	defer l.partition.mu.Unlock()
+	member := f.Member()
+	if !slices.Contains(l.tracker.Partition().Replicas, member.Broker) {
+		return false
+	}
+	if i := l.followerIndex(member.Broker); i >= 0 {
+		if l.followers[i].Member().BrokerEpoch > member.BrokerEpoch {
+			return false
+		}
+		l.dropFollower(i)
+	}
+	l.followers = append(l.followers, connectedFollower{Follower: f})
+	return true
+}
+
+// indexOf is the place of f in l.followers, or -1. The caller holds partition.mu.
+func (l fetchServerLeader) indexOf(f *fetchserver.Follower) int {
+	return slices.IndexFunc(l.followers, func(c connectedFollower) bool { return c.Follower == f })
+}
+
+func (l fetchServerLeader) Detach(f *fetchserver.Follower) {
+	l.partition.mu.Lock()
+	defer l.partition.mu.Unlock()
+	if i := l.indexOf(f); i >= 0 {
+		l.dropFollower(i)
+	}
+}
+
+func (l fetchServerLeader) IsAttached(f *fetchserver.Follower) bool {
+	l.partition.mu.Lock()
+	defer l.partition.mu.Unlock()
+	return l.IsCurrent() && l.indexOf(f) >= 0
+}
+
+func (l fetchServerLeader) RecordFetch(f *fetchserver.Follower, progress fetchserver.Progress, now time.Time) (fetchserver.Status, bool) {
+	l.partition.mu.Lock()
+	defer l.partition.mu.Unlock()
+	i, member := l.indexOf(f), f.Member()
+	if !l.IsCurrent() || i < 0 {
+		return fetchserver.Status{}, false
+	}
+	if progress.Acknowledges {
+		l.tracker.Acknowledged(member, progress.FetchOffset, now)
+		l.publishOffsets()
+		if !l.tracker.InMaximalISR(member.Broker) {
+			l.maybeAlterISR(now)
+		}
+	}
+	if progress.LogStartOffset != l.followers[i].logStartOffset {
+		l.followers[i].logStartOffset = progress.LogStartOffset
+		l.wakeWaiters() // DeleteRecords waits for this.
+	}
+	l.updateTombstoneRetention()
+	return fetchserver.Status{
+		InMaximalISR: l.tracker.InMaximalISR(member.Broker),
+		Electable:    isElectable(l.tracker.Partition(), member.Broker),
+	}, true
+}
+
+func (l fetchServerLeader) InMaximalISR(broker int32) bool {
+	l.partition.mu.Lock()
+	defer l.partition.mu.Unlock()
+	return l.tracker.InMaximalISR(broker)
+}
