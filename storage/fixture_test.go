@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"sync/atomic"
@@ -26,10 +25,9 @@ const (
 	poll    = 2 * time.Millisecond
 )
 
-var (
-	testID      = ID{TopicID: [16]byte{1}, Topic: "orders", Partition: 3}
-	unthrottled = newThrottle(context.Background(), newRateLimit(0))
-)
+var testID = ID{TopicID: [16]byte{1}, Topic: "orders", Partition: 3}
+
+func unthrottled(int) error { return nil }
 
 // plain keeps everything, in segments of the given size.
 func plain(segmentBytes int64) Config {

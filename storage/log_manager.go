@@ -123,9 +123,6 @@ func (m *LogManager) Start() error {
 	return nil
 }
 
-// LogDirs returns the log directories in the order of Options.Dirs.
-func (m *LogManager) LogDirs() []*LogDir { return slices.Clone(m.dirs) }
-
 // Logs returns every log, sorted by path so that a simulation repeats exactly. A log whose topic ID
 // could not be read has a zero one, appears empty, and can only be marked as stray or deleted.
 func (m *LogManager) Logs() (logs []*Log) {

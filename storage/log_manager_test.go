@@ -168,7 +168,7 @@ func (f *fixture) replayAfterKill() (bytes int64, opened []string) {
 	return bytes, opened
 }
 
-// inBubble runs a begun store on the fake clock of package synctest.
+// inBubble runs a started LogManager on the fake clock of package synctest.
 func inBubble(t *testing.T, config Config, test func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, config, func(o *Options) { o.now, o.checkpointBytes = time.Now, 100*filledSize })

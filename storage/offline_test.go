@@ -63,7 +63,7 @@ func TestWhatACrashLeavesIsReadAsABrokerWouldAndIsNotCorrupt(outer *testing.T) {
 		require.Empty(t, found.Corruption)
 		w.openOn(image)
 		read := recordsOf(t, found.LogStartOffset, batches...)
-		if chosen < len(images)-1 { // a broker also drops sound batches whose epoch a power cut has lost
+		if chosen < len(images)-1 { // a broker also drops intact batches whose epoch a power cut has lost
 			read = slices.DeleteFunc(read, func(r record) bool { return r.offset >= w.LogEndOffset() })
 		}
 		require.True(t, slices.Equal(w.records(), read), "%+v", found)
@@ -73,16 +73,16 @@ func TestWhatACrashLeavesIsReadAsABrokerWouldAndIsNotCorrupt(outer *testing.T) {
 func TestReadingOfflineFindsCorruptionAndGoesOn(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		harm         func(*fixture)
-		damage, note string
-		batches      int
+		harm             func(*fixture)
+		corruption, note string
+		batches          int
 	}{
-		"bit":     {harm: func(f *fixture) { f.flip(f.file(10, segment.LogSuffix), 2*filledSize+70) }, damage: "byte 200, offset 12", batches: 17},
-		"offset":  {harm: func(f *fixture) { f.flip(f.file(10, segment.LogSuffix), 7) }, damage: "claims offsets 11 to 11", batches: 15},
-		"epoch":   {harm: func(f *fixture) { f.flip(f.file(20, segment.LogSuffix), 15) }, damage: "claims leader epoch 1", batches: 20},
-		"segment": {harm: func(f *fixture) { f.remove(f.file(0, segment.LogSuffix)) }, damage: "the file is missing", batches: 15},
-		"short":   {harm: func(f *fixture) { f.edit(f.file(20, segment.LogSuffix), func(d []byte) []byte { return d[:450] }) }, damage: "ends too early", batches: 24},
-		"state":   {harm: func(f *fixture) { f.flip(f.path(stateFile), 9) }, damage: "log.state is missing or corrupt", batches: 25},
+		"bit":     {harm: func(f *fixture) { f.flip(f.file(10, segment.LogSuffix), 2*filledSize+70) }, corruption: "byte 200, offset 12", batches: 17},
+		"offset":  {harm: func(f *fixture) { f.flip(f.file(10, segment.LogSuffix), 7) }, corruption: "claims offsets 11 to 11", batches: 15},
+		"epoch":   {harm: func(f *fixture) { f.flip(f.file(20, segment.LogSuffix), 15) }, corruption: "claims leader epoch 1", batches: 20},
+		"segment": {harm: func(f *fixture) { f.remove(f.file(0, segment.LogSuffix)) }, corruption: "the file is missing", batches: 15},
+		"short":   {harm: func(f *fixture) { f.edit(f.file(20, segment.LogSuffix), func(d []byte) []byte { return d[:450] }) }, corruption: "ends too early", batches: 24},
+		"state":   {harm: func(f *fixture) { f.flip(f.path(stateFile), 9) }, corruption: "log.state is missing or corrupt", batches: 25},
 		"index":   {harm: func(f *fixture) { f.remove(f.file(10, segment.IndexSuffix)) }, note: "will be rebuilt", batches: 25},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -96,8 +96,8 @@ func TestReadingOfflineFindsCorruptionAndGoesOn(t *testing.T) {
 			found, batches = inspect(t, f.Dir(), 0)
 			require.Len(t, batches, c.batches)
 			require.Len(t, append(found.Corruption, found.Notes...), 1)
-			if c.damage != "" {
-				require.Contains(t, found.Corruption[0], c.damage)
+			if c.corruption != "" {
+				require.Contains(t, found.Corruption[0], c.corruption)
 			} else {
 				require.Contains(t, found.Notes[0], c.note)
 			}

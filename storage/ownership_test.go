@@ -129,7 +129,7 @@ func TestAnOperatorsFilesOutliveTheLogTheyLieIn(t *testing.T) {
 	}
 	require.NoError(t, manager.Close(0))
 
-	// A store that has not begun leaves the removal of the files to the next.
+	// A LogManager that is not started leaves the removal of the files to the next.
 	manager, err := Open(optionsFor(vfs.OS{}, dir))
 	require.NoError(t, err)
 	require.NoError(t, manager.Delete(manager.Logs()...))
@@ -147,8 +147,8 @@ func TestALinkIsFollowedButNeverRenamed(t *testing.T) {
 		remove   func(*LogManager, *Log) error
 		keepsAll bool
 	}{
-		"deleted":   {func(s *LogManager, l *Log) error { return s.Delete(l) }, false},
-		"set aside": {(*LogManager).MarkStray, true},
+		"deleted": {func(s *LogManager, l *Log) error { return s.Delete(l) }, false},
+		"stray":   {(*LogManager).MarkStray, true},
 	} {
 		dir, target := t.TempDir(), filepath.Join(t.TempDir(), "moved")
 		manager := openStarted(t, dir)

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -286,6 +287,16 @@ func TestEverythingAtOnce(t *testing.T) {
 	repeat(func() error { _, _, err := f.MaxTimestamp(f.LogEndOffset()); return err })
 	repeat(func() error { return scrubLog(f.Log, unthrottled) })
 	repeat(f.Flush)
+	repeat(func() error { return FlushAll([]*Log{f.Log}) })
+	repeat(func() error {
+		l, err := f.manager.Create(ID{Topic: "short-lived"}, config)
+		if err != nil {
+			return err
+		}
+		err = l.AppendReplicated(stamped(0, 0, 2))
+		l.AdvanceHighWatermark(l.LogEndOffset())
+		return errors.Join(err, l.DeleteBeforeAsync(1, nil), f.manager.Delete(l))
+	})
 	for i := 0; i < 1000 || f.LogStartOffset() == 0; i++ {
 		f.clock.Add(1)
 		f.put(fmt.Sprint(i%300), "value")

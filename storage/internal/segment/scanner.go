@@ -35,7 +35,7 @@ type Corruption struct {
 }
 
 func (c *Corruption) Error() string {
-	return fmt.Sprintf("%s is damaged at byte %d, offset %d: %s", c.Path, c.At.Position, c.At.Offset, c.Cause)
+	return fmt.Sprintf("%s is corrupt at byte %d, offset %d: %s", c.Path, c.At.Position, c.At.Offset, c.Cause)
 }
 
 // Scanner reads a segment's batches in order. What it returns is valid until its next read.
