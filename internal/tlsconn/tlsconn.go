@@ -1,4 +1,6 @@
-// Package tlsconn is TLS for connections that carry large frames.
+// Package tlsconn wraps crypto/tls for connections that carry large frames. A Conn sends many TLS records
+// with one system call, bounds what an unauthenticated client can send in its handshake, and
+// closes without waiting for the other side.
 package tlsconn
 
 import (
@@ -13,7 +15,8 @@ import (
 	"github.com/ikada-io/ikada/internal/nonblock"
 )
 
-// writeChunkBytes is how much is encrypted for one system call. The library would make one for each 16 KiB.
+// writeChunkBytes is how much data is encrypted for one system call. crypto/tls would make a call for every
+// record of 16 KiB.
 const writeChunkBytes = 128 << 10
 
 var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, writeChunkBytes+writeChunkBytes/64)) }}
@@ -27,8 +30,8 @@ type Conn struct {
 	backlogged bool
 }
 
-// Accept completes a server's handshake, in which the client may send about limit bytes. The
-// library would buffer 256 KiB for anyone.
+// Accept completes a server's handshake, in which the client may send about limit bytes. crypto/tls alone
+// would buffer 256 KiB for anyone who connects.
 func Accept(ctx context.Context, socket net.Conn, config *tls.Config, limit int) (*Conn, error) {
 	c := wrap(tls.Server, socket, config)
 	c.socket.readable = int64(limit)
@@ -37,7 +40,7 @@ func Accept(ctx context.Context, socket net.Conn, config *tls.Config, limit int)
 	return c, err
 }
 
-// Client is as in crypto/tls.
+// Client returns the client's side of a connection, as tls.Client does. It does not start the handshake.
 func Client(socket net.Conn, config *tls.Config) *Conn { return wrap(tls.Client, socket, config) }
 
 func wrap(side func(net.Conn, *tls.Config) *tls.Conn, socket net.Conn, config *tls.Config) *Conn {
@@ -45,6 +48,7 @@ func wrap(side func(net.Conn, *tls.Config) *tls.Conn, socket net.Conn, config *t
 	return &Conn{Conn: side(g, config), socket: g}
 }
 
+// Write encrypts and sends data, with one system call for each writeChunkBytes.
 func (c *Conn) Write(data []byte) (written int, err error) {
 	const oneRecord = 16 << 10
 	c.writing.Lock()
@@ -59,7 +63,7 @@ func (c *Conn) Write(data []byte) (written int, err error) {
 		c.socket.startBuffering()
 		n, err := c.Conn.Write(data[written:min(len(data), written+writeChunkBytes)])
 		if err = cmp.Or(c.socket.flush(), err); err != nil {
-			// Records that were numbered and never sent leave nothing to continue.
+			// TLS numbers its records, so the connection cannot go on after some were lost.
 			_ = c.Close()
 			return written, err
 		}
@@ -68,15 +72,17 @@ func (c *Conn) Write(data []byte) (written int, err error) {
 	return written, nil
 }
 
-// Close sends no farewell, which could wait for a peer that has stopped reading. Frames carry
-// their lengths, so a cut is noticed without it.
+// Close closes the socket without sending TLS's close_notify alert, which could wait for a peer that has
+// stopped reading. Every frame carries its length, so the peer notices a truncated one anyway.
 func (c *Conn) Close() error { return c.socket.Close() }
 
-// bufferedSocket collects records between hold and flush. The reading goroutine writes some too, such as alerts.
+// bufferedSocket is the socket underneath a Conn. Between startBuffering and flush it collects the TLS records
+// that are written to it. It needs a lock because reading can write records too, such as alerts.
 type bufferedSocket struct {
 	net.Conn
 	nonblocking nonblock.Writer
-	readable    int64
+	// readable is how many more bytes may be read. It is limited only during a server's handshake.
+	readable int64
 
 	mu     sync.Mutex
 	buffer *[]byte
