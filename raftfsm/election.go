@@ -52,13 +52,13 @@ func retryStaleConnections(send func() error) (err error) {
 // winsSplitVote is called after a voter has denied this node's request. It waits briefly, and then
 // reports whether the term still has no leader and this node should campaign again early. Of two
 // candidates only one does so: that with the more up-to-date log, or else that with the higher ID.
-func (l *Log) winsSplitVote(voteRequest *raft.RequestVoteRequest) (wins bool) {
+func (l *Log) winsSplitVote(own *raft.RequestVoteRequest) (wins bool) {
 	<-l.started
-	if !notify.Sleep(l.ctx, splitVotePause, nil) || l.raft.State() != raft.Candidate || l.Term() != voteRequest.Term {
+	if !notify.Sleep(l.ctx, splitVotePause, nil) || l.raft.State() != raft.Candidate || l.Term() != own.Term {
 		return false
 	}
-	if rival := l.lastVoteRequest.Load(); rival != nil && rival.Term == voteRequest.Term &&
-		cmp.Or(cmp.Compare(voteRequest.LastLogTerm, rival.LastLogTerm), cmp.Compare(voteRequest.LastLogIndex, rival.LastLogIndex), bytes.Compare(voteRequest.ID, rival.ID)) > 0 {
+	if other := l.lastVoteRequest.Load(); other != nil && other.Term == own.Term &&
+		cmp.Or(cmp.Compare(own.LastLogTerm, other.LastLogTerm), cmp.Compare(own.LastLogIndex, other.LastLogIndex), bytes.Compare(own.ID, other.ID)) > 0 {
 		l.splitVoteRetries.Do(func() { wins = true })
 	}
 	return wins

@@ -57,20 +57,21 @@ func TestThreeNodesFormAClusterInAnyOrder(t *testing.T) {
 }
 
 func TestFoundingWaitsForASilentSeedAndNamesIt(t *testing.T) {
-	t.Parallel()
-	machines := newMachines(t, 3)
-	machines[0].start()
-	machines[1].start()
-	machines[0].awaitLog(machines[2].settings["cluster.listen"] + " does not answer")
-	require.Empty(t, machines[0].port.Self().Cluster)
-	require.Contains(t, machines[0].Lifecycle.Unready(), "not founded or joined")
-	machines[2].start()
-	awaitReady(machines...)
+	simulate(t, func(t *testing.T, w *network) {
+		machines := w.machines(3)
+		machines[0].start()
+		machines[1].start()
+		machines[0].awaitLog(machines[2].settings["cluster.listen"] + " does not answer")
+		require.Empty(t, machines[0].port.Self().Cluster)
+		require.Contains(t, machines[0].Lifecycle.Unready(), "not founded or joined")
+		machines[2].start()
+		awaitReady(machines...)
+	})
 }
 
 func TestNodesJoinLaterThroughAnyMemberAndAreGivenIDs(t *testing.T) {
 	t.Parallel()
-	addresses := freeAddresses(4)
+	addresses := freeAddresses(t, 4)
 	first := startAll(newMachine(t, addresses[0], nil))[0]
 	second := startAll(newMachine(t, addresses[1], addresses[:1]))[0]
 	require.Len(t, first.log.Voters(), 1, "two voters would be worse than one")
@@ -94,7 +95,7 @@ func TestNodesJoinLaterThroughAnyMemberAndAreGivenIDs(t *testing.T) {
 
 func TestNodesOfDifferentClustersNeverMix(t *testing.T) {
 	t.Parallel()
-	addresses := freeAddresses(2)
+	addresses := freeAddresses(t, 2)
 	machines := startAll(newMachine(t, addresses[0], nil), newMachine(t, addresses[1], nil))
 	ours, theirs := machines[0], machines[1]
 	theirs.kill()

@@ -42,7 +42,7 @@ func (m *machine) copyTree(from, to string) {
 	}
 }
 
-// copies run on copies of the machines' directories at other addresses, and name only each other as seeds.
+// copies returns machines that run on copies of the machines' directories at other addresses, and name only each other as seeds.
 func (w *network) copies(machines ...*machine) (copies []*machine) {
 	var addresses []string
 	for _, m := range machines {
@@ -60,7 +60,7 @@ func killAll(machines ...*machine) {
 	}
 }
 
-// failure is why a process does not start, or soon stops.
+// failure starts a process, and returns the error with which it fails to start or soon stops.
 func (m *machine) failure() error {
 	if err := m.tryStart(); err != nil {
 		return err
@@ -69,7 +69,7 @@ func (m *machine) failure() error {
 	return m.outcome(m.failed)
 }
 
-// undisturbed requires that no election, fencing or change of address follows from what happens.
+// undisturbed calls happens, and requires that it causes no election, fencing or change of address.
 func undisturbed(machines []*machine, happens func()) {
 	time.Sleep(5 * time.Second)
 	m := machines[0]

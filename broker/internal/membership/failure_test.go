@@ -36,10 +36,11 @@ func TestAKilledBrokerIsFencedWithoutWaitingForItsSession(t *testing.T) {
 }
 
 func TestASilentBrokerIsFencedAfterItsSession(t *testing.T) {
-	t.Parallel()
-	leader, others := splitController(startAll(newMachines(t, 3, briefSession...)...))
-	others[0].cancel(errClosed) // its port stays open, but it sends no heartbeats
-	leader.awaitState(others[0].brokerID(), metadata.Fenced)
+	simulate(t, func(t *testing.T, w *network) {
+		leader, others := splitController(startAll(w.machines(3, briefSession...)...))
+		others[0].cancel(errClosed) // its port stays open, but it sends no heartbeats
+		leader.awaitState(others[0].brokerID(), metadata.Fenced)
+	})
 }
 
 func TestTheControllerFailsOverAndRequestsFollow(t *testing.T) {
@@ -94,7 +95,7 @@ func TestACrashedClusterReturnsAtNewAddressesAndElectsTheLongestLogs(t *testing.
 	for _, m := range machines {
 		m.kill()
 	}
-	addresses := freeAddresses(3)
+	addresses := freeAddresses(t, 3)
 	for i, m := range machines {
 		m.settings["cluster.listen"], m.settings["cluster.join"] = addresses[i], addresses[0]
 	}
@@ -126,16 +127,17 @@ func TestAClusterRestartsFromSavedAddressesAlone(t *testing.T) {
 }
 
 func TestADeadVoterIsReplacedAndReturnsAsANonVoter(t *testing.T) {
-	t.Parallel()
-	machines := startAll(newMachines(t, 4, briefSession...)...)
-	leader, others := splitController(machines)
-	index := slices.IndexFunc(others, func(m *machine) bool { return slices.Contains(leader.log.Voters(), m.local.ID) })
-	dead := others[index]
-	dead.kill()
-	survivors := append(slices.Delete(others, index, index+1), leader)
-	leader.awaitVoters(survivors...)
-	startAll(dead)
-	dead.awaitVoters(survivors...)
+	simulate(t, func(t *testing.T, w *network) {
+		machines := startAll(w.machines(4, briefSession...)...)
+		leader, others := splitController(machines)
+		index := slices.IndexFunc(others, func(m *machine) bool { return slices.Contains(leader.log.Voters(), m.local.ID) })
+		dead := others[index]
+		dead.kill()
+		survivors := append(slices.Delete(others, index, index+1), leader)
+		leader.awaitVoters(survivors...)
+		startAll(dead)
+		dead.awaitVoters(survivors...)
+	})
 }
 
 func TestAWipedFounderTakesOverItsBrokerIDAsANewNode(t *testing.T) {
@@ -156,17 +158,18 @@ func TestAWipedFounderTakesOverItsBrokerIDAsANewNode(t *testing.T) {
 }
 
 func TestANewcomerCannotTakeARunningBrokersID(t *testing.T) {
-	t.Parallel()
-	addresses := freeAddresses(2)
-	settings := append([]string{"broker.id=5"}, briefSession...)
-	holder := startAll(newMachine(t, addresses[0], nil, settings...))[0]
-	newcomer := newMachine(t, addresses[1], addresses[:1], settings...).start()
-	err := newcomer.outcome(newcomer.serving)
-	require.ErrorIs(t, err, kerr.DuplicateBrokerRegistration)
-	require.ErrorContains(t, err, "broker ID 5 belongs to a running broker")
-	newcomer.kill()
-	eventually.True(t, "the newcomer has left Raft", func() bool { return len(holder.log.Members()) == 1 })
-	require.Equal(t, holder.local.ID, holder.Image().Broker(5).Node)
+	simulate(t, func(t *testing.T, w *network) {
+		addresses := []string{"192.0.2.1:9093", "192.0.2.2:9093"}
+		settings := append([]string{"broker.id=5"}, briefSession...)
+		holder := startAll(w.machine(addresses[0], nil, settings...))[0]
+		newcomer := w.machine(addresses[1], addresses[:1], settings...).start()
+		err := newcomer.outcome(newcomer.serving)
+		require.ErrorIs(t, err, kerr.DuplicateBrokerRegistration)
+		require.ErrorContains(t, err, "broker ID 5 belongs to a running broker")
+		newcomer.kill()
+		eventually.True(t, "the newcomer has left Raft", func() bool { return len(holder.log.Members()) == 1 })
+		require.Equal(t, holder.local.ID, holder.Image().Broker(5).Node)
+	})
 }
 
 func TestAProcessWhoseRegistrationIsReplacedFails(t *testing.T) {

@@ -25,6 +25,7 @@ import (
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
+	"github.com/ikada-io/ikada/internal/testutil/testport"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
@@ -41,27 +42,19 @@ func deadline(t *testing.T) context.Context {
 	return ctx
 }
 
-// freeAddresses are sorted. Their ports lie below the range that the kernel hands out, so that
-// no connection takes one while its node is down.
-func freeAddresses(count int) []string {
+// freeAddresses returns sorted loopback addresses, which stay reserved while their nodes are down.
+func freeAddresses(t *testing.T, count int) []string {
 	var addresses []string
-	for len(addresses) < count {
-		address := fmt.Sprintf("127.0.0.1:%d", 20_000+lastPort.Add(1)%10_000)
-		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
-			addresses = append(addresses, address)
-		}
+	for range count {
+		block, err := testport.Reserve()
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = block.Release() })
+		addresses = append(addresses, block.Addr(0))
 	}
 	return slices.Sorted(slices.Values(addresses))
 }
 
-var lastPort = func() *atomic.Int64 {
-	var port atomic.Int64
-	port.Store(time.Now().UnixMicro() % 10_000)
-	return &port
-}()
-
-// machine is a data directory and settings, on which one process at a time runs a Node as a
-// broker would.
+// machine is a data directory and settings. It runs one Node at a time, and registers it as a broker would.
 type machine struct {
 	t        *testing.T
 	settings map[string]string
@@ -72,7 +65,7 @@ type machine struct {
 
 	*Node
 	logs *observer.ObservedLogs
-	// serving gets the outcome of registering and going live, and failed that of OnFailure.
+	// serving receives the result of Register and Unfence, and failed the error that OnFailure gets.
 	serving, failed chan error
 	running         sync.WaitGroup
 }
@@ -193,7 +186,7 @@ func awaitReady(machines ...*machine) {
 
 // newMachines makes machines that have each other as seeds, with the broker IDs 1, 2, and so on.
 func newMachines(t *testing.T, count int, settings ...string) []*machine {
-	addresses := freeAddresses(count)
+	addresses := freeAddresses(t, count)
 	var machines []*machine
 	for i, address := range addresses {
 		machines = append(machines, newMachine(t, address, addresses, append([]string{fmt.Sprintf("broker.id=%d", i+1)}, settings...)...))

@@ -20,8 +20,8 @@ import (
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
-// network joins machines in memory, so that real nodes run on synctest's clock. A cut is silent,
-// as when packets are dropped: dials, bytes and hang-ups wait until it heals.
+// network connects machines in memory, so that real nodes can run on synctest's clock. A cut is silent,
+// as when packets are dropped: dials, data and disconnections all wait until it heals.
 type network struct {
 	t       *testing.T
 	ctx     context.Context
@@ -54,13 +54,13 @@ func simulate(t *testing.T, test func(*testing.T, *network)) {
 }
 
 // machines returns machines that have each other as seeds, and the broker IDs 1, 2, and so on.
-func (w *network) machines(count int) (machines []*machine) {
+func (w *network) machines(count int, settings ...string) (machines []*machine) {
 	var addresses []string
 	for i := range count {
 		addresses = append(addresses, fmt.Sprintf("192.0.2.%d:9093", i+1))
 	}
 	for i, address := range addresses {
-		machines = append(machines, w.machine(address, addresses, fmt.Sprint("broker.id=", i+1)))
+		machines = append(machines, w.machine(address, addresses, append([]string{fmt.Sprint("broker.id=", i+1)}, settings...)...))
 	}
 	return machines
 }
