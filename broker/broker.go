@@ -1,4 +1,3 @@
-// Package broker runs an Ikada broker, in the ikada command or inside another program.
 package broker
 
 import (
@@ -34,7 +33,7 @@ type Config struct {
 // Broker is one running broker.
 type Broker struct {
 	addr atomic.Pointer[string]
-	// stop ends the broker's life, with the cause errStopRequested.
+	// stop cancels the context of the running server, with the cause errStopRequested or errKilled.
 	stop context.CancelCauseFunc
 	done chan struct{}
 	err  error // set before done is closed
@@ -52,7 +51,10 @@ var (
 // Start checks the settings, locks and recovers the data directories and binds the ports. The
 // broker then finds its cluster in the background, and refuses clients' connections until it has.
 // WaitReady waits for that.
-func Start(c Config) (*Broker, error) {
+func Start(c Config) (*Broker, error) { return startOn(env.OS(), raftfsm.BoltBackend(), c) }
+
+// startOn is Start on the given file system and network.
+func startOn(machine env.Env, raftBackend raftfsm.Backend, c Config) (*Broker, error) {
 	log := c.Logger
 	if log == nil {
 		log = zap.NewNop()
@@ -68,19 +70,20 @@ func Start(c Config) (*Broker, error) {
 			log.Info(notice.Text)
 		}
 	}
-	if err := preflight.Check(preflight.Options{Env: env.OS(), RaftBackend: raftfsm.BoltBackend(), Settings: settings, Environment: c.Environment}); err != nil {
+	if err := preflight.Check(preflight.Options{Env: machine, RaftBackend: raftBackend, Settings: settings, Environment: c.Environment}); err != nil {
 		return nil, err
 	}
-	life, stop := context.WithCancelCause(context.Background())
+	options := serverOptions{settings: settings, log: log, env: machine, raftBackend: raftBackend}
+	ctx, stop := context.WithCancelCause(context.Background())
 	b := &Broker{stop: stop, done: make(chan struct{})}
-	p, err := b.open(life, settings, log)
+	s, err := b.openServer(ctx, options)
 	if err != nil {
 		return nil, err
 	}
 	go func() {
 		defer close(b.done)
-		for b.err = p.run(); errors.Is(b.err, membership.ErrSuperseded); b.err = p.run() {
-			if p, b.err = b.open(life, settings, log); b.err != nil {
+		for b.err = s.run(); errors.Is(b.err, membership.ErrSuperseded); b.err = s.run() {
+			if s, b.err = b.openServer(ctx, options); b.err != nil {
 				return
 			}
 		}
@@ -88,17 +91,18 @@ func Start(c Config) (*Broker, error) {
 	return b, nil
 }
 
-func (b *Broker) open(life context.Context, settings *config.Settings, log *zap.Logger) (*server, error) {
+// openServer returns a server that is ready to run. If it fails, nothing is left open.
+func (b *Broker) openServer(ctx context.Context, options serverOptions) (*server, error) {
 	b.setUnready("recovering the logs")
-	p := &server{broker: b, settings: settings, log: log, env: env.OS(), raftBackend: raftfsm.BoltBackend(), joined: make(chan struct{})}
-	p.ctx, p.cancel = context.WithCancelCause(life)
-	if err := p.open(); err != nil {
-		p.cancel(err)
-		_ = p.close(false) // the first error is the one that explains
+	s := &server{serverOptions: options, broker: b}
+	s.ctx, s.cancel = context.WithCancelCause(ctx)
+	if err := s.open(); err != nil {
+		s.cancel(err)
+		_ = s.close(false) // The first error is the one that explains the failure.
 		return nil, err
 	}
-	p.makeDataPrivate()
-	return p, nil
+	s.makeDataPrivate()
+	return s, nil
 }
 
 // Addr is the address that the broker advertises for its first listener.
@@ -127,15 +131,15 @@ func (b *Broker) WaitReady(ctx context.Context) error {
 	}
 }
 
-// Stop hands the broker's partitions and the controller's role to others, answers the requests
-// in flight, flushes and returns. It is safe to repeat.
+// Stop does a controlled shutdown. It transfers the broker's leaderships and the controller's role
+// to other brokers, answers the requests in flight, flushes the logs and returns. It is safe to repeat.
 func (b *Broker) Stop() error {
 	b.stop(errStopRequested)
 	<-b.done
 	return b.err
 }
 
-// Kill stops the broker as a crash would: it hands nothing over, drops the requests in flight,
+// Kill stops the broker as a crash would: it transfers no leadership, drops the requests in flight,
 // and recovers its logs at the next start. It returns once the ports and directories are free.
 func (b *Broker) Kill() {
 	b.stop(errKilled)

@@ -12,43 +12,38 @@ type metadataUpdate struct {
 	delta metadata.Delta
 }
 
-// followMetadata applies the present metadata, and then each change until the broker closes.
+// followMetadata applies the present metadata and marks the broker as joined. It then applies each
+// change in the background, until the services close.
 //
 // The replicas apply a change in the background. One goroutine passes changes on as they come, and
 // another waits for them to be finished, so that a slow disk holds up no later change.
-func (s *server) followMetadata() error {
-	var ctx context.Context
-	ctx, s.stopApplying = context.WithCancel(context.Background())
+func (s *server) followMetadata(v *services) error {
 	changes := s.node.Subscribe()
 	beginNext := func() (metadataUpdate, error) {
-		image, delta, err := changes.Next(ctx)
+		image, delta, err := changes.Next(v.ctx)
 		if err == nil {
-			s.replicas.Apply(image, delta)
-			s.groups.MetadataChanged(image, delta)
+			v.replicas.Apply(image, delta)
+			v.groups.MetadataChanged(image, delta)
 		}
 		return metadataUpdate{image, delta}, err
 	}
 	first, err := beginNext()
 	if err == nil {
-		err = s.finishUpdate(first)
+		err = s.finishUpdate(v, first)
 	}
 	if err != nil {
 		changes.Close()
 		return err
 	}
-	close(s.joined)
-	s.view.stored.Store(nil)
-	s.applier.Go(func() {
-		s.metrics.KeepHistory(ctx, func(topic string) bool { return s.node.Image().TopicNamed(topic) != nil })
-	})
+	s.joined.Store(v)
 	unfinished := make(chan metadataUpdate, 1)
-	s.applier.Go(func() {
+	v.background.Go(func() {
 		defer close(unfinished)
 		defer changes.Close()
-		for ctx.Err() == nil {
+		for v.ctx.Err() == nil {
 			update, err := beginNext()
 			if err != nil {
-				if ctx.Err() == nil {
+				if v.ctx.Err() == nil {
 					s.fail(err)
 				}
 				return
@@ -62,9 +57,9 @@ func (s *server) followMetadata() error {
 			unfinished <- update
 		}
 	})
-	s.applier.Go(func() {
+	v.background.Go(func() {
 		for update := range unfinished {
-			if err := s.finishUpdate(update); err != nil {
+			if err := s.finishUpdate(v, update); err != nil {
 				s.fail(err)
 				return
 			}
@@ -76,8 +71,8 @@ func (s *server) followMetadata() error {
 // finishUpdate waits until the replicas have applied an update, and then records that its logs exist.
 // It does so even while the broker stops, because after a restart the controller does not count on a
 // log whose creation was not recorded.
-func (s *server) finishUpdate(update metadataUpdate) error {
-	if err := s.replicas.AwaitApplied(context.Background(), update.image.Version()); err != nil {
+func (s *server) finishUpdate(v *services, update metadataUpdate) error {
+	if err := v.replicas.AwaitApplied(context.Background(), update.image.Version()); err != nil {
 		return err
 	}
 	return s.node.Lifecycle.RecordLogsCreated(update.image, update.delta)

@@ -9,7 +9,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// voterCheckInterval is for the parts of readiness that no metadata change announces.
+// voterCheckInterval is how often readiness is checked. Some of its conditions, such as a complete
+// voter set, change without a change in the metadata.
 const voterCheckInterval = 25 * time.Millisecond
 
 func (b *Broker) setUnready(reason string) {
@@ -25,7 +26,8 @@ func (b *Broker) unreadyReason() string {
 	return b.unready
 }
 
-// awaitReady latches readiness: a broker that falls behind later is not one to restart.
+// awaitReady returns once the broker is ready, and keeps the reason up to date until then. A ready
+// broker stays ready even if it later falls behind, because restarting it would not help.
 func (s *server) awaitReady(ctx context.Context) error {
 	ticker := time.NewTicker(voterCheckInterval)
 	defer ticker.Stop()
@@ -33,7 +35,7 @@ func (s *server) awaitReady(ctx context.Context) error {
 	var lagging string
 	for {
 		if image := s.node.Image(); image != checked {
-			checked, lagging = image, outOfSync(image, s.self.ID)
+			checked, lagging = image, outOfSync(image, s.services.self.ID)
 		}
 		reason := s.node.Lifecycle.Unready()
 		if reason == "" {
@@ -52,7 +54,8 @@ func (s *server) awaitReady(ctx context.Context) error {
 	}
 }
 
-// outOfSync leaves out the replicas that a move is adding: a partition's minimum does not rest on them.
+// outOfSync describes the partitions with a leader whose ISR lacks this broker, or returns "" if there
+// are none. Replicas that a reassignment is adding do not count, as min.insync.replicas does not rely on them.
 func outOfSync(image *metadata.Image, self int32) string {
 	count := 0
 	for p := range image.Partitions() {

@@ -1,29 +1,18 @@
 package broker
 
 import (
-	"context"
 	"crypto/tls"
 	"fmt"
-	"net"
-	"net/http"
-	"time"
+	"sync/atomic"
 
-	"go.uber.org/zap"
-
+	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/web"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
 )
 
-const (
-	maxHTTPConnections = 256
-	maxHTTPHeaderBytes = 64 << 10
-	httpReadTimeout    = 10 * time.Second
-	// httpWriteTimeout is longer than any page takes. A profile extends it by itself.
-	httpWriteTimeout = 30 * time.Second
-)
-
-type connKey struct{}
-
+// serveHTTP opens the HTTP port, unless it is switched off.
 func (s *server) serveHTTP(address string) error {
 	if address == "" {
 		return nil
@@ -39,60 +28,50 @@ func (s *server) serveHTTP(address string) error {
 	if currentTLS != nil {
 		listener = tls.NewListener(listener, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return currentTLS(), nil }})
 	}
-	s.waiting = s.waitingHandler().Handler()
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET /health/live", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "live") })
-	routes.HandleFunc("GET /health/ready", func(w http.ResponseWriter, _ *http.Request) {
-		if reason := s.broker.unreadyReason(); reason != "" {
-			http.Error(w, "not ready: "+reason, http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = fmt.Fprintln(w, "ready")
-	})
-	routes.HandleFunc("GET /", s.serveConsole)
-	errorLog, _ := zap.NewStdLogAt(s.log.Named("http"), zap.DebugLevel) // fails only for an unknown level
-	s.http = &http.Server{
-		Handler: routes, BaseContext: func(net.Listener) context.Context { return s.ctx }, ErrorLog: errorLog, ConnState: web.LimitConnections(maxHTTPConnections),
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return context.WithValue(ctx, connKey{}, web.Socket(conn))
-		},
-		ReadTimeout: httpReadTimeout, WriteTimeout: httpWriteTimeout, IdleTimeout: time.Minute, MaxHeaderBytes: maxHTTPHeaderBytes,
-	}
-	s.httpServer.Go(func() { _ = s.http.Serve(listener) })
+	s.http = web.Serve(s.ctx, listener, s.waiting(), s.broker.unreadyReason, s.log.Named("http"))
 	return nil
 }
 
-func (s *server) serveConsole(w http.ResponseWriter, r *http.Request) {
-	if s.ctx.Err() != nil || !s.tryServeConsole(w, r) {
-		s.waiting.ServeHTTP(w, r)
+// startupView is what the HTTP port reads while the rest of the broker is still starting.
+type startupView struct {
+	node atomic.Pointer[membership.Node]
+	// stored is the metadata that the broker had when it last ran. It is used until the broker has
+	// joined, because Raft applies its log only once there is a controller, and so the node's own
+	// image may be older.
+	stored atomic.Pointer[metadata.Image]
+}
+
+// waiting describes the broker to the HTTP port for the time in which it serves no clients.
+func (s *server) waiting() web.Waiting {
+	return web.Waiting{
+		Settings: s.settings, Authorizer: s.authorizer(), Logger: s.log.Named("api"),
+		Image: func() *metadata.Image {
+			if stored := s.startup.stored.Load(); stored != nil {
+				return stored
+			} else if s.joined.Load() != nil {
+				return s.node.Image()
+			}
+			return metadata.NewImage()
+		},
+		Controller: func() (known, self bool) {
+			node := s.startup.node.Load()
+			if node == nil {
+				return false, false
+			}
+			id, services := node.ControllerID(), s.joined.Load()
+			return id != metadata.NoBroker, services != nil && id == services.self.ID
+		},
 	}
 }
 
-// tryServeConsole reports false, without answering, if the site is not open.
-func (s *server) tryServeConsole(w http.ResponseWriter, r *http.Request) bool {
-	s.consoleMu.RLock()
-	defer s.consoleMu.RUnlock()
-	if s.console == nil {
-		return false
+// loadAccessRules reads the stored users and ACLs if the metrics need them. It must run after the
+// data directories are locked, and before the metadata store is opened.
+func (s *server) loadAccessRules() {
+	if s.http == nil || !s.waiting().RequiresAuthorization() {
+		return
 	}
-	// A visitor who neither reads nor finishes a request must not hold up a stop.
-	conn := r.Context().Value(connKey{}).(net.Conn)
-	defer context.AfterFunc(s.ctx, func() { _ = conn.Close() })()
-	s.console.ServeHTTP(w, r)
-	return true
-}
-
-func (s *server) openConsole() {
-	if s.http != nil {
-		s.consoleMu.Lock()
-		defer s.consoleMu.Unlock()
-		s.console = web.New(s.ctx, s.consoleParts, s.settings)
+	// An error is dropped here, because opening the store reports it.
+	if state, err := raftfsm.ReadOfflineState(raftfsm.StoreOptions{Dir: s.settings.Node().MetadataDir, Env: s.env, Backend: s.raftBackend}); err == nil {
+		s.startup.stored.Store(state.Metadata.Image)
 	}
-}
-
-// closeConsole waits for the requests that still use the broker's parts.
-func (s *server) closeConsole() {
-	s.consoleMu.Lock()
-	defer s.consoleMu.Unlock()
-	s.console = nil
 }

@@ -3,30 +3,27 @@ package broker
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/broker/internal/api"
-	"github.com/ikada-io/ikada/broker/internal/dynconfig"
 	"github.com/ikada-io/ikada/broker/internal/membership/lifecycle"
-	"github.com/ikada-io/ikada/broker/internal/wire"
-	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/replication"
+	"github.com/ikada-io/ikada/broker/internal/web"
 )
 
-// Together these bound a stop, apart from the final flush.
+// A stop takes at most the sum of these, apart from the final flush. The first limits the transfer of
+// leaderships, and the second the responses to requests in flight.
 const (
 	controlledShutdownTimeout = 4 * time.Second
 	drainTimeout              = time.Second
 )
 
-// followersTimeout is the part of handOverTimeout in which the followers catch up before the
-// controller is told. That is all they get if there is none, or if it is of an older release.
+// followersTimeout is the part of controlledShutdownTimeout in which the followers catch up before the
+// controller is asked. If there is no controller, or it runs an older release, they get no other chance.
 const followersTimeout = time.Second
 
-// run is the broker's life after its ports are reserved.
+// run starts an opened server, waits until it must stop, and closes it. It returns nil after a
+// requested stop or a kill, and otherwise the cause.
 func (s *server) run() error {
 	if err := s.start(s.ctx); err != nil && s.ctx.Err() == nil {
 		s.fail(err)
@@ -35,7 +32,7 @@ func (s *server) run() error {
 	s.broker.setUnready("stopping")
 	cause := context.Cause(s.ctx)
 	clean := errors.Is(cause, errStopRequested)
-	if clean && s.hasJoined() {
+	if clean && s.joined.Load() != nil {
 		s.log.Info("stopping")
 		s.controlledShutdown()
 	}
@@ -57,22 +54,24 @@ func (s *server) run() error {
 	return err
 }
 
+// controlledShutdown moves this broker's leaderships to other brokers.
 func (s *server) controlledShutdown() {
 	ctx, cancel := context.WithTimeout(context.Background(), controlledShutdownTimeout)
 	defer cancel()
 	catchingUp, cancel := context.WithTimeout(ctx, followersTimeout)
 	defer cancel()
-	s.replicas.PrepareControlledShutdown(catchingUp)
+	s.services.replicas.PrepareControlledShutdown(catchingUp)
 	s.node.Lifecycle.ControlledShutdown(ctx)
 }
 
+// start joins the cluster, lets clients in, and returns once the broker is ready.
 func (s *server) start(ctx context.Context) error {
 	s.broker.setUnready("joining the cluster")
 	if err := s.join(ctx); err != nil {
 		return err
 	}
 	s.broker.setUnready("waiting for the controller and the other founders")
-	if err := s.producerIDs.Reserve(ctx); err != nil {
+	if err := s.services.producerIDs.Reserve(ctx); err != nil {
 		return err
 	}
 	if err := s.createFirstUser(ctx); err != nil {
@@ -81,54 +80,41 @@ func (s *server) start(ctx context.Context) error {
 	if err := s.node.Lifecycle.Unfence(ctx); err != nil {
 		return err
 	}
-	s.clients = wire.NewServer(wire.Options{
-		Versions: api.Versions(), Open: s.service.Open, Logger: s.log.Named("api"),
-		MaxRequestBytes:     int(config.SocketRequestMaxBytes.Get(s.settings)),
-		MaxQueuedBytes:      config.QueuedMaxRequestBytes.Get(s.settings),
-		MaxConnections:      s.maxConnections(),
-		MaxConnectionsPerIP: s.connectionLimit,
-		LoginTimeout:        config.LoginTimeout.Get(s.settings),
-		LoginMaxBytes:       int(config.LoginMaxBytes.Get(s.settings)),
-		IdleTimeout:         config.ConnectionsMaxIdle.Get(s.settings),
-	})
-	for _, listener := range s.listeners {
-		var err error
-		if listener.Listener.Listener, err = listener.port.Listen(); err != nil {
-			return fmt.Errorf("listener %s: %w", listener.Name, err)
-		}
-		s.clients.Serve(listener.Listener)
+	if err := s.serveClients(s.services.handlers); err != nil {
+		return err
 	}
-	s.openConsole()
-	s.log.Info("serving clients", zap.Int32("broker", s.self.ID), zap.String("address", s.broker.Addr()), zap.String("cluster", s.node.Image().Cluster().ID))
+	if s.http != nil {
+		s.http.Attach(web.New(s.ctx, s.services.web, s.settings))
+	}
+	s.log.Info("serving clients", zap.Int32("broker", s.services.self.ID), zap.String("address", s.broker.Addr()), zap.String("cluster", s.node.Image().Cluster().ID))
 	return s.awaitReady(ctx)
 }
 
-// join registers the broker. Only then is its metadata current, and only then are logs touched.
-func (s *server) join(ctx context.Context) (err error) {
+// join registers the broker and starts its services. No log is changed before the registration has
+// been applied, because only then is the broker's metadata known to be current.
+func (s *server) join(ctx context.Context) error {
 	registration := lifecycle.Registration{Endpoints: s.endpoints, CleanEpoch: s.logs.CleanShutdownEpoch()}
 	for _, log := range s.logs.Logs() {
 		if log.FlushedAllAcknowledged() {
 			registration.FlushedAll = append(registration.FlushedAll, keyOf(log))
 		}
 	}
-	if s.self, err = s.node.Lifecycle.Register(ctx, registration); err != nil {
+	self, err := s.node.Lifecycle.Register(ctx, registration)
+	if err != nil {
 		return err
 	}
 	if err := s.logs.Start(); err != nil {
 		return err
 	}
-	if err := s.reportLogsAfterRecovery(ctx); err != nil {
+	if err := s.reportLogsAfterRecovery(ctx, self); err != nil {
 		return err
 	}
-	s.dynamic = dynconfig.New(s.settings, s.self.ID)
-	s.replicas, err = replication.Start(ctx, replication.Options{
-		Self: s.self, Logs: s.logs, Cluster: s.node, Controller: s.node.Controller(),
-		Settings: s.settings, DynamicSettings: s.dynamic.For, Logger: s.log.Named("replication"),
-	})
-	if err != nil {
+	if s.services, err = s.startServices(ctx, self); err != nil {
 		return err
 	}
-	s.startCoordinators()
-	s.buildHandlers()
-	return s.followMetadata()
+	if err := s.followMetadata(s.services); err != nil {
+		return err
+	}
+	s.startup.stored.Store(nil)
+	return nil
 }

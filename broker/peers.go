@@ -13,39 +13,45 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
+// This file answers other brokers on the cluster port. The port opens before the broker has joined,
+// and until then each call gets an empty answer, which the caller retries.
+
 func (s *server) serveFollower(conn net.Conn) {
-	if s.hasJoined() {
-		s.replicas.ServeFollower(conn)
+	if services := s.joined.Load(); services != nil {
+		services.replicas.ServeFollower(conn)
 	}
 	_ = conn.Close()
 }
 
 func (s *server) serveStreams(port *peer.Port) {
 	port.Handle(peer.Tunnel, func(ctx context.Context, conn net.Conn, _ peer.Identity) {
-		if s.hasJoined() {
-			_ = tunnel.Serve(ctx, conn, api.Versions(), s.service.OpenTunnel) // every tunnel ends in an error
+		if services := s.joined.Load(); services != nil {
+			_ = tunnel.Serve(ctx, conn, api.Versions(), services.handlers.OpenTunnel) // Every tunnel ends in an error.
 		}
 	})
 	controller.ServeLeadershipTransfers(port, func(ctx context.Context, version uint64, requests []metadata.LeadershipTransfer) []metadata.PreparedTransfer {
-		if !s.hasJoined() {
+		services := s.joined.Load()
+		if services == nil {
 			return nil
 		}
-		return s.replicas.PrepareLeadershipTransfers(ctx, version, requests)
+		return services.replicas.PrepareLeadershipTransfers(ctx, version, requests)
 	})
-	s.calls = port.Pool(peer.Transactions)
+	s.transactionCalls = port.Pool(peer.Transactions)
 	peer.ServeMany(port, peer.Transactions, func(ctx context.Context, request txn.PeerRequest) txn.PeerReply {
-		if !s.hasJoined() {
+		services := s.joined.Load()
+		if services == nil {
 			return txn.PeerReply{}
 		}
-		return s.transactions.HandlePeerRequest(ctx, request)
+		return services.transactions.HandlePeerRequest(ctx, request)
 	})
 }
 
 func (s *server) logEnds(keys []metadata.TopicIDPartition) (int64, []metadata.LogEnd) {
-	if !s.hasJoined() {
+	services := s.joined.Load()
+	if services == nil {
 		return 0, nil
 	}
-	return s.self.Epoch, s.replicas.LogEnds(keys)
+	return services.self.Epoch, services.replicas.LogEnds(keys)
 }
 
 func (s *server) logSizes() (sizes []client.LogSize) {

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -15,14 +14,17 @@ import (
 // makeDataPrivate closes the broker's own files to other users. New files are created that way,
 // but those from a copy, a restore or an earlier release may be readable by everyone.
 func (s *server) makeDataPrivate() {
+	if _, hasPermissions := s.env.FS.(vfs.OS); !hasPermissions {
+		return
+	}
 	node := s.settings.Node()
 	paths := append(s.logs.OwnPaths(), metaprops.Paths(node.LogDirs)...)
-	// Stores that were damaged or replaced are kept beside the present one, under its name and a suffix.
+	// Stores that were corrupt or replaced are kept beside the present one, under its name and a suffix.
 	parent, name := filepath.Dir(node.MetadataDir), filepath.Base(node.MetadataDir)
-	entries, failure := os.ReadDir(parent)
+	entries, failure := s.env.FS.List(parent)
 	for _, entry := range entries {
-		if entry.Name() == name || strings.HasPrefix(entry.Name(), name+".") {
-			paths = append(paths, filepath.Join(parent, entry.Name()))
+		if entry.Name == name || strings.HasPrefix(entry.Name, name+".") {
+			paths = append(paths, filepath.Join(parent, entry.Name))
 		}
 	}
 	for _, path := range paths {

@@ -4,16 +4,15 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"net/netip"
 
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/keystore"
 )
 
-// listenerTLS is nil for a listener without.
+// listenerTLS returns a function that gives a listener's current TLS configuration, or nil if the
+// listener does not use TLS.
 func (s *server) listenerTLS(listener string) (func() *tls.Config, error) {
 	protection := s.settings.Protection(listener)
 	if protection.TLS == nil {
@@ -29,6 +28,7 @@ func (s *server) listenerTLS(listener string) (func() *tls.Config, error) {
 	return server.Config, err
 }
 
+// authorizer returns nil if ACLs are switched off.
 func (s *server) authorizer() *auth.Authorizer {
 	enabled, superUsers, allowUnlisted := s.settings.Authorization()
 	if !enabled {
@@ -37,7 +37,8 @@ func (s *server) authorizer() *auth.Authorizer {
 	return &auth.Authorizer{SuperUsers: superUsers, AllowIfNoACL: allowUnlisted}
 }
 
-// createFirstUser runs on every broker before it serves, so it does not matter which one founds.
+// createFirstUser creates the first administrator if the cluster has no users. Every broker calls
+// it before it serves clients, so it does not matter which one started the cluster.
 func (s *server) createFirstUser(ctx context.Context) error {
 	if s.node.Image().UserCount() > 0 {
 		return nil
@@ -55,13 +56,4 @@ func (s *server) createFirstUser(ctx context.Context) error {
 	}
 	s.log.Info("the cluster has no users; creating the first administrator", zap.String("user", name))
 	return s.node.Controller().CreateFirstUser(ctx, user)
-}
-
-func (s *server) connectionLimit(address netip.Addr) int {
-	for _, override := range config.MaxConnectionsOverrides.Get(s.settings) {
-		if override.Address == address {
-			return int(override.Limit)
-		}
-	}
-	return int(config.MaxConnectionsPerIP.Get(s.settings))
 }

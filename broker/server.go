@@ -4,22 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"net"
-	"net/http"
-	"strconv"
-	"sync"
 	"sync/atomic"
 
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/broker/internal/api"
-	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
-	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
-	"github.com/ikada-io/ikada/broker/internal/dynconfig"
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
-	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/web"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/batch"
@@ -29,69 +19,60 @@ import (
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
-	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
 )
 
-// server are a broker's components, in the order in which they start. Any may still be nil.
-type server struct {
-	broker   *Broker
+// serverOptions is what a server is made from.
+type serverOptions struct {
 	settings *config.Settings
 	log      *zap.Logger
 	env      env.Env
-	// raftBackend holds the metadata store, and must suit env.FS.
+	// raftBackend holds the metadata store, and must keep it on env.FS.
 	raftBackend raftfsm.Backend
-	// ctx ends when the broker is asked to stop, or by end.
+}
+
+// server is one run of a broker, from opening its directories to closing them. A Broker has a
+// second server only if a quorum recovery makes it set its metadata aside and start again.
+//
+// A server starts in three stages. First, open does everything that needs no other broker. Then
+// join registers with the controller and starts the services. Last, start lets clients in.
+type server struct {
+	serverOptions
+	broker *Broker
+	// ctx ends when the server must stop. Its cause says why.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	failed atomic.Bool
 
-	http          *http.Server
-	decompression *batch.MemoryLimit
-	logs          *storage.LogManager
-	listeners     []clientListener
-	endpoints     []metadata.Endpoint
-	node          *membership.Node
-	calls         *peer.Pool
+	// open sets these. http is nil if the port is switched off.
+	http             *web.Server
+	startup          startupView
+	decompression    *batch.MemoryLimit
+	logs             *storage.LogManager
+	listeners        []clientListener
+	endpoints        []metadata.Endpoint
+	node             *membership.Node
+	transactionCalls *peer.Pool
 
-	// joined is closed once self and replicas are set, for those who call back from below.
-	joined       chan struct{}
-	self         *metadata.Broker
-	dynamic      *dynconfig.Settings
-	groups       *group.Coordinator
-	transactions *txn.Coordinator
-	producerIDs  *txn.ProducerIDManager
-	metrics      *metrics.Registry
-	service      *api.Service
-	consoleParts web.Broker
-	replicas     *replication.ReplicaManager
-	clients      *wire.Server
+	// services is set by join, and used only by the goroutine that starts and stops the server.
+	services *services
+	// joined is the same value, published once the first metadata has been applied. Calls from other
+	// brokers and from storage can arrive before that, and find nil.
+	joined atomic.Pointer[services]
 
-	stopApplying context.CancelFunc
-	applier      sync.WaitGroup
-	httpServer   sync.WaitGroup
-	// consoleMu is read-locked by each request that uses the site.
-	consoleMu sync.RWMutex
-	console   http.Handler
-	// waiting answers in place of the site while the broker starts or stops.
-	waiting http.Handler
-	view    waitingView
+	// clients is set by start.
+	clients *wire.Server
 }
 
-// clientListener accepts no connection until the broker serves.
-type clientListener struct {
-	wire.Listener
-	port env.Port
-}
-
-// open does all that can fail for a local reason.
+// open recovers the logs, reserves the ports and starts Raft. It does everything that can fail for
+// a local reason, so that Start can return the error.
 func (s *server) open() (err error) {
 	node := s.settings.Node()
 	if err := metaprops.CheckLevel(s.env.FS, node.LogDirs); err != nil {
 		return err
 	}
-	// The health port answers during recovery, but a directory in use is the likelier reason
-	// for a port in use, and so is reported first.
+	// The HTTP port opens first, so that it answers during recovery. Its error is reported second,
+	// because a port is usually taken by another broker that also holds the directory.
 	httpErr := s.serveHTTP(node.HTTPListen)
 	s.decompression = batch.NewMemoryLimit()
 	s.logs, err = storage.Open(storage.Options{
@@ -109,38 +90,19 @@ func (s *server) open() (err error) {
 	if err := cmp.Or(err, httpErr); err != nil {
 		return err
 	}
-	for _, listener := range node.Listeners {
-		if err := s.bind(listener); err != nil {
-			return err
-		}
+	if err := s.reserveListeners(node.Listeners); err != nil {
+		return err
 	}
-	first := s.endpoints[0]
-	s.broker.addr.Store(new(net.JoinHostPort(first.Host, strconv.Itoa(int(first.Port)))))
 	s.loadAccessRules()
 	s.node, err = membership.Start(membership.Options{
 		Env: s.env, RaftBackend: s.raftBackend, Settings: s.settings, Logger: s.log, Build: version.Build(), OnFailure: s.onMembershipFailure,
 		ServeFollower: s.serveFollower, LogEnds: s.logEnds, LogSizes: s.logSizes, Serve: s.serveStreams,
 	})
-	s.view.node.Store(s.node)
+	s.startup.node.Store(s.node)
 	return err
 }
 
-func (s *server) bind(listener config.Listener) error {
-	currentTLS, err := s.listenerTLS(listener.Name)
-	var reserved env.Port
-	if err == nil {
-		reserved, err = s.env.Network.Reserve(listener.Bind)
-	}
-	if err != nil {
-		return fmt.Errorf("listener %s: %w", listener.Name, err)
-	}
-	s.listeners = append(s.listeners, clientListener{wire.Listener{Name: listener.Name, TLS: currentTLS}, reserved})
-	port := cmp.Or(listener.AdvertisedPort, int32(reserved.Number()))
-	s.endpoints = append(s.endpoints, metadata.Endpoint{Listener: listener.Name, Host: listener.AdvertisedHost, Port: port})
-	return nil
-}
-
-// fail stops the broker without a handover or a clean-stop marker.
+// fail stops the broker without a controlled shutdown, and without writing the clean-shutdown marker.
 func (s *server) fail(err error) {
 	if !s.failed.Swap(true) {
 		s.log.Error("the broker cannot go on", zap.Error(err))
@@ -148,7 +110,8 @@ func (s *server) fail(err error) {
 	s.cancel(err)
 }
 
-// onMembershipFailure is fail, except that removal from the cluster is a clean end, and its recovery a new start.
+// onMembershipFailure stops the server. Removal from the cluster counts as a clean stop, a quorum
+// recovery on another broker leads to a new start, and anything else is a failure.
 func (s *server) onMembershipFailure(err error) {
 	switch {
 	case errors.Is(err, membership.ErrRemoved):
@@ -162,55 +125,39 @@ func (s *server) onMembershipFailure(err error) {
 	}
 }
 
-func (s *server) hasJoined() bool {
-	select {
-	case <-s.joined:
-		return true
-	default:
-		return false
-	}
-}
-
-// onCorruption may drop a report before the broker has joined, since joining looks at every log.
+// onCorruption tells replication that storage has found a corrupt log. A report from before the
+// broker has joined can be dropped, because applying the first metadata examines every log.
 func (s *server) onCorruption(log *storage.Log) {
-	if s.hasJoined() {
-		s.replicas.OnCorruption(log)
+	if services := s.joined.Load(); services != nil {
+		services.replicas.OnCorruption(log)
 	}
 }
 
-// close stops what has started, last first. Clients' requests in flight have been answered.
+// close stops whichever parts have started, in the reverse order of their start. The client port
+// must be shut down already.
 func (s *server) close(clean bool) error {
-	s.closeConsole()
+	if s.http != nil {
+		s.http.Detach()
+		defer s.http.Close()
+	}
 	for _, listener := range s.listeners {
 		listener.port.Release()
 	}
-	if s.stopApplying != nil {
-		s.stopApplying()
-		s.applier.Wait()
-	}
-	if s.replicas != nil {
-		s.replicas.Close()
-	}
-	if s.groups != nil {
-		s.groups.Close()
-		s.transactions.Close()
+	if s.services != nil {
+		s.services.close()
 	}
 	var err error
 	if s.node != nil {
-		s.calls.Close()
+		s.transactionCalls.Close()
 		err = s.node.Close()
 	}
 	if s.logs != nil {
-		// Until it has joined, a process may not have told the controller of logs that are lost.
+		// A broker that has not joined may not have reported its lost logs, so its stop is never clean.
 		var cleanEpoch int64
-		if clean && s.hasJoined() && !s.failed.Load() {
-			cleanEpoch = s.self.Epoch
+		if services := s.joined.Load(); clean && services != nil && !s.failed.Load() {
+			cleanEpoch = services.self.Epoch
 		}
 		err = errors.Join(err, s.logs.Close(cleanEpoch))
-	}
-	if s.http != nil {
-		_ = s.http.Close()
-		s.httpServer.Wait()
 	}
 	return err
 }

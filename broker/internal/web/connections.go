@@ -9,25 +9,25 @@ import (
 	"github.com/ikada-io/ikada/internal/connlimit"
 )
 
-// Socket returns the connection underneath conn's TLS, if it has any. Closing that never waits for
+// socket returns the connection underneath conn's TLS, if it has any. Closing that never waits for
 // the other side.
-func Socket(conn net.Conn) net.Conn {
+func socket(conn net.Conn) net.Conn {
 	if secured, ok := conn.(*tls.Conn); ok {
 		return secured.NetConn()
 	}
 	return conn
 }
 
-// LimitConnections returns a ConnState hook that holds an http.Server to limit connections. It makes
+// limitConnections returns a ConnState hook that holds an http.Server to limit connections. It makes
 // room by closing the one whose state has not changed for longest, so that a health check always gets in.
-func LimitConnections(limit int) func(net.Conn, http.ConnState) {
+func limitConnections(limit int) func(net.Conn, http.ConnState) {
 	limiter := connlimit.New(limit, nil)
 	var slots sync.Map // of *connlimit.Slot, by net.Conn
 	return func(conn net.Conn, state http.ConnState) {
 		switch slot, known := slots.Load(conn); {
 		case !known:
 			// Add cannot fail, because every connection is evictable.
-			added, _, _ := limiter.Add(Socket(conn), true)
+			added, _, _ := limiter.Add(socket(conn), true)
 			slots.Store(conn, added)
 		case state == http.StateClosed || state == http.StateHijacked:
 			slot.(*connlimit.Slot).Release()

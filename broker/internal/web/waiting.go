@@ -34,10 +34,10 @@ func (b Waiting) RequiresAuthorization() bool {
 	return b.Settings.RequiresLogin() || b.Authorizer != nil
 }
 
-// Handler serves the few metrics that show that the broker is not ready, and whether it knows of a
+// handler serves the few metrics that show that the broker is not ready, and whether it knows of a
 // controller. It checks users and ACLs against the last metadata that the broker had, as a broker that
 // is cut off from the others does.
-func (b Waiting) Handler() http.Handler {
+func (b Waiting) handler() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(collector(func(out series) {

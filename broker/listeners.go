@@ -1,0 +1,75 @@
+package broker
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+
+	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/wire"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// clientListener is a port for Kafka clients. It refuses connections until serveClients runs.
+type clientListener struct {
+	wire.Listener
+	port env.Port
+}
+
+// reserveListeners takes the ports for clients, and works out the endpoints to advertise.
+func (s *server) reserveListeners(listeners []config.Listener) error {
+	for _, listener := range listeners {
+		currentTLS, err := s.listenerTLS(listener.Name)
+		var reserved env.Port
+		if err == nil {
+			reserved, err = s.env.Network.Reserve(listener.Bind)
+		}
+		if err != nil {
+			return fmt.Errorf("listener %s: %w", listener.Name, err)
+		}
+		s.listeners = append(s.listeners, clientListener{wire.Listener{Name: listener.Name, TLS: currentTLS}, reserved})
+		port := cmp.Or(listener.AdvertisedPort, int32(reserved.Number()))
+		s.endpoints = append(s.endpoints, metadata.Endpoint{Listener: listener.Name, Host: listener.AdvertisedHost, Port: port})
+	}
+	first := s.endpoints[0]
+	s.broker.addr.Store(new(net.JoinHostPort(first.Host, strconv.Itoa(int(first.Port)))))
+	return nil
+}
+
+// serveClients starts to accept connections on the reserved ports.
+func (s *server) serveClients(handlers *api.Service) error {
+	s.clients = wire.NewServer(wire.Options{
+		Versions: api.Versions(), Open: handlers.Open, Logger: s.log.Named("api"),
+		MaxRequestBytes: int(config.SocketRequestMaxBytes.Get(s.settings)),
+		MaxQueuedBytes:  config.QueuedMaxRequestBytes.Get(s.settings),
+		// A log that cannot open its next segment stops the broker, so clients get at most half of the descriptors.
+		MaxConnections:      min(int(config.MaxConnections.Get(s.settings)), s.env.FS.MaxOpenFiles()/2),
+		MaxConnectionsPerIP: s.maxConnectionsFrom,
+		LoginTimeout:        config.LoginTimeout.Get(s.settings),
+		LoginMaxBytes:       int(config.LoginMaxBytes.Get(s.settings)),
+		IdleTimeout:         config.ConnectionsMaxIdle.Get(s.settings),
+	})
+	for _, reserved := range s.listeners {
+		listener := reserved.Listener
+		var err error
+		if listener.Listener, err = reserved.port.Listen(); err != nil {
+			return fmt.Errorf("listener %s: %w", listener.Name, err)
+		}
+		s.clients.Serve(listener)
+	}
+	return nil
+}
+
+// maxConnectionsFrom is max.connections.per.ip, or the override for this address.
+func (s *server) maxConnectionsFrom(address netip.Addr) int {
+	for _, override := range config.MaxConnectionsOverrides.Get(s.settings) {
+		if override.Address == address {
+			return int(override.Limit)
+		}
+	}
+	return int(config.MaxConnectionsPerIP.Get(s.settings))
+}

@@ -1,0 +1,113 @@
+package broker
+
+import (
+	"context"
+	"maps"
+	"sync"
+
+	"github.com/ikada-io/ikada/broker/internal/api"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/broker/internal/dynconfig"
+	"github.com/ikada-io/ikada/broker/internal/metrics"
+	"github.com/ikada-io/ikada/broker/internal/quota"
+	"github.com/ikada-io/ikada/broker/internal/status"
+	"github.com/ikada-io/ikada/broker/internal/web"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication"
+)
+
+// services are the parts of a broker that need its registration. Every field is set.
+type services struct {
+	self         *metadata.Broker
+	replicas     *replication.ReplicaManager
+	groups       *group.Coordinator
+	transactions *txn.Coordinator
+	producerIDs  *txn.ProducerIDManager
+	metrics      *metrics.Registry
+	handlers     *api.Service
+	// web is what the console and the metrics read.
+	web web.Broker
+
+	// ctx ends when close is called, and background holds the goroutines that end with it. They
+	// outlive the server's own context, because a controlled shutdown still needs new metadata.
+	ctx        context.Context
+	cancel     context.CancelFunc
+	background sync.WaitGroup
+}
+
+// startServices builds the services in the order of their dependencies. They hold no partitions
+// until followMetadata applies the first metadata.
+func (s *server) startServices(ctx context.Context, self *metadata.Broker) (*services, error) {
+	dynamic := dynconfig.New(s.settings, self.ID)
+	replicas, err := replication.Start(ctx, replication.Options{
+		Self: self, Logs: s.logs, Cluster: s.node, Controller: s.node.Controller(),
+		Settings: s.settings, DynamicSettings: dynamic.For, Logger: s.log.Named("replication"),
+	})
+	if err != nil {
+		return nil, err
+	}
+	v := &services{self: self, replicas: replicas, metrics: metrics.New(maps.Keys(api.Versions()))}
+	v.ctx, v.cancel = context.WithCancel(context.Background())
+	s.startCoordinators(v)
+	s.buildHandlers(v, func() *config.Settings { return dynamic.For(s.node.Image()) })
+	v.background.Go(func() {
+		v.metrics.KeepHistory(v.ctx, func(topic string) bool { return s.node.Image().TopicNamed(topic) != nil })
+	})
+	return v, nil
+}
+
+// startCoordinators creates the group and transaction coordinators, and tells them whenever this
+// broker starts or ceases to lead a partition of their topics.
+func (s *server) startCoordinators(v *services) {
+	v.groups = group.New(group.Options{
+		Settings: s.settings, Logger: s.log.Named("group"), Image: s.node.Image, Authorizer: s.authorizer(), Rand: s.env.Rand,
+	})
+	v.producerIDs = txn.NewProducerIDManager(
+		func(ctx context.Context) (int64, int32, error) {
+			return s.node.Controller().AllocateProducerIDs(ctx, v.self.ID, v.self.Epoch)
+		},
+		func() bool { return s.node.ControllerID() != metadata.NoBroker },
+	)
+	markers := txn.MarkerWriter{Image: s.node.Image, Replicas: v.replicas, Groups: v.groups}
+	v.transactions = txn.New(txn.Options{
+		Self: v.self.ID, Settings: s.settings, Logger: s.log.Named("txn"), Image: s.node.Image,
+		NewProducerID: v.producerIDs.Next, AppendMarker: markers.Append, Call: s.transactionCalls.Call,
+	})
+	v.replicas.SubscribeLeadership(v.groups.OnLeadershipChange)
+	v.replicas.SubscribeLeadership(v.transactions.OnLeadershipChange)
+}
+
+// buildHandlers makes the handlers of Kafka requests, and gathers what the HTTP port shows. settings
+// returns the settings in force, with the overrides from the metadata.
+func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
+	logger := s.log.Named("api")
+	view := func() status.View {
+		return status.View{
+			Image: s.node.Image(), Settings: settings(), Self: v.self.ID, Controller: s.node.ControllerID(), Term: s.node.Term(),
+			Voters: s.node.Controller().Voters(), Splits: s.node.Splits(),
+		}
+	}
+	access := api.NewAccessControl(api.AccessOptions{Image: s.node.Image, Settings: settings, Authorizer: s.authorizer(), Logger: logger})
+	v.handlers = api.New(api.Options{
+		Self: v.self, Access: access, Image: s.node.Image, Changed: s.node.Changed, Settings: settings,
+		ControllerID: s.node.ControllerID, View: view, Unready: s.broker.unreadyReason,
+		Controller: s.node.Controller(), Logs: s.logs, Replicas: v.replicas, Groups: v.groups, Transactions: v.transactions,
+		Quotas: quota.NewManager(s.settings.QuotaBurst()), Decompression: s.decompression, Metrics: v.metrics, Rand: s.env.Rand, Logger: logger,
+	})
+	v.web = web.Broker{
+		Self: v.self, Access: access, Node: s.node, Logs: s.logs, Groups: v.groups, Metrics: v.metrics,
+		Decompression: s.decompression, View: view, Unready: s.broker.unreadyReason,
+	}
+}
+
+// close stops the services. The replicas go before the coordinators, which ends every wait for a
+// coordinator's write.
+func (v *services) close() {
+	v.cancel()
+	v.background.Wait()
+	v.replicas.Close()
+	v.groups.Close()
+	v.transactions.Close()
+}
