@@ -136,10 +136,19 @@ func (f *fixture) fill(count int) {
 	}
 }
 
+// deleteBefore is DeleteBeforeAsync, and waits for the result.
+func (f *fixture) deleteBefore(offset int64) error {
+	result := make(chan error, 1)
+	if err := f.DeleteBeforeAsync(offset, func(err error) { result <- err }); err != nil {
+		return err
+	}
+	return <-result
+}
+
 // commitAndDeleteBefore advances the high watermark and then the log start offset, and waits for both.
 func (f *fixture) commitAndDeleteBefore(offset int64) error {
 	f.AdvanceHighWatermark(offset)
-	return f.DeleteBefore(offset)
+	return f.deleteBefore(offset)
 }
 
 func (f *fixture) applyRetention() error {

@@ -91,7 +91,7 @@ func TestNoInputBreaksTheInvariant(t *testing.T) {
 			func() { _, _ = f.Append(f.marker(random.Int64N(3), random.IntN(2) == 0), 0) },
 			func() { _ = f.AppendReplicated(stamped(anyOffset(), 0, 1+random.IntN(4))) },
 			func() { f.AdvanceHighWatermark(min(anyOffset(), f.LogEndOffset())) },
-			func() { _ = f.DeleteBefore(anyOffset()) },
+			func() { _ = f.deleteBefore(anyOffset()) },
 			func() { _ = f.TruncateTo(anyOffset()) },
 			func() {
 				open := producers.Producer{ID: 1, CurrentTxnFirstOffset: new(anyOffset())}

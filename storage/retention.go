@@ -45,15 +45,6 @@ func (l *Log) DeleteBeforeAsync(offset int64, done func(error)) error {
 	return nil
 }
 
-// DeleteBefore is DeleteBeforeAsync, and waits for the result.
-func (l *Log) DeleteBefore(offset int64) error {
-	result := make(chan error, 1)
-	if err := l.DeleteBeforeAsync(offset, func(err error) { result <- err }); err != nil {
-		return err
-	}
-	return <-result
-}
-
 // advanceLogStart durably raises the log start offset to the one that choose returns, and deletes
 // the segments that lie wholly below it. No truncation can come between the choice and its effect.
 func (l *Log) advanceLogStart(choose func(view) int64) error {

@@ -60,7 +60,7 @@ func TestRetentionBySizeWaitsForConfigure(t *testing.T) {
 	require.NoError(t, f.Configure(config))
 	require.NoError(t, f.applyRetention())
 	require.Equal(t, []int64{4, 6, 8}, f.bases())
-	require.ErrorIs(t, f.DeleteBefore(10), kerr.OffsetOutOfRange)
+	require.ErrorIs(t, f.deleteBefore(10), kerr.OffsetOutOfRange)
 }
 
 func TestTimeLookupsInsideCompressedBatches(t *testing.T) {
