@@ -27,7 +27,8 @@ type AppendInfo struct {
 // batch, in place, and writes it. A duplicate of a recent batch or marker is not written again, and
 // gets the original's offsets (KIP-98).
 //
-// Append does not flush. The caller checks FlushDue before it acknowledges the batch.
+// Append does not flush. The caller checks FlushDue before it acknowledges the batch. The one sync
+// that an append can wait for is that of the log's directory, when it rolls the log's first segment.
 func (l *Log) Append(b batch.Batch, leaderEpoch int32) (AppendInfo, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

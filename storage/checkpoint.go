@@ -76,7 +76,7 @@ func (l *localLog) beginCheckpoint() (*pendingCheckpoint, error) {
 
 // finishCheckpoint syncs what the checkpoint lists, and then writes it. It does not need Log.mu.
 func (l *localLog) finishCheckpoint(c *pendingCheckpoint) error {
-	if err := l.flushes.finish(c.flush, l.files); err != nil {
+	if err := l.flushes.sync(c.flush, l.files); err != nil {
 		return err
 	}
 	for s, indexes := range c.indexes {
@@ -87,6 +87,8 @@ func (l *localLog) finishCheckpoint(c *pendingCheckpoint) error {
 	if err := l.files.writeCheckpoint(&c.state); err != nil {
 		return err
 	}
+	// The batches count as flushed only now, because loading cuts off those whose leader epoch was not saved.
+	l.flushes.flushed.Store(c.flush.end)
 	l.flushes.recoveryPoint.Store(c.state.recoveryPoint())
 	return nil
 }

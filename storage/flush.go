@@ -51,7 +51,7 @@ func FlushAll(logs []*Log) (err error) {
 	return err
 }
 
-// FlushedOffset returns the offset below which everything is known to be on the disk.
+// FlushedOffset returns the offset below which every record survives a power cut.
 func (l *Log) FlushedOffset() int64 { return l.local.flushes.flushed.Load() }
 
 // FlushDue reports whether an append has reached a flush.messages above 1, and no flush has covered
@@ -140,8 +140,17 @@ func (f *flushState) begin(segments segment.List, end int64) flushPlan {
 	return plan
 }
 
-// finish makes the planned syncs. It does not need Log.mu.
+// finish completes a flush that needs no checkpoint. It does not need Log.mu.
 func (f *flushState) finish(plan flushPlan, files logFiles) error {
+	if err := f.sync(plan, files); err != nil {
+		return err
+	}
+	f.flushed.Store(plan.end)
+	return nil
+}
+
+// sync makes the planned syncs.
+func (f *flushState) sync(plan flushPlan, files logFiles) error {
 	for _, s := range plan.segments {
 		if s.Info().NextOffset <= max(s.BaseOffset(), f.flushed.Load()) {
 			continue
@@ -161,10 +170,7 @@ func (f *flushState) finish(plan flushPlan, files logFiles) error {
 		}
 	}
 	if plan.neverSynced {
-		if err := files.fs().SyncDir(filepath.Dir(files.dir)); err != nil {
-			return err
-		}
+		return files.fs().SyncDir(filepath.Dir(files.dir))
 	}
-	f.flushed.Store(plan.end)
 	return nil
 }

@@ -109,6 +109,36 @@ func TestAFlushStaysDueUntilItCoversTheAppendThatMadeItDue(t *testing.T) {
 	})
 }
 
+// Loading cuts off the batches of an epoch that it does not know, so syncing them is not enough.
+func TestAFlushStaysDueUntilTheLeaderEpochIsDurableToo(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		config := plain(0)
+		config.FlushMessages = 2
+		f := newFixture(t, config)
+		f.fill(1)
+		require.NoError(t, f.Flush())
+		require.NoError(t, f.AssignEpochStartOffset(1, 1))
+		f.fill(2)
+
+		stalled := f.block(memfs.Sync, f.path(stateFile))
+		defer stalled.open()
+		f.RequestFlush(nil)
+		synctest.Wait()
+		require.EqualValues(t, 1, stalled.arrivals.Load())
+		crashed := f.memory().CutPower(rand.New(rand.NewPCG(0, 0)), 0)
+		due, flushed := f.FlushDue(), f.FlushedOffset()
+		stalled.open()
+		synctest.Wait()
+		require.False(t, f.FlushDue())
+
+		f.openOn(crashed)
+		require.EqualValues(t, 1, f.LogEndOffset())
+		require.EqualValues(t, 1, flushed)
+		require.True(t, due)
+	})
+}
+
 func TestTheLogStartOffsetMovesOnlyOnceItIsDurable(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
