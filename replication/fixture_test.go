@@ -26,7 +26,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const patience = time.Minute
+// waitLimit bounds every wait for something that should happen.
+const waitLimit = time.Minute
 
 var key = metadata.TopicIDPartition{Topic: metadata.TopicID{1}}
 
@@ -37,8 +38,10 @@ type tester interface {
 	Context() context.Context
 }
 
-// testCluster is the brokers 1 to 3, with real logs and sockets, replicating one partition. The test
-// is their controller.
+// testCluster is a unit-test fixture: the ReplicaManagers of the brokers 1 to 3, with real logs and
+// sockets, replicating one partition. The test is their controller. It starts no broker, and should
+// stay this small: tests of whole brokers use broker/brokertest, and random faults belong in the
+// simulation.
 type testCluster struct {
 	t        tester
 	settings *config.Settings
@@ -49,50 +52,51 @@ type testCluster struct {
 	lost  []int32 // the brokers that reported their log, in order
 }
 
+// node is one broker of a testCluster. It is also that broker's Cluster and Controller.
 type node struct {
 	*testCluster
 	id       int32
 	dir      string
-	store    *storage.LogManager
+	logs     *storage.LogManager
 	manager  *ReplicaManager
 	listener net.Listener
 	serving  sync.WaitGroup
 
 	view atomic.Pointer[metadata.Image]
-	// deaf nodes learn no metadata, and cut nodes cannot reach a leader.
-	deaf, cut atomic.Bool
-	contact   atomic.Pointer[time.Time]
+	// A node learns no metadata while missesMetadata is set, and cannot dial while disconnected is.
+	missesMetadata, disconnected atomic.Bool
+	contact                      atomic.Pointer[time.Time]
 	// Guarded by world.mu.
 	running bool
 	dialled []net.Conn
 }
 
 func newTestCluster(t tester, overrides map[string]string, settings map[string]string) *testCluster {
-	w := &testCluster{t: t, image: metadata.NewImage()}
+	c := &testCluster{t: t, image: metadata.NewImage()}
 	var err error
-	w.settings, err = config.Load(config.Sources{Overrides: settings})
+	c.settings, err = config.Load(config.Sources{Overrides: settings})
 	require.NoError(t, err)
-	w.commit(
+	c.commit(
 		metadata.Record{Topic: &metadata.Topic{ID: key.Topic, Name: "t", PartitionCount: 1}},
 		metadata.Record{Partition: &metadata.Partition{Key: key, Replicas: []int32{1, 2, 3}, Leader: metadata.NoBroker, MinISR: 2}},
 		metadata.Record{Config: &metadata.Config{Resource: metadata.Resource{Kind: metadata.TopicResource, Name: "t"}, Values: overrides}})
 	for id := int32(1); id <= 3; id++ {
-		n := &node{testCluster: w, id: id}
+		n := &node{testCluster: c, id: id}
 		n.dir, err = os.MkdirTemp("", "replication")
 		require.NoError(t, err)
 		t.Cleanup(func() { n.stop(); _ = os.RemoveAll(n.dir) })
-		w.nodes[id] = n
+		c.nodes[id] = n
 	}
-	for _, n := range w.nodes[1:] {
+	for _, n := range c.nodes[1:] {
 		n.start()
 	}
-	w.elect(1, 1, 2, 3)
-	return w
+	c.elect(1, 1, 2, 3)
+	return c
 }
 
 func (n *node) start() {
 	var err error
-	n.store, err = storage.Open(storage.Options{
+	n.logs, err = storage.Open(storage.Options{
 		Dirs: []string{n.dir}, FS: vfs.OS{}, Rand: env.SeededRand(0), Logger: zap.NewNop(), CleanerBackoff: 5 * time.Millisecond,
 		OnFailure:    func(_ *storage.LogDir, err error) { n.t.Errorf("disk: %v", err) },
 		OnCorruption: func(log *storage.Log) { n.manager.OnCorruption(log) },
@@ -104,9 +108,9 @@ func (n *node) start() {
 	self := &metadata.Broker{ID: n.id, Node: metadata.NodeID(n.listener.Addr().String()), Epoch: int64(n.image.Version()), State: metadata.Live}
 	n.commit(metadata.Record{Broker: self})
 	n.mu.Unlock()
-	require.NoError(n.t, n.store.Start())
+	require.NoError(n.t, n.logs.Start())
 	manager, err := Start(n.t.Context(), Options{
-		Self: self, Logs: n.store, Cluster: n, Controller: n, Settings: n.settings, Logger: zap.NewNop(),
+		Self: self, Logs: n.logs, Cluster: n, Controller: n, Settings: n.settings, Logger: zap.NewNop(),
 		DynamicSettings: func(*metadata.Image) *config.Settings { return n.settings },
 	})
 	require.NoError(n.t, err)
@@ -130,51 +134,57 @@ func (n *node) stop() {
 		_ = n.listener.Close()
 		n.manager.Close()
 		n.serving.Wait()
-		require.NoError(n.t, n.store.Close(n.manager.self.BrokerEpoch))
+		require.NoError(n.t, n.logs.Close(n.manager.self.BrokerEpoch))
 	}
 }
 
-// commit needs w.mu once any node runs.
-func (w *testCluster) commit(records ...metadata.Record) {
-	w.image, _ = w.image.Apply(w.image.Version()+1, records)
-	for _, n := range w.nodes[1:] {
-		if n == nil || n.deaf.Load() {
+// commit changes the metadata, and waits for the running nodes to apply it. Once any node runs, the
+// caller holds c.mu.
+func (c *testCluster) commit(records ...metadata.Record) {
+	c.image, _ = c.image.Apply(c.image.Version()+1, records)
+	for _, n := range c.nodes[1:] {
+		if n == nil || n.missesMetadata.Load() {
 			continue
 		}
-		n.view.Store(w.image)
+		n.view.Store(c.image)
 		if n.running {
-			n.manager.Apply(w.image, metadata.Delta{All: true})
-			_ = n.manager.AwaitApplied(context.Background(), w.image.Version())
+			n.manager.Apply(c.image, metadata.Delta{All: true})
+			err := n.manager.AwaitApplied(context.Background(), c.image.Version())
+			if replaced := c.image.Broker(n.id).Epoch != n.manager.self.BrokerEpoch; replaced {
+				require.ErrorContains(c.t, err, "another process has taken over")
+			} else {
+				require.NoError(c.t, err)
+			}
 		}
 	}
 }
 
-func (w *testCluster) change(edit func(*metadata.Partition)) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	p := *w.image.Partition(key)
+func (c *testCluster) change(edit func(*metadata.Partition)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := *c.image.Partition(key)
 	edit(&p)
 	p.PartitionEpoch++
-	w.commit(metadata.Record{Partition: &p})
+	c.commit(metadata.Record{Partition: &p})
 }
 
-func (w *testCluster) elect(leader int32, inSync ...int32) {
-	w.change(func(p *metadata.Partition) { p.Leader, p.LeaderEpoch, p.ISR = leader, p.LeaderEpoch+1, inSync })
+func (c *testCluster) elect(leader int32, inSync ...int32) {
+	c.change(func(p *metadata.Partition) { p.Leader, p.LeaderEpoch, p.ISR = leader, p.LeaderEpoch+1, inSync })
 }
 
-func (w *testCluster) partition() *metadata.Partition {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.image.Partition(key)
+func (c *testCluster) partition() *metadata.Partition {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.image.Partition(key)
 }
 
 // disconnect cuts the brokers off from their leader until reconnect.
-func (w *testCluster) disconnect(brokers ...int32) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (c *testCluster) disconnect(brokers ...int32) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, id := range brokers {
-		n := w.nodes[id]
-		n.cut.Store(true)
+		n := c.nodes[id]
+		n.disconnected.Store(true)
 		for _, conn := range n.dialled {
 			_ = conn.Close()
 		}
@@ -182,12 +192,12 @@ func (w *testCluster) disconnect(brokers ...int32) {
 	}
 }
 
-func (w *testCluster) reconnect() {
-	for _, n := range w.nodes[1:] {
-		n.cut.Store(false)
-		n.deaf.Store(false)
+func (c *testCluster) reconnect() {
+	for _, n := range c.nodes[1:] {
+		n.disconnected.Store(false)
+		n.missesMetadata.Store(false)
 	}
-	w.change(func(*metadata.Partition) {})
+	c.change(func(*metadata.Partition) {})
 }
 
 func (n *node) Image() *metadata.Image { return n.view.Load() }
@@ -202,7 +212,7 @@ func (n *node) ControllerContact() time.Time {
 func (n *node) DialLeader(ctx context.Context, address metadata.NodeID) (net.Conn, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.cut.Load() {
+	if n.disconnected.Load() {
 		return nil, errors.New("cut off")
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", string(address))
@@ -214,9 +224,9 @@ func (n *node) DialLeader(ctx context.Context, address metadata.NodeID) (net.Con
 
 func (n *node) AlterPartition(_ context.Context, _ int32, _ int64, changes []metadata.ISRChange) error {
 	n.change(func(p *metadata.Partition) {
-		if c := changes[0]; c.PartitionEpoch == p.PartitionEpoch {
+		if change := changes[0]; change.PartitionEpoch == p.PartitionEpoch {
 			p.ISR = nil
-			for _, member := range c.Members {
+			for _, member := range change.Members {
 				p.ISR = append(p.ISR, member.Broker)
 			}
 		}
@@ -272,7 +282,7 @@ func (n *node) write(keys ...string) (end int64) {
 }
 
 func (n *node) await(end int64) error {
-	ctx, cancel := context.WithTimeout(n.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(n.t.Context(), waitLimit)
 	defer cancel()
 	return n.leader().Await(ctx, end, AckAll)
 }
@@ -299,26 +309,26 @@ func (n *node) keys() (keys []string) {
 	return keys
 }
 
-func (w *testCluster) eventually(what string, holds func() bool) {
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
-		require.True(w.t, time.Now().Before(deadline), "gave up waiting until %s", what)
+func (c *testCluster) eventually(what string, holds func() bool) {
+	for deadline := time.Now().Add(waitLimit); !holds(); time.Sleep(time.Millisecond) {
+		require.True(c.t, time.Now().Before(deadline), "gave up waiting until %s", what)
 	}
 }
 
 // settle waits until all are in sync, and returns the log that they then share.
-func (w *testCluster) settle() []string {
-	w.reconnect()
-	w.eventually("all replicas are in sync", func() bool { return len(w.partition().ISR) == 3 })
-	leader := w.nodes[w.partition().Leader]
-	require.NoError(w.t, leader.await(leader.log().LogEndOffset()))
-	for _, n := range w.nodes[1:] {
-		w.eventually("a follower has the leader's log", func() bool { return slices.Equal(n.keys(), leader.keys()) })
+func (c *testCluster) settle() []string {
+	c.reconnect()
+	c.eventually("all replicas are in sync", func() bool { return len(c.partition().ISR) == 3 })
+	leader := c.nodes[c.partition().Leader]
+	require.NoError(c.t, leader.await(leader.log().LogEndOffset()))
+	for _, n := range c.nodes[1:] {
+		c.eventually("a follower has the leader's log", func() bool { return slices.Equal(n.keys(), leader.keys()) })
 	}
 	return leader.keys()
 }
 
-func (w *testCluster) reports() []int32 {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return slices.Clone(w.lost)
+func (c *testCluster) reports() []int32 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.lost)
 }

@@ -26,23 +26,23 @@ func (script) SetDeadline(time.Time) error     { return nil }
 
 // FuzzFetches speaks for broker 2. Whatever it says, the leader keeps its log, and commits nothing that broker 3 lacks.
 func FuzzFetches(f *testing.F) {
-	w := newTestCluster(f, nil, map[string]string{"replica.lag.time.max.ms": "86400000"}) // broker 3 stays in the ISR however long this runs
-	leader := w.nodes[1]
+	c := newTestCluster(f, nil, map[string]string{"replica.lag.time.max.ms": "86400000"}) // broker 3 stays in the ISR however long this runs
+	leader := c.nodes[1]
 	require.NoError(f, leader.await(leader.write("a", "b")))
-	w.disconnect(2, 3)
+	c.disconnect(2, 3)
 	leader.write("c")
-	epoch := w.partition().LeaderEpoch
+	epoch := c.partition().LeaderEpoch
 	for flags := range 2 * stream.NeedsRepair {
-		position := stream.FetchPartition{Key: key, LeaderEpoch: epoch, Flags: flags, FetchOffset: int64(flags % 5), LastFetchedEpoch: epoch, CleanedOffset: -1}
-		f.Add(int32(1<<flags), kbin.AppendInt32(position.Append(kbin.AppendInt32(nil, 1)), stream.Interrupt))
+		request := stream.FetchPartition{Key: key, LeaderEpoch: epoch, Flags: flags, FetchOffset: int64(flags % 5), LastFetchedEpoch: epoch, CleanedOffset: -1}
+		f.Add(int32(1<<flags), kbin.AppendInt32(request.Append(kbin.AppendInt32(nil, 1)), stream.Interrupt))
 	}
 	serial := int64(1 << 32) // above those of broker 2's real connections
 	f.Fuzz(func(t *testing.T, limit int32, fetches []byte) {
 		serial++
-		hello := stream.Hello{Follower: w.nodes[2].manager.self, Serial: serial, PartitionMaxBytes: limit, ResponseMaxBytes: limit}
+		hello := stream.Hello{Follower: c.nodes[2].manager.self, Serial: serial, PartitionMaxBytes: limit, ResponseMaxBytes: limit}
 		leader.manager.ServeFollower(script{said: bytes.NewReader(append(hello.Append(nil), fetches...))})
 		require.Equal(t, []string{"a@0", "b@1", "c@2"}, leader.keys())
 		require.EqualValues(t, 2, leader.log().HighWatermark())
-		require.Empty(t, w.reports())
+		require.Empty(t, c.reports())
 	})
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// spoil restarts a node with the batch that holds key damaged.
-func (n *node) spoil(key string) {
+// corruptRecord restarts a node with a changed byte in the batch that holds key.
+func (n *node) corruptRecord(key string) {
 	segment := filepath.Join(n.log().Dir(), "00000000000000000000.log")
 	n.stop()
 	data, err := os.ReadFile(segment)
@@ -22,53 +22,56 @@ func (n *node) spoil(key string) {
 	n.start()
 }
 
-func TestTwoLogsDamagedInDifferentPlacesRepairEachOther(t *testing.T) {
-	// A read passes through the batches since the last index entry, and so would meet the other damage.
-	w := newTestCluster(t, map[string]string{"index.interval.bytes": "1"}, nil)
-	w.disconnect(3)
-	w.elect(1, 1, 2)
-	require.NoError(t, w.nodes[1].await(w.nodes[1].write("first", "early", "middle", "later", "last")))
-	w.elect(metadata.NoBroker)
-	w.nodes[1].spoil("early")
-	w.nodes[2].spoil("later")
-	w.eventually("1 has reported its damage", func() bool { w.nodes[1].keys(); return len(w.reports()) > 0 })
+func TestTwoLogsCorruptInDifferentPlacesRepairEachOther(t *testing.T) {
+	t.Parallel()
+	// A read passes through the batches since the last index entry, and so would meet the other corruption.
+	c := newTestCluster(t, map[string]string{"index.interval.bytes": "1"}, nil)
+	c.disconnect(3)
+	c.elect(1, 1, 2)
+	require.NoError(t, c.nodes[1].await(c.nodes[1].write("first", "early", "middle", "later", "last")))
+	c.elect(metadata.NoBroker)
+	c.nodes[1].corruptRecord("early")
+	c.nodes[2].corruptRecord("later")
+	c.eventually("1 has reported its corruption", func() bool { c.nodes[1].keys(); return len(c.reports()) > 0 })
 
-	w.elect(2, 2)
-	w.eventually("2 has checked its log for 1, and reported its damage", func() bool { return w.partition().Leader == metadata.NoBroker })
-	require.EqualValues(t, 5, w.nodes[1].log().LogEndOffset(), "1 has the only sound copy of offset 3")
+	c.elect(2, 2)
+	c.eventually("2 has checked its log for 1, and reported its corruption", func() bool { return c.partition().Leader == metadata.NoBroker })
+	require.EqualValues(t, 5, c.nodes[1].log().LogEndOffset(), "1 has the only intact copy of offset 3")
 
-	w.elect(1, 1)
-	w.eventually("2 is repaired", func() bool { return len(w.nodes[2].keys()) == 5 })
-	w.eventually("1 is repaired", func() bool { return len(w.nodes[1].keys()) == 5 })
-	require.Equal(t, []string{"first@0", "early@1", "middle@2", "later@3", "last@4"}, w.settle())
+	c.elect(1, 1)
+	c.eventually("2 is repaired", func() bool { return len(c.nodes[2].keys()) == 5 })
+	c.eventually("1 is repaired", func() bool { return len(c.nodes[1].keys()) == 5 })
+	require.Equal(t, []string{"first@0", "early@1", "middle@2", "later@3", "last@4"}, c.settle())
 }
 
 func TestAFollowerWhoseRecordsPrecedeTheLeadersHistoryStartsAfresh(t *testing.T) {
-	w := newTestCluster(t, nil, nil)
-	require.NoError(t, w.nodes[1].await(w.nodes[1].write("shared")))
-	w.disconnect(1, 2, 3)
+	t.Parallel()
+	c := newTestCluster(t, nil, nil)
+	require.NoError(t, c.nodes[1].await(c.nodes[1].write("shared")))
+	c.disconnect(1, 2, 3)
 	b := record("uncommitted", "v")
 	b.SetProducer(7, 0, 0)
-	w.nodes[1].append(b)
-	w.elect(2, 2, 3)
-	w.nodes[3].cut.Store(false)
-	require.NoError(t, w.nodes[2].await(w.nodes[2].write("other", "kept")))
-	_, err := w.nodes[2].leader().DeleteRecords(t.Context(), 2)
+	c.nodes[1].append(b)
+	c.elect(2, 2, 3)
+	c.nodes[3].disconnected.Store(false)
+	require.NoError(t, c.nodes[2].await(c.nodes[2].write("other", "kept")))
+	_, err := c.nodes[2].leader().DeleteRecords(t.Context(), 2)
 	require.NoError(t, err)
-	require.Equal(t, []string{"kept@2"}, w.settle())
-	_, remembered := w.nodes[1].log().Producer(7)
+	require.Equal(t, []string{"kept@2"}, c.settle())
+	_, remembered := c.nodes[1].log().Producer(7)
 	require.False(t, remembered, "the producer's retry would be taken for a duplicate")
 }
 
 func TestALogThatLostItsStateAndItsFirstSegmentGetsBothBack(t *testing.T) {
+	t.Parallel()
 	for role, leader := range map[string]int32{"as a follower": 2, "as the leader": 1} {
 		t.Run(role, func(t *testing.T) {
-			w := newTestCluster(t, map[string]string{"segment.ms": "1"}, nil)
-			n := w.nodes[1]
+			c := newTestCluster(t, map[string]string{"segment.ms": "1"}, nil)
+			n := c.nodes[1]
 			require.NoError(t, n.await(n.write("first")))
 			time.Sleep(2 * time.Millisecond)
 			require.NoError(t, n.await(n.write("second")))
-			w.elect(metadata.NoBroker)
+			c.elect(metadata.NoBroker)
 			dir := n.log().Dir()
 			n.stop()
 			for _, name := range []string{"log.state", "00000000000000000000.log"} {
@@ -76,9 +79,9 @@ func TestALogThatLostItsStateAndItsFirstSegmentGetsBothBack(t *testing.T) {
 			}
 			n.start()
 			require.EqualValues(t, 1, n.log().LogStartOffset())
-			w.elect(leader, leader)
-			w.eventually("it is repaired", func() bool { return !n.manager.Partition(key).isCorrupt() })
-			require.Equal(t, []string{"first@0", "second@1"}, w.settle())
+			c.elect(leader, leader)
+			c.eventually("it is repaired", func() bool { return !n.manager.Partition(key).isCorrupt() })
+			require.Equal(t, []string{"first@0", "second@1"}, c.settle())
 		})
 	}
 }

@@ -1,5 +1,9 @@
-// Package isr decides, for one leader epoch of one partition, where the high watermark stands
-// and which ISR to ask the controller for. It does no I/O and reads no clock.
+// Package isr decides, for one leader epoch of one partition, where the high watermark stands and
+// which ISR to ask the controller for. It does no I/O and reads no clock.
+//
+// The leader tells a Tracker of each append, each flush and each follower's fetch, and reads back the
+// offsets up to which it may acknowledge writes. The high watermark is the lowest log end in the
+// maximal ISR (KIP-497), and it moves only while the ISR meets min.insync.replicas (KIP-966).
 package isr
 
 import (
@@ -9,52 +13,56 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// unknown is the log end of a replica whose progress cannot be counted.
+// unknown is the log end offset of a replica whose progress does not count yet.
 const unknown = -1
 
-// Tracker is not safe for concurrent use.
+// Tracker follows the progress of a partition's replicas. It is not safe for concurrent use.
 type Tracker struct {
 	self      metadata.ISRMember
 	partition *metadata.Partition
 	followers []follower
-	// proposal stands until the partition epoch moves, since it may be granted until then.
+	// proposal is the ISR change that has been asked for. It stays until the partition epoch changes,
+	// because the controller may grant it until then.
 	proposal *metadata.ISRChange
 
-	// highWatermark <= counted <= end once the leader's own end counts.
+	// end is the leader's log end offset, and storedEnd is how much of that log counts: all of it, or
+	// only what has been flushed. Once storedEnd is known, highWatermark <= storedEnd <= end.
 	highWatermark, storedEnd, end int64
 	epochStartOffset              int64
 
 	// leaderAckEnd is the end of the last write with acks=1 or acks=0 in this epoch.
 	leaderAckEnd int64
-	// While handingOver, such writes are acknowledged only up to released.
+	// During a leadership transfer, such writes are acknowledged only up to transferAckLimit.
 	transferring     bool
 	transferAckLimit int64
 }
 
+// follower is the progress of another broker's replica.
 type follower struct {
 	id          int32
 	brokerEpoch int64
 	end         int64
-	// lastCaughtUp is the latest time of which the follower is known to have all the leader had.
+	// lastCaughtUp is the latest time T for which the follower is known to have all that the leader
+	// had at T. Its lag is measured from there.
 	lastCaughtUp time.Time
-	// target is the leader's end at targetTime. It stays until the follower reaches it, so
-	// that one who is always a few batches behind still counts as keeping up.
+	// target is what the leader's end was at targetTime. It stays until the follower reaches it, so
+	// that a follower which is always a few batches behind still counts as keeping up.
 	target     int64
 	targetTime time.Time
 }
 
-// New starts the epoch of partition, which self leads with a log that ends at end. The leader's
-// own copy counts once Stored says so.
+// New starts the epoch of partition, which self leads with a log that ends at end. That log does
+// not count until Stored is called.
 func New(self metadata.ISRMember, partition *metadata.Partition, highWatermark, end int64, now time.Time) *Tracker {
 	t := &Tracker{self: self, highWatermark: highWatermark, storedEnd: unknown, end: end, epochStartOffset: end}
 	t.Update(partition, now)
 	return t
 }
 
-// Partition is the committed record.
+// Partition is the partition's state as the controller has committed it.
 func (t *Tracker) Partition() *metadata.Partition { return t.partition }
 
-// HighWatermark never falls.
+// HighWatermark is the offset below which every record is committed. It never falls.
 func (t *Tracker) HighWatermark() int64 { return t.highWatermark }
 
 // Proposal is the ISR change awaiting the controller, or nil.
@@ -63,13 +71,14 @@ func (t *Tracker) Proposal() *metadata.ISRChange { return t.proposal }
 // MeetsMinISR reports whether the committed ISR is large enough to commit writes.
 func (t *Tracker) MeetsMinISR() bool { return len(t.partition.ISR) >= int(t.partition.MinISR) }
 
-// InMaximalISR reports whether the high watermark waits for a broker.
+// InMaximalISR reports whether a broker is in the committed ISR or in the proposed one. The high
+// watermark waits for both, since the leader cannot know which of them is in force.
 func (t *Tracker) InMaximalISR(broker int32) bool {
 	return slices.Contains(t.partition.ISR, broker) || t.proposal != nil &&
 		slices.ContainsFunc(t.proposal.Members, func(m metadata.ISRMember) bool { return m.Broker == broker })
 }
 
-// Update takes a committed record of the same leader epoch.
+// Update takes a newly committed state of the same leader epoch.
 func (t *Tracker) Update(partition *metadata.Partition, now time.Time) {
 	t.partition = partition
 	if t.proposal != nil && partition.PartitionEpoch > t.proposal.PartitionEpoch {
@@ -101,7 +110,7 @@ func (t *Tracker) Appended(end int64, now time.Time) {
 	t.end = end
 }
 
-// Stored notes that the leader's own copy, with the start of its epoch, counts up to end.
+// Stored notes that the leader's own log, and its record of the epoch's start, count up to end.
 func (t *Tracker) Stored(end int64) {
 	t.storedEnd = max(t.storedEnd, min(end, t.end))
 	t.maybeAdvanceHighWatermark()
@@ -121,7 +130,8 @@ func (t *Tracker) Acknowledged(from metadata.ISRMember, end int64, now time.Time
 	t.maybeAdvanceHighWatermark()
 }
 
-// Forget drops a follower's progress: without its connection, nothing says it still has it.
+// Forget drops the progress of a follower whose connection has ended, because the follower may have
+// restarted and lost records.
 func (t *Tracker) Forget(broker int32, now time.Time) {
 	if f := t.follower(broker); f != nil {
 		if f.end >= t.end {
@@ -131,8 +141,9 @@ func (t *Tracker) Forget(broker int32, now time.Time) {
 	}
 }
 
-// Propose drops members that have lagged for maxLag and adds live followers that have caught
-// up. It reports whether that made a new Proposal; only one is out at a time.
+// Propose works out the ISR without the members that have lagged for maxLag, and with the live
+// followers that have caught up. It reports whether that made a new Proposal. There is only one at a
+// time.
 func (t *Tracker) Propose(now time.Time, maxLag time.Duration, live func(metadata.ISRMember) bool) bool {
 	if t.proposal != nil {
 		return false

@@ -161,7 +161,7 @@ func TestIdleAndSlightlyTrailingFollowersStayInSync(t *testing.T) {
 
 // Whatever the controller makes of proposals, however late, each replica that it may elect
 // holds all that is below the high watermark.
-func TestEveryCandidateHoldsWhatIsCommitted(t *testing.T) {
+func TestEveryElectableReplicaHoldsWhatIsCommitted(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := newScene(0, rapid.Int32Range(1, 3).Draw(t, "minISR"), 1, 2, 3)
 		ends := map[int32]int64{1: 0, 2: 0, 3: 0}

@@ -3,13 +3,14 @@ package isr
 import "slices"
 
 // A write with acks=1 is normally acknowledged once the leader has it, so a change of leader can
-// lose it. During a handover it is acknowledged only when every replica that the controller could
-// elect has it too.
+// lose it. During a leadership transfer it is acknowledged only when every replica that the
+// controller could elect has it too.
 
 // AppendedForLeaderAck notes that the last append asked only for the leader's acknowledgement.
 func (t *Tracker) AppendedForLeaderAck() { t.leaderAckEnd = t.end }
 
-// BeginTransfer is safe to repeat. What the log already holds may still be acknowledged at once.
+// BeginTransfer starts a leadership transfer, and is safe to repeat. What the log already holds may
+// still be acknowledged at once.
 func (t *Tracker) BeginTransfer() {
 	if !t.transferring {
 		t.transferring, t.transferAckLimit = true, t.end
@@ -27,9 +28,9 @@ func (t *Tracker) LeaderAckLimit() int64 {
 	return t.storedEnd
 }
 
-// MayLackAcknowledged reports, during a handover, whether a replica may lack an acknowledged record. A member of
-// the ISR must also have reached the start of the epoch, since it may have been behind when the
-// previous leader handed over.
+// MayLackAcknowledged reports, during a transfer, whether a replica may lack an acknowledged record.
+// A member of the ISR must also have reached the start of the epoch, because it may have been behind
+// when the previous leader transferred its leadership.
 func (t *Tracker) MayLackAcknowledged(broker int32) bool {
 	f := t.follower(broker)
 	if f == nil {
@@ -38,10 +39,12 @@ func (t *Tracker) MayLackAcknowledged(broker int32) bool {
 	return t.knownEnd(f) < t.requiredForTransfer() || t.InMaximalISR(broker) && t.knownEnd(f) < t.epochStartOffset
 }
 
-// knownEnd is how far a follower's log is known to reach whenever it can be elected.
+// knownEnd is how far a follower's log reaches if the follower can be elected at all. An electable
+// replica has every committed record, even while it is not connected.
 func (t *Tracker) knownEnd(f *follower) int64 { return max(f.end, t.highWatermark) }
 
-// requiredForTransfer is what a follower must have, beyond the high watermark, to lose nothing as leader.
+// requiredForTransfer is how far a follower's log must reach for it to lose no write with acks=1 if
+// it became the leader. It is 0 outside a transfer.
 func (t *Tracker) requiredForTransfer() int64 {
 	if !t.transferring {
 		return 0
@@ -49,8 +52,8 @@ func (t *Tracker) requiredForTransfer() int64 {
 	return min(t.leaderAckEnd, t.transferAckLimit)
 }
 
-// raiseTransferAckLimit raises released to the lowest log end of the replicas that can be elected. Unlike the
-// high watermark, it does not wait for the ISR to meet the minimum.
+// raiseTransferAckLimit raises the limit to the lowest log end of the replicas that can be elected.
+// Unlike the high watermark, it does not wait for the ISR to meet min.insync.replicas.
 func (t *Tracker) raiseTransferAckLimit() {
 	lowest := t.end
 	for i := range t.followers {

@@ -20,7 +20,7 @@ func (s *scene) lacking() (ids []int32) {
 	return ids
 }
 
-func TestAHandoverAcknowledgesOnlyWhatTheFollowersHave(t *testing.T) {
+func TestATransferAcknowledgesOnlyWhatTheFollowersHave(t *testing.T) {
 	s := newScene(0, 2, 1, 2, 3)
 	s.writeWithAcksOne(10)
 	s.ack(2, 10)
@@ -39,7 +39,7 @@ func TestAHandoverAcknowledgesOnlyWhatTheFollowersHave(t *testing.T) {
 	require.EqualValues(t, 20, s.LeaderAckLimit())
 }
 
-func TestAHandoverGoesOnBelowTheMinimum(t *testing.T) {
+func TestATransferGoesOnBelowTheMinimum(t *testing.T) {
 	s := newScene(0, 3, 1, 2)
 	s.BeginTransfer()
 	s.writeWithAcksOne(10)
@@ -52,7 +52,7 @@ func TestAHandoverGoesOnBelowTheMinimum(t *testing.T) {
 	require.Equal(t, []int32{1, 2, 3}, s.propose())
 }
 
-func TestAHandoverWaitsForAnEligibleReplica(t *testing.T) {
+func TestATransferWaitsForAnEligibleReplica(t *testing.T) {
 	s := newScene(0, 2, 1)
 	s.Partition().ELR = []int32{2}
 	s.write(10)
@@ -62,7 +62,7 @@ func TestAHandoverWaitsForAnEligibleReplica(t *testing.T) {
 	require.EqualValues(t, 10, s.LeaderAckLimit())
 }
 
-func TestAFollowerMustHaveWhatThePreviousLeaderHandedOver(t *testing.T) {
+func TestAFollowerMustHaveWhatThePreviousLeaderAcknowledged(t *testing.T) {
 	s := newScene(10, 2, 1, 2, 3)
 	s.ack(2, 10)
 	s.BeginTransfer()

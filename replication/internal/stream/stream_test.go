@@ -15,12 +15,12 @@ func TestMessagesRoundTripAtTheirStatedSize(t *testing.T) {
 		hello := rapid.Make[Hello]().Draw(t, "hello")
 		require.Len(t, hello.Append(nil), HelloSize)
 		require.Equal(t, hello, ReadHello(hello.Append(nil)))
-		position := rapid.Make[FetchPartition]().Draw(t, "position")
-		require.Len(t, position.Append(nil), FetchPartitionSize)
-		require.Equal(t, position, ReadFetchPartition(position.Append(nil)))
-		entry := rapid.Make[PartitionResponse]().Draw(t, "entry")
-		require.Len(t, entry.Append(nil), PartitionResponseSize)
-		require.Equal(t, entry, ReadPartitionResponse(entry.Append(nil)))
+		request := rapid.Make[FetchPartition]().Draw(t, "request")
+		require.Len(t, request.Append(nil), FetchPartitionSize)
+		require.Equal(t, request, ReadFetchPartition(request.Append(nil)))
+		response := rapid.Make[PartitionResponse]().Draw(t, "response")
+		require.Len(t, response.Append(nil), PartitionResponseSize)
+		require.Equal(t, response, ReadPartitionResponse(response.Append(nil)))
 	})
 }
 
