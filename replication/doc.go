@@ -39,10 +39,10 @@
 //     fetchserver's Session.mu (which appenders only try) and fetcher's conn.writeMu.
 //  2. Partition.mu, of one partition at a time.
 //  3. The locks of package storage; or fetcher's Manager.mu and then fetcher.mu; or fetchserver's
-//     Server.mu.
+//     Server.mu; or applyProgress.mu.
 //  4. The locks of queues and counters, under which no other is taken: those of packages ready,
-//     workqueue and throttle, fetchserver's Session.changedMu, controllerQueue.mu, applyProgress.mu,
-//     logDirWorkers.mu and ReplicaManager.workersMu.
+//     workqueue and throttle, fetchserver's Session.changedMu, controllerQueue.mu, logDirWorkers.mu
+//     and ReplicaManager.workersMu.
 //
 // Leadership listeners, and callbacks from storage, are called with none of these locks held.
 package replication

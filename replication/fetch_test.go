@@ -196,3 +196,18 @@ func TestAFollowerServesCommittedRecordsAndWakesItsWatchers(t *testing.T) {
 		require.ErrorIs(t, err, kerr.NotLeaderForPartition)
 	})
 }
+
+func TestAFollowerThatFetchesWithoutReadingHoldsUpNoAppender(t *testing.T) {
+	withLoneBroker(t, oneLogDir, func(t *testing.T, b *loneBroker) {
+		key := b.createTopic("t", 1, nil, 1, 2)[0]
+		follower := b.connectFollower(nil)
+		for offset := range int64(4) {
+			follower.fetch(offset, key)
+			appendAndFlush(t, b.leader(key), "v")
+			if offset > 0 {
+				follower.readResponse()
+			}
+			synctest.Wait()
+		}
+	})
+}

@@ -20,6 +20,7 @@
 //
 // # Locks
 //
-// Session.mu is taken before a partition's lock, and appenders only ever try it. Nothing waits for
-// it while holding Server.mu. Session.changedMu and the ready queue's lock are innermost.
+// Session.mu is taken before a partition's lock and before Server.mu, and a new session takes its own
+// before that of the session which it replaces. Appenders only ever try it. Session.changedMu and the
+// ready queue's lock are innermost.
 package fetchserver

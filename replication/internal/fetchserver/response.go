@@ -69,10 +69,13 @@ func (s *Session) buildResponse() *zerocopy.Message {
 // that have just been written. If any ready partition needs more than that, it leaves them all ready
 // and returns nil, so that they still share one response. The response is wholly in its Bytes.
 func (s *Session) buildTailResponse() *zerocopy.Message {
-	if s.sending.Load() > 0 || s.interrupted.Load() || s.recheck.Load() || !s.mu.TryLock() {
+	if s.interrupted.Load() || s.recheck.Load() || !s.mu.TryLock() {
 		return nil
 	}
 	defer s.mu.Unlock()
+	if s.sending.Load() > 0 {
+		return nil
+	}
 	defer func() { clear(s.tailReads); s.tailReads = s.tailReads[:0] }()
 	followers := s.ready.Take()
 	if s.closed || len(followers) == 0 {
@@ -274,5 +277,6 @@ func (b *responseBuilder) finish(evenIfEmpty bool) *zerocopy.Message {
 		return nil
 	}
 	binary.BigEndian.PutUint32(b.message.Bytes, b.count)
+	b.session.sending.Add(1)
 	return b.message
 }

@@ -40,7 +40,9 @@ type Session struct {
 	wake   chan struct{}       // has a token when the responder may have work
 	unsent chan unsentResponse // has room for one
 	done   chan struct{}       // closed by close
-	// sending counts the responses that are being written. A write that began meanwhile would wait.
+	// sending counts the responses that have been built and not yet wholly written. It rises under mu.
+	// An appender builds one only while it is zero, so its write never queues behind another, and
+	// unsent always has room, even if the follower fetches again without reading.
 	sending atomic.Int32
 
 	// mu guards the rest, and the state of each Follower. It is never held while the socket is used.
@@ -205,20 +207,13 @@ func (s *Session) TryRespond() {
 		}
 		return
 	}
-	s.sending.Add(1)
 	written, sent := s.nonblocking.TryWrite(response.Bytes)
 	if sent {
-		s.sending.Add(-1)
-		response.Release()
+		s.finishSending(response, nil)
 		return
 	}
-	select {
-	case s.unsent <- unsentResponse{response, written}:
-		notify.Poke(s.wake)
-	default: // The follower has fetched again without reading the last response.
-		response.Release()
-		_ = s.conn.Close()
-	}
+	s.unsent <- unsentResponse{response, written}
+	notify.Poke(s.wake)
 }
 
 // runResponder does what other goroutines hand over, until the session is closed.
@@ -252,7 +247,6 @@ func (s *Session) runResponder() {
 func (s *Session) respondOrPark() {
 	for {
 		if response := s.buildResponse(); response != nil {
-			s.sending.Add(1)
 			s.finishSending(response, response.Send(s.conn))
 			return
 		}
@@ -264,6 +258,7 @@ func (s *Session) respondOrPark() {
 	}
 }
 
+// finishSending must follow each response that has been built.
 func (s *Session) finishSending(response *zerocopy.Message, err error) {
 	s.sending.Add(-1)
 	response.Release()
