@@ -92,7 +92,7 @@ func (m *ReplicaManager) AwaitApplied(ctx context.Context, version uint64) error
 }
 
 // AwaitMetadata waits, for a bounded time, until the partitions reflect the present metadata. A
-// request that has changed a topic's configs calls it, so that they are in force when it returns.
+// request that alters or describes configs calls it, so that they are in force when it returns.
 func (m *ReplicaManager) AwaitMetadata(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, maxApplyWait)
 	defer cancel()

@@ -25,7 +25,10 @@ type configHandler struct {
 	replicas   *replication.ReplicaManager
 }
 
-func (h *configHandler) describeConfigs(_ context.Context, c *caller, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+// describeConfigs first lets this broker's partitions catch up with the metadata. A client that has
+// altered a config through another broker can then rely on the value that it reads here being in force.
+func (h *configHandler) describeConfigs(ctx context.Context, c *caller, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+	h.replicas.AwaitMetadata(ctx)
 	response := kmsg.NewPtrDescribeConfigsResponse()
 	type named struct {
 		kind kmsg.ConfigResourceType
