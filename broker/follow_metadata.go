@@ -71,6 +71,11 @@ func (s *server) followMetadata(v *services) error {
 // finishUpdate waits until the replicas have applied an update, and then records that its logs exist.
 // It does so even while the broker stops, because after a restart the controller does not count on a
 // log whose creation was not recorded.
+//
+// The record is a single metadata version, so it cannot pass an update that a slow disk holds up, while
+// partitions created later already take writes. If the broker then crashes and also loses the log of such
+// a partition, the controller takes that log for one that was never created. Should no other replica have
+// the records, it elects a leader without waiting for the operator to accept the loss.
 func (s *server) finishUpdate(v *services, update metadataUpdate) error {
 	if err := v.replicas.AwaitApplied(context.Background(), update.image.Version()); err != nil {
 		return err

@@ -119,7 +119,7 @@ func (l *Log) startRaft(config *raft.Config) error {
 		return err
 	}
 	if l.store.Identity().InitialBrokers > 0 {
-		// A founder that crashed in Bootstrap may have stored a term but no first entry, which Raft
+		// A node that crashed in Bootstrap may have stored a term but no first entry, which Raft
 		// would take for an existing cluster. The empty stable store hides that term.
 		err := raft.BootstrapCluster(config, stores.Logs, raft.NewInmemStore(), stores.Snapshots, l.transport, singleVoter(l.self))
 		if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
