@@ -23,7 +23,7 @@ func (m *ReplicaManager) Apply(image *metadata.Image, delta metadata.Delta) {
 	// A follower that had caught up may have been unfenced, and can then join the ISR.
 	checkISRs := delta.All || len(delta.Brokers) > 0
 	deleted := m.deletionsToConfirm(image, delta)
-	change := m.progress.begin(image, func() {
+	change := m.progress.begin(image.Version(), func() {
 		if m.jobsCtx.Err() != nil {
 			return
 		}
@@ -38,7 +38,7 @@ func (m *ReplicaManager) Apply(image *metadata.Image, delta metadata.Delta) {
 	// Removals go first, because a new topic may need a deleted one's directory name.
 	m.submitRemovals(image, keys, change)
 	m.submitUpdates(image, keys, change)
-	if finished := m.progress.submitted(change); checkISRs && !finished {
+	if finished := m.progress.submitted(change, image); checkISRs && !finished {
 		notify.Poke(m.isrCheckWanted) // The other partitions need not wait for this change's jobs.
 	}
 }
@@ -46,13 +46,13 @@ func (m *ReplicaManager) Apply(image *metadata.Image, delta metadata.Delta) {
 // stopAllRoles is for a process whose broker ID has passed to another. The roles in the metadata
 // are that one's, and this process is about to stop.
 func (m *ReplicaManager) stopAllRoles(image *metadata.Image) {
-	change := m.progress.begin(image, func() {
+	change := m.progress.begin(image.Version(), func() {
 		m.stopJobs(fmt.Errorf("another process has taken over broker ID %d", m.self.Broker))
 	})
 	for _, key := range slices.SortedFunc(maps.Keys(m.assigned), metadata.TopicIDPartition.Compare) {
 		m.assigned[key].submitStop(m.progress.addJob(change))
 	}
-	m.progress.submitted(change)
+	m.progress.submitted(change, image)
 }
 
 // affectedPartitions lists, in order, the partitions whose state, settings or throttle may have

@@ -24,19 +24,20 @@ type applyProgress struct {
 	pending        []*pendingChange // oldest first
 }
 
-// pendingChange is one call of Apply that does not count as applied yet.
+// pendingChange is one call of Apply that does not count as applied yet. They pile up for as long as
+// a disk is stalled, so none holds on to its image.
 type pendingChange struct {
-	image *metadata.Image
+	version uint64
 	// unfinished counts its jobs, and one more until all of them have been submitted.
 	unfinished int
 	// onApplied is called under applyProgress.mu, just before the change counts as applied.
 	onApplied func()
 }
 
-func (a *applyProgress) begin(image *metadata.Image, onApplied func()) *pendingChange {
+func (a *applyProgress) begin(version uint64, onApplied func()) *pendingChange {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	change := &pendingChange{image: image, unfinished: 1, onApplied: onApplied}
+	change := &pendingChange{version: version, unfinished: 1, onApplied: onApplied}
 	a.pending = append(a.pending, change)
 	return change
 }
@@ -53,11 +54,12 @@ func (a *applyProgress) addJob(change *pendingChange) (finished func()) {
 	}
 }
 
-// submitted says that change has no more jobs, and reports whether it is already applied.
-func (a *applyProgress) submitted(change *pendingChange) (applied bool) {
+// submitted says that change, which led to image, has no more jobs. It reports whether the change is
+// already applied.
+func (a *applyProgress) submitted(change *pendingChange, image *metadata.Image) (applied bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.submittedImage = change.image
+	a.submittedImage = image
 	a.moved.Raise()
 	a.finishJob(change)
 	return len(a.pending) == 0
@@ -70,7 +72,7 @@ func (a *applyProgress) finishJob(change *pendingChange) {
 		oldest := a.pending[0]
 		a.pending[0], a.pending = nil, a.pending[1:]
 		oldest.onApplied()
-		a.appliedVersion = oldest.image.Version()
+		a.appliedVersion = oldest.version
 		a.moved.Raise()
 	}
 }

@@ -33,7 +33,8 @@
 //
 // No lock that partitions share is held while waiting for a disk or a socket, except the two that
 // belong to one replication connection, for which only that connection's goroutines wait.
-// Partition.mu is held across an append, but never across an fsync. Locks are taken in this order:
+// Partition.mu is held across an append, but never across a flush. An append itself syncs only when
+// it rolls a log's first segment. Locks are taken in this order:
 //
 //  1. A caller's own lock, such as that of a coordinator's shard; or one of the connection locks,
 //     fetchserver's Session.mu (which appenders only try) and fetcher's conn.writeMu.

@@ -2,10 +2,12 @@ package replication
 
 import (
 	"fmt"
+	"runtime"
 	"sync"
 	"syscall"
 	"testing"
 	"testing/synctest"
+	"weak"
 
 	"github.com/stretchr/testify/require"
 
@@ -44,6 +46,18 @@ func TestAStalledLogDirectoryDelaysOnlyItsOwnPartitions(t *testing.T) {
 		for _, key := range keys {
 			require.Equal(t, []int32{0, 1, 2}, epochs[key.Partition])
 		}
+	})
+}
+
+func TestAStalledLogDirectoryKeepsNoOldImageInMemory(t *testing.T) {
+	withLoneBroker(t, oneLogDir, func(t *testing.T, b *loneBroker) {
+		b.stall(memfs.Mkdir, "/data")
+		key := b.createTopic("t", 1, nil, 1)[0]
+		b.elect(1, key)
+		old := weak.Make(b.Image())
+		b.elect(1, key)
+		runtime.GC()
+		require.True(t, old.Value() == nil)
 	})
 }
 

@@ -108,7 +108,7 @@ func (p *FetchPartition) Append(b []byte) []byte {
 	return kbin.AppendInt64(b, p.CleanedOffset)
 }
 
-// ReadFetchPartition decodes PositionSize bytes.
+// ReadFetchPartition decodes FetchPartitionSize bytes.
 func ReadFetchPartition(b []byte) FetchPartition {
 	r := kbin.Reader{Src: b}
 	return FetchPartition{
@@ -156,7 +156,7 @@ func (e *PartitionResponse) Append(b []byte) []byte {
 	return kbin.AppendInt32(b, e.PayloadSize)
 }
 
-// ReadPartitionResponse decodes EntrySize bytes.
+// ReadPartitionResponse decodes PartitionResponseSize bytes.
 func ReadPartitionResponse(b []byte) PartitionResponse {
 	r := kbin.Reader{Src: b}
 	return PartitionResponse{
