@@ -115,7 +115,7 @@ func serveRequest(ctx context.Context, conn net.Conn, versions map[kmsg.Key]wire
 	reply.Bytes = kbin.AppendInt32(kbin.AppendInt32(reply.Bytes, 0), correlationID)
 	switch served, known := versions[key]; {
 	case key == kmsg.ApiVersions && version > served.Max:
-		reply.Bytes = wire.UnsupportedApiVersions(served).AppendTo(reply.Bytes)
+		reply.Bytes = wire.UnsupportedAPIVersions(served).AppendTo(reply.Bytes)
 	case !known || key == kmsg.Produce || version < served.Min || version > served.Max:
 		return fmt.Errorf("version %d of %s is not served in a tunnel", version, key.Name())
 	default:

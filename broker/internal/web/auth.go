@@ -32,16 +32,16 @@ func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (tunnel.P
 			"set http.tls=true on the broker, or come through a tunnel or proxy on its machine", http.StatusForbidden)
 		return tunnel.Principal{}, false
 	}
-	complaint := "log in with the name and password of a user of the cluster"
+	message := "log in with the name and password of a user of the cluster"
 	if user, password, given := r.BasicAuth(); given {
-		visitor, err := s.Access.Authenticate(r.Context(), from, user, password)
+		principal, err := s.Access.Authenticate(r.Context(), from, user, password)
 		if err == nil {
-			return visitor, true
+			return principal, true
 		}
-		complaint = err.Error()
+		message = err.Error()
 	}
 	w.Header().Set("WWW-Authenticate", `Basic realm="Ikada", charset="UTF-8"`)
-	http.Error(w, complaint, http.StatusUnauthorized)
+	http.Error(w, message, http.StatusUnauthorized)
 	return tunnel.Principal{}, false
 }
 
@@ -49,11 +49,11 @@ func (s *handler) authenticate(w http.ResponseWriter, r *http.Request) (tunnel.P
 // cluster.
 func (s *handler) requireClusterRight(operation kmsg.ACLOperation, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		visitor, admitted := s.authenticate(w, r)
-		if !admitted {
+		principal, authenticated := s.authenticate(w, r)
+		if !authenticated {
 			return
 		}
-		if err := s.Access.AuthorizeOnCluster(visitor, operation); err != nil {
+		if err := s.Access.AuthorizeOnCluster(principal, operation); err != nil {
 			http.Error(w, err.Error(), http.StatusForbidden)
 			return
 		}

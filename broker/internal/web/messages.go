@@ -130,7 +130,7 @@ func (v *pageRequest) offsetRanges(topic kadm.TopicDetail, s search) (found []of
 		return found, nil
 	}
 	if len(found) > messagesPerPage {
-		v.Complaints = append(v.Complaints, fmt.Sprintf("These come from the first %d of %d partitions that have records.", messagesPerPage, len(found)))
+		v.Errors = append(v.Errors, fmt.Sprintf("These come from the first %d of %d partitions that have records.", messagesPerPage, len(found)))
 		found = found[:messagesPerPage]
 	}
 	// Each partition gets a share of a few pages, and the newest of all are shown.

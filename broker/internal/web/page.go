@@ -47,9 +47,9 @@ type pageRequest struct {
 	User   string
 	// Data is what the page's reader returned, or nil if it has failed.
 	Data any
-	// Complaints are shown above it.
-	Complaints []string
-	Pager      pager
+	// Errors are shown above it.
+	Errors []string
+	Pager  pager
 }
 
 // pageReader fetches the data that one page's template shows.
@@ -74,8 +74,8 @@ func (s *handler) page(name string, read pageReader) http.Handler {
 		return template.Must(template.New("layout.html").Funcs(formats).ParseFS(assets, "pages/layout.html", "pages/"+name+".html"))
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		visitor, admitted := s.authenticate(w, r)
-		if !admitted {
+		principal, authenticated := s.authenticate(w, r)
+		if !authenticated {
 			return
 		}
 		v := &pageRequest{memory: s.Decompression, Page: name, Query: r.URL.Query(), Broker: s.Self.ID}
@@ -84,7 +84,7 @@ func (s *handler) page(name string, read pageReader) http.Handler {
 		v.ctx, cancel = context.WithTimeout(r.Context(), pageTimeout)
 		defer cancel()
 		var err error
-		if v.kafka, err = tunnel.NewClient(s.Node, s.Self.ID, visitor); err != nil {
+		if v.kafka, err = tunnel.NewClient(s.Node, s.Self.ID, principal); err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}
@@ -144,7 +144,7 @@ func statusOf(err error) int {
 // reportError shows err, if there is one, at the top of the page, and reports whether there was one.
 func (v *pageRequest) reportError(preface string, err error) bool {
 	if err != nil {
-		v.Complaints = append(v.Complaints, preface+err.Error())
+		v.Errors = append(v.Errors, preface+err.Error())
 	}
 	return err != nil
 }

@@ -135,7 +135,7 @@ func (c *connection) serveRequest(accepting, answering context.Context) error {
 	switch {
 	case errors.Is(err, errTooNew):
 		c.drain()
-		return c.send(header, UnsupportedApiVersions(c.server.options.Versions[kmsg.ApiVersions]))
+		return c.send(header, UnsupportedAPIVersions(c.server.options.Versions[kmsg.ApiVersions]))
 	case err != nil:
 		return err
 	case c.request.Body.Key() == int16(kmsg.Produce):

@@ -179,9 +179,9 @@ func (h responseHeader) appendFrame(m *zerocopy.Message, response kmsg.Response)
 	endFrame(m, start)
 }
 
-// UnsupportedApiVersions is the response to an ApiVersions request that is too new. It is in version 0,
+// UnsupportedAPIVersions is the response to an ApiVersions request that is too new. It is in version 0,
 // and tells the client which versions to try instead (KIP-511).
-func UnsupportedApiVersions(served Versions) kmsg.Response {
+func UnsupportedAPIVersions(served Versions) kmsg.Response {
 	return &kmsg.ApiVersionsResponse{
 		ErrorCode: kerr.UnsupportedVersion.Code,
 		ApiKeys:   []kmsg.ApiVersionsResponseApiKey{{ApiKey: int16(kmsg.ApiVersions), MinVersion: served.Min, MaxVersion: served.Max}},

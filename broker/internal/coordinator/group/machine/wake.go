@@ -40,7 +40,7 @@ func (m *Machine) scheduleNextWake(g *group, now time.Time, pause time.Duration)
 func (s *Step) reached(deadline time.Time) bool { return !deadline.IsZero() && !s.Now.Before(deadline) }
 
 func (g *group) nextDeadline() time.Time {
-	next := earliest(g.cleanupAt, g.protocol.rebalanceTimer())
+	next := earliest(g.cleanupAt, g.rebalanceTimer())
 	for _, deadline := range g.pendingMembers {
 		next = earliest(next, deadline)
 	}
