@@ -77,7 +77,7 @@ func (s *server) open() (err error) {
 	s.decompression = batch.NewMemoryLimit()
 	s.logs, err = storage.Open(storage.Options{
 		Dirs: node.LogDirs, FS: s.env.FS, Rand: s.env.Rand, Logger: s.log.Named("storage"),
-		OnFailure: func(_ *storage.LogDir, err error) { s.fail(err) }, OnCorruption: s.onCorruption,
+		OnFailure: s.onLogDirFailure, OnCorruption: s.onCorruption,
 		Decompression:          s.decompression,
 		RetentionCheckInterval: config.RetentionCheckInterval.Get(s.settings),
 		CleanerBackoff:         config.CleanerBackoff.Get(s.settings),
@@ -123,6 +123,12 @@ func (s *server) onMembershipFailure(err error) {
 	default:
 		s.fail(err)
 	}
+}
+
+// onLogDirFailure stops the broker, which cannot run without any one of its log directories.
+func (s *server) onLogDirFailure(dir *storage.LogDir, err error) {
+	s.log.Error("a log directory has failed", zap.String("dir", dir.Path()), zap.Error(err))
+	s.fail(err)
 }
 
 // onCorruption tells replication that storage has found a corrupt log. A report from before the

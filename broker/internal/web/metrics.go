@@ -101,18 +101,18 @@ func (s *handler) collectCluster(out series) {
 }
 
 func (s *handler) collectController(out series) {
-	controller, tally := s.Node.ControllerID(), s.Node.ControllerMetrics()
+	controller, counts := s.Node.ControllerID(), s.Node.ControllerMetrics()
 	out.addReadiness(s.Unready() == "", controller != metadata.NoBroker, controller == s.Self.ID)
 	out.gauge("raft_term", "Rises with each election of a controller.", int64(s.Node.Term()))
 	out.gauge("metadata_version", "The last change to the metadata that this broker has applied.", int64(s.Node.Image().Version()))
 	if contact := s.Node.ControllerContact(); !contact.IsZero() {
 		out.add(prometheus.GaugeValue, "controller_silence_seconds", "Time since the controller answered a heartbeat.", time.Since(contact).Seconds(), nil)
 	}
-	out.counter("fencings", "Brokers that this controller has fenced without a controlled shutdown.", tally.Fencings.Load())
-	out.counter("leader_changes", "Leaders of partitions that this controller has elected.", tally.LeaderChanges.Load())
-	out.counter("unclean_elections", "Those of them that were not known to hold every committed record.", tally.UncleanElections.Load())
-	out.counter("isr_shrinks", "Replicas that this controller has taken out of an ISR.", tally.ISRShrinks.Load())
-	out.counter("isr_expansions", "Replicas that this controller has put into an ISR.", tally.ISRExpansions.Load())
+	out.counter("fencings", "Brokers that this controller has fenced without a controlled shutdown.", counts.Fencings.Load())
+	out.counter("leader_changes", "Leaders of partitions that this controller has elected.", counts.LeaderChanges.Load())
+	out.counter("unclean_elections", "Those of them that were not known to hold every committed record.", counts.UncleanElections.Load())
+	out.counter("isr_shrinks", "Replicas that this controller has taken out of an ISR.", counts.ISRShrinks.Load())
+	out.counter("isr_expansions", "Replicas that this controller has put into an ISR.", counts.ISRExpansions.Load())
 }
 
 func (s *handler) collectTraffic(out series) {
