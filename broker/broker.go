@@ -38,8 +38,10 @@ type Broker struct {
 	done chan struct{}
 	err  error // set before done is closed
 
-	mu        sync.Mutex
-	unready   string
+	mu      sync.Mutex
+	unready string
+	// obstacle, unless it is nil, adds the cause to unready. It must not block.
+	obstacle  func() error
 	readiness notify.Signal
 }
 

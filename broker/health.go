@@ -13,16 +13,25 @@ import (
 // voter set, change without a change in the metadata.
 const voterCheckInterval = 25 * time.Millisecond
 
-func (b *Broker) setUnready(reason string) {
+func (b *Broker) setUnready(reason string) { b.setWaiting(reason, nil) }
+
+// setWaiting is setUnready for a step of the start that depends on other brokers. Unless obstacle is nil,
+// it is asked for what holds the step up whenever the reason is read.
+func (b *Broker) setWaiting(reason string, obstacle func() error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.unready = reason
+	b.unready, b.obstacle = reason, obstacle
 	b.readiness.Raise()
 }
 
 func (b *Broker) unreadyReason() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.obstacle != nil {
+		if err := b.obstacle(); err != nil {
+			return b.unready + ": " + err.Error()
+		}
+	}
 	return b.unready
 }
 

@@ -66,11 +66,11 @@ func (s *server) controlledShutdown() {
 
 // start joins the cluster, lets clients in, and returns once the broker is ready.
 func (s *server) start(ctx context.Context) error {
-	s.broker.setUnready("joining the cluster")
+	s.broker.setWaiting("joining the cluster", s.node.Obstacle)
 	if err := s.join(ctx); err != nil {
 		return err
 	}
-	s.broker.setUnready("waiting for the controller and the other founders")
+	s.broker.setWaiting("waiting for the controller and the other founders", s.node.Obstacle)
 	if err := s.services.producerIDs.Reserve(ctx); err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 	view := func() status.View {
 		return status.View{
 			Image: s.node.Image(), Settings: settings(), Self: v.self.ID, Controller: s.node.ControllerID(), Term: s.node.Term(),
-			Voters: s.node.Controller().Voters(), Splits: s.node.Splits(),
+			Voters: s.node.Controller().Voters(), Splits: s.node.Splits(), OtherClusters: s.node.OtherClusters(),
 		}
 	}
 	access := api.NewAccessControl(api.AccessOptions{Image: s.node.Image, Settings: settings, Authorizer: s.authorizer(), Logger: logger})

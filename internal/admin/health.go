@@ -1,6 +1,9 @@
 package admin
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Problem is something wrong with a cluster, in an operator's words.
 type Problem struct {
@@ -18,12 +21,13 @@ func (s Status) Problems() []Problem {
 			"start a majority of the voters; if they are lost for good, see 'ikada cluster recover --help'",
 		})
 	}
+	var away []string
 	for _, b := range s.Brokers {
+		if b.State != "live" {
+			away = append(away, fmt.Sprint("broker ", b.ID))
+		}
 		if b.State == "fenced" {
-			problems = append(problems, Problem{
-				fmt.Sprintf("broker %d is down", b.ID),
-				fmt.Sprintf("start it, or an empty machine with --id %d; if it is gone for good, run 'ikada broker remove %[1]d'", b.ID),
-			})
+			problems = append(problems, Problem{fmt.Sprintf("broker %d is down", b.ID), s.adviceForFenced(b)})
 		}
 	}
 	count := func(partitions int, condition, advice string) {
@@ -35,15 +39,41 @@ func (s Status) Problems() []Problem {
 	}
 	count(s.Lost, fmt.Sprintf("offline because every complete copy is gone (first: %s)", s.FirstLost),
 		"put a copy of the partition's directory back on its stopped broker, or accept the loss with 'ikada elect --unclean'")
-	count(s.Offline-s.Lost, "without a leader, so not readable or writable",
+	count(s.AwaitingBrokers, "offline after a quorum recovery, until every broker is running or removed (waiting for "+strings.Join(away, ", ")+")",
+		"start those brokers, even if they seem to hold no replica: the recovered metadata may not know what they hold")
+	explained := s.Lost + s.AwaitingBrokers
+	count(s.Offline-explained, "without a leader, so not readable or writable",
 		"start the brokers that hold the replicas; 'ikada elect --unclean' goes on without them, and may lose records")
-	count(s.UnderMinISR-s.Lost, "below min.insync.replicas, so refusing writes with acks=all and holding back reads",
+	count(s.UnderMinISR-explained, "below min.insync.replicas, so refusing writes with acks=all and holding back reads",
 		"start the brokers that hold the missing replicas, and wait until they have caught up")
-	count(s.UnderReplicated-s.Lost, "with a replica out of sync",
+	count(s.UnderReplicated-explained, "with a replica out of sync",
 		"a running broker catches up by itself; if one does not, read its log, and check its disk and network")
 	count(s.BelowTargetFactor, "with fewer replicas than the cluster now has room for",
 		"they are being added; 'ikada cluster status' shows the progress")
 	return problems
+}
+
+func (s Status) adviceForFenced(b Broker) string {
+	if s.AwaitingBrokers > 0 {
+		return fmt.Sprintf("start it; only if its data is gone for good, start an empty machine with --id %d or run 'ikada broker remove %[1]d --accept-loss'", b.ID)
+	}
+	return fmt.Sprintf("start it, or an empty machine with --id %d; if it is gone for good, run 'ikada broker remove %[1]d'", b.ID)
+}
+
+// Problem describes the link from the side of this cluster's broker, which is called self in the text.
+func (o OtherCluster) Problem(self string) Problem {
+	const merge = "--join cannot merge clusters. If the two are meant to be one, keep one of them, and restart the other's brokers " +
+		"on empty data directories, which loses their topics. If they are meant to be apart, "
+	if o.Seed == "" {
+		return Problem{
+			fmt.Sprintf("%s is a seed of the broker at %s, which belongs to another cluster (%s)", self, o.Address, o.ClusterID),
+			merge + "correct --join (cluster.join) on the broker at " + o.Address + " and restart it",
+		}
+	}
+	return Problem{
+		fmt.Sprintf("%s has the seed %s, which belongs to another cluster (%s)", self, o.Seed, o.ClusterID),
+		merge + "correct --join (cluster.join) on " + self + " and restart it",
+	}
 }
 
 // LocalProblems are those of Problems that only the broker that answers may know of.
@@ -54,6 +84,9 @@ func (s Status) LocalProblems() []Problem {
 			"the cluster is split: clients may be writing to the broker at " + split,
 			"stop the brokers of the side that you give up; 'A split cluster' in docs/guides/recovery.md says how they rejoin",
 		})
+	}
+	for _, other := range s.OtherClusters {
+		problems = append(problems, other.Problem(fmt.Sprint("broker ", s.AnsweredBy)))
 	}
 	if s.CorruptLogs > 0 {
 		problems = append(problems, Problem{

@@ -27,6 +27,8 @@ type Status struct {
 	// Lost counts the offline partitions that have no complete replica left, and FirstLost names one.
 	Lost      int    `json:"lost,omitempty"`
 	FirstLost string `json:"firstLost,omitempty"`
+	// AwaitingBrokers counts the partitions that a quorum recovery keeps offline until every broker is live.
+	AwaitingBrokers int `json:"awaitingBrokers,omitempty"`
 	// BelowTargetFactor counts the partitions that took the default replication factor in a smaller
 	// cluster, and have not yet gained the replicas that there is now room for.
 	BelowTargetFactor int `json:"growing,omitempty"`
@@ -36,8 +38,21 @@ type Status struct {
 	// Splits describes the running brokers that have the cluster's ID, but follow another Raft log than
 	// the broker that answers.
 	Splits []string `json:"splits,omitempty"`
+	// OtherClusters lists the running brokers of other clusters that are seeds of the broker that
+	// answers, or have it as a seed.
+	OtherClusters []OtherCluster `json:"otherClusters,omitempty"`
 	// Reassigning lists every reassignment in progress, whoever started it, by topic and partition.
 	Reassigning []ReassignmentProgress `json:"moving"`
+}
+
+// OtherCluster is a broker of another cluster that cluster.join links to a broker of this one.
+type OtherCluster struct {
+	// Address is the other broker's advertised cluster address.
+	Address   string `json:"address"`
+	ClusterID string `json:"clusterId"`
+	// Seed is the entry of cluster.join that leads to the other broker. It is empty if the link is in the
+	// other broker's cluster.join.
+	Seed string `json:"seed,omitempty"`
 }
 
 // Broker is one registered broker.

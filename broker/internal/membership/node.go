@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -18,6 +19,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/membership/identity"
 	"github.com/ikada-io/ikada/broker/internal/membership/lifecycle"
 	"github.com/ikada-io/ikada/broker/internal/membership/quorum"
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
@@ -71,6 +73,8 @@ type Node struct {
 	conflicts  *conflict.Detector
 	controller *controller.Controller
 	client     *client.Client
+	// obstacle is why the node is in no cluster yet or, after that, why no controller can be elected.
+	obstacle atomic.Pointer[error]
 
 	// ctx ends on Close, or on failure with the failure as its cause.
 	ctx     context.Context
@@ -124,7 +128,7 @@ func (n *Node) open(redial *notify.Signal) (authenticator peer.Authenticator, er
 func (n *Node) run(authenticator peer.Authenticator, redial *notify.Signal) {
 	o := n.options
 	seeds := slices.Compact(slices.Sorted(slices.Values(o.Settings.Node().Seeds)))
-	monitor := quorum.Monitor{Log: n.log, Port: n.port, Logger: o.Logger}
+	monitor := quorum.Monitor{Log: n.log, Port: n.port, AddressBook: n.local.AddressBook, Logger: o.Logger}
 	n.controller = controller.New(controller.Options{
 		Log: n.log, Port: n.port, Settings: o.Settings, Logger: o.Logger, Rand: o.Env.Rand,
 		InitialCluster: n.local.InitialCluster, LogEnds: o.LogEnds, LogSizes: o.LogSizes,
@@ -141,6 +145,7 @@ func (n *Node) run(authenticator peer.Authenticator, redial *notify.Signal) {
 	})
 	bootstrapper := bootstrap.New(bootstrap.Options{
 		Lifetime: n.ctx, Env: o.Env, Settings: o.Settings.Node(), Seeds: seeds, Store: n.local.Store, Log: n.log, Port: n.port, Logger: o.Logger, Fail: n.fail,
+		OnWait: func(reason string) { n.setObstacle(errors.New(reason)) },
 	})
 	redialer := discovery.NewRedialer(discovery.RedialerOptions{
 		Prober: discovery.Prober{Port: n.port, Network: o.Env.Network}, Seeds: seeds, AddressBook: n.local.AddressBook, Gossip: n.gossip,
@@ -157,6 +162,9 @@ func (n *Node) run(authenticator peer.Authenticator, redial *notify.Signal) {
 	n.port.Open(peer.Hooks{Verifier: n.conflicts, OnHandshake: func(caller peer.Identity, target metadata.NodeID) {
 		n.conflicts.CheckClusterEpoch(caller)
 		bootstrapper.OnHandshake(caller, target)
+		if target == "" {
+			n.conflicts.CheckProber(caller)
+		}
 	}})
 
 	n.tasks.Go(func() { n.controller.Run(n.ctx) })
@@ -166,11 +174,28 @@ func (n *Node) run(authenticator peer.Authenticator, redial *notify.Signal) {
 			n.fail(err)
 			return
 		}
+		n.setObstacle(nil)
 		n.tasks.Go(n.Lifecycle.SendHeartbeats)
-		n.tasks.Go(func() { monitor.WatchForOutages(n.ctx, n.controller.SetOutage) })
+		n.tasks.Go(func() { monitor.WatchForOutages(n.ctx, n.setOutage) })
 		n.tasks.Go(func() { n.fail(n.local.PersistLevel(n.ctx, n.log, n.port)) })
 		redialer.Run(n.ctx)
 	})
+}
+
+func (n *Node) setObstacle(reason error) { n.obstacle.Store(&reason) }
+
+func (n *Node) setOutage(reason error) (previous error) {
+	n.setObstacle(reason)
+	return n.controller.SetOutage(reason)
+}
+
+// Obstacle returns why the node cannot found or join a cluster, or why its cluster cannot elect a
+// controller. It returns nil if no such reason is known. The text has addresses, but no secret.
+func (n *Node) Obstacle() error {
+	if reason := n.obstacle.Load(); reason != nil {
+		return *reason
+	}
+	return nil
 }
 
 // fail cancels the node's tasks, so that it stops acting as the controller and sending heartbeats, and
@@ -227,3 +252,6 @@ func (n *Node) GossipMembers() int { return len(n.gossip.Members()) }
 
 // Splits describes each running broker that has this cluster's ID but is not part of it.
 func (n *Node) Splits() []string { return n.conflicts.Splits() }
+
+// OtherClusters lists the running brokers of other clusters that are this node's seeds, or have it as one.
+func (n *Node) OtherClusters() []admin.OtherCluster { return n.conflicts.OtherClusters() }

@@ -26,12 +26,16 @@ type View struct {
 	Voters     []metadata.NodeID
 	// Splits describes the running brokers that have the cluster's ID but follow another Raft log.
 	Splits []string
+	// OtherClusters lists the running brokers of other clusters that a seed links to this broker.
+	OtherClusters []admin.OtherCluster
 }
 
 // Status describes the cluster. Each broker's Address is that of the named listener.
 func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 	cluster := v.Image.Cluster()
 	status := admin.Status{AnsweredBy: v.Self, ClusterID: cluster.ID, Level: cluster.Level, Controller: v.Controller, Partitions: v.Image.PartitionCount(), Reassigning: []admin.ReassignmentProgress{}}
+	status.OtherClusters = v.OtherClusters
+	someBrokerIsAway := slices.ContainsFunc(slices.Collect(v.Image.Brokers()), func(b *metadata.Broker) bool { return b.State != metadata.Live })
 	leaders := map[int32]int{}
 	for topic := range v.Image.Topics() {
 		status.Topics++
@@ -47,6 +51,9 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 				if status.Lost++; status.Lost == 1 {
 					status.FirstLost = fmt.Sprintf("%s-%d", topic.Name, p.Key.Partition)
 				}
+			}
+			if p.Recovering && someBrokerIsAway {
+				status.AwaitingBrokers++
 			}
 			if p.Reassignment != nil {
 				status.Reassigning = append(status.Reassigning, progress(topic.Name, p, sizes))

@@ -41,6 +41,8 @@ type Options struct {
 	Log    *raftfsm.Log
 	Port   *peer.Port
 	Logger *zap.Logger
+	// OnWait is given the reason after each round of probes that leaves the node without a cluster.
+	OnWait func(reason string)
 	// Fail stops the node.
 	Fail func(error)
 }
@@ -68,7 +70,8 @@ func (b *Bootstrapper) Run() error {
 	backoff := notify.Backoff{Limit: 500 * time.Millisecond}
 	for report := time.Now().Add(firstReportDelay); ; {
 		called := b.newCaller.Next()
-		switch d := decide(b.Port.Self(), b.Seeds, b.probeSeeds()); {
+		d := decide(b.Port.Self(), b.Seeds, b.probeSeeds())
+		switch {
 		case b.Lifetime.Err() != nil:
 			return b.Lifetime.Err()
 		case d.fail != nil:
@@ -81,6 +84,7 @@ func (b *Bootstrapper) Run() error {
 			b.Logger.Info("waiting to found or join a cluster", zap.String("reason", d.wait))
 			report = time.Now().Add(reportInterval)
 		}
+		b.OnWait(d.wait)
 		backoff.Wait(b.Lifetime, called)
 	}
 }

@@ -90,6 +90,9 @@ func seedObstacle(seeds []string, results []discovery.ProbeResult) string {
 		if len(results) == 0 {
 			return "does not answer"
 		}
+		if errors.Is(results[0].Err, peer.ErrSecret) {
+			return fmt.Sprintf("answers, but cannot be joined (%v)", results[0].Err)
+		}
 		return fmt.Sprintf("does not answer (%v)", results[0].Err)
 	}
 	for _, r := range answers {

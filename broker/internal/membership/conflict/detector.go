@@ -13,6 +13,8 @@
 // one (epochs.go). Where neither side can give way, the cluster is split, which is reported to the
 // operator (splits.go). The [Detector] learns of conflicts from every handshake and failed probe, and
 // from the exchange that follows each handshake between members (verify.go).
+//
+// The Detector also reports seeds that link this cluster to one with another ID (other_clusters.go).
 package conflict
 
 import (
@@ -61,6 +63,11 @@ type Detector struct {
 	copyWarnings, splitReports rate.Sometimes
 	superseding                sync.Once
 
+	// otherClusters maps an admin.OtherCluster to the time at which it was last seen.
+	otherClusters       sync.Map
+	otherClusterReports rate.Sometimes
+	callerChecks        *rate.Limiter
+
 	// Raft connections wait until firstProbes is closed, but not beyond firstProbesDeadline.
 	firstProbes         chan struct{}
 	closeFirstProbes    sync.Once
@@ -71,6 +78,7 @@ type Detector struct {
 func NewDetector(options Options) *Detector {
 	d := &Detector{Options: options, firstProbes: make(chan struct{}), firstProbesDeadline: time.Now().Add(peer.ProbeTimeout)}
 	d.copyWarnings.Interval, d.splitReports.Interval = reportInterval, reportInterval
+	d.otherClusterReports.Interval, d.callerChecks = reportInterval, rate.NewLimiter(callerChecksPerSecond, callerChecksPerSecond)
 	if d.Local.Store.NodeState().Starts.Epoch == 0 { // A node that has never registered cannot be an older copy.
 		d.FirstProbesDone()
 	}

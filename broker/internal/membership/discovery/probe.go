@@ -35,7 +35,7 @@ func (p Prober) ProbeAll(ctx context.Context, names []string, report func(name s
 	var probes sync.WaitGroup
 	for _, name := range names {
 		probes.Go(func() {
-			addresses, err := p.resolve(ctx, name)
+			addresses, err := Resolve(ctx, p.Network, name)
 			if err != nil {
 				report(name, ProbeResult{Err: err})
 			}
@@ -54,12 +54,13 @@ func (p Prober) probe(ctx context.Context, address string) (result ProbeResult) 
 	return result
 }
 
-func (p Prober) resolve(ctx context.Context, name string) ([]string, error) {
+// Resolve returns the IP:PORT addresses that a HOST:PORT name stands for.
+func Resolve(ctx context.Context, network env.Network, name string) ([]string, error) {
 	host, port, err := net.SplitHostPort(name)
 	if err != nil {
 		return nil, err
 	}
-	ips, err := p.Network.LookupHost(ctx, host)
+	ips, err := network.LookupHost(ctx, host)
 	addresses := make([]string, len(ips))
 	for i, ip := range ips {
 		addresses[i] = net.JoinHostPort(ip, port)

@@ -34,6 +34,8 @@ const (
 // ConflictDetector is told what the probes find. It is a *conflict.Detector.
 type ConflictDetector interface {
 	CheckProbeError(err error)
+	// CheckSeed reports whether a seed's error shows it to be of another cluster.
+	CheckSeed(seed string, err error) bool
 	FirstProbesDone()
 }
 
@@ -68,7 +70,10 @@ type Redialer struct {
 	self metadata.NodeID
 	// seedNodes maps a seed to the ID of the node that last answered there.
 	seedNodes sync.Map
-	warnings  rate.Sometimes
+	// foreignSeeds maps a seed to the time at which a node of another cluster last answered there. Such a
+	// seed is probed even if its name also stands for a member, so that the report of it stays current.
+	foreignSeeds sync.Map
+	warnings     rate.Sometimes
 }
 
 // NewRedialer returns a Redialer that does nothing until Run.
@@ -108,6 +113,9 @@ func (r *Redialer) targets(leaderless bool) []string {
 		if node, known := r.seedNodes.Load(seed); !known || leaderless || wanted(node.(metadata.NodeID)) {
 			targets[seed] = true
 		}
+		if seen, foreign := r.foreignSeeds.Load(seed); foreign && time.Since(seen.(time.Time)) < forgetAfter {
+			targets[seed] = true
+		}
 	}
 	for node, address := range saved {
 		if wanted(node) {
@@ -126,6 +134,10 @@ func (r *Redialer) targets(leaderless bool) []string {
 }
 
 func (r *Redialer) handleResult(name string, result ProbeResult) {
+	if slices.Contains(r.Seeds, name) && r.Conflicts.CheckSeed(name, result.Err) {
+		r.foreignSeeds.Store(name, time.Now())
+		return
+	}
 	if result.Err != nil {
 		r.handleError(result.Err)
 		return

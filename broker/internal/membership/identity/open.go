@@ -37,7 +37,9 @@ func (l *Local) load() error {
 	}
 	settings, identity := l.options.Settings, l.Store.Identity()
 	if settings.BrokerID != metadata.NoBroker && identity.Broker != metadata.NoBroker && settings.BrokerID != identity.Broker {
-		return fmt.Errorf("%s belongs to broker %d, but broker.id is %d", settings.MetadataDir, identity.Broker, settings.BrokerID)
+		return fmt.Errorf("%s belongs to broker %d, but broker.id is %d. A broker cannot change its ID. To keep broker %[2]d, start with --id %[2]d. "+
+			"To replace broker %[3]d, start on empty data directories with --id %[3]d, and then run `ikada broker remove %[2]d`",
+			settings.MetadataDir, identity.Broker, settings.BrokerID)
 	}
 	if settings.ClusterID != "" && identity.Cluster != "" && settings.ClusterID != identity.Cluster {
 		return l.wrongClusterID(identity.Cluster)

@@ -56,7 +56,24 @@ func (m *Manager) Register(ctx context.Context, registration Registration) (*met
 		return nil, cmp.Or(context.Cause(m.options.Lifetime), err)
 	}
 	m.registration.Store(registered)
+	if broker.ID == metadata.NoBroker {
+		m.warnIfMeantAsReplacement(registered)
+	}
 	return registered, nil
+}
+
+// warnIfMeantAsReplacement warns if a broker that was assigned a new ID advertises the address of another.
+// It was probably meant to replace that one, which need not have been fenced yet.
+func (m *Manager) warnIfMeantAsReplacement(self *metadata.Broker) {
+	shared := func(at metadata.Endpoint) bool { return slices.Contains(self.Endpoints, at) }
+	for other := range m.options.Log.Image().Brokers() {
+		if other.ID != self.ID && slices.ContainsFunc(other.Endpoints, shared) {
+			m.options.Logger.Warn("this broker has taken a new ID at the advertised address of another broker",
+				zap.Int32("broker", self.ID), zap.Int32("other", other.ID),
+				zap.String("remedy", fmt.Sprintf("if it is meant to replace broker %d, stop it, start it on empty data directories with --id %[1]d, "+
+					"and run `ikada broker remove %d`; if broker %[1]d is still running, correct advertised.listeners", other.ID, self.ID)))
+		}
+	}
 }
 
 // registerWithRetries retries for two session timeouts while another node has the broker ID. That node may

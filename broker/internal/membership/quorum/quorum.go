@@ -4,6 +4,7 @@ package quorum
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,9 +31,10 @@ const (
 
 // Monitor checks which voters this node can reach. It has no state of its own, and every field is required.
 type Monitor struct {
-	Log    *raftfsm.Log
-	Port   *peer.Port
-	Logger *zap.Logger
+	Log         *raftfsm.Log
+	Port        *peer.Port
+	AddressBook *peer.AddressBook
+	Logger      *zap.Logger
 }
 
 // WatchForOutages runs until ctx ends. While no controller can be elected it calls setOutage with the
@@ -62,16 +64,29 @@ func (m Monitor) findOutage(ctx context.Context) error {
 	case voters == 0:
 		return fmt.Errorf("no controller of cluster %s has admitted this broker yet", m.Port.Self().Cluster)
 	}
-	names := make([]string, len(missing))
-	for i, node := range missing {
-		names[i] = "node " + string(node)
-		if broker := m.Log.Image().BrokerByNode(node); broker != nil {
-			names[i] = fmt.Sprint("broker ", broker.ID)
+	var names []string
+	for node, err := range missing {
+		name := m.nameOf(node)
+		if errors.Is(err, peer.ErrSecret) {
+			name += " (" + peer.ErrSecret.Error() + ")"
 		}
+		names = append(names, name)
 	}
 	slices.Sort(names)
 	return fmt.Errorf("the cluster has no controller: electing one takes a quorum of %d of its %d voters, and this broker cannot reach %s",
 		voters/2+1, voters, strings.Join(names, " or "))
+}
+
+// nameOf names a node as an operator knows it. A node that has restarted without a quorum may lack the
+// broker IDs, because Raft applies its log only once there is a leader.
+func (m Monitor) nameOf(node metadata.NodeID) string {
+	if broker := m.Log.Image().BrokerByNode(node); broker != nil {
+		return fmt.Sprint("broker ", broker.ID)
+	}
+	if address := m.AddressBook.Address(node); address != "" {
+		return "the broker at " + address
+	}
+	return "node " + string(node)
 }
 
 // Reachable reports whether a majority of the voters answers.
@@ -81,7 +96,8 @@ func (m Monitor) Reachable(ctx context.Context) bool {
 }
 
 // pingVoters returns as soon as a majority has answered, so that one silent voter does not delay it.
-func (m Monitor) pingVoters(ctx context.Context) (missing []metadata.NodeID, enough bool) {
+func (m Monitor) pingVoters(ctx context.Context) (missing map[metadata.NodeID]error, enough bool) {
+	missing = map[metadata.NodeID]error{}
 	ctx, cancel := context.WithTimeout(ctx, peer.ProbeTimeout)
 	defer cancel()
 	voters, self := m.Log.Voters(), m.Port.Self().Node
@@ -90,11 +106,14 @@ func (m Monitor) pingVoters(ctx context.Context) (missing []metadata.NodeID, eno
 	reached := 0
 	for _, voter := range voters {
 		pings.Go(func() {
-			answered := voter == self || m.Port.Ping(ctx, voter) == nil
+			var err error
+			if voter != self {
+				err = m.Port.Ping(ctx, voter)
+			}
 			mu.Lock()
 			defer mu.Unlock()
-			if !answered {
-				missing = append(missing, voter)
+			if err != nil {
+				missing[voter] = err
 			} else if reached++; reached > len(voters)/2 {
 				cancel()
 			}

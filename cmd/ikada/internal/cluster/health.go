@@ -38,10 +38,10 @@ func healthCommand(cluster *client.Flags) *cobra.Command {
 		Short: "Say what is wrong with the cluster and what to do, and fail unless it is healthy",
 		Long: `Say what is wrong with the cluster and what to do about it. The command fails unless the
 cluster is healthy. A healthy cluster has a controller and is not split. No broker is down,
-and no log is known to be corrupt. Every partition has a leader, and all of its replicas are
-in sync. Every advertised address answers from this machine within two seconds: on the
-listener that the command uses, the expected broker must answer a request, and the other
-listeners must accept a connection.
+has a seed in another cluster, or is the seed of one. No log is known to be corrupt. Every
+partition has a leader, and all of its replicas are in sync. Every advertised address
+answers from this machine within two seconds: on the listener that the command uses, the
+expected broker must answer a request, and the other listeners must accept a connection.
 
 JSON: {healthy, problems}, where each problem is {what, advice}.`,
 		Example: `  ikada cluster health

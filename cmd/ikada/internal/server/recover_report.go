@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/ikada-io/ikada/broker/recovery"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
@@ -82,8 +83,12 @@ func (r recoveryReport) lines() []string {
 	if r.Kept != "" {
 		lines = append(lines, "The old metadata is kept in "+r.Kept+".")
 	}
-	return append(lines,
-		"  1. Start this broker, and the others that survive.",
+	first := "  1. Start this broker, and the others that survive."
+	if r.Broker == nil {
+		first = fmt.Sprintf("  1. Start this broker with the --id of the one that it replaces, out of %v; without --id\n"+
+			"     it becomes a new broker. Start the others that survive.", r.Brokers)
+	}
+	return append(append(lines, strings.Split(first, "\n")...),
 		"  2. For each lost broker, start an empty one with its --id and with this one in --join,",
 		"     or run 'ikada broker remove ID --accept-loss'.",
 		"Partitions stay offline until every broker is running or removed.")
