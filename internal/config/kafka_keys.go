@@ -95,7 +95,11 @@ func securityAdvice(key string) string {
 	if strings.HasSuffix(key, jaasKey) {
 		return "users are kept in the cluster's metadata, so remove it, and create them with 'ikada user set'"
 	}
-	return "remove it to run without it, unless it is a slip for " + nearestBrokerKey(listenerPrefix.ReplaceAllString(key, ""))
+	bare := listenerPrefix.ReplaceAllString(key, "")
+	if known := nearestBrokerKey(bare); resembles(bare, known) {
+		return "remove it to run without it, unless it is a slip for " + known
+	}
+	return "remove it to run without it"
 }
 
 func relevanceOf(key, value string) relevance {
@@ -148,7 +152,20 @@ func brokerKeyAdvice(key string) string {
 	if row := byTopicName[key]; row != nil && row.names != nil {
 		return fmt.Sprintf("it is a topic's setting, and the broker's default for it is %s", row.key())
 	}
-	return "the nearest known one is " + nearestBrokerKey(key)
+	return suggest(key, nearestBrokerKey(key))
+}
+
+// suggest offers the nearest known key, unless that is too far off to have been meant.
+func suggest(key, known string) string {
+	if !resembles(key, known) {
+		return "no known one is like it"
+	}
+	return "the nearest known one is " + known
+}
+
+// resembles reports whether the keys differ in at most two fifths of the longer one's letters.
+func resembles(key, known string) bool {
+	return len(key) <= 2*len(known) && 5*levenshtein.ComputeDistance(key, known) <= 2*max(len(key), len(known))
 }
 
 func nearestBrokerKey(key string) string {

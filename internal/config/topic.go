@@ -83,5 +83,5 @@ func topicKeyAdvice(key string) string {
 	if row := byKey[key]; row != nil && row.topicName != "" {
 		return "it is a broker's setting, and a topic overrides it with " + row.topicName
 	}
-	return "the nearest known one is " + nearest(key, slices.Collect(maps.Keys(byTopicName)))
+	return suggest(key, nearest(key, slices.Collect(maps.Keys(byTopicName))))
 }

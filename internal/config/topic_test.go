@@ -48,7 +48,7 @@ func TestRefusedOverrides(t *testing.T) {
 		`cannot be honoured: Ikada has no tiered storage`:                             {"remote.storage.enable": "true"},
 		`use message.timestamp.before.max.ms`:                                         {"message.timestamp.difference.max.ms": "1"},
 		`min.compaction.lag.ms=2 must not be above max.compaction.lag.ms=1`:           {"min.compaction.lag.ms": "2", "max.compaction.lag.ms": "1"},
-		`xxx"...; the nearest`:                                                        {strings.Repeat("x", 1<<20): "1"},
+		`xxx"...; no known one`:                                                       {strings.Repeat("x", 1<<20): "1"},
 	} {
 		_, err := CheckTopic(overrides)
 		assert.ErrorIs(t, err, kerr.InvalidConfig)

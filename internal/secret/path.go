@@ -2,6 +2,7 @@ package secret
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,10 +20,14 @@ const NotShown = "(not shown, since it may be a secret)"
 var (
 	pathCharacters = regexp.MustCompile(`^[\pL\pN_./~@ -]+$`)
 	knownExtension = regexp.MustCompile(`\.(pem|crt|p12|pfx|jks|properties)$`)
+	// usualName has the names that the manual uses. Their extensions alone would not do, since a password
+	// may well be "top.secret".
+	usualName = regexp.MustCompile(`(^|/)(cluster\.secret|admin\.password)$`)
 )
 
 // IsPlainlyPath says whether text names a file that exists, begins with a directory that exists,
-// or has the extension of a store or a properties file. A slash alone proves nothing, as base64 has slashes.
+// has the extension of a store or a properties file, or is the usual name of a secret's file. A slash
+// alone proves nothing, as base64 has slashes.
 func IsPlainlyPath(text string) bool {
 	if _, err := os.Lstat(text); err == nil || text == "" {
 		return true
@@ -30,7 +35,7 @@ func IsPlainlyPath(text string) bool {
 	if !pathCharacters.MatchString(text) {
 		return false
 	}
-	if knownExtension.MatchString(text) {
+	if knownExtension.MatchString(text) || usualName.MatchString(text) {
 		return true
 	}
 	below := strings.TrimLeft(text, "/")
@@ -48,12 +53,17 @@ func ShowPath(path string) string {
 }
 
 // HidePath takes the path out of an error from expanding or reading it, unless it is plainly a path.
+// If a relative path is missing, it adds the working directory, which is the likeliest cause.
 func HidePath(path string, err error) error {
 	if err == nil {
 		return nil
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return &fs.PathError{Op: failure.Op, Path: ShowPath(failure.Path), Err: failure.Err}
+		hidden := &fs.PathError{Op: failure.Op, Path: ShowPath(failure.Path), Err: failure.Err}
+		if dir, err := filepath.Abs("."); err == nil && errors.Is(hidden, fs.ErrNotExist) && !filepath.IsAbs(failure.Path) {
+			return fmt.Errorf("%w (relative to the working directory, %s)", hidden, dir)
+		}
+		return hidden
 	}
 	if IsPlainlyPath(path) {
 		return err

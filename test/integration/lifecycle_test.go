@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -41,6 +42,10 @@ func TestABrokerIsLiveAtOnceAndReadyWithItsCluster(t *testing.T) {
 	status, reason := c.get(2, "/health/ready")
 	require.Equal(t, http.StatusServiceUnavailable, status)
 	require.Contains(t, reason, "not ready: ")
+	require.Eventually(t, func() bool {
+		_, reason = c.get(2, "/health/ready")
+		return strings.Contains(reason, "joining the cluster: ") && strings.Contains(reason, " does not answer")
+	}, time.Minute, 10*time.Millisecond)
 	c.stop(2)
 	for id := range c.settings {
 		c.launch(id)

@@ -60,6 +60,7 @@ type machine struct {
 	settings map[string]string
 	// logLength is what it answers when asked for its log ends.
 	logLength int64
+	endpoints []metadata.Endpoint
 	env       env.Env
 	backend   raftfsm.Backend
 
@@ -105,7 +106,7 @@ func (m *machine) tryStart() error {
 	self.Store(node)
 	m.Node, m.serving, m.failed = node, serving, failed
 	m.running.Go(func() {
-		_, err := node.Lifecycle.Register(context.Background(), lifecycle.Registration{})
+		_, err := node.Lifecycle.Register(context.Background(), lifecycle.Registration{Endpoints: m.endpoints})
 		if err == nil {
 			err = node.Lifecycle.Unfence(context.Background())
 		}

@@ -102,7 +102,7 @@ func (c *Client) noController() error {
 // giveUp returns the error for an operation whose outcome is unknown: it may still take effect.
 func (c *Client) giveUp(operation string, cause error) error {
 	if c.lifetime.Err() != nil {
-		return kafkaerr.New(kerr.NotController, "%s is unconfirmed: this broker is stopping", operation)
+		return kafkaerr.New(kerr.NotController, "%s may or may not take effect: this broker is stopping", operation)
 	}
-	return kafkaerr.New(kerr.RequestTimedOut, "%s is unconfirmed: %v", operation, cause)
+	return kafkaerr.New(kerr.RequestTimedOut, "%s may or may not take effect: %v", operation, cause)
 }

@@ -54,7 +54,11 @@ func (f entityFlags) read() (e entity, err error) {
 func (f entityFlags) require() (entity, error) {
 	e, err := f.read()
 	if err == nil && e == nil {
-		return nil, errors.New("say whose quota it is, with --principal, --default-principal, --client-id or --default-client-id")
+		advice := "say whose quota it is, with --principal, --default-principal, --client-id or --default-client-id"
+		if f.cmd.Flags().Changed("user") {
+			advice += "; --user is whom this command logs in as"
+		}
+		return nil, errors.New(advice)
 	}
 	return e, err
 }

@@ -38,7 +38,12 @@ the file to every broker, and restart them one at a time.`,
 			return err
 		}
 		if !cmd.Flags().Changed("rotate") {
-			return createSecret(args[0])
+			err := createSecret(args[0])
+			if err == nil {
+				fmt.Fprintf(cmd.OutOrStdout(), "Wrote a new secret to %s. Copy it to every broker, readable by the user that runs the broker, "+
+					"and name it with --secret-file or cluster.secret.file.\n", args[0])
+			}
+			return err
 		}
 		next, err := rotate(args[0], strings.ToLower(*step))
 		if err == nil {

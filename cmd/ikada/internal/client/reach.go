@@ -113,7 +113,8 @@ func (c *Client) explainSeed(seed string, err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case Silent(err):
-		return unreachableError{fmt.Errorf("the bootstrap server %s does not answer; %s; name other brokers too with -b", seed, SilenceCauses)}
+		return unreachableError{fmt.Errorf("the bootstrap server %s does not answer; %s; "+
+			"or that is its HTTP port, and not the one for Kafka clients; name other brokers too with -b", seed, SilenceCauses)}
 	case failure != nil && failure.Op == "dial":
 		return unreachableError{fmt.Errorf("cannot reach the bootstrap server %s (%w); start a broker there, or name another with -b", seed, failure.Err)}
 	case untrusted:

@@ -78,6 +78,7 @@ replica_count, leader_count, bytes}. bytes is 0 for a broker that does not answe
 			return err
 		}
 		brokers, table := describeBrokers(s)
+		defer warnIfStale(cmd, s)
 		return printer.Print(brokers, table)
 	})
 	return cmd

@@ -24,6 +24,9 @@ import (
 
 const rollPause = 100 * time.Millisecond
 
+// errNeverSafe ends the message of a refusal that running the command again cannot overcome.
+var errNeverSafe = errors.New("add replicas or brokers, or --accept-downtime before the -- that starts COMMAND")
+
 type roller struct {
 	*client.Client
 	cmd            *cobra.Command
@@ -34,7 +37,7 @@ type roller struct {
 
 func rollCommand(cluster *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "roll -- COMMAND [ARG]...",
+		Use:   "roll [flags] -- COMMAND [ARG]...",
 		Short: "Restart the brokers one at a time with your own command",
 		Long: `Restart the brokers one at a time: any that are down first, and the controller last. COMMAND
 must restart one broker and then exit with 0. It runs on this machine, without a shell, with
@@ -73,7 +76,9 @@ interrupts a running COMMAND too.`,
 		}
 		ctx, release := client.UntilSignal(cmd.Context())
 		defer release()
-		if err := r.roll(ctx, done); err != nil {
+		if err := r.roll(ctx, done); errors.Is(err, errNeverSafe) {
+			return err
+		} else if err != nil {
 			return errors.Join(err, fmt.Errorf("%d broker(s) are done; run the same command again to go on", len(done.brokers)))
 		}
 		return done.finish()
@@ -147,7 +152,7 @@ func (r *roller) check(ctx context.Context, left []admin.Broker) (obstacle, err 
 			if !risk.Lasting {
 				passing = append(passing, risk.What)
 			} else if !r.acceptDowntime {
-				return nil, fmt.Errorf("without broker %d, %s; add replicas or brokers, or --accept-downtime", b.ID, risk.What)
+				return nil, fmt.Errorf("without broker %d, %s; %w", b.ID, risk.What, errNeverSafe)
 			}
 		}
 		if i == 0 && passing != nil {

@@ -2,12 +2,14 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/reassign"
+	"github.com/ikada-io/ikada/internal/admin"
 )
 
 // status is the cluster in JSON output. Its field names are promises to scripts.
@@ -23,6 +25,14 @@ type status struct {
 	UnderMinISR     int                 `json:"under_min_isr"`
 	Brokers         []broker            `json:"brokers"`
 	Moves           []reassign.Progress `json:"moves"`
+}
+
+// warnIfStale says that the states are not current if there is no controller, as only that can change them.
+func warnIfStale(cmd *cobra.Command, s admin.Status) {
+	if s.Controller < 0 {
+		output.Report(cmd.ErrOrStderr(), fmt.Errorf("the cluster has no controller, so this is what broker %d last knew, "+
+			"and brokers shown as live may be down; run 'ikada cluster health'", s.AnsweredBy))
+	}
 }
 
 func statusCommand(cluster *client.Flags) *cobra.Command {
@@ -56,6 +66,7 @@ the next five are counts. brokers is as in 'ikada broker list', and moves as in
 		}
 		summary := output.NewTable("CLUSTER", "HEALTHY", "CONTROLLER", "TOPICS", "PARTITIONS", "OFFLINE", "UNDER-REPLICATED", "UNDER-MIN-ISR")
 		summary.Add(s.ClusterID, result.Healthy, result.Controller, s.Topics, s.Partitions, s.Offline, s.UnderReplicated, s.UnderMinISR)
+		defer warnIfStale(cmd, s)
 		return printer.Print(result, summary, brokerTable, moveTable)
 	})
 	return cmd

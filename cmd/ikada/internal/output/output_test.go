@@ -3,6 +3,7 @@ package output
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"unicode"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"pgregory.net/rapid"
 )
 
@@ -54,4 +56,10 @@ func TestJSONKeepsTextButShowsNoControlCharacter(t *testing.T) {
 		require.NoError(t, json.Unmarshal([]byte(line), &decoded))
 		require.Equal(t, text, decoded)
 	})
+}
+
+func TestReportDropsADescriptionThatRepeatsItsCode(t *testing.T) {
+	var text strings.Builder
+	Report(&text, fmt.Errorf("%w: wrong password", kerr.SaslAuthenticationFailed))
+	require.Equal(t, "ikada: SASL_AUTHENTICATION_FAILED: wrong password\n", text.String())
 }

@@ -127,6 +127,10 @@ func (r *Runner) Remove(ctx context.Context, c *client.Client, id int32, acceptL
 			moves = append(moves, admin.Reassignment{Topic: p.Topic, Partition: p.Index, From: from, To: after.of(p)})
 		}
 	}
+	output.Report(r.cmd.ErrOrStderr(), fmt.Errorf("broker %d is removed; it had replicas of %d partition(s)", id, len(moves)))
+	if len(moves) == 0 && !r.printer.JSON() {
+		return nil
+	}
 	if err := printReassignments(r.printer, moves); err != nil {
 		return err
 	}

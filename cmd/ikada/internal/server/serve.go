@@ -18,14 +18,18 @@ import (
 )
 
 // shorthands are the flags that each stand for one setting.
-var shorthands = []struct{ flag, key, usage string }{
-	{"id", "broker.id", "the broker's `ID`; by default the controller assigns one"},
-	{"data-dir", "log.dirs", "`DIR` for the data; by default ./ikada-data"},
-	{"listen", "listeners", "`HOST:PORT` for Kafka clients; by default 127.0.0.1:9092"},
-	{"cluster-listen", "cluster.listen", "`HOST:PORT` for other brokers; by default 127.0.0.1:9093"},
-	{"http-listen", "http.listen", "`HOST:PORT` for health checks, metrics and the console, or off; by default 127.0.0.1:9094"},
-	{"secret-file", "cluster.secret.file", "`FILE` from 'ikada cluster secret', required unless the cluster port is on loopback"},
-	{"join", "cluster.join", "the cluster ports `A,B,C` of the brokers to form a cluster with"},
+var shorthands = []struct {
+	flag, key, usage string
+	// list says that the flag may be repeated.
+	list bool
+}{
+	{"id", "broker.id", "the broker's `ID`; by default the controller assigns one", false},
+	{"data-dir", "log.dirs", "`DIR` for the data; by default ./ikada-data; may be repeated", true},
+	{"listen", "listeners", "`HOST:PORT` for Kafka clients; by default 127.0.0.1:9092; may be repeated", true},
+	{"cluster-listen", "cluster.listen", "`HOST:PORT` for other brokers; by default 127.0.0.1:9093", false},
+	{"http-listen", "http.listen", "`HOST:PORT` for health checks, metrics and the console, or off; by default 127.0.0.1:9094", false},
+	{"secret-file", "cluster.secret.file", "`FILE` from 'ikada cluster secret', required unless the cluster port is on loopback", false},
+	{"join", "cluster.join", "the cluster ports `A,B,C` of the brokers to form a cluster with; may be repeated", true},
 }
 
 // Serve is `ikada serve`.
@@ -114,7 +118,8 @@ func parseOverrides(overrides []string) (map[string]string, error) {
 	return settings, nil
 }
 
-// addShorthands joins the values of a repeated flag into a list, which a setting that takes no list refuses.
+// addShorthands joins the values of a repeated flag into a list, if its setting takes one. Its error
+// quotes no value, since --secret-file may have been given the secret itself.
 func addShorthands(cmd *cobra.Command, settings map[string]string) error {
 	for _, s := range shorthands {
 		if !cmd.Flags().Changed(s.flag) {
@@ -126,6 +131,11 @@ func addShorthands(cmd *cobra.Command, settings map[string]string) error {
 		values, err := cmd.Flags().GetStringArray(s.flag)
 		if err != nil {
 			return err
+		}
+		if !s.list {
+			if values = slices.Compact(values); len(values) > 1 {
+				return fmt.Errorf("--%s takes one value, and is given more than once", s.flag)
+			}
 		}
 		settings[s.key] = strings.Join(values, ",")
 	}
