@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"sync"
 
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -19,17 +20,25 @@ type metadataUpdate struct {
 // another waits for them to be finished, so that a slow disk holds up no later change.
 func (s *server) followMetadata(v *services) error {
 	changes := s.node.Subscribe()
+	var recordMu sync.Mutex // Calls that overlapped could lower the recorded version.
+	record := func(update metadataUpdate) error {
+		recordMu.Lock()
+		defer recordMu.Unlock()
+		return s.node.Lifecycle.RecordLogsCreated(update.image, update.delta)
+	}
 	beginNext := func() (metadataUpdate, error) {
 		image, delta, err := changes.Next(v.ctx)
 		if err == nil {
-			v.replicas.Apply(image, delta)
+			if awaitNewLogs := v.replicas.Apply(image, delta); awaitNewLogs != nil {
+				s.recordNewLogs(v, metadataUpdate{image, delta}, awaitNewLogs, record)
+			}
 			v.groups.MetadataChanged(image, delta)
 		}
 		return metadataUpdate{image, delta}, err
 	}
 	first, err := beginNext()
 	if err == nil {
-		err = s.finishUpdate(v, first)
+		err = finishUpdate(v, first, record)
 	}
 	if err != nil {
 		changes.Close()
@@ -59,7 +68,7 @@ func (s *server) followMetadata(v *services) error {
 	})
 	v.background.Go(func() {
 		for update := range unfinished {
-			if err := s.finishUpdate(v, update); err != nil {
+			if err := finishUpdate(v, update, record); err != nil {
 				s.fail(err)
 				return
 			}
@@ -72,13 +81,30 @@ func (s *server) followMetadata(v *services) error {
 // It does so even while the broker stops, because after a restart the controller does not count on a
 // log whose creation was not recorded.
 //
-// The record is a single metadata version, so it cannot pass an update that a slow disk holds up, while
-// partitions created later already take writes. If the broker then crashes and also loses the log of such
-// a partition, the controller takes that log for one that was never created. Should no other replica have
-// the records, it elects a leader without waiting for the operator to accept the loss.
-func (s *server) finishUpdate(v *services, update metadataUpdate) error {
+// The record is a single metadata version. While a slow disk holds up one update, the partitions of later
+// ones already take writes, so recordNewLogs moves the version past it. If the broker then crashes, a log
+// that it never created counts as lost, and a partition without another replica waits for an unclean
+// election although it was never written. That is better than the opposite mistake, in which a lost log
+// passes for one that was never created, and the controller elects an empty one.
+func finishUpdate(v *services, update metadataUpdate, record func(metadataUpdate) error) error {
 	if err := v.replicas.AwaitApplied(context.Background(), update.image.Version()); err != nil {
 		return err
 	}
-	return s.node.Lifecycle.RecordLogsCreated(update.image, update.delta)
+	return record(update)
+}
+
+// recordNewLogs records in the background that an update's new logs exist, as soon as they do, even
+// if earlier updates are unfinished.
+func (s *server) recordNewLogs(v *services, update metadataUpdate, awaitNewLogs func() error, record func(metadataUpdate) error) {
+	var delta metadata.Delta
+	delta.Merge(update.delta) // This is a copy, because later updates may be merged into the original.
+	v.background.Go(func() {
+		err := awaitNewLogs()
+		if err == nil {
+			err = record(metadataUpdate{update.image, delta})
+		}
+		if err != nil {
+			s.fail(err)
+		}
+	})
 }

@@ -40,8 +40,8 @@ type NodeState struct {
 	// ClusterEpochUnconfirmed says that the node took its cluster epoch from a seed, or from the identity
 	// file after its store went missing. Until it has a log, it may still move to another epoch.
 	ClusterEpochUnconfirmed bool `cbor:"3,keyasint,omitempty"`
-	// LogsVersion is a metadata version up to which the broker has created the logs of all its
-	// partitions. A log of an older partition that is missing has therefore been lost.
+	// LogsVersion is the newest metadata version whose new logs the broker has created. A log of an
+	// older partition that is missing counts as lost.
 	LogsVersion uint64 `cbor:"4,keyasint,omitempty"`
 }
 

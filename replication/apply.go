@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,10 +16,13 @@ import (
 // Apply starts to bring the partitions in line with image, of which delta says what has changed. It
 // does no I/O and waits for nothing: AwaitApplied tells when the work is done, or that it has failed.
 // Calls must come one at a time and in order, starting with a delta of everything.
-func (m *ReplicaManager) Apply(image *metadata.Image, delta metadata.Delta) {
+//
+// awaitNewLogs is nil unless the change gives this broker new logs. It waits for this change's own
+// work, but unlike AwaitApplied not for that of earlier changes. Its errors are those of AwaitApplied.
+func (m *ReplicaManager) Apply(image *metadata.Image, delta metadata.Delta) (awaitNewLogs func() error) {
 	if holder := image.Broker(m.self.Broker); holder != nil && holder.Epoch > m.self.BrokerEpoch {
 		m.stopAllRoles(image)
-		return
+		return nil
 	}
 	// A follower that had caught up may have been unfenced, and can then join the ISR.
 	checkISRs := delta.All || len(delta.Brokers) > 0
@@ -37,9 +41,19 @@ func (m *ReplicaManager) Apply(image *metadata.Image, delta metadata.Delta) {
 	keys := m.affectedPartitions(image, delta)
 	// Removals go first, because a new topic may need a deleted one's directory name.
 	m.submitRemovals(image, keys, change)
-	m.submitUpdates(image, keys, change)
+	hasNewLogs := m.submitUpdates(image, keys, change)
 	if finished := m.progress.submitted(change, image); checkISRs && !finished {
 		notify.Poke(m.isrCheckWanted) // The other partitions need not wait for this change's jobs.
+	}
+	if !hasNewLogs {
+		return nil
+	}
+	return func() error {
+		select {
+		case <-change.finished:
+		case <-m.jobsCtx.Done():
+		}
+		return context.Cause(m.jobsCtx) // Jobs that are skipped after a failure count as finished.
 	}
 }
 
@@ -101,7 +115,7 @@ func (m *ReplicaManager) submitRemovals(image *metadata.Image, keys []metadata.T
 }
 
 // submitUpdates gives each of this broker's replicas among keys its log, settings and role.
-func (m *ReplicaManager) submitUpdates(image *metadata.Image, keys []metadata.TopicIDPartition, change *pendingChange) {
+func (m *ReplicaManager) submitUpdates(image *metadata.Image, keys []metadata.TopicIDPartition, change *pendingChange) (hasNewLogs bool) {
 	var (
 		topic    *metadata.Topic
 		settings *config.Topic
@@ -124,10 +138,11 @@ func (m *ReplicaManager) submitUpdates(image *metadata.Image, keys []metadata.To
 		p := m.assigned[key]
 		if p == nil {
 			p = &Partition{manager: m, key: key, topic: topic.Name}
-			m.assigned[key] = p
+			m.assigned[key], hasNewLogs = p, true
 		}
 		p.submitUpdate(state, settings, limitsOf(state), m.progress.addJob(change))
 	}
+	return hasNewLogs
 }
 
 // deletionsToConfirm lists the deleted topics in delta for which the controller waits for this broker.

@@ -30,6 +30,7 @@ type pendingChange struct {
 	version uint64
 	// unfinished counts its jobs, and one more until all of them have been submitted.
 	unfinished int
+	finished   chan struct{} // closed when unfinished falls to zero
 	// onApplied is called under applyProgress.mu, just before the change counts as applied.
 	onApplied func()
 }
@@ -37,7 +38,7 @@ type pendingChange struct {
 func (a *applyProgress) begin(version uint64, onApplied func()) *pendingChange {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	change := &pendingChange{version: version, unfinished: 1, onApplied: onApplied}
+	change := &pendingChange{version: version, unfinished: 1, finished: make(chan struct{}), onApplied: onApplied}
 	a.pending = append(a.pending, change)
 	return change
 }
@@ -67,7 +68,9 @@ func (a *applyProgress) submitted(change *pendingChange, image *metadata.Image) 
 
 // finishJob is called with a.mu held.
 func (a *applyProgress) finishJob(change *pendingChange) {
-	change.unfinished--
+	if change.unfinished--; change.unfinished == 0 {
+		close(change.finished)
+	}
 	for len(a.pending) > 0 && a.pending[0].unfinished == 0 {
 		oldest := a.pending[0]
 		a.pending[0], a.pending = nil, a.pending[1:]

@@ -21,8 +21,8 @@ type Registration struct {
 	// FlushedAll lists the partitions of which the broker flushed everything that it acknowledged. It
 	// has lost nothing of those even if it crashed.
 	FlushedAll []metadata.TopicIDPartition `cbor:"3,keyasint,omitempty"`
-	// LogsVersion is a metadata version such that the node has created its logs of all partitions that
-	// existed then. It is 0 until a partition has been created at version.LevelLastKnownELR.
+	// LogsVersion is a metadata version such that the node counts as having had a log of each of its
+	// partitions that existed then. It is 0 until a partition has been created at version.LevelLastKnownELR.
 	LogsVersion uint64 `cbor:"4,keyasint,omitempty"`
 	// MayReplace is optional, and is not sent. The client calls it with the node's last registration
 	// before each attempt, and gives up if it returns an error.
