@@ -136,7 +136,6 @@ func (r *Redialer) targets(leaderless bool) []string {
 func (r *Redialer) handleResult(name string, result ProbeResult) {
 	if slices.Contains(r.Seeds, name) && r.Conflicts.CheckSeed(name, result.Err) {
 		r.foreignSeeds.Store(name, time.Now())
-		return
 	}
 	if result.Err != nil {
 		r.handleError(result.Err)
