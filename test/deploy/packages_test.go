@@ -117,7 +117,7 @@ import (
 
 func TestAnotherModuleRunsTheManualsTest(t *testing.T) {
 	module := t.TempDir()
-	example := firstMatch(t, "(?s)```go\n(.*?)```", read(t, "docs/guides/installing.md"))
+	example := firstMatch(t, "(?s)```go\n(.*?)```", read(t, "docs/guides/go.md"))
 	require.NoError(t, os.WriteFile(module+"/shop_test.go", []byte(foreignTest+example), 0o644))
 	printed := run(t, module, "sh", "-ec", fmt.Sprintf("go mod init example.com/shop; go mod edit -replace github.com/ikada-io/ikada=%q; go mod tidy; go test -v", clone(t)))
 	require.Contains(t, printed, "--- PASS: TestOrders")

@@ -162,7 +162,7 @@ func TestQuotedMessagesOccurInTheSource(t *testing.T) {
 	}
 	// A long message is written as "one part " + "and the next".
 	joined := regexp.MustCompile(`" ?\+\s*"`).ReplaceAllString(source.String(), "")
-	for _, page := range []string{"docs/guides/troubleshooting.md", "docs/guides/clustering.md"} {
+	for _, page := range []string{"docs/guides/troubleshooting.md", "docs/guides/identity.md"} {
 		for _, cell := range firstColumn(t, read(t, page), "Message") {
 			for _, message := range captures("`([^`]+)`", cell) {
 				assert.True(t, strings.Contains(joined, message), "%s quotes %q, which is in no source file", page, message)
