@@ -34,8 +34,8 @@ func (c *cluster) browse(query string) (values []string) {
 	}
 }
 
+// This test is not parallel, because the broker gives up on a search after a few seconds.
 func TestTheMessageBrowserFindsWhatAConsumerWould(t *testing.T) {
-	t.Parallel()
 	c := newCluster(t, 3, "transaction.state.log.num.partitions=1")
 	c.createTopic("orders", 3)
 	records, start := numbered("orders", 3, 400), time.Now().UTC().Truncate(time.Second).Add(-time.Hour)
@@ -137,8 +137,8 @@ func TestAStopHangsUpOnAnUnfinishedRequest(t *testing.T) {
 	require.Empty(t, string(answer), "it would be answered if the stop had waited out its timeout")
 }
 
+// This test is not parallel, because the broker gives up on a search after a few seconds.
 func TestLargeRecordsMakeAPageOfBoundedSize(t *testing.T) {
-	t.Parallel()
 	c := newCluster(t, 1)
 	c.createTopic("large", 1)
 	records := numbered("large", 1, 50)
@@ -147,9 +147,12 @@ func TestLargeRecordsMakeAPageOfBoundedSize(t *testing.T) {
 		r.Headers = slices.Repeat([]kgo.RecordHeader{{Key: "h", Value: make([]byte, 1024)}}, 50)
 	}
 	c.write(records...)
-	page := c.mustGet(1, "/messages?topic=large")
-	require.Equal(t, 50, strings.Count(page, "<time>"))
-	require.Less(t, len(page), 2<<20)
+	// On a busy machine, a search may run out of time and show only some of the records.
+	eventually.True(t, "one page shows all the records", func() bool {
+		page := c.mustGet(1, "/messages?topic=large")
+		require.Less(t, len(page), 2<<20)
+		return strings.Count(page, "<time>") == 50
+	})
 }
 
 func TestTheHTTPPortTakesLoginsAndObeysACLs(t *testing.T) {

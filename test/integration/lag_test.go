@@ -20,8 +20,8 @@ func (c *cluster) requireLag(group string, records int, shown string) {
 	require.Regexp(c.t, group+` \w+ broker \d [a-z ]*`+shown, textOf(c.mustGet(1, "/groups?filter="+group)))
 }
 
+// This test is not parallel, because the broker gives up on finding the lag after a few seconds.
 func TestLagCountsWhatIsStoredAndUncommitted(t *testing.T) {
-	t.Parallel()
 	c := newCluster(t, 1)
 	admin := kadm.NewClient(c.client())
 	c.createTopic("orders", 3)

@@ -151,6 +151,7 @@ func TestTagsInsideATaggedFieldCountTowardsTheDecodedSize(t *testing.T) {
 }
 
 func TestClientsThatLeaveLargeRepliesUnreadAreClosed(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1)
 	request := &kmsg.FindCoordinatorRequest{Version: 4, CoordinatorType: 9, CoordinatorKeys: slices.Repeat([]string{strings.Repeat("x", 80)}, 100_000)}
 	for range 6 {

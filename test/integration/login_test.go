@@ -160,7 +160,11 @@ func TestUnauthenticatedConnectionsTimeOutAndAreEvictedFirst(t *testing.T) {
 	t.Parallel()
 	c := newSecureCluster(t, 1, "SASL_SSL", "cluster.login.timeout.ms=200")
 	c.dial(1).requireClosed()
-	chatty := c.dial(1).overTLS(authority.Client())
+	var chatty *rawConn
+	eventually.True(t, "a TLS handshake has finished within the login timeout", func() bool {
+		chatty = c.dial(1).overTLS(authority.Client())
+		return chatty.answers(&kmsg.ApiVersionsRequest{})
+	})
 	eventually.True(t, "asking for versions no longer keeps the connection open", func() bool {
 		_, err := chatty.Write(chatty.frame(&kmsg.ApiVersionsRequest{}))
 		return err != nil
