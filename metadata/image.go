@@ -97,7 +97,7 @@ func (m *Image) Partition(key TopicIDPartition) *Partition { return m.partitions
 func (m *Image) Partitions() iter.Seq[*Partition] { return m.partitions.values() }
 
 // PartitionCount counts the partitions of every topic.
-func (m *Image) PartitionCount() int { return m.partitions.tree.Len() }
+func (m *Image) PartitionCount() int { return m.partitions.len() }
 
 // PartitionsOf lists one topic's partitions.
 func (m *Image) PartitionsOf(topic TopicID) iter.Seq[*Partition] {

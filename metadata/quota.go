@@ -51,7 +51,7 @@ func (m *Image) Quota(entity QuotaEntity) *Quota { return m.quotas.get(entity) }
 func (m *Image) Quotas() iter.Seq[*Quota] { return m.quotas.values() }
 
 // QuotaCount counts the entities that have a limit.
-func (m *Image) QuotaCount() int { return m.quotas.tree.Len() }
+func (m *Image) QuotaCount() int { return m.quotas.len() }
 
 func (m *Image) applyQuota(quota *Quota) {
 	if *quota == (Quota{Entity: quota.Entity}) {

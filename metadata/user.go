@@ -34,7 +34,7 @@ func (m *Image) User(name string) *User { return m.users.get(name) }
 func (m *Image) Users() iter.Seq[*User] { return m.users.values() }
 
 // UserCount counts the users.
-func (m *Image) UserCount() int { return m.users.tree.Len() }
+func (m *Image) UserCount() int { return m.users.len() }
 
 func (m *Image) applyUser(user *User) {
 	if len(user.Credentials) == 0 {
