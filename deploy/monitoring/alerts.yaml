@@ -81,7 +81,7 @@ groups:
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} has {{ $value }} damaged replicas that are not repaired"
+          summary: "{{ $labels.instance }} has {{ $value }} corrupt replicas that are not repaired"
           description: "Check its disk, and that another replica is up."
       - alert: IkadaDiskFilling
         expr: ikada_disk_usable_bytes / ikada_disk_size_bytes < 0.15

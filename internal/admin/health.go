@@ -90,7 +90,7 @@ func (s Status) LocalProblems() []Problem {
 	}
 	if s.CorruptLogs > 0 {
 		problems = append(problems, Problem{
-			fmt.Sprintf("broker %d has %d damaged log(s) (first: %s)", s.AnsweredBy, s.CorruptLogs, s.FirstCorruptLog),
+			fmt.Sprintf("broker %d has %d corrupt log(s) (first: %s)", s.AnsweredBy, s.CorruptLogs, s.FirstCorruptLog),
 			"a log is repaired by itself from another replica; where there is none, consumers stop at the offset that the broker's log names",
 		})
 	}

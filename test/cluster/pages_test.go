@@ -48,7 +48,7 @@ func TestTheQuickStartRunsAsWritten(t *testing.T) {
 		for _, line := range []string{"12 planks", "3 ropes", "1 sail", "2 oars"} {
 			require.Equal(t, 1, strings.Count(printed, "\n"+line+"\n"), printed)
 		}
-		require.Regexp(t, `(?s)console is at http://127.0.0.1:9094\n.*shipyard.*53 of 53 partition\(s\) are sound`, printed)
+		require.Regexp(t, `(?s)console is at http://127.0.0.1:9094\n.*shipyard.*53 of 53 partition\(s\) are intact`, printed)
 	})
 }
 

@@ -131,13 +131,13 @@ func (s *handler) collectDisks(out series) {
 			out.gauge("disk_usable_bytes", "Room left on it.", dir.UsableBytes, "dir", dir.Path)
 		}
 	}
-	stored, damagedLogs := map[string]int64{}, int64(0)
+	stored, corruptLogs := map[string]int64{}, int64(0)
 	for _, log := range s.Logs.Logs() {
-		_, damaged := log.FirstCorruptOffset()
-		damagedLogs += one(damaged)
+		_, corrupt := log.FirstCorruptOffset()
+		corruptLogs += one(corrupt)
 		stored[log.ID().Topic] += log.Size()
 	}
-	out.gauge("damaged_replicas", "Replicas on this broker that have failed a checksum and are not repaired yet.", damagedLogs)
+	out.gauge("damaged_replicas", "Replicas on this broker that have failed a checksum and are not repaired yet.", corruptLogs)
 	for topic, bytes := range stored {
 		out.gauge("topic_stored_bytes", "Size of a topic's replicas on this broker.", bytes, "topic", topic)
 	}

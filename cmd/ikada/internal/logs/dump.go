@@ -47,7 +47,7 @@ func dumpCommand() *cobra.Command {
 		Long: `Print the batches and records in a partition's directory, or in all those of a data
 directory. That includes records which are aborted or not yet committed. If a segment is
 corrupt, the command continues with the next one and fails at the end. It changes nothing.
-If the broker is running, a file that changes during the dump may be reported as damaged.
+If the broker is running, a file that changes during the dump may be reported as corrupt.
 
 JSON: one object per batch and line, {topic, partition, base_offset, last_offset, record_count,
 bytes, compression, leader_epoch, producer_id, producer_epoch, base_sequence, transactional,

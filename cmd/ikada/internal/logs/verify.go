@@ -27,10 +27,10 @@ type verifyResult struct {
 func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify DIR...",
-		Short: "Check every batch and index, and fail if a partition is damaged",
+		Short: "Check every batch and index, and fail if a partition is corrupt",
 		Long: `Check the checksum, offsets and leader epoch of every batch, and the indexes, in data
 directories or single partitions' directories. It fails if something that was flushed is
-damaged or missing. Anything that a broker repairs when it starts, such as a half-written
+corrupt or missing. Anything that a broker repairs when it starts, such as a half-written
 batch after a crash, is reported as a note and is not a failure. Nothing is changed, and the
 metadata log is not read.
 
@@ -90,18 +90,18 @@ func verify(p storage.OfflineLog) verifyResult {
 
 func summarise(verdicts []verifyResult) (lines []string, err error) {
 	var total verifyResult
-	damaged := 0
+	corrupt := 0
 	for _, v := range verdicts {
-		total.Records, total.Bytes, damaged = total.Records+v.Records, total.Bytes+v.Bytes, damaged+min(len(v.Damage), 1)
+		total.Records, total.Bytes, corrupt = total.Records+v.Records, total.Bytes+v.Bytes, corrupt+min(len(v.Damage), 1)
 		for _, damage := range v.Damage {
-			lines = append(lines, fmt.Sprintf("%s-%d: DAMAGED: %s", v.Topic, v.Partition, damage))
+			lines = append(lines, fmt.Sprintf("%s-%d: CORRUPT: %s", v.Topic, v.Partition, damage))
 		}
 		for _, note := range v.Notes {
 			lines = append(lines, fmt.Sprintf("%s-%d: note: %s", v.Topic, v.Partition, note))
 		}
 	}
-	if damaged > 0 {
-		err = fmt.Errorf("%d partition(s) are damaged; a running broker repairs them from other replicas when it reads the damage", damaged)
+	if corrupt > 0 {
+		err = fmt.Errorf("%d partition(s) are corrupt; a running broker repairs them from other replicas when it finds the corruption", corrupt)
 	}
-	return append(lines, fmt.Sprintf("%d of %d partition(s) are sound; read %d record(s) in %s", len(verdicts)-damaged, len(verdicts), total.Records, total.Bytes)), err
+	return append(lines, fmt.Sprintf("%d of %d partition(s) are intact; read %d record(s) in %s", len(verdicts)-corrupt, len(verdicts), total.Records, total.Bytes)), err
 }

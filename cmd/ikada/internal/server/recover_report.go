@@ -57,7 +57,7 @@ func newRecoveryReport(request recovery.Request, outcome recovery.Outcome) recov
 
 func (r recoveryReport) lines() []string {
 	lines := []string{
-		fmt.Sprintf("Cluster:   %s, to be generation %d", r.ClusterID, r.Generation),
+		fmt.Sprintf("Cluster:   %s, to be in cluster epoch %d", r.ClusterID, r.Generation),
 		fmt.Sprintf("Source:    %s", cmp.Or(r.Backup, "this broker's own metadata")),
 		fmt.Sprintf("Position:  term %d, version %d, as of %s", r.Term, r.Version, cmp.Or(output.Time(r.Time), "an unknown time")),
 		fmt.Sprintf("Contents:  %d topics, %d partitions, brokers %v", r.Topics, r.Partitions, r.Brokers),
