@@ -27,7 +27,7 @@ test-dist: dist ## Install, run and remove the package, and check the alerts (ne
 	go test -tags dist -count=1 -timeout 20m $(ARGS) ./test/deploy
 
 # Tests with real brokers mostly wait, so more run at once than there are cores, and the longest start first.
-LONGEST := $(if $(filter ./...,$(PKGS)),./test/cluster ./test/integration ./cmd/ikada)
+LONGEST := $(if $(filter ./...,$(PKGS)),./test/cluster ./test/integration ./cmd/ikada ./test/... ./broker/...)
 
 test: ## Run the unit and cluster tests (ARGS=-race, PKGS=./storage/...)
 	go test -p 4 -parallel 8 $(ARGS) $(LONGEST) $(PKGS)

@@ -19,7 +19,6 @@ import (
 const (
 	readyTimeout = 3 * time.Minute
 	stopTimeout  = 90 * time.Second
-	pollInterval = 10 * time.Millisecond
 )
 
 // Broker is one member of a Cluster. It keeps its addresses and data across restarts.
@@ -87,7 +86,7 @@ func (b *Broker) WaitReady(ctx context.Context) error {
 			return fmt.Errorf("%s ended before it was ready: %s", b, run.describeExit())
 		case <-ctx.Done():
 			return fmt.Errorf("%s is not ready (%w): %w", b, reason, ctx.Err())
-		case <-time.After(pollInterval):
+		case <-time.After(b.cluster.pollInterval):
 		}
 	}
 }

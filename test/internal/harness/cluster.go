@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -79,6 +80,8 @@ type Cluster struct {
 	// seeds are the brokers that the cluster started with. Brokers that are added later join through them.
 	seeds   []*Broker
 	network *network // nil on loopback
+	// pollInterval is how often WaitReady asks. It is short, because the benchmark times a start with it.
+	pollInterval time.Duration
 
 	mu      sync.Mutex
 	brokers []*Broker
@@ -86,7 +89,7 @@ type Cluster struct {
 
 // New builds or downloads the system, and gives each broker its addresses and directory. Nothing runs yet.
 func New(opts Options) (*Cluster, error) {
-	c := &Cluster{System: cmp.Or(opts.System, Ikada), binary: opts.Binary, settings: opts.Settings}
+	c := &Cluster{System: cmp.Or(opts.System, Ikada), binary: opts.Binary, settings: opts.Settings, pollInterval: 10 * time.Millisecond}
 	var err error
 	if c.driver, err = newDriver(c.System, opts.StockJVM); err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 )
 
 // keepVariable, when set in the environment, keeps the files of a failed test's cluster.
@@ -21,6 +22,7 @@ func Prepare(t testing.TB, opts Options) *Cluster {
 	if err != nil {
 		t.Fatal(err)
 	}
+	c.pollInterval = 50 * time.Millisecond // tests start many brokers at once, and time none of them
 	t.Cleanup(func() {
 		if err := c.CloseKeepingFiles(); err != nil {
 			t.Error(err)
