@@ -53,7 +53,7 @@ type Options struct {
 	// Settings apply to every broker, by the names that server.properties uses. IDs, directories
 	// and addresses cannot be set. With logins or ACLs, the brokers get a cluster secret by themselves.
 	Settings map[string]string
-	// Logger gets the brokers' logs. Nil discards them.
+	// Logger gets the brokers' logs, with each broker's ID in the field logged_by. Nil discards them.
 	Logger *zap.Logger
 	// Unstarted leaves every broker down, for the test to start. The cluster forms once all have started.
 	Unstarted bool
@@ -136,7 +136,7 @@ func (c *Cluster) configure(options Options) error {
 		if err := config.AddSecretIfNeeded(settings, filepath.Join(c.dir, "cluster.secret")); err != nil {
 			return err
 		}
-		n.config = broker.Config{Settings: settings, Logger: cmp.Or(options.Logger, zap.NewNop()).With(zap.Int("broker", i+1))}
+		n.config = broker.Config{Settings: settings, Logger: cmp.Or(options.Logger, zap.NewNop()).With(zap.Int("logged_by", i+1))}
 	}
 	return nil
 }
