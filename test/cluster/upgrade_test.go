@@ -34,10 +34,7 @@ func TestAnUpgradeFromEachEarlierLevelGoesUnnoticed(t *testing.T) {
 	require.NoError(t, err)
 	require.GreaterOrEqual(t, len(levels), int(version.MaxLevel-1), "docs/guides/upgrades.md names each earlier level's commit")
 	for _, level := range levels[version.MinLevel-1 : version.MaxLevel-1] {
-		t.Run(fmt.Sprint(level.Number), func(t *testing.T) {
-			t.Parallel()
-			upgradeFrom(t, level)
-		})
+		t.Run(fmt.Sprint(level.Number), func(t *testing.T) { upgradeFrom(t, level) })
 	}
 }
 
