@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -33,8 +35,6 @@ type member struct {
 	lost, failedCommits atomic.Int64
 	// contested counts the partitions that it was assigned while another member owned them.
 	contested atomic.Int64
-	// toleratedErrors counts the errors after which it went on polling.
-	toleratedErrors atomic.Int64
 	// leave ends the member, and reports a record that it was given twice or out of place.
 	leave func() error
 }
@@ -65,7 +65,7 @@ func (tp *topic) join(next positions, options ...kgo.Opt) *member {
 			m.failedCommits.Add(1)
 		}
 	}
-	m.client = newClient(tp.t, tp.cluster, append(options, kgo.ConsumerGroup(tp.group()), kgo.ConsumeTopics(tp.name),
+	m.client = newClient(tp.t, tp.cluster, append(options, retryRefusedDials, kgo.ConsumerGroup(tp.group()), kgo.ConsumeTopics(tp.name),
 		kgo.GreedyAutoCommit(), kgo.AutoCommitInterval(100*time.Millisecond), kgo.AutoCommitCallback(committed),
 		kgo.OnPartitionsAssigned(assigned), kgo.OnPartitionsRevoked(revoked), kgo.OnPartitionsLost(lost))...)
 
@@ -73,10 +73,7 @@ func (tp *topic) join(next positions, options ...kgo.Opt) *member {
 	stopped := make(chan error)
 	go func() {
 		var err error
-		for r := (reader{m.client, next}); err == nil || isDeadCoordinatorError(err); {
-			if err != nil {
-				m.toleratedErrors.Add(1)
-			}
+		for r := (reader{m.client, next}); err == nil; {
 			err = r.poll(ctx)
 		}
 		stopped <- err
@@ -93,12 +90,17 @@ func (tp *topic) join(next positions, options ...kgo.Opt) *member {
 	return m
 }
 
-// isDeadCoordinatorError reports whether the client failed to reach a dead broker while it looked for its
-// coordinator. It then retries. Without a quorum, dead brokers stay listed in the metadata.
-func isDeadCoordinatorError(err error) bool {
-	_, joining := errors.AsType[*kgo.ErrGroupSession](err)
-	return joining && errors.Is(err, syscall.ECONNREFUSED)
-}
+// retryRefusedDials makes a client retry a refused connection, as Kafka's Java client does. franz-go
+// retries only a dial that times out. Otherwise it gives up its place in the group if two coordinator
+// lookups in a row go to a broker that has just stopped, which happens by chance because it knows
+// each broker twice: as a seed and from the metadata.
+var retryRefusedDials = kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		return nil, &net.OpError{Op: "dial", Net: network, Err: os.NewSyscallError("refused by "+address, syscall.ETIMEDOUT)}
+	}
+	return conn, err
+})
 
 func awaitEqualShares(t *testing.T, members []*member, share int64) {
 	t.Helper()

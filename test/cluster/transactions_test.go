@@ -60,7 +60,7 @@ func runProcessor(seeds []string, protocol string) error {
 	if protocol == "original" {
 		options = append(options, kgo.MaxVersions(kversion.V3_7_0()))
 	}
-	session, err := kgo.NewGroupTransactSession(options...)
+	session, err := kgo.NewGroupTransactSession(append(options, retryRefusedDials)...)
 	if err != nil {
 		return err
 	}

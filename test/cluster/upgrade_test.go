@@ -157,7 +157,6 @@ func (a *applications) finish() {
 	require.Equal(a.t, a.identity, memberIDs(a.members), "the members keep their place in the group")
 	for _, m := range a.members {
 		require.NoError(a.t, m.leave())
-		require.Zero(a.t, m.toleratedErrors.Load())
 	}
 	for i, kill := range a.processors {
 		kill()
