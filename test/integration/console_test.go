@@ -147,12 +147,9 @@ func TestLargeRecordsMakeAPageOfBoundedSize(t *testing.T) {
 		r.Headers = slices.Repeat([]kgo.RecordHeader{{Key: "h", Value: make([]byte, 1024)}}, 50)
 	}
 	c.write(records...)
-	// On a busy machine, a search may run out of time and show only some of the records.
-	eventually.True(t, "one page shows all the records", func() bool {
-		page := c.mustGet(1, "/messages?topic=large")
-		require.Less(t, len(page), 2<<20)
-		return strings.Count(page, "<time>") == 50
-	})
+	page := c.mustGet(1, "/messages?topic=large")
+	require.Less(t, len(page), 2<<20)
+	require.Equal(t, 50, strings.Count(page, "<time>"))
 }
 
 func TestTheHTTPPortTakesLoginsAndObeysACLs(t *testing.T) {

@@ -79,7 +79,7 @@ func (v *pageRequest) messages() (any, error) {
 	var shown pageBudget
 	for _, stretch := range stretches {
 		err := v.scan(topic, stretch, func(r batch.Record) bool {
-			if len(page.Messages) == messagesPerPage && !page.Newest || time.Now().After(deadline) {
+			if len(page.Messages) == messagesPerPage && !page.Newest || s.key != "" && time.Now().After(deadline) {
 				page.More = v.link("resume", stretch.partition, "at", r.Offset)
 				return false
 			}
