@@ -126,10 +126,7 @@ func (s *server) onMembershipFailure(err error) {
 }
 
 // onLogDirFailure stops the broker, which cannot run without any one of its log directories.
-func (s *server) onLogDirFailure(dir *storage.LogDir, err error) {
-	s.log.Error("a log directory has failed", zap.String("dir", dir.Path()), zap.Error(err))
-	s.fail(err)
-}
+func (s *server) onLogDirFailure(_ *storage.LogDir, err error) { s.fail(err) }
 
 // onCorruption tells replication that storage has found a corrupt log. A report from before the
 // broker has joined can be dropped, because applying the first metadata examines every log.

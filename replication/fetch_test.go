@@ -69,7 +69,7 @@ func TestAnAppenderWritesWhatTheSocketTakesAndTheConnectionTheRest(t *testing.T)
 		follower.fetch(1, key)
 		socket.room = 10
 		appendAndFlush(t, b.leader(key), "v")
-		whole := append(socket.taken, follower.read(size-10)...)
+		whole := slices.Concat(socket.taken, follower.read(size-10))
 		require.Equal(t, key, stream.ReadPartitionResponse(whole[stream.CountSize:]).Key)
 		follower.fetch(2, key)
 		require.True(t, b.leader(key).Reached(2, AckAll))

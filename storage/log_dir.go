@@ -103,9 +103,6 @@ func openLogDir(path string, options *Options, files *filecache.Cache, replay *r
 	return d, nil
 }
 
-// Path returns the directory's absolute path.
-func (d *LogDir) Path() string { return d.path }
-
 // Failure returns the error that stopped all writing to the directory, or nil.
 func (d *LogDir) Failure() error {
 	if failure := d.failure.Load(); failure != nil {

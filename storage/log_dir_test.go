@@ -63,7 +63,7 @@ func TestTheSyncQueueIsBoundedAndBelongsToOneDirectory(t *testing.T) {
 		for partition := range int32(4 * syncWorkers) {
 			other := f.sibling(partition)
 			other.fill(1)
-			byDir[other.LogDir().Path()] = append(byDir[other.LogDir().Path()], other.Log)
+			byDir[other.LogDir().path] = append(byDir[other.LogDir().path], other.Log)
 		}
 		stalled := f.block(memfs.Sync, "/a/")
 		defer stalled.open()

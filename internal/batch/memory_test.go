@@ -9,8 +9,10 @@ import (
 )
 
 // exhausted returns a batch, and a limit under which there is no buffer for it until release is called.
+// The batch does not use zstd: a pooled zstd decoder has a channel, which must not pass between a
+// synctest bubble and other tests.
 func exhausted(t *testing.T) (large Batch, limit *MemoryLimit, release func()) {
-	large, limit = recompressed(t, Build([]Record{{Value: make([]byte, bufferSizes[0])}}), Zstd), NewMemoryLimit()
+	large, limit = recompressed(t, Build([]Record{{Value: make([]byte, bufferSizes[0])}}), Gzip), NewMemoryLimit()
 	for range cap(limit.slots[1]) {
 		limit.slots[1] <- struct{}{}
 	}

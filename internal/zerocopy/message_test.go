@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -93,12 +92,14 @@ func TestAMessageArrivesInOrderWithOrWithoutSendfile(t *testing.T) {
 			require.NoError(t, AppendRecords(m, file.slice(i, size)))
 			want = append(append(want, byte(i)), file.data[i:i+size]...)
 		}
+		sent := make(chan error, 1)
 		go func() {
-			assert.NoError(t, m.Send(server))
+			sent <- m.Send(server)
 			_ = server.Close()
 		}()
 		got, err := io.ReadAll(client)
 		require.NoError(t, err)
+		require.NoError(t, <-sent)
 		require.NoError(t, client.Close())
 		require.True(t, bytes.Equal(want, got))
 		m.Release()

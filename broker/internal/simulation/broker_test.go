@@ -271,7 +271,8 @@ func (p *simProcess) diskFailed(_ *storage.LogDir, err error) {
 // exit ends a process that has met a fatal error, and restarts it later. Only an injected fault may cause one.
 func (p *simProcess) exit(cause error) {
 	p.require(p.failing[p], "broker %d exits: %v", p.id, cause)
-	p.note("broker %d exits: %v", p.id, cause)
+	// The cause stays out of the history, because it names whichever of several parallel writes failed first.
+	p.note("broker %d exits", p.id)
 	p.kill()
 	p.after(p.upTo(3*time.Second), p.boot)
 }

@@ -43,7 +43,7 @@ func TestMirrorMakerMovesRecordsAndGroupsFromKafka(t *testing.T) {
 
 	page, err := os.ReadFile("../../../docs/guides/from-kafka.md")
 	require.NoError(t, err)
-	settings := regexp.MustCompile("(?s)```properties\n(.*?)```").FindStringSubmatch(string(page))[1]
+	settings := regexp.MustCompile("(?s)```properties\n(clusters=.*?)```").FindStringSubmatch(string(page))[1]
 	settings = strings.NewReplacer("kafka1:9092", kafka.Bootstrap(), "ikada1:9092", ikada.Bootstrap()).Replace(settings)
 	path := filepath.Join(t.TempDir(), "mm2.properties")
 	require.NoError(t, os.WriteFile(path, []byte(settings), 0o644))
