@@ -29,10 +29,16 @@ type commandLine struct {
 	cluster *harness.Cluster
 }
 
-// run returns the standard output of a command that must succeed.
+// run returns the standard output of a command that must succeed. If it fails, the test's log gets
+// the state of every partition, because a command that is killed while it waits prints nothing.
 func (cli commandLine) run(args ...string) []byte {
 	cli.t.Helper()
 	stdout, err := cli.try(args...)
+	if err != nil {
+		status, _ := cli.try("cluster", "status")
+		partitions, _ := cli.try("meta", "tree", "/brokers/topics")
+		cli.t.Logf("the cluster after the failure: %s", strings.Join(strings.Fields(string(status)+string(partitions)), " "))
+	}
 	require.NoError(cli.t, err)
 	return stdout
 }
