@@ -109,11 +109,11 @@ func (a *activeController) unresponsiveSuccessors(ctx context.Context, image *me
 }
 
 // submitWithTransfers is submitIfNeeded for a decision that may replace partition leaders. It
-// reports false if some change of leader could not be made yet.
+// reports false if the decision has more to do, and must be submitted again.
 func (a *activeController) submitWithTransfers(ctx context.Context, message string, decision func(*decide.Draft)) (complete bool) {
 	a.prepareTransfers(ctx, decision)
 	a.submitIfNeeded(ctx, message, decision)
 	remaining := a.newDraft()
 	decision(remaining)
-	return !remaining.AwaitsTransfers()
+	return !remaining.AwaitsTransfers() && len(remaining.Records()) == 0
 }

@@ -55,39 +55,49 @@ func (w *writer) submit(ctx context.Context, decision func(*decide.Draft) error)
 
 // run serves the queue until ctx ends or a commit fails. After a failure, the writer cannot know what
 // the Image will hold, so the controller has to start again with a Raft barrier.
-func (w *writer) run(ctx context.Context) error {
+func (w *writer) run(ctx context.Context) (err error) {
+	for jobs := []job(nil); err == nil; {
+		if len(jobs) == 0 {
+			select {
+			case first := <-w.queue:
+				jobs = append(jobs, first)
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		jobs, err = w.writeBatch(ctx, w.appendWaiting(jobs))
+	}
+	return err
+}
+
+// appendWaiting adds the jobs whose callers are waiting now.
+func (w *writer) appendWaiting(jobs []job) []job {
 	for {
 		select {
-		case first := <-w.queue:
-			if err := w.writeBatch(ctx, first); err != nil {
-				return err
-			}
-		case <-ctx.Done():
-			return ctx.Err()
+		case next := <-w.queue:
+			jobs = append(jobs, next)
+		default:
+			return jobs
 		}
 	}
 }
 
-func (w *writer) writeBatch(ctx context.Context, next job) error {
+// writeBatch commits the first jobs as one proposal, and returns those that did not fit.
+//
+// No job may join a batch once its draft has begun. The draft would lack what that job's caller
+// collected just before submitting it, such as the answers that allow a leadership transfer.
+func (w *writer) writeBatch(ctx context.Context, jobs []job) (rest []job, err error) {
 	d := w.begin()
 	refusals := map[chan outcome]error{}
-	for more := true; more; {
-		refusals[next.done] = d.Run(next.decision)
-		if len(d.Records()) >= batchRecords {
-			break
-		}
-		select {
-		case next = <-w.queue:
-		default:
-			more = false
-		}
+	for ; len(jobs) > 0 && len(d.Records()) < batchRecords; jobs = jobs[1:] {
+		refusals[jobs[0].done] = d.Run(jobs[0].decision)
 	}
 	version, err := w.commit(ctx, d.Image().Version(), d.Records())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for done, refusal := range refusals {
 		done <- outcome{refusal, version}
 	}
-	return nil
+	return jobs, nil
 }

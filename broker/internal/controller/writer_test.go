@@ -57,3 +57,31 @@ func TestTheWriterBatchesWhatIsQueuedAndDropsRefusedRecords(t *testing.T) {
 		tasks.Wait()
 	})
 }
+
+// A caller prepares a leadership transfer and then submits its decision. On an older draft the decision
+// would find no prepared transfer and do nothing, which left reassignments unfinished for good.
+func TestADecisionRunsOnADraftThatBeganAfterItWasSubmitted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		drafts, resume := 0, make(chan struct{})
+		w := &writer{
+			queue: make(chan job),
+			begin: func() *decide.Draft {
+				drafts++
+				<-resume
+				return decide.NewDraft(decide.Inputs{Image: metadata.NewImage()})
+			},
+			commit: func(_ context.Context, base uint64, _ []metadata.Record) (uint64, error) { return base, nil },
+		}
+		go func() { _ = w.run(t.Context()) }()
+		var ranOn [2]int
+		for i := range ranOn {
+			go func() {
+				_, _ = w.submit(t.Context(), func(*decide.Draft) error { ranOn[i] = drafts; return nil })
+			}()
+			synctest.Wait()
+		}
+		close(resume)
+		synctest.Wait()
+		require.Equal(t, [2]int{1, 2}, ranOn)
+	})
+}
