@@ -85,6 +85,13 @@ type Cluster struct {
 
 	mu      sync.Mutex
 	brokers []*Broker
+	disks   []mountedDisk
+}
+
+// mountedDisk is what a Cluster needs in order to close a Disk, which exists only on Linux.
+type mountedDisk interface {
+	Thaw() error
+	Close() error
 }
 
 // New builds or downloads the system, and gives each broker its addresses and directory. Nothing runs yet.
@@ -210,9 +217,23 @@ func (c *Cluster) LogTails() string {
 	return report.String()
 }
 
-// CloseKeepingFiles is like Close, but the brokers' logs and data stay in Options.Dir.
+// CloseKeepingFiles is like Close, but the brokers' logs, and data that is not on a Disk, stay in Options.Dir.
 func (c *Cluster) CloseKeepingFiles() error {
-	return errors.Join(c.Kill(), c.Check(), c.releaseAddresses())
+	var errs []error
+	for _, d := range c.allDisks() {
+		errs = append(errs, d.Thaw()) // a broker that waits for a frozen disk cannot be killed
+	}
+	errs = append(errs, c.Kill(), c.Check(), c.releaseAddresses())
+	for _, d := range slices.Backward(c.allDisks()) {
+		errs = append(errs, d.Close())
+	}
+	return errors.Join(errs...)
+}
+
+func (c *Cluster) allDisks() []mountedDisk {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.disks)
 }
 
 // Close kills the brokers, frees their addresses and removes their files. Its error includes that of Check.

@@ -4,6 +4,16 @@
 // A test calls [Run], or [Prepare] to start the brokers itself. A program calls
 // [New], [Cluster.Start] and [Cluster.Close].
 //
+// # Disk faults
+//
+// On Linux, as root, MountDisk gives a broker an ext4 file system of its own, on a loop device. The Disk can be
+// filled, frozen, failed and unmounted, and Cluster.CutPower discards whatever had not reached it:
+//
+//	cluster := harness.Prepare(t, harness.Options{Brokers: 1})
+//	disk := harness.MountDisk(t, cluster, cluster.Broker(1).DataDir, harness.DiskOptions{})
+//
+// A watchdog process thaws and unmounts the disk if the calling process dies.
+//
 // # Network faults
 //
 // Brokers listen on loopback, unless [Options].Namespaces gives each a network
