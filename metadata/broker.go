@@ -51,6 +51,10 @@ type Broker struct {
 	// version.LevelMetadataHistory on. See StartHistory.IsOlderCopy.
 	ShutdownRequested bool   `cbor:"14,keyasint,omitempty"`
 	AppliedVersion    uint64 `cbor:"15,keyasint,omitempty"`
+	// LogDirs lists the log directories, from version.LevelLogDirs on. It may be empty while all are online.
+	LogDirs []LogDir `cbor:"16,keyasint,omitempty"`
+	// CreateFailure says why the first of the broker's uncreated replicas has no log. See OfflineReplica.
+	CreateFailure string `cbor:"17,keyasint,omitempty"`
 }
 
 // StartHistory is what a data directory remembers about the processes that have run on it. It is stored

@@ -54,6 +54,9 @@ type Partition struct {
 	// before it applied that version never had a log of it, and so has lost none. It is set from
 	// version.LevelLastKnownELR on.
 	CreatedVersion uint64 `cbor:"14,keyasint,omitempty"`
+	// OfflineReplicas lists the replicas whose brokers cannot use their logs. It is set from
+	// version.LevelLogDirs on.
+	OfflineReplicas []OfflineReplica `cbor:"15,keyasint,omitempty"`
 }
 
 // LastKnownReplica is a replica that was in the ISR or the ELR until it may have lost records.

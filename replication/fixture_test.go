@@ -234,6 +234,8 @@ func (n *node) AlterPartition(_ context.Context, _ int32, _ int64, changes []met
 	return nil
 }
 
+func (n *node) ReportLogDirs(context.Context, int32, int64, metadata.LogDirReport) error { return nil }
+
 func (n *node) ReportLost(context.Context, int32, int64, []metadata.TopicIDPartition) error {
 	n.change(func(p *metadata.Partition) {
 		n.lost = append(n.lost, n.id)

@@ -137,6 +137,7 @@ func (p *Partition) createLog(settings *config.Topic, update func() error, done 
 		}
 		// If Create has recovered a corrupt log, Start has already reported that as missing.
 		p.setLog(log)
+		p.clearOffline()
 		return update()
 	}, done)
 }
@@ -144,6 +145,10 @@ func (p *Partition) createLog(settings *config.Topic, update func() error, done 
 // submitStop ends the partition's role.
 func (p *Partition) submitStop(finished func()) {
 	p.submit("stop", func(done func()) {
+		if p.log == nil {
+			done()
+			return
+		}
 		p.runOn(p.workers.roles, func() error { p.stop(); return nil }, done)
 	}, finished)
 }
@@ -157,6 +162,10 @@ func (p *Partition) submitRemoval(deleteLog bool, finished func()) {
 		return nil
 	}
 	p.submit("remove", func(done func()) {
+		if p.clearOffline(); p.log == nil {
+			done()
+			return
+		}
 		p.runOn(p.workers.roles, remove, func() {
 			if deleteLog {
 				m.deleteLog(p.workers, p.log, done)

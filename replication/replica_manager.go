@@ -37,6 +37,8 @@ type Controller interface {
 	AlterPartition(ctx context.Context, broker int32, brokerEpoch int64, changes []metadata.ISRChange) error
 	// ReportLost takes the broker out of the ISR and the ELR of partitions whose logs are missing or corrupt.
 	ReportLost(ctx context.Context, broker int32, brokerEpoch int64, keys []metadata.TopicIDPartition) error
+	// ReportLogDirs records the state of the broker's log directories, and which of its replicas are offline.
+	ReportLogDirs(ctx context.Context, broker int32, brokerEpoch int64, report metadata.LogDirReport) error
 	// ConfirmDeleted says that the broker no longer has any log of the deleted topics.
 	ConfirmDeleted(ctx context.Context, broker int32, brokerEpoch int64, topics []metadata.TopicID) error
 }
@@ -79,6 +81,7 @@ type ReplicaManager struct {
 
 	// partitions maps a metadata.TopicIDPartition to its *Partition, once that has a log.
 	partitions sync.Map
+	offline    offlineReplicas
 	listeners  []func(topic string, partition int32, leader *Leader)
 
 	// assigned is what partitions will hold when all jobs have run. Only Start and Apply use it.
@@ -102,6 +105,7 @@ type ReplicaManager struct {
 	isrCheckWanted     chan struct{} // has a token when the next check should not wait for its timer
 	isrChanges         *controllerQueue[*Leader]
 	lostReplicaReports *controllerQueue[*Partition]
+	logDirReports      *controllerQueue[struct{}]
 	deletedTopics      *controllerQueue[metadata.TopicID]
 }
 
@@ -120,6 +124,8 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 		isrCheckWanted:     make(chan struct{}, 1),
 		isrChanges:         newControllerQueue[*Leader](),
 		lostReplicaReports: newControllerQueue[*Partition](),
+		logDirReports:      newControllerQueue[struct{}](),
+		offline:            offlineReplicas{reasons: map[metadata.TopicIDPartition]offlineReason{}},
 		deletedTopics:      newControllerQueue[metadata.TopicID](),
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
@@ -137,6 +143,7 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 	m.routines.Go(func() { m.isrChanges.run(m, "change an ISR", m.sendISRChanges) })
 	m.routines.Go(func() { m.lostReplicaReports.run(m, "report a corrupt log", m.reportLostReplicas) })
 	m.routines.Go(func() { m.deletedTopics.run(m, "confirm a deletion", m.confirmDeletions) })
+	m.routines.Go(func() { m.logDirReports.run(m, "report the log directories", m.sendLogDirReport) })
 	m.routines.Go(m.runISRChecks)
 	m.routines.Go(m.runContactChecks)
 	return m, nil
@@ -199,6 +206,9 @@ func (m *ReplicaManager) Leader(ctx context.Context, key metadata.TopicIDPartiti
 			cancel()
 		}
 		if leader = m.currentLeader(key); leader == nil {
+			if err := m.OfflineError(key); err != nil {
+				return nil, err
+			}
 			if slices.Contains(state.Replicas, m.self.Broker) {
 				if err := checkLeaderEpoch(leaderEpoch, state.LeaderEpoch); err != nil {
 					return nil, err

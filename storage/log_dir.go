@@ -68,7 +68,8 @@ type LogDir struct {
 
 // dirFailure is the first failure of a log directory.
 type dirFailure struct {
-	err error
+	// err is cause as clients see it.
+	err, cause error
 	// reported is closed once Options.OnFailure has returned.
 	reported chan struct{}
 }
@@ -118,7 +119,7 @@ func (d *LogDir) fail(cause error) error {
 	if cause == nil {
 		return nil
 	}
-	failure := &dirFailure{kafkaerr.New(kerr.KafkaStorageError, "the log directory %s has failed: %v", d.path, cause), make(chan struct{})}
+	failure := &dirFailure{kafkaerr.New(kerr.KafkaStorageError, "the log directory %s has failed: %v", d.path, cause), cause, make(chan struct{})}
 	if d.failure.CompareAndSwap(nil, failure) {
 		go d.reportFailure(cause, failure.reported)
 	}

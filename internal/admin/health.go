@@ -29,6 +29,7 @@ func (s Status) Problems() []Problem {
 		if b.State == "fenced" {
 			problems = append(problems, Problem{fmt.Sprintf("broker %d is down", b.ID), s.adviceForFenced(b)})
 		}
+		problems = append(problems, b.diskProblems()...)
 	}
 	count := func(partitions int, condition, advice string) {
 		if partitions == 1 {

@@ -74,6 +74,13 @@ type Broker struct {
 	MaxLevel int32  `json:"maxLevel"`
 	// Epoch is the broker epoch, which rises each time the broker registers.
 	Epoch int64 `json:"epoch"`
+	// LogDirs may be empty while all of them are online.
+	LogDirs []LogDir `json:"logDirs,omitempty"`
+	// OfflineReplicas counts the replicas whose logs the broker cannot use. UncreatedReplicas counts those of
+	// them whose logs it could not create, and CreateFailure says why for the first.
+	OfflineReplicas   int    `json:"offlineReplicas,omitempty"`
+	UncreatedReplicas int    `json:"uncreatedReplicas,omitempty"`
+	CreateFailure     string `json:"createFailure,omitempty"`
 	// Load has the partitions led now, and the bytes on disk, which are 0 if the broker is silent.
 	Load
 }

@@ -24,6 +24,9 @@ const (
 	LevelAutoReplicationFactor int32 = 3
 	// LevelDrainFlag records that a reassignment was started by the decommissioning of a broker.
 	LevelDrainFlag int32 = 3
+	// LevelLogDirs records the state of each log directory and the offline replicas, so that a broker
+	// can run without one of its directories (KIP-858).
+	LevelLogDirs int32 = 3
 )
 
 // Every binary that supports the given level has these features, whatever level the cluster is at.

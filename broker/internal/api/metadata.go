@@ -144,8 +144,8 @@ func unknownTopic(name string) error {
 	return kerr.UnknownTopicOrPartition
 }
 
-// describePartitions describes a topic's partitions. A broker that is not listed in the response counts as
-// offline.
+// describePartitions describes a topic's partitions. A replica on a broker that is not listed in the response
+// counts as offline too.
 func describePartitions(image *metadata.Image, topic *metadata.Topic, listed map[int32]bool, version int16) []kmsg.MetadataResponseTopicPartition {
 	results := make([]kmsg.MetadataResponseTopicPartition, 0, topic.PartitionCount)
 	unlisted := func(broker int32) bool { return !listed[broker] }
@@ -154,12 +154,12 @@ func describePartitions(image *metadata.Image, topic *metadata.Topic, listed map
 			Partition: p.Key.Partition, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
 		}
 		for _, broker := range p.Replicas {
-			if unlisted(broker) {
+			if unlisted(broker) || p.IsOffline(broker) {
 				result.OfflineReplicas = append(result.OfflineReplicas, broker)
 			}
 		}
 		// Clients of version 0 fail on replicas that are not among the brokers.
-		if version == 0 && len(result.OfflineReplicas) > 0 {
+		if version == 0 && slices.ContainsFunc(p.Replicas, unlisted) {
 			result.ErrorCode = kerr.ReplicaNotAvailable.Code
 			result.Replicas = slices.DeleteFunc(slices.Clone(p.Replicas), unlisted)
 			result.ISR = slices.DeleteFunc(slices.Clone(p.ISR), unlisted)

@@ -339,6 +339,13 @@ func (p *simProcess) ReportLost(ctx context.Context, broker int32, epoch int64, 
 	return report(ctx, p, "report-lost", decide.ReportLost, broker, epoch, keys)
 }
 
+func (p *simProcess) ReportLogDirs(ctx context.Context, broker int32, epoch int64, dirs metadata.LogDirReport) error {
+	decision := func(d *decide.Draft, r decide.Report[metadata.LogDirReport]) (decide.None, error) {
+		return decide.ReportLogDirs(d, decide.ReportLogDirsRequest{From: r.From, Report: r.Items[0]})
+	}
+	return report(ctx, p, "report-log-dirs", decision, broker, epoch, []metadata.LogDirReport{dirs})
+}
+
 func (p *simProcess) ConfirmDeleted(ctx context.Context, broker int32, epoch int64, topics []metadata.TopicID) error {
 	return report(ctx, p, "confirm-deleted", decide.ConfirmDeleted, broker, epoch, topics)
 }

@@ -36,11 +36,16 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 	status := admin.Status{AnsweredBy: v.Self, ClusterID: cluster.ID, Level: cluster.Level, Controller: v.Controller, Partitions: v.Image.PartitionCount(), Reassigning: []admin.ReassignmentProgress{}}
 	status.OtherClusters = v.OtherClusters
 	someBrokerIsAway := slices.ContainsFunc(slices.Collect(v.Image.Brokers()), func(b *metadata.Broker) bool { return b.State != metadata.Live })
-	leaders := map[int32]int{}
+	leaders, offline, uncreated := map[int32]int{}, map[int32]int{}, map[int32]int{}
 	for topic := range v.Image.Topics() {
 		status.Topics++
 		for p := range v.Image.PartitionsOf(topic.ID) {
 			leaders[p.Leader]++
+			for _, replica := range p.OfflineReplicas {
+				if offline[replica.Broker]++; replica.Uncreated {
+					uncreated[replica.Broker]++
+				}
+			}
 			if len(p.ISR) < len(p.OriginalReplicas()) {
 				status.UnderReplicated++
 			}
@@ -66,6 +71,10 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 			ID: b.ID, Rack: b.Rack, State: b.State.String(), Draining: b.Draining, Voter: slices.Contains(v.Voters, b.Node),
 			Build: b.Build, MinLevel: b.MinLevel, MaxLevel: b.MaxLevel, Epoch: b.Epoch,
 			Load: admin.Load{Replicas: v.Image.Load(b.ID).Replicas, Leaders: leaders[b.ID]},
+		}
+		broker.OfflineReplicas, broker.UncreatedReplicas, broker.CreateFailure = offline[b.ID], uncreated[b.ID], b.CreateFailure
+		for _, dir := range b.LogDirs {
+			broker.LogDirs = append(broker.LogDirs, admin.LogDir{ID: dir.ID, Path: dir.Path, State: dir.State.String(), Reason: dir.Reason})
 		}
 		if b.Draining {
 			if _, err := decide.DrainRequest(v.Image, []int32{b.ID}); err != nil {

@@ -18,6 +18,7 @@ var (
 	alterPartitionOp      = define("change-isr", brokerReport, decide.AlterPartition)
 	reportLostOp          = define("report-lost", brokerReport, decide.ReportLost)
 	reportLogsOp          = define("claim-logs", brokerReport, decide.ReportLogs)
+	reportLogDirsOp       = define("report-log-dirs", brokerReport, decide.ReportLogDirs)
 	confirmDeletedOp      = define("confirm-deleted", brokerReport, decide.ConfirmDeleted)
 )
 
@@ -69,6 +70,12 @@ func (c *Client) ReportLost(ctx context.Context, broker int32, brokerEpoch int64
 // broker has. It returns false, and changes nothing, if one of them is no longer recovering.
 func (c *Client) ReportLogs(ctx context.Context, broker int32, brokerEpoch int64, logs []metadata.LogEnd) (bool, error) {
 	return reportLogsOp.call(ctx, c, newReport(broker, brokerEpoch, logs))
+}
+
+// ReportLogDirs reports the state of all of the broker's log directories, and all of its offline replicas.
+func (c *Client) ReportLogDirs(ctx context.Context, broker int32, brokerEpoch int64, report metadata.LogDirReport) error {
+	_, err := reportLogDirsOp.call(ctx, c, decide.ReportLogDirsRequest{From: decide.BrokerIDAndEpoch{Broker: broker, Epoch: brokerEpoch}, Report: report})
+	return err
 }
 
 // ConfirmDeleted reports that the broker has no files of these topics any more.

@@ -22,7 +22,7 @@ func UncleanElectionQueries(d *Draft, partitions []TopicPartition) LogEndQueries
 	queries := LogEndQueries{}
 	for _, ref := range partitions {
 		if partition, err := ref.find(d.image); err == nil && partition.Leader == metadata.NoBroker {
-			queries[partition.Key] = LogEndQuery{partition, filter(partition.Replicas, d.isLive), map[int32]LogEndAnswer{}}
+			queries[partition.Key] = LogEndQuery{partition, d.onlineReplicas(partition), map[int32]LogEndAnswer{}}
 		}
 	}
 	return queries
@@ -70,10 +70,12 @@ func electPreferred(d *Draft, c *partitionChange) *kafkaerr.Error {
 
 // electUnclean elects the live replica with the longest log, whatever the others may hold.
 func electUnclean(d *Draft, c *partitionChange, q LogEndQuery) *kafkaerr.Error {
-	live := filter(c.Replicas, d.isLive)
+	live := d.onlineReplicas(&c.Partition)
 	switch {
 	case c.Leader != metadata.NoBroker:
 		return kafkaerr.New(kerr.ElectionNotNeeded, "the partition has a leader")
+	case len(live) == 0 && len(c.OfflineReplicas) > 0:
+		return kafkaerr.New(kerr.EligibleLeadersNotAvailable, "each of the brokers %v is down, or its replica is offline; 'ikada cluster health' says why", c.Replicas)
 	case len(live) == 0:
 		return kafkaerr.New(kerr.EligibleLeadersNotAvailable, "none of the brokers %v is live", c.Replicas)
 	case q.Partition == nil || q.Partition.PartitionEpoch != c.PartitionEpoch || q.longest(d, live) == metadata.NoBroker:

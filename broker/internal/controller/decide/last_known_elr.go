@@ -63,5 +63,5 @@ func (c *partitionChange) electLongestLog(winner int32, q LogEndQuery) {
 func NeedsUncleanElection(image *metadata.Image, p *metadata.Partition) bool {
 	d := &Draft{image: image}
 	return p.Leader == metadata.NoBroker && len(p.LastKnownELR) > 0 &&
-		len(filter(p.Replicas, d.isLive)) == len(p.Replicas) && (!p.Recovering || d.everyBrokerLive())
+		len(d.onlineReplicas(p)) == len(p.Replicas) && (!p.Recovering || d.everyBrokerLive())
 }

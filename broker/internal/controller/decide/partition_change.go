@@ -54,7 +54,7 @@ func (d *Draft) removeFromISRAndELR(c *partitionChange, id, leaderEpoch int32) {
 }
 
 // elect gives a partition without a leader the first live replica, in assignment order, that is in
-// the ISR or, failing that, in the ELR.
+// the ISR or, failing that, in the ELR and not offline.
 func (c *partitionChange) elect(live func(int32) bool) {
 	if c.Leader != metadata.NoBroker {
 		return
@@ -76,7 +76,7 @@ func (c *partitionChange) electPreferred(live func(int32) bool) {
 
 func (c *partitionChange) firstLive(among []int32, live func(int32) bool) int32 {
 	for _, id := range c.Replicas {
-		if slices.Contains(among, id) && live(id) {
+		if slices.Contains(among, id) && live(id) && !c.IsOffline(id) {
 			return id
 		}
 	}
@@ -95,11 +95,12 @@ func (c *partitionChange) build() *metadata.Partition {
 	return &next
 }
 
-// buildIfLeadershipChanged is build, but returns nil if the leader, the ISR, the ELR and the last
-// known ELR are all unchanged. It is cheaper than buildIfChanged, for changes that touch nothing else.
+// buildIfLeadershipChanged is build, but returns nil if the leader, the ISR, the ELR, the last known ELR
+// and the offline replicas are all unchanged. It is cheaper than buildIfChanged, for changes that touch
+// nothing else.
 func (c *partitionChange) buildIfLeadershipChanged() *metadata.Partition {
 	if c.Leader == c.old.Leader && slices.Equal(c.ISR, c.old.ISR) && slices.Equal(c.ELR, c.old.ELR) &&
-		slices.Equal(c.LastKnownELR, c.old.LastKnownELR) {
+		slices.Equal(c.LastKnownELR, c.old.LastKnownELR) && slices.Equal(c.OfflineReplicas, c.old.OfflineReplicas) {
 		return nil
 	}
 	return c.build()

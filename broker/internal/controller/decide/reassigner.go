@@ -106,6 +106,7 @@ func (c *partitionChange) removeReplicas(ids []int32) {
 		c.Reassignment = &reassignment
 	}
 	c.LastKnownELR = c.lastKnownExcept(ids)
+	c.setOnline(ids...)
 	c.setISR(except(c.ISR, ids))
 }
 

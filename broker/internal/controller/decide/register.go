@@ -137,15 +137,14 @@ func unusedID(image *metadata.Image) int32 {
 // broker always leaves the ISR. It may be in the ELR only if it still has everything that its previous
 // process acknowledged. own is that process's registration, or nil for a new node.
 func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registration) func(*partitionChange) {
-	flushed := make(map[metadata.TopicIDPartition]bool, len(registration.FlushedAll))
-	for _, key := range registration.FlushedAll {
-		flushed[key] = true
-	}
+	flushed := keySet(registration.FlushedAll)
 	return func(c *partitionChange) {
+		before, _ := c.OfflineReplica(id)
+		c.setOnline(id)
 		switch {
 		case own == nil:
 			d.removeFromISRAndELR(c, id, lastLedEpoch(c.old))
-		case c.CreatedVersion > registration.LogsVersion:
+		case c.CreatedVersion > registration.LogsVersion || before.Uncreated:
 			d.removeFromISRAndELR(c, id, -1)
 		case own.Epoch == registration.CleanEpoch || flushed[c.Key]:
 			c.leaveISR(id)

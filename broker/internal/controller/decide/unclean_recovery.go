@@ -48,18 +48,18 @@ func RecoveryQueries(d *Draft, keys iter.Seq[metadata.TopicIDPartition]) LogEndQ
 }
 
 // replicasToQuery lists the replicas that must answer before an election. That is all of them or, if
-// the topic has unclean.leader.election.enable, the live ones. It is empty while some are missing.
+// the topic has unclean.leader.election.enable, the online ones. It is empty while some are missing.
 func replicasToQuery(d *Draft, settings *config.Settings, partition *metadata.Partition) []int32 {
 	if partition.Recovering && !d.everyBrokerLive() {
 		return nil
 	}
-	live := filter(partition.Replicas, d.isLive)
+	live := d.onlineReplicas(partition)
 	if len(live) == 0 || len(live) == len(partition.Replicas) {
 		return live
 	}
 	// Replicas that a reassignment is still adding may be empty. If one of them were elected, the
 	// original replicas would be truncated to match it.
-	if allowsUncleanElection(d, settings, partition) && slices.ContainsFunc(partition.OriginalReplicas(), d.isLive) {
+	if allowsUncleanElection(d, settings, partition) && len(except(live, partition.AddingReplicas())) > 0 {
 		return live
 	}
 	return nil

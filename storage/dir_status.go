@@ -1,0 +1,44 @@
+package storage
+
+// DirState says how far a log directory can be used.
+type DirState uint8
+
+const (
+	// DirOnline directories work.
+	DirOnline DirState = iota
+	// DirFailed directories have had an I/O error, and are not used again until the next Open.
+	DirFailed
+	// DirMissing directories were not found by Open.
+	DirMissing
+	// DirFull directories can be read, but have no room for new records.
+	DirFull
+	// DirSlow directories take too long to write or sync.
+	DirSlow
+)
+
+// DirStatus describes one log directory.
+type DirStatus struct {
+	ID, Path string
+	State    DirState
+	// Reason says, in an operator's words, why the directory is not online. It stays the same for as long
+	// as the state does, because each change is written to the cluster's metadata.
+	Reason string
+}
+
+// Status describes the directory. It does no I/O.
+func (d *LogDir) Status() DirStatus {
+	status := DirStatus{Path: d.path}
+	if failure := d.failure.Load(); failure != nil {
+		status.State, status.Reason = DirFailed, failure.cause.Error()
+	}
+	return status
+}
+
+// DirStatuses describes every log directory. It does no I/O.
+func (m *LogManager) DirStatuses() []DirStatus {
+	statuses := make([]DirStatus, len(m.dirs))
+	for i, d := range m.dirs {
+		statuses[i] = d.Status()
+	}
+	return statuses
+}
