@@ -81,7 +81,12 @@ func (OS) Space(dir string) (Space, error) {
 		return Space{}, &fs.PathError{Op: "statfs", Path: dir, Err: err}
 	}
 	block := blockSize(&stat)
-	return Space{Total: int64(stat.Blocks) * block, Usable: int64(stat.Bavail) * block}, nil
+	space := Space{Total: int64(stat.Blocks) * block, Usable: int64(stat.Bavail) * block}
+	// Some file systems without a limit, such as CephFS, report more free inodes than they have in all.
+	if stat.Ffree <= stat.Files && stat.Files <= math.MaxInt64 {
+		space.Inodes, space.FreeInodes = int64(stat.Files), int64(stat.Ffree)
+	}
+	return space, nil
 }
 
 func (OS) RealPath(path string) (string, error) { return filepath.EvalSymlinks(path) }

@@ -75,4 +75,8 @@ type Entry struct {
 }
 
 // Space is the size of a file system, and how much of it an unprivileged process may still use.
-type Space struct{ Total, Usable int64 }
+type Space struct {
+	Total, Usable int64
+	// Inodes is how many files and directories it can hold. It is 0 if the file system does not say.
+	Inodes, FreeInodes int64
+}

@@ -13,6 +13,7 @@ import (
 type node struct {
 	data, syncedData []byte
 	edits            []edit
+	reserved         int64 // where the space ends that File.Reserve has taken
 
 	entries, syncedEntries links
 	relinks                []links
@@ -48,6 +49,9 @@ func (change links) apply(entries links) {
 
 func (n *node) change(e edit) {
 	n.data, n.edits = e.apply(n.data), append(n.edits, e)
+	if e.truncate {
+		n.reserved = 0
+	}
 }
 
 func (n *node) link(change links) {
@@ -60,14 +64,6 @@ func (n *node) sync() {
 	n.syncedEntries, n.relinks = maps.Clone(n.entries), nil
 }
 
-func (n *node) used() int64 {
-	total := int64(len(n.data))
-	for _, child := range n.entries {
-		total += child.used()
-	}
-	return total
-}
-
 // CutPower returns what a machine might find after losing power now, and leaves m as it is. Each
 // unsynced write and directory change survives with the given probability, whatever became of the
 // ones before it, and a write may survive in part.
@@ -75,7 +71,7 @@ func (m *FS) CutPower(random *rand.Rand, survival float64) *FS {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	after := New(m.capacity)
-	after.root = m.root.survivor(random.Uint64(), survival)
+	after.root, after.limits = m.root.survivor(random.Uint64(), survival), m.limits
 	return after
 }
 
@@ -118,7 +114,7 @@ func (m *FS) Kill() *FS {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	after := New(m.capacity)
-	after.root = copier{}.node(m.root)
+	after.root, after.limits = copier{}.node(m.root), m.limits
 	return after
 }
 
@@ -139,7 +135,7 @@ func (c copier) node(n *node) *node {
 		return c[n]
 	}
 	twin := &node{
-		data: slices.Clone(n.data), syncedData: n.syncedData, edits: slices.Clone(n.edits),
+		data: slices.Clone(n.data), syncedData: n.syncedData, edits: slices.Clone(n.edits), reserved: n.reserved,
 		entries: c.links(n.entries), syncedEntries: c.links(n.syncedEntries),
 	}
 	for _, change := range n.relinks {

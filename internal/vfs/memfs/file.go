@@ -38,7 +38,7 @@ func (f *file) WriteAt(data []byte, at int64) (n int, err error) {
 		return 0, nil
 	}
 	err = f.do(Write, func() error {
-		if growth := at + int64(len(data)-len(f.node.data)); f.fs.root.used()+growth > f.fs.capacity {
+		if !f.fs.fits(f.node, at+int64(len(data))) {
 			return syscall.ENOSPC
 		}
 		f.node.change(edit{at: int(at), data: slices.Clone(data)})
@@ -73,5 +73,12 @@ func (f *file) Close() error {
 	return nil
 }
 
-func (*file) Reserve(_, _ int64)      {}
+func (f *file) Reserve(offset, length int64) {
+	f.fs.mu.Lock()
+	defer f.fs.mu.Unlock()
+	if f.fs.limits.BlockBytes > 0 && f.fs.fits(f.node, offset+length) {
+		f.node.reserved = max(f.node.reserved, offset+length)
+	}
+}
+
 func (*file) Descriptor() (int, bool) { return 0, false }

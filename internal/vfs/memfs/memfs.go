@@ -41,6 +41,7 @@ type FS struct {
 	mu       sync.Mutex
 	root     *node
 	capacity int64
+	limits   Limits
 	hook     Hook
 	locks    map[string]bool
 	open     int
@@ -92,7 +93,7 @@ func (m *FS) inDir(op Op, path string, operation func(dir *node, name string) er
 		if dir == nil {
 			return fs.ErrNotExist
 		}
-		return operation(dir, filepath.Base(path))
+		return operation(dir, m.storedName(dir, filepath.Base(path)))
 	})
 }
 
@@ -100,7 +101,7 @@ func (m *FS) find(path string) *node {
 	n := m.root
 	for name := range strings.SplitSeq(path, "/") {
 		if name != "" && n != nil {
-			n = n.entries[name]
+			n = n.entries[m.storedName(n, name)]
 		}
 	}
 	return n
@@ -114,7 +115,9 @@ func (m *FS) Open(path string, mode vfs.Mode) (opened vfs.File, err error) {
 			return fs.ErrNotExist
 		case n == nil:
 			n = &node{}
-			dir.link(links{name: n})
+			if err := m.create(dir, name, n); err != nil {
+				return err
+			}
 		case mode == vfs.Empty:
 			n.change(edit{truncate: true})
 		}
@@ -142,8 +145,7 @@ func (m *FS) Mkdir(path string) error {
 		if dir.entries[name] != nil {
 			return fs.ErrExist
 		}
-		dir.link(links{name: newDir()})
-		return nil
+		return m.create(dir, name, newDir())
 	})
 }
 
@@ -168,7 +170,10 @@ func (m *FS) Rename(from, to string) error {
 		if filepath.Dir(from) != filepath.Dir(to) {
 			return syscall.EXDEV
 		}
-		dir.link(links{name: nil, filepath.Base(to): dir.entries[name]})
+		if err := m.checkName(filepath.Base(to)); err != nil {
+			return err
+		}
+		dir.link(links{name: nil, m.storedName(dir, filepath.Base(to)): dir.entries[name]})
 		return nil
 	})
 }
@@ -176,7 +181,8 @@ func (m *FS) Rename(from, to string) error {
 func (m *FS) Remove(path string) error {
 	return m.do(Remove, path, func() error {
 		if m.find(path) != nil {
-			m.find(filepath.Dir(path)).link(links{filepath.Base(path): nil})
+			dir := m.find(filepath.Dir(path))
+			dir.link(links{m.storedName(dir, filepath.Base(path)): nil})
 		}
 		return nil
 	})
@@ -195,7 +201,10 @@ func (m *FS) SyncDir(path string) error {
 
 func (m *FS) Space(path string) (space vfs.Space, err error) {
 	err = m.do(Space, path, func() error {
-		space = vfs.Space{Total: m.capacity, Usable: m.capacity - m.root.used()}
+		space = vfs.Space{Total: m.capacity, Usable: m.free()}
+		if inodes := m.limits.Inodes; inodes > 0 {
+			space.Inodes, space.FreeInodes = inodes, max(0, inodes-m.root.count())
+		}
 		return nil
 	})
 	return space, err

@@ -77,3 +77,52 @@ func TestASlowMeasurementNeitherDelaysNorOverridesALaterOne(t *testing.T) {
 	require.True(t, guard.Full())
 	require.Negative(t, guard.budget.Load())
 }
+
+// inodeDisk has plenty of space, and a limited number of inodes.
+type inodeDisk struct {
+	vfs.FS
+	total, free int64
+}
+
+func (d *inodeDisk) Space(string) (vfs.Space, error) {
+	return vfs.Space{Total: 1 << 40, Usable: 1 << 40, Inodes: d.total, FreeInodes: d.free}, nil
+}
+
+func TestInodesHaveAReserveToo(t *testing.T) {
+	t.Parallel()
+	d := &inodeDisk{total: 4000, free: 1004}
+	guard := New(d, "/data", 0, zap.NewNop())
+	require.NoError(t, guard.Refresh())
+	require.ErrorContains(t, guard.AcquireRoom(Room{Inodes: 5}, Ordinary), "/data is nearly full (1004 inodes free, 1000 kept in reserve)")
+	require.True(t, guard.Full())
+	require.Error(t, guard.Acquire(1, Ordinary))
+	require.NoError(t, guard.AcquireRoom(Room{Inodes: 504}, Internal))
+	require.Error(t, guard.AcquireRoom(Room{Inodes: 1}, Internal))
+	guard.ReleaseRoom(Room{Inodes: 504})
+
+	d.free = 1124
+	require.Error(t, guard.Refresh())
+	d.free++
+	require.NoError(t, guard.Refresh())
+	require.False(t, guard.Full())
+}
+
+func TestAFileSystemThatCountsNoInodesNeverLacksThem(t *testing.T) {
+	t.Parallel()
+	require.NoError(t, New(&inodeDisk{}, "/data", 0, zap.NewNop()).AcquireRoom(Room{Inodes: 1 << 30}, NewLog))
+}
+
+func TestNewLogsAreRefusedWhileTheExistingOnesCanStillMakeAllThatTheyClaim(t *testing.T) {
+	t.Parallel()
+	d := &inodeDisk{total: 4000, free: 4000}
+	guard, logs := New(d, "/data", 0, zap.NewNop()), int64(0)
+	for ; guard.AcquireRoom(Room{Inodes: 4}, NewLog) == nil; logs++ {
+		d.free -= 4
+		guard.Claim(Room{Inodes: 6})
+		guard.ReleaseRoom(Room{Inodes: 4})
+	}
+	require.EqualValues(t, 172, logs)
+	require.False(t, guard.Full())
+	d.free -= 6 * logs
+	require.NoError(t, guard.Refresh())
+}
