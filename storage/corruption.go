@@ -76,6 +76,7 @@ func (l *Log) resetVerified(offset int64) {
 func (l *Log) reportCorruption(v view, err error) bool {
 	corruption, ok := errors.AsType[*segment.Corruption](err)
 	if !ok {
+		l.failIfUnreadable(err)
 		return false
 	}
 	if onCorruption := l.logDir.options.OnCorruption; l.markCorrupt(v, corruption) && onCorruption != nil {

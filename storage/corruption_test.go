@@ -152,6 +152,7 @@ func TestCorruptionThatNobodyReadsIsFound(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f, original := threeSegments(t, func(o *Options) { o.ScrubBytesPerSecond = 1 << 30 })
+			require.NoError(t, f.Flush()) // Damage before a flush is a failed write.
 			f.flip(f.file(10, segment.LogSuffix), 3*filledSize+80)
 			find(t, f)
 			f.requireCorruptFrom(13)

@@ -53,6 +53,7 @@ type LogDir struct {
 	// cleanShutdownEpoch is the epoch in the marker that Open found, or 0 if there was none.
 	cleanShutdownEpoch int64
 	failure            atomic.Pointer[dirFailure]
+	reads              readState
 
 	syncQueue    *workqueue.Queue[*Log]
 	checkpointer *checkpointer

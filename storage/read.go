@@ -41,7 +41,7 @@ func (s Slice) Next() int64 { return max(s.offset, s.extent.NextOffset) }
 func (s Slice) ReadInto(dst []byte) error { return s.ReadPart(dst[:s.Len()], 0) }
 
 // ReadPart fills dst with the slice's bytes from the given position on. If that fails, the log is
-// checked for corruption there.
+// checked for corruption there, and its directory fails if the file cannot even be opened.
 func (s Slice) ReadPart(dst []byte, from int) error {
 	if s.file == nil {
 		return nil
@@ -52,16 +52,16 @@ func (s Slice) ReadPart(dst []byte, from int) error {
 		s.file.Release()
 	}
 	if err != nil {
-		s.log.VerifyAt(s.offset)
+		s.onReadError(err)
 		return kafkaerr.New(kerr.KafkaStorageError, "reading %s: %v", s.file.Path(), err)
 	}
 	return nil
 }
 
 // Descriptor returns the file descriptor and the position of the batches, for sendfile. They are
-// valid until Release.
+// valid until Release. It reports false if the batches must be copied instead.
 func (s Slice) Descriptor() (fd int, position int64, ok bool) {
-	if s.file != nil {
+	if s.file != nil && !s.log.logDir.reads.noSendfile.Load() {
 		fd, ok = s.file.Descriptor()
 	}
 	return fd, s.extent.From, ok

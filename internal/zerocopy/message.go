@@ -3,7 +3,8 @@
 //
 // A caller takes a Message from New or from a Budget, appends to its Bytes, calls AppendRecords
 // wherever records belong, and then calls Send and Release. Where sendfile cannot be used, such as
-// under TLS, Send copies each range a piece at a time.
+// under TLS, Send copies each range a piece at a time. It also copies the rest of a range on which
+// sendfile fails, so every failure of a file reaches its owner through Records.ReadPart.
 package zerocopy
 
 import (
@@ -133,12 +134,12 @@ func (m *Message) Release() {
 	messages.Put(m)
 }
 
-// copyRange writes header and then records through a buffer, for where sendfile cannot be used.
-func copyRange(conn net.Conn, header []byte, records Records) error {
+// copyRange writes header and then the records from the given position on, through a buffer.
+func copyRange(conn net.Conn, header []byte, records Records, from int) error {
 	scratch := New()
 	defer scratch.Release()
 	scratch.Bytes = append(scratch.Bytes, header...)
-	for sent := 0; sent < records.Len(); scratch.Bytes = scratch.Bytes[:0] {
+	for sent := from; sent < records.Len(); scratch.Bytes = scratch.Bytes[:0] {
 		at, size := len(scratch.Bytes), min(records.Len()-sent, maxPiece)
 		scratch.Bytes = slices.Grow(scratch.Bytes, size)[:at+size]
 		if err := records.ReadPart(scratch.Bytes[at:], sent); err != nil {

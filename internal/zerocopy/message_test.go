@@ -17,6 +17,8 @@ type testFile struct {
 	*os.File
 	data []byte
 	held int
+	// sendfileErrors has what OnSendfileError was given.
+	sendfileErrors []error
 }
 
 func newTestFile(t *testing.T) *testFile {
@@ -42,6 +44,10 @@ type testRecords struct {
 func (r testRecords) Len() int                       { return r.size }
 func (r testRecords) Descriptor() (int, int64, bool) { return int(r.file.Fd()), int64(r.from), true }
 func (r testRecords) Release()                       { r.file.held-- }
+
+func (r testRecords) OnSendfileError(err error) {
+	r.file.sendfileErrors = append(r.file.sendfileErrors, err)
+}
 
 func (r testRecords) ReadPart(dst []byte, from int) error {
 	_, err := r.file.ReadAt(dst, int64(r.from+from))
@@ -74,14 +80,33 @@ func TestUnsentRepliesCopyABoundedAmount(t *testing.T) {
 	require.Zero(t, file.held)
 }
 
-func TestAMessageArrivesInOrderWithOrWithoutSendfile(t *testing.T) {
+func tcpPair(t *testing.T) (client, server net.Conn) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer listener.Close()
-	tcpClient, err := net.Dial("tcp", listener.Addr().String())
+	client, err = net.Dial("tcp", listener.Addr().String())
 	require.NoError(t, err)
-	tcpServer, err := listener.Accept()
+	server, err = listener.Accept()
 	require.NoError(t, err)
+	return client, server
+}
+
+// deliver sends and releases m, and returns what the client receives and the error of Send.
+func deliver(t *testing.T, m *Message, client, server net.Conn) ([]byte, error) {
+	defer m.Release()
+	sent := make(chan error, 1)
+	go func() {
+		sent <- m.Send(server)
+		_ = server.Close()
+	}()
+	got, err := io.ReadAll(client)
+	require.NoError(t, err)
+	require.NoError(t, client.Close())
+	return got, <-sent
+}
+
+func TestAMessageArrivesInOrderWithOrWithoutSendfile(t *testing.T) {
+	tcpClient, tcpServer := tcpPair(t)
 	pipeClient, pipeServer := net.Pipe()
 
 	file := newTestFile(t)
@@ -92,17 +117,10 @@ func TestAMessageArrivesInOrderWithOrWithoutSendfile(t *testing.T) {
 			require.NoError(t, AppendRecords(m, file.slice(i, size)))
 			want = append(append(want, byte(i)), file.data[i:i+size]...)
 		}
-		sent := make(chan error, 1)
-		go func() {
-			sent <- m.Send(server)
-			_ = server.Close()
-		}()
-		got, err := io.ReadAll(client)
+		got, err := deliver(t, m, client, server)
 		require.NoError(t, err)
-		require.NoError(t, <-sent)
-		require.NoError(t, client.Close())
 		require.True(t, bytes.Equal(want, got))
-		m.Release()
+		require.Empty(t, file.sendfileErrors)
 		require.Zero(t, file.held, "each range is released exactly once")
 	}
 }

@@ -6,8 +6,10 @@ type Records interface {
 	Len() int
 	// ReadPart fills dst with the bytes that begin at position from within the range.
 	ReadPart(dst []byte, from int) error
-	// Descriptor locates the range for sendfile. It reports false if there is no such file.
+	// Descriptor locates the range for sendfile. It reports false if the range must be copied.
 	Descriptor() (fd int, position int64, ok bool)
+	// OnSendfileError says that sendfile failed on the range, although it could then be copied.
+	OnSendfileError(error)
 	// Release lets the file be closed or deleted. It is called exactly once.
 	Release()
 }
@@ -32,6 +34,7 @@ func boxIn[R Records](old Records, records R) Records {
 func (b *box[R]) Len() int                            { return b.records.Len() }
 func (b *box[R]) ReadPart(dst []byte, from int) error { return b.records.ReadPart(dst, from) }
 func (b *box[R]) Descriptor() (int, int64, bool)      { return b.records.Descriptor() }
+func (b *box[R]) OnSendfileError(err error)           { b.records.OnSendfileError(err) }
 
 // Release empties the box. It may be repeated.
 func (b *box[R]) Release() {

@@ -1,7 +1,6 @@
 package zerocopy
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -13,16 +12,28 @@ import (
 // sendRange writes header and then records, with sendfile if both ends are real descriptors.
 func sendRange(conn net.Conn, header []byte, records Records) error {
 	socket, isSocket := conn.(*net.TCPConn)
+	if !isSocket {
+		return copyRange(conn, header, records, 0)
+	}
 	file, position, isFile := records.Descriptor()
-	if !isSocket || !isFile {
-		return copyRange(conn, header, records)
+	if !isFile {
+		return copyRange(conn, header, records, 0)
 	}
 	raw, err := socket.SyscallConn()
 	if err != nil {
 		return err
 	}
 	t := transfer{header: header, file: file, position: position, left: records.Len()}
-	return cmp.Or(raw.Write(t.resume), t.err)
+	if err := raw.Write(t.resume); err != nil || t.err == nil {
+		return err
+	}
+	// The error's number does not say which end failed: a network file system reports a timeout or a
+	// lost connection just as a socket does. A copy tells them apart, since it reads and writes in turn.
+	if err := copyRange(conn, t.header, records, records.Len()-t.left); err != nil {
+		return err
+	}
+	records.OnSendfileError(t.err)
+	return nil
 }
 
 // transfer is the progress of one sendRange, kept between the times that the socket is writable.
@@ -52,7 +63,7 @@ func (t *transfer) step(socket int) error {
 	if len(t.header) > 0 {
 		// MSG_MORE lets the header share a packet with the records.
 		n, err := unix.SendmsgN(socket, t.header, nil, nil, unix.MSG_MORE|unix.MSG_NOSIGNAL)
-		t.header = t.header[n:]
+		t.header = t.header[max(n, 0):]
 		return err
 	}
 	n, err := unix.Sendfile(socket, t.file, &t.position, t.left)
@@ -60,7 +71,7 @@ func (t *transfer) step(socket int) error {
 		return err
 	}
 	if n == 0 {
-		return io.ErrUnexpectedEOF // the log was truncated meanwhile
+		return io.ErrUnexpectedEOF // The file has become shorter.
 	}
 	t.left -= n
 	return nil

@@ -6,5 +6,5 @@ import "net"
 
 // sendRange copies the records, since only Linux's sendfile is used.
 func sendRange(conn net.Conn, header []byte, records Records) error {
-	return copyRange(conn, header, records)
+	return copyRange(conn, header, records, 0)
 }

@@ -16,6 +16,7 @@ type Handle struct {
 	cache *Cache
 	path  string
 	mode  vfs.Mode
+	fail  func(error) error
 
 	mu      sync.Mutex
 	file    vfs.File
@@ -25,11 +26,15 @@ type Handle struct {
 	lent    bool // the holder of a pin has been given the descriptor
 	recent  bool // the file has been used since the last call of evict
 	retired bool
+	writes  writes
 }
 
 // Handle returns a handle for the file at path. It does not open the file yet.
-func (c *Cache) Handle(path string, mode vfs.Mode) *Handle {
-	return &Handle{cache: c, path: path, mode: mode}
+//
+// Unless fail is nil, it gets any error from closing the file, which is where NFS reports a failed
+// write. It runs on whichever goroutine closes the file, and must not wait.
+func (c *Cache) Handle(path string, mode vfs.Mode, fail func(error) error) *Handle {
+	return &Handle{cache: c, path: path, mode: mode, fail: fail}
 }
 
 // Path returns the file's path.
@@ -140,7 +145,11 @@ func (h *Handle) evict() {
 
 func (h *Handle) close() {
 	if h.file != nil {
-		_ = h.file.Close() // Writes count only after a Sync, which reports their failure.
+		err := h.file.Close()
+		h.writes.onClose(err)
+		if err != nil && h.fail != nil {
+			_ = h.fail(err) // The result is for a caller that has a client to answer.
+		}
 	}
 	if h.slot != nil {
 		h.slot.Store(nil)

@@ -27,8 +27,8 @@ import (
 type Shared struct {
 	Files  *filecache.Cache
 	Logger *zap.Logger
-	// Fail reports the failure of a write that a read has caused, such as the rebuilding of an index.
-	// It returns the error for the reader.
+	// Fail reports the failure of a write that no writer waits for, such as the rebuilding of an index
+	// or the closing of a file. It returns the error for the caller. It is nil if nothing is written.
 	Fail func(error) error
 }
 
@@ -105,7 +105,7 @@ func Open(shared *Shared, dir string, saved Checkpoint) *Segment { return open(s
 // open adds cleaned, which is empty or a CleanedSuffix, to the names of the segment's files.
 func open(shared *Shared, dir string, saved Checkpoint, cleaned string) *Segment {
 	handle := func(suffix string, mode vfs.Mode) *filecache.Handle {
-		return shared.Files.Handle(filepath.Join(dir, Name(saved.Info.BaseOffset, suffix+cleaned)), mode)
+		return shared.Files.Handle(filepath.Join(dir, Name(saved.Info.BaseOffset, suffix+cleaned)), mode, shared.Fail)
 	}
 	return &Segment{
 		shared: shared, base: saved.Info.BaseOffset, info: saved.Info, log: handle(LogSuffix, vfs.Existing),
@@ -136,11 +136,7 @@ func (s *Segment) Info() Info {
 // Append writes whole batches, already checked, with one system call.
 func (s *Segment) Append(data []byte, indexInterval, now int64) error {
 	size := s.Info().Size
-	err := s.log.Use(func(f vfs.File) error {
-		_, err := f.WriteAt(data, size)
-		return err
-	})
-	if err != nil {
+	if err := s.log.Append(data, size); err != nil {
 		return err
 	}
 	s.written += int64(len(data))
@@ -214,7 +210,7 @@ func (s *Segment) Trim() error {
 }
 
 // Sync makes the batches durable.
-func (s *Segment) Sync() error { return s.log.Use(vfs.File.Sync) }
+func (s *Segment) Sync() error { return s.log.Sync(s.readBack) }
 
 // Unsaved reports whether the indexes have changed since the last Save.
 func (s *Segment) Unsaved() bool {

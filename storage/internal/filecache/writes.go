@@ -1,0 +1,75 @@
+package filecache
+
+import "fmt"
+
+// The kernel writes a file's pages to the disk in the background, and keeps a failure with the inode
+// until a sync collects it. While no descriptor is open it may drop the inode, and with it the
+// failure, so a sync after a reopening can succeed although the bytes were lost. Syncing before each
+// close would put a sync on the path of whichever append needs the slot.
+//
+// But the kernel drops a file's cached pages together with its inode. So either the sync reports the
+// failure, or a read after the sync comes from the disk and shows the loss. A Handle therefore
+// remembers which appended bytes were unsynced when it closed its file, and Sync has them read back.
+
+// writes is what a Handle knows about the appends that no Sync has covered. Handle.mu guards it.
+type writes struct {
+	// The bytes in [from, to) are unsynced, and the file has been closed since those below closedAt
+	// were written.
+	from, closedAt, to int64
+	closeFailed        bool
+}
+
+func (w *writes) onAppend(from, to int64) {
+	if w.from >= w.to || from < w.from {
+		w.from = from
+	}
+	w.closedAt, w.to = min(w.closedAt, from), to
+}
+
+func (w *writes) onClose(err error) {
+	w.closedAt, w.closeFailed = w.to, w.closeFailed || err != nil
+}
+
+// Append writes data at position, where the file's contents end.
+func (h *Handle) Append(data []byte, position int64) error {
+	f, err := h.Acquire()
+	if err != nil {
+		return err
+	}
+	n, err := f.WriteAt(data, position)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.writes.onAppend(position, position+int64(n))
+	h.users--
+	h.settle()
+	return err
+}
+
+// Sync makes the file durable. If the file has been closed since an Append that no Sync has covered,
+// it then calls readBack, which must fail unless the file holds what was appended in that range. Sync
+// may run beside Append, but not beside a truncation.
+func (h *Handle) Sync(readBack func(from, to int64) error) error {
+	f, err := h.Acquire()
+	if err != nil {
+		return err
+	}
+	defer h.Release()
+	h.mu.Lock()
+	covered := h.writes
+	h.mu.Unlock()
+	if covered.closeFailed {
+		return fmt.Errorf("%s may have lost writes, because closing it failed", h.path)
+	}
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	if covered.from < covered.closedAt {
+		if err := readBack(covered.from, covered.closedAt); err != nil {
+			return err
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.writes.from = max(h.writes.from, covered.to)
+	return nil
+}
