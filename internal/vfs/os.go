@@ -20,10 +20,14 @@ var openFlags = [...]int{
 	Ensure:   os.O_RDWR | os.O_CREATE,
 	Empty:    os.O_RDWR | os.O_CREATE | os.O_TRUNC,
 	ReadOnly: os.O_RDONLY,
+	Direct:   os.O_RDWR | directFlag,
 }
 
 func (OS) Open(path string, mode Mode) (File, error) {
 	f, err := os.OpenFile(path, openFlags[mode], 0o600)
+	if mode == Direct && errors.Is(err, unix.EINVAL) {
+		f, err = os.OpenFile(path, openFlags[Existing], 0o600)
+	}
 	if err != nil {
 		return nil, err
 	}

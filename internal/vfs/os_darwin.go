@@ -2,6 +2,12 @@ package vfs
 
 import "golang.org/x/sys/unix"
 
+// directFlag is zero, because macOS has no such flag.
+const directFlag = 0
+
+// StartWriteback does nothing, because macOS has no call for it.
+func (osFile) StartWriteback(_, _ int64) {}
+
 // Reserve does nothing, because APFS writes every change to new blocks anyway.
 func (osFile) Reserve(_, _ int64) {}
 

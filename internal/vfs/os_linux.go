@@ -6,6 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const directFlag = unix.O_DIRECT
+
 // Sync uses fdatasync, which leaves out the modification time and so saves a journal commit.
 func (f osFile) Sync() error {
 	err := unix.Fdatasync(int(f.Fd()))
@@ -21,6 +23,11 @@ func (f osFile) Sync() error {
 // Reserve ignores failure: the write that follows reports a real problem.
 func (f osFile) Reserve(offset, length int64) {
 	_ = unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, offset, length)
+}
+
+// StartWriteback does not wait, and so leaves any error of the writeback for the next Sync to report.
+func (f osFile) StartWriteback(offset, length int64) {
+	_ = unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
 }
 
 func blockSize(stat *unix.Statfs_t) int64 { return int64(stat.Frsize) } //nolint:unconvert // it is narrower on some processors

@@ -9,6 +9,7 @@ package vfs
 import (
 	"errors"
 	"io"
+	"unsafe"
 )
 
 // Mode says what Open does about a file's existence.
@@ -23,7 +24,20 @@ const (
 	Empty
 	// ReadOnly fails if the file is missing, and needs no permission to write it.
 	ReadOnly
+	// Direct is Existing, and bypasses the page cache where the file system can. The memory, position
+	// and length of every read and write must be multiples of BlockSize.
+	Direct
 )
+
+// BlockSize is the alignment that the mode Direct needs. No disk in use has larger sectors.
+const BlockSize = 4096
+
+// AlignedBuffer returns zeroed memory that suits the mode Direct.
+func AlignedBuffer(size int) []byte {
+	memory := make([]byte, size+BlockSize)
+	skip := int(-uintptr(unsafe.Pointer(&memory[0])) % BlockSize)
+	return memory[skip : skip+size : skip+size]
+}
 
 // ErrLocked means that someone else holds the lock.
 var ErrLocked = errors.New("the lock is held")
@@ -63,6 +77,9 @@ type File interface {
 	Truncate(size int64) error
 	// Reserve is a hint that the range will be written. It does not change the size.
 	Reserve(offset, length int64)
+	// StartWriteback is a hint that the range should go to the disk soon, so that a later Sync has
+	// little left to do. It makes nothing durable.
+	StartWriteback(offset, length int64)
 	// Descriptor is the operating system's number for the file, if it has one.
 	Descriptor() (fd int, ok bool)
 }

@@ -60,8 +60,18 @@ func (n *node) link(change links) {
 }
 
 func (n *node) sync() {
-	n.syncedData, n.edits = slices.Clone(n.data), nil
+	n.syncedData = slices.Clone(n.syncedData) // The results of Kill share it.
+	for _, e := range n.edits {
+		n.syncedData = e.apply(n.syncedData)
+	}
+	n.edits = nil
 	n.syncedEntries, n.relinks = maps.Clone(n.entries), nil
+}
+
+// loseWrites follows a failed sync. As on Linux, what was written can still be read, but counts as clean
+// and so never reaches the disk unless it is written again. The file keeps its size.
+func (n *node) loseWrites() {
+	n.edits = append(slices.DeleteFunc(slices.Clone(n.edits), func(e edit) bool { return !e.truncate }), edit{at: len(n.data), truncate: true})
 }
 
 // CutPower returns what a machine might find after losing power now, and leaves m as it is. Each
@@ -99,7 +109,7 @@ func (n *node) survivor(seed uint64, survival float64) *node {
 	for name, child := range after.entries {
 		after.entries[name] = child.survivor(seedFor(name, seed), survival)
 	}
-	after.sync()
+	after.syncedData, after.syncedEntries = slices.Clone(after.data), maps.Clone(after.entries)
 	return after
 }
 

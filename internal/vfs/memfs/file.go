@@ -1,6 +1,7 @@
 package memfs
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"slices"
@@ -56,10 +57,16 @@ func (f *file) Truncate(size int64) error {
 }
 
 func (f *file) Sync() error {
-	return f.do(Sync, func() error {
+	err := f.do(Sync, func() error {
 		f.node.sync()
 		return nil
 	})
+	if errors.Is(err, syscall.EIO) {
+		f.fs.mu.Lock()
+		defer f.fs.mu.Unlock()
+		f.node.loseWrites()
+	}
+	return err
 }
 
 func (f *file) Close() error {
@@ -81,4 +88,5 @@ func (f *file) Reserve(offset, length int64) {
 	}
 }
 
-func (*file) Descriptor() (int, bool) { return 0, false }
+func (*file) StartWriteback(_, _ int64) {}
+func (*file) Descriptor() (int, bool)   { return 0, false }

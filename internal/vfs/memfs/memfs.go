@@ -111,7 +111,7 @@ func (m *FS) Open(path string, mode vfs.Mode) (opened vfs.File, err error) {
 	err = m.inDir(Open, path, func(dir *node, name string) error {
 		n := dir.entries[name]
 		switch {
-		case n == nil && (mode == vfs.Existing || mode == vfs.ReadOnly):
+		case n == nil && (mode == vfs.Existing || mode == vfs.Direct || mode == vfs.ReadOnly):
 			return fs.ErrNotExist
 		case n == nil:
 			n = &node{}
