@@ -61,7 +61,7 @@ func (m *LogManager) renameLogs(logs []*Log, suffix string) (renamed []renamedLo
 		if !l.abandon() {
 			continue
 		}
-		path, changedDir, err := l.logDir.renameLog(l, suffix)
+		path, changedDir, err := l.logDir.renameLog(subdirectory{l.Dir(), l.linked}, stateFile, suffix)
 		if err != nil {
 			return nil, l.fail(err)
 		}
@@ -80,20 +80,20 @@ func (m *LogManager) renameLogs(logs []*Log, suffix string) (renamed []renamedLo
 
 // renameLog gives the suffix to a log's directory. It returns the log's new path, and the directory
 // that must be synced. A directory that is a link, or that holds someone else's files, stays where
-// it is, and its log.state gets the suffix instead.
-func (d *LogDir) renameLog(l *Log, suffix string) (path, changedDir string, err error) {
-	files := l.local.files
+// it is, and its state file becomes log.state with the suffix instead.
+func (d *LogDir) renameLog(dir subdirectory, state, suffix string) (path, changedDir string, err error) {
+	files := logFiles{dir.path, d.shared}
 	c, err := readContents(d.files, files.dir)
 	if err != nil {
 		return "", "", err
 	}
-	if l.linked || c.others > 0 {
-		err := vfs.With(d.files, files.path(stateFile), vfs.Ensure, func(vfs.File) error { return nil })
-		return files.dir, files.dir, errors.Join(err, d.files.Rename(files.path(stateFile), files.path(stateFile+suffix)))
+	if dir.isLink || c.others > 0 {
+		err := vfs.With(d.files, files.path(state), vfs.Ensure, func(vfs.File) error { return nil })
+		return files.dir, files.dir, errors.Join(err, d.files.Rename(files.path(state), files.path(stateFile+suffix)))
 	}
 	// The name is shortened to stay within the 255 bytes that file systems allow.
 	parent := filepath.Dir(files.dir)
-	path = filepath.Join(parent, fmt.Sprintf("%.230s.%016x%s", l.ID().dirName(), d.options.Rand.Uint64(), suffix))
+	path = filepath.Join(parent, fmt.Sprintf("%.230s.%016x%s", filepath.Base(files.dir), d.options.Rand.Uint64(), suffix))
 	return path, parent, d.files.Rename(files.dir, path)
 }
 

@@ -91,6 +91,8 @@ func (m *LogManager) examine(d *LogDir, dir subdirectory) (l *Log, err error) {
 		kind = deletedDir
 	case hasRenamedSuffix(name, straySuffix):
 		kind = strayDir
+	case hasRenamedSuffix(name, futureSuffix):
+		m.interrupted.addFuture(d, dir.path)
 	}
 	switch {
 	case errors.Is(err, fs.ErrPermission):
@@ -105,6 +107,8 @@ func (m *LogManager) examine(d *LogDir, dir subdirectory) (l *Log, err error) {
 		m.unclaimed[name] = unclaimedDir{d, dir, nil}
 	case kind == deletedDir:
 		d.deleter.add(dir.path)
+	case kind == movedDir:
+		return nil, m.interrupted.addSource(d, dir)
 	case kind == strayDir:
 		m.options.Logger.Warn("a stray directory still takes space; remove it once it is of no use", zap.String("dir", dir.path))
 	case isPartition:

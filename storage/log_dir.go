@@ -54,6 +54,7 @@ type LogDir struct {
 	cleanShutdownEpoch int64
 	failure            atomic.Pointer[dirFailure]
 	reads              readState
+	cordoned           atomic.Bool
 
 	syncQueue    *workqueue.Queue[*Log]
 	checkpointer *checkpointer

@@ -24,6 +24,8 @@ type LogManager struct {
 	replay             replayTotal
 	dirs               []*LogDir
 	cleanShutdownEpoch int64
+	mover              *mover
+	interrupted        interruptedMoves // only Open uses it
 
 	// lifecycleMu serializes Start and Close, and nothing else takes it.
 	lifecycleMu sync.Mutex
@@ -36,7 +38,9 @@ type LogManager struct {
 	names map[string]int
 	// unclaimed holds, by name, the directories of which Open could not tell whether they are logs.
 	unclaimed map[string]unclaimedDir
-	closed    bool
+	// preferredDirs holds, by name, the directories that PreferDir has chosen.
+	preferredDirs map[string]*LogDir
+	closed        bool
 }
 
 // Open locks the log directories and loads their logs, which may repair files. The caller must not
@@ -55,6 +59,7 @@ func Open(options Options) (*LogManager, error) {
 	m := &LogManager{
 		options: options, files: filecache.New(options.FS, options.maxOpenFiles),
 		names: map[string]int{}, unclaimed: map[string]unclaimedDir{},
+		mover: newMover(), preferredDirs: map[string]*LogDir{},
 	}
 	err := m.openDirs()
 	if err == nil {
@@ -66,6 +71,7 @@ func Open(options Options) (*LogManager, error) {
 		}
 		return nil, errors.Join(err, m.unlockDirs())
 	}
+	m.recoverMoves()
 	return m, nil
 }
 
@@ -114,6 +120,7 @@ func (m *LogManager) Start() error {
 	for _, d := range m.dirs {
 		d.start(ctx, scrubRate)
 	}
+	m.mover.start()
 	m.background.Go(func() { runCleaner(ctx, &m.options, m.Logs) })
 	m.background.Go(func() {
 		for notify.Sleep(ctx, idleAfter, nil) {
@@ -157,6 +164,7 @@ func (m *LogManager) Close(brokerEpoch int64) error {
 	m.mu.Lock()
 	m.closed = true
 	m.mu.Unlock()
+	m.mover.close()
 	if m.stop != nil {
 		m.stop()
 		m.background.Wait()

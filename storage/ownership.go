@@ -78,7 +78,8 @@ func onlyIkadaWrites(name string) bool {
 	if _, suffix, ok := segment.ParseName(name); ok {
 		return suffix == segment.ProducersSuffix || segment.IsCleanedSuffix(suffix)
 	}
-	return slices.Contains([]string{stateFile, stateFile + ".tmp", stateFile + deletedSuffix, stateFile + straySuffix, epochFile}, name)
+	return slices.Contains([]string{stateFile, stateFile + ".tmp", stateFile + deletedSuffix, stateFile + straySuffix, epochFile}, name) ||
+		isMovedMarker(name)
 }
 
 func kafkaWritesToo(name string) bool {
@@ -100,6 +101,8 @@ const (
 	// deletedDir and strayDir are logs that were deleted or marked as stray without being renamed.
 	deletedDir
 	strayDir
+	// movedDir is what a log has left behind in moving to another log directory.
+	movedDir
 )
 
 // classify determines a directory's kind from the names of its files.
@@ -114,6 +117,8 @@ func classify(files vfs.FS, dir string) (dirKind, error) {
 		return deletedDir, nil
 	case slices.Contains(c.own, stateFile+straySuffix):
 		return strayDir, nil
+	case slices.ContainsFunc(c.own, isMovedMarker):
+		return movedDir, nil
 	case slices.ContainsFunc(c.own, onlyIkadaWrites):
 		return partitionDir, nil
 	case c.others == 0:

@@ -1,0 +1,120 @@
+package storage
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/vfs"
+)
+
+// interruptedMoves is what Open finds of the moves that an earlier process did not finish.
+type interruptedMoves struct {
+	futures []*futureLog
+	sources []movedSource
+}
+
+// tokenOf returns the token in a name for which hasRenamedSuffix holds.
+func tokenOf(name, suffix string) string {
+	return strings.TrimSuffix(strings.TrimPrefix(filepath.Ext(name), "."), suffix)
+}
+
+func isMovedMarker(name string) bool {
+	return hasRenamedSuffix(name, movedSuffix) && name == movedMarker(tokenOf(name, movedSuffix))
+}
+
+func (found *interruptedMoves) addFuture(d *LogDir, path string) {
+	found.futures = append(found.futures, &futureLog{logDir: d, token: tokenOf(path, futureSuffix), dir: path, copies: map[int64]*segmentCopy{}})
+}
+
+func (found *interruptedMoves) addSource(d *LogDir, dir subdirectory) error {
+	c, err := readContents(d.files, dir.path)
+	if i := slices.IndexFunc(c.own, isMovedMarker); i >= 0 {
+		found.sources = append(found.sources, movedSource{d, dir, tokenOf(c.own[i], movedSuffix)})
+	}
+	return err
+}
+
+// readDirID returns the ID of the log in a directory, given the name that it has or stands for. The topic
+// ID is zero if it cannot be read.
+func readDirID(d *LogDir, path, name string) ID {
+	id, _ := parseDirName(name)
+	data, _ := vfs.ReadFile(d.files, filepath.Join(path, partitionMetadataFile))
+	id.TopicID, _ = parsePartitionMetadata(data)
+	return id
+}
+
+// recordedID returns the futureID of the log that f is a copy of.
+func (f *futureLog) recordedID() ID {
+	name := filepath.Base(f.dir)
+	return readDirID(f.logDir, f.dir, strings.TrimSuffix(name, filepath.Ext(name)))
+}
+
+// recoverMoves completes the moves that were committed, and registers the others to be taken up again.
+// It runs once the logs are loaded. A failure fails the directory concerned.
+func (m *LogManager) recoverMoves() {
+	found := m.interrupted
+	m.interrupted = interruptedMoves{}
+	if len(found.futures)+len(found.sources) == 0 {
+		return
+	}
+	logs := map[ID]*Log{}
+	for _, l := range m.Logs() {
+		if l.writable() == nil {
+			logs[futureID(l.ID())] = l
+		}
+	}
+	for _, source := range found.sources {
+		id := readDirID(source.logDir, source.path, filepath.Base(source.path))
+		i := slices.IndexFunc(found.futures, func(f *futureLog) bool { return f.token == source.token })
+		if logs[futureID(id)] == nil && i >= 0 {
+			logs[futureID(id)] = m.completeMove(source, found.futures[i], id)
+			found.futures = slices.Delete(found.futures, i, i+1)
+		}
+		// The name of the log may not be durable yet, if the last process was killed.
+		if l := logs[futureID(id)]; l == nil {
+			m.options.Logger.Warn("a log was moving from here to a directory that is not available; both are needed to complete the move", zap.String("dir", source.path))
+		} else if source.logDir.Failure() == nil && l.fail(m.files.SyncDir(filepath.Dir(l.Dir()))) == nil {
+			source.delete()
+		}
+	}
+	for _, future := range found.futures {
+		m.resumeMove(future, logs[future.recordedID()])
+	}
+}
+
+// completeMove runs step 3 of the swap and loads the log. It returns nil after a failure.
+func (m *LogManager) completeMove(source movedSource, future *futureLog, id ID) *Log {
+	target := future.logDir
+	// The marker may not be durable yet, if the last process was killed.
+	if errors.Join(source.logDir.Failure(), target.Failure()) != nil || source.logDir.fail(m.files.SyncDir(source.path)) != nil {
+		return nil
+	}
+	if target.fail(future.promote(id)) != nil {
+		return nil
+	}
+	l := m.takeName(target, id, future.finalPath(id))
+	target.addLog(l)
+	if _, err := l.load(); l.fail(err) != nil {
+		return nil
+	}
+	m.options.Logger.Info("completed the interrupted move of a log", zap.String("log", l.Dir()))
+	return l
+}
+
+// resumeMove deals with a future log that has no moved marker. l is its log, or nil if none was found.
+func (m *LogManager) resumeMove(future *futureLog, l *Log) {
+	if l != nil && l.LogDir() != future.logDir && m.mover.moves[l] == nil {
+		m.addMove(l, future)
+		return
+	}
+	// With a log.state it may be the partition's only copy, whose marker is on a disk that is away.
+	if _, err := m.files.Size(future.files().path(stateFile)); l == nil && !isMissingOrCorrupt(err) {
+		m.options.Logger.Warn("a log was moving here from a directory that is not available; both are needed to complete the move", zap.String("dir", future.dir))
+		return
+	}
+	future.discard()
+}
