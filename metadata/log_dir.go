@@ -34,6 +34,13 @@ type LogDir struct {
 	State LogDirState `cbor:"3,keyasint,omitempty"`
 	// Reason says, in an operator's words, why the directory is not online.
 	Reason string `cbor:"4,keyasint,omitempty"`
+	// HoldsMetadata means that the broker's metadata store is in the directory.
+	HoldsMetadata bool `cbor:"5,keyasint,omitempty"`
+}
+
+// HasOfflineLogDir reports whether one of the broker's log directories has failed or is missing.
+func (b *Broker) HasOfflineLogDir() bool {
+	return slices.ContainsFunc(b.LogDirs, func(dir LogDir) bool { return dir.State.Offline() })
 }
 
 // OfflineReplica is a replica whose broker cannot use its log. To its partition it is like a replica on

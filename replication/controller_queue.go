@@ -81,6 +81,11 @@ func (m *ReplicaManager) sendISRChanges(ctx context.Context, leaders []*Leader) 
 	return m.options.Controller.AlterPartition(ctx, m.self.Broker, m.self.BrokerEpoch, changes)
 }
 
+// confirmDeletions confirms nothing while a log directory is offline, because that may still hold the
+// topics' files. The metadata then keeps the deletions, and a later start carries them out.
 func (m *ReplicaManager) confirmDeletions(ctx context.Context, topics []metadata.TopicID) error {
+	if m.options.Logs.HasOfflineDir() {
+		return nil
+	}
 	return m.options.Controller.ConfirmDeleted(ctx, m.self.Broker, m.self.BrokerEpoch, topics)
 }

@@ -83,13 +83,16 @@ func (p *Partition) submit(task string, start func(done func()), finished func()
 	})
 }
 
-// runOn runs work on a pool, unless jobs have been stopped, and then calls done. An error stops all
-// jobs, and through AwaitApplied the broker.
+// runOn runs work on a pool, unless jobs have been stopped, and then calls done. If the log's directory
+// has failed, the replica goes offline. Any other error stops all jobs, and through AwaitApplied the broker.
 func (p *Partition) runOn(pool *workqueue.Pool, work func() error, done func()) {
 	pool.Submit(func() {
 		defer done()
-		if p.manager.jobsCtx.Err() == nil {
-			p.stopJobsOn(work())
+		if p.manager.jobsCtx.Err() != nil {
+			return
+		}
+		if err := work(); !p.goOfflineIfDirFailed() {
+			p.stopJobsOn(err)
 		}
 	})
 }
@@ -111,6 +114,8 @@ func (p *Partition) submitUpdate(state *metadata.Partition, settings *config.Top
 	}
 	p.submit("apply", func(done func()) {
 		switch current := p.settings.Load(); {
+		case p.logOutOfReach:
+			done()
 		case p.log == nil:
 			p.createLog(settings, update, done)
 		case current != nil && (current.FlushMessages == 1) != (settings.FlushMessages == 1):
@@ -159,10 +164,12 @@ func (p *Partition) submitRemoval(deleteLog bool, finished func()) {
 	remove := func() error {
 		p.stop()
 		m.partitions.Delete(p.key)
+		p.clearOffline()
 		return nil
 	}
 	p.submit("remove", func(done func()) {
-		if p.clearOffline(); p.log == nil {
+		if p.log == nil || p.logOutOfReach {
+			p.clearOffline()
 			done()
 			return
 		}
@@ -170,7 +177,7 @@ func (p *Partition) submitRemoval(deleteLog bool, finished func()) {
 			if deleteLog {
 				m.deleteLog(p.workers, p.log, done)
 			} else {
-				p.runOn(p.workers.slow, func() error { return m.markStray(p.log) }, done)
+				p.runOn(p.workers.slow, func() error { m.markStray(p.log); return nil }, done)
 			}
 		})
 	}, finished)
@@ -192,9 +199,7 @@ func (m *ReplicaManager) deleteLog(w *logDirWorkers, log *storage.Log, done func
 		w.mu.Unlock()
 		if m.jobsCtx.Err() == nil {
 			m.log.Info("deleting replicas", zap.Int("count", len(logs)))
-			if err := m.options.Logs.Delete(logs...); err != nil {
-				m.stopJobs(err)
-			}
+			_ = m.options.Logs.Delete(logs...) // An error is a directory's failure, which that reports itself.
 		}
 		for _, done := range deleted {
 			done()
@@ -202,7 +207,7 @@ func (m *ReplicaManager) deleteLog(w *logDirWorkers, log *storage.Log, done func
 	})
 }
 
-func (m *ReplicaManager) markStray(log *storage.Log) error {
+func (m *ReplicaManager) markStray(log *storage.Log) {
 	m.log.Warn("the metadata has no place for this directory; it is kept with the suffix -stray", zap.String("dir", log.Dir()))
-	return m.options.Logs.MarkStray(log)
+	_ = m.options.Logs.MarkStray(log) // An error is the directory's failure, which that reports itself.
 }

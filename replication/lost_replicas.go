@@ -32,10 +32,11 @@ func (m *ReplicaManager) adoptLogs(ctx context.Context) error {
 		} else if key := keyOf(log); key.Topic != (metadata.TopicID{}) && m.assigned[key] == nil {
 			m.assigned[key] = &Partition{manager: m, key: key, topic: log.ID().Topic}
 			m.assigned[key].setLog(log)
-		} else if err := m.markStray(log); err != nil {
-			return err
+		} else {
+			m.markStray(log)
 		}
 	}
+	m.adoptOfflineReplicas(image)
 	var lost []metadata.TopicIDPartition
 	for state := range image.Partitions() {
 		if p := m.assigned[state.Key]; isElectable(state, m.self.Broker) && (p == nil || p.corruptionReported.Load()) {

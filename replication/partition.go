@@ -43,6 +43,8 @@ type Partition struct {
 	follower atomic.Pointer[follower]
 	// suspended keeps the partition without a role until the controller knows that its log is corrupt.
 	suspended bool
+	// logOutOfReach means that the log is, or may be, in a directory that is offline. Only jobs use it.
+	logOutOfReach bool
 }
 
 // setLog gives the partition its log, and lets requests find it.

@@ -106,6 +106,7 @@ type ReplicaManager struct {
 	isrChanges         *controllerQueue[*Leader]
 	lostReplicaReports *controllerQueue[*Partition]
 	logDirReports      *controllerQueue[struct{}]
+	failedDirs         *controllerQueue[*storage.LogDir]
 	deletedTopics      *controllerQueue[metadata.TopicID]
 }
 
@@ -125,6 +126,7 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 		isrChanges:         newControllerQueue[*Leader](),
 		lostReplicaReports: newControllerQueue[*Partition](),
 		logDirReports:      newControllerQueue[struct{}](),
+		failedDirs:         newControllerQueue[*storage.LogDir](),
 		offline:            offlineReplicas{reasons: map[metadata.TopicIDPartition]offlineReason{}},
 		deletedTopics:      newControllerQueue[metadata.TopicID](),
 	}
@@ -144,6 +146,7 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 	m.routines.Go(func() { m.lostReplicaReports.run(m, "report a corrupt log", m.reportLostReplicas) })
 	m.routines.Go(func() { m.deletedTopics.run(m, "confirm a deletion", m.confirmDeletions) })
 	m.routines.Go(func() { m.logDirReports.run(m, "report the log directories", m.sendLogDirReport) })
+	m.routines.Go(func() { m.failedDirs.run(m, "take a log directory offline", m.takeDirsOffline) })
 	m.routines.Go(m.runISRChecks)
 	m.routines.Go(m.runContactChecks)
 	return m, nil

@@ -44,7 +44,7 @@ func (m *LogManager) Reserve(id ID) (*ReservedLog, error) {
 	if parsed, ok := parseDirName(name); !ok || parsed.Topic != id.Topic {
 		return nil, fmt.Errorf("topic %q and partition %d do not make a directory name", id.Topic, id.Partition)
 	}
-	if err := m.anyFailure(); err != nil {
+	if err := m.AllDirsFailed(); err != nil {
 		return nil, err
 	}
 	m.mu.Lock()
@@ -54,13 +54,14 @@ func (m *LogManager) Reserve(id ID) (*ReservedLog, error) {
 	} else if m.names[name] > 0 {
 		return nil, fmt.Errorf("the log %s exists already", name)
 	}
-	if unclaimed, found := m.unclaimed[name]; found {
+	if unclaimed, found := m.unclaimed[name]; found && unclaimed.logDir.Failure() == nil {
 		delete(m.unclaimed, name)
 		return &ReservedLog{m, m.takeName(unclaimed.logDir, id, unclaimed.path), &unclaimed}, nil
 	}
 	best := m.dirs[0]
 	for _, d := range m.dirs {
-		if full, bestFull := d.guard.Full(), best.guard.Full(); bestFull && !full || bestFull == full && d.placed < best.placed {
+		full, bestFull := d.guard.Full(), best.guard.Full()
+		if d.Failure() == nil && (best.Failure() != nil || bestFull && !full || bestFull == full && d.placed < best.placed) {
 			best = d
 		}
 	}

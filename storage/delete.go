@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,8 @@ const (
 	straySuffix   = "-stray"
 )
 
-// Delete durably takes logs out of use. Their files are removed in the background.
+// Delete durably takes logs out of use. Their files are removed in the background. A log whose directory
+// has failed is only closed, and the next Open finds it again.
 func (m *LogManager) Delete(logs ...*Log) error {
 	renamed, err := m.renameLogs(logs, deletedSuffix)
 	for _, r := range renamed {
@@ -39,7 +41,7 @@ func (m *LogManager) MarkStray(l *Log) error {
 
 // Ignore takes a log out of use until the next Open, and leaves its directory as it is.
 func (m *LogManager) Ignore(l *Log) {
-	if l.abandon() {
+	if l.abandon() || l.logDir.hasLog(l) { // LogDir.Release may have closed it.
 		m.forget(l)
 	}
 }
@@ -51,31 +53,26 @@ type renamedLog struct {
 }
 
 // renameLogs closes the logs and gives them the suffix. It syncs each directory that this changes
-// once, however many logs were in it.
+// once, however many logs were in it. An error is the failure of one of their log directories, and does
+// not keep the logs of the others from being renamed.
 func (m *LogManager) renameLogs(logs []*Log, suffix string) (renamed []renamedLog, err error) {
-	if err := m.anyFailure(); err != nil {
-		return nil, err
-	}
 	changed := map[string]*LogDir{}
 	for _, l := range logs {
-		if !l.abandon() {
+		if l.logDir.Failure() != nil || !l.abandon() {
 			continue
 		}
-		path, changedDir, err := l.logDir.renameLog(subdirectory{l.Dir(), l.linked}, stateFile, suffix)
-		if err != nil {
-			return nil, l.fail(err)
+		if path, changedDir, err := l.logDir.renameLog(subdirectory{l.Dir(), l.linked}, stateFile, suffix); l.fail(err) == nil {
+			renamed, changed[changedDir] = append(renamed, renamedLog{l, path}), l.logDir
 		}
-		renamed, changed[changedDir] = append(renamed, renamedLog{l, path}), l.logDir
 	}
 	for _, path := range slices.Sorted(maps.Keys(changed)) {
-		if err := m.files.SyncDir(path); err != nil {
-			return nil, changed[path].fail(err)
-		}
+		_ = changed[path].fail(m.files.SyncDir(path)) // The failure is collected below.
 	}
-	for _, r := range renamed {
-		m.forget(r.log)
+	for _, l := range logs {
+		m.Ignore(l)
+		err = cmp.Or(err, l.logDir.Failure())
 	}
-	return renamed, nil
+	return slices.DeleteFunc(renamed, func(r renamedLog) bool { return r.log.logDir.Failure() != nil }), err
 }
 
 // renameLog gives the suffix to a log's directory. It returns the log's new path, and the directory

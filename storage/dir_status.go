@@ -23,11 +23,13 @@ type DirStatus struct {
 	// Reason says, in an operator's words, why the directory is not online. It stays the same for as long
 	// as the state does, because each change is written to the cluster's metadata.
 	Reason string
+	// HoldsMetadata is as in DirIdentity.
+	HoldsMetadata bool
 }
 
 // Status describes the directory. It does no I/O.
 func (d *LogDir) Status() DirStatus {
-	status := DirStatus{Path: d.path}
+	status := DirStatus{ID: d.identity.ID, Path: d.path, HoldsMetadata: d.identity.HoldsMetadata}
 	if failure := d.failure.Load(); failure != nil {
 		status.State, status.Reason = DirFailed, failure.cause.Error()
 	}
@@ -40,5 +42,7 @@ func (m *LogManager) DirStatuses() []DirStatus {
 	for i, d := range m.dirs {
 		statuses[i] = d.Status()
 	}
-	return statuses
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return append(statuses, m.offlineDirs...)
 }

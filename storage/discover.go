@@ -41,7 +41,7 @@ func (m *LogManager) loadLogs() error {
 			}
 			bytes, err := l.load()
 			if err != nil {
-				return fmt.Errorf("recovering the log %s: %w", l.Dir(), err)
+				return &DirError{l.logDir.path, fmt.Errorf("recovering the log %s: %w", l.Dir(), err)}
 			}
 			done.Add(1)
 			replayed.Add(bytes)
@@ -51,7 +51,10 @@ func (m *LogManager) loadLogs() error {
 			return nil
 		})
 	}
-	if err := errors.Join(work.Wait(), checkUnique(logs)); err != nil {
+	if err := work.Wait(); err != nil {
+		return err
+	}
+	if err := m.resolveDuplicates(logs); err != nil {
 		return err
 	}
 	logger.Info("opened the logs", zap.Int("logs", len(logs)), zap.Int64("replayed_bytes", replayed.Load()), zap.Duration("took", time.Since(began)))
@@ -62,12 +65,12 @@ func (m *LogManager) findLogs() (logs []*Log, err error) {
 	for _, d := range m.dirs {
 		found, err := subdirectories(m.files, d.path)
 		if err != nil {
-			return nil, err
+			return nil, &DirError{d.path, err}
 		}
 		for _, dir := range found {
 			l, err := m.examine(d, dir)
 			if err != nil {
-				return nil, err
+				return nil, &DirError{d.path, err}
 			}
 			if l != nil {
 				d.addLog(l)
@@ -115,16 +118,4 @@ func (m *LogManager) examine(d *LogDir, dir subdirectory) (l *Log, err error) {
 		m.options.Logger.Info("leaving a directory alone that is not one of this broker's logs", zap.String("dir", dir.path))
 	}
 	return l, nil
-}
-
-// checkUnique fails if two directories hold the same partition, rather than guess which is the real one.
-func checkUnique(logs []*Log) error {
-	seen := make(map[ID]*Log, len(logs))
-	for _, l := range logs {
-		if other := seen[l.ID()]; other != nil && l.ID().TopicID != [16]byte{} {
-			return fmt.Errorf("%s and %s hold the same partition: move one of them out of the data directories", other.Dir(), l.Dir())
-		}
-		seen[l.ID()] = l
-	}
-	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -44,12 +43,12 @@ type cleanShutdownMarker struct {
 // LogDir is one log directory, usually one disk, with the logs in it. Its logs' flushes and
 // background work run on goroutines of its own, so a slow disk does not hold up the others.
 type LogDir struct {
-	path    string
-	options *Options
-	files   *filecache.Cache
-	shared  *segment.Shared
-	lock    io.Closer
-	guard   *diskguard.Guard
+	path     string
+	options  *Options
+	files    *filecache.Cache
+	shared   *segment.Shared
+	guard    *diskguard.Guard
+	identity DirIdentity
 	// cleanShutdownEpoch is the epoch in the marker that Open found, or 0 if there was none.
 	cleanShutdownEpoch int64
 	failure            atomic.Pointer[dirFailure]
@@ -60,6 +59,9 @@ type LogDir struct {
 	checkpointer *checkpointer
 	deleter      *deleter
 	background   sync.WaitGroup
+	stop         context.CancelFunc // ends the background work; nil before start
+	// These run only once, because Release may come before LogManager.Close.
+	closeLogsOnce, closeLock func() error
 
 	// placed counts the logs, including those that are being created. LogManager.mu guards it.
 	placed int
@@ -79,28 +81,29 @@ type dirFailure struct {
 // openLogDir creates the directory if it is missing, locks it and reads its clean-shutdown marker.
 func openLogDir(path string, options *Options, files *filecache.Cache, replay *replayTotal) (*LogDir, error) {
 	if err := vfs.EnsureDir(files, path); err != nil {
-		return nil, fmt.Errorf("creating the data directory %s: %w", path, err)
+		return nil, &DirError{path, fmt.Errorf("creating the data directory %s: %w", path, err)}
 	}
 	lock, err := files.Lock(filepath.Join(path, lockFile))
 	if errors.Is(err, vfs.ErrLocked) {
 		return nil, fmt.Errorf("the data directory %s is in use by another process: stop that broker, or give this one a directory of its own", path)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("locking the data directory %s: %w", path, err)
+		return nil, &DirError{path, fmt.Errorf("locking the data directory %s: %w", path, err)}
 	}
 	var marker cleanShutdownMarker
 	if err := readFramed(files, filepath.Join(path, cleanShutdownFile), &marker); isMissingOrCorrupt(err) {
 		marker = cleanShutdownMarker{}
 	} else if err != nil {
-		return nil, errors.Join(err, lock.Close())
+		return nil, &DirError{path, errors.Join(err, lock.Close())}
 	}
 	d := &LogDir{
-		path: path, options: options, files: files, lock: lock, cleanShutdownEpoch: marker.BrokerEpoch,
+		path: path, options: options, files: files, identity: options.Identities[path], cleanShutdownEpoch: marker.BrokerEpoch,
 		guard:     diskguard.New(files, path, options.DiskReserveBytes, options.Logger),
 		syncQueue: workqueue.New(syncWorkers, (*Log).Flush),
 		deleter:   newDeleter(files, options.Logger),
 		logs:      map[*Log]struct{}{},
 	}
+	d.closeLogsOnce, d.closeLock = sync.OnceValue(d.closeLogs), sync.OnceValue(lock.Close)
 	d.shared = &segment.Shared{Files: files, Logger: options.Logger, Fail: d.fail}
 	d.checkpointer = newCheckpointer(options, d.guard, d.syncQueue, replay)
 	return d, nil
@@ -163,6 +166,13 @@ func (d *LogDir) removeLog(l *Log) {
 	delete(d.logs, l)
 }
 
+func (d *LogDir) hasLog(l *Log) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	_, found := d.logs[l]
+	return found
+}
+
 func (d *LogDir) appendLogs(logs []*Log) []*Log {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -173,6 +183,7 @@ func (d *LogDir) sortedLogs() []*Log { return sortedByPath(d.appendLogs(nil)) }
 
 // start runs the directory's background work until ctx ends. All directories share scrubRate.
 func (d *LogDir) start(ctx context.Context, scrubRate *rate.Limiter) {
+	ctx, d.stop = context.WithCancel(ctx)
 	d.background.Go(func() { d.checkpointer.run(ctx) })
 	d.background.Go(func() { d.deleter.run(ctx) })
 	d.background.Go(func() { runRetention(ctx, d.options, d.sortedLogs) })
@@ -202,7 +213,7 @@ func (d *LogDir) unlock() error {
 	if failure := d.failure.Load(); failure != nil {
 		<-failure.reported
 	}
-	return d.lock.Close()
+	return d.closeLock()
 }
 
 func (d *LogDir) writeCleanShutdownMarker(brokerEpoch int64) error {

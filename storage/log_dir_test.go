@@ -312,9 +312,10 @@ func TestAFailureIsRecordedOnItsDirectoryAndReportedWithoutLocks(t *testing.T) {
 	require.NoError(t, other.LogDir().Failure())
 	other.fill(1)
 
-	require.Error(t, f.manager.Close(5))
+	require.NoError(t, f.manager.Close(5), "the failure has been reported, and the other directory stops cleanly")
 	require.Empty(t, failed)
-	require.Equal(t, []string{"other-0"}, f.names("/b/data"), "no directory gets a clean-shutdown marker")
+	require.Contains(t, f.names("/b/data"), cleanShutdownFile)
+	require.NotContains(t, f.names("/a/data"), cleanShutdownFile)
 }
 
 func TestCorruptionIsReportedWithoutLocks(t *testing.T) {

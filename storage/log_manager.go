@@ -9,8 +9,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
 )
@@ -40,7 +38,9 @@ type LogManager struct {
 	unclaimed map[string]unclaimedDir
 	// preferredDirs holds, by name, the directories that PreferDir has chosen.
 	preferredDirs map[string]*LogDir
-	closed        bool
+	// offlineDirs are those of Options.OfflineDirs that have not been forgotten.
+	offlineDirs []DirStatus
+	closed      bool
 }
 
 // Open locks the log directories and loads their logs, which may repair files. The caller must not
@@ -58,7 +58,7 @@ func Open(options Options) (*LogManager, error) {
 	}
 	m := &LogManager{
 		options: options, files: filecache.New(options.FS, options.maxOpenFiles),
-		names: map[string]int{}, unclaimed: map[string]unclaimedDir{},
+		names: map[string]int{}, unclaimed: map[string]unclaimedDir{}, offlineDirs: slices.Clone(options.OfflineDirs),
 		mover: newMover(), preferredDirs: map[string]*LogDir{},
 	}
 	err := m.openDirs()
@@ -110,9 +110,10 @@ func (m *LogManager) Start() error {
 		return errors.New("the log manager has already been started or closed")
 	}
 	for _, d := range m.dirs {
-		if err := d.removeCleanShutdownMarker(); err != nil {
-			return err
-		}
+		_ = d.removeCleanShutdownMarker() // The directory reports its failure, and is not written again.
+	}
+	if err := m.AllDirsFailed(); err != nil {
+		return err
 	}
 	var ctx context.Context
 	ctx, m.stop = context.WithCancel(context.Background())
@@ -154,7 +155,7 @@ func (m *LogManager) Usage() []DirUsage {
 }
 
 // Close stops the background work, checkpoints every log and unlocks the directories. If Start was
-// called, no directory has failed and brokerEpoch is positive, it leaves clean-shutdown markers.
+// called and brokerEpoch is positive, it leaves a clean-shutdown marker in each that has not failed.
 func (m *LogManager) Close(brokerEpoch int64) error {
 	m.lifecycleMu.Lock()
 	defer m.lifecycleMu.Unlock()
@@ -168,19 +169,10 @@ func (m *LogManager) Close(brokerEpoch int64) error {
 	if m.stop != nil {
 		m.stop()
 		m.background.Wait()
+	} else {
+		brokerEpoch = 0
 	}
-
-	var closing errgroup.Group
-	for _, d := range m.dirs {
-		closing.Go(d.closeLogs)
-	}
-	err := closing.Wait()
-	for _, d := range m.dirs {
-		if err == nil && m.stop != nil && brokerEpoch > 0 {
-			err = d.writeCleanShutdownMarker(brokerEpoch)
-		}
-	}
-	return errors.Join(err, m.unlockDirs())
+	return errors.Join(m.closeDirs(brokerEpoch), m.unlockDirs())
 }
 
 func (m *LogManager) unlockDirs() (err error) {
@@ -188,15 +180,4 @@ func (m *LogManager) unlockDirs() (err error) {
 		err = errors.Join(err, d.unlock())
 	}
 	return err
-}
-
-// anyFailure returns the failure of the first log directory that has one. A failure stops the
-// broker, so no log is created or deleted after it, in any directory.
-func (m *LogManager) anyFailure() error {
-	for _, d := range m.dirs {
-		if err := d.Failure(); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -16,7 +16,12 @@ import (
 type Options struct {
 	// Dirs are the log directories. Missing ones are created.
 	Dirs []string
-	FS   vfs.FS
+	// Identities describes them, by absolute path. OfflineDirs are the broker's other log directories,
+	// which are never touched.
+	Identities  map[string]DirIdentity
+	OfflineDirs []DirStatus
+
+	FS vfs.FS
 	// Rand names the directories of deleted logs, and gives segments their roll jitter.
 	Rand   *env.Rand
 	Logger *zap.Logger

@@ -9,6 +9,8 @@ type LogDir struct {
 	// State is "online", "failed", "missing", "full" or "slow". Reason says why it is not "online".
 	State  string `json:"state"`
 	Reason string `json:"reason,omitempty"`
+	// HoldsMetadata means that the broker's metadata store is in the directory, so that it cannot run without it.
+	HoldsMetadata bool `json:"holdsMetadata,omitempty"`
 }
 
 // diskProblems lists what is wrong with a broker's log directories and with the logs in them.

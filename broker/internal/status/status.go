@@ -74,7 +74,7 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 		}
 		broker.OfflineReplicas, broker.UncreatedReplicas, broker.CreateFailure = offline[b.ID], uncreated[b.ID], b.CreateFailure
 		for _, dir := range b.LogDirs {
-			broker.LogDirs = append(broker.LogDirs, admin.LogDir{ID: dir.ID, Path: dir.Path, State: dir.State.String(), Reason: dir.Reason})
+			broker.LogDirs = append(broker.LogDirs, admin.LogDir{ID: dir.ID, Path: dir.Path, State: dir.State.String(), Reason: dir.Reason, HoldsMetadata: dir.HoldsMetadata})
 		}
 		if b.Draining {
 			if _, err := decide.DrainRequest(v.Image, []int32{b.ID}); err != nil {

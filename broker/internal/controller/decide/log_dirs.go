@@ -53,6 +53,25 @@ func ReportLogDirs(d *Draft, request ReportLogDirsRequest) (None, error) {
 	return None{}, nil
 }
 
+// logsOutOfReach returns a function that reports whether a registering broker's log of a partition may be
+// in one of its offline directories. That is so unless the broker has the log, or has never made one.
+func logsOutOfReach(id int32, registration Registration) func(*metadata.Partition) bool {
+	someDirIsOffline, held := registration.Broker.HasOfflineLogDir(), keySet(registration.Logs)
+	return func(p *metadata.Partition) bool {
+		before, wasOffline := p.OfflineReplica(id)
+		switch {
+		case !someDirIsOffline || held[p.Key]:
+			return false
+		case wasOffline:
+			return !before.Uncreated
+		case slices.Contains(p.ISR, id) || slices.Contains(p.ELR, id):
+			return true
+		}
+		// A replica that the broker was given while it was down, or that it was still copying, starts afresh.
+		return p.CreatedVersion <= registration.LogsVersion && !slices.Contains(p.AddingReplicas(), id)
+	}
+}
+
 // setOffline takes a replica out of the ISR, and keeps it from being elected. It may join the ELR,
 // because its log may come back whole. The broker's next registration says whether it has.
 func (c *partitionChange) setOffline(replica metadata.OfflineReplica) {

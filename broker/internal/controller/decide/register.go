@@ -24,6 +24,9 @@ type Registration struct {
 	// LogsVersion is a metadata version such that the node counts as having had a log of each of its
 	// partitions that existed then. It is 0 until a partition has been created at version.LevelLastKnownELR.
 	LogsVersion uint64 `cbor:"4,keyasint,omitempty"`
+	// Logs lists the partitions of which the broker has a log. It is set only if one of Broker.LogDirs is
+	// offline, and the broker's other replicas are then offline too.
+	Logs []metadata.TopicIDPartition `cbor:"5,keyasint,omitempty"`
 	// MayReplace is optional, and is not sent. The client calls it with the node's last registration
 	// before each attempt, and gives up if it returns an error.
 	MayReplace func(last *metadata.Broker) error `cbor:"-"`
@@ -53,6 +56,11 @@ func Register(d *Draft, request RegisterRequest) (*metadata.Broker, error) {
 	broker := metadata.Broker{
 		ID: reported.ID, Node: reported.Node, Incarnation: reported.Incarnation, Rack: reported.Rack, Endpoints: reported.Endpoints,
 		MinLevel: reported.MinLevel, MaxLevel: reported.MaxLevel, Build: reported.Build,
+	}
+	if d.image.Cluster().Level >= version.LevelLogDirs {
+		broker.LogDirs = reported.LogDirs
+	} else if reported.HasOfflineLogDir() {
+		return nil, RequireLevel(d.image, version.LevelLogDirs, "offline log directories")
 	}
 	if removed := d.image.RemovedBroker(broker.Node); removed != nil {
 		return nil, removedRefusal(d.image, removed)
@@ -135,15 +143,19 @@ func unusedID(image *metadata.Image) int32 {
 
 // afterRestart returns the change that a broker's registration makes to each of its partitions. The
 // broker always leaves the ISR. It may be in the ELR only if it still has everything that its previous
-// process acknowledged. own is that process's registration, or nil for a new node.
+// process acknowledged, or if its log is out of reach, which leaves the question to a later registration.
+// own is that process's registration, or nil for a new node.
 func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registration) func(*partitionChange) {
-	flushed := keySet(registration.FlushedAll)
+	flushed, outOfReach := keySet(registration.FlushedAll), logsOutOfReach(id, registration)
 	return func(c *partitionChange) {
 		before, _ := c.OfflineReplica(id)
-		c.setOnline(id)
+		if c.setOnline(id); outOfReach(c.old) {
+			c.setOffline(metadata.OfflineReplica{Broker: id})
+		}
 		switch {
 		case own == nil:
 			d.removeFromISRAndELR(c, id, lastLedEpoch(c.old))
+		case c.IsOffline(id):
 		case c.CreatedVersion > registration.LogsVersion || before.Uncreated:
 			d.removeFromISRAndELR(c, id, -1)
 		case own.Epoch == registration.CleanEpoch || flushed[c.Key]:

@@ -1,0 +1,100 @@
+package replication
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// The replicas of a log directory that has failed, or that was missing at the start, stay offline until
+// the broker restarts. They get no new logs meanwhile, because the old ones may come back, and may be the
+// only complete ones. A replica that is removed and then assigned again is a new one, and does get a log.
+
+// OnLogDirFailure takes the replicas of a failed log directory offline, and then releases the directory.
+// It does not block.
+func (m *ReplicaManager) OnLogDirFailure(dir *storage.LogDir) { m.failedDirs.add(dir) }
+
+// takeDirsOffline has the controller told first, as that needs neither the disk nor a partition's lock.
+func (m *ReplicaManager) takeDirsOffline(_ context.Context, dirs []*storage.LogDir) error {
+	for _, dir := range dirs {
+		var partitions []*Partition
+		for p := range m.allPartitions {
+			if p.log.LogDir() == dir {
+				partitions = append(partitions, p)
+			}
+		}
+		slices.SortFunc(partitions, func(a, b *Partition) int { return a.key.Compare(b.key) })
+		m.setAllOffline(partitions, dir.Failure())
+		var jobs sync.WaitGroup
+		for _, p := range partitions {
+			jobs.Add(1)
+			p.submit("take offline", func(done func()) { p.runOn(p.workers.roles, dir.Failure, done) }, jobs.Done)
+		}
+		m.routines.Go(func() {
+			jobs.Wait()
+			dir.Release()
+		})
+	}
+	return nil
+}
+
+// setAllOffline is setOffline for a caller that is not a job. It skips the partitions that a job has
+// removed meanwhile.
+func (m *ReplicaManager) setAllOffline(partitions []*Partition, cause error) {
+	m.offline.mu.Lock()
+	for _, p := range partitions {
+		if m.Partition(p.key) == p {
+			m.offline.reasons[p.key] = offlineReason{cause: cause}
+		}
+	}
+	m.offline.mu.Unlock()
+	m.ReportLogDirs()
+}
+
+// goOfflineIfDirFailed gives up the partition's role and its log if the log's directory has failed, and
+// reports whether it has. It is called by a job.
+func (p *Partition) goOfflineIfDirFailed() bool {
+	if p.log == nil || p.log.LogDir().Failure() == nil {
+		return false
+	}
+	if m := p.manager; m.Partition(p.key) == p {
+		p.setOffline(offlineReason{cause: p.log.LogDir().Failure()})
+		p.stop()
+		m.partitions.Delete(p.key)
+		m.options.Logs.Ignore(p.log)
+		p.logOutOfReach = true
+	}
+	return true
+}
+
+// adoptOfflineReplicas makes a Partition of each replica that the registration has marked as offline,
+// because its log may be in a directory that is offline.
+func (m *ReplicaManager) adoptOfflineReplicas(image *metadata.Image) {
+	var cause error
+	for _, dir := range LogDirsOf(m.options.Logs) {
+		if dir.State.Offline() && cause == nil {
+			cause = kafkaerr.New(kerr.KafkaStorageError, "%s", describeOfflineDir(dir))
+		}
+	}
+	for state := range image.Partitions() {
+		if cause != nil && state.IsOffline(m.self.Broker) && m.assigned[state.Key] == nil {
+			p := &Partition{manager: m, key: state.Key, topic: image.Topic(state.Key.Topic).Name, logOutOfReach: true}
+			m.assigned[p.key] = p
+			p.setOffline(offlineReason{cause: cause})
+		}
+	}
+}
+
+func describeOfflineDir(dir metadata.LogDir) string {
+	if dir.State == metadata.LogDirMissing {
+		return fmt.Sprintf("the log directory %s is missing: %s", dir.Path, dir.Reason)
+	}
+	return fmt.Sprintf("the log directory %s has failed: %s", dir.Path, dir.Reason)
+}
