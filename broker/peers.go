@@ -16,9 +16,9 @@ import (
 // This file answers other brokers on the cluster port. The port opens before the broker has joined,
 // and until then each call gets an empty answer, which the caller retries.
 
-func (s *server) serveFollower(conn net.Conn) {
+func (s *server) serveFollower(conn net.Conn, stream peer.Stream) {
 	if services := s.joined.Load(); services != nil {
-		services.replicas.ServeFollower(conn)
+		services.replicas.ServeFollower(conn, stream)
 	}
 	_ = conn.Close()
 }

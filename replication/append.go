@@ -33,9 +33,13 @@ func (l *Leader) Append(b batch.Batch, acks Acks) (storage.AppendInfo, error) {
 }
 
 // AppendBurst lets a run of appends reach each follower in one response, which saves CPU on every
-// broker. Appends made through it wake no follower until Flush, so its owner must call Flush before
-// it waits for anything. The zero value is ready for use, by one goroutine at a time.
-type AppendBurst struct{ sessions []*fetchserver.Session }
+// broker, and the disk in one sync. Appends made through it wake no follower and start no sync until
+// Flush, so its owner must call Flush before it waits for anything. The zero value is ready for use,
+// by one goroutine at a time.
+type AppendBurst struct {
+	sessions  []*fetchserver.Session
+	unflushed []*Leader
+}
 
 // Append is Leader.Append without waking the followers.
 func (burst *AppendBurst) Append(l *Leader, b batch.Batch, acks Acks) (storage.AppendInfo, error) {
@@ -47,9 +51,15 @@ func (burst *AppendBurst) AppendTransactional(l *Leader, b batch.Batch, verified
 	return l.appendTransactional(b, verifiedAt, acks, burst)
 }
 
-// Flush has the followers' waiting fetches answered, and empties the burst. It writes a small
-// response itself if that takes no waiting, which is quicker than waking another goroutine.
+// Flush starts the syncs, has the followers' waiting fetches answered, and empties the burst. It
+// writes a small response itself if that takes no waiting, which is quicker than waking another
+// goroutine.
 func (burst *AppendBurst) Flush() {
+	for _, l := range burst.unflushed {
+		l.partition.requestFlush(l.flushes.onFlushed)
+	}
+	clear(burst.unflushed)
+	burst.unflushed = burst.unflushed[:0]
 	for _, s := range burst.sessions {
 		s.TryRespond()
 	}
@@ -60,6 +70,15 @@ func (burst *AppendBurst) Flush() {
 func (burst *AppendBurst) add(s *fetchserver.Session) {
 	if !slices.Contains(burst.sessions, s) {
 		burst.sessions = append(burst.sessions, s)
+	}
+}
+
+// requestFlush has the leader's log flushed when the burst ends, or at once for a nil burst.
+func (burst *AppendBurst) requestFlush(l *Leader) {
+	if burst == nil {
+		l.partition.requestFlush(l.flushes.onFlushed)
+	} else if n := len(burst.unflushed); n == 0 || burst.unflushed[n-1] != l {
+		burst.unflushed = append(burst.unflushed, l)
 	}
 }
 
@@ -78,15 +97,16 @@ func (l *Leader) appendLocked(b batch.Batch, acks Acks, burst *AppendBurst) (sto
 	if acks == AckAll && !l.tracker.MeetsMinISR() {
 		return storage.AppendInfo{}, l.tooFewReplicas(kerr.NotEnoughReplicas)
 	}
-	appended, err := log.Append(b, l.epoch)
+	appended, err := l.appendToLog(b)
 	if err != nil {
+		l.countOwnLog(burst)
 		return appended, err
 	}
 	l.tracker.Appended(log.LogEndOffset(), time.Now())
 	if acks == AckLeader {
 		l.tracker.AppendedForLeaderAck()
 	}
-	l.countOwnLog()
+	l.countOwnLog(burst)
 	l.wakeFollowers(burst)
 	return appended, nil
 }
@@ -108,6 +128,7 @@ func (l *Leader) Await(ctx context.Context, end int64, acks Acks) error {
 		if acks == AckAll && l.IsCurrent() && !l.tracker.MeetsMinISR() {
 			return true, l.tooFewReplicas(kerr.NotEnoughReplicasAfterAppend)
 		}
+		l.awaitsLeaderAck = l.awaitsLeaderAck || acks == AckLeader
 		return false, nil
 	})
 }
@@ -115,43 +136,4 @@ func (l *Leader) Await(ctx context.Context, end int64, acks Acks) error {
 func (l *Leader) tooFewReplicas(kind *kerr.Error) error {
 	state := l.tracker.Partition()
 	return kafkaerr.New(kind, "only the replicas %v are in sync, and min.insync.replicas is %d", state.ISR, state.MinISR)
-}
-
-// countOwnLog lets the leader's own log count towards acknowledgements up to its end, either at once
-// or after a flush. One flush is requested at a time, and the next covers all that was appended
-// meanwhile, which makes a group commit. The caller holds partition.mu.
-func (l *Leader) countOwnLog() {
-	p := l.partition
-	switch {
-	case !p.mustFlushBeforeAck():
-		l.tracker.Stored(p.log.LogEndOffset())
-		l.publishOffsets()
-	case !l.flushing:
-		l.flushing = true
-		p.startInBackground("flush", l.requestFlush)
-	}
-}
-
-func (l *Leader) requestFlush() {
-	if l.IsCurrent() {
-		l.partition.log.RequestFlush(l.onFlushed)
-	}
-}
-
-// onFlushed is called by a worker of the log directory.
-func (l *Leader) onFlushed(err error) {
-	p := l.partition
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	l.flushing = false
-	if err != nil || !l.IsCurrent() {
-		return // Storage reports a failure itself, and that stops the broker.
-	}
-	flushed := p.log.FlushedOffset()
-	l.tracker.Stored(flushed)
-	l.publishOffsets()
-	if flushed < p.log.LogEndOffset() {
-		l.countOwnLog()
-	}
-	l.wakeWaiters()
 }

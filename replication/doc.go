@@ -18,9 +18,10 @@
 // # The path of a write
 //
 // [Leader.Append] writes a batch to the log and wakes the followers' waiting fetches. Each follower
-// appends the batch and fetches again, which acknowledges it. When every replica in the ISR has it,
-// the high watermark rises, [Leader.Await] returns, and each Watch of the partition is notified. An
-// [AppendBurst] lets many appends share one response to each follower.
+// appends the batch and fetches again. Meanwhile the leader and the followers flush it, if the topic
+// asks for that, and each follower acknowledges it when its flush has finished. When every replica in
+// the ISR has it, the high watermark rises, [Leader.Await] returns, and each Watch of the partition is
+// notified. An [AppendBurst] lets many appends share one flush, and one response to each follower.
 //
 // # Metadata
 //

@@ -119,13 +119,13 @@ func TestALeaderTellsAFollowerOfANewLogStartOnlyOnce(t *testing.T) {
 		require.Empty(t, deleted)
 
 		request := stream.FetchPartition{Key: key, Flags: stream.EpochRecorded, LogStartOffset: 1, FetchOffset: 2, CleanedOffset: -1}
-		follower.write(request.Append(kbin.AppendInt32(nil, 1)))
+		follower.write(encodeFetch(stream.V2, request))
 		require.NoError(t, <-deleted)
 	})
 }
 
 // awaitFetchOf gives empty responses until a fetch names a partition, and returns the first.
-func awaitFetchOf(leader peer) stream.FetchPartition {
+func awaitFetchOf(leader scriptedPeer) stream.FetchPartition {
 	for {
 		leader.respondEmpty()
 		if named := leader.readFetch(); len(named) > 0 {

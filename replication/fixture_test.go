@@ -19,6 +19,8 @@ import (
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/storage"
@@ -106,6 +108,10 @@ func (n *node) start() {
 	require.NoError(n.t, err)
 	n.mu.Lock()
 	self := &metadata.Broker{ID: n.id, Node: metadata.NodeID(n.listener.Addr().String()), Epoch: int64(n.image.Version()), State: metadata.Live}
+	name := peer.ReplicationV1 // Broker 2 leads with the older stream, so that the tests use both.
+	if n.id != 2 {
+		self.MaxLevel, name = version.MaxLevel, peer.ReplicationV2
+	}
 	n.commit(metadata.Record{Broker: self})
 	n.mu.Unlock()
 	require.NoError(n.t, n.logs.Start())
@@ -120,7 +126,7 @@ func (n *node) start() {
 	n.mu.Unlock()
 	n.serving.Go(func() {
 		for conn, err := n.listener.Accept(); err == nil; conn, err = n.listener.Accept() {
-			n.serving.Go(func() { manager.ServeFollower(conn) })
+			n.serving.Go(func() { manager.ServeFollower(conn, name) })
 		}
 	})
 }
@@ -209,7 +215,7 @@ func (n *node) ControllerContact() time.Time {
 	return time.Now()
 }
 
-func (n *node) DialLeader(ctx context.Context, address metadata.NodeID) (net.Conn, error) {
+func (n *node) DialLeader(ctx context.Context, address metadata.NodeID, _ peer.Stream) (net.Conn, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.disconnected.Load() {

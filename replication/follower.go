@@ -18,10 +18,17 @@ import (
 type follower struct {
 	partition *Partition
 	epoch     int32
+	// onFlushed is given to storage with each request for a flush. It takes no partition's lock.
+	onFlushed func(error)
 
 	// The rest is guarded by partition.mu.
 
 	fetching *fetcher.Partition // set once, by the job that makes the role
+	flushes  followerFlushes
+	// awaitsFlush means that the partition is left out of fetches until a flush has finished.
+	awaitsFlush bool
+	// leaderFlushes means that the leader had flush.messages=1 at its last response.
+	leaderFlushes bool
 	// truncating means that a job has been submitted to shorten the log. Until it has run, the log is
 	// the job's alone.
 	truncating bool
@@ -43,7 +50,12 @@ type follower struct {
 func (p *Partition) makeFollower() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	f := &follower{partition: p, epoch: p.state.LeaderEpoch}
+	f := &follower{partition: p, epoch: p.state.LeaderEpoch, flushes: newFollowerFlushes()}
+	f.onFlushed = func(err error) {
+		if err == nil { // Storage reports a failure itself.
+			f.fetching.Flushed()
+		}
+	}
 	f.fetching = p.manager.fetchers.Add(p.key, p.state.Leader, f)
 	p.follower.Store(f)
 }
@@ -61,38 +73,35 @@ func (f *follower) Log() *storage.Log { return f.partition.log }
 
 func (f *follower) FetchRate() int64 { return f.partition.throttle.Load().FetchRate() }
 
-func (f *follower) NextFetch() (stream.FetchPartition, fetcher.FetchAction) {
+func (f *follower) NextFetch(version stream.Version) (stream.FetchPartition, bool) {
 	p, log := f.partition, f.partition.log
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	request := stream.FetchPartition{Key: p.key, LeaderEpoch: f.epoch}
+	request := stream.FetchPartition{Key: p.key, LeaderEpoch: f.epoch, DurableOffset: stream.NoOffset}
 	if f.truncating {
-		return request, fetcher.Skip
+		return request, false
 	}
 	if !f.isCurrent() || f.truncationFailed {
 		request.Flags, f.truncationFailed = stream.Forget, false
-		return request, fetcher.Send
+		return request, true
 	}
 	request.LogStartOffset, request.FetchOffset = log.LogStartOffset(), log.LogEndOffset()
 	request.LastFetchedEpoch, request.CleanedOffset = log.LastBatchEpoch(), log.CleanedOffset()
 	if log.LatestEpoch() == f.epoch {
 		request.Flags |= stream.EpochRecorded
 	}
+	if offset, corrupt := log.FirstCorruptOffset(); corrupt {
+		f.askForRepair(&request, offset)
+		return request, true
+	}
+	if !f.addDurableOffset(&request, version) {
+		return request, false
+	}
 	if f.sawBadChecksum {
 		f.sawBadChecksum = false
 		request.Flags |= stream.BadChecksum
 	}
-	if offset, corrupt := log.FirstCorruptOffset(); corrupt {
-		f.askForRepair(&request, offset)
-	}
-	// When a new replica joins the ISR, the reassignment may delete an old one, whose records were on
-	// a disk. So the new one flushes first, once it is close enough to join.
-	self, reassignment := p.manager.self.Broker, p.state.Reassignment
-	joining := reassignment != nil && slices.Contains(reassignment.Adding, self) && !slices.Contains(p.state.ISR, self)
-	if p.mustFlushBeforeAck() || !f.behind && (joining || log.GapUnflushed()) {
-		return request, fetcher.FlushAndSend
-	}
-	return request, fetcher.Send
+	return request, true
 }
 
 func (f *follower) HandleResponse(response *stream.PartitionResponse, payload []byte) fetcher.Outcome {
@@ -128,12 +137,14 @@ func (f *follower) noteResult(err error) {
 // appendRecords applies a response of the kind Records. The caller holds partition.mu.
 func (f *follower) appendRecords(response *stream.PartitionResponse, batches []byte) (fetcher.Outcome, error) {
 	p, log := f.partition, f.partition.log
+	f.leaderFlushes = response.MustFlush
 	progressed := len(batches) > 0
 	if progressed {
 		if err := log.AppendReplicated(batches); err != nil {
 			f.sawBadChecksum = errors.Is(err, storage.ErrCorrupt)
 			return 0, err
 		}
+		f.flushes.bytesAhead += len(batches)
 	}
 	end := log.LogEndOffset()
 	f.behind = end < response.HighWatermark
@@ -190,7 +201,7 @@ func (f *follower) submitTruncation(response stream.PartitionResponse, payload [
 	p.mu.Lock()
 	accepted := f.accepts(&response)
 	if accepted {
-		f.truncating, f.wantedLogStart = true, 0
+		f.truncating, f.wantedLogStart, f.flushes = true, 0, newFollowerFlushes()
 	}
 	p.mu.Unlock()
 	if !accepted {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kbin"
 
+	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 )
 
@@ -34,13 +35,18 @@ func FuzzFetches(f *testing.F) {
 	epoch := c.partition().LeaderEpoch
 	for flags := range 2 * stream.NeedsRepair {
 		request := stream.FetchPartition{Key: key, LeaderEpoch: epoch, Flags: flags, FetchOffset: int64(flags % 5), LastFetchedEpoch: epoch, CleanedOffset: -1}
-		f.Add(int32(1<<flags), kbin.AppendInt32(request.Append(kbin.AppendInt32(nil, 1)), stream.Interrupt))
+		f.Add(true, int32(1<<flags), kbin.AppendInt32(encodeFetch(stream.V1, request), stream.Interrupt))
+		f.Add(false, int32(1<<flags), append(encodeFetch(stream.V2, request), encodeAcknowledgement(key, epoch, 9)...))
 	}
 	serial := int64(1 << 32) // above those of broker 2's real connections
-	f.Fuzz(func(t *testing.T, limit int32, fetches []byte) {
+	f.Fuzz(func(t *testing.T, older bool, limit int32, fetches []byte) {
+		name := peer.ReplicationV2
+		if older {
+			name = peer.ReplicationV1
+		}
 		serial++
 		hello := stream.Hello{Follower: c.nodes[2].manager.self, Serial: serial, PartitionMaxBytes: limit, ResponseMaxBytes: limit}
-		leader.manager.ServeFollower(script{said: bytes.NewReader(append(hello.Append(nil), fetches...))})
+		leader.manager.ServeFollower(script{said: bytes.NewReader(append(hello.Append(nil), fetches...))}, name)
 		require.Equal(t, []string{"a@0", "b@1", "c@2"}, leader.keys())
 		require.EqualValues(t, 2, leader.log().HighWatermark())
 		require.Empty(t, c.reports())

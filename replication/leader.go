@@ -26,6 +26,8 @@ type Leader struct {
 	highWatermark  atomic.Int64
 	leaderAckLimit atomic.Int64 // how far writes with AckLeader may be acknowledged
 
+	flushes leaderFlushes
+
 	// The rest is guarded by partition.mu.
 
 	tracker *isr.Tracker
@@ -35,8 +37,8 @@ type Leader struct {
 	transfer *leadershipTransfer
 	// changed is made by a waiter, and closed by whatever may end a wait.
 	changed chan struct{}
-	// flushing means that a flush has been requested and has not finished.
-	flushing bool
+	// awaitsLeaderAck means that one of the waiters waits for leaderAckLimit.
+	awaitsLeaderAck bool
 }
 
 // makeLeader begins the epoch of p.state. It is called by a job, for a partition without a role, so
@@ -52,11 +54,12 @@ func (p *Partition) makeLeader() error {
 	l := &Leader{partition: p, epoch: p.state.LeaderEpoch, epochStartOffset: end}
 	l.tracker = isr.New(m.self, p.state, highWatermark, end, time.Now())
 	l.highWatermark.Store(highWatermark)
+	l.flushes.onFlushed, l.flushes.requestedEnd = l.onFlushed, -1
 	p.leader.Store(l)
 	if m.shuttingDown.Load() {
 		l.beginTransfer()
 	}
-	l.countOwnLog()
+	l.countOwnLog(nil)
 	if len(p.state.Replicas) == 1 && p.isCorrupt() {
 		m.routines.Go(l.clearCorruptionIfIntact)
 	}
@@ -100,6 +103,7 @@ func (l *Leader) publishOffsets() {
 	wake := l.transfer != nil
 	if limit > l.leaderAckLimit.Load() {
 		l.leaderAckLimit.Store(limit)
+		wake = wake || l.awaitsLeaderAck
 	}
 	if highWatermark > l.highWatermark.Load() {
 		l.partition.log.AdvanceHighWatermark(highWatermark)
@@ -116,7 +120,7 @@ func (l *Leader) publishOffsets() {
 func (l *Leader) wakeWaiters() {
 	if l.changed != nil {
 		close(l.changed)
-		l.changed = nil
+		l.changed, l.awaitsLeaderAck = nil, false
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication/internal/fetchserver"
+	"github.com/ikada-io/ikada/replication/internal/stream"
 	"github.com/ikada-io/ikada/storage"
 )
 
@@ -66,6 +67,8 @@ func (l fetchServerLeader) EpochStartOffset() int64 { return l.epochStartOffset 
 
 func (l fetchServerLeader) Log() *storage.Log { return l.partition.log }
 
+func (l fetchServerLeader) FlushesAll() bool { return l.Settings().FlushMessages == 1 }
+
 func (l fetchServerLeader) SendRate(broker int32) int64 {
 	return l.partition.throttle.Load().SendRate(broker)
 }
@@ -113,8 +116,8 @@ func (l fetchServerLeader) RecordFetch(f *fetchserver.Follower, progress fetchse
 	if !l.IsCurrent() || i < 0 {
 		return fetchserver.Status{}, false
 	}
-	if progress.Acknowledges {
-		l.tracker.Acknowledged(member, progress.FetchOffset, now)
+	if progress.DurableOffset != stream.NoOffset {
+		l.tracker.Acknowledged(member, progress.DurableOffset, now)
 		l.publishOffsets()
 		if !l.tracker.InMaximalISR(member.Broker) {
 			l.maybeAlterISR(now)

@@ -12,12 +12,15 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kbin"
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication/internal/stream"
@@ -34,6 +37,8 @@ type loneBroker struct {
 	image      atomic.Pointer[metadata.Image]
 	dialled    chan net.Conn
 	confirmed  atomic.Int32
+	// stream is the one that broker 2 follows with.
+	stream peer.Stream
 }
 
 // withLoneBroker runs test under synctest, and fails it if it had to wait for any timer.
@@ -42,10 +47,10 @@ func withLoneBroker(t *testing.T, logDirs []string, test func(t *testing.T, b *l
 	synctest.Test(t, func(t *testing.T) {
 		settings, err := config.Load(config.Sources{})
 		require.NoError(t, err)
-		b := &loneBroker{t: t, disk: memfs.New(1 << 40), dialled: make(chan net.Conn, 1)}
+		b := &loneBroker{t: t, disk: memfs.New(1 << 40), dialled: make(chan net.Conn, 1), stream: peer.ReplicationV2}
 		image, _ := metadata.NewImage().Apply(1, []metadata.Record{
 			{Broker: &metadata.Broker{ID: 1, Node: "1", Epoch: 1, State: metadata.Live}},
-			{Broker: &metadata.Broker{ID: 2, Node: "2", Epoch: 1, State: metadata.Live}},
+			{Broker: &metadata.Broker{ID: 2, Node: "2", Epoch: 1, State: metadata.Live, MaxLevel: version.MaxLevel}},
 		})
 		b.image.Store(image)
 		logs, err := storage.Open(storage.Options{Dirs: logDirs, FS: b.disk, Rand: env.SeededRand(0), Logger: zap.NewNop()})
@@ -69,7 +74,8 @@ func withLoneBroker(t *testing.T, logDirs []string, test func(t *testing.T, b *l
 func (b *loneBroker) Image() *metadata.Image       { return b.image.Load() }
 func (b *loneBroker) ControllerContact() time.Time { return time.Now() }
 
-func (b *loneBroker) DialLeader(context.Context, metadata.NodeID) (net.Conn, error) {
+func (b *loneBroker) DialLeader(_ context.Context, _ metadata.NodeID, name peer.Stream) (net.Conn, error) {
+	assert.Equal(b.t, b.stream, name)
 	near, far := net.Pipe()
 	b.dialled <- far
 	return near, nil
@@ -144,48 +150,65 @@ func (b *loneBroker) stall(op memfs.Op, prefix string) (stalled *atomic.Int32, r
 	return stalled, func() { open(); synctest.Wait() }
 }
 
-// peer is broker 2's end of a replication connection. It has no buffer, so broker 1 can write only
-// while the test reads.
-type peer struct {
-	t    *testing.T
-	conn net.Conn
+// scriptedPeer is broker 2's end of a replication connection. It has no buffer, so broker 1 can write
+// only while the test reads.
+type scriptedPeer struct {
+	t      *testing.T
+	conn   net.Conn
+	format stream.Version
 }
 
-func (p peer) read(size int) []byte {
+func (p scriptedPeer) read(size int) []byte {
 	data := make([]byte, size)
 	_, err := io.ReadFull(p.conn, data)
 	require.NoError(p.t, err)
 	return data
 }
 
-func (p peer) write(data []byte) {
+func (p scriptedPeer) write(data []byte) {
 	_, err := p.conn.Write(data)
 	require.NoError(p.t, err)
 }
 
 // connectFollower makes broker 2 a follower. wrap, unless nil, replaces broker 1's end.
-func (b *loneBroker) connectFollower(wrap func(net.Conn) net.Conn) peer {
+func (b *loneBroker) connectFollower(wrap func(net.Conn) net.Conn) scriptedPeer {
 	near, far := net.Pipe()
 	if wrap != nil {
 		far = wrap(far)
 	}
-	go b.manager.ServeFollower(far)
-	p := peer{b.t, near}
+	go b.manager.ServeFollower(far, b.stream)
+	p := scriptedPeer{b.t, near, formatOf(b.stream)}
 	p.write(stream.Hello{Follower: metadata.ISRMember{Broker: 2, BrokerEpoch: 1}, PartitionMaxBytes: 1 << 20, ResponseMaxBytes: 1 << 20}.Append(nil))
 	return p
 }
 
 // fetch sends a fetch in epoch 0 that has each partition at offset.
-func (p peer) fetch(offset int64, keys ...metadata.TopicIDPartition) {
-	data := kbin.AppendInt32(nil, int32(len(keys)))
+func (p scriptedPeer) fetch(offset int64, keys ...metadata.TopicIDPartition) {
+	var requests []stream.FetchPartition
 	for _, key := range keys {
-		data = (&stream.FetchPartition{Key: key, Flags: stream.EpochRecorded, FetchOffset: offset, CleanedOffset: -1}).Append(data)
+		requests = append(requests, stream.FetchPartition{Key: key, Flags: stream.EpochRecorded, FetchOffset: offset, DurableOffset: offset, CleanedOffset: -1})
 	}
-	p.write(data)
+	p.write(encodeFetch(p.format, requests...))
 	synctest.Wait()
 }
 
-func (p peer) readResponse() (partitions []stream.PartitionResponse) {
+func encodeFetch(format stream.Version, requests ...stream.FetchPartition) []byte {
+	data := kbin.AppendInt32(nil, int32(len(requests)))
+	for _, request := range requests {
+		data = request.Append(data, format)
+	}
+	if format == stream.V1 {
+		return data
+	}
+	return kbin.AppendInt32(data, 0)
+}
+
+func encodeAcknowledgement(key metadata.TopicIDPartition, epoch int32, offset int64) []byte {
+	head := kbin.AppendInt32(kbin.AppendInt32(nil, stream.Acknowledge), 1)
+	return stream.Acknowledgement{Key: key, LeaderEpoch: epoch, DurableOffset: offset}.Append(head)
+}
+
+func (p scriptedPeer) readResponse() (partitions []stream.PartitionResponse) {
 	for range binary.BigEndian.Uint32(p.read(stream.CountSize)) {
 		response := stream.ReadPartitionResponse(p.read(stream.PartitionResponseSize))
 		p.read(int(response.PayloadSize))
@@ -196,8 +219,8 @@ func (p peer) readResponse() (partitions []stream.PartitionResponse) {
 
 // acceptFollower makes broker 2 the leader that broker 1 has dialled, and answers fetches until they
 // have named the given number of partitions. It leaves a fetch outstanding.
-func (b *loneBroker) acceptFollower(partitions int) peer {
-	p := peer{b.t, <-b.dialled}
+func (b *loneBroker) acceptFollower(partitions int) scriptedPeer {
+	p := scriptedPeer{b.t, <-b.dialled, formatOf(b.stream)}
 	p.read(stream.HelloSize)
 	named := map[metadata.TopicIDPartition]bool{}
 	for {
@@ -211,23 +234,39 @@ func (b *loneBroker) acceptFollower(partitions int) peer {
 	}
 }
 
-func (p peer) respondEmpty() { p.write(make([]byte, stream.CountSize)) }
+func (p scriptedPeer) respondEmpty() { p.write(make([]byte, stream.CountSize)) }
 
-// readFetch skips interrupts.
-func (p peer) readFetch() (partitions []stream.FetchPartition) {
-	count := int32(stream.Interrupt)
-	for count == stream.Interrupt {
-		count = int32(binary.BigEndian.Uint32(p.read(stream.CountSize)))
+func (p scriptedPeer) readCount() int32 {
+	return int32(binary.BigEndian.Uint32(p.read(stream.CountSize)))
+}
+
+func (p scriptedPeer) readAcknowledgements() (all []stream.Acknowledgement) {
+	for range p.readCount() {
+		all = append(all, stream.ReadAcknowledgement(p.read(stream.AcknowledgementSize)))
+	}
+	return all
+}
+
+// readFetch skips interrupts and acknowledgements.
+func (p scriptedPeer) readFetch() (partitions []stream.FetchPartition) {
+	count := p.readCount()
+	for ; count < 0; count = p.readCount() {
+		if count == stream.Acknowledge {
+			p.readAcknowledgements()
+		}
 	}
 	for range count {
-		partitions = append(partitions, stream.ReadFetchPartition(p.read(stream.FetchPartitionSize)))
+		partitions = append(partitions, stream.ReadFetchPartition(p.read(p.format.FetchPartitionSize()), p.format))
+	}
+	if p.format != stream.V1 {
+		p.readAcknowledgements()
 	}
 	return partitions
 }
 
 // respond answers the outstanding fetch for one partition, with a record at each of the offsets, and
 // returns the next fetch.
-func (p peer) respond(response stream.PartitionResponse, offsets ...int64) []stream.FetchPartition {
+func (p scriptedPeer) respond(response stream.PartitionResponse, offsets ...int64) []stream.FetchPartition {
 	var payload []byte
 	for _, offset := range offsets {
 		b := record("k", "v")

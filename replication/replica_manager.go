@@ -13,9 +13,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication/internal/fetcher"
 	"github.com/ikada-io/ikada/replication/internal/fetchserver"
+	"github.com/ikada-io/ikada/replication/internal/stream"
 	"github.com/ikada-io/ikada/replication/internal/workqueue"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -27,7 +30,7 @@ type Cluster interface {
 	// ControllerContact is when the controller last answered this broker.
 	ControllerContact() time.Time
 	// DialLeader opens a connection that ends in the other broker's ServeFollower.
-	DialLeader(ctx context.Context, node metadata.NodeID) (net.Conn, error)
+	DialLeader(ctx context.Context, node metadata.NodeID, name peer.Stream) (net.Conn, error)
 }
 
 // Controller takes a broker's requests to the controller. Each is safe to repeat, and succeeds only
@@ -169,15 +172,30 @@ func (m *ReplicaManager) Close() {
 	}
 }
 
-// ServeFollower answers a follower's fetches on conn until either side closes it.
-func (m *ReplicaManager) ServeFollower(conn net.Conn) { m.fetchServer.Serve(conn) }
+// ServeFollower answers a follower's fetches on conn, which carries one of the replication streams,
+// until either side closes it.
+func (m *ReplicaManager) ServeFollower(conn net.Conn, name peer.Stream) {
+	m.fetchServer.Serve(conn, formatOf(name))
+}
 
-func (m *ReplicaManager) dialLeader(ctx context.Context, broker int32) (net.Conn, error) {
+func formatOf(name peer.Stream) stream.Version {
+	if name == peer.ReplicationV1 {
+		return stream.V1
+	}
+	return stream.V2
+}
+
+func (m *ReplicaManager) dialLeader(ctx context.Context, broker int32) (net.Conn, stream.Version, error) {
 	leader := m.options.Cluster.Image().Broker(broker)
 	if leader == nil {
-		return nil, fmt.Errorf("broker %d is not registered", broker)
+		return nil, 0, fmt.Errorf("broker %d is not registered", broker)
 	}
-	return m.options.Cluster.DialLeader(ctx, leader.Node)
+	name := peer.ReplicationV2
+	if leader.MaxLevel < version.LevelReplicationV2 {
+		name = peer.ReplicationV1
+	}
+	conn, err := m.options.Cluster.DialLeader(ctx, leader.Node, name)
+	return conn, formatOf(name), err
 }
 
 // Partition returns this broker's replica of a partition, whatever its role, or nil if it has none.

@@ -35,6 +35,7 @@ type Reader struct {
 	noReadAhead bool
 	usage       usage
 	first       [1]byte
+	onProgress  func()
 
 	// The raw read's callback, argument and results live here so that a read allocates nothing.
 	attempt func(fd uintptr) bool
@@ -51,6 +52,10 @@ func NewReader(conn net.Conn) *Reader {
 	}
 	return r
 }
+
+// OnProgress has report called whenever bytes have arrived, so that a deadline can follow the progress
+// of a large frame.
+func (r *Reader) OnProgress(report func()) { r.onProgress = report }
 
 // Buffered is the number of bytes that Peek and Next can return without reading.
 func (r *Reader) Buffered() int { return r.end - r.start }
@@ -126,6 +131,9 @@ func (r *Reader) fill(need int) error {
 	}
 	if l := r.usage.reservation; l != nil {
 		l.received.Add(int64(r.Buffered() - held))
+	}
+	if r.onProgress != nil && r.Buffered() > held {
+		r.onProgress()
 	}
 	return err
 }

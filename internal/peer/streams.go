@@ -17,8 +17,10 @@ const (
 	LogEnds             Stream = "log-ends"
 	LogSizes            Stream = "log-sizes"
 	LeadershipTransfers Stream = "handovers"
-	Replication         Stream = "replication"
-	Transactions        Stream = "transactions"
+	// ReplicationV1 is for a leader whose binary lacks version.LevelReplicationV2.
+	ReplicationV1 Stream = "replication"
+	ReplicationV2 Stream = "replication-2"
+	Transactions  Stream = "transactions"
 	// Tunnel carries Kafka requests on behalf of a console user whom the calling broker has authenticated.
 	Tunnel Stream = "tunnel"
 	// Incarnation asks which process is running as a node. Process verification uses it, and so skips it.

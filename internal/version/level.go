@@ -41,6 +41,8 @@ const (
 	LevelLeadershipTransfer int32 = 3
 	// LevelPeerIntroduction follows the handshake between brokers with an introduction message.
 	LevelPeerIntroduction int32 = 3
+	// LevelReplicationV2 serves the replication stream on which followers fetch while they flush.
+	LevelReplicationV2 int32 = 3
 )
 
 // CheckLevel returns an error if this binary does not support the level.

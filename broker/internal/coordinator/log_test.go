@@ -14,6 +14,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
@@ -34,9 +35,9 @@ type replicaPair struct {
 func (p *replicaPair) Image() *metadata.Image       { return p.image }
 func (p *replicaPair) ControllerContact() time.Time { return time.Now() }
 
-func (p *replicaPair) DialLeader(context.Context, metadata.NodeID) (net.Conn, error) {
+func (p *replicaPair) DialLeader(_ context.Context, _ metadata.NodeID, stream peer.Stream) (net.Conn, error) {
 	followerEnd, leaderEnd := net.Pipe()
-	go p.leader.ServeFollower(gatedConn{leaderEnd, p})
+	go p.leader.ServeFollower(gatedConn{leaderEnd, p}, stream)
 	return followerEnd, nil
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/testutil/testport"
 	"github.com/ikada-io/ikada/internal/vfs"
@@ -96,7 +97,7 @@ func (m *machine) tryStart() error {
 	node, err := Start(Options{
 		Settings: settings, Logger: zap.New(zapcore.NewTee(core, printed)).Named(m.settings["cluster.listen"]), Build: "test", Env: m.env, RaftBackend: m.backend,
 		OnFailure:     func(err error) { failed <- err },
-		ServeFollower: func(conn net.Conn) { _, _ = fmt.Fprintf(conn, "%T", conn) },
+		ServeFollower: func(conn net.Conn, _ peer.Stream) { _, _ = fmt.Fprintf(conn, "%T", conn) },
 		LogSizes:      func() []client.LogSize { return nil },
 		LogEnds:       func(keys []metadata.TopicIDPartition) (int64, []metadata.LogEnd) { return m.logEnds(self.Load(), keys) },
 	})

@@ -50,7 +50,7 @@ type Options struct {
 	// OnFailure is called at most once, when the node cannot go on. It must not wait for Close.
 	OnFailure func(error)
 	// ServeFollower serves an unbuffered inbound replication connection, and returns when that closes.
-	ServeFollower func(conn net.Conn)
+	ServeFollower func(conn net.Conn, stream peer.Stream)
 	// Serve adds the broker's own streams to the cluster port, before that opens.
 	Serve func(*peer.Port)
 	// LogEnds tells the controller where this broker's replicas end, for an election. It omits those that
@@ -152,7 +152,9 @@ func (n *Node) run(authenticator peer.Authenticator, redial *notify.Signal) {
 		Log: n.log, Conflicts: n.conflicts, Broker: n.Lifecycle, Wake: redial, Logger: o.Logger, Fail: n.fail,
 	})
 
-	n.port.Handle(peer.Replication, func(_ context.Context, conn net.Conn, _ peer.Identity) { o.ServeFollower(conn) })
+	for _, stream := range []peer.Stream{peer.ReplicationV1, peer.ReplicationV2} {
+		n.port.Handle(stream, func(_ context.Context, conn net.Conn, _ peer.Identity) { o.ServeFollower(conn, stream) })
+	}
 	peer.Serve(n.port, peer.Probe, func(context.Context, struct{}) peer.ProbeReply {
 		return peer.ProbeReply{Seeds: seeds, IsController: n.log.LeaderTerm() != 0}
 	})

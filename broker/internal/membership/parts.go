@@ -41,6 +41,6 @@ func (d Dialer) Dial(ctx context.Context, node metadata.NodeID, stream peer.Stre
 }
 
 // DialLeader opens an unbuffered replication connection, which the other node passes to its Options.ServeFollower.
-func (d Dialer) DialLeader(ctx context.Context, node metadata.NodeID) (net.Conn, error) {
-	return d.port.Dial(ctx, node, peer.Replication)
+func (d Dialer) DialLeader(ctx context.Context, node metadata.NodeID, stream peer.Stream) (net.Conn, error) {
+	return d.port.Dial(ctx, node, stream)
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -209,7 +210,7 @@ func (c *simConn) wake() {
 	}
 }
 
-func (p *simProcess) DialLeader(ctx context.Context, node metadata.NodeID) (net.Conn, error) {
+func (p *simProcess) DialLeader(ctx context.Context, node metadata.NodeID, stream peer.Stream) (net.Conn, error) {
 	dialled := make(chan *simConn, 1)
 	p.ask("dial "+string(node), func() {
 		if ctx.Err() != nil {
@@ -223,7 +224,7 @@ func (p *simProcess) DialLeader(ctx context.Context, node metadata.NodeID) (net.
 				return
 			}
 			near, far := p.connect(p, leader)
-			leader.tasks.Go(func() { leader.manager.ServeFollower(far) })
+			leader.tasks.Go(func() { leader.manager.ServeFollower(far, stream) })
 			dialled <- near
 		})
 	})

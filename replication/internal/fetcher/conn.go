@@ -17,27 +17,35 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 	"github.com/ikada-io/ikada/replication/internal/throttle"
-	"github.com/ikada-io/ikada/storage"
 )
 
-// retryDelay is how long a partition is left out of fetches after a failure.
-const retryDelay = time.Second
+const (
+	// retryDelay is how long a partition is left out of fetches after a failure.
+	retryDelay = time.Second
+	// maxWriteBytes is how much of a large fetch must leave for the deadline to be extended.
+	maxWriteBytes = 64 << 10
+)
 
-// conn is one connection of a fetcher, and so one fetch session at the leader. Apart from the socket
-// and writeMu, only the fetching goroutine uses it.
+// conn is one connection of a fetcher, and so one fetch session at the leader.
 type conn struct {
 	fetcher *fetcher
 	socket  net.Conn
-	reader  *inbuf.Reader
+	version stream.Version
 
-	// writeMu is held from choosing a fetch's partitions until the fetch is sent, so that the
-	// interrupt for a change which the fetch has missed arrives after it.
+	// writeMu is held from composing a message until it is sent. So the interrupt for a change which a
+	// fetch has missed arrives after it, and the leader hears of a log's states in their true order.
 	writeMu sync.Mutex
+	message []byte // memory that each message reuses
+
+	// Only the fetching goroutine uses the rest.
+
+	reader   *inbuf.Reader
+	deadline stream.Deadline
+	// pieces holds the beginnings of the payloads that the leader is sending in pieces.
+	pieces map[metadata.TopicIDPartition][]byte
 
 	// These are kept from one round to the next only so that a round allocates nothing.
-	request  []byte
 	chosen   []chosenPartition
-	toFlush  []*storage.Log
 	response stream.PartitionResponse
 
 	// failed lists the partitions to name again at retryAt.
@@ -60,15 +68,19 @@ type chosenPartition struct {
 // connect dials the leader, and fetches until the connection breaks or ctx ends.
 func (f *fetcher) connect(ctx context.Context) error {
 	options := &f.manager.options
-	socket, err := options.Dial(ctx, f.id.leader)
+	socket, version, err := options.Dial(ctx, f.id.leader)
 	if err != nil {
 		return err
 	}
-	c := &conn{fetcher: f, socket: socket, reader: inbuf.NewReader(socket), isThrottled: map[*Partition]bool{}}
+	c := &conn{
+		fetcher: f, socket: socket, version: version, reader: inbuf.NewReader(socket), deadline: stream.Deadline{Conn: socket},
+		pieces: map[metadata.TopicIDPartition][]byte{}, isThrottled: map[*Partition]bool{},
+	}
+	c.reader.OnProgress(func() { c.deadline.Extend(time.Now()) })
 	defer c.reader.Release()
 	defer c.throttleTimer.Stop()
 	// The hello leaves together with the first fetch, which names every partition.
-	c.request = stream.Hello{
+	hello := stream.Hello{
 		Follower: options.Self, FetcherIndex: f.id.index, Serial: f.manager.connections.Add(1),
 		PartitionMaxBytes: config.ReplicaFetchMaxBytes.Get(options.Settings),
 		ResponseMaxBytes:  config.ReplicaFetchResponseMaxBytes.Get(options.Settings),
@@ -81,75 +93,52 @@ func (f *fetcher) connect(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, func() { _ = socket.Close() })
 	group.Go(func() error {
-		for first := true; ; first = false {
-			if err := c.sendFetch(); err != nil {
-				return err
-			}
-			if first {
-				group.Go(func() error { return c.sendInterrupts(ctx) })
-			}
-			if err := c.receiveResponse(); err != nil {
-				return err
+		err := c.sendFetch(hello)
+		if err == nil {
+			group.Go(func() error { return c.sendBetweenFetches(ctx) })
+		}
+		for err == nil {
+			if err = c.receiveResponse(); err == nil {
+				err = c.sendFetch(nil)
 			}
 		}
+		return err
 	})
 	return group.Wait()
 }
 
-// sendInterrupts ends the waiting fetch on request, and also every replica.fetch.wait.max.ms, which
-// shows the leader that this broker is alive.
-func (c *conn) sendInterrupts(ctx context.Context) error {
-	settings := c.fetcher.manager.options.Settings
-	ticker := time.NewTicker(min(max(config.ReplicaFetchWaitMax.Get(settings), time.Millisecond), config.BrokerSessionTimeout.Get(settings)/3))
-	defer ticker.Stop()
-	message := kbin.AppendInt32(nil, stream.Interrupt)
-	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-c.fetcher.interrupt:
-		case <-ticker.C:
-		}
-		c.writeMu.Lock()
-		_, err := c.socket.Write(message)
-		c.writeMu.Unlock()
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (c *conn) sendFetch() error {
+// sendFetch sends the next fetch, after the bytes of prefix.
+func (c *conn) sendFetch(prefix []byte) error {
 	c.writeMu.Lock()
 	defer c.writeMu.Unlock()
 	c.choosePartitions()
-	countAt, count := len(c.request), uint32(0)
-	c.request, c.toFlush = append(c.request, make([]byte, stream.CountSize)...), c.toFlush[:0]
+	c.message = kbin.AppendInt32(append(c.message[:0], prefix...), 0)
+	count := uint32(0)
 	for _, chosen := range c.chosen {
-		request, action := stream.FetchPartition{Key: chosen.key, Flags: stream.Forget}, Send
+		request, send := stream.FetchPartition{Key: chosen.key, Flags: stream.Forget}, true
 		if chosen.partition != nil {
-			if request, action = chosen.partition.replica.NextFetch(); request.Flags&stream.Forget != 0 {
+			if request, send = chosen.partition.replica.NextFetch(c.version); request.Flags&stream.Forget != 0 {
 				c.retryLater(chosen.key)
 			}
 		}
-		if action == FlushAndSend {
-			c.toFlush = append(c.toFlush, chosen.partition.replica.Log())
-		}
-		if action != Skip {
-			c.request = request.Append(c.request)
+		if send {
+			c.message = request.Append(c.message, c.version)
+			delete(c.pieces, chosen.key) // The leader starts again when a partition is named.
 			count++
 		}
 	}
-	binary.BigEndian.PutUint32(c.request[countAt:], count)
-	if len(c.toFlush) > 0 {
-		if err := storage.FlushAll(c.toFlush); err != nil {
+	binary.BigEndian.PutUint32(c.message[len(prefix):], count)
+	c.fetcher.fetchFollows.Store(false)
+	c.appendAcknowledgements()
+	for rest := c.message; len(rest) > 0; {
+		c.deadline.Extend(time.Now())
+		written, err := c.socket.Write(rest[:min(len(rest), maxWriteBytes)])
+		if err != nil {
 			return err
 		}
+		rest = rest[written:]
 	}
-	_ = c.socket.SetDeadline(time.Now().Add(stream.IdleTimeout))
-	_, err := c.socket.Write(c.request)
-	c.request = c.request[:0]
-	return err
+	return nil
 }
 
 // choosePartitions fills c.chosen with the partitions that have changed and are not throttled.
@@ -182,19 +171,19 @@ func (c *conn) choosePartitions() {
 }
 
 func (c *conn) receiveResponse() error {
-	head, err := c.reader.Next(stream.CountSize)
+	head, err := c.read(stream.CountSize)
 	if err != nil {
 		return err
 	}
 	for range binary.BigEndian.Uint32(head) {
-		if head, err = c.reader.Next(stream.PartitionResponseSize); err != nil {
+		if head, err = c.read(stream.PartitionResponseSize); err != nil {
 			return err
 		}
 		c.response = stream.ReadPartitionResponse(head)
 		if c.response.PayloadSize < 0 {
 			return fmt.Errorf("the leader sent a partition of %d bytes", c.response.PayloadSize)
 		}
-		payload, err := c.reader.Next(int(c.response.PayloadSize))
+		payload, err := c.read(int(c.response.PayloadSize))
 		if err != nil {
 			return err
 		}
@@ -205,6 +194,15 @@ func (c *conn) receiveResponse() error {
 
 // deliver gives one partition's response to its Replica, unless that has been removed meanwhile.
 func (c *conn) deliver(response *stream.PartitionResponse, payload []byte) {
+	if response.Kind == stream.Piece {
+		c.pieces[response.Key] = append(c.pieces[response.Key], payload...)
+		return
+	}
+	if beginning := c.pieces[response.Key]; beginning != nil {
+		delete(c.pieces, response.Key)
+		payload = slices.Concat(beginning, payload)
+		response.PayloadSize = int32(len(payload))
+	}
 	c.fetcher.mu.Lock()
 	p := c.fetcher.partitions[response.Key]
 	c.fetcher.mu.Unlock()

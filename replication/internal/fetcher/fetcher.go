@@ -3,11 +3,12 @@
 // A Manager spreads the partitions that a broker follows over fetchers, num.replica.fetchers of them
 // for each leader. A fetcher keeps one connection, and redials it when it breaks. On it, one
 // goroutine sends a fetch, gives each part of the response to its Replica, and names those partitions
-// again in the next fetch, which acknowledges their records. A second goroutine interrupts a fetch
-// that waits at the leader whenever another partition needs to be named.
+// again in the next fetch. A second goroutine writes while that fetch waits at the leader: it
+// acknowledges what has been flushed since, and interrupts the fetch whenever another partition needs
+// to be named.
 //
 // All of a fetcher's partitions wait for its one fetching goroutine, so a Replica does slow work
-// elsewhere, and calls Partition.Refetch when that is done.
+// elsewhere, and calls Partition.Flushed or Partition.Refetch when that is done.
 //
 // Locks are taken in this order: conn.writeMu, a Replica's own lock, Manager.mu, fetcher.mu.
 package fetcher
@@ -25,6 +26,7 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication/internal/ready"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 	"github.com/ikada-io/ikada/replication/internal/throttle"
 	"github.com/ikada-io/ikada/storage"
@@ -36,26 +38,17 @@ const minRedialDelay, maxRedialDelay = 5 * time.Millisecond, 500 * time.Millisec
 // Replica is this broker's copy of a partition, in one epoch that another broker leads.
 type Replica interface {
 	// NextFetch returns the partition's part of the next fetch. If that has the flag Forget, the
-	// fetcher asks again after a pause.
-	NextFetch() (stream.FetchPartition, FetchAction)
+	// fetcher asks again after a pause. Unless send, the partition is left out until Refetch is called.
+	NextFetch(version stream.Version) (request stream.FetchPartition, send bool)
+	// NextAcknowledgement is called after Partition.Flushed. It reports whether the leader has yet to
+	// hear of the result.
+	NextAcknowledgement() (acknowledgement stream.Acknowledgement, send bool)
 	// HandleResponse applies the leader's answer. It must not keep either argument.
 	HandleResponse(response *stream.PartitionResponse, payload []byte) Outcome
 	Log() *storage.Log
 	// FetchRate is the partition's throttle, or config.Unthrottled. It must take no lock.
 	FetchRate() int64
 }
-
-// FetchAction says what to do with the result of NextFetch.
-type FetchAction int
-
-const (
-	// Send names the partition in the fetch.
-	Send FetchAction = iota
-	// FlushAndSend flushes the log first, because the fetch offset may count only once it is durable.
-	FlushAndSend
-	// Skip leaves the partition out until Refetch is called.
-	Skip
-)
 
 // Outcome says when a partition should be fetched again after a response.
 type Outcome int
@@ -73,7 +66,7 @@ const (
 type Options struct {
 	Self metadata.ISRMember
 	// Dial opens a replication stream to a broker.
-	Dial     func(ctx context.Context, broker int32) (net.Conn, error)
+	Dial     func(ctx context.Context, broker int32) (net.Conn, stream.Version, error)
 	Settings *config.Settings
 	// Routines is given every goroutine that the Manager starts. They end with its context.
 	Routines *sync.WaitGroup
@@ -103,6 +96,13 @@ type fetcher struct {
 	// interrupt has a token when the waiting fetch should be ended, so that the next can be sent.
 	interrupt chan struct{}
 
+	// flushed holds the partitions that may have something to acknowledge. While fetchFollows is set,
+	// the fetching goroutine is applying a response, and its next fetch will take them along. Otherwise
+	// acknowledge gets a token.
+	flushed      ready.Queue[*Partition]
+	fetchFollows atomic.Bool
+	acknowledge  chan struct{}
+
 	mu         sync.Mutex
 	partitions map[metadata.TopicIDPartition]*Partition
 	// changed holds the partitions that the next fetch names, including those that have been removed.
@@ -111,6 +111,7 @@ type fetcher struct {
 
 // Partition is a Replica's place in a fetcher.
 type Partition struct {
+	ready.Mark
 	fetcher *fetcher
 	key     metadata.TopicIDPartition
 	replica Replica
@@ -136,7 +137,7 @@ func (m *Manager) Add(key metadata.TopicIDPartition, leader int32, replica Repli
 	if f == nil {
 		ctx, stop := context.WithCancel(m.ctx)
 		f = &fetcher{
-			manager: m, id: id, stop: stop, interrupt: make(chan struct{}, 1),
+			manager: m, id: id, stop: stop, interrupt: make(chan struct{}, 1), acknowledge: make(chan struct{}, 1),
 			partitions: map[metadata.TopicIDPartition]*Partition{}, changed: map[metadata.TopicIDPartition]struct{}{},
 		}
 		m.fetchers[id] = f

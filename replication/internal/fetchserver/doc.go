@@ -16,7 +16,13 @@
 //     sync and at the tail of its log, the response is small, and the socket has room.
 //   - The responder, the Session's second goroutine, answers in every other case.
 //
-// So only a connection's own two goroutines ever wait for its socket, or read old records for it.
+// So only a connection's own two goroutines ever wait for its socket, or read old records for it. The
+// reader passes a large response to the responder, so that it goes on reading while that is sent.
+//
+// # Slow links
+//
+// A response is limited to what the connection has lately carried in a quarter of a second (pace.go),
+// and a larger batch is sent in pieces (pieces.go). So no partition waits long for another.
 //
 // # Locks
 //

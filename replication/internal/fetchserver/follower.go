@@ -63,7 +63,7 @@ func (f *Follower) detach() {
 }
 
 // update takes the partition's part of a fetch. It looks for divergence as in KIP-595, and
-// otherwise passes the fetch offset to the leader as an acknowledgement.
+// otherwise passes the durable offset to the leader as an acknowledgement.
 func (f *Follower) update(request stream.FetchPartition, now time.Time) {
 	log := f.leader.Log()
 	f.request = request
@@ -82,18 +82,37 @@ func (f *Follower) update(request stream.FetchPartition, now time.Time) {
 		f.divergingEpoch, f.divergingEnd = log.EndOffsetForEpoch(request.LastFetchedEpoch)
 	}
 	f.diverged = f.divergingEpoch != request.LastFetchedEpoch || f.divergingEnd < request.FetchOffset
-	epochRecorded := request.Flags&stream.EpochRecorded != 0
-	progress := Progress{LogStartOffset: request.LogStartOffset, FetchOffset: request.FetchOffset, Acknowledges: epochRecorded && !f.diverged}
-	status, attached := f.leader.RecordFetch(f, progress, now)
+	status, attached := f.leader.RecordFetch(f, f.progress(), now)
 	if f.answered = !attached; f.answered {
 		return
 	}
 	f.inSync = status.InMaximalISR
-	f.unverifiable = !epochRecorded && !status.Electable && request.FetchOffset > request.LogStartOffset &&
+	f.unverifiable = request.Flags&stream.EpochRecorded == 0 && !status.Electable && request.FetchOffset > request.LogStartOffset &&
 		request.LastFetchedEpoch < log.EpochAt(log.LogStartOffset())
 	if request.FetchOffset < log.LogEndOffset() || f.needsResponse() {
 		f.MarkReady()
 	}
+}
+
+// acknowledge raises the durable offset of the last request.
+func (f *Follower) acknowledge(durableOffset int64, now time.Time) {
+	if durableOffset <= f.request.DurableOffset || f.request.Flags&stream.NeedsRepair != 0 {
+		return
+	}
+	f.request.DurableOffset = durableOffset
+	if status, attached := f.leader.RecordFetch(f, f.progress(), now); attached {
+		f.inSync = status.InMaximalISR
+	}
+}
+
+// progress lets only that part of the follower's log count which has been compared with the leader's.
+func (f *Follower) progress() Progress {
+	request := &f.request
+	progress := Progress{LogStartOffset: request.LogStartOffset, FetchOffset: request.FetchOffset, DurableOffset: stream.NoOffset}
+	if request.Flags&stream.EpochRecorded != 0 && !f.diverged {
+		progress.DurableOffset = min(request.DurableOffset, request.FetchOffset)
+	}
+	return progress
 }
 
 // needsResponse reports whether the follower must get a response even if it has no records.

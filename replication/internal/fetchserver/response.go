@@ -31,7 +31,9 @@ type responseBuilder struct {
 	session *Session
 	message *zerocopy.Message
 	count   uint32
-	err     error
+	// splitBytes is the size of the reads that have been set aside to be sent in pieces.
+	splitBytes int
+	err        error
 }
 
 func (s *Session) newResponse() responseBuilder {
@@ -47,18 +49,23 @@ func (s *Session) buildResponse() *zerocopy.Message {
 	if s.recheck.Swap(false) {
 		s.recheckWaiting()
 	}
+	if s.pace.needsEmptyResponse && !s.closed {
+		b := s.newResponse()
+		return b.finish(true)
+	}
 	followers, interrupted := s.ready.Take(), s.interrupted.Swap(false)
-	if s.closed || len(followers) == 0 && !interrupted {
+	if s.closed || len(followers) == 0 && len(s.splitReads) == 0 && !interrupted {
 		return nil
 	}
 	b := s.newResponse()
-	limit := int(s.hello.ResponseMaxBytes)
+	limit := min(int(s.hello.ResponseMaxBytes), s.pace.roundBytes)
 	b.addReady(followers, true, limit)
 	if b.count > 0 {
 		// Replicas that are catching up must not delay those in sync much, but must not starve either.
 		limit = min(limit, b.message.Len()+int(s.hello.PartitionMaxBytes))
 	}
 	b.addReady(followers, false, limit)
+	b.addPieces()
 	if interrupted {
 		b.addPendingHighWatermarks()
 	}
@@ -159,9 +166,9 @@ func (b *responseBuilder) addThrottled(f *Follower, maxBytes int) {
 		s.throttleTimer.Set(now, delay, s.requestRecheck)
 		return
 	}
-	before := b.message.Len()
+	before := b.message.Len() + b.splitBytes
 	b.add(f, min(maxBytes, throttle.Burst(rate)), false)
-	buckets.Charge(rate, b.message.Len()-before, now)
+	buckets.Charge(rate, b.message.Len()+b.splitBytes-before, now)
 }
 
 // addPendingHighWatermarks adds the followers that lack nothing but the latest high watermark.
@@ -203,6 +210,8 @@ func (b *responseBuilder) add(f *Follower, maxBytes int, evenIfEmpty bool) {
 		read.records.Release()
 		read.records = storage.Slice{}
 		b.encode(&read, log.ProducerSnapshot(read.header.LogStartOffset))
+	case err == nil && read.records.Len() > b.session.pace.roundBytes && b.session.version != stream.V1:
+		b.split(&read)
 	case err == nil:
 		if read.records.Len() > 0 || evenIfEmpty || f.needsResponse() {
 			b.encode(&read, nil)
@@ -235,6 +244,7 @@ func (f *Follower) header() stream.PartitionResponse {
 	header := stream.PartitionResponse{
 		Key: request.Key, LeaderEpoch: f.leader.Epoch(), EpochStartOffset: f.leader.EpochStartOffset(), Kind: stream.Records,
 		CleanedOffset: log.CleanedOffset(), LogStartOffset: f.logStartOffset(), HighWatermark: f.leader.HighWatermark(),
+		MustFlush: f.session.version != stream.V1 && f.leader.FlushesAll(),
 	}
 	// This holds for an empty log too, which may know of an open transaction whose marker is gone.
 	missesTombstone := header.CleanedOffset >= request.FetchOffset && header.CleanedOffset > request.CleanedOffset
@@ -255,14 +265,18 @@ func (b *responseBuilder) encode(read *partitionRead, producerSnapshot []byte) {
 		read.records.Release()
 		return
 	}
-	f.answered, f.sentHighWatermark, f.sentLogStartOffset = true, header.HighWatermark, 0
-	if header.Kind == stream.Records {
-		f.sentLogStartOffset = header.LogStartOffset
-	}
+	f.noteSent(header)
 	header.PayloadSize = int32(read.records.Len() + len(producerSnapshot))
 	b.message.Bytes = append(header.Append(b.message.Bytes), producerSnapshot...)
 	b.err = zerocopy.AppendRecords(b.message, read.records)
 	b.count++
+}
+
+func (f *Follower) noteSent(header *stream.PartitionResponse) {
+	f.answered, f.sentHighWatermark, f.sentLogStartOffset = true, header.HighWatermark, 0
+	if header.Kind == stream.Records {
+		f.sentLogStartOffset = header.LogStartOffset
+	}
 }
 
 // finish returns the message, or nil if it has no partition and need not be sent. After an error it
@@ -278,5 +292,6 @@ func (b *responseBuilder) finish(evenIfEmpty bool) *zerocopy.Message {
 	}
 	binary.BigEndian.PutUint32(b.message.Bytes, b.count)
 	b.session.sending.Add(1)
+	b.session.pace.onResponse(b.message.Len(), time.Now())
 	return b.message
 }

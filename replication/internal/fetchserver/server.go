@@ -30,6 +30,8 @@ type Leader interface {
 	IsCurrent() bool
 	HighWatermark() int64
 	Log() *storage.Log
+	// FlushesAll reports whether the partition has flush.messages=1.
+	FlushesAll() bool
 	// SendRate is the throttle for a follower that is out of sync, or config.Unthrottled.
 	SendRate(broker int32) int64
 
@@ -46,11 +48,12 @@ type Leader interface {
 	InMaximalISR(broker int32) bool
 }
 
-// Progress is what a fetch says about a follower's log.
+// Progress is what a fetch or an acknowledgement says about a follower's log.
 type Progress struct {
 	LogStartOffset, FetchOffset int64
-	// Acknowledges means that the log is the same as the leader's below FetchOffset.
-	Acknowledges bool
+	// DurableOffset is how much of the log counts, and is the same as the leader's. It is at most
+	// FetchOffset, and stream.NoOffset if none does.
+	DurableOffset int64
 }
 
 // Status is what the leader knows about a follower.
@@ -78,7 +81,7 @@ type Server struct {
 	buckets throttle.Buckets
 
 	started time.Time
-	// lastHeard maps a broker ID to an *atomic.Int64: when its last message came, counted from started.
+	// lastHeard maps a broker ID to an *atomic.Int64: when its last bytes came, counted from started.
 	lastHeard sync.Map
 
 	mu       sync.Mutex
@@ -95,23 +98,32 @@ func New(ctx context.Context, options Options) *Server {
 }
 
 // Serve answers the fetches on conn until either side closes it.
-func (srv *Server) Serve(conn net.Conn) {
+func (srv *Server) Serve(conn net.Conn, version stream.Version) {
 	reader := inbuf.NewReader(conn)
 	defer reader.Release()
 	defer func() { _ = conn.Close() }()
-	_ = conn.SetDeadline(time.Now().Add(stream.IdleTimeout))
+	deadline := stream.Deadline{Conn: conn}
+	deadline.Extend(time.Now())
 	hello, err := reader.Next(stream.HelloSize)
 	if err != nil {
 		return
 	}
-	s := newSession(srv, conn, stream.ReadHello(hello))
+	s := newSession(srv, conn, reader, version, stream.ReadHello(hello))
 	if !srv.register(s) {
 		return
 	}
 	defer srv.unregister(s)
 	lastHeard, _ := srv.lastHeard.LoadOrStore(s.hello.Follower.Broker, new(atomic.Int64))
+	// A follower interrupts for as long as it is receiving, so this also keeps a long write alive.
+	onProgress := func() {
+		now := time.Now()
+		lastHeard.(*atomic.Int64).Store(int64(now.Sub(srv.started)))
+		deadline.Extend(now)
+	}
+	onProgress()
+	reader.OnProgress(onProgress)
 	for err == nil {
-		err = s.serveNext(reader, lastHeard.(*atomic.Int64))
+		err = s.serveNext()
 	}
 	srv.options.Logger.Debug("a follower's connection ended", zap.Int32("follower", s.hello.Follower.Broker), zap.Error(err))
 }

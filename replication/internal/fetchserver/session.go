@@ -1,7 +1,6 @@
 package fetchserver
 
 import (
-	"encoding/binary"
 	"fmt"
 	"net"
 	"sync"
@@ -23,7 +22,12 @@ type Session struct {
 	server      *Server
 	conn        net.Conn
 	nonblocking nonblock.Writer
+	version     stream.Version
 	hello       stream.Hello
+
+	// Only the reader uses these. quickBytes is the size up to which it sends a response itself.
+	reader     *inbuf.Reader
+	quickBytes int
 
 	// parked means that a fetch is waiting for something to send. The goroutine that clears it must
 	// answer the fetch, or set it again.
@@ -37,9 +41,10 @@ type Session struct {
 	changedMu sync.Mutex
 	changed   []metadata.TopicIDPartition // given to PartitionChanged since the last recheck
 
-	wake   chan struct{}       // has a token when the responder may have work
-	unsent chan unsentResponse // has room for one
-	done   chan struct{}       // closed by close
+	wake   chan struct{}          // has a token when the responder may have work
+	unsent chan unsentResponse    // has room for one
+	large  chan *zerocopy.Message // takes the responses that the reader does not send itself
+	done   chan struct{}          // closed by close
 	// sending counts the responses that have been built and not yet wholly written. It rises under mu.
 	// An appender builds one only while it is zero, so its write never queues behind another, and
 	// unsent always has room, even if the follower fetches again without reading.
@@ -59,6 +64,8 @@ type Session struct {
 	throttled     []*Follower
 	throttleTimer throttle.Timer
 	tailReads     []partitionRead // memory that buildTailResponse reuses
+	pace          pace
+	splitReads    []*splitRead
 }
 
 // unsentResponse is a response of which an appender could write only the first bytes.
@@ -67,50 +74,14 @@ type unsentResponse struct {
 	written int
 }
 
-func newSession(server *Server, conn net.Conn, hello stream.Hello) *Session {
+func newSession(server *Server, conn net.Conn, reader *inbuf.Reader, version stream.Version, hello stream.Hello) *Session {
 	return &Session{
-		server: server, conn: conn, nonblocking: nonblock.For(conn), hello: hello,
+		server: server, conn: conn, nonblocking: nonblock.For(conn), reader: reader, version: version, hello: hello,
+		pace: newPace(int(hello.ResponseMaxBytes)), large: make(chan *zerocopy.Message),
 		wake: make(chan struct{}, 1), unsent: make(chan unsentResponse, 1), done: make(chan struct{}),
 		followers:     map[metadata.TopicIDPartition]*Follower{},
 		awaitingEpoch: map[metadata.TopicIDPartition]stream.FetchPartition{},
 	}
-}
-
-// serveNext handles the follower's next message, which is a fetch or an interrupt.
-func (s *Session) serveNext(reader *inbuf.Reader, lastHeard *atomic.Int64) error {
-	head, err := reader.Next(stream.CountSize)
-	if err != nil {
-		return err
-	}
-	now := time.Now()
-	lastHeard.Store(int64(now.Sub(s.server.started)))
-	_ = s.conn.SetDeadline(now.Add(stream.IdleTimeout))
-	count := int32(binary.BigEndian.Uint32(head))
-	s.interrupted.Store(count == stream.Interrupt)
-	if count == stream.Interrupt {
-		if s.unpark() {
-			s.respondOrPark()
-		}
-		return nil
-	}
-	if count < 0 {
-		return fmt.Errorf("a fetch has the unknown count %d", count)
-	}
-	for range count {
-		data, err := reader.Next(stream.FetchPartitionSize)
-		if err != nil {
-			return err
-		}
-		request := stream.ReadFetchPartition(data)
-		if request.Flags&^stream.KnownFlags != 0 {
-			return fmt.Errorf("a fetch has the unknown flags %#x", request.Flags)
-		}
-		s.mu.Lock()
-		s.update(request, now)
-		s.mu.Unlock()
-	}
-	s.respondOrPark()
-	return nil
 }
 
 // update passes one partition of a fetch to its leader, or keeps it until there is a leader of that
@@ -121,6 +92,7 @@ func (s *Session) update(request stream.FetchPartition, now time.Time) {
 	}
 	key, forget := request.Key, request.Flags&stream.Forget != 0
 	f := s.followers[key]
+	s.dropSplitRead(f)
 	if f != nil && (forget || f.leader.Epoch() != request.LeaderEpoch) {
 		f.detach()
 		delete(s.followers, key)
@@ -223,6 +195,9 @@ func (s *Session) runResponder() {
 		select {
 		case <-s.done:
 			return
+		case response := <-s.large:
+			s.send(response)
+			continue
 		case <-s.wake:
 		}
 		s.server.options.Yield(task, metadata.TopicIDPartition{})
@@ -237,17 +212,17 @@ func (s *Session) runResponder() {
 		default:
 		}
 		if s.unpark() {
-			s.respondOrPark()
+			s.respondOrPark(s.send)
 		}
 	}
 }
 
 // respondOrPark answers the fetch if there is anything to send. Since it may wait for the disk and
 // the socket, only the session's own goroutines call it.
-func (s *Session) respondOrPark() {
+func (s *Session) respondOrPark(send func(*zerocopy.Message)) {
 	for {
 		if response := s.buildResponse(); response != nil {
-			s.finishSending(response, response.Send(s.conn))
+			send(response)
 			return
 		}
 		s.parked.Store(true)
@@ -257,6 +232,8 @@ func (s *Session) respondOrPark() {
 		}
 	}
 }
+
+func (s *Session) send(response *zerocopy.Message) { s.finishSending(response, response.Send(s.conn)) }
 
 // finishSending must follow each response that has been built.
 func (s *Session) finishSending(response *zerocopy.Message, err error) {
@@ -279,6 +256,7 @@ func (s *Session) close() {
 	close(s.done)
 	s.throttleTimer.Stop()
 	for _, f := range s.followers {
+		s.dropSplitRead(f)
 		f.detach()
 	}
 	s.followers, s.awaitingEpoch = nil, nil

@@ -6,12 +6,11 @@
 // FetchPartitions. A response is a count and that many PartitionResponses, each followed by its
 // payload. The follower may send Interrupt at any time.
 //
-// The format has no version. A different one would take another stream name on the cluster port.
+// With V2, a fetch ends with a second count and that many Acknowledgements. Between fetches, the
+// follower may send Acknowledge, a count and that many Acknowledgements, which get no response.
 package stream
 
 import (
-	"time"
-
 	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/ikada-io/ikada/metadata"
@@ -21,17 +20,17 @@ import (
 const (
 	CountSize             = 4
 	HelloSize             = 32
-	FetchPartitionSize    = 53
+	AcknowledgementSize   = 32
 	PartitionResponseSize = 73
 )
 
-// Interrupt is sent in place of a fetch's count. It asks for the response to the outstanding fetch
-// now, even an empty one.
-const Interrupt = -1
-
-// IdleTimeout is how long either side waits for a round of fetch and response before it closes the
-// connection. A live follower interrupts many times within it.
-const IdleTimeout = 15 * time.Second
+// These are sent in place of a fetch's count.
+const (
+	// Interrupt asks for the response to the outstanding fetch now, even an empty one.
+	Interrupt = -1
+	// Acknowledge announces Acknowledgements, and leaves the outstanding fetch as it is.
+	Acknowledge = -2
+)
 
 // Hello is the follower's first message, which opens a fetch session.
 type Hello struct {
@@ -70,7 +69,7 @@ const (
 	// Forget removes the partition from the session.
 	Forget Flags = 1
 	// EpochRecorded means that the follower's epoch history has the start of LeaderEpoch. Only then
-	// does FetchOffset acknowledge anything, because an election among crashed replicas compares
+	// does DurableOffset acknowledge anything, because an election among crashed replicas compares
 	// their histories.
 	EpochRecorded Flags = 2
 	// BadChecksum means that the batches last sent from FetchOffset failed their checksum, so the
@@ -97,24 +96,35 @@ type FetchPartition struct {
 	// CleanedOffset is the highest offset at which the follower knows that compaction has removed a
 	// tombstone or a transaction marker, or -1.
 	CleanedOffset int64
+	// DurableOffset is how much of the log the follower acknowledges: what it has flushed, or all of it
+	// if it need not flush. It is NoOffset until the start of LeaderEpoch is as durable as that. V1
+	// does not send it, and reads it as FetchOffset.
+	DurableOffset int64
 }
 
 // Append encodes p.
-func (p *FetchPartition) Append(b []byte) []byte {
-	b = appendHead(b, p.Key, p.LeaderEpoch, uint8(p.Flags))
+func (p *FetchPartition) Append(b []byte, v Version) []byte {
+	b = append(appendHead(b, p.Key, p.LeaderEpoch), uint8(p.Flags))
 	b = kbin.AppendInt64(b, p.LogStartOffset)
 	b = kbin.AppendInt64(b, p.FetchOffset)
 	b = kbin.AppendInt32(b, p.LastFetchedEpoch)
-	return kbin.AppendInt64(b, p.CleanedOffset)
+	if b = kbin.AppendInt64(b, p.CleanedOffset); v == V1 {
+		return b
+	}
+	return kbin.AppendInt64(b, p.DurableOffset)
 }
 
-// ReadFetchPartition decodes FetchPartitionSize bytes.
-func ReadFetchPartition(b []byte) FetchPartition {
+// ReadFetchPartition decodes v.FetchPartitionSize bytes.
+func ReadFetchPartition(b []byte, v Version) FetchPartition {
 	r := kbin.Reader{Src: b}
-	return FetchPartition{
+	p := FetchPartition{
 		Key: readKey(&r), LeaderEpoch: r.Int32(), Flags: Flags(r.Int8()),
 		LogStartOffset: r.Int64(), FetchOffset: r.Int64(), LastFetchedEpoch: r.Int32(), CleanedOffset: r.Int64(),
 	}
+	if p.DurableOffset = p.FetchOffset; v != V1 {
+		p.DurableOffset = r.Int64()
+	}
+	return p
 }
 
 // Kind says what a PartitionResponse asks of the follower.
@@ -130,6 +140,12 @@ const (
 	Reset Kind = 2
 	// Verified answers NeedsRepair: the leader's log has passed its checksums from EndOffset on.
 	Verified Kind = 3
+	// Piece has the follower keep the payload, which the partition's next response continues. The
+	// last piece has the kind Records. Both sides drop the pieces when a fetch names the partition.
+	Piece Kind = 4
+
+	// mustFlushBit carries PartitionResponse.MustFlush in the byte of the kind.
+	mustFlushBit = 0x80
 )
 
 // PartitionResponse answers a FetchPartition. Its offsets are those of the leader's log, and
@@ -143,11 +159,18 @@ type PartitionResponse struct {
 	DivergingEpoch                  int32
 	EndOffset                       int64
 	PayloadSize                     int32
+	// MustFlush means that the leader has flush.messages=1. The follower then flushes before it
+	// acknowledges, even if its own metadata does not say so yet.
+	MustFlush bool
 }
 
 // Append encodes e, without its payload.
 func (e *PartitionResponse) Append(b []byte) []byte {
-	b = appendHead(b, e.Key, e.LeaderEpoch, uint8(e.Kind))
+	kind := uint8(e.Kind)
+	if e.MustFlush {
+		kind |= mustFlushBit
+	}
+	b = append(appendHead(b, e.Key, e.LeaderEpoch), kind)
 	for _, offset := range [...]int64{e.HighWatermark, e.LogStartOffset, e.EpochStartOffset, e.CleanedOffset} {
 		b = kbin.AppendInt64(b, offset)
 	}
@@ -159,17 +182,19 @@ func (e *PartitionResponse) Append(b []byte) []byte {
 // ReadPartitionResponse decodes PartitionResponseSize bytes.
 func ReadPartitionResponse(b []byte) PartitionResponse {
 	r := kbin.Reader{Src: b}
-	return PartitionResponse{
+	e := PartitionResponse{
 		Key: readKey(&r), LeaderEpoch: r.Int32(), Kind: Kind(r.Int8()),
 		HighWatermark: r.Int64(), LogStartOffset: r.Int64(), EpochStartOffset: r.Int64(), CleanedOffset: r.Int64(),
 		DivergingEpoch: r.Int32(), EndOffset: r.Int64(), PayloadSize: r.Int32(),
 	}
+	e.Kind, e.MustFlush = e.Kind&^mustFlushBit, e.Kind&mustFlushBit != 0
+	return e
 }
 
-func appendHead(b []byte, key metadata.TopicIDPartition, leaderEpoch int32, tag uint8) []byte {
+func appendHead(b []byte, key metadata.TopicIDPartition, leaderEpoch int32) []byte {
 	b = kbin.AppendUuid(b, key.Topic)
 	b = kbin.AppendInt32(b, key.Partition)
-	return append(kbin.AppendInt32(b, leaderEpoch), tag)
+	return kbin.AppendInt32(b, leaderEpoch)
 }
 
 func readKey(r *kbin.Reader) metadata.TopicIDPartition {

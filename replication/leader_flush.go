@@ -1,0 +1,85 @@
+package replication
+
+import (
+	"runtime"
+	"sync/atomic"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// leaderFlushes is what a Leader knows of its log's flushes, which run while the followers fetch.
+type leaderFlushes struct {
+	// onFlushed is Leader.onFlushed, bound once so that a request allocates nothing.
+	onFlushed func(error)
+	// requestedEnd is the log end offset at the last request, or -1. It is guarded by partition.mu.
+	requestedEnd int64
+	// epochFlushed means that a flush has finished in this epoch, and so has saved the epoch's start.
+	epochFlushed atomic.Bool
+	// appending is set while an append, which may wait for the disk, holds partition.mu.
+	appending atomic.Bool
+}
+
+// requestFlush has storage flush the log and then call done, which must not wait for the disk. It may
+// be called under any lock. In a simulation the flush is put off to a turn of its own.
+func (p *Partition) requestFlush(done func(error)) {
+	m, log := p.manager, p.log
+	if m.options.SimulationYield == nil {
+		log.RequestFlush(done)
+		return
+	}
+	m.routines.Go(func() {
+		if m.yield("flush", p.key); m.ctx.Err() == nil {
+			log.RequestFlush(done)
+		}
+	})
+}
+
+// countOwnLog lets the leader's own log count towards acknowledgements: up to its end, or as far as
+// it has been flushed. It requests a flush of the rest, or leaves that to burst unless that is nil.
+// The caller holds partition.mu.
+func (l *Leader) countOwnLog(burst *AppendBurst) {
+	p, s := l.partition, &l.flushes
+	stored := p.log.LogEndOffset()
+	if p.mustFlushBeforeAck() {
+		// With flush.messages=1 every append needs a flush. Otherwise the one under way may be enough.
+		if stored > s.requestedEnd && (l.Settings().FlushMessages == 1 || p.log.FlushedOffset() >= s.requestedEnd) {
+			s.requestedEnd = stored
+			burst.requestFlush(l)
+		}
+		if !s.epochFlushed.Load() {
+			return
+		}
+		stored = p.log.FlushedOffset()
+	}
+	l.tracker.Stored(stored)
+	l.publishOffsets()
+}
+
+// appendToLog appends, and lets onFlushed know that it need not wait meanwhile. The caller holds
+// partition.mu, and calls countOwnLog afterwards even if the append has failed.
+func (l *Leader) appendToLog(b batch.Batch) (storage.AppendInfo, error) {
+	l.flushes.appending.Store(true)
+	defer l.flushes.appending.Store(false)
+	return l.partition.log.Append(b, l.epoch)
+}
+
+// onFlushed is called by a goroutine that flushes for the whole log directory, and so must not wait
+// for an append. It leaves the counting to one that is under way.
+func (l *Leader) onFlushed(err error) {
+	p, s := l.partition, &l.flushes
+	if err != nil {
+		return // Storage reports a failure itself.
+	}
+	s.epochFlushed.Store(true)
+	for !p.mu.TryLock() {
+		if s.appending.Load() || !l.IsCurrent() {
+			return
+		}
+		runtime.Gosched()
+	}
+	defer p.mu.Unlock()
+	if l.IsCurrent() {
+		l.countOwnLog(nil)
+	}
+}
