@@ -127,22 +127,23 @@ func (p *Partition) submitUpdate(state *metadata.Partition, settings *config.Top
 }
 
 // createLog chooses a log directory, and on that one's workers creates the log and then calls update.
+// If that fails, the replica is offline until a later attempt succeeds.
 func (p *Partition) createLog(settings *config.Topic, update func() error, done func()) {
 	m := p.manager
-	reserved, err := m.options.Logs.Reserve(storage.ID{TopicID: p.key.Topic, Topic: p.topic, Partition: p.key.Partition})
+	again := func(done func()) { p.createLog(settings, update, done) }
+	reserved, err := m.options.Logs.Reserve(p.logID())
 	if err != nil {
-		p.stopJobsOn(err)
+		p.retryLog(err, again)
 		done()
 		return
 	}
 	p.runOn(m.workersOf(reserved.LogDir()).slow, func() error {
 		log, err := reserved.Create(logConfig(p.topic, settings))
 		if err != nil {
-			return err
+			p.retryLog(err, again)
+			return nil
 		}
-		// If Create has recovered a corrupt log, Start has already reported that as missing.
-		p.setLog(log)
-		p.clearOffline()
+		p.takeLog(log)
 		return update()
 	}, done)
 }
@@ -151,6 +152,7 @@ func (p *Partition) createLog(settings *config.Topic, update func() error, done 
 func (p *Partition) submitStop(finished func()) {
 	p.submit("stop", func(done func()) {
 		if p.log == nil {
+			p.manager.logRetries.cancel(p)
 			done()
 			return
 		}
@@ -170,7 +172,7 @@ func (p *Partition) submitRemoval(deleteLog bool, finished func()) {
 	p.submit("remove", func(done func()) {
 		if p.log == nil || p.logOutOfReach {
 			p.clearOffline()
-			done()
+			p.removeUnloadedLog(deleteLog, done)
 			return
 		}
 		p.runOn(p.workers.roles, remove, func() {

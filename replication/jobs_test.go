@@ -112,20 +112,6 @@ func TestAFailedJobIsReportedToThoseWhoWait(t *testing.T) {
 	})
 }
 
-func TestLogsThatCouldNotBeCreatedAreNotReportedAsCreated(t *testing.T) {
-	withLoneBroker(t, oneLogDir, func(t *testing.T, b *loneBroker) {
-		b.disk.SetHook(func(memfs.Op, string) error { return syscall.EIO })
-		key := metadata.TopicIDPartition{Topic: metadata.TopicID{1}}
-		image, delta := b.Image().Apply(b.Image().Version()+1, []metadata.Record{
-			{Topic: &metadata.Topic{ID: key.Topic, Name: "t", PartitionCount: 1}},
-			{Partition: &metadata.Partition{Key: key, Replicas: []int32{1}, Leader: metadata.NoBroker}},
-		})
-		awaitNewLogs := b.manager.Apply(image, delta)
-		synctest.Wait()
-		require.ErrorIs(t, awaitNewLogs(), syscall.EIO)
-	})
-}
-
 func TestFlushMessagesHoldsBackTheAcknowledgementButNotThePartition(t *testing.T) {
 	withLoneBroker(t, oneLogDir, func(t *testing.T, b *loneBroker) {
 		key := b.createTopic("t", 1, map[string]string{"flush.messages": "2"}, 1)[0]

@@ -30,19 +30,29 @@ import (
 // loneBroker is a fixture for tests of what waits for what. It is broker 1 alone, on a disk in memory
 // that can be made to stall. The test writes the metadata, and speaks for broker 2 message by message.
 type loneBroker struct {
-	Controller // nil, since only ConfirmDeleted is called
+	Controller // nil, since only the methods below are called
 	t          *testing.T
 	disk       *memfs.FS
 	manager    *ReplicaManager
 	image      atomic.Pointer[metadata.Image]
 	dialled    chan net.Conn
 	confirmed  atomic.Int32
+	lost       atomic.Int32
 	// stream is the one that broker 2 follows with.
 	stream peer.Stream
 }
 
 // withLoneBroker runs test under synctest, and fails it if it had to wait for any timer.
 func withLoneBroker(t *testing.T, logDirs []string, test func(t *testing.T, b *loneBroker)) {
+	withTimers(t, logDirs, func(t *testing.T, b *loneBroker) {
+		began := time.Now()
+		test(t, b)
+		require.Zero(t, time.Since(began), "something waited for a timer")
+	})
+}
+
+// withTimers is withLoneBroker for a test that lets time pass.
+func withTimers(t *testing.T, logDirs []string, test func(t *testing.T, b *loneBroker)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		settings, err := config.Load(config.Sources{})
@@ -65,9 +75,7 @@ func withLoneBroker(t *testing.T, logDirs []string, test func(t *testing.T, b *l
 			b.manager.Close()
 			_ = logs.Close(0) // A test may have made the disk fail.
 		})
-		began := time.Now()
 		test(t, b)
-		require.Zero(t, time.Since(began), "something waited for a timer")
 	})
 }
 
@@ -83,6 +91,11 @@ func (b *loneBroker) DialLeader(_ context.Context, _ metadata.NodeID, name peer.
 
 func (b *loneBroker) ConfirmDeleted(context.Context, int32, int64, []metadata.TopicID) error {
 	b.confirmed.Add(1)
+	return nil
+}
+
+func (b *loneBroker) ReportLost(_ context.Context, _ int32, _ int64, keys []metadata.TopicIDPartition) error {
+	b.lost.Add(int32(len(keys)))
 	return nil
 }
 

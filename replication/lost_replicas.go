@@ -36,6 +36,7 @@ func (m *ReplicaManager) adoptLogs(ctx context.Context) error {
 			m.markStray(log)
 		}
 	}
+	m.adoptUnloadedLogs(image)
 	m.adoptOfflineReplicas(image)
 	var lost []metadata.TopicIDPartition
 	for state := range image.Partitions() {

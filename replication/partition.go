@@ -20,6 +20,8 @@ type Partition struct {
 	manager *ReplicaManager
 	key     metadata.TopicIDPartition
 	topic   string
+	// unloaded means that the log was there when the broker started, but could not be loaded.
+	unloaded bool
 	// These are set once, before anyone but the partition's jobs can find it.
 	log     *storage.Log
 	workers *logDirWorkers

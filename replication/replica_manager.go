@@ -85,6 +85,7 @@ type ReplicaManager struct {
 	// partitions maps a metadata.TopicIDPartition to its *Partition, once that has a log.
 	partitions sync.Map
 	offline    offlineReplicas
+	logRetries *logRetries
 	listeners  []func(topic string, partition int32, leader *Leader)
 
 	// assigned is what partitions will hold when all jobs have run. Only Start and Apply use it.
@@ -108,6 +109,7 @@ type ReplicaManager struct {
 	isrCheckWanted     chan struct{} // has a token when the next check should not wait for its timer
 	isrChanges         *controllerQueue[*Leader]
 	lostReplicaReports *controllerQueue[*Partition]
+	missingLogReports  *controllerQueue[*Partition]
 	logDirReports      *controllerQueue[struct{}]
 	failedDirs         *controllerQueue[*storage.LogDir]
 	deletedTopics      *controllerQueue[metadata.TopicID]
@@ -128,6 +130,8 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 		isrCheckWanted:     make(chan struct{}, 1),
 		isrChanges:         newControllerQueue[*Leader](),
 		lostReplicaReports: newControllerQueue[*Partition](),
+		missingLogReports:  newControllerQueue[*Partition](),
+		logRetries:         newLogRetries(),
 		logDirReports:      newControllerQueue[struct{}](),
 		failedDirs:         newControllerQueue[*storage.LogDir](),
 		offline:            offlineReplicas{reasons: map[metadata.TopicIDPartition]offlineReason{}},
@@ -150,6 +154,8 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 	m.routines.Go(func() { m.deletedTopics.run(m, "confirm a deletion", m.confirmDeletions) })
 	m.routines.Go(func() { m.logDirReports.run(m, "report the log directories", m.sendLogDirReport) })
 	m.routines.Go(func() { m.failedDirs.run(m, "take a log directory offline", m.takeDirsOffline) })
+	m.routines.Go(func() { m.missingLogReports.run(m, "report a missing log", m.reportMissingLogs) })
+	m.routines.Go(m.runLogRetries)
 	m.routines.Go(m.runISRChecks)
 	m.routines.Go(m.runContactChecks)
 	return m, nil

@@ -268,8 +268,11 @@ func TestAReadErrorPastTheRecoveryPointCutsNothing(t *testing.T) {
 		}
 		return nil
 	})
-	_, err := Open(optionsFor(files, f.options.Dirs...))
-	require.ErrorContains(t, err, "input/output error")
+	manager, err := Open(optionsFor(files, f.options.Dirs...))
+	require.NoError(t, err)
+	require.Empty(t, manager.Logs())
+	require.ErrorContains(t, manager.UnloadedLogs()[0].Err, "input/output error")
+	require.NoError(t, manager.Close(0))
 	files.SetHook(nil)
 	f.openOn(files)
 	require.Equal(t, original, f.batches())

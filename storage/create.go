@@ -1,14 +1,20 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/diskguard"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -17,8 +23,12 @@ import (
 type unclaimedDir struct {
 	logDir *LogDir
 	subdirectory
-	unreadable error
+	// loadErr is set if the directory is known to hold a log, which could not be loaded.
+	loadErr error
 }
+
+// refusalMemory is how long new logs avoid a log directory in which one could not be created.
+const refusalMemory = time.Minute
 
 // Create is Reserve followed by ReservedLog.Create.
 func (m *LogManager) Create(id ID, config Config) (*Log, error) {
@@ -54,18 +64,37 @@ func (m *LogManager) Reserve(id ID) (*ReservedLog, error) {
 	} else if m.names[name] > 0 {
 		return nil, fmt.Errorf("the log %s exists already", name)
 	}
+	if unloaded, found := m.unloaded[id]; found {
+		if err := unloaded.logDir.Failure(); err != nil {
+			return nil, err
+		}
+		delete(m.unloaded, id)
+		return &ReservedLog{m, m.takeName(unloaded.logDir, id, unloaded.path), &unloaded}, nil
+	}
 	if unclaimed, found := m.unclaimed[name]; found && unclaimed.logDir.Failure() == nil {
 		delete(m.unclaimed, name)
 		return &ReservedLog{m, m.takeName(unclaimed.logDir, id, unclaimed.path), &unclaimed}, nil
 	}
-	best := m.dirs[0]
-	for _, d := range m.dirs {
-		full, bestFull := d.guard.Full(), best.guard.Full()
-		if d.Failure() == nil && (best.Failure() != nil || bestFull && !full || bestFull == full && d.placed < best.placed) {
-			best = d
+	d := m.chooseDir()
+	return &ReservedLog{manager: m, log: m.takeName(d, id, filepath.Join(d.path, name))}, nil
+}
+
+// chooseDir returns the log directory for a new log. Those that have lately refused one come last, and
+// take turns. The caller holds mu.
+func (m *LogManager) chooseDir() *LogDir {
+	forgotten := m.options.nowMs() - refusalMemory.Milliseconds()
+	lastRefusal := func(d *LogDir) int64 {
+		switch {
+		case d.Failure() != nil:
+			return math.MaxInt64
+		case d.guard.Full():
+			return math.MaxInt64 - 1
 		}
+		return max(d.refusedLogAt.Load(), forgotten)
 	}
-	return &ReservedLog{manager: m, log: m.takeName(best, id, filepath.Join(best.path, name))}, nil
+	return slices.MinFunc(m.dirs, func(a, b *LogDir) int {
+		return cmp.Or(cmp.Compare(lastRefusal(a), lastRefusal(b)), cmp.Compare(a.placed, b.placed))
+	})
 }
 
 // takeName returns a new Log, whose name is taken until forget. The caller holds mu, except during Open.
@@ -77,6 +106,7 @@ func (m *LogManager) takeName(d *LogDir, id ID, path string) *Log {
 
 // forget takes a log out of the manager, and frees its name.
 func (m *LogManager) forget(l *Log) {
+	l.dropClaim()
 	l.logDir.removeLog(l)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -92,21 +122,41 @@ func (r *ReservedLog) LogDir() *LogDir { return r.log.logDir }
 
 // Create makes the empty log's files. It holds no lock that other logs need, and syncs nothing: the
 // log's first flush does. If an unclaimed directory turns out to have the log's topic ID, the log is
-// loaded from it instead, and is marked as corrupt.
+// loaded from it instead. After an error the log may be reserved and created again, and its message
+// stays the same for as long as the cause does.
 func (r *ReservedLog) Create(config Config) (*Log, error) {
 	m, l := r.manager, r.log
 	err := r.createOrLoad(config)
-	if err != nil {
-		err = fmt.Errorf("creating the log %s: %w", l.Dir(), err)
-	} else {
+	if err == nil {
+
 		err = m.register(l)
 	}
 	if err != nil {
 		l.abandon()
+		r.rememberDir()
 		m.forget(l)
 		return nil, err
 	}
 	return l, nil
+}
+
+// rememberDir makes the next attempt examine the directory that a failed one leaves. It would otherwise
+// make a second directory for the same log.
+func (r *ReservedLog) rememberDir() {
+	m, dir := r.manager, r.unclaimed
+	if dir == nil {
+		return
+	}
+	if _, err := m.files.Size(dir.path); errors.Is(err, fs.ErrNotExist) && dir.loadErr == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if dir.loadErr != nil {
+		m.unloaded[r.log.ID()] = *dir
+	} else {
+		m.unclaimed[r.log.ID().dirName()] = *dir
+	}
 }
 
 // register adds a log to its directory, unless Close has begun and might miss it.
@@ -129,15 +179,38 @@ func (r *ReservedLog) createOrLoad(config Config) error {
 			return l.Configure(config)
 		}
 	}
-	l.config.Store(&config)
-	path, err := l.logDir.makePartitionDir(l.Dir())
+	err := r.createEmpty(config)
 	if err != nil {
+		l.logDir.refusedLogAt.Store(l.logDir.options.nowMs())
+	}
+	return err
+}
+
+// createEmpty makes the log's directory and files, if the disk has room for them and for all that they claim.
+func (r *ReservedLog) createEmpty(config Config) error {
+	l, d := r.log, r.log.logDir
+	need, priority := newLogRoom.Plus(baseClaim), diskguard.NewLog
+	if config.UsesReserve {
+		priority = diskguard.Internal
+	}
+	if err := d.guard.AcquireRoom(need, priority); err != nil {
 		return err
+	}
+	defer d.guard.ReleaseRoom(need)
+	l.config.Store(&config)
+	path, err := d.makePartitionDir(l.Dir())
+	if err != nil {
+		return fmt.Errorf("creating the log %s: %w", l.Dir(), err)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.local.files.dir = path
-	return l.local.createFiles(config.FlushMessages == 1)
+	r.unclaimed = &unclaimedDir{logDir: d, subdirectory: subdirectory{path: path}}
+	if err := l.local.createFiles(config.FlushMessages == 1); err != nil {
+		return fmt.Errorf("creating the log %s: %w", l.Dir(), err)
+	}
+	l.updateClaim()
+	return nil
 }
 
 // claim loads the log from the unclaimed directory if that has the log's topic ID. It removes a
@@ -145,19 +218,21 @@ func (r *ReservedLog) createOrLoad(config Config) error {
 // other is someone else's. One that cannot be read is an error, since it may hold the partition's records.
 func (r *ReservedLog) claim() (loaded bool, err error) {
 	l, dir, files := r.log, r.unclaimed, r.log.local.files
-	if dir.unreadable != nil {
-		return false, dir.unreadable
+	if dir.loadErr != nil && !mayPass(dir.loadErr) {
+		return false, dir.loadErr
+	} else if dir.loadErr != nil {
+		return true, r.load()
 	}
-	c, err := readContents(files.fs(), files.dir)
-	if err != nil || c.others > 0 {
+	c, listErr := readContents(files.fs(), files.dir)
+	topicID, identified, err := files.readTopicID()
+	switch err := cmp.Or(listErr, err); {
+	case errors.Is(listErr, fs.ErrNotExist) || errors.Is(listErr, syscall.ENOTDIR):
 		return false, nil // It has changed since Open.
-	}
-	data, _ := vfs.ReadFile(files.fs(), files.path(partitionMetadataFile))
-	if topicID, identified := parsePartitionMetadata(data); identified && topicID == l.ID().TopicID {
-		l.linked = dir.isLink
-		_, err := l.load()
-		return true, err
-	} else if identified || dir.isLink {
+	case err != nil:
+		return false, fmt.Errorf("%s may hold the partition's records, but cannot be read: %w", files.dir, err)
+	case identified && topicID == l.ID().TopicID && (c.others == 0 || slices.Contains(c.own, stateFile)):
+		return true, r.load()
+	case identified || dir.isLink || c.others > 0:
 		return false, nil
 	}
 	for _, name := range c.own {
@@ -168,23 +243,36 @@ func (r *ReservedLog) claim() (loaded bool, err error) {
 	return false, files.fs().Remove(files.dir)
 }
 
+// load loads the log from the unclaimed directory, which is known to hold it.
+func (r *ReservedLog) load() error {
+	r.log.linked = r.unclaimed.isLink
+	if _, err := r.log.load(); err != nil {
+		r.unclaimed.loadErr = r.log.loadFailure(err)
+		return r.unclaimed.loadErr
+	}
+	r.log.startClaim()
+	return nil
+}
+
 // makePartitionDir creates a log's directory and returns its path. If something else has the wanted
-// path, the log goes into a fallback directory, under the same name.
+// path, the log goes into a fallback directory, under the same name. That is also what happens to
+// Orders-0 beside orders-0, on a file system that ignores case.
 func (d *LogDir) makePartitionDir(wanted string) (path string, err error) {
 	path, err = wanted, d.files.Mkdir(wanted)
 	for n := 1; errors.Is(err, fs.ErrExist); n++ {
 		parent := filepath.Join(d.path, fallbackDirName(n))
 		path = filepath.Join(parent, filepath.Base(wanted))
-		// The sync is for a parent that a concurrent Create has just made, and not yet synced.
-		if err = errors.Join(vfs.EnsureDir(d.files, parent), d.files.SyncDir(d.path)); err == nil {
+		if err = d.files.Mkdir(parent); err == nil || errors.Is(err, fs.ErrExist) {
 			err = d.files.Mkdir(path)
 		}
 	}
-	if err == nil && path != wanted {
-		d.options.Logger.Warn("something that is not this partition's log has its name, and is left alone",
-			zap.String("taken", wanted), zap.String("dir", path))
+	if err != nil || path == wanted {
+		return path, err
 	}
-	return path, err
+	d.options.Logger.Warn("something that is not this partition's log has its name, and is left alone",
+		zap.String("taken", wanted), zap.String("dir", path))
+	// The log's first flush syncs the fallback directory, but not the one above it.
+	return path, d.fail(d.files.SyncDir(d.path))
 }
 
 // createFiles fills the new log's directory. The empty log.state lets the loader tell a log that

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"go.uber.org/zap"
 
@@ -76,22 +77,24 @@ func (m *LogManager) renameLogs(logs []*Log, suffix string) (renamed []renamedLo
 }
 
 // renameLog gives the suffix to a log's directory. It returns the log's new path, and the directory
-// that must be synced. A directory that is a link, or that holds someone else's files, stays where
-// it is, and its state file becomes log.state with the suffix instead.
+// that must be synced. A directory that is a link, that holds someone else's files, or whose longer
+// name does not fit, stays where it is, and its state file becomes log.state with the suffix instead.
 func (d *LogDir) renameLog(dir subdirectory, state, suffix string) (path, changedDir string, err error) {
 	files := logFiles{dir.path, d.shared}
 	c, err := readContents(d.files, files.dir)
 	if err != nil {
 		return "", "", err
 	}
-	if dir.isLink || c.others > 0 {
-		err := vfs.With(d.files, files.path(state), vfs.Ensure, func(vfs.File) error { return nil })
-		return files.dir, files.dir, errors.Join(err, d.files.Rename(files.path(state), files.path(stateFile+suffix)))
+	if !dir.isLink && c.others == 0 {
+		// The name is shortened to stay within the 255 bytes that most file systems allow.
+		parent := filepath.Dir(files.dir)
+		path = filepath.Join(parent, fmt.Sprintf("%.230s.%016x%s", filepath.Base(files.dir), d.options.Rand.Uint64(), suffix))
+		if err := d.files.Rename(files.dir, path); !lacksRoom(err) && !errors.Is(err, syscall.ENAMETOOLONG) {
+			return path, parent, err
+		}
 	}
-	// The name is shortened to stay within the 255 bytes that file systems allow.
-	parent := filepath.Dir(files.dir)
-	path = filepath.Join(parent, fmt.Sprintf("%.230s.%016x%s", filepath.Base(files.dir), d.options.Rand.Uint64(), suffix))
-	return path, parent, d.files.Rename(files.dir, path)
+	err = vfs.With(d.files, files.path(state), vfs.Ensure, func(vfs.File) error { return nil })
+	return files.dir, files.dir, errors.Join(err, d.files.Rename(files.path(state), files.path(stateFile+suffix)))
 }
 
 // hasRenamedSuffix recognizes exactly the names that renameLog gives, so that an operator's own
@@ -164,6 +167,15 @@ func (d *deleter) removeOwnFiles(dir string) error {
 	if err := errors.Join(err, d.files.SyncDir(dir)); err != nil {
 		return err
 	}
+	if c.others == 0 && !d.mayBeLink(dir) {
+		return d.files.Remove(dir)
+	}
 	d.logger.Info("keeping the directory of a deleted log, as it is a link or holds files that are not the log's", zap.String("dir", dir))
 	return d.files.Remove(filepath.Join(dir, marker))
+}
+
+func (d *deleter) mayBeLink(dir string) bool {
+	target, err := d.files.RealPath(dir)
+	parent, parentErr := d.files.RealPath(filepath.Dir(dir))
+	return err != nil || parentErr != nil || target != filepath.Join(parent, filepath.Base(dir))
 }

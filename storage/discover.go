@@ -7,12 +7,15 @@ import (
 	"io/fs"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
+
+	"github.com/ikada-io/ikada/internal/frame"
 )
 
 // progressInterval is the time between two progress messages of a long recovery.
@@ -40,8 +43,13 @@ func (m *LogManager) loadLogs() error {
 				return nil
 			}
 			bytes, err := l.load()
-			if err != nil {
+			switch {
+			case errors.Is(err, frame.ErrNewer) || isFailedWrite(err):
 				return &DirError{l.logDir.path, fmt.Errorf("recovering the log %s: %w", l.Dir(), err)}
+			case err != nil:
+				m.setAside(l, err)
+			default:
+				l.startClaim()
 			}
 			done.Add(1)
 			replayed.Add(bytes)
@@ -54,6 +62,7 @@ func (m *LogManager) loadLogs() error {
 	if err := work.Wait(); err != nil {
 		return err
 	}
+	logs = slices.DeleteFunc(logs, func(l *Log) bool { return l.closed.Load() })
 	if err := m.resolveDuplicates(logs); err != nil {
 		return err
 	}
@@ -100,7 +109,7 @@ func (m *LogManager) examine(d *LogDir, dir subdirectory) (l *Log, err error) {
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		m.options.Logger.Warn("leaving a directory alone that this user may not read", zap.String("dir", dir.path))
-		m.unclaimed[name] = unclaimedDir{d, dir, err}
+		m.unclaimed[name] = unclaimedDir{d, dir, nil}
 	case err != nil:
 		return nil, err
 	case kind == partitionDir:

@@ -95,7 +95,7 @@ func requireAFullDiskIsSurvived(t *testing.T, adjust func(*Options)) {
 	f.config.UsesReserve = false
 	f.restart()
 	_, err := f.manager.Create(ID{Topic: "other"}, f.config)
-	require.NoError(t, err)
+	require.ErrorContains(t, err, "too little free space for another partition")
 
 	f.config.Delete, f.config.RetentionBytes = true, 2<<20
 	require.NoError(t, f.Configure(f.config))

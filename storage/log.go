@@ -48,6 +48,7 @@ type Log struct {
 	// mu guards local, except for its atomic fields. An append or a read at the tail takes only mu.
 	mu    sync.Mutex
 	local localLog
+	claim claim
 }
 
 // newLog returns a log without segments. Loading or creating it gives it some.
@@ -164,6 +165,7 @@ func (l *Log) update(change func(*localLog) error) error {
 	if err := l.writable(); err != nil {
 		return err
 	}
+	defer l.updateClaim()
 	return l.fail(change(&l.local))
 }
 

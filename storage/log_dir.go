@@ -65,6 +65,10 @@ type LogDir struct {
 
 	// placed counts the logs, including those that are being created. LogManager.mu guards it.
 	placed int
+	// refusedLogAt is when a log could last not be created here.
+	refusedLogAt atomic.Int64
+	// rolledSegments counts the segments of all logs, apart from the active ones.
+	rolledSegments atomic.Int64
 
 	mu   sync.Mutex
 	logs map[*Log]struct{}

@@ -36,6 +36,8 @@ type LogManager struct {
 	names map[string]int
 	// unclaimed holds, by name, the directories of which Open could not tell whether they are logs.
 	unclaimed map[string]unclaimedDir
+	// unloaded holds the directories of the logs that could not be loaded.
+	unloaded map[ID]unclaimedDir
 	// preferredDirs holds, by name, the directories that PreferDir has chosen.
 	preferredDirs map[string]*LogDir
 	// offlineDirs are those of Options.OfflineDirs that have not been forgotten.
@@ -59,7 +61,7 @@ func Open(options Options) (*LogManager, error) {
 	m := &LogManager{
 		options: options, files: filecache.New(options.FS, options.maxOpenFiles),
 		names: map[string]int{}, unclaimed: map[string]unclaimedDir{}, offlineDirs: slices.Clone(options.OfflineDirs),
-		mover: newMover(), preferredDirs: map[string]*LogDir{},
+		mover: newMover(), preferredDirs: map[string]*LogDir{}, unloaded: map[ID]unclaimedDir{},
 	}
 	err := m.openDirs()
 	if err == nil {

@@ -101,6 +101,7 @@ func (m *LogManager) completeMove(source movedSource, future *futureLog, id ID) 
 	if _, err := l.load(); l.fail(err) != nil {
 		return nil
 	}
+	l.startClaim()
 	m.options.Logger.Info("completed the interrupted move of a log", zap.String("log", l.Dir()))
 	return l
 }

@@ -118,7 +118,7 @@ func (m *LogManager) closeDirs(brokerEpoch int64) error {
 			err := d.closeLogsOnce()
 			if failedBefore {
 				err = nil
-			} else if err == nil && brokerEpoch > 0 {
+			} else if err == nil && brokerEpoch > 0 && !m.holdsUnrecoveredLog(d) {
 				err = d.writeCleanShutdownMarker(brokerEpoch)
 			}
 			results <- err

@@ -62,6 +62,8 @@ type Options struct {
 	// maxOpenFiles limits the files that are kept open. It defaults to a quarter of the process's
 	// limit, which leaves room for connections and for several brokers in one process.
 	maxOpenFiles int
+	// maxLogSegments defaults to the constant of that name.
+	maxLogSegments int
 	// now defaults to time.Now.
 	now func() time.Time
 }
@@ -77,6 +79,7 @@ func (o Options) withDefaults() Options {
 	o.ProducerExpiry = cmp.Or(o.ProducerExpiry, 24*time.Hour)
 	o.CleanerBackoff = cmp.Or(o.CleanerBackoff, 15*time.Second)
 	o.CleanerMemory = cmp.Or(o.CleanerMemory, 128<<20)
+	o.maxLogSegments = cmp.Or(o.maxLogSegments, maxLogSegments)
 	o.checkpointBytes = cmp.Or(o.checkpointBytes, 256<<20)
 	o.maxOpenFiles = cmp.Or(o.maxOpenFiles, min(o.FS.MaxOpenFiles()/4, 1<<16))
 	return o

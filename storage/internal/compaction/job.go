@@ -52,6 +52,9 @@ type Job struct {
 // writeBufferBytes is how many bytes of batches go into one write.
 const writeBufferBytes = 256 << 10
 
+// cleanedFiles is what a cleaned segment and its three indexes take, besides their contents.
+var cleanedFiles = diskguard.Room{Bytes: 4 * diskguard.BlockBytes, Inodes: 4}
+
 // errChanged ends a scan at the first batch that compaction would change.
 var errChanged = errors.New("the segment needs to be rewritten")
 
@@ -105,6 +108,10 @@ type rewrite struct {
 
 func (r *rewrite) run() error {
 	log := r.job.Log
+	if err := r.job.Guard.AcquireRoom(cleanedFiles, diskguard.Internal); err != nil {
+		return err
+	}
+	defer r.job.Guard.ReleaseRoom(cleanedFiles)
 	err := log.WriteFiles(func() (err error) {
 		r.Cleaned, err = segment.NewCleaned(r.job.Shared, r.job.Dir, r.Old[0].Info())
 		return err

@@ -133,7 +133,7 @@ func (g *Guard) decide(priority Priority) error {
 	}
 	kept := m.Reserve
 	if priority == NewLog {
-		return m.require(g.dir, kept.Plus(kept.Over(4)).Plus(m.claimed), "has no room for another partition", "delete topics or free space")
+		return m.requireForNewLog(g.dir)
 	}
 	if g.Full() {
 		kept = kept.Plus(kept.Over(8)) // Without this margin, the state could flip with every write.
@@ -148,7 +148,7 @@ func (g *Guard) decide(priority Priority) error {
 	if priority == Internal {
 		kept = m.Reserve.Over(2)
 	}
-	return m.require(g.dir, kept, "is nearly full", "writes resume once space is freed")
+	return m.require(g.dir, kept)
 }
 
 // renew sets the budget from a measurement, and reports whether that has changed Full. It ignores a

@@ -93,7 +93,7 @@ func TestInodesHaveAReserveToo(t *testing.T) {
 	d := &inodeDisk{total: 4000, free: 1004}
 	guard := New(d, "/data", 0, zap.NewNop())
 	require.NoError(t, guard.Refresh())
-	require.ErrorContains(t, guard.AcquireRoom(Room{Inodes: 5}, Ordinary), "/data is nearly full (1004 inodes free, 1000 kept in reserve)")
+	require.ErrorContains(t, guard.AcquireRoom(Room{Inodes: 5}, Ordinary), "/data is nearly full (1004 inodes free, 1000 inodes kept in reserve)")
 	require.True(t, guard.Full())
 	require.Error(t, guard.Acquire(1, Ordinary))
 	require.NoError(t, guard.AcquireRoom(Room{Inodes: 504}, Internal))

@@ -76,16 +76,27 @@ func inodeReserve(total int64) int64 {
 	return min(max(total/100, 4096), 65536, total/4)
 }
 
-// require returns an error unless kept is left. The error tells the state of the disk that holds dir,
-// what it lacks, and the way out.
-func (m Measurement) require(dir string, kept Room, state, wayOut string) error {
+// require returns an error unless kept is left on the disk that holds dir.
+func (m Measurement) require(dir string, kept Room) error {
+	const format = "the disk that holds %s is nearly full (%d %s free, %d %s kept in reserve): writes resume once space is freed"
 	switch reserve := kept.Plus(m.claimed); {
 	case m.Left.Bytes < kept.Bytes:
-		return kafkaerr.New(kerr.KafkaStorageError, "the disk that holds %s %s (%d MiB free, %d MiB kept in reserve): %s",
-			dir, state, m.Free.Bytes>>20, reserve.Bytes>>20, wayOut)
+		return kafkaerr.New(kerr.KafkaStorageError, format, dir, m.Free.Bytes>>20, "MiB", reserve.Bytes>>20, "MiB")
 	case m.Left.Inodes < kept.Inodes:
-		return kafkaerr.New(kerr.KafkaStorageError, "the disk that holds %s %s (%d inodes free, %d kept in reserve): %s",
-			dir, state, m.Free.Inodes, reserve.Inodes, wayOut)
+		return kafkaerr.New(kerr.KafkaStorageError, format, dir, m.Free.Inodes, "inodes", reserve.Inodes, "inodes")
+	}
+	return nil
+}
+
+// requireForNewLog is require for the priority NewLog. Its message has no numbers, since each change
+// of it is written to the cluster's metadata.
+func (m Measurement) requireForNewLog(dir string) error {
+	const format = "the disk that holds %s has too %s for another partition"
+	switch kept := m.Reserve.Plus(m.Reserve.Over(4)).Plus(m.claimed); {
+	case m.Left.Bytes < kept.Bytes:
+		return kafkaerr.New(kerr.KafkaStorageError, format, dir, "little free space")
+	case m.Left.Inodes < kept.Inodes:
+		return kafkaerr.New(kerr.KafkaStorageError, format, dir, "few free inodes")
 	}
 	return nil
 }

@@ -64,6 +64,13 @@ func (x *TxnIndex) add(a producers.AbortedTxn) {
 	x.all.Size, x.all.Latest, x.changed = x.all.Size+txnEntrySize, a.LastOffset, true
 }
 
+// PendingBytes returns the size of the entries that the next Save writes.
+func (x *TxnIndex) PendingBytes() int64 {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return int64(len(x.pending))
+}
+
 // Replace makes aborts the only entries.
 func (x *TxnIndex) Replace(aborts []producers.AbortedTxn) {
 	x.mu.Lock()

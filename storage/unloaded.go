@@ -1,0 +1,125 @@
+package storage
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"syscall"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/vfs"
+)
+
+// A log that Open cannot load costs only its own replica. Its directory is left as it is. Creating the
+// log tries to load it again, and never makes an empty one in its place.
+
+// UnloadedLog is a log that could not be loaded, and the reason.
+type UnloadedLog struct {
+	ID  ID
+	Err error
+}
+
+// UnloadedLogs lists the logs that Open could not load, in order of their directories' names. They are
+// not among Logs.
+func (m *LogManager) UnloadedLogs() (logs []UnloadedLog) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for id, dir := range m.unloaded {
+		logs = append(logs, UnloadedLog{id, dir.loadErr})
+	}
+	slices.SortFunc(logs, func(a, b UnloadedLog) int { return cmp.Compare(a.ID.dirName(), b.ID.dirName()) })
+	return logs
+}
+
+// TakeUnloaded returns one of UnloadedLogs, or nil. The result must be passed to Delete or MarkStray, and
+// has no other use.
+func (m *LogManager) TakeUnloaded(id ID) *Log {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	dir, found := m.unloaded[id]
+	if !found {
+		return nil
+	}
+	delete(m.unloaded, id)
+	l := m.takeName(dir.logDir, id, dir.path)
+	l.linked = dir.isLink
+	return l
+}
+
+// setAside takes a log out of use after Open has failed to load it. If even its topic ID is out of
+// reach, the directory counts as unclaimed.
+func (m *LogManager) setAside(l *Log, cause error) {
+	dir := unclaimedDir{logDir: l.logDir, subdirectory: subdirectory{l.Dir(), l.linked}, loadErr: l.loadFailure(cause)}
+	m.options.Logger.Error("a log cannot be loaded, so its replica is offline", zap.String("dir", dir.path), zap.Error(cause))
+	l.abandon()
+	m.forget(l)
+	id := l.ID()
+	topicID, identified, _ := l.local.files.readTopicID()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if id.TopicID = topicID; identified {
+		m.unloaded[id] = dir
+	} else {
+		dir.loadErr = nil
+		m.unclaimed[id.dirName()] = dir
+	}
+}
+
+// loadFailure describes a failure to load the log. A failed write also fails the log directory.
+func (l *Log) loadFailure(cause error) error {
+	if isFailedWrite(cause) {
+		l.failIfBroken(cause)
+	}
+	return fmt.Errorf("loading the log %s: %w", l.Dir(), cause)
+}
+
+// isFailedWrite reports whether the disk has failed a write or a sync, after which nothing is known
+// about the file. A write that is refused for lack of room is not such a failure.
+func isFailedWrite(err error) bool {
+	failed, ok := errors.AsType[*fs.PathError](err)
+	if ok && strings.Contains(failed.Op, "sync") {
+		return true
+	}
+	return errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EIO) && !(ok && failed.Op == "read")
+}
+
+// lacksRoom reports whether an operation failed for lack of space or inodes, or because of a quota.
+func lacksRoom(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
+// mayPass reports whether the cause of a failure to load a log may go away while the broker runs.
+func mayPass(err error) bool {
+	return lacksRoom(err) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+}
+
+// holdsUnrecoveredLog reports whether a log of d has not been loaded since an unclean stop. The next
+// Open must then not find a clean-shutdown marker.
+func (m *LogManager) holdsUnrecoveredLog(d *LogDir) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, dir := range m.unloaded {
+		if dir.logDir == d && d.cleanShutdownEpoch == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// readTopicID returns the topic ID in the checkpoint or, failing that, in partition.metadata. The error
+// is nil unless it has found none, and one of the files could not be read.
+func (f logFiles) readTopicID() (topicID [16]byte, identified bool, err error) {
+	saved, stateErr := f.readCheckpoint()
+	if stateErr == nil {
+		return saved.TopicID, true, nil
+	}
+	data, metadataErr := vfs.ReadFile(f.fs(), f.path(partitionMetadataFile))
+	if topicID, identified = parsePartitionMetadata(data); identified {
+		return topicID, true, nil
+	}
+	return topicID, false, errors.Join(slices.DeleteFunc([]error{stateErr, metadataErr}, isMissingOrCorrupt)...)
+}
