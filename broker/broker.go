@@ -53,6 +53,9 @@ var (
 // Start checks the settings, locks and recovers the data directories and binds the ports. The
 // broker then finds its cluster in the background, and refuses clients' connections until it has.
 // WaitReady waits for that.
+//
+// The brokers of one process share its limit on open files, and Start fails if that is too low for one
+// more. While the process has no file descriptor to spare, Start waits for one, as a running broker does.
 func Start(c Config) (*Broker, error) { return startOn(env.OS(), raftfsm.BoltBackend(), c) }
 
 // startOn is Start on the given file system and network.
@@ -72,18 +75,25 @@ func startOn(machine env.Env, raftBackend raftfsm.Backend, c Config) (*Broker, e
 			log.Info(notice.Text)
 		}
 	}
-	if err := preflight.Check(preflight.Options{Env: machine, RaftBackend: raftBackend, Settings: settings, Environment: c.Environment}); err != nil {
+	options := serverOptions{settings: settings, log: log, raftBackend: raftBackend, hasPermissions: onOS(machine)}
+	if options.descriptors, options.env, err = joinBudget(machine, settings, log); err != nil {
 		return nil, err
 	}
-	options := serverOptions{settings: settings, log: log, env: machine, raftBackend: raftBackend}
+	if err := preflight.Check(preflight.Options{Env: options.env, RaftBackend: raftBackend, Settings: settings, Environment: c.Environment}); err != nil {
+		options.descriptors.Close()
+		return nil, err
+	}
 	ctx, stop := context.WithCancelCause(context.Background())
+	context.AfterFunc(ctx, func() { options.descriptors.StopWaitingIn(shortagePatience) })
 	b := &Broker{stop: stop, done: make(chan struct{})}
 	s, err := b.openServer(ctx, options)
 	if err != nil {
+		options.descriptors.Close()
 		return nil, err
 	}
 	go func() {
 		defer close(b.done)
+		defer options.descriptors.Close()
 		for b.err = s.run(); errors.Is(b.err, membership.ErrSuperseded); b.err = s.run() {
 			if s, b.err = b.openServer(ctx, options); b.err != nil {
 				return

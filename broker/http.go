@@ -28,7 +28,8 @@ func (s *server) serveHTTP(address string) error {
 	if currentTLS != nil {
 		listener = tls.NewListener(listener, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return currentTLS(), nil }})
 	}
-	s.http = web.Serve(s.ctx, listener, s.waiting(), s.broker.unreadyReason, s.log.Named("http"))
+	maxConnections := func() int { return s.descriptors.Shares().HTTP }
+	s.http = web.Serve(s.ctx, listener, maxConnections, s.waiting(), s.broker.unreadyReason, s.log.Named("http"))
 	return nil
 }
 

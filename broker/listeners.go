@@ -44,10 +44,9 @@ func (s *server) reserveListeners(listeners []config.Listener) error {
 func (s *server) serveClients(handlers *api.Service) error {
 	s.clients = wire.NewServer(wire.Options{
 		Versions: api.Versions(), Open: handlers.Open, Logger: s.log.Named("api"),
-		MaxRequestBytes: int(config.SocketRequestMaxBytes.Get(s.settings)),
-		MaxQueuedBytes:  config.QueuedMaxRequestBytes.Get(s.settings),
-		// A log that cannot open its next segment stops the broker, so clients get at most half of the descriptors.
-		MaxConnections:      min(int(config.MaxConnections.Get(s.settings)), s.env.FS.MaxOpenFiles()/2),
+		MaxRequestBytes:     int(config.SocketRequestMaxBytes.Get(s.settings)),
+		MaxQueuedBytes:      config.QueuedMaxRequestBytes.Get(s.settings),
+		MaxConnections:      s.maxConnections,
 		MaxConnectionsPerIP: s.maxConnectionsFrom,
 		LoginTimeout:        config.LoginTimeout.Get(s.settings),
 		LoginMaxBytes:       int(config.LoginMaxBytes.Get(s.settings)),
@@ -62,6 +61,11 @@ func (s *server) serveClients(handlers *api.Service) error {
 		s.clients.Serve(listener)
 	}
 	return nil
+}
+
+// maxConnections is max.connections, or the clients' share of the file descriptors if that is less.
+func (s *server) maxConnections() int {
+	return min(int(config.MaxConnections.Get(s.settings)), s.descriptors.Shares().Clients)
 }
 
 // maxConnectionsFrom is max.connections.per.ip, or the override for this address.

@@ -14,7 +14,7 @@ import (
 // makeDataPrivate closes the broker's own files to other users. New files are created that way,
 // but those from a copy, a restore or an earlier release may be readable by everyone.
 func (s *server) makeDataPrivate() {
-	if _, hasPermissions := s.env.FS.(vfs.OS); !hasPermissions {
+	if !s.hasPermissions {
 		return
 	}
 	node := s.settings.Node()

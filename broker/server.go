@@ -15,6 +15,7 @@ import (
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/fdbudget"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
@@ -27,6 +28,9 @@ type serverOptions struct {
 	settings *config.Settings
 	log      *zap.Logger
 	env      env.Env
+	// hasPermissions means that env.FS is the machine's own file system.
+	hasPermissions bool
+	descriptors    *fdbudget.Account
 	// raftBackend holds the metadata store, and must keep it on env.FS.
 	raftBackend raftfsm.Backend
 }
@@ -76,7 +80,7 @@ func (s *server) open() (err error) {
 	httpErr := s.serveHTTP(node.HTTPListen)
 	s.decompression = batch.NewMemoryLimit()
 	s.logs, err = storage.Open(storage.Options{
-		Dirs: node.LogDirs, FS: s.env.FS, Rand: s.env.Rand, Logger: s.log.Named("storage"),
+		Dirs: node.LogDirs, FS: s.env.FS, Descriptors: s.descriptors, Rand: s.env.Rand, Logger: s.log.Named("storage"),
 		OnFailure: s.onLogDirFailure, OnCorruption: s.onCorruption,
 		Decompression:          s.decompression,
 		RetentionCheckInterval: config.RetentionCheckInterval.Get(s.settings),
@@ -96,7 +100,7 @@ func (s *server) open() (err error) {
 	s.loadAccessRules()
 	s.node, err = membership.Start(membership.Options{
 		Env: s.env, RaftBackend: s.raftBackend, Settings: s.settings, Logger: s.log, Build: version.Build(), OnFailure: s.onMembershipFailure,
-		ServeFollower: s.serveFollower, LogEnds: s.logEnds, LogSizes: s.logSizes, Serve: s.serveStreams,
+		ServeFollower: s.serveFollower, LogEnds: s.logEnds, LogSizes: s.logSizes, Descriptors: s.descriptors, Serve: s.serveStreams,
 	})
 	s.startup.node.Store(s.node)
 	return err
@@ -106,6 +110,7 @@ func (s *server) open() (err error) {
 func (s *server) fail(err error) {
 	if !s.failed.Swap(true) {
 		s.log.Error("the broker cannot go on", zap.Error(err))
+		s.descriptors.StopWaitingIn(shortagePatience)
 	}
 	s.cancel(err)
 }

@@ -16,7 +16,7 @@ import (
 // LogManager is a broker's log directories and the logs in them. Its life is Open, Start, Close.
 type LogManager struct {
 	options Options
-	// files keeps the open files of all directories within one limit, which is the process's.
+	// files keeps the open files of all directories within their share of the descriptors.
 	files *filecache.Cache
 	// replay sums up what the logs of all directories would replay after a crash.
 	replay             replayTotal
@@ -59,7 +59,7 @@ func Open(options Options) (*LogManager, error) {
 		return nil, err
 	}
 	m := &LogManager{
-		options: options, files: filecache.New(options.FS, options.maxOpenFiles),
+		options: options, files: options.newFileCache(),
 		names: map[string]int{}, unclaimed: map[string]unclaimedDir{}, offlineDirs: slices.Clone(options.OfflineDirs),
 		mover: newMover(), preferredDirs: map[string]*LogDir{}, unloaded: map[ID]unclaimedDir{},
 	}

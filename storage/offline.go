@@ -106,7 +106,7 @@ type inspection struct {
 // Read visits each intact batch that holds offset from or a later one. After corruption it goes on
 // with the next segment.
 func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, error) {
-	files := filecache.New(readOnlyFS{o.files}, 1)
+	files := filecache.New(readOnlyFS{o.files}, func() int { return 1 }, 1)
 	defer files.CloseAll()
 	in := inspection{shared: &segment.Shared{Files: files, Logger: zap.NewNop()}, dir: o.Dir, from: from, visit: visit}
 	listed, err := in.readState()

@@ -9,7 +9,9 @@ import (
 
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/fdbudget"
 	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/filecache"
 )
 
 // Options configures a LogManager. Dirs, FS and Rand are required.
@@ -22,6 +24,9 @@ type Options struct {
 	OfflineDirs []DirStatus
 
 	FS vfs.FS
+	// Descriptors limits the files that are kept open, and FS must come from its method of that name.
+	// If it is nil, the LogManager shares the process's descriptors with nothing.
+	Descriptors *fdbudget.Account
 	// Rand names the directories of deleted logs, and gives segments their roll jitter.
 	Rand   *env.Rand
 	Logger *zap.Logger
@@ -59,8 +64,7 @@ type Options struct {
 	// checkpointBytes is how far a log may grow past its recovery point before it is checkpointed.
 	// It defaults to 256 MiB.
 	checkpointBytes int64
-	// maxOpenFiles limits the files that are kept open. It defaults to a quarter of the process's
-	// limit, which leaves room for connections and for several brokers in one process.
+	// maxOpenFiles limits the files that are kept open, if it is below their share of Descriptors.
 	maxOpenFiles int
 	// maxLogSegments defaults to the constant of that name.
 	maxLogSegments int
@@ -81,8 +85,20 @@ func (o Options) withDefaults() Options {
 	o.CleanerMemory = cmp.Or(o.CleanerMemory, 128<<20)
 	o.maxLogSegments = cmp.Or(o.maxLogSegments, maxLogSegments)
 	o.checkpointBytes = cmp.Or(o.checkpointBytes, 256<<20)
-	o.maxOpenFiles = cmp.Or(o.maxOpenFiles, min(o.FS.MaxOpenFiles()/4, 1<<16))
+	if o.Descriptors == nil {
+		o.Descriptors = fdbudget.Alone(o.FS.MaxOpenFiles())
+		o.FS = o.Descriptors.FS(o.FS)
+	}
+	o.maxOpenFiles = cmp.Or(o.maxOpenFiles, o.Descriptors.MaxShares().LogFiles)
 	return o
+}
+
+// newFileCache returns a cache that keeps to its share of the descriptors, and gives way in a shortage.
+func (o *Options) newFileCache() *filecache.Cache {
+	descriptors := o.Descriptors
+	files := filecache.New(o.FS, func() int { return descriptors.Shares().LogFiles }, o.maxOpenFiles)
+	descriptors.OnShortage(files.CloseAll)
+	return files
 }
 
 func (o *Options) nowMs() int64 { return o.now().UnixMilli() }

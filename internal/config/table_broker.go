@@ -111,7 +111,7 @@ var (
 	FetchSessionSlots = define(sectionRequests, "max.incremental.fetch.session.cache.slots", integer(0), "1000",
 		"How many incremental fetch sessions are kept.")
 	MaxConnections = define(sectionRequests, "max.connections", integer(1), "2147483647",
-		"The maximum number of client connections. The broker also caps them at half of the process's limit on open files.")
+		"The maximum number of client connections. The broker also caps them at their share of the process's limit on open files, which is a little under half.")
 	MaxConnectionsPerIP = define(sectionRequests, "max.connections.per.ip", integer(0), "2147483647",
 		"The maximum number of client connections from one address.")
 	MaxConnectionsOverrides = define(sectionRequests, "max.connections.per.ip.overrides", listOf(addressLimit), "",

@@ -3,7 +3,8 @@
 // A plain limit would let anyone lock the real users out by opening connections and staying silent.
 // So when a Limiter is full, it closes the oldest connection that is evictable to make room for a new
 // one. Each user decides which those are: the client listeners mark connections that have not
-// authenticated, the cluster port those that are in their handshake, and the HTTP port all of them.
+// authenticated or have sent nothing, the cluster port those that are in their handshake, and the HTTP
+// port all of them.
 package connlimit
 
 import (
@@ -22,7 +23,7 @@ var (
 
 // Limiter counts connections, in total and by IP address. It is safe for concurrent use.
 type Limiter struct {
-	limit      int
+	limit      func() int
 	limitPerIP func(netip.Addr) int
 
 	mu        sync.Mutex
@@ -31,9 +32,10 @@ type Limiter struct {
 	evictable list.List // of *Slot, the oldest first
 }
 
-// New returns a Limiter of limit connections. If limitPerIP is not nil, it gives the number of them
-// that one address may have, and remote addresses must be of type *net.TCPAddr.
-func New(limit int, limitPerIP func(netip.Addr) int) *Limiter {
+// New returns a Limiter of as many connections as limit gives. If that falls, no connection is closed
+// for it, but none is added without an eviction. If limitPerIP is not nil, it gives the number that one
+// address may have, and remote addresses must be of type *net.TCPAddr.
+func New(limit func() int, limitPerIP func(netip.Addr) int) *Limiter {
 	return &Limiter{limit: limit, limitPerIP: limitPerIP, openPerIP: map[netip.Addr]int{}}
 }
 
@@ -70,7 +72,7 @@ func (l *Limiter) insert(slot *Slot, evictable bool) (evicted net.Conn, err erro
 	if l.limitPerIP != nil && l.openPerIP[slot.ip] >= l.limitPerIP(slot.ip) {
 		return nil, ErrAddressFull
 	}
-	if l.open >= l.limit {
+	if l.open >= l.limit() {
 		if l.evictable.Len() == 0 {
 			return nil, ErrFull
 		}

@@ -36,7 +36,7 @@ func add(t *testing.T, l *Limiter, ip string, evictable bool, evicts *Slot) *Slo
 }
 
 func TestTheOldestEvictableConnectionMakesRoom(t *testing.T) {
-	l := New(3, nil)
+	l := New(func() int { return 3 }, nil)
 	protected, first, second := add(t, l, "", false, nil), add(t, l, "", true, nil), add(t, l, "", true, nil)
 	third := add(t, l, "", true, first)
 	second.SetEvictable(true) // which makes it the newest
@@ -51,7 +51,7 @@ func TestTheOldestEvictableConnectionMakesRoom(t *testing.T) {
 }
 
 func TestASlotIsFreedOnlyOnce(t *testing.T) {
-	l := New(1, nil)
+	l := New(func() int { return 1 }, nil)
 	evicted := add(t, l, "", true, nil)
 	last := add(t, l, "", false, evicted)
 	evicted.SetEvictable(true)
@@ -66,7 +66,7 @@ func TestASlotIsFreedOnlyOnce(t *testing.T) {
 }
 
 func TestAnAddressAtItsLimitIsRefusedAndEvictsNobody(t *testing.T) {
-	l := New(2, func(ip netip.Addr) int { return map[string]int{"10.0.0.1": 1, "10.0.0.2": 5}[ip.String()] })
+	l := New(func() int { return 2 }, func(ip netip.Addr) int { return map[string]int{"10.0.0.1": 1, "10.0.0.2": 5}[ip.String()] })
 	first, second := add(t, l, "10.0.0.1", true, nil), add(t, l, "10.0.0.2", true, nil)
 	_, _, err := l.Add(&fakeConn{ip: "::ffff:10.0.0.1"}, true)
 	require.ErrorIs(t, err, ErrAddressFull)

@@ -40,6 +40,12 @@ func (b *AddressBook) Addresses() map[ids.NodeID]string {
 	return maps.Clone(b.addresses)
 }
 
+func (b *AddressBook) len() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.addresses)
+}
+
 // Changed returns a channel that is closed when an entry next changes.
 func (b *AddressBook) Changed() <-chan struct{} { return b.changed.Next() }
 

@@ -87,6 +87,7 @@ func TestAnUnauthenticatedCallerLearnsNothing(t *testing.T) {
 
 func TestSilentCallersDoNotKeepAMemberOut(t *testing.T) {
 	callee := open(t, identity("k", "b"), nil)
+	maxHandshakes := callee.options.Descriptors.Shares().Handshakes
 	for range maxHandshakes + 10 {
 		conn, err := net.Dial("tcp", callee.Self().Address)
 		require.NoError(t, err)

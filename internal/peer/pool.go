@@ -5,21 +5,29 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/ids"
 )
 
-// maxIdle is how many connections to one node a Pool keeps between calls.
+// maxIdle is the most connections to one node that a Pool keeps between calls.
 const maxIdle = 32
 
 // ServeMany registers answer as the handler of a Pool's calls, which arrive one after another on each
 // connection. It does not notice when a caller disconnects, so answer must bound its own waits.
 func ServeMany[Request, Reply any](p *Port, stream Stream, answer func(context.Context, Request) Reply) {
+	var open atomic.Int64
 	p.Handle(stream, func(ctx context.Context, conn net.Conn, _ Identity) {
+		open.Add(1)
+		defer open.Add(-1)
 		for reader := bufio.NewReaderSize(conn, 1024); ; {
 			var request Request
 			if !p.Receive(reader, stream, &request) || frame.Write(conn, answer(ctx, request)) != nil {
+				return
+			}
+			// A caller with a higher limit on open files may keep more connections than this node has room for.
+			if int(open.Load()) > p.callsPerNode()*p.options.Descriptors.Nodes() {
 				return
 			}
 		}
@@ -31,6 +39,7 @@ func ServeMany[Request, Reply any](p *Port, stream Stream, answer func(context.C
 type Pool struct {
 	port   *Port
 	stream Stream
+	calls  callLimit
 
 	mu   sync.Mutex
 	idle map[ids.NodeID][]net.Conn // nil once closed
@@ -41,8 +50,14 @@ func (p *Port) Pool(stream Stream) *Pool {
 	return &Pool{port: p, stream: stream, idle: map[ids.NodeID][]net.Conn{}}
 }
 
-// Call sends a request to a node and waits for its reply.
+// Call sends a request to a node and waits for its reply. It first waits while too many other calls to
+// that node are in flight.
 func (p *Pool) Call(ctx context.Context, node ids.NodeID, request, reply any) error {
+	// A call dials only if no connection is idle, so this bounds the idle ones too.
+	if err := p.calls.begin(ctx, node, p.port.callsPerNode()); err != nil {
+		return err
+	}
+	defer p.calls.end(node)
 	// An idle connection may have broken unnoticed, so its failure says nothing about the node.
 	if conn := p.take(node); conn != nil && p.exchange(ctx, node, conn, request, reply) == nil {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"strconv"
 	"sync"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/connlimit"
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/fdbudget"
 	"github.com/ikada-io/ikada/internal/ids"
 	"github.com/ikada-io/ikada/internal/notify"
 )
@@ -34,7 +36,10 @@ type Options struct {
 	Self          Identity
 	Authenticator Authenticator
 	AddressBook   *AddressBook
-	Logger        *zap.Logger
+	// Descriptors limits the port's connections. The port tells it how many nodes there are. If it is
+	// nil, the port shares the process's descriptors with nothing.
+	Descriptors *fdbudget.Account
+	Logger      *zap.Logger
 }
 
 // Hooks let the owner of a Port take part in its handshakes.
@@ -46,10 +51,6 @@ type Hooks struct {
 	Verifier ProcessVerifier
 }
 
-// maxHandshakes bounds the descriptors that unauthenticated callers can hold, since a log that cannot
-// open a file stops the broker. Beyond it the oldest is closed, so silent callers cannot keep a member out.
-const maxHandshakes = 512
-
 // Port accepts and makes connections between nodes.
 type Port struct {
 	options  Options
@@ -59,8 +60,10 @@ type Port struct {
 	hooks    Hooks
 	opened   chan struct{} // closed by Open
 	warnings rate.Sometimes
-	// handshakes holds the callers that have not authenticated yet.
-	handshakes *connlimit.Limiter
+	// handshakes holds the callers that have not shown that they are members. When it is full the oldest
+	// is closed, so silent callers cannot keep a member out.
+	handshakes  *connlimit.Limiter
+	clientCalls callLimit
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -80,8 +83,12 @@ func Listen(options Options) (*Port, error) {
 	if port == "0" {
 		options.Self.Address = net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 	}
+	if options.Descriptors == nil {
+		options.Descriptors = fdbudget.Alone(math.MaxInt32)
+	}
 	p := &Port{options: options, listener: listener, handlers: map[Stream]Handler{}, opened: make(chan struct{})}
-	p.handshakes = connlimit.New(maxHandshakes, nil)
+	p.handshakes = connlimit.New(func() int { return options.Descriptors.Shares().Handshakes }, nil)
+	options.Descriptors.SetNodes(options.AddressBook.len())
 	p.warnings.Interval = 10 * time.Second
 	p.self.Store(&options.Self)
 	p.ctx, p.cancel = context.WithCancel(context.Background())
@@ -129,10 +136,15 @@ func (p *Port) accept() {
 		conn, err := p.listener.Accept()
 		if err == nil {
 			backoff.Reset()
-			p.running.Go(func() { p.serve(conn) })
+			// The slot is taken before the next Accept, so that a burst of callers cannot outrun the limit.
+			slot, evicted, _ := p.handshakes.Add(conn, true) // This cannot fail, as every slot is evictable.
+			if evicted != nil {
+				p.warn("too many callers on the cluster port are silent; hung up on the oldest", zap.Stringer("from", evicted.RemoteAddr()))
+			}
+			p.running.Go(func() { p.serve(conn, slot) })
 			continue
 		}
-		// Any error but a closed listener is temporary, such as a lack of file descriptors.
+		// Any error but a closed listener is temporary.
 		if errors.Is(err, net.ErrClosed) || !backoff.Wait(p.ctx, nil) {
 			return
 		}
@@ -141,15 +153,11 @@ func (p *Port) accept() {
 }
 
 // serve runs the callee's side of the handshake, and then the stream's handler.
-func (p *Port) serve(socket net.Conn) {
+func (p *Port) serve(socket net.Conn, slot *connlimit.Slot) {
+	defer slot.Release()
 	defer CloseOnDone(p.ctx, socket)()
 	_ = socket.SetDeadline(time.Now().Add(handshakeTimeout))
-	slot, evicted, _ := p.handshakes.Add(socket, true) // This cannot fail, as every slot is evictable.
-	if evicted != nil {
-		p.warn("too many callers on the cluster port are silent; hung up on the oldest", zap.Stringer("from", evicted.RemoteAddr()))
-	}
 	conn, call, err := p.options.Authenticator.accept(socket)
-	slot.Release()
 	if errors.Is(err, ErrSecret) {
 		p.warn("refused a caller on the cluster port", zap.Stringer("from", socket.RemoteAddr()), zap.Error(err))
 		return
@@ -169,6 +177,10 @@ func (p *Port) serve(socket net.Conn) {
 	if answer.Refusal != "" && answer.From.Cluster != "" && call.From.Cluster != answer.From.Cluster {
 		p.warn("refused a node that is not of this cluster", zap.String("reason", answer.Refusal))
 	}
+	// A probe needs no membership, so it keeps its slot and its deadline.
+	if answer.Refusal == "" && call.Stream != Probe {
+		slot.Release()
+	}
 	if answer.write(conn) != nil || answer.Refusal != "" {
 		return
 	}
@@ -176,7 +188,9 @@ func (p *Port) serve(socket net.Conn) {
 		return
 	}
 	p.recordAddress(call.From, call.Stream)
-	_ = conn.SetDeadline(time.Time{})
+	if call.Stream != Probe {
+		_ = conn.SetDeadline(time.Time{})
+	}
 	handler(p.ctx, conn, call.From)
 }
 
@@ -190,6 +204,7 @@ func (p *Port) warn(message string, fields ...zap.Field) {
 func (p *Port) recordAddress(other Identity, stream Stream) {
 	if self := p.Self(); stream != Incarnation && other.Cluster != "" && other.Cluster == self.Cluster && other.Node != self.Node {
 		p.options.AddressBook.Learn(other.Node, other.Address)
+		p.options.Descriptors.SetNodes(p.options.AddressBook.len())
 	}
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/fdbudget"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
@@ -38,9 +39,11 @@ var (
 
 var errClosed = errors.New("the broker is stopping")
 
-// Options connects a Node to the rest of its broker. Every field but Serve is required.
+// Options connects a Node to the rest of its broker. Every field but Serve and Descriptors is required.
 type Options struct {
 	Env env.Env
+	// Descriptors limits the connections of the cluster port.
+	Descriptors *fdbudget.Account
 	// RaftBackend holds the metadata store, and must be able to work on Env.FS.
 	RaftBackend raftfsm.Backend
 	Settings    *config.Settings

@@ -28,6 +28,7 @@ func bindPort(options Options, authenticator peer.Authenticator, local *identity
 	settings, stored := options.Settings.Node(), local.Store.Identity()
 	port, err := peer.Listen(peer.Options{
 		Network: options.Env.Network, Listen: settings.ClusterListen, Authenticator: authenticator, AddressBook: local.AddressBook, Logger: options.Logger,
+		Descriptors: options.Descriptors,
 		Self: peer.Identity{
 			Cluster: stored.Cluster, ClusterEpoch: stored.ClusterEpoch, Node: local.ID, Address: settings.ClusterAdvertise,
 			Levels: peer.Levels{Min: version.MinLevel, Max: version.MaxLevel, InForce: stored.Level},

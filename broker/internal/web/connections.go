@@ -20,7 +20,7 @@ func socket(conn net.Conn) net.Conn {
 
 // limitConnections returns a ConnState hook that holds an http.Server to limit connections. It makes
 // room by closing the one whose state has not changed for longest, so that a health check always gets in.
-func limitConnections(limit int) func(net.Conn, http.ConnState) {
+func limitConnections(limit func() int) func(net.Conn, http.ConnState) {
 	limiter := connlimit.New(limit, nil)
 	var slots sync.Map // of *connlimit.Slot, by net.Conn
 	return func(conn net.Conn, state http.ConnState) {

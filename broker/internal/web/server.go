@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	maxConnections = 256
 	maxHeaderBytes = 64 << 10
 	readTimeout    = 10 * time.Second
 	// writeTimeout is longer than any page takes. A profile extends it by itself.
@@ -37,7 +36,7 @@ type connKey struct{}
 
 // Serve takes over the listener and serves it in the background. ctx ends when the broker begins to
 // stop. unready returns the reason why the broker is not ready, or "" if it is.
-func Serve(ctx context.Context, listener net.Listener, waiting Waiting, unready func() string, logger *zap.Logger) *Server {
+func Serve(ctx context.Context, listener net.Listener, maxConnections func() int, waiting Waiting, unready func() string, logger *zap.Logger) *Server {
 	s := &Server{ctx: ctx, waiting: waiting.handler()}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /health/live", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "live") })

@@ -53,12 +53,10 @@ func explainHandshake(err error) error {
 	return malformed("the TLS handshake failed: %v", err)
 }
 
-// startAuthDeadline starts the time that the client has for TLS and SASL, unless it is running. Until
-// it has authenticated for the first time, the connection may be evicted.
+// startAuthDeadline starts the time that the client has for TLS and SASL, unless it is running.
 func (c *connection) startAuthDeadline() {
 	if c.authDeadline.IsZero() {
 		c.authDeadline = time.Now().Add(c.server.options.LoginTimeout)
-		c.slot.SetEvictable(!c.everAuthenticated)
 		_ = c.socket.SetDeadline(c.authDeadline)
 	}
 }
@@ -74,11 +72,19 @@ func (c *connection) syncAuthState() error {
 		return nil
 	case !c.authDeadline.IsZero():
 		c.authDeadline = time.Time{}
-		c.slot.SetEvictable(false)
+		c.keepSlot()
 		c.resetDeadline()
 	}
-	c.everAuthenticated = true
 	return nil
+}
+
+// keepSlot ends the time in which the connection may be evicted. That lasts until the client has
+// authenticated for the first time or, if it need not, until its first request.
+func (c *connection) keepSlot() {
+	if !c.keepsSlot {
+		c.keepsSlot = true
+		c.slot.SetEvictable(false)
+	}
 }
 
 // explainTimeout marks a timeout as the client's fault if it came during authentication or in the

@@ -44,8 +44,8 @@ type connection struct {
 	authState AuthState
 	// authDeadline is when TLS and SASL must be complete. It is zero unless they are under way.
 	authDeadline time.Time
-	// everAuthenticated keeps a connection from being evicted while it authenticates again.
-	everAuthenticated bool
+	// keepsSlot means that the connection is no longer evictable, even while it authenticates again.
+	keepsSlot bool
 
 	// queue takes Produce responses to the writer, a goroutine that starts with the first of them.
 	queue    chan produceResponse
@@ -127,8 +127,11 @@ func (c *connection) serveRequest(accepting, answering context.Context) error {
 		return err
 	}
 	c.received.Store(c.reader.Consumed() + int64(c.reader.Buffered()))
-	if c.authState == AuthenticatingRaw {
+	switch c.authState {
+	case AuthenticatingRaw:
 		return c.handleRawToken(accepting, frame)
+	case Authenticated:
+		c.keepSlot()
 	}
 	header, err := c.decode(accepting, frame)
 	defer c.dropBody()

@@ -39,7 +39,7 @@ func inBubble(t *testing.T, adjust func(*Options), test func(*testing.T, *testSe
 		options := Options{
 			Versions:        map[kmsg.Key]Versions{kmsg.Produce: {3, 3}, kmsg.Metadata: {0, 0}, kmsg.SASLHandshake: {1, 1}},
 			Open:            func(Client) (Handler, error) { return <-s.handlers, nil },
-			MaxRequestBytes: 1 << 20, MaxConnections: 10, MaxConnectionsPerIP: func(netip.Addr) int { return 10 },
+			MaxRequestBytes: 1 << 20, MaxConnections: func() int { return 10 }, MaxConnectionsPerIP: func(netip.Addr) int { return 10 },
 			LoginTimeout: time.Minute, LoginMaxBytes: 1000, IdleTimeout: time.Hour, Logger: zap.NewNop(),
 		}
 		if adjust != nil {

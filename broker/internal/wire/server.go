@@ -32,8 +32,8 @@ type Options struct {
 	MaxRequestBytes int
 	// MaxQueuedBytes bounds the read buffers of all connections together. Zero or less is no limit.
 	MaxQueuedBytes int64
-	// MaxConnections bounds the connections of all listeners together.
-	MaxConnections int
+	// MaxConnections gives the present limit on the connections of all listeners together.
+	MaxConnections func() int
 	// MaxConnectionsPerIP gives the number of them that one address may have.
 	MaxConnectionsPerIP func(netip.Addr) int
 	// LoginTimeout bounds the time for TLS and SASL together.
@@ -106,7 +106,7 @@ func (s *Server) Serve(listener Listener) {
 				s.accept(listener, conn)
 			case errors.Is(err, net.ErrClosed):
 				return
-			default: // Most likely the process is out of descriptors, until some connections close.
+			default: // Any other error is temporary.
 				s.warn("could not accept a connection", zap.String("listener", listener.Name), zap.Error(err))
 				time.Sleep(50 * time.Millisecond)
 			}
@@ -115,16 +115,16 @@ func (s *Server) Serve(listener Listener) {
 }
 
 // accept serves a new connection if the limits allow. At max.connections, the oldest connection that
-// has not authenticated makes room for it, so that such connections cannot keep real clients out.
+// has not authenticated or has sent nothing makes room for it, so that those cannot keep real clients out.
 func (s *Server) accept(listener Listener, conn net.Conn) {
-	slot, evicted, err := s.connections.Add(conn, false)
+	slot, evicted, err := s.connections.Add(conn, true)
 	if err != nil {
 		s.warn("refusing a connection", zap.Stringer("client", conn.RemoteAddr()), zap.Error(s.explainLimit(conn, err)))
 		_ = conn.Close()
 		return
 	}
 	if evicted != nil {
-		s.warn("closing a client's connection: it has not logged in, and another needs its place (max.connections)", zap.Stringer("client", evicted.RemoteAddr()))
+		s.warn("closing a client's connection: it has not logged in or sent a request, and another needs its place (max.connections)", zap.Stringer("client", evicted.RemoteAddr()))
 	}
 	s.routines.Go(func() {
 		defer slot.Release()
@@ -138,7 +138,7 @@ func (s *Server) explainLimit(conn net.Conn, err error) error {
 		ip := conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
 		return fmt.Errorf("its address has %d connections (max.connections.per.ip)", s.options.MaxConnectionsPerIP(ip))
 	}
-	return fmt.Errorf("the broker has %d connections (max.connections, or half its limit on open files)", s.options.MaxConnections)
+	return fmt.Errorf("the broker has %d connections (max.connections, or the clients' share of its limit on open files)", s.options.MaxConnections())
 }
 
 // Shutdown stops reading requests, answers those in flight until ctx ends, and waits for every

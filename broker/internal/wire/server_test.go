@@ -16,8 +16,8 @@ func (c testClient) toggleAuth() {
 	c.expectResponses(1)
 }
 
-func TestOnlyAConnectionThatNeverAuthenticatedMakesRoomForANewOne(t *testing.T) {
-	inBubble(t, func(o *Options) { o.MaxConnections = 3 }, func(t *testing.T, s *testServer) {
+func TestOnlyAConnectionThatNeverAuthenticatedOrSpokeMakesRoomForANewOne(t *testing.T) {
+	inBubble(t, func(o *Options) { o.MaxConnections = func() int { return 3 } }, func(t *testing.T, s *testServer) {
 		again, oldest, newer := s.connect("", Authenticating), s.connect("", Authenticating), s.connect("", Authenticating)
 		again.toggleAuth()
 		again.toggleAuth()
@@ -25,6 +25,12 @@ func TestOnlyAConnectionThatNeverAuthenticatedMakesRoomForANewOne(t *testing.T) 
 		require.Equal(t, []bool{true, false, true, true}, []bool{again.isOpen(), oldest.isOpen(), newer.isOpen(), latest.isOpen()})
 
 		newer.toggleAuth()
+		silent := latest
+		latest = s.connect("", Authenticated)
+		require.Equal(t, []bool{true, true, false, true}, []bool{again.isOpen(), newer.isOpen(), silent.isOpen(), latest.isOpen()})
+
+		latest.send(frameOf(1, &kmsg.MetadataRequest{}))
+		latest.expectResponses(1)
 		require.False(t, s.connect("", Authenticated).isOpen())
 		require.NoError(t, latest.Conn.Close())
 		synctest.Wait()

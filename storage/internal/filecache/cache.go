@@ -6,9 +6,7 @@
 package filecache
 
 import (
-	"errors"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/ikada-io/ikada/internal/vfs"
 )
@@ -17,43 +15,21 @@ import (
 // close by the clock algorithm, which needs no lock that all files share.
 type Cache struct {
 	vfs.FS
+	limit func() int
 	slots []atomic.Pointer[Handle]
 	hand  atomic.Uint64
+	// lent counts the files that are kept open for the holders of pins.
+	lent atomic.Int64
 }
 
-// New keeps at most limit files open, apart from those in use at this moment.
-func New(files vfs.FS, limit int) *Cache {
-	return &Cache{FS: files, slots: make([]atomic.Pointer[Handle], limit)}
+// New returns a Cache that keeps at most limit files open, apart from those in use at this moment.
+// The limit may change, but counts only up to maxLimit.
+func New(files vfs.FS, limit func() int, maxLimit int) *Cache {
+	return &Cache{FS: files, limit: limit, slots: make([]atomic.Pointer[Handle], maxLimit)}
 }
 
-// Open opens a file that the cache does not keep. If the process is out of descriptors, it closes the
-// cached files and tries again.
-func (c *Cache) Open(path string, mode vfs.Mode) (vfs.File, error) {
-	f, err := c.FS.Open(path, mode)
-	if c.madeRoom(err) {
-		return c.FS.Open(path, mode)
-	}
-	return f, err
-}
-
-// SyncDir tries again as Open does, because it needs a descriptor too.
-func (c *Cache) SyncDir(dir string) error {
-	err := c.FS.SyncDir(dir)
-	if c.madeRoom(err) {
-		return c.FS.SyncDir(dir)
-	}
-	return err
-}
-
-// madeRoom closes every file that it can if err says that the process is out of descriptors, and
-// reports whether it did.
-func (c *Cache) madeRoom(err error) bool {
-	if !errors.Is(err, syscall.EMFILE) {
-		return false
-	}
-	c.CloseAll()
-	return true
-}
+// size returns how many of the slots may be claimed.
+func (c *Cache) size() int { return min(c.limit(), len(c.slots)) }
 
 // CloseAll closes the files that are not in use at this moment.
 func (c *Cache) CloseAll() {
@@ -61,11 +37,14 @@ func (c *Cache) CloseAll() {
 	c.CloseIdle()
 }
 
-// CloseIdle closes the files not used since the previous call.
+// CloseIdle closes the files not used since the previous call, and those beyond a limit that has fallen.
 func (c *Cache) CloseIdle() {
+	size := c.size()
 	for i := range c.slots {
 		if h := c.slots[i].Load(); h != nil {
-			h.evict()
+			if h.evict(); i >= size {
+				h.evict()
+			}
 		}
 	}
 }
@@ -73,8 +52,9 @@ func (c *Cache) CloseIdle() {
 // claim finds a slot for h, closing another file if need be. It returns nil if every open file is in
 // use.
 func (c *Cache) claim(h *Handle) *atomic.Pointer[Handle] {
-	for range 2 * len(c.slots) {
-		slot := &c.slots[c.hand.Add(1)%uint64(len(c.slots))]
+	size := c.size()
+	for range 2 * size {
+		slot := &c.slots[c.hand.Add(1)%uint64(size)]
 		if occupant := slot.Load(); occupant != nil {
 			occupant.evict()
 		}

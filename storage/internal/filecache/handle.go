@@ -23,7 +23,7 @@ type Handle struct {
 	slot    *atomic.Pointer[Handle]
 	users   int32 // the calls of Acquire that are not released yet
 	pins    int32
-	lent    bool // the holder of a pin has been given the descriptor
+	lent    bool // the file stays open for the holders of its pins, and counts in Cache.lent
 	recent  bool // the file has been used since the last call of evict
 	retired bool
 	writes  writes
@@ -66,21 +66,34 @@ func (h *Handle) Use(operation func(vfs.File) error) error {
 
 // Pin keeps the file's contents readable until Unpin, even if the file is retired and removed
 // meanwhile. A pin holds no descriptor before Retire, so one fetch can pin more files than the process
-// may open.
+// may open. If too many files are already open for pins, a retired one gives ErrRetired after all.
 func (h *Handle) Pin() { h.update(&h.pins, 1) }
 
 // Unpin ends a Pin.
 func (h *Handle) Unpin() { h.update(&h.pins, -1) }
 
-// Descriptor returns the file descriptor to the holder of a pin. It stays valid until Unpin.
+// Descriptor returns the file descriptor to the holder of a pin. It stays valid until Unpin. It reports
+// false if too many files are already open for pins, and the holder must then copy what it needs.
 func (h *Handle) Descriptor() (fd int, ok bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.open() != nil {
+	if !h.lend() {
 		return 0, false
 	}
-	h.lent = true
 	return h.file.Descriptor()
+}
+
+// lend keeps the file open until its last Unpin, if it can. A client that stops reading holds a pin
+// for minutes, so such files get only half of the cache.
+func (h *Handle) lend() bool {
+	if !h.lent {
+		h.lent = h.cache.lent.Add(1) <= int64(h.cache.size()+1)/2 && h.open() == nil
+		if !h.lent {
+			h.cache.lent.Add(-1)
+		}
+	}
+	h.recent = true
+	return h.lent
 }
 
 // Retire ends the use of the handle, except through existing pins. It must be called before the file
@@ -89,7 +102,7 @@ func (h *Handle) Retire() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.pins > 0 {
-		_ = h.open() // If it fails, the pins' holders get ErrRetired.
+		h.lend() // If it fails, the pins' holders get ErrRetired.
 	}
 	h.retired = true
 	h.settle()
@@ -119,12 +132,15 @@ func (h *Handle) open() (err error) {
 
 // needed reports whether the file must stay open.
 func (h *Handle) needed() bool {
-	return h.users > 0 || h.lent || h.retired && h.pins > 0
+	return h.users > 0 || h.lent
 }
 
 // settle closes a file that the cache does not keep, as soon as nobody needs it.
 func (h *Handle) settle() {
-	h.lent = h.lent && h.pins > 0
+	if h.lent && h.pins == 0 {
+		h.lent = false
+		h.cache.lent.Add(-1)
+	}
 	if (h.retired || h.slot == nil) && !h.needed() {
 		h.close()
 	}

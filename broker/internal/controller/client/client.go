@@ -50,22 +50,22 @@ var (
 	errNotApplied = errors.New("the controller decided it, but this broker has not received the outcome")
 )
 
-// send repeats a request until it is answered and the outcome is applied here. With failFast, it
-// gives up as soon as an outage is known.
-func (c *Client) send(ctx context.Context, request Request, failFast bool) (Response, error) {
+// send repeats a request until it is answered and the outcome is applied here. A request that
+// is forClient fails as soon as an outage is known, and waits its turn among the others of its kind.
+func (c *Client) send(ctx context.Context, request Request, forClient bool) (Response, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.lifetime, cancel)()
 	for backoff := (notify.Backoff{Limit: 250 * time.Millisecond}); ; {
 		changed := c.log.Changed()
-		response, err := c.attempt(ctx, request)
+		response, err := c.attempt(ctx, request, forClient)
 		if err == nil {
 			if notify.Until(ctx, c.log.Changed, func() bool { return c.log.Image().Version() >= response.Version }) == nil {
 				return response, nil
 			}
 			err = errNotApplied
 		}
-		if outage := c.outage(); failFast && outage != nil && c.log.Leader() == "" {
+		if outage := c.outage(); forClient && outage != nil && c.log.Leader() == "" {
 			return Response{}, c.giveUp(request.Operation, outage)
 		}
 		if !backoff.Wait(ctx, changed) {
@@ -75,13 +75,17 @@ func (c *Client) send(ctx context.Context, request Request, failFast bool) (Resp
 }
 
 // attempt sends a request once, and abandons it if another node becomes the Raft leader.
-func (c *Client) attempt(ctx context.Context, request Request) (response Response, err error) {
+func (c *Client) attempt(ctx context.Context, request Request, forClient bool) (response Response, err error) {
 	leader := c.log.Leader()
 	if leader == "" {
 		return response, c.noController()
 	}
+	call := c.port.Call
+	if forClient {
+		call = c.port.CallForClient
+	}
 	notify.While(ctx, c.log.Changed, func() bool { return c.log.Leader() == leader }, func(ctx context.Context) {
-		err = c.port.Call(ctx, leader, peer.Controller, request, &response)
+		err = call(ctx, leader, peer.Controller, request, &response)
 		if err != nil && ctx.Err() == nil {
 			err = fmt.Errorf("the controller cannot be reached, and no quorum has elected another: %w", err)
 		} else if err != nil || response.Retry {

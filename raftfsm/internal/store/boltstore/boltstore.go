@@ -2,19 +2,18 @@
 // and hashicorp/raft's file store for snapshots.
 //
 // Both libraries call package os themselves, and bbolt maps its file into memory. So this package
-// ignores the vfs.FS that it is given, and works only where that is the machine's own file system.
+// works only where the vfs.FS that it is given is the machine's own file system.
 package boltstore
 
 import (
 	"errors"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/ikada-io/ikada/internal/fdbudget"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
@@ -26,22 +25,22 @@ const lockTimeout = 200 * time.Millisecond
 type Backend struct{}
 
 // Open implements store.Backend.
-func (Backend) Open(_ vfs.FS, path string, readOnly bool) (store.DB, error) {
-	bolt, err := raftboltdb.New(raftboltdb.Options{
+func (Backend) Open(files vfs.FS, path string, readOnly bool) (store.DB, error) {
+	options := raftboltdb.Options{
 		Path: path,
 		BoltOptions: &bbolt.Options{
 			ReadOnly: readOnly, Timeout: lockTimeout, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType,
 		},
+	}
+	var bolt *raftboltdb.BoltStore
+	err := fdbudget.Retry(files, func() (err error) {
+		bolt, err = raftboltdb.New(options)
+		return err
 	})
 	if err != nil {
 		return nil, explainLock(err)
 	}
 	return db{bolt}, nil
-}
-
-// Snapshots implements store.Backend.
-func (Backend) Snapshots(_ vfs.FS, dir string, logger hclog.Logger) (raft.SnapshotStore, error) {
-	return raft.NewFileSnapshotStoreWithLogger(dir, 1, logger)
 }
 
 func explainLock(err error) error {

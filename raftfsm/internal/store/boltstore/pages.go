@@ -9,6 +9,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/ikada-io/ikada/internal/fdbudget"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
@@ -42,10 +43,14 @@ type pageWalk struct {
 }
 
 // Check implements store.Backend.
-func (Backend) Check(_ vfs.FS, path string) error {
+func (Backend) Check(files vfs.FS, path string) error {
+	return fdbudget.Retry(files, func() error { return check(path) })
+}
+
+func check(path string) error {
 	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: lockTimeout})
 	if err != nil {
-		if info, statErr := os.Stat(path); statErr == nil && info.Size() == 0 {
+		if info, statErr := os.Stat(path); statErr == nil && info.Size() == 0 && !fdbudget.IsShortage(err) {
 			err = errors.New("it is empty")
 		}
 		return store.AsCorruption(explainLock(err))
