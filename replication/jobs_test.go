@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
-	"syscall"
+
 	"testing"
 	"testing/synctest"
 	"weak"
@@ -102,13 +102,11 @@ func TestATopicThatIsCreatedAgainWaitsForTheOldOnesDeletion(t *testing.T) {
 	})
 }
 
-func TestAFailedJobIsReportedToThoseWhoWait(t *testing.T) {
+func TestTheEndOfAllJobsIsReportedToThoseWhoWait(t *testing.T) {
 	withLoneBroker(t, oneLogDir, func(t *testing.T, b *loneBroker) {
-		b.disk.SetHook(func(memfs.Op, string) error { return syscall.EIO })
-		b.elect(1, b.createTopic("t", 1, nil, 1)...)
-		err := b.manager.AwaitApplied(t.Context(), b.Image().Version())
-		require.ErrorIs(t, err, syscall.EIO)
-		require.ErrorContains(t, err, "partition 0 of topic t")
+		b.createTopic("t", 1, nil, 1)
+		b.apply(metadata.Record{Broker: &metadata.Broker{ID: 1, Node: "other", Epoch: 2}})
+		require.ErrorContains(t, b.manager.AwaitApplied(t.Context(), b.Image().Version()+1), "another process has taken over broker ID 1")
 	})
 }
 
