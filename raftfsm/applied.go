@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"syscall"
 
 	"github.com/hashicorp/raft"
 
@@ -70,7 +71,7 @@ func (l *Log) loadApplied() error {
 
 // History returns the furthest that this data directory has applied the log, in this process or an earlier one.
 func (l *Log) History() metadata.History {
-	if image := l.Image(); l.supersedesApplied(image) {
+	if image := l.storedImage(); l.supersedesApplied(image) {
 		return image.History()
 	}
 	return l.applied.History
@@ -79,7 +80,7 @@ func (l *Log) History() metadata.History {
 // Registration returns a node's latest registration that this data directory has applied, in this process
 // or an earlier one. It returns nil if there is none.
 func (l *Log) Registration(node metadata.NodeID) *metadata.Broker {
-	image := l.Image()
+	image := l.storedImage()
 	brokers := image.Brokers()
 	if !l.supersedesApplied(image) && l.applied.ClusterEpoch == l.store.Identity().ClusterEpoch {
 		brokers = slices.Values(l.applied.Brokers)
@@ -104,8 +105,9 @@ func (l *Log) saveApplied() {
 	var saved *metadata.Image
 	for closing := false; ; {
 		changed := l.Changed()
-		if image := l.Image(); image != saved && len(image.History().Terms) > 0 && l.supersedesApplied(image) {
-			if err := l.writeApplied(image); err != nil {
+		if image := l.storedImage(); image != saved && len(image.History().Terms) > 0 && l.supersedesApplied(image) {
+			// The file may be behind, so a full disk is no reason to stop.
+			if err := l.writeApplied(image); err != nil && !errors.Is(err, syscall.ENOSPC) {
 				l.fail(l.store.writeFailed(err))
 				return
 			}
@@ -158,7 +160,7 @@ func (l *Log) checkCommittedEntries(request *raft.AppendEntriesRequest) error {
 	if len(request.Entries) == 0 {
 		return nil
 	}
-	committed := l.Image().Version()
+	committed := l.storedImage().Version()
 	if l.applied.belongsTo(l.store.Identity()) {
 		committed = max(committed, l.applied.History.Version)
 	}

@@ -28,7 +28,8 @@
 // # Additions to the library
 //
 // transport.go and election.go make failover faster, and work around faults of hashicorp/raft.
-// applied.go protects committed entries from a quorum that was restored from older copies.
+// applied.go protects committed entries from a quorum that was restored from older copies. ahead.go keeps
+// the Image of a node current while its disk hangs.
 package raftfsm
 
 import "errors"

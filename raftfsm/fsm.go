@@ -32,7 +32,9 @@ func (s *state) progress() Progress { return Progress{s.image.Version(), s.confi
 // fsm is the Raft state machine, which applies committed entries. It has no side effects, since after a
 // restart Raft replays old entries as if they were new. Raft calls its methods from one goroutine.
 type fsm struct {
-	state   atomic.Pointer[state]
+	state atomic.Pointer[state]
+	// ahead is nil unless ApplyAhead has made an Image that is newer than that of state. It changes under mu.
+	ahead   atomic.Pointer[metadata.Image]
 	changed *notify.Signal
 	fail    func(error)
 	// halted is the error that stopped the state machine for good. To skip an entry would be to diverge.
@@ -80,9 +82,20 @@ func (f *fsm) halt(err error) error {
 func (f *fsm) publish(next *state, delta metadata.Delta) {
 	f.mu.Lock()
 	f.state.Store(next)
-	for subscription := range f.subscriptions {
-		subscription.add(delta)
+	ahead := f.ahead.Load()
+	if ahead == nil || next.image.Version() > ahead.Version() {
+		f.notifySubscriptions(delta)
+	}
+	if ahead != nil && next.image.Version() >= ahead.Version() {
+		f.ahead.Store(nil)
 	}
 	f.mu.Unlock()
 	f.changed.Raise()
+}
+
+// notifySubscriptions is called with f.mu held.
+func (f *fsm) notifySubscriptions(delta metadata.Delta) {
+	for subscription := range f.subscriptions {
+		subscription.add(delta)
+	}
 }

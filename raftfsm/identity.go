@@ -54,8 +54,8 @@ func (s *Store) Identity() Identity {
 
 // UpdateIdentity changes the identity durably.
 func (s *Store) UpdateIdentity(change func(*Identity)) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
 	next := s.identity
 	change(&next)
 	if next == s.identity {
@@ -64,6 +64,8 @@ func (s *Store) UpdateIdentity(change func(*Identity)) error {
 	if err := s.set(identityKey, next); err != nil {
 		return err
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.identity = next
 	return nil
 }
@@ -77,13 +79,15 @@ func (s *Store) NodeState() NodeState {
 
 // UpdateNodeState changes the state durably.
 func (s *Store) UpdateNodeState(change func(*NodeState)) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
 	next := s.nodeState
 	change(&next)
 	if err := s.set(nodeStateKey, next); err != nil {
 		return err
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.nodeState = next
 	return nil
 }

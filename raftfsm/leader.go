@@ -40,6 +40,9 @@ func (l *Log) Voters() []metadata.NodeID {
 
 // Leader returns the node that this one believes to be the leader, or "".
 func (l *Log) Leader() metadata.NodeID {
+	if newer := l.newerLeader(); newer != "" {
+		return newer
+	}
 	_, id := l.raft.LeaderWithID()
 	return metadata.NodeID(id)
 }
@@ -49,7 +52,7 @@ func (l *Log) Term() uint64 { return l.raft.CurrentTerm() }
 
 // LeaderTerm returns the current term if this node is the leader, and otherwise 0.
 func (l *Log) LeaderTerm() uint64 {
-	if term := l.raft.CurrentTerm(); l.raft.State() == raft.Leader {
+	if term := l.raft.CurrentTerm(); l.raft.State() == raft.Leader && l.newerLeader() == "" {
 		return term
 	}
 	return 0
@@ -150,8 +153,15 @@ func (l *Log) TransferLeadership(ctx context.Context, voter metadata.NodeID) err
 
 // Campaign starts an election at once, in which even voters that still recognise a leader take part.
 // Call it only when the leader is known to be down, because a healthy leader would be deposed.
-func (l *Log) Campaign() error {
+func (l *Log) Campaign() error { return l.Nominate(l.self) }
+
+// Nominate makes a voter call Campaign. Unlike TransferLeadership, it works while this node's disk hangs,
+// but the voter wins only if its log is as long as those of a quorum.
+func (l *Log) Nominate(voter metadata.NodeID) error {
 	id, address := raft.ServerID(l.self), raft.ServerAddress(l.self)
 	request := raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raftProtocol, ID: []byte(id), Addr: []byte(address)}}
-	return l.transport.TimeoutNow(id, address, &request, new(raft.TimeoutNowResponse))
+	return l.transport.TimeoutNow(raft.ServerID(voter), raft.ServerAddress(voter), &request, new(raft.TimeoutNowResponse))
 }
+
+// LastIndex returns the index of the last entry that this node has stored.
+func (l *Log) LastIndex() uint64 { return l.raft.LastIndex() }

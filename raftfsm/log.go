@@ -43,6 +43,8 @@ type Log struct {
 	applied appliedFile
 	changed notify.Signal
 	fail    func(error)
+	// lastLeader is set by noteLeader.
+	lastLeader atomic.Pointer[leaderClaim]
 	// lastVoteRequest and splitVoteRetries are for winsSplitVote.
 	lastVoteRequest  atomic.Pointer[raft.RequestVoteRequest]
 	splitVoteRetries rate.Sometimes
@@ -149,9 +151,9 @@ func (l *Log) Bootstrap(ctx context.Context) error {
 
 // Image returns the metadata as applied so far. After a restart it is stale until a leader has told
 // this node what is committed.
-func (l *Log) Image() *metadata.Image { return l.fsm.state.Load().image }
+func (l *Log) Image() *metadata.Image { return l.fsm.image() }
 
-// Progress returns how far this node has applied the log.
+// Progress returns how far this node has applied its own log. After ApplyAhead, the Image may be newer.
 func (l *Log) Progress() Progress { return l.fsm.state.Load().progress() }
 
 // Changed returns a channel that is closed when the Image, the members or the leader may next have changed.

@@ -41,7 +41,9 @@ type Store struct {
 	options StoreOptions
 	db      *store.Store
 
-	// mu guards the copies of the stored values, and is held while they are written.
+	// writeMu is held while a value is written. The copies of the stored values change under both locks, so
+	// that a reader never waits for the disk.
+	writeMu   sync.Mutex
 	mu        sync.Mutex
 	identity  Identity
 	nodeState NodeState

@@ -52,7 +52,7 @@ func (s *Subscription) Next(ctx context.Context) (*metadata.Image, metadata.Delt
 	}
 	delta := s.pending
 	s.pending = metadata.Delta{}
-	return s.fsm.state.Load().image, delta, nil
+	return s.fsm.image(), delta, nil
 }
 
 // Close ends the Subscription. It is safe to repeat.

@@ -3,9 +3,11 @@ package raftfsm
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -27,7 +29,11 @@ const (
 	// dialTimeout is short because TCP resends a lost SYN after ever longer pauses, so a new attempt is faster.
 	dialTimeout = 2 * time.Second
 	redialLimit = 100 * time.Millisecond
+	// busyTimeout replaces rpcTimeout as the wait for Raft's main goroutine, once one such wait has failed.
+	busyTimeout = 250 * time.Millisecond
 )
+
+var errBusy = errors.New("the node is waiting for its disk")
 
 // streamLayer implements raft.StreamLayer on a Network, with node IDs as addresses.
 type streamLayer struct {
@@ -55,8 +61,9 @@ func (a nodeAddr) String() string  { return string(a) }
 type transport struct {
 	*raft.NetworkTransport
 	log *Log
-	// requests feeds Raft's main goroutine.
+	// requests feeds Raft's main goroutine. busy means that it did not take the last request in time.
 	requests chan raft.RPC
+	busy     atomic.Bool
 	// installed maps each follower to the position of the last snapshot that this node sent it, and matched
 	// to that of the last entry or snapshot that it acknowledged. advanced is raised when matched changes.
 	installed, matched sync.Map
@@ -79,8 +86,10 @@ func (t *transport) forwardRequests() {
 	}
 }
 
-// enqueue passes a request to Raft's main goroutine, unless it would overwrite committed metadata.
+// enqueue passes a request to Raft's main goroutine, unless it would overwrite committed metadata. It
+// refuses one that has to wait too long, or each retry would hold a connection for as long as a disk hangs.
 func (t *transport) enqueue(rpc raft.RPC) {
+	t.log.noteLeader(rpc)
 	var err error
 	switch request := rpc.Command.(type) {
 	case *raft.AppendEntriesRequest:
@@ -93,8 +102,16 @@ func (t *transport) enqueue(rpc raft.RPC) {
 		t.log.fail(err)
 		return
 	}
+	timeout := rpcTimeout
+	if t.busy.Load() {
+		timeout = busyTimeout
+	}
 	select {
 	case t.requests <- rpc:
+		t.busy.Store(false)
+	case <-time.After(timeout):
+		t.busy.Store(true)
+		rpc.Respond(nil, errBusy)
 	case <-t.log.ctx.Done():
 	}
 }
