@@ -55,6 +55,9 @@ type Broker struct {
 	LogDirs []LogDir `cbor:"16,keyasint,omitempty"`
 	// CreateFailure says why the first of the broker's uncreated replicas has no log. See OfflineReplica.
 	CreateFailure string `cbor:"17,keyasint,omitempty"`
+	// SlowMetadataDir is the path of the broker's metadata store while its disk is slow, unless it is in
+	// one of LogDirs.
+	SlowMetadataDir string `cbor:"18,keyasint,omitempty"`
 }
 
 // StartHistory is what a data directory remembers about the processes that have run on it. It is stored

@@ -66,7 +66,7 @@ func (p *Partition) IsOffline(broker int32) bool {
 }
 
 // LogDirReport tells the controller the state of all of a broker's log directories, and all of its
-// replicas that are offline. It replaces the previous report.
+// replicas that are offline or impaired. It replaces the previous report.
 type LogDirReport struct {
 	LogDirs []LogDir `cbor:"1,keyasint,omitempty"`
 	// Offline lists the replicas whose logs are out of reach, and Uncreated those whose logs could not be created.
@@ -74,4 +74,9 @@ type LogDirReport struct {
 	Uncreated []TopicIDPartition `cbor:"3,keyasint,omitempty"`
 	// CreateFailure is the value for Broker.CreateFailure.
 	CreateFailure string `cbor:"4,keyasint,omitempty"`
+	// Slow and Full list the impaired replicas.
+	Slow []TopicIDPartition `cbor:"5,keyasint,omitempty"`
+	Full []TopicIDPartition `cbor:"6,keyasint,omitempty"`
+	// SlowMetadataDir is the value for Broker.SlowMetadataDir.
+	SlowMetadataDir string `cbor:"7,keyasint,omitempty"`
 }

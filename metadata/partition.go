@@ -57,6 +57,9 @@ type Partition struct {
 	// OfflineReplicas lists the replicas whose brokers cannot use their logs. It is set from
 	// version.LevelLogDirs on.
 	OfflineReplicas []OfflineReplica `cbor:"15,keyasint,omitempty"`
+	// ImpairedReplicas lists the replicas whose log directories are full or slow. It is set from
+	// version.LevelLogDirs on.
+	ImpairedReplicas []ImpairedReplica `cbor:"16,keyasint,omitempty"`
 }
 
 // LastKnownReplica is a replica that was in the ISR or the ELR until it may have lost records.

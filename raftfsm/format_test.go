@@ -50,7 +50,8 @@ func TestLevel1EntriesKeepTheirBytes(t *testing.T) {
 
 func TestTheStoredShapesAreFrozen(t *testing.T) {
 	golden.Shapes(t, map[string]any{
-		"entry": entry{}, "chunk": chunk{}, "identity": Identity{}, "value": store.Value{}, "witness": store.WriteMarks{}, "backup": backupHeader{},
+		"update": Update{},
+		"entry":  entry{}, "chunk": chunk{}, "identity": Identity{}, "value": store.Value{}, "witness": store.WriteMarks{}, "backup": backupHeader{},
 		"node": NodeState{}, "applied": appliedFile{},
 	})
 }

@@ -43,6 +43,10 @@ type Disk struct {
 	// hungSignal is closed while the disk is hung, and replaced afterwards.
 	hungSignal atomic.Pointer[chan struct{}]
 	hung, slow atomic.Bool
+	// hungSince is the tick in which the disk last became hung.
+	hungSince atomic.Int64
+	// makeRoom is set by OnNoSpace.
+	makeRoom atomic.Pointer[func()]
 
 	probeWanted chan struct{}
 	// probeBegan is the tick in which the probe in flight began, and probeEnded that in which the last one
@@ -70,6 +74,14 @@ func (d *Disk) Dir() string { return d.dir }
 // Hung reports whether an operation is held up at this moment, so that whoever starts another, or waits
 // for a lock that is held across one, may wait for ever.
 func (d *Disk) Hung() bool { return d != nil && d.hung.Load() }
+
+// HungFor returns how long Hung has been true, or 0.
+func (d *Disk) HungFor() time.Duration {
+	if !d.Hung() {
+		return 0
+	}
+	return time.Duration(d.operations.now()-d.hungSince.Load()) * tick
+}
 
 // WhenHung returns a channel that is closed if the disk is hung, or else when it next is.
 func (d *Disk) WhenHung() <-chan struct{} {
@@ -123,10 +135,11 @@ func (d *Disk) setSlow(slow bool) (changed bool) {
 }
 
 func (d *Disk) setHung(hung bool) (changed bool) {
-	if d.hung.Swap(hung) == hung {
+	if d.Hung() == hung {
 		return false
 	}
-	if hung {
+	d.hungSince.Store(d.operations.now())
+	if d.hung.Store(hung); hung {
 		close(*d.hungSignal.Load())
 	} else {
 		d.hungSignal.Store(new(make(chan struct{})))

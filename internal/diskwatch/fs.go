@@ -13,19 +13,41 @@ type watchedFS struct {
 	watcher *Watcher
 }
 
-// Track runs an operation on path that goes around files, and has it watched if files is a Watcher's.
-func Track(files vfs.FS, path string, operation func() error) error {
-	if watched, ok := files.(watchedFS); ok {
-		if d := watched.watcher.Disk(path); d != nil {
-			defer d.operations.begin().end()
-		}
+// Track runs an operation on path and watches it. It is for code that cannot use the Watcher's file system.
+func (w *Watcher) Track(path string, operation func() error) error {
+	if d := w.Disk(path); d != nil {
+		defer d.operations.begin().end()
 	}
 	return operation()
 }
 
+// OnNoSpace sets the function that is called when an operation finds the disk wholly full, before the
+// operation is tried once more. That is safe for all but a sync, which is never repeated.
+func (d *Disk) OnNoSpace(makeRoom func()) {
+	if d != nil {
+		d.makeRoom.Store(&makeRoom)
+	}
+}
+
+// madeRoom reports whether an operation that returned err should be tried again.
+func (d *Disk) madeRoom(err error) bool {
+	if err == nil || d == nil || !isOutOfSpace(err) {
+		return false
+	}
+	makeRoom := d.makeRoom.Load()
+	if makeRoom != nil {
+		(*makeRoom)()
+	}
+	return makeRoom != nil
+}
+
 // change runs an operation that may need space.
 func (f watchedFS) change(path string, operation func() error) error {
-	return Track(f, path, operation)
+	err := f.watcher.Track(path, operation)
+	if err != nil && f.watcher.Disk(path).madeRoom(err) {
+		return f.watcher.Track(path, operation)
+	}
+	return err
 }
 
 func (f watchedFS) Open(path string, mode vfs.Mode) (file vfs.File, err error) {
@@ -48,7 +70,7 @@ func (f watchedFS) Rename(from, to string) error {
 }
 
 func (f watchedFS) SyncDir(dir string) error {
-	return Track(f, dir, func() error { return f.FS.SyncDir(dir) })
+	return f.watcher.Track(dir, func() error { return f.FS.SyncDir(dir) })
 }
 
 type watchedFile struct {
@@ -66,7 +88,11 @@ func (f *watchedFile) ReadAt(p []byte, offset int64) (int, error) {
 func (f *watchedFile) WriteAt(p []byte, offset int64) (int, error) {
 	defer f.disk.operations.begin().end()
 	f.unsynced.Add(int64(len(p)))
-	return f.File.WriteAt(p, offset)
+	n, err := f.File.WriteAt(p, offset)
+	if f.disk.madeRoom(err) {
+		return f.File.WriteAt(p, offset)
+	}
+	return n, err
 }
 
 func (f *watchedFile) Sync() error {

@@ -6,13 +6,18 @@
 // keys, salts and nonces, which always come from crypto/rand, so that no seed can weaken them.
 package env
 
-import "github.com/ikada-io/ikada/internal/vfs"
+import (
+	"github.com/ikada-io/ikada/internal/diskwatch"
+	"github.com/ikada-io/ikada/internal/vfs"
+)
 
-// Env holds the three things that a test may replace. Every field is required.
+// Env holds the three things that a test may replace. Every field but Disks is required.
 type Env struct {
 	FS      vfs.FS
 	Network Network
 	Rand    *Rand
+	// Disks is the Watcher through which FS goes. If it is nil, no disk counts as slow.
+	Disks *diskwatch.Watcher
 }
 
 // OS returns the operating system's files, TCP and random numbers.

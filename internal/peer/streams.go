@@ -21,6 +21,10 @@ const (
 	ReplicationV1 Stream = "replication"
 	ReplicationV2 Stream = "replication-2"
 	Transactions  Stream = "transactions"
+	// MetadataUpdates and DiskChecks are called by a node whose disk is slow. The first asks for committed
+	// metadata, and the second whether a voter could take over as the controller.
+	MetadataUpdates Stream = "metadata-updates"
+	DiskChecks      Stream = "disk-checks"
 	// Tunnel carries Kafka requests on behalf of a console user whom the calling broker has authenticated.
 	Tunnel Stream = "tunnel"
 	// Incarnation asks which process is running as a node. Process verification uses it, and so skips it.

@@ -45,7 +45,7 @@ func activate(ctx context.Context, options Options, raftTerm uint64, metrics *Me
 	a.writer = &writer{queue: make(chan job), stopped: a.ctx.Done(), begin: a.newDraft, commit: a.commit}
 	a.startSessions()
 	for _, task := range []func(context.Context) error{
-		a.writer.run, a.advanceSessions, a.fenceAndUnfence, a.manageQuorum, a.runUncleanRecovery, a.completeReassignments, a.runPeriodicTasks,
+		a.writer.run, a.advanceSessions, a.fenceAndUnfence, a.manageQuorum, a.runUncleanRecovery, a.completeReassignments, a.withdrawImpaired, a.runPeriodicTasks,
 	} {
 		a.tasks.Go(func() error { return task(a.ctx) })
 	}

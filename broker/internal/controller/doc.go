@@ -20,6 +20,7 @@
 //   - quorum.go adds, promotes, demotes and removes Raft members.
 //   - unclean_recovery.go elects leaders for partitions that have no live replica in the ISR or ELR.
 //   - reassignments.go completes reassignments once their new replicas are in sync.
+//   - impaired.go moves leaders away from full and slow disks.
 //   - periodic.go drains brokers, repairs and rebalances, and elects preferred leaders.
 //
 // The only lock is activeController.mu. It is never held during a network call or a Raft proposal.

@@ -26,6 +26,9 @@ type Heartbeat struct {
 	Progress raftfsm.Progress `cbor:"2,keyasint"`
 	// Unfence is the broker's epoch while it is fenced and ready to be unfenced, and otherwise 0.
 	Unfence int64 `cbor:"3,keyasint,omitempty"`
+	// AheadVersion is the version of the sender's Image if that is ahead of Progress, and otherwise 0. See
+	// raftfsm.Log.ApplyAhead.
+	AheadVersion uint64 `cbor:"9,keyasint,omitempty"`
 }
 
 // HeartbeatResponse is the controller's answer to a Heartbeat.

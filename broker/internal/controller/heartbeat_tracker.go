@@ -127,7 +127,7 @@ func (h *HeartbeatTracker) Review(image *metadata.Image) (toFence, toUnfence []d
 // allApplied reports whether every live broker whose session has not ended has applied a version.
 func (h *HeartbeatTracker) allApplied(image *metadata.Image, version uint64) bool {
 	for broker := range image.Brokers() {
-		if s := h.sessions[broker.Node]; broker.State == metadata.Live && !h.expired(s) && s.last.Progress.Version < version {
+		if s := h.sessions[broker.Node]; broker.State == metadata.Live && !h.expired(s) && max(s.last.Progress.Version, s.last.AheadVersion) < version {
 			return false
 		}
 	}

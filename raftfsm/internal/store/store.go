@@ -67,7 +67,25 @@ func open(options Options, name string, readOnly bool) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{DB: db, options: options}, nil
+	return &Store{DB: watchedDB{db, options}, options: options}, nil
+}
+
+// watchedDB shows a DB's writes to the watcher of the disk, since a Backend need not use the vfs.FS.
+type watchedDB struct {
+	DB
+	options Options
+}
+
+func (w watchedDB) StoreLogs(logs []*raft.Log) error {
+	return w.options.Env.Disks.Track(w.options.Dir, func() error { return w.DB.StoreLogs(logs) })
+}
+
+func (w watchedDB) DeleteRange(first, last uint64) error {
+	return w.options.Env.Disks.Track(w.options.Dir, func() error { return w.DB.DeleteRange(first, last) })
+}
+
+func (w watchedDB) Set(key, value []byte) error {
+	return w.options.Env.Disks.Track(w.options.Dir, func() error { return w.DB.Set(key, value) })
 }
 
 // Close closes the database and the write marks.

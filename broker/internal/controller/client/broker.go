@@ -14,6 +14,7 @@ import (
 var (
 	registerOp            = define("register", forCaller, decide.Register)
 	controlledShutdownOp  = define("stop", forEveryBroker, decide.ControlledShutdown)
+	unrecordedShutdownOp  = define("stop-unrecorded", forEveryBroker, decide.UnrecordedShutdown)
 	allocateProducerIDsOp = define("allocate-producer-ids", forCaller, decide.AllocateProducerIDs)
 	alterPartitionOp      = define("change-isr", brokerReport, decide.AlterPartition)
 	reportLostOp          = define("report-lost", brokerReport, decide.ReportLost)
@@ -44,6 +45,12 @@ func (c *Client) Register(ctx context.Context, registration decide.Registration)
 // its partitions as possible to other brokers.
 func (c *Client) ControlledShutdown(ctx context.Context, broker int32, brokerEpoch int64) error {
 	_, err := controlledShutdownOp.call(ctx, c, decide.ControlledShutdownRequest{Broker: broker, Epoch: brokerEpoch})
+	return err
+}
+
+// UnrecordedShutdown is ControlledShutdown for a broker whose disk has not stored the request.
+func (c *Client) UnrecordedShutdown(ctx context.Context, broker int32, brokerEpoch int64) error {
+	_, err := unrecordedShutdownOp.call(ctx, c, decide.ControlledShutdownRequest{Broker: broker, Epoch: brokerEpoch})
 	return err
 }
 

@@ -38,7 +38,7 @@ func mayBeInSync(d *Draft, partition *metadata.Partition, member metadata.ISRMem
 	if slices.Contains(partition.ISR, member.Broker) {
 		return current || member.BrokerEpoch == 0
 	}
-	return current && d.isLive(member.Broker) && !partition.IsOffline(member.Broker)
+	return current && d.isLive(member.Broker) && !partition.IsOffline(member.Broker) && partition.DiskAllowsJoining(member.Broker)
 }
 
 // ReportLost takes replicas whose logs are missing or corrupt out of the ISR and the ELR, and elects

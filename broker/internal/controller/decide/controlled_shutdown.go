@@ -32,6 +32,20 @@ func ControlledShutdown(d *Draft, request ControlledShutdownRequest) (None, erro
 	return None{}, nil
 }
 
+// UnrecordedShutdown is ControlledShutdown for a broker that could not write the request to its own disk.
+// It leaves Broker.ShutdownRequested as it is, or the next start would take that disk for an older copy.
+func UnrecordedShutdown(d *Draft, request ControlledShutdownRequest) (None, error) {
+	before := d.image.Broker(request.Broker)
+	if _, err := ControlledShutdown(d, request); err != nil {
+		return None{}, err
+	}
+	if broker := *d.image.Broker(request.Broker); broker.ShutdownRequested != before.ShutdownRequested {
+		broker.ShutdownRequested = before.ShutdownRequested
+		d.write(metadata.Record{Broker: &broker})
+	}
+	return None{}, nil
+}
+
 // replaceLeaderInShutdown elects a follower that has every acknowledged record. Followers that lack one
 // leave the ISR and the ELR, so if none is left the partition waits for its leader to return rather than
 // lose records. If the leader has not prepared the transfer, any live member of the ISR is elected, just

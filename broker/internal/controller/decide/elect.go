@@ -62,6 +62,9 @@ func electPreferred(d *Draft, c *partitionChange) *kafkaerr.Error {
 		return kafkaerr.New(kerr.PreferredLeaderNotAvailable,
 			"the preferred replica, on broker %d, has not confirmed in time that it has every acknowledged record; try again", c.Replicas[0])
 	}
+	if impairment := c.ImpairmentOf(c.Replicas[0]); c.Leader != c.Replicas[0] && impairment != metadata.Unimpaired {
+		return kafkaerr.New(kerr.PreferredLeaderNotAvailable, "the preferred replica, on broker %d, is on a disk that is %s", c.Replicas[0], impairment.LogDirState())
+	}
 	if c.Leader != c.Replicas[0] {
 		return kafkaerr.New(kerr.PreferredLeaderNotAvailable, "the preferred replica, on broker %d, is not live and in sync", c.Replicas[0])
 	}

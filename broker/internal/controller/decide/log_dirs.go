@@ -15,7 +15,8 @@ type ReportLogDirsRequest struct {
 
 // ReportLogDirs records the state of a broker's log directories, and which of its replicas are offline
 // (KIP-858). Those stop leading and leave the ISR. One that is no longer offline is elected if it is
-// eligible, and otherwise rejoins the ISR by catching up.
+// eligible, and otherwise rejoins the ISR by catching up. Followers on full or slow disks leave the ISR at
+// once where they can, and leaders are left to WithdrawImpaired.
 //
 // A delayed report may overwrite a later one. The broker then reports again, and meanwhile its offline
 // replicas neither lead nor acknowledge anything.
@@ -27,11 +28,11 @@ func ReportLogDirs(d *Draft, request ReportLogDirsRequest) (None, error) {
 		return None{}, err
 	}
 	report, broker := request.Report, *d.image.Broker(request.From.Broker)
-	if !slices.Equal(broker.LogDirs, report.LogDirs) || broker.CreateFailure != report.CreateFailure {
-		broker.LogDirs, broker.CreateFailure = report.LogDirs, report.CreateFailure
+	if !slices.Equal(broker.LogDirs, report.LogDirs) || broker.CreateFailure != report.CreateFailure || broker.SlowMetadataDir != report.SlowMetadataDir {
+		broker.LogDirs, broker.CreateFailure, broker.SlowMetadataDir = report.LogDirs, report.CreateFailure, report.SlowMetadataDir
 		d.write(metadata.Record{Broker: &broker})
 	}
-	offline, uncreated := keySet(report.Offline), keySet(report.Uncreated)
+	offline, uncreated, impaired := keySet(report.Offline), keySet(report.Uncreated), impairments(report)
 	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
 		if !slices.Contains(partition.Replicas, broker.ID) {
 			return nil
@@ -42,7 +43,9 @@ func ReportLogDirs(d *Draft, request ReportLogDirsRequest) (None, error) {
 		} else {
 			c.setOnline(broker.ID)
 		}
+		c.setImpairment(impaired[c.Key], broker.ID)
 		c.elect(d.isLive)
+		c.withdrawImpairedFollowers()
 		next := c.buildIfLeadershipChanged()
 		// The new leader epoch keeps the leader from counting on what the replica fetched before.
 		if c.IsOffline(broker.ID) && !partition.IsOffline(broker.ID) {

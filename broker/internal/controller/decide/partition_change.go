@@ -67,20 +67,22 @@ func (c *partitionChange) elect(live func(int32) bool) {
 	}
 }
 
-// electPreferred elects the preferred replica if it is live and in sync.
+// electPreferred elects the preferred replica if it is live and in sync, and its disk is as good as any.
 func (c *partitionChange) electPreferred(live func(int32) bool) {
-	if preferred := c.Replicas[0]; slices.Contains(c.ISR, preferred) && live(preferred) {
+	if preferred := c.Replicas[0]; slices.Contains(c.ISR, preferred) && live(preferred) && len(c.lessImpairedThan(preferred)) == 0 {
 		c.Leader = preferred
 	}
 }
 
+// firstLive returns the first of the least impaired candidates, in assignment order, or NoBroker.
 func (c *partitionChange) firstLive(among []int32, live func(int32) bool) int32 {
+	first := metadata.NoBroker
 	for _, id := range c.Replicas {
-		if slices.Contains(among, id) && live(id) && !c.IsOffline(id) {
-			return id
+		if slices.Contains(among, id) && live(id) && !c.IsOffline(id) && (first == metadata.NoBroker || c.ImpairmentOf(id) < c.ImpairmentOf(first)) {
+			first = id
 		}
 	}
-	return metadata.NoBroker
+	return first
 }
 
 // build returns the new partition with the partition epoch raised, and the leader epoch too if the
@@ -96,11 +98,12 @@ func (c *partitionChange) build() *metadata.Partition {
 }
 
 // buildIfLeadershipChanged is build, but returns nil if the leader, the ISR, the ELR, the last known ELR
-// and the offline replicas are all unchanged. It is cheaper than buildIfChanged, for changes that touch
-// nothing else.
+// and the offline and impaired replicas are all unchanged. It is cheaper than buildIfChanged, for changes
+// that touch nothing else.
 func (c *partitionChange) buildIfLeadershipChanged() *metadata.Partition {
 	if c.Leader == c.old.Leader && slices.Equal(c.ISR, c.old.ISR) && slices.Equal(c.ELR, c.old.ELR) &&
-		slices.Equal(c.LastKnownELR, c.old.LastKnownELR) && slices.Equal(c.OfflineReplicas, c.old.OfflineReplicas) {
+		slices.Equal(c.LastKnownELR, c.old.LastKnownELR) && slices.Equal(c.OfflineReplicas, c.old.OfflineReplicas) &&
+		slices.Equal(c.ImpairedReplicas, c.old.ImpairedReplicas) {
 		return nil
 	}
 	return c.build()

@@ -30,7 +30,8 @@ const preferredLeaderDelay = 5 * time.Second
 
 // PreferredLeaderSchedule decides when preferred leaders are elected automatically. As in Kafka, that
 // happens for all brokers once in each leader.imbalance.check.interval.seconds. In addition, a
-// restarted broker gets its partitions back as soon as it has been in sync for preferredLeaderDelay.
+// restarted broker gets its partitions back as soon as it has been in sync for preferredLeaderDelay. So
+// does one whose disk is no longer full or slow.
 type PreferredLeaderSchedule struct {
 	// lastRound is the time of the last election for all brokers.
 	lastRound time.Time
@@ -61,6 +62,8 @@ func (s *PreferredLeaderSchedule) Due(image *metadata.Image, now time.Time, inte
 			delete(s.restored, broker.ID)
 		case round || seen && now.Sub(since) >= preferredLeaderDelay:
 			due[broker.ID], s.restored[broker.ID] = true, broker.Epoch
+		case broker.HasImpairedLogDir():
+			delete(s.restored, broker.ID)
 		case seen:
 			waiting[p] = since
 		case s.restored[broker.ID] != broker.Epoch:

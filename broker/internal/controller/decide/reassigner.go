@@ -107,6 +107,7 @@ func (c *partitionChange) removeReplicas(ids []int32) {
 	}
 	c.LastKnownELR = c.lastKnownExcept(ids)
 	c.setOnline(ids...)
+	c.setImpairment(metadata.Unimpaired, ids...)
 	c.setISR(except(c.ISR, ids))
 }
 

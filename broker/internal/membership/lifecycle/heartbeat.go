@@ -135,7 +135,11 @@ func pauseWhileConnected(ctx context.Context, conn net.Conn, length time.Duratio
 
 // heartbeat sends one heartbeat and reads the response. It stops the node if its registration is gone.
 func (m *Manager) heartbeat(conn net.Conn) (response controller.HeartbeatResponse, err error) {
+	version := m.options.Log.Image().Version() // Read first, it exceeds the Progress only if it is really ahead.
 	request := controller.Heartbeat{Incarnation: m.options.Local.Incarnation, Progress: m.options.Log.Progress()}
+	if version > request.Progress.Version {
+		request.AheadVersion = version
+	}
 	broker, err := m.currentRegistration()
 	if err != nil {
 		m.options.Fail(err)

@@ -23,6 +23,7 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
@@ -39,6 +40,7 @@ type MetadataLog interface {
 type Controller interface {
 	Register(ctx context.Context, registration decide.Registration) (*metadata.Broker, error)
 	ControlledShutdown(ctx context.Context, broker int32, brokerEpoch int64) error
+	UnrecordedShutdown(ctx context.Context, broker int32, brokerEpoch int64) error
 }
 
 // Quorum checks on the Raft voters. It is a quorum.Monitor.
@@ -80,6 +82,7 @@ type Manager struct {
 	heartbeatNow notify.Signal
 	// lastAnswer is nil until a heartbeat has been answered.
 	lastAnswer atomic.Pointer[heartbeatAnswer]
+	recording  sync.WaitGroup
 }
 
 // NewManager returns a Manager that does nothing until it is called.
@@ -165,13 +168,37 @@ func (m *Manager) ControlledShutdown(ctx context.Context) {
 		cancel(errors.New("a quorum of the voters is out of reach"))
 	})
 	if broker := m.registration.Load(); broker != nil {
-		err := m.options.Local.RecordShutdownRequest()
-		if err == nil {
-			err = m.options.Controller.ControlledShutdown(ctx, broker.ID, broker.Epoch)
-		}
-		if err != nil {
+		if err := m.requestShutdown(ctx, broker); err != nil {
 			m.options.Logger.Info("stopping without a controlled shutdown", zap.NamedError("reason", cmp.Or(context.Cause(ctx), err)))
 		}
 	}
 	m.options.Resign(ctx)
 }
+
+// recordTimeout is how long a controlled shutdown waits for the broker's own disk.
+const recordTimeout = 500 * time.Millisecond
+
+// requestShutdown records the request on this node's disk and sends it. If the disk does not take the
+// record in time, it sends a request that needs none.
+func (m *Manager) requestShutdown(ctx context.Context, broker *metadata.Broker) error {
+	recorded := make(chan error, 1)
+	m.recording.Go(func() { recorded <- m.options.Local.RecordShutdownRequest() })
+	var late <-chan time.Time
+	if m.options.Log.Image().Cluster().Level >= version.LevelLogDirs {
+		late = time.After(recordTimeout)
+	}
+	select {
+	case err := <-recorded:
+		if err != nil {
+			return err
+		}
+		return m.options.Controller.ControlledShutdown(ctx, broker.ID, broker.Epoch)
+	case <-late:
+		return m.options.Controller.UnrecordedShutdown(ctx, broker.ID, broker.Epoch)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Wait returns once no write that ControlledShutdown has begun is in flight.
+func (m *Manager) Wait() { m.recording.Wait() }
