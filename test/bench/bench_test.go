@@ -27,11 +27,11 @@ func TestExplicitFlagsWinOverShortMode(t *testing.T) {
 
 func TestBadFlagsAreNamed(t *testing.T) {
 	for args, want := range map[string]string{
-		"-workloads flush,bacth": `no workload matches "bacth"`,
-		"-systems pulsar":        `unknown system "pulsar"`,
-		"-rounds 0":              "at least 1",
-		"-ikada num.partitions":  "want key=value",
-		"flush":                  "choose workloads with -workloads",
+		"-workloads tls,bacth":  `no workload matches "bacth"`,
+		"-systems pulsar":       `unknown system "pulsar"`,
+		"-rounds 0":             "at least 1",
+		"-ikada num.partitions": "want key=value",
+		"tls":                   "choose workloads with -workloads",
 	} {
 		_, err := parsePlan(strings.Fields(args), io.Discard)
 		assert.ErrorContains(t, err, want, args)
@@ -51,6 +51,20 @@ func TestChoosingWorkloads(t *testing.T) {
 	assert.Len(t, chosen("-workloads default,saturation"), len(workloads.Default)+1)
 	assert.Equal(t, []string{"batch-16k", "latency-half"}, chosen("-workloads latency-half"))
 	assert.Equal(t, []string{"latency-half"}, chosen("-workloads latency-half -top-rate 100"))
+	assert.Equal(t, []string{"batch-1m", "disk-sync"}, chosen("-workloads batch-1m"))
+}
+
+func TestEachReferenceSharesTheRoundsOfItsWorkload(t *testing.T) {
+	p, err := parsePlan([]string{"-workloads", "*"}, io.Discard)
+	require.NoError(t, err)
+	pairs := map[string]string{}
+	for _, group := range p.groups() {
+		if group[0].Reference.Workload != "" {
+			require.Len(t, group, 2, group[0].Name)
+			pairs[group[0].Name] = group[1].Name
+		}
+	}
+	assert.Equal(t, map[string]string{"batch-16k": "batch-16k-unsynced", "batch-1m": "disk-sync", "batch-16k-slow-sync": "batch-16k-deep"}, pairs)
 }
 
 func TestEveryWorkloadIsDocumented(t *testing.T) {

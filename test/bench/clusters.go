@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"maps"
+	"time"
 
 	"github.com/ikada-io/ikada/test/bench/internal/report"
 	"github.com/ikada-io/ikada/test/bench/internal/workloads"
@@ -17,13 +18,19 @@ type clusters struct {
 	plan plan
 	// warm holds the clusters that stay up, idle, while the other system is measured. Warming a new JVM for
 	// every trial would take most of the run.
-	warm    map[report.Subject]*harness.Cluster
+	warm    map[build]*harness.Cluster
 	threads threads // of the warm Kafka
 	tls     bool    // of the warm clusters
 }
 
+// A build is the program that a warm cluster runs.
+type build struct {
+	subject   report.Subject
+	syncDelay time.Duration
+}
+
 func newClusters(p plan) *clusters {
-	return &clusters{plan: p, warm: map[report.Subject]*harness.Cluster{}, threads: defaultThreads}
+	return &clusters{plan: p, warm: map[build]*harness.Cluster{}, threads: defaultThreads}
 }
 
 // fresh returns a new cluster of the kind that the workload asks for. The caller closes it.
@@ -36,6 +43,12 @@ func (c *clusters) fresh(ctx context.Context, subject report.Subject, w workload
 			return nil, fmt.Errorf("-baseline: %w", err)
 		}
 		system, binary = harness.Ikada, built
+	}
+	if w.SyncDelay > 0 {
+		var err error
+		if binary, err = harness.SlowSyncBinary(w.SyncDelay); err != nil {
+			return nil, err
+		}
 	}
 	settings := map[string]string{}
 	maps.Copy(settings, w.Settings)
@@ -54,25 +67,37 @@ func (c *clusters) fresh(ctx context.Context, subject report.Subject, w workload
 
 // warmFor returns the subject's warm cluster. The default and the tuned Kafka are one cluster, whose thread
 // counts are changed between trials.
-func (c *clusters) warmFor(ctx context.Context, subject report.Subject) (*harness.Cluster, error) {
-	system, wanted := subject, defaultThreads
+func (c *clusters) warmFor(ctx context.Context, subject report.Subject, w workloads.Workload) (*harness.Cluster, error) {
+	key, wanted := build{subject, w.SyncDelay}, defaultThreads
 	if subject == report.TunedKafka {
-		system, wanted = report.Kafka, tunedThreads
+		key.subject, wanted = report.Kafka, tunedThreads
 	}
-	if c.warm[system] == nil {
-		cluster, err := c.fresh(ctx, system, workloads.Workload{FreshBrokers: 3, TLS: c.tls})
+	if c.warm[key] == nil {
+		cluster, err := c.fresh(ctx, key.subject, workloads.Workload{FreshBrokers: 3, TLS: c.tls, SyncDelay: w.SyncDelay})
 		if err != nil {
 			return nil, err
 		}
-		c.warm[system] = cluster
+		c.warm[key] = cluster
 	}
-	for system == report.Kafka && c.threads != wanted {
+	for key.subject == report.Kafka && c.threads != wanted {
 		c.threads = c.threads.towards(wanted)
-		if err := c.threads.apply(ctx, c.warm[system]); err != nil {
+		if err := c.threads.apply(ctx, c.warm[key]); err != nil {
 			return nil, fmt.Errorf("setting %s: %w", c.threads, err)
 		}
 	}
-	return c.warm[system], nil
+	return c.warm[key], nil
+}
+
+// closeDelayed closes the clusters whose syncs are delayed, which no later workload needs.
+func (c *clusters) closeDelayed() error {
+	var errs []error
+	for key, cluster := range c.warm {
+		if key.syncDelay > 0 {
+			errs = append(errs, cluster.Close())
+			delete(c.warm, key)
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func (c *clusters) closeWarm() error {

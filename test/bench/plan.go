@@ -30,10 +30,11 @@ type plan struct {
 
 	workloads           []workloads.Workload
 	jsonPath, chartPath string
+	profileDir          string
 }
 
 // shortFlags are the defaults under -short.
-var shortFlags = []string{"-workloads=batch-*,latency-half", "-rounds=2", "-duration=1500ms", "-warmup=30s", "-trial-mb=750"}
+var shortFlags = []string{"-workloads=batch-16k,batch-1m,latency-half", "-rounds=2", "-duration=1500ms", "-warmup=30s", "-trial-mb=750"}
 
 // defaultSet stands for workloads.Default in -workloads.
 const defaultSet = "default"
@@ -64,6 +65,7 @@ func parsePlan(args []string, usage io.Writer) (plan, error) {
 	flags.StringVar(&p.Dir, "dir", os.TempDir(), "where the brokers keep their data")
 	flags.StringVar(&p.jsonPath, "json", "bin/bench.json", "file for every trial's figures")
 	flags.StringVar(&p.chartPath, "chart", "", "measure nothing, and draw the -json report into this SVG `file`")
+	flags.StringVar(&p.profileDir, "profile", "", "write a CPU profile of each Ikada broker in each traffic trial into this `directory`")
 	for system, settings := range p.Settings {
 		flags.Func(string(system), fmt.Sprintf("a `key=value` setting for %s brokers; may be repeated", system), func(pair string) error {
 			key, value, ok := strings.Cut(pair, "=")
@@ -89,6 +91,9 @@ func parsePlan(args []string, usage io.Writer) (plan, error) {
 	}
 	if min(p.Rounds, p.SlowRounds, p.Rate) < 1 || p.TrialMB < 1 || p.TopRate < 0 || min(p.Duration, p.Hold, p.Saturate) < 10*time.Millisecond {
 		return p, errors.New("-rounds, -slow-rounds, -rate and -trial-mb must be at least 1, -top-rate at least 0, and -duration, -hold and -saturate at least 10ms")
+	}
+	if p.profileDir != "" {
+		p.Settings[harness.Ikada]["http.profiling"] = "true"
 	}
 	err := errors.Join(p.chooseSystems(*systems), p.chooseWorkloads(*names))
 	if err == nil && p.Baseline != "" && !slices.Contains(p.Systems, harness.Ikada) {
@@ -132,6 +137,9 @@ func (p *plan) chooseWorkloads(list string) error {
 		}
 		for _, w := range matching {
 			chosen[w.Name] = true
+			if w.Reference.Workload != "" && slices.Contains(p.Systems, harness.Ikada) {
+				chosen[w.Reference.Workload] = true
+			}
 			if w.NeedsTopRate && p.TopRate == 0 {
 				chosen[workloads.TopRateWorkload] = true
 			}
@@ -149,6 +157,18 @@ func workloadsMatching(pattern string) []workloads.Workload {
 		matched, err := path.Match(pattern, w.Name)
 		return err != nil || !matched
 	})
+}
+
+// groups returns the chosen workloads, each by itself or together with its reference.
+func (p *plan) groups() (groups [][]workloads.Workload) {
+	for i, w := range p.workloads {
+		if i > 0 && p.workloads[i-1].Reference.Workload == w.Name {
+			groups[len(groups)-1] = append(groups[len(groups)-1], w)
+		} else {
+			groups = append(groups, []workloads.Workload{w})
+		}
+	}
+	return groups
 }
 
 func (p *plan) any(has func(workloads.Workload) bool) bool {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -23,9 +24,8 @@ type runner struct {
 }
 
 func newRunner(p plan, results *report.Report) *runner {
-	r := &runner{plan: p, report: results, clusters: newClusters(p)}
-	r.warming = newWarmingBudget(p.Warmup, len(slices.DeleteFunc(slices.Clone(p.workloads), func(w workloads.Workload) bool { return !isWarmed(w) })))
-	return r
+	warmedOnKafka := slices.DeleteFunc(slices.Clone(p.workloads), func(w workloads.Workload) bool { return !isWarmed(w) || w.Only == harness.Ikada })
+	return &runner{plan: p, report: results, clusters: newClusters(p), warming: newWarmingBudget(p.Warmup, len(warmedOnKafka))}
 }
 
 func isWarmed(w workloads.Workload) bool { return !w.Slow && !w.NoCluster }
@@ -33,7 +33,8 @@ func isWarmed(w workloads.Workload) bool { return !w.Slow && !w.NoCluster }
 // run goes on after a workload that fails, and returns all failures.
 func (r *runner) run(ctx context.Context) error {
 	var errs []error
-	for _, w := range r.plan.workloads {
+	for _, group := range r.plan.groups() {
+		w := group[0]
 		if ctx.Err() != nil {
 			break
 		}
@@ -41,7 +42,7 @@ func (r *runner) run(ctx context.Context) error {
 			errs, r.clusters.tls = append(errs, r.clusters.closeWarm()), w.TLS
 		}
 		start := time.Now()
-		if err := r.runWorkload(ctx, w); err != nil {
+		if err := errors.Join(r.runGroup(ctx, group), r.clusters.closeDelayed()); err != nil {
 			r.report.Failed = append(r.report.Failed, w.Name)
 			errs = append(errs, fmt.Errorf("%s: %w", w.Name, err), r.clusters.closeWarm())
 		}
@@ -63,7 +64,7 @@ func (r *runner) subjects(w workloads.Workload) (subjects []report.Subject) {
 			subjects = append(subjects, report.Subject(system))
 		}
 	}
-	if r.plan.Baseline != "" && slices.Contains(subjects, report.Ikada) {
+	if r.plan.Baseline != "" && w.SyncDelay == 0 && slices.Contains(subjects, report.Ikada) {
 		subjects = append(subjects, report.Baseline)
 	}
 	if isWarmed(w) && slices.Contains(subjects, report.Kafka) && mayTuneThreads(r.plan.Settings[harness.Kafka]) {
@@ -73,51 +74,65 @@ func (r *runner) subjects(w workloads.Workload) (subjects []report.Subject) {
 	return subjects
 }
 
-func (r *runner) runWorkload(ctx context.Context, w workloads.Workload) error {
-	subjects, rounds := r.subjects(w), r.plan.Rounds
-	if w.Slow {
+// runGroup runs workloads that share their rounds.
+func (r *runner) runGroup(ctx context.Context, group []workloads.Workload) error {
+	type turn struct {
+		workload workloads.Workload
+		subject  report.Subject
+	}
+	var turns []turn
+	for _, w := range group {
+		subjects := r.subjects(w)
+		if isWarmed(w) {
+			if err := r.warmUp(ctx, w, subjects); err != nil {
+				return err
+			}
+		}
+		for _, subject := range subjects {
+			turns = append(turns, turn{w, subject})
+		}
+	}
+	rounds := r.plan.Rounds
+	if group[0].Slow {
 		rounds = r.plan.SlowRounds
 	}
-	if isWarmed(w) {
-		if err := r.warmUp(ctx, w, subjects); err != nil {
-			return err
-		}
-	}
-	for round := range rounds {
-		for _, subject := range subjects {
-			t, err := r.runTrial(ctx, w, subject, false)
+	for round := 1; round <= rounds; round++ {
+		for _, next := range turns {
+			w, subject := next.workload, next.subject
+			t, err := r.runTrial(ctx, w, subject, round)
 			if err != nil {
-				return fmt.Errorf("on %s: %w", subject, err)
+				return fmt.Errorf("%s on %s: %w", w.Name, subject, err)
 			}
 			r.report.Add(w.Name, subject, t.Figures, w.Targets)
-			log.Printf("%s on %s, round %d of %d: %s", w.Name, subject, round+1, rounds, t.Figures[0])
+			r.report.Find(w.Name, t.Figures[0].Name).Reference = w.Reference
+			log.Printf("%s on %s, round %d of %d: %s", w.Name, subject, round, rounds, t.Figures[0])
 		}
-		slices.Reverse(subjects) // no system always goes first
+		slices.Reverse(turns) // no system always goes first
 	}
 	return nil
 }
 
 // warmUp runs unmeasured trials: one on each build of Ikada, and on Kafka until it is warm or this workload's time is spent.
 func (r *runner) warmUp(ctx context.Context, w workloads.Workload, subjects []report.Subject) error {
-	for _, build := range []report.Subject{report.Ikada, report.Baseline} {
-		if !slices.Contains(subjects, build) {
+	for _, subject := range []report.Subject{report.Ikada, report.Baseline} {
+		if !slices.Contains(subjects, subject) {
 			continue
 		}
-		if _, err := r.runTrial(ctx, w, build, true); err != nil {
-			return fmt.Errorf("warming %s: %w", build, err)
+		if _, err := r.runTrial(ctx, w, subject, warmingRound); err != nil {
+			return fmt.Errorf("warming %s: %w", subject, err)
 		}
 	}
 	if !slices.Contains(subjects, report.Kafka) {
 		return nil
 	}
-	if _, err := r.clusters.warmFor(ctx, report.Kafka); err != nil { // starting is not warming
+	if _, err := r.clusters.warmFor(ctx, report.Kafka, w); err != nil { // starting is not warming
 		return err
 	}
 	start, allowed := time.Now(), r.warming.next()
 	defer func() { r.warming.spend(time.Since(start)) }()
 	var history []warmingTrial
 	for {
-		t, err := r.runTrial(ctx, w, report.Kafka, true)
+		t, err := r.runTrial(ctx, w, report.Kafka, warmingRound)
 		if err != nil {
 			return fmt.Errorf("warming kafka: %w", err)
 		}
@@ -132,8 +147,14 @@ func (r *runner) warmUp(ctx context.Context, w workloads.Workload, subjects []re
 	}
 }
 
-func (r *runner) runTrial(ctx context.Context, w workloads.Workload, subject report.Subject, unmeasured bool) (t *workloads.Trial, err error) {
-	t = &workloads.Trial{Options: r.plan.Options, Unmeasured: unmeasured}
+// warmingRound is the round of an unmeasured trial. The others count from 1.
+const warmingRound = 0
+
+func (r *runner) runTrial(ctx context.Context, w workloads.Workload, subject report.Subject, round int) (t *workloads.Trial, err error) {
+	t = &workloads.Trial{Options: r.plan.Options, Unmeasured: round == warmingRound}
+	if r.plan.profileDir != "" && !t.Unmeasured && (subject == report.Ikada || subject == report.Baseline) {
+		t.ProfilePrefix = filepath.Join(r.plan.profileDir, fmt.Sprintf("%s.%s.round-%d", w.Name, subject, round))
+	}
 	if t.TopRate == 0 {
 		t.TopRate = r.topRate()
 	}
@@ -146,7 +167,7 @@ func (r *runner) runTrial(ctx context.Context, w workloads.Workload, subject rep
 		}
 		defer func() { err = errors.Join(err, t.Cluster.Close()) }()
 	default:
-		if t.Cluster, err = r.clusters.warmFor(ctx, subject); err != nil {
+		if t.Cluster, err = r.clusters.warmFor(ctx, subject, w); err != nil {
 			return nil, err
 		}
 	}

@@ -36,7 +36,7 @@ type producerPartitionKey struct {
 func newPrebuiltConsumer(topic string, dial func(context.Context) (*brokerConn, error), producerPartitions []*producerPartition) *prebuiltConsumer {
 	c := &prebuiltConsumer{topic: topic, dial: dial, producerPartitions: map[producerPartitionKey]*producerPartition{}, offsets: map[int32]int64{}}
 	for _, each := range producerPartitions {
-		each.read = 0
+		each.read, each.readAt = 0, nil
 		c.producerPartitions[producerPartitionKey{each.producerID, each.partition}] = each
 		c.offsets[each.partition] = 0
 	}

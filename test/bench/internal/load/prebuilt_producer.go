@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,19 +16,22 @@ type prebuiltProducer struct {
 	schedule           *schedule
 	window             int
 	producerPartitions []*producerPartition
+	byPartition        map[int32]*producerPartition
 	request            kmsg.ProduceRequest // has one partition for each producerPartition, in the same order
 	response           kmsg.ProduceResponse
 
-	batchBytes int64
+	batchBytes   int64
+	acknowledged atomic.Int64 // records, over all runs
 }
 
 func newPrebuiltProducer(topic string, window int, producerPartitions []*producerPartition, wire *brokerConn, schedule *schedule) *prebuiltProducer {
 	partitions := make([]kmsg.ProduceRequestTopicPartition, len(producerPartitions))
+	byPartition := map[int32]*producerPartition{}
 	for i, each := range producerPartitions {
-		partitions[i].Partition = each.partition
+		partitions[i].Partition, byPartition[each.partition] = each.partition, each
 	}
 	return &prebuiltProducer{
-		wire: wire, schedule: schedule, window: window, producerPartitions: producerPartitions,
+		wire: wire, schedule: schedule, window: window, producerPartitions: producerPartitions, byPartition: byPartition,
 		request: kmsg.ProduceRequest{
 			Version: produceVersion, Acks: -1, TimeoutMillis: 60_000,
 			Topics: []kmsg.ProduceRequestTopic{{Topic: topic, Partitions: partitions}},
@@ -83,12 +87,18 @@ func (p *prebuiltProducer) readAcks(outstanding int) error {
 				if err := kerr.ErrorForCode(partition.ErrorCode); err != nil {
 					return fmt.Errorf("producing to partition %d: %w", partition.Partition, err)
 				}
+				source := p.byPartition[partition.Partition]
+				if source == nil {
+					return fmt.Errorf("partition %d was acknowledged but not written to", partition.Partition)
+				}
+				source.acknowledgedAt = append(source.acknowledgedAt, partition.BaseOffset)
 				answered++
 			}
 		}
 		if answered != len(p.producerPartitions) {
 			return fmt.Errorf("%d of %d batches were acknowledged", answered, len(p.producerPartitions))
 		}
+		p.acknowledged.Add(p.round())
 	}
 	return nil
 }

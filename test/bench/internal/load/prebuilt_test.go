@@ -56,6 +56,17 @@ func TestPrebuiltConsumerFindsBatchesOutOfPlace(t *testing.T) {
 	}
 }
 
+func TestAuditCountsBatchesThatAreGoneOrMoved(t *testing.T) {
+	c, batches := storedBatches(t, batch.None)
+	source := c.producerPartitions[producerPartitionKey{7, 0}]
+	n := int64(source.count)
+	require.NoError(t, c.acceptBatches(0, batchesBefore(logOf(batches...), 2*n), 0))
+	source.acknowledgedAt = []int64{0, n, 2 * n}
+	var loss Loss
+	loss.add(source, []int64{0, 5 * n})
+	assert.Equal(t, Loss{Acknowledged: 3 * n, AcknowledgedLost: n, Consumed: 2 * n, ConsumedLost: n}, loss)
+}
+
 func TestPrebuiltLatencyCoversWholeBatchesFromWhenTheyWereDue(t *testing.T) {
 	c, batches := storedBatches(t, batch.None)
 	log := logOf(batches...)

@@ -29,10 +29,13 @@ type producerPartition struct {
 	batch batch.Batch
 	sent  int32 // records
 	due   []time.Duration
+	// acknowledgedAt holds the base offset with which each batch was acknowledged.
+	acknowledgedAt []int64
 
 	// Only the consumer uses these.
 	read    int32
 	arrived []time.Duration
+	readAt  []int64 // the base offset of each batch
 }
 
 func newProducerPartition(producerID int64, partition int32, spec Spec) (*producerPartition, error) {
@@ -72,5 +75,6 @@ func (l *producerPartition) accept(fetched batch.Batch) error {
 		return errors.New("the checksum is wrong")
 	}
 	l.read += l.count
+	l.readAt = append(l.readAt, fetched.BaseOffset())
 	return nil
 }

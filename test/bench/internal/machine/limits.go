@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -65,6 +66,37 @@ func (p Probe) Append() (Speed, error) {
 
 // SyncedAppend calls fdatasync after every block.
 func (p Probe) SyncedAppend() (Speed, error) { return p.appendToFile(syncData) }
+
+// SyncedAppends is SyncedAppend on several files at once, which share the bytes, in memory that was just in use.
+func (p Probe) SyncedAppends(files int) (total Speed, err error) {
+	if err := CyclePageCache(p.Dir, p.Bytes); err != nil {
+		return Speed{}, err
+	}
+	p.Bytes /= int64(files)
+	speeds := make([]Speed, files)
+	var writers errgroup.Group
+	var writing sync.WaitGroup
+	writing.Add(files)
+	for i := range speeds {
+		writers.Go(func() error {
+			file, err := os.CreateTemp(p.Dir, "append-")
+			if err != nil {
+				writing.Done()
+				return err
+			}
+			speeds[i], err = p.write(file, func() error { return syncData(file) })
+			writing.Done()
+			writing.Wait() // removing a file would slow down the other writers
+			return errors.Join(err, file.Close(), os.Remove(file.Name()))
+		})
+	}
+	err = writers.Wait()
+	for _, speed := range speeds {
+		// Each writer has measured the CPU of the whole process.
+		total = Speed{total.Bytes + speed.Bytes, max(total.Elapsed, speed.Elapsed), max(total.CPU, speed.CPU)}
+	}
+	return total, err
+}
 
 func (p Probe) appendToFile(afterBlock func(*os.File) error) (Speed, error) {
 	file, err := os.CreateTemp(p.Dir, "append-")

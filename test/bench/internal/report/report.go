@@ -80,6 +80,15 @@ type Row struct {
 	Rival Subject `json:"rival,omitempty"`
 	// Ratio is Ikada's median divided by the rival's.
 	Ratio *float64 `json:"ratio,omitempty"`
+	// Reference, unless zero, is another row to which Ikada's median is compared.
+	Reference Reference `json:"reference,omitzero"`
+}
+
+// A Reference names a figure of Ikada or of the machine, and the target for the ratio of another figure to it.
+type Reference struct {
+	Workload string `json:"workload"`
+	Figure   string `json:"figure"`
+	Target   string `json:"target"`
 }
 
 // A Series is a figure's value in each round.

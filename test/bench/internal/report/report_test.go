@@ -68,6 +68,20 @@ func TestChartOfASavedReportShowsWinsAndLosses(t *testing.T) {
 	assert.ErrorContains(t, new(Report).WriteChart(io.Discard), "both systems")
 }
 
+func TestTableComparesWithReferences(t *testing.T) {
+	r := sample()
+	r.Add("easy", Ikada, []Figure{{"delay", Unit{"ms", Lower}, 2}}, nil)
+	r.Find("busy", "throughput").Reference = Reference{"machine", "loopback", "≥ 0.8"}
+	r.Find("busy", "delay").Reference = Reference{"easy", "delay", "≤ 5"}
+	r.Find("busy", "share").Reference = Reference{"not run", "share", "≤ 7"}
+	var table strings.Builder
+	require.NoError(t, r.WriteTable(&table))
+	unpadded := strings.Join(strings.Fields(table.String()), " ")
+	assert.Contains(t, unpadded, "| busy | throughput, MB/s | 310 (290-1000) | machine | 3000 | 0.10 | ≥ 0.8 |")
+	assert.Contains(t, unpadded, "| busy | delay, ms | 8 (8-8) | easy | 2 | 4.00 | ≤ 5 |")
+	assert.NotContains(t, unpadded, "not run")
+}
+
 func TestTableComparesWithAnEarlierBuild(t *testing.T) {
 	r := sample()
 	r.Add("busy", Baseline, []Figure{{"throughput", Unit{"MB/s", Higher}, 155}}, nil)

@@ -35,6 +35,7 @@ func (r *Report) WriteTable(out io.Writer) error {
 	text := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
 	fmt.Fprintf(text, "\n%s. Medians, with the lowest and highest round.\n", r.Machine)
 	writeMarkdown(text, compared, "Workload", "Figure", "Ikada", "Kafka "+r.KafkaVersion, "Its threads", "Ikada / Kafka", "Better", "Target")
+	writeMarkdown(text, r.againstReferences(), "Workload", "Figure", "Ikada", "Reference", "Measured", "Ikada / reference", "Target")
 	writeMarkdown(text, r.againstBaseline(), "Workload", "Figure", "Ikada", "Baseline", "Ikada / baseline", "Better")
 	writeMarkdown(text, limits, "Limit of the machine", "Measured")
 	if r.KafkaThreads != "" {
@@ -48,6 +49,26 @@ func (r *Report) WriteTable(out io.Writer) error {
 		fmt.Fprintf(text, "\nFailed: %s.\n", strings.Join(r.Failed, ", "))
 	}
 	return text.Flush()
+}
+
+// againstReferences returns a row for each figure of Ikada whose reference was measured too.
+func (r *Report) againstReferences() (rows [][]string) {
+	for _, row := range r.Rows {
+		ikada, measured := row.Subjects[Ikada]
+		other := r.Find(row.Reference.Workload, row.Reference.Figure)
+		if !measured || other == nil {
+			continue
+		}
+		reference, ofMachine := other.Subjects[Machine]
+		if !ofMachine {
+			reference = other.Subjects[Ikada]
+		}
+		rows = append(rows, []string{
+			row.Workload, row.Figure + ", " + row.Symbol, ikada.String(),
+			other.Workload, reference.String(), fmt.Sprintf("%.2f", ikada.Median/reference.Median), row.Reference.Target,
+		})
+	}
+	return rows
 }
 
 // againstBaseline returns a row for each figure that was also measured on an earlier build.

@@ -14,6 +14,32 @@ var machineLimits = Workload{
 	run:       measureMachine,
 }
 
+const diskRateFigure = "what the disk can sync for three replicas"
+
+var diskRate = Workload{
+	Name:      "disk-sync",
+	About:     "no brokers: a third of what the disk takes in 1 MiB appends that are each synced, to 3 or 36 files at once",
+	NoCluster: true,
+	run:       measureDiskRate,
+}
+
+// measureDiskRate writes as much as a trial of batch-1m would, to one file for each broker and then to one for
+// each replica. The better rate counts.
+func measureDiskRate(_ context.Context, t *Trial) error {
+	const replicas = 3
+	probe := machine.Probe{Dir: t.Dir, BlockBytes: largeBatchSpec.BatchBytes, Bytes: replicas * t.TrialMB * 1e6, Duration: t.Duration}
+	best := 0.0
+	for _, files := range []int{replicas, replicas * largeBatchSpec.Partitions} {
+		speed, err := probe.SyncedAppends(files)
+		if err != nil {
+			return err
+		}
+		best = max(best, float64(speed.Bytes)/1e6/speed.Elapsed.Seconds()/replicas)
+	}
+	t.record(diskRateFigure, megabytesPerSecond, best)
+	return nil
+}
+
 func measureMachine(_ context.Context, t *Trial) error {
 	limits := []struct {
 		name    string

@@ -9,7 +9,7 @@ import (
 var singleRecords = Workload{
 	Name:    "single-record",
 	About:   "100 connections each send one 1 KiB record and wait for its acknowledgement",
-	Targets: map[string]string{"requests": "≥ 2×"},
+	Targets: map[string]string{"requests": "≥ 1.5×"},
 	run:     func(ctx context.Context, t *Trial) error { return t.measureRequests(ctx, 100) },
 }
 

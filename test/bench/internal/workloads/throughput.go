@@ -3,9 +3,13 @@ package workloads
 import (
 	"context"
 	"fmt"
+	"math"
+	"time"
 
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/test/bench/internal/load"
+	"github.com/ikada-io/ikada/test/bench/internal/report"
+	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
 // The workload and the figure that give a system's top rate.
@@ -21,24 +25,56 @@ var smallBatchSpec = load.Spec{Prebuilt: true, Partitions: 12, Producers: 2, Con
 var largeBatchSpec = load.Spec{Prebuilt: true, Partitions: 12, Producers: 2, Consumers: 2, RecordBytes: 1024, BatchBytes: 1 << 20, Window: 2}
 
 var smallBatches = Workload{
-	Name:    TopRateWorkload,
-	About:   "1 KiB records in 16 KiB batches on 12 partitions, consumers reading along",
-	Targets: map[string]string{ThroughputFigure: "≥ 2×", "broker CPU": "≤ 0.5×", residentFigure: "≤ 0.15×"},
-	run:     throughput(traffic{Spec: smallBatchSpec}),
+	Name:      TopRateWorkload,
+	About:     "1 KiB records in 16 KiB batches on 12 partitions, consumers reading along",
+	Targets:   map[string]string{ThroughputFigure: "≥ 2.5×", "broker CPU": "≤ 0.4×", residentFigure: "≤ 0.15×"},
+	Reference: report.Reference{Workload: unsynced.Name, Figure: ThroughputFigure, Target: "≥ 0.75"},
+	run:       throughput(traffic{Spec: smallBatchSpec}),
+}
+
+// unsynced leaves Kafka out, because that is how it runs batch-16k.
+var unsynced = Workload{
+	Name:  "batch-16k-unsynced",
+	About: "batch-16k with Kafka's default for flush.messages, so that no write is synced",
+	Only:  harness.Ikada,
+	run:   throughput(traffic{Spec: smallBatchSpec, settings: topicSettings{"flush.messages": fmt.Sprint(int64(math.MaxInt64))}}),
 }
 
 var largeBatches = Workload{
-	Name:    "batch-1m",
-	About:   "the same in 1 MiB batches",
-	Targets: map[string]string{ThroughputFigure: "≥ 1.2×"},
-	run:     throughput(traffic{Spec: largeBatchSpec}),
+	Name:      "batch-1m",
+	About:     "1 KiB records in 1 MiB batches on 12 partitions, consumers reading along",
+	Targets:   map[string]string{ThroughputFigure: "≥ 1×"},
+	Reference: report.Reference{Workload: diskRate.Name, Figure: diskRateFigure, Target: "≥ 0.8, if below Kafka"},
+	run:       throughput(traffic{Spec: largeBatchSpec}),
 }
 
-var flushed = Workload{
-	Name:    "flush",
-	About:   "batch-16k with flush.messages=1",
-	Targets: map[string]string{ThroughputFigure: "≥ 2×"},
-	run:     throughput(traffic{Spec: smallBatchSpec, settings: topicSettings{"flush.messages": "1"}}),
+var wide = Workload{
+	Name:    "batch-16k-wide",
+	About:   "batch-16k on 1,000 partitions",
+	Targets: map[string]string{ThroughputFigure: "≥ 2.5×"},
+	run:     smallBatchesWith(func(spec *load.Spec) { spec.Partitions = 1000 }),
+}
+
+var deep = Workload{
+	Name:  "batch-16k-deep",
+	About: "batch-16k from 8 producers, so that four times as many requests are in flight",
+	Only:  harness.Ikada,
+	run:   smallBatchesWith(func(spec *load.Spec) { spec.Producers = 8 }),
+}
+
+var slowSync = Workload{
+	Name:      "batch-16k-slow-sync",
+	About:     "batch-16k-deep with 2 ms added to every sync, as on a cloud disk",
+	Reference: report.Reference{Workload: deep.Name, Figure: ThroughputFigure, Target: "≥ 0.7"},
+	Only:      harness.Ikada,
+	SyncDelay: 2 * time.Millisecond,
+	run:       deep.run,
+}
+
+func smallBatchesWith(change func(*load.Spec)) func(context.Context, *Trial) error {
+	spec := smallBatchSpec
+	change(&spec)
+	return throughput(traffic{Spec: spec})
 }
 
 var encrypted = Workload{

@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"context"
+	"errors"
 
 	"github.com/ikada-io/ikada/test/bench/internal/load"
 	"github.com/ikada-io/ikada/test/bench/internal/machine"
@@ -40,11 +41,12 @@ func (t *Trial) runTraffic(ctx context.Context, tr traffic) (run outcome, err er
 	if err := t.prepareMemory(limit.Bytes); err != nil {
 		return outcome{}, err
 	}
+	awaitProfiles := t.startProfiles(ctx)
 	run.cost, err = t.meter(func() (err error) {
 		run.Result, err = produce(ctx, limit)
 		return err
 	})
-	if err == nil && tr.smallWrites {
+	if err = errors.Join(err, awaitProfiles()); err == nil && tr.smallWrites {
 		_, err = generator.Read(ctx)
 	}
 	return run, err

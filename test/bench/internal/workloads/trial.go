@@ -20,6 +20,8 @@ type Trial struct {
 	Cluster *harness.Cluster
 	// Unmeasured trials only warm the brokers.
 	Unmeasured bool
+	// ProfilePrefix, unless empty, starts the paths of the CPU profiles that are taken of the brokers under traffic.
+	ProfilePrefix string
 
 	// Figures are the results, with the most important first.
 	Figures []report.Figure

@@ -18,11 +18,12 @@ const (
 )
 
 // A cost is the processor time spent on some work.
-type cost struct{ brokers, generator time.Duration }
+type cost struct{ brokers, kernelThreads, generator time.Duration }
 
 func (t *Trial) meter(work func() error) (cost, error) {
+	kernelBefore, kernelErr := machine.ReadKernelCPU()
 	before, err := t.Cluster.Usage()
-	if err != nil {
+	if err := errors.Join(err, kernelErr); err != nil {
 		return cost{}, err
 	}
 	ownBefore := machine.OwnCPU()
@@ -31,10 +32,11 @@ func (t *Trial) meter(work func() error) (cost, error) {
 	}
 	own := machine.OwnCPU() - ownBefore
 	after, err := t.Cluster.Usage()
+	kernelAfter, kernelErr := machine.ReadKernelCPU()
 	if after.CompilerCPU > before.CompilerCPU {
 		t.CompilerPercent = 100 * float64(after.CompilerCPU-before.CompilerCPU) / float64(after.CPU-before.CPU)
 	}
-	return cost{after.CPU - before.CPU, own}, err
+	return cost{after.CPU - before.CPU, kernelAfter.Since(kernelBefore), own}, errors.Join(err, kernelErr)
 }
 
 func (t *Trial) recordCompilers() {
@@ -45,6 +47,7 @@ func (t *Trial) recordCostPerGigabyte(c cost, bytes int64) {
 	gigabytes := float64(bytes) / 1e9
 	t.record("broker CPU", secondsPerGigabyte, c.brokers.Seconds()/gigabytes)
 	t.recordCompilers()
+	t.record("broker CPU with kernel threads", secondsPerGigabyte, (c.brokers+c.kernelThreads).Seconds()/gigabytes)
 	t.record("generator CPU", describing(secondsPerGigabyte), c.generator.Seconds()/gigabytes)
 }
 

@@ -16,13 +16,17 @@ import (
 var Default = []Workload{
 	machineLimits,
 	smallBatches,
+	unsynced,
 	largeBatches,
+	diskRate,
 	compressed(batch.LZ4),
 	compressed(batch.Zstd),
 	singleRecords,
 	halfRateLatency,
 	lightLatency,
-	flushed,
+	slowSync,
+	deep,
+	wide,
 	backlog,
 	transactions,
 	perfTools,
@@ -38,6 +42,7 @@ var Default = []Workload{
 	failover(killed, controller, "≤ 2500 and ≤ 0.5×"),
 	failover(unplugged, otherBroker, "≤ 5000 and ≤ 0.5×"),
 	failover(unplugged, controller, "≤ 5000 and ≤ 0.5×"),
+	powerCut,
 	restart(1),
 	restart(10),
 	manyPartitions, // the longest, so an interrupted run loses nothing else
@@ -65,6 +70,9 @@ type Workload struct {
 	Name, About string
 	// Targets are what Ikada aims at, by figure; × means times Kafka's.
 	Targets map[string]string
+	// Reference, unless zero, is a figure of another workload to which Ikada's first figure is compared. That
+	// workload comes next in the list and takes turns with this one, because the machine's speed drifts.
+	Reference report.Reference
 
 	// Slow workloads run -slow-rounds times, without warming, and with Kafka at its defaults.
 	Slow bool
@@ -74,6 +82,8 @@ type Workload struct {
 	NoCluster bool
 	// TLS workloads have warm clusters of their own, which encrypt for clients and for followers.
 	TLS bool
+	// SyncDelay, unless 0, gives the workload a warm cluster of its own, on which each sync takes that much longer.
+	SyncDelay time.Duration
 	// NeedsTopRate workloads read [Trial].TopRate, and NeedsKafkaTools ones run Kafka's programs.
 	NeedsTopRate, NeedsKafkaTools bool
 
@@ -108,6 +118,7 @@ var (
 	percent            = report.Unit{Symbol: "%", Better: report.Higher}
 	secondsPerGigabyte = report.Unit{Symbol: "s/GB", Better: report.Lower}
 	mebibytes          = report.Unit{Symbol: "MiB", Better: report.Lower}
+	recordCount        = report.Unit{Symbol: "records", Better: report.Lower}
 	events             = report.Unit{Symbol: "events", Better: report.Lower}
 	percentOfCore      = report.Unit{Symbol: "% of a core", Better: report.Lower}
 )

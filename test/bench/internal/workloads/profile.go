@@ -1,0 +1,45 @@
+package workloads
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// startProfiles takes a CPU profile of each broker for the trial's duration, if the trial has a ProfilePrefix.
+// The function that it returns waits until they are written.
+func (t *Trial) startProfiles(ctx context.Context) (wait func() error) {
+	var downloads errgroup.Group
+	if t.ProfilePrefix != "" {
+		for _, b := range t.Cluster.Brokers() {
+			url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", b.HTTPAddr, math.Ceil(t.Duration.Seconds()))
+			downloads.Go(func() error { return download(ctx, url, fmt.Sprintf("%s.broker-%d.pprof", t.ProfilePrefix, b.ID)) })
+		}
+	}
+	return downloads.Wait
+}
+
+func download(ctx context.Context, url, path string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
+	if err != nil {
+		return err
+	}
+	request.Close = true
+	response, err := new(http.Transport).RoundTrip(request) // ignores a proxy in the environment
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		return errors.Join(fmt.Errorf("getting %s: %s: %.200s", url, response.Status, body), err)
+	}
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, body, 0o644))
+}
