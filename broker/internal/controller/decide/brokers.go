@@ -49,7 +49,7 @@ func (d *Draft) everyBrokerLive() bool {
 
 // acceptsReplicas reports whether a plan may put new replicas on a broker.
 func acceptsReplicas(broker *metadata.Broker) bool {
-	return broker.State == metadata.Live && !broker.Draining
+	return broker.State == metadata.Live && !broker.Draining && hasRoom(broker)
 }
 
 // availableBrokers lists the brokers on which a plan may put new replicas.

@@ -132,9 +132,13 @@ func (t *topicCreator) addPartitions(p PlannedPartitions) error {
 	if err := cmp.Or(t.checkPartitionLimits(len(p.Assignment)), checkAssignment(d, p.Assignment, int(p.First), factor)); err != nil {
 		return err
 	}
+	minISR := newReassigner(d).minISR(p.Topic, factor)
+	if err := cmp.Or(checkDirName(old.Name, int(p.First)+len(p.Assignment)), checkRoom(d, old.Name, p.Assignment, minISR)); err != nil {
+		return err
+	}
 	t.remaining -= len(p.Assignment)
 	topic := *old
 	topic.PartitionCount += int32(len(p.Assignment))
-	d.write(append(newPartitionRecords(d, p.Topic, p.First, p.Assignment, newReassigner(d).minISR(p.Topic, factor)), metadata.Record{Topic: &topic})...)
+	d.write(append(newPartitionRecords(d, p.Topic, p.First, p.Assignment, minISR), metadata.Record{Topic: &topic})...)
 	return nil
 }

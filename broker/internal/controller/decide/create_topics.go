@@ -120,6 +120,10 @@ func (t *topicCreator) create(c TopicCreation) (TopicResult, error) {
 	if err != nil {
 		return TopicResult{}, err
 	}
+	minISR := effectiveMinISR(t.settings.Topic(overrides).MinInsyncReplicas, len(assignment[0]))
+	if err := cmp.Or(checkDirName(name, len(assignment)), checkRoom(d, name, assignment, minISR)); err != nil {
+		return TopicResult{}, err
+	}
 	t.remaining -= len(assignment)
 	topic := &metadata.Topic{ID: c.ID, Name: name, PartitionCount: int32(len(assignment))}
 	if factor := len(assignment[0]); factor < defaultFactor && t.takesDefaultFactor(c.Topic) && d.image.Cluster().Level >= version.LevelAutoReplicationFactor {
@@ -129,7 +133,6 @@ func (t *topicCreator) create(c TopicCreation) (TopicResult, error) {
 	if len(overrides) > 0 {
 		records = append(records, metadata.Record{Config: &metadata.Config{Resource: topicResource(name), Values: overrides}})
 	}
-	minISR := effectiveMinISR(t.settings.Topic(overrides).MinInsyncReplicas, len(assignment[0]))
 	d.write(append(records, newPartitionRecords(d, c.ID, 0, assignment, minISR)...)...)
 	return describe(d.image, topic), nil
 }

@@ -13,6 +13,8 @@ type candidate struct {
 	id   int32
 	rack string
 	live bool
+	// hasRoom is false if the broker's disks are full, or it has replicas whose logs it could not create.
+	hasRoom bool
 	// before is the broker's load from other topics.
 	before metadata.Load
 
@@ -32,15 +34,21 @@ func placementCandidates(image *metadata.Image) []*candidate {
 		}
 		brokers = append(brokers, &candidate{
 			id: broker.ID, rack: broker.Rack, live: broker.State == metadata.Live, before: image.Load(broker.ID),
+			hasRoom:   hasRoom(broker) && broker.CreateFailure == "",
 			followers: map[int32]int{}, successors: map[int32]int{},
 		})
 	}
 	return brokers
 }
 
+// compareAvailability is negative if a new replica is more likely to work on c than on other.
+func (c *candidate) compareAvailability(other *candidate) int {
+	return cmp.Or(trueFirst(c.live, other.live), trueFirst(c.hasRoom, other.hasRoom))
+}
+
 // place chooses the replicas of new partitions of one topic. Its aims, most important first, are:
 //
-//  1. Use live brokers.
+//  1. Use live brokers, and among those the ones with room on their disks.
 //  2. Put each partition's replicas in different racks (KIP-36).
 //  3. Spread the topic's leaders and replicas evenly over the brokers.
 //  4. Spread each leader's followers evenly over the other brokers.
@@ -76,7 +84,7 @@ func place(brokers []*candidate, partitions, factor int, seed metadata.TopicID) 
 
 func nextLeader(brokers []*candidate) *candidate {
 	leader := slices.MinFunc(brokers, func(a, b *candidate) int {
-		return cmp.Or(trueFirst(a.live, b.live), cmp.Compare(a.leads, b.leads),
+		return cmp.Or(a.compareAvailability(b), cmp.Compare(a.leads, b.leads),
 			cmp.Compare(a.before.Preferred, b.before.Preferred), cmp.Compare(a.before.Replicas, b.before.Replicas))
 	})
 	leader.leads++
@@ -100,7 +108,7 @@ func (s replicaSet) nextFollower(brokers []*candidate) *candidate {
 
 // compareFit is negative if adding a does more for the partition's availability than adding b.
 func (s replicaSet) compareFit(a, b *candidate) int {
-	return cmp.Or(trueFirst(!slices.Contains(s, a), !slices.Contains(s, b)), trueFirst(a.live, b.live),
+	return cmp.Or(trueFirst(!slices.Contains(s, a), !slices.Contains(s, b)), a.compareAvailability(b),
 		cmp.Compare(s.inRack(a.rack), s.inRack(b.rack)))
 }
 
@@ -144,7 +152,7 @@ func (s replicaSet) evenOut(brokers []*candidate) (moved bool) {
 func (s replicaSet) ordered() []int32 {
 	leader, followers := s[0], s[1:]
 	slices.SortStableFunc(followers, func(a, b *candidate) int {
-		return cmp.Or(trueFirst(a.live, b.live), cmp.Compare(leader.successors[a.id], leader.successors[b.id]))
+		return cmp.Or(a.compareAvailability(b), cmp.Compare(leader.successors[a.id], leader.successors[b.id]))
 	})
 	if len(followers) > 0 {
 		leader.successors[followers[0].id]++

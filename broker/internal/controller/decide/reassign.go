@@ -147,5 +147,5 @@ func checkReassignment(d *Draft, partition *metadata.Partition, reassignment Rea
 	case len(reassignment.From) > 0 && !slices.Equal(current, reassignment.From) && !slices.Equal(current, reassignment.Target):
 		return kafkaerr.New(kerr.ReassignmentInProgress, "it has been assigned to %v since the plan was made; plan again", current)
 	}
-	return nil
+	return checkRoomForReassignment(d, except(reassignment.Target, partition.Replicas))
 }

@@ -14,7 +14,20 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-const maxTopicNameLength = 249
+const (
+	maxTopicNameLength = 249
+	// maxDirNameLength is the longest name that common file systems allow.
+	maxDirNameLength = 255
+)
+
+// checkDirName refuses a partition count at which the last partition's directory could not be named.
+func checkDirName(topic string, partitions int) error {
+	if name := fmt.Sprintf("%s-%d", topic, partitions-1); len(name) > maxDirNameLength {
+		return kafkaerr.New(kerr.InvalidPartitions, "the directory of partition %d would have a name of more than %d characters; use fewer partitions, or a shorter topic name",
+			partitions-1, maxDirNameLength)
+	}
+	return nil
+}
 
 func checkFactor(factor int, brokers []*candidate) error {
 	switch {
