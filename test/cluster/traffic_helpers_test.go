@@ -56,14 +56,18 @@ func (tp *topic) row(offset int64) []*kgo.Record {
 	return records
 }
 
-// write fills the offsets [from, to) of every partition.
-func (tp *topic) write(from, to int64) {
-	tp.t.Helper()
-	var records []*kgo.Record
+// rows returns the records that belong at the offsets [from, to) of every partition.
+func (tp *topic) rows(from, to int64) (records []*kgo.Record) {
 	for offset := from; offset < to; offset++ {
 		records = append(records, tp.row(offset)...)
 	}
-	for _, result := range tp.newProducer().ProduceSync(testContext(tp.t), records...) {
+	return records
+}
+
+// write fills the offsets [from, to) of every partition.
+func (tp *topic) write(from, to int64) {
+	tp.t.Helper()
+	for _, result := range tp.newProducer().ProduceSync(testContext(tp.t), tp.rows(from, to)...) {
 		require.NoError(tp.t, result.Err)
 		require.NoError(tp.t, checkPlace(result.Record))
 	}

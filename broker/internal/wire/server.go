@@ -57,6 +57,8 @@ type Server struct {
 	unsent      atomic.Int64        // the bytes of large responses that are being written
 	// warnLimit keeps misbehaving clients from flooding the log.
 	warnLimit *rate.Limiter
+	// evictionWarnings is apart from it, so that a flood of silent connections hides no other warning.
+	evictionWarnings rate.Sometimes
 
 	// When accepting ends no more requests are read, and when answering ends no more are answered.
 	accepting, answering         context.Context
@@ -78,6 +80,7 @@ func NewServer(options Options) *Server {
 		decoded:     semaphore.NewWeighted(maxDecodedBytes),
 		warnLimit:   rate.NewLimiter(1, 50),
 	}
+	s.evictionWarnings.Interval = 10 * time.Second
 	s.answering, s.stopAnswering = context.WithCancel(context.Background())
 	s.accepting, s.stopAccepting = context.WithCancel(s.answering)
 	return s
@@ -124,7 +127,10 @@ func (s *Server) accept(listener Listener, conn net.Conn) {
 		return
 	}
 	if evicted != nil {
-		s.warn("closing a client's connection: it has not logged in or sent a request, and another needs its place (max.connections)", zap.Stringer("client", evicted.RemoteAddr()))
+		s.evictionWarnings.Do(func() {
+			s.options.Logger.Warn("closing a client's connection: it has not logged in or sent a request, and another needs its place (max.connections)",
+				zap.Stringer("client", evicted.RemoteAddr()))
+		})
 	}
 	s.routines.Go(func() {
 		defer slot.Release()
