@@ -9,6 +9,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/membership/lifecycle"
 	"github.com/ikada-io/ikada/broker/internal/web"
+	"github.com/ikada-io/ikada/internal/version"
 )
 
 // A stop takes at most the sum of these, apart from the final flush. The first limits the transfer of
@@ -90,6 +91,19 @@ func (s *server) start(ctx context.Context) error {
 	return s.awaitReady(ctx)
 }
 
+// enableJournal lets the logs use a journal as soon as the stored cluster level keeps older binaries out.
+func (s *server) enableJournal(v *services) {
+	if s.node.StoredLevel() >= version.LevelJournal {
+		s.logs.EnableJournal()
+		return
+	}
+	v.background.Go(func() {
+		if s.node.AwaitStoredLevel(v.ctx, version.LevelJournal) == nil {
+			s.logs.EnableJournal()
+		}
+	})
+}
+
 // join registers the broker and starts its services. No log is changed before the registration has
 // been applied, because only then is the broker's metadata known to be current.
 func (s *server) join(ctx context.Context) error {
@@ -112,6 +126,7 @@ func (s *server) join(ctx context.Context) error {
 	if s.services, err = s.startServices(ctx, self); err != nil {
 		return err
 	}
+	s.enableJournal(s.services)
 	if err := s.followMetadata(s.services); err != nil {
 		return err
 	}

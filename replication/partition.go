@@ -70,7 +70,7 @@ func isElectable(state *metadata.Partition, broker int32) bool {
 // marker is flushed whatever the topic's settings: if it were lost, the producer's next commit would
 // make the aborted records visible. The caller holds p.mu.
 func (p *Partition) mustFlushBeforeAck() bool {
-	return p.settings.Load().FlushMessages == 1 || p.log.FlushDue() || p.log.AbortUnflushed()
+	return p.settings.Load().FlushMessages == 1 || p.log.FlushDue() || p.log.MarkerUnflushed()
 }
 
 // configure puts a topic's settings in force. It is called by a job.

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ikada-io/ikada/storage/internal/journal"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -44,20 +45,25 @@ type pendingCheckpoint struct {
 	state   checkpointState
 	flush   flushPlan
 	indexes map[*segment.Segment]segment.Indexes // those that have changed
+	// left is the stream of a log that leaves the journal with this checkpoint, or nil.
+	left *journal.Stream
 }
 
 // beginCheckpoint captures the log's state. The caller holds Log.mu, and holds Log.checkpointMu
 // until finishCheckpoint returns.
 func (l *localLog) beginCheckpoint() (*pendingCheckpoint, error) {
-	end := l.offsets.LogEnd()
+	end, left := l.offsets.LogEnd(), l.joinOrLeaveJournal()
 	c := &pendingCheckpoint{
-		flush: l.flushes.begin(l.segments.list, end), indexes: map[*segment.Segment]segment.Indexes{},
+		flush: l.beginFlush(), indexes: map[*segment.Segment]segment.Indexes{}, left: left,
 		state: checkpointState{
 			TopicID: l.id.TopicID, LogStartOffset: l.offsets.LogStart(), HighWatermark: l.offsets.HighWatermark(),
 			History: l.epochs.history(), EpochNotes: l.epochs.notes, Producers: l.producers.SnapshotBelow(end),
 			Progress: l.cleaning.progress, CleanedOffset: l.cleaning.cleanedOffset.Load(),
 			FirstCorruptOffset: l.corruption.offset.Load(), FlushesAll: l.flushes.beforeEveryAck,
 		},
+	}
+	if stream := c.flush.stream; stream != nil {
+		c.state.Journal = &journalPosition{stream.JournalID(), stream.Key(), c.flush.mark.Sequence, l.id.dirName()}
 	}
 	for _, s := range l.segments.list {
 		saved, changed, err := s.Save()
@@ -88,7 +94,16 @@ func (l *localLog) finishCheckpoint(c *pendingCheckpoint) error {
 		return err
 	}
 	// The batches count as flushed only now, because loading cuts off those whose leader epoch was not saved.
-	l.flushes.flushed.Store(c.flush.end)
+	if c.left != nil {
+		c.left.Release()
+		c.left.Delete()
+	}
+	if c.flush.stream != nil {
+		c.flush.stream.Checkpointed(c.flush.mark)
+	} else {
+		l.flushes.flushed.Store(c.flush.end)
+	}
+	l.flushes.synced.Store(c.flush.end)
 	l.flushes.recoveryPoint.Store(c.state.recoveryPoint())
 	return nil
 }
@@ -105,11 +120,12 @@ func (l *localLog) checkpoint() error {
 // saveForClose makes everything durable. It writes nothing for a log that has not changed.
 func (l *localLog) saveForClose() error {
 	err := l.segments.active().ReleaseBuffers()
-	switch {
-	case l.dirty.unsaved(l.offsets.HighWatermark()) || slices.ContainsFunc(l.segments.list, (*segment.Segment).Unsaved):
+	switch stream := l.stream.Load(); {
+	case l.dirty.unsaved(l.offsets.HighWatermark()) || slices.ContainsFunc(l.segments.list, (*segment.Segment).Unsaved),
+		stream != nil && stream.NeedsCheckpoint():
 		return errors.Join(err, l.checkpoint())
 	case l.flushes.dirChanged:
-		return errors.Join(err, l.flushes.finish(l.flushes.begin(l.segments.list, l.offsets.LogEnd()), l.files))
+		return errors.Join(err, l.flushes.sync(l.beginFlush(), l.files))
 	}
 	return err
 }

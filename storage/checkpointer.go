@@ -163,7 +163,7 @@ func (c *checkpointer) round() time.Duration {
 		// Flushing at half of flush.ms, in rounds half of flush.ms apart, keeps every append within it.
 		halfFlushMs := l.config.Load().FlushMs / 2
 		pauseMs = min(pauseMs, halfFlushMs)
-		if l.local.flushes.olderThan(halfFlushMs, now) {
+		if l.local.flushes.olderThan(halfFlushMs, now) && l.FlushedOffset() < l.LogEndOffset() {
 			c.syncQueue.SubmitIfAbsent(l)
 		}
 

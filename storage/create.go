@@ -290,5 +290,6 @@ func (l *localLog) createFiles(flushesBeforeEveryAck bool) error {
 	if err != nil {
 		return errors.Join(err, files.Remove(l.files.dir))
 	}
+	l.beginStream()
 	return nil
 }

@@ -36,6 +36,8 @@ func (m *LogManager) Delete(logs ...*Log) error {
 
 // MarkStray durably takes a log out of use but keeps its files, in a directory that ends in -stray.
 func (m *LogManager) MarkStray(l *Log) error {
+	// The files must be complete without the journal. A failure is that of the directory, and is returned below.
+	_ = l.cancelJournaledCreation()
 	_, err := m.renameLogs([]*Log{l}, straySuffix)
 	return err
 }
@@ -69,6 +71,7 @@ func (m *LogManager) renameLogs(logs []*Log, suffix string) (renamed []renamedLo
 	for _, path := range slices.Sorted(maps.Keys(changed)) {
 		_ = changed[path].fail(m.files.SyncDir(path)) // The failure is collected below.
 	}
+	journalDeletions(renamed)
 	for _, l := range logs {
 		m.Ignore(l)
 		err = cmp.Or(err, l.logDir.Failure())

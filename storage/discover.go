@@ -21,6 +21,25 @@ import (
 // progressInterval is the time between two progress messages of a long recovery.
 const progressInterval = 2 * time.Second
 
+// recoverLogs reads the directories' journals, and loads the logs with their help.
+func (m *LogManager) recoverLogs() error {
+	for _, d := range m.dirs {
+		defer d.journal.abandonRecovery()
+		if err := d.journal.beginRecovery(); err != nil {
+			return &DirError{d.path, err}
+		}
+	}
+	if err := m.loadLogs(); err != nil {
+		return err
+	}
+	for _, d := range m.dirs {
+		if err := d.journal.finishRecovery(); err != nil {
+			return &DirError{d.path, err}
+		}
+	}
+	return nil
+}
+
 // loadLogs finds the logs of all directories, and loads them in parallel.
 func (m *LogManager) loadLogs() error {
 	logs, err := m.findLogs()
@@ -48,6 +67,7 @@ func (m *LogManager) loadLogs() error {
 				return &DirError{l.logDir.path, fmt.Errorf("recovering the log %s: %w", l.Dir(), err)}
 			case err != nil:
 				m.setAside(l, err)
+				l.LogDir().journal.noteUnloaded(l.Dir(), err)
 			default:
 				l.startClaim()
 			}
@@ -109,6 +129,7 @@ func (m *LogManager) examine(d *LogDir, dir subdirectory) (l *Log, err error) {
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		m.options.Logger.Warn("leaving a directory alone that this user may not read", zap.String("dir", dir.path))
+		d.journal.noteUnloaded(dir.path, err)
 		m.unclaimed[name] = unclaimedDir{d, dir, nil}
 	case err != nil:
 		return nil, err

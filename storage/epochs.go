@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
 )
 
@@ -74,7 +75,10 @@ func (l *localLog) epochSnapshot() epochs.Snapshot {
 // at once.
 func (l *localLog) saveEpochs() error {
 	l.epochs.notes++
-	l.flushes.needsCheckpoint = true
+	note := epochNote{l.epochs.notes, l.epochs.history().From(l.flushes.recoveryPoint.Load())}
+	if stream := l.stream.Load(); stream == nil || !stream.AppendEpochs(frame.Seal(note)) {
+		l.requireCheckpoint()
+	}
 	l.dirty.mark()
-	return l.files.writeEpochNote(epochNote{l.epochs.notes, l.epochs.history().From(l.flushes.recoveryPoint.Load())})
+	return l.files.writeEpochNote(note)
 }

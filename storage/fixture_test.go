@@ -14,6 +14,7 @@ import (
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
+	"github.com/ikada-io/ikada/storage/internal/journal"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -68,9 +69,32 @@ func newFixture(t require.TestingT, config Config, adjust ...func(*Options)) *fi
 	manager, err := Open(f.options)
 	require.NoError(t, err)
 	f.manager = manager
+	f.enableJournal()
 	f.Log, err = manager.Create(testID, config)
 	require.NoError(t, err)
 	return f
+}
+
+// withJournal gives the directory a journal with files of a few blocks, which is soon freed and reused.
+func withJournal(o *Options) {
+	o.journalLimits = journal.Limits{BypassBytes: 1500, GroupBytes: 8 << 10, FileBytes: 32 << 10, BacklogBytes: 32 << 10}
+}
+
+func (f *fixture) hasJournal() bool { return f.options.journalLimits != journal.Limits{} }
+
+func (f *fixture) enableJournal() {
+	if f.hasJournal() {
+		f.manager.EnableJournal()
+	}
+}
+
+// awaitJournals returns once the journals have nothing left to do.
+func (f *fixture) awaitJournals() {
+	for _, d := range f.manager.dirs {
+		if j := d.journal.current.Load(); j != nil {
+			j.Wait()
+		}
+	}
 }
 
 // optionsFor returns the least options that open the directories.
@@ -99,7 +123,9 @@ func (f *fixture) openOn(files vfs.FS) {
 	require.NoError(f.t, err)
 	require.Len(f.t, manager.Logs(), 1)
 	f.manager, f.Log = manager, manager.Logs()[0]
+	f.enableJournal()
 	require.NoError(f.t, f.Configure(f.config))
+	f.awaitJournals()
 }
 
 func (f *fixture) restart(meanwhile ...func()) {

@@ -6,12 +6,39 @@ import (
 	"sync/atomic"
 
 	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/journal"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
 // Flush makes durable everything that was appended before the call, and the leader epoch history.
 // Appends go on meanwhile. A caller that holds a lock, or has many logs, uses RequestFlush instead.
 func (l *Log) Flush() error {
+	stream := l.local.stream.Load()
+	if stream == nil || stream.NeedsSync() {
+		if err := l.syncFiles(); err != nil {
+			return err
+		}
+	}
+	result := make(chan error, 1)
+	if !l.awaitJournal(func(err error) { result <- err }) {
+		return l.writable()
+	}
+	return <-result
+}
+
+// awaitJournal has done called once the log's entries in the journal are durable. It returns false
+// instead if the log does not use the journal, or is closed.
+func (l *Log) awaitJournal(done func(error)) bool {
+	stream := l.local.stream.Load()
+	if stream == nil || l.closed.Load() {
+		return false
+	}
+	stream.WhenDurable(done)
+	return true
+}
+
+// syncFiles syncs the log's own files, or takes a checkpoint if that would not be enough.
+func (l *Log) syncFiles() error {
 	l.checkpointMu.Lock()
 	defer l.checkpointMu.Unlock()
 	if err := l.writable(); err != nil {
@@ -19,21 +46,41 @@ func (l *Log) Flush() error {
 	}
 	l.mu.Lock()
 	flushes := &l.local.flushes
-	if flushes.needsCheckpoint {
+	stream := l.local.stream.Load()
+	if flushes.needsCheckpoint || stream == nil && l.local.wantedJournal() != nil {
 		l.mu.Unlock()
 		return l.checkpointWith(nil)
 	}
-	plan := flushes.begin(l.local.segments.list, l.LogEndOffset())
+	if stream != nil && !stream.NeedsSync() {
+		l.mu.Unlock()
+		return nil
+	}
+	plan := l.local.beginFlush()
 	l.mu.Unlock()
 	return l.fail(flushes.finish(plan, l.local.files))
 }
 
-// RequestFlush queues a Flush in the log directory's sync queue, and returns at once. Requests that
-// arrive while the log waits there share one flush.
+// RequestFlush asks for a Flush, and returns at once. Usually the journal has all the log's changes, and
+// the request only waits for its next sync. Otherwise the log waits in the directory's sync queue, where
+// all its requests share one sync.
 //
-// Unless done is nil, a worker calls it exactly once, after a flush that began after this call. It
-// may take the caller's locks and request another flush, but must not wait for one.
-func (l *Log) RequestFlush(done func(error)) { l.logDir.syncQueue.Submit(l, done) }
+// Unless done is nil, another goroutine calls it exactly once, when the Flush is over. It may take the
+// caller's locks and request another flush, but must not wait for one, or for any I/O.
+func (l *Log) RequestFlush(done func(error)) {
+	stream := l.local.stream.Load()
+	switch {
+	case done == nil:
+		l.logDir.syncQueue.Submit(l, nil)
+	case stream != nil && !l.closed.Load() && !stream.NeedsSync():
+		stream.WhenDurable(done)
+	default:
+		l.logDir.syncQueue.Submit(l, func(err error) {
+			if err != nil || !l.awaitJournal(done) {
+				done(cmp.Or(err, l.writable()))
+			}
+		})
+	}
+}
 
 // FlushAll flushes logs in parallel, through their directories' sync queues, and waits for them all.
 func FlushAll(logs []*Log) (err error) {
@@ -58,8 +105,8 @@ func (l *Log) FlushedOffset() int64 { return l.local.flushes.flushed.Load() }
 // that append yet. Until then the caller acknowledges neither it nor a later one.
 func (l *Log) FlushDue() bool { return l.local.flushes.dueEnd.Load() > l.FlushedOffset() }
 
-// AbortUnflushed reports whether a power cut could lose the marker of an aborted transaction.
-func (l *Log) AbortUnflushed() bool { return l.local.flushes.abortEnd.Load() > l.FlushedOffset() }
+// MarkerUnflushed reports whether a power cut could lose the marker that ends a transaction.
+func (l *Log) MarkerUnflushed() bool { return l.local.flushes.markerEnd.Load() > l.FlushedOffset() }
 
 // GapUnflushed reports whether a crash could cut the log off where it skips offsets. Past the
 // recovery point, loading cannot tell such a gap from a corrupt base offset.
@@ -69,17 +116,20 @@ func (l *Log) GapUnflushed() bool {
 
 // FlushedAllAcknowledged reports whether the log, as Open found it, must hold all that it ever
 // acknowledged, even after a crash. That is so if it has run with flush.messages=1 since its last
-// checkpoint, and had neither corruption nor a torn tail.
+// checkpoint and has no corruption. A log that does not use the journal must have no torn tail either.
 func (l *Log) FlushedAllAcknowledged() bool { return l.flushedAllAtOpen }
 
 // flushState tracks how much of a log is on the disk, and what the next flush must do.
 type flushState struct {
-	// flushed is the offset below which the batches are synced, and recoveryPoint the log end as of
-	// the last checkpoint. Both change under Log.checkpointMu, and neither is beyond the log end.
-	flushed, recoveryPoint atomic.Int64
-	// dueEnd, abortEnd and gapEnd are the offsets after the last batch that reached flush.messages,
-	// that aborted a transaction, and that did not start at the log end.
-	dueEnd, abortEnd, gapEnd atomic.Int64
+	// Invariant: recoveryPoint <= synced <= log end, and recoveryPoint <= flushed <= log end.
+	//
+	// synced is the offset below which the segments are synced, and recoveryPoint the log end as of the
+	// last checkpoint. Both change under Log.checkpointMu. flushed is what recovery is sure to restore.
+	// The journal raises it for a log that uses the journal, and otherwise it equals synced.
+	flushed, synced, recoveryPoint atomic.Int64
+	// dueEnd, markerEnd and gapEnd are the offsets after the last batch that reached flush.messages,
+	// that ended a transaction, and that did not start at the log end.
+	dueEnd, markerEnd, gapEnd atomic.Int64
 	// unflushedSince is the time of the first append that no flush has begun to cover, or 0.
 	unflushedSince atomic.Int64
 
@@ -88,6 +138,8 @@ type flushState struct {
 	// needsCheckpoint means that the state has changed in a way that replaying the batches would
 	// not restore, so the next flush must be a checkpoint.
 	needsCheckpoint bool
+	// checkpointUnsynced means that the loaded checkpoint may be one that a killed process left unsynced.
+	checkpointUnsynced bool
 	// beforeEveryAck means that the topic has flush.messages=1.
 	beforeEveryAck bool
 }
@@ -103,15 +155,17 @@ func (f *flushState) onAppend(end, flushMessages, now int64) {
 	}
 }
 
-// onGap notes a batch that ends at end and did not start at the log end.
-func (f *flushState) onGap(end int64) {
-	f.gapEnd.Store(end)
-	f.needsCheckpoint = true
+// requireCheckpoint follows a change that replaying the batches would not restore.
+func (l *localLog) requireCheckpoint() {
+	l.flushes.needsCheckpoint = true
+	if stream := l.stream.Load(); stream != nil {
+		stream.Bypass()
+	}
 }
 
 // truncateTo forgets the batches from end on.
 func (f *flushState) truncateTo(end int64) {
-	for _, offset := range [...]*atomic.Int64{&f.flushed, &f.dueEnd, &f.abortEnd, &f.gapEnd} {
+	for _, offset := range [...]*atomic.Int64{&f.flushed, &f.synced, &f.dueEnd, &f.markerEnd, &f.gapEnd} {
 		offset.Store(min(offset.Load(), end))
 	}
 }
@@ -127,13 +181,20 @@ type flushPlan struct {
 	end                     int64
 	segments                segment.List
 	dirChanged, neverSynced bool
+	// stream is the log's part of the journal, or nil, and mark is where that stood at end.
+	stream *journal.Stream
+	mark   journal.Mark
 }
 
-// begin plans a flush. The caller holds Log.mu, and holds Log.checkpointMu until finish returns.
-func (f *flushState) begin(segments segment.List, end int64) flushPlan {
-	plan := flushPlan{end: end, dirChanged: f.dirChanged, neverSynced: f.neverSynced}
-	if flushed := f.flushed.Load(); flushed < end {
-		plan.segments = segments.From(flushed)
+// beginFlush plans a flush. The caller holds Log.mu, and holds Log.checkpointMu until it is finished.
+func (l *localLog) beginFlush() flushPlan {
+	f := &l.flushes
+	plan := flushPlan{end: l.offsets.LogEnd(), dirChanged: f.dirChanged, neverSynced: f.neverSynced, stream: l.stream.Load()}
+	if synced := f.synced.Load(); synced < plan.end {
+		plan.segments = l.segments.list.From(synced)
+	}
+	if plan.stream != nil {
+		plan.mark = plan.stream.Mark(l.end())
 	}
 	f.dirChanged, f.neverSynced = false, false
 	f.unflushedSince.Store(0)
@@ -145,14 +206,19 @@ func (f *flushState) finish(plan flushPlan, files logFiles) error {
 	if err := f.sync(plan, files); err != nil {
 		return err
 	}
-	f.flushed.Store(plan.end)
+	f.synced.Store(plan.end)
+	if plan.stream != nil {
+		plan.stream.Synced(plan.mark)
+	} else {
+		f.flushed.Store(plan.end)
+	}
 	return nil
 }
 
 // sync makes the planned syncs.
 func (f *flushState) sync(plan flushPlan, files logFiles) error {
 	for _, s := range plan.segments {
-		if s.Info().NextOffset <= max(s.BaseOffset(), f.flushed.Load()) {
+		if s.Info().NextOffset <= max(s.BaseOffset(), f.synced.Load()) {
 			continue
 		}
 		if err := s.Sync(); err != nil {

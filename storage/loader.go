@@ -17,7 +17,9 @@ import (
 func (l *Log) load() (replayedBytes int64, err error) {
 	defer l.lockAll()()
 	r := loader{log: &l.local, files: l.local.files, now: l.logDir.options.nowMs(), cleanShutdown: l.logDir.cleanShutdownEpoch > 0}
-	err = r.load()
+	if err = r.load(); err != nil {
+		r.unclaimStream()
+	}
 	_, corrupt := l.FirstCorruptOffset()
 	l.flushedAllAtOpen = l.local.flushes.beforeEveryAck && !corrupt
 	if r.unidentified { // The checkpointer may already be reading the field of any other log.
@@ -41,6 +43,8 @@ type loader struct {
 	// expected is the history that the batches past the recovery point must agree with. It is nil
 	// for a log without a checkpoint.
 	expected *epochs.History
+	// journaled is what the journal has said about the log, if the log uses it.
+	journaled journaledState
 	// repaired means that the result must be checkpointed before the log is used.
 	repaired  bool
 	dirSynced bool
@@ -51,6 +55,9 @@ type loader struct {
 
 func (r *loader) load() error {
 	saved, err := r.readCheckpoint()
+	if err == nil && saved != nil {
+		err = r.replayJournal(saved)
+	}
 	if err == nil {
 		err = r.listFiles()
 	}
@@ -98,7 +105,10 @@ func (r *loader) readCheckpoint() (*checkpointState, error) {
 	}
 	r.log.flushes.neverSynced = true
 	r.log.dirty.mark()
-	return &checkpointState{Segments: []segment.Checkpoint{segment.Empty(0)}, CleanedOffset: none, FirstCorruptOffset: none}, nil
+	empty := &checkpointState{Segments: []segment.Checkpoint{segment.Empty(0)}, CleanedOffset: none, FirstCorruptOffset: none}
+	empty.Journal = r.log.dirJournal.restored[r.files.dir]
+	empty.FlushesAll = empty.Journal != nil
+	return empty, nil
 }
 
 func (r *loader) listFiles() (err error) {
@@ -116,7 +126,13 @@ func (r *loader) resume(saved *checkpointState) error {
 	}
 	// A killed process may have renamed the checkpoint into place without syncing the directory. The
 	// next flush must do that, or a power cut could lose the epochs that its batches are checked against.
-	r.log.flushes.dirChanged = !r.cleanShutdown
+	r.log.flushes.dirChanged, r.log.flushes.checkpointUnsynced = !r.cleanShutdown, !r.cleanShutdown
+	if stream := r.log.stream.Load(); stream != nil && !r.cleanShutdown {
+		stream.Bypass()
+	}
+	if r.journaled.untrusted {
+		r.mayHaveLostFlushed()
+	}
 	if err := r.checkSizes(); err != nil {
 		return err
 	}
@@ -150,6 +166,7 @@ func (r *loader) restore(saved *checkpointState) error {
 	highWatermark := min(max(saved.HighWatermark, saved.LogStartOffset), end)
 	l.dirty.savedHighWatermark.Store(highWatermark)
 	l.flushes.flushed.Store(end)
+	l.flushes.synced.Store(end)
 	l.flushes.recoveryPoint.Store(end)
 	l.flushes.beforeEveryAck = saved.FlushesAll
 	l.epochs.set(saved.History)
@@ -161,8 +178,7 @@ func (r *loader) restore(saved *checkpointState) error {
 	return l.offsets.Restore(saved.LogStartOffset, highWatermark, end)
 }
 
-// mayHaveLostFlushed withdraws the log's claim to hold all that it acknowledged. Past the recovery
-// point, a torn write cannot be told from the corruption of batches that were flushed.
+// mayHaveLostFlushed withdraws the log's claim to hold all that it acknowledged.
 func (r *loader) mayHaveLostFlushed() { r.log.flushes.beforeEveryAck, r.repaired = false, true }
 
 // syncBeforeRepair makes sure that the checkpoint that a repair acts on is durable. A killed process

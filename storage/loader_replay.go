@@ -10,18 +10,24 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// readEpochNote sets expected from the checkpoint's history, and from the epochNote if that is newer.
+// readEpochNote sets expected from the checkpoint's history, and from the newest epochNote if that is newer.
 func (r *loader) readEpochNote() error {
 	l := r.log
 	r.expected = new(l.epochs.history())
 	note, err := r.files.readEpochNote()
+	journaled := r.journaled.note.Serial >= note.Serial
+	if journaled {
+		note = r.journaled.note
+	}
 	if err != nil || note.Serial <= l.epochs.notes {
 		return err
 	}
 	if r.expected = &note.Recent; len(note.Recent) > 0 {
 		r.expected = new(slices.Concat(l.epochs.history().Before(note.Recent[0].StartOffset), note.Recent))
 	}
-	l.epochs.notes, l.flushes.needsCheckpoint = note.Serial, true
+	if l.epochs.notes = note.Serial; !journaled {
+		l.requireCheckpoint()
+	}
 	l.dirty.mark()
 	return nil
 }
@@ -32,12 +38,15 @@ func (r *loader) replayTail() error {
 	l := r.log
 	later := r.basesAfter(l.segments.active().BaseOffset())
 	for {
-		torn, err := r.replayActive()
+		torn, err := r.replayActive(&later)
 		if err != nil {
 			return err
 		}
 		if torn || len(later) > 0 && later[0] != l.offsets.LogEnd() {
-			r.mayHaveLostFlushed()
+			// Only the journal can tell a torn write from the corruption of batches that were flushed.
+			if r.repaired = true; l.stream.Load() == nil {
+				r.mayHaveLostFlushed()
+			}
 			break
 		}
 		if len(later) == 0 {
@@ -48,6 +57,7 @@ func (r *loader) replayTail() error {
 		}
 		later = later[1:]
 	}
+	r.finishJournalReplay()
 	l.epochs.set(r.expected.Before(l.offsets.LogEnd() + 1))
 	// An epoch whose start the log no longer reaches must not come back once the log has grown again.
 	r.repaired = r.repaired || len(l.epochs.history()) < len(*r.expected)
@@ -57,17 +67,23 @@ func (r *loader) replayTail() error {
 	return nil
 }
 
-// replayActive replays the active segment, and cuts its file off after the last valid batch.
-func (r *loader) replayActive() (torn bool, err error) {
+// replayActive replays the active segment, and cuts its file off after the last valid batch. later lists
+// the base offsets of the files that follow.
+func (r *loader) replayActive(later *[]int64) (torn bool, err error) {
 	active := r.log.segments.active()
-	size := r.sizes[active.BaseOffset()]
-	if size <= active.Info().Size {
-		return false, nil
+	size, before := r.sizes[active.BaseOffset()], active.Info().Size
+	if size > before {
+		if err := r.replay(active); err != nil {
+			return false, err
+		}
 	}
-	if err := r.replay(active); err != nil {
+	if err := r.keepFlushed(later); err != nil {
 		return false, err
 	}
 	kept := active.Info().Size
+	if err := active.Rewrite(max(before, r.journaled.durableBytes(active.BaseOffset())), min(kept, size)); err != nil || size <= before || size < kept {
+		return false, err
+	}
 	if err := active.Trim(); err != nil || kept == size { // Trim also frees what was preallocated.
 		return false, err
 	}
@@ -153,6 +169,11 @@ func (r *loader) rebuildActive(later []int64) error {
 		r.log.cleaning.cleanedOffset.Store(r.log.offsets.LogEnd() - 1)
 	}
 	size := r.sizes[active.BaseOffset()]
+	if len(later) == 0 {
+		if err := active.Rewrite(0, active.Info().Size); err != nil {
+			return err
+		}
+	}
 	if active.Info().Size == size {
 		return nil
 	}

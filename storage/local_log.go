@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/storage/internal/journal"
 	"github.com/ikada-io/ikada/storage/internal/offsets"
 	"github.com/ikada-io/ikada/storage/internal/producers"
 	"github.com/ikada-io/ikada/storage/internal/segment"
@@ -36,6 +37,7 @@ type localLog struct {
 	dirty      dirtyState
 	corruption corruptionMark
 	cleaning   cleaningState
+	journalState
 
 	// requestedStart is the log start offset that DeleteBeforeAsync has asked for.
 	requestedStart int64
@@ -92,7 +94,7 @@ type spaceReserver func(active *segment.Segment, size int) error
 
 // append writes batches that have been checked, with one system call for each segment that they go to.
 func (l *localLog) append(data []byte, config *Config, now int64, preallocate spaceReserver) error {
-	size, history := int64(len(data)), l.epochs.current.Load()
+	size := int64(len(data))
 	for len(data) > 0 {
 		if err := l.rollFor(data, config, now); err != nil {
 			return err
@@ -108,9 +110,7 @@ func (l *localLog) append(data []byte, config *Config, now int64, preallocate sp
 	}
 	l.flushes.onAppend(l.offsets.LogEnd(), config.FlushMessages, now)
 	l.dirty.onAppend(size, now)
-	if l.epochs.current.Load() != history {
-		return l.saveEpochs()
-	}
+
 	return nil
 }
 
@@ -129,22 +129,32 @@ func fittingLength(data []byte, s segment.Info, config *Config) int {
 }
 
 func (l *localLog) appendToActive(data []byte, config *Config, now int64) error {
-	active := l.segments.active()
+	active, history := l.segments.active(), l.epochs.current.Load()
 	at := segment.Cursor{Position: active.Info().Size, Offset: l.offsets.LogEnd()}
 	if err := active.Append(data, config.IndexIntervalBytes, now); err != nil {
 		return err
 	}
-	for len(data) > 0 {
-		b := batch.Batch(data)
+	for rest := data; len(rest) > 0; {
+		b := batch.Batch(rest)
 		if b.BaseOffset() != at.Offset {
-			l.flushes.onGap(b.LastOffset() + 1)
+			l.flushes.gapEnd.Store(b.LastOffset() + 1)
+			l.requireCheckpoint()
 			l.dirty.urgent.Store(true)
 		}
 		l.segments.tail.Add(at, b)
 		if err := l.applyBatch(b[:b.Size()], now); err != nil {
 			return err
 		}
-		at, data = segment.Cursor{Position: at.Position + int64(b.Size()), Offset: b.LastOffset() + 1}, data[b.Size():]
+		at, rest = segment.Cursor{Position: at.Position + int64(b.Size()), Offset: b.LastOffset() + 1}, rest[b.Size():]
+	}
+	// The epochs go into the journal first, because recovery accepts only the batches that agree with them.
+	if l.epochs.current.Load() != history {
+		if err := l.saveEpochs(); err != nil {
+			return err
+		}
+	}
+	if stream := l.stream.Load(); stream != nil {
+		stream.Append(data, journal.End{Offset: at.Offset, Segment: active.BaseOffset(), Position: at.Position})
 	}
 	return nil
 }
@@ -157,9 +167,9 @@ func (l *localLog) applyBatch(b batch.Batch, now int64) error {
 	}
 	if txn, aborted := l.producers.Update(b, now); aborted {
 		l.segments.active().TxnIndex().Add(txn)
-		l.flushes.abortEnd.Store(txn.LastOffset + 1)
 	}
 	if b.Control() {
+		l.flushes.markerEnd.Store(b.LastOffset() + 1)
 		// Nobody may ask a follower for its last stable offset, which would also do this.
 		l.producers.OnHighWatermark(l.offsets.HighWatermark())
 	}
@@ -209,8 +219,9 @@ func (l *localLog) roll() error {
 		return err
 	}
 	// Before the first checkpoint, a power cut could keep the new segment and lose the empty
-	// log.state. Loading would then take a torn tail of the first segment for corruption.
-	if len(l.segments.list) == 1 && l.flushes.recoveryPoint.Load() == 0 {
+	// log.state. Loading would then take a torn tail of the first segment for corruption, unless the
+	// journal restores that file.
+	if len(l.segments.list) == 1 && l.flushes.recoveryPoint.Load() == 0 && !l.creationJournaled {
 		if err := l.files.syncDir(); err != nil {
 			return err
 		}

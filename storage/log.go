@@ -10,6 +10,7 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/storage/internal/compaction"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
+	"github.com/ikada-io/ikada/storage/internal/journal"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -56,6 +57,7 @@ func newLog(d *LogDir, id ID, dir string) *Log {
 	l := &Log{logDir: d}
 	l.config.Store(unconfigured())
 	l.local.init(id, logFiles{dir: dir, shared: d.shared}, d.options, func() { d.checkpointer.watch(l) })
+	l.local.dirJournal, l.local.journalLog = &d.journal, journal.Log{Flushed: &l.local.flushes.flushed, Checkpoint: l.checkpoint}
 	return l
 }
 
@@ -110,12 +112,18 @@ func (l *Log) Configure(config Config) error {
 	}
 	flushesAll := config.FlushMessages == 1
 	l.mu.Lock()
-	changed := l.local.flushes.beforeEveryAck != flushesAll
+	flushes := &l.local.flushes
+	changed, unsynced := flushes.beforeEveryAck != flushesAll, flushes.checkpointUnsynced
+	flushes.checkpointUnsynced = false
 	l.mu.Unlock()
-	if !changed {
-		return nil
+	switch {
+	case changed:
+		return l.updateAndCheckpoint(func() { flushes.beforeEveryAck = flushesAll })
+	case unsynced && !flushesAll:
+		// A power cut could otherwise bring back a checkpoint that says that every write is flushed.
+		return l.fail(l.local.files.syncDir())
 	}
-	return l.updateAndCheckpoint(func() { l.local.flushes.beforeEveryAck = flushesAll })
+	return nil
 }
 
 // view is a snapshot of a log, for work that is done without mu.
@@ -207,5 +215,8 @@ func (l *Log) close() error {
 func (l *Log) abandon() bool {
 	defer l.lockAll()()
 	l.local.segments.retire()
+	if stream := l.local.stream.Load(); stream != nil {
+		stream.Release()
+	}
 	return !l.closed.Swap(true)
 }

@@ -56,6 +56,7 @@ type LogDir struct {
 	cordoned           atomic.Bool
 
 	syncQueue    *workqueue.Queue[*Log]
+	journal      dirJournal
 	checkpointer *checkpointer
 	deleter      *deleter
 	background   sync.WaitGroup
@@ -103,12 +104,13 @@ func openLogDir(path string, options *Options, files *filecache.Cache, replay *r
 	d := &LogDir{
 		path: path, options: options, files: files, identity: options.Identities[path], cleanShutdownEpoch: marker.BrokerEpoch,
 		guard:     diskguard.New(files, path, options.DiskReserveBytes, options.Logger),
-		syncQueue: workqueue.New(syncWorkers, (*Log).Flush),
+		syncQueue: workqueue.New(syncWorkers, (*Log).syncFiles),
 		deleter:   newDeleter(files, options.Logger),
 		logs:      map[*Log]struct{}{},
 	}
 	d.closeLogsOnce, d.closeLock = sync.OnceValue(d.closeLogs), sync.OnceValue(lock.Close)
 	d.shared = &segment.Shared{Files: files, Logger: options.Logger, Fail: d.fail}
+	d.journal.logDir = d
 	d.checkpointer = newCheckpointer(options, d.guard, d.syncQueue, replay)
 	return d, nil
 }
@@ -189,6 +191,7 @@ func (d *LogDir) sortedLogs() []*Log { return sortedByPath(d.appendLogs(nil)) }
 func (d *LogDir) start(ctx context.Context, scrubRate *rate.Limiter) {
 	ctx, d.stop = context.WithCancel(ctx)
 	d.background.Go(func() { d.checkpointer.run(ctx) })
+	d.background.Go(func() { d.journal.run(ctx) })
 	d.background.Go(func() { d.deleter.run(ctx) })
 	d.background.Go(func() { runRetention(ctx, d.options, d.sortedLogs) })
 	if d.options.ScrubBytesPerSecond > 0 {
@@ -209,7 +212,7 @@ func (d *LogDir) closeLogs() error {
 	err := closing.Wait()
 	d.checkpointer.drain()
 	d.syncQueue.Wait()
-	return cmp.Or(err, d.Failure())
+	return cmp.Or(err, d.journal.close(), d.Failure())
 }
 
 // unlock gives the directory up, once any failure has been reported.

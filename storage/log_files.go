@@ -41,6 +41,8 @@ type checkpointState struct {
 	Truncating bool `cbor:"11,keyasint,omitempty"`
 	// TopicID repeats the one in partition.metadata, which has no checksum.
 	TopicID [16]byte `cbor:"12,keyasint"`
+	// Journal is set if the log's later changes are in a journal, which needs version.LevelJournal.
+	Journal *journalPosition `cbor:"20,keyasint,omitempty"`
 }
 
 func (s *checkpointState) recoveryPoint() int64 { return s.Segments[len(s.Segments)-1].Info.NextOffset }
@@ -48,8 +50,8 @@ func (s *checkpointState) recoveryPoint() int64 { return s.Segments[len(s.Segmen
 // epochNote is the leader epoch history past the recovery point. A batch's checksum does not cover
 // its epoch, so loading accepts a batch only if its epoch agrees with the note.
 //
-// The note is never synced, so a change of leader costs no sync. The first flush after one takes a
-// checkpoint instead.
+// The note is never synced, so a change of leader costs no sync. A log that uses the journal adds the
+// note to that. For any other, the next flush takes a checkpoint.
 type epochNote struct {
 	Serial int64          `cbor:"1,keyasint"`
 	Recent epochs.History `cbor:"2,keyasint"`

@@ -65,7 +65,7 @@ func Open(options Options) (*LogManager, error) {
 	}
 	err := m.openDirs()
 	if err == nil {
-		err = m.loadLogs()
+		err = m.recoverLogs()
 	}
 	if err != nil {
 		for _, l := range m.Logs() {

@@ -14,6 +14,7 @@ import (
 type model struct {
 	records             []record // from start on
 	start, end, flushed int64
+	flushesAll          bool
 }
 
 func (m model) String() string {

@@ -36,10 +36,14 @@ func (mv *move) swap(limit int64) (swapped bool, err error) {
 	l := mv.log
 	var source movedSource
 	var slowCopy <-chan error
+	if err := l.cancelJournaledCreation(); err != nil {
+		return false, err
+	}
 	err = l.exclusively(func() error {
 		if mv.future.missingBytes(l.local.segments.list) > limit {
 			return nil
 		}
+		l.local.leavingDir = true
 		c, err := l.local.beginCheckpoint()
 		if err == nil {
 			err = l.local.finishCheckpoint(c)
@@ -120,7 +124,7 @@ func (f *futureLog) promote(id ID) error {
 // true. The caller holds all the log's locks.
 func (m *LogManager) relocate(l *Log, target *LogDir, path string, state checkpointState) {
 	local, source := &l.local, l.LogDir()
-	local.files = logFiles{path, target.shared}
+	local.files, local.dirJournal = logFiles{path, target.shared}, &target.journal
 	reopened := make(segment.List, len(state.Segments))
 	for i, saved := range state.Segments {
 		local.segments.list[i].Retire()

@@ -48,7 +48,7 @@ func (f *fixture) copyOut(files vfs.FS, to string) {
 func TestWhatACrashLeavesIsReadAsABrokerWouldAndIsNotCorrupt(outer *testing.T) {
 	outer.Parallel()
 	rapid.Check(outer, func(t *rapid.T) {
-		w := newWorkload(t, rapid.Uint64().Draw(t, "seed"), rapid.SampledFrom(segmentSizes).Draw(t, "segment.bytes"), rapid.Bool().Draw(t, "compact"))
+		w := newWorkload(t, rapid.Uint64().Draw(t, "seed"), rapid.SampledFrom(segmentSizes).Draw(t, "segment.bytes"), rapid.Bool().Draw(t, "compact"), false)
 		names := rapid.SampledFrom([]string{"append some", "append some", "flush", "checkpoint", "new epoch", "truncate", "delete before", "retain", "compact"})
 		for _, name := range rapid.SliceOfN(names, 0, 20).Draw(t, "steps") {
 			w.steps()[name]()

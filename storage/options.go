@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/internal/fdbudget"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
+	"github.com/ikada-io/ikada/storage/internal/journal"
 )
 
 // Options configures a LogManager. Dirs, FS and Rand are required.
@@ -68,6 +69,8 @@ type Options struct {
 	maxOpenFiles int
 	// maxLogSegments defaults to the constant of that name.
 	maxLogSegments int
+	// journalLimits are the sizes that the journals work with.
+	journalLimits journal.Limits
 	// now defaults to time.Now.
 	now func() time.Time
 }

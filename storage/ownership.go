@@ -154,7 +154,7 @@ func (m *LogManager) OwnPaths() (paths []string) {
 		open[l.Dir()] = true
 	}
 	for _, d := range m.dirs {
-		paths = append(paths, filepath.Join(d.path, lockFile), filepath.Join(d.path, cleanShutdownFile))
+		paths = append(paths, filepath.Join(d.path, lockFile), filepath.Join(d.path, cleanShutdownFile), filepath.Join(d.path, journalDir))
 		entries, _ := m.files.List(d.path) // Open has listed the directory, and reported any failure.
 		for _, entry := range entries {
 			path := filepath.Join(d.path, entry.Name)

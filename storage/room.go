@@ -44,7 +44,7 @@ type claim struct {
 	room diskguard.Room
 	// The room was worked out for these values.
 	segments, producers int
-	abortEnd            int64
+	markerEnd           int64
 	// rollsLimited means that limitRolls has logged its warning.
 	rollsLimited bool
 }
@@ -52,11 +52,11 @@ type claim struct {
 // updateClaim brings the log's claim in line with its state. The caller holds mu.
 func (l *Log) updateClaim() {
 	local := &l.local
-	next := claim{segments: len(local.segments.list), producers: local.producers.Count(), abortEnd: local.flushes.abortEnd.Load()}
+	next := claim{segments: len(local.segments.list), producers: local.producers.Count(), markerEnd: local.flushes.markerEnd.Load()}
 	next.room = baseClaim.Plus(producerRoom(next.producers))
 	// A new checkpoint is written beside the old one.
 	next.room.Bytes += int64(next.producers)*producerBytes + int64(next.segments)*segmentEntryBytes
-	if next.abortEnd > 0 && next.segments > 0 {
+	if next.markerEnd > 0 && next.segments > 0 {
 		next.room.Bytes += local.segments.active().TxnIndex().PendingBytes()
 	}
 	l.setClaim(next)
@@ -108,7 +108,7 @@ func (l *Log) acquireForAppend(data []byte, config *Config, now int64) (diskguar
 
 // releaseAfterAppend ends what acquireForAppend began. The caller holds mu.
 func (l *Log) releaseAfterAppend(need diskguard.Room) {
-	if c, local := &l.claim, &l.local; c.segments != len(local.segments.list) || c.producers != local.producers.Count() || c.abortEnd != local.flushes.abortEnd.Load() {
+	if c, local := &l.claim, &l.local; c.segments != len(local.segments.list) || c.producers != local.producers.Count() || c.markerEnd != local.flushes.markerEnd.Load() {
 		l.updateClaim()
 	}
 	l.logDir.guard.ReleaseRoom(need)

@@ -141,6 +141,9 @@ func (l *localLog) commitTruncation(kept int, end int64) error {
 	removed := l.segments.list[kept:]
 	l.segments.replace(kept, len(l.segments.list))
 	l.segments.truncations++
+	if stream := l.stream.Load(); stream != nil {
+		stream.Truncated()
+	}
 	l.flushes.truncateTo(end)
 	l.epochs.set(l.epochs.history().Before(end))
 	l.cleaning.progress.FirstDirtyOffset = min(l.cleaning.progress.FirstDirtyOffset, end)

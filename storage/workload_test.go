@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -25,22 +26,41 @@ type workload struct {
 	epoch  int32
 }
 
-func newWorkload(t require.TestingT, seed uint64, segmentBytes int64, compact bool) *workload {
+func newWorkload(t require.TestingT, seed uint64, segmentBytes int64, compact, journaled bool) *workload {
 	config := plain(segmentBytes)
 	config.Compact, config.DeleteRetentionMs = compact, 30
 	w := &workload{random: rand.New(rand.NewPCG(seed, 0))}
-	w.fixture = newFixture(t, config, func(o *Options) { o.CleanerMemory = 24 << w.random.IntN(8) })
+	adjust := []func(*Options){func(o *Options) { o.CleanerMemory = 24 << w.random.IntN(8) }}
+	if journaled {
+		config.FlushMessages, adjust = 1, append(adjust, withJournal)
+	}
+	w.fixture = newFixture(t, config, adjust...)
 	require.NoError(t, w.Flush())
+	w.awaitJournals()
 	return w
 }
 
 func (w *workload) steps() map[string]func() {
-	return map[string]func(){
+	steps := map[string]func(){
 		"append": w.append, "append some": func() { w.append(); w.append(); w.append() }, "replicate": w.replicate,
 		"flush": w.flush, "checkpoint": func() { require.NoError(w.t, w.checkpoint()) },
 		"new epoch": w.newEpoch, "truncate": w.truncate, "delete before": w.deleteBefore,
 		"retain": w.retainSome, "compact": w.compactOnce,
 	}
+	if w.hasJournal() {
+		steps["change flush.messages"] = w.changeFlushMessages
+		steps["append and flush"] = func() { w.append(); w.append(); w.flush() }
+	}
+	for name, step := range steps {
+		steps[name] = func() { step(); w.awaitJournals() }
+	}
+	return steps
+}
+
+// changeFlushMessages mostly has the log use the journal.
+func (w *workload) changeFlushMessages() {
+	w.config.FlushMessages = min(1, w.random.Int64N(3))
+	require.NoError(w.t, w.Configure(w.config))
 }
 
 func (w *workload) offset() int64 {
@@ -182,7 +202,7 @@ func (w *workload) check() {
 		w.requireRead(all, w.offset(), w.offset()+w.random.Int64N(30), w.random.IntN(1<<w.random.IntN(16)), w.random.IntN(2) == 0)
 		w.requireTimeLookups(w.model.records, epochMs-30+w.random.Int64N(w.clock.Load()-epochMs+40), w.offset()+w.random.Int64N(10))
 	}
-	w.model.flushed = w.FlushedOffset()
+	w.model.flushed, w.model.flushesAll = w.FlushedOffset(), w.config.FlushMessages == 1
 }
 
 var segmentSizes = []int64{1, 400, 3000, 1 << 20}
@@ -190,7 +210,8 @@ var segmentSizes = []int64{1, 400, 3000, 1 << 20}
 func TestLogMatchesItsModel(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		w := newWorkload(t, rapid.Uint64().Draw(t, "seed"), rapid.SampledFrom(segmentSizes).Draw(t, "segment.bytes"), rapid.Bool().Draw(t, "compact"))
+		w := newWorkload(t, rapid.Uint64().Draw(t, "seed"), rapid.SampledFrom(segmentSizes).Draw(t, "segment.bytes"),
+			rapid.Bool().Draw(t, "compact"), rapid.Bool().Draw(t, "journal"))
 		steps := w.steps()
 		steps["restart"], steps["kill"], steps["power cut"], steps[""] = func() { w.restart() }, w.kill, w.crash, w.check
 		actions := map[string]func(*rapid.T){}
@@ -205,9 +226,13 @@ func TestLogMatchesItsModel(t *testing.T) {
 
 // cutPowerDuring returns what a power cut would leave at each operation that step makes.
 func (w *workload) cutPowerDuring(files *memfs.FS, step func()) (images []*memfs.FS) {
+	var mu sync.Mutex
+	random := rand.New(rand.NewPCG(w.random.Uint64(), 0))
 	files.SetHook(func(op memfs.Op, _ string) error {
+		mu.Lock()
+		defer mu.Unlock()
 		if op != memfs.Read && op != memfs.Space {
-			images = append(images, files.CutPower(w.random, []float64{0, 0.5, 0.9}[w.random.IntN(3)]))
+			images = append(images, files.CutPower(random, []float64{0, 0.5, 0.9}[random.IntN(3)]))
 		}
 		return nil
 	})
@@ -219,6 +244,7 @@ func (w *workload) cutPowerDuring(files *memfs.FS, step func()) (images []*memfs
 // requireRecovery opens an image, and now and then cuts the power during that too.
 func (w *workload) requireRecovery(image *memfs.FS, before model) {
 	survivor := &fixture{t: w.t, options: w.options, config: w.config}
+	stillEligible := w.config.FlushMessages == 1 && before.flushesAll
 	images := []*memfs.FS{image}
 	if w.random.IntN(8) == 0 {
 		images = w.cutPowerDuring(image, func() { survivor.openOn(image) })
@@ -226,6 +252,7 @@ func (w *workload) requireRecovery(image *memfs.FS, before model) {
 	for _, image := range images {
 		survivor.openOn(image)
 		survivor.requirePrefix(before, w.model)
+		require.True(w.t, survivor.FlushedAllAcknowledged() || !stillEligible, "a power cut has cost the log its claim")
 	}
 }
 
@@ -234,7 +261,7 @@ func TestPowerCutAtEveryFileOperation(t *testing.T) {
 	for seed := range uint64(*powerCutSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			w := newWorkload(t, seed, segmentSizes[seed%4], seed%3 > 0)
+			w := newWorkload(t, seed, segmentSizes[seed%4], seed%3 > 0, seed/4%2 == 0)
 			steps := w.steps()
 			names := slices.Sorted(maps.Keys(steps))
 			for range 40 {
@@ -253,4 +280,4 @@ func TestPowerCutAtEveryFileOperation(t *testing.T) {
 	}
 }
 
-var powerCutSeeds = flag.Int("powercut.seeds", 12, "how many seeded workloads have the power cut at every file operation")
+var powerCutSeeds = flag.Int("powercut.seeds", 20, "how many seeded workloads have the power cut at every file operation")

@@ -27,6 +27,8 @@ const (
 	// LevelLogDirs records the state of each log directory and the offline replicas, so that a broker
 	// can run without one of its directories (KIP-858).
 	LevelLogDirs int32 = 3
+	// LevelJournal gives each log directory a journal, which may hold the only durable copy of a record.
+	LevelJournal int32 = 3
 )
 
 // Every binary that supports the given level has these features, whatever level the cluster is at.

@@ -187,6 +187,14 @@ func (n *Node) run(authenticator peer.Authenticator, redial *notify.Signal) {
 	})
 }
 
+// StoredLevel returns the cluster level in the node's own files, which may lag behind the Image's.
+func (n *Node) StoredLevel() int32 { return n.local.Store.Identity().Level }
+
+// AwaitStoredLevel waits until StoredLevel has reached level, or ctx ends.
+func (n *Node) AwaitStoredLevel(ctx context.Context, level int32) error {
+	return n.local.AwaitLevel(ctx, level)
+}
+
 func (n *Node) setObstacle(reason error) { n.obstacle.Store(&reason) }
 
 func (n *Node) setOutage(reason error) (previous error) {

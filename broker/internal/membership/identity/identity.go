@@ -41,6 +41,7 @@ type Local struct {
 	options Options
 	// writingProperties is held while the metaprops files are written. It is taken before the Store's lock.
 	writingProperties sync.Mutex
+	levelRaised       notify.Signal
 }
 
 // InitialCluster returns the first record of the metadata log, for the node that founded the cluster.
@@ -96,6 +97,12 @@ func (l *Local) PersistLevel(ctx context.Context, log *raftfsm.Log, port *peer.P
 	return err
 }
 
+// AwaitLevel waits until the stored level has reached the given one, or ctx ends. Once the node has
+// registered, a binary below that level then refuses every log directory.
+func (l *Local) AwaitLevel(ctx context.Context, level int32) error {
+	return notify.Until(ctx, l.levelRaised.Next, func() bool { return l.Store.Identity().Level >= level })
+}
+
 func (l *Local) raiseLevel(level int32, port *peer.Port) error {
 	l.writingProperties.Lock()
 	defer l.writingProperties.Unlock()
@@ -109,6 +116,7 @@ func (l *Local) raiseLevel(level int32, port *peer.Port) error {
 	if err := l.Store.UpdateIdentity(func(identity *raftfsm.Identity) { identity.Level = level }); err != nil {
 		return err
 	}
+	l.levelRaised.Raise()
 	self := port.Self()
 	port.SetCluster(self.Cluster, self.ClusterEpoch, level)
 	l.options.Logger.Info("the cluster's level has been raised", zap.Int32("to", level))

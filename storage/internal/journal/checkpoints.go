@@ -1,0 +1,73 @@
+package journal
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// The backlog is what the sealed files hold, and so what recovery would replay. Freeing the oldest file
+// takes a checkpoint of each of its logs, so the backlog may grow in proportion to their number, between
+// fewLogs and manyLogs.
+const fewLogs, manyLogs = 128, 1024
+
+// Checkpoints run few at a time, so that they delay the journal's syncs little, unless the journal
+// is about to wait for them.
+const checkpointWorkers, urgentCheckpointWorkers = 2, 16
+
+// allowedBacklog returns the backlog at which checkpoints begin. The caller holds mu.
+func (j *Journal) allowedBacklog() int64 {
+	_, logs := j.ring.backlog()
+	return j.limits.BacklogBytes * int64(min(max(logs, fewLogs), manyLogs)) / fewLogs
+}
+
+// startCheckpoints has the logs that pin the oldest file checkpointed, if the backlog is long or the ring
+// has run short of files. The caller holds mu.
+func (j *Journal) startCheckpoints(short bool) {
+	r := &j.ring
+	backlog, _ := r.backlog()
+	if r.checkpointing || r.checkpointsFailed || len(r.sealed) == 0 || !short && backlog < j.allowedBacklog() {
+		return
+	}
+	r.checkpointing = true
+	pins := slices.Clone(r.sealed[0].pins)
+	j.start(func() {
+		j.mu.Unlock()
+		failed := j.checkpointLogs(pins)
+		j.mu.Lock()
+		r.checkpointing, r.checkpointsFailed = false, failed
+		j.startMaintenance()
+	})
+}
+
+// checkpointLogs reports whether any of the pins still holds after its log was asked for a checkpoint.
+func (j *Journal) checkpointLogs(pins []pin) bool {
+	var (
+		next    atomic.Int64
+		workers errgroup.Group
+	)
+	state := func(p pin) (holds, urgent bool) {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		return p.holds(), len(j.ring.ready) == 0
+	}
+	var work func() error
+	work = func() error {
+		for i := next.Add(1) - 1; i < int64(len(pins)); i = next.Add(1) - 1 {
+			if holds, urgent := state(pins[i]); holds {
+				if urgent {
+					workers.TryGo(work)
+				}
+				_ = pins[i].stream.log.Checkpoint() // The log reports its own failure.
+			}
+		}
+		return nil
+	}
+	workers.SetLimit(urgentCheckpointWorkers)
+	for range checkpointWorkers {
+		workers.Go(work)
+	}
+	_ = workers.Wait() // The workers return no error.
+	return slices.ContainsFunc(pins, func(p pin) bool { holds, _ := state(p); return holds })
+}

@@ -1,0 +1,115 @@
+package journal
+
+// startWriter starts the writer if it has work and is not running. The caller holds mu.
+func (j *Journal) startWriter() {
+	if q := &j.queue; j.usable && !q.writing && len(q.groups)+len(q.due) > 0 {
+		q.writing = true
+		j.start(j.runWriter)
+	}
+}
+
+// runWriter writes and syncs the queued groups, and calls back, until nothing is left or the ring has no
+// file to write to. Maintenance starts it again once there is one.
+func (j *Journal) runWriter() {
+	var (
+		q      = &j.queue
+		groups []*group
+		due    []func(error)
+	)
+	for {
+		failure := j.options.Failure()
+		if failure != nil {
+			q.due = q.takeAll()
+		}
+		if len(q.due) > 0 {
+			due, q.due = q.due, due[:0]
+			j.mu.Unlock()
+			call(due, failure)
+			clear(due)
+			j.mu.Lock()
+		}
+		if groups = j.takeGroups(groups[:0]); len(groups) > 0 {
+			f, synced := j.ring.current, q.durable
+			j.mu.Unlock()
+			err := j.options.Fail(j.write(f, groups, synced))
+			j.mu.Lock()
+			if err == nil {
+				j.onDurable(f, groups)
+			}
+		} else if len(q.due) == 0 {
+			q.writing = false
+			return
+		}
+	}
+}
+
+// takeGroups returns the groups for the next sync, which all fit in the current file. It moves on to
+// the next file if the first does not. The caller holds mu.
+func (j *Journal) takeGroups(groups []*group) []*group {
+	q, r := &j.queue, &j.ring
+	if len(q.groups) == 0 || j.options.Failure() != nil {
+		return groups
+	}
+	if r.room() < int64(padded(len(q.groups[0].data))) {
+		r.advance(j.options.Now())
+		j.startMaintenance()
+	}
+	room := r.room()
+	for _, g := range q.groups {
+		if room -= int64(padded(len(g.data))); room < 0 {
+			break
+		}
+		groups = append(groups, g)
+	}
+	q.taken = len(groups)
+	return groups
+}
+
+// write makes groups durable at the end of what the file holds. synced is the last group before them.
+func (j *Journal) write(f *file, groups []*group, synced uint64) error {
+	if err := j.options.Failure(); err != nil {
+		return err
+	}
+	position := f.used
+	for _, g := range groups {
+		size := len(g.data)
+		groupHeader{size, j.id, f.Generation, g.number, synced}.seal(g.data)
+		blocks := g.data[:padded(size)]
+		clear(blocks[size:])
+		if _, err := f.open.WriteAt(blocks, position); err != nil {
+			return err
+		}
+		position += int64(len(blocks))
+	}
+	return f.open.Sync()
+}
+
+// onDurable advances the flushed offsets of the groups' logs. The caller holds mu.
+func (j *Journal) onDurable(f *file, groups []*group) {
+	q := &j.queue
+	for _, g := range groups {
+		for _, p := range g.progress {
+			raise(p.stream.log.Flushed, p.flushed)
+			f.addPin(p.stream, p.sequence)
+		}
+		size := int64(padded(len(g.data)))
+		f.used, f.weight, f.lastGroup = f.used+size, f.weight+max(size, g.weight), g.number
+		q.durable, q.confirmed = g.number, len(g.progress) == 0
+	}
+	q.finishTaken()
+}
+
+// confirmOrRelease acts if nothing has been written since the last Tick. It first adds an empty group,
+// which records that the one before was synced: corruption of that one would otherwise pass for a torn
+// write. The next time, it gives up the groups' memory. The caller holds mu.
+func (j *Journal) confirmOrRelease() {
+	q := &j.queue
+	switch idle := q.tickedAt == q.durable && len(q.groups) == 0; {
+	case !idle:
+		q.tickedAt = q.durable
+	case !q.confirmed && j.ring.current != nil:
+		q.groupWithRoom(0, j.limits.GroupBytes)
+	default:
+		q.spare = nil
+	}
+}

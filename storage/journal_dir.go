@@ -1,0 +1,185 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/journal"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// journalDir is the directory within a log directory that holds its journal.
+const journalDir = "__journal"
+
+// journalTickInterval is the time between two calls of Journal.Tick.
+const journalTickInterval = time.Second
+
+// dirJournal is a log directory's journal, through its recovery, creation and use.
+type dirJournal struct {
+	logDir *LogDir
+	// current is nil until the journal has been recovered or created. Without one, each log syncs its own files.
+	current atomic.Pointer[journal.Journal]
+
+	// These two are set only while the directory's logs are being loaded, and only if it has a journal.
+	// restored has, by path, the logs whose creation is in the journal and which have no checkpoint.
+	recovery *journal.Recovery
+	restored map[string]*journalPosition
+	// unloaded is the error of a log that could not be loaded, if there is one.
+	unloaded atomic.Pointer[error]
+
+	enabled atomic.Bool
+	// createMu is held while the journal is created.
+	createMu sync.Mutex
+}
+
+// EnableJournal lets the logs with flush.messages=1 share their directory's syncs, through a journal that
+// it creates if there is none. A binary below version.LevelJournal would ignore the journal, so the caller
+// must first make sure that no such binary can open the directories. It is safe to repeat.
+func (m *LogManager) EnableJournal() {
+	for _, d := range m.dirs {
+		d.journal.enabled.Store(true)
+		d.journal.createIfMissing()
+	}
+}
+
+func (j *dirJournal) options() journal.Options {
+	d := j.logDir
+	return journal.Options{
+		Dir: filepath.Join(d.path, journalDir), Files: d.files, Guard: d.guard, Fail: d.fail, Failure: d.Failure,
+		Random: d.options.Rand.Uint64, Now: d.options.now, Logger: d.options.Logger, Limits: d.options.journalLimits,
+	}
+}
+
+// createIfMissing leaves the directory without a journal for as long as its disk is full.
+func (j *dirJournal) createIfMissing() {
+	j.createMu.Lock()
+	defer j.createMu.Unlock()
+	d := j.logDir
+	if !j.enabled.Load() || j.current.Load() != nil || d.Failure() != nil || d.guard.Full() {
+		return
+	}
+	switch created, err := journal.Create(j.options()); {
+	case err == nil:
+		j.current.Store(created)
+	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+	default:
+		_ = d.fail(fmt.Errorf("creating the journal: %w", err)) // The directory reports it.
+	}
+}
+
+// run does the journal's periodic work until ctx ends.
+func (j *dirJournal) run(ctx context.Context) {
+	for notify.Sleep(ctx, journalTickInterval, nil) {
+		if current := j.current.Load(); current != nil {
+			current.Tick()
+		} else {
+			j.createIfMissing()
+		}
+	}
+}
+
+// close follows the closing of the directory's logs.
+func (j *dirJournal) close() error {
+	j.createMu.Lock()
+	defer j.createMu.Unlock()
+	j.enabled.Store(false)
+	if current := j.current.Load(); current != nil {
+		return current.Close()
+	}
+	return nil
+}
+
+// beginRecovery reads the journal, and makes again the directories that a power cut took from new logs.
+// It comes before the search for logs, and finishRecovery or abandonRecovery must follow.
+func (j *dirJournal) beginRecovery() (err error) {
+	if j.recovery, err = journal.Open(j.options()); j.recovery == nil {
+		return err
+	}
+	j.restored = map[string]*journalPosition{}
+	return j.recovery.Creations(j.restoreLog)
+}
+
+// createdLog is the payload of an entry of the kind journal.Created.
+type createdLog struct {
+	TopicID [16]byte `cbor:"1,keyasint"`
+	// Dir is relative to the log directory.
+	Dir string `cbor:"2,keyasint"`
+}
+
+// restoreLog gives a log the files that it was created with. It leaves alone a directory that has a
+// checkpoint, or that is not this log's.
+func (j *dirJournal) restoreLog(key uint64, payload []byte) error {
+	var created createdLog
+	if err := frame.Open(payload, &created); err != nil {
+		return err
+	}
+	d := j.logDir
+	files := logFiles{dir: filepath.Join(d.path, created.Dir), shared: d.shared}
+	if size, err := d.files.Size(files.path(stateFile)); size > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil // Loading the log reports any error.
+	}
+	if err := d.files.Mkdir(files.dir); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	c, err := readContents(d.files, files.dir)
+	if err != nil {
+		return err
+	}
+	data, _ := vfs.ReadFile(d.files, files.path(partitionMetadataFile)) // It may be missing or torn.
+	topicID, identified := parsePartitionMetadata(data)
+	if identified && topicID != created.TopicID || !identified && c.others > 0 ||
+		slices.Contains(c.own, stateFile+deletedSuffix) || slices.Contains(c.own, stateFile+straySuffix) {
+		return nil
+	}
+	j.restored[files.dir] = &journalPosition{JournalID: j.recovery.ID(), Key: key, DirName: filepath.Base(files.dir)}
+	return errors.Join(
+		vfs.WriteFile(d.files, files.path(partitionMetadataFile), formatPartitionMetadata(created.TopicID)),
+		ensureFile(d.files, files.path(stateFile)),
+		ensureFile(d.files, files.path(segment.Name(0, segment.LogSuffix))))
+}
+
+func ensureFile(files vfs.FS, path string) error {
+	return vfs.With(files, path, vfs.Ensure, func(vfs.File) error { return nil })
+}
+
+func (j *dirJournal) noteUnloaded(dir string, cause error) {
+	j.unloaded.Store(new(fmt.Errorf("%s: %w", dir, cause)))
+}
+
+// finishRecovery puts the journal to use, once the logs have been loaded. If one could not be, the entries
+// that no log has taken may be that one's. They must not be dropped, so the directory cannot be used.
+func (j *dirJournal) finishRecovery() error {
+	if j.recovery == nil {
+		return nil
+	}
+	if j.recovery.HasUnclaimed() {
+		if unloaded := j.unloaded.Load(); unloaded != nil {
+			return fmt.Errorf("the journal may hold acknowledged records of a log that cannot be loaded; correct that, or move the log away: %w", *unloaded)
+		}
+		j.logDir.options.Logger.Warn("dropping journal entries whose logs are gone", zap.String("dir", j.logDir.path))
+	}
+	j.current.Store(j.recovery.Finish())
+	j.recovery, j.restored = nil, nil
+	return nil
+}
+
+// abandonRecovery leaves the journal as it is, for a later start.
+func (j *dirJournal) abandonRecovery() {
+	if j.recovery != nil {
+		j.recovery.Abandon()
+		j.recovery, j.restored = nil, nil
+	}
+}

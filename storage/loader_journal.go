@@ -1,0 +1,164 @@
+package storage
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/journal"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// replayWriteBytes is how many bytes of adjacent entries are gathered for one write to a segment.
+const replayWriteBytes = 1 << 20
+
+var (
+	errFlushedLost = errors.New("batches that were flushed are missing or corrupt")
+	errEntriesLost = errors.New("some of the log's entries in the journal are lost")
+)
+
+// journaledState is what a log's entries in the journal say, apart from their batches.
+type journaledState struct {
+	// flushed is how far the log had been flushed. It is zero if that is not beyond the checkpoint.
+	flushed journal.End
+	note    epochNote
+	// untrusted means that entries may be lost, and incomplete that some certainly are.
+	untrusted, incomplete bool
+}
+
+// durableBytes returns how much of a segment has been synced, or written again from the journal.
+func (s *journaledState) durableBytes(base int64) int64 {
+	switch {
+	case base < s.flushed.Segment:
+		return math.MaxInt64
+	case base == s.flushed.Segment:
+		return s.flushed.Position
+	}
+	return 0
+}
+
+// replayJournal resumes the log's stream, and writes the batches that follow the checkpoint to their
+// segments. It writes them whatever the files seem to hold, because the page cache may show bytes that a
+// failed sync never stored. The loader then reads them like any other batches past the recovery point.
+func (r *loader) replayJournal(saved *checkpointState) error {
+	l, at, recovery := r.log, saved.Journal, r.log.dirJournal.recovery
+	if at == nil {
+		return nil
+	}
+	var (
+		stream   *journal.Stream
+		entries  []journal.RecoveredEntry
+		complete bool
+	)
+	if recovery != nil && recovery.ID() == at.JournalID && at.DirName == l.id.dirName() {
+		stream, entries, complete = recovery.Claim(at.Key, at.Sequence, l.journalLog)
+	}
+	if stream == nil { // The log has been moved, or its journal removed.
+		r.journaled.untrusted = !r.cleanShutdown
+		return nil
+	}
+	l.stream.Store(stream)
+	r.journaled.incomplete = !complete || recovery.Dropped(at.Key)
+	r.journaled.untrusted = r.journaled.incomplete || recovery.Corrupt()
+	if stream.NeedsCheckpoint() {
+		l.dirty.mark()
+	}
+
+	w := segmentWriter{files: r.files}
+	for i := range entries {
+		var err error
+		switch e := &entries[i]; e.Kind {
+		case journal.Batches:
+			err = w.add(e)
+		case journal.Epochs:
+			var payload []byte
+			if payload, err = e.AppendPayload(nil); err == nil {
+				r.journaled.note = epochNote{}
+				err = frame.Open(payload, &r.journaled.note)
+			}
+		default:
+		}
+		if err != nil {
+			return err
+		}
+		if e := &entries[i]; e.Flushed && e.End.Offset > max(r.journaled.flushed.Offset, saved.recoveryPoint()) {
+			r.journaled.flushed = e.End
+		}
+	}
+	return w.flush()
+}
+
+// unclaimStream gives the stream back after the log has failed to load.
+func (r *loader) unclaimStream() {
+	if stream, recovery := r.log.stream.Swap(nil), r.log.dirJournal.recovery; stream != nil && recovery != nil {
+		recovery.Unclaim(stream)
+	}
+}
+
+// segmentWriter writes the batches of journal entries to their places.
+type segmentWriter struct {
+	files logFiles
+	// pending is the bytes that have not been written yet. They end at end.
+	pending []byte
+	end     journal.End
+}
+
+func (w *segmentWriter) add(e *journal.RecoveredEntry) (err error) {
+	if e.End.Segment != w.end.Segment || e.End.Position-int64(e.Size) != w.end.Position || len(w.pending) >= replayWriteBytes {
+		if err := w.flush(); err != nil {
+			return err
+		}
+	}
+	w.end = e.End
+	w.pending, err = e.AppendPayload(w.pending)
+	return err
+}
+
+func (w *segmentWriter) flush() error {
+	data := w.pending
+	if w.pending = w.pending[:0]; len(data) == 0 {
+		return nil
+	}
+	return vfs.With(w.files.fs(), w.files.path(segment.Name(w.end.Segment, segment.LogSuffix)), vfs.Ensure, func(f vfs.File) error {
+		_, err := f.WriteAt(data, w.end.Position-int64(len(data)))
+		return err
+	})
+}
+
+// keepFlushed follows the replay of the active segment. If that has stopped short of what was flushed, the
+// rest is corrupt and not torn. The segment then keeps its bytes and its offsets, so that it can be
+// repaired, and so that no offset is given to another record.
+func (r *loader) keepFlushed(later *[]int64) error {
+	l, flushed, active := r.log, r.journaled.flushed, r.log.segments.active()
+	end, base := l.offsets.LogEnd(), active.BaseOffset()
+	if end >= flushed.Offset {
+		return nil
+	}
+	size, next := flushed.Position, flushed.Offset
+	if base < flushed.Segment {
+		if len(*later) == 0 || (*later)[0] > flushed.Segment {
+			*later, r.sizes[flushed.Segment] = slices.Insert(*later, 0, flushed.Segment), 0
+			if err := ensureFile(r.files.fs(), r.files.path(segment.Name(flushed.Segment, segment.LogSuffix))); err != nil {
+				return err
+			}
+		}
+		if size, next = max(r.sizes[base], active.Info().Size+1), (*later)[0]; next <= end {
+			return nil
+		}
+	}
+	l.markCorrupt(end, errFlushedLost)
+	r.mayHaveLostFlushed()
+	active.ExtendOverCorruption(size, next)
+	return l.offsets.AdvanceLogEnd(next)
+}
+
+// finishJournalReplay follows the replay of the last segment.
+func (r *loader) finishJournalReplay() {
+	l := r.log
+	l.flushes.flushed.Store(max(l.flushes.flushed.Load(), r.journaled.flushed.Offset))
+	if r.journaled.incomplete {
+		l.markCorrupt(l.offsets.LogEnd(), errEntriesLost)
+	}
+}
