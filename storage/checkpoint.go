@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ikada-io/ikada/storage/internal/journal"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -45,16 +44,16 @@ type pendingCheckpoint struct {
 	state   checkpointState
 	flush   flushPlan
 	indexes map[*segment.Segment]segment.Indexes // those that have changed
-	// left is the stream of a log that leaves the journal with this checkpoint, or nil.
-	left *journal.Stream
+
 }
 
 // beginCheckpoint captures the log's state. The caller holds Log.mu, and holds Log.checkpointMu
 // until finishCheckpoint returns.
 func (l *localLog) beginCheckpoint() (*pendingCheckpoint, error) {
-	end, left := l.offsets.LogEnd(), l.joinOrLeaveJournal()
+	l.joinOrLeaveJournal()
+	end := l.offsets.LogEnd()
 	c := &pendingCheckpoint{
-		flush: l.beginFlush(), indexes: map[*segment.Segment]segment.Indexes{}, left: left,
+		flush: l.beginFlush(), indexes: map[*segment.Segment]segment.Indexes{},
 		state: checkpointState{
 			TopicID: l.id.TopicID, LogStartOffset: l.offsets.LogStart(), HighWatermark: l.offsets.HighWatermark(),
 			History: l.epochs.history(), EpochNotes: l.epochs.notes, Producers: l.producers.SnapshotBelow(end),
@@ -94,14 +93,15 @@ func (l *localLog) finishCheckpoint(c *pendingCheckpoint) error {
 		return err
 	}
 	// The batches count as flushed only now, because loading cuts off those whose leader epoch was not saved.
-	if c.left != nil {
-		c.left.Release()
-		c.left.Delete()
-	}
+
 	if c.flush.stream != nil {
 		c.flush.stream.Checkpointed(c.flush.mark)
 	} else {
 		l.flushes.flushed.Store(c.flush.end)
+	}
+	if left := l.leaving.Swap(nil); left != nil {
+		left.Release()
+		left.Delete()
 	}
 	l.flushes.synced.Store(c.flush.end)
 	l.flushes.recoveryPoint.Store(c.state.recoveryPoint())

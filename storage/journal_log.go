@@ -30,6 +30,8 @@ type journalState struct {
 	journalLog journal.Log
 	// stream is nil unless the log uses the journal. It changes under Log.checkpointMu and Log.mu.
 	stream atomic.Pointer[journal.Stream]
+	// leaving is the former stream, until the checkpoint that ends its use is durable.
+	leaving atomic.Pointer[journal.Stream]
 	// creationJournaled means that the log was created with a stream.
 	creationJournaled bool
 	// leavingDir has the next checkpoint end the use of the journal, for a log that moves to another directory.
@@ -54,17 +56,15 @@ func (l *localLog) beginStream() {
 	}
 }
 
-// joinOrLeaveJournal is the first step of a checkpoint. It returns the stream that the log has left,
-// whose entries it needs until that checkpoint is durable.
-func (l *localLog) joinOrLeaveJournal() (left *journal.Stream) {
+// joinOrLeaveJournal is the first step of a checkpoint.
+func (l *localLog) joinOrLeaveJournal() {
 	if !l.flushes.beforeEveryAck || l.leavingDir {
 		l.leavingDir, l.creationJournaled = false, false
-		return l.stream.Swap(nil)
-	}
-	if j := l.wantedJournal(); j != nil && l.stream.Load() == nil {
+		l.leaving.Store(l.stream.Load())
+		l.stream.Store(nil)
+	} else if j := l.wantedJournal(); j != nil && l.stream.Load() == nil {
 		l.stream.Store(j.Join(l.journalLog, l.end()))
 	}
-	return nil
 }
 
 // cancelJournaledCreation makes sure that recovery will not create the log again where it is now.

@@ -233,9 +233,10 @@ func (s *Stream) add(e Entry, payload []byte) {
 	j.startWriter()
 }
 
-// raise is called under journal.mu, so it cannot overtake a cancellation.
+// raise is called under journal.mu, so it cannot overtake a cancellation. A log that is leaving the
+// journal may be raising the offset too.
 func raise(offset *atomic.Int64, to int64) {
-	if to > offset.Load() {
-		offset.Store(to)
+	for from := offset.Load(); from < to && !offset.CompareAndSwap(from, to); {
+		from = offset.Load()
 	}
 }
