@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/progress"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
@@ -46,7 +47,12 @@ func (s streamLayer) Addr() net.Addr { return nodeAddr(s.self) }
 func (s streamLayer) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), dialTimeout)
 	defer cancel()
-	return s.Network.Dial(ctx, metadata.NodeID(address))
+	conn, err := s.Network.Dial(ctx, metadata.NodeID(address))
+	if err != nil {
+		return nil, err
+	}
+	// The library gives each request a fixed time, in which a large one may not cross a slow link.
+	return progress.NewConn(conn, rpcTimeout), nil
 }
 
 type nodeAddr metadata.NodeID

@@ -148,3 +148,16 @@ func TestALeaderReplicatesWhileItFlushes(t *testing.T) {
 		require.True(t, leader.Reached(1, AckLeader) && leader.Reached(1, AckAll))
 	})
 }
+
+func TestAFollowerThatWasCatchingUpFlushesBeforeItShowsRecordsAsTheLeader(t *testing.T) {
+	withLoneBroker(t, oneLogDir, func(t *testing.T, b *loneBroker) {
+		key := b.createTopic("t", 1, flushEach, 2, 1)[0]
+		leader := b.acceptFollower(1)
+		_, resume := b.stall(memfs.Sync, "/data")
+		leader.respond(stream.PartitionResponse{Key: key, HighWatermark: 2}, 0, 1)
+		b.elect(1, key)
+		require.Nil(t, b.manager.currentLeader(key))
+		resume()
+		require.EqualValues(t, 2, b.leader(key).MaxReadableOffset(ReadUncommitted))
+	})
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication/internal/isr"
+	"github.com/ikada-io/ikada/storage"
 )
 
 // Leader is a Partition's role for one leader epoch that this broker leads. When the epoch is over,
@@ -47,6 +48,13 @@ func (p *Partition) makeLeader() error {
 	m, end := p.manager, p.log.LogEndOffset()
 	if err := p.log.AssignEpochStartOffset(p.state.LeaderEpoch, end); err != nil {
 		return err
+	}
+	// A follower that was catching up may know records to be committed that are not yet on its own
+	// disk. As the leader it would show them at once.
+	if p.settings.Load().FlushMessages == 1 && p.log.HighWatermark() > p.log.FlushedOffset() {
+		if err := storage.FlushAll([]*storage.Log{p.log}); err != nil {
+			return err
+		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

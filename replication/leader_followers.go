@@ -4,8 +4,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication/internal/fetchserver"
+	"github.com/ikada-io/ikada/replication/internal/isr"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -33,6 +35,26 @@ func (l *Leader) wakeFollowers(burst *AppendBurst) {
 			burst.add(f.Session())
 		}
 	}
+}
+
+// helpToJoin proposes a follower that is outside the ISR if it has caught up, and otherwise may pause
+// the high watermark for it. The caller holds partition.mu.
+func (l *Leader) helpToJoin(member metadata.ISRMember, fetchOffset int64, now time.Time) {
+	p, m := l.partition, l.partition.manager
+	l.maybeAlterISR(now)
+	if m.isLive(member) && l.tracker.PauseForJoin(member.Broker, fetchOffset, now) {
+		m.routines.Go(func() {
+			notify.Sleep(m.ctx, isr.MaxJoinPause, nil)
+			m.yield("end a pause", p.key)
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if l.IsCurrent() {
+				l.tracker.EndJoinPause(member.Broker)
+				l.publishOffsets()
+			}
+		})
+	}
+	l.publishOffsets()
 }
 
 // dropFollower forgets the follower at index i of l.followers. The caller holds partition.mu.
@@ -120,7 +142,7 @@ func (l fetchServerLeader) RecordFetch(f *fetchserver.Follower, progress fetchse
 		l.tracker.Acknowledged(member, progress.DurableOffset, now)
 		l.publishOffsets()
 		if !l.tracker.InMaximalISR(member.Broker) {
-			l.maybeAlterISR(now)
+			l.helpToJoin(member, progress.FetchOffset, now)
 		}
 	}
 	if progress.LogStartOffset != l.followers[i].logStartOffset {

@@ -54,29 +54,35 @@ func withLoneBroker(t *testing.T, logDirs []string, test func(t *testing.T, b *l
 // withTimers is withLoneBroker for a test that lets time pass.
 func withTimers(t *testing.T, logDirs []string, test func(t *testing.T, b *loneBroker)) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		settings, err := config.Load(config.Sources{})
-		require.NoError(t, err)
-		b := &loneBroker{t: t, disk: memfs.New(1 << 40), dialled: make(chan net.Conn, 1), stream: peer.ReplicationV2}
-		image, _ := metadata.NewImage().Apply(1, []metadata.Record{
-			{Broker: &metadata.Broker{ID: 1, Node: "1", Epoch: 1, State: metadata.Live}},
-			{Broker: &metadata.Broker{ID: 2, Node: "2", Epoch: 1, State: metadata.Live, MaxLevel: version.MaxLevel}},
-		})
-		b.image.Store(image)
-		logs, err := storage.Open(storage.Options{Dirs: logDirs, FS: b.disk, Rand: env.SeededRand(0), Logger: zap.NewNop()})
-		require.NoError(t, err)
-		require.NoError(t, logs.Start())
-		b.manager, err = Start(t.Context(), Options{
-			Self: image.Broker(1), Logs: logs, Cluster: b, Controller: b, Settings: settings, Logger: zap.NewNop(),
-			DynamicSettings: func(*metadata.Image) *config.Settings { return settings },
-		})
-		require.NoError(t, err)
-		t.Cleanup(func() {
-			b.manager.Close()
-			_ = logs.Close(0) // A test may have made the disk fail.
-		})
-		test(t, b)
+	synctest.Test(t, func(t *testing.T) { test(t, newLoneBroker(t, 1, logDirs, nil)) })
+}
+
+// newLoneBroker starts broker 1 or 2. Unless cluster is nil, it takes the loneBroker's place as the Cluster.
+func newLoneBroker(t *testing.T, id int32, logDirs []string, cluster func(*loneBroker) Cluster) *loneBroker {
+	settings, err := config.Load(config.Sources{})
+	require.NoError(t, err)
+	b := &loneBroker{t: t, disk: memfs.New(1 << 40), dialled: make(chan net.Conn, 1), stream: peer.ReplicationV2}
+	image, _ := metadata.NewImage().Apply(1, []metadata.Record{
+		{Broker: &metadata.Broker{ID: 1, Node: "1", Epoch: 1, State: metadata.Live}},
+		{Broker: &metadata.Broker{ID: 2, Node: "2", Epoch: 1, State: metadata.Live, MaxLevel: version.MaxLevel}},
 	})
+	b.image.Store(image)
+	logs, err := storage.Open(storage.Options{Dirs: logDirs, FS: b.disk, Rand: env.SeededRand(0), Logger: zap.NewNop()})
+	require.NoError(t, err)
+	require.NoError(t, logs.Start())
+	if cluster == nil {
+		cluster = func(b *loneBroker) Cluster { return b }
+	}
+	b.manager, err = Start(t.Context(), Options{
+		Self: image.Broker(id), Logs: logs, Cluster: cluster(b), Controller: b, Settings: settings, Logger: zap.NewNop(),
+		DynamicSettings: func(*metadata.Image) *config.Settings { return settings },
+	})
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		b.manager.Close()
+		_ = logs.Close(0) // A test may have made the disk fail.
+	})
+	return b
 }
 
 func (b *loneBroker) Image() *metadata.Image       { return b.image.Load() }

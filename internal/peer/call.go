@@ -5,11 +5,13 @@ import (
 	"errors"
 	"io"
 	"net"
+	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/ids"
+	"github.com/ikada-io/ikada/internal/progress"
 )
 
 // A call is one request and one reply on a connection of its own. Calls are rare enough to afford a
@@ -53,6 +55,18 @@ func (p *Port) Call(ctx context.Context, node ids.NodeID, stream Stream, request
 		return err
 	}
 	return exchange(ctx, conn, stream, request, reply)
+}
+
+// CallWhileMoving is Call for messages that grow with the number of partitions. It has no time limit,
+// but fails once the node has been silent for timeout.
+func (p *Port) CallWhileMoving(ctx context.Context, node ids.NodeID, stream Stream, timeout time.Duration, request, reply any) error {
+	dialling, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	conn, err := p.Dial(dialling, node, stream)
+	if err != nil {
+		return err
+	}
+	return exchange(ctx, progress.NewConn(conn, timeout), stream, request, reply)
 }
 
 // ProbeAddress makes a call on the Probe stream to whichever node listens at an address.

@@ -44,6 +44,9 @@ func (b *Budget) NewMessage() *Message {
 type Message struct {
 	// Bytes is the part of the response that is in memory. Callers append to it.
 	Bytes []byte
+	// OnProgress, unless it is nil, is called by Send between the parts of a large message, so that a
+	// deadline can follow its progress.
+	OnProgress func()
 
 	ranges     []fileRange
 	rangeBytes int     // the total length of ranges
@@ -104,18 +107,33 @@ func (m *Message) reserveCopy(size int) bool {
 func (m *Message) Send(conn net.Conn) error {
 	sent := 0
 	for _, r := range m.ranges {
-		if err := sendRange(conn, m.Bytes[sent:r.after], r.records); err != nil {
+		if err := m.sendRange(conn, m.Bytes[sent:r.after], r.records); err != nil {
 			return err
 		}
 		// Sending keeps a file open, and one response may span more files than the process can open.
 		r.records.Release()
 		sent = r.after
 	}
-	if sent == len(m.Bytes) {
-		return nil
+	return m.write(conn, m.Bytes[sent:])
+}
+
+func (m *Message) write(conn net.Conn, data []byte) error {
+	for len(data) > 0 {
+		n, err := conn.Write(data[:min(len(data), maxInMemory)])
+		if err != nil {
+			return err
+		}
+		if data = data[n:]; len(data) > 0 {
+			m.reportProgress()
+		}
 	}
-	_, err := conn.Write(m.Bytes[sent:])
-	return err
+	return nil
+}
+
+func (m *Message) reportProgress() {
+	if m.OnProgress != nil {
+		m.OnProgress()
+	}
 }
 
 // Release frees the records that were not sent, and returns the Message to the pool.
@@ -135,7 +153,7 @@ func (m *Message) Release() {
 }
 
 // copyRange writes header and then the records from the given position on, through a buffer.
-func copyRange(conn net.Conn, header []byte, records Records, from int) error {
+func (m *Message) copyRange(conn net.Conn, header []byte, records Records, from int) error {
 	scratch := New()
 	defer scratch.Release()
 	scratch.Bytes = append(scratch.Bytes, header...)
@@ -145,9 +163,10 @@ func copyRange(conn net.Conn, header []byte, records Records, from int) error {
 		if err := records.ReadPart(scratch.Bytes[at:], sent); err != nil {
 			return err
 		}
-		if _, err := conn.Write(scratch.Bytes); err != nil {
+		if err := m.write(conn, scratch.Bytes); err != nil {
 			return err
 		}
+		m.reportProgress()
 		sent += size
 	}
 	return nil

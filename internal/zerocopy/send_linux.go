@@ -10,26 +10,26 @@ import (
 )
 
 // sendRange writes header and then records, with sendfile if both ends are real descriptors.
-func sendRange(conn net.Conn, header []byte, records Records) error {
+func (m *Message) sendRange(conn net.Conn, header []byte, records Records) error {
 	socket, isSocket := conn.(*net.TCPConn)
 	if !isSocket {
-		return copyRange(conn, header, records, 0)
+		return m.copyRange(conn, header, records, 0)
 	}
 	file, position, isFile := records.Descriptor()
 	if !isFile {
-		return copyRange(conn, header, records, 0)
+		return m.copyRange(conn, header, records, 0)
 	}
 	raw, err := socket.SyscallConn()
 	if err != nil {
 		return err
 	}
-	t := transfer{header: header, file: file, position: position, left: records.Len()}
+	t := transfer{message: m, header: header, file: file, position: position, left: records.Len()}
 	if err := raw.Write(t.resume); err != nil || t.err == nil {
 		return err
 	}
 	// The error's number does not say which end failed: a network file system reports a timeout or a
 	// lost connection just as a socket does. A copy tells them apart, since it reads and writes in turn.
-	if err := copyRange(conn, t.header, records, records.Len()-t.left); err != nil {
+	if err := m.copyRange(conn, t.header, records, records.Len()-t.left); err != nil {
 		return err
 	}
 	records.OnSendfileError(t.err)
@@ -38,6 +38,7 @@ func sendRange(conn net.Conn, header []byte, records Records) error {
 
 // transfer is the progress of one sendRange, kept between the times that the socket is writable.
 type transfer struct {
+	message  *Message
 	header   []byte
 	file     int
 	position int64
@@ -55,6 +56,7 @@ func (t *transfer) resume(socket uintptr) bool {
 			t.err = os.NewSyscallError("sendfile", err)
 			return true
 		}
+		t.message.reportProgress()
 	}
 	return true
 }

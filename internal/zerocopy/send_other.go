@@ -5,6 +5,6 @@ package zerocopy
 import "net"
 
 // sendRange copies the records, since only Linux's sendfile is used.
-func sendRange(conn net.Conn, header []byte, records Records) error {
-	return copyRange(conn, header, records, 0)
+func (m *Message) sendRange(conn net.Conn, header []byte, records Records) error {
+	return m.copyRange(conn, header, records, 0)
 }

@@ -19,6 +19,7 @@ import (
 // This file asks replicas where their logs end, for unclean recovery (KIP-966) and for unclean
 // elections on request. The rules are in decide/unclean_recovery.go.
 
+// logEndsTimeout is how long a broker that is asked may be silent.
 const logEndsTimeout = 2 * time.Second
 
 type logEndsRequest struct {
@@ -104,15 +105,15 @@ func (a *activeController) recoverLeaderless(ctx context.Context, leaderless map
 }
 
 // queryForUncleanElection asks the live replicas of the partitions until all have answered, or until
-// logEndsTimeout has passed.
+// a round of questions ends after logEndsTimeout.
 func (a *activeController) queryForUncleanElection(ctx context.Context, partitions []decide.TopicPartition) decide.LogEndQueries {
-	ctx, cancel := context.WithTimeout(ctx, logEndsTimeout)
+	retrying, cancel := context.WithTimeout(ctx, logEndsTimeout)
 	defer cancel()
 	for backoff := (notify.Backoff{Limit: 250 * time.Millisecond}); ; {
 		view := a.newDraft()
 		queries := decide.UncleanElectionQueries(view, partitions)
 		a.askLogEnds(ctx, view.Image(), queries)
-		if !queries.Unanswered(view) || !backoff.Wait(ctx, nil) {
+		if !queries.Unanswered(view) || !backoff.Wait(retrying, nil) {
 			return queries
 		}
 	}
@@ -120,8 +121,6 @@ func (a *activeController) queryForUncleanElection(ctx context.Context, partitio
 
 // askLogEnds sends each broker one request for all its partitions, and fills in the queries' answers.
 func (a *activeController) askLogEnds(ctx context.Context, image *metadata.Image, queries decide.LogEndQueries) {
-	ctx, cancel := context.WithTimeout(ctx, logEndsTimeout)
-	defer cancel()
 	byBroker := map[int32][]metadata.TopicIDPartition{}
 	for key, q := range queries {
 		for _, id := range q.Brokers {
@@ -133,7 +132,7 @@ func (a *activeController) askLogEnds(ctx context.Context, image *metadata.Image
 	for id, keys := range byBroker {
 		calls.Go(func() {
 			var response logEndsResponse
-			if a.Port.Call(ctx, image.Broker(id).Node, peer.LogEnds, logEndsRequest{keys}, &response) != nil {
+			if a.Port.CallWhileMoving(ctx, image.Broker(id).Node, peer.LogEnds, logEndsTimeout, logEndsRequest{keys}, &response) != nil {
 				return
 			}
 			mu.Lock()

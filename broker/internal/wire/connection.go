@@ -35,7 +35,9 @@ type connection struct {
 	received atomic.Int64
 	// deadlineSet is when the idle deadline was last moved.
 	deadlineSet time.Time
-	disconnect  disconnectWatch
+	// onProgress is extendDeadline, for a request or a response that is slow to cross the network.
+	onProgress func()
+	disconnect disconnectWatch
 	// throttle is how long to wait before the next request is read.
 	throttle time.Duration
 	// lastHadNoAcks means that the last Produce request had acks=0.
@@ -75,6 +77,8 @@ func (s *Server) serve(listener Listener, socket socket, slot *connlimit.Slot) {
 			zap.Stringer("client", socket.RemoteAddr()))
 		stopAnswering()
 	})
+	c.onProgress = c.extendDeadline
+	c.reader.OnProgress(c.onProgress)
 	oldEnough := time.Now().Add(minConnectionAge)
 	defer context.AfterFunc(s.accepting, func() { time.AfterFunc(time.Until(oldEnough), stopAccepting) })()
 	context.AfterFunc(answering, func() { _ = socket.Close() })
@@ -168,6 +172,7 @@ func (c *connection) handle(ctx context.Context, header responseHeader) error {
 		return fmt.Errorf("%w: %w", errMalformed, err)
 	}
 	endFrame(reply, start)
+	reply.OnProgress = c.onProgress
 	return c.transmit(reply)
 }
 

@@ -157,6 +157,8 @@ type fakeHandler struct {
 	throttle time.Duration
 	// longPoll makes Handle wait until its context ends.
 	longPoll bool
+	// replyBytes is the size of the body that Handle answers with.
+	replyBytes int
 }
 
 func (h *fakeHandler) locked(do func()) {
@@ -177,10 +179,11 @@ func (h *fakeHandler) owesWakeUp() (owes bool) {
 	return owes
 }
 
-func (h *fakeHandler) Handle(ctx context.Context, request *Request, _ *zerocopy.Message) error {
+func (h *fakeHandler) Handle(ctx context.Context, request *Request, reply *zerocopy.Message) error {
 	h.record("handle")
 	var longPoll bool
 	h.locked(func() {
+		reply.Bytes = append(reply.Bytes, make([]byte, h.replyBytes)...)
 		if longPoll = h.longPoll; request.Body.Key() == int16(kmsg.SASLHandshake) {
 			h.state = map[AuthState]AuthState{Authenticating: Authenticated, Authenticated: Authenticating}[h.state]
 		}

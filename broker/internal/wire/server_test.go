@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"io"
 	"net/netip"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -58,6 +60,25 @@ func TestAClientMustAuthenticateFirstAndInTime(t *testing.T) {
 		require.True(t, prompt.isOpen())
 		time.Sleep(2 * s.options.IdleTimeout)
 		require.False(t, prompt.isOpen())
+	})
+}
+
+func TestASlowRequestOrResponseIsNotTakenForIdleness(t *testing.T) {
+	inBubble(t, nil, func(t *testing.T, s *testServer) {
+		const parts, partBytes = 4, 600 << 10
+		c := s.connect("", Authenticated)
+		c.locked(func() { c.replyBytes = parts * partBytes })
+		for part := range slices.Chunk(metadataFrame(1), parts) {
+			time.Sleep(s.options.IdleTimeout / 2)
+			c.send(part)
+		}
+		for range parts {
+			time.Sleep(s.options.IdleTimeout / 2)
+			_, err := io.CopyN(io.Discard, c, partBytes)
+			require.NoError(t, err)
+		}
+		time.Sleep(2 * s.options.IdleTimeout)
+		require.False(t, c.isOpen())
 	})
 }
 

@@ -41,7 +41,8 @@ type Tracker struct {
 type follower struct {
 	id          int32
 	brokerEpoch int64
-	end         int64
+	// end is how much of its log counts: all of it, or only what has been flushed.
+	end int64
 	// lastCaughtUp is the latest time T for which the follower is known to have all that the leader
 	// had at T. Its lag is measured from there.
 	lastCaughtUp time.Time
@@ -49,6 +50,7 @@ type follower struct {
 	// that a follower which is always a few batches behind still counts as keeping up.
 	target     int64
 	targetTime time.Time
+	join       joinPause
 }
 
 // New starts the epoch of partition, which self leads with a log that ends at end. That log does
@@ -116,8 +118,8 @@ func (t *Tracker) Stored(end int64) {
 	t.maybeAdvanceHighWatermark()
 }
 
-// Acknowledged notes a fetch from a follower whose log matches the leader's up to end, and
-// which has recorded the start of this epoch.
+// Acknowledged notes that a follower's log matches the leader's and counts up to end, as does its
+// record of the start of this epoch.
 func (t *Tracker) Acknowledged(from metadata.ISRMember, end int64, now time.Time) {
 	f := t.follower(from.Broker)
 	if f == nil || from.BrokerEpoch < f.brokerEpoch || end < t.epochStartOffset {
@@ -179,6 +181,8 @@ func (t *Tracker) maybeAdvanceHighWatermark() {
 	for i := range t.followers {
 		if f := &t.followers[i]; f.end < lowest && t.InMaximalISR(f.id) {
 			lowest = f.end
+		} else if f.join.active {
+			lowest = min(lowest, f.join.offset)
 		}
 	}
 	t.highWatermark = max(t.highWatermark, lowest)

@@ -10,6 +10,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
+// logSizesTimeout is how long a broker that is asked for its sizes may be silent.
 const logSizesTimeout = 2 * time.Second
 
 // LogSize is the disk space that one replica takes on its broker.
@@ -30,8 +31,7 @@ func (c *Client) ReplicaSizes(ctx context.Context) decide.ReplicaSizes {
 
 // AskReplicaSizes is Client.ReplicaSizes for the brokers of a given Image.
 func AskReplicaSizes(ctx context.Context, port *peer.Port, image *metadata.Image) decide.ReplicaSizes {
-	ctx, cancel := context.WithTimeout(ctx, logSizesTimeout)
-	defer cancel()
+
 	sizes := decide.ReplicaSizes{}
 	var calls sync.WaitGroup
 	for broker := range image.Brokers() {
@@ -43,7 +43,7 @@ func AskReplicaSizes(ctx context.Context, port *peer.Port, image *metadata.Image
 		calls.Go(func() {
 			var response LogSizesResponse
 			// A failure is ignored, because a partition's other replicas are about the same size.
-			_ = port.Call(ctx, broker.Node, peer.LogSizes, decide.None{}, &response)
+			_ = port.CallWhileMoving(ctx, broker.Node, peer.LogSizes, logSizesTimeout, decide.None{}, &response)
 			for _, log := range response.Logs {
 				own[log.Key] = log.Bytes
 			}
