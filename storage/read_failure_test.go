@@ -183,3 +183,15 @@ func TestAWriteThatIsLostWhileItsFileIsClosedFailsTheFlush(t *testing.T) {
 	require.Equal(t, flushed, f.FlushedOffset())
 	f.refuses(f.keyed("a", "b"), kerr.KafkaStorageError)
 }
+
+func TestRecoveredBatchesThatAreLostWhileTheirFileIsClosedFailTheCheckpoint(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plain(0))
+	require.NoError(t, f.checkpoint())
+	f.fill(3)
+	f.openOn(f.memory().Kill())
+	require.EqualValues(t, 3, f.LogEndOffset())
+	f.manager.files.CloseAll()
+	f.flip(f.file(0, segment.LogSuffix), filledSize+80)
+	require.ErrorContains(t, f.checkpoint(), "a write did not reach the disk")
+}

@@ -20,7 +20,8 @@ type writes struct {
 }
 
 func (w *writes) onAppend(from, to int64) {
-	if w.from >= w.to || from < w.from {
+	// An append beyond to follows bytes that are known to be corrupt, and those must not be read back.
+	if w.from >= w.to || from < w.from || from > w.to {
 		w.from = from
 	}
 	w.closedAt, w.to = min(w.closedAt, from), to
@@ -43,6 +44,14 @@ func (h *Handle) Append(data []byte, position int64) error {
 	h.users--
 	h.settle()
 	return err
+}
+
+// NoteUnsynced treats bytes that the caller has just checked as if they had been appended, because
+// whoever wrote them may not have synced them. The caller has held the file since that check.
+func (h *Handle) NoteUnsynced(from, to int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.writes.onAppend(from, to)
 }
 
 // Sync makes the file durable. If the file has been closed since an Append that no Sync has covered,

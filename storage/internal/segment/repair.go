@@ -17,7 +17,8 @@ func (s *Segment) Replay(fileSize, now int64, accept func(batch.Batch) bool) err
 		return err
 	}
 	defer scan.Close()
-	for scan.at = (Cursor{s.info.Size, s.info.NextOffset}); scan.More(); {
+	known := s.info.Size
+	for scan.at = (Cursor{known, s.info.NextOffset}); scan.More(); {
 		b, err := scan.Batch()
 		if _, failed := errors.AsType[*unreadable](err); failed {
 			return err
@@ -28,6 +29,7 @@ func (s *Segment) Replay(fileSize, now int64, accept func(batch.Batch) bool) err
 		s.extend(b, rebuiltInterval, now)
 		scan.Skip(b)
 	}
+	s.log.NoteUnsynced(known, s.info.Size)
 	s.indexer.unsaved = true // The files may hold entries for batches that were lost.
 	return s.indexer.writePending(true)
 }
