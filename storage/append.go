@@ -101,18 +101,15 @@ func checkOrder(data []byte, history epochs.History, end int64) error {
 
 // write appends checked batches, if the disk has room for them. The caller holds mu.
 func (l *Log) write(data []byte) error {
-	d, config, size := l.logDir, l.config.Load(), int64(len(data))
-	priority := diskguard.Ordinary
-	// An open transaction holds back retention, so its marker must get through for space to be freed.
-	if config.UsesReserve || onlyMarkers(data) {
-		priority = diskguard.Internal
-	}
-	if err := d.guard.Acquire(size, priority); err != nil {
+	d, config := l.logDir, l.limitRolls(l.config.Load())
+	now := d.options.nowMs()
+	need, err := l.acquireForAppend(data, config, now)
+	if err != nil {
 		return err
 	}
-	defer d.guard.Release(size)
-	err := l.local.append(data, config, d.options.nowMs(), d.preallocate)
-	d.checkpointer.onAppend(size, l.local.dirty.replayBytes.Load())
+	defer l.releaseAfterAppend(need)
+	err = l.local.append(data, config, now, d.preallocate)
+	d.checkpointer.onAppend(int64(len(data)), l.local.dirty.replayBytes.Load())
 	return l.fail(err)
 }
 

@@ -109,6 +109,7 @@ func openLogDir(path string, options *Options, files *filecache.Cache, replay *r
 		logs:      map[*Log]struct{}{},
 	}
 	d.closeLogsOnce, d.closeLock = sync.OnceValue(d.closeLogs), sync.OnceValue(lock.Close)
+	d.ballast().freeIfNeededForStart()
 	d.shared = &segment.Shared{Files: files, Logger: options.Logger, Fail: d.fail}
 	d.journal.logDir = d
 	d.checkpointer = newCheckpointer(options, d.guard, d.syncQueue, replay)
@@ -194,6 +195,9 @@ func (d *LogDir) start(ctx context.Context, scrubRate *rate.Limiter) {
 	d.background.Go(func() { d.journal.run(ctx) })
 	d.background.Go(func() { d.deleter.run(ctx) })
 	d.background.Go(func() { runRetention(ctx, d.options, d.sortedLogs) })
+	if d.options.Ballast {
+		d.background.Go(func() { d.ballast().run(ctx) })
+	}
 	if d.options.ScrubBytesPerSecond > 0 {
 		d.background.Go(func() { runScrubber(ctx, d.options.Logger, newThrottle(ctx, scrubRate), d.sortedLogs) })
 	}

@@ -132,7 +132,9 @@ func (m *LogManager) relocate(l *Log, target *LogDir, path string, state checkpo
 	}
 	local.segments.replace(0, len(reopened), reopened...)
 	local.segments.truncations++ // Work on the old segments is stale, as after a truncation.
+	l.setClaim(claim{})
 	l.logDir, l.linked = target, false
+	l.updateClaim()
 
 	target.addLog(l)
 	source.removeLog(l)

@@ -59,6 +59,8 @@ type Options struct {
 	// DiskReserveBytes is the free space below which appends are refused. With zero it is derived
 	// from the size of each file system.
 	DiskReserveBytes int64
+	// Ballast keeps files in each directory that are removed to make room when its disk is wholly full.
+	Ballast bool
 
 	// Only tests set the remaining fields.
 

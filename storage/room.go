@@ -29,6 +29,8 @@ var (
 	baseClaim = diskguard.Room{Bytes: 6 * block, Inodes: 4}
 	// rollRoom is a segment with its two indexes, each of which may end in a partial block.
 	rollRoom = diskguard.Room{Bytes: 3 * block, Inodes: 3}
+	// indexFiles is what a checkpoint may add to a rolled segment: two empty indexes, and one of transactions.
+	indexFiles = diskguard.Room{Bytes: block, Inodes: 3}
 )
 
 // producerRoom is what producers add to a segment: their snapshot and the transaction index.
@@ -59,14 +61,21 @@ func (l *Log) updateClaim() {
 	if next.markerEnd > 0 && next.segments > 0 {
 		next.room.Bytes += local.segments.active().TxnIndex().PendingBytes()
 	}
+	if local.dirty.replayBytes.Load() > 0 {
+		// The segments that have been rolled since the last checkpoint may still lack their indexes.
+		rolled := next.segments - 1 - local.segments.list.IndexFor(local.flushes.recoveryPoint.Load()-1)
+		next.room = next.room.Plus(indexFiles.Times(int64(rolled)))
+	}
 	l.setClaim(next)
 }
 
-// startClaim makes the claim of a log that has been loaded.
+// startClaim is updateClaim for a caller that does not hold mu, after the log has been loaded or replaced.
 func (l *Log) startClaim() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.updateClaim()
+	if !l.closed.Load() {
+		l.updateClaim()
+	}
 }
 
 // dropClaim gives up the claim of a log that is out of use.

@@ -9,6 +9,7 @@ import (
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/storage/internal/compaction"
+	"github.com/ikada-io/ikada/storage/internal/diskguard"
 	"github.com/ikada-io/ikada/storage/internal/producers"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
@@ -50,6 +51,13 @@ func (l *Log) TruncateFullyAndStartAt(start int64, producerState []byte) error {
 		if err := frame.Open(producerState, &snapshot); err != nil {
 			return fmt.Errorf("reading the leader's producer state: %w", err)
 		}
+		// The state goes into the segment's snapshot and into two checkpoints, which the log has not claimed.
+		guard, need := l.LogDir().guard, producerRoom(len(snapshot.Producers)).Times(3)
+		if err := guard.AcquireRoom(need, diskguard.Internal); err != nil {
+			return err
+		}
+		defer guard.ReleaseRoom(need)
+		defer l.startClaim()
 	}
 	return l.exclusively(func() error { return l.fail(l.local.restartAt(start, snapshot.Producers)) })
 }
