@@ -39,6 +39,8 @@ type fsm struct {
 	fail    func(error)
 	// halted is the error that stopped the state machine for good. To skip an entry would be to diverge.
 	halted error
+	// sinceSnapshot counts the bytes of the entries that have been applied since the last snapshot.
+	sinceSnapshot atomic.Int64
 
 	mu            sync.Mutex // makes a new state and its Delta visible to subscriptions together
 	subscriptions map[*Subscription]struct{}
@@ -55,6 +57,7 @@ func (f *fsm) Apply(log *raft.Log) any {
 	if f.halted != nil {
 		return f.halted
 	}
+	f.sinceSnapshot.Add(int64(len(log.Data)))
 	current := f.state.Load()
 	records, err := readEntry(log, current.image.Version())
 	if errors.Is(err, ErrStale) {

@@ -79,6 +79,7 @@ func Start(options Options) (*Log, error) {
 	close(l.started)
 	l.spawn(l.transport.forwardRequests)
 	l.spawn(l.saveApplied)
+	l.spawn(l.compactLargeLog)
 	l.raft.RegisterObserver(raft.NewObserver(nil, false, func(event *raft.Observation) bool {
 		if voteRequest, ok := event.Data.(raft.RequestVoteRequest); ok {
 			l.lastVoteRequest.Store(&voteRequest)

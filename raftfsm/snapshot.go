@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -29,7 +30,7 @@ func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 	if f.halted != nil {
 		return nil, f.halted
 	}
-	return f.state.Load(), nil
+	return snapshot{f.state.Load(), &f.sinceSnapshot, f.sinceSnapshot.Load()}, nil
 }
 
 // Restore replaces the state with a snapshot's. If that cannot be read, the old state stays in place.
@@ -38,8 +39,24 @@ func (f *fsm) Restore(source io.ReadCloser) error {
 	if err != nil {
 		return f.halt(fmt.Errorf("cannot read the metadata snapshot: %w", err))
 	}
+	f.sinceSnapshot.Store(0)
 	f.publish(restored, metadata.Delta{All: true})
 	return nil
+}
+
+// snapshot is a state that Raft is about to store. It covers the first covered bytes of sinceSnapshot.
+type snapshot struct {
+	*state
+	sinceSnapshot *atomic.Int64
+	covered       int64
+}
+
+func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	err := s.state.Persist(sink)
+	if err == nil {
+		s.sinceSnapshot.Add(-min(s.covered, s.sinceSnapshot.Load()))
+	}
+	return err
 }
 
 func (s *state) Persist(sink raft.SnapshotSink) error {

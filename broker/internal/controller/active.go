@@ -26,6 +26,7 @@ type activeController struct {
 	ctx    context.Context
 	tasks  *errgroup.Group
 	writer *writer
+	growth metadataGrowth
 	// reportedLost is the number of partitions that unclean recovery last found to have lost every
 	// complete log. Only that task uses it, to avoid logging the same error again and again.
 	reportedLost int

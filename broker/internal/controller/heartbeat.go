@@ -29,6 +29,9 @@ type Heartbeat struct {
 	// AheadVersion is the version of the sender's Image if that is ahead of Progress, and otherwise 0. See
 	// raftfsm.Log.ApplyAhead.
 	AheadVersion uint64 `cbor:"9,keyasint,omitempty"`
+	// MetadataRoom is the space on the sender's disk that clients may fill with more metadata. It is negative
+	// if there is too little already, and 0 if it is unknown. It is sent from version.LevelLogDirs on.
+	MetadataRoom int64 `cbor:"10,keyasint,omitempty"`
 }
 
 // HeartbeatResponse is the controller's answer to a Heartbeat.

@@ -31,7 +31,7 @@ func (c *Controller) serveRequest(ctx context.Context, request client.Request) c
 
 func (a *activeController) serve(ctx context.Context, call *client.Call) client.Response {
 	a.collectInputs(ctx, call)
-	outcome, err := a.writer.submit(ctx, call.Decide)
+	outcome, err := a.writer.submit(ctx, a.withinMetadataRoom(call))
 	if err != nil {
 		return client.Response{Retry: true}
 	}

@@ -41,6 +41,10 @@ type Operation interface {
 
 // Call is a decoded request that the controller has yet to decide.
 type Call struct {
+	// Operation is the name of the request's type. AddsMetadata says that clients can use it to make the
+	// metadata ever larger.
+	Operation    string
+	AddsMetadata bool
 	// Request points to the request. If the decision needs facts that are not in the Image, the
 	// controller fills them in here first.
 	Request any
@@ -78,11 +82,20 @@ type operation[Req, Result any] struct {
 	name     string
 	kind     kind
 	decision func(*decide.Draft, Req) (Result, error)
+	// addsMetadata is the value of Call.AddsMetadata.
+	addsMetadata bool
 }
 
 func define[Req, Result any](name string, kind kind, decision func(*decide.Draft, Req) (Result, error)) operation[Req, Result] {
-	op := operation[Req, Result]{name, kind, decision}
+	op := operation[Req, Result]{name: name, kind: kind, decision: decision}
 	operations[name] = op
+	return op
+}
+
+// addingMetadata marks an operation that the controller refuses when a broker has no room for its records.
+func (op operation[Req, Result]) addingMetadata() operation[Req, Result] {
+	op.addsMetadata = true
+	operations[op.name] = op
 	return op
 }
 
@@ -109,6 +122,8 @@ func (op operation[Req, Result]) Decode(body []byte) (*Call, error) {
 	}
 	var result Result
 	return &Call{
+		Operation:    op.name,
+		AddsMetadata: op.addsMetadata,
 		Request:      &request,
 		AwaitBrokers: op.kind == forEveryBroker,
 		Decide: func(d *decide.Draft) (err error) {

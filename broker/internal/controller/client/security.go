@@ -11,11 +11,11 @@ import (
 )
 
 var (
-	createACLsOp      = define("create-acls", forEveryBroker, decide.CreateACLs)
+	createACLsOp      = define("create-acls", forEveryBroker, decide.CreateACLs).addingMetadata()
 	deleteACLsOp      = define("delete-acls", forEveryBroker, decide.DeleteACLs)
-	alterUsersOp      = define("alter-users", forEveryBroker, decide.AlterUsers)
+	alterUsersOp      = define("alter-users", forEveryBroker, decide.AlterUsers).addingMetadata()
 	createFirstUserOp = define("create-first-user", forCaller, decide.CreateFirstUser)
-	alterQuotasOp     = define("alter-quotas", forEveryBroker, decide.AlterQuotas)
+	alterQuotasOp     = define("alter-quotas", forEveryBroker, decide.AlterQuotas).addingMetadata()
 )
 
 // CreateACLs adds all of the ACLs or none. One that exists already is not an error.

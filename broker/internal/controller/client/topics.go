@@ -9,12 +9,12 @@ import (
 )
 
 var (
-	createTopicsOp     = define("create-topics", forEveryBroker, decide.CreateTopics)
+	createTopicsOp     = define("create-topics", forEveryBroker, decide.CreateTopics).addingMetadata()
 	planPartitionsOp   = define("plan-partitions", forCaller, decide.PlanPartitions)
-	createPartitionsOp = define("create-partitions", forEveryBroker, decide.CreatePartitions)
+	createPartitionsOp = define("create-partitions", forEveryBroker, decide.CreatePartitions).addingMetadata()
 	findDeletableOp    = define("find-deletable-topics", forCaller, decide.FindDeletableTopics)
 	deleteTopicsOp     = define("delete-topics", forEveryBroker, decide.DeleteTopics)
-	alterConfigsOp     = define("alter-configs", forEveryBroker, decide.AlterConfigs)
+	alterConfigsOp     = define("alter-configs", forEveryBroker, decide.AlterConfigs).addingMetadata()
 	electLeadersOp     = define("elect-leaders", forEveryBroker, decide.ElectLeaders)
 	reassignOp         = define("reassign", forEveryBroker, decide.Reassign)
 	executePlanOp      = define("execute-plan", forEveryBroker, decide.ExecutePlan)

@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -45,6 +46,16 @@ func (m *Manager) HintLeader(node metadata.NodeID) {
 	if old := m.leaderHint.Swap(&node); old == nil || *old != node {
 		m.heartbeatNow.Raise()
 	}
+}
+
+// SetMetadataRoom sets controller.Heartbeat.MetadataRoom for the heartbeats to come.
+func (m *Manager) SetMetadataRoom(bytes int64) { m.metadataRoom.Store(bytes) }
+
+func (m *Manager) reportedMetadataRoom() int64 {
+	if m.options.Log.Image().Cluster().Level < version.LevelLogDirs {
+		return 0
+	}
+	return m.metadataRoom.Load()
 }
 
 // SendHeartbeats keeps a heartbeat connection to whichever node is the controller, until the node stops.
@@ -140,6 +151,7 @@ func (m *Manager) heartbeat(conn net.Conn) (response controller.HeartbeatRespons
 	if version > request.Progress.Version {
 		request.AheadVersion = version
 	}
+	request.MetadataRoom = m.reportedMetadataRoom()
 	broker, err := m.currentRegistration()
 	if err != nil {
 		m.options.Fail(err)

@@ -81,8 +81,9 @@ type Manager struct {
 	// heartbeatNow is raised when wantsUnfenced or leaderHint changes.
 	heartbeatNow notify.Signal
 	// lastAnswer is nil until a heartbeat has been answered.
-	lastAnswer atomic.Pointer[heartbeatAnswer]
-	recording  sync.WaitGroup
+	lastAnswer   atomic.Pointer[heartbeatAnswer]
+	recording    sync.WaitGroup
+	metadataRoom atomic.Int64
 }
 
 // NewManager returns a Manager that does nothing until it is called.

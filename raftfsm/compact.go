@@ -1,0 +1,49 @@
+package raftfsm
+
+import (
+	"time"
+
+	"github.com/ikada-io/ikada/internal/notify"
+)
+
+// The library takes a snapshot after a number of entries, whatever their size, and the database file never
+// shrinks. A client that sends large requests could so make it fill the disk. The log is therefore also
+// compacted after a number of bytes, and then keeps only a few entries.
+const (
+	compactAfterBytes  = 32 << 20
+	fewTrailingLogs    = 4
+	snapshotRetryDelay = 10 * time.Second
+)
+
+// compactLargeLog runs until the Log closes.
+func (l *Log) compactLargeLog() {
+	isLarge := func() bool { return l.fsm.sinceSnapshot.Load() >= compactAfterBytes }
+	for notify.Until(l.ctx, l.Changed, isLarge) == nil && l.ctx.Err() == nil {
+		usual := l.setTrailingLogs(fewTrailingLogs)
+		err := l.raft.Snapshot().Error() // The library logs a failure.
+		l.setTrailingLogs(usual)
+		if err != nil {
+			notify.Sleep(l.ctx, snapshotRetryDelay, nil)
+		}
+	}
+}
+
+// setTrailingLogs sets how many entries a snapshot leaves in the log, and returns the previous number.
+func (l *Log) setTrailingLogs(entries uint64) (previous uint64) {
+	config := l.raft.ReloadableConfig()
+	previous, config.TrailingLogs = config.TrailingLogs, entries
+	_ = l.raft.ReloadConfig(config) // The configuration is known to be valid.
+	return previous
+}
+
+// NextSnapshotBytes returns an upper bound on the size of the next snapshot, which is written beside the
+// present one. It reads the disk.
+func (l *Log) NextSnapshotBytes() (int64, error) {
+	entries := l.fsm.sinceSnapshot.Load()
+	snapshots, err := l.store.db.Snapshots()
+	if err != nil {
+		return 0, err
+	}
+	newest, err := snapshots.Newest()
+	return newest.Size + entries, err
+}

@@ -1,0 +1,28 @@
+package raftfsm
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/metadata"
+)
+
+func TestAFewLargeEntriesMakeTheLogCompact(t *testing.T) {
+	t.Parallel()
+	n := startFounder(t)
+	const entryBytes = 4 << 20
+	config := &metadata.Config{Resource: metadata.Resource{Kind: metadata.BrokerResource}, Values: map[string]string{"key": strings.Repeat("v", entryBytes)}}
+	for range compactAfterBytes / entryBytes {
+		n.propose([]metadata.Record{{Config: config}})
+	}
+	require.Eventually(t, func() bool {
+		first, err := n.store.db.FirstIndex()
+		return err == nil && n.raft.LastIndex()-first <= fewTrailingLogs+1
+	}, time.Minute, time.Millisecond)
+	size, err := n.NextSnapshotBytes()
+	require.NoError(t, err)
+	require.InDelta(t, entryBytes, size, 4096)
+}
