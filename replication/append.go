@@ -97,6 +97,11 @@ func (l *Leader) appendLocked(b batch.Batch, acks Acks, burst *AppendBurst) (sto
 	if acks == AckAll && !l.tracker.MeetsMinISR() {
 		return storage.AppendInfo{}, l.tooFewReplicas(kerr.NotEnoughReplicas)
 	}
+	if acks == AckAll {
+		if err := l.checkFollowersHaveRoom(b); err != nil {
+			return storage.AppendInfo{}, err
+		}
+	}
 	appended, err := l.appendToLog(b)
 	if err != nil {
 		l.countOwnLog(burst)
@@ -135,5 +140,5 @@ func (l *Leader) Await(ctx context.Context, end int64, acks Acks) error {
 
 func (l *Leader) tooFewReplicas(kind *kerr.Error) error {
 	state := l.tracker.Partition()
-	return kafkaerr.New(kind, "only the replicas %v are in sync, and min.insync.replicas is %d", state.ISR, state.MinISR)
+	return kafkaerr.New(kind, "only the replicas %v are in sync, and min.insync.replicas is %d%s", state.ISR, state.MinISR, l.partition.manager.describeDisks(state))
 }

@@ -99,7 +99,11 @@ func (m *ReplicaManager) AwaitApplied(ctx context.Context, version uint64) error
 // AwaitMetadata waits, for a bounded time, until the partitions reflect the present metadata. A
 // request that alters or describes configs calls it, so that they are in force when it returns.
 func (m *ReplicaManager) AwaitMetadata(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, maxApplyWait)
+	wait := maxApplyWait
+	if m.options.Logs.Disks().Hung() != nil {
+		wait /= 10 // That is enough for the other disks.
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	_ = m.AwaitApplied(ctx, m.options.Cluster.Image().Version()) // A slow disk is no reason to fail the request.
 }
@@ -114,14 +118,15 @@ func (m *ReplicaManager) awaitSubmitted(ctx context.Context, version uint64) (im
 	return image, err
 }
 
-// awaitPartition is AwaitApplied for one partition. It waits for no other partition's jobs.
+// awaitPartition is AwaitApplied for one partition. It waits for no other partition's jobs, and not for a
+// disk that is hung.
 func (m *ReplicaManager) awaitPartition(ctx context.Context, version uint64, key metadata.TopicIDPartition) error {
 	image, err := m.awaitSubmitted(ctx, version)
 	if err != nil {
 		return err
 	}
 	topic := image.Topic(key.Topic)
-	if topic == nil {
+	if topic == nil || m.hungDiskOf(key) != nil {
 		return nil
 	}
 	if idle := m.jobs.Idle(logName{topic.Name, key.Partition}); idle != nil {

@@ -30,6 +30,11 @@
 // settings, or the length of its log other than by appending. They run on a few workers for each log
 // directory, so a slow disk delays only its own partitions.
 //
+// # Bad disks
+//
+// The broker reports its replicas on full and slow disks, and the controller moves their work elsewhere
+// (impaired.go). hung_disks.go keeps an operation that never returns from holding up other partitions.
+//
 // # Locks
 //
 // No lock that partitions share is held while waiting for a disk or a socket, except the two that
@@ -46,5 +51,6 @@
 //     workqueue and throttle, fetchserver's Session.changedMu, controllerQueue.mu, logDirWorkers.mu
 //     and ReplicaManager.workersMu.
 //
-// Leadership listeners, and callbacks from storage, are called with none of these locks held.
+// Leadership listeners, and callbacks from storage, are called with none of these locks held. The
+// listeners run under Partition.listenersMu.
 package replication

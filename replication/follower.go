@@ -56,7 +56,7 @@ func (p *Partition) makeFollower() {
 			f.fetching.Flushed()
 		}
 	}
-	f.fetching = p.manager.fetchers.Add(p.key, p.state.Leader, f)
+	f.fetching = p.manager.fetchers.Add(p.key, p.state.Leader, p.workers.index, f)
 	p.follower.Store(f)
 }
 
@@ -142,6 +142,7 @@ func (f *follower) appendRecords(response *stream.PartitionResponse, batches []b
 	if progressed {
 		if err := log.AppendReplicated(batches); err != nil {
 			f.sawBadChecksum = errors.Is(err, storage.ErrCorrupt)
+			f.followLogStart(response) // On a full disk, that is what makes room.
 			return 0, err
 		}
 		f.flushes.bytesAhead += len(batches)
@@ -160,17 +161,28 @@ func (f *follower) appendRecords(response *stream.PartitionResponse, batches []b
 		p.notifyWatchers()
 		progressed = true
 	}
-	switch start := min(response.LogStartOffset, log.HighWatermark()); {
-	case start <= log.LogStartOffset():
-	case start > f.wantedLogStart:
-		f.wantedLogStart = start
-		f.logStartRequests++
-		p.startInBackground("advance the log start", f.requestLogStart)
-	case !progressed:
+	if f.followLogStart(response) && !progressed {
 		// A leader of an earlier release repeats its log start at once until the follower reports it.
 		return fetcher.AwaitRefetch, nil
 	}
 	return fetcher.FetchNext, nil
+}
+
+// followLogStart starts to raise the log start offset to the leader's. It reports whether that was under way
+// already. The caller holds partition.mu.
+func (f *follower) followLogStart(response *stream.PartitionResponse) (underWay bool) {
+	p := f.partition
+	start := min(response.LogStartOffset, p.log.HighWatermark())
+	if start <= p.log.LogStartOffset() {
+		return false
+	}
+	if start <= f.wantedLogStart {
+		return true
+	}
+	f.wantedLogStart = start
+	f.logStartRequests++
+	p.startInBackground("advance the log start", f.requestLogStart)
+	return false
 }
 
 // requestLogStart has storage raise the log start offset, which takes a checkpoint, while fetching

@@ -31,6 +31,8 @@ type logName struct {
 // logDirWorkers runs the jobs of one log directory. Role changes have workers of their own, so that a
 // failover does not queue behind the creation of a large topic.
 type logDirWorkers struct {
+	// index numbers the directories from 0.
+	index int32
 	roles *workqueue.Pool
 	// slow is for the jobs that create files or sync them.
 	slow *workqueue.Pool
@@ -47,6 +49,7 @@ func (m *ReplicaManager) workersOf(dir *storage.LogDir) *logDirWorkers {
 	defer m.workersMu.Unlock()
 	if m.workers[dir] == nil {
 		m.workers[dir] = &logDirWorkers{
+			index:   int32(len(m.workers)),
 			roles:   workqueue.NewPool(workersPerPool, &m.routines),
 			slow:    workqueue.NewPool(workersPerPool, &m.routines),
 			deleter: workqueue.NewPool(1, &m.routines),
@@ -103,16 +106,30 @@ func (p *Partition) stopJobsOn(err error) {
 	}
 }
 
-// submitUpdate gives the partition its settings, throttle and role, and a log if it has none.
+// partitionUpdate is all that the metadata says about a partition.
+type partitionUpdate struct {
+	state    *metadata.Partition
+	settings *config.Topic
+	limits   *throttle.Limits
+}
+
+// submitUpdate gives the partition its settings, throttle and role, and a log if it has none. If such a job
+// is already queued, that applies the newer update instead, so that a hung disk builds up no backlog.
 func (p *Partition) submitUpdate(state *metadata.Partition, settings *config.Topic, limits *throttle.Limits, finished func()) {
-	update := func() error {
-		if err := p.configure(settings); err != nil {
-			return err
-		}
-		p.setThrottle(limits)
-		return p.applyState(state)
+	if p.nextUpdate.Swap(&partitionUpdate{state, settings, limits}) != nil {
+		finished() // The change counts as applied only after the earlier one, whose job that is.
+		return
 	}
 	p.submit("apply", func(done func()) {
+		next := p.nextUpdate.Swap(nil)
+		settings := next.settings
+		update := func() error {
+			if err := p.configure(settings); err != nil {
+				return err
+			}
+			p.setThrottle(next.limits)
+			return p.applyState(next.state)
+		}
 		switch current := p.settings.Load(); {
 		case p.logOutOfReach:
 			done()
@@ -137,7 +154,9 @@ func (p *Partition) createLog(settings *config.Topic, update func() error, done 
 		done()
 		return
 	}
+	endCreation := p.beginCreation(reserved.LogDir())
 	p.runOn(m.workersOf(reserved.LogDir()).slow, func() error {
+		defer endCreation()
 		log, err := reserved.Create(logConfig(p.topic, settings))
 		if err != nil {
 			p.retryLog(err, again)

@@ -27,6 +27,8 @@ type Leader struct {
 	highWatermark  atomic.Int64
 	leaderAckLimit atomic.Int64 // how far writes with AckLeader may be acknowledged
 
+	// deposed is set by depose.
+	deposed atomic.Bool
 	flushes leaderFlushes
 
 	// The rest is guarded by partition.mu.
@@ -81,7 +83,7 @@ func (l *Leader) Partition() *Partition { return l.partition }
 func (l *Leader) Epoch() int32 { return l.epoch }
 
 // IsCurrent reports whether the epoch still lasts.
-func (l *Leader) IsCurrent() bool { return l.partition.leader.Load() == l }
+func (l *Leader) IsCurrent() bool { return l.partition.leader.Load() == l && !l.deposed.Load() }
 
 // Settings are those of the partition's topic.
 func (l *Leader) Settings() *config.Topic { return l.partition.settings.Load() }
@@ -181,14 +183,16 @@ func (l *Leader) isIsolated() bool {
 // caller holds partition.mu.
 func (l *Leader) maybeAlterISR(now time.Time) {
 	m := l.partition.manager
-	if l.tracker.Propose(now, m.maxLag, m.isLive) {
+	if l.tracker.Propose(now, m.maxLag, l.mayJoinISR) {
 		m.isrChanges.add(l)
 	}
 }
 
 // pendingISRChange is the change that the controller has yet to decide on, or nil.
 func (l *Leader) pendingISRChange() *metadata.ISRChange {
-	l.partition.mu.Lock()
+	if !l.partition.lockUnlessHung() {
+		return nil
+	}
 	defer l.partition.mu.Unlock()
 	if !l.IsCurrent() {
 		return nil

@@ -79,7 +79,7 @@ func (l *Leader) updateTombstoneRetention() {
 type fetchServerLeader struct{ *Leader }
 
 func (m *ReplicaManager) leaderForFollowers(key metadata.TopicIDPartition) fetchserver.Leader {
-	if l := m.currentLeader(key); l != nil {
+	if l := m.currentLeader(key); l != nil && !l.partition.isHiddenFromFollowers() {
 		return fetchServerLeader{l}
 	}
 	return nil
@@ -99,7 +99,7 @@ func (l fetchServerLeader) Attach(f *fetchserver.Follower) bool {
 	l.partition.mu.Lock()
 	defer l.partition.mu.Unlock()
 	member := f.Member()
-	if !slices.Contains(l.tracker.Partition().Replicas, member.Broker) {
+	if !slices.Contains(l.tracker.Partition().Replicas, member.Broker) || f.Session().Dropped() {
 		return false
 	}
 	if i := l.followerIndex(member.Broker); i >= 0 {

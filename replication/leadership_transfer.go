@@ -3,8 +3,10 @@ package replication
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -17,6 +19,8 @@ const (
 	// transferFullISRWait is how long a transfer waits for the whole ISR to catch up. After that, one
 	// successor is enough.
 	transferFullISRWait = 500 * time.Millisecond
+	// transferHungWait is all the time that followers get to catch up with a leader whose disk is hung.
+	transferHungWait = 50 * time.Millisecond
 	// transferLease is how long a transfer lasts if no change of leader follows. The controller relies
 	// on the leader's answer for a much shorter time.
 	transferLease = 10 * time.Second
@@ -32,8 +36,7 @@ type leadershipTransfer struct{ began, expires time.Time }
 func (m *ReplicaManager) PrepareLeadershipTransfers(ctx context.Context, version uint64, requests []metadata.LeadershipTransfer) (answers []metadata.PreparedTransfer) {
 	leaders := make([]*Leader, len(requests))
 	begin := func(i int) {
-		if l := m.currentLeader(requests[i].Key); l != nil && l.epoch == requests[i].LeaderEpoch {
-			l.partition.mu.Lock()
+		if l := m.currentLeader(requests[i].Key); l != nil && l.epoch == requests[i].LeaderEpoch && l.partition.lockUnlessHung() {
 			defer l.partition.mu.Unlock()
 			l.beginTransfer()
 			leaders[i] = l
@@ -49,23 +52,41 @@ func (m *ReplicaManager) PrepareLeadershipTransfers(ctx context.Context, version
 			begin(i)
 		}
 	}
+	waitForHung := sync.OnceFunc(func() { notify.Sleep(ctx, transferHungWait, nil) })
 	for i, l := range leaders {
-		if l != nil {
+		switch {
+		case l == nil:
+		case l.partition.disk().Hung():
+			waitForHung()
+		default:
 			l.awaitSuccessor(ctx, requests[i].Successors)
 		}
 	}
-	for _, l := range leaders {
-		if l == nil {
-			continue
+	for i, request := range requests {
+		behind, prepared := leaders[i].replicasBehind()
+		// No successor may ever catch up with a hung disk, so then any is better than none.
+		isReady := func(broker int32) bool { return !slices.Contains(behind, broker) }
+		if m.hungDiskOf(request.Key) != nil && (!prepared || !slices.ContainsFunc(request.Successors, isReady)) {
+			behind, prepared = nil, true
 		}
-		l.partition.mu.Lock()
-		if l.IsCurrent() && l.transfer != nil {
-			behind := slices.DeleteFunc(slices.Clone(l.tracker.Partition().Replicas), l.hasAllAcknowledged)
-			answers = append(answers, metadata.PreparedTransfer{Key: l.partition.key, LeaderEpoch: l.epoch, Behind: behind})
+		if prepared {
+			answers = append(answers, metadata.PreparedTransfer{Key: request.Key, LeaderEpoch: request.LeaderEpoch, Behind: behind})
 		}
-		l.partition.mu.Unlock()
 	}
 	return answers
+}
+
+// replicasBehind lists the replicas that may lack an acknowledged record. It fails unless a transfer is under
+// way, and so for a nil Leader.
+func (l *Leader) replicasBehind() (behind []int32, ok bool) {
+	if l == nil || !l.partition.lockUnlessHung() {
+		return nil, false
+	}
+	defer l.partition.mu.Unlock()
+	if !l.IsCurrent() || l.transfer == nil {
+		return nil, false
+	}
+	return slices.DeleteFunc(slices.Clone(l.tracker.Partition().Replicas), l.hasAllAcknowledged), true
 }
 
 // PrepareControlledShutdown begins a transfer that never expires for every partition that this
@@ -74,7 +95,9 @@ func (m *ReplicaManager) PrepareControlledShutdown(ctx context.Context) {
 	m.shuttingDown.Store(true)
 	var requests []metadata.LeadershipTransfer
 	for p := range m.allPartitions {
-		p.mu.Lock()
+		if !p.lockUnlessHung() {
+			continue
+		}
 		if l := p.leader.Load(); l != nil {
 			others := slices.DeleteFunc(slices.Clone(p.state.ISR), func(id int32) bool { return id == m.self.Broker })
 			requests = append(requests, metadata.LeadershipTransfer{Key: p.key, LeaderEpoch: l.epoch, Successors: others})
@@ -110,7 +133,9 @@ func (l *Leader) awaitSuccessor(ctx context.Context, successors []int32) {
 		began = l.transfer.began
 		return !slices.ContainsFunc(l.tracker.Partition().ISR, l.tracker.MayLackAcknowledged), nil
 	}
-	l.partition.mu.Lock()
+	if !l.partition.lockUnlessHung() {
+		return
+	}
 	done, _ := allCaughtUp()
 	l.partition.mu.Unlock()
 	if done {
@@ -130,7 +155,9 @@ func (m *ReplicaManager) expireTransfers() {
 	contact := m.options.Cluster.ControllerContact()
 	for key := range m.transfers.Range {
 		l := key.(*Leader)
-		l.partition.mu.Lock()
+		if !l.partition.lockUnlessHung() {
+			continue
+		}
 		if !l.IsCurrent() {
 			m.transfers.Delete(l)
 		} else if !m.shuttingDown.Load() && contact.After(l.transfer.expires) {

@@ -153,7 +153,9 @@ func (m *ReplicaManager) LogEnds(keys []metadata.TopicIDPartition) []metadata.Lo
 }
 
 func (p *Partition) stateIfLeaderless() *metadata.Partition {
-	p.mu.Lock()
+	if !p.lockUnlessHung() {
+		return nil
+	}
 	defer p.mu.Unlock()
 	if p.state == nil || p.state.Leader != metadata.NoBroker || p.suspended {
 		return nil

@@ -101,7 +101,7 @@ func logDirsDiffer(registered *metadata.Broker, dirs []metadata.LogDir) bool {
 }
 
 // checkLogDirReport asks for a report if image is wrong about the log directories, or about which of the
-// partitions in keys are offline here.
+// partitions in keys are offline or impaired here.
 func (m *ReplicaManager) checkLogDirReport(image *metadata.Image, keys []metadata.TopicIDPartition) {
 	registered := image.Broker(m.self.Broker)
 	if registered == nil || image.Cluster().Level < version.LevelLogDirs {
@@ -110,9 +110,9 @@ func (m *ReplicaManager) checkLogDirReport(image *metadata.Image, keys []metadat
 	wrong := func(key metadata.TopicIDPartition) bool {
 		state := image.Partition(key)
 		_, offline := m.offline.get(key)
-		return m.isAssigned(state) && state.IsOffline(m.self.Broker) != offline
+		return m.isAssigned(state) && (state.IsOffline(m.self.Broker) != offline || state.ImpairmentOf(m.self.Broker) != m.impairmentOf(key))
 	}
-	if logDirsDiffer(registered, LogDirsOf(m.options.Logs)) || slices.ContainsFunc(keys, wrong) {
+	if logDirsDiffer(registered, LogDirsOf(m.options.Logs)) || registered.SlowMetadataDir != m.slowMetadataDir() || slices.ContainsFunc(keys, wrong) {
 		m.ReportLogDirs()
 	}
 }
@@ -125,7 +125,8 @@ func (m *ReplicaManager) sendLogDirReport(ctx context.Context, _ []struct{}) err
 	if registered == nil || image.Cluster().Level < version.LevelLogDirs {
 		return nil
 	}
-	report, recorded := metadata.LogDirReport{}, metadata.LogDirReport{CreateFailure: registered.CreateFailure}
+	report := metadata.LogDirReport{SlowMetadataDir: m.slowMetadataDir()}
+	recorded := metadata.LogDirReport{CreateFailure: registered.CreateFailure, SlowMetadataDir: registered.SlowMetadataDir}
 	add := func(to *metadata.LogDirReport, key metadata.TopicIDPartition, uncreated bool) {
 		if uncreated {
 			to.Uncreated = append(to.Uncreated, key)
@@ -135,6 +136,10 @@ func (m *ReplicaManager) sendLogDirReport(ctx context.Context, _ []struct{}) err
 	}
 	reasons := m.offline.all()
 	for state := range image.Partitions() {
+		if m.isAssigned(state) {
+			addImpaired(&recorded, state.Key, state.ImpairmentOf(m.self.Broker))
+			addImpaired(&report, state.Key, m.impairmentOf(state.Key))
+		}
 		if replica, offline := state.OfflineReplica(m.self.Broker); offline {
 			add(&recorded, state.Key, replica.Uncreated)
 		}

@@ -30,6 +30,11 @@ type Partition struct {
 	corruptionReported atomic.Bool
 	throttle           atomic.Pointer[throttle.Limits]
 
+	// nextUpdate is what the partition's queued update job will apply, or nil if none is queued.
+	nextUpdate atomic.Pointer[partitionUpdate]
+	// listenersMu keeps the calls of the leadership listeners in order.
+	listenersMu sync.Mutex
+
 	// mu guards the state of the roles. It is held across every append, so that an append belongs to
 	// exactly one role.
 	mu       sync.Mutex
@@ -132,9 +137,9 @@ func (p *Partition) applyState(state *metadata.Partition) (err error) {
 	}
 	after := p.leader.Load()
 	if after != before {
-		for _, listener := range m.listeners {
-			listener(p.topic, p.key.Partition, after)
-		}
+		p.listenersMu.Lock()
+		p.tellListeners(after)
+		p.listenersMu.Unlock()
 	}
 	if after != nil {
 		m.fetchServer.PartitionChanged(p.key)

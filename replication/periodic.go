@@ -27,7 +27,9 @@ func (m *ReplicaManager) runISRChecks() {
 
 // checkISR queues whatever the controller should be told about the partition's ISR.
 func (p *Partition) checkISR() {
-	p.mu.Lock()
+	if !p.lockUnlessHung() {
+		return
+	}
 	defer p.mu.Unlock()
 	l := p.leader.Load()
 	if l != nil {
@@ -52,7 +54,9 @@ func (m *ReplicaManager) runContactChecks() {
 			continue
 		}
 		for p := range m.allPartitions {
-			p.mu.Lock()
+			if !p.lockUnlessHung() {
+				continue
+			}
 			if l := p.leader.Load(); l != nil {
 				l.wakeWaiters()
 			}

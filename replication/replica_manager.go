@@ -46,7 +46,7 @@ type Controller interface {
 	ConfirmDeleted(ctx context.Context, broker int32, brokerEpoch int64, topics []metadata.TopicID) error
 }
 
-// Options configure a ReplicaManager. Every field but SimulationYield is required.
+// Options configure a ReplicaManager. Every field is required, unless it says otherwise.
 type Options struct {
 	// Self is this process's registration, which is already in the Image and still fenced.
 	Self       *metadata.Broker
@@ -59,6 +59,9 @@ type Options struct {
 	// defaults of topic configs, and the throttle rates, come from there.
 	DynamicSettings func(*metadata.Image) *config.Settings
 	Logger          *zap.Logger
+	// OnHungLeadersReplaced is called when other brokers have taken over partitions whose disk hangs here.
+	// Requests that are stuck in those never return. It may be nil, and must not block.
+	OnHungLeadersReplaced func()
 
 	// SimulationYield is for deterministic simulation, and nil in a real broker.
 	//
@@ -81,6 +84,10 @@ type ReplicaManager struct {
 	routines sync.WaitGroup
 
 	maxLag, sessionTimeout time.Duration
+	hasSeveralDirs         bool
+
+	// creating maps a metadata.TopicIDPartition to the *storage.LogDir in which its log is being created.
+	creating sync.Map
 
 	// partitions maps a metadata.TopicIDPartition to its *Partition, once that has a log.
 	partitions sync.Map
@@ -125,6 +132,7 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 		log:                options.Logger,
 		maxLag:             config.ReplicaLagTimeMax.Get(options.Settings),
 		sessionTimeout:     config.BrokerSessionTimeout.Get(options.Settings),
+		hasSeveralDirs:     len(options.Logs.DirStatuses()) > 1,
 		assigned:           map[metadata.TopicIDPartition]*Partition{},
 		workers:            map[*storage.LogDir]*logDirWorkers{},
 		isrCheckWanted:     make(chan struct{}, 1),
@@ -156,6 +164,7 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 	m.routines.Go(func() { m.failedDirs.run(m, "take a log directory offline", m.takeDirsOffline) })
 	m.routines.Go(func() { m.missingLogReports.run(m, "report a missing log", m.reportMissingLogs) })
 	m.routines.Go(m.runLogRetries)
+	m.routines.Go(m.runDiskChecks)
 	m.routines.Go(m.runISRChecks)
 	m.routines.Go(m.runContactChecks)
 	return m, nil
@@ -236,6 +245,9 @@ func (m *ReplicaManager) Leader(ctx context.Context, key metadata.TopicIDPartiti
 			if err := m.OfflineError(key); err != nil {
 				return nil, err
 			}
+			if disk := m.hungDiskOf(key); disk != nil && state.Leader == m.self.Broker {
+				return nil, m.hungError(disk)
+			}
 			if slices.Contains(state.Replicas, m.self.Broker) {
 				if err := checkLeaderEpoch(leaderEpoch, state.LeaderEpoch); err != nil {
 					return nil, err
@@ -247,6 +259,11 @@ func (m *ReplicaManager) Leader(ctx context.Context, key metadata.TopicIDPartiti
 	if err := checkLeaderEpoch(leaderEpoch, leader.epoch); err != nil {
 		return nil, err
 	}
+	if leader.partition.disk().Hung() {
+		if err := leader.checkNotBlocked(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if leader.isIsolated() {
 		return nil, kerr.NotLeaderForPartition
 	}
@@ -255,7 +272,9 @@ func (m *ReplicaManager) Leader(ctx context.Context, key metadata.TopicIDPartiti
 
 func (m *ReplicaManager) currentLeader(key metadata.TopicIDPartition) *Leader {
 	if p := m.Partition(key); p != nil {
-		return p.leader.Load()
+		if l := p.leader.Load(); l != nil && l.IsCurrent() {
+			return l
+		}
 	}
 	return nil
 }

@@ -60,9 +60,19 @@ func (c *Cursor[T]) Partition() *Partition { return c.partition }
 
 // Close stops watching the partition.
 func (c *Cursor[T]) Close() {
-	c.partition.mu.Lock()
-	defer c.partition.mu.Unlock()
-	delete(c.partition.watchers, c)
+	p := c.partition
+	remove := func() {
+		defer p.mu.Unlock()
+		delete(p.watchers, c)
+	}
+	if p.lockUnlessHung() {
+		remove()
+		return
+	}
+	go func() { // It ends when the disk answers, and the reader's other partitions need not wait for that.
+		p.mu.Lock()
+		remove()
+	}()
 }
 
 func (c *Cursor[T]) notify() {

@@ -89,6 +89,8 @@ func (m *LogManager) chooseDir() *LogDir {
 			return math.MaxInt64
 		case d.guard.Full():
 			return math.MaxInt64 - 1
+		case d.disk.Slow():
+			return math.MaxInt64 - 2
 		}
 		return max(d.refusedLogAt.Load(), forgotten)
 	}

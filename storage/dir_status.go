@@ -32,6 +32,8 @@ func (d *LogDir) Status() DirStatus {
 	status := DirStatus{ID: d.identity.ID, Path: d.path, HoldsMetadata: d.identity.HoldsMetadata}
 	if failure := d.failure.Load(); failure != nil {
 		status.State, status.Reason = DirFailed, failure.cause.Error()
+	} else {
+		status.State, status.Reason = d.impairment()
 	}
 	return status
 }

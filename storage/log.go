@@ -28,7 +28,9 @@ var errClosed = kafkaerr.New(kerr.NotLeaderForPartition, "the partition's log is
 // and the steps that change it are in localLog.
 type Log struct {
 	logDir *LogDir
-	config atomic.Pointer[Config]
+	// lastSize is the last result of Size.
+	lastSize atomic.Int64
+	config   atomic.Pointer[Config]
 	// watched means that the directory's checkpointer has the log on its list.
 	watched atomic.Bool
 	// closed is set under all three locks, so holding any of them keeps the log open.
@@ -70,8 +72,15 @@ func (l *Log) LogDir() *LogDir { return l.logDir }
 // Dir returns the path of the log's own directory.
 func (l *Log) Dir() string { return l.local.files.dir }
 
-// Size returns the bytes of batches in all segments.
-func (l *Log) Size() int64 { return l.view().segments.Size() }
+// Size returns the bytes of batches in all segments. While the disk hangs it may repeat its last result.
+func (l *Log) Size() int64 {
+	if l.lockUnlessHung() {
+		segments := l.local.segments.list
+		l.mu.Unlock()
+		l.lastSize.Store(segments.Size())
+	}
+	return l.lastSize.Load()
+}
 
 // LogStartOffset returns the first offset that can be read. It is always durable.
 func (l *Log) LogStartOffset() int64 { return l.local.offsets.LogStart() }

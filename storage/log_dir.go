@@ -16,8 +16,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"github.com/ikada-io/ikada/internal/diskwatch"
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage/internal/diskguard"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
@@ -53,7 +55,10 @@ type LogDir struct {
 	cleanShutdownEpoch int64
 	failure            atomic.Pointer[dirFailure]
 	reads              readState
-	cordoned           atomic.Bool
+	// disk is nil without Options.Disks. full is set by watchDisk.
+	disk     *diskwatch.Disk
+	full     atomic.Bool
+	cordoned atomic.Bool
 
 	syncQueue    *workqueue.Queue[*Log]
 	journal      dirJournal
@@ -105,6 +110,7 @@ func openLogDir(path string, options *Options, files *filecache.Cache, replay *r
 		path: path, options: options, files: files, identity: options.Identities[path], cleanShutdownEpoch: marker.BrokerEpoch,
 		guard:     diskguard.New(files, path, options.DiskReserveBytes, options.Logger),
 		syncQueue: workqueue.New(syncWorkers, (*Log).syncFiles),
+		disk:      options.Disks.Disk(path),
 		deleter:   newDeleter(files, options.Logger),
 		logs:      map[*Log]struct{}{},
 	}
@@ -189,8 +195,9 @@ func (d *LogDir) appendLogs(logs []*Log) []*Log {
 func (d *LogDir) sortedLogs() []*Log { return sortedByPath(d.appendLogs(nil)) }
 
 // start runs the directory's background work until ctx ends. All directories share scrubRate.
-func (d *LogDir) start(ctx context.Context, scrubRate *rate.Limiter) {
+func (d *LogDir) start(ctx context.Context, scrubRate *rate.Limiter, impairmentChanged *notify.Signal) {
 	ctx, d.stop = context.WithCancel(ctx)
+	d.watchDisk(ctx, impairmentChanged)
 	d.background.Go(func() { d.checkpointer.run(ctx) })
 	d.background.Go(func() { d.journal.run(ctx) })
 	d.background.Go(func() { d.deleter.run(ctx) })

@@ -24,6 +24,7 @@ type LogManager struct {
 	cleanShutdownEpoch int64
 	mover              *mover
 	interrupted        interruptedMoves // only Open uses it
+	impairmentChanged  notify.Signal
 
 	// lifecycleMu serializes Start and Close, and nothing else takes it.
 	lifecycleMu sync.Mutex
@@ -121,7 +122,7 @@ func (m *LogManager) Start() error {
 	ctx, m.stop = context.WithCancel(context.Background())
 	scrubRate := newRateLimit(float64(m.options.ScrubBytesPerSecond))
 	for _, d := range m.dirs {
-		d.start(ctx, scrubRate)
+		d.start(ctx, scrubRate, &m.impairmentChanged)
 	}
 	m.mover.start()
 	m.background.Go(func() { runCleaner(ctx, &m.options, m.Logs) })

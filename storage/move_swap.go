@@ -138,6 +138,7 @@ func (m *LogManager) relocate(l *Log, target *LogDir, path string, state checkpo
 
 	target.addLog(l)
 	source.removeLog(l)
+	m.impairmentChanged.Raise()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	source.placed--

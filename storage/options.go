@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/diskwatch"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/fdbudget"
 	"github.com/ikada-io/ikada/internal/vfs"
@@ -28,6 +29,8 @@ type Options struct {
 	// Descriptors limits the files that are kept open, and FS must come from its method of that name.
 	// If it is nil, the LogManager shares the process's descriptors with nothing.
 	Descriptors *fdbudget.Account
+	// Disks is the Watcher through which FS goes. Without one, no directory is reported as full or slow.
+	Disks *diskwatch.Watcher
 	// Rand names the directories of deleted logs, and gives segments their roll jitter.
 	Rand   *env.Rand
 	Logger *zap.Logger

@@ -70,6 +70,14 @@ func (w *Watcher) Disk(path string) *Disk {
 	return nil
 }
 
+// All returns every disk. The caller must not change the slice.
+func (w *Watcher) All() []*Disk {
+	if w == nil {
+		return nil
+	}
+	return w.disks
+}
+
 // Changed returns a channel that is closed when a disk next starts or ceases to be hung or slow. For a nil
 // Watcher that never happens.
 func (w *Watcher) Changed() <-chan struct{} {
@@ -81,10 +89,8 @@ func (w *Watcher) Changed() <-chan struct{} {
 
 // Hung returns one of the disks that are hung, or nil.
 func (w *Watcher) Hung() *Disk {
-	if w != nil {
-		if i := slices.IndexFunc(w.disks, (*Disk).Hung); i >= 0 {
-			return w.disks[i]
-		}
+	if i := slices.IndexFunc(w.All(), (*Disk).Hung); i >= 0 {
+		return w.disks[i]
 	}
 	return nil
 }

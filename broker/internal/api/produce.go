@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -208,6 +209,9 @@ func (p *pendingProduce) Response(ctx context.Context) kmsg.Response {
 		err := p.conn.producer.failures.inherited(p.position, w)
 		if err == nil && !w.leader.Reached(w.end, p.acks) {
 			err = p.conn.producer.replicaWaits.wait(ctx, p.deadline, func(ctx context.Context) error { return w.leader.Await(ctx, w.end, p.acks) })
+			if errors.Is(err, context.DeadlineExceeded) {
+				err = cmp.Or(w.leader.TimeoutError(), err)
+			}
 		}
 		if err != nil {
 			p.fail(w, err)

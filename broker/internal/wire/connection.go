@@ -38,6 +38,8 @@ type connection struct {
 	// onProgress is extendDeadline, for a request or a response that is slow to cross the network.
 	onProgress func()
 	disconnect disconnectWatch
+	// reading and writing are for Server.CloseStuck.
+	reading, writing busyMark
 	// throttle is how long to wait before the next request is read.
 	throttle time.Duration
 	// lastHadNoAcks means that the last Produce request had acks=0.
@@ -79,6 +81,8 @@ func (s *Server) serve(listener Listener, socket socket, slot *connlimit.Slot) {
 	})
 	c.onProgress = c.extendDeadline
 	c.reader.OnProgress(c.onProgress)
+	s.open.Store(c, func() { stopAnswering() })
+	defer s.open.Delete(c)
 	oldEnough := time.Now().Add(minConnectionAge)
 	defer context.AfterFunc(s.accepting, func() { time.AfterFunc(time.Until(oldEnough), stopAccepting) })()
 	context.AfterFunc(answering, func() { _ = socket.Close() })
@@ -139,6 +143,8 @@ func (c *connection) serveRequest(accepting, answering context.Context) error {
 	}
 	header, err := c.decode(accepting, frame)
 	defer c.dropBody()
+	c.reading.begin(c.server)
+	defer c.reading.end()
 	switch {
 	case errors.Is(err, errTooNew):
 		c.drain()

@@ -125,7 +125,9 @@ func (c *connection) writeResponses(ctx context.Context) {
 		if count > 0 && !next.pending.Ready() {
 			flush()
 		}
+		c.writing.begin(c.server)
 		response := next.pending.Response(ctx)
+		c.writing.end()
 		if message == nil {
 			message = zerocopy.New()
 		}

@@ -49,6 +49,9 @@ type Options struct {
 type Server struct {
 	options  Options
 	routines sync.WaitGroup
+	started  time.Time
+	// open maps each *connection to the function that closes it.
+	open sync.Map
 
 	connections *connlimit.Limiter
 	buffers     *inbuf.Budget       // the read buffers
@@ -75,6 +78,7 @@ func NewServer(options Options) *Server {
 	}
 	s := &Server{
 		options:     options,
+		started:     time.Now(),
 		connections: connlimit.New(options.MaxConnections, options.MaxConnectionsPerIP),
 		buffers:     inbuf.NewBudget(options.MaxQueuedBytes),
 		decoded:     semaphore.NewWeighted(maxDecodedBytes),

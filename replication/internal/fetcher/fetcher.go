@@ -126,11 +126,13 @@ func New(ctx context.Context, options Options) *Manager {
 }
 
 // Add starts to fetch a partition from a leader. The Partition that was last added for key must have
-// been removed.
-func (m *Manager) Add(key metadata.TopicIDPartition, leader int32, replica Replica) *Partition {
+// been removed. logDir numbers the replica's log directory. Each has fetchers of its own, so that an append
+// to a disk that hangs holds up no other disk's partitions.
+func (m *Manager) Add(key metadata.TopicIDPartition, leader, logDir int32, replica Replica) *Partition {
 	// The multiplier scatters a topic's partitions, of which one leader often has every third.
 	hash := binary.BigEndian.Uint32(key.Topic[:]) + uint32(key.Partition)*2654435761>>16
-	id := fetcherID{leader, int32(hash % uint32(config.NumReplicaFetchers.Get(m.options.Settings)))}
+	perDir := uint32(config.NumReplicaFetchers.Get(m.options.Settings))
+	id := fetcherID{leader, int32(uint32(logDir)*perDir + hash%perDir)}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	f := m.fetchers[id]

@@ -25,6 +25,9 @@ type Session struct {
 	version     stream.Version
 	hello       stream.Hello
 
+	// dropped is set by Server.DropSessions.
+	dropped atomic.Bool
+
 	// Only the reader uses these. quickBytes is the size up to which it sends a response itself.
 	reader     *inbuf.Reader
 	quickBytes int

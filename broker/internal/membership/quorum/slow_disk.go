@@ -2,6 +2,8 @@ package quorum
 
 import (
 	"context"
+	"fmt"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -54,6 +56,17 @@ func (h SlowDiskHandler) Serve() {
 	peer.Serve(h.Port, peer.DiskChecks, func(ctx context.Context, _ struct{}) diskCheckResponse {
 		return diskCheckResponse{h.Disks.Disk(h.Dir).Responds(ctx), h.Log.LastIndex()}
 	})
+}
+
+// RunProbes probes the disk until ctx ends, or returns the error of a probe. It returns at once if the
+// store is inside a log directory, because storage probes those.
+func (h SlowDiskHandler) RunProbes(ctx context.Context) error {
+	if disk := h.Disks.Disk(h.Dir); disk != nil && disk != h.Disks.Disk(filepath.Dir(h.Dir)) {
+		if err := disk.RunProbes(ctx); err != nil {
+			return fmt.Errorf("cannot write to the metadata store in %s: %w", h.Dir, err)
+		}
+	}
+	return nil
 }
 
 // Run acts whenever the disk is slow, until ctx ends.

@@ -108,7 +108,7 @@ func newSender(ctx context.Context, c *client.Client, name string, parser *lineP
 	if err != nil {
 		return nil, err
 	}
-	s := &sender{parser: parser, topic: topic, timeout: c.Timeout}
+	s := &sender{parser: parser, topic: topic, timeout: c.Timeout, cluster: c.Ikada}
 	if parser.partition != nil {
 		if err := s.checkPartition(*parser.partition); err != nil {
 			return nil, err

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/internal/admin"
 )
 
 // sender writes the lines of its input to one topic.
@@ -23,6 +24,7 @@ type sender struct {
 	topic    kadm.TopicDetail
 	maxBytes int
 	timeout  time.Duration
+	cluster  *admin.Client
 	producer *kgo.Client
 	giveUp   context.CancelFunc
 
@@ -31,12 +33,13 @@ type sender struct {
 }
 
 func (s *sender) send(ctx context.Context, input io.Reader) error {
-	ctx, s.giveUp = context.WithCancel(ctx)
-	defer s.giveUp()
-	readErr := s.queue(ctx, input)
-	err := s.producer.Flush(ctx)
+	sending, giveUp := context.WithCancel(ctx)
+	s.giveUp = giveUp
+	defer giveUp()
+	readErr := s.queue(sending, input)
+	err := s.producer.Flush(sending)
 	if failure := s.failure.Load(); failure != nil {
-		err = *failure
+		err = s.explainOverdue(ctx, *failure)
 	}
 	if err = cmp.Or(err, readErr); err != nil {
 		return fmt.Errorf("%w; %d record(s) were acknowledged", err, s.acknowledged.Load())
@@ -77,7 +80,7 @@ func (s *sender) queueLine(ctx context.Context, number int, line []byte) error {
 	}
 	// The producer's own timeout counts from the record's timestamp, which may be years back.
 	overdue := time.AfterFunc(s.timeout, func() {
-		s.fail(number, fmt.Errorf("no acknowledgement within %s; the partition has no leader or too few in-sync replicas, and the record may yet be stored", s.timeout))
+		s.fail(number, &overdueError{line: number, timeout: s.timeout})
 		s.giveUp()
 	})
 	s.producer.Produce(ctx, record, func(_ *kgo.Record, err error) {

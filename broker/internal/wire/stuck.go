@@ -1,0 +1,35 @@
+package wire
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// busyMark says since when one of a connection's goroutines has been working on a request.
+type busyMark struct {
+	// since is counted from the start of the Server, and is 0 between requests.
+	since atomic.Int64
+}
+
+func (m *busyMark) begin(s *Server) { m.since.Store(int64(time.Since(s.started)) + 1) }
+func (m *busyMark) end()            { m.since.Store(0) }
+
+func (m *busyMark) beganBefore(limit time.Duration) bool {
+	since := m.since.Load()
+	return since != 0 && since <= int64(limit)
+}
+
+// CloseStuck closes the connections on which one request has been running for at least age, and returns
+// their number. A request that waits for a hung disk cannot be ended or answered, so that is the only way
+// to send its client to another broker before the client's own timeout.
+func (s *Server) CloseStuck(age time.Duration) (closed int) {
+	limit := time.Since(s.started) - age
+	for key, stopAnswering := range s.open.Range {
+		if c := key.(*connection); c.reading.beganBefore(limit) || c.writing.beganBefore(limit) {
+			s.open.Delete(c)
+			stopAnswering.(func())()
+			closed++
+		}
+	}
+	return closed
+}
