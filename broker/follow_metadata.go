@@ -45,6 +45,7 @@ func (s *server) followMetadata(v *services) error {
 		return err
 	}
 	s.joined.Store(v)
+	close(s.hasJoined)
 	unfinished := make(chan metadataUpdate, 1)
 	v.background.Go(func() {
 		defer close(unfinished)

@@ -65,10 +65,11 @@ func (s *server) awaitReady(ctx context.Context) error {
 
 // outOfSync describes the partitions with a leader whose ISR lacks this broker, or returns "" if there
 // are none. Replicas that a reassignment is adding do not count, as min.insync.replicas does not rely on them.
+// Neither do offline replicas, for which waiting does not help.
 func outOfSync(image *metadata.Image, self int32) string {
 	count := 0
 	for p := range image.Partitions() {
-		if p.Leader != metadata.NoBroker && slices.Contains(p.OriginalReplicas(), self) && !slices.Contains(p.ISR, self) {
+		if p.Leader != metadata.NoBroker && slices.Contains(p.OriginalReplicas(), self) && !slices.Contains(p.ISR, self) && !p.IsOffline(self) {
 			count++
 		}
 	}

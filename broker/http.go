@@ -72,7 +72,7 @@ func (s *server) loadAccessRules() {
 		return
 	}
 	// An error is dropped here, because opening the store reports it.
-	if state, err := raftfsm.ReadOfflineState(raftfsm.StoreOptions{Dir: s.settings.Node().MetadataDir, Env: s.env, Backend: s.raftBackend}); err == nil {
+	if state, err := raftfsm.ReadOfflineState(raftfsm.StoreOptions{Dir: s.layout.Node().MetadataDir, Env: s.env, Backend: s.raftBackend}); err == nil {
 		s.startup.stored.Store(state.Metadata.Image)
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/broker/internal/membership/lifecycle"
 	"github.com/ikada-io/ikada/broker/internal/web"
 	"github.com/ikada-io/ikada/internal/version"
 )
@@ -107,16 +106,14 @@ func (s *server) enableJournal(v *services) {
 // join registers the broker and starts its services. No log is changed before the registration has
 // been applied, because only then is the broker's metadata known to be current.
 func (s *server) join(ctx context.Context) error {
-	registration := lifecycle.Registration{Endpoints: s.endpoints, CleanEpoch: s.logs.CleanShutdownEpoch()}
-	for _, log := range s.logs.Logs() {
-		if log.FlushedAllAcknowledged() {
-			registration.FlushedAll = append(registration.FlushedAll, keyOf(log))
-		}
-	}
-	self, err := s.node.Lifecycle.Register(ctx, registration)
+	self, err := s.node.Lifecycle.Register(ctx, s.registration())
 	if err != nil {
 		return err
 	}
+	if err := s.settleLogDirs(self); err != nil {
+		return err
+	}
+	s.watchLogDirs()
 	if err := s.logs.Start(); err != nil {
 		return err
 	}

@@ -3,10 +3,12 @@ package broker
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/broker/internal/logdirs"
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/internal/vfs"
 )
@@ -17,8 +19,8 @@ func (s *server) makeDataPrivate() {
 	if !s.hasPermissions {
 		return
 	}
-	node := s.settings.Node()
-	paths := append(s.logs.OwnPaths(), metaprops.Paths(node.LogDirs)...)
+	node := s.layout.Node()
+	paths := slices.Concat(s.logs.OwnPaths(), metaprops.Paths(node.LogDirs), logdirs.Paths(node.LogDirs))
 	// Stores that were corrupt or replaced are kept beside the present one, under its name and a suffix.
 	parent, name := filepath.Dir(node.MetadataDir), filepath.Base(node.MetadataDir)
 	entries, failure := s.env.FS.List(parent)

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/broker/internal/logdirs"
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/broker/internal/web"
@@ -52,7 +54,9 @@ type server struct {
 	http             *web.Server
 	startup          startupView
 	decompression    *batch.MemoryLimit
+	layout           *logdirs.Layout
 	logs             *storage.LogManager
+	dirFailures      <-chan dirFailure
 	listeners        []clientListener
 	endpoints        []metadata.Endpoint
 	node             *membership.Node
@@ -63,6 +67,10 @@ type server struct {
 	// joined is the same value, published once the first metadata has been applied. Calls from other
 	// brokers and from storage can arrive before that, and find nil.
 	joined atomic.Pointer[services]
+	// hasJoined is closed once joined is set.
+	hasJoined chan struct{}
+	// dirTasks holds the goroutines that watch the log directories. They end with ctx.
+	dirTasks sync.WaitGroup
 
 	// clients is set by start.
 	clients *wire.Server
@@ -79,9 +87,9 @@ func (s *server) open() (err error) {
 	// because a port is usually taken by another broker that also holds the directory.
 	httpErr := s.serveHTTP(node.HTTPListen)
 	s.decompression = batch.NewMemoryLimit()
-	s.logs, err = storage.Open(storage.Options{
-		Dirs: node.LogDirs, FS: s.env.FS, Descriptors: s.descriptors, Rand: s.env.Rand, Logger: s.log.Named("storage"),
-		OnFailure: s.onLogDirFailure, OnCorruption: s.onCorruption,
+	err = s.openLogDirs(storage.Options{
+		FS: s.env.FS, Descriptors: s.descriptors, Rand: s.env.Rand, Logger: s.log.Named("storage"),
+		OnCorruption:           s.onCorruption,
 		Decompression:          s.decompression,
 		RetentionCheckInterval: config.RetentionCheckInterval.Get(s.settings),
 		CleanerBackoff:         config.CleanerBackoff.Get(s.settings),
@@ -94,12 +102,15 @@ func (s *server) open() (err error) {
 	if err := cmp.Or(err, httpErr); err != nil {
 		return err
 	}
+	s.hasJoined = make(chan struct{})
+	s.dirTasks.Go(s.handleDirFailures)
 	if err := s.reserveListeners(node.Listeners); err != nil {
 		return err
 	}
 	s.loadAccessRules()
 	s.node, err = membership.Start(membership.Options{
-		Env: s.env, RaftBackend: s.raftBackend, Settings: s.settings, Logger: s.log, Build: version.Build(), OnFailure: s.onMembershipFailure,
+		Env: s.env, RaftBackend: s.raftBackend, Settings: s.settings.WithDirsOf(s.layout.Node()), Logger: s.log, Build: version.Build(),
+		OnFailure: s.onMembershipFailure, WriteToLogDirs: s.writeToLogDirs,
 		ServeFollower: s.serveFollower, LogEnds: s.logEnds, LogSizes: s.logSizes, Descriptors: s.descriptors, Serve: s.serveStreams,
 	})
 	s.startup.node.Store(s.node)
@@ -130,9 +141,6 @@ func (s *server) onMembershipFailure(err error) {
 	}
 }
 
-// onLogDirFailure stops the broker, which cannot run without any one of its log directories.
-func (s *server) onLogDirFailure(_ *storage.LogDir, err error) { s.fail(err) }
-
 // onCorruption tells replication that storage has found a corrupt log. A report from before the
 // broker has joined can be dropped, because applying the first metadata examines every log.
 func (s *server) onCorruption(log *storage.Log) {
@@ -151,6 +159,7 @@ func (s *server) close(clean bool) error {
 	for _, listener := range s.listeners {
 		listener.port.Release()
 	}
+	s.dirTasks.Wait()
 	if s.services != nil {
 		s.services.close()
 	}

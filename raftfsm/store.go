@@ -60,6 +60,13 @@ func OpenStore(options StoreOptions) (*Store, error) {
 	return s, nil
 }
 
+// StoreExists reports whether dir holds a store, or is about to get one that replaces it.
+func StoreExists(files vfs.FS, dir string) bool {
+	_, err := files.Size(filepath.Join(dir, storeFile))
+	_, nextErr := files.Size(dir + nextSuffix)
+	return err == nil || nextErr == nil
+}
+
 // HasCluster reports whether the store belongs to a cluster, without writing to it. A store that
 // cannot be read, or that is about to be replaced, counts as one that does.
 func HasCluster(options StoreOptions) bool {

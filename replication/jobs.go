@@ -120,6 +120,7 @@ func (p *Partition) submitUpdate(state *metadata.Partition, settings *config.Top
 		finished() // The change counts as applied only after the earlier one, whose job that is.
 		return
 	}
+	var created *storage.Log
 	p.submit("apply", func(done func()) {
 		next := p.nextUpdate.Swap(nil)
 		settings := next.settings
@@ -134,13 +135,32 @@ func (p *Partition) submitUpdate(state *metadata.Partition, settings *config.Top
 		case p.logOutOfReach:
 			done()
 		case p.log == nil:
-			p.createLog(settings, update, done)
+			p.createLog(settings, update, func() {
+				if settings.FlushMessages == 1 && !p.logOutOfReach {
+					created = p.log
+				}
+				done()
+			})
 		case current != nil && (current.FlushMessages == 1) != (settings.FlushMessages == 1):
 			p.runOn(p.workers.slow, update, done) // The log takes a checkpoint to record this.
 		default:
 			p.runOn(p.workers.roles, update, done)
 		}
-	}, finished)
+	}, func() { p.finishOnceDurable(created, finished) })
+}
+
+// finishOnceDurable calls finished once a new log, unless that is nil, would survive a power cut. The
+// broker then records that the log exists, after which a missing log counts as lost. The partition's
+// later jobs do not wait for the flush.
+func (p *Partition) finishOnceDurable(created *storage.Log, finished func()) {
+	if created == nil {
+		finished()
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// A flush fails only with its directory, which takes the replica offline.
+	p.startInBackground("flush a new log", func() { created.RequestFlush(func(error) { finished() }) })
 }
 
 // createLog chooses a log directory, and on that one's workers creates the log and then calls update.

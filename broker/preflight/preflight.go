@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ikada-io/ikada/broker/internal/logdirs"
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
@@ -36,6 +37,11 @@ type Options struct {
 func Check(o Options) error {
 	files, node := o.Env.FS, o.Settings.Node()
 	if err := storage.RefuseKafkaDirs(files, dataDirs(node)...); err != nil {
+		return err
+	}
+	// A user who may not read the directories can still check the settings. A start reports that later.
+	_, err := logdirs.Find(logdirs.Options{Env: o.Env, RaftBackend: o.RaftBackend, Node: node})
+	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	if isMember(o) {

@@ -19,6 +19,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ikada-io/ikada/broker/internal/logdirs"
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
@@ -70,7 +71,12 @@ func RecoverQuorum(ctx context.Context, request Request) (outcome Outcome, err e
 	if err := metaprops.CheckLevel(request.Env.FS, request.Node.LogDirs); err != nil {
 		return outcome, err
 	}
-	logs, release, err := lockLogs(request.Env, request.Node.LogDirs, request.Execute && request.BackupFile != "")
+	layout, err := logdirs.Find(logdirs.Options{Env: request.Env, RaftBackend: request.RaftBackend, Node: request.Node})
+	if err != nil {
+		return outcome, err
+	}
+	request.Node = layout.Node()
+	logs, release, err := lockLogs(layout.StorageOptions(storage.Options{FS: request.Env.FS, Rand: request.Env.Rand}), request.Execute && request.BackupFile != "")
 	if err != nil {
 		return outcome, err
 	}
@@ -113,15 +119,15 @@ func RecoverQuorum(ctx context.Context, request Request) (outcome Outcome, err e
 
 // lockLogs opens the log directories, which keeps a broker from starting on them until release is
 // called. It creates missing directories only if create is set.
-func lockLogs(environment env.Env, dirs []string, create bool) (logs []*storage.Log, release func() error, err error) {
-	dirs = slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
-		_, err := environment.FS.Size(dir)
+func lockLogs(options storage.Options, create bool) (logs []*storage.Log, release func() error, err error) {
+	options.Dirs = slices.DeleteFunc(options.Dirs, func(dir string) bool {
+		_, err := options.FS.Size(dir)
 		return !create && errors.Is(err, fs.ErrNotExist)
 	})
-	if len(dirs) == 0 {
+	if len(options.Dirs) == 0 {
 		return nil, func() error { return nil }, nil
 	}
-	store, err := storage.Open(storage.Options{Dirs: dirs, FS: environment.FS, Rand: environment.Rand})
+	store, err := storage.Open(options)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -13,18 +13,36 @@ type LogDir struct {
 	HoldsMetadata bool `json:"holdsMetadata,omitempty"`
 }
 
+// ForgetDirCommand returns, in quotes, the command that gives up a broker's missing directory. other is
+// one that the broker still has.
+func ForgetDirCommand(missing, other string) string {
+	return fmt.Sprintf("'ikada log forget-dir %s --data-dir %s'", missing, other)
+}
+
+// usableDir returns the path of a log directory that is not offline. A running broker always has one.
+func (b Broker) usableDir() string {
+	for _, dir := range b.LogDirs {
+		if dir.State != "failed" && dir.State != "missing" {
+			return dir.Path
+		}
+	}
+	return "DIR"
+}
+
 // diskProblems lists what is wrong with a broker's log directories and with the logs in them.
 func (b Broker) diskProblems() (problems []Problem) {
 	for _, dir := range b.LogDirs {
 		what := func(condition string) string {
 			return fmt.Sprintf("the log directory %s of broker %d %s: %s", dir.Path, b.ID, condition, dir.Reason)
 		}
-		giveUp := fmt.Sprintf("if its data is gone for good, stop the broker and run 'ikada log forget-dir %s' on its machine", dir.Path)
+		forget := ForgetDirCommand(dir.Path, b.usableDir())
 		switch dir.State {
 		case "failed":
-			problems = append(problems, Problem{what("has failed, so its replicas are offline"), "repair or replace the disk, and restart the broker; " + giveUp})
+			problems = append(problems, Problem{what("has failed, so its replicas are offline"), "repair or replace the disk, and restart the broker; " +
+				"to go on without it for good, take it out of log.dirs and run " + forget + " on the broker's machine first"})
 		case "missing":
-			problems = append(problems, Problem{what("is missing, so its replicas are offline"), "mount its disk, and restart the broker; " + giveUp})
+			problems = append(problems, Problem{what("is missing, so its replicas are offline"), "bring it back, and restart the broker; " +
+				"if its data is gone for good, run " + forget + " on the broker's machine first"})
 		case "full":
 			problems = append(problems, Problem{what("is full"), "free some space, delete topics or lower their retention"})
 		case "slow":

@@ -37,7 +37,7 @@ var (
 		replica.high.watermark.checkpoint.interval.ms replica.lag.max.messages
 		log.cleaner.enable log.cleaner.threads log.cleaner.io.buffer.size log.cleaner.io.buffer.load.factor
 		log.flush.scheduler.interval.ms log.flush.offset.checkpoint.interval.ms log.flush.start.offset.checkpoint.interval.ms
-		log.index.size.max.bytes log.preallocate log.segment.delete.delay.ms log.dir.failure.timeout.ms log.initial.task.delay.ms
+		log.index.size.max.bytes log.preallocate log.segment.delete.delay.ms log.initial.task.delay.ms
 		log.message.format.version log.message.downconversion.enable
 		offsets.load.buffer.size offsets.commit.required.acks offsets.topic.compression.codec
 		group.coordinator.threads group.coordinator.append.linger.ms group.coordinator.new.enable

@@ -27,7 +27,9 @@ var (
 	logDirs = define(sectionNode, "log.dirs", someOf(directory), "./ikada-data",
 		"The directories that hold partitions.", name{key: "log.dir"})
 	metadataLogDir = define(sectionNode, "metadata.log.dir", directory, "",
-		"The directory that holds the cluster's metadata. If it is unset, it is the first of log.dirs.")
+		"The directory that holds the cluster's metadata. If it is unset, it is the one of log.dirs that has the metadata, or the first for a new broker.")
+	LogDirFailureTimeout = define(sectionNode, "log.dir.failure.timeout.ms", millis(1), "30000",
+		"How long a broker tries to tell the controller of a failed log directory before it stops.")
 	listeners = define(sectionNode, "listeners", someOf(listenerAddress), plaintext+"://"+DefaultAddress,
 		"Where Kafka clients connect. An empty host binds every interface; port 0 takes a free port.")
 	advertisedListeners = define(sectionNode, "advertised.listeners", listOf(listenerAddress), "",

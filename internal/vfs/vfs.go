@@ -63,6 +63,8 @@ type FS interface {
 	Space(dir string) (Space, error)
 	// RealPath resolves the symbolic links in a path.
 	RealPath(path string) (string, error)
+	// MountOf returns the mount on which an absolute path lies, or would lie if it were created.
+	MountOf(path string) Mount
 	// MaxOpenFiles returns how many files and sockets the process may have open at once.
 	MaxOpenFiles() int
 }

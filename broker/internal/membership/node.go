@@ -39,7 +39,8 @@ var (
 
 var errClosed = errors.New("the broker is stopping")
 
-// Options connects a Node to the rest of its broker. Every field but Serve and Descriptors is required.
+// Options connects a Node to the rest of its broker. Every field but Serve, Descriptors and WriteToLogDirs
+// is required.
 type Options struct {
 	Env env.Env
 	// Descriptors limits the connections of the cluster port.
@@ -52,6 +53,8 @@ type Options struct {
 	Build string
 	// OnFailure is called at most once, when the node cannot go on. It must not wait for Close.
 	OnFailure func(error)
+	// WriteToLogDirs is as in identity.Options.
+	WriteToLogDirs func(write func(dir string) error) error
 	// ServeFollower serves an unbuffered inbound replication connection, and returns when that closes.
 	ServeFollower func(conn net.Conn, stream peer.Stream)
 	// Serve adds the broker's own streams to the cluster port, before that opens.
@@ -105,7 +108,9 @@ func Start(options Options) (*Node, error) {
 // open does the steps of Start that can fail.
 func (n *Node) open(redial *notify.Signal) (authenticator peer.Authenticator, err error) {
 	o := n.options
-	n.local, err = identity.Open(identity.Options{Env: o.Env, RaftBackend: o.RaftBackend, Settings: o.Settings.Node(), Logger: o.Logger})
+	n.local, err = identity.Open(identity.Options{
+		Env: o.Env, RaftBackend: o.RaftBackend, Settings: o.Settings.Node(), Logger: o.Logger, WriteToLogDirs: o.WriteToLogDirs,
+	})
 	if err == nil {
 		authenticator, err = newAuthenticator(o, n.local.AddressBook)
 	}

@@ -22,12 +22,15 @@ import (
 	"github.com/ikada-io/ikada/raftfsm"
 )
 
-// Options says where the node's files are. Every field is required.
+// Options says where the node's files are. Every field but WriteToLogDirs is required.
 type Options struct {
 	Env         env.Env
 	RaftBackend raftfsm.Backend
 	Settings    config.Node
 	Logger      *zap.Logger
+	// WriteToLogDirs calls write for each log directory that is online, and returns an error only if the
+	// broker cannot go on. Without it, each directory of the Settings must take the write.
+	WriteToLogDirs func(write func(dir string) error) error
 }
 
 // Local is the identity of this node. Its exported fields do not change after Open.
@@ -64,7 +67,11 @@ func (l *Local) writeProperties(identity raftfsm.Identity) error {
 	}
 	peers := l.AddressBook.Addresses()
 	delete(peers, l.ID)
-	return metaprops.Properties{Identity: identity, Addresses: peers}.Write(l.options.Env.FS, l.options.Settings.LogDirs)
+	properties, files := metaprops.Properties{Identity: identity, Addresses: peers}, l.options.Env.FS
+	if l.options.WriteToLogDirs == nil {
+		return properties.Write(files, l.options.Settings.LogDirs)
+	}
+	return l.options.WriteToLogDirs(func(dir string) error { return properties.Write(files, []string{dir}) })
 }
 
 // PersistAddresses stores each change of the AddressBook. It returns when ctx ends, or with the error

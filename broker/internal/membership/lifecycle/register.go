@@ -28,6 +28,9 @@ type Registration struct {
 	CleanEpoch int64
 	// FlushedAll names the replicas that flushed everything that they acknowledged.
 	FlushedAll []metadata.TopicIDPartition
+	// LogDirs describes the log directories. Logs is as in decide.Registration.
+	LogDirs []metadata.LogDir
+	Logs    []metadata.TopicIDPartition
 }
 
 // Register registers this process, which starts out fenced, and waits until the registration is applied on
@@ -41,9 +44,13 @@ func (m *Manager) Register(ctx context.Context, registration Registration) (*met
 	if stored := local.Store.Identity().Broker; stored != metadata.NoBroker {
 		broker.ID = stored
 	}
+	// At a lower level the controller may run an older binary, which does not know the field.
+	if broker.LogDirs = registration.LogDirs; local.Store.Identity().Level < version.LevelLogDirs && !broker.HasOfflineLogDir() {
+		broker.LogDirs = nil
+	}
 	registered, err := m.registerWithRetries(ctx, decide.Registration{
 		Broker: broker, CleanEpoch: registration.CleanEpoch, FlushedAll: registration.FlushedAll, MayReplace: local.CheckNotOlderCopy,
-		LogsVersion: local.Store.NodeState().LogsVersion,
+		LogsVersion: local.Store.NodeState().LogsVersion, Logs: registration.Logs,
 	})
 	if err == nil && !m.hasApplied(registered) {
 		err = fmt.Errorf("%w: the controller has registered this broker, and the metadata here does not say so", raftfsm.ErrDiverged)

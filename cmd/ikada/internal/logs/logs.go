@@ -10,8 +10,8 @@ import (
 	"github.com/ikada-io/ikada/storage"
 )
 
-// Command is `ikada log`.
-func Command() *cobra.Command {
+// Command is `ikada log`, with the given subcommands beside its own.
+func Command(others ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "log",
 		Short: "Print or check the partitions in a data directory, without a broker",
@@ -19,6 +19,7 @@ func Command() *cobra.Command {
   ikada log verify /var/lib/ikada`,
 	}
 	cmd.AddCommand(dumpCommand(), verifyCommand())
+	cmd.AddCommand(others...)
 	return cmd
 }
 

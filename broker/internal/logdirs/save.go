@@ -1,0 +1,152 @@
+package logdirs
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// Save writes the list to the directories that are in use. It must come before any log is created or
+// written. An error is a *storage.DirError.
+//
+// It writes twice. The first round gives each directory its ID and a new version, and only the second
+// lists them, so that no crash makes a directory look missing or like an older copy. A directory that is
+// too full for the file keeps the one that it has.
+func (l *Layout) Save() error {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	for _, d := range l.dirs {
+		m := d.member
+		if m.Offline, m.Failed = !d.inUse, !d.inUse && (m.Failed || d.unusable != nil); d.inUse {
+			m.Path, m.HoldsLogs, m.HoldsMetadata, m.OlderCopy = d.path, d.holdsLogs, d == l.storeDir, d.olderCopy
+			m.setMount(d.mount)
+		}
+	}
+	for _, m := range l.absent() {
+		m.Offline, m.HoldsMetadata = true, false
+	}
+	// A broker with a single directory has no other that could show it to be an older copy.
+	if len(l.members) != 1 || l.dirs[0].file == nil || !slices.Equal(l.saved, []member{*l.members[0]}) {
+		if err := l.write(l.saved, func(d *dir) { d.member.Version = l.version }); err != nil {
+			return err
+		}
+		if err := l.saveMembers(); err != nil {
+			return err
+		}
+	}
+	for _, d := range l.dirsInUse() {
+		for _, name := range d.forgetMarks {
+			if err := errors.Join(l.options.Env.FS.Remove(filepath.Join(d.path, name)), l.options.Env.FS.SyncDir(d.path)); err != nil {
+				return &storage.DirError{Path: d.path, Err: err}
+			}
+		}
+	}
+	return nil
+}
+
+// OnRegistered follows the broker's registration. It saves the list of a new broker, and otherwise notes
+// that the controller knows of the older copies. An error is a *storage.DirError.
+func (l *Layout) OnRegistered() error {
+	if !l.IsEnrolled() {
+		return l.Save()
+	}
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	if len(l.OlderCopies()) == 0 {
+		return nil
+	}
+	for _, d := range l.dirsInUse() {
+		d.member.OlderCopy = false
+	}
+	return l.saveMembers()
+}
+
+// saveMembers writes the present list. It leaves out a directory that has not been given its ID.
+func (l *Layout) saveMembers() error {
+	var members []member
+	for _, m := range l.members {
+		if m.Version > 0 {
+			members = append(members, *m)
+		}
+	}
+	return l.write(members, func(*dir) { l.saved = members })
+}
+
+// write writes a new version of the file to each directory that is online, and calls written for those that
+// have taken it. It returns the first failure.
+func (l *Layout) write(members []member, written func(*dir)) (failure error) {
+	l.version++
+	for _, d := range l.dirsInUse() {
+		if d.member.Offline {
+			continue
+		}
+		err := vfs.EnsureDir(l.options.Env.FS, d.path)
+		if err == nil {
+			err = idFile{d.member.ID, l.owner, l.version, members}.write(l.options.Env.FS, d.path)
+		}
+		if err == nil {
+			written(d)
+		} else if !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) && failure == nil {
+			failure = &storage.DirError{Path: d.path, Err: fmt.Errorf("writing to the data directory %s: %w", d.path, err)}
+		}
+	}
+	return failure
+}
+
+// RecordFailure tells the other directories that the one at an absolute path has failed, so that a later
+// start takes an empty directory there for its replacement. An error is a *storage.DirError.
+func (l *Layout) RecordFailure(path string) error {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	d := l.firstDir(func(d *dir) bool { return d.inUse && d.path == path })
+	d.member.Offline, d.member.Failed = true, true
+	return l.saveMembers()
+}
+
+// ForgetUnlisted gives up the directories that are no longer configured, and returns their IDs. The caller
+// knows that they hold none of the broker's replicas. An error is a *storage.DirError.
+func (l *Layout) ForgetUnlisted() (ids []string, err error) {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	l.members = slices.DeleteFunc(l.members, func(m *member) bool {
+		unlisted := l.dirOf(m) == nil
+		if unlisted {
+			ids = append(ids, m.ID)
+		}
+		return unlisted
+	})
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	return ids, l.saveMembers()
+}
+
+// PresenceChecks returns, by absolute path, a function for each log directory that has been given its ID. It
+// fails if the file can no longer be read, as when the disk has died or has been unmounted.
+func (l *Layout) PresenceChecks() map[string]func() error {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	checks := map[string]func() error{}
+	for _, d := range l.dirsInUse() {
+		if d.holdsLogs && d.member.Version > 0 {
+			checks[d.path] = func() error {
+				_, err := l.options.Env.FS.ReadAll(filepath.Join(d.path, idFileName))
+				return err
+			}
+		}
+	}
+	return checks
+}
+
+// Paths returns the path of the ID file in each of the directories.
+func Paths(dirs []string) (paths []string) {
+	for _, dir := range dirs {
+		paths = append(paths, filepath.Join(dir, idFileName))
+	}
+	return paths
+}

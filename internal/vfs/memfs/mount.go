@@ -1,0 +1,6 @@
+package memfs
+
+import "github.com/ikada-io/ikada/internal/vfs"
+
+// MountOf returns the zero value, since this file system has no mounts.
+func (*FS) MountOf(string) vfs.Mount { return vfs.Mount{} }
