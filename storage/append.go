@@ -101,7 +101,7 @@ func checkOrder(data []byte, history epochs.History, end int64) error {
 
 // write appends checked batches, if the disk has room for them. The caller holds mu.
 func (l *Log) write(data []byte) error {
-	d, config := l.logDir, l.limitRolls(l.config.Load())
+	d, config := l.LogDir(), l.limitRolls(l.config.Load())
 	now := d.options.nowMs()
 	need, err := l.acquireForAppend(data, config, now)
 	if err != nil {

@@ -157,7 +157,8 @@ func (c *checkpointer) round() time.Duration {
 	byAge, pauseMs := maxQueuedByAge-c.tasks.Len(), checkpointerInterval.Milliseconds()
 	var replayBytes int64
 	c.watched = slices.DeleteFunc(c.watched, func(l *Log) bool {
-		if l.writable() != nil {
+		// A log that has moved is watched in its new directory.
+		if l.writable() != nil || l.LogDir().checkpointer != c {
 			return true
 		}
 		// Flushing at half of flush.ms, in rounds half of flush.ms apart, keeps every append within it.
@@ -206,6 +207,6 @@ func (c *checkpointer) replayLimit() int64 {
 func (c *checkpointer) unwatch(l *Log) {
 	l.watched.Store(false)
 	if !l.local.dirty.settled(l.HighWatermark()) {
-		c.watch(l)
+		l.LogDir().checkpointer.watch(l)
 	}
 }

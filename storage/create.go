@@ -75,28 +75,35 @@ func (m *LogManager) Reserve(id ID) (*ReservedLog, error) {
 		delete(m.unclaimed, name)
 		return &ReservedLog{m, m.takeName(unclaimed.logDir, id, unclaimed.path), &unclaimed}, nil
 	}
-	d := m.chooseDir()
+	d := m.chooseDir(m.preferredDirs[name])
+	delete(m.preferredDirs, name)
 	return &ReservedLog{manager: m, log: m.takeName(d, id, filepath.Join(d.path, name))}, nil
 }
 
 // chooseDir returns the log directory for a new log. Those that have lately refused one come last, and
-// take turns. The caller holds mu.
-func (m *LogManager) chooseDir() *LogDir {
+// take turns. preferred, which may be nil, comes first among its equals. The caller holds mu.
+func (m *LogManager) chooseDir(preferred *LogDir) *LogDir {
 	forgotten := m.options.nowMs() - refusalMemory.Milliseconds()
 	lastRefusal := func(d *LogDir) int64 {
 		switch {
 		case d.Failure() != nil:
 			return math.MaxInt64
-		case d.guard.Full():
+		case d.Cordoned():
 			return math.MaxInt64 - 1
-		case d.disk.Slow():
+		case d.guard.Full():
 			return math.MaxInt64 - 2
+		case d.disk.Slow():
+			return math.MaxInt64 - 3
 		}
 		return max(d.refusedLogAt.Load(), forgotten)
 	}
-	return slices.MinFunc(m.dirs, func(a, b *LogDir) int {
+	best := slices.MinFunc(m.dirs, func(a, b *LogDir) int {
 		return cmp.Or(cmp.Compare(lastRefusal(a), lastRefusal(b)), cmp.Compare(a.placed, b.placed))
 	})
+	if preferred != nil && lastRefusal(preferred) == lastRefusal(best) {
+		return preferred
+	}
+	return best
 }
 
 // takeName returns a new Log, whose name is taken until forget. The caller holds mu, except during Open.
@@ -109,18 +116,18 @@ func (m *LogManager) takeName(d *LogDir, id ID, path string) *Log {
 // forget takes a log out of the manager, and frees its name.
 func (m *LogManager) forget(l *Log) {
 	l.dropClaim()
-	l.logDir.removeLog(l)
+	l.LogDir().removeLog(l)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	name := l.ID().dirName()
 	if m.names[name]--; m.names[name] == 0 {
 		delete(m.names, name)
 	}
-	l.logDir.placed--
+	l.LogDir().placed--
 }
 
 // LogDir returns the log directory that will hold the log.
-func (r *ReservedLog) LogDir() *LogDir { return r.log.logDir }
+func (r *ReservedLog) LogDir() *LogDir { return r.log.LogDir() }
 
 // Create makes the empty log's files. It holds no lock that other logs need, and syncs nothing: the
 // log's first flush does. If an unclaimed directory turns out to have the log's topic ID, the log is
@@ -168,7 +175,7 @@ func (m *LogManager) register(l *Log) error {
 	if m.closed {
 		return errClosed
 	}
-	l.logDir.addLog(l)
+	l.LogDir().addLog(l)
 	return nil
 }
 
@@ -183,14 +190,14 @@ func (r *ReservedLog) createOrLoad(config Config) error {
 	}
 	err := r.createEmpty(config)
 	if err != nil {
-		l.logDir.refusedLogAt.Store(l.logDir.options.nowMs())
+		l.LogDir().refusedLogAt.Store(l.LogDir().options.nowMs())
 	}
 	return err
 }
 
 // createEmpty makes the log's directory and files, if the disk has room for them and for all that they claim.
 func (r *ReservedLog) createEmpty(config Config) error {
-	l, d := r.log, r.log.logDir
+	l, d := r.log, r.log.LogDir()
 	need, priority := newLogRoom.Plus(baseClaim), diskguard.NewLog
 	if config.UsesReserve {
 		priority = diskguard.Internal

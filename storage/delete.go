@@ -29,7 +29,7 @@ const (
 func (m *LogManager) Delete(logs ...*Log) error {
 	renamed, err := m.renameLogs(logs, deletedSuffix)
 	for _, r := range renamed {
-		r.log.logDir.deleter.add(r.path)
+		r.log.LogDir().deleter.add(r.path)
 	}
 	return err
 }
@@ -44,7 +44,7 @@ func (m *LogManager) MarkStray(l *Log) error {
 
 // Ignore takes a log out of use until the next Open, and leaves its directory as it is.
 func (m *LogManager) Ignore(l *Log) {
-	if l.abandon() || l.logDir.hasLog(l) { // LogDir.Release may have closed it.
+	if l.abandon() || l.LogDir().hasLog(l) { // LogDir.Release may have closed it.
 		m.forget(l)
 	}
 }
@@ -61,11 +61,11 @@ type renamedLog struct {
 func (m *LogManager) renameLogs(logs []*Log, suffix string) (renamed []renamedLog, err error) {
 	changed := map[string]*LogDir{}
 	for _, l := range logs {
-		if l.logDir.Failure() != nil || !l.abandon() {
+		if l.LogDir().Failure() != nil || !l.abandon() {
 			continue
 		}
-		if path, changedDir, err := l.logDir.renameLog(subdirectory{l.Dir(), l.linked}, stateFile, suffix); l.fail(err) == nil {
-			renamed, changed[changedDir] = append(renamed, renamedLog{l, path}), l.logDir
+		if path, changedDir, err := l.LogDir().renameLog(subdirectory{l.Dir(), l.linked}, stateFile, suffix); l.fail(err) == nil {
+			renamed, changed[changedDir] = append(renamed, renamedLog{l, path}), l.LogDir()
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(changed)) {
@@ -74,9 +74,9 @@ func (m *LogManager) renameLogs(logs []*Log, suffix string) (renamed []renamedLo
 	journalDeletions(renamed)
 	for _, l := range logs {
 		m.Ignore(l)
-		err = cmp.Or(err, l.logDir.Failure())
+		err = cmp.Or(err, l.LogDir().Failure())
 	}
-	return slices.DeleteFunc(renamed, func(r renamedLog) bool { return r.log.logDir.Failure() != nil }), err
+	return slices.DeleteFunc(renamed, func(r renamedLog) bool { return r.log.LogDir().Failure() != nil }), err
 }
 
 // renameLog gives the suffix to a log's directory. It returns the log's new path, and the directory

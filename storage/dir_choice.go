@@ -27,7 +27,7 @@ func (m *LogManager) FindDir(path string) (*LogDir, error) {
 }
 
 // Cordon keeps new logs and moves out of the directories at the given paths, and lets them into all
-// others (KIP-1066). A new log still goes to a cordoned directory if no other can take it.
+// others (KIP-1066). A new log goes to a cordoned directory only if all others have failed.
 func (m *LogManager) Cordon(paths []string) {
 	for _, d := range m.dirs {
 		d.cordoned.Store(slices.ContainsFunc(paths, func(path string) bool {

@@ -64,7 +64,7 @@ func (m *LogManager) loadLogs() error {
 			bytes, err := l.load()
 			switch {
 			case errors.Is(err, frame.ErrNewer) || isFailedWrite(err):
-				return &DirError{l.logDir.path, fmt.Errorf("recovering the log %s: %w", l.Dir(), err)}
+				return &DirError{l.LogDir().path, fmt.Errorf("recovering the log %s: %w", l.Dir(), err)}
 			case err != nil:
 				m.setAside(l, err)
 				l.LogDir().journal.noteUnloaded(l.Dir(), err)

@@ -178,10 +178,10 @@ func (f *fixture) commitAndDeleteBefore(offset int64) error {
 }
 
 func (f *fixture) applyRetention() error {
-	return applyRetention(f.Log, *f.Log.config.Load(), f.logDir.options)
+	return applyRetention(f.Log, *f.Log.config.Load(), f.LogDir().options)
 }
 
-func (f *fixture) expireProducers() { require.NoError(f.t, expireProducers(f.Log, f.logDir.options)) }
+func (f *fixture) expireProducers() { require.NoError(f.t, expireProducers(f.Log, f.LogDir().options)) }
 
 func (f *fixture) path(name string) string { return f.local.files.path(name) }
 

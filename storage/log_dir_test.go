@@ -173,7 +173,7 @@ func TestATruncationCancelsAQueuedDeletionOfTheOffsetsThatItFrees(t *testing.T) 
 		stalled := f.block(memfs.Sync, "/data/other")
 		defer stalled.open()
 		for partition := range int32(checkpointWorkers) {
-			f.logDir.checkpointer.tasks.SubmitIfAbsent(checkpointTask{f.sibling(partition).Log, taskCheckpoint})
+			f.LogDir().checkpointer.tasks.SubmitIfAbsent(checkpointTask{f.sibling(partition).Log, taskCheckpoint})
 		}
 		result := make(chan error, 1)
 		f.AdvanceHighWatermark(20)

@@ -137,9 +137,11 @@ func (m *LogManager) Start() error {
 // Logs returns every log, sorted by path so that a simulation repeats exactly. A log whose topic ID
 // could not be read has a zero one, appears empty, and can only be marked as stray or deleted.
 func (m *LogManager) Logs() (logs []*Log) {
+	m.mu.Lock() // A log that changes directories is then in exactly one.
 	for _, d := range m.dirs {
 		logs = d.appendLogs(logs)
 	}
+	m.mu.Unlock()
 	return sortedByPath(logs)
 }
 

@@ -133,16 +133,20 @@ func (m *LogManager) relocate(l *Log, target *LogDir, path string, state checkpo
 	local.segments.replace(0, len(reopened), reopened...)
 	local.segments.truncations++ // Work on the old segments is stale, as after a truncation.
 	l.setClaim(claim{})
-	l.logDir, l.linked = target, false
-	l.updateClaim()
 
-	target.addLog(l)
-	source.removeLog(l)
-	m.impairmentChanged.Raise()
 	m.mu.Lock()
-	defer m.mu.Unlock()
+	source.removeLog(l)
+	l.logDir, l.linked = target, false
+	target.addLog(l)
 	source.placed--
 	target.placed++
+	delete(m.preferredDirs, l.ID().dirName())
+	m.mu.Unlock()
+
+	l.updateClaim()
+	l.watched.Store(false)
+	target.checkpointer.watch(l)
+	m.impairmentChanged.Raise()
 }
 
 // movedSource is the directory that a log has left, from step 2 until step 4.

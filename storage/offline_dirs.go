@@ -88,7 +88,7 @@ func (m *LogManager) resolveDuplicates(logs []*Log) error {
 			seen[l.ID()] = l
 			continue
 		}
-		if !l.logDir.identity.Returned && !other.logDir.identity.Returned {
+		if !l.LogDir().identity.Returned && !other.LogDir().identity.Returned {
 			return fmt.Errorf("%s and %s hold the same partition: move one of them out of the data directories", other.Dir(), l.Dir())
 		}
 		if cmp.Or(cmp.Compare(l.LatestEpoch(), other.LatestEpoch()), cmp.Compare(l.LogEndOffset(), other.LogEndOffset())) > 0 {
@@ -100,7 +100,7 @@ func (m *LogManager) resolveDuplicates(logs []*Log) error {
 		m.options.Logger.Warn("a directory that was offline has returned, and a partition has two logs; the shorter is kept with the suffix -stray",
 			zap.String("dir", l.Dir()), zap.String("longer", seen[l.ID()].Dir()))
 		if err := m.MarkStray(l); err != nil {
-			return &DirError{l.logDir.path, err}
+			return &DirError{l.LogDir().path, err}
 		}
 	}
 	return nil

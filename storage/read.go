@@ -61,7 +61,7 @@ func (s Slice) ReadPart(dst []byte, from int) error {
 // Descriptor returns the file descriptor and the position of the batches, for sendfile. They are
 // valid until Release. It reports false if the batches must be copied instead.
 func (s Slice) Descriptor() (fd int, position int64, ok bool) {
-	if s.file != nil && !s.log.logDir.reads.noSendfile.Load() {
+	if s.file != nil && !s.log.LogDir().reads.noSendfile.Load() {
 		fd, ok = s.file.Descriptor()
 	}
 	return fd, s.extent.From, ok

@@ -27,7 +27,7 @@ type readState struct {
 }
 
 func (s Slice) warn(message string, err error) {
-	d := s.log.logDir
+	d := s.log.LogDir()
 	if last, now := d.reads.warnedAt.Load(), d.options.nowMs(); max(now-last, last-now) >= readWarningMs && d.reads.warnedAt.CompareAndSwap(last, now) {
 		d.options.Logger.Warn(message, zap.String("file", s.file.Path()), zap.Int64("offset", s.offset), zap.Error(err))
 	}
@@ -49,7 +49,7 @@ func (s Slice) onReadError(err error) {
 // OnSendfileError follows a failure of sendfile on batches that could then be read and sent without
 // it. If the file system does not support sendfile, the log directory stops offering its descriptors.
 func (s Slice) OnSendfileError(err error) {
-	d := s.log.logDir
+	d := s.log.LogDir()
 	switch unsupported := errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported); {
 	case !unsupported:
 		s.warn("sendfile failed, but the records could be read and were copied instead", err)
@@ -63,6 +63,6 @@ func (s Slice) OnSendfileError(err error) {
 func (l *Log) failIfUnreadable(err error) {
 	failure, ok := errors.AsType[*fs.PathError](err)
 	if ok && !l.closed.Load() && !errors.Is(failure, syscall.ENOSPC) && !errors.Is(failure, syscall.EDQUOT) {
-		_ = l.logDir.fail(err) // The reader keeps its own error.
+		_ = l.LogDir().fail(err) // The reader keeps its own error.
 	}
 }

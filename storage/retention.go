@@ -41,7 +41,7 @@ func (l *Log) DeleteBeforeAsync(offset int64, done func(error)) error {
 			done(err)
 		}
 	}
-	l.logDir.checkpointer.tasks.Submit(checkpointTask{l, taskAdvanceLogStart}, answer)
+	l.LogDir().checkpointer.tasks.Submit(checkpointTask{l, taskAdvanceLogStart}, answer)
 	return nil
 }
 

@@ -16,7 +16,7 @@ type TimestampAndOffset struct {
 // OffsetForTime finds the first record below limit whose timestamp is at or after the given one (KIP-79).
 func (l *Log) OffsetForTime(timestamp, limit int64) (found TimestampAndOffset, ok bool, err error) {
 	err = l.readDisk(func(v view) (err error) {
-		found, ok, err = timeLookup{v, l.logDir.options.Decompression}.offsetForTime(timestamp, limit)
+		found, ok, err = timeLookup{v, l.LogDir().options.Decompression}.offsetForTime(timestamp, limit)
 		return err
 	})
 	return found, ok, err
@@ -25,7 +25,7 @@ func (l *Log) OffsetForTime(timestamp, limit int64) (found TimestampAndOffset, o
 // MaxTimestamp finds the first of the records below limit that have the largest timestamp (KIP-734).
 func (l *Log) MaxTimestamp(limit int64) (found TimestampAndOffset, ok bool, err error) {
 	err = l.readDisk(func(v view) (err error) {
-		found, ok, err = timeLookup{v, l.logDir.options.Decompression}.maxTimestamp(limit)
+		found, ok, err = timeLookup{v, l.LogDir().options.Decompression}.maxTimestamp(limit)
 		return err
 	})
 	return found, ok && err == nil, err

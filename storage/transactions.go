@@ -82,7 +82,7 @@ func rebuildTxnIndex(l *Log, segments segment.List) error {
 		}
 		state.OnHighWatermark(math.MaxInt64)
 	}
-	l.logDir.options.Logger.Warn("rebuilt a missing or corrupt transaction index", zap.String("log", l.Dir()), zap.Int64("segment", last.BaseOffset()))
+	l.LogDir().options.Logger.Warn("rebuilt a missing or corrupt transaction index", zap.String("log", l.Dir()), zap.Int64("segment", last.BaseOffset()))
 	last.TxnIndex().Replace(aborted)
 	l.local.dirty.mark()
 	return nil

@@ -53,7 +53,7 @@ func (m *LogManager) TakeUnloaded(id ID) *Log {
 // setAside takes a log out of use after Open has failed to load it. If even its topic ID is out of
 // reach, the directory counts as unclaimed.
 func (m *LogManager) setAside(l *Log, cause error) {
-	dir := unclaimedDir{logDir: l.logDir, subdirectory: subdirectory{l.Dir(), l.linked}, loadErr: l.loadFailure(cause)}
+	dir := unclaimedDir{logDir: l.LogDir(), subdirectory: subdirectory{l.Dir(), l.linked}, loadErr: l.loadFailure(cause)}
 	m.options.Logger.Error("a log cannot be loaded, so its replica is offline", zap.String("dir", dir.path), zap.Error(cause))
 	l.abandon()
 	m.forget(l)
