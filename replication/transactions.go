@@ -24,9 +24,9 @@ func (l *Leader) ProducerTxnState(producerID int64, epoch int16) (inTransaction,
 	return known && producer.CurrentTxnFirstOffset >= 0, known && producer.LastSequence >= 0
 }
 
-// HasRoomFor reports whether the partition already knows a producer, or knows fewer than limit.
-func (l *Leader) HasRoomFor(producerID int64, limit int) bool {
-	return l.partition.log.HasRoomFor(producerID, limit)
+// CheckRoomFor refuses a new producer if the partition knows too many. See storage.Log.CheckRoomFor.
+func (l *Leader) CheckRoomFor(producerID int64, limit int) error {
+	return l.partition.log.CheckRoomFor(producerID, limit)
 }
 
 // AppendTransactional is Append for a batch of a transaction.

@@ -32,7 +32,8 @@
 //
 // A failed write or sync fails the whole [LogDir], which is never written again, and so does a
 // broken invariant. Corruption that a read finds marks only that log, which replication then repairs
-// from another replica. A nearly full disk refuses appends, and is no failure.
+// from another replica. A nearly full disk refuses appends and new logs, and is no failure. Neither is a
+// log that cannot be created or loaded: the caller tries again later.
 //
 // # Locks
 //

@@ -73,8 +73,9 @@ type LogDir struct {
 	placed int
 	// refusedLogAt is when a log could last not be created here.
 	refusedLogAt atomic.Int64
-	// rolledSegments counts the segments of all logs, apart from the active ones.
-	rolledSegments atomic.Int64
+	// rolledSegments counts the segments of all logs, apart from the active ones, and producers counts the
+	// producers that they know.
+	rolledSegments, producers atomic.Int64
 
 	mu   sync.Mutex
 	logs map[*Log]struct{}

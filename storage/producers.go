@@ -3,7 +3,10 @@ package storage
 import (
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
 	"github.com/ikada-io/ikada/storage/internal/producers"
 	"github.com/ikada-io/ikada/storage/internal/segment"
@@ -33,11 +36,32 @@ func (l *Log) Producer(id int64) (ProducerState, bool) {
 	return ProducerState{}, false
 }
 
-// HasRoomFor reports whether the log knows the producer already, or knows fewer than limit producers.
-func (l *Log) HasRoomFor(producerID int64, limit int) bool {
+// A limit for each log does not bound the memory of many logs. A log directory is crowded once its logs
+// together know crowdedProducers, or crowdedLogs times the limit if that is more. Each may then know only
+// crowdedLimit, which refuses new producers where they have piled up, and nowhere else.
+const (
+	crowdedProducers = 10_000_000
+	crowdedLogs      = 40
+	crowdedLimit     = 1000
+)
+
+// CheckRoomFor refuses a producer that the log does not know, if it knows limit others or its directory
+// is crowded.
+func (l *Log) CheckRoomFor(producerID int64, limit int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.local.producers.Count() < limit || l.local.producers.Find(producerID) != nil
+	known, id := l.local.producers.Count(), l.ID()
+	if known < min(limit, crowdedLimit) || l.local.producers.Find(producerID) != nil {
+		return nil
+	}
+	if known >= limit {
+		return kafkaerr.New(kerr.PolicyViolation, "partition %d of %s remembers %d other producers (cluster.max.producers.per.partition)", id.Partition, id.Topic, limit)
+	}
+	if total := l.LogDir().producers.Load(); total >= max(crowdedProducers, crowdedLogs*int64(limit)) {
+		return kafkaerr.New(kerr.PolicyViolation, "partition %d of %s remembers %d other producers, and its log directory %d in all; "+
+			"reuse producers, lower producer.id.expiration.ms or raise cluster.max.producers.per.partition", id.Partition, id.Topic, known, total)
+	}
+	return nil
 }
 
 // Producers lists the producers in order of ID.

@@ -88,6 +88,7 @@ func (l *Log) dropClaim() {
 func (l *Log) setClaim(next claim) {
 	l.logDir.guard.Claim(next.room.Minus(l.claim.room))
 	l.logDir.rolledSegments.Add(int64(max(0, next.segments-1) - max(0, l.claim.segments-1)))
+	l.logDir.producers.Add(int64(next.producers - l.claim.producers))
 	next.rollsLimited = l.claim.rollsLimited
 	l.claim = next
 }

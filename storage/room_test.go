@@ -128,6 +128,20 @@ func TestALogWithTooManySegmentsRollsRarely(t *testing.T) {
 	require.EqualValues(t, 3, f.LogDir().rolledSegments.Load())
 }
 
+func TestACrowdedDirectoryRefusesNewProducersOnlyWhereThereAreMany(t *testing.T) {
+	t.Parallel()
+	const limit = 250_000
+	f := newFixture(t, plain(0))
+	f.LogDir().producers.Store(crowdedProducers)
+	for id := range int64(crowdedLimit) {
+		require.NoError(t, f.CheckRoomFor(id, limit))
+		f.add(produced(id, 0, 0, 1))
+	}
+	require.ErrorContains(t, f.CheckRoomFor(crowdedLimit, limit), "its log directory 10001000 in all")
+	require.NoError(t, f.CheckRoomFor(0, limit))
+	require.NoError(t, f.CheckRoomFor(crowdedLimit, 2*limit))
+}
+
 func TestALogGivesItsClaimBack(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, plain(filledSize))

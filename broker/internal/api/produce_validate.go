@@ -83,8 +83,8 @@ func (p *pendingProduce) validate(ctx context.Context, request *kmsg.ProduceRequ
 	if w.batch.Transactional() && request.TransactionID == nil {
 		return kafkaerr.New(kerr.TransactionalIDAuthorizationFailed, "the batch is transactional, but the request has no transactional ID")
 	}
-	if limit := int(config.MaxProducers.Get(h.settings())); w.id.producerID >= 0 && !w.leader.HasRoomFor(w.id.producerID, limit) {
-		return kafkaerr.New(kerr.PolicyViolation, "partition %d of %s remembers %d other producers (cluster.max.producers.per.partition)", w.result.Partition, w.topic, limit)
+	if w.id.producerID >= 0 {
+		return w.leader.CheckRoomFor(w.id.producerID, int(config.MaxProducers.Get(h.settings())))
 	}
 	return nil
 }
