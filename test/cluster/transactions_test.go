@@ -122,11 +122,15 @@ var everyBrokerCoordinates = map[string]string{"offsets.topic.num.partitions": "
 
 func openBank(t *testing.T, c *harness.Cluster) *bank {
 	createTopic(t, c, "transfers", 4)
-	return &bank{
-		t: t, random: rand.New(rand.NewPCG(1, 2)), expected: map[int]int{}, actual: map[int]int{}, booked: map[entry]bool{},
-		entries: createTopic(t, c, "entries", 3),
-		client:  newClient(t, c, kgo.ConsumeTopics("entries"), kgo.FetchIsolationLevel(kgo.ReadCommitted())),
-	}
+	b := &bank{t: t, random: rand.New(rand.NewPCG(1, 2)), expected: map[int]int{}, entries: createTopic(t, c, "entries", 3)}
+	b.rewind()
+	return b
+}
+
+// rewind makes the next audit start at the first entry.
+func (b *bank) rewind() {
+	b.actual, b.booked = map[int]int{}, map[entry]bool{}
+	b.client = newClient(b.t, b.entries.cluster, kgo.ConsumeTopics("entries"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 }
 
 func (b *bank) order(count int) error {

@@ -125,23 +125,31 @@ func (d *Disk) ioctl(request uint, argument int) error {
 	return d.withRoot(func(root int) error { return unix.IoctlSetPointerInt(root, request, argument) })
 }
 
+// statOnDisk fails unless the file is on the disk.
+func (d *Disk) statOnDisk(file *os.File) (stat unix.Stat_t, err error) {
+	if d.device == nil {
+		return stat, fmt.Errorf("%s is not mounted", d.Dir)
+	}
+	var device unix.Stat_t
+	if err := errors.Join(unix.Fstat(int(file.Fd()), &stat), unix.Fstat(int(d.device.Fd()), &device)); err != nil {
+		return stat, err
+	}
+	if stat.Dev != device.Rdev {
+		return stat, fmt.Errorf("%s is not on %s", file.Name(), d.device.Name())
+	}
+	return stat, nil
+}
+
 // withRoot calls action with the open root directory of the disk. It refuses if Dir is anything else, because the
 // action would then harm a file system of the machine.
 func (d *Disk) withRoot(action func(root int) error) error {
-	if d.device == nil {
-		return fmt.Errorf("%s is not mounted", d.Dir)
-	}
 	root, err := os.Open(d.Dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	var dir, device unix.Stat_t
-	if err := errors.Join(unix.Fstat(int(root.Fd()), &dir), unix.Fstat(int(d.device.Fd()), &device)); err != nil {
+	if _, err := d.statOnDisk(root); err != nil {
 		return err
-	}
-	if dir.Dev != device.Rdev {
-		return fmt.Errorf("%s is not on %s", d.Dir, d.device.Name())
 	}
 	if err := action(int(root.Fd())); err != nil {
 		return fmt.Errorf("the disk on %s: %w", d.Dir, err)

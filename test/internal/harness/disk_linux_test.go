@@ -2,10 +2,12 @@ package harness
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -64,6 +66,26 @@ func TestFailedDiskKeepsOnlyWhatWasSynced(t *testing.T) {
 			assert.Equal(t, "synced", string(kept))
 		})
 	}
+}
+
+func TestFailedWritesStayInThePageCacheUntilTheDiskIsRemounted(t *testing.T) {
+	d := newTestDisk(t, t.TempDir(), DiskOptions{Bytes: 64 << 20})
+	path, kept, refused := filepath.Join(d.Dir, "file"), bytes.Repeat([]byte("k"), blockBytes), bytes.Repeat([]byte("r"), blockBytes)
+	require.NoError(t, writeSynced(path, kept))
+	repair, err := d.FailWrites(path)
+	require.NoError(t, err)
+	require.Error(t, writeSynced(path, refused))
+	require.NoError(t, writeSynced(filepath.Join(d.Dir, "other"), kept))
+	require.NoError(t, repair())
+	require.NoError(t, writeSynced(path, kept))
+
+	cached, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Equal(t, slices.Concat(kept, refused, kept), cached)
+	require.NoError(t, d.Remount())
+	stored, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Equal(t, slices.Concat(kept, make([]byte, blockBytes), kept), stored)
 }
 
 func TestDiskRunsOutOfSpaceAndInodes(t *testing.T) {

@@ -26,7 +26,7 @@ func newImage(dir string, size int64) (*image, error) {
 	img, parent := &image{}, unix.AT_FDCWD
 	if dir == "" {
 		var err error
-		if img.tmpfs, err = newDetachedTmpfs(2 * size); err != nil {
+		if img.tmpfs, err = newDetachedTmpfs(size); err != nil {
 			return nil, fmt.Errorf("%w: making a tmpfs: %w", ErrNoLoopDevices, err)
 		}
 		parent, dir = int(img.tmpfs.Fd()), "."
