@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/ikada-io/ikada/internal/diskwatch"
@@ -53,6 +54,15 @@ func (d *LogDir) watchDisk(ctx context.Context, impairmentChanged *notify.Signal
 	if d.disk == nil {
 		return
 	}
+	// Another program may fill the disk between two measurements. The lock makes every operation that this
+	// has caught wait until the space is free.
+	var freeing sync.Mutex
+	d.disk.OnNoSpace(func() {
+		d.guard.Expire()
+		freeing.Lock()
+		defer freeing.Unlock()
+		d.ballast().free(ballastForRunning)
+	})
 	d.background.Go(func() { _ = d.fail(d.disk.RunProbes(ctx)) })
 	d.background.Go(func() {
 		var recovery diskwatch.Recovery

@@ -161,6 +161,9 @@ type DirUsage struct {
 }
 
 func (d *LogDir) usage() DirUsage {
+	if d.disk.Hung() {
+		return DirUsage{d.path, -1, -1}
+	}
 	space, err := d.files.Space(d.path)
 	if err != nil {
 		return DirUsage{d.path, -1, -1}

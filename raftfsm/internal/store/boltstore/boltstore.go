@@ -7,8 +7,10 @@ package boltstore
 
 import (
 	"errors"
+	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -40,7 +42,11 @@ func (Backend) Open(files vfs.FS, path string, readOnly bool) (store.DB, error) 
 	if err != nil {
 		return nil, explainLock(err)
 	}
-	return db{bolt}, nil
+	d := &db{BoltStore: bolt, files: files, path: path}
+	if !readOnly {
+		d.preallocate()
+	}
+	return d, nil
 }
 
 func explainLock(err error) error {
@@ -50,10 +56,35 @@ func explainLock(err error) error {
 	return err
 }
 
-// db adapts raft-boltdb's errors to store.DB.
-type db struct{ *raftboltdb.BoltStore }
+// db adapts raft-boltdb to store.DB.
+type db struct {
+	*raftboltdb.BoltStore
+	files vfs.FS
+	path  string
+	// preallocatedFor is the size that the file had at the last preallocation.
+	preallocatedFor atomic.Int64
+}
 
-func (d db) Get(key []byte) ([]byte, error) {
+// headroom is the space that is allocated beyond the end of the file.
+const headroom = 4 << 20
+
+// preallocate takes the blocks that the next writes need, so that those succeed even if another program
+// fills the disk. bbolt itself grows its file without allocating any.
+func (d *db) preallocate() {
+	if size, err := d.files.Size(d.path); err == nil && d.preallocatedFor.Swap(size) != size {
+		_ = vfs.With(d.files, d.path, vfs.Existing, func(file vfs.File) error { // It is only a precaution.
+			file.Reserve(0, size+headroom)
+			return nil
+		})
+	}
+}
+
+func (d *db) StoreLogs(logs []*raft.Log) error {
+	defer d.preallocate()
+	return d.BoltStore.StoreLogs(logs)
+}
+
+func (d *db) Get(key []byte) ([]byte, error) {
 	value, err := d.BoltStore.Get(key)
 	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
 		return nil, store.ErrKeyNotFound
