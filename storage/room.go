@@ -86,9 +86,9 @@ func (l *Log) dropClaim() {
 }
 
 func (l *Log) setClaim(next claim) {
-	l.logDir.guard.Claim(next.room.Minus(l.claim.room))
-	l.logDir.rolledSegments.Add(int64(max(0, next.segments-1) - max(0, l.claim.segments-1)))
-	l.logDir.producers.Add(int64(next.producers - l.claim.producers))
+	l.LogDir().guard.Claim(next.room.Minus(l.claim.room))
+	l.LogDir().rolledSegments.Add(int64(max(0, next.segments-1) - max(0, l.claim.segments-1)))
+	l.LogDir().producers.Add(int64(next.producers - l.claim.producers))
 	next.rollsLimited = l.claim.rollsLimited
 	l.claim = next
 }
@@ -113,7 +113,7 @@ func (l *Log) acquireForAppend(data []byte, config *Config, now int64) (diskguar
 	if config.UsesReserve || onlyMarkers(data) {
 		priority = diskguard.Internal
 	}
-	return need, l.logDir.guard.AcquireRoom(need, priority)
+	return need, l.LogDir().guard.AcquireRoom(need, priority)
 }
 
 // releaseAfterAppend ends what acquireForAppend began. The caller holds mu.
@@ -121,7 +121,7 @@ func (l *Log) releaseAfterAppend(need diskguard.Room) {
 	if c, local := &l.claim, &l.local; c.segments != len(local.segments.list) || c.producers != local.producers.Count() || c.markerEnd != local.flushes.markerEnd.Load() {
 		l.updateClaim()
 	}
-	l.logDir.guard.ReleaseRoom(need)
+	l.LogDir().guard.ReleaseRoom(need)
 }
 
 func countBatches(data []byte) (count int64) {
@@ -143,7 +143,7 @@ const (
 
 // limitRolls returns the settings by which an append rolls segments. The caller holds mu.
 func (l *Log) limitRolls(config *Config) *Config {
-	tooMany := len(l.local.segments.list) >= l.logDir.options.maxLogSegments || l.logDir.rolledSegments.Load() >= maxDirSegments
+	tooMany := len(l.local.segments.list) >= l.LogDir().options.maxLogSegments || l.LogDir().rolledSegments.Load() >= maxDirSegments
 	// The jitter could otherwise bring the age close to zero again.
 	minAge := cmp.Or(config.SegmentMs, limitedSegmentMs+config.SegmentJitterMs) - config.SegmentJitterMs
 	if !tooMany || config.segmentBytes() >= limitedSegmentBytes && minAge >= limitedSegmentMs {
@@ -151,8 +151,8 @@ func (l *Log) limitRolls(config *Config) *Config {
 	}
 	if !l.claim.rollsLimited {
 		l.claim.rollsLimited = true
-		l.logDir.options.Logger.Warn("there are too many segments, so this log rolls only after 16 MiB or a day; raise segment.bytes or segment.ms, or lower the retention",
-			zap.String("log", l.Dir()), zap.Int("segments", len(l.local.segments.list)), zap.Int64("segments_in_directory", l.logDir.rolledSegments.Load()))
+		l.LogDir().options.Logger.Warn("there are too many segments, so this log rolls only after 16 MiB or a day; raise segment.bytes or segment.ms, or lower the retention",
+			zap.String("log", l.Dir()), zap.Int("segments", len(l.local.segments.list)), zap.Int64("segments_in_directory", l.LogDir().rolledSegments.Load()))
 	}
 	limited := *config
 	limited.SegmentBytes = max(config.segmentBytes(), limitedSegmentBytes)
