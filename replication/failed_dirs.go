@@ -35,7 +35,8 @@ func (m *ReplicaManager) takeDirsOffline(_ context.Context, dirs []*storage.LogD
 		var jobs sync.WaitGroup
 		for _, p := range partitions {
 			jobs.Add(1)
-			p.submit("take offline", func(done func()) { p.runOn(p.workers.roles, dir.Failure, done) }, jobs.Done)
+			// Every job takes the replica offline if its directory has failed, but the log may have just moved out.
+			p.submit("take offline", func(done func()) { p.runOn(p.workers.roles, p.adoptLogDir, done) }, jobs.Done)
 		}
 		m.routines.Go(func() {
 			jobs.Wait()

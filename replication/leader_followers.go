@@ -17,6 +17,9 @@ import (
 type connectedFollower struct {
 	*fetchserver.Follower
 	logStartOffset int64
+	// displaced are the same replica's other connections that this one has taken the partition from, and
+	// that have not given it up. A replica that moves to another log directory changes its connection.
+	displaced []*fetchserver.Follower
 }
 
 // followerIndex is the place of a broker in l.followers, or -1. The caller holds partition.mu.
@@ -102,13 +105,16 @@ func (l fetchServerLeader) Attach(f *fetchserver.Follower) bool {
 	if !slices.Contains(l.tracker.Partition().Replicas, member.Broker) || f.Session().Dropped() {
 		return false
 	}
+	attached := connectedFollower{Follower: f}
 	if i := l.followerIndex(member.Broker); i >= 0 {
-		if l.followers[i].Member().BrokerEpoch > member.BrokerEpoch {
+		earlier := l.followers[i]
+		if earlier.Member().BrokerEpoch > member.BrokerEpoch {
 			return false
 		}
+		attached.displaced = append(earlier.displaced, earlier.Follower)
 		l.dropFollower(i)
 	}
-	l.followers = append(l.followers, connectedFollower{Follower: f})
+	l.followers = append(l.followers, attached)
 	return true
 }
 
@@ -120,9 +126,21 @@ func (l fetchServerLeader) indexOf(f *fetchserver.Follower) int {
 func (l fetchServerLeader) Detach(f *fetchserver.Follower) {
 	l.partition.mu.Lock()
 	defer l.partition.mu.Unlock()
-	if i := l.indexOf(f); i >= 0 {
-		l.dropFollower(i)
+	i := l.followerIndex(f.Member().Broker)
+	if i < 0 {
+		return
 	}
+	attached := &l.followers[i]
+	if attached.Follower != f {
+		attached.displaced = slices.DeleteFunc(attached.displaced, func(other *fetchserver.Follower) bool { return other == f })
+		return
+	}
+	// The fetches of two connections may arrive in either order, so one that still wants the partition may
+	// be the newer. It asks for the partition again when it reconnects.
+	for _, other := range attached.displaced {
+		other.Session().Drop()
+	}
+	l.dropFollower(i)
 }
 
 func (l fetchServerLeader) IsAttached(f *fetchserver.Follower) bool {

@@ -7,12 +7,18 @@ func (srv *Server) DropSessions() {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
 	for id, s := range srv.sessions {
-		s.dropped.Store(true)
-		srv.options.Routines.Go(s.close)
+		s.Drop()
 		delete(srv.sessions, id)
 	}
 }
 
-// Dropped reports whether DropSessions has given the session up. It must attach no partition after that, or
+// Drop closes the session's connection, without waiting for the session to end.
+func (s *Session) Drop() {
+	if !s.dropped.Swap(true) {
+		s.server.options.Routines.Go(s.close)
+	}
+}
+
+// Dropped reports whether Drop has given the session up. It must attach no partition after that, or
 // it would displace its successor.
 func (s *Session) Dropped() bool { return s.dropped.Load() }

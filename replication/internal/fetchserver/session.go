@@ -25,7 +25,7 @@ type Session struct {
 	version     stream.Version
 	hello       stream.Hello
 
-	// dropped is set by Server.DropSessions.
+	// dropped is set by Drop.
 	dropped atomic.Bool
 
 	// Only the reader uses these. quickBytes is the size up to which it sends a response itself.
