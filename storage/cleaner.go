@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,9 @@ type cleaningState struct {
 	// cleanedOffset is described at Log.CleanedOffset. It changes under Log.checkpointMu.
 	cleanedOffset  atomic.Int64
 	keepTombstones atomic.Bool
+	// rewriting is held by a round of compaction or by a repair, whose cleaned segments would have the
+	// same names. Neither waits for it.
+	rewriting sync.Mutex
 }
 
 func (c *cleaningState) raiseCleanedOffset(offset int64) {
@@ -111,6 +115,10 @@ func planCompaction(l *Log) (v view, plan compaction.Plan, due bool) {
 
 // compactLog runs one round of compaction, if one is due.
 func compactLog(l *Log, pace throttle) (compaction.Progress, error) {
+	if !l.local.cleaning.rewriting.TryLock() {
+		return compaction.Progress{}, errStale
+	}
+	defer l.local.cleaning.rewriting.Unlock()
 	v, plan, due := planCompaction(l)
 	if !due {
 		return compaction.Progress{}, nil

@@ -14,8 +14,8 @@ const verifyBytes = 4 << 20
 
 // FirstCorruptOffset returns the first offset that cannot be trusted, if the log is marked as
 // corrupt. The mark survives restarts. It is cleared when a truncation or retention removes that
-// offset, or by ClearCorruptionIfIntact. A marked log still takes appends, and serves the batches
-// that are intact.
+// offset, or by Repair or ClearCorruptionIfIntact. A marked log still takes appends, and serves the
+// batches that are intact.
 func (l *Log) FirstCorruptOffset() (offset int64, corrupt bool) {
 	return l.local.corruption.first(l.LogStartOffset())
 }
@@ -48,6 +48,10 @@ func (l *Log) VerifyFrom(offset int64, wanted func() bool) error {
 	}
 	return nil
 }
+
+// LayoutVersion rises whenever segments are replaced or removed. Until it does, a batch that could not
+// be read will stay so.
+func (l *Log) LayoutVersion() int64 { return l.local.segments.version.Load() }
 
 // ClearCorruptionIfIntact clears the corruption mark if every batch from there on is intact. It is
 // for a partition's only replica: whatever that may have lost, there is no copy to restore it from.
@@ -91,7 +95,11 @@ func (l *Log) markCorrupt(v view, corruption *segment.Corruption) bool {
 	l.checkpointMu.Lock()
 	defer l.checkpointMu.Unlock()
 	offset, current := corruption.At.Offset, l.view()
-	if l.closed.Load() || current.truncations != v.truncations || offset < current.segments[0].BaseOffset() || l.local.corruption.covers(offset) {
+	if l.closed.Load() || current.truncations != v.truncations || offset < current.segments[0].BaseOffset() {
+		return false
+	}
+	if l.local.corruption.covers(offset) {
+		l.local.corruption.noteHighest(offset, current.truncations)
 		return false
 	}
 	l.resetVerified(offset)
@@ -102,7 +110,7 @@ func (l *Log) markCorrupt(v view, corruption *segment.Corruption) bool {
 
 func (l *localLog) markCorrupt(offset int64, cause error) {
 	l.files.shared.Logger.Error("a log is corrupt", zap.String("log", l.files.dir), zap.Int64("offset", offset), zap.Error(cause))
-	if !l.corruption.covers(offset) {
+	if l.corruption.noteHighest(offset, l.segments.truncations); !l.corruption.covers(offset) {
 		l.corruption.offset.Store(offset)
 	}
 }
@@ -116,6 +124,26 @@ func isCorruption(err error) bool {
 // Log.checkpointMu, and can be read without a lock.
 type corruptionMark struct {
 	offset atomic.Int64 // or none
+	// highest is the highest offset at which this process has found corruption, while the log's count of
+	// truncations was highestAt. It becomes the mark if retention deletes the marked segment.
+	highest, highestAt int64
+}
+
+func (m *corruptionMark) noteHighest(offset, truncations int64) {
+	if m.highestAt != truncations || offset > m.highest {
+		m.highest, m.highestAt = offset, truncations
+	}
+}
+
+// afterDeleting returns the mark for a log whose segments below base are deleted.
+func (m *corruptionMark) afterDeleting(base, truncations int64) int64 {
+	switch marked := m.offset.Load(); {
+	case marked == none || marked >= base:
+		return marked
+	case m.highestAt == truncations && m.highest >= base:
+		return m.highest
+	}
+	return none
 }
 
 // first returns the first corrupt offset that can be read. The mark itself may be lower, because

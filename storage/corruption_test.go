@@ -258,6 +258,19 @@ func TestRetentionClearsTheCorruptionMark(t *testing.T) {
 	f.requireIntact(original[10:])
 }
 
+func TestRetentionKeepsTheMarkOfALaterCorruptSegment(t *testing.T) {
+	t.Parallel()
+	f, _ := threeSegments(t)
+	f.restart(func() {
+		f.remove(f.file(0, segment.LogSuffix))
+		f.flip(f.file(10, segment.LogSuffix), 3*filledSize+80)
+	})
+	f.VerifyAt(10)
+	require.NoError(t, f.commitAndDeleteBefore(10))
+	f.crash()
+	f.requireCorruptFrom(13)
+}
+
 func TestAReadErrorPastTheRecoveryPointCutsNothing(t *testing.T) {
 	t.Parallel()
 	f, original := threeSegments(t)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/epochs"
 	"github.com/ikada-io/ikada/storage/internal/journal"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
@@ -144,14 +145,19 @@ func (r *loader) keepFlushed(later *[]int64) error {
 				return err
 			}
 		}
-		if size, next = max(r.sizes[base], active.Info().Size+1), (*later)[0]; next <= end {
+		if size, next = r.sizes[base], (*later)[0]; next <= end {
 			return nil
 		}
 	}
 	l.markCorrupt(end, errFlushedLost)
 	r.mayHaveLostFlushed()
-	active.ExtendOverCorruption(size, next)
-	return l.offsets.AdvanceLogEnd(next)
+	for l.offsets.LogEnd() < next {
+		end := segment.Cursor{Position: max(size, active.Info().Size+1), Offset: next}
+		if _, err := r.replayPastCorruption(end, epochs.Snapshot{History: *r.expected, End: next}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // finishJournalReplay follows the replay of the last segment.

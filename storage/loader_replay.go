@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/storage/internal/epochs"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -108,6 +109,27 @@ func (r *loader) replay(s *segment.Segment) error {
 	return err
 }
 
+// replayPastCorruption keeps the bytes at which the replay of the active segment has stopped, and goes
+// on with the next sound batch before end. If there is none, it keeps everything up to end, unless
+// end.Offset is 0. It then changes nothing, and reports false.
+func (r *loader) replayPastCorruption(end segment.Cursor, history epochs.Snapshot) (kept bool, err error) {
+	l, active := r.log, r.log.segments.active()
+	corrupt, err := active.FindCorruptRange(end, history)
+	if err != nil || corrupt.End.Offset == 0 {
+		return false, err
+	}
+	active.ExtendOverCorruption(corrupt)
+	for _, p := range l.producers.SnapshotBelow(l.offsets.LogEnd()) {
+		if first := p.CurrentTxnFirstOffset; first != nil && !corrupt.NoMarker {
+			active.TxnIndex().MarkIncomplete(*first, corrupt.End.Offset-1) // It may have been aborted there.
+		}
+	}
+	if err := l.offsets.AdvanceLogEnd(active.Info().NextOffset); err != nil || corrupt.End == end {
+		return true, err
+	}
+	return true, r.replay(active)
+}
+
 // adoptSegment makes a .log file that no checkpoint lists the active segment.
 func (r *loader) adoptSegment(base int64) error {
 	l := r.log
@@ -158,17 +180,23 @@ func (r *loader) rebuildWithoutCheckpoint() error {
 	return r.removeUnlisted()
 }
 
-// rebuildActive replays the active segment. Bytes that cannot be read count as corruption if later
-// segments follow, and as a torn tail otherwise.
+// rebuildActive replays the active segment. Bytes that cannot be read count as corruption if sound
+// batches or later segments follow, and as a torn tail otherwise.
 func (r *loader) rebuildActive(later []int64) error {
 	active := r.log.segments.active()
 	if err := r.replay(active); err != nil {
 		return err
 	}
+	size := r.sizes[active.BaseOffset()]
+	for kept := true; kept && active.Info().Size < size; {
+		var err error
+		if kept, err = r.replayPastCorruption(segment.Cursor{Position: size}, epochs.Snapshot{}); err != nil {
+			return err
+		}
+	}
 	if active.Info().Sparse {
 		r.log.cleaning.cleanedOffset.Store(r.log.offsets.LogEnd() - 1)
 	}
-	size := r.sizes[active.BaseOffset()]
 	if len(later) == 0 {
 		if err := active.Rewrite(0, active.Info().Size); err != nil {
 			return err
@@ -178,8 +206,8 @@ func (r *loader) rebuildActive(later []int64) error {
 		return nil
 	}
 	if len(later) > 0 {
-		active.ExtendOverCorruption(size, later[0])
-		return nil
+		_, err := r.replayPastCorruption(segment.Cursor{Position: size, Offset: later[0]}, epochs.Snapshot{})
+		return err
 	}
 	return errors.Join(active.Trim(), active.Sync())
 }

@@ -83,7 +83,7 @@ func (o OfflineLog) LockLogDir() (io.Closer, error) {
 
 // Findings are the result of reading an OfflineLog.
 type Findings struct {
-	// LogEndOffset follows the last batch that could be read.
+	// LogEndOffset follows the last batch that the checkpoint lists or that could be read.
 	LogStartOffset, LogEndOffset int64
 	// Corruption describes what is wrong with data that was flushed. Notes describe what a broker
 	// repairs by itself when it starts.
@@ -104,7 +104,7 @@ type inspection struct {
 }
 
 // Read visits each intact batch that holds offset from or a later one. After corruption it goes on
-// with the next segment.
+// with the next intact batch.
 func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, error) {
 	files := filecache.New(readOnlyFS{o.files}, func() int { return 1 }, 1)
 	defer files.CloseAll()
@@ -173,6 +173,16 @@ func (in *inspection) readListed(saved segment.Checkpoint, last bool, fileSize i
 	return in.scan(s, &in.Corruption, fileSize)
 }
 
+// noteCorrupt reports a corrupt range with the offsets that a repair would have to replace.
+func (in *inspection) noteCorrupt(c segment.CorruptRange) error {
+	finding := c.Error()
+	if in.LogEndOffset = max(in.LogEndOffset, c.End.Offset); c.End.Offset > c.At.Offset+1 {
+		finding += fmt.Sprintf(" (offsets %d to %d cannot be read)", c.At.Offset, c.End.Offset-1)
+	}
+	in.Corruption = append(in.Corruption, finding)
+	return nil
+}
+
 // scan reads the batches that s is known to have, and then any more within fileSize.
 func (in *inspection) scan(s *segment.Segment, findings *[]string, fileSize int64) error {
 	visit := func(b batch.Batch) error {
@@ -182,8 +192,16 @@ func (in *inspection) scan(s *segment.Segment, findings *[]string, fileSize int6
 		return in.visit(b)
 	}
 	scan, err := s.Scan(in.history)
-	if err == nil {
-		defer scan.Close()
+	switch missing, isMissing := errors.AsType[*segment.Corruption](err); {
+	case isMissing:
+		return in.noteCorrupt(segment.CorruptRange{Corruption: missing, End: segment.Cursor{Offset: s.Info().NextOffset}})
+	case err != nil:
+		return err
+	}
+	defer scan.Close()
+	if s.Info().NextOffset > 0 { // The checkpoint lists the segment.
+		err = scan.Visit(segment.Visitor{Sound: visit, Corrupt: in.noteCorrupt})
+	} else {
 		err = scan.Each(visit)
 	}
 	if err == nil && fileSize > s.Info().Size {

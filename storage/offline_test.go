@@ -77,9 +77,9 @@ func TestReadingOfflineFindsCorruptionAndGoesOn(t *testing.T) {
 		corruption, note string
 		batches          int
 	}{
-		"bit":     {harm: func(f *fixture) { f.flip(f.file(10, segment.LogSuffix), 2*filledSize+70) }, corruption: "byte 200, offset 12", batches: 17},
-		"offset":  {harm: func(f *fixture) { f.flip(f.file(10, segment.LogSuffix), 7) }, corruption: "claims offsets 11 to 11", batches: 15},
-		"epoch":   {harm: func(f *fixture) { f.flip(f.file(20, segment.LogSuffix), 15) }, corruption: "claims leader epoch 1", batches: 20},
+		"bit":     {harm: func(f *fixture) { f.flip(f.file(10, segment.LogSuffix), 2*filledSize+70) }, corruption: "byte 200, offset 12", batches: 24},
+		"offset":  {harm: func(f *fixture) { f.flip(f.file(10, segment.LogSuffix), 7) }, corruption: "claims offsets 11 to 11", batches: 24},
+		"epoch":   {harm: func(f *fixture) { f.flip(f.file(20, segment.LogSuffix), 15) }, corruption: "claims leader epoch 1", batches: 24},
 		"segment": {harm: func(f *fixture) { f.remove(f.file(0, segment.LogSuffix)) }, corruption: "the file is missing", batches: 15},
 		"short":   {harm: func(f *fixture) { f.edit(f.file(20, segment.LogSuffix), func(d []byte) []byte { return d[:450] }) }, corruption: "ends too early", batches: 24},
 		"state":   {harm: func(f *fixture) { f.flip(f.path(stateFile), 9) }, corruption: "log.state is missing or corrupt", batches: 25},

@@ -76,7 +76,7 @@ func readContents(files vfs.FS, dir string) (c contents, err error) {
 
 func onlyIkadaWrites(name string) bool {
 	if _, suffix, ok := segment.ParseName(name); ok {
-		return suffix == segment.ProducersSuffix || segment.IsCleanedSuffix(suffix)
+		return suffix == segment.ProducersSuffix || segment.IsCleanedSuffix(suffix) || segment.IsCorruptSuffix(suffix)
 	}
 	return slices.Contains([]string{stateFile, stateFile + ".tmp", stateFile + deletedSuffix, stateFile + straySuffix, epochFile}, name) ||
 		isMovedMarker(name)

@@ -68,13 +68,10 @@ func (l *Log) advanceLogStart(choose func(view) int64) error {
 		return err
 	}
 	deleted := segments.IndexFor(start)
-	// If later segments are corrupt too, the log is marked again when they are next read.
-	clearsCorruption := l.local.corruption.offset.Load() < segments[deleted].BaseOffset()
+	mark := l.local.corruption.afterDeleting(segments[deleted].BaseOffset(), l.view().truncations)
 	err = l.checkpointWith(func(s *checkpointState) {
 		s.LogStartOffset, s.Segments, s.History = start, s.Segments[deleted:], s.History.From(start)
-		if clearsCorruption {
-			s.FirstCorruptOffset = none
-		}
+		s.FirstCorruptOffset = mark
 	})
 	if err != nil {
 		return err
@@ -87,9 +84,7 @@ func (l *Log) advanceLogStart(choose func(view) int64) error {
 		}
 		local.segments.replace(0, deleted)
 		local.epochs.set(local.epochs.history().From(start))
-		if clearsCorruption {
-			local.corruption.clear()
-		}
+		local.corruption.offset.Store(mark)
 		return nil
 	})
 	l.layoutMu.Unlock()

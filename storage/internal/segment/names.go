@@ -46,6 +46,17 @@ func IsCleanedSuffix(suffix string) bool {
 	return err == nil && isCleaned && IsKafkaSuffix(target)
 }
 
+// CorruptSuffix returns the suffix of a file that keeps bytes which a repair has given up. It includes
+// the Info.Rewrites of their segment, so that no later repair overwrites the file.
+func CorruptSuffix(rewrites int64) string { return fmt.Sprintf(".%d.corrupt", rewrites) }
+
+// IsCorruptSuffix reports whether suffix is a CorruptSuffix.
+func IsCorruptSuffix(suffix string) bool {
+	var rewrites int64
+	_, err := fmt.Sscanf(suffix, ".%d.corrupt", &rewrites)
+	return err == nil && suffix == CorruptSuffix(rewrites)
+}
+
 // CleanedExtension ends the names of the files that compaction has not yet renamed into place.
 const CleanedExtension = ".cleaned"
 

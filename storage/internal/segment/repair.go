@@ -34,12 +34,25 @@ func (s *Segment) Replay(fileSize, now int64, accept func(batch.Batch) bool) err
 	return s.indexer.writePending(true)
 }
 
-// ExtendOverCorruption makes the bytes that Replay could not read part of the segment. They are then
-// kept, and a read of them reports corruption.
-func (s *Segment) ExtendOverCorruption(fileSize, next int64) {
+// FindCorruptRange describes the bytes that Replay could not read. They reach to the next sound batch,
+// or else to end. An end.Offset of 0 means that it is not known.
+func (s *Segment) FindCorruptRange(end Cursor, history epochs.Snapshot) (CorruptRange, error) {
+	info := s.Info()
+	// Only batches past a checkpoint are checked against a history, and they have no gaps.
+	scan, err := s.scanner(Info{Size: end.Position, NextOffset: end.Offset, Sparse: history.End == 0}, &largeBuffers, history)
+	if err != nil {
+		return CorruptRange{}, err
+	}
+	defer scan.Close()
+	return scan.resynchronize(Cursor{info.Size, info.NextOffset}), nil
+}
+
+// ExtendOverCorruption makes a result of FindCorruptRange part of the segment. Its bytes are then kept,
+// a read of them reports corruption, and Replay goes on after them.
+func (s *Segment) ExtendOverCorruption(r CorruptRange) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.info.Size, s.info.NextOffset = fileSize, max(next, s.info.NextOffset)
+	s.info.Size, s.info.NextOffset = r.End.Position, max(r.End.Offset, s.info.NextOffset)
 }
 
 // FindTruncationPoint returns the place of the first batch that holds offset or a later one, and the

@@ -82,6 +82,25 @@ func (x *TxnIndex) Replace(aborts []producers.AbortedTxn) {
 	}
 }
 
+// MarkIncomplete makes the index count as corrupt, because it may lack transactions that lie between
+// two offsets. It can be rebuilt once all batches of its segment can be read.
+func (x *TxnIndex) MarkIncomplete(earliest, latest int64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.all.Size > 0 {
+		earliest = min(earliest, x.all.Earliest)
+	}
+	x.all = TxnIndexSummary{Size: x.all.Size + txnEntrySize, Checksum: ^x.all.Checksum, Earliest: earliest, Latest: latest}
+	x.stored, x.pending, x.cached = x.all, nil, weak.Pointer[[]byte]{}
+}
+
+// Summary describes all entries, even if the file is corrupt.
+func (x *TxnIndex) Summary() TxnIndexSummary {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.all
+}
+
 // Overlapping appends to found the transactions that have an offset in [from, to).
 func (x *TxnIndex) Overlapping(found []producers.AbortedTxn, from, to int64) ([]producers.AbortedTxn, error) {
 	x.mu.Lock()

@@ -1,0 +1,150 @@
+package storage
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/storage/internal/placeholders"
+	"github.com/ikada-io/ikada/storage/internal/producers"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// soundBatchesBytes is the size after which SoundBatches adds no further batch.
+const soundBatchesBytes = 8 << 20
+
+// errEnough ends a visit early.
+var errEnough = errors.New("the visit has read enough")
+
+// SoundBatchesQuery asks a replica for batches that are corrupt on its leader. It is sent between
+// brokers, hence the CBOR keys.
+type SoundBatchesQuery struct {
+	// The batches' last offsets are at least From, and below To.
+	From int64 `cbor:"1,keyasint"`
+	To   int64 `cbor:"2,keyasint"`
+	// CleanedOffset is the leader's.
+	CleanedOffset int64 `cbor:"3,keyasint"`
+}
+
+// SoundBatches returns the first few megabytes of the sound batches that a query asks for, for
+// another replica's Repair. It skips corruption, and marks it. Offsets that compaction has shown to be
+// superseded are covered by empty batches, since nothing is lost there.
+func (l *Log) SoundBatches(q SoundBatchesQuery) (data []byte, err error) {
+	v := l.view()
+	var found []batch.Batch
+	var corruption error
+	next, size := max(q.From, v.logStart), 0
+	err = v.visit(next, segment.Visitor{
+		Sound: func(b batch.Batch) error {
+			if b.LastOffset() < next {
+				return nil
+			}
+			if l.CleanedOffset() < next {
+				found = append(found, placeholders.Empty(OffsetRange{From: next, To: min(b.BaseOffset(), q.To)}, v.epochs.History)...)
+			}
+			if next, size = b.LastOffset()+1, size+len(b); next <= q.To {
+				found = append(found, slices.Clone(b))
+			}
+			return enoughIf(next >= q.To || size >= soundBatchesBytes)
+		},
+		Corrupt: func(c segment.CorruptRange) error {
+			corruption, next = cmp.Or(corruption, error(c.Corruption)), max(next, c.End.Offset)
+			return enoughIf(next >= q.To)
+		},
+	})
+	if err == nil && len(found) > 0 && q.CleanedOffset >= q.From {
+		found, err = l.dropCleaned(v, found, q.CleanedOffset)
+	}
+	if l.view().truncations != v.truncations {
+		return nil, errRepairInterrupted
+	}
+	l.reportCorruption(v, corruption)
+	return slices.Concat(found...), err
+}
+
+func enoughIf(enough bool) error {
+	if enough {
+		return errEnough
+	}
+	return nil
+}
+
+// visit is Segment.Visit for the segments from an offset on.
+func (v view) visit(from int64, visitor segment.Visitor) error {
+	for _, s := range v.segments.From(from) {
+		if err := s.Visit(s.Info(), from, v.epochs, visitor); errors.Is(err, errEnough) {
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dropCleaned prepares batches for a leader that has removed tombstones and markers up to cleaned. It
+// drops the records that are aborted, or superseded up to there, because nothing in the leader's log
+// might hide them any more. If this log ends too early to tell, it leaves out the transactions.
+func (l *Log) dropCleaned(v view, batches []batch.Batch, cleaned int64) (kept []batch.Batch, err error) {
+	from, decompression := batches[0].BaseOffset(), l.LogDir().options.Decompression
+	aborts, err := abortedTxnsBetween(l, from, max(cleaned, batches[len(batches)-1].LastOffset())+1)
+	if err != nil {
+		return nil, err
+	}
+	isAborted := func(b batch.Batch) bool {
+		return b.Transactional() && !b.Control() && slices.ContainsFunc(aborts, func(txn producers.AbortedTxn) bool {
+			return txn.ProducerID == b.ProducerID() && txn.FirstOffset <= b.LastOffset() && b.LastOffset() < txn.LastOffset
+		})
+	}
+	latest, err := v.latestOffsets(batches, min(cleaned+1, l.LastStableOffset()), decompression, isAborted)
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range batches {
+		switch {
+		case b.Control() || b.Count() == 0 && !b.Transactional() || b.BaseOffset() > cleaned:
+			kept = append(kept, b)
+			continue
+		case b.Transactional() && v.epochs.End <= cleaned:
+			continue
+		}
+		aborted := isAborted(b)
+		filtered, err := decompression.Filter(b, 0, func(r batch.Record) bool {
+			return !aborted && (r.Key == nil || latest[string(r.Key)] <= r.Offset)
+		})
+		switch {
+		case err != nil:
+			return nil, err
+		case filtered.Count() == 0 && b.Transactional(): // Its marker may be gone.
+			filtered = batch.Empty(b.BaseOffset(), b.LastOffset(), b.LeaderEpoch(), -1)
+		case filtered.Count() == b.Count():
+			filtered = b
+		}
+		kept = append(kept, filtered)
+	}
+	return kept, nil
+}
+
+// latestOffsets maps each key in batches to the last offset below end at which the log has it, or to 0.
+func (v view) latestOffsets(batches []batch.Batch, end int64, decompression *batch.MemoryLimit, isAborted func(batch.Batch) bool) (map[string]int64, error) {
+	latest := map[string]int64{}
+	for _, b := range batches {
+		if err := decompression.Walk(b, func(r batch.Record) bool { latest[string(r.Key)] = 0; return true }); err != nil {
+			return nil, err
+		}
+	}
+	return latest, v.visit(batches[0].BaseOffset(), segment.Visitor{
+		Sound: func(b batch.Batch) error {
+			if b.BaseOffset() >= end || b.Control() || isAborted(b) {
+				return enoughIf(b.BaseOffset() >= end)
+			}
+			return decompression.Walk(b, func(r batch.Record) bool {
+				if _, wanted := latest[string(r.Key)]; wanted && r.Key != nil {
+					latest[string(r.Key)] = r.Offset
+				}
+				return true
+			})
+		},
+		Corrupt: func(segment.CorruptRange) error { return nil },
+	})
+}
