@@ -8,6 +8,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
+	"github.com/ikada-io/ikada/broker/internal/repair"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
@@ -35,6 +36,16 @@ func (s *server) serveStreams(port *peer.Port) {
 			return nil
 		}
 		return services.replicas.PrepareLeadershipTransfers(ctx, version, requests)
+	})
+	s.callReplica = func(ctx context.Context, node metadata.NodeID, request repair.PeerRequest, reply *repair.PeerReply) error {
+		return port.Call(ctx, node, peer.SoundBatches, request, reply)
+	}
+	peer.Serve(port, peer.SoundBatches, func(_ context.Context, request repair.PeerRequest) repair.PeerReply {
+		services := s.joined.Load()
+		if services == nil {
+			return repair.PeerReply{}
+		}
+		return services.repairs.HandlePeerRequest(request)
 	})
 	s.transactionCalls = port.Pool(peer.Transactions)
 	peer.ServeMany(port, peer.Transactions, func(ctx context.Context, request txn.PeerRequest) txn.PeerReply {

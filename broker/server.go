@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/logdirs"
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
+	"github.com/ikada-io/ikada/broker/internal/repair"
 	"github.com/ikada-io/ikada/broker/internal/web"
 	"github.com/ikada-io/ikada/broker/internal/wire"
 	"github.com/ikada-io/ikada/internal/batch"
@@ -61,6 +62,7 @@ type server struct {
 	endpoints        []metadata.Endpoint
 	node             *membership.Node
 	transactionCalls *peer.Pool
+	callReplica      repair.Call
 
 	// services is set by join, and used only by the goroutine that starts and stops the server.
 	services *services

@@ -11,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/dynconfig"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
+	"github.com/ikada-io/ikada/broker/internal/repair"
 	"github.com/ikada-io/ikada/broker/internal/status"
 	"github.com/ikada-io/ikada/broker/internal/web"
 	"github.com/ikada-io/ikada/internal/config"
@@ -25,6 +26,7 @@ type services struct {
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
 	producerIDs  *txn.ProducerIDManager
+	repairs      *repair.Service
 	metrics      *metrics.Registry
 	handlers     *api.Service
 	// web is what the console and the metrics read.
@@ -50,6 +52,7 @@ func (s *server) startServices(ctx context.Context, self *metadata.Broker) (*ser
 	}
 	v := &services{self: self, replicas: replicas, metrics: metrics.New(maps.Keys(api.Versions()))}
 	v.ctx, v.cancel = context.WithCancel(context.Background())
+	v.repairs = repair.New(repair.Options{Self: self.ID, Image: s.node.Image, Replicas: replicas, Call: s.callReplica})
 	s.startCoordinators(v)
 	s.buildHandlers(v, func() *config.Settings { return dynamic.For(s.node.Image()) })
 	v.background.Go(func() {
@@ -107,6 +110,7 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 func (v *services) close() {
 	v.cancel()
 	v.background.Wait()
+	v.repairs.Close()
 	v.replicas.Close()
 	v.groups.Close()
 	v.transactions.Close()

@@ -164,13 +164,15 @@ func (p *Partition) stateIfLeaderless() *metadata.Partition {
 }
 
 // logEnd counts a corrupt log in full if its last batch can be read. Shorter replicas can then fetch
-// its tail, before it is repaired from them.
+// its tail, before it is repaired from them. Otherwise it counts up to the corruption, but at least up
+// to its high watermark: a shorter leader would give committed offsets to other records.
 func (p *Partition) logEnd(leaderEpoch int32) metadata.LogEnd {
 	end := metadata.LogEnd{Key: p.key, LeaderEpoch: leaderEpoch, LastEpoch: p.log.LatestEpoch(), Offset: p.log.LogEndOffset()}
 	if end.CorruptOffset, end.Corrupt = p.log.FirstCorruptOffset(); end.Corrupt && end.CorruptOffset < end.Offset {
 		last, err := p.log.Read(end.Offset-1, end.Offset, 1, true)
 		if last.Release(); err != nil {
-			end.LastEpoch, end.Offset = p.log.EpochAt(end.CorruptOffset), end.CorruptOffset
+			end.Offset = max(end.CorruptOffset, p.log.HighWatermark())
+			end.LastEpoch = p.log.EpochAt(end.Offset)
 		}
 	}
 	return end

@@ -4,6 +4,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/replication/internal/stream"
+	"github.com/ikada-io/ikada/storage"
 )
 
 // A follower repairs a corrupt log by dropping it from the first corrupt offset on, and fetching that
@@ -59,4 +60,26 @@ func (l *Leader) clearCorruptionIfIntact() {
 		p.corruptionReported.Store(false)
 		p.logger().Warn("the only replica's batches are intact, so it no longer counts as corrupt")
 	}
+}
+
+// Repair replaces the corrupt batches in the leader's own log, for when no follower can take over. See
+// storage.Log.Repair. Followers that are corrupt are then repaired from this log as usual.
+func (l *Leader) Repair(options storage.RepairOptions) (storage.RepairResult, error) {
+	p, wanted := l.partition, options.Wanted
+	options.Wanted = func() bool { return l.IsCurrent() && wanted() }
+	result, err := p.log.Repair(options)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.isCorrupt() {
+		p.corruptionReported.Store(false)
+	}
+	if l.IsCurrent() {
+		l.wakeFollowers(nil) // Some may be waiting at a batch that could not be read.
+	}
+	return result, err
+}
+
+// SoundBatches answers the leader's Repair, whatever the partition's role.
+func (p *Partition) SoundBatches(query storage.SoundBatchesQuery) ([]byte, error) {
+	return p.log.SoundBatches(query)
 }

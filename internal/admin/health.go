@@ -89,11 +89,5 @@ func (s Status) LocalProblems() []Problem {
 	for _, other := range s.OtherClusters {
 		problems = append(problems, other.Problem(fmt.Sprint("broker ", s.AnsweredBy)))
 	}
-	if s.CorruptLogs > 0 {
-		problems = append(problems, Problem{
-			fmt.Sprintf("broker %d has %d corrupt log(s) (first: %s)", s.AnsweredBy, s.CorruptLogs, s.FirstCorruptLog),
-			"a log is repaired by itself from another replica; where there is none, consumers stop at the offset that the broker's log names",
-		})
-	}
-	return problems
+	return append(problems, s.corruptionProblems()...)
 }

@@ -35,6 +35,8 @@ type Status struct {
 	// CorruptLogs counts the corrupt logs of the broker that answers, and FirstCorruptLog names one.
 	CorruptLogs     int    `json:"damaged,omitempty"`
 	FirstCorruptLog string `json:"firstDamaged,omitempty"`
+	// Corrupt describes the first of them. A broker of an earlier release leaves it empty.
+	Corrupt []CorruptReplica `json:"corrupt,omitempty"`
 	// Splits describes the running brokers that have the cluster's ID, but follow another Raft log than
 	// the broker that answers.
 	Splits []string `json:"splits,omitempty"`

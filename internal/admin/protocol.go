@@ -40,6 +40,7 @@ const (
 	OpRisks        Operation = "restart-risks" // RestartRisksRequest, Risks
 	OpBackup       Operation = "backup"        // nothing, Backup
 	OpReplication  Operation = "replication"   // ReplicationQuery, Replication; from version 1
+	OpRepair       Operation = "repair"        // RepairRequest, Repair; from version 1
 )
 
 // Request is a kmsg.Request whose body is JSON.

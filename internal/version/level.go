@@ -29,6 +29,8 @@ const (
 	LevelLogDirs int32 = 3
 	// LevelJournal gives each log directory a journal, which may hold the only durable copy of a record.
 	LevelJournal int32 = 3
+	// LevelRepair lets a leader ask other replicas for batches, and give up those that are sound nowhere.
+	LevelRepair int32 = 3
 )
 
 // Every binary that supports the given level has these features, whatever level the cluster is at.

@@ -95,6 +95,6 @@ func TestHealthNamesAnOnlyCopyThatHasLostItsRecords(t *testing.T) {
 	for _, asked := range c.Brokers() {
 		printed, err := ikadaCommand(t, "cluster", "health", "-b", asked.Addr).Output()
 		require.Error(t, err)
-		require.Equal(t, 1, strings.Count(string(printed), "broker 3 has 1 corrupt log(s) (first: solo-0)"), "%s", printed)
+		require.Equal(t, 1, strings.Count(string(printed), `partition 0 of topic "solo" is corrupt at offset 0 on broker 3`), "%s", printed)
 	}
 }

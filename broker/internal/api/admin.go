@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
+
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -14,6 +14,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
+	"github.com/ikada-io/ikada/broker/internal/repair"
 	"github.com/ikada-io/ikada/broker/internal/status"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
@@ -50,6 +51,7 @@ func (h *adminHandler) operation(name admin.Operation) adminFunc {
 		return requiring(opAlter, fromJSON(h.decommission))
 	case admin.OpRemove:
 		return requiring(opAlter, fromJSON(h.removeBroker))
+
 	case admin.OpMeta:
 		return requiring(opDescribeConfigs, fromJSON(h.meta))
 	case admin.OpFinalize:
@@ -115,12 +117,8 @@ func (h *adminHandler) clusterStatus(ctx context.Context, c *caller, _ struct{})
 	sizes := h.controller.ReplicaSizes(ctx)
 	result := h.view().Status(sizes, c.listener)
 	result.Unready = h.unready()
-	for _, log := range h.logs.Logs() {
-		if _, corrupt := log.FirstCorruptOffset(); corrupt {
-			if result.CorruptLogs++; result.CorruptLogs == 1 {
-				result.FirstCorruptLog = fmt.Sprintf("%s-%d", log.ID().Topic, log.ID().Partition)
-			}
-		}
+	for _, replica := range repair.CorruptReplicas(h.image(), result.AnsweredBy, h.logs) {
+		result.AddCorrupt(replica)
 	}
 	return result, nil
 }

@@ -29,12 +29,12 @@ const (
 func (s *Shard) load(newMachine func() Machine) bool {
 	for backoff := minLoadBackoff; ; backoff = min(2*backoff, maxLoadBackoff) {
 		machine := newMachine()
-		logEnd, err := s.replay(machine)
+		reached, err := s.replay(machine)
 		if err == nil {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.machine = machine
-			machine.Start(logEnd)
+			machine.Start(reached)
 			s.advanceTimer()
 			close(s.loaded)
 			return true
@@ -42,13 +42,29 @@ func (s *Shard) load(newMachine func() Machine) bool {
 		if s.ctx.Err() == nil && !errors.Is(err, kerr.NotLeaderForPartition) {
 			s.logger.Error("cannot load a coordinator's partition", zap.Duration("retry_in", backoff), zap.Error(err))
 		}
-		if !notify.Sleep(s.ctx, backoff, nil) {
+		if !s.awaitRetry(backoff, reached, err) {
 			return false
 		}
 	}
 }
 
-// replay gives every batch of the log to a Machine, and returns the log end offset.
+// awaitRetry waits out a backoff, and returns false if the shard is unloaded meanwhile. If replay
+// failed on a corrupt batch, the wait ends as soon as a repair has made its offset readable.
+func (s *Shard) awaitRetry(backoff time.Duration, failedAt int64, cause error) bool {
+	if !errors.Is(cause, kerr.CorruptMessage) {
+		return notify.Sleep(s.ctx, backoff, nil)
+	}
+	for ; backoff > 0 && errors.Is(cause, kerr.CorruptMessage); backoff -= minLoadBackoff {
+		if !notify.Sleep(s.ctx, minLoadBackoff, nil) {
+			return false
+		}
+		_, cause = s.log.Read(failedAt, 1)
+	}
+	return true
+}
+
+// replay gives every batch of the log to a Machine, and returns the log end offset, or else the offset
+// at which it failed.
 //
 // It reads past the high watermark, because a leader never truncates its own log. An answer that
 // depends on those last records waits for the high watermark like any other.
@@ -57,7 +73,7 @@ func (s *Shard) replay(machine Machine) (logEnd int64, err error) {
 	for offset < logEnd {
 		data, err := s.log.Read(offset, loadChunkBytes)
 		if err = cmp.Or(err, s.ctx.Err()); err != nil {
-			return 0, fmt.Errorf("reading offset %d: %w", offset, err)
+			return offset, fmt.Errorf("reading offset %d: %w", offset, err)
 		}
 		if len(data) == 0 {
 			break // Compaction has removed the remaining batches.
@@ -68,7 +84,7 @@ func (s *Shard) replay(machine Machine) (logEnd int64, err error) {
 				err = machine.Replay(b)
 			}
 			if err != nil {
-				return 0, fmt.Errorf("replaying the batch at offset %d: %w", offset, err)
+				return offset, fmt.Errorf("replaying the batch at offset %d: %w", offset, err)
 			}
 			offset = b.LastOffset() + 1
 		}

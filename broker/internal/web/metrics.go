@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/ikada-io/ikada/broker/internal/repair"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -131,13 +132,16 @@ func (s *handler) collectDisks(out series) {
 			out.gauge("disk_usable_bytes", "Room left on it.", dir.UsableBytes, "dir", dir.Path)
 		}
 	}
-	stored, corruptLogs := map[string]int64{}, int64(0)
+	stored := map[string]int64{}
 	for _, log := range s.Logs.Logs() {
-		_, corrupt := log.FirstCorruptOffset()
-		corruptLogs += one(corrupt)
 		stored[log.ID().Topic] += log.Size()
 	}
-	out.gauge("damaged_replicas", "Replicas on this broker that have failed a checksum and are not repaired yet.", corruptLogs)
+	corrupt := repair.CorruptReplicas(s.Node.Image(), s.Self.ID, s.Logs)
+	out.gauge("damaged_replicas", "Replicas on this broker that have failed a checksum and are not repaired yet.", int64(len(corrupt)))
+	for _, c := range corrupt {
+		out.gauge("corrupt_offset", "First corrupt offset of a replica on this broker.", c.Offset,
+			"topic", c.Topic, "partition", strconv.Itoa(int(c.Partition)), "unrepairable", strconv.FormatBool(c.Unrepairable))
+	}
 	for topic, bytes := range stored {
 		out.gauge("topic_stored_bytes", "Size of a topic's replicas on this broker.", bytes, "topic", topic)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/batch"
 )
 
@@ -19,6 +20,11 @@ const fetchBytes = 1 << 20
 func (v *pageRequest) scan(topic kadm.TopicDetail, s offsetRange, visit func(batch.Record) bool) error {
 	for more := true; more && s.from < s.end; {
 		fetched, err := v.fetch(topic, s)
+		if errors.Is(err, kerr.CorruptMessage) {
+			// The page still shows what comes before, and the other partitions.
+			v.reportError("", admin.CorruptError(topic.Topic, s.partition, s.from))
+			return nil
+		}
 		if err != nil || len(fetched.RecordBatches) == 0 {
 			return err
 		}

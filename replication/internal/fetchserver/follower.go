@@ -144,7 +144,7 @@ func (f *Follower) verifyFrom(offset int64) {
 	id := log.ID()
 	server.options.Yield("verify", metadata.TopicIDPartition{Topic: id.TopicID, Partition: id.Partition})
 	wanted := func() bool { return f.leader.IsAttached(f) }
-	err := log.VerifyFrom(offset, wanted)
+	layout, err := log.LayoutVersion(), log.VerifyFrom(offset, wanted)
 	// An I/O error says nothing about what the log holds.
 	for errors.Is(err, kerr.KafkaStorageError) && wanted() {
 		notify.Sleep(server.ctx, verifyRetryDelay, nil)
@@ -154,7 +154,14 @@ func (f *Follower) verifyFrom(offset int64) {
 		server.options.Logger.Error("a follower's corrupt log stays as it is, because this one cannot replace all of it",
 			zap.String("topic", id.Topic), zap.Int32("partition", id.Partition),
 			zap.Int32("follower", f.Member().Broker), zap.Int64("from", offset), zap.Error(err))
-	} else if wanted() {
+	}
+	// A repair or retention may remove this log's corruption within the same epoch.
+	for err != nil && wanted() && notify.Sleep(server.ctx, verifyRetryDelay, nil) {
+		if current := log.LayoutVersion(); current != layout || !errors.Is(err, kerr.CorruptMessage) {
+			layout, err = current, log.VerifyFrom(offset, wanted)
+		}
+	}
+	if err == nil && wanted() {
 		f.verifiedFrom.Store(&offset)
 		f.MarkReady()
 		f.session.Wake()

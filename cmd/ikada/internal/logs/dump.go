@@ -45,7 +45,7 @@ func dumpCommand() *cobra.Command {
 		Use:   "dump DIR",
 		Short: "Print the batches and records that a partition's files hold",
 		Long: `Print the batches and records in a partition's directory, or in all those of a data
-directory. That includes records which are aborted or not yet committed. If a segment is
+directory. That includes records which are aborted or not yet committed. If a batch is
 corrupt, the command continues with the next one and fails at the end. It changes nothing.
 If the broker is running, a file that changes during the dump may be reported as corrupt.
 

@@ -36,6 +36,9 @@ string, and control characters are escaped on a terminal but not in a pipe or fi
 Records of aborted transactions are left out. A partition with an open transaction ends
 at that transaction's first record, and the command says so on standard error.
 
+A partition that is corrupt on every replica ends at the corrupt batch. The command reads
+the others, unless it has --follow, and then fails with the partition and the offset.
+
 With --group the command joins that group, starts at its committed offsets where it has
 any, and commits what it has printed.
 
@@ -123,7 +126,7 @@ func (f *consumeFlags) reader(ctx context.Context, cmd *cobra.Command, c *client
 	}
 	return &reader{
 		cluster: c, topic: topic, group: f.group, follow: f.follow, committed: f.committed, remaining: f.count, cursors: newCursors(spans),
-		printer: newRecordPrinter(cmd.OutOrStdout(), json, separator(f.keySeparator)), warnings: cmd.ErrOrStderr(),
+		printer: newRecordPrinter(cmd.OutOrStdout(), json, separator(f.keySeparator)), warnings: cmd.ErrOrStderr(), corrupt: newCorruptPartitions(),
 	}, nil
 }
 

@@ -82,6 +82,13 @@ func (c *cursors) advance(partition int32, next int64) (end int64) {
 	return span.End
 }
 
+// at returns a partition's cursor.
+func (c *cursors) at(partition int32) client.Span {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.spans[partition]
+}
+
 // unread returns the assigned partitions that have not reached their end, and whether the assignment
 // is complete.
 func (c *cursors) unread() (spans map[int32]client.Span, settled bool) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
 )
 
 const (
@@ -32,6 +34,7 @@ type reader struct {
 	remaining uint64
 	cursors   *cursors
 	printer   *recordPrinter
+	corrupt   corruptPartitions
 
 	warnings    io.Writer
 	lastWarning string
@@ -40,7 +43,10 @@ type reader struct {
 
 func (r *reader) options() []kgo.Opt {
 	// Control records are kept because they may hold a partition's last offset.
-	options := []kgo.Opt{kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.FetchIsolationLevel(r.isolation())}
+	// Retriable errors are kept because CORRUPT_MESSAGE is one.
+	options := []kgo.Opt{
+		kgo.KeepControlRecords(), kgo.KeepRetryableFetchErrors(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.FetchIsolationLevel(r.isolation()),
+	}
 	if r.group == "" {
 		return append(options, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{r.topic.Topic: r.cursors.ownAll()}))
 	}
@@ -69,7 +75,7 @@ func (r *reader) run(ctx context.Context) (err error) {
 	progressed, inspected := time.Now(), time.Now()
 	for r.remaining > 0 && ctx.Err() == nil {
 		unread, settled := r.cursors.unread()
-		if !r.follow && settled && len(unread) == 0 {
+		if !r.follow && settled && len(unread) == 0 || r.follow && len(r.corrupt.stopped) > 0 {
 			break
 		}
 		if time.Since(inspected) > stallWait {
@@ -89,7 +95,7 @@ func (r *reader) run(ctx context.Context) (err error) {
 			progressed, inspected = time.Now(), time.Now()
 		}
 	}
-	return nil
+	return r.corrupt.err(r.topic.Topic)
 }
 
 // poll prints and commits what has arrived, and says whether anything had.
@@ -117,7 +123,7 @@ func (r *reader) poll(ctx context.Context) (bool, error) {
 	if err := r.printer.Flush(); err != nil {
 		return false, err
 	}
-	return len(taken) > 0, errors.Join(r.commit(ctx, taken), r.fetchError(fetches))
+	return len(taken) > 0, errors.Join(r.commit(ctx, taken), r.fetchError(ctx, fetches))
 }
 
 // commit commits the offsets of printed records. It continues after a signal, because otherwise they
@@ -134,7 +140,7 @@ func (r *reader) commit(ctx context.Context, records []*kgo.Record) error {
 	return nil
 }
 
-func (r *reader) fetchError(fetches kgo.Fetches) error {
+func (r *reader) fetchError(ctx context.Context, fetches kgo.Fetches) error {
 	for _, failure := range fetches.Errors() {
 		_, lostData := errors.AsType[*kgo.ErrDataLoss](failure.Err)
 		_, lostSession := errors.AsType[*kgo.ErrGroupSession](failure.Err)
@@ -144,11 +150,31 @@ func (r *reader) fetchError(fetches kgo.Fetches) error {
 			return fmt.Errorf("cannot join group %q: its members use another protocol or assignor", r.group)
 		case lostData, lostSession && r.follow: // the client carries on by itself
 			r.warn(failure.Err)
+		case errors.Is(failure.Err, kerr.CorruptMessage):
+			r.onCorrupt(ctx, failure.Partition)
+		case !lostSession && kerr.IsRetriable(failure.Err):
 		default:
 			return fmt.Errorf("cannot read topic %q: %w", r.topic.Topic, failure.Err)
 		}
 	}
 	return nil
+}
+
+// onCorrupt ends a partition that keeps answering CORRUPT_MESSAGE. It asks the leader for the offset,
+// because the consumer passes aborted records and gaps without telling.
+func (r *reader) onCorrupt(ctx context.Context, partition int32) {
+	span := r.cursors.at(partition)
+	if r.follow {
+		span.End = math.MaxInt64
+	}
+	if !r.corrupt.note(partition, span.At, time.Now()) {
+		return
+	}
+	if offset, _, err := r.probe(ctx, partition, span); errors.Is(err, kerr.CorruptMessage) {
+		r.corrupt.stopped[partition] = offset
+		r.consumer.PauseFetchPartitions(map[string][]int32{r.topic.Topic: {partition}})
+		r.cursors.advance(partition, span.End)
+	}
 }
 
 func (r *reader) warn(warning error) {
@@ -164,8 +190,10 @@ func (r *reader) inspectStall(ctx context.Context, unread map[int32]client.Span,
 		return nil
 	}
 	for partition, span := range unread {
-		if r.drained(ctx, partition, span) {
+		if offset, drained, err := r.probe(ctx, partition, span); drained {
 			r.cursors.advance(partition, span.End)
+		} else if stalled > r.cluster.Timeout && errors.Is(err, kerr.CorruptMessage) {
+			return admin.CorruptError(r.topic.Topic, partition, offset)
 		} else if stalled > r.cluster.Timeout {
 			return fmt.Errorf("partition %d of %q has given no record for %s, at offset %d of %d", partition, r.topic.Topic, r.cluster.Timeout, span.At, span.End)
 		}

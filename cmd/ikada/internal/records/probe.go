@@ -11,21 +11,21 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 )
 
-// drained reports whether no record is left between a partition's next offset and its end. Compaction
-// and retention can leave a gap there, which the consumer skips without telling, so drained asks the
-// leader itself.
-func (r *reader) drained(ctx context.Context, partition int32, span client.Span) bool {
+// probe reports whether a partition is drained, so that no record is left between its next offset and
+// its end. Compaction and retention can leave a gap there, which the consumer skips without telling, so
+// probe asks the leader itself. It also returns the offset that it got to, and any error there.
+func (r *reader) probe(ctx context.Context, partition int32, span client.Span) (offset int64, drained bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stallWait)
 	defer cancel()
 	topic, err := r.cluster.Topic(ctx, r.topic.Topic)
 	if err != nil {
-		return false
+		return span.At, false, err
 	}
 	leader := r.cluster.Broker(int(topic.Partitions[partition].Leader))
-	for offset := span.At; offset < span.End; {
+	for offset = span.At; offset < span.End; {
 		response, err := r.fetchRequest(partition, offset).RequestWith(ctx, leader)
 		if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-			return false
+			return offset, false, err
 		}
 		options := kgo.ProcessFetchPartitionOpts{Offset: offset, KeepControlRecords: true, IsolationLevel: r.isolation()}
 		fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
@@ -33,17 +33,17 @@ func (r *reader) drained(ctx context.Context, partition int32, span client.Span)
 		case errors.Is(fetched.Err, kerr.OffsetOutOfRange):
 			starts, _ := r.cluster.Admin.ListStartOffsets(ctx, r.topic.Topic)
 			start := client.Listed(starts, r.topic.Topic, partition)
-			return start != nil && *start >= span.End
+			return offset, start != nil && *start >= span.End, nil
 		case fetched.Err != nil:
-			return false
+			return offset, false, fetched.Err
 		case len(fetched.Records) > 0:
-			return fetched.Records[0].Offset >= span.End
+			return offset, fetched.Records[0].Offset >= span.End, nil
 		case next <= offset:
-			return fetched.HighWatermark >= span.End
+			return offset, fetched.HighWatermark >= span.End, nil
 		}
 		offset = next
 	}
-	return true
+	return offset, true, nil
 }
 
 func (r *reader) fetchRequest(partition int32, offset int64) *kmsg.FetchRequest {

@@ -1,0 +1,51 @@
+package records
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/admin"
+)
+
+// corruptWait is how long a partition must keep answering CORRUPT_MESSAGE at one offset. A leader that
+// has a sound follower gives that answer only until the follower has taken over.
+const corruptWait = 1500 * time.Millisecond
+
+// corruptPartitions finds the partitions that cannot be read any further.
+type corruptPartitions struct {
+	// suspects holds where and when each partition began to answer CORRUPT_MESSAGE.
+	suspects map[int32]corruptAnswer
+	// stopped holds the offset of each partition that the reader has given up on.
+	stopped map[int32]int64
+}
+
+type corruptAnswer struct {
+	offset int64
+	since  time.Time
+}
+
+func newCorruptPartitions() corruptPartitions {
+	return corruptPartitions{map[int32]corruptAnswer{}, map[int32]int64{}}
+}
+
+// note takes a CORRUPT_MESSAGE for a partition that has been read up to offset, and reports whether the
+// reader should give up on it.
+func (c corruptPartitions) note(partition int32, offset int64, now time.Time) bool {
+	first, suspected := c.suspects[partition]
+	if !suspected || first.offset != offset {
+		c.suspects[partition] = corruptAnswer{offset, now}
+		return false
+	}
+	return now.Sub(first.since) >= corruptWait
+}
+
+// err names each partition that the reader has given up on. It is nil if there is none.
+func (c corruptPartitions) err(topic string) error {
+	var errs []error
+	for _, partition := range slices.Sorted(maps.Keys(c.stopped)) {
+		errs = append(errs, admin.CorruptError(topic, partition, c.stopped[partition]))
+	}
+	return output.FirstErrors(errs)
+}
