@@ -29,7 +29,7 @@ func (l *Log) Flush() error {
 // awaitJournal has done called once the log's entries in the journal are durable. It returns false
 // instead if the log does not use the journal, or is closed.
 func (l *Log) awaitJournal(done func(error)) bool {
-	stream := cmp.Or(l.local.stream.Load(), l.local.leaving.Load())
+	stream := l.local.anyStream()
 	if stream == nil || l.closed.Load() {
 		return false
 	}

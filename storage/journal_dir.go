@@ -36,7 +36,7 @@ type dirJournal struct {
 	// These two are set only while the directory's logs are being loaded, and only if it has a journal.
 	// restored has, by path, the logs whose creation is in the journal and which have no checkpoint.
 	recovery *journal.Recovery
-	restored map[string]*journalPosition
+	restored map[string]restoredLog
 	// unloaded is the error of a log that could not be loaded, if there is one.
 	unloaded atomic.Pointer[error]
 
@@ -108,7 +108,7 @@ func (j *dirJournal) beginRecovery() (err error) {
 	if j.recovery, err = journal.Open(j.options()); j.recovery == nil {
 		return err
 	}
-	j.restored = map[string]*journalPosition{}
+	j.restored = map[string]restoredLog{}
 	return j.recovery.Creations(j.restoreLog)
 }
 
@@ -117,6 +117,14 @@ type createdLog struct {
 	TopicID [16]byte `cbor:"1,keyasint"`
 	// Dir is relative to the log directory.
 	Dir string `cbor:"2,keyasint"`
+	// FlushesAll means that the log's later changes are in the journal too.
+	FlushesAll bool `cbor:"3,keyasint,omitempty"`
+}
+
+// restoredLog is what a Created entry gives a log in place of a checkpoint.
+type restoredLog struct {
+	position   *journalPosition
+	flushesAll bool
 }
 
 // restoreLog gives a log the files that it was created with. It leaves alone a directory that has a
@@ -144,7 +152,7 @@ func (j *dirJournal) restoreLog(key uint64, payload []byte) error {
 		slices.Contains(c.own, stateFile+deletedSuffix) || slices.Contains(c.own, stateFile+straySuffix) {
 		return nil
 	}
-	j.restored[files.dir] = &journalPosition{JournalID: j.recovery.ID(), Key: key, DirName: filepath.Base(files.dir)}
+	j.restored[files.dir] = restoredLog{&journalPosition{JournalID: j.recovery.ID(), Key: key, DirName: filepath.Base(files.dir)}, created.FlushesAll}
 	return errors.Join(
 		vfs.WriteFile(d.files, files.path(partitionMetadataFile), formatPartitionMetadata(created.TopicID)),
 		ensureFile(d.files, files.path(stateFile)),

@@ -1,7 +1,7 @@
 package storage
 
 import (
-	"errors"
+	"cmp"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -30,7 +30,8 @@ type journalState struct {
 	journalLog journal.Log
 	// stream is nil unless the log uses the journal. It changes under Log.checkpointMu and Log.mu.
 	stream atomic.Pointer[journal.Stream]
-	// leaving is the former stream, until the checkpoint that ends its use is durable.
+	// leaving is a stream that takes no more entries, and that the log needs until its next checkpoint is
+	// durable. It is the log's former stream, or one that has only the creation of an unsynced log.
 	leaving atomic.Pointer[journal.Stream]
 	// creationJournaled means that the log was created with a stream.
 	creationJournaled bool
@@ -46,21 +47,43 @@ func (l *localLog) wantedJournal() *journal.Journal {
 	return l.dirJournal.current.Load()
 }
 
-// beginStream puts the creation of a log in the journal, if the log should use it. The log then needs no
-// sync of its own until the journal is freed.
+// anyStream returns a stream whose entries the log needs, or nil.
+func (s *journalState) anyStream() *journal.Stream { return cmp.Or(s.stream.Load(), s.leaving.Load()) }
+
+// beginStream puts the creation of a log in the journal, so that it needs no sync of its own. It does so
+// for an unsynced log too, which may lose records in a power cut but must not count as a lost replica.
 func (l *localLog) beginStream() {
-	if j := l.wantedJournal(); j != nil {
-		dir, _ := filepath.Rel(l.dirJournal.logDir.path, l.files.dir) // Both paths are absolute.
-		l.stream.Store(j.Begin(l.journalLog, frame.Seal(createdLog{l.id.TopicID, dir})))
-		l.flushes.needsCheckpoint, l.creationJournaled = false, true
+	j := l.dirJournal.current.Load()
+	if j == nil {
+		return
+	}
+	dir, _ := filepath.Rel(l.dirJournal.logDir.path, l.files.dir) // Both paths are absolute.
+	stream := j.Begin(l.journalLog, frame.Seal(createdLog{l.id.TopicID, dir, l.flushes.beforeEveryAck}))
+	if l.creationJournaled = true; l.flushes.beforeEveryAck {
+		l.stream.Store(stream)
+		l.flushes.needsCheckpoint = false
+	} else {
+		l.leaving.Store(stream)
+	}
+}
+
+// WhenCreated has done called, on another goroutine or at once, when a power cut can no longer take the
+// log's directory away. Without a journal, that takes a flush, which it spares an unsynced log.
+func (l *Log) WhenCreated(done func(error)) {
+	switch {
+	case l.awaitJournal(done):
+	case l.config.Load().FlushMessages == 1:
+		l.RequestFlush(done)
+	default:
+		done(nil)
 	}
 }
 
 // joinOrLeaveJournal is the first step of a checkpoint.
 func (l *localLog) joinOrLeaveJournal() {
 	if !l.flushes.beforeEveryAck || l.leavingDir {
-		l.leavingDir, l.creationJournaled = false, false
-		l.leaving.Store(l.stream.Load())
+		l.leavingDir = false
+		l.leaving.Store(l.anyStream())
 		l.stream.Store(nil)
 	} else if j := l.wantedJournal(); j != nil && l.stream.Load() == nil {
 		l.stream.Store(j.Join(l.journalLog, l.end()))
@@ -69,10 +92,15 @@ func (l *localLog) joinOrLeaveJournal() {
 
 // cancelJournaledCreation makes sure that recovery will not create the log again where it is now.
 func (l *Log) cancelJournaledCreation() error {
-	if l.local.stream.Load() == nil {
+	stream, durable := l.local.anyStream(), make(chan error, 1)
+	if stream == nil {
 		return nil
 	}
-	return errors.Join(l.checkpoint(), l.Flush())
+	if err := l.checkpoint(); err != nil {
+		return err
+	}
+	stream.WhenDurable(func(err error) { durable <- err })
+	return <-durable
 }
 
 // end describes the end of the log. In the middle of a truncation it may have no segment.
@@ -90,7 +118,7 @@ func (l *localLog) end() journal.End {
 func journalDeletions(logs []renamedLog) {
 	var waiting sync.WaitGroup
 	for _, r := range logs {
-		if stream := r.log.local.stream.Load(); stream != nil {
+		if stream := r.log.local.anyStream(); stream != nil {
 			waiting.Add(1)
 			stream.Delete()
 			stream.WhenDurable(func(error) { waiting.Done() })

@@ -447,3 +447,24 @@ func TestNoJournalIsMadeBeforeItIsEnabled(t *testing.T) {
 	f.openOn(f.loseUnsynced())
 	require.Len(t, f.batches(), 4)
 }
+
+func TestAnUnsyncedLogOutlivesAPowerCutRightAfterItsCreation(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plain(250), withJournal)
+	created := make(chan error, 1)
+	f.WhenCreated(func(err error) { created <- err })
+	require.NoError(t, <-created)
+	for seed := range uint64(20) {
+		f.fill(3)
+		f.openOn(f.memory().CutPower(rand.New(rand.NewPCG(seed, 0)), float64(seed%3)/3))
+		f.requireIntact(f.batches())
+		require.False(t, f.FlushedAllAcknowledged())
+	}
+
+	var err error
+	f.Log, err = f.manager.Create(ID{TopicID: [16]byte{2}, Topic: "brief"}, f.config)
+	require.NoError(t, err)
+	require.NoError(t, f.manager.Delete(f.Log))
+	f.openOn(f.loseUnsynced())
+	require.Equal(t, testID, f.ID())
+}

@@ -106,8 +106,8 @@ func (r *loader) readCheckpoint() (*checkpointState, error) {
 	r.log.flushes.neverSynced = true
 	r.log.dirty.mark()
 	empty := &checkpointState{Segments: []segment.Checkpoint{segment.Empty(0)}, CleanedOffset: none, FirstCorruptOffset: none}
-	empty.Journal = r.log.dirJournal.restored[r.files.dir]
-	empty.FlushesAll = empty.Journal != nil
+	restored := r.log.dirJournal.restored[r.files.dir]
+	empty.Journal, empty.FlushesAll = restored.position, restored.flushesAll
 	return empty, nil
 }
 

@@ -60,6 +60,11 @@ func (r *loader) replayJournal(saved *checkpointState) error {
 		r.journaled.untrusted = !r.cleanShutdown
 		return nil
 	}
+	l.creationJournaled = l.flushes.neverSynced
+	if !saved.FlushesAll {
+		l.leaving.Store(stream)
+		return nil
+	}
 	l.stream.Store(stream)
 	r.journaled.incomplete = !complete || recovery.Dropped(at.Key)
 	r.journaled.untrusted = r.journaled.incomplete || recovery.Corrupt()
@@ -93,7 +98,7 @@ func (r *loader) replayJournal(saved *checkpointState) error {
 
 // unclaimStream gives the stream back after the log has failed to load.
 func (r *loader) unclaimStream() {
-	if stream, recovery := r.log.stream.Swap(nil), r.log.dirJournal.recovery; stream != nil && recovery != nil {
+	if stream, recovery := r.log.anyStream(), r.log.dirJournal.recovery; stream != nil && recovery != nil {
 		recovery.Unclaim(stream)
 	}
 }

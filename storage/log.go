@@ -224,7 +224,7 @@ func (l *Log) close() error {
 func (l *Log) abandon() bool {
 	defer l.lockAll()()
 	l.local.segments.retire()
-	if stream := l.local.stream.Load(); stream != nil {
+	if stream := l.local.anyStream(); stream != nil {
 		stream.Release()
 	}
 	return !l.closed.Swap(true)

@@ -113,6 +113,9 @@ func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, e
 	if err != nil {
 		return in.Findings, err
 	}
+	if o.awaitsJournalReplay() {
+		in.Notes = append(in.Notes, "the broker did not stop cleanly, so its journal may hold later records, which it restores when it starts")
+	}
 	_, sizes, err := logFiles{o.Dir, in.shared}.listSegmentFiles()
 	for i, saved := range listed {
 		if err == nil && (saved.Info.NextOffset > from || i == len(listed)-1) {
@@ -126,6 +129,13 @@ func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, e
 		}
 	}
 	return in.Findings, err
+}
+
+// awaitsJournalReplay reports whether the log directory has a journal, and no clean-shutdown marker.
+func (o OfflineLog) awaitsJournalReplay() bool {
+	_, journalErr := o.files.Size(filepath.Join(logDirOf(o.Dir), journalDir))
+	_, markerErr := o.files.Size(filepath.Join(logDirOf(o.Dir), cleanShutdownFile))
+	return journalErr == nil && markerErr != nil
 }
 
 // readState reads the checkpoint, and returns the segments that it lists.
