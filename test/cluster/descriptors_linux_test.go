@@ -98,12 +98,14 @@ func TestABrokerWithNoDescriptorLeftWaitsAndBlamesNoDisk(t *testing.T) {
 	produced := make(chan error, 1)
 	go func() { produced <- producer.ProduceSync(t.Context(), events.rows(1, 1200)...).FirstErr() }()
 	awaitLog(t, b, "waiting for a free file descriptor")
+	time.Sleep(4 * time.Second) // This is long enough for a disk to count as hung.
 	require.NoError(t, unix.Prlimit(b.PID(), unix.RLIMIT_NOFILE, &limit, nil))
 
 	require.NoError(t, <-produced)
 	events.requireHolds(1200)
 	require.NoError(t, b.Stop())
 	require.NotContains(t, b.Log(), "log directory")
+	require.NotContains(t, b.Log(), "the disk hangs")
 }
 
 func TestTooLowALimitOnOpenFilesIsRefusedAtTheStart(t *testing.T) {
