@@ -22,11 +22,15 @@
 //
 // # Durability
 //
-// An append writes to the page cache. A flush syncs the segments. A checkpoint flushes, and then
-// replaces the file log.state, which lists the segments with the offsets, leader epochs and
-// producers' state as of their end. That end is the recovery point: loading a log reads only the
-// batches after it, and cuts off a torn tail. Replacing log.state is also what commits a truncation,
-// a deletion of records or a compaction, and loading completes one that a crash interrupted.
+// An append writes to the page cache. With flush.messages=1 it is also added to the directory's journal,
+// whose syncs all logs share, and a flush only waits for that. Otherwise, and after a large append, a
+// flush syncs the log's segments. Package journal has the details.
+//
+// A checkpoint syncs the segments, and then replaces the file log.state, which lists them with the
+// offsets, leader epochs and producers' state as of their end. That end is the recovery point: loading
+// a log replays the journal and reads the batches after that point, and cuts off a torn tail. Replacing
+// log.state is also what commits a truncation, a deletion of records or a compaction, and loading
+// completes one that a crash interrupted.
 //
 // # Errors
 //
