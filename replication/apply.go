@@ -75,7 +75,9 @@ func (m *ReplicaManager) stopAllRoles(image *metadata.Image) {
 func (m *ReplicaManager) affectedPartitions(image *metadata.Image, delta metadata.Delta) []metadata.TopicIDPartition {
 	keys := make(map[metadata.TopicIDPartition]struct{}, len(delta.Partitions))
 	maps.Copy(keys, delta.Partitions)
-	everything := delta.All
+	level := image.Cluster().Level // It decides the defaults of topic configs.
+	everything := delta.All || level != m.appliedLevel
+	m.appliedLevel = level
 	for resource := range delta.Configs {
 		if resource.Kind == metadata.BrokerResource {
 			everything = true // Broker configs are the defaults of every topic's.
@@ -132,7 +134,7 @@ func (m *ReplicaManager) submitUpdates(image *metadata.Image, keys []metadata.To
 			brokerSettings := m.options.DynamicSettings(image)
 			overrides := image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: topic.Name})
 			settings, limitsOf = new(brokerSettings.Topic(overrides)), throttle.ForTopic(m.self.Broker, brokerSettings, overrides)
-			if internal := internaltopic.Named(topic.Name); internal != nil && internal.AlwaysSync {
+			if internaltopic.AlwaysSyncs(topic.Name, image.Cluster().Level) {
 				settings.FlushMessages = 1
 			}
 		}

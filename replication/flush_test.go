@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kbin"
 
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/metadata"
@@ -159,5 +160,29 @@ func TestAFollowerThatWasCatchingUpFlushesBeforeItShowsRecordsAsTheLeader(t *tes
 		require.Nil(t, b.manager.currentLeader(key))
 		resume()
 		require.EqualValues(t, 2, b.leader(key).MaxReadableOffset(ReadUncommitted))
+	})
+}
+
+func TestRaisingTheLevelSyncsRunningPartitions(t *testing.T) {
+	withLoneBroker(t, oneLogDir, func(t *testing.T, b *loneBroker) {
+		b.apply(metadata.Record{Cluster: &metadata.Cluster{Level: 2}})
+		optOut := map[string]string{"flush.messages": "1000"}
+		var leaders []*Leader
+		for name, configs := range map[string]map[string]string{"t": nil, internaltopic.Offsets: optOut} {
+			leaders = append(leaders, b.leader(b.createTopic(name, 1, configs, 1)[0]))
+		}
+		leaders = append(leaders, b.leader(b.createTopic("unsynced", 1, optOut, 1)[0]))
+		flushedAfterAppend := func() (offsets []int64) {
+			for _, leader := range leaders {
+				appendAndFlush(t, leader, "v")
+				synctest.Wait()
+				require.True(t, leader.Reached(leader.LogEndOffset(), AckAll))
+				offsets = append(offsets, leader.partition.log.FlushedOffset())
+			}
+			return offsets
+		}
+		require.Equal(t, []int64{0, 0, 0}, flushedAfterAppend())
+		b.apply(metadata.Record{Cluster: &metadata.Cluster{Level: 3}})
+		require.Equal(t, []int64{2, 2, 0}, flushedAfterAppend())
 	})
 }

@@ -75,7 +75,7 @@ func newLoneBroker(t *testing.T, id int32, logDirs []string, cluster func(*loneB
 	}
 	b.manager, err = Start(t.Context(), Options{
 		Self: image.Broker(id), Logs: logs, Cluster: cluster(b), Controller: b, Settings: settings, Logger: zap.NewNop(),
-		DynamicSettings: func(*metadata.Image) *config.Settings { return settings },
+		DynamicSettings: func(image *metadata.Image) *config.Settings { return settings.AtLevel(image.Cluster().Level) },
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() {

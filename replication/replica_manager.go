@@ -95,6 +95,8 @@ type ReplicaManager struct {
 	logRetries *logRetries
 	listeners  []func(topic string, partition int32, leader *Leader)
 
+	// appliedLevel is the cluster level at the last Apply, which alone uses it.
+	appliedLevel int32
 	// assigned is what partitions will hold when all jobs have run. Only Start and Apply use it.
 	assigned  map[metadata.TopicIDPartition]*Partition
 	progress  applyProgress

@@ -56,7 +56,7 @@ func (s *Settings) describe(row *setting) Entry {
 	// Empty text as a default means "none", which Kafka describes as null.
 	noDefault := row.unset || row.fallback == "" && row.wireType == kmsg.ConfigTypeString
 	entry := Entry{
-		Value: row.fallback, Null: noDefault, Source: kmsg.ConfigSourceDefaultConfig,
+		Value: s.defaultOf(row), Null: noDefault, Source: kmsg.ConfigSourceDefaultConfig,
 		Doc: row.doc, Type: row.wireType, ReadOnly: !row.dynamic(),
 	}
 	for o := range s.occurrences(row) {
@@ -67,7 +67,7 @@ func (s *Settings) describe(row *setting) Entry {
 		entry.Synonyms = append(entry.Synonyms, Synonym{o.name.key, o.text, source})
 	}
 	if row.names != nil && !noDefault {
-		entry.Synonyms = append(entry.Synonyms, Synonym{row.key(), row.fallback, kmsg.ConfigSourceDefaultConfig})
+		entry.Synonyms = append(entry.Synonyms, Synonym{row.key(), s.defaultOf(row), kmsg.ConfigSourceDefaultConfig})
 	}
 	misplaced := func(given Synonym) bool { return mayBeSecret(given.Name, given.Value) }
 	if row.secret() || slices.Contains(secretFiles, row) && slices.ContainsFunc(entry.Synonyms, misplaced) {

@@ -17,6 +17,8 @@ type Settings struct {
 	topic   Topic   // of a topic without overrides
 	node    Node
 	notices []Notice
+	// unsyncedByDefault means that the cluster is below version.LevelSyncByDefault.
+	unsyncedByDefault bool
 
 	ignored    []Ignored
 	superseded map[*setting]*setting // to the setting that is used in its place
@@ -121,7 +123,7 @@ func (s *Settings) evaluate() {
 		} else if row.unset || row == minInsyncReplicas.setting { // whose default depends on the partition
 			s.values[i] = row.zero
 		} else {
-			s.values[i], _, _ = row.parse(row.fallback)
+			s.values[i], _, _ = row.parse(s.defaultOf(row))
 		}
 		if row.assign != nil {
 			row.assign(&s.topic, s.values[i])

@@ -69,12 +69,12 @@ var (
 	maxCompactionLag = perTopic("max.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms", long(1), noLimit,
 		func(t *Topic, v int64) { t.MaxCompactionLagMs = v },
 		"How long a record may wait for compaction, whatever the dirty ratio.")
-	_ = perTopic("flush.messages", "log.flush.interval.messages", long(1), noLimit,
+	flushMessages = perTopic("flush.messages", "log.flush.interval.messages", long(1), "1",
 		func(t *Topic, v int64) { t.FlushMessages = v },
-		"How many records may be appended before the log is synced to disk. With 1 nothing is acknowledged until it is on disk.")
+		"How many records may be appended before the log is synced to disk. With 1, nothing is acknowledged or shown to a consumer until it is on disk. Below cluster level 3 the default is no limit.")
 	_ = perTopic("flush.ms", "log.flush.interval.ms", long(0), noLimit,
 		func(t *Topic, v int64) { t.FlushMs = v },
-		"How long a record may wait before the log is synced to disk.")
+		"How long a record may wait before the log is synced to disk. It matters only if flush.messages is above 1.")
 	minInsyncReplicas = perTopic("min.insync.replicas", "min.insync.replicas", integer(1), "2",
 		func(t *Topic, v int32) { t.MinInsyncReplicas = v },
 		"The fewest in-sync replicas with which a partition takes acks=all writes. If it is unset, it is 2 with three or more replicas and 1 with fewer.")

@@ -19,7 +19,7 @@ func entryNamed(entries []Entry, name string) Entry {
 func TestTopicDefaults(t *testing.T) {
 	assert.Equal(t, Topic{
 		SegmentBytes: 1 << 30, SegmentMs: 168 * hourMs, IndexIntervalBytes: 4096, RetentionMs: 168 * hourMs, RetentionBytes: -1,
-		DeleteRetentionMs: 24 * hourMs, MaxCompactionLagMs: math.MaxInt64, FlushMessages: math.MaxInt64, FlushMs: math.MaxInt64,
+		DeleteRetentionMs: 24 * hourMs, MaxCompactionLagMs: math.MaxInt64, FlushMessages: 1, FlushMs: math.MaxInt64,
 		Delete: true, MinDirtyRatio: 0.5, MaxMessageBytes: 1048588, Compression: "producer",
 		TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: hourMs,
 	}, mustLoad(t, Sources{}).Topic(nil))

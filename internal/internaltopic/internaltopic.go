@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/version"
 )
 
 // The names of the internal topics.
@@ -38,11 +39,10 @@ type Topic struct {
 	// ReplicationFactor is the setting that gives the replication factor. In a cluster with fewer
 	// brokers the topic starts with fewer replicas, and gains the rest as brokers join.
 	ReplicationFactor config.Key[int32]
-	// AlwaysSync means that every write is synced before it is acknowledged, whatever
-	// flush.messages says.
-	AlwaysSync bool
 
-	segmentBytes config.Key[int64]
+	// syncsFromLevel is the cluster level from which AlwaysSyncs holds.
+	syncsFromLevel int32
+	segmentBytes   config.Key[int64]
 	// addConfigs, unless nil, adds the topic configs that only this topic is created with.
 	addConfigs func(settings *config.Settings, configs map[string]string)
 }
@@ -55,6 +55,7 @@ var registry = [...]Topic{
 		Partitions:        config.OffsetsTopicPartitions,
 		ReplicationFactor: config.OffsetsTopicReplicationFactor,
 		segmentBytes:      config.OffsetsTopicSegmentBytes,
+		syncsFromLevel:    version.LevelSyncByDefault,
 	},
 	{
 		Name:              Transactions,
@@ -65,8 +66,9 @@ var registry = [...]Topic{
 		segmentBytes:      config.TransactionsTopicSegmentBytes,
 		// If a decision to commit were lost after some of its markers had been written, the next
 		// coordinator would abort the transaction in the remaining partitions.
-		AlwaysSync: true,
+		syncsFromLevel: 0,
 		addConfigs: func(settings *config.Settings, configs map[string]string) {
+			configs["flush.messages"] = "1"
 			configs["unclean.leader.election.enable"] = "false"
 			if minISR := config.TransactionsTopicMinISR.Get(settings); minISR > 0 {
 				configs["min.insync.replicas"] = strconv.Itoa(int(minISR))
@@ -98,6 +100,13 @@ func ForKeyType(keyType int8) *Topic {
 // Is reports whether the named topic is an internal one.
 func Is(name string) bool { return Named(name) != nil }
 
+// AlwaysSyncs reports whether, at a cluster level, every write to the named topic is synced before it
+// is acknowledged, whatever the settings say.
+func AlwaysSyncs(name string, level int32) bool {
+	topic := Named(name)
+	return topic != nil && level >= topic.syncsFromLevel
+}
+
 // Configs returns the topic configs to create the topic with. The controller adds
 // cleanup.policy=compact, since that must hold however the topic is created.
 func (t *Topic) Configs(settings *config.Settings) map[string]string {
@@ -105,9 +114,7 @@ func (t *Topic) Configs(settings *config.Settings) map[string]string {
 		"compression.type": "producer",
 		"segment.bytes":    strconv.FormatInt(t.segmentBytes.Get(settings), 10),
 	}
-	if t.AlwaysSync {
-		configs["flush.messages"] = "1"
-	}
+
 	if t.addConfigs != nil {
 		t.addConfigs(settings, configs)
 	}

@@ -73,7 +73,7 @@ func TestProduce(t *testing.T) {
 	c := newCluster(t, 1)
 
 	t.Run("acks=0 gets no reply, and a failure closes the connection", func(t *testing.T) {
-		c.createTopic("silent", 1)
+		c.createTopic("silent", 1, "flush.messages=1000") // The record shows at once, with no sync to wait for.
 		conn, request := c.dial(1), produceRequest("silent", 0, batchOf("a"))
 		request.Acks = 0
 		conn.send(request)

@@ -11,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
@@ -64,7 +65,8 @@ func (h *configHandler) describeResource(c *caller, resource kmsg.DescribeConfig
 			return nil, unknownTopic(name)
 		}
 		replicas := len(image.Partition(metadata.TopicIDPartition{Topic: topic.ID}).OriginalReplicas())
-		return describeTopicConfigs(h.settings(), image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: name}), replicas), nil
+		overrides := image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: name})
+		return describeTopicConfigs(h.settings(), overrides, replicas, internaltopic.AlwaysSyncs(name, image.Cluster().Level)), nil
 	case kmsg.ConfigResourceTypeBroker:
 		if name == "" {
 			defaults := h.settings().WithDynamic(h.image().Overrides(metadata.Resource{Kind: metadata.BrokerResource}), nil)
@@ -82,12 +84,15 @@ func (h *configHandler) describeResource(c *caller, resource kmsg.DescribeConfig
 }
 
 // describeTopicConfigs lists a topic's configs. It corrects the default of min.insync.replicas, which depends
-// on the topic's number of replicas.
-func describeTopicConfigs(settings *config.Settings, overrides map[string]string, replicas int) []config.Entry {
+// on the topic's number of replicas, and the flush.messages of a topic that always syncs.
+func describeTopicConfigs(settings *config.Settings, overrides map[string]string, replicas int, alwaysSyncs bool) []config.Entry {
 	entries := settings.DescribeTopic(overrides)
 	for i := range entries {
 		if e := &entries[i]; e.Name == "min.insync.replicas" && e.Source == kmsg.ConfigSourceDefaultConfig && replicas < 3 {
 			e.Value, e.Synonyms = "1", []config.Synonym{{Name: e.Name, Value: "1", Source: e.Source}}
+		} else if e.Name == "flush.messages" && e.Value != "1" && alwaysSyncs {
+			e.Value, e.Source = "1", kmsg.ConfigSourceDefaultConfig
+			e.Synonyms = slices.Insert(e.Synonyms, 0, config.Synonym{Name: e.Name, Value: "1", Source: e.Source})
 		}
 	}
 	return entries

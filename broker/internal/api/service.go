@@ -79,7 +79,7 @@ func New(o Options) *Service {
 			transactions: &txnHandler{
 				image: o.Image, transactions: o.Transactions, groups: o.Groups, replicas: o.Replicas, autoTopics: autoTopics, logger: o.Logger,
 			},
-			topics:   &topicHandler{settings: o.Settings, controller: o.Controller},
+			topics:   &topicHandler{image: o.Image, settings: o.Settings, controller: o.Controller},
 			configs:  &configHandler{self: self, image: o.Image, settings: o.Settings, controller: o.Controller, replicas: o.Replicas},
 			cluster:  &clusterHandler{image: o.Image, settings: o.Settings, controller: o.Controller},
 			security: &securityHandler{image: o.Image, controller: o.Controller},

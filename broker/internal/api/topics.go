@@ -11,12 +11,14 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 // topicHandler answers the requests that create and delete topics and partitions, through the controller.
 type topicHandler struct {
+	image      func() *metadata.Image
 	settings   func() *config.Settings
 	controller *client.Client
 }
@@ -96,7 +98,7 @@ func (h *topicHandler) createdTopic(c *caller, topic decide.NewTopic, created de
 		Topic: topic.Name, TopicID: created.ID, NumPartitions: created.Partitions, ReplicationFactor: created.ReplicationFactor,
 	}
 	overrides, _ := config.CheckTopic(topic.Configs) // The controller has already accepted them.
-	for _, entry := range describeTopicConfigs(h.settings(), overrides, int(created.ReplicationFactor)) {
+	for _, entry := range describeTopicConfigs(h.settings(), overrides, int(created.ReplicationFactor), internaltopic.AlwaysSyncs(topic.Name, h.image().Cluster().Level)) {
 		result.Configs = append(result.Configs,
 			kmsg.CreateTopicsResponseTopicConfig{Name: entry.Name, Value: entryValue(entry), ReadOnly: entry.ReadOnly, Source: int8(entry.Source)})
 	}

@@ -1,5 +1,5 @@
 // Package dynconfig resolves a broker's settings: those that it was started with, overridden by the
-// dynamic broker configs in the metadata (KIP-226).
+// dynamic broker configs in the metadata (KIP-226), and with the defaults of the cluster's level.
 package dynconfig
 
 import (
@@ -48,6 +48,7 @@ func (s *Settings) For(image *metadata.Image) *config.Settings {
 	if !maps.Equal(next.clusterWide, last.clusterWide) || !maps.Equal(next.broker, last.broker) {
 		next.settings = s.static.WithDynamic(next.clusterWide, next.broker)
 	}
+	next.settings = next.settings.AtLevel(image.Cluster().Level)
 	s.last.Store(next)
 	return next.settings
 }

@@ -141,6 +141,7 @@ func (p *simProcess) register() {
 			request.Registration.FlushedAll = append(request.Registration.FlushedAll, keyOfLog(log))
 		}
 	}
+	request.Registration = request.Registration.ForLevel(p.Image().Cluster().Level)
 	request.Replaces = decide.ReplacedEpoch(p.Image(), request.Registration.Broker)
 	p.request(p.ctx, decisionOf(decide.Register, request), func(err error) {
 		if p.self = p.Image().BrokerByNode(p.node); err != nil || p.self == nil || p.self.Incarnation != p.incarnation {

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -191,7 +192,7 @@ func (s *sim) createTopic(name string, configs map[string]string, assignment ...
 	for index := range int32(len(assignment)) {
 		created = append(created, &partitionModel{
 			sim: s, key: metadata.TopicIDPartition{Topic: id, Partition: index}, topic: name, dir: dirName(name, index),
-			compacted: configs["cleanup.policy"] == "compact", expiring: configs["retention.bytes"] != "", flushing: configs["flush.messages"] == "1",
+			compacted: configs["cleanup.policy"] == "compact", expiring: configs["retention.bytes"] != "", flushing: cmp.Or(configs["flush.messages"], "1") == "1",
 			offsets: map[string]int64{}, leaderships: map[int32]*leadership{}, compared: map[*storage.Log]int64{},
 		})
 	}

@@ -77,11 +77,14 @@ func (s *sim) randomReplicas(count int) (replicas []int32) {
 	return replicas
 }
 
+// neverFlush is a flush.messages that no run reaches.
+const neverFlush = "1000000"
+
 func (s *sim) createRandomTopic(name string) {
 	configs := pairs(oneOf(s.clock, nil, compacting, compacting, []string{"retention.bytes=1500"}))
 	configs["segment.ms"], configs["index.interval.bytes"] = oneOf(s.clock, "800", "4000"), "300"
-	if s.chance(0.3) {
-		configs["flush.messages"] = "1"
+	if s.chance(0.5) {
+		configs["flush.messages"] = oneOf(s.clock, "5", neverFlush, neverFlush)
 	}
 	if s.chance(0.3) {
 		configs["min.insync.replicas"] = oneOf(s.clock, "1", "3")

@@ -25,11 +25,21 @@ type scenario struct {
 }
 
 func play(t *testing.T, configs []string, script func(*scenario)) {
-	simulate(t, 1, func(s *sim) {
-		s.start(4)
-		script(newScenario(s, configs))
-	})
+	variants := [][]string{configs}
+	if _, set := pairs(configs)["flush.messages"]; !set {
+		variants = append(variants, slices.Concat(configs, unsynced))
+	}
+	for _, configs := range variants {
+		simulate(t, 1, func(s *sim) {
+			s.start(4)
+			script(newScenario(s, configs))
+		})
+	}
 }
+
+// unsynced is for a script that loses unflushed records. A script that leaves flush.messages open is
+// played both with it and with the default.
+var unsynced = []string{"flush.messages=" + neverFlush}
 
 func newScenario(s *sim, configs []string) *scenario {
 	l := s.createTopic("t", pairs(configs), []int32{1, 2, 3})[0]
@@ -118,7 +128,7 @@ func (c *scenario) requireNoLoss() {
 }
 
 func TestScenarioTheLastInSyncReplicaLosesItsTail(t *testing.T) {
-	play(t, nil, func(c *scenario) {
+	play(t, unsynced, func(c *scenario) {
 		c.write("a", "b")
 		c.stop(3)
 		c.write("c")
@@ -135,7 +145,7 @@ func TestScenarioTheLastInSyncReplicaLosesItsTail(t *testing.T) {
 }
 
 func TestScenarioAllThreeReplicasLoseDifferentTails(t *testing.T) {
-	play(t, nil, func(c *scenario) {
+	play(t, unsynced, func(c *scenario) {
 		disks := map[int32]*memfs.FS{}
 		for _, id := range []int32{2, 1, 3} {
 			c.write("a", "b")
@@ -318,7 +328,7 @@ func TestScenarioARestartedLeaderDoesNotResumeItsEpoch(t *testing.T) {
 }
 
 func TestScenarioACleanStopCountsOnce(t *testing.T) {
-	play(t, nil, func(c *scenario) {
+	play(t, unsynced, func(c *scenario) {
 		c.write("a")
 		c.stop(3, 2, 1)
 		c.boot(1)
@@ -369,7 +379,7 @@ func TestScenarioAnEmptyEpochOutranksALongerTail(t *testing.T) {
 }
 
 func TestScenarioALogEndCountsOnlyForTheProcessThatGaveIt(t *testing.T) {
-	play(t, nil, func(c *scenario) {
+	play(t, unsynced, func(c *scenario) {
 		c.write("a")
 		c.crash(3)
 		c.write("b")

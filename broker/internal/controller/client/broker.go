@@ -32,7 +32,7 @@ func (c *Client) Register(ctx context.Context, registration decide.Registration)
 				return nil, err
 			}
 		}
-		request := decide.RegisterRequest{Registration: registration, Replaces: decide.ReplacedEpoch(image, registration.Broker)}
+		request := decide.RegisterRequest{Registration: registration.ForLevel(image.Cluster().Level), Replaces: decide.ReplacedEpoch(image, registration.Broker)}
 		// A stale epoch means that this node's Image was out of date. Even a refused call brings it up
 		// to date, so the next attempt names the right epoch.
 		if broker, err := registerOp.call(ctx, c, request); !errors.Is(err, kerr.StaleBrokerEpoch) {

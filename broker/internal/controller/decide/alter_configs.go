@@ -143,7 +143,7 @@ func checkOverrides(d *Draft, resource metadata.Resource, values map[string]stri
 		}
 	}
 	if resource.Kind == metadata.TopicResource {
-		return checkTopicOverrides(resource.Name, values)
+		return checkTopicOverrides(d, resource.Name, values)
 	}
 	if normal, err = config.CheckBroker(values, resource == clusterDefaults); err != nil {
 		return nil, err

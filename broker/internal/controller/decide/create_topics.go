@@ -112,7 +112,7 @@ func (t *topicCreator) create(c TopicCreation) (TopicResult, error) {
 	if err := cmp.Or(CheckTopicName(name), checkNameIsFree(d.image, name)); err != nil {
 		return TopicResult{}, err
 	}
-	overrides, err := checkTopicOverrides(name, c.Topic.Configs)
+	overrides, err := checkTopicOverrides(d, name, c.Topic.Configs)
 	if err != nil {
 		return TopicResult{}, err
 	}

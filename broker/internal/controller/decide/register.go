@@ -27,6 +27,8 @@ type Registration struct {
 	// Logs lists the partitions of which the broker has a log. It is set only if one of Broker.LogDirs is
 	// offline, and the broker's other replicas are then offline too.
 	Logs []metadata.TopicIDPartition `cbor:"5,keyasint,omitempty"`
+	// FlushedAllByTopic takes the place of FlushedAll from version.LevelSyncByDefault. See ForLevel.
+	FlushedAllByTopic []TopicPartitions `cbor:"6,keyasint,omitempty"`
 	// MayReplace is optional, and is not sent. The client calls it with the node's last registration
 	// before each attempt, and gives up if it returns an error.
 	MayReplace func(last *metadata.Broker) error `cbor:"-"`
@@ -146,7 +148,7 @@ func unusedID(image *metadata.Image) int32 {
 // process acknowledged, or if its log is out of reach, which leaves the question to a later registration.
 // own is that process's registration, or nil for a new node.
 func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registration) func(*partitionChange) {
-	flushed, outOfReach := keySet(registration.FlushedAll), logsOutOfReach(id, registration)
+	flushed, outOfReach := registration.flushedAll(), logsOutOfReach(id, registration)
 	return func(c *partitionChange) {
 		before, _ := c.OfflineReplica(id)
 		if c.setOnline(id); outOfReach(c.old) {

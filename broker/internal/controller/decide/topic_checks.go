@@ -108,11 +108,14 @@ func checkNameIsFree(image *metadata.Image, name string) error {
 }
 
 // checkTopicOverrides validates a topic's overrides, and returns them in canonical form. An internal
-// topic always gets cleanup.policy=compact.
-func checkTopicOverrides(name string, values map[string]string) (map[string]string, error) {
+// topic always gets cleanup.policy=compact, and cannot be told not to sync.
+func checkTopicOverrides(d *Draft, name string, values map[string]string) (map[string]string, error) {
 	normal, err := config.CheckTopic(values)
 	if err != nil || !internaltopic.Is(name) {
 		return normal, err
+	}
+	if messages, set := normal["flush.messages"]; set && messages != "1" && internaltopic.AlwaysSyncs(name, d.image.Cluster().Level) {
+		return nil, kafkaerr.New(kerr.InvalidConfig, "%s is always synced, so its flush.messages cannot be %s; set it to 1, or delete it", name, messages)
 	}
 	const key, compact = "cleanup.policy", "compact"
 	if policy, set := normal[key]; set && policy != compact {

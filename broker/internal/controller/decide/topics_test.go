@@ -179,10 +179,11 @@ func BenchmarkPartitions(b *testing.B) {
 	}
 }
 
-func TestTheInternalTopicsStayCompacted(t *testing.T) {
-	f, resource := newFixture(t, 1), topicResource(internaltopic.Offsets)
+func TestTheInternalTopicsStayCompactedAndSynced(t *testing.T) {
+	f, resource := newFixtureAt(t, 3, 1), topicResource(internaltopic.Offsets)
 	require.Nil(t, f.create(assigned(internaltopic.Offsets, []int32{1}))[0].Refusal)
 	require.ErrorIs(t, f.alter(resource, "cleanup.policy+=delete"), kerr.InvalidConfig)
+	require.ErrorIs(t, f.alter(resource, "flush.messages=2"), kerr.InvalidConfig)
 	require.NoError(t, f.alter(resource, "cleanup.policy"))
 	require.Equal(t, map[string]string{"cleanup.policy": "compact"}, f.image.Overrides(resource))
 }
