@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 
@@ -100,6 +101,7 @@ func (s *server) open() (err error) {
 		ProducerExpiry:         config.ProducerIDExpiration.Get(s.settings),
 		ScrubBytesPerSecond:    config.ScrubBytesPerSecond.Get(s.settings),
 		DiskReserveBytes:       config.DiskReserveBytes.Get(s.settings),
+		Ballast:                true,
 	})
 	if err := cmp.Or(err, httpErr); err != nil {
 		return err
@@ -114,6 +116,7 @@ func (s *server) open() (err error) {
 		Env: s.env, RaftBackend: s.raftBackend, Settings: s.settings.WithDirsOf(s.layout.Node()), Logger: s.log, Build: version.Build(),
 		OnFailure: s.onMembershipFailure, WriteToLogDirs: s.writeToLogDirs,
 		ServeFollower: s.serveFollower, LogEnds: s.logEnds, LogSizes: s.logSizes, Descriptors: s.descriptors, Serve: s.serveStreams,
+		MetadataSpace: func() (int64, error) { return s.logs.SpaceForMetadata(filepath.Dir(s.layout.Node().MetadataDir)) },
 	})
 	s.startup.node.Store(s.node)
 	return err

@@ -64,6 +64,8 @@ type Options struct {
 	LogEnds func(keys []metadata.TopicIDPartition) (brokerEpoch int64, ends []metadata.LogEnd)
 	// LogSizes tells the controller the sizes of this broker's replicas, for reassignment plans.
 	LogSizes func() []client.LogSize
+	// MetadataSpace measures by how many bytes clients may make the metadata store grow. Nil is no limit.
+	MetadataSpace func() (int64, error)
 }
 
 // Node is one process's membership of a cluster. It only starts, connects and stops the parts, and a
@@ -178,6 +180,9 @@ func (n *Node) run(authenticator peer.Authenticator, redial *notify.Signal) {
 	}})
 
 	n.tasks.Go(func() { n.controller.Run(n.ctx) })
+	if o.MetadataSpace != nil {
+		n.tasks.Go(n.measureMetadataRoom)
+	}
 	n.tasks.Go(func() { n.fail(n.local.PersistAddresses(n.ctx)) })
 	n.tasks.Go(func() {
 		if err := bootstrapper.Run(); err != nil {

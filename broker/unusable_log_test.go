@@ -1,0 +1,108 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
+	"github.com/ikada-io/ikada/internal/vfs/memfs"
+	"github.com/ikada-io/ikada/raftfsm"
+)
+
+// memoryBroker is a broker on a file system in memory, with a client.
+type memoryBroker struct {
+	*Broker
+	t      *testing.T
+	ctx    context.Context
+	client *kgo.Client
+}
+
+// runInMemory starts a broker on files, calls use, and stops it.
+func runInMemory(t *testing.T, files *memfs.FS, use func(memoryBroker)) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	settings := map[string]string{"log.dirs": "/data", "listeners": "127.0.0.1:0", "cluster.listen": "127.0.0.1:0", "http.listen": "off"}
+	b, err := startOn(env.Env{FS: files, Network: env.TCP{}, Rand: env.OS().Rand}, raftfsm.MemoryBackend(), Config{Settings: settings})
+	require.NoError(t, err)
+	defer func() { require.NoError(t, b.Stop()) }()
+	require.NoError(t, b.WaitReady(ctx))
+	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr()), kgo.AllowAutoTopicCreation(), kgo.MetadataMinAge(10*time.Millisecond),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }))
+	require.NoError(t, err)
+	defer client.Close()
+	use(memoryBroker{b, t, ctx, client})
+}
+
+// produce writes a record, and returns its offset.
+func (b memoryBroker) produce(topic string) int64 {
+	record, err := b.client.ProduceSync(b.ctx, &kgo.Record{Topic: topic}).First()
+	require.NoError(b.t, err)
+	return record.Offset
+}
+
+func (b memoryBroker) deleteTopic(topic string) {
+	_, err := kadm.NewClient(b.client).DeleteTopic(b.ctx, topic)
+	require.NoError(b.t, err)
+}
+
+func TestALogThatCannotBeLoadedCostsOnlyItsReplica(t *testing.T) {
+	t.Parallel()
+	files := memfs.New(1 << 40)
+	runInMemory(t, files, func(b memoryBroker) {
+		for _, topic := range []string{"sound", "bad.kept", "bad.deleted"} {
+			b.produce(topic)
+		}
+	})
+	files.SetHook(func(op memfs.Op, path string) error {
+		if op == memfs.Open && strings.HasPrefix(path, "/data/bad.") && strings.HasSuffix(path, "/log.state") {
+			return syscall.EACCES
+		}
+		return nil
+	})
+	runInMemory(t, files, func(b memoryBroker) {
+		require.EqualValues(t, 1, b.produce("sound"))
+		eventually.NoError(t, func(ctx context.Context) error {
+			topics, err := kadm.NewClient(b.client).ListTopics(ctx, "bad.kept")
+			if p := topics["bad.kept"].Partitions[0]; err == nil && (p.Leader >= 0 || len(p.OfflineReplicas) != 1) {
+				err = fmt.Errorf("the replica is not offline: %+v", p)
+			}
+			return err
+		})
+		b.deleteTopic("bad.deleted")
+		eventually.True(t, "the deleted topic's directory is gone", func() bool {
+			_, err := files.Size("/data/bad.deleted-0")
+			return err != nil
+		})
+		files.SetHook(nil)
+		require.EqualValues(t, 1, b.produce("bad.kept"))
+	})
+}
+
+func TestTopicsThatDifferOnlyInCaseOnAFileSystemThatIgnoresIt(t *testing.T) {
+	t.Parallel()
+	files := memfs.New(1 << 40)
+	files.SetLimits(memfs.Limits{IgnoreCase: true})
+	// The last name is that of Kafka's metadata log, by which a broker recognizes Kafka's directories.
+	topics := []string{"orders", "Orders", "__CLUSTER_METADATA"}
+	for run := range int64(2) {
+		runInMemory(t, files, func(b memoryBroker) {
+			for _, topic := range topics {
+				require.Equal(t, run, b.produce(topic))
+			}
+		})
+	}
+	runInMemory(t, files, func(b memoryBroker) { b.deleteTopic("orders") })
+	runInMemory(t, files, func(b memoryBroker) {
+		require.EqualValues(t, 2, b.produce("Orders"))
+		require.EqualValues(t, 0, b.produce("orders"))
+	})
+}
