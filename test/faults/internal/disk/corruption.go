@@ -14,6 +14,9 @@ import (
 // MetadataDir is where a data directory has its Raft store.
 func MetadataDir(dataDir string) string { return filepath.Join(dataDir, "__cluster_metadata") }
 
+// JournalDir is where a data directory has its journal.
+func JournalDir(dataDir string) string { return filepath.Join(dataDir, "__journal") }
+
 // Replicas lists the partition directories in a data directory.
 func Replicas(dataDir string) []string {
 	return slices.DeleteFunc(filesIn(dataDir, "*-[0-9]"), func(dir string) bool { return len(segments(dir)) == 0 })

@@ -33,9 +33,14 @@ func killedBroker(t *testing.T, flushMessages int64, more func(add func(batch.Ba
 	require.NoError(t, store.Close(0))
 	store, err = storage.Open(storage.Options{Dirs: []string{live}, FS: vfs.OS{}, Rand: env.SeededRand(0)})
 	require.NoError(t, err)
+	store.EnableJournal()
 	log = store.Logs()[0]
 	require.NoError(t, log.Configure(config))
+	require.NoError(t, log.Flush())
 	more(add)
+	if flushMessages == 1 {
+		require.NoError(t, log.Flush())
+	}
 	dataDir = t.TempDir()
 	require.NoError(t, os.CopyFS(dataDir, os.DirFS(live)))
 	require.NoError(t, store.Close(0))
@@ -44,22 +49,44 @@ func killedBroker(t *testing.T, flushMessages int64, more func(add func(batch.Ba
 
 func record() batch.Batch { return batch.Build([]batch.Record{{Key: []byte("k"), Value: []byte("v")}}) }
 
-func TestOnlyUnflushedBytesCanBeLost(t *testing.T) {
-	size, abort := len(record()), batch.Marker{ProducerID: 7}.Batch()
-	one := func(add func(batch.Batch)) { add(record()) }
-
-	dataDir, dir := killedBroker(t, 0, one)
-	tails, err := unflushed(dir)
+func requireTails(t *testing.T, dir string, scope Scope, want ...tail) {
+	t.Helper()
+	journal, err := readJournal(filepath.Dir(dir))
 	require.NoError(t, err)
-	require.Equal(t, []tail{{segments(dir)[0], 3 * size, 4 * size}}, tails)
-	lost, err := LoseTails(dataDir, rand.New(rand.NewPCG(1, 1)))
+	tails, err := unsynced(dir, journal, scope)
+	require.NoError(t, err)
+	require.ElementsMatch(t, want, tails)
+}
+
+func TestASyncedLogCanLoseOnlyWhatTheJournalGivesBack(t *testing.T) {
+	size, large := len(record()), batch.Build([]batch.Record{{Value: make([]byte, 900<<10)}})
+	dataDir, dir := killedBroker(t, 1, func(add func(batch.Batch)) {
+		add(record())
+		add(large) // it bypasses the journal
+		add(record())
+	})
+	requireTails(t, dir, SyncedLogs, tail{segments(dir)[0], 4*size + len(large), 5*size + len(large)})
+	lost, err := LoseTails(dataDir, SyncedLogs, rand.New(rand.NewPCG(1, 1)))
 	require.NoError(t, err)
 	require.Positive(t, lost)
 
-	_, dir = killedBroker(t, 1, one)
-	tails, err = unflushed(dir)
+	store, err := storage.Open(storage.Options{Dirs: []string{dataDir}, FS: vfs.OS{}, Rand: env.SeededRand(0)})
 	require.NoError(t, err)
-	require.Empty(t, tails, "every write was flushed")
+	require.NoError(t, store.Close(0))
+	entries, err := Entries(dir, math.MaxInt64)
+	require.NoError(t, err)
+	require.Len(t, entries, 6)
+}
+
+func TestAnUnsyncedLogCanLoseWhatFollowsItsCheckpointAndMarkers(t *testing.T) {
+	size, abort := len(record()), batch.Marker{ProducerID: 7}.Batch()
+
+	dataDir, dir := killedBroker(t, 0, func(add func(batch.Batch)) { add(record()) })
+	requireTails(t, dir, SyncedLogs)
+	requireTails(t, dir, AllLogs, tail{segments(dir)[0], 3 * size, 4 * size})
+	lost, err := LoseTails(dataDir, AllLogs, rand.New(rand.NewPCG(1, 1)))
+	require.NoError(t, err)
+	require.Positive(t, lost)
 
 	_, dir = killedBroker(t, 0, func(add func(batch.Batch)) {
 		aborted := record()
@@ -68,9 +95,7 @@ func TestOnlyUnflushedBytesCanBeLost(t *testing.T) {
 		add(abort)
 		add(record())
 	})
-	tails, err = unflushed(dir)
-	require.NoError(t, err)
-	require.Equal(t, []tail{{segments(dir)[0], 4*size + len(abort), 5*size + len(abort)}}, tails)
+	requireTails(t, dir, AllLogs, tail{segments(dir)[0], 4*size + len(abort), 5*size + len(abort)})
 
 	entries, err := Entries(dir, 6)
 	require.NoError(t, err)

@@ -27,18 +27,31 @@ type checkpoint struct {
 	FlushesAll bool `cbor:"10,keyasint"`
 }
 
-// A tail is the end of a file that has not been flushed, and so may be lost.
+// A tail is the end of a file that has not been synced, and so may be lost.
 type tail struct {
 	path     string
 	from, to int
 }
 
-// LoseTails simulates a power cut on each log in a data directory. After the last checkpoint and the last
-// abort marker, each file is truncated or gets a range of zeros. Logs that flush every write are left alone.
-// It returns how many bytes were lost.
-func LoseTails(dataDir string, random *rand.Rand) (lost int, err error) {
+// A Scope says which logs LoseTails acts on.
+type Scope bool
+
+const (
+	// SyncedLogs are those that sync every write. They can lose only what the journal gives back.
+	SyncedLogs Scope = false
+	// AllLogs includes the others, which can lose acknowledged records.
+	AllLogs Scope = true
+)
+
+// LoseTails imitates a power cut on the logs in a data directory: the end of each segment that has not been
+// synced is truncated or gets a range of zeros. It returns how many bytes were lost.
+func LoseTails(dataDir string, scope Scope, random *rand.Rand) (lost int, err error) {
+	journal, err := readJournal(dataDir)
+	if err != nil {
+		return 0, err
+	}
 	for _, dir := range Replicas(dataDir) {
-		tails, err := unflushed(dir)
+		tails, err := unsynced(dir, journal, scope)
 		if err != nil {
 			return 0, err
 		}
@@ -63,7 +76,35 @@ func LoseTails(dataDir string, random *rand.Rand) (lost int, err error) {
 	return lost, nil
 }
 
-func unflushed(dir string) ([]tail, error) {
+// batchSet holds batches by their bytes.
+type batchSet map[string]bool
+
+// readJournal returns the batches of which a data directory's journal has a copy. It looks for anything that is
+// a valid batch, and so does not depend on the journal's format.
+func readJournal(dataDir string) (batchSet, error) {
+	const magicAt, magic = 16, 2
+	found := batchSet{}
+	for _, path := range Files(JournalDir(dataDir), "*") {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		for ; len(data) > magicAt; data = data[1:] {
+			if data[magicAt] != magic {
+				continue
+			}
+			if b, _, err := batch.Next(data); err == nil && b.ChecksumValid() {
+				found[string(b)] = true
+			}
+		}
+	}
+	return found, nil
+}
+
+// unsynced returns what a log holds after its last checkpoint and after the last batch that may have been synced
+// in its segment. In a log that syncs every write, that is any batch of which the journal has no copy. In
+// another log, it is a transaction's marker.
+func unsynced(dir string, journal batchSet, scope Scope) ([]tail, error) {
 	data, err := os.ReadFile(filepath.Join(dir, "log.state"))
 	if err != nil || len(data) == 0 && len(segments(dir)) == 0 {
 		return nil, nil // it was being created
@@ -74,7 +115,8 @@ func unflushed(dir string) ([]tail, error) {
 			return nil, fmt.Errorf("%s has no checkpoint that this program can read: %w", dir, err)
 		}
 	}
-	if saved.FlushesAll {
+	syncsAll := saved.FlushesAll || len(data) == 0 // only a checkpoint can say that it does not
+	if !syncsAll && scope == SyncedLogs {
 		return nil, nil
 	}
 	var base int64
@@ -91,8 +133,8 @@ func unflushed(dir string) ([]tail, error) {
 			t.from = flushed
 		}
 		err := eachBatch(path, func(b batch.Batch, end int) error {
-			if marker, ok := b.Marker(); ok && !marker.Commit {
-				tails, t.from = nil, max(t.from, end)
+			if end > t.from && (syncsAll && !journal[string(b)] || !syncsAll && b.Control()) {
+				tails, t.from = nil, end
 			}
 			t.to = end
 			return nil

@@ -37,6 +37,7 @@ var catalogue = []fault{
 	{name: "power-cut", inject: (*Nemesis).cutPower, destroys: true, needsHealthy: true},
 	{name: "flip-segment", inject: corrupting((*Nemesis).flipSegments, killedOrStopped), destroys: true},
 	{name: "flip-index", inject: corrupting((*Nemesis).flipIndexes, killedOrStopped), destroys: true},
+	{name: "corrupt-journal", inject: corrupting((*Nemesis).corruptJournal, killedOrStopped), destroys: true},
 	{name: "flip-raft", inject: corrupting((*Nemesis).flipRaftStore, killedOrStopped), destroys: true},
 	{name: "delete-files", inject: corrupting((*Nemesis).deleteFiles, killedOrStopped), destroys: true},
 	{name: "wipe", inject: corrupting((*Nemesis).wipe, killedOrStopped), destroys: true},

@@ -46,26 +46,59 @@ func corrupting(corrupt func(*Nemesis, *harness.Broker) (string, error), how shu
 	}
 }
 
-// loseTails removes unflushed bytes from a killed broker's logs, as a power cut would.
-func (n *Nemesis) loseTails(b *harness.Broker) (string, error) {
+// loseTails removes unsynced bytes from a killed broker's logs, as a power cut would.
+func (n *Nemesis) loseTails(b *harness.Broker) (string, error) { return n.loseTailsOf(b, disk.AllLogs) }
+
+func (n *Nemesis) loseTailsOf(b *harness.Broker, scope disk.Scope) (string, error) {
 	if _, err := os.Stat(filepath.Join(b.DataDir, "clean-stop")); err == nil {
 		return "nothing, as it stopped cleanly", nil
 	}
-	lost, err := disk.LoseTails(b.DataDir, n.random)
+	lost, err := disk.LoseTails(b.DataDir, scope, n.random)
 	return fmt.Sprintf("%d bytes", lost), err
 }
 
-// cutPower kills all brokers, and removes unflushed bytes from two of them. No acknowledged record is lost,
-// because each partition has a third replica, which was in sync and is killed after those two.
+// cutPower kills all brokers, and removes unsynced bytes from all of them, which their journals must make up for.
+// Logs that do not sync every write lose theirs on only two brokers. Each partition has a third replica, which
+// was in sync and is killed after those two.
 func (n *Nemesis) cutPower(context.Context) (string, func() error, error) {
 	all := n.shuffled()
 	_, restart, err := n.kill(all)
 	if err != nil {
 		return "", nil, err
 	}
-	first, firstErr := n.loseTails(all[0])
-	second, secondErr := n.loseTails(all[1])
-	return fmt.Sprintf("%s lose %s, %s", all[:2], first, second), restart, errors.Join(firstErr, secondErr)
+	var details []string
+	for i, b := range all {
+		scope := disk.SyncedLogs
+		if i < 2 {
+			scope = disk.AllLogs
+		}
+		detail, err := n.loseTailsOf(b, scope)
+		if err != nil {
+			return "", nil, err
+		}
+		details = append(details, detail)
+	}
+	return fmt.Sprintf("%s lose %s", all, strings.Join(details, ", ")), restart, nil
+}
+
+// corruptJournal flips bits in the journal, or deletes some or all of it. The logs first lose their tails, so
+// that they need the journal.
+func (n *Nemesis) corruptJournal(b *harness.Broker) (string, error) {
+	lost, err := n.loseTails(b)
+	files := disk.Files(disk.JournalDir(b.DataDir), "*")
+	if err != nil || len(files) == 0 {
+		return lost + ", and it has no journal", err
+	}
+	var detail string
+	switch doomed := files[n.random.IntN(len(files))]; n.random.IntN(6) {
+	case 0:
+		detail, err = disk.JournalDir(b.DataDir), os.RemoveAll(disk.JournalDir(b.DataDir))
+	case 1:
+		detail, err = doomed, os.Remove(doomed)
+	default:
+		detail, err = n.flipSome(files)
+	}
+	return lost + "; " + detail, err
 }
 
 func (n *Nemesis) flipSegments(b *harness.Broker) (string, error) {
@@ -87,8 +120,13 @@ func (n *Nemesis) flipRaftStore(b *harness.Broker) (string, error) {
 	if len(files) == 0 {
 		return "nothing, as it has no store", nil
 	}
+	return n.flipSome(files)
+}
+
+// flipSome flips several bits, because much of these files is not in use.
+func (n *Nemesis) flipSome(files []string) (string, error) {
 	var details []string
-	for range 1 + n.random.IntN(8) { // most of the store's pages are free
+	for range 1 + n.random.IntN(8) {
 		detail, err := n.flip(files[n.random.IntN(len(files))])
 		if err != nil {
 			return "", err

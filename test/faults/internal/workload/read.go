@@ -20,7 +20,7 @@ const (
 )
 
 // readable are the topics in which a reader never falls behind the log's start.
-var readable = []topic{plain, flushed, ledger, derived, compacted}
+var readable = []topic{plain, unsynced, ledger, derived, compacted}
 
 // poll polls once, and adds the records to the history in Read events that are based on like.
 func (a *actor) poll(ctx context.Context, client *kgo.Client, like history.Event) []*kgo.Record {

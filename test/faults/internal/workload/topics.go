@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"time"
 
@@ -31,13 +32,13 @@ type topic struct {
 
 var (
 	plain     = topic{name: "plain"}
-	flushed   = topic{name: "flushed", configs: map[string]*string{"flush.messages": new("1")}}
+	unsynced  = topic{name: "unsynced", configs: map[string]*string{"flush.messages": new(fmt.Sprint(int64(math.MaxInt64)))}}
 	ledger    = topic{name: "ledger"}  // written in transactions
 	derived   = topic{name: "derived"} // made from the ledger, exactly once
 	compacted = topic{"compacted", history.Compact, map[string]*string{"cleanup.policy": new("compact"), "segment.bytes": new("16384")}}
 	expiring  = topic{"expiring", history.Expire, map[string]*string{"retention.bytes": new("16384"), "segment.bytes": new("8192")}}
 
-	topics = []topic{plain, flushed, ledger, derived, compacted, expiring}
+	topics = []topic{plain, unsynced, ledger, derived, compacted, expiring}
 )
 
 // BrokerSettings make segments roll, compaction and retention run, and sessions end, within seconds.

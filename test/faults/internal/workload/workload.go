@@ -59,7 +59,7 @@ func Start(ctx context.Context, seeds []string, h *history.Writer) (*Load, error
 	original, consumerProtocol := kgo.MaxVersions(kversion.V3_7_0()), kgo.ServerSideBalancer()
 	for name, role := range map[string]func(context.Context, *actor) error{
 		"plain-producer":       producer(plain),
-		"flushed-producer":     producer(flushed),
+		"unsynced-producer":    producer(unsynced),
 		"compacted-producer":   producer(compacted),
 		"expiring-producer":    producer(expiring),
 		"transactor":           transactor(),
