@@ -1,6 +1,7 @@
 package raftfsm
 
 import (
+	"errors"
 	"time"
 
 	"github.com/ikada-io/ikada/internal/notify"
@@ -36,14 +37,18 @@ func (l *Log) setTrailingLogs(entries uint64) (previous uint64) {
 	return previous
 }
 
-// NextSnapshotBytes returns an upper bound on the size of the next snapshot, which is written beside the
-// present one. It reads the disk.
-func (l *Log) NextSnapshotBytes() (int64, error) {
+// maxGrowthStep is the most by which the database file grows at once. A smaller file doubles.
+const maxGrowthStep = 16 << 20
+
+// PendingBytes returns an upper bound on the space that the store may take at any moment: the next growth
+// of its database, and the next snapshot, which is written beside the present one. It reads the disk.
+func (l *Log) PendingBytes() (int64, error) {
 	entries := l.fsm.sinceSnapshot.Load()
 	snapshots, err := l.store.db.Snapshots()
 	if err != nil {
 		return 0, err
 	}
 	newest, err := snapshots.Newest()
-	return newest.Size + entries, err
+	size, sizeErr := l.store.options.Env.FS.Size(l.store.options.path())
+	return newest.Size + entries + min(size, maxGrowthStep), errors.Join(err, sizeErr)
 }

@@ -22,7 +22,7 @@ func TestAFewLargeEntriesMakeTheLogCompact(t *testing.T) {
 		first, err := n.store.db.FirstIndex()
 		return err == nil && n.raft.LastIndex()-first <= fewTrailingLogs+1
 	}, time.Minute, time.Millisecond)
-	size, err := n.NextSnapshotBytes()
+	size, err := n.PendingBytes()
 	require.NoError(t, err)
-	require.InDelta(t, entryBytes, size, 4096)
+	require.InDelta(t, entryBytes+maxGrowthStep, size, 4096)
 }

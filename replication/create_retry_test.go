@@ -39,8 +39,9 @@ func TestALogThatCannotBeCreatedIsOfflineUntilItCanBe(t *testing.T) {
 		require.ErrorContains(t, err, syscall.EDQUOT.Error())
 		require.Positive(t, b.lost.Load(), "below level 3, nothing else lets another replica lead")
 
+		time.Sleep(3*retryInterval + time.Millisecond) // The first round may have begun before all had failed.
 		attempts.Store(0)
-		time.Sleep(5*retryInterval + time.Millisecond)
+		time.Sleep(5 * retryInterval)
 		require.EqualValues(t, 5*retryBatch, attempts.Load())
 
 		b.elect(1, wide...)

@@ -135,12 +135,19 @@ func editList(list string, edit ConfigEdit) string {
 	return strings.Join(slices.DeleteFunc(strings.Split(list, ","), func(item string) bool { return unwanted[item] }), ",")
 }
 
-// checkOverrides validates a resource's whole set of overrides, and returns it in canonical form.
-func checkOverrides(d *Draft, resource metadata.Resource, values map[string]string) (normal map[string]string, err error) {
+func checkValueSizes(values map[string]string) error {
 	for key, value := range values {
 		if len(value) > maxSettingBytes {
-			return nil, kafkaerr.New(kerr.InvalidConfig, "the value of %.200q has %d bytes, and the limit is %d", key, len(value), maxSettingBytes)
+			return kafkaerr.New(kerr.InvalidConfig, "the value of %.200q has %d bytes, and the limit is %d", key, len(value), maxSettingBytes)
 		}
+	}
+	return nil
+}
+
+// checkOverrides validates a resource's whole set of overrides, and returns it in canonical form.
+func checkOverrides(d *Draft, resource metadata.Resource, values map[string]string) (normal map[string]string, err error) {
+	if err := checkValueSizes(values); err != nil {
+		return nil, err
 	}
 	if resource.Kind == metadata.TopicResource {
 		return checkTopicOverrides(d, resource.Name, values)

@@ -109,7 +109,7 @@ func (t *topicCreator) create(c TopicCreation) (TopicResult, error) {
 	if d.image.DeletedTopic(c.ID) != nil { // An earlier attempt created it, and it has been deleted since.
 		return TopicResult{ID: c.ID, Name: name, Partitions: c.Topic.Partitions, ReplicationFactor: c.Topic.ReplicationFactor}, nil
 	}
-	if err := cmp.Or(CheckTopicName(name), checkNameIsFree(d.image, name)); err != nil {
+	if err := cmp.Or(CheckTopicName(name), checkNameIsFree(d.image, name), checkValueSizes(c.Topic.Configs)); err != nil {
 		return TopicResult{}, err
 	}
 	overrides, err := checkTopicOverrides(d, name, c.Topic.Configs)

@@ -60,6 +60,13 @@ func TestPartitionsThatFullDisksWouldKeepFromTakingWritesAreRefused(t *testing.T
 	require.Nil(t, f.create(topic("__consumer_offsets"))[0].Refusal)
 }
 
+func TestANewTopicsSettingsHaveTheSameLimitAsChangedOnes(t *testing.T) {
+	t.Parallel()
+	topic := assigned("t", []int32{1})
+	topic.Configs = map[string]string{"leader.replication.throttled.replicas": strings.Repeat("0:1,", maxSettingBytes/4) + "10:1"}
+	require.ErrorContains(t, newFixture(t, 1).create(topic)[0].Refusal, "and the limit is 32767")
+}
+
 func TestAPartitionsDirectoryNameFitsTheFileSystem(t *testing.T) {
 	t.Parallel()
 	name := strings.Repeat("n", maxTopicNameLength)
