@@ -94,7 +94,7 @@ func startOn(machine env.Env, raftBackend raftfsm.Backend, c Config) (*Broker, e
 	go func() {
 		defer close(b.done)
 		defer options.descriptors.Close()
-		for b.err = s.run(); errors.Is(b.err, membership.ErrSuperseded); b.err = s.run() {
+		for b.err = s.runWatched(); errors.Is(b.err, membership.ErrSuperseded); b.err = s.runWatched() {
 			if s, b.err = b.openServer(ctx, options); b.err != nil {
 				return
 			}
@@ -145,6 +145,7 @@ func (b *Broker) WaitReady(ctx context.Context) error {
 
 // Stop does a controlled shutdown. It transfers the broker's leaderships and the controller's role
 // to other brokers, answers the requests in flight, flushes the logs and returns. It is safe to repeat.
+// If a disk hangs, it gives up on the flush after five seconds, and returns an error.
 func (b *Broker) Stop() error {
 	b.stop(errStopRequested)
 	<-b.done

@@ -27,11 +27,13 @@ func joinBudget(machine env.Env, settings *config.Settings, log *zap.Logger) (*f
 	}
 	account, err := budget.Join(fdbudget.Options{
 		Limit: machine.FS.MaxOpenFiles(), Logger: log,
-		LogDirs: len(node.LogDirs), Listeners: len(node.Listeners), Fetchers: int(config.NumReplicaFetchers.Get(settings)),
+		LogDirs: len(node.LogDirs), Listeners: len(node.Listeners), Fetchers: len(node.LogDirs) * int(config.NumReplicaFetchers.Get(settings)),
 	})
 	if err != nil {
 		return nil, machine, err
 	}
+	// The watcher comes below the budget, so that a wait for a descriptor is not held against a disk.
+	machine = watchDisks(machine, node, log)
 	machine.FS, machine.Network = account.FS(machine.FS), account.Network(machine.Network)
 	return account, machine, nil
 }

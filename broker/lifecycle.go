@@ -60,7 +60,12 @@ func (s *server) controlledShutdown() {
 	defer cancel()
 	catchingUp, cancel := context.WithTimeout(ctx, followersTimeout)
 	defer cancel()
-	s.services.replicas.PrepareControlledShutdown(catchingUp)
+	// A disk that has only just begun to hang can keep the call from returning in time.
+	s.services.background.Go(func() {
+		defer cancel()
+		s.services.replicas.PrepareControlledShutdown(catchingUp)
+	})
+	<-catchingUp.Done()
 	s.node.Lifecycle.ControlledShutdown(ctx)
 }
 
@@ -83,6 +88,7 @@ func (s *server) start(ctx context.Context) error {
 	if err := s.serveClients(s.services.handlers); err != nil {
 		return err
 	}
+	s.services.background.Go(func() { s.releaseStuckClients(s.services) })
 	if s.http != nil {
 		s.http.Attach(web.New(s.ctx, s.services.web, s.settings))
 	}

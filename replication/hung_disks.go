@@ -136,6 +136,10 @@ func (m *ReplicaManager) showToFollowers() {
 	}
 }
 
+// HungLeadersReplaced has a token when other brokers have taken over partitions whose disk hangs here. The
+// requests that are stuck in those cannot be answered, so their clients must be sent away by other means.
+func (m *ReplicaManager) HungLeadersReplaced() <-chan struct{} { return m.hungLeadersReplaced }
+
 // hungLeaders holds the leaders whose disks are hung.
 type hungLeaders map[*Leader]struct{}
 
@@ -164,8 +168,8 @@ func (hung hungLeaders) update(m *ReplicaManager) {
 		}
 		delete(hung, l)
 	}
-	if len(deposed) > 0 && m.options.OnHungLeadersReplaced != nil {
-		m.options.OnHungLeadersReplaced()
+	if len(deposed) > 0 {
+		notify.Poke(m.hungLeadersReplaced)
 	}
 	for _, l := range deposed {
 		if p := l.partition; p.lockUnlessHung() {

@@ -46,7 +46,7 @@ type Controller interface {
 	ConfirmDeleted(ctx context.Context, broker int32, brokerEpoch int64, topics []metadata.TopicID) error
 }
 
-// Options configure a ReplicaManager. Every field is required, unless it says otherwise.
+// Options configure a ReplicaManager. Every field but SimulationYield is required.
 type Options struct {
 	// Self is this process's registration, which is already in the Image and still fenced.
 	Self       *metadata.Broker
@@ -59,9 +59,6 @@ type Options struct {
 	// defaults of topic configs, and the throttle rates, come from there.
 	DynamicSettings func(*metadata.Image) *config.Settings
 	Logger          *zap.Logger
-	// OnHungLeadersReplaced is called when other brokers have taken over partitions whose disk hangs here.
-	// Requests that are stuck in those never return. It may be nil, and must not block.
-	OnHungLeadersReplaced func()
 
 	// SimulationYield is for deterministic simulation, and nil in a real broker.
 	//
@@ -85,6 +82,7 @@ type ReplicaManager struct {
 
 	maxLag, sessionTimeout time.Duration
 	hasSeveralDirs         bool
+	hungLeadersReplaced    chan struct{}
 
 	// creating maps a metadata.TopicIDPartition to the *storage.LogDir in which its log is being created.
 	creating sync.Map
@@ -129,23 +127,24 @@ type ReplicaManager struct {
 // whole metadata to Apply.
 func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 	m := &ReplicaManager{
-		options:            options,
-		self:               metadata.ISRMember{Broker: options.Self.ID, BrokerEpoch: options.Self.Epoch},
-		log:                options.Logger,
-		maxLag:             config.ReplicaLagTimeMax.Get(options.Settings),
-		sessionTimeout:     config.BrokerSessionTimeout.Get(options.Settings),
-		hasSeveralDirs:     len(options.Logs.DirStatuses()) > 1,
-		assigned:           map[metadata.TopicIDPartition]*Partition{},
-		workers:            map[*storage.LogDir]*logDirWorkers{},
-		isrCheckWanted:     make(chan struct{}, 1),
-		isrChanges:         newControllerQueue[*Leader](),
-		lostReplicaReports: newControllerQueue[*Partition](),
-		missingLogReports:  newControllerQueue[*Partition](),
-		logRetries:         newLogRetries(),
-		logDirReports:      newControllerQueue[struct{}](),
-		failedDirs:         newControllerQueue[*storage.LogDir](),
-		offline:            offlineReplicas{reasons: map[metadata.TopicIDPartition]offlineReason{}},
-		deletedTopics:      newControllerQueue[metadata.TopicID](),
+		options:             options,
+		self:                metadata.ISRMember{Broker: options.Self.ID, BrokerEpoch: options.Self.Epoch},
+		log:                 options.Logger,
+		maxLag:              config.ReplicaLagTimeMax.Get(options.Settings),
+		sessionTimeout:      config.BrokerSessionTimeout.Get(options.Settings),
+		hungLeadersReplaced: make(chan struct{}, 1),
+		hasSeveralDirs:      len(options.Logs.DirStatuses()) > 1,
+		assigned:            map[metadata.TopicIDPartition]*Partition{},
+		workers:             map[*storage.LogDir]*logDirWorkers{},
+		isrCheckWanted:      make(chan struct{}, 1),
+		isrChanges:          newControllerQueue[*Leader](),
+		lostReplicaReports:  newControllerQueue[*Partition](),
+		missingLogReports:   newControllerQueue[*Partition](),
+		logRetries:          newLogRetries(),
+		logDirReports:       newControllerQueue[struct{}](),
+		failedDirs:          newControllerQueue[*storage.LogDir](),
+		offline:             offlineReplicas{reasons: map[metadata.TopicIDPartition]offlineReason{}},
+		deletedTopics:       newControllerQueue[metadata.TopicID](),
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.jobsCtx, m.stopJobs = context.WithCancelCause(m.ctx)

@@ -90,6 +90,19 @@ groups:
         annotations:
           summary: "{{ $labels.dir }} on {{ $labels.instance }} has {{ $value | humanizePercentage }} free"
           description: "Shorten retention, or add a broker and rebalance. A full disk refuses writes."
+      - alert: IkadaDiskFull
+        expr: ikada_disk_full == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.dir }} on {{ $labels.instance }} is full, and its replicas take no new records"
+          description: "Free some space, delete topics or lower their retention."
+      - alert: IkadaDiskSlow
+        expr: avg_over_time(ikada_disk_slow[5m]) > 0.2
+        labels: {severity: critical}
+        annotations:
+          summary: "The disk of {{ $labels.dir }} on {{ $labels.instance }} hangs or is very slow"
+          description: "Check the disk, and what else is using it."
       - alert: IkadaProduceErrors
         expr: sum by (job, error) (rate(ikada_request_errors_total{api="Produce"}[5m])) > 1
         for: 10m

@@ -29,6 +29,8 @@ tests:
       - {series: 'ikada_brokers{job="ikada",instance="a",state="live"}', values: 2x60}
       - {series: 'ikada_damaged_replicas{job="ikada",instance="a"}', values: 1x60}
       - {series: 'ikada_disk_usable_bytes{job="ikada",instance="a",dir="d"}', values: 1x60}
+      - {series: 'ikada_disk_full{job="ikada",instance="a",dir="d"}', values: 1x60}
+      - {series: 'ikada_disk_slow{job="ikada",instance="a",dir="d"}', values: 1x60}
       - {series: 'ikada_disk_size_bytes{job="ikada",instance="a",dir="d"}', values: 10x60}
       - {series: 'ikada_request_errors_total{job="ikada",instance="a",api="Produce",error="E"}', values: 0+100x60}
       - {series: 'ikada_request_duration_seconds_bucket{job="ikada",instance="a",api="Produce",le="1"}', values: 0+90x60}
@@ -39,4 +41,4 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 60m
-        exp_samples: [{labels: "{}", value: 17}]
+        exp_samples: [{labels: "{}", value: 19}]

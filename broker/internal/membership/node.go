@@ -168,6 +168,8 @@ func (n *Node) run(authenticator peer.Authenticator, redial *notify.Signal) {
 	peer.Serve(n.port, peer.Probe, func(context.Context, struct{}) peer.ProbeReply {
 		return peer.ProbeReply{Seeds: seeds, IsController: n.log.LeaderTerm() != 0}
 	})
+	slowDisk := quorum.SlowDiskHandler{Log: n.log, Port: n.port, Logger: o.Logger, Disks: o.Env.Disks, Dir: o.Settings.Node().MetadataDir}
+	slowDisk.Serve()
 	if o.Serve != nil {
 		o.Serve(n.port)
 	}
@@ -193,6 +195,8 @@ func (n *Node) run(authenticator peer.Authenticator, redial *notify.Signal) {
 		n.tasks.Go(n.Lifecycle.SendHeartbeats)
 		n.tasks.Go(func() { monitor.WatchForOutages(n.ctx, n.setOutage) })
 		n.tasks.Go(func() { n.fail(n.local.PersistLevel(n.ctx, n.log, n.port)) })
+		n.tasks.Go(func() { n.fail(slowDisk.RunProbes(n.ctx)) })
+		n.tasks.Go(func() { slowDisk.Run(n.ctx) })
 		redialer.Run(n.ctx)
 	})
 }
@@ -239,12 +243,17 @@ func (n *Node) fail(err error) {
 // Close stops the node, without a controlled shutdown. It is safe to repeat.
 func (n *Node) Close() error { return n.close() }
 
-// shutDown stops whichever parts have started, so it also undoes a Start that failed halfway.
-func (n *Node) shutDown() (err error) {
+// Leave is the part of Close that waits for no disk. The other brokers then take the node for stopped.
+func (n *Node) Leave() {
 	if n.port != nil {
 		n.port.StopListening()
 	}
 	n.cancel(errClosed)
+}
+
+// shutDown stops whichever parts have started, so it also undoes a Start that failed halfway.
+func (n *Node) shutDown() (err error) {
+	n.Leave()
 	if n.gossip != nil {
 		err = n.gossip.Close()
 	}
@@ -252,6 +261,9 @@ func (n *Node) shutDown() (err error) {
 		err = errors.Join(err, n.log.Close())
 	}
 	n.tasks.Wait()
+	if n.Lifecycle != nil {
+		n.Lifecycle.Wait()
+	}
 	if n.port != nil {
 		n.port.Close()
 	}

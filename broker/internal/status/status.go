@@ -76,6 +76,11 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 		for _, dir := range b.LogDirs {
 			broker.LogDirs = append(broker.LogDirs, admin.LogDir{ID: dir.ID, Path: dir.Path, State: dir.State.String(), Reason: dir.Reason, HoldsMetadata: dir.HoldsMetadata})
 		}
+		if b.SlowMetadataDir != "" {
+			broker.LogDirs = append(broker.LogDirs, admin.LogDir{
+				Path: b.SlowMetadataDir, State: metadata.LogDirSlow.String(), Reason: "its disk cannot keep up with the metadata log", HoldsMetadata: true,
+			})
+		}
 		if b.Draining {
 			if _, err := decide.DrainRequest(v.Image, []int32{b.ID}); err != nil {
 				broker.Obstacle = err.Error()

@@ -126,6 +126,7 @@ func (s *handler) collectTraffic(out series) {
 }
 
 func (s *handler) collectDisks(out series) {
+	s.collectImpairedDisks(out)
 	for _, dir := range s.Logs.Usage() {
 		if dir.TotalBytes >= 0 {
 			out.gauge("disk_size_bytes", "Size of the file system of a data directory.", dir.TotalBytes, "dir", dir.Path)
