@@ -97,7 +97,7 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 		Self: v.self, Access: access, Image: s.node.Image, Changed: s.node.Changed, Settings: settings,
 		ControllerID: s.node.ControllerID, View: view, Unready: s.broker.unreadyReason,
 		Controller: s.node.Controller(), Logs: s.logs, Replicas: v.replicas, Groups: v.groups, Transactions: v.transactions,
-		Quotas: quota.NewManager(s.settings.QuotaBurst()), Decompression: s.decompression, Metrics: v.metrics, Rand: s.env.Rand, Logger: logger,
+		Repairs: v.repairs, Quotas: quota.NewManager(s.settings.QuotaBurst()), Decompression: s.decompression, Metrics: v.metrics, Rand: s.env.Rand, Logger: logger,
 	})
 	v.web = web.Broker{
 		Self: v.self, Access: access, Node: s.node, Logs: s.logs, Groups: v.groups, Metrics: v.metrics,

@@ -163,17 +163,14 @@ func (p *Partition) stateIfLeaderless() *metadata.Partition {
 	return p.state
 }
 
-// logEnd counts a corrupt log in full if its last batch can be read. Shorter replicas can then fetch
-// its tail, before it is repaired from them. Otherwise it counts up to the corruption, but at least up
-// to its high watermark: a shorter leader would give committed offsets to other records.
+// logEnd counts a corrupt log up to its last batch that can be read. Shorter replicas can then fetch
+// its tail, before it is repaired from them. It counts at least up to its high watermark, because a
+// shorter leader would give committed offsets to other records.
 func (p *Partition) logEnd(leaderEpoch int32) metadata.LogEnd {
 	end := metadata.LogEnd{Key: p.key, LeaderEpoch: leaderEpoch, LastEpoch: p.log.LatestEpoch(), Offset: p.log.LogEndOffset()}
 	if end.CorruptOffset, end.Corrupt = p.log.FirstCorruptOffset(); end.Corrupt && end.CorruptOffset < end.Offset {
-		last, err := p.log.Read(end.Offset-1, end.Offset, 1, true)
-		if last.Release(); err != nil {
-			end.Offset = max(end.CorruptOffset, p.log.HighWatermark())
-			end.LastEpoch = p.log.EpochAt(end.Offset)
-		}
+		end.Offset = max(p.readableEnd(end.CorruptOffset, end.Offset), p.log.HighWatermark())
+		end.LastEpoch = p.log.EpochAt(end.Offset)
 	}
 	return end
 }

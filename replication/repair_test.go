@@ -44,6 +44,22 @@ func TestTwoLogsCorruptInDifferentPlacesRepairEachOther(t *testing.T) {
 	require.Equal(t, []string{"first@0", "early@1", "middle@2", "later@3", "last@4"}, c.settle())
 }
 
+func TestALogWithACorruptEndCountsItsSoundAndItsCommittedBatchesInAnElection(t *testing.T) {
+	t.Parallel()
+	for highWatermark, want := range map[int64]int64{0: 4, 5: 5} {
+		c := newTestCluster(t, nil, nil)
+		c.disconnect(2, 3)
+		n := c.nodes[1]
+		n.write("first", "early", "middle", "later", "last")
+		c.elect(metadata.NoBroker)
+		n.log().AdvanceHighWatermark(highWatermark)
+		n.corruptRecord("early")
+		n.corruptRecord("last")
+		n.log().VerifyAt(0)
+		require.Equal(t, want, n.manager.Partition(key).logEnd(0).Offset)
+	}
+}
+
 func TestAFollowerWhoseRecordsPrecedeTheLeadersHistoryStartsAfresh(t *testing.T) {
 	t.Parallel()
 	c := newTestCluster(t, nil, nil)

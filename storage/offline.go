@@ -187,7 +187,7 @@ func (in *inspection) readListed(saved segment.Checkpoint, last bool, fileSize i
 func (in *inspection) noteCorrupt(c segment.CorruptRange) error {
 	finding := c.Error()
 	if in.LogEndOffset = max(in.LogEndOffset, c.End.Offset); c.End.Offset > c.At.Offset+1 {
-		finding += fmt.Sprintf(" (offsets %d to %d cannot be read)", c.At.Offset, c.End.Offset-1)
+		finding = fmt.Sprintf("offsets %d to %d cannot be read: %s", c.At.Offset, c.End.Offset-1, finding)
 	}
 	in.Corruption = append(in.Corruption, finding)
 	return nil

@@ -516,7 +516,7 @@ func TestAnOfflineCheckNamesTheOffsetsThatARepairGivesUp(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.EqualValues(t, 25, found.LogEndOffset)
-	require.Regexp(t, `^[^;]*offset 3: [^;(]*;[^;]*\(offsets 10 to 19 cannot be read\);[^;]*offset 24: [^;(]*$`, strings.Join(found.Corruption, ";"))
+	require.Regexp(t, `^/[^;]*offset 3: [^;]*;offsets 10 to 19 cannot be read: [^;]*;/[^;]*offset 24: [^;]*$`, strings.Join(found.Corruption, ";"))
 	lost := []OffsetRange{span(3, 4), span(10, 20), span(24, 25)}
 	require.Equal(t, without(recordsOf(t, 0, original...), lost...), read)
 	f.openOn(f.options.FS)

@@ -203,7 +203,7 @@ func TestEveryAPIHasItsRule(t *testing.T) {
 	t.Run("the private API", func(t *testing.T) {
 		for operation, needed := range map[admin.Operation]kmsg.ACLOperation{
 			admin.OpStatus: describe, admin.OpPlan: describe, admin.OpMeta: describeConfigs,
-			admin.OpExecute: alter, admin.OpDecommission: alter, admin.OpRemove: alter, admin.OpBackup: alter,
+			admin.OpExecute: alter, admin.OpDecommission: alter, admin.OpRemove: alter, admin.OpBackup: alter, admin.OpRepair: alter,
 		} {
 			user, request := "user of "+string(operation), &admin.Request{Operation: operation, TimeoutMillis: 5000, Body: []byte("{}")}
 			c.addUsers(user)

@@ -34,6 +34,7 @@ type adminHandler struct {
 	controller *client.Client
 	logs       *storage.LogManager
 	metrics    *metrics.Registry
+	repairs    *repair.Service
 }
 
 // operation returns the function that runs an operation, or nil if this broker has none of that name.
@@ -52,6 +53,8 @@ func (h *adminHandler) operation(name admin.Operation) adminFunc {
 	case admin.OpRemove:
 		return requiring(opAlter, fromJSON(h.removeBroker))
 
+	case admin.OpRepair:
+		return requiring(opAlter, fromJSON(h.repair))
 	case admin.OpMeta:
 		return requiring(opDescribeConfigs, fromJSON(h.meta))
 	case admin.OpFinalize:
@@ -121,6 +124,10 @@ func (h *adminHandler) clusterStatus(ctx context.Context, c *caller, _ struct{})
 		result.AddCorrupt(replica)
 	}
 	return result, nil
+}
+
+func (h *adminHandler) repair(ctx context.Context, _ *caller, request admin.RepairRequest) (admin.Repair, error) {
+	return h.repairs.Repair(ctx, request)
 }
 
 // replication explains the replication state of topics. It needs no right on the cluster, because it covers

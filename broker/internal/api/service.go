@@ -10,6 +10,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/fetchsession"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
+	"github.com/ikada-io/ikada/broker/internal/repair"
 	"github.com/ikada-io/ikada/broker/internal/status"
 	"github.com/ikada-io/ikada/broker/internal/tunnel"
 	"github.com/ikada-io/ikada/broker/internal/wire"
@@ -44,6 +45,7 @@ type Options struct {
 	Replicas      *replication.ReplicaManager
 	Groups        *group.Coordinator
 	Transactions  *txn.Coordinator
+	Repairs       *repair.Service
 	Quotas        *quota.Manager
 	Decompression *batch.MemoryLimit
 	Metrics       *metrics.Registry
@@ -85,6 +87,7 @@ func New(o Options) *Service {
 			security: &securityHandler{image: o.Image, controller: o.Controller},
 			admin: &adminHandler{
 				image: o.Image, changed: o.Changed, view: o.View, unready: o.Unready, controller: o.Controller, logs: o.Logs, metrics: o.Metrics,
+				repairs: o.Repairs,
 			},
 		}),
 		produce: &produceHandler{

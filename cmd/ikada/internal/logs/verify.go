@@ -101,7 +101,8 @@ func summarise(verdicts []verifyResult) (lines []string, err error) {
 		}
 	}
 	if corrupt > 0 {
-		err = fmt.Errorf("%d partition(s) are corrupt; a running broker repairs them from other replicas when it finds the corruption", corrupt)
+		err = fmt.Errorf("%d partition(s) are corrupt; a running broker repairs them from other replicas when it finds the corruption, "+
+			"and 'ikada topic repair' gives up what none of them has", corrupt)
 	}
 	return append(lines, fmt.Sprintf("%d of %d partition(s) are intact; read %d record(s) in %s", len(verdicts)-corrupt, len(verdicts), total.Records, total.Bytes)), err
 }

@@ -26,7 +26,8 @@ func Command() *cobra.Command {
   ikada topic list -b broker1:9092`,
 	}
 	cluster := client.AddFlags(cmd)
-	cmd.AddCommand(createCommand(cluster), listCommand(cluster), describeCommand(cluster), alterCommand(cluster), settings.Topic(cluster), deleteCommand(cluster))
+	cmd.AddCommand(createCommand(cluster), listCommand(cluster), describeCommand(cluster), alterCommand(cluster), settings.Topic(cluster),
+		repairCommand(cluster), deleteCommand(cluster))
 	return cmd
 }
 

@@ -1,0 +1,55 @@
+package integration_test
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/testutil/eventually"
+)
+
+func TestARepairIsRefusedBelowItsLevel(t *testing.T) {
+	t.Parallel()
+	c := openSample(t, 1)
+	_, err := c.adminClient().ikada.Repair(testContext(t), admin.RepairRequest{Topic: "orders"})
+	require.ErrorContains(t, err, "ikada cluster upgrade finalize")
+}
+
+func TestTheConsoleAndTheMetricsNameACorruptOnlyCopyUntilItIsRepaired(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	c.createTopic("orders", 1)
+	for _, value := range []string{"value-before", "value-flipped", "value-after"} {
+		c.write(&kgo.Record{Topic: "orders", Value: []byte(value)})
+	}
+	c.stop(1)
+	path := filepath.Join(c.settings[1]["log.dirs"], "orders-0", "00000000000000000000.log")
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	data[bytes.Index(data, []byte("flipped"))] ^= 1
+	require.NoError(t, os.WriteFile(path, data, 0o600))
+	c.start(1)
+
+	const command, series = "ikada topic repair orders --partition 0", `ikada_corrupt_offset{partition="0",topic="orders",unrepairable="true"} 1`
+	eventually.True(t, "the page names the corruption", func() bool {
+		page := textOf(c.mustGet(1, "/messages?topic=orders"))
+		return strings.Contains(page, "is corrupt at offset 1,") && strings.Contains(page, command) && strings.Contains(page, "value-before")
+	})
+	require.Contains(t, textOf(c.mustGet(1, "/")), command)
+	require.Contains(t, c.mustGet(1, "/metrics"), series)
+
+	ikada := c.adminClient().ikada
+	eventually.NoError(t, func(ctx context.Context) error {
+		_, err := ikada.Repair(ctx, admin.RepairRequest{Topic: "orders", AcceptLoss: true})
+		return err
+	})
+	require.Equal(t, []string{"value-before", "value-after"}, c.browse("?topic=orders&offset=0"))
+	require.NotContains(t, c.mustGet(1, "/metrics"), "ikada_corrupt_offset")
+}
