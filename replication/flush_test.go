@@ -15,7 +15,10 @@ import (
 	"github.com/ikada-io/ikada/replication/internal/stream"
 )
 
-var flushEach = map[string]string{"flush.messages": "1"}
+var (
+	flushEach   = map[string]string{"flush.messages": "1"}
+	flushRarely = map[string]string{"flush.messages": "1000"}
+)
 
 func offsetsOf(request stream.FetchPartition) []int64 {
 	return []int64{request.FetchOffset, request.DurableOffset}
@@ -32,7 +35,7 @@ func awaitAcknowledgement(leader scriptedPeer, offset int64) {
 }
 
 func TestAFollowerFetchesWhileItFlushesAndAcknowledgesAfterwards(t *testing.T) {
-	for name, configs := range map[string]map[string]string{"its own setting": flushEach, "only the leader's": {"flush.messages": "1000"}} {
+	for name, configs := range map[string]map[string]string{"its own setting": flushEach, "only the leader's": flushRarely} {
 		t.Run(name, func(t *testing.T) {
 			withLoneBroker(t, oneLogDir, func(t *testing.T, b *loneBroker) {
 				key := b.createTopic("t", 1, configs, 2, 1)[0]
@@ -166,12 +169,12 @@ func TestAFollowerThatWasCatchingUpFlushesBeforeItShowsRecordsAsTheLeader(t *tes
 func TestRaisingTheLevelSyncsRunningPartitions(t *testing.T) {
 	withLoneBroker(t, oneLogDir, func(t *testing.T, b *loneBroker) {
 		b.apply(metadata.Record{Cluster: &metadata.Cluster{Level: 2}})
-		optOut := map[string]string{"flush.messages": "1000"}
+
 		var leaders []*Leader
-		for name, configs := range map[string]map[string]string{"t": nil, internaltopic.Offsets: optOut} {
+		for name, configs := range map[string]map[string]string{"t": nil, internaltopic.Offsets: flushRarely} {
 			leaders = append(leaders, b.leader(b.createTopic(name, 1, configs, 1)[0]))
 		}
-		leaders = append(leaders, b.leader(b.createTopic("unsynced", 1, optOut, 1)[0]))
+		leaders = append(leaders, b.leader(b.createTopic("unsynced", 1, flushRarely, 1)[0]))
 		flushedAfterAppend := func() (offsets []int64) {
 			for _, leader := range leaders {
 				appendAndFlush(t, leader, "v")

@@ -71,9 +71,9 @@ func isElectable(state *metadata.Partition, broker int32) bool {
 	return slices.Contains(state.ISR, broker) || slices.Contains(state.ELR, broker)
 }
 
-// mustFlushBeforeAck reports whether the log's end counts only once it has been flushed. An abort
-// marker is flushed whatever the topic's settings: if it were lost, the producer's next commit would
-// make the aborted records visible. The caller holds p.mu.
+// mustFlushBeforeAck reports whether the log's end counts only once it has been flushed. A transaction
+// marker is flushed whatever the topic's settings: if it were lost, the producer's next marker would
+// decide the transaction instead. The caller holds p.mu.
 func (p *Partition) mustFlushBeforeAck() bool {
 	return p.settings.Load().FlushMessages == 1 || p.log.FlushDue() || p.log.MarkerUnflushed()
 }

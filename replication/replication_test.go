@@ -151,22 +151,24 @@ func TestOnlyFlushedEndsCountWithFlushMessagesOfOne(t *testing.T) {
 	}
 }
 
-func TestAnAbortMarkerCountsOnlyOnceFlushed(t *testing.T) {
+func TestATransactionMarkerCountsOnlyOnceFlushed(t *testing.T) {
 	t.Parallel()
-	c := newTestCluster(t, nil, nil)
-	b := record("a", "v")
-	b.SetTransaction(1, 0, 0)
-	c.nodes[1].append(b)
-	end := c.nodes[1].append(batch.Marker{ProducerID: 1, Timestamp: 1}.Batch()).EndOffset
-	require.NoError(t, c.nodes[1].await(end))
-	for _, n := range c.nodes[1:] {
-		require.Equal(t, end, n.log().FlushedOffset())
+	c := newTestCluster(t, flushRarely, nil)
+	for producer, commit := range map[int64]bool{1: false, 2: true} {
+		b := record("a", "v")
+		b.SetTransaction(producer, 0, 0)
+		c.nodes[1].append(b)
+		end := c.nodes[1].append(batch.Marker{ProducerID: producer, Commit: commit, Timestamp: 1}.Batch()).EndOffset
+		require.NoError(t, c.nodes[1].await(end))
+		for _, n := range c.nodes[1:] {
+			require.Equal(t, end, n.log().FlushedOffset())
+		}
 	}
 }
 
 func TestAnAddedReplicaFlushesBeforeItJoins(t *testing.T) {
 	t.Parallel()
-	c := newTestCluster(t, nil, nil)
+	c := newTestCluster(t, flushRarely, nil)
 	c.disconnect(3)
 	c.elect(1, 1, 2)
 	c.change(func(p *metadata.Partition) {
