@@ -126,8 +126,13 @@ func (l *Log) noteLeader(rpc raft.RPC) {
 
 // newerLeader returns the leader that noteLeader knows of and Raft does not, or "".
 func (l *Log) newerLeader() metadata.NodeID {
-	last, term := l.lastLeader.Load(), l.Term()
-	if last != nil && (last.term > term || last.term == term && l.raft.State() == raft.Candidate) {
+	last, term, options := l.lastLeader.Load(), l.Term(), &l.store.options
+	if last == nil {
+		return ""
+	}
+	// A candidate may hang while it stores its vote, and then lose the election. One whose disk works has
+	// the same term as the last leader only because that has fallen silent.
+	if last.term > term || last.term == term && l.raft.State() == raft.Candidate && options.Env.Disks.Disk(options.Dir).Hung() {
 		return last.node
 	}
 	return ""

@@ -27,17 +27,7 @@ func (m *ReplicaManager) Apply(image *metadata.Image, delta metadata.Delta) (awa
 	// A follower that had caught up may have been unfenced, and can then join the ISR.
 	checkISRs := delta.All || len(delta.Brokers) > 0
 	deleted := m.deletionsToConfirm(image, delta)
-	change := m.progress.begin(image.Version(), func() {
-		if m.jobsCtx.Err() != nil {
-			return
-		}
-		if len(deleted) > 0 {
-			m.deletedTopics.add(deleted...)
-		}
-		if checkISRs {
-			notify.Poke(m.isrCheckWanted)
-		}
-	})
+	change := m.progress.begin(image.Version(), m.afterChange(deleted, checkISRs))
 	keys := m.affectedPartitions(image, delta)
 	m.checkLogDirReport(image, keys)
 	// Removals go first, because a new topic may need a deleted one's directory name.
@@ -55,6 +45,24 @@ func (m *ReplicaManager) Apply(image *metadata.Image, delta metadata.Delta) (awa
 		case <-m.jobsCtx.Done():
 		}
 		return context.Cause(m.jobsCtx) // Jobs that are skipped after a failure count as finished.
+	}
+}
+
+// afterChange returns what is to be done once a change has been applied, or nil if nothing is.
+func (m *ReplicaManager) afterChange(deleted []metadata.TopicID, checkISRs bool) func() {
+	if len(deleted) == 0 && !checkISRs {
+		return nil
+	}
+	return func() {
+		if m.jobsCtx.Err() != nil {
+			return
+		}
+		if len(deleted) > 0 {
+			m.deletedTopics.add(deleted...)
+		}
+		if checkISRs {
+			notify.Poke(m.isrCheckWanted)
+		}
 	}
 }
 

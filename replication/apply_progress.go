@@ -2,6 +2,7 @@ package replication
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,14 +25,14 @@ type applyProgress struct {
 	pending        []*pendingChange // oldest first
 }
 
-// pendingChange is one call of Apply that does not count as applied yet. They pile up for as long as
-// a disk is stalled, so none holds on to its image.
+// pendingChange is one call of Apply that does not count as applied yet. Some wait for as long as a disk
+// is stalled, so none holds on to its image.
 type pendingChange struct {
 	version uint64
 	// unfinished counts its jobs, and one more until all of them have been submitted.
 	unfinished int
 	finished   chan struct{} // closed when unfinished falls to zero
-	// onApplied is called under applyProgress.mu, just before the change counts as applied.
+	// onApplied is called under applyProgress.mu, just before the change counts as applied. It may be nil.
 	onApplied func()
 }
 
@@ -63,6 +64,10 @@ func (a *applyProgress) submitted(change *pendingChange, image *metadata.Image) 
 	a.submittedImage = image
 	a.moved.Raise()
 	a.finishJob(change)
+	// A finished change that has only its version to tell is not needed before a later one that has finished.
+	if n := len(a.pending); n >= 2 && change.unfinished == 0 && a.pending[n-2].unfinished == 0 && a.pending[n-2].onApplied == nil {
+		a.pending = slices.Delete(a.pending, n-2, n-1)
+	}
 	return len(a.pending) == 0
 }
 
@@ -74,7 +79,9 @@ func (a *applyProgress) finishJob(change *pendingChange) {
 	for len(a.pending) > 0 && a.pending[0].unfinished == 0 {
 		oldest := a.pending[0]
 		a.pending[0], a.pending = nil, a.pending[1:]
-		oldest.onApplied()
+		if oldest.onApplied != nil {
+			oldest.onApplied()
+		}
 		a.appliedVersion = oldest.version
 		a.moved.Raise()
 	}

@@ -23,6 +23,7 @@ func TestUpdatesThatWaitForTheDiskAreMerged(t *testing.T) {
 			b.elect(1, key)
 		}
 		require.False(t, b.isApplied())
+		require.Len(t, b.manager.progress.pending, 3)
 		resume()
 		require.True(t, b.isApplied())
 		require.EqualValues(t, 100, b.leader(key).Epoch())

@@ -75,7 +75,7 @@ func split(shared int) Shares {
 type Options struct {
 	// Limit is the process's limit on open files.
 	Limit int
-	// LogDirs, Listeners and Fetchers count the entries of log.dirs and listeners, and num.replica.fetchers.
+	// LogDirs and Listeners count the entries of log.dirs and listeners, and Fetchers the connections to one leader.
 	LogDirs, Listeners, Fetchers int
 	Logger                       *zap.Logger
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
@@ -28,7 +29,11 @@ func startOnDisks(t *testing.T) (*harness.Cluster, map[*harness.Broker]*harness.
 
 // rowWriter returns a function that writes the next record of every partition, and tells how long that took.
 func rowWriter(tp *topic) (writeRow func() time.Duration, rows *int64) {
-	producer, rows := tp.newProducer(), new(int64)
+	// The client has its default back-offs and timeouts, because they are part of the time that users see.
+	producer, err := kgo.NewClient(kgo.SeedBrokers(tp.cluster.Addrs()...), kgo.DefaultProduceTopic(tp.name), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	require.NoError(tp.t, err)
+	tp.t.Cleanup(producer.Close)
+	rows = new(int64)
 	return func() time.Duration {
 		began := time.Now()
 		for _, result := range producer.ProduceSync(testContext(tp.t), tp.row(*rows)...) {
