@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -203,12 +204,22 @@ func TestTopicsThatDifferOnlyInCaseWorkOnAFileSystemThatIgnoresIt(t *testing.T) 
 	for seed := range uint64(20) {
 		random, files := rand.New(rand.NewPCG(seed, 0)), memfs.New(1<<40)
 		files.SetLimits(memfs.Limits{IgnoreCase: true})
-		manager, stored := openStartedOn(t, files), map[string]ID{}
+		open := func() *LogManager {
+			manager := openStartedOn(t, files)
+			if seed%2 == 0 {
+				manager.EnableJournal()
+			}
+			return manager
+		}
+		manager, stored := open(), map[string]ID{}
 		for step := range byte(25) {
 			topic := []string{"orders", "Orders", "ORDERS"}[random.IntN(3)]
 			if _, exists := stored[topic]; !exists {
 				stored[topic] = ID{TopicID: [16]byte{1, step}, Topic: topic}
-				createWithRecord(t, manager, stored[topic])
+				l, err := manager.Create(stored[topic], syncing(0))
+				require.NoError(t, err)
+				_, err = l.Append(produced(1, 0, 0, 1), 0)
+				require.NoError(t, errors.Join(err, l.Flush()))
 			} else if random.IntN(2) == 0 {
 				for _, l := range manager.Logs() {
 					if l.ID() == stored[topic] {
@@ -219,7 +230,7 @@ func TestTopicsThatDifferOnlyInCaseWorkOnAFileSystemThatIgnoresIt(t *testing.T) 
 			} else {
 				files = files.CutPower(random, 0.5)
 				require.NoError(t, manager.Close(0))
-				manager = openStartedOn(t, files)
+				manager = open()
 			}
 			require.Len(t, manager.Logs(), len(stored))
 			for _, l := range manager.Logs() {
