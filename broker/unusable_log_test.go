@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
@@ -78,6 +79,13 @@ func TestALogThatCannotBeLoadedCostsOnlyItsReplica(t *testing.T) {
 			return err
 		})
 		b.deleteTopic("bad.deleted")
+		eventually.NoError(t, func(ctx context.Context) error {
+			status, err := admin.NewClient(b.client).QuickStatus(ctx)
+			if problems := fmt.Sprint(status.Problems()); err == nil && !strings.Contains(problems, "cannot be loaded: loading the log /data/bad.kept-0") {
+				err = fmt.Errorf("the problems are %s", problems)
+			}
+			return err
+		})
 		eventually.True(t, "the deleted topic's directory is gone", func() bool {
 			_, err := files.Size("/data/bad.deleted-0")
 			return err != nil

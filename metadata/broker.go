@@ -53,7 +53,8 @@ type Broker struct {
 	AppliedVersion    uint64 `cbor:"15,keyasint,omitempty"`
 	// LogDirs lists the log directories, from version.LevelLogDirs on. It may be empty while all are online.
 	LogDirs []LogDir `cbor:"16,keyasint,omitempty"`
-	// CreateFailure says why the first of the broker's uncreated replicas has no log. See OfflineReplica.
+	// CreateFailure says why the first of the broker's uncreated replicas has no log or, if there is none,
+	// why the first log that it could not load is offline. See OfflineReplica.
 	CreateFailure string `cbor:"17,keyasint,omitempty"`
 	// SlowMetadataDir is the path of the broker's metadata store while its disk is slow, unless it is in
 	// one of LogDirs.

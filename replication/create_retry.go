@@ -67,7 +67,7 @@ func (r *logRetries) waiting() []*Partition {
 
 // retryLog takes the replica offline for lack of a log, and has attempt run later. It is called by a job.
 func (p *Partition) retryLog(cause error, attempt func(done func())) {
-	m, reason := p.manager, offlineReason{cause: cause, uncreated: !p.unloaded}
+	m, reason := p.manager, offlineReason{cause: cause, uncreated: !p.unloaded, unloaded: p.unloaded}
 	if before, offline := m.offline.get(p.key); !offline || before.text() != reason.text() {
 		m.logRetries.warnings.Do(func() {
 			p.logger().Warn("a replica is offline because it cannot get its log; others may be too", zap.Error(cause))
@@ -156,7 +156,7 @@ func (m *ReplicaManager) adoptUnloadedLogs(image *metadata.Image) {
 		key := metadata.TopicIDPartition{Topic: log.ID.TopicID, Partition: log.ID.Partition}
 		if !isRenamedCopy(image, log.ID) && m.assigned[key] == nil {
 			m.assigned[key] = &Partition{manager: m, key: key, topic: log.ID.Topic, unloaded: true}
-			m.assigned[key].setOffline(offlineReason{cause: log.Err})
+			m.assigned[key].setOffline(offlineReason{cause: log.Err, unloaded: true})
 		}
 	}
 }

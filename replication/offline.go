@@ -22,8 +22,8 @@ import (
 // offlineReason says why a replica is offline.
 type offlineReason struct {
 	cause error
-	// uncreated means that the log could not be created.
-	uncreated bool
+	// uncreated means that the log could not be created, and unloaded that it could not be loaded.
+	uncreated, unloaded bool
 }
 
 // offlineReplicas holds the reasons of the broker's offline replicas. No other lock is taken under mu.
@@ -145,7 +145,7 @@ func (m *ReplicaManager) sendLogDirReport(ctx context.Context, _ []struct{}) err
 		}
 		if reason, offline := reasons[state.Key]; offline && m.isAssigned(state) {
 			add(&report, state.Key, reason.uncreated)
-			if reason.uncreated && report.CreateFailure == "" {
+			if reason.uncreated && len(report.Uncreated) == 1 || reason.unloaded && report.CreateFailure == "" {
 				report.CreateFailure = reason.text()
 			}
 		}

@@ -54,6 +54,11 @@ func (b Broker) diskProblems() (problems []Problem) {
 			fmt.Sprintf("broker %d could not create the logs of %d replica(s), which are offline: %s", b.ID, b.UncreatedReplicas, b.CreateFailure),
 			"remove the cause, or delete the topic",
 		})
+	} else if b.CreateFailure != "" {
+		problems = append(problems, Problem{
+			fmt.Sprintf("broker %d has a replica that is offline because its log cannot be loaded: %s", b.ID, b.CreateFailure),
+			"remove the cause, and after an I/O error restart the broker; or delete the topic",
+		})
 	}
 	return problems
 }

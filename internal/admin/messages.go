@@ -79,7 +79,8 @@ type Broker struct {
 	// LogDirs may be empty while all of them are online.
 	LogDirs []LogDir `json:"logDirs,omitempty"`
 	// OfflineReplicas counts the replicas whose logs the broker cannot use. UncreatedReplicas counts those of
-	// them whose logs it could not create, and CreateFailure says why for the first.
+	// them whose logs it could not create, and CreateFailure says why for the first. If there is none,
+	// it says why a log could not be loaded.
 	OfflineReplicas   int    `json:"offlineReplicas,omitempty"`
 	UncreatedReplicas int    `json:"uncreatedReplicas,omitempty"`
 	CreateFailure     string `json:"createFailure,omitempty"`

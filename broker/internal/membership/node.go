@@ -39,8 +39,8 @@ var (
 
 var errClosed = errors.New("the broker is stopping")
 
-// Options connects a Node to the rest of its broker. Every field but Serve, Descriptors and WriteToLogDirs
-// is required.
+// Options connects a Node to the rest of its broker. Every field but Serve, Descriptors, WriteToLogDirs and
+// MetadataSpace is required.
 type Options struct {
 	Env env.Env
 	// Descriptors limits the connections of the cluster port.

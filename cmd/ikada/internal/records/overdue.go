@@ -48,6 +48,9 @@ func (s *sender) explainOverdue(ctx context.Context, err error) error {
 				disks = append(disks, fmt.Sprintf("the disk of broker %d that holds %s is reported as %s", broker.ID, dir.Path, dir.State))
 			}
 		}
+		if broker.CreateFailure != "" && slices.Contains(replicas, broker.ID) {
+			disks = append(disks, fmt.Sprintf("broker %d has replicas without a log (%s)", broker.ID, broker.CreateFailure))
+		}
 	}
 	if len(disks) > 0 {
 		overdue.cause = strings.Join(disks, ", ")
