@@ -58,7 +58,7 @@ func (l *localLog) beginCheckpoint() (*pendingCheckpoint, error) {
 			TopicID: l.id.TopicID, LogStartOffset: l.offsets.LogStart(), HighWatermark: l.offsets.HighWatermark(),
 			History: l.epochs.history(), EpochNotes: l.epochs.notes, Producers: l.producers.SnapshotBelow(end),
 			Progress: l.cleaning.progress, CleanedOffset: l.cleaning.cleanedOffset.Load(),
-			FirstCorruptOffset: l.corruption.offset.Load(), FlushesAll: l.flushes.beforeEveryAck,
+			FirstCorruptOffset: l.corruption.offset.Load(), FlushesAll: l.flushes.beforeEveryAck, MovedAt: l.movedAt,
 		},
 	}
 	if stream := c.flush.stream; stream != nil {

@@ -19,7 +19,7 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// errStale ends a round of compaction whose log was truncated or lost a segment meanwhile.
+// errStale ends a round of compaction whose log was truncated, lost a segment or moved meanwhile.
 var errStale = errors.New("the log changed during compaction")
 
 // cleaningState is what a log remembers about its compaction.
@@ -95,7 +95,7 @@ func planCompaction(l *Log) (v view, plan compaction.Plan, due bool) {
 	if _, corrupt := l.FirstCorruptOffset(); !config.Compact || corrupt {
 		return v, plan, false
 	}
-	now := l.logDir.options.nowMs()
+	now := l.LogDir().options.nowMs()
 	policy := compaction.Policy{MinDirtyRatio: config.MinDirtyRatio, MinLagMs: config.MinCompactionLagMs, MaxLagMs: config.MaxCompactionLagMs}
 	err := l.update(func(local *localLog) error {
 		return local.rollIf(func(active segment.Info) bool {
@@ -123,7 +123,7 @@ func compactLog(l *Log, pace throttle) (compaction.Progress, error) {
 	if !due {
 		return compaction.Progress{}, nil
 	}
-	d, config, began, sizeBefore := l.logDir, l.config.Load(), time.Now(), l.Size()
+	d, config, began, sizeBefore := l.LogDir(), l.config.Load(), time.Now(), l.Size()
 	segments, end := v.segments[:plan.Segments], v.segments[plan.Segments].BaseOffset()
 	aborted, err := abortedTxnsBetween(l, segments[0].BaseOffset(), end)
 	if err != nil {
@@ -158,7 +158,7 @@ type compactionTarget struct {
 
 // newRound prepares a round over the log's first segments, which end at end.
 func (t compactionTarget) newRound(segments segment.List, end int64, aborted []producers.AbortedTxn) *compaction.Round {
-	l, options := t.log, t.log.logDir.options
+	l, options := t.log, t.log.LogDir().options
 	l.mu.Lock()
 	keepEmpty := l.local.producers.LastOffsets()
 	l.mu.Unlock()
@@ -184,6 +184,9 @@ func (t compactionTarget) WriteFiles(step func() error) error {
 	defer t.log.layoutMu.RUnlock()
 	if err := t.log.writable(); err != nil {
 		return err
+	}
+	if t.log.location.Load() != t.view.location {
+		return errStale
 	}
 	return t.log.fail(step())
 }

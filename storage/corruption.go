@@ -83,7 +83,7 @@ func (l *Log) reportCorruption(v view, err error) bool {
 		l.failIfUnreadable(err)
 		return false
 	}
-	if onCorruption := l.logDir.options.OnCorruption; l.markCorrupt(v, corruption) && onCorruption != nil {
+	if onCorruption := l.LogDir().options.OnCorruption; l.markCorrupt(v, corruption) && onCorruption != nil {
 		onCorruption(l)
 	}
 	return true

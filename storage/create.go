@@ -214,6 +214,7 @@ func (r *ReservedLog) createEmpty(config Config) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.local.files.dir = path
+	l.location.Store(&location{d, path})
 	r.unclaimed = &unclaimedDir{logDir: d, subdirectory: subdirectory{path: path}}
 	if err := l.local.createFiles(config.FlushMessages == 1); err != nil {
 		return fmt.Errorf("creating the log %s: %w", l.Dir(), err)

@@ -37,7 +37,7 @@ func (m *LogManager) Delete(logs ...*Log) error {
 // MarkStray durably takes a log out of use but keeps its files, in a directory that ends in -stray.
 func (m *LogManager) MarkStray(l *Log) error {
 	// The files must be complete without the journal. A failure is that of the directory, and is returned below.
-	_ = l.cancelJournaledCreation()
+	_ = l.leaveJournal()
 	_, err := m.renameLogs([]*Log{l}, straySuffix)
 	return err
 }

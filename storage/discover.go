@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -32,9 +31,18 @@ func (m *LogManager) recoverLogs() error {
 	if err := m.loadLogs(); err != nil {
 		return err
 	}
+	outdated, err := m.resolveDuplicates(m.Logs())
+	if err != nil {
+		return err
+	}
 	for _, d := range m.dirs {
 		if err := d.journal.finishRecovery(); err != nil {
 			return &DirError{d.path, err}
+		}
+	}
+	for _, l := range outdated { // This writes to the journal.
+		if err := m.MarkStray(l); err != nil {
+			return &DirError{l.LogDir().path, err}
 		}
 	}
 	return nil
@@ -80,10 +88,6 @@ func (m *LogManager) loadLogs() error {
 		})
 	}
 	if err := work.Wait(); err != nil {
-		return err
-	}
-	logs = slices.DeleteFunc(logs, func(l *Log) bool { return l.closed.Load() })
-	if err := m.resolveDuplicates(logs); err != nil {
 		return err
 	}
 	logger.Info("opened the logs", zap.Int("logs", len(logs)), zap.Int64("replayed_bytes", replayed.Load()), zap.Duration("took", time.Since(began)))

@@ -70,11 +70,11 @@ func (l *Log) RequestFlush(done func(error)) {
 	stream := l.local.stream.Load()
 	switch {
 	case done == nil:
-		l.logDir.syncQueue.Submit(l, nil)
+		l.LogDir().syncQueue.Submit(l, nil)
 	case stream != nil && !l.closed.Load() && !stream.NeedsSync():
 		stream.WhenDurable(done)
 	default:
-		l.logDir.syncQueue.Submit(l, func(err error) {
+		l.LogDir().syncQueue.Submit(l, func(err error) {
 			if err != nil || !l.awaitJournal(done) {
 				done(cmp.Or(err, l.writable()))
 			}

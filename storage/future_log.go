@@ -144,13 +144,11 @@ func (f *futureLog) discard() {
 	}
 }
 
-// failed returns err, an error of the target's disk. It fails that directory, unless the disk or the
-// process has only run short of something: no log depends on the files of a future log.
+// failed returns err, an error of the target's disk. It fails that directory, unless the disk is only
+// full or refuses a name: no log depends on the files of a future log.
 func (f *futureLog) failed(err error) error {
-	for _, harmless := range [...]error{nil, syscall.ENOSPC, syscall.EDQUOT, syscall.EMFILE, syscall.ENFILE, syscall.ENAMETOOLONG} {
-		if errors.Is(err, harmless) {
-			return err
-		}
+	if lacksRoom(err) || errors.Is(err, syscall.ENAMETOOLONG) {
+		return err
 	}
 	return f.logDir.fail(err)
 }
@@ -210,7 +208,22 @@ func (f *futureLog) catchUp(source savedSegments, pace pacer) error {
 		}
 		f.copiedEnd.Store(saved.Info.NextOffset)
 	}
-	return nil
+	return f.copyGivenUpBytes(source.files, pace)
+}
+
+// copyGivenUpBytes copies the files in which repairs have kept corrupt bytes for the operator.
+func (f *futureLog) copyGivenUpBytes(from logFiles, pace pacer) error {
+	c, err := readContents(from.fs(), from.dir)
+	for _, name := range c.own {
+		if _, suffix, _ := segment.ParseName(name); err != nil || !segment.IsCorruptSuffix(suffix) {
+			continue
+		}
+		size, _ := from.fs().Size(from.path(name)) // The copy reports an error.
+		if copied, missing := f.logDir.files.Size(f.files().path(name)); missing != nil || copied != size {
+			err = f.copySmallFile(from, name, pace)
+		}
+	}
+	return err
 }
 
 func (f *futureLog) removeSegment(base int64) error {

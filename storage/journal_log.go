@@ -35,13 +35,13 @@ type journalState struct {
 	leaving atomic.Pointer[journal.Stream]
 	// creationJournaled means that the log was created with a stream.
 	creationJournaled bool
-	// leavingDir has the next checkpoint end the use of the journal, for a log that moves to another directory.
+	// leavingDir keeps a log that is about to change directories out of the journal.
 	leavingDir bool
 }
 
 // wantedJournal returns the journal that the log should use, or nil.
 func (l *localLog) wantedJournal() *journal.Journal {
-	if !l.flushes.beforeEveryAck {
+	if !l.flushes.beforeEveryAck || l.leavingDir {
 		return nil
 	}
 	return l.dirJournal.current.Load()
@@ -82,7 +82,6 @@ func (l *Log) WhenCreated(done func(error)) {
 // joinOrLeaveJournal is the first step of a checkpoint.
 func (l *localLog) joinOrLeaveJournal() {
 	if !l.flushes.beforeEveryAck || l.leavingDir {
-		l.leavingDir = false
 		l.leaving.Store(l.anyStream())
 		l.stream.Store(nil)
 	} else if j := l.wantedJournal(); j != nil && l.stream.Load() == nil {
@@ -90,9 +89,14 @@ func (l *localLog) joinOrLeaveJournal() {
 	}
 }
 
-// cancelJournaledCreation makes sure that recovery will not create the log again where it is now.
-func (l *Log) cancelJournaledCreation() error {
+// leaveJournal keeps the log out of the journal until allowJournal, so that it can leave its directory.
+// When it returns, recovery will not create the log again where it is now, and the journal's goroutine has
+// answered the log's requests for a flush, so a pause of the log cannot hold it up.
+func (l *Log) leaveJournal() error {
+	l.mu.Lock()
+	l.local.leavingDir = true
 	stream, durable := l.local.anyStream(), make(chan error, 1)
+	l.mu.Unlock()
 	if stream == nil {
 		return nil
 	}
@@ -101,6 +105,13 @@ func (l *Log) cancelJournaledCreation() error {
 	}
 	stream.WhenDurable(func(err error) { durable <- err })
 	return <-durable
+}
+
+// allowJournal lets the log's next flush join the journal of its directory.
+func (l *Log) allowJournal() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.local.leavingDir = false
 }
 
 // end describes the end of the log. In the middle of a truncation it may have no segment.

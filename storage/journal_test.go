@@ -286,7 +286,7 @@ func TestCorruptionOfTheJournalIsNotTakenForATornWrite(t *testing.T) {
 	f := newFixture(t, syncing(0), roomyJournal)
 	f.fillAndFlush(4)
 	for range 2 { // An idle journal confirms its last group.
-		f.logDir.journal.current.Load().Tick()
+		f.LogDir().journal.current.Load().Tick()
 		f.awaitJournals()
 	}
 	want, intact := f.contents(), f.loseUnsynced()
@@ -425,7 +425,7 @@ func TestTheJournalIsReusedUnderConcurrentLogsAndShrinksWhenIdle(t *testing.T) {
 		require.NoError(t, l.checkpoint())
 	}
 	f.clock.Add(time.Hour.Milliseconds())
-	f.logDir.journal.current.Load().Tick()
+	f.LogDir().journal.current.Load().Tick()
 	f.awaitJournals()
 	require.LessOrEqual(t, journalBytes(), int64(3*32<<10+2*vfs.BlockSize))
 	f.stop()

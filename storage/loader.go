@@ -16,7 +16,7 @@ import (
 // load builds the log from its directory, and returns how many bytes of batches it had to replay.
 func (l *Log) load() (replayedBytes int64, err error) {
 	defer l.lockAll()()
-	r := loader{log: &l.local, files: l.local.files, now: l.logDir.options.nowMs(), cleanShutdown: l.logDir.cleanShutdownEpoch > 0}
+	r := loader{log: &l.local, files: l.local.files, now: l.LogDir().options.nowMs(), cleanShutdown: l.LogDir().cleanShutdownEpoch > 0}
 	if err = r.load(); err != nil {
 		r.unclaimStream()
 	}
@@ -169,6 +169,7 @@ func (r *loader) restore(saved *checkpointState) error {
 	l.flushes.synced.Store(end)
 	l.flushes.recoveryPoint.Store(end)
 	l.flushes.beforeEveryAck = saved.FlushesAll
+	l.movedAt = saved.MovedAt
 	l.epochs.set(saved.History)
 	l.epochs.notes = saved.EpochNotes
 	l.producers = producers.Restore(saved.Producers)

@@ -41,6 +41,8 @@ type localLog struct {
 
 	// requestedStart is the log start offset that DeleteBeforeAsync has asked for.
 	requestedStart int64
+	// movedAt is described at checkpointState.MovedAt.
+	movedAt int64
 	// jitterSeed determines the roll jitter of each segment.
 	jitterSeed uint64
 }

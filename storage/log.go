@@ -27,7 +27,8 @@ var errClosed = kafkaerr.New(kerr.NotLeaderForPartition, "the partition's log is
 // Log itself only takes the locks, checks that the log is usable and reports failures. The state
 // and the steps that change it are in localLog.
 type Log struct {
-	logDir *LogDir
+	// location changes under all three locks, when the log moves to another directory.
+	location atomic.Pointer[location]
 	// lastSize is the last result of Size.
 	lastSize atomic.Int64
 	config   atomic.Pointer[Config]
@@ -54,11 +55,18 @@ type Log struct {
 	claim claim
 }
 
+// location is where a log's files are.
+type location struct {
+	logDir *LogDir
+	path   string
+}
+
 // newLog returns a log without segments. Loading or creating it gives it some.
 func newLog(d *LogDir, id ID, dir string) *Log {
-	l := &Log{logDir: d}
+	l := new(Log)
+	l.location.Store(&location{d, dir})
 	l.config.Store(unconfigured())
-	l.local.init(id, logFiles{dir: dir, shared: d.shared}, d.options, func() { d.checkpointer.watch(l) })
+	l.local.init(id, logFiles{dir: dir, shared: d.shared}, d.options, func() { l.LogDir().checkpointer.watch(l) })
 	l.local.dirJournal, l.local.journalLog = &d.journal, journal.Log{Flushed: &l.local.flushes.flushed, Checkpoint: l.checkpoint}
 	return l
 }
@@ -66,11 +74,11 @@ func newLog(d *LogDir, id ID, dir string) *Log {
 // ID names the log's partition.
 func (l *Log) ID() ID { return l.local.id }
 
-// LogDir returns the log directory that holds the log.
-func (l *Log) LogDir() *LogDir { return l.logDir }
+// LogDir returns the log directory that holds the log, which a move changes.
+func (l *Log) LogDir() *LogDir { return l.location.Load().logDir }
 
 // Dir returns the path of the log's own directory.
-func (l *Log) Dir() string { return l.local.files.dir }
+func (l *Log) Dir() string { return l.location.Load().path }
 
 // Size returns the bytes of batches in all segments. While the disk hangs it may repeat its last result.
 func (l *Log) Size() int64 {
@@ -98,7 +106,7 @@ func (l *Log) HighWatermark() int64 { return l.local.offsets.HighWatermark() }
 func (l *Log) AdvanceHighWatermark(offset int64) {
 	if offset > l.HighWatermark() {
 		l.failIfBroken(l.local.offsets.AdvanceHighWatermark(offset))
-		l.logDir.checkpointer.watch(l)
+		l.LogDir().checkpointer.watch(l)
 	}
 }
 
@@ -117,7 +125,7 @@ func (l *Log) LastStableOffset() int64 {
 func (l *Log) Configure(config Config) error {
 	l.config.Store(&config)
 	if l.watched.Load() {
-		l.logDir.checkpointer.onFlushMs(config.FlushMs)
+		l.LogDir().checkpointer.onFlushMs(config.FlushMs)
 	}
 	flushesAll := config.FlushMessages == 1
 	l.mu.Lock()
@@ -130,6 +138,8 @@ func (l *Log) Configure(config Config) error {
 		return l.updateAndCheckpoint(func() { flushes.beforeEveryAck = flushesAll })
 	case unsynced && !flushesAll:
 		// A power cut could otherwise bring back a checkpoint that says that every write is flushed.
+		l.checkpointMu.Lock()
+		defer l.checkpointMu.Unlock()
 		return l.fail(l.local.files.syncDir())
 	}
 	return nil
@@ -144,13 +154,14 @@ type view struct {
 	progress       compaction.Progress
 	// truncations differs from that of a later view if the log has been truncated in between.
 	truncations int64
+	location    *location
 }
 
 func (l *Log) view() view {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := &l.local
-	return view{s.segments.list, s.epochSnapshot(), s.offsets.LogStart(), s.requestedStart, s.cleaning.progress, s.segments.truncations}
+	return view{s.segments.list, s.epochSnapshot(), s.offsets.LogStart(), s.requestedStart, s.cleaning.progress, s.segments.truncations, l.location.Load()}
 }
 
 // writable returns the reason why the log must not be changed, or nil.
@@ -161,7 +172,7 @@ func (l *Log) writable() error {
 	if l.unidentified {
 		return kafkaerr.New(kerr.KafkaStorageError, "the directory %s names no topic ID", l.Dir())
 	}
-	return l.logDir.Failure()
+	return l.LogDir().Failure()
 }
 
 // fail fails the log's directory if err is not nil, and returns the error for clients.
@@ -169,7 +180,7 @@ func (l *Log) fail(err error) error {
 	if err == nil {
 		return nil
 	}
-	return l.logDir.fail(fmt.Errorf("log %s: %w", l.ID().dirName(), err))
+	return l.LogDir().fail(fmt.Errorf("log %s: %w", l.ID().dirName(), err))
 }
 
 // failIfBroken is fail for methods that return no error. The directory reports the failure.
@@ -213,7 +224,7 @@ func (l *Log) close() error {
 		return nil
 	}
 	defer l.local.segments.retire()
-	if err := l.logDir.Failure(); err != nil {
+	if err := l.LogDir().Failure(); err != nil {
 		return err
 	}
 	return l.fail(l.local.saveForClose())

@@ -41,6 +41,9 @@ type checkpointState struct {
 	Truncating bool `cbor:"11,keyasint,omitempty"`
 	// TopicID repeats the one in partition.metadata, which has no checksum.
 	TopicID [16]byte `cbor:"12,keyasint"`
+	// MovedAt is when the log last changed directories, which needs version.LevelLogDirs, or 0. Each move
+	// raises it, whatever the clock says.
+	MovedAt int64 `cbor:"13,keyasint,omitempty"`
 	// Journal is set if the log's later changes are in a journal, which needs version.LevelJournal.
 	Journal *journalPosition `cbor:"20,keyasint,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -34,6 +35,7 @@ type mover struct {
 	stop     context.CancelFunc
 	routines sync.WaitGroup
 	rate     adjustableRate
+	listener atomic.Pointer[func(*Log)]
 
 	// mu is never held across I/O, and no other lock is taken under it.
 	mu    sync.Mutex
@@ -64,6 +66,9 @@ type move struct {
 	// committing means that the source may have been given up, so the future log must be kept.
 	committing bool
 }
+
+// SubscribeMoves has listener called for each log that has changed directories. It must not block.
+func (m *LogManager) SubscribeMoves(listener func(*Log)) { m.mover.listener.Store(&listener) }
 
 // SetMoveRate limits the bytes per second that all moves together copy. No move copies anything before
 // the first call.
@@ -225,7 +230,7 @@ func (mv *move) copyAndSwap() error {
 			return err
 		}
 		left, limit := future.missingBytes(l.view().segments), min(rate.get(), maxSwapBytes)
-		if left <= smallSwapBytes || left > before/2 {
+		if left <= limit && (left <= smallSwapBytes || left > before/2) {
 			if swapped, err := mv.swap(limit); swapped || err != nil {
 				return err
 			}

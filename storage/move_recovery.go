@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
 // interruptedMoves is what Open finds of the moves that an earlier process did not finish.
@@ -51,6 +52,14 @@ func readDirID(d *LogDir, path, name string) ID {
 func (f *futureLog) recordedID() ID {
 	name := filepath.Base(f.dir)
 	return readDirID(f.logDir, f.dir, strings.TrimSuffix(name, filepath.Ext(name)))
+}
+
+// supersedes reports whether l has moved since the other log of its partition was last written. The other
+// is then a source that has come back, as from a snapshot of its disk.
+func (l *Log) supersedes(other *Log) bool {
+	movedAt := l.local.movedAt
+	writtenSince := func(s segment.Info) bool { return s.LastWrite > movedAt }
+	return movedAt > other.local.movedAt && !slices.ContainsFunc(other.view().segments.Infos(), writtenSince)
 }
 
 // recoverMoves completes the moves that were committed, and registers the others to be taken up again.
@@ -98,7 +107,8 @@ func (m *LogManager) completeMove(source movedSource, future *futureLog, id ID) 
 	}
 	l := m.takeName(target, id, future.finalPath(id))
 	target.addLog(l)
-	if _, err := l.load(); l.fail(err) != nil {
+	if _, err := l.load(); err != nil {
+		m.setAside(l, err)
 		return nil
 	}
 	l.startClaim()

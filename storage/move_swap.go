@@ -36,14 +36,14 @@ func (mv *move) swap(limit int64) (swapped bool, err error) {
 	l := mv.log
 	var source movedSource
 	var slowCopy <-chan error
-	if err := l.cancelJournaledCreation(); err != nil {
+	defer l.allowJournal()
+	if err := l.leaveJournal(); err != nil {
 		return false, err
 	}
 	err = l.exclusively(func() error {
 		if mv.future.missingBytes(l.local.segments.list) > limit {
 			return nil
 		}
-		l.local.leavingDir = true
 		c, err := l.local.beginCheckpoint()
 		if err == nil {
 			err = l.local.finishCheckpoint(c)
@@ -51,6 +51,7 @@ func (mv *move) swap(limit int64) (swapped bool, err error) {
 		if err != nil {
 			return l.fail(err)
 		}
+		c.state.MovedAt = max(mv.manager.options.nowMs(), l.local.movedAt+1)
 		completed := mv.completeFuture(savedSegments{l.local.files, l.local.segments.list, c.state.Segments}, c.state)
 		timeout := time.NewTimer(mv.swapTimeout)
 		defer timeout.Stop()
@@ -71,6 +72,10 @@ func (mv *move) swap(limit int64) (swapped bool, err error) {
 	}
 	if err != nil || !mv.committing {
 		return false, err
+	}
+	l.allowJournal()
+	if listener := mv.manager.mover.listener.Load(); listener != nil {
+		(*listener)(l)
 	}
 	source.delete()
 	return true, nil
@@ -132,11 +137,12 @@ func (m *LogManager) relocate(l *Log, target *LogDir, path string, state checkpo
 	}
 	local.segments.replace(0, len(reopened), reopened...)
 	local.segments.truncations++ // Work on the old segments is stale, as after a truncation.
+	local.movedAt, l.linked = state.MovedAt, false
 	l.setClaim(claim{})
 
 	m.mu.Lock()
 	source.removeLog(l)
-	l.logDir, l.linked = target, false
+	l.location.Store(&location{target, path})
 	target.addLog(l)
 	source.placed--
 	target.placed++

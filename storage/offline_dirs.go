@@ -76,34 +76,34 @@ func (d *LogDir) Release() {
 	_, _ = d.closeLogsOnce(), d.closeLock() // Both can only repeat the directory's failure.
 }
 
-// resolveDuplicates deals with a partition that has two logs. If one is in a directory that has returned,
-// the broker made the other meanwhile, and the shorter is kept as a stray. Otherwise someone has copied
-// one, and Open fails rather than guess which is the real one.
-func (m *LogManager) resolveDuplicates(logs []*Log) error {
+// resolveDuplicates returns the logs that are to become strays, because their partitions have two. That is
+// the one that the other was before a move or, if one is in a directory that has returned and the broker
+// made the other meanwhile, the shorter. Otherwise someone has copied one, and Open fails rather than guess
+// which is the real one.
+func (m *LogManager) resolveDuplicates(logs []*Log) (outdated []*Log, err error) {
 	seen := make(map[ID]*Log, len(logs))
-	var shorter []*Log
 	for _, l := range logs {
 		other := seen[l.ID()]
 		if other == nil || l.ID().TopicID == [16]byte{} {
 			seen[l.ID()] = l
 			continue
 		}
-		if !l.LogDir().identity.Returned && !other.LogDir().identity.Returned {
-			return fmt.Errorf("%s and %s hold the same partition: move one of them out of the data directories", other.Dir(), l.Dir())
-		}
-		if cmp.Or(cmp.Compare(l.LatestEpoch(), other.LatestEpoch()), cmp.Compare(l.LogEndOffset(), other.LogEndOffset())) > 0 {
+		switch {
+		case other.supersedes(l):
+		case l.supersedes(other):
+			seen[l.ID()], l = l, other
+		case !l.LogDir().identity.Returned && !other.LogDir().identity.Returned:
+			return nil, fmt.Errorf("%s and %s hold the same partition: move one of them out of the data directories", other.Dir(), l.Dir())
+		case cmp.Or(cmp.Compare(l.LatestEpoch(), other.LatestEpoch()), cmp.Compare(l.LogEndOffset(), other.LogEndOffset())) > 0:
 			seen[l.ID()], l = l, other
 		}
-		shorter = append(shorter, l)
+		outdated = append(outdated, l)
 	}
-	for _, l := range shorter {
-		m.options.Logger.Warn("a directory that was offline has returned, and a partition has two logs; the shorter is kept with the suffix -stray",
-			zap.String("dir", l.Dir()), zap.String("longer", seen[l.ID()].Dir()))
-		if err := m.MarkStray(l); err != nil {
-			return &DirError{l.LogDir().path, err}
-		}
+	for _, l := range outdated {
+		m.options.Logger.Warn("a directory has returned, and a partition has two logs; the one that lags is kept with the suffix -stray",
+			zap.String("dir", l.Dir()), zap.String("in_use", seen[l.ID()].Dir()))
 	}
-	return nil
+	return outdated, nil
 }
 
 // closeDirs closes the logs of every directory. With a positive brokerEpoch, it leaves a clean-shutdown

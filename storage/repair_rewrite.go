@@ -203,7 +203,7 @@ func (w *repairWriter) saveBytes(s *segment.Segment, c segment.CorruptRange) err
 	if !slices.ContainsFunc(w.result.Lost, within) {
 		return nil
 	}
-	files := w.log.local.files
+	files := logFiles{w.view.location.path, w.view.location.logDir.shared}
 	path, mode := files.path(segment.Name(c.At.Offset, segment.CorruptSuffix(s.Info().Rewrites))), vfs.Empty
 	err := s.CopyRange(c, func(data []byte, position int64) error {
 		return w.write(len(data), func() error {
