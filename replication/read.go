@@ -57,12 +57,19 @@ func (p *Partition) Consume(offset int64, isolation Isolation, maxBytes int, atL
 	return records, aborted, err
 }
 
-func (p *Partition) consume(offset, highWatermark int64, isolation Isolation, maxBytes int, atLeastOne bool) (storage.Slice, []storage.AbortedTxn, error) {
+func (p *Partition) consume(offset, highWatermark int64, isolation Isolation, maxBytes int, atLeastOne bool) (records storage.Slice, aborted []storage.AbortedTxn, err error) {
 	if isolation == ReadCommitted {
-		return p.log.ReadCommitted(offset, p.maxReadableOffset(isolation, highWatermark), maxBytes, atLeastOne)
+		records, aborted, err = p.log.ReadCommitted(offset, p.maxReadableOffset(isolation, highWatermark), maxBytes, atLeastOne)
+	} else {
+		records, err = p.log.Read(offset, highWatermark, maxBytes, atLeastOne)
 	}
-	records, err := p.log.Read(offset, highWatermark, maxBytes, atLeastOne)
-	return records, nil, err
+	if records.Len() > 0 && p.repeatedReads.note(offset) {
+		if err := p.log.VerifyBatch(offset); err != nil {
+			records.Release()
+			return storage.Slice{}, nil, err
+		}
+	}
+	return records, aborted, err
 }
 
 // A Leader's reads are those of its Partition, for a caller that must be answered by the leader of

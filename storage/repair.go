@@ -66,7 +66,7 @@ func (l *Log) Repair(options RepairOptions) (RepairResult, error) {
 	if !r.result.Applied && len(r.corrupt) > 0 {
 		l.reportCorruption(r.view, r.corrupt[0].ranges[0].Corruption)
 	}
-	if errors.Is(err, filecache.ErrRetired) || errors.Is(err, segment.ErrTxnIndexCorrupt) || l.reportCorruption(r.view, err) {
+	if errors.Is(err, filecache.ErrRetired) || errors.Is(err, errStale) || errors.Is(err, segment.ErrTxnIndexCorrupt) || l.reportCorruption(r.view, err) {
 		err = errRepairInterrupted
 	}
 	return r.result, err

@@ -32,8 +32,9 @@ func (v *pageRequest) scan(topic kadm.TopicDetail, s offsetRange, visit func(bat
 		aborting := map[int64]bool{}
 		for data := fetched.RecordBatches; more && len(data) > 0; {
 			var b batch.Batch
-			if b, data, err = batch.Next(data); err != nil {
-				return err
+			if b, data, err = batch.Next(data); err != nil || !b.ChecksumValid() {
+				v.reportError("", admin.CorruptError(topic.Topic, s.partition, s.from))
+				return nil
 			}
 			for ; len(aborted) > 0 && aborted[0].FirstOffset <= b.LastOffset(); aborted = aborted[1:] {
 				aborting[aborted[0].ProducerID] = true

@@ -10,7 +10,8 @@ import (
 )
 
 // corruptWait is how long a partition must keep answering CORRUPT_MESSAGE at one offset. A leader that
-// has a sound follower gives that answer only until the follower has taken over.
+// has a sound follower gives that answer only until the follower has taken over. The wait also lets a
+// leader that sends a corrupt batch notice that it is asked for it again, and check it.
 const corruptWait = 1500 * time.Millisecond
 
 // corruptPartitions finds the partitions that cannot be read any further.

@@ -3,6 +3,7 @@ package records
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 )
+
+var errUnreadableBatch = errors.New("the leader sends a batch that this client cannot read")
 
 // probe reports whether a partition is drained, so that no record is left between its next offset and
 // its end. Compaction and retention can leave a gap there, which the consumer skips without telling, so
@@ -34,7 +37,9 @@ func (r *reader) probe(ctx context.Context, partition int32, span client.Span) (
 			starts, _ := r.cluster.Admin.ListStartOffsets(ctx, r.topic.Topic)
 			start := client.Listed(starts, r.topic.Topic, partition)
 			return offset, start != nil && *start >= span.End, nil
-		case fetched.Err != nil:
+		case fetched.Err != nil && response.Topics[0].Partitions[0].ErrorCode == 0 && len(fetched.Records) == 0:
+			return max(offset, next), false, fmt.Errorf("%w: %w", errUnreadableBatch, fetched.Err)
+		case fetched.Err != nil && len(fetched.Records) == 0:
 			return offset, false, fetched.Err
 		case len(fetched.Records) > 0:
 			return offset, fetched.Records[0].Offset >= span.End, nil

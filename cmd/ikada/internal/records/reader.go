@@ -144,14 +144,17 @@ func (r *reader) fetchError(ctx context.Context, fetches kgo.Fetches) error {
 	for _, failure := range fetches.Errors() {
 		_, lostData := errors.AsType[*kgo.ErrDataLoss](failure.Err)
 		_, lostSession := errors.AsType[*kgo.ErrGroupSession](failure.Err)
+		_, fromBroker := errors.AsType[*kerr.Error](failure.Err)
 		switch {
 		case failure.Topic == "" && !lostSession && (errors.Is(failure.Err, context.DeadlineExceeded) || errors.Is(failure.Err, context.Canceled)):
 		case errors.Is(failure.Err, kerr.InconsistentGroupProtocol):
 			return fmt.Errorf("cannot join group %q: its members use another protocol or assignor", r.group)
 		case lostData, lostSession && r.follow: // the client carries on by itself
 			r.warn(failure.Err)
-		case errors.Is(failure.Err, kerr.CorruptMessage):
-			r.onCorrupt(ctx, failure.Partition)
+		case errors.Is(failure.Err, kerr.CorruptMessage), failure.Partition >= 0 && failure.Topic != "" && !fromBroker:
+			if err := r.onCorrupt(ctx, failure.Partition); err != nil {
+				return err
+			}
 		case !lostSession && kerr.IsRetriable(failure.Err):
 		default:
 			return fmt.Errorf("cannot read topic %q: %w", r.topic.Topic, failure.Err)
@@ -160,21 +163,26 @@ func (r *reader) fetchError(ctx context.Context, fetches kgo.Fetches) error {
 	return nil
 }
 
-// onCorrupt ends a partition that keeps answering CORRUPT_MESSAGE. It asks the leader for the offset,
-// because the consumer passes aborted records and gaps without telling.
-func (r *reader) onCorrupt(ctx context.Context, partition int32) {
+// onCorrupt ends a partition that keeps answering CORRUPT_MESSAGE, or sending a batch that the client
+// cannot read. It asks the leader for the offset, because the consumer passes aborted records and gaps
+// without telling.
+func (r *reader) onCorrupt(ctx context.Context, partition int32) error {
 	span := r.cursors.at(partition)
 	if r.follow {
 		span.End = math.MaxInt64
 	}
 	if !r.corrupt.note(partition, span.At, time.Now()) {
-		return
+		return nil
 	}
-	if offset, _, err := r.probe(ctx, partition, span); errors.Is(err, kerr.CorruptMessage) {
+	switch offset, _, err := r.probe(ctx, partition, span); {
+	case errors.Is(err, errUnreadableBatch):
+		return fmt.Errorf("cannot read partition %d of %q at offset %d: %w", partition, r.topic.Topic, offset, err)
+	case errors.Is(err, kerr.CorruptMessage):
 		r.corrupt.stopped[partition] = offset
 		r.consumer.PauseFetchPartitions(map[string][]int32{r.topic.Topic: {partition}})
 		r.cursors.advance(partition, span.End)
 	}
+	return nil
 }
 
 func (r *reader) warn(warning error) {
