@@ -116,6 +116,9 @@ func (l *partitionModel) checkReplica(p *simProcess, partition *metadata.Partiti
 	if l.end() == 0 || log != nil && l.compared[log] == l.end() && log.LogEndOffset() >= l.end() {
 		return
 	}
+	if log == nil && p.failing[p] {
+		return // A failed directory closes its logs. They are checked again once the broker has restarted.
+	}
 	l.require(log != nil, "broker %d may lead %s, but has no log", p.id, l)
 	upTo, readable := l.held(log, min(l.compared[log], log.LogEndOffset()))
 	l.require(!readable || upTo == l.end(), "broker %d may lead %s, but lacks %+v; its log runs from %d to %d", p.id, l, l.at(upTo), log.LogStartOffset(), log.LogEndOffset())
