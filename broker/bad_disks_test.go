@@ -47,10 +47,11 @@ func (d *faultyDisk) Space(dir string) (vfs.Space, error) {
 type diskCluster struct {
 	t *testing.T
 	// ctx ends before a leader would drop a follower for its lag, so only a report of a disk can do that.
-	ctx    context.Context
-	disks  map[int32]*faultyDisk
-	client *kgo.Client
-	admin  *kadm.Client
+	ctx       context.Context
+	disks     map[int32]*faultyDisk
+	addresses []string
+	client    *kgo.Client
+	admin     *kadm.Client
 }
 
 const diskTestPartitions = 6
@@ -61,7 +62,7 @@ func startDiskCluster(t *testing.T, settings ...string) *diskCluster {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	c := &diskCluster{t: t, ctx: ctx, disks: map[int32]*faultyDisk{}}
-	var seeds, addresses []string
+	var seeds []string
 	for range 3 {
 		block, err := testport.Reserve()
 		require.NoError(t, err)
@@ -82,7 +83,7 @@ func startDiskCluster(t *testing.T, settings ...string) *diskCluster {
 		b, err := startOn(env.Env{FS: c.disks[id], Network: env.TCP{}, Rand: env.SeededRand(uint64(id))}, raftfsm.MemoryBackend(), config)
 		require.NoError(t, err)
 		t.Cleanup(b.Kill)
-		brokers, addresses = append(brokers, b), append(addresses, b.Addr())
+		brokers, c.addresses = append(brokers, b), append(c.addresses, b.Addr())
 	}
 	for _, b := range brokers {
 		require.NoError(t, b.WaitReady(ctx))
@@ -90,7 +91,7 @@ func startDiskCluster(t *testing.T, settings ...string) *diskCluster {
 	var err error
 	// The timeouts outlast the test, so only the brokers can free a request that is stuck.
 	c.client, err = kgo.NewClient(append(admin.ClientOptions(),
-		kgo.SeedBrokers(addresses...), kgo.DefaultProduceTopic("orders"), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.SeedBrokers(c.addresses...), kgo.DefaultProduceTopic("orders"), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProduceRequestTimeout(2*time.Minute), kgo.RequestTimeoutOverhead(2*time.Minute), kgo.MetadataMinAge(50*time.Millisecond))...)
 	require.NoError(t, err)
 	t.Cleanup(c.client.Close)
@@ -237,18 +238,41 @@ func TestAHungMetadataDirectoryIsNamedAndCostsNoReplica(t *testing.T) {
 	c.awaitInSync(bad, diskTestPartitions)
 }
 
-// refusal sends one write with acks=all to the leader of partition 0, and returns its error and message.
-func (c *diskCluster) refusal() (*kerr.Error, string) {
+// writeOnce sends one write to partition 0 on a broker, and does not retry it.
+func (c *diskCluster) writeOnce(broker int32, acks int16) kmsg.ProduceResponseTopicPartition {
 	topic := c.partitions(1)
+	options := []kgo.Opt{kgo.SeedBrokers(c.addresses[broker-1])}
+	if acks == 1 {
+		options = append(options, kgo.RequiredAcks(kgo.LeaderAck()), kgo.DisableIdempotentWrite())
+	}
+	client, err := kgo.NewClient(options...)
+	require.NoError(c.t, err)
+	defer client.Close()
 	request := kmsg.NewPtrProduceRequest()
-	request.Acks, request.TimeoutMillis = -1, 100
+	request.Acks, request.TimeoutMillis = acks, 10_000
 	records := batch.Build([]batch.Record{{Timestamp: time.Now().UnixMilli()}})
 	request.Topics = []kmsg.ProduceRequestTopic{{Topic: "orders", TopicID: topic.TopicID, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: records}}}}
-	response, err := request.RequestWith(c.ctx, c.client.Broker(int(topic.Partitions[0].Leader)))
+	response, err := request.RequestWith(c.ctx, client.SeedBrokers()[0])
 	require.NoError(c.t, err)
-	result := response.Topics[0].Partitions[0]
-	require.NotNil(c.t, result.ErrorMessage, "code %d", result.ErrorCode)
-	return kerr.TypedErrorForCode(result.ErrorCode), *result.ErrorMessage
+	return response.Topics[0].Partitions[0]
+}
+
+func TestALeaderWhoseDiskFillsSendsItsProducersOnAndLosesNothing(t *testing.T) {
+	c := startDiskCluster(t)
+	leader := c.partitions(1).Partitions[0].Leader
+	for id := range c.disks { // The change of leader then comes well after the first refusal.
+		c.delay(id, "/a/__cluster_metadata", 50*time.Millisecond, memfs.Sync)
+	}
+	c.disks[leader].full.Store(true)
+	acknowledged, result := int64(1), c.writeOnce(leader, 1)
+	for ; result.ErrorCode == 0; result = c.writeOnce(leader, 1) {
+		acknowledged++
+	}
+	require.Equal(t, kerr.NotLeaderForPartition.Code, result.ErrorCode)
+	require.NotContains(t, []int32{leader, -1}, result.CurrentLeader.LeaderID)
+	written, err := c.client.ProduceSync(c.ctx, &kgo.Record{}).First()
+	require.NoError(t, err)
+	require.Equal(t, acknowledged, written.Offset)
 }
 
 func TestFullDisksRefuseWritesByNameAndStillAllowMakingRoom(t *testing.T) {
@@ -267,9 +291,9 @@ func TestFullDisksRefuseWritesByNameAndStillAllowMakingRoom(t *testing.T) {
 	})
 	c.awaitInSync(3, diskTestPartitions)
 	c.awaitProblem("the log directory /a of broker 2 is full")
-	code, message := c.refusal()
-	require.Equal(t, kerr.NotEnoughReplicas, code)
-	require.Contains(t, message, "the disk of broker 2 that holds /a is full")
+	refusal := c.writeOnce(3, -1)
+	require.Equal(t, kerr.NotEnoughReplicas.Code, refusal.ErrorCode)
+	require.Contains(t, *refusal.ErrorMessage, "the disk of broker 2 that holds /a is full")
 
 	c.disks[3].full.Store(true)
 	c.awaitProblem("the log directory /a of broker 3 is full")

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -91,6 +93,23 @@ func (l *Leader) checkFollowersHaveRoom(b batch.Batch) error {
 		}
 	}
 	return nil
+}
+
+// ExpectsSuccessor reports whether another replica will take over if this one's disk takes no more writes.
+func (l *Leader) ExpectsSuccessor() bool {
+	m := l.partition.manager
+	image := m.options.Cluster.Image()
+	state := image.Partition(l.partition.key)
+	return state != nil && image.Cluster().Level >= version.LevelLogDirs && slices.ContainsFunc(state.ISR, func(broker int32) bool {
+		return broker != m.self.Broker && state.ImpairmentOf(broker) != metadata.DiskFull
+	})
+}
+
+// AwaitSuccessor waits for the end of the epoch, for as long as ExpectsSuccessor holds and ctx lasts. It
+// reports whether the epoch has ended.
+func (l *Leader) AwaitSuccessor(ctx context.Context) bool {
+	_ = l.await(ctx, func() (bool, error) { return !l.ExpectsSuccessor(), nil })
+	return !l.IsCurrent()
 }
 
 // describeDisks names the disks of a partition's impaired replicas, as the end of an error's message. It

@@ -60,11 +60,13 @@ type pendingProduce struct {
 	// noWait is set while the request is being tried in the middle of a burst.
 	noWait bool
 
-	response   kmsg.ProduceResponse
-	writes     []partitionWrite // those that have not failed
-	lastError  error
-	authorized bool                       // for at least one partition
-	hinted     []kmsg.FetchResponseBroker // the leaders that the response names
+	response kmsg.ProduceResponse
+	writes   []partitionWrite // those that have not failed
+	// refusedByDisk holds the writes whose leader is expected to be replaced, because of its disk.
+	refusedByDisk []partitionWrite
+	lastError     error
+	authorized    bool                       // for at least one partition
+	hinted        []kmsg.FetchResponseBroker // the leaders that the response names
 }
 
 // partitionWrite is one partition's part of a Produce request.
@@ -169,6 +171,9 @@ func (p *pendingProduce) append(w *partitionWrite) (err error) {
 // refuse is fail for a write that has not been appended.
 func (p *pendingProduce) refuse(w *partitionWrite, err error) {
 	p.conn.producer.expectedRetries.failed(w, err)
+	if w.leader != nil && errors.Is(err, kerr.KafkaStorageError) && w.leader.ExpectsSuccessor() {
+		p.refusedByDisk = append(p.refusedByDisk, partitionWrite{topic: w.topic, result: w.result, leader: w.leader})
+	}
 	p.fail(w, err)
 }
 
@@ -184,6 +189,11 @@ func (p *pendingProduce) fail(w *partitionWrite, err error) {
 		w.result.ErrorCode = kerr.NotLeaderForPartition.Code // This is the retriable error that such clients know.
 	}
 	p.conn.metrics.Error(kmsg.Produce, w.result.ErrorCode)
+	p.hintLeader(w, err)
+}
+
+// hintLeader names the partition's leader in a write's result, if err says that the client is wrong about it.
+func (p *pendingProduce) hintLeader(w *partitionWrite, err error) {
 	image := p.handler.image()
 	hint := hintLeader(&p.conn.caller, image, p.handler.self, err, image.TopicNamed(w.topic), w.result.Partition)
 	if hint != nil && p.response.Version >= firstProduceWithHints {
@@ -199,7 +209,23 @@ func (p *pendingProduce) Ready() bool {
 			return false
 		}
 	}
-	return true
+	return len(p.refusedByDisk) == 0
+}
+
+// successorTimeout is how long after its arrival a write that a disk has refused waits for another leader.
+const successorTimeout = 2 * time.Second
+
+// redirectRefused sends the client to the new leaders of the partitions whose disks have refused a write. A
+// client that was answered at once would look for them too early, and some wait seconds to look again.
+func (p *pendingProduce) redirectRefused(ctx context.Context) {
+	ctx, cancel := context.WithDeadline(ctx, p.began.Add(min(successorTimeout, p.deadline.Sub(p.began))))
+	defer cancel()
+	for i := range p.refusedByDisk {
+		if w := &p.refusedByDisk[i]; w.leader.AwaitSuccessor(ctx) {
+			w.result.ErrorCode = kerr.NotLeaderForPartition.Code
+			p.hintLeader(w, kerr.NotLeaderForPartition)
+		}
+	}
 }
 
 // Response implements wire.PendingProduce.
@@ -216,6 +242,9 @@ func (p *pendingProduce) Response(ctx context.Context) kmsg.Response {
 		if err != nil {
 			p.fail(w, err)
 		}
+	}
+	if len(p.refusedByDisk) > 0 {
+		p.redirectRefused(ctx)
 	}
 	for _, broker := range p.hinted {
 		p.response.Brokers = append(p.response.Brokers, kmsg.ProduceResponseBroker(broker))
