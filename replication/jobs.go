@@ -136,7 +136,7 @@ func (p *Partition) submitUpdate(state *metadata.Partition, settings *config.Top
 			done()
 		case p.log == nil:
 			p.createLog(settings, update, func() {
-				if settings.FlushMessages == 1 && !p.logOutOfReach {
+				if !p.logOutOfReach {
 					created = p.log
 				}
 				done()
@@ -159,8 +159,8 @@ func (p *Partition) finishOnceDurable(created *storage.Log, finished func()) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// A flush fails only with its directory, which takes the replica offline.
-	p.startInBackground("flush a new log", func() { created.RequestFlush(func(error) { finished() }) })
+	// The wait fails only with the log's directory, which takes the replica offline.
+	p.startInBackground("flush a new log", func() { created.WhenCreated(func(error) { finished() }) })
 }
 
 // createLog chooses a log directory, and on that one's workers creates the log and then calls update.

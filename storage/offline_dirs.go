@@ -100,6 +100,10 @@ func (m *LogManager) resolveDuplicates(logs []*Log) (outdated []*Log, err error)
 		outdated = append(outdated, l)
 	}
 	for _, l := range outdated {
+		// An old log may have won only because a crash has cut the new one short, so it vouches for nothing.
+		if kept := seen[l.ID()]; kept.LogDir().identity.Returned && !kept.supersedes(l) {
+			kept.flushedAllAtOpen, kept.LogDir().cleanShutdownEpoch = false, 0
+		}
 		m.options.Logger.Warn("a directory has returned, and a partition has two logs; the one that lags is kept with the suffix -stray",
 			zap.String("dir", l.Dir()), zap.String("in_use", seen[l.ID()].Dir()))
 	}

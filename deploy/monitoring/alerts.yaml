@@ -83,6 +83,20 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has {{ $value }} corrupt replicas that are not repaired"
           description: "Check its disk, and that another replica is up."
+      - alert: IkadaLogDirOffline
+        expr: ikada_log_dir_offline == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.dir }} on {{ $labels.instance }} has failed or is missing"
+          description: "Mount, repair or replace its disk, and restart the broker. ikada cluster health names the cause."
+      - alert: IkadaOfflineReplicas
+        expr: ikada_offline_replicas > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use the logs of {{ $value }} replicas"
+          description: "Run ikada cluster health."
       - alert: IkadaDiskFilling
         expr: ikada_disk_usable_bytes / ikada_disk_size_bytes < 0.15
         for: 5m

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -43,12 +44,17 @@ func (s Status) Problems() []Problem {
 	count(s.AwaitingBrokers, "offline after a quorum recovery, until every broker is running or removed (waiting for "+strings.Join(away, ", ")+")",
 		"start those brokers, even if they seem to hold no replica: the recovered metadata may not know what they hold")
 	explained := s.Lost + s.AwaitingBrokers
+	// Neither starting a broker nor waiting brings an offline replica back.
+	var first string
+	if slices.ContainsFunc(s.Brokers, func(b Broker) bool { return b.OfflineReplicas > 0 }) {
+		first = "bring the offline replicas back, as above; for any others, "
+	}
 	count(s.Offline-explained, "without a leader, so not readable or writable",
-		"start the brokers that hold the replicas; 'ikada elect --unclean' goes on without them, and may lose records")
+		first+"start the brokers that hold the replicas; 'ikada elect --unclean' goes on without them, and may lose records")
 	count(s.UnderMinISR-explained, "below min.insync.replicas, so refusing writes with acks=all and holding back reads",
-		"start the brokers that hold the missing replicas, and wait until they have caught up")
+		first+"start the brokers that hold the missing replicas, and wait until they have caught up")
 	count(s.UnderReplicated-explained, "with a replica out of sync",
-		"a running broker catches up by itself; if one does not, read its log, and check its disk and network")
+		first+"a running broker catches up by itself; if one does not, read its log, and check its disk and network")
 	count(s.BelowTargetFactor, "with fewer replicas than the cluster now has room for",
 		"they are being added; 'ikada cluster status' shows the progress")
 	return problems

@@ -90,6 +90,7 @@ func (s *handler) collectCluster(out series) {
 		liveVoters += one(b.Voter && b.State == metadata.Live.String())
 		if b.ID == s.Self.ID {
 			out.gauge("replicas", "Replicas on this broker.", int64(b.Replicas))
+			out.gauge("offline_replicas", "Replicas on this broker whose logs it cannot use.", int64(b.OfflineReplicas))
 			out.gauge("leaders", "Partitions that this broker leads.", int64(b.Leaders))
 		}
 	}
@@ -126,6 +127,7 @@ func (s *handler) collectTraffic(out series) {
 }
 
 func (s *handler) collectDisks(out series) {
+	s.collectOfflineDirs(out)
 	s.collectImpairedDisks(out)
 	for _, dir := range s.Logs.Usage() {
 		if dir.TotalBytes >= 0 {

@@ -31,6 +31,8 @@ type Broker struct {
 	DataDir  string
 	Settings map[string]string
 	Binary   string // Ikada only; empty for a build of this checkout
+	// MoreDataDirs follow DataDir in log.dirs. They are for Ikada only, and take effect in the same way.
+	MoreDataDirs []string
 
 	cluster *Cluster
 	dir     string

@@ -67,6 +67,9 @@ func (d ikadaDriver) command(b *Broker) ([]string, error) {
 		"--http-listen", b.HTTPAddr,
 		"--join", strings.Join(seeds, ","),
 	}
+	for _, dir := range b.MoreDataDirs {
+		argv = append(argv, "--data-dir", dir)
+	}
 	if b.cluster.network != nil && b.Settings["cluster.secret.file"] == "" {
 		argv = append(argv, "--override", "cluster.insecure=true")
 	}
