@@ -36,8 +36,8 @@ func runInMemory(t *testing.T, files *memfs.FS, use func(memoryBroker)) {
 	require.NoError(t, err)
 	defer func() { require.NoError(t, b.Stop()) }()
 	require.NoError(t, b.WaitReady(ctx))
-	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr()), kgo.AllowAutoTopicCreation(), kgo.MetadataMinAge(10*time.Millisecond),
-		kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }))
+	client, err := kgo.NewClient(append(admin.ClientOptions(), kgo.SeedBrokers(b.Addr()), kgo.AllowAutoTopicCreation(), kgo.MetadataMinAge(10*time.Millisecond),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }))...)
 	require.NoError(t, err)
 	defer client.Close()
 	use(memoryBroker{b, t, ctx, client})
