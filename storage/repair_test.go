@@ -558,3 +558,38 @@ func TestCorruptionPastTheCheckpointLeavesTheLaterTransactionsAsTheyWere(t *test
 		require.Equal(t, []string{"large", "committed"}[2-victim:], keys)
 	}
 }
+
+func TestAppendsDuringARepairOfTheActiveSegmentAreKept(t *testing.T) {
+	t.Parallel()
+	for _, loseIndex := range []bool{false, true} {
+		f := newFixture(t, plain(0))
+		f.putInTxn(1, "aborted", "v")
+		f.endTxn(1, false)
+		f.fill(2)
+		size := int(f.Size())
+		f.restart(func() {
+			if f.flip(f.file(0, segment.LogSuffix), size-1); loseIndex {
+				f.remove(f.file(0, segment.TxnIndexSuffix))
+			}
+		})
+		want, options := []int64{2}, repairOptions(true)
+		options.Wanted = func() bool {
+			if f.LogEndOffset() < 100 {
+				f.putInTxn(2, "aborted", "v")
+				want = append(want, f.add(f.keyed("kept", "v")).BaseOffset)
+				f.endTxn(2, false)
+			}
+			return true
+		}
+		result, err := f.Repair(options)
+		require.NoError(t, err)
+		require.Equal(t, span(3, 4), result.Lost[0].OffsetRange)
+		f.crash()
+		f.AdvanceHighWatermark(f.LogEndOffset())
+		var visible []int64
+		for _, r := range f.committedRecords(0, 1<<20) {
+			visible = append(visible, r.offset)
+		}
+		require.Equal(t, want, visible)
+	}
+}
