@@ -101,6 +101,8 @@ type inspection struct {
 	// torn is the list that unreadable bytes past the recovery point are reported in. It is nil once
 	// nothing more there counts as part of the log.
 	torn *[]string
+	// journaled means that the broker will replay a journal, which decides what becomes of those bytes.
+	journaled bool
 }
 
 // Read visits each intact batch that holds offset from or a later one. After corruption it goes on
@@ -113,7 +115,7 @@ func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, e
 	if err != nil {
 		return in.Findings, err
 	}
-	if o.awaitsJournalReplay() {
+	if in.journaled = o.awaitsJournalReplay(); in.journaled {
 		in.Notes = append(in.Notes, "the broker did not stop cleanly, so its journal may hold later records, which it restores when it starts")
 	}
 	_, sizes, err := logFiles{o.Dir, in.shared}.listSegmentFiles()
@@ -222,6 +224,10 @@ func (in *inspection) scan(s *segment.Segment, findings *[]string, fileSize int6
 	switch {
 	case !corrupt:
 		return err
+	case findings == &in.Notes && in.journaled:
+		*findings = append(*findings, fmt.Sprintf("%s cannot be read from byte %d, offset %d, on. That is past its last checkpoint, so only a start of the broker "+
+			"tells whether its journal restores the batch, it was never flushed, or it is corrupt", corruption.Path, corruption.At.Position, corruption.At.Offset))
+		in.torn = nil
 	case findings == &in.Notes:
 		*findings = append(*findings, fmt.Sprintf("%s was not wholly written from byte %d on, past its last checkpoint, and will be cut there", corruption.Path, corruption.At.Position))
 		in.torn = nil

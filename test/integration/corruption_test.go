@@ -2,7 +2,7 @@ package integration_test
 
 import (
 	"bytes"
-	"context"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,11 +45,16 @@ func TestTheConsoleAndTheMetricsNameACorruptOnlyCopyUntilItIsRepaired(t *testing
 	require.Contains(t, textOf(c.mustGet(1, "/")), command)
 	require.Contains(t, c.mustGet(1, "/metrics"), series)
 
-	ikada := c.adminClient().ikada
-	eventually.NoError(t, func(ctx context.Context) error {
-		_, err := ikada.Repair(ctx, admin.RepairRequest{Topic: "orders", AcceptLoss: true})
-		return err
+	// The requests are too short for a repair, so a later one has to collect its outcome.
+	conn, outcome := c.dial(1), admin.Repair{}
+	eventually.True(t, "the repair is applied", func() bool {
+		body, err := json.Marshal(admin.RepairRequest{Topic: "orders", AcceptLoss: true, Resume: outcome.Running})
+		require.NoError(t, err)
+		response := call[*admin.Response](conn, &admin.Request{Operation: admin.OpRepair, TimeoutMillis: 1, Body: body})
+		outcome = admin.Repair{}
+		return response.ErrorCode == 0 && json.Unmarshal(response.Body, &outcome) == nil && outcome.Applied
 	})
+	require.Equal(t, admin.OffsetRange{First: 1, Last: 1}, outcome.Lost[0].OffsetRange)
 	require.Equal(t, []string{"value-before", "value-after"}, c.browse("?topic=orders&offset=0"))
 	require.NotContains(t, c.mustGet(1, "/metrics"), "ikada_corrupt_offset")
 }
