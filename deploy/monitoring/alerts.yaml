@@ -82,7 +82,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} has {{ $value }} corrupt replicas that are not repaired"
-          description: "Check its disk, and that another replica is up."
+          description: "Check its disk, and that another replica is up. 'ikada cluster health' names them."
+      - alert: IkadaUnrepairableCorruption
+        expr: ikada_corrupt_offset{unrepairable="true"} >= 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Partition {{ $labels.partition }} of {{ $labels.topic }} is corrupt at offset {{ $value | printf \"%.0f\" }}, and consumers stop there"
+          description: "No replica in sync has the batch. Run 'ikada topic repair {{ $labels.topic }} --partition {{ $labels.partition }}'."
       - alert: IkadaLogDirOffline
         expr: ikada_log_dir_offline == 1
         for: 1m

@@ -28,6 +28,7 @@ tests:
       - {series: 'ikada_gossip_members{job="ikada",instance="a"}', values: 1x60}
       - {series: 'ikada_brokers{job="ikada",instance="a",state="live"}', values: 2x60}
       - {series: 'ikada_damaged_replicas{job="ikada",instance="a"}', values: 1x60}
+      - {series: 'ikada_corrupt_offset{job="ikada",instance="a",topic="t",partition="0",unrepairable="true"}', values: 0x60}
       - {series: 'ikada_disk_usable_bytes{job="ikada",instance="a",dir="d"}', values: 1x60}
       - {series: 'ikada_disk_full{job="ikada",instance="a",dir="d"}', values: 1x60}
       - {series: 'ikada_disk_slow{job="ikada",instance="a",dir="d"}', values: 1x60}
@@ -41,4 +42,4 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 60m
-        exp_samples: [{labels: "{}", value: 19}]
+        exp_samples: [{labels: "{}", value: 20}]
