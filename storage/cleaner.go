@@ -53,15 +53,19 @@ func (l *Log) RaiseCleanedOffset(offset int64) error {
 // compaction goes on.
 func (l *Log) KeepTombstones(keep bool) { l.local.cleaning.keepTombstones.Store(keep) }
 
-// runCleaner is the log cleaner. It compacts the logs that are due, the dirtiest first. There is one
-// for all directories, and it compacts one log at a time, because its memory and its rate are
-// limits for the whole broker.
-func runCleaner(ctx context.Context, options *Options, logs func() []*Log) {
-	pace := newThrottle(ctx, newRateLimit(options.CleanerBytesPerSecond))
+// runCleaner is the directory's log cleaner. It compacts the logs that are due, the dirtiest first.
+func (d *LogDir) runCleaner(ctx context.Context, limits cleanerLimits) {
+	options, pace := d.options, newThrottle(ctx, limits.rate)
 	for unfinished := false; unfinished || notify.Sleep(ctx, options.CleanerBackoff, nil); {
 		unfinished = false
-		for _, l := range dirtiestFirst(logs()) {
-			progress, err := compactLog(l, pace)
+		for _, l := range dirtiestFirst(d.sortedLogs()) {
+			var progress compaction.Progress
+			var err error
+			limits.inTurn(ctx, d.disk, func() {
+				if l.LogDir() == d { // The log may have moved, and so be another cleaner's.
+					progress, err = compactLog(l, pace)
+				}
+			})
 			if ctx.Err() != nil {
 				return
 			}

@@ -125,7 +125,10 @@ func (m *LogManager) Start() error {
 		d.start(ctx, scrubRate, &m.impairmentChanged)
 	}
 	m.mover.start()
-	m.background.Go(func() { runCleaner(ctx, &m.options, m.Logs) })
+	cleaning := newCleanerLimits(&m.options)
+	for _, d := range m.dirs {
+		m.background.Go(func() { d.runCleaner(ctx, cleaning) })
+	}
 	m.background.Go(func() {
 		for notify.Sleep(ctx, idleAfter, nil) {
 			m.files.CloseIdle()
