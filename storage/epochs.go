@@ -76,7 +76,10 @@ func (l *localLog) epochSnapshot() epochs.Snapshot {
 func (l *localLog) saveEpochs() error {
 	l.epochs.notes++
 	note := epochNote{l.epochs.notes, l.epochs.history().From(l.flushes.recoveryPoint.Load())}
-	if stream := l.stream.Load(); stream == nil || !stream.AppendEpochs(frame.Seal(note)) {
+	// An unsynced log journals its epochs until its first checkpoint. Without any, it would pass for the
+	// empty log of a replaced disk.
+	stream := l.anyStream()
+	if journaled := stream != nil && stream.AppendEpochs(frame.Seal(note)); !journaled || l.stream.Load() == nil {
 		l.requireCheckpoint()
 	}
 	l.dirty.mark()

@@ -30,8 +30,8 @@ type journalState struct {
 	journalLog journal.Log
 	// stream is nil unless the log uses the journal. It changes under Log.checkpointMu and Log.mu.
 	stream atomic.Pointer[journal.Stream]
-	// leaving is a stream that takes no more entries, and that the log needs until its next checkpoint is
-	// durable. It is the log's former stream, or one that has only the creation of an unsynced log.
+	// leaving is a stream that takes no batches, and that the log needs until its next checkpoint is
+	// durable. It is the log's former stream, or one with only the creation and epochs of an unsynced log.
 	leaving atomic.Pointer[journal.Stream]
 	// creationJournaled means that the log was created with a stream.
 	creationJournaled bool

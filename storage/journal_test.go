@@ -451,6 +451,7 @@ func TestNoJournalIsMadeBeforeItIsEnabled(t *testing.T) {
 func TestAnUnsyncedLogOutlivesAPowerCutRightAfterItsCreation(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, plain(250), withJournal)
+	require.NoError(t, f.AssignEpochStartOffset(3, 0))
 	created := make(chan error, 1)
 	f.WhenCreated(func(err error) { created <- err })
 	require.NoError(t, <-created)
@@ -459,6 +460,7 @@ func TestAnUnsyncedLogOutlivesAPowerCutRightAfterItsCreation(t *testing.T) {
 		f.openOn(f.memory().CutPower(rand.New(rand.NewPCG(seed, 0)), float64(seed%3)/3))
 		f.requireIntact(f.batches())
 		require.False(t, f.FlushedAllAcknowledged())
+		require.EqualValues(t, 3, f.LatestEpoch())
 	}
 
 	var err error

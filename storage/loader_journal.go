@@ -61,11 +61,11 @@ func (r *loader) replayJournal(saved *checkpointState) error {
 		return nil
 	}
 	l.creationJournaled = l.flushes.neverSynced
-	if !saved.FlushesAll {
+	if saved.FlushesAll {
+		l.stream.Store(stream)
+	} else {
 		l.leaving.Store(stream)
-		return nil
 	}
-	l.stream.Store(stream)
 	r.journaled.incomplete = !complete || recovery.Dropped(at.Key)
 	r.journaled.untrusted = r.journaled.incomplete || recovery.Corrupt()
 	if stream.NeedsCheckpoint() {

@@ -26,7 +26,7 @@ func (r *loader) readEpochNote() error {
 	if r.expected = &note.Recent; len(note.Recent) > 0 {
 		r.expected = new(slices.Concat(l.epochs.history().Before(note.Recent[0].StartOffset), note.Recent))
 	}
-	if l.epochs.notes = note.Serial; !journaled {
+	if l.epochs.notes = note.Serial; !journaled || l.stream.Load() == nil {
 		l.requireCheckpoint()
 	}
 	l.dirty.mark()
