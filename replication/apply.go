@@ -30,6 +30,7 @@ func (m *ReplicaManager) Apply(image *metadata.Image, delta metadata.Delta) (awa
 	change := m.progress.begin(image.Version(), m.afterChange(deleted, checkISRs))
 	keys := m.affectedPartitions(image, delta)
 	m.checkLogDirReport(image, keys)
+	m.configureLogDirs(image, delta)
 	// Removals go first, because a new topic may need a deleted one's directory name.
 	m.submitRemovals(image, keys, change)
 	hasNewLogs := m.submitUpdates(image, keys, change)

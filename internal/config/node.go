@@ -41,7 +41,7 @@ func (s *Settings) resolveNode() error {
 			"leave this node out and list the brokers' cluster ports in cluster.join, or use broker,controller", s.cite(processRoles.setting))
 	}
 	s.node.BrokerID, s.node.Rack, s.node.ClusterID = brokerID.Get(s), brokerRack.Get(s), clusterID.Get(s)
-	return errors.Join(s.resolveDirectories(), s.resolveAddresses())
+	return errors.Join(s.resolveDirectories(), s.checkStaticCordon(), s.resolveAddresses())
 }
 
 func (s *Settings) resolveDirectories() error {

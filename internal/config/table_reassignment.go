@@ -28,8 +28,8 @@ var (
 		"The bytes per second that a broker sends to followers that are catching up, for its replicas in leader.replication.throttled.replicas.")
 	FollowerThrottleRate = define(sectionThrottle, "follower.replication.throttled.rate", long(1), noLimit,
 		"The bytes per second that a broker fetches while catching up, for its replicas in follower.replication.throttled.replicas.")
-	_ = define(sectionThrottle, "replica.alter.log.dirs.io.max.bytes.per.second", long(1), noLimit,
-		"Set by Kafka's reassignment tool. It has nothing to limit, since a replica never moves between one broker's directories.")
+	LogDirMoveRate = define(sectionThrottle, "replica.alter.log.dirs.io.max.bytes.per.second", long(1), noLimit,
+		"The bytes per second that a broker copies, in all, to move replicas between its log directories.")
 
 	LeaderThrottledReplicas = throttleList("leader.replication.throttled.replicas",
 		"The replicas that are held to leader.replication.throttled.rate while they lead.")

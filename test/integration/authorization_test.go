@@ -86,6 +86,7 @@ var requiredPermissions = map[kmsg.Key][]permission{
 	kmsg.DescribeClientQuotas:         {onCluster(describeConfigs)},
 	kmsg.AlterClientQuotas:            {onCluster(alterConfigs)},
 	kmsg.WriteTxnMarkers:              {onCluster(alter)},
+	kmsg.AlterReplicaLogDirs:          {onCluster(alter)},
 	kmsg.ElectLeaders:                 {onCluster(alter)},
 	kmsg.AlterPartitionAssignments:    {onCluster(alter)},
 	kmsg.UnregisterBroker:             {onCluster(alter)},

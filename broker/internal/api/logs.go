@@ -1,17 +1,14 @@
 package api
 
 import (
-	"cmp"
 	"context"
-	"path/filepath"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
-	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/metadata"
@@ -24,6 +21,7 @@ type logHandler struct {
 	image    func() *metadata.Image
 	replicas *replication.ReplicaManager
 	logs     *storage.LogManager
+	logger   *zap.Logger
 }
 
 // parallelDeletions is how many partitions of one DeleteRecords request wait for their followers at once.
@@ -108,40 +106,4 @@ func (h *logHandler) localProducers(ctx context.Context, c *caller, partition to
 		return nil, unknownTopic(partition.topic)
 	}
 	return h.replicas.Producers(ctx, metadata.TopicIDPartition{Topic: topic.ID, Partition: partition.index})
-}
-
-// describeLogDirs lists the log directories and the size of each log (KIP-113). It reports no offset lag,
-// which in Kafka belongs to a replica that is being moved to another directory.
-func (h *logHandler) describeLogDirs(_ context.Context, c *caller, request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
-	if err := c.authorize(opDescribe, auth.Cluster); err != nil {
-		return &kmsg.DescribeLogDirsResponse{ErrorCode: kafkaerr.Code(err)}
-	}
-	requested := map[decide.TopicPartition]bool{}
-	for _, topic := range request.Topics {
-		for _, index := range topic.Partitions {
-			requested[decide.TopicPartition{Topic: topic.Topic, Partition: index}] = true
-		}
-	}
-	logs := slices.DeleteFunc(h.logs.Logs(), func(log *storage.Log) bool {
-		return request.Topics != nil && !requested[decide.TopicPartition{Topic: log.ID().Topic, Partition: log.ID().Partition}]
-	})
-	slices.SortFunc(logs, func(a, b *storage.Log) int {
-		return cmp.Or(cmp.Compare(a.ID().Topic, b.ID().Topic), cmp.Compare(a.ID().Partition, b.ID().Partition))
-	})
-	response := kmsg.NewPtrDescribeLogDirsResponse()
-	for _, usage := range h.logs.Usage() {
-		dir := kmsg.DescribeLogDirsResponseDir{Dir: usage.Path, TotalBytes: usage.TotalBytes, UsableBytes: usage.UsableBytes}
-		for _, log := range logs {
-			if filepath.Dir(log.Dir()) != filepath.Clean(usage.Path) {
-				continue
-			}
-			if len(dir.Topics) == 0 || dir.Topics[len(dir.Topics)-1].Topic != log.ID().Topic {
-				dir.Topics = append(dir.Topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: log.ID().Topic})
-			}
-			topic := &dir.Topics[len(dir.Topics)-1]
-			topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: log.ID().Partition, Size: log.Size()})
-		}
-		response.Dirs = append(response.Dirs, dir)
-	}
-	return response
 }

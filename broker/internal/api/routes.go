@@ -55,6 +55,7 @@ func routesTo(h handlers) map[kmsg.Key]route {
 		kmsg.ListOffsets:          {1, 11, forCaller(h.logs.listOffsets)},
 		kmsg.DeleteRecords:        {0, 2, forCaller(h.logs.deleteRecords)},
 		kmsg.OffsetForLeaderEpoch: {0, 4, forCaller(h.logs.offsetForLeaderEpoch)},
+		kmsg.AlterReplicaLogDirs:  {1, 2, forCaller(h.logs.alterReplicaLogDirs)},
 		kmsg.DescribeLogDirs:      {0, 5, forCaller(h.logs.describeLogDirs)},
 		kmsg.DescribeProducers:    {0, 0, forCaller(h.logs.describeProducers)},
 

@@ -76,7 +76,7 @@ func New(o Options) *Service {
 			metadata: &metadataHandler{
 				self: self, image: o.Image, settings: o.Settings, activeController: o.ControllerID, autoTopics: autoTopics, versions: Versions(),
 			},
-			logs:   &logHandler{image: o.Image, replicas: o.Replicas, logs: o.Logs},
+			logs:   &logHandler{image: o.Image, replicas: o.Replicas, logs: o.Logs, logger: o.Logger},
 			groups: &groupHandler{groups: o.Groups},
 			transactions: &txnHandler{
 				image: o.Image, transactions: o.Transactions, groups: o.Groups, replicas: o.Replicas, autoTopics: autoTopics, logger: o.Logger,

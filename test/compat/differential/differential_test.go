@@ -32,6 +32,7 @@ var cases = map[kmsg.Key][]func(*caseRun){
 	kmsg.AddPartitionsToTxn:           {addPartitionsToTxn},
 	kmsg.AlterConfigs:                 {alterTopicConfigs, alterBrokerConfigs},
 	kmsg.AlterPartitionAssignments:    {alterReassignments},
+	kmsg.AlterReplicaLogDirs:          {alterReplicaLogDirs},
 	kmsg.ApiVersions:                  {apiVersions},
 	kmsg.ConsumerGroupDescribe:        {consumerGroupDescribe},
 	kmsg.ConsumerGroupHeartbeat:       {heartbeatAlone, heartbeatRefused, heartbeatInPair, heartbeatStatic, heartbeatByRegex, heartbeatAmongClassicMembers},

@@ -166,6 +166,24 @@ func describeLogDirs(s *caseRun) {
 	check("topic of another broker", topics{{Topic: remoteTopic, Partitions: []int32{0}}})
 }
 
+func alterReplicaLogDirs(s *caseRun) {
+	request := func(dir, topic string, partitions ...int32) kmsg.Request {
+		return &kmsg.AlterReplicaLogDirsRequest{Dirs: []kmsg.AlterReplicaLogDirsRequestDir{{
+			Dir: dir, Topics: []kmsg.AlterReplicaLogDirsRequestDirTopic{{Topic: topic, Partitions: partitions}},
+		}}}
+	}
+	own := s.system.Broker(s.broker).DataDir
+	s.check("no directories", &kmsg.AlterReplicaLogDirsRequest{})
+	s.check("the present directory", request(own, sharedTopic, 0, 1))
+	s.check("a partition named twice", request(own, sharedTopic, 0, 0))
+	s.check("unknown directory", request("/no/such/directory", sharedTopic, 0))
+	s.check("relative directory", request("data", sharedTopic, 0))
+	s.check("unknown directory and topic", request("/no/such/directory", absentTopic, 0))
+	s.check("unknown topic", request(own, absentTopic, 0))
+	s.check("unknown partition", request(own, sharedTopic, -1, 99))
+	s.check("topic of another broker", request(own, remoteTopic, 0))
+}
+
 func describeQuorum(s *caseRun) {
 	request := func(topic string, partition int32) kmsg.Request {
 		return &kmsg.DescribeQuorumRequest{Topics: []kmsg.DescribeQuorumRequestTopic{{

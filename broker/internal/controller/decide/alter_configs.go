@@ -130,7 +130,10 @@ func editList(list string, edit ConfigEdit) string {
 	}
 	unwanted := map[string]bool{}
 	for item := range strings.SplitSeq(edit.Value, ",") {
-		unwanted[strings.ToLower(strings.TrimSpace(item))] = true
+		if item = strings.TrimSpace(item); edit.Key != config.CordonedLogDirsKey { // Only paths keep their case.
+			item = strings.ToLower(item)
+		}
+		unwanted[item] = true
 	}
 	return strings.Join(slices.DeleteFunc(strings.Split(list, ","), func(item string) bool { return unwanted[item] }), ",")
 }
@@ -153,6 +156,9 @@ func checkOverrides(d *Draft, resource metadata.Resource, values map[string]stri
 		return checkTopicOverrides(d, resource.Name, values)
 	}
 	if normal, err = config.CheckBroker(values, resource == clusterDefaults); err != nil {
+		return nil, err
+	}
+	if err := checkCordon(d.image, resource, normal); err != nil {
 		return nil, err
 	}
 	if resource == clusterDefaults {
