@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/logdirs"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/reassign"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/settings"
@@ -21,7 +22,7 @@ func Broker() *cobra.Command {
   ikada broker decommission 4`,
 	}
 	cluster := client.AddFlags(cmd)
-	cmd.AddCommand(listCommand(cluster), settings.Broker(cluster), decommissionCommand(cluster), removeCommand(cluster))
+	cmd.AddCommand(listCommand(cluster), settings.Broker(cluster), logdirs.Command(cluster), decommissionCommand(cluster), removeCommand(cluster))
 	return cmd
 }
 

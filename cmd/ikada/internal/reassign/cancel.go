@@ -21,9 +21,11 @@ func cancelCommand(cluster *client.Flags) *cobra.Command {
 		Short: "Cancel reassignments in progress",
 		Long: `Cancel reassignments in progress: those of a topic, those that a file describes, or all of
 them. The partitions go back to their original replicas. Completed reassignments are not
-undone. With --file, a reassignment whose target differs from the file's is left running.
+undone. With --file, a reassignment whose target differs from the file's is left running,
+and the moves to the directories in its log_dirs are cancelled too.
 
-JSON: {moves}, an array of {` + reassignmentFields + `}, one for each reassignment that was cancelled.`,
+JSON: {moves}, an array of {` + reassignmentFields + `}, one for each reassignment that was cancelled.
+Any cancelled moves between directories are in dir_moves, as for 'ikada reassign start'.`,
 		Example: `  ikada reassign cancel orders --partition 0,1
   ikada reassign cancel --file moves.json
   ikada reassign cancel --all`,
@@ -58,11 +60,12 @@ JSON: {moves}, an array of {` + reassignmentFields + `}, one for each reassignme
 		moving, others := describedBy(assignments, moving)
 		output.Report(cmd.ErrOrStderr(), others)
 		cancelled, err := cancel(ctx, c, moving)
-		if len(cancelled) == 0 && err == nil {
+		dirMoves, dirErr := cancelDirMoves(ctx, c, assignments)
+		if err = errors.Join(err, dirErr); len(cancelled)+len(dirMoves) == 0 && err == nil {
 			output.Report(cmd.ErrOrStderr(), errors.New("no such reassignment is in progress"))
 		}
 		output.Report(cmd.ErrOrStderr(), willResume(status, cancelled))
-		return errors.Join(err, printReassignments(printer, cancelled))
+		return errors.Join(err, printReassignments(printer, cancelled, dirMoves...))
 	})
 	return cmd
 }

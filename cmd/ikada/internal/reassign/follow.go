@@ -76,7 +76,7 @@ func (r *Runner) follow(c *client.Client, decide progressFunc) error {
 	ctx, release := client.UntilSignal(r.cmd.Context())
 	defer release()
 	display := newDisplay(r.cmd.ErrOrStderr(), output.IsTerminal(r.cmd.ErrOrStderr()))
-	defer display.close()
+	defer display.Close()
 	var undoneSince time.Time
 	answered := time.Now()
 	for pause := (notify.Backoff{Limit: longestPause}); pause.Wait(ctx, nil); {
@@ -90,7 +90,7 @@ func (r *Runner) follow(c *client.Client, decide progressFunc) error {
 		answered = time.Now()
 		switch {
 		case s.done:
-			display.finish()
+			display.Finish()
 			return nil
 		case s.undone == nil:
 			undoneSince = time.Time{}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/logdirs"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 )
@@ -27,13 +28,16 @@ func newReassignment(m admin.Reassignment) reassignment {
 	return reassignment{partitionOf(m), m.From, m.To}
 }
 
-func printReassignments(printer output.Printer, moves []admin.Reassignment) error {
+func printReassignments(printer output.Printer, moves []admin.Reassignment, dirMoves ...logdirs.Move) error {
 	result, table := []reassignment{}, output.NewTable("TOPIC", "PARTITION", "FROM", "TO")
 	for _, m := range moves {
 		result = append(result, newReassignment(m))
 		table.Add(m.Topic, m.Partition, m.From, m.To)
 	}
-	return printer.Print(map[string][]reassignment{"moves": result}, table)
+	return printer.Print(struct {
+		Moves    []reassignment `json:"moves"`
+		DirMoves []logdirs.Move `json:"dir_moves,omitempty"`
+	}{result, dirMoves}, table, logdirs.Table(dirMoves))
 }
 
 // Progress is a reassignment under way, in JSON output.

@@ -82,7 +82,7 @@ func TestDisplay(t *testing.T) {
 	assert.Regexp(t, `0/2 moved, 1.5KiB to go +25%`, out.String())
 	d.show(admin.Status{}, []admin.ReassignmentProgress{progress(1, 999)})
 	assert.Regexp(t, `1/2 moved, 0B to go +99%`, out.String())
-	d.finish()
+	d.Finish()
 	assert.Regexp(t, `2/2 moved +100%`, out.String())
 
 	out.Reset()
@@ -90,6 +90,6 @@ func TestDisplay(t *testing.T) {
 	for range 2 {
 		d.show(admin.Status{Brokers: []admin.Broker{{ID: 2, State: client.Fenced}, {ID: 3, State: client.Fenced}}}, []admin.ReassignmentProgress{progress(0, 0)})
 	}
-	d.finish()
+	d.Finish()
 	assert.Equal(t, "ikada: broker 2 is down, and reassignments to it may have to wait for its return\n", out.String())
 }

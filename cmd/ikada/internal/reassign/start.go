@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/logdirs"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
 	"github.com/ikada-io/ikada/internal/admin"
 )
@@ -29,12 +27,16 @@ batch and refuse a later one. A partition that is already moving to those broker
 throttle unless --throttle is given. The throttle is removed when the reassignments
 complete.
 
-A broker chooses the directory for a replica itself, so log_dirs, if the file has them,
-must be "any", the broker's only directory, or the one that holds the replica now.
+If an entry has log_dirs, each replica is created in that directory of its broker, or moves
+there as with 'ikada broker dirs move'. With "any", the broker chooses. --throttle does not
+apply to these moves. A broker that restarts before it has created the replica forgets the
+directory; if you gave --detach, run the command again.
 
 ` + WaitHelp + `
 
-JSON: {moves}, an array of {` + reassignmentFields + `}, without the partitions that are in place.`,
+JSON: {moves}, an array of {` + reassignmentFields + `}, without the partitions that are in place.
+If log_dirs calls for any, there is also dir_moves, an array of
+{` + logdirs.MoveFields + `}.`,
 		Example: `  ikada reassign start moves.json --dry-run
   ikada reassign start moves.json --throttle 200MB --detach`,
 		Args: cobra.ExactArgs(1),
@@ -55,23 +57,33 @@ JSON: {moves}, an array of {` + reassignmentFields + `}, without the partitions 
 			if err != nil {
 				return err
 			}
-			show := func() error { return printReassignments(mover.printer, moves) }
+			dirMoves, err := dirMovesFor(ctx, c, assignments)
+			if err != nil {
+				return err
+			}
+			show := func() error { return printReassignments(mover.printer, moves, dirMoves...) }
 			if *dryRun {
 				return show()
+			}
+			// These go first, so that a new replica is created in its directory.
+			if err := logdirs.Start(ctx, c, dirMoves); err != nil {
+				return err
 			}
 			started := slices.DeleteFunc(slices.Clone(moves), func(m admin.Reassignment) bool {
 				return !mover.throttleGiven() && slices.Equal(m.To, t.of(partitionOf(m)))
 			})
-			return mover.run(ctx, c, started, moves, show)
+			if err := mover.run(ctx, c, started, moves, show); err != nil || mover.detach || len(dirMoves) == 0 {
+				return err
+			}
+			return mover.awaitDirs(ctx, c, dirMoves)
 		})
 	}
 	return cmd
 }
 
 func reassignmentsFor(ctx context.Context, c *client.Client, t targets, assignments []assignment) (moves []admin.Reassignment, err error) {
-	dirs := logDirs{c, map[int32]kadm.DescribedLogDirs{}}
 	for _, a := range assignments {
-		if err := checkAssignment(ctx, t, dirs, a); err != nil {
+		if err := checkAssignment(ctx, c, t, a); err != nil {
 			return nil, fmt.Errorf("cannot move %s: %w", a.Partition, err)
 		}
 		if from := t.of(a.Partition); !slices.Equal(from, a.replicas) {
@@ -83,45 +95,15 @@ func reassignmentsFor(ctx context.Context, c *client.Client, t targets, assignme
 	return moves, nil
 }
 
-func checkAssignment(ctx context.Context, t targets, dirs logDirs, a assignment) error {
+func checkAssignment(ctx context.Context, c *client.Client, t targets, a assignment) error {
 	if t.of(a.Partition) == nil {
-		_, err := dirs.c.Choose(ctx, []string{a.Topic}, []int32{a.Index})
+		_, err := c.Choose(ctx, []string{a.Topic}, []int32{a.Index})
 		return cmp.Or(err, errors.New("it has only just been created; try again"))
 	}
-	for i, id := range a.replicas {
+	for _, id := range a.replicas {
 		if _, err := client.Registered(t.status, id); err != nil {
 			return err
 		}
-		if a.logDirs != nil && !strings.EqualFold(a.logDirs[i], anyLogDir) {
-			if err := dirs.check(ctx, id, a.Partition, a.logDirs[i]); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// logDirs asks each broker for its directories once.
-type logDirs struct {
-	c        *client.Client
-	byBroker map[int32]kadm.DescribedLogDirs
-}
-
-// check accepts a log directory only if the broker would put the replica there anyway.
-func (l logDirs) check(ctx context.Context, broker int32, p client.Partition, wanted string) (err error) {
-	dirs, known := l.byBroker[broker]
-	if !known {
-		if dirs, err = l.c.Admin.DescribeBrokerLogDirs(ctx, broker, nil); err != nil {
-			return fmt.Errorf("cannot get the directories of broker %d: %w", broker, err)
-		}
-		l.byBroker[broker] = dirs
-	}
-	dir, exists := dirs[path.Clean(wanted)]
-	if !exists {
-		return fmt.Errorf("broker %d has no directory %q; put %q in log_dirs", broker, wanted, anyLogDir)
-	}
-	if _, holds := dir.Topics[p.Topic][p.Index]; !holds && len(dirs) > 1 {
-		return fmt.Errorf("broker %d chooses among its directories itself; put %q in log_dirs instead of %q", broker, anyLogDir, wanted)
 	}
 	return nil
 }

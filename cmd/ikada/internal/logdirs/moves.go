@@ -1,0 +1,215 @@
+package logdirs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/internal/notify"
+	"github.com/ikada-io/ikada/internal/version"
+)
+
+const (
+	// movesPerRequest keeps a request short, since the broker syncs a new directory for each move.
+	movesPerRequest = 500
+	longestPause    = 500 * time.Millisecond
+)
+
+// Move sends a replica to one of its broker's directories. Its field names are promises to scripts.
+type Move struct {
+	Broker int32 `json:"broker"`
+	client.Partition
+	// From is empty if the broker has no such replica yet. If it equals To, the Move only cancels another.
+	From  string       `json:"from"`
+	To    string       `json:"to"`
+	Bytes output.Bytes `json:"bytes"`
+}
+
+// MoveFields lists the JSON fields of Move.
+const MoveFields = "broker, topic, partition, from, to, bytes"
+
+func (m Move) String() string {
+	return fmt.Sprintf("%s to %s on broker %d", m.Partition, m.To, m.Broker)
+}
+
+// Table lists moves.
+func Table(moves []Move) *output.Table {
+	table := output.NewTable("BROKER", "TOPIC", "PARTITION", "FROM", "TO", "SIZE")
+	for _, m := range moves {
+		table.Add(m.Broker, m.Topic, m.Index, m.From, m.To, m.Bytes)
+	}
+	return table
+}
+
+func printMoves(printer output.Printer, moves []Move) error {
+	return printer.Print(map[string][]Move{"moves": append([]Move{}, moves...)}, Table(moves))
+}
+
+func (d *Dirs) moveTo(p client.Partition, path string) Move {
+	return Move{d.broker, p, d.current[p].Dir, path, output.Bytes(d.current[p].Size)}
+}
+
+// Plan returns the move that puts a partition's replica into the directory that a user has named, or
+// none if the replica is there, or is sure to be created there.
+func (d *Dirs) Plan(p client.Partition, typed string) ([]Move, error) {
+	dir, err := d.find(typed)
+	move := d.moveTo(p, dir.Dir)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(d.byPath) == 1 || move.From == move.To && d.destination(p) == move.To:
+		return nil, nil
+	case dir.IsCordoned && move.From != move.To && d.destination(p) != move.To:
+		return nil, fmt.Errorf("the directory %s of broker %d is cordoned; 'ikada broker dirs empty %[2]d %[1]s --cancel' lifts that", dir.Dir, d.broker)
+	}
+	return []Move{move}, nil
+}
+
+// InProgress returns the move that a partition's replica is making, if any.
+func (d *Dirs) InProgress(p client.Partition) (Move, bool) {
+	future, moving := d.futures[p]
+	return d.moveTo(p, future.Dir), moving
+}
+
+// Cancel cancels moves that are in progress.
+func Cancel(ctx context.Context, c *client.Client, moves []Move) error {
+	back := slices.Clone(moves)
+	for i := range back {
+		back[i].To = back[i].From
+	}
+	return Start(ctx, c, back)
+}
+
+// Start asks the brokers for the moves. It goes on after one that is refused. Each request has the whole
+// timeout, whatever is left of that of ctx.
+func Start(ctx context.Context, c *client.Client, moves []Move) error {
+	if len(moves) == 0 {
+		return nil
+	}
+	ctx = context.WithoutCancel(ctx)
+	if err := requireLevel(ctx, c); err != nil {
+		return err
+	}
+	var errs []error
+	for _, ofBroker := range byBroker(moves) {
+		for some := range slices.Chunk(ofBroker, movesPerRequest) {
+			refusals, err := startOnBroker(ctx, c, some)
+			if err != nil {
+				return fmt.Errorf("cannot start the moves on broker %d: %w", some[0].Broker, err)
+			}
+			errs = append(errs, refusals...)
+		}
+	}
+	return output.FirstErrors(errs)
+}
+
+// requireLevel gives the advice for which the broker's own refusal has no room.
+func requireLevel(ctx context.Context, c *client.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	status, err := c.Ikada.QuickStatus(ctx)
+	if err == nil && status.Level < version.LevelLogDirs {
+		err = fmt.Errorf("moves between log directories need cluster level %d, and this cluster is at %d: "+
+			"upgrade every broker, and then run 'ikada cluster upgrade finalize'", version.LevelLogDirs, status.Level)
+	}
+	return err
+}
+
+// byBroker groups moves, in order of broker.
+func byBroker(moves []Move) (groups [][]Move) {
+	grouped := map[int32][]Move{}
+	for _, m := range moves {
+		grouped[m.Broker] = append(grouped[m.Broker], m)
+	}
+	for _, broker := range slices.Sorted(maps.Keys(grouped)) {
+		groups = append(groups, grouped[broker])
+	}
+	return groups
+}
+
+func startOnBroker(ctx context.Context, c *client.Client, moves []Move) (refusals []error, err error) {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	var request kadm.AlterReplicaLogDirsReq
+	for _, m := range moves {
+		request.Add(m.To, kadm.TopicsSet{m.Topic: {m.Index: {}}})
+	}
+	responses, err := c.Admin.AlterBrokerReplicaLogDirs(ctx, moves[0].Broker, request)
+	for _, m := range moves {
+		switch refusal := responses[m.Topic][m.Index].Err; {
+		case refusal == nil:
+		case errors.Is(refusal, kerr.ReplicaNotAvailable), errors.Is(refusal, kerr.UnknownTopicOrPartition):
+			// The replica is not there yet, and the broker remembers the directory, or it has just been deleted.
+		case errors.Is(refusal, kerr.ClusterAuthorizationFailed):
+			return nil, refusal
+		case errors.Is(refusal, kerr.KafkaStorageError):
+			refusals = append(refusals, fmt.Errorf("cannot move %s: that disk has no room for it, or a disk has failed; the broker's log says which", m))
+		default:
+			refusals = append(refusals, fmt.Errorf("cannot move %s: %w", m, refusal))
+		}
+	}
+	return refusals, err
+}
+
+// Follow waits for moves that have been started, however long they take, as long as the brokers answer.
+func Follow(cmd *cobra.Command, c *client.Client, moves []Move) error {
+	ctx, release := client.UntilSignal(cmd.Context())
+	defer release()
+	progress := output.NewProgress[Move](cmd.ErrOrStderr(), output.IsTerminal(cmd.ErrOrStderr()))
+	defer progress.Close()
+	answered := time.Now()
+	for pause := (notify.Backoff{Limit: longestPause}); len(moves) > 0; {
+		if !pause.Wait(ctx, nil) {
+			return errors.New("interrupted; the moves continue, and 'ikada broker dirs list' shows them")
+		}
+		pending, ended, err := poll(ctx, c, moves)
+		if err != nil {
+			if ctx.Err() == nil && time.Since(answered) > c.Timeout {
+				return fmt.Errorf("cannot follow the moves, which continue once the broker is back: %w", err)
+			}
+			continue
+		}
+		if answered = time.Now(); len(pending) == 0 && len(ended) > 0 {
+			return errors.Join(output.FirstErrors(ended), errors.New("a move ends early if it is cancelled, or if a disk fills up or fails; the broker's log says which"))
+		} else if len(pending) == 0 {
+			break
+		}
+		progress.Show(pending)
+	}
+	progress.Finish()
+	return nil
+}
+
+// poll returns the moves that are in progress, and an error for each that has ended without success.
+func poll(ctx context.Context, c *client.Client, moves []Move) (pending map[Move]output.Copy, ended []error, err error) {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	pending = map[Move]output.Copy{}
+	for _, ofBroker := range byBroker(moves) {
+		dirs, err := Read(ctx, c, ofBroker[0].Broker)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, m := range ofBroker {
+			replica, exists := dirs.current[m.Partition]
+			switch future := dirs.futures[m.Partition]; {
+			case future.Dir == m.To:
+				pending[m] = output.Copy{Bytes: replica.Size, Copied: future.Size}
+			case exists && replica.Dir != m.To:
+				ended = append(ended, fmt.Errorf("the move of %s has ended with the replica in %s", m, replica.Dir))
+			case !exists && (dirs.byPath[m.From].Err != nil || dirs.byPath[m.To].Err != nil): // Otherwise it has been deleted.
+				ended = append(ended, fmt.Errorf("the move of %s has ended with the replica offline", m))
+			}
+		}
+	}
+	return pending, ended, nil
+}
