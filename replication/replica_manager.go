@@ -119,6 +119,7 @@ type ReplicaManager struct {
 	missingLogReports  *controllerQueue[*Partition]
 	logDirReports      *controllerQueue[struct{}]
 	failedDirs         *controllerQueue[*storage.LogDir]
+	movedLogs          *controllerQueue[*storage.Log]
 	deletedTopics      *controllerQueue[metadata.TopicID]
 }
 
@@ -143,6 +144,7 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 		logRetries:          newLogRetries(),
 		logDirReports:       newControllerQueue[struct{}](),
 		failedDirs:          newControllerQueue[*storage.LogDir](),
+		movedLogs:           newControllerQueue[*storage.Log](),
 		offline:             offlineReplicas{reasons: map[metadata.TopicIDPartition]offlineReason{}},
 		deletedTopics:       newControllerQueue[metadata.TopicID](),
 	}
@@ -163,6 +165,8 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 	m.routines.Go(func() { m.deletedTopics.run(m, "confirm a deletion", m.confirmDeletions) })
 	m.routines.Go(func() { m.logDirReports.run(m, "report the log directories", m.sendLogDirReport) })
 	m.routines.Go(func() { m.failedDirs.run(m, "take a log directory offline", m.takeDirsOffline) })
+	m.routines.Go(func() { m.movedLogs.run(m, "adopt a moved log", m.adoptMovedLogs) })
+	options.Logs.SubscribeMoves(func(log *storage.Log) { m.movedLogs.add(log) })
 	m.routines.Go(func() { m.missingLogReports.run(m, "report a missing log", m.reportMissingLogs) })
 	m.routines.Go(m.runLogRetries)
 	m.routines.Go(m.runDiskChecks)

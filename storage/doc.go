@@ -18,6 +18,9 @@
 // to the parts that localLog lists: the offsets, the segments, the leader epochs, the producers'
 // state, and what is not yet on the disk. The loader builds those parts from a directory.
 //
+// [LogManager.Move] moves a Log to another LogDir while it stays in use. A futureLog is the copy in the
+// making, and move_swap.go has the steps by which it becomes the log.
+//
 // An [OfflineLog] reads a partition's directory without a broker, for the command-line tools.
 //
 // # Durability

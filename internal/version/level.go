@@ -25,7 +25,7 @@ const (
 	// LevelDrainFlag records that a reassignment was started by the decommissioning of a broker.
 	LevelDrainFlag int32 = 3
 	// LevelLogDirs records the state of each log directory and the offline replicas, so that a broker
-	// can run without one of its directories (KIP-858).
+	// can run without one of its directories (KIP-858). It also lets replicas move between directories.
 	LevelLogDirs int32 = 3
 	// LevelJournal gives each log directory a journal, which may hold the only durable copy of a record.
 	LevelJournal int32 = 3
