@@ -51,7 +51,7 @@ type Broker struct {
 	// version.LevelMetadataHistory on. See StartHistory.IsOlderCopy.
 	ShutdownRequested bool   `cbor:"14,keyasint,omitempty"`
 	AppliedVersion    uint64 `cbor:"15,keyasint,omitempty"`
-	// LogDirs lists the log directories, from version.LevelLogDirs on. It may be empty while all are online.
+	// LogDirs lists the log directories, from version.LevelLogDirs on. It is empty until the broker reports them.
 	LogDirs []LogDir `cbor:"16,keyasint,omitempty"`
 	// CreateFailure says why the first of the broker's uncreated replicas has no log or, if there is none,
 	// why the first log that it could not load is offline. See OfflineReplica.

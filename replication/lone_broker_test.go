@@ -100,6 +100,10 @@ func (b *loneBroker) ConfirmDeleted(context.Context, int32, int64, []metadata.To
 	return nil
 }
 
+func (b *loneBroker) ReportLogDirs(context.Context, int32, int64, metadata.LogDirReport) error {
+	return nil
+}
+
 func (b *loneBroker) ReportLost(_ context.Context, _ int32, _ int64, keys []metadata.TopicIDPartition) error {
 	b.lost.Add(int32(len(keys)))
 	return nil

@@ -91,15 +91,6 @@ func LogDirsOf(logs *storage.LogManager) (dirs []metadata.LogDir) {
 	return dirs
 }
 
-// logDirsDiffer reports whether a registration needs to be told of dirs. One that lists no directory
-// counts as saying that all are online.
-func logDirsDiffer(registered *metadata.Broker, dirs []metadata.LogDir) bool {
-	if len(registered.LogDirs) == 0 {
-		return slices.ContainsFunc(dirs, func(dir metadata.LogDir) bool { return dir.State != metadata.LogDirOnline })
-	}
-	return !slices.Equal(registered.LogDirs, dirs)
-}
-
 // checkLogDirReport asks for a report if image is wrong about the log directories, or about which of the
 // partitions in keys are offline or impaired here.
 func (m *ReplicaManager) checkLogDirReport(image *metadata.Image, keys []metadata.TopicIDPartition) {
@@ -112,7 +103,7 @@ func (m *ReplicaManager) checkLogDirReport(image *metadata.Image, keys []metadat
 		_, offline := m.offline.get(key)
 		return m.isAssigned(state) && (state.IsOffline(m.self.Broker) != offline || state.ImpairmentOf(m.self.Broker) != m.impairmentOf(key))
 	}
-	if logDirsDiffer(registered, LogDirsOf(m.options.Logs)) || registered.SlowMetadataDir != m.slowMetadataDir() || slices.ContainsFunc(keys, wrong) {
+	if !slices.Equal(registered.LogDirs, LogDirsOf(m.options.Logs)) || registered.SlowMetadataDir != m.slowMetadataDir() || slices.ContainsFunc(keys, wrong) {
 		m.ReportLogDirs()
 	}
 }
@@ -151,7 +142,7 @@ func (m *ReplicaManager) sendLogDirReport(ctx context.Context, _ []struct{}) err
 		}
 	}
 	dirs := LogDirsOf(m.options.Logs)
-	if !logDirsDiffer(registered, dirs) && reflect.DeepEqual(report, recorded) {
+	if slices.Equal(registered.LogDirs, dirs) && reflect.DeepEqual(report, recorded) {
 		return nil
 	}
 	report.LogDirs = dirs

@@ -76,7 +76,7 @@ type Broker struct {
 	MaxLevel int32  `json:"maxLevel"`
 	// Epoch is the broker epoch, which rises each time the broker registers.
 	Epoch int64 `json:"epoch"`
-	// LogDirs may be empty while all of them are online.
+	// LogDirs is empty until the broker has reported them.
 	LogDirs []LogDir `json:"logDirs,omitempty"`
 	// OfflineReplicas counts the replicas whose logs the broker cannot use. UncreatedReplicas counts those of
 	// them whose logs it could not create, and CreateFailure says why for the first. If there is none,

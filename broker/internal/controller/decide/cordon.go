@@ -32,6 +32,9 @@ func checkCordon(image *metadata.Image, resource metadata.Resource, overrides ma
 	for _, dir := range image.Broker(int32(id)).LogDirs {
 		paths = append(paths, dir.Path)
 	}
+	if len(paths) == 0 {
+		return kafkaerr.New(kerr.InvalidRequest, "broker %d has not reported its log directories yet; try again once it is running", id)
+	}
 	split := func(list string) []string { return strings.FieldsFunc(list, func(r rune) bool { return r == ',' }) }
 	if err := config.CheckCordoned(split(value), paths, split(before)); err != nil {
 		return kafkaerr.New(kerr.InvalidRequest, "invalid setting %s for broker %d: %v", key, id, err)
