@@ -1,6 +1,8 @@
 package integration_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/recovery"
 	"github.com/ikada-io/ikada/internal/admin"
@@ -212,4 +215,81 @@ func TestABrokerWithAMissingDirectoryCanBeDecommissioned(t *testing.T) {
 	d.awaitHealthy()
 	require.False(t, slices.Contains(d.partitions("orders")[0].Replicas, 1))
 	d.requireWhole("orders")
+}
+
+func TestAnUnsyncedReplicaThatWasStoppedCleanlyLeadsAsSoonAsItsDirectoryIsBack(t *testing.T) {
+	t.Parallel()
+	d := newTwoDisks(t, 3, "log.flush.interval.messages=1000000")
+	d.createOnSecond("orders", 1, 2)
+	d.stop(2)
+	d.stop(1)
+	mount := d.unmount()
+	d.launch(1) // It is not ready while a voter is down.
+	d.awaitLog("running without a log directory")
+	d.kill(1)
+	mount()
+	d.launch(1)
+	d.awaitPartition("orders", 1, 1, 2) // An incomplete replica would have to wait for broker 2.
+	d.requireWhole("orders")
+}
+
+func TestTheFirstStartOnDirectoriesWithoutIDsMissesTheirLogs(t *testing.T) {
+	t.Parallel()
+	d := newTwoDisks(t, 1)
+	d.createOnSecond("orders", 1)
+	d.stop(1)
+	for _, dir := range []string{d.first, d.second} {
+		require.NoError(t, os.Remove(filepath.Join(dir, "directory.id")))
+	}
+	mount := d.unmount()
+	require.ErrorContains(t, d.brokers.LaunchBrokers(1), d.second+" is empty, and the log of orders-0 is in none of the others")
+	mount()
+	d.settings[1]["log.dirs"] = strings.Join([]string{d.first + ".new", d.second, d.first}, ",")
+	d.start(1)
+	d.awaitHealthy()
+	d.requireWhole("orders")
+}
+
+func TestCoordinatorsLeaveAFailedDirectory(t *testing.T) {
+	t.Parallel()
+	d := newTwoDisks(t, 3, "offsets.topic.num.partitions=4")
+	d.createOnSecond("orders", 1, 2, 3)
+	commit := func(offset int64) {
+		for group := range 8 {
+			name, offsets := fmt.Sprint("group-", group), kadm.Offsets{}
+			offsets.AddOffset("orders", 0, offset, -1)
+			eventually.NoError(t, func(ctx context.Context) error {
+				before, err := d.kafka.FetchOffsets(ctx, name)
+				if committed, _ := before.Lookup("orders", 0); err == nil && committed.At < offset-1 {
+					t.Errorf("%s has lost its offset", name)
+				}
+				return errors.Join(err, d.kafka.CommitAllOffsets(ctx, name, offsets))
+			})
+		}
+	}
+	commit(1)
+	// Every group's coordinator is then on broker 1, and half of them in its second directory.
+	leaders := kadm.AlterPartitionAssignmentsReq{}
+	for partition := range int32(4) {
+		leaders.Assign("__consumer_offsets", partition, []int32{1, 2, 3})
+	}
+	_, err := d.kafka.AlterPartitionAssignments(testContext(t), leaders)
+	require.NoError(t, err)
+	eventually.True(t, "broker 1 leads them all", func() bool {
+		_, _ = d.kafka.ElectLeaders(testContext(t), kadm.ElectPreferredReplica, nil)
+		return !slices.ContainsFunc(d.partitions("__consumer_offsets"), func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader != 1 })
+	})
+	d.unmount()
+	d.awaitProblem(d.second + " of broker 1 has failed")
+	commit(2)
+}
+
+func TestLosingTheDirectoryOfTheMetadataStoreStopsTheBroker(t *testing.T) {
+	t.Parallel()
+	d := newTwoDisks(t, 1)
+	require.NoError(t, os.Rename(d.first, d.first+".away"))
+	d.awaitLog("the broker cannot go on")
+	require.ErrorContains(t, d.brokers.StopBrokers(1), d.first)
+	require.ErrorContains(t, d.brokers.LaunchBrokers(1), d.first+" holds this broker's metadata store")
+	require.NoDirExists(t, d.first)
 }
