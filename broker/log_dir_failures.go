@@ -95,11 +95,15 @@ func (s *server) watchLogDirs() {
 	if len(s.logs.DirStatuses()) == 1 {
 		return
 	}
-	for path, check := range s.layout.PresenceChecks() {
+	for _, dir := range replication.LogDirsOf(s.logs) {
+		if dir.State.Offline() {
+			continue
+		}
 		s.dirTasks.Go(func() {
 			for notify.Sleep(s.ctx, presenceCheckInterval, nil) {
-				if err := check(); errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EIO) || errors.Is(err, syscall.ENOTDIR) {
-					s.logs.FailDir(path, err)
+				err := s.layout.CheckPresent(dir.Path)
+				if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EIO) || errors.Is(err, syscall.ENOTDIR) {
+					s.logs.FailDir(dir.Path, err)
 					return
 				}
 			}
@@ -116,7 +120,11 @@ func (s *server) writeToLogDirs(write func(dir string) error) error {
 		if dir.State.Offline() {
 			continue
 		}
-		switch err := write(dir.Path); {
+		err := s.layout.CheckPresent(dir.Path)
+		if err == nil {
+			err = write(dir.Path)
+		}
+		switch {
 		case err == nil:
 			written = true
 		case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):

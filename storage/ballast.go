@@ -109,6 +109,9 @@ func (b ballast) fill(part string, room diskguard.Room) error {
 	if b.has(part) {
 		return b.reserve(filepath.Join(b.dir, part), room.Bytes) // A copy of the file has no space.
 	}
+	if _, err := b.files.Size(filepath.Dir(b.dir)); err != nil {
+		return err // A log directory that has vanished must not be made again.
+	}
 	draft := filepath.Join(b.dir, part+".tmp")
 	err := errors.Join(b.files.Remove(draft), vfs.EnsureDir(b.files, draft))
 	for i := int64(1); i < room.Inodes && err == nil; i++ {

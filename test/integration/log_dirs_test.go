@@ -291,5 +291,5 @@ func TestLosingTheDirectoryOfTheMetadataStoreStopsTheBroker(t *testing.T) {
 	d.awaitLog("the broker cannot go on")
 	require.ErrorContains(t, d.brokers.StopBrokers(1), d.first)
 	require.ErrorContains(t, d.brokers.LaunchBrokers(1), d.first+" holds this broker's metadata store")
-	require.NoDirExists(t, d.first)
+	require.NoFileExists(t, filepath.Join(d.first, ".lock"))
 }

@@ -161,6 +161,17 @@ func TestAFailureIsForgottenOnceTheDirectoryHasWorkedAgain(t *testing.T) {
 	m.finds("ab", "/a (store) /b (missing)")
 }
 
+func TestADirectoryThatVanishesUnderItsBrokerIsNotWritten(t *testing.T) {
+	m := newMachine(t)
+	l := m.start("abc")
+	m.unmount("/b")
+	require.ErrorIs(t, l.CheckPresent("/b"), os.ErrNotExist)
+	var failure *storage.DirError
+	require.ErrorAs(t, l.RecordFailure("/c"), &failure)
+	require.Equal(t, "/b", failure.Path)
+	m.requireEmpty("/b")
+}
+
 func TestADirectoryThatIsLeftOutIsMissingUntilItIsForgotten(t *testing.T) {
 	m := started(t)
 	require.Equal(t, "log.dirs no longer names it", reasonOf(m.finds("a", "/a (store) /b (missing)")))
@@ -262,7 +273,7 @@ func TestAFullDirectoryStaysInUse(t *testing.T) {
 	m.fail("/b", syscall.ENOSPC, memfs.Write)
 	m.finds("ab", "/a (store) /b")
 	m.fail("/c", syscall.ENOSPC, memfs.Write)
-	require.NotContains(t, m.open("abc").PresenceChecks(), "/c")
+	require.NoError(t, m.open("abc").CheckPresent("/c"))
 	m.SetHook(nil)
 	m.finds("abc", "/a (store) /b /c")
 }

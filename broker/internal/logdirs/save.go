@@ -85,11 +85,15 @@ func (l *Layout) write(members []member, written func(*dir)) (failure error) {
 		if d.member.Offline {
 			continue
 		}
-		err := vfs.EnsureDir(l.options.Env.FS, d.path)
+		err := l.CheckPresent(d.path)
+		if err == nil && !d.hasID.Load() {
+			err = vfs.EnsureDir(l.options.Env.FS, d.path)
+		}
 		if err == nil {
 			err = idFile{d.member.ID, l.owner, l.version, members}.write(l.options.Env.FS, d.path)
 		}
 		if err == nil {
+			d.hasID.Store(true)
 			written(d)
 		} else if !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) && failure == nil {
 			failure = &storage.DirError{Path: d.path, Err: fmt.Errorf("writing to the data directory %s: %w", d.path, err)}
@@ -126,21 +130,14 @@ func (l *Layout) ForgetUnlisted() (ids []string, err error) {
 	return ids, l.saveMembers()
 }
 
-// PresenceChecks returns, by absolute path, a function for each log directory that has been given its ID. It
-// fails if the file can no longer be read, as when the disk has died or has been unmounted.
-func (l *Layout) PresenceChecks() map[string]func() error {
-	l.saving.Lock()
-	defer l.saving.Unlock()
-	checks := map[string]func() error{}
-	for _, d := range l.dirsInUse() {
-		if d.holdsLogs && d.member.Version > 0 {
-			checks[d.path] = func() error {
-				_, err := l.options.Env.FS.ReadAll(filepath.Join(d.path, idFileName))
-				return err
-			}
-		}
+// CheckPresent fails if the directory at an absolute path can no longer show its ID, as when its disk has
+// died or has been unmounted. Whatever makes a directory look like the broker's must not be written then.
+// It takes no lock.
+func (l *Layout) CheckPresent(path string) (err error) {
+	if l.firstDir(func(d *dir) bool { return d.path == path && d.hasID.Load() }) != nil {
+		_, err = l.options.Env.FS.ReadAll(filepath.Join(path, idFileName))
 	}
-	return checks
+	return err
 }
 
 // Paths returns the path of the ID file in each of the directories.

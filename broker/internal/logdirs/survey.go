@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/internal/frame"
@@ -24,6 +25,8 @@ type dir struct {
 	unusable error
 	mount    vfs.Mount
 	file     *idFile // nil if there is none
+	// hasID means that the file was found, or has been written since.
+	hasID atomic.Bool
 	// enrolled means that the directory has a metaprops file. identity is nil unless that can be read.
 	enrolled bool
 	identity *raftfsm.Identity
@@ -90,6 +93,7 @@ func (l *Layout) read(d *dir) error {
 		d.identity = &properties.Identity
 	}
 	d.file, err = readIDFile(files, d.path)
+	d.hasID.Store(d.file != nil)
 	return err
 }
 
