@@ -230,7 +230,7 @@ func (f *follower) submitTruncation(response stream.PartitionResponse, payload [
 		f.noteResult(err)
 		p.notifyWatchers()
 		f.fetching.Refetch()
-		return nil // A failure is tried again. If the disk has failed, storage stops the broker.
+		return nil // A failure is tried again. If the disk has failed, the replica goes offline.
 	}
 	p.submit("truncate", func(done func()) { p.runOn(p.workers.slow, work, done) }, func() {})
 	return fetcher.AwaitRefetch
