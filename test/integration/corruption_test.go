@@ -15,6 +15,24 @@ import (
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
 )
 
+// createCorruptTopic gives a cluster of one a topic of three records, and restarts it with the second corrupt.
+func (c *cluster) createCorruptTopic(topic string) {
+	t := c.t
+	t.Helper()
+	c.createTopic(topic, 1)
+	for _, value := range []string{"value-before", "value-flipped", "value-after"} {
+		c.write(&kgo.Record{Topic: topic, Value: []byte(value)})
+	}
+	c.stop(1)
+	path := filepath.Join(c.settings[1]["log.dirs"], topic+"-0", "00000000000000000000.log")
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	data[bytes.Index(data, []byte("flipped"))] ^= 1
+	require.NoError(t, os.WriteFile(path, data, 0o600))
+	c.start(1)
+	c.awaitLog("a log is corrupt")
+}
+
 func TestARepairIsRefusedBelowItsLevel(t *testing.T) {
 	t.Parallel()
 	c := openSample(t, 1)
@@ -25,17 +43,7 @@ func TestARepairIsRefusedBelowItsLevel(t *testing.T) {
 func TestTheConsoleAndTheMetricsNameACorruptOnlyCopyUntilItIsRepaired(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
-	c.createTopic("orders", 1)
-	for _, value := range []string{"value-before", "value-flipped", "value-after"} {
-		c.write(&kgo.Record{Topic: "orders", Value: []byte(value)})
-	}
-	c.stop(1)
-	path := filepath.Join(c.settings[1]["log.dirs"], "orders-0", "00000000000000000000.log")
-	data, err := os.ReadFile(path)
-	require.NoError(t, err)
-	data[bytes.Index(data, []byte("flipped"))] ^= 1
-	require.NoError(t, os.WriteFile(path, data, 0o600))
-	c.start(1)
+	c.createCorruptTopic("orders")
 
 	const command, series = "ikada topic repair orders --partition 0", `ikada_corrupt_offset{partition="0",topic="orders",unrepairable="true"} 1`
 	eventually.True(t, "the page names the corruption", func() bool {

@@ -79,6 +79,7 @@ func TestMetricsFollowTrafficLagAndFailures(t *testing.T) {
 func TestAlertsDashboardAndManualNameTheMetricsThatAreServed(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
+	c.createCorruptTopic("corrupt")
 	c.createTopic("orders", 1)
 	c.write(numbered("orders", 1, 1)...)
 	c.commitAt("group", "orders", 0)
