@@ -81,10 +81,15 @@ func TestAMovedLogKeepsAllItsState(t *testing.T) {
 	inFlight, err := f.Read(1, 2, 1000, true)
 	require.NoError(t, err)
 	defer inFlight.Release()
+	givenUp := segment.Name(2, segment.CorruptSuffix(0))
+	require.NoError(t, vfs.WriteFile(f.options.FS, f.path(givenUp), []byte("bytes")))
 
 	f.clock.Add(time.Hour.Milliseconds())
 	f.moveTo(t, "/b")
 	require.Eventually(t, func() bool { return len(f.logDirsIn("/a")) == 0 }, patient, poll)
+	kept, err := vfs.ReadFile(f.options.FS, f.path(givenUp))
+	require.NoError(t, err)
+	require.Equal(t, "bytes", string(kept))
 	require.NoError(t, inFlight.ReadInto(make([]byte, inFlight.Len())))
 	for range 2 {
 		require.Equal(t, "/b/orders-3", f.Dir())

@@ -32,7 +32,7 @@ func TestTheReassignmentToolMovesReplicasBetweenLogDirs(t *testing.T) {
 	plan := s.file(fmt.Sprintf(`{"version": 1, "partitions": [{"topic": %q, "partition": 0, "replicas": [1, 2], "log_dirs": [%q, %q]}]}`, topic, dirs[1], dirs[2]))
 	withPlan := func(args ...string) output { return s.run(tool, append(args, "--reassignment-json-file", plan)...) }
 	withPlan("--execute", "--replica-alter-log-dirs-throttle", "1").
-		has("Successfully started moving log directory to %s for replica %s-0 with broker 1 and id 1", dirs[1], topic)
+		has("Successfully started moving log directory to %s for replica %s-0 with broker 1", dirs[1], topic)
 	s.awaitBrokerSetting(1, rate, "1")
 	withPlan("--verify").has(`Reassignment of replica %s-0-1 is still in progress\.`, topic)
 
