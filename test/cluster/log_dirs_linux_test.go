@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -95,4 +96,23 @@ func TestAFailedDiskCanBeUnmountedUnderItsBrokerAndComesBackWhole(t *testing.T) 
 	require.NoError(t, b.Restart(t.Context()))
 	awaitHealthy(t, c)
 	orders.requireHolds(100)
+}
+
+func TestTheCommandThatHealthNamesGivesAMissingDirectoryUp(t *testing.T) {
+	t.Parallel()
+	c := harness.Prepare(t, harness.Options{Brokers: 1})
+	b := c.Broker(1)
+	second := b.DataDir + "-second"
+	b.MoreDataDirs = []string{second}
+	require.NoError(t, b.Start(t.Context()))
+	require.NoError(t, b.Stop())
+	require.NoError(t, os.RemoveAll(second))
+	require.NoError(t, b.Start(t.Context()))
+
+	command := []string{"log", "forget-dir", second, "--data-dir", b.DataDir}
+	commandLine{t, c}.awaitProblem("ikada " + strings.Join(command, " "))
+	printed, err := ikadaCommand(t, command...).CombinedOutput()
+	require.NoError(t, err, "%s", printed)
+	require.NoError(t, b.Restart(t.Context()))
+	awaitHealthy(t, c)
 }
