@@ -103,37 +103,3 @@ func (f *fsm) image() *metadata.Image {
 
 // storedImage returns the Image as far as it was applied from this node's own log.
 func (l *Log) storedImage() *metadata.Image { return l.fsm.state.Load().image }
-
-// leaderClaim is a node that has sent requests as the leader of a term.
-type leaderClaim struct {
-	term uint64
-	node metadata.NodeID
-}
-
-// noteLeader remembers the leader of the highest term from which a request has arrived. Raft learns of
-// a new term only by storing it, which a node whose disk hangs cannot do.
-func (l *Log) noteLeader(rpc raft.RPC) {
-	request, ok := rpc.Command.(*raft.AppendEntriesRequest)
-	if !ok {
-		return
-	}
-	for last := l.lastLeader.Load(); last == nil || last.term < request.Term; last = l.lastLeader.Load() {
-		if l.lastLeader.CompareAndSwap(last, &leaderClaim{request.Term, metadata.NodeID(request.ID)}) {
-			l.changed.Raise()
-		}
-	}
-}
-
-// newerLeader returns the leader that noteLeader knows of and Raft does not, or "".
-func (l *Log) newerLeader() metadata.NodeID {
-	last, term, options := l.lastLeader.Load(), l.Term(), &l.store.options
-	if last == nil {
-		return ""
-	}
-	// A candidate may hang while it stores its vote, and then lose the election. One whose disk works has
-	// the same term as the last leader only because that has fallen silent.
-	if last.term > term || last.term == term && l.raft.State() == raft.Candidate && options.Env.Disks.Disk(options.Dir).Hung() {
-		return last.node
-	}
-	return ""
-}

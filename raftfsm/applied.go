@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"syscall"
 
 	"github.com/hashicorp/raft"
 
@@ -107,7 +106,7 @@ func (l *Log) saveApplied() {
 		changed := l.Changed()
 		if image := l.storedImage(); image != saved && len(image.History().Terms) > 0 && l.supersedesApplied(image) {
 			// The file may be behind, so a full disk is no reason to stop.
-			if err := l.writeApplied(image); err != nil && !errors.Is(err, syscall.ENOSPC) {
+			if err := l.writeApplied(image); err != nil && !vfs.IsOutOfSpace(err) {
 				l.fail(l.store.writeFailed(err))
 				return
 			}

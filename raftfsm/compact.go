@@ -44,11 +44,7 @@ const maxGrowthStep = 16 << 20
 // of its database, and the next snapshot, which is written beside the present one. It reads the disk.
 func (l *Log) PendingBytes() (int64, error) {
 	entries := l.fsm.sinceSnapshot.Load()
-	snapshots, err := l.store.db.Snapshots()
-	if err != nil {
-		return 0, err
-	}
-	newest, err := snapshots.Newest()
+	newest, err := l.snapshots.Newest()
 	size, sizeErr := l.store.options.Env.FS.Size(l.store.options.path())
 	return newest.Size + entries + min(size, maxGrowthStep), errors.Join(err, sizeErr)
 }

@@ -2,13 +2,33 @@ package raftfsm
 
 import (
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/metadata"
 )
+
+// A starting broker does both at once.
+func TestMeasuringTheStoreDoesNotDisturbReadingIt(t *testing.T) {
+	t.Parallel()
+	n := startFounder(t)
+	var both sync.WaitGroup
+	defer both.Wait()
+	both.Go(func() {
+		for range 500 {
+			_, err := n.PendingBytes()
+			assert.NoError(t, err)
+		}
+	})
+	for range 500 {
+		_, err := n.store.LastIndex()
+		require.NoError(t, err)
+	}
+}
 
 func TestAFewLargeEntriesMakeTheLogCompact(t *testing.T) {
 	t.Parallel()

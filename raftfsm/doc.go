@@ -28,8 +28,9 @@
 // # Additions to the library
 //
 // transport.go and election.go make failover faster, and work around faults of hashicorp/raft.
-// applied.go protects committed entries from a quorum that was restored from older copies. ahead.go keeps
-// the Image of a node current while its disk hangs.
+// applied.go protects committed entries from a quorum that was restored from older copies. While a node's
+// disk hangs, announced_leader.go finds the leader, and ahead.go keeps the Image current. compact.go bounds
+// the size of the log.
 package raftfsm
 
 import "errors"

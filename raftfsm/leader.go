@@ -40,8 +40,8 @@ func (l *Log) Voters() []metadata.NodeID {
 
 // Leader returns the node that this one believes to be the leader, or "".
 func (l *Log) Leader() metadata.NodeID {
-	if newer := l.newerLeader(); newer != "" {
-		return newer
+	if leader, newer := l.newerLeader(); newer {
+		return leader
 	}
 	_, id := l.raft.LeaderWithID()
 	return metadata.NodeID(id)
@@ -52,7 +52,8 @@ func (l *Log) Term() uint64 { return l.raft.CurrentTerm() }
 
 // LeaderTerm returns the current term if this node is the leader, and otherwise 0.
 func (l *Log) LeaderTerm() uint64 {
-	if term := l.raft.CurrentTerm(); l.raft.State() == raft.Leader && l.newerLeader() == "" {
+	_, deposed := l.newerLeader()
+	if term := l.raft.CurrentTerm(); l.raft.State() == raft.Leader && !deposed {
 		return term
 	}
 	return 0

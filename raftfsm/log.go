@@ -15,6 +15,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
 
 // heartbeatTimeout is how long a follower waits for its leader, and a leader for a quorum. An election
@@ -43,8 +44,10 @@ type Log struct {
 	applied appliedFile
 	changed notify.Signal
 	fail    func(error)
-	// lastLeader is set by noteLeader.
-	lastLeader atomic.Pointer[leaderClaim]
+	// snapshots is for PendingBytes. It is opened once, because opening writes and removes a test file, and
+	// so fails if another goroutine does the same.
+	snapshots store.Snapshots
+	announced announcedLeader
 	// lastVoteRequest and splitVoteRetries are for winsSplitVote.
 	lastVoteRequest  atomic.Pointer[raft.RequestVoteRequest]
 	splitVoteRetries rate.Sometimes
@@ -119,6 +122,9 @@ func (l *Log) startRaft(config *raft.Config) error {
 		l.fail(fmt.Errorf("cannot use the metadata store in %s: %w", l.store.options.Dir, err))
 	})
 	if err != nil {
+		return err
+	}
+	if l.snapshots, err = l.store.db.Snapshots(); err != nil {
 		return err
 	}
 	if l.store.Identity().InitialBrokers > 0 {

@@ -95,10 +95,11 @@ func (t *transport) forwardRequests() {
 // enqueue passes a request to Raft's main goroutine, unless it would overwrite committed metadata. It
 // refuses one that has to wait too long, or each retry would hold a connection for as long as a disk hangs.
 func (t *transport) enqueue(rpc raft.RPC) {
-	t.log.noteLeader(rpc)
+
 	var err error
 	switch request := rpc.Command.(type) {
 	case *raft.AppendEntriesRequest:
+		t.log.noteLeader(request)
 		err = t.log.checkCommittedEntries(request)
 	case *raft.InstallSnapshotRequest:
 		err = t.log.checkSnapshotHistory(&rpc)

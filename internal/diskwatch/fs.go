@@ -31,7 +31,7 @@ func (d *Disk) OnNoSpace(makeRoom func()) {
 
 // madeRoom reports whether an operation that returned err should be tried again.
 func (d *Disk) madeRoom(err error) bool {
-	if err == nil || d == nil || !isOutOfSpace(err) {
+	if err == nil || d == nil || !vfs.IsOutOfSpace(err) {
 		return false
 	}
 	makeRoom := d.makeRoom.Load()

@@ -25,7 +25,8 @@ func (d *Disk) RunProbes(ctx context.Context) error {
 			return nil
 		case <-d.probeWanted:
 		}
-		if err := d.probe(block); err != nil && !isShortage(err) {
+		// A lack of space or of descriptors says nothing against the disk.
+		if err := d.probe(block); err != nil && !vfs.IsOutOfSpace(err) && !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE) {
 			return err
 		}
 	}
@@ -50,15 +51,6 @@ func (d *Disk) probe(block []byte) error {
 	d.probeEnded.Store(ended)
 	d.probeBegan.Store(never)
 	return err
-}
-
-// isShortage reports whether err is a lack of space or descriptors, which says nothing against the disk.
-func isShortage(err error) bool {
-	return isOutOfSpace(err) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
-}
-
-func isOutOfSpace(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
 // Responds reports whether the disk is not slow, and completes a probe quickly before ctx ends.

@@ -9,6 +9,7 @@ package vfs
 import (
 	"errors"
 	"io"
+	"syscall"
 	"unsafe"
 )
 
@@ -41,6 +42,11 @@ func AlignedBuffer(size int) []byte {
 
 // ErrLocked means that someone else holds the lock.
 var ErrLocked = errors.New("the lock is held")
+
+// IsOutOfSpace reports whether err says that a file system, or the user's quota on it, has no room.
+func IsOutOfSpace(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
 
 // FS is a file system. A change to a directory is durable only after SyncDir.
 type FS interface {

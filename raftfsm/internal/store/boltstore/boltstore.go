@@ -44,6 +44,9 @@ func (Backend) Open(files vfs.FS, path string, readOnly bool) (store.DB, error) 
 	}
 	d := &db{BoltStore: bolt, files: files, path: path}
 	if !readOnly {
+		if d.file, err = files.Open(path, vfs.Existing); err != nil {
+			return nil, errors.Join(err, bolt.Close())
+		}
 		d.preallocate()
 	}
 	return d, nil
@@ -61,6 +64,9 @@ type db struct {
 	*raftboltdb.BoltStore
 	files vfs.FS
 	path  string
+	// file is for preallocate, and is nil if the database is read-only. It stays open so that a write never
+	// waits for a file descriptor, which would hold up Raft and be taken for a hung disk.
+	file vfs.File
 	// preallocatedFor is the size that the file had at the last preallocation.
 	preallocatedFor atomic.Int64
 }
@@ -72,16 +78,25 @@ const headroom = 4 << 20
 // fills the disk. bbolt itself grows its file without allocating any.
 func (d *db) preallocate() {
 	if size, err := d.files.Size(d.path); err == nil && d.preallocatedFor.Swap(size) != size {
-		_ = vfs.With(d.files, d.path, vfs.Existing, func(file vfs.File) error { // It is only a precaution.
-			file.Reserve(0, size+headroom)
-			return nil
-		})
+		d.file.Reserve(0, size+headroom)
 	}
 }
 
 func (d *db) StoreLogs(logs []*raft.Log) error {
-	defer d.preallocate()
-	return d.BoltStore.StoreLogs(logs)
+	err := d.BoltStore.StoreLogs(logs)
+	if err == nil {
+		d.preallocate()
+	}
+	return err
+}
+
+func (d *db) Close() error {
+	err := d.BoltStore.Close()
+	if file := d.file; file != nil {
+		d.file = nil
+		err = errors.Join(err, file.Close())
+	}
+	return err
 }
 
 func (d *db) Get(key []byte) ([]byte, error) {
