@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -24,6 +25,8 @@ const (
 	diskCheckTimeout = 700 * time.Millisecond
 	// slowDiskPause separates the attempts to get metadata, and those to find a successor.
 	slowDiskPause = 250 * time.Millisecond
+	// nominationTimeout is how long a successor has to win its election, which another nomination would disturb.
+	nominationTimeout = time.Second
 )
 
 type updateRequest struct {
@@ -113,11 +116,14 @@ func (h SlowDiskHandler) fetchUpdate(ctx context.Context, leader metadata.NodeID
 func (h SlowDiskHandler) resign(ctx context.Context) {
 	leading := func() bool { return h.Log.LeaderTerm() != 0 }
 	for notify.Until(ctx, h.Log.Changed, leading) == nil && ctx.Err() == nil {
+		pause := slowDiskPause
 		if successor := h.findSuccessor(ctx); successor != "" && leading() {
 			h.Logger.Warn("asking another broker to become the controller, because the disk is slow", zap.String("dir", h.Dir))
-			_ = h.Log.Nominate(successor) // If this node still leads after the pause, it tries again.
+			if h.Log.Nominate(successor) == nil {
+				pause = nominationTimeout
+			}
 		}
-		notify.Sleep(ctx, slowDiskPause, nil)
+		notify.Sleep(ctx, pause, nil)
 	}
 }
 
@@ -139,7 +145,8 @@ func (h SlowDiskHandler) findSuccessor(ctx context.Context) (successor metadata.
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if responding++; response.LastIndex >= longest {
+			// A tie goes the same way each time, so that two nominations do not split the vote.
+			if responding++; cmp.Or(cmp.Compare(response.LastIndex, longest), cmp.Compare(voter, successor)) > 0 {
 				successor, longest = voter, response.LastIndex
 			}
 		})
