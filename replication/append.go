@@ -110,6 +110,7 @@ func (l *Leader) appendLocked(b batch.Batch, acks Acks, burst *AppendBurst) (sto
 	l.tracker.Appended(log.LogEndOffset(), time.Now())
 	if acks == AckLeader {
 		l.tracker.AppendedForLeaderAck()
+		l.tookLeaderAck.Store(true)
 	}
 	l.countOwnLog(burst)
 	l.wakeFollowers(burst)

@@ -32,12 +32,17 @@ func newControllerQueue[T comparable]() *controllerQueue[T] {
 
 // add never blocks, and may be called under any lock.
 func (q *controllerQueue[T]) add(items ...T) {
+	q.postpone(items...)
+	notify.Poke(q.filled)
+}
+
+// postpone queues items that are sent only after the next call of add.
+func (q *controllerQueue[T]) postpone(items ...T) {
 	q.mu.Lock()
+	defer q.mu.Unlock()
 	for _, item := range items {
 		q.items[item] = struct{}{}
 	}
-	q.mu.Unlock()
-	notify.Poke(q.filled)
 }
 
 // run sends the queued items, retrying until that succeeds, and returns when m closes. The purpose

@@ -36,11 +36,14 @@ type logRetries struct {
 	mu sync.Mutex
 	// attempts has, for each partition, the job that gives it its log and its newest state.
 	attempts map[*Partition]func(done func())
+	// running holds the partitions whose attempt has been submitted, and has not finished.
+	running map[*Partition]bool
 }
 
 func newLogRetries() *logRetries {
 	return &logRetries{
 		warnings: rate.Sometimes{Interval: retryWarningInterval}, added: make(chan struct{}, 1), attempts: map[*Partition]func(func()){},
+		running: map[*Partition]bool{},
 	}
 }
 
@@ -55,6 +58,27 @@ func (r *logRetries) cancel(p *Partition) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.attempts, p)
+}
+
+// isIdle reports whether p waits for a log, and no attempt is running for it.
+func (r *logRetries) isIdle(p *Partition) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.attempts[p] != nil && !r.running[p]
+}
+
+func (r *logRetries) beginAttempt(p *Partition) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.running[p] = true
+}
+
+func (r *logRetries) endAttempt(p *Partition) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if delete(r.running, p); r.attempts[p] != nil {
+		notify.Poke(r.added)
+	}
 }
 
 func (r *logRetries) waiting() []*Partition {
@@ -93,7 +117,7 @@ func (m *ReplicaManager) runLogRetries() {
 		}
 		succeeded := false
 		for batch := range slices.Chunk(m.logRetries.waiting(), retryBatch) {
-			batch = slices.DeleteFunc(batch, func(p *Partition) bool { return m.logRetries.attemptOf(p) == nil })
+			batch = slices.DeleteFunc(batch, func(p *Partition) bool { return !m.logRetries.isIdle(p) })
 			if len(batch) == 0 {
 				continue
 			}
@@ -105,23 +129,29 @@ func (m *ReplicaManager) runLogRetries() {
 	}
 }
 
-// retryLogs makes one attempt for each partition, and reports whether any no longer waits.
+// retryLogs makes one attempt for each partition, and reports whether any no longer waits. It waits for them
+// only for retryInterval, so that a disk that hangs holds up no other.
 func (m *ReplicaManager) retryLogs(partitions []*Partition) bool {
 	finished := make(chan struct{}, len(partitions))
 	for _, p := range partitions {
+		m.logRetries.beginAttempt(p)
 		p.submit("retry the log", func(done func()) {
 			if attempt := m.logRetries.attemptOf(p); attempt != nil {
 				attempt(done)
 			} else {
 				done()
 			}
-		}, func() { finished <- struct{}{} })
+		}, func() {
+			m.logRetries.endAttempt(p)
+			finished <- struct{}{}
+		})
 	}
+	waiting, cancel := context.WithTimeout(m.ctx, retryInterval)
+	defer cancel()
 	for range partitions {
 		select {
 		case <-finished:
-		case <-m.ctx.Done():
-			return false
+		case <-waiting.Done():
 		}
 	}
 	return slices.ContainsFunc(partitions, func(p *Partition) bool { return m.logRetries.attemptOf(p) == nil })

@@ -117,6 +117,7 @@ func (m *ReplicaManager) runDiskChecks() {
 			disksChanged = logs.Disks().Changed()
 			m.ReportLogDirs()
 			m.showToFollowers()
+			m.lostReplicaReports.add() // Those that were postponed may be ready.
 		case <-impairmentChanged:
 			impairmentChanged = logs.ImpairmentChanged()
 			m.ReportLogDirs()

@@ -27,6 +27,8 @@ type Leader struct {
 	highWatermark  atomic.Int64
 	leaderAckLimit atomic.Int64 // how far writes with AckLeader may be acknowledged
 
+	// tookLeaderAck means that the epoch has had a write with AckLeader.
+	tookLeaderAck atomic.Bool
 	// deposed is set by depose.
 	deposed atomic.Bool
 	flushes leaderFlushes

@@ -19,8 +19,11 @@ const (
 	// transferFullISRWait is how long a transfer waits for the whole ISR to catch up. After that, one
 	// successor is enough.
 	transferFullISRWait = 500 * time.Millisecond
-	// transferHungWait is all the time that followers get to catch up with a leader whose disk is hung.
+	// transferHungWait is the time that one request gives followers to catch up with a leader whose disk is hung.
 	transferHungWait = 50 * time.Millisecond
+	// transferHungLimit is how long a disk must have been hung before a transfer may lose writes with acks=1.
+	// One that is only overloaded usually answers by then.
+	transferHungLimit = 1500 * time.Millisecond
 	// transferLease is how long a transfer lasts if no change of leader follows. The controller relies
 	// on the leader's answer for a much shorter time.
 	transferLease = 10 * time.Second
@@ -64,9 +67,8 @@ func (m *ReplicaManager) PrepareLeadershipTransfers(ctx context.Context, version
 	}
 	for i, request := range requests {
 		behind, prepared := leaders[i].replicasBehind()
-		// No successor may ever catch up with a hung disk, so then any is better than none.
 		isReady := func(broker int32) bool { return !slices.Contains(behind, broker) }
-		if m.hungDiskOf(request.Key) != nil && (!prepared || !slices.ContainsFunc(request.Successors, isReady)) {
+		if (!prepared || !slices.ContainsFunc(request.Successors, isReady)) && m.acceptsAnySuccessor(request.Key) {
 			behind, prepared = nil, true
 		}
 		if prepared {
@@ -74,6 +76,13 @@ func (m *ReplicaManager) PrepareLeadershipTransfers(ctx context.Context, version
 		}
 	}
 	return answers
+}
+
+// acceptsAnySuccessor reports whether a partition's disk is hung, so that no successor may ever catch up, and
+// any is better than none.
+func (m *ReplicaManager) acceptsAnySuccessor(key metadata.TopicIDPartition) bool {
+	disk, l := m.hungDiskOf(key), m.currentLeader(key)
+	return disk != nil && (l == nil || !l.tookLeaderAck.Load() || disk.HungFor() >= transferHungLimit)
 }
 
 // replicasBehind lists the replicas that may lack an acknowledged record. It fails unless a transfer is under

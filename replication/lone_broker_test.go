@@ -58,7 +58,7 @@ func withTimers(t *testing.T, logDirs []string, test func(t *testing.T, b *loneB
 }
 
 // newLoneBroker starts broker 1 or 2. Unless cluster is nil, it takes the loneBroker's place as the Cluster.
-func newLoneBroker(t *testing.T, id int32, logDirs []string, cluster func(*loneBroker) Cluster) *loneBroker {
+func newLoneBroker(t *testing.T, id int32, logDirs []string, cluster func(*loneBroker) Cluster, edits ...func(*storage.Options)) *loneBroker {
 	settings, err := config.Load(config.Sources{})
 	require.NoError(t, err)
 	b := &loneBroker{t: t, disk: memfs.New(1 << 40), dialled: make(chan net.Conn, 1), stream: peer.ReplicationV2}
@@ -67,7 +67,11 @@ func newLoneBroker(t *testing.T, id int32, logDirs []string, cluster func(*loneB
 		{Broker: &metadata.Broker{ID: 2, Node: "2", Epoch: 1, State: metadata.Live, MaxLevel: version.MaxLevel}},
 	})
 	b.image.Store(image)
-	logs, err := storage.Open(storage.Options{Dirs: logDirs, FS: b.disk, Rand: env.SeededRand(0), Logger: zap.NewNop()})
+	options := storage.Options{Dirs: logDirs, FS: b.disk, Rand: env.SeededRand(0), Logger: zap.NewNop()}
+	for _, edit := range edits {
+		edit(&options)
+	}
+	logs, err := storage.Open(options)
 	require.NoError(t, err)
 	require.NoError(t, logs.Start())
 	if cluster == nil {

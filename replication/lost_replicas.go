@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -75,12 +76,21 @@ func (m *ReplicaManager) OnCorruption(log *storage.Log) {
 // reportLostReplicas suspends the partitions, reports them, and lets them take a role again once
 // they have the metadata in which the controller no longer counts on them. After an error they stay
 // suspended until a later attempt succeeds.
-func (m *ReplicaManager) reportLostReplicas(ctx context.Context, partitions []*Partition) error {
-	partitions = slices.DeleteFunc(slices.Clone(partitions), func(p *Partition) bool { return p.leadsAloneDespiteCorruption() })
+func (m *ReplicaManager) reportLostReplicas(ctx context.Context, partitions []*Partition) (err error) {
+	partitions = slices.DeleteFunc(slices.Clone(partitions), func(p *Partition) bool { return !p.isReadyToReportLost() })
 	if len(partitions) == 0 {
 		return nil
 	}
 	slices.SortFunc(partitions, func(a, b *Partition) int { return a.key.Compare(b.key) })
+	// If a disk hangs meanwhile, the next attempt goes on without its partitions.
+	noneHung := func() bool {
+		return !slices.ContainsFunc(partitions, func(p *Partition) bool { return p.disk().Hung() })
+	}
+	notify.While(ctx, m.options.Logs.Disks().Changed, noneHung, func(ctx context.Context) { err = m.suspendAndReport(ctx, partitions) })
+	return err
+}
+
+func (m *ReplicaManager) suspendAndReport(ctx context.Context, partitions []*Partition) error {
 	if err := setSuspended(ctx, partitions, true); err != nil {
 		return err
 	}
@@ -97,13 +107,20 @@ func (m *ReplicaManager) reportLostReplicas(ctx context.Context, partitions []*P
 	return setSuspended(ctx, partitions, false)
 }
 
-// leadsAloneDespiteCorruption reports whether the controller, knowing of the corruption, has elected
-// this replica for lack of a better one. It goes on leading until it has a follower in sync, from
-// which it can then be repaired.
-func (p *Partition) leadsAloneDespiteCorruption() bool {
-	p.mu.Lock()
+// isReadyToReportLost is false for a replica whose disk hangs, since its jobs would hold up the other
+// disks' reports. It is then queued again, for when the state of the disks has changed.
+//
+// It is also false if the controller, knowing of the corruption, has elected this replica for lack of a
+// better one. That goes on leading until it has a follower in sync, from which it can then be repaired.
+func (p *Partition) isReadyToReportLost() bool {
+	if reports := p.manager.lostReplicaReports; p.disk().Hung() || !p.lockUnlessHung() {
+		if reports.postpone(p); !p.disk().Hung() { // The change may have come before postpone.
+			reports.add()
+		}
+		return false
+	}
 	defer p.mu.Unlock()
-	return p.corruptionReported.Load() && p.leader.Load() != nil && len(p.state.ISR) == 1
+	return !p.corruptionReported.Load() || p.leader.Load() == nil || len(p.state.ISR) != 1
 }
 
 // setSuspended submits a job for each partition that takes its role away or gives it back, and waits

@@ -7,12 +7,13 @@
 // # Main types
 //
 // A [LogManager] opens the broker's log directories, and creates and deletes logs in them. It holds
-// what the settings promise for the whole broker: the limit on open files, the log cleaner with its
-// memory and its rate, and the scrubber's rate.
+// what the settings promise for the whole broker: the limit on open files, the memory and the rate
+// of compaction, and the scrubber's rate.
 //
 // A [LogDir] is one entry of log.dirs. It owns the directory's lock file, clean-shutdown marker,
 // disk-space guard and failure state, the sync queue that flushes its logs, and the background work
-// on them: the checkpointer, retention, scrubbing and the removal of deleted logs.
+// on them: the checkpointer, retention, the log cleaner, scrubbing and the removal of deleted logs. The
+// cleaners of all directories take turns.
 //
 // A [Log] is one partition's records. It does the locking and reports failures, and leaves the rest
 // to the parts that localLog lists: the offsets, the segments, the leader epochs, the producers'
