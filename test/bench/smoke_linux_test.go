@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,7 +12,25 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/test/bench/internal/report"
+	"github.com/ikada-io/ikada/test/bench/internal/workloads"
+	"github.com/ikada-io/ikada/test/internal/harness"
 )
+
+func TestPowerCutUnderTheBenchmarksLoadLosesNothing(t *testing.T) {
+	output := filepath.Join(t.TempDir(), "bench.json")
+	p, err := parsePlan(append(strings.Fields("-systems ikada -workloads power-cut -trial-mb 10"), "-dir", t.TempDir(), "-json", output), io.Discard)
+	require.NoError(t, err)
+	if err = measureAndReport(p); errors.Is(err, harness.ErrNoLoopDevices) {
+		t.Skip(err)
+	}
+	require.NoError(t, err)
+
+	got, err := report.Load(output)
+	require.NoError(t, err)
+	for _, figure := range []string{workloads.AcknowledgedLostFigure, workloads.ConsumedLostFigure} {
+		assert.Equal(t, []float64{0}, got.Find("power-cut", figure).Subjects[report.Ikada].Values, figure)
+	}
+}
 
 func TestBriefRunReportsEveryRoundAndLeavesNoData(t *testing.T) {
 	dir, output := t.TempDir(), filepath.Join(t.TempDir(), "bench.json")

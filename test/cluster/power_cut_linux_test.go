@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"math/rand/v2"
 	"path/filepath"
@@ -28,14 +27,21 @@ var strictDisk = harness.DiskOptions{Bytes: 1 << 30, MountOptions: []string{"noa
 // runOnDisks starts brokers that each have a disk of their own. No setting that bears on durability is changed.
 func runOnDisks(t *testing.T, brokers int, opts harness.DiskOptions) (c *harness.Cluster, disks []*harness.Disk) {
 	t.Helper()
-	settings := maps.Clone(everyBrokerCoordinates)
-	settings["log.flush.interval.messages"] = "1"
-	c = harness.Prepare(t, harness.Options{Brokers: brokers, Settings: settings})
+	c = harness.Prepare(t, harness.Options{Brokers: brokers, Settings: everyBrokerCoordinates})
 	for _, b := range c.Brokers() {
 		disks = append(disks, harness.MountDisk(t, c, b.DataDir, opts))
 	}
 	require.NoError(t, c.Start(t.Context()))
 	return c, disks
+}
+
+// createUnsynced creates a topic with Kafka's default for flush.messages.
+func createUnsynced(t *testing.T, c *harness.Cluster, name string, partitions int32) *topic {
+	t.Helper()
+	tp := (&topic{t: t, cluster: c, name: name, partitions: partitions}).reconnect()
+	_, err := tp.admin.CreateTopic(testContext(t), partitions, -1, map[string]*string{"flush.messages": new(fmt.Sprint(int64(math.MaxInt64)))}, name)
+	require.NoError(t, err)
+	return tp
 }
 
 // underLoad calls fault while the writers, a consumer and a committer of offsets are busy. The function that it
@@ -141,10 +147,10 @@ func TestPowerCutLosesNothing(t *testing.T) {
 			t.Log("cutting the power just after topics are created")
 			written := newLedger(createTopic(t, c, "written", 3))
 			written.requireNothingLost()
-			empty := newLedger(createTopic(t, c, "empty", 3))
+			empty, unsynced := newLedger(createTopic(t, c, "empty", 3)), newLedger(createUnsynced(t, c, "unsynced", 3))
 			require.NoError(t, c.CutPower())
 			require.NoError(t, c.Start(t.Context()))
-			for _, l := range []*ledger{written, empty} {
+			for _, l := range []*ledger{written, empty, unsynced} {
 				l.requireNothingLost()
 				l.awaitIdenticalReplicas()
 			}
@@ -198,10 +204,7 @@ func TestTransactionsProcessExactlyOnceThroughPowerCuts(t *testing.T) {
 func TestPowerCutLosesRecordsOnlyOfATopicThatDoesNotSync(t *testing.T) {
 	t.Parallel()
 	c, _ := runOnDisks(t, 1, strictDisk)
-	synced, unsynced := newLedger(createTopic(t, c, "synced", 1)), newLedger(createTopic(t, c, "unsynced", 1))
-	commandLine{t, c}.run("topic", "config", unsynced.name, fmt.Sprint("flush.messages=", int64(math.MaxInt64)))
-	require.NoError(t, c.Broker(1).Restart(t.Context()))
-
+	synced, unsynced := newLedger(createTopic(t, c, "synced", 1)), newLedger(createUnsynced(t, c, "unsynced", 1))
 	awaitProgress, stop := unsynced.startLoad(smallWriter)
 	awaitProgress()
 	requireNothingLost := underLoad(synced, func() error { return c.CutPower() }, smallWriter)
@@ -209,6 +212,22 @@ func TestPowerCutLosesRecordsOnlyOfATopicThatDoesNotSync(t *testing.T) {
 	require.NoError(t, c.Start(t.Context()))
 	requireNothingLost()
 	require.NotEmpty(t, unsynced.audit())
+}
+
+// A topic that does not sync may lose records, but as in Kafka it must come back by itself.
+func TestUnsyncedTopicNeedsNoOperatorAfterAPowerCutThatFollowsAnElection(t *testing.T) {
+	t.Parallel()
+	c, _ := runOnDisks(t, 3, strictDisk)
+	unsynced := newLedger(createUnsynced(t, c, "unsynced", 3))
+	unsynced.requireNothingLost()
+	require.NoError(t, c.Stop())
+	require.NoError(t, c.Start(t.Context()))
+	for range 2 {
+		unsynced.audit()
+		require.NoError(t, c.CutPower())
+		require.NoError(t, c.Start(t.Context()))
+	}
+	unsynced.audit()
 }
 
 // Linux keeps the pages of a failed sync in the page cache, marked as written. A restart that trusted them would
