@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -82,7 +83,11 @@ type batchSet map[string]bool
 // readJournal returns the batches of which a data directory's journal has a copy. It looks for anything that is
 // a valid batch, and so does not depend on the journal's format.
 func readJournal(dataDir string) (batchSet, error) {
-	const magicAt, magic = 16, 2
+	const (
+		magicAt, magic = 16, 2
+		// largestBatch is more than the clients send. It keeps chance bytes from costing a checksum of megabytes.
+		largestBatch = 16 << 10
+	)
 	found := batchSet{}
 	for _, path := range Files(JournalDir(dataDir), "*") {
 		data, err := os.ReadFile(path)
@@ -90,10 +95,12 @@ func readJournal(dataDir string) (batchSet, error) {
 			return nil, err
 		}
 		for ; len(data) > magicAt; data = data[1:] {
-			if data[magicAt] != magic {
-				continue
+			skip := bytes.IndexByte(data[magicAt:], magic)
+			if skip < 0 {
+				break
 			}
-			if b, _, err := batch.Next(data); err == nil && b.ChecksumValid() {
+			data = data[skip:]
+			if b, _, err := batch.Next(data[:min(len(data), largestBatch)]); err == nil && b.ChecksumValid() {
 				found[string(b)] = true
 			}
 		}
