@@ -111,10 +111,14 @@ func (l *ledger) startLoad(writers ...writer) (awaitProgress, stop func()) {
 }
 
 func (l *ledger) write(ctx context.Context, producer *kgo.Client, w writer, acknowledged *atomic.Int64) {
+	var unanswered sync.WaitGroup
+	defer unanswered.Wait()
 	defer producer.Close()
 	for ; ctx.Err() == nil; time.Sleep(w.pause) {
 		for _, record := range l.randomRow(w.bytes) {
+			unanswered.Add(1)
 			producer.Produce(ctx, record, func(record *kgo.Record, err error) {
+				defer unanswered.Done()
 				if err == nil {
 					l.note(record)
 					acknowledged.Add(1)
