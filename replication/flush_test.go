@@ -34,11 +34,20 @@ func awaitAcknowledgement(leader scriptedPeer, offset int64) {
 	}
 }
 
+// followOutsideISR creates a partition on broker 2, and then gives this broker a replica of it.
+func (b *loneBroker) followOutsideISR(topic string, configs map[string]string) metadata.TopicIDPartition {
+	key := b.createTopic(topic, 1, configs, 2)[0]
+	state := *b.Image().Partition(key)
+	state.Replicas, state.PartitionEpoch = []int32{2, 1}, state.PartitionEpoch+1
+	b.apply(metadata.Record{Partition: &state})
+	return key
+}
+
 func TestAFollowerFetchesWhileItFlushesAndAcknowledgesAfterwards(t *testing.T) {
 	for name, configs := range map[string]map[string]string{"its own setting": flushEach, "only the leader's": flushRarely} {
 		t.Run(name, func(t *testing.T) {
 			withLoneBroker(t, oneLogDir, func(t *testing.T, b *loneBroker) {
-				key := b.createTopic("t", 1, configs, 2, 1)[0]
+				key := b.followOutsideISR("t", configs) // Its log has no epoch until the leader responds.
 				leader, response := b.acceptFollower(1), stream.PartitionResponse{Key: key, MustFlush: name != "its own setting"}
 				_, resume := b.stall(memfs.Sync, "/data")
 				require.Equal(t, []int64{0, stream.NoOffset}, offsetsOf(leader.respond(response)[0]), "the epoch is not durable")
@@ -54,6 +63,15 @@ func TestAFollowerFetchesWhileItFlushesAndAcknowledgesAfterwards(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestANewUnsyncedFollowerHasAnEpochBeforeItsFirstFetchOnlyIfItIsInTheISR(t *testing.T) {
+	withLoneBroker(t, oneLogDir, func(t *testing.T, b *loneBroker) {
+		inSync, added := b.createTopic("in-sync", 1, flushRarely, 2, 1)[0], b.followOutsideISR("added", flushRarely)
+		b.acceptFollower(2)
+		require.EqualValues(t, 0, b.manager.Partition(inSync).log.LatestEpoch())
+		require.EqualValues(t, -1, b.manager.Partition(added).log.LatestEpoch())
+	})
 }
 
 func TestOnTheOlderStreamOnlyTheFlushingPartitionWaits(t *testing.T) {

@@ -47,7 +47,15 @@ type follower struct {
 }
 
 // makeFollower starts to follow the leader in p.state. It is called by a job.
-func (p *Partition) makeFollower() {
+func (p *Partition) makeFollower() error {
+	// After a power cut, the controller takes an unsynced log without any epoch for the replacement of a lost
+	// one. A new replica in the ISR is complete, so it records the first epoch without waiting for a fetch.
+	isNew := p.log.LogEndOffset() == 0 && p.log.LatestEpoch() < 0
+	if isNew && p.settings.Load().FlushMessages != 1 && slices.Contains(p.state.ISR, p.manager.self.Broker) {
+		if err := p.log.AssignEpochStartOffset(0, 0); err != nil {
+			return err
+		}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	f := &follower{partition: p, epoch: p.state.LeaderEpoch, flushes: newFollowerFlushes()}
@@ -58,6 +66,7 @@ func (p *Partition) makeFollower() {
 	}
 	f.fetching = p.manager.fetchers.Add(p.key, p.state.Leader, p.workers.index, f)
 	p.follower.Store(f)
+	return nil
 }
 
 // stop ends the role. The caller holds partition.mu.

@@ -134,7 +134,7 @@ func (p *Partition) applyState(state *metadata.Partition) (err error) {
 	if needsRole := p.keepOrEndRole(state); needsRole && state.Leader == m.self.Broker {
 		err = p.makeLeader()
 	} else if needsRole {
-		p.makeFollower()
+		err = p.makeFollower()
 	}
 	after := p.leader.Load()
 	if after != before {
