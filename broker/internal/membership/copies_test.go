@@ -106,7 +106,7 @@ func TestPeersRefuseACopyThatCannotReachItsOriginal(t *testing.T) {
 		time.Sleep(time.Second)
 		for _, original := range machines {
 			c := w.copies(original)[0]
-			c.env.Network = blindHost{c.env.Network.(host), original.settings["cluster.listen"]}
+			c.env.Network = blindHost{c.env.Network, original.settings["cluster.listen"]}
 			undisturbed(machines, func() {
 				require.ErrorContains(t, c.failure(), "is already running at "+original.settings["cluster.listen"])
 			})

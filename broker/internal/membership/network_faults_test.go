@@ -10,6 +10,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
+	"github.com/ikada-io/ikada/internal/testutil/memnet"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -67,7 +68,7 @@ func TestSixEmptyNodesSplitInTwoFoundOneCluster(t *testing.T) {
 				m.start()
 			}
 			for machines[0].port.Self().Cluster == "" {
-				time.Sleep(latency / 2)
+				time.Sleep(memnet.Latency / 2)
 			}
 			w.cut(machines[:3]...)
 			time.Sleep(30 * time.Second)
