@@ -45,7 +45,7 @@ func (l *Leader) wakeFollowers(burst *AppendBurst) {
 func (l *Leader) helpToJoin(member metadata.ISRMember, fetchOffset int64, now time.Time) {
 	p, m := l.partition, l.partition.manager
 	l.maybeAlterISR(now)
-	if m.isLive(member) && l.tracker.PauseForJoin(member.Broker, fetchOffset, now) {
+	if l.mayJoinISR(member) && l.tracker.PauseForJoin(member.Broker, fetchOffset, now) {
 		m.routines.Go(func() {
 			notify.Sleep(m.ctx, isr.MaxJoinPause, nil)
 			m.yield("end a pause", p.key)
