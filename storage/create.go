@@ -113,12 +113,16 @@ func (m *LogManager) takeName(d *LogDir, id ID, path string) *Log {
 	return newLog(d, id, path)
 }
 
-// forget takes a log out of the manager, and frees its name.
+// forget takes a log out of the manager, and frees its name. It is safe to repeat.
 func (m *LogManager) forget(l *Log) {
 	l.dropClaim()
 	l.LogDir().removeLog(l)
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if l.forgotten {
+		return
+	}
+	l.forgotten = true
 	name := l.ID().dirName()
 	if m.names[name]--; m.names[name] == 0 {
 		delete(m.names, name)
@@ -137,7 +141,6 @@ func (r *ReservedLog) Create(config Config) (*Log, error) {
 	m, l := r.manager, r.log
 	err := r.createOrLoad(config)
 	if err == nil {
-
 		err = m.register(l)
 	}
 	if err != nil {

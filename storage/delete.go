@@ -44,9 +44,8 @@ func (m *LogManager) MarkStray(l *Log) error {
 
 // Ignore takes a log out of use until the next Open, and leaves its directory as it is.
 func (m *LogManager) Ignore(l *Log) {
-	if l.abandon() || l.LogDir().hasLog(l) { // LogDir.Release may have closed it.
-		m.forget(l)
-	}
+	l.abandon()
+	m.forget(l)
 }
 
 // renamedLog is a closed log, and the path at which its files are now.

@@ -183,13 +183,6 @@ func (d *LogDir) removeLog(l *Log) {
 	delete(d.logs, l)
 }
 
-func (d *LogDir) hasLog(l *Log) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	_, found := d.logs[l]
-	return found
-}
-
 func (d *LogDir) appendLogs(logs []*Log) []*Log {
 	d.mu.Lock()
 	defer d.mu.Unlock()

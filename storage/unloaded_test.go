@@ -51,10 +51,14 @@ func TestALogThatCannotBeLoadedCanBeDeleted(t *testing.T) {
 	t.Parallel()
 	manager, files := openWithUnreadable(t, ".log", syscall.ENOSPC)
 	require.NoError(t, manager.Delete(manager.TakeUnloaded(testID)))
-	require.NoError(t, manager.Close(5))
 	files.SetHook(nil)
+	sameName := testID
+	sameName.TopicID[0]++
+	_, err := manager.Create(sameName, plain(0))
+	require.NoError(t, err)
+	require.NoError(t, manager.Close(5))
 	manager = openStartedOn(t, files)
-	require.Len(t, manager.Logs(), 1)
+	require.Len(t, manager.Logs(), 2)
 	require.EqualValues(t, 5, manager.CleanShutdownEpoch())
 }
 
