@@ -62,11 +62,15 @@ func (m *ReplicaManager) setAllOffline(partitions []*Partition, cause error) {
 // goOfflineIfDirFailed gives up the partition's role and its log if the log's directory has failed, and
 // reports whether it has. It is called by a job.
 func (p *Partition) goOfflineIfDirFailed() bool {
-	if p.log == nil || p.log.LogDir().Failure() == nil {
+	if p.log == nil {
+		return false
+	}
+	cause := p.log.LogDir().Failure() // It is read once, because a move may change the directory.
+	if cause == nil {
 		return false
 	}
 	if m := p.manager; m.Partition(p.key) == p {
-		p.setOffline(offlineReason{cause: p.log.LogDir().Failure()})
+		p.setOffline(offlineReason{cause: cause})
 		p.stop()
 		m.partitions.Delete(p.key)
 		m.options.Logs.Ignore(p.log)

@@ -201,6 +201,52 @@ func TestADiskThatFailsAtAnyPointOfAMoveLosesNothing(t *testing.T) {
 	}
 }
 
+// failLastStepOfMove moves the log to /b, which fails as the future log is to get the partition's name.
+func (f *fixture) failLastStepOfMove() {
+	mv := f.manualMove("/b")
+	f.memory().SetHook(func(op memfs.Op, path string) error {
+		if op == memfs.Rename && (path == mv.future.dir || path == mv.future.finalPath(f.ID())) {
+			return syscall.EIO
+		}
+		return nil
+	})
+	_, err := mv.swap(math.MaxInt64)
+	require.Error(f.t, err)
+	mv.finish(err)
+	f.memory().SetHook(nil)
+}
+
+func TestALogThatMovesIntoAFailedDirectoryIsAnnouncedToo(t *testing.T) {
+	t.Parallel()
+	f := newFlushedFixture(t)
+	var announced []*Log
+	f.manager.SubscribeMoves(func(l *Log) { announced = append(announced, l) })
+	f.failLastStepOfMove()
+	require.Error(t, f.LogDir().Failure())
+	require.Len(t, announced, 1)
+	f.stop()
+}
+
+func TestTheSourceOfAMoveIsKeptIfItsTargetIsLost(t *testing.T) {
+	t.Parallel()
+	f := newFlushedFixture(t)
+	f.failLastStepOfMove()
+	f.stop()
+	require.NoError(t, f.memory().Remove("/b"))
+	manager, err := Open(f.options)
+	require.NoError(t, err)
+	require.NoError(t, manager.Start())
+	_, err = manager.Create(testID, f.config)
+	require.NoError(t, err)
+	require.NoError(t, manager.Close(0))
+
+	f.openOn(f.options.FS)
+	require.Empty(t, f.contents())
+	kept := f.logDirsIn("/a")
+	require.True(t, len(kept) == 1 && hasRenamedSuffix(kept[0], straySuffix), kept)
+	f.stop()
+}
+
 func TestASourceThatIsRestoredFromBeforeTheMoveBecomesAStray(t *testing.T) {
 	t.Parallel()
 	f := newFlushedFixture(t)

@@ -83,11 +83,15 @@ func (m *LogManager) recoverMoves() {
 			logs[futureID(id)] = m.completeMove(source, found.futures[i], id)
 			found.futures = slices.Delete(found.futures, i, i+1)
 		}
-		// The name of the log may not be durable yet, if the last process was killed.
-		if l := logs[futureID(id)]; l == nil {
+		switch l := logs[futureID(id)]; {
+		case l == nil:
 			m.options.Logger.Warn("a log was moving from here to a directory that is not available; both are needed to complete the move", zap.String("dir", source.path))
-		} else if source.logDir.Failure() == nil && l.fail(m.files.SyncDir(filepath.Dir(l.Dir()))) == nil {
-			source.delete()
+		case source.logDir.Failure() != nil:
+		case l.local.movedAt == 0:
+			m.options.Logger.Warn("the directory that a log was moving to is gone; its old files are kept with the suffix -stray", zap.String("dir", source.path))
+			source.giveUp(straySuffix)
+		case l.fail(m.files.SyncDir(filepath.Dir(l.Dir()))) == nil: // The log's name may not be durable, if the last process was killed.
+			source.giveUp(deletedSuffix)
 		}
 	}
 	for _, future := range found.futures {

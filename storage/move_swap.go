@@ -70,15 +70,18 @@ func (mv *move) swap(limit int64) (swapped bool, err error) {
 	if slowCopy != nil {
 		return false, <-slowCopy
 	}
-	if err != nil || !mv.committing {
+	if !mv.committing {
 		return false, err
 	}
 	l.allowJournal()
-	if listener := mv.manager.mover.listener.Load(); listener != nil {
+	// The listener is called after a failure too, since it may have heard of that before the log arrived.
+	if listener := mv.manager.mover.listener.Load(); listener != nil && l.LogDir() != source.logDir {
 		(*listener)(l)
 	}
-	source.delete()
-	return true, nil
+	if err == nil {
+		source.giveUp(deletedSuffix)
+	}
+	return err == nil, err
 }
 
 // completeFuture runs step 1 on a goroutine of its own, which touches nothing of the Log.
@@ -162,14 +165,15 @@ type movedSource struct {
 	token string
 }
 
-// delete runs step 4. A failure concerns only the source's log directory, which reports it.
-func (s movedSource) delete() {
+// giveUp runs step 4, or with straySuffix keeps the files. A failure concerns only the source's log
+// directory, which reports it.
+func (s movedSource) giveUp(suffix string) {
 	d := s.logDir
-	path, changedDir, err := d.renameLog(s.subdirectory, movedMarker(s.token), deletedSuffix)
+	path, changedDir, err := d.renameLog(s.subdirectory, movedMarker(s.token), suffix)
 	if err == nil {
 		err = d.files.SyncDir(changedDir)
 	}
-	if d.fail(err) == nil {
+	if d.fail(err) == nil && suffix == deletedSuffix {
 		d.deleter.add(path)
 	}
 }
