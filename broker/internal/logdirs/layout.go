@@ -170,9 +170,9 @@ func (l *Layout) Exclude(failure *storage.DirError) error {
 	if d == nil || d.isNew || d == l.storeDir || len(l.Node().LogDirs) == 1 {
 		return failure
 	}
-	d.inUse, d.unusable, d.member.Path = false, failure.Err, d.path
-	if l.checkMayRun() != nil {
+	if l.Level() < version.LevelLogDirs {
 		return errors.Join(failure, fmt.Errorf("a broker runs without one of its directories only from cluster level %d", version.LevelLogDirs))
 	}
+	d.inUse, d.unusable, d.member.Path = false, failure.Err, d.path
 	return nil
 }

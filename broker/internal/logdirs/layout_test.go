@@ -48,6 +48,45 @@ func TestABareMountPointIsMissingAndIsLeftEmpty(t *testing.T) {
 	m.finds("ab", "/a (store) /b")
 }
 
+func TestFilesUnderABareMountPointAreNotTakenForItsDisk(t *testing.T) {
+	m := started(t)
+	m.unmount("/b")
+	m.enrol(m.options("ab").Node) // A release without IDs leaves these when it starts without the disk.
+	require.Equal(t, "its file system is not mounted at /b", reasonOf(m.finds("ab", "/a (store) /b (missing)")))
+}
+
+func TestADirectoryThatReturnsIsNotCountedOnWithoutOneThatHasStoodInForIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		meanwhile func(m *machine, running *Layout)
+		want      string
+	}{
+		"both went at once": {func(m *machine, _ *Layout) {
+			m.unmount("/b")
+			m.unmount("/c")
+			m.start("abc")
+		}, "/a (store) /b (returned) /c (missing)"},
+		"the other is missing": {func(m *machine, _ *Layout) {
+			m.unmount("/b")
+			m.start("abc")
+			m.unmount("/c")
+		}, "/a (store) /b (returned) (older) /c (missing)"},
+		"the other is replaced": {func(m *machine, running *Layout) {
+			require.NoError(m.t, running.RecordFailure("/b"))
+			m.unmount("/b")
+			m.unmount("/c")
+			m.mount("new", "/c")
+		}, "/a (store) /b (returned) (older) /c"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t)
+			m.mount("c", "/c")
+			c.meanwhile(m, m.start("abc"))
+			m.mount("b", "/b")
+			m.finds("abc", c.want)
+		})
+	}
+}
+
 func TestDirectoriesAreKnownWhereverTheyAre(t *testing.T) {
 	m := started(t)
 	b := idOf(m.finds("ba", "/b /a (store)"), "/b")
@@ -287,6 +326,17 @@ func TestBelowLevel3AMissingDirectoryStopsTheStart(t *testing.T) {
 	m.refuses("ab", "/b cannot be used", "only from cluster level 3", "'ikada log forget-dir /b --data-dir /a'")
 	require.NoError(t, Forget(m.options("ab"), "/b"))
 	m.finds("ab", "/a (store) /b")
+}
+
+func TestBelowLevel3AFailureOfTheOnlyDirectoryWithDataStopsTheStart(t *testing.T) {
+	m := newMachine(t)
+	m.identity.Level = 2
+	m.start("ab")
+	m.unmount("/a")
+	m.mount("new", "/a")
+	l, err := Find(m.options("ab"))
+	require.NoError(t, err)
+	require.ErrorContains(t, l.Exclude(&storage.DirError{Path: "/b", Err: syscall.EROFS}), "only from cluster level 3")
 }
 
 func TestTheFirstStartAfterAnOlderBinaryMissesItsStore(t *testing.T) {

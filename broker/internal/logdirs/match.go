@@ -21,6 +21,7 @@ func (l *Layout) match() error {
 	l.matchByID()
 	l.matchByPath()
 	for _, m := range l.absent() {
+		l.distrustReturnedDirs(m)
 		l.giveUpIfGone(m)
 	}
 	for _, d := range l.dirs {
@@ -42,12 +43,13 @@ func (l *Layout) matchByID() {
 }
 
 // matchByPath pairs the members that were not found with the directories that have no ID. One that is blank
-// or unusable only stands in the member's place. Any other is the member, and has lost its file.
+// or unusable, or is not mounted as the member was, only stands in the member's place. Any other is the
+// member, and has lost its file.
 func (l *Layout) matchByPath() {
 	for _, m := range l.absent() {
 		if d := l.firstDir(func(d *dir) bool { return d.file == nil && d.member == nil && d.path == m.Path }); d != nil {
 			d.member = m
-			if d.inUse = !d.isBlank() && d.unusable == nil; d.inUse {
+			if d.inUse = !d.isBlank() && d.unusable == nil && (m.MountPoint == "" || m.isMountedAs(d.mount)); d.inUse {
 				d.olderCopy, d.returned = true, m.Offline
 			}
 		}
@@ -64,6 +66,16 @@ func (l *Layout) matchByPath() {
 			d.member, m.Path = m, d.path
 			m.MountPoint, m.MountRoot, m.FileSystem = other.member.MountPoint, other.member.MountRoot, other.member.FileSystem
 		}
+	}
+}
+
+// distrustReturnedDirs counts a directory that has returned as an older copy if an absent member was in use
+// while it was away. The broker may have made newer logs of its partitions there.
+func (l *Layout) distrustReturnedDirs(absent *member) {
+	for _, d := range l.dirsInUse() {
+		// A member's Version is that of the last start that used it.
+		outlasted := absent.Version > d.member.Version || absent.Version == d.member.Version && d.member.Failed
+		d.olderCopy = d.olderCopy || d.returned && absent.HoldsLogs && outlasted
 	}
 }
 
@@ -84,7 +96,7 @@ func (l *Layout) giveUpIfGone(m *member) {
 		l.notef("the directory %s is on a new file system, so its disk has been replaced; its replicas are copied from other brokers", m.Path)
 	case mountedBlank && m.Failed:
 		l.notef("the directory %s had failed and is now empty, so it has been replaced; its replicas are copied from other brokers", m.Path)
-	case !m.HoldsLogs && l.firstDir(func(d *dir) bool { return d.hasStore }) != nil:
+	case !m.HoldsLogs && l.firstDir(func(other *dir) bool { return other != d && other.hasStore }) != nil:
 		// The store has been moved out of a directory that held nothing else.
 	default:
 		return
