@@ -76,6 +76,12 @@ func (s *server) registration() lifecycle.Registration {
 			registration.Logs = append(registration.Logs, keyOf(log))
 		}
 	}
+	if hasOfflineDir {
+		// These may be loaded while the broker runs, so the controller must decide now whether they are complete.
+		for _, log := range s.logs.UnloadedLogs() {
+			registration.Logs = append(registration.Logs, metadata.TopicIDPartition{Topic: log.ID.TopicID, Partition: log.ID.Partition})
+		}
+	}
 	return registration
 }
 

@@ -12,11 +12,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ikada-io/ikada/broker/internal/logdirs"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
+	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
+	"github.com/ikada-io/ikada/storage"
 )
 
 // memoryBroker is a broker on a file system in memory, with a client.
@@ -93,6 +96,51 @@ func TestALogThatCannotBeLoadedCostsOnlyItsReplica(t *testing.T) {
 		files.SetHook(nil)
 		require.EqualValues(t, 1, b.produce("bad.kept"))
 	})
+}
+
+func TestHealthDoesNotAdviseAnElectionAmongReplicasWithoutLogs(t *testing.T) {
+	t.Parallel()
+	files := memfs.New(1 << 40)
+	files.SetHook(func(op memfs.Op, path string) error {
+		if op == memfs.Mkdir && path == "/data/orders-0" {
+			return syscall.EDQUOT
+		}
+		return nil
+	})
+	runInMemory(t, files, func(b memoryBroker) {
+		_, err := kadm.NewClient(b.client).CreateTopic(b.ctx, 1, 1, nil, "orders")
+		require.NoError(t, err)
+		var status admin.Status
+		eventually.True(t, "the partition is offline", func() bool {
+			status, err = admin.NewClient(b.client).QuickStatus(b.ctx)
+			return err == nil && status.Offline == 1
+		})
+		problems := status.Problems()
+		require.Len(t, problems, 2)
+		require.Contains(t, problems[0].What, syscall.EDQUOT.Error())
+		require.Contains(t, problems[1].What, "every replica is offline")
+	})
+}
+
+// A replica that is left out of Registration.Logs stays eligible unasked, until the next registration. One
+// whose log may be loaded before that must not, since a crash may have cut it short.
+func TestALogThatCannotBeLoadedIsNotTakenToBeInAMissingDirectory(t *testing.T) {
+	t.Parallel()
+	files := memfs.New(1 << 40)
+	runInMemory(t, files, func(b memoryBroker) { b.produce("orders") })
+	files.SetHook(func(op memfs.Op, path string) error {
+		if op == memfs.Open && path == "/data/orders-0/log.state" {
+			return syscall.EACCES
+		}
+		return nil
+	})
+	missing := []storage.DirStatus{{Path: "/other", State: storage.DirMissing}}
+	logs, err := storage.Open(storage.Options{Dirs: []string{"/data"}, OfflineDirs: missing, FS: files, Rand: env.OS().Rand})
+	require.NoError(t, err)
+	defer func() { require.NoError(t, logs.Close(0)) }()
+	registration := (&server{logs: logs, layout: new(logdirs.Layout)}).registration()
+	require.Equal(t, []metadata.TopicIDPartition{{Topic: logs.UnloadedLogs()[0].ID.TopicID}}, registration.Logs)
+	require.Empty(t, registration.FlushedAll)
 }
 
 func TestTopicsThatDifferOnlyInCaseOnAFileSystemThatIgnoresIt(t *testing.T) {

@@ -43,7 +43,8 @@ func (s Status) Problems() []Problem {
 		"put a copy of the partition's directory back on its stopped broker, or accept the loss with 'ikada elect --unclean'")
 	count(s.AwaitingBrokers, "offline after a quorum recovery, until every broker is running or removed (waiting for "+strings.Join(away, ", ")+")",
 		"start those brokers, even if they seem to hold no replica: the recovered metadata may not know what they hold")
-	explained := s.Lost + s.AwaitingBrokers
+	count(s.AllReplicasOffline, "not readable or writable, because every replica is offline", "bring a replica back, as above")
+	explained := s.Lost + s.AwaitingBrokers + s.AllReplicasOffline
 	// Neither starting a broker nor waiting brings an offline replica back.
 	var first string
 	if slices.ContainsFunc(s.Brokers, func(b Broker) bool { return b.OfflineReplicas > 0 }) {

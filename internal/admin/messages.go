@@ -29,6 +29,8 @@ type Status struct {
 	FirstLost string `json:"firstLost,omitempty"`
 	// AwaitingBrokers counts the partitions that a quorum recovery keeps offline until every broker is live.
 	AwaitingBrokers int `json:"awaitingBrokers,omitempty"`
+	// AllReplicasOffline counts the other offline partitions whose brokers have each reported their replica as offline.
+	AllReplicasOffline int `json:"allReplicasOffline,omitempty"`
 	// BelowTargetFactor counts the partitions that took the default replication factor in a smaller
 	// cluster, and have not yet gained the replicas that there is now room for.
 	BelowTargetFactor int `json:"growing,omitempty"`

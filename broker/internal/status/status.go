@@ -59,6 +59,8 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 			}
 			if p.Recovering && someBrokerIsAway {
 				status.AwaitingBrokers++
+			} else if len(p.OfflineReplicas) == len(p.Replicas) {
+				status.AllReplicasOffline++
 			}
 			if p.Reassignment != nil {
 				status.Reassigning = append(status.Reassigning, progress(topic.Name, p, sizes))
