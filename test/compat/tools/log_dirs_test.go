@@ -18,7 +18,7 @@ func TestTheReassignmentToolMovesReplicasBetweenLogDirs(t *testing.T) {
 	const tool, rate = "kafka-reassign-partitions", "replica.alter.log.dirs.io.max.bytes.per.second"
 	cluster := harness.Prepare(t, harness.Options{System: testbed.System()})
 	for _, b := range cluster.Brokers() {
-		b.Settings["log.dirs"] = b.DataDir + "," + b.DataDir + "-second"
+		b.MoreDataDirs = []string{b.DataDir + "-second"}
 	}
 	require.NoError(t, cluster.Start(t.Context()))
 	s := &shell{t, &testbed.Bed{Cluster: cluster}}

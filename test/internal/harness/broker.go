@@ -31,7 +31,7 @@ type Broker struct {
 	DataDir  string
 	Settings map[string]string
 	Binary   string // Ikada only; empty for a build of this checkout
-	// MoreDataDirs follow DataDir in log.dirs. They are for Ikada only, and take effect in the same way.
+	// MoreDataDirs follow DataDir in log.dirs, and take effect in the same way.
 	MoreDataDirs []string
 
 	cluster *Cluster

@@ -106,7 +106,7 @@ func kafkaSettings(b *Broker) map[string]string {
 		"listeners":                 "PLAINTEXT://" + b.Addr,
 		"controller.listener.names": "CONTROLLER",
 		"controller.quorum.voters":  strings.Join(voters, ","),
-		"log.dirs":                  b.DataDir,
+		"log.dirs":                  strings.Join(append([]string{b.DataDir}, b.MoreDataDirs...), ","),
 
 		"offsets.topic.replication.factor":         replicas,
 		"transaction.state.log.replication.factor": replicas,
