@@ -14,12 +14,21 @@ import (
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// longestStall is how long one bad disk of three may hold up writes.
-const longestStall = 5 * time.Second
+// requireShortStall checks how long one bad disk of three has held up a write. With the race detector that
+// would measure the machine, so the bound is then left to package broker's test on a simulated clock.
+func requireShortStall(t *testing.T, stall time.Duration) {
+	t.Helper()
+	t.Log("the longest write took", stall)
+	if !harness.RaceDetector {
+		require.Less(t, stall, 5*time.Second)
+	}
+}
 
-// startOnDisks starts three brokers, each with a file system of its own.
+// startOnDisks starts three brokers, each with a file system of its own. No leader drops a follower for its lag
+// before the test times out, so writes go on only if the brokers act on the state of a disk.
 func startOnDisks(t *testing.T) (*harness.Cluster, map[*harness.Broker]*harness.Disk) {
-	c, disks := harness.Prepare(t, harness.Options{Brokers: 3}), map[*harness.Broker]*harness.Disk{}
+	c := harness.Prepare(t, harness.Options{Brokers: 3, Settings: map[string]string{"replica.lag.time.max.ms": "3600000"}})
+	disks := map[*harness.Broker]*harness.Disk{}
 	for _, b := range c.Brokers() {
 		disks[b] = harness.MountDisk(t, c, b.DataDir, harness.DiskOptions{})
 	}
@@ -28,9 +37,9 @@ func startOnDisks(t *testing.T) (*harness.Cluster, map[*harness.Broker]*harness.
 }
 
 // rowWriter returns a function that writes the next record of every partition, and tells how long that took.
-func rowWriter(tp *topic) (writeRow func() time.Duration, rows *int64) {
+func rowWriter(tp *topic, options ...kgo.Opt) (writeRow func() time.Duration, rows *int64) {
 	// The client has its default back-offs and timeouts, because they are part of the time that users see.
-	producer, err := kgo.NewClient(kgo.SeedBrokers(tp.cluster.Addrs()...), kgo.DefaultProduceTopic(tp.name), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	producer, err := kgo.NewClient(append(options, kgo.SeedBrokers(tp.cluster.Addrs()...), kgo.DefaultProduceTopic(tp.name), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
 	require.NoError(tp.t, err)
 	tp.t.Cleanup(producer.Close)
 	rows = new(int64)
@@ -74,11 +83,10 @@ func TestWritesGoOnPastOneBadDisk(t *testing.T) {
 			for range 20 {
 				stall = max(stall, writeRow())
 			}
-			t.Log("the longest write took", stall)
-			require.Less(t, stall, longestStall)
+			requireShortStall(t, stall)
 			cli.awaitProblem(fmt.Sprintf("the log directory %s of broker %d is %s", bad.DataDir, bad.ID, fault.state))
 			tp.awaitPartitions("do without the bad disk", func(p kadm.PartitionDetail) bool { return !slices.Contains(p.ISR, bad.ID) })
-			require.Less(t, writeRow(), longestStall)
+			requireShortStall(t, writeRow())
 
 			require.NoError(t, fault.end(disks[bad]))
 			tp.awaitIdenticalReplicas()
@@ -92,14 +100,15 @@ func TestABrokerWhoseDiskHangsHandsOverOnSIGTERMAndStartsAgain(t *testing.T) {
 	t.Parallel()
 	c, disks := startOnDisks(t)
 	tp := createOnAll(t, c, "orders", 3)
-	writeRow, rows := rowWriter(tp)
+	// A stopped broker cannot name its successor, and a client that is new would not ask the others for five seconds.
+	writeRow, rows := rowWriter(tp, kgo.MetadataMinAge(250*time.Millisecond))
 	writeRow()
 	bad := c.Broker(commandLine{t, c}.status().Controller)
 
 	require.NoError(t, disks[bad].Freeze())
 	stopped := make(chan error, 1)
 	go func() { stopped <- bad.Stop() }()
-	require.Less(t, writeRow(), longestStall)
+	requireShortStall(t, writeRow())
 	awaitLog(t, bad, "has stopped without closing its logs")
 	require.NotContains(t, bad.Log(), "stopping without a controlled shutdown")
 

@@ -34,10 +34,10 @@ var buildIkadaOnce = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	binary := filepath.Join(root, "bin", "harness", "ikada")
-	if raceDetector {
+	if RaceDetector {
 		binary += "-race"
 	}
-	build := Command(context.Background(), "go", "build", fmt.Sprintf("-race=%t", raceDetector),
+	build := Command(context.Background(), "go", "build", fmt.Sprintf("-race=%t", RaceDetector),
 		"-buildvcs=false", "-o", binary, "./cmd/ikada")
 	build.Dir = root
 	return binary, withLock(binary+".lock", func() error { return runToEnd(build) })

@@ -2,4 +2,5 @@
 
 package harness
 
-const raceDetector = true
+// RaceDetector says whether the tests, and so the brokers that they start, have the race detector.
+const RaceDetector = true
