@@ -11,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
 	"github.com/ikada-io/ikada/storage"
@@ -127,7 +128,7 @@ func (s *server) writeToLogDirs(write func(dir string) error) error {
 		switch {
 		case err == nil:
 			written = true
-		case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		case vfs.IsOutOfSpace(err):
 			failure = err
 		default:
 			s.logs.FailDir(dir.Path, err)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage"
@@ -95,7 +94,7 @@ func (l *Layout) write(members []member, written func(*dir)) (failure error) {
 		if err == nil {
 			d.hasID.Store(true)
 			written(d)
-		} else if !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) && failure == nil {
+		} else if !vfs.IsOutOfSpace(err) && failure == nil {
 			failure = &storage.DirError{Path: d.path, Err: fmt.Errorf("writing to the data directory %s: %w", d.path, err)}
 		}
 	}

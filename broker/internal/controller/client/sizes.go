@@ -31,7 +31,6 @@ func (c *Client) ReplicaSizes(ctx context.Context) decide.ReplicaSizes {
 
 // AskReplicaSizes is Client.ReplicaSizes for the brokers of a given Image.
 func AskReplicaSizes(ctx context.Context, port *peer.Port, image *metadata.Image) decide.ReplicaSizes {
-
 	sizes := decide.ReplicaSizes{}
 	var calls sync.WaitGroup
 	for broker := range image.Brokers() {
