@@ -69,6 +69,10 @@ func Open(options Options) (*LogManager, error) {
 		err = m.recoverLogs()
 	}
 	if err != nil {
+		// The journals stop first, since one that ran on would free the entries of the abandoned logs.
+		for _, d := range m.dirs {
+			_ = d.journal.close() // The next Open meets any failure again.
+		}
 		for _, l := range m.Logs() {
 			l.abandon()
 		}

@@ -1,0 +1,61 @@
+package storage
+
+import (
+	"math/rand/v2"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/internal/vfs/memfs"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// A broker opens its directories again without the one that has failed.
+func TestAnOpenThatFailsForOneDirectoryKeepsTheJournalOfAnother(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, syncing(0), roomyJournal, func(o *Options) { o.Dirs = []string{"/data", "/other"} })
+		f.fillAndFlush(3)
+		another := func(topic, dir string) *fixture {
+			l, err := f.manager.Create(ID{TopicID: [16]byte{topic[0]}, Topic: topic}, f.config)
+			require.NoError(t, err)
+			require.Equal(t, dir, l.LogDir().Path())
+			created := &fixture{Log: l, t: t, clock: f.clock}
+			created.fillAndFlush(1)
+			return created
+		}
+		unreadable, torn := another("unreadable", "/other"), another("torn", "/data")
+		require.NoError(t, unreadable.checkpoint())
+		unreadable.fillAndFlush(1)
+		want := f.contents()
+		f.awaitJournals()
+		f.options.FS = f.memory().Kill()
+		// Cutting this off takes a checkpoint, which gives the journal something to write at once.
+		f.edit(torn.file(0, segment.LogSuffix), func(data []byte) []byte { return append(data, "torn"...) })
+		f.memory().SetHook(func(op memfs.Op, path string) error {
+			if op == memfs.Open && path == unreadable.path(stateFile) {
+				return syscall.EACCES
+			}
+			if op == memfs.Sync && strings.HasPrefix(path, "/data/"+journalDir+"/manifest") {
+				time.Sleep(time.Second)
+			}
+			return nil
+		})
+		_, err := Open(f.options)
+		require.ErrorIs(t, err, syscall.EACCES)
+		time.Sleep(time.Minute)
+		leftOpen := f.memory().OpenFiles()
+
+		f.options.FS, f.options.Dirs = f.memory().CutPower(rand.New(rand.NewPCG(0, 0)), 0), []string{"/data"}
+		manager, err := Open(f.options)
+		require.NoError(t, err)
+		require.Len(t, manager.Logs(), 2)
+		require.Equal(t, want, (&fixture{Log: manager.Logs()[0], t: t}).contents())
+		require.NoError(t, manager.Close(0))
+		require.Zero(t, leftOpen)
+	})
+}
