@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"runtime"
 	"sync/atomic"
 
 	"github.com/ikada-io/ikada/internal/batch"
@@ -18,6 +17,8 @@ type leaderFlushes struct {
 	epochFlushed atomic.Bool
 	// appending is set while an append, which may wait for the disk, holds partition.mu.
 	appending atomic.Bool
+	// countPending is set while a goroutine waits for partition.mu to count a flush.
+	countPending atomic.Bool
 }
 
 // requestFlush has storage flush the log and then call done, which must not wait for the disk. It may
@@ -64,21 +65,27 @@ func (l *Leader) appendToLog(b batch.Batch) (storage.AppendInfo, error) {
 	return l.partition.log.Append(b, l.epoch)
 }
 
-// onFlushed is called by a goroutine that flushes for the whole log directory, and so must not wait
-// for an append. It leaves the counting to one that is under way.
+// onFlushed is called by a goroutine that flushes for the whole log directory, and so must not wait for
+// partition.mu. If that is held, it leaves the counting to an append under way, or else to a goroutine.
 func (l *Leader) onFlushed(err error) {
 	p, s := l.partition, &l.flushes
 	if err != nil {
 		return // Storage reports a failure itself.
 	}
 	s.epochFlushed.Store(true)
-	for !p.mu.TryLock() {
-		if s.appending.Load() || !l.IsCurrent() {
-			return
-		}
-		runtime.Gosched()
+	if p.mu.TryLock() {
+		l.countFlushAndUnlock()
+	} else if !s.appending.Load() && !s.countPending.Swap(true) {
+		go func() { // It needs only the lock, and so ends even if the ReplicaManager has been closed.
+			p.mu.Lock()
+			s.countPending.Store(false)
+			l.countFlushAndUnlock()
+		}()
 	}
-	defer p.mu.Unlock()
+}
+
+func (l *Leader) countFlushAndUnlock() {
+	defer l.partition.mu.Unlock()
 	if l.IsCurrent() {
 		l.countOwnLog(nil)
 	}
