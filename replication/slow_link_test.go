@@ -3,6 +3,7 @@ package replication
 import (
 	"context"
 	"net"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -17,7 +18,7 @@ import (
 	"github.com/ikada-io/ikada/replication/internal/stream"
 )
 
-// distantFollower is broker 2, which follows a loneBroker over a link of 200 kB a second.
+// distantFollower is broker 2, which follows a loneBroker over a link of 1 MB a second.
 type distantFollower struct {
 	*loneBroker
 	leader  *loneBroker
@@ -26,7 +27,7 @@ type distantFollower struct {
 
 func (f *distantFollower) DialLeader(context.Context, metadata.NodeID, peer.Stream) (net.Conn, error) {
 	f.dialled.Add(1)
-	near, far := slowlink.Pipe(200_000, 256<<10)
+	near, far := slowlink.Pipe(1_000_000, 256<<10)
 	go f.leader.manager.ServeFollower(far, f.leader.stream)
 	return near, nil
 }
@@ -89,18 +90,18 @@ func writeBeside(t *testing.T, large, small *Leader, sizes ...int) (longest time
 
 func TestALargeBatchCrossesASlowLinkAndHoldsUpNoOtherPartition(t *testing.T) {
 	withSlowLink(t, 3, func(t *testing.T, large, small *Leader) {
-		require.InDelta(t, 0.5, writeBeside(t, large, small, 4_000_000).Seconds(), 0.4)
+		require.InDelta(t, 0.5, writeBeside(t, large, small, 20_000_000).Seconds(), 0.4)
 	})
 }
 
 func TestABacklogCrossesASlowLinkAndHoldsUpNoOtherPartition(t *testing.T) {
 	withSlowLink(t, 3, func(t *testing.T, large, small *Leader) {
-		require.InDelta(t, 0.5, writeBeside(t, large, small, 1e6, 50_000, 1e6, 1e6, 100, 1e6).Seconds(), 0.4)
+		require.InDelta(t, 0.5, writeBeside(t, large, small, slices.Repeat([]int{1e6, 50_000, 1e6, 1e6, 100, 1e6}, 5)...).Seconds(), 0.4)
 	})
 }
 
 func TestALargeBatchCrossesASlowLinkOnTheOlderStream(t *testing.T) {
-	withSlowLink(t, 2, func(t *testing.T, large, small *Leader) { writeBeside(t, large, small, 4_000_000) })
+	withSlowLink(t, 2, func(t *testing.T, large, small *Leader) { writeBeside(t, large, small, 20_000_000) })
 }
 
 func TestPiecesStartAgainWhenThePartitionIsNamed(t *testing.T) {
