@@ -49,6 +49,8 @@ type diskCluster struct {
 	// ctx ends before a leader would drop a follower for its lag, so only a report of a disk can do that.
 	ctx       context.Context
 	disks     map[int32]*faultyDisk
+	configs   []Config
+	brokers   []*Broker
 	addresses []string
 	client    *kgo.Client
 	admin     *kadm.Client
@@ -69,7 +71,6 @@ func startDiskCluster(t *testing.T, settings ...string) *diskCluster {
 		t.Cleanup(func() { _ = block.Release() })
 		seeds = append(seeds, block.Addr(0))
 	}
-	var brokers []*Broker
 	for i, seed := range seeds {
 		id := int32(i + 1)
 		c.disks[id] = &faultyDisk{FS: memfs.New(1 << 30)}
@@ -80,13 +81,28 @@ func startDiskCluster(t *testing.T, settings ...string) *diskCluster {
 		for pair := range slices.Chunk(settings, 2) {
 			config.Settings[pair[0]] = pair[1]
 		}
-		b, err := startOn(env.Env{FS: c.disks[id], Network: env.TCP{}, Rand: env.SeededRand(uint64(id))}, raftfsm.MemoryBackend(), config)
+		c.configs = append(c.configs, config)
+	}
+	c.start(0)
+	_, err := c.admin.CreateTopic(ctx, diskTestPartitions, 3, nil, "orders")
+	require.NoError(t, err)
+	c.write()
+	return c
+}
+
+// start runs a broker on each disk, and connects to them. Each start needs a seed of its own.
+func (c *diskCluster) start(seed uint64) {
+	t := c.t
+	c.brokers, c.addresses = nil, nil
+	for i, config := range c.configs {
+		id := int32(i + 1)
+		b, err := startOn(env.Env{FS: c.disks[id], Network: env.TCP{}, Rand: env.SeededRand(seed<<8 + uint64(id))}, raftfsm.MemoryBackend(), config)
 		require.NoError(t, err)
 		t.Cleanup(b.Kill)
-		brokers, c.addresses = append(brokers, b), append(c.addresses, b.Addr())
+		c.brokers, c.addresses = append(c.brokers, b), append(c.addresses, b.Addr())
 	}
-	for _, b := range brokers {
-		require.NoError(t, b.WaitReady(ctx))
+	for _, b := range c.brokers {
+		require.NoError(t, b.WaitReady(c.ctx))
 	}
 	var err error
 	// The timeouts outlast the test, so only the brokers can free a request that is stuck.
@@ -96,10 +112,6 @@ func startDiskCluster(t *testing.T, settings ...string) *diskCluster {
 	require.NoError(t, err)
 	t.Cleanup(c.client.Close)
 	c.admin = kadm.NewClient(c.client)
-	_, err = c.admin.CreateTopic(ctx, diskTestPartitions, 3, nil, "orders")
-	require.NoError(t, err)
-	c.write()
-	return c
 }
 
 func (c *diskCluster) write() {

@@ -147,6 +147,9 @@ func (p *simProcess) register() {
 		if p.self = p.Image().BrokerByNode(p.node); err != nil || p.self == nil || p.self.Incarnation != p.incarnation {
 			p.after(300*time.Millisecond, func() { p.soon(p.register) })
 		} else if p.logManager.Start() == nil {
+			if p.journaled {
+				p.logManager.EnableJournal()
+			}
 			p.soon(func() { p.tasks.Go(p.startReplication) })
 		}
 	})

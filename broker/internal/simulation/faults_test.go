@@ -49,9 +49,13 @@ func (m *machine) deleteLog(l *partitionModel) {
 
 func changesDisk(op memfs.Op) bool { return op != memfs.Open && op != memfs.Read && op != memfs.Space }
 
-// crashAmid kills the process just before one of its next operations on a log's files.
+// crashAmid kills the process just before one of its next operations on a log's files. The journal ties
+// all logs together, so with it that is any file.
 func (p *simProcess) crashAmid(l *partitionModel, operations int, then func()) {
 	dir, disk := path.Join(simDataDir, l.dir), p.disk
+	if p.journaled {
+		dir = simDataDir
+	}
 	var mu sync.Mutex
 	disk.SetHook(func(op memfs.Op, file string) error {
 		mu.Lock()

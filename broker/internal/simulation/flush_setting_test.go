@@ -22,38 +22,44 @@ func (c *scenario) changeFlushMessagesAmidKill(value string, operation int) (kil
 	return killed
 }
 
-func TestScenarioAReplicaThatStopsFlushingNoLongerCountsAfterAPowerCut(t *testing.T) {
-	for operation, killed := -1, true; killed && !t.Failed(); operation++ {
-		play(t, []string{"flush.messages=1"}, func(c *scenario) {
-			c.write("a")
-			killed = c.changeFlushMessagesAmidKill(neverFlush, operation)
-			c.write("b")
-			c.stop(3, 2)
-			c.machine(1).cutPower(0)
-			c.boot(1)
-			c.stays("leader -1 isr [] eligible [2]", time.Second)
-			c.boot(2, 3)
-			c.requireNoLoss()
-		})
+// playWithEachKill changes the setting to value amid each possible kill, with and without the journal, and
+// plays the rest of the script after each.
+func playWithEachKill(t *testing.T, configs []string, value string, rest func(c *scenario, operation int)) {
+	for _, journaled := range []bool{false, true} {
+		for operation, killed := -1, true; killed && !t.Failed(); operation++ {
+			playOn(t, journaled, configs, func(c *scenario) {
+				c.write("a")
+				killed = c.changeFlushMessagesAmidKill(value, operation)
+				rest(c, operation)
+			})
+		}
 	}
 }
 
+func TestScenarioAReplicaThatStopsFlushingNoLongerCountsAfterAPowerCut(t *testing.T) {
+	playWithEachKill(t, []string{"flush.messages=1"}, neverFlush, func(c *scenario, _ int) {
+		c.write("b")
+		c.stop(3, 2)
+		c.machine(1).cutPower(0)
+		c.boot(1)
+		c.stays("leader -1 isr [] eligible [2]", time.Second)
+		c.boot(2, 3)
+		c.requireNoLoss()
+	})
+}
+
 func TestScenarioStartingToFlushCoversEarlierRecordsToo(t *testing.T) {
-	for operation, killed := -1, true; killed && !t.Failed(); operation++ {
-		play(t, unsynced, func(c *scenario) {
-			c.write("a")
-			killed = c.changeFlushMessagesAmidKill("1", operation)
-			if c.flushing = true; operation%2 == 0 {
-				c.write("b")
-			}
-			for id := int32(1); id <= 3; id++ {
-				c.machine(id).cutPower(0)
-				c.require(c.machine(id).reaches()[c.partitionModel] == c.end(), "broker %d has lost a committed record", id)
-			}
-			c.boot(1, 2, 3)
-			c.requireNoLoss()
-		})
-	}
+	playWithEachKill(t, unsynced, "1", func(c *scenario, operation int) {
+		if c.flushing = true; operation%2 == 0 {
+			c.write("b")
+		}
+		for id := int32(1); id <= 3; id++ {
+			c.machine(id).cutPower(0)
+			c.require(c.machine(id).reaches()[c.partitionModel] == c.end(), "broker %d has lost a committed record", id)
+		}
+		c.boot(1, 2, 3)
+		c.requireNoLoss()
+	})
 }
 
 func TestScenarioAFollowerThatHasNotHeardOfTheChangeFlushesToo(t *testing.T) {

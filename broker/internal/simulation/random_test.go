@@ -28,6 +28,18 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
+func TestSimulationWithJournals(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+*seedCount/4; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			simulate(t, seed, func(s *sim) {
+				s.journaled = true
+				s.runRandomFaults()
+			})
+		})
+	}
+}
+
 func TestOneSeedGivesOneHistory(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seedCount/4; seed++ {
 		first, second := simulate(t, seed, (*sim).runRandomFaults), simulate(t, seed, (*sim).runRandomFaults)

@@ -24,13 +24,17 @@ type scenario struct {
 	writer *producer
 }
 
-func play(t *testing.T, configs []string, script func(*scenario)) {
+func play(t *testing.T, configs []string, script func(*scenario)) { playOn(t, false, configs, script) }
+
+// playOn is play with or without the journal.
+func playOn(t *testing.T, journaled bool, configs []string, script func(*scenario)) {
 	variants := [][]string{configs}
 	if _, set := pairs(configs)["flush.messages"]; !set {
 		variants = append(variants, slices.Concat(configs, unsynced))
 	}
 	for _, configs := range variants {
 		simulate(t, 1, func(s *sim) {
+			s.journaled = journaled
 			s.start(4)
 			script(newScenario(s, configs))
 		})

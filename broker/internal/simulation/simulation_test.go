@@ -36,6 +36,9 @@ type sim struct {
 	// corruptOn is the machine, if any, with a flipped bit that may not have been repaired yet.
 	corruptOn *machine
 	loadOver  bool
+	// journaled has the brokers use their journals. Their groups then depend on Go's scheduler, so a seed
+	// need not repeat exactly.
+	journaled bool
 
 	topicIDs             byte
 	producerIDs          int64
