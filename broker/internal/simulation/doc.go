@@ -14,7 +14,9 @@
 //   - Once the faults end, all replicas catch up and a consumer reads the same from each.
 //
 // TestSimulation injects random faults (random_test.go, faults_test.go), and each TestScenario plays
-// a script (scenario_test.go). To run more seeds, or to repeat one with the brokers' logs:
+// a script (scenario_test.go). The brokers use journals only where a test says so, as
+// TestSimulationWithJournals does, because such a run need not repeat exactly. To run more seeds, or to
+// repeat one with the brokers' logs:
 //
 //	go test ./broker/internal/simulation -run TestSimulation -sim.seeds 10000
 //	go test ./broker/internal/simulation -run TestSimulation -sim.seed 4711 -sim.seeds 1 -sim.logs
