@@ -70,11 +70,9 @@ func (l *localLog) beginStream() {
 // WhenCreated has done called, on another goroutine or at once, when a power cut can no longer take the
 // log's directory away. Without a journal, that takes a flush, which it spares an unsynced log.
 func (l *Log) WhenCreated(done func(error)) {
-	switch {
-	case l.awaitJournal(done):
-	case l.config.Load().FlushMessages == 1:
+	if l.config.Load().FlushMessages == 1 {
 		l.RequestFlush(done)
-	default:
+	} else if !l.awaitJournal(done) {
 		done(nil)
 	}
 }

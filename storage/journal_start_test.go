@@ -59,3 +59,22 @@ func TestAnOpenThatFailsForOneDirectoryKeepsTheJournalOfAnother(t *testing.T) {
 		require.Zero(t, leftOpen)
 	})
 }
+
+func TestALogThatIsJoiningTheJournalDoesNotCountAsCreatedYet(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, syncing(0))
+		f.manager.EnableJournal()
+		entered, release := f.holdSyncs(func(path string) bool { return !inJournal(path) })
+		f.RequestFlush(nil)
+		<-entered
+		created := make(chan error, 1)
+		f.WhenCreated(func(err error) { created <- err })
+		synctest.Wait()
+		early := len(created)
+		release()
+		require.NoError(t, <-created)
+		require.Zero(t, early)
+		f.openOn(f.loseUnsynced())
+	})
+}
