@@ -27,7 +27,11 @@ func offsetsOf(request stream.FetchPartition) []int64 {
 // awaitAcknowledgement reads what a follower sends while its fetch waits, until that acknowledges offset.
 func awaitAcknowledgement(leader scriptedPeer, offset int64) {
 	for {
-		require.EqualValues(leader.t, stream.Acknowledge, leader.readCount())
+		count := leader.readCount()
+		if count == stream.Interrupt { // The one for adding the partition may come at any time.
+			continue
+		}
+		require.EqualValues(leader.t, stream.Acknowledge, count)
 		if leader.readAcknowledgements()[0].DurableOffset == offset {
 			return
 		}
