@@ -90,6 +90,7 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 		return status.View{
 			Image: s.node.Image(), Settings: settings(), Self: v.self.ID, Controller: s.node.ControllerID(), Term: s.node.Term(),
 			Voters: s.node.Controller().Voters(), Splits: s.node.Splits(), OtherClusters: s.node.OtherClusters(),
+			LogDirs: replication.LogDirsOf(s.logs), SlowMetadataDir: v.replicas.SlowMetadataDir(),
 		}
 	}
 	access := api.NewAccessControl(api.AccessOptions{Image: s.node.Image, Settings: settings, Authorizer: s.authorizer(), Logger: logger})

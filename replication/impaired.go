@@ -65,8 +65,8 @@ func addImpaired(report *metadata.LogDirReport, key metadata.TopicIDPartition, i
 	}
 }
 
-// slowMetadataDir returns the value for metadata.Broker.SlowMetadataDir.
-func (m *ReplicaManager) slowMetadataDir() string {
+// SlowMetadataDir returns the value for metadata.Broker.SlowMetadataDir.
+func (m *ReplicaManager) SlowMetadataDir() string {
 	logs := m.options.Logs
 	disk := logs.Disks().Disk(m.options.Settings.Node().MetadataDir)
 	if !disk.Slow() || slices.ContainsFunc(logs.DirStatuses(), func(dir storage.DirStatus) bool { return logs.Disks().Disk(dir.Path) == disk }) {

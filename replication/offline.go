@@ -103,7 +103,7 @@ func (m *ReplicaManager) checkLogDirReport(image *metadata.Image, keys []metadat
 		_, offline := m.offline.get(key)
 		return m.isAssigned(state) && (state.IsOffline(m.self.Broker) != offline || state.ImpairmentOf(m.self.Broker) != m.impairmentOf(key))
 	}
-	if !slices.Equal(registered.LogDirs, LogDirsOf(m.options.Logs)) || registered.SlowMetadataDir != m.slowMetadataDir() || slices.ContainsFunc(keys, wrong) {
+	if !slices.Equal(registered.LogDirs, LogDirsOf(m.options.Logs)) || registered.SlowMetadataDir != m.SlowMetadataDir() || slices.ContainsFunc(keys, wrong) {
 		m.ReportLogDirs()
 	}
 }
@@ -116,7 +116,7 @@ func (m *ReplicaManager) sendLogDirReport(ctx context.Context, _ []struct{}) err
 	if registered == nil || image.Cluster().Level < version.LevelLogDirs {
 		return nil
 	}
-	report := metadata.LogDirReport{SlowMetadataDir: m.slowMetadataDir()}
+	report := metadata.LogDirReport{SlowMetadataDir: m.SlowMetadataDir()}
 	recorded := metadata.LogDirReport{CreateFailure: registered.CreateFailure, SlowMetadataDir: registered.SlowMetadataDir}
 	add := func(to *metadata.LogDirReport, key metadata.TopicIDPartition, uncreated bool) {
 		if uncreated {

@@ -30,7 +30,9 @@ func (s Status) Problems() []Problem {
 		if b.State == "fenced" {
 			problems = append(problems, Problem{fmt.Sprintf("broker %d is down", b.ID), s.adviceForFenced(b)})
 		}
-		problems = append(problems, b.diskProblems()...)
+		if b.ID != s.AnsweredBy {
+			problems = append(problems, b.diskProblems()...)
+		}
 	}
 	count := func(partitions int, condition, advice string) {
 		if partitions == 1 {
@@ -95,6 +97,11 @@ func (s Status) LocalProblems() []Problem {
 	}
 	for _, other := range s.OtherClusters {
 		problems = append(problems, other.Problem(fmt.Sprint("broker ", s.AnsweredBy)))
+	}
+	for _, b := range s.Brokers {
+		if b.ID == s.AnsweredBy {
+			problems = append(problems, b.diskProblems()...)
+		}
 	}
 	return append(problems, s.corruptionProblems()...)
 }

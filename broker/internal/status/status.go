@@ -4,6 +4,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"slices"
@@ -28,6 +29,9 @@ type View struct {
 	Splits []string
 	// OtherClusters lists the running brokers of other clusters that a seed links to this broker.
 	OtherClusters []admin.OtherCluster
+	// LogDirs and SlowMetadataDir are this broker's present values for those fields of its metadata.Broker.
+	LogDirs         []metadata.LogDir
+	SlowMetadataDir string
 }
 
 // Status describes the cluster. Each broker's Address is that of the named listener.
@@ -75,14 +79,7 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 			Load: admin.Load{Replicas: v.Image.Load(b.ID).Replicas, Leaders: leaders[b.ID]},
 		}
 		broker.OfflineReplicas, broker.UncreatedReplicas, broker.CreateFailure = offline[b.ID], uncreated[b.ID], b.CreateFailure
-		for _, dir := range b.LogDirs {
-			broker.LogDirs = append(broker.LogDirs, admin.LogDir{ID: dir.ID, Path: dir.Path, State: dir.State.String(), Reason: dir.Reason, HoldsMetadata: dir.HoldsMetadata})
-		}
-		if b.SlowMetadataDir != "" {
-			broker.LogDirs = append(broker.LogDirs, admin.LogDir{
-				Path: b.SlowMetadataDir, State: metadata.LogDirSlow.String(), Reason: "its disk cannot keep up with the metadata log", HoldsMetadata: true,
-			})
-		}
+		broker.LogDirs = v.logDirsOf(b)
 		if b.Draining {
 			if _, err := decide.DrainRequest(v.Image, []int32{b.ID}); err != nil {
 				broker.Obstacle = err.Error()
@@ -101,6 +98,27 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 		status.Brokers = append(status.Brokers, broker)
 	}
 	return status
+}
+
+// logDirsOf describes a broker's directories. For its own bad disks this broker does not rely on the
+// metadata, which cannot record them while the disks of a quorum hang, or below version.LevelLogDirs.
+func (v View) logDirsOf(b *metadata.Broker) (described []admin.LogDir) {
+	dirs, slowMetadataDir := b.LogDirs, b.SlowMetadataDir
+	if b.ID == v.Self {
+		if slices.ContainsFunc(v.LogDirs, func(dir metadata.LogDir) bool { return dir.State != metadata.LogDirOnline }) {
+			dirs = v.LogDirs
+		}
+		slowMetadataDir = cmp.Or(v.SlowMetadataDir, slowMetadataDir)
+	}
+	for _, dir := range dirs {
+		described = append(described, admin.LogDir{ID: dir.ID, Path: dir.Path, State: dir.State.String(), Reason: dir.Reason, HoldsMetadata: dir.HoldsMetadata})
+	}
+	if slowMetadataDir != "" {
+		described = append(described, admin.LogDir{
+			Path: slowMetadataDir, State: metadata.LogDirSlow.String(), Reason: "its disk cannot keep up with the metadata log", HoldsMetadata: true,
+		})
+	}
+	return described
 }
 
 func address(at metadata.Endpoint) string {

@@ -101,3 +101,21 @@ func TestOneBadDiskHoldsUpWritesForLessThanFiveSeconds(t *testing.T) {
 		}
 	}
 }
+
+func TestBrokersNameTheirHungDisksWhileNoQuorumCanRecordThat(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		c := startSimulatedCluster(t)
+		for id := range c.disks {
+			c.delay(id, "/a", time.Hour, memfs.Sync)
+		}
+		time.Sleep(8 * time.Second)
+		for id := range c.disks {
+			status, err := admin.NewClient(c.client).At(id).QuickStatus(c.ctx)
+			require.NoError(t, err)
+			problem := fmt.Sprintf("the log directory /a of broker %d is slow", id)
+			require.Contains(t, fmt.Sprint(status.LocalProblems()), problem)
+			require.Equal(t, 1, strings.Count(fmt.Sprint(status.Problems()), problem))
+		}
+	})
+}
