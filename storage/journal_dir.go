@@ -85,9 +85,23 @@ func (j *dirJournal) run(ctx context.Context) {
 	for notify.Sleep(ctx, journalTickInterval, nil) {
 		if current := j.current.Load(); current != nil {
 			current.Tick()
+			j.failIfRemoved()
 		} else {
 			j.createIfMissing()
 		}
+	}
+}
+
+// failIfRemoved fails the directory if someone has removed its journal. Writes to the open files would
+// still succeed, but no recovery could find them. The loss of the whole directory is reported elsewhere.
+func (j *dirJournal) failIfRemoved() {
+	d := j.logDir
+	path := filepath.Join(d.path, journalDir)
+	if entries, err := d.files.List(path); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	if others, _ := d.files.List(d.path); len(others) > 0 {
+		_ = d.fail(fmt.Errorf("the journal %s has been removed", path)) // The directory reports it.
 	}
 }
 

@@ -9,7 +9,10 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
@@ -76,5 +79,32 @@ func TestALogThatIsJoiningTheJournalDoesNotCountAsCreatedYet(t *testing.T) {
 		require.NoError(t, <-created)
 		require.Zero(t, early)
 		f.openOn(f.loseUnsynced())
+	})
+}
+
+func TestTheRemovalOfAJournalIsNamed(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		core, logged := observer.New(zap.ErrorLevel)
+		f := newFixture(t, syncing(0), withJournal, func(o *Options) { o.Logger = zap.New(core) })
+		f.start(t)
+		require.NoError(t, f.checkpoint())
+		f.fillAndFlush(1)
+		time.Sleep(3 * journalTickInterval)
+		require.NoError(t, f.LogDir().Failure())
+		f.remove("/data/" + journalDir)
+		time.Sleep(journalTickInterval)
+		synctest.Wait()
+		require.ErrorContains(t, f.Flush(), "the journal /data/__journal has been removed")
+
+		restarted := f.memory().Kill()
+		found, err := FindOfflineLogs(restarted, "/data")
+		require.NoError(t, err)
+		findings, err := found[0].Read(0, func(batch.Batch) error { return nil })
+		require.NoError(t, err)
+		require.Contains(t, strings.Join(findings.Notes, "\n"), "journal is missing")
+		f.openOn(restarted)
+		require.False(t, f.FlushedAllAcknowledged())
+		require.Equal(t, 1, logged.FilterMessageSnippet("missing after an unclean stop").Len())
 	})
 }

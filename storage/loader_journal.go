@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"go.uber.org/zap"
+
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
@@ -57,7 +59,10 @@ func (r *loader) replayJournal(saved *checkpointState) error {
 		stream, entries, complete = recovery.Claim(at.Key, at.Sequence, l.journalLog)
 	}
 	if stream == nil { // The log has been moved, or its journal removed.
-		r.journaled.untrusted = !r.cleanShutdown
+		if r.journaled.untrusted = !r.cleanShutdown; r.journaled.untrusted {
+			r.files.shared.Logger.Error("the journal with the log's latest records is missing after an unclean stop, "+
+				"so the log is not trusted to have all that it acknowledged", zap.String("log", r.files.dir))
+		}
 		return nil
 	}
 	l.creationJournaled = l.flushes.neverSynced

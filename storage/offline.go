@@ -103,6 +103,8 @@ type inspection struct {
 	torn *[]string
 	// journaled means that the broker will replay a journal, which decides what becomes of those bytes.
 	journaled bool
+	// namesJournal means that the checkpoint leaves later changes to a journal.
+	namesJournal bool
 }
 
 // Read visits each intact batch that holds offset from or a later one. After corruption it goes on
@@ -115,8 +117,12 @@ func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, e
 	if err != nil {
 		return in.Findings, err
 	}
-	if in.journaled = o.awaitsJournalReplay(); in.journaled {
+	switch unclean := !o.logDirHas(cleanShutdownFile); {
+	case unclean && o.logDirHas(journalDir):
+		in.journaled = true
 		in.Notes = append(in.Notes, "the broker did not stop cleanly, so its journal may hold later records, which it restores when it starts")
+	case unclean && in.namesJournal:
+		in.Notes = append(in.Notes, "the log's journal is missing and nothing shows a clean stop, so later records that were acknowledged may be lost")
 	}
 	_, sizes, err := logFiles{o.Dir, in.shared}.listSegmentFiles()
 	for i, saved := range listed {
@@ -133,11 +139,9 @@ func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, e
 	return in.Findings, err
 }
 
-// awaitsJournalReplay reports whether the log directory has a journal, and no clean-shutdown marker.
-func (o OfflineLog) awaitsJournalReplay() bool {
-	_, journalErr := o.files.Size(filepath.Join(logDirOf(o.Dir), journalDir))
-	_, markerErr := o.files.Size(filepath.Join(logDirOf(o.Dir), cleanShutdownFile))
-	return journalErr == nil && markerErr != nil
+func (o OfflineLog) logDirHas(name string) bool {
+	_, err := o.files.Size(filepath.Join(logDirOf(o.Dir), name))
+	return err == nil
 }
 
 // readState reads the checkpoint, and returns the segments that it lists.
@@ -160,7 +164,7 @@ func (in *inspection) readState() ([]segment.Checkpoint, error) {
 		in.Notes, in.torn = append(in.Notes, fmt.Sprintf("a truncation to offset %d was interrupted", saved.recoveryPoint())), nil
 	}
 	in.LogStartOffset, in.LogEndOffset, in.history = saved.LogStartOffset, saved.LogStartOffset, epochs.Snapshot{History: saved.History, End: saved.recoveryPoint()}
-	in.from = max(in.from, saved.LogStartOffset)
+	in.from, in.namesJournal = max(in.from, saved.LogStartOffset), saved.Journal != nil
 	if saved.FirstCorruptOffset != none {
 		in.Corruption = append(in.Corruption, fmt.Sprintf("the broker has found corruption from offset %d on, and has not repaired it yet", saved.FirstCorruptOffset))
 	}
