@@ -303,6 +303,7 @@ func TestFullDisksRefuseWritesByNameAndStillAllowMakingRoom(t *testing.T) {
 	})
 	c.awaitInSync(3, diskTestPartitions)
 	c.awaitProblem("the log directory /a of broker 2 is full")
+	c.awaitProblem("refusing writes with acks=all, because too few replicas have room")
 	refusal := c.writeOnce(3, -1)
 	require.Equal(t, kerr.NotEnoughReplicas.Code, refusal.ErrorCode)
 	require.Contains(t, *refusal.ErrorMessage, "the disk of broker 2 that holds /a is full")

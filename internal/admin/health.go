@@ -46,6 +46,7 @@ func (s Status) Problems() []Problem {
 	count(s.AwaitingBrokers, "offline after a quorum recovery, until every broker is running or removed (waiting for "+strings.Join(away, ", ")+")",
 		"start those brokers, even if they seem to hold no replica: the recovered metadata may not know what they hold")
 	count(s.AllReplicasOffline, "not readable or writable, because every replica is offline", "bring a replica back, as above")
+	count(s.InSyncOnFullDisk, "refusing writes with acks=all, because too few replicas have room on their disks", "make room on the full disks, as above")
 	explained := s.Lost + s.AwaitingBrokers + s.AllReplicasOffline
 	// Neither starting a broker nor waiting brings an offline replica back.
 	var first string

@@ -31,6 +31,8 @@ type Status struct {
 	AwaitingBrokers int `json:"awaitingBrokers,omitempty"`
 	// AllReplicasOffline counts the other offline partitions whose brokers have each reported their replica as offline.
 	AllReplicasOffline int `json:"allReplicasOffline,omitempty"`
+	// InSyncOnFullDisk counts the partitions that have a member of the ISR on a full disk.
+	InSyncOnFullDisk int `json:"inSyncOnFullDisk,omitempty"`
 	// BelowTargetFactor counts the partitions that took the default replication factor in a smaller
 	// cluster, and have not yet gained the replicas that there is now room for.
 	BelowTargetFactor int `json:"growing,omitempty"`

@@ -56,6 +56,9 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 			if len(p.ISR) < int(p.MinISR) {
 				status.UnderMinISR++
 			}
+			if slices.ContainsFunc(p.ISR, func(id int32) bool { return p.ImpairmentOf(id) == metadata.DiskFull }) {
+				status.InSyncOnFullDisk++
+			}
 			if decide.NeedsUncleanElection(v.Image, p) {
 				if status.Lost++; status.Lost == 1 {
 					status.FirstLost = fmt.Sprintf("%s-%d", topic.Name, p.Key.Partition)
