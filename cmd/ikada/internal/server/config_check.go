@@ -53,6 +53,9 @@ a variable's name, FILE:LINE, default, or derived for an address that follows fr
 		if refusal == nil {
 			options := preflight.Options{Env: env.OS(), RaftBackend: raftfsm.BoltBackend(), Settings: settings, Environment: sources.Environment}
 			refusal = errors.Join(preflight.Check(options), preflight.CheckCredentials(options))
+			for _, warning := range preflight.DirWarnings(options) {
+				report.Notices = append(report.Notices, config.Notice{Warning: true, Text: warning})
+			}
 		}
 		result := newCheckResult(report, refusal, *all)
 		if printer.JSON() || len(result.Settings) > 0 {
