@@ -93,7 +93,9 @@ func (m *LogManager) resolveDuplicates(logs []*Log) (outdated []*Log, err error)
 		case l.supersedes(other):
 			seen[l.ID()], l = l, other
 		case !l.LogDir().identity.Returned && !other.LogDir().identity.Returned:
-			return nil, fmt.Errorf("%s and %s hold the same partition: move one of them out of the data directories", other.Dir(), l.Dir())
+			return nil, fmt.Errorf("%s and %s hold the same partition, with offsets %d to %d and %d to %d: "+
+				"keep the one with the records that you need, and move the other out of the data directories",
+				other.Dir(), l.Dir(), other.LogStartOffset(), other.LogEndOffset(), l.LogStartOffset(), l.LogEndOffset())
 		case cmp.Or(cmp.Compare(l.LatestEpoch(), other.LatestEpoch()), cmp.Compare(l.LogEndOffset(), other.LogEndOffset())) > 0:
 			seen[l.ID()], l = l, other
 		}

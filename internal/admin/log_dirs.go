@@ -41,7 +41,7 @@ func (b Broker) diskProblems() (problems []Problem) {
 			problems = append(problems, Problem{what("has failed, so its replicas are offline"), "repair or replace the disk, and restart the broker; " +
 				"to go on without it for good, take it out of log.dirs and run " + forget + " on the broker's machine first"})
 		case "missing":
-			problems = append(problems, Problem{what("is missing, so its replicas are offline"), "bring it back, and restart the broker; " +
+			problems = append(problems, Problem{what("is missing, so its replicas are offline"), "mount its disk or name it in log.dirs again, and restart the broker; " +
 				"if its data is gone for good, run " + forget + " on the broker's machine first"})
 		case "full":
 			problems = append(problems, Problem{what("is full"), "free some space, delete topics or lower their retention"})

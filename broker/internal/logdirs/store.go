@@ -32,7 +32,7 @@ func (l *Layout) findStore() error {
 	default:
 		for _, m := range l.absent() {
 			if m.HoldsMetadata {
-				return l.storeIsAbsent(m.Path, l.whyAbsent(m))
+				return l.storeIsAbsent(m)
 			}
 		}
 		if !isChosen && recorded != nil {
@@ -42,14 +42,19 @@ func (l *Layout) findStore() error {
 		}
 	}
 	if !l.storeDir.inUse {
-		return l.storeIsAbsent(l.storeDir.path, l.whyAbsent(l.storeDir.member))
+		return l.storeIsAbsent(l.storeDir.member)
 	}
 	return nil
 }
 
-func (l *Layout) storeIsAbsent(path, why string) error {
-	return fmt.Errorf("the directory %s holds this broker's metadata store, and cannot be used: %s. Bring it back, and start again. "+
-		"If its data is gone for good, run %s, and the broker rejoins its cluster as a new node", path, why, l.forgetCommand(path))
+func (l *Layout) storeIsAbsent(m *member) error {
+	remedy := "Bring it back, and start again"
+	if l.firstDir(func(d *dir) bool { return d.path == m.Path }) == nil {
+		remedy = fmt.Sprintf("Name it again, or move %s* into another of the broker's directories",
+			filepath.Join(m.Path, filepath.Base(l.options.Node.MetadataDir)))
+	}
+	return fmt.Errorf("the directory %s holds this broker's metadata store, and cannot be used: %s. %s. If its data is gone for good, run %s; "+
+		"the broker then copies the metadata from the other brokers, or needs a backup if there are none", m.Path, l.whyAbsent(m), remedy, l.forgetCommand(m.Path))
 }
 
 // checkNoLogIsLeftOut fails if a log directory with logs in it is kept only for its metadata store.

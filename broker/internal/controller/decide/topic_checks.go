@@ -115,7 +115,7 @@ func checkTopicOverrides(d *Draft, name string, values map[string]string) (map[s
 		return normal, err
 	}
 	if messages, set := normal["flush.messages"]; set && messages != "1" && internaltopic.AlwaysSyncs(name, d.image.Cluster().Level) {
-		return nil, kafkaerr.New(kerr.InvalidConfig, "%s is always synced, so its flush.messages cannot be %s; set it to 1, or delete it", name, messages)
+		return nil, kafkaerr.New(kerr.InvalidConfig, "%s is always synced, so its flush.messages cannot be %s; leave that setting out, or set it to 1", name, messages)
 	}
 	const key, compact = "cleanup.policy", "compact"
 	if policy, set := normal[key]; set && policy != compact {

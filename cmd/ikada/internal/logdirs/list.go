@@ -117,6 +117,10 @@ func printDirs(printer output.Printer, listed []listedDir, allReplicas bool) err
 		if dir.FreeBytes != nil {
 			free = output.Bytes(*dir.FreeBytes).String()
 		}
+		if dir.State == "failed" || dir.State == "missing" { // What it holds is unknown.
+			dirs.Add(dir.Broker, dir.Path, state, metadata, "", "", free)
+			continue
+		}
 		dirs.Add(dir.Broker, dir.Path, state, metadata, len(dir.Replicas), dir.Bytes, free)
 		for _, r := range dir.Replicas {
 			if r.MovingTo != "" {

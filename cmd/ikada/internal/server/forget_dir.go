@@ -22,7 +22,8 @@ one of its other directories. The broker may be running.
 It takes effect at the broker's next start, unless the directory is back by then. The broker
 then copies the directory's replicas from other brokers. A partition that had its only
 complete copy there stays offline until 'ikada elect --unclean' accepts the loss. If the
-directory held the metadata store, the broker rejoins its cluster as a new node.`,
+directory held the metadata store, the broker rejoins its cluster as a new node. A cluster's
+only broker cannot, and needs 'ikada cluster recover' with a backup of the metadata.`,
 		Example: `  ikada log forget-dir /mnt/disk2/ikada /etc/ikada/server.properties
   ikada log forget-dir /mnt/disk2/ikada --data-dir /mnt/disk1/ikada`,
 		Args: cobra.RangeArgs(1, 2),
