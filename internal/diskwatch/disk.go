@@ -55,8 +55,9 @@ type Disk struct {
 	// quickProbe is raised when a probe has not been slow.
 	quickProbe notify.Signal
 
-	// recovery belongs to the Watcher's goroutine.
+	// These belong to the Watcher's goroutine.
 	recovery Recovery
+	overload overload
 }
 
 func newDisk(w *Watcher, dir string, logger *zap.Logger) *Disk {
@@ -106,8 +107,13 @@ func (d *Disk) judge(someDiskIsDelayed bool) (changed bool) {
 	probeAge, slowRun, oldest := age(&d.probeBegan), age(&d.slowSince), d.operations.oldestAge
 	allowance := min(d.operations.syncing.Load()/syncBytesPerTick, maxAllowanceTicks)
 	hung := probeAge >= hungProbeTicks || oldest >= hungOperationTicks+allowance
-	doubtful := slowRun > 0 || probeAge >= slowProbeTicks || oldest >= slowProbeTicks+allowance
-	slow := d.recovery.Update(hung || slowRun >= slowRunTicks+allowance || d.Slow() && doubtful, tick)
+	fault := hung || slowRun >= slowRunTicks+allowance
+	stall := max(probeAge, oldest-allowance)
+	if d.overload.excuses(observation{now: now, written: d.operations.written.Swap(0), stall: stall, fault: fault, slow: d.Slow()}) {
+		hung, fault = false, false
+	}
+	doubtful := slowRun > 0 || stall >= slowProbeTicks
+	slow := d.recovery.Update(fault || d.Slow() && doubtful, tick)
 
 	pause := idleProbeTicks
 	if slowRun > 0 {

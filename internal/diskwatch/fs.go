@@ -88,6 +88,7 @@ func (f *watchedFile) ReadAt(p []byte, offset int64) (int, error) {
 func (f *watchedFile) WriteAt(p []byte, offset int64) (int, error) {
 	defer f.disk.operations.begin().end()
 	f.unsynced.Add(int64(len(p)))
+	f.disk.operations.written.Add(int64(len(p)))
 	n, err := f.File.WriteAt(p, offset)
 	if f.disk.madeRoom(err) {
 		return f.File.WriteAt(p, offset)

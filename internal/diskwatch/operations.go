@@ -11,6 +11,8 @@ type operations struct {
 	current atomic.Pointer[tickCount]
 	// syncing is the number of written bytes that the syncs in flight have to store.
 	syncing atomic.Int64
+	// written is the number of bytes written since the last tick.
+	written atomic.Int64
 
 	// Only the Watcher's goroutine uses these. earlier is in order of age, oldest first.
 	earlier   []*tickCount

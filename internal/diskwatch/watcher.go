@@ -1,9 +1,10 @@
 // Package diskwatch finds the disks of a broker that hang or have become very slow.
 //
 // A [Watcher] wraps the broker's file system, and counts the operations in flight in each of its
-// directories. That costs two atomic additions for each operation. An operation that takes long proves
+// directories. That costs a few atomic additions for each operation. An operation that takes long proves
 // nothing, since it may be the sync of a gigabyte. So it only prompts a probe, which writes and syncs one
-// block, and the disk is judged mainly by its probes (disk.go).
+// block, and the disk is judged mainly by its probes (disk.go), with more patience if it is known to be
+// overloaded (overload.go).
 //
 // Time is counted in ticks of the Watcher's goroutine. While the process is paused or gets no processor,
 // there are no ticks, so that time is not held against a disk.

@@ -149,6 +149,46 @@ func TestADiskThatWorksIsNotSlow(t *testing.T) {
 	}
 }
 
+func TestAnOverloadedDiskGivesWayOnlyOnce(t *testing.T) {
+	run(t, func(f *fixture) {
+		// load counts writes of 20 MiB/s, which would be slow to make.
+		load := func(length time.Duration) {
+			for range length / time.Second {
+				f.a.operations.written.Add(20 << 20)
+				time.Sleep(time.Second)
+			}
+		}
+		// stall holds up every sync for a time, and returns after how long the disk counted as slow, or 0.
+		stall := func(length time.Duration) (found time.Duration) {
+			defer f.delay("/a", time.Hour)()
+			f.write("/a/journal", 1)
+			for began := time.Now(); time.Since(began) < length; time.Sleep(tick) {
+				if found == 0 && f.a.Slow() {
+					found = time.Since(began)
+				}
+			}
+			return found
+		}
+		f.write("/a/segment", 100)
+		synctest.Wait()
+		require.EqualValues(f, 100, f.a.operations.written.Load())
+
+		load(time.Minute)
+		require.InDelta(f, 2.2, stall(6*time.Second).Seconds(), 0.21)
+		for range 30 {
+			load(time.Minute)
+			require.Zero(f, stall(6*time.Second))
+		}
+
+		time.Sleep(time.Minute)
+		require.InDelta(f, 2.2, stall(6*time.Second).Seconds(), 0.21, "an idle disk has no excuse")
+		load(time.Minute)
+		require.InDelta(f, 10, stall(time.Minute).Seconds(), 0.21, "no load explains a long stall")
+		load(time.Minute)
+		require.InDelta(f, 2.2, stall(6*time.Second).Seconds(), 0.21, "a disk that has hung is not trusted")
+	})
+}
+
 func TestAPauseOfTheProcessIsNotHeldAgainstTheDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := New(memfs.New(0), []string{"/a"}, zap.NewNop()).Disk("/a")
