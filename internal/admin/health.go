@@ -42,7 +42,7 @@ func (s Status) Problems() []Problem {
 		}
 	}
 	count(s.Lost, fmt.Sprintf("offline because every complete copy is gone (first: %s)", s.FirstLost),
-		"put a copy of the partition's directory back on its stopped broker, or accept the loss with 'ikada elect --unclean'")
+		"stop its broker, put a copy of the partition's directory in place of the empty one, and start the broker; or accept the loss with 'ikada elect --unclean'")
 	count(s.AwaitingBrokers, "offline after a quorum recovery, until every broker is running or removed (waiting for "+strings.Join(away, ", ")+")",
 		"start those brokers, even if they seem to hold no replica: the recovered metadata may not know what they hold")
 	count(s.AllReplicasOffline, "not readable or writable, because every replica is offline", "bring a replica back, as above")
