@@ -7,27 +7,15 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// The backlog is what the sealed files hold, and so what recovery would replay. Freeing the oldest file
-// takes a checkpoint of each of its logs, so the backlog may grow in proportion to their number, between
-// fewLogs and manyLogs.
-const fewLogs, manyLogs = 128, 1024
-
 // Checkpoints run few at a time, so that they delay the journal's syncs little, unless the journal
 // is about to wait for them.
 const checkpointWorkers, urgentCheckpointWorkers = 2, 16
-
-// allowedBacklog returns the backlog at which checkpoints begin. The caller holds mu.
-func (j *Journal) allowedBacklog() int64 {
-	_, logs := j.ring.backlog()
-	return j.limits.BacklogBytes * int64(min(max(logs, fewLogs), manyLogs)) / fewLogs
-}
 
 // startCheckpoints has the logs that pin the oldest file checkpointed, if the backlog is long or the ring
 // has run short of files. The caller holds mu.
 func (j *Journal) startCheckpoints(short bool) {
 	r := &j.ring
-	backlog, _ := r.backlog()
-	if r.checkpointing || r.checkpointsFailed || len(r.sealed) == 0 || !short && backlog < j.allowedBacklog() {
+	if r.checkpointing || r.checkpointsFailed || len(r.sealed) == 0 || !short && r.backlog() < j.limits.BacklogBytes {
 		return
 	}
 	r.checkpointing = true

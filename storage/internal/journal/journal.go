@@ -42,12 +42,13 @@ type Limits struct {
 	GroupBytes int
 	// FileBytes is the size of the largest file.
 	FileBytes int64
-	// BacklogBytes is how much the full files may hold before a few logs are made to take checkpoints.
+	// BacklogBytes is how much the full files may hold before logs are made to take checkpoints. It
+	// bounds what recovery replays. Freeing a file takes a checkpoint of each of its logs, so it is large.
 	BacklogBytes int64
 }
 
 func (l Limits) withDefaults() Limits {
-	return Limits{cmp.Or(l.BypassBytes, 256<<10), cmp.Or(l.GroupBytes, 1<<20), cmp.Or(l.FileBytes, 32<<20), cmp.Or(l.BacklogBytes, 128<<20)}
+	return Limits{cmp.Or(l.BypassBytes, 256<<10), cmp.Or(l.GroupBytes, 1<<20), cmp.Or(l.FileBytes, 32<<20), cmp.Or(l.BacklogBytes, 1<<30)}
 }
 
 // Journal is one log directory's journal. It is safe for concurrent use.

@@ -125,8 +125,7 @@ func (j *Journal) nextFile() *file {
 	j.mu.Lock()
 	slices.SortFunc(r.free, func(a, b *file) int { return int(a.Size - b.Size) })
 	size, total, slot := j.wantedFileSize(), r.size(), r.unusedSlot()
-	backlog, _ := r.backlog()
-	grow := (len(r.free) == 0 || r.free[len(r.free)-1].Size < size) && backlog < j.allowedBacklog()*3/2
+	grow := (len(r.free) == 0 || r.free[len(r.free)-1].Size < size) && r.backlog() < j.limits.BacklogBytes*3/2
 	j.mu.Unlock()
 
 	var f *file

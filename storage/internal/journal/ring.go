@@ -172,10 +172,10 @@ func (r *ring) isBusy(now time.Time) bool {
 
 func (r *ring) isIdle(now time.Time) bool { return now.Sub(r.advancedAt) >= idleFileTime }
 
-// backlog returns the weight of the sealed files, and the most logs that one of them has entries of.
-func (r *ring) backlog() (weight int64, logs int) {
+// backlog returns the weight of the sealed files.
+func (r *ring) backlog() (weight int64) {
 	for _, f := range r.sealed {
-		weight, logs = weight+f.weight, max(logs, len(f.pins))
+		weight += f.weight
 	}
-	return weight, logs
+	return weight
 }
