@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kbin"
 
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/vfs"
 )
@@ -13,8 +14,11 @@ import (
 // A file holds groups. Each starts on a block of its own, so that a torn write cannot harm a group
 // that has been synced. All numbers are big-endian.
 //
-//	group  CRC-32C of the rest, 4 | size, 4 | journal ID, 8 | generation, 8 | number, 8 | synced, 8 | entries
+//	group  checksum, 4 | size, 4 | journal ID, 8 | generation, 8 | number, 8 | synced, 8 | entries
 //	entry  kind, 1 | flushed, 1 | key, 8 | sequence, 8 | offset, 8 | segment, 8 | position, 4 | size, 4 | payload
+//
+// The checksum is a CRC-32C of the entries and then of the rest of the header. It leaves out what the
+// record batches' own checksums cover, so that no record is checksummed twice on its way to the disk.
 const (
 	groupHeaderSize = 40
 	entryHeaderSize = 42
@@ -30,13 +34,51 @@ type groupHeader struct {
 	number, synced uint64
 }
 
-// seal writes the header at the start of the group, whose entries are in place.
-func (h groupHeader) seal(group []byte) {
+// seal writes the header at the start of the group, whose entries are in place and have that checksum.
+func (h groupHeader) seal(group []byte, checksum uint32) {
 	b := kbin.AppendUint32(group[:crc32.Size], uint32(h.size))
 	for _, field := range [...]uint64{h.journalID, h.generation, h.number, h.synced} {
 		b = binary.BigEndian.AppendUint64(b, field)
 	}
-	binary.BigEndian.PutUint32(group, crc32.Checksum(group[crc32.Size:h.size], frame.Castagnoli))
+	binary.BigEndian.PutUint32(group, crc32.Update(checksum, frame.Castagnoli, group[crc32.Size:groupHeaderSize]))
+}
+
+// uncoveredBatchBytes is how much of a record batch its own checksum does not cover, with that checksum.
+const uncoveredBatchBytes = 21
+
+// addToChecksum extends a group's checksum by an encoded entry. Its batches, if any, must be whole.
+func addToChecksum(checksum uint32, entry []byte) uint32 {
+	if Kind(entry[0]) != Batches {
+		return crc32.Update(checksum, frame.Castagnoli, entry)
+	}
+	checksum = crc32.Update(checksum, frame.Castagnoli, entry[:entryHeaderSize])
+	for rest := entry[entryHeaderSize:]; len(rest) > 0; rest = rest[batch.Batch(rest).Size():] {
+		checksum = crc32.Update(checksum, frame.Castagnoli, rest[:uncoveredBatchBytes])
+	}
+	return checksum
+}
+
+// checksumEntries returns what addToChecksum gives for a group's entries, unless they are malformed or one
+// of their batches fails its own check.
+func checksumEntries(entries []byte) (checksum uint32, ok bool) {
+	for len(entries) > 0 {
+		e, whole := readEntry(entries)
+		if !whole || e.Kind == Batches && !batchesIntact(entries[entryHeaderSize:][:e.Size]) {
+			return 0, false
+		}
+		checksum, entries = addToChecksum(checksum, entries[:entryHeaderSize+e.Size]), entries[entryHeaderSize+e.Size:]
+	}
+	return checksum, true
+}
+
+func batchesIntact(data []byte) bool {
+	for len(data) > 0 {
+		b, rest, err := batch.Next(data)
+		if data = rest; err != nil || !b.ChecksumValid() {
+			return false
+		}
+	}
+	return true
 }
 
 // readGroupHeader reports whether data starts with an intact group of that journal and generation.
@@ -44,8 +86,11 @@ func readGroupHeader(data []byte, journalID, generation uint64) (groupHeader, bo
 	r := kbin.Reader{Src: data}
 	crc := r.Uint32()
 	h := groupHeader{int(r.Int32()), uint64(r.Int64()), uint64(r.Int64()), uint64(r.Int64()), uint64(r.Int64())}
-	return h, h.journalID == journalID && h.generation == generation && h.size >= groupHeaderSize && h.size <= len(data) &&
-		crc == crc32.Checksum(data[crc32.Size:h.size], frame.Castagnoli)
+	if h.journalID != journalID || h.generation != generation || h.size < groupHeaderSize || h.size > len(data) {
+		return h, false
+	}
+	checksum, ok := checksumEntries(data[groupHeaderSize:h.size])
+	return h, ok && crc == crc32.Update(checksum, frame.Castagnoli, data[crc32.Size:groupHeaderSize])
 }
 
 // padded returns the space that a group of the given size takes.
@@ -99,10 +144,10 @@ func (e *Entry) appendTo(b []byte) []byte {
 	return kbin.AppendUint32(kbin.AppendUint32(b, uint32(e.End.Position)), uint32(e.Size))
 }
 
-// readEntry reports whether data starts with a whole entry of a known kind.
+// readEntry reports whether data starts with a whole entry.
 func readEntry(data []byte) (Entry, bool) {
 	r := kbin.Reader{Src: data}
 	e := Entry{Kind: Kind(r.Int8()), Flushed: r.Bool(), key: uint64(r.Int64()), Sequence: uint64(r.Int64())}
 	e.End, e.Size = End{r.Int64(), r.Int64(), int64(r.Uint32())}, int(r.Int32())
-	return e, r.Ok() && e.Kind >= Created && e.Kind <= deleted && e.Size >= 0 && e.Size <= len(r.Src)
+	return e, r.Ok() && e.Size >= 0 && e.Size <= len(r.Src)
 }

@@ -3,6 +3,7 @@ package journal
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/testutil/golden"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
@@ -43,7 +45,7 @@ func (l *testLog) asLog() Log { return Log{&l.flushed, func() error { return nil
 
 func (l *testLog) append(text string) {
 	l.end++
-	l.Append(fmt.Appendf(nil, "%-3000s", text), End{Offset: l.end, Position: 3000 * l.end})
+	l.Append(batch.Build([]batch.Record{{Value: fmt.Appendf(nil, "%-3000s", text)}}), End{Offset: l.end, Position: 3000 * l.end})
 }
 
 // begin returns a log whose journal has files large enough for several groups.
@@ -71,7 +73,10 @@ func reopen(t *testing.T, files *memfs.FS, key uint64) (*Journal, *testLog, []st
 	for _, e := range entries[1:] {
 		payload, err := e.AppendPayload(nil)
 		require.NoError(t, err)
-		texts, l.end = append(texts, strings.TrimSpace(string(payload))), e.End.Offset
+		require.NoError(t, batch.Batch(payload).Walk(func(r batch.Record) bool {
+			texts, l.end = append(texts, strings.TrimSpace(string(r.Value))), e.End.Offset
+			return true
+		}))
 	}
 	l.Stream = stream
 	return r.Finish(), l, texts
@@ -158,10 +163,11 @@ func TestEitherCopyOfTheManifestIsEnough(t *testing.T) {
 func TestTheFormatIsFrozen(t *testing.T) {
 	t.Parallel()
 	golden.Shapes(t, map[string]any{"manifest": manifest{}})
-	want := Entry{Kind: Batches, Flushed: true, End: End{1, 2, 3}, Sequence: 4, Size: 5, key: 6}
-	group := append(want.appendTo(make([]byte, groupHeaderSize)), "batch"...)
+	payload := []byte(batch.Build([]batch.Record{{Value: []byte("value")}}))
+	want := Entry{Kind: Batches, Flushed: true, End: End{1, 2, 3}, Sequence: 4, Size: len(payload), key: 6}
+	group := append(want.appendTo(make([]byte, groupHeaderSize)), payload...)
 	header := groupHeader{len(group), 7, 8, 9, 10}
-	header.seal(group)
+	header.seal(group, addToChecksum(0, group[groupHeaderSize:]))
 	golden.Bytes(t, "group", group)
 
 	gotHeader, intact := readGroupHeader(group, 7, 8)
@@ -169,7 +175,13 @@ func TestTheFormatIsFrozen(t *testing.T) {
 	require.True(t, intact && whole)
 	require.Equal(t, header, gotHeader)
 	require.Equal(t, want, got)
-	require.Equal(t, "batch", string(group[groupHeaderSize+entryHeaderSize:]))
+	require.Equal(t, payload, group[groupHeaderSize+entryHeaderSize:])
+	for bit := range 8 * len(group) {
+		damaged := slices.Clone(group)
+		damaged[bit/8] ^= 1 << (bit % 8)
+		_, intact = readGroupHeader(damaged, 7, 8)
+		require.False(t, intact, "bit %d", bit)
+	}
 	_, intact = readGroupHeader(group, 7, 9)
 	require.False(t, intact, "a group of an earlier generation")
 }

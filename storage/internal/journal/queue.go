@@ -17,7 +17,8 @@ const (
 type group struct {
 	number uint64
 	// data starts with room for the header. Its memory suits direct I/O.
-	data []byte
+	data     []byte
+	checksum uint32
 	// weight is the sum of weightOf over the entries.
 	weight    int64
 	progress  []progress

@@ -149,8 +149,8 @@ func (s *scanner) addGroup(h groupHeader, f *recoveredFile, data []byte, positio
 	f.weight += end - f.used
 	r.journal.queue.last, f.lastGroup, f.used = h.number, h.number, end
 	for at := position + groupHeaderSize; at < position+h.size; {
-		e, ok := readEntry(data[at : position+h.size])
-		if !ok {
+		e, _ := readEntry(data[at : position+h.size]) // The group's checksum has shown that it is whole.
+		if e.Kind < Created || e.Kind > deleted {
 			return fmt.Errorf("%s has an entry of %w", f.name(), frame.ErrNewer)
 		}
 		r.addEntry(RecoveredEntry{e, f, int64(at + entryHeaderSize)})

@@ -220,7 +220,9 @@ func (s *Stream) add(e Entry, payload []byte) {
 		e.Sequence = s.latest.Sequence
 	}
 	g := j.queue.groupWithRoom(entryHeaderSize+len(payload), j.limits.GroupBytes)
+	start := len(g.data)
 	g.data = append(e.appendTo(g.data), payload...)
+	g.checksum = addToChecksum(g.checksum, g.data[start:])
 	g.weight += weightOf(len(payload))
 	if s.group.number != g.number {
 		s.group.number, s.group.index = g.number, len(g.progress)

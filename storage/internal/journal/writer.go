@@ -73,7 +73,7 @@ func (j *Journal) write(f *file, groups []*group, synced uint64) error {
 	position := f.used
 	for _, g := range groups {
 		size := len(g.data)
-		groupHeader{size, j.id, f.Generation, g.number, synced}.seal(g.data)
+		groupHeader{size, j.id, f.Generation, g.number, synced}.seal(g.data, g.checksum)
 		blocks := g.data[:padded(size)]
 		clear(blocks[size:])
 		if _, err := f.open.WriteAt(blocks, position); err != nil {
