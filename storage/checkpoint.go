@@ -142,6 +142,8 @@ type dirtyState struct {
 	lastAppend         atomic.Int64 // the time of the last append, or 0 once the log is idle
 	replayBytes        atomic.Int64 // the bytes of batches past the recovery point
 	savedHighWatermark atomic.Int64
+	// writtenBackAt is the time of the last writeback, and writtenBackBytes what replayBytes was then.
+	writtenBackAt, writtenBackBytes atomic.Int64
 	// urgent asks for a checkpoint in the checkpointer's next round.
 	urgent atomic.Bool
 }
@@ -174,6 +176,18 @@ func (d *dirtyState) reset(highWatermark int64) {
 	d.urgent.Store(false)
 	d.since.Store(0)
 	d.replayBytes.Store(0)
+	d.writtenBackBytes.Store(0)
+}
+
+func (d *dirtyState) onWriteback() {
+	d.writtenBackAt.Store(d.now().UnixMilli())
+	d.writtenBackBytes.Store(d.replayBytes.Load())
+}
+
+// dueForWriteback reports whether enough bytes have waited long enough to be written back.
+func (d *dirtyState) dueForWriteback(now int64) bool {
+	return d.replayBytes.Load()-d.writtenBackBytes.Load() >= pacedReplayBytes &&
+		now-max(d.since.Load(), d.writtenBackAt.Load()) >= writebackAfter.Milliseconds()
 }
 
 func (d *dirtyState) unsaved(highWatermark int64) bool {

@@ -19,6 +19,11 @@ const (
 	minCheckpointerInterval = 5 * time.Millisecond
 	// checkpointWorkers limits the checkpoints that compete with appends for one disk.
 	checkpointWorkers = 8
+	// A log with at least pacedReplayBytes to replay is checkpointed at the pace of the directory's
+	// writeback, by one of pacedWorkers. Pacing ends at overdueFactor times the limits on replay.
+	pacedReplayBytes = 256 << 10
+	pacedWorkers     = 2
+	overdueFactor    = 2
 	// idleAfter is how long after its last use a log gives up its buffers and open files.
 	idleAfter = 30 * time.Second
 
@@ -52,6 +57,8 @@ type checkpointer struct {
 	guard     *diskguard.Guard
 	syncQueue *workqueue.Queue[*Log]
 	tasks     *workqueue.Queue[checkpointTask]
+	paced     *workqueue.Queue[checkpointTask]
+	pacer     *writebackPacer
 	total     *replayTotal
 	// wakeUp starts a round before the interval is over.
 	wakeUp chan struct{}
@@ -79,12 +86,40 @@ const (
 	taskCheckpoint taskKind = iota
 	taskAdvanceLogStart
 	taskReleaseIdle
+	taskWriteBack
 )
 
 func newCheckpointer(options *Options, guard *diskguard.Guard, syncQueue *workqueue.Queue[*Log], total *replayTotal) *checkpointer {
 	c := &checkpointer{options: options, guard: guard, syncQueue: syncQueue, total: total, wakeUp: make(chan struct{}, 1)}
-	c.tasks = workqueue.New(checkpointWorkers, c.runTask)
+	c.tasks, c.paced, c.pacer = workqueue.New(checkpointWorkers, c.runTask), workqueue.New(pacedWorkers, c.runPaced), newWritebackPacer()
 	return c
+}
+
+// queueCheckpoint has a log that has that many bytes to replay checkpointed.
+func (c *checkpointer) queueCheckpoint(l *Log, replayBytes int64) {
+	if replayBytes >= pacedReplayBytes && !c.isOverdue(l) {
+		c.paced.SubmitIfAbsent(checkpointTask{l, taskCheckpoint})
+	} else {
+		c.tasks.SubmitIfAbsent(checkpointTask{l, taskCheckpoint})
+	}
+}
+
+func (c *checkpointer) isOverdue(l *Log) bool {
+	limit := overdueFactor * c.options.checkpointBytes
+	return l.local.dirty.replayBytes.Load() >= limit || c.total.bytes.Load() >= totalReplayFactor*limit
+}
+
+// runPaced skips a log that has had a checkpoint since it was queued.
+func (c *checkpointer) runPaced(task checkpointTask) error {
+	l := task.log
+	overdue := func() bool { return c.isOverdue(l) }
+	switch {
+	case c.draining.Load() || l.local.dirty.replayBytes.Load() < pacedReplayBytes:
+		return nil
+	case task.kind == taskWriteBack:
+		return l.writeBack(overdue)
+	}
+	return l.pacedCheckpoint(overdue)
 }
 
 func (c *checkpointer) runTask(task checkpointTask) error {
@@ -103,6 +138,7 @@ func (c *checkpointer) runTask(task checkpointTask) error {
 // drain waits for the queued tasks, before the logs are closed.
 func (c *checkpointer) drain() {
 	c.draining.Store(true)
+	c.paced.Wait()
 	c.tasks.Wait()
 }
 
@@ -127,6 +163,7 @@ func (c *checkpointer) onFlushMs(flushMs int64) {
 // onAppend starts a round at once if an append of size bytes has taken a log to the limit of what
 // it may have to replay.
 func (c *checkpointer) onAppend(size, replayBytes int64) {
+	c.pacer.appended.Add(size)
 	if limit := c.options.checkpointBytes; replayBytes >= limit && replayBytes-size < limit {
 		notify.Poke(c.wakeUp)
 	}
@@ -149,12 +186,13 @@ func (c *checkpointer) run(ctx context.Context) {
 // round queues what each watched log needs, and returns the time until the next round.
 func (c *checkpointer) round() time.Duration {
 	c.guard.Expire()
+	c.pacer.adjust()
 	c.mu.Lock()
 	c.watched, c.added = append(c.watched, c.added...), nil
 	c.mu.Unlock()
 
 	now, limit := c.options.nowMs(), c.replayLimit()
-	byAge, pauseMs := maxQueuedByAge-c.tasks.Len(), checkpointerInterval.Milliseconds()
+	byAge, pauseMs := maxQueuedByAge-c.tasks.Len()-c.paced.Len(), checkpointerInterval.Milliseconds()
 	var replayBytes int64
 	c.watched = slices.DeleteFunc(c.watched, func(l *Log) bool {
 		// A log that has moved is watched in its new directory.
@@ -174,10 +212,12 @@ func (c *checkpointer) round() time.Duration {
 		replayBytes += bytes
 		switch {
 		case dirty.urgent.Load() || bytes >= limit:
-			c.tasks.SubmitIfAbsent(checkpointTask{l, taskCheckpoint})
+			c.queueCheckpoint(l, bytes)
 		case byAge > 0 && dirty.dueByAge(now):
 			byAge--
-			c.tasks.SubmitIfAbsent(checkpointTask{l, taskCheckpoint})
+			c.queueCheckpoint(l, bytes)
+		case dirty.dueForWriteback(now):
+			c.paced.SubmitIfAbsent(checkpointTask{l, taskWriteBack})
 		case dirty.becameIdle(now):
 			c.tasks.SubmitIfAbsent(checkpointTask{l, taskReleaseIdle})
 		case dirty.settled(l.HighWatermark()):

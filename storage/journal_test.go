@@ -72,6 +72,7 @@ func TestOneSyncCoversTheCreationEpochsAndAppendsOfManyLogs(t *testing.T) {
 	f.awaitJournals()
 	entered, release := f.holdSyncs(func(string) bool { return true })
 	f.fill(1)
+	f.RequestFlush(func(error) {})
 	<-entered
 	var logs []*Log
 	for partition := range int32(100) {
@@ -152,6 +153,7 @@ func TestATruncationOvertakesTheJournal(t *testing.T) {
 	f.awaitJournals()
 	entered, release := f.holdSyncs(inJournal)
 	f.fill(3)
+	f.RequestFlush(func(error) {})
 	<-entered
 	f.fill(3)
 	require.NoError(t, f.TruncateTo(1))

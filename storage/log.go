@@ -69,7 +69,7 @@ func newLog(d *LogDir, id ID, dir string) *Log {
 	l.location.Store(&location{d, dir})
 	l.config.Store(unconfigured())
 	l.local.init(id, logFiles{dir: dir, shared: d.shared}, d.options, func() { l.LogDir().checkpointer.watch(l) })
-	l.local.dirJournal, l.local.journalLog = &d.journal, journal.Log{Flushed: &l.local.flushes.flushed, Checkpoint: l.checkpoint}
+	l.local.dirJournal, l.local.journalLog = &d.journal, journal.Log{Flushed: &l.local.flushes.flushed, Checkpoint: l.pacedCheckpoint}
 	return l
 }
 

@@ -96,6 +96,14 @@ func (f *watchedFile) WriteAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
+func (f *watchedFile) WriteBack(offset, length int64) error {
+	operations := &f.disk.operations
+	operations.syncing.Add(length)
+	defer operations.syncing.Add(-length)
+	defer operations.begin().end()
+	return f.File.WriteBack(offset, length)
+}
+
 func (f *watchedFile) Sync() error {
 	operations, size := &f.disk.operations, f.unsynced.Swap(0)
 	operations.syncing.Add(size)

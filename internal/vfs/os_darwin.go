@@ -5,8 +5,8 @@ import "golang.org/x/sys/unix"
 // directFlag is zero, because macOS has no such flag.
 const directFlag = 0
 
-// StartWriteback does nothing, because macOS has no call for it.
-func (osFile) StartWriteback(_, _ int64) {}
+// WriteBack does nothing, because macOS has no call for it.
+func (osFile) WriteBack(_, _ int64) error { return nil }
 
 // Reserve does nothing, because APFS writes every change to new blocks anyway.
 func (osFile) Reserve(_, _ int64) {}

@@ -25,9 +25,14 @@ func (f osFile) Reserve(offset, length int64) {
 	_ = unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, offset, length)
 }
 
-// StartWriteback does not wait, and so leaves any error of the writeback for the next Sync to report.
-func (f osFile) StartWriteback(offset, length int64) {
-	_ = unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
+// WriteBack does nothing where a sandbox lacks or forbids the system call.
+func (f osFile) WriteBack(offset, length int64) error {
+	switch err := unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE|unix.SYNC_FILE_RANGE_WAIT_AFTER); err {
+	case nil, unix.EINTR, unix.ENOSYS, unix.EOPNOTSUPP, unix.EPERM:
+		return nil
+	default:
+		return &fs.PathError{Op: "sync_file_range", Path: f.Name(), Err: err}
+	}
 }
 
 func blockSize(stat *unix.Statfs_t) int64 { return int64(stat.Frsize) } //nolint:unconvert // it is narrower on some processors

@@ -85,9 +85,9 @@ type File interface {
 	Truncate(size int64) error
 	// Reserve is a hint that the range will be written. It does not change the size.
 	Reserve(offset, length int64)
-	// StartWriteback is a hint that the range should go to the disk soon, so that a later Sync has
-	// little left to do. It makes nothing durable.
-	StartWriteback(offset, length int64)
+	// WriteBack sends a range to the disk and waits for it, so that a later Sync has less to do. It makes
+	// nothing durable. An error is as final as one of Sync, which will not report it again.
+	WriteBack(offset, length int64) error
 	// Descriptor is the operating system's number for the file, if it has one.
 	Descriptor() (fd int, ok bool)
 }

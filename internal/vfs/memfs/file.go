@@ -88,5 +88,5 @@ func (f *file) Reserve(offset, length int64) {
 	}
 }
 
-func (*file) StartWriteback(_, _ int64) {}
-func (*file) Descriptor() (int, bool)   { return 0, false }
+func (f *file) WriteBack(_, _ int64) error { return f.do(WriteBack, func() error { return nil }) }
+func (*file) Descriptor() (int, bool)      { return 0, false }

@@ -21,16 +21,17 @@ type Op string
 
 // The operations that reach a Hook.
 const (
-	Open     Op = "open"
-	Read     Op = "read"
-	Write    Op = "write"
-	Truncate Op = "truncate"
-	Sync     Op = "sync"
-	Mkdir    Op = "mkdir"
-	Rename   Op = "rename"
-	Remove   Op = "remove"
-	SyncDir  Op = "syncdir"
-	Space    Op = "space"
+	Open      Op = "open"
+	Read      Op = "read"
+	Write     Op = "write"
+	Truncate  Op = "truncate"
+	Sync      Op = "sync"
+	WriteBack Op = "writeback"
+	Mkdir     Op = "mkdir"
+	Rename    Op = "rename"
+	Remove    Op = "remove"
+	SyncDir   Op = "syncdir"
+	Space     Op = "space"
 )
 
 // Hook runs before an operation, with no lock held. An error fails the operation.

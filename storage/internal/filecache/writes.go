@@ -1,6 +1,10 @@
 package filecache
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/ikada-io/ikada/internal/vfs"
+)
 
 // The kernel writes a file's pages to the disk in the background, and keeps a failure with the inode
 // until a sync collects it. While no descriptor is open it may drop the inode, and with it the
@@ -17,6 +21,8 @@ type writes struct {
 	// were written.
 	from, closedAt, to int64
 	closeFailed        bool
+	// writtenBack is how far WriteBack has come.
+	writtenBack int64
 }
 
 func (w *writes) onAppend(from, to int64) {
@@ -25,6 +31,7 @@ func (w *writes) onAppend(from, to int64) {
 		w.from = from
 	}
 	w.closedAt, w.to = min(w.closedAt, from), to
+	w.writtenBack = min(w.writtenBack, from)
 }
 
 func (w *writes) onClose(err error) {
@@ -52,6 +59,20 @@ func (h *Handle) NoteUnsynced(from, to int64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.writes.onAppend(from, to)
+}
+
+// WriteBack sends up to limit of the unsynced bytes to the disk, oldest first, and returns how many it sent.
+// It must not run beside Sync or a truncation.
+func (h *Handle) WriteBack(limit int64) (int64, error) {
+	h.mu.Lock()
+	from := max(h.writes.from, h.writes.writtenBack)
+	length := max(0, min(h.writes.to-from, limit))
+	h.writes.writtenBack = from + length
+	h.mu.Unlock()
+	if length == 0 {
+		return 0, nil
+	}
+	return length, h.Use(func(f vfs.File) error { return f.WriteBack(from, length) })
 }
 
 // Sync makes the file durable. If the file has been closed since an Append that no Sync has covered,

@@ -35,19 +35,19 @@ func (j *Journal) checkpointLogs(pins []pin) bool {
 		next    atomic.Int64
 		workers errgroup.Group
 	)
-	state := func(p pin) (holds, urgent bool) {
+	holds := func(p pin) bool {
 		j.mu.Lock()
 		defer j.mu.Unlock()
-		return p.holds(), len(j.ring.ready) == 0
+		return p.holds()
 	}
 	var work func() error
 	work = func() error {
 		for i := next.Add(1) - 1; i < int64(len(pins)); i = next.Add(1) - 1 {
-			if holds, urgent := state(pins[i]); holds {
-				if urgent {
+			if holds(pins[i]) {
+				if j.isShortOfFiles() {
 					workers.TryGo(work)
 				}
-				_ = pins[i].stream.log.Checkpoint() // The log reports its own failure.
+				_ = pins[i].stream.log.Checkpoint(j.isShortOfFiles) // The log reports its own failure.
 			}
 		}
 		return nil
@@ -57,5 +57,12 @@ func (j *Journal) checkpointLogs(pins []pin) bool {
 		workers.Go(work)
 	}
 	_ = workers.Wait() // The workers return no error.
-	return slices.ContainsFunc(pins, func(p pin) bool { holds, _ := state(p); return holds })
+	return slices.ContainsFunc(pins, holds)
+}
+
+// isShortOfFiles reports whether the writer will wait for checkpoints once it has filled its file.
+func (j *Journal) isShortOfFiles() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return len(j.ring.ready) == 0
 }

@@ -89,7 +89,7 @@ func (j *Journal) start(work func()) {
 	}()
 }
 
-// Wait blocks until the journal has nothing to do.
+// Wait blocks until the journal has written what it can, and has nothing more to do.
 func (j *Journal) Wait() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -97,6 +97,7 @@ func (j *Journal) Wait() {
 }
 
 func (j *Journal) waitLocked() {
+	j.startWriter()
 	for j.running > 0 {
 		j.stopped.Wait()
 	}
@@ -149,7 +150,6 @@ func (j *Journal) Tick() {
 // they have all taken a checkpoint, the next Open has nothing to read.
 func (j *Journal) Close() error {
 	j.mu.Lock()
-	j.startWriter()
 	j.waitLocked()
 	wasUsable := j.usable
 	j.usable, j.closed = false, true

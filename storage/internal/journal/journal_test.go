@@ -41,7 +41,7 @@ type testLog struct {
 	end     int64
 }
 
-func (l *testLog) asLog() Log { return Log{&l.flushed, func() error { return nil }} }
+func (l *testLog) asLog() Log { return Log{&l.flushed, func(func() bool) error { return nil }} }
 
 func (l *testLog) append(text string) {
 	l.end++
@@ -99,6 +99,7 @@ func duringSync(files *memfs.FS, l *testLog, add func(), onNextSync func()) {
 		return nil
 	})
 	l.append("first")
+	l.WhenDurable(func(error) {})
 	<-entered
 	add()
 	close(gate)

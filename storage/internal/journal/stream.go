@@ -6,8 +6,9 @@ import "sync/atomic"
 type Log struct {
 	// Flushed is the log's flushed offset, which the journal raises.
 	Flushed *atomic.Int64
-	// Checkpoint takes a checkpoint, which ends with a call of Stream.Checkpointed.
-	Checkpoint func() error
+	// Checkpoint takes a checkpoint, which ends with a call of Stream.Checkpointed. It may take its time
+	// until urgent returns true.
+	Checkpoint func(urgent func() bool) error
 }
 
 // Stream is one log's part of the journal. The log calls Append, AppendEpochs, Bypass, Mark and
@@ -232,7 +233,10 @@ func (s *Stream) add(e Entry, payload []byte) {
 	if p.sequence = s.latest.Sequence; e.Flushed {
 		p.flushed = max(p.flushed, e.End.Offset)
 	}
-	j.startWriter()
+	// Batches come in bursts that end with a call of WhenDurable, and one sync should cover a whole burst.
+	if e.Kind != Batches || len(g.data) >= j.limits.BypassBytes {
+		j.startWriter()
+	}
 }
 
 // raise is called under journal.mu, so it cannot overtake a cancellation. A log that is leaving the
