@@ -103,13 +103,16 @@ func (f *futureLog) empty() error {
 
 // discard durably gives the future log up. What it cannot remove, the next Open finds again.
 func (f *futureLog) discard() {
-	d, deleted := f.logDir, strings.TrimSuffix(f.dir, futureSuffix)+deletedSuffix
-	if f.dir == "" || d.Failure() != nil {
-		return
+	if deleted, ok := f.rename(deletedSuffix); ok {
+		f.logDir.deleter.add(deleted)
 	}
-	if f.failed(d.files.Rename(f.dir, deleted)) == nil && f.failed(d.files.SyncDir(filepath.Dir(f.dir))) == nil {
-		d.deleter.add(deleted)
-	}
+}
+
+// rename durably gives the future log's directory another suffix, and reports whether that worked.
+func (f *futureLog) rename(suffix string) (path string, ok bool) {
+	d, path := f.logDir, strings.TrimSuffix(f.dir, futureSuffix)+suffix
+	return path, f.dir != "" && d.Failure() == nil &&
+		f.failed(d.files.Rename(f.dir, path)) == nil && f.failed(d.files.SyncDir(filepath.Dir(f.dir))) == nil
 }
 
 // failed returns err, an error of the target's disk. It fails that directory, unless the disk is only

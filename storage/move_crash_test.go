@@ -247,6 +247,48 @@ func TestTheSourceOfAMoveIsKeptIfItsTargetIsLost(t *testing.T) {
 	f.stop()
 }
 
+func TestTheTargetOfAMoveIsKeptIfItsSourceIsLost(t *testing.T) {
+	t.Parallel()
+	f := newFlushedFixture(t)
+	f.failLastStepOfMove()
+	f.stop()
+	require.NoError(t, f.memory().Remove("/a"))
+	manager, err := Open(f.options)
+	require.NoError(t, err)
+	require.NoError(t, manager.Start())
+	_, err = manager.Create(testID, f.config)
+	require.NoError(t, err)
+	require.NoError(t, manager.Close(0))
+
+	f.openOn(f.options.FS)
+	kept := f.logDirsIn("/b")
+	require.True(t, len(kept) == 1 && hasRenamedSuffix(kept[0], straySuffix), kept)
+	f.stop()
+}
+
+func TestALogThatWinsOverAnotherStaysUntrustedAfterACrash(t *testing.T) {
+	t.Parallel()
+	f := newFlushedFixture(t)
+	require.NoError(t, f.manager.Start())
+	require.NoError(t, f.manager.Close(1))
+	meanwhile := optionsFor(f.memory(), "/b")
+	manager, err := Open(meanwhile)
+	require.NoError(t, err)
+	_, err = manager.Create(testID, f.config)
+	require.NoError(t, err)
+	require.NoError(t, manager.Close(0))
+
+	f.options.Identities = map[string]DirIdentity{"/a": {Returned: true}}
+	for range 2 {
+		f.manager, err = Open(f.options)
+		require.NoError(t, err)
+		kept := f.manager.Logs()[0]
+		require.EqualValues(t, 3, kept.LogEndOffset())
+		require.False(t, kept.FlushedAllAcknowledged() || kept.LogDir().HadCleanShutdown())
+		f.options.FS = f.loseUnsynced()
+	}
+}
+
 func TestASourceThatIsRestoredFromBeforeTheMoveBecomesAStray(t *testing.T) {
 	t.Parallel()
 	f := newFlushedFixture(t)

@@ -120,8 +120,28 @@ func (m *LogManager) completeMove(source movedSource, future *futureLog, id ID) 
 	return l
 }
 
+// outlived reports whether f is the complete copy of a log that l has since replaced. It may then hold
+// records that exist nowhere else.
+func (f *futureLog) outlived(l *Log) bool {
+	saved, err := f.files().readCheckpoint()
+	if err != nil {
+		return false
+	}
+	present := l.view().segments
+	withRecords := slices.DeleteFunc(saved.Segments, func(s segment.Checkpoint) bool { return s.Info.Size == 0 })
+	return len(withRecords) > 0 && !slices.ContainsFunc(withRecords, func(s segment.Checkpoint) bool {
+		own := present.For(s.Info.BaseOffset).Info()
+		return own.BaseOffset == s.Info.BaseOffset && own.FirstWrite == s.Info.FirstWrite
+	})
+}
+
 // resumeMove deals with a future log that has no moved marker. l is its log, or nil if none was found.
 func (m *LogManager) resumeMove(future *futureLog, l *Log) {
+	if l != nil && future.outlived(l) {
+		m.options.Logger.Warn("the directory that a log was moving from is gone; the copy is kept with the suffix -stray", zap.String("dir", future.dir))
+		future.rename(straySuffix)
+		return
+	}
 	if l != nil && l.LogDir() != future.logDir && m.mover.moves[l] == nil {
 		m.addMove(l, future)
 		return

@@ -104,12 +104,21 @@ func (m *LogManager) resolveDuplicates(logs []*Log) (outdated []*Log, err error)
 	for _, l := range outdated {
 		// An old log may have won only because a crash has cut the new one short, so it vouches for nothing.
 		if kept := seen[l.ID()]; kept.LogDir().identity.Returned && !kept.supersedes(l) {
-			kept.flushedAllAtOpen, kept.LogDir().cleanShutdownEpoch = false, 0
+			if err := kept.withdrawClaims(); err != nil {
+				return nil, &DirError{kept.LogDir().path, err}
+			}
 		}
 		m.options.Logger.Warn("a directory has returned, and a partition has two logs; the one that lags is kept with the suffix -stray",
 			zap.String("dir", l.Dir()), zap.String("in_use", seen[l.ID()].Dir()))
 	}
 	return outdated, nil
+}
+
+// withdrawClaims durably takes back what says that the log has all that it acknowledged, since the next
+// Open will not see the reason again.
+func (l *Log) withdrawClaims() error {
+	l.flushedAllAtOpen, l.LogDir().cleanShutdownEpoch = false, 0
+	return errors.Join(l.updateAndCheckpoint(func() { l.local.flushes.beforeEveryAck = false }), l.LogDir().removeCleanShutdownMarker())
 }
 
 // closeDirs closes the logs of every directory. With a positive brokerEpoch, it leaves a clean-shutdown
