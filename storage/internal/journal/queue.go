@@ -45,6 +45,8 @@ type queue struct {
 
 	// writing means that the writer is running.
 	writing bool
+	// shared means that the last durable group had entries of several logs.
+	shared bool
 	// confirmed is false while the last durable group has entries. tickedAt is durable as of the last Tick.
 	confirmed bool
 	tickedAt  uint64

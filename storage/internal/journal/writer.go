@@ -1,5 +1,14 @@
 package journal
 
+import "runtime"
+
+// A sync costs the processor about the same whatever it covers, so the writer lets a group below
+// smallGroupBytes grow for up to maxYields turns.
+const (
+	smallGroupBytes = 64 << 10
+	maxYields       = 4
+)
+
 // startWriter starts the writer if it has work and is not running. The caller holds mu.
 func (j *Journal) startWriter() {
 	if q := &j.queue; j.usable && !q.writing && len(q.groups)+len(q.due) > 0 {
@@ -28,6 +37,7 @@ func (j *Journal) runWriter() {
 			clear(due)
 			j.mu.Lock()
 		}
+		j.letGroupGrow()
 		if groups = j.takeGroups(groups[:0]); len(groups) > 0 {
 			f, synced := j.ring.current, q.durable
 			j.mu.Unlock()
@@ -40,6 +50,23 @@ func (j *Journal) runWriter() {
 			q.writing = false
 			return
 		}
+	}
+}
+
+// letGroupGrow yields the processor for as long as that adds entries to a small group. It waits only for
+// work that is ready to run, so it costs an idle machine nothing, and on a busy one it saves syncs. It does
+// not yield after a group of one log, which may be all that a lone producer has. The caller holds mu.
+func (j *Journal) letGroupGrow() {
+	q := &j.queue
+	for turn, size := 0, 0; turn < maxYields && q.shared && len(q.groups) == 1; turn++ {
+		before := size
+		if size = len(q.groups[0].data); size == before || size >= smallGroupBytes {
+			return
+		}
+		j.mu.Unlock()
+		runtime.Gosched()
+		yieldThread()
+		j.mu.Lock()
 	}
 }
 
@@ -94,7 +121,7 @@ func (j *Journal) onDurable(f *file, groups []*group) {
 		}
 		size := int64(padded(len(g.data)))
 		f.used, f.weight, f.lastGroup = f.used+size, f.weight+max(size, g.weight), g.number
-		q.durable, q.confirmed = g.number, len(g.progress) == 0
+		q.durable, q.confirmed, q.shared = g.number, len(g.progress) == 0, len(g.progress) > 1
 	}
 	q.finishTaken()
 }
