@@ -127,7 +127,7 @@ func TestABrokerWaitsOutAShortageOfDescriptorsAtEveryOperation(t *testing.T) {
 	defer cancel()
 	ports, err := testport.Reserve()
 	require.NoError(t, err)
-	defer ports.Release()
+	defer func() { require.NoError(t, ports.Release()) }()
 	short, memory := &shortage{attempts: map[[2]string]int{}, refused: map[string]bool{}}, memfs.New(1<<40)
 	machine := env.Env{FS: shortFS{memory, short}, Network: shortNetwork{shortage: short}, Rand: env.SeededRand(1)}
 	core, logged := observer.New(zap.WarnLevel)

@@ -111,7 +111,7 @@ func (l fetchServerLeader) Attach(f *fetchserver.Follower) bool {
 		if earlier.Member().BrokerEpoch > member.BrokerEpoch {
 			return false
 		}
-		attached.displaced = append(earlier.displaced, earlier.Follower)
+		attached.displaced = append(slices.Clip(earlier.displaced), earlier.Follower)
 		l.dropFollower(i)
 	}
 	l.followers = append(l.followers, attached)

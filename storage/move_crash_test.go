@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -173,7 +174,7 @@ func TestADiskThatFailsAtAnyPointOfAMoveLosesNothing(t *testing.T) {
 				var operations atomic.Int64
 				f.memory().SetHook(func(op memfs.Op, path string) error {
 					takesSpace := op == memfs.Write || op == memfs.Mkdir || op == memfs.Open
-					if strings.HasPrefix(path, fault.dir) && (takesSpace || fault.err == syscall.EIO) && operations.Add(1) > healthy {
+					if strings.HasPrefix(path, fault.dir) && (takesSpace || errors.Is(fault.err, syscall.EIO)) && operations.Add(1) > healthy {
 						return fault.err
 					}
 					return nil
@@ -184,7 +185,7 @@ func TestADiskThatFailsAtAnyPointOfAMoveLosesNothing(t *testing.T) {
 				}
 				failed = operations.Load() > healthy
 				f.memory().SetHook(nil)
-				if fault.err == syscall.ENOSPC {
+				if errors.Is(fault.err, syscall.ENOSPC) {
 					require.NoError(t, f.dir("/b").Failure())
 				}
 				if f.LogDir().Failure() == nil {

@@ -84,7 +84,7 @@ func isFailedWrite(err error) bool {
 	if ok && strings.Contains(failed.Op, "sync") {
 		return true
 	}
-	return errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EIO) && !(ok && failed.Op == "read")
+	return errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EIO) && (!ok || failed.Op != "read")
 }
 
 // lacksRoom reports whether an operation failed for lack of space or inodes, or because of a quota.

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -48,7 +49,7 @@ func (h *logHandler) alterReplicaLogDirs(ctx context.Context, c *caller, request
 		for i, p := range partitions {
 			starts.Go(func() error {
 				errs[i] = h.moveReplica(ctx, p, targets[p])
-				if errs[i] == error(kerr.ReplicaNotAvailable) { // Tools ask before the replica exists.
+				if errors.Is(errs[i], kerr.ReplicaNotAvailable) { // Tools ask before the replica exists.
 					return nil
 				}
 				return errs[i]

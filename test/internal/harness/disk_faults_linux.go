@@ -30,7 +30,7 @@ func (d *Disk) Fill(leave int64) error {
 		if err != nil {
 			return err
 		}
-		defer unix.Close(ballast)
+		defer func() { _ = unix.Close(ballast) }()
 		var file unix.Stat_t
 		var space unix.Statfs_t
 		// Syncing settles the space of delayed writes and of deleted files.

@@ -48,7 +48,7 @@ func newDetachedTmpfs(size int64) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(config)
+	defer func() { _ = unix.Close(config) }()
 	if err := errors.Join(unix.FsconfigSetString(config, "size", strconv.FormatInt(size, 10)), unix.FsconfigCreate(config)); err != nil {
 		return nil, err
 	}

@@ -94,7 +94,7 @@ func (t *Trial) loadUntil(ctx context.Context, generator *load.Generator, fault 
 	rate := float64(written) / 1e6 / time.Since(start).Seconds()
 	err := fault()
 	stop()
-	<-ended // with the error of a broken connection
+	_ = <-ended // It is the error of a broken connection.
 	return rate, err
 }
 
