@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -33,6 +34,8 @@ type dialer struct {
 	life    context.Context
 	end     context.CancelFunc
 	probing sync.WaitGroup
+	// silentDials counts the dials that have failed because the address was silent.
+	silentDials atomic.Int64
 
 	mu     sync.Mutex
 	probes map[string]*probe // the latest of each address
@@ -76,6 +79,9 @@ func (d *dialer) close() {
 
 func (d *dialer) dial(ctx context.Context, _, address string) (net.Conn, error) {
 	if err := d.await(ctx, address, probeWait); err != nil {
+		if Silent(err) {
+			d.silentDials.Add(1)
+		}
 		return nil, err
 	}
 	conn, err := d.connect(ctx, address)

@@ -25,11 +25,11 @@ var (
 		return slices.DeleteFunc(topics.Names(), func(name string) bool { return topics[name].Err != nil }), err
 	}}
 	Groups = Names{"group", "group", func(ctx context.Context, c *Client) ([]string, error) {
-		groups, err := c.Admin.ListGroups(ctx)
+		groups, err := c.ListGroups(ctx)
 		return groups.Groups(), err
 	}}
 	Transactions = Names{"transactional ID", "txn", func(ctx context.Context, c *Client) ([]string, error) {
-		listed, err := c.Admin.ListTransactions(ctx, nil, nil)
+		listed, err := c.ListTransactions(ctx, nil)
 		return listed.TransactionalIDs(), err
 	}}
 )

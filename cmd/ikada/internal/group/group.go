@@ -54,7 +54,7 @@ JSON: an array of {` + summaryFields + `}.`,
 	}
 	printer := output.AddFlag(cmd)
 	cluster.Handle(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
-		groups, err := c.Admin.ListGroups(ctx)
+		groups, err := c.ListGroups(ctx)
 		if err != nil {
 			return fmt.Errorf("cannot list groups: %w", err)
 		}

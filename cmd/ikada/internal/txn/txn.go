@@ -77,7 +77,7 @@ func transactionTable(transactions ...transaction) *output.Table {
 // list gives the transactional IDs in some states, or in any, by name.
 func list(ctx context.Context, c *client.Client, states []string) ([]transaction, error) {
 	transactions := []transaction{}
-	listed, err := c.Admin.ListTransactions(ctx, nil, states)
+	listed, err := c.ListTransactions(ctx, states)
 	if err == nil && len(listed) > 0 {
 		var described kadm.DescribedTransactions
 		described, err = c.Admin.DescribeTransactions(ctx, listed.TransactionalIDs()...)
