@@ -174,7 +174,8 @@ func TestAReplicaOfAFailedDirectoryCanBeMadeAgainOnAnother(t *testing.T) {
 	mount := d.unmount()
 	d.awaitProblem(d.second + " of broker 1 has failed")
 	d.awaitPartition("orders", 2, 1, 2)
-	require.Equal(t, []int32{2}, d.partitions("orders")[0].ISR)
+	// Each request may reach another broker, which may not have applied the change yet.
+	eventually.True(t, "the replica has left the ISR", func() bool { return slices.Equal(d.partitions("orders")[0].ISR, []int32{2}) })
 	d.awaitPartition("beside-orders", 1, 1, 2)
 
 	require.NoError(t, d.reassign("orders", 2))
