@@ -324,3 +324,16 @@ func TestIndexesAreRebuilt(t *testing.T) {
 		}
 	}
 }
+
+func TestHolesThatAPowerCutLeavesInANewLogAreCutOff(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plain(0))
+	require.NoError(t, f.AssignEpochStartOffset(0, 0))
+	f.fill(5)
+	f.options.FS = f.memory().Kill()
+	f.remove(f.path(stateFile))
+	f.flip(f.file(0, segment.LogSuffix), 2*filledSize+80)
+	f.openOn(f.memory())
+	require.Len(t, f.batches(), 2)
+	require.EqualValues(t, 2, f.LogEndOffset())
+}

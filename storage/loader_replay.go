@@ -2,6 +2,7 @@ package storage
 
 import (
 	"errors"
+	"io/fs"
 	"slices"
 
 	"go.uber.org/zap"
@@ -180,6 +181,13 @@ func (r *loader) rebuildWithoutCheckpoint() error {
 	return r.removeUnlisted()
 }
 
+// mayNeverHaveSynced reports whether a power cut alone explains the lack of a checkpoint. Without a journal it
+// can take the empty log.state from a log that has never rolled, and leave holes between its batches.
+func (r *loader) mayNeverHaveSynced() bool {
+	_, err := r.files.fs().Size(r.files.path(stateFile))
+	return errors.Is(err, fs.ErrNotExist) && !r.cleanShutdown && r.log.dirJournal.recovery == nil && slices.Equal(r.basesAfter(none), []int64{0})
+}
+
 // rebuildActive replays the active segment. Bytes that cannot be read count as corruption if sound
 // batches or later segments follow, and as a torn tail otherwise.
 func (r *loader) rebuildActive(later []int64) error {
@@ -188,7 +196,7 @@ func (r *loader) rebuildActive(later []int64) error {
 		return err
 	}
 	size := r.sizes[active.BaseOffset()]
-	for kept := true; kept && active.Info().Size < size; {
+	for kept := !r.mayNeverHaveSynced(); kept && active.Info().Size < size; {
 		var err error
 		if kept, err = r.replayPastCorruption(segment.Cursor{Position: size}, epochs.Snapshot{}); err != nil {
 			return err

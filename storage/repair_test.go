@@ -540,7 +540,7 @@ func TestCorruptionPastTheCheckpointLeavesTheLaterTransactionsAsTheyWere(t *test
 		position := len(slices.Concat(f.batches()[:victim]...))
 		f.options.FS = f.loseUnsynced()
 		if f.flip(f.file(0, segment.LogSuffix), position+70); victim == 2 {
-			f.remove(f.path(stateFile))
+			f.flip(f.path(stateFile), 0)
 		}
 		f.openOn(f.memory())
 
