@@ -94,7 +94,7 @@ func (t *Trial) loadUntil(ctx context.Context, generator *load.Generator, fault 
 	rate := float64(written) / 1e6 / time.Since(start).Seconds()
 	err := fault()
 	stop()
-	_ = <-ended // It is the error of a broken connection.
+	<-ended //nolint:errcheck // The fault has broken the connections, so the load ends with an error.
 	return rate, err
 }
 
