@@ -95,7 +95,7 @@ func (d *LogDir) renameLog(dir subdirectory, state, suffix string) (path, change
 			return path, parent, err
 		}
 	}
-	err = vfs.With(d.files, files.path(state), vfs.Ensure, func(vfs.File) error { return nil })
+	err = ensureFile(d.files, files.path(state))
 	return files.dir, files.dir, errors.Join(err, d.files.Rename(files.path(state), files.path(stateFile+suffix)))
 }
 

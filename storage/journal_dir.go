@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -74,7 +73,7 @@ func (j *dirJournal) createIfMissing() {
 	switch created, err := journal.Create(j.options()); {
 	case err == nil:
 		j.current.Store(created)
-	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+	case lacksRoom(err):
 	default:
 		_ = d.fail(fmt.Errorf("creating the journal: %w", err)) // The directory reports it.
 	}

@@ -62,7 +62,7 @@ func (s Slice) OnSendfileError(err error) {
 // read. A missing index is created by the read that needs it, so a full disk is not such an error.
 func (l *Log) failIfUnreadable(err error) {
 	failure, ok := errors.AsType[*fs.PathError](err)
-	if ok && !l.closed.Load() && !errors.Is(failure, syscall.ENOSPC) && !errors.Is(failure, syscall.EDQUOT) {
+	if ok && !l.closed.Load() && !lacksRoom(failure) {
 		_ = l.LogDir().fail(err) // The reader keeps its own error.
 	}
 }
