@@ -2,8 +2,9 @@
 // corrupts their files. It records what the clients saw, and checks that history against the guarantees in
 // docs/reference/guarantees.md.
 //
-// The packages under internal/ divide the work, as in a Jepsen test: workload runs the clients, nemesis
-// injects the faults, disk reads and corrupts files, history records events, and checker finds violations.
+// The work is divided as in a Jepsen test. Under internal/, nemesis injects the faults, and disk reads and
+// corrupts files. Under ../internal/, workload runs the clients, history records events, and checker finds
+// violations.
 package main
 
 import (
@@ -17,9 +18,9 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/ikada-io/ikada/test/faults/internal/checker"
-	"github.com/ikada-io/ikada/test/faults/internal/history"
+	"github.com/ikada-io/ikada/test/internal/checker"
 	"github.com/ikada-io/ikada/test/internal/harness"
+	"github.com/ikada-io/ikada/test/internal/history"
 )
 
 func main() {

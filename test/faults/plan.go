@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/ikada-io/ikada/test/faults/internal/nemesis"
-	"github.com/ikada-io/ikada/test/faults/internal/workload"
+	"github.com/ikada-io/ikada/test/internal/workload"
 )
 
 // A plan is what the command line asks for.

@@ -14,10 +14,10 @@ import (
 
 	"github.com/ikada-io/ikada/internal/secret"
 	"github.com/ikada-io/ikada/test/faults/internal/disk"
-	"github.com/ikada-io/ikada/test/faults/internal/history"
 	"github.com/ikada-io/ikada/test/faults/internal/nemesis"
-	"github.com/ikada-io/ikada/test/faults/internal/workload"
 	"github.com/ikada-io/ikada/test/internal/harness"
+	"github.com/ikada-io/ikada/test/internal/history"
+	"github.com/ikada-io/ikada/test/internal/workload"
 )
 
 // A trial is one cluster, from its start to the reading of its files.

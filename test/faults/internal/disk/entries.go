@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/ikada-io/ikada/internal/batch"
-	"github.com/ikada-io/ikada/test/faults/internal/history"
+	"github.com/ikada-io/ikada/test/internal/history"
 )
 
 // Entries reads what a replica's directory holds below an offset.

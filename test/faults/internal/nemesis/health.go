@@ -11,8 +11,8 @@ import (
 
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/test/faults/internal/disk"
-	"github.com/ikada-io/ikada/test/faults/internal/history"
 	"github.com/ikada-io/ikada/test/internal/harness"
+	"github.com/ikada-io/ikada/test/internal/history"
 )
 
 const (

@@ -18,9 +18,9 @@ import (
 
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/test/faults/internal/disk"
-	"github.com/ikada-io/ikada/test/faults/internal/history"
-	"github.com/ikada-io/ikada/test/faults/internal/workload"
 	"github.com/ikada-io/ikada/test/internal/harness"
+	"github.com/ikada-io/ikada/test/internal/history"
+	"github.com/ikada-io/ikada/test/internal/workload"
 )
 
 const (

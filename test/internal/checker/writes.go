@@ -3,7 +3,7 @@ package checker
 import (
 	"unique"
 
-	"github.com/ikada-io/ikada/test/faults/internal/history"
+	"github.com/ikada-io/ikada/test/internal/history"
 )
 
 // nowhere stands for an offset that is not known.

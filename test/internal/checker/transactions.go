@@ -1,6 +1,6 @@
 package checker
 
-import "github.com/ikada-io/ikada/test/faults/internal/history"
+import "github.com/ikada-io/ikada/test/internal/history"
 
 // transaction is what is known about one transaction.
 type transaction struct {

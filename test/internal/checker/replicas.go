@@ -3,7 +3,7 @@ package checker
 import (
 	"fmt"
 
-	"github.com/ikada-io/ikada/test/faults/internal/history"
+	"github.com/ikada-io/ikada/test/internal/history"
 )
 
 // replica checks a replica's stored entries for gaps, and compares them with the partition's first replica.

@@ -3,7 +3,7 @@ package checker
 import (
 	"slices"
 
-	"github.com/ikada-io/ikada/test/faults/internal/history"
+	"github.com/ikada-io/ikada/test/internal/history"
 )
 
 // A slot identifies a committed offset: that of one group for one partition.

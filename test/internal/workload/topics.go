@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ikada-io/ikada/test/faults/internal/history"
+	"github.com/ikada-io/ikada/test/internal/history"
 )
 
 const (

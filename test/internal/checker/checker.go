@@ -5,7 +5,7 @@ package checker
 import (
 	"time"
 
-	"github.com/ikada-io/ikada/test/faults/internal/history"
+	"github.com/ikada-io/ikada/test/internal/history"
 )
 
 // Checker accumulates a history's events and the violations found in them.
