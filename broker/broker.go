@@ -60,6 +60,19 @@ func Start(c Config) (*Broker, error) { return startOn(env.OS(), raftfsm.BoltBac
 
 // startOn is Start on the given file system and network.
 func startOn(machine env.Env, raftBackend raftfsm.Backend, c Config) (*Broker, error) {
+	return startTuned(machine, raftBackend, tuning{}, c)
+}
+
+// tuning is what the simulation may change in a broker, apart from its machine and its settings.
+type tuning struct {
+	// foundingLevel and snapshotEntries are as in membership.Options.
+	foundingLevel   int32
+	snapshotEntries uint64
+	// onOpen is given each server before it runs.
+	onOpen func(*server)
+}
+
+func startTuned(machine env.Env, raftBackend raftfsm.Backend, tuned tuning, c Config) (*Broker, error) {
 	log := c.Logger
 	if log == nil {
 		log = zap.NewNop()
@@ -75,7 +88,7 @@ func startOn(machine env.Env, raftBackend raftfsm.Backend, c Config) (*Broker, e
 			log.Info(notice.Text)
 		}
 	}
-	options := serverOptions{settings: settings, log: log, raftBackend: raftBackend, hasPermissions: onOS(machine)}
+	options := serverOptions{settings: settings, log: log, raftBackend: raftBackend, hasPermissions: onOS(machine), tuning: tuned}
 	if options.descriptors, options.env, err = joinBudget(machine, settings, log); err != nil {
 		return nil, err
 	}
@@ -114,6 +127,9 @@ func (b *Broker) openServer(ctx context.Context, options serverOptions) (*server
 		return nil, err
 	}
 	s.makeDataPrivate()
+	if s.onOpen != nil {
+		s.onOpen(s)
+	}
 	return s, nil
 }
 

@@ -37,6 +37,7 @@ type serverOptions struct {
 	descriptors    *fdbudget.Account
 	// raftBackend holds the metadata store, and must keep it on env.FS.
 	raftBackend raftfsm.Backend
+	tuning
 }
 
 // server is one run of a broker, from opening its directories to closing them. A Broker has a
@@ -114,7 +115,7 @@ func (s *server) open() (err error) {
 	s.loadAccessRules()
 	s.node, err = membership.Start(membership.Options{
 		Env: s.env, RaftBackend: s.raftBackend, Settings: s.settings.WithDirsOf(s.layout.Node()), Logger: s.log, Build: version.Build(),
-		OnFailure: s.onMembershipFailure, WriteToLogDirs: s.writeToLogDirs,
+		OnFailure: s.onMembershipFailure, WriteToLogDirs: s.writeToLogDirs, FoundingLevel: s.foundingLevel, SnapshotEntries: s.snapshotEntries,
 		ServeFollower: s.serveFollower, LogEnds: s.logEnds, LogSizes: s.logSizes, Descriptors: s.descriptors, Serve: s.serveStreams,
 		MetadataSpace: func() (int64, error) { return s.logs.SpaceForMetadata(filepath.Dir(s.layout.Node().MetadataDir)) },
 	})

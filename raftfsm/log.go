@@ -23,13 +23,16 @@ import (
 // leader that is known to be down is replaced at once (see Campaign).
 const heartbeatTimeout = 750 * time.Millisecond
 
-// Options is what a Log runs on. Every field is required.
+// Options is what a Log runs on. Every field but SnapshotEntries is required.
 type Options struct {
 	Store   *Store
 	Network Network
 	Logger  *zap.Logger
 	// OnFailure is called when the log cannot be read or written, or has diverged. It must not block.
 	OnFailure func(error)
+	// SnapshotEntries, unless it is 0, is how many entries call for a snapshot, which is then taken within
+	// two seconds. It lets a short test reach snapshots.
+	SnapshotEntries uint64
 }
 
 // Log is this node's copy of the replicated metadata log.
@@ -70,6 +73,9 @@ func Start(options Options) (*Log, error) {
 	l.fsm = newFSM(&l.changed, l.fail)
 	config := raftConfig(l.self)
 	config.Logger = raftLogger(l.ctx, options.Logger)
+	if entries := options.SnapshotEntries; entries > 0 {
+		config.SnapshotInterval, config.SnapshotThreshold, config.TrailingLogs = time.Second, entries, entries/2
+	}
 	streams := streamLayer{options.Network, l.self}
 	l.transport = &transport{log: l, requests: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: streams, Logger: config.Logger, Timeout: rpcTimeout, MaxPool: pooledConnections,

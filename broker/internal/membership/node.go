@@ -40,7 +40,7 @@ var (
 var errClosed = errors.New("the broker is stopping")
 
 // Options connects a Node to the rest of its broker. Every field but Serve, Descriptors, WriteToLogDirs and
-// MetadataSpace is required.
+// the last three is required.
 type Options struct {
 	Env env.Env
 	// Descriptors limits the connections of the cluster port.
@@ -66,6 +66,9 @@ type Options struct {
 	LogSizes func() []client.LogSize
 	// MetadataSpace measures by how many bytes clients may make the metadata store grow. Nil is no limit.
 	MetadataSpace func() (int64, error)
+	// FoundingLevel is as in bootstrap.Options, and SnapshotEntries as in raftfsm.Options.
+	FoundingLevel   int32
+	SnapshotEntries uint64
 }
 
 // Node is one process's membership of a cluster. It only starts, connects and stops the parts, and a
@@ -126,7 +129,9 @@ func (n *Node) open(redial *notify.Signal) (authenticator peer.Authenticator, er
 		err = n.local.RecordStart()
 	}
 	if err == nil {
-		n.log, err = raftfsm.Start(raftfsm.Options{Store: n.local.Store, Network: n.port.Channel(peer.Raft), Logger: o.Logger, OnFailure: n.fail})
+		n.log, err = raftfsm.Start(raftfsm.Options{
+			Store: n.local.Store, Network: n.port.Channel(peer.Raft), Logger: o.Logger, OnFailure: n.fail, SnapshotEntries: o.SnapshotEntries,
+		})
 	}
 	if err == nil {
 		n.gossip, err = discovery.StartGossip(n.port, n.local.Incarnation, o.Logger, redial.Raise)
@@ -155,7 +160,7 @@ func (n *Node) run(authenticator peer.Authenticator, redial *notify.Signal) {
 	})
 	bootstrapper := bootstrap.New(bootstrap.Options{
 		Lifetime: n.ctx, Env: o.Env, Settings: o.Settings.Node(), Seeds: seeds, Store: n.local.Store, Log: n.log, Port: n.port, Logger: o.Logger, Fail: n.fail,
-		OnWait: func(reason string) { n.setObstacle(errors.New(reason)) },
+		OnWait: func(reason string) { n.setObstacle(errors.New(reason)) }, FoundingLevel: o.FoundingLevel,
 	})
 	redialer := discovery.NewRedialer(discovery.RedialerOptions{
 		Prober: discovery.Prober{Port: n.port, Network: o.Env.Network}, Seeds: seeds, AddressBook: n.local.AddressBook, Gossip: n.gossip,

@@ -11,7 +11,7 @@ import (
 // node is a file or, if it has entries, a directory. It remembers what was last synced and each
 // change since.
 type node struct {
-	data, syncedData []byte
+	data, syncedData content
 	edits            []edit
 	reserved         int64 // where the space ends that File.Reserve has taken
 
@@ -32,14 +32,12 @@ type links map[string]*node
 
 func newDir() *node { return &node{entries: links{}, syncedEntries: links{}} }
 
-func (e edit) apply(data []byte) []byte {
-	end := e.at + len(e.data)
-	data = append(data, make([]byte, max(0, end-len(data)))...)
+func (e edit) apply(c *content) {
 	if e.truncate {
-		return data[:end]
+		c.resize(e.at)
+	} else {
+		c.writeAt(e.data, e.at)
 	}
-	copy(data[e.at:], e.data)
-	return data
 }
 
 func (change links) apply(entries links) {
@@ -48,7 +46,8 @@ func (change links) apply(entries links) {
 }
 
 func (n *node) change(e edit) {
-	n.data, n.edits = e.apply(n.data), append(n.edits, e)
+	e.apply(&n.data)
+	n.edits = append(n.edits, e)
 	if e.truncate {
 		n.reserved = 0
 	}
@@ -60,18 +59,17 @@ func (n *node) link(change links) {
 }
 
 func (n *node) sync() {
-	n.syncedData = slices.Clone(n.syncedData) // The results of Kill share it.
 	for _, e := range n.edits {
-		n.syncedData = e.apply(n.syncedData)
+		e.apply(&n.syncedData)
 	}
-	n.edits = nil
+	n.edits = slices.Delete(n.edits, 0, len(n.edits))
 	n.syncedEntries, n.relinks = maps.Clone(n.entries), nil
 }
 
 // loseWrites follows a failed sync. As on Linux, what was written can still be read, but counts as clean
 // and so never reaches the disk unless it is written again. The file keeps its size.
 func (n *node) loseWrites() {
-	n.edits = append(slices.DeleteFunc(slices.Clone(n.edits), func(e edit) bool { return !e.truncate }), edit{at: len(n.data), truncate: true})
+	n.edits = append(slices.DeleteFunc(slices.Clone(n.edits), func(e edit) bool { return !e.truncate }), edit{at: n.data.size, truncate: true})
 }
 
 // CutPower returns what a machine might find after losing power now, and leaves m as it is. Each
@@ -89,7 +87,7 @@ func (m *FS) CutPower(random *rand.Rand, survival float64) *FS {
 // order in which goroutines worked on different files does not change the result.
 func (n *node) survivor(seed uint64, survival float64) *node {
 	random := rand.New(rand.NewPCG(seed, 0))
-	after := &node{data: slices.Clone(n.syncedData), entries: maps.Clone(n.syncedEntries)}
+	after := &node{data: n.syncedData.clone(), entries: maps.Clone(n.syncedEntries)}
 	for _, e := range n.edits {
 		if random.Float64() >= survival {
 			continue
@@ -97,7 +95,7 @@ func (n *node) survivor(seed uint64, survival float64) *node {
 		if random.Float64() >= survival {
 			e.data = e.data[:random.IntN(len(e.data)+1)]
 		}
-		after.data = e.apply(after.data)
+		e.apply(&after.data)
 	}
 	relinked := map[string]uint64{}
 	for _, change := range n.relinks {
@@ -109,7 +107,7 @@ func (n *node) survivor(seed uint64, survival float64) *node {
 	for name, child := range after.entries {
 		after.entries[name] = child.survivor(seedFor(name, seed), survival)
 	}
-	after.syncedData, after.syncedEntries = slices.Clone(after.data), maps.Clone(after.entries)
+	after.syncedData, after.syncedEntries = after.data.clone(), maps.Clone(after.entries)
 	return after
 }
 
@@ -145,7 +143,7 @@ func (c copier) node(n *node) *node {
 		return c[n]
 	}
 	twin := &node{
-		data: slices.Clone(n.data), syncedData: n.syncedData, edits: slices.Clone(n.edits), reserved: n.reserved,
+		data: n.data.clone(), syncedData: n.syncedData.clone(), edits: slices.Clone(n.edits), reserved: n.reserved,
 		entries: c.links(n.entries), syncedEntries: c.links(n.syncedEntries),
 	}
 	for _, change := range n.relinks {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"slices"
 	"syscall"
 )
 
@@ -26,7 +25,7 @@ func (f *file) do(op Op, operation func() error) error {
 
 func (f *file) ReadAt(dst []byte, at int64) (n int, err error) {
 	err = f.do(Read, func() error {
-		if n = copy(dst, f.node.data[min(int(at), len(f.node.data)):]); n < len(dst) {
+		if n = f.node.data.readAt(dst, int(at)); n < len(dst) {
 			return io.EOF
 		}
 		return nil
@@ -42,7 +41,7 @@ func (f *file) WriteAt(data []byte, at int64) (n int, err error) {
 		if !f.fs.fits(f.node, at+int64(len(data))) {
 			return syscall.ENOSPC
 		}
-		f.node.change(edit{at: int(at), data: slices.Clone(data)})
+		f.node.change(edit{at: int(at), data: keep(data)})
 		n = len(data)
 		return nil
 	})

@@ -58,12 +58,12 @@ func (m *FS) create(dir *node, name string, n *node) error {
 	return nil
 }
 
-func (m *FS) free() int64 { return m.capacity - m.spaceOf(m.root) }
+func (m *FS) free() int64 { return max(0, m.capacity-m.spaceOf(m.root)) }
 
 // spaceOf returns the bytes that a file or a whole tree takes.
 func (m *FS) spaceOf(n *node) int64 {
 	if n.entries == nil {
-		return m.inBlocks(max(int64(len(n.data)), n.reserved))
+		return m.inBlocks(max(int64(n.data.size), n.reserved))
 	}
 	total := m.limits.BlockBytes
 	for _, child := range n.entries {

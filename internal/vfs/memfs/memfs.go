@@ -60,6 +60,13 @@ func (m *FS) SetHook(hook Hook) {
 	m.hook = hook
 }
 
+// SetCapacity changes the size, as if other files had taken space or given it back.
+func (m *FS) SetCapacity(capacity int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.capacity = capacity
+}
+
 // OpenFiles counts the files not yet closed.
 func (m *FS) OpenFiles() int {
 	m.mu.Lock()
@@ -138,7 +145,7 @@ func (m *FS) Size(path string) (int64, error) {
 	if n == nil {
 		return 0, &fs.PathError{Op: "stat", Path: path, Err: fs.ErrNotExist}
 	}
-	return int64(len(n.data)), nil
+	return int64(n.data.size), nil
 }
 
 func (m *FS) Mkdir(path string) error {

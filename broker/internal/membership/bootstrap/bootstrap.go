@@ -7,6 +7,7 @@
 package bootstrap
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -29,7 +30,7 @@ import (
 // moment, and then every reportInterval.
 const firstReportDelay, reportInterval = time.Second, 10 * time.Second
 
-// Options is what a Bootstrapper works with. Every field but Seeds is required.
+// Options is what a Bootstrapper works with. Every field but Seeds and FoundingLevel is required.
 type Options struct {
 	// Lifetime ends when the node stops or fails.
 	Lifetime context.Context
@@ -45,6 +46,8 @@ type Options struct {
 	OnWait func(reason string)
 	// Fail stops the node.
 	Fail func(error)
+	// FoundingLevel is the level of a cluster that this node founds. With 0 it is the highest.
+	FoundingLevel int32
 }
 
 // Bootstrapper brings one node into a cluster.
@@ -138,7 +141,7 @@ func (b *Bootstrapper) found(initialBrokers int32) error {
 		cluster, epoch.ID = chosen, ids.NewClusterEpochName(b.Env.Rand)
 	}
 	b.Logger.Info("founding a cluster", zap.String("cluster", cluster))
-	if err := b.setCluster(cluster, epoch, version.MaxLevel, initialBrokers); err != nil {
+	if err := b.setCluster(cluster, epoch, cmp.Or(b.FoundingLevel, version.MaxLevel), initialBrokers); err != nil {
 		return err
 	}
 	return b.Log.Bootstrap(b.Lifetime)

@@ -1,0 +1,58 @@
+//go:build sim
+
+package broker
+
+import (
+	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm"
+	"github.com/ikada-io/ikada/replication"
+	"github.com/ikada-io/ikada/storage"
+)
+
+// This file is how test/sim starts a broker and looks into it. No other build has it.
+
+// Simulation is what a simulated broker runs on.
+type Simulation struct {
+	Env env.Env
+	// FoundingLevel is the level of a cluster that the broker founds, and SnapshotEntries the number of
+	// Raft entries between two snapshots. With 0, each is as in a real broker.
+	FoundingLevel   int32
+	SnapshotEntries uint64
+	// OnOpen is called when the broker has opened its directories.
+	OnOpen func(Parts)
+}
+
+// StartSimulated is Start on a simulated machine.
+func StartSimulated(simulation Simulation, c Config) (*Broker, error) {
+	return startTuned(simulation.Env, raftfsm.MemoryBackend(), tuning{
+		foundingLevel: simulation.FoundingLevel, snapshotEntries: simulation.SnapshotEntries,
+		onOpen: func(s *server) { simulation.OnOpen(Parts{s}) },
+	}, c)
+}
+
+// Parts shows the insides of a broker. The caller must change nothing.
+type Parts struct{ server *server }
+
+// Image returns the metadata that the broker has applied.
+func (p Parts) Image() *metadata.Image { return p.server.node.Image() }
+
+// Changed returns a channel that is closed when the Image may next have changed.
+func (p Parts) Changed() <-chan struct{} { return p.server.node.Changed() }
+
+// ControllerID returns the broker that this one takes for the controller, or metadata.NoBroker.
+func (p Parts) ControllerID() int32 { return p.server.node.ControllerID() }
+
+// Logs returns the broker's logs.
+func (p Parts) Logs() *storage.LogManager { return p.server.logs }
+
+// Stopping reports whether the broker has begun to stop.
+func (p Parts) Stopping() bool { return p.server.ctx.Err() != nil }
+
+// Joined returns the broker's registration and its replicas. Both are nil until it has joined its cluster.
+func (p Parts) Joined() (*metadata.Broker, *replication.ReplicaManager) {
+	if services := p.server.joined.Load(); services != nil {
+		return services.self, services.replicas
+	}
+	return nil, nil
+}
