@@ -54,7 +54,7 @@ func (t trial) run(ctx context.Context, p plan) error {
 	if err := t.cluster.Start(ctx); err != nil {
 		return err
 	}
-	load, err := workload.Start(ctx, t.cluster.Addrs(), t.history)
+	load, err := workload.Start(ctx, workload.Options{Seeds: t.cluster.Addrs(), History: t.history})
 	if err != nil {
 		return err
 	}

@@ -20,8 +20,10 @@ type Checker struct {
 
 	writes map[string]*write // by value
 	sent   []*write
-	txns   map[string]*transaction
-	logs   map[history.Partition]*log
+	// planningFrom is the length of sent at the Planning event that is still open, or nowhere.
+	planningFrom int
+	txns         map[string]*transaction
+	logs         map[history.Partition]*log
 
 	positions map[string]map[history.Partition]int64 // each reader's next offset
 	groups    []string                               // the index is the group's bit in write.readBy
@@ -35,6 +37,8 @@ type log struct {
 	final []placed
 	spans []span
 	ends  map[bool]map[int32]int64 // by isolation and leader epoch
+	// committed is an offset below which all are known to be committed.
+	committed int64
 	// first is the replica to which the others are compared.
 	first *history.Event
 }
@@ -48,16 +52,17 @@ type placed struct {
 // New returns a checker that has seen nothing.
 func New() *Checker {
 	return &Checker{
-		report:    Report{Counts: map[string]int{}, Faults: map[string]int{}, Violations: map[Anomaly]*Finding{}},
-		cleanup:   map[string]history.Cleanup{},
-		retained:  map[string]int{},
-		progress:  map[string]*progress{},
-		writes:    map[string]*write{},
-		txns:      map[string]*transaction{},
-		logs:      map[history.Partition]*log{},
-		positions: map[string]map[history.Partition]int64{},
-		commits:   map[slot]*register{},
-		resumes:   map[slot]int64{},
+		report:       Report{Counts: map[string]int{}, Faults: map[string]int{}, Violations: map[Anomaly]*Finding{}},
+		planningFrom: nowhere,
+		cleanup:      map[string]history.Cleanup{},
+		retained:     map[string]int{},
+		progress:     map[string]*progress{},
+		writes:       map[string]*write{},
+		txns:         map[string]*transaction{},
+		logs:         map[history.Partition]*log{},
+		positions:    map[string]map[history.Partition]int64{},
+		commits:      map[slot]*register{},
+		resumes:      map[slot]int64{},
 	}
 }
 
@@ -67,7 +72,7 @@ func (c *Checker) Add(e history.Event) {
 	case history.Topic:
 		c.cleanup[e.Topic], c.retained[e.Topic] = e.Cleanup, e.Retained
 	case history.Workload:
-		c.progress[e.Client] = &progress{}
+		c.progress[e.Client] = &progress{stretch: max(1, e.Stretch)}
 	case history.Fault:
 		c.report.Faults[e.Name]++
 		if c.firstFault.IsZero() {
@@ -75,6 +80,10 @@ func (c *Checker) Add(e history.Event) {
 		}
 	case history.Healed:
 		c.healed, c.healedAt = true, e.Time
+	case history.Planning:
+		c.planningFrom = len(c.sent)
+	case history.Planned:
+		c.keepPlanned()
 	case history.Problem:
 		c.report.add(Anomaly(e.Name), "%s", e.Detail)
 	case history.Error:
@@ -115,6 +124,7 @@ func (c *Checker) Finish() Report {
 	c.checkOrder()
 	c.checkGroups()
 	c.checkLosses()
+	c.checkLeaderAcks()
 	for partition, l := range c.logs {
 		c.checkSpans(partition, l)
 		c.checkFinalEnd(partition, l)

@@ -35,6 +35,12 @@ func wrote(p history.Partition, value string, offset int64, txn string) events {
 	return events{send(p, value, txn), ack(p, value, offset)}
 }
 
+func leaderAcked(value string, offset int64) events {
+	written := wrote(kept, value, offset, "")
+	written[0].LeaderAck = true
+	return written
+}
+
 func keyed(value string, offset int64, tombstone bool) events {
 	written := wrote(compacted, value, offset, "")
 	written[0].Key, written[0].Tombstone = "k", tombstone
@@ -119,6 +125,8 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 	dirtyRead[0].Uncommitted = true
 	retainsTwo := events{{Kind: history.Topic, Topic: expiring.Topic, Cleanup: history.Expire, Retained: 2}}
 	fromStart := events{{Kind: history.Seek, Client: "reader", Partition: compacted}}
+	x, y := leaderAcked("x", 1), leaderAcked("y", 2)
+	planning, planned := events{{Kind: history.Planning}}, events{{Kind: history.Planned}}
 	consumed := join(a, b, read(kept, "ab"), final(kept, "ab"))
 
 	for name, c := range map[string]struct {
@@ -139,6 +147,23 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 		"sent to another partition": {join(a, events{send(other, "q", "")}, final(kept, "aq")), []Anomaly{Phantom}},
 		"no final read":             {a, []Anomaly{Incomplete}},
 		"a problem of the run":      {events{{Kind: history.Problem, Name: "crash"}}, []Anomaly{"crash"}},
+
+		"acks=1 kept":                       {join(a, x, y, final(kept, "axy")), nil},
+		"acks=1 lost, its offset reused":    {join(a, x, b, final(kept, "ab")), nil},
+		"acks=1 from a deposed leader":      {join(a, b, read(kept, "ab"), x, final(kept, "ab")), nil},
+		"acks=1 read before its ack":        {join(a, x[:1], read(kept, "ax"), x[1:], final(kept, "ax")), nil},
+		"acks=1 read and lost":              {join(a, x, read(kept, "ax"), final(kept, "a")), []Anomaly{Lost}},
+		"acks=1 read, its offset reused":    {join(a, x, read(kept, "ax"), b, final(kept, "ab")), []Anomaly{Conflict, Lost}},
+		"acks=1 twice":                      {join(a, x, final(kept, "axx")), []Anomaly{Duplicate}},
+		"acks=1 at another offset":          {join(a, x, final(kept, "a.x")), []Anomaly{Duplicate}},
+		"acks=1 out of order":               {join(a, y, x, final(kept, "axy")), []Anomaly{Reordered}},
+		"acks=1 lost, and a lower offset":   {join(a, y, x, final(kept, "ax")), nil},
+		"acks=1 kept by a planned move":     {join(a, planning, x, read(kept, "ax"), planned, final(kept, "ax")), nil},
+		"acks=1 lost in a planned move":     {join(a, planning, x, b, planned, final(kept, "ab")), []Anomaly{Lost}},
+		"acks=1 lost after a planned move":  {join(a, planning, x, planned, b, final(kept, "ab")), nil},
+		"acks=1 sent before a planned move": {join(a, x, planning, b, planned, final(kept, "ab")), nil},
+		"acks=1 lost as a plan fails":       {join(a, planning, x, b, planning, planned, final(kept, "ab")), nil},
+		"planned without planning":          {planned, []Anomaly{Incomplete}},
 
 		"committed":              {join(pair, commit("t"), both), nil},
 		"committed and lost":     {join(pair, commit("t"), neither), []Anomaly{Lost}},
@@ -202,12 +227,15 @@ func TestAClientMustKeepWorkingUnderTheFaults(t *testing.T) {
 	healedLater := events{{Kind: history.Healed, Time: began.Add(grace + 100*perRecord)}}
 	busy := slices.Repeat(pulse, 100)
 	assert.Empty(t, anomalies(join(opening, fault, busy, healedLater, pulse)))
+	stretched := events{{Kind: history.Workload, Client: "watcher", Stretch: 4}}
+	assert.Empty(t, anomalies(join(stretched, fault, busy[:25], healedLater, pulse)))
 
 	uncommitted := join(wrote(kept, "a", 0, ""), read(kept, "a"), final(kept, "a"))
 	for name, all := range map[string]events{
-		"only before the faults":      join(opening, busy, fault, healedLater, busy),
-		"hardly under them":           join(opening, fault, busy[1:], healedLater, busy),
-		"a member that never commits": join(opening, events{{Kind: history.Workload, Client: "reader"}}, pulse, uncommitted, healed, pulse, events{{Kind: history.LogEnd, Client: "reader"}}),
+		"only before the faults":       join(opening, busy, fault, healedLater, busy),
+		"too little even if stretched": join(stretched, fault, busy[:24], healedLater, busy),
+		"hardly under them":            join(opening, fault, busy[1:], healedLater, busy),
+		"a member that never commits":  join(opening, events{{Kind: history.Workload, Client: "reader"}}, pulse, uncommitted, healed, pulse, events{{Kind: history.LogEnd, Client: "reader"}}),
 	} {
 		assert.Equal(t, []Anomaly{NoProgress}, anomalies(all), name)
 	}

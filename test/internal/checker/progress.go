@@ -20,6 +20,8 @@ type progress struct {
 	beforeHealing, afterHealing bool
 	// covered is the part of the time under faults that its successes account for, at the required rate.
 	covered time.Duration
+	// stretch divides the required rate.
+	stretch float64
 }
 
 // succeed counts operations that worked. Each one adds to the client's covered time.
@@ -32,7 +34,7 @@ func (c *Checker) succeed(client, what string, count int, each time.Duration) {
 	default:
 		p.beforeHealing = true
 		if !c.firstFault.IsZero() {
-			p.covered += time.Duration(count) * each
+			p.covered += time.Duration(float64(count) * p.stretch * float64(each))
 		}
 	}
 }

@@ -104,7 +104,9 @@ func (c *Checker) onEveryReplica(partition history.Partition, final []placed) []
 // an earlier leader epoch, since a deposed leader may still answer.
 func (c *Checker) logEnd(e history.Event) {
 	c.succeed(e.Client, "log ends listed", 1, perRecord)
-	ends := c.log(e.Partition).ends[e.Uncommitted]
+	l := c.log(e.Partition)
+	l.committed = max(l.committed, e.Offset)
+	ends := l.ends[e.Uncommitted]
 	for epoch, end := range ends {
 		if epoch <= e.Epoch && end > e.Offset {
 			c.report.add(LogBackwards, "%s ended at %d in epoch %d, then at %d in epoch %d (read_uncommitted: %t)",

@@ -15,13 +15,16 @@ type write struct {
 	stream     unique.Handle[stream]
 	txn        *transaction
 	input      *write
-	offset     int64  // where it was first acknowledged or seen
+	offset     int64  // where it was first acknowledged or seen; with acks=1, where it was first seen
+	claimed    int64  // with acks=1, where it was acknowledged
 	readBy     uint64 // a bit for each group
 	outputs    int32  // values in the final logs that were derived from it
 
 	tombstone, acknowledged bool
 	shown                   bool // to a read_committed reader
 	final                   bool
+	leaderAck               bool // sent with acks=1
+	mustStay                bool // sent with acks=1 at a time without failovers
 }
 
 // A stream identifies writes that must stay in order: those of one client to one partition.
@@ -32,8 +35,8 @@ type stream struct {
 
 func (w *write) partition() history.Partition { return w.stream.Value().partition }
 
-// promised reports whether the cluster has promised to keep the write, by acknowledging it or serving it to a
-// reader. A transactional write must also have committed.
+// promised reports whether the cluster has promised to keep the write, by acknowledging it with acks=all or
+// serving it to a reader. A transactional write must also have committed.
 func (w *write) promised() bool {
 	if w.txn != nil {
 		return w.shown || w.acknowledged && w.txn.state == history.Committed
@@ -43,7 +46,7 @@ func (w *write) promised() bool {
 
 func (c *Checker) send(e history.Event) {
 	w := &write{
-		value: e.Value, key: e.Key, tombstone: e.Tombstone, offset: nowhere,
+		value: e.Value, key: e.Key, tombstone: e.Tombstone, leaderAck: e.LeaderAck, offset: nowhere,
 		stream: unique.Make(stream{e.Client, e.Partition}), input: c.writes[e.Input],
 	}
 	if e.Txn != "" {
@@ -54,6 +57,10 @@ func (c *Checker) send(e history.Event) {
 }
 
 func (c *Checker) acknowledge(e history.Event) {
+	if w := c.writes[e.Value]; w != nil && w.leaderAck {
+		c.acknowledgeByLeader(w, e)
+		return
+	}
 	w := c.place(e.Partition, history.Record{Offset: e.Offset, Value: e.Value})
 	if w == nil {
 		return
@@ -74,6 +81,7 @@ func (c *Checker) place(partition history.Partition, r history.Record) *write {
 		return nil
 	}
 	l := c.log(partition)
+	l.committed = max(l.committed, r.Offset+1)
 	other := l.at[r.Offset]
 	if other == w {
 		return w

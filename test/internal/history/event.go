@@ -15,18 +15,23 @@ type Kind string
 const (
 	// Topic declares a Topic and its Cleanup. Expiry leaves each partition at least Retained records.
 	Topic Kind = "topic"
-	// Workload declares a Client that must make progress, both before and after Healed.
+	// Workload declares a Client that must make progress, both before and after Healed. Stretch says how
+	// many times slower than usual it works.
 	Workload Kind = "workload"
 	// Fault has the fault's Name and a Detail.
 	Fault Kind = "fault"
 	// Healed means that the last fault is over.
 	Healed Kind = "healed"
+	// Planning and Planned enclose a time in which the cluster was whole at first, and every change of leader was
+	// a shutdown or a move on purpose. A Planning event that no Planned event follows promises nothing.
+	Planning Kind = "planning"
+	Planned  Kind = "planned"
 	// Problem is a violation that the run saw for itself, with a Name and a Detail.
 	Problem Kind = "problem"
 	// Error is a client's failure that breaks no promise, in Detail.
 	Error Kind = "error"
 
-	// Send precedes a write: Partition, Value and Key, and perhaps Tombstone, Txn and Input.
+	// Send precedes a write: Partition, Value and Key, and perhaps Tombstone, LeaderAck, Txn and Input.
 	Send Kind = "send"
 	// Ack gives the Offset at which Value was acknowledged.
 	Ack Kind = "ack"
@@ -93,6 +98,8 @@ type Event struct {
 	Key       string `json:"key,omitempty"`
 	Tombstone bool   `json:"tombstone,omitempty"`
 	Txn       string `json:"txn,omitempty"`
+	// LeaderAck marks a write with acks=1.
+	LeaderAck bool `json:"leaderAck,omitempty"`
 	// Input is the value from which Group derived this one, in the same transaction as its offset.
 	Input string `json:"input,omitempty"`
 
@@ -103,9 +110,13 @@ type Event struct {
 	Topic    string  `json:"topic,omitempty"`
 	Cleanup  Cleanup `json:"cleanup,omitempty"`
 	Retained int     `json:"retained,omitempty"`
+	Stretch  float64 `json:"stretch,omitempty"`
 	Name     string  `json:"name,omitempty"`
 	Detail   string  `json:"detail,omitempty"`
 }
+
+// Sink takes the events of a run as they happen, and stamps them with the time. It must be safe for concurrent use.
+type Sink interface{ Add(Event) }
 
 // Record is a record as a consumer sees it.
 type Record struct {

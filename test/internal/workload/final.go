@@ -17,7 +17,7 @@ import (
 func (l *Load) ReadFinalState(ctx context.Context) error {
 	a := &actor{name: "auditor", load: l}
 	var names []string
-	for _, t := range topics {
+	for _, t := range l.topics {
 		names = append(names, t.name)
 	}
 	client, err := kgo.NewClient(a.options(isolation(false))...)
@@ -26,9 +26,9 @@ func (l *Load) ReadFinalState(ctx context.Context) error {
 	}
 	defer client.Close()
 	unread := map[history.Partition]string{} // the last value of each
-	for _, p := range partitionsOf(topics...) {
+	for _, p := range l.partitionsOf(l.topics...) {
 		a.send(ctx, client, history.Event{Partition: p, Key: a.name}, func(error) {}) // a failure shows below
-		unread[p] = fmt.Sprintf("%s/%d", a.name, a.serial)
+		unread[p] = fmt.Sprintf("%s/%d", a.name, a.serial.Load())
 	}
 	client.AddConsumeTopics(names...)
 	for len(unread) > 0 {
@@ -41,10 +41,10 @@ func (l *Load) ReadFinalState(ctx context.Context) error {
 			}
 		}
 	}
-	for _, g := range []group{classicGroup, consumerGroup, transformGroup} {
-		offsets, err := fetchOffsets(ctx, client, g)
+	for _, g := range l.groups {
+		offsets, err := l.fetchOffsets(ctx, client, g)
 		for err != nil && pause(ctx, 200*time.Millisecond) {
-			offsets, err = fetchOffsets(ctx, client, g)
+			offsets, err = l.fetchOffsets(ctx, client, g)
 		}
 		if err != nil {
 			return fmt.Errorf("fetching the offsets of the group %s: %w", g.name, err)

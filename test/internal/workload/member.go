@@ -56,9 +56,9 @@ func member(g group, more ...kgo.Opt) func(context.Context, *actor) error {
 			return err
 		}
 		defer client.CloseAllowingRebalance()
-		ctx, cancel := context.WithTimeout(ctx, 10*time.Second+rand.N(30*time.Second))
+		ctx, cancel := context.WithTimeout(ctx, a.stretched(10*time.Second+rand.N(30*time.Second)))
 		defer cancel()
-		for pause(ctx, commitInterval) {
+		for a.pace(ctx, commitInterval) {
 			if records := a.poll(ctx, client, history.Event{Group: g.name}); len(records) > 0 {
 				a.commit(client, g, records)
 			}
@@ -105,7 +105,7 @@ func fetchedOffsets(response *kmsg.OffsetFetchResponse, t topic) map[history.Par
 }
 
 // fetchOffsets asks for all of a group's offsets, and fails unless none is pending in a transaction.
-func fetchOffsets(ctx context.Context, coordinator kmsg.Requestor, g group) (map[history.Partition]int64, error) {
+func (l *Load) fetchOffsets(ctx context.Context, coordinator kmsg.Requestor, g group) (map[history.Partition]int64, error) {
 	asked := kmsg.NewOffsetFetchRequestGroup()
 	asked.Group = g.name
 	request := kmsg.NewPtrOffsetFetchRequest()
@@ -123,7 +123,7 @@ func fetchOffsets(ctx context.Context, coordinator kmsg.Requestor, g group) (map
 		}
 	}
 	offsets := fetchedOffsets(response, g.topic)
-	for _, p := range partitionsOf(g.topic) {
+	for _, p := range l.partitionsOf(g.topic) {
 		if _, committed := offsets[p]; !committed {
 			offsets[p] = -1
 		}

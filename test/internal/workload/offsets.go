@@ -23,7 +23,7 @@ func watchLogEnds(ctx context.Context, a *actor) error {
 		return err
 	}
 	defer client.Close()
-	for uncommitted := true; pause(ctx, watchInterval); uncommitted = !uncommitted {
+	for uncommitted := true; a.pace(ctx, watchInterval); uncommitted = !uncommitted {
 		response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client)
 		if err != nil {
 			return err
@@ -88,16 +88,16 @@ func commitWithoutMembers(ctx context.Context, a *actor) error {
 	if found.Err != nil {
 		return found.Err
 	}
-	for coordinator := client.Broker(int(found.NodeID)); pause(ctx, watchInterval); {
-		a.serial++
-		commit := history.Event{Kind: history.Storing, Group: g.name, Partition: g.topic.partition(int32(a.serial % partitions)), Offset: int64(a.serial)}
+	for coordinator := client.Broker(int(found.NodeID)); a.pace(ctx, watchInterval); {
+		serial := a.serial.Add(1)
+		commit := history.Event{Kind: history.Storing, Group: g.name, Partition: g.topic.partition(int32(serial) % a.load.Partitions), Offset: serial}
 		a.record(commit)
 		if err := commitOnce(ctx, coordinator, commit); err != nil {
 			return err
 		}
 		commit.Kind = history.Stored
 		a.succeed(commit)
-		offsets, err := fetchOffsets(ctx, coordinator, g)
+		offsets, err := a.load.fetchOffsets(ctx, coordinator, g)
 		if err != nil {
 			return err
 		}

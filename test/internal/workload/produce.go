@@ -35,7 +35,7 @@ func valueOf(r *kgo.Record) string {
 
 // draft returns a Send event for a random partition of the topic, without a value yet.
 func (a *actor) draft(t topic) history.Event {
-	send := history.Event{Partition: t.partition(rand.Int32N(partitions))}
+	send := history.Event{Partition: t.partition(rand.Int32N(a.load.Partitions))}
 	if t.cleanup == history.Compact {
 		send.Key = fmt.Sprint(a.name, rand.IntN(keys))
 	}
@@ -73,7 +73,7 @@ func producer(t topic) func(context.Context, *actor) error {
 			return err
 		}
 		defer client.Close()
-		for pause(ctx, produceInterval) {
+		for a.pace(ctx, produceInterval) {
 			for range 1 + rand.IntN(4) {
 				if client.BufferedProduceRecords() > 2000 {
 					break

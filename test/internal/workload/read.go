@@ -81,7 +81,7 @@ func isolation(uncommitted bool) kgo.Opt {
 func tailReader(uncommitted bool) func(context.Context, *actor) error {
 	return func(ctx context.Context, a *actor) error {
 		starts := map[history.Partition]int64{}
-		for _, p := range partitionsOf(readable...) {
+		for _, p := range a.load.partitionsOf(among(readable, a.load.topics)...) {
 			starts[p] = 0
 		}
 		client, err := a.readFrom(starts, isolation(uncommitted))
@@ -89,7 +89,7 @@ func tailReader(uncommitted bool) func(context.Context, *actor) error {
 			return err
 		}
 		defer client.Close()
-		for pause(ctx, pollInterval) {
+		for a.pace(ctx, pollInterval) {
 			a.poll(ctx, client, history.Event{Uncommitted: uncommitted})
 		}
 		return nil
@@ -104,8 +104,9 @@ func rereader(ctx context.Context, a *actor) error {
 		return err
 	}
 	defer lister.Close()
-	for pause(ctx, time.Second) {
-		t := readable[rand.IntN(len(readable))]
+	present := among(readable, a.load.topics)
+	for a.pace(ctx, time.Second) {
+		t := present[rand.IntN(len(present))]
 		ends, err := kadm.NewClient(lister).ListCommittedOffsets(ctx, t.name)
 		if err != nil {
 			return err

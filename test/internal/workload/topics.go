@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	partitions = 3
-	replicas   = 3
+	replicas = 3
 	// retained is how many records retention must leave in each partition of the expiring topic. It is well
 	// below what fits in the topic's retention.bytes.
 	retained = 50
@@ -68,10 +67,10 @@ func (t topic) partition(index int32) history.Partition {
 	return history.Partition{Topic: t.name, Index: index}
 }
 
-func partitionsOf(topics ...topic) []history.Partition {
+func (l *Load) partitionsOf(topics ...topic) []history.Partition {
 	var all []history.Partition
 	for _, t := range topics {
-		for index := range int32(partitions) {
+		for index := range l.Partitions {
 			all = append(all, t.partition(index))
 		}
 	}
@@ -79,15 +78,15 @@ func partitionsOf(topics ...topic) []history.Partition {
 }
 
 func (l *Load) createTopics(ctx context.Context) error {
-	client, err := kgo.NewClient(ClientOptions(l.seeds)...)
+	client, err := kgo.NewClient((&actor{name: "creator", load: l}).options()...)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	for _, t := range topics {
-		_, err := kadm.NewClient(client).CreateTopic(ctx, partitions, replicas, t.configs, t.name)
+	for _, t := range l.topics {
+		_, err := kadm.NewClient(client).CreateTopic(ctx, l.Partitions, replicas, t.configs, t.name)
 		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) { // after a retry
 			return fmt.Errorf("creating the topic %s: %w", t.name, err)
 		}
@@ -95,10 +94,10 @@ func (l *Load) createTopics(ctx context.Context) error {
 		if t.cleanup == history.Expire {
 			declaration.Retained = retained
 		}
-		l.history.Add(declaration)
+		l.History.Add(declaration)
 	}
 	for _, internal := range []string{"__consumer_offsets", "__transaction_state"} {
-		l.history.Add(history.Event{Kind: history.Topic, Topic: internal, Cleanup: history.Compact})
+		l.History.Add(history.Event{Kind: history.Topic, Topic: internal, Cleanup: history.Compact})
 	}
 	return nil
 }

@@ -35,7 +35,7 @@ func transactor(more ...kgo.Opt) func(context.Context, *actor) error {
 		end := func(ctx context.Context, commit kgo.TransactionEndTry) (bool, error) {
 			return bool(commit), client.EndTransaction(ctx, commit)
 		}
-		for pause(ctx, transactionInterval) {
+		for a.pace(ctx, transactionInterval) {
 			sends := []history.Event{a.draft(compacted)}
 			for range 2 + rand.IntN(3) {
 				sends = append(sends, a.draft(ledger))
@@ -56,7 +56,7 @@ func transformer(ctx context.Context, a *actor) error {
 		return err
 	}
 	defer session.Close()
-	for pause(ctx, transactionInterval) {
+	for a.pace(ctx, transactionInterval) {
 		a.record(history.Event{Kind: history.Seek}) // an abort or a rebalance rewinds it
 		records := a.poll(ctx, session.Client(), history.Event{Group: transformGroup.name})
 		if len(records) == 0 {

@@ -1,9 +1,10 @@
 // Package workload runs franz-go clients against a cluster at a modest fixed rate, and records what they do
-// and see in a history. There are idempotent and transactional producers, readers, group members of both
-// protocols, and clients that list and commit offsets.
+// and see in a history. There are idempotent, transactional and acks=1 producers, readers, group members of
+// both protocols, and clients that list and commit offsets.
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/ikada-io/ikada/test/internal/history"
 )
@@ -28,13 +28,29 @@ const (
 	pollTimeout      = 500 * time.Millisecond
 )
 
-// originalTransactor names the client that uses the transaction protocol from before KIP-890.
-const originalTransactor = "original-transactor"
+// Options say where a Load runs, and what it consists of.
+type Options struct {
+	// Seeds are the addresses of the brokers to ask first.
+	Seeds   []string
+	History history.Sink
+	// ClientOptions, if set, returns further options for each franz-go client of the given name, such as a dialer.
+	// Besides those of Names there are "creator", which creates the topics, and "auditor", which reads the final
+	// state.
+	ClientOptions func(name string) []kgo.Opt
+	// Clients are some of Names, or none to run them all. A client that would have nothing to read brings a
+	// producer with it. Only the topics that have a producer are created.
+	Clients []string
+	// Stretch multiplies the intervals between a client's operations, and leaves the timeouts alone. Zero means 1.
+	Stretch float64
+	// Partitions is the number in each topic. Zero means 3.
+	Partitions int32
+}
 
 // Load is the set of running clients.
 type Load struct {
-	seeds   []string
-	history *history.Writer
+	Options
+	topics  []topic
+	groups  []group
 	actors  map[string]*actor
 	running sync.WaitGroup
 	// stop tells the clients to end after their current operation.
@@ -43,45 +59,30 @@ type Load struct {
 
 // An actor is one named client in the history. After an error it continues with a new franz-go client.
 type actor struct {
-	name      string
-	load      *Load
-	serial    int
-	successes atomic.Int64
+	name              string
+	load              *Load
+	serial, successes atomic.Int64
 }
 
 // Start creates the topics and starts the clients.
-func Start(ctx context.Context, seeds []string, h *history.Writer) (*Load, error) {
-	l := &Load{seeds: seeds, history: h, actors: map[string]*actor{}}
+func Start(ctx context.Context, options Options) (*Load, error) {
+	chosen, err := choose(options.Clients)
+	if err != nil {
+		return nil, err
+	}
+	options.Stretch, options.Partitions = cmp.Or(options.Stretch, 1), cmp.Or(options.Partitions, 3)
+	l := &Load{Options: options, topics: topicsOf(chosen), groups: groupsOf(chosen), actors: map[string]*actor{}}
 	if err := l.createTopics(ctx); err != nil {
 		return nil, err
 	}
 	ctx, l.stop = context.WithCancel(ctx)
-	original, consumerProtocol := kgo.MaxVersions(kversion.V3_7_0()), kgo.ServerSideBalancer()
-	for name, role := range map[string]func(context.Context, *actor) error{
-		"plain-producer":       producer(plain),
-		"unsynced-producer":    producer(unsynced),
-		"compacted-producer":   producer(compacted),
-		"expiring-producer":    producer(expiring),
-		"transactor":           transactor(),
-		originalTransactor:     transactor(original),
-		"transformer-1":        transformer,
-		"transformer-2":        transformer,
-		"committed-reader":     tailReader(false),
-		"uncommitted-reader":   tailReader(true),
-		"rereader":             rereader,
-		"classic-member-1":     member(classicGroup),
-		"classic-member-2":     member(classicGroup),
-		"consumer-member-1":    member(consumerGroup, consumerProtocol),
-		"consumer-member-2":    member(consumerGroup, consumerProtocol),
-		"log-end-watcher":      watchLogEnds,
-		"standalone-committer": commitWithoutMembers,
-	} {
-		a := &actor{name: name, load: l}
-		l.actors[name] = a
-		a.record(history.Event{Kind: history.Workload})
+	for _, r := range chosen {
+		a := &actor{name: r.name, load: l}
+		l.actors[r.name] = a
+		a.record(history.Event{Kind: history.Workload, Stretch: l.Stretch})
 		l.running.Go(func() {
-			for ; ctx.Err() == nil; pause(ctx, 100*time.Millisecond) {
-				if err := role(ctx, a); err != nil && ctx.Err() == nil {
+			for ; ctx.Err() == nil; a.pace(ctx, 100*time.Millisecond) {
+				if err := r.run(ctx, a); err != nil && ctx.Err() == nil {
 					a.fail(err)
 				}
 			}
@@ -124,7 +125,10 @@ func ClientOptions(seeds []string, more ...kgo.Opt) []kgo.Opt {
 }
 
 func (a *actor) options(more ...kgo.Opt) []kgo.Opt {
-	return ClientOptions(a.load.seeds, append([]kgo.Opt{
+	if a.load.ClientOptions != nil {
+		more = slices.Concat(more, a.load.ClientOptions(a.name))
+	}
+	return ClientOptions(a.load.Seeds, append([]kgo.Opt{
 		kgo.ClientID(a.name),
 		kgo.ProducerOnDataLossDetected(func(topic string, index int32) {
 			a.recordProblem(fmt.Errorf("%s-%d has forgotten the producer's sequence", topic, index))
@@ -134,7 +138,7 @@ func (a *actor) options(more ...kgo.Opt) []kgo.Opt {
 
 func (a *actor) record(e history.Event) {
 	e.Client = a.name
-	a.load.history.Add(e)
+	a.load.History.Add(e)
 }
 
 func (a *actor) succeed(e history.Event) {
@@ -151,8 +155,17 @@ func (a *actor) recordProblem(err error) {
 
 // next returns a name that is unique in the run.
 func (a *actor) next() string {
-	a.serial++
-	return fmt.Sprintf("%s/%d", a.name, a.serial)
+	return fmt.Sprintf("%s/%d", a.name, a.serial.Add(1))
+}
+
+// stretched returns an interval between operations at this load's pace.
+func (a *actor) stretched(interval time.Duration) time.Duration {
+	return time.Duration(float64(interval) * a.load.Stretch)
+}
+
+// pace waits between two operations, and returns false if ctx has ended.
+func (a *actor) pace(ctx context.Context, interval time.Duration) bool {
+	return pause(ctx, a.stretched(interval))
 }
 
 // operation returns the context for one operation. Stop does not cancel it, so that the outcome is recorded.
