@@ -13,6 +13,7 @@ type Checker struct {
 	report   Report
 	cleanup  map[string]history.Cleanup
 	retained map[string]int
+	unsynced map[string]bool
 	healed   bool
 	progress map[string]*progress // by client
 	// The faults lasted from firstFault, which is zero before it, until healedAt.
@@ -22,8 +23,11 @@ type Checker struct {
 	sent   []*write
 	// planningFrom is the length of sent at the Planning event that is still open, or nowhere.
 	planningFrom int
-	txns         map[string]*transaction
-	logs         map[history.Partition]*log
+	// inOutage is true between an Outage and a Recovered event. lastOutageAt is the length of sent at the former.
+	inOutage              bool
+	outages, lastOutageAt int
+	txns                  map[string]*transaction
+	logs                  map[history.Partition]*log
 
 	positions map[string]map[history.Partition]int64 // each reader's next offset
 	groups    []string                               // the index is the group's bit in write.readBy
@@ -39,6 +43,8 @@ type log struct {
 	ends  map[bool]map[int32]int64 // by isolation and leader epoch
 	// committed is an offset below which all are known to be committed.
 	committed int64
+	// recovered has the clients that have worked normally since the latest outage.
+	recovered map[string]bool
 	// first is the replica to which the others are compared.
 	first *history.Event
 }
@@ -55,6 +61,7 @@ func New() *Checker {
 		report:       Report{Counts: map[string]int{}, Faults: map[string]int{}, Violations: map[Anomaly]*Finding{}},
 		planningFrom: nowhere,
 		cleanup:      map[string]history.Cleanup{},
+		unsynced:     map[string]bool{},
 		retained:     map[string]int{},
 		progress:     map[string]*progress{},
 		writes:       map[string]*write{},
@@ -70,7 +77,7 @@ func New() *Checker {
 func (c *Checker) Add(e history.Event) {
 	switch e.Kind {
 	case history.Topic:
-		c.cleanup[e.Topic], c.retained[e.Topic] = e.Cleanup, e.Retained
+		c.cleanup[e.Topic], c.retained[e.Topic], c.unsynced[e.Topic] = e.Cleanup, e.Retained, e.Unsynced
 	case history.Workload:
 		c.progress[e.Client] = &progress{stretch: max(1, e.Stretch)}
 	case history.Fault:
@@ -84,8 +91,12 @@ func (c *Checker) Add(e history.Event) {
 		c.planningFrom = len(c.sent)
 	case history.Planned:
 		c.keepPlanned()
+	case history.Outage:
+		c.beginOutage()
+	case history.Recovered:
+		c.inOutage = false
 	case history.Problem:
-		c.report.add(Anomaly(e.Name), "%s", e.Detail)
+		c.problem(e)
 	case history.Error:
 		c.report.Counts["client errors"]++
 	case history.Send:
@@ -138,7 +149,7 @@ func (c *Checker) Finish() Report {
 func (c *Checker) log(partition history.Partition) *log {
 	l := c.logs[partition]
 	if l == nil {
-		l = &log{at: map[int64]*write{}, ends: map[bool]map[int32]int64{false: {}, true: {}}}
+		l = &log{at: map[int64]*write{}, recovered: map[string]bool{}, ends: map[bool]map[int32]int64{false: {}, true: {}}}
 		c.logs[partition] = l
 	}
 	return l

@@ -37,6 +37,7 @@ func (c *Checker) read(e history.Event) {
 	l, positions := c.log(e.Partition), c.positionsOf(e.Client)
 	for _, r := range e.Records {
 		switch next, known := positions[e.Partition]; {
+		case c.mayNoticeLoss(e.Client, e.Partition):
 		case known && r.Offset < next:
 			c.report.add(Reordered, "%s was at %d of %s and got %s at %d", e.Client, next, e.Partition, r.Value, r.Offset)
 		case known && r.Offset > next:
@@ -47,6 +48,7 @@ func (c *Checker) read(e history.Event) {
 		if w == nil {
 			continue
 		}
+		c.noteRecovery(e.Client, w)
 		if !e.Uncommitted {
 			c.show(w, e.Client)
 		}
@@ -104,6 +106,9 @@ func (c *Checker) onEveryReplica(partition history.Partition, final []placed) []
 // an earlier leader epoch, since a deposed leader may still answer.
 func (c *Checker) logEnd(e history.Event) {
 	c.succeed(e.Client, "log ends listed", 1, perRecord)
+	if c.exposed(e.Partition) {
+		return
+	}
 	l := c.log(e.Partition)
 	l.committed = max(l.committed, e.Offset)
 	ends := l.ends[e.Uncommitted]

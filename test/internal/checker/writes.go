@@ -24,6 +24,7 @@ type write struct {
 	shown                   bool // to a read_committed reader
 	final                   bool
 	leaderAck               bool // sent with acks=1
+	revocable               bool // an outage may have taken it
 	mustStay                bool // sent with acks=1 at a time without failovers
 }
 
@@ -38,6 +39,9 @@ func (w *write) partition() history.Partition { return w.stream.Value().partitio
 // promised reports whether the cluster has promised to keep the write, by acknowledging it with acks=all or
 // serving it to a reader. A transactional write must also have committed.
 func (w *write) promised() bool {
+	if w.revocable {
+		return false
+	}
 	if w.txn != nil {
 		return w.shown || w.acknowledged && w.txn.state == history.Committed
 	}
@@ -47,7 +51,7 @@ func (w *write) promised() bool {
 func (c *Checker) send(e history.Event) {
 	w := &write{
 		value: e.Value, key: e.Key, tombstone: e.Tombstone, leaderAck: e.LeaderAck, offset: nowhere,
-		stream: unique.Make(stream{e.Client, e.Partition}), input: c.writes[e.Input],
+		stream: unique.Make(stream{e.Client, e.Partition}), input: c.writes[e.Input], revocable: c.exposed(e.Partition),
 	}
 	if e.Txn != "" {
 		w.txn = c.transaction(e.Txn)
@@ -66,6 +70,7 @@ func (c *Checker) acknowledge(e history.Event) {
 		return
 	}
 	w.acknowledged = true
+	c.noteRecovery(e.Client, w)
 	client := e.Client
 	if w.txn != nil {
 		client = "" // only a commit is progress
@@ -79,6 +84,9 @@ func (c *Checker) place(partition history.Partition, r history.Record) *write {
 	if w == nil || w.partition() != partition {
 		c.report.add(Phantom, "%s has %q at %d", partition, r.Value, r.Offset)
 		return nil
+	}
+	if w.revocable {
+		return w
 	}
 	l := c.log(partition)
 	l.committed = max(l.committed, r.Offset+1)

@@ -13,7 +13,8 @@ type Kind string
 
 // The kinds of event. Each has a Client if a client caused it.
 const (
-	// Topic declares a Topic and its Cleanup. Expiry leaves each partition at least Retained records.
+	// Topic declares a Topic and its Cleanup. Expiry leaves each partition at least Retained records. An
+	// Unsynced topic acknowledges records that are not on disk yet.
 	Topic Kind = "topic"
 	// Workload declares a Client that must make progress, both before and after Healed. Stretch says how
 	// many times slower than usual it works.
@@ -26,7 +27,12 @@ const (
 	// a shutdown or a move on purpose. A Planning event that no Planned event follows promises nothing.
 	Planning Kind = "planning"
 	Planned  Kind = "planned"
-	// Problem is a violation that the run saw for itself, with a Name and a Detail.
+	// Outage precedes a fault that may take the unsynced writes of all of a partition's replicas, such as a power cut
+	// of several brokers. Recovered means that the cluster has been whole again since.
+	Outage    Kind = "outage"
+	Recovered Kind = "recovered"
+	// Problem is a violation that the run saw for itself, with a Name and a Detail. It has a Partition if a client
+	// found that the partition has lost records.
 	Problem Kind = "problem"
 	// Error is a client's failure that breaks no promise, in Detail.
 	Error Kind = "error"
@@ -110,6 +116,7 @@ type Event struct {
 	Topic    string  `json:"topic,omitempty"`
 	Cleanup  Cleanup `json:"cleanup,omitempty"`
 	Retained int     `json:"retained,omitempty"`
+	Unsynced bool    `json:"unsynced,omitempty"`
 	Stretch  float64 `json:"stretch,omitempty"`
 	Name     string  `json:"name,omitempty"`
 	Detail   string  `json:"detail,omitempty"`

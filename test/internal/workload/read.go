@@ -27,11 +27,13 @@ func (a *actor) poll(ctx context.Context, client *kgo.Client, like history.Event
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
 	fetches := client.PollRecords(ctx, pollRecords)
-	fetches.EachError(func(_ string, _ int32, err error) {
+	fetches.EachError(func(topic string, index int32, err error) {
 		_, truncated := errors.AsType[*kgo.ErrDataLoss](err)
 		switch {
 		case interrupted(err):
-		case truncated || errors.Is(err, kerr.OffsetOutOfRange) || strings.Contains(err.Error(), "crc"):
+		case truncated || errors.Is(err, kerr.OffsetOutOfRange):
+			a.recordLoss(history.Partition{Topic: topic, Index: index}, err)
+		case strings.Contains(err.Error(), "crc"):
 			a.recordProblem(err)
 		default:
 			a.fail(err)

@@ -90,7 +90,7 @@ func (l *Load) createTopics(ctx context.Context) error {
 		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) { // after a retry
 			return fmt.Errorf("creating the topic %s: %w", t.name, err)
 		}
-		declaration := history.Event{Kind: history.Topic, Topic: t.name, Cleanup: t.cleanup}
+		declaration := history.Event{Kind: history.Topic, Topic: t.name, Cleanup: t.cleanup, Unsynced: t.name == unsynced.name}
 		if t.cleanup == history.Expire {
 			declaration.Retained = retained
 		}

@@ -131,7 +131,7 @@ func (a *actor) options(more ...kgo.Opt) []kgo.Opt {
 	return ClientOptions(a.load.Seeds, append([]kgo.Opt{
 		kgo.ClientID(a.name),
 		kgo.ProducerOnDataLossDetected(func(topic string, index int32) {
-			a.recordProblem(fmt.Errorf("%s-%d has forgotten the producer's sequence", topic, index))
+			a.recordLoss(history.Partition{Topic: topic, Index: index}, errors.New("it has forgotten the producer's sequence"))
 		}),
 	}, more...)...)
 }
@@ -151,6 +151,11 @@ func (a *actor) fail(err error) { a.record(history.Event{Kind: history.Error, De
 // recordProblem records an error that no fault should cause.
 func (a *actor) recordProblem(err error) {
 	a.record(history.Event{Kind: history.Problem, Name: "a client saw loss or corruption", Detail: a.name + ": " + err.Error()})
+}
+
+// recordLoss records an error that shows that a partition has lost records.
+func (a *actor) recordLoss(p history.Partition, err error) {
+	a.record(history.Event{Kind: history.Problem, Name: "a client saw loss or corruption", Partition: p, Detail: fmt.Sprintf("%s: %s: %v", a.name, p, err)})
 }
 
 // next returns a name that is unique in the run.
