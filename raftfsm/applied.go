@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/hashicorp/raft"
@@ -134,10 +133,8 @@ func (l *Log) writeApplied(image *metadata.Image) error {
 
 // checkSnapshotHistory fails if a leader sends a snapshot whose history diverges from this node's. The
 // check cannot wait for the state machine, because Raft replaces the stored snapshot first.
-func (l *Log) checkSnapshotHistory(rpc *raft.RPC) error {
-	var head bytes.Buffer
-	first, err := readChunk(io.TeeReader(rpc.Reader, &head))
-	rpc.Reader = io.MultiReader(&head, rpc.Reader)
+func (l *Log) checkSnapshotHistory(snapshot []byte) error {
+	first, err := readChunk(bytes.NewReader(snapshot))
 	if err != nil {
 		return nil // The state machine will report what is wrong with it.
 	}
@@ -172,7 +169,7 @@ func (l *Log) checkCommittedEntries(request *raft.AppendEntriesRequest) error {
 			continue
 		}
 		if own.Term != sent.Term || own.Type != sent.Type || !bytes.Equal(own.Data, sent.Data) {
-			return fmt.Errorf("%w: the controller has another entry %d than the one that was committed", ErrDiverged, sent.Index)
+			return errOtherEntry(sent.Index)
 		}
 	}
 	return nil

@@ -2,10 +2,8 @@ package raftfsm
 
 import (
 	"bytes"
-	"io"
 	"testing"
 
-	"github.com/hashicorp/raft"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/internal/notify"
@@ -21,10 +19,6 @@ func TestASnapshotOfAnotherHistoryIsNotInstalled(t *testing.T) {
 		sent, _ := shared.Apply(20, []metadata.Record{{ControllerTerm: &metadata.ControllerTerm{ID: 2, Start: start}}})
 		var snapshot bytes.Buffer
 		require.NoError(t, (&state{image: sent}).write(&snapshot))
-		rpc := raft.RPC{Reader: bytes.NewReader(snapshot.Bytes())}
-		require.ErrorIs(t, l.checkSnapshotHistory(&rpc), want)
-		rest, err := io.ReadAll(rpc.Reader)
-		require.NoError(t, err)
-		require.Equal(t, snapshot.Bytes(), rest, "Raft still gets all of it")
+		require.ErrorIs(t, l.checkSnapshotHistory(snapshot.Bytes()), want)
 	}
 }

@@ -28,6 +28,7 @@
 // # Additions to the library
 //
 // transport.go and election.go make failover faster, and work around faults of hashicorp/raft.
+// install_snapshot.go lets a follower go on with any leader after a snapshot.
 // applied.go protects committed entries from a quorum that was restored from older copies. While a node's
 // disk hangs, announced_leader.go finds the leader, and ahead.go keeps the Image current. compact.go bounds
 // the size of the log.

@@ -368,7 +368,7 @@ func TestRaftNeverSeesASnapshotBreakOff(t *testing.T) {
 }
 
 func TestAFollowerIsToldOfNoCommitBeyondWhatItIsSent(t *testing.T) {
-	sent := new(transport).correctRequest("follower", raft.AppendEntriesRequest{Term: 2, PrevLogEntry: 5, Entries: []*raft.Log{{Index: 6}}, LeaderCommitIndex: 9})
+	sent := capCommitIndex(raft.AppendEntriesRequest{Term: 2, PrevLogEntry: 5, Entries: []*raft.Log{{Index: 6}}, LeaderCommitIndex: 9})
 	require.EqualValues(t, 6, sent.LeaderCommitIndex)
 	require.EqualValues(t, 5, sent.PrevLogEntry)
 }

@@ -70,10 +70,10 @@ type transport struct {
 	// requests feeds Raft's main goroutine. busy means that it did not take the last request in time.
 	requests chan raft.RPC
 	busy     atomic.Bool
-	// installed maps each follower to the position of the last snapshot that this node sent it, and matched
-	// to that of the last entry or snapshot that it acknowledged. advanced is raised when matched changes.
-	installed, matched sync.Map
-	advanced           notify.Signal
+	// matched maps each follower to the position of the last entry or snapshot that it acknowledged.
+	// advanced is raised when that changes.
+	matched  sync.Map
+	advanced notify.Signal
 }
 
 // position is an index that a follower acknowledged, and the term in which it did.
@@ -85,7 +85,11 @@ func (t *transport) forwardRequests() {
 	for {
 		select {
 		case rpc := <-t.NetworkTransport.Consumer():
-			t.enqueue(rpc)
+			if request, ok := rpc.Command.(*raft.InstallSnapshotRequest); ok {
+				t.log.spawn(func() { t.receiveSnapshot(rpc, request) })
+			} else {
+				t.enqueue(rpc)
+			}
 		case <-t.log.ctx.Done():
 			return
 		}
@@ -95,19 +99,16 @@ func (t *transport) forwardRequests() {
 // enqueue passes a request to Raft's main goroutine, unless it would overwrite committed metadata. It
 // refuses one that has to wait too long, or each retry would hold a connection for as long as a disk hangs.
 func (t *transport) enqueue(rpc raft.RPC) {
-
-	var err error
-	switch request := rpc.Command.(type) {
-	case *raft.AppendEntriesRequest:
+	if request, ok := rpc.Command.(*raft.AppendEntriesRequest); ok {
 		t.log.noteLeader(request)
-		err = t.log.checkCommittedEntries(request)
-	case *raft.InstallSnapshotRequest:
-		err = t.log.checkSnapshotHistory(&rpc)
-	}
-	if err != nil {
-		rpc.Respond(nil, err)
-		t.log.fail(err)
-		return
+		err := t.log.checkCommittedEntries(request)
+		if err == nil {
+			err = t.log.skipSnapshotted(request)
+		}
+		if err != nil {
+			t.refuse(rpc, err)
+			return
+		}
 	}
 	timeout := rpcTimeout
 	if t.busy.Load() {
@@ -121,6 +122,12 @@ func (t *transport) enqueue(rpc raft.RPC) {
 		rpc.Respond(nil, errBusy)
 	case <-t.log.ctx.Done():
 	}
+}
+
+// refuse answers a request with an error that also stops this node.
+func (t *transport) refuse(rpc raft.RPC, err error) {
+	rpc.Respond(nil, err)
+	t.log.fail(err)
 }
 
 // SetHeartbeatHandler lets a heartbeat bypass the main goroutine only if it changes neither the term
@@ -151,17 +158,11 @@ func (t *transport) awaitFollower(ctx context.Context, follower raft.ServerID, w
 	})
 }
 
-// correctRequest works around two cases in which the library's follower mistakes its own stale entries
-// for the leader's.
-func (t *transport) correctRequest(follower raft.ServerID, request raft.AppendEntriesRequest) *raft.AppendEntriesRequest {
-	// The follower would commit stale entries that lie beyond those in the request.
+// capCommitIndex keeps the library's follower from committing stale entries of its own that lie beyond
+// those in the request.
+func capCommitIndex(request raft.AppendEntriesRequest) *raft.AppendEntriesRequest {
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
-	// If the stale entries end where an installed snapshot does, the follower would compare their term
-	// instead of the snapshot's, and reject the request for ever. It has acknowledged the snapshot, so
-	// there is nothing to compare.
-	if last, _ := t.installed.Load(follower); last == (position{request.Term, request.PrevLogEntry}) {
-		request.PrevLogEntry, request.PrevLogTerm = 0, 0
-	}
+
 	return &request
 }
 
@@ -175,7 +176,7 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
 			return err
 		}
 	}
-	request = t.correctRequest(id, *request)
+	request = capCommitIndex(*request)
 	err := t.retryWhileLeader(id, request.Term, func() error {
 		return t.NetworkTransport.AppendEntries(id, address, request, response)
 	})
@@ -203,7 +204,7 @@ func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress
 		return t.NetworkTransport.InstallSnapshot(id, address, request, response, bytes.NewReader(snapshot))
 	})
 	if err == nil && response.Success {
-		t.installed.Store(id, position{request.Term, request.LastLogIndex})
+
 		t.recordMatch(id, position{request.Term, request.LastLogIndex})
 	}
 	return err

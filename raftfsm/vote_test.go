@@ -66,6 +66,8 @@ func (p *pipeNetwork) Dial(_ context.Context, node metadata.NodeID) (net.Conn, e
 type stallingBackend struct {
 	Backend
 	stall atomic.Pointer[chan struct{}]
+	// unreadable makes each attempt to open a snapshot fail.
+	unreadable atomic.Bool
 }
 
 type stallingDB struct {
@@ -112,11 +114,13 @@ func startIdleNode(t *testing.T, nodes *sync.Map, disk *memfs.FS) *idleNode {
 	return n
 }
 
+func newDisk() *memfs.FS { return memfs.New(1 << 20) }
+
 func withIdleNodes(t *testing.T, test func(t *testing.T, first, second, third *idleNode)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		nodes := new(sync.Map)
-		start := func() *idleNode { return startIdleNode(t, nodes, memfs.New(1<<20)) }
+		start := func() *idleNode { return startIdleNode(t, nodes, newDisk()) }
 		test(t, start(), start(), start())
 	})
 }

@@ -48,8 +48,8 @@ type raftLogs struct {
 }
 
 // GetLog returns a placeholder with the right term for the last entry of an installed snapshot.
-// Without it, a follower whose first acknowledgement after the snapshot is lost could not match the
-// repeated append, and the leader would send it the snapshot again for ever.
+// Raft remembers that entry itself, but forgets it if an older snapshot of its own ends just as the other
+// is installed. As the leader it would then send a follower the same snapshot again and again.
 func (s raftLogs) GetLog(index uint64, log *raft.Log) error {
 	err := s.LogStore.GetLog(index, log)
 	if !errors.Is(err, raft.ErrLogNotFound) {

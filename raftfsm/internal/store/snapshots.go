@@ -26,6 +26,18 @@ type Snapshots struct {
 	store *Store
 }
 
+// EntryID identifies an entry of the log.
+type EntryID struct{ Index, Term uint64 }
+
+// SnapshotEnd returns the last entry of the newest snapshot, without reading the disk. It is zero if there
+// is none, or before ForRaft. It rises before any entry that the snapshot covers is deleted.
+func (s *Store) SnapshotEnd() EntryID {
+	if end := s.snapshotEnd.Load(); end != nil {
+		return *end
+	}
+	return EntryID{}
+}
+
 // Snapshots returns the Store's snapshots.
 func (s *Store) Snapshots() (Snapshots, error) { return s.snapshots(hclog.NewNullLogger()) }
 
@@ -56,7 +68,7 @@ func (s Snapshots) Create(version raft.SnapshotVersion, index, term uint64, conf
 	if _, err := sink.Write(metaChecksum(index, term, configurationIndex, configuration)); err != nil {
 		return nil, errors.Join(err, sink.Cancel())
 	}
-	return snapshotSink{sink, s}, nil
+	return snapshotSink{sink, s, index}, nil
 }
 
 // Open implements raft.SnapshotStore.
@@ -115,6 +127,7 @@ func (s Snapshots) discardSupersededEntries() error {
 	if err != nil || newest.Index == 0 {
 		return err
 	}
+	s.store.snapshotEnd.Store(&EntryID{newest.Index, newest.Term})
 	var log raft.Log
 	if err = s.store.GetLog(newest.Index, &log); errors.Is(err, raft.ErrLogNotFound) || err == nil && log.Term != newest.Term {
 		err = s.store.DeleteRange(0, newest.Index)
@@ -129,11 +142,17 @@ func (s Snapshots) discardSupersededEntries() error {
 type snapshotSink struct {
 	raft.SnapshotSink
 	snapshots Snapshots
+	index     uint64
 }
 
+// Close fails if a newer snapshot was installed while this one was being written. Raft would otherwise
+// take this one for its last, and vote as if it had never received the other.
 func (s snapshotSink) Close() error {
 	s.snapshots.store.replacingSnapshot.Lock()
 	defer s.snapshots.store.replacingSnapshot.Unlock()
+	if newest := s.snapshots.store.SnapshotEnd().Index; s.index < newest {
+		return errors.Join(fmt.Errorf("a snapshot of entry %d has overtaken that of entry %d", newest, s.index), s.Cancel())
+	}
 	if err := s.SnapshotSink.Close(); err != nil {
 		return err
 	}

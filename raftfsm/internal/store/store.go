@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -32,6 +33,7 @@ type Store struct {
 	marks *writeMarksFile
 	// replacingSnapshot is held while a new snapshot takes the place of the old one.
 	replacingSnapshot sync.Mutex
+	snapshotEnd       atomic.Pointer[EntryID]
 }
 
 // Value is the stored form of a value. It repeats its key, so that the checksum covers that too.
