@@ -73,16 +73,3 @@ func TestEditsOfSettings(t *testing.T) {
 		require.Equal(t, pairs(strings.Fields(test.want)), got, "%.100v", test.edits)
 	}
 }
-
-func TestANewMinimumEmptiesTheELR(t *testing.T) {
-	f := newFixture(t, 3)
-	key := f.partitionOn([]int32{1, 2, 3})
-	f.fence(3)
-	f.fence(2)
-	require.NoError(t, f.alter(topicResource("t"), "retention.ms=1"))
-	require.NoError(t, f.alter(clusterDefaults, "min.insync.replicas=2"))
-	require.Equal(t, "leader 1@0 isr [1] elr [2]", f.show(key))
-	require.NoError(t, f.alter(clusterDefaults, "min.insync.replicas=7"))
-	require.Equal(t, "leader 1@0 isr [1] elr []", f.show(key))
-	require.EqualValues(t, 3, f.image.Partition(key).MinISR)
-}

@@ -25,17 +25,16 @@ func (r reassigner) minISR(topic metadata.TopicID, replicas int) int32 {
 	return effectiveMinISR(setting, replicas)
 }
 
-// resetMinISR recomputes a partition's minimum ISR size. If that changes, the ELR moves to the last
-// known ELR, because its members are complete only as long as the high watermark stands still under
-// the old minimum.
+// resetMinISR recomputes a partition's minimum ISR size. The ELR is emptied only if the ISR meets the new
+// minimum, so that the high watermark can move again.
+//
+// Kafka empties it on every change, because its leaders learn the minimum apart from the ISR. Here both
+// are in one record. Whichever record a leader acts on, its ISR either is below its minimum or still has
+// the eligible replica, so even a leader that has not heard of the change commits nothing without it.
 func (r reassigner) resetMinISR(c *partitionChange) {
 	if minimum := r.minISR(c.Key.Topic, len(c.OriginalReplicas())); minimum != c.MinISR {
-		eligible := c.ELR
-		c.MinISR, c.ELR = minimum, nil
+		c.MinISR = minimum
 		c.setISR(c.ISR)
-		for _, id := range eligible {
-			r.addToLastKnownELR(c, id, 0)
-		}
 	}
 }
 
