@@ -36,8 +36,8 @@ test-upgrade: ## Upgrade from each earlier level's build under traffic, and comp
 	go test -C test/compat -tags history -count=1 ./goapi
 	go test -tags history -count=1 -timeout 25m -run Upgrade $(ARGS) ./test/cluster
 
-simulate: ## Simulate 300 clusters under faults (ARGS="-sim.seed 1 -sim.seeds 10000")
-	go test ./broker/internal/simulation -count=1 -timeout 0 -run 'TestSimulation|OneHistory' -sim.seeds 300 $(ARGS)
+simulate: ## Simulate whole clusters under faults (ARGS="-sim.seed 1 -sim.seeds 1000", or -help)
+	go run ./test/sim $(ARGS)
 
 fuzz: ## Run each fuzz target for a minute (ARGS="-fuzztime 10m", PKGS=./storage/...)
 	@go test -list '^Fuzz' $(PKGS) | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print names[--n], $$2 }' | \

@@ -3,6 +3,8 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
@@ -42,6 +44,11 @@ func (p Parts) Changed() <-chan struct{} { return p.server.node.Changed() }
 
 // ControllerID returns the broker that this one takes for the controller, or metadata.NoBroker.
 func (p Parts) ControllerID() int32 { return p.server.node.ControllerID() }
+
+// IsVoter reports whether the broker takes a node for a voter.
+func (p Parts) IsVoter(node metadata.NodeID) bool {
+	return slices.Contains(p.server.node.Controller().Voters(), node)
+}
 
 // Logs returns the broker's logs.
 func (p Parts) Logs() *storage.LogManager { return p.server.logs }

@@ -20,8 +20,8 @@ func Run(seed uint64, main func())
 //go:linkname State runtime.simState
 func State() uint64
 
-// PreemptEvery lets other goroutines run before one lock of a mutex in so many. With 0, a goroutine runs
-// until it blocks.
+// PreemptEvery lets other goroutines run before one lock of a mutex in so many. With 0, and always in
+// process 0, a goroutine runs until it blocks.
 //
 //go:linkname PreemptEvery runtime.simPreemptEvery
 func PreemptEvery(locks uint32)
@@ -30,6 +30,11 @@ func PreemptEvery(locks uint32)
 //
 //go:linkname Enter runtime.simEnter
 func Enter(Process)
+
+// Current returns the process of the calling goroutine.
+//
+//go:linkname Current runtime.simCurrent
+func Current() Process
 
 // Hold keeps a percentage of the process's goroutines asleep when they are woken. With 100 the process is
 // paused, and with 0 all its goroutines go on.

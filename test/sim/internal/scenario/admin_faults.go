@@ -1,0 +1,165 @@
+//go:build sim
+
+package scenario
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/test/sim/internal/world"
+)
+
+const mostMachines = 6
+
+// adminFaults are the operator's ordinary work.
+var adminFaults = []fault{
+	{"reassign", (*nemesis).reassign},
+	{"elect-preferred", func(n *nemesis) {
+		n.try("elect the preferred leaders", func(ctx context.Context) error {
+			_, err := n.Operator.Kafka.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
+			return err
+		})
+	}},
+	{"change-min-isr", (*nemesis).changeMinISR},
+	{"create-and-delete-topic", (*nemesis).createAndDeleteTopic},
+	{"move-between-disks", (*nemesis).moveBetweenDisks},
+	{"grow", func(n *nemesis) {
+		if len(n.Machines) < mostMachines {
+			n.strike("%s", n.AddMachine())
+		}
+	}},
+	{"decommission", (*nemesis).decommission},
+	{"remove-dead-broker", (*nemesis).removeDeadBroker},
+}
+
+// try makes a request that the other faults may well defeat.
+func (n *nemesis) try(what string, request func(context.Context) error) {
+	n.strike("%s", what)
+	_ = n.Operator.Try(what, request)
+}
+
+// staying returns the machines that nobody has set out to remove.
+func (n *nemesis) staying() []*world.Machine {
+	return slices.DeleteFunc(n.Members(), func(m *world.Machine) bool { return m.Leaving })
+}
+
+// reassign moves a partition to three or four brokers, and may cancel that.
+func (n *nemesis) reassign() {
+	p, name := n.partition()
+	if p == nil {
+		return
+	}
+	var target []int32
+	machines := n.staying()
+	for _, i := range n.Random.Perm(len(machines))[:min(len(machines), world.OneOf(n.World, 3, 3, 3, 4))] {
+		target = append(target, machines[i].ID)
+	}
+	assign := func(replicas []int32) {
+		n.try(fmt.Sprint("reassign ", name, " to ", replicas), func(ctx context.Context) error {
+			replies, err := n.Operator.Kafka.AlterPartitionAssignments(ctx, kadm.AlterPartitionAssignmentsReq{name.Topic: {name.Index: replicas}})
+			return cmp.Or(err, replies.Error())
+		})
+	}
+	if assign(target); n.Chance(0.3) {
+		time.Sleep(n.UpTo(world.OneOf(n.World, 10*time.Millisecond, time.Second)))
+		assign(nil)
+	}
+}
+
+// changeMinISR never sets 1, at which the loss of one disk may lose records.
+func (n *nemesis) changeMinISR() {
+	p, name := n.partition()
+	if p == nil {
+		return
+	}
+	value := world.OneOf(n.World, "2", "3")
+	n.try(fmt.Sprint("set min.insync.replicas of ", name.Topic, " to ", value), func(ctx context.Context) error {
+		replies, err := n.Operator.Kafka.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "min.insync.replicas", Value: &value}}, name.Topic)
+		if err != nil {
+			return err
+		}
+		return replies[0].Err
+	})
+}
+
+// createAndDeleteTopic uses few names, so that a broker may miss both a deletion and a new topic of the same name.
+func (n *nemesis) createAndDeleteTopic() {
+	name := world.OneOf(n.World, "brief-a", "brief-b")
+	n.try("create "+name, func(ctx context.Context) error {
+		_, err := n.Operator.Kafka.CreateTopic(ctx, 2, 3, nil, name)
+		return err
+	})
+	n.awhile()
+	n.try("delete "+name, func(ctx context.Context) error {
+		_, err := n.Operator.Kafka.DeleteTopic(ctx, name)
+		return err
+	})
+}
+
+func (n *nemesis) moveBetweenDisks() {
+	p, name := n.partition()
+	if p == nil || n.Plan.Disks < 2 {
+		return
+	}
+	m := n.Machine(world.OneOf(n.World, p.Replicas...))
+	d := world.OneOf(n.World, m.LogDisks()...)
+	n.try(fmt.Sprint("move ", name, " to ", d), func(ctx context.Context) error {
+		replies, err := n.Operator.Kafka.AlterBrokerReplicaLogDirs(ctx, m.ID, kadm.AlterReplicaLogDirsReq{d.Dir(): {name.Topic: {name.Index: {}}}})
+		replies.Each(func(reply kadm.AlterReplicaLogDirsResponse) { err = errors.Join(err, reply.Err) })
+		return err
+	})
+}
+
+// mayRemove reports whether a machine can leave with three brokers left, one of them a seed of the others.
+func (n *nemesis) mayRemove(m *world.Machine) bool {
+	return !m.Leaving && len(n.staying()) > 3 && len(n.Machines)-len(n.staying()) < 2
+}
+
+func (n *nemesis) decommission() {
+	m := n.victim()
+	if !n.mayRemove(m) {
+		return
+	}
+	m.Leaving = true
+	n.try("decommission "+m.String(), func(ctx context.Context) error {
+		return n.Operator.Ikada.Decommission(ctx, admin.DecommissionRequest{Broker: m.ID})
+	})
+}
+
+// removeDeadBroker loses a machine for good.
+func (n *nemesis) removeDeadBroker() {
+	m, done := n.harm()
+	defer done()
+	if !n.mayRemove(m) {
+		return
+	}
+	n.strike("%s", m)
+	m.CutPower(0)
+	m.Leaving, m.Retired = true, true
+	n.awhile()
+	n.Operator.Insist("remove "+m.String(), func(ctx context.Context) error {
+		if image := n.Image(); image.Version() > 0 && image.Broker(m.ID) == nil && n.Flaw() == "" {
+			return nil
+		}
+		return n.Operator.Ikada.Remove(ctx, admin.RemoveBrokerRequest{Broker: m.ID})
+	})
+}
+
+func (n *nemesis) raiseLevel() {
+	n.strike("to %d", version.MaxLevel)
+	err := n.Operator.Try("raise the level", func(ctx context.Context) error {
+		_, err := n.Operator.Ikada.Finalize(ctx, version.MaxLevel)
+		return err
+	})
+	if n.awhile(); err == nil && n.Flaw() == "" {
+		n.synced = true
+	}
+}

@@ -1,0 +1,188 @@
+//go:build sim
+
+package scenario
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/test/internal/history"
+	"github.com/ikada-io/ikada/test/internal/workload"
+	"github.com/ikada-io/ikada/test/sim/internal/world"
+)
+
+// A fault does its harm, and returns when it has undone what an operator would undo. Each runs on a goroutine
+// of its own, so that faults overlap.
+type fault struct {
+	name   string
+	inject func(*nemesis)
+}
+
+var catalogue = slices.Concat(processFaults, networkFaults, diskFaults, damageFaults, adminFaults)
+
+// nemesis injects random faults, within the limits of what the cluster promises to survive.
+type nemesis struct {
+	*world.World
+	// name is that of the fault, in the copy that the fault is given.
+	name string
+	*shared
+}
+
+type shared struct {
+	// over is closed when the faults must end.
+	over chan struct{}
+	// harmed is the one machine that may have lost data since the cluster was last whole, and harming counts
+	// the faults that may still make it lose more.
+	harmed  *world.Machine
+	harming int
+	// synced means that the cluster has been at a level at which it syncs by default for long enough to hold
+	// nothing unsynced.
+	synced  bool
+	running sync.WaitGroup
+}
+
+// playRandomFaults draws a cluster, a load and a few kinds of fault. If every run used all kinds, none would be
+// frequent enough to strike twice in the same place.
+func playRandomFaults(w *world.World) {
+	w.Start(drawPlan(w))
+	n := &nemesis{World: w, shared: &shared{over: make(chan struct{}), synced: w.Plan.Level == version.MaxLevel}}
+	if w.Chance(0.1) {
+		n.disturbFounding()
+	}
+	w.AwaitWhole()
+	w.StartClients()
+	w.AwaitClients()
+	w.AwaitWhole()
+
+	faults := slices.Clone(catalogue)
+	w.Random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
+	faults = faults[:2+w.Random.IntN(len(faults)/3)]
+	if w.Plan.Level < version.MaxLevel && w.Chance(0.8) {
+		faults = append(faults, fault{"raise-level", (*nemesis).raiseLevel})
+	}
+	pace := world.OneOf(w, time.Second, 3*time.Second, 6*time.Second)
+	for end := time.Now().Add(10*time.Second + w.UpTo(25*time.Second)); time.Now().Before(end); {
+		n.start(world.OneOf(w, faults...))
+		// Faults come in bursts, because most bugs need a second fault during the recovery from the first.
+		time.Sleep(w.UpTo(world.OneOf(w, pace, pace, 30*time.Millisecond)))
+	}
+	close(n.over)
+	n.running.Wait()
+}
+
+func drawPlan(w *world.World) world.Plan {
+	plan := world.Plan{
+		Brokers: world.OneOf(w, 3, 3, 3, 4, 4, 5), Disks: world.OneOf(w, 1, 1, 2), MetadataDisk: w.Chance(0.25),
+		Level:           world.OneOf[int32](w, 2, version.MaxLevel, version.MaxLevel, version.MaxLevel, version.MaxLevel),
+		SnapshotEntries: world.OneOf[uint64](w, 0, 4, 4, 32), Secret: w.Chance(0.03),
+		Latency:      world.OneOf(w, 100*time.Microsecond, time.Millisecond, 10*time.Millisecond),
+		SyncLatency:  world.OneOf(w, 0, 500*time.Microsecond, 5*time.Millisecond, 20*time.Millisecond),
+		PreemptEvery: world.OneOf[uint32](w, 0, 0, 8, 64),
+		Stretch:      world.OneOf(w, 2.0, 4, 8), Partitions: world.OneOf[int32](w, 1, 1, 2, 3),
+		Settings: map[string]string{},
+	}
+	for _, setting := range []struct {
+		name   string
+		values []string
+	}{
+		{"replica.lag.time.max.ms", []string{"2000", "5000", "30000"}},
+		{"replica.fetch.max.bytes", []string{"700", "1048576"}},
+		{"num.replica.fetchers", []string{"1", "1", "2"}},
+		{"log.roll.ms", []string{"800", "4000", "604800000"}},
+		{"log.index.interval.bytes", []string{"300", "4096"}},
+		{"log.cleaner.delete.retention.ms", []string{"500", "4000"}},
+		{"leader.imbalance.check.interval.seconds", []string{"3", "300"}},
+		{"offsets.topic.num.partitions", []string{"1", "2"}},
+		{"transaction.state.log.num.partitions", []string{"1", "2"}},
+	} {
+		plan.Settings[setting.name] = world.OneOf(w, setting.values...)
+	}
+	if plan.Brokers == 5 && w.Chance(0.5) {
+		plan.Settings["cluster.voters"] = "5"
+	}
+	names := workload.Names()
+	for _, i := range w.Random.Perm(len(names))[:2+w.Random.IntN(5)] {
+		plan.Clients = append(plan.Clients, names[i])
+	}
+	return plan
+}
+
+// disturbFounding injects a few faults that lose nothing while the cluster forms.
+func (n *nemesis) disturbFounding() {
+	for range 1 + n.Random.IntN(3) {
+		time.Sleep(n.UpTo(world.OneOf(n.World, 50*time.Millisecond, 2*time.Second)))
+		n.start(world.OneOf(n.World, slices.Concat(processFaults, networkFaults)...))
+	}
+	n.running.Wait()
+}
+
+func (n *nemesis) start(f fault) {
+	n.running.Go(func() { f.inject(&nemesis{n.World, f.name, n.shared}) })
+}
+
+// strike records the fault, once it is known to happen.
+func (n *nemesis) strike(format string, arguments ...any) { n.Fault(n.name, format, arguments...) }
+
+// awhile waits for about the length of a retry, an election or a session, or until the faults are over.
+func (n *nemesis) awhile() {
+	select {
+	case <-time.After(n.UpTo(world.OneOf(n.World, 100*time.Millisecond, 2*time.Second, 9*time.Second))):
+	case <-n.over:
+	}
+}
+
+// lasts ends a fault after a while.
+func (n *nemesis) lasts(end func()) {
+	n.awhile()
+	end()
+}
+
+// victim picks a machine, and often the controller.
+func (n *nemesis) victim() *world.Machine {
+	members := n.Members()
+	for _, m := range members {
+		if p := m.Process; p != nil && p.Parts != nil && p.Parts.ControllerID() == m.ID && n.Chance(0.25) {
+			return m
+		}
+	}
+	return world.OneOf(n.World, members...)
+}
+
+// victims picks one machine, some or all.
+func (n *nemesis) victims() []*world.Machine {
+	first, share := n.victim(), world.OneOf(n.World, 0, 0, 0.5, 1)
+	return slices.DeleteFunc(n.Members(), func(m *world.Machine) bool { return m != first && !n.Chance(share) })
+}
+
+// partition picks a partition, or returns nil if no broker knows of one.
+func (n *nemesis) partition() (*metadata.Partition, history.Partition) {
+	image := n.Image()
+	all := slices.Collect(image.Partitions())
+	if len(all) == 0 {
+		return nil, history.Partition{}
+	}
+	p := world.OneOf(n.World, all...)
+	return p, history.Partition{Topic: image.Topic(p.Key.Topic).Name, Index: p.Key.Partition}
+}
+
+// harm picks a machine that may lose data until done is called. A committed record is on two machines at least,
+// so that is the same machine until the cluster has been whole again.
+func (n *nemesis) harm() (m *world.Machine, done func()) {
+	if n.harmed == nil || n.harming == 0 && n.Flaw() == "" {
+		n.harmed = n.victim()
+	}
+	n.harming++
+	return n.harmed, func() { n.harming-- }
+}
+
+// mayLoseUnsynced picks machines that may lose what they have not synced, until done is called.
+func (n *nemesis) mayLoseUnsynced() (machines []*world.Machine, done func()) {
+	if n.synced && n.Image().TopicNamed("unsynced") == nil {
+		return n.victims(), func() {}
+	}
+	m, done := n.harm()
+	return []*world.Machine{m}, done
+}

@@ -1,0 +1,113 @@
+//go:build sim
+
+package world
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/ikada-io/ikada/internal/vfs"
+)
+
+const metadataStore = "/__cluster_metadata"
+
+// flip is an inverted bit, with the file's bytes around it.
+type flip struct {
+	disk   *Disk
+	path   string
+	start  int
+	around []byte
+}
+
+// Files lists the broker's files on the disk whose names match a pattern, and that are not empty.
+func (d *Disk) Files(pattern string) []string { return d.files(d.Dir(), pattern) }
+
+// FlipBit inverts a random bit of a file. It avoids long runs of zeros, which are unused space. If the file is a
+// segment, the cluster is whole again only once that has been repaired or deleted.
+func (d *Disk) FlipBit(path string) (position int) {
+	data, err := d.FS.ReadAll(path)
+	must(err)
+	for range 1000 {
+		if position = d.machine.w.Random.IntN(len(data)); len(bytes.Trim(data[max(0, position-8):position+1], "\x00")) > 0 {
+			break
+		}
+	}
+	d.FlipBitAt(path, position)
+	return position
+}
+
+// FlipBitAt is FlipBit for a given byte.
+func (d *Disk) FlipBitAt(path string, position int) {
+	const reach = 32
+	w := d.machine.w
+	data, err := d.FS.ReadAll(path)
+	must(err)
+	data[position] ^= 1 << w.Random.IntN(8)
+	file, err := d.FS.Open(path, vfs.Existing)
+	must(err)
+	_, err = file.WriteAt(data[position:position+1], int64(position))
+	must(err)
+	must(file.Sync())
+	must(file.Close())
+	if start := max(0, position-reach); strings.HasSuffix(path, ".log") {
+		w.flips = append(w.flips, flip{d, path, start, data[start:min(len(data), position+reach)]})
+	}
+}
+
+func (f flip) remains() bool {
+	data, _ := f.disk.FS.ReadAll(f.path) // The bit is gone with its file.
+	return !f.disk.machine.Retired && len(data) > f.start && bytes.HasPrefix(data[f.start:], f.around)
+}
+
+func (f flip) String() string { return fmt.Sprintf("%s on %s", f.path, f.disk.machine) }
+
+// Delete durably deletes a file or a directory.
+func (d *Disk) Delete(path string) {
+	must(d.FS.Remove(path))
+	_ = d.FS.SyncDir(path[:strings.LastIndex(path, "/")]) // It fails only if the directory is missing too.
+}
+
+// Copy is the contents of a machine's disks at one moment.
+type Copy []Disk
+
+// Copy takes a snapshot of each disk.
+func (m *Machine) Copy() (disks Copy) {
+	for _, d := range m.Disks {
+		disks = append(disks, Disk{Point: d.Point, FS: d.FS.CutPower(m.w.Random, 1), serial: d.serial})
+	}
+	return disks
+}
+
+// Restore puts a copy in place of the disks' contents. The broker must be down.
+func (m *Machine) Restore(disks Copy) {
+	for i, d := range m.Disks {
+		d.FS, d.serial = disks[i].FS.Kill(), disks[i].serial
+		d.FS.SetCapacity(diskBytes)
+	}
+}
+
+// Clone starts a copy of the machine at another address.
+func (m *Machine) Clone() *Machine {
+	m.w.processes++
+	clone := &Machine{w: m.w, ID: m.ID, Address: address(2, int(m.w.processes)), IsClone: true, Leaving: true, mayExit: 1}
+	for _, d := range m.Disks {
+		clone.Disks = append(clone.Disks, newDisk(clone, d.Point))
+	}
+	clone.Restore(m.Copy())
+	clone.boot()
+	return clone
+}
+
+// followAdvice does what the manual tells an operator to do when a broker has exited with this error.
+func (m *Machine) followAdvice(err error) {
+	switch text := err.Error(); {
+	case m.IsClone:
+		m.Retired = true
+	case strings.Contains(text, "is an older copy") || strings.Contains(text, "another has replaced it"):
+		m.w.Note("the operator moves the metadata store of %s away", m)
+		for _, d := range m.Disks {
+			d.Delete(d.Dir() + metadataStore)
+		}
+	}
+}

@@ -1,0 +1,179 @@
+//go:build sim
+
+package world
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/internal/vfs/memfs"
+	"github.com/ikada-io/ikada/test/sim/internal/sched"
+)
+
+const diskBytes = 1 << 40
+
+// Disk is one file system of a machine.
+type Disk struct {
+	machine *Machine
+	// Point is where it is mounted.
+	Point string
+	FS    *memfs.FS
+	// Unmounted hides the disk from the brokers that start meanwhile.
+	Unmounted bool
+
+	// serial tells a new file system from the one that it replaced.
+	serial uint64
+	faults []*DiskFault
+}
+
+// DiskFault is what is wrong with some operations of a disk.
+type DiskFault struct {
+	Ops []memfs.Op
+	// Share is the share of those operations that are affected.
+	Share float64
+	// Delay holds them up until it has passed or the fault has ended. Without it, they fail with EIO.
+	Delay time.Duration
+
+	ended chan struct{}
+	// Struck counts the operations that were affected.
+	Struck int
+}
+
+// A trap runs an action in place of one file operation of a process.
+type trap struct {
+	matches func(memfs.Op, string) bool
+	skip    int
+	action  func(op memfs.Op, path string)
+}
+
+func newDisk(m *Machine, point string) *Disk {
+	d := &Disk{machine: m, Point: point}
+	d.Format()
+	return d
+}
+
+func (d *Disk) String() string { return d.Point + " of " + d.machine.String() }
+
+// Dir is the broker's directory on the disk.
+func (d *Disk) Dir() string { return d.Point + "/ikada" }
+
+// LogDisks returns the disks that hold log directories.
+func (m *Machine) LogDisks() []*Disk { return m.Disks[:m.w.Plan.Disks] }
+
+// Format puts an empty file system on the disk. The broker must be down.
+func (d *Disk) Format() {
+	d.FS, d.serial = memfs.New(diskBytes), d.machine.w.Random.Uint64()
+	must(vfs.EnsureDir(d.FS, d.Point))
+}
+
+// Inject applies a fault until the function that it returns is called.
+func (d *Disk) Inject(fault *DiskFault) (end func()) {
+	fault.ended, d.faults = make(chan struct{}), append(d.faults, fault)
+	return func() {
+		d.faults = slices.DeleteFunc(slices.Clone(d.faults), func(f *DiskFault) bool { return f == fault })
+		close(fault.ended)
+	}
+}
+
+// Fill leaves so many bytes free, as another program might, until the function that it returns is called.
+func (d *Disk) Fill(free int64) (makeRoom func()) {
+	space, err := d.FS.Space(d.Point)
+	must(err)
+	d.FS.SetCapacity(space.Total - space.Usable + free)
+	return func() { d.FS.SetCapacity(diskBytes) }
+}
+
+// Before runs action before a file operation that matches, once skip of them have passed. The action may end
+// the process. It does not run once disarm has been called.
+func (p *Process) Before(matches func(op memfs.Op, path string) bool, skip int, action func(op memfs.Op, path string)) (disarm func()) {
+	t := &trap{matches, skip, action}
+	p.traps = append(p.traps, t)
+	return func() { p.disarm(t) }
+}
+
+func (p *Process) disarm(t *trap) {
+	p.traps = slices.DeleteFunc(slices.Clone(p.traps), func(other *trap) bool { return other == t })
+}
+
+// beforeOperation is the hook of each disk. The checks, which run in process 0, read without any fault.
+func (p *Process) beforeOperation(d *Disk, op memfs.Op, path string) error {
+	if sched.Current() == 0 {
+		return nil
+	}
+	if op == memfs.Sync || op == memfs.SyncDir {
+		p.wait(p.w.UpTo(p.w.Plan.SyncLatency))
+	}
+	for _, t := range p.traps {
+		if !p.ended && t.matches(op, path) {
+			if t.skip--; t.skip == -1 {
+				p.disarm(t)
+				sched.Enter(0)
+				t.action(op, path)
+				sched.Enter(p.id)
+			}
+		}
+	}
+	if p.ended {
+		select {}
+	}
+	for _, fault := range d.faults {
+		if !slices.Contains(fault.Ops, op) || !p.w.Chance(fault.Share) {
+			continue
+		}
+		if fault.Struck++; fault.Delay == 0 {
+			p.w.Note("%s: %s of %s fails", p.Machine, op, path)
+			return syscall.EIO
+		}
+		select {
+		case <-time.After(fault.Delay):
+		case <-fault.ended:
+		}
+	}
+	return nil
+}
+
+// wait sleeps until a multiple of half the network's latency, so that disks and packets race.
+func (p *Process) wait(d time.Duration) {
+	time.Sleep(time.Until(time.Now().Add(d).Truncate(p.w.Plan.Latency / 2)))
+}
+
+// mount returns the process's view of the machine's disks.
+func (p *Process) mount() vfs.FS {
+	view := mounts{FS: memfs.New(diskBytes)}
+	must(vfs.ReplaceFile(view.FS, secretFile, []byte(strings.Repeat("secret", 10))))
+	for _, d := range p.Disks {
+		must(vfs.EnsureDir(view.FS, d.Point))
+		if !d.Unmounted {
+			d.FS.SetHook(func(op memfs.Op, path string) error { return p.beforeOperation(d, op, path) })
+			view.mounted = append(view.mounted, *d)
+		}
+	}
+	return view
+}
+
+// files lists the files below a directory whose names match a pattern, and that are not empty.
+func (d *Disk) files(dir, pattern string) (paths []string) {
+	entries, _ := d.FS.List(dir) // A missing directory holds nothing.
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name)
+		if entry.IsDir {
+			paths = append(paths, d.files(path, pattern)...)
+		} else if matches, _ := filepath.Match(pattern, entry.Name); matches {
+			if size, _ := d.FS.Size(path); size > 0 {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
+// must stops the program on an error that only a mistake in the simulation can cause.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

@@ -1,0 +1,163 @@
+//go:build sim
+
+package world
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/test/internal/history"
+	"github.com/ikada-io/ikada/test/internal/segments"
+)
+
+// HealWithin is how long the cluster may take to be whole once the faults have ended, and how long each
+// client may then take to succeed.
+const HealWithin = 90 * time.Second
+
+// Image returns the newest metadata that a running broker has applied.
+func (w *World) Image() *metadata.Image {
+	newest := metadata.NewImage()
+	for _, m := range w.Machines {
+		if p := m.Process; p != nil && p.Parts != nil && p.Parts.Image().Version() > newest.Version() {
+			newest = p.Parts.Image()
+		}
+	}
+	return newest
+}
+
+// Flaw returns one way in which the cluster is not whole, or "".
+func (w *World) Flaw() string {
+	image, voters := w.Image(), 0
+	for _, m := range w.Members() {
+		if flaw := m.flaw(image); flaw != "" {
+			return m.String() + " " + flaw
+		}
+		if m.Process.Parts.IsVoter(image.Broker(m.ID).Node) {
+			voters++
+		}
+	}
+	if members := len(w.Members()); members >= 3 && voters < 3 {
+		return fmt.Sprintf("there are %d live voters", voters)
+	}
+	for registered := range image.Brokers() {
+		if w.Machine(registered.ID).Retired {
+			return fmt.Sprintf("broker %d has retired, but is still registered", registered.ID)
+		}
+	}
+	for deletion := range image.DeletedTopics() {
+		return fmt.Sprintf("the deletion of %s waits for %v", deletion.Name, deletion.Pending)
+	}
+	for p := range image.Partitions() {
+		if p.Leader == metadata.NoBroker || len(p.ISR) < len(p.Replicas) || p.Reassignment != nil {
+			return fmt.Sprintf("%s-%d is %+v", image.Topic(p.Key.Topic).Name, p.Key.Partition, *p)
+		}
+	}
+	if w.flips = slices.DeleteFunc(w.flips, func(f flip) bool { return !f.remains() }); len(w.flips) > 0 {
+		return fmt.Sprintf("%s still has a flipped bit", w.flips[0])
+	}
+	for _, m := range w.Machines {
+		m.damaged = false
+	}
+	return ""
+}
+
+func (m *Machine) flaw(image *metadata.Image) string {
+	p := m.Process
+	if p == nil || p.broker == nil || p.stopping {
+		return "is down"
+	}
+	expired, cancel := context.WithCancel(context.Background())
+	cancel()
+	if err := p.broker.WaitReady(expired); err != nil {
+		return "is " + err.Error()
+	}
+	self, _ := p.Parts.Joined()
+	switch registered := image.Broker(m.ID); {
+	case self == nil || registered == nil || registered.Epoch != self.Epoch || registered.State != metadata.Live:
+		return "is not live"
+	case registered.Draining:
+		return "is being decommissioned"
+	case p.Parts.Image().Version() != image.Version():
+		return fmt.Sprintf("has metadata version %d of %d", p.Parts.Image().Version(), image.Version())
+	}
+	return ""
+}
+
+// AwaitWhole requires the cluster to become whole.
+func (w *World) AwaitWhole() { w.Await("the cluster does not heal", HealWithin, w.Flaw) }
+
+// finish follows the end of the last fault. It requires the cluster and its clients to recover with no restart,
+// and gives the checker what the cluster holds in the end.
+func (w *World) finish() {
+	w.Note("the faults are over")
+	w.Add(history.Event{Kind: history.Healed})
+	w.AwaitWhole()
+	w.Note("the cluster is whole")
+	for _, m := range w.Members() {
+		m.Process.excused = false
+	}
+	if w.load != nil {
+		w.AwaitClients()
+		w.load.Stop()
+		w.within("the final read failed", w.load.ReadFinalState)
+	}
+	w.Await("cluster health finds a problem", HealWithin, w.healthProblem)
+	w.AwaitWhole()
+	w.readReplicas()
+}
+
+func (w *World) within(violation string, action func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.Background(), HealWithin)
+	defer cancel()
+	err := action(ctx)
+	w.Require(err == nil, violation, "%v", err)
+}
+
+// healthProblem returns the first problem that any broker would report to `ikada cluster health`.
+func (w *World) healthProblem() string {
+	ctx, cancel := context.WithTimeout(context.Background(), requestLimit)
+	defer cancel()
+	for _, m := range w.Members() {
+		status, err := w.Operator.Ikada.At(m.ID).QuickStatus(ctx)
+		if err != nil {
+			return fmt.Sprintf("%s does not answer: %v", m, err)
+		}
+		for _, problem := range status.Problems() {
+			return fmt.Sprintf("%s says %v", m, problem)
+		}
+	}
+	return ""
+}
+
+// readReplicas stops the cluster, and records what the files of each replica hold below the high watermark.
+func (w *World) readReplicas() {
+	image, ends := w.Image(), map[metadata.TopicIDPartition]int64{}
+	for _, m := range w.Members() {
+		for _, log := range m.Process.Parts.Logs().Logs() {
+			key := metadata.TopicIDPartition{Topic: log.ID().TopicID, Partition: log.ID().Partition}
+			ends[key] = max(ends[key], log.HighWatermark())
+		}
+	}
+	var stopping sync.WaitGroup
+	for _, m := range w.Members() {
+		stopping.Go(func() { m.Stop() })
+	}
+	stopping.Wait()
+	for p := range image.Partitions() {
+		name := history.Partition{Topic: image.Topic(p.Key.Topic).Name, Index: p.Key.Partition}
+		for _, id := range p.Replicas {
+			var entries []history.Entry
+			for _, d := range w.Machine(id).LogDisks() {
+				found, err := segments.Entries(d.FS, filepath.Join(d.Dir(), name.String()), ends[p.Key])
+				w.Require(err == nil, "a replica is corrupt", "%s: %v", d, err)
+				entries = append(entries, found...)
+			}
+			w.Add(history.Event{Kind: history.Replica, Partition: name, Broker: id, Offset: ends[p.Key], Entries: entries})
+		}
+	}
+}

@@ -1,0 +1,267 @@
+//go:build sim
+
+package world
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/ikada-io/ikada/broker"
+	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/test/internal/workload"
+	"github.com/ikada-io/ikada/test/sim/internal/network"
+	"github.com/ikada-io/ikada/test/sim/internal/sched"
+)
+
+const (
+	clientPort, clusterPort = 9092, 9093
+	founders                = 3
+	secretFile              = "/cluster.secret"
+)
+
+// Machine runs one broker, and like a service manager starts it again whenever it has ended.
+type Machine struct {
+	w       *World
+	ID      int32
+	Address netip.Addr
+	Disks   []*Disk
+	// Process is nil while the broker is down.
+	Process *Process
+	// Leaving means that the broker may be removed from the cluster, and Retired that it is never started again.
+	Leaving, Retired bool
+	// IsClone marks a machine that runs a copy of another one's disks.
+	IsClone bool
+
+	// keptDown counts the faults that keep the broker from starting.
+	keptDown int
+	// mayExit counts the faults that give the broker a reason to exit with an error.
+	mayExit int
+	// damaged is such a reason that lasts until the cluster is found whole.
+	damaged bool
+}
+
+// Process is one start of a broker.
+type Process struct {
+	*Machine
+	// Parts is nil until the broker has opened its directories.
+	Parts *broker.Parts
+
+	id      sched.Process
+	sockets *network.Process
+	broker  *broker.Broker
+	// stopping means that the broker has been asked to stop, and excused that a fault may make it fail.
+	stopping, excused, ended bool
+	pauses                   int
+	traps                    []*trap
+}
+
+func (m *Machine) String() string {
+	if m.IsClone {
+		return fmt.Sprintf("clone of broker %d", m.ID)
+	}
+	return fmt.Sprintf("broker %d", m.ID)
+}
+
+func address(subnet, host int) netip.Addr {
+	return netip.AddrFrom4([4]byte{10, 0, byte(subnet), byte(host)})
+}
+
+// seeds returns the founders' addresses for a port.
+func (w *World) seeds(port uint16) (seeds []string) {
+	for id := 1; id <= min(founders, w.Plan.Brokers); id++ {
+		seeds = append(seeds, netip.AddrPortFrom(address(0, id), port).String())
+	}
+	return seeds
+}
+
+// AddMachine starts a broker with the next ID on empty disks.
+func (w *World) AddMachine() *Machine {
+	id := len(w.Machines) + 1
+	m := &Machine{w: w, ID: int32(id), Address: address(0, id)}
+	for i := range w.Plan.Disks {
+		m.Disks = append(m.Disks, newDisk(m, fmt.Sprint("/disk", i+1)))
+	}
+	if w.Plan.MetadataDisk {
+		m.Disks = append(m.Disks, newDisk(m, "/metadata"))
+	}
+	w.Machines = append(w.Machines, m)
+	m.boot()
+	return m
+}
+
+// Machine returns the machine of a broker.
+func (w *World) Machine(id int32) *Machine { return w.Machines[id-1] }
+
+// Members returns the machines that have not retired.
+func (w *World) Members() (members []*Machine) {
+	for _, m := range w.Machines {
+		if !m.Retired {
+			members = append(members, m)
+		}
+	}
+	return members
+}
+
+func (m *Machine) settings() map[string]string {
+	var dirs []string
+	for _, d := range m.LogDisks() {
+		dirs = append(dirs, d.Dir())
+	}
+	settings := workload.BrokerSettings()
+	maps.Copy(settings, map[string]string{
+		"broker.id": fmt.Sprint(m.ID), "log.dirs": strings.Join(dirs, ","), "http.listen": "off",
+		"listeners":      netip.AddrPortFrom(m.Address, clientPort).String(),
+		"cluster.listen": netip.AddrPortFrom(m.Address, clusterPort).String(),
+		"cluster.join":   strings.Join(m.w.seeds(clusterPort), ","),
+	})
+	if m.w.Plan.MetadataDisk {
+		settings["metadata.log.dir"] = m.Disks[len(m.Disks)-1].Dir()
+	}
+	if m.w.Plan.Secret {
+		settings["cluster.secret.file"] = secretFile
+	} else {
+		settings["cluster.insecure"] = "true"
+	}
+	maps.Copy(settings, m.w.Plan.Settings)
+	return settings
+}
+
+// boot starts the broker, unless it runs or must stay down.
+func (m *Machine) boot() {
+	if m.Process != nil || m.keptDown > 0 || m.Retired {
+		return
+	}
+	w := m.w
+	w.processes++
+	p := &Process{Machine: m, id: w.processes, excused: m.mayExit > 0}
+	m.Process = p
+	w.Note("%s starts as process %d", m, p.id)
+	p.sockets = w.Network.Start(m.Address)
+	simulation := broker.Simulation{
+		Env:           env.Env{FS: p.mount(), Network: p.sockets, Rand: env.SeededRand(w.Random.Uint64())},
+		FoundingLevel: w.Plan.Level, SnapshotEntries: w.Plan.SnapshotEntries,
+		OnOpen: func(parts broker.Parts) { p.Parts = &parts },
+	}
+	go func() {
+		sched.Enter(p.id)
+		b, err := broker.StartSimulated(simulation, broker.Config{Settings: m.settings(), Logger: p.logger()})
+		if p.broker = b; err == nil {
+			if p.stopping {
+				_ = b.Stop() // Err has the same error.
+			}
+			<-b.Done()
+			err = b.Err()
+		}
+		sched.Enter(0)
+		p.exited(err)
+	}()
+}
+
+// exited follows the end of a broker that was not killed.
+func (p *Process) exited(err error) {
+	if p.ended {
+		return
+	}
+	w := p.w
+	w.Note("%s exits: %v", p.Machine, err)
+	p.end(p.sockets.Exit)
+	switch removed := err == nil && !p.stopping; {
+	case removed:
+		w.Require(p.Leaving, "a broker exits for no reason", "%s", p.Machine)
+		p.Retired = true
+	case err != nil:
+		w.Require(p.excused || p.damaged, "a broker fails for no reason", "%s: %v", p.Machine, err)
+		p.followAdvice(err)
+	}
+	time.Sleep(200*time.Millisecond + w.UpTo(time.Second))
+	p.boot()
+}
+
+// end stops the process for good. It gives the machine copies of its disks, because goroutines that are
+// runnable go on until they block.
+func (p *Process) end(closeSockets func()) {
+	p.ended, p.Process = true, nil
+	p.keptDown++
+	defer func() { p.keptDown-- }()
+	sched.Hold(p.id, 100)
+	closeSockets()
+	for _, d := range p.Disks {
+		d.FS = d.FS.Kill()
+	}
+}
+
+// keepDown keeps the broker from starting until the function that it returns is called.
+func (m *Machine) keepDown() (restart func()) {
+	m.keptDown++
+	return func() {
+		m.keptDown--
+		m.boot()
+	}
+}
+
+// Kill ends the broker as SIGKILL does, and keeps it down until restart is called.
+func (m *Machine) Kill() (restart func()) {
+	restart = m.keepDown()
+	if p := m.Process; p != nil {
+		p.end(p.sockets.Exit)
+	}
+	return restart
+}
+
+// CutPower is Kill, but nobody is told, and each unsynced change survives only with the given probability.
+func (m *Machine) CutPower(survival float64) (restart func()) {
+	restart = m.keepDown()
+	if p := m.Process; p != nil {
+		p.end(p.sockets.CutPower)
+	}
+	for _, d := range m.Disks {
+		d.FS = d.FS.CutPower(m.w.Random, survival)
+	}
+	return restart
+}
+
+// Stop asks the broker to stop as SIGTERM does, and waits until it has. It stays down until restart is called.
+func (m *Machine) Stop() (restart func()) {
+	restart = m.keepDown()
+	if p := m.Process; p != nil {
+		if p.stopping = true; p.broker != nil {
+			go func() {
+				sched.Enter(p.id)
+				_ = p.broker.Stop() // The goroutine that started the broker gets the same error.
+			}()
+		}
+		m.w.Await("a broker does not stop", HealWithin, func() string {
+			if p.ended {
+				return ""
+			}
+			return m.String() + " still runs"
+		})
+	}
+	return restart
+}
+
+// Pause holds up a percentage of the broker's goroutines as they wake. With 100 it acts like SIGSTOP.
+func (p *Process) Pause(percent uint32) (resume func()) {
+	p.pauses++
+	sched.Hold(p.id, percent)
+	return func() {
+		if p.pauses--; p.pauses == 0 && !p.ended {
+			sched.Hold(p.id, 0)
+		}
+	}
+}
+
+// ExcuseUntilWhole lets the broker exit with an error until the cluster is next found whole.
+func (m *Machine) ExcuseUntilWhole() { m.damaged = true }
+
+// Excuse lets the running broker, and each one that starts before end is called, exit with an error.
+func (m *Machine) Excuse() (end func()) {
+	m.mayExit++
+	if m.Process != nil {
+		m.Process.excused = true
+	}
+	return func() { m.mayExit-- }
+}

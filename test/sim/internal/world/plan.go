@@ -1,0 +1,31 @@
+//go:build sim
+
+package world
+
+import "time"
+
+// Plan is what a run is made of.
+type Plan struct {
+	// Brokers is how many start at once. The first three are the founders.
+	Brokers int
+	// Disks is the number of log directories of each broker. MetadataDisk gives the metadata store a disk of its own.
+	Disks        int
+	MetadataDisk bool
+	// Level and SnapshotEntries are as in broker.Simulation.
+	Level           int32
+	SnapshotEntries uint64
+	// Secret has the brokers talk to each other over TLS.
+	Secret bool
+	// Settings are added to those that the workload needs.
+	Settings map[string]string
+
+	// Latency is the least time that a packet takes, and SyncLatency the most that a sound disk takes for a sync.
+	Latency, SyncLatency time.Duration
+	// PreemptEvery is as in package sched.
+	PreemptEvery uint32
+
+	// Clients, Stretch and Partitions are as in workload.Options.
+	Clients    []string
+	Stretch    float64
+	Partitions int32
+}

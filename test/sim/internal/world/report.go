@@ -1,0 +1,151 @@
+//go:build sim
+
+package world
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash"
+	"hash/fnv"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/ikada-io/ikada/test/internal/checker"
+	"github.com/ikada-io/ikada/test/internal/history"
+	"github.com/ikada-io/ikada/test/sim/internal/result"
+	"github.com/ikada-io/ikada/test/sim/internal/sched"
+)
+
+// report prints the readable history, gives the events to the checker, and ends the run. It does the same
+// work whether or not anyone reads its output, since any difference could change the run.
+type report struct {
+	dir     string
+	began   time.Time
+	digest  hash.Hash64
+	counts  map[string]int
+	checker *checker.Checker
+	events  []history.Event
+}
+
+func newReport(dir string, c *checker.Checker) *report {
+	return &report{dir: dir, began: time.Now(), digest: fnv.New64a(), counts: map[string]int{}, checker: c}
+}
+
+// Note adds a line to the readable history.
+func (r *report) Note(format string, arguments ...any) {
+	line := fmt.Appendf(nil, "%10.6f %s\n", time.Since(r.began).Seconds(), fmt.Sprintf(format, arguments...))
+	_, _ = r.digest.Write(line)
+	_, _ = os.Stdout.Write(line)
+}
+
+// Count counts something that has happened, for the table at the end of a hunt.
+func (r *report) Count(what string) { r.counts[what]++ }
+
+// Add implements history.Sink. The first violation ends the run.
+func (r *report) Add(e history.Event) {
+	defer sched.Enter(sched.Current())
+	sched.Enter(0) // The checker must not be preempted.
+	e.Time = time.Now().UTC()
+	if e.Kind == history.Error {
+		r.Note("%s: %s", e.Client, e.Detail)
+	}
+	r.events = append(r.events, e)
+	if r.checker.Add(e); r.checker.Failed() {
+		r.exit()
+	}
+}
+
+// Fail ends the run with a violation. Its name is the same for all failures of one kind.
+func (r *report) Fail(violation, format string, arguments ...any) {
+	r.Add(history.Event{Kind: history.Problem, Name: violation, Detail: fmt.Sprintf(format, arguments...)})
+}
+
+// Require calls Fail unless the condition holds.
+func (r *report) Require(holds bool, violation, format string, arguments ...any) {
+	if !holds {
+		r.Fail(violation, format, arguments...)
+	}
+}
+
+// exit prints the result and ends the program.
+func (r *report) exit() {
+	found := r.checker.Report()
+	if !r.checker.Failed() {
+		found = r.checker.Finish()
+	}
+	outcome := result.Result{Digest: fmt.Sprintf("%016x%016x", r.digest.Sum64(), sched.State()), Simulated: time.Since(r.began), Counts: r.counts}
+	for name, count := range found.Counts {
+		outcome.Counts["operation: "+name] = count
+	}
+	for name, count := range found.Faults {
+		outcome.Counts["fault: "+name] = count
+	}
+	for _, anomaly := range slices.Sorted(maps.Keys(found.Violations)) {
+		for _, example := range found.Violations[anomaly].Examples {
+			r.Note("VIOLATION %s: %s", anomaly, example)
+		}
+		if outcome.Violation == "" {
+			outcome.Violation, _, _ = strings.Cut(fmt.Sprintf("%s: %s", anomaly, found.Violations[anomaly].Examples[0]), "\n")
+		}
+	}
+	if outcome.Violation != "" {
+		if err := r.saveFiles(); err != nil {
+			r.Note("cannot save the files of this run: %v", err)
+		}
+	}
+	line, _ := json.Marshal(outcome) // It holds only text and numbers.
+	fmt.Printf("%s%s\n", result.Prefix, line)
+	os.Exit(0)
+}
+
+// saveFiles writes the checker's events, and the stack of every goroutine.
+func (r *report) saveFiles() error {
+	var events bytes.Buffer
+	for _, e := range r.events {
+		if err := json.NewEncoder(&events).Encode(e); err != nil {
+			return err
+		}
+	}
+	stacks := make([]byte, 32<<20)
+	stacks = stacks[:runtime.Stack(stacks, true)]
+	return errors.Join(
+		os.MkdirAll(r.dir, 0o700),
+		os.WriteFile(filepath.Join(r.dir, "events.jsonl"), events.Bytes(), 0o600),
+		os.WriteFile(filepath.Join(r.dir, "goroutines.txt"), stacks, 0o600),
+	)
+}
+
+// logger returns the logger of a broker's process. It falls silent when the process ends.
+func (p *Process) logger() *zap.Logger {
+	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{
+		MessageKey: "message", LevelKey: "level", NameKey: "logger", ConsoleSeparator: " ", SkipLineEnding: true,
+		EncodeLevel: zapcore.CapitalLevelEncoder, EncodeDuration: zapcore.StringDurationEncoder, EncodeTime: zapcore.RFC3339NanoTimeEncoder,
+	})
+	enabled := zap.LevelEnablerFunc(func(level zapcore.Level) bool { return level >= zap.InfoLevel && !p.ended })
+	return zap.New(zapcore.NewCore(encoder, zapcore.AddSync(logWriter{p}), enabled), zap.Hooks(func(entry zapcore.Entry) error {
+		// The libraries put names and numbers into their messages.
+		words := strings.FieldsFunc(entry.Message, func(c rune) bool { return c == ' ' })
+		if i := slices.IndexFunc(words, func(word string) bool { return strings.ContainsAny(word, "0123456789/") }); i >= 0 {
+			words = words[:i]
+		}
+		p.w.Count("log: " + strings.Join(words, " "))
+		return nil
+	}))
+}
+
+type logWriter struct{ *Process }
+
+func (l logWriter) Write(line []byte) (int, error) {
+	l.w.Note("%s %s", l.Machine, line)
+	return len(line), nil
+}
