@@ -63,18 +63,21 @@ func (d *Disk) Freeze() error {
 	return err
 }
 
-// Thaw undoes Freeze. It does nothing to a disk that is not frozen.
+// Thaw undoes Freeze and Slow. It does nothing to a disk that is neither frozen nor slow.
 func (d *Disk) Thaw() error {
-	if !d.frozen {
-		return nil
+	if err := d.endSlowdown(); err != nil || !d.frozen {
+		return err
 	}
 	d.frozen = false
 	return d.ioctl(ioctlThaw, 0)
 }
 
 // Fail stops the file system at once, without writing anything that it holds in memory. Until Remount, every
-// read, write and sync fails with EIO. After it, the disk holds only what had reached the device.
-func (d *Disk) Fail() error { return d.ioctl(ioctlShutdown, shutdownWithoutFlush) }
+// read, write and sync fails with EIO. After it, the disk holds only what had reached the device, or was
+// waiting in it. A slow disk stops being slow.
+func (d *Disk) Fail() error {
+	return d.whileRecovering(func() error { return d.ioctl(ioctlShutdown, shutdownWithoutFlush) })
+}
 
 // CutPower kills the given brokers, or else all of them, at one instant, and leaves on their disks only what had
 // reached the device by then. A broker's disks are the mounted ones at, in or beside its DataDir. They are mounted
@@ -98,8 +101,12 @@ func (c *Cluster) CutPower(brokers ...*Broker) error {
 			errs = append(errs, b.latest().end(syscall.SIGKILL))
 		}
 	}
+	failures := make(chan error)
 	for _, d := range disks {
-		errs = append(errs, d.Fail(), d.Thaw())
+		go func() { failures <- errors.Join(d.Fail(), d.Thaw()) }()
+	}
+	for range disks {
+		errs = append(errs, <-failures)
 	}
 	for _, b := range brokers {
 		errs = append(errs, b.Kill())

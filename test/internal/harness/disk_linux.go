@@ -29,6 +29,8 @@ type DiskOptions struct {
 	MountOptions []string
 	// ImageDir is a directory in which to keep the disk's blocks, for a disk that is too large for memory.
 	ImageDir string
+	// Slowable allows Slow, and rules out ImageDir and FailWrites. It mounts a second file system beside the disk.
+	Slowable bool
 }
 
 // Disk is an ext4 file system on a loop device of its own. Like any new ext4 it holds a lost+found directory.
@@ -43,6 +45,9 @@ type Disk struct {
 	device   *os.File
 	watchdog *watchdog
 	frozen   bool
+	// backing holds the image of a Slowable disk. slowdown is nil unless the disk is slow.
+	backing  *Disk
+	slowdown *slowdown
 }
 
 // MountDisk is [Cluster.AddDisk] for a test, which it skips where there can be no Disk.
@@ -81,8 +86,15 @@ func NewDisk(dir string, opts DiskOptions) (*Disk, error) {
 	if d.Dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	if d.image, err = newImage(opts.ImageDir, cmp.Or(opts.Bytes, 256<<20)); err != nil {
-		return nil, err
+	size := cmp.Or(opts.Bytes, 256<<20)
+	if opts.Slowable {
+		if d.backing, err = newBacking(d.Dir, size); err != nil {
+			return nil, err
+		}
+		opts.ImageDir = d.backing.Dir
+	}
+	if d.image, err = newImage(opts.ImageDir, size); err != nil {
+		return nil, errors.Join(err, d.closeBacking())
 	}
 	// A small disk gets the block size of a large one, and no blocks are reserved for root.
 	args := []string{"-q", "-F", "-T", "default", "-b", "4096", "-m", "0", "-E", "nodiscard,lazy_itable_init=1,lazy_journal_init=1"}
@@ -158,7 +170,14 @@ func (d *Disk) Close() error {
 		err = errors.Join(d.Thaw(), d.watchdog.stop(), d.device.Close())
 		d.device, d.watchdog = nil, nil
 	}
-	return errors.Join(err, d.image.close())
+	return errors.Join(err, d.image.close(), d.closeBacking())
+}
+
+func (d *Disk) closeBacking() error {
+	if d.backing == nil {
+		return nil
+	}
+	return d.backing.Close()
 }
 
 // A watchdog is a process that thaws and unmounts a disk when its input ends, which it does at the latest when

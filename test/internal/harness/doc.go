@@ -7,7 +7,7 @@
 // # Disk faults
 //
 // On Linux, as root, MountDisk gives a broker an ext4 file system of its own, on a loop device. The Disk can be
-// filled, frozen, failed and unmounted, and Cluster.CutPower discards whatever had not reached it:
+// filled, slowed, frozen, failed and unmounted, and Cluster.CutPower discards whatever had not reached it:
 //
 //	cluster := harness.Prepare(t, harness.Options{Brokers: 1})
 //	disk := harness.MountDisk(t, cluster, cluster.Broker(1).DataDir, harness.DiskOptions{})
@@ -20,7 +20,8 @@
 // namespace and an address of its own. Links can then be cut, silently: packets
 // vanish and nobody gets a reset or an error. See [Cluster.Cut], [Cluster.Partition],
 // [Cluster.Unplug], [Cluster.CutClients], [Cluster.DropPackets], [Cluster.DropCalls]
-// and [Cluster.Heal]. Cuts outlast a broker's restart. [Broker.Pause] needs no namespaces.
+// and [Cluster.Heal]. [Cluster.SlowLinks] adds delay and limits bandwidth. Both outlast a
+// broker's restart. [Broker.Pause] needs no namespaces.
 //
 // The machine's own network is never touched: the calling process first runs again
 // inside a sandbox namespace, where any client or child process reaches the brokers.

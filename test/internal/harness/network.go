@@ -21,6 +21,8 @@ var networkCount atomic.Int32
 type network struct {
 	number int32
 	router *namespace
+	// slowLinks counts the calls that have slowed links down.
+	slowLinks atomic.Int32
 
 	mu    sync.Mutex
 	hosts map[int32]*namespace
@@ -44,6 +46,9 @@ func newNetwork() (*network, error) {
 	}
 	n := &network{number: networkCount.Add(1) % 256, router: router, hosts: map[int32]*namespace{}}
 	err = router.run("1", "tee", "/proc/sys/net/ipv4/ip_forward")
+	if err == nil { // a slow link brings packets in on another device than the one that leads to their sender
+		err = router.run("0", "tee", "/proc/sys/net/ipv4/conf/all/rp_filter", "/proc/sys/net/ipv4/conf/default/rp_filter")
+	}
 	if err == nil {
 		err = n.attach(clientHost, ownNamespace)
 	}

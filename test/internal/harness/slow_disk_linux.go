@@ -1,0 +1,97 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A slow Disk keeps its image on another Disk, its backing, which is frozen most of the time. The loop device then
+// holds each write as a real slow device would: writes to the page cache return at once, and syncs wait.
+
+// newBacking mounts a disk in memory beside dir, with room for an image of the given size.
+func newBacking(dir string, size int64) (*Disk, error) {
+	return NewDisk(dir+".backing", DiskOptions{
+		Bytes: size + size/16 + 64<<20, Inodes: 16, Mkfs: []string{"-O", "^has_journal"}, MountOptions: []string{"discard"},
+	})
+}
+
+// slowdown is the goroutine that freezes and thaws a backing disk.
+type slowdown struct {
+	stop chan struct{}
+	done chan error
+}
+
+// Slow makes each write wait up to the given time in the device, until Thaw. A long time makes the device hang.
+// A process that waits for the device cannot die. The disk must have DiskOptions.Slowable.
+func (d *Disk) Slow(latency time.Duration) error {
+	if d.backing == nil {
+		return fmt.Errorf("the disk on %s is not Slowable", d.Dir)
+	}
+	if err := errors.Join(d.endSlowdown(), d.backing.Freeze()); err != nil {
+		return err
+	}
+	s := &slowdown{make(chan struct{}), make(chan error, 1)}
+	d.slowdown = s
+	go func() { s.done <- s.run(d.backing, latency) }()
+	return nil
+}
+
+// run starts with the backing frozen, and leaves it thawed.
+func (s *slowdown) run(backing *Disk, latency time.Duration) error {
+	for {
+		select {
+		case <-s.stop:
+			return backing.Thaw()
+		case <-time.After(latency):
+		}
+		if err := backing.Thaw(); err != nil {
+			return err
+		}
+		time.Sleep(time.Millisecond) // the waiting writes pass
+		if err := backing.Freeze(); err != nil {
+			return err
+		}
+	}
+}
+
+func (d *Disk) endSlowdown() error {
+	s := d.slowdown
+	if s == nil {
+		return nil
+	}
+	d.slowdown = nil
+	close(s.stop)
+	return <-s.done
+}
+
+// whileRecovering runs an action that itself waits for the device, and ends any slowdown just after it has begun.
+func (d *Disk) whileRecovering(action func() error) error {
+	if d.slowdown == nil {
+		return action()
+	}
+	done := make(chan error)
+	go func() { done <- action() }()
+	time.Sleep(20 * time.Millisecond)
+	return errors.Join(d.endSlowdown(), <-done)
+}
+
+// Sync writes everything that the file system holds in memory.
+func (d *Disk) Sync() error { return d.withRoot(unix.Syncfs) }
+
+// WriteBack starts to write a range of a file to the device, as the kernel may at any time. It syncs nothing, but a
+// later power cut may leave that range and lose what precedes it.
+func (d *Disk) WriteBack(path string, offset, length int64) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := d.statOnDisk(file); err != nil {
+		return err
+	}
+	return unix.SyncFileRange(int(file.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package harness
+
+import "os"
+
+func openTUN(string) (*os.File, error) { return nil, ErrNoTUN }
