@@ -28,6 +28,7 @@ func (m *Image) Apply(version uint64, records []Record) (*Image, Delta) {
 		access:     m.access.fork(),
 		quotas:     m.quotas.fork(),
 		terms:      m.terms,
+		results:    m.results.fork(),
 		aclCount:   m.aclCount,
 	}
 	var delta Delta
@@ -74,6 +75,8 @@ func (m *Image) apply(r Record, delta *Delta) {
 		m.applyQuota(r.Quota)
 	case r.ControllerTerm != nil:
 		m.applyControllerTerm(*r.ControllerTerm)
+	case r.AdminResult != nil:
+		m.results.add(r.AdminResult)
 	default:
 		panic("metadata: a record of no known type")
 	}
@@ -136,7 +139,8 @@ func (m *Image) Records() iter.Seq[Record] {
 			each(m.removed, yield, func(v *RemovedBroker) Record { return Record{RemovedBroker: v} }) &&
 			each(m.users, yield, func(v *User) Record { return Record{User: v} }) &&
 			each(m.access, yield, func(v *AccessList) Record { return Record{AccessList: v} }) &&
-			each(m.quotas, yield, func(v *Quota) Record { return Record{Quota: v} })
+			each(m.quotas, yield, func(v *Quota) Record { return Record{Quota: v} }) &&
+			each(m.results.inOrder, yield, func(v *AdminResult) Record { return Record{AdminResult: v} })
 	}
 }
 

@@ -23,6 +23,7 @@ type Image struct {
 	access     table[ResourcePattern, AccessList]
 	quotas     table[QuotaEntity, Quota]
 	terms      []ControllerTerm
+	results    adminResults
 	aclCount   int
 	loads      map[int32]Load
 }
@@ -46,6 +47,7 @@ func NewImage() *Image {
 		users:      newTable[string, User](cmp.Compare),
 		access:     newTable[ResourcePattern, AccessList](ResourcePattern.Compare),
 		quotas:     newTable[QuotaEntity, Quota](QuotaEntity.compare),
+		results:    newAdminResults(),
 	}
 }
 

@@ -21,6 +21,8 @@ type Record struct {
 	Quota *Quota `cbor:"10,keyasint,omitempty"`
 	// ControllerTerm is appended to the History. It is written from version.LevelMetadataHistory on.
 	ControllerTerm *ControllerTerm `cbor:"11,keyasint,omitempty"`
+	// AdminResult may displace the oldest ones. It is written from version.LevelAdminResults on.
+	AdminResult *AdminResult `cbor:"12,keyasint,omitempty"`
 }
 
 // ResourceKind is the type of a Resource.

@@ -62,6 +62,7 @@ func TestLevel2EntriesKeepTheirBytes(t *testing.T) {
 }
 
 func TestLevel3EntriesKeepTheirBytes(t *testing.T) {
+	golden.Bytes(t, "level3-admin-result", frame.Seal(entry{Records: []metadata.Record{{AdminResult: &metadata.AdminResult{Request: 1, Body: []byte{2}}}}}))
 	golden.Bytes(t, "level3-entry", frame.Seal(entry{Records: []metadata.Record{
 		{ControllerTerm: &metadata.ControllerTerm{ID: 1, Start: 2, Recovery: true}},
 		{Topic: &metadata.Topic{InitialReplicationFactor: 1}},

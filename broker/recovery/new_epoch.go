@@ -73,7 +73,7 @@ func newEpochMetadata(old raftfsm.Backup, next newEpoch) (raftfsm.Backup, error)
 			record.Partition = &p
 		case record.ControllerTerm != nil && record.ControllerTerm.Start > next.committed:
 			continue
-		case record.DeletedTopic != nil:
+		case record.DeletedTopic != nil, record.AdminResult != nil:
 			continue // It may come from an entry that was never committed.
 		}
 		records = append(records, record)

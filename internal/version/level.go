@@ -31,6 +31,9 @@ const (
 	LevelJournal int32 = 3
 	// LevelRepair lets a leader ask other replicas for batches, and give up those that are sound nowhere.
 	LevelRepair int32 = 3
+	// LevelAdminResults gives each admin request an ID and records its result, so that a repeated
+	// request takes effect only once.
+	LevelAdminResults int32 = 3
 )
 
 // Every binary that supports the given level has these features, whatever level the cluster is at.

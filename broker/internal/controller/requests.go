@@ -26,24 +26,31 @@ func (c *Controller) serveRequest(ctx context.Context, request client.Request) c
 	if err != nil {
 		return client.Response{Refusal: kafkaerr.Of(err)}
 	}
-	return a.serve(ctx, call)
+	return a.serve(ctx, request.ID, call)
 }
 
-func (a *activeController) serve(ctx context.Context, call *client.Call) client.Response {
-	a.collectInputs(ctx, call)
-	outcome, err := a.writer.submit(ctx, a.withinMetadataRoom(call))
+func (a *activeController) serve(ctx context.Context, requestID uint64, call *client.Call) client.Response {
+	if a.Log.Image().AdminResult(requestID) == nil {
+		a.collectInputs(ctx, call)
+	}
+	decision := a.withinMetadataRoom(call)
+	var body []byte
+	outcome, err := a.writer.submit(ctx, func(d *decide.Draft) (err error) {
+		body, err = decide.Once(d, requestID, func(d *decide.Draft) ([]byte, error) {
+			if err := decision(d); err != nil {
+				return nil, err
+			}
+			return call.EncodeResult()
+		})
+		return err
+	})
 	if err != nil {
 		return client.Response{Retry: true}
 	}
 	if call.AwaitBrokers {
 		a.awaitBrokers(ctx, outcome.version)
 	}
-	response := client.Response{Version: outcome.version}
-	if err = outcome.refusal; err == nil {
-		response.Body, err = call.EncodeResult()
-	}
-	response.Refusal = kafkaerr.Of(err)
-	return response
+	return client.Response{Version: outcome.version, Refusal: kafkaerr.Of(outcome.refusal), Body: body}
 }
 
 // collectInputs fetches whatever a decision needs that is not in the Image. It runs before the

@@ -19,7 +19,7 @@ import (
 type Options struct {
 	Log  *raftfsm.Log
 	Port *peer.Port
-	// Rand is the source of new topic IDs.
+	// Rand is the source of new topic IDs and request IDs.
 	Rand *env.Rand
 	// Outage returns the reason why no controller can be elected at present, or nil.
 	Outage func() error

@@ -11,12 +11,16 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
 )
 
 // Request is the envelope in which every operation's request crosses the cluster port.
 type Request struct {
 	Operation string          `cbor:"1,keyasint"`
 	Body      cbor.RawMessage `cbor:"2,keyasint"`
+	// ID is random, and the same in every attempt at one request. It is set for the operations that are
+	// forEveryBroker, from version.LevelAdminResults on. See decide.Once.
+	ID uint64 `cbor:"3,keyasint,omitempty"`
 }
 
 // Response is the envelope of the controller's answer.
@@ -69,7 +73,7 @@ const (
 	// forCaller returns once the calling broker has applied the outcome.
 	forCaller kind = iota
 	// forEveryBroker also waits briefly for the other live brokers, because a Kafka client may ask any
-	// of them about the outcome straight away.
+	// of them about the outcome straight away. It takes effect only once, however often it is retried.
 	forEveryBroker
 	// brokerReport is like forCaller, but keeps retrying during an outage even if the call has a
 	// deadline, because no Kafka client is waiting for it.
@@ -140,9 +144,13 @@ func (op operation[Req, Result]) call(ctx context.Context, c *Client, request Re
 	if err != nil {
 		return result, err
 	}
+	envelope := Request{Operation: op.name, Body: body}
+	if op.kind == forEveryBroker && c.log.Image().Cluster().Level >= version.LevelAdminResults {
+		envelope.ID = c.random.Uint64()
+	}
 	// A call with a deadline, other than a report, is one that a Kafka client is waiting for.
 	_, hasDeadline := ctx.Deadline()
-	response, err := c.send(ctx, Request{op.name, body}, hasDeadline && op.kind != brokerReport)
+	response, err := c.send(ctx, envelope, hasDeadline && op.kind != brokerReport)
 	if err != nil {
 		return result, err
 	}

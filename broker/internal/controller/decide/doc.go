@@ -9,8 +9,8 @@
 // decisions are tested with tables and in package simulation.
 //
 // Any request may arrive twice, because a client cannot always know what became of its first
-// attempt. Every decision must be safe to repeat, although a repeat that finds nothing left to
-// delete, cancel or elect may say so.
+// attempt. [Once] gives a repeated admin request its first answer. Every decision must still be safe
+// to repeat, because a broker's own requests have no ID, and answers are remembered only for a while.
 //
 // Where to start reading:
 //
