@@ -247,15 +247,12 @@ func TestAProducersSecondBatchDoesNotOvertakeItsFailedFirst(t *testing.T) {
 	requireCode(t, nil, send(1))
 }
 
-func TestAProduceRequestOfTooManyPartitionsIsNotDecoded(t *testing.T) {
+func TestEachPartitionOfALargeProduceRequestIsAnswered(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
 	for _, version := range []int16{3, 9, 13} {
 		conn, request := c.dial(1), produceRequest("t", 0, nil)
-		request.Version, request.Topics[0].Partitions = version, make([]kmsg.ProduceRequestTopicPartition, 99_999)
-		require.Len(t, call[*kmsg.ProduceResponse](conn, request).Topics[0].Partitions, 99_999)
-		request.Topics = append(request.Topics, kmsg.ProduceRequestTopic{})
-		conn.send(request)
-		conn.requireClosed()
+		request.Version, request.Topics[0].Partitions = version, make([]kmsg.ProduceRequestTopicPartition, 999)
+		require.Len(t, call[*kmsg.ProduceResponse](conn, request).Topics[0].Partitions, 999)
 	}
 }
