@@ -48,7 +48,7 @@ func Check(o Options) error {
 		return checkPeersAreAdmitted(files, node)
 	}
 	return errors.Join(o.Settings.CheckFounding(), checkFounderHasPassword(o.Settings), checkNoDataIsHidden(files, o.Settings),
-		checkDirsAreSeparated(node), checkDirsOutliveService(files, node, o.Environment))
+		checkNoDataIsNearby(files, node), checkDirsAreSeparated(node), checkDirsOutliveService(files, node, o.Environment))
 }
 
 // dataDirs returns the log directories, and the one that holds the metadata store.
