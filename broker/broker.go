@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/broker/internal/logdirs"
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/preflight"
 	"github.com/ikada-io/ikada/internal/config"
@@ -89,7 +90,9 @@ func startTuned(machine env.Env, raftBackend raftfsm.Backend, tuned tuning, c Co
 		}
 	}
 	options := serverOptions{settings: settings, log: log, raftBackend: raftBackend, hasPermissions: onOS(machine), tuning: tuned}
-	if options.descriptors, options.env, err = joinBudget(machine, settings, log); err != nil {
+	options.dirGuard = logdirs.NewGuard(machine.FS, settings.Node(), log.Named("storage"))
+	machine.FS = options.dirGuard
+	if options.descriptors, options.env, err = joinBudget(machine, options.hasPermissions, settings, log); err != nil {
 		return nil, err
 	}
 	if err := preflight.Check(preflight.Options{Env: options.env, RaftBackend: raftBackend, Settings: settings, Environment: c.Environment}); err != nil {

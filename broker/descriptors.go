@@ -20,9 +20,9 @@ const shortagePatience = 10 * time.Second
 
 // joinBudget takes a broker's part of the process's file descriptors. The Env that it returns waits
 // whenever there is none to be had.
-func joinBudget(machine env.Env, settings *config.Settings, log *zap.Logger) (*fdbudget.Account, env.Env, error) {
+func joinBudget(machine env.Env, usesOSFiles bool, settings *config.Settings, log *zap.Logger) (*fdbudget.Account, env.Env, error) {
 	budget, node := &processDescriptors, settings.Node()
-	if !onOS(machine) {
+	if !usesOSFiles {
 		budget = new(fdbudget.Budget) // Another file system has a limit of its own.
 	}
 	account, err := budget.Join(fdbudget.Options{

@@ -85,6 +85,7 @@ func (s *server) start(ctx context.Context) error {
 	if err := s.node.Lifecycle.Unfence(ctx); err != nil {
 		return err
 	}
+	s.dirGuard.EndStart()
 	if err := s.serveClients(s.services.handlers); err != nil {
 		return err
 	}

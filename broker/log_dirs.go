@@ -22,6 +22,7 @@ func (s *server) openLogDirs(options storage.Options) (err error) {
 		return err
 	}
 	for {
+		s.dirGuard.WaitForNeeded(s.layout)
 		err := s.openLogs(options)
 		if err == nil {
 			break
@@ -71,6 +72,9 @@ func (s *server) registration() lifecycle.Registration {
 		dir := log.LogDir()
 		if (log.FlushedAllAcknowledged() || perDir && dir.HadCleanShutdown()) && !slices.Contains(olderCopies, dir.Path()) {
 			registration.FlushedAll = append(registration.FlushedAll, keyOf(log))
+		}
+		if s.layout.MayBeSuperseded(dir.Path()) {
+			registration.MaybeSuperseded = append(registration.MaybeSuperseded, keyOf(log))
 		}
 		if hasOfflineDir {
 			registration.Logs = append(registration.Logs, keyOf(log))

@@ -35,6 +35,8 @@ type serverOptions struct {
 	// hasPermissions means that env.FS is the machine's own file system.
 	hasPermissions bool
 	descriptors    *fdbudget.Account
+	// dirGuard is a layer of env.FS.
+	dirGuard *logdirs.Guard
 	// raftBackend holds the metadata store, and must keep it on env.FS.
 	raftBackend raftfsm.Backend
 	tuning
@@ -83,6 +85,7 @@ type server struct {
 // open recovers the logs, reserves the ports and starts Raft. It does everything that can fail for
 // a local reason, so that Start can return the error.
 func (s *server) open() (err error) {
+	s.dirGuard.BeginStart()
 	node := s.settings.Node()
 	if err := metaprops.CheckLevel(s.env.FS, node.LogDirs); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/ikada-io/ikada/internal/vfs"
 )
@@ -45,7 +46,9 @@ func refuseKafkaDir(files vfs.FS, dir string) error {
 			return fmt.Errorf("%s is a directory of Apache Kafka, as it holds %s, and has been left as it is; Ikada cannot use Kafka's data, "+
 				"so give it a directory of its own outside that one, with --data-dir or with log.dirs and metadata.log.dir", path, name)
 		}
-		if _, err := files.Size(path); path == filepath.Dir(path) || path != dir && !errors.Is(err, fs.ErrNotExist) {
+		// The parent of a directory on a disk that has failed or hangs may be on that disk too.
+		_, err := files.Size(path)
+		if path == filepath.Dir(path) || path != dir && !errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EIO) {
 			break
 		}
 	}

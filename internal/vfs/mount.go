@@ -1,8 +1,10 @@
 package vfs
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // Mount says on which mounted file system a path lies. The zero value means that this is not known.
@@ -17,10 +19,12 @@ type Mount struct {
 // Resolve resolves the symbolic links in an absolute path, as far as it exists. It returns the part that
 // exists, and the whole.
 func Resolve(files FS, path string) (existing, whole string) {
-	if resolved, err := files.RealPath(path); err == nil {
+	resolved, err := files.RealPath(path)
+	if err == nil {
 		return resolved, resolved
 	}
-	if path == filepath.Dir(path) {
+	// The parent of a path on a disk that has failed or hangs may be on that disk too.
+	if path == filepath.Dir(path) || errors.Is(err, syscall.EIO) {
 		return path, path
 	}
 	existing, parent := Resolve(files, filepath.Dir(path))

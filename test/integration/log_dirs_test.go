@@ -294,3 +294,48 @@ func TestLosingTheDirectoryOfTheMetadataStoreStopsTheBroker(t *testing.T) {
 	require.ErrorContains(t, d.brokers.LaunchBrokers(1), d.first+" holds this broker's metadata store")
 	require.NoFileExists(t, filepath.Join(d.first, ".lock"))
 }
+
+func TestAnOldLogDoesNotLeadWhileTheDirectoryOfItsSuccessorIsMissing(t *testing.T) {
+	t.Parallel()
+	d := newTwoDisks(t, 2)
+	d.createOnSecond("orders", 1)
+	require.NoError(t, d.reassign("orders", 1, 2))
+	d.awaitPartition("orders", 1, 1, 2)
+	d.awaitHealthy()
+	third := twoDisks{second: d.first + ".third", adminClient: d.adminClient}
+	d.stop(1)
+	mountSecond := d.unmount()
+	d.settings[1]["log.dirs"] = strings.Join([]string{d.first, d.second, third.second}, ",")
+	d.start(1)
+	for _, broker := range []int32{2, 1} {
+		require.NoError(t, d.reassign("orders", broker))
+		d.awaitPartition("orders", broker, broker)
+	}
+	require.EqualValues(t, 1, d.dial(1).mustProduce("orders", 0, batchOf("later")))
+	require.DirExists(t, filepath.Join(third.second, "orders-0"))
+
+	d.stop(1)
+	mountSecond()
+	mountThird := third.unmount()
+	d.start(1)
+	d.awaitProblem("every complete copy is gone (first: orders-0)")
+	d.awaitProblem(third.second + " of broker 1 is missing")
+
+	d.stop(1)
+	mountThird()
+	d.start(1)
+	d.awaitHealthy()
+	require.Equal(t, "later", string(d.consume("orders", 2)[1].Value))
+}
+
+func TestANewBrokerRefusesADirectoryAboveOrWithinAnother(t *testing.T) {
+	t.Parallel()
+	d := newTwoDisks(t, 1)
+	d.stop(1)
+	root := filepath.Dir(d.first)
+	for dir, relation := range map[string]string{root: "contains", filepath.Dir(root): "contains", d.first + "/logs/new": "lies within"} {
+		d.settings[1]["log.dirs"] = dir
+		require.ErrorContains(t, d.brokers.LaunchBrokers(1), relation+" "+d.first+", which holds a broker's data")
+		require.NoFileExists(t, filepath.Join(dir, ".lock"))
+	}
+}

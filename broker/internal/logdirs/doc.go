@@ -11,4 +11,7 @@
 // up ([Forget]), or it is no longer configured and held no replica ([Layout.ForgetUnlisted]).
 //
 // [Layout.Save] writes the list, once the broker has locked the directories.
+//
+// A [Guard] keeps the broker from creating files where a directory has vanished, and from waiting at a
+// start for one that hangs.
 package logdirs

@@ -152,6 +152,12 @@ func (l *Layout) OlderCopies() (paths []string) {
 	return paths
 }
 
+// MayBeSuperseded reports whether the broker may have made newer logs of a directory's partitions while that
+// was away, in a directory that it does not have now.
+func (l *Layout) MayBeSuperseded(path string) bool {
+	return l.firstDir(func(d *dir) bool { return d.inUse && d.path == path && d.outlasted }) != nil
+}
+
 // HasReturnedDir reports whether a directory is back that the broker last ran without.
 func (l *Layout) HasReturnedDir() bool {
 	return l.firstDir(func(d *dir) bool { return d.inUse && d.returned }) != nil
@@ -163,11 +169,16 @@ func (l *Layout) IsEnrolled() bool {
 	return l.firstDir(func(d *dir) bool { return d.enrolled }) != nil
 }
 
+// isEssential reports whether the broker cannot start without a directory at any cluster level.
+func (l *Layout) isEssential(d *dir) bool {
+	return d.isNew || d == l.storeDir || len(l.Node().LogDirs) == 1
+}
+
 // Exclude takes a directory out of use that Find took for sound, and that has failed before the broker
 // could start on it. It returns the reason to stop if the broker cannot do without the directory.
 func (l *Layout) Exclude(failure *storage.DirError) error {
 	d := l.firstDir(func(d *dir) bool { return d.inUse && d.path == failure.Path })
-	if d == nil || d.isNew || d == l.storeDir || len(l.Node().LogDirs) == 1 {
+	if d == nil || l.isEssential(d) {
 		return failure
 	}
 	if l.Level() < version.LevelLogDirs {

@@ -82,7 +82,11 @@ func TestADirectoryThatReturnsIsNotCountedOnWithoutOneThatHasStoodInForIt(t *tes
 			m.mount("c", "/c")
 			c.meanwhile(m, m.start("abc"))
 			m.mount("b", "/b")
-			m.finds("abc", c.want)
+			require.Equal(t, c.want, show(m.open("abc"))) // This start ends before the controller has been told.
+			l := m.start("abc")
+			require.Equal(t, strings.Contains(c.want, "(older)"), l.MayBeSuperseded("/b"))
+			require.False(t, l.MayBeSuperseded("/a"))
+			require.False(t, m.start("abc").MayBeSuperseded("/b"))
 		})
 	}
 }

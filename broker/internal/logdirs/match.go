@@ -38,6 +38,7 @@ func (l *Layout) matchByID() {
 	for _, m := range l.members {
 		if d := l.firstDir(func(d *dir) bool { return d.file != nil && d.file.ID == m.ID }); d != nil {
 			d.member, d.inUse, d.olderCopy, d.returned = m, true, d.file.Version < m.Version || m.OlderCopy, m.Offline
+			d.outlasted = m.Outlasted
 		}
 	}
 }
@@ -50,7 +51,7 @@ func (l *Layout) matchByPath() {
 		if d := l.firstDir(func(d *dir) bool { return d.file == nil && d.member == nil && d.path == m.Path }); d != nil {
 			d.member = m
 			if d.inUse = !d.isBlank() && d.unusable == nil && (m.MountPoint == "" || m.isMountedAs(d.mount)); d.inUse {
-				d.olderCopy, d.returned = true, m.Offline
+				d.olderCopy, d.returned, d.outlasted = true, m.Offline, m.Outlasted
 			}
 		}
 	}
@@ -75,7 +76,9 @@ func (l *Layout) distrustReturnedDirs(absent *member) {
 	for _, d := range l.dirsInUse() {
 		// A member's Version is that of the last start that used it.
 		outlasted := absent.Version > d.member.Version || absent.Version == d.member.Version && d.member.Failed
-		d.olderCopy = d.olderCopy || d.returned && absent.HoldsLogs && outlasted
+		if d.returned && absent.HoldsLogs && outlasted {
+			d.olderCopy, d.outlasted = true, true
+		}
 	}
 }
 
@@ -123,7 +126,7 @@ func (l *Layout) admit(d *dir) error {
 	if d.file != nil {
 		m.ID = d.file.ID
 		d.returned = slices.ContainsFunc(d.file.Members, func(listed member) bool { return listed.ID == m.ID })
-		d.olderCopy = d.returned
+		d.olderCopy, d.outlasted = d.returned, d.returned
 	}
 	// The logs that took over from those of a directory that was given up may be in the absent one.
 	if absent := l.absent(); d.returned && len(absent) > 0 {

@@ -23,6 +23,7 @@ func (l *Layout) Save() error {
 		m := d.member
 		if m.Offline, m.Failed = !d.inUse, !d.inUse && (m.Failed || d.unusable != nil); d.inUse {
 			m.Path, m.HoldsLogs, m.HoldsMetadata, m.OlderCopy = d.path, d.holdsLogs, d == l.storeDir, d.olderCopy
+			m.Outlasted = d.outlasted
 			m.setMount(d.mount)
 		}
 	}
@@ -60,7 +61,7 @@ func (l *Layout) OnRegistered() error {
 		return nil
 	}
 	for _, d := range l.dirsInUse() {
-		d.member.OlderCopy = false
+		d.member.OlderCopy, d.member.Outlasted = false, false
 	}
 	return l.saveMembers()
 }

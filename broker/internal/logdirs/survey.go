@@ -41,6 +41,8 @@ type dir struct {
 	isNew  bool
 	// olderCopy means that the directory may lack writes that the broker has made to it.
 	olderCopy bool
+	// outlasted means that it is an older copy because the broker has used others meanwhile that may be gone.
+	outlasted bool
 	// returned means that the broker has run without the directory.
 	returned bool
 }

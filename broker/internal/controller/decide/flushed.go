@@ -17,6 +17,9 @@ type TopicPartitions struct {
 // ForLevel returns the registration as it is sent at a cluster level. Once every partition is synced
 // by default, FlushedAll names them all, and so is sent by topic.
 func (r Registration) ForLevel(level int32) Registration {
+	if level < version.LevelLogDirs {
+		r.MaybeSuperseded = nil
+	}
 	if level < version.LevelSyncByDefault {
 		return r
 	}

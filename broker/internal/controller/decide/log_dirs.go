@@ -75,6 +75,32 @@ func logsOutOfReach(id int32, registration Registration) func(*metadata.Partitio
 	}
 }
 
+// logsMaybeSuperseded returns a function that reports whether a registering broker's log of a partition may
+// have been replaced by one that is not there. own is the broker's previous registration, or nil.
+func logsMaybeSuperseded(own *metadata.Broker, registration Registration) func(*metadata.Partition) bool {
+	suspects := keySet(registration.MaybeSuperseded)
+	return func(p *metadata.Partition) bool {
+		if !suspects[p.Key] {
+			return false
+		}
+		// A log that was reported as lost already has to show the epoch in which that happened.
+		if slices.ContainsFunc(p.LastKnownELR, func(known metadata.LastKnownReplica) bool { return known.Broker == own.ID && known.LeaderEpoch > 0 }) {
+			return false
+		}
+		// A replica that was offline for lack of only one directory has had no other log.
+		offlineDirs := filter(own.LogDirs, func(dir metadata.LogDir) bool { return dir.State.Offline() })
+		return !p.IsOffline(own.ID) || len(offlineDirs) != 1 || own.CreateFailure != ""
+	}
+}
+
+// mayHaveUnrecordedLogs reports whether a broker's metadata store was on a slow disk when it last reported,
+// while it could create and write logs on another. Its LogsVersion, which is in that store, may then be behind.
+func mayHaveUnrecordedLogs(broker *metadata.Broker) bool {
+	return broker.SlowMetadataDir != "" || len(broker.LogDirs) > 1 && slices.ContainsFunc(broker.LogDirs, func(dir metadata.LogDir) bool {
+		return dir.HoldsMetadata && dir.State == metadata.LogDirSlow
+	})
+}
+
 // setOffline takes a replica out of the ISR, and keeps it from being elected. It may join the ELR,
 // because its log may come back whole. The broker's next registration says whether it has.
 func (c *partitionChange) setOffline(replica metadata.OfflineReplica) {

@@ -132,3 +132,59 @@ func TestLogDirsAreRecordedOnlyFromTheirLevel(t *testing.T) {
 	request.Registration.Broker.LogDirs = oneDirMissing[:1]
 	require.Empty(t, f.register(request).LogDirs)
 }
+
+func TestALogThatMayHaveBeenSupersededMustShowTheLastEpoch(t *testing.T) {
+	twoMissing := []metadata.LogDir{{Path: "/a"}, {Path: "/b", State: metadata.LogDirMissing}, {Path: "/c", State: metadata.LogDirMissing}}
+	for name, c := range map[string]struct {
+		dirs             []metadata.LogDir
+		offline, trusted bool
+	}{
+		"it had another log":       {oneDirMissing, false, false},
+		"it waited for this log":   {oneDirMissing, true, true},
+		"it waited for one of two": {twoMissing, true, false},
+	} {
+		f := newFixtureAt(t, version.LevelLogDirs, 1)
+		p := *f.image.Partition(f.partitionOn([]int32{1}))
+		p.LeaderEpoch = 5
+		f.write(metadata.Record{Partition: &p})
+		keys, report := []metadata.TopicIDPartition{p.Key}, metadata.LogDirReport{LogDirs: c.dirs}
+		if c.offline {
+			report.Offline = keys
+		}
+		f.reportLogDirs(1, report)
+		request := f.request(1, nodeOf(1))
+		request.Registration.LogsVersion, request.Registration.MaybeSuperseded = p.CreatedVersion, keys
+		f.register(request)
+		f.unfence(1)
+		isLost := func(lastEpoch int32) bool {
+			return f.query(p.Key, map[int32]metadata.LogEnd{1: {LastEpoch: lastEpoch, Offset: 9}})[0].CompleteLogsLost()
+		}
+		require.Equal(t, !c.trusted, isLost(4), name)
+		require.False(t, isLost(5), name)
+	}
+	require.Nil(t, Registration{MaybeSuperseded: make([]metadata.TopicIDPartition, 1)}.ForLevel(version.LevelLogDirs-1).MaybeSuperseded)
+}
+
+func TestALogCountsAsCreatedIfTheBrokerCouldNotRecordThat(t *testing.T) {
+	slowStore := metadata.LogDir{Path: "/a", State: metadata.LogDirSlow, HoldsMetadata: true}
+	for name, c := range map[string]struct {
+		report metadata.LogDirReport
+		lost   bool
+	}{
+		"every disk worked":       {metadata.LogDirReport{}, false},
+		"the store's own disk":    {metadata.LogDirReport{SlowMetadataDir: "/m"}, true},
+		"one of two directories":  {metadata.LogDirReport{LogDirs: []metadata.LogDir{slowStore, {Path: "/b"}}}, true},
+		"the only disk there was": {metadata.LogDirReport{LogDirs: []metadata.LogDir{slowStore}}, false},
+	} {
+		f := newFixtureAt(t, version.LevelLogDirs, 1)
+		f.reportLogDirs(1, c.report)
+		p := *f.image.Partition(f.partitionOn([]int32{1}))
+		p.CreatedVersion = 10
+		f.write(metadata.Record{Partition: &p})
+		request := f.request(1, nodeOf(1))
+		request.Registration.LogsVersion = 9
+		f.register(request)
+		f.unfence(1)
+		require.Equal(t, c.lost, f.query(p.Key, map[int32]metadata.LogEnd{1: {LastEpoch: -1}})[0].CompleteLogsLost(), name)
+	}
+}

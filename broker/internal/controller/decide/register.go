@@ -29,6 +29,9 @@ type Registration struct {
 	Logs []metadata.TopicIDPartition `cbor:"5,keyasint,omitempty"`
 	// FlushedAllByTopic takes the place of FlushedAll from version.LevelSyncByDefault. See ForLevel.
 	FlushedAllByTopic []TopicPartitions `cbor:"6,keyasint,omitempty"`
+	// MaybeSuperseded lists the partitions whose logs are in a directory that has returned, while one is gone
+	// that the broker used meanwhile. That one may have newer logs of them. It is sent from version.LevelLogDirs.
+	MaybeSuperseded []metadata.TopicIDPartition `cbor:"7,keyasint,omitempty"`
 	// MayReplace is optional, and is not sent. The client calls it with the node's last registration
 	// before each attempt, and gives up if it returns an error.
 	MayReplace func(last *metadata.Broker) error `cbor:"-"`
@@ -148,7 +151,12 @@ func unusedID(image *metadata.Image) int32 {
 // process acknowledged, or if its log is out of reach, which leaves the question to a later registration.
 // own is that process's registration, or nil for a new node.
 func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registration) func(*partitionChange) {
+	if own != nil && mayHaveUnrecordedLogs(own) {
+
+		registration.LogsVersion = math.MaxUint64
+	}
 	flushed, outOfReach := registration.flushedAll(), logsOutOfReach(id, registration)
+	superseded := logsMaybeSuperseded(own, registration)
 	return func(c *partitionChange) {
 		before, _ := c.OfflineReplica(id)
 		if c.setOnline(id); outOfReach(c.old) {
@@ -160,6 +168,9 @@ func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registr
 		case c.IsOffline(id):
 		case c.CreatedVersion > registration.LogsVersion || before.Uncreated:
 			d.removeFromISRAndELR(c, id, -1)
+		case superseded(c.old):
+			// The log counts only if it shows that it was in use in the last epoch that had a leader.
+			d.removeFromISRAndELR(c, id, lastLedEpoch(c.old))
 		case own.Epoch == registration.CleanEpoch || flushed[c.Key]:
 			c.leaveISR(id)
 		default:

@@ -28,9 +28,9 @@ type Registration struct {
 	CleanEpoch int64
 	// FlushedAll names the replicas that flushed everything that they acknowledged.
 	FlushedAll []metadata.TopicIDPartition
-	// LogDirs describes the log directories. Logs is as in decide.Registration.
-	LogDirs []metadata.LogDir
-	Logs    []metadata.TopicIDPartition
+	// LogDirs describes the log directories. Logs and MaybeSuperseded are as in decide.Registration.
+	LogDirs               []metadata.LogDir
+	Logs, MaybeSuperseded []metadata.TopicIDPartition
 }
 
 // Register registers this process, which starts out fenced, and waits until the registration is applied on
@@ -50,7 +50,7 @@ func (m *Manager) Register(ctx context.Context, registration Registration) (*met
 	}
 	registered, err := m.registerWithRetries(ctx, decide.Registration{
 		Broker: broker, CleanEpoch: registration.CleanEpoch, FlushedAll: registration.FlushedAll, MayReplace: local.CheckNotOlderCopy,
-		LogsVersion: local.Store.NodeState().LogsVersion, Logs: registration.Logs,
+		LogsVersion: local.Store.NodeState().LogsVersion, Logs: registration.Logs, MaybeSuperseded: registration.MaybeSuperseded,
 	})
 	if err == nil && !m.hasApplied(registered) {
 		err = fmt.Errorf("%w: the controller has registered this broker, and the metadata here does not say so", raftfsm.ErrDiverged)
