@@ -75,6 +75,7 @@ func (l *localLog) beginCheckpoint() (*pendingCheckpoint, error) {
 		}
 	}
 	l.flushes.needsCheckpoint = false
+	l.flushes.noteUnsyncedSince.Store(0)
 	l.dirty.reset(c.state.HighWatermark)
 	return c, nil
 }

@@ -87,6 +87,7 @@ const (
 	taskAdvanceLogStart
 	taskReleaseIdle
 	taskWriteBack
+	taskSyncFlushNote
 )
 
 func newCheckpointer(options *Options, guard *diskguard.Guard, syncQueue *workqueue.Queue[*Log], total *replayTotal) *checkpointer {
@@ -130,6 +131,8 @@ func (c *checkpointer) runTask(task checkpointTask) error {
 		return nil
 	case task.kind == taskCheckpoint:
 		return l.checkpoint()
+	case task.kind == taskSyncFlushNote:
+		return l.syncFlushNote()
 	default:
 		return l.update((*localLog).releaseIdle)
 	}
@@ -216,6 +219,9 @@ func (c *checkpointer) round() time.Duration {
 		case byAge > 0 && dirty.dueByAge(now):
 			byAge--
 			c.queueCheckpoint(l, bytes)
+		case byAge > 0 && l.local.flushes.noteDue(now):
+			byAge--
+			c.tasks.SubmitIfAbsent(checkpointTask{l, taskSyncFlushNote})
 		case dirty.dueForWriteback(now):
 			c.paced.SubmitIfAbsent(checkpointTask{l, taskWriteBack})
 		case dirty.becameIdle(now):

@@ -83,5 +83,5 @@ func (l *localLog) saveEpochs() error {
 		l.requireCheckpoint()
 	}
 	l.dirty.mark()
-	return l.files.writeEpochNote(note)
+	return l.files.overwrite(epochFile, note)
 }

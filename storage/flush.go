@@ -55,9 +55,16 @@ func (l *Log) syncFiles() error {
 		l.mu.Unlock()
 		return nil
 	}
-	plan := l.local.beginFlush()
+	plan, end, flushesAll := l.local.beginFlush(), l.local.end(), flushes.beforeEveryAck
 	l.mu.Unlock()
-	return l.fail(flushes.finish(plan, l.local.files))
+	err := flushes.sync(plan, l.local.files)
+	if err == nil && stream == nil {
+		err = l.local.noteFlushed(end, flushesAll)
+	}
+	if err == nil {
+		flushes.finish(plan)
+	}
+	return l.fail(err)
 }
 
 // RequestFlush asks for a Flush, and returns at once. Usually the journal has all the log's changes, and
@@ -132,6 +139,8 @@ type flushState struct {
 	dueEnd, markerEnd, gapEnd atomic.Int64
 	// unflushedSince is the time of the first append that no flush has begun to cover, or 0.
 	unflushedSince atomic.Int64
+	// noteUnsyncedSince is the time of the first write of the flushNote since its last sync, or 0.
+	noteUnsyncedSince atomic.Int64
 
 	neverSynced bool // the log's directory and its partition.metadata are not durable yet
 	dirChanged  bool // a file was added to the directory since it was last synced
@@ -201,18 +210,14 @@ func (l *localLog) beginFlush() flushPlan {
 	return plan
 }
 
-// finish completes a flush that needs no checkpoint. It does not need Log.mu.
-func (f *flushState) finish(plan flushPlan, files logFiles) error {
-	if err := f.sync(plan, files); err != nil {
-		return err
-	}
+// finish follows the syncs of a flush that needs no checkpoint. It does not need Log.mu.
+func (f *flushState) finish(plan flushPlan) {
 	f.synced.Store(plan.end)
 	if plan.stream != nil {
 		plan.stream.Synced(plan.mark)
 	} else {
 		f.flushed.Store(plan.end)
 	}
-	return nil
 }
 
 // sync makes the planned syncs.

@@ -47,8 +47,11 @@ type dirJournal struct {
 // EnableJournal lets the logs with flush.messages=1 share their directory's syncs, through a journal that
 // it creates if there is none. A binary below version.LevelJournal would ignore the journal, so the caller
 // must first make sure that no such binary can open the directories. It is safe to repeat.
+//
+// The other formats of that level come with it: the flushNote, and segments whose gaps are indexed.
 func (m *LogManager) EnableJournal() {
 	for _, d := range m.dirs {
+		d.shared.IndexGaps.Store(true)
 		d.journal.enabled.Store(true)
 		d.journal.createIfMissing()
 	}

@@ -24,7 +24,8 @@ var (
 
 // journaledState is what a log's entries in the journal say, apart from their batches.
 type journaledState struct {
-	// flushed is how far the log had been flushed. It is zero if that is not beyond the checkpoint.
+	// flushed is how far the log had been flushed, which a flushNote may say instead. It is zero if that
+	// is not beyond the checkpoint.
 	flushed journal.End
 	note    epochNote
 	// untrusted means that entries may be lost, and incomplete that some certainly are.

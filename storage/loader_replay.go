@@ -38,6 +38,13 @@ func (r *loader) readEpochNote() error {
 // did not wholly reach the disk.
 func (r *loader) replayTail() error {
 	l := r.log
+	noted, err := r.files.readFlushNote()
+	if err != nil {
+		return err
+	}
+	if noted.Offset > max(r.journaled.flushed.Offset, l.offsets.LogEnd()) {
+		r.journaled.flushed = noted
+	}
 	later := r.basesAfter(l.segments.active().BaseOffset())
 	for {
 		torn, err := r.replayActive(&later)
@@ -45,7 +52,7 @@ func (r *loader) replayTail() error {
 			return err
 		}
 		if torn || len(later) > 0 && later[0] != l.offsets.LogEnd() {
-			// Only the journal can tell a torn write from the corruption of batches that were flushed.
+			// Only the journal is sure to tell a torn write from the corruption of batches that were flushed.
 			if r.repaired = true; l.stream.Load() == nil {
 				r.mayHaveLostFlushed()
 			}
@@ -152,7 +159,7 @@ var errCheckpointLost = errors.New(stateFile + " is missing or corrupt, so what 
 func (r *loader) rebuildWithoutCheckpoint() error {
 	l := r.log
 	r.repaired, l.flushes.neverSynced = true, true
-	if err := r.files.fs().Remove(r.files.path(epochFile)); err != nil {
+	if err := errors.Join(r.files.fs().Remove(r.files.path(epochFile)), l.removeFlushNote()); err != nil {
 		return err
 	}
 	bases := r.basesAfter(none)

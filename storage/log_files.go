@@ -96,23 +96,29 @@ func (f logFiles) writeCheckpoint(s *checkpointState) error {
 
 // readEpochNote returns the zero note if the file is missing or corrupt.
 func (f logFiles) readEpochNote() (note epochNote, err error) {
-	data, err := vfs.ReadFile(f.fs(), f.path(epochFile))
-	if err == nil {
-		err = frame.Open(frame.TrimTrailing(data), &note)
-	}
-	if err != nil && !isMissingOrCorrupt(err) {
-		return note, fmt.Errorf("reading %s: %w", f.path(epochFile), err)
-	}
-	return note, nil
+	err = f.readOverwritten(epochFile, &note)
+	return note, err
 }
 
-// writeEpochNote overwrites the file in place, because ext4 syncs a file that is emptied and written
-// again. The end of a longer, older note may follow the new one.
-func (f logFiles) writeEpochNote(note epochNote) error {
-	return vfs.With(f.fs(), f.path(epochFile), vfs.Ensure, func(file vfs.File) error {
-		_, err := file.WriteAt(frame.Seal(note), 0)
+// overwrite writes a small file in place, because ext4 syncs a file that is emptied and written again.
+// The end of a longer, older value may follow the new one.
+func (f logFiles) overwrite(name string, value any) error {
+	return vfs.With(f.fs(), f.path(name), vfs.Ensure, func(file vfs.File) error {
+		_, err := file.WriteAt(frame.Seal(value), 0)
 		return err
 	})
+}
+
+// readOverwritten undoes overwrite. It leaves value as it is if the file is missing or corrupt.
+func (f logFiles) readOverwritten(name string, value any) error {
+	data, err := vfs.ReadFile(f.fs(), f.path(name))
+	if err == nil {
+		err = frame.Open(frame.TrimTrailing(data), value)
+	}
+	if err != nil && !isMissingOrCorrupt(err) {
+		return fmt.Errorf("reading %s: %w", f.path(name), err)
+	}
+	return nil
 }
 
 func (f logFiles) openSegment(saved segment.Checkpoint) *segment.Segment {

@@ -289,5 +289,5 @@ func TestFormatVersion1StaysReadable(t *testing.T) {
 func TestTheStoredShapesAreFrozen(t *testing.T) {
 	t.Parallel()
 	golden.Shapes(t, map[string]any{stateFile: checkpointState{}, cleanShutdownFile: cleanShutdownMarker{}, "epoch.note": epochNote{}, "producers": producerSnapshot{},
-		"journal.created": createdLog{}})
+		"journal.created": createdLog{}, flushFile: flushNote{}})
 }

@@ -132,11 +132,27 @@ func (o OfflineLog) Read(from int64, visit func(batch.Batch) error) (Findings, e
 	}
 	for _, base := range slices.Sorted(maps.Keys(sizes)) {
 		if err == nil && in.torn != nil && (listed == nil || base > listed[len(listed)-1].Info.BaseOffset) {
+			if err = in.checkFlushed(base); err != nil {
+				break
+			}
 			unlisted := segment.Checkpoint{Info: segment.Info{BaseOffset: base, Size: sizes[base], Sparse: true}}
 			err = in.scan(segment.Open(in.shared, o.Dir, unlisted), in.torn, 0)
 		}
 	}
+	if err == nil {
+		err = in.checkFlushed(maxOffset)
+	}
 	return in.Findings, err
+}
+
+// checkFlushed reports the batches that the log has flushed since its checkpoint, and that are missing
+// between those read so far and next.
+func (in *inspection) checkFlushed(next int64) error {
+	flushed, err := logFiles{in.dir, in.shared}.readFlushNote()
+	if from, to := max(in.history.End, in.LogEndOffset), min(flushed.Offset, next); from < to {
+		in.Corruption = append(in.Corruption, fmt.Sprintf("offsets %d to %d of %s cannot be read: %v", from, to-1, in.dir, errFlushedLost))
+	}
+	return err
 }
 
 func (o OfflineLog) logDirHas(name string) bool {
@@ -176,6 +192,9 @@ func (in *inspection) readListed(saved segment.Checkpoint, last bool, fileSize i
 	s := segment.OpenAsCommitted(in.shared, in.dir, saved)
 	if !s.IndexesIntact() {
 		in.Notes = append(in.Notes, "an index of "+s.File().Path()+" is missing or corrupt, and will be rebuilt")
+		s.Retire()
+		saved.Info.GapsIndexed = false
+		s = segment.OpenAsCommitted(in.shared, in.dir, saved)
 	}
 	if err := s.TxnIndex().Check(); err != nil {
 		in.Corruption = append(in.Corruption, fmt.Sprintf("%s: %v", s.File().Path(), err))

@@ -78,7 +78,7 @@ func onlyIkadaWrites(name string) bool {
 	if _, suffix, ok := segment.ParseName(name); ok {
 		return suffix == segment.ProducersSuffix || segment.IsCleanedSuffix(suffix) || segment.IsCorruptSuffix(suffix)
 	}
-	return slices.Contains([]string{stateFile, stateFile + ".tmp", stateFile + deletedSuffix, stateFile + straySuffix, epochFile}, name) ||
+	return slices.Contains([]string{stateFile, stateFile + ".tmp", stateFile + deletedSuffix, stateFile + straySuffix, epochFile, flushFile}, name) ||
 		isMovedMarker(name)
 }
 

@@ -39,6 +39,7 @@ type scrubbedLog interface {
 	view() view
 	readDisk(func(view) error) error
 	reportCorruption(view, error) bool
+	indexGaps(*segment.Segment) error
 }
 
 // scrubLog checks every segment, and goes on after one that is corrupt or has been removed.
@@ -71,5 +72,19 @@ func scrubSegment(l scrubbedLog, v view, s *segment.Segment, pace throttle) erro
 	if err != nil {
 		return err
 	}
-	return s.EachBatch(v.epochs, pace, func(batch.Batch) error { return nil })
+	if err := s.EachBatch(v.epochs, pace, func(batch.Batch) error { return nil }); err != nil || !s.LacksIndexedGaps() {
+		return err
+	}
+	return l.indexGaps(s)
+}
+
+// indexGaps gives a segment from an earlier level the protection of segment.Info.GapsIndexed.
+func (l *Log) indexGaps(s *segment.Segment) error {
+	l.layoutMu.Lock()
+	defer l.layoutMu.Unlock()
+	if err := l.writable(); err != nil || l.view().segments.For(s.BaseOffset()) != s {
+		return err
+	}
+	defer l.local.dirty.mark()
+	return s.IndexGaps()
 }

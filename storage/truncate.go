@@ -143,7 +143,7 @@ func (l *localLog) restartAt(start int64, snapshot []producers.Producer) error {
 // checkpoint announces the truncation before any batch is removed, so that a crash cannot leave a
 // part of the removed batches in the log.
 func (l *localLog) commitTruncation(kept int, end int64) error {
-	if err := l.offsets.TruncateTo(end); err != nil {
+	if err := errors.Join(l.offsets.TruncateTo(end), l.removeFlushNote()); err != nil {
 		return err
 	}
 	removed := l.segments.list[kept:]

@@ -53,7 +53,7 @@ func (c *Scanner) Visit(v Visitor) error {
 		at := c.at
 		b, err := c.Batch()
 		corruption, corrupt := errors.AsType[*Corruption](err)
-		if corrupt && c.info.Sparse {
+		if corrupt && c.info.Sparse && c.offsets == nil {
 			// After a gap, Batch also refuses a sound batch whose successor is corrupt.
 			if sound, ok := c.soundAt(at.Position, at.Offset); ok && c.belongs(sound, at.Offset) {
 				c.at = sound

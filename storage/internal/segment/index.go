@@ -23,6 +23,8 @@ const (
 	timeEntrySize   = 12
 	// pageSize is how many bytes of entries are written or read at a time.
 	pageSize = 4096
+	// alwaysIndex is an index interval that gives a batch an entry wherever it is.
+	alwaysIndex = -1
 )
 
 // entry is an entry of either index, passed by value so that searches do not allocate.
@@ -90,6 +92,22 @@ func (x *index) load() (entries []byte, intact bool, err error) {
 		}
 	}
 	return append(entries, x.pending...), crc32.Checksum(entries, castagnoli) == x.written.Checksum, nil
+}
+
+// intact is load for a caller that needs no entries, and so little memory.
+func (x *index) intact() (bool, error) {
+	if x.written.Size == 0 {
+		return true, nil
+	}
+	f, err := x.file.Acquire()
+	if err != nil {
+		return false, err
+	}
+	defer x.file.Release()
+	buffer, sum := largeBuffers.Get().(*[]byte), crc32.New(castagnoli)
+	defer largeBuffers.Put(buffer)
+	size, _ := io.CopyBuffer(sum, io.NewSectionReader(f, 0, x.written.Size), *buffer) // After an error the size is short.
+	return Digest{size, sum.Sum32()} == x.written, nil
 }
 
 // restart makes the given entries the whole index.

@@ -16,8 +16,8 @@ func OpenAsCommitted(shared *Shared, dir string, saved Checkpoint) *Segment {
 func (s *Segment) IndexesIntact() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, offsets, _ := s.indexer.offsets.load()
-	_, times, _ := s.indexer.times.load()
+	offsets, _ := s.indexer.offsets.intact()
+	times, _ := s.indexer.times.intact()
 	return offsets && times
 }
 

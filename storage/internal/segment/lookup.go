@@ -26,7 +26,7 @@ func (s *Segment) search(x *index, holds func(entry) bool) (boundary, error) {
 func (s *Segment) searchOnce(x *index, holds func(entry) bool) (b boundary, err error) {
 	s.mu.Lock()
 	if !s.indexer.checked {
-		_, _, err = s.loadIndexes()
+		err = s.checkIndexes()
 	}
 	x.narrow(&b, x.pending, holds)
 	size := x.written.Size
@@ -48,42 +48,53 @@ func (s *Segment) markIndexesUnchecked() {
 func (s *Segment) CheckIndexes() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, _, err := s.loadIndexes()
-	return err
+	return s.checkIndexes()
 }
 
 // RestoreIndexes is CheckIndexes for a segment that lacks an index file, even an empty one.
 func (s *Segment) RestoreIndexes() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, _, err := s.loadIndexes(); err != nil {
+	if err := s.checkIndexes(); err != nil {
 		return err
 	}
 	return s.indexer.fitFiles()
 }
 
-// loadIndexes returns the entries of both indexes, rebuilt if need be.
-func (s *Segment) loadIndexes() (offsets, times []byte, err error) {
+func (s *Segment) checkIndexes() error {
 	x := &s.indexer
-	offsets, offsetsIntact, err := x.offsets.load()
-	if err != nil {
-		return nil, nil, err
+	intact, err := x.offsets.intact()
+	if intact {
+		intact, err = x.times.intact()
 	}
-	times, timesIntact, err := x.times.load()
-	if err != nil {
-		return nil, nil, err
-	}
-	if !offsetsIntact || !timesIntact {
+	if err == nil && !intact {
 		s.shared.Logger.Warn("rebuilding a segment's missing or corrupt indexes", zap.String("file", s.log.Path()))
-		if _, err := s.reindex(nil, nil, s.info.Size); err != nil {
-			return nil, nil, err
-		}
-		offsets, times = x.offsets.pending, x.times.pending
-		if err := errors.Join(x.writePending(true), x.fitFiles()); err != nil {
-			return nil, nil, s.shared.Fail(err)
-		}
+		err = s.rebuildIndexes()
 	}
-	x.checked = true
+	x.checked = err == nil
+	return err
+}
+
+func (s *Segment) rebuildIndexes() error {
+	if _, err := s.reindex(nil, nil, s.info.Size); err != nil {
+		return err
+	}
+	if err := errors.Join(s.indexer.writePending(true), s.indexer.fitFiles()); err != nil {
+		return s.shared.Fail(err)
+	}
+	return nil
+}
+
+// loadIndexes returns the entries of both indexes, or none if either is corrupt.
+func (s *Segment) loadIndexes() (offsets, times []byte, err error) {
+	offsets, offsetsIntact, err := s.indexer.offsets.load()
+	if err != nil {
+		return nil, nil, err
+	}
+	times, timesIntact, err := s.indexer.times.load()
+	if !offsetsIntact || !timesIntact {
+		return nil, nil, err
+	}
 	return offsets, times, nil
 }
 
@@ -109,15 +120,21 @@ func (s *Segment) reindex(offsets, times []byte, size int64) (MaxTimestampOffset
 		return MaxTimestampOffset{}, err
 	}
 	defer scan.Close()
+	indexGaps := s.info.GapsIndexed || len(offsets) == 0 && s.info.Sparse && s.shared.IndexGaps.Load()
 	scan.at.Position = x.lastPosition
-	for scan.More() {
+	for indexed := len(offsets) > 0; scan.More(); indexed = false {
 		header, err := scan.Header()
 		if err != nil {
 			break
 		}
-		x.add(header, s.base, scan.at.Position, rebuiltInterval, &largest)
+		interval := int64(rebuiltInterval)
+		if indexGaps && !indexed && header.BaseOffset() != scan.at.Offset {
+			interval = alwaysIndex
+		}
+		x.add(header, s.base, scan.at.Position, interval, &largest)
 		scan.Skip(header)
 	}
+	s.info.GapsIndexed = indexGaps && !scan.More()
 	// Searches read the indexes' handles and widths without the lock, so x is not copied back whole.
 	s.indexer.offsets.restart(x.offsets.pending)
 	s.indexer.times.restart(x.times.pending)

@@ -45,6 +45,8 @@ type Scanner struct {
 	info    Info
 	history epochs.Snapshot
 	at      Cursor
+	// offsets is nil unless the segment has Info.GapsIndexed.
+	offsets *offsetChecker
 
 	pool     *sync.Pool
 	buffer   *[]byte
@@ -52,19 +54,29 @@ type Scanner struct {
 	windowAt int64
 }
 
-// Scan returns a scanner over the batches that the segment has now. It needs no index and holds the
-// file open, so it may run beside any other method. Only a truncation can make it report corruption
+// Scan returns a scanner over the batches that the segment has now. It writes nothing and holds its
+// files open, so it may run beside any other method. Only a truncation can make it report corruption
 // where there is none.
 func (s *Segment) Scan(history epochs.Snapshot) (Scanner, error) {
 	return s.scanner(s.Info(), &largeBuffers, history)
 }
 
+// scanner takes mu if info has GapsIndexed.
 func (s *Segment) scanner(info Info, pool *sync.Pool, history epochs.Snapshot) (Scanner, error) {
 	scan := Scanner{segment: s, info: info, history: history, at: Cursor{0, s.base}, pool: pool}
 	var err error
 	if scan.file, err = s.log.Acquire(); errors.Is(err, fs.ErrNotExist) {
 		return Scanner{}, scan.corruption("the file is missing")
 	} else if err != nil {
+		return Scanner{}, err
+	}
+	if info.GapsIndexed {
+		s.mu.Lock()
+		scan.offsets, err = s.newOffsetChecker()
+		s.mu.Unlock()
+	}
+	if err != nil {
+		s.log.Release()
 		return Scanner{}, err
 	}
 	scan.buffer = pool.Get().(*[]byte)
@@ -74,6 +86,7 @@ func (s *Segment) scanner(info Info, pool *sync.Pool, history epochs.Snapshot) (
 // Close must end every scan.
 func (c *Scanner) Close() {
 	c.pool.Put(c.buffer)
+	c.offsets.close()
 	c.segment.log.Release()
 }
 
@@ -99,7 +112,7 @@ func (c *Scanner) Header() (batch.Batch, error) {
 	if int64(b.Size()) > c.info.Size-c.at.Position {
 		return nil, c.corruption("the batch runs past the end of the segment")
 	}
-	if !c.inPlace(b) {
+	if !c.inPlace(b) || c.moved(b) {
 		return nil, c.corruption(fmt.Sprintf("the batch claims offsets %d to %d", b.BaseOffset(), b.LastOffset()))
 	}
 	if epoch := c.history.At(b.LastOffset()); epoch != epochs.None && epoch != b.LeaderEpoch() {
@@ -128,7 +141,7 @@ func (c *Scanner) Batch() (batch.Batch, error) {
 		return nil, err
 	}
 	size, skips := header.Size(), header.BaseOffset() != c.at.Offset
-	if skips && c.info.NextOffset > 0 {
+	if skips && c.info.NextOffset > 0 && c.offsets == nil {
 		if err := c.checkSuccessor(size, header.LastOffset()); err != nil {
 			return nil, err
 		}

@@ -15,6 +15,7 @@ import (
 	"errors"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -30,6 +31,8 @@ type Shared struct {
 	// Fail reports the failure of a write that no writer waits for, such as the rebuilding of an index
 	// or the closing of a file. It returns the error for the caller. It is nil if nothing is written.
 	Fail func(error) error
+	// IndexGaps allows segments to get Info.GapsIndexed.
+	IndexGaps atomic.Bool
 }
 
 // Info describes a segment well enough to use it without opening its files. Times are Unix
@@ -51,6 +54,9 @@ type Info struct {
 	Rewrites int64 `cbor:"9,keyasint,omitempty"`
 	// HasProducers means that there was producer state at BaseOffset, and so a .producers file.
 	HasProducers bool `cbor:"10,keyasint,omitempty"`
+	// GapsIndexed means that the segment is sparse, and that each batch that does not start where the one
+	// before ends has an entry in the offset index. It needs version.LevelJournal.
+	GapsIndexed bool `cbor:"11,keyasint,omitempty"`
 }
 
 // MaxTimestampOffset is the largest timestamp so far, or -1, and the last offset of the first batch to reach it.
@@ -157,7 +163,13 @@ func (s *Segment) extend(b batch.Batch, indexInterval, now int64) {
 	if info.Size == 0 {
 		info.FirstWrite, info.Straddles = now, b.BaseOffset() < s.base
 	}
-	info.Sparse = info.Sparse || b.BaseOffset() != info.NextOffset || b.Count() == 0
+	followsGap := b.BaseOffset() != info.NextOffset
+	if !info.Sparse && (followsGap || b.Count() == 0) {
+		info.Sparse, info.GapsIndexed = true, s.shared.IndexGaps.Load()
+	}
+	if followsGap && info.GapsIndexed {
+		indexInterval = alwaysIndex
+	}
 	s.indexer.add(b, s.base, info.Size, indexInterval, &info.Max)
 	s.verified.add(info.Size, info.Size+int64(b.Size()))
 	info.Size += int64(b.Size())
