@@ -1,6 +1,6 @@
-// Command faults runs real brokers under real clients while it kills the brokers, cuts their network and
-// corrupts their files. It records what the clients saw, and checks that history against the guarantees in
-// docs/reference/guarantees.md.
+// Command faults runs real brokers under real clients while it kills the brokers, cuts their power, cuts and slows
+// their network, fills and slows their disks, and corrupts their files. It records what the clients saw, and checks
+// that history against the guarantees in docs/reference/guarantees.md.
 //
 // The work is divided as in a Jepsen test. Under internal/, nemesis injects the faults, and disk reads and
 // corrupts files. Under ../internal/, workload runs the clients, history records events, and checker finds
@@ -56,8 +56,12 @@ func runAndCheck(p plan) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(run(ctx, p, dir, h), h.Close()); ctx.Err() == nil {
+	notes, err := run(ctx, p, dir, h)
+	if err = errors.Join(err, h.Close()); ctx.Err() == nil {
 		err = errors.Join(err, check(path))
+	}
+	for _, note := range notes {
+		fmt.Println("NOTE:", note)
 	}
 	if err != nil {
 		return fmt.Errorf("%w\nfailed with -seed %d -brokers %d; the history and the brokers' logs and data are in %s", err, p.seed, p.brokers, dir)

@@ -19,10 +19,13 @@ type plan struct {
 	duration time.Duration
 	seed     uint64
 	brokers  int
-	faults   []string
-	settings map[string]string
-	dir      string
-	keep     bool
+	// allFaults asks for every fault that is possible, and faults for those named.
+	allFaults bool
+	faults    []string
+	disks     bool
+	settings  map[string]string
+	dir       string
+	keep      bool
 	// recheck is the path of an existing history to check. If it is set, no cluster runs.
 	recheck string
 }
@@ -43,6 +46,7 @@ func parsePlan(args []string, usage io.Writer) (plan, error) {
 		p.settings[key] = value
 		return nil
 	})
+	flags.BoolVar(&p.disks, "disks", true, "give each broker a disk of its own in memory, if possible")
 	flags.StringVar(&p.dir, "dir", "", "where to make the run's directory (default the temporary directory)")
 	flags.BoolVar(&p.keep, "keep", false, "keep the history, logs and data of a run that passes, too")
 	flags.StringVar(&p.recheck, "check", "", "only check this `history` file")
@@ -57,7 +61,7 @@ func parsePlan(args []string, usage io.Writer) (plan, error) {
 	case p.duration <= 0:
 		return p, errors.New("-duration must be positive")
 	case *faults == "all":
-		p.faults = nemesis.Names()
+		p.allFaults = true
 	case *faults != "none":
 		p.faults = strings.Split(*faults, ",")
 	}

@@ -24,33 +24,42 @@ import (
 type trial struct {
 	cluster *harness.Cluster
 	history *history.Writer
+	disks   nemesis.Disks
+	faults  []string
+	// notes say which faults this run cannot have.
+	notes []string
 }
 
 // run runs the cluster, the clients and the faults, and records them in the history. It returns an error only
-// if the test itself could not run. Failures of the cluster go into the history.
-func run(ctx context.Context, p plan, dir string, h *history.Writer) error {
+// if the test itself could not run. Failures of the cluster go into the history. The notes say which faults
+// were impossible.
+func run(ctx context.Context, p plan, dir string, h *history.Writer) (notes []string, err error) {
 	// Off loopback a real cluster has a secret, and with it TLS between its brokers.
 	if p.settings["cluster.insecure"] == "" {
 		p.settings["cluster.secret.file"] = filepath.Join(dir, "cluster.secret")
 		if err := os.WriteFile(p.settings["cluster.secret.file"], []byte(secret.New()), 0o600); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	cluster, err := harness.New(harness.Options{Brokers: p.brokers, Settings: p.settings, Dir: dir, Namespaces: true})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	t := trial{cluster, h}
+	t := &trial{cluster: cluster, history: h}
+	if err := t.prepare(p); err != nil {
+		return nil, errors.Join(err, cluster.Close())
+	}
 	err = t.run(ctx, p)
 	if violation, ok := errors.AsType[*nemesis.Violation](err); ok {
 		t.problem(violation.Name, errors.New(violation.Detail))
 		err = nil
 	}
+	err = errors.Join(err, t.saveData())
 	t.problem("a broker crashed", cluster.CloseKeepingFiles())
-	return err
+	return t.notes, err
 }
 
-func (t trial) run(ctx context.Context, p plan) error {
+func (t *trial) run(ctx context.Context, p plan) error {
 	if err := t.cluster.Start(ctx); err != nil {
 		return err
 	}
@@ -59,7 +68,7 @@ func (t trial) run(ctx context.Context, p plan) error {
 		return err
 	}
 	defer load.Stop()
-	n, err := nemesis.New(t.cluster, t.history, p.seed, p.faults)
+	n, err := nemesis.New(t.cluster, t.disks, t.history, p.seed, t.faults)
 	if err != nil {
 		return err
 	}
@@ -81,7 +90,7 @@ func (t trial) run(ctx context.Context, p plan) error {
 }
 
 // readReplicas stops the cluster, and records what each replica holds below the high watermark.
-func (t trial) readReplicas(ctx context.Context, assignment nemesis.Assignment) error {
+func (t *trial) readReplicas(ctx context.Context, assignment nemesis.Assignment) error {
 	client, err := kgo.NewClient(workload.ClientOptions(t.cluster.Addrs())...)
 	if err != nil {
 		return err
@@ -114,7 +123,7 @@ func (t trial) readReplicas(ctx context.Context, assignment nemesis.Assignment) 
 }
 
 // problem records err in the history as a violation, unless it is nil.
-func (t trial) problem(name string, err error) {
+func (t *trial) problem(name string, err error) {
 	if err != nil {
 		t.history.Add(history.Event{Kind: history.Problem, Name: name, Detail: err.Error()})
 	}

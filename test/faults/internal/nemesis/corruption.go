@@ -14,11 +14,12 @@ import (
 )
 
 // A shutdownKind says how a broker may go down before its files are corrupted.
-type shutdownKind bool
+type shutdownKind int
 
 const (
-	killed          shutdownKind = false // for faults that need unflushed data
-	killedOrStopped shutdownKind = true
+	killed shutdownKind = iota // for faults that need unflushed data
+	killedOrStopped
+	poweredOff // killed or stopped, after which its disk, if it has one, loses power
 )
 
 // corrupting returns a fault that corrupts one broker's files while it is down. The cluster must survive that,
@@ -30,7 +31,7 @@ func corrupting(corrupt func(*Nemesis, *harness.Broker) (string, error), how shu
 			b = n.shuffled()[0]
 		}
 		targets, stop := brokers{b}, (*harness.Broker).Kill
-		if how == killedOrStopped && n.random.IntN(3) == 0 {
+		if how != killed && n.random.IntN(3) == 0 {
 			stop = (*harness.Broker).Stop
 		}
 		if n.random.IntN(2) == 0 { // stop all, with b last, which makes it the likeliest to lead again
@@ -40,51 +41,30 @@ func corrupting(corrupt func(*Nemesis, *harness.Broker) (string, error), how shu
 		if err != nil && !errors.Is(err, errNotNow) {
 			return "", nil, err
 		}
+		if n.disks.Of[b] != nil && how == poweredOff {
+			if err := n.cutPower(b); err != nil {
+				return "", nil, err
+			}
+		}
+		if err := n.free(b); err != nil {
+			return "", nil, err
+		}
 		detail, err := corrupt(n, b)
+		if d := n.disks.Of[b]; d != nil && err == nil {
+			err = d.Sync() // so that a power cut does not undo it
+		}
 		detail = strings.ReplaceAll(detail, b.DataDir+string(filepath.Separator), "")
 		return fmt.Sprintf("%s, with %d down: %s", brokers{b}, len(n.down), detail), restart, err
 	}
 }
 
-// loseTails removes unsynced bytes from a killed broker's logs, as a power cut would.
-func (n *Nemesis) loseTails(b *harness.Broker) (string, error) { return n.loseTailsOf(b, disk.AllLogs) }
-
-func (n *Nemesis) loseTailsOf(b *harness.Broker, scope disk.Scope) (string, error) {
-	if _, err := os.Stat(filepath.Join(b.DataDir, "clean-stop")); err == nil {
-		return "nothing, as it stopped cleanly", nil
-	}
-	lost, err := disk.LoseTails(b.DataDir, scope, n.random)
-	return fmt.Sprintf("%d bytes", lost), err
-}
-
-// cutPower kills all brokers, and removes unsynced bytes from all of them, which their journals must make up for.
-// Logs that do not sync every write lose theirs on only two brokers. Each partition has a third replica, which
-// was in sync and is killed after those two.
-func (n *Nemesis) cutPower(context.Context) (string, func() error, error) {
-	all := n.shuffled()
-	_, restart, err := n.kill(all)
-	if err != nil {
-		return "", nil, err
-	}
-	var details []string
-	for i, b := range all {
-		scope := disk.SyncedLogs
-		if i < 2 {
-			scope = disk.AllLogs
-		}
-		detail, err := n.loseTailsOf(b, scope)
-		if err != nil {
-			return "", nil, err
-		}
-		details = append(details, detail)
-	}
-	return fmt.Sprintf("%s lose %s", all, strings.Join(details, ", ")), restart, nil
-}
-
-// corruptJournal flips bits in the journal, or deletes some or all of it. The logs first lose their tails, so
-// that they need the journal.
+// corruptJournal flips bits in the journal, or deletes some or all of it. The logs have lost their tails, so
+// that they need the journal. Without a disk to cut the power of, that is imitated here.
 func (n *Nemesis) corruptJournal(b *harness.Broker) (string, error) {
-	lost, err := n.loseTails(b)
+	lost, err := "a power cut", error(nil)
+	if n.disks.Of[b] == nil {
+		lost, err = n.loseTails(b)
+	}
 	files := disk.Files(disk.JournalDir(b.DataDir), "*")
 	if err != nil || len(files) == 0 {
 		return lost + ", and it has no journal", err

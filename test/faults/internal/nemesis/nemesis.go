@@ -1,8 +1,9 @@
 // Package nemesis injects seeded faults into a cluster, within what the cluster promises to survive.
 //
 // It works in rounds. A round starts from a healthy cluster and has several faults, which overlap. At most one
-// of them destroys data, and it leaves a replica of each record and a quorum's Raft stores untouched. Then
-// every fault is undone, and the cluster must become healthy again by itself.
+// of them destroys data, and it leaves a replica of each record and a quorum's Raft stores untouched. A power
+// cut of several brokers may come on top of that, since it takes nothing that was synced. Then every fault is
+// undone, and the cluster must become healthy again by itself. Now and then a round has a single planned change.
 package nemesis
 
 import (
@@ -10,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -41,7 +43,8 @@ var errNotNow = errors.New("not possible now")
 // Nemesis injects faults into one cluster. It is not safe for concurrent use.
 type Nemesis struct {
 	cluster *harness.Cluster
-	history *history.Writer
+	disks   Disks
+	history history.Sink
 	client  *kgo.Client
 	// schedule chooses the faults and their timing, so these follow from the seed alone. random
 	// chooses their targets, which also depend on what the cluster has done.
@@ -52,6 +55,10 @@ type Nemesis struct {
 	undos []undo
 	// down holds the brokers that the nemesis has stopped or killed, and paused those that it has frozen.
 	down, paused map[*harness.Broker]bool
+	// mayStop holds the brokers whose disks have been without any space in this round.
+	mayStop map[*harness.Broker]bool
+	// inOutage is true until the history says that the cluster has recovered. planning is true in a planned round.
+	inOutage, planning bool
 	// flips are the corrupted bits in segments, which must be repaired before the cluster counts as healthy.
 	flips []disk.Flip
 }
@@ -64,13 +71,13 @@ type undo struct {
 
 // New returns a nemesis that injects the named faults, which come from Names. With none, it only watches the
 // cluster.
-func New(cluster *harness.Cluster, h *history.Writer, seed uint64, names []string) (*Nemesis, error) {
+func New(cluster *harness.Cluster, disks Disks, h history.Sink, seed uint64, names []string) (*Nemesis, error) {
 	client, err := kgo.NewClient(workload.ClientOptions(cluster.Addrs(), admin.ClientOptions()...)...)
 	return &Nemesis{
-		cluster: cluster, history: h, client: client,
+		cluster: cluster, disks: disks, history: h, client: client,
 		schedule: rand.New(rand.NewPCG(seed, 1)), random: rand.New(rand.NewPCG(seed, 2)),
 		faults: slices.DeleteFunc(slices.Clone(catalogue), func(f fault) bool { return !slices.Contains(names, f.name) }),
-		down:   map[*harness.Broker]bool{}, paused: map[*harness.Broker]bool{},
+		down:   map[*harness.Broker]bool{}, paused: map[*harness.Broker]bool{}, mayStop: map[*harness.Broker]bool{},
 	}, err
 }
 
@@ -84,19 +91,31 @@ func (n *Nemesis) Run(ctx context.Context, duration time.Duration) error {
 		if err := n.wait(ctx, n.between(time.Second, 2*time.Second)); err != nil {
 			return err
 		}
-		if _, err := n.AwaitHealthy(ctx); err != nil || time.Now().After(end) {
+		_, err := n.AwaitHealthy(ctx)
+		if err != nil {
 			return err
 		}
-		if len(n.faults) > 0 {
-			if err := n.round(ctx); err != nil {
-				return err
-			}
+		clear(n.mayStop)
+		if n.inOutage {
+			n.inOutage = false
+			n.history.Add(history.Event{Kind: history.Recovered})
+		}
+		switch {
+		case time.Now().After(end):
+			return nil
+		case n.schedule.IntN(6) == 0:
+			err = n.plannedRound(ctx)
+		case len(n.faults) > 0:
+			err = n.round(ctx, n.nextFaults())
+		}
+		if err != nil {
+			return err
 		}
 	}
 }
 
-func (n *Nemesis) round(ctx context.Context) error {
-	for _, f := range n.nextFaults() {
+func (n *Nemesis) round(ctx context.Context, faults []fault) error {
+	for _, f := range faults {
 		detail, action, err := n.inject(ctx, f)
 		lasts, gap := n.between(200*time.Millisecond, 7*time.Second), n.between(0, 2500*time.Millisecond)
 		if n.schedule.IntN(20) == 0 {
@@ -173,6 +192,11 @@ func (n *Nemesis) between(least, most time.Duration) time.Duration {
 	return least + time.Duration(n.schedule.Int64N(int64(most-least)))
 }
 
+// spread returns a duration in a range, in which each order of magnitude is equally likely.
+func (n *Nemesis) spread(least, most time.Duration) time.Duration {
+	return time.Duration(float64(least) * math.Pow(float64(most)/float64(least), n.random.Float64())).Round(time.Millisecond)
+}
+
 func (n *Nemesis) note(name, detail string) {
 	log.Printf("%s: %s", name, detail)
 	n.history.Add(history.Event{Kind: history.Fault, Name: name, Detail: detail})
@@ -189,7 +213,7 @@ func (n *Nemesis) wait(ctx context.Context, duration time.Duration) error {
 			}
 			return now.After(u.due)
 		})
-		if err := errors.Join(append(errs, n.supervise())...); err != nil || now.After(end) {
+		if err := errors.Join(append(errs, n.supervise(), n.restartStopped())...); err != nil || now.After(end) {
 			return err
 		}
 	}

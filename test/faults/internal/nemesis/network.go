@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
-// The faults in this file drop packets. Undoing any one of them restores every link.
+// The faults in this file drop or delay packets. Undoing any one that drops them ends every cut.
 
 // isolate cuts one broker off from the other brokers. Clients still reach it.
 func (n *Nemesis) isolate(ctx context.Context) (string, func() error, error) {
@@ -63,4 +64,26 @@ func (n *Nemesis) oneWay(drop func(from, to *harness.Broker) error) (string, fun
 		}
 	}
 	return fmt.Sprintf("%s to %s", from, to), n.cluster.Heal, errors.Join(errs...)
+}
+
+// delayLinks delays the packets between a broker and some or all of the others, up to beyond what a heartbeat may
+// take.
+func (n *Nemesis) delayLinks(context.Context) (string, func() error, error) {
+	return n.slowLinks(harness.Slowness{Delay: n.spread(10*time.Millisecond, 1500*time.Millisecond)})
+}
+
+// narrowLinks limits the bandwidth, down to far less than replication needs.
+func (n *Nemesis) narrowLinks(context.Context) (string, func() error, error) {
+	return n.slowLinks(harness.Slowness{Delay: n.spread(time.Millisecond, 50*time.Millisecond), BytesPerSecond: 4096 << n.random.IntN(8)})
+}
+
+func (n *Nemesis) slowLinks(s harness.Slowness) (string, func() error, error) {
+	all := n.shuffled()
+	if n.random.IntN(3) == 0 {
+		restore, err := n.cluster.SlowHost(s, all[0])
+		return fmt.Sprintf("%s and all else, with %s", all[:1], s), restore, err
+	}
+	others := all[1 : 2+n.random.IntN(len(all)-1)]
+	restore, err := n.cluster.SlowLinks(s, all[0], others...)
+	return fmt.Sprintf("%s and %s, with %s", all[:1], others, s), restore, err
 }

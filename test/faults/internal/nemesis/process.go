@@ -2,6 +2,7 @@ package nemesis
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +19,15 @@ func (bs brokers) String() string {
 		ids = append(ids, fmt.Sprint(b.ID))
 	}
 	return "broker " + strings.Join(ids, ", ")
+}
+
+// each runs an action for one broker after another.
+func (bs brokers) each(action func(*harness.Broker) error) error {
+	var errs []error
+	for _, b := range bs {
+		errs = append(errs, action(b))
+	}
+	return errors.Join(errs...)
 }
 
 // shuffled returns all brokers, the running ones first.
@@ -81,21 +91,21 @@ func (n *Nemesis) endAll(targets brokers, stop func(*harness.Broker) error) (str
 			return "", nil, err
 		}
 	}
-	return targets.String(), func() error { return n.relaunch(targets) }, nil
+	return targets.String(), func() error { return n.relaunch(targets, (*harness.Broker).Kill) }, nil
 }
 
-// relaunch starts brokers. Sometimes it kills one of them again while it recovers its logs, registers or
-// repairs.
-func (n *Nemesis) relaunch(bs brokers) error {
-	if err := n.launch(bs...); err != nil || n.random.IntN(4) > 0 {
+// relaunch starts brokers. Sometimes it ends one of them again, by the given means, while it recovers its logs,
+// registers or repairs.
+func (n *Nemesis) relaunch(bs brokers, again func(*harness.Broker) error) error {
+	if err := n.launch(bs...); err != nil || len(bs) == 0 || n.planning || n.random.IntN(4) > 0 {
 		return err
 	}
 	b := bs[n.random.IntN(len(bs))]
 	time.Sleep(time.Duration(n.random.IntN(40)*n.random.IntN(40)) * time.Millisecond)
-	if err := n.end(b, (*harness.Broker).Kill); err != nil {
+	if err := n.end(b, again); err != nil {
 		return err
 	}
-	n.note("(killed again while starting)", brokers{b}.String())
+	n.note("(ended again while starting)", brokers{b}.String())
 	return n.launch(b)
 }
 
@@ -116,6 +126,11 @@ func (n *Nemesis) pause(ctx context.Context) (string, func() error, error) {
 	if err != nil || n.paused[b] || !b.Running() {
 		return "", nil, errNotNow
 	}
+	if err := errors.Join(n.thaw(b), b.Pause()); !b.Running() { // it had no space
+		return "", nil, errNotNow
+	} else if err != nil {
+		return "", nil, err
+	}
 	n.paused[b] = true
 	return brokers{b}.String(), func() error {
 		if !n.paused[b] {
@@ -123,17 +138,24 @@ func (n *Nemesis) pause(ctx context.Context) (string, func() error, error) {
 		}
 		delete(n.paused, b)
 		return b.Resume()
-	}, b.Pause()
+	}, nil
 }
 
 // end stops a broker by the given means.
 func (n *Nemesis) end(b *harness.Broker, stop func(*harness.Broker) error) error {
-	if err := n.supervise(); err != nil {
+	if err := errors.Join(n.supervise(), n.thaw(b)); err != nil {
 		return err
 	}
 	n.down[b] = true
 	delete(n.paused, b)
-	if err := stop(b); err != nil {
+	err := stop(b)
+	if n.mayStop[b] && !b.Running() {
+		// It may have been stopping for want of space already, or have found none for its last writes.
+		if code, _ := b.WaitExit(context.Background()); code == errorExit {
+			return nil
+		}
+	}
+	if err != nil {
 		return &Violation{"a broker did not stop cleanly", err.Error()}
 	}
 	return nil
@@ -150,16 +172,6 @@ func (n *Nemesis) launch(bs ...*harness.Broker) error {
 	for _, b := range bs {
 		for limit := time.Now().Add(5 * time.Second); b.Running() && b.LatestLog() == "" && time.Now().Before(limit); {
 			time.Sleep(10 * time.Millisecond)
-		}
-	}
-	return nil
-}
-
-// supervise returns a Violation if a broker has exited by itself. No fault justifies that.
-func (n *Nemesis) supervise() error {
-	for _, b := range n.cluster.Brokers() {
-		if !n.down[b] && !b.Running() {
-			return &Violation{"a broker ended by itself", b.String()}
 		}
 	}
 	return nil
