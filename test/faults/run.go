@@ -13,10 +13,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/internal/secret"
-	"github.com/ikada-io/ikada/test/faults/internal/disk"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/test/faults/internal/nemesis"
 	"github.com/ikada-io/ikada/test/internal/harness"
 	"github.com/ikada-io/ikada/test/internal/history"
+	"github.com/ikada-io/ikada/test/internal/segments"
 	"github.com/ikada-io/ikada/test/internal/workload"
 )
 
@@ -114,7 +115,7 @@ func (t *trial) readReplicas(ctx context.Context, assignment nemesis.Assignment)
 	for partition, brokers := range assignment {
 		end := ends[partition.Topic][partition.Index].Offset
 		for _, id := range brokers {
-			entries, err := disk.Entries(t.cluster.Broker(id).PartitionDir(partition.Topic, partition.Index), end)
+			entries, err := segments.Entries(vfs.OS{}, t.cluster.Broker(id).PartitionDir(partition.Topic, partition.Index), end)
 			t.problem("a replica is corrupt", err)
 			t.history.Add(history.Event{Kind: history.Replica, Partition: partition, Broker: id, Offset: end, Entries: entries})
 		}

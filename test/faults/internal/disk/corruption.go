@@ -1,3 +1,4 @@
+// Package disk corrupts the files of a broker that is not running.
 package disk
 
 import (
@@ -9,6 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/test/internal/segments"
 )
 
 // MetadataDir is where a data directory has its Raft store.
@@ -19,7 +23,15 @@ func JournalDir(dataDir string) string { return filepath.Join(dataDir, "__journa
 
 // Replicas lists the partition directories in a data directory.
 func Replicas(dataDir string) []string {
-	return slices.DeleteFunc(filesIn(dataDir, "*-[0-9]"), func(dir string) bool { return len(segments(dir)) == 0 })
+	entries, _ := os.ReadDir(dataDir) // a missing directory holds nothing
+	var dirs []string
+	for _, entry := range entries {
+		dir := filepath.Join(dataDir, entry.Name())
+		if matches, _ := filepath.Match("*-[0-9]", entry.Name()); matches && len(segments.Paths(vfs.OS{}, dir)) > 0 {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
 }
 
 // Files lists the files in dir that are not empty and match one of the patterns, in order of name.

@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage"
+	"github.com/ikada-io/ikada/test/internal/segments"
 )
 
 // killedBroker returns a data directory whose one log has three checkpointed records, and then
@@ -65,7 +66,7 @@ func TestASyncedLogCanLoseOnlyWhatTheJournalGivesBack(t *testing.T) {
 		add(large) // it bypasses the journal
 		add(record())
 	})
-	requireTails(t, dir, SyncedLogs, tail{segments(dir)[0], 4*size + len(large), 5*size + len(large)})
+	requireTails(t, dir, SyncedLogs, tail{segments.Paths(vfs.OS{}, dir)[0], 4*size + len(large), 5*size + len(large)})
 	lost, err := LoseTails(dataDir, SyncedLogs, rand.New(rand.NewPCG(1, 1)))
 	require.NoError(t, err)
 	require.Positive(t, lost)
@@ -73,7 +74,7 @@ func TestASyncedLogCanLoseOnlyWhatTheJournalGivesBack(t *testing.T) {
 	store, err := storage.Open(storage.Options{Dirs: []string{dataDir}, FS: vfs.OS{}, Rand: env.SeededRand(0)})
 	require.NoError(t, err)
 	require.NoError(t, store.Close(0))
-	entries, err := Entries(dir, math.MaxInt64)
+	entries, err := segments.Entries(vfs.OS{}, dir, math.MaxInt64)
 	require.NoError(t, err)
 	require.Len(t, entries, 6)
 }
@@ -83,7 +84,7 @@ func TestAnUnsyncedLogCanLoseWhatFollowsItsCheckpointAndMarkers(t *testing.T) {
 
 	dataDir, dir := killedBroker(t, 0, func(add func(batch.Batch)) { add(record()) })
 	requireTails(t, dir, SyncedLogs)
-	requireTails(t, dir, AllLogs, tail{segments(dir)[0], 3 * size, 4 * size})
+	requireTails(t, dir, AllLogs, tail{segments.Paths(vfs.OS{}, dir)[0], 3 * size, 4 * size})
 	lost, err := LoseTails(dataDir, AllLogs, rand.New(rand.NewPCG(1, 1)))
 	require.NoError(t, err)
 	require.Positive(t, lost)
@@ -95,9 +96,9 @@ func TestAnUnsyncedLogCanLoseWhatFollowsItsCheckpointAndMarkers(t *testing.T) {
 		add(abort)
 		add(record())
 	})
-	requireTails(t, dir, AllLogs, tail{segments(dir)[0], 4*size + len(abort), 5*size + len(abort)})
+	requireTails(t, dir, AllLogs, tail{segments.Paths(vfs.OS{}, dir)[0], 4*size + len(abort), 5*size + len(abort)})
 
-	entries, err := Entries(dir, 6)
+	entries, err := segments.Entries(vfs.OS{}, dir, 6)
 	require.NoError(t, err)
 	var hidden []bool
 	for _, entry := range entries {

@@ -12,6 +12,8 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/test/internal/segments"
 )
 
 // sealBytes is the checksum and format before the CBOR of log.state.
@@ -113,7 +115,7 @@ func readJournal(dataDir string) (batchSet, error) {
 // another log, it is a transaction's marker.
 func unsynced(dir string, journal batchSet, scope Scope) ([]tail, error) {
 	data, err := os.ReadFile(filepath.Join(dir, "log.state"))
-	if err != nil || len(data) == 0 && len(segments(dir)) == 0 {
+	if err != nil || len(data) == 0 && len(segments.Paths(vfs.OS{}, dir)) == 0 {
 		return nil, nil // it was being created
 	}
 	var saved checkpoint
@@ -132,21 +134,21 @@ func unsynced(dir string, journal batchSet, scope Scope) ([]tail, error) {
 		base, flushed = saved.Segments[n-1].Info.Base, saved.Segments[n-1].Info.Size
 	}
 	var tails []tail
-	for _, path := range segments(dir) {
+	for _, path := range segments.Paths(vfs.OS{}, dir) {
 		t, first := tail{path: path}, filepath.Join(dir, fmt.Sprintf("%020d.log", base))
 		if path < first {
 			continue
 		} else if path == first {
 			t.from = flushed
 		}
-		err := eachBatch(path, func(b batch.Batch, end int) error {
+		err := segments.EachBatch(vfs.OS{}, path, func(b batch.Batch, end int) error {
 			if end > t.from && (syncsAll && !journal[string(b)] || !syncsAll && b.Control()) {
 				tails, t.from = nil, end
 			}
 			t.to = end
 			return nil
 		})
-		if err != nil && !errors.Is(err, errTorn) {
+		if err != nil && !errors.Is(err, segments.ErrTorn) {
 			return nil, err
 		}
 		tails = append(tails, t)

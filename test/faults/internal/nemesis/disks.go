@@ -126,8 +126,8 @@ func (n *Nemesis) failDisk(ctx context.Context) (string, func() error, error) {
 			return "", nil, &Violation{"a broker runs on without a disk", b.String()}
 		}
 	}
-	if err := stoppedWithError(b); err != nil {
-		return "", nil, err
+	if !stoppedWithError(b) {
+		return "", nil, &Violation{"a broker did not report its failed disk", b.String()}
 	}
 	detail := fmt.Sprintf("%s, which stopped after %v", brokers{b}, time.Since(began).Round(tick))
 	return detail, func() error { return n.relaunch(brokers{b}, n.cutPower) }, n.disks.Of[b].Remount()

@@ -149,11 +149,8 @@ func (n *Nemesis) end(b *harness.Broker, stop func(*harness.Broker) error) error
 	n.down[b] = true
 	delete(n.paused, b)
 	err := stop(b)
-	if n.mayStop[b] && !b.Running() {
-		// It may have been stopping for want of space already, or have found none for its last writes.
-		if code, _ := b.WaitExit(context.Background()); code == errorExit {
-			return nil
-		}
+	if n.mayStop[b] && !b.Running() && stoppedForSpace(b) { // before it was told to, or in its last writes
+		return nil
 	}
 	if err != nil {
 		return &Violation{"a broker did not stop cleanly", err.Error()}

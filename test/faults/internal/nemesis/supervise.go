@@ -3,6 +3,8 @@ package nemesis
 import (
 	"context"
 	"fmt"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/ikada-io/ikada/test/internal/harness"
@@ -27,8 +29,8 @@ func (n *Nemesis) restartStopped() error {
 		if !n.mayStop[b] || n.down[b] || b.Running() {
 			continue
 		}
-		if err := stoppedWithError(b); err != nil {
-			return err
+		if !stoppedForSpace(b) {
+			return &Violation{"a broker ended by itself", fmt.Sprintf("%s, and not for want of space", b)}
 		}
 		n.note("(stopped for want of space)", brokers{b}.String())
 		n.down[b] = true
@@ -38,11 +40,13 @@ func (n *Nemesis) restartStopped() error {
 	return nil
 }
 
-// stoppedWithError returns a Violation unless a broker that has exited did so with an error.
-func stoppedWithError(b *harness.Broker) error {
+// stoppedWithError reports whether a broker that has exited did so with an error.
+func stoppedWithError(b *harness.Broker) bool {
 	code, err := b.WaitExit(context.Background())
-	if err == nil && code != errorExit {
-		return &Violation{"a broker ended by itself", fmt.Sprintf("%s, with exit code %d after a fault of its disk", b, code)}
-	}
-	return err
+	return err == nil && code == errorExit
+}
+
+// stoppedForSpace reports whether a broker that has exited did so because a write found no space.
+func stoppedForSpace(b *harness.Broker) bool {
+	return strings.Contains(b.LatestLog(), syscall.ENOSPC.Error()) && stoppedWithError(b)
 }
