@@ -38,7 +38,7 @@ func hunt(ctx context.Context, w worker, o options, report func(outcome)) (*tota
 					return nil
 				}
 				repeat := o.repeatEvery > 0 && (i+1)%o.repeatEvery == 0
-				result, err := w.runAndSave(ctx, job{scenario, o.firstSeed + i}, o.dir, repeat)
+				result, err := w.runAndSave(ctx, job{scenario, o.faults, o.firstSeed + i}, o.dir, repeat)
 				if err != nil {
 					return err
 				}

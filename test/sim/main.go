@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"runtime"
 	"syscall"
 	"time"
@@ -20,7 +21,8 @@ import (
 // options are the command's flags.
 type options struct {
 	firstSeed, seeds, repeatEvery uint64
-	scenarios, mutations, dir     string
+	scenarios, faults, mutations  string
+	dir                           string
 	limit                         time.Duration
 	workers, failures             int
 	logs, counts                  bool
@@ -32,6 +34,7 @@ func main() {
 	flag.Uint64Var(&o.seeds, "sim.seeds", 1, "how many seeds to run")
 	flag.DurationVar(&o.limit, "sim.for", 0, "start no further seed after this long")
 	flag.StringVar(&o.scenarios, "sim.scenario", "", "play the scripted scenarios that match this `regexp`, in place of random faults")
+	flag.StringVar(&o.faults, "sim.faults", "", "draw only the random faults whose names match this `regexp`")
 	flag.StringVar(&o.mutations, "sim.mutate", "", "take out each safety rule that matches this `regexp` in turn, and require some seed to fail")
 	flag.Uint64Var(&o.repeatEvery, "sim.repeat", 20, "run one seed in so many twice, and require the same digest (0 for none)")
 	flag.IntVar(&o.failures, "sim.failures", 1, "stop after so many runs have failed")
@@ -49,6 +52,9 @@ func main() {
 func run(o options) error {
 	if flag.NArg() > 0 || o.workers < 1 || o.failures < 1 || o.seeds < 1 {
 		return errors.New("it takes only flags, and -sim.seeds, -sim.workers and -sim.failures must be at least 1")
+	}
+	if _, err := regexp.Compile(o.faults); err != nil {
+		return fmt.Errorf("-sim.faults: %w", err)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -24,6 +24,8 @@ func (r outcome) print(o options) {
 	scenario := ""
 	if r.scenario != "" {
 		scenario = " -sim.scenario ^" + r.scenario
+	} else if r.faults != "" {
+		scenario = " -sim.faults '" + r.faults + "'"
 	}
 	fmt.Printf("FAILED %s: %s\n    files: %s\n    repeat: make simulate ARGS=\"-sim.seed %d%s\"\n", r.job, r.Violation, r.dir, r.seed, scenario)
 }

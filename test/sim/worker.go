@@ -74,10 +74,10 @@ func (w worker) scenarios(ctx context.Context, pattern string) ([]string, error)
 	return names, err
 }
 
-// job names one run. Without a scenario, it has random faults.
+// job names one run. Without a scenario, it has random faults, of those that match the pattern.
 type job struct {
-	scenario string
-	seed     uint64
+	scenario, faults string
+	seed             uint64
 }
 
 func (j job) String() string { return strings.TrimSpace(fmt.Sprintf("%s seed %d", j.scenario, j.seed)) }
@@ -97,7 +97,7 @@ func (w worker) run(ctx context.Context, j job, dir string) (outcome, error) {
 	o := outcome{job: j, dir: filepath.Join(dir, strings.ReplaceAll(j.String(), " ", "-"))}
 	limited, cancel := context.WithTimeout(ctx, spinLimit)
 	defer cancel()
-	command := exec.CommandContext(limited, w.path(), "-seed", fmt.Sprint(j.seed), "-scenario", j.scenario, "-dir", o.dir)
+	command := exec.CommandContext(limited, w.path(), "-seed", fmt.Sprint(j.seed), "-scenario", j.scenario, "-faults", j.faults, "-dir", o.dir)
 	command.Env = []string{"GOMAXPROCS=1", "GOGC=off", "TZ=UTC", "GODEBUG=asyncpreemptoff=1"}
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGQUIT) } // Go then prints the stacks.
 	output, err := command.CombinedOutput()
@@ -108,6 +108,8 @@ func (w worker) run(ctx context.Context, j job, dir string) (outcome, error) {
 	history, line, ended := bytes.Cut(output, []byte("\n"+result.Prefix))
 	o.history = history
 	switch {
+	case command.ProcessState.ExitCode() == 1:
+		return o, errors.New(strings.TrimSpace(string(output)))
 	case ended:
 		return o, json.Unmarshal(line, &o.Result)
 	case limited.Err() != nil:

@@ -5,6 +5,9 @@ import (
 	"syscall"
 )
 
+// Unlimited is a capacity that memory cannot hold, so no write needs to count what is used.
+const Unlimited = 1 << 40
+
 // Limits are the ways, besides its size, in which a file system restricts its users. The zero value
 // restricts nothing.
 type Limits struct {
@@ -75,7 +78,7 @@ func (m *FS) spaceOf(n *node) int64 {
 // fits reports whether there is space for a file to reach the given size.
 func (m *FS) fits(n *node, size int64) bool {
 	growth := m.inBlocks(size) - m.spaceOf(n)
-	return growth <= 0 || growth <= m.free()
+	return growth <= 0 || m.capacity >= Unlimited || growth <= m.free()
 }
 
 func (m *FS) inBlocks(size int64) int64 {

@@ -11,6 +11,8 @@ var (
 	scheduler string
 	//go:embed added/hash.go.txt
 	hash string
+	//go:embed added/sync.go.txt
+	syncAdditions string
 )
 
 // Runtime returns the overlay of the Go installation in goroot under which a synctest bubble repeats exactly.
@@ -22,8 +24,9 @@ func Runtime(goroot string) (Overlay, error) {
 	o := Overlay{
 		filepath.Join(source, "runtime/sim.go"):               scheduler,
 		filepath.Join(source, "internal/runtime/maps/sim.go"): hash,
+		filepath.Join(source, "internal/sync/sim.go"):         syncAdditions,
 	}
-	for _, edits := range [][]Edit{randomness, scheduling, processes, addressFreeMaps()} {
+	for _, edits := range [][]Edit{randomness, scheduling, processes, addresses(), {hugePages}} {
 		if err := o.Apply(source, edits...); err != nil {
 			return nil, fmt.Errorf("the simulation's overlay does not fit this version of Go: %w", err)
 		}
@@ -56,7 +59,6 @@ var scheduling = []Edit{
 		"waitReasonSyncMutexLock: true, waitReasonSyncRWMutexLock: true, waitReasonSyncRWMutexRLock: true,"),
 	{File: "internal/sync/mutex.go", Old: "runtime_nanotime()", New: "1", Everywhere: true},
 	after("internal/sync/mutex.go", "\nfunc (m *Mutex) Lock() {", " simPreempt();"),
-	after("internal/sync/runtime.go", "func runtime_nanotime() int64", "\n\n//go:linkname simPreempt\nfunc simPreempt()"),
 }
 
 // processes gives each goroutine and timer the simulated process of its creator, so that one can be paused.
@@ -71,11 +73,22 @@ var processes = []Edit{
 	{File: "runtime/traceback.go", Old: `print(", synctest bubble ", bubble.id)`, New: `print(", process ", gp.simProcess)`},
 }
 
-// addressFreeMaps keeps the addresses of objects, which differ from run to run, out of the order of maps.
-func addressFreeMaps() (edits []Edit) {
+// addresses keeps the addresses of objects, which differ from run to run, out of the order of maps and of the
+// channels in a select.
+func addresses() []Edit {
+	edits := []Edit{
+		after("runtime/chan.go", "\ntype hchan struct {", " simSerial uintptr"),
+		after("runtime/chan.go", "c.dataqsiz = uint(size)", "; sim.channels++; c.simSerial = sim.channels"),
+		{File: "runtime/select.go", Old: "return uintptr(unsafe.Pointer(c))", New: "return c.simSerial"},
+		{File: "internal/sync/hashtriemap.go", Old: "ht.keyHash = mapType.Hasher", New: "ht.keyHash = simHasher(mapType)"},
+		after("internal/runtime/maps/table.go", "\nfunc (t *table) split(typ *abi.MapType, m *Map) {",
+			` if holdsAddress(typ.Key) { fatal("a map with addresses as keys is too large for the simulation") };`),
+	}
 	for _, name := range []string{"map", "table", "runtime", "runtime_fast32", "runtime_fast64"} {
 		edits = append(edits, Edit{File: "internal/runtime/maps/" + name + ".go", Old: "typ.Hasher(", New: "simHash(typ, ", Everywhere: true})
 	}
-	return append(edits, after("internal/runtime/maps/table.go", "\nfunc (t *table) split(typ *abi.MapType, m *Map) {",
-		` if holdsAddress(typ.Key) { fatal("a map with addresses as keys is too large for the simulation") };`))
+	return edits
 }
+
+// hugePages spares a run most of its page faults. It allocates much, since it seldom collects garbage.
+var hugePages = after("runtime/mem.go", "sysMapOS(v, n, vmaName)", "; sysHugePageOS(v, n)")

@@ -46,7 +46,7 @@ type shared struct {
 
 // playRandomFaults draws a cluster, a load and a few kinds of fault. If every run used all kinds, none would be
 // frequent enough to strike twice in the same place.
-func playRandomFaults(w *world.World) {
+func playRandomFaults(w *world.World, faults []fault) {
 	w.Start(drawPlan(w))
 	n := &nemesis{World: w, shared: &shared{over: make(chan struct{}), synced: w.Plan.Level == version.MaxLevel}}
 	if w.Chance(0.1) {
@@ -57,9 +57,8 @@ func playRandomFaults(w *world.World) {
 	w.AwaitClients()
 	w.AwaitWhole()
 
-	faults := slices.Clone(catalogue)
 	w.Random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
-	faults = faults[:2+w.Random.IntN(len(faults)/3)]
+	faults = faults[:min(len(faults), 2+w.Random.IntN(len(catalogue)/3))]
 	if w.Plan.Level < version.MaxLevel && w.Chance(0.8) {
 		faults = append(faults, fault{"raise-level", (*nemesis).raiseLevel})
 	}

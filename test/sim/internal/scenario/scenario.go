@@ -5,8 +5,11 @@
 package scenario
 
 import (
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/ikada-io/ikada/test/sim/internal/world"
 )
@@ -17,10 +20,28 @@ var scripts = map[string]func(*world.World){}
 // Names lists the scripted scenarios.
 func Names() []string { return slices.Sorted(maps.Keys(scripts)) }
 
-// Named returns a scripted scenario, or the random one for the empty name.
-func Named(name string) func(*world.World) {
-	if name == "" {
-		return playRandomFaults
+// Find returns a scripted scenario. For the empty name it returns the random one, with the faults whose names
+// match a pattern.
+func Find(name, pattern string) (func(*world.World), error) {
+	if name != "" {
+		if scripts[name] == nil {
+			return nil, fmt.Errorf("there is no scenario %q", name)
+		}
+		return scripts[name], nil
 	}
-	return scripts[name]
+	wanted, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, err
+	}
+	var faults []fault
+	var names []string
+	for _, f := range catalogue {
+		if names = append(names, f.name); wanted.MatchString(f.name) {
+			faults = append(faults, f)
+		}
+	}
+	if len(faults) == 0 {
+		return nil, fmt.Errorf("no fault matches %q; there are: %s", pattern, strings.Join(names, ", "))
+	}
+	return func(w *world.World) { playRandomFaults(w, faults) }, nil
 }

@@ -7,6 +7,7 @@ package main
 import (
 	"flag"
 	"fmt"
+	"log"
 
 	"github.com/ikada-io/ikada/test/sim/internal/scenario"
 	"github.com/ikada-io/ikada/test/sim/internal/world"
@@ -15,6 +16,7 @@ import (
 func main() {
 	seed := flag.Uint64("seed", 1, "the seed of every choice")
 	name := flag.String("scenario", "", "the scenario to play in place of random faults")
+	faults := flag.String("faults", "", "the pattern of the names of the random faults")
 	list := flag.Bool("list", false, "print the names of the scenarios")
 	dir := flag.String("dir", ".", "where a failed run leaves its files")
 	flag.Parse()
@@ -24,5 +26,9 @@ func main() {
 		}
 		return
 	}
-	world.Run(*seed, *dir, scenario.Named(*name))
+	script, err := scenario.Find(*name, *faults)
+	if err != nil {
+		log.Fatal(err)
+	}
+	world.Run(*seed, *dir, script)
 }

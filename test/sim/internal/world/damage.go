@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/internal/vfs/memfs"
 )
 
 const metadataStore = "/__cluster_metadata"
@@ -83,7 +84,7 @@ func (m *Machine) Copy() (disks Copy) {
 func (m *Machine) Restore(disks Copy) {
 	for i, d := range m.Disks {
 		d.FS, d.serial = disks[i].FS.Kill(), disks[i].serial
-		d.FS.SetCapacity(diskBytes)
+		d.FS.SetCapacity(memfs.Unlimited)
 	}
 }
 

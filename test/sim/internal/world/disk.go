@@ -14,8 +14,6 @@ import (
 	"github.com/ikada-io/ikada/test/sim/internal/sched"
 )
 
-const diskBytes = 1 << 40
-
 // Disk is one file system of a machine.
 type Disk struct {
 	machine *Machine
@@ -66,7 +64,7 @@ func (m *Machine) LogDisks() []*Disk { return m.Disks[:m.w.Plan.Disks] }
 
 // Format puts an empty file system on the disk. The broker must be down.
 func (d *Disk) Format() {
-	d.FS, d.serial = memfs.New(diskBytes), d.machine.w.Random.Uint64()
+	d.FS, d.serial = memfs.New(memfs.Unlimited), d.machine.w.Random.Uint64()
 	must(vfs.EnsureDir(d.FS, d.Point))
 }
 
@@ -84,7 +82,7 @@ func (d *Disk) Fill(free int64) (makeRoom func()) {
 	space, err := d.FS.Space(d.Point)
 	must(err)
 	d.FS.SetCapacity(space.Total - space.Usable + free)
-	return func() { d.FS.SetCapacity(diskBytes) }
+	return func() { d.FS.SetCapacity(memfs.Unlimited) }
 }
 
 // Before runs action before a file operation that matches, once skip of them have passed. The action may end
@@ -143,7 +141,7 @@ func (p *Process) wait(d time.Duration) {
 
 // mount returns the process's view of the machine's disks.
 func (p *Process) mount() vfs.FS {
-	view := mounts{FS: memfs.New(diskBytes)}
+	view := mounts{FS: memfs.New(memfs.Unlimited)}
 	must(vfs.ReplaceFile(view.FS, secretFile, []byte(strings.Repeat("secret", 10))))
 	for _, d := range p.Disks {
 		must(vfs.EnsureDir(view.FS, d.Point))
