@@ -1,12 +1,14 @@
 package harness
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
 
 func TestASlowDiskHoldsSyncsAndLosesThemInAPowerCut(t *testing.T) {
@@ -48,4 +50,21 @@ func TestASlowDiskHoldsSyncsAndLosesThemInAPowerCut(t *testing.T) {
 		require.Equal(t, name, string(data))
 	}
 	require.NoError(t, <-write("afterwards"))
+}
+
+func TestASlowableDiskGivesBackTheMemoryOfDeletedFiles(t *testing.T) {
+	t.Parallel()
+	c := Prepare(t, Options{Brokers: 1})
+	d := MountDisk(t, c, c.Broker(1).DataDir, DiskOptions{Slowable: true, MountOptions: []string{"discard"}})
+	memory := func() int64 {
+		var stat unix.Stat_t
+		require.NoError(t, errors.Join(d.Sync(), d.backing.Sync(), unix.Fstat(int(d.backing.image.file.Fd()), &stat)))
+		return stat.Blocks * 512
+	}
+	const size = 16 << 20
+	path, before := filepath.Join(d.Dir, "file"), memory()
+	require.NoError(t, os.WriteFile(path, make([]byte, size), 0o600))
+	require.Greater(t, memory(), before+size/2)
+	require.NoError(t, os.Remove(path))
+	require.Eventually(t, func() bool { return memory() < before+size/2 }, time.Minute, 50*time.Millisecond)
 }

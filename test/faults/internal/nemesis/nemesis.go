@@ -3,7 +3,7 @@
 // It works in rounds. A round starts from a healthy cluster and has several faults, which overlap. At most one
 // of them destroys data, and it leaves a replica of each record and a quorum's Raft stores untouched. A power
 // cut of several brokers may come on top of that, since it takes nothing that was synced. Then every fault is
-// undone, and the cluster must become healthy again by itself. Now and then a round has a single planned change.
+// undone, and the cluster must become healthy again by itself. One round in six has a single planned change.
 package nemesis
 
 import (
@@ -86,7 +86,7 @@ func (n *Nemesis) Close() { n.client.Close() }
 
 // Run starts new rounds for the given time, and returns when the cluster is healthy after the last.
 func (n *Nemesis) Run(ctx context.Context, duration time.Duration) error {
-	for end := time.Now().Add(duration); ; {
+	for end, number := time.Now().Add(duration), 1; ; number++ {
 		// The pause lets unflushed data build up, and every client make progress.
 		if err := n.wait(ctx, n.between(time.Second, 2*time.Second)); err != nil {
 			return err
@@ -103,7 +103,7 @@ func (n *Nemesis) Run(ctx context.Context, duration time.Duration) error {
 		switch {
 		case time.Now().After(end):
 			return nil
-		case n.schedule.IntN(6) == 0:
+		case number%6 == 3: // early enough for a short run to have one
 			err = n.plannedRound(ctx)
 		case len(n.faults) > 0:
 			err = n.round(ctx, n.nextFaults())
