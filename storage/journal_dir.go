@@ -32,10 +32,11 @@ type dirJournal struct {
 	// current is nil until the journal has been recovered or created. Without one, each log syncs its own files.
 	current atomic.Pointer[journal.Journal]
 
-	// These two are set only while the directory's logs are being loaded, and only if it has a journal.
-	// restored has, by path, the logs whose creation is in the journal and which have no checkpoint.
+	// These two are set only if the directory has a journal, and after Open only if that holds entries for
+	// a log that could not be loaded. restored has the logs whose creation is in the journal and which have
+	// no checkpoint.
 	recovery *journal.Recovery
-	restored map[string]restoredLog
+	restored map[logAt]restoredLog
 	// unloaded is the error of a log that could not be loaded, if there is one.
 	unloaded atomic.Pointer[error]
 
@@ -112,6 +113,9 @@ func (j *dirJournal) close() error {
 	j.createMu.Lock()
 	defer j.createMu.Unlock()
 	j.enabled.Store(false)
+	if j.recovery != nil {
+		j.recovery.Abandon()
+	}
 	if current := j.current.Load(); current != nil {
 		return current.Close()
 	}
@@ -124,7 +128,7 @@ func (j *dirJournal) beginRecovery() (err error) {
 	if j.recovery, err = journal.Open(j.options()); j.recovery == nil {
 		return err
 	}
-	j.restored = map[string]restoredLog{}
+	j.restored = map[logAt]restoredLog{}
 	return j.recovery.Creations(j.restoreLog)
 }
 
@@ -135,6 +139,12 @@ type createdLog struct {
 	Dir string `cbor:"2,keyasint"`
 	// FlushesAll means that the log's later changes are in the journal too.
 	FlushesAll bool `cbor:"3,keyasint,omitempty"`
+}
+
+// logAt names a log by its directory and its topic.
+type logAt struct {
+	dir     string
+	topicID [16]byte
 }
 
 // restoredLog is what a Created entry gives a log in place of a checkpoint.
@@ -152,28 +162,66 @@ func (j *dirJournal) restoreLog(key uint64, payload []byte) error {
 	}
 	d := j.logDir
 	files := logFiles{dir: filepath.Join(d.path, created.Dir), shared: d.shared}
-	if size, err := d.files.Size(files.path(stateFile)); size > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil // Loading the log reports any error.
+	size, err := d.files.Size(files.path(stateFile))
+	if size > 0 {
+		return nil
+	}
+	position := &journalPosition{JournalID: j.recovery.ID(), Key: key, DirName: filepath.Base(files.dir)}
+	j.restored[logAt{files.dir, created.TopicID}] = restoredLog{position, created.FlushesAll}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil // Loading the log reports the error.
 	}
 	if err := d.files.Mkdir(files.dir); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	c, err := readContents(d.files, files.dir)
+	if err := restoreFiles(files, created); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	j.noteUnloaded(files.dir, fs.ErrPermission)
+	return nil
+}
+
+func restoreFiles(files logFiles, created createdLog) error {
+	c, err := readContents(files.fs(), files.dir)
 	if err != nil {
 		return err
 	}
-	data, _ := vfs.ReadFile(d.files, files.path(partitionMetadataFile)) // It may be missing or torn.
+	data, _ := vfs.ReadFile(files.fs(), files.path(partitionMetadataFile)) // It may be missing or torn.
 	topicID, identified := parsePartitionMetadata(data)
 	if identified && topicID != created.TopicID || !identified && c.others > 0 ||
 		slices.Contains(c.own, stateFile+deletedSuffix) || slices.Contains(c.own, stateFile+straySuffix) {
 		return nil
 	}
-	j.restored[files.dir] = restoredLog{&journalPosition{JournalID: j.recovery.ID(), Key: key, DirName: filepath.Base(files.dir)}, created.FlushesAll}
 	return errors.Join(
-		vfs.WriteFile(d.files, files.path(partitionMetadataFile), formatPartitionMetadata(created.TopicID)),
-		ensureFile(d.files, files.path(stateFile)),
-		ensureFile(d.files, files.path(segment.Name(0, segment.LogSuffix))))
+		vfs.WriteFile(files.fs(), files.path(partitionMetadataFile), formatPartitionMetadata(created.TopicID)),
+		ensureFile(files.fs(), files.path(stateFile)),
+		ensureFile(files.fs(), files.path(segment.Name(0, segment.LogSuffix))))
 }
+
+// isRestored reports whether a log had no checkpoint at Open, and its creation was in the journal.
+func (l *Log) isRestored() bool {
+	_, found := l.local.dirJournal.restored[logAt{l.Dir(), l.ID().TopicID}]
+	return found
+}
+
+// claimHeldCreation returns the stream whose held entries would create a log again, or nil. The log is one
+// that was never loaded, and is gone.
+func (l *Log) claimHeldCreation() *journal.Stream {
+	j := l.local.dirJournal
+	restored, found := j.restored[logAt{l.Dir(), l.ID().TopicID}]
+	if !found || !j.recovery.IsHeld(restored.position.Key) {
+		return nil
+	}
+	stream, _, _ := j.recovery.Claim(restored.position.Key, 0, l.local.journalLog)
+	if stream != nil {
+		stream.Release()
+	}
+	_ = l.fail(j.recovery.RemoveHeld(restored.position.Key)) // The directory reports it.
+	return stream
+}
+
+// holdsEntries reports whether the journal keeps entries for a log that has not been loaded.
+func (j *dirJournal) holdsEntries() bool { return j.recovery != nil && j.recovery.HoldsAny() }
 
 func ensureFile(files vfs.FS, path string) error {
 	return vfs.With(files, path, vfs.Ensure, func(vfs.File) error { return nil })
@@ -184,25 +232,28 @@ func (j *dirJournal) noteUnloaded(dir string, cause error) {
 }
 
 // finishRecovery puts the journal to use, once the logs have been loaded. If one could not be, the entries
-// that no log has taken may be that one's. They must not be dropped, so the directory cannot be used.
+// that no log has taken may be that one's, and are held for it.
 func (j *dirJournal) finishRecovery() error {
 	if j.recovery == nil {
 		return nil
 	}
-	if j.recovery.HasUnclaimed() {
-		if unloaded := j.unloaded.Load(); unloaded != nil {
-			return fmt.Errorf("the journal may hold acknowledged records of a log that cannot be loaded; correct that, or move the log away: %w", *unloaded)
+	if unloaded := j.unloaded.Load(); unloaded != nil {
+		if err := j.recovery.Hold(); err != nil {
+			return fmt.Errorf("the journal may hold acknowledged records of a log that cannot be loaded (%w), and they cannot be set aside: %w; "+
+				"correct either, or move the log away", *unloaded, err)
 		}
+	} else if j.recovery.HasUnclaimed() {
 		j.logDir.options.Logger.Warn("dropping journal entries whose logs are gone", zap.String("dir", j.logDir.path))
 	}
-	j.current.Store(j.recovery.Finish())
-	j.recovery, j.restored = nil, nil
+	if j.current.Store(j.recovery.Finish()); !j.holdsEntries() {
+		j.recovery, j.restored = nil, nil
+	}
 	return nil
 }
 
-// abandonRecovery leaves the journal as it is, for a later start.
+// abandonRecovery leaves the journal as it is for a later start, unless its recovery has finished.
 func (j *dirJournal) abandonRecovery() {
-	if j.recovery != nil {
+	if j.recovery != nil && j.current.Load() == nil {
 		j.recovery.Abandon()
 		j.recovery, j.restored = nil, nil
 	}

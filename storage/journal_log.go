@@ -127,7 +127,7 @@ func (l *localLog) end() journal.End {
 func journalDeletions(logs []renamedLog) {
 	var waiting sync.WaitGroup
 	for _, r := range logs {
-		if stream := r.log.local.anyStream(); stream != nil {
+		if stream := cmp.Or(r.log.local.anyStream(), r.log.claimHeldCreation()); stream != nil {
 			waiting.Add(1)
 			stream.Delete()
 			stream.WhenDurable(func(error) { waiting.Done() })

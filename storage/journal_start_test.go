@@ -43,6 +43,9 @@ func TestAnOpenThatFailsForOneDirectoryKeepsTheJournalOfAnother(t *testing.T) {
 			if op == memfs.Open && path == unreadable.path(stateFile) {
 				return syscall.EACCES
 			}
+			if strings.HasSuffix(path, ".held.tmp") && op == memfs.Write { // Its entries cannot be set aside either.
+				return syscall.ENOSPC
+			}
 			if op == memfs.Sync && strings.HasPrefix(path, "/data/"+journalDir+"/manifest") {
 				time.Sleep(time.Second)
 			}

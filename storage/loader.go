@@ -19,6 +19,8 @@ func (l *Log) load() (replayedBytes int64, err error) {
 	r := loader{log: &l.local, files: l.local.files, now: l.LogDir().options.nowMs(), cleanShutdown: l.LogDir().cleanShutdownEpoch > 0}
 	if err = r.load(); err != nil {
 		r.unclaimStream()
+	} else if r.heldKey != nil {
+		err = l.fail(l.local.dirJournal.recovery.RemoveHeld(*r.heldKey))
 	}
 	_, corrupt := l.FirstCorruptOffset()
 	l.flushedAllAtOpen = l.local.flushes.beforeEveryAck && !corrupt
@@ -45,6 +47,8 @@ type loader struct {
 	expected *epochs.History
 	// journaled is what the journal has said about the log, if the log uses it.
 	journaled journaledState
+	// heldKey is the key of the log's stream, if the journal has held its entries since an earlier attempt.
+	heldKey *uint64
 	// repaired means that the result must be checkpointed before the log is used.
 	repaired  bool
 	dirSynced bool
@@ -106,7 +110,7 @@ func (r *loader) readCheckpoint() (*checkpointState, error) {
 	r.log.flushes.neverSynced = true
 	r.log.dirty.mark()
 	empty := &checkpointState{Segments: []segment.Checkpoint{segment.Empty(0)}, CleanedOffset: none, FirstCorruptOffset: none}
-	restored := r.log.dirJournal.restored[r.files.dir]
+	restored := r.log.dirJournal.restored[logAt{r.files.dir, topicID}]
 	empty.Journal, empty.FlushesAll = restored.position, restored.flushesAll
 	return empty, nil
 }

@@ -73,7 +73,10 @@ func (r *loader) replayJournal(saved *checkpointState) error {
 		l.leaving.Store(stream)
 	}
 	r.journaled.incomplete = !complete || recovery.Dropped(at.Key)
-	r.journaled.untrusted = r.journaled.incomplete || recovery.Corrupt()
+	r.journaled.untrusted = r.journaled.incomplete || recovery.Corrupt(at.Key)
+	if recovery.IsHeld(at.Key) {
+		r.heldKey, r.repaired = &at.Key, true
+	}
 	if stream.NeedsCheckpoint() {
 		l.dirty.mark()
 	}

@@ -107,7 +107,7 @@ func (m *LogManager) holdsUnrecoveredLog(d *LogDir) bool {
 			return true
 		}
 	}
-	return false
+	return d.journal.holdsEntries()
 }
 
 // readTopicID returns the topic ID in the checkpoint or, failing that, in partition.metadata. The error

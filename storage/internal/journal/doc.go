@@ -19,6 +19,8 @@
 // log with entries in it has taken a checkpoint. The ring grows with the rate of writes and the number
 // of logs, and shrinks again when it is idle.
 //
+// The entries of a log that cannot be loaded leave the ring for a file of their own. See [Recovery.Hold].
+//
 // # Goroutines and locks
 //
 // Three goroutines run on demand: the writer, the one that maintains the ring, and the one that has

@@ -65,7 +65,7 @@ func begin(t *testing.T, files *memfs.FS) (*Journal, *testLog) {
 func reopen(t *testing.T, files *memfs.FS, key uint64) (*Journal, *testLog, []string) {
 	r, err := Open(optionsOn(files))
 	require.NoError(t, err)
-	require.False(t, r.Corrupt())
+	require.False(t, r.Corrupt(0))
 	l := &testLog{}
 	stream, entries, complete := r.Claim(key, 0, l.asLog())
 	require.True(t, complete)

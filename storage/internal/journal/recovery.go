@@ -20,10 +20,15 @@ import (
 type Recovery struct {
 	journal *Journal
 	corrupt bool
+	// dropped is manifest.Unclaimed as Open found it.
+	dropped []uint64
 	handles []*filecache.Handle
 
 	mu   sync.Mutex
 	logs map[uint64]*recoveredLog
+	// held has the held files by key, and holding means that Hold has been called.
+	held    map[uint64]*recoveredFile
+	holding bool
 }
 
 // recoveredLog is the entries of one stream, in order.
@@ -32,6 +37,19 @@ type recoveredLog struct {
 	// created is the first entry, if that is of the kind Created and has not been cancelled.
 	created *RecoveredEntry
 	stream  *Stream
+	// lost means that the stream's held file is corrupt, and afterCorruption that the journal was when that
+	// was written.
+	lost, afterCorruption bool
+}
+
+// add skips an entry of the ring that a held file has given already.
+func (l *recoveredLog) add(e RecoveredEntry) {
+	if n := len(l.entries); n > 0 && l.entries[0].file.isHeld() && e.Sequence <= l.entries[n-1].Sequence {
+		return
+	}
+	if l.entries = append(l.entries, e); e.Kind == Created {
+		l.created = new(e)
+	}
 }
 
 // RecoveredEntry is an entry, and the place of its payload.
@@ -45,6 +63,9 @@ type recoveredFile struct {
 	*file
 	handle *filecache.Handle
 }
+
+// isHeld is false for a file of the ring, which has a generation.
+func (f *recoveredFile) isHeld() bool { return f.Generation == 0 }
 
 // AppendPayload reads the entry's payload, and appends it to b.
 func (e *RecoveredEntry) AppendPayload(b []byte) ([]byte, error) {
@@ -65,7 +86,11 @@ func Open(options Options) (*Recovery, error) {
 	}
 	j.id, j.ring.manifest, j.ring.unlisted = m.ID, *m, true
 	j.queue.last, j.queue.confirmed = m.RetiredGroups, true
-	r := &Recovery{journal: j, logs: map[uint64]*recoveredLog{}}
+	r := &Recovery{journal: j, dropped: slices.Clone(m.Unclaimed), logs: map[uint64]*recoveredLog{}, held: map[uint64]*recoveredFile{}}
+	if err := r.readHeldFiles(); err != nil {
+		r.Abandon()
+		return nil, fmt.Errorf("reading the journal %s: %w", options.Dir, err)
+	}
 	s := scanner{recovery: r}
 	for _, listed := range m.Files {
 		if err := s.addFile(&file{manifestFile: listed}); err != nil {
@@ -101,21 +126,21 @@ func (r *Recovery) addEntry(e RecoveredEntry) {
 		l.created = nil
 		return
 	}
-	if l.entries = append(l.entries, e); e.Kind == Created {
-		l.created = new(e)
-	}
+	l.add(e)
 }
 
 // ID is that of the journal.
 func (r *Recovery) ID() uint64 { return r.journal.id }
 
-// Corrupt reports whether entries are missing that had been synced. Any log may have lost some.
-func (r *Recovery) Corrupt() bool { return r.corrupt }
+// Corrupt reports whether entries are missing that had been synced, and that may be those of a stream.
+func (r *Recovery) Corrupt(key uint64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.corrupt || r.logs[key] != nil && r.logs[key].afterCorruption
+}
 
 // Dropped reports whether an earlier start dropped entries of a stream, because its log was not there.
-func (r *Recovery) Dropped(key uint64) bool {
-	return slices.Contains(r.journal.ring.manifest.Unclaimed, key)
-}
+func (r *Recovery) Dropped(key uint64) bool { return slices.Contains(r.dropped, key) }
 
 // Creations calls visit, oldest first, for the Created entries of the logs that may not have a checkpoint.
 // It comes before any Claim.
@@ -153,11 +178,13 @@ func (r *Recovery) Claim(key, after uint64, log Log) (s *Stream, entries []Recov
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	l := r.logs[key]
-	if l == nil || len(l.entries) == 0 {
+	switch {
+	case l == nil:
 		return s, nil, true
-	}
-	if l.stream != nil {
+	case l.stream != nil:
 		return nil, nil, false
+	case len(l.entries) == 0:
+		return s, nil, !l.lost
 	}
 	l.stream, s.unsaved, s.checkpointed = s, l.created != nil, 0
 	s.latest.Sequence = max(after, l.entries[len(l.entries)-1].Sequence)
@@ -170,7 +197,7 @@ func (r *Recovery) Claim(key, after uint64, log Log) (s *Stream, entries []Recov
 			return s, entries[:i], false
 		}
 	}
-	return s, entries, true
+	return s, entries, !l.lost
 }
 
 // Unclaim gives back the stream of a log that could not be loaded.
@@ -193,12 +220,23 @@ func (r *Recovery) HasUnclaimed() bool {
 }
 
 func (l *recoveredLog) isUnclaimed() bool {
-	return l.stream == nil && slices.ContainsFunc(l.entries, func(e RecoveredEntry) bool { return e.Flushed })
+	return l.stream == nil && (l.lost || slices.ContainsFunc(l.entries, func(e RecoveredEntry) bool { return e.Flushed }))
 }
 
-// Finish returns the journal, once every log has been loaded.
+// Finish returns the journal, once every log has been loaded. After Hold, Abandon must still follow.
 func (r *Recovery) Finish() *Journal {
-	r.Abandon()
+	for _, h := range r.handles {
+		h.Retire()
+	}
+	for _, key := range slices.Sorted(maps.Keys(r.held)) {
+		// A file whose entries are dropped stays until the manifest on the disk says so.
+		if l := r.logs[key]; l == nil || !r.holding && l.stream == nil && (r.Dropped(key) || !l.isUnclaimed()) {
+			_ = r.RemoveHeld(key) // The next start tries again.
+		}
+	}
+	if !r.holding {
+		r.Abandon()
+	}
 	j := r.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -206,9 +244,12 @@ func (r *Recovery) Finish() *Journal {
 		l := r.logs[key]
 		if l.stream != nil {
 			for _, e := range l.entries {
-				e.file.addPin(l.stream, e.Sequence)
+				if !e.file.isHeld() {
+					e.file.addPin(l.stream, e.Sequence)
+				}
 			}
-		} else if l.isUnclaimed() && !r.Dropped(key) {
+			l.entries = nil
+		} else if !r.holding && l.isUnclaimed() && !r.Dropped(key) {
 			j.ring.manifest.Unclaimed = append(j.ring.manifest.Unclaimed, key)
 		}
 	}
@@ -219,7 +260,13 @@ func (r *Recovery) Finish() *Journal {
 
 // Abandon closes the journal's files, and leaves them as they are.
 func (r *Recovery) Abandon() {
-	for _, h := range r.handles {
+	r.mu.Lock()
+	handles := slices.Clone(r.handles)
+	for _, held := range r.held {
+		handles = append(handles, held.handle)
+	}
+	r.mu.Unlock()
+	for _, h := range handles {
 		h.Retire()
 	}
 }
