@@ -33,13 +33,17 @@ import (
 // faultyDisk is a broker's file system, which can claim to be full.
 type faultyDisk struct {
 	*memfs.FS
-	full atomic.Bool
+	// spent means that another program has taken most of the reserve too.
+	full, spent atomic.Bool
 }
 
 func (d *faultyDisk) Space(dir string) (vfs.Space, error) {
 	space, err := d.FS.Space(dir)
 	if d.full.Load() {
 		space.Usable = 48 << 20 // The reserve is 64 MiB, of which internal topics may use half.
+	}
+	if d.spent.Load() {
+		space.Usable = 16 << 20
 	}
 	return space, err
 }
@@ -250,6 +254,26 @@ func TestAHungMetadataDirectoryIsNamedAndCostsNoReplica(t *testing.T) {
 	c.awaitInSync(bad, diskTestPartitions)
 }
 
+func TestALongPollOnAHungDiskIsAnsweredAndNotCutOff(t *testing.T) {
+	c := startDiskCluster(t)
+	topic := c.partitions(1)
+	leader, partition := topic.Partitions[0].Leader, kmsg.NewFetchRequestTopicPartition()
+	partition.FetchOffset, partition.PartitionMaxBytes = 1, 1<<20
+	request := kmsg.NewPtrFetchRequest()
+	request.MaxWaitMillis, request.MinBytes, request.SessionEpoch = 600_000, 1, -1
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: "orders", TopicID: topic.TopicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	writer.Go(func() {
+		time.Sleep(500 * time.Millisecond) // The fetch is waiting by then.
+		c.hang(leader, "/a")
+		c.write()
+	})
+	response, err := request.RequestWith(c.ctx, c.client.Broker(int(leader)))
+	require.NoError(t, err)
+	require.Equal(t, kerr.NotLeaderForPartition.Code, response.Topics[0].Partitions[0].ErrorCode)
+}
+
 // writeOnce sends one write to partition 0 on a broker, and does not retry it.
 func (c *diskCluster) writeOnce(broker int32, acks int16) kmsg.ProduceResponseTopicPartition {
 	topic := c.partitions(1)
@@ -319,7 +343,13 @@ func TestFullDisksRefuseWritesByNameAndStillAllowMakingRoom(t *testing.T) {
 		require.ElementsMatch(t, []int32{2, 3}, p.ISR)
 	}
 
+	require.Zero(t, c.status().CoordinatorsWithoutRoom)
+	c.disks[2].spent.Store(true)
+	c.awaitProblem("of broker 2 is full: its disk is down to its reserve of space or inodes, and has lost half of that reserve")
+	c.awaitProblem("3 partitions of the internal topics refusing writes, so consumer groups and transactions there have stopped")
+
 	for _, disk := range c.disks {
+		disk.spent.Store(false)
 		disk.full.Store(false)
 	}
 	c.write()

@@ -36,6 +36,8 @@ type LogDir struct {
 	Reason string `cbor:"4,keyasint,omitempty"`
 	// HoldsMetadata means that the broker's metadata store is in the directory.
 	HoldsMetadata bool `cbor:"5,keyasint,omitempty"`
+	// ReserveSpent means that a full directory has no room even for the records of the internal topics.
+	ReserveSpent bool `cbor:"6,keyasint,omitempty"`
 }
 
 // HasOfflineLogDir reports whether one of the broker's log directories has failed or is missing.

@@ -32,6 +32,9 @@ const (
 
 func (p *Partition) disk() *diskwatch.Disk { return p.log.LogDir().Disk() }
 
+// IsOnHungDisk reports whether the disk of the partition's log hangs. It takes no lock.
+func (p *Partition) IsOnHungDisk() bool { return p.disk().Hung() }
+
 // lockUnlessHung locks p.mu, or gives up and returns false if that is held while the disk is hung.
 func (p *Partition) lockUnlessHung() bool {
 	if p.mu.TryLock() {

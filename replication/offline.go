@@ -86,7 +86,9 @@ func LogDirsOf(logs *storage.LogManager) (dirs []metadata.LogDir) {
 		storage.DirFull: metadata.LogDirFull, storage.DirSlow: metadata.LogDirSlow,
 	}
 	for _, dir := range logs.DirStatuses() {
-		dirs = append(dirs, metadata.LogDir{ID: dir.ID, Path: dir.Path, State: states[dir.State], Reason: dir.Reason, HoldsMetadata: dir.HoldsMetadata})
+		dirs = append(dirs, metadata.LogDir{
+			ID: dir.ID, Path: dir.Path, State: states[dir.State], Reason: dir.Reason, HoldsMetadata: dir.HoldsMetadata, ReserveSpent: dir.ReserveSpent,
+		})
 	}
 	return dirs
 }

@@ -25,6 +25,8 @@ type DirStatus struct {
 	Reason string
 	// HoldsMetadata is as in DirIdentity.
 	HoldsMetadata bool
+	// ReserveSpent means that a full directory has no room even for the logs with Config.UsesReserve.
+	ReserveSpent bool
 }
 
 // Status describes the directory. It does no I/O.
@@ -34,6 +36,7 @@ func (d *LogDir) Status() DirStatus {
 		status.State, status.Reason = DirFailed, failure.cause.Error()
 	} else {
 		status.State, status.Reason = d.impairment()
+		status.ReserveSpent = status.State == DirFull && d.reserveSpent.Load()
 	}
 	return status
 }

@@ -65,10 +65,11 @@ func (d *LogDir) watchDisk(ctx context.Context, impairmentChanged *notify.Signal
 	})
 	d.background.Go(func() { _ = d.fail(d.disk.RunProbes(ctx)) })
 	d.background.Go(func() {
-		var recovery diskwatch.Recovery
+		var fromFull, fromSpent diskwatch.Recovery
 		for running := true; running; running = notify.Sleep(ctx, spaceCheckInterval, nil) {
 			_ = d.guard.Refresh() // If the space cannot be measured, the last result stands.
-			if full := recovery.Update(d.guard.Full(), spaceCheckInterval); d.full.Swap(full) != full {
+			full, spent := fromFull.Update(d.guard.Full(), spaceCheckInterval), fromSpent.Update(d.guard.Spent(), spaceCheckInterval)
+			if wasSpent, wasFull := d.reserveSpent.Swap(spent), d.full.Swap(full); wasFull != full || wasSpent != spent {
 				impairmentChanged.Raise()
 			}
 		}

@@ -55,10 +55,10 @@ type LogDir struct {
 	cleanShutdownEpoch int64
 	failure            atomic.Pointer[dirFailure]
 	reads              readState
-	// disk is nil without Options.Disks. full is set by watchDisk.
-	disk     *diskwatch.Disk
-	full     atomic.Bool
-	cordoned atomic.Bool
+	// disk is nil without Options.Disks. full and reserveSpent are set by watchDisk.
+	disk               *diskwatch.Disk
+	full, reserveSpent atomic.Bool
+	cordoned           atomic.Bool
 
 	syncQueue    *workqueue.Queue[*Log]
 	journal      dirJournal

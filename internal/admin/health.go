@@ -47,6 +47,8 @@ func (s Status) Problems() []Problem {
 		"start those brokers, even if they seem to hold no replica: the recovered metadata may not know what they hold")
 	count(s.AllReplicasOffline, "not readable or writable, because every replica is offline", "bring a replica back, as above")
 	count(s.InSyncOnFullDisk, "refusing writes with acks=all, because too few replicas have room on their disks", "make room on the full disks, as above")
+	count(s.CoordinatorsWithoutRoom, "of the internal topics refusing writes, so consumer groups and transactions there have stopped",
+		"free space on the disks that have lost half of their reserve, as above")
 	explained := s.Lost + s.AwaitingBrokers + s.AllReplicasOffline
 	// Neither starting a broker nor waiting brings an offline replica back.
 	var first string

@@ -11,6 +11,8 @@ type LogDir struct {
 	Reason string `json:"reason,omitempty"`
 	// HoldsMetadata means that the broker's metadata store is in the directory, so that it cannot run without it.
 	HoldsMetadata bool `json:"holdsMetadata,omitempty"`
+	// ReserveSpent means that a full directory has no room even for the state of groups and transactions.
+	ReserveSpent bool `json:"reserveSpent,omitempty"`
 }
 
 // ForgetDirCommand returns, in quotes, the command that gives up a broker's missing directory. other is
@@ -44,7 +46,11 @@ func (b Broker) diskProblems() (problems []Problem) {
 			problems = append(problems, Problem{what("is missing, so its replicas are offline"), "mount its disk or name it in log.dirs again, and restart the broker; " +
 				"if its data is gone for good, run " + forget + " on the broker's machine first"})
 		case "full":
-			problems = append(problems, Problem{what("is full"), "free some space, delete topics or lower their retention"})
+			full := what("is full")
+			if dir.ReserveSpent {
+				full += ", and has lost half of that reserve, so it cannot store the state of groups or transactions either"
+			}
+			problems = append(problems, Problem{full, "free some space, delete topics or lower their retention"})
 		case "slow":
 			problems = append(problems, Problem{what("is slow"), "check the disk, and what else is using it"})
 		}

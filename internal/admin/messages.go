@@ -33,6 +33,8 @@ type Status struct {
 	AllReplicasOffline int `json:"allReplicasOffline,omitempty"`
 	// InSyncOnFullDisk counts the partitions that have a member of the ISR on a full disk.
 	InSyncOnFullDisk int `json:"inSyncOnFullDisk,omitempty"`
+	// CoordinatorsWithoutRoom counts those of the internal topics for which that disk has LogDir.ReserveSpent.
+	CoordinatorsWithoutRoom int `json:"coordinatorsWithoutRoom,omitempty"`
 	// BelowTargetFactor counts the partitions that took the default replication factor in a smaller
 	// cluster, and have not yet gained the replicas that there is now room for.
 	BelowTargetFactor int `json:"growing,omitempty"`

@@ -119,6 +119,25 @@ func TestABrokerWhoseDiskHangsHandsOverOnSIGTERMAndStartsAgain(t *testing.T) {
 	tp.requireHolds(*rows)
 }
 
+func TestConsumeNamesAHungDisk(t *testing.T) {
+	t.Parallel()
+	c := harness.Prepare(t, harness.Options{Brokers: 1})
+	b := c.Broker(1)
+	disk := harness.MountDisk(t, c, b.DataDir, harness.DiskOptions{})
+	require.NoError(t, c.Start(t.Context()))
+	createTopic(t, c, "orders", 1).write(0, 1)
+	require.NoError(t, disk.Freeze())
+	defer func() { require.NoError(t, disk.Thaw()) }()
+	produce := ikadaCommand(t, "produce", "orders", "-b", c.Bootstrap(), "--timeout", "1s")
+	produce.Stdin = strings.NewReader("stuck\n")
+	require.Error(t, produce.Run())
+	commandLine{t, c}.awaitProblem("is slow")
+
+	output, err := ikadaCommand(t, "consume", "orders", "-b", c.Bootstrap(), "--timeout", "2s").CombinedOutput()
+	require.Error(t, err)
+	require.Contains(t, string(output), fmt.Sprintf("the disk of broker 1 that holds %s is reported as slow", b.DataDir))
+}
+
 func TestProduceNamesAFullDisk(t *testing.T) {
 	t.Parallel()
 	c := harness.Prepare(t, harness.Options{Brokers: 1})

@@ -208,10 +208,13 @@ func (h *adminHandler) meta(ctx context.Context, _ *caller, query admin.MetaQuer
 		if known := query.Known; known == nil || view.Version >= known.Version && view.Digest != known.Digest {
 			return view, nil
 		}
+		parker := notify.ParkerOf(ctx)
+		parker.Park()
 		select {
 		case <-changed:
 		case <-ctx.Done():
 		}
+		parker.Unpark()
 		if !notify.Sleep(ctx, minWatchInterval, nil) {
 			return admin.MetaView{Version: query.Known.Version, Digest: query.Known.Digest}, nil
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/zerocopy"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
@@ -80,13 +81,17 @@ func (h *fetchHandler) awaitRecords(ctx context.Context, c *caller, session *fet
 			timeout = time.After(time.Duration(request.MaxWaitMillis) * time.Millisecond)
 		}
 		session.Discard() // A waiting fetch must not keep files open.
+		parker := notify.ParkerOf(ctx)
 		select {
+		case <-parker.Park():
+			session.ActivateHung()
 		case <-session.Changed():
 		case <-timeout:
 			waiting = false
 		case <-ctx.Done():
 			waiting = false
 		}
+		parker.Unpark()
 	}
 }
 

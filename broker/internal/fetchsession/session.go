@@ -131,6 +131,15 @@ func (s *Session) Active() []*Partition {
 	return s.active
 }
 
+// ActivateHung makes the partitions active whose disks hang. Those may be unable to report a change.
+func (s *Session) ActivateHung() {
+	for _, p := range s.partitions {
+		if p.cursor != nil && p.cursor.Partition().IsOnHungDisk() {
+			s.activate(p)
+		}
+	}
+}
+
 // Changed receives a value when a watched partition may have changed since the last call of Active.
 func (s *Session) Changed() <-chan struct{} { return s.watch.Ready() }
 

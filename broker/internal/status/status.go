@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -59,6 +60,9 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 			if slices.ContainsFunc(p.ISR, func(id int32) bool { return p.ImpairmentOf(id) == metadata.DiskFull }) {
 				status.InSyncOnFullDisk++
 			}
+			if internaltopic.Is(topic.Name) && slices.ContainsFunc(p.ISR, func(id int32) bool { return v.hasSpentItsReserve(p, id) }) {
+				status.CoordinatorsWithoutRoom++
+			}
 			if decide.NeedsUncleanElection(v.Image, p) {
 				if status.Lost++; status.Lost == 1 {
 					status.FirstLost = fmt.Sprintf("%s-%d", topic.Name, p.Key.Partition)
@@ -103,6 +107,13 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 	return status
 }
 
+// hasSpentItsReserve reports whether a broker's replica of a partition may be on a disk without any room.
+func (v View) hasSpentItsReserve(p *metadata.Partition, id int32) bool {
+	broker := v.Image.Broker(id)
+	return p.ImpairmentOf(id) == metadata.DiskFull && broker != nil &&
+		slices.ContainsFunc(broker.LogDirs, func(dir metadata.LogDir) bool { return dir.ReserveSpent })
+}
+
 // logDirsOf describes a broker's directories. For its own bad disks this broker does not rely on the
 // metadata, which cannot record them while the disks of a quorum hang, or below version.LevelLogDirs.
 func (v View) logDirsOf(b *metadata.Broker) (described []admin.LogDir) {
@@ -114,7 +125,9 @@ func (v View) logDirsOf(b *metadata.Broker) (described []admin.LogDir) {
 		slowMetadataDir = cmp.Or(v.SlowMetadataDir, slowMetadataDir)
 	}
 	for _, dir := range dirs {
-		described = append(described, admin.LogDir{ID: dir.ID, Path: dir.Path, State: dir.State.String(), Reason: dir.Reason, HoldsMetadata: dir.HoldsMetadata})
+		described = append(described, admin.LogDir{
+			ID: dir.ID, Path: dir.Path, State: dir.State.String(), Reason: dir.Reason, HoldsMetadata: dir.HoldsMetadata, ReserveSpent: dir.ReserveSpent,
+		})
 	}
 	if slowMetadataDir != "" {
 		described = append(described, admin.LogDir{

@@ -38,8 +38,9 @@ type connection struct {
 	// onProgress is extendDeadline, for a request or a response that is slow to cross the network.
 	onProgress func()
 	disconnect disconnectWatch
-	// reading and writing are for Server.CloseStuck.
+	// reading, writing and recheck are for Server.CloseStuck.
 	reading, writing busyMark
+	recheck          chan struct{}
 	// throttle is how long to wait before the next request is read.
 	throttle time.Duration
 	// lastHadNoAcks means that the last Produce request had acks=0.
@@ -66,14 +67,14 @@ const minConnectionAge = 200 * time.Millisecond
 // serve runs a connection until it is closed. Like the Server, the connection has two contexts:
 // accepting ends when no more requests are to be read, and answering when no more are to be answered.
 func (s *Server) serve(listener Listener, socket socket, slot *connlimit.Slot) {
-	c := &connection{server: s, socket: socket, stream: socket, slot: slot}
+	c := &connection{server: s, socket: socket, stream: socket, slot: slot, recheck: make(chan struct{}, 1)}
 	if err := c.open(listener); err != nil {
 		c.logIfClientError(err)
 		_ = socket.Close()
 		return
 	}
 	answering, stopAnswering := context.WithCancel(s.answering)
-	accepting, stopAccepting := context.WithCancel(answering)
+	accepting, stopAccepting := context.WithCancel(notify.WithParker(answering, c))
 	c.reader = s.buffers.NewReader(accepting, c.stream, func() {
 		s.warn("closing a client's connection: its request has stalled, and others wait for its share of queued.max.request.bytes",
 			zap.Stringer("client", socket.RemoteAddr()))

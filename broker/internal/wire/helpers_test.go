@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/zerocopy"
 )
 
@@ -157,6 +158,8 @@ type fakeHandler struct {
 	throttle time.Duration
 	// longPoll makes Handle wait until its context ends.
 	longPoll bool
+	// parks makes Handle park until it is asked to look again.
+	parks bool
 	// replyBytes is the size of the body that Handle answers with.
 	replyBytes int
 }
@@ -181,13 +184,18 @@ func (h *fakeHandler) owesWakeUp() (owes bool) {
 
 func (h *fakeHandler) Handle(ctx context.Context, request *Request, reply *zerocopy.Message) error {
 	h.record("handle")
-	var longPoll bool
+	var longPoll, parks bool
 	h.locked(func() {
+		parks = h.parks
 		reply.Bytes = append(reply.Bytes, make([]byte, h.replyBytes)...)
 		if longPoll = h.longPoll; request.Body.Key() == int16(kmsg.SASLHandshake) {
 			h.state = map[AuthState]AuthState{Authenticating: Authenticated, Authenticated: Authenticating}[h.state]
 		}
 	})
+	if parks {
+		<-notify.ParkerOf(ctx).Park()
+		notify.ParkerOf(ctx).Unpark()
+	}
 	if longPoll {
 		<-ctx.Done()
 		h.record("cancelled")

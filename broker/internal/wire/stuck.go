@@ -3,6 +3,8 @@ package wire
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
 // busyMark says since when one of a connection's goroutines has been working on a request.
@@ -19,9 +21,19 @@ func (m *busyMark) beganBefore(limit time.Duration) bool {
 	return since != 0 && since <= int64(limit)
 }
 
+// Park implements notify.Parker for the request that the reading goroutine runs.
+func (c *connection) Park() <-chan struct{} {
+	c.reading.end()
+	return c.recheck
+}
+
+// Unpark implements notify.Parker.
+func (c *connection) Unpark() { c.reading.begin(c.server) }
+
 // CloseStuck closes the connections on which one request has been running for at least age, and returns
 // their number. A request that waits for a hung disk cannot be ended or answered, so that is the only way
-// to send its client to another broker before the client's own timeout.
+// to send its client to another broker before the client's own timeout. The time for which a request is
+// parked does not count, and every parked request is asked to look again.
 func (s *Server) CloseStuck(age time.Duration) (closed int) {
 	limit := time.Since(s.started) - age
 	for key, stopAnswering := range s.open.Range {
@@ -29,6 +41,8 @@ func (s *Server) CloseStuck(age time.Duration) (closed int) {
 			s.open.Delete(c)
 			stopAnswering.(func())()
 			closed++
+		} else {
+			notify.Poke(c.recheck)
 		}
 	}
 	return closed

@@ -55,6 +55,7 @@ type Guard struct {
 	writing atomicRoom   // granted, but perhaps not yet visible to a measurement
 	claimed atomicRoom
 	full    atomic.Bool
+	spent   atomic.Bool
 	ample   atomic.Bool
 
 	// renewMu makes the check of renewals and the renewal of the budget one step.
@@ -110,6 +111,9 @@ func (g *Guard) Refresh() error { return g.decide(Ordinary) }
 // Full reports whether the last measurement refused ordinary writes, for lack of space or of inodes.
 func (g *Guard) Full() bool { return g.full.Load() }
 
+// Spent reports whether the last measurement left no room even for the priority Internal.
+func (g *Guard) Spent() bool { return g.spent.Load() }
+
 // HasAmpleSpace reports whether there is so much room that files may reserve space ahead of their writes.
 func (g *Guard) HasAmpleSpace() bool { return g.ample.Load() }
 
@@ -135,6 +139,7 @@ func (g *Guard) decide(priority Priority) error {
 	if priority == NewLog {
 		return m.requireForNewLog(g.dir)
 	}
+	g.spent.Store(!m.Left.Covers(m.Reserve.Over(2)))
 	if g.Full() {
 		kept = kept.Plus(kept.Over(8)) // Without this margin, the state could flip with every write.
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/machine"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/notify"
 )
 
 // shard holds the groups of one partition of __consumer_offsets. It is the [coordinator.Machine]
@@ -136,8 +137,12 @@ func (s *shard) doDelayed(ctx context.Context, operation func(*machine.Step, mac
 	if err != nil {
 		return machine.Reply{Err: err}
 	}
+	parker := notify.ParkerOf(ctx)
+	parker.Park()
+	defer parker.Unpark()
 	select {
 	case reply := <-replies:
+		parker.Unpark()
 		if err := s.runtime.AwaitCommitted(ctx, reply.after); err != nil {
 			return machine.Reply{Err: err}
 		}

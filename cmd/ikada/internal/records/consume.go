@@ -76,7 +76,7 @@ any, and commits what it has printed.
 		}
 		untilSignal, release := client.UntilSignal(cmd.Context())
 		defer release()
-		return r.run(untilSignal)
+		return explainStall(ctx, c, r.topic, r.group, r.run(untilSignal))
 	})
 	return cmd
 }
@@ -106,7 +106,7 @@ func (f *consumeFlags) reader(ctx context.Context, cmd *cobra.Command, c *client
 	position.Stable = f.committed
 	topic, spans, err := c.Locate(ctx, name, f.partitions, position)
 	if err != nil {
-		return nil, err
+		return nil, explainStall(ctx, c, topic, "", err)
 	}
 	if !f.follow {
 		output.Report(cmd.ErrOrStderr(), heldBack(name, spans))
@@ -115,7 +115,7 @@ func (f *consumeFlags) reader(ctx context.Context, cmd *cobra.Command, c *client
 		c.AwaitFencing(ctx)
 		committed, err := c.Committed(ctx, f.group)
 		if err != nil {
-			return nil, err
+			return nil, explainStall(ctx, c, topic, f.group, err)
 		}
 		if len(committed[name]) > 0 && (cmd.Flags().Changed("from") || cmd.Flags().Changed("last")) {
 			output.Report(cmd.ErrOrStderr(), fmt.Errorf("group %q carries on from its committed offsets; 'ikada group seek' moves them", f.group))

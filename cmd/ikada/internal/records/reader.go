@@ -22,6 +22,8 @@ const (
 	pollWait = 50 * time.Millisecond
 	// stallWait is how long the reader goes without records before it looks for the reason.
 	stallWait = time.Second
+	// diskCheckInterval is how often a reader that follows a silent topic asks whether a disk is the reason.
+	diskCheckInterval = 10 * time.Second
 )
 
 // reader prints the records of one topic.
@@ -38,7 +40,9 @@ type reader struct {
 
 	warnings    io.Writer
 	lastWarning string
-	consumer    *kgo.Client
+	// disksChecked is when a bad disk was last looked for.
+	disksChecked time.Time
+	consumer     *kgo.Client
 }
 
 func (r *reader) options() []kgo.Opt {
@@ -83,7 +87,7 @@ func (r *reader) run(ctx context.Context) (err error) {
 				return err
 			}
 			if !r.follow && !settled && time.Since(progressed) > r.cluster.Timeout {
-				return fmt.Errorf("group %q has not settled its assignment within %s", r.group, r.cluster.Timeout)
+				return stalledError{fmt.Errorf("group %q has not settled its assignment within %s", r.group, r.cluster.Timeout)}
 			}
 			inspected = time.Now()
 		}
@@ -194,7 +198,13 @@ func (r *reader) warn(warning error) {
 
 func (r *reader) inspectStall(ctx context.Context, unread map[int32]client.Span, stalled time.Duration) error {
 	if r.follow {
-		r.warn(r.cluster.Unreachable())
+		unreachable := r.cluster.Unreachable()
+		if r.warn(unreachable); unreachable == nil && min(stalled, time.Since(r.disksChecked)) >= diskCheckInterval {
+			r.disksChecked = time.Now()
+			if disks := badDisksForReader(ctx, r.cluster, r.topic, r.group); disks != "" {
+				r.warn(fmt.Errorf("records may be held up: %s", disks))
+			}
+		}
 		return nil
 	}
 	for partition, span := range unread {
@@ -203,7 +213,7 @@ func (r *reader) inspectStall(ctx context.Context, unread map[int32]client.Span,
 		} else if stalled > r.cluster.Timeout && errors.Is(err, kerr.CorruptMessage) {
 			return admin.CorruptError(r.topic.Topic, partition, offset)
 		} else if stalled > r.cluster.Timeout {
-			return fmt.Errorf("partition %d of %q has given no record for %s, at offset %d of %d", partition, r.topic.Topic, r.cluster.Timeout, span.At, span.End)
+			return stalledError{fmt.Errorf("partition %d of %q has given no record for %s, at offset %d of %d", partition, r.topic.Topic, r.cluster.Timeout, span.At, span.End)}
 		}
 	}
 	return nil
