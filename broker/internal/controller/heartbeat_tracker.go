@@ -13,7 +13,7 @@ import (
 const voterTimeoutSessions = 5
 
 // HeartbeatTracker keeps the heartbeat session of each node, for one controller term. It is never
-// stored. It reads no clock and is not safe for concurrent use. It is exported for package simulation.
+// stored. It reads no clock and is not safe for concurrent use.
 type HeartbeatTracker struct {
 	// sessionTimeout never changes, so it may be read without the owner's lock.
 	sessionTimeout time.Duration

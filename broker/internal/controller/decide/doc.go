@@ -6,7 +6,7 @@
 // global random source; the linter enforces this. Whatever a decision must know beyond the Image,
 // such as the time, expired heartbeat sessions or the log ends of replicas, is collected beforehand
 // by package controller and passed in. The same input therefore always gives the same records, and
-// decisions are tested with tables and in package simulation.
+// decisions are tested with tables.
 //
 // Any request may arrive twice, because a client cannot always know what became of its first
 // attempt. [Once] gives a repeated admin request its first answer. Every decision must still be safe
