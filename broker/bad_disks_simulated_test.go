@@ -28,7 +28,7 @@ const longestStall = 5 * time.Second
 // startSimulatedCluster is startDiskCluster in a synctest bubble. The client has its default back-offs and
 // timeouts, because they are part of the time that users see.
 func startSimulatedCluster(t *testing.T, clientOptions ...kgo.Opt) *diskCluster {
-	network := memnet.New(t)
+	network := memnet.NewHosts(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	c := &diskCluster{t: t, ctx: ctx, disks: map[int32]*faultyDisk{}}

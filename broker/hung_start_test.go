@@ -27,7 +27,7 @@ func TestADirectoryThatHangsAtAStartCostsOnlyItsOwnReplicas(t *testing.T) {
 		t.Run(first, func(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
-				network, files, starts := memnet.New(t), memfs.New(1<<30), uint64(0)
+				network, files, starts := memnet.NewHosts(t), memfs.New(1<<30), uint64(0)
 				ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 				defer cancel()
 				run := func(use func(*kgo.Client)) {

@@ -46,7 +46,7 @@ func (m *machine) copyTree(from, to string) {
 func (w *network) copies(machines ...*machine) (copies []*machine) {
 	var addresses []string
 	for _, m := range machines {
-		addresses = append(addresses, strings.Replace(m.settings["cluster.listen"], ":9093", ":9193", 1))
+		addresses = append(addresses, strings.Replace(m.settings["cluster.listen"], "192.0.2.", "198.51.100.", 1))
 	}
 	for i, m := range machines {
 		copies = append(copies, w.machine(addresses[i], addresses, "log.dirs="+m.copyDir()))

@@ -17,7 +17,7 @@ import (
 
 // network connects machines in memory, so that real nodes can run on synctest's clock.
 type network struct {
-	*memnet.Network
+	*memnet.Hosts
 	t *testing.T
 	// disk and backend are those of every machine, and are in memory unless a test changes them.
 	disk    vfs.FS
@@ -27,7 +27,7 @@ type network struct {
 func simulate(t *testing.T, test func(*testing.T, *network)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		test(t, &network{Network: memnet.New(t), t: t, disk: memfs.New(1 << 30), backend: raftfsm.MemoryBackend()})
+		test(t, &network{Hosts: memnet.NewHosts(t), t: t, disk: memfs.New(1 << 30), backend: raftfsm.MemoryBackend()})
 	})
 }
 

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ikada-io/ikada/test/sim/internal/network"
+	"github.com/ikada-io/ikada/internal/testutil/memnet"
 	"github.com/ikada-io/ikada/test/sim/internal/world"
 )
 
-var cut = network.Impairment{Cut: true}
+var cut = memnet.Impairment{Cut: true}
 
 var networkFaults = []fault{
 	{"isolate", func(n *nemesis) { n.impair(cut, both(n.from(n.victim(), n.Chance(0.3)))) }},
@@ -21,14 +21,14 @@ var networkFaults = []fault{
 	{"cut-some-links", func(n *nemesis) { n.impair(cut, both(n.some(n.from(n.victim(), true)))) }},
 	{"one-way-packets", func(n *nemesis) { n.impair(cut, n.some(both(n.from(n.victim(), true)))) }},
 	{"one-way-calls", func(n *nemesis) {
-		n.impair(network.Impairment{Firewall: true}, n.some(both(n.from(n.victim(), false))))
+		n.impair(memnet.Impairment{Firewall: true}, n.some(both(n.from(n.victim(), false))))
 	}},
 	{"delay", func(n *nemesis) {
-		n.impair(network.Impairment{Delay: world.OneOf(n.World, 50*time.Millisecond, 500*time.Millisecond, 3*time.Second)}, n.anyRoutes())
+		n.impair(memnet.Impairment{Delay: world.OneOf(n.World, 50*time.Millisecond, 500*time.Millisecond, 3*time.Second)}, n.anyRoutes())
 	}},
-	{"packet-loss", func(n *nemesis) { n.impair(network.Impairment{Loss: world.OneOf(n.World, 0.02, 0.2)}, n.anyRoutes()) }},
+	{"packet-loss", func(n *nemesis) { n.impair(memnet.Impairment{Loss: world.OneOf(n.World, 0.02, 0.2)}, n.anyRoutes()) }},
 	{"slow-link", func(n *nemesis) {
-		n.impair(network.Impairment{BytesPerSecond: world.OneOf(n.World, 2000, 20_000)}, n.anyRoutes())
+		n.impair(memnet.Impairment{BytesPerSecond: world.OneOf(n.World, 2000, 20_000)}, n.anyRoutes())
 	}},
 	{"reset-connections", func(n *nemesis) {
 		m := n.victim()
@@ -40,7 +40,7 @@ var networkFaults = []fault{
 	}},
 }
 
-func (n *nemesis) impair(impairment network.Impairment, routes []network.Route) {
+func (n *nemesis) impair(impairment memnet.Impairment, routes []memnet.Route) {
 	var names []string
 	for _, route := range routes {
 		names = append(names, fmt.Sprintf("%s>%s", route.From, route.To))
@@ -51,7 +51,7 @@ func (n *nemesis) impair(impairment network.Impairment, routes []network.Route) 
 }
 
 // from returns the routes from a machine to the other brokers, and perhaps to the clients.
-func (n *nemesis) from(m *world.Machine, toClients bool) (routes []network.Route) {
+func (n *nemesis) from(m *world.Machine, toClients bool) (routes []memnet.Route) {
 	var others []netip.Addr
 	if toClients {
 		others = slices.Clone(world.ClientAddresses)
@@ -62,13 +62,13 @@ func (n *nemesis) from(m *world.Machine, toClients bool) (routes []network.Route
 		}
 	}
 	for _, other := range others {
-		routes = append(routes, network.Route{From: m.Address, To: other})
+		routes = append(routes, memnet.Route{From: m.Address, To: other})
 	}
 	return routes
 }
 
 // split puts each broker and each machine of clients on one of up to three sides.
-func (n *nemesis) split() (routes []network.Route) {
+func (n *nemesis) split() (routes []memnet.Route) {
 	addresses, sides, count := slices.Clone(world.ClientAddresses), map[netip.Addr]int{}, world.OneOf(n.World, 2, 2, 3)
 	for _, m := range n.Members() {
 		addresses = append(addresses, m.Address)
@@ -77,28 +77,28 @@ func (n *nemesis) split() (routes []network.Route) {
 		sides[a] = n.Random.IntN(count)
 		for _, b := range addresses[:i] {
 			if sides[a] != sides[b] {
-				routes = append(routes, network.Route{From: a, To: b})
+				routes = append(routes, memnet.Route{From: a, To: b})
 			}
 		}
 	}
 	return routes
 }
 
-func (n *nemesis) anyRoutes() (routes []network.Route) {
+func (n *nemesis) anyRoutes() (routes []memnet.Route) {
 	for _, m := range n.victims() {
 		routes = append(routes, both(n.from(m, true))...)
 	}
 	return n.some(routes)
 }
 
-func (n *nemesis) some(routes []network.Route) []network.Route {
-	return slices.DeleteFunc(routes, func(network.Route) bool { return n.Chance(0.5) })
+func (n *nemesis) some(routes []memnet.Route) []memnet.Route {
+	return slices.DeleteFunc(routes, func(memnet.Route) bool { return n.Chance(0.5) })
 }
 
 // both adds the way back to each route.
-func both(routes []network.Route) []network.Route {
+func both(routes []memnet.Route) []memnet.Route {
 	for _, route := range routes {
-		routes = append(routes, network.Route{From: route.To, To: route.From})
+		routes = append(routes, memnet.Route{From: route.To, To: route.From})
 	}
 	return routes
 }

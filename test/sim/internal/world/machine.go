@@ -11,8 +11,8 @@ import (
 
 	"github.com/ikada-io/ikada/broker"
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/testutil/memnet"
 	"github.com/ikada-io/ikada/test/internal/workload"
-	"github.com/ikada-io/ikada/test/sim/internal/network"
 	"github.com/ikada-io/ikada/test/sim/internal/sched"
 )
 
@@ -50,7 +50,7 @@ type Process struct {
 	Parts *broker.Parts
 
 	id      sched.Process
-	sockets *network.Process
+	sockets *memnet.Process
 	broker  *broker.Broker
 	// stopping means that the broker has been asked to stop, and excused that a fault may make it fail.
 	stopping, excused, ended bool

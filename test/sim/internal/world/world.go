@@ -15,10 +15,10 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/ikada-io/ikada/internal/testutil/memnet"
 	"github.com/ikada-io/ikada/test/internal/checker"
 	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/internal/workload"
-	"github.com/ikada-io/ikada/test/sim/internal/network"
 	"github.com/ikada-io/ikada/test/sim/internal/sched"
 )
 
@@ -35,7 +35,7 @@ type World struct {
 	*report
 	Plan    Plan
 	Random  *rand.Rand
-	Network *network.Network
+	Network *memnet.Network
 	// Machines holds every machine that was ever part of the cluster, by broker ID from 1.
 	Machines []*Machine
 	// Operator sends admin requests.
@@ -43,7 +43,7 @@ type World struct {
 
 	load      *workload.Load
 	processes sched.Process
-	clients   map[string]*network.Process
+	clients   map[string]*memnet.Process
 	// flips holds the flipped bits that may not have been repaired yet.
 	flips []flip
 }
@@ -51,7 +51,7 @@ type World struct {
 // Run plays a script, requires the cluster to heal with nothing lost, and exits. A failed run leaves its files in dir.
 func Run(seed uint64, dir string, script func(*World)) {
 	sched.Run(seed, func() {
-		w := &World{Random: rand.New(rand.NewPCG(seed, 1)), clients: map[string]*network.Process{}}
+		w := &World{Random: rand.New(rand.NewPCG(seed, 1)), clients: map[string]*memnet.Process{}}
 		w.report = newReport(dir, checker.New())
 		cryptorand.Reader = rand.NewChaCha8([32]byte{}) // Clients draw their member IDs from it.
 		time.AfterFunc(longestRun, func() { w.Fail("the run hangs", "it has not ended after %v", longestRun) })
@@ -75,7 +75,7 @@ func (w *World) Start(plan Plan) {
 	w.Plan = plan
 	w.Note("%+v", plan)
 	sched.PreemptEvery(plan.PreemptEvery)
-	w.Network = network.New(w.Random.Uint64(), plan.Latency)
+	w.Network = memnet.New(w.Random.Uint64(), plan.Latency)
 	w.Operator = w.newOperator()
 	for range plan.Brokers {
 		w.AddMachine()

@@ -1,4 +1,4 @@
-package network
+package memnet
 
 import (
 	"io"
@@ -11,8 +11,12 @@ import (
 	"time"
 )
 
-// window is how many bytes may be under way or unread before a writer must wait.
-const window = 256 << 10
+const (
+	// window is how many bytes may be under way or unread before a writer must wait.
+	window = 256 << 10
+	// greetingBytes is how much of a connection's first write is compared with Impairment.Greeting.
+	greetingBytes = 512
+)
 
 // packet is the data of one write, the end of the stream if it has no data, or a reset.
 type packet struct {
@@ -41,7 +45,8 @@ type conn struct {
 
 // waiter is the one goroutine at a time that reads, or that writes.
 type waiter struct {
-	turn     sync.Mutex
+	// turn holds a token while a goroutine has it. Waiting for a mutex would stop synctest's clock.
+	turn     chan struct{}
 	deadline time.Time
 	// timer wakes the goroutine at wakes, which is zero while none waits.
 	timer *time.Timer
@@ -51,6 +56,7 @@ type waiter struct {
 func (p *Process) newConn(address netip.AddrPort, out path) *conn {
 	c := &conn{owner: p, address: address, out: out, broken: never}
 	c.reader.deadline, c.writer.deadline = never, never
+	c.reader.turn, c.writer.turn = make(chan struct{}, 1), make(chan struct{}, 1)
 	p.machine.conns = append(p.machine.conns, c)
 	return c
 }
@@ -133,8 +139,8 @@ func (c *conn) obstacle(op string, w *waiter) error {
 }
 
 func (c *conn) Read(buffer []byte) (read int, err error) {
-	c.reader.turn.Lock()
-	defer c.reader.turn.Unlock()
+	c.reader.turn <- struct{}{}
+	defer func() { <-c.reader.turn }()
 	mu := &c.owner.network.mu
 	mu.Lock()
 	defer mu.Unlock()
@@ -174,11 +180,14 @@ func (c *conn) take(buffer []byte) (read int) {
 }
 
 func (c *conn) Write(data []byte) (written int, err error) {
-	c.writer.turn.Lock()
-	defer c.writer.turn.Unlock()
+	c.writer.turn <- struct{}{}
+	defer func() { <-c.writer.turn }()
 	mu := &c.owner.network.mu
 	mu.Lock()
 	defer mu.Unlock()
+	if *c.out.greeting == "" {
+		*c.out.greeting = string(data[:min(len(data), greetingBytes)])
+	}
 	for {
 		if err := c.obstacle("write", &c.writer); err != nil || written == len(data) {
 			return written, err

@@ -1,4 +1,4 @@
-package network
+package memnet
 
 import (
 	"context"
@@ -122,8 +122,8 @@ func (p *Process) Dial(ctx context.Context, address string) (net.Conn, error) {
 }
 
 func (p *Process) paths(to netip.Addr) (out, back path) {
-	dialed := p.network.link(Route{p.address, to})
-	return path{dialed, dialed}, path{p.network.link(Route{to, p.address}), dialed}
+	dialed, greeting := p.network.link(Route{p.address, to}), new(string)
+	return path{dialed, dialed, greeting}, path{p.network.link(Route{to, p.address}), dialed, greeting}
 }
 
 // handshake returns how long one attempt to reach a machine takes, and whether it is answered.

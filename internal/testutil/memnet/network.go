@@ -1,11 +1,12 @@
-// Package network is TCP between simulated machines, for a synctest bubble. It starts no goroutine: each
+// Package memnet is TCP between simulated machines, for a synctest bubble. It starts no goroutine: each
 // write is stamped with the time of its arrival, and the reader sleeps until then.
-package network
+package memnet
 
 import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -35,6 +36,9 @@ type Impairment struct {
 	Loss float64
 	// BytesPerSecond, unless it is 0, is shared by all connections.
 	BytesPerSecond int
+	// Greeting, unless it is empty, limits the impairment to the connections whose first write contains it.
+	// That is how a protocol is told from the others on its port.
+	Greeting string
 }
 
 // Network connects machines. It is safe for concurrent use.
@@ -104,11 +108,15 @@ type path struct {
 	link *link
 	// dialed is the link in the direction in which the connection was dialed.
 	dialed *link
+	// greeting is the start of the connection's first write. Both directions share it.
+	greeting *string
 }
 
+func (p path) suffers(i *Impairment) bool { return strings.Contains(*p.greeting, i.Greeting) }
+
 func (p path) isCut() bool {
-	return slices.ContainsFunc(p.link.impairments, func(i *Impairment) bool { return i.Cut }) ||
-		slices.ContainsFunc(p.dialed.impairments, func(i *Impairment) bool { return i.Firewall })
+	return slices.ContainsFunc(p.link.impairments, func(i *Impairment) bool { return i.Cut && p.suffers(i) }) ||
+		slices.ContainsFunc(p.dialed.impairments, func(i *Impairment) bool { return i.Firewall && p.suffers(i) })
 }
 
 // arrival returns when a packet that is sent now arrives.
@@ -118,6 +126,9 @@ func (n *Network) arrival(p path, bytes int) time.Time {
 	}
 	sent, way := time.Now(), n.latency+n.upTo(n.latency)
 	for _, i := range p.link.impairments {
+		if !p.suffers(i) {
+			continue
+		}
 		way += n.upTo(i.Delay)
 		for timeout := retransmitTimeout; n.random.Float64() < i.Loss; timeout *= 2 {
 			way += timeout
