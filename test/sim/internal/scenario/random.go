@@ -4,6 +4,7 @@ package scenario
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -105,6 +106,9 @@ func drawPlan(w *world.World) world.Plan {
 	names := workload.Names()
 	for _, i := range w.Random.Perm(len(names))[:2+w.Random.IntN(5)] {
 		plan.Clients = append(plan.Clients, names[i])
+		if strings.HasSuffix(names[i], "-2") {
+			plan.Partitions = max(plan.Partitions, 2) // Each member of a group needs a partition.
+		}
 	}
 	return plan
 }
