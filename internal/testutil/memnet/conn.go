@@ -148,15 +148,15 @@ func (c *conn) Read(buffer []byte) (read int, err error) {
 		if err := c.obstacle("read", &c.reader); err != nil || len(buffer) == 0 {
 			return 0, err
 		}
-		next := c.broken
-		switch read := c.take(buffer); {
+		now, next := time.Now(), c.broken
+		switch read := c.take(buffer, now); {
 		case read > 0:
 			return read, nil
 		case len(c.inbound) == 0:
-		case c.inbound[0].arrives.After(time.Now()):
+		case c.inbound[0].arrives.After(now):
 			next = slices.MinFunc([]time.Time{next, c.inbound[0].arrives}, time.Time.Compare)
 		case c.inbound[0].reset:
-			c.resetAt(time.Now())
+			c.resetAt(now)
 			continue
 		default:
 			return 0, io.EOF
@@ -166,8 +166,8 @@ func (c *conn) Read(buffer []byte) (read int, err error) {
 }
 
 // take moves the data that has arrived into the buffer.
-func (c *conn) take(buffer []byte) (read int) {
-	for now := time.Now(); read < len(buffer) && len(c.inbound) > 0 && c.inbound[0].data != nil && !c.inbound[0].arrives.After(now); {
+func (c *conn) take(buffer []byte, now time.Time) (read int) {
+	for read < len(buffer) && len(c.inbound) > 0 && c.inbound[0].data != nil && !c.inbound[0].arrives.After(now) {
 		first := &c.inbound[0]
 		count := copy(buffer[read:], first.data)
 		if read, first.data = read+count, first.data[count:]; len(first.data) == 0 {
@@ -188,6 +188,7 @@ func (c *conn) Write(data []byte) (written int, err error) {
 	if *c.out.greeting == "" {
 		*c.out.greeting = string(data[:min(len(data), greetingBytes)])
 	}
+	c.showToTaps(data)
 	for {
 		if err := c.obstacle("write", &c.writer); err != nil || written == len(data) {
 			return written, err

@@ -49,6 +49,8 @@ type Network struct {
 	random   *rand.Rand
 	machines map[netip.Addr]*machine
 	links    map[Route]*link
+	// taps is replaced, never changed.
+	taps []*func(Message)
 }
 
 type link struct {
