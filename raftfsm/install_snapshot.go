@@ -36,22 +36,8 @@ func (t *transport) receiveSnapshot(rpc raft.RPC, request *raft.InstallSnapshotR
 	case applied:
 		rpc.Respond(&raft.InstallSnapshotResponse{Term: term, Success: request.Term >= term}, nil)
 	default:
-		t.install(rpc, snapshot)
-	}
-}
-
-// install has Raft install a snapshot, and stops the node if Raft stores it but cannot apply it. The entries
-// that it replaced are gone then, although Raft counts on them. A restart begins from the stored snapshot.
-func (t *transport) install(rpc raft.RPC, snapshot []byte) {
-	result := make(chan raft.RPCResponse, 1)
-	t.enqueue(raft.RPC{Command: rpc.Command, Reader: bytes.NewReader(snapshot), RespChan: result})
-	select {
-	case r := <-result:
-		if r.Error != nil && !errors.Is(r.Error, errBusy) && t.log.store.db.SnapshotEnd().Index > t.log.raft.AppliedIndex() {
-			t.log.fail(fmt.Errorf("cannot install the controller's metadata snapshot in %s: %w", t.log.store.options.Dir, r.Error))
-		}
-		rpc.Respond(r.Response, r.Error)
-	case <-t.log.ctx.Done():
+		rpc.Reader = bytes.NewReader(snapshot)
+		t.enqueue(rpc)
 	}
 }
 

@@ -207,8 +207,7 @@ func TestAFollowerThatCannotReadTheSnapshotThatItHasStoredStops(t *testing.T) {
 		follower.backend.unreadable.Store(true)
 		_, err := leader.install(4, whole)
 		require.Error(t, err)
-		require.NotNil(t, follower.failure.Load())
-		require.ErrorContains(t, *follower.failure.Load(), "cannot install the controller's metadata snapshot")
+		follower.requireFailure(syscall.EIO)
 
 		leader.follower = follower.restartOn(follower.disk)
 		leader.mustInstall(4)

@@ -47,6 +47,7 @@ type Log struct {
 	applied appliedFile
 	changed notify.Signal
 	fail    func(error)
+	halt    store.Halt
 	// snapshots is for PendingBytes. It is opened once, because opening writes and removes a test file, and
 	// so fails if another goroutine does the same.
 	snapshots store.Snapshots
@@ -70,13 +71,14 @@ func Start(options Options) (*Log, error) {
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.splitVoteRetries.Interval = splitVoteInterval
-	l.fsm = newFSM(&l.changed, l.fail)
+	l.halt = store.Halt{Dir: l.store.options.Dir, OnHalt: l.fail}
+	l.fsm = newFSM(&l.changed, l.halt.Fail)
 	config := raftConfig(l.self)
 	config.Logger = raftLogger(l.ctx, options.Logger)
 	if entries := options.SnapshotEntries; entries > 0 {
 		config.SnapshotInterval, config.SnapshotThreshold, config.TrailingLogs = time.Second, entries, entries/2
 	}
-	streams := streamLayer{options.Network, l.self}
+	streams := streamLayer{options.Network, l.self, &l.halt}
 	l.transport = &transport{log: l, requests: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: streams, Logger: config.Logger, Timeout: rpcTimeout, MaxPool: pooledConnections,
 		MaxRPCsInFlight: 1, // Pipelining would bypass transport.AppendEntries.
@@ -124,9 +126,7 @@ func raftConfig(self metadata.NodeID) *raft.Config {
 }
 
 func (l *Log) startRaft(config *raft.Config) error {
-	stores, err := l.store.db.ForRaft(config.Logger, func(err error) {
-		l.fail(fmt.Errorf("cannot use the metadata store in %s: %w", l.store.options.Dir, err))
-	})
+	stores, err := l.store.db.ForRaft(config.Logger, &l.halt)
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,12 @@ func (l *Log) startRaft(config *raft.Config) error {
 		}
 	}
 	if l.raft, err = raft.NewRaft(config, l.fsm, stores.Logs, stores.Stable, stores.Snapshots, l.transport); err != nil {
-		return cmp.Or(l.fsm.halted, err) // Raft's own error does not say why a snapshot could not be loaded.
+		return cmp.Or(l.halt.Cause(), err) // Raft's own error does not say why a snapshot could not be loaded.
+	}
+	if cause := l.halt.Cause(); cause != nil {
+		l.cancel()
+		close(l.started)
+		return errors.Join(cause, l.raft.Shutdown().Error())
 	}
 	return nil
 }

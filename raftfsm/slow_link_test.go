@@ -13,6 +13,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/testutil/slowlink"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
 
 // slowNetwork connects a node to itself, at 100 kB a second.
@@ -42,7 +43,7 @@ func (n slowNetwork) Close() error {
 func TestALargeEntryCrossesASlowLink(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-			Stream: streamLayer{Network: slowNetwork{dialled: make(chan net.Conn)}, self: "a"}, Logger: hclog.NewNullLogger(), Timeout: rpcTimeout,
+			Stream: streamLayer{Network: slowNetwork{dialled: make(chan net.Conn)}, self: "a", halt: new(store.Halt)}, Logger: hclog.NewNullLogger(), Timeout: rpcTimeout,
 		})
 		defer time.Sleep(time.Minute) // The link's goroutines end.
 		defer func() { _ = transport.Close() }()

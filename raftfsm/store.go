@@ -91,6 +91,10 @@ func (s *Store) open() error {
 	if err == nil {
 		err = s.Close()
 	}
+	// Whichever process gave the store its name may have been killed before it synced that.
+	if files, dir := s.options.Env.FS, s.options.Dir; err == nil {
+		err = errors.Join(files.SyncDir(dir), files.SyncDir(filepath.Dir(dir)))
+	}
 	if err == nil {
 		s.db, err = store.Open(store.Options(s.options), storeFile)
 	}
@@ -117,7 +121,7 @@ func (s *Store) create() (err error) {
 	if err := errors.Join(draft.set(identityKey, Identity{Node: node, Broker: metadata.NoBroker}), draft.Close()); err != nil {
 		return err
 	}
-	return errors.Join(files.Rename(path+suffix, path), files.SyncDir(dir), files.SyncDir(filepath.Dir(dir)))
+	return files.Rename(path+suffix, path)
 }
 
 // openReadOnly opens the database, loads the identity and verifies the whole log. After an error the

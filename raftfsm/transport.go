@@ -40,9 +40,18 @@ var errBusy = errors.New("the node is waiting for its disk")
 type streamLayer struct {
 	Network
 	self metadata.NodeID
+	halt *store.Halt
 }
 
 func (s streamLayer) Addr() net.Addr { return nodeAddr(s.self) }
+
+func (s streamLayer) Accept() (net.Conn, error) {
+	conn, err := s.Network.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return haltingConn{conn, s.halt}, nil
+}
 
 func (s streamLayer) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), dialTimeout)
@@ -52,7 +61,20 @@ func (s streamLayer) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn
 		return nil, err
 	}
 	// The library gives each request a fixed time, in which a large one may not cross a slow link.
-	return progress.NewConn(conn, rpcTimeout), nil
+	return haltingConn{progress.NewConn(conn, rpcTimeout), s.halt}, nil
+}
+
+// haltingConn sends nothing once the store has halted, since Raft's term or entries may be false then.
+type haltingConn struct {
+	net.Conn
+	halt *store.Halt
+}
+
+func (c haltingConn) Write(data []byte) (int, error) {
+	if cause := c.halt.Cause(); cause != nil {
+		return 0, cause
+	}
+	return c.Conn.Write(data)
 }
 
 type nodeAddr metadata.NodeID

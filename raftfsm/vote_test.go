@@ -32,6 +32,11 @@ type pipeNetwork struct {
 	cancel   context.CancelFunc
 }
 
+func newPipeNetwork(nodes *sync.Map) *pipeNetwork {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &pipeNetwork{nodes, make(chan net.Conn), ctx, cancel}
+}
+
 func (p *pipeNetwork) Addr() net.Addr { return nodeAddr("") }
 
 func (p *pipeNetwork) Close() error {
@@ -101,8 +106,7 @@ func startIdleNode(t *testing.T, nodes *sync.Map, disk *memfs.FS) *idleNode {
 	var err error
 	n.store, err = OpenStore(StoreOptions{Dir: "/metadata", Env: env.Env{FS: disk, Rand: env.OS().Rand}, Backend: n.backend})
 	require.NoError(t, err)
-	network := &pipeNetwork{nodes: nodes, accepted: make(chan net.Conn)}
-	network.ctx, network.cancel = context.WithCancel(context.Background())
+	network := newPipeNetwork(nodes)
 	nodes.Store(n.store.Identity().Node, network)
 	n.Log, err = Start(Options{Store: n.store, Network: network, Logger: zap.NewNop(), OnFailure: func(err error) { n.failure.Store(&err) }})
 	require.NoError(t, err)
@@ -145,12 +149,17 @@ func (n *idleNode) header() raft.RPCHeader {
 
 // requestVote asks for a vote, for a log whose only entry is of lastTerm.
 func (n *idleNode) requestVote(voter *idleNode, term, lastTerm uint64) bool {
+	granted, err := n.tryVote(voter, term, lastTerm)
+	return assert.NoError(n.t, err) && granted
+}
+
+func (n *idleNode) tryVote(voter *idleNode, term, lastTerm uint64) (granted bool, err error) {
 	request := raft.RequestVoteRequest{RPCHeader: n.header(), Term: term, LastLogIndex: 1, LastLogTerm: lastTerm, LeadershipTransfer: true}
 	var response raft.RequestVoteResponse
-	err := retryStaleConnections(func() error {
+	err = retryStaleConnections(func() error {
 		return n.transport.NetworkTransport.RequestVote(raft.ServerID(voter.self), raft.ServerAddress(voter.self), &request, &response)
 	})
-	return assert.NoError(n.t, err) && response.Granted
+	return response.Granted, err
 }
 
 func (n *idleNode) heartbeat(follower *idleNode, term uint64) bool {
@@ -230,8 +239,8 @@ func TestACorruptVoteStopsTheNode(t *testing.T) {
 		require.True(t, candidate.requestVote(voter, 5, 1))
 		require.Nil(t, voter.failure.Load())
 		require.NoError(t, voter.store.db.DB.Set([]byte("LastVoteTerm"), binary.BigEndian.AppendUint64(nil, 4)))
-		require.False(t, candidate.requestVote(voter, 6, 1))
-		require.NotNil(t, voter.failure.Load())
-		require.ErrorIs(t, *voter.failure.Load(), frame.ErrCorrupt)
+		_, err := candidate.tryVote(voter, 6, 1)
+		require.Error(t, err)
+		voter.requireFailure(frame.ErrCorrupt)
 	})
 }

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -164,5 +165,23 @@ func TestAStoreThatLostItsLastWriteIsCorrupt(t *testing.T) {
 		require.NoError(t, err)
 		require.ErrorIs(t, s.Verify(), store.ErrCorrupt)
 		require.NoError(t, s.Close())
+	})
+}
+
+func TestCorruptionOfAnEarlierWriteIsNoticedWithoutTheWriteMarks(t *testing.T) {
+	forEachBackend(t, func(t *testing.T, f *fixture) {
+		s, err := store.Open(f.Options, name)
+		require.NoError(t, err)
+		for i, data := range []string{"first", "second", "third"} {
+			require.NoError(t, s.StoreLog(&raft.Log{Index: uint64(i + 1), Term: 1, Type: raft.LogNoop, Data: []byte(data)}))
+		}
+		require.NoError(t, errors.Join(s.Close(), f.Env.FS.Remove(filepath.Join(f.Dir, "raft.witness"))))
+		data, err := f.Env.FS.ReadAll(f.path())
+		require.NoError(t, err)
+		require.NoError(t, vfs.WriteFile(f.Env.FS, f.path(), bytes.ReplaceAll(data, []byte("second"), []byte("secone"))))
+		if s, err = store.OpenReadOnly(f.Options, name); err == nil {
+			err = errors.Join(s.Verify(), s.Close())
+		}
+		require.ErrorIs(t, err, store.ErrCorrupt)
 	})
 }

@@ -7,7 +7,7 @@
 //   - checksums over every entry, value and snapshot header (store.go, snapshots.go);
 //   - write marks, which detect a lost write that left a valid file behind (write_marks.go);
 //   - a check of everything that Raft will rely on, before it starts (verify.go);
-//   - workarounds for the library, and a report of every failure (raft.go).
+//   - workarounds for the library (raft.go), and a way to stop it after a failure (halt.go).
 //
 // The lock order is Store.replacingSnapshot, then writeMarksFile.mu.
 package store

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
+	"path/filepath"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -26,34 +28,46 @@ type RaftStores struct {
 	Snapshots raft.SnapshotStore
 }
 
-// ForRaft prepares the Store for a start of Raft. The views call fail when they find corruption or a
-// write fails. The library would only log that and try again, but after a failed fsync nothing is
-// known about a file's contents, so the node must stop.
-func (s *Store) ForRaft(logger hclog.Logger, fail func(error)) (RaftStores, error) {
+// ForRaft prepares the Store for a start of Raft. The views halt when they find corruption, or when a
+// read or a write fails.
+func (s *Store) ForRaft(logger hclog.Logger, halt *Halt) (RaftStores, error) {
 	snapshots, err := s.snapshots(logger)
+	// A crash may have followed the last snapshot at once, even before its name was synced.
 	if err == nil {
-		err = snapshots.discardSupersededEntries() // A crash may have followed the last snapshot at once.
+		err = s.options.Env.FS.SyncDir(filepath.Join(s.options.Dir, SnapshotsDir))
+	}
+	if err == nil {
+		err = snapshots.discardSupersededEntries()
 	}
 	if err != nil {
 		return RaftStores{}, err
 	}
-	return RaftStores{raftLogs{s, snapshots, fail}, &raftStable{store: s, fail: fail}, raftSnapshots{snapshots, fail}}, nil
+	return RaftStores{raftLogs{s, snapshots, halt}, &raftStable{store: s, halt: halt}, raftSnapshots{snapshots, halt}}, nil
 }
 
 // raftLogs is the log as Raft sees it.
 type raftLogs struct {
 	raft.LogStore
 	snapshots raft.SnapshotStore
-	fail      func(error)
+	halt      *Halt
 }
 
-// GetLog returns a placeholder with the right term for the last entry of an installed snapshot.
+// GetLog never fails once the Store has halted.
+func (s raftLogs) GetLog(index uint64, log *raft.Log) error {
+	err := s.getLog(index, log)
+	if err != nil && s.halt.Cause() != nil {
+		*log, err = raft.Log{Index: index, Type: raft.LogNoop}, nil
+	}
+	return err
+}
+
+// getLog returns a placeholder with the right term for the last entry of an installed snapshot.
 // Raft remembers that entry itself, but forgets it if an older snapshot of its own ends just as the other
 // is installed. As the leader it would then send a follower the same snapshot again and again.
-func (s raftLogs) GetLog(index uint64, log *raft.Log) error {
+func (s raftLogs) getLog(index uint64, log *raft.Log) error {
 	err := s.LogStore.GetLog(index, log)
 	if !errors.Is(err, raft.ErrLogNotFound) {
-		return s.report(err)
+		return s.halt.check(err)
 	}
 	// The placeholder must never be replicated. It cannot be as long as the entry before it is missing.
 	if index <= 1 || s.LogStore.GetLog(index-1, new(raft.Log)) == nil {
@@ -68,17 +82,12 @@ func (s raftLogs) GetLog(index uint64, log *raft.Log) error {
 
 func (s raftLogs) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log{log}) }
 
-func (s raftLogs) StoreLogs(logs []*raft.Log) error { return s.report(s.LogStore.StoreLogs(logs)) }
-
-func (s raftLogs) DeleteRange(first, last uint64) error {
-	return s.report(s.LogStore.DeleteRange(first, last))
+func (s raftLogs) StoreLogs(logs []*raft.Log) error {
+	return s.halt.write(func() error { return s.LogStore.StoreLogs(logs) })
 }
 
-func (s raftLogs) report(err error) error {
-	if err != nil {
-		s.fail(err)
-	}
-	return err
+func (s raftLogs) DeleteRange(first, last uint64) error {
+	return s.halt.write(func() error { return s.LogStore.DeleteRange(first, last) })
 }
 
 // raftStable is the term and the vote as Raft sees them.
@@ -88,25 +97,29 @@ func (s raftLogs) report(err error) error {
 // reverses the order. The new candidate beside the old term is harmless, since that term is over.
 type raftStable struct {
 	store raft.StableStore
-	fail  func(error)
+	halt  *Halt
 	// voteTerm is held back until its candidate is stored. It needs no lock, as Raft votes on one goroutine.
 	voteTerm uint64
 }
 
+// SetUint64 never fails. If the term cannot be stored, the Store halts.
 func (s *raftStable) SetUint64(key []byte, value uint64) error {
 	if bytes.Equal(key, voteTermKey) {
 		s.voteTerm = value
-		return nil
+	} else {
+		_ = s.halt.write(func() error { return s.store.SetUint64(key, value) })
 	}
-	return s.report(s.store.SetUint64(key, value))
+	return nil
 }
 
 func (s *raftStable) Set(key, value []byte) error {
-	err := s.store.Set(key, value)
-	if err == nil && bytes.Equal(key, voteCandidateKey) {
-		err = s.store.SetUint64(voteTermKey, s.voteTerm)
-	}
-	return s.report(err)
+	return s.halt.write(func() error {
+		err := s.store.Set(key, value)
+		if err == nil && bytes.Equal(key, voteCandidateKey) {
+			err = s.store.SetUint64(voteTermKey, s.voteTerm)
+		}
+		return err
+	})
 }
 
 func (s *raftStable) Get(key []byte) ([]byte, error) {
@@ -120,17 +133,46 @@ func (s *raftStable) GetUint64(key []byte) (uint64, error) {
 }
 
 func (s *raftStable) report(err error) error {
-	if err != nil && !errors.Is(err, ErrKeyNotFound) {
-		s.fail(err)
+	if errors.Is(err, ErrKeyNotFound) {
+		return err
 	}
-	return err
+	return s.halt.check(err)
 }
 
 // raftSnapshots is the snapshots as Raft sees them. A leader that cannot read its snapshot would
 // otherwise retry for ever, and no follower that needs the snapshot could catch up.
 type raftSnapshots struct {
 	Snapshots
-	fail func(error)
+	halt *Halt
+}
+
+// Create fails once the Store has halted, because the state machine may have missed an entry.
+func (s raftSnapshots) Create(version raft.SnapshotVersion, index, term uint64, configuration raft.Configuration, configurationIndex uint64,
+	transport raft.Transport,
+) (raft.SnapshotSink, error) {
+	if cause := s.halt.Cause(); cause != nil {
+		return nil, cause
+	}
+	sink, err := s.Snapshots.Create(version, index, term, configuration, configurationIndex, transport)
+	if err != nil {
+		return nil, err
+	}
+	return raftSink{sink, s.halt}, nil
+}
+
+// raftSink halts the Store if a snapshot fails when it may have replaced the entries that it covers, on
+// which Raft would go on counting. After any other failure Raft tries again.
+type raftSink struct {
+	raft.SnapshotSink
+	halt *Halt
+}
+
+func (s raftSink) Close() error {
+	err := s.SnapshotSink.Close()
+	if errors.Is(err, errDiscarding) {
+		return s.halt.check(err)
+	}
+	return err
 }
 
 func (s raftSnapshots) List() ([]*raft.SnapshotMeta, error) {
@@ -141,10 +183,15 @@ func (s raftSnapshots) List() ([]*raft.SnapshotMeta, error) {
 	return list, err
 }
 
+// Open halts the Store if the snapshot is there and cannot be read. If Raft has just stored it, the
+// entries that it replaced are gone, although Raft counts on them. A restart begins from the snapshot.
 func (s raftSnapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	meta, file, err := s.Snapshots.Open(id)
 	if err != nil {
 		s.reportIfCorrupt()
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		_ = s.halt.check(err)
 	}
 	return meta, file, err
 }
@@ -159,6 +206,6 @@ func (s raftSnapshots) reportIfCorrupt() {
 		err = s.store.marks.checkSnapshot(index)
 	}
 	if err = AsCorruption(err); errors.Is(err, ErrCorrupt) {
-		s.fail(err)
+		_ = s.halt.check(err)
 	}
 }

@@ -138,6 +138,8 @@ func (s Snapshots) discardSupersededEntries() error {
 	return s.store.marks.update(func(m *WriteMarks) { m.Snapshot = newest.Index })
 }
 
+var errDiscarding = errors.New("cannot bring the log into line with a snapshot")
+
 // snapshotSink brings the log and the write marks into line with a snapshot when it is complete.
 type snapshotSink struct {
 	raft.SnapshotSink
@@ -156,5 +158,8 @@ func (s snapshotSink) Close() error {
 	if err := s.SnapshotSink.Close(); err != nil {
 		return err
 	}
-	return s.snapshots.discardSupersededEntries()
+	if err := s.snapshots.discardSupersededEntries(); err != nil {
+		return fmt.Errorf("%w: %w", errDiscarding, err)
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ package memstore
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -70,11 +71,12 @@ func (Backend) Open(files vfs.FS, path string, readOnly bool) (store.DB, error) 
 	if !readOnly {
 		d.journal, err = files.Open(path, vfs.Ensure)
 	}
+	var last []byte
 	if err == nil {
-		err = d.replay(files, path)
+		last, err = d.replay(files, path)
 	}
 	if err == nil && !readOnly {
-		err = d.journal.Truncate(d.size)
+		err = d.settle(last)
 	}
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
@@ -85,19 +87,43 @@ func (Backend) Open(files vfs.FS, path string, readOnly bool) (store.DB, error) 
 // Check implements store.Backend. Any file is safe to open.
 func (Backend) Check(vfs.FS, string) error { return nil }
 
-// replay applies the journal up to the first record that is incomplete or corrupt. After a crash that
-// is a write which never returned. In any other case, the Store's write marks detect the loss.
-func (d *db) replay(files vfs.FS, path string) error {
+// replay applies the journal, and returns its last record. If the journal ends in one that is incomplete or
+// corrupt, that is dropped, as bbolt falls back on its previous commit. After a crash it is a write which
+// never returned, and in any other case the Store's write marks detect the loss. No crash harms an earlier record.
+func (d *db) replay(files vfs.FS, path string) (last []byte, err error) {
 	data, err := files.ReadAll(path)
-	for rest := bytes.NewReader(data); err == nil; d.size = int64(len(data) - rest.Len()) {
-		var sealed []byte
-		var c change
-		if frame.Read(rest, frame.MaxBytes, &sealed) != nil || frame.Open(sealed, &c) != nil {
-			break
-		}
-		d.apply(c)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	for c, size := readChange(data); size > 0; c, size = readChange(data) {
+		d.apply(c)
+		last, data, d.size = data[:size], data[size:], d.size+int64(size)
+	}
+	for at := range data {
+		if _, size := readChange(data[at:]); size > 0 {
+			return nil, store.AsCorruption(fmt.Errorf("the record at byte %d cannot be read", d.size))
+		}
+	}
+	return last, nil
+}
+
+// readChange decodes the record with which data begins. The size is 0 if there is none.
+func readChange(data []byte) (c change, size int) {
+	var sealed []byte
+	rest := bytes.NewReader(data)
+	if frame.Read(rest, len(data), &sealed) != nil || frame.Open(sealed, &c) != nil {
+		return change{}, 0
+	}
+	return c, len(data) - rest.Len()
+}
+
+// settle cuts off whatever follows the last record, and makes that record durable. Its writer may have
+// been killed before the sync, or the sync may have failed, and later records must not outlast it.
+func (d *db) settle(last []byte) error {
+	if _, err := d.journal.WriteAt(last, d.size-int64(len(last))); err != nil {
+		return err
+	}
+	return errors.Join(d.journal.Truncate(d.size), d.journal.Sync())
 }
 
 func (d *db) apply(c change) {
