@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"syscall"
 	"testing"
@@ -95,6 +96,28 @@ func TestALogThatCannotBeLoadedCostsOnlyItsReplica(t *testing.T) {
 		})
 		files.SetHook(nil)
 		require.EqualValues(t, 1, b.produce("bad.kept"))
+	})
+}
+
+func TestABrokerStartsAfterAPowerCutAlthoughALogInItsJournalCannotBeLoaded(t *testing.T) {
+	t.Parallel()
+	files := memfs.New(1 << 40)
+	var afterCut *memfs.FS
+	runInMemory(t, files, func(b memoryBroker) {
+		b.produce("sound")
+		b.produce("bad")
+		afterCut = files.CutPower(rand.New(rand.NewPCG(1, 1)), 0)
+	})
+	afterCut.SetHook(func(op memfs.Op, path string) error {
+		if op == memfs.Open && strings.HasPrefix(path, "/data/bad-0/") && strings.HasSuffix(path, ".log") {
+			return syscall.EACCES
+		}
+		return nil
+	})
+	runInMemory(t, afterCut, func(b memoryBroker) { require.EqualValues(t, 1, b.produce("sound")) })
+	runInMemory(t, afterCut, func(b memoryBroker) {
+		afterCut.SetHook(nil)
+		require.EqualValues(t, 1, b.produce("bad"))
 	})
 }
 

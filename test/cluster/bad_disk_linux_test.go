@@ -155,6 +155,9 @@ func TestProduceNamesAFullDisk(t *testing.T) {
 	require.Error(t, err)
 	require.Contains(t, string(output), fmt.Sprintf("the disk of broker 1 that holds %s is reported as full", b.DataDir))
 	require.NotContains(t, string(output), "no leader")
+	output, err = ikadaCommand(t, "consume", "orders", "--group", "audit", "-b", c.Bootstrap(), "--timeout", "2s").CombinedOutput()
+	require.Error(t, err)
+	require.Contains(t, string(output), fmt.Sprintf("the disk of broker 1 that holds %s is reported as full", b.DataDir))
 	tp.requireHolds(1)
 
 	require.NoError(t, disk.Free())
