@@ -16,6 +16,7 @@ import (
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/raftfsm"
+	"github.com/ikada-io/ikada/storage"
 )
 
 // Config says where a broker's settings come from. The zero value gives the defaults.
@@ -69,6 +70,8 @@ type tuning struct {
 	// foundingLevel and snapshotEntries are as in membership.Options.
 	foundingLevel   int32
 	snapshotEntries uint64
+	// tuneStorage may change the options with which the logs are opened.
+	tuneStorage func(*storage.Options)
 	// onOpen is given each server before it runs.
 	onOpen func(*server)
 }

@@ -17,7 +17,9 @@ import (
 // openLogDirs finds the broker's directories and recovers the logs in them. A directory that turns out
 // to be unusable is left offline, if the broker can run without it.
 func (s *server) openLogDirs(options storage.Options) (err error) {
-	options.Disks = s.env.Disks
+	if options.Disks = s.env.Disks; s.tuneStorage != nil {
+		s.tuneStorage(&options)
+	}
 	if s.layout, err = logdirs.Find(logdirs.Options{Env: s.env, RaftBackend: s.raftBackend, Node: s.settings.Node()}); err != nil {
 		return err
 	}

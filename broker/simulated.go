@@ -21,6 +21,7 @@ type Simulation struct {
 	// Raft entries between two snapshots. With 0, each is as in a real broker.
 	FoundingLevel   int32
 	SnapshotEntries uint64
+	Storage         storage.Tuning
 	// OnOpen is called when the broker has opened its directories.
 	OnOpen func(Parts)
 }
@@ -28,7 +29,7 @@ type Simulation struct {
 // StartSimulated is Start on a simulated machine.
 func StartSimulated(simulation Simulation, c Config) (*Broker, error) {
 	return startTuned(simulation.Env, raftfsm.MemoryBackend(), tuning{
-		foundingLevel: simulation.FoundingLevel, snapshotEntries: simulation.SnapshotEntries,
+		foundingLevel: simulation.FoundingLevel, snapshotEntries: simulation.SnapshotEntries, tuneStorage: simulation.Storage.Apply,
 		onOpen: func(s *server) { simulation.OnOpen(Parts{s}) },
 	}, c)
 }

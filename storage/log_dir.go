@@ -203,7 +203,7 @@ func (d *LogDir) start(ctx context.Context, scrubRate *rate.Limiter, impairmentC
 		d.background.Go(func() { d.ballast().run(ctx) })
 	}
 	if d.options.ScrubBytesPerSecond > 0 {
-		d.background.Go(func() { runScrubber(ctx, d.options.Logger, newThrottle(ctx, scrubRate), d.sortedLogs) })
+		d.background.Go(func() { runScrubber(ctx, d.options, newThrottle(ctx, scrubRate), d.sortedLogs) })
 	}
 }
 

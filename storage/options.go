@@ -76,6 +76,8 @@ type Options struct {
 	maxLogSegments int
 	// journalLimits are the sizes that the journals work with.
 	journalLimits journal.Limits
+	// scrubPause is the time between two passes of the scrubber over a log directory. It defaults to 6 hours.
+	scrubPause time.Duration
 	// now defaults to time.Now.
 	now func() time.Time
 }
@@ -93,6 +95,7 @@ func (o Options) withDefaults() Options {
 	o.CleanerMemory = cmp.Or(o.CleanerMemory, 128<<20)
 	o.maxLogSegments = cmp.Or(o.maxLogSegments, maxLogSegments)
 	o.checkpointBytes = cmp.Or(o.checkpointBytes, 256<<20)
+	o.scrubPause = cmp.Or(o.scrubPause, 6*time.Hour)
 	if o.Descriptors == nil {
 		o.Descriptors = fdbudget.Alone(o.FS.MaxOpenFiles())
 		o.FS = o.Descriptors.FS(o.FS)

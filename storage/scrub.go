@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"errors"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -13,22 +12,18 @@ import (
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-const (
-	// scrubPause is the time between two passes of the scrubber over a log directory.
-	scrubPause = 6 * time.Hour
-	// scrubVisitBytes is what opening a segment counts as, so that many tiny ones are throttled too.
-	scrubVisitBytes = 64 << 10
-)
+// scrubVisitBytes is what opening a segment counts as, so that many tiny ones are throttled too.
+const scrubVisitBytes = 64 << 10
 
 // runScrubber checksums the logs of one directory again and again. It finds corruption in data that
 // nobody reads, while other replicas can still repair it.
-func runScrubber(ctx context.Context, logger *zap.Logger, pace throttle, logs func() []*Log) {
-	for more := true; more; more = notify.Sleep(ctx, scrubPause, nil) {
+func runScrubber(ctx context.Context, options *Options, pace throttle, logs func() []*Log) {
+	for more := true; more; more = notify.Sleep(ctx, options.scrubPause, nil) {
 		for _, l := range logs() {
 			if err := scrubLog(l, pace); ctx.Err() != nil {
 				return
 			} else if err != nil && !errors.Is(err, errClosed) {
-				logger.Warn("a log could not be checked for corruption", zap.String("log", l.Dir()), zap.Error(err))
+				options.Logger.Warn("a log could not be checked for corruption", zap.String("log", l.Dir()), zap.Error(err))
 			}
 		}
 	}

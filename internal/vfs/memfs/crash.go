@@ -87,7 +87,7 @@ func (m *FS) CutPower(random *rand.Rand, survival float64) *FS {
 // order in which goroutines worked on different files does not change the result.
 func (n *node) survivor(seed uint64, survival float64) *node {
 	random := rand.New(rand.NewPCG(seed, 0))
-	after := &node{data: n.syncedData.clone(), entries: maps.Clone(n.syncedEntries)}
+	after := &node{data: n.syncedData.clone(), entries: maps.Clone(n.syncedEntries), reserved: n.reserved}
 	for _, e := range n.edits {
 		if random.Float64() >= survival {
 			continue

@@ -38,15 +38,42 @@ func (f *file) WriteAt(data []byte, at int64) (n int, err error) {
 		return 0, nil
 	}
 	err = f.do(Write, func() error {
-		if !f.fs.fits(f.node, at+int64(len(data))) {
+		if n = f.write(data, at); n < len(data) {
 			return syscall.ENOSPC
 		}
-		f.node.change(edit{at: int(at), data: keep(data)})
-		n = len(data)
 		return nil
 	})
+	if partial, ok := errors.AsType[PartialWrite](err); ok {
+		f.fs.mu.Lock()
+		defer f.fs.mu.Unlock()
+		n = f.write(data[:int(partial.Share*float64(len(data)))], at)
+	}
 	return n, err
 }
+
+// write returns how many bytes had room. A file system with blocks takes as many as fit, and any other all or none.
+func (f *file) write(data []byte, at int64) int {
+	if !f.fs.fits(f.node, at+int64(len(data))) {
+		block := f.fs.limits.BlockBytes
+		if block == 0 {
+			return 0
+		}
+		data = data[:max(0, f.fs.spaceOf(f.node)+f.fs.free()/block*block-at)]
+	}
+	if len(data) > 0 {
+		f.node.change(edit{at: int(at), data: keep(data)})
+	}
+	return len(data)
+}
+
+// PartialWrite is an error with which a Hook fails a write once a share of it has been written.
+type PartialWrite struct {
+	Share float64
+	Err   error
+}
+
+func (p PartialWrite) Error() string { return p.Err.Error() }
+func (p PartialWrite) Unwrap() error { return p.Err }
 
 func (f *file) Truncate(size int64) error {
 	return f.do(Truncate, func() error {

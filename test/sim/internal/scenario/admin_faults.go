@@ -14,6 +14,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/sim/internal/world"
 )
 
@@ -110,7 +111,10 @@ func (n *nemesis) moveBetweenDisks() {
 		return
 	}
 	m := n.Machine(world.OneOf(n.World, p.Replicas...))
-	d := world.OneOf(n.World, m.LogDisks()...)
+	n.move(m, name, world.OneOf(n.World, m.LogDisks()...))
+}
+
+func (n *nemesis) move(m *world.Machine, name history.Partition, d *world.Disk) {
 	n.try(fmt.Sprint("move ", name, " to ", d), func(ctx context.Context) error {
 		replies, err := n.Operator.Kafka.AlterBrokerReplicaLogDirs(ctx, m.ID, kadm.AlterReplicaLogDirsReq{d.Dir(): {name.Topic: {name.Index: {}}}})
 		replies.Each(func(reply kadm.AlterReplicaLogDirsResponse) { err = errors.Join(err, reply.Err) })

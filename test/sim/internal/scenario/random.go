@@ -22,7 +22,7 @@ type fault struct {
 	inject func(*nemesis)
 }
 
-var catalogue = slices.Concat(processFaults, networkFaults, diskFaults, damageFaults, adminFaults)
+var catalogue = slices.Concat(processFaults, networkFaults, diskFaults, logFaults, damageFaults, adminFaults)
 
 // nemesis injects random faults, within the limits of what the cluster promises to survive.
 type nemesis struct {
@@ -75,14 +75,14 @@ func playRandomFaults(w *world.World, faults []fault) {
 
 func drawPlan(w *world.World) world.Plan {
 	plan := world.Plan{
-		Brokers: world.OneOf(w, 3, 3, 3, 4, 4, 5), Disks: world.OneOf(w, 1, 1, 2), MetadataDisk: w.Chance(0.25),
+		Brokers: world.OneOf(w, 3, 3, 3, 4, 4, 5), Disks: world.OneOf(w, 1, 2), MetadataDisk: w.Chance(0.25),
 		Level:           world.OneOf[int32](w, 2, version.MaxLevel, version.MaxLevel, version.MaxLevel, version.MaxLevel),
 		SnapshotEntries: world.OneOf[uint64](w, 0, 4, 4, 32), Secret: w.Chance(0.03),
 		Latency:      world.OneOf(w, 100*time.Microsecond, time.Millisecond, 10*time.Millisecond),
 		SyncLatency:  world.OneOf(w, 0, 500*time.Microsecond, 5*time.Millisecond, 20*time.Millisecond),
 		PreemptEvery: world.OneOf[uint32](w, 0, 0, 8, 64),
 		Stretch:      world.OneOf(w, 2.0, 4, 8), Partitions: world.OneOf[int32](w, 1, 1, 2, 3),
-		Settings: map[string]string{},
+		Settings: map[string]string{}, Storage: drawStorage(w),
 	}
 	for _, setting := range []struct {
 		name   string

@@ -85,6 +85,7 @@ func (m *Machine) Restore(disks Copy) {
 	for i, d := range m.Disks {
 		d.FS, d.serial = disks[i].FS.Kill(), disks[i].serial
 		d.FS.SetCapacity(memfs.Unlimited)
+		d.FS.SetLimits(d.limits)
 	}
 }
 

@@ -14,27 +14,43 @@ import (
 	"github.com/ikada-io/ikada/test/sim/internal/sched"
 )
 
+// A disk has memfs.Unlimited bytes and, if it counts them, diskInodes. The broker then keeps these reserves.
+const (
+	diskInodes    = 1 << 20
+	ReserveBytes  = 4 << 30
+	ReserveInodes = diskInodes / 100
+)
+
 // Disk is one file system of a machine.
 type Disk struct {
 	machine *Machine
 	// Point is where it is mounted.
 	Point string
 	FS    *memfs.FS
-	// Unmounted hides the disk from the brokers that start meanwhile.
+	// Unmounted hides the disk from the broker, which can still use the files that it has open.
 	Unmounted bool
 
 	// serial tells a new file system from the one that it replaced.
 	serial uint64
 	faults []*DiskFault
+	limits memfs.Limits
+	// fills counts the calls of Fill and FillInodes that are in force. exhausted means that one has left next to nothing.
+	fills     int
+	exhausted bool
+	met       trouble
 }
 
 // DiskFault is what is wrong with some operations of a disk.
 type DiskFault struct {
 	Ops []memfs.Op
+	// Part limits the fault to the paths that contain it.
+	Part string
 	// Share is the share of those operations that are affected.
 	Share float64
 	// Delay holds them up until it has passed or the fault has ended. Without it, they fail with EIO.
 	Delay time.Duration
+	// Once ends the harm after the first operation that was affected.
+	Once bool
 
 	ended chan struct{}
 	// Struck counts the operations that were affected.
@@ -65,6 +81,8 @@ func (m *Machine) LogDisks() []*Disk { return m.Disks[:m.w.Plan.Disks] }
 // Format puts an empty file system on the disk. The broker must be down.
 func (d *Disk) Format() {
 	d.FS, d.serial = memfs.New(memfs.Unlimited), d.machine.w.Random.Uint64()
+	d.limits = memfs.Limits{BlockBytes: vfs.BlockSize, Inodes: OneOf[int64](d.machine.w, 0, 0, diskInodes)}
+	d.FS.SetLimits(d.limits)
 	must(vfs.EnsureDir(d.FS, d.Point))
 }
 
@@ -79,10 +97,42 @@ func (d *Disk) Inject(fault *DiskFault) (end func()) {
 
 // Fill leaves so many bytes free, as another program might, until the function that it returns is called.
 func (d *Disk) Fill(free int64) (makeRoom func()) {
+	d.FS.SetCapacity(memfs.Unlimited)
+	d.FS.SetCapacity(memfs.Unlimited - d.space().Usable + free)
+	return d.filled(free < 64<<20)
+}
+
+// FillInodes is Fill for inodes.
+func (d *Disk) FillInodes(free int64) (makeRoom func()) {
+	limits := memfs.Limits{BlockBytes: vfs.BlockSize, Inodes: diskInodes}
+	d.FS.SetLimits(limits)
+	limits.Inodes += free - d.space().FreeInodes
+	d.FS.SetLimits(limits)
+	return d.filled(free < 100)
+}
+
+func (d *Disk) space() vfs.Space {
 	space, err := d.FS.Space(d.Point)
 	must(err)
-	d.FS.SetCapacity(space.Total - space.Usable + free)
-	return func() { d.FS.SetCapacity(memfs.Unlimited) }
+	return space
+}
+
+func (d *Disk) filled(exhausted bool) (makeRoom func()) {
+	d.fills++
+	d.exhausted, d.met.noRoom = d.exhausted || exhausted, d.met.noRoom || exhausted
+	return func() {
+		if d.fills--; d.fills == 0 {
+			d.exhausted = false
+			d.FS.SetCapacity(memfs.Unlimited)
+			d.FS.SetLimits(d.limits)
+		}
+	}
+}
+
+// Unmount sets Unmounted until the function that it returns is called.
+func (d *Disk) Unmount() (mount func()) {
+	d.Unmounted, d.met.missing = true, true
+	return func() { d.Unmounted = false }
 }
 
 // Before runs action before a file operation that matches, once skip of them have passed. The action may end
@@ -119,13 +169,18 @@ func (p *Process) beforeOperation(d *Disk, op memfs.Op, path string) error {
 		select {}
 	}
 	for _, fault := range d.faults {
-		if !slices.Contains(fault.Ops, op) || !p.w.Chance(fault.Share) {
+		if !slices.Contains(fault.Ops, op) || !strings.Contains(path, fault.Part) || fault.Once && fault.Struck > 0 || p.ended || !p.w.Chance(fault.Share) {
 			continue
 		}
 		if fault.Struck++; fault.Delay == 0 {
+			d.met.failed = true
 			p.w.Note("%s: %s of %s fails", p.Machine, op, path)
+			if op == memfs.Write && p.w.Chance(0.5) {
+				return memfs.PartialWrite{Share: p.w.Random.Float64(), Err: syscall.EIO}
+			}
 			return syscall.EIO
 		}
+		d.met.heldUp = true
 		select {
 		case <-time.After(fault.Delay):
 		case <-fault.ended:
@@ -137,20 +192,6 @@ func (p *Process) beforeOperation(d *Disk, op memfs.Op, path string) error {
 // wait sleeps until a multiple of half the network's latency, so that disks and packets race.
 func (p *Process) wait(d time.Duration) {
 	time.Sleep(time.Until(time.Now().Add(d).Truncate(p.w.Plan.Latency / 2)))
-}
-
-// mount returns the process's view of the machine's disks.
-func (p *Process) mount() vfs.FS {
-	view := mounts{FS: memfs.New(memfs.Unlimited)}
-	must(vfs.ReplaceFile(view.FS, secretFile, []byte(strings.Repeat("secret", 10))))
-	for _, d := range p.Disks {
-		must(vfs.EnsureDir(view.FS, d.Point))
-		if !d.Unmounted {
-			d.FS.SetHook(func(op memfs.Op, path string) error { return p.beforeOperation(d, op, path) })
-			view.mounted = append(view.mounted, *d)
-		}
-	}
-	return view
 }
 
 // files lists the files below a directory whose names match a pattern, and that are not empty.

@@ -56,6 +56,8 @@ type Process struct {
 	stopping, excused, ended bool
 	pauses                   int
 	traps                    []*trap
+	// logMetIOError means that the broker has logged a reason for a restart.
+	logMetIOError bool
 }
 
 func (m *Machine) String() string {
@@ -142,7 +144,7 @@ func (m *Machine) boot() {
 	p.sockets = w.Network.Start(m.Address)
 	simulation := broker.Simulation{
 		Env:           env.Env{FS: p.mount(), Network: p.sockets, Rand: env.SeededRand(w.Random.Uint64())},
-		FoundingLevel: w.Plan.Level, SnapshotEntries: w.Plan.SnapshotEntries,
+		FoundingLevel: w.Plan.Level, SnapshotEntries: w.Plan.SnapshotEntries, Storage: w.Plan.Storage,
 		OnOpen: func(parts broker.Parts) { p.Parts = &parts },
 	}
 	go func() {
@@ -173,7 +175,7 @@ func (p *Process) exited(err error) {
 		w.Require(p.Leaving, "a broker exits for no reason", "%s", p.Machine)
 		p.Retired = true
 	case err != nil:
-		w.Require(p.excused || p.damaged, "a broker fails for no reason", "%s: %v", p.Machine, err)
+		w.Require(p.excused || p.damaged || p.disksExplain(err), "a broker fails for no reason", "%s: %v", p.Machine, err)
 		p.followAdvice(err)
 	}
 	time.Sleep(200*time.Millisecond + w.UpTo(time.Second))

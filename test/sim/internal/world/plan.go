@@ -2,7 +2,11 @@
 
 package world
 
-import "time"
+import (
+	"time"
+
+	"github.com/ikada-io/ikada/storage"
+)
 
 // Plan is what a run is made of.
 type Plan struct {
@@ -11,9 +15,10 @@ type Plan struct {
 	// Disks is the number of log directories of each broker. MetadataDisk gives the metadata store a disk of its own.
 	Disks        int
 	MetadataDisk bool
-	// Level and SnapshotEntries are as in broker.Simulation.
+	// Level, SnapshotEntries and Storage are as in broker.Simulation.
 	Level           int32
 	SnapshotEntries uint64
+	Storage         storage.Tuning
 	// Secret has the brokers talk to each other over TLS.
 	Secret bool
 	// Settings are added to those that the workload needs.

@@ -35,6 +35,8 @@ type report struct {
 	counts  map[string]int
 	checker *checker.Checker
 	events  []history.Event
+	// badChecksums is described at World.ExpectBadChecksums.
+	badChecksums bool
 }
 
 func newReport(dir string, c *checker.Checker) *report {
@@ -56,6 +58,9 @@ func (r *report) Add(e history.Event) {
 	defer sched.Enter(sched.Current())
 	sched.Enter(0) // The checker must not be preempted.
 	e.Time = time.Now().UTC()
+	if r.badChecksums && e.Kind == history.Problem && strings.Contains(e.Detail, "calculated crc") {
+		e.Kind = history.Error
+	}
 	if e.Kind == history.Error {
 		r.Note("%s: %s", e.Client, e.Detail)
 	}
@@ -147,5 +152,6 @@ type logWriter struct{ *Process }
 
 func (l logWriter) Write(line []byte) (int, error) {
 	l.w.Note("%s %s", l.Machine, line)
+	l.readLog(string(line))
 	return len(line), nil
 }

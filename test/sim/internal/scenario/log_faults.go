@@ -1,0 +1,141 @@
+//go:build sim
+
+package scenario
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/vfs/memfs"
+	"github.com/ikada-io/ikada/storage"
+	"github.com/ikada-io/ikada/test/internal/segments"
+	"github.com/ikada-io/ikada/test/sim/internal/world"
+)
+
+// logFaults damage the files of logs and journals, or end brokers in the middle of rare work on them.
+var logFaults = []fault{
+	{"cut-log-file", whileDown(func(n *nemesis, m *world.Machine) { n.damageLogFile(m, n.cutShort) })},
+	{"cut-log-file-in-use", func(n *nemesis) { n.whileRunning(n.cutShort) }},
+	{"flip-log-file-in-use", func(n *nemesis) { n.whileRunning((*world.Disk).FlipBit) }},
+	{"crash-in-compaction", func(n *nemesis) { n.crash(n.afterChange(30, memfs.Write, ".cleaned")) }},
+	{"crash-in-truncation", func(n *nemesis) { n.crash(n.inTruncation) }},
+	{"crash-in-move", func(n *nemesis) { n.crash(n.inMove) }},
+	{"crash-in-repair", (*nemesis).crashInRepair},
+}
+
+// scrubPause stands in for the hours after which the scrubber finds damage that nobody reads.
+const scrubPause = 8 * time.Second
+
+// drawStorage often makes the limits so small that journals grow, reuse their files and are bypassed, logs take
+// checkpoints, and files are closed between a write and its sync.
+func drawStorage(w *world.World) storage.Tuning {
+	tuning := storage.Tuning{ScrubPause: scrubPause, CheckpointBytes: world.OneOf[int64](w, 0, 0, 4<<10), OpenFiles: world.OneOf(w, 0, 0, 4)}
+	if limits := &tuning.Journal; w.Chance(0.75) {
+		limits.BypassBytes, limits.GroupBytes = world.OneOf(w, 150, 400, 4<<10), 16<<10
+		limits.FileBytes, limits.BacklogBytes = world.OneOf[int64](w, 64<<10, 256<<10), world.OneOf[int64](w, 128<<10, 1<<20)
+	}
+	return tuning
+}
+
+// damageLogFile damages a file of a log or of a journal, and reports whether there was one.
+func (n *nemesis) damageLogFile(m *world.Machine, damage func(*world.Disk, string) (position int)) bool {
+	d := world.OneOf(n.World, m.LogDisks()...)
+	paths := slices.DeleteFunc(d.Files(world.OneOf(n.World, "*.log", "*.log", "*.log", "*index", "*.journal", "*")), func(path string) bool {
+		name := strings.TrimPrefix(path, d.Dir()+"/")
+		return !strings.Contains(name, "/") || strings.HasPrefix(name, "__cluster_metadata")
+	})
+	if len(paths) > 0 {
+		path := world.OneOf(n.World, paths...)
+		n.strike("byte %d of %s on %s", damage(d, path), path, m)
+	}
+	return len(paths) > 0
+}
+
+// cutShort often cuts a segment exactly between two batches, which no checksum shows.
+func (n *nemesis) cutShort(d *world.Disk, path string) (size int) {
+	data, _ := d.FS.ReadAll(path) // The file has just been listed.
+	sizes := []int{0}
+	_ = segments.EachBatch(d.FS, path, func(_ batch.Batch, end int) error { // Other files hold no batches.
+		if end < len(data) {
+			sizes = append(sizes, end)
+		}
+		return nil
+	})
+	size = world.OneOf(n.World, n.Random.IntN(len(data)), world.OneOf(n.World, sizes...), sizes[len(sizes)-1])
+	d.Cut(path, size)
+	return size
+}
+
+// whileRunning damages a file under a running broker. The damage may come to light only at a later start, so no
+// other machine may lose data in the rest of the run.
+func (n *nemesis) whileRunning(damage func(*world.Disk, string) int) {
+	m, done := n.harm()
+	defer done()
+	if n.damageLogFile(m, damage) {
+		n.ExpectBadChecksums()
+		<-n.over
+		time.Sleep(scrubPause + 2*time.Second)
+	}
+}
+
+// crash kills brokers, or cuts their power.
+func (n *nemesis) crash(at moment) {
+	if n.Chance(0.3) {
+		n.killAll(n.victims(), (*world.Machine).Kill, at)
+	} else {
+		n.cutPower(at)
+	}
+}
+
+// afterChange is a moment within so many changes after an operation on a path that contains part.
+func (n *nemesis) afterChange(within int, op memfs.Op, part string) moment {
+	return func(m *world.Machine, action func(string)) {
+		n.afterOperation(m, func(other memfs.Op, path string) bool { return other == op && strings.Contains(path, part) }, within, action)
+	}
+}
+
+// inTruncation kills the broker, so that it may return with records that the others lack.
+func (n *nemesis) inTruncation(m *world.Machine, action func(string)) {
+	struck := false
+	n.afterChange(3, memfs.Write, ".log")(m, func(string) {
+		struck = true
+		restart := m.Kill()
+		time.AfterFunc(time.Second, restart)
+	})
+	if time.Sleep(time.Second + time.Millisecond); struck {
+		// The first checkpoints of a log after a start include those of its truncation.
+		n.afterChange(30, memfs.Rename, "log.state")(m, action)
+	}
+}
+
+func (n *nemesis) inMove(m *world.Machine, action func(string)) {
+	p, name := n.partition()
+	if p == nil || n.Plan.Disks < 2 || !slices.Contains(p.Replicas, m.ID) {
+		return
+	}
+	target := m.LogDisks()[0]
+	if _, err := target.FS.Size(fmt.Sprint(target.Dir(), "/", name)); err == nil {
+		target = m.LogDisks()[1]
+	}
+	n.running.Go(func() { n.move(m, name, target) })
+	world.OneOf(n.World, n.afterChange(60, memfs.Mkdir, "-future"), n.afterChange(10, memfs.Rename, "-future"))(m, action)
+}
+
+// crashInRepair flips a bit in a segment, and ends the broker while it marks, truncates or rewrites that log.
+func (n *nemesis) crashInRepair() {
+	m, done := n.harm()
+	defer done()
+	restart := n.down(m)
+	d, path := n.file(m, "", "*.log")
+	if path == "" {
+		restart()
+		return
+	}
+	n.Note("byte %d of %s on %s is flipped", d.FlipBit(path), path, m)
+	restart()
+	survival, log := world.OneOf(n.World, 0, 0.5, 1), path[:strings.LastIndex(path, "/")]
+	n.killAll([]*world.Machine{m}, func(m *world.Machine) func() { return m.CutPower(survival) }, n.afterChange(60, memfs.Rename, log))
+}

@@ -1,0 +1,83 @@
+//go:build sim
+
+package world
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/metadata"
+)
+
+// This file holds what docs/guides/disks.md says may follow from a bad disk: when a directory goes offline,
+// when the broker stops, and when it needs a restart.
+
+// trouble is what has been wrong with a disk since its broker last started.
+type trouble struct{ failed, noRoom, missing, heldUp bool }
+
+// explains reports whether a broker's message names a cause that has been there.
+func (t trouble) explains(message string) bool {
+	return t.missing || t.heldUp && strings.Contains(message, "hangs") ||
+		t.failed && strings.Contains(message, syscall.EIO.Error()) || t.noRoom && strings.Contains(message, syscall.ENOSPC.Error())
+}
+
+func (p *Process) troubleExplains(message string) bool {
+	return slices.ContainsFunc(p.Disks, func(d *Disk) bool { return d.met.explains(message) })
+}
+
+// disksExplain reports whether the state of its disks lets the broker exit with this error.
+func (p *Process) disksExplain(err error) bool {
+	text, store := err.Error(), p.Disks[0]
+	if p.w.Plan.MetadataDisk {
+		store = p.Disks[len(p.Disks)-1]
+	}
+	sound := func(d *Disk) bool { return d.met == trouble{} }
+	// A broker that has not joined yet needs all its directories.
+	return p.troubleExplains(text) && (p.stopping || store.met.explains(text) || !slices.ContainsFunc(p.LogDisks(), sound) ||
+		p.w.Plan.Level < version.LevelLogDirs && strings.Contains(text, "cluster level") ||
+		strings.Contains(text, "log.dir.failure.timeout.ms") || p.w.Image().Broker(p.ID) == nil)
+}
+
+// readLog is given each line that the broker logs. A directory also fails when an invariant breaks, which a
+// restart by some other fault would hide.
+func (p *Process) readLog(line string) {
+	switch {
+	case strings.Contains(line, "a log directory has failed"):
+		p.w.Require(p.troubleExplains(line) || p.excused || p.damaged, "a directory fails for no reason", "%s: %s", p.Machine, line)
+	case strings.Contains(line, syscall.EIO.Error()) && (strings.Contains(line, "cannot be loaded") || strings.Contains(line, "cannot get its log")):
+		p.logMetIOError = true
+	}
+}
+
+// RestartReason returns why the manual asks for a restart of the broker once its disks are sound, or "".
+func (p *Process) RestartReason() string {
+	if p.ended || p.stopping || p.Parts == nil {
+		return ""
+	}
+	image := p.w.Image()
+	self, _ := p.Parts.Joined()
+	registered := image.Broker(p.ID)
+	if self == nil || registered == nil || registered.Epoch != self.Epoch {
+		return ""
+	}
+	if i := slices.IndexFunc(registered.LogDirs, func(dir metadata.LogDir) bool { return dir.State.Offline() }); i >= 0 {
+		return registered.LogDirs[i].Path + " is " + registered.LogDirs[i].State.String()
+	}
+	if strings.Contains(registered.CreateFailure, syscall.EIO.Error()) || p.logMetIOError && image.Cluster().Level < version.LevelLogDirs {
+		return "a log has met an I/O error"
+	}
+	return ""
+}
+
+// Cut durably shortens a file.
+func (d *Disk) Cut(path string, size int) {
+	must(vfs.With(d.FS, path, vfs.Existing, func(file vfs.File) error { return errors.Join(file.Truncate(int64(size)), file.Sync()) }))
+}
+
+// ExpectBadChecksums follows damage to a batch that its broker may have verified already. Such a batch can
+// reach a consumer, which finds that the checksum is wrong and asks again.
+func (w *World) ExpectBadChecksums() { w.badChecksums = true }
