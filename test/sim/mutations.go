@@ -1,5 +1,96 @@
 package main
 
-import "context"
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
 
-func catchMutations(context.Context, options) error { return nil }
+	"github.com/ikada-io/ikada/test/sim/internal/overlay"
+)
+
+// A mutation takes one safety rule out of the broker, to show that the simulation would notice.
+type mutation struct {
+	name string
+	edit overlay.Edit
+}
+
+func mutate(name, file, old, replacement string) mutation {
+	return mutation{name, overlay.Edit{File: file, Old: old, New: replacement}}
+}
+
+var mutations = []mutation{
+	mutate("raft-applies-stale-proposals", "raftfsm/entry.go", "p.Term != log.Term || p.Base != base", "false"),
+	mutate("raft-forgets-term-and-vote", "raftfsm/internal/store/raft.go", "return s.report(s.store.SetUint64(key, value))", "return nil"),
+
+	mutate("isr-commits-below-minimum", "replication/internal/isr/tracker.go", "if !t.MeetsMinISR() {", "if false {"),
+	mutate("isr-ignores-proposed-members", "replication/internal/isr/tracker.go",
+		"f.end < lowest && t.InMaximalISR(f.id)", "f.end < lowest && slices.Contains(t.partition.ISR, f.id)"),
+
+	mutate("journal-is-not-synced", "storage/internal/journal/writer.go", "return f.open.Sync()", "return nil"),
+	mutate("journal-reuses-needed-files", "storage/internal/journal/writer.go", "f.addPin(p.stream, p.sequence)", ""),
+
+	mutate("coordinator-answers-before-commit", "broker/internal/coordinator/shard.go",
+		"return ClientError(s.log.AwaitHighWatermark(ctx, end))", "return ClientError(s.log.AwaitHighWatermark(ctx, 0))"),
+	mutate("coordinator-repeats-markers", "storage/internal/producers/transactions.go",
+		"m != nil && b.MaxTimestamp() <= m.Timestamp", "false"),
+
+	mutate("identity-trusts-a-new-node", "broker/internal/controller/decide/register.go",
+		"case own == nil:\n\t\t\td.removeFromISRAndELR(c, id, lastLedEpoch(c.old))", "case own == nil:\n\t\t\tc.leaveISR(id)"),
+	mutate("identity-trusts-an-older-copy", "metadata/broker.go", "case b == nil || b.MaxLevel < version.LevelStartHistory ||",
+		"case true || b.MaxLevel < version.LevelStartHistory ||"),
+}
+
+// catchMutations builds the broker with each mutation in turn, and runs seeds until one fails.
+func catchMutations(ctx context.Context, o options) error {
+	wanted, err := regexp.Compile(o.mutations)
+	if err != nil {
+		return fmt.Errorf("-sim.mutate: %w", err)
+	}
+	var names, missed []string
+	tried := false
+	for _, m := range mutations {
+		if names = append(names, m.name); !wanted.MatchString(m.name) {
+			continue
+		}
+		caught, err := m.catch(ctx, o)
+		if err != nil {
+			return fmt.Errorf("%s: %w", m.name, err)
+		}
+		if tried = true; !caught {
+			missed = append(missed, m.name)
+		}
+	}
+	switch {
+	case !tried:
+		return fmt.Errorf("no mutation matches %q; there are: %s", o.mutations, strings.Join(names, ", "))
+	case len(missed) > 0:
+		return fmt.Errorf("no seed fails with %s", strings.Join(missed, ", "))
+	}
+	return nil
+}
+
+// catch prints the first seed that fails with the mutation.
+func (m mutation) catch(ctx context.Context, o options) (bool, error) {
+	w, err := buildWorker(ctx, m.edit)
+	if err != nil {
+		return false, err
+	}
+	defer w.remove()
+	var first *outcome
+	o.repeatEvery, o.dir = 0, o.dir+"/"+m.name
+	sum, err := hunt(ctx, w, o, func(r outcome) {
+		if r.Violation != "" && (first == nil || r.seed < first.seed) {
+			first = &r
+		}
+	})
+	switch {
+	case err != nil:
+		return false, err
+	case first == nil:
+		fmt.Printf("%s: not caught in %d runs\n", m.name, sum.runs)
+	default:
+		fmt.Printf("%s: caught after %d seeds, by %s: %s\n", m.name, first.seed-o.firstSeed+1, first.job, first.Violation)
+	}
+	return first != nil, nil
+}
