@@ -46,13 +46,14 @@ func (s *server) startServices(ctx context.Context, self *metadata.Broker) (*ser
 	replicas, err := replication.Start(ctx, replication.Options{
 		Self: self, Logs: s.logs, Cluster: s.node, Controller: s.node.Controller(),
 		Settings: s.settings, DynamicSettings: dynamic.For, Logger: s.log.Named("replication"),
+		SoundBatches: repair.Peers{Image: s.node.Image, Call: s.callReplica}.SoundBatches,
 	})
 	if err != nil {
 		return nil, err
 	}
 	v := &services{self: self, replicas: replicas, metrics: metrics.New(maps.Keys(api.Versions()))}
 	v.ctx, v.cancel = context.WithCancel(context.Background())
-	v.repairs = repair.New(repair.Options{Self: self.ID, Image: s.node.Image, Replicas: replicas, Call: s.callReplica})
+	v.repairs = repair.New(repair.Options{Self: self.ID, Image: s.node.Image, Replicas: replicas})
 	s.startCoordinators(v)
 	s.buildHandlers(v, func() *config.Settings { return dynamic.For(s.node.Image()) })
 	v.background.Go(func() {

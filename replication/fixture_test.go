@@ -116,7 +116,7 @@ func (n *node) start() {
 	n.mu.Unlock()
 	require.NoError(n.t, n.logs.Start())
 	manager, err := Start(n.t.Context(), Options{
-		Self: self, Logs: n.logs, Cluster: n, Controller: n, Settings: n.settings, Logger: zap.NewNop(),
+		Self: self, Logs: n.logs, Cluster: n, Controller: n, Settings: n.settings, Logger: zap.NewNop(), SoundBatches: n.soundBatches,
 		DynamicSettings: func(*metadata.Image) *config.Settings { return n.settings },
 	})
 	require.NoError(n.t, err)

@@ -34,6 +34,11 @@ type follower struct {
 	truncating bool
 	// truncationFailed has the next fetch wait a while, since it would only ask for the same again.
 	truncationFailed bool
+	// repairing means that a goroutine is repairing the log in place, and repairFailed that its last
+	// attempt has left the log corrupt.
+	repairing, repairFailed bool
+	// mustCopyAfresh means that the whole log is to be dropped once the leader has verified its own.
+	mustCopyAfresh bool
 	// sawBadChecksum means that the last records failed their checksum, which the next fetch tells.
 	sawBadChecksum bool
 	// failing means that the last response could not be applied, and that this has been logged.
@@ -101,6 +106,10 @@ func (f *follower) NextFetch(version stream.Version) (stream.FetchPartition, boo
 	}
 	if offset, corrupt := log.FirstCorruptOffset(); corrupt {
 		f.askForRepair(&request, offset)
+		return request, true
+	}
+	if f.mustCopyAfresh {
+		request.Flags, request.FetchOffset = stream.NeedsRepair, request.LogStartOffset
 		return request, true
 	}
 	if !f.addDurableOffset(&request, version) {
@@ -245,7 +254,7 @@ func (f *follower) submitTruncation(response stream.PartitionResponse, payload [
 	return fetcher.AwaitRefetch
 }
 
-// truncate is called by a job, as are the three functions that it chooses from.
+// truncate is called by a job, as are the functions that it chooses from.
 func (f *follower) truncate(response *stream.PartitionResponse, payload []byte) error {
 	switch response.Kind {
 	case stream.Diverged:
@@ -253,6 +262,9 @@ func (f *follower) truncate(response *stream.PartitionResponse, payload []byte) 
 	case stream.Reset:
 		return f.restartAtLeaderStart(response, payload)
 	case stream.Verified:
+		if f.mustCopyAfresh && response.EndOffset <= f.partition.log.LogStartOffset() {
+			return f.copyAfresh()
+		}
 		return f.truncateCorrupt(response.EndOffset)
 	default:
 		return fmt.Errorf("the leader sent a response of the unknown kind %d", response.Kind)
@@ -274,7 +286,10 @@ func (f *follower) truncateDiverged(response *stream.PartitionResponse) error {
 		p.logger().Warn("dropping committed records that the leader does not have", fields...)
 		if p.settings.Load().Compact && !isElectable(p.state, p.manager.self.Broker) {
 			// Compaction may have removed the older records of the same keys, which the leader still has.
-			return log.TruncateFullyAndStartAt(0, nil)
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			f.mustCopyAfresh = true
+			return nil
 		}
 	} else {
 		p.logger().Info("dropping uncommitted records that the leader does not have", fields...)
@@ -286,6 +301,19 @@ func (f *follower) truncateDiverged(response *stream.PartitionResponse) error {
 	// An epoch that loses all its records stays in the history, because an election must still see
 	// that the log has what was committed in that epoch.
 	return log.AssignEpochStartOffset(epoch, offset)
+}
+
+// copyAfresh drops the whole log, and leaves the leader to say where it starts.
+func (f *follower) copyAfresh() error {
+	p := f.partition
+	err := p.log.TruncateFullyAndStartAt(0, nil)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err == nil {
+		f.mustCopyAfresh = false
+		p.corruptionReported.Store(false)
+	}
+	return err
 }
 
 // errStillElectable keeps a follower from dropping its log until the controller has stopped counting on it.

@@ -74,6 +74,8 @@ func (p *Partition) makeLeader() error {
 	l.countOwnLog(nil)
 	if len(p.state.Replicas) == 1 && p.isCorrupt() {
 		m.routines.Go(l.clearCorruptionIfIntact)
+	} else if p.corruptionReported.Load() {
+		m.routines.Go(func() { p.keepRepairing(l.IsCurrent, func() {}) })
 	}
 	return nil
 }

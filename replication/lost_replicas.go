@@ -110,8 +110,9 @@ func (m *ReplicaManager) suspendAndReport(ctx context.Context, partitions []*Par
 // isReadyToReportLost is false for a replica whose disk hangs, since its jobs would hold up the other
 // disks' reports. It is then queued again, for when the state of the disks has changed.
 //
-// It is also false if the controller, knowing of the corruption, has elected this replica for lack of a
-// better one. That goes on leading until it has a follower in sync, from which it can then be repaired.
+// It is also false if the controller knows of the corruption and does not count on this replica, since a
+// second report could undo its election. And it is false if the controller has elected it for lack of a
+// better one. That goes on leading until it is repaired, or has a follower in sync.
 func (p *Partition) isReadyToReportLost() bool {
 	if reports := p.manager.lostReplicaReports; p.disk().Hung() || !p.lockUnlessHung() {
 		if reports.postpone(p); !p.disk().Hung() { // The change may have come before postpone.
@@ -120,7 +121,10 @@ func (p *Partition) isReadyToReportLost() bool {
 		return false
 	}
 	defer p.mu.Unlock()
-	return !p.corruptionReported.Load() || p.leader.Load() == nil || len(p.state.ISR) != 1
+	if !p.corruptionReported.Load() || p.suspended {
+		return true
+	}
+	return p.state != nil && isElectable(p.state, p.manager.self.Broker) && (p.leader.Load() == nil || len(p.state.ISR) != 1)
 }
 
 // setSuspended submits a job for each partition that takes its role away or gives it back, and waits

@@ -4,11 +4,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/replication/internal/stream"
-	"github.com/ikada-io/ikada/storage"
 )
 
-// A follower repairs a corrupt log by dropping it from the first corrupt offset on, and fetching that
-// part again. What it drops may include the only intact copy of some other batch, so it first asks
+// A follower that cannot repair its log in place drops it from the first corrupt offset on, and fetches
+// that part again. What it drops may include the only intact copy of some other batch, so it first asks
 // the leader to verify the checksums of its own log from that offset.
 
 func (p *Partition) isCorrupt() bool {
@@ -35,12 +34,16 @@ func (p *Partition) readableEnd(corrupt, end int64) int64 {
 }
 
 // askForRepair turns the fetch of a log that is corrupt from offset into a request for that check.
-// While the controller still counts on the log, the partition is left out of the session instead.
-// The caller holds partition.mu.
+// While the controller still counts on the log, or it may yet be repaired in place, the partition is
+// left out of the session instead. The caller holds partition.mu.
 func (f *follower) askForRepair(request *stream.FetchPartition, offset int64) {
 	p := f.partition
 	if !p.corruptionReported.Load() || isElectable(p.state, p.manager.self.Broker) {
 		p.manager.lostReplicaReports.add(p)
+		request.Flags = stream.Forget
+		return
+	}
+	if f.repairInPlace() {
 		request.Flags = stream.Forget
 		return
 	}
@@ -78,26 +81,4 @@ func (l *Leader) clearCorruptionIfIntact() {
 		p.corruptionReported.Store(false)
 		p.logger().Warn("the only replica's batches are intact, so it no longer counts as corrupt")
 	}
-}
-
-// Repair replaces the corrupt batches in the leader's own log, for when no follower can take over. See
-// storage.Log.Repair. Followers that are corrupt are then repaired from this log as usual.
-func (l *Leader) Repair(options storage.RepairOptions) (storage.RepairResult, error) {
-	p, wanted := l.partition, options.Wanted
-	options.Wanted = func() bool { return l.IsCurrent() && wanted() }
-	result, err := p.log.Repair(options)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.isCorrupt() {
-		p.corruptionReported.Store(false)
-	}
-	if l.IsCurrent() {
-		l.wakeFollowers(nil) // Some may be waiting at a batch that could not be read.
-	}
-	return result, err
-}
-
-// SoundBatches answers the leader's Repair, whatever the partition's role.
-func (p *Partition) SoundBatches(query storage.SoundBatchesQuery) ([]byte, error) {
-	return p.log.SoundBatches(query)
 }

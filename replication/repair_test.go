@@ -12,13 +12,16 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// corruptRecord restarts a node with a changed byte in the batch that holds key.
-func (n *node) corruptRecord(key string) {
+// corruptRecord restarts a node with changed bytes in the batches that hold the keys.
+func (n *node) corruptRecord(keys ...string) {
 	segment := filepath.Join(n.log().Dir(), "00000000000000000000.log")
 	n.stop()
 	data, err := os.ReadFile(segment)
 	require.NoError(n.t, err)
-	require.NoError(n.t, os.WriteFile(segment, []byte(strings.Replace(string(data), key, strings.ToUpper(key), 1)), 0o600))
+	for _, key := range keys {
+		data = []byte(strings.Replace(string(data), key, strings.ToUpper(key), 1))
+	}
+	require.NoError(n.t, os.WriteFile(segment, data, 0o600))
 	n.start()
 }
 

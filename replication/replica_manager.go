@@ -46,7 +46,7 @@ type Controller interface {
 	ConfirmDeleted(ctx context.Context, broker int32, brokerEpoch int64, topics []metadata.TopicID) error
 }
 
-// Options configure a ReplicaManager. Every field but SimulationYield is required.
+// Options configure a ReplicaManager. Every field but SoundBatches and SimulationYield is required.
 type Options struct {
 	// Self is this process's registration, which is already in the Image and still fenced.
 	Self       *metadata.Broker
@@ -59,6 +59,8 @@ type Options struct {
 	// defaults of topic configs, and the throttle rates, come from there.
 	DynamicSettings func(*metadata.Image) *config.Settings
 	Logger          *zap.Logger
+	// SoundBatches calls Partition.SoundBatches on another broker. Without it, no log is repaired in place.
+	SoundBatches func(ctx context.Context, broker int32, key metadata.TopicIDPartition, query storage.SoundBatchesQuery) ([]byte, error)
 
 	// SimulationYield is for deterministic simulation, and nil in a real broker.
 	//
@@ -113,6 +115,7 @@ type ReplicaManager struct {
 	transfers    sync.Map
 	shuttingDown atomic.Bool
 
+	repairs            chan struct{} // has a token for each repair that is under way
 	isrCheckWanted     chan struct{} // has a token when the next check should not wait for its timer
 	isrChanges         *controllerQueue[*Leader]
 	lostReplicaReports *controllerQueue[*Partition]
@@ -137,6 +140,7 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 		hasSeveralDirs:      len(options.Logs.DirStatuses()) > 1,
 		assigned:            map[metadata.TopicIDPartition]*Partition{},
 		workers:             map[*storage.LogDir]*logDirWorkers{},
+		repairs:             make(chan struct{}, maxRepairs),
 		isrCheckWanted:      make(chan struct{}, 1),
 		isrChanges:          newControllerQueue[*Leader](),
 		lostReplicaReports:  newControllerQueue[*Partition](),

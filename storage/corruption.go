@@ -31,9 +31,23 @@ func (l *Log) VerifyAt(offset int64) {
 // VerifyFrom checksums every batch from offset to the present log end. It stops early, without an
 // error, once wanted returns false.
 func (l *Log) VerifyFrom(offset int64, wanted func() bool) error {
-	segments, end := l.view().segments, l.LogEndOffset()
-	for _, s := range segments.From(offset) {
-		l.resetVerified(s.BaseOffset())
+	return l.verify(offset, l.LogEndOffset(), wanted)
+}
+
+// VerifyHolds is VerifyFrom for some offsets that another replica is about to drop and copy from this log.
+// It also fails if this log may have lost whole segments there.
+func (l *Log) VerifyHolds(offsets OffsetRange, wanted func() bool) error {
+	if err := l.checkHasSegments(offsets); err != nil {
+		return err
+	}
+	return l.verify(offsets.From, min(offsets.To, l.LogEndOffset()), wanted)
+}
+
+func (l *Log) verify(offset, end int64, wanted func() bool) error {
+	for _, s := range l.view().segments.From(offset) {
+		if s.BaseOffset() < end {
+			l.resetVerified(s.BaseOffset())
+		}
 	}
 	for wanted() {
 		if offset = max(offset, l.LogStartOffset()); offset >= end {

@@ -1,9 +1,7 @@
 package storage
 
 import (
-	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -17,7 +15,7 @@ import (
 // errRepairInterrupted is retriable: the next attempt starts from the log as it then is.
 var errRepairInterrupted = kafkaerr.New(kerr.NotLeaderForPartition, "the log or its leader changed during the repair")
 
-// RepairOptions say how a leader's log may be repaired.
+// RepairOptions say how a log may be repaired.
 type RepairOptions struct {
 	// Replicas calls SoundBatches on each of the partition's other replicas.
 	Replicas []func(SoundBatchesQuery) ([]byte, error)
@@ -60,7 +58,7 @@ type RepairResult struct {
 func (l *Log) Repair(options RepairOptions) (RepairResult, error) {
 	r := &repair{RepairOptions: options, log: l}
 	err := r.survey()
-	if err == nil && (len(r.result.Lost) == 0 || r.AcceptLoss) {
+	if err == nil && (len(r.result.Lost)+len(r.result.InDoubt) == 0 || r.AcceptLoss) {
 		err = r.apply()
 	}
 	if !r.result.Applied && len(r.corrupt) > 0 {
@@ -78,9 +76,20 @@ type repair struct {
 	RepairOptions
 	log *Log
 
-	// view and known describe the log as the survey began.
-	view  view
-	known placeholders.Known
+	// These describe the log as the survey began. query has all but the offsets to ask for.
+	view            view
+	known           placeholders.Known
+	marked          int64
+	mayLackSegments bool
+	query           SoundBatchesQuery
+
+	// keepsMark means that another replica may have batches below the log's first segment.
+	keepsMark bool
+	// restoresProducers means that a restored batch has a producer. The log may never have seen it, or
+	// have seen another in its place, so the producers' state and the transaction indexes are derived again.
+	restoresProducers bool
+	// supersededEnd is the end of the last superseded range, or 0.
+	supersededEnd int64
 
 	planner *placeholders.Planner
 	corrupt []*corruptSegment
@@ -100,7 +109,8 @@ func (r *repair) survey() error {
 	if err != nil {
 		return err
 	}
-	r.planner = placeholders.NewPlanner(r.known)
+	r.mayLackSegments = r.suspectsMissingSegments(infos[0])
+	r.planner, r.query = placeholders.NewPlanner(r.known), r.newQuery()
 	for i, s := range r.view.segments {
 		err := r.surveySegment(s, infos[i])
 		if errors.Is(err, filecache.ErrRetired) && s.BaseOffset() < r.log.view().segments[0].BaseOffset() {
@@ -110,6 +120,9 @@ func (r *repair) survey() error {
 			return err
 		}
 	}
+	if r.mayLackSegments {
+		r.surveyBeforeStart()
+	}
 	if r.result.InDoubt, err = r.planner.Finish(r.view.epochs.End); err != nil {
 		return kafkaerr.New(kerr.PolicyViolation, "a transaction index is lost too, and %v; "+
 			"to keep aborted records hidden, only deleting the records up to there can remove the corruption", err)
@@ -117,10 +130,10 @@ func (r *repair) survey() error {
 	return nil
 }
 
-// snapshot sets view and known, and returns the segments' state at the same moment.
+// snapshot sets view, known and marked, and returns the segments' state at the same moment.
 func (r *repair) snapshot() (infos []segment.Info, err error) {
 	l := r.log
-	r.view = l.view()
+	r.view, r.marked = l.view(), l.local.corruption.offset.Load()
 	l.mu.Lock()
 	r.view.segments, r.view.epochs = l.local.segments.list, l.local.epochSnapshot()
 	infos = r.view.segments.Infos()
@@ -157,18 +170,21 @@ func (r *repair) surveySegment(s *segment.Segment, info segment.Info) error {
 		}
 		restored := func(b batch.Batch) error {
 			r.result.Restored = extend(r.result.Restored, OffsetRange{From: b.BaseOffset(), To: b.LastOffset() + 1})
+			r.restoresProducers = r.restoresProducers || b.ProducerID() >= 0
 			return sound(b)
 		}
-		return r.restore(c, restored, func(lost OffsetRange) error {
+		return r.restore(s, c, restored, func(lost OffsetRange, superseded bool) error {
 			r.planner.Lost(lost, c.NoMarker)
 			found.lost = append(found.lost, lost)
-			if lost.From = max(lost.From, r.view.logStart); lost.From < lost.To {
+			if superseded {
+				r.result.Restored, r.supersededEnd = extend(r.result.Restored, lost), lost.To
+			} else if lost.From = max(lost.From, r.view.logStart); lost.From < lost.To {
 				r.result.Lost = append(r.result.Lost, LostRange{OffsetRange: lost, Cause: c.Cause})
 			}
 			return nil
 		})
 	}
-	return s.Visit(info, 0, r.view.epochs, segment.Visitor{Sound: sound, Corrupt: corrupt})
+	return r.visit(s, info, r.view.epochs, segment.Visitor{Sound: sound, Corrupt: corrupt})
 }
 
 // extend appends next to ranges, or joins it to the last.
@@ -185,75 +201,4 @@ func (r *repair) checkWanted() error {
 		return errRepairInterrupted
 	}
 	return nil
-}
-
-// restore covers the offsets of a corrupt range, in order: with the batches that other replicas have,
-// and with the ranges that none has.
-func (r *repair) restore(c segment.CorruptRange, restored func(batch.Batch) error, lost func(OffsetRange) error) error {
-	for at, end := c.At.Offset, c.End.Offset; at < end; {
-		// Only a segment's first batch may start below its place.
-		run, err := r.earliestRun(OffsetRange{From: at, To: end}, at == c.At.Offset && c.At.Position == 0)
-		next := end
-		if len(run) > 0 {
-			next = run[0].BaseOffset()
-		}
-		if err == nil && next > at {
-			err = lost(OffsetRange{From: at, To: next})
-		}
-		if at = next; err != nil {
-			return err
-		}
-		for _, b := range run {
-			if err := restored(b); err != nil {
-				return err
-			}
-			at = b.LastOffset() + 1
-		}
-	}
-	return nil
-}
-
-// earliestRun returns the consecutive batches that begin lowest within a range, among those of all
-// other replicas. It fails if a replica that gave no answer might have earlier ones.
-func (r *repair) earliestRun(within OffsetRange, mayStraddle bool) (earliest []batch.Batch, unanswered error) {
-	query := SoundBatchesQuery{From: max(within.From, r.view.logStart), To: within.To, CleanedOffset: r.log.CleanedOffset()}
-	if query.From >= query.To {
-		return nil, nil
-	}
-	for _, ask := range r.Replicas {
-		data, err := ask(query)
-		if err = cmp.Or(err, checkCRCs(data)); err != nil {
-			unanswered = cmp.Or(unanswered, err)
-			continue
-		}
-		run := r.firstRun(data, within, mayStraddle)
-		if len(run) > 0 && run[0].BaseOffset() <= query.From {
-			return run, nil
-		}
-		if len(run) > 0 && (earliest == nil || run[0].BaseOffset() < earliest[0].BaseOffset()) {
-			earliest = run
-		}
-	}
-	if err := r.checkWanted(); err != nil || unanswered == nil {
-		return earliest, err
-	}
-	return nil, kafkaerr.New(kerr.PolicyViolation, "offset %d is corrupt on the leader, and a replica that may hold it gave no answer: %v", query.From, unanswered)
-}
-
-// firstRun returns the first consecutive batches of another replica that are this log's own. Only one
-// broker leads in each epoch, so a batch with the same offsets and leader epoch is the same batch.
-func (r *repair) firstRun(data []byte, within OffsetRange, mayStraddle bool) (run []batch.Batch) {
-	for len(data) > 0 {
-		b := batch.Batch(slices.Clip(data[:batch.Batch(data).Size()]))
-		data = data[len(b):]
-		fits := (b.BaseOffset() >= within.From || mayStraddle) && b.LastOffset() >= within.From && b.LastOffset() < within.To
-		same := fits && b.LeaderEpoch() == r.view.epochs.At(b.LastOffset())
-		if len(run) > 0 && (!same || b.BaseOffset() != run[len(run)-1].LastOffset()+1) {
-			break
-		}
-		if same {
-			run = append(run, b)
-		}
-	}
-	return run
 }

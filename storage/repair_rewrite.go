@@ -31,14 +31,16 @@ func (r *repair) apply() error {
 		return errRepairInterrupted // No new round of compaction starts once the corruption is marked.
 	}
 	defer l.local.cleaning.rewriting.Unlock()
+	// Appends wait while the active segment is replayed, so that one is kept short.
+	replays := len(r.known.LostIndexes) > 0 || r.restoresProducers
 	err := l.update(func(local *localLog) error {
-		return local.rollIf(func(active segment.Info) bool { return r.corruptAt(active.BaseOffset) != nil })
+		return local.rollIf(func(active segment.Info) bool { return replays || r.corruptAt(active.BaseOffset) != nil })
 	})
 	if err != nil {
 		return err
 	}
 	w := &repairWriter{repair: r, target: compactionTarget{l, r.view}}
-	if len(r.known.LostIndexes) > 0 {
+	if replays {
 		w.replay = &txnReplay{aborts: map[*segment.Segment][]producers.AbortedTxn{}}
 	}
 	if err = w.rewriteAll(); err == nil {
@@ -52,7 +54,7 @@ func (r *repair) apply() error {
 		}
 		return err
 	}
-	r.result.Applied = len(r.corrupt) > 0
+	r.result.Applied = len(r.corrupt)+len(r.result.Lost) > 0
 	r.logOutcome()
 	return nil
 }
@@ -85,7 +87,7 @@ type repairWriter struct {
 	target       compactionTarget
 	replacements []compaction.Replacement
 	buffer       []byte // batches that are not written yet
-	// replay is nil unless a transaction index is lost.
+	// replay is nil unless the producers' state and the transaction indexes are derived again.
 	replay *txnReplay
 }
 
@@ -119,7 +121,7 @@ func (w *repairWriter) rewrite(s *corruptSegment) error {
 	w.replacements = append(w.replacements, compaction.Replacement{Old: segment.List{s.Segment}, Cleaned: cleaned})
 	keep := func(b batch.Batch) error { return w.add(cleaned, b) }
 	expected := s.lost
-	giveUp := func(lost OffsetRange) error {
+	giveUp := func(lost OffsetRange, _ bool) error {
 		if len(expected) == 0 || expected[0] != lost {
 			return errRepairInterrupted
 		}
@@ -131,8 +133,8 @@ func (w *repairWriter) rewrite(s *corruptSegment) error {
 		}
 		return nil
 	}
-	err = s.Visit(info, 0, w.log.view().epochs, segment.Visitor{Sound: keep, Corrupt: func(c segment.CorruptRange) error {
-		if err := w.restore(c, keep, giveUp); err != nil {
+	err = w.visit(s.Segment, info, w.log.view().epochs, segment.Visitor{Sound: keep, Corrupt: func(c segment.CorruptRange) error {
+		if err := w.restore(s.Segment, c, keep, giveUp); err != nil {
 			return err
 		}
 		return w.saveBytes(s.Segment, c)
@@ -275,21 +277,24 @@ func (w *repairWriter) prepareCheckpoint() error {
 		// The other replica may not have compacted these batches yet.
 		progress.FirstDirtyOffset = min(progress.FirstDirtyOffset, w.result.Restored[0].From)
 	}
+	l.local.cleaning.raiseCleanedOffset(w.supersededEnd - 1) // A superseded range may have held a tombstone.
 	if w.replay == nil {
 		return nil
 	}
 	return w.replay.install(&l.local, l.LogDir().options.nowMs())
 }
 
-// clearsMark reports whether the repair leaves no reason for the corruption mark. A mark outside every
-// corrupt range may stand for whole segments that were lost with the checkpoint. If the partition has
-// other replicas it therefore stays, until the log has been copied from one of them.
+// clearsMark reports whether the repair leaves no reason for the corruption mark, which may have been set
+// or lowered since the survey began.
 func (w *repairWriter) clearsMark() bool {
 	marked := w.log.local.corruption.offset.Load()
 	if len(w.Replicas) == 0 {
 		return marked <= w.view.epochs.End
 	}
-	return slices.ContainsFunc(w.corrupt, func(s *corruptSegment) bool {
+	if w.keepsMark {
+		return false
+	}
+	return marked == w.marked || slices.ContainsFunc(w.corrupt, func(s *corruptSegment) bool {
 		return slices.ContainsFunc(s.ranges, func(c segment.CorruptRange) bool { return c.At.Offset <= marked && marked < c.End.Offset })
 	})
 }

@@ -17,14 +17,16 @@ const soundBatchesBytes = 8 << 20
 // errEnough ends a visit early.
 var errEnough = errors.New("the visit has read enough")
 
-// SoundBatchesQuery asks a replica for batches that are corrupt on its leader. It is sent between
+// SoundBatchesQuery asks a replica for batches that are corrupt on another. It is sent between
 // brokers, hence the CBOR keys.
 type SoundBatchesQuery struct {
 	// The batches' last offsets are at least From, and below To.
 	From int64 `cbor:"1,keyasint"`
 	To   int64 `cbor:"2,keyasint"`
-	// CleanedOffset is the leader's.
-	CleanedOffset int64 `cbor:"3,keyasint"`
+	// CleanedOffset is that of the log that asks. Below its CompactedOffset, that log has removed what a
+	// tombstone deletes, and so can do without the tombstone.
+	CleanedOffset   int64 `cbor:"3,keyasint"`
+	CompactedOffset int64 `cbor:"4,keyasint"`
 }
 
 // SoundBatches returns the first few megabytes of the sound batches that a query asks for, for
@@ -40,8 +42,12 @@ func (l *Log) SoundBatches(q SoundBatchesQuery) (data []byte, err error) {
 			if b.LastOffset() < next {
 				return nil
 			}
-			if l.CleanedOffset() < next {
-				found = append(found, placeholders.Empty(OffsetRange{From: next, To: min(b.BaseOffset(), q.To)}, v.epochs.History)...)
+			gap := OffsetRange{From: next, To: min(b.BaseOffset(), q.To)}
+			if l.CleanedOffset() >= next { // The gap may have held a tombstone.
+				gap.To = min(gap.To, q.CompactedOffset)
+			}
+			if !l.markedFromStart(v) || v.segments.For(next) == v.segments.For(b.BaseOffset()) {
+				found = append(found, placeholders.Empty(gap, v.epochs.History)...)
 			}
 			if next, size = b.LastOffset()+1, size+len(b); next <= q.To {
 				found = append(found, slices.Clone(b))
@@ -82,8 +88,8 @@ func (v view) visit(from int64, visitor segment.Visitor) error {
 	return nil
 }
 
-// dropCleaned prepares batches for a leader that has removed tombstones and markers up to cleaned. It
-// drops the records that are aborted, or superseded up to there, because nothing in the leader's log
+// dropCleaned prepares batches for a log that has removed tombstones and markers up to cleaned. It
+// drops the records that are aborted, or superseded up to there, because nothing in that log
 // might hide them any more. If this log ends too early to tell, it leaves out the transactions.
 func (l *Log) dropCleaned(v view, batches []batch.Batch, cleaned int64) (kept []batch.Batch, err error) {
 	from, decompression := batches[0].BaseOffset(), l.LogDir().options.Decompression
@@ -108,9 +114,9 @@ func (l *Log) dropCleaned(v view, batches []batch.Batch, cleaned int64) (kept []
 		case b.Transactional() && v.epochs.End <= cleaned:
 			continue
 		}
-		aborted := isAborted(b)
+		aborted, compacts := isAborted(b), l.config.Load().Compact
 		filtered, err := decompression.Filter(b, 0, func(r batch.Record) bool {
-			return !aborted && (r.Key == nil || latest[string(r.Key)] <= r.Offset)
+			return !aborted && (!compacts || r.Key == nil || latest[string(r.Key)] <= r.Offset)
 		})
 		switch {
 		case err != nil:

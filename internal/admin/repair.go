@@ -14,7 +14,8 @@ type CorruptReplica struct {
 	Partition int32  `json:"partition"`
 	// Offset is the first one that cannot be trusted.
 	Offset int64 `json:"offset"`
-	// Unrepairable means that no replica in sync can replace it, so that it waits for the operator.
+	// Unrepairable means that no replica in sync can replace it. Unless another replica has the
+	// batches, it waits for the operator.
 	Unrepairable bool `json:"unrepairable,omitempty"`
 }
 
@@ -33,7 +34,7 @@ func (s Status) corruptionProblems() (problems []Problem) {
 	for _, c := range s.Corrupt {
 		problem := Problem{
 			fmt.Sprintf("partition %d of topic %q is corrupt at offset %d on broker %d", c.Partition, c.Topic, c.Offset, s.AnsweredBy),
-			"it is repaired by itself once the partition has a leader that is sound from there on; check the broker's disk",
+			"it is repaired by itself once the partition has a leader, if the other replicas have the batches; check the broker's disk",
 		}
 		if c.Unrepairable {
 			problem.What += ", and no replica in sync can repair it, so consumers and followers stop there"

@@ -29,7 +29,7 @@ const (
 	LevelLogDirs int32 = 3
 	// LevelJournal gives each log directory a journal, which may hold the only durable copy of a record.
 	LevelJournal int32 = 3
-	// LevelRepair lets a leader ask other replicas for batches, and give up those that are sound nowhere.
+	// LevelRepair lets a replica ask the others for batches, and a leader give up those that are sound nowhere.
 	LevelRepair int32 = 3
 	// LevelAdminResults gives each admin request an ID and records its result, so that a repeated
 	// request takes effect only once.

@@ -23,12 +23,14 @@ func storedTopic(t *testing.T, settings map[string]string) *topic {
 }
 
 // flipBit changes a bit in the middle of the broker's first segment, in place.
-func (tp *topic) flipBit(b *harness.Broker) {
+func (tp *topic) flipBit(b *harness.Broker) { tp.flipBitAt(b, 500_000) }
+
+func (tp *topic) flipBitAt(b *harness.Broker, position int64) {
 	tp.t.Helper()
 	segment, err := os.OpenFile(filepath.Join(b.PartitionDir(tp.name, 0), "00000000000000000000.log"), os.O_RDWR, 0)
 	require.NoError(tp.t, err)
 	defer segment.Close()
-	const position = 500_000
+
 	var data [1]byte
 	_, err = segment.ReadAt(data[:], position)
 	require.NoError(tp.t, err)
@@ -54,6 +56,19 @@ func TestScrubbingRepairsAFollowersFlippedBit(t *testing.T) {
 	require.NoError(t, follower.Stop())
 	events.flipBit(follower)
 	require.NoError(t, follower.Start(t.Context()))
+	events.requireRepaired()
+}
+
+func TestReplicasThatAreAllCorruptRepairEachOther(t *testing.T) {
+	t.Parallel()
+	events := storedTopic(t, nil)
+	require.NoError(t, events.cluster.Stop())
+	// Each is corrupt before a place where another is, so none can be copied from any other.
+	for i, b := range events.cluster.Brokers() {
+		events.flipBitAt(b, int64(100_000+i*300_000))
+		events.flipBitAt(b, int64(100_000+(i+1)%3*300_000))
+	}
+	require.NoError(t, events.cluster.Start(t.Context()))
 	events.requireRepaired()
 }
 

@@ -18,5 +18,5 @@ func TestALeaderWhoseFileFailsUnderSendfileIsRepaired(t *testing.T) {
 	require.NoError(t, os.Truncate(segments[len(segments)-1], 200_000))
 	events.requireRepaired()
 	require.Contains(t, leader.Log(), "could not read a log")
-	require.Contains(t, leader.Log(), "repairing a corrupt log from its leader")
+	require.Contains(t, leader.Log(), "restored corrupt batches from another replica")
 }

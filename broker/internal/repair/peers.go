@@ -15,7 +15,7 @@ import (
 // callTimeout is how long a replica may take to answer. It may have to search a whole segment.
 const callTimeout = 2 * time.Minute
 
-// PeerRequest asks a replica for batches that are corrupt on its leader.
+// PeerRequest asks a replica for batches that are corrupt on another.
 type PeerRequest struct {
 	Key   metadata.TopicIDPartition `cbor:"1,keyasint"`
 	Query storage.SoundBatchesQuery `cbor:"2,keyasint"`
@@ -33,7 +33,7 @@ type PeerReply struct {
 // Call sends a request to another broker's HandlePeerRequest.
 type Call func(ctx context.Context, node metadata.NodeID, request PeerRequest, reply *PeerReply) error
 
-// HandlePeerRequest answers the leader of a partition, whatever this replica's role and state.
+// HandlePeerRequest answers another replica, whatever this one's role and state.
 func (s *Service) HandlePeerRequest(request PeerRequest) PeerReply {
 	p := s.options.Replicas.Partition(request.Key)
 	if p == nil {
@@ -43,20 +43,26 @@ func (s *Service) HandlePeerRequest(request PeerRequest) PeerReply {
 	return PeerReply{Searched: err == nil, Batches: batches, Error: kafkaerr.Of(err)}
 }
 
-// ask sends a request to one of a partition's replicas.
-func (s *Service) ask(id int32, request PeerRequest) ([]byte, error) {
-	image := s.options.Image()
-	partition := image.Partition(request.Key)
+// Peers asks the other brokers' replicas.
+type Peers struct {
+	Image func() *metadata.Image
+	Call  Call
+}
+
+// SoundBatches sends a query to one of a partition's replicas.
+func (p Peers) SoundBatches(ctx context.Context, id int32, key metadata.TopicIDPartition, query storage.SoundBatchesQuery) ([]byte, error) {
+	image := p.Image()
+	partition := image.Partition(key)
 	if partition == nil {
 		return nil, kerr.UnknownTopicOrPartition
 	}
 	if err := checkPresent(image, partition, id); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var reply PeerReply
-	switch err := s.options.Call(ctx, image.Broker(id).Node, request, &reply); {
+	switch err := p.Call(ctx, image.Broker(id).Node, PeerRequest{key, query}, &reply); {
 	case err != nil:
 		return nil, fmt.Errorf("broker %d cannot be reached (%w); try again once it is running", id, err)
 	case reply.Error != nil:

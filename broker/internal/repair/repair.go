@@ -1,12 +1,12 @@
 // Package repair runs `ikada topic repair` on a partition's leader. The leader's log does the work.
-// This package gives it the other replicas, which it asks over the cluster port, and keeps a repair
-// going for longer than one request may last.
+// This package keeps a repair going for longer than one request may last. It also carries the requests
+// of any replica's repair to the other replicas, over the cluster port.
 package repair
 
 import (
 	"context"
 	"fmt"
-	"slices"
+
 	"sync"
 	"time"
 
@@ -25,7 +25,6 @@ type Options struct {
 	Self     int32
 	Image    func() *metadata.Image
 	Replicas *replication.ReplicaManager
-	Call     Call
 }
 
 // Service runs a broker's repairs, at most one for each partition. It is safe for concurrent use.
@@ -148,13 +147,10 @@ func (s *Service) findOrStart(leader *replication.Leader, partition *metadata.Pa
 	}
 	r := &run{id: time.Now().UnixMicro(), acceptLoss: request.AcceptLoss, done: make(chan struct{})}
 	s.runs[partition.Key] = r
-	options := storage.RepairOptions{AcceptLoss: request.AcceptLoss, Wanted: func() bool { return s.ctx.Err() == nil }}
-	for _, id := range slices.DeleteFunc(slices.Clone(partition.Replicas), func(id int32) bool { return id == s.options.Self }) {
-		options.Replicas = append(options.Replicas, func(q storage.SoundBatchesQuery) ([]byte, error) { return s.ask(id, PeerRequest{partition.Key, q}) })
-	}
+
 	s.routines.Go(func() {
 		defer close(r.done)
-		r.result, r.err = leader.Repair(options)
+		r.result, r.err = leader.Repair(s.ctx, request.AcceptLoss)
 	})
 	return r, nil
 }

@@ -1,29 +1,18 @@
 package fetchserver
 
 import (
-	"errors"
-	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"go.uber.org/zap"
-
-	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication/internal/ready"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 )
-
-// verifyRetryDelay is the pause before the log is verified again after an I/O error.
-const verifyRetryDelay = time.Second
 
 // Follower is one partition in a Session, for one leader epoch.
 type Follower struct {
 	ready.Mark
 	session *Session
 	leader  Leader
-	// verifiedFrom is the offset from which the leader's log has passed its checksums, or nil.
-	verifiedFrom atomic.Pointer[int64]
 
 	// The rest is guarded by session.mu.
 
@@ -39,6 +28,8 @@ type Follower struct {
 	// unverifiable means that the follower's records are older than the leader's epoch history, so
 	// nobody can tell whether they diverge.
 	unverifiable bool
+	// verification is the check that must pass before the follower drops any of its log, or nil.
+	verification *verification
 	// inSync is whether the follower was in the maximal ISR at its last fetch.
 	inSync bool
 
@@ -66,14 +57,16 @@ func (f *Follower) detach() {
 // otherwise passes the durable offset to the leader as an acknowledgement.
 func (f *Follower) update(request stream.FetchPartition, now time.Time) {
 	log := f.leader.Log()
+	if request.FetchOffset != f.request.FetchOffset || (request.Flags^f.request.Flags)&stream.NeedsRepair != 0 {
+		f.endVerification()
+	}
 	f.request = request
 	if request.Flags&stream.BadChecksum != 0 {
 		log.VerifyAt(request.FetchOffset)
 	}
 	if request.Flags&stream.NeedsRepair != 0 {
-		if f.answered = !f.leader.IsAttached(f); !f.answered {
-			from := request.FetchOffset
-			f.session.server.options.Routines.Go(func() { f.verifyFrom(from) })
+		if f.answered = !f.leader.IsAttached(f); !f.answered && f.mayDrop() {
+			f.MarkReady()
 		}
 		return
 	}
@@ -134,36 +127,4 @@ func (f *Follower) logStartOffset() int64 {
 		return min(start, f.request.LogStartOffset)
 	}
 	return start
-}
-
-// verifyFrom checks the leader's log before a corrupt follower drops its own from the same offset,
-// because the follower's may hold the only intact copy of a batch. It may read the whole log, so it
-// has a goroutine of its own.
-func (f *Follower) verifyFrom(offset int64) {
-	server, log := f.session.server, f.leader.Log()
-	id := log.ID()
-	server.options.Yield("verify", metadata.TopicIDPartition{Topic: id.TopicID, Partition: id.Partition})
-	wanted := func() bool { return f.leader.IsAttached(f) }
-	layout, err := log.LayoutVersion(), log.VerifyFrom(offset, wanted)
-	// An I/O error says nothing about what the log holds.
-	for errors.Is(err, kerr.KafkaStorageError) && wanted() {
-		notify.Sleep(server.ctx, verifyRetryDelay, nil)
-		err = log.VerifyFrom(offset, wanted)
-	}
-	if err != nil {
-		server.options.Logger.Error("a follower's corrupt log stays as it is, because this one cannot replace all of it",
-			zap.String("topic", id.Topic), zap.Int32("partition", id.Partition),
-			zap.Int32("follower", f.Member().Broker), zap.Int64("from", offset), zap.Error(err))
-	}
-	// A repair or retention may remove this log's corruption within the same epoch.
-	for err != nil && wanted() && notify.Sleep(server.ctx, verifyRetryDelay, nil) {
-		if current := log.LayoutVersion(); current != layout || !errors.Is(err, kerr.CorruptMessage) {
-			layout, err = current, log.VerifyFrom(offset, wanted)
-		}
-	}
-	if err == nil && wanted() {
-		f.verifiedFrom.Store(&offset)
-		f.MarkReady()
-		f.session.Wake()
-	}
 }

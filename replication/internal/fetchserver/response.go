@@ -208,8 +208,10 @@ func (b *responseBuilder) add(f *Follower, maxBytes int, evenIfEmpty bool) {
 	switch {
 	case read.header.Kind == stream.Reset:
 		read.records.Release()
-		read.records = storage.Slice{}
-		b.encode(&read, log.ProducerSnapshot(read.header.LogStartOffset))
+		if read.records = (storage.Slice{}); f.mayDrop() {
+			f.endVerification()
+			b.encode(&read, log.ProducerSnapshot(read.header.LogStartOffset))
+		}
 	case err == nil && read.records.Len() > b.session.pace.roundBytes && b.session.version != stream.V1:
 		b.split(&read)
 	case err == nil:
@@ -223,11 +225,12 @@ func (b *responseBuilder) add(f *Follower, maxBytes int, evenIfEmpty bool) {
 	}
 }
 
-// addVerified answers a request for repair, once verifyFrom has finished.
+// addVerified answers a request for repair, once the verification has passed.
 func (b *responseBuilder) addVerified(f *Follower) {
-	if from := f.verifiedFrom.Load(); from == nil || *from > f.request.FetchOffset {
+	if !f.mayDrop() {
 		return
 	}
+	f.endVerification()
 	header := stream.PartitionResponse{
 		Key: f.request.Key, LeaderEpoch: f.leader.Epoch(), EpochStartOffset: f.leader.EpochStartOffset(),
 		Kind: stream.Verified, EndOffset: f.request.FetchOffset,

@@ -75,7 +75,7 @@ const (
 	// BadChecksum means that the batches last sent from FetchOffset failed their checksum, so the
 	// leader should check its own copy.
 	BadChecksum Flags = 4
-	// NeedsRepair means that the follower's log is corrupt from FetchOffset on. It will drop that
+	// NeedsRepair means that the follower cannot use its log from FetchOffset on. It will drop that
 	// part once the leader has answered Verified.
 	NeedsRepair Flags = 8
 

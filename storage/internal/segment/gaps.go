@@ -120,3 +120,40 @@ func (c *Scanner) moved(b batch.Batch) bool {
 	c.offsets, _ = s.newOffsetChecker()
 	return c.offsets != nil && !c.offsets.agrees(c.at, b)
 }
+
+// Run describes consecutive batches that another replica has for a corrupt range.
+type Run struct {
+	FirstLast int64 // the last offset of the first batch
+	From, To  int64
+	Bytes     int64
+}
+
+// Add extends the run by a batch, or starts it again there if the batch follows a gap.
+func (r *Run) Add(b batch.Batch) {
+	if b.BaseOffset() != r.To {
+		*r = Run{FirstLast: b.LastOffset(), From: b.BaseOffset()}
+	}
+	r.To, r.Bytes = b.LastOffset()+1, r.Bytes+int64(len(b))
+}
+
+// HadGap reports whether the segment is known to have had no batch from the end of run up to the offset
+// to, within a corrupt range. That is so if the run's bytes reach exactly to the next batch that it did
+// have. An empty run is at the start of the range.
+func (s *Segment) HadGap(c CorruptRange, run Run, to int64) bool {
+	firstFrom := func(offset int64) (boundary, bool) {
+		b, err := s.search(&s.indexer.offsets, func(e entry) bool { return s.base+e.offset() < offset })
+		return b, err == nil && b.hasNext && s.Info().GapsIndexed
+	}
+	if !s.Info().GapsIndexed {
+		return false
+	}
+	start := c.At.Position
+	if run.From > c.At.Offset {
+		b, found := firstFrom(run.FirstLast)
+		if start = b.next.position(); !found || s.base+b.next.offset() != run.FirstLast {
+			return false
+		}
+	}
+	b, found := firstFrom(run.To)
+	return found && s.base+b.next.offset() >= to && b.next.position() == start+run.Bytes
+}

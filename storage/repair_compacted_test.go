@@ -1,0 +1,145 @@
+package storage
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// removeTombstones compacts until the tombstones that the log has are gone.
+func (f *fixture) removeTombstones() {
+	f.rollAndCompact()
+	f.clock.Add(2 * f.config.DeleteRetentionMs)
+	f.rollAndCompact()
+}
+
+// corruptBatch flips a bit in the last byte of the batch at an offset.
+func (f *fixture) corruptBatch(offset int64) {
+	s := f.view().segments.For(offset)
+	at, _, err := s.FindTruncationPoint(offset+1, f.view().epochs)
+	require.NoError(f.t, err)
+	f.restart(func() { f.flip(s.File().Path(), int(at.Position)-1) })
+}
+
+func (f *fixture) requireRepairsItself(others ...*fixture) {
+	result, err := f.Repair(repairOptions(false, others...))
+	require.NoError(f.t, err)
+	require.Empty(f.t, result.Lost)
+	require.True(f.t, result.Applied)
+	f.restart()
+	f.requireIntact(f.batches())
+}
+
+func TestCompactedLogsWithoutTombstonesRepairEachOther(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(60) {
+		random, first := rand.New(rand.NewPCG(seed, 0)), newFixture(t, compacted(1000), withJournal)
+		for range 60 {
+			first.put(fmt.Sprint(random.IntN(20)), []string{"", "v", "w"}[random.IntN(3)])
+		}
+		second := newFixture(t, first.config, withJournal)
+		require.NoError(t, second.AppendReplicated(slices.Concat(first.batches()...)))
+		first.removeTombstones()
+		second.removeTombstones()
+		require.Positive(t, second.CleanedOffset())
+		want := first.records()
+		victims := random.Perm(len(want))
+		if seed%2 == 0 { // Neither replica can read its way across the gap between two neighbours.
+			victims = random.Perm(2)
+			at := random.IntN(len(want) - 1)
+			victims[0], victims[1] = at+victims[0], at+victims[1]
+		}
+		first.corruptBatch(want[victims[0]].offset)
+		second.corruptBatch(want[victims[1]].offset)
+		first.requireRepairsItself(second)
+		second.requireRepairsItself(first)
+		require.Equal(t, want, first.records(), "seed %d", seed)
+		require.Equal(t, want, second.records(), "seed %d", seed)
+	}
+}
+
+func TestABatchBetweenGapsThatIsSoundNowhereIsNotTakenForAGap(t *testing.T) {
+	t.Parallel()
+	for _, victim := range offsetsWithGaps {
+		f, other := newFixture(t, compacted(0), withJournal), newFixture(t, compacted(0), withJournal)
+		for _, each := range []*fixture{f, other} {
+			each.replicateAt(offsetsWithGaps...)
+			each.corruptBatch(victim)
+		}
+		lost := f.giveUp(other)
+		require.Len(t, lost, 1)
+		require.True(t, lost[0].From <= victim && victim < lost[0].To, "%d is not in %v", victim, lost)
+	}
+}
+
+func TestACorruptTombstoneIsNotReplacedByTheGapThatAnotherReplicaHasThere(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, compacted(0))
+	f.put("deleted", "v")
+	f.put("deleted", "")
+	f.put("other", "v")
+	other := f.replicaWith(f.batches())
+	other.removeTombstones()
+	f.corruptBatch(1)
+	result, err := f.Repair(repairOptions(false, other))
+	require.NoError(t, err)
+	require.False(t, result.Applied, "the key would come back")
+}
+
+func TestAMissingSegmentIsRestoredWithEveryRecordOfARepeatedKey(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plain(300))
+	for i := range 12 {
+		f.put("key", fmt.Sprint(i))
+	}
+	original, bases := f.batches(), f.bases()
+	other := f.replicaWith(original)
+	f.restart(func() {
+		f.remove(f.path(stateFile))
+		f.remove(f.file(bases[1], segment.LogSuffix))
+	})
+	require.Error(t, f.VerifyHolds(span(0, bases[1]+1), func() bool { return true }))
+	require.NoError(t, f.VerifyHolds(span(bases[2], 12), func() bool { return true }))
+
+	// A replica that may have lost segments cannot vouch that nothing was there.
+	data, err := f.SoundBatches(SoundBatchesQuery{From: bases[1], To: bases[2], CleanedOffset: none, CompactedOffset: 12})
+	require.NoError(t, err)
+	require.Empty(t, data)
+
+	f.requireRepairsItself(other)
+	require.Equal(t, original, f.batches())
+}
+
+func TestARestoredBatchThatRecoveryCouldNotReadCountsForItsProducer(t *testing.T) {
+	t.Parallel()
+	config := plain(0)
+	config.FlushMessages = 1
+	f := newFixture(t, config, withJournal)
+	f.fill(1)
+	require.NoError(t, f.Flush())
+	opening := f.keyed("aborted", string(make([]byte, 2000))) // It is too large for the journal.
+	opening.SetTransaction(7, 0, 0)
+	f.add(opening)
+	f.fill(1)
+	f.add(batch.Marker{ProducerID: 7, Timestamp: f.clock.Load()}.Batch())
+	require.NoError(t, f.Flush())
+	original := f.batches()
+	f.options.FS = f.memory().Kill()
+	f.flip(f.file(0, segment.LogSuffix), filledSize+500)
+	f.openOn(f.options.FS)
+	f.requireCorruptFrom(1)
+
+	f.requireRepairsItself(f.replicaWith(original))
+	require.Equal(t, slices.Concat(original...), slices.Concat(f.batches()...))
+	f.AdvanceHighWatermark(4)
+	slice, aborted, err := f.ReadCommitted(0, 4, 1<<20, true)
+	slice.Release()
+	require.NoError(t, err)
+	require.Equal(t, []AbortedTxn{{7, 1}}, aborted)
+}

@@ -1,0 +1,112 @@
+package storage
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/storage/internal/segment"
+)
+
+// This file finds what takes the place of a corrupt range, by asking the other replicas.
+
+// newQuery tells the other replicas how far this log is compacted. The cleaned offset of a log that has
+// lost its checkpoint is only an upper bound.
+func (r *repair) newQuery() SoundBatchesQuery {
+	query := SoundBatchesQuery{CleanedOffset: r.log.CleanedOffset(), CompactedOffset: r.view.progress.FirstDirtyOffset}
+	if !r.mayLackSegments {
+		query.CompactedOffset = max(query.CompactedOffset, query.CleanedOffset+1)
+	} else if !r.log.config.Load().Compact {
+		query.CleanedOffset = none
+	}
+	return query
+}
+
+// restore covers the offsets of a corrupt range, in order: with the batches that other replicas have,
+// and with the ranges that none has. Such a range is superseded if compaction has emptied it on another
+// replica and has passed it here. No record is lost there, but a marker that this log still needs may be.
+//
+// It leaves out the offsets at which s is known to have had no batch. Nobody else may be able to tell, if
+// the batch that follows them is corrupt on the other replicas.
+func (r *repair) restore(s *segment.Segment, c segment.CorruptRange, restored func(batch.Batch) error, lost func(_ OffsetRange, superseded bool) error) error {
+	last := segment.Run{From: c.At.Offset, To: c.At.Offset}
+	for at, end := c.At.Offset, c.End.Offset; at < end; {
+		// Only a segment's first batch may start below its place.
+		run, err := r.earliestRun(OffsetRange{From: at, To: end}, at == c.At.Offset && c.At.Position == 0)
+		next := end
+		if len(run) > 0 {
+			next = run[0].BaseOffset()
+		}
+		if err == nil && next > at && (r.mayLackSegments || !s.HadGap(c, last, next)) {
+			err = lost(OffsetRange{From: at, To: next}, false)
+		}
+		if at = next; err != nil {
+			return err
+		}
+		for _, b := range run {
+			fillsGap := b.Count() == 0 && b.ProducerID() < 0
+			if !fillsGap {
+				last.Add(b)
+			}
+			if fillsGap && at < r.query.CompactedOffset {
+				err = lost(OffsetRange{From: max(at, c.At.Offset), To: b.LastOffset() + 1}, true)
+			} else {
+				err = restored(b)
+			}
+			if err != nil {
+				return err
+			}
+			at = b.LastOffset() + 1
+		}
+	}
+	return nil
+}
+
+// earliestRun returns the consecutive batches that begin lowest within a range, among those of all
+// other replicas. It fails if a replica that gave no answer might have earlier ones.
+func (r *repair) earliestRun(within OffsetRange, mayStraddle bool) (earliest []batch.Batch, unanswered error) {
+	query := r.query
+	query.From, query.To = max(within.From, r.view.logStart), within.To
+	if query.From >= query.To {
+		return nil, nil
+	}
+	for _, ask := range r.Replicas {
+		data, err := ask(query)
+		if err = cmp.Or(err, checkCRCs(data)); err != nil {
+			unanswered = cmp.Or(unanswered, err)
+			continue
+		}
+		run := r.firstRun(data, within, mayStraddle)
+		if len(run) > 0 && run[0].BaseOffset() <= query.From {
+			return run, nil
+		}
+		if len(run) > 0 && (earliest == nil || run[0].BaseOffset() < earliest[0].BaseOffset()) {
+			earliest = run
+		}
+	}
+	if err := r.checkWanted(); err != nil || unanswered == nil {
+		return earliest, err
+	}
+	return nil, kafkaerr.New(kerr.PolicyViolation, "offset %d is corrupt, and a replica that may hold it gave no answer: %v", query.From, unanswered)
+}
+
+// firstRun returns the first consecutive batches of another replica that are this log's own. Only one
+// broker leads in each epoch, so a batch with the same offsets and leader epoch is the same batch.
+func (r *repair) firstRun(data []byte, within OffsetRange, mayStraddle bool) (run []batch.Batch) {
+	for len(data) > 0 {
+		b := batch.Batch(slices.Clip(data[:batch.Batch(data).Size()]))
+		data = data[len(b):]
+		fits := (b.BaseOffset() >= within.From || mayStraddle) && b.LastOffset() >= within.From && b.LastOffset() < within.To
+		same := fits && b.LeaderEpoch() == r.view.epochs.At(b.LastOffset())
+		if len(run) > 0 && (!same || b.BaseOffset() != run[len(run)-1].LastOffset()+1) {
+			break
+		}
+		if same {
+			run = append(run, b)
+		}
+	}
+	return run
+}
