@@ -59,6 +59,8 @@ func runAndCheck(p plan) error {
 	notes, err := run(ctx, p, dir, h)
 	if err = errors.Join(err, h.Close()); ctx.Err() == nil {
 		err = errors.Join(err, check(path))
+	} else {
+		err = errors.Join(err, fmt.Errorf("interrupted before the check, which -check %s makes", path))
 	}
 	for _, note := range notes {
 		fmt.Println("NOTE:", note)
