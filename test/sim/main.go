@@ -31,7 +31,7 @@ type options struct {
 func main() {
 	var o options
 	flag.Uint64Var(&o.firstSeed, "sim.seed", 1, "the first seed")
-	flag.Uint64Var(&o.seeds, "sim.seeds", 1, "how many seeds to run")
+	flag.Uint64Var(&o.seeds, "sim.seeds", 100, "how many seeds to run")
 	flag.DurationVar(&o.limit, "sim.for", 0, "start no further seed after this long")
 	flag.StringVar(&o.scenarios, "sim.scenario", "", "play the scripted scenarios that match this `regexp`, in place of random faults")
 	flag.StringVar(&o.faults, "sim.faults", "", "draw only the random faults whose names match this `regexp`")

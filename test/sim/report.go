@@ -27,7 +27,7 @@ func (r outcome) print(o options) {
 	} else if r.faults != "" {
 		scenario = " -sim.faults '" + r.faults + "'"
 	}
-	fmt.Printf("FAILED %s: %s\n    files: %s\n    repeat: make simulate ARGS=\"-sim.seed %d%s\"\n", r.job, r.Violation, r.dir, r.seed, scenario)
+	fmt.Printf("FAILED %s: %s\n    files: %s\n    repeat: make simulate ARGS=\"-sim.seed %d -sim.seeds 1%s\"\n", r.job, r.Violation, r.dir, r.seed, scenario)
 }
 
 // totals sums up the runs of a hunt.

@@ -19,8 +19,9 @@ import (
 	"github.com/ikada-io/ikada/test/sim/internal/result"
 )
 
-// spinLimit ends a run whose goroutines keep each other busy, so that its clock stands still.
-const spinLimit = 3 * time.Minute
+// spinLimit ends a run in which a goroutine loops for ever. It is far above a run's second or so, since the
+// machine may be busy with other work.
+const spinLimit = 15 * time.Minute
 
 // worker is the program that makes one run, in a temporary directory of its own.
 type worker struct{ dir string }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 )
 
 // node is a file or, if it has entries, a directory. It remembers what was last synced and each
@@ -17,6 +18,8 @@ type node struct {
 
 	entries, syncedEntries links
 	relinks                []links
+
+	serial uint64 // for copier
 }
 
 // edit writes data at a position, or sets the size to it.
@@ -136,11 +139,21 @@ func (m *FS) Rewind(dir string, earlier *FS) {
 }
 
 // copier copies a tree of nodes. A node that is reachable in several ways is copied only once.
-type copier map[*node]*node
+// Its keys are not pointers, because the simulation limits the size of such maps.
+type copier map[uint64]*node
+
+// lastSerial numbers the nodes as they are first copied.
+var lastSerial atomic.Uint64
 
 func (c copier) node(n *node) *node {
-	if n == nil || c[n] != nil {
-		return c[n]
+	if n == nil {
+		return nil
+	}
+	if n.serial == 0 {
+		n.serial = lastSerial.Add(1)
+	}
+	if c[n.serial] != nil {
+		return c[n.serial]
 	}
 	twin := &node{
 		data: n.data.clone(), syncedData: n.syncedData.clone(), edits: slices.Clone(n.edits), reserved: n.reserved,
@@ -149,7 +162,7 @@ func (c copier) node(n *node) *node {
 	for _, change := range n.relinks {
 		twin.relinks = append(twin.relinks, c.links(change))
 	}
-	c[n] = twin
+	c[n.serial] = twin
 	return twin
 }
 
