@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
@@ -160,18 +161,10 @@ func replayProducers(s *segment.Segment, from int64, state *producers.StateManag
 		return err
 	}
 	defer scan.Close()
-	for scan.More() {
-		header, err := scan.VerifiedHeader()
-		if err == nil && header.Control() {
-			header, err = scan.Batch()
-		}
-		if err != nil {
-			return err
-		}
-		if txn, aborted := state.Update(header, now); aborted {
+	return scan.Each(func(b batch.Batch) error {
+		if txn, aborted := state.Update(b, now); aborted {
 			onAbort(txn)
 		}
-		scan.Skip(header)
-	}
-	return nil
+		return nil
+	})
 }

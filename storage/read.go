@@ -1,12 +1,14 @@
 package storage
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/storage/internal/epochs"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
@@ -19,6 +21,9 @@ type Slice struct {
 	file   *filecache.Handle
 	offset int64 // the offset that the read asked for
 	extent segment.Extent
+	// segment and history say what offsets and leader epochs the batches can have.
+	segment *segment.Segment
+	history *epochs.History
 }
 
 // newSlice pins the segment's file, unless the extent is empty.
@@ -27,7 +32,7 @@ func newSlice(l *Log, s *segment.Segment, offset int64, extent segment.Extent) S
 		return Slice{offset: offset}
 	}
 	s.File().Pin()
-	return Slice{l, s.File(), offset, extent}
+	return Slice{l, s.File(), offset, extent, s, l.local.epochs.current.Load()}
 }
 
 // Len returns the size in bytes.
@@ -37,11 +42,23 @@ func (s Slice) Len() int { return int(s.extent.To - s.extent.From) }
 // was asked for.
 func (s Slice) Next() int64 { return max(s.offset, s.extent.NextOffset) }
 
-// ReadInto copies the batches to the first Len bytes of dst.
-func (s Slice) ReadInto(dst []byte) error { return s.ReadPart(dst[:s.Len()], 0) }
+// ReadInto copies the batches to the first Len bytes of dst, and checksums them. It is for a caller that acts
+// on the records itself, since the file may have changed since the log verified it.
+func (s Slice) ReadInto(dst []byte) error {
+	if err := s.ReadPart(dst[:s.Len()], 0); err != nil {
+		return err
+	}
+	if err := checkCRCs(dst[:s.Len()]); err != nil {
+		return s.failRead(errors.New("a batch fails its CRC check"))
+	}
+	return nil
+}
 
 // ReadPart fills dst with the slice's bytes from the given position on. If that fails, the log is
 // checked for corruption there, and its directory fails if the file cannot even be opened.
+//
+// A read of the whole slice also checks the headers. The receiver can verify the checksums, but those
+// cover neither the offsets nor the leader epochs.
 func (s Slice) ReadPart(dst []byte, from int) error {
 	if s.file == nil {
 		return nil
@@ -51,11 +68,18 @@ func (s Slice) ReadPart(dst []byte, from int) error {
 		_, err = f.ReadAt(dst, s.extent.From+int64(from))
 		s.file.Release()
 	}
+	if err == nil && len(dst) == s.Len() {
+		err = s.segment.CheckHeaders(dst, s.extent.NextOffset, *s.history)
+	}
 	if err != nil {
-		s.onReadError(err)
-		return kafkaerr.New(kerr.KafkaStorageError, "reading %s: %v", s.file.Path(), err)
+		return s.failRead(err)
 	}
 	return nil
+}
+
+func (s Slice) failRead(err error) error {
+	s.onReadError(err)
+	return kafkaerr.New(kerr.KafkaStorageError, "reading %s: %v", s.file.Path(), err)
 }
 
 // Descriptor returns the file descriptor and the position of the batches, for sendfile. They are

@@ -114,14 +114,12 @@ func (t timeLookup) walk(s *segment.Segment, from, limit int64, floor *int64, vi
 	}
 	defer scan.Close()
 	for more := true; more && scan.More(); {
-		b, err := scan.VerifiedHeader()
+		b, err := scan.Batch()
 		if err != nil || b.BaseOffset() >= limit {
 			return err
 		}
 		if b.MaxTimestamp() >= *floor {
-			if b, err = scan.Batch(); err != nil {
-				return err
-			}
+
 			err = t.decompression.Walk(b, func(r batch.Record) bool {
 				if r.Offset >= from && r.Offset < limit && r.Timestamp >= *floor {
 					more = visit(TimestampAndOffset{r.Offset, r.Timestamp, b.LeaderEpoch()})

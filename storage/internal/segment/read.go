@@ -72,9 +72,9 @@ func (c *Scanner) verifiedUntil() int64 {
 	return c.segment.verified.reach(c.at.Position)
 }
 
-// VerifiedHeader returns at least the header of the next batch, which it checksums unless this process
+// verifiedHeader returns at least the header of the next batch, which it checksums unless this process
 // has done so before.
-func (c *Scanner) VerifiedHeader() (batch.Batch, error) {
+func (c *Scanner) verifiedHeader() (batch.Batch, error) {
 	if c.verifiedUntil() > c.at.Position {
 		return c.Header()
 	}
@@ -108,7 +108,7 @@ func (c *Scanner) next(recheck bool) (batch.Batch, error) {
 	if recheck {
 		return c.Batch()
 	}
-	return c.VerifiedHeader()
+	return c.verifiedHeader()
 }
 
 // jump uses the offset index to move forward, past the last indexed batch that ends below offset and
@@ -172,7 +172,7 @@ func (c *Scanner) take(q Query) error {
 		c.readAhead(&largeBuffers)
 	}
 	for wasEmpty := false; c.More(); {
-		b, err := c.VerifiedHeader()
+		b, err := c.verifiedHeader()
 		if err != nil {
 			return err
 		}
