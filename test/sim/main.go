@@ -22,7 +22,7 @@ import (
 type options struct {
 	firstSeed, seeds, repeatEvery uint64
 	scenarios, faults, mutations  string
-	dir                           string
+	dir, profile                  string
 	limit                         time.Duration
 	workers, failures             int
 	logs, counts                  bool
@@ -41,6 +41,7 @@ func main() {
 	flag.IntVar(&o.workers, "sim.workers", runtime.GOMAXPROCS(0), "how many runs go on at once")
 	flag.BoolVar(&o.logs, "sim.logs", false, "print the whole history of each run")
 	flag.BoolVar(&o.counts, "sim.counts", false, "print how many runs reached each fault and each message of the brokers")
+	flag.StringVar(&o.profile, "sim.coverprofile", "", "write how often each block of the broker ran to this `file`, for go tool cover")
 	flag.StringVar(&o.dir, "sim.dir", "bin/sim", "where failed runs leave their files")
 	flag.Parse()
 	if err := run(o); err != nil {
@@ -61,7 +62,7 @@ func run(o options) error {
 	if o.mutations != "" {
 		return catchMutations(ctx, o)
 	}
-	w, err := buildWorker(ctx)
+	w, err := buildWorker(ctx, o.profile != "")
 	if err != nil {
 		return err
 	}
@@ -71,6 +72,11 @@ func run(o options) error {
 		return err
 	}
 	totals.print(o)
+	if o.profile != "" {
+		if err := w.writeProfile(ctx, o.profile); err != nil {
+			return err
+		}
+	}
 	if totals.failed > 0 {
 		return fmt.Errorf("%d of %d runs failed", totals.failed, totals.runs)
 	}

@@ -72,7 +72,7 @@ func catchMutations(ctx context.Context, o options) error {
 
 // catch prints the first seed that fails with the mutation.
 func (m mutation) catch(ctx context.Context, o options) (bool, error) {
-	w, err := buildWorker(ctx, m.edit)
+	w, err := buildWorker(ctx, false, m.edit)
 	if err != nil {
 		return false, err
 	}

@@ -23,6 +23,8 @@ import (
 // machine may be busy with other work.
 const spinLimit = 15 * time.Minute
 
+const workerPackage = "./test/sim/internal/worker"
+
 // worker is the program that makes one run, in a temporary directory of its own.
 type worker struct{ dir string }
 
@@ -30,7 +32,7 @@ func (w worker) path() string { return filepath.Join(w.dir, "worker") }
 func (w worker) remove()      { _ = os.RemoveAll(w.dir) }
 
 // buildWorker builds the worker with the deterministic runtime, and with any edits to the broker.
-func buildWorker(ctx context.Context, edits ...overlay.Edit) (w worker, err error) {
+func buildWorker(ctx context.Context, cover bool, edits ...overlay.Edit) (w worker, err error) {
 	output, err := exec.CommandContext(ctx, "go", "env", "GOROOT", "GOMOD").Output()
 	if err != nil {
 		return w, fmt.Errorf("go env: %w", err)
@@ -48,8 +50,11 @@ func buildWorker(ctx context.Context, edits ...overlay.Edit) (w worker, err erro
 	}
 	index, err := sources.Write(w.dir)
 	if err == nil {
-		build := exec.CommandContext(ctx, "go", "build", "-tags", "sim", "-trimpath", "-buildvcs=false", "-ldflags", "-w", "-overlay", index,
-			"-o", w.path(), "./test/sim/internal/worker")
+		arguments := []string{"build", "-tags", "sim", "-trimpath", "-buildvcs=false", "-ldflags", "-w", "-overlay", index, "-o", w.path()}
+		if cover {
+			arguments = append(arguments, "-covermode=count", "-coverpkg=./broker/...,./metadata/...,./raftfsm/...,./replication/...,./storage/...,"+workerPackage)
+		}
+		build := exec.CommandContext(ctx, "go", append(arguments, workerPackage)...)
 		build.Dir, build.Stdout, build.Stderr = filepath.Dir(gomod), os.Stdout, os.Stderr
 		err = build.Run()
 	}
@@ -58,6 +63,14 @@ func buildWorker(ctx context.Context, edits ...overlay.Edit) (w worker, err erro
 		return w, fmt.Errorf("building the worker: %w", err)
 	}
 	return w, nil
+}
+
+// writeProfile sums up the coverage of all runs so far.
+func (w worker) writeProfile(ctx context.Context, path string) error {
+	if output, err := exec.CommandContext(ctx, "go", "tool", "covdata", "textfmt", "-i", w.dir, "-o", path).CombinedOutput(); err != nil {
+		return fmt.Errorf("go tool covdata: %w: %s", err, output)
+	}
+	return nil
 }
 
 // scenarios returns the names of the scripted scenarios that match a regular expression.
@@ -99,7 +112,7 @@ func (w worker) run(ctx context.Context, j job, dir string) (outcome, error) {
 	limited, cancel := context.WithTimeout(ctx, spinLimit)
 	defer cancel()
 	command := exec.CommandContext(limited, w.path(), "-seed", fmt.Sprint(j.seed), "-scenario", j.scenario, "-faults", j.faults, "-dir", o.dir)
-	command.Env = []string{"GOMAXPROCS=1", "GOGC=off", "TZ=UTC", "GODEBUG=asyncpreemptoff=1"}
+	command.Env = []string{"GOMAXPROCS=1", "GOGC=off", "TZ=UTC", "GODEBUG=asyncpreemptoff=1", "GOCOVERDIR=" + w.dir}
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGQUIT) } // Go then prints the stacks.
 	output, err := command.CombinedOutput()
 	if command.ProcessState == nil || ctx.Err() != nil {
@@ -107,6 +120,7 @@ func (w worker) run(ctx context.Context, j job, dir string) (outcome, error) {
 	}
 	o.cpu = command.ProcessState.UserTime() + command.ProcessState.SystemTime()
 	history, line, ended := bytes.Cut(output, []byte("\n"+result.Prefix))
+	line, _, _ = bytes.Cut(line, []byte("\n"))
 	o.history = history
 	switch {
 	case command.ProcessState.ExitCode() == 1:
