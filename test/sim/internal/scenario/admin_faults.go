@@ -12,13 +12,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/ikada-io/ikada/internal/admin"
-	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/sim/internal/world"
 )
-
-const mostMachines = 6
 
 // adminFaults are the operator's ordinary work.
 var adminFaults = []fault{
@@ -32,13 +28,6 @@ var adminFaults = []fault{
 	{"change-min-isr", (*nemesis).changeMinISR},
 	{"create-and-delete-topic", (*nemesis).createAndDeleteTopic},
 	{"move-between-disks", (*nemesis).moveBetweenDisks},
-	{"grow", func(n *nemesis) {
-		if len(n.Machines) < mostMachines {
-			n.strike("%s", n.AddMachine())
-		}
-	}},
-	{"decommission", (*nemesis).decommission},
-	{"remove-dead-broker", (*nemesis).removeDeadBroker},
 }
 
 // try makes a request that the other faults may well defeat.
@@ -120,50 +109,4 @@ func (n *nemesis) move(m *world.Machine, name history.Partition, d *world.Disk) 
 		replies.Each(func(reply kadm.AlterReplicaLogDirsResponse) { err = errors.Join(err, reply.Err) })
 		return err
 	})
-}
-
-// mayRemove reports whether a machine can leave with three brokers left, one of them a seed of the others.
-func (n *nemesis) mayRemove(m *world.Machine) bool {
-	return !m.Leaving && len(n.staying()) > 3 && len(n.Machines)-len(n.staying()) < 2
-}
-
-func (n *nemesis) decommission() {
-	m := n.victim()
-	if !n.mayRemove(m) {
-		return
-	}
-	m.Leaving = true
-	n.try("decommission "+m.String(), func(ctx context.Context) error {
-		return n.Operator.Ikada.Decommission(ctx, admin.DecommissionRequest{Broker: m.ID})
-	})
-}
-
-// removeDeadBroker loses a machine for good.
-func (n *nemesis) removeDeadBroker() {
-	m, done := n.harm()
-	defer done()
-	if !n.mayRemove(m) {
-		return
-	}
-	n.strike("%s", m)
-	m.CutPower(0)
-	m.Leaving, m.Retired = true, true
-	n.awhile()
-	n.Operator.Insist("remove "+m.String(), func(ctx context.Context) error {
-		if image := n.Image(); image.Version() > 0 && image.Broker(m.ID) == nil && n.Flaw() == "" {
-			return nil
-		}
-		return n.Operator.Ikada.Remove(ctx, admin.RemoveBrokerRequest{Broker: m.ID})
-	})
-}
-
-func (n *nemesis) raiseLevel() {
-	n.strike("to %d", version.MaxLevel)
-	err := n.Operator.Try("raise the level", func(ctx context.Context) error {
-		_, err := n.Operator.Ikada.Finalize(ctx, version.MaxLevel)
-		return err
-	})
-	if n.awhile(); err == nil && n.Flaw() == "" {
-		n.synced = true
-	}
 }

@@ -15,7 +15,6 @@ var damageFaults = []fault{
 	{"flip-segment", flipping("", "*.log")},
 	{"flip-index", flipping("", "*index")},
 	{"flip-journal", flipping("__journal", "*")},
-	{"flip-raft", flipping("__cluster_metadata", "*")},
 	{"flip-any-file", flipping("", "*")},
 	{"delete-file", whileDown((*nemesis).deleteFile)},
 	{"replace-disk", whileDown(func(n *nemesis, m *world.Machine) {
@@ -29,8 +28,6 @@ var damageFaults = []fault{
 			d.Format()
 		}
 	})},
-	{"old-copy", (*nemesis).restoreOldCopy},
-	{"clone", (*nemesis).clone},
 }
 
 // whileDown returns a fault that harms the disks of a broker that has been killed or stopped.
@@ -41,7 +38,7 @@ func whileDown(damage func(*nemesis, *world.Machine)) func(*nemesis) {
 		restart := n.down(m)
 		damage(n, m)
 		n.awhile()
-		m.ExcuseUntilWhole()
+		m.ExcuseUntilWhole(world.Damaged)
 		restart()
 	}
 }
@@ -77,31 +74,4 @@ func (n *nemesis) deleteFile(m *world.Machine) {
 	}
 	n.strike("%s on %s", path, m)
 	d.Delete(path)
-}
-
-func (n *nemesis) restoreOldCopy() {
-	m, done := n.harm()
-	defer done()
-	old := m.Copy()
-	n.Note("the disks of %s are copied", m)
-	n.awhile()
-	whileDown(func(n *nemesis, m *world.Machine) {
-		n.strike("%s", m)
-		m.Restore(old)
-	})(n)
-}
-
-// clone starts a copy of a running broker, and later throws it away. If the copy could not reach the original,
-// it has taken its place meanwhile.
-func (n *nemesis) clone() {
-	m, done := n.harm()
-	defer done()
-	n.strike("%s", m)
-	end := m.Excuse()
-	clone := m.Clone()
-	n.awhile()
-	n.Note("the %s is thrown away", clone)
-	clone.Kill()
-	m.ExcuseUntilWhole()
-	end()
 }

@@ -22,7 +22,7 @@ type fault struct {
 	inject func(*nemesis)
 }
 
-var catalogue = slices.Concat(processFaults, networkFaults, diskFaults, logFaults, damageFaults, adminFaults)
+var catalogue = slices.Concat(processFaults, networkFaults, diskFaults, logFaults, damageFaults, identityFaults, adminFaults, membershipFaults)
 
 // nemesis injects random faults, within the limits of what the cluster promises to survive.
 type nemesis struct {

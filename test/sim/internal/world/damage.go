@@ -82,6 +82,7 @@ func (m *Machine) Copy() (disks Copy) {
 
 // Restore puts a copy in place of the disks' contents. The broker must be down.
 func (m *Machine) Restore(disks Copy) {
+	m.ExcuseUntilWhole(Restored)
 	for i, d := range m.Disks {
 		d.FS, d.serial = disks[i].FS.Kill(), disks[i].serial
 		d.FS.SetCapacity(memfs.Unlimited)
@@ -92,24 +93,11 @@ func (m *Machine) Restore(disks Copy) {
 // Clone starts a copy of the machine at another address.
 func (m *Machine) Clone() *Machine {
 	m.w.processes++
-	clone := &Machine{w: m.w, ID: m.ID, Address: address(2, int(m.w.processes)), IsClone: true, Leaving: true, mayExit: 1}
+	clone := &Machine{w: m.w, ID: m.ID, Address: address(2, int(m.w.processes)), IsClone: true, Leaving: true, excuses: []Harm{Cloned, m.Harms()}}
 	for _, d := range m.Disks {
 		clone.Disks = append(clone.Disks, newDisk(clone, d.Point))
 	}
 	clone.Restore(m.Copy())
 	clone.boot()
 	return clone
-}
-
-// followAdvice does what the manual tells an operator to do when a broker has exited with this error.
-func (m *Machine) followAdvice(err error) {
-	switch text := err.Error(); {
-	case m.IsClone:
-		m.Retired = true
-	case strings.Contains(text, "is an older copy") || strings.Contains(text, "another has replaced it"):
-		m.w.Note("the operator moves the metadata store of %s away", m)
-		for _, d := range m.Disks {
-			d.Delete(d.Dir() + metadataStore)
-		}
-	}
 }

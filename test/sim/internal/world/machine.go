@@ -37,9 +37,9 @@ type Machine struct {
 
 	// keptDown counts the faults that keep the broker from starting.
 	keptDown int
-	// mayExit counts the faults that give the broker a reason to exit with an error.
-	mayExit int
-	// damaged is such a reason that lasts until the cluster is found whole.
+	// excuses has the harms that are going on, and past those since the cluster was last found whole, if damaged is set.
+	excuses []Harm
+	past    Harm
 	damaged bool
 }
 
@@ -138,7 +138,7 @@ func (m *Machine) boot() {
 	}
 	w := m.w
 	w.processes++
-	p := &Process{Machine: m, id: w.processes, excused: m.mayExit > 0}
+	p := &Process{Machine: m, id: w.processes}
 	m.Process = p
 	w.Note("%s starts as process %d", m, p.id)
 	p.sockets = w.Network.Start(m.Address)
@@ -175,8 +175,7 @@ func (p *Process) exited(err error) {
 		w.Require(p.Leaving, "a broker exits for no reason", "%s", p.Machine)
 		p.Retired = true
 	case err != nil:
-		w.Require(p.excused || p.damaged || p.disksExplain(err), "a broker fails for no reason", "%s: %v", p.Machine, err)
-		p.followAdvice(err)
+		w.Require(p.followAdvice(err) || p.disksExplain(err), "a broker fails for no reason", "%s: %v", p.Machine, err)
 	}
 	time.Sleep(200*time.Millisecond + w.UpTo(time.Second))
 	p.boot()
@@ -245,6 +244,13 @@ func (m *Machine) Stop() (restart func()) {
 	return restart
 }
 
+// Move gives the machine another address, from the next start of its broker until moveBack is called.
+func (m *Machine) Move() (moveBack func()) {
+	m.w.processes++
+	m.Address = address(3, int(m.w.processes))
+	return func() { m.Address = address(0, int(m.ID)) }
+}
+
 // Pause holds up a percentage of the broker's goroutines as they wake. With 100 it acts like SIGSTOP.
 func (p *Process) Pause(percent uint32) (resume func()) {
 	p.pauses++
@@ -254,16 +260,4 @@ func (p *Process) Pause(percent uint32) (resume func()) {
 			sched.Hold(p.id, 0)
 		}
 	}
-}
-
-// ExcuseUntilWhole lets the broker exit with an error until the cluster is next found whole.
-func (m *Machine) ExcuseUntilWhole() { m.damaged = true }
-
-// Excuse lets the running broker, and each one that starts before end is called, exit with an error.
-func (m *Machine) Excuse() (end func()) {
-	m.mayExit++
-	if m.Process != nil {
-		m.Process.excused = true
-	}
-	return func() { m.mayExit-- }
 }
