@@ -250,7 +250,7 @@ func (r *ReservedLog) claim() (loaded bool, err error) {
 	}
 	for _, name := range c.own {
 		if size, err := files.fs().Size(files.path(name)); filepath.Ext(name) == segment.LogSuffix && (size > 0 || err != nil) {
-			return false, nil
+			return false, err
 		}
 	}
 	return false, files.fs().Remove(files.dir)

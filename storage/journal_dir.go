@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -168,8 +169,10 @@ func (j *dirJournal) restoreLog(key uint64, payload []byte) error {
 	}
 	position := &journalPosition{JournalID: j.recovery.ID(), Key: key, DirName: filepath.Base(files.dir)}
 	j.restored[logAt{files.dir, created.TopicID}] = restoredLog{position, created.FlushesAll}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil // Loading the log reports the error.
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
+		return nil // The search for logs meets the same error.
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	if err := d.files.Mkdir(files.dir); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
@@ -186,8 +189,10 @@ func restoreFiles(files logFiles, created createdLog) error {
 	if err != nil {
 		return err
 	}
-	data, _ := vfs.ReadFile(files.fs(), files.path(partitionMetadataFile)) // It may be missing or torn.
-	topicID, identified := parsePartitionMetadata(data)
+	topicID, identified, err := files.readPartitionMetadata()
+	if err != nil {
+		return err
+	}
 	if identified && topicID != created.TopicID || !identified && c.others > 0 ||
 		slices.Contains(c.own, stateFile+deletedSuffix) || slices.Contains(c.own, stateFile+straySuffix) {
 		return nil

@@ -86,11 +86,10 @@ func (r *loader) load() error {
 // readCheckpoint returns nil if the checkpoint is lost. A log that never had one gets that of an
 // empty log. It also determines the topic ID, and repairs partition.metadata from the checkpoint.
 func (r *loader) readCheckpoint() (*checkpointState, error) {
-	data, err := vfs.ReadFile(r.files.fs(), r.files.path(partitionMetadataFile))
-	if err != nil && !isMissingOrCorrupt(err) {
+	topicID, identified, err := r.files.readPartitionMetadata()
+	if err != nil {
 		return nil, err
 	}
-	topicID, identified := parsePartitionMetadata(data)
 
 	switch saved, err := r.files.readCheckpoint(); {
 	case err == nil:
@@ -104,7 +103,10 @@ func (r *loader) readCheckpoint() (*checkpointState, error) {
 	}
 	r.log.id.TopicID, r.unidentified = topicID, !identified
 	// A new log has an empty log.state, but a clean shutdown leaves none empty.
-	if size, err := r.files.fs().Size(r.files.path(stateFile)); err != nil || size > 0 || r.cleanShutdown || !identified {
+	switch size, err := r.files.fs().Size(r.files.path(stateFile)); {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return nil, err
+	case err != nil || size > 0 || r.cleanShutdown || !identified:
 		return nil, nil
 	}
 	r.log.flushes.neverSynced = true

@@ -90,6 +90,16 @@ func (f logFiles) readCheckpoint() (*checkpointState, error) {
 	return &s, nil
 }
 
+// readPartitionMetadata returns an error only if the file may hold a topic ID, but cannot be read.
+func (f logFiles) readPartitionMetadata() (topicID [16]byte, identified bool, err error) {
+	data, err := vfs.ReadFile(f.fs(), f.path(partitionMetadataFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return topicID, false, err
+	}
+	topicID, identified = parsePartitionMetadata(data)
+	return topicID, identified, nil
+}
+
 func (f logFiles) writeCheckpoint(s *checkpointState) error {
 	return vfs.ReplaceFile(f.fs(), f.path(stateFile), frame.Seal(s))
 }

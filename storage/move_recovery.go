@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -40,11 +39,11 @@ func (found *interruptedMoves) addSource(d *LogDir, dir subdirectory) error {
 }
 
 // readDirID returns the ID of the log in a directory, given the name that it has or stands for. The topic
-// ID is zero if it cannot be read.
+// ID is zero if it is lost. A failure to read it fails d.
 func readDirID(d *LogDir, path, name string) ID {
 	id, _ := parseDirName(name)
-	data, _ := vfs.ReadFile(d.files, filepath.Join(path, partitionMetadataFile))
-	id.TopicID, _ = parsePartitionMetadata(data)
+	topicID, _, err := logFiles{path, d.shared}.readPartitionMetadata()
+	id.TopicID, _ = topicID, d.fail(err) // The directory reports it.
 	return id
 }
 
@@ -121,10 +120,13 @@ func (m *LogManager) completeMove(source movedSource, future *futureLog, id ID) 
 }
 
 // outlived reports whether f is the complete copy of a log that l has since replaced. It may then hold
-// records that exist nowhere else.
+// records that exist nowhere else. A failure to find that out fails the directory of f.
 func (f *futureLog) outlived(l *Log) bool {
 	saved, err := f.files().readCheckpoint()
 	if err != nil {
+		if !isMissingOrCorrupt(err) {
+			_ = f.logDir.fail(err) // The directory reports it.
+		}
 		return false
 	}
 	present := l.view().segments
@@ -137,7 +139,10 @@ func (f *futureLog) outlived(l *Log) bool {
 
 // resumeMove deals with a future log that has no moved marker. l is its log, or nil if none was found.
 func (m *LogManager) resumeMove(future *futureLog, l *Log) {
-	if l != nil && future.outlived(l) {
+	switch outlived := l != nil && future.outlived(l); {
+	case future.logDir.Failure() != nil:
+		return
+	case outlived:
 		m.options.Logger.Warn("the directory that a log was moving from is gone; the copy is kept with the suffix -stray", zap.String("dir", future.dir))
 		future.rename(straySuffix)
 		return

@@ -10,8 +10,6 @@ import (
 	"syscall"
 
 	"go.uber.org/zap"
-
-	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 // A log that Open cannot load costs only its own replica. Its directory is left as it is. Creating the
@@ -117,9 +115,8 @@ func (f logFiles) readTopicID() (topicID [16]byte, identified bool, err error) {
 	if stateErr == nil {
 		return saved.TopicID, true, nil
 	}
-	data, metadataErr := vfs.ReadFile(f.fs(), f.path(partitionMetadataFile))
-	if topicID, identified = parsePartitionMetadata(data); identified {
-		return topicID, true, nil
+	if topicID, identified, err = f.readPartitionMetadata(); identified || isMissingOrCorrupt(stateErr) {
+		return topicID, identified, err
 	}
-	return topicID, false, errors.Join(slices.DeleteFunc([]error{stateErr, metadataErr}, isMissingOrCorrupt)...)
+	return topicID, false, errors.Join(stateErr, err)
 }
