@@ -48,6 +48,15 @@ func TestABareMountPointIsMissingAndIsLeftEmpty(t *testing.T) {
 	m.finds("ab", "/a (store) /b")
 }
 
+func TestADirectoryThatADiskHidesIsMissingForThatReason(t *testing.T) {
+	m := newMachine(t)
+	m.unmount("/b")
+	m.start("ab")
+	m.empty("/b")
+	m.mount("b", "/b")
+	require.Equal(t, "a file system has been mounted over it at /b", reasonOf(m.finds("ab", "/a (store) /b (missing)")))
+}
+
 func TestFilesUnderABareMountPointAreNotTakenForItsDisk(t *testing.T) {
 	m := started(t)
 	m.unmount("/b")

@@ -3,6 +3,8 @@ package logdirs
 import (
 	"fmt"
 	"slices"
+
+	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 // match finds each member of the list among the configured directories, and decides which of the other
@@ -169,6 +171,8 @@ func (l *Layout) whyAbsent(m *member) string {
 		return "log.dirs no longer names it"
 	case d.unusable != nil:
 		return d.unusable.Error()
+	case m.MountPoint != "" && d.mount.Point != m.MountPoint && vfs.IsWithin(d.mount.Point, m.MountPoint):
+		return "a file system has been mounted over it at " + d.mount.Point
 	case m.MountPoint != "" && !m.isMountedAs(d.mount):
 		return "its file system is not mounted at " + m.MountPoint
 	}

@@ -115,18 +115,13 @@ func (n *nemesis) fillDisks() {
 // unmountDisks takes disks away from running brokers, or between two of their runs.
 func (n *nemesis) unmountDisks() {
 	n.onDisks(n.victims(), func(m *world.Machine, d *world.Disk) func() {
-		// A broker that finds none of its directories is a new one, which the fault wipe covers.
-		if len(m.Disks) == 1 || slices.ContainsFunc(m.Disks, func(d *world.Disk) bool { return d.Unmounted }) {
+		if n.Chance(0.5) {
+			defer n.down(m)()
+		}
+		if d.Unmounted {
 			return nil
 		}
 		n.strike("%s", d)
-		if n.Chance(0.5) {
-			return d.Unmount()
-		}
-		defer n.down(m)()
-		if slices.ContainsFunc(m.Disks, func(d *world.Disk) bool { return d.Unmounted }) {
-			return nil
-		}
 		return d.Unmount()
 	})
 }

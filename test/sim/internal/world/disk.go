@@ -199,7 +199,9 @@ func (d *Disk) files(dir, pattern string) (paths []string) {
 	entries, _ := d.FS.List(dir) // A missing directory holds nothing.
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name)
-		if entry.IsDir {
+		if strings.HasSuffix(entry.Name, "-stray") {
+			continue // It is the operator's.
+		} else if entry.IsDir {
 			paths = append(paths, d.files(path, pattern)...)
 		} else if matches, _ := filepath.Match(pattern, entry.Name); matches {
 			if size, _ := d.FS.Size(path); size > 0 {

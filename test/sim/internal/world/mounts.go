@@ -29,13 +29,17 @@ type mount struct {
 func (p *Process) mount() vfs.FS {
 	view := mounts{FS: memfs.New(memfs.Unlimited)}
 	must(vfs.ReplaceFile(view.FS, secretFile, []byte(strings.Repeat("secret", 10))))
+	var fstab []byte
 	for _, d := range p.Disks {
+		fstab = fmt.Appendf(fstab, "/dev%s %[1]s ext4 nofail\n", d.Point)
 		must(vfs.EnsureDir(view.FS, d.Point))
 		hook := func(op memfs.Op, path string) error { return p.beforeOperation(d, op, path) }
 		d.FS.SetHook(hook)
 		d.met = trouble{missing: d.Unmounted, noRoom: d.exhausted}
 		view.mounted = append(view.mounted, mount{d, d.FS, hook})
 	}
+	must(vfs.EnsureDir(view.FS, "/etc"))
+	must(vfs.WriteFile(view.FS, "/etc/fstab", fstab))
 	return view
 }
 
