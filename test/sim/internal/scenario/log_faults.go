@@ -40,18 +40,19 @@ func drawStorage(w *world.World) storage.Tuning {
 	return tuning
 }
 
-// damageLogFile damages a file of a log or of a journal, and reports whether there was one.
-func (n *nemesis) damageLogFile(m *world.Machine, damage func(*world.Disk, string) (position int)) bool {
+// damageLogFile damages a file of a log or of a journal, and returns its disk, or nil if there is no such file.
+func (n *nemesis) damageLogFile(m *world.Machine, damage func(*world.Disk, string) (position int)) *world.Disk {
 	d := world.OneOf(n.World, m.LogDisks()...)
 	paths := slices.DeleteFunc(d.Files(world.OneOf(n.World, "*.log", "*.log", "*.log", "*index", "*.journal", "*")), func(path string) bool {
 		name := strings.TrimPrefix(path, d.Dir()+"/")
 		return !strings.Contains(name, "/") || strings.HasPrefix(name, "__cluster_metadata")
 	})
-	if len(paths) > 0 {
-		path := world.OneOf(n.World, paths...)
-		n.strike("byte %d of %s on %s", damage(d, path), path, m)
+	if len(paths) == 0 {
+		return nil
 	}
-	return len(paths) > 0
+	path := world.OneOf(n.World, paths...)
+	n.strike("byte %d of %s on %s", damage(d, path), path, m)
+	return d
 }
 
 // cutShort often cuts a segment exactly between two batches, which no checksum shows.
@@ -74,8 +75,9 @@ func (n *nemesis) cutShort(d *world.Disk, path string) (size int) {
 func (n *nemesis) whileRunning(damage func(*world.Disk, string) int) {
 	m, done := n.harm()
 	defer done()
-	if n.damageLogFile(m, damage) {
-		n.ExpectBadChecksums()
+	if d := n.damageLogFile(m, damage); d != nil {
+		d.NoteDamageInUse()
+		go n.restartIfNeeded(m)
 		<-n.over
 		time.Sleep(scrubPause + 2*time.Second)
 	}

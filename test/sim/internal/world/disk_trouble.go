@@ -17,11 +17,11 @@ import (
 // when the broker stops, and when it needs a restart.
 
 // trouble is what has been wrong with a disk since its broker last started.
-type trouble struct{ failed, noRoom, missing, heldUp bool }
+type trouble struct{ failed, noRoom, missing, heldUp, damaged bool }
 
 // explains reports whether a broker's message names a cause that has been there.
 func (t trouble) explains(message string) bool {
-	return t.missing || t.heldUp && strings.Contains(message, "hangs") ||
+	return t.missing || t.heldUp && strings.Contains(message, "hangs") || t.damaged && strings.Contains(message, "a write did not reach the disk") ||
 		t.failed && strings.Contains(message, syscall.EIO.Error()) || t.noRoom && strings.Contains(message, syscall.ENOSPC.Error())
 }
 
@@ -80,6 +80,6 @@ func (d *Disk) Cut(path string, size int) {
 	must(vfs.With(d.FS, path, vfs.Existing, func(file vfs.File) error { return errors.Join(file.Truncate(int64(size)), file.Sync()) }))
 }
 
-// ExpectBadChecksums follows damage to a batch that its broker may have verified already. Such a batch can
-// reach a consumer, which finds that the checksum is wrong and asks again.
-func (w *World) ExpectBadChecksums() { w.badChecksums = true }
+// NoteDamageInUse follows damage under a running broker. A batch that it has verified already can reach a consumer,
+// which finds that the checksum is wrong and asks again. One that it has not synced yet looks like a lost write.
+func (d *Disk) NoteDamageInUse() { d.machine.w.badChecksums, d.met.damaged = true, true }

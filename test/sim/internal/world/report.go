@@ -35,7 +35,7 @@ type report struct {
 	counts  map[string]int
 	checker *checker.Checker
 	events  []history.Event
-	// badChecksums is described at World.ExpectBadChecksums.
+	// badChecksums is described at Disk.NoteDamageInUse.
 	badChecksums bool
 }
 
