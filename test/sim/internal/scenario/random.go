@@ -41,8 +41,10 @@ type shared struct {
 	harming int
 	// synced means that the cluster has been at a level at which it syncs by default for long enough to hold
 	// nothing unsynced.
-	synced  bool
-	running sync.WaitGroup
+	synced bool
+	// hasUnsyncedTopic is not read from the metadata, of which nobody knows while all brokers are down.
+	hasUnsyncedTopic bool
+	running          sync.WaitGroup
 }
 
 // playRandomFaults draws a cluster, a load and a few kinds of fault. If every run used all kinds, none would be
@@ -57,6 +59,7 @@ func playRandomFaults(w *world.World, faults []fault) {
 	w.StartClients()
 	w.AwaitClients()
 	w.AwaitWhole()
+	n.hasUnsyncedTopic = w.Image().TopicNamed("unsynced") != nil
 
 	w.Random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	faults = faults[:min(len(faults), 2+w.Random.IntN(len(catalogue)/3))]
@@ -183,7 +186,7 @@ func (n *nemesis) harm() (m *world.Machine, done func()) {
 
 // mayLoseUnsynced picks machines that may lose what they have not synced, until done is called.
 func (n *nemesis) mayLoseUnsynced() (machines []*world.Machine, done func()) {
-	if n.synced && n.Image().TopicNamed("unsynced") == nil {
+	if n.synced && !n.hasUnsyncedTopic {
 		return n.victims(), func() {}
 	}
 	m, done := n.harm()
