@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 )
@@ -28,7 +30,7 @@ type zapSink struct {
 // operator must act on.
 func (s *zapSink) Accept(_ string, level hclog.Level, message string, pairs ...any) {
 	lowered := zapcore.DebugLevel
-	if level >= hclog.Error && !aboutPeer(message, pairs) {
+	if level >= hclog.Error && !aboutPeer(message, pairs) && !aboutSnapshots(pairs) {
 		lowered = zapcore.WarnLevel
 	}
 	line := s.logger.Check(lowered, message)
@@ -45,6 +47,11 @@ func (s *zapSink) Accept(_ string, level hclog.Level, message string, pairs ...a
 func aboutPeer(message string, pairs []any) bool {
 	hungUp := message == "failed to decode incoming command" || message == "failed to flush response"
 	return hungUp || len(pairs) > 0 && (pairs[0] == "peer" || pairs[0] == "target")
+}
+
+// aboutSnapshots reports whether a line only says that a follower needs a snapshot, or that none is due.
+func aboutSnapshots(pairs []any) bool {
+	return slices.Contains(pairs, any(raft.ErrLogNotFound)) || slices.Contains(pairs, any(raft.ErrNothingNewToSnapshot))
 }
 
 func render(value any) string {

@@ -132,6 +132,11 @@ func (d *Detector) refuse(other peer.Identity, theirs ProcessInfo, found *confli
 		}
 		return err
 	}
+	// A process at its node's own address has most likely ended, and its handshake was slow to arrive. If it
+	// is a copy after all, it says so itself when it exits.
+	if other.Address == d.Local.AddressBook.Address(other.Node) {
+		return errCopy
+	}
 	d.copyWarnings.Do(func() {
 		d.Logger.Warn("refused a process that runs on a copy of a broker's data directory",
 			zap.String("address", other.Address), zap.String("node", string(other.Node)))

@@ -80,7 +80,7 @@ func (l *Local) openOrRenewStore() error {
 		return nil // This is a new node, and nothing was lost.
 	case err != nil:
 		return fmt.Errorf("%w, and nothing says which cluster this broker is of (%w); "+
-			"remove both, and start it with its broker.id and --join", loss, err)
+			"move %s and any file named enrolment out of its data directories, and start it with its broker.id and --join", loss, err, settings.MetadataDir)
 	case settings.ClusterID != "" && settings.ClusterID != former.Identity.Cluster:
 		return l.wrongClusterID(former.Identity.Cluster)
 	case len(former.Addresses)+len(settings.Seeds) == 0:
