@@ -130,6 +130,9 @@ func (s *server) join(ctx context.Context) error {
 	if s.services, err = s.startServices(ctx, self); err != nil {
 		return err
 	}
+	if s.onRegistered != nil {
+		s.onRegistered(s.services)
+	}
 	s.enableJournal(s.services)
 	if err := s.followMetadata(s.services); err != nil {
 		return err

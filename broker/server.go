@@ -70,6 +70,8 @@ type server struct {
 
 	// services is set by join, and used only by the goroutine that starts and stops the server.
 	services *services
+	// onRegistered, which only a simulation sets, is given the services before they apply any metadata.
+	onRegistered func(*services)
 	// joined is the same value, published once the first metadata has been applied. Calls from other
 	// brokers and from storage can arrive before that, and find nil.
 	joined atomic.Pointer[services]

@@ -33,18 +33,26 @@ type Checker struct {
 	groups    []string                               // the index is the group's bit in write.readBy
 	commits   map[slot]*register
 	resumes   map[slot]int64 // the final offsets
+
+	brokers
 }
 
 // log is what is known of one partition.
 type log struct {
 	at    map[int64]*write // every offset that was acknowledged or read
 	final []placed
-	spans []span
-	ends  map[bool]map[int32]int64 // by isolation and leader epoch
+	// lastRun is the end of final that has no gap. Retention may overtake the final read, which then jumps ahead.
+	lastRun []placed
+	spans   []span
+	ends    map[bool]map[int32]int64 // by isolation and leader epoch
 	// committed is an offset below which all are known to be committed.
 	committed int64
-	// recovered has the clients that have worked normally since the latest outage.
+	// recovered has the clients that have worked normally since the latest outage or allowed loss.
 	recovered map[string]bool
+	// If lossy is set, the last loss that was allowed began at lostFrom, in lostInEpoch. losing is as in revoke.
+	lossy, losing bool
+	lostFrom      int64
+	lostInEpoch   int32
 	// first is the replica to which the others are compared.
 	first *history.Event
 }
@@ -70,6 +78,7 @@ func New() *Checker {
 		positions:    map[string]map[history.Partition]int64{},
 		commits:      map[slot]*register{},
 		resumes:      map[slot]int64{},
+		brokers:      newBrokers(),
 	}
 }
 
@@ -119,6 +128,16 @@ func (c *Checker) Add(e history.Event) {
 		c.resumes[slot{e.Group, e.Partition}] = e.Offset
 	case history.Replica:
 		c.replica(e)
+	case history.Observed:
+		c.observe(e.Observation)
+	case history.PowerCut, history.DataLoss:
+		c.harm(e.Broker, e.Kind == history.PowerCut)
+	case history.UncleanElection:
+		c.allowUncleanElection(e.Partition)
+	case history.View:
+		c.view(e)
+	case history.Viewed:
+		c.checkViewed()
 	default:
 		c.report.add(Incomplete, "an event has the unknown kind %q", e.Kind)
 	}

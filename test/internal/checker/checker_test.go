@@ -184,6 +184,7 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 		"compacted on one leader": {join(keyed("a", 0, false), keyed("b", 1, false), fromStart, read(compacted, ".b"), final(compacted, "ab")), nil},
 		"a key's value is unread": {join(keyed("a", 0, false), wrote(compacted, "z", 1, ""), fromStart, read(compacted, ".z"), final(compacted, "az")), []Anomaly{Skipped}},
 		"expired out of turn":     {join(wrote(expiring, "a", 0, ""), wrote(expiring, "b", 1, ""), final(expiring, "a")), []Anomaly{Lost}},
+		"expired during the read": {join(wrote(expiring, "a", 0, ""), wrote(expiring, "b", 1, ""), wrote(expiring, "c", 2, ""), final(expiring, "a.c")), nil},
 
 		"a new leader ends lower":   {join(logEnd(1, 5), logEnd(2, 4)), []Anomaly{LogBackwards}},
 		"a deposed leader answers":  {join(logEnd(2, 5), logEnd(1, 4)), nil},

@@ -10,7 +10,7 @@ import "github.com/ikada-io/ikada/test/internal/history"
 func (c *Checker) beginOutage() {
 	c.inOutage, c.outages = true, c.outages+1
 	for _, w := range c.sent[c.lastOutageAt:] {
-		w.revocable = c.unsynced[w.partition().Topic]
+		w.revocable = w.revocable || c.unsynced[w.partition().Topic]
 	}
 	c.lastOutageAt = len(c.sent)
 	for partition, l := range c.logs {
@@ -26,26 +26,27 @@ func (c *Checker) beginOutage() {
 
 // exposed reports whether a partition may be losing records at this point of the history.
 func (c *Checker) exposed(partition history.Partition) bool {
-	return c.inOutage && c.unsynced[partition.Topic]
+	return c.inOutage && c.unsynced[partition.Topic] || c.log(partition).losing
 }
 
-// mayNoticeLoss reports whether a client may yet find that an outage has shortened a partition. That ends with
-// the first write or read of a record that is not revocable.
+// mayNoticeLoss reports whether a client may yet find that an outage or an allowed loss has shortened a partition.
+// That ends with the first write or read of a later record that is not revocable.
 func (c *Checker) mayNoticeLoss(client string, partition history.Partition) bool {
-	return c.outages > 0 && c.unsynced[partition.Topic] && !c.log(partition).recovered[client]
+	l := c.log(partition)
+	return (c.outages > 0 && c.unsynced[partition.Topic] || l.lossy) && !l.recovered[client]
 }
 
 // noteRecovery notes that a client has written or read w.
 func (c *Checker) noteRecovery(client string, w *write) {
-	if c.unsynced[w.partition().Topic] && !w.revocable {
-		c.log(w.partition()).recovered[client] = true
+	if l := c.log(w.partition()); (c.unsynced[w.partition().Topic] || l.lossy) && !w.revocable && w.offset >= l.lostFrom {
+		l.recovered[client] = true
 	}
 }
 
 // problem handles a violation that the run saw for itself.
 func (c *Checker) problem(e history.Event) {
 	if c.mayNoticeLoss(e.Client, e.Partition) {
-		c.report.Counts["losses of unsynced records that clients noticed"]++
+		c.report.Counts["allowed losses that clients noticed"]++
 		return
 	}
 	c.report.add(Anomaly(e.Name), "%s", e.Detail)

@@ -69,7 +69,12 @@ func (c *Checker) finalRead(e history.Event) {
 		if w := c.place(e.Partition, r); w != nil {
 			c.show(w, "the final read")
 			w.final = true
+			run := len(l.lastRun)
+			if run > 0 && r.Offset > l.lastRun[run-1].offset+1 {
+				run = 0
+			}
 			l.final = append(l.final, placed{r.Offset, w})
+			l.lastRun = l.final[len(l.final)-run-1:]
 		}
 	}
 }
@@ -106,7 +111,7 @@ func (c *Checker) onEveryReplica(partition history.Partition, final []placed) []
 // an earlier leader epoch, since a deposed leader may still answer.
 func (c *Checker) logEnd(e history.Event) {
 	c.succeed(e.Client, "log ends listed", 1, perRecord)
-	if c.exposed(e.Partition) {
+	if c.exposed(e.Partition) || e.Epoch < c.log(e.Partition).lostInEpoch {
 		return
 	}
 	l := c.log(e.Partition)

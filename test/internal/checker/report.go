@@ -26,6 +26,15 @@ const (
 	ReplicasDiffer Anomaly = "replicas differ"
 	NoProgress     Anomaly = "no progress"
 	Incomplete     Anomaly = "incomplete history"
+
+	MetadataDiffers Anomaly = "metadata differs at one version"
+	TwoControllers  Anomaly = "two controllers in one term"
+	TwoLeaders      Anomaly = "one leader epoch led twice"
+	WatermarkFell   Anomaly = "high watermark fell"
+	ElectableLacks  Anomaly = "electable replica lacks a committed record"
+	RestartLost     Anomaly = "restart lost a committed record"
+	ViewDiffers     Anomaly = "read_committed view differs from the committed records"
+	Misplaced       Anomaly = "misplaced replica"
 )
 
 const examplesKept = 5

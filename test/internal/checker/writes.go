@@ -24,7 +24,7 @@ type write struct {
 	shown                   bool // to a read_committed reader
 	final                   bool
 	leaderAck               bool // sent with acks=1
-	revocable               bool // an outage may have taken it
+	revocable               bool // an outage or an allowed loss may have taken it
 	mustStay                bool // sent with acks=1 at a time without failovers
 }
 
@@ -128,10 +128,10 @@ func (c *Checker) checkLosses() {
 		partition history.Partition
 		key       string
 	}
-	// A compacted record may give way to a later one that is still there, or to a tombstone.
+	// A compacted record may give way to a later one that is still there or was allowed to be lost, or to a tombstone.
 	replacedBelow := map[key]int64{}
 	for _, w := range c.sent {
-		if w.key == "" || !w.final && !w.tombstone {
+		if w.key == "" || !w.final && !w.tombstone && !w.revocable {
 			continue
 		}
 		k, offset := key{w.partition(), w.key}, w.offset
@@ -156,7 +156,7 @@ func (c *Checker) checkLosses() {
 		}
 		switch c.cleanup[k.partition.Topic] {
 		case history.Expire:
-			if w.offset < l.final[0].offset && len(l.final) >= c.retained[k.partition.Topic] {
+			if kept := l.lastRun; w.offset < kept[0].offset && len(kept) >= c.retained[k.partition.Topic] {
 				continue
 			}
 		case history.Compact:

@@ -68,6 +68,18 @@ const (
 	FinalOffset Kind = "final-offset"
 	// Replica has the Entries in the files of Broker for Partition, below the high watermark Offset.
 	Replica Kind = "replica"
+
+	// Observed has an Observation of the brokers' insides. This kind and the following ones come from a simulation.
+	Observed Kind = "observed"
+	// PowerCut means that Broker may have lost what it had not synced, and DataLoss that it may have lost anything.
+	PowerCut Kind = "power-cut"
+	DataLoss Kind = "data-loss"
+	// UncleanElection precedes an operator's request for one in Partition.
+	UncleanElection Kind = "unclean-election"
+	// View has the Entries that a read_committed consumer would get in the end from a log of Partition on Broker,
+	// below its last stable Offset. Name is the topic ID. Viewed follows the last View.
+	View   Kind = "view"
+	Viewed Kind = "viewed"
 )
 
 // Cleanup says how a topic removes records on purpose: by retention, by compaction or not at all.
@@ -113,6 +125,8 @@ type Event struct {
 	Records     []Record `json:"records,omitempty"`
 	Entries     []Entry  `json:"entries,omitempty"`
 
+	Observation *Observation `json:"observation,omitempty"`
+
 	Topic    string  `json:"topic,omitempty"`
 	Cleanup  Cleanup `json:"cleanup,omitempty"`
 	Retained int     `json:"retained,omitempty"`
@@ -139,6 +153,9 @@ type Entry struct {
 	// Key is a digest too.
 	Key       uint64 `json:"k,omitempty"`
 	Tombstone bool   `json:"t,omitempty"`
-	// Hidden entries are markers and the records of transactions that did not commit.
+	// Hidden entries are markers and the records of transactions. In a Replica event, those that committed are not.
 	Hidden bool `json:"h,omitempty"`
+	// Producer is set in a transaction. The Marker that ends one is Committed or Aborted.
+	Producer int64 `json:"p,omitempty"`
+	Marker   Kind  `json:"m,omitempty"`
 }

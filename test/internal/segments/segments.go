@@ -4,8 +4,6 @@ package segments
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"hash/fnv"
 	"path/filepath"
 
 	"github.com/ikada-io/ikada/internal/batch"
@@ -31,36 +29,24 @@ func Entries(files vfs.FS, dir string, below int64) ([]history.Entry, error) {
 				}
 				delete(open, b.ProducerID())
 			}
-			return b.Walk(func(r batch.Record) bool {
-				// A segment's first batch may repeat records from the end of the one before.
-				if n := len(entries); n > 0 && r.Offset <= entries[n-1].Offset {
-					return true
-				}
-				if b.Transactional() && !b.Control() {
-					open[b.ProducerID()] = append(open[b.ProducerID()], len(entries))
-				}
-				entries = append(entries, entryOf(b, r))
-				return true
-			})
+			// A segment's first batch may repeat records from the end of the one before.
+			var from int64
+			first := len(entries)
+			if first > 0 {
+				from = entries[first-1].Offset + 1
+			}
+			var err error
+			entries, err = AppendEntries(entries, b, from)
+			for i := first; i < len(entries) && b.Transactional() && !b.Control(); i++ {
+				open[b.ProducerID()] = append(open[b.ProducerID()], i)
+			}
+			return err
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
 	return entries, nil
-}
-
-func entryOf(b batch.Batch, r batch.Record) history.Entry {
-	entry := history.Entry{
-		Offset: r.Offset, Tombstone: r.Value == nil, Hidden: b.Transactional() || b.Control(),
-		Digest: crc32.ChecksumIEEE(fmt.Appendf(nil, "%d %d %d %d %x %x", b.LeaderEpoch(), b.ProducerID(), b.ProducerEpoch(), r.Timestamp, r.Key, r.Value)),
-	}
-	if r.Key != nil {
-		key := fnv.New64a()
-		key.Write(r.Key)
-		entry.Key = key.Sum64()
-	}
-	return entry
 }
 
 // Paths lists a replica's segment files, oldest first.

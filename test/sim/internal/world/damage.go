@@ -9,6 +9,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
+	"github.com/ikada-io/ikada/test/internal/history"
 )
 
 const metadataStore = "/__cluster_metadata"
@@ -44,6 +45,7 @@ func (d *Disk) FlipBitAt(path string, position int) {
 	w := d.machine.w
 	data, err := d.FS.ReadAll(path)
 	must(err)
+	d.machine.noteTampering()
 	data[position] ^= 1 << w.Random.IntN(8)
 	file, err := d.FS.Open(path, vfs.Existing)
 	must(err)
@@ -53,6 +55,7 @@ func (d *Disk) FlipBitAt(path string, position int) {
 	must(file.Close())
 	if start := max(0, position-reach); strings.HasSuffix(path, ".log") {
 		w.flips = append(w.flips, flip{d, path, start, data[start:min(len(data), position+reach)]})
+		w.oldFlips = append(w.oldFlips, w.flips[len(w.flips)-1])
 	}
 }
 
@@ -65,6 +68,7 @@ func (f flip) String() string { return fmt.Sprintf("%s on %s", f.path, f.disk.ma
 
 // Delete durably deletes a file or a directory.
 func (d *Disk) Delete(path string) {
+	d.machine.noteTampering()
 	must(d.FS.Remove(path))
 	_ = d.FS.SyncDir(path[:strings.LastIndex(path, "/")]) // It fails only if the directory is missing too.
 }
@@ -82,6 +86,7 @@ func (m *Machine) Copy() (disks Copy) {
 
 // Restore puts a copy in place of the disks' contents. The broker must be down.
 func (m *Machine) Restore(disks Copy) {
+	m.noteHarm(history.DataLoss)
 	m.ExcuseUntilWhole(Restored)
 	for i, d := range m.Disks {
 		d.FS, d.serial = disks[i].FS.Kill(), disks[i].serial

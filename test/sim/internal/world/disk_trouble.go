@@ -77,6 +77,7 @@ func (p *Process) RestartReason() string {
 
 // Cut durably shortens a file.
 func (d *Disk) Cut(path string, size int) {
+	d.machine.noteTampering()
 	must(vfs.With(d.FS, path, vfs.Existing, func(file vfs.File) error { return errors.Join(file.Truncate(int64(size)), file.Sync()) }))
 }
 

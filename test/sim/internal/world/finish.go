@@ -5,12 +5,13 @@ package world
 import (
 	"context"
 	"fmt"
-	"path/filepath"
+
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/storage"
 	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/internal/segments"
 )
@@ -19,15 +20,10 @@ import (
 // client may then take to succeed.
 const HealWithin = 90 * time.Second
 
-// Image returns the newest metadata that a running broker has applied.
+// Image returns the newest metadata that any broker has applied, even if that broker has ended since.
 func (w *World) Image() *metadata.Image {
-	newest := metadata.NewImage()
-	for _, m := range w.Machines {
-		if p := m.Process; p != nil && p.Parts != nil && p.Parts.Image().Version() > newest.Version() {
-			newest = p.Parts.Image()
-		}
-	}
-	return newest
+	w.observe()
+	return w.newest
 }
 
 // Flaw returns one way in which the cluster is not whole, or "".
@@ -98,9 +94,7 @@ func (w *World) finish() {
 	w.Add(history.Event{Kind: history.Healed})
 	w.AwaitWhole()
 	w.Note("the cluster is whole")
-	for _, m := range w.Members() {
-		m.Process.excused = false
-	}
+
 	if w.load != nil {
 		w.AwaitClients()
 		w.load.Stop()
@@ -108,6 +102,7 @@ func (w *World) finish() {
 	}
 	w.Await("cluster health finds a problem", HealWithin, w.healthProblem)
 	w.AwaitWhole()
+	w.readViews()
 	w.readReplicas()
 }
 
@@ -136,11 +131,12 @@ func (w *World) healthProblem() string {
 
 // readReplicas stops the cluster, and records what the files of each replica hold below the high watermark.
 func (w *World) readReplicas() {
-	image, ends := w.Image(), map[metadata.TopicIDPartition]int64{}
+	ends := map[metadata.TopicIDPartition]int64{}
+	logs := map[int32][]*storage.Log{}
 	for _, m := range w.Members() {
-		for _, log := range m.Process.Parts.Logs().Logs() {
-			key := metadata.TopicIDPartition{Topic: log.ID().TopicID, Partition: log.ID().Partition}
-			ends[key] = max(ends[key], log.HighWatermark())
+		logs[m.ID] = m.Process.Parts.Logs().Logs()
+		for _, log := range logs[m.ID] {
+			ends[keyOf(log)] = max(ends[keyOf(log)], log.HighWatermark())
 		}
 	}
 	var stopping sync.WaitGroup
@@ -148,16 +144,12 @@ func (w *World) readReplicas() {
 		stopping.Go(func() { m.Stop() })
 	}
 	stopping.Wait()
-	for p := range image.Partitions() {
-		name := history.Partition{Topic: image.Topic(p.Key.Topic).Name, Index: p.Key.Partition}
-		for _, id := range p.Replicas {
-			var entries []history.Entry
-			for _, d := range w.Machine(id).LogDisks() {
-				found, err := segments.Entries(d.FS, filepath.Join(d.Dir(), name.String()), ends[p.Key])
-				w.Require(err == nil, "a replica is corrupt", "%s: %v", d, err)
-				entries = append(entries, found...)
-			}
-			w.Add(history.Event{Kind: history.Replica, Partition: name, Broker: id, Offset: ends[p.Key], Entries: entries})
+	for _, m := range w.Members() {
+		for _, log := range logs[m.ID] {
+			d, end := m.diskOf(log.Dir()), ends[keyOf(log)]
+			entries, err := segments.Entries(d.FS, log.Dir(), end)
+			w.Require(err == nil, "a replica is corrupt", "%s: %v", d, err)
+			w.Add(history.Event{Kind: history.Replica, Partition: nameOf(log), Broker: m.ID, Offset: end, Entries: entries})
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/ikada-io/ikada/broker"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/testutil/memnet"
+	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/internal/workload"
 	"github.com/ikada-io/ikada/test/sim/internal/sched"
 )
@@ -52,10 +53,10 @@ type Process struct {
 	id      sched.Process
 	sockets *memnet.Process
 	broker  *broker.Broker
-	// stopping means that the broker has been asked to stop, and excused that a fault may make it fail.
-	stopping, excused, ended bool
-	pauses                   int
-	traps                    []*trap
+	// stopping means that the broker has been asked to stop.
+	stopping, ended bool
+	pauses          int
+	traps           []*trap
 	// logMetIOError means that the broker has logged a reason for a restart.
 	logMetIOError bool
 }
@@ -145,7 +146,7 @@ func (m *Machine) boot() {
 	simulation := broker.Simulation{
 		Env:           env.Env{FS: p.mount(), Network: p.sockets, Rand: env.SeededRand(w.Random.Uint64())},
 		FoundingLevel: w.Plan.Level, SnapshotEntries: w.Plan.SnapshotEntries, Storage: w.Plan.Storage,
-		OnOpen: func(parts broker.Parts) { p.Parts = &parts },
+		OnOpen: p.watch,
 	}
 	go func() {
 		sched.Enter(p.id)
@@ -184,6 +185,7 @@ func (p *Process) exited(err error) {
 // end stops the process for good. It gives the machine copies of its disks, because goroutines that are
 // runnable go on until they block.
 func (p *Process) end(closeSockets func()) {
+	p.unwatch()
 	p.ended, p.Process = true, nil
 	p.keptDown++
 	defer func() { p.keptDown-- }()
@@ -218,6 +220,7 @@ func (m *Machine) CutPower(survival float64) (restart func()) {
 	if p := m.Process; p != nil {
 		p.end(p.sockets.CutPower)
 	}
+	m.noteHarm(history.PowerCut)
 	for _, d := range m.Disks {
 		d.FS = d.FS.CutPower(m.w.Random, survival)
 	}

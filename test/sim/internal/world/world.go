@@ -46,6 +46,7 @@ type World struct {
 	clients   map[string]*memnet.Process
 	// flips holds the flipped bits that may not have been repaired yet.
 	flips []flip
+	observer
 }
 
 // Run plays a script, requires the cluster to heal with nothing lost, and exits. A failed run leaves its files in dir.
@@ -56,6 +57,7 @@ func Run(seed uint64, dir string, script func(*World)) {
 		cryptorand.Reader = rand.NewChaCha8([32]byte{}) // Clients draw their member IDs from it.
 		time.AfterFunc(longestRun, func() { w.Fail("the run hangs", "it has not ended after %v", longestRun) })
 		go collectGarbage()
+		w.startObserving()
 		script(w)
 		w.finish()
 		w.exit()

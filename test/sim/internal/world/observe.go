@@ -1,0 +1,311 @@
+//go:build sim
+
+package world
+
+import (
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ikada-io/ikada/broker"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/frame"
+	"github.com/ikada-io/ikada/internal/internaltopic"
+	"github.com/ikada-io/ikada/internal/vfs/memfs"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/replication"
+	"github.com/ikada-io/ikada/test/internal/history"
+	"github.com/ikada-io/ikada/test/sim/internal/sched"
+)
+
+// The world looks into all brokers at once, and tells the checker what has changed. It does so whenever a broker's
+// metadata or leaderships change, before a segment is written to, before a process ends, and at least every
+// observeEvery. A log that lacks a committed record is therefore seen before the record can be copied to it.
+// Looking never blocks, and changes nothing in a broker.
+
+const observeEvery = 100 * time.Millisecond
+
+// observer remembers what the checker has been told.
+type observer struct {
+	// watched has the processes that have opened their directories, and have not ended.
+	watched []*watched
+	// newest is the newest metadata so far, and partitions has each partition that any of it had.
+	newest     *metadata.Image
+	partitions []*observedPartition
+	// lastRanOn has the machine from which each broker last joined. It differs when a clone takes over.
+	lastRanOn map[int32]*Machine
+	lastDisks map[int32]uint64
+	// tampered has the brokers whose files have been changed behind their backs. That may show at any later start.
+	tampered map[int32]bool
+	// oldFlips has every bit that was flipped in a segment.
+	oldFlips []flip
+	buffer   []byte
+}
+
+type observedPartition struct {
+	key   metadata.TopicIDPartition
+	state history.PartitionState
+}
+
+// watched is one process as the checker knows it. A broker that starts again in the same process counts as a new one.
+type watched struct {
+	*Process
+	parts    broker.Parts
+	settings func(*metadata.Image) *config.Settings
+	name     history.Process
+	image    *metadata.Image
+	term     uint64
+	// digests has the records of image, so that only the changed ones are encoded again.
+	digests []recordDigest
+
+	// These are set once the broker has joined. logs is indexed like observer.partitions.
+	self     *metadata.Broker
+	replicas *replication.ReplicaManager
+	logs     []observedLog
+	leaders  []*observedLeader
+	// closing makes the next observation the last.
+	closing bool
+}
+
+type recordDigest struct {
+	metadata.Record
+	digest uint32
+}
+
+type observedLeader struct {
+	*replication.Leader
+	topic    string
+	reported history.Leader
+	ended    bool
+}
+
+func (w *World) startObserving() {
+	w.lastDisks = map[int32]uint64{}
+	w.newest, w.lastRanOn, w.tampered = metadata.NewImage(), map[int32]*Machine{}, map[int32]bool{}
+	go func() {
+		for range time.Tick(observeEvery) {
+			w.observe()
+		}
+	}()
+}
+
+func (p *Process) watched() *watched {
+	for _, v := range p.w.watched {
+		if v.Process == p {
+			return v
+		}
+	}
+	return nil
+}
+
+// watch starts to observe a broker that has opened its directories.
+func (p *Process) watch(parts broker.Parts) {
+	defer sched.Enter(sched.Current())
+	sched.Enter(0)
+	if p.ended {
+		return
+	}
+	w := p.w
+	p.Parts = &parts
+	v := &watched{Process: p, parts: parts, settings: parts.Settings(), name: history.Process{Broker: p.ID, Serial: uint32(p.id)}}
+	if p.watched() != nil {
+		p.unwatch()
+		w.processes++
+		v.name.Serial = uint32(w.processes)
+	}
+	parts.OnRegistered(p.watchReplicas)
+	p.Before(func(op memfs.Op, path string) bool {
+		w.observeBefore(op, path)
+		return false
+	}, 0, nil)
+	w.watched = append(w.watched, v)
+	go func() {
+		for !v.closing {
+			changed := parts.Changed()
+			w.observe()
+			<-changed
+		}
+	}()
+}
+
+// watchReplicas starts to observe the logs of a broker that has reported the lost ones, and has changed none yet.
+func (p *Process) watchReplicas(self *metadata.Broker, replicas *replication.ReplicaManager) {
+	defer sched.Enter(sched.Current())
+	sched.Enter(0)
+	if p.ended {
+		return
+	}
+	w, v := p.w, p.watched()
+	var disks uint64
+	for _, d := range p.LogDisks() {
+		disks += d.serial
+	}
+	formatted := w.lastDisks[p.ID] != disks
+	w.lastDisks[p.ID] = disks
+	if last := w.lastRanOn[p.ID]; w.tampered[p.ID] || formatted || last != nil && last != p.Machine {
+		w.Add(history.Event{Kind: history.DataLoss, Broker: p.ID})
+	}
+	w.lastRanOn[p.ID], v.self, v.replicas = p.Machine, self, replicas
+	replicas.SubscribeLeadership(func(topic string, index int32, leader *replication.Leader) {
+		for _, l := range v.leaders {
+			l.ended = l.ended || l.topic == topic && l.PeekKey().Partition == index
+		}
+		if leader != nil {
+			v.leaders = append(v.leaders, &observedLeader{Leader: leader, topic: topic})
+		}
+		w.observe()
+	})
+	w.observe()
+}
+
+// unwatch takes a last look at a process that is about to end.
+func (p *Process) unwatch() {
+	if v := p.watched(); v != nil {
+		v.closing = true
+		p.w.observe()
+	}
+}
+
+// noteHarm tells the checker of a fault that may take records from the broker's disks.
+func (m *Machine) noteHarm(kind history.Kind) {
+	if m.w.lastRanOn[m.ID] == m {
+		m.w.observe()
+		m.w.Add(history.Event{Kind: kind, Broker: m.ID})
+	}
+}
+
+// noteTampering is noteHarm for a change to single files.
+func (m *Machine) noteTampering() {
+	m.w.tampered[m.ID] = true
+	m.noteHarm(history.DataLoss)
+}
+
+// observeBefore is called before each file operation.
+func (w *World) observeBefore(op memfs.Op, path string) {
+	if op == memfs.Write && strings.HasSuffix(path, ".log") && !strings.Contains(path, metadataStore) {
+		w.observe()
+	}
+}
+
+func (w *World) observe() {
+	defer sched.Enter(sched.Current())
+	sched.Enter(0)
+	var o history.Observation
+	for _, v := range w.watched {
+		v.observeMetadata(&o)
+	}
+	var failed []*Machine
+	for _, v := range w.watched {
+		if v.replicas != nil {
+			if v.observeLogs(&o) {
+				failed = append(failed, v.Machine)
+			}
+			v.observeLeaders(&o)
+		}
+		if v.closing {
+			o.Ended = append(o.Ended, v.name)
+		}
+	}
+	w.watched = slices.DeleteFunc(w.watched, func(v *watched) bool { return v.closing })
+	if len(o.Metadata)+len(o.Controllers)+len(o.Logs)+len(o.Leaders)+len(o.Ended) > 0 {
+		w.Add(history.Event{Kind: history.Observed, Observation: new(o)})
+	}
+	for _, m := range failed {
+		// What a failed disk has not synced may be gone, though it can still be read.
+		w.Add(history.Event{Kind: history.PowerCut, Broker: m.ID})
+	}
+}
+
+func (v *watched) observeMetadata(o *history.Observation) {
+	image, term := v.parts.Image(), v.parts.LeaderTerm()
+	if image == v.image && term == v.term || image.Cluster().ID == "" {
+		return
+	}
+	cluster := image.Cluster().ID + "/" + image.Cluster().Epoch.ID
+	if term != v.term && term != 0 {
+		o.Controllers = append(o.Controllers, history.Controller{Process: v.name, Cluster: cluster, Term: term})
+	}
+	if image != v.image {
+		o.Metadata = append(o.Metadata, history.Metadata{Process: v.name, Cluster: cluster, Version: image.Version(), Digest: v.digest(image)})
+	}
+	v.image, v.term = image, term
+	if isNewer(image, v.w.newest) {
+		v.w.newest = image
+		v.observePartitions(o)
+	}
+}
+
+func isNewer(a, b *metadata.Image) bool {
+	if recoveries := a.Cluster().Epoch.Number - b.Cluster().Epoch.Number; recoveries != 0 {
+		return recoveries > 0
+	}
+	return a.Version() > b.Version()
+}
+
+func (v *watched) digest(image *metadata.Image) (digest uint32) {
+	count := 0
+	for record := range image.Records() {
+		if count == len(v.digests) {
+			v.digests = append(v.digests, recordDigest{})
+		}
+		if v.digests[count].Record != record {
+			v.digests[count] = recordDigest{record, crc32.ChecksumIEEE(frame.Seal(record))}
+		}
+		digest, count = digest*16777619+v.digests[count].digest, count+1
+	}
+	return digest
+}
+
+// observePartitions reports what has changed in the broker's metadata, which is the newest.
+func (v *watched) observePartitions(o *history.Observation) {
+	w, image := v.w, v.image
+	for p := range image.Partitions() {
+		if w.observedPartition(p.Key) == nil {
+			name := history.Partition{Topic: image.Topic(p.Key.Topic).Name, Index: p.Key.Partition}
+			id := history.PartitionID{Partition: name, TopicID: fmt.Sprint(p.Key.Topic)}
+			w.partitions = append(w.partitions, &observedPartition{p.Key, history.PartitionState{ID: id}})
+		}
+	}
+	settings := v.settings(image)
+	for _, observed := range w.partitions {
+		state := history.PartitionState{ID: observed.state.ID, Leader: metadata.NoBroker}
+		if p := image.Partition(observed.key); p != nil {
+			overrides := image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: state.ID.Topic})
+			topic := settings.Topic(overrides)
+			state = history.PartitionState{
+				ID: state.ID, Replicas: p.Replicas, ISR: p.ISR, ELR: p.ELR, MinISR: p.MinISR, Leader: p.Leader, Epoch: p.LeaderEpoch,
+				Compacted: topic.Compact, Unclean: topic.UncleanLeaderElection,
+				Expiring: topic.Delete && (topic.RetentionBytes >= 0 || topic.RetentionMs >= 0 && topic.RetentionMs < longestRun.Milliseconds()),
+				Unsynced: topic.FlushMessages != 1 && !internaltopic.AlwaysSyncs(state.ID.Topic, image.Cluster().Level),
+			}
+		}
+		if !state.Equal(observed.state) {
+			observed.state, o.Partitions = state, append(o.Partitions, state)
+		}
+	}
+}
+
+func (w *World) observedPartition(key metadata.TopicIDPartition) *observedPartition {
+	for _, p := range w.partitions {
+		if p.key == key {
+			return p
+		}
+	}
+	return nil
+}
+
+func (v *watched) observeLeaders(o *history.Observation) {
+	for _, l := range v.leaders {
+		began := l.reported.Process != v.name
+		if !began && !l.ended && l.HighWatermark() == l.reported.HighWatermark {
+			continue
+		}
+		if p := v.w.observedPartition(l.PeekKey()); p != nil {
+			l.reported = history.Leader{ID: p.state.ID, Process: v.name, Epoch: l.Epoch(), HighWatermark: l.HighWatermark(), Began: began, Ended: l.ended}
+			o.Leaders = append(o.Leaders, l.reported)
+		}
+	}
+	v.leaders = slices.DeleteFunc(v.leaders, func(l *observedLeader) bool { return l.ended })
+}
