@@ -11,6 +11,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
+	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/sim/internal/sched"
 )
 
@@ -80,6 +81,7 @@ func (m *Machine) LogDisks() []*Disk { return m.Disks[:m.w.Plan.Disks] }
 
 // Format puts an empty file system on the disk. The broker must be down.
 func (d *Disk) Format() {
+	d.machine.noteHarm(history.DataLoss)
 	d.FS, d.serial = memfs.New(memfs.Unlimited), d.machine.w.Random.Uint64()
 	d.limits = memfs.Limits{BlockBytes: vfs.BlockSize, Inodes: OneOf[int64](d.machine.w, 0, 0, diskInodes)}
 	d.FS.SetLimits(d.limits)
@@ -152,6 +154,7 @@ func (p *Process) beforeOperation(d *Disk, op memfs.Op, path string) error {
 	if sched.Current() == 0 {
 		return nil
 	}
+	p.w.observeBefore(op, path)
 	if op == memfs.Sync || op == memfs.SyncDir {
 		p.wait(p.w.UpTo(p.w.Plan.SyncLatency))
 	}

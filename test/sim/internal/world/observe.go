@@ -36,7 +36,7 @@ type observer struct {
 	partitions []*observedPartition
 	// lastRanOn has the machine from which each broker last joined. It differs when a clone takes over.
 	lastRanOn map[int32]*Machine
-	lastDisks map[int32]uint64
+
 	// tampered has the brokers whose files have been changed behind their backs. That may show at any later start.
 	tampered map[int32]bool
 	// oldFlips has every bit that was flipped in a segment.
@@ -82,7 +82,7 @@ type observedLeader struct {
 }
 
 func (w *World) startObserving() {
-	w.lastDisks = map[int32]uint64{}
+
 	w.newest, w.lastRanOn, w.tampered = metadata.NewImage(), map[int32]*Machine{}, map[int32]bool{}
 	go func() {
 		for range time.Tick(observeEvery) {
@@ -116,10 +116,7 @@ func (p *Process) watch(parts broker.Parts) {
 		v.name.Serial = uint32(w.processes)
 	}
 	parts.OnRegistered(p.watchReplicas)
-	p.Before(func(op memfs.Op, path string) bool {
-		w.observeBefore(op, path)
-		return false
-	}, 0, nil)
+
 	w.watched = append(w.watched, v)
 	go func() {
 		for !v.closing {
@@ -138,13 +135,8 @@ func (p *Process) watchReplicas(self *metadata.Broker, replicas *replication.Rep
 		return
 	}
 	w, v := p.w, p.watched()
-	var disks uint64
-	for _, d := range p.LogDisks() {
-		disks += d.serial
-	}
-	formatted := w.lastDisks[p.ID] != disks
-	w.lastDisks[p.ID] = disks
-	if last := w.lastRanOn[p.ID]; w.tampered[p.ID] || formatted || last != nil && last != p.Machine {
+
+	if last := w.lastRanOn[p.ID]; w.tampered[p.ID] || last != nil && last != p.Machine {
 		w.Add(history.Event{Kind: history.DataLoss, Broker: p.ID})
 	}
 	w.lastRanOn[p.ID], v.self, v.replicas = p.Machine, self, replicas
