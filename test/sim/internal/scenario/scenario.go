@@ -15,7 +15,24 @@ import (
 )
 
 // scripts are the scripted scenarios, by name.
-var scripts = map[string]func(*world.World){}
+var scripts = byName(slices.Concat(electionScripts, isrScripts, flushScripts, metadataScripts, damageScripts))
+
+// A script is played once for each of its setups. It asserts that it has reached the state that it is named for.
+type script struct {
+	name   string
+	setups []setup
+	play   func(*stage)
+}
+
+func byName(all []script) map[string]func(*world.World) {
+	named := map[string]func(*world.World){}
+	for _, s := range all {
+		for _, given := range s.setups {
+			named[s.name+given.suffix] = func(w *world.World) { s.play(newStage(w, given)) }
+		}
+	}
+	return named
+}
 
 // Names lists the scripted scenarios.
 func Names() []string { return slices.Sorted(maps.Keys(scripts)) }

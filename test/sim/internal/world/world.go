@@ -41,7 +41,7 @@ type World struct {
 	// Operator sends admin requests.
 	Operator *Operator
 
-	load      *workload.Load
+	load      Load
 	processes sched.Process
 	clients   map[string]*memnet.Process
 	// flips holds the flipped bits that may not have been repaired yet.

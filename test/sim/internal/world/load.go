@@ -1,0 +1,28 @@
+//go:build sim
+
+package world
+
+import (
+	"context"
+	"strings"
+)
+
+// Load is the clients of a run: those of package workload, or a script's own. Its methods are as in workload.Load.
+type Load interface {
+	AwaitProgress(context.Context) error
+	Stop()
+	ReadFinalState(context.Context) error
+}
+
+// UseLoad takes the place of StartClients.
+func (w *World) UseLoad(load Load) { w.load = load }
+
+// Logged returns how many messages that start with the given words the brokers have logged.
+func (w *World) Logged(words string) (count int) {
+	for what, times := range w.counts {
+		if strings.HasPrefix(what, "log: "+words) {
+			count += times
+		}
+	}
+	return count
+}
