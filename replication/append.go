@@ -56,7 +56,7 @@ func (burst *AppendBurst) AppendTransactional(l *Leader, b batch.Batch, verified
 // goroutine.
 func (burst *AppendBurst) Flush() {
 	for _, l := range burst.unflushed {
-		l.partition.requestFlush(l.flushes.onFlushed)
+		l.partition.log.RequestFlush(l.flushes.onFlushed)
 	}
 	clear(burst.unflushed)
 	burst.unflushed = burst.unflushed[:0]
@@ -76,7 +76,7 @@ func (burst *AppendBurst) add(s *fetchserver.Session) {
 // requestFlush has the leader's log flushed when the burst ends, or at once for a nil burst.
 func (burst *AppendBurst) requestFlush(l *Leader) {
 	if burst == nil {
-		l.partition.requestFlush(l.flushes.onFlushed)
+		l.partition.log.RequestFlush(l.flushes.onFlushed)
 	} else if n := len(burst.unflushed); n == 0 || burst.unflushed[n-1] != l {
 		burst.unflushed = append(burst.unflushed, l)
 	}

@@ -54,7 +54,6 @@ func (q *controllerQueue[T]) run(m *ReplicaManager, purpose string, send func(co
 			return
 		case <-q.filled:
 		}
-		m.yield(purpose, metadata.TopicIDPartition{})
 		q.mu.Lock()
 		items := slices.Collect(maps.Keys(q.items))
 		q.items = map[T]struct{}{}

@@ -135,7 +135,7 @@ func (m *ReplicaManager) retryLogs(partitions []*Partition) bool {
 	finished := make(chan struct{}, len(partitions))
 	for _, p := range partitions {
 		m.logRetries.beginAttempt(p)
-		p.submit("retry the log", func(done func()) {
+		p.submit(func(done func()) {
 			if attempt := m.logRetries.attemptOf(p); attempt != nil {
 				attempt(done)
 			} else {

@@ -36,7 +36,7 @@ func (m *ReplicaManager) takeDirsOffline(_ context.Context, dirs []*storage.LogD
 		for _, p := range partitions {
 			jobs.Add(1)
 			// Every job takes the replica offline if its directory has failed, but the log may have just moved out.
-			p.submit("take offline", func(done func()) { p.runOn(p.workers.roles, p.adoptLogDir, done) }, jobs.Done)
+			p.submit(func(done func()) { p.runOn(p.workers.roles, p.adoptLogDir, done) }, jobs.Done)
 		}
 		m.routines.Go(func() {
 			jobs.Wait()

@@ -199,7 +199,7 @@ func (f *follower) followLogStart(response *stream.PartitionResponse) (underWay 
 	}
 	f.wantedLogStart = start
 	f.logStartRequests++
-	p.startInBackground("advance the log start", f.requestLogStart)
+	f.requestLogStart()
 	return false
 }
 
@@ -220,7 +220,7 @@ func (f *follower) requestLogStart() {
 		defer p.mu.Unlock()
 		finish()
 	}
-	if !f.isCurrent() || f.wantedLogStart == 0 || p.log.DeleteBeforeAsync(f.wantedLogStart, done) != nil {
+	if p.log.DeleteBeforeAsync(f.wantedLogStart, done) != nil {
 		finish()
 	}
 }
@@ -250,7 +250,7 @@ func (f *follower) submitTruncation(response stream.PartitionResponse, payload [
 		f.fetching.Refetch()
 		return nil // A failure is tried again. If the disk has failed, the replica goes offline.
 	}
-	p.submit("truncate", func(done func()) { p.runOn(p.workers.slow, work, done) }, func() {})
+	p.submit(func(done func()) { p.runOn(p.workers.slow, work, done) }, func() {})
 	return fetcher.AwaitRefetch
 }
 

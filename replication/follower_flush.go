@@ -67,13 +67,13 @@ func (f *follower) updateDurableOffset() (mustFlush bool) {
 	case epochRecorded && s.epochFlushed == nil:
 		epochFlushed := new(atomic.Bool)
 		s.epochFlushed, s.requestedEnd = epochFlushed, end
-		p.requestFlush(func(err error) {
+		p.log.RequestFlush(func(err error) {
 			epochFlushed.Store(err == nil)
 			f.onFlushed(err)
 		})
 	case end > s.requestedEnd:
 		s.requestedEnd = end
-		p.requestFlush(f.onFlushed)
+		p.log.RequestFlush(f.onFlushed)
 	}
 	if epochRecorded && s.epochFlushed.Load() {
 		s.durable = max(s.durable, p.log.FlushedOffset())

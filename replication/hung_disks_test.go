@@ -45,7 +45,7 @@ func TestACorruptReplicaIsReportedWhileAnotherDiskHangs(t *testing.T) {
 				stuck, sound := b.manager.Partition(keys[0]), b.manager.Partition(keys[1])
 				dir := stuck.log.LogDir().Path()
 				_, resume := b.stall(memfs.Sync, dir)
-				stuck.submit("wait for the disk", func(done func()) {
+				stuck.submit(func(done func()) {
 					stuck.runOn(stuck.workers.slow, func() error { return storage.FlushAll([]*storage.Log{stuck.log}) }, done)
 				}, func() {})
 				synctest.Wait()

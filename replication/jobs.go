@@ -60,9 +60,9 @@ func (m *ReplicaManager) workersOf(dir *storage.LogDir) *logDirWorkers {
 
 // submit queues a job of p. When its turn comes, start hands the work to a pool without blocking,
 // and has done called afterwards. finished is called in any case, even if jobs have been stopped.
-func (p *Partition) submit(task string, start func(done func()), finished func()) {
+func (p *Partition) submit(start func(done func()), finished func()) {
 	m := p.manager
-	job := func(release func()) {
+	m.jobs.Submit(logName{p.topic, p.key.Partition}, func(release func()) {
 		done := func() {
 			release()
 			finished()
@@ -72,17 +72,6 @@ func (p *Partition) submit(task string, start func(done func()), finished func()
 			return
 		}
 		start(done)
-	}
-	name := logName{p.topic, p.key.Partition}
-	if m.options.SimulationYield == nil {
-		m.jobs.Submit(name, job)
-		return
-	}
-	m.jobs.Submit(name, func(release func()) {
-		m.routines.Go(func() {
-			m.yield(task, p.key)
-			job(release)
-		})
 	})
 }
 
@@ -121,7 +110,7 @@ func (p *Partition) submitUpdate(state *metadata.Partition, settings *config.Top
 		return
 	}
 	var created *storage.Log
-	p.submit("apply", func(done func()) {
+	p.submit(func(done func()) {
 		next := p.nextUpdate.Swap(nil)
 		settings := next.settings
 		update := func() error {
@@ -157,10 +146,8 @@ func (p *Partition) finishOnceDurable(created *storage.Log, finished func()) {
 		finished()
 		return
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	// The wait fails only with the log's directory, which takes the replica offline.
-	p.startInBackground("flush a new log", func() { created.WhenCreated(func(error) { finished() }) })
+	created.WhenCreated(func(error) { finished() })
 }
 
 // createLog chooses a log directory, and on that one's workers creates the log and then calls update.
@@ -189,7 +176,7 @@ func (p *Partition) createLog(settings *config.Topic, update func() error, done 
 
 // submitStop ends the partition's role.
 func (p *Partition) submitStop(finished func()) {
-	p.submit("stop", func(done func()) {
+	p.submit(func(done func()) {
 		if p.log == nil {
 			p.manager.logRetries.cancel(p)
 			done()
@@ -208,7 +195,7 @@ func (p *Partition) submitRemoval(deleteLog bool, finished func()) {
 		p.clearOffline()
 		return nil
 	}
-	p.submit("remove", func(done func()) {
+	p.submit(func(done func()) {
 		if p.log == nil || p.logOutOfReach {
 			p.clearOffline()
 			p.removeUnloadedLog(deleteLog, done)

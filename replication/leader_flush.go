@@ -21,21 +21,6 @@ type leaderFlushes struct {
 	countPending atomic.Bool
 }
 
-// requestFlush has storage flush the log and then call done, which must not wait for the disk. It may
-// be called under any lock. In a simulation the flush is put off to a turn of its own.
-func (p *Partition) requestFlush(done func(error)) {
-	m, log := p.manager, p.log
-	if m.options.SimulationYield == nil {
-		log.RequestFlush(done)
-		return
-	}
-	m.routines.Go(func() {
-		if m.yield("flush", p.key); m.ctx.Err() == nil {
-			log.RequestFlush(done)
-		}
-	})
-}
-
 // countOwnLog lets the leader's own log count towards acknowledgements: up to its end, or as far as
 // it has been flushed. It requests a flush of the rest, or leaves that to burst unless that is nil.
 // The caller holds partition.mu.

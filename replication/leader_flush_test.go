@@ -22,9 +22,9 @@ func TestAPartitionWhoseLockIsHeldHoldsUpTheFlushesOfNoOther(t *testing.T) {
 	func() {
 		leader.partition.mu.Lock()
 		defer leader.partition.mu.Unlock()
-		leader.partition.requestFlush(leader.flushes.onFlushed)
+		leader.partition.log.RequestFlush(leader.flushes.onFlushed)
 		var later atomic.Bool
-		leader.partition.requestFlush(func(error) { later.Store(true) })
+		leader.partition.log.RequestFlush(func(error) { later.Store(true) })
 		c.eventually("the next flush is reported", later.Load)
 	}()
 	c.eventually("the first flush counts", func() bool { return leader.Reached(appended.EndOffset, AckLeader) })

@@ -48,7 +48,6 @@ func (l *Leader) helpToJoin(member metadata.ISRMember, fetchOffset int64, now ti
 	if l.mayJoinISR(member) && l.tracker.PauseForJoin(member.Broker, fetchOffset, now) {
 		m.routines.Go(func() {
 			notify.Sleep(m.ctx, isr.MaxJoinPause, nil)
-			m.yield("end a pause", p.key)
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			if l.IsCurrent() {

@@ -141,7 +141,7 @@ func setSuspended(ctx context.Context, partitions []*Partition, suspended bool) 
 			p.mu.Unlock()
 			return p.applyState(p.state)
 		}
-		p.submit("suspend or resume", func(done func()) { p.runOn(p.workers.roles, work, done) }, func() { finished <- struct{}{} })
+		p.submit(func(done func()) { p.runOn(p.workers.roles, work, done) }, func() { finished <- struct{}{} })
 	}
 	for range partitions {
 		select {

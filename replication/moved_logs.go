@@ -10,7 +10,7 @@ import (
 func (m *ReplicaManager) adoptMovedLogs(_ context.Context, logs []*storage.Log) error {
 	for _, log := range logs {
 		if p := m.Partition(keyOf(log)); p != nil && p.log == log {
-			p.submit("adopt the log directory", func(done func()) { p.runOn(m.workersOf(log.LogDir()).roles, p.adoptLogDir, done) }, func() {})
+			p.submit(func(done func()) { p.runOn(m.workersOf(log.LogDir()).roles, p.adoptLogDir, done) }, func() {})
 		}
 	}
 	return nil

@@ -170,22 +170,3 @@ func (p *Partition) keepOrEndRole(state *metadata.Partition) (needsRole bool) {
 	}
 	return online
 }
-
-// startInBackground calls start, which asks storage for background work. The caller holds p.mu, and
-// so does start. In a simulation the call is put off to a turn of its own, so start must check that
-// its work is still wanted.
-func (p *Partition) startInBackground(task string, start func()) {
-	m := p.manager
-	if m.options.SimulationYield == nil {
-		start()
-		return
-	}
-	m.routines.Go(func() {
-		m.yield(task, p.key)
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if m.ctx.Err() == nil {
-			start()
-		}
-	})
-}

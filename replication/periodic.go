@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/metadata"
 )
 
 // minCheckInterval keeps very small timeouts from making the periodic checks spin.
@@ -14,7 +13,6 @@ const minCheckInterval = 10 * time.Millisecond
 // all partitions, so that an idle partition needs none.
 func (m *ReplicaManager) runISRChecks() {
 	for notify.Sleep(m.ctx, max(m.maxLag/4, minCheckInterval), m.isrCheckWanted) {
-		m.yield("check the ISRs", metadata.TopicIDPartition{})
 		select {
 		case <-m.isrCheckWanted: // The check below answers this request too.
 		default:

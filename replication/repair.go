@@ -75,7 +75,6 @@ func (f *follower) truncateCorrupt(verifiedFrom int64) error {
 // That may read the whole log, so it has a goroutine of its own.
 func (l *Leader) clearCorruptionIfIntact() {
 	p := l.partition
-	p.manager.yield("clear corruption", p.key)
 	wanted := func() bool { return l.IsCurrent() && p.manager.ctx.Err() == nil }
 	if err := p.log.ClearCorruptionIfIntact(wanted); err == nil && !p.isCorrupt() {
 		p.corruptionReported.Store(false)

@@ -71,7 +71,7 @@ func (p *Partition) repair(ctx context.Context, isCurrent func() bool, acceptLos
 }
 
 func (m *ReplicaManager) canRepairInPlace() bool {
-	return m.options.SoundBatches != nil && m.options.Cluster.Image().Cluster().Level >= version.LevelRepair
+	return m.options.Cluster.Image().Cluster().Level >= version.LevelRepair
 }
 
 // keepRepairing tries until the log is sound or the role has ended. It calls onOutcome after each attempt
@@ -79,7 +79,6 @@ func (m *ReplicaManager) canRepairInPlace() bool {
 // the corruption already.
 func (p *Partition) keepRepairing(isCurrent func() bool, onOutcome func()) {
 	m := p.manager
-	m.yield("repair", p.key)
 	logged := false
 	for pause := minRepairPause; isCurrent() && p.isCorrupt(); pause = min(2*pause, maxRepairPause) {
 		var took time.Duration

@@ -46,7 +46,7 @@ type Controller interface {
 	ConfirmDeleted(ctx context.Context, broker int32, brokerEpoch int64, topics []metadata.TopicID) error
 }
 
-// Options configure a ReplicaManager. Every field but SoundBatches and SimulationYield is required.
+// Options configure a ReplicaManager. Every field is required.
 type Options struct {
 	// Self is this process's registration, which is already in the Image and still fenced.
 	Self       *metadata.Broker
@@ -59,17 +59,8 @@ type Options struct {
 	// defaults of topic configs, and the throttle rates, come from there.
 	DynamicSettings func(*metadata.Image) *config.Settings
 	Logger          *zap.Logger
-	// SoundBatches calls Partition.SoundBatches on another broker. Without it, no log is repaired in place.
+	// SoundBatches calls Partition.SoundBatches on another broker.
 	SoundBatches func(ctx context.Context, broker int32, key metadata.TopicIDPartition, query storage.SoundBatchesQuery) ([]byte, error)
-
-	// SimulationYield is for deterministic simulation, and nil in a real broker.
-	//
-	// Wherever one goroutine hands work to another, the two would race. So the second first calls
-	// SimulationYield, with no lock held, and the simulation blocks it there until all else is at
-	// rest and the seed says that it is its turn. The arguments name the work, the same way in every
-	// run. The key is zero for work that belongs to no single partition. All calls must return once
-	// Close has been called.
-	SimulationYield func(task string, key metadata.TopicIDPartition)
 }
 
 // ReplicaManager runs all of a broker's replicas. It owns the logs of the LogManager from Start
@@ -155,7 +146,7 @@ func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.jobsCtx, m.stopJobs = context.WithCancelCause(m.ctx)
 	m.fetchServer = fetchserver.New(m.ctx, fetchserver.Options{
-		Leader: m.leaderForFollowers, Yield: m.yield, Routines: &m.routines, Logger: m.log,
+		Leader: m.leaderForFollowers, Routines: &m.routines, Logger: m.log,
 	})
 	m.fetchers = fetcher.New(m.ctx, fetcher.Options{
 		Self: m.self, Dial: m.dialLeader, Settings: options.Settings, Routines: &m.routines, Logger: m.log,
@@ -296,12 +287,5 @@ func checkLeaderEpoch(requested, current int32) error {
 		return kerr.FencedLeaderEpoch
 	default:
 		return kerr.UnknownLeaderEpoch
-	}
-}
-
-// yield calls Options.SimulationYield, if there is one.
-func (m *ReplicaManager) yield(task string, key metadata.TopicIDPartition) {
-	if m.options.SimulationYield != nil {
-		m.options.SimulationYield(task, key)
 	}
 }

@@ -141,8 +141,8 @@ func (m *LogManager) Start() error {
 	return nil
 }
 
-// Logs returns every log, sorted by path so that a simulation repeats exactly. A log whose topic ID
-// could not be read has a zero one, appears empty, and can only be marked as stray or deleted.
+// Logs returns every log, sorted by path. A log whose topic ID could not be read has a zero one,
+// appears empty, and can only be marked as stray or deleted.
 func (m *LogManager) Logs() (logs []*Log) {
 	m.mu.Lock() // A log that changes directories is then in exactly one.
 	for _, d := range m.dirs {

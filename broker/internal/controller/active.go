@@ -33,7 +33,7 @@ type activeController struct {
 
 	// mu guards heartbeats and prepared.
 	mu         sync.Mutex
-	heartbeats *HeartbeatTracker
+	heartbeats *heartbeatTracker
 	prepared   decide.PreparedTransfers
 	// heartbeatsChanged is raised when the heartbeat tracker has something new to say, and on each of its ticks.
 	heartbeatsChanged notify.Signal
@@ -57,7 +57,7 @@ func activate(ctx context.Context, options Options, raftTerm uint64, metrics *Me
 func (a *activeController) inputs() decide.Inputs {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return decide.Inputs{Image: a.Log.Image(), Settings: a.Settings, Expired: a.heartbeats.Expired(), Prepared: a.prepared, Now: time.Now()}
+	return decide.Inputs{Image: a.Log.Image(), Settings: a.Settings, Expired: a.heartbeats.expiredNodes(), Prepared: a.prepared, Now: time.Now()}
 }
 
 func (a *activeController) newDraft() *decide.Draft { return decide.NewDraft(a.inputs()) }

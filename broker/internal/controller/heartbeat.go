@@ -64,7 +64,7 @@ func (c *Controller) serveHeartbeats(ctx context.Context, conn net.Conn, from pe
 
 func (a *activeController) onHeartbeat(node metadata.NodeID, heartbeat Heartbeat) HeartbeatResponse {
 	a.mu.Lock()
-	changed, overdue := a.heartbeats.RecordHeartbeat(node, heartbeat), a.heartbeats.overdue()
+	changed, overdue := a.heartbeats.recordHeartbeat(node, heartbeat), a.heartbeats.overdue()
 	a.mu.Unlock()
 	if changed {
 		a.heartbeatsChanged.Raise()
@@ -83,10 +83,10 @@ func (a *activeController) startSessions() {
 	for broker := range a.Log.Image().Brokers() {
 		known[broker.Node] = true
 	}
-	a.heartbeats = NewHeartbeatTracker(config.BrokerSessionTimeout.Get(a.Settings))
+	a.heartbeats = newHeartbeatTracker(config.BrokerSessionTimeout.Get(a.Settings))
 	last, age := a.LastHeartbeatResponse()
 	for node := range known {
-		a.heartbeats.StartSession(node, last.Overdue[node]+age)
+		a.heartbeats.startSession(node, last.Overdue[node]+age)
 	}
 	for node := range known {
 		a.tasks.Go(func() error {
@@ -99,11 +99,11 @@ func (a *activeController) startSessions() {
 // probe dials a node. If the connection is refused, the node's session ends at once.
 func (a *activeController) probe(ctx context.Context, node metadata.NodeID) {
 	a.mu.Lock()
-	before := a.heartbeats.HeartbeatCount(node)
+	before := a.heartbeats.heartbeatCount(node)
 	a.mu.Unlock()
 	if a.Port.IsDown(ctx, node) {
 		a.mu.Lock()
-		a.heartbeats.RecordRefusal(node, before)
+		a.heartbeats.recordRefusal(node, before)
 		a.mu.Unlock()
 		a.heartbeatsChanged.Raise()
 	}
@@ -115,7 +115,7 @@ func (a *activeController) advanceSessions(ctx context.Context) error {
 	for last := time.Now(); notify.Sleep(ctx, tick, nil); {
 		now := time.Now()
 		a.mu.Lock()
-		a.heartbeats.Advance(now.Sub(last), tick)
+		a.heartbeats.advance(now.Sub(last), tick)
 		a.mu.Unlock()
 		a.heartbeatsChanged.Raise()
 		last = now
@@ -128,7 +128,7 @@ func (a *activeController) fenceAndUnfence(ctx context.Context) error {
 	return a.onEveryChange(ctx, func() {
 		a.mu.Lock()
 		image := a.Log.Image()
-		toFence, toUnfence := a.heartbeats.Review(image)
+		toFence, toUnfence := a.heartbeats.review(image)
 		last := make([]Heartbeat, len(toFence))
 		for i, p := range toFence {
 			last[i] = a.heartbeats.sessions[image.Broker(p.Broker).Node].last

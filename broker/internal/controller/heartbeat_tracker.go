@@ -12,9 +12,9 @@ import (
 // heartbeat before another node replaces it.
 const voterTimeoutSessions = 5
 
-// HeartbeatTracker keeps the heartbeat session of each node, for one controller term. It is never
+// heartbeatTracker keeps the heartbeat session of each node, for one controller term. It is never
 // stored. It reads no clock and is not safe for concurrent use.
-type HeartbeatTracker struct {
+type heartbeatTracker struct {
 	// sessionTimeout never changes, so it may be read without the owner's lock.
 	sessionTimeout time.Duration
 	sessions       map[metadata.NodeID]brokerSession
@@ -31,30 +31,30 @@ type brokerSession struct {
 	refused bool
 }
 
-// NewHeartbeatTracker returns a tracker with no sessions.
-func NewHeartbeatTracker(sessionTimeout time.Duration) *HeartbeatTracker {
-	return &HeartbeatTracker{sessionTimeout, map[metadata.NodeID]brokerSession{}}
+// newHeartbeatTracker returns a tracker with no sessions.
+func newHeartbeatTracker(sessionTimeout time.Duration) *heartbeatTracker {
+	return &heartbeatTracker{sessionTimeout, map[metadata.NodeID]brokerSession{}}
 }
 
-func (h *HeartbeatTracker) expired(s brokerSession) bool {
+func (h *heartbeatTracker) expired(s brokerSession) bool {
 	return s.refused || s.sinceHeartbeat >= h.sessionTimeout
 }
 
 // heartbeating reports whether the node has sent this controller a heartbeat, and has not expired
 // since. Just after an election a node is neither heartbeating nor expired.
-func (h *HeartbeatTracker) heartbeating(s brokerSession) bool {
+func (h *heartbeatTracker) heartbeating(s brokerSession) bool {
 	return s.heartbeats > 0 && !h.expired(s)
 }
 
-// StartSession starts a node's session in a new term, given the time since its last heartbeat to the
+// startSession starts a node's session in a new term, given the time since its last heartbeat to the
 // previous controller. The node may only have been silent because there was no controller, so it
 // always gets at least a third of the session timeout to reach this one.
-func (h *HeartbeatTracker) StartSession(node metadata.NodeID, sinceHeartbeat time.Duration) {
+func (h *heartbeatTracker) startSession(node metadata.NodeID, sinceHeartbeat time.Duration) {
 	h.sessions[node] = brokerSession{sinceHeartbeat: min(sinceHeartbeat, h.sessionTimeout-h.sessionTimeout/3)}
 }
 
 // overdue returns HeartbeatResponse.Overdue: the nodes that have used up over a third of their session.
-func (h *HeartbeatTracker) overdue() (overdue map[metadata.NodeID]time.Duration) {
+func (h *heartbeatTracker) overdue() (overdue map[metadata.NodeID]time.Duration) {
 	for node, s := range h.sessions {
 		if s.sinceHeartbeat > h.sessionTimeout/3 {
 			if overdue == nil {
@@ -66,32 +66,32 @@ func (h *HeartbeatTracker) overdue() (overdue map[metadata.NodeID]time.Duration)
 	return overdue
 }
 
-// RecordHeartbeat renews a node's session. It reports whether the heartbeat differs from the last
+// recordHeartbeat renews a node's session. It reports whether the heartbeat differs from the last
 // one, or comes from a node that was not heartbeating.
-func (h *HeartbeatTracker) RecordHeartbeat(node metadata.NodeID, heartbeat Heartbeat) bool {
+func (h *heartbeatTracker) recordHeartbeat(node metadata.NodeID, heartbeat Heartbeat) bool {
 	before := h.sessions[node]
 	h.sessions[node] = brokerSession{last: heartbeat, heartbeats: before.heartbeats + 1}
 	return heartbeat != before.last || !h.heartbeating(before)
 }
 
-// HeartbeatCount returns the number of heartbeats received from a node.
-func (h *HeartbeatTracker) HeartbeatCount(node metadata.NodeID) int {
+// heartbeatCount returns the number of heartbeats received from a node.
+func (h *heartbeatTracker) heartbeatCount(node metadata.NodeID) int {
 	return h.sessions[node].heartbeats
 }
 
-// RecordRefusal ends the session of a node that has refused a connection. countBefore is the
-// HeartbeatCount from before the attempt: if a heartbeat has arrived since, the refusal is out of date.
-func (h *HeartbeatTracker) RecordRefusal(node metadata.NodeID, countBefore int) {
+// recordRefusal ends the session of a node that has refused a connection. countBefore is the
+// heartbeatCount from before the attempt: if a heartbeat has arrived since, the refusal is out of date.
+func (h *heartbeatTracker) recordRefusal(node metadata.NodeID, countBefore int) {
 	if s := h.sessions[node]; s.heartbeats == countBefore {
 		s.refused = true
 		h.sessions[node] = s
 	}
 }
 
-// Advance adds the time since the last tick to every session, but at most two ticks. A tick that
+// advance adds the time since the last tick to every session, but at most two ticks. A tick that
 // comes later than that means that the controller itself was stalled, and heartbeats may be waiting
 // unread.
-func (h *HeartbeatTracker) Advance(elapsed, tick time.Duration) {
+func (h *heartbeatTracker) advance(elapsed, tick time.Duration) {
 	for node, s := range h.sessions {
 		s.sinceHeartbeat += min(elapsed, 2*tick)
 		h.sessions[node] = s
@@ -99,7 +99,7 @@ func (h *HeartbeatTracker) Advance(elapsed, tick time.Duration) {
 }
 
 // Expired says for each node whether its session has ended.
-func (h *HeartbeatTracker) Expired() map[metadata.NodeID]bool {
+func (h *heartbeatTracker) expiredNodes() map[metadata.NodeID]bool {
 	expired := map[metadata.NodeID]bool{}
 	for node, s := range h.sessions {
 		expired[node] = h.expired(s)
@@ -107,9 +107,9 @@ func (h *HeartbeatTracker) Expired() map[metadata.NodeID]bool {
 	return expired
 }
 
-// Review returns the brokers to fence, because their session has ended or another process sends
+// review returns the brokers to fence, because their session has ended or another process sends
 // their node's heartbeats, and the fenced brokers that ask to be unfenced.
-func (h *HeartbeatTracker) Review(image *metadata.Image) (toFence, toUnfence []decide.BrokerIDAndEpoch) {
+func (h *heartbeatTracker) review(image *metadata.Image) (toFence, toUnfence []decide.BrokerIDAndEpoch) {
 	for broker := range image.Brokers() {
 		s := h.sessions[broker.Node]
 		h.sessions[broker.Node] = s // A node that registers and never sends a heartbeat must expire too.
@@ -125,7 +125,7 @@ func (h *HeartbeatTracker) Review(image *metadata.Image) (toFence, toUnfence []d
 }
 
 // allApplied reports whether every live broker whose session has not ended has applied a version.
-func (h *HeartbeatTracker) allApplied(image *metadata.Image, version uint64) bool {
+func (h *heartbeatTracker) allApplied(image *metadata.Image, version uint64) bool {
 	for broker := range image.Brokers() {
 		if s := h.sessions[broker.Node]; broker.State == metadata.Live && !h.expired(s) && max(s.last.Progress.Version, s.last.AheadVersion) < version {
 			return false
@@ -136,7 +136,7 @@ func (h *HeartbeatTracker) allApplied(image *metadata.Image, version uint64) boo
 
 // raftNodes describes the Raft members, followed by the nodes that send heartbeats but are not
 // members yet. configurationIndex is the index of the last change of members.
-func (h *HeartbeatTracker) raftNodes(image *metadata.Image, members []raftfsm.Member, configurationIndex uint64) []decide.RaftNode {
+func (h *heartbeatTracker) raftNodes(image *metadata.Image, members []raftfsm.Member, configurationIndex uint64) []decide.RaftNode {
 	var nodes []decide.RaftNode
 	isMember := map[metadata.NodeID]bool{}
 	for _, member := range members {

@@ -29,54 +29,54 @@ func brokersIn(states ...metadata.BrokerState) *metadata.Image {
 func TestWhatFencesABroker(t *testing.T) {
 	const tick = 250 * time.Millisecond
 	node, heartbeat := nodeOf(1), Heartbeat{Incarnation: "first"}
-	wait := func(h *HeartbeatTracker, ticks int) {
+	wait := func(h *heartbeatTracker, ticks int) {
 		for range ticks {
-			h.Advance(tick, tick)
+			h.advance(tick, tick)
 		}
 	}
 	for name, test := range map[string]struct {
-		events func(*HeartbeatTracker)
+		events func(*heartbeatTracker)
 		fenced bool
 	}{
-		"less than a session without a heartbeat": {func(h *HeartbeatTracker) { wait(h, 11) }, false},
-		"a session without a heartbeat":           {func(h *HeartbeatTracker) { wait(h, 12) }, true},
-		"a heartbeat just in time":                {func(h *HeartbeatTracker) { wait(h, 11); h.RecordHeartbeat(node, heartbeat); wait(h, 11) }, false},
-		"the controller's own stall":              {func(h *HeartbeatTracker) { wait(h, 2); h.Advance(time.Hour, tick) }, false},
-		"a refused connection":                    {func(h *HeartbeatTracker) { h.RecordRefusal(node, 1) }, true},
-		"a refusal older than a heartbeat":        {func(h *HeartbeatTracker) { h.RecordHeartbeat(node, heartbeat); h.RecordRefusal(node, 1) }, false},
-		"a new process on its node":               {func(h *HeartbeatTracker) { h.RecordHeartbeat(node, Heartbeat{Incarnation: "new"}) }, true},
-		"a new controller leaves it some time":    {func(h *HeartbeatTracker) { h.StartSession(node, time.Hour); wait(h, 3) }, false},
-		"but only a third of a session":           {func(h *HeartbeatTracker) { h.StartSession(node, time.Hour); wait(h, 4) }, true},
+		"less than a session without a heartbeat": {func(h *heartbeatTracker) { wait(h, 11) }, false},
+		"a session without a heartbeat":           {func(h *heartbeatTracker) { wait(h, 12) }, true},
+		"a heartbeat just in time":                {func(h *heartbeatTracker) { wait(h, 11); h.recordHeartbeat(node, heartbeat); wait(h, 11) }, false},
+		"the controller's own stall":              {func(h *heartbeatTracker) { wait(h, 2); h.advance(time.Hour, tick) }, false},
+		"a refused connection":                    {func(h *heartbeatTracker) { h.recordRefusal(node, 1) }, true},
+		"a refusal older than a heartbeat":        {func(h *heartbeatTracker) { h.recordHeartbeat(node, heartbeat); h.recordRefusal(node, 1) }, false},
+		"a new process on its node":               {func(h *heartbeatTracker) { h.recordHeartbeat(node, Heartbeat{Incarnation: "new"}) }, true},
+		"a new controller leaves it some time":    {func(h *heartbeatTracker) { h.startSession(node, time.Hour); wait(h, 3) }, false},
+		"but only a third of a session":           {func(h *heartbeatTracker) { h.startSession(node, time.Hour); wait(h, 4) }, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := NewHeartbeatTracker(12 * tick)
-			h.RecordHeartbeat(node, heartbeat)
+			h := newHeartbeatTracker(12 * tick)
+			h.recordHeartbeat(node, heartbeat)
 			test.events(h)
-			toFence, _ := h.Review(brokersIn(metadata.Live))
+			toFence, _ := h.review(brokersIn(metadata.Live))
 			require.Equal(t, test.fenced, len(toFence) == 1)
 		})
 	}
 }
 
 func TestABrokerIsUnfencedOnlyWhileItsCurrentProcessAsks(t *testing.T) {
-	h := NewHeartbeatTracker(time.Second)
+	h := newHeartbeatTracker(time.Second)
 	unfenced := func() bool {
-		_, toUnfence := h.Review(brokersIn(metadata.Fenced))
+		_, toUnfence := h.review(brokersIn(metadata.Fenced))
 		return len(toUnfence) == 1
 	}
 	for asked, want := range map[int64]bool{0: false, brokerEpoch + 1: false, brokerEpoch: true} {
-		h.RecordHeartbeat(nodeOf(1), Heartbeat{Unfence: asked})
+		h.recordHeartbeat(nodeOf(1), Heartbeat{Unfence: asked})
 		require.Equal(t, want, unfenced())
 	}
-	h.RecordHeartbeat(nodeOf(1), Heartbeat{Unfence: brokerEpoch})
-	h.RecordRefusal(nodeOf(1), h.HeartbeatCount(nodeOf(1)))
+	h.recordHeartbeat(nodeOf(1), Heartbeat{Unfence: brokerEpoch})
+	h.recordRefusal(nodeOf(1), h.heartbeatCount(nodeOf(1)))
 	require.False(t, unfenced())
 }
 
 func TestAnOutcomeIsAwaitedOnLiveBrokersOnly(t *testing.T) {
-	h := NewHeartbeatTracker(time.Second)
-	h.RecordHeartbeat(nodeOf(1), Heartbeat{Progress: raftfsm.Progress{Version: 5}})
-	h.RecordHeartbeat(nodeOf(2), Heartbeat{Progress: raftfsm.Progress{Version: 4}})
+	h := newHeartbeatTracker(time.Second)
+	h.recordHeartbeat(nodeOf(1), Heartbeat{Progress: raftfsm.Progress{Version: 5}})
+	h.recordHeartbeat(nodeOf(2), Heartbeat{Progress: raftfsm.Progress{Version: 4}})
 	require.True(t, h.allApplied(brokersIn(metadata.Live, metadata.Live), 4))
 	require.False(t, h.allApplied(brokersIn(metadata.Live, metadata.Live), 5))
 	require.True(t, h.allApplied(brokersIn(metadata.Live, metadata.Fenced), 5))

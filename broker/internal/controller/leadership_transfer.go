@@ -18,10 +18,10 @@ import (
 // The timeouts are short enough that a broker in controlled shutdown still has time to transfer the
 // Raft leadership afterwards.
 const (
-	// TransferCatchUpTimeout is how long a partition's leader waits for a successor to catch up.
-	TransferCatchUpTimeout = 1500 * time.Millisecond
-	// TransferCallTimeout is how long the controller waits for that leader's answer.
-	TransferCallTimeout = TransferCatchUpTimeout + 500*time.Millisecond
+	// transferCatchUpTimeout is how long a partition's leader waits for a successor to catch up.
+	transferCatchUpTimeout = 1500 * time.Millisecond
+	// transferCallTimeout is how long the controller waits for that leader's answer.
+	transferCallTimeout = transferCatchUpTimeout + 500*time.Millisecond
 	// successorTimeout is how long the controller waits for a successor to show that it is running.
 	successorTimeout = time.Second
 )
@@ -40,7 +40,7 @@ type transferResponse struct {
 // replace this broker as the leader of some partitions.
 func ServeLeadershipTransfers(port *peer.Port, prepare func(ctx context.Context, version uint64, requests []metadata.LeadershipTransfer) []metadata.PreparedTransfer) {
 	peer.Serve(port, peer.LeadershipTransfers, func(ctx context.Context, request transferRequest) transferResponse {
-		ctx, cancel := context.WithTimeout(ctx, TransferCatchUpTimeout)
+		ctx, cancel := context.WithTimeout(ctx, transferCatchUpTimeout)
 		defer cancel()
 		return transferResponse{prepare(ctx, request.Version, request.Transfers)}
 	})
@@ -55,7 +55,7 @@ func (a *activeController) prepareTransfers(ctx context.Context, decision func(*
 		return
 	}
 	asked := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, TransferCallTimeout)
+	ctx, cancel := context.WithTimeout(ctx, transferCallTimeout)
 	defer cancel()
 	var mu sync.Mutex
 	var answers []metadata.PreparedTransfer

@@ -33,7 +33,7 @@ type brokerRoom struct {
 
 // leastMetadataRoom returns the least room among the brokers that send heartbeats. It reports false if
 // none of them has named a limit.
-func (h *HeartbeatTracker) leastMetadataRoom(image *metadata.Image) (least brokerRoom, limited bool) {
+func (h *heartbeatTracker) leastMetadataRoom(image *metadata.Image) (least brokerRoom, limited bool) {
 	for broker := range image.Brokers() {
 		s := h.sessions[broker.Node]
 		if room := s.last.MetadataRoom; room != 0 && !h.expired(s) && (!limited || room < least.bytes) {

@@ -157,8 +157,6 @@ func (c *conn) choosePartitions() {
 	for key := range f.changed {
 		c.chosen = append(c.chosen, chosenPartition{key, f.partitions[key]})
 	}
-	// A map's order is random, and a simulation must repeat.
-	slices.SortFunc(c.chosen, func(a, b chosenPartition) int { return a.key.Compare(b.key) })
 	c.chosen = slices.DeleteFunc(c.chosen, func(chosen chosenPartition) bool {
 		return chosen.partition != nil && c.holdIfThrottled(chosen.partition)
 	})

@@ -67,8 +67,6 @@ type Status struct {
 type Options struct {
 	// Leader returns the partition's leader if this broker leads it, and otherwise nil.
 	Leader func(key metadata.TopicIDPartition) Leader
-	// Yield is replication.Options.SimulationYield, or a function that does nothing.
-	Yield func(task string, key metadata.TopicIDPartition)
 	// Routines is given every goroutine that the Server starts. They end after Close.
 	Routines *sync.WaitGroup
 	Logger   *zap.Logger

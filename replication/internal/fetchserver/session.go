@@ -1,7 +1,6 @@
 package fetchserver
 
 import (
-	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -193,7 +192,6 @@ func (s *Session) TryRespond() {
 
 // runResponder does what other goroutines hand over, until the session is closed.
 func (s *Session) runResponder() {
-	task := fmt.Sprintf("respond to connection %d of broker %d in epoch %d", s.hello.Serial, s.hello.Follower.Broker, s.hello.Follower.BrokerEpoch)
 	for {
 		select {
 		case <-s.done:
@@ -202,11 +200,6 @@ func (s *Session) runResponder() {
 			s.send(response)
 			continue
 		case <-s.wake:
-		}
-		s.server.options.Yield(task, metadata.TopicIDPartition{})
-		select {
-		case <-s.wake: // What this token stands for is done below too.
-		default:
 		}
 		select {
 		case rest := <-s.unsent:

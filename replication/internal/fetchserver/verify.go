@@ -10,7 +10,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/notify"
-	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 	"github.com/ikada-io/ikada/storage"
 )
@@ -54,7 +53,6 @@ func (f *Follower) endVerification() {
 func (f *Follower) verify(v *verification, offsets storage.OffsetRange) {
 	server, log := f.session.server, f.leader.Log()
 	id := log.ID()
-	server.options.Yield("verify", metadata.TopicIDPartition{Topic: id.TopicID, Partition: id.Partition})
 	wanted := func() bool { return !v.cancelled.Load() && f.leader.IsAttached(f) }
 	layout, err := log.LayoutVersion(), log.VerifyHolds(offsets, wanted)
 	// An I/O error says nothing about what the log holds.
