@@ -30,9 +30,11 @@ func (r *repair) newQuery() SoundBatchesQuery {
 // replica and has passed it here. No record is lost there, but a marker that this log still needs may be.
 //
 // It leaves out the offsets at which s is known to have had no batch. Nobody else may be able to tell, if
-// the batch that follows them is corrupt on the other replicas.
+// the batch that follows them is corrupt on the other replicas, or if they end earlier. A replica that is less
+// compacted has batches there, which may hold keys that have since been deleted.
 func (r *repair) restore(s *segment.Segment, c segment.CorruptRange, restored func(batch.Batch) error, lost func(_ OffsetRange, superseded bool) error) error {
 	last := segment.Run{From: c.At.Offset, To: c.At.Offset}
+	hadGap := func(to int64) bool { return !r.mayLackSegments && s.HadGap(c, last, to) }
 	for at, end := c.At.Offset, c.End.Offset; at < end; {
 		// Only a segment's first batch may start below its place.
 		run, err := r.earliestRun(OffsetRange{From: at, To: end}, at == c.At.Offset && c.At.Position == 0)
@@ -40,7 +42,7 @@ func (r *repair) restore(s *segment.Segment, c segment.CorruptRange, restored fu
 		if len(run) > 0 {
 			next = run[0].BaseOffset()
 		}
-		if err == nil && next > at && (r.mayLackSegments || !s.HadGap(c, last, next)) {
+		if err == nil && next > at && !hadGap(next) {
 			err = lost(OffsetRange{From: at, To: next}, false)
 		}
 		if at = next; err != nil {
@@ -48,6 +50,10 @@ func (r *repair) restore(s *segment.Segment, c segment.CorruptRange, restored fu
 		}
 		for _, b := range run {
 			fillsGap := b.Count() == 0 && b.ProducerID() < 0
+			if !fillsGap && hadGap(b.LastOffset()+1) {
+				at = b.LastOffset() + 1
+				continue
+			}
 			if !fillsGap {
 				last.Add(b)
 			}

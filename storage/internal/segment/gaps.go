@@ -138,11 +138,11 @@ func (r *Run) Add(b batch.Batch) {
 
 // HadGap reports whether the segment is known to have had no batch from the end of run up to the offset
 // to, within a corrupt range. That is so if the run's bytes reach exactly to the next batch that it did
-// have. An empty run is at the start of the range.
+// have, or to its end. An empty run is at the start of the range.
 func (s *Segment) HadGap(c CorruptRange, run Run, to int64) bool {
 	firstFrom := func(offset int64) (boundary, bool) {
 		b, err := s.search(&s.indexer.offsets, func(e entry) bool { return s.base+e.offset() < offset })
-		return b, err == nil && b.hasNext && s.Info().GapsIndexed
+		return b, err == nil && s.Info().GapsIndexed
 	}
 	if !s.Info().GapsIndexed {
 		return false
@@ -150,10 +150,13 @@ func (s *Segment) HadGap(c CorruptRange, run Run, to int64) bool {
 	start := c.At.Position
 	if run.From > c.At.Offset {
 		b, found := firstFrom(run.FirstLast)
-		if start = b.next.position(); !found || s.base+b.next.offset() != run.FirstLast {
+		if start = b.next.position(); !found || !b.hasNext || s.base+b.next.offset() != run.FirstLast {
 			return false
 		}
 	}
 	b, found := firstFrom(run.To)
+	if !b.hasNext {
+		return found && run.Bytes > 0 && start+run.Bytes == s.Info().Size
+	}
 	return found && s.base+b.next.offset() >= to && b.next.position() == start+run.Bytes
 }
