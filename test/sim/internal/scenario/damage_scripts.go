@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ikada-io/ikada/internal/batch"
-	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/test/internal/segments"
 	"github.com/ikada-io/ikada/test/sim/internal/world"
@@ -33,7 +32,6 @@ var damageScripts = []script{
 	{"failed-write-stops-the-broker-uncleanly", usual.alsoUnsynced(), func(s *stage) {
 		s.write("a")
 		failing, fault := s.Machine(4).Process, &world.DiskFault{Ops: []memfs.Op{memfs.Write}, Share: 1}
-		defer s.Machine(4).Excuse()()
 		// Only one write fails, so nothing but the broker's caution keeps it from recording a clean stop.
 		failing.Before(func(op memfs.Op, path string) bool { return op == memfs.Write && strings.HasPrefix(path, s.logDir(4)) }, 0, func(memfs.Op, string) {
 			end := s.disk(4).Inject(fault)
@@ -103,10 +101,7 @@ var damageScripts = []script{
 		s.compactUntil(4, 11, 0, 5, 10)
 		s.stop(6, 5, 4)
 		segment, start, _ := s.findBatch(4, 5)
-		s.rewrite(4, segment, func(data []byte) []byte {
-			data[start+7] ^= 2 // This is the last byte of the base offset, which no checksum covers.
-			return data
-		})
+		s.disk(4).SetByte(segment, start+7, 7) // This is the last byte of the base offset, which no checksum covers.
 		s.requireStored(4, 11, 0, 7, 10)
 		s.boot(4, 5, 6)
 		s.until("the batch is back at its offset", func() bool { return slices.Equal(s.stored(4, 11), []int64{0, 5, 10}) })
@@ -116,7 +111,7 @@ var damageScripts = []script{
 		s.until("broker 6 has flushed every batch", func() bool { return s.logOn(6).FlushedOffset() == 4 })
 		s.kill(6)
 		segment, start, _ := s.findBatch(6, 3)
-		s.rewrite(6, segment, func(data []byte) []byte { return data[:start] })
+		s.disk(6).Cut(segment, start)
 		release := s.holdReplication(6, 4)
 		s.boot(6)
 		s.require(s.isCorrupt(6), "broker 6 takes the cut for a tail that was never flushed")
@@ -173,11 +168,4 @@ func (s *stage) corrupt(id int32, offsets ...int64) {
 		s.Note("SCRIPT offset %d on broker %d is corrupted", offset, id)
 		s.disk(id).FlipBitAt(segment, end-1)
 	}
-}
-
-// rewrite durably changes a file. The broker must be down.
-func (s *stage) rewrite(id int32, path string, edit func([]byte) []byte) {
-	data, err := s.disk(id).FS.ReadAll(path)
-	s.succeed("read a file", err)
-	s.succeed("write a file", vfs.ReplaceFile(s.disk(id).FS, path, edit(data)))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/sim/internal/world"
 )
 
@@ -121,6 +122,7 @@ var electionScripts = []script{
 		})
 		s.stop(5, 4)
 		s.boot(6)
+		s.Add(history.Event{Kind: history.UncleanElection, Partition: partitionName})
 		s.elect(s.controller(), kadm.ElectLiveReplica)
 		s.reaches("leader 6 isr [6] eligible []")
 		s.newProducer()
