@@ -29,6 +29,7 @@ var membershipFaults = []fault{
 	{"decommission", (*nemesis).decommission},
 	{"remove-dead-broker", (*nemesis).removeDeadBroker},
 	{"outlast-voter-timeout", (*nemesis).outlastVoterTimeout},
+	{"lose-quorum", (*nemesis).loseQuorum},
 }
 
 // mayRemove reports whether a machine can leave with three brokers left, one of them a seed of the others.

@@ -114,9 +114,7 @@ func (m *Machine) followAdvice(err error) bool {
 
 func (m *Machine) removeStore([]string) {
 	m.w.Note("the operator moves the metadata store of %s away", m)
-	for _, d := range m.Disks {
-		d.Delete(d.Dir() + metadataStore)
-	}
+	m.LoseStore()
 }
 
 func (m *Machine) forgetDir(match []string) {
