@@ -78,6 +78,23 @@ func TestABatchBetweenGapsThatIsSoundNowhereIsNotTakenForAGap(t *testing.T) {
 	}
 }
 
+func TestABatchWithADeletedKeyIsNotRestoredFromAReplicaThatMissedTheTombstone(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, compacted(0), withJournal)
+	f.add(batch.Build([]batch.Record{{Key: []byte("deleted"), Value: []byte("v")}, {Key: []byte("kept"), Value: []byte("v")}}))
+	stale := f.replicaWith(f.batches())
+	f.put("deleted", "")
+	f.put("later", "v")
+	current := f.replicaWith(f.batches())
+	f.removeTombstones()
+	f.corruptBatch(1)
+	result, err := f.Repair(repairOptions(false, stale))
+	require.NoError(t, err)
+	require.False(t, result.Applied)
+	f.requireRepairsItself(stale, current)
+	require.Equal(t, map[string]string{"kept": "v", "later": "v"}, f.table())
+}
+
 func TestACorruptTombstoneIsNotReplacedByTheGapThatAnotherReplicaHasThere(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, compacted(0))
@@ -142,4 +159,73 @@ func TestARestoredBatchThatRecoveryCouldNotReadCountsForItsProducer(t *testing.T
 	slice.Release()
 	require.NoError(t, err)
 	require.Equal(t, []AbortedTxn{{7, 1}}, aborted)
+}
+
+// table returns what a read_committed consumer of the whole log ends up with.
+func (f *fixture) table() map[string]string {
+	f.AdvanceHighWatermark(f.LogEndOffset())
+	require.Equal(f.t, f.LogEndOffset(), f.LastStableOffset(), "a transaction has lost its marker")
+	values := map[string]string{}
+	for _, r := range f.committedRecords(0, 1<<20) {
+		if values[r.key] = r.value; r.value == "" {
+			delete(values, r.key)
+		}
+	}
+	return values
+}
+
+func (f *fixture) compactTimes(rounds int) {
+	for range rounds {
+		f.rollAndCompact()
+		f.clock.Add(2 * f.config.DeleteRetentionMs)
+	}
+}
+
+func TestRepairsBetweenLogsAtDifferentStagesOfCompactionChangeNoKey(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(120) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		logs := [2]*fixture{newFixture(t, compacted(1000), withJournal), newFixture(t, compacted(1000), withJournal)}
+		for i := range 40 {
+			key, value, producer := fmt.Sprint(random.IntN(8)), []string{"", fmt.Sprint(i)}[min(1, random.IntN(3))], random.Int64N(3)
+			if producer == 0 {
+				logs[0].put(key, value)
+			} else if logs[0].putInTxn(producer, key, value); random.IntN(2) == 0 {
+				logs[0].endTxn(producer, random.IntN(3) > 0)
+			}
+		}
+		logs[0].abortOpenTransactions()
+		require.NoError(t, logs[1].AppendReplicated(slices.Concat(logs[0].batches()...)))
+		want := logs[0].table()
+		var offsets [2][]int64
+		for i, f := range logs {
+			f.compactTimes(random.IntN(5))
+			for _, b := range f.batches() {
+				offsets[i] = append(offsets[i], b.LastOffset())
+			}
+		}
+		victims := [2]int64{offsets[0][random.IntN(len(offsets[0]))], offsets[1][random.IntN(len(offsets[1]))]}
+		if victims[0] == victims[1] {
+			continue
+		}
+		logs[0].corruptBatch(victims[0])
+		logs[1].corruptBatch(victims[1])
+		var repaired [2]bool
+		for _, i := range []int{0, 1, 0} {
+			result, err := logs[i].Repair(repairOptions(false, logs[1-i]))
+			require.NoError(t, err, "seed %d", seed)
+			repaired[i] = repaired[i] || result.Applied
+		}
+		for i, f := range logs {
+			if !repaired[i] {
+				// The log can be copied from the other instead, if that is whole.
+				require.True(t, repaired[1-i] || !slices.Contains(offsets[1], victims[0]) || !slices.Contains(offsets[0], victims[1]), "seed %d", seed)
+				continue
+			}
+			require.Equal(t, want, f.table(), "seed %d", seed)
+			require.Equal(t, want, f.replicaWith(f.batches()).table(), "seed %d", seed)
+			f.compactTimes(3)
+			require.Equal(t, want, f.table(), "seed %d", seed)
+		}
+	}
 }

@@ -28,13 +28,11 @@ func (r *repair) newQuery() SoundBatchesQuery {
 // restore covers the offsets of a corrupt range, in order: with the batches that other replicas have,
 // and with the ranges that none has. Such a range is superseded if compaction has emptied it on another
 // replica and has passed it here. No record is lost there, but a marker that this log still needs may be.
-//
-// It leaves out the offsets at which s is known to have had no batch. Nobody else may be able to tell, if
-// the batch that follows them is corrupt on the other replicas, or if they end earlier. A replica that is less
-// compacted has batches there, which may hold keys that have since been deleted.
 func (r *repair) restore(s *segment.Segment, c segment.CorruptRange, restored func(batch.Batch) error, lost func(_ OffsetRange, superseded bool) error) error {
-	last := segment.Run{From: c.At.Offset, To: c.At.Offset}
-	hadGap := func(to int64) bool { return !r.mayLackSegments && s.HadGap(c, last, to) }
+	if found, err := r.restoreExactly(s, c, restored); found || err != nil {
+		return err
+	}
+	mayHaveHeld := r.mayHaveHeld(s, c)
 	for at, end := c.At.Offset, c.End.Offset; at < end; {
 		// Only a segment's first batch may start below its place.
 		run, err := r.earliestRun(OffsetRange{From: at, To: end}, at == c.At.Offset && c.At.Position == 0)
@@ -42,24 +40,18 @@ func (r *repair) restore(s *segment.Segment, c segment.CorruptRange, restored fu
 		if len(run) > 0 {
 			next = run[0].BaseOffset()
 		}
-		if err == nil && next > at && !hadGap(next) {
+		if err == nil && next > at && mayHaveHeld(OffsetRange{From: at, To: next}) {
 			err = lost(OffsetRange{From: at, To: next}, false)
 		}
 		if at = next; err != nil {
 			return err
 		}
 		for _, b := range run {
-			fillsGap := b.Count() == 0 && b.ProducerID() < 0
-			if !fillsGap && hadGap(b.LastOffset()+1) {
-				at = b.LastOffset() + 1
-				continue
-			}
-			if !fillsGap {
-				last.Add(b)
-			}
-			if fillsGap && at < r.query.CompactedOffset {
-				err = lost(OffsetRange{From: max(at, c.At.Offset), To: b.LastOffset() + 1}, true)
-			} else {
+			switch offsets := (OffsetRange{From: max(at, c.At.Offset), To: b.LastOffset() + 1}); {
+			case !mayHaveHeld(offsets):
+			case b.Count() == 0 && b.ProducerID() < 0 && at < r.query.CompactedOffset:
+				err = lost(offsets, true)
+			default:
 				err = restored(b)
 			}
 			if err != nil {

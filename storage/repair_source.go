@@ -90,7 +90,8 @@ func (v view) visit(from int64, visitor segment.Visitor) error {
 
 // dropCleaned prepares batches for a log that has removed tombstones and markers up to cleaned. It
 // drops the records that are aborted, or superseded up to there, because nothing in that log
-// might hide them any more. If this log ends too early to tell, it leaves out the transactions.
+// might hide them any more. It leaves out the batches of which it cannot tell: transactions if this log
+// ends too early, and values if it is uncommitted or corrupt where their tombstones could be.
 func (l *Log) dropCleaned(v view, batches []batch.Batch, cleaned int64) (kept []batch.Batch, err error) {
 	from, decompression := batches[0].BaseOffset(), l.LogDir().options.Decompression
 	aborts, err := abortedTxnsBetween(l, from, max(cleaned, batches[len(batches)-1].LastOffset())+1)
@@ -102,9 +103,17 @@ func (l *Log) dropCleaned(v view, batches []batch.Batch, cleaned int64) (kept []
 			return txn.ProducerID == b.ProducerID() && txn.FirstOffset <= b.LastOffset() && b.LastOffset() < txn.LastOffset
 		})
 	}
-	latest, err := v.latestOffsets(batches, min(cleaned+1, l.LastStableOffset()), decompression, isAborted)
+	stable, compacts := l.LastStableOffset(), l.config.Load().Compact
+	latest, corruptEnd, err := v.latestOffsets(batches, min(cleaned+1, stable), decompression, isAborted)
 	if err != nil {
 		return nil, err
+	}
+	// Values below unsureEnd may have tombstones that were not seen, unless compaction has applied those here too.
+	unsureEnd := corruptEnd
+	if !compacts || v.progress.FirstDirtyOffset > cleaned {
+		unsureEnd = 0
+	} else if stable <= cleaned {
+		unsureEnd = cleaned
 	}
 	for _, b := range batches {
 		switch {
@@ -114,13 +123,17 @@ func (l *Log) dropCleaned(v view, batches []batch.Batch, cleaned int64) (kept []
 		case b.Transactional() && v.epochs.End <= cleaned:
 			continue
 		}
-		aborted, compacts := isAborted(b), l.config.Load().Compact
+		aborted, unsure := isAborted(b), false
 		filtered, err := decompression.Filter(b, 0, func(r batch.Record) bool {
-			return !aborted && (!compacts || r.Key == nil || latest[string(r.Key)] <= r.Offset)
+			keep := !aborted && (!compacts || r.Key == nil || latest[string(r.Key)] <= r.Offset)
+			unsure = unsure || keep && r.Key != nil && r.Value != nil && r.Offset < unsureEnd
+			return keep
 		})
 		switch {
 		case err != nil:
 			return nil, err
+		case unsure:
+			continue
 		case filtered.Count() == 0 && b.Transactional(): // Its marker may be gone.
 			filtered = batch.Empty(b.BaseOffset(), b.LastOffset(), b.LeaderEpoch(), -1)
 		case filtered.Count() == b.Count():
@@ -131,15 +144,16 @@ func (l *Log) dropCleaned(v view, batches []batch.Batch, cleaned int64) (kept []
 	return kept, nil
 }
 
-// latestOffsets maps each key in batches to the last offset below end at which the log has it, or to 0.
-func (v view) latestOffsets(batches []batch.Batch, end int64, decompression *batch.MemoryLimit, isAborted func(batch.Batch) bool) (map[string]int64, error) {
-	latest := map[string]int64{}
+// latestOffsets maps each key in batches to the last offset below end at which the log has it, or to 0. It
+// also returns the end of the last corrupt range on the way, or 0.
+func (v view) latestOffsets(batches []batch.Batch, end int64, decompression *batch.MemoryLimit, isAborted func(batch.Batch) bool) (latest map[string]int64, corruptEnd int64, err error) {
+	latest = map[string]int64{}
 	for _, b := range batches {
 		if err := decompression.Walk(b, func(r batch.Record) bool { latest[string(r.Key)] = 0; return true }); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 	}
-	return latest, v.visit(batches[0].BaseOffset(), segment.Visitor{
+	err = v.visit(batches[0].BaseOffset(), segment.Visitor{
 		Sound: func(b batch.Batch) error {
 			if b.BaseOffset() >= end || b.Control() || isAborted(b) {
 				return enoughIf(b.BaseOffset() >= end)
@@ -151,6 +165,12 @@ func (v view) latestOffsets(batches []batch.Batch, end int64, decompression *bat
 				return true
 			})
 		},
-		Corrupt: func(segment.CorruptRange) error { return nil },
+		Corrupt: func(c segment.CorruptRange) error {
+			if c.At.Offset < end {
+				corruptEnd = c.End.Offset
+			}
+			return nil
+		},
 	})
+	return latest, corruptEnd, err
 }

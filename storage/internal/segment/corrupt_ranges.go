@@ -19,6 +19,8 @@ type CorruptRange struct {
 	End Cursor // its Offset is the first one after the range
 	// NoMarker means that the range is known to be one batch of records, and no transaction marker.
 	NoMarker bool
+	// OneBatch means that the range is known to be one batch of any kind.
+	OneBatch bool
 }
 
 // Visitor receives a segment's sound batches and the corrupt ranges between them, in order. An
@@ -85,7 +87,8 @@ func (c *Scanner) resynchronize(corrupt Cursor) CorruptRange {
 		next, found := c.search(from, lowest)
 		misplaced := next.Position == end.Position && end.Offset > 0 && next != end
 		if !found || next == end || !misplaced && c.belongs(next, lowest) {
-			return CorruptRange{End: next, NoMarker: next.Position == end.Position && c.holdsRecords(corrupt, end.Position)}
+			one := next.Position == end.Position
+			return CorruptRange{End: next, OneBatch: one, NoMarker: one && c.holdsRecords(corrupt, end.Position)}
 		}
 		from = next.Position + 1
 	}

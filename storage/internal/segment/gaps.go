@@ -70,18 +70,26 @@ func (c *offsetChecker) close() {
 
 // agrees reports whether a batch at a cursor has the offsets that it was written with.
 func (c *offsetChecker) agrees(at Cursor, b batch.Batch) bool {
+	if e, found := c.firstFrom(at.Position); found && e.position() == at.Position {
+		return c.base+e.offset() == b.LastOffset()
+	}
+	return b.BaseOffset() == at.Offset
+}
+
+// firstFrom returns the first entry at or after a position.
+func (c *offsetChecker) firstFrom(position int64) (e entry, found bool) {
 	count := c.written + len(c.pending)/offsetEntrySize
-	reaches := func(i int) bool { return i >= count || c.entry(i).position() >= at.Position }
+	reaches := func(i int) bool { return i >= count || c.entry(i).position() >= position }
 	if !reaches(c.next) {
 		c.next++
 	}
 	if !reaches(c.next) || c.next > 0 && reaches(c.next-1) {
 		c.next = sort.Search(count, reaches)
 	}
-	if c.next < count && c.entry(c.next).position() == at.Position {
-		return c.base+c.entry(c.next).offset() == b.LastOffset()
+	if c.next == count {
+		return e, false
 	}
-	return b.BaseOffset() == at.Offset
+	return c.entry(c.next), true
 }
 
 // entry returns the zero entry for one that cannot be read.
@@ -119,44 +127,4 @@ func (c *Scanner) moved(b batch.Batch) bool {
 	// The index may have been rebuilt since the scan began.
 	c.offsets, _ = s.newOffsetChecker()
 	return c.offsets != nil && !c.offsets.agrees(c.at, b)
-}
-
-// Run describes consecutive batches that another replica has for a corrupt range.
-type Run struct {
-	FirstLast int64 // the last offset of the first batch
-	From, To  int64
-	Bytes     int64
-}
-
-// Add extends the run by a batch, or starts it again there if the batch follows a gap.
-func (r *Run) Add(b batch.Batch) {
-	if b.BaseOffset() != r.To {
-		*r = Run{FirstLast: b.LastOffset(), From: b.BaseOffset()}
-	}
-	r.To, r.Bytes = b.LastOffset()+1, r.Bytes+int64(len(b))
-}
-
-// HadGap reports whether the segment is known to have had no batch from the end of run up to the offset
-// to, within a corrupt range. That is so if the run's bytes reach exactly to the next batch that it did
-// have, or to its end. An empty run is at the start of the range.
-func (s *Segment) HadGap(c CorruptRange, run Run, to int64) bool {
-	firstFrom := func(offset int64) (boundary, bool) {
-		b, err := s.search(&s.indexer.offsets, func(e entry) bool { return s.base+e.offset() < offset })
-		return b, err == nil && s.Info().GapsIndexed
-	}
-	if !s.Info().GapsIndexed {
-		return false
-	}
-	start := c.At.Position
-	if run.From > c.At.Offset {
-		b, found := firstFrom(run.FirstLast)
-		if start = b.next.position(); !found || !b.hasNext || s.base+b.next.offset() != run.FirstLast {
-			return false
-		}
-	}
-	b, found := firstFrom(run.To)
-	if !b.hasNext {
-		return found && run.Bytes > 0 && start+run.Bytes == s.Info().Size
-	}
-	return found && s.base+b.next.offset() >= to && b.next.position() == start+run.Bytes
 }
