@@ -101,7 +101,7 @@ var damageScripts = []script{
 		s.compactUntil(4, 11, 0, 5, 10)
 		s.stop(6, 5, 4)
 		segment, start, _ := s.findBatch(4, 5)
-		s.disk(4).SetByte(segment, start+7, 7) // This is the last byte of the base offset, which no checksum covers.
+		s.disk(4).FlipGivenBit(segment, start+7, 1) // This is the last byte of the base offset, which no checksum covers.
 		s.requireStored(4, 11, 0, 7, 10)
 		s.boot(4, 5, 6)
 		s.until("the batch is back at its offset", func() bool { return slices.Equal(s.stored(4, 11), []int64{0, 5, 10}) })

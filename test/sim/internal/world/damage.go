@@ -41,12 +41,17 @@ func (d *Disk) FlipBit(path string) (position int) {
 
 // FlipBitAt is FlipBit for a given byte.
 func (d *Disk) FlipBitAt(path string, position int) {
+	d.FlipGivenBit(path, position, d.machine.w.Random.IntN(8))
+}
+
+// FlipGivenBit is FlipBitAt for a given bit of the byte, where 0 is the lowest.
+func (d *Disk) FlipGivenBit(path string, position, bit int) {
 	const reach = 32
 	w := d.machine.w
 	data, err := d.FS.ReadAll(path)
 	must(err)
 	d.machine.noteTampering()
-	data[position] ^= 1 << w.Random.IntN(8)
+	data[position] ^= 1 << bit
 	file, err := d.FS.Open(path, vfs.Existing)
 	must(err)
 	_, err = file.WriteAt(data[position:position+1], int64(position))

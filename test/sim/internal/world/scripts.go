@@ -4,10 +4,7 @@ package world
 
 import (
 	"context"
-	"errors"
 	"strings"
-
-	"github.com/ikada-io/ikada/internal/vfs"
 )
 
 // This file holds what only the scripted scenarios need.
@@ -21,15 +18,6 @@ type Load interface {
 
 // UseLoad takes the place of StartClients.
 func (w *World) UseLoad(load Load) { w.load = load }
-
-// SetByte durably changes one byte of a file.
-func (d *Disk) SetByte(path string, position int, value byte) {
-	d.machine.noteTampering()
-	must(vfs.With(d.FS, path, vfs.Existing, func(file vfs.File) error {
-		_, err := file.WriteAt([]byte{value}, int64(position))
-		return errors.Join(err, file.Sync())
-	}))
-}
 
 // Logged returns how many messages that start with the given words the brokers have logged.
 func (w *World) Logged(words string) (count int) {
