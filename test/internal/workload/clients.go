@@ -56,6 +56,22 @@ func Names() []string {
 	return names
 }
 
+// Expendable lists the topics of the named clients that can lose records with no effect on any other topic,
+// because no transaction writes to them and no group reads them.
+func Expendable(names []string) (expendable []string) {
+	chosen, _ := choose(names) // Start reports an unknown name.
+	for _, t := range topicsOf(chosen) {
+		dependsOn := func(r role) bool {
+			isTransactor := len(r.writes) > 1
+			return (isTransactor || r.group.name != "") && len(among([]topic{t}, slices.Concat(r.writes, r.needs))) > 0
+		}
+		if !slices.ContainsFunc(chosen, dependsOn) {
+			expendable = append(expendable, t.name)
+		}
+	}
+	return expendable
+}
+
 // choose returns the roles of the named clients, or all roles if there are no names. Where a client would have
 // nothing to read, it adds a producer.
 func choose(names []string) ([]role, error) {

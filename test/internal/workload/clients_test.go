@@ -29,3 +29,9 @@ func TestASubsetGetsTheProducersAndTopicsThatItNeeds(t *testing.T) {
 	_, err := choose([]string{"nobody"})
 	require.ErrorContains(t, err, `there is no client "nobody"`)
 }
+
+func TestATopicIsExpendableUnlessATransactionOrAGroupUsesIt(t *testing.T) {
+	require.Equal(t, []string{"unsynced", "expiring"}, Expendable(nil))
+	require.Equal(t, []string{"plain", "compacted"}, Expendable([]string{"compacted-producer", "acks-1-producer", "rereader"}))
+	require.Empty(t, Expendable([]string{"compacted-producer", "transactor", "classic-member-1"}))
+}

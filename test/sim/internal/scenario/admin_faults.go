@@ -19,12 +19,7 @@ import (
 // adminFaults are the operator's ordinary work.
 var adminFaults = []fault{
 	{"reassign", (*nemesis).reassign},
-	{"elect-preferred", func(n *nemesis) {
-		n.try("elect the preferred leaders", func(ctx context.Context) error {
-			_, err := n.Operator.Kafka.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
-			return err
-		})
-	}},
+	{"elect-preferred", (*nemesis).electPreferred},
 	{"change-min-isr", (*nemesis).changeMinISR},
 	{"create-and-delete-topic", (*nemesis).createAndDeleteTopic},
 	{"move-between-disks", (*nemesis).moveBetweenDisks},
@@ -41,15 +36,24 @@ func (n *nemesis) staying() []*world.Machine {
 	return slices.DeleteFunc(n.Members(), func(m *world.Machine) bool { return m.Leaving })
 }
 
-// reassign moves a partition to three or four brokers, and may cancel that.
+func (n *nemesis) electPreferred() {
+	n.try("elect the preferred leaders", func(ctx context.Context) error {
+		_, err := n.Operator.Kafka.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
+		return err
+	})
+}
+
 func (n *nemesis) reassign() {
-	p, name := n.partition()
-	if p == nil {
-		return
+	if p, name := n.partition(); p != nil {
+		n.reassignTo(name, world.OneOf(n.World, 3, 3, 3, 4))
 	}
+}
+
+// reassignTo moves a partition to so many brokers, and may cancel that.
+func (n *nemesis) reassignTo(name history.Partition, count int) {
 	var target []int32
 	machines := n.staying()
-	for _, i := range n.Random.Perm(len(machines))[:min(len(machines), world.OneOf(n.World, 3, 3, 3, 4))] {
+	for _, i := range n.Random.Perm(len(machines))[:min(len(machines), count)] {
 		target = append(target, machines[i].ID)
 	}
 	assign := func(replicas []int32) {
@@ -66,13 +70,14 @@ func (n *nemesis) reassign() {
 
 // changeMinISR never sets 1, at which the loss of one disk may lose records.
 func (n *nemesis) changeMinISR() {
-	p, name := n.partition()
-	if p == nil {
-		return
+	if p, name := n.partition(); p != nil {
+		n.setTopicConfig(name.Topic, "min.insync.replicas", world.OneOf(n.World, "2", "3"))
 	}
-	value := world.OneOf(n.World, "2", "3")
-	n.try(fmt.Sprint("set min.insync.replicas of ", name.Topic, " to ", value), func(ctx context.Context) error {
-		replies, err := n.Operator.Kafka.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "min.insync.replicas", Value: &value}}, name.Topic)
+}
+
+func (n *nemesis) setTopicConfig(topic, name, value string) {
+	n.try(fmt.Sprint("set ", name, " of ", topic, " to ", value), func(ctx context.Context) error {
+		replies, err := n.Operator.Kafka.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: name, Value: &value}}, topic)
 		if err != nil {
 			return err
 		}

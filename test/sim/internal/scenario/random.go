@@ -22,7 +22,11 @@ type fault struct {
 	inject func(*nemesis)
 }
 
-var catalogue = slices.Concat(processFaults, networkFaults, diskFaults, logFaults, damageFaults, identityFaults, adminFaults, membershipFaults)
+func (f fault) isIn(lists ...[]fault) bool {
+	return slices.ContainsFunc(slices.Concat(lists...), func(other fault) bool { return other.name == f.name })
+}
+
+var catalogue = slices.Concat(processFaults, networkFaults, diskFaults, logFaults, damageFaults, identityFaults, adminFaults, lossFaults, plannedFaults, membershipFaults)
 
 // nemesis injects random faults, within the limits of what the cluster promises to survive.
 type nemesis struct {
@@ -42,16 +46,28 @@ type shared struct {
 	// synced means that the cluster has been at a level at which it syncs by default for long enough to hold
 	// nothing unsynced.
 	synced bool
-	// hasUnsyncedTopic is not read from the metadata, of which nobody knows while all brokers are down.
-	hasUnsyncedTopic bool
-	running          sync.WaitGroup
+	// expendable has the topics that may lose records. It is empty unless the run has lossFaults.
+	expendable []string
+	running    sync.WaitGroup
 }
 
 // playRandomFaults draws a cluster, a load and a few kinds of fault. If every run used all kinds, none would be
-// frequent enough to strike twice in the same place.
+// frequent enough to strike twice in the same place. The kinds that are drawn first decide what the run may lose.
 func playRandomFaults(w *world.World, faults []fault) {
-	w.Start(drawPlan(w))
-	n := &nemesis{World: w, shared: &shared{over: make(chan struct{}), synced: w.Plan.Level == version.MaxLevel}}
+	plan := drawPlan(w)
+	n := &nemesis{World: w, shared: &shared{over: make(chan struct{}), synced: plan.Level == version.MaxLevel}}
+	w.Random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
+	isPlanned := faults[0].isIn(plannedFaults)
+	switch {
+	case isPlanned:
+		plan.Clients = append(plan.Clients, "acks-1-producer", "plain-producer")
+	case faults[0].isIn(lossFaults) || faults[min(1, len(faults)-1)].isIn(lossFaults):
+		n.expendable = drawExpendable(w, &plan)
+		faults = slices.DeleteFunc(faults, func(f fault) bool { return !combinesWithLoss(f) })
+	default:
+		faults = slices.DeleteFunc(faults, func(f fault) bool { return f.isIn(lossFaults, plannedFaults) })
+	}
+	w.Start(plan)
 	if w.Chance(0.1) {
 		n.disturbFounding()
 	}
@@ -59,13 +75,24 @@ func playRandomFaults(w *world.World, faults []fault) {
 	w.StartClients()
 	w.AwaitClients()
 	w.AwaitWhole()
-	n.hasUnsyncedTopic = w.Image().TopicNamed("unsynced") != nil
 
-	w.Random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	faults = faults[:min(len(faults), 2+w.Random.IntN(len(catalogue)/3))]
 	if w.Plan.Level < version.MaxLevel && w.Chance(0.8) {
 		faults = append(faults, fault{"raise-level", (*nemesis).raiseLevel})
 	}
+	switch {
+	case isPlanned:
+		n.playPlanned()
+	case len(n.expendable) > 0:
+		n.playWithLoss(faults)
+	default:
+		n.play(faults)
+	}
+}
+
+// play starts faults of the given kinds for a while, and waits for them to end.
+func (n *nemesis) play(faults []fault) {
+	w := n.World
 	pace := world.OneOf(w, time.Second, 3*time.Second, 6*time.Second)
 	for end := time.Now().Add(10*time.Second + w.UpTo(25*time.Second)); time.Now().Before(end); {
 		n.start(world.OneOf(w, faults...))
@@ -140,6 +167,15 @@ func (n *nemesis) awhile() {
 	}
 }
 
+func (n *nemesis) isOver() bool {
+	select {
+	case <-n.over:
+		return true
+	default:
+		return false
+	}
+}
+
 // lasts ends a fault after a while.
 func (n *nemesis) lasts(end func()) {
 	n.awhile()
@@ -186,7 +222,7 @@ func (n *nemesis) harm() (m *world.Machine, done func()) {
 
 // mayLoseUnsynced picks machines that may lose what they have not synced, until done is called.
 func (n *nemesis) mayLoseUnsynced() (machines []*world.Machine, done func()) {
-	if n.synced && !n.hasUnsyncedTopic {
+	if n.synced && (len(n.expendable) > 0 || n.Image().TopicNamed("unsynced") == nil) {
 		return n.victims(), func() {}
 	}
 	m, done := n.harm()
