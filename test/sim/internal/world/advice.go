@@ -56,12 +56,7 @@ var manual = []advice{
 }
 
 // ExcuseUntilWhole lets the broker exit as the manual says for a harm, until the cluster is next found whole.
-func (m *Machine) ExcuseUntilWhole(harm Harm) {
-	if !m.damaged {
-		m.past = 0
-	}
-	m.past, m.damaged = m.past|harm, true
-}
+func (m *Machine) ExcuseUntilWhole(harm Harm) { m.past |= harm }
 
 // Excuse is ExcuseUntilWhole for a harm that goes on until end is called.
 func (m *Machine) Excuse(harm Harm) (end func()) {
@@ -74,10 +69,8 @@ func (m *Machine) Excuse(harm Harm) (end func()) {
 }
 
 // Harms returns what may make the broker exit.
-func (m *Machine) Harms() (harms Harm) {
-	if m.damaged {
-		harms = m.past
-	}
+func (m *Machine) Harms() Harm {
+	harms := m.past
 	for _, harm := range m.excuses {
 		harms |= harm
 	}

@@ -93,6 +93,7 @@ func (m *Machine) Copy() (disks Copy) {
 func (m *Machine) Restore(disks Copy) {
 	m.noteHarm(history.DataLoss)
 	m.ExcuseUntilWhole(Restored)
+	m.forgetful = true
 	for i, d := range m.Disks {
 		d.FS, d.serial = disks[i].FS.Kill(), disks[i].serial
 		d.FS.SetCapacity(memfs.Unlimited)

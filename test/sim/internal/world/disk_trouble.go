@@ -48,6 +48,8 @@ func (p *Process) readLog(line string) {
 	switch {
 	case strings.Contains(line, "a log directory has failed"):
 		p.w.Require(p.troubleExplains(line), "a directory fails for no reason", "%s: %s", p.Machine, line)
+	case strings.Contains(line, splitCluster):
+		p.w.Fail(splitCluster, "%s: %s", p.Machine, line)
 	case strings.Contains(line, "rejoining the cluster as a new node"):
 		p.w.Require(p.Harms() != 0, "a broker gives up a sound metadata store", "%s: %s", p.Machine, line)
 	case strings.Contains(line, syscall.EIO.Error()) && (strings.Contains(line, "cannot be loaded") || strings.Contains(line, "cannot get its log")):

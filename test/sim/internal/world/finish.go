@@ -57,8 +57,10 @@ func (w *World) Flaw() string {
 		return fmt.Sprintf("%s still has a flipped bit", w.flips[0])
 	}
 	for _, m := range w.Machines {
-		m.damaged = false
+		m.past = 0
+		m.noteCaughtUp()
 	}
+	w.electionInDoubt = w.electionInDoubt && slices.ContainsFunc(w.Machines, (*Machine).HasClone)
 	return ""
 }
 

@@ -3,6 +3,7 @@
 package world
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -12,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/broker"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/testutil/memnet"
+	"github.com/ikada-io/ikada/raftfsm"
 	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/internal/workload"
 	"github.com/ikada-io/ikada/test/sim/internal/sched"
@@ -38,10 +40,11 @@ type Machine struct {
 
 	// keptDown counts the faults that keep the broker from starting.
 	keptDown int
-	// excuses has the harms that are going on, and past those since the cluster was last found whole, if damaged is set.
+	// excuses has the harms that are going on, and past those since the cluster was last found whole.
 	excuses []Harm
 	past    Harm
-	damaged bool
+	// forgetful means that the broker's node may have cast votes, or stored entries, that are not on these disks.
+	forgetful bool
 }
 
 // Process is one start of a broker.
@@ -175,6 +178,8 @@ func (p *Process) exited(err error) {
 	case removed:
 		w.Require(p.Leaving, "a broker exits for no reason", "%s", p.Machine)
 		p.Retired = true
+	case errors.Is(err, raftfsm.ErrDiverged):
+		w.Fail(splitCluster, "%s: %v", p.Machine, err)
 	case err != nil:
 		w.Require(p.followAdvice(err) || p.disksExplain(err), "a broker fails for no reason", "%s: %v", p.Machine, err)
 	}

@@ -115,6 +115,9 @@ func (p *Process) watch(parts broker.Parts) {
 		w.processes++
 		v.name.Serial = uint32(w.processes)
 	}
+	if p.IsClone {
+		w.Machine(p.ID).forgetful = true
+	}
 	parts.OnRegistered(p.watchReplicas)
 
 	w.watched = append(w.watched, v)
@@ -139,6 +142,7 @@ func (p *Process) watchReplicas(self *metadata.Broker, replicas *replication.Rep
 	if last := w.lastRanOn[p.ID]; w.tampered[p.ID] || last != nil && last != p.Machine {
 		w.Add(history.Event{Kind: history.DataLoss, Broker: p.ID})
 	}
+	p.noteCaughtUp()
 	w.lastRanOn[p.ID], v.self, v.replicas = p.Machine, self, replicas
 	replicas.SubscribeLeadership(func(topic string, index int32, leader *replication.Leader) {
 		for _, l := range v.leaders {
@@ -217,6 +221,7 @@ func (v *watched) observeMetadata(o *history.Observation) {
 	}
 	cluster := image.Cluster().ID + "/" + image.Cluster().Epoch.ID
 	if term != v.term && term != 0 {
+		v.w.noteElection()
 		o.Controllers = append(o.Controllers, history.Controller{Process: v.name, Cluster: cluster, Term: term})
 	}
 	if image != v.image {

@@ -37,6 +37,8 @@ type report struct {
 	events  []history.Event
 	// badChecksums is described at Disk.NoteDamageInUse.
 	badChecksums bool
+	// electionInDoubt means that a controller was elected while a voter was forgetful, since the cluster was last whole.
+	electionInDoubt bool
 }
 
 func newReport(dir string, c *checker.Checker) *report {
@@ -94,6 +96,10 @@ func (r *report) exit() {
 	}
 	for name, count := range found.Faults {
 		outcome.Counts["fault: "+name] = count
+	}
+	if r.isExcusedSplit(found) {
+		r.Note("the run ends early, because a copy of a voter has split the cluster")
+		outcome.Counts["excused: a copy of a voter splits the cluster"], found.Violations = 1, nil
 	}
 	for _, anomaly := range slices.Sorted(maps.Keys(found.Violations)) {
 		for _, example := range found.Violations[anomaly].Examples {
