@@ -4,6 +4,7 @@ package world
 
 import (
 	"context"
+	"errors"
 
 	"github.com/ikada-io/ikada/broker/recovery"
 	"github.com/ikada-io/ikada/raftfsm"
@@ -23,5 +24,10 @@ func (m *Machine) Recover(ctx context.Context, execute bool) (recovery.Outcome, 
 	sockets := m.w.Network.Start(m.Address)
 	defer sockets.Exit()
 	machine.Network = sockets
-	return recovery.RecoverQuorum(ctx, recovery.Request{Env: machine, RaftBackend: raftfsm.MemoryBackend(), Node: node, Execute: execute})
+	before := m.Disks[0].FS
+	outcome, err := recovery.RecoverQuorum(ctx, recovery.Request{Env: machine, RaftBackend: raftfsm.MemoryBackend(), Node: node, Execute: execute})
+	if m.Disks[0].FS != before {
+		err = errors.New("the machine has lost power meanwhile")
+	}
+	return outcome, err
 }
