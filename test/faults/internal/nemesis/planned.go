@@ -11,21 +11,17 @@ import (
 )
 
 // plannedRound makes one planned change to a healthy cluster, which must keep even what it acknowledged with acks=1.
-// A little delay between the brokers makes sure that some of that has not been replicated yet.
 func (n *Nemesis) plannedRound(ctx context.Context) (err error) {
 	planned := slices.DeleteFunc(slices.Clone(n.faults), func(f fault) bool { return !f.planned })
 	if len(planned) == 0 {
 		return nil
 	}
 	if slices.ContainsFunc(n.faults, func(f fault) bool { return f.needs == slowLinks }) {
-		all := n.cluster.Brokers()
-		for i, b := range all[:len(all)-1] {
-			restore, failure := n.cluster.SlowLinks(harness.Slowness{Delay: 20 * time.Millisecond}, b, all[i+1:]...)
-			if failure != nil {
-				return failure
-			}
-			defer func() { err = errors.Join(err, restore()) }()
+		var restore func() error
+		if restore, err = n.delayUnevenly(); err != nil {
+			return err
 		}
+		defer func() { err = errors.Join(err, restore()) }()
 	}
 	n.note("(only planned changes)", "acks=1 records must be kept")
 	n.history.Add(history.Event{Kind: history.Planning})
@@ -42,4 +38,30 @@ func (n *Nemesis) plannedRound(ctx context.Context) (err error) {
 	}
 	n.history.Add(history.Event{Kind: history.Planned})
 	return nil
+}
+
+// delayUnevenly delays about half of the links between the brokers, by too little for any timeout. News of a change
+// of leader can then overtake the old leader's last records.
+func (n *Nemesis) delayUnevenly() (restore func() error, err error) {
+	var restores []func() error
+	restore = func() (err error) {
+		for _, one := range restores {
+			err = errors.Join(err, one())
+		}
+		return err
+	}
+	all := n.shuffled()
+	for i, b := range all {
+		for _, other := range all[i+1:] {
+			if len(restores) > 0 && n.random.IntN(2) == 0 {
+				continue
+			}
+			one, err := n.cluster.SlowLinks(harness.Slowness{Delay: 100 * time.Millisecond}, b, other)
+			if err != nil {
+				return nil, errors.Join(err, restore())
+			}
+			restores = append(restores, one)
+		}
+	}
+	return restore, nil
 }
