@@ -3,9 +3,9 @@ package isr
 import "time"
 
 // A follower joins the ISR once its durable offset has reached the high watermark. Under steady load,
-// one whose disk is a little slower than the others' never does, although it keeps up. So if a
-// follower has fetched all that is committed and still has not joined, the high watermark pauses at
-// its fetch offset while it flushes.
+// one whose disk is a little slower than the others', or that is further away, never does, although
+// it keeps up. So if a follower has fetched all that is committed, or was at the end of the log a
+// moment ago, and still has not joined, the high watermark pauses until its answer arrives.
 
 const (
 	// MaxJoinPause is how long the high watermark waits for a follower outside the ISR.
@@ -14,6 +14,9 @@ const (
 	// that cannot join from slowing the partition much.
 	firstJoinPauseAfter = 500 * time.Millisecond
 	joinPauseInterval   = 5 * time.Second
+	// maxJoinLag is how long ago a follower may have caught up. What the leader knows of that is up to
+	// two round trips old, and a pause must cover one.
+	maxJoinLag = 2 * MaxJoinPause
 )
 
 // joinPause is a follower's hold on the high watermark.
@@ -34,11 +37,12 @@ func (t *Tracker) PauseForJoin(broker int32, fetchOffset int64, now time.Time) (
 		f.join = joinPause{}
 	case f.join.active && f.end >= f.join.offset:
 		t.EndJoinPause(broker)
-	case f.join.active || f.end == unknown || f.end >= t.highWatermark || fetchOffset < t.highWatermark:
+	case f.join.active || f.end == unknown || f.end >= t.highWatermark:
+	case fetchOffset < t.highWatermark && now.Sub(f.lastCaughtUp) > maxJoinLag:
 	case f.join.next.IsZero():
 		f.join.next = now.Add(firstJoinPauseAfter)
 	case !now.Before(f.join.next):
-		f.join = joinPause{active: true, offset: fetchOffset, next: now.Add(joinPauseInterval)}
+		f.join = joinPause{active: true, offset: max(fetchOffset, t.highWatermark), next: now.Add(joinPauseInterval)}
 		return true
 	}
 	return false

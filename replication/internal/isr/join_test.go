@@ -48,3 +48,23 @@ func TestAFollowerThatFlushesMoreSlowlyJoinsUnderSteadyLoad(t *testing.T) {
 		})
 	}
 }
+
+func TestADistantFollowerJoinsUnderSteadyLoad(t *testing.T) {
+	// One record is appended each millisecond, and the follower's answers are that many records old.
+	for behind, joins := range map[int64]bool{2: true, 150: true, 1000: false} {
+		now, distant := time.Unix(1, 0), metadata.ISRMember{Broker: 2}
+		tracker := New(metadata.ISRMember{Broker: 1}, &metadata.Partition{Replicas: []int32{1, 2}, ISR: []int32{1}, MinISR: 1}, 0, 0, now)
+		for end := int64(1); end < 4000 && !tracker.InMaximalISR(2); end++ {
+			now = now.Add(time.Millisecond)
+			tracker.Appended(end, now)
+			tracker.Stored(end)
+			if end > behind {
+				tracker.Acknowledged(distant, end-behind, now)
+				tracker.Propose(now, time.Minute, func(metadata.ISRMember) bool { return true })
+				paused := tracker.PauseForJoin(2, end-behind, now)
+				require.False(t, paused && !joins, "a follower that cannot join holds up the partition")
+			}
+		}
+		require.Equal(t, joins, tracker.InMaximalISR(2), "%d ms behind", behind)
+	}
+}
