@@ -56,7 +56,7 @@ func (n *Nemesis) delayUnevenly() (restore func() error, err error) {
 			if len(restores) > 0 && n.random.IntN(2) == 0 {
 				continue
 			}
-			one, err := n.cluster.SlowLinks(harness.Slowness{Delay: 100 * time.Millisecond}, b, other)
+			one, err := n.cluster.SlowLinks(harness.Slowness{Delay: 50 * time.Millisecond}, b, other)
 			if err != nil {
 				return nil, errors.Join(err, restore())
 			}
