@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"syscall"
 )
 
 // ReadFile returns a file's contents.
@@ -56,10 +57,12 @@ func With(files FS, path string, mode Mode, use func(File) error) error {
 
 // EnsureDir durably creates a directory and its parents, as far as they are missing.
 func EnsureDir(files FS, dir string) error {
-	if _, err := files.Size(dir); !errors.Is(err, fs.ErrNotExist) {
+	parent := filepath.Dir(dir)
+	if _, err := files.Size(dir); err == nil {
+		return syncNameIfEmpty(files, dir)
+	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	parent := filepath.Dir(dir)
 	if err := EnsureDir(files, parent); err != nil {
 		return err
 	}
@@ -67,4 +70,17 @@ func EnsureDir(files FS, dir string) error {
 		return err
 	}
 	return files.SyncDir(parent)
+}
+
+// syncNameIfEmpty completes the work of a process that may have died between making dir and syncing its parent.
+// Someone else may have made dir in a place that this user cannot sync, so only an I/O error counts.
+func syncNameIfEmpty(files FS, dir string) error {
+	entries, err := files.List(dir)
+	if err == nil && len(entries) == 0 {
+		err = files.SyncDir(filepath.Dir(dir))
+	}
+	if errors.Is(err, syscall.EIO) {
+		return err
+	}
+	return nil
 }
