@@ -23,6 +23,7 @@ var logFaults = []fault{
 	{"crash-in-compaction", func(n *nemesis) { n.crash(n.afterChange(30, memfs.Write, ".cleaned")) }},
 	{"crash-in-truncation", func(n *nemesis) { n.crash(n.inTruncation) }},
 	{"crash-in-move", func(n *nemesis) { n.crash(n.inMove) }},
+	{"disk-fault-in-move", (*nemesis).diskFaultInMove},
 	{"crash-in-repair", (*nemesis).crashInRepair},
 }
 
@@ -123,7 +124,37 @@ func (n *nemesis) inMove(m *world.Machine, action func(string)) {
 		target = m.LogDisks()[1]
 	}
 	n.running.Go(func() { n.move(m, name, target) })
-	world.OneOf(n.World, n.afterChange(60, memfs.Mkdir, "-future"), n.afterChange(10, memfs.Rename, "-future"))(m, action)
+	swap := n.afterChange(12, memfs.Sync, "-future/log.state")
+	world.OneOf(n.World, n.afterChange(60, memfs.Mkdir, "-future"), swap, swap)(m, action)
+}
+
+// diskFaultInMove lets the source or the target of a move fail, hang, fill up or vanish, perhaps as the broker dies.
+func (n *nemesis) diskFaultInMove() {
+	machines, done := n.mayLoseUnsynced()
+	defer done()
+	m := world.OneOf(n.World, machines...)
+	d := world.OneOf(n.World, m.LogDisks()...)
+	var repair func()
+	n.inMove(m, func(when string) {
+		kind := world.OneOf(n.World, "fails", "hangs", "fills up", "vanishes")
+		switch {
+		case kind == "fills up":
+			repair = d.Fill(0)
+		case kind == "vanishes" && !d.Unmounted:
+			repair = d.Unmount()
+		case kind == "hangs":
+			repair = d.Inject(&world.DiskFault{Ops: slices.Concat(writes, syncs), Share: 1, Delay: time.Hour})
+		default:
+			repair = d.Inject(&world.DiskFault{Ops: slices.Concat(reads, writes, syncs), Share: 1, Once: n.Chance(0.5)})
+		}
+		if n.strike("%s %s, %s", d, kind, when); n.Chance(0.3) {
+			m.Kill()()
+		}
+	})
+	if repair != nil {
+		n.lasts(repair)
+		go n.restartIfNeeded(m)
+	}
 }
 
 // crashInRepair flips a bit in a segment, and ends the broker while it marks, truncates or rewrites that log.

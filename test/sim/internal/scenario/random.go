@@ -120,6 +120,7 @@ func drawPlan(w *world.World) world.Plan {
 	}{
 		{"replica.lag.time.max.ms", []string{"2000", "5000", "30000"}},
 		{"replica.fetch.max.bytes", []string{"700", "1048576"}},
+		{"replica.alter.log.dirs.io.max.bytes.per.second", []string{"20000", "1000000000"}},
 		{"num.replica.fetchers", []string{"1", "1", "2"}},
 		{"log.roll.ms", []string{"800", "4000", "604800000"}},
 		{"log.index.interval.bytes", []string{"300", "4096"}},

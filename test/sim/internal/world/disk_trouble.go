@@ -36,10 +36,16 @@ func (p *Process) disksExplain(err error) bool {
 		store = p.Disks[len(p.Disks)-1]
 	}
 	sound := func(d *Disk) bool { return d.met == trouble{} }
-	// A broker that has not joined yet needs all its directories.
+	// A broker needs each directory that is new to it, as all are until it has joined.
+	mayBeNew := p.w.Image().Broker(p.ID) == nil || p.Parts == nil && slices.ContainsFunc(p.Disks, func(d *Disk) bool { return d.isNew() && d.met.explains(text) })
 	return p.troubleExplains(text) && (p.stopping || store.met.explains(text) || !slices.ContainsFunc(p.LogDisks(), sound) ||
 		p.w.Plan.Level < version.LevelLogDirs && strings.Contains(text, "cluster level") ||
-		strings.Contains(text, "log.dir.failure.timeout.ms") || p.w.Image().Broker(p.ID) == nil)
+		strings.Contains(text, "log.dir.failure.timeout.ms") || strings.Contains(text, "/etc/fstab") || mayBeNew)
+}
+
+func (d *Disk) isNew() bool {
+	_, err := d.FS.Size(d.Dir() + "/directory.id")
+	return err != nil
 }
 
 // readLog is given each line that the broker logs. A directory also fails when an invariant breaks, which a
