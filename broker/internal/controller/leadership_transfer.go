@@ -22,7 +22,8 @@ const (
 	transferCatchUpTimeout = 1500 * time.Millisecond
 	// transferCallTimeout is how long the controller waits for that leader's answer.
 	transferCallTimeout = transferCatchUpTimeout + 500*time.Millisecond
-	// successorTimeout is how long the controller waits for a successor to show that it is running.
+	// successorTimeout is how long the controller waits for a successor to show that it is running. It
+	// applies to the handshake and to the answer separately, because together they take several round trips.
 	successorTimeout = time.Second
 )
 
@@ -83,8 +84,6 @@ func (a *activeController) prepareTransfers(ctx context.Context, decision func(*
 // leader cannot tell that if nobody writes to the partition. The check is an empty request for log
 // ends, because every release answers that.
 func (a *activeController) unresponsiveSuccessors(ctx context.Context, image *metadata.Image, needed map[int32][]metadata.LeadershipTransfer) (unresponsive []int32) {
-	ctx, cancel := context.WithTimeout(ctx, successorTimeout)
-	defer cancel()
 	successors := map[int32]bool{}
 	for _, transfers := range needed {
 		for _, transfer := range transfers {
@@ -97,7 +96,7 @@ func (a *activeController) unresponsiveSuccessors(ctx context.Context, image *me
 	var calls sync.WaitGroup
 	for id := range successors {
 		calls.Go(func() {
-			if a.Port.Call(ctx, image.Broker(id).Node, peer.LogEnds, logEndsRequest{}, new(logEndsResponse)) != nil {
+			if a.Port.CallWhileMoving(ctx, image.Broker(id).Node, peer.LogEnds, successorTimeout, logEndsRequest{}, new(logEndsResponse)) != nil {
 				mu.Lock()
 				defer mu.Unlock()
 				unresponsive = append(unresponsive, id)
