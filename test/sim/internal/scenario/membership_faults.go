@@ -21,15 +21,17 @@ const (
 
 // membershipFaults change who is in the cluster, and who votes.
 var membershipFaults = []fault{
-	{"grow", func(n *nemesis) {
-		if len(n.Machines) < mostMachines {
-			n.strike("%s", n.AddMachine())
-		}
-	}},
+	{"grow", (*nemesis).grow},
 	{"decommission", (*nemesis).decommission},
 	{"remove-dead-broker", (*nemesis).removeDeadBroker},
 	{"outlast-voter-timeout", (*nemesis).outlastVoterTimeout},
 	{"lose-quorum", (*nemesis).loseQuorum},
+}
+
+func (n *nemesis) grow() {
+	if len(n.Machines) < mostMachines {
+		n.strike("%s", n.AddMachine())
+	}
 }
 
 // mayRemove reports whether a machine can leave with three brokers left, one of them a seed of the others.

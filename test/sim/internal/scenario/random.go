@@ -68,7 +68,7 @@ func playRandomFaults(w *world.World, faults []fault) {
 		faults = slices.DeleteFunc(faults, func(f fault) bool { return f.isIn(lossFaults, plannedFaults) })
 	}
 	w.Start(plan)
-	if w.Chance(0.1) {
+	if w.Chance(0.2) {
 		n.disturbFounding()
 	}
 	w.AwaitWhole()
@@ -142,15 +142,6 @@ func drawPlan(w *world.World) world.Plan {
 		}
 	}
 	return plan
-}
-
-// disturbFounding injects a few faults that lose nothing while the cluster forms.
-func (n *nemesis) disturbFounding() {
-	for range 1 + n.Random.IntN(3) {
-		time.Sleep(n.UpTo(world.OneOf(n.World, 50*time.Millisecond, 2*time.Second)))
-		n.start(world.OneOf(n.World, slices.Concat(processFaults, networkFaults)...))
-	}
-	n.running.Wait()
 }
 
 func (n *nemesis) start(f fault) {
