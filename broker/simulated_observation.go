@@ -24,3 +24,6 @@ func (p Parts) LeaderTerm() uint64 { return p.server.node.PeekLeaderTerm() }
 func (p Parts) Settings() func(*metadata.Image) *config.Settings {
 	return dynconfig.New(p.server.settings, metadata.NoBroker).For
 }
+
+// LastRaftIndex returns where the broker's Raft log ends.
+func (p Parts) LastRaftIndex() uint64 { return p.server.node.LastRaftIndex() }

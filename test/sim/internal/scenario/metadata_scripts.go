@@ -3,12 +3,14 @@
 package scenario
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/storage"
@@ -63,31 +65,45 @@ var metadataScripts = []script{
 	{"deposed-controller-gets-a-snapshot-and-then-another-leader", snapshotting.only(), func(s *stage) {
 		s.write("a")
 		deposed := s.controller()
-		heal := s.isolate(deposed)
-		// The controller appends this to its log, and can never commit it.
-		go func() { _ = s.configureThrough(deposed, "retention.ms", "123456789") }()
-		var sender int32
-		s.until("there is a new controller", func() bool {
-			sender = s.parts(4).ControllerID()
-			return sender != deposed && slices.Contains(voters, sender)
-		})
-		time.Sleep(3 * time.Second) // The new controller takes a snapshot, and drops its log.
-		snapshots := s.sent(peer.Raft, sender, "SnapshotVersion", nil)
 		parts := s.parts(deposed)
-		heal()
-		for before := parts.Image(); parts.Image() == before; {
-			<-parts.Changed()
+		nextImage := func() {
+			ctx, cancel := context.WithTimeout(context.Background(), patience)
+			defer cancel()
+			before := parts.Image()
+			s.require(notify.Until(ctx, parts.Changed, func() bool { return parts.Image() != before }) == nil, "broker %d learns nothing new", deposed)
 		}
+		// The controller is left with two entries that it can never commit: the barrier that follows one
+		// change, and a second change. Its successor puts the first two entries of its term in their place.
+		go func() { _ = s.configureThrough(deposed, "retention.ms", "111111111") }()
+		nextImage()
+		heal := s.isolate(deposed)
+		go func() { _ = s.configureThrough(deposed, "retention.ms", "222222222") }()
+		sender := s.awaitControllerOtherThan(deposed)
+		// The new controller takes a snapshot and drops its log, and any append that it has begun times out.
+		time.Sleep(8 * time.Second)
+		stale, snapshot := parts.LastRaftIndex(), s.parts(sender).LastRaftIndex()
+		s.require(stale == snapshot, "the deposed controller's log ends at %d, and the snapshot at %d", stale, snapshot)
+		snapshots := s.sent(peer.Raft, sender, "SnapshotVersion", nil)
+		heal()
+		nextImage()
 		heal = s.isolate(sender)
 		s.require(*snapshots > 0, "the deposed controller got no snapshot")
-		installed := parts.Image().Version()
-		s.until("the two other voters commit an entry", func() bool { return parts.Image().Version() > installed })
+		s.succeed("commit with the deposed controller's vote", s.configureThrough(s.awaitControllerOtherThan(sender), "retention.ms", "333333333"))
 		heal()
 	}},
 }
 
-// snapshotting has brokers that keep no Raft entry for longer than two seconds.
-var snapshotting = setup{plan: func(p *world.Plan) { p.SnapshotEntries = 1 }}
+// snapshotting has brokers that keep no Raft entry for longer than two seconds, and that are not fenced when
+// they are cut off, since that would add an entry.
+var snapshotting = setup{plan: func(p *world.Plan) { p.SnapshotEntries, p.Settings["broker.session.timeout.ms"] = 1, "60000" }}
+
+func (s *stage) awaitControllerOtherThan(former int32) (id int32) {
+	s.until("there is a new controller", func() bool {
+		id = s.parts(4).ControllerID()
+		return id != former && slices.Contains(voters, id)
+	})
+	return id
+}
 
 func (s *stage) hasStray(id int32) bool {
 	entries, err := s.disk(id).FS.List(s.disk(id).Dir())

@@ -70,7 +70,9 @@ func (s *stage) configureThrough(id int32, key, value string) error {
 		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topicName,
 		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: key, Value: &value}},
 	}}
-	response, err := request.RequestWith(context.Background(), s.admin.Broker(int(id)))
+	client := s.NewClient("configuring", waitsLong...) // On a shared connection, one change would wait for another.
+	defer client.Close()
+	response, err := request.RequestWith(context.Background(), client.Broker(int(id)))
 	if err != nil {
 		return err
 	}

@@ -98,7 +98,9 @@ func (s *stage) loseQuorum() (regain func()) {
 func (s *stage) routes(from, to []int32) (routes []memnet.Route) {
 	for _, a := range from {
 		for _, b := range to {
-			routes = append(routes, memnet.Route{From: s.Machine(a).Address, To: s.Machine(b).Address})
+			if a != b { // The controller calls itself through its own port.
+				routes = append(routes, memnet.Route{From: s.Machine(a).Address, To: s.Machine(b).Address})
+			}
 		}
 	}
 	return routes
