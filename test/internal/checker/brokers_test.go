@@ -199,6 +199,7 @@ func TestAnElectableReplicaHasEveryCommittedRecord(t *testing.T) {
 
 func TestARestartLosesOnlyWhatAFaultMayTake(t *testing.T) {
 	flushedOne := seen(holds(3, "ab", func(s *history.LogState) { s.Flushed = 1 }))
+	hasGap := func(s *history.LogState) { s.GapUnflushed = true }
 	down, returns := seen(end(3)), func(layout string) events { return seen(state(1, in(1, 2)), holds(23, layout)) }
 	ab, unsynced, cut := committed("ab"), committed("ab", isUnsynced), fault(history.PowerCut, 3)
 	checkEach(t, map[string]observed{
@@ -208,6 +209,8 @@ func TestARestartLosesOnlyWhatAFaultMayTake(t *testing.T) {
 		"of an unsynced topic":        {join(unsynced, flushedOne, down, cut, returns("a")), ""},
 		"of what was flushed":         {join(unsynced, flushedOne, down, cut, returns("")), RestartLost},
 		"of a replica that lags":      {join(committed("a"), seen(state(0, in(1, 2)), holds(1, "ab"), holds(2, "ab"), holds(3, "ab", from(1)), leads(1, 0, 2, false)), down, cut, returns("a")), ""},
+		"a gap while it catches up":   {join(ab, seen(state(0, in(1, 2)), holds(3, "ab", hasGap)), down, returns("a")), ""},
+		"a gap while it is in sync":   {join(ab, seen(holds(3, "ab", hasGap)), down, returns("a")), RestartLost},
 		"a lost disk":                 {join(ab, down, fault(history.DataLoss, 3), returns("")), ""},
 		"the lost disk of another":    {join(ab, down, fault(history.DataLoss, 2), returns("")), RestartLost},
 		"a lost disk that is trusted": {join(ab, down, fault(history.DataLoss, 3), seen(holds(23, ""))), ElectableLacks},

@@ -17,10 +17,18 @@ type replicaState struct {
 	// log is that of the broker's latest process that had the log online.
 	log *storedLog
 
-	// keepsBelow is the offset from which faults may have changed the files since the process began to use them.
-	keepsBelow int64
+	// changedFrom is the offset from which faults may have changed the files since the process began to use them.
+	changedFrom int64
 	// harmed has the offsets that faults may have taken since the replica was last found complete.
 	harmed history.Range
+}
+
+// keptBelow returns the offset below which the replica's next process must find what the last one had.
+func (r *replicaState) keptBelow() int64 {
+	if r.log.GapUnflushed {
+		return min(r.changedFrom, r.log.matched)
+	}
+	return r.changedFrom
 }
 
 // updateLog takes a log's new state. The first that a process reports must have the committed records that the
@@ -41,15 +49,15 @@ func (c *Checker) updateLog(p *partition, state history.LogState) {
 	switch {
 	case state.Offline:
 	case r == nil:
-		p.replicas[broker] = &replicaState{log: s, keepsBelow: math.MaxInt64}
+		p.replicas[broker] = &replicaState{log: s, changedFrom: math.MaxInt64}
 	case r.log != s && r.log.BrokerEpoch <= state.BrokerEpoch:
-		if owed := min(c.firstLacking(p, r.log, 0, true), r.log.End, r.keepsBelow); owed > r.log.Start && slices.Contains(p.Replicas, broker) {
+		if owed := min(c.firstLacking(p, r.log, 0, true), r.log.End, r.keptBelow()); owed > r.log.Start && slices.Contains(p.Replicas, broker) {
 			c.report.Counts["logs compared across a restart"]++
 			if lacking := c.firstLacking(p, s, 0, false); lacking < owed {
 				c.report.add(RestartLost, "%s; %v had the committed records below %d, and no fault can have taken them", p.describe(s, lacking), r.log.Process, owed)
 			}
 		}
-		r.log, r.keepsBelow = s, math.MaxInt64
+		r.log, r.changedFrom = s, math.MaxInt64
 	}
 }
 
@@ -67,7 +75,7 @@ func (c *Checker) harm(broker int32, onlyUnsynced bool) {
 				from = max(from, r.log.matched)
 			}
 		}
-		r.keepsBelow = min(r.keepsBelow, from)
+		r.changedFrom = min(r.changedFrom, from)
 		switch {
 		case onlyUnsynced && !p.Unsynced || from >= r.log.End:
 		case r.harmed == history.Range{}:
@@ -132,7 +140,7 @@ func (c *Checker) objectionToLoss(p *partition, offset int64) string {
 // log must have reached the epochs that committed them, since an election may otherwise prefer another log with a
 // later epoch.
 func (c *Checker) canRestore(p *partition, r *replicaState, offset int64) bool {
-	if !r.log.inUse && offset >= r.keepsBelow || c.firstLacking(p, r.log, 0, true) <= offset {
+	if !r.log.inUse && offset >= r.keptBelow() || c.firstLacking(p, r.log, 0, true) <= offset {
 		return false
 	}
 	return !slices.ContainsFunc(p.committed.records[:offset+1], func(record *committedRecord) bool {

@@ -77,6 +77,8 @@ type LogState struct {
 	End   int64 `json:"end"`
 	// Flushed is the offset below which the broker takes the log to be safe from a power cut.
 	Flushed int64 `json:"flushed"`
+	// GapUnflushed means that the log skips offsets after its last checkpoint, so that any crash may cut it off there.
+	GapUnflushed bool `json:"gapUnflushed,omitempty"`
 	// LatestEpoch is the newest leader epoch whose start the log has reached.
 	LatestEpoch int32 `json:"latestEpoch"`
 	// Corrupt means that the broker knows the log to be corrupt from CorruptFrom on.

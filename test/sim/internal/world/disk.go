@@ -33,8 +33,10 @@ type Disk struct {
 
 	// serial tells a new file system from the one that it replaced.
 	serial uint64
-	faults []*DiskFault
-	limits memfs.Limits
+	// copiedAfter is the last process that had started when the disk's files were copied, if they are a copy.
+	copiedAfter sched.Process
+	faults      []*DiskFault
+	limits      memfs.Limits
 	// fills counts the calls of Fill and FillInodes that are in force. exhausted means that one has left next to nothing.
 	fills     int
 	exhausted bool

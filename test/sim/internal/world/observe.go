@@ -3,16 +3,12 @@
 package world
 
 import (
-	"fmt"
-	"hash/crc32"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ikada-io/ikada/broker"
 	"github.com/ikada-io/ikada/internal/config"
-	"github.com/ikada-io/ikada/internal/frame"
-	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication"
@@ -34,8 +30,8 @@ type observer struct {
 	// newest is the newest metadata so far, and partitions has each partition that any of it had.
 	newest     *metadata.Image
 	partitions []*observedPartition
-	// lastRanOn has the machine from which each broker last joined. It differs when a clone takes over.
-	lastRanOn map[int32]*Machine
+	// lastJoined has each broker's latest process that has registered. Its machine differs when a clone takes over.
+	lastJoined map[int32]*Process
 
 	// tampered has the brokers whose files have been changed behind their backs. That may show at any later start.
 	tampered map[int32]bool
@@ -47,6 +43,8 @@ type observer struct {
 type observedPartition struct {
 	key   metadata.TopicIDPartition
 	state history.PartitionState
+	// highWatermark is the highest that a leader has shown.
+	highWatermark int64
 }
 
 // watched is one process as the checker knows it. A broker that starts again in the same process counts as a new one.
@@ -69,11 +67,6 @@ type watched struct {
 	closing bool
 }
 
-type recordDigest struct {
-	metadata.Record
-	digest uint32
-}
-
 type observedLeader struct {
 	*replication.Leader
 	topic    string
@@ -83,7 +76,7 @@ type observedLeader struct {
 
 func (w *World) startObserving() {
 
-	w.newest, w.lastRanOn, w.tampered = metadata.NewImage(), map[int32]*Machine{}, map[int32]bool{}
+	w.newest, w.lastJoined, w.tampered = metadata.NewImage(), map[int32]*Process{}, map[int32]bool{}
 	go func() {
 		for range time.Tick(observeEvery) {
 			w.observe()
@@ -139,11 +132,15 @@ func (p *Process) watchReplicas(self *metadata.Broker, replicas *replication.Rep
 	}
 	w, v := p.w, p.watched()
 
-	if last := w.lastRanOn[p.ID]; w.tampered[p.ID] || last != nil && last != p.Machine {
+	if p.isUnnoticedCopy(replicas) {
+		p.withdrawCopy()
+		return
+	}
+	if last := w.lastJoined[p.ID]; w.tampered[p.ID] || last != nil && last.Machine != p.Machine {
 		w.Add(history.Event{Kind: history.DataLoss, Broker: p.ID})
 	}
 	p.noteCaughtUp()
-	w.lastRanOn[p.ID], v.self, v.replicas = p.Machine, self, replicas
+	w.lastJoined[p.ID], v.self, v.replicas = p, self, replicas
 	replicas.SubscribeLeadership(func(topic string, index int32, leader *replication.Leader) {
 		for _, l := range v.leaders {
 			l.ended = l.ended || l.topic == topic && l.PeekKey().Partition == index
@@ -166,7 +163,7 @@ func (p *Process) unwatch() {
 
 // noteHarm tells the checker of a fault that may take records from the broker's disks.
 func (m *Machine) noteHarm(kind history.Kind) {
-	if m.w.lastRanOn[m.ID] == m {
+	if last := m.w.lastJoined[m.ID]; last != nil && last.Machine == m {
 		m.w.observe()
 		m.w.Add(history.Event{Kind: kind, Broker: m.ID})
 	}
@@ -214,76 +211,6 @@ func (w *World) observe() {
 	}
 }
 
-func (v *watched) observeMetadata(o *history.Observation) {
-	image, term := v.parts.Image(), v.parts.LeaderTerm()
-	if image == v.image && term == v.term || image.Cluster().ID == "" {
-		return
-	}
-	cluster := image.Cluster().ID + "/" + image.Cluster().Epoch.ID
-	if term != v.term && term != 0 {
-		v.w.noteElection()
-		o.Controllers = append(o.Controllers, history.Controller{Process: v.name, Cluster: cluster, Term: term})
-	}
-	if image != v.image {
-		o.Metadata = append(o.Metadata, history.Metadata{Process: v.name, Cluster: cluster, Version: image.Version(), Digest: v.digest(image)})
-	}
-	v.image, v.term = image, term
-	if isNewer(image, v.w.newest) {
-		v.w.newest = image
-		v.observePartitions(o)
-	}
-}
-
-func isNewer(a, b *metadata.Image) bool {
-	if recoveries := a.Cluster().Epoch.Number - b.Cluster().Epoch.Number; recoveries != 0 {
-		return recoveries > 0
-	}
-	return a.Version() > b.Version()
-}
-
-func (v *watched) digest(image *metadata.Image) (digest uint32) {
-	count := 0
-	for record := range image.Records() {
-		if count == len(v.digests) {
-			v.digests = append(v.digests, recordDigest{})
-		}
-		if v.digests[count].Record != record {
-			v.digests[count] = recordDigest{record, crc32.ChecksumIEEE(frame.Seal(record))}
-		}
-		digest, count = digest*16777619+v.digests[count].digest, count+1
-	}
-	return digest
-}
-
-// observePartitions reports what has changed in the broker's metadata, which is the newest.
-func (v *watched) observePartitions(o *history.Observation) {
-	w, image := v.w, v.image
-	for p := range image.Partitions() {
-		if w.observedPartition(p.Key) == nil {
-			name := history.Partition{Topic: image.Topic(p.Key.Topic).Name, Index: p.Key.Partition}
-			id := history.PartitionID{Partition: name, TopicID: fmt.Sprint(p.Key.Topic)}
-			w.partitions = append(w.partitions, &observedPartition{p.Key, history.PartitionState{ID: id}})
-		}
-	}
-	settings := v.settings(image)
-	for _, observed := range w.partitions {
-		state := history.PartitionState{ID: observed.state.ID, Leader: metadata.NoBroker}
-		if p := image.Partition(observed.key); p != nil {
-			overrides := image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: state.ID.Topic})
-			topic := settings.Topic(overrides)
-			state = history.PartitionState{
-				ID: state.ID, Replicas: p.Replicas, ISR: p.ISR, ELR: p.ELR, MinISR: p.MinISR, Leader: p.Leader, Epoch: p.LeaderEpoch,
-				Compacted: topic.Compact, Unclean: topic.UncleanLeaderElection,
-				Expiring: topic.Delete && (topic.RetentionBytes >= 0 || topic.RetentionMs >= 0 && topic.RetentionMs < longestRun.Milliseconds()),
-				Unsynced: topic.FlushMessages != 1 && !internaltopic.AlwaysSyncs(state.ID.Topic, image.Cluster().Level),
-			}
-		}
-		if !state.Equal(observed.state) {
-			observed.state, o.Partitions = state, append(o.Partitions, state)
-		}
-	}
-}
-
 func (w *World) observedPartition(key metadata.TopicIDPartition) *observedPartition {
 	for _, p := range w.partitions {
 		if p.key == key {
@@ -301,7 +228,7 @@ func (v *watched) observeLeaders(o *history.Observation) {
 		}
 		if p := v.w.observedPartition(l.PeekKey()); p != nil {
 			l.reported = history.Leader{ID: p.state.ID, Process: v.name, Epoch: l.Epoch(), HighWatermark: l.HighWatermark(), Began: began, Ended: l.ended}
-			o.Leaders = append(o.Leaders, l.reported)
+			o.Leaders, p.highWatermark = append(o.Leaders, l.reported), max(p.highWatermark, l.HighWatermark())
 		}
 	}
 	v.leaders = slices.DeleteFunc(v.leaders, func(l *observedLeader) bool { return l.ended })

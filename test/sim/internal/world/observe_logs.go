@@ -27,9 +27,9 @@ type observedLog struct {
 
 // logSummary is cheap to get, and changes with whatever the checker needs to know of a log.
 type logSummary struct {
-	reported, offline, failed, corrupt       bool
-	start, end, flushed, corruptFrom, layout int64
-	latestEpoch                              int32
+	reported, offline, failed, corrupt, gapUnflushed bool
+	start, end, flushed, corruptFrom, layout         int64
+	latestEpoch                                      int32
 }
 
 // observeLogs reports the logs that have changed, and whether the directory of one has just failed.
@@ -53,6 +53,7 @@ func (v *watched) observeLogs(o *history.Observation) (failed bool) {
 			now.start, now.end, now.flushed = log.LogStartOffset(), log.LogEndOffset(), log.FlushedOffset()
 			now.layout, now.latestEpoch, now.failed = log.LayoutVersion(), log.LatestEpoch(), log.LogDir().Failure() != nil
 			now.corruptFrom, now.corrupt = log.FirstCorruptOffset()
+			now.gapUnflushed = log.GapUnflushed()
 		}
 		// Only a fault needs to know how far a log is flushed, and it ends the process or fails the directory.
 		if !v.closing && !now.failed {
@@ -63,7 +64,7 @@ func (v *watched) observeLogs(o *history.Observation) (failed bool) {
 		}
 		state := history.LogState{
 			ID: p.state.ID, Process: v.name, BrokerEpoch: v.self.Epoch, Start: now.start, End: now.end, Flushed: now.flushed,
-			LatestEpoch: now.latestEpoch, Corrupt: now.corrupt, CorruptFrom: now.corruptFrom,
+			LatestEpoch: now.latestEpoch, Corrupt: now.corrupt, CorruptFrom: now.corruptFrom, GapUnflushed: now.gapUnflushed,
 		}
 		if log != nil && !v.readLog(l, &state) && now == l.last {
 			continue
