@@ -60,6 +60,10 @@ type Partition struct {
 	// ImpairedReplicas lists the replicas whose log directories are full or slow. It is set from
 	// version.LevelLogDirs on.
 	ImpairedReplicas []ImpairedReplica `cbor:"16,keyasint,omitempty"`
+	// CrashedELR lists the members of the ELR that have come back from a crash. Their files may be a restored
+	// snapshot, which looks the same, so they lead only once their logs have been compared with others. It is
+	// set from version.LevelCrashedELR on.
+	CrashedELR []int32 `cbor:"17,keyasint,omitempty"`
 }
 
 // LastKnownReplica is a replica that was in the ISR or the ELR until it may have lost records.

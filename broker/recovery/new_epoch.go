@@ -62,7 +62,7 @@ func newEpochMetadata(old raftfsm.Backup, next newEpoch) (raftfsm.Backup, error)
 				return old, fmt.Errorf("partition %d of topic %s is at epoch %d, which leaves no room for a recovery",
 					p.Key.Partition, old.Image.Topic(p.Key.Topic).Name, epoch)
 			}
-			p.Leader, p.ISR, p.ELR, p.RemovedReplicas, p.Recovering = metadata.NoBroker, nil, nil, nil, true
+			p.Leader, p.ISR, p.ELR, p.CrashedELR, p.RemovedReplicas, p.Recovering = metadata.NoBroker, nil, nil, nil, nil, true
 			p.CreatedVersion = 0 // The new stores have no NodeState.LogsVersion to compare it with.
 			p.LeaderEpoch, p.PartitionEpoch = p.LeaderEpoch+leaderEpochGap, p.PartitionEpoch+epochGap
 			if p.LastKnownELR = nil; level >= version.LevelLastKnownELR && !next.startsEmpty {

@@ -19,6 +19,9 @@ const (
 	// LevelLastKnownELR records a partition's last known eligible leader replicas (KIP-966), and the
 	// metadata version that created the partition.
 	LevelLastKnownELR int32 = 3
+	// LevelCrashedELR records which eligible leader replicas have crashed, so that their logs are compared
+	// with others before one of them leads.
+	LevelCrashedELR int32 = 3
 	// LevelAutoReplicationFactor lets a topic that took the default replication factor gain replicas
 	// as the cluster grows.
 	LevelAutoReplicationFactor int32 = 3

@@ -10,7 +10,8 @@ import (
 // Metrics counts what this process has committed while it was the controller, over all its terms.
 type Metrics struct {
 	Fencings, LeaderChanges, ISRShrinks, ISRExpansions atomic.Int64
-	// UncleanElections counts the elections of a leader that was in neither the ISR nor the ELR.
+	// UncleanElections counts the elections of a leader that was in neither the ISR nor the ELR, unless its
+	// log was found to be longer than that of a member of the ELR.
 	UncleanElections atomic.Int64
 }
 
@@ -39,7 +40,7 @@ func (m *Metrics) add(before *metadata.Image, records []metadata.Record) (unclea
 		m.ISRExpansions.Add(countMissing(p.ISR, old.ISR))
 		if p.Leader != old.Leader && p.Leader != metadata.NoBroker {
 			m.LeaderChanges.Add(1)
-			if !slices.Contains(old.ISR, p.Leader) && !slices.Contains(old.ELR, p.Leader) {
+			if !slices.Contains(old.ISR, p.Leader) && !slices.Contains(old.ELR, p.Leader) && len(p.ELR) == 0 {
 				unclean = append(unclean, p)
 			}
 		}

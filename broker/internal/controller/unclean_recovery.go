@@ -36,7 +36,8 @@ func (c *Controller) serveLogEnds(_ context.Context, request logEndsRequest) log
 	return logEndsResponse{epoch, ends}
 }
 
-// runUncleanRecovery finds leaders for the partitions that have no live replica in their ISR or ELR.
+// runUncleanRecovery finds leaders for the partitions that have no live replica in their ISR or ELR, or
+// only ones that have crashed.
 func (a *activeController) runUncleanRecovery(ctx context.Context) error {
 	subscription := a.Log.Subscribe()
 	defer subscription.Close()
@@ -98,7 +99,7 @@ func (a *activeController) recoverLeaderless(ctx context.Context, leaderless map
 	}
 	a.reportedLost = len(lost)
 	if len(electable) > 0 {
-		a.Logger.Info("electing the longest logs of partitions with no replica known to be complete", zap.Int("partitions", len(electable)))
+		a.Logger.Info("electing the longest logs of partitions whose replicas have crashed or lost records", zap.Int("partitions", len(electable)))
 		a.submit(ctx, func(d *decide.Draft) { decide.ElectLongestLogs(d, electable) })
 	}
 	return len(electable) > 0 || queries.Unanswered(view)

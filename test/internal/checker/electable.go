@@ -23,12 +23,13 @@ type replicaState struct {
 	harmed history.Range
 }
 
-// keptBelow returns the offset below which the replica's next process must find what the last one had.
+// keptBelow returns the offset below which the replica's next process must find what the last one had: all that it
+// was counted on for, and all that it had flushed.
 func (r *replicaState) keptBelow() int64 {
 	if r.log.GapUnflushed {
 		return min(r.changedFrom, r.log.matched)
 	}
-	return r.changedFrom
+	return min(r.changedFrom, max(r.log.matched, r.log.Flushed))
 }
 
 // updateLog takes a log's new state. The first that a process reports must have the committed records that the
@@ -114,7 +115,6 @@ func (c *Checker) checkElectable(p *partition) {
 		}
 		r.log.matched, r.harmed, p.uncleanLeader = p.committed.end(), history.Range{}, false
 	}
-
 }
 
 // objectionToLoss says why the partition must not lose an offset, or returns "".

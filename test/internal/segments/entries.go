@@ -30,7 +30,10 @@ func AppendEntries(entries []history.Entry, b batch.Batch, from int64) ([]histor
 			entry := shared
 			entry.Offset, entry.Tombstone, entry.Key = r.Offset, r.Value == nil, keyDigest(r.Key)
 			fixed := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(header, uint64(r.Timestamp)), entry.Key)
-			entry.Digest = crc32.Update(crc32.Checksum(fixed, castagnoli), castagnoli, r.Value)
+			// A repair may write a marker again, and then keeps only its producer and its outcome.
+			if entry.Marker == "" {
+				entry.Digest = crc32.Update(crc32.Checksum(fixed, castagnoli), castagnoli, r.Value)
+			}
 			entries = append(entries, entry)
 		}
 		return true

@@ -19,7 +19,8 @@
 //   - register.go, fence.go and controlled_shutdown.go follow a broker process through its life.
 //   - leadership_transfer.go makes planned changes of leader safe for acks=1.
 //   - impaired.go moves work away from the replicas on full and slow disks.
-//   - unclean_recovery.go elects a leader when no replica in the ISR or ELR is left.
+//   - unclean_recovery.go elects a leader when no replica in the ISR or ELR is left, and crashed_elr.go
+//     when only crashed ones are.
 //   - reassign.go checks requests for reassignments, and reassigner.go carries them out.
 //   - plan.go and automatic.go choose the reassignments that drain, repair and balance the cluster.
 //   - quorum.go chooses the Raft voters.

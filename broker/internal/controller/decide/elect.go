@@ -84,6 +84,6 @@ func electUnclean(d *Draft, c *partitionChange, q LogEndQuery) *kafkaerr.Error {
 	case q.Partition == nil || q.Partition.PartitionEpoch != c.PartitionEpoch || q.longest(d, live) == metadata.NoBroker:
 		return kafkaerr.New(kerr.EligibleLeadersNotAvailable, "not all of the live brokers %v have said how long their logs are; try again", live)
 	}
-	c.electLongestLog(q.longest(d, live), q)
+	d.electFromAnswers(c, q.longest(d, live), q)
 	return nil
 }

@@ -62,6 +62,6 @@ func (c *partitionChange) electLongestLog(winner int32, q LogEndQuery) {
 // log is gone.
 func NeedsUncleanElection(image *metadata.Image, p *metadata.Partition) bool {
 	d := &Draft{image: image}
-	return p.Leader == metadata.NoBroker && len(p.LastKnownELR) > 0 &&
+	return p.Leader == metadata.NoBroker && len(p.ELR) == 0 && len(p.LastKnownELR) > 0 &&
 		len(d.onlineReplicas(p)) == len(p.Replicas) && (!p.Recovering || d.everyBrokerLive())
 }

@@ -69,6 +69,7 @@ func TestTheLastCompleteReplicaStaysEligibleWhileItsDirectoryIsAway(t *testing.T
 			require.Equal(t, []metadata.LastKnownReplica{{Broker: 1}}, f.image.Partition(key).LastKnownELR)
 		}
 		f.unfence(1)
+		ElectLongestLogs(f.Draft, f.query(key, map[int32]metadata.LogEnd{1: {LastEpoch: -1}, 2: {LastEpoch: -1}}))
 		require.Equal(t, outcome, f.show(key))
 		require.Empty(t, f.image.Partition(key).OfflineReplicas)
 	}

@@ -54,7 +54,7 @@ func (d *Draft) removeFromISRAndELR(c *partitionChange, id, leaderEpoch int32) {
 }
 
 // elect gives a partition without a leader the first live replica, in assignment order, that is in
-// the ISR or, failing that, in the ELR and not offline.
+// the ISR or, failing that, in the ELR and neither offline nor back from a crash.
 func (c *partitionChange) elect(live func(int32) bool) {
 	if c.Leader != metadata.NoBroker {
 		return
@@ -62,7 +62,7 @@ func (c *partitionChange) elect(live func(int32) bool) {
 	if c.Leader = c.firstLive(c.ISR, live); c.Leader != metadata.NoBroker {
 		return
 	}
-	if c.Leader = c.firstLive(c.ELR, live); c.Leader != metadata.NoBroker {
+	if c.Leader = c.firstLive(except(c.ELR, c.CrashedELR), live); c.Leader != metadata.NoBroker {
 		c.setISR([]int32{c.Leader})
 	}
 }
@@ -90,6 +90,7 @@ func (c *partitionChange) firstLive(among []int32, live func(int32) bool) int32 
 func (c *partitionChange) build() *metadata.Partition {
 	next := c.Partition
 	next.PartitionEpoch++
+	next.CrashedELR = filter(next.CrashedELR, func(id int32) bool { return slices.Contains(next.ELR, id) })
 	next.Recovering = next.Recovering && next.Leader == metadata.NoBroker
 	if next.Leader != c.old.Leader {
 		next.LeaderEpoch++
@@ -97,13 +98,13 @@ func (c *partitionChange) build() *metadata.Partition {
 	return &next
 }
 
-// buildIfLeadershipChanged is build, but returns nil if the leader, the ISR, the ELR, the last known ELR
-// and the offline and impaired replicas are all unchanged. It is cheaper than buildIfChanged, for changes
-// that touch nothing else.
+// buildIfLeadershipChanged is build, but returns nil if the leader, the ISR, the three lists of eligible
+// replicas and the offline and impaired replicas are all unchanged. It is cheaper than buildIfChanged, for
+// changes that touch nothing else.
 func (c *partitionChange) buildIfLeadershipChanged() *metadata.Partition {
 	if c.Leader == c.old.Leader && slices.Equal(c.ISR, c.old.ISR) && slices.Equal(c.ELR, c.old.ELR) &&
 		slices.Equal(c.LastKnownELR, c.old.LastKnownELR) && slices.Equal(c.OfflineReplicas, c.old.OfflineReplicas) &&
-		slices.Equal(c.ImpairedReplicas, c.old.ImpairedReplicas) {
+		slices.Equal(c.ImpairedReplicas, c.old.ImpairedReplicas) && slices.Equal(c.CrashedELR, c.old.CrashedELR) {
 		return nil
 	}
 	return c.build()

@@ -166,13 +166,19 @@ func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registr
 		case own == nil:
 			d.removeFromISRAndELR(c, id, lastLedEpoch(c.old))
 		case c.IsOffline(id):
+			if own.Epoch != registration.CleanEpoch {
+				d.addToCrashedELR(c, id)
+			}
 		case c.CreatedVersion > registration.LogsVersion || before.Uncreated:
 			d.removeFromISRAndELR(c, id, -1)
 		case superseded(c.old):
 			// The log counts only if it shows that it was in use in the last epoch that had a leader.
 			d.removeFromISRAndELR(c, id, lastLedEpoch(c.old))
-		case own.Epoch == registration.CleanEpoch || flushed[c.Key]:
+		case own.Epoch == registration.CleanEpoch:
 			c.leaveISR(id)
+		case flushed[c.Key]:
+			c.leaveISR(id)
+			d.addToCrashedELR(c, id)
 		default:
 			d.removeFromISRAndELR(c, id, 0)
 		}

@@ -48,13 +48,14 @@ func RecoveryQueries(d *Draft, keys iter.Seq[metadata.TopicIDPartition]) LogEndQ
 }
 
 // replicasToQuery lists the replicas that must answer before an election. That is all of them or, if
-// the topic has unclean.leader.election.enable, the online ones. It is empty while some are missing.
+// the topic has unclean.leader.election.enable or canElectCrashed holds, the online ones. It is empty
+// while some are missing.
 func replicasToQuery(d *Draft, settings *config.Settings, partition *metadata.Partition) []int32 {
 	if partition.Recovering && !d.everyBrokerLive() {
 		return nil
 	}
 	live := d.onlineReplicas(partition)
-	if len(live) == 0 || len(live) == len(partition.Replicas) {
+	if len(live) == 0 || len(live) == len(partition.Replicas) || canElectCrashed(partition, live) {
 		return live
 	}
 	// Replicas that a reassignment is still adding may be empty. If one of them were elected, the
@@ -100,7 +101,7 @@ func (queries LogEndQueries) Answered(d *Draft) (electable, lost []LogEndQuery) 
 // needsOperator reports whether an election would lose records that the topic does not allow to be
 // lost. The query must have all its answers.
 func (q LogEndQuery) needsOperator(d *Draft, settings *config.Settings) bool {
-	return q.CompleteLogsLost() && !allowsUncleanElection(d, settings, q.Partition)
+	return len(d.onlineELR(q.Partition)) == 0 && q.CompleteLogsLost() && !allowsUncleanElection(d, settings, q.Partition)
 }
 
 // ElectLongestLogs elects a leader for each query whose answers are complete and still valid.
@@ -115,7 +116,7 @@ func ElectLongestLogs(d *Draft, queries []LogEndQuery) {
 		// Brokers may have been fenced or unfenced since the query was made, so q.Brokers is not used.
 		if winner := q.longest(d, replicasToQuery(d, settings, partition)); winner != metadata.NoBroker && !q.needsOperator(d, settings) {
 			c := changePartition(partition)
-			c.electLongestLog(winner, q)
+			d.electFromAnswers(c, winner, q)
 			records = append(records, metadata.Record{Partition: c.build()})
 		}
 	}

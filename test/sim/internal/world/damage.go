@@ -84,7 +84,7 @@ type Copy []Disk
 // Copy takes a snapshot of each disk.
 func (m *Machine) Copy() (disks Copy) {
 	for _, d := range m.Disks {
-		disks = append(disks, Disk{Point: d.Point, FS: d.FS.CutPower(m.w.Random, 1), serial: d.serial, copiedAfter: m.w.processes})
+		disks = append(disks, Disk{Point: d.Point, FS: d.FS.CutPower(m.w.Random, 1), serial: d.serial, joined: d.joined, copiedAfter: m.w.processes})
 	}
 	return disks
 }
@@ -95,7 +95,7 @@ func (m *Machine) Restore(disks Copy) {
 	m.ExcuseUntilWhole(Restored)
 	m.forgetful = true
 	for i, d := range m.Disks {
-		d.FS, d.serial, d.copiedAfter = disks[i].FS.Kill(), disks[i].serial, disks[i].copiedAfter
+		d.FS, d.serial, d.joined, d.copiedAfter = disks[i].FS.Kill(), disks[i].serial, disks[i].joined, disks[i].copiedAfter
 		d.FS.SetCapacity(memfs.Unlimited)
 		d.FS.SetLimits(d.limits)
 	}

@@ -35,8 +35,10 @@ type Disk struct {
 	serial uint64
 	// copiedAfter is the last process that had started when the disk's files were copied, if they are a copy.
 	copiedAfter sched.Process
-	faults      []*DiskFault
-	limits      memfs.Limits
+	// joined means that a broker has joined its cluster with these files.
+	joined bool
+	faults []*DiskFault
+	limits memfs.Limits
 	// fills counts the calls of Fill and FillInodes that are in force. exhausted means that one has left next to nothing.
 	fills     int
 	exhausted bool
@@ -84,7 +86,7 @@ func (m *Machine) LogDisks() []*Disk { return m.Disks[:m.w.Plan.Disks] }
 // Format puts an empty file system on the disk. The broker must be down.
 func (d *Disk) Format() {
 	d.machine.noteHarm(history.DataLoss)
-	d.FS, d.serial = memfs.New(memfs.Unlimited), d.machine.w.Random.Uint64()
+	d.FS, d.serial, d.joined = memfs.New(memfs.Unlimited), d.machine.w.Random.Uint64(), false
 	d.limits = memfs.Limits{BlockBytes: vfs.BlockSize, Inodes: OneOf[int64](d.machine.w, 0, 0, diskInodes)}
 	d.FS.SetLimits(d.limits)
 	must(vfs.EnsureDir(d.FS, d.Point))

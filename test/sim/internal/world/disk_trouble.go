@@ -37,7 +37,9 @@ func (p *Process) disksExplain(err error) bool {
 	}
 	sound := func(d *Disk) bool { return d.met == trouble{} }
 	// A broker needs each directory that is new to it, as all are until it has joined.
-	mayBeNew := p.w.Image().Broker(p.ID) == nil || p.Parts == nil && slices.ContainsFunc(p.Disks, func(d *Disk) bool { return d.isNew() && d.met.explains(text) })
+	mayBeNew := p.w.Image().Broker(p.ID) == nil || slices.ContainsFunc(p.Disks, func(d *Disk) bool {
+		return (!d.joined || p.Parts == nil && d.isNew()) && d.met.explains(text)
+	})
 	return p.troubleExplains(text) && (p.stopping || store.met.explains(text) || !slices.ContainsFunc(p.LogDisks(), sound) ||
 		p.w.Plan.Level < version.LevelLogDirs && strings.Contains(text, "cluster level") ||
 		strings.Contains(text, "log.dir.failure.timeout.ms") || strings.Contains(text, "/etc/fstab") || mayBeNew)

@@ -75,7 +75,6 @@ type observedLeader struct {
 }
 
 func (w *World) startObserving() {
-
 	w.newest, w.lastJoined, w.tampered = metadata.NewImage(), map[int32]*Process{}, map[int32]bool{}
 	go func() {
 		for range time.Tick(observeEvery) {
@@ -140,6 +139,9 @@ func (p *Process) watchReplicas(self *metadata.Broker, replicas *replication.Rep
 		w.Add(history.Event{Kind: history.DataLoss, Broker: p.ID})
 	}
 	p.noteCaughtUp()
+	for _, d := range p.Disks {
+		d.joined = true
+	}
 	w.lastJoined[p.ID], v.self, v.replicas = p, self, replicas
 	replicas.SubscribeLeadership(func(topic string, index int32, leader *replication.Leader) {
 		for _, l := range v.leaders {

@@ -10,9 +10,10 @@ import (
 )
 
 // A copy that was made during a broker's last run may pass for the directory that its crash left, and so may stay
-// eligible to lead without the records that were committed since. docs/guides/identity.md states that limit, and
-// tells the operator to move the metadata store out of such a copy. The world does so only where it matters, so
-// that copies are still started as they are.
+// eligible to lead without the records that were committed since. It leads only if no live replica has a longer
+// log, but the faults may well keep those down. docs/guides/identity.md states that limit, and tells the operator
+// to move the metadata store out of such a copy. The world does so only where it matters, so that copies are
+// still started as they are.
 
 // isUnnoticedCopy reports whether a broker that has just registered is such a copy.
 func (p *Process) isUnnoticedCopy(replicas *replication.ReplicaManager) bool {
