@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -175,10 +176,13 @@ func (s raftSink) Close() error {
 	return err
 }
 
+// List fails if the snapshot has been lost. Raft would otherwise start without it, and read a placeholder
+// for every index from 1 on, of which there are billions after a quorum recovery.
 func (s raftSnapshots) List() ([]*raft.SnapshotMeta, error) {
 	list, err := s.Snapshots.List()
 	if len(list) == 0 {
 		s.reportIfCorrupt()
+		err = cmp.Or(err, s.halt.Cause())
 	}
 	return list, err
 }
