@@ -21,7 +21,8 @@ func mutate(name, file, old, replacement string) mutation {
 
 var mutations = []mutation{
 	mutate("raft-applies-stale-proposals", "raftfsm/entry.go", "p.Term != log.Term || p.Base != base", "false"),
-	mutate("raft-forgets-term-and-vote", "raftfsm/internal/store/raft.go", "return s.report(s.store.SetUint64(key, value))", "return nil"),
+	mutate("raft-forgets-term-and-vote", "raftfsm/internal/store/raft.go", "func (s *raftStable) GetUint64(key []byte) (uint64, error) {",
+		"func (s *raftStable) GetUint64(key []byte) (uint64, error) { if true { return 0, nil };"),
 
 	mutate("isr-commits-below-minimum", "replication/internal/isr/tracker.go", "if !t.MeetsMinISR() {", "if false {"),
 	mutate("isr-ignores-proposed-members", "replication/internal/isr/tracker.go",

@@ -236,8 +236,9 @@ func TestAClientMustKeepWorkingUnderTheFaults(t *testing.T) {
 		"only before the faults":       join(opening, busy, fault, healedLater, busy),
 		"too little even if stretched": join(stretched, fault, busy[:24], healedLater, busy),
 		"hardly under them":            join(opening, fault, busy[1:], healedLater, busy),
-		"a member that never commits":  join(opening, events{{Kind: history.Workload, Client: "reader"}}, pulse, uncommitted, healed, pulse, events{{Kind: history.LogEnd, Client: "reader"}}),
 	} {
-		assert.Equal(t, []Anomaly{NoProgress}, anomalies(all), name)
+		assert.Equal(t, []Anomaly{LittleProgress}, anomalies(all), name)
 	}
+	neverCommits := join(opening, events{{Kind: history.Workload, Client: "reader"}}, pulse, uncommitted, healed, pulse, events{{Kind: history.LogEnd, Client: "reader"}})
+	assert.Equal(t, []Anomaly{NoProgress}, anomalies(neverCommits))
 }

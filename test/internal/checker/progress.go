@@ -51,7 +51,7 @@ func (c *Checker) checkProgress() {
 		case !p.afterHealing:
 			c.report.add(NoProgress, "%s achieved nothing after the faults ended", client)
 		case !c.firstFault.IsZero() && p.covered < lasted-grace:
-			c.report.add(NoProgress, "%s achieved too little in %v of faults to put them to the test", client, lasted.Round(time.Second))
+			c.report.add(LittleProgress, "%s achieved too little in %v of faults to put them to the test", client, lasted.Round(time.Second))
 		}
 	}
 }

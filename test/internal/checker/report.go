@@ -25,6 +25,7 @@ const (
 	GroupBackwards Anomaly = "committed offset went backwards"
 	ReplicasDiffer Anomaly = "replicas differ"
 	NoProgress     Anomaly = "no progress"
+	LittleProgress Anomaly = "little progress"
 	Incomplete     Anomaly = "incomplete history"
 
 	MetadataDiffers Anomaly = "metadata differs at one version"

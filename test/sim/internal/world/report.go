@@ -97,6 +97,11 @@ func (r *report) exit() {
 	for name, count := range found.Faults {
 		outcome.Counts["fault: "+name] = count
 	}
+	// Unlike the rounds of the fault test, the faults here overlap without a pause, and may keep a client out throughout.
+	if _, little := found.Violations[checker.LittleProgress]; little {
+		outcome.Counts["a client achieves little under the faults"] = 1
+		delete(found.Violations, checker.LittleProgress)
+	}
 	if r.isExcusedSplit(found) {
 		r.Note("the run ends early, because a copy of a voter has split the cluster")
 		outcome.Counts["excused: a copy of a voter splits the cluster"], found.Violations = 1, nil
