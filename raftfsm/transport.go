@@ -96,6 +96,8 @@ type transport struct {
 	// advanced is raised when that changes.
 	matched  sync.Map
 	advanced notify.Signal
+	// installed maps each follower to the position of the last snapshot that it acknowledged.
+	installed sync.Map
 }
 
 // position is an index that a follower acknowledged, and the term in which it did.
@@ -188,6 +190,17 @@ func capCommitIndex(request raft.AppendEntriesRequest) *raft.AppendEntriesReques
 	return &request
 }
 
+// omitInstalledPrevious removes the comparison of the previous entry from an append that directly follows a
+// snapshot which the follower has acknowledged. It serves followers of level 2 during an upgrade, which lack
+// skipSnapshotted. If their stale entries end where the snapshot does, they compare the term of those instead
+// of the snapshot's, and the leader would send the snapshot for ever.
+func (t *transport) omitInstalledPrevious(follower raft.ServerID, request *raft.AppendEntriesRequest) {
+	last, _ := t.installed.Load(follower)
+	if last == (position{request.Term, request.PrevLogEntry}) && t.log.Image().Cluster().Level <= 2 {
+		request.PrevLogEntry, request.PrevLogTerm = 0, 0
+	}
+}
+
 func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
 	request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse,
 ) error {
@@ -199,6 +212,7 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
 		}
 	}
 	request = capCommitIndex(*request)
+	t.omitInstalledPrevious(id, request)
 	err := t.retryWhileLeader(id, request.Term, func() error {
 		return t.NetworkTransport.AppendEntries(id, address, request, response)
 	})
@@ -226,7 +240,7 @@ func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress
 		return t.NetworkTransport.InstallSnapshot(id, address, request, response, bytes.NewReader(snapshot))
 	})
 	if err == nil && response.Success {
-
+		t.installed.Store(id, position{request.Term, request.LastLogIndex})
 		t.recordMatch(id, position{request.Term, request.LastLogIndex})
 	}
 	return err
