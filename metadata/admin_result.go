@@ -1,13 +1,24 @@
 package metadata
 
-import "cmp"
+import (
+	"bytes"
+	"cmp"
 
-// These bound the results that an Image remembers. The oldest go first, but the newest always stays. Every
-// broker must forget the same ones, so the limits cannot change within a cluster level.
+	"github.com/klauspost/compress/s2"
+
+	"github.com/ikada-io/ikada/internal/frame"
+)
+
+// These bound the results that an Image remembers. The oldest go first. Every broker must forget the same
+// ones, so the limits cannot change within a cluster level.
 const (
 	maxAdminResults     = 4096
 	maxAdminResultBytes = 4 << 20
 )
+
+// maxAdminResultBodyBytes limits the Body that the controller writes, so that one request neither makes a
+// large Raft entry nor displaces all other results.
+const maxAdminResultBodyBytes = 256 << 10
 
 // AdminResult is the controller's answer to an admin request that changed the metadata. It is committed
 // together with the changes, so that a broker that never got the answer and repeats the request gets the
@@ -15,8 +26,26 @@ const (
 type AdminResult struct {
 	// Request is the random ID that the forwarding broker gave the request.
 	Request uint64 `cbor:"1,keyasint"`
-	// Body is the encoded answer.
+	// Body is the encoded answer, compressed as one S2 block. It is empty if that would be too large.
 	Body []byte `cbor:"2,keyasint"`
+}
+
+// NewAdminResult returns the result of a request. It leaves the answer out if that is too large.
+func NewAdminResult(request uint64, answer []byte) *AdminResult {
+	result := &AdminResult{Request: request}
+	if body := s2.EncodeBetter(nil, answer); len(body) <= maxAdminResultBodyBytes {
+		result.Body = bytes.Clone(body) // The encoder's buffer is as large as the answer.
+	}
+	return result
+}
+
+// Answer returns the encoded answer, or false if the result holds none.
+func (r *AdminResult) Answer() ([]byte, bool) {
+	if size, err := s2.DecodedLen(r.Body); err != nil || size > frame.MaxBytes {
+		return nil, false
+	}
+	answer, err := s2.Decode(nil, r.Body)
+	return answer, err == nil
 }
 
 // adminResults holds the latest results, numbered from oldest to next-1 in the order of their arrival.
@@ -40,7 +69,7 @@ func (r *adminResults) add(result *AdminResult) {
 	r.inOrder.set(r.next, result)
 	r.byRequest.set(result.Request, result)
 	r.next, r.bytes = r.next+1, r.bytes+len(result.Body)
-	for r.next-r.oldest > maxAdminResults || r.next-r.oldest > 1 && r.bytes > maxAdminResultBytes {
+	for r.next-r.oldest > maxAdminResults || r.bytes > maxAdminResultBytes {
 		forgotten := r.inOrder.get(r.oldest)
 		r.inOrder.remove(r.oldest)
 		r.byRequest.remove(forgotten.Request)

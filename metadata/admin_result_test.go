@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/internal/frame"
 )
 
 func withResults(image *Image, first, last uint64, bytes int) *Image {
@@ -25,7 +27,7 @@ func TestAnImageRemembersOnlyTheLatestAdminResults(t *testing.T) {
 	large := withResults(full, 9000, 9002, maxAdminResultBytes/2)
 	require.Nil(t, large.AdminResult(9000))
 	require.NotNil(t, large.AdminResult(9001))
-	require.NotNil(t, withResults(large, 9003, 9003, maxAdminResultBytes+1).AdminResult(9003))
+	require.Nil(t, withResults(large, 9003, 9003, maxAdminResultBytes+1).AdminResult(9003))
 }
 
 func TestAnImageFromASnapshotForgetsTheSameAdminResults(t *testing.T) {
@@ -35,4 +37,11 @@ func TestAnImageFromASnapshotForgetsTheSameAdminResults(t *testing.T) {
 	require.Equal(t, slices.Collect(original.Records()), slices.Collect(restored.Records()))
 	require.Nil(t, restored.AdminResult(9006))
 	require.NotNil(t, restored.AdminResult(9007))
+}
+
+func TestAnAnswerThatIsLargerThanAFrameIsNotDecompressed(t *testing.T) {
+	result := NewAdminResult(1, make([]byte, frame.MaxBytes+1))
+	require.NotEmpty(t, result.Body)
+	_, kept := result.Answer()
+	require.False(t, kept)
 }

@@ -75,15 +75,15 @@ func (g *metadataGrowth) admit(operation string, size int64, room brokerRoom, no
 	return nil
 }
 
-// withinMetadataRoom returns the call's decision. If clients can use that to add metadata without bound,
-// it also fails when its records do not fit on every broker.
-func (a *activeController) withinMetadataRoom(call *client.Call) func(*decide.Draft) error {
+// withinMetadataRoom wraps the decision of a call. If clients can use the call to add metadata without bound,
+// the decision then fails when its records, including its stored answer, do not fit on every broker.
+func (a *activeController) withinMetadataRoom(call *client.Call, decision func(*decide.Draft) error) func(*decide.Draft) error {
 	if !call.AddsMetadata {
-		return call.Decide
+		return decision
 	}
 	return func(d *decide.Draft) error {
 		before := len(d.Records())
-		if err := call.Decide(d); err != nil || len(d.Records()) == before {
+		if err := decision(d); err != nil || len(d.Records()) == before {
 			return err
 		}
 		a.mu.Lock()

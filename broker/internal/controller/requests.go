@@ -33,24 +33,26 @@ func (a *activeController) serve(ctx context.Context, requestID uint64, call *cl
 	if a.Log.Image().AdminResult(requestID) == nil {
 		a.collectInputs(ctx, call)
 	}
-	decision := a.withinMetadataRoom(call)
 	var body []byte
-	outcome, err := a.writer.submit(ctx, func(d *decide.Draft) (err error) {
+	outcome, err := a.writer.submit(ctx, a.withinMetadataRoom(call, func(d *decide.Draft) (err error) {
 		body, err = decide.Once(d, requestID, func(d *decide.Draft) ([]byte, error) {
-			if err := decision(d); err != nil {
+			if err := call.Decide(d); err != nil {
 				return nil, err
 			}
 			return call.EncodeResult()
 		})
 		return err
-	})
+	}))
 	if err != nil {
 		return client.Response{Retry: true}
 	}
 	if call.AwaitBrokers {
 		a.awaitBrokers(ctx, outcome.version)
 	}
-	return client.Response{Version: outcome.version, Refusal: kafkaerr.Of(outcome.refusal), Body: body}
+	if outcome.refusal != nil {
+		return client.Response{Version: outcome.version, Refusal: kafkaerr.Of(outcome.refusal)}
+	}
+	return client.Response{Version: outcome.version, Body: body}
 }
 
 // collectInputs fetches whatever a decision needs that is not in the Image. It runs before the

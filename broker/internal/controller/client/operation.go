@@ -134,7 +134,7 @@ func (op operation[Req, Result]) Decode(body []byte) (*Call, error) {
 			result, err = op.decision(d, request)
 			return err
 		},
-		EncodeResult: func() ([]byte, error) { return frame.Marshal(0, asStruct(&result)) },
+		EncodeResult: func() ([]byte, error) { return encodeResult(&result) },
 	}, nil
 }
 

@@ -75,12 +75,18 @@ func (c *Client) AlterConfigs(ctx context.Context, changes []decide.ConfigChange
 // ElectLeaders elects the preferred leaders or, if unclean is set, gives each partition that has no
 // leader the live replica with the longest log. It returns an error, or nil, for each partition.
 func (c *Client) ElectLeaders(ctx context.Context, partitions []decide.TopicPartition, unclean bool) ([]*kafkaerr.Error, error) {
+	if err := checkNameBytes(partitions, func(p decide.TopicPartition) string { return p.Topic }); err != nil {
+		return nil, err
+	}
 	return electLeadersOp.call(ctx, c, decide.ElectionRequest{Partitions: partitions, Unclean: unclean})
 }
 
 // Reassign starts or cancels reassignments, and returns an error, or nil, for each. With keepFactor,
 // it refuses those that would change the replication factor.
 func (c *Client) Reassign(ctx context.Context, reassignments []decide.Reassignment, keepFactor bool) ([]*kafkaerr.Error, error) {
+	if err := checkNameBytes(reassignments, func(r decide.Reassignment) string { return r.Partition.Topic }); err != nil {
+		return nil, err
+	}
 	return reassignOp.call(ctx, c, decide.ReassignRequest{Reassignments: reassignments, KeepFactor: keepFactor})
 }
 
