@@ -87,9 +87,12 @@ func logsMaybeSuperseded(own *metadata.Broker, registration Registration) func(*
 		if slices.ContainsFunc(p.LastKnownELR, func(known metadata.LastKnownReplica) bool { return known.Broker == own.ID && known.LeaderEpoch > 0 }) {
 			return false
 		}
-		// A replica that was offline for lack of only one directory has had no other log.
+		// A replica that was offline for lack of only one directory, which is now back, has had no other log.
 		offlineDirs := filter(own.LogDirs, func(dir metadata.LogDir) bool { return dir.State.Offline() })
-		return !p.IsOffline(own.ID) || len(offlineDirs) != 1 || own.CreateFailure != ""
+		isBack := len(offlineDirs) == 1 && slices.ContainsFunc(registration.Broker.LogDirs, func(dir metadata.LogDir) bool {
+			return dir.ID == offlineDirs[0].ID && !dir.State.Offline()
+		})
+		return !p.IsOffline(own.ID) || !isBack || own.CreateFailure != ""
 	}
 }
 

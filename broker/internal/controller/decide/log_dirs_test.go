@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,7 +11,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-var oneDirMissing = []metadata.LogDir{{Path: "/a"}, {Path: "/b", State: metadata.LogDirMissing}}
+var oneDirMissing = []metadata.LogDir{{ID: "a", Path: "/a"}, {ID: "b", Path: "/b", State: metadata.LogDirMissing}}
 
 func (f *fixture) reportLogDirs(id int32, report metadata.LogDirReport) {
 	_, err := ReportLogDirs(f.Draft, ReportLogDirsRequest{f.process(id), report})
@@ -135,7 +136,8 @@ func TestLogDirsAreRecordedOnlyFromTheirLevel(t *testing.T) {
 }
 
 func TestALogThatMayHaveBeenSupersededMustShowTheLastEpoch(t *testing.T) {
-	twoMissing := []metadata.LogDir{{Path: "/a"}, {Path: "/b", State: metadata.LogDirMissing}, {Path: "/c", State: metadata.LogDirMissing}}
+	twoMissing := append(slices.Clone(oneDirMissing), metadata.LogDir{ID: "c", Path: "/c", State: metadata.LogDirMissing})
+	replacementFailed := []metadata.LogDir{{ID: "a", Path: "/a"}, {ID: "b2", Path: "/b", State: metadata.LogDirFailed}}
 	for name, c := range map[string]struct {
 		dirs             []metadata.LogDir
 		offline, trusted bool
@@ -143,6 +145,7 @@ func TestALogThatMayHaveBeenSupersededMustShowTheLastEpoch(t *testing.T) {
 		"it had another log":       {oneDirMissing, false, false},
 		"it waited for this log":   {oneDirMissing, true, true},
 		"it waited for one of two": {twoMissing, true, false},
+		"it waited for another":    {replacementFailed, true, false},
 	} {
 		f := newFixtureAt(t, version.LevelLogDirs, 1)
 		p := *f.image.Partition(f.partitionOn([]int32{1}))
@@ -155,6 +158,7 @@ func TestALogThatMayHaveBeenSupersededMustShowTheLastEpoch(t *testing.T) {
 		f.reportLogDirs(1, report)
 		request := f.request(1, nodeOf(1))
 		request.Registration.LogsVersion, request.Registration.MaybeSuperseded = p.CreatedVersion, keys
+		request.Registration.Broker.LogDirs = []metadata.LogDir{{ID: "a", Path: "/a"}, {ID: "b", Path: "/b"}}
 		f.register(request)
 		f.unfence(1)
 		isLost := func(lastEpoch int32) bool {
