@@ -70,23 +70,24 @@ func (s *server) registration() lifecycle.Registration {
 	}
 	// Where the directories have different histories, each one's marker speaks for its own logs.
 	perDir := len(registration.LogDirs) > 1 && (registration.CleanEpoch == 0 || s.layout.HasReturnedDir())
+	addLog := func(key metadata.TopicIDPartition, dir *storage.LogDir) {
+		if s.layout.MayBeSuperseded(dir.Path()) {
+			registration.MaybeSuperseded = append(registration.MaybeSuperseded, key)
+		}
+		if hasOfflineDir {
+			registration.Logs = append(registration.Logs, key)
+		}
+	}
 	for _, log := range s.logs.Logs() {
 		dir := log.LogDir()
 		if (log.FlushedAllAcknowledged() || perDir && dir.HadCleanShutdown()) && !slices.Contains(olderCopies, dir.Path()) {
 			registration.FlushedAll = append(registration.FlushedAll, keyOf(log))
 		}
-		if s.layout.MayBeSuperseded(dir.Path()) {
-			registration.MaybeSuperseded = append(registration.MaybeSuperseded, keyOf(log))
-		}
-		if hasOfflineDir {
-			registration.Logs = append(registration.Logs, keyOf(log))
-		}
+		addLog(keyOf(log), dir)
 	}
-	if hasOfflineDir {
-		// These may be loaded while the broker runs, so the controller must decide now whether they are complete.
-		for _, log := range s.logs.UnloadedLogs() {
-			registration.Logs = append(registration.Logs, metadata.TopicIDPartition{Topic: log.ID.TopicID, Partition: log.ID.Partition})
-		}
+	// These may be loaded while the broker runs, so the controller must decide now whether they are complete.
+	for _, log := range s.logs.UnloadedLogs() {
+		addLog(metadata.TopicIDPartition{Topic: log.ID.TopicID, Partition: log.ID.Partition}, log.LogDir)
 	}
 	return registration
 }
@@ -94,7 +95,13 @@ func (s *server) registration() lifecycle.Registration {
 // settleLogDirs follows the registration, which has shown whether the directories that are offline hold
 // any replicas. If not, those that are no longer configured are forgotten.
 func (s *server) settleLogDirs(self *metadata.Broker) error {
-	if err := s.layout.OnRegistered(); err != nil {
+	// A log whose topic ID cannot be read is reported as lost, unless it is taken to be in an offline directory.
+	// The controller then decides about it at a later registration.
+	var undecided []string
+	if s.logs.HasOfflineDir() {
+		undecided = s.logs.DirsWithUnidentifiedLogs()
+	}
+	if err := s.layout.OnRegistered(undecided...); err != nil {
 		return err
 	}
 	offline := 0

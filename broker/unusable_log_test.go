@@ -15,6 +15,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/logdirs"
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/testutil/eventually"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
@@ -33,9 +34,14 @@ type memoryBroker struct {
 
 // runInMemory starts a broker on files, calls use, and stops it.
 func runInMemory(t *testing.T, files *memfs.FS, use func(memoryBroker)) {
+	runInMemoryOn(t, files, "/data", use)
+}
+
+// runInMemoryOn is runInMemory with a value for log.dirs.
+func runInMemoryOn(t *testing.T, files *memfs.FS, logDirs string, use func(memoryBroker)) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	settings := map[string]string{"log.dirs": "/data", "listeners": "127.0.0.1:0", "cluster.listen": "127.0.0.1:0", "http.listen": "off"}
+	settings := map[string]string{"log.dirs": logDirs, "listeners": "127.0.0.1:0", "cluster.listen": "127.0.0.1:0", "http.listen": "off"}
 	b, err := startOn(env.Env{FS: files, Network: env.TCP{}, Rand: env.OS().Rand}, raftfsm.MemoryBackend(), Config{Settings: settings})
 	require.NoError(t, err)
 	defer func() { require.NoError(t, b.Stop()) }()
@@ -164,6 +170,42 @@ func TestALogThatCannotBeLoadedIsNotTakenToBeInAMissingDirectory(t *testing.T) {
 	registration := (&server{logs: logs, layout: new(logdirs.Layout)}).registration()
 	require.Equal(t, []metadata.TopicIDPartition{{Topic: logs.UnloadedLogs()[0].ID.TopicID}}, registration.Logs)
 	require.Empty(t, registration.FlushedAll)
+}
+
+func TestALogThatCannotBeLoadedMayBeSupersededLikeAnyOther(t *testing.T) {
+	t.Parallel()
+	files := memfs.New(1 << 40)
+	run := func(use func(memoryBroker)) { runInMemoryOn(t, files, "/a,/b,/c", use) }
+	run(func(b memoryBroker) {
+		b.produce("first")
+		b.produce("second")
+	})
+	require.NoError(t, files.Rename("/b", "/away"))
+	run(func(memoryBroker) {})
+	require.NoError(t, files.Rename("/away", "/b"))
+	require.NoError(t, files.Remove("/c"))
+
+	refuse := func(prefix string) {
+		files.SetHook(func(op memfs.Op, path string) error {
+			if op == memfs.Open && strings.HasPrefix(path, prefix) {
+				return syscall.EACCES
+			}
+			return nil
+		})
+	}
+	// This start cannot read the log's topic ID, so its registration cannot name the log.
+	refuse("/b/second-0/")
+	run(func(memoryBroker) {})
+
+	refuse("/b/second-0/log.state")
+	machine := env.Env{FS: files, Rand: env.OS().Rand}
+	node := config.Node{LogDirs: []string{"/a", "/b", "/c"}, MetadataDir: "/a/__cluster_metadata"}
+	layout, err := logdirs.Find(logdirs.Options{Env: machine, RaftBackend: raftfsm.MemoryBackend(), Node: node})
+	require.NoError(t, err)
+	s := &server{layout: layout}
+	require.NoError(t, s.openLogs(storage.Options{FS: files, Rand: machine.Rand}))
+	defer func() { require.NoError(t, s.logs.Close(0)) }()
+	require.Equal(t, []metadata.TopicIDPartition{{Topic: s.logs.UnloadedLogs()[0].ID.TopicID}}, s.registration().MaybeSuperseded)
 }
 
 func TestTopicsThatDifferOnlyInCaseOnAFileSystemThatIgnoresIt(t *testing.T) {

@@ -233,7 +233,11 @@ func (r *ReservedLog) claim() (loaded bool, err error) {
 	l, dir, files := r.log, r.unclaimed, r.log.local.files
 	if dir.loadErr != nil && !mayPass(dir.loadErr) {
 		return false, dir.loadErr
-	} else if dir.loadErr != nil {
+	}
+	if err := l.restoreIfHeld(); err != nil {
+		return false, l.loadFailure(err)
+	}
+	if dir.loadErr != nil {
 		return true, r.load()
 	}
 	c, listErr := readContents(files.fs(), files.dir)

@@ -35,7 +35,15 @@ func (m *LogManager) Delete(logs ...*Log) error {
 }
 
 // MarkStray durably takes a log out of use but keeps its files, in a directory that ends in -stray.
+// A log that was never loaded stays as it is while a journal holds entries that may be its records. It can
+// be marked after an Open that has loaded it.
 func (m *LogManager) MarkStray(l *Log) error {
+	if l.unloaded != nil && slices.ContainsFunc(m.dirs, func(d *LogDir) bool { return d.journal.holdsEntries() }) {
+		m.options.Logger.Warn("a stray log keeps its name until a start can load it, because the journal may hold its latest records",
+			zap.String("dir", l.Dir()))
+		m.putBackUnloaded(l)
+		return nil
+	}
 	// The files must be complete without the journal. A failure is that of the directory, and is returned below.
 	_ = l.leaveJournal()
 	_, err := m.renameLogs([]*Log{l}, straySuffix)

@@ -1,12 +1,14 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +25,7 @@ const progressInterval = 2 * time.Second
 // recoverLogs reads the directories' journals, and loads the logs with their help.
 func (m *LogManager) recoverLogs() error {
 	for _, d := range m.dirs {
+		d.journal.allDirs = m.dirs
 		defer d.journal.abandonRecovery()
 		if err := d.journal.beginRecovery(); err != nil {
 			return &DirError{d.path, err}
@@ -31,12 +34,16 @@ func (m *LogManager) recoverLogs() error {
 	if err := m.loadLogs(); err != nil {
 		return err
 	}
+	slices.SortFunc(m.unloadable, func(a, b foundLog) int { return cmp.Compare(a.path, b.path) })
+	if err := m.checkDuplicatesAreLoaded(m.Logs()); err != nil {
+		return err
+	}
 	outdated, err := m.resolveDuplicates(m.Logs())
 	if err != nil {
 		return err
 	}
 	for _, d := range m.dirs {
-		if err := d.journal.finishRecovery(); err != nil {
+		if err := d.journal.finishRecovery(m.unloadable); err != nil {
 			return &DirError{d.path, err}
 		}
 	}
@@ -69,13 +76,15 @@ func (m *LogManager) loadLogs() error {
 			if ctx.Err() != nil {
 				return nil
 			}
-			bytes, err := l.load()
+			bytes, err := int64(0), l.LogDir().journal.restoreErrors[l.Dir()]
+			if err == nil {
+				bytes, err = l.load()
+			}
 			switch {
 			case errors.Is(err, frame.ErrNewer) || isFailedWrite(err):
 				return &DirError{l.LogDir().path, fmt.Errorf("recovering the log %s: %w", l.Dir(), err)}
 			case err != nil:
 				m.setAside(l, err)
-				l.LogDir().journal.noteUnloaded(l.Dir(), err)
 			default:
 				l.startClaim()
 			}
@@ -122,7 +131,9 @@ func (m *LogManager) examine(d *LogDir, dir subdirectory) (l *Log, err error) {
 	switch {
 	case dir.isLink && m.isAlias(dir.path):
 	case isPartition:
-		kind, err = classify(m.files, dir.path)
+		if kind, err = classify(m.files, dir.path); kind == incompleteDir || kind == foreignDir {
+			err = cmp.Or(err, d.journal.restoreErrors[dir.path])
+		}
 	case hasRenamedSuffix(name, deletedSuffix):
 		kind = deletedDir
 	case hasRenamedSuffix(name, straySuffix):
@@ -133,7 +144,7 @@ func (m *LogManager) examine(d *LogDir, dir subdirectory) (l *Log, err error) {
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		m.options.Logger.Warn("leaving a directory alone that this user may not read", zap.String("dir", dir.path))
-		d.journal.noteUnloaded(dir.path, err)
+		m.unloadable = append(m.unloadable, foundLog{id, d, dir.path, err})
 		m.unclaimed[name] = unclaimedDir{d, dir, nil}
 	case err != nil:
 		return nil, err

@@ -30,16 +30,17 @@ const journalTickInterval = time.Second
 // dirJournal is a log directory's journal, through its recovery, creation and use.
 type dirJournal struct {
 	logDir *LogDir
+	// allDirs are the directories of the LogManager, between which an operator may have moved a log.
+	allDirs []*LogDir
 	// current is nil until the journal has been recovered or created. Without one, each log syncs its own files.
 	current atomic.Pointer[journal.Journal]
 
-	// These two are set only if the directory has a journal, and after Open only if that holds entries for
-	// a log that could not be loaded. restored has the logs whose creation is in the journal and which have
-	// no checkpoint.
+	// These two are set only if the directory has a journal, and after Open only if a log in any directory
+	// could not be loaded. restored has the logs whose creation is in the journal and which have no checkpoint.
 	recovery *journal.Recovery
 	restored map[logAt]restoredLog
-	// unloaded is the error of a log that could not be loaded, if there is one.
-	unloaded atomic.Pointer[error]
+	// restoreErrors has, by their directories, the logs whose files Open was not permitted to restore.
+	restoreErrors map[string]error
 
 	enabled atomic.Bool
 	// createMu is held while the journal is created.
@@ -129,7 +130,7 @@ func (j *dirJournal) beginRecovery() (err error) {
 	if j.recovery, err = journal.Open(j.options()); j.recovery == nil {
 		return err
 	}
-	j.restored = map[logAt]restoredLog{}
+	j.restored, j.restoreErrors = map[logAt]restoredLog{}, map[string]error{}
 	return j.recovery.Creations(j.restoreLog)
 }
 
@@ -177,14 +178,31 @@ func (j *dirJournal) restoreLog(key uint64, payload []byte) error {
 	if err := d.files.Mkdir(files.dir); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if err := restoreFiles(files, created); !errors.Is(err, fs.ErrPermission) {
-		return err
+	if err = restoreFiles(files, created.TopicID); errors.Is(err, fs.ErrPermission) {
+		j.restoreErrors[files.dir] = err
+		return nil
 	}
-	j.noteUnloaded(files.dir, fs.ErrPermission)
-	return nil
+	return err
 }
 
-func restoreFiles(files logFiles, created createdLog) error {
+// restoreIfHeld does what restoreLog may not have been permitted to, before a log is loaded after Open.
+func (l *Log) restoreIfHeld() error {
+	if l.heldCreation() == nil {
+		return nil
+	}
+	files := l.local.files
+	if size, err := files.fs().Size(files.path(stateFile)); size > 0 || errors.Is(err, syscall.ENOTDIR) {
+		return nil
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := files.fs().Mkdir(files.dir); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return restoreFiles(files, l.ID().TopicID)
+}
+
+func restoreFiles(files logFiles, createdID [16]byte) error {
 	c, err := readContents(files.fs(), files.dir)
 	if err != nil {
 		return err
@@ -193,12 +211,12 @@ func restoreFiles(files logFiles, created createdLog) error {
 	if err != nil {
 		return err
 	}
-	if identified && topicID != created.TopicID || !identified && c.others > 0 ||
+	if identified && topicID != createdID || !identified && c.others > 0 ||
 		slices.Contains(c.own, stateFile+deletedSuffix) || slices.Contains(c.own, stateFile+straySuffix) {
 		return nil
 	}
 	return errors.Join(
-		vfs.WriteFile(files.fs(), files.path(partitionMetadataFile), formatPartitionMetadata(created.TopicID)),
+		vfs.WriteFile(files.fs(), files.path(partitionMetadataFile), formatPartitionMetadata(createdID)),
 		ensureFile(files.fs(), files.path(stateFile)),
 		ensureFile(files.fs(), files.path(segment.Name(0, segment.LogSuffix))))
 }
@@ -209,19 +227,27 @@ func (l *Log) isRestored() bool {
 	return found
 }
 
+// heldCreation returns the position of the held entries that would create the log again, or nil.
+func (l *Log) heldCreation() *journalPosition {
+	j := l.local.dirJournal
+	if restored, found := j.restored[logAt{l.Dir(), l.ID().TopicID}]; found && j.recovery.IsHeld(restored.position.Key) {
+		return restored.position
+	}
+	return nil
+}
+
 // claimHeldCreation returns the stream whose held entries would create a log again, or nil. The log is one
 // that was never loaded, and is gone.
 func (l *Log) claimHeldCreation() *journal.Stream {
-	j := l.local.dirJournal
-	restored, found := j.restored[logAt{l.Dir(), l.ID().TopicID}]
-	if !found || !j.recovery.IsHeld(restored.position.Key) {
+	j, at := l.local.dirJournal, l.heldCreation()
+	if at == nil {
 		return nil
 	}
-	stream, _, _ := j.recovery.Claim(restored.position.Key, 0, l.local.journalLog)
+	stream, _, _ := j.recovery.Claim(at.Key, 0, l.local.journalLog)
 	if stream != nil {
 		stream.Release()
 	}
-	_ = l.fail(j.recovery.RemoveHeld(restored.position.Key)) // The directory reports it.
+	_ = l.fail(j.recovery.RemoveHeld(at.Key)) // The directory reports it.
 	return stream
 }
 
@@ -232,25 +258,22 @@ func ensureFile(files vfs.FS, path string) error {
 	return vfs.With(files, path, vfs.Ensure, func(vfs.File) error { return nil })
 }
 
-func (j *dirJournal) noteUnloaded(dir string, cause error) {
-	j.unloaded.Store(new(fmt.Errorf("%s: %w", dir, cause)))
-}
-
 // finishRecovery puts the journal to use, once the logs have been loaded. If one could not be, the entries
-// that no log has taken may be that one's, and are held for it.
-func (j *dirJournal) finishRecovery() error {
+// that no log has taken may be that one's, and are held for it. That goes for a log in another directory
+// too, which may have been moved there by hand.
+func (j *dirJournal) finishRecovery(unloadable []foundLog) error {
 	if j.recovery == nil {
 		return nil
 	}
-	if unloaded := j.unloaded.Load(); unloaded != nil {
+	if len(unloadable) > 0 {
 		if err := j.recovery.Hold(); err != nil {
-			return fmt.Errorf("the journal may hold acknowledged records of a log that cannot be loaded (%w), and they cannot be set aside: %w; "+
-				"correct either, or move the log away", *unloaded, err)
+			return fmt.Errorf("the journal may hold acknowledged records of a log that cannot be loaded (%s: %w), and they cannot be set aside: %w; "+
+				"correct either, or move the log out of the data directories", unloadable[0].path, unloadable[0].err, err)
 		}
 	} else if j.recovery.HasUnclaimed() {
 		j.logDir.options.Logger.Warn("dropping journal entries whose logs are gone", zap.String("dir", j.logDir.path))
 	}
-	if j.current.Store(j.recovery.Finish()); !j.holdsEntries() {
+	if j.current.Store(j.recovery.Finish()); len(unloadable) == 0 {
 		j.recovery, j.restored = nil, nil
 	}
 	return nil

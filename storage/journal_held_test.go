@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -136,6 +137,127 @@ func TestHeldEntriesDoNotBringADeletedLogBack(t *testing.T) {
 	require.Nil(t, f.requireRecovered(t, files.CutPower(rand.New(rand.NewPCG(1, 1)), 0)))
 }
 
+func TestALogIsNotMarkedAsStrayWithoutItsHeldEntries(t *testing.T) {
+	t.Parallel()
+	for _, checkpointed := range []bool{false, true} {
+		f, files := withUnloadableLog(t, checkpointed)
+		manager := f.openWithoutLog(t, files, "other")
+		require.NoError(t, manager.MarkStray(manager.TakeUnloaded(f.ID())))
+		require.Len(t, manager.UnloadedLogs(), 1)
+		require.Equal(t, f.LogEndOffset(), f.requireRecovered(t, files.Kill()).LogEndOffset())
+	}
+}
+
+func TestANewLogThatCannotBeRestoredAtTheStartIsRestoredLater(t *testing.T) {
+	for name, c := range map[string]struct {
+		left    []string
+		refused []memfs.Op
+	}{
+		"unreadable":                  {nil, []memfs.Op{memfs.Open}},
+		"read-only":                   {nil, []memfs.Op{memfs.Write}},
+		"read-only, with a log.state": {[]string{stateFile}, []memfs.Op{memfs.Write}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f, files := withUnloadableLog(t, false)
+			require.NoError(t, vfs.EnsureDir(files, f.Dir()))
+			for _, name := range c.left {
+				require.NoError(t, ensureFile(files, f.path(name)))
+			}
+			files.SetHook(func(op memfs.Op, path string) error {
+				if strings.HasPrefix(path, f.Dir()) && slices.Contains(c.refused, op) {
+					return syscall.EACCES
+				}
+				return nil
+			})
+			manager := openStartedOn(t, files)
+			require.Empty(t, manager.Logs())
+			_, err := manager.Create(f.ID(), f.config)
+			require.ErrorIs(t, err, syscall.EACCES)
+			files.SetHook(nil)
+			l, err := manager.Create(f.ID(), f.config)
+			require.NoError(t, err)
+			require.Equal(t, f.LogEndOffset(), l.LogEndOffset())
+			require.Empty(t, heldFiles(t, files))
+		})
+	}
+}
+
+func TestTheHeldFileOfADeletedLogGoesAlsoFromAnIdleJournal(t *testing.T) {
+	t.Parallel()
+	f, files := withUnloadableLog(t, true)
+	files.SetHook(f.refuseSegments)
+	manager := openStartedOn(t, files)
+	require.NoError(t, manager.Delete(manager.TakeUnloaded(f.ID())))
+	for range 2 {
+		require.NoError(t, manager.Close(5))
+		manager = openStartedOn(t, files)
+	}
+	require.Empty(t, heldFiles(t, files))
+}
+
+// moveByHand moves a log's directory to another file system.
+func moveByHand(t *testing.T, files *memfs.FS, from, to string) {
+	require.NoError(t, vfs.EnsureDir(files, to))
+	entries, err := files.List(from)
+	require.NoError(t, err)
+	for _, entry := range entries {
+		data, err := files.ReadAll(filepath.Join(from, entry.Name))
+		require.NoError(t, err)
+		require.NoError(t, vfs.WriteFile(files, filepath.Join(to, entry.Name), data))
+	}
+	require.NoError(t, files.Remove(from))
+}
+
+func TestALogThatIsMovedAwayFromItsHeldEntriesIsNotUsedWithoutThem(t *testing.T) {
+	const moved = "/other/orders-3"
+	// stopAndMove leaves a clean-shutdown marker in /other, and moves the log from /data to a path.
+	stopAndMove := func(t *testing.T, to string) (*fixture, *memfs.FS) {
+		f, files := withUnloadableLog(t, true)
+		f.options.Dirs = []string{"/data", "/other"}
+		require.NoError(t, f.openWithoutLog(t, files, "another").Close(5))
+		files.SetHook(nil)
+		moveByHand(t, files, f.Dir(), to)
+		f.options.FS = files
+		return f, files
+	}
+	for _, readable := range []bool{true, false} {
+		t.Run(fmt.Sprint("readable=", readable), func(t *testing.T) {
+			t.Parallel()
+			f, files := stopAndMove(t, moved)
+			for range 3 {
+				if !readable {
+					files.SetHook(refuseOpen(moved + "/" + stateFile))
+				}
+				manager, err := Open(f.options)
+				require.NoError(t, err)
+				require.NoError(t, manager.Start())
+				require.Len(t, manager.UnloadedLogs(), 1)
+				files.SetHook(nil)
+				_, err = manager.Create(f.ID(), f.config)
+				require.ErrorContains(t, err, "move it back to /data")
+				require.NoError(t, manager.Close(6))
+			}
+			moveByHand(t, files, moved, f.Dir())
+			l := f.requireRecovered(t, files)
+			require.Equal(t, f.LogEndOffset(), l.LogEndOffset())
+			require.True(t, l.FlushedAllAcknowledged())
+		})
+	}
+	t.Run("after they were dropped", func(t *testing.T) {
+		t.Parallel()
+		f, files := stopAndMove(t, "/aside")
+		for range 2 {
+			manager, err := Open(f.options)
+			require.NoError(t, err)
+			require.NoError(t, manager.Close(0))
+		}
+		moveByHand(t, files, "/aside", moved)
+		_, corrupt := f.requireRecovered(t, files).FirstCorruptOffset()
+		require.True(t, corrupt)
+	})
+}
+
 func TestALogWithoutACheckpointCanBeMovedByHandAfterAKill(t *testing.T) {
 	for name, c := range map[string]struct {
 		large, shortened bool
@@ -153,18 +275,11 @@ func TestALogWithoutACheckpointCanBeMovedByHandAfterAKill(t *testing.T) {
 			}
 			f.awaitJournals()
 			files, moved := f.memory().Kill(), "/other/"+filepath.Base(f.Dir())
-			require.NoError(t, vfs.EnsureDir(files, moved))
-			entries, err := files.List(f.Dir())
-			require.NoError(t, err)
-			for _, entry := range entries {
-				data, err := files.ReadAll(filepath.Join(f.Dir(), entry.Name))
-				require.NoError(t, err)
-				if c.shortened && strings.HasSuffix(entry.Name, ".log") {
-					data = data[:len(data)/2]
-				}
-				require.NoError(t, vfs.WriteFile(files, filepath.Join(moved, entry.Name), data))
+			moveByHand(t, files, f.Dir(), moved)
+			if c.shortened {
+				f.options.FS = files
+				f.edit(filepath.Join(moved, filepath.Base(f.file(0, ".log"))), func(data []byte) []byte { return data[:len(data)/2] })
 			}
-			require.NoError(t, files.Remove(f.Dir()))
 			f.options.Dirs = []string{"/data", "/other"}
 			for range 2 {
 				l := f.requireRecovered(t, files)

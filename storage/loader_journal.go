@@ -2,6 +2,7 @@ package storage
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -59,12 +60,8 @@ func (r *loader) replayJournal(saved *checkpointState) error {
 	if recovery != nil && recovery.ID() == at.JournalID && at.DirName == l.id.dirName() {
 		stream, entries, complete = recovery.Claim(at.Key, at.Sequence, l.journalLog)
 	}
-	if stream == nil { // The log has been moved, or its journal removed.
-		if r.journaled.untrusted = !r.cleanShutdown; r.journaled.untrusted {
-			r.files.shared.Logger.Error("the journal with the log's latest records is missing after an unclean stop, "+
-				"so the log is not trusted to have all that it acknowledged", zap.String("log", r.files.dir))
-		}
-		return nil
+	if stream == nil {
+		return r.resumeWithoutJournal(at)
 	}
 	l.creationJournaled = l.flushes.neverSynced
 	if saved.FlushesAll {
@@ -103,6 +100,27 @@ func (r *loader) replayJournal(saved *checkpointState) error {
 		}
 	}
 	return w.flush()
+}
+
+// resumeWithoutJournal deals with a log that has been moved by hand, or whose journal has been removed. The
+// clean-shutdown marker of its present directory says nothing of what it has left in another's journal.
+func (r *loader) resumeWithoutJournal(at *journalPosition) error {
+	for _, d := range r.log.dirJournal.allDirs {
+		left := d.journal.recovery
+		if &d.journal == r.log.dirJournal || left == nil || left.ID() != at.JournalID || at.DirName != r.log.id.dirName() {
+			continue
+		}
+		if left.HasFlushedAfter(at.Key, at.Sequence) {
+			return fmt.Errorf("its latest records are in the journal of the directory that it was moved from; stop the broker, and move it back to %s", d.path)
+		}
+		// The next checkpoint no longer names that journal, which is about to drop the log's older entries.
+		r.journaled.incomplete, r.repaired = left.Dropped(at.Key), true
+	}
+	if r.journaled.untrusted = !r.cleanShutdown || r.journaled.incomplete; r.journaled.untrusted {
+		r.files.shared.Logger.Error("the journal with the log's latest records is missing after an unclean stop, "+
+			"so the log is not trusted to have all that it acknowledged", zap.String("log", r.files.dir))
+	}
+	return nil
 }
 
 // unclaimStream gives the stream back after the log has failed to load.

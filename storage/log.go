@@ -41,6 +41,8 @@ type Log struct {
 	linked           bool // the log's directory is a symbolic link, which only an operator makes
 	unidentified     bool // the directory names no topic ID, so nothing in it is read or changed
 	flushedAllAtOpen bool // see FlushedAllAcknowledged
+	// unloaded is set only for a result of TakeUnloaded.
+	unloaded *unclaimedDir
 	// forgotten means that the log's name is free again. LogManager.mu guards it.
 	forgotten bool
 

@@ -39,6 +39,9 @@ type LogManager struct {
 	unclaimed map[string]unclaimedDir
 	// unloaded holds the directories of the logs that could not be loaded.
 	unloaded map[ID]unclaimedDir
+	// unloadable lists the directories that may hold a log and that Open could not load, whether or not their
+	// topic IDs are known. It does not change after Open.
+	unloadable []foundLog
 	// preferredDirs holds, by name, the directories that PreferDir has chosen.
 	preferredDirs map[string]*LogDir
 	// offlineDirs are those of Options.OfflineDirs that have not been forgotten.

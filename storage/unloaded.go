@@ -17,9 +17,21 @@ import (
 
 // UnloadedLog is a log that could not be loaded, and the reason.
 type UnloadedLog struct {
-	ID  ID
-	Err error
+	ID     ID
+	LogDir *LogDir
+	Err    error
 }
+
+// foundLog is a directory in which Open has found a log, or may have. The topic ID is zero if it is unknown,
+// and err is the reason if the log could not be loaded.
+type foundLog struct {
+	id     ID
+	logDir *LogDir
+	path   string
+	err    error
+}
+
+func (f foundLog) isIdentified() bool { return f.id.TopicID != [16]byte{} }
 
 // UnloadedLogs lists the logs that Open could not load, in order of their directories' names. They are
 // not among Logs.
@@ -27,10 +39,21 @@ func (m *LogManager) UnloadedLogs() (logs []UnloadedLog) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for id, dir := range m.unloaded {
-		logs = append(logs, UnloadedLog{id, dir.loadErr})
+		logs = append(logs, UnloadedLog{id, dir.logDir, dir.loadErr})
 	}
 	slices.SortFunc(logs, func(a, b UnloadedLog) int { return cmp.Compare(a.ID.dirName(), b.ID.dirName()) })
 	return logs
+}
+
+// DirsWithUnidentifiedLogs returns the paths of the log directories that may hold logs which are among
+// neither Logs nor UnloadedLogs, because Open could not read their topic IDs.
+func (m *LogManager) DirsWithUnidentifiedLogs() (paths []string) {
+	for _, found := range m.unloadable {
+		if !found.isIdentified() && !slices.Contains(paths, found.logDir.path) {
+			paths = append(paths, found.logDir.path)
+		}
+	}
+	return paths
 }
 
 // TakeUnloaded returns one of UnloadedLogs, or nil. The result must be passed to Delete or MarkStray, and
@@ -44,8 +67,16 @@ func (m *LogManager) TakeUnloaded(id ID) *Log {
 	}
 	delete(m.unloaded, id)
 	l := m.takeName(dir.logDir, id, dir.path)
-	l.linked = dir.isLink
+	l.linked, l.unloaded = dir.isLink, &dir
 	return l
+}
+
+// putBackUnloaded undoes TakeUnloaded.
+func (m *LogManager) putBackUnloaded(l *Log) {
+	m.mu.Lock()
+	m.unloaded[l.ID()] = *l.unloaded
+	m.mu.Unlock()
+	m.Ignore(l)
 }
 
 // setAside takes a log out of use after Open has failed to load it. If even its topic ID is out of
@@ -65,6 +96,7 @@ func (m *LogManager) setAside(l *Log, cause error) {
 		dir.loadErr = nil
 		m.unclaimed[id.dirName()] = dir
 	}
+	m.unloadable = append(m.unloadable, foundLog{id, dir.logDir, dir.path, cause})
 }
 
 // loadFailure describes a failure to load the log. A failed write also fails the log directory.

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -60,6 +61,48 @@ func TestALogThatCannotBeLoadedCanBeDeleted(t *testing.T) {
 	manager = openStartedOn(t, files)
 	require.Len(t, manager.Logs(), 2)
 	require.EqualValues(t, 5, manager.CleanShutdownEpoch())
+}
+
+// refuseOpen returns a hook that denies the permission to open the files whose paths have one of the prefixes.
+func refuseOpen(prefixes ...string) func(memfs.Op, string) error {
+	return func(op memfs.Op, path string) error {
+		if op == memfs.Open && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(path, prefix) }) {
+			return syscall.EACCES
+		}
+		return nil
+	}
+}
+
+func TestNeitherOfTwoLogsOfAPartitionIsUsedUntilBothCanBeLoaded(t *testing.T) {
+	t.Parallel()
+	for name, refused := range map[string][]string{
+		"the new one":            {"/b/orders-3/" + stateFile},
+		"the new one's topic ID": {"/b/orders-3/"},
+		"the old one":            {"/data/orders-3/" + stateFile},
+		"both":                   {"/b/orders-3/" + stateFile, "/data/orders-3/" + stateFile},
+	} {
+		f := newFixture(t, plain(0))
+		f.fill(1)
+		f.stop()
+		meanwhile := newFixture(t, plain(0), func(o *Options) { o.FS, o.Dirs = f.memory(), []string{"/b"} })
+		meanwhile.fill(3)
+		meanwhile.stop()
+
+		f.memory().SetHook(refuseOpen(refused...))
+		f.options.Dirs = []string{"/data", "/b"}
+		_, err := Open(f.options)
+		require.ErrorContains(t, err, "cannot be compared", name)
+		f.options.Identities = map[string]DirIdentity{"/data": {Returned: true}}
+		_, err = Open(f.options)
+		var failure *DirError
+		require.ErrorAs(t, err, &failure, name)
+		require.Equal(t, "/data", failure.Path, name)
+
+		f.memory().SetHook(nil)
+		f.openOn(f.memory())
+		require.EqualValues(t, 3, f.LogEndOffset(), name)
+		f.stop()
+	}
 }
 
 func TestAStopIsNotCleanWhileALogAwaitsItsRecovery(t *testing.T) {

@@ -185,5 +185,6 @@ func (l *Layout) Exclude(failure *storage.DirError) error {
 		return errors.Join(failure, fmt.Errorf("a broker runs without one of its directories only from cluster level %d", version.LevelLogDirs))
 	}
 	d.inUse, d.unusable, d.member.Path = false, failure.Err, d.path
+	l.distrustReturnedDirs(d.member)
 	return nil
 }

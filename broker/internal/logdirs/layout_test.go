@@ -100,6 +100,20 @@ func TestADirectoryThatReturnsIsNotCountedOnWithoutOneThatHasStoodInForIt(t *tes
 	}
 }
 
+func TestADirectoryThatReturnsIsNotCountedOnIfItsStandInCannotBeOpened(t *testing.T) {
+	m := newMachine(t)
+	m.mount("c", "/c")
+	m.start("abc")
+	m.unmount("/b")
+	m.start("abc")
+	m.mount("b", "/b")
+	l, err := Find(m.options("abc"))
+	require.NoError(t, err)
+	require.NoError(t, l.Exclude(&storage.DirError{Path: "/c", Err: syscall.EIO}))
+	require.Equal(t, "/a (store) /b (returned) (older) /c (failed)", show(l))
+	require.True(t, l.MayBeSuperseded("/b"))
+}
+
 func TestDirectoriesAreKnownWhereverTheyAre(t *testing.T) {
 	m := started(t)
 	b := idOf(m.finds("ba", "/b /a (store)"), "/b")

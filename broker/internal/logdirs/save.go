@@ -50,8 +50,9 @@ func (l *Layout) Save() error {
 }
 
 // OnRegistered follows the broker's registration. It saves the list of a new broker, and otherwise notes
-// that the controller knows of the older copies. An error is a *storage.DirError.
-func (l *Layout) OnRegistered() error {
+// that the controller knows of the older copies. Those at the undecided paths may have logs that the
+// registration could not name, and remain older copies at the next start. An error is a *storage.DirError.
+func (l *Layout) OnRegistered(undecided ...string) error {
 	if !l.IsEnrolled() {
 		return l.Save()
 	}
@@ -61,7 +62,9 @@ func (l *Layout) OnRegistered() error {
 		return nil
 	}
 	for _, d := range l.dirsInUse() {
-		d.member.OlderCopy, d.member.Outlasted = false, false
+		if !slices.Contains(undecided, d.path) {
+			d.member.OlderCopy, d.member.Outlasted = false, false
+		}
 	}
 	return l.saveMembers()
 }

@@ -163,7 +163,7 @@ func (j *Journal) Close() error {
 		return cmp.Or(j.options.Fail(err), j.options.Failure())
 	}
 	r.sealed, r.ready = append(r.sealed, r.ready...), nil
-	if !r.retire() {
+	if !r.retire() && !r.unsaved {
 		return nil
 	}
 	return j.options.Fail(j.store.write(r.nextManifest()))

@@ -142,6 +142,14 @@ func (r *Recovery) Corrupt(key uint64) bool {
 // Dropped reports whether an earlier start dropped entries of a stream, because its log was not there.
 func (r *Recovery) Dropped(key uint64) bool { return slices.Contains(r.dropped, key) }
 
+// HasFlushedAfter reports whether a stream has entries after a sequence that its log may have acknowledged.
+func (r *Recovery) HasFlushedAfter(key, after uint64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	l := r.logs[key]
+	return l != nil && (l.lost || slices.ContainsFunc(l.entries, func(e RecoveredEntry) bool { return e.Flushed && e.Sequence > after }))
+}
+
 // Creations calls visit, oldest first, for the Created entries of the logs that may not have a checkpoint.
 // It comes before any Claim.
 func (r *Recovery) Creations(visit func(key uint64, payload []byte) error) error {
@@ -251,6 +259,7 @@ func (r *Recovery) Finish() *Journal {
 			l.entries = nil
 		} else if !r.holding && l.isUnclaimed() && !r.Dropped(key) {
 			j.ring.manifest.Unclaimed = append(j.ring.manifest.Unclaimed, key)
+			j.ring.unsaved = true
 		}
 	}
 	j.usable = true

@@ -70,6 +70,8 @@ type ring struct {
 	free  []*file
 	// manifest is the last version that was made. Its Files are out of date between two versions.
 	manifest manifest
+	// unsaved means that manifest.Unclaimed has grown since that version.
+	unsaved bool
 
 	// advancedAt is when the last file became current, and filledIn how long the one before it lasted.
 	advancedAt time.Time
@@ -159,7 +161,7 @@ func (r *ring) unusedSlot() (slot int) {
 // nextManifest returns a new version of the manifest, with the ring's files and any others given.
 func (r *ring) nextManifest(others ...*file) *manifest {
 	r.manifest.Serial++
-	r.manifest.Files = nil
+	r.manifest.Files, r.unsaved = nil, false
 	for _, f := range append(r.all(), others...) {
 		r.manifest.Files = append(r.manifest.Files, f.manifestFile)
 	}
