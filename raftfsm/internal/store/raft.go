@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -40,10 +41,28 @@ func (s *Store) ForRaft(logger hclog.Logger, halt *Halt) (RaftStores, error) {
 	if err == nil {
 		err = snapshots.discardSupersededEntries()
 	}
+	// Raft panics if the log does not follow on from the snapshot, which may have been lost since it was verified.
+	if err == nil {
+		err = s.checkLogFollows(s.SnapshotEnd().Index)
+	}
 	if err != nil {
 		return RaftStores{}, err
 	}
 	return RaftStores{raftLogs{s, snapshots, halt}, &raftStable{store: s, halt: halt}, raftSnapshots{snapshots, halt}}, nil
+}
+
+func (s *Store) checkLogFollows(snapshot uint64) error {
+	first, err := s.FirstIndex()
+	if err == nil && first > snapshot+1 {
+		err = fmt.Errorf("entry %d is in neither a snapshot nor the log", snapshot+1)
+	}
+	if err == nil {
+		err = s.marks.checkSnapshot(snapshot)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot use the metadata store in %s: %w", s.options.Dir, AsCorruption(err))
+	}
+	return nil
 }
 
 // raftLogs is the log as Raft sees it.

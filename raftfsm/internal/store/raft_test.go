@@ -11,6 +11,17 @@ import (
 	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
 
+func TestRaftCannotStartOnALogWhoseBeginningIsInNoSnapshot(t *testing.T) {
+	forEachBackend(t, func(t *testing.T, f *fixture) {
+		s, err := store.Open(f.Options, name)
+		require.NoError(t, err)
+		defer func() { require.NoError(t, s.Close()) }()
+		require.NoError(t, s.StoreLog(&raft.Log{Index: 5, Term: 1}))
+		_, err = s.ForRaft(hclog.NewNullLogger(), &store.Halt{})
+		require.ErrorIs(t, err, store.ErrCorrupt)
+	})
+}
+
 func TestRaftCannotStartWithoutASnapshotThatHasJustBeenLost(t *testing.T) {
 	forEachBackend(t, func(t *testing.T, f *fixture) {
 		s, err := store.Open(f.Options, name)
