@@ -54,6 +54,10 @@ func run(ctx context.Context, p plan, dir string, h *history.Writer) (notes []st
 	if violation, ok := errors.AsType[*nemesis.Violation](err); ok {
 		t.problem(violation.Name, errors.New(violation.Detail))
 		err = nil
+		// The stacks show where a broker is stuck.
+		for _, b := range cluster.Brokers() {
+			err = errors.Join(err, b.Quit())
+		}
 	}
 	err = errors.Join(err, t.saveData())
 	t.problem("a broker crashed", cluster.CloseKeepingFiles())

@@ -135,6 +135,14 @@ func (b *Broker) Kill() error {
 	return nil
 }
 
+// Quit ends a running broker with SIGQUIT, which makes it write the stack of every goroutine to its log.
+func (b *Broker) Quit() error {
+	if !b.Running() {
+		return nil
+	}
+	return errors.Join(b.latest().end(syscall.SIGQUIT), b.latest().signal(syscall.SIGCONT))
+}
+
 // Pause freezes a running broker with SIGSTOP. Its kernel still accepts connections and data.
 func (b *Broker) Pause() error {
 	if err := b.signal(syscall.SIGSTOP); err != nil {

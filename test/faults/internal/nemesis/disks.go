@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 
 	"github.com/ikada-io/ikada/test/internal/harness"
@@ -106,10 +107,11 @@ func (n *Nemesis) free(b *harness.Broker) error {
 }
 
 // failDisk makes every operation on one broker's disk fail. The broker has no other, so it must stop. The disk
-// comes back without what had not been synced.
+// comes back without what had not been synced. A broker that has not joined yet is left out: while it cannot reach
+// the controller it does not use its disk, and so has nothing to notice.
 func (n *Nemesis) failDisk(ctx context.Context) (string, func() error, error) {
 	b, err := n.target(ctx)
-	if err != nil || n.paused[b] {
+	if err != nil || n.paused[b] || !strings.Contains(b.LatestLog(), "serving clients") {
 		return "", nil, errNotNow
 	}
 	began := time.Now()
