@@ -60,6 +60,11 @@ func (p *Partition) makeLeader() error {
 			return err
 		}
 	}
+	if len(p.state.Replicas) == 1 { // Until then, consumers could not read across the gaps.
+		if err := p.log.AcceptCompactionGaps(); err != nil {
+			return err
+		}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	highWatermark := p.log.HighWatermark()

@@ -194,6 +194,46 @@ func TestLogsThatLostTheirStateAndDifferentSegmentsHealWhoeverLeads(t *testing.T
 	}
 }
 
+func TestAnEmptyFollowerDoesNotCopyAcrossALeadersMissingSegment(t *testing.T) {
+	t.Parallel()
+	c := newTestCluster(t, map[string]string{"segment.ms": "1"}, nil)
+	c.disconnect(3)
+	c.elect(1, 1, 2)
+	c.nodes[1].writeSegments("first", "early", "last")
+	c.elect(metadata.NoBroker)
+	c.nodes[1].loseState(1)
+	c.disconnect(2)
+	c.nodes[3].disconnected.Store(false)
+	c.elect(1, 1) // The level does not allow the repair yet.
+	c.eventually("3 reaches the missing segment", func() bool { return c.nodes[3].log().LogEndOffset() > 0 })
+	require.Never(t, func() bool { return c.nodes[3].log().LogEndOffset() > 1 }, 300*time.Millisecond, time.Millisecond)
+	c.raiseLevel()
+	c.awaitRepair(1)
+	require.Equal(t, []string{"first@0", "early@1", "last@2"}, c.settle())
+}
+
+func TestAFollowerKeepsAnEpochThatLiesInALeadersMissingSegment(t *testing.T) {
+	t.Parallel()
+	c := newTestCluster(t, map[string]string{"segment.ms": "1"}, nil)
+	c.disconnect(3)
+	n := c.nodes[1]
+	for _, key := range []string{"first", "early"} {
+		c.elect(1, 1, 2)
+		n.writeSegments(key)
+	}
+	c.nodes[2].log().AdvanceHighWatermark(2)
+	c.leadAlone()
+	n.writeSegments("last")
+	c.elect(metadata.NoBroker)
+	n.loseState(1)
+	c.nodes[2].disconnected.Store(false)
+	c.elect(1, 1) // The level does not allow the repair yet.
+	require.Never(t, func() bool { return c.nodes[2].log().LogEndOffset() != 2 }, 300*time.Millisecond, time.Millisecond)
+	c.raiseLevel()
+	c.eventually("2 goes on in the same epoch", func() bool { return c.nodes[2].log().LogEndOffset() == 3 })
+	require.Equal(t, []string{"first@0", "early@1", "last@2"}, c.settle())
+}
+
 func TestALeaderThatLostItsFirstSegmentsLeavesTheirOnlyCopyToTheOperator(t *testing.T) {
 	t.Parallel()
 	c := newTestCluster(t, map[string]string{"segment.ms": "1"}, nil)

@@ -37,7 +37,7 @@ func (l *Log) VerifyFrom(offset int64, wanted func() bool) error {
 // VerifyHolds is VerifyFrom for some offsets that another replica is about to drop and copy from this log.
 // It also fails if this log may have lost whole segments there.
 func (l *Log) VerifyHolds(offsets OffsetRange, wanted func() bool) error {
-	if err := l.checkHasSegments(offsets); err != nil {
+	if err := l.checkHasStart(offsets); err != nil {
 		return err
 	}
 	return l.verify(offsets.From, min(offsets.To, l.LogEndOffset()), wanted)
@@ -67,9 +67,13 @@ func (l *Log) verify(offset, end int64, wanted func() bool) error {
 // be read will stay so.
 func (l *Log) LayoutVersion() int64 { return l.local.segments.version.Load() }
 
-// ClearCorruptionIfIntact clears the corruption mark if every batch from there on is intact. It is
-// for a partition's only replica: whatever that may have lost, there is no copy to restore it from.
+// ClearCorruptionIfIntact clears the corruption mark if every batch from there on is intact, and no segment
+// is missing between two others. It is for a partition's only replica: whatever that may have lost at its
+// start or end, there is no copy to restore it from.
 func (l *Log) ClearCorruptionIfIntact(wanted func() bool) error {
+	if err := l.AcceptCompactionGaps(); err != nil {
+		return err
+	}
 	mark := &l.local.corruption.offset
 	marked := mark.Load()
 	if marked == none {
@@ -134,10 +138,15 @@ func isCorruption(err error) bool {
 	return ok
 }
 
+// stateLost is the corruption mark of a log that has lost its checkpoint, and so may lack whole segments and
+// parts of its epoch history. It lies below every offset, so that no other mark replaces it, and so that a
+// binary of any level takes the log to be corrupt from its start.
+const stateLost = -2
+
 // corruptionMark is the lowest offset at which a log is known to be corrupt. It changes under
 // Log.checkpointMu, and can be read without a lock.
 type corruptionMark struct {
-	offset atomic.Int64 // or none
+	offset atomic.Int64 // or none, or stateLost
 	// highest is the highest offset at which this process has found corruption, while the log's count of
 	// truncations was highestAt. It becomes the mark if retention deletes the marked segment.
 	highest, highestAt int64
@@ -149,12 +158,15 @@ func (m *corruptionMark) noteHighest(offset, truncations int64) {
 	}
 }
 
-// afterDeleting returns the mark for a log whose segments below base are deleted.
-func (m *corruptionMark) afterDeleting(base, truncations int64) int64 {
+// afterDeleting returns the mark for a log once so many of its first segments are deleted.
+func (m *corruptionMark) afterDeleting(v view, deleted int) int64 {
+	base := v.segments[deleted].BaseOffset()
 	switch marked := m.offset.Load(); {
-	case marked == none || marked >= base:
+	case marked == none || marked >= base, marked == stateLost && (deleted == 0 || v.mayLackSegmentFrom(deleted)):
 		return marked
-	case m.highestAt == truncations && m.highest >= base:
+	case marked == stateLost:
+		return base // The batches that remain have not been verified.
+	case m.highestAt == v.truncations && m.highest >= base:
 		return m.highest
 	}
 	return none
@@ -174,5 +186,7 @@ func (m *corruptionMark) covers(offset int64) bool {
 	marked := m.offset.Load()
 	return marked != none && marked <= offset
 }
+
+func (m *corruptionMark) isStateLost() bool { return m.offset.Load() == stateLost }
 
 func (m *corruptionMark) clear() { m.offset.Store(none) }

@@ -180,6 +180,10 @@ func (r *loader) restore(saved *checkpointState) error {
 	l.epochs.notes = saved.EpochNotes
 	l.producers = producers.Restore(saved.Producers)
 	l.corruption.offset.Store(saved.FirstCorruptOffset)
+	if r.mayHaveLostStateEarlier(saved) {
+		l.corruption.offset.Store(stateLost)
+		r.repaired = true
+	}
 	l.cleaning.cleanedOffset.Store(saved.CleanedOffset)
 	l.cleaning.progress = saved.Progress
 	return l.offsets.Restore(saved.LogStartOffset, highWatermark, end)

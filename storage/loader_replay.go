@@ -127,15 +127,22 @@ func (r *loader) replayPastCorruption(end segment.Cursor, history epochs.Snapsho
 		return false, err
 	}
 	active.ExtendOverCorruption(corrupt)
-	for _, p := range l.producers.SnapshotBelow(l.offsets.LogEnd()) {
-		if first := p.CurrentTxnFirstOffset; first != nil && !corrupt.NoMarker {
-			active.TxnIndex().MarkIncomplete(*first, corrupt.End.Offset-1) // It may have been aborted there.
-		}
+	if !corrupt.NoMarker {
+		r.mayHaveMissedAborts(corrupt.End.Offset)
 	}
 	if err := l.offsets.AdvanceLogEnd(active.Info().NextOffset); err != nil || corrupt.End == end {
 		return true, err
 	}
 	return true, r.replay(active)
+}
+
+// mayHaveMissedAborts notes that each open transaction may have been aborted between the log end and end.
+func (r *loader) mayHaveMissedAborts(end int64) {
+	for _, p := range r.log.producers.SnapshotBelow(r.log.offsets.LogEnd()) {
+		if first := p.CurrentTxnFirstOffset; first != nil {
+			r.log.segments.active().TxnIndex().MarkIncomplete(*first, end-1)
+		}
+	}
 }
 
 // adoptSegment makes a .log file that no checkpoint lists the active segment.
@@ -155,28 +162,29 @@ func (r *loader) adoptSegment(base int64) error {
 var errCheckpointLost = errors.New(stateFile + " is missing or corrupt, so what the log should hold is unknown")
 
 // rebuildWithoutCheckpoint reads every segment of a log that has lost its checkpoint, and keeps all
-// their bytes. Whole segments may be missing too, so it marks the log as corrupt from its start.
+// their bytes. Whole segments may be missing too, so it sets the corruption mark to stateLost.
 func (r *loader) rebuildWithoutCheckpoint() error {
 	l := r.log
 	r.repaired, l.flushes.neverSynced = true, true
 	if err := errors.Join(r.files.fs().Remove(r.files.path(epochFile)), l.removeFlushNote()); err != nil {
 		return err
 	}
+	r.files.shared.Logger.Error("a log is corrupt", zap.String("log", r.files.dir), zap.Error(errCheckpointLost))
+	l.corruption.offset.Store(stateLost)
 	bases := r.basesAfter(none)
 	if len(bases) == 0 {
-		l.markCorrupt(0, errCheckpointLost)
 		return l.addSegment(0)
 	}
 	if err := l.offsets.Restore(bases[0], bases[0], bases[0]); err != nil {
 		return err
 	}
-	l.markCorrupt(bases[0], errCheckpointLost)
 	for i, base := range bases {
 		if base < l.offsets.LogEnd() {
 			continue // Compaction has merged it into the segment before.
 		}
 		if base > l.offsets.LogEnd() {
 			l.cleaning.cleanedOffset.Store(base - 1) // Any gap may have held a tombstone.
+			r.mayHaveMissedAborts(base)
 		}
 		if err := errors.Join(l.offsets.AdvanceLogEnd(base), r.adoptSegment(base)); err != nil {
 			return err
@@ -186,6 +194,13 @@ func (r *loader) rebuildWithoutCheckpoint() error {
 		}
 	}
 	return r.removeUnlisted()
+}
+
+// mayHaveLostStateEarlier reports whether a release without stateLost may have rebuilt the log. That left a
+// mark at the log's start and no progress of compaction. Such a release cannot open a directory with a journal.
+func (r *loader) mayHaveLostStateEarlier(saved *checkpointState) bool {
+	hasJournal := r.log.dirJournal.recovery != nil || r.log.dirJournal.current.Load() != nil
+	return !hasJournal && saved.FirstCorruptOffset == saved.Segments[0].Info.BaseOffset && saved.Progress.FirstDirtyOffset == 0
 }
 
 // mayNeverHaveSynced reports whether a power cut alone explains the lack of a checkpoint. Without a journal it

@@ -159,13 +159,18 @@ type view struct {
 	// truncations differs from that of a later view if the log has been truncated in between.
 	truncations int64
 	location    *location
+	// stateLost means that the corruption mark is stateLost.
+	stateLost bool
 }
 
 func (l *Log) view() view {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := &l.local
-	return view{s.segments.list, s.epochSnapshot(), s.offsets.LogStart(), s.requestedStart, s.cleaning.progress, s.segments.truncations, l.location.Load()}
+	return view{
+		s.segments.list, s.epochSnapshot(), s.offsets.LogStart(), s.requestedStart, s.cleaning.progress,
+		s.segments.truncations, l.location.Load(), s.corruption.isStateLost(),
+	}
 }
 
 // writable returns the reason why the log must not be changed, or nil.

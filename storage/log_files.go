@@ -32,7 +32,7 @@ type checkpointState struct {
 	EpochNotes int64                `cbor:"5,keyasint"`
 	Producers  []producers.Producer `cbor:"6,keyasint"`
 	Progress   compaction.Progress  `cbor:"7,keyasint"`
-	// CleanedOffset and FirstCorruptOffset are -1 when they are not set.
+	// CleanedOffset and FirstCorruptOffset are -1 when they are not set. FirstCorruptOffset may be stateLost.
 	CleanedOffset      int64 `cbor:"8,keyasint"`
 	FirstCorruptOffset int64 `cbor:"9,keyasint"`
 	// FlushesAll means that every write since this checkpoint was flushed before it was acknowledged.

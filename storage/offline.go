@@ -182,7 +182,8 @@ func (in *inspection) readState() ([]segment.Checkpoint, error) {
 	in.LogStartOffset, in.LogEndOffset, in.history = saved.LogStartOffset, saved.LogStartOffset, epochs.Snapshot{History: saved.History, End: saved.recoveryPoint()}
 	in.from, in.namesJournal = max(in.from, saved.LogStartOffset), saved.Journal != nil
 	if saved.FirstCorruptOffset != none {
-		in.Corruption = append(in.Corruption, fmt.Sprintf("the broker has found corruption from offset %d on, and has not repaired it yet", saved.FirstCorruptOffset))
+		in.Corruption = append(in.Corruption, fmt.Sprintf("the broker has found corruption from offset %d on, and has not repaired it yet",
+			max(saved.FirstCorruptOffset, saved.Segments[0].Info.BaseOffset)))
 	}
 	return saved.Segments, nil
 }

@@ -161,6 +161,9 @@ func (v view) locate(q segment.Query) (*segment.Segment, segment.Extent, error) 
 		if extent, found, err := s.Locate(q, v.epochs); found || err != nil {
 			return s, extent, err
 		}
+		if err := v.checkContinuesAfter(s); err != nil {
+			return nil, segment.Extent{}, err
+		}
 	}
 	return nil, segment.Extent{}, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/storage/internal/epochs"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
 	"github.com/ikada-io/ikada/storage/internal/placeholders"
 	"github.com/ikada-io/ikada/storage/internal/segment"
@@ -77,11 +78,17 @@ type repair struct {
 	log *Log
 
 	// These describe the log as the survey began. query has all but the offsets to ask for.
-	view            view
-	known           placeholders.Known
-	marked          int64
-	mayLackSegments bool
-	query           SoundBatchesQuery
+	view   view
+	known  placeholders.Known
+	marked int64
+	query  SoundBatchesQuery
+
+	// history is the view's, with the epochs that have been learned from restored batches.
+	history epochs.History
+	learned []epochs.Entry
+	// unmarked holds the last offsets of the batches that are not restored, because their markers are gone.
+	unmarked map[int64]bool
+	unended  unendedBatches
 
 	// keepsMark means that another replica may have batches below the log's first segment.
 	keepsMark bool
@@ -105,23 +112,30 @@ type corruptSegment struct {
 
 // survey finds the corrupt ranges, and decides what takes their place.
 func (r *repair) survey() error {
+	if len(r.Replicas) == 0 {
+		if err := r.log.AcceptCompactionGaps(); err != nil {
+			return err
+		}
+	}
 	infos, err := r.snapshot()
 	if err != nil {
 		return err
 	}
-	r.mayLackSegments = r.suspectsMissingSegments(infos[0])
-	r.planner, r.query = placeholders.NewPlanner(r.known), r.newQuery()
+	r.query = r.newQuery()
+	r.beginSurvey()
 	for i, s := range r.view.segments {
 		err := r.surveySegment(s, infos[i])
 		if errors.Is(err, filecache.ErrRetired) && s.BaseOffset() < r.log.view().segments[0].BaseOffset() {
-			// Retention has deleted the segment, and so all before it.
-			r.planner, r.corrupt, r.result = placeholders.NewPlanner(r.known), nil, RepairResult{}
+			r.beginSurvey() // Retention has deleted the segment, and so all before it.
 		} else if err != nil {
 			return err
 		}
 	}
-	if r.mayLackSegments {
+	if r.view.stateLost {
 		r.surveyBeforeStart()
+	}
+	if err := r.findUnmarked(); err != nil {
+		return err
 	}
 	if r.result.InDoubt, err = r.planner.Finish(r.view.epochs.End); err != nil {
 		return kafkaerr.New(kerr.PolicyViolation, "a transaction index is lost too, and %v; "+
@@ -130,11 +144,17 @@ func (r *repair) survey() error {
 	return nil
 }
 
+func (r *repair) beginSurvey() {
+	r.planner, r.corrupt, r.result = placeholders.NewPlanner(r.known), nil, RepairResult{}
+	r.history, r.learned, r.unended = r.known.History, nil, unendedBatches{}
+}
+
 // snapshot sets view, known and marked, and returns the segments' state at the same moment.
 func (r *repair) snapshot() (infos []segment.Info, err error) {
 	l := r.log
-	r.view, r.marked = l.view(), l.local.corruption.offset.Load()
+	r.view = l.view()
 	l.mu.Lock()
+	r.marked, r.view.stateLost = l.local.corruption.offset.Load(), l.local.corruption.isStateLost()
 	r.view.segments, r.view.epochs = l.local.segments.list, l.local.epochSnapshot()
 	infos = r.view.segments.Infos()
 	r.known = placeholders.Known{History: r.view.epochs.History, Producers: l.local.producers.SnapshotBelow(r.view.epochs.End)}
@@ -162,6 +182,7 @@ func (r *repair) surveySegment(s *segment.Segment, info segment.Info) error {
 	found := &corruptSegment{Segment: s}
 	sound := func(b batch.Batch) error {
 		r.planner.Sound(b)
+		r.trackMarkers(b, false)
 		return r.checkWanted()
 	}
 	corrupt := func(c segment.CorruptRange) error {
@@ -171,10 +192,14 @@ func (r *repair) surveySegment(s *segment.Segment, info segment.Info) error {
 		restored := func(b batch.Batch) error {
 			r.result.Restored = extend(r.result.Restored, OffsetRange{From: b.BaseOffset(), To: b.LastOffset() + 1})
 			r.restoresProducers = r.restoresProducers || b.ProducerID() >= 0
+			r.learnEpoch(b, c)
+			r.trackMarkers(b, true)
 			return sound(b)
 		}
 		return r.restore(s, c, restored, func(lost OffsetRange, superseded bool) error {
-			r.planner.Lost(lost, c.NoMarker)
+			if r.planner.Lost(lost, c.NoMarker); !c.NoMarker {
+				clear(r.unended) // The planner ends their transactions here, unless a later marker does.
+			}
 			found.lost = append(found.lost, lost)
 			if superseded {
 				r.result.Restored, r.supersededEnd = extend(r.result.Restored, lost), lost.To
@@ -184,7 +209,7 @@ func (r *repair) surveySegment(s *segment.Segment, info segment.Info) error {
 			return nil
 		})
 	}
-	return r.visit(s, info, r.view.epochs, segment.Visitor{Sound: sound, Corrupt: corrupt})
+	return r.view.visitSegment(s, info, 0, r.view.epochs, segment.Visitor{Sound: sound, Corrupt: corrupt})
 }
 
 // extend appends next to ranges, or joins it to the last.

@@ -20,11 +20,24 @@ func (f *fixture) removeTombstones() {
 }
 
 // corruptBatch flips a bit in the last byte of the batch at an offset.
-func (f *fixture) corruptBatch(offset int64) {
-	s := f.view().segments.For(offset)
-	at, _, err := s.FindTruncationPoint(offset+1, f.view().epochs)
-	require.NoError(f.t, err)
-	f.restart(func() { f.flip(s.File().Path(), int(at.Position)-1) })
+func (f *fixture) corruptBatch(offset int64) { f.corruptBatches(offset) }
+
+// corruptBatches is corruptBatch for the batches that end at several offsets.
+func (f *fixture) corruptBatches(offsets ...int64) {
+	var flips []func()
+	for _, offset := range offsets {
+		s := f.view().segments.For(offset)
+		at, _, err := s.FindTruncationPoint(offset+1, f.view().epochs)
+		require.NoError(f.t, err)
+		flips = append(flips, func() { f.flip(s.File().Path(), int(at.Position)-1) })
+	}
+	f.restart(flips...)
+}
+
+// forgetProducers lets the producers expire, so that compaction can remove their last batches and markers.
+func (f *fixture) forgetProducers() {
+	f.clock.Add(f.LogDir().options.ProducerExpiry.Milliseconds() + 1)
+	f.expireProducers()
 }
 
 func (f *fixture) requireRepairsItself(others ...*fixture) {
@@ -109,6 +122,20 @@ func TestACorruptTombstoneIsNotReplacedByTheGapThatAnotherReplicaHasThere(t *tes
 	require.False(t, result.Applied, "the key would come back")
 }
 
+func TestABatchWithATombstoneIsNotReplacedByACopyThatHasLostIt(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, compacted(0))
+	f.put("deleted", "v")
+	f.add(batch.Build(slices.Concat(recordsFor("deleted", ""), recordsFor("kept", "v"))))
+	f.put("other", "v")
+	other := f.replicaWith(f.batches())
+	other.removeTombstones()
+	f.corruptBatch(2)
+	result, err := f.Repair(repairOptions(false, other))
+	require.NoError(t, err)
+	require.False(t, result.Applied, "the key would come back")
+}
+
 func TestAMissingSegmentIsRestoredWithEveryRecordOfARepeatedKey(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, plain(300))
@@ -181,15 +208,23 @@ func (f *fixture) compactTimes(rounds int) {
 	}
 }
 
+// recordsFor returns one record; an empty value makes a tombstone.
+func recordsFor(key, value string) []batch.Record {
+	if value == "" {
+		return []batch.Record{{Key: []byte(key)}}
+	}
+	return []batch.Record{{Key: []byte(key), Value: []byte(value)}}
+}
+
 func TestRepairsBetweenLogsAtDifferentStagesOfCompactionChangeNoKey(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(120) {
+	for seed := range uint64(240) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		logs := [2]*fixture{newFixture(t, compacted(1000), withJournal), newFixture(t, compacted(1000), withJournal)}
 		for i := range 40 {
 			key, value, producer := fmt.Sprint(random.IntN(8)), []string{"", fmt.Sprint(i)}[min(1, random.IntN(3))], random.Int64N(3)
 			if producer == 0 {
-				logs[0].put(key, value)
+				logs[0].add(batch.Build(slices.Concat(recordsFor(key, value), recordsFor(fmt.Sprint(random.IntN(30)), "v"))))
 			} else if logs[0].putInTxn(producer, key, value); random.IntN(2) == 0 {
 				logs[0].endTxn(producer, random.IntN(3) > 0)
 			}
@@ -198,18 +233,31 @@ func TestRepairsBetweenLogsAtDifferentStagesOfCompactionChangeNoKey(t *testing.T
 		require.NoError(t, logs[1].AppendReplicated(slices.Concat(logs[0].batches()...)))
 		want := logs[0].table()
 		var offsets [2][]int64
+		counts := [2]map[int64]int32{{}, {}}
 		for i, f := range logs {
+			if random.IntN(2) == 0 {
+				f.forgetProducers()
+			}
 			f.compactTimes(random.IntN(5))
 			for _, b := range f.batches() {
-				offsets[i] = append(offsets[i], b.LastOffset())
+				offsets[i], counts[i][b.LastOffset()] = append(offsets[i], b.LastOffset()), b.Count()
 			}
 		}
-		victims := [2]int64{offsets[0][random.IntN(len(offsets[0]))], offsets[1][random.IntN(len(offsets[1]))]}
-		if victims[0] == victims[1] {
+		var victims [2][]int64
+		for i := range logs {
+			first := random.IntN(len(offsets[i]) - 1)
+			victims[i] = offsets[i][first : first+1+random.IntN(2)]
+		}
+		// Neighbours make one corrupt range, which also covers the gap between them.
+		if victims[0][0] <= slices.Max(victims[1]) && victims[1][0] <= slices.Max(victims[0]) {
 			continue
 		}
-		logs[0].corruptBatch(victims[0])
-		logs[1].corruptBatch(victims[1])
+		logs[0].corruptBatches(victims[0]...)
+		logs[1].corruptBatches(victims[1]...)
+		hasCopy := func(i int) bool {
+			victim := victims[i][0]
+			return len(victims[i]) == 1 && slices.Contains(offsets[1-i], victim) && counts[0][victim] == counts[1][victim]
+		}
 		var repaired [2]bool
 		for _, i := range []int{0, 1, 0} {
 			result, err := logs[i].Repair(repairOptions(false, logs[1-i]))
@@ -219,7 +267,7 @@ func TestRepairsBetweenLogsAtDifferentStagesOfCompactionChangeNoKey(t *testing.T
 		for i, f := range logs {
 			if !repaired[i] {
 				// The log can be copied from the other instead, if that is whole.
-				require.True(t, repaired[1-i] || !slices.Contains(offsets[1], victims[0]) || !slices.Contains(offsets[0], victims[1]), "seed %d", seed)
+				require.True(t, repaired[1-i] || !hasCopy(0) || !hasCopy(1), "seed %d", seed)
 				continue
 			}
 			require.Equal(t, want, f.table(), "seed %d", seed)

@@ -13,7 +13,7 @@ import (
 // restoreExactly passes on the very batches that a corrupt range had. It reports false, and has passed on
 // none, unless the segment can tell which those are and the other replicas have them all.
 func (r *repair) restoreExactly(s *segment.Segment, c segment.CorruptRange, restored func(batch.Batch) error) (found bool, err error) {
-	if compacted := c.At.Offset < r.query.CompactedOffset || s.Info().Sparse; !compacted || r.mayLackSegments {
+	if compacted := c.At.Offset < r.query.CompactedOffset || s.Info().Sparse; !compacted || r.view.stateLost {
 		return false, nil
 	}
 	if found, err = r.fillSlots(s, c, func(batch.Batch) error { return r.checkWanted() }); !found {
@@ -30,7 +30,7 @@ func (r *repair) restoreExactly(s *segment.Segment, c segment.CorruptRange, rest
 func (r *repair) mayHaveHeld(s *segment.Segment, c segment.CorruptRange) func(OffsetRange) bool {
 	var slots *segment.Slots
 	info := s.Info()
-	if c.OneBatch && info.GapsIndexed && !r.mayLackSegments {
+	if c.OneBatch && info.GapsIndexed && !r.view.stateLost {
 		slots = s.SlotsOf(c)
 	}
 	if slots == nil {

@@ -1,65 +1,84 @@
 package storage
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
-// A log that has lost its checkpoint is marked as corrupt from its first segment on, because whole
-// segments may be missing too. What it cannot tell from the work of retention or compaction, the other
-// replicas can: they may have the offsets before its first segment, or between two others.
+// A log that has lost its checkpoint may have lost whole segments too, and its corruption mark is stateLost.
+// While it is, every gap between two segments counts as a corrupt range. What the log cannot tell from the
+// work of retention or compaction, the other replicas can: they may have the offsets of such a gap, or those
+// before its first segment.
 
 const causeMissingSegments = "the log has lost its " + stateFile + ", and has no segment for these offsets"
 
-// markedFromStart reports whether the log may lack whole segments.
-func (l *Log) markedFromStart(v view) bool {
-	return l.local.corruption.covers(v.segments[0].BaseOffset())
+// missingAfter returns the offsets after a segment for which the log may have lost another, if there are any.
+func (v view) missingAfter(s *segment.Segment) (missing segment.CorruptRange, found bool) {
+	if !v.stateLost {
+		return missing, false
+	}
+	info, later := s.Info(), v.segments.From(s.BaseOffset())[1:]
+	if len(later) == 0 || later[0].BaseOffset() <= info.NextOffset {
+		return missing, false
+	}
+	return segment.CorruptRange{
+		Corruption: &segment.Corruption{Path: s.File().Path(), At: segment.Cursor{Position: info.Size, Offset: info.NextOffset}, Cause: causeMissingSegments},
+		End:        segment.Cursor{Position: info.Size, Offset: later[0].BaseOffset()},
+	}, true
 }
 
-// checkHasSegments fails if the log may have lost a segment with some of the offsets.
-func (l *Log) checkHasSegments(offsets OffsetRange) error {
-	v, end := l.view(), int64(0)
-	if !l.markedFromStart(v) {
-		return nil
-	}
-	for _, s := range v.segments.Infos() {
-		if from, to := max(end, offsets.From), min(s.BaseOffset, offsets.To); from < to {
-			return fmt.Errorf("the log is corrupt from its start, and may have lost offsets %d to %d", from, to-1)
-		}
-		end = s.NextOffset
+// checkContinuesAfter fails a read that would go on from a segment to the next, if one may be missing between them.
+func (v view) checkContinuesAfter(s *segment.Segment) error {
+	if missing, found := v.missingAfter(s); found {
+		return kafkaerr.New(kerr.CorruptMessage, "offsets %d to %d of %s cannot be read: %s",
+			missing.At.Offset, missing.End.Offset-1, v.location.path, missing.Cause)
 	}
 	return nil
 }
 
-// suspectsMissingSegments decides whether the repair looks for missing segments. A corrupt first batch
-// explains the mark without them.
-func (r *repair) suspectsMissingSegments(first segment.Info) bool {
-	if len(r.Replicas) == 0 || !r.log.markedFromStart(r.view) {
-		return false
-	}
-	err := r.view.segments[0].Visit(first, 0, r.view.epochs, segment.Visitor{
-		Sound:   func(batch.Batch) error { return errEnough },
-		Corrupt: func(c segment.CorruptRange) error { return c.Corruption },
+// mayLackSegmentFrom reports whether a segment may be missing after the one with the given index, or a later one.
+func (v view) mayLackSegmentFrom(index int) bool {
+	return slices.ContainsFunc(v.segments[index:], func(s *segment.Segment) bool {
+		_, found := v.missingAfter(s)
+		return found
 	})
-	return err == nil || errors.Is(err, errEnough)
 }
 
-// visit is Segment.Visit, with a corrupt range of no bytes for any segments that may be missing after s.
-func (r *repair) visit(s *segment.Segment, info segment.Info, history epochs.Snapshot, v segment.Visitor) error {
-	err := s.Visit(info, 0, history, v)
-	later := r.view.segments[slices.Index(r.view.segments, s)+1:]
-	if err != nil || !r.mayLackSegments || len(later) == 0 || later[0].BaseOffset() <= info.NextOffset {
-		return err
+// visitSegment is Segment.Visit, with a corrupt range of no bytes for any segments that may be missing after s.
+func (v view) visitSegment(s *segment.Segment, info segment.Info, from int64, history epochs.Snapshot, visitor segment.Visitor) error {
+	err := s.Visit(info, from, history, visitor)
+	if missing, found := v.missingAfter(s); found && err == nil {
+		return visitor.Corrupt(missing)
 	}
-	return v.Corrupt(segment.CorruptRange{
-		Corruption: &segment.Corruption{Path: s.File().Path(), At: segment.Cursor{Position: info.Size, Offset: info.NextOffset}, Cause: causeMissingSegments},
-		End:        segment.Cursor{Position: info.Size, Offset: later[0].BaseOffset()},
+	return err
+}
+
+// AcceptCompactionGaps is for a partition's only replica, which has nobody to ask what it has lost with its
+// checkpoint. If its topic is compacted, it takes the gaps between its segments for the work of compaction.
+// The log stays marked from its start until its batches have been verified.
+func (l *Log) AcceptCompactionGaps() error {
+	if !l.local.corruption.isStateLost() || !l.config.Load().Compact {
+		return nil
+	}
+	return l.updateAndCheckpoint(func() {
+		l.local.corruption.offset.CompareAndSwap(stateLost, l.local.segments.list[0].BaseOffset())
 	})
+}
+
+// checkHasStart fails if the log may have lost segments before its first that had some of the offsets.
+func (l *Log) checkHasStart(offsets OffsetRange) error {
+	v := l.view()
+	if to := min(v.segments[0].BaseOffset(), offsets.To); v.stateLost && offsets.From < to {
+		return fmt.Errorf("the log has lost its %s, and may have lost offsets %d to %d", stateFile, offsets.From, to-1)
+	}
+	return nil
 }
 
 // surveyBeforeStart asks whether any replica has batches below the log's first segment. A log cannot grow

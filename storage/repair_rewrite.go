@@ -120,6 +120,15 @@ func (w *repairWriter) rewrite(s *corruptSegment) error {
 	}
 	w.replacements = append(w.replacements, compaction.Replacement{Old: segment.List{s.Segment}, Cleaned: cleaned})
 	keep := func(b batch.Batch) error { return w.add(cleaned, b) }
+	restored := func(b batch.Batch) error {
+		switch {
+		case b.LeaderEpoch() != w.history.At(b.LastOffset()):
+			return errRepairInterrupted
+		case w.unmarked[b.LastOffset()]:
+			return keep(batch.Empty(b.BaseOffset(), b.LastOffset(), b.LeaderEpoch(), -1))
+		}
+		return keep(b)
+	}
 	expected := s.lost
 	giveUp := func(lost OffsetRange, _ bool) error {
 		if len(expected) == 0 || expected[0] != lost {
@@ -133,8 +142,8 @@ func (w *repairWriter) rewrite(s *corruptSegment) error {
 		}
 		return nil
 	}
-	err = w.visit(s.Segment, info, w.log.view().epochs, segment.Visitor{Sound: keep, Corrupt: func(c segment.CorruptRange) error {
-		if err := w.restore(s.Segment, c, keep, giveUp); err != nil {
+	err = w.view.visitSegment(s.Segment, info, 0, w.log.view().epochs, segment.Visitor{Sound: keep, Corrupt: func(c segment.CorruptRange) error {
+		if err := w.restore(s.Segment, c, restored, giveUp); err != nil {
 			return err
 		}
 		return w.saveBytes(s.Segment, c)
@@ -273,6 +282,7 @@ func (w *repairWriter) prepareCheckpoint() error {
 		return err
 	}
 	l.local.flushes.dirChanged = true // The cleaned segments' files are new.
+	l.local.epochs.set(w.withLearned(l.local.epochs.history()))
 	if progress := &l.local.cleaning.progress; len(w.result.Restored) > 0 {
 		// The other replica may not have compacted these batches yet.
 		progress.FirstDirtyOffset = min(progress.FirstDirtyOffset, w.result.Restored[0].From)

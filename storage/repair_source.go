@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/storage/internal/placeholders"
 	"github.com/ikada-io/ikada/storage/internal/producers"
@@ -27,6 +29,10 @@ type SoundBatchesQuery struct {
 	// tombstone deletes, and so can do without the tombstone.
 	CleanedOffset   int64 `cbor:"3,keyasint"`
 	CompactedOffset int64 `cbor:"4,keyasint"`
+	// Bounds is nil if the log that asks knows the batches' leader epochs.
+	Bounds *EpochBounds `cbor:"5,keyasint,omitempty"`
+	// NeedsTombstones leaves out the batches from CompactedOffset on that may have lost a tombstone to compaction.
+	NeedsTombstones bool `cbor:"6,keyasint,omitempty"`
 }
 
 // SoundBatches returns the first few megabytes of the sound batches that a query asks for, for
@@ -34,6 +40,7 @@ type SoundBatchesQuery struct {
 // superseded are covered by empty batches, since nothing is lost there.
 func (l *Log) SoundBatches(q SoundBatchesQuery) (data []byte, err error) {
 	v := l.view()
+	q.To = l.sharedEnd(v, q)
 	var found []batch.Batch
 	var corruption error
 	next, size := max(q.From, v.logStart), 0
@@ -46,11 +53,10 @@ func (l *Log) SoundBatches(q SoundBatchesQuery) (data []byte, err error) {
 			if l.CleanedOffset() >= next { // The gap may have held a tombstone.
 				gap.To = min(gap.To, q.CompactedOffset)
 			}
-			if !l.markedFromStart(v) || v.segments.For(next) == v.segments.For(b.BaseOffset()) {
-				found = append(found, placeholders.Empty(gap, v.epochs.History)...)
-			}
-			if next, size = b.LastOffset()+1, size+len(b); next <= q.To {
-				found = append(found, slices.Clone(b))
+			found = append(found, placeholders.Empty(gap, v.epochs.History)...)
+			mayLackTombstone := int64(b.Count()) <= b.LastOffset()-b.BaseOffset() && b.BaseOffset() <= l.CleanedOffset()
+			if next = b.LastOffset() + 1; next <= q.To && !(mayLackTombstone && q.NeedsTombstones && next > q.CompactedOffset) {
+				found, size = append(found, slices.Clone(b)), size+len(b)
 			}
 			return enoughIf(next >= q.To || size >= soundBatchesBytes)
 		},
@@ -76,10 +82,10 @@ func enoughIf(enough bool) error {
 	return nil
 }
 
-// visit is Segment.Visit for the segments from an offset on.
+// visit is visitSegment for the segments from an offset on.
 func (v view) visit(from int64, visitor segment.Visitor) error {
 	for _, s := range v.segments.From(from) {
-		if err := s.Visit(s.Info(), from, v.epochs, visitor); errors.Is(err, errEnough) {
+		if err := v.visitSegment(s, s.Info(), from, v.epochs, visitor); errors.Is(err, errEnough) {
 			break
 		} else if err != nil {
 			return err
@@ -95,7 +101,12 @@ func (v view) visit(from int64, visitor segment.Visitor) error {
 func (l *Log) dropCleaned(v view, batches []batch.Batch, cleaned int64) (kept []batch.Batch, err error) {
 	from, decompression := batches[0].BaseOffset(), l.LogDir().options.Decompression
 	aborts, err := abortedTxnsBetween(l, from, max(cleaned, batches[len(batches)-1].LastOffset())+1)
-	if err != nil {
+	needsNoCheck := func(b batch.Batch) bool {
+		return b.Control() || b.Count() == 0 && !b.Transactional() || b.BaseOffset() > cleaned
+	}
+	if v.stateLost && errors.Is(err, kerr.CorruptMessage) { // The log may have lost an abort marker.
+		return slices.DeleteFunc(batches, func(b batch.Batch) bool { return !needsNoCheck(b) }), nil
+	} else if err != nil {
 		return nil, err
 	}
 	isAborted := func(b batch.Batch) bool {
@@ -117,7 +128,7 @@ func (l *Log) dropCleaned(v view, batches []batch.Batch, cleaned int64) (kept []
 	}
 	for _, b := range batches {
 		switch {
-		case b.Control() || b.Count() == 0 && !b.Transactional() || b.BaseOffset() > cleaned:
+		case needsNoCheck(b):
 			kept = append(kept, b)
 			continue
 		case b.Transactional() && v.epochs.End <= cleaned:

@@ -68,7 +68,7 @@ func (l *Log) advanceLogStart(choose func(view) int64) error {
 		return err
 	}
 	deleted := segments.IndexFor(start)
-	mark := l.local.corruption.afterDeleting(segments[deleted].BaseOffset(), l.view().truncations)
+	mark := l.local.corruption.afterDeleting(l.view(), deleted)
 	err = l.checkpointWith(func(s *checkpointState) {
 		s.LogStartOffset, s.Segments, s.History = start, s.Segments[deleted:], s.History.From(start)
 		s.FirstCorruptOffset = mark

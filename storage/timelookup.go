@@ -39,10 +39,13 @@ type timeLookup struct {
 
 func (t timeLookup) offsetForTime(timestamp, limit int64) (found TimestampAndOffset, ok bool, err error) {
 	for _, s := range t.segments {
-		if s.Info().Max.Timestamp < timestamp {
-			continue
+		if s.Info().Max.Timestamp >= timestamp {
+			found, ok, err = t.firstAtOrAfter(s, timestamp, limit)
 		}
-		if found, ok, err = t.firstAtOrAfter(s, timestamp, limit); ok || err != nil {
+		if !ok && err == nil {
+			err = t.checkContinuesAfter(s)
+		}
+		if ok || err != nil {
 			break
 		}
 	}

@@ -49,6 +49,10 @@ func abortedTxnsBetween(l *Log, from, to int64) (found []producers.AbortedTxn, e
 			index := v.segments[i].TxnIndex()
 			more, err := index.Overlapping(found, from, to)
 			if errors.Is(err, segment.ErrTxnIndexCorrupt) {
+				// The index also stands for the markers of any segment that is missing after its own.
+				if err := v.checkContinuesAfter(v.segments[i]); err != nil {
+					return err
+				}
 				if err = rebuildTxnIndex(l, v.segments[:i+1]); err == nil {
 					more, err = index.Overlapping(found, from, to)
 				}

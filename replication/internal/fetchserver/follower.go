@@ -25,6 +25,9 @@ type Follower struct {
 	diverged       bool
 	divergingEpoch int32
 	divergingEnd   int64
+	// undecided means that diverged is only assumed, because the leader has lost the part of its epoch
+	// history that would tell. The follower gets no response until the leader's log is repaired.
+	undecided bool
 	// unverifiable means that the follower's records are older than the leader's epoch history, so
 	// nobody can tell whether they diverge.
 	unverifiable bool
@@ -60,7 +63,7 @@ func (f *Follower) update(request stream.FetchPartition, now time.Time) {
 	if request.FetchOffset != f.request.FetchOffset || (request.Flags^f.request.Flags)&stream.NeedsRepair != 0 {
 		f.endVerification()
 	}
-	f.request = request
+	f.request, f.undecided = request, false
 	if request.Flags&stream.BadChecksum != 0 {
 		log.VerifyAt(request.FetchOffset)
 	}
@@ -72,9 +75,10 @@ func (f *Follower) update(request stream.FetchPartition, now time.Time) {
 	}
 	f.divergingEpoch, f.divergingEnd = request.LastFetchedEpoch, log.LogEndOffset()
 	if request.LastFetchedEpoch >= 0 && request.LastFetchedEpoch != f.leader.Epoch() {
+		f.undecided = !log.CanCompareEpoch(request.LastFetchedEpoch, request.FetchOffset)
 		f.divergingEpoch, f.divergingEnd = log.EndOffsetForEpoch(request.LastFetchedEpoch)
 	}
-	f.diverged = f.divergingEpoch != request.LastFetchedEpoch || f.divergingEnd < request.FetchOffset
+	f.diverged = f.undecided || f.divergingEpoch != request.LastFetchedEpoch || f.divergingEnd < request.FetchOffset
 	status, attached := f.leader.RecordFetch(f, f.progress(), now)
 	if f.answered = !attached; f.answered {
 		return
@@ -85,6 +89,15 @@ func (f *Follower) update(request stream.FetchPartition, now time.Time) {
 	if request.FetchOffset < log.LogEndOffset() || f.needsResponse() {
 		f.MarkReady()
 	}
+}
+
+// decide repeats update for an undecided follower, if that can now have another result. It reports
+// whether the request can be answered.
+func (f *Follower) decide() bool {
+	if f.undecided && f.leader.Log().CanCompareEpoch(f.request.LastFetchedEpoch, f.request.FetchOffset) {
+		f.update(f.request, time.Now())
+	}
+	return !f.undecided && !f.answered
 }
 
 // acknowledge raises the durable offset of the last request.

@@ -192,7 +192,7 @@ func (b *responseBuilder) addPendingHighWatermarks() {
 // add reads for one follower, from the disk if need be. It adds nothing if the follower needs
 // nothing, unless evenIfEmpty.
 func (b *responseBuilder) add(f *Follower, maxBytes int, evenIfEmpty bool) {
-	if f.answered || b.err != nil {
+	if f.answered || b.err != nil || !f.decide() {
 		return
 	}
 	if f.request.Flags&stream.NeedsRepair != 0 {

@@ -55,6 +55,25 @@ func (h History) Observe(epoch int32, base, end int64) (History, bool) {
 	return h.Assign(epoch, base), true
 }
 
+// Insert says that an epoch starts no later than the entry does. The entry must lie between its neighbours in
+// both epoch and start offset.
+func (h History) Insert(e Entry) History {
+	earlier := h.Before(e.StartOffset)
+	if earlier.Last() >= e.Epoch {
+		return h
+	}
+	later := h[sort.Search(len(h), func(i int) bool { return h[i].Epoch > e.Epoch }):]
+	return slices.Concat(earlier, History{e}, later)
+}
+
+// SharesEpoch reports whether any epoch is in both histories.
+func (h History) SharesEpoch(other History) bool {
+	return slices.ContainsFunc(other, func(e Entry) bool {
+		i := sort.Search(len(h), func(i int) bool { return h[i].Epoch >= e.Epoch })
+		return i < len(h) && h[i].Epoch == e.Epoch
+	})
+}
+
 // Before keeps the epochs that start below offset.
 func (h History) Before(offset int64) History {
 	return h[:sort.Search(len(h), func(i int) bool { return h[i].StartOffset >= offset })]

@@ -78,6 +78,9 @@ func NewPlanner(known Known) *Planner {
 	return p
 }
 
+// SetHistory replaces Known.History with one that differs only from the next batch on.
+func (p *Planner) SetHistory(history epochs.History) { p.known.History = history }
+
 // Sound takes the next batch of the log.
 func (p *Planner) Sound(b batch.Batch) {
 	id := b.ProducerID()

@@ -4,6 +4,7 @@ package scenario
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,7 @@ var logFaults = []fault{
 	{"cut-log-file", whileDown(func(n *nemesis, m *world.Machine) { n.damageLogFile(m, n.cutShort) })},
 	{"cut-log-file-in-use", func(n *nemesis) { n.whileRunning(n.cutShort) }},
 	{"flip-log-file-in-use", func(n *nemesis) { n.whileRunning((*world.Disk).FlipBit) }},
+	{"lose-state-and-segment", whileDown((*nemesis).loseStateAndSegment)},
 	{"crash-in-compaction", func(n *nemesis) { n.crash(n.afterChange(30, memfs.Write, ".cleaned")) }},
 	{"crash-in-truncation", func(n *nemesis) { n.crash(n.inTruncation) }},
 	{"crash-in-move", func(n *nemesis) { n.crash(n.inMove) }},
@@ -54,6 +56,19 @@ func (n *nemesis) damageLogFile(m *world.Machine, damage func(*world.Disk, strin
 	path := world.OneOf(n.World, paths...)
 	n.strike("byte %d of %s on %s", damage(d, path), path, m)
 	return d
+}
+
+// loseStateAndSegment deletes a segment together with the checkpoint that would show it to be missing.
+func (n *nemesis) loseStateAndSegment(m *world.Machine) {
+	d := world.OneOf(n.World, m.LogDisks()...)
+	paths := slices.DeleteFunc(d.Files("*.log"), func(path string) bool { return strings.Contains(path, "/__cluster_metadata") })
+	if len(paths) == 0 {
+		return
+	}
+	path := world.OneOf(n.World, paths...)
+	n.strike("%s and its log.state on %s", path, m)
+	d.Delete(path)
+	d.Delete(filepath.Join(filepath.Dir(path), "log.state"))
 }
 
 // cutShort often cuts a segment exactly between two batches, which no checksum shows.
