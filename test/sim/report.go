@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/ikada-io/ikada/test/sim/internal/result"
 )
 
 // tailLines is how much of a failed run's history is printed unasked.
@@ -62,6 +65,11 @@ func (t *totals) print(o options) {
 		fmt.Printf("%8s %10s\n", "runs", "times")
 		for _, name := range slices.Sorted(maps.Keys(t.counts)) {
 			fmt.Printf("%8d %10d  %s\n", t.reached[name], t.counts[name], name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.reached)) {
+		if strings.HasPrefix(name, result.Excused) {
+			fmt.Printf("%d runs %s\n", t.reached[name], name)
 		}
 	}
 	fmt.Printf("%d runs, %d failed, %d repeated exactly; %.2f simulated hours in %v, with %v of processor time\n",

@@ -52,7 +52,7 @@ func buildWorker(ctx context.Context, cover bool, edits ...overlay.Edit) (w work
 	if err == nil {
 		arguments := []string{"build", "-tags", "sim", "-trimpath", "-buildvcs=false", "-ldflags", "-w", "-overlay", index, "-o", w.path()}
 		if cover {
-			arguments = append(arguments, "-covermode=count", "-coverpkg=./broker/...,./metadata/...,./raftfsm/...,./replication/...,./storage/...,"+workerPackage)
+			arguments = append(arguments, "-covermode=count", "-coverpkg=./broker/...,./internal/...,./metadata/...,./raftfsm/...,./replication/...,./storage/...,"+workerPackage)
 		}
 		build := exec.CommandContext(ctx, "go", append(arguments, workerPackage)...)
 		build.Dir, build.Stdout, build.Stderr = filepath.Dir(gomod), os.Stdout, os.Stderr

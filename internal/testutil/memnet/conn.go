@@ -22,6 +22,7 @@ const (
 type packet struct {
 	data    []byte
 	reset   bool
+	sent    time.Time
 	arrives time.Time
 }
 
@@ -95,6 +96,7 @@ func (c *conn) resetAt(at time.Time) {
 
 // send puts a packet on its way, after a delay.
 func (c *conn) send(p packet, delay time.Duration) {
+	p.sent = time.Now()
 	if p.arrives = c.owner.network.arrival(c.out, len(p.data)); p.arrives != never {
 		p.arrives = p.arrives.Add(delay)
 	}
@@ -116,7 +118,7 @@ func (c *conn) reroute() {
 		if cut && p.arrives.After(time.Now()) {
 			c.inbound[i].arrives = never
 		} else if !cut && p.arrives == never {
-			c.inbound[i].arrives = n.arrival(c.peer.out, len(p.data)).Add(n.upTo(retransmitTimeout))
+			c.inbound[i].arrives = n.arrival(c.peer.out, len(p.data)).Add(n.untilRetransmission(p.sent))
 			c.reader.wakeBy(c.inbound[i].arrives)
 		}
 	}

@@ -43,6 +43,10 @@ type Impairment struct {
 
 // Network connects machines. It is safe for concurrent use.
 type Network struct {
+	// BacksOff makes a connection wait up to as long again as a cut has lasted, as TCP's doubling timeout does.
+	// It is set before the network is used.
+	BacksOff bool
+
 	latency time.Duration
 
 	mu       sync.Mutex
@@ -103,6 +107,14 @@ func (n *Network) link(route Route) *link {
 
 func (n *Network) upTo(limit time.Duration) time.Duration {
 	return time.Duration(n.random.Int64N(int64(limit) + 1))
+}
+
+// untilRetransmission returns how long it is until a packet that a cut has held up is sent again.
+func (n *Network) untilRetransmission(sent time.Time) time.Duration {
+	if n.BacksOff {
+		return n.upTo(max(retransmitTimeout, time.Since(sent)))
+	}
+	return n.upTo(retransmitTimeout)
 }
 
 // path is one direction of a connection.

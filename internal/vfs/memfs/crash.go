@@ -18,6 +18,8 @@ type node struct {
 
 	entries, syncedEntries links
 	relinks                []links
+	// changes counts the edits of a file, or the relinks of a directory, synced or not.
+	changes int
 
 	serial uint64 // for copier
 }
@@ -27,6 +29,8 @@ type edit struct {
 	at       int
 	data     []byte
 	truncate bool
+	// number is how many changes came before it.
+	number int
 }
 
 // links maps names to nodes. It is also used for one atomic change to a directory, in which nil
@@ -50,7 +54,8 @@ func (change links) apply(entries links) {
 
 func (n *node) change(e edit) {
 	e.apply(&n.data)
-	n.edits = append(n.edits, e)
+	e.number = n.changes
+	n.edits, n.changes = append(n.edits, e), n.changes+1
 	if e.truncate {
 		n.reserved = 0
 	}
@@ -58,26 +63,31 @@ func (n *node) change(e edit) {
 
 func (n *node) link(change links) {
 	change.apply(n.entries)
-	n.relinks = append(n.relinks, change)
+	n.relinks, n.changes = append(n.relinks, change), n.changes+1
 }
 
-func (n *node) sync() {
-	for _, e := range n.edits {
-		e.apply(&n.syncedData)
+// sync makes the first so many changes durable. A sync promises nothing of those that are made while it runs.
+func (n *node) sync(changes int) {
+	count := 0
+	for ; count < len(n.edits) && n.edits[count].number < changes; count++ {
+		n.edits[count].apply(&n.syncedData)
 	}
-	n.edits = slices.Delete(n.edits, 0, len(n.edits))
-	n.syncedEntries, n.relinks = maps.Clone(n.entries), nil
+	n.edits = slices.Delete(n.edits, 0, count)
+	for ; len(n.relinks) > n.changes-changes; n.relinks = n.relinks[1:] {
+		n.relinks[0].apply(n.syncedEntries)
+	}
 }
 
 // loseWrites follows a failed sync. As on Linux, what was written can still be read, but counts as clean
 // and so never reaches the disk unless it is written again. The file keeps its size.
 func (n *node) loseWrites() {
-	n.edits = append(slices.DeleteFunc(slices.Clone(n.edits), func(e edit) bool { return !e.truncate }), edit{at: n.data.size, truncate: true})
+	n.edits = slices.DeleteFunc(slices.Clone(n.edits), func(e edit) bool { return !e.truncate })
+	n.edits, n.changes = append(n.edits, edit{at: n.data.size, truncate: true, number: n.changes}), n.changes+1
 }
 
 // CutPower returns what a machine might find after losing power now, and leaves m as it is. Each
 // unsynced write and directory change survives with the given probability, whatever became of the
-// ones before it, and a write may survive in part.
+// ones before it. Of a write, only the beginning or only the later sectors may survive.
 func (m *FS) CutPower(random *rand.Rand, survival float64) *FS {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -96,7 +106,7 @@ func (n *node) survivor(seed uint64, survival float64) *node {
 			continue
 		}
 		if random.Float64() >= survival {
-			e.data = e.data[:random.IntN(len(e.data)+1)]
+			e = e.torn(random)
 		}
 		e.apply(&after.data)
 	}
@@ -112,6 +122,17 @@ func (n *node) survivor(seed uint64, survival float64) *node {
 	}
 	after.syncedData, after.syncedEntries = after.data.clone(), maps.Clone(after.entries)
 	return after
+}
+
+func (e edit) torn(random *rand.Rand) edit {
+	const sector = 512
+	cut := random.IntN(len(e.data) + 1)
+	if skipped := (e.at+cut)/sector*sector - e.at; skipped > 0 && random.IntN(2) == 0 {
+		e.at, e.data = e.at+skipped, e.data[skipped:]
+	} else {
+		e.data = e.data[:cut]
+	}
+	return e
 }
 
 func seedFor(name string, parent uint64) uint64 {
@@ -156,7 +177,7 @@ func (c copier) node(n *node) *node {
 		return c[n.serial]
 	}
 	twin := &node{
-		data: n.data.clone(), syncedData: n.syncedData.clone(), edits: slices.Clone(n.edits), reserved: n.reserved,
+		data: n.data.clone(), syncedData: n.syncedData.clone(), edits: slices.Clone(n.edits), reserved: n.reserved, changes: n.changes,
 		entries: c.links(n.entries), syncedEntries: c.links(n.syncedEntries),
 	}
 	for _, change := range n.relinks {

@@ -83,10 +83,20 @@ func (f *file) Truncate(size int64) error {
 }
 
 func (f *file) Sync() error {
-	err := f.do(Sync, func() error {
-		f.node.sync()
+	f.fs.mu.Lock()
+	changes := f.node.changes
+	f.fs.mu.Unlock()
+	return f.loseWritesAfter(f.do(Sync, func() error {
+		f.node.sync(changes)
 		return nil
-	})
+	}))
+}
+
+func (f *file) WriteBack(_, _ int64) error {
+	return f.loseWritesAfter(f.do(WriteBack, func() error { return nil }))
+}
+
+func (f *file) loseWritesAfter(err error) error {
 	if errors.Is(err, syscall.EIO) {
 		f.fs.mu.Lock()
 		defer f.fs.mu.Unlock()
@@ -114,5 +124,4 @@ func (f *file) Reserve(offset, length int64) {
 	}
 }
 
-func (f *file) WriteBack(_, _ int64) error { return f.do(WriteBack, func() error { return nil }) }
-func (*file) Descriptor() (int, bool)      { return 0, false }
+func (*file) Descriptor() (int, bool) { return 0, false }

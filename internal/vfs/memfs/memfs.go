@@ -197,12 +197,17 @@ func (m *FS) Remove(path string) error {
 }
 
 func (m *FS) SyncDir(path string) error {
+	m.mu.Lock()
+	dir, changes := m.find(path), 0
+	if dir != nil {
+		changes = dir.changes
+	}
+	m.mu.Unlock()
 	return m.do(SyncDir, path, func() error {
-		dir := m.find(path)
 		if dir == nil {
 			return fs.ErrNotExist
 		}
-		dir.sync()
+		dir.sync(changes)
 		return nil
 	})
 }

@@ -13,6 +13,8 @@ type brokers struct {
 	partitions  map[history.PartitionID]*partition
 	// inOrder has the partitions in the order in which they were first seen.
 	inOrder []*partition
+	// mayLose is nil unless ForbidLossExcept has been called.
+	mayLose func(topic string) bool
 }
 
 // numbered identifies a version of the metadata, or a term.

@@ -16,3 +16,6 @@ type Result struct {
 	// Counts has the operations, the faults, and the messages that brokers logged.
 	Counts map[string]int
 }
+
+// Excused begins the name of each count of a run that has met one of the manual's limits, and so was checked less.
+const Excused = "excused: "

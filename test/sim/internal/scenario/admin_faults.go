@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/sim/internal/world"
 )
@@ -52,12 +53,17 @@ func (n *nemesis) reassign() {
 // reassignTo moves a partition to so many brokers, and may cancel that.
 func (n *nemesis) reassignTo(name history.Partition, count int) {
 	var target []int32
-	machines := n.staying()
+	machines, topic := n.staying(), n.Image().TopicNamed(name.Topic).ID
 	for _, i := range n.Random.Perm(len(machines))[:min(len(machines), count)] {
 		target = append(target, machines[i].ID)
 	}
 	assign := func(replicas []int32) {
-		n.try(fmt.Sprint("reassign ", name, " to ", replicas), func(ctx context.Context) error {
+		// A cancellation may come too late, and the removal of a broker moves replicas too.
+		holds := func(image *metadata.Image) bool {
+			p := image.Partition(metadata.TopicIDPartition{Topic: topic, Partition: name.Index})
+			return p == nil || replicas == nil || len(n.staying()) < len(n.Machines) || image.Cluster().Epoch.Number > 0 || slices.Equal(p.TargetReplicas(), replicas)
+		}
+		n.tryChange(name.String(), holds, fmt.Sprint("reassign ", name, " to ", replicas), func(ctx context.Context) error {
 			replies, err := n.Operator.Kafka.AlterPartitionAssignments(ctx, kadm.AlterPartitionAssignmentsReq{name.Topic: {name.Index: replicas}})
 			return cmp.Or(err, replies.Error())
 		})
@@ -76,7 +82,11 @@ func (n *nemesis) changeMinISR() {
 }
 
 func (n *nemesis) setTopicConfig(topic, name, value string) {
-	n.try(fmt.Sprint("set ", name, " of ", topic, " to ", value), func(ctx context.Context) error {
+	id := n.Image().TopicNamed(topic).ID
+	holds := func(image *metadata.Image) bool {
+		return image.Topic(id) == nil || image.Overrides(metadata.Resource{Kind: metadata.TopicResource, Name: topic})[name] == value
+	}
+	n.tryChange(topic+" "+name, holds, fmt.Sprint("set ", name, " of ", topic, " to ", value), func(ctx context.Context) error {
 		replies, err := n.Operator.Kafka.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: name, Value: &value}}, topic)
 		if err != nil {
 			return err
@@ -88,12 +98,13 @@ func (n *nemesis) setTopicConfig(topic, name, value string) {
 // createAndDeleteTopic uses few names, so that a broker may miss both a deletion and a new topic of the same name.
 func (n *nemesis) createAndDeleteTopic() {
 	name := world.OneOf(n.World, "brief-a", "brief-b")
-	n.try("create "+name, func(ctx context.Context) error {
+	exists := func(image *metadata.Image) bool { return image.TopicNamed(name) != nil }
+	n.tryChange(name, exists, "create "+name, func(ctx context.Context) error {
 		_, err := n.Operator.Kafka.CreateTopic(ctx, 2, 3, nil, name)
 		return err
 	})
 	n.awhile()
-	n.try("delete "+name, func(ctx context.Context) error {
+	n.tryChange(name, func(image *metadata.Image) bool { return !exists(image) }, "delete "+name, func(ctx context.Context) error {
 		_, err := n.Operator.Kafka.DeleteTopic(ctx, name)
 		return err
 	})

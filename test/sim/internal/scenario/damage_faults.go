@@ -37,9 +37,7 @@ func whileDown(damage func(*nemesis, *world.Machine)) func(*nemesis) {
 		defer done()
 		restart := n.down(m)
 		damage(n, m)
-		n.awhile()
-		m.ExcuseUntilWhole(world.Damaged)
-		restart()
+		n.lasts(restart)
 	}
 }
 

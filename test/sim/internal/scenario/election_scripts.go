@@ -52,16 +52,27 @@ var electionScripts = []script{
 		s.reaches("leader 6 isr [4 5 6] eligible []")
 		s.requireKeys("a", "b", "a", "b", "a", "b")
 	}},
-	{"restarted-leader-does-not-resume-its-epoch", usual.only(), func(s *stage) {
+	{"restarted-leader-does-not-resume-its-epoch", usual.with("min.insync.replicas", "1").only(), func(s *stage) {
 		s.write("a")
 		s.stop(5, 6)
 		before := s.partition().LeaderEpoch
 		// The broker is back before its session ends, so that only its registration can end the epoch.
 		s.keepDown(4, s.Machine(4).CutPower(0))
 		s.boot(4)
-		s.reaches("leader 4 isr [4] eligible [6]")
+		s.reaches("leader 4 isr [4] eligible []")
 		s.require(s.partition().LeaderEpoch > before, "epoch %d is resumed", before)
 		s.boot(5, 6)
+	}},
+	{"crashed-replica-leads-once-any-other-is-back", usual.only(), func(s *stage) {
+		s.write("a")
+		s.stop(5, 6)
+		s.cutPower(4)
+		s.boot(4)
+		s.stays("leader -1 isr [] eligible [4 6]", 3*time.Second)
+		s.boot(5)
+		s.reaches("leader 4 isr [4 5] eligible []")
+		s.boot(6)
+		s.requireKeys("a")
 	}},
 	{"clean-stop-counts-once", unsynced.only(), func(s *stage) {
 		s.write("a")

@@ -3,6 +3,7 @@
 package scenario
 
 import (
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -96,19 +97,33 @@ func (n *nemesis) clone() {
 	clone.Kill()
 }
 
-// changeAddress restarts brokers at new addresses. It moves them back in the end, where the clients' seeds are.
+// changeAddress restarts brokers at new addresses, or at each other's. It moves them back in the end, where the
+// clients' seeds are.
 func (n *nemesis) changeAddress() {
-	machines := n.victims()
-	n.strike("%v", machines)
-	for _, m := range machines {
-		n.running.Go(func() {
-			restart := n.down(m)
-			moveBack := m.Move()
-			n.lasts(restart)
-			n.awhile()
-			defer n.down(m)()
-			n.Note("%s moves back", m)
-			moveBack()
-		})
+	if n.moving {
+		return
+	}
+	n.moving = true
+	defer func() { n.moving = false }()
+	machines, rotate := n.victims(), n.Chance(0.5)
+	var old, fresh []netip.Addr
+	for i, m := range machines {
+		old, fresh = append(old, m.Address), append(fresh, n.UnusedAddress())
+		if rotate && len(machines) > 1 {
+			fresh[i] = machines[(i+1)%len(machines)].Address
+		}
+	}
+	for _, addresses := range [][]netip.Addr{fresh, old} {
+		n.strike("%v to %v", machines, addresses)
+		var restarts []func()
+		for _, m := range machines {
+			restarts = append(restarts, n.down(m))
+		}
+		for i, m := range machines {
+			m.Address = addresses[i]
+			n.running.Go(func() { n.lasts(restarts[i]) })
+		}
+		n.awhile()
+		n.awhile()
 	}
 }

@@ -42,6 +42,15 @@ var metadataScripts = []script{
 		s.boot(4)
 		s.until("the directory is set aside", func() bool { return s.hasStray(4) })
 	}},
+	{"copies-of-running-brokers-are-refused", usual.only(), func(s *stage) {
+		s.write("a")
+		for _, id := range []int32{s.controller(), 4} {
+			original, clone := s.Machine(id).Process, s.Machine(id).Clone()
+			s.until("the copy has given up", func() bool { return clone.Retired })
+			s.require(s.Machine(id).Process == original && s.isLive(id), "the copy has displaced broker %d", id)
+			s.stays(wholeISR, time.Second)
+		}
+	}},
 	{"admin-request-is-repeated-after-a-change-of-controller", usual.only(), func(s *stage) {
 		s.write("a")
 		s.stop(4)

@@ -26,7 +26,7 @@ func (f fault) isIn(lists ...[]fault) bool {
 	return slices.ContainsFunc(slices.Concat(lists...), func(other fault) bool { return other.name == f.name })
 }
 
-var catalogue = slices.Concat(processFaults, networkFaults, diskFaults, logFaults, damageFaults, identityFaults, adminFaults, lossFaults, plannedFaults, membershipFaults)
+var catalogue = slices.Concat(processFaults, networkFaults, diskFaults, logFaults, damageFaults, identityFaults, adminFaults, lossFaults, plannedFaults, lastingFaults, membershipFaults)
 
 // nemesis injects random faults, within the limits of what the cluster promises to survive.
 type nemesis struct {
@@ -48,25 +48,35 @@ type shared struct {
 	synced bool
 	// expendable has the topics that may lose records. It is empty unless the run has lossFaults.
 	expendable []string
-	running    sync.WaitGroup
+	// moving means that brokers are away from their addresses.
+	moving bool
+	// longFaults is how many more faults may outlast the brokers' longest timeouts.
+	longFaults int
+	// effects has what the operator's requests must have done, by what they change.
+	effects map[string]*effect
+	running sync.WaitGroup
 }
 
 // playRandomFaults draws a cluster, a load and a few kinds of fault. If every run used all kinds, none would be
 // frequent enough to strike twice in the same place. The kinds that are drawn first decide what the run may lose.
 func playRandomFaults(w *world.World, faults []fault) {
 	plan := drawPlan(w)
-	n := &nemesis{World: w, shared: &shared{over: make(chan struct{}), synced: plan.Level == version.MaxLevel}}
+	n := &nemesis{World: w, shared: &shared{over: make(chan struct{}), synced: plan.Level == version.MaxLevel, effects: map[string]*effect{}}}
 	w.Random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
-	isPlanned := faults[0].isIn(plannedFaults)
+	first := faults[0]
+	isPlanned := first.isIn(plannedFaults)
 	switch {
+	case first.isIn(lastingFaults):
+		plan.Level = version.MaxLevel
 	case isPlanned:
 		plan.Clients = append(plan.Clients, "acks-1-producer", "plain-producer")
 	case faults[0].isIn(lossFaults) || faults[min(1, len(faults)-1)].isIn(lossFaults):
 		n.expendable = drawExpendable(w, &plan)
 		faults = slices.DeleteFunc(faults, func(f fault) bool { return !combinesWithLoss(f) })
 	default:
-		faults = slices.DeleteFunc(faults, func(f fault) bool { return f.isIn(lossFaults, plannedFaults) })
+		faults = slices.DeleteFunc(faults, func(f fault) bool { return f.isIn(lossFaults, plannedFaults, lastingFaults) })
 	}
+	w.ForbidLossExcept(n.expendable)
 	w.Start(plan)
 	if w.Chance(0.2) {
 		n.disturbFounding()
@@ -80,7 +90,13 @@ func playRandomFaults(w *world.World, faults []fault) {
 	if w.Plan.Level < version.MaxLevel && w.Chance(0.8) {
 		faults = append(faults, fault{"raise-level", (*nemesis).raiseLevel})
 	}
+	if w.Chance(0.1) {
+		n.longFaults = 2
+	}
 	switch {
+	case first.isIn(lastingFaults):
+		n.start(first)
+		n.running.Wait()
 	case isPlanned:
 		n.playPlanned()
 	case len(n.expendable) > 0:
@@ -88,6 +104,7 @@ func playRandomFaults(w *world.World, faults []fault) {
 	default:
 		n.play(faults)
 	}
+	n.checkEffects()
 }
 
 // play starts faults of the given kinds for a while, and waits for them to end.
@@ -110,8 +127,8 @@ func drawPlan(w *world.World) world.Plan {
 		SnapshotEntries: world.OneOf[uint64](w, 0, 4, 4, 32), Secret: w.Chance(0.03),
 		Latency:      world.OneOf(w, 100*time.Microsecond, time.Millisecond, 10*time.Millisecond),
 		SyncLatency:  world.OneOf(w, 0, 500*time.Microsecond, 5*time.Millisecond, 20*time.Millisecond),
-		PreemptEvery: world.OneOf[uint32](w, 0, 0, 8, 64),
-		Stretch:      world.OneOf(w, 2.0, 4, 8), Partitions: world.OneOf[int32](w, 1, 1, 2, 3),
+		PreemptEvery: world.OneOf[uint32](w, 0, 0, 8, 64), BacksOff: w.Chance(0.5),
+		Stretch: world.OneOf(w, 2.0, 4, 8), Partitions: world.OneOf[int32](w, 1, 1, 2, 3),
 		Settings: map[string]string{}, Storage: drawStorage(w),
 	}
 	for _, setting := range []struct {
@@ -153,6 +170,12 @@ func (n *nemesis) strike(format string, arguments ...any) { n.Fault(n.name, form
 
 // awhile waits for about the length of a retry, an election or a session, or until the faults are over.
 func (n *nemesis) awhile() {
+	if n.longFaults > 0 && n.Chance(0.15) {
+		n.longFaults--
+		n.Count("a fault lasts for over 30 s")
+		time.Sleep(30*time.Second + n.UpTo(10*time.Second))
+		return
+	}
 	select {
 	case <-time.After(n.UpTo(world.OneOf(n.World, 100*time.Millisecond, 2*time.Second, 9*time.Second))):
 	case <-n.over:

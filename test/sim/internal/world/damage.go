@@ -50,7 +50,7 @@ func (d *Disk) FlipGivenBit(path string, position, bit int) {
 	w := d.machine.w
 	data, err := d.FS.ReadAll(path)
 	must(err)
-	d.machine.noteTampering()
+	d.noteTampering(path)
 	data[position] ^= 1 << bit
 	file, err := d.FS.Open(path, vfs.Existing)
 	must(err)
@@ -73,7 +73,7 @@ func (f flip) String() string { return fmt.Sprintf("%s on %s", f.path, f.disk.ma
 
 // Delete durably deletes a file or a directory.
 func (d *Disk) Delete(path string) {
-	d.machine.noteTampering()
+	d.noteTampering(path)
 	must(d.FS.Remove(path))
 	_ = d.FS.SyncDir(path[:strings.LastIndex(path, "/")]) // It fails only if the directory is missing too.
 }
@@ -93,7 +93,7 @@ func (m *Machine) Copy() (disks Copy) {
 func (m *Machine) Restore(disks Copy) {
 	m.noteHarm(history.DataLoss)
 	m.ExcuseUntilWhole(Restored)
-	m.forgetful = true
+	m.forgetful, m.w.unreliable[m.ID] = true, true
 	for i, d := range m.Disks {
 		d.FS, d.serial, d.joined, d.copiedAfter = disks[i].FS.Kill(), disks[i].serial, disks[i].joined, disks[i].copiedAfter
 		d.FS.SetCapacity(memfs.Unlimited)

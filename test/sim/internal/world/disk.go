@@ -71,7 +71,7 @@ type trap struct {
 
 func newDisk(m *Machine, point string) *Disk {
 	d := &Disk{machine: m, Point: point}
-	d.Format()
+	d.format()
 	return d
 }
 
@@ -86,6 +86,11 @@ func (m *Machine) LogDisks() []*Disk { return m.Disks[:m.w.Plan.Disks] }
 // Format puts an empty file system on the disk. The broker must be down.
 func (d *Disk) Format() {
 	d.machine.noteHarm(history.DataLoss)
+	d.machine.ExcuseUntilWhole(Damaged)
+	d.format()
+}
+
+func (d *Disk) format() {
 	d.FS, d.serial, d.joined = memfs.New(memfs.Unlimited), d.machine.w.Random.Uint64(), false
 	d.limits = memfs.Limits{BlockBytes: vfs.BlockSize, Inodes: OneOf[int64](d.machine.w, 0, 0, diskInodes)}
 	d.FS.SetLimits(d.limits)
@@ -137,7 +142,7 @@ func (d *Disk) filled(exhausted bool) (makeRoom func()) {
 
 // Unmount sets Unmounted until the function that it returns is called.
 func (d *Disk) Unmount() (mount func()) {
-	d.Unmounted, d.met.missing = true, true
+	d.Unmounted, d.met.missing, d.machine.w.unreliable[d.machine.ID] = true, true, true
 	return func() { d.Unmounted = false }
 }
 
@@ -180,14 +185,14 @@ func (p *Process) beforeOperation(d *Disk, op memfs.Op, path string) error {
 			continue
 		}
 		if fault.Struck++; fault.Delay == 0 {
-			d.met.failed = true
+			d.met.failed, p.w.unreliable[p.ID] = true, true
 			p.w.Note("%s: %s of %s fails", p.Machine, op, path)
 			if op == memfs.Write && p.w.Chance(0.5) {
 				return memfs.PartialWrite{Share: p.w.Random.Float64(), Err: syscall.EIO}
 			}
 			return syscall.EIO
 		}
-		d.met.heldUp = true
+		d.met.heldUp = d.met.heldUp || fault.Delay >= time.Second
 		select {
 		case <-time.After(fault.Delay):
 		case <-fault.ended:

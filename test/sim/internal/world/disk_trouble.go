@@ -38,7 +38,7 @@ func (p *Process) disksExplain(err error) bool {
 	sound := func(d *Disk) bool { return d.met == trouble{} }
 	// A broker needs each directory that is new to it, as all are until it has joined.
 	mayBeNew := p.w.Image().Broker(p.ID) == nil || slices.ContainsFunc(p.Disks, func(d *Disk) bool {
-		return (!d.joined || p.Parts == nil && d.isNew()) && d.met.explains(text)
+		return (!d.joined || p.Parts == nil && (d.isNew() || p.Harms()&Damaged != 0)) && d.met.explains(text)
 	})
 	return p.troubleExplains(text) && (p.stopping || store.met.explains(text) || !slices.ContainsFunc(p.LogDisks(), sound) ||
 		p.w.Plan.Level < version.LevelLogDirs && strings.Contains(text, "cluster level") ||
@@ -55,7 +55,8 @@ func (d *Disk) isNew() bool {
 func (p *Process) readLog(line string) {
 	switch {
 	case strings.Contains(line, "a log directory has failed"):
-		p.w.Require(p.troubleExplains(line), "a directory fails for no reason", "%s: %s", p.Machine, line)
+		explains := func(d *Disk) bool { return strings.Contains(line, `"dir": "`+d.Dir()) && d.met.explains(line) }
+		p.w.Require(slices.ContainsFunc(p.Disks, explains), "a directory fails for no reason", "%s: %s", p.Machine, line)
 	case strings.Contains(line, splitCluster):
 		p.w.Fail(splitCluster, "%s: %s", p.Machine, line)
 	case strings.Contains(line, "rejoining the cluster as a new node"):
@@ -87,7 +88,7 @@ func (p *Process) RestartReason() string {
 
 // Cut durably shortens a file.
 func (d *Disk) Cut(path string, size int) {
-	d.machine.noteTampering()
+	d.noteTampering(path)
 	must(vfs.With(d.FS, path, vfs.Existing, func(file vfs.File) error { return errors.Join(file.Truncate(int64(size)), file.Sync()) }))
 }
 

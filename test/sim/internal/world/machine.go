@@ -27,8 +27,9 @@ const (
 
 // Machine runs one broker, and like a service manager starts it again whenever it has ended.
 type Machine struct {
-	w       *World
-	ID      int32
+	w  *World
+	ID int32
+	// Address may be changed while the broker is down.
 	Address netip.Addr
 	Disks   []*Disk
 	// Process is nil while the broker is down.
@@ -252,11 +253,10 @@ func (m *Machine) Stop() (restart func()) {
 	return restart
 }
 
-// Move gives the machine another address, from the next start of its broker until moveBack is called.
-func (m *Machine) Move() (moveBack func()) {
-	m.w.processes++
-	m.Address = address(3, int(m.w.processes))
-	return func() { m.Address = address(0, int(m.ID)) }
+// UnusedAddress returns an address that no machine has had.
+func (w *World) UnusedAddress() netip.Addr {
+	w.processes++
+	return address(3, int(w.processes))
 }
 
 // Pause holds up a percentage of the broker's goroutines as they wake. With 100 it acts like SIGSTOP.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"strings"
 
 	"github.com/ikada-io/ikada/internal/vfs"
@@ -103,9 +104,20 @@ func (m mounts) Open(path string, mode vfs.Mode) (vfs.File, error) {
 	return m.at(path).Open(path, mode)
 }
 
+// Remove empties a directory name by name, so that a crash or an error can leave a part of it.
+func (m mounts) Remove(path string) error {
+	entries, _ := m.at(path).List(path) // A missing directory holds nothing.
+	rand.Shuffle(len(entries), func(i, j int) { entries[i], entries[j] = entries[j], entries[i] })
+	for _, entry := range entries {
+		if err := m.Remove(path + "/" + entry.Name); err != nil {
+			return err
+		}
+	}
+	return m.at(path).Remove(path)
+}
+
 func (m mounts) ReadAll(path string) ([]byte, error) { return m.at(path).ReadAll(path) }
 func (m mounts) Mkdir(path string) error             { return m.at(path).Mkdir(path) }
 func (m mounts) Rename(from, to string) error        { return m.at(from).Rename(from, to) }
-func (m mounts) Remove(path string) error            { return m.at(path).Remove(path) }
 func (m mounts) SyncDir(dir string) error            { return m.at(dir).SyncDir(dir) }
 func (m mounts) Lock(path string) (io.Closer, error) { return m.at(path).Lock(path) }

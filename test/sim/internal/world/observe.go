@@ -35,6 +35,8 @@ type observer struct {
 
 	// tampered has the brokers whose files have been changed behind their backs. That may show at any later start.
 	tampered map[int32]bool
+	// unreliable has the brokers on which a disk has ever failed an operation, vanished or been put back from a copy.
+	unreliable map[int32]bool
 	// oldFlips has every bit that was flipped in a segment.
 	oldFlips []flip
 	buffer   []byte
@@ -75,7 +77,7 @@ type observedLeader struct {
 }
 
 func (w *World) startObserving() {
-	w.newest, w.lastJoined, w.tampered = metadata.NewImage(), map[int32]*Process{}, map[int32]bool{}
+	w.newest, w.lastJoined, w.tampered, w.unreliable = metadata.NewImage(), map[int32]*Process{}, map[int32]bool{}, map[int32]bool{}
 	go func() {
 		for range time.Tick(observeEvery) {
 			w.observe()
@@ -171,10 +173,18 @@ func (m *Machine) noteHarm(kind history.Kind) {
 	}
 }
 
-// noteTampering is noteHarm for a change to single files.
-func (m *Machine) noteTampering() {
-	m.w.tampered[m.ID] = true
-	m.noteHarm(history.DataLoss)
+// noteTampering follows a change to a file or a directory. Damage to the logs excuses no exit, and damage to the
+// metadata store no loss of a record.
+func (d *Disk) noteTampering(path string) {
+	m, name := d.machine, strings.TrimPrefix(path, d.Dir())
+	isMetadata := strings.HasPrefix(name, metadataStore) || name == "/enrolment"
+	if isMetadata || name == "/directory.id" {
+		m.ExcuseUntilWhole(Damaged)
+	}
+	if !isMetadata {
+		m.w.tampered[m.ID] = true
+		m.noteHarm(history.DataLoss)
+	}
 }
 
 // observeBefore is called before each file operation.

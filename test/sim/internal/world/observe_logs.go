@@ -54,6 +54,10 @@ func (v *watched) observeLogs(o *history.Observation) (failed bool) {
 			now.layout, now.latestEpoch, now.failed = log.LayoutVersion(), log.LatestEpoch(), log.LogDir().Failure() != nil
 			now.corruptFrom, now.corrupt = log.FirstCorruptOffset()
 			now.gapUnflushed = log.GapUnflushed()
+			// The checker asks nothing of a corrupt log's records, so a broker must not call one corrupt without cause.
+			if now.corrupt && !v.w.tampered[v.ID] && !v.w.unreliable[v.ID] {
+				v.w.Fail("a log is corrupt, though nothing has damaged it", "%s on %s, from offset %d", log.Dir(), v.Machine, now.corruptFrom)
+			}
 		}
 		// Only a fault needs to know how far a log is flushed, and it ends the process or fails the directory.
 		if !v.closing && !now.failed {

@@ -25,7 +25,7 @@ func (v *watched) observeMetadata(o *history.Observation) {
 	}
 	cluster := image.Cluster().ID + "/" + image.Cluster().Epoch.ID
 	if term != v.term && term != 0 {
-		v.w.noteElection()
+		v.noteElection()
 		o.Controllers = append(o.Controllers, history.Controller{Process: v.name, Cluster: cluster, Term: term})
 	}
 	if image != v.image {

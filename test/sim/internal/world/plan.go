@@ -26,6 +26,8 @@ type Plan struct {
 
 	// Latency is the least time that a packet takes, and SyncLatency the most that a sound disk takes for a sync.
 	Latency, SyncLatency time.Duration
+	// BacksOff is as in memnet.Network.
+	BacksOff bool
 	// PreemptEvery is as in package sched.
 	PreemptEvery uint32
 

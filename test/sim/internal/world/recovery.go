@@ -12,7 +12,6 @@ import (
 
 // LoseStore deletes the broker's metadata store, and keeps its partitions. The broker must be down.
 func (m *Machine) LoseStore() {
-	m.ExcuseUntilWhole(Damaged)
 	for _, d := range m.Disks {
 		d.Delete(d.Dir() + metadataStore)
 	}

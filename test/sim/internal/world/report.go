@@ -104,7 +104,7 @@ func (r *report) exit() {
 	}
 	if r.isExcusedSplit(found) {
 		r.Note("the run ends early, because a copy of a voter has split the cluster")
-		outcome.Counts["excused: a copy of a voter splits the cluster"], found.Violations = 1, nil
+		outcome.Counts[excusedSplit], found.Violations = 1, nil
 	}
 	for _, anomaly := range slices.Sorted(maps.Keys(found.Violations)) {
 		for _, example := range found.Violations[anomaly].Examples {

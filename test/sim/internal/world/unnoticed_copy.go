@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ikada-io/ikada/replication"
+	"github.com/ikada-io/ikada/test/sim/internal/result"
 )
 
 // A copy that was made during a broker's last run may pass for the directory that its crash left, and so may stay
@@ -30,7 +31,7 @@ func (p *Process) isUnnoticedCopy(replicas *replication.ReplicaManager) bool {
 // withdrawCopy ends the broker before it can be elected.
 func (p *Process) withdrawCopy() {
 	p.w.Note("%s has started from a copy that passes for current, and is killed", p.Machine)
-	p.w.Count("a copy stayed eligible")
+	p.w.Count(result.Excused + "a copy stays eligible, and is withdrawn")
 	restart := p.Kill()
 	if p.Retired = p.Retired || p.IsClone; !p.Retired {
 		p.removeStore(nil)

@@ -78,6 +78,7 @@ func (w *World) Start(plan Plan) {
 	w.Note("%+v", plan)
 	sched.PreemptEvery(plan.PreemptEvery)
 	w.Network = memnet.New(w.Random.Uint64(), plan.Latency)
+	w.Network.BacksOff = plan.BacksOff
 	w.Operator = w.newOperator()
 	for range plan.Brokers {
 		w.AddMachine()
@@ -95,6 +96,9 @@ func (w *World) StartClients() {
 	})
 	w.Require(err == nil, "the clients cannot start", "%v", err)
 }
+
+// ForbidLossExcept makes the loss of a committed record a failure whatever the faults were, except in some topics.
+func (w *World) ForbidLossExcept(topics []string) { w.checker.ForbidLossExcept(topics) }
 
 // AwaitClients requires every client of the workload to succeed again.
 func (w *World) AwaitClients() { w.within("clients are stuck", w.load.AwaitProgress) }
