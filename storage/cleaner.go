@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -133,9 +134,13 @@ func compactLog(l *Log, pace throttle) (compaction.Progress, error) {
 	if err != nil {
 		return compaction.Progress{}, err
 	}
+	keepEmpty, err := producerBatchesToKeep(l, v.segments[plan.Segments])
+	if err != nil {
+		return compaction.Progress{}, err
+	}
 	target := compactionTarget{l, v}
 	job := compaction.Job{
-		Log: target, Round: target.newRound(segments, end, aborted), Segments: segments, Epochs: v.epochs,
+		Log: target, Round: target.newRound(segments, end, aborted, keepEmpty), Segments: segments, Epochs: v.epochs,
 		Dir: l.Dir(), Shared: d.shared, Guard: d.guard, Throttle: pace,
 		SegmentBytes: config.segmentBytes(), IndexIntervalBytes: config.IndexIntervalBytes,
 	}
@@ -153,6 +158,29 @@ func compactLog(l *Log, pace throttle) (compaction.Progress, error) {
 	return job.Round.Progress(), nil
 }
 
+// producerBatchesToKeep returns the last offsets of the batches from which a replica learns each producer's
+// sequence, for a round that ends at the segment next. That is the producer's newest batch. If that is not
+// committed, a truncation may remove it, and so the producer's newest batch below next is kept too.
+func producerBatchesToKeep(l *Log, next *segment.Segment) (offsets map[int64]bool, err error) {
+	err = l.readDisk(func(view) error {
+		l.mu.Lock()
+		offsets = l.local.producers.LastOffsets()
+		files, uncommitted := l.local.files, l.local.producers.Reaching(l.HighWatermark())
+		l.mu.Unlock()
+		if len(uncommitted) == 0 || !next.Info().HasProducers {
+			return nil
+		}
+		snapshot, err := files.readProducers(next.BaseOffset())
+		if isMissingOrCorrupt(err) { // The file is not synced, so a power cut may have lost it.
+			snapshot, err = l.producersBelow(next.BaseOffset()), nil
+		}
+		earlier := producers.Restore(slices.DeleteFunc(snapshot, func(p producers.Producer) bool { return !uncommitted[p.ID] }))
+		maps.Copy(offsets, earlier.LastOffsets())
+		return err
+	})
+	return offsets, err
+}
+
 // compactionTarget is a log as one round of compaction sees it. It implements compaction.Log, and
 // refuses every change once the view that the round started from is out of date.
 type compactionTarget struct {
@@ -161,11 +189,8 @@ type compactionTarget struct {
 }
 
 // newRound prepares a round over the log's first segments, which end at end.
-func (t compactionTarget) newRound(segments segment.List, end int64, aborted []producers.AbortedTxn) *compaction.Round {
+func (t compactionTarget) newRound(segments segment.List, end int64, aborted []producers.AbortedTxn, keepEmpty map[int64]bool) *compaction.Round {
 	l, options := t.log, t.log.LogDir().options
-	l.mu.Lock()
-	keepEmpty := l.local.producers.LastOffsets()
-	l.mu.Unlock()
 	scope := compaction.Scope{
 		From: max(t.view.progress.FirstDirtyOffset, segments[0].BaseOffset()), To: end,
 		Memory: options.CleanerMemory, Decompression: options.Decompression, Now: options.nowMs(),

@@ -12,13 +12,19 @@ import (
 
 // model is what a log should hold, as a plain list.
 type model struct {
-	records             []record // from start on
+	records             []record      // from start on
+	produced            []batch.Batch // the batches below end that have a producer ID, as they were written
 	start, end, flushed int64
 	flushesAll          bool
 }
 
 func (m model) String() string {
 	return fmt.Sprintf("%d to %d, flushed to %d", m.start, m.end, m.flushed)
+}
+
+// endAt cuts the model's list of produced batches, and sets its end.
+func (m *model) endAt(end int64) {
+	m.end, m.produced = end, slices.DeleteFunc(slices.Clone(m.produced), func(b batch.Batch) bool { return b.LastOffset() >= end })
 }
 
 func between(records []record, from, to int64) []record {
@@ -98,7 +104,11 @@ func (f *fixture) requireTimeLookups(records []record, timestamp, limit int64) {
 }
 
 // requireIntact checks what must hold of any log, given the batches it serves.
-func (f *fixture) requireIntact(all []batch.Batch) {
+//
+// produced lists the batches that producers have written. After a truncation into the compacted part of a
+// log, a producer's newest may be one that compaction has removed. The log then knows it from a snapshot, as
+// Kafka's does, and must expect the sequence that follows it.
+func (f *fixture) requireIntact(all []batch.Batch, produced ...batch.Batch) {
 	_, corrupt := f.FirstCorruptOffset()
 	require.False(f.t, corrupt)
 	require.Equal(f.t, testID, f.ID())
@@ -110,6 +120,13 @@ func (f *fixture) requireIntact(all []batch.Batch) {
 		newest[b.ProducerID()] = b
 	}
 	delete(newest, -1)
+	for _, b := range produced {
+		if kept := newest[b.ProducerID()]; f.config.Compact && kept != nil && b.BaseOffset() > kept.LastOffset() {
+			if original, repeated, _ := f.local.producers.Check(b); repeated && original.BaseOffset == b.BaseOffset() {
+				newest[b.ProducerID()] = b
+			}
+		}
+	}
 	for _, b := range newest {
 		original, repeated, err := f.local.producers.Check(b)
 		require.NoError(f.t, err)
@@ -121,7 +138,7 @@ func (f *fixture) requireIntact(all []batch.Batch) {
 // requirePrefix checks a log that was opened after a crash, during a step from one model to another.
 func (f *fixture) requirePrefix(before, after model) []record {
 	all := f.batches()
-	f.requireIntact(all)
+	f.requireIntact(all, slices.Concat(before.produced, after.produced)...)
 	got := recordsOf(f.t, f.LogStartOffset(), all...)
 	fits := func(m model) bool {
 		return f.LogStartOffset() == m.start && f.LogEndOffset() >= m.flushed && f.LogEndOffset() <= m.end

@@ -78,9 +78,13 @@ func (l *Log) Producers() (all []ProducerState) {
 // ProducerSnapshot encodes the producers' state below offset, for another replica's
 // TruncateFullyAndStartAt.
 func (l *Log) ProducerSnapshot(offset int64) []byte {
+	return frame.Seal(producerSnapshot{l.producersBelow(offset)})
+}
+
+func (l *Log) producersBelow(offset int64) []producers.Producer {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return frame.Seal(producerSnapshot{l.local.producers.SnapshotBelow(offset)})
+	return l.local.producers.SnapshotBelow(offset)
 }
 
 func describeProducer(p *producers.Producer) ProducerState {

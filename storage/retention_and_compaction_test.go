@@ -311,3 +311,36 @@ func TestEverythingAtOnce(t *testing.T) {
 	f.requireIntact(f.batches())
 	require.Zero(t, f.failures.Load()+f.corruptions.Load())
 }
+
+func TestAProducerCarriesOnAfterItsUncommittedBatchesAreTruncatedFromACompactedLog(t *testing.T) {
+	t.Parallel()
+	for _, uncommitted := range []int32{1, 6} {
+		f := newFixture(t, compacted(1000))
+		roll := func() {
+			require.NoError(t, f.update(func(l *localLog) error { return l.rollIf(func(segment.Info) bool { return true }) }))
+		}
+		f.add(produced(1, 0, 0, 2))
+		roll()
+		f.add(produced(1, 0, 2, 2))
+		f.put("k", "last")
+		roll()
+		committed := f.LogEndOffset()
+		f.AdvanceHighWatermark(committed)
+		for i := range uncommitted {
+			f.add(produced(1, 0, 4+i, 1))
+		}
+		_, err := compactLog(f.Log, unthrottled)
+		require.NoError(t, err)
+
+		follower := newFixture(t, compacted(1000))
+		for _, b := range f.batches() {
+			require.NoError(t, follower.AppendReplicated(b))
+		}
+		for _, replica := range []*fixture{f, follower} {
+			require.NoError(t, replica.TruncateTo(committed))
+			replica.refuses(produced(1, 0, 5, 1), kerr.OutOfOrderSequenceNumber)
+			require.EqualValues(t, 2, replica.add(produced(1, 0, 2, 2)).BaseOffset)
+			require.Equal(t, committed, replica.add(produced(1, 0, 4, 1)).BaseOffset)
+		}
+	}
+}

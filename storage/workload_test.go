@@ -83,7 +83,9 @@ func (w *workload) batch() batch.Batch {
 
 func (w *workload) note(b batch.Batch) {
 	w.model.records = append(w.model.records, recordsOf(w.t, 0, b)...)
-	w.model.end = b.LastOffset() + 1
+	if w.model.end = b.LastOffset() + 1; b.ProducerID() >= 0 {
+		w.model.produced = append(w.model.produced, b)
+	}
 }
 
 func (w *workload) append() {
@@ -137,7 +139,8 @@ func (w *workload) truncate() {
 		}
 	}
 	require.NoError(w.t, w.TruncateTo(offset))
-	w.model.start, w.model.end = min(w.model.start, end), end
+	w.model.start = min(w.model.start, end)
+	w.model.endAt(end)
 	w.model.records = between(w.model.records, 0, end)
 }
 
@@ -181,7 +184,8 @@ func (w *workload) compactOnce() {
 // crash continues on what a power cut leaves.
 func (w *workload) crash() {
 	w.openOn(w.memory().CutPower(w.random, w.random.Float64()))
-	w.model.records, w.model.end = w.requirePrefix(w.model, w.model), w.LogEndOffset()
+	w.model.records = w.requirePrefix(w.model, w.model)
+	w.model.endAt(w.LogEndOffset())
 }
 
 func (w *workload) kill() {
@@ -197,7 +201,7 @@ func (w *workload) check() {
 	all := w.batches()
 	require.Equal(w.t, [2]int64{w.model.start, w.model.end}, [2]int64{w.LogStartOffset(), w.LogEndOffset()})
 	require.Equal(w.t, between(w.model.records, 0, math.MaxInt64), recordsOf(w.t, w.LogStartOffset(), all...))
-	w.requireIntact(all)
+	w.requireIntact(all, w.model.produced...)
 	for range 3 {
 		w.requireRead(all, w.offset(), w.offset()+w.random.Int64N(30), w.random.IntN(1<<w.random.IntN(16)), w.random.IntN(2) == 0)
 		w.requireTimeLookups(w.model.records, epochMs-30+w.random.Int64N(w.clock.Load()-epochMs+40), w.offset()+w.random.Int64N(10))

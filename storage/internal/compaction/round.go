@@ -20,7 +20,7 @@ type Round struct {
 	due      int64 // the earliest delete horizon that is still to come, or 0
 	cleaned  int64 // Scope.Cleaned
 	// keepEmpty holds the last offsets of the batches that are kept even when they have no records
-	// left. They are each producer's newest, from which replicas learn its sequence, and the round's
+	// left. They are those from which replicas learn each producer's sequence, and the round's
 	// last, by which consumers reach the end.
 	keepEmpty     map[int64]bool
 	history       epochs.History

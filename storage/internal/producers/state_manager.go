@@ -216,6 +216,17 @@ func (s *StateManager) Reaches(offset int64) bool {
 	return false
 }
 
+// Reaching returns the IDs of the producers whose state refers to offset or a later one.
+func (s *StateManager) Reaching(offset int64) map[int64]bool {
+	ids := map[int64]bool{}
+	for id, p := range s.byID {
+		if p.lastOffset() >= offset {
+			ids[id] = true
+		}
+	}
+	return ids
+}
+
 // Expire forgets the producers last seen before cutoff, unless they are in a transaction, and
 // reports whether there were any.
 func (s *StateManager) Expire(cutoff int64) bool {
