@@ -75,6 +75,31 @@ func logsOutOfReach(id int32, registration Registration) func(*metadata.Partitio
 	}
 }
 
+// logsMaybeLost returns a function that reports whether a registering broker's log of a partition, which is out
+// of reach, may be gone instead. An offline directory may still have an older log of that partition, which must
+// not pass for the one that is gone. own is the broker's previous registration, or nil.
+func logsMaybeLost(own *metadata.Broker, registration Registration) func(*metadata.Partition) bool {
+	if own == nil {
+		return func(*metadata.Partition) bool { return false }
+	}
+	var droppedOnlineDir, droppedOfflineDir, newlyOfflineDir bool
+	for _, before := range own.LogDirs {
+		i := slices.IndexFunc(registration.Broker.LogDirs, func(dir metadata.LogDir) bool { return dir.ID == before.ID })
+		switch {
+		case before.State.Offline():
+			droppedOfflineDir = droppedOfflineDir || i < 0
+		case i < 0:
+			droppedOnlineDir = true
+		case registration.Broker.LogDirs[i].State.Offline():
+			newlyOfflineDir = true
+		}
+	}
+	return func(p *metadata.Partition) bool {
+		// The log of a replica that was online was in a directory that was online.
+		return droppedOfflineDir || !p.IsOffline(own.ID) && (droppedOnlineDir || own.HasOfflineLogDir() && !newlyOfflineDir)
+	}
+}
+
 // logsMaybeSuperseded returns a function that reports whether a registering broker's log of a partition may
 // have been replaced by one that is not there. own is the broker's previous registration, or nil.
 func logsMaybeSuperseded(own *metadata.Broker, registration Registration) func(*metadata.Partition) bool {

@@ -193,3 +193,44 @@ func TestALogCountsAsCreatedIfTheBrokerCouldNotRecordThat(t *testing.T) {
 		require.Equal(t, c.lost, f.query(p.Key, map[int32]metadata.LogEnd{1: {LastEpoch: -1}})[0].CompleteLogsLost(), name)
 	}
 }
+
+func TestALogInADirectoryThatReturnsIsNotTrustedIfItsSuccessorIsGone(t *testing.T) {
+	dirs := func(b, c metadata.LogDirState, idOfC string) []metadata.LogDir {
+		return []metadata.LogDir{{ID: "a", Path: "/a"}, {ID: "b", Path: "/b", State: b}, {ID: idOfC, Path: "/c", State: c}}
+	}
+	const online, missing = metadata.LogDirOnline, metadata.LogDirMissing
+	for name, starts := range map[string][][]metadata.LogDir{
+		"replaced":                    {dirs(missing, online, "new")},
+		"missing, and then replaced":  {dirs(missing, missing, "c"), dirs(missing, online, "new")},
+		"missing, and then given up":  {dirs(missing, missing, "c"), oneDirMissing},
+		"restored from an older copy": {dirs(missing, online, "c")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixtureAt(t, version.LevelLogDirs, 1)
+			// The partition has had a log in /b until epoch 2, and has one in /c since. The other has stayed in /b.
+			p := *f.image.Partition(f.partitionOn([]int32{1}))
+			p.LeaderEpoch = 5
+			other := p
+			other.Key.Partition++
+			f.write(metadata.Record{Partition: &p}, metadata.Record{Partition: &other})
+			f.reportLogDirs(1, metadata.LogDirReport{LogDirs: dirs(missing, online, "c"), Offline: []metadata.TopicIDPartition{other.Key}})
+			start := func(dirs []metadata.LogDir) {
+				request := f.request(1, nodeOf(1))
+				request.Registration.LogsVersion, request.Registration.Broker.LogDirs = p.CreatedVersion, dirs
+				request.Registration.CleanEpoch = f.image.Broker(1).Epoch
+				f.register(request)
+				f.unfence(1)
+			}
+			for _, dirs := range starts {
+				start(dirs)
+			}
+			start(dirs(online, online, "new"))
+			require.Equal(t, metadata.NoBroker, f.image.Partition(p.Key).Leader)
+			ElectLongestLogs(f.Draft, f.query(p.Key, map[int32]metadata.LogEnd{1: {LastEpoch: 2, Offset: 9}}))
+			require.True(t, NeedsUncleanElection(f.image, f.image.Partition(p.Key)))
+
+			ElectLongestLogs(f.Draft, f.query(other.Key, map[int32]metadata.LogEnd{1: {LastEpoch: 5, Offset: 9}}))
+			require.EqualValues(t, 1, f.image.Partition(other.Key).Leader)
+		})
+	}
+}

@@ -156,7 +156,7 @@ func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registr
 		registration.LogsVersion = math.MaxUint64
 	}
 	flushed, outOfReach := registration.flushedAll(), logsOutOfReach(id, registration)
-	superseded := logsMaybeSuperseded(own, registration)
+	superseded, maybeLost := logsMaybeSuperseded(own, registration), logsMaybeLost(own, registration)
 	return func(c *partitionChange) {
 		before, _ := c.OfflineReplica(id)
 		if c.setOnline(id); outOfReach(c.old) {
@@ -164,6 +164,9 @@ func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registr
 		}
 		switch {
 		case own == nil:
+			d.removeFromISRAndELR(c, id, lastLedEpoch(c.old))
+		case c.IsOffline(id) && maybeLost(c.old):
+			// A log that returns counts only if it shows that it was in use in the last epoch that had a leader.
 			d.removeFromISRAndELR(c, id, lastLedEpoch(c.old))
 		case c.IsOffline(id):
 			if own.Epoch != registration.CleanEpoch {
