@@ -87,7 +87,7 @@ func (s *server) registration() lifecycle.Registration {
 	}
 	// These may be loaded while the broker runs, so the controller must decide now whether they are complete.
 	for _, log := range s.logs.UnloadedLogs() {
-		addLog(metadata.TopicIDPartition{Topic: log.ID.TopicID, Partition: log.ID.Partition}, log.LogDir)
+		addLog(keyOfUnloaded(log), log.LogDir)
 	}
 	return registration
 }
@@ -104,13 +104,15 @@ func (s *server) settleLogDirs(self *metadata.Broker) error {
 	if err := s.layout.OnRegistered(undecided...); err != nil {
 		return err
 	}
-	offline := 0
+	offline, recovering := 0, false
 	for p := range s.node.Image().Partitions() {
 		if p.IsOffline(self.ID) {
 			offline++
 		}
+		recovering = recovering || p.Recovering
 	}
-	if offline == 0 {
+	// After a quorum recovery, the metadata may not know which replicas a directory holds.
+	if offline == 0 && !recovering {
 		ids, err := s.layout.ForgetUnlisted()
 		s.failDirOf(err)
 		for _, id := range ids {

@@ -56,6 +56,17 @@ func (m *LogManager) DirsWithUnidentifiedLogs() (paths []string) {
 	return paths
 }
 
+// UnidentifiedLogs lists the logs in DirsWithUnidentifiedLogs by the names of their directories. Their
+// topic IDs are zero.
+func (m *LogManager) UnidentifiedLogs() (ids []ID) {
+	for _, found := range m.unloadable {
+		if !found.isIdentified() {
+			ids = append(ids, found.id)
+		}
+	}
+	return ids
+}
+
 // TakeUnloaded returns one of UnloadedLogs, or nil. The result must be passed to Delete or MarkStray, and
 // has no other use.
 func (m *LogManager) TakeUnloaded(id ID) *Log {

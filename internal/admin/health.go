@@ -27,6 +27,11 @@ func (s Status) Problems() []Problem {
 		if b.State != "live" {
 			away = append(away, fmt.Sprint("broker ", b.ID))
 		}
+		for _, dir := range b.LogDirs {
+			if b.State == "live" && (dir.State == "failed" || dir.State == "missing") {
+				away = append(away, fmt.Sprintf("%s on broker %d", dir.Path, b.ID))
+			}
+		}
 		if b.State == "fenced" {
 			problems = append(problems, Problem{fmt.Sprintf("broker %d is down", b.ID), s.adviceForFenced(b)})
 		}
@@ -44,7 +49,7 @@ func (s Status) Problems() []Problem {
 	count(s.Lost, fmt.Sprintf("offline because every complete copy is gone (first: %s)", s.FirstLost),
 		"stop its broker, put a copy of the partition's directory in place of the empty one, and start the broker; or accept the loss with 'ikada elect --unclean'")
 	count(s.AwaitingBrokers, "offline after a quorum recovery, until every broker is running or removed (waiting for "+strings.Join(away, ", ")+")",
-		"start those brokers, even if they seem to hold no replica: the recovered metadata may not know what they hold")
+		"start those brokers with all of their log directories, even if they seem to hold no replica: the recovered metadata may not know what they hold")
 	count(s.AllReplicasOffline, "not readable or writable, because every replica is offline", "bring a replica back, as above")
 	count(s.InSyncOnFullDisk, "refusing writes with acks=all, because too few replicas have room on their disks", "make room on the full disks, as above")
 	count(s.CoordinatorsWithoutRoom, "of the internal topics refusing writes, so consumer groups and transactions there have stopped",

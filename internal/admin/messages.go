@@ -27,7 +27,8 @@ type Status struct {
 	// Lost counts the offline partitions that have no complete replica left, and FirstLost names one.
 	Lost      int    `json:"lost,omitempty"`
 	FirstLost string `json:"firstLost,omitempty"`
-	// AwaitingBrokers counts the partitions that a quorum recovery keeps offline until every broker is live.
+	// AwaitingBrokers counts the partitions that a quorum recovery keeps offline until every broker is live
+	// and has all of its log directories.
 	AwaitingBrokers int `json:"awaitingBrokers,omitempty"`
 	// AllReplicasOffline counts the other offline partitions whose brokers have each reported their replica as offline.
 	AllReplicasOffline int `json:"allReplicasOffline,omitempty"`

@@ -40,7 +40,7 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 	cluster := v.Image.Cluster()
 	status := admin.Status{AnsweredBy: v.Self, ClusterID: cluster.ID, Level: cluster.Level, Controller: v.Controller, Partitions: v.Image.PartitionCount(), Reassigning: []admin.ReassignmentProgress{}}
 	status.OtherClusters = v.OtherClusters
-	someBrokerIsAway := slices.ContainsFunc(slices.Collect(v.Image.Brokers()), func(b *metadata.Broker) bool { return b.State != metadata.Live })
+	everyLogDirOnline := decide.EveryLogDirOnline(v.Image)
 	leaders, offline, uncreated := map[int32]int{}, map[int32]int{}, map[int32]int{}
 	for topic := range v.Image.Topics() {
 		status.Topics++
@@ -68,7 +68,7 @@ func (v View) Status(sizes decide.ReplicaSizes, listener string) admin.Status {
 					status.FirstLost = fmt.Sprintf("%s-%d", topic.Name, p.Key.Partition)
 				}
 			}
-			if p.Recovering && someBrokerIsAway {
+			if p.Recovering && !everyLogDirOnline {
 				status.AwaitingBrokers++
 			} else if len(p.OfflineReplicas) == len(p.Replicas) {
 				status.AllReplicasOffline++

@@ -38,9 +38,11 @@ func (d *Draft) isLive(id int32) bool {
 	return broker != nil && broker.State == metadata.Live
 }
 
-func (d *Draft) everyBrokerLive() bool {
-	for broker := range d.image.Brokers() {
-		if broker.State != metadata.Live {
+// EveryLogDirOnline reports whether every broker is live and has all of its log directories. Until then, a
+// partition's longest log may be out of reach after a quorum recovery, whichever brokers are its replicas.
+func EveryLogDirOnline(image *metadata.Image) bool {
+	for broker := range image.Brokers() {
+		if broker.State != metadata.Live || broker.HasOfflineLogDir() {
 			return false
 		}
 	}

@@ -169,8 +169,8 @@ func (r reassigner) replaceRemovedBroker(partition *metadata.Partition, lost int
 // checkNothingLost fails if the broker may have the only complete log of some leaderless partition.
 func checkNothingLost(image *metadata.Image, id int32) error {
 	atRisk := filter(slices.Collect(image.Partitions()), func(p *metadata.Partition) bool {
-		// After a quorum recovery, a broker that has not reported its logs may hold any partition.
-		mayHold := slices.Contains(p.Replicas, id) || p.Recovering && image.Broker(id).PendingLogReport
+		// After a quorum recovery, a broker that has not reported all of its logs may hold any partition.
+		mayHold := slices.Contains(p.Replicas, id) || p.Recovering && (image.Broker(id).PendingLogReport || image.Broker(id).HasOfflineLogDir())
 		return p.Leader == metadata.NoBroker && mayHold && len(without(p.ELR, id)) == 0
 	})
 	if len(atRisk) == 0 {

@@ -53,6 +53,7 @@ func (q LogEndQuery) CompleteLogsLost() bool {
 // electLongestLog makes the winner the leader and the only member of the ISR. It empties the ELR,
 // because a replica that is away will have to truncate to the winner's log.
 func (c *partitionChange) electLongestLog(winner int32, q LogEndQuery) {
+	c.raiseLeaderEpochPast(q.Answers[winner].End.LastEpoch) // The log may not have been loaded when it was reported.
 	c.Leader, c.ISR, c.ELR, c.LastKnownELR = winner, nil, nil, q.survivors()
 	c.setISR([]int32{winner})
 }
@@ -63,5 +64,5 @@ func (c *partitionChange) electLongestLog(winner int32, q LogEndQuery) {
 func NeedsUncleanElection(image *metadata.Image, p *metadata.Partition) bool {
 	d := &Draft{image: image}
 	return p.Leader == metadata.NoBroker && len(p.ELR) == 0 && len(p.LastKnownELR) > 0 &&
-		len(d.onlineReplicas(p)) == len(p.Replicas) && (!p.Recovering || d.everyBrokerLive())
+		len(d.onlineReplicas(p)) == len(p.Replicas) && (!p.Recovering || EveryLogDirOnline(image))
 }

@@ -11,7 +11,7 @@ import (
 //
 // After a quorum recovery, the metadata may be out of date about which brokers hold a partition. So
 // every broker reports its logs before it is unfenced, and becomes a replica of those partitions.
-// A recovering partition gets a leader only once every broker is live.
+// A recovering partition gets a leader only once every broker is live and has all of its log directories.
 //
 // ReportLogs returns false, and changes nothing, if one of the partitions is no longer recovering.
 func ReportLogs(d *Draft, request Report[metadata.LogEnd]) (bool, error) {
@@ -26,10 +26,7 @@ func ReportLogs(d *Draft, request Report[metadata.LogEnd]) (bool, error) {
 			return false, nil
 		}
 		c := changePartition(partition)
-		// The log has seen leader epochs that the recovered metadata does not know. They must not be reused.
-		if log.LastEpoch >= c.LeaderEpoch {
-			c.LeaderEpoch = log.LastEpoch + min(leaderEpochMargin, (math.MaxInt32-log.LastEpoch)/2)
-		}
+		c.raiseLeaderEpochPast(log.LastEpoch)
 		if !slices.Contains(c.Replicas, broker.ID) {
 			c.addReportedReplica(broker.ID)
 			r.resetMinISR(c)
@@ -48,6 +45,14 @@ func ReportLogs(d *Draft, request Report[metadata.LogEnd]) (bool, error) {
 // leaderEpochMargin is added to a log's last leader epoch. It skips the epochs that may have followed
 // without a record, which clients may have seen.
 const leaderEpochMargin = 1000
+
+// raiseLeaderEpochPast keeps a recovering partition from reusing the leader epochs that one of its logs has
+// seen, and that the recovered metadata does not know.
+func (c *partitionChange) raiseLeaderEpochPast(lastEpoch int32) {
+	if c.Recovering && lastEpoch >= c.LeaderEpoch {
+		c.LeaderEpoch = lastEpoch + min(leaderEpochMargin, (math.MaxInt32-lastEpoch)/2)
+	}
+}
 
 // addReportedReplica adds a replica without removing any, since it is not known yet which copies are
 // the good ones. The replica stays whether a reassignment in progress completes or is cancelled.

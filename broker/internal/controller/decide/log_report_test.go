@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -77,4 +78,35 @@ func TestRemovingABrokerThatHasNotReportedItsLogsNeedsConsent(t *testing.T) {
 
 	require.True(t, f.reportLogs(2))
 	require.NoError(t, f.remove(2, false), "it has said that it has no log")
+}
+
+func TestARecoveringPartitionWaitsForEveryLogDirectory(t *testing.T) {
+	f := newFixtureAt(t, version.LevelLogDirs, 2)
+	key := f.partitionOn([]int32{1})
+	f.recovering(key)
+	for _, id := range []int32{1, 2} {
+		require.True(t, f.reportLogs(id))
+		f.unfence(id)
+	}
+	f.reportOffline(2)
+	ends := map[int32]metadata.LogEnd{1: {LastEpoch: 3}}
+	ElectLongestLogs(f.Draft, f.query(key, ends))
+	require.Equal(t, "leader -1@100 isr [] elr []", f.show(key))
+	f.kill(2)
+	require.ErrorContains(t, f.remove(2, false), "broker 2 may hold records that no other has")
+
+	f.restart(2, true)
+	f.unfence(2)
+	ElectLongestLogs(f.Draft, f.query(key, ends))
+	require.Equal(t, "leader 1@101 isr [1] elr []", f.show(key))
+}
+
+func TestAnElectionRaisesTheEpochPastALogThatWasLoadedAfterItsReport(t *testing.T) {
+	f := newFixture(t, 1)
+	key := f.partitionOn([]int32{1})
+	f.recovering(key)
+	require.True(t, f.reportLogs(1, metadata.LogEnd{Key: key, LastEpoch: -1}))
+	f.unfence(1)
+	ElectLongestLogs(f.Draft, f.query(key, map[int32]metadata.LogEnd{1: {LastEpoch: 500}}))
+	require.Equal(t, "leader 1@1501 isr [1] elr []", f.show(key))
 }

@@ -51,7 +51,7 @@ func RecoveryQueries(d *Draft, keys iter.Seq[metadata.TopicIDPartition]) LogEndQ
 // the topic has unclean.leader.election.enable or canElectCrashed holds, the online ones. It is empty
 // while some are missing.
 func replicasToQuery(d *Draft, settings *config.Settings, partition *metadata.Partition) []int32 {
-	if partition.Recovering && !d.everyBrokerLive() {
+	if partition.Recovering && !EveryLogDirOnline(d.image) {
 		return nil
 	}
 	live := d.onlineReplicas(partition)
