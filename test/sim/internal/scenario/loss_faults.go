@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/internal/workload"
@@ -60,6 +61,11 @@ func (n *nemesis) playWithLoss(faults []fault) {
 		}
 	}})
 	n.play(faults)
+	n.healWithOperator()
+}
+
+// healWithOperator waits until the cluster is whole, and meanwhile follows the advice for partitions without a leader.
+func (n *nemesis) healWithOperator() {
 	n.Await("the cluster does not heal", world.HealWithin, func() string {
 		if n.Flaw() != "" {
 			n.acceptLosses(false)
@@ -144,7 +150,10 @@ func (n *nemesis) acceptLosses(underFaults bool) {
 		allLive := !slices.ContainsFunc(p.Replicas, func(id int32) bool {
 			return image.Broker(id) == nil || image.Broker(id).State != metadata.Live || p.IsOffline(id)
 		})
-		if p.Leader == metadata.NoBroker && allLive && slices.Contains(n.expendable, name.Topic) {
+		// Level 2 does not record a crashed replica in the last known ELR, so after a raise the controller may not
+		// know of a complete log. The election must then lose nothing.
+		mayWait := slices.Contains(n.expendable, name.Topic) || !underFaults && n.Plan.Level < version.LevelLastKnownELR
+		if p.Leader == metadata.NoBroker && allLive && mayWait {
 			_ = n.requestUncleanElection(name, underFaults) // The next call tries again.
 		}
 	}

@@ -102,7 +102,9 @@ func playRandomFaults(w *world.World, faults []fault) {
 	case len(n.expendable) > 0:
 		n.playWithLoss(faults)
 	default:
-		n.play(faults)
+		if n.play(faults); plan.Level < version.LevelLastKnownELR {
+			n.healWithOperator()
+		}
 	}
 	n.checkEffects()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/broker"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/testutil/memnet"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/raftfsm"
 	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/internal/workload"
@@ -227,6 +228,8 @@ func (m *Machine) CutPower(survival float64) (restart func()) {
 		p.end(p.sockets.CutPower)
 	}
 	m.noteHarm(history.PowerCut)
+	// Without a journal, a young log may keep a segment and lose its first checkpoint, and then counts as corrupt.
+	m.w.unreliable[m.ID] = m.w.unreliable[m.ID] || m.w.Plan.Level < version.LevelJournal
 	for _, d := range m.Disks {
 		d.FS = d.FS.CutPower(m.w.Random, survival)
 	}

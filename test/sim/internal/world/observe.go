@@ -35,7 +35,7 @@ type observer struct {
 
 	// tampered has the brokers whose files have been changed behind their backs. That may show at any later start.
 	tampered map[int32]bool
-	// unreliable has the brokers on which a disk has ever failed an operation, vanished or been put back from a copy.
+	// unreliable has the brokers whose logs may be corrupt without tampering, as after a failed operation or from a copy.
 	unreliable map[int32]bool
 	// oldFlips has every bit that was flipped in a segment.
 	oldFlips []flip
