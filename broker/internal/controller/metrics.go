@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -40,7 +41,7 @@ func (m *Metrics) add(before *metadata.Image, records []metadata.Record) (unclea
 		m.ISRExpansions.Add(countMissing(p.ISR, old.ISR))
 		if p.Leader != old.Leader && p.Leader != metadata.NoBroker {
 			m.LeaderChanges.Add(1)
-			if !slices.Contains(old.ISR, p.Leader) && !slices.Contains(old.ELR, p.Leader) && len(p.ELR) == 0 {
+			if !slices.Contains(old.ISR, p.Leader) && !slices.Contains(old.ELR, p.Leader) && !decide.HasOnlineELR(before, old) {
 				unclean = append(unclean, p)
 			}
 		}

@@ -20,28 +20,46 @@ func (d *Draft) addToCrashedELR(c *partitionChange, id int32) {
 }
 
 // canElectCrashed reports whether the online replicas include an eligible one, and another to compare it
-// with. The wait for that one delays no commit, which needs two replicas as well. With a minimum ISR of
-// one it would, and so there is no wait.
+// with. One that a reassignment is still filling does not count. A commit needs two replicas as well, so
+// the wait seldom delays one. With a minimum ISR of one it would, and so there is no wait.
 func canElectCrashed(p *metadata.Partition, online []int32) bool {
-	return len(except(p.ELR, online)) < len(p.ELR) && len(except(online, p.AddingReplicas())) >= min(2, int(p.MinISR))
+	filling := except(p.AddingReplicas(), p.ELR)
+	return len(except(p.ELR, online)) < len(p.ELR) && len(except(online, filling)) >= min(2, int(p.MinISR))
 }
 
-func (d *Draft) onlineELR(p *metadata.Partition) []int32 {
-	return filter(d.onlineReplicas(p), func(id int32) bool { return slices.Contains(p.ELR, id) })
+// required returns those of the brokers whose answers an election needs. A replica on a hung disk never
+// answers, and must not keep a crashed one from leading.
+func (q LogEndQuery) required(brokers []int32) []int32 {
+	if rest := q.withoutHung(brokers); canElectCrashed(q.Partition, rest) {
+		return rest
+	}
+	return brokers
 }
 
-// electFromAnswers elects a leader once every online replica has answered. longest is the one with the
-// longest log.
+// withoutHung leaves out the replicas that are on slow disks and have not answered.
+func (q LogEndQuery) withoutHung(brokers []int32) []int32 {
+	return filter(brokers, func(id int32) bool {
+		_, answered := q.Answers[id]
+		return answered || q.Partition.ImpairmentOf(id) != metadata.DiskSlow
+	})
+}
+
+// HasOnlineELR reports whether an eligible replica is online. An election then loses no committed record.
+func HasOnlineELR(image *metadata.Image, p *metadata.Partition) bool {
+	return slices.ContainsFunc((&Draft{image: image}).onlineReplicas(p), func(id int32) bool { return slices.Contains(p.ELR, id) })
+}
+
+// electFromAnswers elects one of the brokers, which have all answered.
 //
 // If one of them is eligible, a log that is at least as long has every committed record too, so the ELR
 // stays. An eligible replica wins a tie, and no corrupt log is elected in its place.
-func (d *Draft) electFromAnswers(c *partitionChange, longest int32, q LogEndQuery) {
-	eligible := d.onlineELR(&c.Partition)
+func (d *Draft) electFromAnswers(c *partitionChange, brokers []int32, q LogEndQuery) {
+	eligible := filter(brokers, func(id int32) bool { return slices.Contains(c.ELR, id) })
 	if len(eligible) == 0 {
-		c.electLongestLog(longest, q)
+		c.electLongestLog(q.longest(d, brokers), q)
 		return
 	}
-	candidates := filter(d.onlineReplicas(&c.Partition), func(id int32) bool { return slices.Contains(eligible, id) || !q.Answers[id].End.Corrupt })
+	candidates := filter(brokers, func(id int32) bool { return slices.Contains(eligible, id) || !q.Answers[id].End.Corrupt })
 	best := q.Answers[q.longest(d, candidates)].End
 	isBest := func(id int32) bool { return compareLogs(q.Answers[id].End, best) == 0 }
 	if c.Leader = c.firstLive(eligible, isBest); c.Leader == metadata.NoBroker {

@@ -70,3 +70,30 @@ func TestAnUncleanElectionEndsTheWaitForASecondReplica(t *testing.T) {
 	require.Nil(t, f.electFirst(true, f.query(key, map[int32]metadata.LogEnd{2: {Offset: 9}})...))
 	require.Equal(t, "leader 2@4 isr [2] elr [3]", f.show(key))
 }
+
+func TestAHungDiskKeepsNoCrashedReplicaFromLeading(t *testing.T) {
+	f, key := crashAll(t, []int32{1, 2, 3})
+	f.impair(1, key, metadata.DiskSlow)
+	queries := f.query(key, map[int32]metadata.LogEnd{2: {Offset: 9}, 3: {Offset: 9}})
+	queries[0].Brokers = []int32{1, 2, 3}
+	electable, _ := LogEndQueries{key: queries[0]}.Answered(f.Draft)
+	ElectLongestLogs(f.Draft, electable)
+	require.Equal(t, "leader 2@4 isr [2] elr [3]", f.show(key))
+
+	// The hung replica is no second one, so only the operator can end this wait.
+	f, key = crashAll(t, []int32{1, 2})
+	f.impair(1, key, metadata.DiskSlow)
+	queries = f.query(key, map[int32]metadata.LogEnd{2: {Offset: 9}})
+	ElectLongestLogs(f.Draft, queries)
+	require.Equal(t, "leader -1@3 isr [] elr [2 3]", f.show(key))
+	require.Nil(t, f.electFirst(true, queries...))
+	require.Equal(t, "leader 2@4 isr [2] elr [3]", f.show(key))
+}
+
+func TestAnAddedReplicaCountsOnceItIsEligible(t *testing.T) {
+	p := &metadata.Partition{Replicas: []int32{1, 2, 3}, ELR: []int32{2}, MinISR: 1, Reassignment: &metadata.Reassignment{Adding: []int32{2, 3}}}
+	require.True(t, canElectCrashed(p, []int32{2}))
+	p.MinISR = 2
+	require.False(t, canElectCrashed(p, []int32{2, 3}))
+	require.True(t, canElectCrashed(p, []int32{1, 2}))
+}

@@ -81,9 +81,9 @@ func electUnclean(d *Draft, c *partitionChange, q LogEndQuery) *kafkaerr.Error {
 		return kafkaerr.New(kerr.EligibleLeadersNotAvailable, "each of the brokers %v is down, or its replica is offline; 'ikada cluster health' says why", c.Replicas)
 	case len(live) == 0:
 		return kafkaerr.New(kerr.EligibleLeadersNotAvailable, "none of the brokers %v is live", c.Replicas)
-	case q.Partition == nil || q.Partition.PartitionEpoch != c.PartitionEpoch || q.longest(d, live) == metadata.NoBroker:
+	case q.Partition == nil || q.Partition.PartitionEpoch != c.PartitionEpoch || q.longest(d, q.withoutHung(live)) == metadata.NoBroker:
 		return kafkaerr.New(kerr.EligibleLeadersNotAvailable, "not all of the live brokers %v have said how long their logs are; try again", live)
 	}
-	d.electFromAnswers(c, q.longest(d, live), q)
+	d.electFromAnswers(c, q.withoutHung(live), q)
 	return nil
 }

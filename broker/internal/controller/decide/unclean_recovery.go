@@ -88,7 +88,7 @@ func (queries LogEndQueries) Answered(d *Draft) (electable, lost []LogEndQuery) 
 	settings := d.Settings()
 	for _, key := range slices.SortedFunc(maps.Keys(queries), metadata.TopicIDPartition.Compare) {
 		switch q := queries[key]; {
-		case q.longest(d, q.Brokers) == metadata.NoBroker:
+		case q.longest(d, q.required(q.Brokers)) == metadata.NoBroker:
 		case q.needsOperator(d, settings):
 			lost = append(lost, q)
 		default:
@@ -101,7 +101,7 @@ func (queries LogEndQueries) Answered(d *Draft) (electable, lost []LogEndQuery) 
 // needsOperator reports whether an election would lose records that the topic does not allow to be
 // lost. The query must have all its answers.
 func (q LogEndQuery) needsOperator(d *Draft, settings *config.Settings) bool {
-	return len(d.onlineELR(q.Partition)) == 0 && q.CompleteLogsLost() && !allowsUncleanElection(d, settings, q.Partition)
+	return !HasOnlineELR(d.image, q.Partition) && q.CompleteLogsLost() && !allowsUncleanElection(d, settings, q.Partition)
 }
 
 // ElectLongestLogs elects a leader for each query whose answers are complete and still valid.
@@ -114,9 +114,9 @@ func ElectLongestLogs(d *Draft, queries []LogEndQuery) {
 			continue
 		}
 		// Brokers may have been fenced or unfenced since the query was made, so q.Brokers is not used.
-		if winner := q.longest(d, replicasToQuery(d, settings, partition)); winner != metadata.NoBroker && !q.needsOperator(d, settings) {
+		if brokers := q.required(replicasToQuery(d, settings, partition)); q.longest(d, brokers) != metadata.NoBroker && !q.needsOperator(d, settings) {
 			c := changePartition(partition)
-			d.electFromAnswers(c, winner, q)
+			d.electFromAnswers(c, brokers, q)
 			records = append(records, metadata.Record{Partition: c.build()})
 		}
 	}
