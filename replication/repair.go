@@ -1,14 +1,20 @@
 package replication
 
 import (
+	"time"
+
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 )
 
 // A follower that cannot repair its log in place drops it from the first corrupt offset on, and fetches
 // that part again. What it drops may include the only intact copy of some other batch, so it first asks
 // the leader to verify the checksums of its own log from that offset.
+
+// intactCheckInterval is how often a corrupt only replica looks whether its first corrupt offset has moved.
+const intactCheckInterval = time.Second
 
 func (p *Partition) isCorrupt() bool {
 	_, corrupt := p.log.FirstCorruptOffset()
@@ -72,12 +78,19 @@ func (f *follower) truncateCorrupt(verifiedFrom int64) error {
 
 // clearCorruptionIfIntact is for a partition's only replica, which has nobody to be repaired from. If
 // all its batches pass their checksums, the log stops counting as corrupt and can be compacted again.
-// That may read the whole log, so it has a goroutine of its own.
+// That may read the whole log, so it has a goroutine of its own. It tries again whenever segments have been
+// deleted, since the corruption may have gone with them.
 func (l *Leader) clearCorruptionIfIntact() {
 	p := l.partition
 	wanted := func() bool { return l.IsCurrent() && p.manager.ctx.Err() == nil }
-	if err := p.log.ClearCorruptionIfIntact(wanted); err == nil && !p.isCorrupt() {
-		p.corruptionReported.Store(false)
-		p.logger().Warn("the only replica's batches are intact, so it no longer counts as corrupt")
+	for triedFrom := int64(-1); wanted() && p.isCorrupt(); notify.Sleep(p.manager.ctx, intactCheckInterval, nil) {
+		from, _ := p.log.FirstCorruptOffset()
+		if from == triedFrom {
+			continue
+		}
+		if triedFrom = from; p.log.ClearCorruptionIfIntact(wanted) == nil && !p.isCorrupt() {
+			p.corruptionReported.Store(false)
+			p.logger().Warn("the only replica's batches are intact, so it no longer counts as corrupt")
+		}
 	}
 }

@@ -104,3 +104,27 @@ func TestALogThatLostItsStateAndItsFirstSegmentGetsBothBack(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOnlyReplicaIsSoundAgainOnceItsMissingSegmentIsPast(t *testing.T) {
+	t.Parallel()
+	c := newTestCluster(t, map[string]string{"segment.ms": "1"}, nil)
+	c.change(func(p *metadata.Partition) { p.Replicas, p.ISR, p.MinISR = []int32{1}, []int32{1}, 1 })
+	n := c.nodes[1]
+	for _, value := range []string{"a", "b", "c", "d"} {
+		require.NoError(t, n.await(n.write(value)))
+		time.Sleep(2 * time.Millisecond)
+	}
+	c.elect(metadata.NoBroker)
+	dir := n.log().Dir()
+	n.stop()
+	for _, name := range []string{"log.state", "00000000000000000001.log"} {
+		require.NoError(t, os.Remove(filepath.Join(dir, name)))
+	}
+	n.start()
+	c.elect(1, 1)
+	require.NoError(t, n.await(n.write("e")))
+	require.True(t, n.manager.Partition(key).isCorrupt())
+	_, err := n.manager.Partition(key).leader.Load().DeleteRecords(t.Context(), 2)
+	require.NoError(t, err)
+	c.eventually("it is sound", func() bool { return !n.manager.Partition(key).isCorrupt() })
+}
