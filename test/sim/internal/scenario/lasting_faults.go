@@ -88,7 +88,7 @@ func (n *nemesis) outlastDistance() {
 		return err
 	})
 	n.Await("a distant broker does not take over", world.HealWithin, func() string {
-		if now := n.Image().Partition(p.Key); now.Leader != distant.ID || !slices.Equal(now.Replicas, target) {
+		if now := n.Image().Partition(p.Key); now.Leader != distant.ID || now.Reassignment != nil {
 			n.electPreferred()
 			return fmt.Sprintf("%s is %+v", name, *now)
 		}

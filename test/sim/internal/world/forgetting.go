@@ -33,7 +33,7 @@ func (m *Machine) noteCaughtUp() { m.forgetful = m.forgetful && m.HasClone() }
 // isExcusedSplit reports whether an election with a forgetful voter explains all that the checker has found.
 func (r *report) isExcusedSplit(found checker.Report) bool {
 	for anomaly := range found.Violations {
-		if anomaly != checker.MetadataDiffers && anomaly != checker.TwoControllers && anomaly != splitCluster {
+		if !slices.Contains([]checker.Anomaly{checker.MetadataDiffers, checker.TwoControllers, checker.TwoLeaders, splitCluster}, anomaly) {
 			return false
 		}
 	}

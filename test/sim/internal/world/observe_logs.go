@@ -39,7 +39,7 @@ func (v *watched) observeLogs(o *history.Observation) (failed bool) {
 	for i, p := range partitions {
 		l := &v.logs[i]
 		log, offline := v.replicas.PeekLog(p.key)
-		if log == nil && !l.last.reported && !slices.Contains(p.state.Replicas, v.ID) {
+		if log == nil && !l.last.reported && (!slices.Contains(p.state.Replicas, v.ID) || !offline && v.mayLoadLater(p)) {
 			continue
 		}
 		if offline && l.log != nil && !l.last.offline {
@@ -82,6 +82,14 @@ func (v *watched) observeLogs(o *history.Observation) (failed bool) {
 		failed, l.last = failed || now.failed && !l.last.failed, now
 	}
 	return failed
+}
+
+// mayLoadLater reports whether a partition has a directory whose topic ID a failed read may have hidden at the start.
+func (v *watched) mayLoadLater(p *observedPartition) bool {
+	return slices.ContainsFunc(v.LogDisks(), func(d *Disk) bool {
+		_, err := d.FS.Size(d.Dir() + "/" + p.state.ID.String())
+		return d.met.failed && err == nil
+	})
 }
 
 // readLog adds the records that are new, or all records if segments have been replaced. It reports false if it must

@@ -20,12 +20,14 @@ type recordDigest struct {
 // observeMetadata reports a new version of the metadata, and a new term as the controller.
 func (v *watched) observeMetadata(o *history.Observation) {
 	image, term := v.parts.Image(), v.parts.LeaderTerm()
+	if term != v.term && term != 0 {
+		v.noteElection()
+	}
 	if image == v.image && term == v.term || image.Cluster().ID == "" {
 		return
 	}
 	cluster := image.Cluster().ID + "/" + image.Cluster().Epoch.ID
 	if term != v.term && term != 0 {
-		v.noteElection()
 		o.Controllers = append(o.Controllers, history.Controller{Process: v.name, Cluster: cluster, Term: term})
 	}
 	if image != v.image {
