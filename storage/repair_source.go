@@ -55,7 +55,7 @@ func (l *Log) SoundBatches(q SoundBatchesQuery) (data []byte, err error) {
 			}
 			found = append(found, placeholders.Empty(gap, v.epochs.History)...)
 			mayLackTombstone := int64(b.Count()) <= b.LastOffset()-b.BaseOffset() && b.BaseOffset() <= l.CleanedOffset()
-			if next = b.LastOffset() + 1; next <= q.To && !(mayLackTombstone && q.NeedsTombstones && next > q.CompactedOffset) {
+			if next = b.LastOffset() + 1; next <= q.To && (!mayLackTombstone || !q.NeedsTombstones || next <= q.CompactedOffset) {
 				found, size = append(found, slices.Clone(b)), size+len(b)
 			}
 			return enoughIf(next >= q.To || size >= soundBatchesBytes)

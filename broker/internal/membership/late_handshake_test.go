@@ -44,7 +44,7 @@ func (c *lateConn) Write(data []byte) (int, error) {
 	go func() {
 		<-c.host.delivered
 		_, _ = c.Conn.Write(data)
-		_, _ = c.Conn.Read(make([]byte, 1024))
+		_, _ = c.Read(make([]byte, 1024))
 		_ = c.Conn.Close()
 	}()
 	return 0, net.ErrClosed

@@ -117,7 +117,7 @@ func (c *conn) reroute() {
 	for i, p := range c.inbound {
 		if cut && p.arrives.After(time.Now()) {
 			c.inbound[i].arrives = never
-		} else if !cut && p.arrives == never {
+		} else if !cut && p.arrives.Equal(never) {
 			c.inbound[i].arrives = n.arrival(c.peer.out, len(p.data)).Add(n.untilRetransmission(p.sent))
 			c.reader.wakeBy(c.inbound[i].arrives)
 		}

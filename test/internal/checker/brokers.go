@@ -180,7 +180,7 @@ func (c *Checker) firstLacking(p *partition, s *storedLog, from int64, certain b
 			if certain {
 				return offset
 			}
-		case offset >= s.End, want != nil && !(p.Compacted && p.committed.compactable(want)):
+		case offset >= s.End, want != nil && (!p.Compacted || !p.committed.compactable(want)):
 			return offset
 		}
 	}

@@ -123,7 +123,7 @@ func consume(log *storage.Log, end int64) (shown []history.Entry, err error) {
 			}
 			if marker, ok := b.Marker(); ok && !marker.Commit {
 				delete(skipping, b.ProducerID())
-			} else if !b.Control() && !(b.Transactional() && skipping[b.ProducerID()]) {
+			} else if !b.Control() && (!b.Transactional() || !skipping[b.ProducerID()]) {
 				shown, err = segments.AppendEntries(shown, b, offset)
 			}
 		}
