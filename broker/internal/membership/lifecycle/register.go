@@ -84,7 +84,8 @@ func (m *Manager) warnIfMeantAsReplacement(self *metadata.Broker) {
 }
 
 // registerWithRetries retries for two session timeouts while another node has the broker ID. That node may
-// be this machine before its disk was wiped, whose session has not expired yet.
+// be this machine before its disk was wiped, whose session has not expired yet. A session runs out only
+// while a controller is at work, so the wait begins again after an attempt that had to wait for one.
 func (m *Manager) registerWithRetries(ctx context.Context, registration decide.Registration) (*metadata.Broker, error) {
 	broker, err := m.options.Controller.Register(ctx, registration)
 	if errors.Is(err, kerr.DuplicateBrokerRegistration) {
@@ -93,7 +94,10 @@ func (m *Manager) registerWithRetries(ctx context.Context, registration decide.R
 	deadline := time.Now().Add(2 * m.sessionTimeout())
 	backoff := notify.Backoff{Limit: 250 * time.Millisecond}
 	for errors.Is(err, kerr.DuplicateBrokerRegistration) && time.Now().Before(deadline) && backoff.Wait(ctx, nil) {
-		broker, err = m.options.Controller.Register(ctx, registration)
+		began := time.Now()
+		if broker, err = m.options.Controller.Register(ctx, registration); time.Since(began) > m.sessionTimeout()/3 {
+			deadline = time.Now().Add(2 * m.sessionTimeout())
+		}
 	}
 	return broker, err
 }

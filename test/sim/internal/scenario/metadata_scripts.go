@@ -51,6 +51,22 @@ var metadataScripts = []script{
 			s.stays(wholeISR, time.Second)
 		}
 	}},
+	{"wiped-broker-waits-for-its-id-through-an-outage", usual.only(), func(s *stage) {
+		s.write("a")
+		s.keepDown(6, s.Machine(6).CutPower(0))
+		s.disk(6).Format()
+		s.start(6)
+		s.until("the old node's session is in the way", func() bool { return s.Logged("another node holds this broker ID") > 0 })
+		waiting := s.Machine(6).Process
+		for _, id := range voters {
+			s.keepDown(id, s.Machine(id).Kill())
+		}
+		time.Sleep(8 * time.Second)
+		s.start(voters...)
+		s.reaches(wholeISR)
+		s.until("broker 6 is live", func() bool { return s.isLive(6) })
+		s.require(s.Machine(6).Process == waiting, "broker 6 has given up")
+	}},
 	{"admin-request-is-repeated-after-a-change-of-controller", usual.only(), func(s *stage) {
 		s.write("a")
 		s.stop(4)
