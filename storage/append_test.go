@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/batch"
+	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
@@ -310,4 +312,26 @@ func TestAGapThatWasTruncatedAwayNeedsNoFlush(t *testing.T) {
 	require.NoError(t, f.TruncateTo(0))
 	require.NoError(t, f.AppendReplicated(stamped(0, 0, 1)))
 	require.False(t, f.GapUnflushed())
+}
+
+func TestATailThatAKilledProcessCutOffDoesNotReturnToARolledSegment(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plain(1<<20))
+	f.fill(2)
+	f.restart()
+	path := f.file(0, segment.LogSuffix)
+	size, err := f.options.FS.Size(path)
+	require.NoError(t, err)
+	f.crash()
+	killed := f.memory().Kill()
+	require.NoError(t, vfs.With(killed, path, vfs.Existing, func(file vfs.File) error {
+		_, err := file.WriteAt([]byte("a torn tail"), size)
+		return errors.Join(err, file.Sync(), file.Truncate(size))
+	}))
+
+	f.openOn(killed)
+	require.NoError(t, f.update((*localLog).roll))
+	after, err := f.memory().CutPower(rand.New(rand.NewPCG(0, 0)), 0).Size(path)
+	require.NoError(t, err)
+	require.Equal(t, size, after)
 }

@@ -149,6 +149,9 @@ type flushState struct {
 	needsCheckpoint bool
 	// checkpointUnsynced means that the loaded checkpoint may be one that a killed process left unsynced.
 	checkpointUnsynced bool
+	// cutUnsynced means that a killed process may have cut off the active segment's end without syncing that,
+	// and that no flush has begun to sync the segment since.
+	cutUnsynced bool
 	// beforeEveryAck means that the topic has flush.messages=1.
 	beforeEveryAck bool
 }
@@ -200,7 +203,7 @@ func (l *localLog) beginFlush() flushPlan {
 	f := &l.flushes
 	plan := flushPlan{end: l.offsets.LogEnd(), dirChanged: f.dirChanged, neverSynced: f.neverSynced, stream: l.stream.Load()}
 	if synced := f.synced.Load(); synced < plan.end {
-		plan.segments = l.segments.list.From(synced)
+		plan.segments, f.cutUnsynced = l.segments.list.From(synced), false
 	}
 	if plan.stream != nil {
 		plan.mark = plan.stream.Mark(l.end())

@@ -133,6 +133,7 @@ func (r *loader) resume(saved *checkpointState) error {
 	// A killed process may have renamed the checkpoint into place without syncing the directory. The
 	// next flush must do that, or a power cut could lose the epochs that its batches are checked against.
 	r.log.flushes.dirChanged, r.log.flushes.checkpointUnsynced = !r.cleanShutdown, !r.cleanShutdown
+	r.log.flushes.cutUnsynced = !r.cleanShutdown
 	if stream := r.log.stream.Load(); stream != nil && !r.cleanShutdown {
 		stream.Bypass()
 	}

@@ -220,6 +220,13 @@ func (l *localLog) roll() error {
 	if err := l.segments.active().ReleaseBuffers(); err != nil {
 		return err
 	}
+	// No flush syncs a segment without new batches, so a power cut could bring back what was cut off.
+	if l.flushes.cutUnsynced {
+		l.flushes.cutUnsynced = false
+		if err := l.segments.active().Sync(); err != nil {
+			return err
+		}
+	}
 	// Before the first checkpoint, a power cut could keep the new segment and lose the empty
 	// log.state. Loading would then take a torn tail of the first segment for corruption, unless the
 	// journal restores that file.
