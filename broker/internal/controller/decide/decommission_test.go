@@ -160,3 +160,11 @@ func TestADecommissioningSparesTheNodeThatHasTakenOverTheID(t *testing.T) {
 	require.ErrorContains(t, f.decommission(3, false), "taken over")
 	require.False(t, f.image.Broker(3).Draining)
 }
+
+func TestNoReassignmentMakesADecommissioningImpossible(t *testing.T) {
+	f := newFixture(t, 3)
+	f.partitionOn([]int32{1, 2})
+	require.NoError(t, f.decommission(1, false))
+	require.ErrorContains(t, f.reassign(1, 2, 3), "too many replicas for broker 1 to be decommissioned")
+	require.Nil(t, f.reassign(1, 3))
+}

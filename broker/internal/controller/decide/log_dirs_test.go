@@ -234,3 +234,13 @@ func TestALogInADirectoryThatReturnsIsNotTrustedIfItsSuccessorIsGone(t *testing.
 		})
 	}
 }
+
+func TestANewNodeCreatesNoReplicaThatMayBeInItsOfflineDirectory(t *testing.T) {
+	f := newFixtureAt(t, version.LevelLogDirs, 3)
+	key := f.partitionOn([]int32{1, 2, 3})
+	f.kill(1)
+	request := f.request(1, "another node")
+	request.Registration.Broker.LogDirs, request.Registration.LogsVersion = oneDirMissing, 0
+	f.register(request)
+	require.True(t, f.image.Partition(key).IsOffline(1))
+}

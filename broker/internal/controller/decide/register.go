@@ -151,7 +151,8 @@ func unusedID(image *metadata.Image) int32 {
 // process acknowledged, or if its log is out of reach, which leaves the question to a later registration.
 // own is that process's registration, or nil for a new node.
 func afterRestart(d *Draft, id int32, own *metadata.Broker, registration Registration) func(*partitionChange) {
-	if own != nil && mayHaveUnrecordedLogs(own) {
+	// A new node's store does not say which logs the broker has had.
+	if own == nil || mayHaveUnrecordedLogs(own) {
 
 		registration.LogsVersion = math.MaxUint64
 	}

@@ -59,6 +59,8 @@ func checkAssignment(d *Draft, assignment [][]int32, first, factor int) error {
 	return nil
 }
 
+func isStaying(broker *metadata.Broker) bool { return !broker.Draining }
+
 // assignmentProblem describes what is wrong with assigning replicas to a partition that has the
 // current ones, as the end of a sentence. It returns "" if nothing is.
 func assignmentProblem(d *Draft, replicas, current []int32) string {
@@ -70,6 +72,8 @@ func assignmentProblem(d *Draft, replicas, current []int32) string {
 			return fmt.Sprintf("is assigned to broker %d twice", id)
 		case broker.Draining && !slices.Contains(current, id):
 			return fmt.Sprintf("is assigned to broker %d, which is being decommissioned", id)
+		case broker.Draining && len(replicas) > len(filter(slices.Collect(d.image.Brokers()), isStaying)):
+			return fmt.Sprintf("would have too many replicas for broker %d to be decommissioned", id)
 		}
 	}
 	if len(replicas) == 0 {
