@@ -116,6 +116,10 @@ func (p *Partition) keepRepairing(isCurrent func() bool, onOutcome func()) {
 // it. The caller holds partition.mu.
 func (f *follower) repairInPlace() (wait bool) {
 	p := f.partition
+	// Such a log is copied afresh. A compacted one is sure to have gaps, and may be needed to repair a lone leader.
+	if !f.repairing && p.log.HasUnprovenGaps() && (len(p.state.ISR) > 1 || !p.settings.Load().Compact) {
+		return false
+	}
 	if !f.repairing {
 		f.repairing, f.repairFailed = true, !p.manager.canRepairInPlace()
 		p.manager.routines.Go(func() {

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -127,4 +129,25 @@ func TestAnOnlyReplicaIsSoundAgainOnceItsMissingSegmentIsPast(t *testing.T) {
 	_, err := n.manager.Partition(key).leader.Load().DeleteRecords(t.Context(), 2)
 	require.NoError(t, err)
 	c.eventually("it is sound", func() bool { return !n.manager.Partition(key).isCorrupt() })
+}
+
+func TestAFollowerThatLostItsStateTakesNoMovedBatchForAGap(t *testing.T) {
+	t.Parallel()
+	c := newTestCluster(t, nil, nil)
+	c.raiseLevel()
+	for _, value := range []string{"first", "moved", "last"} {
+		require.NoError(t, c.nodes[1].await(c.nodes[1].write(value)))
+	}
+	want, n := c.settle(), c.nodes[2]
+	c.elect(1, 1, 3)
+	dir := n.log().Dir()
+	n.stop()
+	path := filepath.Join(dir, "00000000000000000000.log")
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	data[batch.Batch(data).Size()+5] ^= 1 // This is within the second batch's base offset.
+	require.NoError(t, errors.Join(os.WriteFile(path, data, 0o600), os.Remove(filepath.Join(dir, "log.state"))))
+	n.start()
+	c.awaitRepair(2)
+	require.Equal(t, want, c.settle())
 }

@@ -19,6 +19,13 @@ import (
 
 const causeMissingSegments = "the log has lost its " + stateFile + ", and has no segment for these offsets"
 
+// HasUnprovenGaps reports whether the log has lost its checkpoint, and skips offsets within a segment. A batch
+// whose base offset is corrupt looks like that too, and Repair cannot tell it from the work of compaction.
+func (l *Log) HasUnprovenGaps() bool {
+	v := l.view()
+	return v.stateLost && slices.ContainsFunc(v.segments, func(s *segment.Segment) bool { return s.Info().Sparse })
+}
+
 // missingAfter returns the offsets after a segment for which the log may have lost another, if there are any.
 func (v view) missingAfter(s *segment.Segment) (missing segment.CorruptRange, found bool) {
 	if !v.stateLost {
