@@ -5,12 +5,15 @@ package world
 import (
 	"regexp"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/ikada-io/ikada/broker/recovery"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/raftfsm"
+	"github.com/ikada-io/ikada/test/sim/internal/sched"
 )
 
 // This file holds the errors with which docs/guides/identity.md and disks.md let a broker exit whose files
@@ -115,6 +118,20 @@ func (m *Machine) forgetDir(match []string) {
 	err := recovery.ForgetDir(machine, raftfsm.MemoryBackend(), node, match[1])
 	m.w.Note("the operator gives up %s of %s: %v", match[1], m, err)
 	m.w.Require(err == nil || vfs.IsOutOfSpace(err), "the advice of an error does not work", "%v", err)
+}
+
+// giveUpDirectory does what health advises for a directory that the broker does not recognize, though its disk is mounted.
+func (p *Process) giveUpDirectory(line string) {
+	sched.Enter(0)
+	for _, d := range p.Disks {
+		for strings.Contains(line, `"dir": "`+d.Dir()) && !p.ended && !p.IsClone {
+			if time.Sleep(time.Second); !p.ended && !slices.ContainsFunc(p.Disks, func(d *Disk) bool { return d.Unmounted }) {
+				restart := p.Kill()
+				p.forgetDir([]string{"", d.Dir()})
+				restart()
+			}
+		}
+	}
 }
 
 // commandLine returns what a command runs on that the operator starts on the machine, while its broker is down.

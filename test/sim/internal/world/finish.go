@@ -5,7 +5,6 @@ package world
 import (
 	"context"
 	"fmt"
-
 	"slices"
 	"sync"
 	"time"
@@ -80,6 +79,8 @@ func (m *Machine) flaw(image *metadata.Image) string {
 		return "is not live"
 	case registered.Draining:
 		return "is being decommissioned"
+	case slices.ContainsFunc(registered.LogDirs, func(dir metadata.LogDir) bool { return dir.State != metadata.LogDirOnline }):
+		return fmt.Sprintf("has the directories %+v", registered.LogDirs)
 	case p.Parts.Image().Version() != image.Version():
 		return fmt.Sprintf("has metadata version %d of %d", p.Parts.Image().Version(), image.Version())
 	}

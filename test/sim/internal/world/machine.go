@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -85,6 +86,17 @@ func (w *World) seeds(port uint16) (seeds []string) {
 	return seeds
 }
 
+// joinList returns the founders' addresses. Once one of those has left, the operator names the others too.
+func (w *World) joinList() []string {
+	list := w.seeds(clusterPort)
+	if slices.ContainsFunc(w.Machines[:min(len(list), len(w.Machines))], func(m *Machine) bool { return m.Retired }) {
+		for id := len(list) + 1; id <= len(w.Machines); id++ {
+			list = append(list, netip.AddrPortFrom(address(0, id), clusterPort).String())
+		}
+	}
+	return list
+}
+
 // AddMachine starts a broker with the next ID on empty disks.
 func (w *World) AddMachine() *Machine {
 	id := len(w.Machines) + 1
@@ -123,7 +135,7 @@ func (m *Machine) settings() map[string]string {
 		"broker.id": fmt.Sprint(m.ID), "log.dirs": strings.Join(dirs, ","), "http.listen": "off",
 		"listeners":      netip.AddrPortFrom(m.Address, clientPort).String(),
 		"cluster.listen": netip.AddrPortFrom(m.Address, clusterPort).String(),
-		"cluster.join":   strings.Join(m.w.seeds(clusterPort), ","),
+		"cluster.join":   strings.Join(m.w.joinList(), ","),
 	})
 	if m.w.Plan.MetadataDisk {
 		settings["metadata.log.dir"] = m.Disks[len(m.Disks)-1].Dir()

@@ -137,7 +137,7 @@ func (p *Process) watchReplicas(self *metadata.Broker, replicas *replication.Rep
 		p.withdrawCopy()
 		return
 	}
-	if last := w.lastJoined[p.ID]; w.tampered[p.ID] || last != nil && last.Machine != p.Machine {
+	if last := w.lastJoined[p.ID]; w.tampered[p.ID] || last != nil && last.Machine != p.Machine || p.mayCopyAfresh() {
 		w.Add(history.Event{Kind: history.DataLoss, Broker: p.ID})
 	}
 	p.noteCaughtUp()
@@ -155,6 +155,17 @@ func (p *Process) watchReplicas(self *metadata.Broker, replicas *replication.Rep
 		w.observe()
 	})
 	w.observe()
+}
+
+// mayCopyAfresh reports whether a replica that the broker was still copying may be in an offline directory. Such a
+// replica starts again in another.
+func (p *Process) mayCopyAfresh() bool {
+	for partition := range p.Parts.Image().Partitions() {
+		if p.Parts.Logs().HasOfflineDir() && slices.Contains(partition.AddingReplicas(), p.ID) {
+			return true
+		}
+	}
+	return false
 }
 
 // unwatch takes a last look at a process that is about to end.

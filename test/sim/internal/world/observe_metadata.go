@@ -5,6 +5,7 @@ package world
 import (
 	"fmt"
 	"hash/crc32"
+	"reflect"
 
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/internaltopic"
@@ -35,8 +36,20 @@ func (v *watched) observeMetadata(o *history.Observation) {
 	}
 	v.image, v.term = image, term
 	if isNewer(image, v.w.newest) {
+		v.w.checkEpochsRise(image)
 		v.w.newest = image
 		v.observePartitions(o)
+	}
+}
+
+// checkEpochsRise requires each partition that has changed to have a higher partition epoch, and no lower leader epoch.
+// A decision that was based on outdated metadata would break that.
+func (w *World) checkEpochsRise(next *metadata.Image) {
+	for p := range next.Partitions() {
+		old := w.newest.Partition(p.Key)
+		if old != nil && old != p && !w.electionInDoubt && (p.LeaderEpoch < old.LeaderEpoch || p.PartitionEpoch <= old.PartitionEpoch && !reflect.DeepEqual(p, old)) {
+			w.Fail("a partition changes without a new epoch", "from %+v to %+v", *old, *p)
+		}
 	}
 }
 
