@@ -186,7 +186,6 @@ func (t *transport) awaitFollower(ctx context.Context, follower raft.ServerID, w
 // those in the request.
 func capCommitIndex(request raft.AppendEntriesRequest) *raft.AppendEntriesRequest {
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
-
 	return &request
 }
 
