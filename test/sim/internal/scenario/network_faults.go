@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/testutil/memnet"
 	"github.com/ikada-io/ikada/test/sim/internal/world"
 )
@@ -30,6 +31,7 @@ var networkFaults = []fault{
 	{"slow-link", func(n *nemesis) {
 		n.impair(memnet.Impairment{BytesPerSecond: world.OneOf(n.World, 2000, 20_000)}, n.anyRoutes())
 	}},
+	{"late-messages", (*nemesis).deliverLate},
 	{"reset-connections", func(n *nemesis) {
 		m := n.victim()
 		n.strike("%s", m)
@@ -38,6 +40,19 @@ var networkFaults = []fault{
 			time.Sleep(n.UpTo(100 * time.Millisecond))
 		}
 	}},
+}
+
+// deliverLate holds up what a broker sends on one stream, and often ends or pauses the broker meanwhile. Others then do
+// its work again, and its messages arrive after theirs.
+func (n *nemesis) deliverLate() {
+	m := n.victim()
+	stream := world.OneOf(n.World, peer.Raft, peer.Controller, peer.Heartbeats, peer.ReplicationV2, peer.LogEnds, peer.LeadershipTransfers, peer.Transactions, peer.Transactions)
+	n.strike("the stream %s from %s", stream, m)
+	release := n.Network.Impair(memnet.Impairment{Cut: true, Greeting: greeting(stream)}, n.from(m, false)...)
+	if time.Sleep(n.UpTo(time.Second)); n.Chance(0.7) {
+		defer n.down(m)()
+	}
+	n.lasts(release)
 }
 
 func (n *nemesis) impair(impairment memnet.Impairment, routes []memnet.Route) {
