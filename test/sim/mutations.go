@@ -20,8 +20,7 @@ func mutate(name, file, old, replacement string) mutation {
 }
 
 var mutations = []mutation{
-	mutate("raft-commits-beyond-the-append", "raftfsm/transport.go",
-		"request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))", ""),
+	mutate("raft-ignores-failed-writes", "raftfsm/internal/store/halt.go", "return h.check(change())", "_ = change(); return nil"),
 	mutate("raft-forgets-term-and-vote", "raftfsm/internal/store/raft.go", "func (s *raftStable) GetUint64(key []byte) (uint64, error) {",
 		"func (s *raftStable) GetUint64(key []byte) (uint64, error) { if true { return 0, nil };"),
 
