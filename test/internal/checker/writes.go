@@ -160,7 +160,7 @@ func (c *Checker) checkLosses() {
 				continue
 			}
 		case history.Compact:
-			if kept := newest[k]; w.tombstone && kept != nil && kept.offset < w.offset && !kept.tombstone {
+			if kept := newest[k]; w.tombstone && kept != nil && !kept.revocable && kept.offset < w.offset && !kept.tombstone {
 				c.report.add(Lost, "%s lost the tombstone %s at %d, and has %s for its key again", k.partition, w.value, w.offset, kept.value)
 			}
 			if w.offset < replacedBelow[k] {

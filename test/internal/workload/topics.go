@@ -17,9 +17,9 @@ import (
 
 const (
 	replicas = 3
-	// retained is how many records retention must leave in each partition of the expiring topic. It is well
+	// Retained is how many records retention must leave in each partition of the expiring topic. It is well
 	// below what fits in the topic's retention.bytes.
-	retained = 50
+	Retained = 50
 )
 
 // topic describes one of the topics that the clients use.
@@ -92,7 +92,7 @@ func (l *Load) createTopics(ctx context.Context) error {
 		}
 		declaration := history.Event{Kind: history.Topic, Topic: t.name, Cleanup: t.cleanup, Unsynced: t.name == unsynced.name}
 		if t.cleanup == history.Expire {
-			declaration.Retained = retained
+			declaration.Retained = Retained
 		}
 		l.History.Add(declaration)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/test/internal/history"
+	"github.com/ikada-io/ikada/test/internal/workload"
 	"github.com/ikada-io/ikada/test/sim/internal/world"
 )
 
@@ -24,6 +25,7 @@ var adminFaults = []fault{
 	{"change-min-isr", (*nemesis).changeMinISR},
 	{"create-and-delete-topic", (*nemesis).createAndDeleteTopic},
 	{"move-between-disks", (*nemesis).moveBetweenDisks},
+	{"delete-records", (*nemesis).deleteRecords},
 }
 
 // try makes a request that the other faults may well defeat.
@@ -53,25 +55,31 @@ func (n *nemesis) reassign() {
 // reassignTo moves a partition to so many brokers, and may cancel that.
 func (n *nemesis) reassignTo(name history.Partition, count int) {
 	var target []int32
-	machines, topic := n.staying(), n.Image().TopicNamed(name.Topic).ID
+	machines := n.staying()
 	for _, i := range n.Random.Perm(len(machines))[:min(len(machines), count)] {
 		target = append(target, machines[i].ID)
 	}
-	assign := func(replicas []int32) {
-		// A cancellation may come too late, and the removal of a broker moves replicas too.
-		holds := func(image *metadata.Image) bool {
-			p := image.Partition(metadata.TopicIDPartition{Topic: topic, Partition: name.Index})
-			return p == nil || replicas == nil || len(n.staying()) < len(n.Machines) || image.Cluster().Epoch.Number > 0 || slices.Equal(p.TargetReplicas(), replicas)
-		}
-		n.tryChange(name.String(), holds, fmt.Sprint("reassign ", name, " to ", replicas), func(ctx context.Context) error {
-			replies, err := n.Operator.Kafka.AlterPartitionAssignments(ctx, kadm.AlterPartitionAssignmentsReq{name.Topic: {name.Index: replicas}})
-			return cmp.Or(err, replies.Error())
-		})
-	}
-	if assign(target); n.Chance(0.3) {
+	if n.assign(name, target); n.Chance(0.3) {
 		time.Sleep(n.UpTo(world.OneOf(n.World, 10*time.Millisecond, time.Second)))
-		assign(nil)
+		n.assign(name, nil)
 	}
+}
+
+// assign starts a reassignment, or with no replicas cancels it.
+func (n *nemesis) assign(name history.Partition, replicas []int32) {
+	topic := n.Image().TopicNamed(name.Topic)
+	if topic == nil {
+		return
+	}
+	// A cancellation may come too late, and the removal of a broker or a recovery moves replicas too.
+	holds := func(image *metadata.Image) bool {
+		p := image.Partition(metadata.TopicIDPartition{Topic: topic.ID, Partition: name.Index})
+		return p == nil || replicas == nil || len(n.staying()) < len(n.Machines) || image.Cluster().Epoch.Number > 0 || slices.Equal(p.TargetReplicas(), replicas)
+	}
+	n.tryChange(name.String(), holds, fmt.Sprint("reassign ", name, " to ", replicas), func(ctx context.Context) error {
+		replies, err := n.Operator.Kafka.AlterPartitionAssignments(ctx, kadm.AlterPartitionAssignmentsReq{name.Topic: {name.Index: replicas}})
+		return cmp.Or(err, replies.Error())
+	})
 }
 
 // changeMinISR never sets 1, at which the loss of one disk may lose records.
@@ -106,6 +114,27 @@ func (n *nemesis) createAndDeleteTopic() {
 	n.awhile()
 	n.tryChange(name, func(image *metadata.Image) bool { return !exists(image) }, "delete "+name, func(ctx context.Context) error {
 		_, err := n.Operator.Kafka.DeleteTopic(ctx, name)
+		return err
+	})
+}
+
+// deleteRecords trims the topic that has retention, and leaves as many records as the checker expects of that.
+func (n *nemesis) deleteRecords() {
+	const topic = "expiring"
+	if n.Image().TopicNamed(topic) == nil || len(n.expendable) > 0 {
+		return
+	}
+	n.try("delete records of "+topic, func(ctx context.Context) error {
+		ends, err := n.Operator.Kafka.ListEndOffsets(ctx, topic)
+		var below kadm.Offsets
+		ends.Each(func(end kadm.ListedOffset) {
+			if end.Err == nil && end.Offset > workload.Retained {
+				below.AddOffset(topic, end.Partition, end.Offset-workload.Retained, -1)
+			}
+		})
+		if err == nil && len(below) > 0 {
+			_, err = n.Operator.Kafka.DeleteRecords(ctx, below)
+		}
 		return err
 	})
 }

@@ -27,6 +27,8 @@ var logFaults = []fault{
 	{"crash-in-move", func(n *nemesis) { n.crash(n.inMove) }},
 	{"disk-fault-in-move", (*nemesis).diskFaultInMove},
 	{"crash-in-repair", (*nemesis).crashInRepair},
+	{"disk-returns-with-a-superseded-log", (*nemesis).supersedeLog},
+	{"disk-hangs-at-a-start", (*nemesis).hangAtStart},
 }
 
 // scrubPause stands in for the hours after which the scrubber finds damage that nobody reads.
@@ -168,6 +170,54 @@ func (n *nemesis) diskFaultInMove() {
 	})
 	if repair != nil {
 		n.lasts(repair)
+		go n.restartIfNeeded(m)
+	}
+}
+
+// supersedeLog takes a disk away while one of its replicas leaves the broker and comes back, so that the broker has
+// two logs of the partition once the disk returns.
+func (n *nemesis) supersedeLog() {
+	m, done := n.harm()
+	defer done()
+	p, name := n.partition()
+	if p == nil || n.Plan.Disks < 2 || m.LogDisks()[1].Unmounted || !slices.Contains(p.Replicas, m.ID) || len(n.staying()) < 4 {
+		return
+	}
+	d, original := m.LogDisks()[1], p.TargetReplicas()
+	var others []int32
+	for _, other := range n.staying() {
+		if other != m && len(others) < 3 {
+			others = append(others, other.ID)
+		}
+	}
+	n.move(m, name, d)
+	time.Sleep(500 * time.Millisecond)
+	restart := n.down(m)
+	if d.Unmounted {
+		restart()
+		return
+	}
+	n.strike("%s with %s", d, name)
+	mount := d.Unmount()
+	restart()
+	for _, replicas := range [][]int32{others, original} {
+		n.assign(name, replicas)
+		time.Sleep(n.UpTo(2 * time.Second))
+	}
+	mount()
+	go n.restartIfNeeded(m)
+}
+
+// hangAtStart lets a disk hang for longer than a start waits for it. That takes long, so a run has it at most once.
+func (n *nemesis) hangAtStart() {
+	if m := n.victim(); !n.hungAtStart {
+		n.hungAtStart = true
+		d, restart := world.OneOf(n.World, m.Disks...), n.down(m)
+		n.strike("%s", d)
+		repair := d.Inject(&world.DiskFault{Ops: world.OneOf(n.World, syncs, slices.Concat(syncs, writes, reads)), Share: 1, Delay: time.Hour})
+		restart()
+		time.Sleep(29*time.Second + n.UpTo(5*time.Second))
+		repair()
 		go n.restartIfNeeded(m)
 	}
 }

@@ -48,8 +48,8 @@ type shared struct {
 	synced bool
 	// expendable has the topics that may lose records. It is empty unless the run has lossFaults.
 	expendable []string
-	// moving means that brokers are away from their addresses.
-	moving bool
+	// moving means that brokers are away from their addresses, and hungAtStart that hangAtStart has struck.
+	moving, hungAtStart bool
 	// longFaults is how many more faults may outlast the brokers' longest timeouts.
 	longFaults int
 	// effects has what the operator's requests must have done, by what they change.

@@ -21,7 +21,7 @@ type trouble struct{ failed, noRoom, missing, heldUp, damaged bool }
 
 // explains reports whether a broker's message names a cause that has been there.
 func (t trouble) explains(message string) bool {
-	return t.missing || t.heldUp && strings.Contains(message, "hangs") || t.damaged && strings.Contains(message, "a write did not reach the disk") ||
+	return t.missing || t.heldUp && (strings.Contains(message, "hangs") || strings.Contains(message, "its disk hung")) || t.damaged && strings.Contains(message, "a write did not reach the disk") ||
 		t.failed && strings.Contains(message, syscall.EIO.Error()) || t.noRoom && strings.Contains(message, syscall.ENOSPC.Error())
 }
 
