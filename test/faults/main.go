@@ -46,6 +46,7 @@ func runAndCheck(p plan) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	defer context.AfterFunc(ctx, func() { log.Print("interrupted: stopping the brokers and removing their disks") })()
 	dir, err := os.MkdirTemp(p.dir, fmt.Sprintf("ikada-faults-%d-", p.seed))
 	if err != nil {
 		return err
@@ -57,6 +58,9 @@ func runAndCheck(p plan) error {
 		return err
 	}
 	notes, err := run(ctx, p, dir, h)
+	if ctx.Err() != nil {
+		h.Add(history.Event{Kind: history.Problem, Name: "the run was interrupted", Detail: "what it has recorded is checked all the same"})
+	}
 	if err = errors.Join(err, h.Close()); ctx.Err() == nil {
 		err = errors.Join(err, check(path))
 	} else {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -34,8 +35,8 @@ func parsePlan(args []string, usage io.Writer) (plan, error) {
 	p := plan{settings: workload.BrokerSettings()}
 	flags := flag.NewFlagSet("faults", flag.ContinueOnError)
 	flags.SetOutput(usage)
-	flags.DurationVar(&p.duration, "duration", 3*time.Minute, "how long to start new rounds of faults")
-	flags.Uint64Var(&p.seed, "seed", 0, "chooses the faults and their timing (default random)")
+	flags.DurationVar(&p.duration, "duration", 3*time.Minute, "how long to start new rounds of faults, such as 90s or 2h")
+	flags.Uint64Var(&p.seed, "seed", 0, "chooses the kinds of fault; their timing and targets still vary (default random)")
 	flags.IntVar(&p.brokers, "brokers", 4, "3, 4 or 5")
 	faults := flags.String("faults", "all", "all, none, or some of: "+strings.Join(nemesis.Names(), ","))
 	flags.Func("set", "a broker setting as `key=value`; may be repeated", func(setting string) error {
@@ -49,13 +50,15 @@ func parsePlan(args []string, usage io.Writer) (plan, error) {
 	flags.BoolVar(&p.disks, "disks", true, "give each broker a disk of its own in memory, if possible")
 	flags.StringVar(&p.dir, "dir", "", "where to make the run's directory (default the temporary directory)")
 	flags.BoolVar(&p.keep, "keep", false, "keep the history, logs and data of a run that passes, too")
-	flags.StringVar(&p.recheck, "check", "", "only check this `history` file")
+	flags.StringVar(&p.recheck, "check", "", "only check this `file`: a run's history.jsonl, or a simulation's events.jsonl")
 	if err := flags.Parse(args); err != nil {
 		return p, err
 	}
 	switch {
 	case flags.NArg() > 0:
 		return p, fmt.Errorf("%q is not a flag", flags.Arg(0))
+	case p.recheck != "" && flags.NFlag() > 1:
+		return p, errors.New("no other flag has an effect with -check")
 	case p.brokers < 3 || p.brokers > 5:
 		return p, fmt.Errorf("-brokers is %d: choose 3, 4 or 5", p.brokers)
 	case p.duration <= 0:
@@ -69,6 +72,9 @@ func parsePlan(args []string, usage io.Writer) (plan, error) {
 		if !slices.Contains(nemesis.Names(), name) {
 			return p, fmt.Errorf("there is no fault %q: choose from %s", name, strings.Join(nemesis.Names(), ", "))
 		}
+	}
+	if _, err := os.ReadDir(p.dir); err != nil && p.dir != "" {
+		return p, fmt.Errorf("-dir: %w", err)
 	}
 	if p.seed == 0 {
 		p.seed = 1 + rand.Uint64N(1e9)

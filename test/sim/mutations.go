@@ -3,10 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ikada-io/ikada/test/sim/internal/overlay"
+	"github.com/ikada-io/ikada/test/sim/internal/patterns"
 )
 
 // A mutation takes one safety rule out of the broker, to show that the simulation would notice.
@@ -44,28 +45,27 @@ var mutations = []mutation{
 
 // catchMutations builds the broker with each mutation in turn, and runs seeds until one fails.
 func catchMutations(ctx context.Context, o options) error {
-	wanted, err := regexp.Compile(o.mutations)
+	var names, missed []string
+	for _, m := range mutations {
+		names = append(names, m.name)
+	}
+	names, err := patterns.Select(o.mutations, names)
 	if err != nil {
 		return fmt.Errorf("-sim.mutate: %w", err)
 	}
-	var names, missed []string
-	tried := false
 	for _, m := range mutations {
-		if names = append(names, m.name); !wanted.MatchString(m.name) {
+		if !slices.Contains(names, m.name) {
 			continue
 		}
 		caught, err := m.catch(ctx, o)
 		if err != nil {
 			return fmt.Errorf("%s: %w", m.name, err)
 		}
-		if tried = true; !caught {
+		if !caught {
 			missed = append(missed, m.name)
 		}
 	}
-	switch {
-	case !tried:
-		return fmt.Errorf("no mutation matches %q; there are: %s", o.mutations, strings.Join(names, ", "))
-	case len(missed) > 0:
+	if len(missed) > 0 {
 		return fmt.Errorf("no seed fails with %s", strings.Join(missed, ", "))
 	}
 	return nil
@@ -81,6 +81,9 @@ func (m mutation) catch(ctx context.Context, o options) (bool, error) {
 	var first *outcome
 	o.repeatEvery, o.dir = 0, o.dir+"/"+m.name
 	sum, err := hunt(ctx, w, o, func(r outcome) {
+		if o.logs {
+			r.print(o)
+		}
 		if r.Violation != "" && (first == nil || r.seed < first.seed) {
 			first = &r
 		}
@@ -92,6 +95,7 @@ func (m mutation) catch(ctx context.Context, o options) (bool, error) {
 		fmt.Printf("%s: not caught in %d runs\n", m.name, sum.runs)
 	default:
 		fmt.Printf("%s: caught after %d seeds, by %s: %s\n", m.name, first.seed-o.firstSeed+1, first.job, first.Violation)
+		first.printHowToRepeat(" -sim.mutate " + m.name)
 	}
 	return first != nil, nil
 }

@@ -21,16 +21,20 @@ func (r outcome) print(o options) {
 	} else if r.Violation != "" && o.failures == 1 {
 		fmt.Printf("%s\n", bytes.Join(lines[max(0, len(lines)-tailLines):], []byte("\n")))
 	}
-	if r.Violation == "" {
-		return
+	if r.Violation != "" {
+		fmt.Printf("FAILED %s: %s\n", r.job, r.Violation)
+		r.printHowToRepeat("")
 	}
-	scenario := ""
+}
+
+// printHowToRepeat names a failed run's files, and the command that runs it again with some more flags.
+func (r outcome) printHowToRepeat(flags string) {
 	if r.scenario != "" {
-		scenario = " -sim.scenario ^" + r.scenario
+		flags += " -sim.scenario ^" + r.scenario
 	} else if r.faults != "" {
-		scenario = " -sim.faults '" + r.faults + "'"
+		flags += " -sim.faults '" + r.faults + "'"
 	}
-	fmt.Printf("FAILED %s: %s\n    files: %s\n    repeat: make simulate ARGS=\"-sim.seed %d -sim.seeds 1%s\"\n", r.job, r.Violation, r.dir, r.seed, scenario)
+	fmt.Printf("    files: %s\n    repeat: make simulate ARGS=\"-sim.seed %d -sim.seeds 1%s\"\n", r.dir, r.seed, flags)
 }
 
 // totals sums up the runs of a hunt.
@@ -72,6 +76,6 @@ func (t *totals) print(o options) {
 			fmt.Printf("%d runs %s\n", t.reached[name], name)
 		}
 	}
-	fmt.Printf("%d runs, %d failed, %d repeated exactly; %.2f simulated hours in %v, with %v of processor time\n",
+	fmt.Printf("%d runs, %d failed, %d run twice with the same result; %.2f simulated hours in %v, with %v of processor time\n",
 		t.runs, t.failed, t.repeated, t.simulated.Hours(), time.Since(t.began).Round(time.Second), t.cpu.Round(100*time.Millisecond))
 }

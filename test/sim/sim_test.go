@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"os/exec"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/test/sim/internal/overlay"
+	"github.com/ikada-io/ikada/test/sim/internal/patterns"
 )
 
 func TestEachMutationFitsTheSource(t *testing.T) {
@@ -26,5 +28,30 @@ func TestTheOverlayFitsTheInstalledGo(t *testing.T) {
 func TestAnEditThatDoesNotFitIsRefused(t *testing.T) {
 	for old, message := range map[string]string{"no such" + " text": "0 occurrences", "require.": "occurrences"} {
 		require.ErrorContains(t, overlay.Overlay{}.Apply(".", overlay.Edit{File: "sim_test.go", Old: old}), message)
+	}
+}
+
+func TestFlagsThatCannotWorkAreRefusedByName(t *testing.T) {
+	for args, message := range map[string]string{
+		"-sim.scenario marker -sim.faults kill": "-sim.faults has no effect with -sim.scenario",
+		"-sim.mutate isr -sim.counts":           "-sim.counts has no effect with -sim.mutate",
+		"-sim.faults kill, pause":               `"pause" is not a flag`,
+		"-sim.seeds 0":                          "-sim.seeds must be",
+		"-sim.for -5s":                          "-sim.for must not",
+		"-sim.dir sim_test.go":                  "-sim.dir: ",
+	} {
+		_, err := parseOptions(strings.Fields(args), io.Discard)
+		require.ErrorContains(t, err, message)
+	}
+}
+
+func TestEachPatternMustMatchAName(t *testing.T) {
+	names := []string{"kill", "pause", "power-cut", "power-cut-in-recovery"}
+	chosen, err := patterns.Select("power-cut, ^kill$", names)
+	require.NoError(t, err)
+	require.Equal(t, []string{"kill", "power-cut", "power-cut-in-recovery"}, chosen)
+	for _, list := range []string{"power-cut,pasue", "kill,"} {
+		_, err = patterns.Select(list, names)
+		require.ErrorContains(t, err, "no name matches")
 	}
 }

@@ -10,12 +10,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/ikada-io/ikada/test/sim/internal/overlay"
+	"github.com/ikada-io/ikada/test/sim/internal/patterns"
 	"github.com/ikada-io/ikada/test/sim/internal/result"
 )
 
@@ -73,19 +73,13 @@ func (w worker) writeProfile(ctx context.Context, path string) error {
 	return nil
 }
 
-// scenarios returns the names of the scripted scenarios that match a regular expression.
-func (w worker) scenarios(ctx context.Context, pattern string) ([]string, error) {
-	wanted, err := regexp.Compile(pattern)
+// scenarios returns the names of the scripted scenarios that match a list of patterns.
+func (w worker) scenarios(ctx context.Context, list string) ([]string, error) {
+	output, err := exec.CommandContext(ctx, w.path(), "-list").Output()
 	if err != nil {
 		return nil, err
 	}
-	output, err := exec.CommandContext(ctx, w.path(), "-list").Output()
-	all := strings.Fields(string(output))
-	names := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !wanted.MatchString(name) })
-	if err == nil && len(names) == 0 {
-		err = fmt.Errorf("no scenario matches %q; there are: %s", pattern, strings.Join(all, ", "))
-	}
-	return names, err
+	return patterns.Select(list, strings.Fields(string(output)))
 }
 
 // job names one run. Without a scenario, it has random faults, of those that match the pattern.

@@ -7,10 +7,9 @@ package scenario
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 
+	"github.com/ikada-io/ikada/test/sim/internal/patterns"
 	"github.com/ikada-io/ikada/test/sim/internal/world"
 )
 
@@ -38,27 +37,22 @@ func byName(all []script) map[string]func(*world.World) {
 func Names() []string { return slices.Sorted(maps.Keys(scripts)) }
 
 // Find returns a scripted scenario. For the empty name it returns the random one, with the faults whose names
-// match a pattern.
-func Find(name, pattern string) (func(*world.World), error) {
+// match a list of patterns.
+func Find(name, list string) (func(*world.World), error) {
 	if name != "" {
 		if scripts[name] == nil {
 			return nil, fmt.Errorf("there is no scenario %q", name)
 		}
 		return scripts[name], nil
 	}
-	wanted, err := regexp.Compile(pattern)
-	if err != nil {
-		return nil, err
-	}
-	var faults []fault
 	var names []string
 	for _, f := range catalogue {
-		if names = append(names, f.name); wanted.MatchString(f.name) {
-			faults = append(faults, f)
-		}
+		names = append(names, f.name)
 	}
-	if len(faults) == 0 {
-		return nil, fmt.Errorf("no fault matches %q; there are: %s", pattern, strings.Join(names, ", "))
+	names, err := patterns.Select(list, names)
+	if err != nil {
+		return nil, fmt.Errorf("-sim.faults: %w", err)
 	}
+	faults := slices.DeleteFunc(slices.Clone(catalogue), func(f fault) bool { return !slices.Contains(names, f.name) })
 	return func(w *world.World) { playRandomFaults(w, faults) }, nil
 }
