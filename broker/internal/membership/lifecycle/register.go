@@ -52,9 +52,10 @@ func (m *Manager) Register(ctx context.Context, registration Registration) (*met
 		Broker: broker, CleanEpoch: registration.CleanEpoch, FlushedAll: registration.FlushedAll, MayReplace: local.CheckNotOlderCopy,
 		LogsVersion: local.Store.NodeState().LogsVersion, Logs: registration.Logs, MaybeSuperseded: registration.MaybeSuperseded,
 	})
-	if err == nil && !m.hasApplied(registered) {
-		err = fmt.Errorf("%w: the controller has registered this broker, and the metadata here does not say so", raftfsm.ErrDiverged)
-		m.options.Fail(err)
+	if err == nil {
+		if err = checkApplied(m.options.Log.Image(), registered); err != nil {
+			m.options.Fail(err)
+		}
 	}
 	if err == nil {
 		err = local.RecordRegistration(registered)
@@ -102,13 +103,22 @@ func (m *Manager) registerWithRetries(ctx context.Context, registration decide.R
 	return broker, err
 }
 
-// hasApplied reports whether the local Image has this process's registration. A request to the controller
-// returns once the local Image has reached the version of its result. If the registration is missing
-// even so, this node has applied other entries than the controller.
-func (m *Manager) hasApplied(registered *metadata.Broker) bool {
-	here := m.options.Log.Image().Broker(registered.ID)
-	return here != nil && here.Incarnation == m.options.Local.Incarnation
+// checkApplied fails unless the local Image has this process's registration. A request to the controller
+// returns once the local Image has reached the version of its result. If the registration is missing even
+// so, and nothing has removed or replaced it since, this node has applied other entries than the controller.
+func checkApplied(image *metadata.Image, registered *metadata.Broker) error {
+	switch here := image.Broker(registered.ID); {
+	case here != nil && here.Incarnation == registered.Incarnation:
+		return nil
+	case here == nil && image.RemovedBroker(registered.Node) != nil:
+		return ErrRemoved
+	case here != nil && here.Epoch > registered.Epoch && (here.Node == registered.Node || image.RemovedBroker(registered.Node) != nil):
+		return takenOver(registered.ID)
+	}
+	return fmt.Errorf("%w: the controller has registered this broker, and the metadata here does not say so", raftfsm.ErrDiverged)
 }
+
+func takenOver(id int32) error { return fmt.Errorf("another process has taken over broker ID %d", id) }
 
 // Registered returns what Register returned, or nil if it has not succeeded.
 func (m *Manager) Registered() *metadata.Broker { return m.registration.Load() }
@@ -126,7 +136,7 @@ func (m *Manager) currentRegistration() (*metadata.Broker, error) {
 		return nil, ErrRemoved
 	}
 	if broker == nil || broker.Epoch != registered.Epoch {
-		return nil, fmt.Errorf("another process has taken over broker ID %d", registered.ID)
+		return nil, takenOver(registered.ID)
 	}
 	return broker, nil
 }

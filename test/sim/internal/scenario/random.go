@@ -67,7 +67,8 @@ func playRandomFaults(w *world.World, faults []fault) {
 	isPlanned := first.isIn(plannedFaults)
 	switch {
 	case first.isIn(lastingFaults):
-		plan.Level = version.MaxLevel
+		// With tiny fetches, a distant follower could never keep up.
+		plan.Level, plan.Settings["replica.fetch.max.bytes"] = version.MaxLevel, "1048576"
 	case isPlanned:
 		plan.Clients = append(plan.Clients, "acks-1-producer", "plain-producer")
 	case faults[0].isIn(lossFaults) || faults[min(1, len(faults)-1)].isIn(lossFaults):
