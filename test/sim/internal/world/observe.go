@@ -142,7 +142,7 @@ func (p *Process) watchReplicas(self *metadata.Broker, replicas *replication.Rep
 	}
 	p.noteCaughtUp()
 	for _, d := range p.Disks {
-		d.joined = true
+		d.joined = d.joined || !d.met.noRoom // A directory that has no room for its ID stays new.
 	}
 	w.lastJoined[p.ID], v.self, v.replicas = p, self, replicas
 	replicas.SubscribeLeadership(func(topic string, index int32, leader *replication.Leader) {
