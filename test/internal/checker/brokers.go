@@ -137,6 +137,12 @@ func (p *partition) setState(state history.PartitionState) {
 	if len(before.Replicas) == 0 || len(state.Replicas) > 0 && state.MinISR < p.fewestCopies {
 		p.fewestCopies = state.MinISR
 	}
+	// A broker that has lost its replica may start afresh if it is given one again.
+	for _, broker := range before.Replicas {
+		if r := p.replicas[broker]; r != nil && !slices.Contains(state.Replicas, broker) {
+			r.changedFrom = 0
+		}
+	}
 	p.PartitionState = state
 	p.Compacted, p.Expiring, p.Unsynced = p.Compacted || before.Compacted, p.Expiring || before.Expiring, p.Unsynced || before.Unsynced
 }
