@@ -55,7 +55,8 @@ func (v *watched) observeLogs(o *history.Observation) (failed bool) {
 			now.corruptFrom, now.corrupt = log.FirstCorruptOffset()
 			now.gapUnflushed = log.GapUnflushed()
 			// The checker asks nothing of a corrupt log's records, so a broker must not call one corrupt without cause.
-			if now.corrupt && !v.w.tampered[v.ID] && !v.w.unreliable[v.ID] {
+			// An empty one may be half made, after a power cut, which looks like the loss of its files.
+			if now.corrupt && now.end > 0 && !v.w.tampered[v.ID] && !v.w.unreliable[v.ID] {
 				v.w.Fail("a log is corrupt, though nothing has damaged it", "%s on %s, from offset %d", log.Dir(), v.Machine, now.corruptFrom)
 			}
 		}
