@@ -144,11 +144,14 @@ func TestAFloodOfMetadataIsRefusedBeforeItFillsTheDisk(t *testing.T) {
 		require.NoError(t, err)
 		return results[valid]
 	}
-	var created kadm.CreateTopicResponse
-	for round := 0; created.Err == nil && round < 200; round++ {
-		created = createAmongInvalid(fmt.Sprint("small-", round))
+	// The race detector makes this take minutes, which starves the tests beside it.
+	if !harness.RaceDetector {
+		var created kadm.CreateTopicResponse
+		for round := 0; created.Err == nil && round < 200; round++ {
+			created = createAmongInvalid(fmt.Sprint("small-", round))
+		}
+		require.Contains(t, created.ErrMessage, "metadata on broker 1 has no room for this change")
 	}
-	require.Contains(t, created.ErrMessage, "metadata on broker 1 has no room for this change")
 	require.NoError(t, alter("leader.replication.throttled.replicas", ""))
 	_, err = kept.admin.DeleteTopic(testContext(t), kept.name)
 	require.NoError(t, err)
