@@ -110,9 +110,11 @@ func (g *Guard) create(op, path string, operation func() error) error {
 }
 
 func (g *Guard) hasVanished(d *guardedDir) bool {
+	// This is read first, because a new directory may get its ID just after the look has missed it.
+	hadID := d.hadID.Load()
 	_, err := g.Size(filepath.Join(d.path, idFileName))
 	if err == nil {
 		d.hadID.Store(true)
 	}
-	return errors.Is(err, fs.ErrNotExist) && d.hadID.Load()
+	return errors.Is(err, fs.ErrNotExist) && hadID
 }
