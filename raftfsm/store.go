@@ -60,17 +60,21 @@ func OpenStore(options StoreOptions) (*Store, error) {
 	return s, nil
 }
 
-// StoreExists reports whether dir holds a store, or is about to get one that replaces it.
-func StoreExists(files vfs.FS, dir string) bool {
-	_, err := files.Size(filepath.Join(dir, storeFile))
-	_, nextErr := files.Size(dir + nextSuffix)
-	return err == nil || nextErr == nil
+// StoreExists reports whether dir holds a store, or is about to get one that replaces it. It fails if the
+// disk cannot say.
+func StoreExists(files vfs.FS, dir string) (bool, error) {
+	for _, path := range []string{filepath.Join(dir, storeFile), dir + nextSuffix} {
+		if _, err := files.Size(path); !errors.Is(err, fs.ErrNotExist) {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 // HasCluster reports whether the store belongs to a cluster, without writing to it. A store that
 // cannot be read, or that is about to be replaced, counts as one that does.
 func HasCluster(options StoreOptions) bool {
-	if _, err := options.Env.FS.Size(options.Dir + nextSuffix); err == nil {
+	if _, err := options.Env.FS.Size(options.Dir + nextSuffix); !errors.Is(err, fs.ErrNotExist) {
 		return true
 	}
 	if options.missing() {

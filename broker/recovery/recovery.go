@@ -113,8 +113,14 @@ func RecoverQuorum(ctx context.Context, request Request) (outcome Outcome, err e
 		return outcome, err
 	}
 	offline.Metadata = outcome.Recovered
-	outcome.OldStoreDir, err = offline.ReplaceStore(request.storeOptions())
-	return outcome, err
+	// The probe takes seconds. A store on a bare mount point would be hidden once the disk is back.
+	if err := layout.CheckStorePresent(); err != nil {
+		return outcome, err
+	}
+	if outcome.OldStoreDir, err = offline.ReplaceStore(request.storeOptions()); err != nil {
+		return outcome, err
+	}
+	return outcome, layout.CheckStorePresent()
 }
 
 // lockLogs opens the log directories, which keeps a broker from starting on them until release is

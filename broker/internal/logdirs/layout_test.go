@@ -48,6 +48,13 @@ func TestABareMountPointIsMissingAndIsLeftEmpty(t *testing.T) {
 	m.finds("ab", "/a (store) /b")
 }
 
+func TestADirectoryWithNothingButLogsIsNotCalledEmpty(t *testing.T) {
+	m := started(t)
+	m.empty("/b")
+	m.put("/b/orders-0/log.state", "")
+	require.Contains(t, reasonOf(m.finds("ab", "/a (store) /b (missing)")), "it has logs, but")
+}
+
 func TestADirectoryThatADiskHidesIsMissingForThatReason(t *testing.T) {
 	m := newMachine(t)
 	m.unmount("/b")
@@ -290,6 +297,47 @@ func TestAnOlderCopyIsKnownUntilTheControllerHasBeenTold(t *testing.T) {
 	}
 }
 
+func TestNoPowerCutHidesAnOlderCopy(t *testing.T) {
+	m := started(t)
+	earlier := m.Kill()
+	m.start("ab")
+	m.Rewind("/b", earlier)
+	random, cuts := rand.New(rand.NewPCG(1, 1)), 0
+	m.SetHook(func(memfs.Op, string) error {
+		for _, survival := range []float64{0, 0.5, 1} {
+			after := *m
+			after.FS = m.CutPower(random, survival)
+			after.finds("ab", "/a (store) /b (older)")
+			cuts++
+		}
+		return nil
+	})
+	m.open("ab")
+	require.Greater(t, cuts, 50)
+}
+
+func TestADirectoryThatReturnsIsNotCountedOnIfItsStandInHasBeenRestored(t *testing.T) {
+	for _, later := range []bool{false, true} {
+		m := newMachine(t)
+		m.mount("c", "/c")
+		m.start("abc")
+		earlier := m.Kill()
+		m.unmount("/b")
+		m.start("abc")
+		m.Rewind("/c", earlier)
+		want := "/a (store) /b (returned) (older) /c (older)"
+		if later {
+			m.finds("abc", "/a (store) /c (older) /b (missing)")
+			want = "/a (store) /b (returned) (older) /c"
+		}
+		m.mount("b", "/b")
+		l := m.finds("abc", want)
+		require.True(t, l.MayBeSuperseded("/b"))
+		require.False(t, l.MayBeSuperseded("/c"))
+		m.finds("abc", "/a (store) /b /c")
+	}
+}
+
 func TestStrangersAndCopiesAreRefused(t *testing.T) {
 	m := started(t)
 	m.put("/c/"+idFileName, m.get("/b/"+idFileName))
@@ -332,6 +380,22 @@ func TestAnUnusableDirectoryIsLeftOffline(t *testing.T) {
 	m.put("/c/"+idFileName, "corrupt")
 	m.fail("/c", syscall.EIO, memfs.Open)
 	m.refuses("abc", "cannot use the data directory /c")
+}
+
+type failingStat struct{ vfs.FS }
+
+func (f failingStat) Size(path string) (int64, error) {
+	if strings.HasPrefix(path, "/a/"+storeName) {
+		return 0, syscall.EIO
+	}
+	return f.FS.Size(path)
+}
+
+func TestAStoreThatCannotBeSeenIsNotTakenForAMissingOne(t *testing.T) {
+	options := started(t).options("ab")
+	options.Env.FS = failingStat{options.Env.FS}
+	_, err := Find(options)
+	require.ErrorContains(t, err, "/a holds this broker's metadata store, and cannot be used: input/output error")
 }
 
 func TestAFullDirectoryStaysInUse(t *testing.T) {

@@ -22,6 +22,10 @@ func (l *Layout) match() error {
 	}
 	l.matchByID()
 	l.matchByPath()
+	for _, d := range slices.DeleteFunc(l.dirsInUse(), func(d *dir) bool { return !d.isRestored() }) {
+		l.distrustReturnedDirs(d.member)
+		l.distrustAbsentMembers(d.member)
+	}
 	for _, m := range l.absent() {
 		l.distrustReturnedDirs(m)
 		l.giveUpIfGone(m)
@@ -72,14 +76,28 @@ func (l *Layout) matchByPath() {
 	}
 }
 
-// distrustReturnedDirs counts a directory that has returned as an older copy if an absent member was in use
-// while it was away. The broker may have made newer logs of its partitions there.
-func (l *Layout) distrustReturnedDirs(absent *member) {
+// mayHaveStoodInFor reports whether m was in use while the other was away. The broker may then have made
+// newer logs of the other's partitions in m. A member's Version is that of the last start that used it.
+func (m *member) mayHaveStoodInFor(other *member) bool {
+	return m != other && m.HoldsLogs && other.Offline && (m.Version > other.Version || m.Version == other.Version && other.Failed)
+}
+
+// distrustReturnedDirs counts a directory that has returned as an older copy if a member may have stood in
+// for it whose logs are not all there now.
+func (l *Layout) distrustReturnedDirs(standIn *member) {
 	for _, d := range l.dirsInUse() {
-		// A member's Version is that of the last start that used it.
-		outlasted := absent.Version > d.member.Version || absent.Version == d.member.Version && d.member.Failed
-		if d.returned && absent.HoldsLogs && outlasted {
+		if standIn.mayHaveStoodInFor(d.member) {
 			d.olderCopy, d.outlasted = true, true
+		}
+	}
+}
+
+// distrustAbsentMembers does the same for the directories that may return later, when nothing else shows
+// that the member has lost logs.
+func (l *Layout) distrustAbsentMembers(standIn *member) {
+	for _, m := range l.absent() {
+		if standIn.mayHaveStoodInFor(m) {
+			m.OlderCopy, m.Outlasted = true, true
 		}
 	}
 }
@@ -175,6 +193,8 @@ func (l *Layout) whyAbsent(m *member) string {
 		return "a file system has been mounted over it at " + d.mount.Point
 	case m.MountPoint != "" && !m.isMountedAs(d.mount):
 		return "its file system is not mounted at " + m.MountPoint
+	case d.hasLogs:
+		return "it has logs, but has lost the files that say whose they are"
 	}
 	return "it is empty or gone, so its disk may not be mounted"
 }

@@ -32,7 +32,7 @@ func (l *Layout) Save() error {
 	}
 	// A broker with a single directory has no other that could show it to be an older copy.
 	if len(l.members) != 1 || l.dirs[0].file == nil || !slices.Equal(l.saved, []member{*l.members[0]}) {
-		if err := l.write(l.saved, func(d *dir) { d.member.Version = l.version }); err != nil {
+		if err := l.write(l.savedWithOlderCopies(), func(d *dir) { d.member.Version = l.version }); err != nil {
 			return err
 		}
 		if err := l.saveMembers(); err != nil {
@@ -47,6 +47,18 @@ func (l *Layout) Save() error {
 		}
 	}
 	return nil
+}
+
+// savedWithOlderCopies is the list for the first round. That round raises the version by which an older
+// copy is known, so the list must already say which directories are such.
+func (l *Layout) savedWithOlderCopies() []member {
+	members := slices.Clone(l.saved)
+	for _, m := range l.members {
+		if i := slices.IndexFunc(members, func(saved member) bool { return saved.ID == m.ID }); i >= 0 {
+			members[i].OlderCopy, members[i].Outlasted = m.OlderCopy, m.Outlasted
+		}
+	}
+	return members
 }
 
 // OnRegistered follows the broker's registration. It saves the list of a new broker, and otherwise notes
@@ -141,6 +153,14 @@ func (l *Layout) CheckPresent(path string) (err error) {
 		_, err = l.options.Env.FS.ReadAll(filepath.Join(path, idFileName))
 	}
 	return err
+}
+
+// CheckStorePresent is CheckPresent for the directory of the metadata store.
+func (l *Layout) CheckStorePresent() error {
+	if err := l.CheckPresent(l.storeDir.path); err != nil {
+		return fmt.Errorf("the directory %s can no longer show its ID, so its disk may have been unmounted: %w", l.storeDir.configured, err)
+	}
+	return nil
 }
 
 // Paths returns the path of the ID file in each of the directories.

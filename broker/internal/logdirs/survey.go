@@ -13,6 +13,7 @@ import (
 	"github.com/ikada-io/ikada/internal/frame"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/raftfsm"
+	"github.com/ikada-io/ikada/storage"
 )
 
 // dir is a configured directory, and what was found in it.
@@ -31,6 +32,8 @@ type dir struct {
 	enrolled bool
 	identity *raftfsm.Identity
 	hasStore bool
+	// hasLogs means that a directory without an ID has logs.
+	hasLogs bool
 	// forgetMarks are the names of the files that Forget has left.
 	forgetMarks []string
 
@@ -49,6 +52,9 @@ type dir struct {
 
 // isBlank reports whether the directory shows no sign of a broker, like a new disk or a bare mount point.
 func (d *dir) isBlank() bool { return d.unusable == nil && d.file == nil && !d.enrolled && !d.hasStore }
+
+// isRestored reports whether a directory that is in use has an older ID file than it had, or none.
+func (d *dir) isRestored() bool { return d.file == nil || d.file.Version < d.member.Version }
 
 // survey reads the log directories, and then the directory of the metadata store if that is another.
 func (l *Layout) survey() error {
@@ -89,13 +95,18 @@ func (l *Layout) read(d *dir) error {
 			d.forgetMarks = append(d.forgetMarks, entry.Name)
 		}
 	}
-	d.hasStore = raftfsm.StoreExists(files, filepath.Join(d.path, storeName))
+	if d.hasStore, err = raftfsm.StoreExists(files, filepath.Join(d.path, storeName)); err != nil {
+		return err
+	}
 	properties, err := metaprops.Read(files, []string{d.path})
 	if d.enrolled = !errors.Is(err, fs.ErrNotExist); err == nil {
 		d.identity = &properties.Identity
 	}
 	d.file, err = readIDFile(files, d.path)
-	d.hasID.Store(d.file != nil)
+	if d.hasID.Store(d.file != nil); d.file == nil {
+		logs, _ := storage.FindOfflineLogs(files, d.path) // This only serves a message.
+		d.hasLogs = len(logs) > 0
+	}
 	return err
 }
 

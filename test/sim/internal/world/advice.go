@@ -42,6 +42,9 @@ type advice struct {
 	follow func(m *Machine, match []string)
 }
 
+// unrecognized is what a broker says of a directory that is mounted, and shows no sign of being its own.
+var unrecognized = regexp.MustCompile(`it is empty or gone|it has logs, but has lost the files`)
+
 var manual = []advice{
 	{regexp.MustCompile(`this data directory is a copy`), Cloned, nil},
 	{regexp.MustCompile(`another process has taken over broker ID`), Cloned, nil},
@@ -54,7 +57,7 @@ var manual = []advice{
 			d.Delete(d.Dir() + "/enrolment")
 		}
 	}},
-	{regexp.MustCompile(`(?:it is empty or gone|is in none of the others).* run 'ikada log forget-dir (\S+)`), Damaged, (*Machine).forgetDir},
+	{regexp.MustCompile(`(?:` + unrecognized.String() + `|is in none of the others).* run 'ikada log forget-dir (\S+)`), Damaged, (*Machine).forgetDir},
 	{regexp.MustCompile(`which was removed from the cluster; to join again`), leaving, func(m *Machine, _ []string) { m.Retired = true }},
 }
 

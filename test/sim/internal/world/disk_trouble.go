@@ -57,7 +57,7 @@ func (p *Process) readLog(line string) {
 	case strings.Contains(line, "a log directory has failed"):
 		explains := func(d *Disk) bool { return strings.Contains(line, `"dir": "`+d.Dir()) && d.met.explains(line) }
 		p.w.Require(slices.ContainsFunc(p.Disks, explains), "a directory fails for no reason", "%s: %s", p.Machine, line)
-	case strings.Contains(line, "running without a log directory") && strings.Contains(line, "it is empty or gone") && p.Harms()&Damaged != 0:
+	case strings.Contains(line, "running without a log directory") && unrecognized.MatchString(line) && p.Harms()&Damaged != 0:
 		go p.giveUpDirectory(line)
 	case strings.Contains(line, splitCluster):
 		p.w.Fail(splitCluster, "%s: %s", p.Machine, line)
