@@ -34,6 +34,11 @@ func (m *LogManager) recoverLogs() error {
 	if err := m.loadLogs(); err != nil {
 		return err
 	}
+	for _, d := range m.dirs {
+		if d.journal.markerWithdrawn.Load() {
+			d.cleanShutdownEpoch, m.cleanShutdownEpoch = 0, 0
+		}
+	}
 	slices.SortFunc(m.unloadable, func(a, b foundLog) int { return cmp.Compare(a.path, b.path) })
 	if err := m.checkDuplicatesAreLoaded(m.Logs()); err != nil {
 		return err

@@ -114,5 +114,5 @@ func compareCopies(a, b *Log) int {
 // Open will not see the reason again.
 func (l *Log) withdrawClaims() error {
 	l.flushedAllAtOpen, l.LogDir().cleanShutdownEpoch = false, 0
-	return errors.Join(l.updateAndCheckpoint(func() { l.local.flushes.beforeEveryAck = false }), l.LogDir().removeCleanShutdownMarker())
+	return errors.Join(l.LogDir().removeCleanShutdownMarker(), l.updateAndCheckpoint(func() { l.local.flushes.beforeEveryAck = false }))
 }

@@ -41,6 +41,9 @@ type dirJournal struct {
 	restored map[logAt]restoredLog
 	// restoreErrors has, by their directories, the logs whose files Open was not permitted to restore.
 	restoreErrors map[string]error
+	// markerWithdrawn means that the clean-shutdown marker has been removed, because a log has been moved in
+	// from a directory that is absent.
+	markerWithdrawn atomic.Bool
 
 	enabled atomic.Bool
 	// createMu is held while the journal is created.

@@ -244,6 +244,22 @@ func TestALogThatIsMovedAwayFromItsHeldEntriesIsNotUsedWithoutThem(t *testing.T)
 			require.True(t, l.FlushedAllAcknowledged())
 		})
 	}
+	t.Run("from a directory that is then given up", func(t *testing.T) {
+		t.Parallel()
+		f, _ := stopAndMove(t, moved)
+		f.options.Dirs = []string{"/other"}
+		f.options.OfflineDirs = []DirStatus{{Path: "/data", State: DirMissing}}
+		for range 2 {
+			manager, err := Open(f.options)
+			require.NoError(t, err)
+			require.Len(t, manager.Logs(), 1)
+			l := manager.Logs()[0]
+			require.False(t, l.FlushedAllAcknowledged())
+			require.False(t, l.LogDir().HadCleanShutdown())
+			require.Zero(t, manager.CleanShutdownEpoch())
+			require.NoError(t, manager.Close(0))
+		}
+	})
 	t.Run("after they were dropped", func(t *testing.T) {
 		t.Parallel()
 		f, files := stopAndMove(t, "/aside")

@@ -108,6 +108,6 @@ func TestTheRemovalOfAJournalIsNamed(t *testing.T) {
 		require.Contains(t, strings.Join(findings.Notes, "\n"), "journal is missing")
 		f.openOn(restarted)
 		require.False(t, f.FlushedAllAcknowledged())
-		require.Equal(t, 1, logged.FilterMessageSnippet("missing after an unclean stop").Len())
+		require.Equal(t, 1, logged.FilterMessageSnippet("is missing, and no clean stop is known").Len())
 	})
 }

@@ -105,9 +105,13 @@ func (r *loader) replayJournal(saved *checkpointState) error {
 // resumeWithoutJournal deals with a log that has been moved by hand, or whose journal has been removed. The
 // clean-shutdown marker of its present directory says nothing of what it has left in another's journal.
 func (r *loader) resumeWithoutJournal(at *journalPosition) error {
-	for _, d := range r.log.dirJournal.allDirs {
+	own, found := r.log.dirJournal, false
+	for _, d := range own.allDirs {
 		left := d.journal.recovery
-		if &d.journal == r.log.dirJournal || left == nil || left.ID() != at.JournalID || at.DirName != r.log.id.dirName() {
+		if left == nil || left.ID() != at.JournalID {
+			continue
+		}
+		if found = true; &d.journal == own || at.DirName != r.log.id.dirName() {
 			continue
 		}
 		if left.HasFlushedAfter(at.Key, at.Sequence) {
@@ -116,8 +120,16 @@ func (r *loader) resumeWithoutJournal(at *journalPosition) error {
 		// The next checkpoint no longer names that journal, which is about to drop the log's older entries.
 		r.journaled.incomplete, r.repaired = left.Dropped(at.Key), true
 	}
+	if comesFromAbsentDir := !found && (own.recovery != nil || len(own.logDir.options.OfflineDirs) > 0); comesFromAbsentDir && r.cleanShutdown {
+		// The marker goes before the log's next checkpoint, which no longer shows where the log came from.
+		if err := own.logDir.removeCleanShutdownMarker(); err != nil {
+			return err
+		}
+		r.cleanShutdown = false
+		own.markerWithdrawn.Store(true)
+	}
 	if r.journaled.untrusted = !r.cleanShutdown || r.journaled.incomplete; r.journaled.untrusted {
-		r.files.shared.Logger.Error("the journal with the log's latest records is missing after an unclean stop, "+
+		r.files.shared.Logger.Error("the journal with the log's latest records is missing, and no clean stop is known, "+
 			"so the log is not trusted to have all that it acknowledged", zap.String("log", r.files.dir))
 	}
 	return nil
