@@ -50,6 +50,8 @@ type shared struct {
 	expendable []string
 	// moving means that brokers are away from their addresses, and hungAtStart that hangAtStart has struck.
 	moving, hungAtStart bool
+	// regrowsUntil is the time by which the quorum must have its voters again after a recovery.
+	regrowsUntil time.Time
 	// longFaults is how many more faults may outlast the brokers' longest timeouts.
 	longFaults int
 	// effects has what the operator's requests must have done, by what they change.
@@ -231,6 +233,10 @@ func (n *nemesis) partition() (*metadata.Partition, history.Partition) {
 // harm picks a machine that may lose data until done is called. A committed record is on two machines at least,
 // so that is the same machine until the cluster has been whole again.
 func (n *nemesis) harm() (m *world.Machine, done func()) {
+	// A recovered quorum grows from one voter, and cannot spare the second until it has a third.
+	for time.Now().Before(n.regrowsUntil) && n.LiveVoters() < 3 {
+		time.Sleep(100 * time.Millisecond)
+	}
 	if n.harmed == nil || n.harming == 0 && n.Flaw() == "" {
 		n.harmed = n.victim()
 	}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/ikada-io/ikada/raftfsm"
 	"github.com/ikada-io/ikada/test/sim/internal/world"
@@ -32,6 +33,7 @@ func (n *nemesis) loseQuorum() {
 		lost = append(lost, harmed)
 	}
 	n.strike("%v", lost)
+	n.regrowsUntil = time.Now().Add(world.HealWithin)
 
 	restarts := map[*world.Machine]func(){}
 	for _, m := range members {

@@ -5,6 +5,8 @@ package world
 import (
 	"bytes"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/ikada-io/ikada/internal/vfs"
@@ -64,9 +66,15 @@ func (d *Disk) FlipGivenBit(path string, position, bit int) {
 	}
 }
 
+// remains reports whether a log still has the bit. The broker leaves a directory alone that it cannot identify.
 func (f flip) remains() bool {
+	m := f.disk.machine
 	data, _ := f.disk.FS.ReadAll(f.path) // The bit is gone with its file.
-	return !f.disk.machine.Retired && len(data) > f.start && bytes.HasPrefix(data[f.start:], f.around)
+	if m.Retired || len(data) <= f.start || !bytes.HasPrefix(data[f.start:], f.around) {
+		return false
+	}
+	v := m.Process.watched()
+	return v == nil || slices.ContainsFunc(v.logs, func(l observedLog) bool { return l.log != nil && l.log.Dir() == filepath.Dir(f.path) })
 }
 
 func (f flip) String() string { return fmt.Sprintf("%s on %s", f.path, f.disk.machine) }

@@ -25,18 +25,26 @@ func (w *World) Image() *metadata.Image {
 	return w.newest
 }
 
+// LiveVoters counts the voters that run without a flaw.
+func (w *World) LiveVoters() (voters int) {
+	image := w.Image()
+	for _, m := range w.Members() {
+		if m.flaw(image) == "" && m.Process.Parts.IsVoter(image.Broker(m.ID).Node) {
+			voters++
+		}
+	}
+	return voters
+}
+
 // Flaw returns one way in which the cluster is not whole, or "".
 func (w *World) Flaw() string {
-	image, voters := w.Image(), 0
+	image := w.Image()
 	for _, m := range w.Members() {
 		if flaw := m.flaw(image); flaw != "" {
 			return m.String() + " " + flaw
 		}
-		if m.Process.Parts.IsVoter(image.Broker(m.ID).Node) {
-			voters++
-		}
 	}
-	if members := len(w.Members()); members >= 3 && voters < 3 {
+	if voters := w.LiveVoters(); len(w.Members()) >= 3 && voters < 3 {
 		return fmt.Sprintf("there are %d live voters", voters)
 	}
 	for registered := range image.Brokers() {

@@ -118,7 +118,8 @@ func (v *watched) readLog(l *observedLog, state *history.LogState) bool {
 		}
 		// A file that was cut may end with a whole batch.
 		if err := v.readSegment(l, file.Path, state); err != nil || v.w.tampered[v.ID] && l.next < end {
-			v.w.Require(v.w.tampered[v.ID] || !settled || l.log.LogDir().Failure() != nil, "a log cannot be read, though nothing has damaged it",
+			// Whether the broker may call the log corrupt has been checked already.
+			v.w.Require(v.w.tampered[v.ID] || state.Corrupt || !settled || l.log.LogDir().Failure() != nil, "a log cannot be read, though nothing has damaged it",
 				"%s on %s, after offset %d: %v", file.Path, v.Machine, l.next, err)
 			state.Unread, l.next = append(state.Unread, history.Range{From: l.next, To: end}), end
 		}
