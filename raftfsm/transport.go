@@ -14,6 +14,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/progress"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm/internal/store"
 )
@@ -195,7 +196,7 @@ func capCommitIndex(request raft.AppendEntriesRequest) *raft.AppendEntriesReques
 // of the snapshot's, and the leader would send the snapshot for ever.
 func (t *transport) omitInstalledPrevious(follower raft.ServerID, request *raft.AppendEntriesRequest) {
 	last, _ := t.installed.Load(follower)
-	if last == (position{request.Term, request.PrevLogEntry}) && t.log.Image().Cluster().Level <= 2 {
+	if last == (position{request.Term, request.PrevLogEntry}) && t.log.Image().Cluster().Level < version.LevelAppendAfterSnapshot {
 		request.PrevLogEntry, request.PrevLogTerm = 0, 0
 	}
 }

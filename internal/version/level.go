@@ -51,6 +51,8 @@ const (
 	LevelLeadershipTransfer int32 = 3
 	// LevelPeerIntroduction follows the handshake between brokers with an introduction message.
 	LevelPeerIntroduction int32 = 3
+	// LevelAppendAfterSnapshot accepts the Raft entries that follow a snapshot, whatever stale ones it has.
+	LevelAppendAfterSnapshot int32 = 3
 	// LevelReplicationV2 serves the replication stream on which followers fetch while they flush.
 	LevelReplicationV2 int32 = 3
 )

@@ -2,7 +2,6 @@ package cluster_test
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -134,24 +133,6 @@ func TestAFloodOfMetadataIsRefusedBeforeItFillsTheDisk(t *testing.T) {
 	}
 	require.ErrorIs(t, err, kerr.KafkaStorageError)
 	require.ErrorContains(t, err, "metadata on broker 1 has no room for this change")
-	// A request's stored answer counts too. Here it holds the random names, and dwarfs the topic's records.
-	createAmongInvalid := func(valid string) kadm.CreateTopicResponse {
-		names := []string{valid}
-		for range 2000 {
-			names = append(names, "?"+rand.Text()+rand.Text())
-		}
-		results, err := kept.admin.CreateTopics(testContext(t), 1, 1, nil, names...)
-		require.NoError(t, err)
-		return results[valid]
-	}
-	// The race detector makes this take minutes, which starves the tests beside it.
-	if !harness.RaceDetector {
-		var created kadm.CreateTopicResponse
-		for round := 0; created.Err == nil && round < 200; round++ {
-			created = createAmongInvalid(fmt.Sprint("small-", round))
-		}
-		require.Contains(t, created.ErrMessage, "metadata on broker 1 has no room for this change")
-	}
 	require.NoError(t, alter("leader.replication.throttled.replicas", ""))
 	_, err = kept.admin.DeleteTopic(testContext(t), kept.name)
 	require.NoError(t, err)

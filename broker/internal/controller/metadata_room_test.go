@@ -1,11 +1,34 @@
 package controller
 
 import (
+	"crypto/rand"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/ikada-io/ikada/broker/internal/controller/client"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/internal/version"
+	"github.com/ikada-io/ikada/metadata"
 )
+
+func TestTheStoredAnswerOfARequestCountsAgainstTheRoom(t *testing.T) {
+	t.Parallel()
+	image, _ := brokersIn(metadata.BrokerState(0)).Apply(2, []metadata.Record{{Cluster: &metadata.Cluster{ID: "k", Level: version.MaxLevel}}})
+	a := &activeController{heartbeats: newHeartbeatTracker(time.Second)}
+	a.heartbeats.recordHeartbeat(nodeOf(1), Heartbeat{Incarnation: "first", MetadataRoom: 1 << 30})
+	answer := make([]byte, 10_000)
+	rand.Read(answer)
+	call := &client.Call{AddsMetadata: true, EncodeResult: func() ([]byte, error) { return answer, nil }, Decide: func(d *decide.Draft) error {
+		broker := metadata.Broker{ID: metadata.NoBroker, Node: nodeOf(2), MinLevel: 1, MaxLevel: version.MaxLevel}
+		_, err := decide.Register(d, decide.RegisterRequest{Registration: decide.Registration{Broker: broker}})
+		return err
+	}}
+	var body []byte
+	require.NoError(t, a.decisionOf(1, call, &body)(decide.NewDraft(decide.Inputs{Image: image})))
+	require.Greater(t, a.growth.recent, int64(len(answer)))
+}
 
 func TestChangesThatHeartbeatsDoNotShowYetCountAgainstTheRoom(t *testing.T) {
 	t.Parallel()

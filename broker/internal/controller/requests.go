@@ -29,20 +29,25 @@ func (c *Controller) serveRequest(ctx context.Context, request client.Request) c
 	return a.serve(ctx, request.ID, call)
 }
 
-func (a *activeController) serve(ctx context.Context, requestID uint64, call *client.Call) client.Response {
-	if a.Log.Image().AdminResult(requestID) == nil {
-		a.collectInputs(ctx, call)
-	}
-	var body []byte
-	outcome, err := a.writer.submit(ctx, a.withinMetadataRoom(call, func(d *decide.Draft) (err error) {
-		body, err = decide.Once(d, requestID, func(d *decide.Draft) ([]byte, error) {
+// decisionOf returns the decision of a call, which takes effect once, and leaves its answer in body.
+func (a *activeController) decisionOf(requestID uint64, call *client.Call, body *[]byte) func(*decide.Draft) error {
+	return a.withinMetadataRoom(call, func(d *decide.Draft) (err error) {
+		*body, err = decide.Once(d, requestID, func(d *decide.Draft) ([]byte, error) {
 			if err := call.Decide(d); err != nil {
 				return nil, err
 			}
 			return call.EncodeResult()
 		})
 		return err
-	}))
+	})
+}
+
+func (a *activeController) serve(ctx context.Context, requestID uint64, call *client.Call) client.Response {
+	if a.Log.Image().AdminResult(requestID) == nil {
+		a.collectInputs(ctx, call)
+	}
+	var body []byte
+	outcome, err := a.writer.submit(ctx, a.decisionOf(requestID, call, &body))
 	if err != nil {
 		return client.Response{Retry: true}
 	}

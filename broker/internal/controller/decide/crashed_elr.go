@@ -24,7 +24,7 @@ func (d *Draft) addToCrashedELR(c *partitionChange, id int32) {
 // the wait seldom delays one. With a minimum ISR of one it would, and so there is no wait.
 func canElectCrashed(p *metadata.Partition, online []int32) bool {
 	filling := except(p.AddingReplicas(), p.ELR)
-	return len(except(p.ELR, online)) < len(p.ELR) && len(except(online, filling)) >= min(2, int(p.MinISR))
+	return len(eligibleAmong(p, online)) > 0 && len(except(online, filling)) >= min(2, int(p.MinISR))
 }
 
 // required returns those of the brokers whose answers an election needs. A replica on a hung disk never
@@ -46,7 +46,12 @@ func (q LogEndQuery) withoutHung(brokers []int32) []int32 {
 
 // HasOnlineELR reports whether an eligible replica is online. An election then loses no committed record.
 func HasOnlineELR(image *metadata.Image, p *metadata.Partition) bool {
-	return slices.ContainsFunc((&Draft{image: image}).onlineReplicas(p), func(id int32) bool { return slices.Contains(p.ELR, id) })
+	return len(eligibleAmong(p, (&Draft{image: image}).onlineReplicas(p))) > 0
+}
+
+// eligibleAmong returns those of the brokers that are in the ELR.
+func eligibleAmong(p *metadata.Partition, brokers []int32) []int32 {
+	return filter(brokers, func(id int32) bool { return slices.Contains(p.ELR, id) })
 }
 
 // electFromAnswers elects one of the brokers, which have all answered.
@@ -54,7 +59,7 @@ func HasOnlineELR(image *metadata.Image, p *metadata.Partition) bool {
 // If one of them is eligible, a log that is at least as long has every committed record too, so the ELR
 // stays. An eligible replica wins a tie, and no corrupt log is elected in its place.
 func (d *Draft) electFromAnswers(c *partitionChange, brokers []int32, q LogEndQuery) {
-	eligible := filter(brokers, func(id int32) bool { return slices.Contains(c.ELR, id) })
+	eligible := eligibleAmong(&c.Partition, brokers)
 	if len(eligible) == 0 {
 		c.electLongestLog(q.longest(d, brokers), q)
 		return
