@@ -25,7 +25,8 @@ const followersTimeout = time.Second
 // run starts an opened server, waits until it must stop, and closes it. It returns nil after a
 // requested stop or a kill, and otherwise the cause.
 func (s *server) run() error {
-	if err := s.start(s.ctx); err != nil && s.ctx.Err() == nil {
+	// A request of the start may be the first to find that the broker has been removed, which is no failure.
+	if err := s.start(s.ctx); err != nil && s.ctx.Err() == nil && s.node.Lifecycle.CheckRegistration() == nil {
 		s.fail(err)
 	}
 	<-s.ctx.Done()

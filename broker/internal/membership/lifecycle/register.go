@@ -123,6 +123,15 @@ func takenOver(id int32) error { return fmt.Errorf("another process has taken ov
 // Registered returns what Register returned, or nil if it has not succeeded.
 func (m *Manager) Registered() *metadata.Broker { return m.registration.Load() }
 
+// CheckRegistration stops the node, and returns the reason, if its registration has been removed or replaced.
+func (m *Manager) CheckRegistration() error {
+	_, err := m.currentRegistration()
+	if err != nil {
+		m.options.Fail(err)
+	}
+	return err
+}
+
 // currentRegistration returns this process's registration as the Image has it, or nil before Register.
 // It fails if the registration has been removed or replaced.
 func (m *Manager) currentRegistration() (*metadata.Broker, error) {

@@ -65,6 +65,11 @@ func TestARegistrationCountsOnlyIfTheLocalMetadataHasIt(t *testing.T) {
 				require.NoError(t, err)
 				require.EqualValues(t, 7, properties.Identity.Broker)
 				require.EqualValues(t, 5, m.Registered().Epoch)
+
+				require.NoError(t, m.CheckRegistration())
+				cluster.image, _ = cluster.image.Apply(6, []metadata.Record{{RemovedBroker: &metadata.RemovedBroker{Node: local.ID, ID: 7}}})
+				require.ErrorIs(t, m.CheckRegistration(), ErrRemoved)
+				require.ErrorIs(t, failure, ErrRemoved)
 				return
 			}
 			require.ErrorIs(t, err, fs.ErrNotExist)
