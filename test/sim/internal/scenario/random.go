@@ -110,6 +110,7 @@ func playRandomFaults(w *world.World, faults []fault) {
 		}
 	}
 	n.checkEffects()
+	time.AfterFunc(world.HealWithin/2, n.takeLastResorts)
 }
 
 // play starts faults of the given kinds for a while, and waits for them to end.

@@ -48,6 +48,7 @@ var unrecognized = regexp.MustCompile(`it is empty or gone|it has logs, but has 
 var manual = []advice{
 	{regexp.MustCompile(`this data directory is a copy`), Cloned, nil},
 	{regexp.MustCompile(`another process has taken over broker ID`), Cloned, nil},
+	{regexp.MustCompile(`belongs to a running broker`), Cloned, nil},
 	{regexp.MustCompile(`is an older copy`), Restored | Cloned, (*Machine).removeStore},
 	{regexp.MustCompile(`another has replaced it`), Restored | Cloned, (*Machine).removeStore},
 	{regexp.MustCompile(`cannot use the metadata store in \S+ it is corrupt`), Damaged, nil},

@@ -59,6 +59,8 @@ func (p *Process) readLog(line string) {
 		p.w.Require(slices.ContainsFunc(p.Disks, explains), "a directory fails for no reason", "%s: %s", p.Machine, line)
 	case strings.Contains(line, "running without a log directory") && unrecognized.MatchString(line) && p.Harms()&Damaged != 0:
 		go p.giveUpDirectory(line)
+	case strings.Contains(line, "may lack this broker's last writes"):
+		p.DistrustedDir = true
 	case strings.Contains(line, splitCluster):
 		p.w.Fail(splitCluster, "%s: %s", p.Machine, line)
 	case strings.Contains(line, "rejoining the cluster as a new node"):

@@ -40,6 +40,8 @@ type Machine struct {
 	Leaving, Retired bool
 	// IsClone marks a machine that runs a copy of another one's disks.
 	IsClone bool
+	// DistrustedDir means that the broker has taken one of its directories for an older copy.
+	DistrustedDir bool
 
 	// keptDown counts the faults that keep the broker from starting.
 	keptDown int

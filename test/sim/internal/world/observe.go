@@ -47,6 +47,7 @@ type observedPartition struct {
 	state history.PartitionState
 	// highWatermark is the highest that a leader has shown.
 	highWatermark int64
+	corruptOn     []int32
 }
 
 // watched is one process as the checker knows it. A broker that starts again in the same process counts as a new one.

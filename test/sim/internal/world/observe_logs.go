@@ -10,6 +10,7 @@ import (
 
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/vfs"
+	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/storage"
 	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/internal/segments"
@@ -45,6 +46,10 @@ func (v *watched) observeLogs(o *history.Observation) (failed bool) {
 		if offline && l.log != nil && !l.last.offline {
 			log = l.log // The checker may not have its last records yet.
 		}
+		// A log whose topic ID could not be read has been reported as lost. Once its directory has failed, another is made.
+		if log != l.log && l.last.offline && v.isUnreadElsewhere(p, log) {
+			v.w.Add(history.Event{Kind: history.DataLoss, Broker: v.ID})
+		}
 		if log != l.log {
 			*l = observedLog{log: log, layout: -1}
 		}
@@ -54,6 +59,9 @@ func (v *watched) observeLogs(o *history.Observation) (failed bool) {
 			now.layout, now.latestEpoch, now.failed = log.LayoutVersion(), log.LatestEpoch(), log.LogDir().Failure() != nil
 			now.corruptFrom, now.corrupt = log.FirstCorruptOffset()
 			now.gapUnflushed = log.GapUnflushed()
+			if now.corrupt && !slices.Contains(p.corruptOn, v.ID) {
+				p.corruptOn = append(p.corruptOn, v.ID)
+			}
 			// The checker asks nothing of a corrupt log's records, so a broker must not call one corrupt without cause.
 			// An empty one may be half made, after a power cut, which looks like the loss of its files.
 			if now.corrupt && now.end > 0 && !v.w.tampered[v.ID] && !v.w.unreliable[v.ID] {
@@ -87,10 +95,25 @@ func (v *watched) observeLogs(o *history.Observation) (failed bool) {
 
 // mayLoadLater reports whether a partition has a directory whose topic ID a failed read may have hidden at the start.
 func (v *watched) mayLoadLater(p *observedPartition) bool {
-	return slices.ContainsFunc(v.LogDisks(), func(d *Disk) bool {
-		_, err := d.FS.Size(d.Dir() + "/" + p.state.ID.String())
-		return d.met.failed && err == nil
-	})
+	return slices.ContainsFunc(v.LogDisks(), p.mayBeUnreadOn)
+}
+
+// isUnreadElsewhere is mayLoadLater for the disks that do not hold the partition's present log.
+func (v *watched) isUnreadElsewhere(p *observedPartition, log *storage.Log) bool {
+	return log != nil && slices.ContainsFunc(v.LogDisks(), func(d *Disk) bool { return d != v.diskOf(log.Dir()) && p.mayBeUnreadOn(d) })
+}
+
+func (p *observedPartition) mayBeUnreadOn(d *Disk) bool {
+	_, err := d.FS.Size(d.Dir() + "/" + p.state.ID.String())
+	return d.met.failed && err == nil
+}
+
+// CorruptReplicas returns the brokers that have had a corrupt log of a partition.
+func (w *World) CorruptReplicas(key metadata.TopicIDPartition) []int32 {
+	if i := slices.IndexFunc(w.partitions, func(p *observedPartition) bool { return p.key == key }); i >= 0 {
+		return w.partitions[i].corruptOn
+	}
+	return nil
 }
 
 // readLog adds the records that are new, or all records if segments have been replaced. It reports false if it must

@@ -1,0 +1,50 @@
+//go:build sim
+
+package scenario
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ikada-io/ikada/internal/admin"
+	"github.com/ikada-io/ikada/metadata"
+	"github.com/ikada-io/ikada/test/internal/history"
+	"github.com/ikada-io/ikada/test/sim/internal/result"
+)
+
+// Failed reads and missing disks strike any number of brokers, because they destroy nothing. Beside damage to
+// another broker, they can still leave the cluster without proof that it has every committed record. It then waits
+// for the operator, as the manual says. The checker is told of no loss, so the operator's command must cause none.
+
+// takeLastResorts is called when the cluster has long had the time to heal by itself.
+func (n *nemesis) takeLastResorts() {
+	image := n.Image()
+	for p := range image.Partitions() {
+		name := history.Partition{Topic: image.Topic(p.Key.Topic).Name, Index: p.Key.Partition}
+		distrusted := func(known metadata.LastKnownReplica) bool {
+			return known.LeaderEpoch > 0 && n.Machine(known.Broker).DistrustedDir
+		}
+		switch corrupt := n.CorruptReplicas(p.Key); {
+		case p.Leader == metadata.NoBroker && len(p.LastKnownELR) > 1 && slices.ContainsFunc(p.LastKnownELR, distrusted):
+			n.Count(result.Excused + "a directory returns without one that may have stood in for it, and the operator elects")
+			_ = n.requestUncleanElection(name, false) // Without it, the cluster does not heal.
+		case len(p.ISR) < len(p.Replicas) && len(corrupt) > 1 && slices.Contains(corrupt, p.Leader):
+			n.giveUpUncommitted(name, p.Leader)
+		}
+	}
+}
+
+// giveUpUncommitted repairs a leader whose uncommitted batches were damaged before another replica had them.
+func (n *nemesis) giveUpUncommitted(name history.Partition, leader int32) {
+	_ = n.Operator.Try(fmt.Sprint("give up corrupt batches of ", name), func(ctx context.Context) error { // Without it, the cluster does not heal.
+		request := admin.RepairRequest{Topic: name.Topic, Partition: name.Index}
+		repair, err := n.Operator.Ikada.At(leader).Repair(ctx, request)
+		if err == nil && len(repair.Lost) > 0 {
+			n.Count(result.Excused + "two replicas are corrupt, and the operator gives up uncommitted batches")
+			request.AcceptLoss = true
+			_, err = n.Operator.Ikada.At(leader).Repair(ctx, request)
+		}
+		return err
+	})
+}
