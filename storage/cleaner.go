@@ -159,8 +159,8 @@ func compactLog(l *Log, pace throttle) (compaction.Progress, error) {
 }
 
 // producerBatchesToKeep returns the last offsets of the batches from which a replica learns each producer's
-// sequence, for a round that ends at the segment next. That is the producer's newest batch. If that is not
-// committed, a truncation may remove it, and so the producer's newest batch below next is kept too.
+// sequence and recognizes its retries, for a round that ends at the segment next. Those are the producer's
+// newest batches. If one is not committed, a truncation may remove it, and so the newest below next are kept too.
 func producerBatchesToKeep(l *Log, next *segment.Segment) (offsets map[int64]bool, err error) {
 	err = l.readDisk(func(view) error {
 		l.mu.Lock()

@@ -185,7 +185,8 @@ func TestCompactionKeepsProducersLastBatchesAndNeverServesTwoEmpty(t *testing.T)
 			}
 			reads = append(reads, read)
 		}
-		require.Equal(t, [][][3]int64{{{2, 3, 0}}, {{4, 5, 0}, {6, 6, 1}}}, reads)
+		require.Equal(t, [][][3]int64{{{0, 1, 0}}, {{2, 3, 0}}, {{4, 5, 0}, {6, 6, 1}}}, reads)
+		require.Zero(t, replica.add(produced(1, 0, 0, 2)).BaseOffset, "a retry of a batch that is not the newest is recognized")
 		replica.refuses(produced(1, 0, 5, 1), kerr.OutOfOrderSequenceNumber)
 		require.EqualValues(t, 4, replica.add(produced(2, 0, 0, 2)).BaseOffset)
 	}

@@ -192,12 +192,15 @@ func (p *Producer) Latest() (sequence int32, timestamp int64) {
 	return sequence, timestamp
 }
 
-// LastOffsets returns the last offsets of each producer's newest batch and newest marker.
+// LastOffsets returns the last offsets of each producer's newest batch and newest marker, and of the
+// earlier batches that it may still send again.
 func (s *StateManager) LastOffsets() map[int64]bool {
 	offsets := make(map[int64]bool, len(s.byID))
 	for _, p := range s.byID {
-		if len(p.Batches) > 0 {
-			offsets[p.last().LastOffset] = true
+		for i, b := range p.Batches {
+			if i == len(p.Batches)-1 || p.Marker == nil || b.LastOffset > p.Marker.Offset {
+				offsets[b.LastOffset] = true
+			}
 		}
 		if p.Marker != nil {
 			offsets[p.Marker.Offset] = true
