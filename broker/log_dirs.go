@@ -101,9 +101,11 @@ func (s *server) settleLogDirs(self *metadata.Broker) error {
 	if s.logs.HasOfflineDir() {
 		undecided = s.logs.DirsWithUnidentifiedLogs()
 	}
-	if err := s.layout.OnRegistered(undecided...); err != nil {
+	err := s.layout.OnRegistered(undecided...)
+	if err != nil && !s.layout.IsEnrolled() {
 		return err
 	}
+	s.failDirOf(err)
 	offline, recovering := 0, false
 	for p := range s.node.Image().Partitions() {
 		if p.IsOffline(self.ID) {
