@@ -29,6 +29,9 @@ func (n *nemesis) takeLastResorts() {
 		case p.Leader == metadata.NoBroker && len(p.LastKnownELR) > 1 && slices.ContainsFunc(p.LastKnownELR, distrusted):
 			n.Count(result.Excused + "a directory returns without one that may have stood in for it, and the operator elects")
 			_ = n.requestUncleanElection(name, false) // Without it, the cluster does not heal.
+		case p.Recovering && !n.HasHadRecords(p.Key):
+			n.Count(result.Excused + "a quorum is lost before a new partition is used, and the operator elects")
+			_ = n.requestUncleanElection(name, false) // Without it, the cluster does not heal.
 		case len(p.ISR) < len(p.Replicas) && len(corrupt) > 1 && slices.Contains(corrupt, p.Leader):
 			n.giveUpUncommitted(name, p.Leader)
 		}

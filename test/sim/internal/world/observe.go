@@ -48,6 +48,7 @@ type observedPartition struct {
 	// highWatermark is the highest that a leader has shown.
 	highWatermark int64
 	corruptOn     []int32
+	hasHadRecords bool
 }
 
 // watched is one process as the checker knows it. A broker that starts again in the same process counts as a new one.

@@ -58,7 +58,7 @@ func (v *watched) observeLogs(o *history.Observation) (failed bool) {
 			now.start, now.end, now.flushed = log.LogStartOffset(), log.LogEndOffset(), log.FlushedOffset()
 			now.layout, now.latestEpoch, now.failed = log.LayoutVersion(), log.LatestEpoch(), log.LogDir().Failure() != nil
 			now.corruptFrom, now.corrupt = log.FirstCorruptOffset()
-			now.gapUnflushed = log.GapUnflushed()
+			now.gapUnflushed, p.hasHadRecords = log.GapUnflushed(), p.hasHadRecords || now.end > 0
 			if now.corrupt && !slices.Contains(p.corruptOn, v.ID) {
 				p.corruptOn = append(p.corruptOn, v.ID)
 			}
@@ -106,6 +106,11 @@ func (v *watched) isUnreadElsewhere(p *observedPartition, log *storage.Log) bool
 func (p *observedPartition) mayBeUnreadOn(d *Disk) bool {
 	_, err := d.FS.Size(d.Dir() + "/" + p.state.ID.String())
 	return d.met.failed && err == nil
+}
+
+// HasHadRecords reports whether any broker has had a record of a partition.
+func (w *World) HasHadRecords(key metadata.TopicIDPartition) bool {
+	return slices.ContainsFunc(w.partitions, func(p *observedPartition) bool { return p.key == key && p.hasHadRecords })
 }
 
 // CorruptReplicas returns the brokers that have had a corrupt log of a partition.
