@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -68,23 +67,40 @@ func (c *Coordinator) sendMarkers(ctx context.Context, partitions []TopicPartiti
 			byLeader[partition.Leader] = append(byLeader[partition.Leader], p)
 		}
 	}
-	var mu sync.Mutex
-	var calls sync.WaitGroup
-	for leader, partitions := range byLeader {
-		calls.Go(func() {
-			reply, err := c.send(ctx, image.Broker(leader), PeerRequest{WriteMarkers: &writeMarkersRequest{marker, partitions}})
-			mu.Lock()
-			defer mu.Unlock()
-			for i, p := range partitions {
-				// If the partition has seen a later epoch of the producer, this transaction has already ended
-				// there.
-				if failure := reply.errorFor(i, err); failure != nil && !errors.Is(failure, kerr.InvalidProducerEpoch) {
-					left, reason = append(left, p), fmt.Errorf("partition %d of %s: %w", p.Partition, p.Topic, failure)
-				}
-			}
-		})
+	type answer struct {
+		leader int32
+		reply  PeerReply
+		err    error
 	}
-	calls.Wait()
+	note := func(a answer) {
+		for i, p := range byLeader[a.leader] {
+			// If the partition has seen a later epoch of the producer, this transaction has already ended there.
+			if failure := a.reply.errorFor(i, a.err); failure != nil && !errors.Is(failure, kerr.InvalidProducerEpoch) {
+				left, reason = append(left, p), fmt.Errorf("partition %d of %s: %w", p.Partition, p.Topic, failure)
+			}
+		}
+		delete(byLeader, a.leader)
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	answers := make(chan answer, len(byLeader))
+	for leader, partitions := range byLeader {
+		go func() {
+			reply, err := c.send(ctx, image.Broker(leader), PeerRequest{WriteMarkers: &writeMarkersRequest{marker, partitions}})
+			answers <- answer{leader, reply, err}
+		}()
+	}
+	for len(byLeader) > 0 {
+		select {
+		case a := <-answers:
+			note(a)
+		case <-ctx.Done():
+			// An append to a hung disk of this broker does not return, though another broker may lead by now.
+			for leader := range byLeader {
+				note(answer{leader: leader, err: ctx.Err()})
+			}
+		}
+	}
 	return left, reason
 }
 

@@ -43,6 +43,8 @@ type rig struct {
 	stalled bool
 	// unwritable partitions refuse a marker, and unreplicated ones fail to commit it.
 	unwritable, unreplicated map[int32]bool
+	// hang makes the next append wait until it is closed, and fail.
+	hang chan struct{}
 	// marked holds the last marker that each partition committed.
 	marked map[int32]batch.Marker
 }
@@ -105,6 +107,11 @@ func pass(span time.Duration) {
 
 // appendMarker checks that each marker carries out a committed decision.
 func (r *rig) appendMarker(_ context.Context, p TopicPartition, marker batch.Marker) (committed func(context.Context) error, err error) {
+	var hang chan struct{}
+	if r.set(func() { hang, r.hang = r.hang, nil }); hang != nil {
+		<-hang
+		return nil, kerr.NotLeaderForPartition
+	}
 	r.set(func() {
 		assert.True(r.t, slices.ContainsFunc(r.batches[:r.committed], func(b batch.Batch) bool {
 			stored := r.decode(b)
@@ -296,5 +303,15 @@ func TestAnUnusedIDExpires(t *testing.T) {
 			require.ErrorIs(t, err, kerr.TransactionalIDNotFound)
 			r.failOver(true)
 		}
+	})
+}
+
+func TestAMarkerThatHangsOnThisBrokerIsSentAgain(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		hang := make(chan struct{})
+		defer close(hang)
+		r.set(func() { r.hang = hang })
+		require.NoError(t, r.commit())
+		r.expect(kmsg.TransactionStateCompleteCommit, map[int32]bool{0: true, 1: true})
 	})
 }
