@@ -24,7 +24,7 @@ func (s *server) openLogDirs(options storage.Options) (err error) {
 		return err
 	}
 	for {
-		s.dirGuard.WaitForNeeded(s.layout)
+		s.dirGuard.OnFound(s.layout)
 		err := s.openLogs(options)
 		if err == nil {
 			break

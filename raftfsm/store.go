@@ -86,8 +86,10 @@ func HasCluster(options StoreOptions) bool {
 
 func (s *Store) open() error {
 	_, err := installReplacement(s.options)
-	if err == nil && s.options.missing() {
-		err = s.create()
+	if err == nil {
+		if _, err = s.options.Env.FS.Size(s.options.path()); errors.Is(err, fs.ErrNotExist) {
+			err = s.create()
+		}
 	}
 	if err == nil {
 		err = s.openReadOnly()

@@ -14,13 +14,14 @@ import (
 )
 
 // errVanished is not fs.ErrNotExist, which callers take as a reason to create what is missing.
-var errVanished = errors.New("the data directory has lost its file " + idFileName + ", so its disk may have been unmounted")
+var errVanished = errors.New("the data directory has no file " + idFileName + " now, so its disk may have been unmounted")
 
 // Guard is a broker's file system, with two rules for its directories.
 //
-// Nothing is created in a directory that has lost its ID file. Files are opened by path, so they would
-// otherwise land on the bare mount point of a disk that has gone, and be hidden once that is back. Only
-// the entries at the top need the check, since anything deeper needs one of those as its parent.
+// Nothing is created in a directory that has lost its ID file, or that has none yet and has lost its mount.
+// Files are opened by path, so they would otherwise land on the bare mount point of a disk that has gone,
+// and be hidden once that is back. Only the entries at the top need the check, since anything deeper needs
+// one of those as its parent.
 //
 // While the broker starts, a directory whose disk hangs is given up. See startFS.
 type Guard struct {
@@ -33,6 +34,8 @@ type guardedDir struct {
 	path string
 	// hadID means that the directory has been seen with an ID file since BeginStart.
 	hadID atomic.Bool
+	// mountPoint is where the directory's file system was mounted when the start found it, if that is known.
+	mountPoint atomic.Pointer[string]
 	start startState
 }
 
@@ -116,5 +119,14 @@ func (g *Guard) hasVanished(d *guardedDir) bool {
 	if err == nil {
 		d.hadID.Store(true)
 	}
-	return errors.Is(err, fs.ErrNotExist) && hadID
+	return errors.Is(err, fs.ErrNotExist) && (hadID || g.isMountedElsewhere(d))
+}
+
+func (g *Guard) isMountedElsewhere(d *guardedDir) bool {
+	before := d.mountPoint.Load()
+	if before == nil || *before == "" {
+		return false
+	}
+	now := g.MountOf(d.path).Point
+	return now != "" && now != *before
 }

@@ -71,15 +71,20 @@ func (g *Guard) BeginStart() {
 	}
 	for _, d := range g.dirs {
 		d.hadID.Store(false)
+		d.mountPoint.Store(nil)
 		d.start.setPhase(phase)
 	}
 }
 
-// WaitForNeeded makes the start wait for the directories that the broker cannot run without.
-func (g *Guard) WaitForNeeded(l *Layout) {
+// OnFound notes where the directories are mounted, and makes the start wait for those that the broker cannot
+// run without.
+func (g *Guard) OnFound(l *Layout) {
 	for _, d := range g.dirs {
 		found := l.firstDir(func(found *dir) bool { return found.inUse && found.path == d.path })
-		if found != nil && (l.isEssential(found) || l.Level() < version.LevelLogDirs) {
+		if found == nil {
+			continue
+		}
+		if d.mountPoint.Store(&found.mount.Point); l.isEssential(found) || l.Level() < version.LevelLogDirs {
 			d.start.setPhase(needed)
 		}
 	}

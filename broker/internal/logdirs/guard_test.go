@@ -48,6 +48,16 @@ func TestNothingIsCreatedOnABareMountPoint(t *testing.T) {
 	}
 }
 
+func TestNothingIsCreatedOnTheBareMountPointOfADirectoryThatHasNoIDYet(t *testing.T) {
+	m := newMachine(t)
+	g := NewGuard(m, m.options("ab").Node, zap.NewNop())
+	g.OnFound(m.open("ab"))
+	m.unmount("/b")
+	require.ErrorIs(t, g.Mkdir("/b/orders-0"), errVanished)
+	m.requireEmpty("/b")
+	require.NoError(t, g.Mkdir("/a/orders-0"))
+}
+
 func TestADirectoryThatIsGivenUpStaysLockedWhileAWriteMayStillLand(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := started(t)
@@ -84,7 +94,7 @@ func TestAStartWaitsForABusyDiskAndForOneThatItNeeds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := started(t)
 		g := NewGuard(m, m.options("ab").Node, zap.NewNop())
-		g.WaitForNeeded(m.open("ab"))
+		g.OnFound(m.open("ab"))
 		m.SetHook(func(op memfs.Op, _ string) error {
 			time.Sleep(map[memfs.Op]time.Duration{memfs.Mkdir: 2 * time.Minute, memfs.SyncDir: 20 * time.Second}[op])
 			return nil
