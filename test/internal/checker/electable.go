@@ -101,6 +101,10 @@ func (c *Checker) checkElectable(p *partition) {
 			continue
 		}
 		lacking := c.firstLacking(p, r.log, r.log.matched, false)
+		// A corrupt log may be repaired, but one that leads gives the offsets after its end to other records.
+		if r.log.Corrupt && p.Leader == broker && r.log.LatestEpoch == p.Epoch {
+			lacking = min(lacking, r.log.End)
+		}
 		switch {
 		case p.uncleanLeader:
 			c.report.Counts["unclean elections"]++

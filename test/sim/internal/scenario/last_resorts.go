@@ -19,6 +19,12 @@ import (
 
 // takeLastResorts is called when the cluster has long had the time to heal by itself.
 func (n *nemesis) takeLastResorts() {
+	// While a dead voter is being replaced there are only two, and the cluster cannot spare the store of either.
+	if n.HadTwoVoters && n.harmed != nil && n.Flaw() != "" && !slices.ContainsFunc(n.Members(), isController) {
+		n.Count(result.Excused + "one of two voters loses its store, and the operator recovers the quorum")
+		n.recoverWithout(n.harmed)
+		return
+	}
 	image := n.Image()
 	for p := range image.Partitions() {
 		name := history.Partition{Topic: image.Topic(p.Key.Topic).Name, Index: p.Key.Partition}

@@ -33,9 +33,13 @@ func (n *nemesis) loseQuorum() {
 		lost = append(lost, harmed)
 	}
 	n.strike("%v", lost)
-	n.regrowsUntil = time.Now().Add(world.HealWithin)
+	n.recoverWithout(lost...)
+}
 
-	restarts := map[*world.Machine]func(){}
+// recoverWithout stops every broker, takes the metadata stores from some, and recovers on one of the others.
+func (n *nemesis) recoverWithout(lost ...*world.Machine) {
+	n.regrowsUntil = time.Now().Add(world.HealWithin)
+	members, restarts := n.Members(), map[*world.Machine]func(){}
 	for _, m := range members {
 		restarts[m] = m.Kill()
 	}

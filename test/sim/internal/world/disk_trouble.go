@@ -21,8 +21,11 @@ type trouble struct{ failed, noRoom, missing, heldUp, damaged bool }
 
 // explains reports whether a broker's message names a cause that has been there.
 func (t trouble) explains(message string) bool {
-	return t.missing || t.heldUp && (strings.Contains(message, "hangs") || strings.Contains(message, "its disk hung")) || t.damaged && strings.Contains(message, "a write did not reach the disk") ||
-		t.failed && strings.Contains(message, syscall.EIO.Error()) || t.noRoom && strings.Contains(message, syscall.ENOSPC.Error())
+	says := func(texts ...string) bool {
+		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(message, text) })
+	}
+	return t.missing || t.heldUp && says("hangs", "its disk hung") || t.damaged && says("a write did not reach the disk", "cannot be set aside: EOF") ||
+		t.failed && says(syscall.EIO.Error()) || t.noRoom && says(syscall.ENOSPC.Error())
 }
 
 func (p *Process) troubleExplains(message string) bool {
@@ -61,6 +64,8 @@ func (p *Process) readLog(line string) {
 		go p.giveUpDirectory(line)
 	case strings.Contains(line, "may lack this broker's last writes"):
 		p.DistrustedDir = true
+	case strings.Contains(line, "a quorum of 2 of its 2 voters"):
+		p.w.HadTwoVoters = true
 	case strings.Contains(line, splitCluster):
 		p.w.Fail(splitCluster, "%s: %s", p.Machine, line)
 	case strings.Contains(line, "rejoining the cluster as a new node"):

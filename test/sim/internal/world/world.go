@@ -33,9 +33,11 @@ const (
 // World is one run.
 type World struct {
 	*report
-	Plan    Plan
-	Random  *rand.Rand
-	Network *memnet.Network
+	Plan Plan
+	// HadTwoVoters means that a broker has found a quorum of only two voters without a controller.
+	HadTwoVoters bool
+	Random       *rand.Rand
+	Network      *memnet.Network
 	// Machines holds every machine that was ever part of the cluster, by broker ID from 1.
 	Machines []*Machine
 	// Operator sends admin requests.
