@@ -36,12 +36,20 @@ func WithdrawImpaired(d *Draft) {
 
 func replaceImpairedLeader(d *Draft, c *partitionChange) {
 	successors := filter(c.lessImpairedThan(c.Leader), d.isLive)
+	// No follower can rejoin the ISR of a leader whose disk hangs, but an eligible one has every committed record.
+	if len(successors) == 0 && c.ImpairmentOf(c.Leader) == metadata.DiskSlow {
+		successors = filter(except(c.ELR, c.CrashedELR), func(id int32) bool {
+			return d.isLive(id) && !c.IsOffline(id) && c.ImpairmentOf(id) == metadata.Unimpaired
+		})
+	}
 	if len(successors) == 0 {
 		return
 	}
 	p, prepared := d.preparedTransfer(c.old)
 	if ready := except(except(successors, p.behind), p.unresponsive); prepared && len(ready) > 0 {
-		c.Leader = c.firstLive(ready, d.isLive)
+		if c.Leader = c.firstLive(ready, d.isLive); !slices.Contains(c.ISR, c.Leader) {
+			c.setISR([]int32{c.Leader})
+		}
 	} else {
 		d.wantTransfer(c.old, successors)
 	}

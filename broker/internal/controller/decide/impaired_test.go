@@ -49,6 +49,16 @@ func TestImpairedReplicasGiveWayOnlyToBetterOnes(t *testing.T) {
 	}
 }
 
+func TestALeaderThatIsAloneInTheISROnASlowDiskGivesWayToAnEligibleReplica(t *testing.T) {
+	for disk, want := range map[metadata.Impairment]string{slow: "leader 3@1 isr [3] elr [1]", full: "leader 1@0 isr [1] elr [3]"} {
+		f, key := newImpairedFixture(t)
+		f.alterPartition(1, f.isrChange(key, 1, 3))
+		f.alterPartition(1, f.isrChange(key, 1))
+		f.impair(1, key, disk)
+		require.Equal(t, want, f.show(key))
+	}
+}
+
 func TestAnImpairedReplicaRejoinsOnlyWhileItIsNeeded(t *testing.T) {
 	f, key := newImpairedFixture(t)
 	f.impair(1, key, slow)
