@@ -102,8 +102,11 @@ func (c *Checker) checkElectable(p *partition) {
 		}
 		lacking := c.firstLacking(p, r.log, r.log.matched, false)
 		// A corrupt log may be repaired, but one that leads gives the offsets after its end to other records.
-		if r.log.Corrupt && p.Leader == broker && r.log.LatestEpoch == p.Epoch {
-			lacking = min(lacking, r.log.End)
+		if r.log.Corrupt && r.log.End < lacking && !p.uncleanLeader {
+			if p.Leader != broker || r.log.LatestEpoch != p.Epoch {
+				continue
+			}
+			lacking = r.log.End
 		}
 		switch {
 		case p.uncleanLeader:

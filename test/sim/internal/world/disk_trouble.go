@@ -64,6 +64,8 @@ func (p *Process) readLog(line string) {
 		go p.giveUpDirectory(line)
 	case strings.Contains(line, "may lack this broker's last writes"):
 		p.DistrustedDir = true
+	case strings.Contains(line, "repairing a corrupt log from its leader") && !p.w.tampered[p.ID]:
+		p.w.discardedUnharmed = true
 	case strings.Contains(line, "a quorum of 2 of its 2 voters"):
 		p.w.HadTwoVoters = true
 	case strings.Contains(line, splitCluster):

@@ -63,6 +63,7 @@ func (w *World) Flaw() string {
 	if w.flips = slices.DeleteFunc(w.flips, func(f flip) bool { return !f.remains() }); len(w.flips) > 0 {
 		return fmt.Sprintf("%s still has a flipped bit", w.flips[0])
 	}
+	w.discardedUnharmed = false
 	for _, m := range w.Machines {
 		m.past = 0
 		m.noteCaughtUp()

@@ -160,10 +160,10 @@ func (p *Process) watchReplicas(self *metadata.Broker, replicas *replication.Rep
 }
 
 // mayCopyAfresh reports whether a replica that the broker was still copying may be in an offline directory. Such a
-// replica starts again in another.
+// replica starts again in another. So do all of a broker whose new metadata store has not recorded its logs yet.
 func (p *Process) mayCopyAfresh() bool {
 	for partition := range p.Parts.Image().Partitions() {
-		if p.Parts.Logs().HasOfflineDir() && slices.Contains(partition.AddingReplicas(), p.ID) {
+		if p.Parts.Logs().HasOfflineDir() && (slices.Contains(partition.AddingReplicas(), p.ID) || p.Harms() != 0) {
 			return true
 		}
 	}

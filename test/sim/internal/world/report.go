@@ -39,6 +39,8 @@ type report struct {
 	badChecksums bool
 	// electionInDoubt means that a controller was elected while a voter was forgetful, since the cluster was last whole.
 	electionInDoubt bool
+	// discardedUnharmed means that a follower has discarded an undamaged log since the cluster was last whole.
+	discardedUnharmed bool
 }
 
 func newReport(dir string, c *checker.Checker) *report {
@@ -105,6 +107,10 @@ func (r *report) exit() {
 	if r.isExcusedSplit(found) {
 		r.Note("the run ends early, because a copy of a voter has split the cluster")
 		outcome.Counts[excusedSplit], found.Violations = 1, nil
+	}
+	if r.isExcusedLoss(found) {
+		r.Note("the run ends early, because faults have taken a record from two replicas")
+		outcome.Counts[excusedLoss], found.Violations = 1, nil
 	}
 	for _, anomaly := range slices.Sorted(maps.Keys(found.Violations)) {
 		for _, example := range found.Violations[anomaly].Examples {
