@@ -79,6 +79,10 @@ func (j *dirJournal) createIfMissing() {
 	if !j.enabled.Load() || j.current.Load() != nil || d.Failure() != nil || d.guard.Full() {
 		return
 	}
+	// Beside a journal, a log without its log.state counts as damaged. So no power cut may take that file any more.
+	if _ = FlushAll(d.appendLogs(nil)); d.Failure() != nil { // A log that is being deleted fails alone.
+		return
+	}
 	switch created, err := journal.Create(j.options()); {
 	case err == nil:
 		j.current.Store(created)

@@ -85,6 +85,23 @@ func TestALogThatIsJoiningTheJournalDoesNotCountAsCreatedYet(t *testing.T) {
 	})
 }
 
+func TestNoPowerCutCorruptsALogThatIsOlderThanTheJournal(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plain(1<<20))
+	f.fill(20)
+	f.manager.EnableJournal()
+	f.fill(200)
+	files, random := f.memory(), rand.New(rand.NewPCG(1, 1))
+	for range 30 {
+		manager, err := Open(optionsFor(files.CutPower(random, 0.7), "/data"))
+		require.NoError(t, err)
+		require.Len(t, manager.Logs(), 1)
+		_, corrupt := manager.Logs()[0].FirstCorruptOffset()
+		require.False(t, corrupt)
+		require.NoError(t, manager.Close(0))
+	}
+}
+
 func TestTheRemovalOfAJournalIsNamed(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
