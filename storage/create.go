@@ -44,6 +44,8 @@ type ReservedLog struct {
 	manager   *LogManager
 	log       *Log
 	unclaimed *unclaimedDir // the directory that already has the log's name, if any
+	// withoutJournal means that the log has been created empty, and that no journal has recorded that.
+	withoutJournal bool
 }
 
 // Reserve takes a new log's name and chooses its log directory, without any I/O. The choice is the
@@ -69,11 +71,11 @@ func (m *LogManager) Reserve(id ID) (*ReservedLog, error) {
 			return nil, err
 		}
 		delete(m.unloaded, id)
-		return &ReservedLog{m, m.takeName(unloaded.logDir, id, unloaded.path), &unloaded}, nil
+		return &ReservedLog{manager: m, log: m.takeName(unloaded.logDir, id, unloaded.path), unclaimed: &unloaded}, nil
 	}
 	if unclaimed, found := m.unclaimed[name]; found && unclaimed.logDir.Failure() == nil {
 		delete(m.unclaimed, name)
-		return &ReservedLog{m, m.takeName(unclaimed.logDir, id, unclaimed.path), &unclaimed}, nil
+		return &ReservedLog{manager: m, log: m.takeName(unclaimed.logDir, id, unclaimed.path), unclaimed: &unclaimed}, nil
 	}
 	d := m.chooseDir(m.preferredDirs[name])
 	delete(m.preferredDirs, name)
@@ -142,6 +144,10 @@ func (r *ReservedLog) Create(config Config) (*Log, error) {
 	err := r.createOrLoad(config)
 	if err == nil {
 		err = m.register(l)
+	}
+	// The journal may be in the making, and its flush of the older logs may have missed this one.
+	if err == nil && r.withoutJournal && l.LogDir().journal.enabled.Load() {
+		_ = l.syncFiles() // The directory reports it.
 	}
 	if err != nil {
 		l.abandon()
@@ -222,6 +228,7 @@ func (r *ReservedLog) createEmpty(config Config) error {
 	if err := l.local.createFiles(config.FlushMessages == 1); err != nil {
 		return fmt.Errorf("creating the log %s: %w", l.Dir(), err)
 	}
+	r.withoutJournal = !l.local.creationJournaled
 	l.updateClaim()
 	return nil
 }

@@ -44,6 +44,8 @@ type dirJournal struct {
 	// markerWithdrawn means that the clean-shutdown marker has been removed, because a log has been moved in
 	// from a directory that is absent.
 	markerWithdrawn atomic.Bool
+	// started means that it is too late for that, since the broker has registered.
+	started atomic.Bool
 
 	enabled atomic.Bool
 	// createMu is held while the journal is created.
@@ -138,7 +140,10 @@ func (j *dirJournal) beginRecovery() (err error) {
 		return err
 	}
 	j.restored, j.restoreErrors = map[logAt]restoredLog{}, map[string]error{}
-	return j.recovery.Creations(j.restoreLog)
+	if err := j.recovery.Creations(j.restoreLog); err != nil {
+		return fmt.Errorf("restoring new logs from the journal %s: %w", j.options().Dir, err)
+	}
+	return nil
 }
 
 // createdLog is the payload of an entry of the kind journal.Created.

@@ -246,9 +246,20 @@ func TestALogThatIsMovedAwayFromItsHeldEntriesIsNotUsedWithoutThem(t *testing.T)
 	}
 	t.Run("from a directory that is then given up", func(t *testing.T) {
 		t.Parallel()
-		f, _ := stopAndMove(t, moved)
+		f, files := stopAndMove(t, moved)
 		f.options.Dirs = []string{"/other"}
 		f.options.OfflineDirs = []DirStatus{{Path: "/data", State: DirMissing}}
+
+		// A broker that has registered a clean stop cannot take that back.
+		files.SetHook(refuseOpen(moved + "/" + stateFile))
+		running, err := Open(f.options)
+		require.NoError(t, err)
+		require.NoError(t, running.Start())
+		files.SetHook(nil)
+		_, err = running.Create(f.ID(), f.config)
+		require.ErrorContains(t, err, "restart the broker")
+		require.NoError(t, running.Close(6))
+
 		for range 2 {
 			manager, err := Open(f.options)
 			require.NoError(t, err)

@@ -3,6 +3,7 @@ package storage
 import (
 	"math/rand/v2"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -89,15 +90,26 @@ func TestNoPowerCutCorruptsALogThatIsOlderThanTheJournal(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, plain(1<<20))
 	f.fill(20)
+	var began atomic.Bool
+	late := &fixture{t: t, clock: f.clock}
+	f.memory().SetHook(func(_ memfs.Op, path string) (err error) {
+		if inJournal(path) && !began.Swap(true) {
+			late.Log, err = f.manager.Create(ID{TopicID: [16]byte{9}, Topic: "late"}, f.config)
+		}
+		return err
+	})
 	f.manager.EnableJournal()
 	f.fill(200)
+	late.fill(200)
 	files, random := f.memory(), rand.New(rand.NewPCG(1, 1))
 	for range 30 {
 		manager, err := Open(optionsFor(files.CutPower(random, 0.7), "/data"))
 		require.NoError(t, err)
-		require.Len(t, manager.Logs(), 1)
-		_, corrupt := manager.Logs()[0].FirstCorruptOffset()
-		require.False(t, corrupt)
+		require.Len(t, manager.Logs(), 2)
+		for _, l := range manager.Logs() {
+			_, corrupt := l.FirstCorruptOffset()
+			require.False(t, corrupt)
+		}
 		require.NoError(t, manager.Close(0))
 	}
 }

@@ -121,6 +121,9 @@ func (r *loader) resumeWithoutJournal(at *journalPosition) error {
 		r.journaled.incomplete, r.repaired = left.Dropped(at.Key), true
 	}
 	if comesFromAbsentDir := !found && (own.recovery != nil || len(own.logDir.options.OfflineDirs) > 0); comesFromAbsentDir && r.cleanShutdown {
+		if own.started.Load() {
+			return errors.New("it has been moved here from a directory that is absent, and may lack its latest records; restart the broker to load it")
+		}
 		// The marker goes before the log's next checkpoint, which no longer shows where the log came from.
 		if err := own.logDir.removeCleanShutdownMarker(); err != nil {
 			return err

@@ -120,6 +120,7 @@ func (m *LogManager) Start() error {
 		return errors.New("the log manager has already been started or closed")
 	}
 	for _, d := range m.dirs {
+		d.journal.started.Store(true)
 		_ = d.removeCleanShutdownMarker() // The directory reports its failure, and is not written again.
 	}
 	if err := m.AllDirsFailed(); err != nil {
