@@ -36,7 +36,7 @@ type guardedDir struct {
 	hadID atomic.Bool
 	// mountPoint is where the directory's file system was mounted when the start found it, if that is known.
 	mountPoint atomic.Pointer[string]
-	start startState
+	start      startState
 }
 
 // NewGuard guards the directories of node. It does no I/O, and includes a call of BeginStart.

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
@@ -314,6 +315,48 @@ func TestNoPowerCutHidesAnOlderCopy(t *testing.T) {
 	})
 	m.open("ab")
 	require.Greater(t, cuts, 50)
+}
+
+func TestNoPowerCutHidesThatADirectoryHadBeenGivenUp(t *testing.T) {
+	m := started(t)
+	m.unmount("/b")
+	require.NoError(t, Forget(m.options("ab"), "/b"))
+	m.finds("a", "/a (store)")
+	m.finds("a", "/a (store)")
+	require.NoError(t, m.Remove("/b"))
+	m.mount("b", "/b")
+	random, cuts := rand.New(rand.NewPCG(1, 1)), 0
+	m.SetHook(func(memfs.Op, string) error {
+		after := *m
+		after.FS = m.CutPower(random, 1)
+		require.True(t, after.open("ab").MayBeSuperseded("/b"))
+		cuts++
+		return nil
+	})
+	m.open("ab")
+	require.Greater(t, cuts, 20)
+}
+
+// automounter mounts a disk at /b when that is listed.
+type automounter struct{ *machine }
+
+func (a automounter) List(path string) ([]vfs.Entry, error) {
+	if path == "/b" {
+		a.mounts[path] = vfs.Mount{Point: path, Root: "/", FileSystem: "b"}
+	}
+	return a.machine.List(path)
+}
+
+func TestADirectoryThatIsMountedOnFirstUseCanBeWritten(t *testing.T) {
+	m := newMachine(t)
+	delete(m.mounts, "/b")
+	options := m.options("ab")
+	g := NewGuard(automounter{m}, options.Node, zap.NewNop())
+	options.Env.FS = g
+	l, err := Find(options)
+	require.NoError(t, err)
+	g.OnFound(l)
+	require.NoError(t, g.Mkdir("/b/orders-0"))
 }
 
 func TestADirectoryThatReturnsIsNotCountedOnIfItsStandInHasBeenRestored(t *testing.T) {

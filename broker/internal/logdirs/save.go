@@ -31,7 +31,7 @@ func (l *Layout) Save() error {
 		m.Offline, m.HoldsMetadata = true, false
 	}
 	// A broker with a single directory has no other that could show it to be an older copy.
-	if len(l.members) != 1 || l.dirs[0].file == nil || !slices.Equal(l.saved, []member{*l.members[0]}) {
+	if len(l.members) != 1 || l.dirs[0].file == nil || !slices.Equal(l.dirs[0].file.Members, []member{*l.members[0]}) {
 		if err := l.write(l.savedWithOlderCopies(), func(d *dir) { d.member.Version = l.version }); err != nil {
 			return err
 		}
@@ -56,6 +56,9 @@ func (l *Layout) savedWithOlderCopies() []member {
 	for _, m := range l.members {
 		if i := slices.IndexFunc(members, func(saved member) bool { return saved.ID == m.ID }); i >= 0 {
 			members[i].OlderCopy, members[i].Outlasted = m.OlderCopy, m.Outlasted
+		} else if m.OlderCopy { // It had been given up, and is known only by its own list, which this one replaces.
+			members = append(members, *m)
+			members[len(members)-1].Offline = true
 		}
 	}
 	return members

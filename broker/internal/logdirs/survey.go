@@ -83,8 +83,8 @@ func (l *Layout) survey() error {
 
 func (l *Layout) read(d *dir) error {
 	files, storeName := l.options.Env.FS, filepath.Base(l.options.Node.MetadataDir)
-	d.mount = files.MountOf(d.path)
 	entries, err := files.List(d.path)
+	d.mount = files.MountOf(d.path) // The listing may have made an automounter mount it.
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
