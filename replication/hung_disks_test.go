@@ -122,5 +122,14 @@ func TestABriefHangLosesNoWriteWithLeaderAck(t *testing.T) {
 
 		time.Sleep(transferHungLimit)
 		require.Equal(t, []metadata.PreparedTransfer{{Key: written}}, prepare(written))
+
+		// A successor outside the ISR may lack far more, so it must wait far longer.
+		alone := *b.Image().Partition(idle)
+		alone.ISR, alone.ELR = []int32{1}, []int32{2}
+		image, _ := b.Image().Apply(b.Image().Version()+1, []metadata.Record{{Partition: &alone}})
+		b.image.Store(image)
+		require.Empty(t, prepare(idle))
+		time.Sleep(transferToELRHungLimit)
+		require.Equal(t, []metadata.PreparedTransfer{{Key: idle}}, prepare(idle))
 	})
 }

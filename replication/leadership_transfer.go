@@ -24,6 +24,8 @@ const (
 	// transferHungLimit is how long a disk must have been hung before a transfer may lose writes with acks=1.
 	// One that is only overloaded usually answers by then.
 	transferHungLimit = 1500 * time.Millisecond
+	// transferToELRHungLimit is the same for a successor outside the ISR, which may lack a great many of them.
+	transferToELRHungLimit = 30 * time.Second
 	// transferLease is how long a transfer lasts if no change of leader follows. The controller relies
 	// on the leader's answer for a much shorter time.
 	transferLease = 10 * time.Second
@@ -68,7 +70,7 @@ func (m *ReplicaManager) PrepareLeadershipTransfers(ctx context.Context, version
 	for i, request := range requests {
 		behind, prepared := leaders[i].replicasBehind()
 		isReady := func(broker int32) bool { return !slices.Contains(behind, broker) }
-		if (!prepared || !slices.ContainsFunc(request.Successors, isReady)) && m.acceptsAnySuccessor(request.Key) {
+		if (!prepared || !slices.ContainsFunc(request.Successors, isReady)) && m.acceptsAnySuccessor(request) {
 			behind, prepared = nil, true
 		}
 		if prepared {
@@ -80,9 +82,16 @@ func (m *ReplicaManager) PrepareLeadershipTransfers(ctx context.Context, version
 
 // acceptsAnySuccessor reports whether a partition's disk is hung, so that no successor may ever catch up, and
 // any is better than none.
-func (m *ReplicaManager) acceptsAnySuccessor(key metadata.TopicIDPartition) bool {
-	disk, l := m.hungDiskOf(key), m.currentLeader(key)
-	return disk != nil && (l == nil || !l.tookLeaderAck.Load() || disk.HungFor() >= transferHungLimit)
+func (m *ReplicaManager) acceptsAnySuccessor(request metadata.LeadershipTransfer) bool {
+	disk, l := m.hungDiskOf(request.Key), m.currentLeader(request.Key)
+	if disk == nil {
+		return false
+	}
+	state := m.options.Cluster.Image().Partition(request.Key)
+	if state != nil && slices.ContainsFunc(request.Successors, func(id int32) bool { return slices.Contains(state.ELR, id) }) {
+		return disk.HungFor() >= transferToELRHungLimit
+	}
+	return l == nil || !l.tookLeaderAck.Load() || disk.HungFor() >= transferHungLimit
 }
 
 // replicasBehind lists the replicas that may lack an acknowledged record. It fails unless a transfer is under
