@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -27,12 +28,14 @@ const (
 func (s *shard) completeTransaction(id string, e *entry) {
 	ctx := s.runtime.Context()
 	left, marker := e.Partitions, e.Marker(s.runtime.LeaderEpoch())
+	var calls sync.WaitGroup
+	defer calls.Wait()
 	attempt := func() error {
 		// The decision must be committed first. Otherwise a later coordinator could lack it, and decide
 		// differently.
 		err := s.runtime.AwaitCommitted(ctx, e.endOffset)
 		if err == nil {
-			left, err = s.coordinator.sendMarkers(ctx, left, marker)
+			left, err = s.coordinator.sendMarkers(ctx, &calls, left, marker)
 		}
 		if err == nil {
 			_, _, err = s.step(id, func(t *state.Transaction, in state.Inputs) (*state.Transaction, error) { return t.Complete(in), nil }, -1)
@@ -57,8 +60,8 @@ func (s *shard) completeTransaction(id string, e *entry) {
 }
 
 // sendMarkers sends a marker to the leaders of the partitions, in parallel. It returns the partitions
-// that still need it, and the error for one of them.
-func (c *Coordinator) sendMarkers(ctx context.Context, partitions []TopicPartition, marker batch.Marker) (left []TopicPartition, reason error) {
+// that still need it, and the error for one of them. Some of the calls may outlast it.
+func (c *Coordinator) sendMarkers(ctx context.Context, calls *sync.WaitGroup, partitions []TopicPartition, marker batch.Marker) (left []TopicPartition, reason error) {
 	image := c.options.Image()
 	byLeader := map[int32][]TopicPartition{}
 	for _, p := range partitions {
@@ -85,10 +88,10 @@ func (c *Coordinator) sendMarkers(ctx context.Context, partitions []TopicPartiti
 	defer cancel()
 	answers := make(chan answer, len(byLeader))
 	for leader, partitions := range byLeader {
-		go func() {
+		calls.Go(func() {
 			reply, err := c.send(ctx, image.Broker(leader), PeerRequest{WriteMarkers: &writeMarkersRequest{marker, partitions}})
 			answers <- answer{leader, reply, err}
-		}()
+		})
 	}
 	for len(byLeader) > 0 {
 		select {
