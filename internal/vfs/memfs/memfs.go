@@ -3,10 +3,12 @@
 package memfs
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
 	"maps"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -136,7 +138,19 @@ func (m *FS) Open(path string, mode vfs.Mode) (opened vfs.File, err error) {
 	return opened, err
 }
 
-func (m *FS) ReadAll(path string) ([]byte, error) { return vfs.ReadFile(m, path) }
+// ReadAll reads to the end of the file that it has opened, which may have replaced the one that it has measured.
+func (m *FS) ReadAll(path string) ([]byte, error) {
+	size, err := m.Size(path)
+	if err != nil || size == 0 {
+		return nil, err
+	}
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	err = vfs.With(m, path, vfs.ReadOnly, func(f vfs.File) error {
+		_, err := data.ReadFrom(io.NewSectionReader(f, 0, math.MaxInt64))
+		return err
+	})
+	return data.Bytes(), err
+}
 
 func (m *FS) Size(path string) (int64, error) {
 	m.mu.Lock()

@@ -20,12 +20,13 @@ import (
 // takeLastResorts is called when the cluster has long had the time to heal by itself.
 func (n *nemesis) takeLastResorts() {
 	// While a dead voter is being replaced there are only two, and the cluster cannot spare the store of either.
-	if n.HadTwoVoters && n.harmed != nil && n.Flaw() != "" && !slices.ContainsFunc(n.Members(), isController) {
+	if n.Flaw() != "" && n.HadTwoVoters && n.harmed != nil && n.harmed.Harms() != 0 && !slices.ContainsFunc(n.Members(), isController) {
 		n.Count(result.Excused + "one of two voters loses its store, and the operator recovers the quorum")
 		n.recoverWithout(n.harmed)
 		return
 	}
 	image := n.Image()
+	isDraining := func(id int32) bool { return image.Broker(id) != nil && image.Broker(id).Draining }
 	for p := range image.Partitions() {
 		name := history.Partition{Topic: image.Topic(p.Key.Topic).Name, Index: p.Key.Partition}
 		distrusted := func(known metadata.LastKnownReplica) bool {
@@ -35,6 +36,9 @@ func (n *nemesis) takeLastResorts() {
 		case p.Leader == metadata.NoBroker && len(p.LastKnownELR) > 1 && slices.ContainsFunc(p.LastKnownELR, distrusted):
 			n.Count(result.Excused + "a directory returns without one that may have stood in for it, and the operator elects")
 			_ = n.requestUncleanElection(name, false) // Without it, the cluster does not heal.
+		case p.Reassignment == nil && len(p.Replicas) > len(n.staying()) && slices.ContainsFunc(p.Replicas, isDraining):
+			n.Count(result.Excused + "a removal leaves too few brokers for a decommission, and the operator drops a replica")
+			n.assign(name, slices.DeleteFunc(slices.Clone(p.Replicas), isDraining))
 		case p.Recovering && !n.HasHadRecords(p.Key):
 			n.Count(result.Excused + "a quorum is lost before a new partition is used, and the operator elects")
 			_ = n.requestUncleanElection(name, false) // Without it, the cluster does not heal.

@@ -110,7 +110,6 @@ func playRandomFaults(w *world.World, faults []fault) {
 		}
 	}
 	n.checkEffects()
-	time.AfterFunc(world.HealWithin/2, n.takeLastResorts)
 }
 
 // play starts faults of the given kinds for a while, and waits for them to end.
@@ -124,6 +123,7 @@ func (n *nemesis) play(faults []fault) {
 	}
 	close(n.over)
 	n.running.Wait()
+	time.AfterFunc(world.HealWithin/2, n.takeLastResorts)
 }
 
 func drawPlan(w *world.World) world.Plan {

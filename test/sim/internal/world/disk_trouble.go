@@ -24,7 +24,8 @@ func (t trouble) explains(message string) bool {
 	says := func(texts ...string) bool {
 		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(message, text) })
 	}
-	return t.missing || t.heldUp && says("hangs", "its disk hung") || t.damaged && says("a write did not reach the disk", "cannot be set aside: EOF") ||
+	return t.missing || t.heldUp && says("hangs", "its disk hung") ||
+		t.damaged && says("a write did not reach the disk", "cannot be set aside: EOF", "restoring new logs from the journal") ||
 		t.failed && says(syscall.EIO.Error()) || t.noRoom && says(syscall.ENOSPC.Error())
 }
 
@@ -64,16 +65,17 @@ func (p *Process) readLog(line string) {
 		go p.giveUpDirectory(line)
 	case strings.Contains(line, "may lack this broker's last writes"):
 		p.DistrustedDir = true
-	case strings.Contains(line, "repairing a corrupt log from its leader") && !p.w.tampered[p.ID]:
-		p.w.discardedUnharmed = true
+	case strings.Contains(line, "repairing a corrupt log from its leader"):
+		p.noteDiscard(line)
 	case strings.Contains(line, "a quorum of 2 of its 2 voters"):
 		p.w.HadTwoVoters = true
 	case strings.Contains(line, splitCluster):
 		p.w.Fail(splitCluster, "%s: %s", p.Machine, line)
 	case strings.Contains(line, "rejoining the cluster as a new node"):
 		p.w.Require(p.Harms() != 0, "a broker gives up a sound metadata store", "%s: %s", p.Machine, line)
+		p.hasNewStore = true
 	case strings.Contains(line, syscall.EIO.Error()) && (strings.Contains(line, "cannot be loaded") || strings.Contains(line, "cannot get its log")):
-		p.logMetIOError = true
+		p.logMetIOError, p.unloaded = true, p.unloaded+line
 	}
 }
 

@@ -63,9 +63,12 @@ func (w *World) Flaw() string {
 	if w.flips = slices.DeleteFunc(w.flips, func(f flip) bool { return !f.remains() }); len(w.flips) > 0 {
 		return fmt.Sprintf("%s still has a flipped bit", w.flips[0])
 	}
-	w.discardedUnharmed = false
+	w.discarded, w.HadTwoVoters = nil, false
+	for _, p := range w.partitions {
+		p.corruptOn = nil
+	}
 	for _, m := range w.Machines {
-		m.past = 0
+		m.past, m.DistrustedDir, m.hasNewStore = 0, false, false
 		m.noteCaughtUp()
 	}
 	w.electionInDoubt = w.electionInDoubt && slices.ContainsFunc(w.Machines, (*Machine).HasClone)

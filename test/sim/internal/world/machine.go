@@ -40,7 +40,8 @@ type Machine struct {
 	Leaving, Retired bool
 	// IsClone marks a machine that runs a copy of another one's disks.
 	IsClone bool
-	// DistrustedDir means that the broker has taken one of its directories for an older copy.
+	// DistrustedDir means that the broker has taken one of its directories for an older copy, since the cluster
+	// was last whole.
 	DistrustedDir bool
 
 	// keptDown counts the faults that keep the broker from starting.
@@ -50,6 +51,8 @@ type Machine struct {
 	past    Harm
 	// forgetful means that the broker's node may have cast votes, or stored entries, that are not on these disks.
 	forgetful bool
+	// hasNewStore means that the broker has rejoined as a new node since the cluster was last whole.
+	hasNewStore bool
 }
 
 // Process is one start of a broker.
@@ -57,6 +60,9 @@ type Process struct {
 	*Machine
 	// Parts is nil until the broker has opened its directories.
 	Parts *broker.Parts
+
+	// unloaded has the broker's messages about logs that a failed read has kept it from loading.
+	unloaded string
 
 	id      sched.Process
 	sockets *memnet.Process

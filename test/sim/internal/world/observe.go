@@ -163,7 +163,7 @@ func (p *Process) watchReplicas(self *metadata.Broker, replicas *replication.Rep
 // replica starts again in another. So do all of a broker whose new metadata store has not recorded its logs yet.
 func (p *Process) mayCopyAfresh() bool {
 	for partition := range p.Parts.Image().Partitions() {
-		if p.Parts.Logs().HasOfflineDir() && (slices.Contains(partition.AddingReplicas(), p.ID) || p.Harms() != 0) {
+		if p.Parts.Logs().HasOfflineDir() && (slices.Contains(partition.AddingReplicas(), p.ID) || p.hasNewStore) {
 			return true
 		}
 	}

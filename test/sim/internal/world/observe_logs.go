@@ -47,7 +47,7 @@ func (v *watched) observeLogs(o *history.Observation) (failed bool) {
 			log = l.log // The checker may not have its last records yet.
 		}
 		// A log whose topic ID could not be read has been reported as lost. Once its directory has failed, another is made.
-		if log != l.log && l.last.offline && v.isUnreadElsewhere(p, log) {
+		if log != l.log && l.last.offline && v.isUnreadElsewhere(p, log) && strings.Contains(v.unloaded, "/"+p.state.ID.String()+"/partition.metadata") {
 			v.w.Add(history.Event{Kind: history.DataLoss, Broker: v.ID})
 		}
 		if log != l.log {

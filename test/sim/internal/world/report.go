@@ -39,8 +39,8 @@ type report struct {
 	badChecksums bool
 	// electionInDoubt means that a controller was elected while a voter was forgetful, since the cluster was last whole.
 	electionInDoubt bool
-	// discardedUnharmed means that a follower has discarded an undamaged log since the cluster was last whole.
-	discardedUnharmed bool
+	// discarded names the partitions of which a follower has discarded its log after failed reads, since then.
+	discarded []string
 }
 
 func newReport(dir string, c *checker.Checker) *report {

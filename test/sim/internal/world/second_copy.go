@@ -3,6 +3,8 @@
 package world
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ikada-io/ikada/test/internal/checker"
@@ -20,9 +22,22 @@ const excusedLoss = result.Excused + "failed reads and damage take both copies o
 // while a follower is copying a log that it has discarded after failed reads.
 func (r *report) isExcusedLoss(found checker.Report) bool {
 	for anomaly, violation := range found.Violations {
-		if anomaly != checker.ElectableLacks || !strings.Contains(violation.Examples[0], "only 1 replicas, and it was on at least 2") {
-			return false
+		for _, text := range violation.Examples {
+			if anomaly != checker.ElectableLacks || !strings.Contains(text, "only 1 replicas, and it was on at least 2") ||
+				!slices.ContainsFunc(r.discarded, func(partition string) bool { return strings.Contains(text, " of "+partition+" (") }) {
+				return false
+			}
 		}
 	}
-	return r.discardedUnharmed && len(found.Violations) > 0
+	return len(found.Violations) > 0
+}
+
+var partitionFields = regexp.MustCompile(`"topic": "([^"]+)", "partition": (\d+)`)
+
+// noteDiscard is given the message with which a follower discards a corrupt log.
+func (p *Process) noteDiscard(line string) {
+	if !p.w.tampered[p.ID] && slices.ContainsFunc(p.Disks, func(d *Disk) bool { return d.met.failed }) {
+		match := partitionFields.FindStringSubmatch(line)
+		p.w.discarded = append(p.w.discarded, match[1]+"-"+match[2])
+	}
 }
