@@ -20,7 +20,7 @@ func (*discardingFSM) Restore(io.ReadCloser) error { return nil }
 
 // startLibraryFollower starts a node that passes each request to the library unchanged, as a binary of
 // level 2 does.
-func startLibraryFollower(t *testing.T, peer *idleNode, self metadata.NodeID, entries []*raft.Log) {
+func startLibraryFollower(t *testing.T, peer *idleNode, self metadata.NodeID, entries []*raft.Log) (stop func()) {
 	network := newPipeNetwork(peer.nodes)
 	peer.nodes.Store(self, network)
 	logs, config := raft.NewInmemStore(), raft.DefaultConfig()
@@ -29,13 +29,15 @@ func startLibraryFollower(t *testing.T, peer *idleNode, self metadata.NodeID, en
 	transport := raft.NewNetworkTransportWithLogger(streamLayer{network, self, new(store.Halt)}, 1, rpcTimeout, config.Logger)
 	follower, err := raft.NewRaft(config, new(discardingFSM), logs, logs, raft.NewInmemSnapshotStore(), transport)
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, follower.Shutdown().Error()) })
+	stop = func() { require.NoError(t, follower.Shutdown().Error()) }
+	t.Cleanup(stop)
+	return stop
 }
 
 func TestAFollowerOfLevel2GoesOnAfterASnapshotThatEndsWhereItsStaleEntriesDo(t *testing.T) {
 	withIdleNodes(t, func(t *testing.T, leader, _, _ *idleNode) {
 		const follower = "released"
-		startLibraryFollower(t, leader, follower, []*raft.Log{{Index: 1, Term: 1}, {Index: 2, Term: 1}})
+		stop := startLibraryFollower(t, leader, follower, []*raft.Log{{Index: 1, Term: 1}, {Index: 2, Term: 1}})
 		var installed raft.InstallSnapshotResponse
 		require.NoError(t, leader.transport.InstallSnapshot(follower, follower, &raft.InstallSnapshotRequest{
 			RPCHeader: leader.header(), SnapshotVersion: 1, Term: 2, LastLogIndex: 2, LastLogTerm: 2,
@@ -53,5 +55,10 @@ func TestAFollowerOfLevel2GoesOnAfterASnapshotThatEndsWhereItsStaleEntriesDo(t *
 		require.True(t, accepts(2, 2))
 		require.False(t, accepts(2, 3), "any other entry is still compared")
 		require.False(t, accepts(3, 2), "so is that entry in another term")
+
+		stop()
+		require.Error(t, leader.transport.AppendEntries(follower, follower, &raft.AppendEntriesRequest{Term: 2}, new(raft.AppendEntriesResponse)))
+		startLibraryFollower(t, leader, follower, []*raft.Log{{Index: 1, Term: 1}})
+		require.False(t, accepts(2, 2), "and after a restart, which may be from an older copy")
 	})
 }

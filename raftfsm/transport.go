@@ -194,11 +194,12 @@ func capCommitIndex(request raft.AppendEntriesRequest) *raft.AppendEntriesReques
 // snapshot which the follower has acknowledged. It serves followers of level 2 during an upgrade, which lack
 // skipSnapshotted. If their stale entries end where the snapshot does, they compare the term of those instead
 // of the snapshot's, and the leader would send the snapshot for ever.
-func (t *transport) omitInstalledPrevious(follower raft.ServerID, request *raft.AppendEntriesRequest) {
+func (t *transport) omitInstalledPrevious(follower raft.ServerID, request raft.AppendEntriesRequest) *raft.AppendEntriesRequest {
 	last, _ := t.installed.Load(follower)
 	if last == (position{request.Term, request.PrevLogEntry}) && t.log.Image().Cluster().Level < version.LevelAppendAfterSnapshot {
 		request.PrevLogEntry, request.PrevLogTerm = 0, 0
 	}
+	return &request
 }
 
 func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
@@ -212,9 +213,12 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress,
 		}
 	}
 	request = capCommitIndex(*request)
-	t.omitInstalledPrevious(id, request)
 	err := t.retryWhileLeader(id, request.Term, func() error {
-		return t.NetworkTransport.AppendEntries(id, address, request, response)
+		err := t.NetworkTransport.AppendEntries(id, address, t.omitInstalledPrevious(id, *request), response)
+		if err != nil { // The follower may come back from an older copy, without the snapshot.
+			t.installed.Delete(id)
+		}
+		return err
 	})
 	if err != nil && t.log.ctx.Err() != nil {
 		// A faked higher term makes a closing leader step down, and so complete its futures, without waiting
