@@ -69,7 +69,7 @@ func (m *LogManager) resolveDuplicates(logs []*Log) (outdated []*Log, err error)
 		case other.supersedes(l):
 		case l.supersedes(other):
 			seen[l.ID()], l = l, other
-		case !returned && l.isRestored() != other.isRestored():
+		case !returned && (l.isRestored() != other.isRestored() || isCorruptAndBehind(l, other) || isCorruptAndBehind(other, l)):
 			if compareCopies(l, other) > 0 {
 				seen[l.ID()], l = l, other
 			}
@@ -97,6 +97,12 @@ func (m *LogManager) resolveDuplicates(logs []*Log) (outdated []*Log, err error)
 			zap.String("dir", l.Dir()), zap.String("in_use", seen[l.ID()].Dir()))
 	}
 	return outdated, nil
+}
+
+// isCorruptAndBehind reports whether a may be what a damaged journal has restored of b, at an earlier Open.
+func isCorruptAndBehind(a, b *Log) bool {
+	_, corrupt := a.FirstCorruptOffset()
+	return corrupt && a.LogEndOffset() <= b.LogEndOffset() && a.LatestEpoch() <= b.LatestEpoch()
 }
 
 // compareCopies is positive if a is the better of two copies of one log, of which the journal has restored

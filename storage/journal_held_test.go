@@ -285,6 +285,26 @@ func TestALogThatIsMovedAwayFromItsHeldEntriesIsNotUsedWithoutThem(t *testing.T)
 	})
 }
 
+func TestACorruptCopyOfALogGivesWayToALongerOne(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plain(1<<20))
+	f.fill(3)
+	f.stop()
+	earlier, end := f.memory().Kill(), f.LogEndOffset()
+	f.openOn(f.memory())
+	f.fill(3)
+	f.stop()
+	moveByHand(t, f.memory(), f.Dir(), "/other/"+filepath.Base(f.Dir()))
+	f.memory().Rewind("/data", earlier)
+	f.remove(f.path(stateFile))
+
+	manager, err := Open(optionsFor(f.memory(), "/data", "/other"))
+	require.NoError(t, err)
+	require.Len(t, manager.Logs(), 1)
+	require.Greater(t, manager.Logs()[0].LogEndOffset(), end)
+	require.NoError(t, manager.Close(0))
+}
+
 func TestALogWithoutACheckpointCanBeMovedByHandAfterAKill(t *testing.T) {
 	for name, c := range map[string]struct {
 		large, shortened bool
