@@ -166,9 +166,8 @@ func (n *nemesis) removeWithLoss() {
 	if !n.mayRemove(m) {
 		return
 	}
-	n.strike("%s", m)
-	m.CutPower(0)
-	m.Leaving, m.Retired = true, true
+	n.loseForGood(m)
+	n.Add(history.Event{Kind: history.DataLoss, Broker: m.ID}) // A clone may have run last, and it is gone too.
 	for _, d := range m.Disks {
 		d.Format()
 	}

@@ -50,6 +50,12 @@ func (n *nemesis) decommission() {
 	})
 }
 
+func (n *nemesis) loseForGood(m *world.Machine) {
+	n.strike("%s", m)
+	m.CutPower(0)
+	m.Leaving, m.Retired = true, true
+}
+
 // removeDeadBroker loses a machine for good. If the others have crashed meanwhile, the controller cannot tell that
 // they have all its records, and the operator must accept a loss. The checks allow none all the same.
 func (n *nemesis) removeDeadBroker() {
@@ -58,9 +64,7 @@ func (n *nemesis) removeDeadBroker() {
 	if !n.mayRemove(m) {
 		return
 	}
-	n.strike("%s", m)
-	m.CutPower(0)
-	m.Leaving, m.Retired = true, true
+	n.loseForGood(m)
 	n.awhile()
 	request := admin.RemoveBrokerRequest{Broker: m.ID}
 	n.Operator.Insist("remove "+m.String(), func(ctx context.Context) error {

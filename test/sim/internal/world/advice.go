@@ -50,6 +50,7 @@ var manual = []advice{
 	{regexp.MustCompile(`another process has taken over broker ID`), Cloned, nil},
 	{regexp.MustCompile(`belongs to a running broker`), Cloned, nil},
 	{regexp.MustCompile(`is an older copy`), Restored | Cloned, (*Machine).removeStore},
+	{regexp.MustCompile(`is an older copy: it ends at entry 0,`), Damaged, (*Machine).removeStore},
 	{regexp.MustCompile(`another has replaced it`), Restored | Cloned, (*Machine).removeStore},
 	{regexp.MustCompile(`cannot use the metadata store in \S+ it is corrupt`), Damaged, nil},
 	{regexp.MustCompile(`nothing says which cluster this broker is of`), Damaged, func(m *Machine, _ []string) {
