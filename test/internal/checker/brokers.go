@@ -164,6 +164,17 @@ func (c *Checker) expires(p *partition) bool {
 	return p.Expiring || c.cleanup[p.ID.Topic] == history.Expire
 }
 
+// matches reports whether a log may have an entry where a record was committed.
+func (p *partition) matches(entry history.Entry, want *committedRecord) bool {
+	return entry == want.Entry || p.Compacted && isMovedMarker(entry, want.Entry) && p.committed.compactable(want)
+}
+
+// isMovedMarker reports whether an entry may be a marker that a repair has written at the offset of another. It
+// does so where the other replicas have compacted both away.
+func isMovedMarker(entry, other history.Entry) bool {
+	return entry.Marker != "" && (other.Marker == "" || other.Producer != entry.Producer)
+}
+
 // firstLacking returns the first committed offset from a given one on at which a log has another record, or has
 // none though no cleanup explains that. If there is no such offset, it returns the end of the committed records.
 // An offset that is in doubt counts as lacking only if certain is set.
@@ -175,7 +186,7 @@ func (c *Checker) firstLacking(p *partition, s *storedLog, from int64, certain b
 	for offset := from; offset < p.committed.end(); offset++ {
 		want, has := p.committed.records[offset], false
 		if len(entries) > 0 && entries[0].Offset == offset {
-			if want != nil && want.Entry != entries[0] && (certain || !s.inDoubt(offset)) {
+			if want != nil && !p.matches(entries[0], want) && (certain || !s.inDoubt(offset)) {
 				return offset
 			}
 			has, entries = true, entries[1:]

@@ -53,6 +53,8 @@ type log struct {
 	lossy, losing bool
 	lostFrom      int64
 	lostInEpoch   int32
+	// givenUp has the offsets that a repair has left empty.
+	givenUp []int64
 	// first is the replica to which the others are compared.
 	first *history.Event
 }
@@ -134,6 +136,8 @@ func (c *Checker) Add(e history.Event) {
 		c.harm(e.Broker, e.Kind == history.PowerCut)
 	case history.UncleanElection:
 		c.allowUncleanElection(e.Partition)
+	case history.GivenUp:
+		c.log(e.Partition).givenUp = append(c.log(e.Partition).givenUp, e.Offset)
 	case history.View:
 		c.view(e)
 	case history.Viewed:

@@ -67,7 +67,7 @@ func (c *Checker) commit(p *partition, l *leadership, s *storedLog) {
 				p.compareAgainFrom(entry.Offset)
 			}
 			p.committed.add(entry, l.Epoch)
-		case p.committed.records[entry.Offset].Entry != entry:
+		case !p.matches(entry, p.committed.records[entry.Offset]):
 			want := p.committed.records[entry.Offset]
 			c.report.add(Conflict, "%v commits %+v in epoch %d of %s, where epoch %d committed %+v", l.Process, entry, l.Epoch, p.ID, want.epoch, want.Entry)
 			return

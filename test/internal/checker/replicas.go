@@ -2,6 +2,7 @@ package checker
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ikada-io/ikada/test/internal/history"
 )
@@ -10,14 +11,14 @@ import (
 func (c *Checker) replica(e history.Event) {
 	c.report.Counts["replicas compared"]++
 	l, cleanup := c.log(e.Partition), c.cleanup[e.Partition.Topic]
-	if missing, found := firstGap(e, cleanup); found {
+	if missing, found := firstGap(e, cleanup, l.givenUp); found {
 		c.report.add(ReplicasDiffer, "broker %d lacks offset %d of %s", e.Broker, missing, e.Partition)
 	}
 	if l.first == nil {
 		l.first = &e
 		return
 	}
-	difference := compareOffsets(l.first.Entries, e.Entries)
+	difference := compareOffsets(l.first.Entries, e.Entries, cleanup == history.Compact)
 	if difference == "" && cleanup == history.Compact {
 		difference = compareTables(l.first.Entries, e.Entries)
 	}
@@ -26,33 +27,40 @@ func (c *Checker) replica(e history.Event) {
 	}
 }
 
-// firstGap finds a missing offset below the high watermark that retention or compaction cannot explain.
-func firstGap(replica history.Event, cleanup history.Cleanup) (offset int64, found bool) {
+// firstGap finds a missing offset below the high watermark that retention, compaction or a repair cannot explain.
+func firstGap(replica history.Event, cleanup history.Cleanup, givenUp []int64) (offset int64, found bool) {
 	if cleanup == history.Compact {
 		return 0, false
 	}
 	if cleanup == history.Expire && len(replica.Entries) > 0 {
 		offset = replica.Entries[0].Offset
 	}
+	reaches := func(next int64) bool {
+		for offset < next && slices.Contains(givenUp, offset) {
+			offset++
+		}
+		return offset == next
+	}
 	for _, entry := range replica.Entries {
-		if entry.Offset != offset {
+		if !reaches(entry.Offset) {
 			return offset, true
 		}
 		offset++
 	}
-	return offset, offset != replica.Offset
+	found = !reaches(replica.Offset)
+	return offset, found
 }
 
 // compareOffsets describes the first offset at which both replicas hold an entry and the entries differ. It
 // returns "" if there is none.
-func compareOffsets(a, b []history.Entry) string {
+func compareOffsets(a, b []history.Entry, compacted bool) string {
 	for len(a) > 0 && len(b) > 0 {
 		switch {
 		case a[0].Offset < b[0].Offset:
 			a = a[1:]
 		case a[0].Offset > b[0].Offset:
 			b = b[1:]
-		case a[0] != b[0]:
+		case a[0] != b[0] && (!compacted || !isMovedMarker(a[0], b[0]) && !isMovedMarker(b[0], a[0])):
 			return fmt.Sprintf("offset %d holds %+v and %+v", a[0].Offset, a[0], b[0])
 		default:
 			a, b = a[1:], b[1:]

@@ -42,7 +42,8 @@ func (n *nemesis) takeLastResorts() {
 		case p.Recovering && !n.HasHadRecords(p.Key):
 			n.Count(result.Excused + "a quorum is lost before a new partition is used, and the operator elects")
 			_ = n.requestUncleanElection(name, false) // Without it, the cluster does not heal.
-		case len(p.ISR) < len(p.Replicas) && len(corrupt) > 1 && slices.Contains(corrupt, p.Leader):
+		// A crash makes an unsynced replica as doubtful as a corrupt one.
+		case len(p.ISR) < len(p.Replicas) && (len(corrupt) > 1 || name.Topic == "unsynced") && slices.Contains(corrupt, p.Leader):
 			n.giveUpUncommitted(name, p.Leader)
 		}
 	}
@@ -54,7 +55,12 @@ func (n *nemesis) giveUpUncommitted(name history.Partition, leader int32) {
 		request := admin.RepairRequest{Topic: name.Topic, Partition: name.Index}
 		repair, err := n.Operator.Ikada.At(leader).Repair(ctx, request)
 		if err == nil && len(repair.Lost) > 0 {
-			n.Count(result.Excused + "two replicas are corrupt, and the operator gives up uncommitted batches")
+			n.Count(result.Excused + "no replica is above doubt, and the operator gives up uncommitted batches")
+			for _, lost := range repair.Lost {
+				for offset := lost.First; offset <= lost.Last; offset++ {
+					n.Add(history.Event{Kind: history.GivenUp, Partition: name, Offset: offset})
+				}
+			}
 			request.AcceptLoss = true
 			_, err = n.Operator.Ikada.At(leader).Repair(ctx, request)
 		}

@@ -247,14 +247,21 @@ func (w *World) observedPartition(key metadata.TopicIDPartition) *observedPartit
 
 func (v *watched) observeLeaders(o *history.Observation) {
 	for _, l := range v.leaders {
-		began := l.reported.Process != v.name
-		if !began && !l.ended && l.HighWatermark() == l.reported.HighWatermark {
+		began, ended := l.reported.Process != v.name, l.ended && !v.mayStillCommit(l)
+		if !began && !ended && l.HighWatermark() == l.reported.HighWatermark {
 			continue
 		}
 		if p := v.w.observedPartition(l.PeekKey()); p != nil {
-			l.reported = history.Leader{ID: p.state.ID, Process: v.name, Epoch: l.Epoch(), HighWatermark: l.HighWatermark(), Began: began, Ended: l.ended}
+			l.reported = history.Leader{ID: p.state.ID, Process: v.name, Epoch: l.Epoch(), HighWatermark: l.HighWatermark(), Began: began, Ended: ended}
 			o.Leaders, p.highWatermark = append(o.Leaders, l.reported), max(p.highWatermark, l.HighWatermark())
 		}
 	}
-	v.leaders = slices.DeleteFunc(v.leaders, func(l *observedLeader) bool { return l.ended })
+	v.leaders = slices.DeleteFunc(v.leaders, func(l *observedLeader) bool { return l.ended && !v.mayStillCommit(l) })
+}
+
+// mayStillCommit reports whether a leader that has been replaced may have a sync under way on a hung disk. When that
+// ends, it commits the records that its followers had acknowledged.
+func (v *watched) mayStillCommit(l *observedLeader) bool {
+	log, _ := v.replicas.PeekLog(l.PeekKey())
+	return log != nil && log.LatestEpoch() == l.Epoch() && log.LogEndOffset() > l.HighWatermark() && v.diskOf(log.Dir()).met.heldUp
 }
