@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"slices"
 	"unique"
 
 	"github.com/ikada-io/ikada/test/internal/history"
@@ -152,6 +153,10 @@ func (c *Checker) checkLosses() {
 	for _, w := range c.sent {
 		l, k := c.log(w.partition()), key{w.partition(), w.key}
 		if w.final || !w.promised() || len(l.final) == 0 {
+			continue
+		}
+		// A producer that retries a batch after the operator has given it up is told that it has been written.
+		if slices.Contains(l.givenUp, w.offset) {
 			continue
 		}
 		switch c.cleanup[k.partition.Topic] {

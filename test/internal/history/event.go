@@ -76,7 +76,7 @@ const (
 	DataLoss Kind = "data-loss"
 	// UncleanElection precedes an operator's request for one in Partition.
 	UncleanElection Kind = "unclean-election"
-	// GivenUp means that an operator's repair leaves a gap at Offset of Partition. That excuses no committed record.
+	// GivenUp means that an operator's repair leaves a gap at Offset of Partition, which must not be committed yet.
 	GivenUp Kind = "given-up"
 	// View has the Entries that a read_committed consumer would get in the end from a log of Partition on Broker,
 	// below its last stable Offset. Name is the topic ID. Viewed follows the last View.

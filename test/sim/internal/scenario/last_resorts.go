@@ -11,6 +11,7 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/test/internal/history"
 	"github.com/ikada-io/ikada/test/sim/internal/result"
+	"github.com/ikada-io/ikada/test/sim/internal/world"
 )
 
 // Failed reads and missing disks strike any number of brokers, because they destroy nothing. Beside damage to
@@ -20,7 +21,7 @@ import (
 // takeLastResorts is called when the cluster has long had the time to heal by itself.
 func (n *nemesis) takeLastResorts() {
 	// While a dead voter is being replaced there are only two, and the cluster cannot spare the store of either.
-	if n.Flaw() != "" && n.HadTwoVoters && n.harmed != nil && n.harmed.Harms() != 0 && !slices.ContainsFunc(n.Members(), isController) {
+	if n.Flaw() != "" && n.HadTwoVoters && n.harmed != nil && n.harmed.Harms() != 0 && !slices.ContainsFunc(n.Members(), (*world.Machine).IsController) {
 		n.Count(result.Excused + "one of two voters loses its store, and the operator recovers the quorum")
 		n.recoverWithout(n.harmed)
 		return

@@ -207,15 +207,11 @@ func (n *nemesis) lasts(end func()) {
 func (n *nemesis) victim() *world.Machine {
 	members := n.Members()
 	for _, m := range members {
-		if isController(m) && n.Chance(0.25) {
+		if m.IsController() && n.Chance(0.25) {
 			return m
 		}
 	}
 	return world.OneOf(n.World, members...)
-}
-
-func isController(m *world.Machine) bool {
-	return m.Process != nil && m.Process.Parts != nil && m.Process.Parts.ControllerID() == m.ID
 }
 
 // victims picks one machine, some or all.

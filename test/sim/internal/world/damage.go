@@ -18,9 +18,11 @@ const metadataStore = "/__cluster_metadata"
 
 // flip is an inverted bit, with the file's bytes around it.
 type flip struct {
-	disk   *Disk
-	path   string
-	start  int
+	disk  *Disk
+	path  string
+	start int
+	// bit counts from the start of the file.
+	bit    int
 	around []byte
 }
 
@@ -60,8 +62,12 @@ func (d *Disk) FlipGivenBit(path string, position, bit int) {
 	must(err)
 	must(file.Sync())
 	must(file.Close())
-	if start := max(0, position-reach); strings.HasSuffix(path, ".log") {
-		w.flips = append(w.flips, flip{d, path, start, data[start:min(len(data), position+reach)]})
+	// A second flip of a bit undoes the first, unless that has been repaired.
+	undoes := func(f flip) bool {
+		return f.disk == d && f.path == path && f.bit == 8*position+bit && f.around[position-f.start] != data[position]
+	}
+	if start := max(0, position-reach); strings.HasSuffix(path, ".log") && !slices.ContainsFunc(w.flips, undoes) {
+		w.flips = append(w.flips, flip{d, path, start, 8*position + bit, data[start:min(len(data), position+reach)]})
 		w.oldFlips = append(w.oldFlips, w.flips[len(w.flips)-1])
 	}
 }

@@ -39,6 +39,10 @@ func (p *Process) disksExplain(err error) bool {
 	if p.w.Plan.MetadataDisk {
 		store = p.Disks[len(p.Disks)-1]
 	}
+	// A stop gives up on a disk after a time, in which the process itself may have been paused.
+	if p.stopping && p.wasPaused && strings.Contains(text, "hangs, so the broker has stopped") {
+		return true
+	}
 	sound := func(d *Disk) bool { return d.met == trouble{} }
 	// A broker needs each directory that is new to it, as all are until it has joined.
 	mayBeNew := p.w.Image().Broker(p.ID) == nil || slices.ContainsFunc(p.Disks, func(d *Disk) bool {

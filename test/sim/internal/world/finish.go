@@ -44,6 +44,9 @@ func (w *World) Flaw() string {
 			return m.String() + " " + flaw
 		}
 	}
+	if !slices.ContainsFunc(w.Members(), (*Machine).IsController) {
+		return "there is no controller"
+	}
 	if voters := w.LiveVoters(); len(w.Members()) >= 3 && voters < 3 {
 		return fmt.Sprintf("there are %d live voters", voters)
 	}
@@ -63,7 +66,7 @@ func (w *World) Flaw() string {
 	if w.flips = slices.DeleteFunc(w.flips, func(f flip) bool { return !f.remains() }); len(w.flips) > 0 {
 		return fmt.Sprintf("%s still has a flipped bit", w.flips[0])
 	}
-	w.discarded, w.HadTwoVoters = nil, false
+	w.discarded, w.HadTwoVoters, w.forgetfulLed = nil, false, false
 	for _, p := range w.partitions {
 		p.corruptOn = nil
 	}

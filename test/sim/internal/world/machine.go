@@ -55,12 +55,18 @@ type Machine struct {
 	hasNewStore bool
 }
 
+// IsController reports whether the machine's broker takes itself for the controller.
+func (m *Machine) IsController() bool {
+	return m.Process != nil && m.Process.Parts != nil && m.Process.Parts.ControllerID() == m.ID
+}
+
 // Process is one start of a broker.
 type Process struct {
 	*Machine
 	// Parts is nil until the broker has opened its directories.
 	Parts *broker.Parts
 
+	wasPaused bool
 	// unloaded has the broker's messages about logs that a failed read has kept it from loading.
 	unloaded string
 
@@ -284,7 +290,7 @@ func (w *World) UnusedAddress() netip.Addr {
 
 // Pause holds up a percentage of the broker's goroutines as they wake. With 100 it acts like SIGSTOP.
 func (p *Process) Pause(percent uint32) (resume func()) {
-	p.pauses++
+	p.pauses, p.wasPaused = p.pauses+1, true
 	sched.Hold(p.id, percent)
 	return func() {
 		if p.pauses--; p.pauses == 0 && !p.ended {

@@ -59,6 +59,8 @@ type watched struct {
 	name     history.Process
 	image    *metadata.Image
 	term     uint64
+	// startedBehind means that the broker's Raft log lacked committed entries at its start.
+	startedBehind bool
 	// digests has the records of image, so that only the changed ones are encoded again.
 	digests []recordDigest
 
@@ -106,6 +108,7 @@ func (p *Process) watch(parts broker.Parts) {
 	w := p.w
 	p.Parts = &parts
 	v := &watched{Process: p, parts: parts, settings: parts.Settings(), name: history.Process{Broker: p.ID, Serial: uint32(p.id)}}
+	v.startedBehind = parts.LastRaftIndex() < w.newest.Version()
 	if p.watched() != nil {
 		p.unwatch()
 		w.processes++

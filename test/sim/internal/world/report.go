@@ -38,7 +38,8 @@ type report struct {
 	// badChecksums is described at Disk.NoteDamageInUse.
 	badChecksums bool
 	// electionInDoubt means that a controller was elected while a voter was forgetful, since the cluster was last whole.
-	electionInDoubt bool
+	// forgetfulLed means that such a voter, which lacked committed entries at its start, was elected itself.
+	electionInDoubt, forgetfulLed bool
 	// discarded names the partitions of which a follower has discarded its log after failed reads, since then.
 	discarded []string
 }
