@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/test/internal/history"
@@ -24,6 +25,19 @@ type flip struct {
 	// bit counts from the start of the file.
 	bit    int
 	around []byte
+	// unchecked means that the batch's checksum does not cover the bit.
+	unchecked bool
+}
+
+// unnoticedFlip ends the description of a flip that guarantees.md says can go unnoticed. The run is then excused.
+const unnoticedFlip = ", outside the checksum and with the log.state lost,"
+
+// isOutsideChecksum reports whether a byte of a segment is in a batch's base offset or leader epoch.
+func isOutsideChecksum(data []byte, position int) bool {
+	for b, rest, err := batch.Next(data); err == nil && position >= len(b); b, rest, err = batch.Next(rest) {
+		position -= len(b)
+	}
+	return position < 8 || 12 <= position && position < 16
 }
 
 // Files lists the broker's files on the disk whose names match a pattern, and that are not empty.
@@ -55,6 +69,7 @@ func (d *Disk) FlipGivenBit(path string, position, bit int) {
 	data, err := d.FS.ReadAll(path)
 	must(err)
 	d.noteTampering(path)
+	unchecked := isOutsideChecksum(data, position)
 	data[position] ^= 1 << bit
 	file, err := d.FS.Open(path, vfs.Existing)
 	must(err)
@@ -67,7 +82,7 @@ func (d *Disk) FlipGivenBit(path string, position, bit int) {
 		return f.disk == d && f.path == path && f.bit == 8*position+bit && f.around[position-f.start] != data[position]
 	}
 	if start := max(0, position-reach); strings.HasSuffix(path, ".log") && !slices.ContainsFunc(w.flips, undoes) {
-		w.flips = append(w.flips, flip{d, path, start, 8*position + bit, data[start:min(len(data), position+reach)]})
+		w.flips = append(w.flips, flip{d, path, start, 8*position + bit, data[start:min(len(data), position+reach)], unchecked})
 		w.oldFlips = append(w.oldFlips, w.flips[len(w.flips)-1])
 	}
 }
@@ -83,7 +98,13 @@ func (f flip) remains() bool {
 	return v == nil || slices.ContainsFunc(v.logs, func(l observedLog) bool { return l.log != nil && l.log.Dir() == filepath.Dir(f.path) })
 }
 
-func (f flip) String() string { return fmt.Sprintf("%s on %s", f.path, f.disk.machine) }
+func (f flip) String() string {
+	text := fmt.Sprintf("%s on %s", f.path, f.disk.machine)
+	if f.unchecked && slices.Contains(f.disk.machine.lostStates, filepath.Dir(f.path)) {
+		text += unnoticedFlip
+	}
+	return text
+}
 
 // Delete durably deletes a file or a directory.
 func (d *Disk) Delete(path string) {

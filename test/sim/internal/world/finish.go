@@ -66,7 +66,7 @@ func (w *World) Flaw() string {
 	if w.flips = slices.DeleteFunc(w.flips, func(f flip) bool { return !f.remains() }); len(w.flips) > 0 {
 		return fmt.Sprintf("%s still has a flipped bit", w.flips[0])
 	}
-	w.discarded, w.HadTwoVoters, w.forgetfulLed = nil, false, false
+	w.discarded, w.HadTwoVoters, w.entriesForgotten = nil, false, false
 	for _, p := range w.partitions {
 		p.corruptOn = nil
 	}

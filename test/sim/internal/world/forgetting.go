@@ -25,7 +25,8 @@ func (v *watched) noteElection() {
 	v.w.electionInDoubt = v.w.electionInDoubt || slices.ContainsFunc(v.w.Machines, func(m *Machine) bool {
 		return m.forgetful && (m.Process != nil || m.HasClone())
 	})
-	v.w.forgetfulLed = v.w.forgetfulLed || v.forgetful && v.startedBehind
+	isBehind := v.forgetful && v.startedBehind || v.parts.LastRaftIndex() < v.w.newest.Version()
+	v.w.entriesForgotten = v.w.entriesForgotten || v.w.electionInDoubt && isBehind
 }
 
 // noteCaughtUp follows the broker's registration, which shows that it has caught up with a controller.
@@ -34,8 +35,8 @@ func (m *Machine) noteCaughtUp() { m.forgetful = m.forgetful && m.HasClone() }
 // isExcusedSplit reports whether an election with a forgetful voter explains all that the checker has found.
 func (r *report) isExcusedSplit(found checker.Report) bool {
 	for anomaly := range found.Violations {
-		if anomaly == checker.ElectableLacks && r.forgetfulLed {
-			continue // It has forgotten that the replica left the ISR.
+		if anomaly == checker.ElectableLacks && r.entriesForgotten {
+			continue // The controller does not know that the replica left the ISR.
 		}
 		if !slices.Contains([]checker.Anomaly{checker.MetadataDiffers, checker.TwoControllers, checker.TwoLeaders, splitCluster}, anomaly) {
 			return false

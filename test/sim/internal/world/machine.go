@@ -51,6 +51,8 @@ type Machine struct {
 	past    Harm
 	// forgetful means that the broker's node may have cast votes, or stored entries, that are not on these disks.
 	forgetful bool
+	// lostStates has the directories of the logs whose log.state has been damaged.
+	lostStates []string
 	// hasNewStore means that the broker has rejoined as a new node since the cluster was last whole.
 	hasNewStore bool
 }

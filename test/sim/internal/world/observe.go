@@ -197,6 +197,9 @@ func (d *Disk) noteTampering(path string) {
 	if isMetadata || name == "/directory.id" {
 		m.ExcuseUntilWhole(Damaged)
 	}
+	if dir, isState := strings.CutSuffix(path, "/log.state"); isState {
+		m.lostStates = append(m.lostStates, dir)
+	}
 	if !isMetadata {
 		m.w.tampered[m.ID] = true
 		m.noteHarm(history.DataLoss)

@@ -38,8 +38,8 @@ type report struct {
 	// badChecksums is described at Disk.NoteDamageInUse.
 	badChecksums bool
 	// electionInDoubt means that a controller was elected while a voter was forgetful, since the cluster was last whole.
-	// forgetfulLed means that such a voter, which lacked committed entries at its start, was elected itself.
-	electionInDoubt, forgetfulLed bool
+	// entriesForgotten means that such a controller lacked committed entries.
+	electionInDoubt, entriesForgotten bool
 	// discarded names the partitions of which a follower has discarded its log after failed reads, since then.
 	discarded []string
 }
@@ -112,6 +112,9 @@ func (r *report) exit() {
 	if r.isExcusedLoss(found) {
 		r.Note("the run ends early, because faults have taken a record from two replicas")
 		outcome.Counts[excusedLoss], found.Violations = 1, nil
+	}
+	if stuck, only := found.Violations["the cluster does not heal"]; only && len(found.Violations) == 1 && strings.Contains(stuck.Examples[0], unnoticedFlip) {
+		outcome.Counts[result.Excused+"a bit outside the checksum is flipped, and log.state is lost"], found.Violations = 1, nil
 	}
 	for _, anomaly := range slices.Sorted(maps.Keys(found.Violations)) {
 		for _, example := range found.Violations[anomaly].Examples {
