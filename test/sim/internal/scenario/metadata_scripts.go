@@ -4,6 +4,7 @@ package scenario
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -89,33 +90,44 @@ var metadataScripts = []script{
 	}},
 	{"deposed-controller-gets-a-snapshot-and-then-another-leader", snapshotting.only(), func(s *stage) {
 		s.write("a")
-		deposed := s.controller()
-		parts := s.parts(deposed)
-		nextImage := func() {
-			ctx, cancel := context.WithTimeout(context.Background(), patience)
-			defer cancel()
-			before := parts.Image()
-			s.require(notify.Until(ctx, parts.Changed, func() bool { return parts.Image() != before }) == nil, "broker %d learns nothing new", deposed)
+		for attempt := 1; !s.deposeAndSendSnapshot(attempt); attempt++ {
+			s.require(attempt < 8, "the deposed controller got no snapshot")
 		}
-		// The controller is left with two entries that it can never commit: the barrier that follows one
-		// change, and a second change. Its successor puts the first two entries of its term in their place.
-		go func() { _ = s.configureThrough(deposed, "retention.ms", "111111111") }()
-		nextImage()
-		heal := s.isolate(deposed)
-		go func() { _ = s.configureThrough(deposed, "retention.ms", "222222222") }()
-		sender := s.awaitControllerOtherThan(deposed)
-		// The new controller takes a snapshot and drops its log, and any append that it has begun times out.
-		time.Sleep(8 * time.Second)
-		stale, snapshot := parts.LastRaftIndex(), s.parts(sender).LastRaftIndex()
-		s.require(stale == snapshot, "the deposed controller's log ends at %d, and the snapshot at %d", stale, snapshot)
-		snapshots := s.sent(peer.Raft, sender, "SnapshotVersion", nil)
-		heal()
-		nextImage()
-		heal = s.isolate(sender)
-		s.require(*snapshots > 0, "the deposed controller got no snapshot")
-		s.succeed("commit with the deposed controller's vote", s.configureThrough(s.awaitControllerOtherThan(sender), "retention.ms", "333333333"))
-		heal()
 	}},
+}
+
+// deposeAndSendSnapshot reports false if the deposed controller needs no snapshot. That is so if its successor
+// has built its first append, which it repeats until it gets through, only after it has stored its first entries.
+func (s *stage) deposeAndSendSnapshot(attempt int) bool {
+	deposed := s.controller()
+	parts := s.parts(deposed)
+	nextImage := func() bool {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		before := parts.Image()
+		return notify.Until(ctx, parts.Changed, func() bool { return parts.Image() != before }) == nil
+	}
+	// The controller is left with two entries that it can never commit: the barrier that follows one
+	// change, and a second change. Its successor puts the first two entries of its term in their place.
+	go func() { _ = s.configureThrough(deposed, "retention.ms", fmt.Sprint(111111110+attempt)) }()
+	s.require(nextImage(), "broker %d commits nothing", deposed)
+	heal := s.isolate(deposed)
+	go func() { _ = s.configureThrough(deposed, "retention.ms", "222222222") }()
+	sender := s.awaitControllerOtherThan(deposed)
+	time.Sleep(8 * time.Second) // The new controller takes a snapshot and drops its log.
+	stale, snapshot := parts.LastRaftIndex(), s.parts(sender).LastRaftIndex()
+	s.require(stale == snapshot, "the deposed controller's log ends at %d, and the snapshot at %d", stale, snapshot)
+	snapshots := s.sent(peer.Raft, sender, "SnapshotVersion", nil)
+	heal()
+	learned := nextImage()
+	if *snapshots == 0 {
+		return false
+	}
+	s.require(learned, "broker %d learns nothing from the snapshot", deposed)
+	heal = s.isolate(sender)
+	s.succeed("commit with the deposed controller's vote", s.configureThrough(s.awaitControllerOtherThan(sender), "retention.ms", "333333333"))
+	heal()
+	return true
 }
 
 // snapshotting has brokers that keep no Raft entry for longer than two seconds, and that are not fenced when
