@@ -104,7 +104,7 @@ func (r *runner) runGroup(ctx context.Context, group []workloads.Workload) error
 				return fmt.Errorf("%s on %s: %w", w.Name, subject, err)
 			}
 			r.report.Add(w.Name, subject, t.Figures, w.Targets)
-			r.report.Find(w.Name, t.Figures[0].Name).Reference = w.Reference
+			r.report.Refer(w.Name, w.Reference, t.Figures)
 			log.Printf("%s on %s, round %d of %d: %s", w.Name, subject, round, rounds, t.Figures[0])
 		}
 		slices.Reverse(turns) // no system always goes first

@@ -82,12 +82,17 @@ func (o adminClient) partitions(topic string) []kmsg.MetadataResponseTopicPartit
 	return response.Topics[0].Partitions
 }
 
+// awaitPartition waits for partition 0. It asks the leader too, whose metadata may be behind another broker's.
 func (o adminClient) awaitPartition(topic string, leader int32, replicas ...int32) {
 	o.t.Helper()
-	eventually.True(o.t, "the partition is in place", func() bool {
-		p := o.partitions(topic)[0]
+	inPlace := func(p kmsg.MetadataResponseTopicPartition) bool {
 		return p.Leader == leader && slices.Equal(p.Replicas, replicas)
-	})
+	}
+	eventually.True(o.t, "the partition is in place", func() bool { return inPlace(o.partitions(topic)[0]) })
+	if leader >= 0 {
+		conn := o.dial(leader)
+		eventually.True(o.t, "the leader knows", func() bool { return inPlace(conn.topic(topic).Partitions[0]) })
+	}
 }
 
 // configChanges turns "key=value" into a change that sets the key, and "key" into one that deletes it.

@@ -37,6 +37,9 @@ const (
 	Lower  = "lower"
 )
 
+// Milliseconds is the unit of times.
+var Milliseconds = Unit{Symbol: "ms", Better: Lower}
+
 // Advantage is how many times better a is than b.
 func (u Unit) Advantage(a, b float64) float64 {
 	if u.Better == Lower {
@@ -85,6 +88,7 @@ type Row struct {
 }
 
 // A Reference names a figure of Ikada or of the machine, and the target for the ratio of another figure to it.
+// Without a Figure, it compares each time with the one of the same name.
 type Reference struct {
 	Workload string `json:"workload"`
 	Figure   string `json:"figure"`
@@ -110,6 +114,19 @@ func (r *Report) Add(workload string, subject Subject, figures []Figure, targets
 		row.Subjects[subject] = Series{Median(values), values}
 		if row.compare(first); i == 0 {
 			first = row.Rival
+		}
+	}
+}
+
+// Refer has a trial's first figure compared with the reference, or all its times if that names no figure.
+func (r *Report) Refer(workload string, reference Reference, figures []Figure) {
+	if reference.Workload == "" || reference.Figure != "" {
+		r.Find(workload, figures[0].Name).Reference = reference
+		return
+	}
+	for _, f := range figures {
+		if f.Unit == Milliseconds {
+			r.Find(workload, f.Name).Reference = Reference{reference.Workload, f.Name, reference.Target}
 		}
 	}
 }

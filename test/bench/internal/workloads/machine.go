@@ -50,9 +50,9 @@ func measureMachine(_ context.Context, t *Trial) error {
 		{"append and fdatasync", machine.Probe.SyncedAppend},
 	}
 	for _, limit := range limits {
-		for _, kibibytes := range []int{16, 1024} {
-			name := fmt.Sprintf("%s of %d KiB", limit.name, kibibytes)
-			speed, err := limit.measure(machine.Probe{Dir: t.Dir, BlockBytes: kibibytes << 10, Bytes: t.TrialMB * 1e6, Duration: t.Duration / 4})
+		for _, blockKiB := range []int{16, 1024} {
+			name := fmt.Sprintf("%s of %d KiB", limit.name, blockKiB)
+			speed, err := limit.measure(machine.Probe{Dir: t.Dir, BlockBytes: blockKiB << 10, Bytes: t.TrialMB * 1e6, Duration: t.Duration / 4})
 			if err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}

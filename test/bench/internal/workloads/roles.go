@@ -70,13 +70,39 @@ func (t *Trial) describePartitions(ctx context.Context) (partitions []kadm.Parti
 
 // awaitInSync waits until every replica of the trial's topics is in sync.
 func (t *Trial) awaitInSync(ctx context.Context) error {
-	return load.Retry(ctx, func() error {
-		partitions, err := t.describePartitions(ctx)
-		for _, p := range partitions {
-			if len(p.ISR) < len(p.Replicas) {
-				return fmt.Errorf("only %v are in sync in partition %d of %s", p.ISR, p.Partition, p.Topic)
-			}
-		}
-		return err
+	return t.awaitEachPartition(ctx, "in sync", func(p kmsg.MetadataResponseTopicPartition) bool { return len(p.ISR) == len(p.Replicas) })
+}
+
+// awaitPreferredLeaders waits until each partition of the trial's topics is in sync, and led by its first replica.
+func (t *Trial) awaitPreferredLeaders(ctx context.Context) error {
+	return t.awaitEachPartition(ctx, "in sync and led by its preferred replica", func(p kmsg.MetadataResponseTopicPartition) bool {
+		return len(p.ISR) == len(p.Replicas) && p.Leader == p.Replicas[0]
 	})
+}
+
+// awaitEachPartition asks about one topic at a time, so that asking costs little however many there are.
+func (t *Trial) awaitEachPartition(ctx context.Context, state string, holds func(kmsg.MetadataResponseTopicPartition) bool) error {
+	client, err := t.client(promptRetries...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	for _, topic := range t.topics {
+		err := load.Retry(ctx, func() error {
+			response, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}).RequestWith(ctx, client)
+			if err != nil {
+				return err
+			}
+			for _, p := range response.Topics[0].Partitions {
+				if !holds(p) {
+					return fmt.Errorf("partition %d of %s is not %s: it has the leader %d and the ISR %v", p.Partition, topic, state, p.Leader, p.ISR)
+				}
+			}
+			return kerr.ErrorForCode(response.Topics[0].ErrorCode)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

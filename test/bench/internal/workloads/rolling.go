@@ -43,7 +43,10 @@ func (t *Trial) measureRoll(ctx context.Context) error {
 	})
 	both.Go(func() error {
 		defer rolled.Store(true)
-		return t.roll(during)
+		if err := t.restartEach(during, calmBeforeFault); err != nil {
+			return err
+		}
+		return pause(during, t.Hold)
 	})
 	if err := both.Wait(); err != nil {
 		return err
@@ -65,13 +68,15 @@ func (t *Trial) measureRoll(ctx context.Context) error {
 	return err
 }
 
-func (t *Trial) roll(ctx context.Context) error {
-	last, err := t.choose(ctx, controller)
+// restartEach restarts the brokers in turn, each after a pause, and the controller last.
+func (t *Trial) restartEach(ctx context.Context, calm time.Duration) error {
+	quorum, err := t.describeQuorum(ctx)
 	if err != nil {
 		return err
 	}
+	last := t.Cluster.Broker(quorum.LeaderID)
 	for _, b := range append(slices.DeleteFunc(t.Cluster.Brokers(), func(b *harness.Broker) bool { return b == last }), last) {
-		if err := pause(ctx, calmBeforeFault); err != nil {
+		if err := pause(ctx, calm); err != nil {
 			return err
 		}
 		if err := b.Restart(ctx); err != nil {
@@ -81,5 +86,5 @@ func (t *Trial) roll(ctx context.Context) error {
 			return err
 		}
 	}
-	return pause(ctx, t.Hold)
+	return nil
 }

@@ -6,65 +6,12 @@ import (
 	"time"
 
 	"github.com/ikada-io/ikada/test/bench/internal/load"
-	"github.com/ikada-io/ikada/test/bench/internal/report"
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
 
 // ikadaOnly returns a workload that runs only on Ikada, on a new cluster of three brokers.
 func ikadaOnly(name, about string, run func(context.Context, *Trial) error) Workload {
 	return Workload{Name: name, About: about, Slow: true, Only: harness.Ikada, FreshBrokers: 3, run: run}
-}
-
-var idlePartitions = func() Workload {
-	w := ikadaOnly("scale-idle", "one busy partition, alone and beside 10,000 idle ones; then no traffic at all", measureIdlePartitions)
-	w.Targets = map[string]string{"throughput kept": "≥ 90", idleCPUFigure: "< 2"}
-	return w
-}()
-
-func measureIdlePartitions(ctx context.Context, t *Trial) error {
-	alone, err := t.busyPartitionThroughput(ctx)
-	if err != nil {
-		return err
-	}
-	idle, err := t.spread(ctx, 10_000)
-	if err != nil {
-		return err
-	}
-	idle.close()
-	// Wait for the background work that the first writes cause, which would count as idle cost.
-	if err := pause(ctx, t.Hold); err != nil {
-		return err
-	}
-	beside, err := t.busyPartitionThroughput(ctx)
-	if err != nil {
-		return err
-	}
-	t.record("throughput kept", percent, 100*beside/alone)
-	t.record("throughput alone", megabytesPerSecond, alone)
-	t.record("throughput beside idle partitions", megabytesPerSecond, beside)
-	return t.recordIdle(ctx)
-}
-
-// busyPartitionThroughput returns the median of several runs, because it must be accurate to a tenth.
-func (t *Trial) busyPartitionThroughput(ctx context.Context) (float64, error) {
-	spec := smallBatchSpec
-	spec.Partitions, spec.Consumers = 1, 1
-	var rates []float64
-	for range 5 {
-		inner := &Trial{Options: t.Options, Cluster: t.Cluster}
-		if err := inner.Run(ctx, Workload{run: throughput(traffic{Spec: spec})}); err != nil {
-			return 0, err
-		}
-		rates = append(rates, inner.Figures[0].Value)
-	}
-	return report.Median(rates), nil
-}
-
-func scalePartitions(partitions int) Workload {
-	w := ikadaOnly(fmt.Sprintf("scale-partitions-%d", partitions), fmt.Sprintf("%s with %d partitions", manyPartitions.Name, partitions),
-		func(ctx context.Context, t *Trial) error { return t.measurePartitions(ctx, partitions) })
-	w.extraTime = manyPartitions.extraTime
-	return w
 }
 
 func scaleConnections(connections int) Workload {

@@ -57,14 +57,19 @@ func (t *Trial) recordCostOfEach(c cost, count int64) {
 	t.record("generator CPU for each", describing(microseconds), float64(c.generator.Microseconds())/float64(count))
 }
 
-// recordResident records the mean resident set of the running brokers.
-func (t *Trial) recordResident(name string) error {
+// resident returns the mean resident set of the running brokers, in MiB.
+func (t *Trial) resident() (float64, error) {
 	sizes, err := t.memory(func(status procfs.ProcStatus) uint64 { return status.VmRSS })
 	var sum float64
 	for _, size := range sizes {
 		sum += size
 	}
-	t.record(name, mebibytes, sum/float64(len(sizes)))
+	return sum / float64(len(sizes)), err
+}
+
+func (t *Trial) recordResident(name string) error {
+	mean, err := t.resident()
+	t.record(name, mebibytes, mean)
 	return err
 }
 

@@ -53,9 +53,12 @@ var Extra = []Workload{
 	failover(isolated, otherBroker, "≤ 5000 and ≤ 0.5×"),
 	failover(isolated, controller, "≤ 5000 and ≤ 0.5×"),
 	saturation,
+	growth(50_000, 5000),
+	growth(5000, 0),
+	growth(200_000, 20_000),
+	growth(20_000, 0),
 	idlePartitions,
-	scalePartitions(5000),
-	scalePartitions(50_000),
+	dirtyStop,
 	scaleConnections(500),
 	scaleConnections(5000),
 	scaleStored(1),
@@ -113,11 +116,12 @@ type Options struct {
 var (
 	megabytesPerSecond = report.Unit{Symbol: "MB/s", Better: report.Higher}
 	perSecond          = report.Unit{Symbol: "per s", Better: report.Higher}
-	milliseconds       = report.Unit{Symbol: "ms", Better: report.Lower}
+	milliseconds       = report.Milliseconds
 	microseconds       = report.Unit{Symbol: "µs", Better: report.Lower}
 	percent            = report.Unit{Symbol: "%", Better: report.Higher}
 	secondsPerGigabyte = report.Unit{Symbol: "s/GB", Better: report.Lower}
 	mebibytes          = report.Unit{Symbol: "MiB", Better: report.Lower}
+	kibibytes          = report.Unit{Symbol: "KiB", Better: report.Lower}
 	recordCount        = report.Unit{Symbol: "records", Better: report.Lower}
 	events             = report.Unit{Symbol: "events", Better: report.Lower}
 	percentOfCore      = report.Unit{Symbol: "% of a core", Better: report.Lower}
