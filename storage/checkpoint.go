@@ -44,7 +44,6 @@ type pendingCheckpoint struct {
 	state   checkpointState
 	flush   flushPlan
 	indexes map[*segment.Segment]segment.Indexes // those that have changed
-
 }
 
 // beginCheckpoint captures the log's state. The caller holds Log.mu, and holds Log.checkpointMu
@@ -93,8 +92,13 @@ func (l *localLog) finishCheckpoint(c *pendingCheckpoint) error {
 	if err := l.files.writeCheckpoint(&c.state); err != nil {
 		return err
 	}
-	// The batches count as flushed only now, because loading cuts off those whose leader epoch was not saved.
+	l.onCheckpointDurable(c)
+	return nil
+}
 
+// onCheckpointDurable lets the batches count as flushed. They do not before, because loading cuts off those
+// whose leader epoch was not saved.
+func (l *localLog) onCheckpointDurable(c *pendingCheckpoint) {
 	if c.flush.stream != nil {
 		c.flush.stream.Checkpointed(c.flush.mark)
 	} else {
@@ -106,7 +110,8 @@ func (l *localLog) finishCheckpoint(c *pendingCheckpoint) error {
 	}
 	l.flushes.synced.Store(c.flush.end)
 	l.flushes.recoveryPoint.Store(c.state.recoveryPoint())
-	return nil
+	// An append that stores a later note meanwhile only has to store it again.
+	l.epochs.stored.Store(c.state.EpochNotes)
 }
 
 // checkpoint is both halves at once, for a caller that has the log to itself.
@@ -121,14 +126,19 @@ func (l *localLog) checkpoint() error {
 // saveForClose makes everything durable. It writes nothing for a log that has not changed.
 func (l *localLog) saveForClose() error {
 	err := l.segments.active().ReleaseBuffers()
-	switch stream := l.stream.Load(); {
-	case l.dirty.unsaved(l.offsets.HighWatermark()) || slices.ContainsFunc(l.segments.list, (*segment.Segment).Unsaved),
-		stream != nil && stream.NeedsCheckpoint():
+	switch {
+	case l.hasUnsavedChanges():
 		return errors.Join(err, l.checkpoint())
 	case l.flushes.dirChanged:
 		return errors.Join(err, l.flushes.sync(l.beginFlush(), l.files))
 	}
 	return err
+}
+
+func (l *localLog) hasUnsavedChanges() bool {
+	stream := l.stream.Load()
+	return l.dirty.unsaved(l.offsets.HighWatermark()) || slices.ContainsFunc(l.segments.list, (*segment.Segment).Unsaved) ||
+		stream != nil && stream.NeedsCheckpoint()
 }
 
 // dirtyState describes what has changed in a log since its last checkpoint. The fields are atomic
@@ -211,9 +221,4 @@ func (d *dirtyState) dueByAge(now int64) bool {
 func (d *dirtyState) becameIdle(now int64) bool {
 	last := d.lastAppend.Load()
 	return last != 0 && now-last >= idleAfter.Milliseconds()
-}
-
-// settled reports whether the log needs nothing more from the checkpointer.
-func (d *dirtyState) settled(highWatermark int64) bool {
-	return !d.unsaved(highWatermark) && d.lastAppend.Load() == 0
 }

@@ -50,7 +50,7 @@ type replayTotal struct{ bytes, logs atomic.Int64 }
 // recovery stays short, flushes them by flush.ms, makes new log start offsets durable, and releases
 // the buffers of idle logs.
 //
-// It watches only logs that have changed, so an idle log costs nothing. Its rounds take no log's
+// It watches only logs that have changed lately, so an idle log costs nothing. Its rounds take no log's
 // lock and leave all I/O to workers, so a log that waits for the disk delays no other.
 type checkpointer struct {
 	options   *Options
@@ -70,6 +70,7 @@ type checkpointer struct {
 
 	// Only run uses the remaining fields.
 	watched []*Log
+	quiet   quietLogs
 	// replayBytes and replayLogs are this directory's share of total.
 	replayBytes, replayLogs int64
 }
@@ -191,15 +192,19 @@ func (c *checkpointer) round() time.Duration {
 	c.guard.Expire()
 	c.pacer.adjust()
 	c.mu.Lock()
-	c.watched, c.added = append(c.watched, c.added...), nil
+	added := c.added
+	c.added = nil
 	c.mu.Unlock()
+	for _, l := range added {
+		c.quiet.remove(l)
+	}
+	c.watched = append(c.watched, added...)
 
 	now, limit := c.options.nowMs(), c.replayLimit()
 	byAge, pauseMs := maxQueuedByAge-c.tasks.Len()-c.paced.Len(), checkpointerInterval.Milliseconds()
 	var replayBytes int64
 	c.watched = slices.DeleteFunc(c.watched, func(l *Log) bool {
-		// A log that has moved is watched in its new directory.
-		if l.writable() != nil || l.LogDir().checkpointer != c {
+		if !c.isInChargeOf(l) {
 			return true
 		}
 		// Flushing at half of flush.ms, in rounds half of flush.ms apart, keeps every append within it.
@@ -226,16 +231,29 @@ func (c *checkpointer) round() time.Duration {
 			c.paced.SubmitIfAbsent(checkpointTask{l, taskWriteBack})
 		case dirty.becameIdle(now):
 			c.tasks.SubmitIfAbsent(checkpointTask{l, taskReleaseIdle})
-		case dirty.settled(l.HighWatermark()):
+		case l.isQuiet():
+			replayBytes -= bytes
 			c.unwatch(l)
 			return true
 		}
 		return false
 	})
+	if len(c.watched) < cap(c.watched)/4 {
+		c.watched = slices.Clone(c.watched)
+	}
+	for _, l := range c.quiet.takeDue(now, limit, byAge, c.isInChargeOf) {
+		c.queueCheckpoint(l, l.local.dirty.replayBytes.Load())
+	}
+	replayBytes, replayLogs := replayBytes+c.quiet.bytes, int64(len(c.watched))+c.quiet.withBytes
 	c.total.bytes.Add(replayBytes - c.replayBytes)
-	c.total.logs.Add(int64(len(c.watched)) - c.replayLogs)
-	c.replayBytes, c.replayLogs = replayBytes, int64(len(c.watched))
+	c.total.logs.Add(replayLogs - c.replayLogs)
+	c.replayBytes, c.replayLogs = replayBytes, replayLogs
 	return max(time.Duration(pauseMs)*time.Millisecond, minCheckpointerInterval)
+}
+
+// isInChargeOf is false for a log that is closed, or that has moved and so is watched in its new directory.
+func (c *checkpointer) isInChargeOf(l *Log) bool {
+	return l.writable() == nil && l.LogDir().checkpointer == c
 }
 
 // replayLimit returns the bytes to replay at which a log is checkpointed. While the broker's logs
@@ -252,7 +270,9 @@ func (c *checkpointer) replayLimit() int64 {
 // log still watched.
 func (c *checkpointer) unwatch(l *Log) {
 	l.watched.Store(false)
-	if !l.local.dirty.settled(l.HighWatermark()) {
+	if !l.isQuiet() {
 		l.LogDir().checkpointer.watch(l)
+	} else if l.local.dirty.unsaved(l.HighWatermark()) {
+		c.quiet.add(l)
 	}
 }

@@ -59,7 +59,7 @@ func (d *LogDir) runCleaner(ctx context.Context, limits cleanerLimits) {
 	options, pace := d.options, newThrottle(ctx, limits.rate)
 	for unfinished := false; unfinished || notify.Sleep(ctx, options.CleanerBackoff, nil); {
 		unfinished = false
-		for _, l := range dirtiestFirst(d.sortedLogs()) {
+		for _, l := range dirtiestFirst(d.compactedLogs()) {
 			var progress compaction.Progress
 			var err error
 			limits.inTurn(ctx, d.disk, func() {
@@ -76,6 +76,10 @@ func (d *LogDir) runCleaner(ctx context.Context, limits cleanerLimits) {
 			}
 		}
 	}
+}
+
+func (d *LogDir) compactedLogs() []*Log {
+	return sortedByPath(slices.DeleteFunc(d.appendLogs(nil), func(l *Log) bool { return !l.config.Load().Compact }))
 }
 
 // dirtiestFirst keeps the logs that are due for compaction, and sorts them by their dirty ratio.

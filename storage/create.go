@@ -215,7 +215,7 @@ func (r *ReservedLog) createEmpty(config Config) error {
 		return err
 	}
 	defer d.guard.ReleaseRoom(need)
-	l.config.Store(&config)
+	l.config.Store(d.shareConfig(config))
 	path, err := d.makePartitionDir(l.Dir())
 	if err != nil {
 		return fmt.Errorf("creating the log %s: %w", l.Dir(), err)

@@ -52,6 +52,14 @@ func (m *LogManager) recoverLogs() error {
 			return &DirError{d.path, err}
 		}
 	}
+	for _, d := range m.dirs {
+		if !d.HadCleanShutdown() {
+			d.flushInBulk(d.sortedLogs())
+		}
+		if failure := d.failure.Load(); failure != nil {
+			return &DirError{d.path, failure.cause}
+		}
+	}
 	for _, l := range outdated { // This writes to the journal.
 		if err := m.MarkStray(l); err != nil {
 			return &DirError{l.LogDir().path, err}
@@ -75,7 +83,7 @@ func (m *LogManager) loadLogs() error {
 	progress.Do(func() {})
 
 	work, ctx := errgroup.WithContext(context.Background())
-	work.SetLimit(max(8, 2*runtime.GOMAXPROCS(0)))
+	work.SetLimit(max(syncWorkers, 2*runtime.GOMAXPROCS(0))) // After a reboot, each log waits for several reads.
 	for _, l := range logs {
 		work.Go(func() error {
 			if ctx.Err() != nil {

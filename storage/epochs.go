@@ -9,8 +9,8 @@ import (
 )
 
 // AssignEpochStartOffset records that a leader epoch starts at an offset (KIP-101). It replaces any
-// epochs that start there or later, and ignores an epoch that is not the newest. It writes a small
-// file, but does not sync.
+// epochs that start there or later, and ignores an epoch that is not the newest. It does not sync,
+// and writes a small file only if the log does not use the journal.
 func (l *Log) AssignEpochStartOffset(epoch int32, start int64) error {
 	return l.update(func(local *localLog) error {
 		history := local.epochs.history()
@@ -45,8 +45,9 @@ func (l *Log) EndOffsetForEpoch(epoch int32) (found int32, end int64) {
 // Log.mu, and the history can be read without a lock.
 type epochCache struct {
 	current atomic.Pointer[epochs.History]
-	// notes is the serial number of the last epochNote.
-	notes int64
+	// notes is the serial number of the last epochNote, and stored that of the last one in the log's own files.
+	notes  int64
+	stored atomic.Int64
 }
 
 func (c *epochCache) history() epochs.History { return *c.current.Load() }
@@ -71,17 +72,32 @@ func (l *localLog) epochSnapshot() epochs.Snapshot {
 	return epochs.Snapshot{History: l.epochs.history(), End: l.offsets.LogEnd()}
 }
 
-// saveEpochs writes the epochNote. It follows every change of the history that is not checkpointed
-// at once.
+// saveEpochs makes a new epochNote. It follows every change of the history that is not checkpointed
+// at once. A note that the journal takes reaches its file only with the next append, so that a change of
+// leader opens no file of an idle log.
 func (l *localLog) saveEpochs() error {
 	l.epochs.notes++
-	note := epochNote{l.epochs.notes, l.epochs.history().From(l.flushes.recoveryPoint.Load())}
+	l.dirty.mark()
 	// An unsynced log journals its epochs until its first checkpoint. Without any, it would pass for the
 	// empty log of a replaced disk.
 	stream := l.anyStream()
-	if journaled := stream != nil && stream.AppendEpochs(frame.Seal(note)); !journaled || l.stream.Load() == nil {
-		l.requireCheckpoint()
+	if journaled := stream != nil && stream.AppendEpochs(frame.Seal(l.epochNote())); journaled && l.stream.Load() != nil {
+		return nil
 	}
-	l.dirty.mark()
-	return l.files.overwrite(epochFile, note)
+	l.requireCheckpoint()
+	return l.storeEpochNote()
+}
+
+func (l *localLog) epochNote() epochNote {
+	return epochNote{l.epochs.notes, l.epochs.history().From(l.flushes.recoveryPoint.Load())}
+}
+
+// storeEpochNote writes the newest epochNote, unless the log's files have it. If the journal were lost, loading
+// would otherwise cut off the batches of the newest epochs.
+func (l *localLog) storeEpochNote() error {
+	if l.epochs.stored.Load() >= l.epochs.notes {
+		return nil
+	}
+	l.epochs.stored.Store(l.epochs.notes)
+	return l.files.overwrite(epochFile, l.epochNote())
 }

@@ -70,6 +70,13 @@ func (j *dirJournal) options() journal.Options {
 	return journal.Options{
 		Dir: filepath.Join(d.path, journalDir), Files: d.files, Guard: d.guard, Fail: d.fail, Failure: d.Failure,
 		Random: d.options.Rand.Uint64, Now: d.options.now, Logger: d.options.Logger, Limits: d.options.journalLimits,
+		CheckpointMany: func(needed []journal.Log) {
+			logs := make([]*Log, len(needed))
+			for i, l := range needed {
+				logs[i] = l.(journaledLog).log
+			}
+			d.checkpointInBulk(logs)
+		},
 	}
 }
 

@@ -39,6 +39,13 @@ type journalState struct {
 	leavingDir bool
 }
 
+// journaledLog implements journal.Log, whose methods are of no use to a Log's callers.
+type journaledLog struct{ log *Log }
+
+func (j journaledLog) Flushed() *atomic.Int64 { return &j.log.local.flushes.flushed }
+
+func (j journaledLog) Checkpoint(urgent func() bool) error { return j.log.pacedCheckpoint(urgent) }
+
 // wantedJournal returns the journal that the log should use, or nil.
 func (l *localLog) wantedJournal() *journal.Journal {
 	if !l.flushes.beforeEveryAck || l.leavingDir {

@@ -179,6 +179,7 @@ func (r *loader) restore(saved *checkpointState) error {
 	l.movedAt = saved.MovedAt
 	l.epochs.set(saved.History)
 	l.epochs.notes = saved.EpochNotes
+	l.epochs.stored.Store(saved.EpochNotes)
 	l.producers = producers.Restore(saved.Producers)
 	l.corruption.offset.Store(saved.FirstCorruptOffset)
 	if r.mayHaveLostStateEarlier(saved) {
@@ -262,7 +263,7 @@ func (r *loader) restoreIndexes() error {
 	for _, s := range r.log.segments.list {
 		_, hasOffsets := slices.BinarySearch(r.names, segment.Name(s.BaseOffset(), segment.IndexSuffix))
 		_, hasTimes := slices.BinarySearch(r.names, segment.Name(s.BaseOffset(), segment.TimeIndexSuffix))
-		if hasOffsets && hasTimes || s.Info().Size == 0 {
+		if hasOffsets && hasTimes || !s.HasIndexEntries() {
 			continue
 		}
 		r.repaired = true

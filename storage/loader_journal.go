@@ -79,27 +79,28 @@ func (r *loader) replayJournal(saved *checkpointState) error {
 	}
 
 	w := segmentWriter{files: r.files}
+	var newestEpochs *journal.RecoveredEntry
 	for i := range entries {
-		var err error
-		switch e := &entries[i]; e.Kind {
-		case journal.Batches:
-			err = w.add(e)
-		case journal.Epochs:
-			var payload []byte
-			if payload, err = e.AppendPayload(nil); err == nil {
-				r.journaled.note = epochNote{}
-				err = frame.Open(payload, &r.journaled.note)
+		e := &entries[i]
+		if e.Kind == journal.Epochs {
+			newestEpochs = e
+		} else if e.Kind == journal.Batches {
+			if err := w.add(e); err != nil {
+				return err
 			}
-		default:
 		}
-		if err != nil {
-			return err
-		}
-		if e := &entries[i]; e.Flushed && e.End.Offset > max(r.journaled.flushed.Offset, saved.recoveryPoint()) {
+		if e.Flushed && e.End.Offset > max(r.journaled.flushed.Offset, saved.recoveryPoint()) {
 			r.journaled.flushed = e.End
 		}
 	}
-	return w.flush()
+	if err := w.flush(); err != nil || newestEpochs == nil {
+		return err
+	}
+	payload, err := newestEpochs.AppendPayload(nil)
+	if err != nil {
+		return err
+	}
+	return frame.Open(payload, &r.journaled.note)
 }
 
 // resumeWithoutJournal deals with a log that has been moved by hand, or whose journal has been removed. The

@@ -17,6 +17,7 @@ func (r *loader) readEpochNote() error {
 	l := r.log
 	r.expected = new(l.epochs.history())
 	note, err := r.files.readEpochNote()
+	l.epochs.stored.Store(max(l.epochs.notes, note.Serial))
 	journaled := r.journaled.note.Serial >= note.Serial
 	if journaled {
 		note = r.journaled.note

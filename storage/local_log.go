@@ -155,6 +155,9 @@ func (l *localLog) appendToActive(data []byte, config *Config, now int64) error 
 			return err
 		}
 	}
+	if err := l.storeEpochNote(); err != nil {
+		return err
+	}
 	if stream := l.stream.Load(); stream != nil {
 		stream.Append(data, journal.End{Offset: at.Offset, Segment: active.BaseOffset(), Position: at.Position})
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/storage/internal/compaction"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
-	"github.com/ikada-io/ikada/storage/internal/journal"
 	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
@@ -69,9 +68,9 @@ type location struct {
 func newLog(d *LogDir, id ID, dir string) *Log {
 	l := new(Log)
 	l.location.Store(&location{d, dir})
-	l.config.Store(unconfigured())
+	l.config.Store(unconfigured)
 	l.local.init(id, logFiles{dir: dir, shared: d.shared}, d.options, func() { l.LogDir().checkpointer.watch(l) })
-	l.local.dirJournal, l.local.journalLog = &d.journal, journal.Log{Flushed: &l.local.flushes.flushed, Checkpoint: l.pacedCheckpoint}
+	l.local.dirJournal, l.local.journalLog = &d.journal, journaledLog{l}
 	return l
 }
 
@@ -127,9 +126,11 @@ func (l *Log) LastStableOffset() int64 {
 // Configure puts a topic's settings in force. Retention and compaction leave a loaded log alone
 // until then. It takes a checkpoint if flush.messages changes to or from 1.
 func (l *Log) Configure(config Config) error {
-	l.config.Store(&config)
-	if l.watched.Load() {
-		l.LogDir().checkpointer.onFlushMs(config.FlushMs)
+	l.config.Store(l.LogDir().shareConfig(config))
+	if c := l.LogDir().checkpointer; l.watched.Load() {
+		c.onFlushMs(config.FlushMs)
+	} else if l.local.dirty.unsaved(l.HighWatermark()) {
+		c.watch(l)
 	}
 	flushesAll := config.FlushMessages == 1
 	l.mu.Lock()

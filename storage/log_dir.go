@@ -59,6 +59,8 @@ type LogDir struct {
 	disk               *diskwatch.Disk
 	full, reserveSpent atomic.Bool
 	cordoned           atomic.Bool
+	// lastConfig is the last result of shareConfig.
+	lastConfig atomic.Pointer[Config]
 
 	syncQueue    *workqueue.Queue[*Log]
 	journal      dirJournal
@@ -212,9 +214,11 @@ func (d *LogDir) start(ctx context.Context, scrubRate *rate.Limiter, impairmentC
 func (d *LogDir) closeLogs() error {
 	d.background.Wait()
 	d.checkpointer.drain()
+	logs := d.sortedLogs()
+	d.checkpointInBulk(logs)
 	var closing errgroup.Group
 	closing.SetLimit(syncWorkers)
-	for _, l := range d.sortedLogs() {
+	for _, l := range logs {
 		closing.Go(l.close)
 	}
 	err := closing.Wait()

@@ -54,7 +54,7 @@ func (s *checkpointState) recoveryPoint() int64 { return s.Segments[len(s.Segmen
 // its epoch, so loading accepts a batch only if its epoch agrees with the note.
 //
 // The note is never synced, so a change of leader costs no sync. A log that uses the journal adds the
-// note to that. For any other, the next flush takes a checkpoint.
+// note to that, and writes the file with its next append. For any other, the next flush takes a checkpoint.
 type epochNote struct {
 	Serial int64          `cbor:"1,keyasint"`
 	Recent epochs.History `cbor:"2,keyasint"`

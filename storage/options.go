@@ -72,6 +72,8 @@ type Options struct {
 	checkpointBytes int64
 	// maxOpenFiles limits the files that are kept open, if it is below their share of Descriptors.
 	maxOpenFiles int
+	// bulkLogs is how many logs must need a sync for them to share that of their file system. It defaults to 2,048.
+	bulkLogs int
 	// maxLogSegments defaults to the constant of that name.
 	maxLogSegments int
 	// journalLimits are the sizes that the journals work with.
@@ -95,6 +97,7 @@ func (o Options) withDefaults() Options {
 	o.CleanerMemory = cmp.Or(o.CleanerMemory, 128<<20)
 	o.maxLogSegments = cmp.Or(o.maxLogSegments, maxLogSegments)
 	o.checkpointBytes = cmp.Or(o.checkpointBytes, 256<<20)
+	o.bulkLogs = cmp.Or(o.bulkLogs, 2048)
 	o.scrubPause = cmp.Or(o.scrubPause, 6*time.Hour)
 	if o.Descriptors == nil {
 		o.Descriptors = fdbudget.Alone(o.FS.MaxOpenFiles())
@@ -154,7 +157,16 @@ func (c *Config) segmentBytes() int64 {
 	return min(cmp.Or(c.SegmentBytes, math.MaxInt32), math.MaxInt32)
 }
 
-// unconfigured returns the settings that are in force from Open until Configure. They delete nothing.
-func unconfigured() *Config {
-	return &Config{SegmentBytes: 1 << 30, IndexIntervalBytes: 4096, FlushMs: math.MaxInt64}
+// unconfigured holds the settings that are in force from Open until Configure. They delete nothing.
+var unconfigured = &Config{SegmentBytes: 1 << 30, IndexIntervalBytes: 4096, FlushMs: math.MaxInt64}
+
+// shareConfig returns a Config that must not be changed. Logs are configured a topic at a time, so most get the
+// same one as the log before.
+func (d *LogDir) shareConfig(config Config) *Config {
+	if last := d.lastConfig.Load(); last != nil && *last == config {
+		return last
+	}
+	shared := new(config)
+	d.lastConfig.Store(shared)
+	return shared
 }

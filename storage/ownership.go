@@ -78,13 +78,13 @@ func onlyIkadaWrites(name string) bool {
 	if _, suffix, ok := segment.ParseName(name); ok {
 		return suffix == segment.ProducersSuffix || segment.IsCleanedSuffix(suffix) || segment.IsCorruptSuffix(suffix)
 	}
-	return slices.Contains([]string{stateFile, stateFile + ".tmp", stateFile + deletedSuffix, stateFile + straySuffix, epochFile, flushFile}, name) ||
+	return slices.Contains([]string{stateFile, stateFile + vfs.TemporarySuffix, stateFile + deletedSuffix, stateFile + straySuffix, epochFile, flushFile}, name) ||
 		isMovedMarker(name)
 }
 
 func kafkaWritesToo(name string) bool {
 	_, suffix, ok := segment.ParseName(name)
-	return ok && segment.IsKafkaSuffix(suffix) || name == partitionMetadataFile || name == partitionMetadataFile+".tmp"
+	return ok && segment.IsKafkaSuffix(suffix) || name == partitionMetadataFile || name == partitionMetadataFile+vfs.TemporarySuffix
 }
 
 // dirKind says what a directory with the name of a partition is.

@@ -55,7 +55,8 @@ func (f watchedFS) Open(path string, mode vfs.Mode) (file vfs.File, err error) {
 		file, err = f.FS.Open(path, mode)
 		return err
 	})
-	if d := f.watcher.Disk(path); err == nil && d != nil {
+	// A sync of the whole file system also waits for other programs' files, however much they have written.
+	if d := f.watcher.Disk(path); err == nil && d != nil && mode != vfs.FileSystem {
 		return &watchedFile{File: file, disk: d}, nil
 	}
 	return file, err

@@ -24,14 +24,29 @@ var openFlags = [...]int{
 }
 
 func (OS) Open(path string, mode Mode) (File, error) {
-	f, err := os.OpenFile(path, openFlags[mode], 0o600)
+	if mode == FileSystem {
+		return openFileSystem(path)
+	}
+	f, err := openFile(path, openFlags[mode])
 	if mode == Direct && errors.Is(err, unix.EINVAL) {
-		f, err = os.OpenFile(path, openFlags[Existing], 0o600)
+		f, err = openFile(path, openFlags[Existing])
 	}
 	if err != nil {
 		return nil, err
 	}
 	return osFile{f}, nil
+}
+
+// openFile is os.OpenFile without the five system calls in which that finds that it cannot poll a file.
+func openFile(path string, flags int) (*os.File, error) {
+	for {
+		fd, err := unix.Open(path, flags|unix.O_CLOEXEC, 0o600)
+		if err == nil {
+			return os.NewFile(uintptr(fd), path), nil
+		} else if err != unix.EINTR {
+			return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+		}
+	}
 }
 
 func (OS) Size(path string) (int64, error) {
@@ -60,7 +75,7 @@ func (OS) List(dir string) ([]Entry, error) {
 }
 
 func (OS) SyncDir(dir string) error {
-	f, err := os.Open(dir)
+	f, err := openFile(dir, os.O_RDONLY)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,12 @@
 package vfs
 
-import "golang.org/x/sys/unix"
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
+
+func openFileSystem(string) (File, error) { return nil, errors.ErrUnsupported }
 
 // directFlag is zero, because macOS has no such flag.
 const directFlag = 0

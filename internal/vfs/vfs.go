@@ -28,6 +28,10 @@ const (
 	// Direct is Existing, and bypasses the page cache where the file system can. The memory, position
 	// and length of every read and write must be multiples of BlockSize.
 	Direct
+	// FileSystem opens a directory for Sync and Close only. Sync makes every file and name of its file system
+	// durable, and fails if any of them could not be written since the Open. Open gives errors.ErrUnsupported
+	// where the system does not promise that.
+	FileSystem
 )
 
 // BlockSize is the alignment that the mode Direct needs. No disk in use has larger sectors.
@@ -86,7 +90,8 @@ type File interface {
 	// Reserve is a hint that the range will be written. It does not change the size.
 	Reserve(offset, length int64)
 	// WriteBack sends a range to the disk and waits for it, so that a later Sync has less to do. It makes
-	// nothing durable. An error is as final as one of Sync, which will not report it again.
+	// nothing durable. An error is as final as one of Sync, which will not report it again. A length of 0
+	// reaches to the end of the file.
 	WriteBack(offset, length int64) error
 	// Descriptor is the operating system's number for the file, if it has one.
 	Descriptor() (fd int, ok bool)

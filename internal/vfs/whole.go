@@ -28,9 +28,12 @@ func WriteFile(files FS, path string, data []byte) error {
 	})
 }
 
+// TemporarySuffix ends the name under which a file's next contents are written.
+const TemporarySuffix = ".tmp"
+
 // ReplaceFile sets a file's contents durably. A crash leaves the old contents or the new.
 func ReplaceFile(files FS, path string, data []byte) error {
-	temporary := path + ".tmp"
+	temporary := path + TemporarySuffix
 	err := With(files, temporary, Empty, func(f File) error {
 		if _, err := f.WriteAt(data, 0); err != nil {
 			return err

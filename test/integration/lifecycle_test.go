@@ -161,7 +161,7 @@ func TestADirectoryOfAHigherLevelIsRefusedUntouched(t *testing.T) {
 	stored.Identity.Level = version.MaxLevel + 1
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "enrolment"), frame.Seal(stored), 0o600))
 	c.settings[1]["log.dirs"] = t.TempDir() + "," + dir // a new disk, listed first
-	require.NoError(t, os.Remove(filepath.Join(dir, "orders-0", "00000000000000000000.index")))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "orders-0", "00000000000000000000.index"), []byte("torn"), 0o600))
 
 	files := func() (listed []string) {
 		require.NoError(t, filepath.Walk(dir, func(path string, file os.FileInfo, err error) error {

@@ -118,6 +118,9 @@ func (m *FS) find(path string) *node {
 }
 
 func (m *FS) Open(path string, mode vfs.Mode) (opened vfs.File, err error) {
+	if mode == vfs.FileSystem {
+		return m.openFileSystem(path)
+	}
 	err = m.inDir(Open, path, func(dir *node, name string) error {
 		n := dir.entries[name]
 		switch {

@@ -79,6 +79,16 @@ func (h *Handle) WriteBack(limit int64) (int64, error) {
 // it then calls readBack, which must fail unless the file holds what was appended in that range. Sync
 // may run beside Append, but not beside a truncation.
 func (h *Handle) Sync(readBack func(from, to int64) error) error {
+	return h.syncWith(vfs.File.Sync, readBack)
+}
+
+// ConfirmSynced takes the place of Sync once the whole file system has been synced. It only looks for a failure
+// to write the file, which that sync need not have reported, and makes no later append durable.
+func (h *Handle) ConfirmSynced(readBack func(from, to int64) error) error {
+	return h.syncWith(func(f vfs.File) error { return f.WriteBack(0, 0) }, readBack)
+}
+
+func (h *Handle) syncWith(sync func(vfs.File) error, readBack func(from, to int64) error) error {
 	f, err := h.Acquire()
 	if err != nil {
 		return err
@@ -90,7 +100,7 @@ func (h *Handle) Sync(readBack func(from, to int64) error) error {
 	if covered.closeFailed {
 		return fmt.Errorf("%s may have lost writes, because closing it failed", h.path)
 	}
-	if err := f.Sync(); err != nil {
+	if err := sync(f); err != nil {
 		return err
 	}
 	if covered.from < covered.closedAt {

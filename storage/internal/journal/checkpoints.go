@@ -22,15 +22,24 @@ func (j *Journal) startCheckpoints(short bool) {
 	pins := slices.Clone(r.sealed[0].pins)
 	j.start(func() {
 		j.mu.Unlock()
-		failed := j.checkpointLogs(pins)
+		if short { // A renewed entry would take the room that the ring lacks.
+			j.checkpointLogs(pins)
+		} else {
+			j.checkpointLogs(j.renewOrList(pins))
+		}
 		j.mu.Lock()
-		r.checkpointing, r.checkpointsFailed = false, failed
+		r.checkpointing, r.checkpointsFailed = false, slices.ContainsFunc(pins, pin.holds)
 		j.startMaintenance()
 	})
 }
 
-// checkpointLogs reports whether any of the pins still holds after its log was asked for a checkpoint.
-func (j *Journal) checkpointLogs(pins []pin) bool {
+// checkpointLogs asks the log of each pin that still holds for a checkpoint.
+func (j *Journal) checkpointLogs(pins []pin) {
+	logs := make([]Log, len(pins))
+	for i, p := range pins {
+		logs[i] = p.stream.log
+	}
+	j.options.CheckpointMany(logs)
 	var (
 		next    atomic.Int64
 		workers errgroup.Group
@@ -57,7 +66,6 @@ func (j *Journal) checkpointLogs(pins []pin) bool {
 		workers.Go(work)
 	}
 	_ = workers.Wait() // The workers return no error.
-	return slices.ContainsFunc(pins, holds)
 }
 
 // isShortOfFiles reports whether the writer will wait for checkpoints once it has filled its file.

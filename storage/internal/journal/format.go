@@ -105,7 +105,8 @@ const (
 	Created Kind = 1
 	// Batches has record batches as its payload. They end at the entry's End.
 	Batches Kind = 2
-	// Epochs has the log's recent leader epochs as its payload.
+	// Epochs has the log's recent leader epochs as its payload. Its End.Offset counts the entries of this kind that
+	// come directly before it. It replaces them, so they may be missing.
 	Epochs Kind = 3
 	// Synced says that the log has synced what bypassed the journal.
 	Synced Kind = 4

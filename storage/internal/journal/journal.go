@@ -30,6 +30,9 @@ type Options struct {
 	// error from then on, whoever reported it. The journal changes nothing more after a failure.
 	Fail    func(error) error
 	Failure func() error
+	// CheckpointMany is offered the logs that keep a file from being freed, before each is asked for a checkpoint.
+	// It may checkpoint any of them, if it can do that faster.
+	CheckpointMany func([]Log)
 
 	Limits Limits
 }

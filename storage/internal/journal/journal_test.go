@@ -41,7 +41,8 @@ type testLog struct {
 	end     int64
 }
 
-func (l *testLog) asLog() Log { return Log{&l.flushed, func(func() bool) error { return nil }} }
+func (l *testLog) Flushed() *atomic.Int64     { return &l.flushed }
+func (*testLog) Checkpoint(func() bool) error { return nil }
 
 func (l *testLog) append(text string) {
 	l.end++
@@ -56,7 +57,7 @@ func begin(t *testing.T, files *memfs.FS) (*Journal, *testLog) {
 	require.NoError(t, err)
 	j.limits.GroupBytes = 4096
 	l := &testLog{}
-	l.Stream = j.Begin(l.asLog(), nil)
+	l.Stream = j.Begin(l, nil)
 	j.Wait()
 	return j, l
 }
@@ -67,7 +68,7 @@ func reopen(t *testing.T, files *memfs.FS, key uint64) (*Journal, *testLog, []st
 	require.NoError(t, err)
 	require.False(t, r.Corrupt(0))
 	l := &testLog{}
-	stream, entries, complete := r.Claim(key, 0, l.asLog())
+	stream, entries, complete := r.Claim(key, 0, l)
 	require.True(t, complete)
 	var texts []string
 	for _, e := range entries[1:] {

@@ -19,6 +19,8 @@ type group struct {
 	// data starts with room for the header. Its memory suits direct I/O.
 	data     []byte
 	checksum uint32
+	// renews means that the group has an entry that was written again to free a file.
+	renews bool
 	// weight is the sum of weightOf over the entries.
 	weight    int64
 	progress  []progress
@@ -30,6 +32,7 @@ type progress struct {
 	stream   *Stream
 	sequence uint64 // of the stream's last entry in the group
 	flushed  int64  // the log's flushed offset once the group is durable, or 0
+	replaced uint64 // the last entry that the log does not need once the group is durable, or 0
 }
 
 // queue holds the groups that are not durable yet, oldest first. Journal.mu guards it.
@@ -82,6 +85,9 @@ func (q *queue) notify(number uint64, done func(error)) {
 }
 
 func (q *queue) cancelProgress(s *Stream) {
+	if s.group.number <= q.durable {
+		return
+	}
 	for _, g := range q.groups {
 		for i := range g.progress {
 			if g.progress[i].stream == s {

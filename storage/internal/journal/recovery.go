@@ -201,9 +201,10 @@ func (r *Recovery) Claim(key, after uint64, log Log) (s *Stream, entries []Recov
 	})
 	entries = l.entries[first:]
 	for i, e := range entries {
-		if e.Sequence != after+1+uint64(i) {
+		if e.firstCovered() > after+1 || e.Sequence <= after {
 			return s, entries[:i], false
 		}
+		after = e.Sequence
 	}
 	return s, entries, !l.lost
 }

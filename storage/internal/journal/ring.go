@@ -18,8 +18,13 @@ const (
 )
 
 // weightOf returns what an entry adds to the cost of recovery, in bytes. Replaying an entry takes a
-// system call, however small it is.
-func weightOf(payloadSize int) int64 { return int64(max(payloadSize, 1<<10)) }
+// system call, however small it is, but only the last of a log's Epochs is read.
+func weightOf(e Entry) int64 {
+	if e.Kind == Epochs {
+		return int64(entryHeaderSize + e.Size)
+	}
+	return int64(max(e.Size, 1<<10))
+}
 
 // file is one file of the ring.
 type file struct {

@@ -3,12 +3,12 @@ package journal
 import "sync/atomic"
 
 // Log is what the journal needs of the log that owns a Stream.
-type Log struct {
-	// Flushed is the log's flushed offset, which the journal raises.
-	Flushed *atomic.Int64
+type Log interface {
+	// Flushed returns the log's flushed offset, which the journal raises.
+	Flushed() *atomic.Int64
 	// Checkpoint takes a checkpoint, which ends with a call of Stream.Checkpointed. It may take its time
 	// until urgent returns true.
-	Checkpoint func(urgent func() bool) error
+	Checkpoint(urgent func() bool) error
 }
 
 // Stream is one log's part of the journal. The log calls Append, AppendEpochs, Bypass, Mark and
@@ -31,6 +31,8 @@ type Stream struct {
 	checkpointed uint64
 	// unsaved means that the log has a Created entry, and no checkpoint yet.
 	unsaved bool
+	// epochs is nil unless the last entry is of the kind Epochs, and the log still needs it.
+	epochs *epochsRun
 	// group is the last group that has an entry of the stream, and its place in that group's progress.
 	group struct {
 		number uint64
@@ -101,7 +103,7 @@ func (s *Stream) AppendEpochs(payload []byte) bool {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	s.add(Entry{Kind: Epochs}, payload)
+	s.addEpochs(payload)
 	return true
 }
 
@@ -128,7 +130,7 @@ func (s *Stream) Mark(end End) Mark {
 func (s *Stream) Synced(mark Mark) {
 	s.journal.mu.Lock()
 	defer s.journal.mu.Unlock()
-	s.cover(mark, true)
+	s.cover(mark, mark.end.Offset > s.log.Flushed().Load())
 }
 
 // Checkpointed says that the log has durably saved its state as of the mark, so that it no longer
@@ -137,7 +139,10 @@ func (s *Stream) Checkpointed(mark Mark) {
 	s.journal.mu.Lock()
 	defer s.journal.mu.Unlock()
 	s.checkpointed = max(s.checkpointed, mark.Sequence)
-	raise(s.log.Flushed, mark.end.Offset)
+	if s.checkpointed >= s.latest.Sequence {
+		s.epochs = nil
+	}
+	raise(s.log.Flushed(), mark.end.Offset)
 	if s.unsaved {
 		s.unsaved = false
 		s.add(Entry{Kind: checkpointed}, nil)
@@ -202,7 +207,7 @@ func (s *Stream) Release() {
 	s.journal.mu.Lock()
 	defer s.journal.mu.Unlock()
 	s.journal.queue.cancelProgress(s)
-	s.checkpointed = ^uint64(0)
+	s.checkpointed, s.epochs = ^uint64(0), nil
 }
 
 // Delete records that the log is gone or has left the journal, so that recovery neither creates it again
@@ -218,13 +223,15 @@ func (s *Stream) add(e Entry, payload []byte) {
 	j := s.journal
 	if e.key, e.Size = s.key, len(payload); e.Kind.isReplayed() {
 		s.latest.Sequence++
-		e.Sequence = s.latest.Sequence
+		if e.Sequence = s.latest.Sequence; e.Kind != Epochs {
+			s.epochs = nil
+		}
 	}
 	g := j.queue.groupWithRoom(entryHeaderSize+len(payload), j.limits.GroupBytes)
 	start := len(g.data)
 	g.data = append(e.appendTo(g.data), payload...)
 	g.checksum = addToChecksum(g.checksum, g.data[start:])
-	g.weight += weightOf(len(payload))
+	g.weight += weightOf(e)
 	if s.group.number != g.number {
 		s.group.number, s.group.index = g.number, len(g.progress)
 		g.progress = append(g.progress, progress{stream: s})

@@ -116,8 +116,13 @@ func (j *Journal) onDurable(f *file, groups []*group) {
 	q := &j.queue
 	for _, g := range groups {
 		for _, p := range g.progress {
-			raise(p.stream.log.Flushed, p.flushed)
+			raise(p.stream.log.Flushed(), p.flushed)
+			p.stream.checkpointed = max(p.stream.checkpointed, p.replaced)
 			f.addPin(p.stream, p.sequence)
+		}
+		if g.renews {
+			j.ring.checkpointsFailed = false
+			j.startMaintenance()
 		}
 		size := int64(padded(len(g.data)))
 		f.used, f.weight, f.lastGroup = f.used+size, f.weight+max(size, g.weight), g.number

@@ -1,6 +1,9 @@
 package segment
 
-import "path/filepath"
+import (
+	"errors"
+	"path/filepath"
+)
 
 // NewCleaned creates the segment that compaction will put in the place of first and of those merged
 // with it. Its files have temporary names until Install.
@@ -19,7 +22,8 @@ func (s *Segment) Finish(firstWrite, lastWrite int64) (Checkpoint, error) {
 	if err != nil {
 		return Checkpoint{}, err
 	}
-	if err := s.Sync(); err != nil {
+	// Install renames the index files, so even empty ones must exist.
+	if err := errors.Join(s.indexer.fitFiles(), s.Sync()); err != nil {
 		return Checkpoint{}, err
 	}
 	saved.Info.FirstWrite, saved.Info.LastWrite = firstWrite, lastWrite
@@ -39,7 +43,7 @@ func (s *Segment) Install(saved Checkpoint) (*Segment, error) {
 		}
 	}
 	if saved.TxnIndex.Size == 0 {
-		return installed, s.shared.Files.Remove(installed.txnIndex.path)
+		return installed, s.shared.Files.Remove(installed.txnIndex.path())
 	}
-	return installed, s.shared.Files.Rename(s.txnIndex.path, installed.txnIndex.path)
+	return installed, s.shared.Files.Rename(s.txnIndex.path(), installed.txnIndex.path())
 }

@@ -51,9 +51,9 @@ func (s *Segment) newOffsetChecker() (c *offsetChecker, err error) {
 		return nil, nil
 	}
 	x := &s.indexer.offsets
-	c = &offsetChecker{base: s.base, handle: x.file, written: int(x.written.Size / offsetEntrySize), pending: slices.Clone(x.pending)}
+	c = &offsetChecker{base: s.base, handle: x.file(), written: int(x.written.Size / offsetEntrySize), pending: slices.Clone(x.pending)}
 	if c.written > 0 {
-		if c.file, err = x.file.Acquire(); err != nil {
+		if c.file, err = x.file().Acquire(); err != nil {
 			return nil, err
 		}
 		c.buffer = smallBuffers.Get().(*[]byte)

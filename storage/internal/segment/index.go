@@ -5,7 +5,9 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"sort"
+	"sync/atomic"
 
 	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/vfs"
@@ -54,17 +56,33 @@ type Digest struct {
 
 // index is one index: the entries in its file, and the pending ones that are still in memory.
 type index struct {
-	file    *filecache.Handle
+	segment *Segment
+	// handle is made by the first call of file, since most segments never need it.
+	handle  atomic.Pointer[filecache.Handle]
 	width   int
 	written Digest
 	pending []byte
+}
+
+func (x *index) path() string {
+	if x.width == offsetEntrySize {
+		return x.segment.pathOf(IndexSuffix)
+	}
+	return x.segment.pathOf(TimeIndexSuffix)
+}
+
+func (x *index) file() *filecache.Handle {
+	if shared := x.segment.shared; x.handle.Load() == nil {
+		x.handle.CompareAndSwap(nil, shared.Files.Handle(x.path(), vfs.Ensure, shared.Fail))
+	}
+	return x.handle.Load()
 }
 
 func (x *index) writePending() error {
 	if len(x.pending) == 0 {
 		return nil
 	}
-	err := x.file.Use(func(f vfs.File) error {
+	err := x.file().Use(func(f vfs.File) error {
 		_, err := f.WriteAt(x.pending, x.written.Size)
 		return err
 	})
@@ -75,18 +93,18 @@ func (x *index) writePending() error {
 
 // fitFile creates the file if it is missing, and cuts off whatever follows the written entries.
 func (x *index) fitFile() error {
-	return x.file.Use(func(f vfs.File) error { return f.Truncate(x.written.Size) })
+	return x.file().Use(func(f vfs.File) error { return f.Truncate(x.written.Size) })
 }
 
 // load returns all entries, and whether the file still holds what was written to it.
 func (x *index) load() (entries []byte, intact bool, err error) {
 	entries = make([]byte, x.written.Size, int(x.written.Size)+len(x.pending))
 	if len(entries) > 0 {
-		f, err := x.file.Acquire()
+		f, err := x.file().Acquire()
 		if err != nil {
 			return nil, false, err
 		}
-		defer x.file.Release()
+		defer x.file().Release()
 		if _, err := f.ReadAt(entries, 0); err != nil {
 			return nil, false, nil
 		}
@@ -99,11 +117,11 @@ func (x *index) intact() (bool, error) {
 	if x.written.Size == 0 {
 		return true, nil
 	}
-	f, err := x.file.Acquire()
+	f, err := x.file().Acquire()
 	if err != nil {
 		return false, err
 	}
-	defer x.file.Release()
+	defer x.file().Release()
 	buffer, sum := largeBuffers.Get().(*[]byte), crc32.New(castagnoli)
 	defer largeBuffers.Put(buffer)
 	size, _ := io.CopyBuffer(sum, io.NewSectionReader(f, 0, x.written.Size), *buffer) // After an error the size is short.
@@ -140,11 +158,11 @@ func (x *index) narrow(b *boundary, entries []byte, holds func(entry) bool) int 
 
 // searchFile bisects the first size bytes of the file a page at a time.
 func (x *index) searchFile(b *boundary, size int64, holds func(entry) bool) error {
-	f, err := x.file.Acquire()
+	f, err := x.file().Acquire()
 	if err != nil {
 		return err
 	}
-	defer x.file.Release()
+	defer x.file().Release()
 	buffer := smallBuffers.Get().(*[]byte)
 	defer smallBuffers.Put(buffer)
 
@@ -176,10 +194,10 @@ type indexer struct {
 	unsaved        bool // the indexes have changed since the last Save
 }
 
-func newIndexer(saved Indexes, offsets, times *filecache.Handle) indexer {
-	return indexer{
-		offsets:      index{file: offsets, width: offsetEntrySize, written: saved.Offsets},
-		times:        index{file: times, width: timeEntrySize, written: saved.Times},
+func (x *indexer) init(s *Segment, saved Indexes) {
+	*x = indexer{
+		offsets:      index{segment: s, width: offsetEntrySize, written: saved.Offsets},
+		times:        index{segment: s, width: timeEntrySize, written: saved.Times},
 		lastPosition: saved.LastPosition, lastTimestamp: saved.LastTimestamp,
 		checked: saved.Offsets.Size == 0,
 	}
@@ -221,6 +239,18 @@ func (x *indexer) writePending(freeBuffers bool) error {
 		x.offsets.pending, x.times.pending = nil, nil
 	}
 	return err
+}
+
+// isEmpty reports whether neither index has an entry. A time entry needs an offset entry.
+func (x *indexer) isEmpty() bool { return x.offsets.written.Size == 0 && len(x.offsets.pending) == 0 }
+
+// needsFiles is false for empty indexes that have no files yet, which spares a small log two of its inodes.
+func (x *indexer) needsFiles() bool {
+	if !x.isEmpty() {
+		return true
+	}
+	_, err := x.offsets.segment.shared.Files.Size(x.offsets.path())
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // fitFiles makes both files exist, with nothing after their entries.

@@ -51,6 +51,13 @@ func (s *Segment) CheckIndexes() error {
 	return s.checkIndexes()
 }
 
+// HasIndexEntries reports whether the segment needs index files.
+func (s *Segment) HasIndexEntries() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.indexer.isEmpty()
+}
+
 // RestoreIndexes is CheckIndexes for a segment that lacks an index file, even an empty one.
 func (s *Segment) RestoreIndexes() error {
 	s.mu.Lock()
@@ -101,10 +108,10 @@ func (s *Segment) loadIndexes() (offsets, times []byte, err error) {
 // reindex keeps the given leading entries, and rebuilds the rest from the batch headers below size. It
 // stops at corruption, which it leaves for a reader to report.
 func (s *Segment) reindex(offsets, times []byte, size int64) (MaxTimestampOffset, error) {
-	x := s.indexer
+	var x indexer
+	x.init(s, Indexes{})
 	x.offsets.restart(offsets)
 	x.times.restart(times)
-	x.lastPosition, x.unsaved = 0, true
 	largest := noMaxTimestamp
 	if len(offsets) > 0 {
 		x.lastPosition = x.offsets.at(offsets, len(offsets)/offsetEntrySize-1).position()

@@ -14,6 +14,7 @@ package segment
 import (
 	"errors"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -110,14 +111,18 @@ func Open(shared *Shared, dir string, saved Checkpoint) *Segment { return open(s
 
 // open adds cleaned, which is empty or a CleanedSuffix, to the names of the segment's files.
 func open(shared *Shared, dir string, saved Checkpoint, cleaned string) *Segment {
-	handle := func(suffix string, mode vfs.Mode) *filecache.Handle {
-		return shared.Files.Handle(filepath.Join(dir, Name(saved.Info.BaseOffset, suffix+cleaned)), mode, shared.Fail)
-	}
-	return &Segment{
-		shared: shared, base: saved.Info.BaseOffset, info: saved.Info, log: handle(LogSuffix, vfs.Existing),
-		indexer:  newIndexer(saved.Indexes, handle(IndexSuffix, vfs.Ensure), handle(TimeIndexSuffix, vfs.Ensure)),
-		txnIndex: TxnIndex{files: shared.Files, path: filepath.Join(dir, Name(saved.Info.BaseOffset, TxnIndexSuffix+cleaned)), all: saved.TxnIndex, stored: saved.TxnIndex},
-	}
+	path := filepath.Join(dir, Name(saved.Info.BaseOffset, LogSuffix+cleaned))
+	s := &Segment{shared: shared, base: saved.Info.BaseOffset, info: saved.Info, log: shared.Files.Handle(path, vfs.Existing, shared.Fail)}
+	s.indexer.init(s, saved.Indexes)
+	s.txnIndex.segment, s.txnIndex.all, s.txnIndex.stored = s, saved.TxnIndex, saved.TxnIndex
+	return s
+}
+
+// pathOf returns the path of the segment's file with that suffix. It is worked out each time, because most
+// segments are idle.
+func (s *Segment) pathOf(suffix string) string {
+	dir, name := filepath.Split(s.log.Path())
+	return dir + strings.Replace(name, LogSuffix, suffix, 1)
 }
 
 // CreateFile creates an empty .log file. The index files are created when they are first written.
@@ -224,6 +229,9 @@ func (s *Segment) Trim() error {
 // Sync makes the batches durable.
 func (s *Segment) Sync() error { return s.log.Sync(s.readBack) }
 
+// ConfirmSynced takes the place of Sync and SyncIndexes once the whole file system has been synced.
+func (s *Segment) ConfirmSynced() error { return s.log.ConfirmSynced(s.readBack) }
+
 // Unsaved reports whether the indexes have changed since the last Save.
 func (s *Segment) Unsaved() bool {
 	s.mu.Lock()
@@ -238,7 +246,7 @@ func (s *Segment) Save() (saved Checkpoint, changed bool, err error) {
 	defer s.mu.Unlock()
 	changed, s.indexer.unsaved = s.indexer.unsaved, false
 	err = s.indexer.writePending(false)
-	if err == nil && changed {
+	if err == nil && changed && s.indexer.needsFiles() {
 		err = s.indexer.fitFiles()
 	}
 	aborts, abortsChanged, abortsErr := s.txnIndex.save()
@@ -248,18 +256,18 @@ func (s *Segment) Save() (saved Checkpoint, changed bool, err error) {
 // SyncIndexes makes the indexes durable. It only spares a rebuild after a power cut.
 func (s *Segment) SyncIndexes(saved Indexes) error {
 	if s.txnIndex.exists() {
-		if err := vfs.With(s.shared.Files, s.txnIndex.path, vfs.Ensure, vfs.File.Sync); err != nil {
+		if err := vfs.With(s.shared.Files, s.txnIndex.path(), vfs.Ensure, vfs.File.Sync); err != nil {
 			return err
 		}
 	}
 	if saved.Offsets.Size == 0 {
 		return nil
 	}
-	return errors.Join(s.indexer.offsets.file.Use(vfs.File.Sync), s.indexer.times.file.Use(vfs.File.Sync))
+	return errors.Join(s.indexer.offsets.file().Use(vfs.File.Sync), s.indexer.times.file().Use(vfs.File.Sync))
 }
 
 func (s *Segment) handles() [len(dataSuffixes)]*filecache.Handle {
-	return [...]*filecache.Handle{s.log, s.indexer.offsets.file, s.indexer.times.file}
+	return [...]*filecache.Handle{s.log, s.indexer.offsets.file(), s.indexer.times.file()}
 }
 
 // Retire ends the use of the segment's files, except by readers that have pinned them.
@@ -272,7 +280,7 @@ func (s *Segment) Retire() {
 // Remove retires the segment and deletes its batches and indexes.
 func (s *Segment) Remove() error {
 	s.Retire()
-	err := s.shared.Files.Remove(s.txnIndex.path)
+	err := s.shared.Files.Remove(s.txnIndex.path())
 	for _, h := range s.handles() {
 		err = errors.Join(err, s.shared.Files.Remove(h.Path()))
 	}

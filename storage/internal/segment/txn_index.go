@@ -33,8 +33,7 @@ type TxnIndexSummary struct {
 // TxnIndex lists the aborted transactions whose markers are in one segment, in marker order. A segment
 // without any has no file. It is safe for concurrent use.
 type TxnIndex struct {
-	files vfs.FS
-	path  string
+	segment *Segment
 
 	mu sync.Mutex
 	// stored summarizes the entries in the file, and all summarizes those and the pending ones.
@@ -44,6 +43,8 @@ type TxnIndex struct {
 	// cached holds the file's entries until the garbage collector drops them.
 	cached weak.Pointer[[]byte]
 }
+
+func (x *TxnIndex) path() string { return x.segment.pathOf(TxnIndexSuffix) }
 
 // Add appends an entry, which reaches the file with the next Save.
 func (x *TxnIndex) Add(a producers.AbortedTxn) {
@@ -141,7 +142,7 @@ func (x *TxnIndex) load() ([]byte, error) {
 	if cached := x.cached.Value(); cached != nil {
 		return *cached, nil
 	}
-	data, err := vfs.ReadFile(x.files, x.path)
+	data, err := vfs.ReadFile(x.segment.shared.Files, x.path())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -172,7 +173,7 @@ func (x *TxnIndex) save() (summary TxnIndexSummary, changed bool, err error) {
 	if !x.changed {
 		return x.all, false, nil
 	}
-	err = vfs.With(x.files, x.path, vfs.Ensure, func(f vfs.File) error {
+	err = vfs.With(x.segment.shared.Files, x.path(), vfs.Ensure, func(f vfs.File) error {
 		_, err := f.WriteAt(x.pending, int64(x.stored.Size))
 		return errors.Join(err, f.Truncate(int64(x.all.Size)))
 	})

@@ -35,9 +35,10 @@ var logFaults = []fault{
 const scrubPause = 8 * time.Second
 
 // drawStorage often makes the limits so small that journals grow, reuse their files and are bypassed, logs take
-// checkpoints, and files are closed between a write and its sync.
+// checkpoints, alone or in bulk, and files are closed between a write and its sync.
 func drawStorage(w *world.World) storage.Tuning {
 	tuning := storage.Tuning{ScrubPause: scrubPause, CheckpointBytes: world.OneOf[int64](w, 0, 0, 4<<10), OpenFiles: world.OneOf(w, 0, 0, 4)}
+	tuning.BulkLogs = world.OneOf(w, 0, 1)
 	if limits := &tuning.Journal; w.Chance(0.75) {
 		limits.BypassBytes, limits.GroupBytes = world.OneOf(w, 150, 400, 4<<10), 16<<10
 		limits.FileBytes, limits.BacklogBytes = world.OneOf[int64](w, 64<<10, 256<<10), world.OneOf[int64](w, 128<<10, 1<<20)
