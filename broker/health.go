@@ -3,10 +3,7 @@ package broker
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
-
-	"github.com/ikada-io/ikada/metadata"
 )
 
 // voterCheckInterval is how often readiness is checked. Some of its conditions, such as a complete
@@ -40,15 +37,11 @@ func (b *Broker) unreadyReason() string {
 func (s *server) awaitReady(ctx context.Context) error {
 	ticker := time.NewTicker(voterCheckInterval)
 	defer ticker.Stop()
-	var checked *metadata.Image
-	var lagging string
 	for {
-		if image := s.node.Image(); image != checked {
-			checked, lagging = image, outOfSync(image, s.services.self.ID)
-		}
+		// The image is read second, because only then is it known to be current.
 		reason := s.node.Lifecycle.Unready()
-		if reason == "" {
-			reason = lagging
+		if lagging := s.node.Image().Load(s.services.self.ID).CatchingUp; reason == "" && lagging > 0 {
+			reason = fmt.Sprintf("catching up on %d partitions", lagging)
 		}
 		s.broker.setUnready(reason)
 		if reason == "" {
@@ -61,20 +54,4 @@ func (s *server) awaitReady(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-}
-
-// outOfSync describes the partitions with a leader whose ISR lacks this broker, or returns "" if there
-// are none. Replicas that a reassignment is adding do not count, as min.insync.replicas does not rely on them.
-// Neither do offline replicas, for which waiting does not help.
-func outOfSync(image *metadata.Image, self int32) string {
-	count := 0
-	for p := range image.Partitions() {
-		if p.Leader != metadata.NoBroker && slices.Contains(p.OriginalReplicas(), self) && !slices.Contains(p.ISR, self) && !p.IsOffline(self) {
-			count++
-		}
-	}
-	if count == 0 {
-		return ""
-	}
-	return fmt.Sprintf("catching up on %d partitions", count)
 }

@@ -18,6 +18,9 @@ const (
 	drainTimeout              = time.Second
 )
 
+// shutdownTimePerReplica is added to controlledShutdownTimeout. It matters only from some ten thousand replicas on.
+const shutdownTimePerReplica = 50 * time.Microsecond
+
 // followersTimeout is the part of controlledShutdownTimeout in which the followers catch up before the
 // controller is asked. If there is no controller, or it runs an older release, they get no other chance.
 const followersTimeout = time.Second
@@ -57,7 +60,8 @@ func (s *server) run() error {
 
 // controlledShutdown moves this broker's leaderships to other brokers.
 func (s *server) controlledShutdown() {
-	ctx, cancel := context.WithTimeout(context.Background(), controlledShutdownTimeout)
+	replicas := time.Duration(s.node.Image().Load(s.services.self.ID).Replicas)
+	ctx, cancel := context.WithTimeout(context.Background(), controlledShutdownTimeout+replicas*shutdownTimePerReplica)
 	defer cancel()
 	catchingUp, cancel := context.WithTimeout(ctx, followersTimeout)
 	defer cancel()

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"net"
+	"time"
 
 	"github.com/ikada-io/ikada/broker/internal/api"
 	"github.com/ikada-io/ikada/broker/internal/controller"
@@ -63,6 +64,13 @@ func (s *server) logEnds(keys []metadata.TopicIDPartition) (int64, []metadata.Lo
 		return 0, nil
 	}
 	return services.self.Epoch, services.replicas.LogEnds(keys)
+}
+
+func (s *server) lastReplicated(broker int32) time.Time {
+	if services := s.joined.Load(); services != nil {
+		return services.replicas.LastHeard(broker)
+	}
+	return time.Time{}
 }
 
 func (s *server) logSizes() (sizes []client.LogSize) {

@@ -122,7 +122,8 @@ func (s *server) open() (err error) {
 		Env: s.env, RaftBackend: s.raftBackend, Settings: s.settings.WithDirsOf(s.layout.Node()), Logger: s.log, Build: version.Build(),
 		OnFailure: s.onMembershipFailure, WriteToLogDirs: s.writeToLogDirs, FoundingLevel: s.foundingLevel, SnapshotEntries: s.snapshotEntries,
 		ServeFollower: s.serveFollower, LogEnds: s.logEnds, LogSizes: s.logSizes, Descriptors: s.descriptors, Serve: s.serveStreams,
-		MetadataSpace: func() (int64, error) { return s.logs.SpaceForMetadata(filepath.Dir(s.layout.Node().MetadataDir)) },
+		LastReplicated: s.lastReplicated,
+		MetadataSpace:  func() (int64, error) { return s.logs.SpaceForMetadata(filepath.Dir(s.layout.Node().MetadataDir)) },
 	})
 	s.startup.node.Store(s.node)
 	return err

@@ -30,6 +30,9 @@ func (m *Image) Apply(version uint64, records []Record) (*Image, Delta) {
 		terms:      m.terms,
 		results:    m.results.fork(),
 		aclCount:   m.aclCount,
+		nodes:      m.nodes.fork(),
+		growing:    m.growing.fork(),
+		sets:       m.sets.fork(),
 	}
 	var delta Delta
 	for _, record := range records {
@@ -43,18 +46,20 @@ func (m *Image) apply(r Record, delta *Delta) {
 	case r.Cluster != nil:
 		m.cluster = *r.Cluster
 	case r.Broker != nil:
+		m.removeBroker(r.Broker.ID)
 		m.brokers.set(r.Broker.ID, r.Broker)
+		m.nodes.set(r.Broker.Node, r.Broker)
 		addKey(&delta.Brokers, r.Broker.ID)
 	case r.Topic != nil:
 		m.topics.set(r.Topic.ID, r.Topic)
 		m.names.set(r.Topic.Name, r.Topic)
 		m.folded.set(foldName(r.Topic.Name), r.Topic)
+		if m.growing.remove(r.Topic.ID); r.Topic.InitialReplicationFactor > 0 {
+			m.growing.set(r.Topic.ID, r.Topic)
+		}
 		addKey(&delta.Topics, r.Topic.ID)
 	case r.Partition != nil:
-		if old := m.Partition(r.Partition.Key); old != nil {
-			m.addLoad(old, -1)
-		}
-		m.addLoad(r.Partition, 1)
+		m.reindex(r.Partition.Key, m.Partition(r.Partition.Key), r.Partition)
 		m.partitions.set(r.Partition.Key, r.Partition)
 		addKey(&delta.Partitions, r.Partition.Key)
 	case r.Config != nil:
@@ -64,7 +69,7 @@ func (m *Image) apply(r Record, delta *Delta) {
 	case r.RemovedBroker != nil:
 		m.removed.set(r.RemovedBroker.Node, r.RemovedBroker)
 		if broker := m.Broker(r.RemovedBroker.ID); broker != nil && broker.Node == r.RemovedBroker.Node {
-			m.brokers.remove(broker.ID)
+			m.removeBroker(broker.ID)
 			addKey(&delta.Brokers, broker.ID)
 		}
 	case r.User != nil:
@@ -82,14 +87,11 @@ func (m *Image) apply(r Record, delta *Delta) {
 	}
 }
 
-func (m *Image) addLoad(partition *Partition, sign int) {
-	for position, broker := range partition.Replicas {
-		load := m.loads[broker]
-		load.Replicas += sign
-		if position == 0 {
-			load.Preferred += sign
+func (m *Image) removeBroker(id int32) {
+	if broker := m.Broker(id); broker != nil {
+		if m.brokers.remove(id); m.nodes.get(broker.Node) == broker {
+			m.nodes.remove(broker.Node)
 		}
-		m.loads[broker] = load
 	}
 }
 
@@ -105,11 +107,12 @@ func (m *Image) applyConfig(config *Config, delta *Delta) {
 func (m *Image) applyDeletion(deletion *DeletedTopic, delta *Delta) {
 	if topic := m.Topic(deletion.ID); topic != nil {
 		for _, partition := range slices.Collect(m.PartitionsOf(topic.ID)) {
-			m.addLoad(partition, -1)
+			m.reindex(partition.Key, partition, nil)
 			m.partitions.remove(partition.Key)
 			addKey(&delta.Partitions, partition.Key)
 		}
 		m.topics.remove(topic.ID)
+		m.growing.remove(topic.ID)
 		m.names.remove(topic.Name)
 		m.folded.remove(foldName(topic.Name))
 		m.applyConfig(&Config{Resource: Resource{TopicResource, topic.Name}}, delta)

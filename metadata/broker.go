@@ -13,7 +13,8 @@ const NoBroker int32 = -1
 type BrokerState uint8
 
 const (
-	// Fenced brokers lead nothing, are in no ISR and are hidden from clients.
+	// Fenced brokers lead nothing, are in no ISR and are hidden from clients. From version.LevelFencingInSteps,
+	// one with many replicas leaves its partitions over several versions of the metadata.
 	Fenced BrokerState = 0
 	// Live brokers are unfenced: they send heartbeats, and may lead and join an ISR.
 	Live BrokerState = 1
@@ -118,4 +119,9 @@ type Load struct {
 	Replicas int
 	// Preferred counts the partitions of which the broker is the preferred leader.
 	Preferred int
+	// InSync counts the replicas that are in the ISR.
+	InSync int
+	// CatchingUp counts those outside the ISR of a partition that has a leader, unless they are offline or a
+	// reassignment is adding them.
+	CatchingUp int
 }

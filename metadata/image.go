@@ -26,6 +26,10 @@ type Image struct {
 	results    adminResults
 	aclCount   int
 	loads      map[int32]Load
+	// These are indexes. index.go describes sets.
+	nodes   table[NodeID, Broker]
+	growing table[TopicID, Topic] // those with an InitialReplicationFactor
+	sets    table[block, uint64]
 }
 
 // NewImage returns the empty state from before the first record.
@@ -48,6 +52,9 @@ func NewImage() *Image {
 		access:     newTable[ResourcePattern, AccessList](ResourcePattern.Compare),
 		quotas:     newTable[QuotaEntity, Quota](QuotaEntity.compare),
 		results:    newAdminResults(),
+		nodes:      newTable[NodeID, Broker](cmp.Compare),
+		growing:    newTable[TopicID, Topic](compareIDs),
+		sets:       newTable[block, uint64](block.compare),
 	}
 }
 
@@ -62,14 +69,7 @@ func (m *Image) Cluster() Cluster { return m.cluster }
 func (m *Image) Broker(id int32) *Broker { return m.brokers.get(id) }
 
 // BrokerByNode finds the registration that a node holds.
-func (m *Image) BrokerByNode(node NodeID) *Broker {
-	for broker := range m.Brokers() {
-		if broker.Node == node {
-			return broker
-		}
-	}
-	return nil
-}
+func (m *Image) BrokerByNode(node NodeID) *Broker { return m.nodes.get(node) }
 
 // Brokers lists every registration, fenced ones included.
 func (m *Image) Brokers() iter.Seq[*Broker] { return m.brokers.values() }
@@ -91,6 +91,9 @@ func (m *Image) CollidingTopic(name string) *Topic { return m.folded.get(foldNam
 
 // Topics lists the topics by name.
 func (m *Image) Topics() iter.Seq[*Topic] { return m.names.values() }
+
+// GrowingTopics lists the topics that have an InitialReplicationFactor.
+func (m *Image) GrowingTopics() iter.Seq[*Topic] { return m.growing.values() }
 
 // Partition finds a partition.
 func (m *Image) Partition(key TopicIDPartition) *Partition { return m.partitions.get(key) }

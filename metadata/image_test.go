@@ -18,7 +18,7 @@ func topicRecords(id byte, name string, assignment ...[]int32) []metadata.Record
 	}
 	for index, replicas := range assignment {
 		key := metadata.TopicIDPartition{Topic: topic.ID, Partition: int32(index)}
-		records = append(records, metadata.Record{Partition: &metadata.Partition{Key: key, Replicas: replicas}})
+		records = append(records, metadata.Record{Partition: &metadata.Partition{Key: key, Replicas: replicas, ISR: replicas}})
 	}
 	return records
 }
@@ -33,8 +33,8 @@ func TestApplyLeavesTheOldImageAloneAndNamesWhatChanged(t *testing.T) {
 
 	require.EqualValues(t, 1, first.Version())
 	require.Nil(t, first.TopicNamed("c"))
-	require.Equal(t, metadata.Load{Replicas: 1}, first.Load(2))
-	require.Equal(t, metadata.Load{Replicas: 2, Preferred: 1}, second.Load(2))
+	require.Equal(t, metadata.Load{Replicas: 1, InSync: 1}, first.Load(2))
+	require.Equal(t, metadata.Load{Replicas: 2, Preferred: 1, InSync: 2}, second.Load(2))
 	require.Equal(t, "a.b", second.CollidingTopic("a_b").Name)
 	require.Equal(t, metadata.Delta{
 		Brokers:    map[int32]struct{}{2: {}},
@@ -91,7 +91,7 @@ func TestRecordsRebuildAnyImageWithItsIndexes(t *testing.T) {
 		loads := map[int32]metadata.Load{}
 		for partition := range image.Partitions() {
 			for position, id := range partition.Replicas {
-				loads[id] = metadata.Load{Replicas: loads[id].Replicas + 1, Preferred: loads[id].Preferred + 1 - min(position, 1)}
+				loads[id] = metadata.Load{Replicas: loads[id].Replicas + 1, InSync: loads[id].InSync + 1, Preferred: loads[id].Preferred + 1 - min(position, 1)}
 			}
 		}
 		require.Equal(t, slices.Collect(image.Records()), slices.Collect(rebuilt.Records()))

@@ -13,7 +13,10 @@ type TopicIDPartition struct {
 
 // Compare orders by topic ID, and then by partition number.
 func (k TopicIDPartition) Compare(other TopicIDPartition) int {
-	return cmp.Or(bytes.Compare(k.Topic[:], other.Topic[:]), cmp.Compare(k.Partition, other.Partition))
+	if k.Topic == other.Topic {
+		return cmp.Compare(k.Partition, other.Partition)
+	}
+	return bytes.Compare(k.Topic[:], other.Topic[:])
 }
 
 // Partition is a partition's replica assignment, leader and ISR.

@@ -22,6 +22,8 @@ type table[K, V any] interface {
 	values() iter.Seq[*V]
 	// valuesFrom yields the values whose keys are not below first.
 	valuesFrom(first K, yield func(*V) bool)
+	// rowsFrom is valuesFrom with the keys.
+	rowsFrom(first K, yield func(K, *V) bool)
 	// lastUpTo returns the value with the greatest key that is not above key, or nil.
 	lastUpTo(key K) *V
 }
@@ -69,6 +71,10 @@ func (t *treeTable[K, V]) values() iter.Seq[*V] {
 
 func (t *treeTable[K, V]) valuesFrom(first K, yield func(*V) bool) {
 	t.tree.Ascend(row[K, V]{key: first}, func(r row[K, V]) bool { return yield(r.value) })
+}
+
+func (t *treeTable[K, V]) rowsFrom(first K, yield func(K, *V) bool) {
+	t.tree.Ascend(row[K, V]{key: first}, func(r row[K, V]) bool { return yield(r.key, r.value) })
 }
 
 func (t *treeTable[K, V]) lastUpTo(key K) (value *V) {

@@ -9,16 +9,20 @@ import (
 
 // The library takes a snapshot after a number of entries, whatever their size, and the database file never
 // shrinks. A client that sends large requests could so make it fill the disk. The log is therefore also
-// compacted after a number of bytes, and then keeps only a few entries.
+// compacted after a number of bytes, and then keeps only a few entries. That number grows with the metadata,
+// so that writing snapshots costs no more than writing the entries.
 const (
-	compactAfterBytes  = 32 << 20
-	fewTrailingLogs    = 4
-	snapshotRetryDelay = 10 * time.Second
+	compactAfterBytes         = 32 << 20
+	snapshotBytesPerPartition = 64
+	fewTrailingLogs           = 4
+	snapshotRetryDelay        = 10 * time.Second
 )
 
 // compactLargeLog runs until the Log closes.
 func (l *Log) compactLargeLog() {
-	isLarge := func() bool { return l.fsm.sinceSnapshot.Load() >= compactAfterBytes }
+	isLarge := func() bool {
+		return l.fsm.sinceSnapshot.Load() >= max(compactAfterBytes, snapshotBytesPerPartition*int64(l.Image().PartitionCount()))
+	}
 	for notify.Until(l.ctx, l.Changed, isLarge) == nil && l.ctx.Err() == nil {
 		usual := l.setTrailingLogs(fewTrailingLogs)
 		err := l.raft.Snapshot().Error() // The library logs a failure.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -45,6 +46,12 @@ func (l *Log) Leader() metadata.NodeID {
 	}
 	_, id := l.raft.LeaderWithID()
 	return metadata.NodeID(id)
+}
+
+// LastContact returns the leader that Raft knows, or "", and when this node last heard from it as a follower.
+func (l *Log) LastContact() (metadata.NodeID, time.Time) {
+	_, id := l.raft.LeaderWithID()
+	return metadata.NodeID(id), l.raft.LastContact()
 }
 
 // Term returns the latest term that this node has seen.

@@ -100,7 +100,7 @@ func (m *ReplicaManager) affectedPartitions(image *metadata.Image, delta metadat
 		for key := range m.assigned {
 			keys[key] = struct{}{}
 		}
-		for state := range image.Partitions() {
+		for state := range image.PartitionsOn(m.self.Broker) {
 			keys[state.Key] = struct{}{}
 		}
 	}

@@ -16,6 +16,8 @@ import (
 const (
 	controllerTimeout    = 10 * time.Second
 	controllerRetryDelay = 200 * time.Millisecond
+	// maxISRChanges limits one request, and so the Raft entry that decides it.
+	maxISRChanges = 10_000
 )
 
 // controllerQueue collects things to tell the controller, so that one request carries many. It holds
@@ -74,7 +76,11 @@ func (q *controllerQueue[T]) run(m *ReplicaManager, purpose string, send func(co
 
 func (m *ReplicaManager) sendISRChanges(ctx context.Context, leaders []*Leader) error {
 	var changes []metadata.ISRChange
-	for _, leader := range leaders {
+	for i, leader := range leaders {
+		if len(changes) == maxISRChanges {
+			m.isrChanges.add(leaders[i:]...)
+			break
+		}
 		if change := leader.pendingISRChange(); change != nil {
 			changes = append(changes, *change)
 		}

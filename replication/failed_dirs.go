@@ -88,7 +88,7 @@ func (m *ReplicaManager) adoptOfflineReplicas(image *metadata.Image) {
 			cause = kafkaerr.New(kerr.KafkaStorageError, "%s", describeOfflineDir(dir))
 		}
 	}
-	for state := range image.Partitions() {
+	for state := range image.PartitionsOn(m.self.Broker) {
 		if cause != nil && state.IsOffline(m.self.Broker) && m.assigned[state.Key] == nil {
 			p := &Partition{manager: m, key: state.Key, topic: image.Topic(state.Key.Topic).Name, logOutOfReach: true}
 			m.assigned[p.key] = p

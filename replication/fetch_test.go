@@ -140,9 +140,10 @@ func TestAFollowerFetchesOnWhileItMovesItsLogStart(t *testing.T) {
 		leader := b.acceptFollower(2)
 		leader.respond(stream.PartitionResponse{Key: keys[0]}, 0, 1)
 		_, resume := b.stall(memfs.Sync, "/data/t-0")
-		moved := stream.PartitionResponse{Key: keys[0], HighWatermark: 2, LogStartOffset: 1}
+		moved := stream.PartitionResponse{Key: keys[0], EndOffset: 2, HighWatermark: 2, LogStartOffset: 1}
 		next := leader.respond(moved, 2)[0]
 		require.Equal(t, []int64{0, 3}, []int64{next.LogStartOffset, next.FetchOffset})
+		moved.EndOffset = 3
 		require.Empty(t, leader.respond(moved), "a leader that only repeats itself must not make the follower spin")
 		require.EqualValues(t, 1, leader.respond(stream.PartitionResponse{Key: keys[1]}, 0)[0].FetchOffset)
 
@@ -183,7 +184,7 @@ func TestAFollowerServesCommittedRecordsAndWakesItsWatchers(t *testing.T) {
 		require.Empty(t, watch.Take())
 		require.Zero(t, readTo(ReadUncommitted), "nothing is committed yet")
 
-		leader.respond(stream.PartitionResponse{Key: key, HighWatermark: 1})
+		leader.respond(stream.PartitionResponse{Key: key, EndOffset: 2, HighWatermark: 1})
 		<-watch.Ready()
 		require.Equal(t, "reader", watch.Take()[0].Owner)
 		require.Equal(t, []int64{1, 1, 1}, []int64{readTo(ReadUncommitted), readTo(ReadCommitted), p.MaxReadableOffset(ReadCommitted)})

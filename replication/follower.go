@@ -41,6 +41,8 @@ type follower struct {
 	mustCopyAfresh bool
 	// sawBadChecksum means that the last records failed their checksum, which the next fetch tells.
 	sawBadChecksum bool
+	// continues means that the last response was appended.
+	continues bool
 	// failing means that the last response could not be applied, and that this has been logged.
 	failing bool
 	// behind means that the last response left the log short of the leader's high watermark.
@@ -115,6 +117,9 @@ func (f *follower) NextFetch(version stream.Version) (stream.FetchPartition, boo
 	if !f.addDurableOffset(&request, version) {
 		return request, false
 	}
+	if f.continues && version != stream.V1 {
+		request.Flags |= stream.Continues
+	}
 	if f.sawBadChecksum {
 		f.sawBadChecksum = false
 		request.Flags |= stream.BadChecksum
@@ -122,17 +127,22 @@ func (f *follower) NextFetch(version stream.Version) (stream.FetchPartition, boo
 	return request, true
 }
 
-func (f *follower) HandleResponse(response *stream.PartitionResponse, payload []byte) fetcher.Outcome {
+func (f *follower) HandleResponse(response *stream.PartitionResponse, payload []byte, version stream.Version) fetcher.Outcome {
 	if response.Kind != stream.Records {
 		return f.submitTruncation(*response, slices.Clone(payload))
 	}
 	f.partition.mu.Lock()
 	defer f.partition.mu.Unlock()
-	if !f.accepts(response) {
+	// The leader may have sent these records before it could know that the ones before were not appended.
+	if f.continues = f.accepts(response) && (version == stream.V1 || response.EndOffset == f.partition.log.LogEndOffset()); !f.continues {
+		if f.failing && f.accepts(response) {
+			return fetcher.RetryLater
+		}
 		return fetcher.FetchNext
 	}
 	outcome, err := f.appendRecords(response, payload)
 	if f.noteResult(err); err != nil {
+		f.continues = false
 		return fetcher.RetryLater
 	}
 	return outcome
@@ -229,6 +239,7 @@ func (f *follower) requestLogStart() {
 func (f *follower) submitTruncation(response stream.PartitionResponse, payload []byte) fetcher.Outcome {
 	p := f.partition
 	p.mu.Lock()
+	f.continues = false
 	accepted := f.accepts(&response)
 	if accepted {
 		f.truncating, f.wantedLogStart, f.flushes = true, 0, newFollowerFlushes()

@@ -52,7 +52,7 @@ func TestCuttingAllOfAnEpochsRecordsKeepsItsStart(t *testing.T) {
 	n.write("uncommitted")
 	c.elect(2, 1, 2, 3)
 	role := n.manager.Partition(key).follower.Load()
-	require.Equal(t, fetcher.AwaitRefetch, role.HandleResponse(&stream.PartitionResponse{Key: key, LeaderEpoch: 3, Kind: stream.Diverged, DivergingEpoch: 1, EndOffset: 1}, nil))
+	require.Equal(t, fetcher.AwaitRefetch, role.HandleResponse(&stream.PartitionResponse{Key: key, LeaderEpoch: 3, Kind: stream.Diverged, DivergingEpoch: 1, EndOffset: 1}, nil, stream.V1))
 	c.elect(metadata.NoBroker)
 	end := n.manager.LogEnds([]metadata.TopicIDPartition{key})[0]
 	require.Equal(t, []int64{2, 1}, []int64{int64(end.LastEpoch), end.Offset})

@@ -300,7 +300,9 @@ func (p scriptedPeer) respond(response stream.PartitionResponse, offsets ...int6
 		b.AssignOffsets(offset, response.LeaderEpoch)
 		payload = append(payload, b...)
 	}
-	response.PayloadSize = int32(len(payload))
+	if response.PayloadSize = int32(len(payload)); response.Kind == stream.Records && len(offsets) > 0 {
+		response.EndOffset = offsets[0]
+	}
 	p.write(append(response.Append(kbin.AppendInt32(nil, 1)), payload...))
 	return p.readFetch()
 }

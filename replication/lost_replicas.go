@@ -40,7 +40,7 @@ func (m *ReplicaManager) adoptLogs(ctx context.Context) error {
 	m.adoptUnloadedLogs(image)
 	m.adoptOfflineReplicas(image)
 	var lost []metadata.TopicIDPartition
-	for state := range image.Partitions() {
+	for state := range image.PartitionsOn(m.self.Broker) {
 		if p := m.assigned[state.Key]; isElectable(state, m.self.Broker) && (p == nil || p.corruptionReported.Load()) {
 			m.log.Warn("the log is missing or corrupt; it will be copied from another replica if there is one",
 				zap.String("topic", image.Topic(state.Key.Topic).Name), zap.Int32("partition", state.Key.Partition))

@@ -128,15 +128,13 @@ func (m *ReplicaManager) sendLogDirReport(ctx context.Context, _ []struct{}) err
 		}
 	}
 	reasons := m.offline.all()
-	for state := range image.Partitions() {
-		if m.isAssigned(state) {
-			addImpaired(&recorded, state.Key, state.ImpairmentOf(m.self.Broker))
-			addImpaired(&report, state.Key, m.impairmentOf(state.Key))
-		}
+	for state := range image.PartitionsOn(m.self.Broker) {
+		addImpaired(&recorded, state.Key, state.ImpairmentOf(m.self.Broker))
+		addImpaired(&report, state.Key, m.impairmentOf(state.Key))
 		if replica, offline := state.OfflineReplica(m.self.Broker); offline {
 			add(&recorded, state.Key, replica.Uncreated)
 		}
-		if reason, offline := reasons[state.Key]; offline && m.isAssigned(state) {
+		if reason, offline := reasons[state.Key]; offline {
 			add(&report, state.Key, reason.uncreated)
 			if reason.uncreated && len(report.Uncreated) == 1 || reason.unloaded && report.CreateFailure == "" {
 				report.CreateFailure = reason.text()

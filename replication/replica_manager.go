@@ -193,6 +193,11 @@ func (m *ReplicaManager) ServeFollower(conn net.Conn, name peer.Stream) {
 	m.fetchServer.Serve(conn, formatOf(name))
 }
 
+// LastHeard returns when a broker last sent anything as a follower or as a leader, or the zero time.
+func (m *ReplicaManager) LastHeard(broker int32) time.Time {
+	return slices.MaxFunc([]time.Time{m.fetchServer.Followers.LastHeard(broker), m.fetchers.Leaders.LastHeard(broker)}, time.Time.Compare)
+}
+
 func formatOf(name peer.Stream) stream.Version {
 	if name == peer.ReplicationV1 {
 		return stream.V1

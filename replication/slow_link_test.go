@@ -18,28 +18,33 @@ import (
 	"github.com/ikada-io/ikada/replication/internal/stream"
 )
 
-// distantFollower is broker 2, which follows a loneBroker over a link of 1 MB a second.
+// distantFollower is broker 2, which follows a loneBroker over a link.
 type distantFollower struct {
 	*loneBroker
 	leader  *loneBroker
+	link    func() (near, far net.Conn)
 	dialled atomic.Int32
 }
 
 func (f *distantFollower) DialLeader(context.Context, metadata.NodeID, peer.Stream) (net.Conn, error) {
 	f.dialled.Add(1)
-	near, far := slowlink.Pipe(1_000_000, 256<<10)
+	near, far := f.link()
 	go f.leader.manager.ServeFollower(far, f.leader.stream)
 	return near, nil
 }
 
-// withSlowLink runs test on the leader of two partitions. A change of their ISR, or a second
-// connection, fails it.
+// withSlowLink is withLink at 1 MB a second.
 func withSlowLink(t *testing.T, leaderLevel int32, test func(t *testing.T, large, small *Leader)) {
+	withLink(t, leaderLevel, func() (near, far net.Conn) { return slowlink.Pipe(1_000_000, 256<<10) }, test)
+}
+
+// withLink runs test on the leader of two partitions. A change of their ISR, or a second connection, fails it.
+func withLink(t *testing.T, leaderLevel int32, link func() (near, far net.Conn), test func(t *testing.T, large, small *Leader)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		t.Cleanup(func() { time.Sleep(time.Minute) }) // The link's goroutines end.
 		leader := newLoneBroker(t, 1, oneLogDir, nil)
-		follower := &distantFollower{leader: leader}
+		follower := &distantFollower{leader: leader, link: link}
 		newLoneBroker(t, 2, oneLogDir, func(b *loneBroker) Cluster {
 			follower.loneBroker = b
 			return follower

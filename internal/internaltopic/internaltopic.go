@@ -77,6 +77,9 @@ var registry = [...]Topic{
 	},
 }
 
+// All lists the internal topics.
+func All() []Topic { return registry[:] }
+
 // Named returns the internal topic with the given name, or nil if it is an ordinary topic.
 func Named(name string) *Topic {
 	for i := range registry {

@@ -64,6 +64,8 @@ type Port struct {
 	// is closed, so silent callers cannot keep a member out.
 	handshakes  *connlimit.Limiter
 	clientCalls callLimit
+	// connectTimes maps an address to the time.Duration that the last TCP connection to it took.
+	connectTimes sync.Map
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -268,7 +270,7 @@ func (p *Port) dial(ctx context.Context, address string, call hello) (net.Conn, 
 }
 
 func (p *Port) dialWith(ctx context.Context, authenticator Authenticator, address string, call hello) (net.Conn, Identity, error) {
-	socket, err := p.options.Network.Dial(ctx, address)
+	socket, err := p.connect(ctx, address)
 	if err != nil {
 		return nil, Identity{}, err
 	}

@@ -2,9 +2,11 @@ package peer
 
 import (
 	"context"
+	"net"
 	"time"
 
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/ids"
 	"github.com/ikada-io/ikada/internal/version"
 )
 
@@ -16,6 +18,32 @@ type ProbeReply struct {
 	// Seeds is the node's sorted cluster.join list.
 	Seeds        []string `cbor:"1,keyasint,omitempty"`
 	IsController bool     `cbor:"2,keyasint,omitempty"`
+}
+
+// Connect opens a TCP connection to a node's address and closes it again. It has no handshake, so it succeeds
+// even if the node's process does not run just now.
+func (p *Port) Connect(ctx context.Context, node ids.NodeID) error {
+	socket, err := p.connect(ctx, p.options.AddressBook.Address(node))
+	if err == nil {
+		_ = socket.Close() // Nothing was written.
+	}
+	return err
+}
+
+// ConnectTime returns how long the last TCP connection to a node took, which is about one round trip, or 0.
+func (p *Port) ConnectTime(node ids.NodeID) time.Duration {
+	found, _ := p.connectTimes.Load(p.options.AddressBook.Address(node))
+	took, _ := found.(time.Duration)
+	return took
+}
+
+func (p *Port) connect(ctx context.Context, address string) (net.Conn, error) {
+	began := time.Now()
+	socket, err := p.options.Network.Dial(ctx, address)
+	if err == nil {
+		p.connectTimes.Store(address, time.Since(began))
+	}
+	return socket, err
 }
 
 // ProbeAnonymously probes an address without a Port. The caller claims no node ID and no cluster,

@@ -25,6 +25,8 @@ const (
 	// metadata, and the second whether a voter could take over as the controller.
 	MetadataUpdates Stream = "metadata-updates"
 	DiskChecks      Stream = "disk-checks"
+	// Reachability asks a node whether it can reach another's machine.
+	Reachability Stream = "reachability"
 	// SoundBatches asks a replica for batches that are corrupt on its leader.
 	SoundBatches Stream = "sound-batches"
 	// Tunnel carries Kafka requests on behalf of a console user whom the calling broker has authenticated.

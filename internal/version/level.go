@@ -37,6 +37,9 @@ const (
 	// LevelAdminResults gives each admin request an ID and records its result, so that a repeated
 	// request takes effect only once.
 	LevelAdminResults int32 = 3
+	// LevelFencingInSteps lets a fenced broker leave its partitions in several Raft entries, which a later
+	// controller must be able to complete.
+	LevelFencingInSteps int32 = 3
 )
 
 // Every binary that supports the given level has these features, whatever level the cluster is at.
@@ -55,6 +58,8 @@ const (
 	LevelAppendAfterSnapshot int32 = 3
 	// LevelReplicationV2 serves the replication stream on which followers fetch while they flush.
 	LevelReplicationV2 int32 = 3
+	// LevelReachability checks, when another broker asks, whether a machine can be reached.
+	LevelReachability int32 = 3
 )
 
 // CheckLevel returns an error if this binary does not support the level.

@@ -31,8 +31,10 @@ type activeController struct {
 	// complete log. Only that task uses it, to avoid logging the same error again and again.
 	reportedLost int
 
-	// mu guards heartbeats and prepared.
-	mu         sync.Mutex
+	// mu guards heartbeats, checking and prepared.
+	mu sync.Mutex
+	// checking has the nodes whose reachability is being checked.
+	checking   map[metadata.NodeID]bool
 	heartbeats *heartbeatTracker
 	prepared   decide.PreparedTransfers
 	// heartbeatsChanged is raised when the heartbeat tracker has something new to say, and on each of its ticks.
@@ -44,6 +46,7 @@ func activate(ctx context.Context, options Options, raftTerm uint64, metrics *Me
 	a := &activeController{Options: options, raftTerm: raftTerm, termID: options.Rand.Uint64(), metrics: metrics}
 	a.tasks, a.ctx = errgroup.WithContext(ctx)
 	a.writer = &writer{queue: make(chan job), stopped: a.ctx.Done(), begin: a.newDraft, commit: a.commit}
+	a.checking = map[metadata.NodeID]bool{}
 	a.startSessions()
 	for _, task := range []func(context.Context) error{
 		a.writer.run, a.advanceSessions, a.fenceAndUnfence, a.manageQuorum, a.runUncleanRecovery, a.completeReassignments, a.withdrawImpaired, a.runPeriodicTasks,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/broker/internal/reachability"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/notify"
@@ -23,6 +24,8 @@ type Options struct {
 	Port     *peer.Port
 	Settings *config.Settings
 	Logger   *zap.Logger
+	// Reachability checks on the brokers whose heartbeats are late.
+	Reachability *reachability.Checker
 	// Rand is the source of topic IDs and of each controller term's ID.
 	Rand *env.Rand
 	// InitialCluster returns the first record of the metadata log. It is called only on the node that

@@ -17,6 +17,7 @@
 // The active controller also runs these tasks, which queue decisions in the same way:
 //
 //   - heartbeat.go fences and unfences brokers according to the heartbeatTracker.
+//   - unreachable.go ends the session of a late broker whose machine no other broker can reach.
 //   - quorum.go adds, promotes, demotes and removes Raft members.
 //   - unclean_recovery.go elects leaders for partitions that have no live replica in the ISR or ELR.
 //   - reassignments.go completes reassignments once their new replicas are in sync.

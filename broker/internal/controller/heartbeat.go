@@ -69,8 +69,8 @@ func (a *activeController) onHeartbeat(node metadata.NodeID, heartbeat Heartbeat
 	if changed {
 		a.heartbeatsChanged.Raise()
 	}
-	nodes, progress := a.raftNodes()
-	return HeartbeatResponse{progress, decide.VotersIncomplete(nodes, a.wantedVoters()), overdue}
+	progress := a.Log.Progress()
+	return HeartbeatResponse{progress, a.votersIncomplete(progress), overdue}
 }
 
 // startSessions starts a heartbeat session for every known node, and probes each. A failed node,
@@ -103,7 +103,7 @@ func (a *activeController) probe(ctx context.Context, node metadata.NodeID) {
 	a.mu.Unlock()
 	if a.Port.IsDown(ctx, node) {
 		a.mu.Lock()
-		a.heartbeats.recordRefusal(node, before)
+		a.heartbeats.recordDown(node, before)
 		a.mu.Unlock()
 		a.heartbeatsChanged.Raise()
 	}
@@ -112,12 +112,14 @@ func (a *activeController) probe(ctx context.Context, node metadata.NodeID) {
 // advanceSessions tells the heartbeat tracker how time passes.
 func (a *activeController) advanceSessions(ctx context.Context) error {
 	tick := a.heartbeats.sessionTimeout / 12
+	a.checkLateBrokers(ctx)
 	for last := time.Now(); notify.Sleep(ctx, tick, nil); {
 		now := time.Now()
 		a.mu.Lock()
 		a.heartbeats.advance(now.Sub(last), tick)
 		a.mu.Unlock()
 		a.heartbeatsChanged.Raise()
+		a.checkLateBrokers(ctx)
 		last = now
 	}
 	return ctx.Err()
@@ -134,10 +136,13 @@ func (a *activeController) fenceAndUnfence(ctx context.Context) error {
 			last[i] = a.heartbeats.sessions[image.Broker(p.Broker).Node].last
 		}
 		a.mu.Unlock()
-		if len(toFence)+len(toUnfence) == 0 {
+		if len(toFence)+len(toUnfence)+len(decide.StillInSync(image)) == 0 {
 			return
 		}
 		a.submit(ctx, func(d *decide.Draft) {
+			for _, p := range decide.StillInSync(d.Image()) {
+				decide.Fence(d, p)
+			}
 			for i, p := range toFence {
 				a.Logger.Info("fencing a broker that has stopped or fallen silent", zap.Int32("broker", p.Broker))
 				decide.RecordAppliedVersion(d, p, last[i].Incarnation, last[i].Progress.Version)

@@ -27,8 +27,8 @@ type brokerSession struct {
 	heartbeats int
 	// sinceHeartbeat is the time since the last one, not counting stalls of the controller itself.
 	sinceHeartbeat time.Duration
-	// refused means that the node has refused a connection since the last one.
-	refused bool
+	// down means that the node has refused a connection since the last one, or has been found unreachable.
+	down bool
 }
 
 // newHeartbeatTracker returns a tracker with no sessions.
@@ -37,7 +37,7 @@ func newHeartbeatTracker(sessionTimeout time.Duration) *heartbeatTracker {
 }
 
 func (h *heartbeatTracker) expired(s brokerSession) bool {
-	return s.refused || s.sinceHeartbeat >= h.sessionTimeout
+	return s.down || s.sinceHeartbeat >= h.sessionTimeout
 }
 
 // heartbeating reports whether the node has sent this controller a heartbeat, and has not expired
@@ -66,6 +66,16 @@ func (h *heartbeatTracker) overdue() (overdue map[metadata.NodeID]time.Duration)
 	return overdue
 }
 
+// lateBrokers lists the unfenced brokers that have missed a heartbeat, and whose session has not ended.
+func (h *heartbeatTracker) lateBrokers(image *metadata.Image, interval time.Duration) (late []*metadata.Broker) {
+	for broker := range image.Brokers() {
+		if s := h.sessions[broker.Node]; broker.State != metadata.Fenced && s.sinceHeartbeat > interval+interval/4 && !h.expired(s) {
+			late = append(late, broker)
+		}
+	}
+	return late
+}
+
 // recordHeartbeat renews a node's session. It reports whether the heartbeat differs from the last
 // one, or comes from a node that was not heartbeating.
 func (h *heartbeatTracker) recordHeartbeat(node metadata.NodeID, heartbeat Heartbeat) bool {
@@ -79,11 +89,11 @@ func (h *heartbeatTracker) heartbeatCount(node metadata.NodeID) int {
 	return h.sessions[node].heartbeats
 }
 
-// recordRefusal ends the session of a node that has refused a connection. countBefore is the
-// heartbeatCount from before the attempt: if a heartbeat has arrived since, the refusal is out of date.
-func (h *heartbeatTracker) recordRefusal(node metadata.NodeID, countBefore int) {
+// recordDown ends the session of a node that has refused a connection or is unreachable. countBefore is the
+// heartbeatCount from before the attempt: if a heartbeat has arrived since, the finding is out of date.
+func (h *heartbeatTracker) recordDown(node metadata.NodeID, countBefore int) {
 	if s := h.sessions[node]; s.heartbeats == countBefore {
-		s.refused = true
+		s.down = true
 		h.sessions[node] = s
 	}
 }
@@ -137,8 +147,19 @@ func (h *heartbeatTracker) allApplied(image *metadata.Image, version uint64) boo
 // raftNodes describes the Raft members, followed by the nodes that send heartbeats but are not
 // members yet. configurationIndex is the index of the last change of members.
 func (h *heartbeatTracker) raftNodes(image *metadata.Image, members []raftfsm.Member, configurationIndex uint64) []decide.RaftNode {
-	var nodes []decide.RaftNode
-	isMember := map[metadata.NodeID]bool{}
+	nodes, isMember := h.describeMembers(image, members, configurationIndex), map[metadata.NodeID]bool{}
+	for _, member := range members {
+		isMember[member.Node] = true
+	}
+	for node, s := range h.sessions {
+		if !isMember[node] && h.heartbeating(s) {
+			nodes = append(nodes, decide.RaftNode{ID: node, Heartbeating: true})
+		}
+	}
+	return nodes
+}
+
+func (h *heartbeatTracker) describeMembers(image *metadata.Image, members []raftfsm.Member, configurationIndex uint64) (nodes []decide.RaftNode) {
 	for _, member := range members {
 		s := h.sessions[member.Node]
 		n := decide.RaftNode{
@@ -151,12 +172,7 @@ func (h *heartbeatTracker) raftNodes(image *metadata.Image, members []raftfsm.Me
 			n.Leaving = image.RemovedBroker(member.Node) != nil
 		}
 		n.Dead = n.Expired && (!n.Registered || s.sinceHeartbeat >= voterTimeoutSessions*h.sessionTimeout)
-		nodes, isMember[member.Node] = append(nodes, n), true
-	}
-	for node, s := range h.sessions {
-		if !isMember[node] && h.heartbeating(s) {
-			nodes = append(nodes, decide.RaftNode{ID: node, Heartbeating: true})
-		}
+		nodes = append(nodes, n)
 	}
 	return nodes
 }

@@ -42,8 +42,8 @@ func TestWhatFencesABroker(t *testing.T) {
 		"a session without a heartbeat":           {func(h *heartbeatTracker) { wait(h, 12) }, true},
 		"a heartbeat just in time":                {func(h *heartbeatTracker) { wait(h, 11); h.recordHeartbeat(node, heartbeat); wait(h, 11) }, false},
 		"the controller's own stall":              {func(h *heartbeatTracker) { wait(h, 2); h.advance(time.Hour, tick) }, false},
-		"a refused connection":                    {func(h *heartbeatTracker) { h.recordRefusal(node, 1) }, true},
-		"a refusal older than a heartbeat":        {func(h *heartbeatTracker) { h.recordHeartbeat(node, heartbeat); h.recordRefusal(node, 1) }, false},
+		"a refused connection":                    {func(h *heartbeatTracker) { h.recordDown(node, 1) }, true},
+		"a refusal older than a heartbeat":        {func(h *heartbeatTracker) { h.recordHeartbeat(node, heartbeat); h.recordDown(node, 1) }, false},
 		"a new process on its node":               {func(h *heartbeatTracker) { h.recordHeartbeat(node, Heartbeat{Incarnation: "new"}) }, true},
 		"a new controller leaves it some time":    {func(h *heartbeatTracker) { h.startSession(node, time.Hour); wait(h, 3) }, false},
 		"but only a third of a session":           {func(h *heartbeatTracker) { h.startSession(node, time.Hour); wait(h, 4) }, true},
@@ -69,7 +69,7 @@ func TestABrokerIsUnfencedOnlyWhileItsCurrentProcessAsks(t *testing.T) {
 		require.Equal(t, want, unfenced())
 	}
 	h.recordHeartbeat(nodeOf(1), Heartbeat{Unfence: brokerEpoch})
-	h.recordRefusal(nodeOf(1), h.heartbeatCount(nodeOf(1)))
+	h.recordDown(nodeOf(1), h.heartbeatCount(nodeOf(1)))
 	require.False(t, unfenced())
 }
 

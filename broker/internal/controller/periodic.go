@@ -105,8 +105,9 @@ func (p *periodicTasks) electPreferredLeaders(ctx context.Context, image *metada
 	if !config.AutoLeaderRebalance.Get(settings) {
 		return
 	}
-	if due := p.preferredLeaders.Due(image, time.Now(), config.LeaderImbalanceCheckInterval.Get(settings)); len(due) > 0 {
-		if !p.submitWithTransfers(ctx, "electing preferred leaders", func(d *decide.Draft) { decide.ElectPreferredLeaders(d, due) }) {
+	due := p.preferredLeaders.Due(image, time.Now(), config.LeaderImbalanceCheckInterval.Get(settings))
+	for keys := range slices.Chunk(decide.LedByOthers(image, due), decide.StepPartitions) {
+		if !p.submitWithTransfers(ctx, "electing preferred leaders", func(d *decide.Draft) { decide.ElectPreferredLeaders(d, keys) }) {
 			p.preferredLeaders.Postpone(due)
 		}
 	}

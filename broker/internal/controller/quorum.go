@@ -32,6 +32,19 @@ func (a *activeController) raftNodes() ([]decide.RaftNode, raftfsm.Progress) {
 	return a.heartbeats.raftNodes(image, members, progress.ConfigurationIndex), progress
 }
 
+// votersIncomplete returns HeartbeatResponse.VotersIncomplete. While the voters are complete it looks only at
+// them, so that the cost of a heartbeat does not grow with the cluster.
+func (a *activeController) votersIncomplete(progress raftfsm.Progress) string {
+	voters := slices.DeleteFunc(a.Log.Members(), func(member raftfsm.Member) bool { return !member.Voter })
+	a.mu.Lock()
+	nodes := a.heartbeats.describeMembers(a.Log.Image(), voters, progress.ConfigurationIndex)
+	a.mu.Unlock()
+	if len(nodes) < a.wantedVoters() || slices.ContainsFunc(nodes, func(n decide.RaftNode) bool { return !n.Registered }) {
+		nodes, _ = a.raftNodes()
+	}
+	return decide.VotersIncomplete(nodes, a.wantedVoters())
+}
+
 // manageQuorum changes the Raft membership one step at a time, and transfers the Raft leadership if
 // this node is leaving the cluster. Whatever fails is decided afresh on the heartbeat tracker's next tick.
 func (a *activeController) manageQuorum(ctx context.Context) error {

@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -39,54 +38,36 @@ func (c *Controller) serveLogEnds(_ context.Context, request logEndsRequest) log
 // runUncleanRecovery finds leaders for the partitions that have no live replica in their ISR or ELR, or
 // only ones that have crashed.
 func (a *activeController) runUncleanRecovery(ctx context.Context) error {
-	subscription := a.Log.Subscribe()
-	defer subscription.Close()
-	leaderless := map[metadata.TopicIDPartition]struct{}{}
-	backoff := notify.Backoff{Limit: 250 * time.Millisecond}
-	for retry := false; ctx.Err() == nil; {
+	for backoff := (notify.Backoff{Limit: 250 * time.Millisecond}); ctx.Err() == nil; {
+		changed, began := a.Log.Changed(), time.Now()
+		var leaderless []metadata.TopicIDPartition
+		for partition := range a.Log.Image().LeaderlessPartitions() {
+			leaderless = append(leaderless, partition.Key)
+		}
 		// A replica that could not answer yet is asked again even if the metadata stays the same.
-		wait, cancel := ctx, func() {}
-		if retry {
-			wait, cancel = context.WithTimeout(ctx, backoff.Next())
+		var retry <-chan time.Time
+		if len(leaderless) > 0 && a.recoverLeaderless(ctx, leaderless) {
+			retry = time.After(backoff.Next())
 		} else {
 			backoff.Reset()
 		}
-		image, delta, err := subscription.Next(wait)
-		cancel()
-		if err == nil {
-			trackLeaderless(leaderless, image, delta)
-		} else if wait.Err() == nil {
-			return err
+		// A round looks at every partition without a leader. With many, it must not run after each small change.
+		if len(leaderless) > decide.StepPartitions {
+			notify.Sleep(ctx, min(time.Since(began), time.Second), nil)
 		}
-		retry = len(leaderless) > 0 && a.recoverLeaderless(ctx, leaderless)
+		select {
+		case <-changed:
+		case <-retry:
+		case <-ctx.Done():
+		}
 	}
 	return ctx.Err()
 }
 
-// trackLeaderless updates the set of partitions without a leader after a change of the metadata.
-func trackLeaderless(leaderless map[metadata.TopicIDPartition]struct{}, image *metadata.Image, delta metadata.Delta) {
-	track := func(key metadata.TopicIDPartition) {
-		if partition := image.Partition(key); partition != nil && partition.Leader == metadata.NoBroker {
-			leaderless[key] = struct{}{}
-		} else {
-			delete(leaderless, key)
-		}
-	}
-	for key := range delta.Partitions {
-		track(key)
-	}
-	if delta.All {
-		clear(leaderless)
-		for partition := range image.Partitions() {
-			track(partition.Key)
-		}
-	}
-}
-
 // recoverLeaderless runs one round of unclean recovery, and reports whether to run another soon.
-func (a *activeController) recoverLeaderless(ctx context.Context, leaderless map[metadata.TopicIDPartition]struct{}) bool {
+func (a *activeController) recoverLeaderless(ctx context.Context, leaderless []metadata.TopicIDPartition) bool {
 	view := a.newDraft()
-	queries := decide.RecoveryQueries(view, maps.Keys(leaderless))
+	queries := decide.RecoveryQueries(view, slices.Values(leaderless))
 	a.askLogEnds(ctx, view.Image(), queries)
 	electable, lost := queries.Answered(view)
 	if len(lost) > a.reportedLost {

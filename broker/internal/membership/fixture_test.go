@@ -96,10 +96,11 @@ func (m *machine) tryStart() error {
 	var self atomic.Pointer[Node]
 	node, err := Start(Options{
 		Settings: settings, Logger: zap.New(zapcore.NewTee(core, printed)).Named(m.settings["cluster.listen"]), Build: "test", Env: m.env, RaftBackend: m.backend,
-		OnFailure:     func(err error) { failed <- err },
-		ServeFollower: func(conn net.Conn, _ peer.Stream) { _, _ = fmt.Fprintf(conn, "%T", conn) },
-		LogSizes:      func() []client.LogSize { return nil },
-		LogEnds:       func(keys []metadata.TopicIDPartition) (int64, []metadata.LogEnd) { return m.logEnds(self.Load(), keys) },
+		OnFailure:      func(err error) { failed <- err },
+		ServeFollower:  func(conn net.Conn, _ peer.Stream) { _, _ = fmt.Fprintf(conn, "%T", conn) },
+		LastReplicated: func(int32) time.Time { return time.Time{} },
+		LogSizes:       func() []client.LogSize { return nil },
+		LogEnds:        func(keys []metadata.TopicIDPartition) (int64, []metadata.LogEnd) { return m.logEnds(self.Load(), keys) },
 	})
 	if err != nil {
 		return err

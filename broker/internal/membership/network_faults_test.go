@@ -132,6 +132,7 @@ func TestFailoverAtTheDefaultTimers(t *testing.T) {
 	type scenario struct {
 		*network
 		leader, follower *machine
+		all              []*machine
 	}
 	for name, test := range map[string]struct {
 		fault func(scenario) (victim *machine)
@@ -139,11 +140,15 @@ func TestFailoverAtTheDefaultTimers(t *testing.T) {
 	}{
 		"a killed broker":     {func(s scenario) *machine { s.follower.kill(); return s.follower }, 100 * time.Millisecond},
 		"a killed controller": {func(s scenario) *machine { s.leader.kill(); return s.leader }, 500 * time.Millisecond},
-		"a silent broker":     {func(s scenario) *machine { s.cut(s.follower); return s.follower }, 3100 * time.Millisecond},
-		"a silent controller": {func(s scenario) *machine { s.cut(s.leader); return s.leader }, 4 * time.Second},
+		"a silent broker":     {func(s scenario) *machine { s.cut(s.follower); return s.follower }, 1100 * time.Millisecond},
+		"a silent controller": {func(s scenario) *machine { s.cut(s.leader); return s.leader }, 1500 * time.Millisecond},
+		"a broker whose machine answers while its heartbeats are lost": {func(s scenario) *machine {
+			s.loseHeartbeats(s.follower, s.leader)
+			return s.follower
+		}, 3100 * time.Millisecond},
 		// What follows the controller's end: a whole new session would be three seconds.
 		"a broker that was silent under the last controller": {func(s scenario) *machine {
-			s.cut(s.follower)
+			s.loseHeartbeats(s.follower, s.all...)
 			time.Sleep(2400 * time.Millisecond)
 			s.leader.kill()
 			return s.follower
@@ -155,7 +160,7 @@ func TestFailoverAtTheDefaultTimers(t *testing.T) {
 				votes := func(m *machine) bool { return slices.Contains(leader.log.Voters(), m.local.ID) }
 				spare, observer := others[slices.IndexFunc(others, func(m *machine) bool { return !votes(m) })], others[slices.IndexFunc(others, votes)]
 				time.Sleep(time.Second)
-				victim := test.fault(scenario{w, leader, spare})
+				victim := test.fault(scenario{w, leader, spare, append(others, leader)})
 				require.Less(t, timed(func() { observer.awaitState(victim.brokerID(), metadata.Fenced) }), test.limit)
 				time.Sleep(4 * time.Second)
 				require.Equal(t, metadata.Live, observer.Image().Broker(observer.brokerID()).State)
@@ -184,10 +189,20 @@ func TestBriefSilencesCauseNoElectionAndNoFencing(t *testing.T) {
 		leader, others := splitController(startAll(w.machines(3)...))
 		term, version := leader.Term(), leader.Image().Version()
 		for range 3 {
-			for m, silence := range map[*machine]time.Duration{leader: 550 * time.Millisecond, others[0]: 2 * time.Second} {
-				w.cut(m)
-				time.Sleep(silence)
-				w.cut()
+			cut := func(m *machine) func() { w.cut(m); return func() { w.cut() } }
+			for _, fault := range []struct {
+				begin   func() (heal func())
+				silence time.Duration
+			}{
+				{func() func() { return cut(leader) }, 300 * time.Millisecond},
+				{func() func() { return cut(others[0]) }, 300 * time.Millisecond},
+				// These last longer, but the machine can still be reached, from everywhere or from another broker.
+				{func() func() { return w.loseHeartbeats(others[0], leader) }, 2 * time.Second},
+				{func() func() { return w.impair(memnet.Impairment{Cut: true}, others[0], leader) }, 2 * time.Second},
+			} {
+				heal := fault.begin()
+				time.Sleep(fault.silence)
+				heal()
 				time.Sleep(time.Second)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 
 	"github.com/ikada-io/ikada/internal/env"
+	"github.com/ikada-io/ikada/internal/peer"
 	"github.com/ikada-io/ikada/internal/testutil/memnet"
 	"github.com/ikada-io/ikada/internal/vfs"
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
@@ -56,6 +57,24 @@ func (w *network) cut(side ...*machine) {
 		addresses = append(addresses, m.settings["cluster.listen"])
 	}
 	w.Cut(addresses...)
+}
+
+// impair applies an impairment between one machine and each of the others.
+func (w *network) impair(impairment memnet.Impairment, m *machine, others ...*machine) (heal func()) {
+	var heals []func()
+	for _, other := range others {
+		heals = append(heals, w.Impair(impairment, m.settings["cluster.listen"], other.settings["cluster.listen"]))
+	}
+	return func() {
+		for _, heal := range heals {
+			heal()
+		}
+	}
+}
+
+// loseHeartbeats makes a broker look to the others as if its process were too busy, or paused.
+func (w *network) loseHeartbeats(m *machine, others ...*machine) (heal func()) {
+	return w.impair(memnet.Impairment{Cut: true, Greeting: string(peer.Heartbeats)}, m, others...)
 }
 
 // blindHost cannot reach one address.

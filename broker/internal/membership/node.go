@@ -19,6 +19,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/membership/identity"
 	"github.com/ikada-io/ikada/broker/internal/membership/lifecycle"
 	"github.com/ikada-io/ikada/broker/internal/membership/quorum"
+	"github.com/ikada-io/ikada/broker/internal/reachability"
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
@@ -64,6 +65,8 @@ type Options struct {
 	LogEnds func(keys []metadata.TopicIDPartition) (brokerEpoch int64, ends []metadata.LogEnd)
 	// LogSizes tells the controller the sizes of this broker's replicas, for reassignment plans.
 	LogSizes func() []client.LogSize
+	// LastReplicated returns when a broker last sent anything on a replication connection, or the zero time.
+	LastReplicated func(broker int32) time.Time
 	// MetadataSpace measures by how many bytes clients may make the metadata store grow. Nil is no limit.
 	MetadataSpace func() (int64, error)
 	// FoundingLevel is as in bootstrap.Options, and SnapshotEntries as in raftfsm.Options.
@@ -143,9 +146,11 @@ func (n *Node) open(redial *notify.Signal) (authenticator peer.Authenticator, er
 func (n *Node) run(authenticator peer.Authenticator, redial *notify.Signal) {
 	o := n.options
 	seeds := slices.Compact(slices.Sorted(slices.Values(o.Settings.Node().Seeds)))
-	monitor := quorum.Monitor{Log: n.log, Port: n.port, AddressBook: n.local.AddressBook, Logger: o.Logger}
+	checker := &reachability.Checker{Port: n.port, SessionTimeout: config.BrokerSessionTimeout.Get(o.Settings), LastHeard: n.lastHeard}
+	checker.Serve()
+	monitor := quorum.Monitor{Log: n.log, Port: n.port, AddressBook: n.local.AddressBook, Reachability: checker, Logger: o.Logger}
 	n.controller = controller.New(controller.Options{
-		Log: n.log, Port: n.port, Settings: o.Settings, Logger: o.Logger, Rand: o.Env.Rand,
+		Log: n.log, Port: n.port, Settings: o.Settings, Logger: o.Logger, Rand: o.Env.Rand, Reachability: checker,
 		InitialCluster: n.local.InitialCluster, LogEnds: o.LogEnds, LogSizes: o.LogSizes,
 		LastHeartbeatResponse: func() (controller.HeartbeatResponse, time.Duration) { return n.Lifecycle.LastHeartbeatResponse() },
 	})
@@ -204,6 +209,17 @@ func (n *Node) run(authenticator peer.Authenticator, redial *notify.Signal) {
 		n.tasks.Go(func() { slowDisk.Run(n.ctx) })
 		redialer.Run(n.ctx)
 	})
+}
+
+// lastHeard returns when a node was last heard from in replication or, if it leads the metadata log, by Raft.
+func (n *Node) lastHeard(node metadata.NodeID) (last time.Time) {
+	if broker := n.log.Image().BrokerByNode(node); broker != nil {
+		last = n.options.LastReplicated(broker.ID)
+	}
+	if leader, contact := n.log.LastContact(); leader == node && contact.After(last) {
+		return contact
+	}
+	return last
 }
 
 // StoredLevel returns the cluster level in the node's own files, which may lag behind the Image's.

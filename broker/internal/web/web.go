@@ -11,6 +11,8 @@ import (
 	"embed"
 	"net/http"
 	"net/http/pprof"
+	"runtime"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/semaphore"
@@ -28,6 +30,13 @@ import (
 
 //go:embed pages static
 var assets embed.FS
+
+// With profiling on, the process records one in contentionSampling of its waits for a lock, and about one other
+// wait for each blockSampling spent waiting.
+const (
+	contentionSampling = 10
+	blockSampling      = time.Millisecond
+)
 
 // These bound the memory and the cores that the console can take from clients.
 const (
@@ -67,6 +76,8 @@ func New(life context.Context, broker Broker, settings *config.Settings) http.Ha
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", s.requireClusterRight(kmsg.ACLOperationDescribe, s.metrics()))
 	if config.HTTPProfiling.Get(settings) {
+		runtime.SetMutexProfileFraction(contentionSampling)
+		runtime.SetBlockProfileRate(int(blockSampling))
 		for path, handler := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
 			routes.Handle("GET /debug/pprof/"+path, s.requireClusterRight(kmsg.ACLOperationAlter, handler))
 		}

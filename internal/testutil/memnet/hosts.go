@@ -13,7 +13,7 @@ import (
 // Latency is the least time that a packet takes between Hosts.
 const Latency = time.Millisecond
 
-// Hosts is a Network for a test that needs one process on each machine, and no fault but a split. It is safe for
+// Hosts is a Network for a test that needs one process on each machine, and only simple faults. It is safe for
 // concurrent use.
 type Hosts struct {
 	network *Network
@@ -62,6 +62,12 @@ func (h *Hosts) Cut(addresses ...string) {
 		h.apart = append(h.apart, netip.MustParseAddrPort(address).Addr())
 	}
 	h.split()
+}
+
+// Impair applies an impairment between the machines of two addresses, in both directions.
+func (h *Hosts) Impair(impairment Impairment, a, b string) (heal func()) {
+	one, other := netip.MustParseAddrPort(a).Addr(), netip.MustParseAddrPort(b).Addr()
+	return h.network.Impair(impairment, Route{one, other}, Route{other, one})
 }
 
 func (h *Hosts) split() {

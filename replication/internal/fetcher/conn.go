@@ -76,7 +76,12 @@ func (f *fetcher) connect(ctx context.Context) error {
 		fetcher: f, socket: socket, version: version, reader: inbuf.NewReader(socket), deadline: stream.Deadline{Conn: socket},
 		pieces: map[metadata.TopicIDPartition][]byte{}, isThrottled: map[*Partition]bool{},
 	}
-	c.reader.OnProgress(func() { c.deadline.Extend(time.Now()) })
+	recordContact := f.manager.Leaders.Recorder(f.id.leader)
+	c.reader.OnProgress(func() {
+		now := time.Now()
+		recordContact(now)
+		c.deadline.Extend(now)
+	})
 	defer c.reader.Release()
 	defer c.throttleTimer.Stop()
 	// The hello leaves together with the first fetch, which names every partition.
@@ -207,7 +212,7 @@ func (c *conn) deliver(response *stream.PartitionResponse, payload []byte) {
 	if p == nil {
 		return
 	}
-	outcome := p.replica.HandleResponse(response, payload)
+	outcome := p.replica.HandleResponse(response, payload, c.version)
 	p.chargeThrottle(response)
 	switch outcome {
 	case FetchNext:

@@ -44,7 +44,7 @@ type Replica interface {
 	// hear of the result.
 	NextAcknowledgement() (acknowledgement stream.Acknowledgement, send bool)
 	// HandleResponse applies the leader's answer. It must not keep either argument.
-	HandleResponse(response *stream.PartitionResponse, payload []byte) Outcome
+	HandleResponse(response *stream.PartitionResponse, payload []byte, version stream.Version) Outcome
 	Log() *storage.Log
 	// FetchRate is the partition's throttle, or config.Unthrottled. It must take no lock.
 	FetchRate() int64
@@ -78,6 +78,8 @@ type Manager struct {
 	ctx     context.Context
 	options Options
 	buckets throttle.Buckets
+	// Leaders says when each leader last sent anything.
+	Leaders *stream.Contacts
 	// connections numbers the connections, so that a leader can tell which of two is the newer.
 	connections atomic.Int64
 
@@ -122,7 +124,7 @@ type Partition struct {
 
 // New returns a Manager whose fetchers run until ctx ends.
 func New(ctx context.Context, options Options) *Manager {
-	return &Manager{ctx: ctx, options: options, fetchers: map[fetcherID]*fetcher{}}
+	return &Manager{ctx: ctx, options: options, Leaders: stream.NewContacts(), fetchers: map[fetcherID]*fetcher{}}
 }
 
 // Add starts to fetch a partition from a leader. The Partition that was last added for key must have

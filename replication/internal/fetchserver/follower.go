@@ -20,6 +20,11 @@ type Follower struct {
 	// answered means that request has had its response, or will get none. Nothing more is sent until
 	// the follower names the partition again.
 	answered bool
+	// lastResponse is the number of the last response that had the partition. sentEnd, unless it is 0, is where
+	// the records end that are under way, and sentBytes is how much has been sent since request.
+	lastResponse uint64
+	sentEnd      int64
+	sentBytes    int32
 	// diverged means that the follower's log differs from the leader's, in which divergingEpoch ends
 	// at divergingEnd.
 	diverged       bool
@@ -64,11 +69,12 @@ func (f *Follower) update(request stream.FetchPartition, now time.Time) {
 		f.endVerification()
 	}
 	f.request, f.undecided = request, false
+	mustWait := f.continueAt(request)
 	if request.Flags&stream.BadChecksum != 0 {
 		log.VerifyAt(request.FetchOffset)
 	}
 	if request.Flags&stream.NeedsRepair != 0 {
-		if f.answered = !f.leader.IsAttached(f); !f.answered && f.mayDrop() {
+		if f.answered = mustWait || !f.leader.IsAttached(f); !f.answered && f.mayDrop() {
 			f.MarkReady()
 		}
 		return
@@ -80,13 +86,13 @@ func (f *Follower) update(request stream.FetchPartition, now time.Time) {
 	}
 	f.diverged = f.undecided || f.divergingEpoch != request.LastFetchedEpoch || f.divergingEnd < request.FetchOffset
 	status, attached := f.leader.RecordFetch(f, f.progress(), now)
-	if f.answered = !attached; f.answered {
+	if f.answered = mustWait || !attached; f.answered {
 		return
 	}
 	f.inSync = status.InMaximalISR
 	f.unverifiable = request.Flags&stream.EpochRecorded == 0 && !status.Electable && request.FetchOffset > request.LogStartOffset &&
 		request.LastFetchedEpoch < log.EpochAt(log.LogStartOffset())
-	if request.FetchOffset < log.LogEndOffset() || f.needsResponse() {
+	if f.nextOffset() < log.LogEndOffset() || f.needsResponse() {
 		f.MarkReady()
 	}
 }

@@ -1,6 +1,9 @@
 package fetchserver
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// targetRound is how long a response should occupy a connection at most, since all the partitions
@@ -11,6 +14,12 @@ const (
 	minRoundBytes   = 64 << 10
 	// maxRoundGrowth bounds what one round can prove, since a short burst may outrun a slow link.
 	maxRoundGrowth = 4
+
+	// From a latency of minPipelinedLatency on, one response may be under way for each latencyPerResponse of it.
+	// On a quicker link, waiting for each fetch costs little and gathers more records into each response.
+	minPipelinedLatency = time.Millisecond
+	latencyPerResponse  = 250 * time.Microsecond
+	maxWindow           = 512
 )
 
 // pace measures how many bytes a connection carries in targetRound, from the time between each
@@ -25,21 +34,38 @@ type pace struct {
 	// that is catching up could not be told from a slow link.
 	needsEmptyResponse bool
 
-	sentBytes int // the size of the response that awaits the next fetch, or 0
-	sentAt    time.Time
+	// underWay lists the responses that await their fetches, oldest first, and bytesUnderWay sums their sizes.
+	underWay      []sentResponse
+	bytesUnderWay int
+}
+
+type sentResponse struct {
+	size int
+	at   time.Time
+}
+
+// window returns how many responses may be under way.
+func (p *pace) window() int {
+	if p.latency < minPipelinedLatency {
+		return 1
+	}
+	return int(min(p.latency/latencyPerResponse, maxWindow))
 }
 
 func newPace(responseMaxBytes int) pace {
 	return pace{roundBytes: firstRoundBytes, maxRoundBytes: max(responseMaxBytes, firstRoundBytes), latency: -1}
 }
 
-func (p *pace) onResponse(size int, now time.Time) { p.sentBytes, p.sentAt = size, now }
+func (p *pace) onResponse(size int, now time.Time) {
+	p.underWay, p.bytesUnderWay = append(p.underWay, sentResponse{size, now}), p.bytesUnderWay+size
+}
 
 func (p *pace) onFetch(now time.Time) {
-	size, elapsed := p.sentBytes, max(now.Sub(p.sentAt), 0)
-	if p.sentBytes = 0; size == 0 {
+	if len(p.underWay) == 0 {
 		return
 	}
+	size, elapsed := p.underWay[0].size, max(now.Sub(p.underWay[0].at), 0)
+	p.underWay, p.bytesUnderWay = slices.Delete(p.underWay, 0, 1), p.bytesUnderWay-size
 	if size < minRoundBytes/4 { // The time is all latency, and says nothing of the rate.
 		if p.latency < 0 || elapsed < p.latency {
 			p.latency, p.needsEmptyResponse = elapsed, false

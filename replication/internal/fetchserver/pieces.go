@@ -27,7 +27,12 @@ func (b *responseBuilder) split(read *partitionRead) {
 	for _, other := range s.splitReads {
 		total, largest = total+other.records.Len(), max(largest, other.records.Len())
 	}
-	if total-largest > s.pace.maxRoundBytes {
+	// Both sides drop the pieces when a fetch names the partition, so no earlier response may be under way.
+	if len(s.pace.underWay) > 0 {
+		s.pipeline.awaitsSplit = true
+		s.updateCongestion()
+	}
+	if s.pipeline.awaitsSplit || total-largest > s.pace.maxRoundBytes {
 		read.records.Release()
 		read.follower.MarkReady()
 		return

@@ -31,10 +31,14 @@ func (s *Session) serveNext() error {
 		return fmt.Errorf("a fetch has the unknown count %d", count)
 	}
 	s.interrupted.Store(false)
-	if err := s.readFetch(count); err != nil {
+	credit, err := s.readFetch(count)
+	if err != nil {
 		return err
 	}
-	s.respondOrPark(s.sendFromReader)
+	// If there was credit already, it is either parked or in use, and its user parks it afterwards.
+	if credit > 0 && s.credit.Add(credit) == credit || s.unpark() {
+		s.respondOrPark(s.sendFromReader)
+	}
 	return nil
 }
 
@@ -46,29 +50,31 @@ func (s *Session) readCount() (int32, error) {
 	return int32(binary.BigEndian.Uint32(data)), nil
 }
 
-func (s *Session) readFetch(count int32) error {
+// readFetch returns how many more responses the fetch allows.
+func (s *Session) readFetch(count int32) (credit int32, err error) {
 	now := time.Now()
 	s.mu.Lock()
 	s.pace.onFetch(now)
+	credit = s.resizeWindow()
 	s.quickBytes = min(s.pace.roundBytes/4, maxReaderResponseBytes)
 	s.mu.Unlock()
 	for range count {
 		data, err := s.reader.Next(s.version.FetchPartitionSize())
 		if err != nil {
-			return err
+			return 0, err
 		}
 		request := stream.ReadFetchPartition(data, s.version)
 		if request.Flags&^stream.KnownFlags != 0 {
-			return fmt.Errorf("a fetch has the unknown flags %#x", request.Flags)
+			return 0, fmt.Errorf("a fetch has the unknown flags %#x", request.Flags)
 		}
 		s.mu.Lock()
 		s.update(request, now)
 		s.mu.Unlock()
 	}
 	if s.version == stream.V1 {
-		return nil
+		return credit, nil
 	}
-	return s.readAcknowledgements()
+	return credit, s.readAcknowledgements()
 }
 
 func (s *Session) readAcknowledgements() error {

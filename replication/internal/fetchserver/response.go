@@ -46,6 +46,10 @@ func (s *Session) newResponse() responseBuilder {
 func (s *Session) buildResponse() *zerocopy.Message {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer s.updateCongestion()
+	if s.congested.Load() {
+		return nil
+	}
 	if s.recheck.Swap(false) {
 		s.recheckWaiting()
 	}
@@ -76,11 +80,11 @@ func (s *Session) buildResponse() *zerocopy.Message {
 // that have just been written. If any ready partition needs more than that, it leaves them all ready
 // and returns nil, so that they still share one response. The response is wholly in its Bytes.
 func (s *Session) buildTailResponse() *zerocopy.Message {
-	if s.interrupted.Load() || s.recheck.Load() || !s.mu.TryLock() {
+	if s.interrupted.Load() || s.recheck.Load() || s.owesResponse.Load() || !s.mu.TryLock() {
 		return nil
 	}
 	defer s.mu.Unlock()
-	if s.sending.Load() > 0 {
+	if s.congested.Load() {
 		return nil
 	}
 	defer func() { clear(s.tailReads); s.tailReads = s.tailReads[:0] }()
@@ -115,7 +119,7 @@ func (s *Session) readTails(followers []*Follower) bool {
 			return false
 		}
 		log := f.leader.Log()
-		records, ok := log.TryReadTail(f.request.FetchOffset, log.LogEndOffset(), max(1, int(s.hello.PartitionMaxBytes)))
+		records, ok := log.TryReadTail(f.nextOffset(), log.LogEndOffset(), max(1, int(s.hello.PartitionMaxBytes)))
 		if !ok {
 			return false
 		}
@@ -202,7 +206,7 @@ func (b *responseBuilder) add(f *Follower, maxBytes int, evenIfEmpty bool) {
 	log, read := f.leader.Log(), partitionRead{follower: f}
 	var err error
 	if !f.diverged {
-		read.records, err = log.Read(f.request.FetchOffset, log.LogEndOffset(), maxBytes, true)
+		read.records, err = log.Read(f.nextOffset(), log.LogEndOffset(), maxBytes, true)
 	}
 	read.header = f.header()
 	switch {
@@ -236,7 +240,7 @@ func (b *responseBuilder) addVerified(f *Follower) {
 		Kind: stream.Verified, EndOffset: f.request.FetchOffset,
 	}
 	b.message.Bytes = header.Append(b.message.Bytes)
-	f.answered = true
+	f.answered, f.lastResponse = true, f.session.pipeline.responses+1
 	b.count++
 }
 
@@ -250,12 +254,14 @@ func (f *Follower) header() stream.PartitionResponse {
 		MustFlush: f.session.version != stream.V1 && f.leader.FlushesAll(),
 	}
 	// This holds for an empty log too, which may know of an open transaction whose marker is gone.
-	missesTombstone := header.CleanedOffset >= request.FetchOffset && header.CleanedOffset > request.CleanedOffset
+	missesTombstone := header.CleanedOffset >= f.nextOffset() && header.CleanedOffset > request.CleanedOffset
 	switch {
 	case f.diverged:
 		header.Kind, header.DivergingEpoch, header.EndOffset = stream.Diverged, f.divergingEpoch, f.divergingEnd
-	case request.FetchOffset < header.LogStartOffset || missesTombstone || f.unverifiable:
+	case f.nextOffset() < header.LogStartOffset || missesTombstone || f.unverifiable:
 		header.Kind, header.LogStartOffset = stream.Reset, log.LogStartOffset()
+	case f.session.version != stream.V1:
+		header.EndOffset = f.nextOffset()
 	}
 	return header
 }
@@ -269,6 +275,7 @@ func (b *responseBuilder) encode(read *partitionRead, producerSnapshot []byte) {
 		return
 	}
 	f.noteSent(header)
+	f.continueAfter(read)
 	header.PayloadSize = int32(read.records.Len() + len(producerSnapshot))
 	b.message.Bytes = append(header.Append(b.message.Bytes), producerSnapshot...)
 	b.err = zerocopy.AppendRecords(b.message, read.records)
@@ -277,6 +284,7 @@ func (b *responseBuilder) encode(read *partitionRead, producerSnapshot []byte) {
 
 func (f *Follower) noteSent(header *stream.PartitionResponse) {
 	f.answered, f.sentHighWatermark, f.sentLogStartOffset = true, header.HighWatermark, 0
+	f.lastResponse = f.session.pipeline.responses + 1
 	if header.Kind == stream.Records {
 		f.sentLogStartOffset = header.LogStartOffset
 	}
@@ -294,7 +302,8 @@ func (b *responseBuilder) finish(evenIfEmpty bool) *zerocopy.Message {
 		return nil
 	}
 	binary.BigEndian.PutUint32(b.message.Bytes, b.count)
-	b.session.sending.Add(1)
+	b.session.pipeline.responses++
 	b.session.pace.onResponse(b.message.Len(), time.Now())
+	b.session.updateCongestion()
 	return b.message
 }

@@ -7,7 +7,6 @@ import (
 	"net"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -78,9 +77,8 @@ type Server struct {
 	options Options
 	buckets throttle.Buckets
 
-	started time.Time
-	// lastHeard maps a broker ID to an *atomic.Int64: when its last bytes came, counted from started.
-	lastHeard sync.Map
+	// Followers says when each follower last sent anything.
+	Followers *stream.Contacts
 
 	mu       sync.Mutex
 	closed   bool
@@ -92,7 +90,7 @@ type fetcherID struct{ broker, index int32 }
 
 // New returns a Server. The caller ends ctx and then calls Close.
 func New(ctx context.Context, options Options) *Server {
-	return &Server{ctx: ctx, options: options, started: time.Now(), sessions: map[fetcherID]*Session{}}
+	return &Server{ctx: ctx, options: options, Followers: stream.NewContacts(), sessions: map[fetcherID]*Session{}}
 }
 
 // Serve answers the fetches on conn until either side closes it.
@@ -111,11 +109,11 @@ func (srv *Server) Serve(conn net.Conn, version stream.Version) {
 		return
 	}
 	defer srv.unregister(s)
-	lastHeard, _ := srv.lastHeard.LoadOrStore(s.hello.Follower.Broker, new(atomic.Int64))
+	recordContact := srv.Followers.Recorder(s.hello.Follower.Broker)
 	// A follower interrupts for as long as it is receiving, so this also keeps a long write alive.
 	onProgress := func() {
 		now := time.Now()
-		lastHeard.(*atomic.Int64).Store(int64(now.Sub(srv.started)))
+		recordContact(now)
 		deadline.Extend(now)
 	}
 	onProgress()
@@ -190,6 +188,5 @@ func (srv *Server) PartitionChanged(key metadata.TopicIDPartition) {
 
 // HeardWithin reports whether a follower has sent anything in the last period.
 func (srv *Server) HeardWithin(broker int32, period time.Duration) bool {
-	lastHeard, ok := srv.lastHeard.Load(broker)
-	return ok && time.Since(srv.started)-time.Duration(lastHeard.(*atomic.Int64).Load()) <= period
+	return time.Since(srv.Followers.LastHeard(broker)) <= period
 }

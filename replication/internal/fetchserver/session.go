@@ -31,9 +31,15 @@ type Session struct {
 	reader     *inbuf.Reader
 	quickBytes int
 
-	// parked means that a fetch is waiting for something to send. The goroutine that clears it must
-	// answer the fetch, or set it again.
+	// credit is how many responses may be sent before another fetch arrives, counting one that is being sent.
+	credit atomic.Int32
+	// parked means that there is credit, and that nobody is using it. The goroutine that clears it must
+	// send a response, or set it again. So responses are built and sent one at a time.
 	parked atomic.Bool
+	// congested means that no response may be built until the next fetch, even if there is credit.
+	congested atomic.Bool
+	// owesResponse means that the next fetch is answered at once, with pieces or to measure the latency.
+	owesResponse atomic.Bool
 	// These three are the reasons to unpark a fetch. Each is set before parked is looked at, and
 	// looked at again after parked is set, so none can be missed.
 	ready       ready.Queue[*Follower]
@@ -47,10 +53,6 @@ type Session struct {
 	unsent chan unsentResponse    // has room for one
 	large  chan *zerocopy.Message // takes the responses that the reader does not send itself
 	done   chan struct{}          // closed by close
-	// sending counts the responses that have been built and not yet wholly written. It rises under mu.
-	// An appender builds one only while it is zero, so its write never queues behind another, and
-	// unsent always has room, even if the follower fetches again without reading.
-	sending atomic.Int32
 
 	// mu guards the rest, and the state of each Follower. It is never held while the socket is used.
 	mu        sync.Mutex
@@ -68,6 +70,7 @@ type Session struct {
 	tailReads     []partitionRead // memory that buildTailResponse reuses
 	pace          pace
 	splitReads    []*splitRead
+	pipeline      pipeline
 }
 
 // unsentResponse is a response of which an appender could write only the first bytes.
@@ -81,6 +84,7 @@ func newSession(server *Server, conn net.Conn, reader *inbuf.Reader, version str
 		server: server, conn: conn, nonblocking: nonblock.For(conn), reader: reader, version: version, hello: hello,
 		pace: newPace(int(hello.ResponseMaxBytes)), large: make(chan *zerocopy.Message),
 		wake: make(chan struct{}, 1), unsent: make(chan unsentResponse, 1), done: make(chan struct{}),
+		pipeline:      pipeline{window: 1},
 		followers:     map[metadata.TopicIDPartition]*Follower{},
 		awaitingEpoch: map[metadata.TopicIDPartition]stream.FetchPartition{},
 	}
@@ -157,7 +161,7 @@ func (s *Session) recheckWaiting() {
 func (s *Session) unpark() bool { return s.parked.CompareAndSwap(true, false) }
 
 func (s *Session) hasWork() bool {
-	return !s.ready.IsEmpty() || s.interrupted.Load() || s.recheck.Load()
+	return !s.congested.Load() && (!s.ready.IsEmpty() || s.interrupted.Load() || s.recheck.Load() || s.owesResponse.Load())
 }
 
 // Wake has the session's own goroutine answer a parked fetch. It may be called under any lock.
@@ -175,10 +179,7 @@ func (s *Session) TryRespond() {
 	}
 	response := s.buildTailResponse()
 	if response == nil {
-		s.parked.Store(true)
-		if s.hasWork() {
-			s.Wake()
-		}
+		s.park()
 		return
 	}
 	written, sent := s.nonblocking.TryWrite(response.Bytes)
@@ -188,6 +189,14 @@ func (s *Session) TryRespond() {
 	}
 	s.unsent <- unsentResponse{response, written}
 	notify.Poke(s.wake)
+}
+
+// park leaves whatever there is to send to the session's own goroutine.
+func (s *Session) park() {
+	s.parked.Store(true)
+	if s.hasWork() {
+		s.Wake()
+	}
 }
 
 // runResponder does what other goroutines hand over, until the session is closed.
@@ -233,10 +242,11 @@ func (s *Session) send(response *zerocopy.Message) { s.finishSending(response, r
 
 // finishSending must follow each response that has been built.
 func (s *Session) finishSending(response *zerocopy.Message, err error) {
-	s.sending.Add(-1)
 	response.Release()
 	if err != nil {
 		_ = s.conn.Close()
+	} else if s.credit.Add(-1) > 0 {
+		s.park()
 	}
 }
 

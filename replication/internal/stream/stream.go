@@ -7,7 +7,8 @@
 // payload. The follower may send Interrupt at any time.
 //
 // With V2, a fetch ends with a second count and that many Acknowledgements. Between fetches, the
-// follower may send Acknowledge, a count and that many Acknowledgements, which get no response.
+// follower may send Acknowledge, a count and that many Acknowledgements, which get no response. The follower
+// sends one fetch after each response, but a distant leader may send further responses before that arrives.
 package stream
 
 import (
@@ -78,9 +79,12 @@ const (
 	// NeedsRepair means that the follower cannot use its log from FetchOffset on. It will drop that
 	// part once the leader has answered Verified.
 	NeedsRepair Flags = 8
+	// Continues means that the follower has appended all of the last response for the partition, so that the
+	// responses which are still on their way will fit too. V1 does not have it.
+	Continues Flags = 16
 
 	// KnownFlags are all that a leader accepts.
-	KnownFlags = Forget | EpochRecorded | BadChecksum | NeedsRepair
+	KnownFlags = Forget | EpochRecorded | BadChecksum | NeedsRepair | Continues
 )
 
 // FetchPartition says where a follower's log of one partition stands. It stays in force until the
@@ -131,7 +135,8 @@ func ReadFetchPartition(b []byte, v Version) FetchPartition {
 type Kind uint8
 
 const (
-	// Records has the follower append the batches in the payload, of which there may be none.
+	// Records has the follower append the batches in the payload, of which there may be none. With V2, it
+	// does so only if its log ends at EndOffset.
 	Records Kind = 0
 	// Diverged has the follower truncate its log: in the leader's, DivergingEpoch ends at EndOffset.
 	Diverged Kind = 1

@@ -45,12 +45,11 @@ func Repairs(d *Draft, dead []int32) iter.Seq[Repair] {
 // hasReplicasToMove reports whether some partition with a leader still has one of the brokers among
 // its target replicas. It saves asking for log sizes and planning when there is nothing to do.
 func hasReplicasToMove(image *metadata.Image, brokers []int32) bool {
-	if !slices.ContainsFunc(brokers, func(id int32) bool { return image.Load(id).Replicas > 0 }) {
-		return false
-	}
-	for partition := range image.Partitions() {
-		if target := partition.TargetReplicas(); partition.Leader != metadata.NoBroker && len(except(target, brokers)) < len(target) {
-			return true
+	for _, id := range brokers {
+		for partition := range image.PartitionsOn(id) {
+			if partition.Leader != metadata.NoBroker && slices.Contains(partition.TargetReplicas(), id) {
+				return true
+			}
 		}
 	}
 	return false
@@ -76,10 +75,8 @@ func ReadyToRebalance(image *metadata.Image, dead []int32) bool {
 			return false
 		}
 	}
-	for partition := range image.Partitions() {
-		if partition.Reassignment != nil {
-			return false
-		}
+	for range image.ReassigningPartitions() {
+		return false
 	}
 	return true
 }

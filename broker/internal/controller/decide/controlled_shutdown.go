@@ -1,10 +1,6 @@
 package decide
 
-import (
-	"slices"
-
-	"github.com/ikada-io/ikada/metadata"
-)
+import "github.com/ikada-io/ikada/metadata"
 
 // ControlledShutdownRequest names the broker process that is shutting down.
 type ControlledShutdownRequest BrokerIDAndEpoch
@@ -17,12 +13,9 @@ func ControlledShutdown(d *Draft, request ControlledShutdownRequest) (None, erro
 		return None{}, err
 	}
 	setState(d, p.Broker, metadata.InControlledShutdown)
-	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
+	d.updatePartitions(d.image.PartitionsInSyncOn(p.Broker), func(partition *metadata.Partition) *metadata.Partition {
 		if partition.Leader == p.Broker {
 			return replaceLeaderInShutdown(d, partition)
-		}
-		if !slices.Contains(partition.ISR, p.Broker) {
-			return nil
 		}
 		c := changePartition(partition)
 		c.leaveISR(p.Broker)

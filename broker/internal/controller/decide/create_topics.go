@@ -13,11 +13,12 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// These limits keep a Raft entry small enough to replicate quickly. That includes the entry that
-// fences a broker, which has a record for each of its partitions.
 const (
-	maxRequestPartitions = 50_000
-	maxClusterPartitions = 200_000
+	// maxRequestPartitions and maxReassignedPartitions keep a request's Raft entry small enough to replicate quickly.
+	maxRequestPartitions    = 50_000
+	maxReassignedPartitions = 200_000
+	// maxClusterPartitions bounds the metadata, all of which every broker holds in memory.
+	maxClusterPartitions = 2_000_000
 )
 
 // unset, as a partition count or replication factor, asks for the cluster's default (KIP-464).

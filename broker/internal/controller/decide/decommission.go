@@ -64,7 +64,7 @@ func Decommission(d *Draft, request DecommissionRequest) (None, error) {
 	broker.Draining, broker.DrainThrottle = !request.Cancel, request.Throttle
 	d.write(metadata.Record{Broker: &broker})
 	r := newReassigner(d)
-	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
+	d.updatePartitions(d.image.ReassigningPartitions(), func(partition *metadata.Partition) *metadata.Partition {
 		if !startedByDrain(d.image, partition.Reassignment, old) {
 			return nil
 		}
@@ -104,6 +104,8 @@ func removeBroker(d *Draft, request DecommissionRequest) error {
 	if broker.State != metadata.Fenced || !d.expired[broker.Node] {
 		return kafkaerr.New(kerr.InvalidRequest, "broker %d is running; decommission it, or stop it first", broker.ID)
 	}
+	// Its fencing may be unfinished, and what follows counts on it to lead nothing.
+	leavePartitions(d, d.image.PartitionsInSyncOn(broker.ID), func(c *partitionChange) { c.leaveISR(broker.ID) })
 	if err := checkNothingLost(d.image, broker.ID); err != nil && !request.AcceptLoss {
 		return err
 	}
@@ -114,10 +116,7 @@ func removeBroker(d *Draft, request DecommissionRequest) error {
 		targets[partition.Key] = reassignment.Target
 	}
 	var changed partitionRecords
-	for partition := range d.image.Partitions() {
-		if !slices.Contains(partition.Replicas, broker.ID) {
-			continue
-		}
+	for partition := range d.image.PartitionsOn(broker.ID) {
 		target, replaced := targets[partition.Key]
 		if !replaced {
 			target = partition.TargetReplicas()

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"iter"
 	"time"
 
 	"github.com/ikada-io/ikada/internal/config"
@@ -73,11 +74,27 @@ func (d *Draft) write(records ...metadata.Record) {
 // scratch returns a copy of the draft whose records go nowhere, for validating a request.
 func (d *Draft) scratch() *Draft { return &Draft{image: d.image, static: d.static} }
 
-// updatePartitions calls update for every partition and writes what it returns. A nil result leaves
+// StepPartitions is the most partitions that work which can be done in steps puts into one Raft entry. Other
+// requests get their turn in between, and the first partitions do not wait for the last.
+const StepPartitions = 5000
+
+// firstStep yields the partitions for one step.
+func firstStep(partitions iter.Seq[*metadata.Partition]) iter.Seq[*metadata.Partition] {
+	return func(yield func(*metadata.Partition) bool) {
+		left := StepPartitions
+		for partition := range partitions {
+			if left--; !yield(partition) || left == 0 {
+				return
+			}
+		}
+	}
+}
+
+// updatePartitions calls update for each of the partitions and writes what it returns. A nil result leaves
 // the partition as it is.
-func (d *Draft) updatePartitions(update func(*metadata.Partition) *metadata.Partition) {
+func (d *Draft) updatePartitions(partitions iter.Seq[*metadata.Partition], update func(*metadata.Partition) *metadata.Partition) {
 	var records []metadata.Record
-	for partition := range d.image.Partitions() {
+	for partition := range partitions {
 		if next := update(partition); next != nil {
 			records = append(records, metadata.Record{Partition: next})
 		}

@@ -48,7 +48,7 @@ func TestAReturningBrokerLeadsAgainSoonAfterItIsInSync(t *testing.T) {
 	h := NewPreferredLeaderSchedule(now)
 	leaderAfter := func(pause time.Duration) int32 {
 		now = now.Add(pause)
-		ElectPreferredLeaders(f.Draft, h.Due(f.image, now, time.Hour))
+		ElectPreferredLeaders(f.Draft, LedByOthers(f.image, h.Due(f.image, now, time.Hour)))
 		return f.image.Partition(key).Leader
 	}
 	require.EqualValues(t, 1, leaderAfter(0))

@@ -1,19 +1,35 @@
 package decide
 
 import (
-	"slices"
+	"iter"
 
 	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
 // Fence fences a broker: it leaves every ISR, and other replicas take over the partitions that it
-// led. Fence does nothing if the broker has registered again since p.
+// led. If it has very many, that takes further calls, for as long as StillInSync lists it. Fence does
+// nothing if the broker has registered again since p.
 func Fence(d *Draft, p BrokerIDAndEpoch) {
-	if d.isCurrent(p) {
-		setState(d, p.Broker, metadata.Fenced)
-		leavePartitions(d, p.Broker, func(c *partitionChange) { c.leaveISR(p.Broker) })
+	if !d.isCurrent(p) {
+		return
 	}
+	setState(d, p.Broker, metadata.Fenced)
+	partitions := d.image.PartitionsInSyncOn(p.Broker)
+	if d.image.Cluster().Level >= version.LevelFencingInSteps {
+		partitions = firstStep(partitions)
+	}
+	leavePartitions(d, partitions, func(c *partitionChange) { c.leaveISR(p.Broker) })
+}
+
+// StillInSync lists the fenced brokers that have not left every ISR yet.
+func StillInSync(image *metadata.Image) (brokers []BrokerIDAndEpoch) {
+	for broker := range image.Brokers() {
+		if broker.State == metadata.Fenced && image.Load(broker.ID).InSync > 0 {
+			brokers = append(brokers, IDAndEpochOf(broker))
+		}
+	}
+	return brokers
 }
 
 // Unfence makes a fenced broker live, and elects it where it is an eligible replica of a partition
@@ -24,10 +40,7 @@ func Unfence(d *Draft, p BrokerIDAndEpoch) {
 		return
 	}
 	setState(d, p.Broker, metadata.Live)
-	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
-		if partition.Leader != metadata.NoBroker {
-			return nil
-		}
+	d.updatePartitions(d.image.LeaderlessPartitions(), func(partition *metadata.Partition) *metadata.Partition {
 		c := changePartition(partition)
 		c.elect(d.isLive)
 		return c.buildIfLeadershipChanged()
@@ -42,13 +55,10 @@ func setState(d *Draft, id int32, state metadata.BrokerState) {
 	}
 }
 
-// leavePartitions calls leave for each partition with a replica on a fenced broker, and then elects a
+// leavePartitions calls leave for each of a fenced broker's partitions, and then elects a
 // leader if the partition has none.
-func leavePartitions(d *Draft, id int32, leave func(*partitionChange)) {
-	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
-		if !slices.Contains(partition.Replicas, id) {
-			return nil
-		}
+func leavePartitions(d *Draft, partitions iter.Seq[*metadata.Partition], leave func(*partitionChange)) {
+	d.updatePartitions(partitions, func(partition *metadata.Partition) *metadata.Partition {
 		c := changePartition(partition)
 		leave(c)
 		c.elect(d.isLive)

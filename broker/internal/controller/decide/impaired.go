@@ -23,10 +23,7 @@ func HasImpairedReplicas(image *metadata.Image) bool {
 // WithdrawImpaired moves leadership away from impaired replicas, and takes them out of the ISR, wherever
 // the other replicas can carry on. A change of leader is a leadership transfer.
 func WithdrawImpaired(d *Draft) {
-	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
-		if len(partition.ImpairedReplicas) == 0 {
-			return nil
-		}
+	d.updatePartitions(d.image.ImpairedPartitions(), func(partition *metadata.Partition) *metadata.Partition {
 		c := changePartition(partition)
 		replaceImpairedLeader(d, c)
 		c.withdrawImpairedFollowers()

@@ -67,7 +67,7 @@ func TestAnImpairedReplicaRejoinsOnlyWhileItIsNeeded(t *testing.T) {
 
 	f.fence(3)
 	f.alterPartition(2, f.isrChange(key, 1, 2))
-	ElectPreferredLeaders(f.Draft, map[int32]bool{1: true})
+	ElectPreferredLeaders(f.Draft, LedByOthers(f.image, map[int32]bool{1: true}))
 	require.Equal(t, "leader 2@1 isr [1 2] elr []", f.show(key))
 	refusals, _ := ElectLeaders(f.Draft, ElectionRequest{Partitions: []TopicPartition{{Topic: "t"}}})
 	require.ErrorContains(t, refusals[0], "is on a disk that is slow")
@@ -85,7 +85,7 @@ func TestABrokerWhoseDiskHasRecoveredGetsItsPartitionsBack(t *testing.T) {
 	pass := func() {
 		for range 3 {
 			now = now.Add(preferredLeaderDelay)
-			ElectPreferredLeaders(f.Draft, schedule.Due(f.image, now, time.Hour))
+			ElectPreferredLeaders(f.Draft, LedByOthers(f.image, schedule.Due(f.image, now, time.Hour)))
 		}
 	}
 	pass()
@@ -122,7 +122,7 @@ func TestImpairmentsNeverCostAPartitionItsAvailabilityOrMakeItFlap(t *testing.T)
 					WithdrawImpaired(f.Draft)
 				}
 			}
-			ElectPreferredLeaders(f.Draft, map[int32]bool{1: true})
+			ElectPreferredLeaders(f.Draft, LedByOthers(f.image, map[int32]bool{1: true}))
 			WithdrawImpaired(f.Draft)
 		}
 		for range 8 {

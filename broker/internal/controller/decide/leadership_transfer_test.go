@@ -58,7 +58,9 @@ func TestPlannedChangesOfLeaderWaitForTheTransferToBePrepared(t *testing.T) {
 				require.ErrorIs(t, refusals[0], kerr.PreferredLeaderNotAvailable)
 			}
 		},
-		"return": func(f *fixture, _ metadata.TopicIDPartition) { ElectPreferredLeaders(f.Draft, map[int32]bool{2: true}) },
+		"return": func(f *fixture, _ metadata.TopicIDPartition) {
+			ElectPreferredLeaders(f.Draft, LedByOthers(f.image, map[int32]bool{2: true}))
+		},
 		"reassign": func(f *fixture, _ metadata.TopicIDPartition) {
 			_, _ = Reassign(f.Draft, ReassignRequest{Reassignments: []Reassignment{{Partition: ref, Target: []int32{2, 3}}}})
 		},

@@ -33,10 +33,7 @@ func ReportLogDirs(d *Draft, request ReportLogDirsRequest) (None, error) {
 		d.write(metadata.Record{Broker: &broker})
 	}
 	offline, uncreated, impaired := keySet(report.Offline), keySet(report.Uncreated), impairments(report)
-	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
-		if !slices.Contains(partition.Replicas, broker.ID) {
-			return nil
-		}
+	d.updatePartitions(d.image.PartitionsOn(broker.ID), func(partition *metadata.Partition) *metadata.Partition {
 		c := changePartition(partition)
 		if offline[c.Key] || uncreated[c.Key] {
 			c.setOffline(metadata.OfflineReplica{Broker: broker.ID, Uncreated: !offline[c.Key]})

@@ -76,7 +76,7 @@ func TestARequestWhoseAnswerIsTooLargeToStoreStillTakesEffectOnlyOnce(t *testing
 }
 
 func TestTheAnswerToAnElectionOfEveryPartitionIsStored(t *testing.T) {
-	refusals, random := make([]*kafkaerr.Error, maxClusterPartitions), rand.New(rand.NewPCG(1, 2))
+	refusals, random := make([]*kafkaerr.Error, maxReassignedPartitions), rand.New(rand.NewPCG(1, 2))
 	for i := range refusals {
 		if random.IntN(3) > 0 { // One broker of three has restarted.
 			refusals[i] = kafkaerr.New(kerr.ElectionNotNeeded, "the preferred replica leads")

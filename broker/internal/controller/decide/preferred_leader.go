@@ -1,27 +1,38 @@
 package decide
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// ElectPreferredLeaders makes the wanted brokers the leaders of the partitions that prefer them,
-// wherever they are in sync and no reassignment is in progress.
-func ElectPreferredLeaders(d *Draft, wanted map[int32]bool) {
-	d.updatePartitions(func(partition *metadata.Partition) *metadata.Partition {
-		if !wanted[partition.Replicas[0]] || !ledByNonPreferred(partition) {
-			return nil
+// LedByOthers lists the partitions that prefer one of the brokers, but have another leader.
+func LedByOthers(image *metadata.Image, brokers map[int32]bool) (keys []metadata.TopicIDPartition) {
+	for _, id := range slices.Sorted(maps.Keys(brokers)) {
+		for partition := range image.PartitionsLedByOthers(id) {
+			keys = append(keys, partition.Key)
 		}
+	}
+	return keys
+}
+
+// ElectPreferredLeaders makes the partitions' preferred replicas their leaders, wherever they are in sync
+// and no reassignment is in progress.
+func ElectPreferredLeaders(d *Draft, keys []metadata.TopicIDPartition) {
+	partitions := func(yield func(*metadata.Partition) bool) {
+		for _, key := range keys {
+			if partition := d.image.Partition(key); partition != nil && partition.IsLedByOther() && !yield(partition) {
+				return
+			}
+		}
+	}
+	d.updatePartitions(partitions, func(partition *metadata.Partition) *metadata.Partition {
 		c := changePartition(partition)
 		d.changeLeaderSafely(c, func() { c.electPreferred(d.isLive) })
 		return c.buildIfLeadershipChanged()
 	})
-}
-
-func ledByNonPreferred(partition *metadata.Partition) bool {
-	return partition.Reassignment == nil && partition.Leader != metadata.NoBroker && partition.Leader != partition.Replicas[0]
 }
 
 // preferredLeaderDelay is how long a restarted broker must be in sync before it leads again. Without
@@ -47,13 +58,20 @@ func NewPreferredLeaderSchedule(now time.Time) *PreferredLeaderSchedule {
 	return &PreferredLeaderSchedule{now, map[int32]int64{}, map[BrokerIDAndEpoch]time.Time{}}
 }
 
-// Due returns the brokers to pass to ElectPreferredLeaders at this time, and counts them as done.
+// Due returns the brokers to pass to LedByOthers at this time, and counts them as done.
 func (s *PreferredLeaderSchedule) Due(image *metadata.Image, now time.Time, interval time.Duration) map[int32]bool {
 	round := now.Sub(s.lastRound) >= interval
 	if round {
 		s.lastRound = now
 	}
 	due, waiting := map[int32]bool{}, map[BrokerIDAndEpoch]time.Time{}
+	// After an outage, a partition that has no leader yet may still get one that it does not prefer.
+	markRestored := func(broker *metadata.Broker) {
+		for range image.LeaderlessPartitions() {
+			return
+		}
+		s.restored[broker.ID] = broker.Epoch
+	}
 	for broker := range image.Brokers() {
 		p := IDAndEpochOf(broker)
 		since, seen := s.inSync[p]
@@ -61,15 +79,16 @@ func (s *PreferredLeaderSchedule) Due(image *metadata.Image, now time.Time, inte
 		case broker.State != metadata.Live:
 			delete(s.restored, broker.ID)
 		case round || seen && now.Sub(since) >= preferredLeaderDelay:
-			due[broker.ID], s.restored[broker.ID] = true, broker.Epoch
+			due[broker.ID] = true
+			markRestored(broker)
 		case broker.HasImpairedLogDir():
 			delete(s.restored, broker.ID)
 		case seen:
 			waiting[p] = since
 		case s.restored[broker.ID] != broker.Epoch:
-			if total, ready := countLedByOthers(image, broker.ID); total == 0 {
-				s.restored[broker.ID] = broker.Epoch
-			} else if ready == total {
+			if some, inSync := awaitsLeadership(image, broker.ID); !some {
+				markRestored(broker)
+			} else if inSync {
 				waiting[p] = now
 			}
 		}
@@ -86,16 +105,13 @@ func (s *PreferredLeaderSchedule) Postpone(brokers map[int32]bool) {
 	}
 }
 
-// countLedByOthers counts the partitions that prefer a broker but have another leader, and how many
+// awaitsLeadership reports whether some partitions prefer a broker but have another leader, and whether all
 // of those have the broker in their ISR.
-func countLedByOthers(image *metadata.Image, id int32) (total, ready int) {
-	for partition := range image.Partitions() {
-		if partition.Replicas[0] == id && ledByNonPreferred(partition) {
-			total++
-			if slices.Contains(partition.ISR, id) {
-				ready++
-			}
+func awaitsLeadership(image *metadata.Image, id int32) (some, inSync bool) {
+	for partition := range image.PartitionsLedByOthers(id) {
+		if some = true; !slices.Contains(partition.ISR, id) {
+			return true, false
 		}
 	}
-	return total, ready
+	return some, true
 }

@@ -87,8 +87,8 @@ func ExecutePlan(d *Draft, request ReassignRequest) (None, error) {
 
 // Reassign starts, replaces or cancels reassignments, and returns an error, or nil, for each.
 func Reassign(d *Draft, request ReassignRequest) ([]*kafkaerr.Error, error) {
-	if len(request.Reassignments) > maxClusterPartitions {
-		return nil, kafkaerr.New(kerr.PolicyViolation, "one request reassigns at most %d partitions", maxClusterPartitions)
+	if len(request.Reassignments) > maxReassignedPartitions {
+		return nil, kafkaerr.New(kerr.PolicyViolation, "one request reassigns at most %d partitions", maxReassignedPartitions)
 	}
 	if err := checkThrottle(request.Throttle); err != nil {
 		return nil, err

@@ -120,7 +120,7 @@ func AffectedReassignments(image *metadata.Image, delta metadata.Delta) (keys []
 		}
 	}
 	if delta.All || len(delta.Brokers)+len(delta.Configs) > 0 {
-		for partition := range image.Partitions() {
+		for partition := range image.ReassigningPartitions() {
 			add(partition)
 		}
 		return keys

@@ -101,7 +101,7 @@ func Register(d *Draft, request RegisterRequest) (*metadata.Broker, error) {
 		broker.Draining, broker.DrainThrottle, broker.PendingLogReport = last.Draining, last.DrainThrottle, last.PendingLogReport
 	}
 	d.write(metadata.Record{Broker: &broker})
-	leavePartitions(d, broker.ID, afterRestart(d, broker.ID, own, request.Registration))
+	leavePartitions(d, d.image.PartitionsOn(broker.ID), afterRestart(d, broker.ID, own, request.Registration))
 	checkInitialBrokers(d)
 	return &broker, nil
 }

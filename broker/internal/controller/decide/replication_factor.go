@@ -25,6 +25,23 @@ func automaticFactor(settings *config.Settings, topic *metadata.Topic) int {
 	return 0
 }
 
+// topicsWithTargetFactor returns the only topics to which the controller may add replicas of its own accord.
+func topicsWithTargetFactor(image *metadata.Image) map[metadata.TopicID]*metadata.Topic {
+	topics := map[metadata.TopicID]*metadata.Topic{}
+	for topic := range image.GrowingTopics() {
+		topics[topic.ID] = topic
+	}
+	for _, internal := range internaltopic.All() {
+		if topic := image.TopicNamed(internal.Name); topic != nil {
+			topics[topic.ID] = topic
+		}
+	}
+	for partition := range image.PartitionsWithTargetFactor() {
+		topics[partition.Key.Topic] = image.Topic(partition.Key.Topic)
+	}
+	return topics
+}
+
 // targetFactors yields each partition of a topic with the number of replicas that the controller
 // raises it to, if it has fewer. That is the topic's automatic factor, or the factor from before the
 // partition lost a replica with a removed broker, capped at the number of available brokers.
@@ -44,7 +61,7 @@ func targetFactors(image *metadata.Image, settings *config.Settings, topic *meta
 func wantedReplicationFactors(image *metadata.Image, settings *config.Settings) map[metadata.TopicID]int {
 	available := len(availableBrokers(image))
 	factors := map[metadata.TopicID]int{}
-	for topic := range image.Topics() {
+	for _, topic := range topicsWithTargetFactor(image) {
 		wanted, fewest, most := 0, math.MaxInt, 0
 		for partition, target := range targetFactors(image, settings, topic, available) {
 			have := len(partition.TargetReplicas())
@@ -61,7 +78,7 @@ func wantedReplicationFactors(image *metadata.Image, settings *config.Settings) 
 // own accord, or is about to.
 func CountBelowTargetFactor(image *metadata.Image, settings *config.Settings) (count int) {
 	available := len(availableBrokers(image))
-	for topic := range image.Topics() {
+	for _, topic := range topicsWithTargetFactor(image) {
 		for partition, target := range targetFactors(image, settings, topic, available) {
 			if len(partition.OriginalReplicas()) < target {
 				count++

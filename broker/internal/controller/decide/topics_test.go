@@ -72,7 +72,7 @@ func TestTopicsOfOneRequestAreJudgedTogether(t *testing.T) {
 	for i := range maxClusterPartitions/maxRequestPartitions - 1 {
 		require.Nil(t, f.create(counted(fmt.Sprint(i), maxRequestPartitions, 1))[0].Refusal)
 	}
-	require.ErrorContains(t, f.create(counted("last", 1, 1))[0].Refusal, "its limit of 200000")
+	require.ErrorContains(t, f.create(counted("last", 1, 1))[0].Refusal, "has 2000000 partitions, and 1 more would exceed its limit")
 }
 
 func TestDefaultsAndTheEffectiveMinimum(t *testing.T) {

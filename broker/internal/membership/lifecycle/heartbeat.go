@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"net"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -113,7 +114,9 @@ func (m *Manager) sendHeartbeatsTo(ctx context.Context, target metadata.NodeID) 
 	poll := notify.Backoff{Limit: interval}
 	for {
 		changed, requested := m.options.Log.Changed(), m.heartbeatNow.Next()
+		stopWatching := m.watchController(ctx, target)
 		response, err := m.heartbeat(conn)
+		stopWatching()
 		if err != nil {
 			m.options.Logger.Debug("lost the heartbeat connection", zap.Error(err))
 			return
@@ -125,6 +128,23 @@ func (m *Manager) sendHeartbeatsTo(ctx context.Context, target metadata.NodeID) 
 		if !pauseWhileConnected(ctx, conn, wait, changed, requested) {
 			poll.Reset()
 		}
+	}
+}
+
+// lateAnswerParts says after which part of the session timeout the answer to a heartbeat is late.
+const lateAnswerParts = 24
+
+// watchController has the voters check on the controller for as long as its answer is late, until stop is called.
+func (m *Manager) watchController(ctx context.Context, target metadata.NodeID) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		for notify.Sleep(ctx, m.sessionTimeout()/lateAnswerParts, nil) && m.options.Quorum.CampaignIfUnreachable(ctx, target) {
+		}
+	})
+	return func() {
+		cancel()
+		watcher.Wait()
 	}
 }
 

@@ -47,6 +47,7 @@ type Controller interface {
 type Quorum interface {
 	Reachable(ctx context.Context) bool
 	CampaignIfDown(ctx context.Context, leader metadata.NodeID)
+	CampaignIfUnreachable(ctx context.Context, leader metadata.NodeID) (again bool)
 }
 
 // Options is what a Manager works with. Every field is required.

@@ -1,5 +1,6 @@
 // Package quorum checks on the Raft voters from outside Raft. It tells a controller that is being
-// elected from one that cannot be, and starts an election early when the controller's process has ended.
+// elected from one that cannot be, and starts an election early when the controller's process has ended
+// or its machine is unreachable.
 package quorum
 
 import (
@@ -13,8 +14,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ikada-io/ikada/broker/internal/reachability"
 	"github.com/ikada-io/ikada/internal/notify"
 	"github.com/ikada-io/ikada/internal/peer"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/raftfsm"
 )
@@ -31,10 +34,11 @@ const (
 
 // Monitor checks which voters this node can reach. It has no state of its own, and every field is required.
 type Monitor struct {
-	Log         *raftfsm.Log
-	Port        *peer.Port
-	AddressBook *peer.AddressBook
-	Logger      *zap.Logger
+	Log          *raftfsm.Log
+	Port         *peer.Port
+	AddressBook  *peer.AddressBook
+	Reachability *reachability.Checker
+	Logger       *zap.Logger
 }
 
 // WatchForOutages runs until ctx ends. While no controller can be elected it calls setOutage with the
@@ -126,12 +130,38 @@ func (m Monitor) pingVoters(ctx context.Context) (missing map[metadata.NodeID]er
 // CampaignIfDown starts an election if this node is a voter and the leader's process has certainly ended,
 // which spares the cluster an election timeout. The caller ends ctx once another node is the leader.
 func (m Monitor) CampaignIfDown(ctx context.Context, leader metadata.NodeID) {
-	candidates := slices.DeleteFunc(m.Log.Voters(), func(voter metadata.NodeID) bool { return voter == leader })
-	turn := slices.Index(candidates, m.Port.Self().Node)
-	if turn < 0 || !m.Port.IsDown(ctx, leader) || !notify.Sleep(ctx, time.Duration(turn)*campaignStagger, nil) || !m.Reachable(ctx) {
-		return
+	if turn := slices.Index(m.votersExcept(leader), m.Port.Self().Node); turn >= 0 && m.Port.IsDown(ctx, leader) {
+		m.campaignInTurn(ctx, turn, func() bool { return m.Reachable(ctx) })
 	}
-	if ctx.Err() == nil {
+}
+
+// CampaignIfUnreachable is CampaignIfDown for a leader that is late to answer. A quorum of the voters must find its
+// machine unreachable. It reports whether to check again.
+func (m Monitor) CampaignIfUnreachable(ctx context.Context, leader metadata.NodeID) (again bool) {
+	self, candidates := m.Port.Self().Node, m.votersExcept(leader)
+	turn := slices.Index(candidates, self)
+	if turn < 0 {
+		return false
+	}
+	image, term := m.Log.Image(), m.Log.Term()
+	witnesses := slices.DeleteFunc(candidates, func(voter metadata.NodeID) bool {
+		broker := image.BrokerByNode(voter)
+		return voter == self || broker == nil || broker.MaxLevel < version.LevelReachability
+	})
+	if !m.Reachability.IsUnreachable(ctx, leader, witnesses, len(m.Log.Voters())/2) {
+		return true
+	}
+	// The voters come to their verdicts at different times, so another may have begun an election already.
+	m.campaignInTurn(ctx, turn, func() bool { return m.Log.Term() == term })
+	return false
+}
+
+func (m Monitor) votersExcept(node metadata.NodeID) []metadata.NodeID {
+	return slices.DeleteFunc(m.Log.Voters(), func(voter metadata.NodeID) bool { return voter == node })
+}
+
+func (m Monitor) campaignInTurn(ctx context.Context, turn int, stillWanted func() bool) {
+	if notify.Sleep(ctx, time.Duration(turn)*campaignStagger, nil) && stillWanted() && ctx.Err() == nil {
 		m.Logger.Info("the controller is gone; calling an election")
 		_ = m.Log.Campaign() // If it fails, the election timeout is the fallback.
 	}
