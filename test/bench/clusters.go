@@ -20,8 +20,16 @@ type clusters struct {
 	// every trial would take most of the run.
 	warm    map[build]*harness.Cluster
 	threads threads // of the warm Kafka
-	tls     bool    // of the warm clusters
+	kind    kind    // of the warm clusters
 }
+
+// A kind is how the brokers of a warm cluster are connected.
+type kind struct{ tls, namespaces bool }
+
+func kindOf(w workloads.Workload) kind { return kind{w.TLS, w.Namespaces} }
+
+// promptMaintenance has both systems look for work each second, so that retention and compaction run within a trial.
+var promptMaintenance = map[string]string{"log.retention.check.interval.ms": "1000", "log.cleaner.backoff.ms": "1000"}
 
 // A build is the program that a warm cluster runs.
 type build struct {
@@ -54,7 +62,8 @@ func (c *clusters) fresh(ctx context.Context, subject report.Subject, w workload
 	maps.Copy(settings, w.Settings)
 	maps.Copy(settings, c.plan.Settings[system])
 	cluster, err := harness.New(harness.Options{
-		System: system, Binary: binary, Brokers: w.FreshBrokers, Settings: settings, Dir: c.plan.Dir, StockJVM: true, Namespaces: w.Namespaces, TLS: w.TLS,
+		System: system, Binary: binary, Brokers: w.FreshBrokers, Settings: settings, Dir: c.plan.Dir, StockJVM: true,
+		Namespaces: w.Namespaces, LargePackets: true, TLS: w.TLS,
 	})
 	if err != nil || w.Unstarted {
 		return cluster, err
@@ -73,7 +82,9 @@ func (c *clusters) warmFor(ctx context.Context, subject report.Subject, w worklo
 		key.subject, wanted = report.Kafka, tunedThreads
 	}
 	if c.warm[key] == nil {
-		cluster, err := c.fresh(ctx, key.subject, workloads.Workload{FreshBrokers: 3, TLS: c.tls, SyncDelay: w.SyncDelay})
+		cluster, err := c.fresh(ctx, key.subject, workloads.Workload{
+			FreshBrokers: 3, Settings: promptMaintenance, TLS: c.kind.tls, Namespaces: c.kind.namespaces, SyncDelay: w.SyncDelay,
+		})
 		if err != nil {
 			return nil, err
 		}

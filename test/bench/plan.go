@@ -65,7 +65,7 @@ func parsePlan(args []string, usage io.Writer) (plan, error) {
 	flags.StringVar(&p.Dir, "dir", os.TempDir(), "where the brokers keep their data")
 	flags.StringVar(&p.jsonPath, "json", "bin/bench.json", "file for every trial's figures")
 	flags.StringVar(&p.chartPath, "chart", "", "measure nothing, and draw the -json report into this SVG `file`")
-	flags.StringVar(&p.profileDir, "profile", "", "write a CPU profile of each Ikada broker in each traffic trial into this `directory`")
+	flags.StringVar(&p.profileDir, "profile", "", "write CPU, mutex and block profiles of each Ikada broker in each traffic trial into this `directory`")
 	for system, settings := range p.Settings {
 		flags.Func(string(system), fmt.Sprintf("a `key=value` setting for %s brokers; may be repeated", system), func(pair string) error {
 			key, value, ok := strings.Cut(pair, "=")

@@ -38,8 +38,8 @@ func (r *runner) run(ctx context.Context) error {
 		if ctx.Err() != nil {
 			break
 		}
-		if w.FreshBrokers > 0 || w.TLS != r.clusters.tls {
-			errs, r.clusters.tls = append(errs, r.clusters.closeWarm()), w.TLS
+		if w.FreshBrokers > 0 || kindOf(w) != r.clusters.kind {
+			errs, r.clusters.kind = append(errs, r.clusters.closeWarm()), kindOf(w)
 		}
 		start := time.Now()
 		if err := errors.Join(r.runGroup(ctx, group), r.clusters.closeDelayed()); err != nil {

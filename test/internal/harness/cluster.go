@@ -43,6 +43,8 @@ type Options struct {
 	StockJVM bool
 	// Namespaces runs each broker in a network namespace of its own, so that links can be cut.
 	Namespaces bool
+	// LargePackets gives those links the packet size of loopback, so that a slow link can carry much traffic.
+	LargePackets bool
 	// TLS encrypts all but Kafka's controller traffic, on loopback. Clients need the cluster's ClientTLS.
 	TLS bool
 }
@@ -110,7 +112,7 @@ func New(opts Options) (*Cluster, error) {
 		}
 	}
 	if opts.Namespaces {
-		if c.network, err = newNetwork(); err != nil {
+		if c.network, err = newNetwork(opts.LargePackets); err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
 	}

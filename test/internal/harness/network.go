@@ -21,6 +21,7 @@ var networkCount atomic.Int32
 type network struct {
 	number int32
 	router *namespace
+	mtu    int
 	// slowLinks counts the calls that have slowed links down.
 	slowLinks atomic.Int32
 
@@ -36,7 +37,7 @@ type cut struct {
 	outgoingOnly bool
 }
 
-func newNetwork() (*network, error) {
+func newNetwork(largePackets bool) (*network, error) {
 	if !inSandbox() {
 		return nil, errors.New("a cluster with Namespaces needs harness.Sandboxed or harness.EnterSandbox first")
 	}
@@ -44,7 +45,10 @@ func newNetwork() (*network, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &network{number: networkCount.Add(1) % 256, router: router, hosts: map[int32]*namespace{}}
+	n := &network{number: networkCount.Add(1) % 256, router: router, mtu: 1500, hosts: map[int32]*namespace{}}
+	if largePackets {
+		n.mtu = 65_000
+	}
 	err = router.run("1", "tee", "/proc/sys/net/ipv4/ip_forward")
 	if err == nil { // a slow link brings packets in on another device than the one that leads to their sender
 		err = router.run("0", "tee", "/proc/sys/net/ipv4/conf/all/rp_filter", "/proc/sys/net/ipv4/conf/default/rp_filter")
@@ -72,7 +76,7 @@ func (n *network) attach(host int32, open func() (*namespace, error)) error {
 	port, device := fmt.Sprintf("host%d", host), fmt.Sprintf("net%d", n.number)
 	gateway := fmt.Sprintf("10.%d.%d.1", n.number, host)
 	err = n.router.ip(
-		fmt.Sprintf("link add %s type veth peer name %s netns %s", port, device, space.path()),
+		fmt.Sprintf("link add %s mtu %d type veth peer name %s mtu %[2]d netns %[4]s", port, n.mtu, device, space.path()),
 		fmt.Sprintf("address add %s/24 dev %s", gateway, port),
 		fmt.Sprintf("link set %s up", port))
 	if err != nil {

@@ -66,7 +66,7 @@ func TestCutsAreSilentAndHaveADirection(t *testing.T) {
 
 func TestCuttingNeedsNamespaces(t *testing.T) {
 	assert.ErrorIs(t, (&Cluster{}).Heal(), errNoNetwork)
-	_, err := newNetwork()
+	_, err := newNetwork(false)
 	assert.ErrorContains(t, err, "Sandboxed")
 }
 

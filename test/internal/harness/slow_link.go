@@ -3,10 +3,13 @@ package harness
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // ErrNoTUN means that this machine or user cannot slow a link down.
@@ -16,6 +19,8 @@ var ErrNoTUN = errors.New("slow links need Linux and access to /dev/net/tun")
 type Slowness struct {
 	// Delay is added to each packet.
 	Delay time.Duration
+	// Jitter is the most that is added besides. The amount changes that often, and packets keep their order.
+	Jitter time.Duration
 	// BytesPerSecond is the bandwidth, which both directions share. Zero means no limit.
 	BytesPerSecond int
 }
@@ -37,6 +42,25 @@ const (
 // calls cover one link, only the earlier has an effect on it.
 func (c *Cluster) SlowLinks(s Slowness, b *Broker, others ...*Broker) (restore func() error, err error) {
 	return c.slowLinks(s, b.ID, idsOf(others))
+}
+
+// SlowBrokerLinks is SlowLinks for all packets between brokers.
+func (c *Cluster) SlowBrokerLinks(s Slowness) (restore func() error, err error) {
+	var restores []func() error
+	restore = func() (err error) {
+		for _, one := range restores {
+			err = errors.Join(err, one())
+		}
+		return err
+	}
+	for brokers := c.Brokers(); len(brokers) > 1; brokers = brokers[1:] {
+		one, err := c.SlowLinks(s, brokers[0], brokers[1:]...)
+		if err != nil {
+			return nil, errors.Join(err, restore())
+		}
+		restores = append(restores, one)
+	}
+	return restore, nil
 }
 
 // SlowHost is SlowLinks between b and all else, which includes this process with its children.
@@ -67,7 +91,7 @@ func (c *Cluster) slowLinks(s Slowness, host int32, others []int32) (restore fun
 	if err != nil {
 		return nil, err
 	}
-	add := []string{fmt.Sprintf("link set %s txqueuelen %d up", name, maxPackets), fmt.Sprintf("route add default dev %s table %d", name, number)}
+	add := []string{fmt.Sprintf("link set %s txqueuelen %d mtu %d up", name, maxPackets, n.mtu), fmt.Sprintf("route add default dev %s table %d", name, number)}
 	var remove []string
 	for _, other := range others {
 		for _, way := range bothWays(host, other) {
@@ -124,6 +148,8 @@ func (s Slowness) relay(device *os.File) {
 		}
 	})
 	var idleAt time.Time // when the link will have sent all that it has taken
+	var jitter time.Duration
+	redraw := rate.Sometimes{Interval: s.Jitter}
 	for buffer := make([]byte, 1<<16); ; {
 		size, err := device.Read(buffer)
 		if err != nil {
@@ -137,8 +163,11 @@ func (s Slowness) relay(device *os.File) {
 		if s.BytesPerSecond > 0 {
 			idleAt = idleAt.Add(time.Duration(size) * time.Second / time.Duration(s.BytesPerSecond))
 		}
+		if s.Jitter > 0 {
+			redraw.Do(func() { jitter = rand.N(s.Jitter) })
+		}
 		select {
-		case packets <- packet{slices.Clone(buffer[:size]), idleAt.Add(s.Delay)}:
+		case packets <- packet{slices.Clone(buffer[:size]), idleAt.Add(s.Delay + jitter)}:
 		default:
 		}
 	}

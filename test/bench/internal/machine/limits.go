@@ -26,6 +26,9 @@ type Speed struct {
 	Elapsed, CPU time.Duration
 }
 
+// CPUPerGigabyte is in seconds.
+func (s Speed) CPUPerGigabyte() float64 { return s.CPU.Seconds() / (float64(s.Bytes) / 1e9) }
+
 // Loopback sends over one TCP connection, and counts the processor time of both ends.
 func (p Probe) Loopback() (Speed, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -66,6 +69,21 @@ func (p Probe) Append() (Speed, error) {
 
 // SyncedAppend calls fdatasync after every block.
 func (p Probe) SyncedAppend() (Speed, error) { return p.appendToFile(syncData) }
+
+// GroupSyncedAppend is Append with a call of fdatasync after each so many bytes.
+func (p Probe) GroupSyncedAppend(groupBytes int) (Speed, error) {
+	if err := CyclePageCache(p.Dir, p.Bytes); err != nil {
+		return Speed{}, err
+	}
+	unsynced := 0
+	return p.appendToFile(func(file *os.File) error {
+		if unsynced += p.BlockBytes; unsynced < groupBytes {
+			return nil
+		}
+		unsynced = 0
+		return syncData(file)
+	})
+}
 
 // SyncedAppends is SyncedAppend on several files at once, which share the bytes, in memory that was just in use.
 func (p Probe) SyncedAppends(files int) (total Speed, err error) {

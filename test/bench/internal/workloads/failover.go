@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"net"
+	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -30,12 +33,26 @@ var promptRetries = []kgo.Opt{
 	kgo.MetadataMinAge(20 * time.Millisecond),
 }
 
+const shortTimeout = 250 * time.Millisecond
+
 // shortTimeouts make the client give up on a silent broker within half a second.
-var shortTimeouts = []kgo.Opt{
-	kgo.MetadataMaxAge(100 * time.Millisecond),
-	kgo.DialTimeout(250 * time.Millisecond),
-	kgo.ProduceRequestTimeout(250 * time.Millisecond),
-	kgo.RequestTimeoutOverhead(250 * time.Millisecond),
+func shortTimeouts() []kgo.Opt {
+	// The client dials a broker once for each request in turn, so a request for metadata could wait seconds behind
+	// those for records. Like the Java client, it therefore leaves an address alone for a while after a timeout.
+	var timedOut sync.Map
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		if at, found := timedOut.Load(address); found && time.Since(at.(time.Time)) < 2*shortTimeout {
+			return nil, &net.OpError{Op: "dial", Net: network, Err: os.ErrDeadlineExceeded}
+		}
+		conn, err := (&net.Dialer{Timeout: shortTimeout}).DialContext(ctx, network, address)
+		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+			timedOut.Store(address, time.Now())
+		}
+		return conn, err
+	}
+	return []kgo.Opt{
+		kgo.MetadataMaxAge(100 * time.Millisecond), kgo.Dialer(dial), kgo.ProduceRequestTimeout(shortTimeout), kgo.RequestTimeoutOverhead(shortTimeout),
+	}
 }
 
 // A fault takes one broker away.
@@ -117,7 +134,7 @@ func (t *Trial) measureStall(ctx context.Context, f fault, victim role) error {
 // openSteady returns a producer that the cluster keeps up with, for runs of up to that length.
 func (t *Trial) openSteady(ctx context.Context, length time.Duration) (generator *load.Generator, calm time.Duration, err error) {
 	spec := pacedSpec(steadyRate)
-	spec.ClientOptions = slices.Concat(promptRetries, shortTimeouts)
+	spec.ClientOptions = slices.Concat(promptRetries, shortTimeouts())
 	spec.Window = int(length.Seconds()*steadyRate)/spec.Partitions + 1 // a stalled partition never holds up the others
 	topic, err := t.createTopic(ctx, spec.Partitions, nil)
 	if err != nil {

@@ -12,21 +12,23 @@ var halfRateLatency = Workload{
 	About:        "the requests of batch-16k on a schedule, at half of Kafka's throughput there",
 	Targets:      map[string]string{"end to end p99": "≤ 0.5×", "end to end p99.9": "≤ 0.5×"},
 	NeedsTopRate: true,
-	run: func(ctx context.Context, t *Trial) error {
-		spec := smallBatchSpec
-		if spec.Rate = int(t.TopRate * 1e6 / 2 / float64(spec.RecordBytes)); spec.Rate == 0 {
-			return errors.New("the top rate is unknown: " + TopRateWorkload + " must succeed first, or -top-rate give it")
-		}
-		run, err := t.runTraffic(ctx, traffic{Spec: spec})
-		if err != nil {
-			return err
-		}
-		t.recordPercentiles("end to end", run.Delivered, 99, 99.9, 50)
-		t.record("rate offered", describing(megabytesPerSecond), t.TopRate/2)
-		t.record("rate reached", describing(megabytesPerSecond), megabytesPerSecondOf(run.Result))
-		t.recordCostPerGigabyte(run.cost, run.Bytes)
-		return nil
-	},
+	run:          func(ctx context.Context, t *Trial) error { return t.measureAtHalfRate(ctx, nil) },
+}
+
+func (t *Trial) measureAtHalfRate(ctx context.Context, settings topicSettings) error {
+	spec := smallBatchSpec
+	if spec.Rate = int(t.TopRate * 1e6 / 2 / float64(spec.RecordBytes)); spec.Rate == 0 {
+		return errors.New("the top rate is unknown: " + TopRateWorkload + " must succeed first, or -top-rate give it")
+	}
+	run, err := t.runTraffic(ctx, traffic{Spec: spec, settings: settings})
+	if err != nil {
+		return err
+	}
+	t.recordPercentiles("end to end", run.Delivered, 99, 99.9, 50)
+	t.record("rate offered", describing(megabytesPerSecond), t.TopRate/2)
+	t.record("rate reached", describing(megabytesPerSecond), megabytesPerSecondOf(run.Result))
+	t.recordCostPerGigabyte(run.cost, run.Bytes)
+	return nil
 }
 
 // pacedSpec is a client library that sends each record when it is due, and batches only what has had to wait.

@@ -13,14 +13,19 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// startProfiles takes a CPU profile of each broker for the trial's duration, if the trial has a ProfilePrefix.
+// profilePaths has the path of each kind of profile below /debug/pprof/.
+var profilePaths = map[string]string{"cpu": "profile", "mutex": "mutex", "block": "block"}
+
+// startProfiles takes profiles of each broker for the trial's duration, if the trial has a ProfilePrefix.
 // The function that it returns waits until they are written.
 func (t *Trial) startProfiles(ctx context.Context) (wait func() error) {
 	var downloads errgroup.Group
 	if t.ProfilePrefix != "" {
 		for _, b := range t.Cluster.Brokers() {
-			url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", b.HTTPAddr, math.Ceil(t.Duration.Seconds()))
-			downloads.Go(func() error { return download(ctx, url, fmt.Sprintf("%s.broker-%d.pprof", t.ProfilePrefix, b.ID)) })
+			for kind, path := range profilePaths {
+				url := fmt.Sprintf("http://%s/debug/pprof/%s?seconds=%.0f", b.HTTPAddr, path, math.Ceil(t.Duration.Seconds()))
+				downloads.Go(func() error { return download(ctx, url, fmt.Sprintf("%s.broker-%d.%s", t.ProfilePrefix, b.ID, kind)) })
+			}
 		}
 	}
 	return downloads.Wait

@@ -33,6 +33,13 @@ var saturation = Workload{
 	run:          measureSaturation,
 }
 
+var jitterSaturation = func() Workload {
+	w := saturation
+	w.Name, w.About, w.Namespaces = "saturation-jitter", "saturation, with each packet between brokers delayed by up to 50 ms", true
+	w.run = withSlowLinks(harness.Slowness{Jitter: 50 * time.Millisecond}, measureSaturation)
+	return w
+}()
+
 // stabilityCounts counts disruptions since the cluster started. An election counts even if nobody won it.
 type stabilityCounts struct{ elections, fencings, leaderChanges int }
 

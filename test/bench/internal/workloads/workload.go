@@ -23,25 +23,28 @@ var Default = []Workload{
 	compressed(batch.Zstd),
 	singleRecords,
 	halfRateLatency,
+	maintenanceLatency,
 	lightLatency,
 	slowSync,
 	deep,
 	wide,
 	backlog,
 	transactions,
-	perfTools,
+	javaClient,
 	manyGroups,
 	largeGroup(classicProtocol),
 	largeGroup(consumerProtocol),
 	encrypted,
+	distant(2 * time.Millisecond),
+	distant(30 * time.Millisecond),
 	startup,
 	firstConsumer(classicProtocol),
 	firstConsumer(consumerProtocol),
 	rollingRestart,
 	failover(killed, otherBroker, "≤ 1000 and ≤ 0.5×"),
 	failover(killed, controller, "≤ 2500 and ≤ 0.5×"),
-	failover(unplugged, otherBroker, "≤ 5000 and ≤ 0.5×"),
-	failover(unplugged, controller, "≤ 5000 and ≤ 0.5×"),
+	failover(unplugged, otherBroker, "≤ 0.2×"),
+	failover(unplugged, controller, "≤ 0.25×"),
 	powerCut,
 	restart(1),
 	restart(10),
@@ -52,7 +55,14 @@ var Default = []Workload{
 var Extra = []Workload{
 	failover(isolated, otherBroker, "≤ 5000 and ≤ 0.5×"),
 	failover(isolated, controller, "≤ 5000 and ≤ 0.5×"),
+	unplugClient(javaProducer, false),
+	unplugClient(javaProducer, true),
+	unplugClient(librdkafkaProducer, false),
+	unplugClient(librdkafkaProducer, true),
 	saturation,
+	jitterSaturation,
+	cpuFloor("cpu-16k", smallBatchSpec, "≤ 1.4"),
+	cpuFloor("cpu-1m", largeBatchSpec, "≤ 1.25"),
 	growth(50_000, 5000),
 	growth(5000, 0),
 	growth(200_000, 20_000),
@@ -91,7 +101,7 @@ type Workload struct {
 	NeedsTopRate, NeedsKafkaTools bool
 
 	// FreshBrokers, unless 0, gives each trial a new cluster of that size instead of the warm one.
-	// It has these Settings and Namespaces, and if Unstarted, the workload launches it.
+	// It has these Settings, and if Unstarted, the workload launches it. Either kind may have Namespaces.
 	FreshBrokers          int
 	Settings              map[string]string
 	Namespaces, Unstarted bool
@@ -123,6 +133,7 @@ var (
 	mebibytes          = report.Unit{Symbol: "MiB", Better: report.Lower}
 	kibibytes          = report.Unit{Symbol: "KiB", Better: report.Lower}
 	recordCount        = report.Unit{Symbol: "records", Better: report.Lower}
+	ratio              = report.Unit{Symbol: "times", Better: report.Lower}
 	events             = report.Unit{Symbol: "events", Better: report.Lower}
 	percentOfCore      = report.Unit{Symbol: "% of a core", Better: report.Lower}
 )

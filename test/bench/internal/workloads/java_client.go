@@ -2,10 +2,15 @@ package workloads
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
+	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ikada-io/ikada/test/internal/harness"
 )
@@ -22,10 +27,10 @@ var (
 	consumerSummary = regexp.MustCompile(`(?m)^(?:[^,\n]+, ){4}(\d+), (?:[^,\n]+, ){4}([\d.]+)$`)
 )
 
-var perfTools = Workload{
-	Name:            "perf-tools",
-	About:           "Kafka's own producer and then consumer perf test as the client, 1 KiB records on 12 partitions",
-	Slow:            true,
+var javaClient = Workload{
+	Name:            "java-client",
+	About:           "the Java producer and then the Java consumer, with their default settings, 1 KiB records on 12 partitions",
+	Targets:         map[string]string{"producer throughput": "≥ 1×"},
 	NeedsKafkaTools: true,
 	run:             measurePerfTools,
 }
@@ -35,27 +40,38 @@ func measurePerfTools(ctx context.Context, t *Trial) error {
 	if err != nil {
 		return err
 	}
-	records := t.TrialMB * 1e6 / toolRecordBytes
-	if err := t.prepareMemory(records * toolRecordBytes); err != nil {
+	// Without a file of payloads, the tool spends most of its time on making random ones.
+	payloads, err := os.CreateTemp(t.Dir, "payloads-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(payloads.Name())
+	records := t.TrialMB * 1e6 / 2 / toolRecordBytes
+	_, err = payloads.WriteString(strings.Repeat(rand.Text(), toolRecordBytes)[:toolRecordBytes])
+	if err := errors.Join(err, payloads.Close(), t.prepareMemory(records*toolRecordBytes)); err != nil {
 		return err
 	}
 	err = t.measureTool(ctx, "producer", producerSummary, records, "ProducerPerformance",
-		"--topic", topic, "--record-size", fmt.Sprint(toolRecordBytes), "--throughput", "-1")
+		"--topic", topic, "--payload-file", payloads.Name(), "--throughput", "-1")
 	if err != nil {
 		return err
 	}
 	return t.measureTool(ctx, "consumer", consumerSummary, records, "ConsumerPerformance", "--topic", topic, "--timeout", "60000")
 }
 
-func (t *Trial) measureTool(ctx context.Context, name string, summary *regexp.Regexp, records int64, class string, args ...string) error {
+// kafkaTool returns the command that runs one of Kafka's tools against the cluster.
+func (t *Trial) kafkaTool(ctx context.Context, class string, args ...string) (*exec.Cmd, error) {
 	classpath, err := harness.KafkaClasspath()
+	return harness.Command(ctx, "java", slices.Concat(toolJVM, []string{
+		"-Duser.language=en", "-cp", classpath, "org.apache.kafka.tools." + class, "--bootstrap-server", t.Cluster.Bootstrap(),
+	}, args)...), err
+}
+
+func (t *Trial) measureTool(ctx context.Context, name string, summary *regexp.Regexp, records int64, class string, args ...string) error {
+	tool, err := t.kafkaTool(ctx, class, append(args, "--num-records", fmt.Sprint(records))...)
 	if err != nil {
 		return err
 	}
-	tool := harness.Command(ctx, "java", slices.Concat(toolJVM, []string{
-		"-Duser.language=en", "-cp", classpath, "org.apache.kafka.tools." + class,
-		"--bootstrap-server", t.Cluster.Bootstrap(), "--num-records", fmt.Sprint(records),
-	}, args)...)
 	var output []byte
 	spent, err := t.meter(func() (err error) {
 		output, err = tool.CombinedOutput()
