@@ -30,7 +30,7 @@ func newWorkload(t require.TestingT, seed uint64, segmentBytes int64, compact, j
 	config := plain(segmentBytes)
 	config.Compact, config.DeleteRetentionMs = compact, 30
 	w := &workload{random: rand.New(rand.NewPCG(seed, 0))}
-	adjust := []func(*Options){func(o *Options) { o.CleanerMemory = 24 << w.random.IntN(8) }}
+	adjust := []func(*Options){func(o *Options) { o.CleanerMemory, o.bulkLogs = 24<<w.random.IntN(8), w.random.IntN(2) }}
 	if journaled {
 		config.FlushMessages, adjust = 1, append(adjust, withJournal)
 	}
@@ -44,7 +44,8 @@ func (w *workload) steps() map[string]func() {
 	steps := map[string]func(){
 		"append": w.append, "append some": func() { w.append(); w.append(); w.append() }, "replicate": w.replicate,
 		"flush": w.flush, "checkpoint": func() { require.NoError(w.t, w.checkpoint()) },
-		"new epoch": w.newEpoch, "truncate": w.truncate, "delete before": w.deleteBefore,
+		"checkpoint in bulk": func() { w.LogDir().checkpointInBulk([]*Log{w.Log}) },
+		"new epoch":          w.newEpoch, "truncate": w.truncate, "delete before": w.deleteBefore,
 		"retain": w.retainSome, "compact": w.compactOnce,
 	}
 	if w.hasJournal() {

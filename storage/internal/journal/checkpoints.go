@@ -15,18 +15,17 @@ const checkpointWorkers, urgentCheckpointWorkers = 2, 16
 // has run short of files. The caller holds mu.
 func (j *Journal) startCheckpoints(short bool) {
 	r := &j.ring
-	if r.checkpointing || r.checkpointsFailed || len(r.sealed) == 0 || !short && r.backlog() < j.limits.BacklogBytes {
+	if r.checkpointing || r.checkpointsFailed || len(r.sealed) == 0 || !short && (r.backlog() < j.limits.BacklogBytes || j.queue.isRenewing()) {
 		return
 	}
 	r.checkpointing = true
 	pins := slices.Clone(r.sealed[0].pins)
 	j.start(func() {
 		j.mu.Unlock()
-		if short { // A renewed entry would take the room that the ring lacks.
-			j.checkpointLogs(pins)
-		} else {
-			j.checkpointLogs(j.renewOrList(pins))
+		if !short { // Otherwise a renewed entry would take the room that the ring lacks.
+			pins = j.renewOrList(pins)
 		}
+		j.checkpointLogs(pins)
 		j.mu.Lock()
 		r.checkpointing, r.checkpointsFailed = false, slices.ContainsFunc(pins, pin.holds)
 		j.startMaintenance()

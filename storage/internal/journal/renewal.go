@@ -1,5 +1,7 @@
 package journal
 
+import "slices"
+
 // A change of leader gives each idle log an entry of the kind Epochs, and nothing else. If each such log had to take
 // a checkpoint before its file could be freed, a failover of many partitions would make the busy ones wait. So the
 // journal writes that entry again instead, which touches none of the log's files.
@@ -34,6 +36,10 @@ func (s *Stream) addEpochs(payload []byte) {
 }
 
 func (s *Stream) needsOnlyEpochs() bool { return s.epochs != nil && s.checkpointed+1 >= s.epochs.first }
+
+func (q *queue) isRenewing() bool {
+	return slices.ContainsFunc(q.groups, func(g *group) bool { return g.renews })
+}
 
 // renewOrList renews the entries behind the pins where it can, and returns the other pins that still hold.
 func (j *Journal) renewOrList(pins []pin) (others []pin) {

@@ -121,8 +121,7 @@ func (j *Journal) onDurable(f *file, groups []*group) {
 			f.addPin(p.stream, p.sequence)
 		}
 		if g.renews {
-			j.ring.checkpointsFailed = false
-			j.startMaintenance()
+			defer j.startMaintenance() // By then the group has left the queue.
 		}
 		size := int64(padded(len(g.data)))
 		f.used, f.weight, f.lastGroup = f.used+size, f.weight+max(size, g.weight), g.number
