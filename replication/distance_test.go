@@ -8,11 +8,14 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/ikada-io/ikada/internal/testutil/slowlink"
+	"github.com/ikada-io/ikada/metadata"
 	"github.com/ikada-io/ikada/replication/internal/stream"
 )
 
@@ -100,5 +103,80 @@ func TestAFollowerDropsRecordsThatDoNotContinueItsLog(t *testing.T) {
 		require.Zero(t, next.Flags&stream.Continues)
 		require.EqualValues(t, 2, next.FetchOffset)
 		require.Zero(t, b.manager.Partition(key).log.HighWatermark())
+	})
+}
+
+func connectDistantFollower(t *testing.T, b *loneBroker, near, far net.Conn, keys ...metadata.TopicIDPartition) scriptedPeer {
+	go b.manager.ServeFollower(far, b.stream)
+	p := scriptedPeer{t, near, stream.V2}
+	p.write(stream.Hello{Follower: metadata.ISRMember{Broker: 2, BrokerEpoch: 1}, PartitionMaxBytes: 1 << 20, ResponseMaxBytes: 10 << 20}.Append(nil))
+	p.fetch(0, keys...)
+	p.write(kbin.AppendInt32(nil, stream.Interrupt))
+	p.readResponse()
+	time.Sleep(30 * time.Millisecond)
+	p.fetch(0, keys...)
+	time.Sleep(30 * time.Millisecond)
+	return p
+}
+
+func continuingAt(key metadata.TopicIDPartition, offset int64) stream.FetchPartition {
+	return stream.FetchPartition{Key: key, Flags: stream.EpochRecorded | stream.Continues, FetchOffset: offset, DurableOffset: offset, CleanedOffset: -1}
+}
+
+func appendSized(t *testing.T, b *loneBroker, key metadata.TopicIDPartition, size int) int {
+	r := record("k", strings.Repeat("v", size))
+	_, err := b.leader(key).Append(r, AckAll)
+	require.NoError(t, err)
+	synctest.Wait()
+	return len(r)
+}
+
+// Like the real follower, the script reads one response and then writes one whole fetch.
+func TestALeaderReadsALargeFetchWhileItsResponseCannotLeave(t *testing.T) {
+	withTimers(t, oneLogDir, func(t *testing.T, b *loneBroker) {
+		keys := b.createTopic("t", 2, nil, 1, 2)
+		near, far := slowlink.DistantPipe(1e9, 128<<10, 15*time.Millisecond)
+		defer func() { _, _ = near.Close(), far.Close(); time.Sleep(2 * time.Second) }()
+		p := connectDistantFollower(t, b, near, far, keys[0])
+		appendSized(t, b, keys[1], 240_000)
+		appendSized(t, b, keys[0], 10)
+		appendSized(t, b, keys[0], 10)
+		p.readResponse()
+		p.write(encodeFetch(stream.V2, continuingAt(keys[0], 1), continuingAt(keys[1], 0)))
+		p.readResponse()
+		many := []stream.FetchPartition{continuingAt(keys[0], 2)}
+		for i := range int32(5000) {
+			many = append(many, continuingAt(metadata.TopicIDPartition{Topic: metadata.TopicID{99}, Partition: i}, 0))
+		}
+		began := time.Now()
+		require.NoError(t, near.SetDeadline(began.Add(time.Second)))
+		_, err := near.Write(encodeFetch(stream.V2, many...))
+		require.NoError(t, err, "blocked for %v", time.Since(began))
+	})
+}
+
+func TestNoPieceIsSentWhileAFetchIsHalfRead(t *testing.T) {
+	withTimers(t, oneLogDir, func(t *testing.T, b *loneBroker) {
+		keys := b.createTopic("t", 2, nil, 1, 2)
+		near, far := slowlink.DistantPipe(1e9, 64<<20, 15*time.Millisecond)
+		defer func() { _, _ = near.Close(), far.Close(); time.Sleep(2 * time.Second) }()
+		p := connectDistantFollower(t, b, near, far, keys...)
+		appendSized(t, b, keys[0], 10)
+		size := appendSized(t, b, keys[0], 3<<20)
+		p.readResponse()
+		fetch := encodeFetch(stream.V2, continuingAt(keys[0], 1))
+		p.write(fetch[:4])
+		time.Sleep(20 * time.Millisecond)
+		appendSized(t, b, keys[1], 10)
+		p.write(fetch[4:])
+		got := 0
+		for done := false; !done; p.write(encodeFetch(stream.V2)) {
+			for _, r := range p.readResponse() {
+				if r.Key == keys[0] {
+					got, done = got+int(r.PayloadSize), r.Kind == stream.Records
+				}
+			}
+		}
+		require.Equal(t, size, got, "bytes that the follower would concatenate")
 	})
 }

@@ -41,8 +41,8 @@ type follower struct {
 	mustCopyAfresh bool
 	// sawBadChecksum means that the last records failed their checksum, which the next fetch tells.
 	sawBadChecksum bool
-	// continues means that the last response was appended.
-	continues bool
+	// continues means that the last response was appended, and awaitsRetry that one has failed since the last fetch.
+	continues, awaitsRetry bool
 	// failing means that the last response could not be applied, and that this has been logged.
 	failing bool
 	// behind means that the last response left the log short of the leader's high watermark.
@@ -94,7 +94,7 @@ func (f *follower) NextFetch(version stream.Version) (stream.FetchPartition, boo
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	request := stream.FetchPartition{Key: p.key, LeaderEpoch: f.epoch, DurableOffset: stream.NoOffset}
-	if f.truncating {
+	if f.awaitsRetry = false; f.truncating {
 		return request, false
 	}
 	if !f.isCurrent() || f.truncationFailed {
@@ -135,14 +135,14 @@ func (f *follower) HandleResponse(response *stream.PartitionResponse, payload []
 	defer f.partition.mu.Unlock()
 	// The leader may have sent these records before it could know that the ones before were not appended.
 	if f.continues = f.accepts(response) && (version == stream.V1 || response.EndOffset == f.partition.log.LogEndOffset()); !f.continues {
-		if f.failing && f.accepts(response) {
+		if f.awaitsRetry && f.accepts(response) {
 			return fetcher.RetryLater
 		}
 		return fetcher.FetchNext
 	}
 	outcome, err := f.appendRecords(response, payload)
 	if f.noteResult(err); err != nil {
-		f.continues = false
+		f.continues, f.awaitsRetry = false, true
 		return fetcher.RetryLater
 	}
 	return outcome

@@ -172,21 +172,25 @@ func (l *Leader) await(ctx context.Context, check func() (done bool, err error))
 	}
 }
 
-// isIsolated reports whether the leader has followers in sync, and for a whole heartbeat session has
+// isIsolated reports whether the leader has followers in sync, and for isolationTime has
 // heard from neither them nor the controller. It has then probably been replaced without knowing, and
 // refusing its clients sends them to look for the new leader.
 func (l *Leader) isIsolated() bool {
 	m := l.partition.manager
-	if time.Since(m.options.Cluster.ControllerContact()) <= m.sessionTimeout {
+	if time.Since(m.options.Cluster.ControllerContact()) <= m.isolationTime() {
 		return false
 	}
 	l.partition.mu.Lock()
 	inSync := l.tracker.Partition().ISR
 	l.partition.mu.Unlock()
 	return len(inSync) > 1 && !slices.ContainsFunc(inSync, func(broker int32) bool {
-		return m.fetchServer.HeardWithin(broker, m.sessionTimeout)
+		return m.fetchServer.HeardWithin(broker, m.isolationTime())
 	})
 }
+
+// isolationTime is about how long the others take to replace a broker that none of them can reach. It is longer
+// than the pauses of an idle follower, which last up to a third of a session.
+func (m *ReplicaManager) isolationTime() time.Duration { return m.sessionTimeout / 2 }
 
 // maybeAlterISR asks the controller for a new ISR if a follower has fallen behind or caught up. The
 // caller holds partition.mu.

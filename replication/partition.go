@@ -28,7 +28,7 @@ type Partition struct {
 
 	// corruptionReported means that the controller has been told of the corruption that the log has.
 	corruptionReported atomic.Bool
-	repeatedReads      repeatedReads
+	repeatedReads      atomic.Pointer[repeatedReads] // nil until a consumer has read
 	throttle           atomic.Pointer[throttle.Limits]
 
 	// nextUpdate is what the partition's queued update job will apply, or nil if none is queued.

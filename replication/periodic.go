@@ -48,7 +48,7 @@ func (p *Partition) checkISR() {
 func (m *ReplicaManager) runContactChecks() {
 	for notify.Sleep(m.ctx, max(m.sessionTimeout/12, minCheckInterval), nil) {
 		m.expireTransfers()
-		if time.Since(m.options.Cluster.ControllerContact()) <= m.sessionTimeout {
+		if time.Since(m.options.Cluster.ControllerContact()) <= m.isolationTime() {
 			continue
 		}
 		for p := range m.allPartitions {

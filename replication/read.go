@@ -63,7 +63,7 @@ func (p *Partition) consume(offset, highWatermark int64, isolation Isolation, ma
 	} else {
 		records, err = p.log.Read(offset, highWatermark, maxBytes, atLeastOne)
 	}
-	if records.Len() > 0 && p.repeatedReads.note(offset) {
+	if records.Len() > 0 && p.noteRead(offset) {
 		if err := p.log.VerifyBatch(offset); err != nil {
 			records.Release()
 			return storage.Slice{}, nil, err

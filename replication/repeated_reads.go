@@ -17,6 +17,13 @@ type repeatedReads struct {
 	lastRecheck atomic.Int64 // in Unix nanoseconds
 }
 
+func (p *Partition) noteRead(offset int64) bool {
+	if p.repeatedReads.Load() == nil {
+		p.repeatedReads.CompareAndSwap(nil, new(repeatedReads))
+	}
+	return p.repeatedReads.Load().note(offset)
+}
+
 // note takes the offset of a read that was not empty, and reports whether its first batch is due to be
 // checksummed again.
 func (r *repeatedReads) note(offset int64) bool {

@@ -166,7 +166,7 @@ func describePartitions(image *metadata.Image, topic *metadata.Topic, listed map
 		}
 		if unlisted(p.Leader) {
 			result.ErrorCode, result.Leader = kerr.LeaderNotAvailable.Code, metadata.NoBroker
-			if p.Leader != metadata.NoBroker && version >= 6 {
+			if leader := image.Broker(p.Leader); leader != nil && leader.State != metadata.Fenced && version >= 6 {
 				result.ErrorCode = kerr.ListenerNotFound.Code
 			}
 		}

@@ -111,7 +111,7 @@ func (a *activeController) probe(ctx context.Context, node metadata.NodeID) {
 
 // advanceSessions tells the heartbeat tracker how time passes.
 func (a *activeController) advanceSessions(ctx context.Context) error {
-	tick := a.heartbeats.sessionTimeout / 12
+	tick := a.heartbeats.tick()
 	a.checkLateBrokers(ctx)
 	for last := time.Now(); notify.Sleep(ctx, tick, nil); {
 		now := time.Now()

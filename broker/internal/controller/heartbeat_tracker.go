@@ -36,6 +36,9 @@ func newHeartbeatTracker(sessionTimeout time.Duration) *heartbeatTracker {
 	return &heartbeatTracker{sessionTimeout, map[metadata.NodeID]brokerSession{}}
 }
 
+// tick is how often advance is called.
+func (h *heartbeatTracker) tick() time.Duration { return h.sessionTimeout / 12 }
+
 func (h *heartbeatTracker) expired(s brokerSession) bool {
 	return s.down || s.sinceHeartbeat >= h.sessionTimeout
 }
@@ -68,8 +71,9 @@ func (h *heartbeatTracker) overdue() (overdue map[metadata.NodeID]time.Duration)
 
 // lateBrokers lists the unfenced brokers that have missed a heartbeat, and whose session has not ended.
 func (h *heartbeatTracker) lateBrokers(image *metadata.Image, interval time.Duration) (late []*metadata.Broker) {
+	limit := max(interval+interval/4, h.tick()*3/2) // A tick counts in full even if a heartbeat has only just arrived.
 	for broker := range image.Brokers() {
-		if s := h.sessions[broker.Node]; broker.State != metadata.Fenced && s.sinceHeartbeat > interval+interval/4 && !h.expired(s) {
+		if s := h.sessions[broker.Node]; broker.State != metadata.Fenced && s.sinceHeartbeat > limit && !h.expired(s) {
 			late = append(late, broker)
 		}
 	}

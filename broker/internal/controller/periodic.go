@@ -42,6 +42,11 @@ func (a *activeController) runPeriodicTasks(ctx context.Context) error {
 		p.removeDrained(ctx, image)
 		p.rebalance(ctx, settings, dead)
 		p.electPreferredLeaders(ctx, image, settings)
+		a.mu.Lock()
+		if a.prepared.Expired(time.Now()) {
+			a.prepared = nil
+		}
+		a.mu.Unlock()
 	}
 	return ctx.Err()
 }

@@ -3,7 +3,7 @@
 // A late heartbeat alone could mean either. But the kernel of a busy or paused broker still accepts a TCP
 // connection, and its peers still get its replication traffic. So a node counts as unreachable, well before its
 // session would end, only if several brokers have heard nothing from it and none of them can connect to it.
-// A wrong verdict costs a needless change of leaders, and never a record.
+// A wrong verdict costs a needless change of leaders, and never a committed record.
 package reachability
 
 import (
@@ -38,8 +38,7 @@ type Checker struct {
 	// LastHeard returns when this node last received anything from another, as far as it knows, or the zero time.
 	LastHeard func(metadata.NodeID) time.Time
 
-	// found is the last verdict of IsUnreachable that was true. It lets a voter that has replaced an unreachable
-	// controller fence that broker without a second check.
+	// found is the verdict that Remember has kept, or nil.
 	found atomic.Pointer[verdict]
 }
 
@@ -65,10 +64,15 @@ func (c *Checker) Serve() {
 	})
 }
 
+// Remember lets a voter that replaces an unreachable controller fence that broker without a second check: the next
+// call of IsUnreachable for it returns true at once, if it comes soon.
+func (c *Checker) Remember(node metadata.NodeID) { c.found.Store(&verdict{node, time.Now()}) }
+
 // IsUnreachable reports whether this node and the needed number of witnesses find a node unreachable, before any
 // witness has reached it. A witness that does not answer counts for neither side.
 func (c *Checker) IsUnreachable(ctx context.Context, node metadata.NodeID, witnesses []metadata.NodeID, needed int) bool {
-	if v := c.found.Load(); v != nil && v.node == node && time.Since(v.at) < c.SessionTimeout/connectParts && c.LastHeard(node).Before(v.at) {
+	if v := c.found.Load(); v != nil && v.node == node && c.found.CompareAndSwap(v, nil) &&
+		time.Since(v.at) < c.SessionTimeout/connectParts && c.LastHeard(node).Before(v.at) {
 		return true
 	}
 	if needed < 1 || len(witnesses) < needed {
@@ -90,7 +94,6 @@ func (c *Checker) IsUnreachable(ctx context.Context, node metadata.NodeID, witne
 	}
 	for unreachable := true; unreachable; {
 		if here == nil && needed <= 0 {
-			c.found.Store(&verdict{node, time.Now()})
 			return true
 		}
 		select {

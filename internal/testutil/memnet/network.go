@@ -52,7 +52,9 @@ type Network struct {
 	mu       sync.Mutex
 	random   *rand.Rand
 	machines map[netip.Addr]*machine
-	links    map[Route]*link
+	// links is keyed by the bytes of the two addresses, because a netip.Addr holds a pointer, and the simulation
+	// repeats only small maps with such keys.
+	links map[[2][16]byte]*link
 	// taps is replaced, never changed.
 	taps []*func(Message)
 }
@@ -65,7 +67,7 @@ type link struct {
 
 // New returns a network in which a packet takes between one and two times the latency.
 func New(seed uint64, latency time.Duration) *Network {
-	return &Network{latency: latency, random: rand.New(rand.NewPCG(seed, 0)), machines: map[netip.Addr]*machine{}, links: map[Route]*link{}}
+	return &Network{latency: latency, random: rand.New(rand.NewPCG(seed, 0)), machines: map[netip.Addr]*machine{}, links: map[[2][16]byte]*link{}}
 }
 
 // Impair impairs the routes until heal is called.
@@ -99,10 +101,11 @@ func (n *Network) Reset(address netip.Addr, probability float64) {
 }
 
 func (n *Network) link(route Route) *link {
-	if n.links[route] == nil {
-		n.links[route] = &link{}
+	key := [2][16]byte{route.From.As16(), route.To.As16()}
+	if n.links[key] == nil {
+		n.links[key] = &link{}
 	}
-	return n.links[route]
+	return n.links[key]
 }
 
 func (n *Network) upTo(limit time.Duration) time.Duration {

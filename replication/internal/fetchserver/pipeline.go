@@ -18,6 +18,9 @@ type pipeline struct {
 	responses uint64
 	// awaitsSplit means that a batch will be sent in pieces, once no response is under way.
 	awaitsSplit bool
+	// readingFetch means that a fetch has been counted, but not all of its partitions have been read. A piece that
+	// was sent meanwhile could be of a read that the fetch then ends, and the follower would keep it.
+	readingFetch bool
 }
 
 // resizeWindow follows each fetch, and returns the credit that it gives. The caller holds s.mu.
@@ -35,7 +38,7 @@ func (s *Session) resizeWindow() (credit int32) {
 func (s *Session) updateCongestion() {
 	owes := !s.closed && (s.pace.needsEmptyResponse || len(s.splitReads) > 0)
 	s.owesResponse.Store(owes)
-	s.congested.Store(len(s.pace.underWay) > 0 && (s.pace.bytesUnderWay >= s.pace.roundBytes || owes || s.pipeline.awaitsSplit))
+	s.congested.Store(s.pipeline.readingFetch || len(s.pace.underWay) > 0 && (s.pace.bytesUnderWay >= s.pace.roundBytes || owes || s.pipeline.awaitsSplit))
 }
 
 // nextOffset is where the partition's next response starts.

@@ -55,9 +55,18 @@ func (s *Session) readFetch(count int32) (credit int32, err error) {
 	now := time.Now()
 	s.mu.Lock()
 	s.pace.onFetch(now)
+	s.pipeline.readingFetch = true
 	credit = s.resizeWindow()
-	s.quickBytes = min(s.pace.roundBytes/4, maxReaderResponseBytes)
+	if s.quickBytes = min(s.pace.roundBytes/4, maxReaderResponseBytes); s.pipeline.window > 1 {
+		s.quickBytes = 0 // The follower may be writing a large fetch, and reading nothing until that has been read.
+	}
 	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.pipeline.readingFetch = false
+		s.updateCongestion()
+	}()
 	for range count {
 		data, err := s.reader.Next(s.version.FetchPartitionSize())
 		if err != nil {

@@ -84,9 +84,8 @@ func newSession(server *Server, conn net.Conn, reader *inbuf.Reader, version str
 		server: server, conn: conn, nonblocking: nonblock.For(conn), reader: reader, version: version, hello: hello,
 		pace: newPace(int(hello.ResponseMaxBytes)), large: make(chan *zerocopy.Message),
 		wake: make(chan struct{}, 1), unsent: make(chan unsentResponse, 1), done: make(chan struct{}),
-		pipeline:      pipeline{window: 1},
-		followers:     map[metadata.TopicIDPartition]*Follower{},
-		awaitingEpoch: map[metadata.TopicIDPartition]stream.FetchPartition{},
+		pipeline:  pipeline{window: 1},
+		followers: map[metadata.TopicIDPartition]*Follower{},
 	}
 }
 
@@ -105,11 +104,16 @@ func (s *Session) update(request stream.FetchPartition, now time.Time) {
 		f = nil
 	}
 	if f == nil {
-		delete(s.awaitingEpoch, key)
+		if delete(s.awaitingEpoch, key); len(s.awaitingEpoch) == 0 {
+			s.awaitingEpoch = nil // A map never shrinks, and after a start it has held every partition.
+		}
 		if forget {
 			return
 		}
 		if f = s.attach(key, request.LeaderEpoch); f == nil {
+			if s.awaitingEpoch == nil {
+				s.awaitingEpoch = map[metadata.TopicIDPartition]stream.FetchPartition{}
+			}
 			s.awaitingEpoch[key] = request
 			return
 		}

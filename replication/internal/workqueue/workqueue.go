@@ -55,7 +55,9 @@ func (s *Sequencer[K]) next(key K) (job Job) {
 		job, b.jobs[0], b.jobs = b.jobs[0], nil, b.jobs[1:]
 		return job
 	}
-	delete(s.busy, key)
+	if delete(s.busy, key); len(s.busy) == 0 {
+		s.busy = nil // A map never shrinks, and after a start it has held every partition.
+	}
 	if b.idle != nil {
 		close(b.idle)
 	}

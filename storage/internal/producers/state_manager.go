@@ -5,7 +5,6 @@ package producers
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 
@@ -49,7 +48,7 @@ func (p *Producer) last() BatchMetadata { return p.Batches[len(p.Batches)-1] }
 
 // StateManager holds a partition's producers. The zero StateManager is empty.
 type StateManager struct {
-	byID         map[int64]*Producer
+	byID         table
 	ongoing      []int64        // the first offsets of the open transactions, in order
 	unreplicated []completedTxn // in order of marker offset
 }
@@ -58,29 +57,22 @@ type StateManager struct {
 func Restore(snapshot []Producer) StateManager {
 	var t StateManager
 	for _, p := range snapshot {
-		t.add(&p)
+		t.byID.put(&p)
 	}
 	t.restoreTxns()
 	return t
 }
 
-func (s *StateManager) add(p *Producer) {
-	if s.byID == nil {
-		s.byID = map[int64]*Producer{}
-	}
-	s.byID[p.ID] = p
-}
-
 // Count returns how many producers are remembered.
-func (s *StateManager) Count() int { return len(s.byID) }
+func (s *StateManager) Count() int { return s.byID.len() }
 
 // Find returns a producer's state, which the caller must not change, or nil.
-func (s *StateManager) Find(id int64) *Producer { return s.byID[id] }
+func (s *StateManager) Find(id int64) *Producer { return s.byID.get(id) }
 
 // Check refuses a batch whose epoch, sequence or transaction does not follow from the producer's
 // state. For a duplicate, it returns the original.
 func (s *StateManager) Check(b batch.Batch) (original BatchMetadata, duplicate bool, err error) {
-	p := s.byID[b.ProducerID()]
+	p := s.byID.get(b.ProducerID())
 	switch {
 	case p == nil:
 		return BatchMetadata{}, false, nil // Its state may have expired, so any sequence is accepted (KIP-360).
@@ -127,10 +119,10 @@ func (s *StateManager) Update(b batch.Batch, now int64) (abort AbortedTxn, abort
 	if b.ProducerID() < 0 {
 		return AbortedTxn{}, false
 	}
-	p := s.byID[b.ProducerID()]
+	p := s.byID.get(b.ProducerID())
 	if p == nil {
 		p = &Producer{ID: b.ProducerID(), Epoch: b.ProducerEpoch()}
-		s.add(p)
+		s.byID.put(p)
 	}
 	newEpoch := p.Epoch != b.ProducerEpoch()
 	if p.LastSeen = now; newEpoch {
@@ -154,7 +146,7 @@ func (s *StateManager) Update(b batch.Batch, now int64) (abort AbortedTxn, abort
 // SnapshotBelow copies the state that comes from the offsets below offset, in order of producer ID.
 func (s *StateManager) SnapshotBelow(offset int64) []Producer {
 	var snapshot []Producer
-	for _, p := range s.byID {
+	for p := range s.byID.all {
 		kept := *p
 		kept.Batches = slices.DeleteFunc(slices.Clone(p.Batches), func(b BatchMetadata) bool { return b.LastOffset >= offset })
 		if kept.transactionBelow(offset); kept.lastOffset() >= 0 {
@@ -195,8 +187,8 @@ func (p *Producer) Latest() (sequence int32, timestamp int64) {
 // LastOffsets returns the last offsets of each producer's newest batch and newest marker, and of the
 // earlier batches that it may still send again.
 func (s *StateManager) LastOffsets() map[int64]bool {
-	offsets := make(map[int64]bool, len(s.byID))
-	for _, p := range s.byID {
+	offsets := make(map[int64]bool, s.byID.len())
+	for p := range s.byID.all {
 		for i, b := range p.Batches {
 			if i == len(p.Batches)-1 || p.Marker == nil || b.LastOffset > p.Marker.Offset {
 				offsets[b.LastOffset] = true
@@ -211,7 +203,7 @@ func (s *StateManager) LastOffsets() map[int64]bool {
 
 // Reaches reports whether any producer's state refers to offset or a later one.
 func (s *StateManager) Reaches(offset int64) bool {
-	for _, p := range s.byID {
+	for p := range s.byID.all {
 		if p.lastOffset() >= offset {
 			return true
 		}
@@ -222,9 +214,9 @@ func (s *StateManager) Reaches(offset int64) bool {
 // Reaching returns the IDs of the producers whose state refers to offset or a later one.
 func (s *StateManager) Reaching(offset int64) map[int64]bool {
 	ids := map[int64]bool{}
-	for id, p := range s.byID {
+	for p := range s.byID.all {
 		if p.lastOffset() >= offset {
-			ids[id] = true
+			ids[p.ID] = true
 		}
 	}
 	return ids
@@ -233,10 +225,7 @@ func (s *StateManager) Reaching(offset int64) map[int64]bool {
 // Expire forgets the producers last seen before cutoff, unless they are in a transaction, and
 // reports whether there were any.
 func (s *StateManager) Expire(cutoff int64) bool {
-	before := len(s.byID)
-	maps.DeleteFunc(s.byID, func(_ int64, p *Producer) bool { return p.LastSeen < cutoff && p.CurrentTxnFirstOffset == nil })
-	if len(s.byID) == 0 {
-		s.byID = nil // A map never shrinks.
-	}
-	return len(s.byID) < before
+	before := s.byID.len()
+	s.byID.deleteFunc(func(p *Producer) bool { return p.LastSeen < cutoff && p.CurrentTxnFirstOffset == nil })
+	return s.byID.len() < before
 }

@@ -85,7 +85,7 @@ func (s *StateManager) firstOpen(limit int64) int64 {
 
 // restoreTxns derives the lists of transactions from the producers.
 func (s *StateManager) restoreTxns() {
-	for _, p := range s.byID {
+	for p := range s.byID.all {
 		if m := p.Marker; m != nil && m.FirstOffset < m.Offset {
 			s.unreplicated = append(s.unreplicated, completedTxn{m.FirstOffset, m.Offset})
 		}

@@ -19,6 +19,8 @@ const (
 	maxReassignedPartitions = 200_000
 	// maxClusterPartitions bounds the metadata, all of which every broker holds in memory.
 	maxClusterPartitions = 2_000_000
+	// maxPartitionsFencedAtOnce takes its place in a cluster that fences a broker with one Raft entry.
+	maxPartitionsFencedAtOnce = 200_000
 )
 
 // unset, as a partition count or replication factor, asks for the cluster's default (KIP-464).
@@ -191,13 +193,21 @@ func (t *topicCreator) assign(c TopicCreation) ([][]int32, error) {
 }
 
 func (t *topicCreator) checkPartitionLimits(partitions int) error {
-	existing := t.draft.image.PartitionCount()
 	switch {
 	case partitions < 1 || partitions > maxRequestPartitions:
 		return kafkaerr.New(kerr.InvalidPartitions, "a topic is created with 1 to %d partitions, not %d", maxRequestPartitions, partitions)
 	case partitions > t.remaining:
 		return kafkaerr.New(kerr.PolicyViolation, "one request creates at most %d partitions", maxRequestPartitions)
-	case existing+partitions > maxClusterPartitions:
+	}
+	return checkClusterLimit(t.draft.image.Cluster().Level, t.draft.image.PartitionCount(), partitions)
+}
+
+func checkClusterLimit(level int32, existing, partitions int) error {
+	if level < version.LevelFencingInSteps && existing+partitions > maxPartitionsFencedAtOnce {
+		return kafkaerr.New(kerr.PolicyViolation, "the cluster has %d partitions, and %d more would exceed its limit of %d, "+
+			"which 'ikada cluster upgrade finalize' raises", existing, partitions, maxPartitionsFencedAtOnce)
+	}
+	if existing+partitions > maxClusterPartitions {
 		return kafkaerr.New(kerr.PolicyViolation, "the cluster has %d partitions, and %d more would exceed its limit of %d",
 			existing, partitions, maxClusterPartitions)
 	}

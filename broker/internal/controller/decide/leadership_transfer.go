@@ -48,6 +48,16 @@ func (old PreparedTransfers) With(answers []metadata.PreparedTransfer, unrespons
 	return next
 }
 
+// Expired reports whether none of the answers is valid any more.
+func (old PreparedTransfers) Expired(now time.Time) bool {
+	for _, p := range old {
+		if now.Sub(p.asked) <= transferValidity {
+			return false
+		}
+	}
+	return true
+}
+
 // transferState is what a draft knows about leadership transfers.
 type transferState struct {
 	now      time.Time

@@ -69,10 +69,12 @@ func TestTopicsOfOneRequestAreJudgedTogether(t *testing.T) {
 	}
 	require.Equal(t, []int16{kerr.InvalidRequest.Code, 0, kerr.InvalidRequest.Code, kerr.InvalidTopicException.Code, kerr.PolicyViolation.Code, 0}, codes)
 
-	for i := range maxClusterPartitions/maxRequestPartitions - 1 {
+	for i := range maxPartitionsFencedAtOnce/maxRequestPartitions - 1 {
 		require.Nil(t, f.create(counted(fmt.Sprint(i), maxRequestPartitions, 1))[0].Refusal)
 	}
-	require.ErrorContains(t, f.create(counted("last", 1, 1))[0].Refusal, "has 2000000 partitions, and 1 more would exceed its limit")
+	require.ErrorContains(t, f.create(counted("last", 1, 1))[0].Refusal, "its limit of 200000, which 'ikada cluster upgrade finalize' raises")
+	require.NoError(t, checkClusterLimit(3, maxClusterPartitions-1, 1))
+	require.ErrorContains(t, checkClusterLimit(3, maxClusterPartitions, 1), "would exceed its limit of 2000000")
 }
 
 func TestDefaultsAndTheEffectiveMinimum(t *testing.T) {

@@ -151,6 +151,7 @@ func (m Monitor) CampaignIfUnreachable(ctx context.Context, leader metadata.Node
 	if !m.Reachability.IsUnreachable(ctx, leader, witnesses, len(m.Log.Voters())/2) {
 		return true
 	}
+	m.Reachability.Remember(leader)
 	// The voters come to their verdicts at different times, so another may have begun an election already.
 	m.campaignInTurn(ctx, turn, func() bool { return m.Log.Term() == term })
 	return false

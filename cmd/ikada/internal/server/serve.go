@@ -154,6 +154,7 @@ func serve(ctx context.Context, run broker.Config) error {
 	if err != nil {
 		return err
 	}
+	go releaseMemoryWhenCalm(ctx)
 	return supervise(ctx, b, release)
 }
 

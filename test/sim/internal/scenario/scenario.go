@@ -14,7 +14,7 @@ import (
 )
 
 // scripts are the scripted scenarios, by name.
-var scripts = byName(slices.Concat(electionScripts, isrScripts, flushScripts, metadataScripts, damageScripts, transactionScripts))
+var scripts = byName(slices.Concat(electionScripts, isrScripts, flushScripts, metadataScripts, damageScripts, transactionScripts, scaleScripts))
 
 // A script is played once for each of its setups. It asserts that it has reached the state that it is named for.
 type script struct {
