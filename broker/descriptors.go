@@ -27,7 +27,7 @@ func joinBudget(machine env.Env, usesOSFiles bool, settings *config.Settings, lo
 	}
 	account, err := budget.Join(fdbudget.Options{
 		Limit: machine.FS.MaxOpenFiles(), Logger: log,
-		LogDirs: len(node.LogDirs), Listeners: len(node.Listeners), Fetchers: len(node.LogDirs) * int(config.NumReplicaFetchers.Get(settings)),
+		LogDirs: len(node.LogDirs), Listeners: len(node.Listeners), Fetchers: len(node.LogDirs) * settings.ReplicaFetchers(),
 	})
 	if err != nil {
 		return nil, machine, err

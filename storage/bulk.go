@@ -37,10 +37,10 @@ func (d *LogDir) inBulk(logs []*Log, wanted func(*localLog) bool, work func(*bul
 	logs = slices.DeleteFunc(slices.Clone(logs), func(l *Log) bool {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		// A link may lead to another file system.
-		return l.linked || l.local.dirty.replayBytes.Load() >= pacedReplayBytes || !wanted(&l.local)
+		return l.local.dirty.replayBytes.Load() >= pacedReplayBytes || !wanted(&l.local)
 	})
-	if len(logs) < d.options.bulkLogs {
+	device, err := d.files.Device(d.path)
+	if err != nil || len(logs) < d.options.bulkLogs {
 		return
 	}
 	for chunk := range slices.Chunk(logs, bulkRoundLogs) {
@@ -54,7 +54,8 @@ func (d *LogDir) inBulk(logs []*Log, wanted func(*localLog) bool, work func(*bul
 			if !l.checkpointMu.TryLock() {
 				continue
 			}
-			if l.LogDir() == d && l.writable() == nil {
+			// A link or a mount may lead to another file system.
+			if on, err := d.files.Device(l.Dir()); err == nil && on == device && l.LogDir() == d && l.writable() == nil {
 				r.logs = append(r.logs, l)
 			} else {
 				l.checkpointMu.Unlock()
@@ -154,7 +155,11 @@ func (d *LogDir) flushInBulk(logs []*Log) {
 // confirmSynced takes the place of the planned syncs once the whole file system has been synced.
 func (plan *flushPlan) confirmSynced() error {
 	for _, s := range plan.segments {
-		if err := s.ConfirmSynced(); err != nil {
+		size := s.Info().Size
+		if s.BaseOffset() == plan.end.Segment { // Later appends may have come after the sync.
+			size = plan.end.Position
+		}
+		if err := s.ConfirmSynced(size); err != nil {
 			return err
 		}
 	}

@@ -102,13 +102,13 @@ func (l *localLog) onCheckpointDurable(c *pendingCheckpoint) {
 	if c.flush.stream != nil {
 		c.flush.stream.Checkpointed(c.flush.mark)
 	} else {
-		l.flushes.flushed.Store(c.flush.end)
+		l.flushes.flushed.Store(c.flush.end.Offset)
 	}
 	if left := l.leaving.Swap(nil); left != nil {
 		left.Release()
 		left.Delete()
 	}
-	l.flushes.synced.Store(c.flush.end)
+	l.flushes.synced.Store(c.flush.end.Offset)
 	l.flushes.recoveryPoint.Store(c.state.recoveryPoint())
 	// An append that stores a later note meanwhile only has to store it again.
 	l.epochs.stored.Store(c.state.EpochNotes)

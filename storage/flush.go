@@ -190,7 +190,7 @@ func (f *flushState) olderThan(ageMs, now int64) bool {
 
 // flushPlan lists the syncs that make a log durable up to end.
 type flushPlan struct {
-	end                     int64
+	end                     journal.End
 	segments                segment.List
 	dirChanged, neverSynced bool
 	// stream is the log's part of the journal, or nil, and mark is where that stood at end.
@@ -201,12 +201,12 @@ type flushPlan struct {
 // beginFlush plans a flush. The caller holds Log.mu, and holds Log.checkpointMu until it is finished.
 func (l *localLog) beginFlush() flushPlan {
 	f := &l.flushes
-	plan := flushPlan{end: l.offsets.LogEnd(), dirChanged: f.dirChanged, neverSynced: f.neverSynced, stream: l.stream.Load()}
-	if synced := f.synced.Load(); synced < plan.end {
+	plan := flushPlan{end: l.end(), dirChanged: f.dirChanged, neverSynced: f.neverSynced, stream: l.stream.Load()}
+	if synced := f.synced.Load(); synced < plan.end.Offset {
 		plan.segments, f.cutUnsynced = l.segments.list.From(synced), false
 	}
 	if plan.stream != nil {
-		plan.mark = plan.stream.Mark(l.end())
+		plan.mark = plan.stream.Mark(plan.end)
 	}
 	f.dirChanged, f.neverSynced = false, false
 	f.unflushedSince.Store(0)
@@ -215,11 +215,11 @@ func (l *localLog) beginFlush() flushPlan {
 
 // finish follows the syncs of a flush that needs no checkpoint. It does not need Log.mu.
 func (f *flushState) finish(plan flushPlan) {
-	f.synced.Store(plan.end)
+	f.synced.Store(plan.end.Offset)
 	if plan.stream != nil {
 		plan.stream.Synced(plan.mark)
 	} else {
-		f.flushed.Store(plan.end)
+		f.flushed.Store(plan.end.Offset)
 	}
 }
 

@@ -38,6 +38,7 @@ func (l *localLog) noteFlushed(end journal.End, sync bool) error {
 		return l.files.syncFlushNote()
 	}
 	l.flushes.noteUnsyncedSince.CompareAndSwap(0, l.dirty.now().UnixMilli())
+	l.dirty.onChange() // The checkpointer may have stopped watching a quiet log.
 	return nil
 }
 

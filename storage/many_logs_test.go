@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
+	"github.com/ikada-io/ikada/storage/internal/segment"
 )
 
 // addLogs makes logs that each hold one flushed record.
@@ -121,9 +123,7 @@ func TestQuietLogsAreCheckpointedLateAndFewAtATime(t *testing.T) {
 	})
 	for elapsed := time.Duration(0); elapsed < smallCheckpointAfter+2*idleAfter; elapsed += checkpointerInterval {
 		before := saved.Load()
-		f.clock.Add(checkpointerInterval.Milliseconds())
-		c.round()
-		c.tasks.Wait()
+		f.runCheckpointerFor(checkpointerInterval)
 		require.LessOrEqual(t, saved.Load()-before, int32(maxQuietPerRound))
 		if elapsed > 2*idleAfter && elapsed < smallCheckpointAfter-idleAfter {
 			require.Empty(t, c.watched)
@@ -146,4 +146,59 @@ func TestAJournalThatRunsOutOfRoomWhileItRenewsEpochsGoesOnAtOnce(t *testing.T) 
 	}
 	require.NoError(t, FlushAll(logs))
 	f.requireAddedLogs(20, 10)
+}
+
+// otherDevice has the logs of addLogs on another file system.
+type otherDevice struct{ *memfs.FS }
+
+func (otherDevice) Device(path string) (uint64, error) {
+	return uint64(strings.Count(path, "many-")), nil
+}
+
+func TestALogOnAnotherFileSystemSyncsItsOwnFiles(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, syncing(1<<20), endlessJournal, inBulkFrom(1), func(o *Options) { o.FS = otherDevice{memfs.New(1 << 40)} })
+	logs := f.addLogs(1)
+	f.fillAndFlush(1)
+	f.LogDir().checkpointInBulk(append(logs, f.Log))
+	require.False(t, f.local.stream.Load().NeedsCheckpoint())
+	require.True(t, logs[0].local.stream.Load().NeedsCheckpoint())
+}
+
+func TestAnAppendDuringASyncOfTheFileSystemIsStillReadBackAfterAClose(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, syncing(1<<20), endlessJournal, inBulkFrom(1))
+	f.fillAndFlush(1)
+	size := f.Size()
+	entered, release := f.holdSyncs(func(path string) bool { return path == "/data" })
+	var checkpointing sync.WaitGroup
+	checkpointing.Go(func() { f.LogDir().checkpointInBulk([]*Log{f.Log}) })
+	<-entered
+	f.fillAndFlush(1)
+	release()
+	checkpointing.Wait()
+	f.manager.files.CloseAll()
+	f.flip(f.file(0, segment.LogSuffix), int(size)+40)
+	require.ErrorContains(t, f.checkpoint(), "a write did not reach the disk")
+}
+
+func TestTheFlushNoteOfAQuietLogIsSyncedSoon(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plain(1<<20), endlessJournal)
+	f.fill(1)
+	require.NoError(t, f.checkpoint())
+	f.fill(1)
+	f.runCheckpointerFor(2 * idleAfter)
+	syncs := f.countOps(func(op memfs.Op, path string) bool { return op == memfs.Sync && strings.HasSuffix(path, flushFile) })
+	require.NoError(t, f.Flush())
+	f.runCheckpointerFor(2 * writebackAfter)
+	require.NotZero(t, syncs.Load())
+}
+
+func (f *fixture) runCheckpointerFor(length time.Duration) {
+	for range length / checkpointerInterval {
+		f.clock.Add(checkpointerInterval.Milliseconds())
+		f.LogDir().checkpointer.round()
+		f.LogDir().checkpointer.tasks.Wait()
+	}
 }

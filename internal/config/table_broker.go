@@ -92,8 +92,8 @@ var (
 		"Whether topics can be deleted.")
 	ReplicaLagTimeMax = define(sectionCluster, "replica.lag.time.max.ms", longMillis(1), "30000",
 		"How long a follower may stay behind before it leaves the in-sync replicas.")
-	NumReplicaFetchers = define(sectionCluster, "num.replica.fetchers", whole[int32](kmsg.ConfigTypeInt, 1, 256), "1",
-		"The number of connections that a follower keeps to each leader, for each of its data directories.")
+	numReplicaFetchers = define(sectionCluster, "num.replica.fetchers", whole[int32](kmsg.ConfigTypeInt, 0, 256), "0",
+		"The number of connections that a follower keeps to each leader, for each of its data directories. Each is served by one core at a time. 0 means one for every four cores, from 1 to 8.")
 	ReplicaFetchWaitMax = define(sectionCluster, "replica.fetch.wait.max.ms", millis(1), "500",
 		"How long a follower's fetch waits when there is nothing new.")
 	ReplicaFetchMaxBytes = define(sectionCluster, "replica.fetch.max.bytes", integer(1), "1048576",

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
@@ -55,6 +56,14 @@ func (OS) Size(path string) (int64, error) {
 		return 0, err
 	}
 	return info.Size(), nil
+}
+
+func (OS) Device(path string) (uint64, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0, err
+	}
+	return uint64(info.Sys().(*syscall.Stat_t).Dev), nil //nolint:unconvert // It is an int32 on macOS.
 }
 
 func (OS) Mkdir(path string) error      { return os.Mkdir(path, 0o700) }

@@ -29,8 +29,8 @@ const (
 	// and length of every read and write must be multiples of BlockSize.
 	Direct
 	// FileSystem opens a directory for Sync and Close only. Sync makes every file and name of its file system
-	// durable, and fails if any of them could not be written since the Open. Open gives errors.ErrUnsupported
-	// where the system does not promise that.
+	// durable, and fails if any of them could not be written, even another program's or one from before the Open.
+	// Open gives errors.ErrUnsupported where the system does not promise that.
 	FileSystem
 )
 
@@ -75,6 +75,8 @@ type FS interface {
 	RealPath(path string) (string, error)
 	// MountOf returns the mount on which an absolute path lies, or would lie if it were created.
 	MountOf(path string) Mount
+	// Device returns a number that two paths share only if they are on the same file system.
+	Device(path string) (uint64, error)
 	// MaxOpenFiles returns how many files and sockets the process may have open at once.
 	MaxOpenFiles() int
 }

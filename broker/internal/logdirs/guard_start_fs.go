@@ -80,6 +80,10 @@ func (f startFS) RealPath(path string) (string, error) {
 	return await(f.dirOf(path), f.logger, func() (string, error) { return f.FS.RealPath(path) })
 }
 
+func (f startFS) Device(path string) (uint64, error) {
+	return await(f.dirOf(path), f.logger, func() (uint64, error) { return f.FS.Device(path) })
+}
+
 func (f startFS) MountOf(path string) vfs.Mount {
 	// The directory's next operation reports that it has been given up.
 	mount, _ := await(f.dirOf(path), f.logger, func() (vfs.Mount, error) { return f.FS.MountOf(path), nil })

@@ -133,7 +133,7 @@ func New(ctx context.Context, options Options) *Manager {
 func (m *Manager) Add(key metadata.TopicIDPartition, leader, logDir int32, replica Replica) *Partition {
 	// The multiplier scatters a topic's partitions, of which one leader often has every third.
 	hash := binary.BigEndian.Uint32(key.Topic[:]) + uint32(key.Partition)*2654435761>>16
-	perDir := uint32(config.NumReplicaFetchers.Get(m.options.Settings))
+	perDir := uint32(m.options.Settings.ReplicaFetchers())
 	id := fetcherID{leader, int32(uint32(logDir)*perDir + hash%perDir)}
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -2,6 +2,7 @@ package filecache
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/ikada-io/ikada/internal/vfs"
 )
@@ -79,16 +80,16 @@ func (h *Handle) WriteBack(limit int64) (int64, error) {
 // it then calls readBack, which must fail unless the file holds what was appended in that range. Sync
 // may run beside Append, but not beside a truncation.
 func (h *Handle) Sync(readBack func(from, to int64) error) error {
-	return h.syncWith(vfs.File.Sync, readBack)
+	return h.syncWith(vfs.File.Sync, math.MaxInt64, readBack)
 }
 
 // ConfirmSynced takes the place of Sync once the whole file system has been synced. It only looks for a failure
-// to write the file, which that sync need not have reported, and makes no later append durable.
-func (h *Handle) ConfirmSynced(readBack func(from, to int64) error) error {
-	return h.syncWith(func(f vfs.File) error { return f.WriteBack(0, 0) }, readBack)
+// to write the file, which that sync need not have reported, and counts only the first size bytes as synced.
+func (h *Handle) ConfirmSynced(size int64, readBack func(from, to int64) error) error {
+	return h.syncWith(func(f vfs.File) error { return f.WriteBack(0, 0) }, size, readBack)
 }
 
-func (h *Handle) syncWith(sync func(vfs.File) error, readBack func(from, to int64) error) error {
+func (h *Handle) syncWith(sync func(vfs.File) error, size int64, readBack func(from, to int64) error) error {
 	f, err := h.Acquire()
 	if err != nil {
 		return err
@@ -110,6 +111,6 @@ func (h *Handle) syncWith(sync func(vfs.File) error, readBack func(from, to int6
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.writes.from = max(h.writes.from, covered.to)
+	h.writes.from = max(h.writes.from, min(covered.to, size))
 	return nil
 }

@@ -229,8 +229,9 @@ func (s *Segment) Trim() error {
 // Sync makes the batches durable.
 func (s *Segment) Sync() error { return s.log.Sync(s.readBack) }
 
-// ConfirmSynced takes the place of Sync and SyncIndexes once the whole file system has been synced.
-func (s *Segment) ConfirmSynced() error { return s.log.ConfirmSynced(s.readBack) }
+// ConfirmSynced takes the place of Sync and SyncIndexes once the whole file system has been synced, which began
+// when the segment had at least that size.
+func (s *Segment) ConfirmSynced(size int64) error { return s.log.ConfirmSynced(size, s.readBack) }
 
 // Unsaved reports whether the indexes have changed since the last Save.
 func (s *Segment) Unsaved() bool {

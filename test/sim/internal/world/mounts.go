@@ -77,6 +77,9 @@ func (m mounts) MountOf(path string) vfs.Mount {
 	return vfs.Mount{Point: "/", Root: "/", FileSystem: "root"}
 }
 
+// Device need not tell disks apart, since no directory of one leads to another.
+func (mounts) Device(string) (uint64, error) { return 0, nil }
+
 func (m mounts) Size(path string) (int64, error) {
 	if err := m.look("stat", path); err != nil {
 		return 0, err
