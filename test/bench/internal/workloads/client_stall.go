@@ -88,7 +88,7 @@ func (t *Trial) measureClientStall(ctx context.Context, client stallClient, sett
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
+	defer func() { _ = os.Remove(file.Name()) }()
 	_, err = fmt.Fprintln(file, strings.Join(settings, "\n"))
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err

@@ -45,7 +45,7 @@ func measurePerfTools(ctx context.Context, t *Trial) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(payloads.Name())
+	defer func() { _ = os.Remove(payloads.Name()) }()
 	records := t.TrialMB * 1e6 / 2 / toolRecordBytes
 	_, err = payloads.WriteString(strings.Repeat(rand.Text(), toolRecordBytes)[:toolRecordBytes])
 	if err := errors.Join(err, payloads.Close(), t.prepareMemory(records*toolRecordBytes)); err != nil {

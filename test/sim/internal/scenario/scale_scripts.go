@@ -23,7 +23,8 @@ var scaleScripts = []script{
 	}},
 }
 
-// linearStreams are measured without their greetings. The empty name stands for all bytes, greetings included.
+// linearStreams are those that are compared. The empty name stands for all bytes. Gossip is counted without the
+// opening of its connections, which from about 60 brokers on precedes most packets, and then grows no further.
 var linearStreams = []peer.Stream{"", peer.Heartbeats, peer.GossipPackets, peer.Raft}
 
 // trafficPerBroker grows the cluster, and returns the bytes a second on each stream, divided by the number of
@@ -33,12 +34,13 @@ func (s *stage) trafficPerBroker(brokers int) map[peer.Stream]int {
 		s.AddMachine()
 	}
 	s.AwaitWhole()
-	time.Sleep(15 * time.Second) // Gossip has spread the news of the joins.
+	time.Sleep(30 * time.Second) // Gossip has spread the news of the joins.
 	const seconds = 10
-	traffic, cluster := map[peer.Stream]int{}, s.Image().Cluster().ID // Only a greeting names the cluster.
+	traffic := map[peer.Stream]int{}
 	remove := s.Network.Tap(func(m memnet.Message) {
 		for _, stream := range linearStreams {
-			if stream == "" || !strings.Contains(m.Data, cluster) && strings.Contains(m.Greeting, greeting(stream)) {
+			isProbe := strings.Contains(m.Data, "SeqNo") // This is a field of memberlist's pings and their answers.
+			if stream == "" || strings.Contains(m.Greeting, greeting(stream)) && (isProbe || stream != peer.GossipPackets) {
 				traffic[stream] += len(m.Data)
 			}
 		}
