@@ -82,9 +82,10 @@ func (r *loader) replayJournal(saved *checkpointState) error {
 	var newestEpochs *journal.RecoveredEntry
 	for i := range entries {
 		e := &entries[i]
-		if e.Kind == journal.Epochs {
+		switch e.Kind {
+		case journal.Epochs:
 			newestEpochs = e
-		} else if e.Kind == journal.Batches {
+		case journal.Batches:
 			if err := w.add(e); err != nil {
 				return err
 			}
