@@ -49,7 +49,7 @@ var (
 	HTTPConsole = define(sectionNode, "http.console", boolean, "true",
 		"Whether the HTTP port serves the console, which shows records to whoever may read them.")
 	HTTPProfiling = define(sectionNode, "http.profiling", boolean, "false",
-		"Whether the HTTP port serves Go's profiles under /debug/pprof/.")
+		"Whether the HTTP port serves Go's profiles under /debug/pprof/. It also turns on the sampling of locks and waits, which costs a little CPU.")
 
 	processRoles = define(sectionKafkaNode, "process.roles", listOf(oneOf("broker", "controller")), "broker,controller",
 		"Must include broker: every node is a broker, and the brokers elect the controller among themselves.")
@@ -78,7 +78,7 @@ var (
 	ClusterVoters = define(sectionCluster, "cluster.voters", integer(1).where("1, 3 or 5", func(n int32) bool { return n <= 5 && n%2 == 1 }), "3",
 		"How many brokers vote on the cluster's metadata.")
 	BrokerSessionTimeout = define(sectionCluster, "broker.session.timeout.ms", millis(1), "3000",
-		"How long the controller waits for a heartbeat before it fences a broker and elects other leaders for its partitions.")
+		"How long the controller waits for a heartbeat before it fences a broker and elects other leaders for its partitions. A machine that no other broker can reach gets about a quarter of this.")
 	BrokerHeartbeatInterval = define(sectionCluster, "broker.heartbeat.interval.ms", millis(1), "500",
 		"How often a broker sends the controller a heartbeat.")
 	NumPartitions = define(sectionCluster, "num.partitions", integer(1), "1",

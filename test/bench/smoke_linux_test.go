@@ -48,7 +48,7 @@ func TestBriefRunReportsEveryRoundAndLeavesNoData(t *testing.T) {
 	}
 	assert.Equal(t, map[string]int{
 		"batch-16k": 2, "zstd": 2, "single-record": 2, "latency-half": 2, "latency-light": 2, "backlog": 2, "transactions": 2,
-		"startup": 1, "first-consumer-classic": 1,
+		"latency-maintenance": 2, "startup": 1, "first-consumer-classic": 1,
 	}, rounds)
 
 	left, err := os.ReadDir(dir)

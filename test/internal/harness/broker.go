@@ -72,7 +72,7 @@ func (b *Broker) WaitReady(ctx context.Context) error {
 	if run == nil {
 		return fmt.Errorf("%s was never launched", b)
 	}
-	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
+	ctx, cancel := context.WithTimeout(ctx, readyTimeout+b.cluster.Patience)
 	defer cancel()
 	var reason error
 	for {
@@ -113,8 +113,8 @@ func (b *Broker) Stop() error {
 	}
 	select {
 	case <-run.exited:
-	case <-time.After(stopTimeout):
-		return errors.Join(fmt.Errorf("%s still runs %v after SIGTERM", b, stopTimeout), b.Kill())
+	case <-time.After(stopTimeout + b.cluster.Patience):
+		return errors.Join(fmt.Errorf("%s still runs %v after SIGTERM", b, stopTimeout+b.cluster.Patience), b.Kill())
 	}
 	if !b.cluster.driver.cleanExit(run.exitCode()) {
 		return fmt.Errorf("%s stopped badly: %s", b, run.describeExit())

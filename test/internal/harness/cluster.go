@@ -71,6 +71,9 @@ func newDriver(system System, stockJVM bool) (driver, error) {
 // Cluster is a set of brokers with IDs from 1 up, each with its own ports and
 // directory. It is safe for concurrent use.
 type Cluster struct {
+	// Patience is added to the time that a broker may take to start or to stop.
+	Patience time.Duration
+
 	System System
 	// ClientTLS is nil unless Options.TLS is set.
 	ClientTLS *tls.Config

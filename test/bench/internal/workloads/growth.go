@@ -18,15 +18,20 @@ const (
 	// growthTimeout is added to the time that a trial with many partitions may take.
 	growthTimeout = 30 * time.Minute
 
+	cleanRestart   = "stop and start all"
 	electionFigure = "kill -9 of the controller to its successor's first answer"
 )
 
 // growth returns a workload with that many partitions, whose times are compared with those of a smaller one.
-func growth(partitions, smaller int) Workload {
+// With withIdle, it also measures what idle partitions cost.
+func growth(partitions, smaller int, withIdle bool) Workload {
 	name := func(partitions int) string { return fmt.Sprintf("scale-partitions-%d", partitions) }
 	w := ikadaOnly(name(partitions), fmt.Sprintf("%d partitions of three replicas: creation, restarts, a power cut and a failover (needs root)", partitions),
-		func(ctx context.Context, t *Trial) error { return t.measureGrowth(ctx, partitions) })
+		func(ctx context.Context, t *Trial) error { return t.measureGrowth(ctx, partitions, withIdle) })
 	w.Unstarted, w.extraTime = true, func(Options) time.Duration { return growthTimeout }
+	if smaller > 0 && withIdle {
+		w.Targets = idleTargets
+	}
 	if smaller > 0 {
 		w.Reference = report.Reference{Workload: name(smaller), Target: "≤ 12"}
 	}
@@ -34,13 +39,20 @@ func growth(partitions, smaller int) Workload {
 }
 
 // measureGrowth times each event until every partition has acknowledged a new record.
-func (t *Trial) measureGrowth(ctx context.Context, partitions int) error {
+func (t *Trial) measureGrowth(ctx context.Context, partitions int, withIdle bool) error {
+	t.Cluster.Patience = growthTimeout / 4
 	cutPower, err := t.mountDisks(growthDiskBytes)
 	if err != nil {
 		return err
 	}
 	if err := t.Cluster.Start(ctx); err != nil {
 		return err
+	}
+	measureIdle := func() error { return nil }
+	if withIdle {
+		if measureIdle, err = t.prepareIdle(ctx, partitions); err != nil {
+			return err
+		}
 	}
 	var sweep *load.Sweep
 	start := func() error { return t.Cluster.Start(ctx) }
@@ -51,7 +63,7 @@ func (t *Trial) measureGrowth(ctx context.Context, partitions int) error {
 		before, timed func() error
 	}{
 		{"create", inSync, func() (err error) { sweep, err = t.createForSweep(ctx, partitions); return err }},
-		{"stop and start all", inSync, func() error {
+		{cleanRestart, inSync, func() error {
 			if err := t.Cluster.Stop(); err != nil {
 				return err
 			}
@@ -68,14 +80,19 @@ func (t *Trial) measureGrowth(ctx context.Context, partitions int) error {
 			return err
 		}
 		began := time.Now()
-		if err = event.timed(); err == nil {
-			log.Printf("%s took %v", event.name, time.Since(began).Round(time.Millisecond))
+		err = event.timed()
+		took := time.Since(began)
+		log.Printf("%s took %v", event.name, took.Round(time.Millisecond))
+		if err == nil && event.name == cleanRestart {
+			err = measureIdle()
+		}
+		if began = time.Now(); err == nil {
 			err = sweep.Write(ctx)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", event.name, err)
 		}
-		t.recordTime(event.name+", and write to each", time.Since(began))
+		t.recordTime(event.name+", and write to each", took+time.Since(began))
 		log.Print(t.Figures[len(t.Figures)-1])
 	}
 	return t.recordPeak()
@@ -105,92 +122,6 @@ func (t *Trial) killController(ctx context.Context) error {
 	_, err = t.describeQuorum(ctx)
 	t.recordTime(electionFigure, time.Since(began))
 	return err
-}
-
-const (
-	idleReplicas     = 200_000
-	perReplicaFigure = "resident memory for each idle replica"
-	keptFigure       = "throughput kept"
-)
-
-var idlePartitions = func() Workload {
-	w := ikadaOnly("scale-idle", "one busy partition, alone and beside 200,000 idle ones; then no traffic at all (needs root)", measureIdlePartitions)
-	w.Targets = map[string]string{keptFigure: "≥ 90", idleCPUFigure: "< 5", perReplicaFigure: "< 3"}
-	w.Unstarted, w.extraTime = true, func(Options) time.Duration { return growthTimeout }
-	return w
-}()
-
-// settleTime lets the brokers give up the buffers and the memory that a start has needed.
-const settleTime = 45 * time.Second
-
-// measureIdlePartitions restarts the cluster once each partition has a record. Every log then has a new leader
-// epoch, which no checkpoint has saved yet, as after any restart or failover.
-func measureIdlePartitions(ctx context.Context, t *Trial) error {
-	if _, err := t.mountDisks(growthDiskBytes); err != nil {
-		return err
-	}
-	if err := t.Cluster.Start(ctx); err != nil {
-		return err
-	}
-	empty, err := t.resident()
-	if err != nil {
-		return err
-	}
-	alone, err := t.busyPartitionThroughput(ctx)
-	if err != nil {
-		return err
-	}
-	if err := t.fillAndRestart(ctx, idleReplicas); err != nil {
-		return err
-	}
-	if err := pause(ctx, settleTime); err != nil {
-		return err
-	}
-	if err := t.recordIdle(ctx); err != nil {
-		return err
-	}
-	full, err := t.resident()
-	if err != nil {
-		return err
-	}
-	t.record(perReplicaFigure, kibibytes, (full-empty)*1024/idleReplicas)
-	beside, err := t.busyPartitionThroughput(ctx)
-	t.record(keptFigure, percent, 100*beside/alone)
-	t.record("throughput alone", megabytesPerSecond, alone)
-	t.record("throughput beside idle partitions", megabytesPerSecond, beside)
-	return err
-}
-
-func (t *Trial) fillAndRestart(ctx context.Context, partitions int) error {
-	sweep, err := t.createForSweep(ctx, partitions)
-	if err != nil {
-		return err
-	}
-	if err := sweep.Write(ctx); err != nil {
-		return err
-	}
-	if err := t.Cluster.Stop(); err != nil {
-		return err
-	}
-	if err := t.Cluster.Start(ctx); err != nil {
-		return err
-	}
-	return t.awaitPreferredLeaders(ctx)
-}
-
-// busyPartitionThroughput returns the median of several runs, because it must be accurate to a tenth.
-func (t *Trial) busyPartitionThroughput(ctx context.Context) (float64, error) {
-	spec := smallBatchSpec
-	spec.Partitions, spec.Consumers = 1, 1
-	var rates []float64
-	for range 5 {
-		inner := &Trial{Options: t.Options, Cluster: t.Cluster}
-		if err := inner.Run(ctx, Workload{run: throughput(traffic{Spec: spec})}); err != nil {
-			return 0, err
-		}
-		rates = append(rates, inner.Figures[0].Value)
-	}
-	return report.Median(rates), nil
 }
 
 const stopFigure = "SIGTERM to exit"
