@@ -108,6 +108,7 @@ func (l *Leader) appendLocked(b batch.Batch, acks Acks, burst *AppendBurst) (sto
 		return appended, err
 	}
 	l.tracker.Appended(log.LogEndOffset(), time.Now())
+	l.partition.unsettle()
 	if acks == AckLeader {
 		l.tracker.AppendedForLeaderAck()
 		l.tookLeaderAck.Store(true)

@@ -70,6 +70,7 @@ func (p *Partition) makeLeader() error {
 	highWatermark := p.log.HighWatermark()
 	l := &Leader{partition: p, epoch: p.state.LeaderEpoch, epochStartOffset: end}
 	l.tracker = isr.New(m.self, p.state, highWatermark, end, time.Now())
+	p.unsettle()
 	l.highWatermark.Store(highWatermark)
 	l.flushes.onFlushed, l.flushes.requestedEnd = l.onFlushed, -1
 	p.leader.Store(l)
@@ -100,6 +101,7 @@ func (l *Leader) Settings() *config.Topic { return l.partition.settings.Load() }
 // update takes new metadata within the same epoch. The caller holds partition.mu.
 func (l *Leader) update(state *metadata.Partition) {
 	l.tracker.Update(state, time.Now())
+	l.partition.unsettle()
 	l.publishOffsets()
 	l.wakeWaiters() // The ISR may have fallen below min.insync.replicas.
 	l.maybeAlterISR(time.Now())

@@ -62,6 +62,7 @@ func (l *Leader) helpToJoin(member metadata.ISRMember, fetchOffset int64, now ti
 // dropFollower forgets the follower at index i of l.followers. The caller holds partition.mu.
 func (l *Leader) dropFollower(i int) {
 	l.tracker.Forget(l.followers[i].Member().Broker, time.Now())
+	l.partition.unsettle()
 	l.followers = slices.Delete(l.followers, i, i+1)
 	l.updateTombstoneRetention()
 }
@@ -157,6 +158,7 @@ func (l fetchServerLeader) RecordFetch(f *fetchserver.Follower, progress fetchse
 	}
 	if progress.DurableOffset != stream.NoOffset {
 		l.tracker.Acknowledged(member, progress.DurableOffset, now)
+		l.partition.unsettle()
 		l.publishOffsets()
 		if !l.tracker.InMaximalISR(member.Broker) {
 			l.helpToJoin(member, progress.FetchOffset, now)

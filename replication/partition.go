@@ -28,8 +28,10 @@ type Partition struct {
 
 	// corruptionReported means that the controller has been told of the corruption that the log has.
 	corruptionReported atomic.Bool
-	repeatedReads      atomic.Pointer[repeatedReads] // nil until a consumer has read
-	throttle           atomic.Pointer[throttle.Limits]
+	// settled means that checkISR has found nothing that time alone could change.
+	settled       atomic.Bool
+	repeatedReads atomic.Pointer[repeatedReads] // nil until a consumer has read
+	throttle      atomic.Pointer[throttle.Limits]
 
 	// nextUpdate is what the partition's queued update job will apply, or nil if none is queued.
 	nextUpdate atomic.Pointer[partitionUpdate]
@@ -59,6 +61,7 @@ type Partition struct {
 func (p *Partition) setLog(log *storage.Log) {
 	p.log, p.workers = log, p.manager.workersOf(log.LogDir())
 	p.corruptionReported.Store(p.isCorrupt())
+	p.unsettle()
 	p.manager.partitions.Store(p.key, p)
 }
 

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ikada-io/ikada/internal/notify"
@@ -18,8 +19,17 @@ func (m *ReplicaManager) runISRChecks() {
 		default:
 		}
 		for p := range m.allPartitions {
-			p.checkISR()
+			if !p.settled.Load() {
+				p.checkISR()
+			}
 		}
+	}
+}
+
+// unsettle follows each change that checkISR must see. The load spares a busy partition the costlier store.
+func (p *Partition) unsettle() {
+	if p.settled.Load() {
+		p.settled.Store(false)
 	}
 }
 
@@ -36,6 +46,10 @@ func (p *Partition) checkISR() {
 			p.manager.isrChanges.add(l) // The last request may have had no effect.
 		}
 	}
+	// Corruption is found without the lock, so the flag is set before that is looked at.
+	if p.settled.Store(l == nil || l.tracker.Settled()); p.isCorrupt() {
+		p.unsettle()
+	}
 	// A corrupt leader steps down again once it has a follower to be repaired from.
 	if p.isCorrupt() && (!p.corruptionReported.Load() || l != nil && len(p.state.ISR) > 1) {
 		p.manager.lostReplicaReports.add(p)
@@ -46,13 +60,25 @@ func (p *Partition) checkISR() {
 // waiting writes check whether their leader is isolated, or they would hold their producers until
 // the requests time out.
 func (m *ReplicaManager) runContactChecks() {
+	// A write checks for itself before it waits, so another round is needed only when other brokers are silent.
+	var wokenFor []int32
 	for notify.Sleep(m.ctx, max(m.sessionTimeout/12, minCheckInterval), nil) {
 		m.expireTransfers()
 		if time.Since(m.options.Cluster.ControllerContact()) <= m.isolationTime() {
+			wokenFor = nil
 			continue
 		}
+		silent := m.silentBrokers()
+		if slices.Equal(silent, wokenFor) {
+			continue
+		}
+		wokenFor = silent
 		for p := range m.allPartitions {
+			if p.leader.Load() == nil {
+				continue
+			}
 			if !p.lockUnlessHung() {
+				wokenFor = nil
 				continue
 			}
 			if l := p.leader.Load(); l != nil {
@@ -61,4 +87,14 @@ func (m *ReplicaManager) runContactChecks() {
 			p.mu.Unlock()
 		}
 	}
+}
+
+// silentBrokers lists the brokers that have not fetched for isolationTime, which always includes this one.
+func (m *ReplicaManager) silentBrokers() (silent []int32) {
+	for broker := range m.options.Cluster.Image().Brokers() {
+		if !m.fetchServer.HeardWithin(broker.ID, m.isolationTime()) {
+			silent = append(silent, broker.ID)
+		}
+	}
+	return silent
 }

@@ -170,6 +170,12 @@ func (t *Tracker) Propose(now time.Time, maxLag time.Duration, live func(metadat
 	return true
 }
 
+// Settled reports whether every follower is in the ISR and has the whole log, so that Propose has nothing to do
+// until the tracker is told of a change.
+func (t *Tracker) Settled() bool {
+	return t.proposal == nil && !slices.ContainsFunc(t.followers, func(f follower) bool { return f.end < t.end || !t.InMaximalISR(f.id) })
+}
+
 func (t *Tracker) maybeAdvanceHighWatermark() {
 	if t.transferring {
 		t.raiseTransferAckLimit()
