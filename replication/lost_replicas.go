@@ -69,7 +69,6 @@ func isRenamedCopy(image *metadata.Image, id storage.ID) bool {
 // OnCorruption starts the repair of a log in which storage has found corruption. It does not block.
 func (m *ReplicaManager) OnCorruption(log *storage.Log) {
 	if p := m.Partition(keyOf(log)); p != nil && p.log == log {
-		p.unsettle()
 		m.lostReplicaReports.add(p)
 	}
 }

@@ -28,7 +28,7 @@ type Partition struct {
 
 	// corruptionReported means that the controller has been told of the corruption that the log has.
 	corruptionReported atomic.Bool
-	// settled means that checkISR has found nothing that time alone could change.
+	// settled means that checkISR has found nothing that time alone could change in the ISR.
 	settled       atomic.Bool
 	repeatedReads atomic.Pointer[repeatedReads] // nil until a consumer has read
 	throttle      atomic.Pointer[throttle.Limits]
@@ -61,7 +61,6 @@ type Partition struct {
 func (p *Partition) setLog(log *storage.Log) {
 	p.log, p.workers = log, p.manager.workersOf(log.LogDir())
 	p.corruptionReported.Store(p.isCorrupt())
-	p.unsettle()
 	p.manager.partitions.Store(p.key, p)
 }
 

@@ -19,14 +19,14 @@ func (m *ReplicaManager) runISRChecks() {
 		default:
 		}
 		for p := range m.allPartitions {
-			if !p.settled.Load() {
+			if !p.settled.Load() || p.isCorrupt() {
 				p.checkISR()
 			}
 		}
 	}
 }
 
-// unsettle follows each change that checkISR must see. The load spares a busy partition the costlier store.
+// unsettle follows each change of the leader's tracker. The load spares a busy partition the costlier store.
 func (p *Partition) unsettle() {
 	if p.settled.Load() {
 		p.settled.Store(false)
@@ -46,10 +46,7 @@ func (p *Partition) checkISR() {
 			p.manager.isrChanges.add(l) // The last request may have had no effect.
 		}
 	}
-	// Corruption is found without the lock, so the flag is set before that is looked at.
-	if p.settled.Store(l == nil || l.tracker.Settled()); p.isCorrupt() {
-		p.unsettle()
-	}
+	p.settled.Store(l == nil || l.tracker.Settled())
 	// A corrupt leader steps down again once it has a follower to be repaired from.
 	if p.isCorrupt() && (!p.corruptionReported.Load() || l != nil && len(p.state.ISR) > 1) {
 		p.manager.lostReplicaReports.add(p)
