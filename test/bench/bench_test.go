@@ -64,7 +64,10 @@ func TestEachReferenceSharesTheRoundsOfItsWorkload(t *testing.T) {
 			pairs[group[0].Name] = group[1].Name
 		}
 	}
-	assert.Equal(t, map[string]string{"batch-16k": "batch-16k-unsynced", "batch-1m": "disk-sync", "batch-16k-slow-sync": "batch-16k-deep"}, pairs)
+	assert.Equal(t, map[string]string{
+		"batch-16k": "batch-16k-unsynced", "batch-1m": "disk-sync", "batch-16k-slow-sync": "batch-16k-deep",
+		"scale-partitions-50000": "scale-partitions-5000", "scale-partitions-200000": "scale-partitions-20000",
+	}, pairs)
 }
 
 func TestEveryWorkloadIsDocumented(t *testing.T) {

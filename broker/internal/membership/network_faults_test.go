@@ -140,7 +140,7 @@ func TestFailoverAtTheDefaultTimers(t *testing.T) {
 	}{
 		"a killed broker":     {func(s scenario) *machine { s.follower.kill(); return s.follower }, 100 * time.Millisecond},
 		"a killed controller": {func(s scenario) *machine { s.leader.kill(); return s.leader }, 500 * time.Millisecond},
-		"a silent broker":     {func(s scenario) *machine { s.cut(s.follower); return s.follower }, 1100 * time.Millisecond},
+		"a silent broker":     {func(s scenario) *machine { s.cut(s.follower); return s.follower }, 1400 * time.Millisecond}, // three ticks, and the attempts to connect
 		"a silent controller": {func(s scenario) *machine { s.cut(s.leader); return s.leader }, 1500 * time.Millisecond},
 		"a broker whose machine answers while its heartbeats are lost": {func(s scenario) *machine {
 			s.loseHeartbeats(s.follower, s.leader)

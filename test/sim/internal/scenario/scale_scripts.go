@@ -15,6 +15,7 @@ import (
 // scaleScripts show how the traffic between brokers grows with their number.
 var scaleScripts = []script{
 	{"traffic-grows-in-step-with-up-to-100-brokers", setup{plan: func(p *world.Plan) { p.PreemptEvery = 0 }}.only(), func(s *stage) {
+		s.write("a")
 		few, many := s.trafficPerBroker(25), s.trafficPerBroker(100)
 		for _, stream := range linearStreams {
 			s.require(few[stream] > 0 && many[stream] <= few[stream]*5/4,
