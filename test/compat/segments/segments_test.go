@@ -32,6 +32,7 @@ const (
 func TestKafkaReadsTheSegments(t *testing.T) {
 	bed := testbed.Start(t, map[string]string{
 		"log.cleaner.backoff.ms": "100", "offsets.topic.num.partitions": "1", "group.initial.rebalance.delay.ms": "0",
+		"log.index.interval.bytes": "100", // The few offsets would otherwise need no index.
 	})
 	var rolled, compacted string
 	var inRolled, inCompacted []*kgo.Record
