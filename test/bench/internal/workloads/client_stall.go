@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -84,18 +83,14 @@ func (t *Trial) measureClientStall(ctx context.Context, client stallClient, sett
 	if err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(t.Dir, "client-")
+	file, remove, err := t.writeToolFile(strings.Join(settings, "\n") + "\n")
+	defer remove()
 	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	_, err = fmt.Fprintln(file, strings.Join(settings, "\n"))
-	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	program, err := client.command(ctx, t, topic, file.Name())
+	program, err := client.command(ctx, t, topic, file)
 	if err != nil {
 		return err
 	}

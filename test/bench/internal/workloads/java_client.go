@@ -32,31 +32,40 @@ var javaClient = Workload{
 	About:           "the Java producer and then the Java consumer, with their default settings, 1 KiB records on 12 partitions",
 	Targets:         map[string]string{"producer throughput": "≥ 1×"},
 	NeedsKafkaTools: true,
-	run:             measurePerfTools,
+	run:             measureJavaClient,
 }
 
-func measurePerfTools(ctx context.Context, t *Trial) error {
+func measureJavaClient(ctx context.Context, t *Trial) error {
 	topic, err := t.createTopic(ctx, 12, nil)
 	if err != nil {
 		return err
 	}
 	// Without a file of payloads, the tool spends most of its time on making random ones.
-	payloads, err := os.CreateTemp(t.Dir, "payloads-")
+	payloads, remove, err := t.writeToolFile(strings.Repeat(rand.Text(), toolRecordBytes)[:toolRecordBytes])
+	defer remove()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(payloads.Name()) }()
 	records := t.TrialMB * 1e6 / 2 / toolRecordBytes
-	_, err = payloads.WriteString(strings.Repeat(rand.Text(), toolRecordBytes)[:toolRecordBytes])
-	if err := errors.Join(err, payloads.Close(), t.prepareMemory(records*toolRecordBytes)); err != nil {
+	if err := t.prepareMemory(records * toolRecordBytes); err != nil {
 		return err
 	}
 	err = t.measureTool(ctx, "producer", producerSummary, records, "ProducerPerformance",
-		"--topic", topic, "--payload-file", payloads.Name(), "--throughput", "-1")
+		"--topic", topic, "--payload-file", payloads, "--throughput", "-1")
 	if err != nil {
 		return err
 	}
 	return t.measureTool(ctx, "consumer", consumerSummary, records, "ConsumerPerformance", "--topic", topic, "--timeout", "60000")
+}
+
+// writeToolFile makes a temporary file for a client program to read. The caller calls remove, also after an error.
+func (t *Trial) writeToolFile(text string) (path string, remove func(), err error) {
+	file, err := os.CreateTemp(t.Dir, "tool-")
+	if err != nil {
+		return "", func() {}, err
+	}
+	_, err = file.WriteString(text)
+	return file.Name(), func() { _ = os.Remove(file.Name()) }, errors.Join(err, file.Close())
 }
 
 // kafkaTool returns the command that runs one of Kafka's tools against the cluster.
