@@ -29,14 +29,18 @@ func (t *Tracker) LeaderAckLimit() int64 {
 }
 
 // MayLackAcknowledged reports, during a transfer, whether a replica may lack an acknowledged record.
-// A member of the ISR must also have reached the start of the epoch, because it may have been behind
-// when the previous leader transferred its leadership.
+// One that can be elected must also have reached the start of the epoch, because nothing says which
+// records of earlier epochs were acknowledged.
 func (t *Tracker) MayLackAcknowledged(broker int32) bool {
 	f := t.follower(broker)
 	if f == nil {
 		return false
 	}
-	return t.knownEnd(f) < t.requiredForTransfer() || t.InMaximalISR(broker) && t.knownEnd(f) < t.epochStartOffset
+	return t.knownEnd(f) < t.requiredForTransfer() || t.isElectable(broker) && t.knownEnd(f) < t.epochStartOffset
+}
+
+func (t *Tracker) isElectable(broker int32) bool {
+	return t.InMaximalISR(broker) || slices.Contains(t.partition.ELR, broker)
 }
 
 // knownEnd is how far a follower's log reaches if the follower can be elected at all. An electable
@@ -57,7 +61,7 @@ func (t *Tracker) requiredForTransfer() int64 {
 func (t *Tracker) raiseTransferAckLimit() {
 	lowest := t.end
 	for i := range t.followers {
-		if f := &t.followers[i]; t.InMaximalISR(f.id) || slices.Contains(t.partition.ELR, f.id) {
+		if f := &t.followers[i]; t.isElectable(f.id) {
 			lowest = min(lowest, t.knownEnd(f))
 		}
 	}

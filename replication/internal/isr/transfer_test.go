@@ -68,3 +68,10 @@ func TestAFollowerMustHaveWhatThePreviousLeaderAcknowledged(t *testing.T) {
 	s.BeginTransfer()
 	require.Equal(t, []int32{3}, s.lacking())
 }
+
+func TestAnEligibleReplicaMustHaveWhatAnEarlierEpochAcknowledged(t *testing.T) {
+	s := newScene(10, 2, 1)
+	s.Partition().ELR = []int32{2}
+	s.BeginTransfer()
+	require.Equal(t, []int32{2}, s.lacking())
+}
