@@ -33,6 +33,8 @@ func (m *Image) Apply(version uint64, records []Record) (*Image, Delta) {
 		nodes:      m.nodes.fork(),
 		growing:    m.growing.fork(),
 		sets:       m.sets.fork(),
+
+		configuredGroups: m.configuredGroups,
 	}
 	var delta Delta
 	for _, record := range records {
@@ -96,10 +98,14 @@ func (m *Image) removeBroker(id int32) {
 }
 
 func (m *Image) applyConfig(config *Config, delta *Delta) {
+	before := m.configs.len()
 	if len(config.Values) == 0 {
 		m.configs.remove(config.Resource)
 	} else {
 		m.configs.set(config.Resource, config)
+	}
+	if config.Resource.Kind == GroupResource {
+		m.configuredGroups += m.configs.len() - before
 	}
 	addKey(&delta.Configs, config.Resource)
 }

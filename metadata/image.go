@@ -25,7 +25,9 @@ type Image struct {
 	terms      []ControllerTerm
 	results    adminResults
 	aclCount   int
-	loads      map[int32]Load
+	// configuredGroups counts the groups in configs.
+	configuredGroups int
+	loads            map[int32]Load
 	// These are indexes. index.go describes sets.
 	nodes   table[NodeID, Broker]
 	growing table[TopicID, Topic] // those with an InitialReplicationFactor
@@ -113,13 +115,28 @@ func (m *Image) PartitionsOf(topic TopicID) iter.Seq[*Partition] {
 	}
 }
 
-// Overrides returns the settings that are set dynamically on a topic or broker.
+// Overrides returns the settings that are set dynamically on a topic, broker or group.
 func (m *Image) Overrides(resource Resource) map[string]string {
 	if config := m.configs.get(resource); config != nil {
 		return config.Values
 	}
 	return nil
 }
+
+// GroupOverrides returns the settings that are set on a group.
+func (m *Image) GroupOverrides(group string) map[string]string {
+	return m.Overrides(Resource{GroupResource, group})
+}
+
+// ConfiguredGroups lists the overrides of the groups that have any.
+func (m *Image) ConfiguredGroups() iter.Seq[*Config] {
+	return func(yield func(*Config) bool) {
+		m.configs.valuesFrom(Resource{Kind: GroupResource}, func(c *Config) bool { return c.Resource.Kind == GroupResource && yield(c) })
+	}
+}
+
+// ConfiguredGroupCount returns the number of groups that have overrides.
+func (m *Image) ConfiguredGroupCount() int { return m.configuredGroups }
 
 // Configs lists the resources that have overrides.
 func (m *Image) Configs() iter.Seq[*Config] { return m.configs.values() }

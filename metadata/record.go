@@ -33,9 +33,12 @@ const (
 	TopicResource ResourceKind = 1
 	// BrokerResource is named by a broker ID in decimal, or by "" for the cluster's defaults.
 	BrokerResource ResourceKind = 2
+	// GroupResource is named by a group ID, whether or not the group exists. It is written from
+	// version.LevelAddedSettings on.
+	GroupResource ResourceKind = 3
 )
 
-// Resource is a topic or a broker whose settings can be changed dynamically, like Kafka's ConfigResource.
+// Resource is a topic, a broker or a group whose settings can be changed dynamically, like Kafka's ConfigResource.
 type Resource struct {
 	Kind ResourceKind `cbor:"1,keyasint"`
 	Name string       `cbor:"2,keyasint,omitempty"`

@@ -90,7 +90,7 @@ func (m *ReplicaManager) affectedPartitions(image *metadata.Image, delta metadat
 	for resource := range delta.Configs {
 		if resource.Kind == metadata.BrokerResource {
 			everything = true // Broker configs are the defaults of every topic's.
-		} else if topic := image.TopicNamed(resource.Name); topic != nil {
+		} else if topic := image.TopicNamed(resource.Name); topic != nil && resource.Kind == metadata.TopicResource {
 			for state := range image.PartitionsOf(topic.ID) {
 				keys[state.Key] = struct{}{}
 			}

@@ -27,13 +27,31 @@ type Synonym struct {
 // DescribeTopic lists every topic setting, in order of name. If min.insync.replicas is set nowhere, it
 // is shown with the default for three or more replicas.
 func (s *Settings) DescribeTopic(overrides map[string]string) []Entry {
-	entries := make([]Entry, 0, len(byTopicName))
-	for topicName, row := range byTopicName {
+	return s.describeOverridden(OfTopic, kmsg.ConfigSourceDynamicTopicConfig, overrides)
+}
+
+// DescribeGroup lists every group setting, in order of name. An override beyond this broker's bounds is shown
+// as the bound, which is what Group makes of it.
+func (s *Settings) DescribeGroup(overrides map[string]string) []Entry {
+	return s.describeOverridden(OfGroup, kmsg.ConfigSourceGroupConfig, overrides)
+}
+
+// describeOverridden leaves out the settings that the cluster's level does not have yet, because tools copy a
+// topic by creating one with all that is described.
+func (s *Settings) describeOverridden(scope Scope, source kmsg.ConfigSource, overrides map[string]string) []Entry {
+	entries := make([]Entry, 0, len(scope.rows()))
+	for key, row := range scope.rows() {
 		entry := s.describe(row)
-		entry.Name, entry.ReadOnly = topicName, false
-		if text, overridden := overrides[topicName]; overridden {
-			entry.Value, entry.Source = text, kmsg.ConfigSourceDynamicTopicConfig
-			entry.Synonyms = slices.Insert(entry.Synonyms, 0, Synonym{topicName, text, entry.Source})
+		entry.Name, entry.ReadOnly = key, false
+		text, overridden := overrides[key]
+		if value, normal, ok := row.parse(text); overridden && ok {
+			if bound := s.crossedBound(row, value); bound != nil {
+				normal = s.describe(bound).Value
+			}
+			entry.Value, entry.Null, entry.Source = normal, false, source
+			entry.Synonyms = slices.Insert(entry.Synonyms, 0, Synonym{key, text, source})
+		} else if !row.existsAt(s.level, entry.Value) {
+			continue
 		}
 		entries = append(entries, entry)
 	}
@@ -54,7 +72,7 @@ func (s *Settings) DescribeBroker() []Entry {
 
 func (s *Settings) describe(row *setting) Entry {
 	// Empty text as a default means "none", which Kafka describes as null.
-	noDefault := row.unset || row.fallback == "" && row.wireType == kmsg.ConfigTypeString
+	noDefault := row.unset || row.fallback == "" && row.wireType == kmsg.ConfigTypeString && !row.emptyIsText
 	entry := Entry{
 		Value: s.defaultOf(row), Null: noDefault, Source: kmsg.ConfigSourceDefaultConfig,
 		Doc: row.doc, Type: row.wireType, ReadOnly: !row.dynamic(),

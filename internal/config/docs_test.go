@@ -31,6 +31,13 @@ func TestReferenceIsCurrent(t *testing.T) {
 			return []string{code(row.topicName), spellings(row), defaultText(row), row.doc, row.allowed}
 		}),
 		"TopicFixed": reasonTable(sectionTopicFixed, "Value"), "TopicHint": reasonTable(sectionTopicHint, "Default"),
+		"Group": markdownTable(sectionGroup, "Group | Broker | Default | Meaning | Allowed", func(row *setting) []string {
+			return []string{code(row.groupName), spellings(row), defaultText(row), row.doc, allowedForGroups(row)}
+		}),
+		"GroupBounds": markdownTable(sectionGroupBounds, "Setting | Default", func(row *setting) []string {
+			return []string{spellings(row), defaultText(row)}
+		}),
+		"GroupFixed": reasonTable(sectionGroupFixed, "Value"), "GroupHint": reasonTable(sectionGroupHint, "Default"),
 		"Meaningless": code(meaninglessKeys...), "Unbuilt": code(unbuiltKeys...), "Security": code(securityKeys...),
 		"Switches": code(switches...), "Open": code(open...),
 	}))
@@ -55,13 +62,30 @@ func markdownTable(in section, header string, cells func(*setting) []string) str
 
 func brokerTable(in section) string {
 	return markdownTable(in, "Setting | Default | Meaning | Allowed", func(row *setting) []string {
-		return []string{spellings(row), defaultText(row), row.doc, row.allowed}
+		doc := row.doc
+		if row.live {
+			doc += " It can change while the broker runs."
+		}
+		return []string{spellings(row), defaultText(row), doc, row.allowed}
 	})
+}
+
+// allowedForGroups gives a setting's default bounds, if it has any.
+func allowedForGroups(row *setting) string {
+	switch {
+	case row.least != nil && row.most != nil:
+		return "from " + row.least.fallback + " to " + row.most.fallback
+	case row.least != nil:
+		return row.least.fallback + " or more"
+	case row.most != nil:
+		return "up to " + row.most.fallback
+	}
+	return row.allowed
 }
 
 func reasonTable(in section, valueTitle string) string {
 	return markdownTable(in, "Setting | "+valueTitle+" | Why", func(row *setting) []string {
-		return []string{code(row.topicName), defaultText(row), row.doc + "."}
+		return []string{code(row.topicName + row.groupName), defaultText(row), row.doc + "."}
 	})
 }
 

@@ -41,14 +41,13 @@ var (
 		log.message.format.version log.message.downconversion.enable
 		offsets.load.buffer.size offsets.commit.required.acks offsets.topic.compression.codec
 		group.coordinator.threads group.coordinator.append.linger.ms group.coordinator.new.enable
-		group.consumer.min.session.timeout.ms group.consumer.max.session.timeout.ms
-		group.consumer.min.heartbeat.interval.ms group.consumer.max.heartbeat.interval.ms
+		group.*.assignor.offload.enable group.share.enable group.share.persister.class.name share.coordinator.*
 		transaction.state.log.load.buffer.size add.partitions.to.txn.*
 		producer.id.expiration.check.interval.ms unstable.*.enable confluent.support.*`)
 
 	unbuiltKeys = strings.Fields(`
 		transaction.two.phase.commit.enable transaction.partition.verification.enable
-		share.* group.share.* group.streams.* group.coordinator.rebalance.protocols group.consumer.migration.policy
+		group.share.assignors group.streams.assignors group.streams.topology.description.* group.coordinator.rebalance.protocols group.consumer.migration.policy
 		leader.imbalance.per.broker.percentage
 		unclean.leader.election.interval.ms replica.selector.class
 		max.connection.creation.rate

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/ikada-io/ikada/internal/version"
 )
 
 // Load reads and checks the settings. Its error names every key with a wrong value.
@@ -21,7 +23,7 @@ func (s *Settings) load(from Sources) (err error) {
 	if s.layers, err = from.layers(); err != nil {
 		return err
 	}
-	s.static, s.superseded = s.layers, map[*setting]*setting{}
+	s.static, s.superseded, s.level = s.layers, map[*setting]*setting{}, version.MaxLevel
 	if from.File != "" && len(s.layers[fromFile].values) == 0 {
 		s.warnf("%s has no settings", from.File)
 	}
@@ -132,12 +134,20 @@ func (l layer) checkValue(row *setting, key string) error {
 // checkAgreement refuses values that are valid alone and contradict each other.
 func (s *Settings) checkAgreement() error {
 	var errs []error
-	for _, ordered := range [][2]Key[time.Duration]{
+	pairs := [][2]Key[time.Duration]{
 		{BrokerHeartbeatInterval, BrokerSessionTimeout},
-		{ConsumerGroupHeartbeatInterval, ConsumerGroupSessionTimeout},
 		{ReplicaFetchWaitMax, ReplicaLagTimeMax},
 		{GroupMinSessionTimeout, GroupMaxSessionTimeout},
-	} {
+	}
+	for _, keys := range memberships {
+		pairs = append(pairs, [2]Key[time.Duration]{keys.heartbeatInterval, keys.sessionTimeout})
+	}
+	for _, row := range table {
+		if row.least != nil && row.most != nil && s.crossedBound(row, s.values[row.least.index]) != nil {
+			errs = append(errs, s.outOfOrder(row.least, row.most))
+		}
+	}
+	for _, ordered := range pairs {
 		if ordered[0].Get(s) > ordered[1].Get(s) {
 			errs = append(errs, s.outOfOrder(ordered[0].setting, ordered[1].setting))
 		}

@@ -3,8 +3,9 @@
 //
 // Load reads each source into a layer of keys and text, resolves placeholders, checks every value, and
 // returns immutable Settings. Code reads a value through its Key, as in NumPartitions.Get(settings).
-// Settings.Node has the broker's identity and addresses, Settings.Topic applies a topic's overrides,
-// and Settings.WithDynamic applies the overrides that are stored in the cluster's metadata.
+// Settings.Node has the broker's identity and addresses, Settings.Topic and Settings.Group apply the overrides
+// of a topic or a group, and Settings.WithDynamic applies those of brokers. All overrides are stored in the
+// cluster's metadata.
 //
 // The table_*.go files define every setting once. That table drives parsing, DescribeConfigs and the
 // configuration reference in the manual.
@@ -21,17 +22,28 @@ import (
 type setting struct {
 	index     int
 	section   section
-	names     []name // broker-level spellings, strongest first; none if only topics have the setting
+	names     []name // broker-level spellings, strongest first; none if only topics or groups have the setting
 	topicName string // empty if topics cannot override it
+	groupName string // empty if groups cannot override it
 	fallback  string
 	unset     bool // there is no default, so fallback is not parsed and the value is zero
 	doc       string
+	// live means that a running broker follows changes of the setting, although the rest of its section is static.
+	live bool
+	// emptyIsText means that an empty default is described as empty text, and not as null.
+	emptyIsText bool
+	// isAdded, unless it is nil, picks the values that need version.LevelAddedSettings as overrides.
+	isAdded func(value any) bool
+	// least and most, where they are not nil, are the broker's settings that bound a group's override.
+	least, most *setting
 
 	wireType kmsg.ConfigType
 	allowed  string
 	parse    func(text string) (value any, normal string, ok bool)
 	zero     any
-	assign   func(*Topic, any) // nil if the setting is no field of Topic
+
+	assign      func(*Topic, any) // nil if the setting is no field of Topic
+	assignGroup func(*Group, any) // nil if the setting is no field of Group
 }
 
 // name is one of the keys under which a setting can be given, such as log.retention.hours for
@@ -60,6 +72,10 @@ const (
 	sectionTopic
 	sectionTopicFixed
 	sectionTopicHint
+	sectionGroup
+	sectionGroupBounds
+	sectionGroupFixed
+	sectionGroupHint
 )
 
 // The table is filled while the package's variables are initialised and never changes after.
@@ -67,7 +83,22 @@ var (
 	table       []*setting
 	byKey       = map[string]*setting{}
 	byTopicName = map[string]*setting{}
+	byGroupName = map[string]*setting{}
 )
+
+// Scope is the kind of resource that an override is for. Each kind has its own names for the settings.
+type Scope int
+
+// The scopes. OfBroker is also that of the cluster's defaults.
+const (
+	OfBroker Scope = iota
+	OfTopic
+	OfGroup
+)
+
+func (scope Scope) rows() map[string]*setting {
+	return [...]map[string]*setting{OfBroker: byKey, OfTopic: byTopicName, OfGroup: byGroupName}[scope]
+}
 
 // Key reads one setting as its Go type.
 type Key[T any] struct{ *setting }
@@ -91,6 +122,9 @@ func register[T any](row *setting, k kind[T]) Key[T] {
 	if row.topicName != "" {
 		byTopicName[row.topicName] = row
 	}
+	if row.groupName != "" {
+		byGroupName[row.groupName] = row
+	}
 	return Key[T]{row}
 }
 
@@ -99,11 +133,23 @@ func define[T any](in section, key string, k kind[T], fallback, doc string, syno
 	return register(&setting{section: in, names: append([]name{{key: key}}, synonyms...), fallback: fallback, doc: doc}, k)
 }
 
+// changesLive lets the cluster's metadata override a broker's setting.
+func (k Key[T]) changesLive() Key[T] {
+	k.live = true
+	return k.added()
+}
+
+// describedEmpty has an empty default described as empty text, as Kafka does for this setting.
+func (k Key[T]) describedEmpty() Key[T] {
+	k.emptyIsText = true
+	return k
+}
+
 func (row *setting) key() string { return row.names[0].key }
 
 // dynamic says whether the cluster's metadata may override the broker's own value.
 func (row *setting) dynamic() bool {
-	return row.section == sectionTopic || row.section == sectionBalance || row.section == sectionThrottle
+	return row.live || row.section == sectionTopic || row.section == sectionBalance || row.section == sectionThrottle
 }
 
 // read parses text as given under the spelling n. The normal form is in the first spelling's unit.

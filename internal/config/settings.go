@@ -15,10 +15,11 @@ type Settings struct {
 	static  []layer // the tail of layers that does not come from the cluster's metadata
 	values  []any   // by setting.index
 	topic   Topic   // of a topic without overrides
+	group   Group   // of a group without overrides
 	node    Node
 	notices []Notice
-	// unsyncedByDefault means that the cluster is below version.LevelSyncByDefault.
-	unsyncedByDefault bool
+	// level is the cluster level, on which some defaults depend.
+	level int32
 
 	ignored    []Ignored
 	superseded map[*setting]*setting // to the setting that is used in its place
@@ -114,7 +115,7 @@ func quote(text string) string {
 	return fmt.Sprintf("%q", text)
 }
 
-// evaluate derives values and topic from the layers.
+// evaluate derives values, topic and group from the layers.
 func (s *Settings) evaluate() {
 	s.values = make([]any, len(table))
 	for i, row := range table {
@@ -127,6 +128,9 @@ func (s *Settings) evaluate() {
 		}
 		if row.assign != nil {
 			row.assign(&s.topic, s.values[i])
+		}
+		if row.assignGroup != nil {
+			row.assignGroup(&s.group, s.values[i])
 		}
 	}
 }

@@ -156,10 +156,6 @@ var (
 		"The maximum number of groups on one partition of __consumer_offsets, empty ones with offsets included.")
 	GroupMaxSize = define(sectionGroups, "group.max.size", integer(1), "2147483647",
 		"The maximum number of members of a classic group.")
-	ConsumerGroupSessionTimeout = define(sectionGroups, "group.consumer.session.timeout.ms", millis(1), "45000",
-		"The session timeout of a member that uses the consumer protocol.")
-	ConsumerGroupHeartbeatInterval = define(sectionGroups, "group.consumer.heartbeat.interval.ms", millis(1), "5000",
-		"How often a member that uses the consumer protocol sends a heartbeat.")
 	ConsumerGroupMaxSize = define(sectionGroups, "group.consumer.max.size", integer(1), "2147483647",
 		"The maximum number of members of a group that uses the consumer protocol.")
 	ConsumerGroupAssignors = define(sectionGroups, "group.consumer.assignors", someOf(assignor), "uniform,range",

@@ -13,12 +13,19 @@ const (
 	hourMs          = int64(time.Hour / time.Millisecond)
 )
 
-// perTopic adds a setting that topics override under topicName, with a broker-level default under key.
+// DeadLetterQueueKey is the name of the setting behind Topic.DeadLetterQueue.
+const DeadLetterQueueKey = "errors.deadletterqueue.group.enable"
+
+// perTopic adds a setting that topics override under topicName, with a broker-level default under key
+// unless that is empty.
 func perTopic[T any](topicName, key string, k kind[T], fallback string, assign func(*Topic, T), doc string, synonyms ...name) Key[T] {
-	return register(&setting{
-		section: sectionTopic, topicName: topicName, names: append([]name{{key: key}}, synonyms...),
-		fallback: fallback, doc: doc, assign: func(t *Topic, value any) { assign(t, value.(T)) },
-	}, k)
+	row := &setting{
+		section: sectionTopic, topicName: topicName, fallback: fallback, doc: doc, assign: func(t *Topic, value any) { assign(t, value.(T)) },
+	}
+	if key != "" {
+		row.names = append([]name{{key: key}}, synonyms...)
+	}
+	return register(row, k)
 }
 
 // fixed adds a Kafka topic setting that is accepted only with the value that describes what Ikada does.
@@ -96,6 +103,9 @@ var (
 	_ = perTopic("message.timestamp.after.max.ms", "log.message.timestamp.after.max.ms", long(0), "3600000",
 		func(t *Topic, v int64) { t.TimestampAfterMaxMs = v },
 		"How far a producer's timestamp may lie ahead of the broker's clock.")
+	_ = perTopic(DeadLetterQueueKey, "", boolean, "false",
+		func(t *Topic, v bool) { t.DeadLetterQueue = v },
+		"Whether share groups may use the topic as their dead-letter topic.").added()
 )
 
 const (

@@ -3,7 +3,6 @@ package config
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -26,6 +25,8 @@ type Topic struct {
 	LogAppendTime                             bool
 	TimestampBeforeMaxMs, TimestampAfterMaxMs int64
 	UncleanLeaderElection                     bool
+	// DeadLetterQueue means that share groups may use the topic as their dead-letter topic (KIP-1191).
+	DeadLetterQueue bool
 }
 
 // Topic returns the broker's defaults with a topic's overrides applied. The overrides must have passed
@@ -51,12 +52,9 @@ func CheckTopic(overrides map[string]string) (map[string]string, error) {
 		if row == nil {
 			return nil, kafkaerr.New(kerr.InvalidConfig, "unknown topic setting %s; %s", quote(key), topicKeyAdvice(key))
 		}
-		value, normal, ok := row.parse(strings.TrimSpace(overrides[key]))
-		if !ok {
-			return nil, kafkaerr.New(kerr.InvalidConfig, "invalid topic setting %s=%s: it must be %s", key, quote(overrides[key]), row.allowed)
-		}
-		if row.section == sectionTopicFixed && normal != row.fallback {
-			return nil, kafkaerr.New(kerr.InvalidConfig, "topic setting %s=%s cannot be honoured: %s, so it must be %q", key, quote(overrides[key]), row.doc, row.fallback)
+		value, normal, err := row.readOverride("topic", key, overrides[key])
+		if err != nil {
+			return nil, err
 		}
 		if row.assign != nil {
 			row.assign(&lags, value)

@@ -32,11 +32,11 @@ func TestEveryOverrideReachesItsField(t *testing.T) {
 		"flush.messages": "10", "flush.ms": " +011 ", "cleanup.policy": "Compact, compact", "min.cleanable.dirty.ratio": "0.250",
 		"min.insync.replicas": "12", "max.message.bytes": "13", "compression.type": "ZSTD", "message.timestamp.type": "logappendtime",
 		"message.timestamp.before.max.ms": "14", "message.timestamp.after.max.ms": "15", "unclean.leader.election.enable": "TRUE",
-		"remote.storage.enable": "False", "preallocate": "true",
+		"remote.storage.enable": "False", "preallocate": "true", DeadLetterQueueKey: "true",
 	})
 	require.NoError(t, err)
 	assert.Subset(t, overrides, map[string]string{"flush.ms": "11", "cleanup.policy": "compact", "message.timestamp.type": "LogAppendTime"})
-	assert.Equal(t, Topic{2048, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, false, true, 0.25, 12, 13, "zstd", true, 14, 15, true}, mustLoad(t, Sources{}).Topic(overrides))
+	assert.Equal(t, Topic{2048, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, false, true, 0.25, 12, 13, "zstd", true, 14, 15, true, true}, mustLoad(t, Sources{}).Topic(overrides))
 }
 
 func TestRefusedOverrides(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller/decide"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -50,6 +51,11 @@ func (h *configHandler) alterResources(ctx context.Context, c *caller, resources
 	var indexes []int
 	for i, requested := range resources {
 		alteration, err := newAlteration(requested, replace)
+		if level := h.image().Cluster().Level; alteration.Resource.Kind == metadata.GroupResource && level < version.LevelAddedSettings {
+			// The controller may run an earlier binary, which would take the group for a broker.
+			err = kafkaerr.New(kerr.InvalidRequest, "the settings of groups need cluster level %d, and the cluster is at level %d; run 'ikada cluster upgrade finalize'",
+				version.LevelAddedSettings, level)
+		}
 		if mentions[named{requested.ResourceType, requested.ResourceName}] > 1 {
 			err = kafkaerr.New(kerr.InvalidRequest, "the request names this resource more than once")
 		}
@@ -90,6 +96,7 @@ func (c *caller) authorizeConfigs(operation kmsg.ACLOperation, kind kmsg.ConfigR
 var resourceKinds = map[kmsg.ConfigResourceType]metadata.ResourceKind{
 	kmsg.ConfigResourceTypeTopic:  metadata.TopicResource,
 	kmsg.ConfigResourceTypeBroker: metadata.BrokerResource,
+	kmsg.ConfigResourceTypeGroupConfig: metadata.GroupResource,
 }
 
 // newAlteration converts one resource of a request into the controller's form.

@@ -17,7 +17,7 @@ import (
 	"github.com/ikada-io/ikada/replication"
 )
 
-// configHandler answers the requests that describe and alter the configs of topics and brokers.
+// configHandler answers the requests that describe and alter the configs of topics, brokers and groups.
 type configHandler struct {
 	self       int32
 	image      func() *metadata.Image
@@ -50,7 +50,7 @@ func (h *configHandler) describeConfigs(ctx context.Context, c *caller, request 
 	return response
 }
 
-// describeResource lists the configs of a topic, of this broker, or, for an empty broker name, the dynamic
+// describeResource lists the configs of a topic, of a group, of this broker, or, for an empty broker name, the dynamic
 // defaults of all brokers.
 func (h *configHandler) describeResource(c *caller, resource kmsg.DescribeConfigsRequestResource) ([]config.Entry, error) {
 	name := resource.ResourceName
@@ -78,6 +78,11 @@ func (h *configHandler) describeResource(c *caller, resource kmsg.DescribeConfig
 			return nil, kafkaerr.New(kerr.InvalidRequest, "this is broker %d, and cannot describe the settings of broker %q", h.self, name)
 		}
 		return h.settings().DescribeBroker(), nil
+	case kmsg.ConfigResourceTypeGroupConfig:
+		if name == "" {
+			return nil, kafkaerr.New(kerr.InvalidRequest, "the group ID is empty")
+		}
+		return h.settings().DescribeGroup(h.image().GroupOverrides(name)), nil
 	default:
 		return nil, kafkaerr.New(kerr.InvalidRequest, "resources of type %s have no settings here", resource.ResourceType)
 	}
@@ -122,8 +127,8 @@ func describeEntry(entry config.Entry, request *kmsg.DescribeConfigsRequest) kms
 	return result
 }
 
-// listConfigResources lists the topics and brokers (KIP-1142). The other types of resource have no configs in
-// Ikada, so their lists are empty. Version 0 can ask only for one of those, client metrics.
+// listConfigResources lists the topics, the brokers, and the groups that have overrides (KIP-1142). Ikada has no
+// subscriptions to client metrics, which is all that version 0 can ask for.
 func (h *configHandler) listConfigResources(_ context.Context, c *caller, request *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
 	if err := c.authorize(opDescribeConfigs, auth.Cluster); err != nil {
 		return &kmsg.ListConfigResourcesResponse{ErrorCode: kafkaerr.Code(err)}
@@ -155,6 +160,11 @@ func (h *configHandler) listConfigResources(_ context.Context, c *caller, reques
 	if wanted(kmsg.ConfigResourceTypeTopic) {
 		for topic := range image.Topics() {
 			add(kmsg.ConfigResourceTypeTopic, topic.Name)
+		}
+	}
+	if wanted(kmsg.ConfigResourceTypeGroupConfig) {
+		for group := range image.ConfiguredGroups() {
+			add(kmsg.ConfigResourceTypeGroupConfig, group.Resource.Name)
 		}
 	}
 	return response

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"iter"
 	"maps"
+	"net/url"
 	"slices"
 	"strconv"
 
@@ -38,6 +39,7 @@ func (v View) root() admin.Source {
 		admin.Named("config", admin.Folder(
 			admin.Named("brokers", each(image.Configs(), brokerConfig)),
 			admin.Named("clients", admin.Source{Children: v.clients}),
+			admin.Named("groups", each(image.ConfiguredGroups(), groupConfig)),
 			admin.Named("topics", each(image.Topics(), v.topicConfig)),
 			admin.Named("users", admin.Source{Children: v.users}))),
 		admin.Named("controller", admin.Leaf(object{"brokerid": v.Controller})),
@@ -136,6 +138,10 @@ func brokerConfig(c *metadata.Config) (string, admin.Source) {
 		return "", admin.Source{}
 	}
 	return cmp.Or(c.Resource.Name, "<default>"), admin.Leaf(object{"config": c.Values})
+}
+
+func groupConfig(c *metadata.Config) (string, admin.Source) {
+	return url.QueryEscape(c.Resource.Name), admin.Leaf(object{"config": c.Values})
 }
 
 func (v View) topicConfig(t *metadata.Topic) (string, admin.Source) {

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -18,7 +19,13 @@ import (
 // maxSettingBytes keeps a value within what every version of DescribeConfigs can carry.
 const maxSettingBytes = math.MaxInt16
 
-// ConfigChange changes the settings of one topic or broker. Either all of its edits apply, or none.
+// These limit the groups that have overrides. Such a group need not exist, so the coordinators' limits do not cover it.
+const (
+	maxConfiguredGroups = 100_000
+	maxGroupIDBytes     = 4096
+)
+
+// ConfigChange changes the settings of one topic, broker or group. Either all of its edits apply, or none.
 type ConfigChange struct {
 	Resource metadata.Resource `cbor:"1,keyasint"`
 	// Replace discards the resource's existing overrides first, as the older AlterConfigs API does.
@@ -74,9 +81,19 @@ func alterResource(d *Draft, change ConfigChange) error {
 	return nil
 }
 
-// checkResource fails unless the topic or broker exists. A broker ID must be in its canonical form,
-// because overrides stored under a name such as "01" would never be found.
+var scopes = map[metadata.ResourceKind]config.Scope{
+	metadata.TopicResource: config.OfTopic, metadata.BrokerResource: config.OfBroker, metadata.GroupResource: config.OfGroup,
+}
+
+// checkResource fails unless the topic or broker exists, or a group could have the name. A broker ID must be in
+// its canonical form, because overrides stored under a name such as "01" would never be found.
 func checkResource(image *metadata.Image, resource metadata.Resource) error {
+	if resource.Kind == metadata.GroupResource {
+		if resource.Name == "" || len(resource.Name) > maxGroupIDBytes {
+			return kafkaerr.New(kerr.InvalidRequest, "a group ID has 1 to %d bytes, and this one has %d", maxGroupIDBytes, len(resource.Name))
+		}
+		return nil
+	}
 	if resource.Kind == metadata.TopicResource {
 		if _, refused := findTopic(image, TopicRef{Name: resource.Name}); refused != nil {
 			return refused
@@ -107,7 +124,7 @@ func applyEdits(d *Draft, change ConfigChange) (map[string]string, error) {
 		case kmsg.IncrementalAlterConfigOpDelete:
 			delete(values, edit.Key)
 		case kmsg.IncrementalAlterConfigOpAppend, kmsg.IncrementalAlterConfigOpSubtract:
-			list, err := d.Settings().Inherited(edit.Key, change.Resource.Kind == metadata.TopicResource)
+			list, err := d.Settings().Inherited(scopes[change.Resource.Kind], edit.Key)
 			if err != nil {
 				return nil, err
 			}
@@ -155,14 +172,34 @@ func checkOverrides(d *Draft, resource metadata.Resource, values map[string]stri
 	if resource.Kind == metadata.TopicResource {
 		return checkTopicOverrides(d, resource.Name, values)
 	}
+	if resource.Kind == metadata.GroupResource {
+		return checkGroupOverrides(d, resource.Name, values)
+	}
 	if normal, err = config.CheckBroker(values, resource == clusterDefaults); err != nil {
 		return nil, err
 	}
-	if err := checkCordon(d.image, resource, normal); err != nil {
+	if err := cmp.Or(config.CheckLevel(config.OfBroker, normal, d.image.Cluster().Level), checkCordon(d.image, resource, normal)); err != nil {
 		return nil, err
 	}
 	if resource == clusterDefaults {
 		return normal, d.static.WithDynamic(normal, nil).CheckDynamic()
 	}
 	return normal, d.static.WithDynamic(d.image.Overrides(clusterDefaults), normal).CheckDynamic()
+}
+
+// checkGroupOverrides validates a group's overrides against the controller's bounds, and returns them in canonical form.
+func checkGroupOverrides(d *Draft, group string, values map[string]string) (map[string]string, error) {
+	normal, err := d.static.CheckGroup(values)
+	if err != nil {
+		return nil, err
+	}
+	if topic := normal[config.DeadLetterTopicKey]; strings.HasPrefix(topic, "__") {
+		return nil, kafkaerr.New(kerr.InvalidConfig, "%s cannot start with __, which marks internal topics", config.DeadLetterTopicKey)
+	} else if err := CheckTopicName(topic); topic != "" && err != nil {
+		return nil, kafkaerr.New(kerr.InvalidConfig, "invalid %s: %v", config.DeadLetterTopicKey, err)
+	}
+	if len(normal) > 0 && d.image.GroupOverrides(group) == nil && d.image.ConfiguredGroupCount() >= maxConfiguredGroups {
+		return nil, kafkaerr.New(kerr.PolicyViolation, "the cluster has its limit of %d groups with settings of their own", maxConfiguredGroups)
+	}
+	return normal, config.CheckLevel(config.OfGroup, normal, d.image.Cluster().Level)
 }

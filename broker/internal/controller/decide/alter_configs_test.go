@@ -2,6 +2,7 @@ package decide
 
 import (
 	"maps"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -71,5 +73,53 @@ func TestEditsOfSettings(t *testing.T) {
 		got := map[string]string{}
 		maps.Copy(got, f.image.Overrides(test.resource))
 		require.Equal(t, pairs(strings.Fields(test.want)), got, "%.100v", test.edits)
+	}
+}
+
+func groupResource(id string) metadata.Resource {
+	return metadata.Resource{Kind: metadata.GroupResource, Name: id}
+}
+
+func TestOverridesOfGroups(t *testing.T) {
+	const earliest = "share.auto.offset.reset=earliest"
+	f := newFixtureAt(t, version.LevelAddedSettings, 1, "group.share.max.delivery.count.limit=20")
+	f.partitionOn([]int32{1})
+	require.NoError(t, f.alter(groupResource("t"), earliest, "share.delivery.count.limit=020"))
+	require.Equal(t, pairs([]string{earliest, "share.delivery.count.limit=20"}), f.image.GroupOverrides("t"))
+	require.Empty(t, f.image.Overrides(topicResource("t")), "a topic of the same name")
+
+	for _, edit := range []string{
+		"share.delivery.count.limit=21", "retention.ms=1", "share.isolation.level+=x",
+		"errors.deadletterqueue.topic.name=__a", "errors.deadletterqueue.topic.name=a/b",
+	} {
+		require.ErrorIs(t, f.alter(groupResource("t"), edit), kerr.InvalidConfig, edit)
+	}
+	require.ErrorIs(t, f.alter(groupResource(""), earliest), kerr.InvalidRequest)
+	require.ErrorIs(t, f.alter(groupResource(strings.Repeat("g", maxGroupIDBytes+1)), earliest), kerr.InvalidRequest)
+
+	var others []metadata.Record
+	for i, values := 1, pairs([]string{earliest}); i < maxConfiguredGroups; i++ {
+		others = append(others, metadata.Record{Config: &metadata.Config{Resource: groupResource(strconv.Itoa(i)), Values: values}})
+	}
+	f.write(others...)
+	require.ErrorIs(t, f.alter(groupResource("more"), earliest), kerr.PolicyViolation)
+	require.NoError(t, f.alter(groupResource("t"), "share.delivery.count.limit"))
+	require.NoError(t, f.alter(groupResource("t"), "share.auto.offset.reset"))
+	require.NoError(t, f.alter(groupResource("more"), earliest))
+}
+
+func TestAddedOverridesNeedTheirLevel(t *testing.T) {
+	for resource, edits := range map[metadata.Resource][]string{
+		groupResource("g"): {"consumer.session.timeout.ms=50000"},
+		topicResource("t"): {"errors.deadletterqueue.group.enable=false"},
+		clusterDefaults:    {"errors.deadletterqueue.topic.name.prefix=dead."},
+	} {
+		before, after := newFixtureAt(t, version.LevelAddedSettings-1, 1), newFixtureAt(t, version.LevelAddedSettings, 1)
+		before.partitionOn([]int32{1})
+		after.partitionOn([]int32{1})
+		for _, edit := range edits {
+			require.ErrorContains(t, before.alter(resource, edit), "needs cluster level 3", edit)
+			require.NoError(t, after.alter(resource, edit))
+		}
 	}
 }

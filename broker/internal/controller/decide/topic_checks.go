@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -115,7 +116,7 @@ func checkNameIsFree(image *metadata.Image, name string) error {
 // topic always gets cleanup.policy=compact, and cannot be told not to sync.
 func checkTopicOverrides(d *Draft, name string, values map[string]string) (map[string]string, error) {
 	normal, err := config.CheckTopic(values)
-	if err != nil || !internaltopic.Is(name) {
+	if err = cmp.Or(err, config.CheckLevel(config.OfTopic, normal, d.image.Cluster().Level)); err != nil || !internaltopic.Is(name) {
 		return normal, err
 	}
 	if messages, set := normal["flush.messages"]; set && messages != "1" && internaltopic.AlwaysSyncs(name, d.image.Cluster().Level) {

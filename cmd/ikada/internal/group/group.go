@@ -13,6 +13,7 @@ import (
 
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 	"github.com/ikada-io/ikada/cmd/ikada/internal/output"
+	"github.com/ikada-io/ikada/cmd/ikada/internal/settings"
 	"github.com/ikada-io/ikada/internal/admin"
 )
 
@@ -27,6 +28,7 @@ func Command() *cobra.Command {
 	cluster := client.AddFlags(cmd)
 	cluster.UsesCoordinators = true
 	cmd.AddCommand(listCommand(cluster), describeCommand(cluster), seekCommand(cluster), deleteCommand(cluster))
+	cmd.AddCommand(settings.Group(cluster))
 	return cmd
 }
 

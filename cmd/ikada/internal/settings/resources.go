@@ -13,7 +13,7 @@ import (
 	"github.com/ikada-io/ikada/cmd/ikada/internal/client"
 )
 
-// resource is a topic, a broker or the cluster, as something that has settings.
+// resource is a topic, a group, a broker or the cluster, as something that has settings.
 type resource struct {
 	name string
 	// source marks the resource's own overrides.
@@ -68,6 +68,33 @@ func Topic(cluster *client.Flags) *cobra.Command {
 			},
 		}, err
 	})
+}
+
+// Group is `ikada group config`.
+func Group(cluster *client.Flags) *cobra.Command {
+	return complete(&cobra.Command{
+		Use:   "config GROUP [KEY[=VALUE]]...",
+		Short: "Show or change a group's settings",
+		Long: `Show or change the settings of a consumer, share or Streams group. The group need not
+exist yet, and keeps its overrides when it is deleted. A classic group ignores them.`,
+		Example: `  ikada group config jobs --all
+  ikada group config jobs share.auto.offset.reset=earliest share.delivery.count.limit=3
+  ikada group config billing --unset consumer.session.timeout.ms`,
+		ValidArgsFunction: cluster.Complete(client.Groups),
+	}, cluster, 1, func(_ context.Context, c *client.Client, args []string) (resource, error) {
+		return resourceOfType(c, kmsg.ConfigResourceTypeGroupConfig, args[0], kmsg.ConfigSourceGroupConfig, fmt.Sprintf("group %q", args[0])), nil
+	})
+}
+
+// resourceOfType is a resource for which kadm has no calls. Messages name it by its title.
+func resourceOfType(c *client.Client, kind kmsg.ConfigResourceType, name string, source kmsg.ConfigSource, title string) resource {
+	return resource{
+		name: title, source: source,
+		describe: func(ctx context.Context) (kadm.ResourceConfigs, error) { return describeResource(ctx, c, kind, name) },
+		alter: func(ctx context.Context, edits []kadm.AlterConfig) (kadm.AlterConfigsResponses, error) {
+			return alterResource(ctx, c, kind, name, edits)
+		},
+	}
 }
 
 // Broker is `ikada broker config`.

@@ -1,4 +1,4 @@
-// Package settings has the `config` command of topics, brokers and the cluster.
+// Package settings has the `config` command of topics, groups, brokers and the cluster.
 package settings
 
 import (
@@ -21,8 +21,8 @@ const usage = `With no argument the command shows the overrides. KEY shows the v
 KEY=VALUE overrides it, and --unset drops an override. The changes are made together or
 not at all, and take effect without a restart.
 
-JSON: an array of {name, value, source}, by name. The source is topic, broker or cluster
-for an override, static for the broker's file, environment or flags, or default.`
+JSON: an array of {name, value, source}, by name. The source is topic, group, broker or
+cluster for an override, static for the broker's file, environment or flags, or default.`
 
 // setting is one in JSON output. Its field names are promises to scripts.
 type setting struct {
@@ -34,7 +34,7 @@ type setting struct {
 var sourceNames = map[kmsg.ConfigSource]string{
 	kmsg.ConfigSourceDynamicTopicConfig: "topic", kmsg.ConfigSourceDynamicBrokerConfig: "broker",
 	kmsg.ConfigSourceDynamicDefaultBrokerConfig: "cluster", kmsg.ConfigSourceStaticBrokerConfig: "static",
-	kmsg.ConfigSourceDefaultConfig: "default",
+	kmsg.ConfigSourceDefaultConfig: "default", kmsg.ConfigSourceGroupConfig: "group",
 }
 
 // complete makes cmd show and change the settings of what find gives for its first few arguments.
