@@ -46,7 +46,7 @@ func (l *Leader) requestLogStart(offset int64, done func(error)) (int64, error) 
 	switch highWatermark := l.highWatermark.Load(); {
 	case !l.IsCurrent():
 		return 0, kerr.NotLeaderForPartition
-	case !p.settings.Load().Delete:
+	case p.settings.Load().Compact && !p.settings.Load().Delete:
 		return 0, kerr.PolicyViolation
 	case offset == -1:
 		offset = highWatermark

@@ -26,15 +26,15 @@ func Build(records []Record) Batch {
 }
 
 // Recompress returns a copy of the batch in another codec.
-func (b Batch) Recompress(codec Codec) (Batch, error) { return b.recompress(codec, nil, nil) }
+func (b Batch) Recompress(codec Codec) (Batch, error) { return b.recompress(codec, defaultLevel, nil, nil) }
 
-func (b Batch) recompress(codec Codec, limit *MemoryLimit, cancel <-chan struct{}) (Batch, error) {
+func (b Batch) recompress(codec Codec, level int, limit *MemoryLimit, cancel <-chan struct{}) (Batch, error) {
 	records, err := b.records(limit, cancel)
 	if err != nil {
 		return nil, err
 	}
 	defer records.release()
-	return assemble(slices.Clone(b[:HeaderSize]), codec, records.data)
+	return assemble(slices.Clone(b[:HeaderSize]), codec, level, records.data)
 }
 
 // Filter returns a copy of b with only the records that keep accepts, possibly none. The copy covers
@@ -61,16 +61,16 @@ func (l *MemoryLimit) Filter(b Batch, deleteHorizon int64, keep func(Record) boo
 	header.putInt32(countAt, count)
 	if count == 0 {
 		// An empty batch keeps its max timestamp, which records when its producer last wrote.
-		return assemble(header, None, nil)
+		return assemble(header, None, defaultLevel, nil)
 	}
 	header.putInt64(maxTimestampAt, maxTimestamp)
-	return assemble(header, b.Codec(), kept)
+	return assemble(header, b.Codec(), defaultLevel, kept)
 }
 
 // assemble compresses encoded records and appends them to header, whose memory it reuses.
-func assemble(header Batch, codec Codec, records []byte) (Batch, error) {
+func assemble(header Batch, codec Codec, level int, records []byte) (Batch, error) {
 	header.setFlags(header.flags()&^codecBits | byte(codec))
-	data, err := compress(codec, header, records)
+	data, err := compress(codec, level, header, records)
 	if err != nil {
 		return nil, err
 	}

@@ -106,39 +106,3 @@ func readAll(dst []byte, r io.Reader) ([]byte, error) {
 	}
 	return nil, errBufferTooSmall
 }
-
-type streamEncoder interface {
-	io.WriteCloser
-	Reset(io.Writer)
-}
-
-var encoders = [...]sync.Pool{
-	Gzip: {New: func() any { return gzip.NewWriter(nil) }},
-	LZ4: {New: func() any {
-		w := lz4.NewWriter(nil)
-		// The frame that Kafka's own clients write. The options are constants, so Apply cannot fail.
-		_ = w.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false))
-		return w
-	}},
-	Zstd: {New: func() any {
-		w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
-		return w
-	}},
-}
-
-// compress appends the compressed form of src to dst.
-func compress(codec Codec, dst, src []byte) ([]byte, error) {
-	switch codec {
-	case None:
-		return append(dst, src...), nil
-	case Snappy:
-		return append(dst, xerial.Encode(nil, src)...), nil
-	}
-	encoder := encoders[codec].Get().(streamEncoder)
-	defer encoders[codec].Put(encoder)
-	out := bytes.NewBuffer(dst)
-	encoder.Reset(out)
-	_, err := encoder.Write(src)
-	err = errors.Join(err, encoder.Close())
-	return out.Bytes(), err
-}

@@ -58,6 +58,7 @@ type recordIterator struct {
 	baseTimestamp int64
 	appendTime    bool // every record has baseTimestamp
 	memory        lease
+	size          int // of the record that was read last, without its length
 }
 
 // records decompresses the batch if need be. The caller must release the iterator.
@@ -97,7 +98,7 @@ func (c *recordIterator) next(r *Record) bool {
 	if !c.appendTime {
 		r.Timestamp += timestampDelta
 	}
-	c.at = len(data)
+	c.at, c.size = len(data), int(size)
 	c.read++
 	return true
 }

@@ -19,6 +19,10 @@ type Rules struct {
 	LogAppendTime bool   // Now replaces the records' timestamps
 	Compression   string // the topic's compression.type; "producer" or "" keeps the batch's codec
 	Now           time.Time
+	// CompressionLevel is the topic's compression.*.level for that codec, or 0 for the codec's default.
+	CompressionLevel int
+	// MaxDecompressedRecord limits each record of a compressed batch. 0 is no limit.
+	MaxDecompressedRecord int
 	// MaxBeforeMs and MaxAfterMs are how far a record's timestamp may lie from Now (KIP-937).
 	// math.MaxInt64 allows any distance.
 	MaxBeforeMs, MaxAfterMs int64
@@ -136,6 +140,9 @@ func (r *Rules) checkRecords(b Batch) (maxTimestamp int64, err error) {
 		if record.Offset != index {
 			return 0, kafkaerr.New(kerr.InvalidRecord, "record %d of the batch has the offset delta %d", index, record.Offset)
 		}
+		if limit := r.MaxDecompressedRecord; records.size > limit && limit > 0 && b.Codec() != None {
+			return 0, kafkaerr.New(kerr.InvalidRecord, "record %d of the batch is %d bytes after decompression, and max.decompressed.message.bytes is %d", index, records.size, limit)
+		}
 		if r.RequireKeys && record.Key == nil {
 			return 0, kafkaerr.New(kerr.InvalidRecord, "record %d of the batch has no key, which a compacted topic needs", index)
 		}
@@ -178,7 +185,7 @@ func (r *Rules) recompress(b Batch) (Batch, error) {
 	if codec == b.Codec() {
 		return b, nil
 	}
-	b, err := b.recompress(codec, r.Memory, r.Cancel)
+	b, err := b.recompress(codec, r.CompressionLevel, r.Memory, r.Cancel)
 	if errors.Is(err, context.Canceled) {
 		return nil, errCancelled
 	}

@@ -72,9 +72,28 @@ func (k kind[T]) where(allowed string, passes func(T) bool) kind[T] {
 
 // NaN fails every comparison, so any range given to where refuses it.
 var number = kind[float64]{kmsg.ConfigTypeDouble, "a number", func(text string) (float64, string, bool) {
+	if last := len(text) - 1; last > 0 && strings.ContainsAny(text[last:], "dDfF") { // Java's suffixes for the type
+		text = text[:last]
+	}
 	n, err := strconv.ParseFloat(text, 64)
-	return n, strconv.FormatFloat(n, 'G', -1, 64), err == nil && !math.IsInf(n, 0)
+	return n, formatAsJava(n), err == nil && !math.IsInf(n, 0)
 }}
+
+// formatAsJava spells a number as Kafka describes it: 1.0, 0.25 or 1.0E-4.
+func formatAsJava(n float64) string {
+	format := byte('f')
+	if size := math.Abs(n); size != 0 && (size < 1e-3 || size >= 1e7) {
+		format = 'E'
+	}
+	digits, exponent, scientific := strings.Cut(strconv.FormatFloat(n, format, -1, 64), "E")
+	if !strings.Contains(digits, ".") {
+		digits += ".0"
+	}
+	if power, _ := strconv.Atoi(exponent); scientific {
+		digits += "E" + strconv.Itoa(power)
+	}
+	return digits
+}
 
 var boolean = kind[bool]{kmsg.ConfigTypeBoolean, "true or false", func(text string) (bool, string, bool) {
 	text = strings.ToLower(text)

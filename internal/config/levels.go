@@ -38,6 +38,11 @@ func (k Key[T]) addedValues(isAdded func(T) bool) Key[T] {
 	return k
 }
 
+// addedUnless is added for all values but the one that earlier binaries accept too.
+func (k Key[T]) addedUnless(earlier T) Key[T] {
+	return k.addedValues(func(value T) bool { return any(value) != any(earlier) })
+}
+
 // existsAt reports whether every binary that supports a cluster level understands text as an override.
 func (row *setting) existsAt(level int32, text string) bool {
 	if level >= version.LevelAddedSettings || row.isAdded == nil {

@@ -1,8 +1,11 @@
 package config
 
 import (
+	"math"
 	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
@@ -33,24 +36,25 @@ func fixed[T any](topicName string, k kind[T], only, cause string) Key[T] {
 	return register(&setting{section: sectionTopicFixed, topicName: topicName, fallback: only, doc: cause}, k)
 }
 
-// hint adds a Kafka topic setting that tunes Kafka's internals and changes nothing a client can see.
+// hint adds a Kafka topic setting that changes nothing a client can see in a Kafka without tiered storage.
 func hint[T any](topicName string, k kind[T], fallback, cause string) Key[T] {
 	return register(&setting{section: sectionTopicHint, topicName: topicName, fallback: fallback, doc: cause}, k)
 }
 
 var (
-	_ = perTopic("cleanup.policy", "log.cleanup.policy", someOf(oneOf("delete", "compact")), "delete",
+	_ = perTopic("cleanup.policy", "log.cleanup.policy", listOf(oneOf("delete", "compact")), "delete",
 		func(t *Topic, v []string) {
 			t.Delete, t.Compact = slices.Contains(v, "delete"), slices.Contains(v, "compact")
 		},
-		"Whether old segments are deleted, compacted to the last record of each key, or both.")
+		"Whether old segments are deleted, compacted to the last record of each key, or both. If it is empty, records are kept for ever.").
+		addedValues(func(v []string) bool { return len(v) == 0 })
 	_ = perTopic("retention.ms", "log.retention.ms", long(-1), "604800000",
 		func(t *Topic, v int64) { t.RetentionMs = v },
 		"How long records are kept under the delete policy. With -1 there is no limit.",
 		name{"log.retention.minutes", minuteMs}, name{"log.retention.hours", hourMs})
-	_ = perTopic("retention.bytes", "log.retention.bytes", long(-1), "-1",
+	_ = perTopic("retention.bytes", "log.retention.bytes", long(math.MinInt64).where("a whole number", func(int64) bool { return true }), "-1",
 		func(t *Topic, v int64) { t.RetentionBytes = v },
-		"How large a partition may grow under the delete policy. With -1 there is no limit.")
+		"How large a partition may grow under the delete policy. Below 0 there is no limit.").addedValues(func(v int64) bool { return v < -1 })
 	_ = perTopic("segment.bytes", "log.segment.bytes", size(minSegmentBytes), "1073741824",
 		func(t *Topic, v int64) { t.SegmentBytes = v },
 		"The size at which a new segment is started.")
@@ -91,6 +95,9 @@ var (
 	_ = perTopic("max.message.bytes", "message.max.bytes", integer(0), "1048588",
 		func(t *Topic, v int32) { t.MaxMessageBytes = v },
 		"The largest record batch that is accepted, after compression.")
+	_ = perTopic("max.decompressed.message.bytes", "max.decompressed.message.bytes", whole[int32](kmsg.ConfigTypeInt, 1, math.MaxInt32-8), "2147483639",
+		func(t *Topic, v int32) { t.MaxDecompressedMessageBytes = v },
+		"The largest record that is accepted in a compressed batch, after decompression.").added()
 	_ = perTopic("compression.type", "compression.type", oneOf("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"), "producer",
 		func(t *Topic, v string) { t.Compression = v },
 		"The codec in which batches are stored. With producer they stay as they were sent.")
@@ -108,21 +115,36 @@ var (
 		"Whether share groups may use the topic as their dead-letter topic.").added()
 )
 
-const (
-	noTiers  = "Ikada has no tiered storage"
-	noLevels = "Ikada compresses at each codec's default level"
+// The levels apply where the broker compresses, which is when a batch arrives in another codec than compression.type.
+var (
+	_ = perTopic("compression.gzip.level", "compression.gzip.level",
+		integer(-1).where("-1, or a whole number from 1 to 9", func(n int32) bool { return n != 0 && n <= 9 }), "-1",
+		func(t *Topic, v int32) { t.gzipLevel = v },
+		"The level at which the broker compresses if compression.type is gzip. -1 is the codec's default.").addedUnless(-1)
+	_ = perTopic("compression.lz4.level", "compression.lz4.level", whole[int32](kmsg.ConfigTypeInt, 1, 17), "9",
+		func(t *Topic, v int32) { t.lz4Level = v },
+		"The same for lz4. As in Kafka, 9 picks the fast compressor, and any other level the thorough one.").addedUnless(9)
+	_ = perTopic("compression.zstd.level", "compression.zstd.level", whole[int32](kmsg.ConfigTypeInt, -131072, 22), "3",
+		func(t *Topic, v int32) { t.zstdLevel = v },
+		"The same for zstd, which has four steps here: up to 2, 3 to 5, 6 to 9, and 10 or more.").addedUnless(3)
 )
 
-var (
-	_ = fixed("remote.storage.enable", boolean, "false", noTiers)
-	_ = fixed("remote.log.copy.disable", boolean, "false", noTiers)
-	_ = fixed("remote.log.delete.on.disable", boolean, "false", noTiers)
-	_ = fixed("local.retention.ms", long(-2), "-2", noTiers)
-	_ = fixed("local.retention.bytes", long(-2), "-2", noTiers)
-	_ = fixed("compression.gzip.level", integer(-1), "-1", noLevels)
-	_ = fixed("compression.lz4.level", integer(1), "9", noLevels)
-	_ = fixed("compression.zstd.level", integer(-131072), "3", noLevels)
+// internalSegmentBytes is a setting that Kafka has for its own tests, and describes only if it is set.
+var internalSegmentBytes = register(&setting{
+	section: sectionTopic, topicName: "internal.segment.bytes", doc: "Takes the place of segment.bytes. A value below 1024 counts as that.",
+}, size(math.MinInt32)).added()
 
+const onlyTiered = "It matters only with tiered storage"
+
+var (
+	_ = fixed("remote.storage.enable", boolean, "false", "Ikada has no tiered storage")
+
+	_ = hint("remote.log.copy.disable", boolean, "false", onlyTiered).addedUnless(false)
+	_ = hint("remote.log.delete.on.disable", boolean, "false", onlyTiered).addedUnless(false)
+	_ = hint("remote.copy.lag.ms", long(-1), "0", onlyTiered).added()
+	_ = hint("remote.copy.lag.bytes", long(-1), "-1", onlyTiered).added()
+	_ = hint("local.retention.ms", long(-2), "-2", onlyTiered).addedUnless(-2)
+	_ = hint("local.retention.bytes", long(-2), "-2", onlyTiered).addedUnless(-2)
 	_ = hint("segment.index.bytes", size(4), "10485760", "Index files grow as needed")
 	_ = hint("preallocate", boolean, "false", "Ikada decides by itself when to reserve disk space")
 	_ = hint("file.delete.delay.ms", long(0), "60000", "A deleted segment stays readable for as long as a fetch uses it")

@@ -27,6 +27,22 @@ type Topic struct {
 	UncleanLeaderElection                     bool
 	// DeadLetterQueue means that share groups may use the topic as their dead-letter topic (KIP-1191).
 	DeadLetterQueue bool
+
+	MaxDecompressedMessageBytes    int32
+	gzipLevel, lz4Level, zstdLevel int32
+}
+
+// CompressionLevel is the level that goes with Compression, or 0 if that has none.
+func (t *Topic) CompressionLevel() int {
+	switch t.Compression {
+	case "gzip":
+		return int(t.gzipLevel)
+	case "lz4":
+		return int(t.lz4Level)
+	case "zstd":
+		return int(t.zstdLevel)
+	}
+	return 0
 }
 
 // Topic returns the broker's defaults with a topic's overrides applied. The overrides must have passed
@@ -38,6 +54,11 @@ func (s *Settings) Topic(overrides map[string]string) Topic {
 			if value, _, ok := row.parse(text); ok {
 				row.assign(&topic, value)
 			}
+		}
+	}
+	if text, overridden := overrides[internalSegmentBytes.topicName]; overridden {
+		if value, _, ok := internalSegmentBytes.parse(text); ok {
+			topic.SegmentBytes = max(value.(int64), minSegmentBytes)
 		}
 	}
 	return topic

@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ikada-io/ikada/internal/version"
 )
 
 func entryNamed(entries []Entry, name string) Entry {
@@ -22,6 +24,7 @@ func TestTopicDefaults(t *testing.T) {
 		DeleteRetentionMs: 24 * hourMs, MaxCompactionLagMs: math.MaxInt64, FlushMessages: 1, FlushMs: math.MaxInt64,
 		Delete: true, MinDirtyRatio: 0.5, MaxMessageBytes: 1048588, Compression: "producer",
 		TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: hourMs,
+		MaxDecompressedMessageBytes: math.MaxInt32 - 8, gzipLevel: -1, lz4Level: 9, zstdLevel: 3,
 	}, mustLoad(t, Sources{}).Topic(nil))
 }
 
@@ -32,11 +35,25 @@ func TestEveryOverrideReachesItsField(t *testing.T) {
 		"flush.messages": "10", "flush.ms": " +011 ", "cleanup.policy": "Compact, compact", "min.cleanable.dirty.ratio": "0.250",
 		"min.insync.replicas": "12", "max.message.bytes": "13", "compression.type": "ZSTD", "message.timestamp.type": "logappendtime",
 		"message.timestamp.before.max.ms": "14", "message.timestamp.after.max.ms": "15", "unclean.leader.election.enable": "TRUE",
-		"remote.storage.enable": "False", "preallocate": "true", DeadLetterQueueKey: "true",
+		"remote.storage.enable": "False", "preallocate": "true", DeadLetterQueueKey: "true", "max.decompressed.message.bytes": "16",
+		"compression.gzip.level": "1", "compression.lz4.level": "17", "compression.zstd.level": "-18", "local.retention.ms": "19",
 	})
 	require.NoError(t, err)
 	assert.Subset(t, overrides, map[string]string{"flush.ms": "11", "cleanup.policy": "compact", "message.timestamp.type": "LogAppendTime"})
-	assert.Equal(t, Topic{2048, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, false, true, 0.25, 12, 13, "zstd", true, 14, 15, true, true}, mustLoad(t, Sources{}).Topic(overrides))
+	s := mustLoad(t, Sources{})
+	topic := s.Topic(overrides)
+	assert.Equal(t, Topic{2048, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, false, true, 0.25, 12, 13, "zstd", true, 14, 15, true, true, 16, 1, 17, -18}, topic)
+	assert.Equal(t, -18, topic.CompressionLevel())
+	topic = s.Topic(overridesIn("segment.bytes=2048 internal.segment.bytes=4096 cleanup.policy="))
+	assert.Equal(t, []any{int64(4096), false, false}, []any{topic.SegmentBytes, topic.Delete, topic.Compact})
+}
+
+func TestNumbersAreSpelledAsInJava(t *testing.T) {
+	for text, want := range map[string]string{"1": "1.0", "0": "0.0", ".250f": "0.25", "0.001": "0.001", "0.0001": "1.0E-4", "12345678": "1.2345678E7", noRateLimit: noRateLimit} {
+		_, normal, ok := number.parse(text)
+		assert.True(t, ok, text)
+		assert.Equal(t, want, normal)
+	}
 }
 
 func TestRefusedOverrides(t *testing.T) {
@@ -44,7 +61,7 @@ func TestRefusedOverrides(t *testing.T) {
 		`unknown topic setting "retension.ms"; the nearest known one is retention.ms`: {"retension.ms": "1"},
 		`a topic overrides it with retention.ms`:                                      {"log.retention.hours": "1"},
 		`retention.ms="7d": it must be a whole number, -1 or more`:                    {"retention.ms": "7d"},
-		`each item delete or compact`:                                                 {"cleanup.policy": ""},
+		`each item delete or compact`:                                                 {"cleanup.policy": "shred"},
 		`cannot be honoured: Ikada has no tiered storage`:                             {"remote.storage.enable": "true"},
 		`use message.timestamp.before.max.ms`:                                         {"message.timestamp.difference.max.ms": "1"},
 		`min.compaction.lag.ms=2 must not be above max.compaction.lag.ms=1`:           {"min.compaction.lag.ms": "2", "max.compaction.lag.ms": "1"},
@@ -58,15 +75,19 @@ func TestRefusedOverrides(t *testing.T) {
 
 // Tools copy a topic by creating one with everything that was described.
 func TestDescribedTopicCanBeCreated(t *testing.T) {
-	described := map[string]string{}
-	for _, entry := range mustLoad(t, Sources{}).DescribeTopic(nil) {
-		assert.Equal(t, kmsg.ConfigSourceDefaultConfig, entry.Source)
-		assert.NotZero(t, entry.Type)
-		described[entry.Name] = entry.Value
+	for level := version.MinLevel; level <= version.MaxLevel; level++ {
+		described := map[string]string{}
+		for _, entry := range mustLoad(t, Sources{}).AtLevel(level).DescribeTopic(nil) {
+			assert.Equal(t, kmsg.ConfigSourceDefaultConfig, entry.Source)
+			assert.NotZero(t, entry.Type)
+			described[entry.Name] = entry.Value
+		}
+		normalised, err := CheckTopic(described)
+		require.NoError(t, err)
+		assert.Equal(t, described, normalised)
+		assert.Contains(t, described, "compression.zstd.level")
+		assert.NoError(t, CheckLevel(OfTopic, normalised, level))
 	}
-	normalised, err := CheckTopic(described)
-	require.NoError(t, err)
-	assert.Equal(t, described, normalised)
 }
 
 func TestLayers(t *testing.T) {

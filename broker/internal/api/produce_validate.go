@@ -74,6 +74,7 @@ func (p *pendingProduce) validate(ctx context.Context, request *kmsg.ProduceRequ
 	w.batch, err = batch.Validate(records, batch.Rules{
 		MaxBytes: int(settings.MaxMessageBytes), RequireKeys: settings.Compact, AllowZstd: request.Version >= 7,
 		Compression: settings.Compression, LogAppendTime: settings.LogAppendTime,
+		CompressionLevel: settings.CompressionLevel(), MaxDecompressedRecord: int(settings.MaxDecompressedMessageBytes),
 		Now: p.began, MaxBeforeMs: settings.TimestampBeforeMaxMs, MaxAfterMs: settings.TimestampAfterMaxMs,
 		Memory: h.decompression, Cancel: ctx.Done(),
 	})

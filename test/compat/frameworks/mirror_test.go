@@ -9,11 +9,13 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/test/compat/drivers"
 	"github.com/ikada-io/ikada/test/compat/internal/testbed"
@@ -22,11 +24,32 @@ import (
 
 func TestMirrorMakerMovesRecordsAndGroupsFromKafka(t *testing.T) {
 	const count, deleted, behind = 1000, 100, 600
-	java, ctx, ikada := drivers.MirrorMakerArgs(t), t.Context(), startBed(t)
+	page, err := os.ReadFile("../../../docs/guides/from-kafka.md")
+	require.NoError(t, err)
+	require.Contains(t, string(page), "Start Ikada's brokers with `auto.create.topics.enable=false`")
+	java, ctx := drivers.MirrorMakerArgs(t), t.Context()
+	ikada := testbed.Start(t, map[string]string{
+		"auto.create.topics.enable": "false", "log.retention.check.interval.ms": "100", "offsets.topic.num.partitions": "3",
+	})
 	kafka := &testbed.Bed{Cluster: harness.Run(t, harness.Options{System: harness.Kafka, Brokers: 1, Settings: map[string]string{"offsets.topic.num.partitions": "1"}})}
 	source := kadm.NewClient(kafka.Client(t))
-	_, err := source.CreateTopic(ctx, 2, 1, map[string]*string{"retention.ms": new("123456789")}, "orders")
+	_, err = source.CreateTopic(ctx, 2, 1, map[string]*string{"retention.ms": new("123456789"), "remote.storage.enable": new("false")}, "orders")
 	require.NoError(t, err)
+	// These topics have records that the default retention would delete.
+	const oldCount = 50
+	old := map[string]map[string]*string{
+		"compacted": {"cleanup.policy": new("compact"), "compression.type": new("zstd"), "compression.zstd.level": new("6")},
+		"for-ever":  {"cleanup.policy": new(""), "local.retention.ms": new("1")},
+	}
+	for topic, overrides := range old {
+		_, err = source.CreateTopic(ctx, 1, 1, overrides, topic)
+		require.NoError(t, err)
+		var records []*kgo.Record
+		for i := range oldCount {
+			records = append(records, &kgo.Record{Topic: topic, Key: fmt.Append(nil, i), Value: []byte("v"), Timestamp: time.Now().AddDate(0, 0, -30)})
+		}
+		require.NoError(t, kafka.Client(t).ProduceSync(ctx, records...).FirstErr())
+	}
 	var records []*kgo.Record
 	for i := range count {
 		records = append(records, &kgo.Record{Topic: "orders", Partition: 1, Key: fmt.Append(nil, "k", i), Value: fmt.Append(nil, i), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("v")}}})
@@ -41,8 +64,6 @@ func TestMirrorMakerMovesRecordsAndGroupsFromKafka(t *testing.T) {
 	require.NoError(t, source.CommitAllOffsets(ctx, "finished", at(count)))
 	require.NoError(t, source.CommitAllOffsets(ctx, "behind", at(behind)))
 
-	page, err := os.ReadFile("../../../docs/guides/from-kafka.md")
-	require.NoError(t, err)
 	settings := regexp.MustCompile("(?s)```properties\n(clusters=.*?)```").FindStringSubmatch(string(page))[1]
 	settings = strings.NewReplacer("kafka1:9092", kafka.Bootstrap(), "ikada1:9092", ikada.Bootstrap()).Replace(settings)
 	path := filepath.Join(t.TempDir(), "mm2.properties")
@@ -62,12 +83,22 @@ func TestMirrorMakerMovesRecordsAndGroupsFromKafka(t *testing.T) {
 		require.True(c, moved)
 		require.LessOrEqual(c, lagging.At, int64(behind-deleted))
 	})
-	configs, err := ikada.Admin.DescribeTopicConfigs(ctx, "orders")
-	require.NoError(t, err)
-	values := map[string]string{}
-	for _, config := range configs[0].Configs {
-		values[config.Key] = config.MaybeValue()
+	overridesOf := func(topic string) map[string]*string {
+		configs, err := ikada.Admin.DescribeTopicConfigs(ctx, topic)
+		require.NoError(t, err)
+		overrides := map[string]*string{}
+		for _, config := range configs[0].Configs {
+			if config.Source == kmsg.ConfigSourceDynamicTopicConfig {
+				overrides[config.Key] = config.Value
+			}
+		}
+		return overrides
 	}
-	require.Equal(t, []string{"123456789", "2"}, []string{values["retention.ms"], values["min.insync.replicas"]})
+	// Kafka's min.insync.replicas=1 and the setting for tiered storage stay behind.
+	require.Equal(t, map[string]*string{"retention.ms": new("123456789")}, overridesOf("orders"))
+	for topic, overrides := range old {
+		newReader(t, ikada, topic, kgo.ReadCommitted()).await(oldCount)
+		require.Equal(t, overrides, overridesOf(topic))
+	}
 	require.Len(t, ikada.Stored(t, "orders"), count-deleted)
 }

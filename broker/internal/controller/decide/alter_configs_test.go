@@ -111,7 +111,7 @@ func TestOverridesOfGroups(t *testing.T) {
 func TestAddedOverridesNeedTheirLevel(t *testing.T) {
 	for resource, edits := range map[metadata.Resource][]string{
 		groupResource("g"): {"consumer.session.timeout.ms=50000"},
-		topicResource("t"): {"errors.deadletterqueue.group.enable=false"},
+		topicResource("t"): {"errors.deadletterqueue.group.enable=false", "cleanup.policy=", "compression.zstd.level=6", "retention.bytes=-2"},
 		clusterDefaults:    {"errors.deadletterqueue.topic.name.prefix=dead."},
 	} {
 		before, after := newFixtureAt(t, version.LevelAddedSettings-1, 1), newFixtureAt(t, version.LevelAddedSettings, 1)
