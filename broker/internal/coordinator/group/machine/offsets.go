@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"unicode/utf16"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -82,6 +83,12 @@ func (c *Commit) Response(err error) *kmsg.OffsetCommitResponse {
 	return c.response
 }
 
+// metadataTooLong counts as Kafka does: despite its name, offset.metadata.max.bytes limits the UTF-16 units of a
+// Java string. The bytes must still fit the strings of older message versions.
+func metadataTooLong(text string, limit int) bool {
+	return len(text) > maxStringBytes || len(text) > limit && len(utf16.Encode([]rune(text))) > limit
+}
+
 // OffsetCommit stores offsets.
 func (s *Step) OffsetCommit(c *Commit) error {
 	if len(c.entries) == 0 {
@@ -93,7 +100,7 @@ func (s *Step) OffsetCommit(c *Commit) error {
 	}
 	first := len(s.records)
 	for _, entry := range c.entries {
-		if len(orEmpty(entry.asked.Metadata)) > min(s.config.MaxOffsetMetadata, maxStringBytes) {
+		if metadataTooLong(orEmpty(entry.asked.Metadata), s.config.MaxOffsetMetadata) {
 			entry.answer.ErrorCode = kerr.OffsetMetadataTooLarge.Code
 			continue
 		}
