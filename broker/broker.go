@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/logdirs"
+	"github.com/ikada-io/ikada/broker/internal/loglevel"
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/preflight"
 	"github.com/ikada-io/ikada/internal/config"
@@ -28,7 +29,8 @@ type Config struct {
 	Environment []string
 	// Settings override both, by the names that the file uses.
 	Settings map[string]string
-	// Logger gets the broker's log. Nil discards it.
+	// Logger gets the broker's log. Nil discards it. A level that an operator sets on the running broker, as with
+	// 'ikada broker loggers', takes the place of the logger's own.
 	Logger *zap.Logger
 }
 
@@ -77,10 +79,7 @@ type tuning struct {
 }
 
 func startTuned(machine env.Env, raftBackend raftfsm.Backend, tuned tuning, c Config) (*Broker, error) {
-	log := c.Logger
-	if log == nil {
-		log = zap.NewNop()
-	}
+	log, logLevels := loglevel.Wrap(cmp.Or(c.Logger, zap.NewNop()))
 	settings, err := config.Load(config.Sources{File: c.File, Environment: c.Environment, Overrides: c.Settings})
 	if err != nil {
 		return nil, err
@@ -92,7 +91,7 @@ func startTuned(machine env.Env, raftBackend raftfsm.Backend, tuned tuning, c Co
 			log.Info(notice.Text)
 		}
 	}
-	options := serverOptions{settings: settings, log: log, raftBackend: raftBackend, hasPermissions: onOS(machine), tuning: tuned}
+	options := serverOptions{settings: settings, log: log, logLevels: logLevels, raftBackend: raftBackend, hasPermissions: onOS(machine), tuning: tuned}
 	options.dirGuard = logdirs.NewGuard(machine.FS, settings.Node(), log.Named("storage"))
 	machine.FS = options.dirGuard
 	if options.descriptors, options.env, err = joinBudget(machine, options.hasPermissions, settings, log); err != nil {

@@ -27,7 +27,7 @@ func joinBudget(machine env.Env, usesOSFiles bool, settings *config.Settings, lo
 	}
 	account, err := budget.Join(fdbudget.Options{
 		Limit: machine.FS.MaxOpenFiles(), Logger: log,
-		LogDirs: len(node.LogDirs), Listeners: len(node.Listeners), Fetchers: len(node.LogDirs) * settings.ReplicaFetchers(),
+		LogDirs: len(node.LogDirs), Listeners: len(node.Listeners), Fetchers: fetchersPerLeader(settings),
 	})
 	if err != nil {
 		return nil, machine, err
@@ -36,6 +36,11 @@ func joinBudget(machine env.Env, usesOSFiles bool, settings *config.Settings, lo
 	machine = watchDisks(machine, node, log)
 	machine.FS, machine.Network = account.FS(machine.FS), account.Network(machine.Network)
 	return account, machine, nil
+}
+
+// fetchersPerLeader is the most connections that a follower keeps to one leader.
+func fetchersPerLeader(settings *config.Settings) int {
+	return len(settings.Node().LogDirs) * settings.ReplicaFetchers()
 }
 
 // onOS reports whether the broker's files are on the machine's own file system.

@@ -29,6 +29,9 @@ func (s *server) followMetadata(v *services) error {
 	beginNext := func() (metadataUpdate, error) {
 		image, delta, err := changes.Next(v.ctx)
 		if err == nil {
+			if delta.All || len(delta.Configs) > 0 {
+				s.descriptors.SetFetchers(fetchersPerLeader(v.settings.For(image)))
+			}
 			if awaitNewLogs := v.replicas.Apply(image, delta); awaitNewLogs != nil {
 				s.recordNewLogs(v, metadataUpdate{image, delta}, awaitNewLogs, record)
 			}

@@ -65,15 +65,19 @@ func (s *server) serveClients(handlers *api.Service) error {
 
 // maxConnections is max.connections, or the clients' share of the file descriptors if that is less.
 func (s *server) maxConnections() int {
-	return min(int(config.MaxConnections.Get(s.settings)), s.descriptors.Shares().Clients)
+	return min(int(config.MaxConnections.Get(s.liveSettings())), s.descriptors.Shares().Clients)
 }
 
 // maxConnectionsFrom is max.connections.per.ip, or the override for this address.
 func (s *server) maxConnectionsFrom(address netip.Addr) int {
-	for _, override := range config.MaxConnectionsOverrides.Get(s.settings) {
+	settings := s.liveSettings()
+	for _, override := range config.MaxConnectionsOverrides.Get(settings) {
 		if override.Address == address {
 			return int(override.Limit)
 		}
 	}
-	return int(config.MaxConnectionsPerIP.Get(s.settings))
+	return int(config.MaxConnectionsPerIP.Get(settings))
 }
+
+// liveSettings returns the settings with the overrides from the metadata. The broker must have joined.
+func (s *server) liveSettings() *config.Settings { return s.joined.Load().settings.For(s.node.Image()) }

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/logdirs"
+	"github.com/ikada-io/ikada/broker/internal/loglevel"
 	"github.com/ikada-io/ikada/broker/internal/membership"
 	"github.com/ikada-io/ikada/broker/internal/metaprops"
 	"github.com/ikada-io/ikada/broker/internal/repair"
@@ -31,6 +32,8 @@ import (
 type serverOptions struct {
 	settings *config.Settings
 	log      *zap.Logger
+	// logLevels filters log.
+	logLevels *loglevel.Levels
 	env      env.Env
 	// hasPermissions means that env.FS is the machine's own file system.
 	hasPermissions bool

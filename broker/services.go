@@ -22,6 +22,7 @@ import (
 // services are the parts of a broker that need its registration. Every field is set.
 type services struct {
 	self         *metadata.Broker
+	settings     *dynconfig.Settings
 	replicas     *replication.ReplicaManager
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
@@ -51,7 +52,7 @@ func (s *server) startServices(ctx context.Context, self *metadata.Broker) (*ser
 	if err != nil {
 		return nil, err
 	}
-	v := &services{self: self, replicas: replicas, metrics: metrics.New(maps.Keys(api.Versions()))}
+	v := &services{self: self, settings: dynamic, replicas: replicas, metrics: metrics.New(maps.Keys(api.Versions()))}
 	v.ctx, v.cancel = context.WithCancel(context.Background())
 	v.repairs = repair.New(repair.Options{Self: self.ID, Image: s.node.Image, Replicas: replicas})
 	s.startCoordinators(v)
@@ -100,6 +101,7 @@ func (s *server) buildHandlers(v *services, settings func() *config.Settings) {
 		ControllerID: s.node.ControllerID, View: view, Unready: s.broker.unreadyReason,
 		Controller: s.node.Controller(), Logs: s.logs, Replicas: v.replicas, Groups: v.groups, Transactions: v.transactions,
 		Repairs: v.repairs, Quotas: quota.NewManager(s.settings.QuotaBurst()), Decompression: s.decompression, Metrics: v.metrics, Rand: s.env.Rand, Logger: logger,
+		LogLevels: s.logLevels,
 	})
 	v.web = web.Broker{
 		Self: v.self, Access: access, Node: s.node, Logs: s.logs, Groups: v.groups, Metrics: v.metrics,

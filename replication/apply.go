@@ -31,6 +31,7 @@ func (m *ReplicaManager) Apply(image *metadata.Image, delta metadata.Delta) (awa
 	keys := m.affectedPartitions(image, delta)
 	m.checkLogDirReport(image, keys)
 	m.configureLogDirs(image, delta)
+	m.fetchers.SetFetchers(m.options.DynamicSettings(image).ReplicaFetchers())
 	// Removals go first, because a new topic may need a deleted one's directory name.
 	m.submitRemovals(image, keys, change)
 	hasNewLogs := m.submitUpdates(image, keys, change)

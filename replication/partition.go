@@ -150,8 +150,8 @@ func (p *Partition) applyState(state *metadata.Partition) (err error) {
 	return err
 }
 
-// keepOrEndRole stores state, and ends the role unless its epoch goes on. It reports whether the
-// partition needs a new one.
+// keepOrEndRole stores state, and ends the role unless its epoch goes on. A follower's also ends if it
+// must move to another fetcher. It reports whether the partition needs a new role.
 func (p *Partition) keepOrEndRole(state *metadata.Partition) (needsRole bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -165,7 +165,7 @@ func (p *Partition) keepOrEndRole(state *metadata.Partition) (needsRole bool) {
 		l.resign()
 	}
 	if f := p.follower.Load(); f != nil {
-		if online && f.epoch == state.LeaderEpoch {
+		if online && f.epoch == state.LeaderEpoch && !f.fetching.Misplaced() {
 			return false
 		}
 		f.stop()

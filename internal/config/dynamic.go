@@ -56,6 +56,16 @@ func (s *Settings) CheckDynamic() error {
 	return nil
 }
 
+// CheckReachable refuses overrides under which no client could connect, not even one to undo them.
+func (s *Settings) CheckReachable() error {
+	admits := func(override AddressLimit) bool { return override.Limit > 0 }
+	if MaxConnectionsPerIP.Get(s) == 0 && !slices.ContainsFunc(MaxConnectionsOverrides.Get(s), admits) {
+		return kafkaerr.New(kerr.InvalidRequest, "%s=0 would keep every client out; give some address a limit above 0 in %s",
+			MaxConnectionsPerIP.key(), MaxConnectionsOverrides.key())
+	}
+	return nil
+}
+
 // readOverride parses the override of a topic or a group, which owner names for the messages.
 func (row *setting) readOverride(owner, key, text string) (value any, normal string, err error) {
 	value, normal, ok := row.parse(strings.TrimSpace(text))

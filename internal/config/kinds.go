@@ -62,6 +62,12 @@ func convert[From, To any](k kind[From], to func(From) To) kind[To] {
 	}}
 }
 
+// describedAs gives k the type that Kafka reports for a setting.
+func describedAs[T any](wireType kmsg.ConfigType, k kind[T]) kind[T] {
+	k.wireType = wireType
+	return k
+}
+
 // where narrows k to the values that pass.
 func (k kind[T]) where(allowed string, passes func(T) bool) kind[T] {
 	return kind[T]{k.wireType, allowed, func(text string) (T, string, bool) {

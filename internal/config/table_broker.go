@@ -28,7 +28,7 @@ var (
 		"The directories that hold partitions.", name{key: "log.dir"})
 	metadataLogDir = define(sectionNode, "metadata.log.dir", directory, "",
 		"The directory that holds the cluster's metadata. If it is unset, it is the one of log.dirs that has the metadata, or the first for a new broker.")
-	LogDirFailureTimeout = define(sectionNode, "log.dir.failure.timeout.ms", millis(1), "30000",
+	LogDirFailureTimeout = define(sectionNode, "log.dir.failure.timeout.ms", longMillis(1), "30000",
 		"How long a broker tries to tell the controller of a failed log directory before it stops.")
 	listeners = define(sectionNode, "listeners", someOf(listenerAddress), plaintext+"://"+DefaultAddress,
 		"Where Kafka clients connect. An empty host binds every interface; port 0 takes a free port.")
@@ -71,7 +71,7 @@ var (
 		"The port that clients are told if advertised.listeners is unset.")
 )
 
-var replicaCount = whole[int32](kmsg.ConfigTypeInt, 1, math.MaxInt16)
+var replicaCount = whole[int32](kmsg.ConfigTypeShort, 1, math.MaxInt16)
 
 // The cluster, its replication and its new topics.
 var (
@@ -93,7 +93,7 @@ var (
 	ReplicaLagTimeMax = define(sectionCluster, "replica.lag.time.max.ms", longMillis(1), "30000",
 		"How long a follower may stay behind before it leaves the in-sync replicas.")
 	numReplicaFetchers = define(sectionCluster, "num.replica.fetchers", whole[int32](kmsg.ConfigTypeInt, 0, 256), "0",
-		"The number of connections that a follower keeps to each leader, for each of its data directories. Each is served by one core at a time. 0 means one for every four cores, from 1 to 8.")
+		"The number of connections that a follower keeps to each leader, for each of its data directories. Each is served by one core at a time. 0 means one for every four cores, from 1 to 8.").changesLive()
 	ReplicaFetchWaitMax = define(sectionCluster, "replica.fetch.wait.max.ms", millis(1), "500",
 		"How long a follower's fetch waits when there is nothing new.")
 	ReplicaFetchMaxBytes = define(sectionCluster, "replica.fetch.max.bytes", integer(1), "1048576",
@@ -113,11 +113,11 @@ var (
 	FetchSessionSlots = define(sectionRequests, "max.incremental.fetch.session.cache.slots", integer(0), "1000",
 		"How many incremental fetch sessions are kept.")
 	MaxConnections = define(sectionRequests, "max.connections", integer(1), "2147483647",
-		"The maximum number of client connections. The broker also caps them at their share of the process's limit on open files, which is a little under half.")
+		"The maximum number of client connections. The broker also caps them at their share of the process's limit on open files, which is a little under half.").changesLive()
 	MaxConnectionsPerIP = define(sectionRequests, "max.connections.per.ip", integer(0), "2147483647",
-		"The maximum number of client connections from one address.")
-	MaxConnectionsOverrides = define(sectionRequests, "max.connections.per.ip.overrides", listOf(addressLimit), "",
-		"Limits that replace max.connections.per.ip for particular addresses.")
+		"The maximum number of client connections from one address. Lowering it closes none that are open.").changesLive()
+	MaxConnectionsOverrides = define(sectionRequests, "max.connections.per.ip.overrides", describedAs(kmsg.ConfigTypeString, listOf(addressLimit)), "",
+		"Limits that replace max.connections.per.ip for particular addresses.").changesLive().describedEmpty()
 	MaxProducers = define(sectionRequests, "cluster.max.producers.per.partition", integer(1), "250000",
 		"The maximum number of idempotent producers that a partition remembers. Further ones are refused until some expire.")
 	ConnectionsMaxIdle = define(sectionRequests, "connections.max.idle.ms",
@@ -173,7 +173,7 @@ var (
 	OffsetsCommitTimeout = define(sectionGroups, "offsets.commit.timeout.ms", millis(1), "5000",
 		"How long an offset commit waits for its replicas.")
 	OffsetMetadataMaxBytes = define(sectionGroups, "offset.metadata.max.bytes", integer(0), "4096",
-		"The longest metadata that may be committed with an offset.")
+		"The longest metadata that may be committed with an offset. As in Kafka, it counts UTF-16 characters and not bytes.")
 )
 
 var assignorName = oneOf("uniform", "range")

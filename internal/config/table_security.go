@@ -12,10 +12,10 @@ import (
 )
 
 // secret marks a kind as a password, which keeps its values out of messages and DescribeConfigs.
-func secret[T any](k kind[T]) kind[T] {
-	k.wireType = kmsg.ConfigTypePassword
-	return k
-}
+func secret[T any](k kind[T]) kind[T] { return describedAs(kmsg.ConfigTypePassword, k) }
+
+// standardAuthorizer is the class of Kafka's own authorizer, which is what Ikada's is like.
+const standardAuthorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 
 func (row *setting) secret() bool { return row.wireType == kmsg.ConfigTypePassword }
 
@@ -31,7 +31,7 @@ var (
 	clientAuth = convert(oneOf("none", "requested", "required"), func(name string) tls.ClientAuthType {
 		return map[string]tls.ClientAuthType{"requested": tls.VerifyClientCertIfGiven, "required": tls.RequireAndVerifyClientCert}[name]
 	})
-	authorizerClass = convert(oneOf("standard", "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+	authorizerClass = convert(oneOf("standard", standardAuthorizer,
 		"kafka.security.authorizer.AclAuthorizer", "kafka.security.auth.SimpleAclAuthorizer"), func(string) bool { return true })
 )
 

@@ -165,6 +165,14 @@ func (a *Account) SetNodes(nodes int) {
 	a.budget.divide()
 }
 
+// SetFetchers changes Options.Fetchers.
+func (a *Account) SetFetchers(fetchers int) {
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	a.options.Fetchers = fetchers
+	a.budget.divide()
+}
+
 // Close gives the broker's descriptors to the others.
 func (a *Account) Close() {
 	b := a.budget

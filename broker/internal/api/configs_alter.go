@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -50,17 +49,18 @@ func (h *configHandler) alterResources(ctx context.Context, c *caller, resources
 	var alterations []decide.ConfigChange
 	var indexes []int
 	for i, requested := range resources {
-		alteration, err := newAlteration(requested, replace)
-		if level := h.image().Cluster().Level; alteration.Resource.Kind == metadata.GroupResource && level < version.LevelAddedSettings {
-			// The controller may run an earlier binary, which would take the group for a broker.
-			err = kafkaerr.New(kerr.InvalidRequest, "the settings of groups need cluster level %d, and the cluster is at level %d; run 'ikada cluster upgrade finalize'",
-				version.LevelAddedSettings, level)
-		}
-		if mentions[named{requested.ResourceType, requested.ResourceName}] > 1 {
-			err = kafkaerr.New(kerr.InvalidRequest, "the request names this resource more than once")
-		}
-		if errs[i] = cmp.Or(c.authorizeConfigs(opAlterConfigs, requested.ResourceType, requested.ResourceName), err); errs[i] == nil {
-			alterations, indexes = append(alterations, alteration), append(indexes, i)
+		errs[i] = c.authorizeConfigs(opAlterConfigs, requested.ResourceType, requested.ResourceName)
+		switch {
+		case errs[i] != nil:
+		case mentions[named{requested.ResourceType, requested.ResourceName}] > 1:
+			errs[i] = kafkaerr.New(kerr.InvalidRequest, "the request names this resource more than once")
+		case requested.ResourceType == kmsg.ConfigResourceTypeBrokerLogger && !replace:
+			errs[i] = h.alterLoggers(requested, validateOnly)
+		default:
+			var alteration decide.ConfigChange
+			if alteration, errs[i] = h.newAlteration(requested, replace); errs[i] == nil {
+				alterations, indexes = append(alterations, alteration), append(indexes, i)
+			}
 		}
 	}
 	if len(alterations) > 0 {
@@ -100,10 +100,10 @@ var resourceKinds = map[kmsg.ConfigResourceType]metadata.ResourceKind{
 }
 
 // newAlteration converts one resource of a request into the controller's form.
-func newAlteration(requested kmsg.IncrementalAlterConfigsRequestResource, replace bool) (decide.ConfigChange, error) {
+func (h *configHandler) newAlteration(requested kmsg.IncrementalAlterConfigsRequestResource, replace bool) (decide.ConfigChange, error) {
 	alteration := decide.ConfigChange{Resource: metadata.Resource{Kind: resourceKinds[requested.ResourceType], Name: requested.ResourceName}, Replace: replace}
 	if alteration.Resource.Kind == 0 {
-		return alteration, kafkaerr.New(kerr.InvalidRequest, "resources of type %s have no settings here", requested.ResourceType)
+		return alteration, kafkaerr.New(kerr.InvalidRequest, "this request cannot change resources of type %s", requested.ResourceType)
 	}
 	if alteration.Resource.Kind == metadata.TopicResource {
 		if requested.ResourceName == "" {
@@ -113,17 +113,28 @@ func newAlteration(requested kmsg.IncrementalAlterConfigsRequestResource, replac
 			return alteration, err
 		}
 	}
+	if level := h.image().Cluster().Level; alteration.Resource.Kind == metadata.GroupResource && level < version.LevelAddedSettings {
+		// The controller may run an earlier binary, which would take the group for a broker.
+		return alteration, kafkaerr.New(kerr.InvalidRequest, "the settings of groups need cluster level %d, and the cluster is at level %d; run 'ikada cluster upgrade finalize'",
+			version.LevelAddedSettings, level)
+	}
+	var err error
+	alteration.Edits, err = editsOf(requested)
+	return alteration, err
+}
+
+func editsOf(requested kmsg.IncrementalAlterConfigsRequestResource) (edits []decide.ConfigEdit, err error) {
 	for c, repeated := range distinct(requested.Configs, func(c kmsg.IncrementalAlterConfigsRequestResourceConfig) string { return c.Name }) {
 		edit := decide.ConfigEdit{Key: c.Name, Op: c.Op}
 		switch {
 		case repeated:
-			return alteration, kafkaerr.New(kerr.InvalidRequest, "the request names the setting %.200q more than once", c.Name)
+			return nil, kafkaerr.New(kerr.InvalidRequest, "the request names the setting %.200q more than once", c.Name)
 		case c.Value != nil:
 			edit.Value = *c.Value
 		case c.Op != kmsg.IncrementalAlterConfigOpDelete:
-			return alteration, kafkaerr.New(kerr.InvalidRequest, "the setting %.200q has no value", c.Name)
+			return nil, kafkaerr.New(kerr.InvalidRequest, "the setting %.200q has no value", c.Name)
 		}
-		alteration.Edits = append(alteration.Edits, edit)
+		edits = append(edits, edit)
 	}
-	return alteration, nil
+	return edits, nil
 }

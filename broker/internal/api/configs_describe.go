@@ -2,14 +2,19 @@ package api
 
 import (
 	"context"
+	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/controller/client"
+	"github.com/ikada-io/ikada/broker/internal/controller/decide"
+	"github.com/ikada-io/ikada/broker/internal/loglevel"
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/internaltopic"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
@@ -24,6 +29,8 @@ type configHandler struct {
 	settings   func() *config.Settings
 	controller *client.Client
 	replicas   *replication.ReplicaManager
+	logLevels  *loglevel.Levels
+	logger     *zap.Logger
 }
 
 // describeConfigs first lets this broker's partitions catch up with the metadata. A client that has
@@ -50,8 +57,8 @@ func (h *configHandler) describeConfigs(ctx context.Context, c *caller, request 
 	return response
 }
 
-// describeResource lists the configs of a topic, of a group, of this broker, or, for an empty broker name, the dynamic
-// defaults of all brokers.
+// describeResource lists the configs of a topic, of a group, of this broker or of its loggers, or, for an empty
+// broker name, the dynamic defaults of all brokers.
 func (h *configHandler) describeResource(c *caller, resource kmsg.DescribeConfigsRequestResource) ([]config.Entry, error) {
 	name := resource.ResourceName
 	if err := c.authorizeConfigs(opDescribeConfigs, resource.ResourceType, name); err != nil {
@@ -74,10 +81,12 @@ func (h *configHandler) describeResource(c *caller, resource kmsg.DescribeConfig
 				return e.Source != kmsg.ConfigSourceDynamicDefaultBrokerConfig
 			}), nil
 		}
-		if name != strconv.Itoa(int(h.self)) {
-			return nil, kafkaerr.New(kerr.InvalidRequest, "this is broker %d, and cannot describe the settings of broker %q", h.self, name)
+		if err := h.checkIsSelf(name); err != nil {
+			return nil, err
 		}
-		return h.settings().DescribeBroker(), nil
+		return h.describeSelf(), nil
+	case kmsg.ConfigResourceTypeBrokerLogger:
+		return h.describeLoggers(name)
 	case kmsg.ConfigResourceTypeGroupConfig:
 		if name == "" {
 			return nil, kafkaerr.New(kerr.InvalidRequest, "the group ID is empty")
@@ -88,13 +97,37 @@ func (h *configHandler) describeResource(c *caller, resource kmsg.DescribeConfig
 	}
 }
 
+// checkIsSelf refuses a request about another broker, for what only that one knows.
+func (h *configHandler) checkIsSelf(broker string) error {
+	if broker != strconv.Itoa(int(h.self)) {
+		return kafkaerr.New(kerr.InvalidRequest, "this is broker %d, and the request must go to broker %.100q itself", h.self, broker)
+	}
+	return nil
+}
+
+func (h *configHandler) describeSelf() []config.Entry {
+	image, settings := h.image(), h.settings()
+	var advertised []string
+	if self := image.Broker(h.self); self != nil {
+		for _, e := range self.Endpoints {
+			advertised = append(advertised, e.Listener+"://"+net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port))))
+		}
+	}
+	brokers := max(1, len(decide.NonDrainingBrokers(image)))
+	return settings.DescribeRunning(config.Running{
+		ID: h.self, ClusterID: image.Cluster().ID, AdvertisedListeners: strings.Join(advertised, ","),
+		Brokers: brokers, DefaultReplicationFactor: decide.DefaultFactor(settings, brokers),
+	})
+}
+
 // describeTopicConfigs lists a topic's configs. It corrects the default of min.insync.replicas, which depends
 // on the topic's number of replicas, and the flush.messages of a topic that always syncs.
 func describeTopicConfigs(settings *config.Settings, overrides map[string]string, replicas int, alwaysSyncs bool) []config.Entry {
 	entries := settings.DescribeTopic(overrides)
 	for i := range entries {
-		if e := &entries[i]; e.Name == "min.insync.replicas" && e.Source == kmsg.ConfigSourceDefaultConfig && replicas < 3 {
-			e.Value, e.Synonyms = "1", []config.Synonym{{Name: e.Name, Value: "1", Source: e.Source}}
+		if e := &entries[i]; e.Name == "min.insync.replicas" && e.Source == kmsg.ConfigSourceDefaultConfig {
+			e.Value = strconv.Itoa(int(config.DefaultMinISR(replicas)))
+			e.Synonyms = []config.Synonym{{Name: e.Name, Value: e.Value, Source: e.Source}}
 		} else if e.Name == "flush.messages" && e.Value != "1" && alwaysSyncs {
 			e.Value, e.Source = "1", kmsg.ConfigSourceDefaultConfig
 			e.Synonyms = slices.Insert(e.Synonyms, 0, config.Synonym{Name: e.Name, Value: "1", Source: e.Source})
@@ -115,7 +148,7 @@ func describeEntry(entry config.Entry, request *kmsg.DescribeConfigsRequest) kms
 		Name: entry.Name, Value: entryValue(entry), ReadOnly: entry.ReadOnly, ConfigType: entry.Type, IsSensitive: entry.Sensitive,
 		Source: entry.Source, IsDefault: entry.Source == kmsg.ConfigSourceDefaultConfig,
 	}
-	if request.IncludeDocumentation {
+	if request.IncludeDocumentation && entry.Doc != "" {
 		result.Documentation = &entry.Doc
 	}
 	if request.IncludeSynonyms {
@@ -127,8 +160,8 @@ func describeEntry(entry config.Entry, request *kmsg.DescribeConfigsRequest) kms
 	return result
 }
 
-// listConfigResources lists the topics, the brokers, and the groups that have overrides (KIP-1142). Ikada has no
-// subscriptions to client metrics, which is all that version 0 can ask for.
+// listConfigResources lists the topics, the brokers, their loggers, and the groups that have overrides (KIP-1142).
+// Ikada has no subscriptions to client metrics, which is all that version 0 can ask for.
 func (h *configHandler) listConfigResources(_ context.Context, c *caller, request *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
 	if err := c.authorize(opDescribeConfigs, auth.Cluster); err != nil {
 		return &kmsg.ListConfigResourcesResponse{ErrorCode: kafkaerr.Code(err)}
@@ -150,10 +183,10 @@ func (h *configHandler) listConfigResources(_ context.Context, c *caller, reques
 		response.ConfigResources = append(response.ConfigResources, kmsg.ListConfigResourcesResponseConfigResource{Name: name, Type: int8(kind)})
 	}
 	image := h.image()
-	if wanted(kmsg.ConfigResourceTypeBroker) {
+	for _, kind := range []kmsg.ConfigResourceType{kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger} {
 		for broker := range image.Brokers() {
-			if broker.State != metadata.Fenced {
-				add(kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(broker.ID)))
+			if broker.State != metadata.Fenced && wanted(kind) {
+				add(kind, strconv.Itoa(int(broker.ID)))
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/txn"
 	"github.com/ikada-io/ikada/broker/internal/fetchsession"
+	"github.com/ikada-io/ikada/broker/internal/loglevel"
 	"github.com/ikada-io/ikada/broker/internal/metrics"
 	"github.com/ikada-io/ikada/broker/internal/quota"
 	"github.com/ikada-io/ikada/broker/internal/repair"
@@ -51,6 +52,7 @@ type Options struct {
 	Metrics       *metrics.Registry
 	Rand          *env.Rand
 	Logger        *zap.Logger
+	LogLevels     *loglevel.Levels
 }
 
 // Service opens the handlers of a broker's connections. It is safe for concurrent use.
@@ -82,7 +84,7 @@ func New(o Options) *Service {
 				image: o.Image, transactions: o.Transactions, groups: o.Groups, replicas: o.Replicas, autoTopics: autoTopics, logger: o.Logger,
 			},
 			topics:   &topicHandler{image: o.Image, settings: o.Settings, controller: o.Controller},
-			configs:  &configHandler{self: self, image: o.Image, settings: o.Settings, controller: o.Controller, replicas: o.Replicas},
+			configs:  &configHandler{self: self, image: o.Image, settings: o.Settings, controller: o.Controller, replicas: o.Replicas, logLevels: o.LogLevels, logger: o.Logger},
 			cluster:  &clusterHandler{image: o.Image, settings: o.Settings, controller: o.Controller},
 			security: &securityHandler{image: o.Image, controller: o.Controller},
 			admin: &adminHandler{

@@ -82,6 +82,8 @@ type Manager struct {
 	Leaders *stream.Contacts
 	// connections numbers the connections, so that a leader can tell which of two is the newer.
 	connections atomic.Int64
+	// perLogDir is the number of fetchers for each leader and log directory.
+	perLogDir atomic.Uint32
 
 	mu       sync.Mutex
 	fetchers map[fetcherID]*fetcher
@@ -116,6 +118,7 @@ type Partition struct {
 	ready.Mark
 	fetcher *fetcher
 	key     metadata.TopicIDPartition
+	logDir  int32
 	replica Replica
 	// caughtUp means that the last throttled response brought the log up to the leader's high
 	// watermark. Only the fetching goroutine uses it.
@@ -124,17 +127,32 @@ type Partition struct {
 
 // New returns a Manager whose fetchers run until ctx ends.
 func New(ctx context.Context, options Options) *Manager {
-	return &Manager{ctx: ctx, options: options, Leaders: stream.NewContacts(), fetchers: map[fetcherID]*fetcher{}}
+	m := &Manager{ctx: ctx, options: options, Leaders: stream.NewContacts(), fetchers: map[fetcherID]*fetcher{}}
+	m.SetFetchers(options.Settings.ReplicaFetchers())
+	return m
+}
+
+// SetFetchers puts a new num.replica.fetchers in force for the partitions that are added from now on. The caller
+// removes each partition that is then Misplaced, and adds it again.
+func (m *Manager) SetFetchers(count int) { m.perLogDir.Store(uint32(count)) }
+
+// Misplaced reports whether the partition belongs with another fetcher since SetFetchers.
+func (p *Partition) Misplaced() bool {
+	return p.fetcher.id != p.fetcher.manager.fetcherFor(p.key, p.fetcher.id.leader, p.logDir)
+}
+
+func (m *Manager) fetcherFor(key metadata.TopicIDPartition, leader, logDir int32) fetcherID {
+	// The multiplier scatters a topic's partitions, of which one leader often has every third.
+	hash := binary.BigEndian.Uint32(key.Topic[:]) + uint32(key.Partition)*2654435761>>16
+	perDir := m.perLogDir.Load()
+	return fetcherID{leader, int32(uint32(logDir)*perDir + hash%perDir)}
 }
 
 // Add starts to fetch a partition from a leader. The Partition that was last added for key must have
 // been removed. logDir numbers the replica's log directory. Each has fetchers of its own, so that an append
 // to a disk that hangs holds up no other disk's partitions.
 func (m *Manager) Add(key metadata.TopicIDPartition, leader, logDir int32, replica Replica) *Partition {
-	// The multiplier scatters a topic's partitions, of which one leader often has every third.
-	hash := binary.BigEndian.Uint32(key.Topic[:]) + uint32(key.Partition)*2654435761>>16
-	perDir := uint32(m.options.Settings.ReplicaFetchers())
-	id := fetcherID{leader, int32(uint32(logDir)*perDir + hash%perDir)}
+	id := m.fetcherFor(key, leader, logDir)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	f := m.fetchers[id]
@@ -147,7 +165,7 @@ func (m *Manager) Add(key metadata.TopicIDPartition, leader, logDir int32, repli
 		m.fetchers[id] = f
 		m.options.Routines.Go(func() { f.run(ctx) })
 	}
-	p := &Partition{fetcher: f, key: key, replica: replica}
+	p := &Partition{fetcher: f, key: key, logDir: logDir, replica: replica}
 	f.mu.Lock()
 	f.partitions[key], f.changed[key] = p, struct{}{}
 	f.mu.Unlock()

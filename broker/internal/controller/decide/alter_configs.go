@@ -181,10 +181,18 @@ func checkOverrides(d *Draft, resource metadata.Resource, values map[string]stri
 	if err := cmp.Or(config.CheckLevel(config.OfBroker, normal, d.image.Cluster().Level), checkCordon(d.image, resource, normal)); err != nil {
 		return nil, err
 	}
-	if resource == clusterDefaults {
-		return normal, d.static.WithDynamic(normal, nil).CheckDynamic()
+	if resource != clusterDefaults {
+		settings := d.static.WithDynamic(d.image.Overrides(clusterDefaults), normal)
+		return normal, cmp.Or(settings.CheckDynamic(), settings.CheckReachable())
 	}
-	return normal, d.static.WithDynamic(d.image.Overrides(clusterDefaults), normal).CheckDynamic()
+	settings := d.static.WithDynamic(normal, nil)
+	err = cmp.Or(settings.CheckDynamic(), settings.CheckReachable())
+	for broker := range d.image.Brokers() {
+		if own := d.image.Overrides(brokerResource(broker.ID)); own != nil && err == nil {
+			err = d.static.WithDynamic(normal, own).CheckReachable()
+		}
+	}
+	return normal, err
 }
 
 // checkGroupOverrides validates a group's overrides against the controller's bounds, and returns them in canonical form.

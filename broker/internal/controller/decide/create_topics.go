@@ -140,6 +140,15 @@ func (t *topicCreator) create(c TopicCreation) (TopicResult, error) {
 	return describe(d.image, topic), nil
 }
 
+// DefaultFactor returns the replication factor of a topic that is created without one, given the number of brokers
+// that can take replicas.
+func DefaultFactor(settings *config.Settings, brokers int) int {
+	if factor := int(config.DefaultReplicationFactor.Get(settings)); factor != unset {
+		return factor
+	}
+	return min(defaultFactor, max(1, brokers))
+}
+
 // takesDefaultFactor reports whether nobody has chosen the topic's replication factor.
 func (t *topicCreator) takesDefaultFactor(topic NewTopic) bool {
 	return len(topic.Assignment) == 0 && topic.ReplicationFactor == unset && config.DefaultReplicationFactor.Get(t.settings) == unset
@@ -179,12 +188,9 @@ func (t *topicCreator) assign(c TopicCreation) ([][]int32, error) {
 	if partitions == unset {
 		partitions = int(config.NumPartitions.Get(t.settings))
 	}
-	if factor == unset {
-		factor = int(config.DefaultReplicationFactor.Get(t.settings))
-	}
 	brokers := placementCandidates(t.draft.image)
 	if factor == unset {
-		factor = min(defaultFactor, max(1, len(brokers)))
+		factor = DefaultFactor(t.settings, len(brokers))
 	}
 	if err := cmp.Or(checkFactor(factor, brokers), t.checkPartitionLimits(partitions)); err != nil {
 		return nil, err

@@ -1,8 +1,10 @@
 package decide
 
 import (
+	"cmp"
 	"iter"
 
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -10,10 +12,7 @@ import (
 // capped at the number of replicas. A setting of 0 means that it is not set anywhere, and gives 2 for
 // three or more replicas, and otherwise 1.
 func effectiveMinISR(setting int32, replicas int) int32 {
-	if setting == 0 && replicas >= 3 {
-		return 2
-	}
-	return min(max(setting, 1), int32(replicas))
+	return min(cmp.Or(setting, config.DefaultMinISR(replicas)), int32(replicas))
 }
 
 func (r reassigner) minISR(topic metadata.TopicID, replicas int) int32 {

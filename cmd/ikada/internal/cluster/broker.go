@@ -22,7 +22,7 @@ func Broker() *cobra.Command {
   ikada broker decommission 4`,
 	}
 	cluster := client.AddFlags(cmd)
-	cmd.AddCommand(listCommand(cluster), settings.Broker(cluster), logdirs.Command(cluster), decommissionCommand(cluster), removeCommand(cluster))
+	cmd.AddCommand(listCommand(cluster), settings.Broker(cluster), settings.Loggers(cluster), logdirs.Command(cluster), decommissionCommand(cluster), removeCommand(cluster))
 	return cmd
 }
 

@@ -123,6 +123,30 @@ func Broker(cluster *client.Flags) *cobra.Command {
 	})
 }
 
+// Loggers is `ikada broker loggers`.
+func Loggers(cluster *client.Flags) *cobra.Command {
+	return complete(&cobra.Command{
+		Use:   "loggers ID [LOGGER[=LEVEL]]...",
+		Short: "Show or change what one broker logs",
+		Long: `Show or change the levels of a running broker's loggers, until it stops. A level is DEBUG,
+INFO, WARN, ERROR or OFF. The level of root holds for each logger that has none of its own,
+and --unset takes a logger's own away.
+
+JSON: an array of {name, value, source}, by name. The source is logger.`,
+		Example: `  ikada broker loggers 1
+  ikada broker loggers 1 root=DEBUG raft=INFO
+  ikada broker loggers 1 root=INFO --unset raft`,
+		ValidArgsFunction: cluster.Complete(client.Brokers),
+	}, cluster, 1, func(ctx context.Context, c *client.Client, args []string) (resource, error) {
+		broker, err := c.BrokerNamed(ctx, args[0])
+		if err == nil && broker.State == client.Fenced {
+			err = fmt.Errorf("broker %d is down", broker.ID)
+		}
+		title := fmt.Sprintf("the log of broker %d", broker.ID)
+		return resourceOfType(c, kmsg.ConfigResourceTypeBrokerLogger, fmt.Sprint(broker.ID), kmsg.ConfigSourceDynamicBrokerLoggerConfig, title), err
+	})
+}
+
 // Cluster is `ikada cluster config`.
 func Cluster(cluster *client.Flags) *cobra.Command {
 	return complete(&cobra.Command{

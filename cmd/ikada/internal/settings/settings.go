@@ -1,4 +1,5 @@
-// Package settings has the `config` command of topics, groups, brokers and the cluster.
+// Package settings has the `config` command of topics, groups, brokers and the cluster, and the command for a
+// broker's log levels.
 package settings
 
 import (
@@ -34,12 +35,14 @@ type setting struct {
 var sourceNames = map[kmsg.ConfigSource]string{
 	kmsg.ConfigSourceDynamicTopicConfig: "topic", kmsg.ConfigSourceDynamicBrokerConfig: "broker",
 	kmsg.ConfigSourceDynamicDefaultBrokerConfig: "cluster", kmsg.ConfigSourceStaticBrokerConfig: "static",
-	kmsg.ConfigSourceDefaultConfig: "default", kmsg.ConfigSourceGroupConfig: "group",
+	kmsg.ConfigSourceDefaultConfig: "default", kmsg.ConfigSourceGroupConfig: "group", kmsg.ConfigSourceDynamicBrokerLoggerConfig: "logger",
 }
 
 // complete makes cmd show and change the settings of what find gives for its first few arguments.
 func complete(cmd *cobra.Command, cluster *client.Flags, few int, find func(context.Context, *client.Client, []string) (resource, error)) *cobra.Command {
-	cmd.Long += "\n\n" + usage
+	if cmd.Name() == "config" {
+		cmd.Long += "\n\n" + usage
+	}
 	cmd.Args = cobra.MinimumNArgs(few)
 	unset := cmd.Flags().StringSlice("unset", nil, "drop the overrides of these `KEYS`")
 	all := cmd.Flags().Bool("all", false, "show every setting")
