@@ -39,12 +39,15 @@ func (s *caseRun) alterRequest(validateOnly bool, resources ...alteration) kmsg.
 	return request
 }
 
+// overriding has the sources that mark a resource's own settings.
+var overriding = []kmsg.ConfigSource{kmsg.ConfigSourceDynamicTopicConfig, kmsg.ConfigSourceDynamicBrokerConfig, kmsg.ConfigSourceGroupConfig}
+
 // awaitSetting waits until the broker has applied a change, given as name=value, and returns the resource's overrides.
 func (s *caseRun) awaitSetting(kind kmsg.ConfigResourceType, name, config string) (overrides []string) {
 	s.until(describeConfigsRequest(kind, name), func(r kmsg.Response) bool {
 		overrides = nil
 		for _, c := range r.(*kmsg.DescribeConfigsResponse).Resources[0].Configs {
-			if c.Value != nil && (c.Source == kmsg.ConfigSourceDynamicTopicConfig || c.Source == kmsg.ConfigSourceDynamicBrokerConfig) {
+			if c.Value != nil && slices.Contains(overriding, c.Source) {
 				overrides = append(overrides, c.Name+"="+*c.Value)
 			}
 		}
@@ -117,8 +120,8 @@ func listConfigResources(s *caseRun) {
 		listed := s.do(&kmsg.ListConfigResourcesRequest{ResourceTypes: kinds}).(*kmsg.ListConfigResourcesResponse)
 		resources := elements{}
 		for _, resource := range listed.ConfigResources {
-			// Other topics come and go with other cases.
-			if kind := kmsg.ConfigResourceType(resource.Type); kind != kmsg.ConfigResourceTypeTopic || resource.Name == sharedTopic {
+			// Groups and other topics come and go with other cases.
+			if kind := kmsg.ConfigResourceType(resource.Type); kind != kmsg.ConfigResourceTypeTopic && kind != groupConfigs || resource.Name == sharedTopic {
 				resources[kind.String()+":"+resource.Name] = "present"
 			}
 		}

@@ -53,6 +53,21 @@ func brokerConfigs(s *shell) {
 	s.run(tool, "--describe", "--broker", "2", "--all").has("%s=2000000 .*", setting).has("broker.id=2 .*")
 }
 
+func groupConfigs(s *shell) {
+	const tool = "kafka-configs"
+	s.run(tool, "--alter", "--entity-type", "groups", "--entity-name", "jobs", "--add-config", "consumer.session.timeout.ms=50000,share.auto.offset.reset=earliest").
+		is("Completed updating config for group jobs.")
+	s.run(tool, "--describe", "--entity-type", "groups").has("Dynamic configs for group jobs are:").
+		has("consumer.session.timeout.ms=50000 sensitive=false .*").has("share.auto.offset.reset=earliest sensitive=false .*")
+	s.refused(tool, "--alter", "--group", "jobs", "--add-config", "consumer.session.timeout.ms=1").has(".*InvalidConfigurationException.*consumer.session.timeout.ms.*")
+}
+
+func loggers(s *shell) {
+	const tool = "kafka-configs"
+	s.run(tool, "--alter", "--broker-logger", "2", "--add-config", "root=WARN").is("Completed updating config for broker-logger 2.")
+	s.run(tool, "--describe", "--entity-type", "broker-loggers", "--entity-name", "2").has("root=WARN sensitive=false synonyms={}")
+}
+
 func quotas(s *shell) {
 	const tool = "kafka-configs"
 	s.run(tool, "--alter", "--user", "ann", "--add-config", "producer_byte_rate=1024,consumer_byte_rate=2048").is("Completed updating config for user ann.")
