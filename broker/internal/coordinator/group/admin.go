@@ -61,38 +61,44 @@ func newFilter(words []string) func(string) bool {
 
 // DescribeGroups describes classic groups.
 func (c *Coordinator) DescribeGroups(ctx context.Context, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
+	describe := func(step *machine.Step, id string) (kmsg.DescribeGroupsResponseGroup, error) {
+		return step.DescribeGroup(id, req.Version), nil
+	}
+	refused := func(id string, err error) kmsg.DescribeGroupsResponseGroup {
+		group := kmsg.NewDescribeGroupsResponseGroup()
+		group.Group, group.ErrorCode = id, kafkaerr.Code(err)
+		return group
+	}
+	return &kmsg.DescribeGroupsResponse{Version: req.Version, Groups: describeEach(ctx, c, req.Groups, describe, refused)}
+}
+
+// describeEach describes each of the groups once. refused makes the entry for one that cannot be described.
+func describeEach[T any](ctx context.Context, c *Coordinator, ids []string,
+	describe func(*machine.Step, string) (T, error), refused func(string, error) T,
+) (groups []T) {
 	ctx, cancel := c.withBatchDeadline(ctx)
 	defer cancel()
-	resp := &kmsg.DescribeGroupsResponse{Version: req.Version}
-	for _, id := range withoutRepeats(req.Groups) {
-		group, err := doWithResult(ctx, c, id, func(step *machine.Step) (kmsg.DescribeGroupsResponseGroup, error) {
-			return step.DescribeGroup(id, req.Version), nil
-		})
+	for _, id := range withoutRepeats(ids) {
+		group, err := doWithResult(ctx, c, id, func(step *machine.Step) (T, error) { return describe(step, id) })
 		if err != nil {
-			group.Default()
-			group.Group, group.ErrorCode = id, kafkaerr.Code(err)
+			group = refused(id, err)
 		}
-		resp.Groups = append(resp.Groups, group)
+		groups = append(groups, group)
 	}
-	return resp
+	return groups
 }
 
 // ConsumerGroupDescribe describes consumer groups.
 func (c *Coordinator) ConsumerGroupDescribe(ctx context.Context, req *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
-	ctx, cancel := c.withBatchDeadline(ctx)
-	defer cancel()
-	resp := &kmsg.ConsumerGroupDescribeResponse{Version: req.Version}
-	for _, id := range withoutRepeats(req.Groups) {
-		group, err := doWithResult(ctx, c, id, func(step *machine.Step) (kmsg.ConsumerGroupDescribeResponseGroup, error) {
-			return step.ConsumerGroupDescribe(id)
-		})
-		if err != nil {
-			group.Default()
-			group.Group, group.ErrorCode, group.ErrorMessage = id, kafkaerr.Code(err), kafkaerr.Message(err)
-		}
-		resp.Groups = append(resp.Groups, group)
-	}
-	return resp
+	groups := describeEach(ctx, c, req.Groups, (*machine.Step).ConsumerGroupDescribe, RefusedConsumerGroup)
+	return &kmsg.ConsumerGroupDescribeResponse{Version: req.Version, Groups: groups}
+}
+
+// RefusedConsumerGroup returns the entry for a consumer group that is not described because of err.
+func RefusedConsumerGroup(id string, err error) kmsg.ConsumerGroupDescribeResponseGroup {
+	group := kmsg.NewConsumerGroupDescribeResponseGroup()
+	group.Group, group.ErrorCode, group.ErrorMessage = id, kafkaerr.Code(err), kafkaerr.Message(err)
+	return group
 }
 
 // DeleteGroups deletes empty groups with their offsets.

@@ -239,7 +239,7 @@ func TestGroupWithItsOwnAssignorStaysClassic(t *testing.T) {
 func TestAStoredExpressionThatThisBuildRefusesIsReported(t *testing.T) {
 	withRig(t, nil, func(r *rig) {
 		epoch := r.beat("a", 0).MemberEpoch
-		key, value := record.Record{Key: record.Key{Kind: record.KindMemberMetadata, Group: "g", Name: "a"}, Value: record.Member{Regex: "t("}}.Encode()
+		key, value := record.Record{Key: record.Key{Kind: record.KindMemberMetadata, Group: "g", Name: "a"}, Value: record.Consumer.Member.Value(record.Member{Regex: "t("})}.Encode()
 		_, err := r.log.Append(batch.Build([]batch.Record{{Key: key, Value: value}}))
 		require.NoError(t, err)
 		r.failOver()

@@ -1,5 +1,5 @@
-// Package group is the group coordinator. It serves group membership, in both the classic and the
-// consumer protocol (KIP-848), and committed offsets.
+// Package group is the group coordinator. It serves the members of classic, consumer (KIP-848), share
+// (KIP-932) and Streams (KIP-1071) groups, and committed offsets.
 //
 // [Coordinator] has one method for each Kafka request. The method finds the shard for the group's
 // partition of __consumer_offsets, runs one step of the state machine there, and responds once the
@@ -7,7 +7,8 @@
 // other members.
 //
 // Package coordinator provides the shards, with their loading, locking and timers. Package machine
-// makes every decision, record encodes the log's records, and assignment has the assignors.
+// makes every decision, record encodes the log's records, assignment has the assignors, and topology
+// works out a Streams application's tasks and topics.
 //
 // A request method keeps none of the request's byte slices. It does keep strings, so those must not
 // alias a buffer that is reused.
@@ -77,9 +78,10 @@ func New(options Options) *Coordinator {
 			InitialRebalanceDelay:  config.GroupInitialRebalanceDelay.Get(settings),
 			MaxGroups:              int(config.MaxGroups.Get(settings)),
 			MaxClassicMembers:      int(config.GroupMaxSize.Get(settings)),
-			SessionTimeout:         config.ConsumerGroupSessionTimeout.Get(settings),
-			HeartbeatInterval:      config.ConsumerGroupHeartbeatInterval.Get(settings),
+			Group:                  func(id string) *config.Group { return settings.Group(options.Image().GroupOverrides(id)) },
 			MaxConsumerMembers:     int(config.ConsumerGroupMaxSize.Get(settings)),
+			MaxShareMembers:        int(config.ShareGroupMaxSize.Get(settings)),
+			MaxStreamsMembers:      int(config.StreamsGroupMaxSize.Get(settings)),
 			Assignors:              config.ConsumerGroupAssignors.Get(settings),
 			OffsetsRetention:       config.OffsetsRetention.Get(settings),
 			RetentionCheckInterval: config.OffsetsRetentionCheckInterval.Get(settings),

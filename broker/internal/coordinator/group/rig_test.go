@@ -17,6 +17,7 @@ import (
 	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/env"
 	"github.com/ikada-io/ikada/internal/internaltopic"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -98,6 +99,8 @@ type rig struct {
 	*Coordinator
 	t   testing.TB
 	log *memoryLog
+	// creationRefusal fails the creation of a Streams group's topics.
+	creationRefusal error
 
 	mu      sync.Mutex
 	current *metadata.Image
@@ -124,6 +127,7 @@ func newRig(t testing.TB, overrides map[string]string) *rig {
 		return r.current
 	}})
 	t.Cleanup(r.Close)
+	r.applyMetadata(metadata.Record{Cluster: &metadata.Cluster{Level: version.MaxLevel}})
 	r.putTopic(internaltopic.Offsets, 1)
 	r.putTopic("t", 4)
 	r.OnElection(0, r.log)
@@ -140,12 +144,24 @@ func (r *rig) applyMetadata(record metadata.Record) {
 
 // putTopic creates a topic or grows it.
 func (r *rig) putTopic(name string, partitions int32) {
-	version := r.image().Version() + 1
-	topic := &metadata.Topic{ID: metadata.TopicID{byte(version >> 8), byte(version)}, Name: name, PartitionCount: partitions}
+	n := r.image().Version() + 1
+	topic := &metadata.Topic{ID: metadata.TopicID{byte(n >> 8), byte(n)}, Name: name, PartitionCount: partitions}
 	if old := r.image().TopicNamed(name); old != nil {
 		topic.ID = old.ID
 	}
 	r.applyMetadata(metadata.Record{Topic: topic})
+}
+
+func (r *rig) createTopics(topics []kmsg.TopicInfo) error {
+	for i := 0; i < len(topics) && r.creationRefusal == nil; i++ {
+		r.putTopic(topics[i].Topic, topics[i].NumPartitions)
+	}
+	return r.creationRefusal
+}
+
+// configure replaces the settings of group "g".
+func (r *rig) configure(overrides map[string]string) {
+	r.applyMetadata(metadata.Record{Config: &metadata.Config{Resource: metadata.Resource{Kind: metadata.GroupResource, Name: "g"}, Values: overrides}})
 }
 
 func (r *rig) topicID(name string) metadata.TopicID { return r.image().TopicNamed(name).ID }
@@ -196,6 +212,14 @@ func (r *rig) serve(request kmsg.Request) kmsg.Response {
 		return r.LeaveGroup(ctx, req)
 	case *kmsg.ConsumerGroupHeartbeatRequest:
 		return r.ConsumerGroupHeartbeat(ctx, testClient, req)
+	case *kmsg.ShareGroupHeartbeatRequest:
+		return r.ShareGroupHeartbeat(ctx, testClient, req)
+	case *kmsg.ShareGroupDescribeRequest:
+		return r.ShareGroupDescribe(ctx, req)
+	case *kmsg.StreamsGroupHeartbeatRequest:
+		return r.StreamsGroupHeartbeat(ctx, testClient, req, r.createTopics)
+	case *kmsg.StreamsGroupDescribeRequest:
+		return r.StreamsGroupDescribe(ctx, req)
 	case *kmsg.OffsetCommitRequest:
 		return r.OffsetCommit(ctx, req)
 	case *kmsg.OffsetFetchRequest:

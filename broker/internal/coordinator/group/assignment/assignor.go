@@ -1,6 +1,6 @@
-// Package assignment has the server-side assignors of consumer groups (KIP-848): [Uniform] and
-// [Range]. An [Assignor] is a pure function from a [GroupSpec] to one [Set] of partitions for each
-// member.
+// Package assignment has the server-side assignors: [Uniform] and [Range] for consumer groups, [Simple]
+// for share groups and [Sticky] for Streams groups. Each is a pure function from a description of the
+// group to one set of partitions or tasks for each member.
 package assignment
 
 import "github.com/ikada-io/ikada/metadata"
@@ -19,7 +19,7 @@ type GroupSpec struct {
 type Member struct {
 	// Subscription is an index into GroupSpec.Subscriptions.
 	Subscription int
-	// Previous is the member's last assignment. Those of different members do not overlap.
+	// Previous is the member's last assignment. Those of different members overlap only in a share group.
 	Previous Set
 }
 
@@ -27,7 +27,7 @@ type Member struct {
 // has one Set per member, in order.
 type Assignor func(GroupSpec) []Set
 
-// Assignors maps the names that clients use to the assignors.
+// Assignors maps the names that clients use to the assignors of consumer groups.
 var Assignors = map[string]Assignor{"uniform": Uniform, "range": Range}
 
 func newSets(keys [][]metadata.TopicIDPartition) []Set {
@@ -52,3 +52,5 @@ func (p GroupSpec) subscriberCounts() []int32 {
 	}
 	return counts
 }
+
+func divideUp(a, b int) int { return (a + b - 1) / b }

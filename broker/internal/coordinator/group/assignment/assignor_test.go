@@ -87,7 +87,7 @@ func TestUniformIsBalancedAndThenStandsStill(t *testing.T) {
 		p := drawGroupSpec(t, false)
 		result := Uniform(p)
 		for _, set := range result {
-			for topic := range set.ByTopic() {
+			for topic := range ByTopic(set) {
 				for other := range result {
 					require.False(t, p.subscribes(other, topic) && len(result[other])+2 <= len(set), "%v", result)
 				}
@@ -123,7 +123,7 @@ func TestRangeCutsEqualTopicsAlike(t *testing.T) {
 		p.Members = make([]Member, members)
 		next := int32(0)
 		for _, set := range Range(p) {
-			runs := maps.Collect(set.ByTopic())
+			runs := maps.Collect(ByTopic(set))
 			run := runs[p.Topics[0].ID]
 			require.Equal(t, run, runs[p.Topics[1].ID])
 			require.Contains(t, []int{0, 1}, len(run)-int(count)/members)

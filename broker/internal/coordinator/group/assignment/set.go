@@ -7,17 +7,61 @@ import (
 	"github.com/ikada-io/ikada/metadata"
 )
 
-// Set is a sorted list of distinct partitions. A Set is never modified, so sets may share memory. The
-// empty set is nil.
-type Set []metadata.TopicIDPartition
+// Unit is what a group assigns to its members: a partition or a [Task].
+type Unit[U any] interface {
+	comparable
+	Compare(U) int
+}
 
-// NewSet makes a set of keys, reusing the slice. The caller must not use keys afterwards.
-func NewSet(keys []metadata.TopicIDPartition) Set {
-	if len(keys) == 0 {
+// SetOf is a sorted list of distinct units. It is never modified, so sets may share memory. The empty
+// set is nil.
+type SetOf[U Unit[U]] []U
+
+// Set is a set of partitions.
+type Set = SetOf[metadata.TopicIDPartition]
+
+// NewSet makes a set of units, reusing the slice. The caller must not use the slice afterwards.
+func NewSet[U Unit[U]](units []U) SetOf[U] {
+	if len(units) == 0 {
 		return nil
 	}
-	slices.SortFunc(keys, metadata.TopicIDPartition.Compare)
-	return slices.Compact(keys)
+	slices.SortFunc(units, U.Compare)
+	return slices.Compact(units)
+}
+
+// Has reports whether a unit is in the set.
+func (s SetOf[U]) Has(unit U) bool {
+	_, found := slices.BinarySearchFunc(s, unit, U.Compare)
+	return found
+}
+
+// Overlaps reports whether the sets have a unit in common.
+func (s SetOf[U]) Overlaps(other SetOf[U]) bool { return slices.ContainsFunc(other, s.Has) }
+
+// Union returns the units that are in either set.
+func (s SetOf[U]) Union(other SetOf[U]) SetOf[U] {
+	if len(other) == 0 {
+		return s
+	}
+	return NewSet(slices.Concat(s, other))
+}
+
+// Intersection returns the units that are in both sets.
+func (s SetOf[U]) Intersection(other SetOf[U]) SetOf[U] {
+	both, _ := s.Split(other.Has)
+	return both
+}
+
+// Split divides the set into the units that satisfy test and the rest.
+func (s SetOf[U]) Split(test func(U) bool) (passed, failed SetOf[U]) {
+	for _, unit := range s {
+		if test(unit) {
+			passed = append(passed, unit)
+		} else {
+			failed = append(failed, unit)
+		}
+	}
+	return passed, failed
 }
 
 // AppendKeys appends the given partitions of one topic to keys.
@@ -28,40 +72,28 @@ func AppendKeys(keys []metadata.TopicIDPartition, topic metadata.TopicID, partit
 	return keys
 }
 
-// Has reports whether key is in the set.
-func (s Set) Has(key metadata.TopicIDPartition) bool {
-	_, found := slices.BinarySearchFunc(s, key, metadata.TopicIDPartition.Compare)
-	return found
+// ByTopic lists each topic of a set with its partition indexes.
+func ByTopic(s Set) iter.Seq2[metadata.TopicID, []int32] {
+	return runs(s, func(key metadata.TopicIDPartition) (metadata.TopicID, int32) { return key.Topic, key.Partition })
 }
 
-// Overlaps reports whether the sets have a partition in common.
-func (s Set) Overlaps(other Set) bool { return slices.ContainsFunc(other, s.Has) }
-
-// Split divides the set into the partitions that satisfy test and the rest.
-func (s Set) Split(test func(metadata.TopicIDPartition) bool) (passed, failed Set) {
-	for _, key := range s {
-		if test(key) {
-			passed = append(passed, key)
-		} else {
-			failed = append(failed, key)
-		}
-	}
-	return passed, failed
-}
-
-// ByTopic lists each topic with its partition indexes.
-func (s Set) ByTopic() iter.Seq2[metadata.TopicID, []int32] {
-	return func(yield func(metadata.TopicID, []int32) bool) {
+// runs lists each run of units that have the same name, with their partition indexes.
+func runs[U any, Name comparable](units []U, parts func(U) (Name, int32)) iter.Seq2[Name, []int32] {
+	return func(yield func(Name, []int32) bool) {
+		var current Name
 		var indexes []int32
-		for i, key := range s {
-			indexes = append(indexes, key.Partition)
-			if i+1 < len(s) && s[i+1].Topic == key.Topic {
-				continue
+		for _, unit := range units {
+			name, index := parts(unit)
+			if name != current && indexes != nil {
+				if !yield(current, indexes) {
+					return
+				}
+				indexes = nil
 			}
-			if !yield(key.Topic, indexes) {
-				return
-			}
-			indexes = nil
+			current, indexes = name, append(indexes, index)
+		}
+		if indexes != nil {
+			yield(current, indexes)
 		}
 	}
 }

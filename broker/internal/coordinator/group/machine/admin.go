@@ -1,8 +1,6 @@
 package machine
 
 import (
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -72,21 +70,23 @@ func (s *Step) DescribeGroup(id string, version int16) kmsg.DescribeGroupsRespon
 	return described
 }
 
+// findDescribed is findAs for a request that describes groups of type P.
+func findDescribed[P protocol](s *Step, id string) (p P, err error) {
+	if err := checkGroupID(id); err != nil {
+		return p, err
+	}
+	return findAs[P](s, id)
+}
+
 // ConsumerGroupDescribe describes a consumer group.
 func (s *Step) ConsumerGroupDescribe(id string) (kmsg.ConsumerGroupDescribeResponseGroup, error) {
 	described := kmsg.NewConsumerGroupDescribeResponseGroup()
-	if err := checkGroupID(id); err != nil {
-		return described, err
-	}
-	c, err := findAs[*consumerGroup](s, id)
+	c, err := findDescribed[*consumerGroup](s, id)
 	if err != nil {
 		return described, err
 	}
-	described.Group, described.State, described.AssignorName = id, c.state(), c.assignor(s.config)
-	described.Epoch, described.AssignmentEpoch = c.epoch.Epoch, c.targetEpoch
-	if c.size() == 0 { // Only a heartbeat updates the target epoch, and an empty group gets none.
-		described.AssignmentEpoch = described.Epoch
-	}
+	described.Group, described.State, described.AssignorName = id, c.state(), c.assignor(s)
+	described.Epoch, described.AssignmentEpoch = c.describedEpochs()
 	for _, m := range c.inStableOrder() {
 		described.Members = append(described.Members, s.describeMember(m))
 	}
@@ -104,7 +104,7 @@ func (s *Step) describeMember(m *member) kmsg.ConsumerGroupDescribeResponseGroup
 		ClientHost:           m.ClientHost,
 		SubscribedTopics:     m.Topics,
 		SubscribedTopicRegex: new(m.Regex),
-		Assignment:           s.describeSet(assignment.NewSet(slices.Concat(m.current.Assigned, m.current.PendingRevocation))),
+		Assignment:           s.describeSet(m.held()),
 		TargetAssignment:     s.describeSet(m.target),
 		MemberType:           consumerMember,
 	}
@@ -115,7 +115,7 @@ func (s *Step) describeMember(m *member) kmsg.ConsumerGroupDescribeResponseGroup
 }
 
 func (s *Step) describeSet(set assignment.Set) (described kmsg.Assignment) {
-	for id, indexes := range set.ByTopic() {
+	for id, indexes := range assignment.ByTopic(set) {
 		if topic := s.Image.Topic(id); topic != nil {
 			described.TopicPartitions = append(described.TopicPartitions,
 				kmsg.AssignmentTopicPartition{TopicID: id, Topic: topic.Name, Partitions: indexes})

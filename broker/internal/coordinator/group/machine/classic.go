@@ -21,7 +21,7 @@ const (
 	// assignment.
 	statePreparing  = "PreparingRebalance"
 	stateCompleting = "CompletingRebalance"
-	// A consumer group computes a target assignment, and then waits for its members to reach it.
+	// A consumer or Streams group computes a target assignment, and then waits for its members to reach it.
 	stateAssigning   = "Assigning"
 	stateReconciling = "Reconciling"
 )
@@ -49,6 +49,11 @@ type classicGroup struct {
 
 func newClassicGroup() *classicGroup {
 	return &classicGroup{memberSet: newMemberSet(), state: stateEmpty}
+}
+
+func (g *group) isClassic() bool {
+	_, ok := g.protocol.(*classicGroup)
+	return ok
 }
 
 func (*classicGroup) typeName() string { return "classic" }
@@ -223,6 +228,8 @@ func (c *classicGroup) checkCommit(s *Step, req *kmsg.OffsetCommitRequest, _ []m
 	s.renewSession(m)
 	return nil
 }
+
+func (*classicGroup) checkFetch(string, int32) error { return nil }
 
 // subscribed treats every topic as subscribed if the members' metadata cannot be read as a consumer's
 // subscription.

@@ -170,7 +170,7 @@ func (s *Step) findClassicMember(group, id string, instance *string) (classicSup
 	return server, m, nil
 }
 
-// LeaveGroup removes members of either protocol, in one rebalance.
+// LeaveGroup removes members of a classic or consumer group, in one rebalance.
 func (s *Step) LeaveGroup(group string, leavers []kmsg.LeaveGroupRequestMember) ([]kmsg.LeaveGroupResponseMember, error) {
 	if err := checkGroupID(group); err != nil {
 		return nil, err
@@ -200,6 +200,9 @@ func (s *Step) LeaveGroup(group string, leavers []kmsg.LeaveGroupRequestMember) 
 func (s *Step) findLeaver(leaver kmsg.LeaveGroupRequestMember) (*member, error) {
 	g, instance := s.group, orEmpty(leaver.InstanceID)
 	if g == nil {
+		return nil, kerr.UnknownMemberID
+	}
+	if _, ok := g.protocol.(classicSupport); !ok {
 		return nil, kerr.UnknownMemberID
 	}
 	if _, ok := g.pendingMembers[leaver.MemberID]; ok {

@@ -46,7 +46,7 @@ func (c *consumerGroup) join(s *Step, j *joinRequest) error {
 		owned = nil
 	}
 	m = c.upsertMember(s, m, j.id, j.Member)
-	c.reconcile(s, m, memberReport{epoch: m.current.Epoch, owned: owned, known: true})
+	c.reconcile(s, m, partitionReport{epoch: m.current.Epoch, owned: owned, known: true})
 	s.renewSession(m)
 	m.rebalanceDeadline = s.deadline(m.RebalanceTimeout)
 	s.reply(j.ticket, &kmsg.JoinGroupResponse{
@@ -62,12 +62,12 @@ func (c *consumerGroup) sync(s *Step, m *member, req *kmsg.SyncGroupRequest, tic
 	if slices.ContainsFunc(m.Protocols, func(p record.Protocol) bool { return p.Name == orEmpty(req.Protocol) }) {
 		name = orEmpty(req.Protocol)
 	}
-	if err := cmp.Or(m.checkEpoch(req.Generation), checkProtocol(req, consumerProtocolType, name)); err != nil {
+	if err := cmp.Or(c.checkEpoch(m, req.Generation), checkProtocol(req, consumerProtocolType, name)); err != nil {
 		return err
 	}
 	s.renewSession(m)
 	switch {
-	case m.current.State == record.UnrevokedPartitions:
+	case m.current.State == record.Unrevoked:
 		m.rebalanceDeadline = s.deadline(m.RebalanceTimeout) // This response tells it what to revoke.
 	case m.current.Epoch != c.epoch.Epoch:
 		return requestRejoin(s, m)
@@ -81,14 +81,14 @@ func (c *consumerGroup) sync(s *Step, m *member, req *kmsg.SyncGroupRequest, tic
 }
 
 func (c *consumerGroup) heartbeat(s *Step, m *member, generation int32) error {
-	if err := m.checkEpoch(generation); err != nil {
+	if err := c.checkEpoch(m, generation); err != nil {
 		return err
 	}
 	s.renewSession(m)
-	c.bumpEpochIfTopicsChanged(s)
-	blocked := func(key metadata.TopicIDPartition) bool { return c.ownedByOther(m, key) }
-	if m.current.Epoch != c.epoch.Epoch || m.current.State == record.UnrevokedPartitions ||
-		m.current.State == record.UnreleasedPartitions && !slices.ContainsFunc(m.target, blocked) {
+	c.bumpEpochIfInputsChanged(s)
+	blocked := func(key metadata.TopicIDPartition) bool { return c.blocked(m, key) }
+	if m.current.Epoch != c.epoch.Epoch || m.current.State == record.Unrevoked ||
+		m.current.State == record.Unreleased && !slices.ContainsFunc(m.target, blocked) {
 		return requestRejoin(s, m)
 	}
 	return nil

@@ -74,7 +74,7 @@ func encodeMemberAssignment(m *member, image *metadata.Image) []byte {
 
 func encodeAssignment(assigned assignment.Set, version int16, image *metadata.Image) []byte {
 	embedded := kmsg.ConsumerMemberAssignment{Version: version}
-	for id, indexes := range assigned.ByTopic() {
+	for id, indexes := range assignment.ByTopic(assigned) {
 		if topic := image.Topic(id); topic != nil {
 			embedded.Topics = append(embedded.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: topic.Name, Partitions: indexes})
 		}

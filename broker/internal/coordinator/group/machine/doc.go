@@ -15,8 +15,14 @@
 // # Group types
 //
 // A classic group (classic*.go) rebalances through JoinGroup and SyncGroup, and one of its members
-// computes the assignment. In a consumer group (consumer*.go and reconcile.go, KIP-848) the
-// coordinator computes the assignment, and members follow it through ConsumerGroupHeartbeat. A group
-// changes between the two types while it runs (migrate.go). Offsets (offset*.go and transactions.go)
-// work the same way for both.
+// computes the assignment. In the other types the coordinator computes the assignment, and members
+// follow it through heartbeats. They share their epochs and reconciliation (modern*.go and
+// reconcile.go), and differ in what they assign:
+//
+//   - A consumer group (consumer*.go, KIP-848) gives each partition to one member.
+//   - A share group (share.go, KIP-932) gives each partition to one or more members.
+//   - A Streams group (streams*.go, KIP-1071) gives out the active and standby tasks of a topology.
+//
+// A group changes between classic and consumer while it runs (migrate.go), and between classic and
+// Streams while it is empty. Offsets (offset*.go and transactions.go) work the same way for these three.
 package machine

@@ -13,7 +13,7 @@ import (
 )
 
 // protocol is the part of a group that depends on its type: the members and how they rebalance.
-// classicGroup and consumerGroup implement it.
+// classicGroup, consumerGroup, shareGroup and streamsGroup implement it.
 type protocol interface {
 	// typeName returns the group type as ListGroups reports it. It must work on a nil receiver.
 	typeName() string
@@ -30,6 +30,8 @@ type protocol interface {
 
 	// checkCommit checks that a member may commit offsets for the given partitions.
 	checkCommit(s *Step, req *kmsg.OffsetCommitRequest, partitions []metadata.TopicIDPartition) error
+	// checkFetch checks the member ID and epoch that an OffsetFetch request names.
+	checkFetch(id string, epoch int32) error
 	// subscribed returns a function that reports whether a member subscribes to a topic. The offsets
 	// of such a topic neither expire nor can be deleted.
 	subscribed(s *Step) func(topic string) bool
@@ -134,6 +136,14 @@ func stored[V record.Value](g *group, kind record.Kind, member string) V {
 	value, _ := g.stored[g.key(kind, member)].(V)
 	return value
 }
+
+// load is stored for a key whose value has a record.Format.
+func load[T any](g *group, format *record.Format[T], member string) T {
+	return format.Content(g.stored[g.key(format.Kind, member)])
+}
+
+// has reports whether the log has the group's record of a kind that is not about one member.
+func (g *group) has(kind record.Kind) bool { return g.stored[g.key(kind, "")] != nil }
 
 func (g *group) empty() bool { return g.members().size() == 0 }
 

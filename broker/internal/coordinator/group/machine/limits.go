@@ -22,6 +22,10 @@ const (
 	// maxGroupBytes limits the metadata of all members together. A classic group is stored as one
 	// record, and this leaves room for its assignments in a batch of 16 MiB.
 	maxGroupBytes = 12 << 20
+	// maxTopologyBytes limits a Streams group's topology, and maxTaskOffsets the offsets that its members
+	// report together.
+	maxTopologyBytes = 1 << 20
+	maxTaskOffsets   = 1_000_000
 	// maxStringBytes is the longest string that older message versions and record keys can hold.
 	maxStringBytes = math.MaxInt16
 )

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/metadata"
 )
 
@@ -21,10 +22,10 @@ type Config struct {
 	InitialRebalanceDelay                time.Duration
 	MaxClassicMembers                    int
 
-	// These apply to consumer groups.
-	SessionTimeout, HeartbeatInterval time.Duration
-	MaxConsumerMembers                int
-	// Assignors names the server-side assignors that members may ask for. The first is the default.
+	// These apply to consumer, share and Streams groups. Group returns a group's current settings.
+	Group                                                  func(id string) *config.Group
+	MaxConsumerMembers, MaxShareMembers, MaxStreamsMembers int
+	// Assignors names the assignors that a consumer group's members may ask for. The first is the default.
 	Assignors []string
 
 	OffsetsRetention, RetentionCheckInterval time.Duration
@@ -62,10 +63,10 @@ type Machine struct {
 }
 
 // New returns a machine with no groups.
-func New(config Config) *Machine {
+func New(settings Config) *Machine {
 	sooner := func(a, b *group) bool { return cmp.Or(a.wakeAt.Compare(b.wakeAt), cmp.Compare(a.id, b.id)) < 0 }
 	return &Machine{
-		config:        config,
+		config:        settings,
 		groups:        map[string]*group{},
 		txnOffsetKeys: map[int64][]record.Key{},
 		wakeQueue:     btree.NewBTreeGOptions(sooner, btree.Options{NoLocks: true}),
@@ -123,12 +124,28 @@ func (m *Machine) restore(g *group, now time.Time) {
 		return
 	}
 	clear(g.pendingMembers)
-	if _, ok := g.stored[g.key(record.KindConsumerGroupMetadata, "")]; ok {
-		g.protocol = restoreConsumerGroup(g, now.Add(m.config.SessionTimeout), now)
-	} else {
-		g.protocol = restoreClassicGroup(g, now)
-	}
+	g.protocol = m.restoreProtocol(g, now)
 	m.scheduleNextWake(g, now, retryPause)
+}
+
+// restoreProtocol builds the type of group whose records the log has.
+func (m *Machine) restoreProtocol(g *group, now time.Time) protocol {
+	var modern interface {
+		protocol
+		restore(from *group, settings *config.Group, now time.Time)
+	}
+	switch {
+	case g.has(record.KindConsumerGroupMetadata):
+		modern = newConsumerGroup()
+	case g.has(record.KindShareGroupMetadata):
+		modern = newShareGroup()
+	case g.has(record.KindStreamsGroupMetadata):
+		modern = newStreamsGroup(load(g, record.StreamsTopology, ""))
+	default:
+		return restoreClassicGroup(g, now)
+	}
+	modern.restore(g, m.config.Group(g.id), now)
+	return modern
 }
 
 // drop forgets a group that has no records left.

@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/assignment"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/metadata"
 )
 
 // member is a member of a group of any type.
@@ -34,10 +36,14 @@ type member struct {
 	// isNew means that the member has not yet been part of a generation.
 	isNew bool
 
-	// These are for a consumer group.
+	// These are for a consumer or share group.
 	subscription *subscription
-	target       assignment.Set
-	current      record.CurrentAssignment
+	progress[metadata.TopicIDPartition]
+
+	// These are for a Streams group. The offsets tell how far the member's state goes, and could go, for
+	// each task. Each list is replaced as a whole, and never modified.
+	tasks                       progress[assignment.Task]
+	taskOffsets, taskEndOffsets []kmsg.TaskOffset
 }
 
 // deadline returns when the member expires. It is the zero time while the member waits for the group.
@@ -83,7 +89,11 @@ func memberSize(id string, m record.Member) int {
 	for _, protocol := range m.Protocols {
 		subscription = max(subscription, len(protocol.Metadata))
 	}
-	return fixedFields + len(id) + len(m.InstanceID) + len(m.RackID) + len(m.ClientID) + len(m.ClientHost) + subscription
+	streams := len(m.ProcessID) + len(m.Endpoint.Host)
+	for _, tag := range m.ClientTags {
+		streams += len(tag.Key) + len(tag.Value) + 3
+	}
+	return fixedFields + len(id) + len(m.InstanceID) + len(m.RackID) + len(m.ClientID) + len(m.ClientHost) + subscription + streams
 }
 
 // memberSet holds the members of a group, with indexes and totals.

@@ -26,10 +26,10 @@ func (s *Step) asConsumerGroup() (*consumerGroup, error) {
 	return findAs[*consumerGroup](s, s.group.id)
 }
 
-// convertEmptyToClassic makes the step's group, which has no members, a classic group if it is not
-// one already. The group keeps its offsets.
+// convertEmptyToClassic makes the step's group, which has no members, a classic group if it is a
+// consumer or Streams group. The group keeps its offsets.
 func (s *Step) convertEmptyToClassic() {
-	if _, ok := s.group.protocol.(*classicGroup); ok {
+	if s.group.isClassic() || s.group.isShareGroup() {
 		return
 	}
 	s.deleteMemberRecords()
@@ -76,7 +76,7 @@ func (c *classicGroup) membersToUpgrade(s *Step) ([]upgradingMember, error) {
 		}
 		h := upgradingMember{member: m, details: m.Member, assigned: assignedPartitions(assigned, s.Image), owned: ownedPartitions(subscription, s.Image)}
 		h.details.Topics, h.details.RackID = subscription.Topics, orEmpty(subscription.Rack)
-		all, stored = append(all, h), stored+len(h.details.AppendTo(nil))
+		all, stored = append(all, h), stored+len(record.Consumer.Member.Value(h.details).AppendTo(nil))
 	}
 	if stored > maxGroupBytes {
 		return nil, kafkaerr.New(kerr.GroupMaxSizeReached,
@@ -94,20 +94,20 @@ func (c *consumerGroup) addUpgradedMembers(s *Step, members []upgradingMember, g
 		m := &member{id: h.id, Member: h.details, sessionDeadline: h.sessionDeadline}
 		m.target, _ = h.assigned.Split(free)
 		c.addMember(m)
-		c.setCurrent(m, record.CurrentAssignment{Assigned: m.target})
-		s.write(record.KindMemberMetadata, m.id, m.Member)
-		s.write(record.KindTargetAssignmentMember, m.id, record.TargetAssignmentMember(m.target))
+		c.setCurrent(m, record.CurrentPartitions{Assigned: m.target})
+		store(s, c.schema.Member, m.id, m.Member)
+		store(s, c.schema.Target, m.id, m.target)
 		adopted[i] = m
 	}
 	for i, m := range adopted {
-		next := record.CurrentAssignment{Epoch: generation, PreviousEpoch: generation, Assigned: m.target}
+		next := record.CurrentPartitions{Epoch: generation, PreviousEpoch: generation, Assigned: m.target}
 		if next.PendingRevocation, _ = members[i].owned.Split(free); len(next.PendingRevocation) > 0 {
-			next.State, m.rebalanceDeadline = record.UnrevokedPartitions, s.deadline(m.RebalanceTimeout)
+			next.State, m.rebalanceDeadline = record.Unrevoked, s.deadline(m.RebalanceTimeout)
 		}
 		c.storeCurrent(s, m, next)
 	}
-	c.epoch.Epoch, c.targetEpoch = generation, generation
-	s.write(record.KindTargetAssignmentMetadata, "", record.TargetAssignmentMetadata(generation))
+	c.epoch.Epoch = generation
+	c.setTargetEpoch(s)
 	c.bumpEpoch(s)
 }
 

@@ -12,12 +12,8 @@ import (
 // belongs to a topic ID, so it disappears with its topic, even before the cleanup has deleted it.
 func (s *Step) OffsetFetch(req kmsg.OffsetFetchRequestGroup, version int16, requireStable bool) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
 	s.readsOffsets, s.requireStable = true, requireStable
-	if c, err := findAs[*consumerGroup](s, req.Group); err == nil && (req.MemberID != nil || req.MemberEpoch >= 0) {
-		m := c.byID[orEmpty(req.MemberID)]
-		if m == nil {
-			return nil, kerr.UnknownMemberID
-		}
-		if err := m.checkEpoch(req.MemberEpoch); err != nil {
+	if g := s.find(req.Group); g != nil && (req.MemberID != nil || req.MemberEpoch >= 0) {
+		if err := g.checkFetch(orEmpty(req.MemberID), req.MemberEpoch); err != nil {
 			return nil, err
 		}
 	}

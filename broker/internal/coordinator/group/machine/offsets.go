@@ -118,6 +118,7 @@ func (s *Step) checkCommitter(c *Commit) error {
 	}
 	outsider := c.req.Version == 0 || c.req.Generation < 0
 	switch g := s.find(c.req.Group); {
+	case g != nil && g.isShareGroup(): // It refuses outsiders too.
 	case outsider && (g == nil || g.empty() || c.noMember):
 		if err := s.checkGroupLimit(c.req.Group); err != nil {
 			return err
@@ -189,10 +190,10 @@ func (s *Step) OffsetDelete(req *kmsg.OffsetDeleteRequest) ([]kmsg.OffsetDeleteR
 		return nil, err
 	}
 	g := s.find(req.Group)
-	if g == nil {
+	if g == nil || g.isShareGroup() {
 		return nil, kerr.GroupIDNotFound
 	}
-	if !g.empty() && g.listing().ProtocolType != consumerProtocolType {
+	if g.isClassic() && !g.empty() && g.listing().ProtocolType != consumerProtocolType {
 		return nil, kerr.NonEmptyGroup
 	}
 	s.readsOffsets = true
@@ -225,7 +226,7 @@ func (s *Step) deleteOffset(at topicPartition, subscribed func(string) bool) err
 }
 
 // cleanUpOffsets deletes the offsets that have expired or whose topic is gone. It deletes the group
-// too, if nothing is left.
+// too, if nothing is left, unless it is a share group.
 func (s *Step) cleanUpOffsets() {
 	g := s.group
 	subscribed := g.subscribed(s)
@@ -237,7 +238,7 @@ func (s *Step) cleanUpOffsets() {
 			s.writeOffset(at, nil)
 		}
 	}
-	if len(s.records) == len(g.offsets) && g.empty() && len(g.pendingMembers)+len(g.pendingOffsets) == 0 {
+	if len(s.records) == len(g.offsets) && g.empty() && len(g.pendingMembers)+len(g.pendingOffsets) == 0 && !g.isShareGroup() {
 		s.deleteMemberRecords()
 		s.dropsGroup = true
 	}

@@ -15,7 +15,7 @@ import (
 func (w *world) checkOwners() map[metadata.TopicIDPartition]*simClient {
 	owners := map[metadata.TopicIDPartition]*simClient{}
 	for _, client := range w.clients {
-		if !client.processing() {
+		if !client.processing() || client.kind == shareProtocol {
 			continue
 		}
 		for _, key := range client.owned {
@@ -52,10 +52,20 @@ func dump(g *group) []string {
 			lines = append(lines, fmt.Sprintf("%s %v %x", m.id, m.Member, m.assignment))
 		}
 	case *consumerGroup:
-		lines = append(lines, fmt.Sprint(p.epoch, p.targetEpoch, len(p.owners), p.assignorVotes, p.protocolCounts, p.bytes))
-		for _, m := range p.inStableOrder() {
-			lines = append(lines, fmt.Sprintf("%s %v %v %x", m.id, m.Member, m.target, m.current.AppendTo(nil)))
-		}
+		lines = append(p.dump(lines), fmt.Sprint(len(p.owners), p.assignorVotes, p.protocolCounts))
+	case *shareGroup:
+		lines = p.dump(lines)
+	case *streamsGroup:
+		lines = append(p.dump(lines), fmt.Sprint(len(p.holders), p.topology))
+	}
+	return lines
+}
+
+func (g *modernGroup[U]) dump(lines []string) []string {
+	lines = append(lines, fmt.Sprint(g.epoch, g.targetEpoch, g.bytes))
+	for _, m := range g.inStableOrder() {
+		p := g.rules.progressOf(m)
+		lines = append(lines, fmt.Sprintf("%s %v %v %x", m.id, m.Member, p.target, g.schema.Current.Value(p.current).AppendTo(nil)))
 	}
 	return lines
 }
@@ -67,7 +77,7 @@ func (w *world) settle() {
 	for deadline := w.Now.Add(time.Minute); w.unsettled() != ""; w.run(time.Second) {
 		require.True(w.t, w.Now.Before(deadline), "the group does not settle: %s\n%v", w.unsettled(), w.clients)
 	}
-	w.run(time.Second)
+	w.run(2 * time.Second)
 	before := w.memberRecords()
 	w.run(quiet)
 	require.Empty(w.t, w.unsettled())
@@ -96,6 +106,12 @@ func (w *world) unsettled() string {
 	}
 	if g == nil || g.members().size() != len(running) || g.listing().GroupState != stateStable {
 		return "the group is not stable with the running clients as its members"
+	}
+	switch w.kinds[0] {
+	case shareProtocol:
+		return w.unsettledShares(running)
+	case streamsProtocol:
+		return w.unsettledTasks(running)
 	}
 	anyConsumerProtocol := slices.ContainsFunc(running, func(c *simClient) bool { return c.kind == consumerProtocol })
 	if _, ok := g.protocol.(*consumerGroup); ok != anyConsumerProtocol {

@@ -54,7 +54,7 @@ func (c *simClient) join() {
 		c.owned = nil
 	}
 	subscription := kmsg.ConsumerMemberMetadata{Version: 1, Topics: c.topics}
-	for id, indexes := range c.owned.ByTopic() {
+	for id, indexes := range assignment.ByTopic(c.owned) {
 		if topic := c.w.Image.Topic(id); topic != nil {
 			subscription.OwnedPartitions = append(subscription.OwnedPartitions,
 				kmsg.ConsumerMemberMetadataOwnedPartition{Topic: topic.Name, Partitions: indexes})

@@ -19,6 +19,8 @@ const (
 	eager            clientKind = "eager"
 	cooperative      clientKind = "cooperative"
 	consumerProtocol clientKind = "modern"
+	shareProtocol    clientKind = "share"
+	streamsProtocol  clientKind = "streams"
 )
 
 // simClient is a consumer that keeps the rule that safety rests on: it stops working on its
@@ -57,6 +59,12 @@ type process struct {
 	assigned assignment.Set
 	sendAll  bool
 	reported assignment.Set
+
+	// Streams protocol. The three sets are for tasks what owned, assigned and reported are for partitions.
+	processID                           string
+	tasks, assignedTasks, reportedTasks assignment.Tasks
+	endpointEpoch                       int32
+	endpoints                           []kmsg.StreamsGroupHeartbeatResponsePartitionsByUserEndpoint
 }
 
 func newSimClient(w *world, number int) *simClient {
@@ -76,8 +84,8 @@ func (c *simClient) start() {
 	w := c.w
 	c.process = process{running: true, mustJoin: true, kind: w.kinds[w.random.IntN(len(w.kinds))]}
 	c.assignor = w.config.Assignors[w.random.IntN(2)]
-	if c.kind == consumerProtocol {
-		c.id = w.config.NewID()
+	if !c.classic() {
+		c.id, c.processID = w.config.NewID(), fmt.Sprint("process", w.random.IntN(4))
 	}
 	c.subscribe()
 }
@@ -96,19 +104,23 @@ func (c *simClient) subscribe() {
 
 func (c *simClient) wants(topic string) bool { return c.regex || slices.Contains(c.topics, topic) }
 
+func (c *simClient) classic() bool { return c.kind == eager || c.kind == cooperative }
+
+func (c *simClient) ownsAny() bool { return len(c.owned)+len(c.tasks) > 0 }
+
 func (c *simClient) processing() bool { return c.running && !c.hung && c.w.Now.Before(c.lease) }
 
 // lose gives up the partitions and asks to join again.
 func (c *simClient) lose() {
 	c.owned, c.assigned, c.sync, c.mustJoin, c.hung = nil, nil, nil, true, false
-	if c.kind == consumerProtocol {
+	if c.tasks, c.assignedTasks = nil, nil; !c.classic() {
 		c.epoch = epochJoin
 	}
 }
 
 func (c *simClient) act() {
 	w := c.w
-	if len(c.owned) > 0 && !w.Now.Before(c.lease) || c.hung && (w.faults == 0 || w.fault(0.01)) {
+	if c.ownsAny() && !w.Now.Before(c.lease) || c.hung && (w.faults == 0 || w.fault(0.01)) {
 		c.lose()
 	}
 	switch {
@@ -126,13 +138,19 @@ func (c *simClient) act() {
 		c.leave()
 	case w.fault(0.006):
 		c.idleTo = w.Now.Add(time.Duration(w.random.IntN(60)) * tick)
-	case len(c.owned) > 0 && w.fault(0.003):
+	case c.ownsAny() && w.fault(0.003):
 		c.hung = true
 	case w.fault(0.007):
 		c.subscribe()
 	case w.Now.Before(c.idleTo):
+	case c.kind == shareProtocol:
+		c.actShare()
 	case len(c.owned) > 0 && w.random.IntN(10) == 0:
-		c.commit()
+		c.commit(c.owned[w.random.IntN(len(c.owned))])
+	case len(c.tasks) > 0 && w.random.IntN(10) == 0:
+		c.commitTask()
+	case c.kind == streamsProtocol:
+		c.actStreams()
 	case c.kind == consumerProtocol:
 		c.actModern()
 	default:
@@ -164,20 +182,25 @@ func (c *simClient) confirm() {
 }
 
 func (c *simClient) leave() {
-	var req kmsg.Request = &kmsg.LeaveGroupRequest{Group: simGroup, Members: []kmsg.LeaveGroupRequestMember{{MemberID: c.id}}}
-	if c.kind == consumerProtocol {
-		heartbeat := &heartbeatRequest{Group: simGroup, MemberID: c.id, InstanceID: c.instance, MemberEpoch: epochLeave}
-		if c.instance != nil {
-			heartbeat.MemberEpoch = epochStaticLeave
-		}
-		req = heartbeat
+	epoch := int32(epochLeave)
+	if c.instance != nil {
+		epoch = epochStaticLeave
 	}
-	c.send(req, nil)
+	switch c.kind {
+	case consumerProtocol:
+		c.send(&heartbeatRequest{Group: simGroup, MemberID: c.id, InstanceID: c.instance, MemberEpoch: epoch}, nil)
+	case shareProtocol:
+		c.send(&kmsg.ShareGroupHeartbeatRequest{GroupID: simGroup, MemberID: c.id, MemberEpoch: epochLeave}, nil)
+	case streamsProtocol:
+		c.send(&streamsRequest{Group: simGroup, MemberID: c.id, InstanceID: c.instance, MemberEpoch: epoch}, nil)
+	default:
+		c.send(&kmsg.LeaveGroupRequest{Group: simGroup, Members: []kmsg.LeaveGroupRequestMember{{MemberID: c.id}}}, nil)
+	}
 	c.process = process{}
 }
 
-func (c *simClient) commit() {
-	key, offset := c.owned[c.w.random.IntN(len(c.owned))], c.w.next()
+func (c *simClient) commit(key metadata.TopicIDPartition) {
+	offset := c.w.next()
 	req := &kmsg.OffsetCommitRequest{Version: 10, Group: simGroup, MemberID: c.id, InstanceID: c.instance, Generation: c.epoch}
 	req.Topics = []kmsg.OffsetCommitRequestTopic{
 		{TopicID: key.Topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: key.Partition, Offset: offset}}},
@@ -204,19 +227,26 @@ func (c *simClient) actModern() {
 	}
 	if c.sendAll || !slices.Equal(c.owned, c.reported) {
 		req.Topics = []kmsg.ConsumerGroupHeartbeatRequestTopic{}
-		for topic, indexes := range c.owned.ByTopic() {
+		for topic, indexes := range assignment.ByTopic(c.owned) {
 			req.Topics = append(req.Topics, kmsg.ConsumerGroupHeartbeatRequestTopic{TopicID: topic, Partitions: indexes})
 		}
 	}
-	c.sendAll, c.reported = false, c.owned
+	c.reported = c.owned
+	c.sendHeartbeat(req, func(response kmsg.Response) { c.follow(response.(*kmsg.ConsumerGroupHeartbeatResponse)) })
+}
+
+// sendHeartbeat handles errors as the clients of all three heartbeat protocols do.
+func (c *simClient) sendHeartbeat(req kmsg.Request, follow func(kmsg.Response)) {
+	epoch := c.epoch
+	c.sendAll = false
 	c.send(req, func(response kmsg.Response, err error) {
 		switch {
 		case errors.Is(err, kerr.UnknownMemberID), errors.Is(err, kerr.FencedMemberEpoch), errors.Is(err, kerr.GroupIDNotFound):
 			c.lose()
 		case err != nil:
 			c.sendAll = true
-		case req.MemberEpoch == c.epoch: // Otherwise it has given up its partitions meanwhile.
-			c.follow(response.(*kmsg.ConsumerGroupHeartbeatResponse))
+		case epoch == c.epoch: // Otherwise it has given up its partitions meanwhile.
+			follow(response)
 		}
 	})
 }

@@ -13,10 +13,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
+	"github.com/ikada-io/ikada/internal/config"
+	"github.com/ikada-io/ikada/internal/version"
 	"github.com/ikada-io/ikada/metadata"
 )
 
-var seeds = flag.Int("seeds", 200, "how many seeds to simulate")
+var seeds = flag.Int("seeds", 280, "how many seeds to simulate")
 
 const (
 	simGroup         = "g"
@@ -25,10 +27,13 @@ const (
 	rebalanceTimeout = 5 * time.Second
 )
 
-// TestSimulation runs a group through faults, checking all along that no partition has two owners
+// TestSimulation runs a group through faults, checking all along that no partition or task has two owners
 // and that the log has the state. Once the faults end, the group must settle and stay settled.
 func TestSimulation(t *testing.T) {
-	mixes := [][]clientKind{{eager}, {cooperative}, {consumerProtocol}, {eager, cooperative, consumerProtocol}, {cooperative, cooperative, consumerProtocol}}
+	mixes := [][]clientKind{
+		{eager}, {cooperative}, {consumerProtocol}, {eager, cooperative, consumerProtocol}, {cooperative, cooperative, consumerProtocol},
+		{shareProtocol}, {streamsProtocol},
+	}
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			w := newWorld(t, uint64(seed), mixes[seed%len(mixes)])
@@ -48,6 +53,8 @@ type world struct {
 	t      *testing.T
 	random *rand.Rand
 	config Config
+	// settings are those of the one group.
+	settings config.Group
 	// faults scales the chance of everything that can go wrong.
 	faults float64
 
@@ -94,10 +101,15 @@ func newWorld(t *testing.T, seed uint64, kinds []clientKind) *world {
 	w.config = Config{
 		MaxGroups:         1000,
 		MaxSessionTimeout: time.Minute, MaxClassicMembers: 100, InitialRebalanceDelay: time.Duration(seed%2) * time.Second,
-		SessionTimeout: sessionTimeout, MaxConsumerMembers: 100, Assignors: []string{"uniform", "range"},
+		MaxConsumerMembers: 100, MaxShareMembers: 100, MaxStreamsMembers: 100, Assignors: []string{"uniform", "range"},
+		Group:            func(string) *config.Group { return new(w.settings) },
 		OffsetsRetention: time.Hour, RetentionCheckInterval: 7 * time.Second,
 		NewID: func() string { return fmt.Sprint(w.next()) },
 	}
+	membership := config.Membership{SessionTimeout: sessionTimeout, AssignmentInterval: time.Duration(seed%3) * 4 * tick}
+	w.settings.Consumer, w.settings.Share.Membership, w.settings.Streams.Membership = membership, membership, membership
+	w.settings.Streams.InitialRebalanceDelay = w.config.InitialRebalanceDelay
+	w.applyTopicChange(metadata.Record{Cluster: &metadata.Cluster{Level: version.MaxLevel}})
 	w.machine = New(w.config)
 	w.changeTopics()
 	for i := range 2 + w.random.IntN(5) {
@@ -145,19 +157,27 @@ func (w *world) disturb() {
 // changeTopics creates, grows or deletes a topic. Names are not reused: classic members cannot
 // tell two topics of one name apart.
 func (w *world) changeTopics() {
-	var change metadata.Record
 	topics := slices.Collect(w.Image.Topics())
 	switch choice := w.random.IntN(3); {
+	case w.kinds[0] == streamsProtocol:
+		w.changeApplication()
 	case len(topics) == 0 || choice == 0:
-		n := w.TopicChanges + 1
-		change.Topic = &metadata.Topic{ID: metadata.TopicID{byte(n)}, Name: fmt.Sprint("t", n), PartitionCount: 1 + w.random.Int32N(8)}
+		w.createTopic(fmt.Sprint("t", w.TopicChanges), 1+w.random.Int32N(8))
 	case len(topics) < 3 || choice == 1:
 		grown := *topics[w.random.IntN(len(topics))]
 		grown.PartitionCount++
-		change.Topic = &grown
+		w.applyTopicChange(metadata.Record{Topic: &grown})
 	default:
-		change.DeletedTopic = &metadata.DeletedTopic{ID: topics[w.random.IntN(len(topics))].ID}
+		w.applyTopicChange(metadata.Record{DeletedTopic: &metadata.DeletedTopic{ID: topics[w.random.IntN(len(topics))].ID}})
 	}
+}
+
+func (w *world) createTopic(name string, partitions int32) {
+	id := metadata.TopicID{byte(w.TopicChanges), byte(w.TopicChanges >> 8)}
+	w.applyTopicChange(metadata.Record{Topic: &metadata.Topic{ID: id, Name: name, PartitionCount: partitions}})
+}
+
+func (w *world) applyTopicChange(change metadata.Record) {
 	w.TopicChanges++
 	w.Image, _ = w.Image.Apply(w.TopicChanges, []metadata.Record{change})
 }
@@ -199,7 +219,7 @@ func (w *world) send(client *simClient, req kmsg.Request, done func(kmsg.Respons
 	parked := false
 	after, ok := w.step(func(s *Step) {
 		ticket := Ticket(w.next())
-		if c.response, parked, c.err = serve(s, req, ticket); parked {
+		if c.response, parked, c.err = w.serve(s, req, ticket); parked {
 			w.parked[ticket] = c
 		}
 	})
@@ -211,7 +231,7 @@ func (w *world) send(client *simClient, req kmsg.Request, done func(kmsg.Respons
 	}
 }
 
-func serve(s *Step, request kmsg.Request, ticket Ticket) (response kmsg.Response, parked bool, err error) {
+func (w *world) serve(s *Step, request kmsg.Request, ticket Ticket) (response kmsg.Response, parked bool, err error) {
 	switch req := request.(type) {
 	case *kmsg.JoinGroupRequest:
 		err = s.JoinGroup(Client{}, req, ticket)
@@ -225,6 +245,18 @@ func serve(s *Step, request kmsg.Request, ticket Ticket) (response kmsg.Response
 		_, err = s.LeaveGroup(req.Group, req.Members)
 	case *kmsg.ConsumerGroupHeartbeatRequest:
 		response, err = s.ConsumerGroupHeartbeat(Client{}, req)
+	case *kmsg.ShareGroupHeartbeatRequest:
+		response, err = s.ShareGroupHeartbeat(Client{}, req)
+	case *kmsg.StreamsGroupHeartbeatRequest:
+		require.NoError(w.t, CheckStreamsHeartbeat(req))
+		var result StreamsResult
+		result, err = s.StreamsGroupHeartbeat(Client{}, req)
+		for _, topic := range result.MissingTopics {
+			if !w.fault(0.5) {
+				w.createTopic(topic.Topic, topic.NumPartitions)
+			}
+		}
+		response = result.Response
 	case *kmsg.OffsetCommitRequest:
 		commit := NewCommit(req, s.Image)
 		err = s.OffsetCommit(commit)
@@ -254,6 +286,7 @@ func (w *world) commit() {
 			c.client.hear(c, c.response, c.err)
 		}
 		w.checkOwners()
+		w.checkTasks()
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
+	"github.com/ikada-io/ikada/internal/config"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
@@ -36,6 +37,8 @@ type Step struct {
 
 	// group is the group that the step concerns. It is nil until find or create sets it.
 	group *group
+	// groupSettings is nil until settings is called.
+	groupSettings *config.Group
 	// A result normally depends only on the records of the group's members. readsOffsets adds the
 	// group's offsets, and readsAll adds every record of the partition.
 	readsOffsets, readsAll bool
@@ -125,9 +128,23 @@ func findAs[P protocol](s *Step, id string) (p P, err error) {
 	}
 	p, ok := g.protocol.(P)
 	if !ok {
-		return p, kafkaerr.New(kerr.GroupIDNotFound, "group %q is a %s group, not a %s group", id, g.typeName(), p.typeName())
+		return p, wrongType[P](g)
 	}
 	return p, nil
+}
+
+// wrongType returns the error for a request that applies only to groups of type P.
+func wrongType[P protocol](g *group) error {
+	var wanted P
+	return kafkaerr.New(kerr.GroupIDNotFound, "group %q is a %s group, not a %s group", g.id, g.typeName(), wanted.typeName())
+}
+
+// settings returns the settings of the step's group. They stay the same during the step.
+func (s *Step) settings() *config.Group {
+	if s.groupSettings == nil {
+		s.groupSettings = s.config.Group(s.group.id)
+	}
+	return s.groupSettings
 }
 
 // create is find, except that it adds an empty classic group if there is none.
@@ -145,6 +162,11 @@ func (s *Step) write(kind record.Kind, member string, value record.Value) {
 	s.records = append(s.records, record.Record{Key: s.group.key(kind, member), Value: value})
 }
 
+// store is write for a value that has a record.Format.
+func store[T any](s *Step, format *record.Format[T], member string, content T) {
+	s.write(format.Kind, member, format.Value(content))
+}
+
 // deleteMemberRecords adds a tombstone for every key of the group except its offsets.
 func (s *Step) deleteMemberRecords() {
 	for _, key := range s.group.storedKeys() {
@@ -159,14 +181,8 @@ func (s *Step) deadline(timeout time.Duration) time.Time {
 	return at
 }
 
-// renewSession restarts a member's session timeout.
-func (s *Step) renewSession(m *member) {
-	if m.Classic() {
-		m.sessionDeadline = s.deadline(m.SessionTimeout)
-	} else {
-		m.sessionDeadline = s.deadline(s.config.SessionTimeout)
-	}
-}
+// renewSession restarts the session timeout of a member that uses the classic protocol.
+func (s *Step) renewSession(m *member) { m.sessionDeadline = s.deadline(m.SessionTimeout) }
 
 func (s *Step) reply(ticket Ticket, response kmsg.Response) {
 	s.replies = append(s.replies, Reply{Ticket: ticket, Response: response})

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group/record"
 	"github.com/ikada-io/ikada/broker/internal/pattern"
 	"github.com/ikada-io/ikada/metadata"
 )
@@ -56,10 +57,9 @@ func compileRegex(regex string) (*regexp.Regexp, error) {
 	return pattern.CompileFullMatch(regex)
 }
 
-// subscribe gives a member the shared subscription that matches its details.
-func (all *subscriptions) subscribe(m *member) {
-	key, caller := kbin.AppendCompactString(nil, m.Regex), auth.Caller{Principal: cmp.Or(m.Principal, auth.Anonymous)}
-	caller.Host, _ = netip.ParseAddr(strings.TrimPrefix(m.ClientHost, "/")) // Without an address, only ACLs for all hosts apply.
+// subscriptionKey returns a string that is the same for members that subscribe alike.
+func subscriptionKey(m record.Member) string {
+	key := kbin.AppendCompactString(nil, m.Regex)
 	if m.Principal != "" {
 		key = kbin.AppendCompactString(key, m.Principal+m.ClientHost)
 	} else {
@@ -68,9 +68,16 @@ func (all *subscriptions) subscribe(m *member) {
 	for _, name := range m.Topics {
 		key = kbin.AppendCompactString(key, name)
 	}
-	sub := all.byKey[string(key)]
+	return string(key)
+}
+
+// subscribe gives a member the shared subscription that matches its details.
+func (all *subscriptions) subscribe(m *member) {
+	key := subscriptionKey(m.Member)
+	sub := all.byKey[key]
 	if sub == nil {
-		sub = &subscription{key: string(key), names: m.Topics, caller: caller}
+		sub = &subscription{key: key, names: m.Topics, caller: auth.Caller{Principal: cmp.Or(m.Principal, auth.Anonymous)}}
+		sub.caller.Host, _ = netip.ParseAddr(strings.TrimPrefix(m.ClientHost, "/")) // Without an address, only ACLs for all hosts apply.
 		sub.pattern, sub.patternErr = compileRegex(m.Regex)
 		all.byKey[sub.key], all.fresh = sub, false
 	}
@@ -100,16 +107,22 @@ func (all *subscriptions) refresh(in Inputs) {
 		maps.Copy(union, sub.topics)
 	}
 	all.topics = nil
-	// The hash is stored, so the way it is computed must not change. Otherwise every group would bump
-	// its epoch whenever its coordinator moved between releases.
-	hash := fnv.New64a()
 	for _, name := range slices.Sorted(maps.Keys(union)) {
-		topic := union[name]
-		all.topics = append(all.topics, topic)
+		all.topics = append(all.topics, union[name])
+	}
+	all.hash, all.fresh, all.seenTopicChanges = hashTopics(all.topics), true, in.TopicChanges
+}
+
+// hashTopics returns a hash of the topics' IDs and partition counts. It is stored, so the way it is
+// computed must not change. Otherwise every group would bump its epoch whenever its coordinator moved
+// between releases.
+func hashTopics(topics []*metadata.Topic) int64 {
+	hash := fnv.New64a()
+	for _, topic := range topics {
 		hash.Write(topic.ID[:])
 		hash.Write(binary.BigEndian.AppendUint32(nil, uint32(topic.PartitionCount)))
 	}
-	all.hash, all.fresh, all.seenTopicChanges = int64(hash.Sum64()), true, in.TopicChanges
+	return int64(hash.Sum64())
 }
 
 // resolve finds the topics that the subscription names or matches.

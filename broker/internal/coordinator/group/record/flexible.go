@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 )
 
-// This file has helpers for Kafka's flexible encoding (KIP-482), which a consumer group's records use.
+// This file has helpers for Kafka's flexible encoding (KIP-482), which most records use.
 
 func appendVersion(dst []byte) []byte { return kbin.AppendInt16(dst, 0) }
 
@@ -14,6 +14,18 @@ func appendNoTags(dst []byte) []byte { return append(dst, 0) }
 
 // appendTag ends a structure with one tagged field, whose tag is 0.
 func appendTag(dst, field []byte) []byte { return appendField(append(dst, 1), 0, field) }
+
+// privateTag is the tag of a field that Kafka does not have. It is far above Kafka's own tags, and
+// Kafka's tools skip it.
+const privateTag = 10_000
+
+// appendTagAndPrivate is appendTag, but also stores a text under privateTag unless it is empty.
+func appendTagAndPrivate(dst, field []byte, private string) []byte {
+	if private == "" {
+		return appendTag(dst, field)
+	}
+	return appendField(appendField(append(dst, 2), 0, field), privateTag, []byte(private))
+}
 
 func appendField(dst []byte, tag uint32, field []byte) []byte {
 	return append(kbin.AppendUvarint(kbin.AppendUvarint(dst, tag), uint32(len(field))), field...)
@@ -63,3 +75,28 @@ func readArray[T any](in *kbin.Reader, readItem func(*kbin.Reader) T) (items []T
 	}
 	return items
 }
+
+// readTagAndPrivate is readTags, but also returns the text under privateTag.
+func readTagAndPrivate(in *kbin.Reader, readFirst func(*kbin.Reader)) (private string) {
+	readEachTag(in, func(tag uint32, field *kbin.Reader) {
+		switch tag {
+		case 0:
+			readFirst(field)
+		case privateTag:
+			private = string(field.Src)
+		}
+	})
+	return private
+}
+
+// skipTags skips the tagged fields that end a structure, and returns the value that was read before them.
+func skipTags[T any](in *kbin.Reader, value T) T {
+	readTags(in, nil)
+	return value
+}
+
+func appendStrings(dst []byte, texts []string) []byte {
+	return appendArray(dst, texts, kbin.AppendCompactString)
+}
+
+func readStrings(in *kbin.Reader) []string { return readArray(in, (*kbin.Reader).CompactString) }

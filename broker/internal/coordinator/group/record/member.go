@@ -20,7 +20,22 @@ type Member struct {
 	// SessionTimeout and Protocols are set only for a member that uses the classic protocol.
 	SessionTimeout time.Duration
 	Protocols      []Protocol
+
+	// These are for a member of a Streams group. Endpoint is zero if the member serves no queries.
+	TopologyEpoch int32
+	ProcessID     string
+	Endpoint      Endpoint
+	ClientTags    []ClientTag
 }
+
+// Endpoint is the address at which a Streams instance answers interactive queries.
+type Endpoint struct {
+	Host string
+	Port uint16
+}
+
+// ClientTag is a label of a Streams instance, such as its zone.
+type ClientTag struct{ Key, Value string }
 
 // Protocol is an assignment strategy that a classic member supports, with the member's opaque
 // metadata for it.
@@ -32,25 +47,22 @@ type Protocol struct {
 // Classic reports whether the member uses the classic protocol.
 func (m Member) Classic() bool { return len(m.Protocols) > 0 }
 
-// principalTag is the tag of a field that Kafka does not have. It is far above Kafka's own tags, and
-// Kafka's tools skip it.
-const principalTag = 10_000
+// appendIdentity encodes the fields with which a consumer's and a Streams member's metadata start.
+func appendIdentity(dst []byte, m Member) []byte {
+	dst = appendOptional(appendOptional(dst, m.InstanceID), m.RackID)
+	return kbin.AppendCompactString(kbin.AppendCompactString(dst, m.ClientID), m.ClientHost)
+}
 
-// AppendTo implements Value.
-func (m Member) AppendTo(dst []byte) []byte {
-	dst = appendVersion(dst)
-	dst = appendOptional(dst, m.InstanceID)
-	dst = appendOptional(dst, m.RackID)
-	dst = kbin.AppendCompactString(dst, m.ClientID)
-	dst = kbin.AppendCompactString(dst, m.ClientHost)
-	dst = appendArray(dst, m.Topics, kbin.AppendCompactString)
+func readIdentity(in *kbin.Reader) Member {
+	return Member{InstanceID: readOptional(in), RackID: readOptional(in), ClientID: in.CompactString(), ClientHost: in.CompactString()}
+}
+
+func appendConsumerMember(dst []byte, m Member) []byte {
+	dst = appendStrings(appendIdentity(dst, m), m.Topics)
 	dst = kbin.AppendCompactString(dst, m.Regex)
 	dst = kbin.AppendInt32(dst, int32(m.RebalanceTimeout.Milliseconds()))
 	dst = appendOptional(dst, m.Assignor)
-	if m.Principal == "" {
-		return appendTag(dst, m.classicField())
-	}
-	return appendField(appendField(append(dst, 2), 0, m.classicField()), principalTag, []byte(m.Principal))
+	return appendTagAndPrivate(dst, m.classicField(), m.Principal)
 }
 
 // classicField encodes the classic member's metadata as a nullable structure, whose first byte says
@@ -66,22 +78,12 @@ func (m Member) classicField() []byte {
 	}))
 }
 
-func readMember(in *kbin.Reader) Member {
-	m := Member{
-		InstanceID:       readOptional(in),
-		RackID:           readOptional(in),
-		ClientID:         in.CompactString(),
-		ClientHost:       in.CompactString(),
-		Topics:           readArray(in, (*kbin.Reader).CompactString),
-		Regex:            readOptional(in),
-		RebalanceTimeout: time.Duration(in.Int32()) * time.Millisecond,
-		Assignor:         readOptional(in),
-	}
-	readEachTag(in, func(tag uint32, field *kbin.Reader) {
-		switch {
-		case tag == principalTag:
-			m.Principal = string(field.Src)
-		case tag == 0 && field.Bool():
+func readConsumerMember(in *kbin.Reader) Member {
+	m := readIdentity(in)
+	m.Topics, m.Regex = readStrings(in), readOptional(in)
+	m.RebalanceTimeout, m.Assignor = time.Duration(in.Int32())*time.Millisecond, readOptional(in)
+	m.Principal = readTagAndPrivate(in, func(field *kbin.Reader) {
+		if field.Bool() {
 			m.SessionTimeout = time.Duration(field.Int32()) * time.Millisecond
 			m.Protocols = readArray(field, readProtocol)
 		}
@@ -90,9 +92,7 @@ func readMember(in *kbin.Reader) Member {
 }
 
 func readProtocol(in *kbin.Reader) Protocol {
-	protocol := Protocol{Name: in.CompactString(), Metadata: in.CompactBytes()}
-	readTags(in, nil)
-	return protocol
+	return skipTags(in, Protocol{Name: in.CompactString(), Metadata: in.CompactBytes()})
 }
 
 func appendOptional(dst []byte, text string) []byte {

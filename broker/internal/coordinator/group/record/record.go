@@ -2,8 +2,8 @@
 // that Kafka's tools can read them.
 //
 // A [Record] is a [Key] and a [Value]. The key's [Kind] decides the type of the value. A classic
-// group is stored as one record. A consumer group (KIP-848) has two records of its own and three for
-// each member. Each committed offset is one record.
+// group is stored as one record. A consumer, share or Streams group has two records of its own and three
+// for each member, which its [Schema] lists. Each committed offset is one record.
 package record
 
 import (
@@ -17,15 +17,29 @@ import (
 // Kind is the number that a record's key starts with.
 type Kind int16
 
-// The kinds of record, with Kafka's numbers. The comments give the type of each one's value.
+// The kinds of record, with Kafka's numbers. The comments give the type or the Format of each one's value.
 const (
-	KindOffsetCommit             Kind = 1 // Offset
-	KindGroupMetadata            Kind = 2 // *kmsg.GroupMetadataValue
-	KindConsumerGroupMetadata    Kind = 3 // ConsumerGroupMetadata
-	KindMemberMetadata           Kind = 5 // Member
-	KindTargetAssignmentMetadata Kind = 6 // TargetAssignmentMetadata
-	KindTargetAssignmentMember   Kind = 7 // TargetAssignmentMember
-	KindCurrentAssignment        Kind = 8 // CurrentAssignment
+	KindOffsetCommit  Kind = 1 // Offset
+	KindGroupMetadata Kind = 2 // *kmsg.GroupMetadataValue
+
+	KindConsumerGroupMetadata    Kind = 3 // Consumer.Group
+	KindMemberMetadata           Kind = 5 // Consumer.Member
+	KindTargetAssignmentMetadata Kind = 6 // Consumer.TargetEpoch
+	KindTargetAssignmentMember   Kind = 7 // Consumer.Target
+	KindCurrentAssignment        Kind = 8 // Consumer.Current
+
+	KindShareMemberMetadata           Kind = 10 // Share.Member
+	KindShareGroupMetadata            Kind = 11 // Share.Group
+	KindShareTargetAssignmentMetadata Kind = 12 // Share.TargetEpoch
+	KindShareTargetAssignmentMember   Kind = 13 // Share.Target
+	KindShareCurrentAssignment        Kind = 14 // Share.Current
+
+	KindStreamsGroupMetadata            Kind = 17 // Streams.Group
+	KindStreamsMemberMetadata           Kind = 19 // Streams.Member
+	KindStreamsTargetAssignmentMetadata Kind = 20 // Streams.TargetEpoch
+	KindStreamsTargetAssignmentMember   Kind = 21 // Streams.Target
+	KindStreamsCurrentAssignment        Kind = 22 // Streams.Current
+	KindStreamsTopology                 Kind = 23 // StreamsTopology
 )
 
 // GroupMetadataVersion is the version in which a classic group's value is written.
@@ -50,14 +64,10 @@ type Record struct {
 	Value Value
 }
 
-func (k Kind) hasName() bool {
-	return k == KindOffsetCommit || k == KindMemberMetadata || k == KindTargetAssignmentMember || k == KindCurrentAssignment
-}
-
 // Encode returns the record's key and value as they are stored in the log.
 func (r Record) Encode() (key, value []byte) {
 	key = kbin.AppendString(kbin.AppendInt16(nil, int16(r.Kind)), r.Group)
-	if r.Kind.hasName() {
+	if formats[r.Kind].named {
 		key = kbin.AppendString(key, r.Name)
 	}
 	if r.Kind == KindOffsetCommit {
@@ -69,26 +79,42 @@ func (r Record) Encode() (key, value []byte) {
 	return key, value
 }
 
-// formats has the version and the decoder for each kind of value. As in Kafka, unknown tagged fields
-// are skipped, so a field that readers must understand needs a new version.
+// formats says for each kind whether its key has a Name, and gives the version and the decoder of its
+// value. As in Kafka, unknown tagged fields are skipped, so a field that readers must understand needs a
+// new version.
 var formats = map[Kind]struct {
+	named   bool
 	version int16
 	decode  func([]byte) (Value, error)
 }{
-	KindOffsetCommit:             {offsetVersion, decodeOffset},
-	KindGroupMetadata:            {GroupMetadataVersion, decodeGroupMetadata},
-	KindConsumerGroupMetadata:    {0, flexible(readConsumerGroupMetadata)},
-	KindMemberMetadata:           {0, flexible(readMember)},
-	KindTargetAssignmentMetadata: {0, flexible(readTargetAssignmentMetadata)},
-	KindTargetAssignmentMember:   {0, flexible(readTargetAssignmentMember)},
-	KindCurrentAssignment:        {0, flexible(readCurrentAssignment)},
+	KindOffsetCommit:  {named: true, version: offsetVersion, decode: decodeOffset},
+	KindGroupMetadata: {version: GroupMetadataVersion, decode: decodeGroupMetadata},
+
+	KindConsumerGroupMetadata:    {decode: Consumer.Group.decode},
+	KindTargetAssignmentMetadata: {decode: Consumer.TargetEpoch.decode},
+	KindMemberMetadata:           {named: true, decode: Consumer.Member.decode},
+	KindTargetAssignmentMember:   {named: true, decode: Consumer.Target.decode},
+	KindCurrentAssignment:        {named: true, decode: Consumer.Current.decode},
+
+	KindShareGroupMetadata:            {decode: Share.Group.decode},
+	KindShareTargetAssignmentMetadata: {decode: Share.TargetEpoch.decode},
+	KindShareMemberMetadata:           {named: true, decode: Share.Member.decode},
+	KindShareTargetAssignmentMember:   {named: true, decode: Share.Target.decode},
+	KindShareCurrentAssignment:        {named: true, decode: Share.Current.decode},
+
+	KindStreamsGroupMetadata:            {decode: Streams.Group.decode},
+	KindStreamsTargetAssignmentMetadata: {decode: Streams.TargetEpoch.decode},
+	KindStreamsMemberMetadata:           {named: true, decode: Streams.Member.decode},
+	KindStreamsTargetAssignmentMember:   {named: true, decode: Streams.Target.decode},
+	KindStreamsCurrentAssignment:        {named: true, decode: Streams.Current.decode},
+	KindStreamsTopology:                 {decode: StreamsTopology.decode},
 }
 
 // Decode reads a record. The result shares no memory with key and value.
 func Decode(key, value []byte) (Record, error) {
 	in := kbin.Reader{Src: key}
 	r := Record{Key: Key{Kind: Kind(in.Int16()), Group: in.String()}}
-	if r.Kind.hasName() {
+	if formats[r.Kind].named {
 		r.Name = in.String()
 	}
 	if r.Kind == KindOffsetCommit {
