@@ -60,6 +60,8 @@ func (p prober) describe(part reflect.Value) (f field, present bool) {
 			one = one.Elem().Convert(kind)
 		}
 		return field{form: text}, len(p.encodedWith(part, one)) == len(p.request.AppendTo(nil))+1
+	case kind.Kind() == reflect.Pointer:
+		return p.describeNullable(part)
 	case kind.Kind() == reflect.Slice:
 		return p.describeSlice(part)
 	}
@@ -96,6 +98,14 @@ func (p prober) describeStructure(part reflect.Value) (f field, present bool) {
 		}
 	}
 	return f, len(f.fields) > 0
+}
+
+// describeNullable describes a pointer to a structure. No request that is served has one as a tagged field.
+func (p prober) describeNullable(part reflect.Value) (f field, present bool) {
+	defer part.Set(copyOf(part))
+	part.Set(withDefaults(reflect.SliceOf(part.Type().Elem()), 1).Index(0).Addr())
+	element, present := p.describe(part.Elem())
+	return field{form: nullable, element: &element}, present
 }
 
 func (p prober) describeSlice(part reflect.Value) (f field, present bool) {

@@ -26,6 +26,7 @@ const (
 	text                  // a string, which is copied
 	blob                  // bytes, which stay in the frame
 	array                 // of element, each taking size bytes of memory
+	nullable              // a byte that is -1 for null, or else is followed by element
 	structure             // the fields, and in flexible versions then the tagged ones
 )
 
@@ -77,6 +78,10 @@ func (s *scanner) skip(f *field) {
 		}
 		s.elements += count
 		for s.size += int64(count) * int64(max(f.size, minElementBytes)); count > 0 && s.canContinue(); count-- {
+			s.skip(f.element)
+		}
+	case nullable:
+		if s.Int8() != -1 {
 			s.skip(f.element)
 		}
 	case structure:
