@@ -70,6 +70,9 @@ var requiredPermissions = map[kmsg.Key][]permission{
 	kmsg.OffsetFetch:            {onGroup(describe, hiddenGroup), onTopic(describe, hiddenTopic)},
 	kmsg.OffsetDelete:           {onGroup(remove, hiddenGroup), onTopic(read, hiddenTopic)},
 
+	kmsg.StreamsGroupHeartbeat: {onGroup(read, hiddenGroup), onTopic(describe, hiddenTopic)},
+	kmsg.StreamsGroupDescribe:  {onGroup(describe, hiddenGroup)},
+
 	kmsg.InitProducerID:       {onTransaction(write, hiddenTransaction)},
 	kmsg.EndTxn:               {onTransaction(write, hiddenTransaction)},
 	kmsg.DescribeTransactions: {onTransaction(describe, hiddenTransaction)},

@@ -7,14 +7,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/controller/client"
 	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
 // groupHandler checks the ACLs for the group coordinator's requests, and passes on the parts that are
-// allowed. It serves both the classic protocol and the consumer protocol (KIP-848).
+// allowed.
 type groupHandler struct {
 	groups *group.Coordinator
+	// controller creates the internal topics of Streams groups.
+	controller *client.Client
 }
 
 func (h *groupHandler) joinGroup(ctx context.Context, c *caller, request *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
@@ -27,11 +30,11 @@ func (h *groupHandler) joinGroup(ctx context.Context, c *caller, request *kmsg.J
 // groupClient describes the caller to the group coordinator. The host has a leading slash, as Kafka's tools
 // show it. The principal is given only if ACLs are on, for matching regular expressions against topics.
 func (c *caller) groupClient() group.Client {
-	client := group.Client{ID: c.clientID, Host: "/" + c.Host.String()}
+	described := group.Client{ID: c.clientID, Host: "/" + c.Host.String()}
 	if c.access.authorizer != nil {
-		client.Principal = c.Principal
+		described.Principal = c.Principal
 	}
-	return client
+	return described
 }
 
 func (h *groupHandler) syncGroup(ctx context.Context, c *caller, request *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
@@ -59,16 +62,26 @@ func (h *groupHandler) leaveGroup(ctx context.Context, c *caller, request *kmsg.
 }
 
 func (h *groupHandler) consumerGroupHeartbeat(ctx context.Context, c *caller, request *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
-	err := c.authorize(opRead, auth.Group(request.Group))
-	for i := 0; i < len(request.SubscribedTopicNames) && err == nil; i++ {
-		err = c.authorize(opDescribe, auth.Topic(request.SubscribedTopicNames[i]))
-	}
-	if err != nil {
+	if err := c.authorizeMember(request.Group, request.SubscribedTopicNames); err != nil {
 		return &kmsg.ConsumerGroupHeartbeatResponse{ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)}
 	}
 	response := h.groups.ConsumerGroupHeartbeat(ctx, c.groupClient(), request)
-	if response.ErrorMessage != nil {
-		_ = c.warnIfOverLimit(&kafkaerr.Error{Code: response.ErrorCode, Message: *response.ErrorMessage})
-	}
+	c.warnIfMemberOverLimit(response.ErrorCode, response.ErrorMessage)
 	return response
+}
+
+// authorizeMember checks that the caller may be in a group that assigns it the given topics.
+func (c *caller) authorizeMember(id string, topics []string) error {
+	err := c.authorize(opRead, auth.Group(id))
+	for i := 0; i < len(topics) && err == nil; i++ {
+		err = c.authorize(opDescribe, auth.Topic(topics[i]))
+	}
+	return err
+}
+
+// warnIfMemberOverLimit is warnIfOverLimit for the error fields of a heartbeat's response.
+func (c *caller) warnIfMemberOverLimit(code int16, message *string) {
+	if message != nil {
+		_ = c.warnIfOverLimit(&kafkaerr.Error{Code: code, Message: *message})
+	}
 }

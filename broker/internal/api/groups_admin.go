@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/broker/internal/auth"
+	"github.com/ikada-io/ikada/broker/internal/coordinator/group"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 )
 
@@ -24,9 +25,9 @@ func (h *groupHandler) listGroups(ctx context.Context, c *caller, request *kmsg.
 func (h *groupHandler) describeGroups(ctx context.Context, c *caller, request *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
 	var denied []kmsg.DescribeGroupsResponseGroup
 	request.Groups = c.authorizedGroups(opDescribe, request.Groups, func(id string, err error) {
-		group := kmsg.NewDescribeGroupsResponseGroup()
-		group.Group, group.ErrorCode, group.ErrorMessage = id, kafkaerr.Code(err), kafkaerr.Message(err)
-		denied = append(denied, group)
+		entry := kmsg.NewDescribeGroupsResponseGroup()
+		entry.Group, entry.ErrorCode, entry.ErrorMessage = id, kafkaerr.Code(err), kafkaerr.Message(err)
+		denied = append(denied, entry)
 	})
 	response := h.groups.DescribeGroups(ctx, request)
 	for i, described := range response.Groups {
@@ -38,25 +39,42 @@ func (h *groupHandler) describeGroups(ctx context.Context, c *caller, request *k
 	return response
 }
 
-func (h *groupHandler) consumerGroupDescribe(ctx context.Context, c *caller, request *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
-	refused := func(id string, err error) kmsg.ConsumerGroupDescribeResponseGroup {
-		group := kmsg.NewConsumerGroupDescribeResponseGroup()
-		group.Group, group.ErrorCode, group.ErrorMessage = id, kafkaerr.Code(err), kafkaerr.Message(err)
-		return group
-	}
-	var denied []kmsg.ConsumerGroupDescribeResponseGroup
-	request.Groups = c.authorizedGroups(opDescribe, request.Groups, func(id string, err error) { denied = append(denied, refused(id, err)) })
-	response := h.groups.ConsumerGroupDescribe(ctx, request)
-	for i, described := range response.Groups {
-		if slices.ContainsFunc(described.Members, c.usesHiddenTopic) {
-			response.Groups[i] = refused(described.Group,
-				kafkaerr.New(kerr.TopicAuthorizationFailed, "the group uses a topic that %s may not describe", c.Principal))
-		} else if request.IncludeAuthorizedOperations && described.ErrorCode == 0 {
-			response.Groups[i].AuthorizedOperations = c.allowedOperations(auth.Group(described.Group))
+// groupDescription tells describeAllowed about the entries, of type T, that describe one type of group.
+type groupDescription[T any] struct {
+	// fields returns an entry's group ID, error code and AuthorizedOperations field.
+	fields func(*T) (id string, code int16, operations *int32)
+	// hidden reports whether an entry names a topic that the caller may not describe.
+	hidden  func(T) bool
+	refused func(id string, err error) T
+}
+
+// describeAllowed passes the groups that the caller may describe to describe. It refuses the others, and those
+// that use a topic that the caller may not describe.
+func (d groupDescription[T]) describeAllowed(c *caller, ids []string, withOperations bool, describe func(ids []string) []T) []T {
+	var denied []T
+	groups := describe(c.authorizedGroups(opDescribe, ids, func(id string, err error) { denied = append(denied, d.refused(id, err)) }))
+	for i := range groups {
+		if id, code, operations := d.fields(&groups[i]); d.hidden(groups[i]) {
+			groups[i] = d.refused(id, kafkaerr.New(kerr.TopicAuthorizationFailed, "the group uses a topic that %s may not describe", c.Principal))
+		} else if withOperations && code == 0 {
+			*operations = c.allowedOperations(auth.Group(id))
 		}
 	}
-	response.Groups = append(response.Groups, denied...)
-	return response
+	return append(groups, denied...)
+}
+
+func (h *groupHandler) consumerGroupDescribe(ctx context.Context, c *caller, request *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
+	type entry = kmsg.ConsumerGroupDescribeResponseGroup
+	description := groupDescription[entry]{
+		fields:  func(g *entry) (string, int16, *int32) { return g.Group, g.ErrorCode, &g.AuthorizedOperations },
+		hidden:  func(g entry) bool { return slices.ContainsFunc(g.Members, c.usesHiddenTopic) },
+		refused: group.RefusedConsumerGroup,
+	}
+	groups := description.describeAllowed(c, request.Groups, request.IncludeAuthorizedOperations, func(ids []string) []entry {
+		request.Groups = ids
+		return h.groups.ConsumerGroupDescribe(ctx, request).Groups
+	})
+	return &kmsg.ConsumerGroupDescribeResponse{Groups: groups}
 }
 
 // usesHiddenTopic reports whether describing a member would name a topic that the caller may not describe.

@@ -19,11 +19,16 @@ var softwareLabel = regexp.MustCompile(`^[[:alnum:]]([[:alnum:].-]*[[:alnum:]])?
 // levelFeature is the feature under which the cluster level is reported.
 const levelFeature = "ikada.level"
 
-// features are the Kafka features (KIP-584) that are on in every cluster. Clients choose their group and
-// transaction protocols by them.
-var features = []kmsg.ApiVersionsResponseSupportedFeature{
-	{Name: "group.version", MinVersion: 1, MaxVersion: 1},
-	{Name: "transaction.version", MinVersion: 2, MaxVersion: 2},
+// features are the Kafka features (KIP-584), each with its one version and the cluster level from which it
+// is on. Clients choose their group and transaction protocols by them.
+var features = []struct {
+	name      string
+	version   int16
+	fromLevel int32
+}{
+	{"group.version", 1, version.MinLevel},
+	{"streams.version", 1, version.LevelStreamsGroups},
+	{"transaction.version", 2, version.MinLevel},
 }
 
 // apiVersions lists the APIs and features. Only the ikada command is told of the private admin API.
@@ -34,13 +39,18 @@ func (h *metadataHandler) apiVersions(_ context.Context, _ *caller, request *kms
 		return response
 	}
 	level := int16(h.image().Cluster().Level)
-	response.SupportedFeatures = append(slices.Clip(features),
-		kmsg.ApiVersionsResponseSupportedFeature{Name: levelFeature, MinVersion: int16(version.MinLevel), MaxVersion: int16(version.MaxLevel)})
+	response.SupportedFeatures = []kmsg.ApiVersionsResponseSupportedFeature{
+		{Name: levelFeature, MinVersion: int16(version.MinLevel), MaxVersion: int16(version.MaxLevel)},
+	}
 	response.FinalizedFeaturesEpoch = int64(level)
 	response.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{{Name: levelFeature, MinVersionLevel: level, MaxVersionLevel: level}}
 	for _, f := range features {
-		response.FinalizedFeatures = append(response.FinalizedFeatures,
-			kmsg.ApiVersionsResponseFinalizedFeature{Name: f.Name, MinVersionLevel: f.MaxVersion, MaxVersionLevel: f.MaxVersion})
+		response.SupportedFeatures = append(response.SupportedFeatures,
+			kmsg.ApiVersionsResponseSupportedFeature{Name: f.name, MinVersion: f.version, MaxVersion: f.version})
+		if int32(level) >= f.fromLevel {
+			response.FinalizedFeatures = append(response.FinalizedFeatures,
+				kmsg.ApiVersionsResponseFinalizedFeature{Name: f.name, MinVersionLevel: f.version, MaxVersionLevel: f.version})
+		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(h.versions)) {
 		if key == admin.Key && request.ClientSoftwareName != admin.SoftwareName {

@@ -72,6 +72,9 @@ func routesTo(h handlers) map[kmsg.Key]route {
 		kmsg.ConsumerGroupHeartbeat: {0, 1, forCaller(h.groups.consumerGroupHeartbeat)},
 		kmsg.ConsumerGroupDescribe:  {0, 1, forCaller(h.groups.consumerGroupDescribe)},
 
+		kmsg.StreamsGroupHeartbeat: {0, 1, forCaller(h.groups.streamsGroupHeartbeat)},
+		kmsg.StreamsGroupDescribe:  {0, 1, forCaller(h.groups.streamsGroupDescribe)},
+
 		kmsg.InitProducerID: {0, 5, forCaller(h.transactions.initProducerID)},
 		// Later versions of AddPartitionsToTxn are for Kafka's brokers to call each other.
 		kmsg.AddPartitionsToTxn:   {0, 3, forCaller(h.transactions.addPartitionsToTxn)},

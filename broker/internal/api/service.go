@@ -79,7 +79,7 @@ func New(o Options) *Service {
 				self: self, image: o.Image, settings: o.Settings, activeController: o.ControllerID, autoTopics: autoTopics, versions: Versions(),
 			},
 			logs:   &logHandler{image: o.Image, replicas: o.Replicas, logs: o.Logs, logger: o.Logger},
-			groups: &groupHandler{groups: o.Groups},
+			groups: &groupHandler{groups: o.Groups, controller: o.Controller},
 			transactions: &txnHandler{
 				image: o.Image, transactions: o.Transactions, groups: o.Groups, replicas: o.Replicas, autoTopics: autoTopics, logger: o.Logger,
 			},

@@ -26,6 +26,7 @@ func New(key kmsg.Key, version int16, names Names) kmsg.Request {
 		"Topic": names.Topic, "TopicNames": []string{names.Topic}, "SubscribedTopicNames": []string{names.Topic}, "ResourceName": names.Topic,
 		"TopicID": names.TopicID, "ResourceType": kmsg.ConfigResourceTypeTopic, "Partitions": []int32{0},
 		"Group": names.Group, "Groups": []string{names.Group}, "CoordinatorKey": names.Group, "CoordinatorKeys": []string{names.Group},
+		"GroupID": names.Group, "GroupIDs": []string{names.Group},
 		"TransactionalID": names.Transaction, "TransactionalIDs": []string{names.Transaction},
 		"Acks": int16(-1), "TimeoutMillis": int32(5000), "TransactionTimeoutMillis": int32(5000), "Name": "someone",
 		"NumPartitions": int32(1), "ReplicationFactor": int16(1), "Count": int32(2), "ReplicaID": int32(-1), "PartitionMaxBytes": int32(1 << 20),
@@ -39,6 +40,11 @@ func New(key kmsg.Key, version int16, names Names) kmsg.Request {
 		r.Topics[0].TopicID = [16]byte{}
 	case *kmsg.InitProducerIDRequest:
 		r.ProducerID, r.ProducerEpoch = -1, -1
+	case *kmsg.StreamsGroupHeartbeatRequest:
+		// It lacks a rebalance timeout and lists of tasks, so that it never changes the group's type.
+		r.Topology = &kmsg.StreamsGroupHeartbeatRequestTopology{
+			Subtopologies: []kmsg.StreamsGroupHeartbeatRequestTopologySubtopology{{SubtopologyID: "0", SourceTopics: []string{names.Topic}}},
+		}
 	case *kmsg.CreateACLsRequest:
 		r.Creations[0] = kmsg.CreateACLsRequestCreation{
 			ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: names.Topic, ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,

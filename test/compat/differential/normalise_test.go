@@ -22,7 +22,7 @@ type (
 )
 
 // identityFields name an element of an array. The first that it has counts.
-var identityFields = []string{"Partition", "Topic", "TopicID", "Name", "Group", "TransactionalID", "Key", "ResourceName", "MemberID", "NodeID", "ApiKey", "FirstOffset", "Type"}
+var identityFields = []string{"Partition", "Topic", "TopicID", "Name", "Group", "TransactionalID", "Key", "ResourceName", "MemberID", "NodeID", "ApiKey", "FirstOffset", "Type", "GroupID", "SubtopologyID", "StatusCode"}
 
 // ignoredFields hold prose, or are not on the wire.
 var ignoredFields = []string{"Version", "ErrorMessage", "Documentation", "UnknownTags"}
@@ -53,7 +53,7 @@ func (s *caseRun) tree(field string, v reflect.Value) any {
 func (s *caseRun) structTree(v reflect.Value) fields {
 	tree := fields{}
 	for field, value := range v.Fields() {
-		if v.Type() == reflect.TypeFor[kmsg.ConsumerGroupDescribeResponseGroup]() && field.Name == "Epoch" {
+		if strings.HasSuffix(v.Type().Name(), "GroupDescribeResponseGroup") && field.Name == "Epoch" {
 			field.Name = "GroupEpoch" // as opposed to a leader's epoch, which is compared as it is
 		}
 		if !slices.Contains(ignoredFields, field.Name) {
@@ -109,6 +109,10 @@ func (s *caseRun) leaf(field string, value any) string {
 		return s.topicIDName(value.([16]byte))
 	case "ApiKey":
 		return kmsg.NameForKey(value.(int16))
+	case "StatusDetail":
+		return "a text"
+	case "EndpointInformationEpoch": // Members only send it back.
+		return "a number"
 	case "ClusterID":
 		return "an ID"
 	case "MemberID", "LeaderID":

@@ -34,6 +34,7 @@ var absentTopicID = [16]byte{0xab, 0x5e, 0x17}
 
 var commonSettings = map[string]string{
 	"group.initial.rebalance.delay.ms":                            "0",
+	"group.streams.initial.rebalance.delay.ms":                    "0",
 	"transaction.abort.timed.out.transaction.cleanup.interval.ms": "500",
 
 	"authorizer.class.name":          "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
@@ -51,6 +52,16 @@ var commonSettings = map[string]string{
 var immediateAssignment = map[string]string{
 	"group.consumer.assignment.interval.ms":  "0",
 	"group.consumer.assignor.offload.enable": "false",
+	"group.share.assignment.interval.ms":     "0",
+	"group.share.assignor.offload.enable":    "false",
+	"group.streams.assignment.interval.ms":   "0",
+	"group.streams.assignor.offload.enable":  "false",
+}
+
+// smallShareState lets Kafka create its topic of share partitions' state on two brokers.
+var smallShareState = map[string]string{
+	"share.coordinator.state.topic.num.partitions":     "1",
+	"share.coordinator.state.topic.replication.factor": "2",
 }
 
 // controllerLogin is for Kafka, whose controllers must be super users to vote before they have
@@ -90,6 +101,7 @@ func startSystem(t *testing.T, kind harness.System) *system {
 	settings := maps.Clone(commonSettings)
 	if kind == harness.Kafka {
 		maps.Copy(settings, immediateAssignment)
+		maps.Copy(settings, smallShareState)
 		maps.Copy(settings, controllerLogin)
 	} else { // With an authorizer, Ikada's brokers need a secret.
 		settings["cluster.secret.file"] = filepath.Join(t.TempDir(), "cluster.secret")

@@ -25,6 +25,8 @@ func startBed(t *testing.T) *testbed.Bed {
 	return testbed.Start(t, map[string]string{
 		"group.initial.rebalance.delay.ms": "0", "default.replication.factor": "3",
 		"offsets.topic.num.partitions": "3", "transaction.state.log.num.partitions": "3",
+		"group.streams.session.timeout.ms": "20000", "group.streams.min.session.timeout.ms": "20000",
+		"group.streams.heartbeat.interval.ms": "500", "group.streams.min.heartbeat.interval.ms": "500",
 	})
 }
 

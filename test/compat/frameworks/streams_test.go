@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -14,7 +15,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ikada-io/ikada/test/compat/drivers"
@@ -23,26 +26,116 @@ import (
 )
 
 func TestStreamsCountsExactlyOnce(t *testing.T) {
-	const application = "word-count"
-	java := drivers.JavaArgs(t, drivers.Streams, "WordCount")
-	bed := startBed(t)
-	lines, counts := newTopic(t, bed, "lines", 3), newTopic(t, bed, "counts", 3)
-	java = append(java, bed.Bootstrap(), application, lines, counts, t.TempDir())
-	words := feed(t, bed, lines)
-	output := newReader(t, bed, counts, kgo.ReadCommitted())
-	// Only the counts of words that are yet to be sent prove that the application works now.
-	progress := func() { output.await(int(words.sent.Load()) + 100) }
-
+	app := newWordCount(t)
+	// A static member takes its own place after a crash, without waiting for its session to end.
+	java := app.instance("main.consumer.group.instance.id=counter")
 	end := startJava(t, java)
-	progress()
-	coordinator := transactionCoordinator(t, bed)
+	app.progress()
+	coordinator := transactionCoordinator(t, app.bed)
 	require.NoError(t, coordinator.Kill())
-	progress()
+	app.progress()
 	require.NoError(t, coordinator.Start(t.Context()))
 	end(syscall.SIGKILL)
 	startJava(t, java)
-	progress()
+	app.progress()
+	app.check()
+}
 
+func TestStreamsCountsExactlyOnceInAStreamsGroup(t *testing.T) {
+	app := newWordCount(t)
+	app.configureGroup("streams.num.standby.replicas", "1")
+	endFirst := startJava(t, app.instance("group.protocol=streams", "application.server=localhost:1", "num.stream.threads=2"))
+	app.progress()
+	app.awaitTasks(2, 0)
+
+	startJava(t, app.instance("group.protocol=streams", "application.server=localhost:2", "main.consumer.group.instance.id=second"))
+	before := app.awaitTasks(3, 3)
+	app.progress()
+
+	coordinator := app.bed.Broker(app.bed.Admin.FindGroupCoordinators(t.Context(), application)[application].NodeID)
+	require.NoError(t, coordinator.Kill())
+	app.progress()
+	assert.Equal(t, before.Epoch, app.awaitTasks(3, 3).Epoch, "the group's epoch on its next coordinator")
+	require.NoError(t, coordinator.Start(t.Context()))
+
+	endFirst(syscall.SIGKILL)
+	app.awaitTasks(1, 0)
+	app.progress()
+	app.check()
+}
+
+const application = "word-count"
+
+// wordCount is a cluster in which words arrive for the application to count.
+type wordCount struct {
+	t      *testing.T
+	bed    *testbed.Bed
+	java   []string
+	words  *feeder
+	output *reader
+}
+
+func newWordCount(t *testing.T) *wordCount {
+	java := drivers.JavaArgs(t, drivers.Streams, "WordCount")
+	bed := startBed(t)
+	lines, counts := newTopic(t, bed, "lines", 3), newTopic(t, bed, "counts", 3)
+	return &wordCount{
+		t: t, bed: bed, java: append(java, bed.Bootstrap(), application, lines, counts),
+		words: feed(t, bed, lines), output: newReader(t, bed, counts, kgo.ReadCommitted()),
+	}
+}
+
+// instance returns the arguments that run the application with a state directory of its own.
+func (app *wordCount) instance(settings ...string) []string {
+	return slices.Concat(app.java, []string{app.t.TempDir()}, settings)
+}
+
+// progress waits for the counts of words that are yet to be sent, which prove that the application works now.
+func (app *wordCount) progress() { app.output.await(int(app.words.sent.Load()) + 100) }
+
+func (app *wordCount) configureGroup(key, value string) {
+	request := &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: application,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: key, Value: &value}},
+	}}}
+	response, err := request.RequestWith(app.t.Context(), app.bed.Client(app.t))
+	require.NoError(app.t, err)
+	require.NoError(app.t, kerr.ErrorForCode(response.Resources[0].ErrorCode))
+}
+
+// awaitTasks waits until the Streams group is stable with the given numbers of members and standby tasks,
+// and its members have equal shares of the six active tasks.
+func (app *wordCount) awaitTasks(members, standbys int) (group kmsg.StreamsGroupDescribeResponseGroup) {
+	count := func(tasks []kmsg.TaskIDs) (total int) {
+		for _, each := range tasks {
+			total += len(each.Partitions)
+		}
+		return total
+	}
+	testbed.Eventually(app.t, func(c *assert.CollectT) {
+		coordinator := app.bed.Admin.FindGroupCoordinators(app.t.Context(), application)[application]
+		require.NoError(c, coordinator.Err)
+		client := app.bed.Client(app.t)
+		defer client.Close()
+		request := &kmsg.StreamsGroupDescribeRequest{Groups: []string{application}}
+		response, err := request.RequestWith(app.t.Context(), client.Broker(int(coordinator.NodeID)))
+		require.NoError(c, err)
+		group = response.Groups[0]
+		require.Equal(c, "Stable", group.State)
+		require.Len(c, group.Members, members)
+		found := 0
+		for _, member := range group.Members {
+			assert.Equal(c, 6/members, count(member.Assignment.ActiveTasks))
+			found += count(member.Assignment.StandbyTasks)
+		}
+		assert.Equal(c, standbys, found)
+	})
+	return group
+}
+
+// check stops the words, and checks that the application has written every count once.
+func (app *wordCount) check() {
+	t, bed, words, output := app.t, app.bed, app.words, app.output
 	want := words.stop()
 	output.await(int(words.sent.Load()))
 	got := map[string]int{}

@@ -38,6 +38,7 @@ var classes = map[string]string{
 	"kafka-metadata-quorum":     "MetadataQuorumCommand",
 	"kafka-producer-perf-test":  "ProducerPerformance",
 	"kafka-reassign-partitions": "reassign.ReassignPartitionsCommand",
+	"kafka-streams-groups":      "streams.StreamsGroupCommand",
 	"kafka-topics":              "TopicCommand",
 	"kafka-transactions":        "TransactionsCommand",
 }
@@ -60,6 +61,7 @@ var scenarios = map[string]func(*shell){
 	"perf-tests":      perfTests,
 	"quotas":          quotas,
 	"reassign":        reassign,
+	"streams-groups":  streamsGroups,
 	"topic-configs":   topicConfigs,
 	"topics":          topics,
 	"transactions":    transactions,

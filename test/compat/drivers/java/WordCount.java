@@ -1,3 +1,4 @@
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.kafka.common.serialization.Serdes;
@@ -10,7 +11,7 @@ import org.apache.kafka.streams.kstream.Materialized;
 /**
  * A Kafka Streams application that counts words exactly once, and writes every step of every count.
  *
- * <p>Arguments: brokers, application ID, input topic, output topic, state directory.
+ * <p>Arguments: brokers, application ID, input topic, output topic, state directory, and further settings as key=value.
  */
 final class WordCount {
     private WordCount() {
@@ -25,7 +26,7 @@ final class WordCount {
             .toStream()
             .mapValues(count -> count.toString())
             .to(args[3]);
-        var settings = Map.of(
+        var settings = new HashMap<String, Object>(Map.of(
             "bootstrap.servers", args[0],
             "application.id", args[1],
             "state.dir", args[4],
@@ -33,9 +34,11 @@ final class WordCount {
             "default.key.serde", Serdes.StringSerde.class,
             "default.value.serde", Serdes.StringSerde.class,
             "statestore.cache.max.bytes", 0,
-            "repartition.purge.interval.ms", 500,
-            // A static member takes its own place after a crash, without waiting for its session to end.
-            "main.consumer.group.instance.id", "counter");
+            "repartition.purge.interval.ms", 500));
+        for (var setting : List.of(args).subList(5, args.length)) {
+            var parts = setting.split("=", 2);
+            settings.put(parts[0], parts[1]);
+        }
         new KafkaStreams(builder.build(), new StreamsConfig(settings)).start();
     }
 }
