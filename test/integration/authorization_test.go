@@ -73,6 +73,9 @@ var requiredPermissions = map[kmsg.Key][]permission{
 	kmsg.StreamsGroupHeartbeat: {onGroup(read, hiddenGroup), onTopic(describe, hiddenTopic)},
 	kmsg.StreamsGroupDescribe:  {onGroup(describe, hiddenGroup)},
 
+	kmsg.ShareGroupHeartbeat: {onGroup(read, hiddenGroup), onTopic(describe, hiddenTopic)},
+	kmsg.ShareGroupDescribe:  {onGroup(describe, hiddenGroup)},
+
 	kmsg.InitProducerID:       {onTransaction(write, hiddenTransaction)},
 	kmsg.EndTxn:               {onTransaction(write, hiddenTransaction)},
 	kmsg.DescribeTransactions: {onTransaction(describe, hiddenTransaction)},

@@ -43,3 +43,18 @@ func TestStreamsTopicsAreCreatedWithTheMembersRights(t *testing.T) {
 	c.allow("bob", onTopic(describe, "app-changelog"))
 	require.Equal(t, "Stable", call[*kmsg.StreamsGroupDescribeResponse](bob, request).Groups[0].State)
 }
+
+func TestAShareGroupIsDescribedOnlyWithItsTopics(t *testing.T) {
+	t.Parallel()
+	c := newSecureCluster(t, 1, "SASL_PLAINTEXT")
+	c.createTopic("jobs", 1)
+	c.mustRequest(&kmsg.ShareGroupHeartbeatRequest{GroupID: "workers", MemberID: "member", SubscribedTopicNames: []string{"jobs"}})
+	c.addUsers("bob")
+	c.allow("bob", onGroup(describe, "workers"))
+	bob, request := c.dial(1).as("bob"), &kmsg.ShareGroupDescribeRequest{Version: 1, GroupIDs: []string{"workers"}}
+	eventually.True(t, "the group is refused for its topic", func() bool {
+		return call[*kmsg.ShareGroupDescribeResponse](bob, request).Groups[0].ErrorCode == kerr.TopicAuthorizationFailed.Code
+	})
+	c.allow("bob", onTopic(describe, "jobs"))
+	require.Len(t, call[*kmsg.ShareGroupDescribeResponse](bob, request).Groups[0].Members, 1)
+}

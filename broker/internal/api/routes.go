@@ -75,6 +75,9 @@ func routesTo(h handlers) map[kmsg.Key]route {
 		kmsg.StreamsGroupHeartbeat: {0, 1, forCaller(h.groups.streamsGroupHeartbeat)},
 		kmsg.StreamsGroupDescribe:  {0, 1, forCaller(h.groups.streamsGroupDescribe)},
 
+		kmsg.ShareGroupHeartbeat: {1, 1, forCaller(h.groups.shareGroupHeartbeat)},
+		kmsg.ShareGroupDescribe:  {1, 1, forCaller(h.groups.shareGroupDescribe)},
+
 		kmsg.InitProducerID: {0, 5, forCaller(h.transactions.initProducerID)},
 		// Later versions of AddPartitionsToTxn are for Kafka's brokers to call each other.
 		kmsg.AddPartitionsToTxn:   {0, 3, forCaller(h.transactions.addPartitionsToTxn)},

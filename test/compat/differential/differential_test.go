@@ -68,6 +68,8 @@ var cases = map[kmsg.Key][]func(*caseRun){
 	kmsg.OffsetFetch:                  {offsetFetch},
 	kmsg.OffsetForLeaderEpoch:         {offsetForLeaderEpoch},
 	kmsg.Produce:                      {produce, produceMalformed, produceAgainstTopicRules, produceIdempotently, produceInTransaction, produceUnderAddedSettings, produceAtTheLimits},
+	kmsg.ShareGroupDescribe:           {shareGroupDescribe},
+	kmsg.ShareGroupHeartbeat:          {shareHeartbeat, shareHeartbeatRefused, shareGroupInOtherAPIs},
 	kmsg.StreamsGroupDescribe:         {streamsGroupDescribe},
 	kmsg.StreamsGroupHeartbeat:        {streamsHeartbeat, streamsInternalTopics, streamsNotReady, streamsStandbys, streamsStatic, streamsHeartbeatRefused, streamsAmongOtherTypes},
 	kmsg.SyncGroup:                    {syncGroup},

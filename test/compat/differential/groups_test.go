@@ -22,11 +22,14 @@ func (s *caseRun) groupsOfEachKind() []string {
 	s.must(left.beat(leaving))
 	offsetsOnly := classicMember{group: s.named("offsets-only"), generation: -1}
 	s.must(s.commitRequest(offsetsOnly, sharedTopic, 0))
+	share, _ := s.shareGroupOfOne("share")
+	emptyShare, _ := s.shareGroupOfOne("share-empty")
+	s.must(shareBeat(emptyShare, "member-a", leaving))
 	stopped := s.streaming("streams-empty")
 	s.must(stopped.beat(leaving))
 	return []string{
 		s.stable("stable", new("instance")).group, s.joined("completing", nil).group, rebalancing.group, empty.group,
-		offsetsOnly.group, s.consuming("consumer").group, left.group, s.streaming("streams").group, stopped.group,
+		offsetsOnly.group, s.consuming("consumer").group, left.group, share, emptyShare, s.streaming("streams").group, stopped.group,
 	}
 }
 

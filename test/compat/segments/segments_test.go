@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ikada-io/ikada/test/compat/drivers"
 	"github.com/ikada-io/ikada/test/compat/internal/testbed"
@@ -32,7 +33,8 @@ const (
 func TestKafkaReadsTheSegments(t *testing.T) {
 	bed := testbed.Start(t, map[string]string{
 		"log.cleaner.backoff.ms": "100", "offsets.topic.num.partitions": "1", "group.initial.rebalance.delay.ms": "0",
-		"log.index.interval.bytes": "100", // The few offsets would otherwise need no index.
+		"group.streams.initial.rebalance.delay.ms": "0",
+		"log.index.interval.bytes":                 "100", // The few offsets would otherwise need no index.
 	})
 	var rolled, compacted string
 	var inRolled, inCompacted []*kgo.Record
@@ -42,6 +44,7 @@ func TestKafkaReadsTheSegments(t *testing.T) {
 		for _, protocol := range []string{drivers.ClassicProtocol, drivers.ConsumerProtocol} {
 			consumeAll(t, drivers.Job{Brokers: bed.Addrs(), Topic: rolled, Group: protocol + "-group", Protocol: protocol}, len(inRolled))
 		}
+		joinNewerGroups(t, bed, rolled)
 	}))
 	require.True(t, t.Run("compacted", func(t *testing.T) {
 		compacted = bed.Topic(t, 1, map[string]*string{
@@ -218,7 +221,24 @@ func (d dumper) checkGroups(t *testing.T, committed int) {
 		`"group":"classic-group".*"protocolType":"consumer".*"clientId":"kgo"`,
 		`"groupId":"consumer-group".*"clientId":"kgo".*"subscribedTopicNames"`,
 		`"groupId":"consumer-group".*"assignedPartitions"`,
+		`"groupId":"share-group".*"clientId":"kgo".*"subscribedTopicNames"`,
+		`"groupId":"share-group".*"assignedPartitions":\[{"topicId"`,
+		`"groupId":"streams-group".*"processId":"process","userEndpoint":{"host":"host","port":80}`,
+		`"groupId":"streams-group".*"sourceTopics":\["Test.*"stateChangelogTopics":\[{"name":"changelog"`,
+		`"groupId":"streams-group".*"state":1,"activeTasks":\[{"subtopologyId":"0","partitions":\[0\]`,
 	} {
 		assert.True(t, regexp.MustCompile(expected).MatchString(dump), "no decoded record matches %s", expected)
 	}
+}
+
+// joinNewerGroups makes the brokers store a share group and a Streams group that read the topic.
+func joinNewerGroups(t *testing.T, bed *testbed.Bed, topic string) {
+	bed.JoinStreamsGroup(t, "streams-group", topic, "changelog")
+	client, join := bed.Client(t), &kmsg.ShareGroupHeartbeatRequest{GroupID: "share-group", MemberID: "member", SubscribedTopicNames: []string{topic}}
+	testbed.Eventually(t, func(c *assert.CollectT) {
+		response, err := join.RequestWith(t.Context(), client)
+		require.NoError(c, err)
+		require.NotNil(c, response.Assignment)
+		assert.NotEmpty(c, response.Assignment.TopicPartitions)
+	})
 }
