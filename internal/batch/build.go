@@ -29,7 +29,7 @@ func Build(records []Record) Batch {
 func (b Batch) Recompress(codec Codec) (Batch, error) { return b.recompress(codec, defaultLevel, nil, nil) }
 
 func (b Batch) recompress(codec Codec, level int, limit *MemoryLimit, cancel <-chan struct{}) (Batch, error) {
-	records, err := b.records(limit, cancel)
+	records, err := b.records(stored, limit, cancel)
 	if err != nil {
 		return nil, err
 	}

@@ -42,13 +42,15 @@ var errBufferTooSmall = errors.New("the output does not fit")
 type decoder struct {
 	source bytes.Reader
 	gzip   gzip.Reader
+	flate  io.Reader
 	lz4    *lz4.Reader
 	zstd   *zstd.Decoder
 }
 
 var decoders = sync.Pool{New: func() any { return new(decoder) }}
 
-// decode decompresses src into dst, which it never grows, and returns the part that it filled.
+// decode decompresses src into dst, which it never grows, and returns the part that it filled. It is for
+// stored batches, so it must go on reading all that any release has accepted from a producer.
 func (d *decoder) decode(codec Codec, dst, src []byte) ([]byte, error) {
 	d.source.Reset(src)
 	defer d.source.Reset(nil)
@@ -76,11 +78,17 @@ func (d *decoder) decode(codec Codec, dst, src []byte) ([]byte, error) {
 
 func (d *decoder) decodeZstd(dst, src []byte) (out []byte, err error) {
 	if d.zstd == nil {
-		if d.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true)); err != nil {
+		// DecodeAll uses its output as the window, so a large one takes no memory.
+		d.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxWindow(zstdMaxWindow))
+		if err != nil {
 			return nil, err
 		}
 	}
 	out, err = d.zstd.DecodeAll(src, dst[:0])
+	// When dst ends in the middle of a block, the library reports the block as corrupt.
+	if err != nil && len(dst)-len(out) < zstdMaxBlockSize {
+		return nil, errBufferTooSmall
+	}
 	return out, mapTooSmall(err, zstd.ErrDecoderSizeExceeded)
 }
 
@@ -93,6 +101,7 @@ func mapTooSmall(err, tooSmall error) error {
 }
 
 // readAll reads r to its end into dst. Unlike io.ReadFull, it tells a finished stream from a truncated one.
+// With an error of r it returns what it has read.
 func readAll(dst []byte, r io.Reader) ([]byte, error) {
 	for filled := 0; filled < len(dst); {
 		n, err := r.Read(dst[filled:])
@@ -101,7 +110,7 @@ func readAll(dst []byte, r io.Reader) ([]byte, error) {
 			return dst[:filled], nil
 		}
 		if err != nil {
-			return nil, err
+			return dst[:filled], err
 		}
 	}
 	return nil, errBufferTooSmall

@@ -71,28 +71,34 @@ func (l lease) release() {
 	}
 }
 
-// decompress returns the contents of src, which are valid until the lease is released. The size is not
-// known beforehand, so it tries ever larger buffers. They grow eightfold, which keeps the attempts
-// together linear in the size of the output.
-func (l *MemoryLimit) decompress(codec Codec, src []byte, cancel <-chan struct{}) ([]byte, lease, error) {
+// decompress replaces the iterator's data with its contents, which are valid until the iterator is
+// released. The size is not known beforehand, so it tries ever larger buffers. They grow eightfold, which
+// keeps the attempts together linear in the size of the output.
+func (c *recordIterator) decompress(codec Codec, limit *MemoryLimit, cancel <-chan struct{}) (err error) {
+	src := c.data
 	for class, size := range bufferSizes {
 		if size < len(src) && size < MaxDecompressedBytes {
 			continue
 		}
-		memory, acquired := l.acquire(class, cancel)
+		memory, acquired := limit.acquire(class, cancel)
 		if !acquired {
-			return nil, lease{}, context.Canceled
+			return context.Canceled
 		}
 		d := decoders.Get().(*decoder)
-		out, err := d.decode(codec, *memory.buffer, src)
+		if c.origin == produced {
+			c.data, c.irregular, err = d.decodeProduced(codec, *memory.buffer, src)
+		} else {
+			c.data, err = d.decode(codec, *memory.buffer, src)
+		}
 		decoders.Put(d)
 		if err == nil {
-			return out, memory, nil
+			c.memory = memory
+			return nil
 		}
 		memory.release()
 		if !errors.Is(err, errBufferTooSmall) {
-			return nil, lease{}, fmt.Errorf("%w: decompressing %s: %w", ErrBadRecords, codec, err)
+			return fmt.Errorf("%w: decompressing %s: %w", ErrBadRecords, codec, err)
 		}
 	}
-	return nil, lease{}, ErrTooLarge
+	return ErrTooLarge
 }

@@ -19,10 +19,10 @@ type Record struct {
 
 // Headers yields the name and value of each of the record's headers, in order.
 func (r Record) Headers(yield func(name, value []byte) bool) {
-	for count, at := varint(r.headers, 0); count > 0; count-- {
+	for count, at := varint(r.headers, 0, longBits); count > 0; count-- {
 		var name, value []byte
-		name, at = field(r.headers, at)
-		if value, at = field(r.headers, at); !yield(name, value) {
+		name, at = field(r.headers, at, longBits)
+		if value, at = field(r.headers, at, longBits); !yield(name, value) {
 			return
 		}
 	}
@@ -35,7 +35,7 @@ func (b Batch) Walk(visit func(Record) bool) error { return (*MemoryLimit)(nil).
 
 // Walk is Batch.Walk within the limit. It may wait for memory, so visit must not walk another batch.
 func (l *MemoryLimit) Walk(b Batch, visit func(Record) bool) error {
-	records, err := b.records(l, nil)
+	records, err := b.records(stored, l, nil)
 	if err != nil {
 		return err
 	}
@@ -49,8 +49,21 @@ func (l *MemoryLimit) Walk(b Batch, visit func(Record) bool) error {
 	return records.finish()
 }
 
+// origin says by which rules a batch is read.
+type origin int8
+
+const (
+	// stored batches have been accepted by this release or an earlier one, which may have been more lenient.
+	stored origin = iota
+	// produced batches are read as Kafka reads them, and always with their records' own timestamps.
+	produced
+)
+
 // recordIterator steps through the decompressed records of one batch.
 type recordIterator struct {
+	origin        origin
+	irregular     bool // see decodeProduced
+	intBits       uint // the width of each varint but the timestamp
 	data          []byte
 	at            int
 	read, count   int32
@@ -62,14 +75,17 @@ type recordIterator struct {
 }
 
 // records decompresses the batch if need be. The caller must release the iterator.
-func (b Batch) records(limit *MemoryLimit, cancel <-chan struct{}) (recordIterator, error) {
-	c := recordIterator{data: b[HeaderSize:], count: b.Count(), baseOffset: b.BaseOffset(), baseTimestamp: b.int64(baseTimestampAt)}
-	if b.LogAppendTime() {
+func (b Batch) records(from origin, limit *MemoryLimit, cancel <-chan struct{}) (c recordIterator, err error) {
+	c = recordIterator{
+		origin: from, intBits: longBits, data: b[HeaderSize:], count: b.Count(), baseOffset: b.BaseOffset(), baseTimestamp: b.int64(baseTimestampAt),
+	}
+	if from == produced {
+		c.intBits = intBits
+	} else if b.LogAppendTime() {
 		c.appendTime, c.baseTimestamp = true, b.MaxTimestamp()
 	}
-	var err error
 	if b.Codec() != None {
-		c.data, c.memory, err = limit.decompress(b.Codec(), c.data, cancel)
+		err = c.decompress(b.Codec(), limit, cancel)
 	}
 	return c, err
 }
@@ -81,16 +97,16 @@ func (c *recordIterator) next(r *Record) bool {
 	if c.read >= c.count {
 		return false
 	}
-	size, at := varint(c.data, c.at)
+	size, at := varint(c.data, c.at, c.intBits)
 	if size <= 0 || size > int64(len(c.data)-at) {
 		return false
 	}
 	data := c.data[:at+int(size)]
-	timestampDelta, at := varint(data, at+1) // skips the unused attributes byte
-	offsetDelta, at := varint(data, at)
-	r.Key, at = field(data, at)
-	r.Value, at = field(data, at)
-	if skipHeaders(data, at) != len(data) {
+	timestampDelta, at := varint(data, at+1, longBits) // skips the unused attributes byte
+	offsetDelta, at := varint(data, at, c.intBits)
+	r.Key, at = field(data, at, c.intBits)
+	r.Value, at = field(data, at, c.intBits)
+	if skipHeaders(data, at, c.intBits) != len(data) {
 		return false
 	}
 	r.headers = data[at:]
@@ -118,13 +134,17 @@ func (c *recordIterator) finish() error {
 // only one check, at its end.
 const invalid = math.MaxInt32
 
+// These are the widths of Kafka's varint and varlong. Java fails on one that has more bytes than its
+// width needs, even if they only add zeros.
+const intBits, longBits = 32, 64
+
 // varint reads a zigzag-encoded number at a position, and returns the position after it.
-func varint(data []byte, at int) (value int64, next int) {
+func varint(data []byte, at int, width uint) (value int64, next int) {
 	var bits uint64
-	for shift := uint(0); at < len(data) && shift < 64; shift += 7 {
+	for shift := uint(0); at < len(data) && shift < width; shift += 7 {
 		b := data[at]
 		at++
-		bits |= uint64(b&0x7f) << shift
+		bits |= uint64(b&0x7f) << (shift & 63)
 		if b < 0x80 {
 			return int64(bits>>1) ^ -int64(bits&1), at
 		}
@@ -133,8 +153,8 @@ func varint(data []byte, at int) (value int64, next int) {
 }
 
 // field reads bytes that are preceded by their length. The length -1 gives nil.
-func field(data []byte, at int) (value []byte, next int) {
-	size, at := varint(data, at)
+func field(data []byte, at int, width uint) (value []byte, next int) {
+	size, at := varint(data, at, width)
 	if size == -1 {
 		return nil, at
 	}
@@ -145,17 +165,17 @@ func field(data []byte, at int) (value []byte, next int) {
 	return data[at:end:end], end
 }
 
-func skipHeaders(data []byte, at int) (next int) {
-	count, at := varint(data, at)
+func skipHeaders(data []byte, at int, width uint) (next int) {
+	count, at := varint(data, at, width)
 	if count < 0 {
 		return invalid
 	}
 	for ; count > 0; count-- {
 		var key []byte
-		if key, at = field(data, at); key == nil {
+		if key, at = field(data, at, width); key == nil {
 			return invalid
 		}
-		_, at = field(data, at)
+		_, at = field(data, at, width)
 	}
 	return at
 }

@@ -32,8 +32,9 @@ type Rules struct {
 }
 
 // Validate checks one partition's data from a Produce request, and returns the batch to store. That is
-// data itself, with its header corrected in place, unless the topic asks for another codec. The same
-// data may be validated again, whatever the outcome. Every error is a *kafkaerr.Error.
+// data itself, with its header corrected in place, unless the topic asks for another codec or the
+// compressed data is irregular (see decodeProduced). The same data may be validated again, whatever the
+// outcome. Every error is a *kafkaerr.Error.
 func Validate(data []byte, rules Rules) (Batch, error) {
 	b, err := singleBatch(data)
 	if err != nil {
@@ -48,20 +49,18 @@ func Validate(data []byte, rules Rules) (Batch, error) {
 	if err := rules.checkHeader(b); err != nil {
 		return nil, err
 	}
-	// The topic's message.timestamp.type overrides the batch's.
-	sent := b.flags()
-	b.setFlags(sent &^ logAppendTimeBit)
-	maxTimestamp, err := rules.checkRecords(b)
+	b, maxTimestamp, err := rules.checkContents(b)
 	if err != nil {
-		b.setFlags(sent)
 		return nil, err
 	}
+	// The topic's message.timestamp.type overrides the batch's.
+	flags := b.flags() &^ logAppendTimeBit
 	if rules.LogAppendTime {
-		b.setFlags(sent | logAppendTimeBit)
-		maxTimestamp = rules.Now.UnixMilli()
+		flags, maxTimestamp = flags|logAppendTimeBit, rules.Now.UnixMilli()
 	}
 	// Some clients send -1 or the last record's time; lookups and retention need the maximum.
-	if maxTimestamp != b.MaxTimestamp() || b.flags() != sent {
+	if maxTimestamp != b.MaxTimestamp() || flags != b.flags() {
+		b.setFlags(flags)
 		b.putInt64(maxTimestampAt, maxTimestamp)
 		b.updateChecksum()
 	}
@@ -119,20 +118,31 @@ func (r *Rules) checkHeader(b Batch) error {
 
 var errCancelled = kafkaerr.New(kerr.RequestTimedOut, "the request was cancelled while it waited for memory for decompression")
 
-// checkRecords reads every record, and returns the largest timestamp among them.
-func (r *Rules) checkRecords(b Batch) (maxTimestamp int64, err error) {
-	records, err := b.records(r.Memory, r.Cancel)
+// checkContents decompresses the batch and checks its records. It returns b, or a copy that is compressed
+// anew if b is irregular.
+func (r *Rules) checkContents(b Batch) (regular Batch, maxTimestamp int64, err error) {
+	records, err := b.records(produced, r.Memory, r.Cancel)
 	if errors.Is(err, context.Canceled) {
-		return 0, errCancelled
+		return nil, 0, errCancelled
 	}
 	if errors.Is(err, ErrTooLarge) {
-		return 0, kafkaerr.New(kerr.MessageTooLarge, "%v", err)
+		return nil, 0, kafkaerr.New(kerr.MessageTooLarge, "%v", err)
 	}
 	if err != nil {
-		return 0, kafkaerr.New(kerr.InvalidRecord, "%v", err)
+		return nil, 0, kafkaerr.New(kerr.InvalidRecord, "%v", err)
 	}
 	defer records.release()
+	if maxTimestamp, err = r.checkRecords(&records); err != nil || !records.irregular {
+		return b, maxTimestamp, err
+	}
+	if regular, err = assemble(slices.Clone(b[:HeaderSize]), b.Codec(), records.data); err != nil {
+		return nil, 0, kafkaerr.New(kerr.UnknownServerError, "compressing the record batch with %s: %v", b.Codec(), err)
+	}
+	return regular, maxTimestamp, r.checkSize(regular, "once its irregular compression is replaced")
+}
 
+// checkRecords reads every record, and returns the largest timestamp among them.
+func (r *Rules) checkRecords(records *recordIterator) (maxTimestamp int64, err error) {
 	now := r.Now.UnixMilli()
 	maxTimestamp = -1
 	var record Record

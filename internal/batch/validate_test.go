@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/kafkaerr"
+	"github.com/ikada-io/ikada/internal/testutil/testframing"
 )
 
 const now = 1_800_000_000_000
@@ -137,6 +138,11 @@ func TestValidateDoesNotAllocateForPlainBatches(t *testing.T) {
 func FuzzValidate(f *testing.F) {
 	for _, codec := range codecs {
 		f.Add([]byte(recompressed(f, sample(), codec)))
+	}
+	for _, c := range testframing.Cases() {
+		if c.Size() < 1000 {
+			f.Add(c.Batch())
+		}
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		data = slices.Clone(data)

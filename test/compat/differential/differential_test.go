@@ -67,7 +67,7 @@ var cases = map[kmsg.Key][]func(*caseRun){
 	kmsg.OffsetDelete:                 {offsetDelete},
 	kmsg.OffsetFetch:                  {offsetFetch},
 	kmsg.OffsetForLeaderEpoch:         {offsetForLeaderEpoch},
-	kmsg.Produce:                      {produce, produceMalformed, produceAgainstTopicRules, produceIdempotently, produceInTransaction, produceUnderAddedSettings, produceAtTheLimits},
+	kmsg.Produce:                      {produce, produceMalformed, produceAgainstTopicRules, produceIdempotently, produceInTransaction, produceUnderAddedSettings, produceAtTheLimits, produceFramings, produceDamagedFramings},
 	kmsg.ShareGroupDescribe:           {shareGroupDescribe},
 	kmsg.ShareGroupHeartbeat:          {shareHeartbeat, shareHeartbeatRefused, shareGroupInOtherAPIs},
 	kmsg.StreamsGroupDescribe:         {streamsGroupDescribe},

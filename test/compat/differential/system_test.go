@@ -129,12 +129,17 @@ func startSystem(t *testing.T, kind harness.System) *system {
 	return y
 }
 
-// play runs a case and returns the answers that it recorded.
-func (y *system) play(t *testing.T, other *system, api kmsg.Key, version int16, run func(*caseRun)) []step {
+func newTranscript(y *system) *transcript {
 	record := &transcript{
 		topicIDs: map[string][16]byte{absentTopic: absentTopicID}, aliases: map[string][]any{}, idle: map[int32]net.Conn{},
 	}
 	maps.Copy(record.topicIDs, y.topicIDs)
+	return record
+}
+
+// play runs a case and returns the answers that it recorded.
+func (y *system) play(t *testing.T, other *system, api kmsg.Key, version int16, run func(*caseRun)) []step {
+	record := newTranscript(y)
 	_, name, _ := strings.Cut(t.Name(), "/API/")
 	run(&caseRun{
 		t: t, system: y, other: other, api: api, version: version, broker: 1,
