@@ -94,6 +94,11 @@ func (m *Image) CollidingTopic(name string) *Topic { return m.folded.get(foldNam
 // Topics lists the topics by name.
 func (m *Image) Topics() iter.Seq[*Topic] { return m.names.values() }
 
+// TopicsFrom lists the topics whose names are not below first, by name.
+func (m *Image) TopicsFrom(first string) iter.Seq[*Topic] {
+	return func(yield func(*Topic) bool) { m.names.valuesFrom(first, yield) }
+}
+
 // GrowingTopics lists the topics that have an InitialReplicationFactor.
 func (m *Image) GrowingTopics() iter.Seq[*Topic] { return m.growing.values() }
 
@@ -108,9 +113,14 @@ func (m *Image) PartitionCount() int { return m.partitions.len() }
 
 // PartitionsOf lists one topic's partitions.
 func (m *Image) PartitionsOf(topic TopicID) iter.Seq[*Partition] {
+	return m.PartitionsFrom(TopicIDPartition{Topic: topic})
+}
+
+// PartitionsFrom lists the partitions of first's topic, from first on.
+func (m *Image) PartitionsFrom(first TopicIDPartition) iter.Seq[*Partition] {
 	return func(yield func(*Partition) bool) {
-		m.partitions.valuesFrom(TopicIDPartition{Topic: topic}, func(p *Partition) bool {
-			return p.Key.Topic == topic && yield(p)
+		m.partitions.valuesFrom(first, func(p *Partition) bool {
+			return p.Key.Topic == first.Topic && yield(p)
 		})
 	}
 }

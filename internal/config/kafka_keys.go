@@ -51,7 +51,7 @@ var (
 		leader.imbalance.per.broker.percentage
 		unclean.leader.election.interval.ms replica.selector.class
 		max.connection.creation.rate
-		max.request.partition.size.limit quota.producer.default quota.consumer.default *.quota.window.* client.quota.callback.class
+		quota.producer.default quota.consumer.default *.quota.window.* client.quota.callback.class
 		metric.reporters metrics.* kafka.metrics.* kafka.csv.metrics.* auto.include.jmx.reporter telemetry.max.bytes
 		remote.* log.local.retention.ms log.local.retention.bytes log.remote.* log.message.timestamp.difference.max.ms`)
 

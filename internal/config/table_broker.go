@@ -110,6 +110,8 @@ var (
 		"The total memory for requests that are being read, not counting 32 KiB for each connection. When it is used up, large requests wait until some is free. With -1 or 0 there is no limit.")
 	FetchMaxBytes = define(sectionRequests, "fetch.max.bytes", integer(1024), "57671680",
 		"The maximum record bytes in one fetch response. A larger first batch is still sent.")
+	MaxPartitionsInPage = define(sectionRequests, "max.request.partition.size.limit", integer(1), "2000",
+		"The maximum number of partitions in one DescribeTopicPartitions response. The client asks again for the rest.")
 	FetchSessionSlots = define(sectionRequests, "max.incremental.fetch.session.cache.slots", integer(0), "1000",
 		"How many incremental fetch sessions are kept.")
 	MaxConnections = define(sectionRequests, "max.connections", integer(1), "2147483647",

@@ -47,6 +47,7 @@ var requiredPermissions = map[kmsg.Key][]permission{
 	kmsg.Fetch:                   {onTopic(read, hiddenTopic)},
 	kmsg.ListOffsets:             {onTopic(describe, hiddenTopic)},
 	kmsg.Metadata:                {onTopic(describe, hiddenTopic)},
+	kmsg.DescribeTopicPartitions: {onTopic(describe, hiddenTopic)},
 	kmsg.OffsetForLeaderEpoch:    {onTopic(describe, hiddenTopic)},
 	kmsg.DescribeProducers:       {onTopic(read, hiddenTopic)},
 	kmsg.CreateTopics:            {onTopic(create, hiddenTopic)},
@@ -101,6 +102,14 @@ var requiredPermissions = map[kmsg.Key][]permission{
 	kmsg.AlterUserSCRAMCredentials:    {onCluster(alter)},
 }
 
+// permissionsFor is requiredPermissions for one version. The later versions of AddPartitionsToTxn are for brokers.
+func permissionsFor(key kmsg.Key, version int16) []permission {
+	if key == kmsg.AddPartitionsToTxn && version >= 4 {
+		return []permission{onCluster(kmsg.ACLOperationClusterAction)}
+	}
+	return requiredPermissions[key]
+}
+
 var denials = map[kmsg.ACLResourceType]int16{
 	kmsg.ACLResourceTypeTopic: kerr.TopicAuthorizationFailed.Code, kmsg.ACLResourceTypeGroup: kerr.GroupAuthorizationFailed.Code,
 	kmsg.ACLResourceTypeCluster: kerr.ClusterAuthorizationFailed.Code, kmsg.ACLResourceTypeTransactionalId: kerr.TransactionalIDAuthorizationFailed.Code,
@@ -153,7 +162,7 @@ func TestEveryAPIHasItsRule(t *testing.T) {
 		conn := c.dial(1).as("nobody")
 		eachVersion(func(key kmsg.Key, version int16, what string) {
 			answer := call[kmsg.Response](conn, testrequest.New(key, version, hidden))
-			if permissions := requiredPermissions[key]; len(permissions) > 0 && (key != kmsg.DescribeLogDirs || version >= 3) { // which had no code before
+			if permissions := permissionsFor(key, version); len(permissions) > 0 && (key != kmsg.DescribeLogDirs || version >= 3) { // which had no code before
 				assert.Equal(t, []int16{denials[permissions[0].kind]}, testrequest.ErrorCodes(answer), what)
 			}
 			other := call[kmsg.Response](conn, testrequest.New(key, version, absent))
@@ -177,20 +186,24 @@ func TestEveryAPIHasItsRule(t *testing.T) {
 	})
 
 	t.Run("each right is needed, and together they are enough", func(t *testing.T) {
-		for key, permissions := range requiredPermissions {
-			if len(permissions) == 0 || key == kmsg.DeleteTopics || key == kmsg.DeleteGroups {
-				continue
-			}
-			c.addUsers(key.Name())
-			conn, request := c.dial(1).as(key.Name()), testrequest.New(key, served[key].MaxVersion, hidden)
-			for _, r := range permissions {
-				assert.Contains(t, testrequest.ErrorCodes(call[kmsg.Response](conn, request)), denials[r.kind], "%s without %v", key.Name(), r)
-				c.allow(key.Name(), r)
+		check := func(key kmsg.Key, version int16) {
+			user := fmt.Sprint(key.Name(), version)
+			c.addUsers(user)
+			conn, request := c.dial(1).as(user), testrequest.New(key, version, hidden)
+			for _, r := range permissionsFor(key, version) {
+				assert.Contains(t, testrequest.ErrorCodes(call[kmsg.Response](conn, request)), denials[r.kind], "%s without %v", user, r)
+				c.allow(user, r)
 			}
 			for _, denial := range denials {
-				assert.NotContains(t, testrequest.ErrorCodes(call[kmsg.Response](conn, request)), denial, key.Name())
+				assert.NotContains(t, testrequest.ErrorCodes(call[kmsg.Response](conn, request)), denial, user)
 			}
 		}
+		for key, permissions := range requiredPermissions {
+			if len(permissions) > 0 && key != kmsg.DeleteTopics && key != kmsg.DeleteGroups {
+				check(key, served[key].MaxVersion)
+			}
+		}
+		check(kmsg.AddPartitionsToTxn, 3)
 	})
 
 	t.Run("deleting takes its own right, by ID too", func(t *testing.T) {
@@ -245,7 +258,7 @@ func TestListsHoldOnlyWhatMayBeDescribed(t *testing.T) {
 	require.True(t, shows(hiddenGroup, kmsg.NewPtrListGroupsRequest()))
 	require.True(t, shows(hiddenTransaction, kmsg.NewPtrListTransactionsRequest()))
 	for _, granted := range []bool{false, true} {
-		for _, request := range []kmsg.Request{offsets, transaction, byID, metadataRequest(12)} {
+		for _, request := range []kmsg.Request{offsets, transaction, byID, metadataRequest(12), kmsg.NewPtrDescribeTopicPartitionsRequest()} {
 			require.Equal(t, granted, shows(hiddenTopic, request), "%T", request)
 		}
 		c.allow("alice", onTopic(read, hiddenTopic))

@@ -27,6 +27,22 @@ func TestHandshake(t *testing.T) {
 		require.NotEmpty(t, response.ApiKeys)
 	})
 
+	t.Run("a client that meant to reach another broker is sent back to its bootstrap servers", func(t *testing.T) {
+		conn := c.dial(1)
+		ours := call[*kmsg.MetadataResponse](conn, metadataRequest(12)).ClusterID
+		ask := func(cluster *string, broker int32) int16 {
+			request := &kmsg.ApiVersionsRequest{Version: 5, ClientSoftwareName: "a", ClientSoftwareVersion: "1", ClusterID: cluster, NodeID: broker}
+			return call[*kmsg.ApiVersionsResponse](conn, request).ErrorCode
+		}
+		requireCode(t, nil, ask(nil, -1))
+		requireCode(t, nil, ask(ours, 1))
+		requireCode(t, kerr.RebootstrapRequired, ask(ours, 2))
+		requireCode(t, kerr.RebootstrapRequired, ask(new("another"), 1))
+		requireCode(t, kerr.InvalidRequest, ask(ours, -1))
+		requireCode(t, kerr.InvalidRequest, ask(nil, 1))
+		c.awaitLog(`meant to reach another broker.*expected_broker:2`)
+	})
+
 	t.Run("too new an ApiVersions is answered in version 0, and the connection stays", func(t *testing.T) {
 		conn := c.dial(1)
 		frame := conn.frame(&kmsg.ApiVersionsRequest{})

@@ -127,6 +127,31 @@ func TestTransactionRequests(t *testing.T) {
 		require.EqualValues(t, 2, x.fetchCommitted("unadded").LastStableOffset)
 	})
 
+	t.Run("a broker's request verifies without adding, and adds for several producers", func(t *testing.T) {
+		c.createTopic("batched", 1)
+		x, y := c.txnProducer("batched-x", false, longTimeout), c.txnProducer("batched-y", false, longTimeout)
+		ask := func(verifyOnly bool, topic string, producers ...txnProducer) []int16 {
+			request := &kmsg.AddPartitionsToTxnRequest{Version: 5}
+			for _, p := range producers {
+				request.Transactions = append(request.Transactions, kmsg.AddPartitionsToTxnRequestTransaction{
+					TransactionalID: p.id, ProducerID: p.producerID, ProducerEpoch: p.epoch, VerifyOnly: verifyOnly,
+					Topics: []kmsg.AddPartitionsToTxnRequestTransactionTopic{{Topic: topic, Partitions: []int32{0}}},
+				})
+			}
+			var codes []int16
+			for _, answer := range call[*kmsg.AddPartitionsToTxnResponse](x.rawConn, request).Transactions {
+				codes = append(codes, answer.Topics[0].Partitions[0].ErrorCode)
+			}
+			return codes
+		}
+		requireCode(t, nil, x.add("batched"))
+		require.Equal(t, []int16{0, kerr.TransactionAbortable.Code}, ask(true, "batched", x, y))
+		requireCode(t, kerr.TransactionAbortable, y.put("batched", 0, "early"))
+		require.Equal(t, []int16{0, 0}, ask(false, "batched", x, y))
+		requireCode(t, nil, y.put("batched", 0, "in time"))
+		require.Equal(t, []int16{kerr.TopicAuthorizationFailed.Code}, ask(false, "__transaction_state", y))
+	})
+
 	t.Run("readers stop at an open transaction, and are told of an aborted one", func(t *testing.T) {
 		c.createTopic("isolated", 1)
 		x := c.txnProducer("isolated", true, longTimeout)

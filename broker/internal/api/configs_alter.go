@@ -94,8 +94,8 @@ func (c *caller) authorizeConfigs(operation kmsg.ACLOperation, kind kmsg.ConfigR
 }
 
 var resourceKinds = map[kmsg.ConfigResourceType]metadata.ResourceKind{
-	kmsg.ConfigResourceTypeTopic:  metadata.TopicResource,
-	kmsg.ConfigResourceTypeBroker: metadata.BrokerResource,
+	kmsg.ConfigResourceTypeTopic:       metadata.TopicResource,
+	kmsg.ConfigResourceTypeBroker:      metadata.BrokerResource,
 	kmsg.ConfigResourceTypeGroupConfig: metadata.GroupResource,
 }
 

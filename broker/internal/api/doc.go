@@ -6,7 +6,7 @@
 //
 //	produce       Produce
 //	fetch         Fetch, with package fetchsession
-//	metadata      ApiVersions, Metadata, DescribeCluster and FindCoordinator
+//	metadata      ApiVersions, Metadata, DescribeTopicPartitions, DescribeCluster and FindCoordinator
 //	logs          the requests about this broker's replicas, such as ListOffsets and DeleteRecords
 //	groups        the group coordinator's requests
 //	transactions  the transaction coordinator's requests

@@ -87,7 +87,7 @@ func (c *caller) usesHiddenTopic(member kmsg.ConsumerGroupDescribeResponseGroupM
 func (h *groupHandler) deleteGroups(ctx context.Context, c *caller, request *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
 	var denied []kmsg.DeleteGroupsResponseGroup
 	request.Groups = c.authorizedGroups(opDelete, request.Groups, func(id string, err error) {
-		denied = append(denied, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: kafkaerr.Code(err)})
+		denied = append(denied, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
 	})
 	response := h.groups.DeleteGroups(ctx, request)
 	response.Groups = append(response.Groups, denied...)

@@ -144,19 +144,24 @@ func unknownTopic(name string) error {
 	return kerr.UnknownTopicOrPartition
 }
 
-// describePartitions describes a topic's partitions. A replica on a broker that is not listed in the response
-// counts as offline too.
+// offlineReplicas returns the replicas whose logs are offline, or whose brokers the caller is not told of.
+func offlineReplicas(p *metadata.Partition, unlisted func(broker int32) bool) (offline []int32) {
+	for _, broker := range p.Replicas {
+		if unlisted(broker) || p.IsOffline(broker) {
+			offline = append(offline, broker)
+		}
+	}
+	return offline
+}
+
+// describePartitions describes a topic's partitions for a Metadata response, which lists the given brokers.
 func describePartitions(image *metadata.Image, topic *metadata.Topic, listed map[int32]bool, version int16) []kmsg.MetadataResponseTopicPartition {
 	results := make([]kmsg.MetadataResponseTopicPartition, 0, topic.PartitionCount)
 	unlisted := func(broker int32) bool { return !listed[broker] }
 	for p := range image.PartitionsOf(topic.ID) {
 		result := kmsg.MetadataResponseTopicPartition{
 			Partition: p.Key.Partition, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
-		}
-		for _, broker := range p.Replicas {
-			if unlisted(broker) || p.IsOffline(broker) {
-				result.OfflineReplicas = append(result.OfflineReplicas, broker)
-			}
+			OfflineReplicas: offlineReplicas(p, unlisted),
 		}
 		// Clients of version 0 fail on replicas that are not among the brokers.
 		if version == 0 && slices.ContainsFunc(p.Replicas, unlisted) {

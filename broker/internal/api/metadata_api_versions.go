@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
 
 	"github.com/ikada-io/ikada/internal/admin"
 	"github.com/ikada-io/ikada/internal/version"
@@ -31,11 +32,29 @@ var features = []struct {
 	{"transaction.version", 2, version.MinLevel},
 }
 
+// checkAPIVersions refuses a malformed request. From version 5 a client may say which broker it means to
+// reach, and is sent back to its bootstrap servers if the address has led it to another (KIP-1242).
+func (h *metadataHandler) checkAPIVersions(c *caller, request *kmsg.ApiVersionsRequest) *kerr.Error {
+	switch {
+	case request.Version >= 3 && (!softwareLabel.MatchString(request.ClientSoftwareName) || !softwareLabel.MatchString(request.ClientSoftwareVersion)):
+		return kerr.InvalidRequest
+	case request.Version < 5 || request.ClusterID == nil && request.NodeID == -1:
+		return nil
+	case request.ClusterID == nil || request.NodeID == -1:
+		return kerr.InvalidRequest
+	case *request.ClusterID != h.image().Cluster().ID || request.NodeID != h.self:
+		c.warn("a client meant to reach another broker; check advertised.listeners and any proxy",
+			zap.String("expected_cluster", clip(*request.ClusterID)), zap.Int32("expected_broker", request.NodeID))
+		return kerr.RebootstrapRequired
+	}
+	return nil
+}
+
 // apiVersions lists the APIs and features. Only the ikada command is told of the private admin API.
-func (h *metadataHandler) apiVersions(_ context.Context, _ *caller, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
+func (h *metadataHandler) apiVersions(_ context.Context, c *caller, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
 	response := kmsg.NewPtrApiVersionsResponse()
-	if request.Version >= 3 && (!softwareLabel.MatchString(request.ClientSoftwareName) || !softwareLabel.MatchString(request.ClientSoftwareVersion)) {
-		response.ErrorCode = kerr.InvalidRequest.Code
+	if err := h.checkAPIVersions(c, request); err != nil {
+		response.ErrorCode = err.Code
 		return response
 	}
 	level := int16(h.image().Cluster().Level)

@@ -46,8 +46,10 @@ func routesTo(h handlers) map[kmsg.Key]route {
 
 		kmsg.Metadata:        {0, 13, forCaller(h.metadata.metadata)},
 		kmsg.FindCoordinator: {0, 6, forCaller(h.metadata.findCoordinator)},
-		kmsg.ApiVersions:     {0, 4, forCaller(h.metadata.apiVersions)},
+		kmsg.ApiVersions:     {0, 5, forCaller(h.metadata.apiVersions)},
 		kmsg.DescribeCluster: {0, 2, forCaller(h.metadata.describeCluster)},
+
+		kmsg.DescribeTopicPartitions: {0, 0, forCaller(h.metadata.describeTopicPartitions)},
 
 		kmsg.SASLHandshake:    {0, 1, forConnection(saslHandshake)},
 		kmsg.SASLAuthenticate: {0, 2, forConnection(saslAuthenticate)},
@@ -67,7 +69,7 @@ func routesTo(h handlers) map[kmsg.Key]route {
 		kmsg.SyncGroup:              {0, 5, forCaller(h.groups.syncGroup)},
 		kmsg.DescribeGroups:         {0, 6, forCaller(h.groups.describeGroups)},
 		kmsg.ListGroups:             {0, 5, forCaller(h.groups.listGroups)},
-		kmsg.DeleteGroups:           {0, 2, forCaller(h.groups.deleteGroups)},
+		kmsg.DeleteGroups:           {0, 3, forCaller(h.groups.deleteGroups)},
 		kmsg.OffsetDelete:           {0, 0, forCaller(h.groups.offsetDelete)},
 		kmsg.ConsumerGroupHeartbeat: {0, 1, forCaller(h.groups.consumerGroupHeartbeat)},
 		kmsg.ConsumerGroupDescribe:  {0, 1, forCaller(h.groups.consumerGroupDescribe)},
@@ -78,13 +80,12 @@ func routesTo(h handlers) map[kmsg.Key]route {
 		kmsg.ShareGroupHeartbeat: {1, 1, forCaller(h.groups.shareGroupHeartbeat)},
 		kmsg.ShareGroupDescribe:  {1, 1, forCaller(h.groups.shareGroupDescribe)},
 
-		kmsg.InitProducerID: {0, 5, forCaller(h.transactions.initProducerID)},
-		// Later versions of AddPartitionsToTxn are for Kafka's brokers to call each other.
-		kmsg.AddPartitionsToTxn:   {0, 3, forCaller(h.transactions.addPartitionsToTxn)},
+		kmsg.InitProducerID:       {0, 5, forCaller(h.transactions.initProducerID)},
+		kmsg.AddPartitionsToTxn:   {0, 5, forCaller(h.transactions.addPartitionsToTxn)},
 		kmsg.AddOffsetsToTxn:      {0, 4, forCaller(h.transactions.addOffsetsToTxn)},
 		kmsg.EndTxn:               {0, 5, forCaller(h.transactions.endTxn)},
 		kmsg.WriteTxnMarkers:      {0, 2, forCaller(h.transactions.writeTxnMarkers)},
-		kmsg.TxnOffsetCommit:      {0, 5, forCaller(h.transactions.txnOffsetCommit)},
+		kmsg.TxnOffsetCommit:      {0, 6, forCaller(h.transactions.txnOffsetCommit)},
 		kmsg.DescribeTransactions: {0, 0, forCaller(h.transactions.describeTransactions)},
 		kmsg.ListTransactions:     {0, 2, forCaller(h.transactions.listTransactions)},
 

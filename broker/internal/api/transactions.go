@@ -64,49 +64,6 @@ func (c *caller) authorizeProducer(transactionalID *string) error {
 	return c.authorize(opIdempotentWrite, auth.Cluster)
 }
 
-// addPartitionsToTxn adds all of the partitions to a transaction, or none.
-func (h *txnHandler) addPartitionsToTxn(ctx context.Context, c *caller, request *kmsg.AddPartitionsToTxnRequest) *kmsg.AddPartitionsToTxnResponse {
-	var partitions []txn.TopicPartition
-	itemErrors := map[txn.TopicPartition]error{}
-	transactionDenied := c.authorize(opWrite, auth.Transaction(request.TransactionalID))
-	for _, topic := range request.Topics {
-		denied := transactionDenied
-		if denied == nil {
-			denied = c.authorize(opWrite, auth.Topic(topic.Topic))
-		}
-		for _, index := range topic.Partitions {
-			p := txn.TopicPartition{Topic: topic.Topic, Partition: index}
-			switch {
-			case denied != nil:
-				itemErrors[p] = denied
-			case internaltopic.Is(p.Topic):
-				itemErrors[p] = kerr.TopicAuthorizationFailed // As in Kafka, only AddOffsetsToTxn can add these.
-			case !h.transactions.PartitionExists(p):
-				itemErrors[p] = kerr.UnknownTopicOrPartition
-			}
-			partitions = append(partitions, p)
-		}
-	}
-	var outcome error = kerr.OperationNotAttempted
-	if len(itemErrors) == 0 && len(partitions) > 0 {
-		outcome = h.transactions.AddPartitions(ctx, request.TransactionalID, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}, partitions)
-	}
-	response := kmsg.NewPtrAddPartitionsToTxnResponse()
-	for _, topic := range request.Topics {
-		results := kmsg.AddPartitionsToTxnResponseTopic{Topic: topic.Topic}
-		for _, index := range topic.Partitions {
-			err, refused := itemErrors[txn.TopicPartition{Topic: topic.Topic, Partition: index}]
-			if !refused {
-				err = outcome
-			}
-			results.Partitions = append(results.Partitions,
-				kmsg.AddPartitionsToTxnResponseTopicPartition{Partition: index, ErrorCode: transactionCode(err, request.Version >= 2)})
-		}
-		response.Topics = append(response.Topics, results)
-	}
-	return response
-}
-
 func (h *txnHandler) addOffsetsToTxn(ctx context.Context, c *caller, request *kmsg.AddOffsetsToTxnRequest) *kmsg.AddOffsetsToTxnResponse {
 	if err := c.authorizeOffsetsInTxn(request.TransactionalID, request.Group); err != nil {
 		return &kmsg.AddOffsetsToTxnResponse{ErrorCode: kafkaerr.Code(err)}
@@ -119,14 +76,15 @@ func (h *txnHandler) addOffsetsToTxn(ctx context.Context, c *caller, request *km
 }
 
 // txnOffsetCommit commits a group's offsets as a part of a transaction. From version 5 it also adds the
-// group's partition of the offsets topic to the transaction (KIP-890).
+// group's partition of the offsets topic to the transaction (KIP-890), and from version 6 it names topics
+// by their IDs (KIP-1319).
 func (h *txnHandler) txnOffsetCommit(ctx context.Context, c *caller, request *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOffsetCommitResponse {
 	allDenied := c.authorizeOffsetsInTxn(request.TransactionalID, request.Group)
 	var denied []kmsg.TxnOffsetCommitResponseTopic
 	request.Topics = filterAllowed(request.Topics, func(t kmsg.TxnOffsetCommitRequestTopic) error {
-		return cmp.Or(allDenied, c.authorize(opRead, auth.Topic(t.Topic)))
+		return cmp.Or(allDenied, c.authorizeTopic(opRead, t.Topic, t.TopicID, request.Version >= 6))
 	}, func(t kmsg.TxnOffsetCommitRequestTopic, err error) {
-		result := kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic}
+		result := kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
 		for _, p := range t.Partitions {
 			result.Partitions = append(result.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: kafkaerr.Code(err)})
 		}

@@ -68,7 +68,7 @@ func New(key kmsg.Key, version int16, names Names) kmsg.Request {
 // listed are the arrays of structures that get one element.
 var listed = map[string]bool{
 	"Topics": true, "Partitions": true, "Groups": true, "Resources": true, "Markers": true, "Creations": true, "Filters": true, "Users": true, "Deletions": true,
-	"Dirs": true,
+	"Dirs": true, "Transactions": true,
 }
 
 func fill(structure reflect.Value, values map[string]any) {

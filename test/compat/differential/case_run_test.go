@@ -130,6 +130,9 @@ func (s *caseRun) versionOf(api kmsg.Key) int16 {
 	if api == s.api {
 		return s.version
 	}
+	if api == kmsg.AddPartitionsToTxn {
+		return lastAddPartitionsOfClients
+	}
 	if last, decides := lastOriginalVersions[api]; decides && s.txnV1 {
 		return last
 	}

@@ -3,6 +3,7 @@
 package differential_test
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -27,6 +28,21 @@ func apiVersions(s *caseRun) {
 	}
 	s.note("version too new", refusal)
 	s.record(kmsg.Metadata, "version too new", s.receive(s.write(&kmsg.MetadataRequest{Version: tooNew}), kmsg.NewPtrMetadataResponse()))
+}
+
+func apiVersionsOfAnotherBroker(s *caseRun) {
+	ours := s.do(metadataRequest()).(*kmsg.MetadataResponse).ClusterID
+	check := func(label string, cluster *string, broker int32) {
+		request := &kmsg.ApiVersionsRequest{ClientSoftwareName: "differential", ClientSoftwareVersion: "1.0", ClusterID: cluster, NodeID: broker}
+		response := s.do(request).(*kmsg.ApiVersionsResponse)
+		s.record(s.api, label, fmt.Sprint(errorName(response.ErrorCode), ", lists APIs: ", len(response.ApiKeys) > 0))
+	}
+	check("this broker", ours, 1)
+	check("another broker", ours, 2)
+	check("another cluster", new("another"), 1)
+	check("negative broker", ours, -2)
+	check("only the cluster", ours, -1)
+	check("only the broker", nil, 1)
 }
 
 func metadataRequest(topics ...string) *kmsg.MetadataRequest {

@@ -89,6 +89,29 @@ func addPartitionsToTxn(s *caseRun) {
 	})
 }
 
+func verifyPartitions(s *caseRun) {
+	if s.version <= lastAddPartitionsOfClients {
+		return
+	}
+	topic := s.createTopic(s.named("topic"), [][]int32{{1}, {2}})
+	s = s.onTransactions()
+	p, other := s.transactor("id"), s.transactor("other")
+	verify := func(p transactor, partitions ...int32) *kmsg.AddPartitionsToTxnRequest {
+		return with(p.add(topic, partitions...), func(r *kmsg.AddPartitionsToTxnRequest) { r.Transactions[0].VerifyOnly = true })
+	}
+	s.check("verify before the transaction", verify(p, 0))
+	s.must(p.add(topic, 0))
+	s.check("verify an added and another partition", verify(p, 0, 1))
+	s.check("verify an unknown partition", verify(p, 0, 2))
+	s.checkOtherProducers(p, func(p transactor) kmsg.Request { return verify(p, 0) })
+	s.offTransactions().check("wrong broker", verify(p, 0))
+	s.check("verify one transaction and add to another", with(verify(p, 1), func(r *kmsg.AddPartitionsToTxnRequest) {
+		r.Transactions = append(r.Transactions, other.add(topic, 1).Transactions...)
+	}))
+	s.check("verifying added nothing", p.describe())
+	s.check("what was added", other.describe())
+}
+
 func addOffsetsToTxn(s *caseRun) {
 	s = s.onTransactions()
 	p, group := s.transactor("id"), s.named("group")

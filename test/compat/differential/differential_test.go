@@ -29,11 +29,11 @@ import (
 // cases holds, for each API, the functions that run once per version and system.
 var cases = map[kmsg.Key][]func(*caseRun){
 	kmsg.AddOffsetsToTxn:              {addOffsetsToTxn},
-	kmsg.AddPartitionsToTxn:           {addPartitionsToTxn},
+	kmsg.AddPartitionsToTxn:           {addPartitionsToTxn, verifyPartitions},
 	kmsg.AlterConfigs:                 {alterTopicConfigs, alterBrokerConfigs, alterGroupConfigs, alterLoggers},
 	kmsg.AlterPartitionAssignments:    {alterReassignments},
 	kmsg.AlterReplicaLogDirs:          {alterReplicaLogDirs},
-	kmsg.ApiVersions:                  {apiVersions},
+	kmsg.ApiVersions:                  {apiVersions, apiVersionsOfAnotherBroker},
 	kmsg.ConsumerGroupDescribe:        {consumerGroupDescribe},
 	kmsg.ConsumerGroupHeartbeat:       {heartbeatAlone, heartbeatRefused, heartbeatInPair, heartbeatStatic, heartbeatByRegex, heartbeatAmongClassicMembers},
 	kmsg.CreatePartitions:             {createPartitions},
@@ -47,6 +47,7 @@ var cases = map[kmsg.Key][]func(*caseRun){
 	kmsg.DescribeLogDirs:              {describeLogDirs},
 	kmsg.DescribeProducers:            {describeProducers},
 	kmsg.DescribeQuorum:               {describeQuorum},
+	kmsg.DescribeTopicPartitions:      {describeTopicPartitions},
 	kmsg.DescribeTransactions:         {describeTransactions},
 	kmsg.ElectLeaders:                 {electLeaders},
 	kmsg.EndTxn:                       {endTxn},
@@ -92,6 +93,14 @@ func TestAnswersMatchKafka(t *testing.T) {
 	subject, kafka := startSystem(t, testbed.System()), startSystem(t, harness.Kafka)
 	t.Run("documented versions", func(t *testing.T) {
 		assert.Equal(t, versionRows(subject, kafka), documentedVersions(t), "the table of APIs in %s", pagePath)
+	})
+	t.Run("documented absences", func(t *testing.T) {
+		assert.Equal(t, absentRows(subject, kafka), documentedAbsences(t), "the table of APIs that only Kafka has in %s", pagePath)
+	})
+	t.Run("newest versions", func(t *testing.T) {
+		for key, served := range subject.versions {
+			assert.Equal(t, kafka.versions[key].max, served.max, key.Name())
+		}
 	})
 	t.Run("API", func(t *testing.T) {
 		for _, key := range slices.Sorted(maps.Keys(subject.versions)) {
@@ -139,6 +148,15 @@ func compare(t *testing.T, known knownDifferences, ours, kafkas []step) {
 
 func nameOf(function any) string {
 	return strings.TrimPrefix(path.Ext(runtime.FuncForPC(reflect.ValueOf(function).Pointer()).Name()), ".")
+}
+
+func absentRows(subject, kafka *system) (rows [][]string) {
+	for _, key := range slices.Sorted(maps.Keys(kafka.versions)) {
+		if _, served := subject.versions[key]; !served {
+			rows = append(rows, []string{fmt.Sprint(int(key)), key.Name()})
+		}
+	}
+	return rows
 }
 
 func versionRows(subject, kafka *system) (rows [][]string) {

@@ -98,10 +98,19 @@ func (known knownDifferences) unobserved() (described []string) {
 }
 
 // documentedVersions returns the cells of the page's table of APIs: key, name, Ikada's versions and Kafka's.
-func documentedVersions(t *testing.T) (rows [][]string) {
+func documentedVersions(t *testing.T) [][]string {
+	return documentedRows(t, `(?m)^\| (\d+) \| (\w+) \| (\S+) \| (\S+) \|$`)
+}
+
+// documentedAbsences returns the key and name of each API that the page gives a reason for not serving.
+func documentedAbsences(t *testing.T) [][]string {
+	return documentedRows(t, `(?m)^\| (\d+) \| (\w+) \| [^|\n]+ \|$`)
+}
+
+func documentedRows(t *testing.T, pattern string) (rows [][]string) {
 	text, err := os.ReadFile(pagePath)
 	require.NoError(t, err)
-	for _, match := range regexp.MustCompile(`(?m)^\| (\d+) \| (\w+) \| (\S+) \| (\S+) \|$`).FindAllStringSubmatch(string(text), -1) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(string(text), -1) {
 		rows = append(rows, match[1:])
 	}
 	return rows

@@ -83,11 +83,11 @@ func listOffsetsInIsolation(s *caseRun) {
 	check("latest after the abort", latest)
 }
 
-func (p transactor) commitOffset(m classicMember, topic string, partition int32, offset int64) *kmsg.TxnOffsetCommitRequest {
+func (s *caseRun) commitInTxn(p transactor, m classicMember, topic string, partition int32, offset int64) *kmsg.TxnOffsetCommitRequest {
 	return &kmsg.TxnOffsetCommitRequest{
 		TransactionalID: p.id, ProducerID: p.producer, ProducerEpoch: p.epoch,
 		Group: m.group, MemberID: m.id, InstanceID: m.instance, Generation: m.generation,
-		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{
+		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: topic, TopicID: s.topicIDs[topic], Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{
 			{Partition: partition, Offset: offset, Metadata: new("note")},
 		}}},
 	}
@@ -108,19 +108,19 @@ func txnOffsetCommit(s *caseRun) {
 			s.check(label, s.offsetFetchRequest(m.group, sharedTopic, 0, 1))
 			s.check(label+", stable", with(s.offsetFetchRequest(m.group, sharedTopic, 0, 1), func(r *kmsg.OffsetFetchRequest) { r.RequireStable = true }))
 		}
-		s.checkOtherProducers(p, func(p transactor) kmsg.Request { return p.commitOffset(m, sharedTopic, 0, 1) })
-		s.check("without adding", p.commitOffset(m, sharedTopic, 0, 2))
+		s.checkOtherProducers(p, func(p transactor) kmsg.Request { return s.commitInTxn(p, m, sharedTopic, 0, 1) })
+		s.check("without adding", s.commitInTxn(p, m, sharedTopic, 0, 2))
 		s.addOffsets(p)
-		s.check("in a transaction", p.commitOffset(m, sharedTopic, 0, 3))
-		s.check("unknown topic", p.commitOffset(m, absentTopic, 0, 3))
-		s.check("unknown partition", p.commitOffset(m, sharedTopic, 3, 3))
-		s.offCoordinator().check("wrong broker", p.commitOffset(m, sharedTopic, 0, 3))
+		s.check("in a transaction", s.commitInTxn(p, m, sharedTopic, 0, 3))
+		s.check("unknown topic", s.commitInTxn(p, m, absentTopic, 0, 3))
+		s.check("unknown partition", s.commitInTxn(p, m, sharedTopic, 3, 3))
+		s.offCoordinator().check("wrong broker", s.commitInTxn(p, m, sharedTopic, 0, 3))
 		checkOffsets("pending")
 		next := s.finish(p, commit)
 		checkOffsets("committed")
-		s.check("after the end", p.commitOffset(m, sharedTopic, 0, 4))
+		s.check("after the end", s.commitInTxn(p, m, sharedTopic, 0, 4))
 		s.addOffsets(next)
-		s.check("next transaction", next.commitOffset(m, sharedTopic, 0, 5))
+		s.check("next transaction", s.commitInTxn(next, m, sharedTopic, 0, 5))
 		s.finish(next, abort)
 		checkOffsets("aborted")
 	})
@@ -130,7 +130,7 @@ func txnOffsetCommitAsMember(s *caseRun) {
 	s.onCoordinator().inEachTxnVersion(func(s *caseRun) {
 		p := s.transactor("id")
 		s.addOffsets(p)
-		check := func(label string, m classicMember) { s.check(label, p.commitOffset(m, sharedTopic, 0, 1)) }
+		check := func(label string, m classicMember) { s.check(label, s.commitInTxn(p, m, sharedTopic, 0, 1)) }
 		classic, member := s.stable("classic", nil), s.consuming("consumer")
 		for _, m := range []classicMember{classic, {group: member.group, id: member.id, generation: member.epoch}} {
 			kind := m.group[len(s.prefix):]

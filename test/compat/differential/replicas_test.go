@@ -219,7 +219,7 @@ func unregisterStoppedBroker(s *caseRun) {
 	third, err := s.system.Add()
 	require.NoError(s.t, err)
 	require.NoError(s.t, third.Start(s.t.Context()))
-	require.NoError(s.t, third.Stop())
+	s.stopAndDescribe(third)
 	s.check("stopped broker", &kmsg.UnregisterBrokerRequest{BrokerID: third.ID})
 	s.until(&kmsg.DescribeClusterRequest{EndpointType: 1, IncludeFencedBrokers: true}, func(r kmsg.Response) bool {
 		return len(r.(*kmsg.DescribeClusterResponse).Brokers) == 2

@@ -139,7 +139,8 @@ func withdrawPermissions(s *caseRun) {
 // withoutPermissions sends a request that must be denied, and compares only the error codes. It leaves out the
 // APIs that the ClusterAction permission allows.
 func withoutPermissions(s *caseRun) {
-	if slices.Contains([]kmsg.Key{kmsg.WriteTxnMarkers, kmsg.OffsetForLeaderEpoch}, s.api) {
+	if slices.Contains([]kmsg.Key{kmsg.WriteTxnMarkers, kmsg.OffsetForLeaderEpoch}, s.api) ||
+		s.api == kmsg.AddPartitionsToTxn && s.version > lastAddPartitionsOfClients {
 		return
 	}
 	names := testrequest.Names{Topic: sharedTopic, TopicID: s.topicIDs[sharedTopic], Group: "any", Transaction: "any"}

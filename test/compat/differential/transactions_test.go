@@ -19,6 +19,9 @@ const (
 // and keeps its epoch from one transaction to the next.
 var lastOriginalVersions = map[kmsg.Key]int16{kmsg.Produce: 11, kmsg.EndTxn: 4, kmsg.TxnOffsetCommit: 4}
 
+// lastAddPartitionsOfClients is the last version of AddPartitionsToTxn that is not meant for brokers.
+const lastAddPartitionsOfClients = 3
+
 // inEachTxnVersion runs a case in each transaction protocol to which the version under test belongs.
 func (s *caseRun) inEachTxnVersion(run func(*caseRun)) {
 	original, second := *s, *s
@@ -71,6 +74,10 @@ func (p transactor) add(topic string, partitions ...int32) *kmsg.AddPartitionsTo
 	return &kmsg.AddPartitionsToTxnRequest{
 		TransactionalID: p.id, ProducerID: p.producer, ProducerEpoch: p.epoch,
 		Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: topic, Partitions: partitions}},
+		Transactions: []kmsg.AddPartitionsToTxnRequestTransaction{{
+			TransactionalID: p.id, ProducerID: p.producer, ProducerEpoch: p.epoch,
+			Topics: []kmsg.AddPartitionsToTxnRequestTransactionTopic{{Topic: topic, Partitions: partitions}},
+		}},
 	}
 }
 

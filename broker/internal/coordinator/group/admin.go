@@ -108,7 +108,7 @@ func (c *Coordinator) DeleteGroups(ctx context.Context, req *kmsg.DeleteGroupsRe
 	resp := &kmsg.DeleteGroupsResponse{Version: req.Version}
 	for _, id := range withoutRepeats(req.Groups) {
 		err := c.do(ctx, id, func(step *machine.Step) error { return step.DeleteGroup(id) })
-		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: kafkaerr.Code(err)})
+		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: kafkaerr.Code(err), ErrorMessage: kafkaerr.Message(err)})
 	}
 	return resp
 }

@@ -25,7 +25,7 @@ func (c *Coordinator) TxnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCo
 	}
 	resp := &kmsg.TxnOffsetCommitResponse{Version: req.Version}
 	for _, answered := range commit.Response(err).Topics {
-		topic := kmsg.TxnOffsetCommitResponseTopic{Topic: answered.Topic}
+		topic := kmsg.TxnOffsetCommitResponseTopic{Topic: answered.Topic, TopicID: answered.TopicID}
 		for _, partition := range answered.Partitions {
 			topic.Partitions = append(topic.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition(partition))
 		}

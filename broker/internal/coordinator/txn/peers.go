@@ -114,6 +114,17 @@ func (c *Coordinator) VerifyOrAddPartitions(ctx context.Context, e VerifyRequest
 	return reply.VerifiedAt, failures
 }
 
+// VerifyPartitions returns an error for each partition that is not in the producer's open transaction.
+// This broker must be the coordinator.
+func (c *Coordinator) VerifyPartitions(ctx context.Context, id string, from Producer, partitions []TopicPartition) []error {
+	reply := c.handleVerify(ctx, &VerifyRequest{TransactionalID: id, Producer: from, Partitions: partitions})
+	failures := make([]error, len(partitions))
+	for i := range failures {
+		failures[i] = reply.errorFor(i, nil)
+	}
+	return failures
+}
+
 // handleVerify answers a VerifyRequest on the coordinator.
 func (c *Coordinator) handleVerify(ctx context.Context, e *VerifyRequest) PeerReply {
 	t, err := c.transition(ctx, e.TransactionalID, func(t *state.Transaction, in state.Inputs) (*state.Transaction, error) {

@@ -125,7 +125,7 @@ func (s *Step) checkCommitter(c *Commit) error {
 		}
 		s.create(c.req.Group)
 		return nil
-	case g == nil && c.req.Version >= 9 && s.transaction == nil:
+	case g == nil && c.req.Version >= 9:
 		return kerr.GroupIDNotFound
 	case g == nil:
 		return kerr.IllegalGeneration

@@ -34,8 +34,11 @@ type pendingOffset struct {
 func NewTransactionalCommit(req *kmsg.TxnOffsetCommitRequest, image *metadata.Image) *Commit {
 	// Version 9 has the same fields, and suits members of both protocols.
 	plain := &kmsg.OffsetCommitRequest{Version: 9, Group: req.Group, Generation: req.Generation, MemberID: req.MemberID, InstanceID: req.InstanceID}
+	if req.Version >= 6 { // KIP-1319
+		plain.Version = firstVersionByTopicID
+	}
 	for _, asked := range req.Topics {
-		topic := kmsg.OffsetCommitRequestTopic{Topic: asked.Topic}
+		topic := kmsg.OffsetCommitRequestTopic{Topic: asked.Topic, TopicID: asked.TopicID}
 		for _, p := range asked.Partitions {
 			topic.Partitions = append(topic.Partitions,
 				kmsg.OffsetCommitRequestTopicPartition{Partition: p.Partition, Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: p.Metadata})
@@ -51,8 +54,9 @@ func NewTransactionalCommit(req *kmsg.TxnOffsetCommitRequest, image *metadata.Im
 func (s *Step) TxnOffsetCommit(c *Commit, in Transaction) error {
 	s.transaction = &in
 	err := s.OffsetCommit(c)
-	if errors.Is(err, kerr.StaleMemberEpoch) {
-		return kerr.IllegalGeneration // Producers do not know STALE_MEMBER_EPOCH.
+	// Producers know these two errors only from the version that has topic IDs.
+	if c.req.Version < firstVersionByTopicID && (errors.Is(err, kerr.StaleMemberEpoch) || errors.Is(err, kerr.GroupIDNotFound)) {
+		return kerr.IllegalGeneration
 	}
 	return err
 }
