@@ -37,7 +37,7 @@ func (s *server) releaseStuckClients(v *services) {
 	var again <-chan time.Time
 	for {
 		select {
-		case <-v.replicas.HungLeadersReplaced():
+		case <-v.replicas.ClientsStuck():
 			again = time.After(stuckRequestAge) // By then the requests that have only just got stuck are old enough.
 		case <-again:
 		case <-v.ctx.Done():

@@ -10,6 +10,9 @@ type ISRChange struct {
 	LeaderEpoch    int32            `cbor:"2,keyasint"`
 	PartitionEpoch int32            `cbor:"3,keyasint"`
 	Members        []ISRMember      `cbor:"4,keyasint"`
+	// NewLeaderEpoch asks for the leader epoch to rise, because consumers have been sent to a replica that is not
+	// among Members. Their clients then return to the leader. It is set from version.LevelFollowerFetch on.
+	NewLeaderEpoch bool `cbor:"5,keyasint,omitempty"`
 }
 
 // ISRMember is a replica in a proposed ISR, with the broker epoch from its own fetch (KIP-903). The epoch

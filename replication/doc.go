@@ -6,10 +6,10 @@
 //
 // # Main types
 //
-// The [ReplicaManager] holds a [Partition] for each log of the broker. A Partition serves reads and
-// a [Watch] in either role. Its role is an object that lasts for one leader epoch: a [Leader], which
-// also takes writes, or a follower. Once the epoch is over, every call on the role fails, so work
-// that began in one epoch can never take effect in another.
+// The [ReplicaManager] holds a [Partition] for each log of the broker. Its role is an object that
+// lasts for one leader epoch: a [Leader], or a follower, which consumers read with a [FollowerReader].
+// A [Watch] works in either role. Once the epoch is over, every call on the role fails, so work that
+// began in one epoch can never take effect in another.
 //
 // The machinery is in internal packages. Package isr decides on the high watermark and the ISR.
 // Package stream is the wire format between brokers, fetchserver the leader's end of it, and fetcher

@@ -9,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kbin"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ikada-io/ikada/internal/vfs/memfs"
 	"github.com/ikada-io/ikada/metadata"
@@ -165,36 +164,6 @@ func TestAFollowerFetchesOtherPartitionsWhileItTruncatesOne(t *testing.T) {
 
 		resume()
 		require.EqualValues(t, 1, b.leader(keys[0]).epochStartOffset)
-	})
-}
-
-func TestAFollowerServesCommittedRecordsAndWakesItsWatchers(t *testing.T) {
-	withLoneBroker(t, oneLogDir, func(t *testing.T, b *loneBroker) {
-		key := b.createTopic("t", 1, nil, 2, 1)[0]
-		leader, p := b.acceptFollower(1), b.manager.Partition(key)
-		watch := NewWatch[string]()
-		defer watch.Add(p, "reader").Close()
-		readTo := func(isolation Isolation) int64 {
-			records, _, err := p.Consume(0, isolation, 1<<20, true)
-			require.NoError(t, err)
-			defer records.Release()
-			return records.Next()
-		}
-		leader.respond(stream.PartitionResponse{Key: key}, 0, 1)
-		require.Empty(t, watch.Take())
-		require.Zero(t, readTo(ReadUncommitted), "nothing is committed yet")
-
-		leader.respond(stream.PartitionResponse{Key: key, EndOffset: 2, HighWatermark: 1})
-		<-watch.Ready()
-		require.Equal(t, "reader", watch.Take()[0].Owner)
-		require.Equal(t, []int64{1, 1, 1}, []int64{readTo(ReadUncommitted), readTo(ReadCommitted), p.MaxReadableOffset(ReadCommitted)})
-
-		b.elect(1, key)
-		require.Len(t, watch.Take(), 1, "the role has changed")
-		require.EqualValues(t, 1, readTo(ReadUncommitted))
-		b.elect(metadata.NoBroker, key)
-		_, _, err := p.Consume(0, ReadUncommitted, 1<<20, true)
-		require.ErrorIs(t, err, kerr.NotLeaderForPartition)
 	})
 }
 

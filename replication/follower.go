@@ -20,6 +20,7 @@ type follower struct {
 	epoch     int32
 	// onFlushed is given to storage with each request for a flush. It takes no partition's lock.
 	onFlushed func(error)
+	reads     followerReads
 
 	// The rest is guarded by partition.mu.
 
@@ -45,8 +46,6 @@ type follower struct {
 	continues, awaitsRetry bool
 	// failing means that the last response could not be applied, and that this has been logged.
 	failing bool
-	// behind means that the last response left the log short of the leader's high watermark.
-	behind bool
 	// wantedLogStart is the log start offset that storage is being asked for, by logStartRequests
 	// requests. It is 0 if there are none.
 	wantedLogStart   int64
@@ -66,6 +65,7 @@ func (p *Partition) makeFollower() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	f := &follower{partition: p, epoch: p.state.LeaderEpoch, flushes: newFollowerFlushes()}
+	f.reads.highWatermark.Store(unknownHighWatermark)
 	f.onFlushed = func(err error) {
 		if err == nil { // Storage reports a failure itself.
 			f.fetching.Flushed()
@@ -120,6 +120,9 @@ func (f *follower) NextFetch(version stream.Version) (stream.FetchPartition, boo
 	if f.continues && version != stream.V1 {
 		request.Flags |= stream.Continues
 	}
+	if f.reads.hasReaders.Load() {
+		request.Flags |= stream.HasReaders
+	}
 	if f.sawBadChecksum {
 		f.sawBadChecksum = false
 		request.Flags |= stream.BadChecksum
@@ -170,13 +173,14 @@ func (f *follower) appendRecords(response *stream.PartitionResponse, batches []b
 	if progressed {
 		if err := log.AppendReplicated(batches); err != nil {
 			f.sawBadChecksum = errors.Is(err, storage.ErrCorrupt)
+			f.noteLeaderHighWatermark(response.HighWatermark)
 			f.followLogStart(response) // On a full disk, that is what makes room.
 			return 0, err
 		}
 		f.flushes.bytesAhead += len(batches)
 	}
 	end := log.LogEndOffset()
-	f.behind = end < response.HighWatermark
+	f.noteLeaderHighWatermark(response.HighWatermark)
 	// Elections compare epoch histories, so the epoch is recorded even if it has no records yet.
 	if end >= response.EpochStartOffset && log.LatestEpoch() < f.epoch {
 		if err := log.AssignEpochStartOffset(f.epoch, response.EpochStartOffset); err != nil {
@@ -184,10 +188,14 @@ func (f *follower) appendRecords(response *stream.PartitionResponse, batches []b
 		}
 		progressed = true
 	}
-	if highWatermark := min(response.HighWatermark, end); highWatermark > log.HighWatermark() {
+	highWatermark := min(response.HighWatermark, end)
+	if highWatermark > log.HighWatermark() {
 		log.AdvanceHighWatermark(highWatermark)
-		p.notifyWatchers()
 		progressed = true
+	}
+	if highWatermark > f.reads.highWatermark.Load() {
+		f.reads.highWatermark.Store(highWatermark)
+		p.notifyWatchers()
 	}
 	if f.followLogStart(response) && !progressed {
 		// A leader of an earlier release repeats its log start at once until the follower reports it.
@@ -243,6 +251,7 @@ func (f *follower) submitTruncation(response stream.PartitionResponse, payload [
 	accepted := f.accepts(&response)
 	if accepted {
 		f.truncating, f.wantedLogStart, f.flushes = true, 0, newFollowerFlushes()
+		f.reads.highWatermark.Store(unknownHighWatermark)
 	}
 	p.mu.Unlock()
 	if !accepted {

@@ -49,7 +49,7 @@ func (f *follower) mustFlush() bool {
 	// a disk. So the new one flushes first, once it is close enough to join.
 	self, reassignment := p.manager.self.Broker, p.state.Reassignment
 	joining := reassignment != nil && slices.Contains(reassignment.Adding, self) && !slices.Contains(p.state.ISR, self)
-	return !f.behind && (joining || p.log.GapUnflushed())
+	return !f.reads.behind.Load() && (joining || p.log.GapUnflushed())
 }
 
 // updateDurableOffset brings flushes.durable up to date. It reports whether the log is one that must

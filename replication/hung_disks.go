@@ -140,9 +140,10 @@ func (m *ReplicaManager) showToFollowers() {
 	}
 }
 
-// HungLeadersReplaced has a token when other brokers have taken over partitions whose disk hangs here. The
-// requests that are stuck in those cannot be answered, so their clients must be sent away by other means.
-func (m *ReplicaManager) HungLeadersReplaced() <-chan struct{} { return m.hungLeadersReplaced }
+// ClientsStuck has a token when other brokers can serve the clients of partitions whose disk hangs here: those
+// of a leader that has been replaced, or of a follower. The requests that are stuck in such partitions cannot be
+// answered, so their clients must be sent away by other means.
+func (m *ReplicaManager) ClientsStuck() <-chan struct{} { return m.clientsStuck }
 
 // hungLeaders holds the leaders whose disks are hung.
 type hungLeaders map[*Leader]struct{}
@@ -173,7 +174,7 @@ func (hung hungLeaders) update(m *ReplicaManager) {
 		delete(hung, l)
 	}
 	if len(deposed) > 0 {
-		notify.Poke(m.hungLeadersReplaced)
+		notify.Poke(m.clientsStuck)
 	}
 	for _, l := range deposed {
 		if p := l.partition; p.lockUnlessHung() {

@@ -21,13 +21,15 @@ type Leader struct {
 	epoch     int32
 	// epochStartOffset is the log end offset at which the epoch began.
 	epochStartOffset int64
+	// monotonicFrom is the highest that an earlier leader's high watermark can have been.
+	monotonicFrom int64
 
 	// These are written under partition.mu. They stand still when the epoch ends, whereas the log's
 	// own high watermark goes on under the next leader, over what may be different records.
 	highWatermark  atomic.Int64
 	leaderAckLimit atomic.Int64 // how far writes with AckLeader may be acknowledged
 
-	// tookLeaderAck means that the epoch has had a write with AckLeader.
+	// tookLeaderAck means that this broker's time as leader has had a write with AckLeader.
 	tookLeaderAck atomic.Bool
 	// deposed is set by depose.
 	deposed atomic.Bool
@@ -47,8 +49,8 @@ type Leader struct {
 }
 
 // makeLeader begins the epoch of p.state. It is called by a job, for a partition without a role, so
-// the log stands still until the role is set.
-func (p *Partition) makeLeader() error {
+// the log stands still until the role is set. before is the Leader that the job has just ended, or nil.
+func (p *Partition) makeLeader(before *Leader) error {
 	m, end := p.manager, p.log.LogEndOffset()
 	if err := p.log.AssignEpochStartOffset(p.state.LeaderEpoch, end); err != nil {
 		return err
@@ -68,8 +70,13 @@ func (p *Partition) makeLeader() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	highWatermark := p.log.HighWatermark()
-	l := &Leader{partition: p, epoch: p.state.LeaderEpoch, epochStartOffset: end}
+	l := &Leader{partition: p, epoch: p.state.LeaderEpoch, epochStartOffset: end, monotonicFrom: end}
 	l.tracker = isr.New(m.self, p.state, highWatermark, end, time.Now())
+	if before != nil && before.epoch == l.epoch-1 { // Nobody else has led in between.
+		l.monotonicFrom = min(before.monotonicFrom, end)
+		l.tookLeaderAck.Store(before.tookLeaderAck.Load())
+		l.tracker.InheritLeaderAcks(before.tracker)
+	}
 	p.unsettle()
 	l.highWatermark.Store(highWatermark)
 	l.flushes.onFlushed, l.flushes.requestedEnd = l.onFlushed, -1
@@ -129,6 +136,7 @@ func (l *Leader) publishOffsets() {
 	if highWatermark > l.highWatermark.Load() {
 		l.partition.log.AdvanceHighWatermark(highWatermark)
 		l.highWatermark.Store(highWatermark)
+		l.sendHighWatermark()
 		l.partition.notifyWatchers()
 		wake = true
 	}

@@ -17,6 +17,8 @@ import (
 type connectedFollower struct {
 	*fetchserver.Follower
 	logStartOffset int64
+	// hasReaders means that consumers wait at the follower for the high watermark to rise.
+	hasReaders bool
 	// displaced are the same replica's other connections that this one has taken the partition from, and
 	// that have not given it up. A replica that moves to another log directory changes its connection.
 	displaced []*fetchserver.Follower
@@ -36,6 +38,17 @@ func (l *Leader) wakeFollowers(burst *AppendBurst) {
 			f.Session().Wake()
 		} else {
 			burst.add(f.Session())
+		}
+	}
+}
+
+// sendHighWatermark has a new high watermark sent at once to the followers that have readers. The caller holds
+// partition.mu.
+func (l *Leader) sendHighWatermark() {
+	for _, f := range l.followers {
+		if f.hasReaders {
+			f.MarkReady()
+			f.Session().Wake()
 		}
 	}
 }
@@ -156,6 +169,7 @@ func (l fetchServerLeader) RecordFetch(f *fetchserver.Follower, progress fetchse
 	if !l.IsCurrent() || i < 0 {
 		return fetchserver.Status{}, false
 	}
+	l.followers[i].hasReaders = progress.HasReaders
 	if progress.DurableOffset != stream.NoOffset {
 		l.tracker.Acknowledged(member, progress.DurableOffset, now)
 		l.partition.unsettle()

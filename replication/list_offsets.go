@@ -45,11 +45,11 @@ func (l *Leader) MaxTimestamp(isolation Isolation) (storage.TimestampAndOffset, 
 	return found, l.checkMonotonic(highWatermark)
 }
 
-// checkMonotonic refuses an answer that rests on a high watermark from before this epoch's start.
+// checkMonotonic refuses an answer that rests on a high watermark from before this broker began to lead.
 // The previous leader's may have been higher, and a client must never see the end of a log move
 // backwards (KIP-207).
 func (l *Leader) checkMonotonic(highWatermark int64) error {
-	if highWatermark < l.epochStartOffset {
+	if highWatermark < l.monotonicFrom {
 		return l.errIfCurrent(kerr.OffsetNotAvailable)
 	}
 	return l.errIfCurrent(nil)

@@ -38,6 +38,8 @@ type loneBroker struct {
 	dialled    chan net.Conn
 	confirmed  atomic.Int32
 	lost       atomic.Int32
+	// controllerSilence is how long ago the controller last answered.
+	controllerSilence atomic.Int64
 	// stream is the one that broker 2 follows with.
 	stream peer.Stream
 }
@@ -89,8 +91,10 @@ func newLoneBroker(t *testing.T, id int32, logDirs []string, cluster func(*loneB
 	return b
 }
 
-func (b *loneBroker) Image() *metadata.Image       { return b.image.Load() }
-func (b *loneBroker) ControllerContact() time.Time { return time.Now() }
+func (b *loneBroker) Image() *metadata.Image { return b.image.Load() }
+func (b *loneBroker) ControllerContact() time.Time {
+	return time.Now().Add(-time.Duration(b.controllerSilence.Load()))
+}
 
 func (b *loneBroker) DialLeader(_ context.Context, _ metadata.NodeID, name peer.Stream) (net.Conn, error) {
 	assert.Equal(b.t, b.stream, name)

@@ -134,7 +134,7 @@ func (p *Partition) stop() {
 func (p *Partition) applyState(state *metadata.Partition) (err error) {
 	m, before := p.manager, p.leader.Load()
 	if needsRole := p.keepOrEndRole(state); needsRole && state.Leader == m.self.Broker {
-		err = p.makeLeader()
+		err = p.makeLeader(before)
 	} else if needsRole {
 		err = p.makeFollower()
 	}

@@ -26,11 +26,6 @@ func (p *Partition) LogEndOffset() int64 { return p.log.LogEndOffset() }
 // follower learns it from responses to its fetches, so it may be behind the leader's.
 func (p *Partition) HighWatermark() int64 { return p.log.HighWatermark() }
 
-// MaxReadableOffset is the offset below which a consumer may read.
-func (p *Partition) MaxReadableOffset(isolation Isolation) int64 {
-	return p.maxReadableOffset(isolation, p.HighWatermark())
-}
-
 func (p *Partition) maxReadableOffset(isolation Isolation, highWatermark int64) int64 {
 	if isolation == ReadCommitted {
 		return min(p.log.LastStableOffset(), highWatermark)
@@ -38,30 +33,21 @@ func (p *Partition) maxReadableOffset(isolation Isolation, highWatermark int64) 
 	return highWatermark
 }
 
-// Consume returns whole batches for a consumer, from offset and below MaxReadableOffset. They take at
-// most maxBytes, unless atLeastOne and the first is larger. With ReadCommitted it also lists the
-// aborted transactions among them. The caller must release the batches.
-//
-// It works on the leader and on a follower (KIP-392). It fails with NOT_LEADER_OR_FOLLOWER if the
-// partition has no role, or changes its role during the read.
-func (p *Partition) Consume(offset int64, isolation Isolation, maxBytes int, atLeastOne bool) (storage.Slice, []storage.AbortedTxn, error) {
-	leader, follower := p.leader.Load(), p.follower.Load()
-	if leader == nil && follower == nil {
-		return storage.Slice{}, nil, kerr.NotLeaderForPartition
-	}
-	records, aborted, err := p.consume(offset, p.HighWatermark(), isolation, maxBytes, atLeastOne)
-	if p.leader.Load() != leader || p.follower.Load() != follower {
-		records.Release()
-		return storage.Slice{}, nil, kerr.NotLeaderForPartition
-	}
-	return records, aborted, err
-}
-
+// consume skips the batches that compaction has emptied, as long as anything follows them, because kafka-go loses
+// its position after a response without records. The last one lets a consumer reach the end of the log.
 func (p *Partition) consume(offset, highWatermark int64, isolation Isolation, maxBytes int, atLeastOne bool) (records storage.Slice, aborted []storage.AbortedTxn, err error) {
-	if isolation == ReadCommitted {
-		records, aborted, err = p.log.ReadCommitted(offset, p.maxReadableOffset(isolation, highWatermark), maxBytes, atLeastOne)
-	} else {
-		records, err = p.log.Read(offset, highWatermark, maxBytes, atLeastOne)
+	limit := p.maxReadableOffset(isolation, highWatermark)
+	for {
+		if isolation == ReadCommitted {
+			records, aborted, err = p.log.ReadCommitted(offset, limit, maxBytes, atLeastOne)
+		} else {
+			records, err = p.log.Read(offset, limit, maxBytes, atLeastOne)
+		}
+		if !records.HasNoRecords() || records.Next() >= limit {
+			break
+		}
+		offset = p.log.SkipEmptyBatches(records.Next(), limit)
+		records.Release()
 	}
 	if records.Len() > 0 && p.noteRead(offset) {
 		if err := p.log.VerifyBatch(offset); err != nil {
@@ -70,6 +56,14 @@ func (p *Partition) consume(offset, highWatermark int64, isolation Isolation, ma
 		}
 	}
 	return records, aborted, err
+}
+
+// endOfEpoch is Leader.EndOfEpoch, for a replica whose role has the epoch current.
+func (p *Partition) endOfEpoch(epoch, current int32) (found int32, end int64) {
+	if epoch < 0 || epoch > current {
+		return -1, -1
+	}
+	return p.log.EndOffsetForEpoch(epoch)
 }
 
 // A Leader's reads are those of its Partition, for a caller that must be answered by the leader of
@@ -90,7 +84,9 @@ func (l *Leader) MaxReadableOffset(isolation Isolation) int64 {
 	return l.partition.maxReadableOffset(isolation, l.HighWatermark())
 }
 
-// Consume is Partition.Consume within this epoch.
+// Consume returns whole batches for a consumer, from offset and below MaxReadableOffset. They take at
+// most maxBytes, unless atLeastOne and the first is larger. With ReadCommitted it also lists the
+// aborted transactions among them. The caller must release the batches.
 func (l *Leader) Consume(offset int64, isolation Isolation, maxBytes int, atLeastOne bool) (storage.Slice, []storage.AbortedTxn, error) {
 	records, aborted, err := l.partition.consume(offset, l.HighWatermark(), isolation, maxBytes, atLeastOne)
 	records, err = l.recordsIfCurrent(records, err)
@@ -106,10 +102,7 @@ func (l *Leader) Read(offset, limit int64, maxBytes int, atLeastOne bool) (stora
 // EndOfEpoch returns the largest leader epoch that is not above epoch, and the offset at which it
 // ends, as OffsetForLeaderEpoch does. Both are -1 for an epoch that this leader has not heard of.
 func (l *Leader) EndOfEpoch(epoch int32) (found int32, end int64, err error) {
-	found, end = -1, -1
-	if epoch >= 0 && epoch <= l.epoch {
-		found, end = l.partition.log.EndOffsetForEpoch(epoch)
-	}
+	found, end = l.partition.endOfEpoch(epoch, l.epoch)
 	return found, end, l.errIfCurrent(nil)
 }
 

@@ -75,7 +75,7 @@ type ReplicaManager struct {
 
 	maxLag, sessionTimeout time.Duration
 	hasSeveralDirs         bool
-	hungLeadersReplaced    chan struct{}
+	clientsStuck           chan struct{}
 
 	// creating maps a metadata.TopicIDPartition to the *storage.LogDir in which its log is being created.
 	creating sync.Map
@@ -100,6 +100,8 @@ type ReplicaManager struct {
 
 	fetchServer *fetchserver.Server
 	fetchers    *fetcher.Manager
+	// readFollowers has as its keys the followers that consumers read from.
+	readFollowers sync.Map
 
 	// transfers has as its keys the Leaders that are preparing a leadership transfer. Once
 	// shuttingDown is set, every new Leader joins them.
@@ -122,26 +124,26 @@ type ReplicaManager struct {
 // whole metadata to Apply.
 func Start(ctx context.Context, options Options) (*ReplicaManager, error) {
 	m := &ReplicaManager{
-		options:             options,
-		self:                metadata.ISRMember{Broker: options.Self.ID, BrokerEpoch: options.Self.Epoch},
-		log:                 options.Logger,
-		maxLag:              config.ReplicaLagTimeMax.Get(options.Settings),
-		sessionTimeout:      config.BrokerSessionTimeout.Get(options.Settings),
-		hungLeadersReplaced: make(chan struct{}, 1),
-		hasSeveralDirs:      len(options.Logs.DirStatuses()) > 1,
-		assigned:            map[metadata.TopicIDPartition]*Partition{},
-		workers:             map[*storage.LogDir]*logDirWorkers{},
-		repairs:             make(chan struct{}, maxRepairs),
-		isrCheckWanted:      make(chan struct{}, 1),
-		isrChanges:          newControllerQueue[*Leader](),
-		lostReplicaReports:  newControllerQueue[*Partition](),
-		missingLogReports:   newControllerQueue[*Partition](),
-		logRetries:          newLogRetries(),
-		logDirReports:       newControllerQueue[struct{}](),
-		failedDirs:          newControllerQueue[*storage.LogDir](),
-		movedLogs:           newControllerQueue[*storage.Log](),
-		offline:             offlineReplicas{reasons: map[metadata.TopicIDPartition]offlineReason{}},
-		deletedTopics:       newControllerQueue[metadata.TopicID](),
+		options:            options,
+		self:               metadata.ISRMember{Broker: options.Self.ID, BrokerEpoch: options.Self.Epoch},
+		log:                options.Logger,
+		maxLag:             config.ReplicaLagTimeMax.Get(options.Settings),
+		sessionTimeout:     config.BrokerSessionTimeout.Get(options.Settings),
+		clientsStuck:       make(chan struct{}, 1),
+		hasSeveralDirs:     len(options.Logs.DirStatuses()) > 1,
+		assigned:           map[metadata.TopicIDPartition]*Partition{},
+		workers:            map[*storage.LogDir]*logDirWorkers{},
+		repairs:            make(chan struct{}, maxRepairs),
+		isrCheckWanted:     make(chan struct{}, 1),
+		isrChanges:         newControllerQueue[*Leader](),
+		lostReplicaReports: newControllerQueue[*Partition](),
+		missingLogReports:  newControllerQueue[*Partition](),
+		logRetries:         newLogRetries(),
+		logDirReports:      newControllerQueue[struct{}](),
+		failedDirs:         newControllerQueue[*storage.LogDir](),
+		movedLogs:          newControllerQueue[*storage.Log](),
+		offline:            offlineReplicas{reasons: map[metadata.TopicIDPartition]offlineReason{}},
+		deletedTopics:      newControllerQueue[metadata.TopicID](),
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.jobsCtx, m.stopJobs = context.WithCancelCause(m.ctx)

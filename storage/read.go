@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/ikada-io/ikada/internal/batch"
 	"github.com/ikada-io/ikada/internal/kafkaerr"
 	"github.com/ikada-io/ikada/storage/internal/epochs"
 	"github.com/ikada-io/ikada/storage/internal/filecache"
@@ -37,6 +38,10 @@ func newSlice(l *Log, s *segment.Segment, offset int64, extent segment.Extent) S
 
 // Len returns the size in bytes.
 func (s Slice) Len() int { return int(s.extent.To - s.extent.From) }
+
+// HasNoRecords reports whether the slice is a batch that compaction has emptied. Since a read never
+// returns two of those in a row, every other slice that has any bytes has records.
+func (s Slice) HasNoRecords() bool { return s.Len() == batch.HeaderSize }
 
 // Next returns the offset after the last batch. For an empty result of Read it is the offset that
 // was asked for.
@@ -103,7 +108,7 @@ func (s Slice) Release() {
 // atLeastOne the first batch may be larger (KIP-74).
 //
 // Read returns only bytes that this process has written or checksummed. It never returns two empty
-// batches in a row, which some clients cannot read.
+// batches in a row, which make kafka-go panic.
 func (l *Log) Read(offset, limit int64, maxBytes int, atLeastOne bool) (Slice, error) {
 	q := newQuery(offset, limit, maxBytes, atLeastOne)
 	l.mu.Lock()
@@ -124,6 +129,18 @@ func (l *Log) Read(offset, limit int64, maxBytes int, atLeastOne bool) (Slice, e
 		return slice, nil // Corruption next to the batches is marked, and fails only a read that needs it.
 	}
 	return slice, err
+}
+
+// SkipEmptyBatches returns the offset after the run of empty batches that begins at offset, as far as its segment
+// goes. It leaves a batch that reaches limit, and whatever it cannot read, to the next Read.
+func (l *Log) SkipEmptyBatches(offset, limit int64) int64 {
+	_ = l.readDisk(func(v view) (err error) {
+		if segments := v.segments.From(offset); len(segments) > 0 {
+			offset, err = segments[0].SkipEmpty(offset, limit, v.epochs)
+		}
+		return err
+	})
+	return offset
 }
 
 // TryReadTail is Read with atLeastOne, for a caller that must not wait. It reports false if the log

@@ -49,7 +49,7 @@ var (
 		transaction.two.phase.commit.enable transaction.partition.verification.enable
 		group.share.assignors group.streams.assignors group.streams.topology.description.* group.coordinator.rebalance.protocols group.consumer.migration.policy
 		leader.imbalance.per.broker.percentage
-		unclean.leader.election.interval.ms replica.selector.class
+		unclean.leader.election.interval.ms
 		max.connection.creation.rate
 		quota.producer.default quota.consumer.default *.quota.window.* client.quota.callback.class
 		metric.reporters metrics.* kafka.metrics.* kafka.csv.metrics.* auto.include.jmx.reporter telemetry.max.bytes

@@ -94,6 +94,9 @@ var (
 		"How long a follower may stay behind before it leaves the in-sync replicas.")
 	numReplicaFetchers = define(sectionCluster, "num.replica.fetchers", whole[int32](kmsg.ConfigTypeInt, 0, 256), "0",
 		"The number of connections that a follower keeps to each leader, for each of its data directories. Each is served by one core at a time. 0 means one for every four cores, from 1 to 8.").changesLive()
+	// ReadsByRack says whether a leader sends consumers to a follower in their rack.
+	ReadsByRack = define(sectionCluster, "replica.selector.class", replicaSelector, rackAwareSelector,
+		"Which replica serves a consumer that sets client.rack: an in-sync one in that rack, or with LeaderSelector or an empty value always the leader.")
 	ReplicaFetchWaitMax = define(sectionCluster, "replica.fetch.wait.max.ms", millis(1), "500",
 		"How long a follower's fetch waits when there is nothing new.")
 	ReplicaFetchMaxBytes = define(sectionCluster, "replica.fetch.max.bytes", integer(1), "1048576",

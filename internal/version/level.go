@@ -30,6 +30,9 @@ const (
 	// LevelLogDirs records the state of each log directory and the offline replicas, so that a broker
 	// can run without one of its directories (KIP-858). It also lets replicas move between directories.
 	LevelLogDirs int32 = 3
+	// LevelFollowerFetch lets consumers read from followers (KIP-392). Such a follower asks its leader for each new
+	// high watermark, and the leader asks the controller for a new epoch when the follower leaves the ISR.
+	LevelFollowerFetch int32 = 3
 	// LevelJournal gives each log directory a journal, which may hold the only durable copy of a record.
 	LevelJournal int32 = 3
 	// LevelRepair lets a replica ask the others for batches, and a leader give up those that are sound nowhere.

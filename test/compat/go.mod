@@ -8,6 +8,7 @@ require (
 	github.com/IBM/sarama v1.62.0
 	github.com/chromedp/chromedp v0.24.0
 	github.com/ikada-io/ikada v0.0.0
+	github.com/segmentio/kafka-go v0.4.51
 	github.com/stretchr/testify v1.12.1
 	github.com/twmb/franz-go v1.22.3
 	github.com/twmb/franz-go/pkg/kadm v1.20.0

@@ -29,6 +29,9 @@ var mutations = []mutation{
 	mutate("isr-ignores-proposed-members", "replication/internal/isr/tracker.go",
 		"f.end < lowest && t.InMaximalISR(f.id)", "f.end < lowest && slices.Contains(t.partition.ISR, f.id)"),
 
+	mutate("follower-serves-uncommitted", "replication/follower_read.go",
+		"consume(offset, r.HighWatermark(),", "consume(offset, r.Partition().LogEndOffset(),"),
+
 	mutate("journal-is-not-synced", "storage/internal/journal/writer.go", "return f.open.Sync()", "return nil"),
 	mutate("journal-reuses-needed-files", "storage/internal/journal/writer.go", "f.addPin(p.stream, p.sequence)", ""),
 

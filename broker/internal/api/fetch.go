@@ -22,6 +22,7 @@ import (
 // the cluster port.
 type fetchHandler struct {
 	self     int32
+	rack     string
 	image    func() *metadata.Image
 	settings func() *config.Settings
 	replicas *replication.ReplicaManager
@@ -75,10 +76,13 @@ func (h *fetchHandler) fetch(ctx context.Context, c *connection, body kmsg.Reque
 // awaitRecords reads the session's partitions, and again whenever one changes, until there is enough
 // for a response or the request's wait is over.
 func (h *fetchHandler) awaitRecords(ctx context.Context, c *caller, session *fetchsession.Session, request *kmsg.FetchRequest, maxBytes int) {
-	var timeout <-chan time.Time
+	var timeout, sendBack <-chan time.Time
 	for waiting := request.MaxWaitMillis > 0; !h.readActive(ctx, c, session, request, maxBytes) && waiting; {
 		if timeout == nil {
 			timeout = time.After(time.Duration(request.MaxWaitMillis) * time.Millisecond)
+		}
+		if sendBack == nil && session.SendsBack() {
+			sendBack = time.After(sendBackDelay)
 		}
 		session.Discard() // A waiting fetch must not keep files open.
 		parker := notify.ParkerOf(ctx)
@@ -87,6 +91,8 @@ func (h *fetchHandler) awaitRecords(ctx context.Context, c *caller, session *fet
 			session.ActivateHung()
 		case <-session.Changed():
 		case <-timeout:
+			waiting = false
+		case <-sendBack:
 			waiting = false
 		case <-ctx.Done():
 			waiting = false
@@ -100,7 +106,7 @@ func (h *fetchHandler) readActive(ctx context.Context, c *caller, session *fetch
 	total, urgent := 0, session.Len() == 0
 	for _, p := range session.Active() {
 		// The first batch of a response is sent whatever its size, or a consumer could be stuck (KIP-74).
-		err := h.read(ctx, c, session, p, request, max(0, min(int(p.MaxBytes), maxBytes-total)), total == 0)
+		err := h.read(ctx, c, partitionRead{request, session, p, max(0, min(int(p.MaxBytes), maxBytes-total)), total == 0})
 		if request.Version < 6 && errors.Is(err, kerr.KafkaStorageError) {
 			err = kerr.NotLeaderForPartition // This is the retriable error that such clients know.
 		}
@@ -111,16 +117,14 @@ func (h *fetchHandler) readActive(ctx context.Context, c *caller, session *fetch
 		total += r.Records.Len()
 		// Waiting for more is pointless where a limit, or the end of a segment, cut the read short.
 		cutShort := r.Records.Len() > 0 && r.Records.Next() < r.MaxReadable
-		urgent = urgent || err != nil || r.Diverged || cutShort
+		urgent = urgent || err != nil || r.Diverged || r.Redirect == fetchsession.ToFollower || cutShort
 	}
 	return urgent || total >= int(request.MinBytes)
 }
 
 // read sets the Result of one partition, unless it fails.
-func (h *fetchHandler) read(
-	ctx context.Context, c *caller, session *fetchsession.Session, p *fetchsession.Partition, request *kmsg.FetchRequest, maxBytes int, atLeastOne bool,
-) error {
-	image, byID, isolation := h.image(), request.Version >= fetchsession.FirstVersionByID, isolationOf(request.IsolationLevel)
+func (h *fetchHandler) read(ctx context.Context, c *caller, read partitionRead) (err error) {
+	image, p, byID := h.image(), read.partition, read.request.Version >= fetchsession.FirstVersionByID
 	topic, unknown := image.Topic(p.TopicID), kerr.UnknownTopicID
 	if !byID {
 		topic, unknown = image.TopicNamed(p.Topic), kerr.UnknownTopicOrPartition
@@ -131,34 +135,7 @@ func (h *fetchHandler) read(
 	if topic == nil {
 		return unknown
 	}
-	leader, err := h.replicas.Leader(ctx, metadata.TopicIDPartition{Topic: topic.ID, Partition: p.Partition}, p.CurrentLeaderEpoch)
-	if err != nil {
-		return err
-	}
-	if request.Version < 10 && leader.Settings().Compression == "zstd" {
-		return kerr.UnsupportedCompressionType // Such a client cannot decompress it (KIP-110).
-	}
-	session.Watch(p, leader.Partition())
-	r := fetchsession.Result{Topic: topic.Name}
-	if p.LastFetchedEpoch >= 0 {
-		if r.DivergingEpoch, r.DivergingOffset, err = leader.EndOfEpoch(p.LastFetchedEpoch); err != nil {
-			return err
-		}
-		if r.DivergingOffset < 0 || p.FetchOffset < leader.LogStartOffset() {
-			return kerr.OffsetOutOfRange
-		}
-		r.Diverged = r.DivergingEpoch < p.LastFetchedEpoch || r.DivergingOffset < p.FetchOffset
-	}
-	if !r.Diverged {
-		if r.Records, r.Aborted, err = leader.Consume(p.FetchOffset, isolation, maxBytes, atLeastOne); err != nil {
-			return err
-		}
-	}
-	// The offsets are read after the records, because some clients ignore records at or above the high watermark.
-	r.LogStart, r.LastStable, r.HighWatermark = leader.LogStartOffset(), leader.MaxReadableOffset(replication.ReadCommitted), leader.HighWatermark()
-	if r.MaxReadable = r.HighWatermark; isolation == replication.ReadCommitted {
-		r.MaxReadable = r.LastStable
-	}
-	p.Result = r
-	return nil
+	p.Result, err = h.readReplica(ctx, c, read, metadata.TopicIDPartition{Topic: topic.ID, Partition: p.Partition})
+	p.Result.Topic = topic.Name
+	return err
 }

@@ -95,7 +95,7 @@ func (e fetchEncoder) partition(p *fetchsession.Partition, hint *leaderHint) err
 		e.Bytes = kbin.AppendInt64(e.Bytes, r.LogStart)
 	}
 	// The list of aborted transactions is null for read_uncommitted consumers.
-	if e.readCommitted && r.Err == nil {
+	if e.readCommitted && r.Err == nil && r.Redirect == fetchsession.NoRedirect {
 		e.length(len(r.Aborted))
 		for _, a := range r.Aborted {
 			e.Bytes = kbin.AppendInt64(kbin.AppendInt64(e.Bytes, a.ProducerID), a.FirstOffset)
@@ -104,8 +104,8 @@ func (e fetchEncoder) partition(p *fetchsession.Partition, hint *leaderHint) err
 	} else {
 		e.length(-1)
 	}
-	if e.version >= 11 {
-		e.Bytes = kbin.AppendInt32(e.Bytes, -1) // There is no preferred read replica (KIP-392).
+	if e.version >= firstFetchWithRack {
+		e.Bytes = kbin.AppendInt32(e.Bytes, r.PreferredReadReplica())
 	}
 	e.length(r.Records.Len()) // The records are never null, which librdkafka rejects.
 	err := zerocopy.AppendRecords(e.Message, r.Records)

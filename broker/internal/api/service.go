@@ -74,7 +74,7 @@ func New(o Options) *Service {
 	autoTopics := &autoTopicCreator{image: o.Image, settings: o.Settings, controller: o.Controller}
 	return &Service{
 		routes: routesTo(handlers{
-			fetch: &fetchHandler{self: self, image: o.Image, settings: o.Settings, replicas: o.Replicas, quotas: o.Quotas},
+			fetch: &fetchHandler{self: self, rack: o.Self.Rack, image: o.Image, settings: o.Settings, replicas: o.Replicas, quotas: o.Quotas},
 			metadata: &metadataHandler{
 				self: self, image: o.Image, settings: o.Settings, activeController: o.ControllerID, autoTopics: autoTopics, versions: Versions(),
 			},

@@ -59,7 +59,32 @@ type Result struct {
 	Diverged        bool
 	DivergingEpoch  int32
 	DivergingOffset int64
+	// Unless Redirect is NoRedirect, there are no records, and the consumer should ask ReadReplica (KIP-392).
+	Redirect    Redirect
+	ReadReplica int32
 }
+
+// Redirect says where a response sends the consumer of a partition.
+type Redirect uint8
+
+// The values of Redirect.
+const (
+	NoRedirect Redirect = iota
+	ToFollower
+	ToLeader
+)
+
+// PreferredReadReplica is the value of the response's field of that name.
+func (r *Result) PreferredReadReplica() int32 {
+	if r.Redirect == NoRedirect {
+		return metadata.NoBroker
+	}
+	return r.ReadReplica
+}
+
+// needsAction reports whether the consumer must act on the result before it can read on. A session repeats such
+// a result until then.
+func (r *Result) needsAction() bool { return r.Err != nil || r.Diverged || r.Redirect != NoRedirect }
 
 // Offsets are the positions in a partition's log that a response reports.
 type Offsets struct{ LogStart, LastStable, HighWatermark int64 }
@@ -68,6 +93,11 @@ var unknownOffsets = Offsets{-1, -1, -1}
 
 // Failed returns the Result of a partition that cannot be read.
 func Failed(err error) Result { return Result{Err: err, Offsets: unknownOffsets} }
+
+// SentBack returns the Result of a follower that leaves a partition to its leader.
+func SentBack(leader int32) Result {
+	return Result{Redirect: ToLeader, ReadReplica: leader, Offsets: unknownOffsets}
+}
 
 func newSession(byID bool) *Session {
 	return &Session{byID: byID, watch: replication.NewWatch[*Partition](), partitions: map[Key]*Partition{}}
@@ -180,6 +210,11 @@ func (s *Session) RecordBytes() (total int) {
 	return total
 }
 
+// SendsBack reports, after a read, whether the response would send the consumer to some partition's leader.
+func (s *Session) SendsBack() bool {
+	return slices.ContainsFunc(s.active, func(p *Partition) bool { return p.Result.Redirect == ToLeader })
+}
+
 // HasTooManyUnknown reports, after a read, whether the session spends too much memory on partitions
 // that it has never been able to read. Any client can name such partitions, without any rights.
 func (s *Session) HasTooManyUnknown() bool {
@@ -201,7 +236,7 @@ func (s *Session) ToSend() []*Partition {
 	}
 	return slices.DeleteFunc(slices.Clone(s.active), func(p *Partition) bool {
 		r := &p.Result
-		return r.Err == nil && !r.Diverged && r.Records.Len() == 0 && r.Offsets == p.sent
+		return !r.needsAction() && r.Records.Len() == 0 && r.Offsets == p.sent
 	})
 }
 
@@ -217,7 +252,7 @@ func (s *Session) Sent() {
 		switch {
 		case r.Records.Len() > 0:
 			served = append(served, p)
-		case r.Err != nil || r.Diverged || p.FetchOffset < r.MaxReadable:
+		case r.needsAction() || p.FetchOffset < r.MaxReadable:
 			unserved = append(unserved, p)
 		default:
 			p.active = false

@@ -68,6 +68,9 @@ func (f *Follower) update(request stream.FetchPartition, now time.Time) {
 	if request.FetchOffset != f.request.FetchOffset || (request.Flags^f.request.Flags)&stream.NeedsRepair != 0 {
 		f.endVerification()
 	}
+	if request.Flags&^f.request.Flags&stream.HasReaders != 0 {
+		f.sentHighWatermark = -1 // The follower may have had to discard the response that carried it.
+	}
 	f.request, f.undecided = request, false
 	mustWait := f.continueAt(request)
 	if request.Flags&stream.BadChecksum != 0 {
@@ -120,7 +123,10 @@ func (f *Follower) acknowledge(durableOffset int64, now time.Time) {
 // progress lets only that part of the follower's log count which has been compared with the leader's.
 func (f *Follower) progress() Progress {
 	request := &f.request
-	progress := Progress{LogStartOffset: request.LogStartOffset, FetchOffset: request.FetchOffset, DurableOffset: stream.NoOffset}
+	progress := Progress{
+		LogStartOffset: request.LogStartOffset, FetchOffset: request.FetchOffset, DurableOffset: stream.NoOffset,
+		HasReaders: request.Flags&stream.HasReaders != 0,
+	}
 	if request.Flags&stream.EpochRecorded != 0 && !f.diverged {
 		progress.DurableOffset = min(request.DurableOffset, request.FetchOffset)
 	}
@@ -133,7 +139,8 @@ func (f *Follower) needsResponse() bool {
 	// A follower moves its log start in the background, so it is told of each new one only once.
 	newLogStart := max(request.LogStartOffset, f.sentLogStartOffset) < f.logStartOffset()
 	canRecordEpoch := request.Flags&stream.EpochRecorded == 0 && request.FetchOffset >= f.leader.EpochStartOffset()
-	return f.diverged || f.unverifiable || newLogStart || canRecordEpoch
+	hasMoreForReaders := request.Flags&stream.HasReaders != 0 && f.sentHighWatermark < min(f.leader.HighWatermark(), f.nextOffset())
+	return f.diverged || f.unverifiable || newLogStart || canRecordEpoch || hasMoreForReaders
 }
 
 // logStartOffset is where the follower's log should start. That is the leader's log start, unless

@@ -53,6 +53,7 @@ func (s *Session) readCount() (int32, error) {
 // readFetch returns how many more responses the fetch allows.
 func (s *Session) readFetch(count int32) (credit int32, err error) {
 	now := time.Now()
+	s.recordFetch(now)
 	s.mu.Lock()
 	s.pace.onFetch(now)
 	s.pipeline.readingFetch = true

@@ -53,6 +53,8 @@ type Progress struct {
 	// DurableOffset is how much of the log counts, and is the same as the leader's. It is at most
 	// FetchOffset, and stream.NoOffset if none does.
 	DurableOffset int64
+	// HasReaders means that the leader must mark the Follower ready whenever the high watermark rises.
+	HasReaders bool
 }
 
 // Status is what the leader knows about a follower.
@@ -77,8 +79,8 @@ type Server struct {
 	options Options
 	buckets throttle.Buckets
 
-	// Followers says when each follower last sent anything.
-	Followers *stream.Contacts
+	// Followers says when each follower last sent anything, and Fetches when that was last a fetch.
+	Followers, Fetches *stream.Contacts
 
 	mu       sync.Mutex
 	closed   bool
@@ -90,7 +92,7 @@ type fetcherID struct{ broker, index int32 }
 
 // New returns a Server. The caller ends ctx and then calls Close.
 func New(ctx context.Context, options Options) *Server {
-	return &Server{ctx: ctx, options: options, Followers: stream.NewContacts(), sessions: map[fetcherID]*Session{}}
+	return &Server{ctx: ctx, options: options, Followers: stream.NewContacts(), Fetches: stream.NewContacts(), sessions: map[fetcherID]*Session{}}
 }
 
 // Serve answers the fetches on conn until either side closes it.

@@ -28,8 +28,9 @@ type Session struct {
 	dropped atomic.Bool
 
 	// Only the reader uses these. quickBytes is the size up to which it sends a response itself.
-	reader     *inbuf.Reader
-	quickBytes int
+	reader      *inbuf.Reader
+	quickBytes  int
+	recordFetch func(now time.Time)
 
 	// credit is how many responses may be sent before another fetch arrives, counting one that is being sent.
 	credit atomic.Int32
@@ -62,7 +63,7 @@ type Session struct {
 	// ahead of it. They get no error: they wait until one of the two has caught up.
 	awaitingEpoch map[metadata.TopicIDPartition]stream.FetchPartition
 	// pendingHighWatermark lists the followers that have records which they do not know to be
-	// committed. That alone is not worth a round trip, so they are told at the next interrupt.
+	// committed. Unless they have readers, that is not worth a round trip, so they are told at the next interrupt.
 	pendingHighWatermark []*Follower
 	// throttled lists, oldest first, the followers whose records wait until throttleTimer fires.
 	throttled     []*Follower
@@ -84,7 +85,7 @@ func newSession(server *Server, conn net.Conn, reader *inbuf.Reader, version str
 		server: server, conn: conn, nonblocking: nonblock.For(conn), reader: reader, version: version, hello: hello,
 		pace: newPace(int(hello.ResponseMaxBytes)), large: make(chan *zerocopy.Message),
 		wake: make(chan struct{}, 1), unsent: make(chan unsentResponse, 1), done: make(chan struct{}),
-		pipeline:  pipeline{window: 1},
+		pipeline: pipeline{window: 1}, recordFetch: server.Fetches.Recorder(hello.Follower.Broker),
 		followers: map[metadata.TopicIDPartition]*Follower{},
 	}
 }

@@ -51,6 +51,8 @@ type follower struct {
 	target     int64
 	targetTime time.Time
 	join       joinPause
+	// wasSentReaders is set by OfferReader.
+	wasSentReaders bool
 }
 
 // New starts the epoch of partition, which self leads with a log that ends at end. That log does
@@ -144,8 +146,8 @@ func (t *Tracker) Forget(broker int32, now time.Time) {
 }
 
 // Propose works out the ISR without the members that have lagged for maxLag, and with the live
-// followers that have caught up. It reports whether that made a new Proposal. There is only one at a
-// time.
+// followers that have caught up. If consumers were sent to a follower that it leaves out, it asks for a new
+// leader epoch too. It reports whether that made a new Proposal. There is only one at a time.
 func (t *Tracker) Propose(now time.Time, maxLag time.Duration, live func(metadata.ISRMember) bool) bool {
 	if t.proposal != nil {
 		return false
@@ -156,7 +158,8 @@ func (t *Tracker) Propose(now time.Time, maxLag time.Duration, live func(metadat
 		}
 		return t.InMaximalISR(f.id) || f.end >= max(t.highWatermark, t.requiredForTransfer()) && live(f.member())
 	}
-	if !slices.ContainsFunc(t.followers, func(f follower) bool { return belongs(f) != t.InMaximalISR(f.id) }) {
+	strandsReaders := slices.ContainsFunc(t.followers, func(f follower) bool { return f.wasSentReaders && !belongs(f) })
+	if !strandsReaders && !slices.ContainsFunc(t.followers, func(f follower) bool { return belongs(f) != t.InMaximalISR(f.id) }) {
 		return false
 	}
 	members := []metadata.ISRMember{t.self}
@@ -166,7 +169,9 @@ func (t *Tracker) Propose(now time.Time, maxLag time.Duration, live func(metadat
 		}
 	}
 	p := t.partition
-	t.proposal = &metadata.ISRChange{Key: p.Key, LeaderEpoch: p.LeaderEpoch, PartitionEpoch: p.PartitionEpoch, Members: members}
+	t.proposal = &metadata.ISRChange{
+		Key: p.Key, LeaderEpoch: p.LeaderEpoch, PartitionEpoch: p.PartitionEpoch, Members: members, NewLeaderEpoch: strandsReaders,
+	}
 	return true
 }
 

@@ -9,6 +9,11 @@ import "slices"
 // AppendedForLeaderAck notes that the last append asked only for the leader's acknowledgement.
 func (t *Tracker) AppendedForLeaderAck() { t.leaderAckEnd = t.end }
 
+// InheritLeaderAcks takes over the writes with acks=1 of the same leader's previous epoch.
+func (t *Tracker) InheritLeaderAcks(before *Tracker) {
+	t.leaderAckEnd = min(before.leaderAckEnd, t.end)
+}
+
 // BeginTransfer starts a leadership transfer, and is safe to repeat. What the log already holds may
 // still be acknowledged at once.
 func (t *Tracker) BeginTransfer() {

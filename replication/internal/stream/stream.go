@@ -82,9 +82,12 @@ const (
 	// Continues means that the follower has appended all of the last response for the partition, so that the
 	// responses which are still on their way will fit too. V1 does not have it.
 	Continues Flags = 16
+	// HasReaders means that consumers read from the follower, so that it needs each new high watermark at once.
+	// It is sent from version.LevelFollowerFetch on.
+	HasReaders Flags = 32
 
 	// KnownFlags are all that a leader accepts.
-	KnownFlags = Forget | EpochRecorded | BadChecksum | NeedsRepair | Continues
+	KnownFlags = Forget | EpochRecorded | BadChecksum | NeedsRepair | Continues | HasReaders
 )
 
 // FetchPartition says where a follower's log of one partition stands. It stays in force until the

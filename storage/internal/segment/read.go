@@ -58,6 +58,27 @@ func (s *Segment) ScanFrom(offset int64, history epochs.Snapshot) (Scanner, erro
 	return scan, nil
 }
 
+// SkipEmpty returns the offset after the empty batches from offset on, without one that reaches limit.
+func (s *Segment) SkipEmpty(offset, limit int64, history epochs.Snapshot) (int64, error) {
+	if info := s.Info(); !info.Sparse || offset >= info.NextOffset {
+		return offset, nil
+	}
+	scan, err := s.ScanFrom(offset, history)
+	if err != nil {
+		return offset, err
+	}
+	defer scan.Close()
+	for scan.More() {
+		b, err := scan.verifiedHeader()
+		if err != nil || b.Count() > 0 || b.LastOffset()+1 >= limit {
+			return offset, err
+		}
+		offset = b.LastOffset() + 1
+		scan.Skip(b)
+	}
+	return offset, nil
+}
+
 // ResetVerified has every batch checksummed again before it is next served.
 func (s *Segment) ResetVerified() {
 	s.mu.Lock()

@@ -51,7 +51,7 @@ var cases = map[kmsg.Key][]func(*caseRun){
 	kmsg.DescribeTransactions:         {describeTransactions},
 	kmsg.ElectLeaders:                 {electLeaders},
 	kmsg.EndTxn:                       {endTxn},
-	kmsg.Fetch:                        {fetch, fetchRefused, fetchSessions, fetchInIsolation},
+	kmsg.Fetch:                        {fetch, fetchRefused, fetchSessions, fetchInIsolation, fetchByRack},
 	kmsg.FindCoordinator:              {findCoordinator, findTransactionCoordinator},
 	kmsg.Heartbeat:                    {heartbeat},
 	kmsg.IncrementalAlterConfigs:      {alterTopicConfigs, alterBrokerConfigs, editConfigs, alterGroupConfigs, alterEveryGroupSetting, alterLoggers},

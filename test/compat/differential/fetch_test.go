@@ -72,12 +72,37 @@ func fetchRefused(s *caseRun) {
 	check("unknown topic", s.fetchRequest(absentTopic, 0, 0))
 	check("unknown partition", s.fetchRequest(sharedTopic, 3, 0))
 	check("from a broker without a replica", s.fetchRequest(remoteTopic, 0, 0))
-	s.check("from a follower", s.fetchRequest(sharedTopic, 2, 0))
 	s.check("one good and one unknown partition", s.fetchShared(0, func(r *fetchRequest, _ *fetchPartition) {
 		r.Topics[0].Partitions = append(r.Topics[0].Partitions, fetchAt(3, 0))
 	}))
 	s.check("future leader epoch", s.fetchShared(0, func(_ *fetchRequest, p *fetchPartition) { p.CurrentLeaderEpoch = 5 }))
 	s.check("diverged past the end", s.fetchShared(20, func(_ *fetchRequest, p *fetchPartition) { p.LastFetchedEpoch = 0 }))
+}
+
+// fetchByRack reads a partition that broker 1 leads, as a consumer in the rack of its follower.
+func fetchByRack(s *caseRun) {
+	in := func(rack string, offset int64) *fetchRequest {
+		return with(s.fetchRequest(sharedTopic, 0, offset), func(r *fetchRequest) { r.Rack = rack })
+	}
+	committed := with(in("rack-2", 0), func(r *fetchRequest) { r.IsolationLevel = 1 })
+	follower := s.on(2)
+	if s.version < 11 {
+		follower.check("from a follower", in("", 0))
+		return
+	}
+	follower.until(in("rack-2", 0), func(r kmsg.Response) bool { return r.(*kmsg.FetchResponse).Topics[0].Partitions[0].HighWatermark == 9 })
+	s.check("in the leader's rack", in("rack-1", 0))
+	s.check("in a rack without a replica", in("rack-9", 0))
+	s.check("in the follower's rack", with(in("rack-2", 0), func(r *fetchRequest) { r.MinBytes, r.MaxWaitMillis = 1, 600_000 }))
+	s.check("in the follower's rack, at the end", in("rack-2", 9))
+	s.check("in the follower's rack, past the end", in("rack-2", 10))
+	s.check("in the follower's rack, read committed", committed)
+	follower.check("from a follower", in("rack-2", 4))
+	follower.check("from a follower, without a rack", s.fetchRequest(sharedTopic, 1, 0))
+	follower.check("from a follower, read committed", committed)
+	follower.check("from a follower, at the end", in("rack-2", 9))
+	follower.check("from a follower, in a future epoch", with(in("rack-2", 0), func(r *fetchRequest) { r.Topics[0].Partitions[0].CurrentLeaderEpoch = 5 }))
+	follower.check("from a follower, past the end", in("rack-2", 10))
 }
 
 func fetchSessions(s *caseRun) {

@@ -41,6 +41,7 @@ var commonSettings = map[string]string{
 	"allow.everyone.if.no.acl.found": "true",
 
 	"auto.leader.rebalance.enable": "false",
+	"replica.selector.class":       "org.apache.kafka.common.replica.RackAwareReplicaSelector",
 	// With one partition, one broker coordinates every group or transaction and the other none.
 	"transaction.state.log.num.partitions": "1",
 	"offsets.topic.num.partitions":         "1",
@@ -107,8 +108,13 @@ func startSystem(t *testing.T, kind harness.System) *system {
 		settings["cluster.secret.file"] = filepath.Join(t.TempDir(), "cluster.secret")
 		require.NoError(t, secret.Ensure(settings["cluster.secret.file"]))
 	}
+	cluster := harness.Prepare(t, harness.Options{System: kind, Brokers: 2, Settings: settings})
+	for _, broker := range cluster.Brokers() {
+		broker.Settings["broker.rack"] = fmt.Sprint("rack-", broker.ID)
+	}
+	require.NoError(t, cluster.Start(t.Context()))
 	y := &system{
-		Cluster:   harness.Run(t, harness.Options{System: kind, Brokers: 2, Settings: settings}),
+		Cluster:   cluster,
 		versions:  map[kmsg.Key]versionRange{kmsg.ApiVersions: {}},
 		verifying: new(sync.Mutex),
 	}

@@ -36,6 +36,8 @@ type Job struct {
 	Protocol string `json:"protocol"`
 	// FromTime is where a consumer without a group starts, in Unix milliseconds, or 0 for the beginning.
 	FromTime int64 `json:"fromTime"`
+	// Rack is a consumer's client.rack, or empty.
+	Rack string `json:"rack"`
 }
 
 // Record is a record of text. A producer is given only the key, value and headers.

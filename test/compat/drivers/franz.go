@@ -44,7 +44,7 @@ func (Franz) Produce(job Job, records <-chan Record) error {
 // Consume implements Driver.
 func (Franz) Consume(ctx context.Context, job Job, report func(Event)) error {
 	client, err := kgo.NewClient(append(franzSource(job, report), kgo.SeedBrokers(job.Brokers...),
-		kgo.FetchMaxWait(500*time.Millisecond))...)
+		kgo.FetchMaxWait(500*time.Millisecond), kgo.Rack(job.Rack))...)
 	if err != nil {
 		return err
 	}

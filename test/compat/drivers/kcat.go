@@ -85,7 +85,7 @@ func (Kcat) Consume(ctx context.Context, job Job, report func(Event)) error {
 }
 
 func kcatConsumerArgs(job Job) []string {
-	args := []string{"-b", strings.Join(job.Brokers, ","), "-J", "-u", "-E", "-X", "check.crcs=true"}
+	args := []string{"-b", strings.Join(job.Brokers, ","), "-J", "-u", "-E", "-X", "check.crcs=true", "-X", "client.rack=" + job.Rack}
 	switch {
 	case job.Group != "":
 		return append(args, "-X", "auto.offset.reset=earliest", "-X", "auto.commit.interval.ms=200",

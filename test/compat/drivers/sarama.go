@@ -49,6 +49,7 @@ func saramaText(text *string) sarama.Encoder {
 // Consume implements Driver.
 func (Sarama) Consume(ctx context.Context, job Job, report func(Event)) error {
 	config := sarama.NewConfig()
+	config.RackID = job.Rack
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest
 	config.Consumer.Offsets.AutoCommit.Interval = 200 * time.Millisecond
 	config.Consumer.Group.Heartbeat.Interval = 300 * time.Millisecond

@@ -25,7 +25,9 @@ func alterOnePartition(d *Draft, leader int32, change metadata.ISRChange) metada
 		return slices.ContainsFunc(change.Members, func(m metadata.ISRMember) bool { return m.Broker == id && mayBeInSync(d, partition, m) })
 	})
 	if len(isr) == len(change.Members) && slices.Contains(isr, leader) {
-		c.setISR(isr)
+		if c.setISR(isr); change.NewLeaderEpoch {
+			c.LeaderEpoch++
+		}
 	}
 	return metadata.Record{Partition: c.build()}
 }

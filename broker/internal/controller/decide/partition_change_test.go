@@ -227,3 +227,14 @@ func checkPartition(t *rapid.T, f *fixture, last, p *metadata.Partition) {
 	require.True(t, p == last || p.PartitionEpoch > last.PartitionEpoch)
 	require.True(t, p.Leader == last.Leader || p.LeaderEpoch > last.LeaderEpoch)
 }
+
+func TestALeaderGetsANewEpochOnRequestButOnlyOnce(t *testing.T) {
+	f := newFixture(t, 3)
+	key := f.partitionOn([]int32{1, 2, 3})
+	change := f.isrChange(key, 1, 2)
+	change.NewLeaderEpoch = true
+	for range 2 {
+		f.alterPartition(1, change)
+		require.Equal(t, "leader 1@1 isr [1 2] elr []", f.show(key))
+	}
+}

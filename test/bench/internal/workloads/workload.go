@@ -40,6 +40,7 @@ var Default = []Workload{
 	startup,
 	firstConsumer(classicProtocol),
 	firstConsumer(consumerProtocol),
+	followerReads,
 	rollingRestart,
 	failover(killed, otherBroker, "≤ 1000 and ≤ 0.5×"),
 	failover(killed, controller, "≤ 2500 and ≤ 0.5×"),

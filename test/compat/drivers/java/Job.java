@@ -7,7 +7,7 @@ import org.apache.kafka.common.serialization.StringSerializer;
 
 /** What the tests ask of a producer or consumer, and the client settings that follow from it. */
 record Job(String role, List<String> brokers, String topic, String codec, String group, String protocol,
-        long fromTime) {
+        long fromTime, String rack) {
 
     TopicPartition firstPartition() {
         return new TopicPartition(topic, 0);
@@ -26,6 +26,7 @@ record Job(String role, List<String> brokers, String topic, String codec, String
             "bootstrap.servers", brokers,
             "auto.commit.interval.ms", 200,
             "auto.offset.reset", "earliest",
+            "client.rack", rack,
             "group.protocol", protocol,
             "key.deserializer", StringDeserializer.class,
             "value.deserializer", StringDeserializer.class));

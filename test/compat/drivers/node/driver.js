@@ -8,7 +8,7 @@ const { CompressionTypes, Kafka, logLevel, Partitioners } = kafkajs;
 
 /**
  * @typedef {{role: 'produce' | 'consume', brokers: string[], topic: string, codec: 'none' | 'gzip',
- *   group: string, fromTime: number}} Job
+ *   group: string, fromTime: number, rack: string}} Job
  * @typedef {{key: string | null, value: string | null, headers: {key: string, value: string}[] | null}} Input
  * @typedef {{kafka: kafkajs.Kafka, job: Job, lines: AsyncIterableIterator<string>,
  *   emit: (event: object) => void}} Session
@@ -77,7 +77,7 @@ async function consume(session) {
   if (job.fromTime) {
     await seekToTime(session, groupId);
   }
-  const consumer = kafka.consumer({ groupId, heartbeatInterval: 300, maxWaitTimeInMs: 200, retry });
+  const consumer = kafka.consumer({ groupId, heartbeatInterval: 300, maxWaitTimeInMs: 200, rackId: job.rack, retry });
   consumer.on(consumer.events.GROUP_JOIN, ({ payload }) => emit({ owned: payload.memberAssignment[job.topic] ?? [] }));
   consumer.on(consumer.events.CRASH, ({ payload }) => payload.restart || emit({ error: payload.error.stack }));
   await consumer.connect();

@@ -43,6 +43,7 @@ def consumer_settings(job: Job) -> dict[str, Any]:
         "auto.commit.interval.ms": 200,
         "auto.offset.reset": "earliest",
         "check.crcs": True,
+        "client.rack": job["rack"],
     }
     if job["protocol"] == "classic":
         settings |= {"heartbeat.interval.ms": 300, "partition.assignment.strategy": "cooperative-sticky"}

@@ -33,6 +33,7 @@ def consume(session: Session) -> None:
         auto_commit_interval_ms=200,
         auto_offset_reset="earliest",
         heartbeat_interval_ms=300,
+        client_rack=job["rack"],
     )
     with closing(consumer):
         first = TopicPartition(job["topic"], 0)

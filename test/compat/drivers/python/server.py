@@ -18,6 +18,7 @@ class Job(TypedDict):
     group: str
     protocol: str
     fromTime: int
+    rack: str
 
 
 class Header(TypedDict):

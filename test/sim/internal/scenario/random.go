@@ -135,7 +135,7 @@ func drawPlan(w *world.World) world.Plan {
 		SyncLatency:  world.OneOf(w, 0, 500*time.Microsecond, 5*time.Millisecond, 20*time.Millisecond),
 		PreemptEvery: world.OneOf[uint32](w, 0, 0, 8, 64), BacksOff: w.Chance(0.5),
 		Stretch: world.OneOf(w, 2.0, 4, 8), Partitions: world.OneOf[int32](w, 1, 1, 2, 3),
-		Settings: map[string]string{}, Storage: drawStorage(w),
+		Racks: world.OneOf(w, 0, 0, 2, 3), Settings: map[string]string{}, Storage: drawStorage(w),
 	}
 	for _, setting := range []struct {
 		name   string

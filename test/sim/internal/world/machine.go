@@ -153,6 +153,9 @@ func (m *Machine) settings() map[string]string {
 		"cluster.listen": netip.AddrPortFrom(m.Address, clusterPort).String(),
 		"cluster.join":   strings.Join(m.w.joinList(), ","),
 	})
+	if rack := m.w.rack(int(m.ID)); rack != "" {
+		settings["broker.rack"] = rack
+	}
 	if m.w.Plan.MetadataDisk {
 		settings["metadata.log.dir"] = m.Disks[len(m.Disks)-1].Dir()
 	}

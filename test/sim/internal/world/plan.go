@@ -12,6 +12,8 @@ import (
 type Plan struct {
 	// Brokers is how many start at once. The first three are the founders.
 	Brokers int
+	// Racks is the number of racks that the brokers and the workload's clients are spread over, or 0 for none.
+	Racks int
 	// Disks is the number of log directories of each broker. MetadataDisk gives the metadata store a disk of its own.
 	Disks        int
 	MetadataDisk bool

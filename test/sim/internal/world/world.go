@@ -92,7 +92,7 @@ func (w *World) StartClients() {
 	var err error
 	w.inNewProcess(func() {
 		w.load, err = workload.Start(context.Background(), workload.Options{
-			Seeds: w.seeds(clientPort), History: w, ClientOptions: w.clientOptions,
+			Seeds: w.seeds(clientPort), History: w, ClientOptions: w.workloadOptions,
 			Clients: w.Plan.Clients, Stretch: w.Plan.Stretch, Partitions: w.Plan.Partitions,
 		})
 	})
